@@ -1,0 +1,123 @@
+/* perfsnap: finds the verb and runs it. */
+#include <getopt.h>
+#include <locale.h>
+#include <stdio.h>
+
+#include "cli/verb.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "config.h"
+
+static const VerbGroup *const groups[] = {
+    &query_verbs, &convert_verbs, &daemon_verbs, &counter_verbs, &names_verbs, &setup_verbs,
+};
+
+static const Verb *find_verb(const char *name)
+{
+    for (size_t i = 0; i < ARRAY_LEN(groups); i++)
+        for (const Verb *const *verb = groups[i]->verbs; *verb; verb++)
+            if (text_equal((*verb)->name, name))
+                return *verb;
+    return NULL;
+}
+
+static void print_overview(FILE *out)
+{
+    fputs("Usage: perfsnap [--socket PATH] VERB [OPTION]...\n\n"
+          "Tells what used the CPU, now or at any time that perfsnapd has recorded.\n",
+          out);
+    for (size_t i = 0; i < ARRAY_LEN(groups); i++) {
+        fprintf(out, "\n%s:\n", groups[i]->title);
+        for (const Verb *const *verb = groups[i]->verbs; *verb; verb++)
+            fprintf(out, "  %-10s %s\n", (*verb)->name, (*verb)->summary);
+    }
+    fputs("\nOptions:\n"
+          "  --socket PATH  the daemon's socket; PERFSNAP_SOCKET does the same\n"
+          "  -h, --help     this list or, after a verb, its options and examples\n"
+          "  -V, --version  the version\n",
+          out);
+}
+
+static bool is_help(const char *word)
+{
+    return text_equal(word, "--help") || text_equal(word, "-h");
+}
+
+typedef struct SharedOptions {
+    bool help;
+    bool version;
+} SharedOptions;
+
+/* Takes the options that every verb shares out of `argv`, wherever they stand before `--`. */
+static int take_shared_options(int *argc, char **argv, SharedOptions *options)
+{
+    int kept = 1;
+    int i = 1;
+    for (; i < *argc && !text_equal(argv[i], "--"); i++) {
+        const char *socket_path = text_after(argv[i], "--socket=");
+        if (text_equal(argv[i], "--socket"))
+            socket_path = i + 1 < *argc ? argv[++i] : "";
+
+        if (socket_path && socket_path[0] == '\0')
+            return verb_usage_error(NULL, "--socket needs a path");
+        if (socket_path && setenv("PERFSNAP_SOCKET", socket_path, 1) < 0) {
+            log_error(negative_errno(), "cannot set the socket: %m");
+            return EXIT_FAILURE;
+        }
+        if (socket_path)
+            continue;
+
+        if (is_help(argv[i]) || (kept == 1 && text_equal(argv[i], "help")))
+            options->help = true;
+        else if (kept == 1 && (text_equal(argv[i], "--version") || text_equal(argv[i], "-V")))
+            options->version = true;
+        else
+            argv[kept++] = argv[i];
+    }
+    while (i < *argc)
+        argv[kept++] = argv[i++];
+    argv[kept] = NULL;
+    *argc = kept;
+    return EXIT_SUCCESS;
+}
+
+static int run(int argc, char **argv)
+{
+    SharedOptions options = {0};
+    int status = take_shared_options(&argc, argv, &options);
+    if (status != EXIT_SUCCESS)
+        return status;
+
+    if (options.version) {
+        puts("perfsnap " PERFSNAP_VERSION);
+        return EXIT_SUCCESS;
+    }
+    if (argc < 2) {
+        print_overview(options.help ? stdout : stderr);
+        return options.help ? EXIT_SUCCESS : EXIT_USAGE;
+    }
+
+    const Verb *verb = find_verb(argv[1]);
+    if (!verb)
+        return verb_usage_error(NULL, "there is no %s %s", argv[1][0] == '-' ? "option" : "verb",
+                                argv[1]);
+    if (options.help) {
+        fputs(verb->help, stdout);
+        return EXIT_SUCCESS;
+    }
+    opterr = 0;
+    return verb->run(argc - 1, argv + 1);
+}
+
+int main(int argc, char **argv)
+{
+    /* For the widths of characters alone: numbers and messages stay as scripts expect them. */
+    setlocale(LC_CTYPE, "");
+
+    int status = run(argc, argv);
+    if ((fflush(stdout) != 0 || ferror(stdout)) && status == EXIT_SUCCESS) {
+        log_error(negative_errno(), "cannot write the output: %m");
+        return EXIT_FAILURE;
+    }
+    return status;
+}

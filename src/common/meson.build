@@ -1,0 +1,27 @@
+common_sources = files(
+  'base/buffer.c',
+  'base/cpuset.c',
+  'base/error.c',
+  'base/index.c',
+  'base/install.c',
+  'base/io.c',
+  'base/log.c',
+  'base/map.c',
+  'base/text.c',
+  'base/units.c',
+  'base/vec.c',
+  'profile/catalog-codec.c',
+  'profile/catalog.c',
+  'profile/profile.c',
+  'profile/string-table.c',
+)
+subdir('naming')
+subdir('protocol')
+subdir('unwind')
+
+common_needs = [dependency('libxxhash'), dependency('threads')]
+common_dep = declare_dependency(
+  link_with: static_library('common', common_sources, include_directories: includes, dependencies: common_needs),
+  include_directories: includes,
+  dependencies: common_needs,
+)

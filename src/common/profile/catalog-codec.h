@@ -1,0 +1,58 @@
+/*
+ * A catalog as a stream of records, for the spool and for the symbolizer's replies.
+ *
+ * A record is a number that gives its type, then its fields as numbers and blobs (see buffer.h).
+ * Each is written once, before its first use, and is known from then on by its ordinal among the
+ * stream's records of that type. The formats that embed these records number their own types from
+ * CATALOG_RECORD_LIMIT. Spools hold them, so a record's layout never changes.
+ */
+#pragma once
+
+#include "common/base/buffer.h"
+#include "common/base/cursor.h"
+#include "common/profile/catalog.h"
+
+enum {
+    CATALOG_RECORD_STRING = 1, /* text; the ordinal 0 is the empty string, and is not written */
+    CATALOG_RECORD_MODULE,     /* name, build ID */
+    CATALOG_RECORD_SYMBOL,     /* module, name, linkage name, file, line, resolved, address, size */
+    CATALOG_RECORD_CODE,       /* symbol, code */
+    CATALOG_RECORD_PLACE,      /* symbol, offset, file, line, n, n times (name, file, line) */
+    CATALOG_RECORD_LIMIT = 16,
+};
+
+typedef struct Ordinals {
+    U32Vec by_position; /* plus one; 0 for what is not written yet */
+    uint32_t count;
+} Ordinals;
+
+/* Set `catalog` alone. After a failure, the stream cannot be continued. */
+typedef struct CatalogEncoder {
+    const Catalog *catalog;
+    Ordinals strings, modules, symbols, places;
+} CatalogEncoder;
+
+void catalog_encoder_deinit(CatalogEncoder *encoder);
+size_t catalog_encoder_bytes(const CatalogEncoder *encoder);
+
+/* These append whatever records the stream still lacks, and return the ordinal or -ENOMEM. */
+int catalog_encode_string(CatalogEncoder *encoder, StringId id, Buffer *out);
+int catalog_encode_place(CatalogEncoder *encoder, uint32_t place, Buffer *out);
+
+/* Appends the code of a symbol that has some. Returns 0 or -ENOMEM. */
+int catalog_encode_code(CatalogEncoder *encoder, uint32_t symbol, Buffer *out);
+
+/* Set `catalog` alone. The stream is not trusted. */
+typedef struct CatalogDecoder {
+    Catalog *catalog;
+    U32Vec strings, modules, symbols, places; /* positions, by ordinal */
+} CatalogDecoder;
+
+void catalog_decoder_deinit(CatalogDecoder *decoder);
+
+/* Reads the fields of a record whose type was just read. Returns 0, -EBADMSG or -ENOMEM. */
+int catalog_decode_record(CatalogDecoder *decoder, uint64_t type, Cursor *in);
+
+/* These read an ordinal and return its position in the catalog. A bad one fails the cursor. */
+StringId catalog_decode_string(const CatalogDecoder *decoder, Cursor *in);
+uint32_t catalog_decode_place(const CatalogDecoder *decoder, Cursor *in);

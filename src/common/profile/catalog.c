@@ -1,0 +1,194 @@
+#include "common/profile/catalog.h"
+
+#include <string.h>
+
+void catalog_deinit(Catalog *catalog)
+{
+    VEC_FOREACH (symbol, &catalog->symbols)
+        free(symbol->code);
+    strings_deinit(&catalog->strings);
+    VEC_DEINIT(&catalog->modules);
+    VEC_DEINIT(&catalog->symbols);
+    VEC_DEINIT(&catalog->places);
+    VEC_DEINIT(&catalog->inlined);
+    index_deinit(&catalog->module_index);
+    index_deinit(&catalog->symbol_index);
+    index_deinit(&catalog->place_index);
+    catalog->code_bytes = 0;
+}
+
+size_t catalog_bytes(const Catalog *catalog)
+{
+    return strings_bytes(&catalog->strings) + VEC_BYTES(&catalog->modules) +
+           VEC_BYTES(&catalog->symbols) + VEC_BYTES(&catalog->places) +
+           VEC_BYTES(&catalog->inlined) + index_bytes(&catalog->module_index) +
+           index_bytes(&catalog->symbol_index) + index_bytes(&catalog->place_index) +
+           catalog->code_bytes;
+}
+
+int catalog_add_module(Catalog *catalog, const char *name, const char *build_id)
+{
+    Module module;
+    module.name = TRY(strings_add(&catalog->strings, name));
+    module.build_id = TRY(strings_add(&catalog->strings, build_id));
+
+    uint64_t hash = hash_pair(module.name, module.build_id);
+    INDEX_FOREACH (i, &catalog->module_index, hash)
+        if (memcmp(&catalog->modules.items[i], &module, sizeof(module)) == 0)
+            return (int)i;
+    return INDEX_PUSH(&catalog->module_index, hash, &catalog->modules, module);
+}
+
+static bool symbol_equal(const Symbol *a, const Symbol *b)
+{
+    return a->module == b->module && a->address == b->address && a->size == b->size &&
+           a->name == b->name && a->linkage_name == b->linkage_name && a->file == b->file &&
+           a->line == b->line && a->resolved == b->resolved;
+}
+
+static int intern_symbol(Catalog *catalog, Symbol symbol)
+{
+    uint64_t hash = hash_pair(hash_pair(symbol.module, symbol.name), symbol.address);
+    INDEX_FOREACH (i, &catalog->symbol_index, hash)
+        if (symbol_equal(&catalog->symbols.items[i], &symbol))
+            return (int)i;
+    symbol.code = NULL;
+    return INDEX_PUSH(&catalog->symbol_index, hash, &catalog->symbols, symbol);
+}
+
+int catalog_add_symbol(Catalog *catalog, const Symbol *symbol)
+{
+    const uint8_t *code = symbol->code;
+    int position = TRY(intern_symbol(catalog, *symbol));
+    if (code)
+        TRY(catalog_set_code(catalog, position, code));
+    return position;
+}
+
+int catalog_set_code(Catalog *catalog, uint32_t symbol, const void *code)
+{
+    Symbol *owner = &catalog->symbols.items[symbol];
+    if (owner->code || owner->size == 0 || owner->size > SYMBOL_CODE_MAX_BYTES)
+        return 0;
+    owner->code = malloc(owner->size);
+    if (!owner->code)
+        return -ENOMEM;
+    memcpy(owner->code, code, owner->size);
+    catalog->code_bytes += owner->size;
+    return 0;
+}
+
+static bool place_equal(const Catalog *catalog, const Place *known, const Place *place,
+                        const Inlined *inlined)
+{
+    return known->symbol == place->symbol && known->offset == place->offset &&
+           known->file == place->file && known->line == place->line &&
+           known->inlined_count == place->inlined_count &&
+           (known->inlined_count == 0 ||
+            memcmp(&catalog->inlined.items[known->first_inlined], inlined,
+                   known->inlined_count * sizeof(Inlined)) == 0);
+}
+
+int catalog_add_place(Catalog *catalog, const Place *place, const Inlined *inlined)
+{
+    Place added = *place;
+    added.inlined_count = MIN(added.inlined_count, (uint32_t)INLINED_MAX);
+    if (added.file == catalog->symbols.items[added.symbol].file)
+        added.file = 0;
+
+    uint64_t hash = hash_pair(added.symbol, added.offset);
+    INDEX_FOREACH (i, &catalog->place_index, hash)
+        if (place_equal(catalog, &catalog->places.items[i], &added, inlined))
+            return (int)i;
+
+    added.first_inlined = (uint32_t)catalog->inlined.count;
+    TRY(VEC_APPEND(&catalog->inlined, inlined, added.inlined_count));
+    return INDEX_PUSH(&catalog->place_index, hash, &catalog->places, added);
+}
+
+static int add_unresolved_place(Catalog *catalog, uint32_t module, const char *name,
+                                uint64_t offset)
+{
+    Symbol symbol = {.module = module};
+    symbol.name = TRY(strings_add(&catalog->strings, name));
+    Place place = {.offset = offset};
+    place.symbol = TRY(intern_symbol(catalog, symbol));
+    return catalog_add_place(catalog, &place, NULL);
+}
+
+int catalog_add_unknown_place(Catalog *catalog, uint32_t module, uint64_t offset)
+{
+    return add_unresolved_place(catalog, module, NAME_UNKNOWN, offset);
+}
+
+int catalog_add_placeholder(Catalog *catalog, const char *name)
+{
+    int module = TRY(catalog_add_module(catalog, name, NULL));
+    return add_unresolved_place(catalog, module, name, 0);
+}
+
+void catalog_import_deinit(CatalogImport *import)
+{
+    VEC_DEINIT(&import->strings);
+    VEC_DEINIT(&import->symbols);
+    VEC_DEINIT(&import->places);
+}
+
+typedef int Copier(CatalogImport *import, uint32_t position);
+
+static int copy_once(CatalogImport *import, U32Vec *copies, uint32_t position, Copier *copy)
+{
+    TRY(VEC_EXTEND(copies, (size_t)position + 1));
+    if (copies->items[position] == 0) {
+        int copied = TRY(copy(import, position));
+        copies->items[position] = (uint32_t)copied + 1;
+    }
+    return (int)copies->items[position] - 1;
+}
+
+static int copy_string(CatalogImport *import, StringId id)
+{
+    return strings_add(&import->to->strings, catalog_text(import->from, id));
+}
+
+static int copy_symbol(CatalogImport *import, uint32_t position)
+{
+    const Catalog *from = import->from;
+    Symbol symbol = from->symbols.items[position];
+    const Module *module = &from->modules.items[symbol.module];
+    symbol.module = TRY(catalog_add_module(import->to, catalog_text(from, module->name),
+                                           catalog_text(from, module->build_id)));
+    symbol.name = TRY(catalog_import_string(import, symbol.name));
+    symbol.linkage_name = TRY(catalog_import_string(import, symbol.linkage_name));
+    symbol.file = TRY(catalog_import_string(import, symbol.file));
+    return catalog_add_symbol(import->to, &symbol);
+}
+
+static int copy_place(CatalogImport *import, uint32_t position)
+{
+    Place place = import->from->places.items[position];
+    Inlined inlined[INLINED_MAX];
+    for (uint32_t i = 0; i < place.inlined_count; i++) {
+        inlined[i] = import->from->inlined.items[place.first_inlined + i];
+        inlined[i].name = TRY(catalog_import_string(import, inlined[i].name));
+        inlined[i].file = TRY(catalog_import_string(import, inlined[i].file));
+    }
+    place.symbol = TRY(catalog_import_symbol(import, place.symbol));
+    place.file = TRY(catalog_import_string(import, place.file));
+    return catalog_add_place(import->to, &place, inlined);
+}
+
+int catalog_import_string(CatalogImport *import, StringId id)
+{
+    return copy_once(import, &import->strings, id, copy_string);
+}
+
+int catalog_import_symbol(CatalogImport *import, uint32_t symbol)
+{
+    return copy_once(import, &import->symbols, symbol, copy_symbol);
+}
+
+int catalog_import_place(CatalogImport *import, uint32_t place)
+{
+    return copy_once(import, &import->places, place, copy_place);
+}

@@ -1,0 +1,109 @@
+/*
+ * What is known about code: modules hold symbols, and symbols hold places.
+ *
+ * Everything is interned by its whole content and known by its position, so adding what is already
+ * there returns the old position, and two things that differ in any way stay apart. A catalog only
+ * grows. All zeros is an empty one. The add functions return a position or -ENOMEM.
+ */
+#pragma once
+
+#include "common/profile/string-table.h"
+
+#define MODULE_KERNEL "[kernel]"
+#define MODULE_VDSO "[vdso]"
+#define MODULE_JIT "[jit]"
+#define NAME_UNKNOWN "[unknown]"   /* a module that was not mapped, or a symbol without bounds */
+#define NAME_EXCLUDED "[excluded]" /* stands for all that Include= and Exclude= keep out */
+#define NAME_OVERFLOW "[overflow]" /* stands for all that found no room under the memory cap */
+
+#define SYMBOL_CODE_MAX_BYTES MIB /* a longer function is stored without its code */
+enum { INLINED_MAX = 64 };        /* functions inlined deeper than this are left out */
+
+typedef struct Module {
+    StringId name;     /* a path, or a name in brackets */
+    StringId build_id; /* in lower-case hexadecimal */
+} Module;
+
+typedef struct Symbol {
+    uint32_t module;
+    StringId name;
+    StringId linkage_name; /* only where it differs from the name */
+    StringId file;
+    uint32_t line;
+    bool resolved;    /* false for `MODULE+0xADDRESS` and `[unknown]` */
+    uint64_t address; /* in the ELF file, or from the start of a kernel module's text */
+    uint64_t size;
+    uint8_t *code; /* NULL or `size` bytes; no part of the symbol's identity */
+} Symbol;
+
+/* A function that was inlined at a place, and the line that the place has in that function. */
+typedef struct Inlined {
+    StringId name;
+    StringId file;
+    uint32_t line;
+} Inlined;
+
+/* An instruction that was sampled, or the last byte of a call that led there. */
+typedef struct Place {
+    uint32_t symbol;
+    StringId file; /* 0 for the symbol's own */
+    uint32_t line; /* in the symbol's own function */
+    uint32_t inlined_count;
+    uint32_t first_inlined; /* set by the catalog; see catalog_inlined() */
+    uint64_t offset;        /* from the symbol's address */
+} Place;
+
+typedef struct Catalog {
+    Strings strings;
+    VEC(Module) modules;
+    VEC(Symbol) symbols;
+    VEC(Place) places;
+    VEC(Inlined) inlined;
+    Index module_index;
+    Index symbol_index;
+    Index place_index;
+    size_t code_bytes;
+} Catalog;
+
+void catalog_deinit(Catalog *catalog);
+size_t catalog_bytes(const Catalog *catalog);
+
+int catalog_add_module(Catalog *catalog, const char *name, const char *build_id);
+
+/* Copies `symbol->code`, if there is some. */
+int catalog_add_symbol(Catalog *catalog, const Symbol *symbol);
+
+/* Gives a symbol a copy of its `size` bytes of code, unless it has them. Returns 0 or -ENOMEM. */
+int catalog_set_code(Catalog *catalog, uint32_t symbol, const void *code);
+
+/* `inlined` holds `place->inlined_count` functions, innermost first. */
+int catalog_add_place(Catalog *catalog, const Place *place, const Inlined *inlined);
+
+/* The place at `offset` in the `[unknown]` symbol of a module. */
+int catalog_add_unknown_place(Catalog *catalog, uint32_t module, uint64_t offset);
+
+/* The only place of a symbol and module that are both called `name`, such as NAME_EXCLUDED. */
+int catalog_add_placeholder(Catalog *catalog, const char *name);
+
+static inline const char *catalog_text(const Catalog *catalog, StringId id)
+{
+    return strings_get(&catalog->strings, id);
+}
+
+static inline const Inlined *catalog_inlined(const Catalog *catalog, const Place *place)
+{
+    return place->inlined_count > 0 ? &catalog->inlined.items[place->first_inlined] : NULL;
+}
+
+/* Copies from one catalog to another, and remembers what it has copied. Set `to` and `from` alone.
+ */
+typedef struct CatalogImport {
+    Catalog *to;
+    const Catalog *from;
+    U32Vec strings, symbols, places; /* positions in `to`, plus one */
+} CatalogImport;
+
+void catalog_import_deinit(CatalogImport *import);
+int catalog_import_string(CatalogImport *import, StringId id);
+int catalog_import_symbol(CatalogImport *import, uint32_t symbol);
+int catalog_import_place(CatalogImport *import, uint32_t place);

@@ -1,0 +1,110 @@
+#include "common/profile/profile.h"
+
+#include <assert.h>
+#include <string.h>
+
+void profile_deinit(Profile *profile)
+{
+    catalog_deinit(&profile->catalog);
+    VEC_DEINIT(&profile->sources);
+    VEC_DEINIT(&profile->labels);
+    VEC_DEINIT(&profile->events);
+    VEC_DEINIT(&profile->cpus);
+    VEC_DEINIT(&profile->processes);
+    VEC_DEINIT(&profile->threads);
+    VEC_DEINIT(&profile->stacks);
+    VEC_DEINIT(&profile->frames);
+    VEC_DEINIT(&profile->tallies);
+    VEC_DEINIT(&profile->moments);
+    index_deinit(&profile->cpu_index);
+    index_deinit(&profile->process_index);
+    index_deinit(&profile->thread_index);
+    index_deinit(&profile->stack_index);
+    index_deinit(&profile->tally_index);
+    *profile = (Profile){0};
+}
+
+int profile_add_event(Profile *profile, const ProfileEvent *event)
+{
+    VEC_FOREACH (known, &profile->events)
+        if (known->name == event->name && known->unit == event->unit)
+            return (int)(known - profile->events.items);
+    TRY(VEC_PUSH(&profile->events, *event));
+    return (int)profile->events.count - 1;
+}
+
+int profile_add_cpu(Profile *profile, const CpuCount *cpu)
+{
+    uint64_t hash = hash_pair(hash_pair(cpu->event, cpu->source), cpu->cpu);
+    INDEX_FOREACH (i, &profile->cpu_index, hash) {
+        CpuCount *known = &profile->cpus.items[i];
+        if (known->event == cpu->event && known->source == cpu->source && known->cpu == cpu->cpu) {
+            known->samples += cpu->samples;
+            known->lost += cpu->lost;
+            known->throttled += cpu->throttled;
+            return (int)i;
+        }
+    }
+    return INDEX_PUSH(&profile->cpu_index, hash, &profile->cpus, *cpu);
+}
+
+static bool process_equal(const Process *a, const Process *b)
+{
+    return a->source == b->source && a->pid == b->pid && a->started_ns == b->started_ns &&
+           a->name == b->name && a->exe == b->exe && a->cgroup == b->cgroup;
+}
+
+int profile_add_process(Profile *profile, const Process *process)
+{
+    uint64_t hash = hash_pair(hash_pair(process->source, process->pid), process->started_ns);
+    INDEX_FOREACH (i, &profile->process_index, hash)
+        if (process_equal(&profile->processes.items[i], process))
+            return (int)i;
+    return INDEX_PUSH(&profile->process_index, hash, &profile->processes, *process);
+}
+
+int profile_add_thread(Profile *profile, const Thread *thread)
+{
+    uint64_t hash = hash_pair(thread->process, thread->tid);
+    INDEX_FOREACH (i, &profile->thread_index, hash) {
+        Thread *known = &profile->threads.items[i];
+        if (known->process == thread->process && known->tid == thread->tid) {
+            known->name = thread->name;
+            return (int)i;
+        }
+    }
+    return INDEX_PUSH(&profile->thread_index, hash, &profile->threads, *thread);
+}
+
+int profile_add_stack(Profile *profile, const uint32_t *places, size_t depth, bool truncated)
+{
+    assert(depth > 0);
+    size_t size = depth * sizeof(*places);
+    uint64_t hash = hash_bytes(places, size) + truncated;
+    INDEX_FOREACH (i, &profile->stack_index, hash) {
+        const Stack *known = &profile->stacks.items[i];
+        if (known->depth == depth && known->truncated == truncated &&
+            memcmp(profile_frames(profile, known), places, size) == 0)
+            return (int)i;
+    }
+
+    if (profile->frames.count + depth > UINT32_MAX)
+        return -ENOMEM;
+    Stack stack = {(uint32_t)profile->frames.count, (uint32_t)depth & INT32_MAX, truncated};
+    TRY(VEC_APPEND(&profile->frames, places, depth));
+    return INDEX_PUSH(&profile->stack_index, hash, &profile->stacks, stack);
+}
+
+int profile_add_tally(Profile *profile, const TallyKey *key, Count count)
+{
+    uint64_t hash = hash_pair((uint64_t)key->thread << 32 | key->stack,
+                              (uint64_t)key->event << 32 | (uint32_t)key->cpu);
+    INDEX_FOREACH (i, &profile->tally_index, hash) {
+        Tally *known = &profile->tallies.items[i];
+        if (memcmp(&known->key, key, sizeof(*key)) == 0) {
+            count_add(&known->count, count);
+            return (int)i;
+        }
+    }
+    return INDEX_PUSH(&profile->tally_index, hash, &profile->tallies, (Tally){*key, count});
+}

@@ -1,0 +1,153 @@
+/*
+ * The one model of a profile, from which every format is written.
+ *
+ * Its only facts about samples are tallies: so many samples of an event, in a thread, with a stack.
+ * Every other count is derived from them, which is why the sums hold. As in the catalog, things are
+ * interned and known by position, so adding twice merges. All zeros is an empty profile. The add
+ * functions return a position or -ENOMEM.
+ */
+#pragma once
+
+#include "common/profile/catalog.h"
+
+#define UNIT_NANOSECONDS "nanoseconds"
+#define UNIT_EVENTS "events"
+
+enum { CPU_ANY = -1 };
+
+/* How much was given up at the memory cap. Totals never are. */
+typedef enum Reduction {
+    REDUCED_NOTHING,
+    REDUCED_STACKS, /* some stacks are their first frame alone, and have no seconds */
+    REDUCED_DETAIL, /* besides, some samples went to NAME_OVERFLOW */
+} Reduction;
+
+/* One unbroken span on one boot of one host. Times are since 1970, in whole milliseconds. */
+typedef struct Source {
+    StringId host, machine_id, boot_id, kernel, arch;
+    Reduction reduced;
+    uint64_t start_ns, end_ns;
+} Source;
+
+typedef struct Label {
+    uint32_t source;
+    StringId key, value;
+} Label;
+
+/* Events with one name and unit are one event, which keeps the rate that it was first added with.
+ */
+typedef struct ProfileEvent {
+    StringId name, unit;
+    uint64_t frequency_hz; /* one of these two is 0 */
+    uint64_t period;
+} ProfileEvent;
+
+/* What one counter saw. The samples of an event's CPUs add up to those of its tallies. */
+typedef struct CpuCount {
+    uint32_t event, source, cpu, pmc;
+    uint64_t samples, lost, throttled;
+} CpuCount;
+
+/* One program in one pid. */
+typedef struct Process {
+    uint32_t source, pid;
+    StringId name, exe, cgroup;
+    uint64_t started_ns; /* since 1970, in whole milliseconds; 0 if not known */
+} Process;
+
+typedef struct Thread {
+    uint32_t process, tid;
+    StringId name;
+} Thread;
+
+/* Places, innermost first; there is at least one. See profile_frames(). */
+typedef struct Stack {
+    uint32_t first_frame;
+    uint32_t depth : 31;
+    uint32_t truncated : 1;
+} Stack;
+
+typedef struct Count {
+    uint64_t samples;
+    uint64_t weight; /* the sum of the samples' periods */
+} Count;
+
+typedef struct TallyKey {
+    uint32_t thread, stack, event;
+    int32_t cpu; /* CPU_ANY unless CPUs are kept apart */
+} TallyKey;
+
+typedef struct Tally {
+    TallyKey key;
+    Count count;
+} Tally;
+
+/*
+ * Says when some of a tally's samples fell. A tally's moments come in no order, may repeat a
+ * second, and add up to at most its samples: fewer where times were dropped.
+ */
+typedef struct Moment {
+    uint32_t tally;
+    uint32_t second; /* after the profile's start */
+    uint32_t samples;
+} Moment;
+
+typedef struct Profile {
+    uint64_t start_ns, end_ns; /* since 1970, in whole milliseconds */
+    Catalog catalog;           /* it holds all the strings too */
+    VEC(Source) sources;
+    VEC(Label) labels;
+    VEC(ProfileEvent) events;
+    VEC(CpuCount) cpus;
+    VEC(Process) processes;
+    VEC(Thread) threads;
+    VEC(Stack) stacks;
+    U32Vec frames;
+    VEC(Tally) tallies;
+    VEC(Moment) moments;
+    Index cpu_index, process_index, thread_index, stack_index, tally_index;
+} Profile;
+
+void profile_deinit(Profile *profile);
+
+int profile_add_event(Profile *profile, const ProfileEvent *event);
+
+/* Adds to the counts of the same event, source and CPU, if there are any. */
+int profile_add_cpu(Profile *profile, const CpuCount *cpu);
+
+int profile_add_process(Profile *profile, const Process *process);
+
+/* A thread is known by its process and tid, and keeps the last name given. */
+int profile_add_thread(Profile *profile, const Thread *thread);
+
+int profile_add_stack(Profile *profile, const uint32_t *places, size_t depth, bool truncated);
+
+/* Adds `count` to the tally of `key`. */
+int profile_add_tally(Profile *profile, const TallyKey *key, Count count);
+
+static inline int profile_add_text(Profile *profile, const char *text)
+{
+    return strings_add(&profile->catalog.strings, text);
+}
+
+static inline const char *profile_text(const Profile *profile, StringId id)
+{
+    return catalog_text(&profile->catalog, id);
+}
+
+static inline const uint32_t *profile_frames(const Profile *profile, const Stack *stack)
+{
+    return &profile->frames.items[stack->first_frame];
+}
+
+/* The place at which a tally's samples were taken. */
+static inline uint32_t profile_leaf(const Profile *profile, const Tally *tally)
+{
+    return profile_frames(profile, &profile->stacks.items[tally->key.stack])[0];
+}
+
+static inline void count_add(Count *total, Count count)
+{
+    total->samples += count.samples;
+    total->weight += count.weight;
+}

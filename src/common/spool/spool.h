@@ -1,0 +1,32 @@
+/*
+ * The spool: one window of a recording, as a log that only grows, and that is whole up to its last
+ * good chunk whenever its writer dies. Its layout is in format.h.
+ */
+#pragma once
+
+#include "common/base/error.h"
+#include "common/profile/profile.h"
+
+/* Which symbols keep their machine code. */
+typedef enum BytesPolicy { BYTES_NONE, BYTES_HOT, BYTES_ALL } BytesPolicy;
+
+enum { HOT_PERCENT = 1 }; /* of an event's samples */
+
+/* What can be told without building the profile. */
+typedef struct SpoolSummary {
+    uint64_t sequence;
+    uint64_t start_ns, end_ns; /* as the profile will have them */
+    char host[65];
+    bool finished; /* its writer closed it */
+    bool damaged;  /* something other than a torn last write follows the good chunks */
+} SpoolSummary;
+
+/*
+ * Both read by offset, from the start to the last good chunk. They return -ENODATA for a spool that
+ * was cut off before its first chunk ended, and so holds no sample; -EPROTONOSUPPORT for a newer
+ * format; and -EBADMSG for what is no spool.
+ */
+int spool_summarize(int fd, SpoolSummary *out, Error *error);
+
+/* Fills an empty profile. Code is kept for just the symbols that the spool's BytesPolicy names. */
+int spool_load(int fd, Profile *profile, Error *error);

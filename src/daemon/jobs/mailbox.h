@@ -1,0 +1,39 @@
+/* Hands jobs to one thread, its owner. */
+#pragma once
+
+#include "common/base/macro.h"
+
+typedef struct Job Job;
+
+/* Embed it in a larger struct. Only `destroy` is required. */
+struct Job {
+    void (*run)(Job *job);     /* on a pool's thread; it may block */
+    void (*finish)(Job *job);  /* then on the thread that owns the mailbox */
+    void (*destroy)(Job *job); /* last, and also if the others never ran; on any thread */
+    bool quiet;                /* it can wait until the owner wakes for another reason */
+    Job *next;
+};
+
+typedef struct JobQueue {
+    Job *first, *last;
+} JobQueue;
+
+void job_queue_push(JobQueue *queue, Job *job);
+Job *job_queue_pop(JobQueue *queue);
+void job_queue_destroy_all(JobQueue *queue);
+
+typedef struct Mailbox Mailbox;
+
+int mailbox_new(Mailbox **out);
+
+/* Destroys the jobs that wait in it. */
+void mailbox_free(Mailbox *mailbox);
+
+/* Readable while a job that is not quiet waits. */
+int mailbox_fd(const Mailbox *mailbox);
+
+/* From any thread. */
+void mailbox_post(Mailbox *mailbox, Job *job);
+
+/* Finishes and destroys the jobs that wait, in order. A `finish` may free the mailbox. */
+void mailbox_dispatch(Mailbox *mailbox);

@@ -1,0 +1,138 @@
+/* Threads are detached, and the last user of a pool, its owner or an abandoned thread, frees it. */
+#include "daemon/jobs/pool.h"
+
+#include <pthread.h>
+
+#include "common/base/clock.h"
+
+/* Longer than an open on a healthy disk, and short beside the life of a process worth naming. */
+#define STALL_NS (50 * NS_PER_MS)
+#define THREAD_STACK_BYTES (512 * KIB)
+
+struct Pool {
+    pthread_mutex_t lock;
+    pthread_cond_t work, thread_ended;
+    const char *name;
+    Mailbox *mailbox; /* NULL once the owner has left */
+    JobQueue waiting;
+    unsigned max_threads, threads, idle_threads;
+    uint64_t progress_ns; /* when a job or a thread last started */
+    bool closing;
+};
+
+int pool_new(Pool **out, const char *name, unsigned max_threads, Mailbox *mailbox)
+{
+    Pool *pool = malloc(sizeof(*pool));
+    if (!pool)
+        return -ENOMEM;
+    *pool = (Pool){
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .work = PTHREAD_COND_INITIALIZER,
+        .thread_ended = PTHREAD_COND_INITIALIZER,
+        .name = name,
+        .mailbox = mailbox,
+        .max_threads = max_threads,
+    };
+    *out = pool;
+    return 0;
+}
+
+static void unlock_and_leave(Pool *pool)
+{
+    bool last = !pool->mailbox && pool->threads == 0;
+    pthread_mutex_unlock(&pool->lock);
+    if (!last)
+        return;
+    pthread_cond_destroy(&pool->work);
+    pthread_cond_destroy(&pool->thread_ended);
+    pthread_mutex_destroy(&pool->lock);
+    free(pool);
+}
+
+/* NULL ends the thread: the pool is closing, or another thread is idle already. */
+static Job *wait_for_job(Pool *pool)
+{
+    while (!pool->waiting.first && !pool->closing && pool->idle_threads == 0) {
+        pool->idle_threads++;
+        pthread_cond_wait(&pool->work, &pool->lock);
+        pool->idle_threads--;
+    }
+    pool->progress_ns = monotonic_ns();
+    return job_queue_pop(&pool->waiting);
+}
+
+static void *serve(void *argument)
+{
+    Pool *pool = argument;
+    pthread_setname_np(pthread_self(), pool->name);
+
+    pthread_mutex_lock(&pool->lock);
+    for (Job *job; (job = wait_for_job(pool));) {
+        pthread_mutex_unlock(&pool->lock);
+        if (job->run)
+            job->run(job);
+        pthread_mutex_lock(&pool->lock);
+        if (pool->mailbox)
+            mailbox_post(pool->mailbox, job);
+        else
+            job->destroy(job);
+    }
+    pool->threads--;
+    pthread_cond_signal(&pool->thread_ended);
+    unlock_and_leave(pool);
+    return NULL;
+}
+
+static void add_thread_if_needed(Pool *pool)
+{
+    if (!pool->waiting.first || pool->idle_threads > 0 || pool->threads == pool->max_threads)
+        return;
+    uint64_t now_ns = monotonic_ns();
+    if (pool->threads > 0 && now_ns - pool->progress_ns < STALL_NS)
+        return;
+
+    pthread_attr_t attributes;
+    pthread_t thread;
+    pthread_attr_init(&attributes);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES);
+    if (pthread_create(&thread, &attributes, serve, pool) == 0) {
+        pool->threads++;
+        pool->progress_ns = now_ns;
+    }
+    pthread_attr_destroy(&attributes);
+}
+
+void pool_submit(Pool *pool, Job *job)
+{
+    pthread_mutex_lock(&pool->lock);
+    job_queue_push(&pool->waiting, job);
+    add_thread_if_needed(pool);
+    pthread_mutex_unlock(&pool->lock);
+    pthread_cond_signal(&pool->work);
+}
+
+void pool_tend(Pool *pool)
+{
+    pthread_mutex_lock(&pool->lock);
+    add_thread_if_needed(pool);
+    pthread_mutex_unlock(&pool->lock);
+}
+
+void pool_free(Pool *pool, uint64_t grace_ns)
+{
+    if (!pool)
+        return;
+    struct timespec deadline = timespec_from_ns(monotonic_ns() + grace_ns);
+
+    pthread_mutex_lock(&pool->lock);
+    JobQueue unstarted = TAKE(pool->waiting);
+    pool->closing = true;
+    pthread_cond_broadcast(&pool->work);
+    while (pool->threads > 0 && pthread_cond_clockwait(&pool->thread_ended, &pool->lock,
+                                                       CLOCK_MONOTONIC, &deadline) == 0)
+        continue;
+    pool->mailbox = NULL;
+    unlock_and_leave(pool);
+    job_queue_destroy_all(&unstarted);
+}

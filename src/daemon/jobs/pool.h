@@ -1,0 +1,25 @@
+/*
+ * Threads for work that blocks. Jobs start in the order given, on one thread while that keeps up. A
+ * job that stalls holds up no other, as the pool then adds a thread, up to its limit. With a limit
+ * of one, jobs run strictly in order.
+ */
+#pragma once
+
+#include "daemon/jobs/mailbox.h"
+
+typedef struct Pool Pool;
+
+/* Jobs that have run go to `mailbox`, which must outlive the pool. `name` names the threads. */
+int pool_new(Pool **out, const char *name, unsigned max_threads, Mailbox *mailbox);
+
+/*
+ * Destroys the jobs that have not started, and waits up to `grace_ns` for the rest. One that takes
+ * longer is abandoned: its own thread destroys it, if it ever returns.
+ */
+void pool_free(Pool *pool, uint64_t grace_ns);
+
+void pool_submit(Pool *pool, Job *job);
+
+/* Adds a thread if jobs wait behind stalled ones, or if none could be made before. Call now and
+ * then. */
+void pool_tend(Pool *pool);

@@ -1,0 +1,42 @@
+/*
+ * A recording's hold on the kernel: a counter and a ring for each event and CPU, and on every
+ * online CPU a ring for changes to processes. It follows CPUs and counters as they come and go. It
+ * lives on the event loop's thread.
+ */
+#pragma once
+
+#include "daemon/machine/machine.h"
+#include "daemon/recording/options.h"
+#include "daemon/rings/ring.h"
+
+typedef struct Taps Taps;
+
+typedef struct TapsSink {
+    /* Takes over a ring, which replaces any earlier one of its event and CPU. */
+    void (*add_ring)(void *context, Ring *ring);
+    void (*kernel_modules_changed)(void *context);
+    void *context;
+} TapsSink;
+
+/*
+ * Opens everything, or fails with the cause and a remedy. Rings reach the sink from this call on.
+ * Changes are recorded at once, and samples after taps_enable() or, with `on_exec`, from the exec.
+ * `options` must outlive the taps.
+ */
+int taps_new(Taps **out, Machine *machine, const RecordingOptions *options, const char *holder,
+             const TapsSink *sink, Error *error);
+int taps_enable(Taps *taps);
+
+/* Stops every event, so that the rings get no more records, and gives the counters up. */
+void taps_free(Taps *taps);
+
+typedef struct TapsEvent {
+    const char *name;
+    const char *unit;      /* UNIT_NANOSECONDS or UNIT_EVENTS */
+    uint64_t frequency_hz; /* as really set; one of these two is 0 */
+    uint64_t period;
+    CpuSet unsampled; /* wanted and online, but without a counter */
+} TapsEvent;
+
+size_t taps_event_count(const Taps *taps);
+const TapsEvent *taps_event(const Taps *taps, size_t index);

@@ -1,0 +1,44 @@
+/*
+ * A subject is something that the symbolizer can be asked about: a mapped file, a process's JIT map
+ * or the kernel. It pins a file without reading it. It is counted, and any thread may use it.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "common/base/macro.h"
+
+typedef struct Subject Subject;
+
+/* How the kernel's records and /proc/PID/maps tell one mapped file from another. */
+typedef struct FileKey {
+    uint32_t major, minor;
+    uint64_t inode;
+    uint64_t generation; /* 0 if not known */
+} FileKey;
+
+/* A file seen mapped. The process may since have ended, or become another program. */
+typedef struct Sighting {
+    FileKey key;
+    const char *path; /* as the kernel gave it, perhaps with " (deleted)" */
+    pid_t pid;
+    pid_t tid;           /* the thread that mapped it, which may outlive the main one */
+    pid_t ancestor;      /* the nearest one that lived on, whose root it may have shared; or 0 */
+    uint64_t start, end; /* runtime addresses */
+    uint64_t seen_ns;    /* since 1970; a file changed after this is not the one that was mapped */
+} Sighting;
+
+/*
+ * These open files, and may block for as long as a file system likes. They fail, and never yield
+ * another file, where the right one is out of reach.
+ */
+int subject_catch_file(Subject **out, const Sighting *sighting);
+int subject_catch_jit(Subject **out, pid_t pid, uint64_t started_ns /* since 1970 */);
+int subject_catch_vdso(Subject **out);   /* of 64-bit processes */
+int subject_catch_kernel(Subject **out); /* as it is now: catch it again once modules change */
+
+Subject *subject_ref(Subject *subject);
+void subject_unref(Subject *subject); /* never blocks; takes NULL */
+
+/* Whether the file's size or change time differs from when it was caught. Never blocks. */
+bool subject_has_changed(const Subject *subject);

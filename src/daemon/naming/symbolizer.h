@@ -1,0 +1,37 @@
+/*
+ * The daemon's side of a symbolizer process. Calls block, for a bounded time, and come from one
+ * thread at a time. The process starts at the first question, and again after it died or hung; the
+ * subject that did that fails at once from then on. All that comes back is checked.
+ *
+ * An `offset` is an offset in the file, or a runtime address in JIT code and the kernel.
+ */
+#pragma once
+
+#include "common/base/text.h"
+#include "common/profile/catalog.h"
+#include "common/unwind/rule.h"
+#include "daemon/naming/subject.h"
+
+typedef struct Symbolizer Symbolizer;
+
+/* Never blocks. */
+int symbolizer_new(Symbolizer **out, const TextList *debug_directories);
+void symbolizer_free(Symbolizer *symbolizer);
+
+/* From any thread: makes the call under way, and all later ones, fail promptly. */
+void symbolizer_cancel(Symbolizer *symbolizer);
+
+/* Adds a place to `catalog` for each offset, named or not. */
+int symbolizer_name(Symbolizer *symbolizer, Subject *subject, const uint64_t *offsets, size_t count,
+                    Catalog *catalog, uint32_t *out_places);
+
+/* Gives a rule for each offset, and never a pending one. */
+int symbolizer_find_rules(Symbolizer *symbolizer, Subject *subject, const uint64_t *offsets,
+                          size_t count, UnwindRule *out_rules);
+
+/* Reads the `size` bytes at an ELF address. */
+int symbolizer_read_code(Symbolizer *symbolizer, Subject *subject, uint64_t elf_address,
+                         size_t size, uint8_t *out_code);
+
+/* Lets go of all the subject's descriptors. Compact tables may stay, within a bound. */
+void symbolizer_forget(Symbolizer *symbolizer, Subject *subject);

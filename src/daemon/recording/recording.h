@@ -1,0 +1,83 @@
+/*
+ * A recording: counters, a thread that drains their rings, and a series of windows, each of which
+ * ends up as a spool. The always-on recording and a client's are both this.
+ *
+ * All of these calls, and the hooks, run on the event loop's thread. None of them blocks.
+ */
+#pragma once
+
+#include <systemd/sd-event.h>
+
+#include "daemon/machine/taps.h"
+
+typedef struct Recording Recording;
+
+typedef struct RecordingHooks {
+    /* The running processes are known, and sampling has begun. */
+    void (*started)(void *context);
+
+    /*
+     * A window is complete; they come in order. The hook takes over `spool_fd`. That is the file
+     * SEQUENCE.spool in the spool folder or, with no folder or a full disk, a file in memory; then
+     * SEQUENCE.spool may hold the start of it. It is -1 if the window could not be kept at all, and
+     * its samples then count as lost in a later one. `last` answers recording_stop(), and the hook
+     * may then free the recording.
+     */
+    void (*window)(void *context, uint64_t sequence, int spool_fd, bool last);
+
+    void *context;
+} RecordingHooks;
+
+typedef struct RecordingPlan {
+    sd_event *loop;
+    Machine *machine;
+    const RecordingOptions *options; /* copied */
+    const char *holder;              /* for an EBUSY to name: "the always-on recording" */
+    int spool_dir_fd;                /* copied; -1 keeps the spools in memory */
+    uint64_t sequence;               /* of the first window */
+    RecordingHooks hooks;
+} RecordingPlan;
+
+/* Opens the counters, or fails with the cause and a remedy. */
+int recording_new(Recording **out, const RecordingPlan *plan, Error *error);
+
+/* At any time. Windows that are not complete stay as far as they were spooled. */
+void recording_free(Recording *recording);
+
+/* Ends the window now and starts the next. Also call it when the clock was set or the machine woke.
+ */
+int recording_cut(Recording *recording, uint64_t next_sequence);
+
+/* Gives up the counters at once, and ends the last window. */
+void recording_stop(Recording *recording);
+
+/* Counts the samples of a spool that has to be thrown away as lost in the current window. */
+int recording_write_off(Recording *recording, int spool_fd);
+
+enum { UNNAMED_MODULES_SHOWN = 5 };
+
+/* Since the recording started, as of the sampler's last round. */
+typedef struct RecordingStats {
+    struct {
+        uint64_t samples, lost, throttled;
+    } events[RECORDING_MAX_EVENTS]; /* in the order of taps_event() */
+    uint64_t lost_changes;          /* fork, exec, mmap and exit records */
+    uint64_t user_stacks, truncated_stacks;
+    uint64_t reduced_samples; /* counted with less detail, at the memory cap */
+    uint64_t spool_failures;
+    uint64_t processes, files, memory_bytes; /* held now */
+    uint64_t last_round_ns;                  /* monotonic; it moves at least every second */
+
+    /* Of the last complete window, or of the first so far. */
+    uint64_t named_samples, unnamed_samples;
+    struct {
+        char module[256];
+        char build_id[65];
+        uint64_t samples; /* 0 in unused entries */
+    } unnamed[UNNAMED_MODULES_SHOWN];
+} RecordingStats;
+
+void recording_get_stats(Recording *recording, RecordingStats *out);
+
+/* Its events, their rates and the CPUs left unsampled. NULL once stopped. */
+const Taps *recording_taps(const Recording *recording);

@@ -1,0 +1,3 @@
+subdir('xml')
+subdir('formats')
+subdir('symbolizer')

@@ -1,0 +1,20 @@
+/* Reduces a file's call frame information to unwind rules, for just the addresses that are asked
+ * for. */
+#pragma once
+
+#include <libelf.h>
+
+#include "common/unwind/rule.h"
+
+typedef struct Cfi Cfi;
+
+/* Gives the file's separate debug file, or NULL. It is asked only once the file itself has no
+ * answer. */
+typedef Elf *CfiFindDebugFile(void *context);
+
+/* Both files must outlive the result. */
+int cfi_new(Cfi **out, Elf *elf, CfiFindDebugFile *find_debug_file, void *context);
+void cfi_free(Cfi *cfi);
+
+/* UNWIND_NONE where nothing is known. */
+UnwindRule cfi_find_rule(Cfi *cfi, uint64_t elf_address);

@@ -1,0 +1,3 @@
+subdir('cfi')
+symbolizer_dep = common_dep
+symbolizer_main = files()

@@ -1,0 +1,2 @@
+xml_dep = common_dep
+exporter_main = files()

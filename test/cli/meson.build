@@ -1,0 +1,4 @@
+subdir('convert')
+subdir('counters')
+subdir('output')
+subdir('query')

@@ -1,0 +1,5 @@
+subdir('base')
+subdir('naming')
+subdir('profile')
+subdir('protocol')
+subdir('spool')

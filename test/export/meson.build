@@ -1,0 +1,4 @@
+subdir('cfi')
+subdir('formats')
+subdir('symbolizer')
+subdir('xml')

@@ -1,0 +1,28 @@
+# Each folder adds rows of [name, sources, dependencies] to these.
+unit_tests = []
+fuzz_targets = []
+
+check_dep = dependency('check')
+unit_dep = declare_dependency(
+  link_with: static_library('unit', 'support/unit.c', dependencies: [check_dep, common_dep]),
+  include_directories: include_directories('.'),
+  dependencies: [check_dep, common_dep],
+)
+
+subdir('common')
+subdir('client')
+subdir('daemon')
+subdir('export')
+subdir('cli')
+
+foreach row : unit_tests
+  test(
+    row[0],
+    executable('test-' + row[0], row[1], dependencies: [unit_dep, row[2]]),
+    suite: 'unit',
+    workdir: meson.current_source_dir(),
+    timeout: 300,
+  )
+endforeach
+
+subdir('fuzz')

@@ -1,1 +1,1 @@
-cli_sources += files('verbs.c')
+cli_sources += files('client.c', 'target.c', 'verbs.c')

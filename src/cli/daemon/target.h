@@ -1,0 +1,48 @@
+/*
+ * What `record` and `stat` measure, and for how long. The order is target_prepare(), connect and
+ * set up the counters, target_start(), target_wait() until it is over, collect the results,
+ * target_finish().
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "common/base/error.h"
+
+typedef struct Target {
+    /* The caller sets these. */
+    char **command;       /* ends with NULL; or NULL for none */
+    pid_t pid;            /* a running process, or 0; with a command, its pid once prepared */
+    uint64_t duration_ns; /* 0 for no limit */
+
+    uint64_t started_ns; /* monotonic */
+    int signal_fd, pid_fd, gate_fd;
+    int failed_status; /* of a command that could not be run */
+    bool child, interrupted, expired;
+} Target;
+
+#define TARGET_EMPTY ((Target){.signal_fd = -1, .pid_fd = -1, .gate_fd = -1})
+
+/* Ends a command that still runs or was never started. */
+void target_deinit(Target *target);
+
+/*
+ * Forks the command, and holds it before its exec. From here on SIGINT, SIGTERM and SIGHUP end the
+ * measurement and not this program. Call it before opening anything that the command must not hold.
+ */
+int target_prepare(Target *target, Error *error);
+
+/* Lets the command exec, and starts the duration. */
+int target_start(Target *target, Error *error);
+
+/*
+ * Returns 1 once the process has ended, the duration has passed or a signal has come, and 0 at
+ * `until_ns`, a monotonic time or UINT64_MAX. `daemon_fd` hanging up is -ECONNRESET.
+ */
+int target_wait(Target *target, int daemon_fd, uint64_t until_ns, Error *error);
+
+/*
+ * Ends a command that still runs, and returns the status to exit with: the command's own as a shell
+ * gives it, and 0 where there is none or the measurement was cut short by its duration or a signal.
+ */
+int target_finish(Target *target);

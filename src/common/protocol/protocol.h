@@ -1,0 +1,49 @@
+/* A client's side of the control socket. Calls block, and raise no SIGPIPE. */
+#pragma once
+
+#include <sys/un.h>
+
+#include "common/protocol/words.h"
+
+#define PROTOCOL_DEFAULT_SOCKET "/run/perfsnap/control"
+
+enum {
+    PROTOCOL_VERSION = 1,
+    PROTOCOL_REQUEST_MAX_BYTES = 8192, /* with its newline; room for 32 long event names */
+};
+
+typedef struct Reply {
+    int code;             /* 0 for OK, or the negative errno that ERR named */
+    const char *sentence; /* of an ERR; "" otherwise */
+    Words values;         /* of an OK */
+    VEC(Words) rows;      /* the data lines */
+    int fd;               /* the file that came with it, or -1; take it with take_fd() */
+    Buffer text;          /* what the rest points into */
+} Reply;
+
+#define REPLY_EMPTY ((Reply){.sentence = "", .fd = -1})
+
+/* Leaves it empty. */
+void reply_deinit(Reply *reply);
+
+/* Fills in the rest from `text`, which holds one whole reply. Returns 0, -ENOMEM or -EPROTO. */
+int reply_parse(Reply *reply);
+
+/* PERFSNAP_SOCKET, or the default. */
+const char *protocol_socket_path(void);
+
+/* Returns 0 or -ENAMETOOLONG. */
+int protocol_address(const char *path, struct sockaddr_un *out);
+
+/* Returns a descriptor, or -ECONNREFUSED where nothing listens, whether or not `path` exists. */
+int protocol_connect(const char *path);
+
+/*
+ * Sends `request`, a line without its end, and replaces `reply` with the answer. A refusal is an
+ * answer: it returns 0, and sets `reply->code`. Otherwise it returns -E2BIG for a request that is
+ * too long, -ECONNRESET if the daemon hung up, -EPROTO or another negative errno.
+ */
+int protocol_ask(int fd, const char *request, Reply *reply);
+
+/* "EBUSY" for -EBUSY, and "EIO" for a code that has no name. */
+const char *protocol_errno_name(int code);

@@ -1,0 +1,91 @@
+/*
+ * A request on the control socket, as its handler sees it. All of this runs on the event loop's
+ * thread. A connection's requests are handled one at a time, in order.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "common/base/error.h"
+#include "common/protocol/words.h"
+
+typedef struct Connection Connection;
+typedef struct Machine Machine;
+typedef struct Service Service;
+
+/* Each level may do all that the ones before it may. */
+typedef enum Level {
+    LEVEL_ANYONE, /* must learn nothing of other users, and no path */
+    LEVEL_USE,    /* root, the daemon's own user and its group */
+    LEVEL_MANAGE, /* root and ManageGroup= */
+} Level;
+
+typedef struct Peer {
+    uid_t uid;
+    pid_t pid; /* 0 if it is outside the daemon's pid namespace */
+    Level level;
+} Peer;
+
+typedef struct Request {
+    Machine *machine;
+    Service *service;
+    Peer peer;
+    Words arguments; /* the words after the request's name */
+
+    /* The reply. */
+    Buffer values; /* of the OK; add to it with words_append() */
+    Error error;   /* the sentence of the ERR */
+    int fd;        /* a file to send with the OK, which is then closed; or -1 */
+
+    /* Not for handlers. */
+    Connection *connection; /* NULL once the client has hung up */
+    Buffer line, rows;
+} Request;
+
+enum { REQUEST_DEFERRED = 1 };
+
+/*
+ * Returns 0 for OK, or a negative errno for ERR, which drops the data lines: `return
+ * ERROR(&request->error, -EBUSY, ...)`. The peer's level and the number of arguments have been
+ * checked. A failed append becomes ENOMEM by itself.
+ *
+ * Or it returns REQUEST_DEFERRED, and request_finish() follows exactly once, after the handler has
+ * returned. The request stays valid until then, even if the client hangs up.
+ */
+typedef int RequestHandler(Request *request);
+
+/* Sends the reply, and frees the request. It runs no handler and frees no holding before it
+ * returns. */
+void request_finish(Request *request, int code);
+
+/* Starts a data line, and returns the buffer to which words_append() adds its words. */
+Buffer *request_add_row(Request *request);
+
+/* Refuses any argument that is not `KEY=VALUE` with one of `keys`, a list that ends with NULL. */
+int request_check_keys(Request *request, const char *const *keys);
+
+/* Reads the argument `key=NUMBER`. Returns 1, or 0 if it is absent, or a refusal. */
+int request_number(Request *request, const char *key, uint64_t min, uint64_t max, uint64_t *out);
+
+/* The same for `pid=`. A client in another pid namespace gets EXDEV, as it means another process.
+ */
+int request_pid(Request *request, pid_t *out);
+
+/* Things that belong to a connection, and that end with it. */
+typedef struct HoldingKind {
+    const char *name; /* "allocation" */
+    unsigned max_per_user;
+    void (*free)(void *object);
+} HoldingKind;
+
+/*
+ * Takes over `object`, also on failure, and returns its id, which is above 0 and unique in the
+ * daemon. Beyond `max_per_user` it is refused with EDQUOT.
+ */
+int request_hold(Request *request, const HoldingKind *kind, void *object);
+
+/* Finds what the first argument names among this connection's holdings, or refuses with EINVAL. */
+int request_find_held(Request *request, const HoldingKind *kind, void **out_object);
+
+/* Frees one of this connection's holdings now. */
+void request_release(Request *request, void *object);

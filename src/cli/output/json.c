@@ -1,0 +1,33 @@
+#include "cli/output/json.h"
+
+#include <stdio.h>
+
+#include "common/base/text.h"
+#include "export/xml/timestamp.h"
+
+enum { OUTPUT_VERSION = 1, REAL_DIGITS = 12 };
+
+int output_json(json_t *object)
+{
+    CLEANUP(json_decrefp) json_t *given = object;
+    CLEANUP(json_decrefp) json_t *whole = json_pack("{s:i}", "version", OUTPUT_VERSION);
+    if (json_object_update(whole, given) < 0)
+        return -ENOMEM;
+    AUTO_FREE char *text = json_dumps(whole, JSON_INDENT(2) | JSON_REAL_PRECISION(REAL_DIGITS));
+    if (!text)
+        return -ENOMEM;
+    puts(text);
+    return 0;
+}
+
+json_t *output_json_text(const char *text)
+{
+    CLEANUP(buffer_deinit) Buffer clean = {0};
+    text_append_clean(&clean, text, strlen(text));
+    return clean.failed ? NULL : json_string(buffer_text(&clean));
+}
+
+json_t *output_json_time(uint64_t ns)
+{
+    return json_string(timestamp_format(ns).text);
+}

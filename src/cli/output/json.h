@@ -1,0 +1,20 @@
+/* The output of `--json`. */
+#pragma once
+
+#include <jansson.h>
+
+#include "common/base/macro.h"
+
+DEFINE_CLEANUP(json_t, json_decref)
+
+/*
+ * Prints an object to standard output with `"version": 1` as its first key, and takes the
+ * reference. NULL, which is how jansson reports a failure, gives -ENOMEM.
+ */
+int output_json(json_t *object);
+
+/* A string from any bytes, made clean. NULL without memory. */
+json_t *output_json_text(const char *text);
+
+/* `"2026-12-25T03:12:00.000Z"`. NULL without memory. */
+json_t *output_json_time(uint64_t ns);

@@ -1,0 +1,52 @@
+#include "cli/output/progress.h"
+
+#include <stdio.h>
+
+#include "common/base/clock.h"
+#include "common/base/text.h"
+
+#define FIRST_DRAW_NS (500 * NS_PER_MS)
+#define REDRAW_NS (100 * NS_PER_MS)
+
+Progress progress_start(void)
+{
+    return (Progress){
+        .terminal = terminal_of(STDERR_FILENO),
+        .due_ns = monotonic_ns() + FIRST_DRAW_NS,
+    };
+}
+
+/* Spaces wipe the old text on any terminal. The last column stays free, or the line would wrap. */
+static void draw(const Progress *progress, const char *text)
+{
+    CLEANUP(buffer_deinit) Buffer line = {0};
+    size_t width = progress->terminal.width - 1;
+    terminal_append_fitted(&progress->terminal, text, width, &line);
+    int padding = (int)(width - terminal_text_width(buffer_text(&line)));
+    fprintf(stderr, "\r%s%*s\r", buffer_text(&line), padding, "");
+}
+
+void progress_update(Progress *progress, const char *format, ...)
+{
+    uint64_t now_ns = monotonic_ns();
+    if (progress->terminal.width == 0 || now_ns < progress->due_ns)
+        return;
+
+    CLEANUP(buffer_deinit) Buffer raw = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_vprintf(&raw, format, arguments);
+    va_end(arguments);
+
+    CLEANUP(buffer_deinit) Buffer clean = {0};
+    text_append_clean(&clean, buffer_text(&raw), raw.size);
+    draw(progress, buffer_text(&clean));
+    progress->shown = true;
+    progress->due_ns = now_ns + REDRAW_NS;
+}
+
+void progress_clear(Progress *progress)
+{
+    if (TAKE(progress->shown))
+        draw(progress, "");
+}

@@ -1,0 +1,131 @@
+#include "cli/output/table.h"
+
+#include "common/base/text.h"
+
+enum {
+    GAP = 2,
+    NAME_MIN_WIDTH = 8,    /* a shorter name tells nothing, so the line wraps instead */
+    PADDED_MAX_WIDTH = 60, /* in a pipe, one long name does not push every row's next column out */
+};
+
+void table_deinit(Table *table)
+{
+    VEC_DEINIT(&table->columns);
+    VEC_DEINIT(&table->cells);
+    buffer_deinit(&table->texts);
+}
+
+void table_add_column(Table *table, const char *title, ColumnKind kind)
+{
+    if (VEC_PUSH(&table->columns, kind) < 0)
+        table->texts.failed = true;
+    table_add_cell(table, "%s", title);
+    table_style_cell(table, STYLE_BOLD);
+}
+
+void table_add_cell(Table *table, const char *format, ...)
+{
+    CLEANUP(buffer_deinit) Buffer text = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_vprintf(&text, format, arguments);
+    va_end(arguments);
+
+    if (text.failed || VEC_PUSH(&table->cells, (TableCell){.start = table->texts.size}) < 0)
+        table->texts.failed = true;
+    text_append_clean(&table->texts, buffer_text(&text), text.size);
+    buffer_append_byte(&table->texts, '\0');
+}
+
+void table_style_cell(Table *table, Style style)
+{
+    if (table->cells.count > 0)
+        table->cells.items[table->cells.count - 1].style = style;
+}
+
+static const char *cell_text(const Table *table, size_t cell)
+{
+    return table->texts.data + table->cells.items[cell].start;
+}
+
+/* Returns the width of the whole table. */
+static size_t measure(const Table *table, size_t *widths)
+{
+    size_t total = GAP * (table->columns.count - 1);
+    for (size_t i = 0; i < table->cells.count; i++) {
+        size_t *column = &widths[i % table->columns.count];
+        size_t width = terminal_text_width(cell_text(table, i));
+        if (width > *column) {
+            total += width - *column;
+            *column = width;
+        }
+    }
+    return total;
+}
+
+static void narrow_names(const Table *table, size_t excess, size_t *widths)
+{
+    for (; excess > 0; excess--) {
+        size_t *widest = NULL;
+        for (size_t i = 0; i < table->columns.count; i++)
+            if (table->columns.items[i] == COLUMN_NAME && (!widest || widths[i] >= *widest))
+                widest = &widths[i];
+        if (!widest || *widest <= NAME_MIN_WIDTH)
+            return;
+        --*widest;
+    }
+}
+
+static void render_row(const Table *table, size_t first, const size_t *widths,
+                       const Terminal *terminal, Buffer *out)
+{
+    CLEANUP(buffer_deinit) Buffer fitted = {0};
+    size_t spaces = 0;
+    for (size_t i = 0; i < table->columns.count && first + i < table->cells.count; i++) {
+        ColumnKind kind = table->columns.items[i];
+        const char *text = cell_text(table, first + i);
+        size_t width = widths[i];
+        if (kind == COLUMN_NAME && terminal->width > 0) {
+            buffer_truncate(&fitted, 0);
+            terminal_append_fitted(terminal, text, width, &fitted);
+            out->failed |= fitted.failed;
+            text = buffer_text(&fitted);
+        } else if (kind == COLUMN_NAME) {
+            width = MIN(width, (size_t)PADDED_MAX_WIDTH);
+        }
+
+        size_t used = terminal_text_width(text);
+        size_t padding = width - MIN(used, width);
+        spaces += kind == COLUMN_NUMBER ? padding : 0;
+        if (*text) {
+            buffer_printf(out, "%*s", (int)TAKE(spaces), "");
+            terminal_append(terminal, table->cells.items[first + i].style, text, out);
+        }
+        spaces += GAP + (kind == COLUMN_NUMBER ? 0 : padding);
+    }
+    buffer_append_byte(out, '\n');
+}
+
+int table_render(const Table *table, const Terminal *terminal, Buffer *out)
+{
+    TRY(buffer_status(&table->texts));
+    if (table->columns.count == 0)
+        return 0;
+    AUTO_FREE size_t *widths = calloc(table->columns.count, sizeof(*widths));
+    if (!widths)
+        return -ENOMEM;
+    size_t total = measure(table, widths);
+    if (terminal->width > 0 && total > terminal->width)
+        narrow_names(table, total - terminal->width, widths);
+    for (size_t first = 0; first < table->cells.count; first += table->columns.count)
+        render_row(table, first, widths, terminal, out);
+    return buffer_status(out);
+}
+
+int table_print(const Table *table)
+{
+    CLEANUP(buffer_deinit) Buffer text = {0};
+    Terminal terminal = terminal_of(STDOUT_FILENO);
+    TRY(table_render(table, &terminal, &text));
+    return terminal_print(&text);
+}

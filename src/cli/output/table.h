@@ -1,0 +1,40 @@
+/*
+ * Aligned columns. All zeros is an empty table. Add the columns, then the cells row by row. As with
+ * a Buffer, a failed allocation is remembered and reported at the end.
+ */
+#pragma once
+
+#include "cli/output/terminal.h"
+#include "common/base/vec.h"
+
+typedef enum ColumnKind {
+    COLUMN_TEXT,   /* to the left, and always whole */
+    COLUMN_NUMBER, /* to the right */
+    COLUMN_NAME,   /* to the left, and shortened if the terminal is too narrow */
+} ColumnKind;
+
+typedef struct TableCell {
+    size_t start; /* in `texts` */
+    Style style;
+} TableCell;
+
+typedef struct Table {
+    VEC(ColumnKind) columns;
+    VEC(TableCell) cells; /* the titles are the first row */
+    Buffer texts;
+} Table;
+
+void table_deinit(Table *table);
+void table_add_column(Table *table, const char *title, ColumnKind kind);
+
+/* The text is made clean. */
+void table_add_cell(Table *table, const char *format, ...) PRINTF(2, 3);
+
+/* Styles the cell that was added last. */
+void table_style_cell(Table *table, Style style);
+
+/* Appends the titles and the rows, a line each. Returns 0 or -ENOMEM. */
+int table_render(const Table *table, const Terminal *terminal, Buffer *out);
+
+/* The same, to standard output. */
+int table_print(const Table *table);

@@ -1,0 +1,33 @@
+/* What a stream can show. */
+#pragma once
+
+#include "common/base/buffer.h"
+
+typedef struct Terminal {
+    size_t width; /* in columns; 0 for a pipe or a file, where nothing is cut */
+    bool colour;  /* never in a pipe, with NO_COLOR, or with TERM=dumb */
+    bool unicode;
+} Terminal;
+
+Terminal terminal_of(int fd);
+
+typedef enum Style {
+    STYLE_PLAIN,
+    STYLE_BOLD,
+    STYLE_DIM,
+    STYLE_RED,
+    STYLE_GREEN,
+    STYLE_YELLOW
+} Style;
+
+/* Appends text, in a style if the terminal has colour. */
+void terminal_append(const Terminal *terminal, Style style, const char *text, Buffer *out);
+
+/* The columns that clean text takes. */
+size_t terminal_text_width(const char *text);
+
+/* Appends clean text in at most `width` columns, with an ellipsis in place of its middle. */
+void terminal_append_fitted(const Terminal *terminal, const char *text, size_t width, Buffer *out);
+
+/* Writes what was gathered to standard output. Returns 0, or -ENOMEM if the buffer had failed. */
+int terminal_print(const Buffer *text);

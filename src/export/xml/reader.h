@@ -1,0 +1,18 @@
+/*
+ * Reads the XML into a profile, as a stream. The input is not trusted: no DTD, entity or network is
+ * ever loaded. It may be plain or gzip, in any encoding and layout that XML allows, and may be a
+ * pipe. Any number of threads may read at once.
+ *
+ * The readers fill an empty profile, which the caller frees also after a failure. They return
+ * -EBADMSG for a damaged file, -EPROTONOSUPPORT for a newer major version, and -EFBIG past a limit,
+ * with a sentence that does not name the file.
+ */
+#pragma once
+
+#include "common/base/error.h"
+#include "common/profile/profile.h"
+
+int xml_read(int fd, Profile *profile, Error *error);
+
+/* Stops after the first `SampleInfo`: gives the span, sources, labels, events and CPUs alone. */
+int xml_read_heading(int fd, Profile *profile, Error *error);

@@ -9,8 +9,8 @@ enum { OUTPUT_VERSION = 1, REAL_DIGITS = 12 };
 
 int output_json(json_t *object)
 {
-    CLEANUP(json_decrefp) json_t *given = object;
-    CLEANUP(json_decrefp) json_t *whole = json_pack("{s:i}", "version", OUTPUT_VERSION);
+    json_auto_t *given = object;
+    json_auto_t *whole = json_pack("{s:i}", "version", OUTPUT_VERSION);
     if (json_object_update(whole, given) < 0)
         return -ENOMEM;
     AUTO_FREE char *text = json_dumps(whole, JSON_INDENT(2) | JSON_REAL_PRECISION(REAL_DIGITS));

@@ -5,8 +5,6 @@
 
 #include "common/base/macro.h"
 
-DEFINE_CLEANUP(json_t, json_decref)
-
 /*
  * Prints an object to standard output with `"version": 1` as its first key, and takes the
  * reference. NULL, which is how jansson reports a failure, gives -ENOMEM.

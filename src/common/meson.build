@@ -14,6 +14,8 @@ common_sources = files(
   'profile/catalog.c',
   'profile/profile.c',
   'profile/string-table.c',
+  'spool/format.c',
+  'spool/spool.c',
 )
 subdir('naming')
 subdir('protocol')

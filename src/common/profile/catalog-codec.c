@@ -14,6 +14,27 @@ size_t catalog_encoder_bytes(const CatalogEncoder *encoder)
            VEC_BYTES(&encoder->symbols.by_position) + VEC_BYTES(&encoder->places.by_position);
 }
 
+void ordinals_rewind(Ordinals *ordinals, uint32_t count)
+{
+    VEC_FOREACH (ordinal_plus_one, &ordinals->by_position)
+        if (*ordinal_plus_one > count)
+            *ordinal_plus_one = 0;
+    ordinals->count = count;
+}
+
+CatalogMark catalog_encoder_mark(const CatalogEncoder *encoder)
+{
+    return (CatalogMark){encoder->strings.count, encoder->modules.count, encoder->symbols.count, encoder->places.count};
+}
+
+void catalog_encoder_rewind(CatalogEncoder *encoder, CatalogMark mark)
+{
+    ordinals_rewind(&encoder->strings, mark.strings);
+    ordinals_rewind(&encoder->modules, mark.modules);
+    ordinals_rewind(&encoder->symbols, mark.symbols);
+    ordinals_rewind(&encoder->places, mark.places);
+}
+
 typedef int Writer(CatalogEncoder *encoder, uint32_t position, Buffer *out);
 
 static int write_once(CatalogEncoder *encoder, Ordinals *ordinals, uint32_t position,

@@ -26,7 +26,10 @@ typedef struct Ordinals {
     uint32_t count;
 } Ordinals;
 
-/* Set `catalog` alone. After a failure, the stream cannot be continued. */
+/* Forgets all but the first `count`. */
+void ordinals_rewind(Ordinals *ordinals, uint32_t count);
+
+/* Set `catalog` alone. */
 typedef struct CatalogEncoder {
     const Catalog *catalog;
     Ordinals strings, modules, symbols, places;
@@ -34,6 +37,14 @@ typedef struct CatalogEncoder {
 
 void catalog_encoder_deinit(CatalogEncoder *encoder);
 size_t catalog_encoder_bytes(const CatalogEncoder *encoder);
+
+/* How far a stream had come. To discard what was appended since, rewind the encoder too. */
+typedef struct CatalogMark {
+    uint32_t strings, modules, symbols, places;
+} CatalogMark;
+
+CatalogMark catalog_encoder_mark(const CatalogEncoder *encoder);
+void catalog_encoder_rewind(CatalogEncoder *encoder, CatalogMark mark);
 
 /* These append whatever records the stream still lacks, and return the ordinal or -ENOMEM. */
 int catalog_encode_string(CatalogEncoder *encoder, StringId id, Buffer *out);

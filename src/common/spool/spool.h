@@ -10,7 +10,11 @@
 /* Which symbols keep their machine code. */
 typedef enum BytesPolicy { BYTES_NONE, BYTES_HOT, BYTES_ALL } BytesPolicy;
 
-enum { HOT_PERCENT = 1 }; /* of an event's samples */
+/* A hot symbol has 1% or more of an event's samples. */
+static inline bool spool_is_hot(uint64_t samples, uint64_t event_samples)
+{
+    return samples > 0 && samples * 100 >= event_samples;
+}
 
 /* What can be told without building the profile. */
 typedef struct SpoolSummary {

@@ -1,0 +1,368 @@
+#include "common/spool/spool.h"
+
+#include "common/base/clock.h"
+#include "common/base/map.h"
+#include "common/spool/format.h"
+
+#define TIME_MAX_NS ((uint64_t)INT64_MAX)
+#define NO_PLACE UINT32_MAX
+
+typedef struct Site {
+    uint32_t place;  /* or NO_PLACE, and then: */
+    StringId module;
+    uint64_t offset;
+} Site;
+
+typedef struct ThreadRecord {
+    uint64_t process_id;
+    Thread thread;
+} ThreadRecord;
+
+typedef struct Loader {
+    Profile *profile;
+    CatalogDecoder catalog;
+    BytesPolicy bytes;
+    VEC(Site) sites;
+    Map processes; /* Process, by id */
+    Map threads;   /* ThreadRecord, by id */
+    U32Vec events, stacks; /* positions in the profile, by ordinal */
+    U32Vec frames;
+} Loader;
+
+static void loader_deinit(Loader *loader)
+{
+    MAP_FOREACH (Process, process, &loader->processes)
+        free(process);
+    MAP_FOREACH (ThreadRecord, thread, &loader->threads)
+        free(thread);
+    map_deinit(&loader->processes);
+    map_deinit(&loader->threads);
+    catalog_decoder_deinit(&loader->catalog);
+    VEC_DEINIT(&loader->sites);
+    VEC_DEINIT(&loader->events);
+    VEC_DEINIT(&loader->stacks);
+    VEC_DEINIT(&loader->frames);
+}
+
+static uint64_t whole_ms(uint64_t ns)
+{
+    return ns - ns % NS_PER_MS;
+}
+
+static uint64_t end_of_window(uint64_t start_ns, const SpoolChunk *chunk)
+{
+    return MAX(start_ns, whole_ms(MIN(chunk->end_ns, TIME_MAX_NS)));
+}
+
+static int read_text(Loader *loader, Cursor *in)
+{
+    Cursor text = cursor_blob(in);
+    return strings_add_sized(&loader->profile->catalog.strings, (const char *)text.next, text.left);
+}
+
+/* Reads an ordinal below `count`. */
+static int read_ordinal(Cursor *in, size_t count)
+{
+    uint32_t ordinal = cursor_number32(in);
+    return in->failed || ordinal >= count ? -EBADMSG : (int)ordinal;
+}
+
+static int define(Map *map, uint64_t id, const void *value, size_t size)
+{
+    void *known = map_get(map, id);
+    if (!known) {
+        AUTO_FREE void *added = malloc(size);
+        if (!added)
+            return -ENOMEM;
+        TRY(map_put(map, id, added));
+        known = TAKE(added);
+    }
+    memcpy(known, value, size);
+    return 0;
+}
+
+static int read_origin(Loader *loader, Cursor *in, uint64_t *sequence)
+{
+    if (cursor_number32(in) != SPOOL_ORIGIN)
+        return -EBADMSG;
+    Source source = {0};
+    *sequence = cursor_number(in, UINT64_MAX);
+    source.start_ns = loader->profile->start_ns = whole_ms(cursor_number(in, TIME_MAX_NS));
+    loader->bytes = (BytesPolicy)cursor_number(in, BYTES_ALL);
+    source.host = TRY(read_text(loader, in));
+    source.machine_id = TRY(read_text(loader, in));
+    source.boot_id = TRY(read_text(loader, in));
+    source.kernel = TRY(read_text(loader, in));
+    source.arch = TRY(read_text(loader, in));
+    TRY(cursor_status(in));
+    return VEC_PUSH(&loader->profile->sources, source);
+}
+
+static int read_label(Loader *loader, Cursor *in)
+{
+    Label label = {0};
+    label.key = TRY(read_text(loader, in));
+    label.value = TRY(read_text(loader, in));
+    return VEC_PUSH(&loader->profile->labels, label);
+}
+
+static int read_event(Loader *loader, Cursor *in)
+{
+    ProfileEvent event = {0};
+    event.name = TRY(read_text(loader, in));
+    event.unit = TRY(read_text(loader, in));
+    event.frequency_hz = cursor_number(in, UINT64_MAX);
+    event.period = cursor_number(in, UINT64_MAX);
+    uint32_t position = TRY(profile_add_event(loader->profile, &event));
+    return VEC_PUSH(&loader->events, position);
+}
+
+static int read_process(Loader *loader, Cursor *in)
+{
+    Process process = {0};
+    uint64_t id = cursor_number(in, UINT64_MAX);
+    process.pid = cursor_number32(in);
+    process.started_ns = whole_ms(cursor_number(in, TIME_MAX_NS));
+    process.name = TRY(read_text(loader, in));
+    process.exe = TRY(read_text(loader, in));
+    process.cgroup = TRY(read_text(loader, in));
+    return define(&loader->processes, id, &process, sizeof(process));
+}
+
+static int read_thread(Loader *loader, Cursor *in)
+{
+    ThreadRecord record = {0};
+    uint64_t id = cursor_number(in, UINT64_MAX);
+    record.process_id = cursor_number(in, UINT64_MAX);
+    record.thread.tid = cursor_number32(in);
+    record.thread.name = TRY(read_text(loader, in));
+    return define(&loader->threads, id, &record, sizeof(record));
+}
+
+static int read_unnamed_site(Loader *loader, Cursor *in)
+{
+    Site site = {.place = NO_PLACE};
+    site.module = catalog_decode_string(&loader->catalog, in);
+    site.offset = cursor_number(in, UINT64_MAX);
+    return VEC_PUSH(&loader->sites, site);
+}
+
+static int read_site_name(Loader *loader, Cursor *in)
+{
+    int site = TRY(read_ordinal(in, loader->sites.count));
+    loader->sites.items[site].place = catalog_decode_place(&loader->catalog, in);
+    return 0;
+}
+
+static int read_definition(Loader *loader, Cursor *in)
+{
+    uint32_t type = cursor_number32(in);
+    switch (type) {
+    case SPOOL_LABEL:
+        return read_label(loader, in);
+    case SPOOL_EVENT:
+        return read_event(loader, in);
+    case SPOOL_PROCESS:
+        return read_process(loader, in);
+    case SPOOL_THREAD:
+        return read_thread(loader, in);
+    case SPOOL_SITE:
+        return VEC_PUSH(&loader->sites, (Site){.place = catalog_decode_place(&loader->catalog, in)});
+    case SPOOL_UNNAMED_SITE:
+        return read_unnamed_site(loader, in);
+    case SPOOL_SITE_NAME:
+        return read_site_name(loader, in);
+    case SPOOL_REDUCED:
+        loader->profile->sources.items[0].reduced = (Reduction)cursor_number(in, REDUCED_DETAIL);
+        return 0;
+    default:
+        return catalog_decode_record(&loader->catalog, type, in);
+    }
+}
+
+static int place_of_site(Catalog *catalog, Site *site)
+{
+    if (site->place == NO_PLACE) {
+        const char *name = site->module ? catalog_text(catalog, site->module) : NAME_UNKNOWN;
+        int module = TRY(catalog_add_module(catalog, name, NULL));
+        site->place = TRY(catalog_add_unknown_place(catalog, module, site->offset));
+    }
+    return (int)site->place;
+}
+
+static int read_stack(Loader *loader, Cursor *in)
+{
+    bool truncated = cursor_number(in, 1);
+    size_t depth = cursor_number(in, in->left);
+    if (depth == 0)
+        return -EBADMSG;
+
+    loader->frames.count = 0;
+    for (size_t i = 0; i < depth; i++) {
+        int site = TRY(read_ordinal(in, loader->sites.count));
+        uint32_t place = TRY(place_of_site(&loader->profile->catalog, &loader->sites.items[site]));
+        TRY(VEC_PUSH(&loader->frames, place));
+    }
+    uint32_t stack = TRY(profile_add_stack(loader->profile, loader->frames.items, depth, truncated));
+    return VEC_PUSH(&loader->stacks, stack);
+}
+
+/* Threads join the profile here, so that one without samples is left out. */
+static int read_thread_id(Loader *loader, Cursor *in)
+{
+    ThreadRecord *record = map_get(&loader->threads, cursor_number(in, UINT64_MAX));
+    const Process *process = record ? map_get(&loader->processes, record->process_id) : NULL;
+    if (!process)
+        return -EBADMSG;
+    record->thread.process = TRY(profile_add_process(loader->profile, process));
+    return profile_add_thread(loader->profile, &record->thread);
+}
+
+static int read_tally(Loader *loader, Cursor *in)
+{
+    Profile *profile = loader->profile;
+    TallyKey key;
+    key.thread = TRY(read_thread_id(loader, in));
+    key.stack = loader->stacks.items[TRY(read_ordinal(in, loader->stacks.count))];
+    key.event = loader->events.items[TRY(read_ordinal(in, loader->events.count))];
+    key.cpu = (int32_t)cursor_number(in, INT32_MAX) - 1;
+    uint32_t second_plus_one = cursor_number32(in);
+    Count count;
+    count.samples = cursor_number32(in);
+    count.weight = cursor_number(in, UINT64_MAX);
+
+    uint32_t tally = TRY(profile_add_tally(profile, &key, count));
+    if (second_plus_one == 0 || count.samples == 0)
+        return 0;
+    /* The window's end was rounded down, perhaps to just before this sample. */
+    uint64_t last_second = (MAX(profile->end_ns - profile->start_ns, 1U) - 1) / NS_PER_S;
+    Moment moment = {tally, (uint32_t)MIN(second_plus_one - 1, last_second), (uint32_t)count.samples};
+    return VEC_PUSH(&profile->moments, moment);
+}
+
+static int read_cpu(Loader *loader, Cursor *in)
+{
+    CpuCount cpu = {0};
+    cpu.event = loader->events.items[TRY(read_ordinal(in, loader->events.count))];
+    cpu.cpu = (uint32_t)cursor_number(in, INT32_MAX);
+    cpu.pmc = (uint32_t)cursor_number(in, INT32_MAX);
+    cpu.samples = cursor_number(in, UINT64_MAX);
+    cpu.lost = cursor_number(in, UINT64_MAX);
+    cpu.throttled = cursor_number(in, UINT64_MAX);
+    return profile_add_cpu(loader->profile, &cpu);
+}
+
+static int read_count(Loader *loader, Cursor *in)
+{
+    switch (cursor_number32(in)) {
+    case SPOOL_STACK:
+        return read_stack(loader, in);
+    case SPOOL_TALLY:
+        return read_tally(loader, in);
+    case SPOOL_CPU:
+        return read_cpu(loader, in);
+    default:
+        return -EBADMSG;
+    }
+}
+
+typedef int RecordReader(Loader *loader, Cursor *in);
+
+static int read_records(Loader *loader, Cursor in, RecordReader *read_record)
+{
+    while (in.left > 0)
+        TRY(read_record(loader, &in));
+    return cursor_status(&in);
+}
+
+/* Reads the origin and goes through the chunks, with their definitions if `read_record` is given. */
+static int read_outline(Loader *loader, int fd, RecordReader *read_record, SpoolSummary *summary, Error *error)
+{
+    Profile *profile = loader->profile;
+    CLEANUP(spool_reader_deinit) SpoolReader reader = {.fd = fd};
+    SpoolChunk chunk;
+    while (TRY(spool_reader_next(&reader, &chunk, error))) {
+        if (profile->sources.count == 0)
+            TRY(read_origin(loader, &chunk.definitions, &summary->sequence));
+        if (read_record)
+            TRY(read_records(loader, chunk.definitions, read_record));
+        profile->sources.items[0].end_ns = profile->end_ns = end_of_window(profile->start_ns, &chunk);
+        summary->finished = chunk.last;
+    }
+    summary->damaged = reader.damaged;
+    return 0;
+}
+
+static int read_counts(Loader *loader, int fd, Error *error)
+{
+    CLEANUP(spool_reader_deinit) SpoolReader reader = {.fd = fd};
+    SpoolChunk chunk;
+    while (TRY(spool_reader_next(&reader, &chunk, error)))
+        TRY(read_records(loader, chunk.counts, read_count));
+    return 0;
+}
+
+/* The writer could only tell which symbols might end up hot. */
+static int drop_cold_code(Profile *profile)
+{
+    Catalog *catalog = &profile->catalog;
+    size_t symbol_count = catalog->symbols.count;
+    AUTO_FREE bool *hot = calloc(symbol_count + 1, sizeof(*hot));
+    AUTO_FREE uint64_t *samples = calloc(symbol_count + 1, sizeof(*samples));
+    if (!hot || !samples)
+        return -ENOMEM;
+
+    for (size_t event = 0; event < profile->events.count; event++) {
+        uint64_t total = 0;
+        VEC_FOREACH (tally, &profile->tallies)
+            if (tally->key.event == event) {
+                samples[catalog->places.items[profile_leaf(profile, tally)].symbol] += tally->count.samples;
+                total += tally->count.samples;
+            }
+        for (size_t i = 0; i < symbol_count; i++)
+            hot[i] |= spool_is_hot(TAKE(samples[i]), total);
+    }
+    for (size_t i = 0; i < symbol_count; i++)
+        if (!hot[i])
+            free(TAKE(catalog->symbols.items[i].code));
+    return 0;
+}
+
+static int explain(int r, const Error *cause, Error *error)
+{
+    if (r >= 0)
+        return 0;
+    if (cause->text[0] != '\0')
+        return ERROR(error, r, "%s", cause->text);
+    return r == -EBADMSG ? ERROR(error, r, "the spool holds a malformed record")
+                         : ERROR(error, r, "cannot read the spool: %m");
+}
+
+int spool_summarize(int fd, SpoolSummary *out, Error *error)
+{
+    CLEANUP(profile_deinit) Profile profile = {0};
+    CLEANUP(loader_deinit) Loader loader = {.profile = &profile};
+    SpoolSummary summary = {0};
+    Error cause = {0};
+    TRY(explain(read_outline(&loader, fd, NULL, &summary, &cause), &cause, error));
+
+    summary.start_ns = profile.start_ns;
+    summary.end_ns = profile.end_ns;
+    VEC_FOREACH (source, &profile.sources)
+        strncpy(summary.host, profile_text(&profile, source->host), sizeof(summary.host) - 1);
+    *out = summary;
+    return 0;
+}
+
+int spool_load(int fd, Profile *profile, Error *error)
+{
+    CLEANUP(loader_deinit) Loader loader = {.profile = profile, .catalog.catalog = &profile->catalog};
+    SpoolSummary summary = {0};
+    Error cause = {0};
+    int r = read_outline(&loader, fd, read_definition, &summary, &cause);
+    if (r == 0)
+        r = read_counts(&loader, fd, &cause);
+    if (r == 0 && loader.bytes == BYTES_HOT)
+        r = drop_cold_code(profile);
+    return explain(r, &cause, error);
+}

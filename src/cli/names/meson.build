@@ -1,1 +1,1 @@
-cli_sources += files('verbs.c')
+cli_sources += files('advice.c', 'verbs.c')

@@ -1,1 +1,2 @@
-daemon_sources += files()
+daemon_sources += files('detached.c', 'worker.c')
+daemon_needs += sandbox_dep

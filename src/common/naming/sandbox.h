@@ -1,0 +1,20 @@
+/* The confinement of the daemon's workers. */
+#pragma once
+
+#include "common/base/error.h"
+
+enum { NOBODY = 65534 }; /* the user and the group that own nothing */
+
+/*
+ * Gives up, for good, everything but computing and using the descriptors that are already open.
+ * Root becomes nobody, all capabilities go, and the heap is limited to `memory_bytes`. From then
+ * on, opening a file, making a socket, starting a process or thread and signalling another process
+ * fail with EPERM.
+ *
+ * Call it from the only thread, before reading any input, and after whatever loads files lazily,
+ * such as tzset() and iconv_open(). Sanitizers get no memory limit, and no leak check at exit.
+ */
+int sandbox_enter(size_t memory_bytes, Error *error);
+
+/* Empties the capability sets of the calling thread alone. */
+int sandbox_drop_capabilities(void);

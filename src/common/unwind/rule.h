@@ -1,5 +1,9 @@
-/* How to step from a frame to its caller, at one address. The symbolizer makes it, the daemon
- * applies it. */
+/*
+ * How to step from a frame to its caller, at one address. The symbolizer makes it, the daemon
+ * applies it. It is plain bytes, with no padding.
+ *
+ * The CFA is the stack pointer as it was in the caller. Registers go by their DWARF numbers.
+ */
 #pragma once
 
 #include "common/base/macro.h"
@@ -9,11 +13,62 @@ typedef enum UnwindKind {
     UNWIND_NONE,          /* the file does not say */
     UNWIND_FRAME_POINTER, /* follow the frame pointer, as in JIT code */
     UNWIND_ROOT,          /* the outermost frame */
+    UNWIND_SIGNAL,        /* a signal's trampoline: the kernel left all registers on the stack */
+    UNWIND_CLONE,         /* just after clone(2): the root in the child, a leaf in the parent */
+
+    /* Only these use the rule's other fields. */
+    UNWIND_CFA,        /* CFA = register + offset */
+    UNWIND_STORED_CFA, /* CFA = *(register + offset + 8 * index) + addend, in realigned frames */
 } UnwindKind;
 
+enum {
+    UNWIND_WORD_BYTES = 8,
+    UNWIND_REGISTERS = 32,     /* the general ones of any architecture */
+    UNWIND_NO_REGISTER = 0xff, /* as `cfa_index` */
+    UNWIND_SLOT_LIMIT = 8192,  /* in words; no stack copy is longer */
+};
+
+typedef enum UnwindPlace {
+    UNWIND_LOST,
+    UNWIND_IN_REGISTER,      /* `value` is the register */
+    UNWIND_AT_CFA,           /* `value` words from the CFA */
+    UNWIND_AT_FRAME_POINTER, /* `value` words from where the frame pointer points */
+} UnwindPlace;
+
+/* Where one of the caller's values is. */
+typedef struct UnwindSlot {
+    uint16_t place : 2;
+    int16_t value : 14;
+} UnwindSlot;
+
+/* Callers find their CFA by the stack pointer or by one of two registers, so only those are kept.
+ */
 typedef struct UnwindRule {
     uint8_t kind;
+    uint8_t cfa_register;
+    uint8_t cfa_index;
+    uint8_t unused;
+    int32_t cfa_offset;
+    int16_t cfa_addend;
+    UnwindSlot return_address, frame_pointer, base_pointer;
 } UnwindRule;
 
-/* Whether a rule that came from the symbolizer is well formed. */
+_Static_assert(sizeof(UnwindRule) == 16, "rules cross a socket as they are");
+
+/* The registers that have a role in an architecture's calling convention. */
+typedef struct UnwindAbi {
+    uint8_t stack_pointer, frame_pointer;
+    uint8_t base_pointer; /* stands in for the frame pointer in some assembly, such as ld.so's */
+    uint8_t link;         /* takes the return address; UNWIND_NO_REGISTER if a call pushes it */
+} UnwindAbi;
+
+extern const UnwindAbi unwind_abi_x86_64, unwind_abi_arm64;
+
+/* The rule at a function's first instruction. */
+UnwindRule unwind_rule_at_entry(const UnwindAbi *abi);
+
+/* LOST if the distance is not one that a slot can hold. */
+UnwindSlot unwind_slot_at(UnwindPlace place, int64_t distance_bytes);
+
+/* Whether a rule that came from the symbolizer is well formed. A pending one is not. */
 bool unwind_rule_is_valid(const UnwindRule *rule);

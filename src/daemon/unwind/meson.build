@@ -1,1 +1,1 @@
-daemon_sources += files()
+daemon_sources += files('architecture.c', 'unwinder.c')

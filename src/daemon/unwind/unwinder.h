@@ -1,7 +1,7 @@
 /* Walks a sampled user stack. It takes registers and bytes, and knows nothing of files or names. */
 #pragma once
 
-#include "common/unwind/rule.h"
+#include "daemon/unwind/architecture.h"
 
 /* The `sample_regs_user` that the unwinder needs. */
 uint64_t unwind_register_mask(void);
@@ -10,6 +10,7 @@ typedef struct UnwindInput {
     const uint64_t *registers; /* one for each bit of the mask, of a 64-bit task */
     const uint8_t *stack;      /* from the stack pointer up */
     size_t stack_bytes;
+    const Architecture *architecture; /* NULL for this machine's */
 } UnwindInput;
 
 /* Addresses are runtime ones: the instruction of an interrupted frame, else the last byte of the
@@ -23,8 +24,10 @@ typedef struct UnwindVisitor {
     const UnwindRule *(*frame)(void *context, uint64_t address);
 
     /*
-     * May be NULL. After a pending rule, it is told of further addresses whose rules the walk may
-     * need, so that one question to the symbolizer serves the whole stack. Most are not even code.
+     * May be NULL. After a caller's pending rule, it is told of further addresses whose rules the
+     * walk may need, so that one question to the symbolizer serves the rest of the stack. Most are
+     * not even code. A new first frame is common and its callers are mostly known, so that alone
+     * brings no guesses: a wholly new stack takes two questions.
      */
     void (*guess)(void *context, uint64_t address);
 
@@ -37,6 +40,7 @@ typedef enum UnwindResult {
     UNWIND_NEEDS_RULE, /* the last frame's rule is pending */
 } UnwindResult;
 
+/* Rules must be valid or pending. Whatever they and the stack hold, the walk ends. */
 UnwindResult unwind_stack(const UnwindInput *input, const UnwindVisitor *visitor);
 
 /* The sampled instruction pointer. */

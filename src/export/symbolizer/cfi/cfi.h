@@ -18,3 +18,9 @@ void cfi_free(Cfi *cfi);
 
 /* UNWIND_NONE where nothing is known. */
 UnwindRule cfi_find_rule(Cfi *cfi, uint64_t elf_address);
+
+/*
+ * The rule for Go code, from its own table: the "pcsp" value at the address, and the function's
+ * `flag` byte (0 before Go 1.17). Go's .debug_frame knows neither roots nor changes of stack.
+ */
+UnwindRule cfi_make_go_rule(const Cfi *cfi, uint32_t frame_bytes, uint8_t function_flags);

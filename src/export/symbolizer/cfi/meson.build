@@ -1,1 +1,1 @@
-cfi_sources = files()
+cfi_sources = files('cfi.c', 'row.c')

@@ -1,0 +1,52 @@
+#include "common/unwind/rule.h"
+
+const UnwindAbi unwind_abi_x86_64 = {
+    .stack_pointer = 7,
+    .frame_pointer = 6,
+    .base_pointer = 3, /* rbx */
+    .link = UNWIND_NO_REGISTER,
+};
+
+const UnwindAbi unwind_abi_arm64 = {
+    .stack_pointer = 31,
+    .frame_pointer = 29,
+    .base_pointer = 19,
+    .link = 30,
+};
+
+UnwindRule unwind_rule_at_entry(const UnwindAbi *abi)
+{
+    bool pushed = abi->link == UNWIND_NO_REGISTER;
+    return (UnwindRule){
+        .kind = UNWIND_CFA,
+        .cfa_register = abi->stack_pointer,
+        .cfa_offset = pushed ? UNWIND_WORD_BYTES : 0,
+        .return_address =
+            pushed ? (UnwindSlot){UNWIND_AT_CFA, -1} : (UnwindSlot){UNWIND_IN_REGISTER, abi->link},
+        .frame_pointer = {UNWIND_IN_REGISTER, abi->frame_pointer},
+        .base_pointer = {UNWIND_IN_REGISTER, abi->base_pointer},
+    };
+}
+
+UnwindSlot unwind_slot_at(UnwindPlace place, int64_t distance_bytes)
+{
+    int64_t words = distance_bytes / UNWIND_WORD_BYTES;
+    if (distance_bytes % UNWIND_WORD_BYTES != 0 || words < -UNWIND_SLOT_LIMIT ||
+        words >= UNWIND_SLOT_LIMIT)
+        return (UnwindSlot){.place = UNWIND_LOST};
+    return (UnwindSlot){place, (int16_t)words};
+}
+
+static bool slot_is_valid(UnwindSlot slot)
+{
+    return slot.place != UNWIND_IN_REGISTER || (slot.value >= 0 && slot.value < UNWIND_REGISTERS);
+}
+
+bool unwind_rule_is_valid(const UnwindRule *rule)
+{
+    return rule->kind > UNWIND_PENDING && rule->kind <= UNWIND_STORED_CFA &&
+           rule->cfa_register < UNWIND_REGISTERS &&
+           (rule->cfa_index < UNWIND_REGISTERS || rule->cfa_index == UNWIND_NO_REGISTER) &&
+           slot_is_valid(rule->return_address) && slot_is_valid(rule->frame_pointer) &&
+           slot_is_valid(rule->base_pointer);
+}

@@ -3,7 +3,12 @@
 #include <gelf.h>
 #include <string.h>
 
+#include "export/symbolizer/cfi/landmark.h"
+#include "export/symbolizer/cfi/lookahead.h"
 #include "export/symbolizer/cfi/row.h"
+
+/* V8's builtins are about a megabyte; other code without information comes in a few kilobytes. */
+enum { GAP_PROBES = 8, GAP_PROBE_STRIDE_BYTES = 16 * KIB };
 
 enum { GO_TOP_FRAME = 1, GO_WRITES_STACK_POINTER = 2 };
 
@@ -18,6 +23,8 @@ struct Cfi {
     const UnwindAbi *abi; /* NULL for code that we cannot unwind */
     Dwarf_CFI *eh_frame;
     DebugFrame own, separate;
+    Code code;
+    bool looked_for_v8, has_v8;
     CfiFindDebugFile *find_debug_file;
     void *context;
 };
@@ -37,7 +44,13 @@ int cfi_new(Cfi **out, Elf *elf, CfiFindDebugFile *find_debug_file, void *contex
     Cfi *cfi = malloc(sizeof(*cfi));
     if (!cfi)
         return -ENOMEM;
-    *cfi = (Cfi){elf, find_abi(elf), .find_debug_file = find_debug_file, .context = context};
+    *cfi = (Cfi){
+        .elf = elf,
+        .abi = find_abi(elf),
+        .code.elf = elf,
+        .find_debug_file = find_debug_file,
+        .context = context,
+    };
     if (cfi->abi)
         cfi->eh_frame = dwarf_getcfi_elf(elf);
     *out = cfi;
@@ -51,6 +64,7 @@ void cfi_free(Cfi *cfi)
     dwarf_cfi_end(cfi->eh_frame);
     dwarf_end(cfi->own.dwarf);
     dwarf_end(cfi->separate.dwarf);
+    code_deinit(&cfi->code);
     free(cfi);
 }
 
@@ -81,15 +95,62 @@ static Dwarf_CFI *open_debug_frame(Cfi *cfi, DebugFrame *section)
     return dwarf_getcfi(section->dwarf);
 }
 
-UnwindRule cfi_find_rule(Cfi *cfi, uint64_t elf_address)
+static bool names_v8(Elf *elf)
+{
+    static const char prefix[] = "_ZN2v88internal";
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        const Elf64_Shdr *header = elf64_getshdr(section);
+        if (!header || header->sh_type != SHT_STRTAB)
+            continue;
+        const Elf_Data *names = elf_getdata(section, NULL);
+        if (names && names->d_buf && memmem(names->d_buf, names->d_size, prefix, strlen(prefix)))
+            return true;
+    }
+    return false;
+}
+
+static bool starts_gap(Cfi *cfi, uint64_t elf_address, int64_t stride_bytes)
 {
     UnwindRule rule;
-    if (cfi->abi &&
-        (row_find_rule(cfi->eh_frame, cfi->abi, elf_address, &rule) ||
-         row_find_rule(open_debug_frame(cfi, &cfi->own), cfi->abi, elf_address, &rule) ||
-         row_find_rule(open_debug_frame(cfi, &cfi->separate), cfi->abi, elf_address, &rule)))
+    for (int probe = 1; probe <= GAP_PROBES; probe++) {
+        uint64_t address = elf_address + probe * stride_bytes;
+        if (!code_matches(&cfi->code, address, "..") ||
+            row_find_rule(cfi->eh_frame, cfi->abi, address, &rule))
+            return false;
+    }
+    return true;
+}
+
+/*
+ * node and Chromium carry V8's interpreter and builtins as a blob of generated code, which keeps
+ * frame pointers. Once stripped, all that marks it is a wide gap in the table.
+ */
+static bool is_v8_builtin(Cfi *cfi, uint64_t elf_address)
+{
+    if (cfi->looked_for_v8 && !cfi->has_v8)
+        return false;
+    if (!starts_gap(cfi, elf_address, GAP_PROBE_STRIDE_BYTES) &&
+        !starts_gap(cfi, elf_address, -GAP_PROBE_STRIDE_BYTES))
+        return false;
+    if (!cfi->looked_for_v8)
+        cfi->has_v8 = names_v8(cfi->elf);
+    cfi->looked_for_v8 = true;
+    return cfi->has_v8;
+}
+
+UnwindRule cfi_find_rule(Cfi *cfi, uint64_t elf_address)
+{
+    const UnwindAbi *abi = cfi->abi;
+    UnwindRule rule = {.kind = UNWIND_NONE};
+    if (!abi || row_find_rule(cfi->eh_frame, abi, elf_address, &rule) ||
+        row_find_rule(open_debug_frame(cfi, &cfi->own), abi, elf_address, &rule))
         return rule;
-    return (UnwindRule){.kind = UNWIND_NONE};
+    if (is_v8_builtin(cfi, elf_address))
+        return landmark_make_frame_pointer_rule(&cfi->code, abi, elf_address);
+    if (!landmark_find_rule(&cfi->code, abi, elf_address, &rule) &&
+        !lookahead_find_rule(&cfi->code, abi, elf_address, &rule))
+        row_find_rule(open_debug_frame(cfi, &cfi->separate), abi, elf_address, &rule);
+    return rule;
 }
 
 UnwindRule cfi_make_go_rule(const Cfi *cfi, uint32_t frame_bytes, uint8_t function_flags)

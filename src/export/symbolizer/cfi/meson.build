@@ -1,1 +1,1 @@
-cfi_sources = files('cfi.c', 'row.c')
+cfi_sources = files('cfi.c', 'code.c', 'landmark.c', 'lookahead.c', 'row.c')

@@ -1,0 +1,1 @@
+install_data('profile.xsd', install_dir: get_option('datadir') / 'perfsnap')

@@ -1,0 +1,67 @@
+/*
+ * A profile put in the order of the document, with the ids that the document gives things.
+ *
+ * Every level of the XML is a run of neighbouring rows under some order, and its counts are the sum
+ * over that run. So the sums hold by construction.
+ */
+#pragma once
+
+#include "common/profile/profile.h"
+
+typedef enum RowField {
+    ROW_PROCESS,
+    ROW_THREAD,
+    ROW_MODULE,
+    ROW_SYMBOL, /* its id, which follows module and address */
+    ROW_FILE,
+    ROW_LINE,
+    ROW_TICK, /* its id, which follows symbol and offset */
+    ROW_STACK,
+    ROW_SERIES, /* the pair of event and CPU */
+    ROW_FIELDS,
+} RowField;
+
+/* A tally, with all that it is sorted by. */
+typedef struct Row {
+    uint32_t field[ROW_FIELDS];
+    const Tally *tally;
+} Row;
+
+typedef struct Rows {
+    Row *items;
+    size_t count;
+} Rows;
+
+/* Sorts by the fields given, in turn. Under ROW_STACK, stacks that share a root come together. */
+void rows_sort(const Profile *profile, Rows rows, const RowField *fields, size_t count);
+
+#define ROWS_SORT(profile, rows, ...)                                                              \
+    rows_sort(profile, rows, (RowField[]){__VA_ARGS__}, ARRAY_LEN(((RowField[]){__VA_ARGS__})))
+
+/* Takes the leading rows whose `field` has `value`. */
+Rows rows_take(Rows *rows, RowField field, uint32_t value);
+
+/* Takes the leading rows that agree in `field`. */
+static inline Rows rows_take_run(Rows *rows, RowField field)
+{
+    return rows_take(rows, field, rows->items[0].field[field]);
+}
+
+/* Ids start at 1, and 0 marks what the document does not mention. */
+typedef struct PlaceIds {
+    uint32_t tick, call_site;
+} PlaceIds;
+
+typedef struct Layout {
+    VEC(Row) rows;
+    U32Vec places;           /* those in use, by module, symbol and offset */
+    VEC(PlaceIds) place_ids; /* by position in the catalog */
+    U32Vec symbol_ids;       /* likewise */
+    size_t series_count;     /* series are numbered by event, then CPU */
+    VEC(Moment) moments;     /* by tally and second, each pair once */
+    U32Vec first_moments;    /* by tally, and one more */
+} Layout;
+
+/* Fills an empty layout. Returns 0 or -ENOMEM. */
+int layout_build(const Profile *profile, Layout *layout);
+void layout_deinit(Layout *layout);

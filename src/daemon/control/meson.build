@@ -1,1 +1,1 @@
-daemon_sources += files()
+daemon_sources += files('connection.c', 'holding.c', 'listener.c', 'peer.c', 'request.c', 'server.c')

@@ -84,6 +84,9 @@ typedef struct HoldingKind {
  */
 int request_hold(Request *request, const HoldingKind *kind, void *object);
 
+/* Gives that refusal early, before an object that is costly to make. */
+int request_check_quota(Request *request, const HoldingKind *kind);
+
 /* Finds what the first argument names among this connection's holdings, or refuses with EINVAL. */
 int request_find_held(Request *request, const HoldingKind *kind, void **out_object);
 

@@ -24,7 +24,8 @@ void ordinals_rewind(Ordinals *ordinals, uint32_t count)
 
 CatalogMark catalog_encoder_mark(const CatalogEncoder *encoder)
 {
-    return (CatalogMark){encoder->strings.count, encoder->modules.count, encoder->symbols.count, encoder->places.count};
+    return (CatalogMark){encoder->strings.count, encoder->modules.count, encoder->symbols.count,
+                         encoder->places.count};
 }
 
 void catalog_encoder_rewind(CatalogEncoder *encoder, CatalogMark mark)

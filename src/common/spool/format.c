@@ -60,8 +60,9 @@ static int read_preamble(SpoolReader *reader, Error *error)
     if (blank || (size_t)size < sizeof(preamble))
         return ERROR(error, -ENODATA, "the spool is empty");
     if (preamble.version != SPOOL_VERSION)
-        return ERROR(error, -EPROTONOSUPPORT, "the spool has format %u, and this perfsnap reads format %d",
-                     preamble.version, SPOOL_VERSION);
+        return ERROR(error, -EPROTONOSUPPORT,
+                     "the spool has format %u, and this perfsnap reads format %d", preamble.version,
+                     SPOOL_VERSION);
     reader->offset = sizeof(preamble);
     return 0;
 }
@@ -112,6 +113,7 @@ int spool_reader_next(SpoolReader *reader, SpoolChunk *out, Error *error)
         return ERROR(error, r, "cannot read the spool: %m");
     reader->damaged = r == -EBADMSG;
     if (first)
-        return ERROR(error, r, "the spool is %s", reader->damaged ? "damaged from its start" : "empty");
+        return ERROR(error, r, "the spool is %s",
+                     reader->damaged ? "damaged from its start" : "empty");
     return 0;
 }

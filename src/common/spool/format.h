@@ -7,7 +7,8 @@
  * later chunk may define what an earlier one counted, so a reader takes all definitions first.
  *
  * A site is an address that was seen in a stack. Sites, stacks and events are known by their
- * ordinals. Processes and threads carry an id, and the last record with an id is the one that holds.
+ * ordinals. Processes and threads carry an id, and the last record with an id is the one that
+ * holds.
  */
 #pragma once
 
@@ -29,7 +30,7 @@ typedef struct SpoolChunkHeader {
     uint64_t end_ns; /* since 1970: how far the window had come */
     uint64_t payload_hash;
     uint32_t payload_bytes;
-    uint16_t last; /* 1 in the chunk that closes the spool */
+    uint16_t last;  /* 1 in the chunk that closes the spool */
     uint16_t check; /* of the fields above, so that a damaged size is not taken for a torn write */
 } SpoolChunkHeader;
 
@@ -77,5 +78,6 @@ typedef struct SpoolReader {
 
 void spool_reader_deinit(SpoolReader *reader);
 
-/* Returns 1 with a chunk that holds until the next call, 0 after the last good one, or an error of spool.h. */
+/* Returns 1 with a chunk that holds until the next call, 0 after the last good one, or an error of
+ * spool.h. */
 int spool_reader_next(SpoolReader *reader, SpoolChunk *out, Error *error);

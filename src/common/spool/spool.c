@@ -8,7 +8,7 @@
 #define NO_PLACE UINT32_MAX
 
 typedef struct Site {
-    uint32_t place;  /* or NO_PLACE, and then: */
+    uint32_t place; /* or NO_PLACE, and then: */
     StringId module;
     uint64_t offset;
 } Site;
@@ -23,8 +23,8 @@ typedef struct Loader {
     CatalogDecoder catalog;
     BytesPolicy bytes;
     VEC(Site) sites;
-    Map processes; /* Process, by id */
-    Map threads;   /* ThreadRecord, by id */
+    Map processes;         /* Process, by id */
+    Map threads;           /* ThreadRecord, by id */
     U32Vec events, stacks; /* positions in the profile, by ordinal */
     U32Vec frames;
 } Loader;
@@ -167,7 +167,8 @@ static int read_definition(Loader *loader, Cursor *in)
     case SPOOL_THREAD:
         return read_thread(loader, in);
     case SPOOL_SITE:
-        return VEC_PUSH(&loader->sites, (Site){.place = catalog_decode_place(&loader->catalog, in)});
+        return VEC_PUSH(&loader->sites,
+                        (Site){.place = catalog_decode_place(&loader->catalog, in)});
     case SPOOL_UNNAMED_SITE:
         return read_unnamed_site(loader, in);
     case SPOOL_SITE_NAME:
@@ -203,7 +204,8 @@ static int read_stack(Loader *loader, Cursor *in)
         uint32_t place = TRY(place_of_site(&loader->profile->catalog, &loader->sites.items[site]));
         TRY(VEC_PUSH(&loader->frames, place));
     }
-    uint32_t stack = TRY(profile_add_stack(loader->profile, loader->frames.items, depth, truncated));
+    uint32_t stack =
+        TRY(profile_add_stack(loader->profile, loader->frames.items, depth, truncated));
     return VEC_PUSH(&loader->stacks, stack);
 }
 
@@ -236,7 +238,8 @@ static int read_tally(Loader *loader, Cursor *in)
         return 0;
     /* The window's end was rounded down, perhaps to just before this sample. */
     uint64_t last_second = (MAX(profile->end_ns - profile->start_ns, 1U) - 1) / NS_PER_S;
-    Moment moment = {tally, (uint32_t)MIN(second_plus_one - 1, last_second), (uint32_t)count.samples};
+    Moment moment = {tally, (uint32_t)MIN(second_plus_one - 1, last_second),
+                     (uint32_t)count.samples};
     return VEC_PUSH(&profile->moments, moment);
 }
 
@@ -275,8 +278,10 @@ static int read_records(Loader *loader, Cursor in, RecordReader *read_record)
     return cursor_status(&in);
 }
 
-/* Reads the origin and goes through the chunks, with their definitions if `read_record` is given. */
-static int read_outline(Loader *loader, int fd, RecordReader *read_record, SpoolSummary *summary, Error *error)
+/* Reads the origin and goes through the chunks, with their definitions if `read_record` is given.
+ */
+static int read_outline(Loader *loader, int fd, RecordReader *read_record, SpoolSummary *summary,
+                        Error *error)
 {
     Profile *profile = loader->profile;
     CLEANUP(spool_reader_deinit) SpoolReader reader = {.fd = fd};
@@ -286,7 +291,8 @@ static int read_outline(Loader *loader, int fd, RecordReader *read_record, Spool
             TRY(read_origin(loader, &chunk.definitions, &summary->sequence));
         if (read_record)
             TRY(read_records(loader, chunk.definitions, read_record));
-        profile->sources.items[0].end_ns = profile->end_ns = end_of_window(profile->start_ns, &chunk);
+        profile->sources.items[0].end_ns = profile->end_ns =
+            end_of_window(profile->start_ns, &chunk);
         summary->finished = chunk.last;
     }
     summary->damaged = reader.damaged;
@@ -316,7 +322,8 @@ static int drop_cold_code(Profile *profile)
         uint64_t total = 0;
         VEC_FOREACH (tally, &profile->tallies)
             if (tally->key.event == event) {
-                samples[catalog->places.items[profile_leaf(profile, tally)].symbol] += tally->count.samples;
+                samples[catalog->places.items[profile_leaf(profile, tally)].symbol] +=
+                    tally->count.samples;
                 total += tally->count.samples;
             }
         for (size_t i = 0; i < symbol_count; i++)
@@ -356,7 +363,8 @@ int spool_summarize(int fd, SpoolSummary *out, Error *error)
 
 int spool_load(int fd, Profile *profile, Error *error)
 {
-    CLEANUP(loader_deinit) Loader loader = {.profile = profile, .catalog.catalog = &profile->catalog};
+    CLEANUP(loader_deinit)
+    Loader loader = {.profile = profile, .catalog.catalog = &profile->catalog};
     SpoolSummary summary = {0};
     Error cause = {0};
     int r = read_outline(&loader, fd, read_definition, &summary, &cause);

@@ -1,1 +1,1 @@
-daemon_sources += files()
+daemon_sources += files('merge.c', 'record.c', 'ring.c')

@@ -4,6 +4,7 @@
 #include <linux/perf_event.h>
 
 #include "daemon/recording/options.h"
+#include "daemon/rings/record.h"
 
 enum {
     RING_OF_CHANGES = -1
@@ -15,7 +16,23 @@ typedef struct RingLabel {
     int pmc;
 } RingLabel;
 
-typedef struct Ring Ring;
+typedef struct Ring {
+    RingLabel label;
+    RecordLayout layout;
+    int fd;
+    uint64_t read_format;
+
+    struct perf_event_mmap_page *control;
+    const uint8_t *data;
+    size_t data_bytes;
+    size_t record_room_bytes; /* with less free than this, the kernel may have dropped a record */
+
+    uint64_t head, tail; /* the records between are this round's */
+    uint64_t next_ns;    /* the time of the one at the tail */
+    bool was_full;       /* at the start of this round */
+
+    uint64_t lost_by_records, lost_by_reading, lost_told;
+} Ring;
 
 /*
  * These set all that decides the records' layout and clock, on top of an attr that has its event
@@ -36,3 +53,23 @@ size_t ring_sample_bytes(const RecordingOptions *options);
 int ring_new(Ring **out, int fd, const struct perf_event_attr *attr, size_t data_bytes,
              RingLabel label);
 void ring_free(Ring *ring);
+
+/* Starts a round with the records that are there now. */
+void ring_refresh(Ring *ring);
+
+/* Whether this round has another record. If so, it sets `next_ns`. */
+bool ring_peek(Ring *ring);
+
+/* The record that was peeked. One that wraps around is put together in `scratch`, of
+ * RECORD_MAX_BYTES. */
+const struct perf_event_header *ring_record(const Ring *ring, void *scratch);
+
+/* Gives that record's room back to the kernel. */
+void ring_release(Ring *ring);
+
+/*
+ * How many records were lost since the last call. The kernel tells of a loss in a record, which the
+ * caller adds to `lost_by_records`, but only once the ring takes another one; so a ring that was
+ * full is also asked, where the kernel allows that.
+ */
+uint64_t ring_take_lost(Ring *ring);

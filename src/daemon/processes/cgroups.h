@@ -1,0 +1,26 @@
+/* The paths of cgroups, by the ids that samples carry. All zeros is an empty table. */
+#pragma once
+
+#include "common/base/map.h"
+
+enum { CGROUPS_MAX = 65536 }; /* beyond this, a process in a new cgroup has none */
+
+typedef struct Cgroups {
+    Map paths;
+    bool ids_hold;     /* samples' ids are those of the cgroup2 hierarchy */
+    bool records_hold; /* and records give paths as we see them: we are in no cgroup namespace */
+} Cgroups;
+
+void cgroups_deinit(Cgroups *cgroups);
+
+/* Walks the cgroup2 mount, if there is one. It opens files. */
+int cgroups_read(Cgroups *cgroups);
+
+/* An empty path notes an id that is out of our sight. */
+int cgroups_add(Cgroups *cgroups, uint64_t id, const char *path);
+
+/* NULL for an id that is not known. */
+static inline const char *cgroups_path(const Cgroups *cgroups, uint64_t id)
+{
+    return map_get(&cgroups->paths, id);
+}

@@ -1,0 +1,170 @@
+#include "daemon/processes/files.h"
+
+#include "common/base/clock.h"
+#include "common/base/text.h"
+
+/* With a process's own grace (processes.c), these let go of a file within 10 s of its last use. */
+#define LINGER_NS (4 * NS_PER_S)
+#define LINGER_FOR_ANSWERS_NS (5 * NS_PER_S)
+
+#define CATCH_PATIENCE_NS (2 * NS_PER_S) /* nothing waits any longer for a stalled catch */
+#define RETRY_NS (200 * NS_PER_MS)       /* through another process */
+#define RETRY_SAME_NS (30 * NS_PER_S)    /* through the same one */
+
+static uint64_t hash_key(const FileKey *key)
+{
+    return hash_pair((uint64_t)key->major << 32 | key->minor, key->inode);
+}
+
+static void supersede(Files *files, File *file)
+{
+    if (file->kind == FILE_MAPPED && !file->superseded)
+        index_remove(&files->by_key, hash_key(&file->key), file->id);
+    file->superseded = true;
+}
+
+static size_t file_bytes(size_t name_length)
+{
+    return sizeof(File) + name_length + 1;
+}
+
+static void drop(Files *files, File *file)
+{
+    supersede(files, file);
+    map_remove(&files->by_id, file->id);
+    files->caught_count -= file->state == FILE_CAUGHT;
+    files->bytes -= file_bytes(strlen(file->name));
+    subject_unref(file->subject);
+    free(file);
+}
+
+void files_deinit(Files *files)
+{
+    MAP_FOREACH (File, file, &files->by_id)
+        drop(files, file);
+    map_deinit(&files->by_id);
+    index_deinit(&files->by_key);
+    VEC_DEINIT(&files->wanted);
+}
+
+static File *add(Files *files, FileKind kind, const char *name, size_t length, uint64_t seen_ns)
+{
+    if (files->by_id.entries.count >= FILES_MAX)
+        return NULL;
+    AUTO_FREE File *file = calloc(1, file_bytes(length));
+    if (!file || map_put(&files->by_id, files->last_id + 1, file) < 0)
+        return NULL;
+    file->id = ++files->last_id;
+    file->kind = kind;
+    file->references = 1;
+    file->seen_ns = seen_ns;
+    memcpy(file->name, name, length);
+    files->bytes += file_bytes(length);
+    return TAKE(file);
+}
+
+File *files_add(Files *files, FileKind kind, const char *name, uint64_t seen_ns)
+{
+    return add(files, kind, name, strlen(name), seen_ns);
+}
+
+/* /proc tells no generation. The path is compared too, so that each hard link keeps its own name.
+ */
+static bool is_same_file(const File *file, const FileKey *key, const char *path, size_t length)
+{
+    return file->key.major == key->major && file->key.minor == key->minor &&
+           file->key.inode == key->inode &&
+           (file->key.generation == key->generation || !file->key.generation || !key->generation) &&
+           strncmp(file->name, path, length) == 0 && file->name[length] == '\0';
+}
+
+/* A file that is written in place keeps its key. One look a round is enough to notice. */
+static bool was_rewritten(const Files *files, File *file, uint64_t seen_ns)
+{
+    if (file->state != FILE_CAUGHT || seen_ns <= file->checked_ns)
+        return false;
+    file->checked_ns = files->now_ns;
+    return subject_has_changed(file->subject);
+}
+
+File *files_see_mapped(Files *files, const FileKey *key, const char *path, uint64_t seen_ns)
+{
+    size_t length = path_length_undeleted(path);
+    uint64_t hash = hash_key(key);
+    INDEX_FOREACH (id, &files->by_key, hash) {
+        File *known = files_get(files, id);
+        if (!is_same_file(known, key, path, length))
+            continue;
+        if (!was_rewritten(files, known, seen_ns))
+            return file_ref(known);
+        supersede(files, known);
+        break;
+    }
+
+    File *file = add(files, FILE_MAPPED, path, length, seen_ns);
+    if (file) {
+        file->key = *key;
+        file->superseded = index_add(&files->by_key, hash, file->id) < 0;
+    }
+    return file;
+}
+
+void files_unref(Files *files, File *file)
+{
+    if (file && --file->references == 0)
+        file->unused_ns = files->now_ns;
+}
+
+void files_want(Files *files, File *file, FileRoute route)
+{
+    /* Of a round's routes, the last is the likeliest to be there still. */
+    if (file->state == FILE_WANTED)
+        file->route = route;
+
+    uint64_t pause_ns = route.pid == file->route.pid ? RETRY_SAME_NS : RETRY_NS;
+    bool due = file->state == FILE_UNCAUGHT ||
+               (file->state == FILE_MISSED && files->now_ns - file->tried_ns >= pause_ns);
+    if (!due || files->caught_count >= FILES_CAUGHT_MAX || VEC_PUSH(&files->wanted, file) < 0)
+        return;
+    file_ref(file);
+    file->state = FILE_WANTED;
+    file->route = route;
+    file->tried_ns = files->now_ns;
+    files->caught_count++;
+}
+
+void files_set_caught(Files *files, File *file, Subject *subject, int error)
+{
+    file->subject = subject;
+    file->state = subject ? FILE_CAUGHT : FILE_MISSED;
+    files->caught_count -= !subject;
+    if (error == -ESTALE && file->kind == FILE_MAPPED) {
+        file->state = FILE_STALE;
+        supersede(files, file);
+    }
+    files_unref(files, file);
+}
+
+bool files_is_reachable(const Files *files, const File *file)
+{
+    return file->state == FILE_CAUGHT || file->state == FILE_WANTED ||
+           (file->state == FILE_CATCHING && files->now_ns - file->tried_ns < CATCH_PATIENCE_NS);
+}
+
+void files_sweep(Files *files, void (*forget)(void *context, Subject *subject), void *context)
+{
+    MAP_FOREACH (File, file, &files->by_id) {
+        uint64_t linger_ns = file->questions > 0 ? LINGER_FOR_ANSWERS_NS : LINGER_NS;
+        if (file->references > 0 || files->now_ns - file->unused_ns < linger_ns)
+            continue;
+        if (file->subject)
+            forget(context, file->subject);
+        drop(files, file);
+    }
+}
+
+size_t path_length_undeleted(const char *path)
+{
+    static const char suffix[] = " (deleted)";
+    return strlen(path) - (text_ends_with(path, suffix) ? strlen(suffix) : 0);
+}

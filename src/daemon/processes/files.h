@@ -1,0 +1,106 @@
+/*
+ * Where code comes from: the files that processes map, their JIT maps, the vdso and the kernel.
+ *
+ * A File is one version of one file, and its id is never used again, so whatever is known under
+ * that id stays true. It lives while a mapping refers to it and for a few seconds more, in which
+ * its last samples get their names. Nothing here opens a file; see catcher.h.
+ */
+#pragma once
+
+#include "common/base/map.h"
+#include "daemon/naming/subject.h"
+
+enum {
+    FILES_MAX = 32768,         /* beyond this, new mappings have no names */
+    FILES_CAUGHT_MAX = 8192,   /* each holds a descriptor; beyond this, a file has no names */
+    FILES_CAUGHT_EARLY = 2048, /* beyond this, a file is caught only once it is sampled */
+};
+
+typedef enum FileKind {
+    FILE_MAPPED,
+    FILE_JIT, /* all of one process's code that has no file */
+    FILE_VDSO,
+    FILE_KERNEL,
+    FILE_KERNEL_CODE, /* one BPF program or trampoline, which its record named */
+} FileKind;
+
+typedef enum FileState {
+    FILE_UNCAUGHT,
+    FILE_WANTED,
+    FILE_CATCHING,
+    FILE_CAUGHT,
+    FILE_MISSED, /* out of reach so far, but another process may lead to it */
+    FILE_STALE,  /* it was rewritten before it could be caught */
+} FileState;
+
+/* A mapping through which a file can be reached. */
+typedef struct FileRoute {
+    pid_t pid, tid;
+    uint64_t start, end;
+} FileRoute;
+
+/* Times are monotonic. */
+typedef struct File {
+    uint32_t id; /* from 1 up */
+    FileKind kind;
+    FileState state;
+    unsigned references;
+    unsigned questions; /* that the symbolizer has yet to answer */
+    Subject *subject;   /* once caught */
+    FileRoute route;    /* the last that was offered */
+    FileKey key;
+    bool superseded;            /* new mappings of its key are of another version */
+    uint64_t seen_ns;           /* first */
+    uint64_t tried_ns;          /* when it was last wanted */
+    uint64_t checked_ns;        /* when it was last known to be unchanged */
+    uint64_t unused_ns;         /* when its last reference went */
+    uint64_t no_rules_until_ns; /* after the symbolizer failed on it */
+    char name[]; /* a path without " (deleted)", a module in brackets, or the kernel code's */
+} File;
+
+/* All zeros is an empty table. */
+typedef struct Files {
+    Map by_id;
+    Index by_key; /* of ids */
+    VEC(File *) wanted;
+    uint32_t last_id;
+    unsigned caught_count; /* those on their way included */
+    size_t bytes;
+    uint64_t now_ns; /* the start of the round */
+} Files;
+
+void files_deinit(Files *files);
+
+/* These give a new reference, or NULL where there is no room. */
+File *files_add(Files *files, FileKind kind, const char *name, uint64_t seen_ns);
+File *files_see_mapped(Files *files, const FileKey *key, const char *path, uint64_t seen_ns);
+
+static inline File *file_ref(File *file)
+{
+    if (file)
+        file->references++;
+    return file;
+}
+
+void files_unref(Files *files, File *file); /* takes NULL */
+
+static inline File *files_get(const Files *files, uint32_t id)
+{
+    return map_get(&files->by_id, id);
+}
+
+/* Puts a file on the `wanted` list, unless it is caught or this route has just failed. */
+void files_want(Files *files, File *file, FileRoute route);
+
+/* Ends a catch. It takes over `subject`, which is NULL with an `error`. */
+void files_set_caught(Files *files, File *file, Subject *subject, int error);
+
+/* Whether the symbolizer can be asked about it, now or very soon. */
+bool files_is_reachable(const Files *files, const File *file);
+
+/* Frees the files that have gone unused for long enough, each after a call of `forget` if it was
+ * caught. */
+void files_sweep(Files *files, void (*forget)(void *context, Subject *subject), void *context);
+
+/* The length of a path that the kernel gave, without the " (deleted)" that it may have added. */
+size_t path_length_undeleted(const char *path);

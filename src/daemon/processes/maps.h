@@ -1,0 +1,38 @@
+/*
+ * The executable mappings of an address space, sorted and without overlap.
+ *
+ * They are copied on write. So a fork costs one reference, and a sample that has to wait keeps the
+ * mappings of its own instant by holding another. NULL is the empty set. The kernel tells of no
+ * munmap, so a mapping stays until another covers it.
+ */
+#pragma once
+
+#include "daemon/processes/files.h"
+
+enum { MAPPINGS_MAX = 16384 }; /* beyond this, a new mapping has no names */
+
+typedef struct Mapping {
+    uint64_t start, end;
+    uint64_t file_offset; /* of `start` */
+    uint64_t since_ns;
+    File *file; /* NULL for code that has none */
+} Mapping;
+
+typedef struct Maps {
+    unsigned references;
+    uint32_t count, capacity;
+    Mapping mappings[];
+} Maps;
+
+Maps *maps_ref(Maps *maps);
+void maps_unref(Maps *maps, Files *files);
+
+/*
+ * These replace whatever lies in the range. Without room for that they drop more than the range,
+ * up to everything, so that nothing outdated is left. An insert takes its own reference to the
+ * file.
+ */
+void maps_insert(Maps **maps, Files *files, const Mapping *mapping);
+void maps_remove(Maps **maps, Files *files, uint64_t start, uint64_t end);
+
+Mapping *maps_find(Maps *maps, uint64_t address);

@@ -1,0 +1,321 @@
+#include "daemon/processes/processes.h"
+
+#include <stdio.h>
+
+#include "common/base/clock.h"
+#include "common/base/text.h"
+#include "common/profile/catalog.h"
+
+/* A task is still sampled on its way out, after its exit record, and its samples may then wait. */
+#define GRACE_NS (2500 * NS_PER_MS)
+
+/* With its texts and the index of its tasks. */
+#define PROGRAM_BYTES (sizeof(Program) + 512)
+
+static void free_task(Processes *processes, Program *program, Task *task)
+{
+    map_remove(&program->tasks, (uint32_t)task->tid);
+    program->live_tasks -= task->ended_ns == 0;
+    processes->bytes -= sizeof(*task);
+    free(task);
+}
+
+void processes_unref(Processes *processes, Program *program)
+{
+    if (!program || --program->references > 0)
+        return;
+    MAP_FOREACH (Task, task, &program->tasks)
+        free_task(processes, program, task);
+    map_deinit(&program->tasks);
+    maps_unref(program->maps, &processes->files);
+    files_unref(&processes->files, program->jit);
+    processes->bytes -= PROGRAM_BYTES;
+    free(program->exe);
+    free(program->cgroup);
+    free(program);
+}
+
+void processes_deinit(Processes *processes)
+{
+    MAP_FOREACH (Program, program, &processes->programs)
+        processes_unref(processes, program);
+    map_deinit(&processes->programs);
+    maps_unref(processes->kernel_code, &processes->files);
+    files_deinit(&processes->files);
+}
+
+size_t processes_bytes(const Processes *processes)
+{
+    return processes->bytes + processes->files.bytes;
+}
+
+void program_set_text(Program *program, char **field, const char *text, size_t length)
+{
+    if (text && *field && strncmp(*field, text, length) == 0 && (*field)[length] == '\0')
+        return;
+    free(*field);
+    *field = text ? strndup(text, length) : NULL;
+    program->revision++;
+}
+
+void program_rename_task(Program *program, Task *task, const char *name, uint64_t time_ns)
+{
+    task->named_ns = time_ns;
+    if (text_equal(task->name, name))
+        return;
+    snprintf(task->name, sizeof(task->name), "%s", name);
+    task->revision++;
+    if (task->tid == program->pid) {
+        memcpy(program->name, task->name, sizeof(program->name));
+        program->revision++;
+    }
+}
+
+static void inherit_text(Program *program, char **field, const char *text)
+{
+    if (text)
+        program_set_text(program, field, text, strlen(text));
+}
+
+Program *processes_start(Processes *processes, pid_t pid, uint64_t time_ns)
+{
+    Program *former = map_remove(&processes->programs, (uint32_t)pid);
+    if (former && former->ended_ns == 0)
+        former->ended_ns = time_ns;
+    processes_unref(processes, former);
+
+    AUTO_FREE Program *program = malloc(sizeof(*program));
+    if (!program || map_put(&processes->programs, (uint32_t)pid, program) < 0)
+        return NULL;
+    *program = (Program){
+        .id = ++processes->last_id,
+        .references = 1,
+        .pid = pid,
+        .name = NAME_UNKNOWN,
+        .revision = 1,
+        .born_ns = time_ns,
+        .started_ns = time_ns ? time_ns + processes->epoch_ns : 0,
+    };
+    processes->bytes += PROGRAM_BYTES;
+    return TAKE(program);
+}
+
+Program *processes_get(Processes *processes, pid_t pid)
+{
+    Program *program = processes_find(processes, pid);
+    if (program)
+        return program;
+    program = processes_start(processes, pid, 0);
+    if (program && pid <= 0)
+        snprintf(program->name, sizeof(program->name), "%s", pid == 0 ? "swapper" : "[exiting]");
+    return program;
+}
+
+Task *processes_get_task(Processes *processes, Program *program, pid_t tid)
+{
+    Task *known = map_get(&program->tasks, (uint32_t)tid);
+    if (known)
+        return known;
+
+    AUTO_FREE Task *task = malloc(sizeof(*task));
+    if (!task || map_put(&program->tasks, (uint32_t)tid, task) < 0)
+        return NULL;
+    *task = (Task){.id = ++processes->last_id, .tid = tid, .revision = 1};
+    memcpy(task->name, program->name, sizeof(task->name));
+    program->live_tasks++;
+    processes->bytes += sizeof(*task);
+    return TAKE(task);
+}
+
+void processes_end_task(Processes *processes, Program *program, Task *task, uint64_t time_ns)
+{
+    if (task->ended_ns == 0) {
+        task->ended_ns = MAX(time_ns, 1U);
+        program->live_tasks--;
+    }
+    /* A program in doubt may have threads that we never heard of. */
+    if (program->live_tasks == 0 && program->ended_ns == 0 && processes_trusts(processes, program))
+        program->ended_ns = task->ended_ns;
+}
+
+static void start_task(Processes *processes, Program *program, const Change *change,
+                       const char *name)
+{
+    Task *former = map_get(&program->tasks, (uint32_t)change->tid);
+    if (former)
+        free_task(processes, program, former);
+    Task *task = processes_get_task(processes, program, change->tid);
+    if (task) {
+        task->born_ns = change->time_ns;
+        program_rename_task(program, task, name, change->time_ns);
+    }
+}
+
+static void inherit(Program *heir, const Program *from)
+{
+    heir->cgroup_id = from->cgroup_id;
+    inherit_text(heir, &heir->cgroup, from->cgroup);
+}
+
+static void apply_fork(Processes *processes, const Change *change)
+{
+    Program *parent = processes_get(processes, change->parent_pid);
+    if (!parent) {
+        processes_start(processes, change->pid, change->time_ns);
+        return;
+    }
+    char name[TASK_NAME_BYTES];
+    const Task *forker = map_get(&parent->tasks, (uint32_t)change->parent_tid);
+    memcpy(name, forker ? forker->name : parent->name, sizeof(name));
+
+    Program *program = parent;
+    if (change->pid != change->parent_pid) {
+        program = processes_start(processes, change->pid, change->time_ns);
+        if (!program)
+            return;
+        program->parent_pid = parent->pid;
+        program->trusted_ns = parent->trusted_ns;
+        program->maps = maps_ref(parent->maps);
+        inherit(program, parent);
+        inherit_text(program, &program->exe, parent->exe);
+    }
+    start_task(processes, program, change, name);
+}
+
+static void apply_exec(Processes *processes, const Change *change)
+{
+    Program *former = processes_find(processes, change->pid);
+    if (former)
+        former->references++;
+    Program *program = processes_start(processes, change->pid, change->time_ns);
+    if (program) {
+        program->trusted_ns = change->time_ns;
+        program->awaits_exe = true;
+        if (former) {
+            program->parent_pid = former->parent_pid;
+            inherit(program, former);
+        }
+        start_task(processes, program, change, change->name);
+    }
+    processes_unref(processes, former);
+}
+
+static bool is_fileless(const char *name)
+{
+    static const char *const prefixes[] = {"//anon",    "[anon",          "[heap]", "[stack",
+                                           "/dev/zero", "/anon_hugepage", "/SYSV"};
+    for (size_t i = 0; i < ARRAY_LEN(prefixes); i++)
+        if (text_after(name, prefixes[i]))
+            return true;
+    return name[0] == '\0';
+}
+
+static File *see_file(Processes *processes, const Change *change)
+{
+    Files *files = &processes->files;
+    if (change->name[0] == '/')
+        return files_see_mapped(files, &change->file, change->name, change->time_ns);
+
+    /* Only a 64-bit process has the vdso that we have. */
+    if (!text_equal(change->name, MODULE_VDSO) || change->start <= UINT32_MAX)
+        return NULL;
+    if (!processes->vdso)
+        processes->vdso = files_add(files, FILE_VDSO, MODULE_VDSO, change->time_ns);
+    return file_ref(processes->vdso);
+}
+
+void processes_map(Processes *processes, Maps **maps, const Change *change)
+{
+    Files *files = &processes->files;
+    Mapping mapping = {change->start, change->end, change->file_offset, change->time_ns, NULL};
+    if (is_fileless(change->name)) {
+        maps_insert(maps, files, &mapping);
+        return;
+    }
+
+    mapping.file = see_file(processes, change);
+    if (!mapping.file) {
+        maps_remove(maps, files, change->start, change->end);
+        return;
+    }
+    if (mapping.file->kind == FILE_VDSO)
+        mapping.file_offset = 0;
+    maps_insert(maps, files, &mapping);
+    if (!processes->catch_lazily && files->caught_count < FILES_CAUGHT_EARLY)
+        files_want(files, mapping.file,
+                   (FileRoute){change->pid, change->tid, change->start, change->end});
+    files_unref(files, mapping.file);
+}
+
+static void apply_kernel_code(Processes *processes, const Change *change)
+{
+    Files *files = &processes->files;
+    File *file =
+        change->name ? files_add(files, FILE_KERNEL_CODE, change->name, change->time_ns) : NULL;
+    if (file)
+        maps_insert(&processes->kernel_code, files,
+                    &(Mapping){change->start, change->end, 0, change->time_ns, file});
+    else
+        maps_remove(&processes->kernel_code, files, change->start, change->end);
+    files_unref(files, file);
+}
+
+static void apply_to_program(Processes *processes, const Change *change)
+{
+    Program *program = processes_get(processes, change->pid);
+    if (!program)
+        return;
+    if (change->kind == CHANGE_MAP) {
+        processes_map(processes, &program->maps, change);
+        if (change->file.inode != 0 && TAKE(program->awaits_exe))
+            program_set_text(program, &program->exe, change->name,
+                             path_length_undeleted(change->name));
+        return;
+    }
+
+    Task *task = processes_get_task(processes, program, change->tid);
+    if (task && change->kind == CHANGE_RENAME)
+        program_rename_task(program, task, change->name, change->time_ns);
+    if (task && change->kind == CHANGE_EXIT)
+        processes_end_task(processes, program, task, change->time_ns);
+}
+
+void processes_apply(Processes *processes, const Change *change)
+{
+    if (change->kind == CHANGE_KERNEL_CODE)
+        apply_kernel_code(processes, change);
+    else if (change->pid <= 0)
+        return; /* all tasks of other pid namespaces show as 0 */
+    else if (change->kind == CHANGE_FORK)
+        apply_fork(processes, change);
+    else if (change->kind == CHANGE_EXEC)
+        apply_exec(processes, change);
+    else if (change->kind == CHANGE_MAP || change->kind == CHANGE_RENAME ||
+             change->kind == CHANGE_EXIT)
+        apply_to_program(processes, change);
+}
+
+static bool is_long_gone(const Processes *processes, uint64_t ended_ns)
+{
+    return ended_ns != 0 && ended_ns + GRACE_NS <= processes->files.now_ns;
+}
+
+void processes_sweep(Processes *processes)
+{
+    MAP_FOREACH (Program, program, &processes->programs) {
+        if (is_long_gone(processes, program->ended_ns)) {
+            processes_unref(processes, map_remove(&processes->programs, (uint32_t)program->pid));
+        } else if (program->live_tasks < program->tasks.entries.count) {
+            MAP_FOREACH (Task, task, &program->tasks)
+                if (is_long_gone(processes, task->ended_ns))
+                    free_task(processes, program, task);
+        }
+    }
+}
+
+void processes_renew_kernel(Processes *processes)
+{
+    Files *files = &processes->files;
+    files_unref(files, processes->kernel);
+    processes->kernel = files_add(files, FILE_KERNEL, MODULE_KERNEL, files->now_ns);
+}

@@ -1,0 +1,111 @@
+/*
+ * The machine's processes and their mappings, as of the last change applied. It takes decoded
+ * records, in order, and makes no system call. Times are monotonic.
+ *
+ * A fork copies the maps, an exec starts a new Program, and a program lasts until its last thread
+ * has ended. What is known of a program is trusted if it goes back to an exec or a survey of /proc
+ * (survey.h) that came after the last lost record. Where memory runs out, the table forgets, and
+ * never keeps what is outdated.
+ */
+#pragma once
+
+#include "daemon/processes/maps.h"
+#include "daemon/rings/record.h"
+
+enum { TASK_NAME_BYTES = 64 }; /* /proc gives kernel threads longer names than records do */
+
+/* Notes for a reader of the table on what it has told of a task or program, and in which window. */
+typedef struct Told {
+    uint64_t window;
+    uint32_t revision;
+} Told;
+
+typedef struct Task {
+    uint64_t id; /* never used again */
+    pid_t tid;
+    char name[TASK_NAME_BYTES];
+    uint32_t revision; /* rises with each new name */
+    uint64_t born_ns, named_ns, ended_ns;
+    Told told;
+} Task;
+
+/* One program in one pid. */
+typedef struct Program {
+    uint64_t id; /* never used again */
+    unsigned references;
+    pid_t pid, parent_pid;
+    char name[TASK_NAME_BYTES];
+    char *exe, *cgroup; /* NULL if not known */
+    uint64_t cgroup_id;
+    uint32_t revision;   /* rises when one of the above changes */
+    uint64_t started_ns; /* since 1970: its fork or exec */
+
+    Maps *maps;
+    File *jit;
+    Map tasks; /* by tid; those that have just ended too */
+    unsigned live_tasks;
+
+    uint64_t born_ns, trusted_ns, ended_ns;
+    bool awaits_exe;        /* the first file that an exec maps is the program */
+    uint64_t fixed_from_ns; /* earlier samples may be of another program that lay at the same fixed
+                               addresses */
+
+    Told told;
+    uint32_t filtered_revision;
+    bool excluded;
+} Program;
+
+/* All zeros is an empty table. */
+typedef struct Processes {
+    Files files;
+    Map programs; /* by pid */
+    File *vdso;
+    File *kernel;
+    Maps *kernel_code;
+    uint64_t last_id;
+    uint64_t doubt_ns; /* when records were last lost */
+    uint64_t epoch_ns; /* what turns a monotonic time into one since 1970 */
+    bool catch_lazily; /* files are wanted only once sampled */
+    size_t bytes;
+} Processes;
+
+void processes_deinit(Processes *processes);
+size_t processes_bytes(const Processes *processes);
+
+/* Takes forks, execs, renames, exits, mappings and kernel code. */
+void processes_apply(Processes *processes, const Change *change);
+
+/* Frees the tasks and programs that ended a while ago. */
+void processes_sweep(Processes *processes);
+
+/* Starts a new version of the kernel, after its modules changed. */
+void processes_renew_kernel(Processes *processes);
+
+static inline Program *processes_find(const Processes *processes, pid_t pid)
+{
+    return map_get(&processes->programs, (uint32_t)pid);
+}
+
+/* These add what is not known yet, without trust. They return NULL without memory. */
+Program *processes_get(Processes *processes, pid_t pid);
+Task *processes_get_task(Processes *processes, Program *program, pid_t tid);
+
+/* Puts a new program, with no task and no mapping, in the place of any other in `pid`. */
+Program *processes_start(Processes *processes, pid_t pid, uint64_t time_ns);
+
+void processes_unref(Processes *processes, Program *program);
+void processes_end_task(Processes *processes, Program *program, Task *task, uint64_t time_ns);
+
+static inline bool processes_trusts(const Processes *processes, const Program *program)
+{
+    /* Pid 0 is the idle task or one in another namespace, and -1 one that has all but gone. */
+    return program->trusted_ns > processes->doubt_ns || program->pid <= 0;
+}
+
+/* Takes a CHANGE_MAP, into `maps`. */
+void processes_map(Processes *processes, Maps **maps, const Change *change);
+
+void program_rename_task(Program *program, Task *task, const char *name, uint64_t time_ns);
+
+/* Replaces `exe` or `cgroup`, which `field` points to. `text` may be NULL. */
+void program_set_text(Program *program, char **field, const char *text, size_t length);

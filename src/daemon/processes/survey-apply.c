@@ -1,0 +1,116 @@
+#include "common/base/clock.h"
+#include "common/base/text.h"
+#include "daemon/processes/survey.h"
+
+/* /proc gives a start in clock ticks, and by another clock than the records. */
+#define START_TOLERANCE_NS (50 * NS_PER_MS)
+
+/* Reads a number and the one character after it. */
+static uint64_t take_number(char **text, int base)
+{
+    uint64_t number = strtoull(*text, text, base);
+    *text += **text != '\0';
+    return number;
+}
+
+/* `START-END RIGHTS OFFSET MAJOR:MINOR INODE PATH` */
+static bool parse_mapping(char *line, Change *change)
+{
+    change->start = take_number(&line, 16);
+    change->end = take_number(&line, 16);
+    line += strcspn(line, " ");
+    change->file_offset = take_number(&line, 16);
+    change->file.major = (uint32_t)take_number(&line, 16);
+    change->file.minor = (uint32_t)take_number(&line, 16);
+    change->file.inode = take_number(&line, 10);
+    change->name = line + strspn(line, " ");
+    return change->start < change->end;
+}
+
+static void renew_maps(Processes *processes, Program *program, SurveyedProcess *seen)
+{
+    Maps *maps = NULL;
+    Change change = {
+        .kind = CHANGE_MAP, .time_ns = seen->read_ns, .pid = seen->pid, .tid = seen->live_tid};
+    char *rest = seen->maps.data;
+    for (char *line; (line = strsep(&rest, "\n"));)
+        if (parse_mapping(line, &change))
+            processes_map(processes, &maps, &change);
+
+    for (uint32_t i = 0; program->maps && i < program->maps->count; i++)
+        if (program->maps->mappings[i].since_ns >= seen->read_ns)
+            maps_insert(&maps, &processes->files, &program->maps->mappings[i]);
+    maps_unref(program->maps, &processes->files);
+    program->maps = maps;
+}
+
+static void renew_tasks(Processes *processes, Program *program, const SurveyedProcess *seen)
+{
+    VEC_FOREACH (seen_task, &seen->tasks) {
+        Task *task = processes_get_task(processes, program, seen_task->tid);
+        if (!task)
+            continue;
+        task->born_ns = MAX(task->born_ns, seen->read_ns);
+        if (task->named_ns < seen->read_ns)
+            program_rename_task(program, task, seen_task->name, seen->read_ns);
+    }
+    MAP_FOREACH (Task, task, &program->tasks)
+        if (task->born_ns < seen->read_ns || task->ended_ns != 0)
+            processes_end_task(processes, program, task, processes->files.now_ns);
+}
+
+/* Whether the records that were lost leave `program` as the one that the survey saw. */
+static bool is_same_program(const Program *program, const SurveyedProcess *seen)
+{
+    if (program->ended_ns != 0 && program->ended_ns < seen->read_ns)
+        return false;
+    if (program->started_ns != 0 && program->started_ns + START_TOLERANCE_NS < seen->started_ns)
+        return false;
+    return !program->exe || !seen->exe || text_equal(program->exe, seen->exe);
+}
+
+static void set_text(Program *program, char **field, const char *text)
+{
+    if (text)
+        program_set_text(program, field, text, strlen(text));
+}
+
+static void apply_process(Processes *processes, SurveyedProcess *seen)
+{
+    Program *program = processes_find(processes, seen->pid);
+    if (program && (program->born_ns >= seen->read_ns ||
+                    (processes_trusts(processes, program) && program->ended_ns == 0)))
+        return;
+    if (!program || !is_same_program(program, seen))
+        program = processes_start(processes, seen->pid, 0);
+    if (!program)
+        return;
+
+    if (!program->exe) {
+        program->fixed_from_ns = processes->doubt_ns;
+        program->started_ns = seen->started_ns;
+        program->parent_pid = seen->parent_pid;
+        memcpy(program->name, seen->name, sizeof(program->name));
+        program->revision++;
+    }
+    program->trusted_ns = seen->read_ns;
+    program->awaits_exe = false;
+    set_text(program, &program->exe, seen->exe);
+    set_text(program, &program->cgroup, seen->cgroup);
+    program->cgroup_id = 0;
+    renew_maps(processes, program, seen);
+    renew_tasks(processes, program, seen);
+}
+
+void survey_apply(Survey *survey, Processes *processes)
+{
+    VEC_FOREACH (seen, &survey->processes)
+        apply_process(processes, seen);
+
+    MAP_FOREACH (Program, program, &processes->programs) {
+        bool missing =
+            program->born_ns < survey->start_ns && program->trusted_ns < survey->start_ns;
+        if (missing && program->ended_ns == 0 && !processes_trusts(processes, program))
+            program->ended_ns = processes->files.now_ns;
+    }
+}

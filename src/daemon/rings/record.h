@@ -1,0 +1,72 @@
+/* The kernel's records, decoded from bytes. Pointers lead into the record. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "common/base/macro.h"
+#include "daemon/naming/subject.h"
+
+/* Every sample starts with these fields, and every other record ends with the last two. */
+#define RECORD_BASE_FIELDS (PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME)
+
+/* What differs from ring to ring. */
+typedef struct RecordLayout {
+    uint64_t sample_type;
+    uint64_t period; /* of samples that carry none */
+    uint32_t register_count;
+} RecordLayout;
+
+typedef struct Sample {
+    uint64_t time_ns, address, period;
+    uint64_t cgroup_id; /* 0 if not known */
+    pid_t pid, tid;
+    unsigned mode; /* PERF_RECORD_MISC_KERNEL, _USER, ... */
+
+    const uint64_t *chain; /* addresses, and PERF_CONTEXT_* markers */
+    size_t chain_length;
+
+    const uint64_t *registers; /* NULL where the task has no user side */
+    bool is_64_bit;
+    const uint8_t *stack;
+    size_t stack_bytes;
+} Sample;
+
+typedef enum ChangeKind {
+    CHANGE_NONE, /* a record of no interest */
+    CHANGE_FORK, /* of a process or a thread */
+    CHANGE_EXEC,
+    CHANGE_RENAME,
+    CHANGE_EXIT,
+    CHANGE_MAP,
+    CHANGE_CGROUP,      /* one was made */
+    CHANGE_KERNEL_CODE, /* a BPF program or trampoline came or, with no name, went */
+    CHANGE_LOST,
+    CHANGE_THROTTLE,
+} ChangeKind;
+
+/* Any record but a sample. */
+typedef struct Change {
+    ChangeKind kind;
+    uint64_t time_ns;
+    pid_t pid, tid;
+    pid_t parent_pid, parent_tid;     /* fork */
+    const char *name;                 /* of a thread, a file, a cgroup or kernel code */
+    uint64_t start, end, file_offset; /* map and kernel code */
+    FileKey file;                     /* map */
+    uint64_t number;                  /* a cgroup's id, or how many were lost */
+} Change;
+
+enum { RECORD_MIN_BYTES = 24, RECORD_MAX_BYTES = 65536 };
+
+/* Where in a record its time stands. */
+static inline size_t record_time_offset(const struct perf_event_header *header)
+{
+    size_t last = header->size - sizeof(uint64_t);
+    return header->type == PERF_RECORD_SAMPLE ? MIN(3 * sizeof(uint64_t), last) : last;
+}
+
+/* `record` is whole: aligned to 8, and of a size that is, from RECORD_MIN_BYTES up. Returns 0 or
+ * -EBADMSG. */
+int record_decode_sample(const struct perf_event_header *record, const RecordLayout *layout,
+                         Sample *out);
+int record_decode_change(const struct perf_event_header *record, Change *out);

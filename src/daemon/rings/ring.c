@@ -1,0 +1,168 @@
+#include "daemon/rings/ring.h"
+
+#include <limits.h>
+#include <sys/mman.h>
+#include <time.h>
+
+#include "daemon/unwind/unwinder.h"
+
+enum {
+    FIXED_FIELDS_BYTES = 128,  /* a record's header, its numbers and a LOST record before it */
+    CHAIN_MAX_BYTES = 8 * 136, /* the kernel's default of 127 frames, and their markers */
+    CHAIN_USUAL_BYTES = 8 * 24,
+};
+
+static void configure_common(struct perf_event_attr *attr)
+{
+    attr->sample_type = RECORD_BASE_FIELDS;
+    attr->sample_id_all = 1;
+    attr->read_format = PERF_FORMAT_LOST;
+    attr->use_clockid = 1;
+    attr->clockid = CLOCK_MONOTONIC;
+}
+
+void ring_configure_samples(struct perf_event_attr *attr, const RecordingOptions *options)
+{
+    configure_common(attr);
+    attr->sample_type |= PERF_SAMPLE_CGROUP;
+    /* Asked for a fixed period's value, the kernel would sample every one of a software event. */
+    if (attr->freq)
+        attr->sample_type |= PERF_SAMPLE_PERIOD;
+    if (options->call_graph != CALL_GRAPH_NONE)
+        attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+    if (options->call_graph == CALL_GRAPH_DWARF) {
+        attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+        attr->sample_regs_user = unwind_register_mask();
+        attr->sample_stack_user = options->stack_copy_bytes & ~7U;
+        attr->exclude_callchain_user = 1;
+    }
+}
+
+void ring_configure_changes(struct perf_event_attr *attr)
+{
+    configure_common(attr);
+    attr->task = 1;
+    attr->comm = attr->comm_exec = 1;
+    attr->mmap = attr->mmap2 = 1;
+    attr->cgroup = 1;
+    attr->ksymbol = 1;
+}
+
+size_t ring_sample_bytes(const RecordingOptions *options)
+{
+    size_t bytes = FIXED_FIELDS_BYTES;
+    if (options->call_graph != CALL_GRAPH_NONE)
+        bytes += CHAIN_USUAL_BYTES;
+    if (options->call_graph == CALL_GRAPH_DWARF)
+        bytes += options->stack_copy_bytes +
+                 sizeof(uint64_t) * __builtin_popcountll(unwind_register_mask());
+    return bytes;
+}
+
+static size_t page_bytes(void)
+{
+    return (size_t)sysconf(_SC_PAGESIZE);
+}
+
+int ring_new(Ring **out, int fd, const struct perf_event_attr *attr, size_t data_bytes,
+             RingLabel label)
+{
+    AUTO_FREE Ring *ring = malloc(sizeof(*ring));
+    if (!ring)
+        return -ENOMEM;
+    uint8_t *pages =
+        mmap(NULL, page_bytes() + data_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (pages == MAP_FAILED)
+        return negative_errno();
+
+    uint32_t register_count = __builtin_popcountll(attr->sample_regs_user);
+    size_t sample_bytes =
+        CHAIN_MAX_BYTES + sizeof(uint64_t) * register_count + attr->sample_stack_user;
+    *ring = (Ring){
+        .label = label,
+        .layout = {attr->sample_type, attr->freq ? 0 : attr->sample_period, register_count},
+        .fd = fd,
+        .read_format = attr->read_format,
+        .control = (void *)pages,
+        .data = pages + page_bytes(),
+        .data_bytes = data_bytes,
+        .record_room_bytes =
+            FIXED_FIELDS_BYTES + (label.event == RING_OF_CHANGES ? PATH_MAX : sample_bytes),
+    };
+    *out = TAKE(ring);
+    return 0;
+}
+
+void ring_free(Ring *ring)
+{
+    if (!ring)
+        return;
+    munmap(ring->control, page_bytes() + ring->data_bytes);
+    close(ring->fd);
+    free(ring);
+}
+
+static const void *byte_at(const Ring *ring, uint64_t position)
+{
+    return ring->data + (position & (ring->data_bytes - 1));
+}
+
+static void set_tail(Ring *ring, uint64_t tail)
+{
+    ring->tail = tail;
+    __atomic_store_n(&ring->control->data_tail, tail, __ATOMIC_RELEASE);
+}
+
+void ring_refresh(Ring *ring)
+{
+    ring->head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+    ring->was_full = ring->head != ring->tail &&
+                     ring->head - ring->tail + ring->record_room_bytes > ring->data_bytes;
+}
+
+bool ring_peek(Ring *ring)
+{
+    if (ring->tail == ring->head)
+        return false;
+
+    const struct perf_event_header *header = byte_at(ring, ring->tail);
+    if (header->size < RECORD_MIN_BYTES || header->size % 8 != 0 ||
+        header->size > MIN(ring->head - ring->tail, ring->data_bytes)) {
+        /* Nothing tells where the next record starts. */
+        ring->lost_by_records++;
+        set_tail(ring, ring->head);
+        return false;
+    }
+    ring->next_ns = *(const uint64_t *)byte_at(ring, ring->tail + record_time_offset(header));
+    return true;
+}
+
+const struct perf_event_header *ring_record(const Ring *ring, void *scratch)
+{
+    const struct perf_event_header *record = byte_at(ring, ring->tail);
+    size_t before_end = ring->data_bytes - (ring->tail & (ring->data_bytes - 1));
+    if (record->size <= before_end)
+        return record;
+    memcpy(scratch, record, before_end);
+    memcpy((char *)scratch + before_end, ring->data, record->size - before_end);
+    return scratch;
+}
+
+void ring_release(Ring *ring)
+{
+    const struct perf_event_header *record = byte_at(ring, ring->tail);
+    set_tail(ring, ring->tail + record->size);
+}
+
+uint64_t ring_take_lost(Ring *ring)
+{
+    if (ring->was_full && (ring->read_format & PERF_FORMAT_LOST)) {
+        uint64_t values[5]; /* the count, perhaps two times and an id, and last the loss */
+        ssize_t size = read(ring->fd, values, sizeof(values));
+        if (size >= (ssize_t)(2 * sizeof(*values)))
+            ring->lost_by_reading = values[(size_t)size / sizeof(*values) - 1];
+    }
+    uint64_t told_before = ring->lost_told;
+    ring->lost_told = MAX(ring->lost_by_records, ring->lost_by_reading);
+    return ring->lost_told - told_before;
+}

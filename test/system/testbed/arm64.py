@@ -26,7 +26,8 @@ def cross_build():
         if not (BUILD / "build.ninja").exists() or path.read_text() != cross_file:
             shutil.rmtree(BUILD / "meson-private", ignore_errors=True)
             path.write_text(cross_file)
-            debian.prepare("meson", "setup", "--cross-file", path, "--libdir=lib", BUILD, harness.ROOT)
+            options = ["--cross-file", path, "--libdir=lib"]
+            debian.prepare("meson", "setup", *options, BUILD, harness.ROOT)
         built = debian.prepare("ninja", "-C", BUILD, "--quiet", status=None)
         assert built.returncode == 0, built.stdout
     return BUILD

@@ -84,7 +84,7 @@ class Machine:
             dynamic = harness.run("readelf", "--dynamic", pending.pop(), status=None).stdout
             for name in re.findall(r"\(NEEDED\).*\[(.*)\]", dynamic):
                 had = (folder / name for folder in (self.root / self.library_folder, destination))
-                found = [folder / name for folder in self.library_folders if (folder / name).exists()]
+                found = [path for folder in self.library_folders for path in folder.glob(name)]
                 if found and not any(path.is_symlink() or path.exists() for path in had):
                     pending.append(shutil.copy(found[0], destination))
 
@@ -94,7 +94,8 @@ class SystemdMachine(Machine):
 
     def __init__(self, work, installed=True):
         super().__init__(work)
-        self.library_folder = pathlib.Path("usr/lib", harness.run("gcc", "-dumpmachine").stdout.strip())
+        triplet = harness.run("gcc", "-dumpmachine").stdout.strip()
+        self.library_folder = pathlib.Path("usr/lib", triplet)
         self.library_folders = ["/" / self.library_folder]
         harness.run("cp", "--archive", debian.bare_tree(), self.root)
         shutil.copy(HERE / "test.service", self.root / "etc/systemd/system")

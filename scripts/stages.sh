@@ -1,0 +1,138 @@
+# shellcheck shell=bash
+# shellcheck disable=SC2034 # scripts/test reads the tables
+# The stages of scripts/test. Each builds what it needs, so any can run alone or beside another.
+
+readonly logs=build-logs
+
+# The longest come first, so that the short ones fill the end.
+readonly stage_table=(
+    system "the real programs"
+    tidy "clang-tidy on all C"
+    system-asan "the real programs under ASan and UBSan"
+    guest "Debian's x86-64 kernel, and arm64 with an emulated PMU"
+    package "the Debian packages, and installing from a clone"
+    threads "what has threads, under TSan"
+    unit-asan "unit tests and the fuzz corpus under ASan and UBSan"
+    unit "unit tests and the fuzz corpus"
+    container "the units under a real systemd"
+    format "clang-format"
+    shell "shellcheck"
+    python "flake8 and mypy"
+    javascript "eslint and tsc"
+)
+readonly lint_stages=(tidy format shell python javascript)
+
+readonly threaded_unit_tests=()
+
+# Lets the build of a clone reuse this one's objects.
+export CCACHE_NOHASHDIR=1
+
+# build FOLDER [TARGET]...
+build() {
+    local options=()
+    case $1 in
+    build-asan) options=('-Db_sanitize=address,undefined' -Dc_args=-fno-sanitize-recover=all) ;;
+    build-tsan) options=(-Db_sanitize=thread) ;;
+    esac
+    (
+        flock 9
+        configure "$1" "${options[@]}" ${options:+-Db_lundef=false -Doptimization=1}
+        ninja --quiet -C "$@"
+    ) 9>"$logs/$1.lock"
+}
+
+# unit_tests FOLDER [TEST]...
+unit_tests() {
+    meson test --no-rebuild --print-errorlogs -C "$@"
+}
+
+# system_tests FOLDER MARKS [PATH]...: with Debian's Python, which has the packages.
+system_tests() {
+    PERFSNAP_BUILD=$1 /usr/bin/python3 -m pytest -c test/pytest.ini --quiet --durations=10 \
+        --numprocesses="$(nproc)" --dist=loadfile -m "$2 and not slow" "${3:-test/system}" "${@:4}"
+}
+
+# project_files PATTERN...: also in a copy that git does not know.
+project_files() {
+    local pattern
+    for pattern in "$@"; do
+        find . \( -path './build*' -o -path ./.git -o -path './debian/*/*' -o -name corpus \) -prune \
+            -o -type f -name "$pattern" -printf '%P\n'
+    done | sort
+}
+
+# scripts_for INTERPRETER: the files whose first line names it.
+scripts_for() {
+    project_files '*' | xargs -d '\n' awk "/^#!.*$1/ { print FILENAME } { nextfile }"
+}
+
+readonly on_the_host="not container and not guest and not package"
+
+stage_unit() {
+    build build
+    unit_tests build
+}
+
+stage_unit_asan() {
+    build build-asan
+    unit_tests build-asan
+}
+
+stage_system() {
+    build build
+    system_tests build "$on_the_host"
+}
+
+stage_system_asan() {
+    build build-asan
+    system_tests build-asan "$on_the_host and not unsanitized"
+}
+
+stage_threads() {
+    build build-tsan "${threaded_unit_tests[@]/#/test/test-}"
+    # GCC 12's runtime cannot cope with the wide address randomization of newer kernels.
+    TSAN_OPTIONS=halt_on_error=1 unit_tests build-tsan --wrapper 'setarch -R' "${threaded_unit_tests[@]}"
+}
+
+stage_container() {
+    build build
+    system_tests build "container and not package"
+}
+
+stage_guest() {
+    build build
+    system_tests build guest
+}
+
+stage_package() {
+    build build
+    system_tests build package
+}
+
+stage_format() {
+    project_files '*.[ch]' '*.cc' | xargs -d '\n' clang-format --dry-run --Werror
+}
+
+# The test programs are in no build, so clang-tidy borrows a neighbour's flags for them.
+stage_tidy() {
+    build build
+    project_files '*.c' | xargs -d '\n' -P "$(nproc)" -n 4 nice -n 19 clang-tidy -p build --quiet \
+        --extra-arg=-Wno-unknown-warning-option --extra-arg=-fno-caret-diagnostics
+}
+
+stage_shell() {
+    { project_files '*.sh' '*.bash' && scripts_for 'sh\>'; } | sort -u | xargs -d '\n' shellcheck -x
+}
+
+stage_python() {
+    local files
+    files=$({ project_files '*.py' && scripts_for python; } | sort -u)
+    xargs -d '\n' /usr/bin/python3 -m flake8 <<<"$files"
+    grep -v '^test/' <<<"$files" |
+        xargs -d '\n' /usr/bin/python3 -m mypy --strict --scripts-are-modules --cache-dir=$logs/mypy
+}
+
+stage_javascript() {
+    eslint --max-warnings 0 src/export/formats/page
+    tsc -p src/export/formats/page
+}

@@ -1,4 +1,4 @@
-common_sources += files()
+common_sources += files('channel.c', 'question.c')
 
 sandbox_needs = [dependency('libseccomp')]
 sandbox_dep = declare_dependency(

@@ -40,5 +40,12 @@ int subject_catch_kernel(Subject **out); /* as it is now: catch it again once mo
 Subject *subject_ref(Subject *subject);
 void subject_unref(Subject *subject); /* never blocks; takes NULL */
 
-/* Whether the file's size or change time differs from when it was caught. Never blocks. */
+/* The name of its module in a catalog: a path without " (deleted)", or a name in brackets. */
+const char *subject_module(const Subject *subject);
+
+/*
+ * Whether a new mapping of the file may hold other code, and so needs a new subject. That is so
+ * after any change but its deletion. Older mappings should keep this subject: it still gives names
+ * after a rename or chmod, and fails with -ESTALE once the content differs. Never blocks.
+ */
 bool subject_has_changed(const Subject *subject);

@@ -1,7 +1,7 @@
 /*
  * The daemon's side of a symbolizer process. Calls block, for a bounded time, and come from one
  * thread at a time. The process starts at the first question, and again after it died or hung; the
- * subject that did that fails at once from then on. All that comes back is checked.
+ * subject that did that fails at once for the next ten minutes. All that comes back is checked.
  *
  * An `offset` is an offset in the file, or a runtime address in JIT code and the kernel.
  */

@@ -1,0 +1,58 @@
+#include "common/naming/channel.h"
+
+#include <poll.h>
+
+#include "common/base/io.h"
+
+typedef struct Header {
+    uint32_t type;
+    uint32_t size;
+} Header;
+
+static int send_all(const Channel *channel, const void *data, size_t size, int attached)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t n = io_send_with_fd(channel->fd, (const char *)data + done, size - done,
+                                    done == 0 ? attached : -1);
+        done += (size_t)TRY(n == -EAGAIN ? channel->wait(channel->context, POLLOUT) : n);
+    }
+    return 0;
+}
+
+int channel_send(const Channel *channel, uint32_t type, const Buffer *body, int attached)
+{
+    TRY(buffer_status(body));
+    if (body->size > MESSAGE_MAX_BYTES)
+        return -EMSGSIZE;
+    Header header = {.type = type, .size = (uint32_t)body->size};
+    TRY(send_all(channel, &header, sizeof(header), attached));
+    return send_all(channel, body->data, body->size, -1);
+}
+
+static int receive_all(const Channel *channel, void *data, size_t size, int *out_attached)
+{
+    for (size_t done = 0; done < size;) {
+        char *rest = (char *)data + done;
+        ssize_t n = out_attached ? io_receive_with_fd(channel->fd, rest, size - done, out_attached)
+                                 : SYS(TEMP_FAILURE_RETRY(read(channel->fd, rest, size - done)));
+        if (n == 0)
+            return -ECONNRESET;
+        done += (size_t)TRY(n == -EAGAIN ? channel->wait(channel->context, POLLIN) : n);
+    }
+    return 0;
+}
+
+int channel_receive(const Channel *channel, Buffer *body, int *out_attached)
+{
+    Header header;
+    TRY(receive_all(channel, &header, sizeof(header), out_attached));
+    if (header.type > INT32_MAX)
+        return -EBADMSG;
+    if (header.size > MESSAGE_MAX_BYTES)
+        return -EMSGSIZE;
+    buffer_truncate(body, 0);
+    if (header.size > 0 && !buffer_extend(body, header.size))
+        return -ENOMEM;
+    TRY(receive_all(channel, body->data, header.size, NULL));
+    return (int)header.type;
+}

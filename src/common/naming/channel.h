@@ -1,0 +1,24 @@
+/* Typed messages on a Unix stream socket. Each may carry one descriptor. */
+#pragma once
+
+#include "common/base/buffer.h"
+
+#define MESSAGE_MAX_BYTES (32 * MIB) /* thousands of places with long names; more is -EMSGSIZE */
+
+/* Returns 0 once the socket may be ready for `events`, or a negative errno to give up. */
+typedef int ChannelWait(void *context, short events);
+
+typedef struct Channel {
+    int fd;
+    ChannelWait *wait; /* only for a socket that does not block */
+    void *context;
+} Channel;
+
+/* `attached` is a descriptor, or -1. */
+int channel_send(const Channel *channel, uint32_t type, const Buffer *body, int attached);
+
+/*
+ * Replaces `body`, and returns the type. A closed socket is -ECONNRESET. With a NULL
+ * `out_attached`, the kernel discards descriptors.
+ */
+int channel_receive(const Channel *channel, Buffer *body, int *out_attached);

@@ -1,0 +1,11 @@
+/* Reads a symbolizer's answers, which a crafted file may have dictated. A bad one is -EBADMSG. */
+#pragma once
+
+#include "common/naming/question.h"
+#include "common/profile/catalog.h"
+#include "common/unwind/rule.h"
+
+/* Each gives as many results as the question has numbers. */
+int answer_read_places(const Buffer *answer, const Question *question, Catalog *catalog,
+                       uint32_t *out_places);
+int answer_read_rules(const Buffer *answer, const Question *question, UnwindRule *out_rules);

@@ -1,0 +1,192 @@
+#include "daemon/naming/broker.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/magic.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <sys/vfs.h>
+
+#include "common/base/clock.h"
+#include "common/base/index.h"
+#include "common/base/io.h"
+#include "daemon/naming/subject-private.h"
+
+/* File dates lag by a timer tick, and /proc gives a process's start to the nearest tick. */
+#define DATE_SLACK_NS (30 * NS_PER_MS)
+
+/* It owns all that it points to, as its thread may outlive the broker. */
+typedef struct Request {
+    Subject *subject;
+    Origin origin;
+    char directory[PATH_MAX];
+    char path[PATH_MAX];
+} Request;
+
+static void request_destroy(void *pointer)
+{
+    Request *request = pointer;
+    subject_unref(request->subject);
+    free(request);
+}
+
+/* Reading a file of one of these can have effects, or tell the kernel's secrets. */
+static bool is_kernel_filesystem(const struct statfs *filesystem)
+{
+    static const uint32_t types[] = {
+        PROC_SUPER_MAGIC, SYSFS_MAGIC,   DEBUGFS_MAGIC,  TRACEFS_MAGIC,      SECURITYFS_MAGIC,
+        BPF_FS_MAGIC,     SELINUX_MAGIC, PSTOREFS_MAGIC, CGROUP_SUPER_MAGIC, CGROUP2_SUPER_MAGIC,
+        EFIVARFS_MAGIC,   NSFS_MAGIC,    BINFMTFS_MAGIC, SMACK_MAGIC,        RDTGROUP_SUPER_MAGIC,
+    };
+    for (size_t i = 0; i < ARRAY_LEN(types); i++)
+        if ((uint32_t)filesystem->f_type == types[i])
+            return true;
+    return false;
+}
+
+/* The checks come before the real open, which on a device or a FIFO would already act. */
+static int open_pinned(int pinned, bool only_if_public, struct statx *out_status)
+{
+    struct statfs filesystem;
+    TRY(path_stat(pinned, out_status));
+    if (!S_ISREG(out_status->stx_mode) || (only_if_public && !(out_status->stx_mode & S_IROTH)))
+        return -EACCES;
+    TRY(SYS(fstatfs(pinned, &filesystem)));
+    return is_kernel_filesystem(&filesystem) ? -EACCES : io_reopen(pinned, O_RDONLY | O_NONBLOCK);
+}
+
+static bool is_same_place(const struct statx *place, const char *path)
+{
+    struct statx other;
+    return statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_INO | STATX_MNT_ID, &other) == 0 &&
+           other.stx_mnt_id == place->stx_mnt_id && other.stx_ino == place->stx_ino;
+}
+
+static bool is_host_root(int root)
+{
+    struct statx status;
+    return path_stat(root, &status) == 0 &&
+           (is_same_place(&status, "/") || is_same_place(&status, "/proc/1/root"));
+}
+
+/*
+ * A file's names serve every process that maps it. Anyone can run the system's libc in a mount
+ * namespace beside a forged debug file, so there only root and the file's owner are believed.
+ */
+static int open_in_process_root(const Subject *subject, const char *path)
+{
+    if (subject->root < 0)
+        return -ENOENT;
+    bool believes_anyone = is_host_root(subject->root);
+    bool kept_own_rights = TRY(user_assume(&subject->user));
+    struct statx status;
+    AUTO_CLOSE int pinned = TRY(path_pin(subject->root, path, RESOLVE_IN_ROOT));
+    AUTO_CLOSE int fd = TRY(open_pinned(pinned, kept_own_rights, &status));
+    if (!believes_anyone && status.stx_uid != 0 && status.stx_uid != subject->owner)
+        return -EACCES;
+    return take_fd(&fd);
+}
+
+/* What lies below the directory is the administrator's gift. A link out of it is not. */
+static int open_in_debug_directory(const Request *request)
+{
+    if (request->path[0] == '/' || strstr(request->path, "../"))
+        return -EACCES;
+    AUTO_CLOSE int directory = TRY(SYS(open(request->directory, O_PATH | O_DIRECTORY | O_CLOEXEC)));
+    AUTO_CLOSE int pinned = path_pin(directory, request->path, RESOLVE_BENEATH);
+    bool kept_own_rights = false;
+    if (pinned == -EXDEV) {
+        kept_own_rights = TRY(user_assume(&request->subject->user));
+        pinned = path_pin(directory, request->path, 0);
+    }
+    struct statx status;
+    return open_pinned(TRY(pinned), kept_own_rights, &status);
+}
+
+/* Anyone can write to /tmp, and a former process with the same pid may have. */
+static int open_jit_map(const Subject *subject)
+{
+    bool kept_own_rights = TRY(user_assume(&subject->user));
+    AUTO_CLOSE int pinned = path_pin(subject->root, subject->map_name, RESOLVE_NO_SYMLINKS);
+    struct statx status;
+    AUTO_CLOSE int fd =
+        TRY(open_pinned(TRY(pinned == -ENOENT ? subject->file : pinned), kept_own_rights, &status));
+    if (status.stx_uid != 0 && status.stx_uid != subject->user.uid)
+        return -EACCES;
+    if (timestamp_ns(status.stx_mtime) + DATE_SLACK_NS < subject->id.changed_ns)
+        return -ESTALE;
+    return take_fd(&fd);
+}
+
+/* The kernel decides at the open whether these show addresses. */
+static int open_kernel_file(Origin origin, const char *module)
+{
+    char notes[PATH_MAX];
+    snprintf(notes, sizeof(notes), "/sys/module/%s/notes/.note.gnu.build-id", module);
+    if (strchr(module, '/') || module[0] == '.' || strlen(module) > NAME_MAX)
+        return -EACCES;
+    const char *path = origin == ORIGIN_SUBJECT       ? "/proc/kallsyms"
+                       : origin == ORIGIN_MODULE_LIST ? "/proc/modules"
+                       : module[0] == '\0'            ? "/sys/kernel/notes"
+                                                      : notes;
+    return SYS(open(path, O_RDONLY | O_CLOEXEC));
+}
+
+static int request_open(void *pointer)
+{
+    const Request *request = pointer;
+    const Subject *subject = request->subject;
+    if (subject->id.kind == SUBJECT_KERNEL)
+        return open_kernel_file(request->origin, request->path);
+    if (subject->id.kind == SUBJECT_JIT)
+        return open_jit_map(subject);
+    if (request->origin == ORIGIN_SUBJECT)
+        return io_reopen(subject->file, O_RDONLY | O_NONBLOCK);
+    if (request->origin == ORIGIN_PROCESS_ROOT)
+        return open_in_process_root(subject, request->path);
+    return request->origin >= ORIGIN_DEBUG_DIRECTORY ? open_in_debug_directory(request) : -EACCES;
+}
+
+static int give_file(void *channel, int fd)
+{
+    CLEANUP(buffer_deinit) Buffer body = {0};
+    buffer_put_number(&body, fd < 0 ? (uint64_t)-fd : 0);
+    return channel_send(channel, GIVE_FILE, &body, MAX(fd, -1));
+}
+
+int broker_serve(Broker *broker, Subject *subject, const Buffer *need, const Channel *channel)
+{
+    Cursor in = cursor_of(need->data, need->size);
+    Origin origin =
+        cursor_number(&in, ORIGIN_DEBUG_DIRECTORY + broker->debug_directories.count - 1);
+    const char *path = question_take_text(&in);
+    TRY(cursor_status(&in));
+    if (strlen(path) >= PATH_MAX)
+        return give_file((void *)channel, -ENAMETOOLONG);
+
+    Request *request = malloc(sizeof(*request));
+    if (!request)
+        return -ENOMEM;
+    request->subject = subject_ref(subject);
+    request->origin = origin;
+    snprintf(request->path, sizeof(request->path), "%s", path);
+    snprintf(request->directory, sizeof(request->directory), "%s",
+             origin >= ORIGIN_DEBUG_DIRECTORY
+                 ? broker->debug_directories.items[origin - ORIGIN_DEBUG_DIRECTORY]
+                 : "");
+    ErrandPlan plan = {
+        .open = request_open,
+        .destroy = request_destroy,
+        .context = request,
+        .cause = hash_pair(hash_pair(origin, subject->id.device), subject->user.uid),
+        .timeout_ms = OPEN_TIMEOUT_MS,
+        .cancel_fd = broker->cancel_fd,
+    };
+    return errands_run(&broker->errands, &plan, give_file, (void *)channel);
+}
+
+void broker_deinit(Broker *broker)
+{
+    errands_deinit(&broker->errands);
+    text_list_deinit(&broker->debug_directories);
+}

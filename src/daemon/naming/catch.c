@@ -1,0 +1,234 @@
+/*
+ * Finds the file that a process mapped. Whichever way leads to a candidate, it is taken only if it
+ * is the same inode, in the same life, and has not been written since it was seen.
+ */
+#include <dirent.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <linux/magic.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <sys/sysmacros.h>
+#include <sys/vfs.h>
+
+#include "common/base/clock.h"
+#include "common/base/io.h"
+#include "common/base/text.h"
+#include "daemon/naming/subject-private.h"
+
+#define DELETED " (deleted)"
+#define CLOCK_SKEW_NS (60 * NS_PER_S) /* a date further ahead was not set by a recent write */
+#define OVERLAY_INODE_MASK ((UINT64_C(1) << 48) - 1) /* the bits above may number the layer */
+
+typedef enum Route { BY_PROCESS, BY_PATH } Route;
+
+typedef struct Candidate {
+    int fd;
+    Route route;
+    struct statx status;
+    struct statfs filesystem;
+} Candidate;
+
+DEFINE_CLEANUP(DIR, closedir)
+
+static bool is_since(const Sighting *sighting, struct statx_timestamp time)
+{
+    uint64_t time_ns = timestamp_ns(time);
+    return time_ns > sighting->seen_ns && time_ns < realtime_ns() + CLOCK_SKEW_NS;
+}
+
+/*
+ * Renaming, unlinking and chmod move the change time too. They are harmless while the process
+ * still maps the file. Later, they cannot be told from `cp -p` over it.
+ */
+static bool may_be_rewritten(const Candidate *candidate, const Sighting *sighting)
+{
+    return is_since(sighting, candidate->status.stx_ctime) &&
+           (candidate->route == BY_PATH || is_since(sighting, candidate->status.stx_mtime));
+}
+
+static bool has_path(int fd, const char *path)
+{
+    char link[sizeof("/proc/self/fd/-2147483648")], target[PATH_MAX] = {0};
+    snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+    return readlink(link, target, sizeof(target) - 1) > 0 && text_equal(target, path);
+}
+
+/*
+ * On btrfs, stat() gives the subvolume's device and the mapping the file system's. On overlayfs,
+ * the mapping may show the layer's device, and after a copy-up another inode too.
+ */
+static bool is_same_inode(const Candidate *candidate, const Sighting *sighting)
+{
+    const struct statx *status = &candidate->status;
+    const FileKey *key = &sighting->key;
+    switch ((uint32_t)candidate->filesystem.f_type) {
+    case BTRFS_SUPER_MAGIC:
+        return status->stx_ino == key->inode && key->major == 0;
+    case OVERLAYFS_SUPER_MAGIC:
+        return ((status->stx_ino ^ key->inode) & OVERLAY_INODE_MASK) == 0 ||
+               (candidate->route == BY_PROCESS && !is_since(sighting, status->stx_ctime) &&
+                has_path(candidate->fd, sighting->path));
+    default:
+        return status->stx_ino == key->inode && status->stx_dev_major == key->major &&
+               status->stx_dev_minor == key->minor;
+    }
+}
+
+/* These file systems put the generation into a file's handle, each in a word of its choice. */
+static bool is_other_generation(const Candidate *candidate, uint32_t generation)
+{
+    uint32_t type = (uint32_t)candidate->filesystem.f_type;
+    if (generation == 0 || (type != EXT4_SUPER_MAGIC && type != XFS_SUPER_MAGIC &&
+                            type != BTRFS_SUPER_MAGIC && type != TMPFS_MAGIC))
+        return false;
+
+    union {
+        struct file_handle head;
+        uint32_t words[(sizeof(struct file_handle) + MAX_HANDLE_SZ) / sizeof(uint32_t)];
+    } handle = {.head.handle_bytes = MAX_HANDLE_SZ};
+    int mount;
+    if (name_to_handle_at(candidate->fd, "", &handle.head, &mount, AT_EMPTY_PATH) < 0)
+        return false;
+    for (size_t i = 0; i < handle.head.handle_bytes / sizeof(uint32_t); i++)
+        if (handle.words[sizeof(handle.head) / sizeof(uint32_t) + i] == generation)
+            return false;
+    return true;
+}
+
+/* Closing a file on FUSE waits for its server, past any signal. */
+static uint64_t take_fingerprint(const Candidate *candidate)
+{
+    if (candidate->filesystem.f_type == FUSE_SUPER_MAGIC)
+        return 0;
+    AUTO_CLOSE int fd = io_reopen(candidate->fd, O_RDONLY | O_NONBLOCK);
+    return fd < 0 ? 0 : file_fingerprint(fd);
+}
+
+/* Takes over `opened`, a descriptor or a negative errno, and keeps it if it is the file. */
+static int adopt(Subject *subject, const Sighting *sighting, int opened, Route route)
+{
+    AUTO_CLOSE int fd = TRY(opened);
+    Candidate candidate = {.fd = fd, .route = route};
+    const struct statx *status = &candidate.status;
+    TRY(path_stat(fd, &candidate.status));
+    if (!S_ISREG(status->stx_mode) || may_be_rewritten(&candidate, sighting))
+        return -ESTALE;
+    TRY(SYS(fstatfs(fd, &candidate.filesystem)));
+    if (!is_same_inode(&candidate, sighting) ||
+        is_other_generation(&candidate, (uint32_t)sighting->key.generation))
+        return -ESTALE;
+
+    subject->id = (SubjectId){
+        .kind = SUBJECT_FILE,
+        .device = makedev(sighting->key.major, sighting->key.minor),
+        .inode = sighting->key.inode,
+        .size = status->stx_size,
+        .modified_ns = timestamp_ns(status->stx_mtime),
+        .changed_ns = timestamp_ns(status->stx_ctime),
+        .fingerprint = take_fingerprint(&candidate),
+    };
+    subject->link_count = status->stx_nlink;
+    subject->owner = status->stx_uid;
+    subject->file = take_fd(&fd);
+    return 0;
+}
+
+/* The loader splits its first mapping of a file, and a program may split others. */
+static int open_split_mapping(int task, uint64_t address)
+{
+    AUTO_CLOSE int fd = TRY(SYS(openat(task, "map_files", O_RDONLY | O_DIRECTORY | O_CLOEXEC)));
+    CLEANUP(closedirp) DIR *folder = fdopendir(fd);
+    if (!folder)
+        return negative_errno();
+    take_fd(&fd);
+    for (struct dirent *entry; (entry = readdir(folder));) {
+        char *dash;
+        uint64_t start = strtoull(entry->d_name, &dash, 16);
+        if (*dash == '-' && start <= address && address < strtoull(dash + 1, NULL, 16))
+            return SYS(openat(dirfd(folder), entry->d_name, O_PATH | O_CLOEXEC));
+    }
+    return -ENOENT;
+}
+
+static int open_mapping(int task, const Sighting *sighting)
+{
+    char name[sizeof("map_files/ffffffffffffffff-ffffffffffffffff")];
+    snprintf(name, sizeof(name), "map_files/%" PRIx64 "-%" PRIx64, sighting->start, sighting->end);
+    int fd = SYS(openat(task, name, O_PATH | O_CLOEXEC));
+    return fd == -ENOENT ? open_split_mapping(task, sighting->start) : fd;
+}
+
+/* /proc/PID/maps gives a path from our root, which for a chroot begins with the process's. */
+static void cut_root_from_path(Subject *subject, int task)
+{
+    char root[PATH_MAX] = {0};
+    const char *rest = readlinkat(task, "root", root, sizeof(root) - 1) > 1
+                           ? text_after(subject->module, root)
+                           : NULL;
+    if (rest && rest[0] == '/')
+        subject->path = rest;
+}
+
+/*
+ * The user is read first, and believed only if the file is still mapped afterwards: a process that
+ * went on to run a setuid program must not lend that program's rights to its former file.
+ */
+static int catch_by_process(Subject *subject, const Sighting *sighting, pid_t tid)
+{
+    User user;
+    AUTO_CLOSE int task = TRY(task_open(tid));
+    AUTO_CLOSE int root = TRY(SYS(openat(task, "root", O_PATH | O_CLOEXEC)));
+    TRY(user_of_task(task, &user, NULL));
+    if (adopt(subject, sighting, open_mapping(task, sighting), BY_PROCESS) < 0)
+        TRY(adopt(subject, sighting, SYS(openat(task, "exe", O_PATH | O_CLOEXEC)), BY_PROCESS));
+    subject->user = user;
+    subject->root = take_fd(&root);
+    cut_root_from_path(subject, task);
+    return 0;
+}
+
+static int catch_by_path(Subject *subject, const Sighting *sighting, pid_t root_holder)
+{
+    AUTO_CLOSE int task = TRY(task_open(root_holder));
+    AUTO_CLOSE int root = TRY(SYS(openat(task, "root", O_PATH | O_CLOEXEC)));
+    int fd = path_pin(root, subject->module, RESOLVE_IN_ROOT);
+    if (fd == -ENOSYS) /* Some seccomp filters hide openat2(). The file is checked anyway. */
+        fd = SYS(openat(root, subject->module + 1, O_PATH | O_CLOEXEC));
+    TRY(adopt(subject, sighting, fd, BY_PATH));
+    subject->root = take_fd(&root);
+    /* Without privilege every library comes this way, and the daemon has no rights to lend. */
+    if (geteuid() != 0 && root_holder == sighting->tid &&
+        user_of_task(task, &subject->user, NULL) == 0 && subject->user.uid != geteuid())
+        subject->user = user_nobody();
+    return 0;
+}
+
+static int catch_by_any_route(Subject *subject, const Sighting *sighting)
+{
+    if (catch_by_process(subject, sighting, sighting->tid) == 0 ||
+        (sighting->pid != sighting->tid && catch_by_process(subject, sighting, sighting->pid) == 0))
+        return 0;
+
+    /* Our own root may have a private /tmp, where that of pid 1 has not. */
+    const pid_t root_holders[] = {sighting->tid, sighting->pid, sighting->ancestor, 1, getpid()};
+    int r = -ENOENT;
+    for (size_t i = 0; i < ARRAY_LEN(root_holders) && r < 0; i++)
+        if (root_holders[i] > 0 && (i == 0 || root_holders[i] != root_holders[i - 1]))
+            r = catch_by_path(subject, sighting, root_holders[i]);
+    return r;
+}
+
+int subject_catch_file(Subject **out, const Sighting *sighting)
+{
+    const char *path = sighting->path;
+    if (path[0] != '/')
+        return -ENOENT;
+    size_t length = strlen(path) - (text_ends_with(path, DELETED) ? strlen(DELETED) : 0);
+    CLEANUP(subject_unrefp) Subject *subject = NULL;
+    TRY(subject_new(&subject, SUBJECT_FILE, path, length));
+    TRY(catch_by_any_route(subject, sighting));
+    *out = TAKE(subject);
+    return 0;
+}

@@ -1,0 +1,43 @@
+/* The inside of a subject, for this folder alone. Nothing but `references` changes once caught. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "common/naming/question.h"
+#include "daemon/naming/subject.h"
+#include "daemon/naming/user.h"
+
+struct Subject {
+    _Atomic unsigned references;
+    SubjectId id;
+    char *module;
+    const char *path; /* the end of `module` that lies under `root` */
+    User user;
+
+    /* Both are O_PATH or -1, so closing them asks no file system anything. */
+    int file; /* for JIT code, the map as it was first seen */
+    int root; /* for JIT code, the process's /tmp */
+
+    uint32_t link_count;
+    uid_t owner;
+    char map_name[sizeof("perf-2147483647.map")];
+};
+
+DEFINE_CLEANUP(Subject, subject_unref)
+
+/* `module` is cut to `length` bytes. */
+int subject_new(Subject **out, SubjectKind kind, const char *module, size_t length);
+
+/* Opens /proc/PID with O_PATH. */
+int task_open(pid_t pid);
+
+/* Opens with O_PATH, by openat2() and its `resolve` flags. Never follows the links of /proc. */
+int path_pin(int folder, const char *path, uint64_t resolve);
+
+/* What the kernel remembers of a file. It asks no server. */
+int path_stat(int fd, struct statx *out);
+
+static inline uint64_t timestamp_ns(struct statx_timestamp time)
+{
+    return (uint64_t)time.tv_sec * 1000000000 + time.tv_nsec;
+}

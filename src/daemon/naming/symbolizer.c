@@ -1,0 +1,227 @@
+/*
+ * Decides whom to blame when a symbolizer process fails. One that had served other questions may
+ * have been killed, or worn out by them, so the question is first put to a fresh one. If that fails
+ * too, the subject is asked about without its DWARF, and after that not at all.
+ */
+#include "daemon/naming/symbolizer.h"
+
+#include <sys/eventfd.h>
+
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "daemon/naming/answer.h"
+#include "daemon/naming/session.h"
+#include "daemon/naming/subject-private.h"
+
+enum { OFFENDERS_MAX = 256 };       /* the oldest is pardoned to make room */
+#define PENALTY_NS (600 * NS_PER_S) /* after which a stalled server may be back */
+enum { ERRNO_MAX = 4095 };
+
+typedef enum Standing { STANDING_GOOD, STANDING_WITHOUT_DWARF, STANDING_BANNED } Standing;
+
+typedef struct Offender {
+    SubjectId id;
+    Standing standing;
+    uint64_t until_ns;
+} Offender;
+
+struct Symbolizer {
+    Broker broker;
+    Session session;
+    _Atomic bool cancelled;
+    bool warned_of_kallsyms;
+    VEC(Offender) offenders; /* oldest first */
+};
+
+DEFINE_CLEANUP(Symbolizer, symbolizer_free)
+
+int symbolizer_new(Symbolizer **out, const TextList *debug_directories)
+{
+    CLEANUP(symbolizer_freep) Symbolizer *symbolizer = calloc(1, sizeof(*symbolizer));
+    if (!symbolizer)
+        return -ENOMEM;
+    Broker *broker = &symbolizer->broker;
+    broker->cancel_fd = SYS(eventfd(0, EFD_CLOEXEC));
+    TRY(broker->cancel_fd);
+    TRY(text_list_add_all(&broker->debug_directories, debug_directories));
+    TRY(text_list_add(&broker->debug_directories, SYSTEM_DEBUG_DIRECTORY));
+    *out = TAKE(symbolizer);
+    return 0;
+}
+
+void symbolizer_free(Symbolizer *symbolizer)
+{
+    if (!symbolizer)
+        return;
+    session_close(&symbolizer->session);
+    closep(&symbolizer->broker.cancel_fd);
+    broker_deinit(&symbolizer->broker);
+    VEC_DEINIT(&symbolizer->offenders);
+    free(symbolizer);
+}
+
+void symbolizer_cancel(Symbolizer *symbolizer)
+{
+    symbolizer->cancelled = true;
+    eventfd_write(symbolizer->broker.cancel_fd, 1);
+}
+
+static Standing standing_of(const Symbolizer *symbolizer, const Subject *subject)
+{
+    for (size_t i = symbolizer->offenders.count; i-- > 0;) {
+        const Offender *offender = &symbolizer->offenders.items[i];
+        if (subject_id_equal(&offender->id, &subject->id))
+            return monotonic_ns() < offender->until_ns ? offender->standing : STANDING_GOOD;
+    }
+    return STANDING_GOOD;
+}
+
+static int demote(Symbolizer *symbolizer, const Subject *subject, Standing standing, int cause)
+{
+    log_warning(0, "%s %s: %s", subject->module,
+                standing == STANDING_BANNED ? "goes without names" : "goes without lines",
+                cause == -ETIMEDOUT ? "reading it stalled"
+                : cause == -ETIME   ? "reading it takes too long"
+                                    : "the symbolizer failed on it");
+    Offender *oldest = symbolizer->offenders.items;
+    if (symbolizer->offenders.count == OFFENDERS_MAX)
+        memmove(oldest, oldest + 1, --symbolizer->offenders.count * sizeof(*oldest));
+    return VEC_PUSH(&symbolizer->offenders,
+                    (Offender){subject->id, standing, monotonic_ns() + PENALTY_NS});
+}
+
+static Question question_about(const Symbolizer *symbolizer, const Subject *subject,
+                               const uint64_t *numbers, size_t count)
+{
+    return (Question){.id = subject->id,
+                      .module = subject->module,
+                      .path = subject->path,
+                      .debug_directory_count = symbolizer->broker.debug_directories.count,
+                      .numbers = (uint64_t *)numbers,
+                      .count = MIN(count, (size_t)QUESTION_MAX_NUMBERS)};
+}
+
+static int open_session(Symbolizer *symbolizer)
+{
+    Error error = {0};
+    int r = session_open(&symbolizer->session, symbolizer->broker.cancel_fd, &error);
+    return r < 0 ? log_warning(r, "samples go without names: %s", error_text(&error, r)) : 0;
+}
+
+static int read_refusal(Symbolizer *symbolizer, const Subject *subject, const Buffer *body)
+{
+    Cursor in = cursor_of(body->data, body->size);
+    int code = -(int)cursor_number(&in, ERRNO_MAX);
+    if (code == -ETIMEDOUT)
+        TRY(demote(symbolizer, subject, STANDING_BANNED, code));
+    return code < 0 ? code : -EBADMSG;
+}
+
+static int ask(Symbolizer *symbolizer, Subject *subject, MessageType type, Question *question,
+               Buffer *out_answer)
+{
+    for (Standing standing; (standing = standing_of(symbolizer, subject)) != STANDING_BANNED;) {
+        if (symbolizer->cancelled)
+            return -ECANCELED;
+        bool is_fresh = !session_is_open(&symbolizer->session);
+        if (is_fresh)
+            TRY(open_session(symbolizer));
+
+        question->without_dwarf = standing == STANDING_WITHOUT_DWARF;
+        buffer_truncate(out_answer, 0);
+        question_write(question, out_answer);
+        int r = session_ask(&symbolizer->session, type, out_answer, &symbolizer->broker, subject);
+        if (r >= 0)
+            return r == ANSWER ? 0 : read_refusal(symbolizer, subject, out_answer);
+
+        session_close(&symbolizer->session);
+        if (r == -ECANCELED || r == -ENOMEM)
+            return r;
+        if (is_fresh || r == -ETIME)
+            TRY(demote(symbolizer, subject, r == -ETIMEDOUT ? STANDING_BANNED : standing + 1, r));
+    }
+    return -EIO;
+}
+
+/* A process that gave a bad answer cannot be trusted with another question. */
+static int judge(Symbolizer *symbolizer, const Subject *subject, int reading)
+{
+    if (reading == -EBADMSG) {
+        session_close(&symbolizer->session);
+        TRY(demote(symbolizer, subject, STANDING_BANNED, reading));
+    }
+    return reading;
+}
+
+static int name_hidden_kernel(Symbolizer *symbolizer, size_t count, Catalog *catalog,
+                              uint32_t *out_places)
+{
+    if (!symbolizer->warned_of_kallsyms)
+        log_warning(0, "kernel samples go without names: /proc/kallsyms shows no addresses; give "
+                       "perfsnapd CAP_SYSLOG and keep kernel.kptr_restrict below 2");
+    symbolizer->warned_of_kallsyms = true;
+    int module = TRY(catalog_add_module(catalog, MODULE_KERNEL, NULL));
+    int place = TRY(catalog_add_unknown_place(catalog, module, 0));
+    for (size_t i = 0; i < count; i++)
+        out_places[i] = place;
+    return 0;
+}
+
+int symbolizer_name(Symbolizer *symbolizer, Subject *subject, const uint64_t *offsets, size_t count,
+                    Catalog *catalog, uint32_t *out_places)
+{
+    CLEANUP(buffer_deinit) Buffer answer = {0};
+    for (size_t done = 0; done < count; done += QUESTION_MAX_NUMBERS) {
+        Question question = question_about(symbolizer, subject, offsets + done, count - done);
+        int r = ask(symbolizer, subject, ASK_PLACES, &question, &answer);
+        if (r == -EPERM && subject->id.kind == SUBJECT_KERNEL)
+            return name_hidden_kernel(symbolizer, count, catalog, out_places);
+        TRY(r);
+        TRY(judge(symbolizer, subject,
+                  answer_read_places(&answer, &question, catalog, out_places + done)));
+    }
+    return 0;
+}
+
+int symbolizer_find_rules(Symbolizer *symbolizer, Subject *subject, const uint64_t *offsets,
+                          size_t count, UnwindRule *out_rules)
+{
+    if (subject->id.kind != SUBJECT_FILE) {
+        UnwindKind kind = subject->id.kind == SUBJECT_JIT ? UNWIND_FRAME_POINTER : UNWIND_NONE;
+        for (size_t i = 0; i < count; i++)
+            out_rules[i] = (UnwindRule){.kind = kind};
+        return 0;
+    }
+    CLEANUP(buffer_deinit) Buffer answer = {0};
+    for (size_t done = 0; done < count; done += QUESTION_MAX_NUMBERS) {
+        Question question = question_about(symbolizer, subject, offsets + done, count - done);
+        TRY(ask(symbolizer, subject, ASK_RULES, &question, &answer));
+        TRY(judge(symbolizer, subject, answer_read_rules(&answer, &question, out_rules + done)));
+    }
+    return 0;
+}
+
+int symbolizer_read_code(Symbolizer *symbolizer, Subject *subject, uint64_t elf_address,
+                         size_t size, uint8_t *out_code)
+{
+    if (subject->id.kind != SUBJECT_FILE || size == 0 || size > SYMBOL_CODE_MAX_BYTES)
+        return -ENODATA;
+    const uint64_t range[] = {elf_address, size};
+    Question question = question_about(symbolizer, subject, range, ARRAY_LEN(range));
+    CLEANUP(buffer_deinit) Buffer answer = {0};
+    TRY(ask(symbolizer, subject, ASK_CODE, &question, &answer));
+    TRY(judge(symbolizer, subject, answer.size == size ? 0 : -EBADMSG));
+    memcpy(out_code, answer.data, size);
+    return 0;
+}
+
+void symbolizer_forget(Symbolizer *symbolizer, Subject *subject)
+{
+    if (!session_is_open(&symbolizer->session))
+        return;
+    Question question = question_about(symbolizer, subject, NULL, 0);
+    CLEANUP(buffer_deinit) Buffer body = {0};
+    question_write(&question, &body);
+    if (session_tell(&symbolizer->session, ASK_FORGET, &body) < 0)
+        session_close(&symbolizer->session);
+}

@@ -1,0 +1,29 @@
+lowdown = find_program('lowdown', required: false)
+if not lowdown.found()
+  subdir_done()
+endif
+
+# A cross build cannot ask the program for its help, so there the page lacks the verbs.
+verbs = meson.can_run_host_binaries() and is_variable('programs') ? ['--program', get_variable('programs')['perfsnap']] : []
+
+# Rows of [page, source, options].
+pages = [
+  ['perfsnap.1', 'perfsnap.1.md', verbs],
+  ['perfsnapd.8', 'perfsnapd.8.md', []],
+  ['perfsnap.conf.5', '../docs/settings.md', ['--summary', 'the settings of perfsnapd']],
+  ['perfsnap-xml.5', '../docs/xml.md', ['--summary', 'the format of snapshots']],
+  ['perfsnap-protocol.7', '../docs/protocol.md', ['--summary', 'the control socket of perfsnapd']],
+]
+
+foreach row : pages
+  if not import('fs').exists(row[1])
+    continue
+  endif
+  custom_target(
+    input: row[1],
+    output: row[0],
+    command: [find_program('render.py'), '--lowdown', lowdown, '--version', meson.project_version(), row[2], '@INPUT@', '@OUTPUT@'],
+    install: true,
+    install_dir: get_option('mandir') / 'man' + row[0].split('.')[-1],
+  )
+endforeach

@@ -1,0 +1,70 @@
+#!/usr/bin/env python3
+"""Turns a page of the Markdown manual into a man page."""
+
+import argparse
+import pathlib
+import re
+import subprocess
+import textwrap
+
+VERBS_MARK = "<!-- verbs -->"
+
+
+def output_of(*words: str, text: str = "") -> str:
+    return subprocess.run(
+        words, input=text, stdout=subprocess.PIPE, check=True, encoding="utf-8"
+    ).stdout
+
+
+def describe_verbs(program: str) -> str:
+    """A section that holds every verb's --help."""
+    verbs = re.findall(r"^  ([a-z]+) ", output_of(program, "--help"), re.MULTILINE)
+    return "# VERBS\n\n" + "".join(
+        f"## {verb}\n\n{textwrap.indent(output_of(program, verb, '--help'), '    ')}\n"
+        for verb in verbs
+    )
+
+
+def as_man_sections(markdown: str, name: str, summary: str) -> str:
+    """NAME takes the title's place, and the other headings move up a level."""
+    lines = []
+    in_code = False
+    for line in markdown.splitlines():
+        in_code ^= line.startswith("```")
+        if not in_code and line.startswith("# "):
+            line = f"# NAME\n\n{name} - {summary}\n\n# DESCRIPTION"
+        elif not in_code and line.startswith("##"):
+            line = line[1:].upper() if line.startswith("## ") else line[1:]
+        lines.append(line)
+    return "\n".join(lines) + "\n"
+
+
+def without_local_links(markdown: str) -> str:
+    return re.sub(r"\[([^\]]+)\]\((?!https?:)[^)\s]+\)", r"\1", markdown)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--lowdown", required=True)
+    parser.add_argument("--version", required=True)
+    parser.add_argument("--summary", help="for a page that has a title and no NAME section")
+    parser.add_argument("--program", help=f"whose verbs take the place of {VERBS_MARK}")
+    parser.add_argument("source", type=pathlib.Path)
+    parser.add_argument("page", type=pathlib.Path, help="NAME.SECTION")
+    arguments = parser.parse_args()
+
+    name, section = arguments.page.name.rsplit(".", 1)
+    markdown = without_local_links(arguments.source.read_text(encoding="utf-8"))
+    verbs = describe_verbs(arguments.program) if arguments.program else ""
+    markdown = markdown.replace(VERBS_MARK, verbs)
+    if arguments.summary:
+        markdown = as_man_sections(markdown, name, arguments.summary)
+
+    header = {"title": name.upper(), "section": section, "source": f"perfsnap {arguments.version}"}
+    options = ["-s", "-Tman", "--out-no-smarty", *(f"-M{key}={header[key]}" for key in header)]
+    page = output_of(arguments.lowdown, *options, text=markdown)
+    arguments.page.write_text(page, encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()

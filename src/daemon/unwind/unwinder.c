@@ -141,7 +141,8 @@ static inline Value read_slot(const Walk *walk, UnwindSlot slot, uint64_t cfa, V
      * Compilers do not say when an epilogue has popped a register. It has if its slot is below the
      * stack pointer, or hangs from a frame pointer that is the caller's already.
      */
-    if (frame->registers && (address < frame->stack_pointer || origin > cfa))
+    bool is_callers = slot.place == UNWIND_AT_FRAME_POINTER && origin >= cfa;
+    if (frame->registers && (address < frame->stack_pointer || is_callers))
         return current;
     return read_stack(walk, address);
 }

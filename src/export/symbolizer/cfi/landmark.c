@@ -25,9 +25,14 @@ static const Landmark x86_64_landmarks[] = {
     /* The head of a PLT: the stub has pushed a word, and it pushes another. */
     {"ff 35 .. .. .. .. ff 25", 0, 0, UNWIND_CFA, 8},
     {"ff 35 .. .. .. .. ff 25", 6, 6, UNWIND_CFA, 16},
-    /* A stub: jmp *GOT; push $INDEX; jmp HEAD. Its first jump is a tail call like any other. */
+    /* In mold's, the head pushes both. */
+    {"f3 0f 1e fa 41 53 ff 35", 0, 4, UNWIND_CFA, 0},
+    {"41 53 ff 35 .. .. .. .. ff 25", 0, 0, UNWIND_CFA, 0},
+    /* A stub: jmp *GOT, which is a tail call like any other, or endbr64; push $INDEX; jmp HEAD */
     {"ff 25 .. .. .. .. 68 .. .. .. .. e9", 6, 6, UNWIND_CFA, 0},
     {"ff 25 .. .. .. .. 68 .. .. .. .. e9", 11, 11, UNWIND_CFA, 8},
+    {"f3 0f 1e fa 68 .. .. .. .. e9", 0, 4, UNWIND_CFA, 0},
+    {"f3 0f 1e fa 68 .. .. .. .. e9", 9, 9, UNWIND_CFA, 8},
     {0},
 };
 

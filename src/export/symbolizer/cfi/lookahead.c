@@ -62,10 +62,12 @@ static const Instruction x86_64_instructions[] = {
     {"48 8d 3d .. .. .. ..", EFFECT_NONE, 0},
     {"48 c1 ee 3f", EFFECT_NONE, 0},
     {"48 c1 f8 03", EFFECT_NONE, 0},
+    {"48 c7 c0 .. .. .. ..", EFFECT_NONE, 0},
     {"48 d1 fe", EFFECT_NONE, 0},
     {"80 3d .. .. .. .. ..", EFFECT_NONE, 0},
     {"b8 .. .. .. ..", EFFECT_NONE, 0},
     {"be .. .. .. ..", EFFECT_NONE, 0},
+    {"bf .. .. .. ..", EFFECT_NONE, 0},
     {"c6 05 .. .. .. .. ..", EFFECT_NONE, 0},
     {0},
 };

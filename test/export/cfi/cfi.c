@@ -1,0 +1,189 @@
+#include <dwarf.h>
+
+#include "image.h"
+#include "support/unit.h"
+
+#define BYTES(...) ((Bytes){(const uint8_t[]){__VA_ARGS__}, sizeof((const uint8_t[]){__VA_ARGS__})})
+#define CODE(text) ((Bytes){text, sizeof(text) - 1})
+#define NOTHING CODE("")
+
+#define ASSERT_SLOT(slot, wanted_place, wanted_value)                                              \
+    ck_assert_msg((slot).place == (wanted_place) && (slot).value == (wanted_value),                \
+                  "the slot is %d, %d", (slot).place, (slot).value)
+
+enum { RBX = 3, RDI = 5, RBP = 6, RSP = 7, R9 = 9, RIP = 16, X29 = 29, X30 = 30 };
+
+static UnwindRule find(uint16_t machine, Bytes code, Bytes program, int64_t offset)
+{
+    CLEANUP(image_freep) Image *image = image_new(machine, code, program);
+    UnwindRule rule = cfi_find_rule(image_cfi(image), IMAGE_CODE_ADDRESS + offset);
+    ck_assert(unwind_rule_is_valid(&rule));
+    return rule;
+}
+
+static UnwindRule described(Bytes program, int64_t offset)
+{
+    return find(EM_X86_64, NOTHING, program, offset);
+}
+
+/* From the stack pointer to the CFA, or -1. */
+static int frame_bytes(uint16_t machine, Bytes code, int64_t offset)
+{
+    UnwindRule rule = find(machine, code, NOTHING, offset);
+    return rule.kind == UNWIND_CFA ? rule.cfa_offset : -1;
+}
+
+START_TEST(each_address_gets_its_own_row)
+{
+    Bytes program = BYTES(DW_CFA_advance_loc + 1, DW_CFA_def_cfa_offset, 16, DW_CFA_offset + RBP, 2,
+                          DW_CFA_advance_loc + 3, DW_CFA_def_cfa_register, RBP);
+    UnwindRule entry = unwind_rule_at_entry(&unwind_abi_x86_64), rule = described(program, 0);
+    ck_assert_mem_eq(&rule, &entry, sizeof(rule));
+
+    rule = described(program, 4);
+    ck_assert(rule.kind == UNWIND_CFA && rule.cfa_register == RBP && rule.cfa_offset == 16);
+    ASSERT_SLOT(rule.frame_pointer, UNWIND_AT_CFA, -2);
+    ASSERT_SLOT(rule.base_pointer, UNWIND_IN_REGISTER, RBX);
+    ck_assert_int_eq(described(program, IMAGE_DESCRIBED_BYTES).kind, UNWIND_NONE);
+}
+END_TEST
+
+START_TEST(an_undefined_return_address_is_the_root)
+{
+    ck_assert_int_eq(described(BYTES(DW_CFA_undefined, RIP), 0).kind, UNWIND_ROOT);
+    ck_assert_int_eq(find(EM_AARCH64, NOTHING, BYTES(DW_CFA_undefined, X30), 0).kind, UNWIND_ROOT);
+}
+END_TEST
+
+START_TEST(a_return_address_may_be_in_a_register)
+{
+    UnwindRule rule = described(BYTES(DW_CFA_register, RIP, RDI), 0);
+    ASSERT_SLOT(rule.return_address, UNWIND_IN_REGISTER, RDI);
+    rule = find(EM_AARCH64, NOTHING, BYTES(DW_CFA_nop), 0);
+    ASSERT_SLOT(rule.return_address, UNWIND_IN_REGISTER, X30);
+}
+END_TEST
+
+START_TEST(signing_the_return_address_changes_no_rule)
+{
+    UnwindRule rule = find(EM_AARCH64, NOTHING,
+                           BYTES(DW_CFA_AARCH64_negate_ra_state, DW_CFA_def_cfa_offset, 32,
+                                 DW_CFA_offset + X29, 4, DW_CFA_offset + X30, 3),
+                           0);
+    ck_assert(rule.kind == UNWIND_CFA && rule.cfa_offset == 32);
+    ASSERT_SLOT(rule.return_address, UNWIND_AT_CFA, -3);
+}
+END_TEST
+
+START_TEST(the_expression_of_a_plt_becomes_a_number)
+{
+    Bytes program =
+        BYTES(DW_CFA_def_cfa_expression, 11, DW_OP_breg7, 8, DW_OP_breg16, 0, DW_OP_lit15,
+              DW_OP_and, DW_OP_lit11, DW_OP_ge, DW_OP_lit3, DW_OP_shl, DW_OP_plus);
+    ck_assert_int_eq(described(program, 16 + 10).cfa_offset, 8);
+    ck_assert_int_eq(described(program, 16 + 11).cfa_offset, 16);
+}
+END_TEST
+
+START_TEST(a_cfa_may_be_stored_on_the_stack)
+{
+    UnwindRule rule = described(BYTES(DW_CFA_def_cfa_expression, 3, DW_OP_breg6, 0x78, DW_OP_deref,
+                                      DW_CFA_expression, RBP, 2, DW_OP_breg6, 0),
+                                0);
+    ck_assert(rule.kind == UNWIND_STORED_CFA && rule.cfa_register == RBP && rule.cfa_offset == -8);
+    ck_assert_int_eq(rule.cfa_index, UNWIND_NO_REGISTER);
+    ASSERT_SLOT(rule.frame_pointer, UNWIND_AT_FRAME_POINTER, 0);
+
+    rule = described(BYTES(DW_CFA_def_cfa_expression, 10, DW_OP_breg7, 24, DW_OP_breg9, 0,
+                           DW_OP_lit8, DW_OP_mul, DW_OP_plus, DW_OP_deref, DW_OP_plus_uconst, 8),
+                     0);
+    ck_assert(rule.kind == UNWIND_STORED_CFA && rule.cfa_register == RSP && rule.cfa_index == R9);
+    ck_assert(rule.cfa_offset == 24 && rule.cfa_addend == 8);
+}
+END_TEST
+
+START_TEST(what_a_rule_cannot_hold_is_not_approximated)
+{
+    const Bytes programs[] = {
+        BYTES(DW_CFA_def_cfa_expression, 4, DW_OP_breg7, 0, DW_OP_deref, DW_OP_deref),
+        BYTES(DW_CFA_def_cfa_expression, 5, DW_OP_breg7, 0, DW_OP_breg6, 0, DW_OP_plus),
+        BYTES(DW_CFA_def_cfa_expression, 4, DW_OP_breg7, 0, DW_OP_lit15, DW_OP_and),
+        BYTES(DW_CFA_def_cfa_expression, 1, DW_OP_plus),
+        BYTES(DW_CFA_def_cfa_offset, 0x80, 0x80, 0x80, 0x80, 0x10),
+        BYTES(DW_CFA_def_cfa, 40, 0),
+    };
+    for (size_t i = 0; i < ARRAY_LEN(programs); i++)
+        ck_assert_int_eq(described(programs[i], 0).kind, UNWIND_NONE);
+
+    UnwindRule rule = described(BYTES(DW_CFA_offset + RBP, 0x81, 0x40), 0);
+    ASSERT_SLOT(rule.frame_pointer, UNWIND_LOST, 0);
+    ck_assert_int_eq(find(EM_RISCV, NOTHING, BYTES(DW_CFA_nop), 0).kind, UNWIND_NONE);
+}
+END_TEST
+
+START_TEST(signal_trampolines_are_known_by_their_code)
+{
+    Bytes x86_64 = CODE("\x90\x48\xc7\xc0\x0f\0\0\0\x0f\x05");
+    Bytes arm64 = CODE("\x1f\x20\x03\xd5\x68\x11\x80\xd2\x01\0\0\xd4");
+    ck_assert_int_eq(find(EM_X86_64, x86_64, NOTHING, 0).kind, UNWIND_SIGNAL);
+    ck_assert_int_eq(find(EM_AARCH64, arm64, NOTHING, 3).kind, UNWIND_SIGNAL);
+    ck_assert_int_eq(find(EM_AARCH64, arm64, NOTHING, 0).kind, UNWIND_NONE);
+}
+END_TEST
+
+START_TEST(the_head_of_an_arm64_plt_has_a_frame_and_stubs_have_none)
+{
+    Bytes plt = CODE("\xf0\x7b\xbf\xa9\xf0\0\0\xf0\x11\xfe\x47\xf9\x10\xe2\x3f\x91\x20\x02\x1f\xd6"
+                     "\x10\x01\0\x90\x11\x02\x40\xf9\x10\x02\0\x91\x20\x02\x1f\xd6");
+    for (int offset = 0; offset < (int)plt.size; offset += 4)
+        ck_assert_int_eq(frame_bytes(EM_AARCH64, plt, offset), offset > 0 && offset < 20 ? 16 : 0);
+}
+END_TEST
+
+START_TEST(start_up_code_is_followed_to_its_return)
+{
+    Bytes push_call_pop_return = CODE("\x55\xe8\x01\x02\0\0\x5d\xc3");
+    ck_assert_int_eq(frame_bytes(EM_X86_64, push_call_pop_return, 0), 8);
+    ck_assert_int_eq(frame_bytes(EM_X86_64, push_call_pop_return, 5), 16);
+    ck_assert_int_eq(frame_bytes(EM_X86_64, push_call_pop_return, 7), 8);
+
+    Bytes init = CODE("\xfd\x7b\xbf\xa9\x2c\0\0\x94\xfd\x7b\xc1\xa8\xc0\x03\x5f\xd6");
+    ck_assert_int_eq(frame_bytes(EM_AARCH64, init, 0), 0);
+    UnwindRule rule = find(EM_AARCH64, init, NOTHING, 7);
+    ASSERT_SLOT(rule.return_address, UNWIND_AT_CFA, -1);
+}
+END_TEST
+
+START_TEST(other_code_without_information_gets_no_rule)
+{
+    ck_assert_int_eq(frame_bytes(EM_X86_64, CODE("\x5b\xc3"), 0), -1);
+    ck_assert_int_eq(frame_bytes(EM_X86_64, CODE("\xeb\xfe"), 0), -1);
+
+    Bytes abort_then_next_function = CODE("\xe8\x01\x02\0\0\xb8\x01\0\0\0\xc3");
+    ck_assert_int_eq(frame_bytes(EM_X86_64, abort_then_next_function, 0), -1);
+    ck_assert_int_eq(frame_bytes(EM_X86_64, abort_then_next_function, 4), -1);
+}
+END_TEST
+
+START_TEST(go_has_roots_and_stops_where_it_changes_stacks)
+{
+    CLEANUP(image_freep) Image *x86_64 = image_new(EM_X86_64, NOTHING, NOTHING);
+    ck_assert_int_eq(cfi_make_go_rule(image_cfi(x86_64), 24, 0).cfa_offset, 32);
+    ck_assert_int_eq(cfi_make_go_rule(image_cfi(x86_64), 0, 1).kind, UNWIND_ROOT);
+    ck_assert_int_eq(cfi_make_go_rule(image_cfi(x86_64), 0, 2).kind, UNWIND_NONE);
+
+    CLEANUP(image_freep) Image *arm64 = image_new(EM_AARCH64, NOTHING, NOTHING);
+    UnwindRule leaf = cfi_make_go_rule(image_cfi(arm64), 0, 0);
+    UnwindRule caller = cfi_make_go_rule(image_cfi(arm64), 48, 0);
+    ASSERT_SLOT(leaf.return_address, UNWIND_IN_REGISTER, X30);
+    ASSERT_SLOT(caller.return_address, UNWIND_AT_CFA, -6);
+}
+END_TEST
+
+UNIT_TESTS(each_address_gets_its_own_row, an_undefined_return_address_is_the_root,
+           a_return_address_may_be_in_a_register, signing_the_return_address_changes_no_rule,
+           the_expression_of_a_plt_becomes_a_number, a_cfa_may_be_stored_on_the_stack,
+           what_a_rule_cannot_hold_is_not_approximated, signal_trampolines_are_known_by_their_code,
+           the_head_of_an_arm64_plt_has_a_frame_and_stubs_have_none,
+           start_up_code_is_followed_to_its_return, other_code_without_information_gets_no_rule,
+           go_has_roots_and_stops_where_it_changes_stacks)

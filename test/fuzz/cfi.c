@@ -1,0 +1,21 @@
+/* Any call frame program and any code give well-formed rules. */
+#include "export/cfi/image.h"
+#include "fuzz.h"
+
+/* The input is a byte for the machine, one for the program's length, the program and the code. */
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    if (size < 2)
+        return 0;
+    Bytes program = {data + 2, MIN(data[1], size - 2)};
+    Bytes code = {data + 2 + program.size, size - 2 - program.size};
+    CLEANUP(image_freep)
+    Image *image = image_new(data[0] % 2 ? EM_AARCH64 : EM_X86_64, code, program);
+
+    for (uint64_t offset = 0; offset <= IMAGE_DESCRIBED_BYTES; offset++) {
+        UnwindRule rule = cfi_find_rule(image_cfi(image), IMAGE_CODE_ADDRESS + offset);
+        if (!unwind_rule_is_valid(&rule))
+            abort();
+    }
+    return 0;
+}

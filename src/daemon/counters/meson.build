@@ -1,1 +1,6 @@
-daemon_sources += files()
+daemon_sources += files(
+  'allocation.c',
+  'requests.c',
+  'state.c',
+  'table.c',
+)

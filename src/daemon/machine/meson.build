@@ -1,1 +1,9 @@
-daemon_sources += files()
+daemon_sources += files(
+  'channel.c',
+  'descriptors.c',
+  'machine.c',
+  'ring-sizes.c',
+  'taps.c',
+  'tasks.c',
+  'uevents.c',
+)

@@ -21,7 +21,7 @@ typedef struct TapsSink {
 /*
  * Opens everything, or fails with the cause and a remedy. Rings reach the sink from this call on.
  * Changes are recorded at once, and samples after taps_enable() or, with `on_exec`, from the exec.
- * `options` must outlive the taps.
+ * `options` must outlive the taps. With no event, there is no ring at all.
  */
 int taps_new(Taps **out, Machine *machine, const RecordingOptions *options, const char *holder,
              const TapsSink *sink, Error *error);
@@ -36,7 +36,14 @@ typedef struct TapsEvent {
     uint64_t frequency_hz; /* as really set; one of these two is 0 */
     uint64_t period;
     CpuSet unsampled; /* wanted and online, but without a counter */
+    char note[256];   /* for the user, if the rate was lowered or the kernel is left out; or "" */
 } TapsEvent;
 
 size_t taps_event_count(const Taps *taps);
 const TapsEvent *taps_event(const Taps *taps, size_t index);
+
+/*
+ * Checks, for settings that are not yet in force, that the events and CPUs of `options` exist. With
+ * `try_open` each event is opened once too, which takes privileges. It needs no Machine.
+ */
+int taps_check(const RecordingOptions *options, bool try_open, Error *error);

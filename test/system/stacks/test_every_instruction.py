@@ -3,9 +3,9 @@
 import pytest
 
 import harness
+from stacks import frames
 
 STEPPER = harness.BUILD / "test/daemon/unwind/unwind-stepper"
-CASES = "assembly callback kernel plt realigned recursion signalled spawn thread vdso".split()
 
 
 @pytest.mark.parametrize(
@@ -23,7 +23,7 @@ def test_every_instruction(work, compiler, flags):
     program = harness.compile_program(
         work / "frames", "frames.c", flags=["-O2", *flags.split()], compiler=compiler
     )
-    *differences, summary = harness.run(STEPPER, program, 0, *CASES).stdout.splitlines()
+    *differences, summary = harness.run(STEPPER, program, 0, *frames.CASES).stdout.splitlines()
     steps = {key: int(value) for key, value in (word.split("=") for word in summary.split())}
     assert differences == []
     assert steps["exact"] > 10000 and steps["short"] == steps["wrong"] == 0

@@ -1,0 +1,45 @@
+"""Measures what perfsnap costs, beside perf, and prints the tables of docs/performance.md."""
+
+import argparse
+import os
+import pathlib
+import sys
+import tempfile
+
+import live
+from profilers import BUILD
+from results import Results
+
+CASES = {
+    case.__name__.replace("_", "-"): case
+    for case in [live.cold_fp, live.cold_dwarf, live.warm, live.busy, live.idle, live.roots]
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        prog="python3 bench/cost",
+        description=__doc__,
+        epilog="cases:\n" + "".join(f"  {name:12}{case.__doc__}\n" for name, case in CASES.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("cases", nargs="*", metavar="CASE", help="all of them by default")
+    names = parser.parse_args().cases or list(CASES)
+    if unknown := set(names) - set(CASES):
+        parser.error(f"no case is called {unknown.pop()}; there are {', '.join(CASES)}")
+    if os.geteuid() != 0:
+        sys.exit("it samples the whole machine, so run it as root")
+    if not (BUILD / "bench/cost/drain").exists():
+        sys.exit(f"nothing is built in {BUILD}; run `meson setup build && ninja -C build`")
+
+    # /var/tmp is a disk, where /tmp may be memory, and perf writes over a gigabyte.
+    with tempfile.TemporaryDirectory(prefix="perfsnap-", dir="/var/tmp") as work:
+        results = Results(pathlib.Path(work))
+        for name in names:
+            print(f"{name}: {CASES[name].__doc__}", file=sys.stderr)
+            CASES[name](results)
+    print(results.markdown(), end="")
+
+
+if __name__ == "__main__":
+    main()

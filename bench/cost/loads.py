@@ -1,0 +1,118 @@
+"""What runs while the profilers are measured."""
+
+import contextlib
+import os
+import pathlib
+import shlex
+import shutil
+import signal
+import subprocess
+import tempfile
+import time
+from typing import Any, Iterator
+
+from meter import Words
+
+HERE = pathlib.Path(__file__).resolve().parent
+ROOT = HERE.parents[1]
+POSTGRESQL = pathlib.Path("/usr/lib/postgresql/15/bin")
+
+INTERPRETER: Words = ["/usr/bin/python3", HERE / "programs/interpreter.py"]
+
+
+def again_and_again(*words: object) -> Words:
+    """It prints a byte for each run."""
+    command = shlex.join(map(str, words))
+    return ["sh", "-c", f"while {command} >/dev/null; do echo; done"]
+
+
+COMPILERS = again_and_again(
+    "/usr/bin/gcc", "-O2", "-D_GNU_SOURCE", f"-I{ROOT}/src", "-c", "-o", "/dev/null",
+    ROOT / "src/common/base/buffer.c",
+)
+
+
+@contextlib.contextmanager
+def running(words: Words, **options: Any) -> Iterator[None]:
+    child = subprocess.Popen([str(word) for word in words], start_new_session=True, **options)
+    try:
+        yield
+        if child.poll() is not None:
+            raise SystemExit(f"the load ended early: {shlex.join(map(str, words))}")
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(child.pid, signal.SIGKILL)
+        child.wait()
+
+
+class BusyMachine(contextlib.ExitStack):
+    """An interpreter on half of the CPUs, and short-lived compilers on the others."""
+
+    def __init__(self, work: pathlib.Path) -> None:
+        super().__init__()
+        self.rounds = []
+        for cpu in range(max(2, os.cpu_count() or 2)):
+            self.rounds.append(self.enter_context(tempfile.TemporaryFile(dir=work)))
+            words = COMPILERS if cpu % 2 else INTERPRETER
+            environment = {**os.environ, "TMPDIR": str(work)}
+            self.enter_context(running(words, stdout=self.rounds[-1], env=environment))
+
+    @contextlib.contextmanager
+    def pace(self) -> Iterator[list[float]]:
+        """Afterwards, the list holds each worker's rounds a second."""
+        rates: list[float] = []
+        start, before = time.monotonic(), self._count()
+        yield rates
+        seconds = time.monotonic() - start
+        rates += [(now - then) / seconds for then, now in zip(before, self._count())]
+
+    def _count(self) -> list[int]:
+        return [os.fstat(file.fileno()).st_size for file in self.rounds]
+
+
+@contextlib.contextmanager
+def database() -> Iterator[None]:
+    """PostgreSQL under pgbench, in a folder of its own and with no network. It refuses root."""
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.chown(folder, "nobody")
+        options: dict[str, Any] = {
+            "user": "nobody",
+            "cwd": folder,
+            "env": {"PGHOST": folder, "PGDATA": f"{folder}/data", "PGDATABASE": "postgres"},
+            "stdout": subprocess.DEVNULL,
+            "stderr": subprocess.DEVNULL,
+        }
+
+        def run(program: str, *words: str) -> None:
+            subprocess.run([str(POSTGRESQL / program), *words], check=True, **options)
+
+        run("initdb", "--no-sync")
+        run("pg_ctl", "start", "-o", f"-k {folder} -c listen_addresses= -c fsync=off")
+        try:
+            run("pgbench", "--initialize")
+            with running([POSTGRESQL / "pgbench", "--client=2", "--time=3600"], **options):
+                yield
+        finally:
+            run("pg_ctl", "stop", "--mode=immediate")
+
+
+# The programs of a mixed server, by the names that their processes have.
+SERVER_PROGRAMS = {
+    "gcc": ["gcc", "cc1", "as"],
+    "python3": ["python3"],
+    "node": ["node"],
+    "ripgrep (Rust)": ["rg"],
+    "PostgreSQL": ["postgres", "pgbench"],
+}
+
+
+@contextlib.contextmanager
+def mixed_server(work: pathlib.Path) -> Iterator[None]:
+    node = ["node", HERE / "programs/server.js"]
+    search = again_and_again("/usr/bin/rg", "--count", r"\w+_t\b.*;", "/usr/include")
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(database())
+        for words in (COMPILERS, INTERPRETER, node, search):
+            environment = {**os.environ, "TMPDIR": str(work)}
+            stack.enter_context(running(words, stdout=subprocess.DEVNULL, env=environment))
+        yield

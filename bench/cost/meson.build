@@ -1,0 +1,1 @@
+executable('drain', 'drain.c', dependencies: daemon_dep)

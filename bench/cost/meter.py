@@ -1,0 +1,128 @@
+"""Measures what a process and all its descendants cost."""
+
+import contextlib
+import ctypes
+import dataclasses
+import os
+import pathlib
+import signal
+import subprocess
+import threading
+import time
+from typing import Any, Iterator, Sequence
+
+Words = Sequence[object]
+
+MB = 1000 * 1000
+POLL_S = 0.02
+LIBC = ctypes.CDLL(None)
+
+
+@dataclasses.dataclass
+class Cost:
+    cpu_s: float = 0
+    peak_bytes: int = 0
+    written_bytes: int = 0
+
+    def then(self, other: "Cost") -> "Cost":
+        """The cost of running one after the other."""
+        return Cost(
+            self.cpu_s + other.cpu_s,
+            max(self.peak_bytes, other.peak_bytes),
+            self.written_bytes + other.written_bytes,
+        )
+
+
+def read_proc(path: str) -> str:
+    """Empty once the process has gone."""
+    try:
+        return pathlib.Path("/proc", path).read_text()
+    except OSError:
+        return ""
+
+
+def proc_number(path: str, key: str) -> int:
+    _, found, rest = read_proc(path).partition(f"\n{key}:")
+    return int(rest.split()[0]) if found else 0
+
+
+def threads(pid: int) -> list[str]:
+    try:
+        return [f"{pid}/task/{tid}" for tid in os.listdir(f"/proc/{pid}/task")]
+    except OSError:
+        return []
+
+
+def family(pid: int) -> Iterator[int]:
+    yield pid
+    for thread in threads(pid):
+        for child in read_proc(f"{thread}/children").split():
+            yield from family(int(child))
+
+
+def cpu_seconds(pid: int) -> float:
+    """Exact for a live process. Children that it has waited for count in whole ticks."""
+    clock = ctypes.c_int()
+    fields = read_proc(f"{pid}/stat").rpartition(")")[2].split()
+    with contextlib.suppress(OSError):
+        if fields and LIBC.clock_getcpuclockid(pid, ctypes.byref(clock)) == 0:
+            ticks = int(fields[13]) + int(fields[14])
+            return time.clock_gettime(clock.value) + ticks / os.sysconf("SC_CLK_TCK")
+    return 0
+
+
+class Metered:
+    """A running command. Its memory is the sum of the resident sets, mapped files and rings too."""
+
+    def __init__(self, words: Words, **options: Any) -> None:
+        self.process = subprocess.Popen([str(word) for word in words], **options)
+        self.resident: list[int] = []
+        self._ended = threading.Event()
+        self._watcher = threading.Thread(target=self._watch, daemon=True)
+        self._watcher.start()
+
+    def __enter__(self) -> "Metered":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._ended.set()
+        self.process.kill()
+        self.process.wait()
+
+    def _watch(self) -> None:
+        while not self._ended.wait(POLL_S):
+            sets = (proc_number(f"{pid}/status", "VmRSS") for pid in family(self.process.pid))
+            self.resident.append(1024 * sum(sets))
+
+    def cpu_s(self) -> float:
+        return sum(map(cpu_seconds, family(self.process.pid)))
+
+    def written_bytes(self) -> int:
+        return sum(proc_number(f"{pid}/io", "write_bytes") for pid in family(self.process.pid))
+
+    def wake_ups(self) -> int:
+        return sum(
+            proc_number(f"{thread}/status", "voluntary_ctxt_switches")
+            for pid in family(self.process.pid)
+            for thread in threads(pid)
+        )
+
+    def wait(self) -> Cost:
+        _, status, usage = os.wait4(self.process.pid, 0)
+        self.process.returncode = os.waitstatus_to_exitcode(status)
+        self._ended.set()
+        self._watcher.join()
+        if self.process.returncode != 0:
+            raise subprocess.CalledProcessError(self.process.returncode, self.process.args)
+        return Cost(
+            usage.ru_utime + usage.ru_stime, max(self.resident, default=0), 512 * usage.ru_oublock
+        )
+
+    def stop(self) -> Cost:
+        os.kill(self.process.pid, signal.SIGTERM)
+        return self.wait()
+
+
+def measure(words: Words, **options: Any) -> Cost:
+    with Metered(words, **options) as command:
+        return command.wait()

@@ -1,0 +1,96 @@
+"""The three contestants: perfsnap, perf, and a reader that only drains the rings."""
+
+import dataclasses
+import gzip
+import os
+import pathlib
+import re
+import socket
+import subprocess
+import tempfile
+import time
+import xml.etree.ElementTree as ElementTree
+
+from meter import Cost, Metered, Words, measure
+
+ROOT = pathlib.Path(__file__).resolve().parents[2]
+BUILD = pathlib.Path(os.environ.get("PERFSNAP_BUILD", ROOT / "build")).resolve()
+
+# perf writes each copy to disk, so it gets the least that holds most stacks.
+PERF_STACK_BYTES = 16384
+
+
+@dataclasses.dataclass
+class Tally:
+    samples: int
+    lost: int
+
+
+def read_snapshot(path: pathlib.Path) -> ElementTree.Element:
+    with gzip.open(path) as file:
+        return ElementTree.parse(file).getroot()
+
+
+def tally_snapshot(path: pathlib.Path) -> Tally:
+    cpus = list(read_snapshot(path).iter("Cpu"))
+    return Tally(*(sum(int(cpu.attrib[key]) for cpu in cpus) for key in ("samples", "lost")))
+
+
+class Daemon(Metered):
+    """perfsnapd with default settings but for `flags`. It snapshots when asked and at its end."""
+
+    def __init__(self, work: pathlib.Path, flags: Words = ()) -> None:
+        self.folder = pathlib.Path(tempfile.mkdtemp(dir=work))
+        self.socket = self.folder / "control"
+        config = self.folder / "perfsnap.conf"
+        config.write_text("[Daemon]\nInterval=0\n")
+        words = [BUILD / "perfsnapd", "--config", config, "--socket", self.socket]
+        with open(self.folder / "log", "w") as log:
+            super().__init__([*words, "--state-dir", self.folder, *flags], stderr=log)
+        while not self._answers():
+            if self.process.poll() is not None:
+                raise SystemExit((self.folder / "log").read_text())
+            time.sleep(0.01)
+
+    def _answers(self) -> bool:
+        with socket.socket(socket.AF_UNIX) as connection:
+            if connection.connect_ex(str(self.socket)) != 0:
+                return False
+            connection.sendall(b"version\n")
+            return connection.recv(100).startswith(b"OK")
+
+    def snapshot(self) -> pathlib.Path:
+        words = [str(BUILD / "perfsnap"), "--socket", str(self.socket), "snapshot"]
+        return pathlib.Path(subprocess.check_output(words, text=True).strip())
+
+    def last_snapshot(self) -> pathlib.Path:
+        return max(self.folder.glob("snapshots/*.xml.gz"), key=lambda path: path.stat().st_mtime)
+
+
+def record_with_perf(data: pathlib.Path, hertz: int, call_graph: str, seconds: float) -> Cost:
+    mode = f"dwarf,{PERF_STACK_BYTES}" if call_graph == "dwarf" else call_graph
+    words = ["perf", "record", "--quiet", "--no-buildid-cache", "-a", "-e", "cpu-clock"]
+    return measure([*words, "-F", hertz, "--call-graph", mode, "-o", data, "--", "sleep", seconds])
+
+
+def report_with_perf(data: pathlib.Path) -> tuple[Cost, Tally]:
+    """With no lines and no inlined frames, for which perf would run addr2line for minutes."""
+    words = ["perf", "report", "-i", str(data)]
+    quiet = subprocess.DEVNULL
+    cost = measure([*words, "--stdio", "--no-inline"], stdout=quiet, stderr=quiet)
+    records = subprocess.check_output([*words, "--stats"], text=True, stderr=quiet)
+
+    def count(kind: str) -> int:
+        """perf gives the number of samples that it lost under the event's name, at the end."""
+        return max(map(int, re.findall(rf"\b{kind} events: +(\d+)", records)[-1:]), default=0)
+
+    data.unlink()
+    return cost, Tally(count("SAMPLE"), count("LOST_SAMPLES"))
+
+
+def drain(hertz: int, call_graph: str, seconds: float) -> tuple[Cost, Tally]:
+    words = [BUILD / "bench/cost/drain", hertz, call_graph, seconds]
+    with tempfile.TemporaryFile("w+") as output:
+        cost = measure(words, stdout=output)
+        output.seek(0)
+        return cost, Tally(*map(int, output.read().split()))

@@ -70,7 +70,7 @@ int main(int argc, char **argv)
         return 1;
     }
     unsigned long samples = 0, lost = 0;
-    uint64_t end_ns = monotonic_ns() + strtoul(argv[3], NULL, 10) * NS_PER_SECOND;
+    uint64_t end_ns = monotonic_ns() + strtoul(argv[3], NULL, 10) * NS_PER_S;
     while (monotonic_ns() < end_ns && poll(NULL, 0, ROUND_MS) == 0)
         VEC_FOREACH (ring, &rings)
             drain(*ring, &samples, &lost);

@@ -2,6 +2,13 @@
 #include "export/cfi/image.h"
 #include "fuzz.h"
 
+/* libdw makes room for any register number. In the symbolizer, its memory limit refuses that. */
+__attribute__((visibility("default"))) const char *__asan_default_options(void);
+const char *__asan_default_options(void)
+{
+    return "allocator_may_return_null=1:max_allocation_size_mb=32";
+}
+
 /* The input is a byte for the machine, one for the program's length, the program and the code. */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -191,15 +191,16 @@ static bool step_by_frame_pointer(Walk *walk)
 static bool step_over_signal(Walk *walk)
 {
     const RegisterLayout *layout = &walk->architecture->signal;
-    uint64_t address = walk->frame.stack_pointer + walk->architecture->signal_offset_bytes;
-    const uint8_t *registers = stack_at(walk, address, layout->count * UNWIND_WORD_BYTES);
-    if (!registers || walk->frame.stack_pointer_is_floor)
+    size_t offset = walk->architecture->signal_offset_bytes;
+    uint64_t address = walk->frame.stack_pointer;
+    const uint8_t *saved = stack_at(walk, address, offset + layout->count * UNWIND_WORD_BYTES);
+    if (!saved || walk->frame.stack_pointer_is_floor)
         return false;
 
-    enter_interrupted(walk, registers, layout);
+    enter_interrupted(walk, saved + offset, layout);
+    /* A handler may have a stack of its own, and then that is all that was copied. */
     if (walk->frame.stack_pointer <= address)
-        walk->stack_bytes =
-            0; /* the handler has a stack of its own, which is all that was copied */
+        walk->stack_bytes = 0;
     return true;
 }
 
@@ -254,10 +255,10 @@ UnwindResult unwind_stack(const UnwindInput *input, const UnwindVisitor *visitor
         .abi = *architecture->abi,
         .address_mask = architecture_address_mask(architecture),
         .stack = input->stack,
-        .stack_bytes = input->stack_bytes,
     };
     enter_interrupted(&walk, (const uint8_t *)input->registers, &architecture->sample);
     walk.stack_address = walk.frame.stack_pointer;
+    walk.stack_bytes = MIN(input->stack_bytes, UINT64_MAX - walk.stack_address);
 
     for (bool first = true;; first = false) {
         const UnwindRule *rule = visitor->frame(visitor->context, walk.frame.address);

@@ -3,21 +3,19 @@
 
 #include <jansson.h>
 
+#include "cli/query/span.h"
 #include "common/base/text.h"
 #include "common/profile/profile.h"
 
 enum { EXIT_DAMAGED = 1 }; /* the answer was given, but without some files */
 
-typedef struct Span {
-    uint64_t start_ns, end_ns;
-} Span;
-
-typedef VEC(Span) SpanList;
-
 typedef struct Coverage {
     SpanList spans; /* in order and apart: what lies between them are the gaps */
     TextList hosts;
-    TextList damaged; /* the paths of the files that were skipped */
+    VEC(SpanList) host_spans;      /* beside `hosts` */
+    uint64_t overlap_ns;           /* that more than one file covers for the same host */
+    TextList events, other_events; /* those that were selected, and those that were not */
+    TextList damaged;              /* the paths of the files that were skipped */
     size_t files;
     uint64_t samples, lost, throttled;
     uint64_t unnamed;   /* samples in code that has no name */
@@ -33,6 +31,9 @@ int coverage_add(Coverage *coverage, const Profile *profile);
 
 /* The time in which any host was sampled. */
 uint64_t coverage_duration_ns(const Coverage *coverage);
+
+/* The same, with each host's time counted. */
+uint64_t coverage_host_time_ns(const Coverage *coverage);
 
 /* Appends a few lines for people: span, gaps, lost samples and the share without names. */
 void coverage_describe(const Coverage *coverage, Buffer *out);

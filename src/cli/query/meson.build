@@ -1,1 +1,9 @@
-cli_sources += files('verbs.c')
+cli_sources += files(
+  'inventory.c',
+  'selection.c',
+  'snapshot-folder.c',
+  'span.c',
+  'validate.c',
+  'verbs.c',
+  'when.c',
+)

@@ -24,6 +24,8 @@ typedef struct Selection {
     TextList events, comms, cgroups, units, hosts, labels;
     U32Vec pids;
     bool without_idle; /* leaves out the idle loop, but not the interrupts that it served */
+    bool keep_cpus;    /* but keeps it where leaving it out would lose the CPUs' numbers */
+    bool one_event;    /* of the selected events, takes only the first that it meets */
 } Selection;
 
 enum {
@@ -84,10 +86,10 @@ int selection_take_paths(Selection *selection, int argc, char **argv);
 typedef int SelectionVisitor(void *context, const char *path, Profile *profile, Error *error);
 
 /*
- * Reads files on all cores, and visits them on the calling thread, oldest first, each once however
- * often it was named or copied. A damaged file is named on standard error, counted in `coverage`
- * and skipped. Progress shows on a terminal. If no snapshot matches, it returns -ENODATA with a
- * sentence that says which spans exist.
+ * Reads files on all cores, and visits them on the calling thread, oldest name first, each once
+ * however often it was named or copied. A damaged file is named on standard error, counted in
+ * `coverage` and skipped. Progress shows on a terminal. If no snapshot matches, it returns -ENODATA
+ * with a sentence that says which spans exist.
  */
 int selection_visit(const Selection *selection, SelectionVisitor *visitor, void *context,
                     Coverage *coverage, Error *error);

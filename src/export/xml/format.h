@@ -14,6 +14,7 @@ enum { XML_FORMAT_MAJOR = 1, XML_FORMAT_MINOR = 0 };
 enum {
     XML_DEPTH_MAX = 32,      /* the format needs 8, and later minor versions may need more */
     XML_ATTRIBUTES_MAX = 64, /* in one tag; libxml2 compares each with every other */
+    XML_EVENTS_MAX = 1024,   /* far more than a machine has counters for */
 };
 
 /* A stack sampled in more seconds is written without them, so that its tag can be read again. */

@@ -1,11 +1,26 @@
 xml_sources = files(
+  'audit.c',
+  'builder.c',
+  'element.c',
   'function-name.c',
+  'ids.c',
+  'input.c',
   'layout.c',
   'markup.c',
+  'reader.c',
+  'sax.c',
   'sink.c',
+  'tag.c',
   'timestamp.c',
   'writer.c',
 )
+xml_sources += custom_target(
+  input: meson.project_source_root() / 'schema/profile.xsd',
+  output: 'schema.c',
+  command: [find_program(meson.project_source_root() / 'schema/embed'), '@INPUT@'],
+  capture: true,
+)
+
 xml_needs = [common_dep, sandbox_dep, dependency('libxml-2.0', include_type: 'system'), dependency('zlib')]
 xml_dep = declare_dependency(
   link_with: static_library('xml', xml_sources, dependencies: xml_needs),

@@ -16,3 +16,9 @@ int xml_read(int fd, Profile *profile, Error *error);
 
 /* Stops after the first `SampleInfo`: gives the span, sources, labels, events and CPUs alone. */
 int xml_read_heading(int fd, Profile *profile, Error *error);
+
+/*
+ * Also checks the schema and every sum. The schema cannot judge a minor version that is newer than
+ * itself, so `*out_newer` says that only the sums were checked.
+ */
+int xml_validate(int fd, Profile *profile, bool *out_newer, Error *error);

@@ -1,0 +1,23 @@
+/* The bytes of a document, unpacked if they are gzip. All zeros may be freed. */
+#pragma once
+
+#include <sys/types.h>
+#include <zlib.h>
+
+#include "common/base/error.h"
+
+typedef struct Input {
+    int fd;
+    bool compressed;
+    bool between_members; /* of gzip, where the file may end */
+    uint64_t delivered_bytes;
+    z_stream stream; /* its `next_in` is the unread part of `raw`, compressed or not */
+    uint8_t raw[64 * KIB];
+} Input;
+
+/* Starts where the descriptor stands. An Input must not be moved. */
+int input_init(Input *input, int fd, Error *error);
+void input_deinit(Input *input);
+
+/* Returns some bytes, or 0 at the end, or -EBADMSG, -EFBIG or the errno of a failed read. */
+ssize_t input_read(Input *input, char *out, size_t size, Error *error);

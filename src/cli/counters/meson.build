@@ -1,1 +1,9 @@
-cli_sources += files('verbs.c')
+cli_sources += files(
+  'counters.c',
+  'events.c',
+  'meters.c',
+  'ratios.c',
+  'stat-report.c',
+  'stat.c',
+  'verbs.c',
+)

@@ -65,11 +65,24 @@ int mailbox_fd(const Mailbox *mailbox)
     return mailbox->fd;
 }
 
+static void ring_bell(Mailbox *mailbox)
+{
+    if (!mailbox->ringing)
+        mailbox->ringing = eventfd_write(mailbox->fd, 1) == 0;
+}
+
+void mailbox_wake(Mailbox *mailbox)
+{
+    pthread_mutex_lock(&mailbox->lock);
+    ring_bell(mailbox);
+    pthread_mutex_unlock(&mailbox->lock);
+}
+
 void mailbox_post(Mailbox *mailbox, Job *job)
 {
     pthread_mutex_lock(&mailbox->lock);
-    if (!job->quiet && !mailbox->ringing)
-        mailbox->ringing = eventfd_write(mailbox->fd, 1) == 0;
+    if (!job->quiet)
+        ring_bell(mailbox);
     job_queue_push(&mailbox->jobs, job);
     pthread_mutex_unlock(&mailbox->lock);
 }

@@ -35,5 +35,8 @@ int mailbox_fd(const Mailbox *mailbox);
 /* From any thread. */
 void mailbox_post(Mailbox *mailbox, Job *job);
 
+/* From any thread: makes the descriptor readable, with no job. */
+void mailbox_wake(Mailbox *mailbox);
+
 /* Finishes and destroys the jobs that wait, in order. A `finish` may free the mailbox. */
 void mailbox_dispatch(Mailbox *mailbox);

@@ -119,10 +119,10 @@ void pool_tend(Pool *pool)
     pthread_mutex_unlock(&pool->lock);
 }
 
-void pool_free(Pool *pool, uint64_t grace_ns)
+bool pool_free(Pool *pool, uint64_t grace_ns)
 {
     if (!pool)
-        return;
+        return true;
     struct timespec deadline = timespec_from_ns(monotonic_ns() + grace_ns);
 
     pthread_mutex_lock(&pool->lock);
@@ -132,7 +132,9 @@ void pool_free(Pool *pool, uint64_t grace_ns)
     while (pool->threads > 0 && pthread_cond_clockwait(&pool->thread_ended, &pool->lock,
                                                        CLOCK_MONOTONIC, &deadline) == 0)
         continue;
+    bool all_ended = pool->threads == 0;
     pool->mailbox = NULL;
     unlock_and_leave(pool);
     job_queue_destroy_all(&unstarted);
+    return all_ended;
 }

@@ -14,9 +14,9 @@ int pool_new(Pool **out, const char *name, unsigned max_threads, Mailbox *mailbo
 
 /*
  * Destroys the jobs that have not started, and waits up to `grace_ns` for the rest. One that takes
- * longer is abandoned: its own thread destroys it, if it ever returns.
+ * longer is abandoned: its own thread destroys it, if it ever returns. Returns false if so.
  */
-void pool_free(Pool *pool, uint64_t grace_ns);
+bool pool_free(Pool *pool, uint64_t grace_ns);
 
 void pool_submit(Pool *pool, Job *job);
 

@@ -58,15 +58,16 @@ typedef struct File {
     char name[]; /* a path without " (deleted)", a module in brackets, or the kernel code's */
 } File;
 
-/* All zeros is an empty table. */
+/* Set `max_bytes` alone. */
 typedef struct Files {
     Map by_id;
     Index by_key; /* of ids */
     VEC(File *) wanted;
     uint32_t last_id;
     unsigned caught_count; /* those on their way included */
-    size_t bytes;
-    uint64_t now_ns; /* the start of the round */
+    size_t bytes;          /* with those of the maps */
+    size_t max_bytes;      /* above this, a process whose maps have to grow loses them */
+    uint64_t now_ns;       /* the start of the round */
 } Files;
 
 void files_deinit(Files *files);

@@ -55,7 +55,7 @@ static Maps *prepare_change(Maps **maps, Files *files)
         return old;
 
     uint32_t capacity = count + count / 2 + 8;
-    Maps *copy = malloc(maps_bytes(capacity));
+    Maps *copy = files->bytes < files->max_bytes ? malloc(maps_bytes(capacity)) : NULL;
     if (copy) {
         *copy = (Maps){.references = 1, .count = count, .capacity = capacity};
         files->bytes += maps_bytes(capacity);

@@ -7,4 +7,5 @@ daemon_sources += files(
   'processes.c',
   'survey-apply.c',
   'survey-read.c',
+  'surveyor.c',
 )

@@ -55,7 +55,7 @@ typedef struct Program {
     bool excluded;
 } Program;
 
-/* All zeros is an empty table. */
+/* Set `files.max_bytes` alone. */
 typedef struct Processes {
     Files files;
     Map programs; /* by pid */

@@ -1,1 +1,17 @@
-daemon_sources += files('options.c')
+daemon_sources += files(
+  'counts.c',
+  'engine.c',
+  'heading.c',
+  'inquirer.c',
+  'intake.c',
+  'ledger.c',
+  'options.c',
+  'recording.c',
+  'review.c',
+  'sampler.c',
+  'sites.c',
+  'spool-file.c',
+  'trace.c',
+  'window-spool.c',
+  'window.c',
+)

@@ -129,7 +129,7 @@ bool ring_peek(Ring *ring)
     if (header->size < RECORD_MIN_BYTES || header->size % 8 != 0 ||
         header->size > MIN(ring->head - ring->tail, ring->data_bytes)) {
         /* Nothing tells where the next record starts. */
-        ring->lost_by_records++;
+        ring->unreadable++;
         set_tail(ring, ring->head);
         return false;
     }
@@ -163,6 +163,6 @@ uint64_t ring_take_lost(Ring *ring)
             ring->lost_by_reading = values[(size_t)size / sizeof(*values) - 1];
     }
     uint64_t told_before = ring->lost_told;
-    ring->lost_told = MAX(ring->lost_by_records, ring->lost_by_reading);
+    ring->lost_told = MAX(ring->lost_by_records, ring->lost_by_reading) + ring->unreadable;
     return ring->lost_told - told_before;
 }

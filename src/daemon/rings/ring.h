@@ -31,7 +31,12 @@ typedef struct Ring {
     uint64_t next_ns;    /* the time of the one at the tail */
     bool was_full;       /* at the start of this round */
 
-    uint64_t lost_by_records, lost_by_reading, lost_told;
+    uint64_t lost_by_records, lost_by_reading, unreadable, lost_told;
+
+    /* For whoever drains it. */
+    struct Ring *next;
+    size_t meter;
+    bool replaced;
 } Ring;
 
 /*

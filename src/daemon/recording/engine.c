@@ -1,0 +1,272 @@
+#include "daemon/recording/engine.h"
+
+#include "daemon/processes/catcher.h"
+#include "daemon/rings/merge.h"
+
+/* Each wake-up costs more than the few samples that it finds, so the always-on recording is lazy.
+ */
+#define REST_PROMPT_NS (100 * NS_PER_MS)
+#define REST_LAZY_NS                                                                               \
+    (250 * NS_PER_MS) /* while processes come and go, and their files must be caught */
+#define REST_IDLE_NS (500 * NS_PER_MS)
+
+#define BEAT_NS (1900 * NS_PER_MS) /* names are asked for on the beat, and spooled a round later   \
+                                    */
+#define SWEEP_NS (900 * NS_PER_MS)
+
+/* Rules are asked for in batches, until a sample has waited so long, or so much waits. */
+#define RULES_LAZY_NS (700 * NS_PER_MS)
+#define RULES_URGENT_NS (WAIT_MAX_NS * 6 / 10)
+#define RULES_URGENT_BYTES (2 * MIB)
+
+#define CLOCK_JUMP_NS (20 * NS_PER_MS) /* less is the noise of reading two clocks */
+#define OPENERS_GRACE_NS (200 * NS_PER_MS)
+enum { OPENERS_MAX = 64 }; /* with this many stalled, new files go without names */
+
+int engine_init(Engine *engine, LedgerPlan plan)
+{
+    const RecordingOptions *options = plan.options;
+    Processes *processes = &engine->processes;
+    *engine = (Engine){
+        .options = options,
+        .processes = {.files.max_bytes = options->memory_bytes / 2, .doubt_ns = monotonic_ns()},
+        .surveyor = {.processes = processes,
+                     .cgroups = &engine->cgroups,
+                     .root_pid = options->pid,
+                     .wants_processes = true},
+        .intake = {.options = options,
+                   .processes = processes,
+                   .cgroups = &engine->cgroups,
+                   .stats = &engine->stats},
+    };
+    TRY(mailbox_new(&engine->mailbox));
+    TRY(pool_new(&engine->openers, "open", OPENERS_MAX, engine->mailbox));
+    engine->surveyor.pool = engine->openers;
+    TRY(inquirer_init(&engine->inquirer, &processes->files, &options->debug_directories,
+                      engine->mailbox));
+
+    plan.files = &processes->files;
+    plan.inquirer = &engine->inquirer;
+    plan.stats = &engine->stats;
+    return ledger_init(&engine->ledger, &plan, engine->mailbox);
+}
+
+void engine_deinit(Engine *engine)
+{
+    pool_free(engine->openers, OPENERS_GRACE_NS);
+    inquirer_deinit(&engine->inquirer);
+    intake_deinit(&engine->intake);
+    ledger_deinit(&engine->ledger);
+    mailbox_free(engine->mailbox);
+    surveyor_deinit(&engine->surveyor);
+    cgroups_deinit(&engine->cgroups);
+    processes_deinit(&engine->processes);
+    VEC_FOREACH (ring, &engine->rings)
+        ring_free(*ring);
+    VEC_DEINIT(&engine->rings);
+}
+
+/* From here on, and until the round is over, anything may have happened unseen. */
+static void doubt_everything(Engine *engine)
+{
+    engine->processes.doubt_ns = monotonic_ns();
+    engine->surveyor.wants_processes = true;
+}
+
+int engine_add_ring(Engine *engine, Ring *ring)
+{
+    TRY(VEC_RESERVE(&engine->rings, 1));
+    if (ring->label.event != RING_OF_CHANGES)
+        ring->meter = TRY(ledger_add_meter(&engine->ledger, ring->label));
+    else if (engine->surveyed)
+        doubt_everything(engine); /* its CPU has been running for a moment */
+
+    VEC_FOREACH (known, &engine->rings)
+        (*known)->replaced |=
+            (*known)->label.event == ring->label.event && (*known)->label.cpu == ring->label.cpu;
+    return VEC_PUSH(&engine->rings, ring);
+}
+
+Ring *engine_take_ring(Engine *engine, bool all)
+{
+    VEC_FOREACH (slot, &engine->rings) {
+        Ring *ring = *slot;
+        if (all || (ring->replaced && ring->tail == ring->head)) {
+            *slot = engine->rings.items[--engine->rings.count];
+            return ring;
+        }
+    }
+    return NULL;
+}
+
+static void handle_change(Engine *engine, Ring *ring, const Change *change)
+{
+    Window *window = engine->ledger.open;
+    switch (change->kind) {
+    case CHANGE_NONE:
+        break;
+    case CHANGE_LOST:
+        ring->lost_by_records += change->number;
+        break;
+    case CHANGE_THROTTLE:
+        if (window && ring->label.event != RING_OF_CHANGES) {
+            window->meters.items[ring->meter].throttled++;
+            engine->stats.events[ring->label.event].throttled++;
+        }
+        break;
+    case CHANGE_CGROUP:
+        if (engine->cgroups.records_hold)
+            cgroups_add(&engine->cgroups, change->number, change->name);
+        break;
+    default:
+        engine->saw_change = true;
+        processes_apply(&engine->processes, change);
+        if (window && (change->kind == CHANGE_RENAME || change->kind == CHANGE_MAP))
+            intake_follow(&engine->intake, window, change->pid, change->tid);
+    }
+}
+
+static void handle_record(void *context, Ring *ring, const struct perf_event_header *record)
+{
+    Engine *engine = context;
+    bool has_samples = ring->label.event != RING_OF_CHANGES;
+    Sample sample;
+    Change change;
+    if (record->type != PERF_RECORD_SAMPLE && record_decode_change(record, &change) == 0)
+        handle_change(engine, ring, &change);
+    else if (record->type == PERF_RECORD_SAMPLE && has_samples && engine->ledger.open &&
+             record_decode_sample(record, &ring->layout, &sample) == 0)
+        intake_take(&engine->intake, engine->ledger.open, ring->meter, &sample);
+    else
+        ring->unreadable++;
+
+    /* The kernel tells of a loss only after it, when the samples in between would be misnamed. */
+    if (!has_samples && ring->was_full && ring->tail + record->size == ring->head) {
+        engine->saw_loss = true;
+        doubt_everything(engine);
+    }
+}
+
+static void count_losses(Engine *engine, Ring *ring)
+{
+    if (ring->label.event == RING_OF_CHANGES) {
+        uint64_t lost = ring_take_lost(ring);
+        engine->stats.lost_changes += lost;
+        engine->saw_loss |= lost > 0;
+    } else if (engine->ledger.open) {
+        uint64_t lost = ring_take_lost(ring);
+        engine->ledger.open->meters.items[ring->meter].lost += lost;
+        engine->stats.events[ring->label.event].lost += lost;
+    }
+}
+
+static void read_clocks(Engine *engine)
+{
+    uint64_t before_ns = monotonic_ns();
+    uint64_t epoch_ns = realtime_ns() - before_ns;
+    engine->now_ns = engine->processes.files.now_ns = monotonic_ns();
+
+    /* The two clocks run at one pace, so that windows meet exactly unless one was set. */
+    bool undisturbed = engine->now_ns - before_ns < CLOCK_JUMP_NS / 2;
+    uint64_t *known_ns = &engine->processes.epoch_ns;
+    if (*known_ns == 0 || (undisturbed && epoch_ns - *known_ns + CLOCK_JUMP_NS > 2 * CLOCK_JUMP_NS))
+        *known_ns = epoch_ns;
+}
+
+/* The rest of the cap is for the samples that wait, and for tables as they grow. */
+static void weigh_memory(Engine *engine)
+{
+    size_t cap_bytes = engine->options->memory_bytes;
+    size_t bytes = processes_bytes(&engine->processes) + ledger_bytes(&engine->ledger);
+    engine->stats.memory_bytes = bytes + engine->intake.waiting_bytes;
+    engine->intake.reduction = REDUCED_NOTHING;
+    if (bytes > cap_bytes / 2)
+        engine->intake.reduction = bytes > cap_bytes / 4 * 3 ? REDUCED_DETAIL : REDUCED_STACKS;
+}
+
+void engine_drain(Engine *engine)
+{
+    read_clocks(engine);
+    weigh_memory(engine);
+
+    engine->saw_change = engine->saw_loss = false;
+    merge_rings(engine->rings.items, engine->rings.count, engine->now_ns, handle_record, engine);
+    VEC_FOREACH (ring, &engine->rings)
+        count_losses(engine, *ring);
+    if (engine->saw_loss)
+        doubt_everything(engine);
+}
+
+static bool is_in_a_hurry(const Engine *engine)
+{
+    uint64_t since_ns = intake_waiting_since_ns(&engine->intake);
+    return !engine->options->always_on || ledger_is_closing(&engine->ledger) ||
+           (since_ns != 0 && engine->now_ns - since_ns > RULES_URGENT_NS) ||
+           engine->intake.waiting_bytes > RULES_URGENT_BYTES;
+}
+
+static void serve_waiting_samples(Engine *engine, bool surveyed)
+{
+    Lane *lane = &engine->inquirer.rules;
+    bool answered = lane->questions == 0 && TAKE(lane->answered);
+    intake_retry(&engine->intake, engine->now_ns, answered || surveyed);
+
+    bool hurry = is_in_a_hurry(engine);
+    if (lane->questions > 0 || !engine->intake.oldest ||
+        (!hurry && engine->now_ns < engine->next_rules_ns))
+        return;
+    engine->next_rules_ns = engine->now_ns + RULES_LAZY_NS;
+    for (Window *window = engine->ledger.oldest; window; window = window->newer)
+        inquirer_ask_rules(&engine->inquirer, window->sites, !hurry);
+}
+
+static void keep_the_beat(Engine *engine)
+{
+    if (TAKE(engine->spool_due))
+        ledger_spool(&engine->ledger, engine->now_ns);
+    if (engine->ledger.open && engine->now_ns >= engine->next_beat_ns) {
+        engine->next_beat_ns = engine->now_ns + BEAT_NS;
+        engine->intake.beat++;
+        inquirer_ask_names(&engine->inquirer, engine->ledger.open->sites, true);
+        engine->spool_due = true;
+    }
+}
+
+static void sweep(Engine *engine)
+{
+    if (engine->now_ns < engine->next_sweep_ns)
+        return;
+    engine->next_sweep_ns = engine->now_ns + SWEEP_NS;
+    if (!surveyor_is_busy(&engine->surveyor))
+        processes_sweep(&engine->processes);
+    files_sweep(&engine->processes.files, inquirer_forget, &engine->inquirer);
+}
+
+void engine_follow_up(Engine *engine)
+{
+    Surveyor *surveyor = &engine->surveyor;
+    surveyor->wants_processes |= TAKE(engine->intake.wants_survey);
+    if (engine->intake.unknown_cgroup_id != 0)
+        surveyor->wanted_cgroup_id = TAKE(engine->intake.unknown_cgroup_id);
+    bool surveyed = surveyor_advance(surveyor, engine->now_ns);
+    engine->surveyed |= surveyed;
+
+    serve_waiting_samples(engine, surveyed);
+    catch_wanted_files(&engine->processes, engine->openers,
+                       !engine->intake.oldest || !is_in_a_hurry(engine));
+    pool_tend(engine->openers);
+    keep_the_beat(engine);
+    ledger_advance(&engine->ledger, engine->now_ns);
+    sweep(engine);
+
+    engine->stats.processes = engine->processes.programs.entries.count;
+    engine->stats.files = engine->processes.files.caught_count;
+    engine->stats.last_round_ns = engine->now_ns;
+}
+
+uint64_t engine_rest_ns(const Engine *engine)
+{
+    if (is_in_a_hurry(engine) || engine->surveyor.wants_processes)
+        return REST_PROMPT_NS;
+    return engine->saw_change || engine->intake.oldest ? REST_LAZY_NS : REST_IDLE_NS;
+}

@@ -1,1 +1,46 @@
-formats_dep = common_dep
+protobuf_dep = dependency('libprotobuf-c')
+protoc = generator(
+  find_program('protoc-c'),
+  output: ['@BASENAME@.pb-c.c', '@BASENAME@.pb-c.h'],
+  arguments: ['--proto_path=@CURRENT_SOURCE_DIR@', '--c_out=@BUILD_DIR@', '@INPUT@'],
+)
+
+page_header = custom_target(
+  output: 'page.h',
+  command: [find_program('python3'), files('page/embed.py', 'page/page.html')],
+  depend_files: files(
+    'page/data.js',
+    'page/flame.js',
+    'page/format.js',
+    'page/frames.js',
+    'page/main.js',
+    'page/measure.js',
+    'page/page.css',
+    'page/table.js',
+    'page/timeline.js',
+    'page/view.js',
+  ),
+  capture: true,
+)
+
+formats_sources = files(
+  'call-tree.c',
+  'csv.c',
+  'folded.c',
+  'html.c',
+  'naming.c',
+  'opreport-cells.c',
+  'opreport.c',
+  'outlet.c',
+  'pprof.c',
+  'redact.c',
+)
+formats_needs = [xml_dep, protobuf_dep]
+formats_dep = declare_dependency(
+  link_with: static_library(
+    'formats',
+    [formats_sources, page_header, protoc.process('pprof.proto')],
+    dependencies: formats_needs,
+  ),
+  dependencies: formats_needs,
+)

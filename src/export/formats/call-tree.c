@@ -1,0 +1,136 @@
+#include "export/formats/call-tree.h"
+
+#include "common/base/text.h"
+#include "export/formats/naming.h"
+#include "export/xml/function-name.h"
+
+/* One profile on its way into a tree. */
+typedef struct Grafting {
+    CallTree *tree;
+    const Profile *profile;
+    U32Vec first_function; /* by place: where its functions start in `functions`, plus one */
+    U32Vec functions;      /* for each place, outermost first */
+    Buffer name;
+} Grafting;
+
+static void grafting_deinit(Grafting *grafting)
+{
+    VEC_DEINIT(&grafting->first_function);
+    VEC_DEINIT(&grafting->functions);
+    buffer_deinit(&grafting->name);
+}
+
+void call_tree_deinit(CallTree *tree)
+{
+    strings_deinit(&tree->strings);
+    VEC_DEINIT(&tree->functions);
+    VEC_DEINIT(&tree->nodes);
+    index_deinit(&tree->function_index);
+    index_deinit(&tree->node_index);
+}
+
+static int add_function(CallTree *tree, const char *name, const char *module, FunctionKind kind)
+{
+    TreeFunction function = {.kind = kind};
+    function.name = TRY(strings_add(&tree->strings, name));
+    function.module = TRY(strings_add(&tree->strings, module));
+
+    bool by_module = tree->identity == TREE_BY_MODULE;
+    uint64_t hash = hash_pair(function.name, by_module ? function.module : 0);
+    INDEX_FOREACH (i, &tree->function_index, hash) {
+        const TreeFunction *known = &tree->functions.items[i];
+        if (known->name == function.name && (!by_module || known->module == function.module))
+            return (int)i;
+    }
+    return INDEX_PUSH(&tree->function_index, hash, &tree->functions, function);
+}
+
+/* Moves `*node` to its child for `function`. */
+static int descend(CallTree *tree, uint32_t *node, uint32_t function)
+{
+    uint64_t hash = hash_pair(*node, function);
+    INDEX_FOREACH (i, &tree->node_index, hash) {
+        if (tree->nodes.items[i].parent == *node && tree->nodes.items[i].function == function) {
+            *node = i;
+            return 0;
+        }
+    }
+    *node = TRY(INDEX_PUSH(&tree->node_index, hash, &tree->nodes, (TreeNode){*node, function}));
+    return 0;
+}
+
+static FunctionKind kind_of(const Catalog *catalog, const Frame *frame, const char *module)
+{
+    if (!catalog->symbols.items[frame->symbol].resolved)
+        return FUNCTION_UNNAMED;
+    if (text_equal(module, MODULE_JIT))
+        return FUNCTION_JIT;
+    if (module[0] == '[' && !text_equal(module, MODULE_VDSO))
+        return FUNCTION_KERNEL;
+    return frame->inlined ? FUNCTION_INLINED : FUNCTION_USER;
+}
+
+static int add_frame(Grafting *grafting, const Frame *frame)
+{
+    const Catalog *catalog = &grafting->profile->catalog;
+    const char *module = catalog_text(catalog, catalog->modules.items[frame->module].name);
+    buffer_truncate(&grafting->name, 0);
+    frame_append_name(&grafting->name, catalog, frame);
+    TRY(buffer_status(&grafting->name));
+    if (grafting->tree->identity == TREE_BY_SOURCE)
+        buffer_truncate(&grafting->name, function_stem_length(buffer_text(&grafting->name)));
+    return add_function(grafting->tree, buffer_text(&grafting->name), module,
+                        kind_of(catalog, frame, module));
+}
+
+static int descend_place(Grafting *grafting, uint32_t *node, uint32_t place)
+{
+    const Catalog *catalog = &grafting->profile->catalog;
+    uint32_t count = place_frame_count(&catalog->places.items[place]);
+    uint32_t *first = &grafting->first_function.items[place];
+    if (*first == 0) {
+        *first = grafting->functions.count + 1;
+        for (uint32_t level = count; level-- > 0;) {
+            Frame frame = place_frame(catalog, place, level);
+            uint32_t function = TRY(add_frame(grafting, &frame));
+            TRY(VEC_PUSH(&grafting->functions, function));
+        }
+    }
+    for (uint32_t i = 0; i < count; i++)
+        TRY(descend(grafting->tree, node, grafting->functions.items[*first - 1 + i]));
+    return 0;
+}
+
+static int descend_label(CallTree *tree, uint32_t *node, const char *name, FunctionKind kind)
+{
+    uint32_t function = TRY(add_function(tree, name, "", kind));
+    return descend(tree, node, function);
+}
+
+static int add_path(Grafting *grafting, const Tally *tally)
+{
+    const Profile *profile = grafting->profile;
+    const Thread *thread = &profile->threads.items[tally->key.thread];
+    const char *program = program_name(profile, &profile->processes.items[thread->process]);
+    const Stack *stack = &profile->stacks.items[tally->key.stack];
+
+    uint32_t node = CALL_TREE_ROOT;
+    if (grafting->tree->identity != TREE_BY_SOURCE)
+        TRY(descend_label(grafting->tree, &node, program, FUNCTION_PROGRAM));
+    if (stack->truncated)
+        TRY(descend_label(grafting->tree, &node, NAME_TRUNCATED, FUNCTION_MARK));
+    for (uint32_t i = stack->depth; i-- > 0;)
+        TRY(descend_place(grafting, &node, profile_frames(profile, stack)[i]));
+    return (int)node;
+}
+
+int call_tree_add(CallTree *tree, const Profile *profile, U32Vec *leaves)
+{
+    CLEANUP(grafting_deinit) Grafting grafting = {.tree = tree, .profile = profile};
+    TRY(VEC_EXTEND(&grafting.first_function, profile->catalog.places.count));
+    VEC_FOREACH (tally, &profile->tallies) {
+        uint32_t leaf = TRY(add_path(&grafting, tally));
+        TRY(VEC_PUSH(leaves, leaf));
+    }
+    return 0;
+}

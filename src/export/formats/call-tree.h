@@ -1,0 +1,48 @@
+/*
+ * Stacks as paths of names, with shared beginnings stored once. Addresses and lines fall away, and
+ * inlined functions become calls. Several profiles may go into one tree. All zeros is an empty one.
+ */
+#pragma once
+
+#include "common/profile/profile.h"
+
+#define CALL_TREE_ROOT UINT32_MAX /* the parent of the outermost nodes */
+
+typedef enum FunctionKind {
+    FUNCTION_USER,
+    FUNCTION_INLINED,
+    FUNCTION_KERNEL,
+    FUNCTION_JIT,
+    FUNCTION_UNNAMED,
+    FUNCTION_PROGRAM, /* no function, but the program that a path starts with */
+    FUNCTION_MARK,    /* no function, but NAME_TRUNCATED */
+} FunctionKind;
+
+typedef struct TreeFunction {
+    StringId name, module;
+    FunctionKind kind;
+} TreeFunction;
+
+typedef struct TreeNode {
+    uint32_t parent; /* it comes before its children */
+    uint32_t function;
+} TreeNode;
+
+typedef enum TreeIdentity {
+    TREE_BY_MODULE, /* a function is known by its name and module */
+    TREE_BY_NAME,   /* by its name alone */
+    TREE_BY_SOURCE, /* by its name without the compiler's suffixes; programs are left out */
+} TreeIdentity;
+
+typedef struct CallTree {
+    TreeIdentity identity; /* set it before the first profile */
+    Strings strings;
+    VEC(TreeFunction) functions;
+    VEC(TreeNode) nodes;
+    Index function_index, node_index;
+} CallTree;
+
+void call_tree_deinit(CallTree *tree);
+
+/* Appends to `leaves` the node at which each tally's path ends. Returns 0 or -ENOMEM. */
+int call_tree_add(CallTree *tree, const Profile *profile, U32Vec *leaves);

@@ -1,0 +1,8 @@
+/* A table for spreadsheets and data frames, as RFC 4180 has it. */
+#pragma once
+
+#include "common/profile/profile.h"
+#include "export/formats/outlet.h"
+
+/* Writes a heading, and a row for each event, thread, CPU and source line, the heaviest first. */
+int csv_write(const Profile *profile, Outlet *outlet);

@@ -1,0 +1,27 @@
+#include "export/formats/naming.h"
+
+#include "common/base/text.h"
+
+const char *path_base(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+const char *program_name(const Profile *profile, const Process *process)
+{
+    if (process->name)
+        return profile_text(profile, process->name);
+    return process->exe ? path_base(profile_text(profile, process->exe)) : NAME_UNKNOWN;
+}
+
+void frame_append_name(Buffer *out, const Catalog *catalog, const Frame *frame)
+{
+    const char *name = catalog_text(catalog, frame->name);
+    if (name[0] != '\0' && !text_equal(name, NAME_UNKNOWN)) {
+        buffer_append_text(out, name);
+        return;
+    }
+    const char *module = catalog_text(catalog, catalog->modules.items[frame->module].name);
+    buffer_printf(out, module[0] == '[' ? "%s" : "[%s]", path_base(module));
+}

@@ -1,0 +1,91 @@
+// The data that html.c writes into the page, and the call tree that it holds.
+/* exported Kind, CallTree */
+"use strict";
+
+/**
+ * @typedef {object} PageData
+ * @property {SideData[]} sides One profile, or the two of a difference.
+ * @property {[string, string, number][]} functions Name, module and Kind.
+ * @property {number[]} nodeFunctions A node is a call path, and comes after its parent.
+ * @property {number[]} parentGaps How far after. The outermost nodes have the parent -1.
+ * @property {string} event The one to show first, or empty.
+ * @property {string} per In a difference, what the sides' factors divide by.
+ */
+
+/**
+ * A row counts the samples of one event, process and call path. A mark says that some of a row's
+ * samples fell in one step of the timeline.
+ * @typedef {object} SideData
+ * @property {number} startMs
+ * @property {number} endMs
+ * @property {number} stepSeconds
+ * @property {number} factor
+ * @property {{host: string, startMs: number, endMs: number, reduced: boolean}[]} sources
+ * @property {{name: string, clock: boolean, lost: number}[]} events
+ * @property {[string, number, number][]} processes Program, pid and source.
+ * @property {number[]} rowNodes
+ * @property {number[]} rowEvents
+ * @property {number[]} rowProcesses
+ * @property {number[]} rowSamples
+ * @property {number[]} rowWeights
+ * @property {number[]} markRowGaps Each mark's row, less that of the mark before.
+ * @property {number[]} markSteps
+ * @property {number[]} markSamples
+ */
+
+/** FunctionKind in call-tree.h. */
+const Kind = { user: 0, inlined: 1, kernel: 2, jit: 3, unnamed: 4, program: 5, mark: 6 };
+
+/** The call paths of all sides. Node 0 is a root above those of the data, and has no function. */
+class CallTree {
+  /** @param {PageData} data */
+  constructor(data) {
+    this.names = data.functions.map((entry) => entry[0]);
+    this.modules = data.functions.map((entry) => entry[1]);
+    this.kinds = data.functions.map((entry) => entry[2]);
+    this.size = data.nodeFunctions.length + 1;
+    this.functions = new Int32Array(this.size).fill(-1);
+    this.functions.set(data.nodeFunctions, 1);
+    this.parents = new Int32Array(this.size);
+    this.firstChildren = new Int32Array(this.size);
+    this.nextSiblings = new Int32Array(this.size);
+    for (let node = 1; node < this.size; node++) {
+      const parent = node - data.parentGaps[node - 1];
+      this.parents[node] = parent;
+      this.nextSiblings[node] = this.firstChildren[parent];
+      this.firstChildren[parent] = node;
+    }
+    this.recursive = this.findRecursion();
+  }
+
+  /** Marks the nodes whose function is also above them, so that totals count a stack once. */
+  findRecursion() {
+    const recursive = new Uint8Array(this.size);
+    const open = new Int32Array(this.names.length);
+    let node = this.firstChildren[0];
+    while (node !== 0) {
+      recursive[node] = open[this.functions[node]]++ > 0 ? 1 : 0;
+      let next = this.firstChildren[node];
+      for (; next === 0 && node !== 0; node = this.parents[node]) {
+        open[this.functions[node]]--;
+        next = this.nextSiblings[node];
+      }
+      node = next;
+    }
+    return recursive;
+  }
+
+  /**
+   * Marks the functions whose names hold `query`, in any case, or match it if it is `/regex/`.
+   * @param {string} query
+   */
+  search(query) {
+    let pattern = new RegExp(query.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "i");
+    try {
+      if (/^\/.+\/$/.test(query)) pattern = new RegExp(query.slice(1, -1), "i");
+    } catch (error) {
+      // What is no regular expression is searched for as text.
+    }
+    return Uint8Array.from(this.names.map((name) => Number(pattern.test(name))));
+  }
+}

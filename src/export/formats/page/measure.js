@@ -1,0 +1,165 @@
+// Sums one side's samples over the call tree. Each step is one pass over flat arrays, so its time
+// follows the number of stacks and not what is on the screen.
+/* exported Side */
+"use strict";
+
+/** @typedef {{program: string, pid?: number, host?: string}} ProcessChoice */
+/** @typedef {{from: number, to: number}} Span Steps of the timeline, without `to`. */
+
+class Side {
+  /** @param {SideData} data @param {CallTree} tree */
+  constructor(data, tree) {
+    this.data = data;
+    this.tree = tree;
+    this.stepMs = data.stepSeconds * 1000;
+    this.covered = this.joinSources();
+    const spanned = Math.ceil((data.endMs - data.startMs) / this.stepMs);
+    const stepCount = data.markSteps.reduce((most, step) => Math.max(most, step + 1), spanned || 1);
+
+    /** @type {Span | null} */
+    this.span = null;
+    /** What a sample of each row weighs, or 0 in a row that is not chosen. */
+    this.sampleWeights = new Float64Array(data.rowNodes.length);
+    this.timeline = new Float64Array(stepCount);
+    this.untimed = 0;
+    this.lost = 0;
+    this.samples = 0;
+
+    this.nodeOwn = new Float64Array(tree.size);
+    this.nodeTotal = new Float64Array(tree.size);
+    this.functionOwn = new Float64Array(tree.names.length);
+    this.functionTotal = new Float64Array(tree.names.length);
+  }
+
+  /** The times in which any host was sampled, in order and apart. */
+  joinSources() {
+    /** @type {[number, number][]} */
+    const joined = [];
+    for (const source of [...this.data.sources].sort((a, b) => a.startMs - b.startMs)) {
+      const last = joined[joined.length - 1];
+      if (last && source.startMs <= last[1]) last[1] = Math.max(last[1], source.endMs);
+      else joined.push([source.startMs, source.endMs]);
+    }
+    return joined;
+  }
+
+  /** @param {number} step */
+  timeAt(step) {
+    return Math.min(this.data.startMs + step * this.stepMs, this.data.endMs);
+  }
+
+  /** @param {Span | null} span @returns {[number, number]} */
+  boundsOf(span) {
+    if (!span) return [this.data.startMs, this.data.endMs];
+    return [this.timeAt(span.from), this.timeAt(span.to)];
+  }
+
+  /**
+   * The seconds of a span that were sampled.
+   * @param {Span | null} span
+   */
+  secondsIn(span) {
+    const [from, to] = this.boundsOf(span);
+    const overlaps = this.covered.map(([start, end]) => Math.min(end, to) - Math.max(start, from));
+    return overlaps.reduce((sum, ms) => sum + Math.max(ms, 0), 0) / 1000;
+  }
+
+  /** @param {(row: number, step: number, samples: number) => void} visit */
+  forEachChosenMark(visit) {
+    const { markRowGaps, markSteps, markSamples } = this.data;
+    for (let mark = 0, row = 0; mark < markSteps.length; mark++) {
+      row += markRowGaps[mark];
+      if (this.sampleWeights[row] > 0) visit(row, markSteps[mark], markSamples[mark]);
+    }
+  }
+
+  /**
+   * Chooses the rows, and sums the timeline. Call measure() next.
+   * @param {string} eventName
+   * @param {ProcessChoice | null} choice
+   */
+  choose(eventName, choice) {
+    const { events, processes, sources, rowEvents, rowProcesses, rowSamples, rowWeights } =
+      this.data;
+    const event = events.findIndex((known) => known.name === eventName);
+    const wanted = processes.map(([program, pid, source]) => !choice || (
+      program === choice.program &&
+      (choice.pid === undefined || (pid === choice.pid && sources[source].host === choice.host))));
+
+    this.lost = event < 0 ? 0 : events[event].lost;
+    this.untimed = 0;
+    for (let row = 0; row < rowEvents.length; row++) {
+      const chosen = rowEvents[row] === event && wanted[rowProcesses[row]] && rowSamples[row] > 0;
+      this.sampleWeights[row] = chosen ? rowWeights[row] / rowSamples[row] : 0;
+      if (this.sampleWeights[row] > 0) this.untimed += rowSamples[row];
+    }
+    this.timeline.fill(0);
+    this.forEachChosenMark((row, step, samples) => {
+      this.timeline[step] += samples * this.sampleWeights[row];
+      this.untimed -= samples;
+    });
+  }
+
+  /**
+   * Sums the chosen rows within the span.
+   * @param {boolean} asRate Scales a span up to the whole, so that it compares with another side.
+   */
+  measure(asRate) {
+    const { span, nodeOwn, sampleWeights } = this;
+    const { rowNodes, rowSamples } = this.data;
+    const stretch = asRate && span ? this.secondsIn(null) / (this.secondsIn(span) || Infinity) : 1;
+    const factor = this.data.factor * stretch;
+
+    /** @param {number} row @param {number} samples */
+    const add = (row, samples) => {
+      nodeOwn[rowNodes[row] + 1] += samples * sampleWeights[row] * factor;
+      this.samples += samples;
+    };
+    nodeOwn.fill(0);
+    this.samples = 0;
+    if (span) {
+      this.forEachChosenMark((row, step, samples) => {
+        if (step >= span.from && step < span.to) add(row, samples);
+      });
+    } else {
+      for (let row = 0; row < rowNodes.length; row++) {
+        if (sampleWeights[row] > 0) add(row, rowSamples[row]);
+      }
+    }
+    this.sumUpwards();
+  }
+
+  sumUpwards() {
+    const { nodeOwn, nodeTotal, functionOwn, functionTotal } = this;
+    const { parents, functions, recursive } = this.tree;
+    nodeTotal.set(nodeOwn);
+    functionOwn.fill(0);
+    functionTotal.fill(0);
+    for (let node = this.tree.size - 1; node > 0; node--) {
+      const total = nodeTotal[node];
+      if (total === 0) continue;
+      nodeTotal[parents[node]] += total;
+      functionOwn[functions[node]] += nodeOwn[node];
+      if (!recursive[node]) functionTotal[functions[node]] += total;
+    }
+  }
+
+  get total() {
+    return this.nodeTotal[0];
+  }
+
+  /**
+   * The value of the stacks that hold a marked function.
+   * @param {Uint8Array} marked
+   */
+  totalOf(marked) {
+    const { parents, functions, size } = this.tree;
+    const inside = new Uint8Array(size);
+    let sum = 0;
+    for (let node = 1; node < size; node++) {
+      inside[node] = inside[parents[node]] | marked[functions[node]];
+      if (inside[node]) sum += this.nodeOwn[node];
+    }
+    return sum;
+  }
+}

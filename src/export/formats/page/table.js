@@ -1,0 +1,158 @@
+// The functions with their own and total values. A click on a row marks it in the flame graph.
+/* global Kind, element, formatCount, formatPercent, textElement */
+/* exported FunctionTable */
+"use strict";
+
+/** Rows are made this many at a time, as a browser lays out thousands slowly. */
+const TABLE_PAGE_ROWS = 60;
+
+/**
+ * @typedef {object} Column
+ * @property {string} title
+ * @property {string} style A class of the style sheet.
+ * @property {(fn: number) => number | string} key What it sorts by.
+ * @property {(fn: number, cell: HTMLElement) => void} fill
+ */
+
+/** @param {string} title @param {string} style @param {string[]} texts @returns {Column} */
+function textColumn(title, style, texts) {
+  const keys = texts.map((text) => text.toLowerCase());
+  return {
+    title,
+    style,
+    key: (fn) => keys[fn],
+    fill: (fn, cell) => (cell.title = cell.textContent = texts[fn]),
+  };
+}
+
+/** @param {View} view @param {string} title @param {Float64Array} values @returns {Column} */
+function valueColumn(view, title, values) {
+  return {
+    title,
+    style: "number",
+    key: (fn) => values[fn],
+    fill: (fn, cell) => (cell.textContent = view.formatValue(values[fn])),
+  };
+}
+
+/** @param {Side} side @param {string} title @param {Float64Array} values @returns {Column} */
+function shareColumn(side, title, values) {
+  return {
+    title,
+    style: "number share",
+    key: (fn) => values[fn],
+    fill(fn, cell) {
+      cell.textContent = formatPercent(values[fn], side.total);
+      cell.style.setProperty("--share", `${(100 * values[fn]) / side.total}%`);
+    },
+  };
+}
+
+/** @param {View} view @param {string} title @param {Float64Array[]} sides @returns {Column} */
+function changeColumn(view, title, [before, after]) {
+  return {
+    title,
+    style: "number",
+    key: (fn) => after[fn] - before[fn],
+    fill(fn, cell) {
+      const values = [before[fn], after[fn]];
+      cell.textContent = view.formatChange(values);
+      cell.classList.add(["better", "noise", "worse"][Math.sign(view.changeOf(values)) + 1]);
+    },
+  };
+}
+
+/** @param {View} view @param {string} title @param {Float64Array[]} values One for each side. */
+function numberColumns(view, title, values) {
+  if (!view.isDifference) {
+    const [only] = values;
+    return [shareColumn(view.sides[0], `${title} %`, only), valueColumn(view, title, only)];
+  }
+  return [
+    changeColumn(view, `${title} change`, values),
+    valueColumn(view, "before", values[0]),
+    valueColumn(view, "after", values[1]),
+  ];
+}
+
+class FunctionTable {
+  /** @param {View} view @param {() => void} onPick Called when `view.picked` has changed. */
+  constructor(view, onPick) {
+    this.view = view;
+    this.onPick = onPick;
+    this.columns = [
+      ...numberColumns(view, "Own", view.sides.map((side) => side.functionOwn)),
+      ...numberColumns(view, "Total", view.sides.map((side) => side.functionTotal)),
+      textColumn("Function", "name", view.tree.names),
+      textColumn("Module", "module", view.tree.modules),
+    ];
+    this.sortedBy = this.columns[0];
+    this.descending = true;
+    /** @type {number[]} The functions that pass the search, in order. */
+    this.listed = [];
+
+    this.body = element("#functions tbody", HTMLTableSectionElement);
+    this.more = element("#more", HTMLButtonElement);
+    this.more.addEventListener("click", () => this.addRows(10 * TABLE_PAGE_ROWS));
+    this.headings = this.columns.map((column) => this.makeHeading(column));
+    element("#functions thead", HTMLTableSectionElement).insertRow().append(...this.headings);
+  }
+
+  /** @param {Column} column */
+  makeHeading(column) {
+    const heading = document.createElement("th");
+    heading.className = column.style;
+    heading.append(textElement("button", column.title));
+    heading.addEventListener("click", () => {
+      const isNumber = column.style.startsWith("number");
+      this.descending = column === this.sortedBy ? !this.descending : isNumber;
+      this.sortedBy = column;
+      this.update();
+    });
+    return heading;
+  }
+
+  update() {
+    const { tree, sides, found } = this.view;
+    const keys = tree.names.map((_, fn) => this.sortedBy.key(fn));
+    const sign = this.descending ? -1 : 1;
+    this.listed = [...keys.keys()]
+      .filter((fn) => tree.kinds[fn] < Kind.program && (!found || found[fn]))
+      .filter((fn) => sides.some((side) => side.functionTotal[fn] > 0))
+      .sort((a, b) => (keys[a] === keys[b] ? a - b : keys[a] < keys[b] ? -sign : sign));
+
+    const order = this.descending ? "descending" : "ascending";
+    this.headings.forEach((heading, i) => {
+      heading.setAttribute("aria-sort", this.columns[i] === this.sortedBy ? order : "none");
+    });
+    this.body.replaceChildren();
+    this.addRows(TABLE_PAGE_ROWS);
+  }
+
+  /** @param {number} count */
+  addRows(count) {
+    const first = this.body.rows.length;
+    this.body.append(...this.listed.slice(first, first + count).map((fn) => this.makeRow(fn)));
+    const left = this.listed.length - this.body.rows.length;
+    this.more.hidden = left === 0;
+    this.more.textContent = `Show more of the other ${formatCount(left)}`;
+  }
+
+  /** @param {number} fn */
+  makeRow(fn) {
+    const row = document.createElement("tr");
+    for (const column of this.columns) {
+      const cell = row.insertCell();
+      cell.className = column.style;
+      column.fill(fn, cell);
+    }
+    row.classList.toggle("picked", fn === this.view.picked);
+    row.addEventListener("click", () => {
+      this.view.picked = fn === this.view.picked ? -1 : fn;
+      for (const other of this.body.rows) other.classList.remove("picked");
+      row.classList.toggle("picked", fn === this.view.picked);
+      this.onPick();
+    });
+    return row;
+  }
+}

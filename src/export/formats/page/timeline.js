@@ -1,0 +1,163 @@
+// One side's load over time. Dragging chooses a span, and a click drops it.
+/* global formatClock, formatSpan, hideTip, prepareCanvas, showTip, themeColour */
+/* exported Timeline */
+"use strict";
+
+const TIMELINE_TOP = 20;
+const TIMELINE_AXIS = 18;
+const DRAG_PIXELS = 3;
+const TICK_PIXELS = 110;
+const TICK_SECONDS = [1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 43200, 86400];
+
+class Timeline {
+  /**
+   * @param {View} view
+   * @param {Side} side
+   * @param {string} title
+   * @param {() => void} onSpan Called when the side's span has changed.
+   */
+  constructor(view, side, title, onSpan) {
+    this.view = view;
+    this.side = side;
+    this.title = title;
+    this.onSpan = onSpan;
+    /** @type {{x: number, moved: boolean} | null} */
+    this.drag = null;
+    this.canvas = document.createElement("canvas");
+    this.canvas.addEventListener("pointerdown", (event) => this.press(event));
+    this.canvas.addEventListener("pointermove", (event) => this.move(event));
+    this.canvas.addEventListener("lostpointercapture", () => this.release());
+    this.canvas.addEventListener("pointerleave", hideTip);
+  }
+
+  /** @param {number} x */
+  stepAt(x) {
+    const count = this.side.timeline.length;
+    return Math.max(0, Math.min(count - 1, Math.floor((x / this.canvas.clientWidth) * count)));
+  }
+
+  /** @param {number} ms */
+  xAt(ms) {
+    const { data, stepMs, timeline } = this.side;
+    return ((ms - data.startMs) / stepMs / timeline.length) * this.canvas.clientWidth;
+  }
+
+  /**
+   * The busiest step under a pixel, so that a spike never hides.
+   * @param {number} x
+   */
+  peakAt(x) {
+    const { timeline } = this.side;
+    const end = x + 1 < this.canvas.clientWidth ? this.stepAt(x + 1) : timeline.length;
+    let peak = this.stepAt(x);
+    for (let step = peak + 1; step < end; step++) if (timeline[step] > timeline[peak]) peak = step;
+    return peak;
+  }
+
+  /** @param {number} weight Of one step. */
+  formatStep(weight) {
+    return this.view.formatRate(weight / this.side.data.stepSeconds);
+  }
+
+  /** @param {PointerEvent} event */
+  press(event) {
+    if (event.button !== 0) return;
+    this.drag = { x: event.offsetX, moved: false };
+    this.canvas.setPointerCapture(event.pointerId);
+  }
+
+  /** @param {PointerEvent} event */
+  move(event) {
+    const { drag, side } = this;
+    if (drag && (drag.moved || Math.abs(event.offsetX - drag.x) >= DRAG_PIXELS)) {
+      const ends = [this.stepAt(drag.x), this.stepAt(event.offsetX)];
+      drag.moved = true;
+      side.span = { from: Math.min(...ends), to: Math.max(...ends) + 1 };
+      showTip(event, [formatSpan(...side.boundsOf(side.span))]);
+      this.onSpan();
+    } else {
+      const step = this.peakAt(event.offsetX);
+      const sampled = side.secondsIn({ from: step, to: step + 1 }) > 0;
+      const load = sampled ? this.formatStep(side.timeline[step]) : "not sampled";
+      showTip(event, [formatClock(side.timeAt(step)).join(" "), load]);
+    }
+  }
+
+  release() {
+    if (this.drag && !this.drag.moved) {
+      this.side.span = null;
+      this.onSpan();
+    }
+    this.drag = null;
+  }
+
+  /** @param {number} highest The rate that reaches the top. */
+  draw(highest) {
+    const context = prepareCanvas(this.canvas);
+    const base = this.canvas.clientHeight - TIMELINE_AXIS;
+    context.fillStyle = themeColour("panel");
+    for (const [start, end] of this.side.covered) {
+      const x = this.xAt(start);
+      context.fillRect(x, TIMELINE_TOP, this.xAt(end) - x, base - TIMELINE_TOP);
+    }
+    this.drawBars(context, base, highest * this.side.data.stepSeconds);
+    this.drawSpan(context, base);
+    this.drawAxis(context, base);
+    this.drawCaptions(context);
+  }
+
+  /** @param {CanvasRenderingContext2D} context @param {number} base @param {number} highest */
+  drawBars(context, base, highest) {
+    const { span, timeline } = this.side;
+    const roomy = this.canvas.clientWidth / timeline.length >= 5;
+    context.fillStyle = themeColour("accent");
+    for (let x = 0; x < this.canvas.clientWidth; x++) {
+      const step = this.peakAt(x);
+      if (timeline[step] === 0 || (roomy && this.stepAt(x + 1) !== step)) continue;
+      const height = Math.max(1, (timeline[step] / highest) * (base - TIMELINE_TOP));
+      context.globalAlpha = !span || (step >= span.from && step < span.to) ? 0.8 : 0.22;
+      context.fillRect(x, base - height, 1, height);
+    }
+    context.globalAlpha = 1;
+  }
+
+  /** @param {CanvasRenderingContext2D} context @param {number} base */
+  drawSpan(context, base) {
+    const { span, data, stepMs } = this.side;
+    if (!span) return;
+    const [left, right] = [span.from, span.to].map(
+      (step) => Math.round(this.xAt(data.startMs + step * stepMs)));
+    context.strokeStyle = themeColour("text");
+    context.strokeRect(left + 0.5, TIMELINE_TOP - 0.5, right - left - 1, base - TIMELINE_TOP + 1);
+  }
+
+  /** @param {CanvasRenderingContext2D} context @param {number} base */
+  drawAxis(context, base) {
+    const { startMs, endMs } = this.side.data;
+    const least = TICK_PIXELS / (this.xAt(startMs + 1000) || 1);
+    const seconds = TICK_SECONDS.find((tick) => tick >= least) || Math.ceil(least / 86400) * 86400;
+    const tickMs = seconds * 1000;
+    const zoneMs = new Date(startMs).getTimezoneOffset() * 60000;
+    context.fillStyle = themeColour("faint");
+    const firstMs = Math.ceil((startMs - zoneMs) / tickMs) * tickMs + zoneMs;
+    for (let ms = firstMs; ms < endMs; ms += tickMs) {
+      const [day, time] = formatClock(ms);
+      const isDay = time === "00:00:00" || seconds >= 86400;
+      const label = isDay ? day : time.slice(0, seconds < 60 ? 8 : 5);
+      const x = Math.round(this.xAt(ms));
+      if (x + 4 + context.measureText(label).width > this.canvas.clientWidth) break;
+      context.fillRect(x, base, 1, 5);
+      context.fillText(label, x + 4, base + 11);
+    }
+  }
+
+  /** @param {CanvasRenderingContext2D} context */
+  drawCaptions(context) {
+    const peak = `${this.title}peak ${this.formatStep(Math.max(...this.side.timeline))}`;
+    const hint = this.side.span ? "click to see all again" : "drag to choose a span";
+    context.fillText(peak, 0, 8);
+    if (context.measureText(`${peak}    ${hint}`).width > this.canvas.clientWidth) return;
+    context.textAlign = "right";
+    context.fillText(hint, this.canvas.clientWidth, 8);
+  }
+}

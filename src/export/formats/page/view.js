@@ -1,0 +1,120 @@
+// What the timeline, the flame graph and the table share: the choices made, and how values read.
+/* global Side, CallTree, formatPercent, formatSeconds, formatShort */
+/* exported View, element, textElement, themeColour, prepareCanvas, showTip, hideTip */
+"use strict";
+
+/** A change of fewer standard deviations than this is shown as noise. */
+const NOISE_DEVIATIONS = 3;
+
+class View {
+  /** @param {PageData} data */
+  constructor(data) {
+    this.tree = new CallTree(data);
+    this.sides = data.sides.map((side) => new Side(side, this.tree));
+    this.isDifference = this.sides.length > 1;
+    this.per = data.per;
+    this.event = { name: "", clock: true };
+    this.inverted = false;
+    /** @type {number[]} The functions that lead to the frame that fills the width. */
+    this.zoom = [];
+    /** @type {Uint8Array | null} The functions that the search found. */
+    this.found = null;
+    /** The function that was clicked in the table, or -1. */
+    this.picked = -1;
+  }
+
+  /** @param {number} weightPerSecond */
+  formatRate(weightPerSecond) {
+    if (!this.event.clock) return `${formatShort(weightPerSecond)}/s`;
+    const cores = weightPerSecond / 1e9;
+    return `${cores.toFixed(cores < 10 ? 3 : 1)} cores`;
+  }
+
+  /** @param {number} value */
+  formatValue(value) {
+    if (this.per === "second") return this.formatRate(value);
+    return this.event.clock ? formatSeconds(value / 1e9) : formatShort(value);
+  }
+
+  /** @param {number[]} values Before and after. */
+  formatChange([before, after]) {
+    if (before === after) return "0";
+    return (after > before ? "+" : "−") + this.formatValue(Math.abs(after - before));
+  }
+
+  /**
+   * From -1 (gone) to 1 (new), or 0 where the counting of samples could explain the change.
+   * @param {number[]} values Before and after.
+   */
+  changeOf(values) {
+    const [before, after] = values;
+    const grains = this.sides.map((side) => side.total / (side.samples || 1));
+    const deviation = Math.sqrt(before * grains[0] + after * grains[1]);
+    if (Math.abs(after - before) <= NOISE_DEVIATIONS * deviation) return 0;
+    return (after - before) / Math.max(before, after);
+  }
+
+  /** @param {number[]} values One for each side. */
+  describe(values) {
+    const [before, after] = values;
+    if (!this.isDifference) {
+      return `${this.formatValue(before)}, ${formatPercent(before, this.sides[0].total)} of all`;
+    }
+    const share = before > 0 ? formatPercent(Math.abs(after - before), before) : "new";
+    const verdict = this.changeOf(values) === 0 ? ", within the noise" : "";
+    const change = `${this.formatChange(values)} (${share})${verdict}`;
+    return `${this.formatValue(before)} → ${this.formatValue(after)}: ${change}`;
+  }
+}
+
+/**
+ * @template {Element} T
+ * @param {string} selector
+ * @param {new () => T} type
+ * @returns {T}
+ */
+function element(selector, type) {
+  const found = document.querySelector(selector);
+  if (!(found instanceof type)) throw new Error(`the page has no ${selector}`);
+  return found;
+}
+
+/** @param {string} tag @param {string} text */
+function textElement(tag, text) {
+  const made = document.createElement(tag);
+  made.textContent = text;
+  return made;
+}
+
+/** @param {string} name One of the style sheet's variables. */
+function themeColour(name) {
+  return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
+}
+
+/**
+ * Clears a canvas, and makes it sharp on this screen.
+ * @param {HTMLCanvasElement} canvas
+ */
+function prepareCanvas(canvas) {
+  canvas.width = Math.round(canvas.clientWidth * devicePixelRatio);
+  canvas.height = Math.round(canvas.clientHeight * devicePixelRatio);
+  const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+  context.scale(devicePixelRatio, devicePixelRatio);
+  context.font = "12px system-ui, sans-serif";
+  context.textBaseline = "middle";
+  return context;
+}
+
+/** @param {MouseEvent} event @param {string[]} lines */
+function showTip(event, lines) {
+  const tip = element("#tip", HTMLElement);
+  tip.replaceChildren(...lines.map((line) => textElement("div", line)));
+  tip.hidden = false;
+  const x = Math.max(0, Math.min(event.clientX + 12, innerWidth - tip.offsetWidth - 8));
+  const y = Math.min(event.clientY + 18, innerHeight - tip.offsetHeight - 8);
+  tip.style.transform = `translate(${x}px, ${y}px)`;
+}
+
+function hideTip() {
+  element("#tip", HTMLElement).hidden = true;
+}

@@ -1,0 +1,349 @@
+/*
+ * Protocol buffers that follow one another read as one, with their lists joined. So each sample,
+ * location and function is written at once as a profile of its own, and no tree is ever built.
+ */
+#include "export/formats/pprof.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "common/base/text.h"
+#include "export/formats/naming.h"
+#include "pprof.pb-c.h"
+
+#define PLACE_LINES_MAX (INLINED_MAX + 1)
+
+typedef struct FunctionKey {
+    StringId name, system_name, file;
+    uint32_t start_line;
+} FunctionKey;
+
+typedef struct Writer {
+    const Profile *profile;
+    Outlet *outlet;
+    uint32_t first_event, event_count; /* each has two values: its samples, then their weight */
+    bool labelled;
+
+    Strings strings;                  /* its ids are pprof's */
+    U32Vec mapping_ids, location_ids; /* by module and by place; 0 until one is written */
+    U32Vec mapped_modules;
+    uint32_t location_count;
+    VEC(FunctionKey) functions;
+    Index function_index;
+
+    /* Room to work in. */
+    Buffer name;
+    U64Vec frames;
+    VEC(int64_t) values;
+    VEC(Pprof__Label) labels;
+    VEC(Pprof__Label *) label_pointers;
+} Writer;
+
+static void writer_deinit(Writer *writer)
+{
+    strings_deinit(&writer->strings);
+    VEC_DEINIT(&writer->mapping_ids);
+    VEC_DEINIT(&writer->location_ids);
+    VEC_DEINIT(&writer->mapped_modules);
+    VEC_DEINIT(&writer->functions);
+    index_deinit(&writer->function_index);
+    buffer_deinit(&writer->name);
+    VEC_DEINIT(&writer->frames);
+    VEC_DEINIT(&writer->values);
+    VEC_DEINIT(&writer->labels);
+    VEC_DEINIT(&writer->label_pointers);
+}
+
+void pprof_append_identifier(Buffer *out, const char *text)
+{
+    if (isdigit((unsigned char)text[0]))
+        buffer_append_byte(out, '_');
+    for (; *text; text++)
+        buffer_append_byte(out, isascii(*text) && isalnum((unsigned char)*text) ? *text : '_');
+}
+
+static int emit(Writer *writer, const Pprof__Profile *part)
+{
+    uint8_t *bytes = buffer_extend(&writer->outlet->text, pprof__profile__get_packed_size(part));
+    if (!bytes)
+        return -ENOMEM;
+    pprof__profile__pack(part, bytes);
+    return outlet_drain(writer->outlet);
+}
+
+/* Writes one item of one of the profile's lists. */
+#define EMIT(writer, list, item)                                                                   \
+    ({                                                                                             \
+        Pprof__Profile part_ = PPROF__PROFILE__INIT;                                               \
+        __auto_type item_ = (item);                                                                \
+        part_.n_##list = 1;                                                                        \
+        part_.list = &item_;                                                                       \
+        emit(writer, &part_);                                                                      \
+    })
+
+static int copy_string(Writer *writer, StringId id)
+{
+    return strings_add(&writer->strings, profile_text(writer->profile, id));
+}
+
+/* Adds the text in `writer->name`, and empties that. */
+static int take_name(Writer *writer)
+{
+    TRY(buffer_status(&writer->name));
+    int id = strings_add(&writer->strings, buffer_text(&writer->name));
+    buffer_truncate(&writer->name, 0);
+    return id;
+}
+
+static int mapping_id(Writer *writer, uint32_t module)
+{
+    if (writer->mapping_ids.items[module] == 0) {
+        TRY(VEC_PUSH(&writer->mapped_modules, module));
+        writer->mapping_ids.items[module] = writer->mapped_modules.count;
+    }
+    return (int)writer->mapping_ids.items[module];
+}
+
+/* The flags tell readers to take our names, and not to look for the file. */
+static int write_mappings(Writer *writer)
+{
+    VEC_FOREACH (position, &writer->mapped_modules) {
+        const Module *module = &writer->profile->catalog.modules.items[*position];
+        Pprof__Mapping mapping = PPROF__MAPPING__INIT;
+        mapping.id = writer->mapping_ids.items[*position];
+        mapping.limit = INT64_MAX;
+        mapping.file = TRY(copy_string(writer, module->name));
+        mapping.build_id = TRY(copy_string(writer, module->build_id));
+        mapping.has_functions = mapping.has_files = true;
+        mapping.has_lines = mapping.has_inlined_frames = true;
+        TRY(EMIT(writer, mappings, &mapping));
+    }
+    return 0;
+}
+
+static int function_id(Writer *writer, const Frame *frame)
+{
+    const Symbol *symbol = &writer->profile->catalog.symbols.items[frame->symbol];
+    frame_append_name(&writer->name, &writer->profile->catalog, frame);
+    FunctionKey key = {0};
+    key.name = TRY(take_name(writer));
+    key.file = TRY(copy_string(writer, frame->file));
+    if (!frame->inlined) {
+        /* Where this equals the name, pprof would demangle the name again and shorten it. */
+        key.system_name = TRY(copy_string(writer, symbol->linkage_name));
+        key.start_line = frame->file == symbol->file ? symbol->line : 0;
+    }
+
+    uint64_t hash = hash_bytes(&key, sizeof(key));
+    INDEX_FOREACH (i, &writer->function_index, hash)
+        if (memcmp(&writer->functions.items[i], &key, sizeof(key)) == 0)
+            return (int)i + 1;
+
+    Pprof__Function function = PPROF__FUNCTION__INIT;
+    function.id = TRY(INDEX_PUSH(&writer->function_index, hash, &writer->functions, key)) + 1;
+    function.name = key.name;
+    function.system_name = key.system_name;
+    function.file = key.file;
+    function.start_line = key.start_line;
+    TRY(EMIT(writer, functions, &function));
+    return (int)function.id;
+}
+
+static int write_location(Writer *writer, uint32_t position)
+{
+    const Catalog *catalog = &writer->profile->catalog;
+    const Place *place = &catalog->places.items[position];
+    const Symbol *symbol = &catalog->symbols.items[place->symbol];
+    Pprof__Line lines[PLACE_LINES_MAX];
+    Pprof__Line *line_pointers[PLACE_LINES_MAX];
+
+    Pprof__Location location = PPROF__LOCATION__INIT;
+    location.id = writer->location_ids.items[position] = ++writer->location_count;
+    location.mapping_id = TRY(mapping_id(writer, symbol->module));
+    location.address = symbol->address + place->offset;
+    location.lines = line_pointers;
+    location.n_lines = MIN(place_frame_count(place), PLACE_LINES_MAX);
+    for (uint32_t level = 0; level < location.n_lines; level++) {
+        Frame frame = place_frame(catalog, position, level);
+        pprof__line__init(&lines[level]);
+        lines[level].function_id = TRY(function_id(writer, &frame));
+        lines[level].line = frame.line;
+        line_pointers[level] = &lines[level];
+    }
+    return EMIT(writer, locations, &location);
+}
+
+static int gather_frames(Writer *writer, const Stack *stack)
+{
+    writer->frames.count = 0;
+    const uint32_t *places = profile_frames(writer->profile, stack);
+    for (uint32_t i = 0; i < stack->depth; i++) {
+        if (writer->location_ids.items[places[i]] == 0)
+            TRY(write_location(writer, places[i]));
+        TRY(VEC_PUSH(&writer->frames, writer->location_ids.items[places[i]]));
+    }
+    return 0;
+}
+
+static int add_label(Writer *writer, const char *key, const char *text)
+{
+    if (text[0] == '\0')
+        return 0;
+    Pprof__Label label = PPROF__LABEL__INIT;
+    label.key = TRY(strings_add(&writer->strings, key));
+    label.text = TRY(strings_add(&writer->strings, text));
+    return VEC_PUSH(&writer->labels, label);
+}
+
+/* As text, since pprof drops a number that is 0 and scales the others. */
+static int add_number_label(Writer *writer, const char *key, uint32_t number)
+{
+    char text[16];
+    snprintf(text, sizeof(text), "%" PRIu32, number);
+    return add_label(writer, key, text);
+}
+
+static int gather_labels(Writer *writer, const Tally *tally)
+{
+    const Profile *profile = writer->profile;
+    const Thread *thread = &profile->threads.items[tally->key.thread];
+    const Process *process = &profile->processes.items[thread->process];
+    const Source *source = &profile->sources.items[process->source];
+
+    TRY(add_label(writer, "host", profile_text(profile, source->host)));
+    TRY(add_label(writer, "comm", program_name(profile, process)));
+    TRY(add_label(writer, "cgroup", profile_text(profile, process->cgroup)));
+    TRY(add_label(writer, "thread", profile_text(profile, thread->name)));
+    TRY(add_number_label(writer, "pid", process->pid));
+    TRY(add_number_label(writer, "tid", thread->tid));
+    if (tally->key.cpu != CPU_ANY)
+        TRY(add_number_label(writer, "cpu", tally->key.cpu));
+    if (profile->stacks.items[tally->key.stack].truncated)
+        TRY(add_label(writer, "truncated", "true"));
+    VEC_FOREACH (label, &profile->labels)
+        if (label->source == process->source)
+            TRY(add_label(writer, profile_text(profile, label->key),
+                          profile_text(profile, label->value)));
+
+    VEC_FOREACH (label, &writer->labels)
+        TRY(VEC_PUSH(&writer->label_pointers, label));
+    return 0;
+}
+
+static int write_sample(Writer *writer, const Tally *tally)
+{
+    TRY(gather_frames(writer, &writer->profile->stacks.items[tally->key.stack]));
+    writer->labels.count = writer->label_pointers.count = writer->values.count = 0;
+    if (writer->labelled)
+        TRY(gather_labels(writer, tally));
+
+    TRY(VEC_EXTEND(&writer->values, 2 * writer->event_count));
+    int64_t *values = &writer->values.items[2 * (tally->key.event - writer->first_event)];
+    values[0] = (int64_t)MIN(tally->count.samples, INT64_MAX);
+    values[1] = (int64_t)MIN(tally->count.weight, INT64_MAX);
+
+    Pprof__Sample sample = PPROF__SAMPLE__INIT;
+    sample.n_location_ids = writer->frames.count;
+    sample.location_ids = writer->frames.items;
+    sample.n_values = writer->values.count;
+    sample.values = writer->values.items;
+    sample.n_labels = writer->label_pointers.count;
+    sample.labels = writer->label_pointers.items;
+    return EMIT(writer, samples, &sample);
+}
+
+static bool is_clock(const Profile *profile, const ProfileEvent *event)
+{
+    return text_equal(profile_text(profile, event->unit), UNIT_NANOSECONDS);
+}
+
+/* A leading clock gets the names of Go's CPU profiles, which the stores know. */
+static int write_sample_types(Writer *writer, uint32_t position, Pprof__ValueType *weight)
+{
+    const ProfileEvent *event = &writer->profile->events.items[position];
+    const char *name = profile_text(writer->profile, event->name);
+    bool leads = position == writer->first_event;
+    bool clock = is_clock(writer->profile, event);
+
+    Pprof__ValueType samples = PPROF__VALUE_TYPE__INIT;
+    pprof_append_identifier(&writer->name, leads ? "" : name);
+    buffer_append_text(&writer->name, leads ? "samples" : "_samples");
+    samples.type = TRY(take_name(writer));
+    samples.unit = TRY(strings_add(&writer->strings, "count"));
+    TRY(EMIT(writer, sample_types, &samples));
+
+    pprof__value_type__init(weight);
+    pprof_append_identifier(&writer->name, leads && clock ? "cpu" : name);
+    weight->type = TRY(take_name(writer));
+    weight->unit = TRY(strings_add(&writer->strings, clock ? "nanoseconds" : "count"));
+    return EMIT(writer, sample_types, weight);
+}
+
+/* Parca multiplies samples by this, so where it varied it is the mean. */
+static int64_t mean_period(const Writer *writer, const PprofPiece *piece)
+{
+    Count total = {0};
+    for (size_t i = 0; i < piece->count; i++)
+        if (piece->tallies[i].key.event == writer->first_event)
+            count_add(&total, piece->tallies[i].count);
+    return total.samples > 0 ? (int64_t)MIN(total.weight / total.samples, INT64_MAX) : 0;
+}
+
+static int write_heading(Writer *writer, const PprofPiece *piece)
+{
+    Pprof__Profile heading = PPROF__PROFILE__INIT;
+    Pprof__ValueType leading, other;
+    for (uint32_t i = 0; i < writer->event_count; i++)
+        TRY(write_sample_types(writer, writer->first_event + i, i == 0 ? &leading : &other));
+    if (writer->event_count > 0) {
+        heading.period_type = &leading;
+        heading.default_sample_type = leading.type;
+    }
+    heading.period = mean_period(writer, piece);
+    heading.time_ns = (int64_t)piece->start_ns;
+    heading.duration_ns = (int64_t)(piece->end_ns - piece->start_ns);
+    return emit(writer, &heading);
+}
+
+static int write_loss(Writer *writer)
+{
+    uint64_t lost = 0;
+    VEC_FOREACH (cpu, &writer->profile->cpus)
+        lost += cpu->lost;
+    if (lost == 0)
+        return 0;
+    buffer_printf(&writer->name, "%" PRIu64 " samples were lost", lost);
+    int64_t comment = TRY(take_name(writer));
+    return EMIT(writer, comments, comment);
+}
+
+static int write_profile(Writer *writer, const PprofPiece *piece)
+{
+    TRY(VEC_EXTEND(&writer->mapping_ids, writer->profile->catalog.modules.count));
+    TRY(VEC_EXTEND(&writer->location_ids, writer->profile->catalog.places.count));
+
+    TRY(write_heading(writer, piece));
+    for (size_t i = 0; i < piece->count; i++)
+        TRY(write_sample(writer, &piece->tallies[i]));
+    TRY(write_mappings(writer));
+    for (StringId id = 0; id < strings_count(&writer->strings); id++)
+        TRY(EMIT(writer, strings, (char *)strings_get(&writer->strings, id)));
+    return 0;
+}
+
+int pprof_write(const Profile *profile, Outlet *outlet)
+{
+    CLEANUP(writer_deinit) Writer writer = {.profile = profile, .outlet = outlet, .labelled = true};
+    writer.event_count = profile->events.count;
+    TRY(write_loss(&writer));
+    return write_profile(&writer, &(PprofPiece){profile->tallies.items, profile->tallies.count,
+                                                profile->start_ns, profile->end_ns});
+}
+
+int pprof_write_piece(const Profile *profile, const PprofPiece *piece, Outlet *outlet)
+{
+    CLEANUP(writer_deinit) Writer writer = {.profile = profile, .outlet = outlet, .event_count = 1};
+    writer.first_event = piece->tallies[0].key.event;
+    return write_profile(&writer, piece);
+}

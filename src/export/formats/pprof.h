@@ -1,0 +1,24 @@
+/* The format of `go tool pprof`, Pyroscope and Parca. */
+#pragma once
+
+#include "common/profile/profile.h"
+#include "export/formats/outlet.h"
+
+/* Some tallies of one event, which need not be the profile's own but refer to its stacks. */
+typedef struct PprofPiece {
+    const Tally *tallies; /* at least one */
+    size_t count;
+    uint64_t start_ns, end_ns;
+} PprofPiece;
+
+/*
+ * Writes every event. Samples are labelled with their host, process, thread, cgroup and CPU, and
+ * with their source's labels. Compression is left to the outlet.
+ */
+int pprof_write(const Profile *profile, Outlet *outlet);
+
+/* Writes no labels, and only the names that the piece uses. */
+int pprof_write_piece(const Profile *profile, const PprofPiece *piece, Outlet *outlet);
+
+/* Appends `text` as a Prometheus name, with `_` for all but ASCII letters and digits. */
+void pprof_append_identifier(Buffer *out, const char *text);

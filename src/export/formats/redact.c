@@ -1,0 +1,191 @@
+/* A new profile is built field by field, so that nothing gets through that is not named here. */
+#include "export/formats/redact.h"
+
+#include <stdio.h>
+
+#include "common/base/text.h"
+#include "export/formats/naming.h"
+
+typedef struct Redaction {
+    const Profile *from;
+    Profile *to;
+    U32Vec hosts; /* the old names, in the order of their numbers */
+    U32Vec modules, symbols, places, stacks, processes, threads, tallies; /* the new positions */
+    U32Vec frames;
+} Redaction;
+
+static void redaction_deinit(Redaction *redaction)
+{
+    U32Vec *lists[] = {
+        &redaction->hosts,   &redaction->modules, &redaction->symbols,
+        &redaction->places,  &redaction->stacks,  &redaction->processes,
+        &redaction->threads, &redaction->tallies, &redaction->frames,
+    };
+    for (size_t i = 0; i < ARRAY_LEN(lists); i++)
+        VEC_DEINIT(lists[i]);
+}
+
+static int keep(Redaction *redaction, StringId id)
+{
+    return profile_add_text(redaction->to, profile_text(redaction->from, id));
+}
+
+static int keep_base(Redaction *redaction, StringId id)
+{
+    return profile_add_text(redaction->to, path_base(profile_text(redaction->from, id)));
+}
+
+/* Not every slash starts a path: `net/http.Serve`, `kworker/0:1`, `operator/`. */
+static const char *find_path(const char *name)
+{
+    for (const char *slash = name; (slash = strchr(slash, '/')); slash++)
+        if (slash == name || strchr(" (<[:=@*~^+'\".", slash[-1]))
+            return slash;
+    return NULL;
+}
+
+/* JITs and clang put paths in names: `JS:*handle /srv/app/index.js:7`. */
+static int keep_name(Redaction *redaction, StringId id)
+{
+    const char *name = profile_text(redaction->from, id);
+    const char *path = find_path(name);
+    if (!path)
+        return keep(redaction, id);
+    CLEANUP(buffer_deinit) Buffer text = {0};
+    buffer_printf(&text, "%.*s%s", (int)(path - name), name, path_base(path));
+    TRY(buffer_status(&text));
+    return profile_add_text(redaction->to, text.size > 0 ? text.data : NAME_UNKNOWN);
+}
+
+static int host_alias(Redaction *redaction, StringId host)
+{
+    size_t i = 0;
+    while (i < redaction->hosts.count && redaction->hosts.items[i] != host)
+        i++;
+    if (i == redaction->hosts.count)
+        TRY(VEC_PUSH(&redaction->hosts, host));
+    char alias[32];
+    snprintf(alias, sizeof(alias), "host-%zu", i + 1);
+    return profile_add_text(redaction->to, alias);
+}
+
+static int copy_heading(Redaction *redaction)
+{
+    VEC_FOREACH (old, &redaction->from->sources) {
+        Source source = {.reduced = old->reduced, .start_ns = old->start_ns, .end_ns = old->end_ns};
+        source.host = TRY(host_alias(redaction, old->host));
+        source.kernel = TRY(keep(redaction, old->kernel));
+        source.arch = TRY(keep(redaction, old->arch));
+        TRY(VEC_PUSH(&redaction->to->sources, source));
+    }
+    VEC_FOREACH (old, &redaction->from->events) {
+        ProfileEvent event = {.frequency_hz = old->frequency_hz, .period = old->period};
+        event.name = TRY(keep(redaction, old->name));
+        event.unit = TRY(keep(redaction, old->unit));
+        TRY(VEC_PUSH(&redaction->to->events, event));
+    }
+    VEC_FOREACH (cpu, &redaction->from->cpus)
+        TRY(profile_add_cpu(redaction->to, cpu));
+    return 0;
+}
+
+static int copy_module(Redaction *redaction, const Module *old)
+{
+    return catalog_add_module(&redaction->to->catalog,
+                              path_base(profile_text(redaction->from, old->name)),
+                              profile_text(redaction->from, old->build_id));
+}
+
+static int copy_symbol(Redaction *redaction, const Symbol *old)
+{
+    Symbol symbol = {
+        .module = redaction->modules.items[old->module],
+        .line = old->line,
+        .resolved = old->resolved,
+        .address = old->address,
+        .size = old->size,
+    };
+    symbol.name = TRY(keep_name(redaction, old->name));
+    symbol.linkage_name = TRY(keep_name(redaction, old->linkage_name));
+    symbol.file = TRY(keep_base(redaction, old->file));
+    return catalog_add_symbol(&redaction->to->catalog, &symbol);
+}
+
+static int copy_place(Redaction *redaction, const Place *old)
+{
+    Place place = {
+        .symbol = redaction->symbols.items[old->symbol],
+        .line = old->line,
+        .inlined_count = MIN(old->inlined_count, INLINED_MAX),
+        .offset = old->offset,
+    };
+    place.file = TRY(keep_base(redaction, old->file));
+
+    Inlined inlined[INLINED_MAX];
+    const Inlined *old_inlined = catalog_inlined(&redaction->from->catalog, old);
+    for (uint32_t i = 0; i < place.inlined_count; i++) {
+        inlined[i].name = TRY(keep_name(redaction, old_inlined[i].name));
+        inlined[i].file = TRY(keep_base(redaction, old_inlined[i].file));
+        inlined[i].line = old_inlined[i].line;
+    }
+    return catalog_add_place(&redaction->to->catalog, &place, inlined);
+}
+
+static int copy_stack(Redaction *redaction, const Stack *old)
+{
+    const uint32_t *places = profile_frames(redaction->from, old);
+    redaction->frames.count = 0;
+    for (uint32_t i = 0; i < old->depth; i++)
+        TRY(VEC_PUSH(&redaction->frames, redaction->places.items[places[i]]));
+    return profile_add_stack(redaction->to, redaction->frames.items, old->depth, old->truncated);
+}
+
+static int copy_process(Redaction *redaction, const Process *old)
+{
+    Process process = {.source = old->source, .pid = old->pid, .started_ns = old->started_ns};
+    process.name = TRY(keep_name(redaction, old->name));
+    process.exe = TRY(keep_base(redaction, old->exe));
+    return profile_add_process(redaction->to, &process);
+}
+
+static int copy_thread(Redaction *redaction, const Thread *old)
+{
+    Thread thread = {.process = redaction->processes.items[old->process], .tid = old->tid};
+    thread.name = TRY(keep_name(redaction, old->name));
+    return profile_add_thread(redaction->to, &thread);
+}
+
+static int copy_tally(Redaction *redaction, const Tally *old)
+{
+    TallyKey key = old->key;
+    key.thread = redaction->threads.items[key.thread];
+    key.stack = redaction->stacks.items[key.stack];
+    return profile_add_tally(redaction->to, &key, old->count);
+}
+
+/* Copies each item of a list, and notes where it went, as two may now be one. */
+#define COPY_ALL(redaction, list, positions, copy)                                                 \
+    VEC_FOREACH (old, list) {                                                                      \
+        uint32_t position = TRY(copy(redaction, old));                                             \
+        TRY(VEC_PUSH(&(redaction)->positions, position));                                          \
+    }
+
+int redact_profile(const Profile *from, Profile *to)
+{
+    CLEANUP(redaction_deinit) Redaction redaction = {.from = from, .to = to};
+    to->start_ns = from->start_ns;
+    to->end_ns = from->end_ns;
+    TRY(copy_heading(&redaction));
+    COPY_ALL(&redaction, &from->catalog.modules, modules, copy_module);
+    COPY_ALL(&redaction, &from->catalog.symbols, symbols, copy_symbol);
+    COPY_ALL(&redaction, &from->catalog.places, places, copy_place);
+    COPY_ALL(&redaction, &from->stacks, stacks, copy_stack);
+    COPY_ALL(&redaction, &from->processes, processes, copy_process);
+    COPY_ALL(&redaction, &from->threads, threads, copy_thread);
+    COPY_ALL(&redaction, &from->tallies, tallies, copy_tally);
+    VEC_FOREACH (old, &from->moments) {
+        Moment moment = {redaction.tallies.items[old->tally], old->second, old->samples};
+        TRY(VEC_PUSH(&to->moments, moment));
+    }
+    return 0;
+}

@@ -1,0 +1,11 @@
+/* Makes a profile fit to be shown outside the company. */
+#pragma once
+
+#include "common/profile/profile.h"
+
+/*
+ * Fills an empty profile with the same samples, but without machine code, folders, cgroups, labels
+ * and the ids of machines and boots. Hosts become `host-1`, `host-2` and so on. Returns 0 or
+ * -ENOMEM.
+ */
+int redact_profile(const Profile *from, Profile *to);

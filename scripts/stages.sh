@@ -133,6 +133,6 @@ stage_python() {
 }
 
 stage_javascript() {
-    eslint --max-warnings 0 src/export/formats/page
+    NODE_PATH=/usr/share/nodejs eslint --max-warnings 0 src/export/formats/page
     tsc -p src/export/formats/page
 }

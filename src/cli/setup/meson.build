@@ -1,3 +1,3 @@
-cli_sources += files('verbs.c')
+cli_sources += files('checks-kernel.c', 'checks-service.c', 'checks-status.c', 'doctor.c', 'facts.c', 'findings.c', 'verbs.c')
 
 install_data('perfsnap.bash', rename: 'perfsnap', install_dir: get_option('datadir') / 'bash-completion/completions')

@@ -1,3 +1,3 @@
-#include "cli/verb.h"
+#include "cli/setup/doctor.h"
 
-const VerbGroup setup_verbs = {"Set-up", (const Verb *const[]){NULL}};
+const VerbGroup setup_verbs = {"Set-up", (const Verb *const[]){&doctor_verb, NULL}};

@@ -65,6 +65,16 @@ def bare_tree():
     return cached("bare", [RELEASE, options], make)
 
 
+def fetch_dependencies(root, packages):
+    """Fills the apt cache of a tree, so that it can install `packages` without a network."""
+    (root / "etc/apt/sources.list").write_text("\n".join(sources()) + "\n")
+    for name in "/etc/hosts", "/etc/resolv.conf":
+        shutil.copy(name, root / "etc")
+    apt = ["chroot", root, "apt-get", "--yes", "--no-install-recommends"]
+    prepare(*apt, "update", "-oAcquire::Languages=none")
+    prepare(*apt, "install", "--download-only", *packages)
+
+
 class Archive:
     """An apt state of its own, in which nothing is installed."""
 

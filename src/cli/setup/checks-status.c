@@ -1,0 +1,119 @@
+#include <inttypes.h>
+
+#include "cli/names/advice.h"
+#include "cli/setup/checks.h"
+#include "common/base/text.h"
+
+#define SETTINGS "/etc/perfsnap/perfsnap.conf.d"
+#define PACKAGE_LETTERS "abcdefghijklmnopqrstuvwxyz0123456789+-."
+
+enum { NOTABLE_PERCENT = 1 }; /* a smaller share of the samples is not worth a finding */
+
+static uint64_t figure(const Exam *exam, const char *key)
+{
+    return words_number_or_zero(&exam->facts->daemon.status.values, key);
+}
+
+static double percent(uint64_t part, uint64_t rest)
+{
+    return part > 0 ? 100 * (double)part / ((double)part + (double)rest) : 0;
+}
+
+/* `line` holds no quote and no percent sign. */
+static void mend_setting(Exam *exam, const char *name, const char *line)
+{
+    exam_mend(exam,
+              "mkdir -p " SETTINGS " && printf '[Daemon]\\n%s\\n' >" SETTINGS "/zz-%s.conf"
+              " && perfsnap reload",
+              line, name);
+}
+
+static void check_completeness(Exam *exam)
+{
+    if (figure(exam, "unsampled_cpus") > 0) {
+        exam_say(exam, LEVEL_PROBLEM,
+                 "%" PRIu64 " of the CPUs cannot be sampled; perfsnap counters "
+                 "shows which counters are disabled or taken",
+                 figure(exam, "unsampled_cpus"));
+        exam_mend(exam, "perfsnap enable all all");
+    }
+    double lost = percent(figure(exam, "lost"), figure(exam, "samples"));
+    if (lost >= NOTABLE_PERCENT) {
+        exam_say(exam, LEVEL_PROBLEM,
+                 "%.1f%% of the samples were lost, as the daemon fell behind; "
+                 "frame pointers cost it far less",
+                 lost);
+        mend_setting(exam, "call-graph", "CallGraph=fp");
+    }
+    if (figure(exam, "reduced_samples") > 0) {
+        exam_say(exam, LEVEL_NOTE, "%" PRIu64 " samples lost detail at the memory cap",
+                 figure(exam, "reduced_samples"));
+        mend_setting(exam, "memory", "MemoryMax=512M");
+    }
+}
+
+void check_recording(Exam *exam)
+{
+    const char *state = words_text(&exam->facts->daemon.status.values, "state");
+    if (text_equal(state, "paused")) {
+        exam_say(exam, LEVEL_PROBLEM, "the always-on recording is paused");
+        exam_mend(exam, "perfsnap resume");
+    } else if (text_equal(state, "idle")) {
+        exam_say(exam, LEVEL_NOTE, "the settings name no event to sample");
+        mend_setting(exam, "event", "Event=\\nEvent=cpu-clock");
+    } else {
+        exam_say(exam, LEVEL_OK, "%" PRIu64 " samples taken, %" PRIu64 " lost",
+                 figure(exam, "samples"), figure(exam, "lost"));
+    }
+    check_completeness(exam);
+}
+
+void check_snapshots(Exam *exam)
+{
+    const char *cause = words_value(&exam->facts->daemon.status.values, "failure");
+    if (figure(exam, "snapshots_failed") == 0) {
+        exam_say(exam, LEVEL_OK, "%" PRIu64 " kept", figure(exam, "history_snapshots"));
+    } else if (figure(exam, "snapshots_waiting") == 0) {
+        exam_say(exam, LEVEL_NOTE, "writing works again; %" PRIu64 " had to be given up",
+                 figure(exam, "snapshots_abandoned"));
+    } else {
+        exam_say(exam, LEVEL_PROBLEM, "%s; mend that, then try again",
+                 cause ? cause : "writing fails, and root is told why");
+        exam_mend(exam, "perfsnap snapshot");
+    }
+}
+
+static void report_module(Exam *exam, const Words *row, double share)
+{
+    const char *module = words_text(row, "unnamed");
+    const char *build_id = words_text(row, "build_id");
+    CLEANUP(buffer_deinit) Buffer advice = {0};
+    advice_for_module(module, build_id, &advice);
+    exam_say(exam, LEVEL_NOTE, "%.1f%% of the samples have no name in %s: %s", share, module,
+             buffer_text(&advice));
+
+    const char *package = text_after(buffer_text(&advice), "install ");
+    if (package)
+        exam_mend(exam, "apt-get install %.*s", (int)strspn(package, PACKAGE_LETTERS), package);
+    exam->failed |= advice.failed;
+}
+
+void check_debug_files(Exam *exam)
+{
+    const Reply *status = &exam->facts->daemon.status;
+    uint64_t named = figure(exam, "named_samples");
+    uint64_t unnamed = figure(exam, "unnamed_samples");
+    double share = percent(unnamed, named);
+    exam_say(exam, share < NOTABLE_PERCENT ? LEVEL_OK : LEVEL_NOTE,
+             "%.1f%% of the latest samples have no name", share);
+
+    /* The daemon tells the modules only to those who may read its snapshots. */
+    if (share >= NOTABLE_PERCENT && !words_value(&status->values, "snapshots"))
+        exam_mend(exam, "perfsnap doctor");
+    VEC_FOREACH (row, &status->rows) {
+        uint64_t samples = words_number_or_zero(row, "samples");
+        double module_share = percent(samples, named + unnamed - samples);
+        if (words_value(row, "unnamed") && module_share >= NOTABLE_PERCENT)
+            report_module(exam, row, module_share);
+    }
+}

@@ -1,0 +1,1 @@
+unit_tests += [['findings', files('findings.c'), cli_dep]]

@@ -1,0 +1,108 @@
+"""The Debian packages: built, checked by lintian, and installed, upgraded and removed for real."""
+
+import json
+import os
+import pathlib
+import tempfile
+
+import pytest
+
+import harness
+from testbed import Container, debian
+from testbed.checkout import clone
+
+pytestmark = pytest.mark.package
+
+SCRIPT = r"""
+install_debs() { DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends "$@"; }
+state() { systemctl show --value -p ActiveState perfsnapd; }
+pid() { systemctl show --value -p MainPID perfsnapd; }
+
+install_debs /debs/*.deb
+state >out/installed
+printf '[Daemon]\nFrequency=499\nLabel=kept=yes\n' >>/etc/perfsnap/perfsnap.conf
+systemctl start perfsnapd
+spin 0.5
+first=$(perfsnap snapshot -o out/first.xml)
+perfsnap disable 0 5
+before=$(pid)
+
+install_debs ./newer.deb
+[ "$(pid)" != "$before" ]
+state >out/upgraded
+[ -f "$first" ]
+perfsnap snapshot -o out/upgraded.xml
+perfsnap counters --json >out/counters.json
+
+systemctl stop perfsnapd
+install_debs --reinstall ./newer.deb
+state >out/upgraded-while-stopped
+
+systemctl start perfsnapd
+apt-get remove --yes perfsnap
+pgrep -l -u perfsnap >out/left-running || true
+[ -f "$first" ]
+[ -f /etc/perfsnap/perfsnap.conf ]
+apt-get purge --yes perfsnap libperfsnap1 libperfsnap-dev
+find /etc /run /usr /var -name '*perfsnap*' >out/left-behind
+"""
+
+
+@pytest.fixture(scope="module")
+def debs():
+    with tempfile.TemporaryDirectory(prefix="perfsnap-") as work:
+        checkout = clone(pathlib.Path(work, "checkout"))
+        environment = {**os.environ, "DEB_BUILD_OPTIONS": "noautodbgsym"}
+        debian.prepare("dpkg-buildpackage", "-b", "--no-sign", cwd=checkout, env=environment)
+        yield checkout.parent
+
+
+def repack_as_newer(deb, folder):
+    harness.run("dpkg-deb", "--raw-extract", deb, folder / "newer")
+    harness.run("sed", "-i", "s/^Version: .*/&.1/", folder / "newer/DEBIAN/control")
+    harness.run("dpkg-deb", "-Znone", "--build", folder / "newer")
+    return folder / "newer.deb"
+
+
+@pytest.fixture(scope="module")
+def out(debs):
+    container = Container(debs, installed=False)
+    (container.root / "debs").mkdir()
+    harness.run("cp", *debs.glob("*.deb"), container.root / "debs")
+    debian.fetch_dependencies(container.root, [f"/debs/{deb.name}" for deb in debs.glob("*.deb")])
+    newer = repack_as_newer(next(debs.glob("perfsnap_*.deb")), container.folder)
+    spin = harness.compile_program(debs / "spin", "spin.c")
+    return container.run(SCRIPT, files=[newer, spin]).out
+
+
+def test_the_packages_have_the_programs_version(debs):
+    version = harness.perfsnap("--version").stdout.split()[1]
+    assert {tuple(deb.name.split("_")[:2]) for deb in debs.glob("*.deb")} == {
+        (name, version) for name in ("perfsnap", "libperfsnap1", "libperfsnap-dev")
+    }
+
+
+def test_lintian_finds_no_error(debs):
+    result = debian.prepare("lintian", "--fail-on", "error", *debs.glob("*.changes"), status=None)
+    assert result.returncode == 0, result.stdout
+
+
+def test_installing_and_starting_give_snapshots(out):
+    assert (out / "installed").read_text() == "inactive\n"
+    assert harness.Snapshot(out / "first.xml").own_samples(name="spin")["hot"] > 100
+
+
+def test_an_upgrade_restarts_with_the_settings_and_disabled_counters(out):
+    assert (out / "upgraded").read_text() == "active\n"
+    assert harness.Snapshot(out / "upgraded.xml").root.find(".//Label").get("key") == "kept"
+    counters = json.loads((out / "counters.json").read_text())["counters"]
+    assert [(row["cpu"], row["pmc"]) for row in counters if row["state"] == "disabled"] == [(0, 5)]
+
+
+def test_an_upgrade_does_not_start_a_stopped_daemon(out):
+    assert (out / "upgraded-while-stopped").read_text() == "inactive\n"
+
+
+def test_removal_stops_the_service_and_purging_leaves_nothing(out):
+    assert (out / "left-running").read_text() == ""
+    assert (out / "left-behind").read_text() == ""

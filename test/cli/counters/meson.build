@@ -1,0 +1,1 @@
+unit_tests += [['stat-estimates', files('estimates.c'), cli_dep]]

@@ -1,0 +1,1 @@
+unit_tests += [['ring-sizes', files('ring-sizes.c'), daemon_dep]]

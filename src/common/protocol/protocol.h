@@ -6,6 +6,7 @@
 #include "common/protocol/words.h"
 
 #define PROTOCOL_DEFAULT_SOCKET "/run/perfsnap/control"
+#define PROTOCOL_DEFAULT_STATE "/var/lib/perfsnap"
 
 enum {
     PROTOCOL_VERSION = 1,

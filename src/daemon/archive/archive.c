@@ -1,0 +1,366 @@
+#include "daemon/archive/archive.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/eventfd.h>
+#include <sys/stat.h>
+
+#include "common/base/log.h"
+#include "daemon/archive/workshop.h"
+
+enum {
+    /* Beyond either bound on the backlog, its oldest window is abandoned. */
+    BACKLOG_MAX_WINDOWS = 256,
+    CRASHES_MAX = 8, /* a spool that the exporter fails on this often is taken for damaged */
+    RETRY_FIRST_US = 1000000,
+    RETRY_LONGEST_US = 30000000,
+};
+
+#define BACKLOG_MAX_MEMORY_BYTES (32 * MIB) /* spools lie in memory while the disk is full */
+
+typedef struct Window {
+    uint64_t sequence;
+    int memory_fd; /* -1 if the spool is on the disk */
+    uint64_t memory_bytes;
+    unsigned failures, crashes;
+    bool due; /* it is to be tried without waiting for the timer */
+} Window;
+
+/* Exports a window, if it has one, and prunes. */
+typedef struct Errand {
+    Job job;
+    Archive *archive;
+    bool under_way, has_window;
+    Window window;
+    Retention retention;
+
+    int code;
+    Error error;
+    FileName name;
+    int spool_fd, snapshot_fd;
+    History history;
+} Errand;
+
+struct Archive {
+    Store *store; /* the errand's, while that is under way */
+    ArchiveHooks hooks;
+    Workshop workshop;
+    sd_event_source *retry;
+    int cancel_fd;
+    Errand errand;
+    _Atomic bool errand_running;
+
+    Retention retention;
+    bool pruning_due;
+    uint64_t last_sequence;
+    VEC(Window) backlog; /* without the errand's */
+    uint64_t retry_us;
+    ArchiveStats stats;
+};
+
+static int open_spool(const Archive *archive, const Window *window)
+{
+    if (window->memory_fd >= 0)
+        return SYS(fcntl(window->memory_fd, F_DUPFD_CLOEXEC, 0));
+    return SYS(openat(archive_folders(archive)->spool_fd, spool_name_format(window->sequence).text,
+                      O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+}
+
+static int export_window(Errand *errand)
+{
+    Archive *archive = errand->archive;
+    const Folders *folders = archive_folders(archive);
+    uint64_t sequence = errand->window.sequence;
+    int r = errand->spool_fd = open_spool(archive, &errand->window);
+    if (r < 0)
+        return ERROR(&errand->error, r == -ENOENT ? -ENODATA : r, "cannot open its spool: %s",
+                     error_text(NULL, r));
+
+    r = store_add(archive->store, sequence, errand->spool_fd, archive->cancel_fd, &errand->name,
+                  &errand->error);
+    if (r == -ECHILD && ++errand->window.crashes == CRASHES_MAX) {
+        folders_set_aside(folders, folders->spool_fd, spool_name_format(sequence).text,
+                          errand->error.text);
+        return -EBADMSG;
+    }
+    TRY(r);
+    errand->snapshot_fd = openat(folders->snapshots_fd, errand->name.text, O_RDONLY | O_CLOEXEC);
+    return 0;
+}
+
+static void run_errand(Job *job)
+{
+    Errand *errand = CONTAINER_OF(job, Errand, job);
+    Archive *archive = errand->archive;
+    archive->errand_running = true;
+    if (errand->has_window)
+        errand->code = export_window(errand);
+    store_prune(archive->store, &errand->retention);
+    errand->history = store_history(archive->store);
+    archive->errand_running = false;
+}
+
+static Window take_window(Archive *archive, Window *window)
+{
+    Window taken = *window;
+    const Window *end = archive->backlog.items + --archive->backlog.count;
+    memmove(window, window + 1, (size_t)(end - window) * sizeof(*window));
+    return taken;
+}
+
+static void report_loss(Archive *archive, uint64_t sequence, int spool_fd)
+{
+    archive->stats.abandoned++;
+    log_error(0, "gave up on snapshot %" PRIu64 "; its samples count as lost", sequence);
+    if (spool_fd >= 0)
+        archive->hooks.abandoned(archive->hooks.context, spool_fd);
+}
+
+static void abandon(Archive *archive, Window window)
+{
+    AUTO_CLOSE int spool_fd = open_spool(archive, &window);
+    closep(&window.memory_fd);
+    unlinkat(archive_folders(archive)->spool_fd, spool_name_format(window.sequence).text, 0);
+    report_loss(archive, window.sequence, spool_fd);
+    archive->hooks.tried(archive->hooks.context,
+                         &(ArchiveOutcome){window.sequence, -ENOBUFS,
+                                           "too many snapshots wait to be written", -1});
+}
+
+/* The oldest window that counts against a bound which is exceeded, or NULL. */
+static Window *find_excess(const Archive *archive)
+{
+    uint64_t memory_bytes = 0;
+    Window *oldest = NULL;
+    bool too_many = archive->backlog.count > BACKLOG_MAX_WINDOWS;
+    VEC_FOREACH (window, &archive->backlog) {
+        if (window->failures > 0)
+            memory_bytes += window->memory_bytes;
+        bool counts = too_many || (window->failures > 0 && window->memory_bytes > 0);
+        if (counts && (!oldest || window->sequence < oldest->sequence))
+            oldest = window;
+    }
+    return too_many || memory_bytes > BACKLOG_MAX_MEMORY_BYTES ? oldest : NULL;
+}
+
+static void add_to_backlog(Archive *archive, Window window)
+{
+    if (VEC_PUSH(&archive->backlog, window) < 0)
+        abandon(archive, window);
+    for (Window *excess; (excess = find_excess(archive));)
+        abandon(archive, take_window(archive, excess));
+}
+
+static Window *find_due(const Archive *archive)
+{
+    VEC_FOREACH (window, &archive->backlog)
+        if (window->due)
+            return window;
+    return NULL;
+}
+
+static void finish_errand(Job *job);
+
+/* The errand is part of the archive. */
+static void keep_errand(UNUSED Job *job)
+{
+}
+
+static void proceed(Archive *archive)
+{
+    Errand *errand = &archive->errand;
+    Window *window = find_due(archive);
+    if (!errand->under_way && (window || archive->pruning_due)) {
+        *errand = (Errand){
+            .job = {.run = run_errand, .finish = finish_errand, .destroy = keep_errand},
+            .archive = archive,
+            .under_way = true,
+            .has_window = window,
+            .window = window ? take_window(archive, window) : (Window){.memory_fd = -1},
+            .retention = archive->retention,
+            .spool_fd = -1,
+            .snapshot_fd = -1,
+        };
+        archive->pruning_due = false;
+        workshop_submit(&archive->workshop, &errand->job);
+    }
+    archive->stats.backlog = archive->backlog.count + (errand->under_way && errand->has_window);
+    if (archive->stats.backlog == 0)
+        archive->stats.failure = (Error){0};
+}
+
+static void schedule_retry(Archive *archive)
+{
+    if (sd_event_source_get_enabled(archive->retry, NULL) > 0)
+        return;
+    archive->retry_us = MIN(MAX(2 * archive->retry_us, RETRY_FIRST_US), RETRY_LONGEST_US);
+    sd_event_source_set_time_relative(archive->retry, archive->retry_us);
+    sd_event_source_set_enabled(archive->retry, SD_EVENT_ONESHOT);
+}
+
+/* On a full disk all would fail alike, so they take turns until one succeeds. */
+static int on_retry(UNUSED sd_event_source *source, UNUSED uint64_t now_us, void *context)
+{
+    Archive *archive = context;
+    Window *least_tried = NULL;
+    VEC_FOREACH (window, &archive->backlog)
+        if (!least_tried || window->failures < least_tried->failures)
+            least_tried = window;
+    if (least_tried)
+        least_tried->due = true;
+    proceed(archive);
+    return 0;
+}
+
+static void make_all_due(Archive *archive)
+{
+    VEC_FOREACH (window, &archive->backlog)
+        window->due = true;
+}
+
+static void settle_window(Archive *archive, Errand *errand)
+{
+    Window *window = &errand->window;
+    if (errand->code >= 0) {
+        log_debug("wrote %s", errand->name.text);
+        archive->stats.written++;
+        archive->retry_us = 0;
+        make_all_due(archive);
+    } else if (errand->code == -EBADMSG) {
+        archive->stats.failures++;
+        report_loss(archive, window->sequence, errand->spool_fd);
+    } else if (errand->code != -ENODATA) {
+        archive->stats.failures++;
+        error_format(&archive->stats.failure, 0, "%s", error_text(&errand->error, errand->code));
+        log_error(errand->code, "snapshot %" PRIu64 " failed, and will be tried again: %s",
+                  window->sequence, archive->stats.failure.text);
+        window->failures++;
+        window->due = false;
+        add_to_backlog(archive, *window);
+        take_fd(&window->memory_fd);
+    }
+}
+
+static void close_errand(Errand *errand)
+{
+    closep(&errand->window.memory_fd);
+    closep(&errand->spool_fd);
+    closep(&errand->snapshot_fd);
+    errand->under_way = false;
+}
+
+static void finish_errand(Job *job)
+{
+    Errand errand = *CONTAINER_OF(job, Errand, job);
+    Archive *archive = errand.archive;
+    archive->errand.under_way = false;
+    archive->stats.history = errand.history;
+    if (errand.has_window)
+        settle_window(archive, &errand);
+    if (archive->backlog.count > 0)
+        schedule_retry(archive);
+    proceed(archive);
+
+    const char *text = errand.code < 0 ? error_text(&errand.error, errand.code) : errand.name.text;
+    archive->hooks.tried(archive->hooks.context, &(ArchiveOutcome){errand.window.sequence,
+                                                                   errand.code, text,
+                                                                   errand.snapshot_fd});
+    close_errand(&errand);
+}
+
+void archive_free(Archive *archive)
+{
+    if (!archive)
+        return;
+    sd_event_source_disable_unref(archive->retry);
+    if (archive->cancel_fd >= 0)
+        eventfd_write(archive->cancel_fd, 1);
+    workshop_deinit(&archive->workshop);
+    if (archive->errand_running)
+        return; /* its thread hangs on the disk, and may yet come back to all this */
+
+    if (archive->errand.under_way)
+        close_errand(&archive->errand);
+    VEC_FOREACH (window, &archive->backlog) {
+        if (window->memory_fd >= 0)
+            log_error(0, "snapshot %" PRIu64 " never reached the disk, and is lost",
+                      window->sequence);
+        closep(&window->memory_fd);
+    }
+    VEC_DEINIT(&archive->backlog);
+    store_free(archive->store);
+    closep(&archive->cancel_fd);
+    free(archive);
+}
+
+DEFINE_CLEANUP(Archive, archive_free)
+
+int archive_new(Archive **out, sd_event *loop, Folders *folders, ArchiveHooks hooks, Error *error)
+{
+    CLEANUP(archive_freep) Archive *archive = malloc(sizeof(*archive));
+    if (!archive)
+        return -ENOMEM;
+    *archive = (Archive){.hooks = hooks, .cancel_fd = -1};
+
+    AUTO_VEC U64Vec spools = {0};
+    TRY(store_new(&archive->store, folders, &spools, error));
+    VEC_FOREACH (sequence, &spools)
+        TRY(VEC_PUSH(&archive->backlog,
+                     (Window){.sequence = *sequence, .memory_fd = -1, .due = true}));
+    if (spools.count > 0)
+        log_info("recovering %zu unfinished snapshot%s", spools.count, spools.count > 1 ? "s" : "");
+    archive->last_sequence = store_last_sequence(archive->store);
+    archive->stats.history = store_history(archive->store);
+
+    archive->cancel_fd = TRY(SYS(eventfd(0, EFD_CLOEXEC)));
+    TRY(workshop_init(&archive->workshop, loop, "archive", 1));
+    TRY(sd_event_add_time(loop, &archive->retry, CLOCK_MONOTONIC, 0, 0, on_retry, archive));
+    TRY(sd_event_source_set_enabled(archive->retry, SD_EVENT_OFF));
+    *out = TAKE(archive);
+    return 0;
+}
+
+const Folders *archive_folders(const Archive *archive)
+{
+    return store_folders(archive->store);
+}
+
+void archive_set_retention(Archive *archive, Retention retention)
+{
+    archive->retention = retention;
+    archive->pruning_due = true;
+    proceed(archive);
+}
+
+uint64_t archive_last_sequence(const Archive *archive)
+{
+    return archive->last_sequence;
+}
+
+void archive_submit(Archive *archive, uint64_t sequence, int spool_fd)
+{
+    Window window = {.sequence = sequence, .memory_fd = spool_fd, .due = true};
+    struct stat status;
+    if (fstat(spool_fd, &status) == 0 && status.st_nlink > 0)
+        closep(&window.memory_fd);
+    else
+        window.memory_bytes = (uint64_t)MAX(lseek(spool_fd, 0, SEEK_END), 0);
+    add_to_backlog(archive, window);
+    proceed(archive);
+}
+
+void archive_retry_now(Archive *archive)
+{
+    make_all_due(archive);
+    proceed(archive);
+}
+
+bool archive_is_idle(const Archive *archive)
+{
+    return !archive->errand.under_way;
+}
+
+const ArchiveStats *archive_stats(const Archive *archive)
+{
+    return &archive->stats;
+}

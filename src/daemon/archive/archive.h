@@ -1,0 +1,62 @@
+/*
+ * Turns the always-on recording's windows into snapshots, one at a time, on a thread of its own.
+ * Windows that fail wait in a bounded backlog, and are tried again. All of these calls, and the
+ * hooks, run on the event loop's thread.
+ */
+#pragma once
+
+#include <systemd/sd-event.h>
+
+#include "daemon/archive/store.h"
+
+typedef struct Archive Archive;
+
+typedef struct ArchiveOutcome {
+    uint64_t sequence;
+    int code;
+    const char *text; /* the snapshot's name, or else the cause of the failure */
+    int fd;           /* the snapshot, for reading, which the hook must copy to keep; or -1 */
+} ArchiveOutcome;
+
+typedef struct ArchiveHooks {
+    /* After each try, and with sequence 0 after a pruning on its own. */
+    void (*tried)(void *context, const ArchiveOutcome *outcome);
+
+    /* The spool will never be a snapshot, so its samples must be counted as lost. */
+    void (*abandoned)(void *context, int spool_fd);
+
+    void *context;
+} ArchiveHooks;
+
+/* Takes what `folders` holds. It blocks. Spools left over join the backlog. */
+int archive_new(Archive **out, sd_event *loop, Folders *folders, ArchiveHooks hooks, Error *error);
+
+/* Spools that are on the disk stay there for the next start. */
+void archive_free(Archive *archive);
+
+const Folders *archive_folders(const Archive *archive);
+
+/* Applies it in the background, and after each snapshot. Nothing is exported before this. */
+void archive_set_retention(Archive *archive, Retention retention);
+
+/* The highest number that a window had before this start. */
+uint64_t archive_last_sequence(const Archive *archive);
+
+/* Takes over `spool_fd`: SEQUENCE.spool, or a file in memory. The hooks may run before it returns.
+ */
+void archive_submit(Archive *archive, uint64_t sequence, int spool_fd);
+
+/* Gives the windows that failed one more try, without waiting. */
+void archive_retry_now(Archive *archive);
+
+/* Whether all that is left waits for a later try. */
+bool archive_is_idle(const Archive *archive);
+
+typedef struct ArchiveStats {
+    History history;
+    uint64_t written, failures, abandoned; /* since the start */
+    uint64_t backlog;
+    Error failure; /* the last one, until the backlog is empty */
+} ArchiveStats;
+
+const ArchiveStats *archive_stats(const Archive *archive);

@@ -1,0 +1,103 @@
+#include "daemon/archive/folders.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "common/base/log.h"
+#include "daemon/archive/files.h"
+
+enum { DAMAGED_MAX_FILES = 16 }; /* enough to study; beyond it the oldest goes */
+
+void folders_deinit(Folders *folders)
+{
+    free(folders->path);
+    closep(&folders->state_fd);
+    closep(&folders->snapshots_fd);
+    closep(&folders->spool_fd);
+    closep(&folders->lock_fd);
+    *folders = FOLDERS_CLOSED;
+}
+
+static int open_subfolder(int state_fd, const char *name)
+{
+    if (mkdirat(state_fd, name, 0700) < 0 && errno != EEXIST)
+        return negative_errno();
+    return SYS(openat(state_fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+}
+
+/* With the set-group-ID bit, new files get the group after the daemon has given CAP_CHOWN up. */
+static int open_to_group(int fd, gid_t group)
+{
+    if (group == (gid_t)-1)
+        return -ENOENT;
+    TRY(SYS(fchown(fd, (uid_t)-1, group)));
+    return SYS(fchmod(fd, group == getegid() ? 0750 : S_ISGID | 0750));
+}
+
+static int set_up(Folders *folders, const char *path, gid_t group)
+{
+    bool made = TRY(files_make_folders(path, 0700));
+    folders->path = realpath(path, NULL);
+    if (!folders->path)
+        return negative_errno();
+    folders->state_fd = TRY(SYS(open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)));
+    folders->lock_fd = TRY(files_lock(folders->state_fd, "lock"));
+    folders->spool_fd = TRY(open_subfolder(folders->state_fd, "spool"));
+    folders->snapshots_fd = TRY(open_subfolder(folders->state_fd, "snapshots"));
+    TRY(SYS(fchmod(folders->spool_fd, 0700)));
+
+    /* An ordinary user's daemon may not be in the group, and then shares nothing. */
+    folders->snapshot_mode = 0600;
+    if (open_to_group(folders->snapshots_fd, group) < 0)
+        return SYS(fchmod(folders->snapshots_fd, 0700));
+    folders->snapshot_mode = 0640;
+    return made ? open_to_group(folders->state_fd, group) : 0;
+}
+
+int folders_open(Folders *folders, const char *path, gid_t group, Error *error)
+{
+    int r = set_up(folders, path, group);
+    if (r == -EWOULDBLOCK)
+        return ERROR(error, -EBUSY,
+                     "another daemon already uses %s; stop it, or choose another --state-dir", path);
+    if (r < 0)
+        return ERROR(error, r, "cannot use %s: %m; choose another --state-dir", path);
+    return 0;
+}
+
+static void make_room_among_damaged(int damaged_fd)
+{
+    CLEANUP(text_list_deinit) TextList names = {0};
+    if (files_list(damaged_fd, &names) < 0 || names.count < DAMAGED_MAX_FILES)
+        return;
+    const char *oldest = NULL;
+    time_t oldest_time = 0;
+    VEC_FOREACH (name, &names) {
+        struct stat status;
+        if (fstatat(damaged_fd, *name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+            (!oldest || status.st_ctime < oldest_time)) {
+            oldest = *name;
+            oldest_time = status.st_ctime;
+        }
+    }
+    if (oldest)
+        unlinkat(damaged_fd, oldest, 0);
+}
+
+static int move_to_damaged(const Folders *folders, int dir_fd, const char *name)
+{
+    AUTO_CLOSE int damaged_fd = TRY(open_subfolder(folders->state_fd, "damaged"));
+    make_room_among_damaged(damaged_fd);
+    return SYS(renameat(dir_fd, name, damaged_fd, name));
+}
+
+void folders_set_aside(const Folders *folders, int dir_fd, const char *name, const char *cause)
+{
+    int r = move_to_damaged(folders, dir_fd, name);
+    if (r < 0)
+        log_error(r, "%s is damaged (%s), and cannot be set aside: %m", name, cause);
+    else
+        log_error(0, "%s is damaged (%s), and was set aside as %s/damaged/%s", name, cause,
+                  folders->path, name);
+}

@@ -1,0 +1,33 @@
+/*
+ * The state folder.
+ *
+ *     snapshots/   the XML, for the daemon's user and group
+ *     spool/       windows that are under way or wait to be exported
+ *     damaged/     the latest files that could not be read
+ *     archive      see ledger.h
+ *     lock         held by the one daemon that uses the folder
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "common/base/error.h"
+
+typedef struct Folders {
+    char *path; /* absolute */
+    int state_fd, snapshots_fd, spool_fd, lock_fd;
+    mode_t snapshot_mode;
+} Folders;
+
+#define FOLDERS_CLOSED ((Folders){.state_fd = -1, .snapshots_fd = -1, .spool_fd = -1, .lock_fd = -1})
+
+void folders_deinit(Folders *folders);
+
+/*
+ * Makes what is missing, takes the lock, and opens the snapshots to `group` alone, or to no group
+ * for -1. A folder that another daemon uses is -EBUSY.
+ */
+int folders_open(Folders *folders, const char *path, gid_t group, Error *error);
+
+/* Moves a file to damaged/, and logs its new name and `cause`. */
+void folders_set_aside(const Folders *folders, int dir_fd, const char *name, const char *cause);

@@ -1,0 +1,43 @@
+#include "daemon/archive/retention.h"
+
+#include "common/base/clock.h"
+
+static size_t count_beyond_limits(const Retention *retention, const Stored *stored, size_t count)
+{
+    uint64_t keep_s = retention->keep_ns / NS_PER_S + (retention->keep_ns % NS_PER_S > 0);
+    uint64_t later_s = 0;
+    uint64_t bytes = stored[count - 1].bytes;
+    for (size_t i = count - 1; i > 0; i--) {
+        later_s += stored[i].name.end_s - stored[i].name.start_s;
+        bytes += stored[i - 1].bytes;
+        if (later_s >= keep_s || bytes > retention->max_bytes)
+            return i;
+    }
+    return 0;
+}
+
+static size_t count_for_free_space(const Retention *retention, const Stored *stored, size_t count,
+                                   DiskSpace disk)
+{
+    uint64_t wanted_bytes = retention->keep_free_bytes;
+    if (wanted_bytes == KEEP_FREE_AUTOMATIC)
+        wanted_bytes = MIN(disk.total_bytes / 20, 1024 * MIB);
+    if (disk.free_bytes >= wanted_bytes)
+        return 0;
+
+    uint64_t missing_bytes = MIN(wanted_bytes - disk.free_bytes, disk.added_bytes);
+    size_t expired = 0;
+    for (uint64_t freed_bytes = 0; freed_bytes < missing_bytes && expired < count - 1; expired++)
+        freed_bytes += stored[expired].bytes;
+    return expired;
+}
+
+size_t retention_count_expired(const Retention *retention, const Stored *stored, size_t count,
+                               DiskSpace disk)
+{
+    if (count == 0)
+        return 0;
+    size_t beyond_limits = count_beyond_limits(retention, stored, count);
+    size_t for_free_space = count_for_free_space(retention, stored, count, disk);
+    return MAX(beyond_limits, for_free_space);
+}

@@ -1,0 +1,31 @@
+/*
+ * Which snapshots to delete. It never reads the clock: a snapshot's age is the time that the ones
+ * after it cover. So neither a jump of the clock nor a month switched off erases anything.
+ */
+#pragma once
+
+#include "daemon/archive/name.h"
+
+#define KEEP_FREE_AUTOMATIC UINT64_MAX /* 5% of the disk, and at most 1 GB */
+
+typedef struct Retention {
+    uint64_t keep_ns, max_bytes, keep_free_bytes;
+} Retention;
+
+typedef struct Stored {
+    SnapshotName name;
+    uint64_t bytes;
+} Stored;
+
+typedef struct DiskSpace {
+    uint64_t total_bytes, free_bytes;
+    uint64_t added_bytes; /* by the snapshot that was just written */
+} DiskSpace;
+
+/*
+ * Returns how many of the first of `stored`, which is oldest first, must go; never the last. On a
+ * disk that is short of space the archive stops growing, but does not shrink: another program that
+ * fills the disk must not erase the history that would show it.
+ */
+size_t retention_count_expired(const Retention *retention, const Stored *stored, size_t count,
+                               DiskSpace disk);

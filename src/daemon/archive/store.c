@@ -1,0 +1,284 @@
+#include "daemon/archive/store.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <sys/utsname.h>
+
+#include "common/base/clock.h"
+#include "common/base/io.h"
+#include "common/base/log.h"
+#include "daemon/archive/exporter.h"
+#include "daemon/archive/files.h"
+#include "daemon/archive/ledger.h"
+
+#define LEDGER_FILE "archive"
+#define LEDGER_MAX_BYTES MIB
+
+/* A change by someone else in the same tick as one of ours does not show in the folder's time. */
+#define RESCAN_NS (3600 * NS_PER_S)
+
+struct Store {
+    Folders folders;
+    Ledger ledger;
+    uint64_t last_spool;
+
+    /* A week's folder takes too long to read for each snapshot, so it is read when it changes. */
+    VEC(Stored) stored; /* ours alone, by sequence */
+    uint64_t folder_changed_ns, scanned_ns;
+    uint64_t added_bytes; /* since the last pruning */
+};
+
+void store_free(Store *store)
+{
+    if (!store)
+        return;
+    folders_deinit(&store->folders);
+    ledger_deinit(&store->ledger);
+    VEC_DEINIT(&store->stored);
+    free(store);
+}
+
+DEFINE_CLEANUP(Store, store_free)
+
+static int compare_stored(const void *a, const void *b)
+{
+    return COMPARE(((const Stored *)a)->name.sequence, ((const Stored *)b)->name.sequence);
+}
+
+static int compare_sequences(const void *a, const void *b)
+{
+    return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+static uint64_t folder_changed_ns(const Store *store)
+{
+    struct stat status;
+    return fstat(store->folders.snapshots_fd, &status) < 0 ? 0 : timespec_to_ns(status.st_ctim);
+}
+
+/* Returns 1 if the file is one of our snapshots. */
+static int note_file(Store *store, const char *file)
+{
+    Stored stored = {0};
+    struct stat status;
+    if (snapshot_name_parse(file, &stored.name) < 0 ||
+        !ledger_has_host(&store->ledger, stored.name.host) ||
+        fstatat(store->folders.snapshots_fd, file, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
+        !S_ISREG(status.st_mode))
+        return 0;
+    stored.bytes = (uint64_t)status.st_size;
+    store->ledger.sequence = MAX(store->ledger.sequence, stored.name.sequence);
+    TRY(VEC_PUSH(&store->stored, stored));
+    return 1;
+}
+
+static int scan_if_changed(Store *store)
+{
+    uint64_t changed_ns = folder_changed_ns(store);
+    if (changed_ns == store->folder_changed_ns && store->scanned_ns > 0 &&
+        monotonic_ns() - store->scanned_ns < RESCAN_NS)
+        return 0;
+
+    CLEANUP(text_list_deinit) TextList files = {0};
+    store->scanned_ns = 0;
+    TRY(files_list(store->folders.snapshots_fd, &files));
+    store->stored.count = 0;
+    VEC_FOREACH (file, &files)
+        TRY(note_file(store, *file));
+    VEC_SORT(&store->stored, compare_stored);
+    store->folder_changed_ns = changed_ns;
+    store->scanned_ns = monotonic_ns();
+    return 0;
+}
+
+static int load_ledger(Store *store)
+{
+    CLEANUP(buffer_deinit) Buffer text = {0};
+    int r = io_read_file(store->folders.state_fd, LEDGER_FILE, LEDGER_MAX_BYTES, &text);
+    if (r >= 0)
+        r = ledger_parse(text.data, &store->ledger);
+    if (r == -EBADMSG || r == -EFBIG || r == -EISDIR || r == -EIO)
+        folders_set_aside(&store->folders, store->folders.state_fd, LEDGER_FILE,
+                          "numbers go on from the newest snapshot");
+    else if (r < 0 && r != -ENOENT)
+        return r;
+
+    struct utsname system;
+    SpoolSummary here = {0};
+    TRY(SYS(uname(&system)));
+    snprintf(here.host, sizeof(here.host), "%s", system.nodename);
+    SnapshotName name = snapshot_name_of(&here);
+    return ledger_add_host(&store->ledger, name.host);
+}
+
+static int list_spools(Store *store, U64Vec *out)
+{
+    CLEANUP(text_list_deinit) TextList files = {0};
+    TRY(files_list(store->folders.spool_fd, &files));
+    VEC_FOREACH (file, &files) {
+        uint64_t sequence;
+        if (spool_name_parse(*file, &sequence) < 0)
+            continue;
+        TRY(VEC_PUSH(out, sequence));
+        store->last_spool = MAX(store->last_spool, sequence);
+    }
+    VEC_SORT(out, compare_sequences);
+    return 0;
+}
+
+int store_new(Store **out, Folders *folders, U64Vec *out_spools, Error *error)
+{
+    CLEANUP(store_freep) Store *store = calloc(1, sizeof(*store));
+    if (!store)
+        return -ENOMEM;
+    store->folders = *folders;
+    *folders = FOLDERS_CLOSED;
+
+    int r = load_ledger(store);
+    if (r >= 0)
+        r = scan_if_changed(store);
+    if (r >= 0)
+        r = list_spools(store, out_spools);
+    if (r < 0)
+        return ERROR(error, r, "cannot read the state in %s: %m", store->folders.path);
+    *out = TAKE(store);
+    return 0;
+}
+
+const Folders *store_folders(const Store *store)
+{
+    return &store->folders;
+}
+
+uint64_t store_last_sequence(const Store *store)
+{
+    return MAX(store->ledger.sequence, store->last_spool);
+}
+
+History store_history(const Store *store)
+{
+    History history = {.count = store->stored.count};
+    VEC_FOREACH (stored, &store->stored) {
+        if (stored == store->stored.items)
+            history.oldest = stored->name;
+        history.newest = stored->name;
+        history.bytes += stored->bytes;
+    }
+    return history;
+}
+
+static int save_ledger(Store *store, const SnapshotName *name)
+{
+    TRY(ledger_add_host(&store->ledger, name->host));
+    store->ledger.sequence = MAX(store->ledger.sequence, name->sequence);
+    CLEANUP(buffer_deinit) Buffer text = {0};
+    ledger_format(&store->ledger, &text);
+    return files_replace(store->folders.state_fd, LEDGER_FILE, &text, 0600, true);
+}
+
+/* The ends may differ: on a full disk, the spool there holds only the start of its window. */
+static const Stored *find_window(const Store *store, const SnapshotName *name)
+{
+    VEC_FOREACH (stored, &store->stored)
+        if (stored->name.sequence == name->sequence && stored->name.start_s == name->start_s &&
+            text_equal(stored->name.host, name->host))
+            return stored;
+    return NULL;
+}
+
+static int publish(Store *store, const SnapshotName *name, int xml_fd)
+{
+    FileName file = snapshot_name_format(name);
+    TRY(save_ledger(store, name));
+    TRY(scan_if_changed(store));
+    TRY(VEC_RESERVE(&store->stored, 1));
+    TRY(files_publish(store->folders.snapshots_fd, file.text, xml_fd, store->folders.snapshot_mode));
+
+    size_t count = store->stored.count;
+    if (note_file(store, file.text) > 0) {
+        store->added_bytes += store->stored.items[count].bytes;
+        if (count > 0 && store->stored.items[count - 1].name.sequence > name->sequence)
+            VEC_SORT(&store->stored, compare_stored);
+    }
+    store->folder_changed_ns = folder_changed_ns(store);
+    return 0;
+}
+
+static int export_once(Store *store, const SpoolSummary *summary, int spool_fd, int cancel_fd,
+                       FileName *out, Error *error)
+{
+    SnapshotName name = snapshot_name_of(summary);
+    TRY(scan_if_changed(store));
+    const Stored *done = find_window(store, &name);
+    *out = snapshot_name_format(done ? &done->name : &name);
+    if (done)
+        return 0;
+
+    AUTO_CLOSE int xml_fd = TRY(exporter_run(spool_fd, true, cancel_fd, error));
+    int r = publish(store, &name, xml_fd);
+    if (r < 0)
+        return ERROR(error, r, "cannot write to %s: %m", store->folders.path);
+    return 0;
+}
+
+int store_add(Store *store, uint64_t sequence, int spool_fd, int cancel_fd, FileName *out,
+              Error *error)
+{
+    SpoolSummary summary = {0};
+    int r = spool_summarize(spool_fd, &summary, error);
+    if (r == -EPROTONOSUPPORT)
+        r = -EBADMSG;
+    if (r >= 0 && summary.sequence > SEQUENCE_MAX)
+        r = ERROR(error, -EBADMSG, "its number is out of range");
+    if (r >= 0)
+        r = export_once(store, &summary, spool_fd, cancel_fd, out, error);
+
+    const Folders *folders = &store->folders;
+    FileName spool = spool_name_format(sequence);
+    if (r == -EBADMSG)
+        folders_set_aside(folders, folders->spool_fd, spool.text, error_text(error, r));
+    else if (r >= 0 && summary.damaged)
+        folders_set_aside(folders, folders->spool_fd, spool.text,
+                          "its snapshot holds what came before the damage");
+    else if (r >= 0 || r == -ENODATA)
+        unlinkat(folders->spool_fd, spool.text, 0);
+    return r;
+}
+
+static DiskSpace measure_disk(Store *store)
+{
+    struct statvfs disk;
+    if (fstatvfs(store->folders.snapshots_fd, &disk) < 0 || disk.f_blocks == 0)
+        return (DiskSpace){0};
+    return (DiskSpace){
+        .total_bytes = disk.f_blocks * disk.f_frsize,
+        .free_bytes = disk.f_bavail * disk.f_frsize,
+        .added_bytes = TAKE(store->added_bytes),
+    };
+}
+
+void store_prune(Store *store, const Retention *retention)
+{
+    int r = scan_if_changed(store);
+    if (r < 0) {
+        log_warning(r, "cannot read %s/snapshots: %m", store->folders.path);
+        return;
+    }
+    Stored *stored = store->stored.items;
+    size_t expired =
+        retention_count_expired(retention, stored, store->stored.count, measure_disk(store));
+    if (expired == 0)
+        return;
+
+    for (size_t i = 0; i < expired; i++) {
+        FileName file = snapshot_name_format(&stored[i].name);
+        r = SYS(unlinkat(store->folders.snapshots_fd, file.text, 0));
+        if (r < 0 && r != -ENOENT)
+            log_warning(r, "cannot remove %s/snapshots/%s: %m", store->folders.path, file.text);
+    }
+    store->stored.count -= expired;
+    memmove(stored, stored + expired, store->stored.count * sizeof(*stored));
+    store->folder_changed_ns = folder_changed_ns(store);
+}

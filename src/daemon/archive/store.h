@@ -1,0 +1,40 @@
+/*
+ * The snapshots on the disk. Calls block, and come from one thread at a time.
+ *
+ * A spool becomes a snapshot in steps, after any of which the daemon may die: its number is noted,
+ * the snapshot appears whole, and the spool is removed. A spool whose snapshot exists is only
+ * removed, so no sample is counted twice.
+ */
+#pragma once
+
+#include "daemon/archive/folders.h"
+#include "daemon/archive/retention.h"
+
+typedef struct Store Store;
+
+typedef struct History {
+    uint64_t count, bytes;
+    SnapshotName oldest, newest; /* if there are any */
+} History;
+
+/* Takes what `folders` holds. Gives the sequences of the spools left over, in order. */
+int store_new(Store **out, Folders *folders, U64Vec *out_spools, Error *error);
+void store_free(Store *store);
+
+/* These never change, and any thread may use them. */
+const Folders *store_folders(const Store *store);
+
+/* The highest number that any snapshot or spool has had. */
+uint64_t store_last_sequence(const Store *store);
+History store_history(const Store *store);
+
+/*
+ * Makes a snapshot of a spool, and removes SEQUENCE.spool. It returns -ENODATA for a spool with
+ * nothing in it, which is removed too, and -EBADMSG for one of no use, which is set aside. After
+ * other failures, those of exporter_run() among them, the spool stays.
+ */
+int store_add(Store *store, uint64_t sequence, int spool_fd, int cancel_fd, FileName *out,
+              Error *error);
+
+/* Logs its failures. */
+void store_prune(Store *store, const Retention *retention);

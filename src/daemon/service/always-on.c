@@ -1,0 +1,279 @@
+#include "daemon/service/always-on.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/base/units.h"
+#include "daemon/service/schedule.h"
+#include "daemon/service/waiters.h"
+
+#define RESUME_RETRY_NS (60 * NS_PER_S) /* when a pause ends but the events do not open */
+
+struct AlwaysOn {
+    AlwaysOnHooks hooks;
+    Archive *archive;
+    Schedule *schedule;
+    Relay relay;
+    RecordingOptions options; /* as configured, also while paused */
+    bool paused;
+    sd_event_source *pause_end;
+    Waiters for_start, for_snapshot;
+};
+
+static int check_running(const AlwaysOn *always_on, Error *error)
+{
+    return always_on->relay.current ? 0 : ERROR(error, -ESHUTDOWN, "the daemon is stopping");
+}
+
+static void end_if_done(AlwaysOn *always_on)
+{
+    if (always_on->relay.legs.count == 0 && archive_is_idle(always_on->archive))
+        always_on->hooks.ended(always_on->hooks.context, 0);
+}
+
+static void on_started(void *context)
+{
+    AlwaysOn *always_on = context;
+    for (Request *request; (request = waiters_take(&always_on->for_start, 0));)
+        request_finish(request, 0);
+    always_on->hooks.started(always_on->hooks.context);
+}
+
+static int describe_outcome(const AlwaysOn *always_on, const ArchiveOutcome *outcome,
+                            Request *request)
+{
+    if (outcome->code < 0)
+        return ERROR(&request->error, outcome->code, "snapshot %" PRIu64 " is not written: %s",
+                     outcome->sequence, outcome->text);
+    words_append(&request->values, "path=%s/snapshots/%s",
+                 archive_folders(always_on->archive)->path, outcome->text);
+    words_append(&request->values, "sequence=%" PRIu64, outcome->sequence);
+    request->fd = fcntl(outcome->fd, F_DUPFD_CLOEXEC, 0);
+    return 0;
+}
+
+static void on_tried(void *context, const ArchiveOutcome *outcome)
+{
+    AlwaysOn *always_on = context;
+    Request *request = waiters_take(&always_on->for_snapshot, outcome->sequence);
+    if (request)
+        request_finish(request, describe_outcome(always_on, outcome, request));
+    always_on->hooks.stored(always_on->hooks.context);
+    end_if_done(always_on);
+}
+
+static void on_abandoned(void *context, int spool_fd)
+{
+    AlwaysOn *always_on = context;
+    Recording *recording = relay_recording(&always_on->relay);
+    int r = recording ? recording_write_off(recording, spool_fd) : -ESHUTDOWN;
+    if (r < 0)
+        log_warning(r, "cannot count the samples of an abandoned snapshot: %m");
+}
+
+static void on_window(void *context, uint64_t sequence, int spool_fd, UNUSED bool last)
+{
+    AlwaysOn *always_on = context;
+    if (spool_fd >= 0)
+        archive_submit(always_on->archive, sequence, spool_fd);
+    else
+        on_tried(always_on, &(ArchiveOutcome){sequence, -ENOMEM,
+                                              "there was room for it neither on the disk nor in "
+                                              "memory, and its samples count as lost",
+                                              -1});
+}
+
+static void on_schedule(void *context)
+{
+    AlwaysOn *always_on = context;
+    int r = relay_cut(&always_on->relay);
+    if (r < 0 && r != -ESHUTDOWN)
+        log_warning(r, "cannot end the window now, so it runs on: %m");
+}
+
+static int start(AlwaysOn *always_on, const RecordingOptions *options, bool paused, Error *error)
+{
+    RecordingOptions borrowed = *options;
+    borrowed.always_on = true;
+    if (paused)
+        borrowed.events = (TextList){0};
+    return relay_start(&always_on->relay, &borrowed, error);
+}
+
+/* The old one goes first: no sample is taken twice, and the new one finds its counters free. */
+static int restart(AlwaysOn *always_on, const RecordingOptions *options, bool paused, Error *error)
+{
+    relay_stop(&always_on->relay);
+    int r = start(always_on, options, paused, error);
+    if (r >= 0)
+        return 0;
+
+    Error cause = {0};
+    int again = start(always_on, &always_on->options, always_on->paused, &cause);
+    if (again < 0)
+        always_on->hooks.ended(always_on->hooks.context,
+                               log_error(again, "cannot go on: %s", error_text(&cause, again)));
+    return r;
+}
+
+static bool lists_equal(const TextList *a, const TextList *b)
+{
+    bool equal = a->count == b->count;
+    for (size_t i = 0; equal && i < a->count; i++)
+        equal = text_equal(a->items[i], b->items[i]);
+    return equal;
+}
+
+static bool options_equal(const RecordingOptions *a, const RecordingOptions *b)
+{
+    return lists_equal(&a->events, &b->events) && a->frequency_hz == b->frequency_hz &&
+           a->period == b->period && memcmp(&a->cpus, &b->cpus, sizeof(a->cpus)) == 0 &&
+           a->call_graph == b->call_graph && a->stack_copy_bytes == b->stack_copy_bytes &&
+           a->bytes == b->bytes && a->separate_cpu == b->separate_cpu &&
+           lists_equal(&a->labels, &b->labels) && lists_equal(&a->include, &b->include) &&
+           lists_equal(&a->exclude, &b->exclude) &&
+           lists_equal(&a->debug_directories, &b->debug_directories) &&
+           a->memory_bytes == b->memory_bytes;
+}
+
+int always_on_configure(AlwaysOn *always_on, const Settings *settings, Error *error)
+{
+    TRY(check_running(always_on, error));
+    if (!options_equal(&always_on->options, &settings->recording)) {
+        CLEANUP(recording_options_deinit) RecordingOptions options;
+        TRY(recording_options_copy(&options, &settings->recording));
+        TRY(restart(always_on, &options, always_on->paused, error));
+        recording_options_deinit(&always_on->options);
+        always_on->options = TAKE(options);
+    }
+    archive_set_retention(always_on->archive, settings->retention);
+    return schedule_set_interval(always_on->schedule, settings->interval_ns);
+}
+
+static int end_pause_after(AlwaysOn *always_on, uint64_t span_ns)
+{
+    uint64_t end_us = (clock_ns(CLOCK_BOOTTIME) + span_ns) / NS_PER_US;
+    TRY(sd_event_source_set_time(always_on->pause_end, end_us));
+    return sd_event_source_set_enabled(always_on->pause_end,
+                                       span_ns > 0 ? SD_EVENT_ONESHOT : SD_EVENT_OFF);
+}
+
+int always_on_pause(AlwaysOn *always_on, uint64_t span_ns, Error *error)
+{
+    TRY(check_running(always_on, error));
+    if (!always_on->paused)
+        TRY(restart(always_on, &always_on->options, true, error));
+    always_on->paused = true;
+    log_info("paused %s%s", span_ns > 0 ? "for " : "until resumed",
+             span_ns > 0 ? units_format_span(span_ns).text : "");
+    return end_pause_after(always_on, span_ns);
+}
+
+int always_on_resume(AlwaysOn *always_on, Error *error)
+{
+    TRY(check_running(always_on, error));
+    if (!always_on->paused)
+        return 0;
+    TRY(restart(always_on, &always_on->options, false, error));
+    always_on->paused = false;
+    log_info("resumed");
+    return end_pause_after(always_on, 0);
+}
+
+static int on_pause_end(UNUSED sd_event_source *source, UNUSED uint64_t now_us, void *context)
+{
+    Error error = {0};
+    int r = always_on_resume(context, &error);
+    if (r >= 0 || r == -ESHUTDOWN)
+        return 0;
+    log_error(r, "cannot resume, and will try again: %s", error_text(&error, r));
+    return end_pause_after(context, RESUME_RETRY_NS);
+}
+
+void always_on_stop(AlwaysOn *always_on)
+{
+    relay_stop(&always_on->relay);
+    archive_retry_now(always_on->archive);
+}
+
+int always_on_await_start(AlwaysOn *always_on, Request *request)
+{
+    /* The change itself has been made, so a request that cannot wait is answered early. */
+    if (always_on->relay.started || waiters_reserve(&always_on->for_start, request) < 0)
+        return 0;
+    return waiters_add(&always_on->for_start, request, 0);
+}
+
+int always_on_snapshot(AlwaysOn *always_on, Request *request)
+{
+    TRY(check_running(always_on, &request->error));
+    TRY(waiters_reserve(&always_on->for_snapshot, request));
+    uint64_t sequence = always_on->relay.sequence;
+    TRY(relay_cut(&always_on->relay));
+    return waiters_add(&always_on->for_snapshot, request, sequence);
+}
+
+void always_on_get_status(AlwaysOn *always_on, AlwaysOnStatus *out)
+{
+    *out = (AlwaysOnStatus){
+        .paused = always_on->paused,
+        .next_snapshot_ns = schedule_next_ns(always_on->schedule),
+        .totals = relay_totals(&always_on->relay),
+        .archive = always_on->archive,
+    };
+    uint64_t end_us;
+    if (sd_event_source_get_enabled(always_on->pause_end, NULL) > 0 &&
+        sd_event_source_get_time(always_on->pause_end, &end_us) >= 0)
+        out->resume_ns = realtime_ns() - clock_ns(CLOCK_BOOTTIME) + end_us * NS_PER_US;
+
+    Recording *recording = relay_recording(&always_on->relay);
+    if (recording) {
+        out->taps = recording_taps(recording);
+        recording_get_stats(recording, &out->recording);
+    }
+}
+
+void always_on_free(AlwaysOn *always_on)
+{
+    if (!always_on)
+        return;
+    waiters_deinit(&always_on->for_start);
+    waiters_deinit(&always_on->for_snapshot);
+    sd_event_source_disable_unref(always_on->pause_end);
+    schedule_free(always_on->schedule);
+    relay_deinit(&always_on->relay);
+    archive_free(always_on->archive);
+    recording_options_deinit(&always_on->options);
+    free(always_on);
+}
+
+DEFINE_CLEANUP(AlwaysOn, always_on_free)
+
+int always_on_new(AlwaysOn **out, const AlwaysOnPlan *plan, Error *error)
+{
+    CLEANUP(always_on_freep) AlwaysOn *always_on = calloc(1, sizeof(*always_on));
+    if (!always_on)
+        return -ENOMEM;
+    always_on->hooks = plan->hooks;
+    TRY(recording_options_copy(&always_on->options, &plan->settings->recording));
+    TRY(archive_new(&always_on->archive, plan->loop, plan->folders,
+                    (ArchiveHooks){on_tried, on_abandoned, always_on}, error));
+    TRY(schedule_new(&always_on->schedule, plan->loop, on_schedule, always_on));
+    TRY(sd_event_add_time(plan->loop, &always_on->pause_end, CLOCK_BOOTTIME, 0, 1, on_pause_end,
+                          always_on));
+    TRY(end_pause_after(always_on, 0));
+
+    always_on->relay = (Relay){
+        .loop = plan->loop,
+        .machine = plan->machine,
+        .spool_dir_fd = archive_folders(always_on->archive)->spool_fd,
+        .sequence = archive_last_sequence(always_on->archive),
+        .hooks = {.started = on_started, .window = on_window, .context = always_on},
+    };
+    TRY(start(always_on, &always_on->options, false, error));
+    TRY(always_on_configure(always_on, plan->settings, error));
+    *out = TAKE(always_on);
+    return 0;
+}

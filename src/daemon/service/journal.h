@@ -1,0 +1,8 @@
+/* Where the daemon's messages go. */
+#pragma once
+
+/*
+ * To the journal, with fields, if standard error leads there; else to standard error. Each place in
+ * the code may log a burst of messages and then rests, so no client or process can flood the log.
+ */
+void journal_configure(int max_level);

@@ -1,0 +1,40 @@
+/* perfsnapd: reads its flags and settings, and runs the service. */
+#include "common/base/log.h"
+#include "config.h"
+#include "daemon/service/journal.h"
+#include "daemon/service/service.h"
+
+enum { EXIT_USAGE = 2 };
+
+static int run(const Flags *flags, Error *error)
+{
+    CLEANUP(settings_deinit) Settings settings;
+    TRY(flags_load_settings(flags, &settings, error));
+    if (flags->mode == MODE_CHECK)
+        return 0;
+    journal_configure(flags->mode == MODE_PRIVATE ? MIN(settings.log_level, LOG_WARNING)
+                                                  : settings.log_level);
+    return service_run(flags, &settings, error);
+}
+
+int main(int argc, char **argv)
+{
+    CLEANUP(flags_deinit) Flags flags = {0};
+    Error error = {0};
+    int r = flags_parse(argc, argv, &flags, &error);
+    if (r < 0) {
+        log_error(r, "%s", error_text(&error, r));
+        fputs("Try \"perfsnapd --help\".\n", stderr);
+        return r == -ENOMEM ? EXIT_FAILURE : EXIT_USAGE;
+    }
+
+    if (flags.mode == MODE_HELP)
+        flags_print_help(stdout);
+    else if (flags.mode == MODE_VERSION)
+        puts("perfsnapd " PERFSNAP_VERSION);
+    else
+        r = run(&flags, &error);
+    if (r < 0)
+        log_error(r, "%s", error_text(&error, r));
+    return r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}

@@ -1,0 +1,112 @@
+#include "daemon/service/relay.h"
+
+struct Leg {
+    Relay *relay;
+    Recording *recording;
+};
+
+static void leg_free(Leg *leg)
+{
+    recording_free(leg->recording);
+    free(leg);
+}
+
+void relay_deinit(Relay *relay)
+{
+    VEC_FOREACH (leg, &relay->legs)
+        leg_free(*leg);
+    VEC_DEINIT(&relay->legs);
+    relay->current = NULL;
+}
+
+void sample_totals_add(SampleTotals *totals, Recording *recording)
+{
+    RecordingStats stats = {0};
+    recording_get_stats(recording, &stats);
+    for (size_t i = 0; i < ARRAY_LEN(stats.events); i++) {
+        totals->samples += stats.events[i].samples;
+        totals->lost += stats.events[i].lost;
+        totals->throttled += stats.events[i].throttled;
+    }
+    totals->lost_changes += stats.lost_changes;
+    totals->user_stacks += stats.user_stacks;
+    totals->truncated_stacks += stats.truncated_stacks;
+    totals->reduced_samples += stats.reduced_samples;
+    totals->spool_failures += stats.spool_failures;
+}
+
+static void on_started(void *context)
+{
+    Leg *leg = context;
+    Relay *relay = leg->relay;
+    if (leg != relay->current)
+        return;
+    relay->started = true;
+    relay->hooks.started(relay->hooks.context);
+}
+
+static void on_window(void *context, uint64_t sequence, int spool_fd, bool last)
+{
+    Leg *leg = context;
+    Relay *relay = leg->relay;
+    if (last) {
+        sample_totals_add(&relay->finished, leg->recording);
+        VEC_FOREACH (slot, &relay->legs)
+            if (*slot == leg)
+                *slot = relay->legs.items[--relay->legs.count];
+        leg_free(leg);
+    }
+    relay->hooks.window(relay->hooks.context, sequence, spool_fd, last);
+}
+
+int relay_start(Relay *relay, const RecordingOptions *options, Error *error)
+{
+    AUTO_FREE Leg *leg = calloc(1, sizeof(*leg));
+    if (!leg)
+        return -ENOMEM;
+    TRY(VEC_RESERVE(&relay->legs, 1));
+    leg->relay = relay;
+
+    RecordingPlan plan = {
+        .loop = relay->loop,
+        .machine = relay->machine,
+        .options = options,
+        .holder = "the always-on recording",
+        .spool_dir_fd = relay->spool_dir_fd,
+        .sequence = relay->sequence + 1,
+        .hooks = {.started = on_started, .window = on_window, .context = leg},
+    };
+    TRY(recording_new(&leg->recording, &plan, error));
+    relay->sequence++;
+    relay->current = relay->legs.items[relay->legs.count++] = TAKE(leg);
+    return 0;
+}
+
+void relay_stop(Relay *relay)
+{
+    relay->started = false;
+    if (relay->current)
+        recording_stop(TAKE(relay->current)->recording);
+}
+
+int relay_cut(Relay *relay)
+{
+    if (!relay->current)
+        return -ESHUTDOWN;
+    TRY(recording_cut(relay->current->recording, relay->sequence + 1));
+    relay->sequence++;
+    return 0;
+}
+
+Recording *relay_recording(const Relay *relay)
+{
+    return relay->current ? relay->current->recording : NULL;
+}
+
+SampleTotals relay_totals(const Relay *relay)
+{
+    SampleTotals totals = relay->finished;
+    VEC_FOREACH (leg, &relay->legs)
+        sample_totals_add(&totals, (*leg)->recording);
+    return totals;
+}

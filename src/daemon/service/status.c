@@ -1,0 +1,203 @@
+#include "daemon/service/status.h"
+
+#include <inttypes.h>
+
+#include "common/base/clock.h"
+#include "config.h"
+#include "daemon/service/cost.h"
+#include "daemon/service/service.h"
+
+typedef struct Figure {
+    const char *key;    /* in the reply; one that ends in `_ns` is seconds to Prometheus */
+    const char *metric; /* after `perfsnap_`; one that ends in `_total` is a counter */
+    const char *help;
+    uint64_t value;
+} Figure;
+
+typedef void FigureSink(const Figure *figure, Buffer *out);
+
+static uint64_t count_unsampled(const Taps *taps)
+{
+    CpuSet cpus = {0};
+    for (size_t i = 0; taps && i < taps_event_count(taps); i++)
+        CPUSET_FOREACH (cpu, &taps_event(taps, i)->unsampled)
+            cpuset_add(&cpus, cpu);
+    return (uint64_t)cpuset_count(&cpus);
+}
+
+static void emit(const Figure *figures, size_t count, FigureSink *sink, Buffer *out)
+{
+    for (size_t i = 0; i < count; i++)
+        sink(&figures[i], out);
+}
+
+static void emit_sampling(const AlwaysOnStatus *status, FigureSink *sink, Buffer *out)
+{
+    const SampleTotals *totals = &status->totals;
+    const Figure figures[] = {
+        {"paused", "paused", "1 while the always-on recording is paused", status->paused},
+        {"samples", "samples_total", "Samples taken", totals->samples},
+        {"lost", "lost_samples_total", "Samples lost", totals->lost},
+        {"throttled", "throttled_total", "Times the kernel throttled a counter", totals->throttled},
+        {"lost_changes", "lost_changes_total", "Fork, exec, mmap and exit records lost",
+         totals->lost_changes},
+        {"user_stacks", "user_stacks_total", "User stacks walked", totals->user_stacks},
+        {"truncated_stacks", "truncated_stacks_total", "User stacks that stopped short of the root",
+         totals->truncated_stacks},
+        {"reduced_samples", "reduced_samples_total", "Samples that lost detail at the memory cap",
+         totals->reduced_samples},
+        {"unsampled_cpus", "unsampled_cpus", "CPUs on which an event has no counter",
+         count_unsampled(status->taps)},
+        {"named_samples", "named_samples", "Samples with a name, in the last window",
+         status->recording.named_samples},
+        {"unnamed_samples", "unnamed_samples", "Samples without a name, in the last window",
+         status->recording.unnamed_samples},
+        {"spool_failures", "spool_failures_total", "Failed writes to the spool",
+         totals->spool_failures},
+    };
+    emit(figures, ARRAY_LEN(figures), sink, out);
+}
+
+static void emit_archive(const ArchiveStats *stats, FigureSink *sink, Buffer *out)
+{
+    const History *history = &stats->history;
+    const Figure figures[] = {
+        {"snapshots_written", "snapshots_written_total", "Snapshots written", stats->written},
+        {"snapshots_failed", "snapshots_failed_total", "Failed tries to write a snapshot",
+         stats->failures},
+        {"snapshots_abandoned", "snapshots_abandoned_total", "Snapshots given up on",
+         stats->abandoned},
+        {"snapshots_waiting", "snapshots_waiting", "Windows that wait to be written",
+         stats->backlog},
+        {"history_snapshots", "history_snapshots", "Snapshots kept", history->count},
+        {"history_bytes", "history_bytes", "Size of the snapshots kept", history->bytes},
+        {"history_start_ns", "history_start_timestamp_seconds", "Start of the oldest snapshot",
+         history->oldest.start_s * NS_PER_S},
+        {"last_snapshot_ns", "last_snapshot_timestamp_seconds", "End of the newest snapshot",
+         history->newest.end_s * NS_PER_S},
+    };
+    emit(figures, ARRAY_LEN(figures), sink, out);
+}
+
+static void emit_figures(const Service *service, const AlwaysOnStatus *status, FigureSink *sink,
+                         Buffer *out)
+{
+    emit_sampling(status, sink, out);
+    if (status->archive)
+        emit_archive(archive_stats(status->archive), sink, out);
+
+    Cost cost = cost_measure();
+    const Figure figures[] = {
+        {"uptime_ns", "uptime_seconds", "Time since the daemon started",
+         clock_ns(CLOCK_BOOTTIME) - service->started_ns},
+        {"cpu_ns", "cpu_seconds_total", "CPU time of the daemon and its workers", cost.cpu_ns},
+        {"resident_bytes", "resident_bytes", "Resident memory of the daemon and its workers",
+         cost.resident_bytes},
+        {"recording_bytes", "recording_bytes", "What counts against MemoryMax=",
+         status->recording.memory_bytes},
+    };
+    emit(figures, ARRAY_LEN(figures), sink, out);
+}
+
+static void append_word(const Figure *figure, Buffer *out)
+{
+    words_append(out, "%s=%" PRIu64, figure->key, figure->value);
+}
+
+static void append_metric(const Figure *figure, Buffer *out)
+{
+    const char *name = figure->metric;
+    buffer_printf(out, "# HELP perfsnap_%s %s.\n# TYPE perfsnap_%s %s\nperfsnap_%s ", name,
+                  figure->help, name, text_ends_with(name, "_total") ? "counter" : "gauge", name);
+    if (text_ends_with(figure->key, "_ns"))
+        buffer_printf(out, "%.3f\n", (double)figure->value / (double)NS_PER_S);
+    else
+        buffer_printf(out, "%" PRIu64 "\n", figure->value);
+}
+
+void status_format_metrics(Service *service, Buffer *out)
+{
+    AlwaysOnStatus status;
+    always_on_get_status(service->always_on, &status);
+    emit_figures(service, &status, append_metric, out);
+}
+
+void status_add_events(Request *request, const Taps *taps, const RecordingStats *stats)
+{
+    for (size_t i = 0; taps && i < taps_event_count(taps); i++) {
+        const TapsEvent *event = taps_event(taps, i);
+        CLEANUP(buffer_deinit) Buffer unsampled = {0};
+        cpuset_format(&event->unsampled, &unsampled);
+
+        Buffer *row = request_add_row(request);
+        row->failed |= unsampled.failed;
+        words_append(row, "event=%s", event->name);
+        words_append(row, "frequency=%" PRIu64, event->frequency_hz);
+        words_append(row, "period=%" PRIu64, event->period);
+        words_append(row, "unsampled=%s", buffer_text(&unsampled));
+        if (!stats)
+            continue;
+        words_append(row, "samples=%" PRIu64, stats->events[i].samples);
+        words_append(row, "lost=%" PRIu64, stats->events[i].lost);
+        words_append(row, "throttled=%" PRIu64, stats->events[i].throttled);
+    }
+}
+
+/* Paths, and what others run, are not for everyone. */
+static void add_confidential(Request *request, const AlwaysOnStatus *status)
+{
+    Buffer *values = &request->values;
+    const char *state = archive_folders(status->archive)->path;
+    const ArchiveStats *stats = archive_stats(status->archive);
+    words_append(values, "snapshots=%s/snapshots", state);
+    if (stats->history.count > 0)
+        words_append(values, "last_snapshot=%s/snapshots/%s", state,
+                     snapshot_name_format(&stats->history.newest).text);
+    if (stats->failure.text[0] != '\0')
+        words_append(values, "failure=%s", stats->failure.text);
+    words_append(values, "connections=%zu", server_connection_count(request->service->server));
+    words_append(values, "recordings=%u", request->service->client_recordings);
+
+    for (size_t i = 0; i < UNNAMED_MODULES_SHOWN; i++) {
+        if (status->recording.unnamed[i].samples == 0)
+            continue;
+        Buffer *row = request_add_row(request);
+        words_append(row, "unnamed=%s", status->recording.unnamed[i].module);
+        words_append(row, "build_id=%s", status->recording.unnamed[i].build_id);
+        words_append(row, "samples=%" PRIu64, status->recording.unnamed[i].samples);
+    }
+}
+
+static const char *state_name(const Service *service, const AlwaysOnStatus *status)
+{
+    if (service->stopping)
+        return "stopping";
+    if (status->paused)
+        return "paused";
+    return status->taps && taps_event_count(status->taps) > 0 ? "sampling" : "idle";
+}
+
+int request_status(Request *request)
+{
+    static const char *const call_graphs[] = {
+        [CALL_GRAPH_NONE] = "none", [CALL_GRAPH_FP] = "fp", [CALL_GRAPH_DWARF] = "dwarf"};
+    Service *service = request->service;
+    AlwaysOnStatus status = {0};
+    if (service->always_on)
+        always_on_get_status(service->always_on, &status);
+
+    Buffer *values = &request->values;
+    words_append(values, "version=%s", PERFSNAP_VERSION);
+    words_append(values, "pid=%d", getpid());
+    words_append(values, "state=%s", state_name(service, &status));
+    words_append(values, "call_graph=%s", call_graphs[service->settings.recording.call_graph]);
+    words_append(values, "interval_ns=%" PRIu64, service->settings.interval_ns);
+    words_append(values, "next_snapshot_ns=%" PRIu64, status.next_snapshot_ns);
+    words_append(values, "resume_ns=%" PRIu64, status.resume_ns);
+    emit_figures(service, &status, append_word, values);
+
+    status_add_events(request, status.taps, &status.recording);
+    if (request->peer.level >= LEVEL_USE && status.archive)
+        add_confidential(request, &status);
+    return 0;
+}

@@ -1,0 +1,56 @@
+/* The daemon's settings. One table describes them for the files, the flags and `record`. */
+#pragma once
+
+#include <limits.h>
+
+#include "daemon/archive/retention.h"
+#include "daemon/control/peer.h"
+#include "daemon/recording/options.h"
+
+#define DEFAULT_CONFIG "/etc/perfsnap/perfsnap.conf"
+
+typedef struct Settings {
+    RecordingOptions recording;
+    char socket[PATH_MAX], state_directory[PATH_MAX];
+    char metrics_file[PATH_MAX]; /* empty for none */
+    uint64_t interval_ns;        /* 0 for snapshots on request only */
+    Retention retention;
+    Access access;
+    int log_level;
+} Settings;
+
+/* The defaults, but with no event. */
+void settings_init(Settings *settings);
+void settings_deinit(Settings *settings);
+
+/* After the last value: settles the events, and the choice of frequency or period. */
+int settings_finish(Settings *settings, Error *error);
+
+typedef enum SettingKind {
+    SETTING_SINGLE,
+    SETTING_LIST,   /* each value adds to it */
+    SETTING_PATH,   /* absolute in a file */
+    SETTING_SWITCH, /* its flag needs no value */
+} SettingKind;
+
+typedef struct Setting {
+    const char *key;  /* in a file */
+    const char *flag; /* without the dashes */
+    char letter;      /* of the short flag, or 0 */
+    SettingKind kind;
+    size_t offset, size; /* in Settings */
+    int (*parse)(const char *value, void *field, Error *error);
+    const char *argument, *help;
+} Setting;
+
+/* Ends with a NULL key. */
+extern const Setting setting_table[];
+
+/* By key or flag, in any letter case, with or without `-`, `_` and spaces. NULL if unknown. */
+const Setting *setting_find(const char *name);
+
+/* An empty value restores the default. The sentence of a failure does not name the setting. */
+int setting_apply(const Setting *setting, const char *value, Settings *settings, Error *error);
+
+/* Copies one setting that is not a list, and returns whether that changed `to`. */
+bool setting_copy(const Setting *setting, Settings *to, const Settings *from);

@@ -122,9 +122,9 @@ static void abandon(Archive *archive, Window window)
     closep(&window.memory_fd);
     unlinkat(archive_folders(archive)->spool_fd, spool_name_format(window.sequence).text, 0);
     report_loss(archive, window.sequence, spool_fd);
-    archive->hooks.tried(archive->hooks.context,
-                         &(ArchiveOutcome){window.sequence, -ENOBUFS,
-                                           "too many snapshots wait to be written", -1});
+    archive->hooks.tried(
+        archive->hooks.context,
+        &(ArchiveOutcome){window.sequence, -ENOBUFS, "too many snapshots wait to be written", -1});
 }
 
 /* The oldest window that counts against a bound which is exceeded, or NULL. */
@@ -262,9 +262,9 @@ static void finish_errand(Job *job)
     proceed(archive);
 
     const char *text = errand.code < 0 ? error_text(&errand.error, errand.code) : errand.name.text;
-    archive->hooks.tried(archive->hooks.context, &(ArchiveOutcome){errand.window.sequence,
-                                                                   errand.code, text,
-                                                                   errand.snapshot_fd});
+    archive->hooks.tried(
+        archive->hooks.context,
+        &(ArchiveOutcome){errand.window.sequence, errand.code, text, errand.snapshot_fd});
     close_errand(&errand);
 }
 

@@ -60,7 +60,8 @@ int folders_open(Folders *folders, const char *path, gid_t group, Error *error)
     int r = set_up(folders, path, group);
     if (r == -EWOULDBLOCK)
         return ERROR(error, -EBUSY,
-                     "another daemon already uses %s; stop it, or choose another --state-dir", path);
+                     "another daemon already uses %s; stop it, or choose another --state-dir",
+                     path);
     if (r < 0)
         return ERROR(error, r, "cannot use %s: %m; choose another --state-dir", path);
     return 0;

@@ -19,7 +19,8 @@ typedef struct Folders {
     mode_t snapshot_mode;
 } Folders;
 
-#define FOLDERS_CLOSED ((Folders){.state_fd = -1, .snapshots_fd = -1, .spool_fd = -1, .lock_fd = -1})
+#define FOLDERS_CLOSED                                                                             \
+    ((Folders){.state_fd = -1, .snapshots_fd = -1, .spool_fd = -1, .lock_fd = -1})
 
 void folders_deinit(Folders *folders);
 

@@ -194,7 +194,8 @@ static int publish(Store *store, const SnapshotName *name, int xml_fd)
     TRY(save_ledger(store, name));
     TRY(scan_if_changed(store));
     TRY(VEC_RESERVE(&store->stored, 1));
-    TRY(files_publish(store->folders.snapshots_fd, file.text, xml_fd, store->folders.snapshot_mode));
+    TRY(files_publish(store->folders.snapshots_fd, file.text, xml_fd,
+                      store->folders.snapshot_mode));
 
     size_t count = store->stored.count;
     if (note_file(store, file.text) > 0) {

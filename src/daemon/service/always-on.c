@@ -144,6 +144,7 @@ int always_on_configure(AlwaysOn *always_on, const Settings *settings, Error *er
     if (!options_equal(&always_on->options, &settings->recording)) {
         CLEANUP(recording_options_deinit) RecordingOptions options;
         TRY(recording_options_copy(&options, &settings->recording));
+        TRY(taps_check(&options, true, error));
         TRY(restart(always_on, &options, always_on->paused, error));
         recording_options_deinit(&always_on->options);
         always_on->options = TAKE(options);

@@ -72,14 +72,15 @@ static void answer(ClientRecording *client, int result, const Error *error)
         error_format(&request->error, 0, "cannot export the recording: %s",
                      error_text(error, result));
     if (client->finishing)
-        request_drop_held(request, client);
+        request_release(request, client);
     request_finish(request, MIN(result, 0));
 }
 
 static void run_export(Job *job)
 {
     Export *export = CONTAINER_OF(job, Export, job);
-    export->result = exporter_run(export->spool_fd, export->gzip, export->cancel_fd, &export->error);
+    export->result =
+        exporter_run(export->spool_fd, export->gzip, export->cancel_fd, &export->error);
 }
 
 static void finish_export(Job *job)
@@ -172,8 +173,9 @@ static int apply_argument(const char *word, Settings *settings, Error *error)
 
 static int read_options(Request *request, Settings *settings)
 {
-    static const char *const keys[] = {"event", "frequency",    "period", "cpus",    "call-graph",
-                                       "stack-size", "bytes", "separate-cpu", "pid",    "on-exec", NULL};
+    static const char *const keys[] = {"event",      "frequency",  "period", "cpus",
+                                       "call-graph", "stack-size", "bytes",  "separate-cpu",
+                                       "pid",        "on-exec",    NULL};
     RecordingOptions *options = &settings->recording;
     TRY(request_check_keys(request, keys));
     TRY(inherit_options(&request->service->settings.recording, options));
@@ -222,7 +224,7 @@ int request_record(Request *request)
 
     int r = start_recording(client, &settings.recording, request);
     if (r < 0) {
-        request_drop_held(request, client);
+        request_release(request, client);
         return r;
     }
     client->waiting = request;

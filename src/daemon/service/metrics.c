@@ -60,7 +60,8 @@ static int on_timer(sd_event_source *source, UNUSED uint64_t now_us, void *conte
     metrics->outdated = metrics->writing;
     Writing *writing = metrics->writing ? NULL : calloc(1, sizeof(*writing));
     if (writing) {
-        writing->job = (Job){.run = run_writing, .finish = finish_writing, .destroy = destroy_writing};
+        writing->job =
+            (Job){.run = run_writing, .finish = finish_writing, .destroy = destroy_writing};
         writing->metrics = metrics;
         memcpy(writing->path, path, sizeof(writing->path));
         status_format_metrics(metrics->service, &writing->text);

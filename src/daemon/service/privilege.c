@@ -3,13 +3,10 @@
 #include <fcntl.h>
 #include <sys/capability.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 
 #include "common/base/io.h"
 
 #define CAPABILITY(name) (UINT64_C(1) << (name))
-
-enum { DESCRIPTORS_WANTED = 65536 }; /* for counters on the largest machines, files and clients */
 
 static bool holds(cap_t held, cap_value_t capability)
 {
@@ -21,7 +18,8 @@ static bool holds(cap_t held, cap_value_t capability)
 static bool counters_need_admin(void)
 {
     char level[16];
-    return io_read_line(AT_FDCWD, "/proc/sys/kernel/perf_event_paranoid", level, sizeof(level)) < 0 ||
+    return io_read_line(AT_FDCWD, "/proc/sys/kernel/perf_event_paranoid", level, sizeof(level)) <
+               0 ||
            strtol(level, NULL, 10) > 2;
 }
 
@@ -33,7 +31,8 @@ static uint64_t needed_capabilities(cap_t held)
                       | CAPABILITY(CAP_SYS_PTRACE)         /* others' maps and root folders */
                       | CAPABILITY(CAP_DAC_READ_SEARCH)    /* others' programs */
                       | CAPABILITY(CAP_CHECKPOINT_RESTORE) /* /proc/PID/map_files */
-                      | CAPABILITY(CAP_SETUID) | CAPABILITY(CAP_SETGID); /* to act as a lesser user */
+                      | CAPABILITY(CAP_SETUID) |
+                      CAPABILITY(CAP_SETGID); /* to act as a lesser user */
     if (counters_need_admin() || !holds(held, CAP_PERFMON) || !holds(held, CAP_CHECKPOINT_RESTORE))
         needed |= CAPABILITY(CAP_SYS_ADMIN);
 
@@ -68,11 +67,6 @@ static int drop_capabilities(void)
 
 int privilege_reduce(Error *error)
 {
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < DESCRIPTORS_WANTED) {
-        limit.rlim_cur = MIN(limit.rlim_max, DESCRIPTORS_WANTED);
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
     int r = drop_capabilities();
     return r < 0 ? ERROR(error, r, "cannot give up capabilities: %m") : 0;
 }

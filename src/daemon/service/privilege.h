@@ -4,7 +4,7 @@
 #include "common/base/error.h"
 
 /*
- * Gives up for good every capability that the job does not need, and raises the limit on
- * descriptors. Capabilities belong to a thread, so call it before any other starts.
+ * Gives up for good every capability that the job does not need. Capabilities belong to a thread,
+ * so call it before any other starts.
  */
 int privilege_reduce(Error *error);

@@ -20,7 +20,7 @@ typedef struct Relay {
     sd_event *loop;
     Machine *machine;
     int spool_dir_fd;
-    uint64_t sequence; /* of the latest window */
+    uint64_t sequence;    /* of the latest window */
     RecordingHooks hooks; /* `started` is for the current recording; `window` frees nothing */
 
     Leg *current; /* NULL once stopped */

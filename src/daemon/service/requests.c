@@ -66,6 +66,8 @@ const RequestType request_table[] = {
     {"take", "ID [gzip=yes]", 1, 2, LEVEL_USE, request_take, "sends its XML so far, and goes on"},
     {"finish", "ID [gzip=yes]", 1, 2, LEVEL_USE, request_finish_recording,
      "sends the rest of its XML, and ends it"},
+    {"resolve", "EVENTS...", 1, ARGUMENTS_ANY, LEVEL_USE, request_resolve,
+     "splits lists of events, and tells how each is counted"},
     {"allocate", "event=NAME cpu=CPU|pid=PID [pmc=PMC]", 1, ARGUMENTS_ANY, LEVEL_USE,
      request_allocate, "takes a counter"},
     {"start", "ID", 1, 1, LEVEL_USE, request_start, "starts it"},

@@ -93,8 +93,8 @@ static void emit_figures(const Service *service, const AlwaysOnStatus *status, F
         {"cpu_ns", "cpu_seconds_total", "CPU time of the daemon and its workers", cost.cpu_ns},
         {"resident_bytes", "resident_bytes", "Resident memory of the daemon and its workers",
          cost.resident_bytes},
-        {"recording_bytes", "recording_bytes", "What counts against MemoryMax=",
-         status->recording.memory_bytes},
+        {"recording_bytes", "recording_bytes",
+         "What counts against MemoryMax=", status->recording.memory_bytes},
     };
     emit(figures, ARRAY_LEN(figures), sink, out);
 }
@@ -135,6 +135,8 @@ void status_add_events(Request *request, const Taps *taps, const RecordingStats 
         words_append(row, "frequency=%" PRIu64, event->frequency_hz);
         words_append(row, "period=%" PRIu64, event->period);
         words_append(row, "unsampled=%s", buffer_text(&unsampled));
+        if (event->note[0] != '\0')
+            words_append(row, "note=%s", event->note);
         if (!stats)
             continue;
         words_append(row, "samples=%" PRIu64, stats->events[i].samples);

@@ -13,7 +13,7 @@ enum { LINE_MAX_BYTES = 2 * PATH_MAX };
 typedef struct Parser {
     const char *next, *end;
     int line;
-    EventCheck *check_event;
+    OptionsCheck *check;
     Settings *settings;
     Error *error;
     int code; /* of the first failure, which ends the parse at `line` */
@@ -97,10 +97,10 @@ static int apply_value(Parser *parser, const Setting *setting, const char *typed
     TRY(unwrap_value(value, parser->error));
     if (setting->kind == SETTING_PATH && value[0] != '\0' && value[0] != '/')
         return ERROR(parser->error, -EINVAL, "\"%s\" is not an absolute path", value);
-    if (parser->check_event && text_equal(setting->key, "Event") && value[0] != '\0' &&
-        strcasecmp(value, "none") != 0)
-        TRY(parser->check_event(value, parser->error));
-    return setting_apply(setting, value, parser->settings, parser->error);
+    TRY(setting_apply(setting, value, parser->settings, parser->error));
+    if (parser->check && (text_equal(setting->key, "Event") || text_equal(setting->key, "Cpus")))
+        return parser->check(&parser->settings->recording, parser->error);
+    return 0;
 }
 
 static int refuse_key(const char *key, Error *error)
@@ -139,7 +139,7 @@ static int on_value(void *context, const char *section, const char *key, const c
     return true;
 }
 
-int config_parse(const char *name, const char *text, size_t size, EventCheck *check_event,
+int config_parse(const char *name, const char *text, size_t size, OptionsCheck *check,
                  Settings *settings, Error *error)
 {
 #ifdef HAVE_INI_OPTIONS /* Debian's inih; any other has shorter lines, and no " ;" in quotes */
@@ -147,11 +147,8 @@ int config_parse(const char *name, const char *text, size_t size, EventCheck *ch
     ini_allow_inline_comments = false;
 #endif
     Error cause = {0};
-    Parser parser = {.next = text,
-                     .end = text + size,
-                     .check_event = check_event,
-                     .settings = settings,
-                     .error = &cause};
+    Parser parser = {
+        .next = text, .end = text + size, .check = check, .settings = settings, .error = &cause};
     if (size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0)
         parser.next += 3;
 
@@ -167,7 +164,7 @@ int config_parse(const char *name, const char *text, size_t size, EventCheck *ch
     return 0;
 }
 
-static int load_file(const char *path, EventCheck *check_event, Settings *settings, Error *error)
+static int load_file(const char *path, OptionsCheck *check, Settings *settings, Error *error)
 {
     CLEANUP(buffer_deinit) Buffer text = {0};
     int r = io_read_file(AT_FDCWD, path, FILE_MAX_BYTES, &text);
@@ -175,7 +172,7 @@ static int load_file(const char *path, EventCheck *check_event, Settings *settin
         return ERROR(error, r, "%s: a file of settings holds at most 1 MB", path);
     if (r < 0)
         return ERROR(error, r, "cannot read %s: %m", path);
-    return config_parse(path, buffer_text(&text), text.size, check_event, settings, error);
+    return config_parse(path, buffer_text(&text), text.size, check, settings, error);
 }
 
 static int compare_names(const void *a, const void *b)
@@ -183,7 +180,7 @@ static int compare_names(const void *a, const void *b)
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-static int load_drop_ins(const char *main_path, EventCheck *check_event, Settings *settings,
+static int load_drop_ins(const char *main_path, OptionsCheck *check, Settings *settings,
                          Error *error)
 {
     CLEANUP(buffer_deinit) Buffer path = {0};
@@ -206,14 +203,14 @@ static int load_drop_ins(const char *main_path, EventCheck *check_event, Setting
         buffer_truncate(&path, folder_length);
         buffer_printf(&path, "/%s", *name);
         TRY(buffer_status(&path));
-        TRY(load_file(path.data, check_event, settings, error));
+        TRY(load_file(path.data, check, settings, error));
     }
     return 0;
 }
 
-int config_load(const char *path, EventCheck *check_event, Settings *settings, Error *error)
+int config_load(const char *path, OptionsCheck *check, Settings *settings, Error *error)
 {
     if (path || access(DEFAULT_CONFIG, F_OK) == 0 || errno != ENOENT)
-        TRY(load_file(path ? path : DEFAULT_CONFIG, check_event, settings, error));
-    return load_drop_ins(path ? path : DEFAULT_CONFIG, check_event, settings, error);
+        TRY(load_file(path ? path : DEFAULT_CONFIG, check, settings, error));
+    return load_drop_ins(path ? path : DEFAULT_CONFIG, check, settings, error);
 }

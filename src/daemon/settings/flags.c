@@ -2,7 +2,7 @@
 
 #include <getopt.h>
 
-#include "daemon/events/event.h"
+#include "daemon/machine/taps.h"
 #include "daemon/settings/config-file.h"
 
 enum {
@@ -127,25 +127,22 @@ void flags_print_help(FILE *out)
           out);
 }
 
-/* Other failures, such as a tracefs that this user cannot read, say nothing against the name. */
-static int check_event(const char *text, Error *error)
+/* A tracefs that this user may not read says nothing against the settings. */
+static int check_options(const RecordingOptions *options, Error *error)
 {
-    CLEANUP(pmus_deinit) Pmus pmus = {.sys_fd = -1};
-    AUTO_VEC EventList events = {0};
     Error cause = {0};
-    if (pmus_init(&pmus, "/sys", NULL) >= 0 && event_parse_list(&pmus, text, &events, &cause) == -EINVAL)
-        return ERROR(error, -EINVAL, "%s", cause.text);
-    return 0;
+    int r = taps_check(options, false, &cause);
+    if (r >= 0 || r == -EACCES || r == -EPERM)
+        return 0;
+    return ERROR(error, r, "%s", error_text(&cause, r));
 }
 
 int flags_load_settings(const Flags *flags, Settings *out, Error *error)
 {
     settings_init(out);
-    if (flags->mode != MODE_PRIVATE)
-        TRY(config_load(flags->config, check_event, out, error));
+    if (flags->mode == MODE_PRIVATE)
+        return apply_flags(flags, out, error);
+    TRY(config_load(flags->config, check_options, out, error));
     TRY(apply_flags(flags, out, error));
-    if (first_flag_of(flags, setting_find("Event")))
-        VEC_FOREACH (event, &out->recording.events)
-            TRY(check_event(*event, error));
-    return 0;
+    return check_options(&out->recording, error);
 }

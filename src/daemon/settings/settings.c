@@ -88,7 +88,7 @@ int settings_finish(Settings *settings, Error *error)
         return text_list_add(&options->events, "cpu-clock");
 
     for (size_t i = 0; i < options->events.count; i++) {
-        if (strcasecmp(options->events.items[i], "none") != 0)
+        if (!text_equal(options->events.items[i], "none"))
             continue;
         if (options->events.count > 1)
             return ERROR(error, -EINVAL,

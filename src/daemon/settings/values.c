@@ -114,7 +114,7 @@ int value_size(const char *value, void *field, Error *error)
 
 int value_event(const char *value, void *field, Error *error)
 {
-    return add_item(field, value, error);
+    return add_item(field, strcasecmp(value, "none") == 0 ? "none" : value, error);
 }
 
 int value_label(const char *value, void *field, Error *error)

@@ -3,7 +3,7 @@ daemon_sources += files(
   'exporter.c',
   'files.c',
   'folders.c',
-  'ledger.c',
+  'memo.c',
   'name.c',
   'retention.c',
   'store.c',

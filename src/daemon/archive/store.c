@@ -11,17 +11,17 @@
 #include "common/base/log.h"
 #include "daemon/archive/exporter.h"
 #include "daemon/archive/files.h"
-#include "daemon/archive/ledger.h"
+#include "daemon/archive/memo.h"
 
-#define LEDGER_FILE "archive"
-#define LEDGER_MAX_BYTES MIB
+#define MEMO_FILE "archive"
+#define MEMO_MAX_BYTES MIB
 
 /* A change by someone else in the same tick as one of ours does not show in the folder's time. */
 #define RESCAN_NS (3600 * NS_PER_S)
 
 struct Store {
     Folders folders;
-    Ledger ledger;
+    Memo memo;
     uint64_t last_spool;
 
     /* A week's folder takes too long to read for each snapshot, so it is read when it changes. */
@@ -35,7 +35,7 @@ void store_free(Store *store)
     if (!store)
         return;
     folders_deinit(&store->folders);
-    ledger_deinit(&store->ledger);
+    memo_deinit(&store->memo);
     VEC_DEINIT(&store->stored);
     free(store);
 }
@@ -64,12 +64,12 @@ static int note_file(Store *store, const char *file)
     Stored stored = {0};
     struct stat status;
     if (snapshot_name_parse(file, &stored.name) < 0 ||
-        !ledger_has_host(&store->ledger, stored.name.host) ||
+        !memo_has_host(&store->memo, stored.name.host) ||
         fstatat(store->folders.snapshots_fd, file, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
         !S_ISREG(status.st_mode))
         return 0;
     stored.bytes = (uint64_t)status.st_size;
-    store->ledger.sequence = MAX(store->ledger.sequence, stored.name.sequence);
+    store->memo.sequence = MAX(store->memo.sequence, stored.name.sequence);
     TRY(VEC_PUSH(&store->stored, stored));
     return 1;
 }
@@ -93,14 +93,14 @@ static int scan_if_changed(Store *store)
     return 0;
 }
 
-static int load_ledger(Store *store)
+static int load_memo(Store *store)
 {
     CLEANUP(buffer_deinit) Buffer text = {0};
-    int r = io_read_file(store->folders.state_fd, LEDGER_FILE, LEDGER_MAX_BYTES, &text);
+    int r = io_read_file(store->folders.state_fd, MEMO_FILE, MEMO_MAX_BYTES, &text);
     if (r >= 0)
-        r = ledger_parse(text.data, &store->ledger);
+        r = memo_parse(text.data, &store->memo);
     if (r == -EBADMSG || r == -EFBIG || r == -EISDIR || r == -EIO)
-        folders_set_aside(&store->folders, store->folders.state_fd, LEDGER_FILE,
+        folders_set_aside(&store->folders, store->folders.state_fd, MEMO_FILE,
                           "numbers go on from the newest snapshot");
     else if (r < 0 && r != -ENOENT)
         return r;
@@ -110,7 +110,7 @@ static int load_ledger(Store *store)
     TRY(SYS(uname(&system)));
     snprintf(here.host, sizeof(here.host), "%s", system.nodename);
     SnapshotName name = snapshot_name_of(&here);
-    return ledger_add_host(&store->ledger, name.host);
+    return memo_add_host(&store->memo, name.host);
 }
 
 static int list_spools(Store *store, U64Vec *out)
@@ -136,7 +136,7 @@ int store_new(Store **out, Folders *folders, U64Vec *out_spools, Error *error)
     store->folders = *folders;
     *folders = FOLDERS_CLOSED;
 
-    int r = load_ledger(store);
+    int r = load_memo(store);
     if (r >= 0)
         r = scan_if_changed(store);
     if (r >= 0)
@@ -154,7 +154,7 @@ const Folders *store_folders(const Store *store)
 
 uint64_t store_last_sequence(const Store *store)
 {
-    return MAX(store->ledger.sequence, store->last_spool);
+    return MAX(store->memo.sequence, store->last_spool);
 }
 
 History store_history(const Store *store)
@@ -169,13 +169,13 @@ History store_history(const Store *store)
     return history;
 }
 
-static int save_ledger(Store *store, const SnapshotName *name)
+static int save_memo(Store *store, const SnapshotName *name)
 {
-    TRY(ledger_add_host(&store->ledger, name->host));
-    store->ledger.sequence = MAX(store->ledger.sequence, name->sequence);
+    TRY(memo_add_host(&store->memo, name->host));
+    store->memo.sequence = MAX(store->memo.sequence, name->sequence);
     CLEANUP(buffer_deinit) Buffer text = {0};
-    ledger_format(&store->ledger, &text);
-    return files_replace(store->folders.state_fd, LEDGER_FILE, &text, 0600, true);
+    memo_format(&store->memo, &text);
+    return files_replace(store->folders.state_fd, MEMO_FILE, &text, 0600, true);
 }
 
 /* The ends may differ: on a full disk, the spool there holds only the start of its window. */
@@ -191,7 +191,7 @@ static const Stored *find_window(const Store *store, const SnapshotName *name)
 static int publish(Store *store, const SnapshotName *name, int xml_fd)
 {
     FileName file = snapshot_name_format(name);
-    TRY(save_ledger(store, name));
+    TRY(save_memo(store, name));
     TRY(scan_if_changed(store));
     TRY(VEC_RESERVE(&store->stored, 1));
     TRY(files_publish(store->folders.snapshots_fd, file.text, xml_fd,

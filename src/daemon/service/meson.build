@@ -13,4 +13,4 @@ daemon_sources += files(
   'waiters.c',
 )
 daemon_needs += dependency('libcap')
-daemon_main = import('fs').exists('../recording/recording.c') ? files('main.c') : []
+daemon_main = files('main.c')

@@ -207,9 +207,9 @@ static void service_deinit(Service *service)
 
 int service_run(const Flags *flags, Settings *settings, Error *error)
 {
-    CLEANUP(service_deinit)
-    Service service = {
-        .flags = flags, .settings = TAKE(*settings), .started_ns = clock_ns(CLOCK_BOOTTIME)};
+    CLEANUP(service_deinit) Service service = {.flags = flags};
+    service.settings = TAKE(*settings);
+    service.started_ns = clock_ns(CLOCK_BOOTTIME);
     TRY(sd_event_new(&service.loop));
     TRY(watch_signals(&service));
     TRY(flags->mode == MODE_PRIVATE ? start_private(&service, error)

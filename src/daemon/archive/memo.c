@@ -1,23 +1,23 @@
-#include "daemon/archive/ledger.h"
+#include "daemon/archive/memo.h"
 
 #include <inttypes.h>
 
 #include "common/protocol/words.h"
 #include "daemon/archive/name.h"
 
-#define LEDGER_MAGIC "perfsnap-archive"
+#define MEMO_MAGIC "perfsnap-archive"
 
 enum {
-    LEDGER_VERSION = 1,
+    MEMO_VERSION = 1,
     HOSTS_MAX = 1024, /* a container may get a new name at each start; the oldest is forgotten */
 };
 
-void ledger_deinit(Ledger *ledger)
+void memo_deinit(Memo *memo)
 {
-    text_list_deinit(&ledger->hosts);
+    text_list_deinit(&memo->hosts);
 }
 
-int ledger_parse(char *text, Ledger *ledger)
+int memo_parse(char *text, Memo *memo)
 {
     char *end = strchr(text, '\n');
     if (!end)
@@ -29,39 +29,38 @@ int ledger_parse(char *text, Ledger *ledger)
     if (r == -ENOMEM)
         return r;
     uint64_t sequence = 0;
-    if (r < 0 || words.count == 0 || !text_equal(words.items[0], LEDGER_MAGIC) ||
-        words_number_or_zero(&words, "version") != LEDGER_VERSION ||
+    if (r < 0 || words.count == 0 || !text_equal(words.items[0], MEMO_MAGIC) ||
+        words_number_or_zero(&words, "version") != MEMO_VERSION ||
         words_number(&words, "sequence", &sequence) < 0 || sequence > SEQUENCE_MAX)
         return -EBADMSG;
 
-    ledger->sequence = sequence;
+    memo->sequence = sequence;
     VEC_FOREACH (word, &words)
         if (text_after(*word, "host="))
-            TRY(ledger_add_host(ledger, text_after(*word, "host=")));
+            TRY(memo_add_host(memo, text_after(*word, "host=")));
     return 0;
 }
 
-void ledger_format(const Ledger *ledger, Buffer *out)
+void memo_format(const Memo *memo, Buffer *out)
 {
-    buffer_printf(out, LEDGER_MAGIC " version=%d sequence=%" PRIu64, LEDGER_VERSION,
-                  ledger->sequence);
-    VEC_FOREACH (host, &ledger->hosts)
+    buffer_printf(out, MEMO_MAGIC " version=%d sequence=%" PRIu64, MEMO_VERSION, memo->sequence);
+    VEC_FOREACH (host, &memo->hosts)
         words_append(out, "host=%s", *host);
     buffer_append_byte(out, '\n');
 }
 
-bool ledger_has_host(const Ledger *ledger, const char *host)
+bool memo_has_host(const Memo *memo, const char *host)
 {
-    VEC_FOREACH (known, &ledger->hosts)
+    VEC_FOREACH (known, &memo->hosts)
         if (text_equal(*known, host))
             return true;
     return false;
 }
 
-int ledger_add_host(Ledger *ledger, const char *host)
+int memo_add_host(Memo *memo, const char *host)
 {
-    TextList *hosts = &ledger->hosts;
-    if (ledger_has_host(ledger, host))
+    TextList *hosts = &memo->hosts;
+    if (memo_has_host(memo, host))
         return 0;
     if (hosts->count == HOSTS_MAX) {
         free(hosts->items[0]);

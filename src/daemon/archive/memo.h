@@ -8,16 +8,16 @@
 #include "common/base/text.h"
 
 /* All zeros is a new one. */
-typedef struct Ledger {
+typedef struct Memo {
     uint64_t sequence; /* the highest that a snapshot was given */
     TextList hosts;    /* the names that this machine has had; other hosts' files are not ours */
-} Ledger;
+} Memo;
 
-void ledger_deinit(Ledger *ledger);
+void memo_deinit(Memo *memo);
 
-/* Decodes `text` in place. Returns 0, -ENOMEM, or -EBADMSG with the ledger untouched. */
-int ledger_parse(char *text, Ledger *ledger);
-void ledger_format(const Ledger *ledger, Buffer *out);
+/* Decodes `text` in place. Returns 0, -ENOMEM, or -EBADMSG with the memo untouched. */
+int memo_parse(char *text, Memo *memo);
+void memo_format(const Memo *memo, Buffer *out);
 
-bool ledger_has_host(const Ledger *ledger, const char *host);
-int ledger_add_host(Ledger *ledger, const char *host);
+bool memo_has_host(const Memo *memo, const char *host);
+int memo_add_host(Memo *memo, const char *host);

@@ -8,8 +8,9 @@
 #include "common/profile/catalog.h"
 
 #define DPKG_LISTS "/var/lib/dpkg/info"
-#define LIST_MAX_BYTES (16 * MIB) /* several times the longest in Debian; a longer one is skipped  \
-                                   */
+#define LIST_MAX_BYTES                                                                             \
+    (16 * MIB) /* several times the longest in Debian; a longer one is skipped                     \
+                */
 
 static const struct {
     const char *module;
@@ -67,14 +68,18 @@ static bool find_package(const char *path, Buffer *out)
     return false;
 }
 
-static void advise_package(const char *package, Buffer *out)
+bool advice_debug_package(const char *module, const char *build_id, Buffer *out)
 {
+    CLEANUP(buffer_deinit) Buffer package = {0};
+    if (module[0] != '/' || !build_id || build_id[0] == '\0' || !find_package(module, &package))
+        return false;
     for (size_t i = 0; i < ARRAY_LEN(irregular_packages); i++)
-        if (text_after(package, irregular_packages[i].prefix)) {
-            buffer_printf(out, "install %s", irregular_packages[i].debug_package);
-            return;
+        if (text_after(package.data, irregular_packages[i].prefix)) {
+            buffer_append_text(out, irregular_packages[i].debug_package);
+            return true;
         }
-    buffer_printf(out, "install %s-dbgsym from the distribution's debug archive", package);
+    buffer_printf(out, "%s-dbgsym", package.data);
+    return true;
 }
 
 void advice_for_module(const char *module, const char *build_id, Buffer *out)
@@ -91,8 +96,11 @@ void advice_for_module(const char *module, const char *build_id, Buffer *out)
     else if (!build_id || build_id[0] == '\0')
         buffer_append_text(out, "keep the file readable and unchanged while it runs, and link it "
                                 "with its symbols or with -Wl,--build-id");
-    else if (find_package(module, &package))
-        advise_package(package.data, out);
+    else if (advice_debug_package(module, build_id, &package))
+        buffer_printf(out, "install %s%s", buffer_text(&package),
+                      text_ends_with(buffer_text(&package), "-dbgsym")
+                          ? " from the distribution's debug archive"
+                          : "");
     else
         buffer_printf(out,
                       "put its debug file (build ID %s) in a DebugDirectory=, or run "

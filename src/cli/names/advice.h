@@ -9,3 +9,6 @@
  * ask only about the modules that are shown.
  */
 void advice_for_module(const char *module, const char *build_id, Buffer *out);
+
+/* Appends the name of the package that holds the module's debug file, if this machine knows one. */
+bool advice_debug_package(const char *module, const char *build_id, Buffer *out);

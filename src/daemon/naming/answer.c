@@ -55,3 +55,19 @@ int answer_read_rules(const Buffer *answer, const Question *question, UnwindRule
     }
     return 0;
 }
+
+int answer_read_code(const Buffer *answer, const Question *question, uint8_t *out_code,
+                     bool *out_ok)
+{
+    Cursor in = cursor_of(answer->data, answer->size);
+    for (size_t i = 0; i < question->count / 2; i++) {
+        uint64_t size = question->numbers[2 * i + 1];
+        Cursor code = cursor_blob(&in);
+        if (code.left != 0 && code.left != size)
+            return -EBADMSG;
+        memcpy(out_code, code.next, code.left);
+        out_ok[i] = code.left > 0;
+        out_code += size;
+    }
+    return in.left == 0 ? cursor_status(&in) : -EBADMSG;
+}

@@ -9,3 +9,7 @@
 int answer_read_places(const Buffer *answer, const Question *question, Catalog *catalog,
                        uint32_t *out_places);
 int answer_read_rules(const Buffer *answer, const Question *question, UnwindRule *out_rules);
+
+/* Gives one result for each pair of numbers. */
+int answer_read_code(const Buffer *answer, const Question *question, uint8_t *out_code,
+                     bool *out_ok);

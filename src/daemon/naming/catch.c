@@ -113,11 +113,13 @@ static int adopt(Subject *subject, const Sighting *sighting, int opened, Route r
     Candidate candidate = {.fd = fd, .route = route};
     const struct statx *status = &candidate.status;
     TRY(path_stat(fd, &candidate.status));
-    if (!S_ISREG(status->stx_mode) || may_be_rewritten(&candidate, sighting))
-        return -ESTALE;
+    if (!S_ISREG(status->stx_mode))
+        return -ENOENT;
     TRY(SYS(fstatfs(fd, &candidate.filesystem)));
     if (!is_same_inode(&candidate, sighting) ||
         is_other_generation(&candidate, (uint32_t)sighting->key.generation))
+        return -ENOENT;
+    if (may_be_rewritten(&candidate, sighting))
         return -ESTALE;
 
     subject->id = (SubjectId){
@@ -133,6 +135,12 @@ static int adopt(Subject *subject, const Sighting *sighting, int opened, Route r
     subject->owner = status->stx_uid;
     subject->file = take_fd(&fd);
     return 0;
+}
+
+/* Once the right inode is found, no other way can lead to a better one. */
+static bool is_settled(int adoption)
+{
+    return adoption == 0 || adoption == -ESTALE;
 }
 
 /* The loader splits its first mapping of a file, and a program may split others. */
@@ -181,8 +189,10 @@ static int catch_by_process(Subject *subject, const Sighting *sighting, pid_t ti
     AUTO_CLOSE int task = TRY(task_open(tid));
     AUTO_CLOSE int root = TRY(SYS(openat(task, "root", O_PATH | O_CLOEXEC)));
     TRY(user_of_task(task, &user, NULL));
-    if (adopt(subject, sighting, open_mapping(task, sighting), BY_PROCESS) < 0)
-        TRY(adopt(subject, sighting, SYS(openat(task, "exe", O_PATH | O_CLOEXEC)), BY_PROCESS));
+    int r = adopt(subject, sighting, open_mapping(task, sighting), BY_PROCESS);
+    if (!is_settled(r))
+        r = adopt(subject, sighting, SYS(openat(task, "exe", O_PATH | O_CLOEXEC)), BY_PROCESS);
+    TRY(r);
     subject->user = user;
     subject->root = take_fd(&root);
     cut_root_from_path(subject, task);
@@ -207,14 +217,13 @@ static int catch_by_path(Subject *subject, const Sighting *sighting, pid_t root_
 
 static int catch_by_any_route(Subject *subject, const Sighting *sighting)
 {
-    if (catch_by_process(subject, sighting, sighting->tid) == 0 ||
-        (sighting->pid != sighting->tid && catch_by_process(subject, sighting, sighting->pid) == 0))
-        return 0;
+    int r = catch_by_process(subject, sighting, sighting->tid);
+    if (!is_settled(r) && sighting->pid != sighting->tid)
+        r = catch_by_process(subject, sighting, sighting->pid);
 
     /* Our own root may have a private /tmp, where that of pid 1 has not. */
     const pid_t root_holders[] = {sighting->tid, sighting->pid, sighting->ancestor, 1, getpid()};
-    int r = -ENOENT;
-    for (size_t i = 0; i < ARRAY_LEN(root_holders) && r < 0; i++)
+    for (size_t i = 0; i < ARRAY_LEN(root_holders) && !is_settled(r); i++)
         if (root_holders[i] > 0 && (i == 0 || root_holders[i] != root_holders[i - 1]))
             r = catch_by_path(subject, sighting, root_holders[i]);
     return r;

@@ -30,7 +30,8 @@ typedef struct Sighting {
 
 /*
  * These open files, and may block for as long as a file system likes. They fail, and never yield
- * another file, where the right one is out of reach.
+ * another file, where the right one is out of reach. -ESTALE says that the file was
+ * found, but may have been written since it was seen.
  */
 int subject_catch_file(Subject **out, const Sighting *sighting);
 int subject_catch_jit(Subject **out, pid_t pid, uint64_t started_ns /* since 1970 */);

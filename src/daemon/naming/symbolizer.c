@@ -201,18 +201,45 @@ int symbolizer_find_rules(Symbolizer *symbolizer, Subject *subject, const uint64
     return 0;
 }
 
+/* Takes as many ranges as one answer can hold. Returns their bytes. */
+static size_t take_ranges(const CodeRange *ranges, size_t count, Question *question)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < MIN(count, QUESTION_MAX_NUMBERS / 2U) && bytes < MESSAGE_MAX_BYTES / 4;
+         i++) {
+        question->numbers[question->count++] = ranges[i].elf_address;
+        question->numbers[question->count++] = ranges[i].size;
+        bytes += ranges[i].size;
+    }
+    return bytes;
+}
+
+int symbolizer_read_codes(Symbolizer *symbolizer, Subject *subject, const CodeRange *ranges,
+                          size_t count, uint8_t *out_code, bool *out_ok)
+{
+    if (subject->id.kind != SUBJECT_FILE)
+        return -ENODATA;
+    CLEANUP(buffer_deinit) Buffer answer = {0};
+    for (size_t done = 0; done < count;) {
+        uint64_t numbers[QUESTION_MAX_NUMBERS];
+        Question question = question_about(symbolizer, subject, numbers, 0);
+        size_t bytes = take_ranges(ranges + done, count - done, &question);
+        TRY(ask(symbolizer, subject, ASK_CODE, &question, &answer));
+        TRY(judge(symbolizer, subject,
+                  answer_read_code(&answer, &question, out_code, out_ok + done)));
+        done += question.count / 2;
+        out_code += bytes;
+    }
+    return 0;
+}
+
 int symbolizer_read_code(Symbolizer *symbolizer, Subject *subject, uint64_t elf_address,
                          size_t size, uint8_t *out_code)
 {
-    if (subject->id.kind != SUBJECT_FILE || size == 0 || size > SYMBOL_CODE_MAX_BYTES)
-        return -ENODATA;
-    const uint64_t range[] = {elf_address, size};
-    Question question = question_about(symbolizer, subject, range, ARRAY_LEN(range));
-    CLEANUP(buffer_deinit) Buffer answer = {0};
-    TRY(ask(symbolizer, subject, ASK_CODE, &question, &answer));
-    TRY(judge(symbolizer, subject, answer.size == size ? 0 : -EBADMSG));
-    memcpy(out_code, answer.data, size);
-    return 0;
+    bool ok;
+    TRY(symbolizer_read_codes(symbolizer, subject, &(CodeRange){elf_address, size}, 1, out_code,
+                              &ok));
+    return ok ? 0 : -ENODATA;
 }
 
 void symbolizer_forget(Symbolizer *symbolizer, Subject *subject)

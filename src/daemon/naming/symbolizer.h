@@ -29,6 +29,15 @@ int symbolizer_name(Symbolizer *symbolizer, Subject *subject, const uint64_t *of
 int symbolizer_find_rules(Symbolizer *symbolizer, Subject *subject, const uint64_t *offsets,
                           size_t count, UnwindRule *out_rules);
 
+typedef struct CodeRange {
+    uint64_t elf_address;
+    size_t size;
+} CodeRange;
+
+/* Gives each range its `size` bytes of `out_code` in turn, and says which of them were filled. */
+int symbolizer_read_codes(Symbolizer *symbolizer, Subject *subject, const CodeRange *ranges,
+                          size_t count, uint8_t *out_code, bool *out_ok);
+
 /* Reads the `size` bytes at an ELF address. */
 int symbolizer_read_code(Symbolizer *symbolizer, Subject *subject, uint64_t elf_address,
                          size_t size, uint8_t *out_code);

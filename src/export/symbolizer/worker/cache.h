@@ -1,0 +1,33 @@
+/* What a symbolizer process knows of its subjects, within bounds. The least recently used go first.
+ */
+#pragma once
+
+#include "export/symbolizer/binary.h"
+#include "export/symbolizer/jit-map.h"
+#include "export/symbolizer/kernel.h"
+
+/* The pointer for its kind is set by the user, and freed by the cache. */
+typedef struct CacheEntry {
+    SubjectId id;
+    uint64_t used_ns;
+    Binary *binary;
+    JitMap *jit_map;
+    Kernel *kernel;
+    bool is_hidden; /* a kernel that shows no addresses */
+} CacheEntry;
+
+/* All zeros is an empty cache. */
+typedef struct Cache {
+    VEC(CacheEntry) entries; /* the most recently used is last */
+} Cache;
+
+void cache_deinit(Cache *cache);
+
+/* Finds or adds an entry. It stays where it is until the next call. NULL if memory is short. */
+CacheEntry *cache_get(Cache *cache, const SubjectId *id);
+
+/* Closes the subject's files. A binary's tables stay. */
+void cache_forget(Cache *cache, const SubjectId *id);
+
+/* Restores the bounds. Returns in how many milliseconds to call it again, or -1 for never. */
+int cache_trim(Cache *cache);

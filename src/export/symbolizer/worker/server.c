@@ -1,0 +1,210 @@
+#include "export/symbolizer/worker/server.h"
+
+#include <limits.h>
+#include <poll.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "common/base/clock.h"
+#include "common/base/text.h"
+#include "common/profile/catalog-codec.h"
+
+static int ask_for_file(void *context, Origin origin, const char *path)
+{
+    Server *server = context;
+    CLEANUP(buffer_deinit) Buffer body = {0};
+    buffer_put_number(&body, origin);
+    question_put_text(&body, path);
+    TRY(channel_send(&server->channel, NEED_FILE, &body, -1));
+
+    AUTO_CLOSE int fd = -1;
+    if (TRY(channel_receive(&server->channel, &body, &fd)) != GIVE_FILE)
+        return -EPROTO;
+    Cursor in = cursor_of(body.data, body.size);
+    TRY(-(int)cursor_number(&in, INT_MAX));
+    return fd >= 0 ? take_fd(&fd) : -EMFILE;
+}
+
+void server_init(Server *server, int socket_fd)
+{
+    *server = (Server){.channel.fd = socket_fd,
+                       .finder = {.open = ask_for_file, .context = server, .path = ""},
+                       .question.numbers = server->numbers};
+}
+
+void server_deinit(Server *server)
+{
+    cache_deinit(&server->cache);
+}
+
+int server_open_split_dwarf(Server *server, const char *path)
+{
+    int fd = ask_for_file(server, ORIGIN_PROCESS_ROOT, path);
+    if (fd >= 0)
+        return fd;
+    char beside[PATH_MAX];
+    const char *subject = server->finder.path;
+    snprintf(beside, sizeof(beside), "%.*s%s", (int)(basename(subject) - subject), subject,
+             basename(path));
+    return ask_for_file(server, ORIGIN_PROCESS_ROOT, beside);
+}
+
+/* A later change time alone may come from a rename or chmod, so then the content decides. */
+static int check_unchanged(const ElfFile *file, const SubjectId *id)
+{
+    struct stat now;
+    TRY(SYS(fstat(file->fd, &now)));
+    bool is_same = (uint64_t)now.st_size == id->size &&
+                   timespec_to_ns(now.st_mtim) == id->modified_ns &&
+                   (timespec_to_ns(now.st_ctim) == id->changed_ns || id->fingerprint == 0 ||
+                    file_fingerprint(file->fd) == id->fingerprint);
+    return is_same ? 0 : -ESTALE;
+}
+
+static int write_places(const Catalog *catalog, const uint32_t *places, size_t count, Buffer *out)
+{
+    CLEANUP(catalog_encoder_deinit) CatalogEncoder encoder = {.catalog = catalog};
+    for (size_t i = 0; i < count; i++) {
+        int ordinal = TRY(catalog_encode_place(&encoder, places[i], out));
+        BUFFER_PUT_NUMBERS(out, ANSWER_PLACE, ordinal);
+    }
+    return 0;
+}
+
+/* An offset that no segment loads becomes 0, where there is no code. */
+static void turn_offsets_into_addresses(Question *question, const ElfFile *file)
+{
+    for (size_t i = 0; i < question->count; i++)
+        if (!elf_file_address_of(file, question->numbers[i], &question->numbers[i]))
+            question->numbers[i] = 0;
+}
+
+static int answer_places(Server *server, const CacheEntry *entry, Buffer *out)
+{
+    const Question *question = &server->question;
+    CLEANUP(catalog_deinit) Catalog catalog = {0};
+    uint32_t places[QUESTION_MAX_NUMBERS];
+    if (entry->kernel)
+        TRY(kernel_name(entry->kernel, question->numbers, question->count, &catalog, places));
+    else if (entry->jit_map)
+        TRY(jit_map_name(entry->jit_map, question->numbers, question->count, &catalog, places));
+    else
+        TRY(binary_name(entry->binary, question->module, question->numbers, question->count,
+                        &catalog, places));
+    return write_places(&catalog, places, question->count, out);
+}
+
+static int answer_rules(const Question *question, Binary *binary, Buffer *out)
+{
+    for (size_t i = 0; i < question->count; i++) {
+        UnwindRule rule;
+        TRY(binary_find_rule(binary, question->numbers[i], &rule));
+        buffer_append(out, &rule, sizeof(rule));
+    }
+    return 0;
+}
+
+static void answer_code(const Question *question, const ElfFile *file, Buffer *out)
+{
+    for (size_t i = 0; i + 1 < question->count; i += 2) {
+        Cursor code = elf_file_bytes_from(file, question->numbers[i]);
+        uint64_t size = question->numbers[i + 1];
+        buffer_put_blob(out, code.next, size <= MIN(code.left, SYMBOL_CODE_MAX_BYTES) ? size : 0);
+    }
+}
+
+static int answer_from_open_binary(Server *server, MessageType type, const CacheEntry *entry,
+                                   Buffer *out)
+{
+    Question *question = &server->question;
+    const ElfFile *file = binary_file(entry->binary);
+    TRY(check_unchanged(file, &question->id));
+    if (type == ASK_CODE) {
+        answer_code(question, file, out);
+    } else {
+        turn_offsets_into_addresses(question, file);
+        TRY(type == ASK_RULES ? answer_rules(question, entry->binary, out)
+                              : answer_places(server, entry, out));
+    }
+    return check_unchanged(file, &question->id);
+}
+
+static int answer_from_binary(Server *server, MessageType type, CacheEntry *entry, Buffer *out)
+{
+    if (!entry->binary)
+        TRY(binary_new(&entry->binary, &server->finder));
+    if (server->question.without_dwarf)
+        binary_shun_dwarf(entry->binary);
+    TRY(binary_open(entry->binary));
+    int r = answer_from_open_binary(server, type, entry, out);
+    binary_rest(entry->binary);
+    if (r == -ESTALE || r == -ENOMEM)
+        binary_free(TAKE(entry->binary));
+    return r;
+}
+
+static int answer_from_jit_map(Server *server, CacheEntry *entry, Buffer *out)
+{
+    if (!entry->jit_map)
+        TRY(jit_map_new(&entry->jit_map));
+    int fd = ask_for_file(server, ORIGIN_SUBJECT, "");
+    TRY(fd == -ETIMEDOUT ? fd : jit_map_update(entry->jit_map, fd));
+    return answer_places(server, entry, out);
+}
+
+/* Hidden addresses stay hidden, so kallsyms is not read a second time to learn that. */
+static int answer_from_kernel(Server *server, CacheEntry *entry, Buffer *out)
+{
+    if (!entry->kernel && !entry->is_hidden) {
+        int r = kernel_read(&entry->kernel, &server->finder);
+        entry->is_hidden = r == -EPERM || r == -EACCES || r == -ENOENT;
+        TRY(entry->is_hidden ? 0 : r);
+    }
+    return entry->is_hidden ? -EPERM : answer_places(server, entry, out);
+}
+
+static int answer(Server *server, MessageType type, Buffer *out)
+{
+    const Question *question = &server->question;
+    server->finder.path = question->path;
+    server->finder.debug_directory_count = question->debug_directory_count;
+    CacheEntry *entry = cache_get(&server->cache, &question->id);
+    if (!entry)
+        return -ENOMEM;
+    if (question->id.kind == SUBJECT_FILE)
+        return answer_from_binary(server, type, entry, out);
+    return question->id.kind == SUBJECT_JIT ? answer_from_jit_map(server, entry, out)
+                                            : answer_from_kernel(server, entry, out);
+}
+
+static int serve_one(Server *server)
+{
+    CLEANUP(buffer_deinit) Buffer asked = {0};
+    CLEANUP(buffer_deinit) Buffer reply = {0};
+    MessageType type = TRY(channel_receive(&server->channel, &asked, NULL));
+    TRY(question_read(&asked, &server->question));
+    if (type == ASK_FORGET) {
+        cache_forget(&server->cache, &server->question.id);
+        return 0;
+    }
+
+    /* Running out of memory ends the process, so that the daemon asks again with less. */
+    int r = answer(server, type, &reply);
+    if (r == 0 || r == -ENOMEM)
+        return r ?: channel_send(&server->channel, ANSWER, &reply, -1);
+    buffer_truncate(&reply, 0);
+    buffer_put_number(&reply, (uint64_t)-r);
+    return channel_send(&server->channel, REFUSAL, &reply, -1);
+}
+
+int server_run(Server *server)
+{
+    for (;;) {
+        struct pollfd event = {.fd = server->channel.fd, .events = POLLIN};
+        int r = SYS(poll(&event, 1, cache_trim(&server->cache)));
+        if (r > 0)
+            r = serve_one(server);
+        if (r < 0 && r != -EINTR)
+            return r == -ECONNRESET || r == -EPIPE ? 0 : r;
+    }
+}

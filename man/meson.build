@@ -10,6 +10,8 @@ verbs = meson.can_run_host_binaries() and is_variable('programs') ? ['--program'
 pages = [
   ['perfsnap.1', 'perfsnap.1.md', verbs],
   ['perfsnapd.8', 'perfsnapd.8.md', []],
+  ['libperfsnap.3', 'libperfsnap.3.md', []],
+  ['pmc_enable.3', 'pmc_enable.3.md', []],
   ['perfsnap.conf.5', '../docs/settings.md', ['--summary', 'the settings of perfsnapd']],
   ['perfsnap-xml.5', '../docs/xml.md', ['--summary', 'the format of snapshots']],
   ['perfsnap-protocol.7', '../docs/protocol.md', ['--summary', 'the control socket of perfsnapd']],
@@ -26,4 +28,9 @@ foreach row : pages
     install: true,
     install_dir: get_option('mandir') / 'man' + row[0].split('.')[-1],
   )
+endforeach
+
+install_symlink('pmc_disable.3', pointing_to: 'pmc_enable.3', install_dir: get_option('mandir') / 'man3')
+foreach call : ['allocate_cpu', 'allocate_process', 'close', 'error', 'list', 'open', 'read', 'release', 'start', 'stop']
+  install_symlink(f'pmc_@call@.3', pointing_to: 'libperfsnap.3', install_dir: get_option('mandir') / 'man3')
 endforeach

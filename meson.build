@@ -48,6 +48,7 @@ subdir('src/daemon')
 subdir('src/cli')
 
 # The programs lie side by side in the build folder, where they find each other.
+programs = {}
 foreach program : [
   ['perfsnapd', daemon_main, daemon_dep, get_option('sbindir')],
   ['perfsnap', cli_main, cli_dep, get_option('bindir')],
@@ -55,7 +56,15 @@ foreach program : [
   ['perfsnap-symbolizer', symbolizer_main, symbolizer_dep, worker_dir],
 ]
   if program[1].length() > 0
-    executable(program[0], program[1], dependencies: program[2], install: true, install_dir: program[3])
+    programs += {
+      program[0]: executable(
+        program[0],
+        program[1],
+        dependencies: program[2],
+        install: true,
+        install_dir: program[3],
+      ),
+    }
   endif
 endforeach
 

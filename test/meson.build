@@ -9,6 +9,17 @@ unit_dep = declare_dependency(
   dependencies: [check_dep, common_dep],
 )
 
+kernel_dep = declare_dependency(
+  link_with: static_library(
+    'kernel',
+    'support/kernel.c',
+    include_directories: include_directories('.'),
+    dependencies: daemon_dep,
+  ),
+  include_directories: include_directories('.'),
+  dependencies: daemon_dep,
+)
+
 subdir('common')
 subdir('client')
 subdir('daemon')

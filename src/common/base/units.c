@@ -140,6 +140,13 @@ int units_parse_size(const char *text, uint64_t *out_bytes, Error *error)
     return 0;
 }
 
+static bool ends_in_unit(const char *start, const char *end)
+{
+    while (end > start && isspace((unsigned char)end[-1]))
+        end--;
+    return end > start && isalpha((unsigned char)end[-1]);
+}
+
 int units_parse_span(const char *text, uint64_t *out_ns, Error *error)
 {
     const char *next = skip_spaces(text);
@@ -147,6 +154,9 @@ int units_parse_span(const char *text, uint64_t *out_ns, Error *error)
     do {
         uint64_t term_ns = 0;
         int r = parse_term(&next, span_units, &term_ns);
+        /* Only the last number may be bare, or `1 000` would be one second. */
+        if (r == 0 && *next != '\0' && !ends_in_unit(text, next))
+            r = -EINVAL;
         if (r == -EINVAL)
             return ERROR(error, r, "\"%s\" is not a span of time; try 30s, 5min or 7d", text);
         if (r < 0 || __builtin_add_overflow(total_ns, term_ns, &total_ns))

@@ -241,7 +241,7 @@ void processes_map(Processes *processes, Maps **maps, const Change *change)
     if (mapping.file->kind == FILE_VDSO)
         mapping.file_offset = 0;
     maps_insert(maps, files, &mapping);
-    if (!processes->catch_lazily && files->caught_count < FILES_CAUGHT_EARLY)
+    if (files->caught_count < FILES_CAUGHT_EARLY)
         files_want(files, mapping.file,
                    (FileRoute){change->pid, change->tid, change->start, change->end});
     files_unref(files, mapping.file);

@@ -65,7 +65,6 @@ typedef struct Processes {
     uint64_t last_id;
     uint64_t doubt_ns; /* when records were last lost */
     uint64_t epoch_ns; /* what turns a monotonic time into one since 1970 */
-    bool catch_lazily; /* files are wanted only once sampled */
     size_t bytes;
 } Processes;
 

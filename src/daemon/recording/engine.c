@@ -10,8 +10,9 @@
     (250 * NS_PER_MS) /* while processes come and go, and their files must be caught */
 #define REST_IDLE_NS (500 * NS_PER_MS)
 
-#define BEAT_NS (1900 * NS_PER_MS) /* names are asked for on the beat, and spooled a round later   \
-                                    */
+#define BEAT_NS                                                                                    \
+    (1900 * NS_PER_MS) /* names are asked for on the beat, and spooled a round later               \
+                        */
 #define SWEEP_NS (900 * NS_PER_MS)
 
 /* Rules are asked for in batches, until a sample has waited so long, or so much waits. */
@@ -64,6 +65,12 @@ void engine_deinit(Engine *engine)
     VEC_FOREACH (ring, &engine->rings)
         ring_free(*ring);
     VEC_DEINIT(&engine->rings);
+}
+
+void engine_skip_survey(Engine *engine)
+{
+    engine->surveyor.wants_processes = false;
+    engine->surveyed = true;
 }
 
 /* From here on, and until the round is over, anything may have happened unseen. */
@@ -184,6 +191,16 @@ static void weigh_memory(Engine *engine)
         engine->intake.reduction = bytes > cap_bytes / 4 * 3 ? REDUCED_DETAIL : REDUCED_STACKS;
 }
 
+static void keep_surveying(Engine *engine)
+{
+    Surveyor *surveyor = &engine->surveyor;
+    surveyor->wants_processes |= TAKE(engine->intake.wants_survey);
+    if (engine->intake.unknown_cgroup_id != 0)
+        surveyor->wanted_cgroup_id = TAKE(engine->intake.unknown_cgroup_id);
+    engine->just_surveyed = surveyor_advance(surveyor, engine->now_ns);
+    engine->surveyed |= engine->just_surveyed;
+}
+
 void engine_drain(Engine *engine)
 {
     read_clocks(engine);
@@ -195,6 +212,7 @@ void engine_drain(Engine *engine)
         count_losses(engine, *ring);
     if (engine->saw_loss)
         doubt_everything(engine);
+    keep_surveying(engine);
 }
 
 static bool is_in_a_hurry(const Engine *engine)
@@ -205,11 +223,11 @@ static bool is_in_a_hurry(const Engine *engine)
            engine->intake.waiting_bytes > RULES_URGENT_BYTES;
 }
 
-static void serve_waiting_samples(Engine *engine, bool surveyed)
+static void serve_waiting_samples(Engine *engine)
 {
     Lane *lane = &engine->inquirer.rules;
     bool answered = lane->questions == 0 && TAKE(lane->answered);
-    intake_retry(&engine->intake, engine->now_ns, answered || surveyed);
+    intake_retry(&engine->intake, engine->now_ns, answered || engine->just_surveyed);
 
     bool hurry = is_in_a_hurry(engine);
     if (lane->questions > 0 || !engine->intake.oldest ||
@@ -244,14 +262,7 @@ static void sweep(Engine *engine)
 
 void engine_follow_up(Engine *engine)
 {
-    Surveyor *surveyor = &engine->surveyor;
-    surveyor->wants_processes |= TAKE(engine->intake.wants_survey);
-    if (engine->intake.unknown_cgroup_id != 0)
-        surveyor->wanted_cgroup_id = TAKE(engine->intake.unknown_cgroup_id);
-    bool surveyed = surveyor_advance(surveyor, engine->now_ns);
-    engine->surveyed |= surveyed;
-
-    serve_waiting_samples(engine, surveyed);
+    serve_waiting_samples(engine);
     catch_wanted_files(&engine->processes, engine->openers,
                        !engine->intake.oldest || !is_in_a_hurry(engine));
     pool_tend(engine->openers);

@@ -19,10 +19,11 @@ typedef struct Engine {
     Ledger ledger;
     RecordingStats stats;
 
-    uint64_t now_ns; /* this round's horizon */
-    bool surveyed;   /* at least once */
-    bool saw_change; /* in this round */
-    bool saw_loss;   /* of changes, in this round */
+    uint64_t now_ns;    /* this round's horizon */
+    bool surveyed;      /* at least once */
+    bool just_surveyed; /* in this round */
+    bool saw_change;    /* in this round */
+    bool saw_loss;      /* of changes, in this round */
     bool spool_due;
     uint64_t next_beat_ns, next_sweep_ns, next_rules_ns;
 } Engine;
@@ -31,6 +32,9 @@ typedef struct Engine {
  * leaves it fit for a deinit. */
 int engine_init(Engine *engine, LedgerPlan plan);
 void engine_deinit(Engine *engine);
+
+/* For a recording that samples nothing. */
+void engine_skip_survey(Engine *engine);
 
 /* A round is: dispatch the mailbox; drain the records up to now; carry out any orders; follow up.
  */

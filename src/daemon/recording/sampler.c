@@ -156,8 +156,6 @@ static bool work_round(Sampler *sampler)
     if (before.renew_kernel)
         processes_renew_kernel(&engine->processes);
     engine_drain(engine);
-    if (!engine->surveyed)
-        engine_follow_up(engine);
 
     pthread_mutex_lock(&sampler->lock);
     cut_windows(sampler, before.cuts.count);
@@ -224,7 +222,8 @@ int sampler_new(Sampler **out, const SamplerPlan *plan)
 int sampler_start(Sampler *sampler, const TapsEvent *events, size_t event_count)
 {
     TRY(heading_init(&sampler->heading, sampler->plan.options, events, event_count));
-    sampler->engine.processes.catch_lazily = event_count == 0;
+    if (event_count == 0)
+        engine_skip_survey(&sampler->engine);
     TRY(-pthread_create(&sampler->thread, NULL, run, sampler));
     sampler->has_thread = true;
     return 0;

@@ -1,0 +1,4 @@
+unit_tests += [
+  ['containers', files('containers.c'), common_dep],
+  ['typed-text', files('typed-text.c'), common_dep],
+]

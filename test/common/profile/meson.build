@@ -1,0 +1,1 @@
+unit_tests += [['catalog', files('catalog.c'), common_dep]]

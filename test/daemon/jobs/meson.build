@@ -1,0 +1,1 @@
+unit_tests += [['pool', files('pool.c'), daemon_dep]]

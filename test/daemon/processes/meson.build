@@ -1,0 +1,4 @@
+unit_tests += [
+  ['maps', files('maps.c'), daemon_dep],
+  ['processes', files('processes.c'), daemon_dep],
+]

@@ -1,0 +1,1 @@
+unit_tests += [['merge', files('merge.c'), kernel_dep]]

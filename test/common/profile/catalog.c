@@ -1,0 +1,100 @@
+#include "common/profile/catalog-codec.h"
+#include "support/unit.h"
+
+static uint32_t add_scan(Catalog *catalog, const char *build_id, uint32_t inlined_line)
+{
+    Symbol symbol = {.resolved = true,
+                     .address = 0x1140,
+                     .size = 2,
+                     .line = 40,
+                     .code = (uint8_t[]){0x90, 0xc3}};
+    symbol.module = OK(catalog_add_module(catalog, "/usr/bin/app", build_id));
+    symbol.name = OK(strings_add(&catalog->strings, "scan"));
+    symbol.file = OK(strings_add(&catalog->strings, "/src/scan.c"));
+    Inlined inlined = {.line = inlined_line};
+    inlined.name = OK(strings_add(&catalog->strings, "next_row"));
+    Place place = {.offset = 1, .line = 42, .file = symbol.file, .inlined_count = 1};
+    place.symbol = OK(catalog_add_symbol(catalog, &symbol));
+    return OK(catalog_add_place(catalog, &place, &inlined));
+}
+
+static int decode_all(CatalogDecoder *decoder, const Buffer *stream)
+{
+    Cursor in = cursor_of(stream->data, stream->size);
+    while (in.left > 0)
+        TRY(catalog_decode_record(decoder, cursor_number32(&in), &in));
+    return cursor_status(&in);
+}
+
+START_TEST(things_merge_only_if_they_are_the_same_in_every_way)
+{
+    CLEANUP(catalog_deinit) Catalog catalog = {0};
+    uint32_t place = add_scan(&catalog, "9f3c", 7);
+    ck_assert_uint_eq(add_scan(&catalog, "9f3c", 7), place);
+    ck_assert_uint_ne(add_scan(&catalog, "9f3c", 8), place);
+    ck_assert_uint_eq(catalog.symbols.count, 1);
+    ck_assert_uint_ne(add_scan(&catalog, "0000", 7), place);
+    ck_assert_uint_eq(catalog.symbols.count, 2);
+}
+
+START_TEST(strings_are_cleaned_and_cut_between_characters)
+{
+    CLEANUP(strings_deinit) Strings strings = {0};
+    ck_assert_str_eq(strings_get(&strings, OK(strings_add_sized(&strings, "a\0b", 3))), "a\\x00b");
+
+    char text[STRING_MAX_BYTES + 2] = {0};
+    memset(text, 'x', STRING_MAX_BYTES - 1);
+    text[STRING_MAX_BYTES - 1] = '\xc3';
+    text[STRING_MAX_BYTES] = '\xbc';
+    StringId id = OK(strings_add(&strings, text));
+    ck_assert_uint_le(strlen(strings_get(&strings, id)), STRING_MAX_BYTES);
+    ck_assert_int_eq(strings_add(&strings, strings_get(&strings, id)), id);
+}
+
+START_TEST(an_imported_place_is_the_same_place)
+{
+    CLEANUP(catalog_deinit) Catalog from = {0};
+    CLEANUP(catalog_deinit) Catalog to = {0};
+    OK(catalog_add_placeholder(&to, NAME_EXCLUDED));
+    CLEANUP(catalog_import_deinit) CatalogImport import = {.to = &to, .from = &from};
+    uint32_t imported = OK(catalog_import_place(&import, add_scan(&from, "9f3c", 7)));
+    ck_assert_mem_eq(to.symbols.items[to.places.items[imported].symbol].code, "\x90\xc3", 2);
+    ck_assert_uint_eq(add_scan(&to, "9f3c", 7), imported);
+}
+
+START_TEST(a_stream_goes_on_after_a_rewind)
+{
+    CLEANUP(catalog_deinit) Catalog from = {0};
+    CLEANUP(catalog_encoder_deinit) CatalogEncoder encoder = {.catalog = &from};
+    CLEANUP(buffer_deinit) Buffer stream = {0};
+    OK(catalog_encode_place(&encoder, add_scan(&from, "9f3c", 7), &stream));
+
+    CatalogMark mark = catalog_encoder_mark(&encoder);
+    size_t size = stream.size;
+    OK(catalog_encode_place(&encoder, add_scan(&from, "0000", 8), &stream));
+    catalog_encoder_rewind(&encoder, mark);
+    buffer_truncate(&stream, size);
+    int ordinal = OK(catalog_encode_place(&encoder, add_scan(&from, "0000", 9), &stream));
+    OK(catalog_encode_code(&encoder, 1, &stream));
+
+    CLEANUP(catalog_deinit) Catalog to = {0};
+    CLEANUP(catalog_decoder_deinit) CatalogDecoder decoder = {.catalog = &to};
+    OK(decode_all(&decoder, &stream));
+    ck_assert_ptr_null(to.symbols.items[0].code);
+    ck_assert_mem_eq(to.symbols.items[1].code, "\x90\xc3", 2);
+    ck_assert_uint_eq(add_scan(&to, "0000", 9), decoder.places.items[ordinal]);
+    ck_assert_uint_eq(to.places.count, 2);
+}
+
+START_TEST(a_record_cannot_refer_to_what_is_not_there)
+{
+    CLEANUP(buffer_deinit) Buffer stream = {0};
+    BUFFER_PUT_NUMBERS(&stream, CATALOG_RECORD_PLACE, 0, 0, 0, 0, 0);
+    CLEANUP(catalog_deinit) Catalog catalog = {0};
+    CLEANUP(catalog_decoder_deinit) CatalogDecoder decoder = {.catalog = &catalog};
+    ck_assert_int_eq(decode_all(&decoder, &stream), -EBADMSG);
+}
+
+UNIT_TESTS(things_merge_only_if_they_are_the_same_in_every_way,
+           strings_are_cleaned_and_cut_between_characters, an_imported_place_is_the_same_place,
+           a_stream_goes_on_after_a_rewind, a_record_cannot_refer_to_what_is_not_there)

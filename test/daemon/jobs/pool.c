@@ -1,0 +1,94 @@
+#include <poll.h>
+#include <semaphore.h>
+
+#include "common/base/clock.h"
+#include "daemon/jobs/pool.h"
+#include "support/unit.h"
+
+typedef struct Probe {
+    Job job;
+    sem_t *gate; /* it stalls on this, if there is one */
+    sem_t began, destroyed;
+    int *finished; /* counts, on the owner's thread */
+    int place;     /* among the finished, from 1 */
+} Probe;
+
+static void run_probe(Job *job)
+{
+    Probe *probe = CONTAINER_OF(job, Probe, job);
+    sem_post(&probe->began);
+    if (probe->gate)
+        sem_wait(probe->gate);
+}
+
+static void finish_probe(Job *job)
+{
+    Probe *probe = CONTAINER_OF(job, Probe, job);
+    probe->place = ++*probe->finished;
+}
+
+static void destroy_probe(Job *job)
+{
+    sem_post(&CONTAINER_OF(job, Probe, job)->destroyed);
+}
+
+static void submit(Pool *pool, Probe *probe, sem_t *gate, int *finished)
+{
+    *probe = (Probe){
+        {run_probe, finish_probe, destroy_probe, false, NULL}, .gate = gate, .finished = finished};
+    sem_init(&probe->began, 0, 0);
+    sem_init(&probe->destroyed, 0, 0);
+    pool_submit(pool, &probe->job);
+}
+
+static void await(Pool *pool, Mailbox *mailbox, const int *finished, int count)
+{
+    while (*finished < count) {
+        poll(&(struct pollfd){mailbox_fd(mailbox), POLLIN, 0}, 1, 10);
+        pool_tend(pool);
+        mailbox_dispatch(mailbox);
+    }
+}
+
+START_TEST(one_thread_keeps_the_order)
+{
+    Mailbox *mailbox;
+    Pool *pool;
+    OK(mailbox_new(&mailbox));
+    OK(pool_new(&pool, "test", 1, mailbox));
+    Probe probes[200];
+    int finished = 0;
+    for (size_t i = 0; i < ARRAY_LEN(probes); i++)
+        submit(pool, &probes[i], NULL, &finished);
+    await(pool, mailbox, &finished, ARRAY_LEN(probes));
+    for (size_t i = 0; i < ARRAY_LEN(probes); i++)
+        ck_assert_int_eq(probes[i].place, i + 1);
+    ck_assert(pool_free(pool, 60 * NS_PER_S));
+    mailbox_free(mailbox);
+}
+
+START_TEST(a_stalled_job_holds_up_no_other_and_is_abandoned_at_the_end)
+{
+    Mailbox *mailbox;
+    Pool *pool;
+    OK(mailbox_new(&mailbox));
+    OK(pool_new(&pool, "test", 4, mailbox));
+    sem_t gate;
+    sem_init(&gate, 0, 0);
+    Probe stalled;
+    Probe other;
+    int finished = 0;
+    submit(pool, &stalled, &gate, &finished);
+    sem_wait(&stalled.began);
+    submit(pool, &other, NULL, &finished);
+    await(pool, mailbox, &finished, 1);
+    ck_assert_int_eq(other.place, 1);
+
+    ck_assert(!pool_free(pool, NS_PER_MS));
+    mailbox_free(mailbox);
+    sem_post(&gate);
+    sem_wait(&stalled.destroyed);
+    ck_assert_int_eq(stalled.place, 0);
+}
+
+UNIT_TESTS(one_thread_keeps_the_order, a_stalled_job_holds_up_no_other_and_is_abandoned_at_the_end)

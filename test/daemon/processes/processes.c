@@ -1,0 +1,201 @@
+#include "common/base/clock.h"
+#include "daemon/processes/filter.h"
+#include "daemon/processes/survey.h"
+#include "support/unit.h"
+
+#define CODE UINT64_C(0x7f0000001000)
+
+/* Each change comes one millisecond after the last. */
+static uint64_t tick(Processes *table)
+{
+    return table->files.now_ns += NS_PER_MS;
+}
+
+static void apply(Processes *table, Change change)
+{
+    change.time_ns = tick(table);
+    change.tid = change.tid ? change.tid : change.pid;
+    change.parent_tid = change.parent_pid;
+    processes_apply(table, &change);
+}
+
+static void map(Processes *table, pid_t pid, uint64_t start, const char *path)
+{
+    FileKey key = {8, 1, hash_bytes(path, strlen(path)), 1};
+    apply(table, (Change){CHANGE_MAP, .pid = pid, .name = path, .start = start,
+                          .end = start + 0x1000, .file = key});
+}
+
+static void exec(Processes *table, pid_t pid, const char *path)
+{
+    apply(table, (Change){CHANGE_EXEC, .pid = pid, .name = strrchr(path, '/') + 1});
+    map(table, pid, CODE, path);
+}
+
+static const char *file_at(Processes *table, pid_t pid, uint64_t address)
+{
+    const Program *program = processes_find(table, pid);
+    const Mapping *mapping = program ? maps_find(program->maps, address) : NULL;
+    return mapping ? mapping->file->name : "nothing";
+}
+
+static void forget_nothing(UNUSED void *context, UNUSED Subject *subject)
+{
+    ck_abort_msg("no file was caught");
+}
+
+static void let_seconds_pass(Processes *table, int seconds)
+{
+    VEC_FOREACH (file, &table->files.wanted)
+        files_set_caught(&table->files, *file, NULL, -ENOENT);
+    table->files.wanted.count = 0;
+    while (seconds-- > 0) {
+        table->files.now_ns += NS_PER_S;
+        processes_sweep(table);
+        files_sweep(&table->files, forget_nothing, NULL);
+    }
+}
+
+#define TABLE(name) CLEANUP(processes_deinit) Processes name = {.files.max_bytes = MIB}
+
+START_TEST(a_fork_copies_the_maps_and_an_exec_drops_them)
+{
+    TABLE(table);
+    exec(&table, 10, "/bin/sh");
+    map(&table, 10, CODE + 0x5000, "/lib/readline.so");
+    apply(&table, (Change){CHANGE_FORK, .pid = 11, .parent_pid = 10});
+    map(&table, 10, CODE + 0x5000, "/lib/other.so");
+    ck_assert_str_eq(file_at(&table, 11, CODE + 0x5000), "/lib/readline.so");
+    ck_assert_str_eq(processes_find(&table, 11)->exe, "/bin/sh");
+
+    uint64_t id = processes_find(&table, 11)->id;
+    exec(&table, 11, "/bin/cc");
+    ck_assert_uint_ne(processes_find(&table, 11)->id, id);
+    ck_assert_str_eq(file_at(&table, 11, CODE), "/bin/cc");
+    ck_assert_str_eq(file_at(&table, 11, CODE + 0x5000), "nothing");
+    ck_assert_str_eq(file_at(&table, 10, CODE), "/bin/sh");
+}
+
+START_TEST(a_program_lasts_until_its_last_thread_ends_and_its_files_go_within_10_s)
+{
+    TABLE(table);
+    exec(&table, 10, "/bin/app");
+    apply(&table, (Change){CHANGE_FORK, .pid = 10, .tid = 12, .parent_pid = 10});
+    apply(&table, (Change){CHANGE_EXIT, .pid = 10});
+    let_seconds_pass(&table, 60);
+    ck_assert_str_eq(file_at(&table, 10, CODE), "/bin/app");
+
+    apply(&table, (Change){CHANGE_EXIT, .pid = 10, .tid = 12});
+    ck_assert_str_eq(file_at(&table, 10, CODE), "/bin/app");
+    let_seconds_pass(&table, 9);
+    ck_assert_uint_eq(table.files.by_id.entries.count, 0);
+    ck_assert_uint_eq(processes_bytes(&table), 0);
+}
+
+START_TEST(a_pid_used_again_keeps_nothing_of_its_past)
+{
+    TABLE(table);
+    exec(&table, 10, "/bin/sh");
+    exec(&table, 11, "/bin/old");
+    apply(&table, (Change){CHANGE_EXIT, .pid = 11});
+    apply(&table, (Change){CHANGE_FORK, .pid = 11, .parent_pid = 10});
+    let_seconds_pass(&table, 60);
+    ck_assert_str_eq(file_at(&table, 11, CODE), "/bin/sh");
+    ck_assert_str_eq(processes_find(&table, 11)->name, "sh");
+}
+
+START_TEST(a_file_is_known_by_its_inode_and_generation)
+{
+    CLEANUP(files_deinit) Files files = {.max_bytes = MIB};
+    File *file = files_see_mapped(&files, &(FileKey){8, 1, 100, 7}, "/bin/app", 1);
+    ck_assert_ptr_eq(files_see_mapped(&files, &(FileKey){8, 1, 100, 0}, "/bin/app (deleted)", 2),
+                     file);
+    ck_assert_ptr_ne(files_see_mapped(&files, &(FileKey){8, 1, 100, 8}, "/bin/app", 3), file);
+    ck_assert_ptr_ne(files_see_mapped(&files, &(FileKey){8, 2, 100, 7}, "/bin/app", 4), file);
+}
+
+/* A survey that finds pid 10 alone, running `path` in one thread. */
+static Survey survey_of(Processes *table, const char *path)
+{
+    Survey survey = {.start_ns = tick(table)};
+    SurveyedProcess seen = {
+        .pid = 10, .live_tid = 10, .read_ns = tick(table), .name = "app", .exe = strdup(path)};
+    buffer_printf(&seen.maps, "7f0000001000-7f0000002000 r-xp 00001000 08:01 77      %s\n", path);
+    OK(VEC_PUSH(&seen.tasks, (SurveyedTask){10, "app"}));
+    OK(VEC_PUSH(&survey.processes, seen));
+    return survey;
+}
+
+START_TEST(a_survey_mends_what_lost_records_hid)
+{
+    TABLE(table);
+    exec(&table, 10, "/bin/sh");
+    exec(&table, 11, "/bin/gone");
+    table.doubt_ns = tick(&table);
+    ck_assert(!processes_trusts(&table, processes_find(&table, 10)));
+
+    CLEANUP(survey_deinit) Survey survey = survey_of(&table, "/opt/my app");
+    survey_apply(&survey, &table);
+    let_seconds_pass(&table, 5);
+    ck_assert(processes_trusts(&table, processes_find(&table, 10)));
+    ck_assert_str_eq(file_at(&table, 10, CODE), "/opt/my app");
+    ck_assert_ptr_null(processes_find(&table, 11));
+}
+
+START_TEST(what_happens_during_a_survey_wins_over_it)
+{
+    TABLE(table);
+    table.doubt_ns = tick(&table);
+    CLEANUP(survey_deinit) Survey first = survey_of(&table, "/bin/app");
+    map(&table, 10, CODE + 0x5000, "/lib/plugin.so");
+    apply(&table, (Change){CHANGE_RENAME, .pid = 10, .name = "renamed"});
+    survey_apply(&first, &table);
+    ck_assert_str_eq(file_at(&table, 10, CODE), "/bin/app");
+    ck_assert_str_eq(file_at(&table, 10, CODE + 0x5000), "/lib/plugin.so");
+    ck_assert_str_eq(processes_find(&table, 10)->name, "renamed");
+
+    table.doubt_ns = tick(&table);
+    CLEANUP(survey_deinit) Survey second = survey_of(&table, "/bin/app");
+    exec(&table, 10, "/bin/next");
+    survey_apply(&second, &table);
+    ck_assert_str_eq(file_at(&table, 10, CODE), "/bin/next");
+}
+
+START_TEST(a_process_that_ends_during_a_survey_stays_ended)
+{
+    TABLE(table);
+    table.doubt_ns = tick(&table);
+    CLEANUP(survey_deinit) Survey survey = survey_of(&table, "/bin/app");
+    apply(&table, (Change){CHANGE_EXIT, .pid = 10});
+    survey_apply(&survey, &table);
+    let_seconds_pass(&table, 5);
+    ck_assert_ptr_null(processes_find(&table, 10));
+}
+
+static bool is_kept_by(const char *include, const char *exclude)
+{
+    Program program = {.name = "postmaster",
+                       .exe = (char[]){"/usr/bin/postgres"},
+                       .cgroup = (char[]){"/system.slice/db\\x2d1.service/main"}};
+    TextList includes = {(char **)&include, include != NULL, 1};
+    TextList excludes = {(char **)&exclude, exclude != NULL, 1};
+    return !filter_excludes(&includes, &excludes, &program);
+}
+
+START_TEST(filters_match_cgroups_with_all_below_them_and_programs_by_any_name)
+{
+    ck_assert(is_kept_by(NULL, NULL));
+    ck_assert(is_kept_by("cgroup:/system.slice/db\\x2d1.service", NULL));
+    ck_assert(is_kept_by("cgroup:*/db*.service", "cgroup:/system"));
+    ck_assert(!is_kept_by("cgroup:/user.slice", NULL));
+    ck_assert(!is_kept_by("cgroup:/", "program:postgres"));
+    ck_assert(!is_kept_by(NULL, "program:postmaster"));
+    ck_assert(!is_kept_by(NULL, "program:/usr/bin/*"));
+}
+
+UNIT_TESTS(a_fork_copies_the_maps_and_an_exec_drops_them,
+           a_program_lasts_until_its_last_thread_ends_and_its_files_go_within_10_s,
+           a_pid_used_again_keeps_nothing_of_its_past, a_file_is_known_by_its_inode_and_generation,
+           a_survey_mends_what_lost_records_hid, what_happens_during_a_survey_wins_over_it,
+           a_process_that_ends_during_a_survey_stays_ended,
+           filters_match_cgroups_with_all_below_them_and_programs_by_any_name)

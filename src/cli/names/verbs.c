@@ -1,3 +1,3 @@
-#include "cli/verb.h"
+#include "cli/names/verbs.h"
 
-const VerbGroup names_verbs = {"Names", (const Verb *const[]){NULL}};
+const VerbGroup names_verbs = {"Names", (const Verb *const[]){&symbolize_verb, NULL}};

@@ -313,6 +313,14 @@ int binary_find_rule(Binary *binary, uint64_t elf_address, UnwindRule *out)
     return 0;
 }
 
+int binary_find_value(Binary *binary, const char *name, uint64_t *out_value)
+{
+    TRY(symbol_table_read(&binary->symbols[LAYER_OWN], &binary->files[LAYER_OWN]));
+    *out_value =
+        symbol_table_value_of(&binary->symbols[LAYER_OWN], &binary->files[LAYER_OWN], name);
+    return *out_value != 0;
+}
+
 BinaryCost binary_cost(const Binary *binary)
 {
     BinaryCost cost = {

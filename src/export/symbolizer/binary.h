@@ -31,6 +31,9 @@ int binary_name(Binary *binary, const char *module, const uint64_t *elf_addresse
 
 int binary_find_rule(Binary *binary, uint64_t elf_address, UnwindRule *out);
 
+/* Scans the file's own symbols for one. Returns 1 if it is there. */
+int binary_find_value(Binary *binary, const char *name, uint64_t *out_value);
+
 typedef struct BinaryCost {
     size_t table_bytes;
     size_t handle_bytes; /* what binary_close_handles() would free */

@@ -1,0 +1,1 @@
+fuzz_targets += [['symbolizer-answer', files('../../fuzz/symbolizer-answer.c'), daemon_dep]]

@@ -8,8 +8,9 @@
 #include "common/naming/sandbox.h"
 #include "export/symbolizer/worker/server.h"
 
-#define MEMORY_MAX_BYTES (512 * MIB) /* past it the process ends, and the file goes without lines  \
-                                      */
+#define MEMORY_MAX_BYTES                                                                           \
+    (512 * MIB) /* past it the process ends, and the file goes without lines                       \
+                 */
 #define OWN_MAPPING_MIN_BYTES (256 * KIB)
 
 static Server server; /* for open_for_libdw() alone, which can be given no argument */

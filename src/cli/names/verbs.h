@@ -1,0 +1,5 @@
+#pragma once
+
+#include "cli/verb.h"
+
+extern const Verb symbolize_verb;

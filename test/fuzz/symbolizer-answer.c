@@ -1,0 +1,43 @@
+/* What the daemon reads from a symbolizer. The first byte chooses the question. */
+#include "daemon/naming/answer.h"
+#include "fuzz.h"
+
+enum { COUNT_MAX = 8, CODE_BYTES = 4 };
+
+static void read_places(const Buffer *answer, const Question *question)
+{
+    CLEANUP(catalog_deinit) Catalog catalog = {0};
+    uint32_t places[COUNT_MAX];
+    if (answer_read_places(answer, question, &catalog, places) < 0)
+        return;
+    for (size_t i = 0; i < question->count; i++) {
+        const Symbol *symbol = &catalog.symbols.items[catalog.places.items[places[i]].symbol];
+        const char *module = catalog_text(&catalog, catalog.modules.items[symbol->module].name);
+        if (symbol->code ||
+            (question->id.kind == SUBJECT_KERNEL ? symbol->address > UINT32_MAX
+                                                 : strcmp(module, question->module) != 0))
+            abort();
+    }
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    if (size == 0)
+        return 0;
+    uint64_t numbers[COUNT_MAX];
+    for (size_t i = 0; i < COUNT_MAX; i++)
+        numbers[i] = CODE_BYTES;
+    Question question = {.id.kind = data[0] & 0x80 ? SUBJECT_KERNEL : SUBJECT_FILE,
+                         .module = "/app",
+                         .numbers = numbers,
+                         .count = data[0] % COUNT_MAX + 1};
+    const Buffer answer = {.data = (char *)data + 1, .size = size - 1};
+
+    read_places(&answer, &question);
+    UnwindRule rules[COUNT_MAX];
+    answer_read_rules(&answer, &question, rules);
+    uint8_t code[COUNT_MAX / 2 * CODE_BYTES];
+    bool ok[COUNT_MAX / 2];
+    answer_read_code(&answer, &question, code, ok);
+    return 0;
+}

@@ -8,5 +8,9 @@ cli_sources += files(
   'status-json.c',
   'status.c',
   'target.c',
+  'top-screen.c',
+  'top-view.c',
+  'top.c',
   'verbs.c',
 )
+cli_needs += dependency('ncursesw', include_type: 'system')

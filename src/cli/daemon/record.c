@@ -149,6 +149,7 @@ static int run(int argc, char **argv)
     return status == EXIT_SUCCESS || record.target.failed_status != 0 ? command_status : status;
 }
 
+// clang-format off
 const Verb record_verb = {
     .name = "record",
     .summary = "record a command, a process or the machine, in detail",
@@ -160,7 +161,7 @@ const Verb record_verb = {
         "does not serve you, a private one is started with your own rights.\n\n"
         "Options:\n"
         "  -o, --output FILE               the XML, compressed if FILE ends in .gz\n"
-        "  -d, --duration SPAN             stop after this time, and end the command\n" SAMPLING_HELP
+        "  -d, --duration SPAN             stop after this time, and end the command\n" SAMPLING_HELP("999")
         "  --bytes none|hot|all            whose machine code to keep (default: all)\n"
         "  --stack-size SIZE               how much of a stack dwarf unwinds, up to 64K\n"
         "  --separate-cpu                  count each CPU apart at every level\n\n"
@@ -170,3 +171,4 @@ const Verb record_verb = {
         "  sudo perfsnap record -a -e page-faults -c 100 -d 10s -o faults.xml\n",
     .run = run,
 };
+// clang-format on

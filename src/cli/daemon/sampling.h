@@ -25,9 +25,9 @@ typedef struct Sampling {
     {"all", no_argument, NULL, 'a'}
 // clang-format on
 
-#define SAMPLING_HELP                                                                              \
+#define SAMPLING_HELP(hz)                                                                          \
     "  -e, --event NAME                what to sample; repeats (default: cpu-clock)\n"             \
-    "  -F, --frequency HZ              samples a second on each CPU (default: 999)\n"              \
+    "  -F, --frequency HZ              samples a second on each CPU (default: " hz ")\n"           \
     "  -c, --period N                  one sample every N events instead\n"                        \
     "  -g, --call-graph none|fp|dwarf  how to find stacks (default: dwarf)\n"                      \
     "  -C, --cpus LIST                 only these CPUs, as in 0-3,8\n"                             \

@@ -110,22 +110,21 @@ int target_wait(Target *target, int daemon_fd, uint64_t until_ns, Error *error)
         {.fd = target->signal_fd, .events = POLLIN},
         {.fd = target->pid_fd, .events = POLLIN},
         {.fd = daemon_fd, .events = POLLRDHUP},
+        {.fd = target->keyboard ? STDIN_FILENO : -1, .events = POLLIN},
     };
-    int r;
-    do {
-        uint64_t now_ns = monotonic_ns();
-        struct timespec timeout = timespec_from_ns(until_ns > now_ns ? until_ns - now_ns : 0);
-        r = SYS(ppoll(watched, ARRAY_LEN(watched), &timeout, NULL));
-    } while (r == -EINTR);
+    uint64_t now_ns = monotonic_ns();
+    struct timespec timeout = timespec_from_ns(until_ns > now_ns ? until_ns - now_ns : 0);
+    int r = SYS(ppoll(watched, ARRAY_LEN(watched), &timeout, NULL));
     if (r < 0)
-        return ERROR(error, r, "cannot wait: %m");
+        return r == -EINTR ? 0 : ERROR(error, r, "cannot wait: %m");
 
     if (watched[0].revents)
         take_signal(target);
     if (watched[2].revents)
         return ERROR(error, -ECONNRESET, "ECONNRESET: the daemon ended during the measurement");
     target->expired = r == 0 && until_ns == end_ns;
-    return r > 0 || target->expired;
+    return watched[0].revents || watched[1].revents || (watched[3].revents & ~POLLIN) ||
+           target->expired;
 }
 
 static bool ends_within(const Target *target, int timeout_ms)

@@ -14,6 +14,7 @@ typedef struct Target {
     char **command;       /* ends with NULL; or NULL for none */
     pid_t pid;            /* a running process, or 0; with a command, its pid once prepared */
     uint64_t duration_ns; /* 0 for no limit */
+    bool keyboard;        /* a key on standard input cuts target_wait() short */
 
     uint64_t started_ns; /* monotonic */
     int signal_fd, pid_fd, gate_fd;

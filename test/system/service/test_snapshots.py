@@ -1,0 +1,198 @@
+"""When snapshots are written, what they are called, and which are kept."""
+
+import concurrent.futures
+import datetime
+import gzip
+import os
+import re
+import shutil
+import signal
+
+import harness
+from service.helpers import await_samples, figure, needs_root, sequence_of, status
+
+
+def time_of(snapshot, edge):
+    return datetime.datetime.fromisoformat(snapshot.root.get(edge))
+
+
+def test_scheduled_requested_and_last_snapshots_tile_the_time(daemons, busy):
+    daemon = daemons("--interval", "500ms", "-F", 199)
+    harness.wait_until(lambda: len(daemon.snapshot_paths()) >= 2)
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        replies = list(pool.map(daemon.request, ["snapshot"] * 4))
+    assert len({reply[-1] for reply in replies if reply[-1].startswith("OK path=")}) == 4
+    await_samples(daemon)
+    taken = figure(daemon, "samples")
+    assert daemon.stop() == 0
+
+    snapshots = [harness.Snapshot(path) for path in daemon.snapshot_paths()]
+    assert [sequence_of(each.path) for each in snapshots] == list(range(1, len(snapshots) + 1))
+    for earlier, later in zip(snapshots, snapshots[1:]):
+        assert earlier.root.get("end") == later.root.get("start")
+    assert sum(each.total() for each in snapshots) >= taken > 0
+    for each in snapshots:
+        span = "-".join(time_of(each, edge).strftime("%Y%m%dT%H%M%SZ") for edge in ("start", "end"))
+        assert re.fullmatch(rf"{span}-[\w.-]+-\d+\.xml\.gz", each.path.name)
+    assert not list((daemon.state / "spool").iterdir())
+    assert not daemon.socket.exists()
+
+
+def test_the_next_snapshot_is_aligned_to_the_clock(daemons):
+    due = status(daemons("-e", "none", "--interval", "15min"))["next_snapshot_time"]
+    assert re.search(r":(00|15|30|45):00\.000Z$", due)
+
+
+def test_a_copy_is_compressed_as_its_name_says(daemons, work):
+    daemon = daemons("-e", "none")
+    original = daemon.cli("snapshot", "-o", work / "plain.xml").stdout.strip()
+    assert (work / "plain.xml").read_bytes() == gzip.open(original).read()
+    original = daemon.cli("snapshot", "-o", work / "packed.xml.gz").stdout.strip()
+    assert (work / "packed.xml.gz").read_bytes() == open(original, "rb").read()
+
+    daemon.cli("snapshot", "-o", work / "missing" / "copy.xml", status=1)
+    assert len(daemon.snapshot_paths()) == 2
+
+
+def test_numbers_go_on_after_the_snapshots_were_taken_away(daemons):
+    daemon = daemons("-e", "none")
+    daemon.request("snapshot")
+    daemon.stop()
+    shutil.rmtree(daemon.state / "snapshots")
+    assert sequence_of(daemons("-e", "none").snapshot().path) == 3
+
+
+def test_a_killed_daemons_spool_becomes_a_snapshot_once(daemons, busy):
+    daemon = daemons()
+    await_samples(daemon)
+    spool = daemon.state / "spool" / "1.spool"
+    kept = daemon.state / "kept"
+    harness.wait_until(spool.exists)
+    os.link(spool, kept)
+    first = daemon.snapshot()
+    harness.wait_until((daemon.state / "spool" / "2.spool").exists)
+    daemon.stop(signal.SIGKILL)
+
+    # As if it had died between writing the snapshot and removing the spool.
+    kept.rename(spool)
+    daemon = daemons("-e", "none")
+    last = daemon.snapshot()
+    assert [sequence_of(path) for path in daemon.snapshot_paths()].count(1) == 1
+    assert sequence_of(last.path) == 3 and not spool.exists()
+
+    # As if it had died before writing it.
+    daemon.stop()
+    daemon = daemons()
+    await_samples(daemon)
+    spool = daemon.state / "spool" / "5.spool"
+    harness.wait_until(spool.exists)
+    os.link(spool, kept)
+    first = daemon.snapshot()
+    daemon.stop(signal.SIGKILL)
+    first.path.unlink()
+    kept.rename(spool)
+    daemons("-e", "none").request("snapshot")
+    assert harness.Snapshot(first.path).total() == first.total() > 0
+
+
+def test_damaged_state_is_set_aside_and_named(daemons):
+    daemon = daemons("-e", "none")
+    daemon.stop()
+    (daemon.state / "archive").write_bytes(b"\0" * 40)
+    (daemon.state / "spool" / "7.spool").write_bytes(b"not a spool" * 100)
+
+    daemon = daemons("-e", "none")
+    assert sequence_of(daemon.snapshot().path) == 8
+    for name in ("archive", "7.spool"):
+        assert (daemon.state / "damaged" / name).exists()
+        assert f"set aside as {daemon.state}/damaged/{name}" in daemon.log()
+
+
+def test_pruning_by_size_takes_the_oldest_and_only_our_own(daemons):
+    daemon = daemons("-e", "none", "--max-size", "1K")
+    first = daemon.snapshot().path
+    strangers = [
+        first.with_name("notes.txt"),
+        first.with_name(first.name + ".keep"),
+        first.with_name("20200101T000000Z-20200101T000100Z-another-host-1.xml.gz"),
+    ]
+    for stranger in strangers:
+        stranger.write_bytes(b"x" * 5000)
+    for _ in range(8):
+        daemon.request("snapshot")
+
+    assert all(stranger.exists() for stranger in strangers)
+    ours = [path for path in daemon.snapshot_paths() if path not in strangers]
+    assert [sequence_of(path) for path in ours] == list(range(10 - len(ours), 10))
+    assert 512 < sum(path.stat().st_size for path in ours) == figure(daemon, "history_bytes") <= 1024
+
+
+def test_pruning_by_age(daemons):
+    daemon = daemons("-e", "none", "--interval", "250ms", "--keep", "1s")
+    harness.wait_until(lambda: figure(daemon, "snapshots_written") >= 7)
+    daemon.stop()
+    paths = daemon.snapshot_paths()
+    assert sequence_of(paths[0]) > 1
+    assert paths[0].name[:16] < paths[-1].name[17:33]
+
+
+def on_small_disk(daemons, work, *flags):
+    """The mount is the daemon's own, and is reached from here through /proc."""
+    (work / "state").mkdir()
+    script = f'mount -t tmpfs -o size=2M tmpfs {work}/state && exec "$@"'
+    daemon = daemons(*flags, wrapper=("unshare", "--mount", "sh", "-c", script, "sh"))
+    daemon.state = work.joinpath(f"/proc/{daemon.process.pid}/root", *daemon.state.parts[1:])
+    return daemon
+
+
+def fill(path):
+    harness.run("dd", "if=/dev/zero", f"of={path}", "bs=4k", status=1)
+
+
+@needs_root
+def test_a_full_disk_loses_nothing_and_mends_by_itself(daemons, work, busy):
+    daemon = on_small_disk(daemons, work, "-F", 199, "--keep-free", "0")
+    daemon.request("snapshot")
+    (before,) = daemon.snapshot_paths()
+    content = before.read_bytes()
+
+    # What a failed try frees again is not enough for the next.
+    for attempt in range(3):
+        await_samples(daemon, 20)
+        fill(daemon.state / f"filler{attempt}")
+        assert "ENOSPC" in daemon.cli("snapshot", status=1).stderr
+    daemon.cli("pause")
+    assert list((daemon.state / "snapshots").iterdir()) == [before]
+    assert "No space left" in status(daemon)["failure"]
+
+    for filler in daemon.state.glob("filler*"):
+        filler.unlink()
+    harness.wait_until(lambda: len(daemon.snapshot_paths()) == 5)
+    harness.wait_until(lambda: figure(daemon, "snapshots_waiting") == 0)
+    snapshots = [harness.Snapshot(path) for path in daemon.snapshot_paths()]
+    assert sum(each.total() for each in snapshots) == figure(daemon, "samples")
+    assert before.read_bytes() == content and status(daemon)["failure"] is None
+
+
+@needs_root
+def test_short_of_free_space_the_archive_stops_growing(daemons, work):
+    daemon = on_small_disk(daemons, work, "-e", "none", "--keep-free", "1M")
+    for _ in range(5):
+        daemon.request("snapshot")
+    (daemon.state / "filler").write_bytes(b"x" * (1 << 20))
+    daemon.request("snapshot")
+    kept = [sequence_of(path) for path in daemon.snapshot_paths()]
+    assert kept in ([2, 3, 4, 5, 6], [3, 4, 5, 6])
+
+
+@needs_root
+def test_beyond_the_backlog_samples_are_counted_as_lost(daemons, work, busy):
+    daemon = on_small_disk(daemons, work, "-g", "none", "--keep-free", "0")
+    await_samples(daemon, 10)
+    fill(daemon.state / "filler")
+    with concurrent.futures.ThreadPoolExecutor(32) as pool:
+        list(pool.map(daemon.request, ["snapshot"] * 260))
+    assert figure(daemon, "snapshots_abandoned") > 0
+    assert figure(daemon, "snapshots_waiting") <= 257
+    harness.wait_until(lambda: figure(daemon, "lost") >= 10)
+    daemon.stop(signal.SIGKILL)

@@ -217,7 +217,7 @@ int event_try(Event *event, const EventCode *code, EventTarget target, Error *er
     attr.disabled = true;
     attr.freq = false;
     attr.sample_period = 0;
-    AUTO_CLOSE int fd = TRY(event_open(event, &attr, target, error));
+    close(TRY(event_open(event, &attr, target, error)));
     return 0;
 }
 

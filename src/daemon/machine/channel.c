@@ -92,7 +92,7 @@ int channel_init(Channel *channel, const char *holder)
         .owner = holder,
         .remedy = always_on ? "\"perfsnap pause\" frees it" : "it is free once that recording ends",
         .sampling = true,
-        .running = true,
+        .running = channel->options->on_exec,
         .is_public = always_on,
     };
     channel->told.name = channel->event.name;
@@ -175,6 +175,8 @@ static struct perf_event_attr attr_for(const Channel *channel, int cpu, bool on_
     attr.config2 = code->config2;
     attr.exclude_user = code->exclude_user;
     attr.exclude_kernel = code->exclude_kernel;
+    attr.exclude_callchain_kernel =
+        code->exclude_kernel; /* newer kernels ask for rights otherwise */
     attr.exclude_hv = code->exclude_hv;
     attr.exclude_host = code->exclude_host;
     attr.exclude_guest = code->exclude_guest;
@@ -260,7 +262,7 @@ void channel_close(Channel *channel, int cpu)
 
 int channel_start(Channel *channel)
 {
-    channel->running = true;
+    channel->running = channel->holder.running = true;
     for (int cpu = 0; cpu < cpu_count(channel); cpu++)
         TRY(descriptors_switch(&channel->taps[cpu].fds, true));
     return 0;

@@ -1,0 +1,98 @@
+"""Fixtures for the tests of events and counters."""
+
+import os
+import pathlib
+import shutil
+import subprocess
+
+import pytest
+
+import harness
+
+
+def words_of(line):
+    return dict(word.split("=", 1) for word in line.split() if "=" in word)
+
+
+class Session:
+    """One connection, and so one owner of allocations."""
+
+    def __init__(self, daemon):
+        self.connection = daemon.connect()
+        self.replies = self.connection.makefile()
+
+    def ask(self, line):
+        self.connection.sendall(line.encode() + b"\n")
+        return self.replies.readline().rstrip("\n")
+
+    def ok(self, line):
+        """The numbers of a reply that must be OK."""
+        reply = self.ask(line)
+        assert reply.startswith("OK"), reply
+        return {key: int(value) for key, value in words_of(reply).items()}
+
+    def close(self):
+        self.replies.close()
+        self.connection.close()
+
+
+@pytest.fixture
+def session():
+    return Session
+
+
+@pytest.fixture
+def cpus():
+    online = sorted(os.sched_getaffinity(0))
+    if online != list(range(os.cpu_count())) or len(online) < 2:
+        pytest.skip("needs two or more CPUs, all of them usable")
+    return online
+
+
+@pytest.fixture(scope="session")
+def faults_program(tmp_path_factory):
+    output = tmp_path_factory.mktemp("programs") / "faults"
+    return harness.compile_program(output, "faults.c", flags=("-O1", "-g", "-pthread"))
+
+
+@pytest.fixture
+def waiting_faults(spawn, faults_program):
+    """Starts `faults`, which has a thread and a child by then. Closing its input lets it go."""
+
+    def start(pages):
+        child = spawn(faults_program, pages, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        assert child.stdout.readline() == b"ready\n"
+        return child
+
+    return start
+
+
+@pytest.fixture
+def as_nobody(work):
+    """Runs the command line as an ordinary user, who may not be able to reach the build."""
+    if pathlib.Path("/proc/sys/kernel/perf_event_paranoid").read_text() != "2\n":
+        pytest.skip("needs kernel.perf_event_paranoid=2, the kernel's own default")
+    home = work / "home"
+    home.mkdir()
+    shutil.chown(home, "nobody")
+    for name in ("perfsnap", "perfsnapd", "perfsnap-exporter", "perfsnap-symbolizer"):
+        shutil.copy(harness.BUILD / name, home)
+
+    def run(*words, socket="/nonexistent", wrapper=(), **options):
+        user = {"user": "nobody", "group": "nogroup", "extra_groups": [], "cwd": home}
+        words = [*wrapper, home / "perfsnap", "--socket", socket, *words]
+        return harness.run(*words, **user, **options)
+
+    run.home = home
+    return run
+
+
+@pytest.fixture
+def mounted():
+    """Makes a wrapper that runs a program after `mount ARGUMENTS`, in a namespace of its own."""
+
+    def wrapper(*mounts):
+        script = "".join(f"mount {arguments} && " for arguments in mounts) + 'exec "$@"'
+        return ["unshare", "--mount", "--propagation=private", "sh", "-c", script, "sh"]
+
+    return wrapper

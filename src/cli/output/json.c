@@ -31,3 +31,23 @@ json_t *output_json_time(uint64_t ns)
 {
     return json_string(timestamp_format(ns).text);
 }
+
+json_t *output_json_texts(const TextList *list)
+{
+    json_t *array = json_array();
+    VEC_FOREACH (text, list)
+        output_json_append(&array, output_json_text(*text));
+    return array;
+}
+
+void output_json_append(json_t **array, json_t *value)
+{
+    if (json_array_append_new(*array, value) < 0)
+        json_decref(TAKE(*array));
+}
+
+void output_json_set(json_t **object, const char *key, json_t *value)
+{
+    if (json_object_set_new(*object, key, value) < 0)
+        json_decref(TAKE(*object));
+}

@@ -13,7 +13,7 @@ typedef struct Coverage {
     SpanList spans; /* in order and apart: what lies between them are the gaps */
     TextList hosts;
     VEC(SpanList) host_spans;      /* beside `hosts` */
-    uint64_t overlap_ns;           /* that more than one file covers for the same host */
+    uint64_t source_time_ns;       /* more than the hosts' time where files overlap */
     TextList events, other_events; /* those that were selected, and those that were not */
     TextList damaged;              /* the paths of the files that were skipped */
     size_t files;
@@ -25,6 +25,9 @@ typedef struct Coverage {
 } Coverage;
 
 void coverage_deinit(Coverage *coverage);
+
+/* Returns the position of `text`, which it appends if the list lacks it, or -ENOMEM. */
+int text_list_intern(TextList *list, const char *text);
 
 /* Counts one file's profile. Returns 0 or -ENOMEM. */
 int coverage_add(Coverage *coverage, const Profile *profile);

@@ -94,5 +94,9 @@ typedef int SelectionVisitor(void *context, const char *path, Profile *profile, 
 int selection_visit(const Selection *selection, SelectionVisitor *visitor, void *context,
                     Coverage *coverage, Error *error);
 
-/* The same, merged into an empty profile. Moments count from the earliest start. */
+/* The same, but reads only the sources, labels, events and CPUs, which is much quicker. */
+int selection_visit_headings(const Selection *selection, SelectionVisitor *visitor, void *context,
+                             Coverage *coverage, Error *error);
+
+/* As selection_visit(), merged into an empty profile. Moments count from the earliest start. */
 int selection_load(const Selection *selection, Profile *profile, Coverage *coverage, Error *error);

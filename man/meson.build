@@ -4,7 +4,7 @@ if not lowdown.found()
 endif
 
 # A cross build cannot ask the program for its help, so there the page lacks the verbs.
-verbs = meson.can_run_host_binaries() and is_variable('programs') ? ['--program', get_variable('programs')['perfsnap']] : []
+verbs = meson.can_run_host_binaries() ? ['--program', programs['perfsnap']] : []
 
 # Rows of [page, source, options].
 pages = [

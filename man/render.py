@@ -61,7 +61,8 @@ def main() -> None:
         markdown = as_man_sections(markdown, name, arguments.summary)
 
     header = {"title": name.upper(), "section": section, "source": f"perfsnap {arguments.version}"}
-    options = ["-s", "-Tman", "--out-no-smarty", *(f"-M{key}={header[key]}" for key in header)]
+    options = ["-s", "-Tman", "--out-no-smarty", "--parse-no-intraemph", "--parse-no-super"]
+    options += [f"-M{key}={value}" for key, value in header.items()]
     page = output_of(arguments.lowdown, *options, text=markdown)
     arguments.page.write_text(page, encoding="utf-8")
 

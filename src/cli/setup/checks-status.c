@@ -5,7 +5,6 @@
 #include "common/base/text.h"
 
 #define SETTINGS "/etc/perfsnap/perfsnap.conf.d"
-#define PACKAGE_LETTERS "abcdefghijklmnopqrstuvwxyz0123456789+-."
 
 enum { NOTABLE_PERCENT = 1 }; /* a smaller share of the samples is not worth a finding */
 
@@ -92,10 +91,10 @@ static void report_module(Exam *exam, const Words *row, double share)
     exam_say(exam, LEVEL_NOTE, "%.1f%% of the samples have no name in %s: %s", share, module,
              buffer_text(&advice));
 
-    const char *package = text_after(buffer_text(&advice), "install ");
-    if (package)
-        exam_mend(exam, "apt-get install %.*s", (int)strspn(package, PACKAGE_LETTERS), package);
-    exam->failed |= advice.failed;
+    CLEANUP(buffer_deinit) Buffer package = {0};
+    if (advice_debug_package(module, build_id, &package))
+        exam_mend(exam, "apt-get install %s", buffer_text(&package));
+    exam->failed |= advice.failed || package.failed;
 }
 
 void check_debug_files(Exam *exam)

@@ -29,7 +29,7 @@ def test_every_verb_has_help_with_examples_whose_options_it_lists():
 
 def test_every_verb_refuses_an_unknown_option_as_wrong_usage():
     for verb in verbs():
-        assert "--nonsense" in harness.perfsnap(verb, "--nonsense", status=2).stderr
+        assert f"perfsnap {verb} --help" in harness.perfsnap(verb, "--nonsense", status=2).stderr
 
 
 def test_both_programs_tell_the_same_version():

@@ -7,7 +7,7 @@ unit_values = {
   'SBINDIR': (get_option('prefix') / get_option('sbindir')).replace('%', '%%'),
 }
 
-foreach name : ['perfsnapd', 'perfsnap-snapshot']
+foreach name : ['perfsnapd', 'perfsnap-push', 'perfsnap-snapshot']
   configure_file(
     input: name + '.service.in',
     output: name + '.service',
@@ -16,5 +16,5 @@ foreach name : ['perfsnapd', 'perfsnap-snapshot']
   )
 endforeach
 
-install_data('perfsnap-snapshot.timer', install_dir: unit_dir)
+install_data('perfsnap-push.timer', 'perfsnap-snapshot.timer', install_dir: unit_dir)
 install_data('perfsnap.sysusers', rename: 'perfsnap.conf', install_dir: sysusers_dir)

@@ -1,1 +1,2 @@
-cli_sources += files('verbs.c')
+cli_sources += files('export.c', 'verbs.c')
+subdir('push')

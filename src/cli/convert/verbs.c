@@ -1,3 +1,4 @@
-#include "cli/verb.h"
+#include "cli/convert/verbs.h"
 
-const VerbGroup convert_verbs = {"Take snapshots elsewhere", (const Verb *const[]){NULL}};
+const VerbGroup convert_verbs = {"Take snapshots elsewhere",
+                                 (const Verb *const[]){&export_verb, &push_verb, NULL}};

@@ -8,7 +8,7 @@
 #include "common/base/text.h"
 #include "export/formats/call-tree.h"
 #include "export/formats/naming.h"
-#include "page.h"
+#include "export/formats/page.h"
 
 /* An hour is told to the second. Longer spans get longer steps, so that the file stays small. */
 enum { TIMELINE_STEPS_MAX = 3660 };
@@ -75,7 +75,7 @@ static void put_event(Buffer *out, const Profile *profile, const ProfileEvent *e
     uint64_t lost = 0;
     VEC_FOREACH (cpu, &profile->cpus)
         lost += &profile->events.items[cpu->event] == event ? cpu->lost : 0;
-    bool clock = text_equal(profile_text(profile, event->unit), UNIT_NANOSECONDS);
+    bool clock = event_counts_time(profile, event);
     buffer_append_text(out, "{\"name\":");
     put_text(out, profile_text(profile, event->name));
     buffer_printf(out, ",\"clock\":%s,\"lost\":%" PRIu64 "}", clock ? "true" : "false", lost);

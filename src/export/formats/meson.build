@@ -1,9 +1,7 @@
 protobuf_dep = dependency('libprotobuf-c')
-protoc = generator(
-  find_program('protoc-c'),
-  output: ['@BASENAME@.pb-c.c', '@BASENAME@.pb-c.h'],
-  arguments: ['--proto_path=@CURRENT_SOURCE_DIR@', '--c_out=@BUILD_DIR@', '@INPUT@'],
-)
+protoc_command = [find_program('protoc-c'), '--proto_path=@CURRENT_SOURCE_DIR@', '--c_out=@OUTDIR@', '@INPUT@']
+protoc_output = ['@BASENAME@.pb-c.c', '@BASENAME@.pb-c.h']
+pprof_messages = custom_target(input: 'pprof.proto', output: protoc_output, command: protoc_command)
 
 page_header = custom_target(
   output: 'page.h',
@@ -39,7 +37,7 @@ formats_needs = [xml_dep, protobuf_dep]
 formats_dep = declare_dependency(
   link_with: static_library(
     'formats',
-    [formats_sources, page_header, protoc.process('pprof.proto')],
+    [formats_sources, page_header, pprof_messages],
     dependencies: formats_needs,
   ),
   dependencies: formats_needs,

@@ -8,6 +8,11 @@ const char *path_base(const char *path)
     return slash ? slash + 1 : path;
 }
 
+bool event_counts_time(const Profile *profile, const ProfileEvent *event)
+{
+    return text_equal(profile_text(profile, event->unit), UNIT_NANOSECONDS);
+}
+
 const char *program_name(const Profile *profile, const Process *process)
 {
     if (process->name)

@@ -9,6 +9,9 @@
 /* What follows the last slash. */
 const char *path_base(const char *path);
 
+/* Whether its weights are CPU time. */
+bool event_counts_time(const Profile *profile, const ProfileEvent *event);
+
 const char *program_name(const Profile *profile, const Process *process);
 
 /* Appends the function's name. Code without one is told apart by its module: `[libz.so.1]`. */

@@ -10,7 +10,7 @@
 
 #include "common/base/text.h"
 #include "export/formats/naming.h"
-#include "pprof.pb-c.h"
+#include "export/formats/pprof.pb-c.h"
 
 #define PLACE_LINES_MAX (INLINED_MAX + 1)
 
@@ -253,18 +253,13 @@ static int write_sample(Writer *writer, const Tally *tally)
     return EMIT(writer, samples, &sample);
 }
 
-static bool is_clock(const Profile *profile, const ProfileEvent *event)
-{
-    return text_equal(profile_text(profile, event->unit), UNIT_NANOSECONDS);
-}
-
 /* A leading clock gets the names of Go's CPU profiles, which the stores know. */
 static int write_sample_types(Writer *writer, uint32_t position, Pprof__ValueType *weight)
 {
     const ProfileEvent *event = &writer->profile->events.items[position];
     const char *name = profile_text(writer->profile, event->name);
     bool leads = position == writer->first_event;
-    bool clock = is_clock(writer->profile, event);
+    bool clock = event_counts_time(writer->profile, event);
 
     Pprof__ValueType samples = PPROF__VALUE_TYPE__INIT;
     pprof_append_identifier(&writer->name, leads ? "" : name);

@@ -1,0 +1,1 @@
+unit_tests += [['formats', files('formats.c'), formats_dep]]

@@ -30,7 +30,7 @@ const KIND_STYLES = [
 /** @param {number} kind @param {string} name It varies the shade, the same on every page. */
 function kindColour(kind, name) {
   let hash = 0;
-  for (let i = 0; i < Math.min(name.length, 64); i++) hash = (hash * 31 + name.charCodeAt(i)) % 1009;
+  for (const letter of name.slice(0, 64)) hash = (hash * 31 + letter.charCodeAt(0)) % 1009;
   const [, hue, saturation, lightness] = KIND_STYLES[kind];
   const [turn, lift] = name ? [(hash % 13) - 6, (hash % 9) - 4] : [0, 0];
   return `hsl(${hue + turn}, ${saturation}%, ${lightness + lift}%)`;

@@ -92,7 +92,8 @@ function summaryOf(view) {
 function subjectOf(view) {
   const hosts = hostsOf(view);
   const spans = view.sides.map((side) => formatSpan(...side.boundsOf(side.span)));
-  return `${hosts.length > 3 ? `${hosts.length} hosts` : hosts.join(", ")} · ${spans.join(" → ")}`;
+  const where = hosts.length > 3 ? `${hosts.length} hosts` : hosts.join(", ");
+  return [where, spans.join(" → ")].filter(Boolean).join(" · ");
 }
 
 /** @param {View} view */
@@ -232,7 +233,10 @@ class Page {
   draw() {
     const { sides, zoom, picked, found } = this.view;
     const peaks = sides.map((side) => Math.max(...side.timeline) / side.data.stepSeconds);
-    for (const timeline of this.timelines) timeline.draw(Math.max(...peaks));
+    for (const timeline of this.timelines) {
+      timeline.highest = Math.max(...peaks);
+      timeline.draw();
+    }
     this.flame.draw();
     const narrowed = zoom.length > 0 || picked >= 0 || found || this.processBox.value;
     this.resetButton.disabled = !narrowed && sides.every((side) => !side.span);

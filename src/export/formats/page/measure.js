@@ -110,13 +110,13 @@ class Side {
     const stretch = asRate && span ? this.secondsIn(null) / (this.secondsIn(span) || Infinity) : 1;
     const factor = this.data.factor * stretch;
 
+    let counted = 0;
     /** @param {number} row @param {number} samples */
     const add = (row, samples) => {
       nodeOwn[rowNodes[row] + 1] += samples * sampleWeights[row] * factor;
-      this.samples += samples;
+      counted += samples;
     };
     nodeOwn.fill(0);
-    this.samples = 0;
     if (span) {
       this.forEachChosenMark((row, step, samples) => {
         if (step >= span.from && step < span.to) add(row, samples);
@@ -126,6 +126,7 @@ class Side {
         if (sampleWeights[row] > 0) add(row, rowSamples[row]);
       }
     }
+    this.samples = counted;
     this.sumUpwards();
   }
 
@@ -139,7 +140,7 @@ class Side {
       const total = nodeTotal[node];
       if (total === 0) continue;
       nodeTotal[parents[node]] += total;
-      functionOwn[functions[node]] += nodeOwn[node];
+      if (nodeOwn[node] > 0) functionOwn[functions[node]] += nodeOwn[node];
       if (!recursive[node]) functionTotal[functions[node]] += total;
     }
   }

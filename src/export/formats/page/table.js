@@ -4,7 +4,7 @@
 "use strict";
 
 /** Rows are made this many at a time, as a browser lays out thousands slowly. */
-const TABLE_PAGE_ROWS = 60;
+const TABLE_PAGE_ROWS = 40;
 
 /**
  * @typedef {object} Column

@@ -6,6 +6,8 @@
 const TIMELINE_TOP = 20;
 const TIMELINE_AXIS = 18;
 const DRAG_PIXELS = 3;
+/** The rest of the page follows a drag when it pauses, so that dragging never stutters. */
+const DRAG_PAUSE_MS = 80;
 const TICK_PIXELS = 110;
 const TICK_SECONDS = [1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 43200, 86400];
 
@@ -23,6 +25,10 @@ class Timeline {
     this.onSpan = onSpan;
     /** @type {{x: number, moved: boolean} | null} */
     this.drag = null;
+    this.pauseTimer = 0;
+    this.width = 1;
+    /** The rate that reaches the top. */
+    this.highest = 0;
     this.canvas = document.createElement("canvas");
     this.canvas.addEventListener("pointerdown", (event) => this.press(event));
     this.canvas.addEventListener("pointermove", (event) => this.move(event));
@@ -33,13 +39,13 @@ class Timeline {
   /** @param {number} x */
   stepAt(x) {
     const count = this.side.timeline.length;
-    return Math.max(0, Math.min(count - 1, Math.floor((x / this.canvas.clientWidth) * count)));
+    return Math.max(0, Math.min(count - 1, Math.floor((x / this.width) * count)));
   }
 
   /** @param {number} ms */
   xAt(ms) {
     const { data, stepMs, timeline } = this.side;
-    return ((ms - data.startMs) / stepMs / timeline.length) * this.canvas.clientWidth;
+    return ((ms - data.startMs) / stepMs / timeline.length) * this.width;
   }
 
   /**
@@ -48,7 +54,7 @@ class Timeline {
    */
   peakAt(x) {
     const { timeline } = this.side;
-    const end = x + 1 < this.canvas.clientWidth ? this.stepAt(x + 1) : timeline.length;
+    const end = x + 1 < this.width ? this.stepAt(x + 1) : timeline.length;
     let peak = this.stepAt(x);
     for (let step = peak + 1; step < end; step++) if (timeline[step] > timeline[peak]) peak = step;
     return peak;
@@ -74,7 +80,9 @@ class Timeline {
       drag.moved = true;
       side.span = { from: Math.min(...ends), to: Math.max(...ends) + 1 };
       showTip(event, [formatSpan(...side.boundsOf(side.span))]);
-      this.onSpan();
+      this.draw();
+      clearTimeout(this.pauseTimer);
+      this.pauseTimer = setTimeout(this.onSpan, DRAG_PAUSE_MS);
     } else {
       const step = this.peakAt(event.offsetX);
       const sampled = side.secondsIn({ from: step, to: step + 1 }) > 0;
@@ -84,15 +92,14 @@ class Timeline {
   }
 
   release() {
-    if (this.drag && !this.drag.moved) {
-      this.side.span = null;
-      this.onSpan();
-    }
+    if (this.drag && !this.drag.moved) this.side.span = null;
     this.drag = null;
+    clearTimeout(this.pauseTimer);
+    this.onSpan();
   }
 
-  /** @param {number} highest The rate that reaches the top. */
-  draw(highest) {
+  draw() {
+    this.width = this.canvas.clientWidth;
     const context = prepareCanvas(this.canvas);
     const base = this.canvas.clientHeight - TIMELINE_AXIS;
     context.fillStyle = themeColour("panel");
@@ -100,7 +107,7 @@ class Timeline {
       const x = this.xAt(start);
       context.fillRect(x, TIMELINE_TOP, this.xAt(end) - x, base - TIMELINE_TOP);
     }
-    this.drawBars(context, base, highest * this.side.data.stepSeconds);
+    this.drawBars(context, base, this.highest * this.side.data.stepSeconds);
     this.drawSpan(context, base);
     this.drawAxis(context, base);
     this.drawCaptions(context);
@@ -109,9 +116,9 @@ class Timeline {
   /** @param {CanvasRenderingContext2D} context @param {number} base @param {number} highest */
   drawBars(context, base, highest) {
     const { span, timeline } = this.side;
-    const roomy = this.canvas.clientWidth / timeline.length >= 5;
+    const roomy = this.width / timeline.length >= 5;
     context.fillStyle = themeColour("accent");
-    for (let x = 0; x < this.canvas.clientWidth; x++) {
+    for (let x = 0; x < this.width; x++) {
       const step = this.peakAt(x);
       if (timeline[step] === 0 || (roomy && this.stepAt(x + 1) !== step)) continue;
       const height = Math.max(1, (timeline[step] / highest) * (base - TIMELINE_TOP));
@@ -145,7 +152,7 @@ class Timeline {
       const isDay = time === "00:00:00" || seconds >= 86400;
       const label = isDay ? day : time.slice(0, seconds < 60 ? 8 : 5);
       const x = Math.round(this.xAt(ms));
-      if (x + 4 + context.measureText(label).width > this.canvas.clientWidth) break;
+      if (x + 4 + context.measureText(label).width > this.width) break;
       context.fillRect(x, base, 1, 5);
       context.fillText(label, x + 4, base + 11);
     }
@@ -156,8 +163,8 @@ class Timeline {
     const peak = `${this.title}peak ${this.formatStep(Math.max(...this.side.timeline))}`;
     const hint = this.side.span ? "click to see all again" : "drag to choose a span";
     context.fillText(peak, 0, 8);
-    if (context.measureText(`${peak}    ${hint}`).width > this.canvas.clientWidth) return;
+    if (context.measureText(`${peak}    ${hint}`).width > this.width) return;
     context.textAlign = "right";
-    context.fillText(hint, this.canvas.clientWidth, 8);
+    context.fillText(hint, this.width, 8);
   }
 }

@@ -1,0 +1,5 @@
+#pragma once
+
+#include "cli/verb.h"
+
+extern const Verb export_verb, push_verb;

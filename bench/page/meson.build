@@ -1,0 +1,1 @@
+executable('bench-page', 'generate.c', dependencies: formats_dep)

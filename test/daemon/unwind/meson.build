@@ -1,4 +1,3 @@
-cfi_dep = declare_dependency(sources: cfi_sources, dependencies: [common_dep, dependency('libdw')])
 unit_tests += [['unwinder', files('unwinder.c'), daemon_dep]]
 fuzz_targets += [['unwinder', files('../../fuzz/unwinder.c'), daemon_dep]]
-executable('unwind-stepper', 'stepper.c', dependencies: [daemon_dep, cfi_dep])
+executable('unwind-stepper', 'stepper.c', dependencies: [daemon_dep, symbolizer_dep])

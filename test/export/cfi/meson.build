@@ -1,2 +1,2 @@
-unit_tests += [['cfi', files('cfi.c', 'image.c'), cfi_dep]]
-fuzz_targets += [['cfi', files('../../fuzz/cfi.c', 'image.c'), cfi_dep]]
+unit_tests += [['cfi', files('cfi.c', 'image.c'), symbolizer_dep]]
+fuzz_targets += [['cfi', files('../../fuzz/cfi.c', 'image.c'), symbolizer_dep]]

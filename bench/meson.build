@@ -1,1 +1,2 @@
 subdir('cost')
+subdir('page')

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "common/base/clock.h"
+
 #define DEFAULT_EVENTS                                                                             \
     "context-switches,cpu-migrations,page-faults,cycles,instructions,branches,branch-misses"
 
@@ -157,7 +159,10 @@ Estimate meter_estimate(const Meter *meter, int cpu, bool last_interval)
                              ? (double)counts.enabled_ns / (double)counts.running_ns
                              : 1;
         sum.present = true;
-        sum.value += (double)counts.value * stretch * meter->scale;
+        double value = (double)counts.value * stretch * meter->scale;
+        sum.value += value;
+        if (cell->cpu != ALL_CPUS && counts.enabled_ns > 0)
+            sum.per_second += value * NS_PER_S / (double)counts.enabled_ns;
         sum.raw.value += counts.value;
         sum.raw.enabled_ns += counts.enabled_ns;
         sum.raw.running_ns += counts.running_ns;

@@ -53,6 +53,7 @@ typedef struct Estimate {
     bool counted; /* not so if it was enabled, but never got on the PMU */
     Counts raw;
     double value; /* in the meter's unit, each cell scaled up for the time that it did not run */
+    double per_second; /* of whole CPUs, each by its own clock; 0 for a process */
 } Estimate;
 
 /* Since the start or, for `last_interval`, between the last two readings. */

@@ -59,7 +59,9 @@ static void find_ratio(const Meters *meters, Span span, Line *line)
 static int add_line(const Meters *meters, const Meter *meter, int cpu, Span span, Lines *out)
 {
     Line line = {meter, cpu, .estimate = meter_estimate(meter, cpu, span.last_interval)};
-    line.per_second = line.estimate.value / seconds(MAX(span.length_ns, 1));
+    line.per_second = line.estimate.per_second;
+    if (line.per_second == 0)
+        line.per_second = line.estimate.value / seconds(MAX(span.length_ns, 1));
     if (line.estimate.counted)
         find_ratio(meters, span, &line);
     return VEC_PUSH(out, line);

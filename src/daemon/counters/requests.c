@@ -95,15 +95,17 @@ int request_events(Request *request)
 {
     EventSearch search = {
         .pattern = request->arguments.count > 0 ? request->arguments.items[0] : "",
-        .try_tracepoints = request->peer.level >= LEVEL_USE,
+        .trusted = request->peer.level >= LEVEL_USE,
         .found = add_found_event,
         .done = finish_search,
         .context = request,
     };
     if (strlen(search.pattern) > EVENT_NAME_MAX)
         return ERROR(&request->error, -EINVAL, "a pattern has at most %d bytes", EVENT_NAME_MAX);
-    TRY(event_listing_search(machine_listing(request->machine), &search));
-    return REQUEST_DEFERRED;
+    int r = event_listing_search(machine_listing(request->machine), &search);
+    if (r == -EAGAIN)
+        return ERROR(&request->error, r, "too many searches are waiting; ask again in a second");
+    return r < 0 ? r : REQUEST_DEFERRED;
 }
 
 static void add_resolved_event(Request *request, const Event *event)

@@ -10,7 +10,7 @@
 #include "daemon/events/tracepoints.h"
 
 #define MODIFIERS "ukhpPGHID"
-#define SPACES " \t\r\n"
+#define SEPARATORS ", \t\r\n"
 
 enum {
     PRECISE_MAX = 3,
@@ -233,18 +233,19 @@ int event_parse(const Pmus *pmus, const char *text, Event *out, Error *error)
     return parse_span(pmus, text, strlen(text), out, error);
 }
 
-/* The length of a list's first item. Commas between a PMU's slashes part its terms. */
+/* The length of a list's first item. Between a PMU's slashes, commas part its terms. */
 static size_t item_length(const char *text)
 {
     bool in_terms = false;
     size_t length = 0;
-    for (; text[length] != '\0' && (in_terms || text[length] != ','); length++)
+    for (; text[length] != '\0' && (in_terms || !strchr(SEPARATORS, text[length])); length++)
         in_terms ^= text[length] == '/';
     return length;
 }
 
 int event_parse_list(const Pmus *pmus, const char *text, EventList *out, Error *error)
 {
+    text += strspn(text, SEPARATORS);
     do {
         if (out->count == EVENT_LIST_MAX)
             return ERROR(error, -E2BIG, "more than %d events were named", EVENT_LIST_MAX);
@@ -252,7 +253,7 @@ int event_parse_list(const Pmus *pmus, const char *text, EventList *out, Error *
         size_t length = item_length(text);
         TRY(parse_span(pmus, text, length, &event, error));
         TRY(VEC_PUSH(out, event));
-        text += length + strspn(text + length, "," SPACES);
+        text += length + strspn(text + length, SEPARATORS);
     } while (*text != '\0');
     return 0;
 }

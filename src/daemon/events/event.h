@@ -45,7 +45,7 @@ typedef VEC(Event) EventList;
 /* Parses one event. A name that is wrong is -EINVAL, with the cause or the nearest names. */
 int event_parse(const Pmus *pmus, const char *text, Event *out, Error *error);
 
-/* Appends the events of a list with commas. */
+/* Appends the events of a list, which commas or spaces part. */
 int event_parse_list(const Pmus *pmus, const char *text, EventList *out, Error *error);
 
 /* Returns NULL where the event does not count. */

@@ -43,11 +43,15 @@ int libpfm_find(const char *name, struct perf_event_attr *attr, Error *error)
     }
 }
 
-static int visit_event(const NameVisitor *visitor, const char *prefix, int index)
+static int visit_event(const NameVisitor *visitor, const char *pmu, int index)
 {
     pfm_event_info_t event = {.size = sizeof(event)};
     if (LOCKED(pfm_get_event_info(index, PFM_OS_NONE, &event)) != PFM_SUCCESS)
         return 0;
+
+    char prefix[64] = "";
+    if (LOCKED(pfm_find_event(event.name)) != index)
+        snprintf(prefix, sizeof(prefix), "%s::", pmu); /* another PMU has the name first */
 
     char name[EVENT_NAME_MAX + 1];
     bool has_masks = false;
@@ -73,12 +77,8 @@ int libpfm_visit(const NameVisitor *visitor)
         if (LOCKED(pfm_get_pmu_info(id, &pmu)) != PFM_SUCCESS || !pmu.is_present ||
             pmu.type != PFM_PMU_TYPE_CORE)
             continue;
-
-        char prefix[64] = "";
-        if (!pmu.is_dfl)
-            snprintf(prefix, sizeof(prefix), "%s::", pmu.name);
         for (int index = pmu.first_event; index >= 0; index = LOCKED(pfm_get_event_next(index)))
-            TRY(visit_event(visitor, prefix, index));
+            TRY(visit_event(visitor, pmu.name, index));
     }
     return 0;
 }

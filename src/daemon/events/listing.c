@@ -8,7 +8,11 @@
 
 #define CATALOG_LIFE_NS (60 * NS_PER_S) /* modules bring new PMUs and tracepoints */
 
-enum { TRACEPOINTS_TRIED_MAX = 16 };
+enum {
+    TRACEPOINTS_TRIED_MAX = 16,
+    /* A search waits on after its client has hung up. This many are answered within a second. */
+    WAITING_MAX = 64,
+};
 
 typedef struct Entry {
     EventSource source;
@@ -45,7 +49,7 @@ struct EventListing {
     sd_event_source *source;
     Pool *pool;
     EventCatalog catalog;
-    VEC(Question) questions; /* the first is with the thread; at most one for each connection */
+    VEC(Question) questions; /* the first is with the thread */
 };
 
 static void forget(EventCatalog *catalog)
@@ -115,7 +119,7 @@ static int answer(SearchJob *job)
         TRY(VEC_PUSH(&job->matches, i));
         tracepoints += catalog->entries.items[i].source == SOURCE_TRACEPOINT;
     }
-    bool try_all = job->question.search.try_tracepoints && tracepoints <= TRACEPOINTS_TRIED_MAX;
+    bool try_all = job->question.search.trusted && tracepoints <= TRACEPOINTS_TRIED_MAX;
     VEC_FOREACH (index, &job->matches) {
         Entry *entry = &catalog->entries.items[*index];
         if (entry->opens == OPENS_UNTRIED && (try_all || entry->source != SOURCE_TRACEPOINT))
@@ -233,6 +237,8 @@ int event_listing_search(EventListing *listing, const EventSearch *search)
         return -ENAMETOOLONG;
     strcpy(question.pattern, search->pattern);
 
+    if (listing->questions.count >= (search->trusted ? 2 * WAITING_MAX : WAITING_MAX))
+        return -EAGAIN;
     TRY(start_thread(listing));
     TRY(VEC_PUSH(&listing->questions, question));
     int r = listing->questions.count == 1 ? submit_first(listing) : 0;

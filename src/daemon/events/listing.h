@@ -23,8 +23,11 @@ typedef struct EventSearch {
      */
     const char *pattern;
 
-    /* Closing a tracepoint takes tens of milliseconds, so they are tried only if few match. */
-    bool try_tracepoints;
+    /*
+     * Closing a tracepoint takes tens of milliseconds, so they are tried only for a trusted caller,
+     * and only if few match. Such a caller also has more room in the queue.
+     */
+    bool trusted;
 
     /* On the loop's thread: `found` for each event, then `done` once, also after a failure. */
     void (*found)(void *context, const ListedEvent *event);
@@ -40,5 +43,5 @@ int event_listing_new(EventListing **out, sd_event *loop, const char *sys_path);
 /* Searches that are under way are done with -ECANCELED. */
 void event_listing_free(EventListing *listing);
 
-/* After a failure, no hook is called. */
+/* -EAGAIN if too many searches wait. After a failure, no hook is called. */
 int event_listing_search(EventListing *listing, const EventSearch *search);

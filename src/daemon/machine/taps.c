@@ -139,9 +139,10 @@ static int claim_or_explain(const Taps *taps, Channel *channel, int cpu, Error *
 static int open_channel(Taps *taps, Channel *channel, const TaskList *tasks, Error *error)
 {
     const RecordingOptions *options = taps->options;
-    if (count_rings(taps, channel) == 0 && !options->always_on)
-        return ERROR(error, -ENXIO, "none of the chosen CPUs is online and has %s",
-                     channel->event.name);
+    if (count_rings(taps, channel) == 0) {
+        error_format(error, 0, "none of the chosen CPUs is online and has %s", channel->event.name);
+        return options->always_on ? log_warning(0, "%s; waiting for one", error->text) : -ENXIO;
+    }
 
     for (int cpu = 0; cpu < taps->cpu_count; cpu++) {
         if (!should_open(taps, channel, cpu))
@@ -177,8 +178,9 @@ static int open_as_large_as_fits(Taps *taps, Error *error)
     for (bool shrunk = false;; shrunk = true) {
         Error cause = {0};
         int r = open_channels(taps, &cause);
-        if (r >= 0 && shrunk)
-            log_debug("the rings were made smaller, to fit RLIMIT_MEMLOCK");
+        if (r >= 0 && shrunk && taps->options->always_on)
+            log_info(
+                "the rings were made smaller, to fit RLIMIT_MEMLOCK; raise it if samples are lost");
         if (r >= 0)
             return 0;
         if (r != -ENOBUFS || !shrink_rings(taps))

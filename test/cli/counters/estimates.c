@@ -11,6 +11,7 @@ START_TEST(each_cpu_is_scaled_by_its_own_share_of_the_time)
     Meter meter = {.scale = 1, .cells = {cells, ARRAY_LEN(cells), 0}};
     ck_assert_double_eq(meter_estimate(&meter, ALL_CPUS, false).value, 460);
     ck_assert_double_eq(meter_estimate(&meter, 1, true).value, 40);
+    ck_assert_double_eq(meter_estimate(&meter, 1, true).per_second, 80e6);
     ck_assert(!meter_estimate(&meter, 0, true).counted);
     ck_assert(!meter_estimate(&meter, 2, false).counted);
 

@@ -232,9 +232,9 @@ START_TEST(lists_part_at_commas_outside_slashes)
     BENCH(FAKE_AMD);
     AUTO_VEC EventList list = {0};
     Error error = {0};
-    OK(event_parse_list(&bench.pmus, "cs, cpu/event=1,umask=2/u ,r11,", &list, &error));
+    OK(event_parse_list(&bench.pmus, " cs, cpu/event=1, umask=2/u r11,", &list, &error));
     ck_assert_uint_eq(list.count, 3);
-    ck_assert_str_eq(list.items[1].name, "cpu/event=1,umask=2/u");
+    ck_assert_str_eq(list.items[1].name, "cpu/event=1, umask=2/u");
     while (list.count < EVENT_LIST_MAX)
         OK(event_parse_list(&bench.pmus, "cs", &list, &error));
     ck_assert_int_eq(event_parse_list(&bench.pmus, "cs", &list, &error), -E2BIG);

@@ -74,5 +74,24 @@ START_TEST(searches_under_way_are_cancelled_at_the_end)
     ck_assert(first.code == -ECANCELED && second.code == -ECANCELED);
 }
 
-UNIT_TESTS(searches_wait_their_turn_and_match_names_descriptions_and_globs,
+START_TEST(a_full_queue_still_takes_a_trusted_search)
+{
+    CLEANUP(fake_sysfs_remove) FakeSysfs sysfs = fake_sysfs_make(FAKE_NO_PMU);
+    CLEANUP(sd_event_unrefp) sd_event *loop = NULL;
+    EventListing *listing;
+    OK(sd_event_new(&loop));
+    OK(event_listing_new(&listing, loop, sysfs.path));
+
+    Answer answers[65] = {0};
+    for (size_t i = 0; i < 64; i++)
+        ask(listing, "cpu-clock", &answers[i]);
+    EventSearch search = {.pattern = "", .found = found, .done = done, .context = &answers[64]};
+    ck_assert_int_eq(event_listing_search(listing, &search), -EAGAIN);
+    search.trusted = true;
+    OK(event_listing_search(listing, &search));
+    event_listing_free(listing);
+}
+
+UNIT_TESTS(a_full_queue_still_takes_a_trusted_search,
+           searches_wait_their_turn_and_match_names_descriptions_and_globs,
            searches_under_way_are_cancelled_at_the_end)

@@ -255,7 +255,13 @@ int filter_apply(const Selection *selection, Profile *profile, FilterCounts *cou
     filter.seconds = MAX((profile->end_ns - profile->start_ns + NS_PER_S - 1) / NS_PER_S, 1);
     filter.first = seconds_before(&filter, selection->since_ns);
     filter.end = seconds_before(&filter, selection->until_ns ?: UINT64_MAX);
-    if (filter.first >= filter.end || !TRY(choose(&filter)))
+    if (filter.first >= filter.end)
+        return 0;
+    if (selection->whole_files) {
+        filter.first = 0;
+        filter.end = filter.seconds;
+    }
+    if (!TRY(choose(&filter)))
         return 0;
 
     if (cuts_time(&filter))

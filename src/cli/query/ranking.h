@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <jansson.h>
+
 #include "cli/output/table.h"
 #include "common/profile/profile.h"
 
@@ -29,6 +31,11 @@ int ranking_new(Grouping by, const char *event, Ranking **out);
 void ranking_free(Ranking *ranking);
 DEFINE_CLEANUP(Ranking, ranking_free)
 
+typedef enum Relation { RELATION_NONE, RELATION_CALLERS, RELATION_CALLEES } Relation;
+
+/* Before any profile is added, narrows BY_SYMBOL or BY_LINE to a function's direct neighbours. */
+void ranking_focus(Ranking *ranking, Relation relation, const char *function);
+
 int ranking_add(Ranking *ranking, const Profile *profile);
 
 typedef struct RankingView {
@@ -39,3 +46,6 @@ typedef struct RankingView {
 
 /* Gives an empty table its columns and rows, the largest first. Returns 0 or -ENOMEM. */
 int ranking_to_table(const Ranking *ranking, const RankingView *view, Table *table);
+
+/* The same rows as an array, or NULL without memory. */
+json_t *ranking_to_json(const Ranking *ranking, const RankingView *view);

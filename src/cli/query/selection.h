@@ -26,6 +26,7 @@ typedef struct Selection {
     bool without_idle; /* leaves out the idle loop, but not the interrupts that it served */
     bool keep_cpus;    /* but keeps it where leaving it out would lose the CPUs' numbers */
     bool one_event;    /* of the selected events, takes only the first that it meets */
+    bool whole_files;  /* takes all the time of each file that the span touches */
 } Selection;
 
 enum {

@@ -3,6 +3,7 @@
 
 #include "common/base/macro.h"
 
+#define XML_DECLARATION "<?xml version=\"1.0\" encoding=\"UTF-8\"?>"
 #define XML_FORMAT_VERSION "1.0"
 enum { XML_FORMAT_MAJOR = 1, XML_FORMAT_MINOR = 0 };
 

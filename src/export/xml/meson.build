@@ -9,6 +9,7 @@ xml_sources = files(
   'markup.c',
   'reader.c',
   'sax.c',
+  'scanner.c',
   'sink.c',
   'tag.c',
   'timestamp.c',

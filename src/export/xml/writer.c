@@ -382,7 +382,7 @@ static int write_document(const Profile *profile, int fd, XmlEncoding encoding)
     TRY(markup_init(&out, fd, encoding));
 
     Rows rows = {writer.layout.rows.items, writer.layout.rows.count};
-    markup_raw(&out, "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<Profile");
+    markup_raw(&out, XML_DECLARATION "\n<Profile");
     markup_text(&out, "version", XML_FORMAT_VERSION);
     markup_time(&out, "start", profile->start_ns);
     markup_time(&out, "end", profile->end_ns);

@@ -1,0 +1,1 @@
+fuzz_targets += [['when', files('../../fuzz/when.c'), cli_dep]]

@@ -1,0 +1,1 @@
+fuzz_targets += [['xml', files('../../fuzz/xml.c'), cli_dep]]

@@ -1,0 +1,1 @@
+<!DOCTYPE Profile [<!ENTITY a "b">]><Profile version="&a;"/>

@@ -34,7 +34,8 @@ static int flush_output(Connection *connection)
                             output->size - connection->sent_bytes, connection->output_fd);
         if (sent == -EAGAIN)
             return 0;
-        if (sent == -EPIPE) /* it does not want the reply, but its other requests still count */
+        /* Though it wants no reply, its further requests count if they can change anything. */
+        if (sent == -EPIPE && connection->peer.level > LEVEL_ANYONE)
             break;
         connection->sent_bytes += (size_t)TRY(sent);
         closep(&connection->output_fd);

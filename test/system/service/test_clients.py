@@ -77,7 +77,10 @@ def test_a_descriptor_from_a_client_is_not_kept(daemons):
     daemon = daemons("-e", "none")
     read_end, write_end = os.pipe()
     with daemon.connect() as connection, open(read_end) as pipe:
-        socket.send_fds(connection, [b"version\n"], [write_end])
+        try:
+            socket.send_fds(connection, [b"version\n"], [write_end])
+        except PermissionError:  # A newer kernel refuses it on the daemon's behalf.
+            connection.send(b"version\n")
         os.close(write_end)
         assert connection.recv(100) == b"OK protocol=1\n"
         assert pipe.read() == ""

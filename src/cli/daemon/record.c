@@ -52,10 +52,10 @@ static int take_option(Record *record, int option, char **argv)
     case OPTION_STACK_SIZE:
         if (units_parse_size(optarg, &(uint64_t){0}, &error) < 0)
             return verb_usage_error(argv[0], "--stack-size: %s", error.text);
-        words_append(words, "stack-size=%s", optarg);
+        words_append(words, "stack_size=%s", optarg);
         return EXIT_SUCCESS;
     case OPTION_SEPARATE_CPU:
-        words_append(words, "separate-cpu=yes");
+        words_append(words, "separate_cpu=yes");
         return EXIT_SUCCESS;
     default:
         return sampling_take_option(&record->sampling, &record->target, option, argv);

@@ -31,7 +31,7 @@ static int add_call_graph(Sampling *sampling, const char *value, Error *error)
         strcasecmp(value, "dwarf") != 0)
         return ERROR(error, -EINVAL, "\"%s\" is not none, fp or dwarf", value);
     sampling->has_call_graph = true;
-    words_append(&sampling->words, "call-graph=%s", value);
+    words_append(&sampling->words, "call_graph=%s", value);
     return 0;
 }
 
@@ -106,13 +106,13 @@ int sampling_begin(const Sampling *sampling, const Target *target, Client *clien
     if (one_process)
         words_append(&request, "pid=%d", target->pid);
     if (one_process && target->command)
-        words_append(&request, "on-exec=yes");
+        words_append(&request, "on_exec=yes");
 
     CLEANUP(reply_deinit) Reply reply = REPLY_EMPTY;
     int r = client_begin(client, &request, one_process, &reply, error);
     if (reply.code == -EOPNOTSUPP && !sampling->has_call_graph) {
         /* Not every kernel and PMU hands out copies of the stack. */
-        words_append(&request, "call-graph=fp");
+        words_append(&request, "call_graph=fp");
         r = client_ask_words(client, &request, &reply, error);
         if (r >= 0)
             log_warning(0, "stacks cannot be unwound here, so they follow frame pointers");

@@ -10,7 +10,7 @@
 #include "daemon/archive/workshop.h"
 
 enum {
-    /* Beyond either bound on the backlog, its oldest window is abandoned. */
+    /* Beyond either bound on the backlog, its newest window is abandoned. */
     BACKLOG_MAX_WINDOWS = 256,
     CRASHES_MAX = 8, /* a spool that the exporter fails on this often is taken for damaged */
     RETRY_FIRST_US = 1000000,
@@ -128,20 +128,22 @@ static void abandon(Archive *archive, Window window)
         &(ArchiveOutcome){window.sequence, -ENOBUFS, "too many snapshots wait to be written", -1});
 }
 
-/* The oldest window that counts against a bound which is exceeded, or NULL. */
+/*
+ * The newest window that counts against a bound which is exceeded, or NULL. The older ones show how
+ * the trouble began, and this way the loss is counted right after the time that it belongs to.
+ */
 static Window *find_excess(const Archive *archive)
 {
-    uint64_t memory_bytes = 0;
-    Window *oldest = NULL;
     bool too_many = archive->backlog.count > BACKLOG_MAX_WINDOWS;
+    uint64_t memory_bytes = 0;
+    Window *newest = NULL;
     VEC_FOREACH (window, &archive->backlog) {
-        if (window->failures > 0)
-            memory_bytes += window->memory_bytes;
-        bool counts = too_many || (window->failures > 0 && window->memory_bytes > 0);
-        if (counts && (!oldest || window->sequence < oldest->sequence))
-            oldest = window;
+        uint64_t stuck_bytes = window->failures > 0 ? window->memory_bytes : 0;
+        memory_bytes += stuck_bytes;
+        if ((too_many || stuck_bytes > 0) && (!newest || window->sequence > newest->sequence))
+            newest = window;
     }
-    return too_many || memory_bytes > BACKLOG_MAX_MEMORY_BYTES ? oldest : NULL;
+    return too_many || memory_bytes > BACKLOG_MAX_MEMORY_BYTES ? newest : NULL;
 }
 
 static void add_to_backlog(Archive *archive, Window window)
@@ -358,7 +360,7 @@ void archive_retry_now(Archive *archive)
 
 bool archive_is_idle(const Archive *archive)
 {
-    return !archive->errand.under_way;
+    return !archive->errand.under_way && !find_due(archive);
 }
 
 const ArchiveStats *archive_stats(const Archive *archive)

@@ -1,5 +1,5 @@
 /*
- * What the archive must remember even if every snapshot is taken away:
+ * The file `archive`: what the archive must remember even if every snapshot is taken away:
  *
  *     perfsnap-archive version=1 sequence=4711 host=web1 host=localhost
  */

@@ -6,16 +6,19 @@
 #define TEND_AFTER_US 1000000
 
 static int on_mail(UNUSED sd_event_source *source, UNUSED int fd, UNUSED uint32_t events,
-                   void *mailbox)
+                   void *context)
 {
-    mailbox_dispatch(mailbox);
+    Workshop *workshop = context;
+    sd_event_source_set_enabled(workshop->tending, SD_EVENT_OFF);
+    mailbox_dispatch(workshop->mailbox);
     return 0;
 }
 
-static int on_tending(UNUSED sd_event_source *source, UNUSED uint64_t now_us, void *pool)
+/* It runs until a job comes back, as the pool may need a thread that it could not make before. */
+static int on_tending(sd_event_source *source, UNUSED uint64_t now_us, void *pool)
 {
     pool_tend(pool);
-    return 0;
+    return sd_event_source_set_time_relative(source, TEND_AFTER_US);
 }
 
 int workshop_init(Workshop *workshop, sd_event *loop, const char *name, unsigned max_threads)
@@ -23,7 +26,7 @@ int workshop_init(Workshop *workshop, sd_event *loop, const char *name, unsigned
     TRY(mailbox_new(&workshop->mailbox));
     TRY(pool_new(&workshop->pool, name, max_threads, workshop->mailbox));
     TRY(sd_event_add_io(loop, &workshop->mail, mailbox_fd(workshop->mailbox), EPOLLIN, on_mail,
-                        workshop->mailbox));
+ workshop));
     return sd_event_add_time(loop, &workshop->tending, CLOCK_MONOTONIC, UINT64_MAX, 0, on_tending,
                              workshop->pool);
 }
@@ -41,5 +44,5 @@ void workshop_submit(Workshop *workshop, Job *job)
 {
     pool_submit(workshop->pool, job);
     sd_event_source_set_time_relative(workshop->tending, TEND_AFTER_US);
-    sd_event_source_set_enabled(workshop->tending, SD_EVENT_ONESHOT);
+    sd_event_source_set_enabled(workshop->tending, SD_EVENT_ON);
 }

@@ -67,10 +67,7 @@ static void on_tried(void *context, const ArchiveOutcome *outcome)
 static void on_abandoned(void *context, int spool_fd)
 {
     AlwaysOn *always_on = context;
-    Recording *recording = relay_recording(&always_on->relay);
-    int r = recording ? recording_write_off(recording, spool_fd) : -ESHUTDOWN;
-    if (r < 0)
-        log_warning(r, "cannot count the samples of an abandoned snapshot: %m");
+    relay_write_off(&always_on->relay, spool_fd);
 }
 
 static void on_window(void *context, uint64_t sequence, int spool_fd, UNUSED bool last)

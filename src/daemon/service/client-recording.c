@@ -174,17 +174,17 @@ static int apply_argument(const char *word, Settings *settings, Error *error)
 static int read_options(Request *request, Settings *settings)
 {
     static const char *const keys[] = {"event",      "frequency",  "period", "cpus",
-                                       "call-graph", "stack-size", "bytes",  "separate-cpu",
-                                       "pid",        "on-exec",    NULL};
+                                       "call_graph", "stack_size", "bytes",  "separate_cpu",
+                                       "pid",        "on_exec",    NULL};
     RecordingOptions *options = &settings->recording;
     TRY(request_check_keys(request, keys));
     TRY(inherit_options(&request->service->settings.recording, options));
     VEC_FOREACH (word, &request->arguments)
         TRY(apply_argument(*word, settings, &request->error));
     TRY(request_pid(request, &options->pid));
-    TRY(read_switch(request, "on-exec", &options->on_exec));
+    TRY(read_switch(request, "on_exec", &options->on_exec));
     if (options->on_exec && options->pid == 0)
-        return ERROR(&request->error, -EINVAL, "on-exec= needs pid=");
+        return ERROR(&request->error, -EINVAL, "on_exec= needs pid=");
     return settings_finish(settings, &request->error);
 }
 

@@ -1,10 +1,22 @@
 /* perfsnapd: reads its flags and settings, and runs the service. */
+#include <fcntl.h>
+
 #include "common/base/log.h"
 #include "config.h"
 #include "daemon/service/journal.h"
 #include "daemon/service/service.h"
 
 enum { EXIT_USAGE = 2 };
+
+/* Started without standard error, the daemon would log into whichever file took its number. */
+static void fill_standard_descriptors(void)
+{
+    int fd;
+    do
+        fd = open("/dev/null", O_RDWR);
+    while (fd >= 0 && fd <= STDERR_FILENO);
+    closep(&fd);
+}
 
 static int run(const Flags *flags, Error *error)
 {
@@ -19,6 +31,7 @@ static int run(const Flags *flags, Error *error)
 
 int main(int argc, char **argv)
 {
+    fill_standard_descriptors();
     CLEANUP(flags_deinit) Flags flags = {0};
     Error error = {0};
     int r = flags_parse(argc, argv, &flags, &error);

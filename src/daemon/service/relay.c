@@ -1,5 +1,11 @@
 #include "daemon/service/relay.h"
 
+#include <fcntl.h>
+
+#include "common/base/log.h"
+
+enum { UNCOUNTED_MAX = 16 }; /* the first hold the samples from before a pause; the rest have none */
+
 struct Leg {
     Relay *relay;
     Recording *recording;
@@ -16,6 +22,9 @@ void relay_deinit(Relay *relay)
     VEC_FOREACH (leg, &relay->legs)
         leg_free(*leg);
     VEC_DEINIT(&relay->legs);
+    VEC_FOREACH (spool_fd, &relay->uncounted)
+        close(*spool_fd);
+    VEC_DEINIT(&relay->uncounted);
     relay->current = NULL;
 }
 
@@ -35,6 +44,28 @@ void sample_totals_add(SampleTotals *totals, Recording *recording)
     totals->spool_failures += stats.spool_failures;
 }
 
+static void count_losses(Relay *relay)
+{
+    Recording *recording = relay_recording(relay);
+    if (!recording || taps_event_count(recording_taps(recording)) == 0)
+        return;
+    VEC_FOREACH (spool_fd, &relay->uncounted) {
+        int r = recording_write_off(recording, *spool_fd);
+        if (r < 0)
+            log_warning(r, "cannot count the samples of an abandoned snapshot: %m");
+        close(*spool_fd);
+    }
+    relay->uncounted.count = 0;
+}
+
+void relay_write_off(Relay *relay, int spool_fd)
+{
+    int copy_fd = relay->uncounted.count < UNCOUNTED_MAX ? fcntl(spool_fd, F_DUPFD_CLOEXEC, 0) : -1;
+    if (copy_fd >= 0 && VEC_PUSH(&relay->uncounted, copy_fd) < 0)
+        close(copy_fd);
+    count_losses(relay);
+}
+
 static void on_started(void *context)
 {
     Leg *leg = context;
@@ -42,6 +73,7 @@ static void on_started(void *context)
     if (leg != relay->current)
         return;
     relay->started = true;
+    count_losses(relay);
     relay->hooks.started(relay->hooks.context);
 }
 

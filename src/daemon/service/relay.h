@@ -27,6 +27,7 @@ typedef struct Relay {
     VEC(Leg *) legs;
     bool started;
     SampleTotals finished; /* by recordings that are gone */
+    VEC(int) uncounted; /* abandoned spools */
 } Relay;
 
 void relay_deinit(Relay *relay);
@@ -39,6 +40,9 @@ void relay_stop(Relay *relay);
 
 /* Ends the current window. */
 int relay_cut(Relay *relay);
+
+/* Counts a spool's samples as lost: now or, during a pause, once there is an event again. */
+void relay_write_off(Relay *relay, int spool_fd);
 
 /* NULL once stopped. */
 Recording *relay_recording(const Relay *relay);

@@ -68,7 +68,7 @@ const RequestType request_table[] = {
      "sends the rest of its XML, and ends it"},
     {"resolve", "EVENTS...", 1, ARGUMENTS_ANY, LEVEL_USE, request_resolve,
      "splits lists of events, and tells how each is counted"},
-    {"allocate", "event=NAME cpu=CPU|pid=PID [pmc=PMC]", 1, ARGUMENTS_ANY, LEVEL_USE,
+    {"allocate", "event=NAME cpu=CPU|pid=PID [pmc=PMC] [on_exec=yes]", 1, ARGUMENTS_ANY, LEVEL_USE,
      request_allocate, "takes a counter"},
     {"start", "ID", 1, 1, LEVEL_USE, request_start, "starts it"},
     {"stop", "ID", 1, 1, LEVEL_USE, request_stop, "stops it"},

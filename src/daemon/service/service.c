@@ -68,9 +68,10 @@ static int reload(Service *service, Error *error)
 int service_reload(Service *service, Error *error)
 {
     int r = reload(service, error);
-    if (r < 0)
-        return log_error(ERROR(error, r, "%s; the old settings run on", error_text(error, r)), "%s",
-                         error->text);
+    if (r < 0) {
+        error_format(error, r, "%s; the old settings run on", error_text(error, r));
+        return log_error(r, "%s", error->text);
+    }
     log_info("reloaded the settings");
     return 0;
 }

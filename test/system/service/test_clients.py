@@ -152,7 +152,7 @@ def test_short_of_descriptors_the_daemon_still_answers_and_writes(daemons):
 
 def test_a_user_has_a_share_of_recordings_which_end_with_the_connection(daemons):
     daemon = daemons("-e", "none", *GROUP_FLAGS)
-    line = "record frequency=1 call-graph=none"
+    line = "record frequency=1 call_graph=none"
     with acting_as(USER, USE_GROUP), daemon.connect() as connection:
         verdicts = [ask(connection, line)[-1].split()[:2] for _ in range(9)]
         assert [verdict[0] for verdict in verdicts[:8]] == ["OK"] * 8

@@ -26,7 +26,7 @@ int workshop_init(Workshop *workshop, sd_event *loop, const char *name, unsigned
     TRY(mailbox_new(&workshop->mailbox));
     TRY(pool_new(&workshop->pool, name, max_threads, workshop->mailbox));
     TRY(sd_event_add_io(loop, &workshop->mail, mailbox_fd(workshop->mailbox), EPOLLIN, on_mail,
- workshop));
+                        workshop));
     return sd_event_add_time(loop, &workshop->tending, CLOCK_MONOTONIC, UINT64_MAX, 0, on_tending,
                              workshop->pool);
 }

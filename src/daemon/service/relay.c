@@ -4,7 +4,9 @@
 
 #include "common/base/log.h"
 
-enum { UNCOUNTED_MAX = 16 }; /* the first hold the samples from before a pause; the rest have none */
+enum {
+    UNCOUNTED_MAX = 16
+}; /* the first hold the samples from before a pause; the rest have none */
 
 struct Leg {
     Relay *relay;

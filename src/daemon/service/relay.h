@@ -27,7 +27,7 @@ typedef struct Relay {
     VEC(Leg *) legs;
     bool started;
     SampleTotals finished; /* by recordings that are gone */
-    VEC(int) uncounted; /* abandoned spools */
+    VEC(int) uncounted;    /* abandoned spools */
 } Relay;
 
 void relay_deinit(Relay *relay);

@@ -116,15 +116,16 @@ void flags_print_help(FILE *out)
         fprintf(out, setting->letter ? "  -%c, " : "      ", setting->letter);
         fprintf(out, "%-26s  %s\n", flag, setting->help);
     }
-    fputs("      --config FILE               read FILE and FILE.d/*.conf instead\n"
-          "      --check-config              check the settings, and exit\n"
-          "      --private                   serve only the socket on standard input; for perfsnap\n"
-          "  -h, --help                      this text\n"
-          "  -V, --version                   the version\n\n"
-          "Examples:\n"
-          "  perfsnapd --check-config\n"
-          "  perfsnapd --socket /tmp/ps.sock --state-dir /tmp/ps --interval 10s -F 99\n",
-          out);
+    fputs(
+        "      --config FILE               read FILE and FILE.d/*.conf instead\n"
+        "      --check-config              check the settings, and exit\n"
+        "      --private                   serve only the socket on standard input; for perfsnap\n"
+        "  -h, --help                      this text\n"
+        "  -V, --version                   the version\n\n"
+        "Examples:\n"
+        "  perfsnapd --check-config\n"
+        "  perfsnapd --socket /tmp/ps.sock --state-dir /tmp/ps --interval 10s -F 99\n",
+        out);
 }
 
 /* A tracefs that this user may not read says nothing against the settings. */

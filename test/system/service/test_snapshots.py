@@ -186,13 +186,20 @@ def test_short_of_free_space_the_archive_stops_growing(daemons, work):
 
 
 @needs_root
-def test_beyond_the_backlog_samples_are_counted_as_lost(daemons, work, busy):
-    daemon = on_small_disk(daemons, work, "-g", "none", "--keep-free", "0")
-    await_samples(daemon, 10)
+def test_beyond_the_backlog_samples_are_counted_as_lost_even_across_a_pause(daemons, work, busy):
+    daemon = on_small_disk(daemons, work, "-g", "none")
+    daemon.request("pause")
     fill(daemon.state / "filler")
-    with concurrent.futures.ThreadPoolExecutor(32) as pool:
+    with concurrent.futures.ThreadPoolExecutor(64) as pool:
         list(pool.map(daemon.request, ["snapshot"] * 260))
     assert figure(daemon, "snapshots_abandoned") > 0
     assert figure(daemon, "snapshots_waiting") <= 257
+
+    assert figure(daemon, "lost") == 0
+    daemon.request("resume")
+    await_samples(daemon, 10)
+    daemon.request("pause")
+    daemon.request("snapshot")
+    daemon.request("resume")
     harness.wait_until(lambda: figure(daemon, "lost") >= 10)
     daemon.stop(signal.SIGKILL)

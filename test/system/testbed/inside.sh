@@ -1,10 +1,10 @@
 #!/bin/sh
 # Runs /test/script in a container or guest, and hands its results out. $1 is a guest's exchange disk.
 
-# wait_until COMMAND...: repeats a command until it succeeds, and fails after some three minutes.
+# wait_until COMMAND...: repeats a command until it succeeds, and fails after 300 tries.
 wait_until() (
     set +x
-    for _ in $(seq 900); do
+    for _ in $(seq 300); do
         "$@" && return
         sleep 0.2
     done

@@ -88,6 +88,9 @@ static void on_schedule(void *context)
     int r = relay_cut(&always_on->relay);
     if (r < 0 && r != -ESHUTDOWN)
         log_warning(r, "cannot end the window now, so it runs on: %m");
+
+    /* A sleep restarts all CPUs but one, unannounced, and their counters die with them. */
+    machine_refresh(always_on->relay.machine);
 }
 
 static int start(AlwaysOn *always_on, const RecordingOptions *options, bool paused, Error *error)

@@ -31,7 +31,7 @@ wait_until has 3
 
 spin 0.3
 rtcwake -m mem -s 5 >out/sleep 2>&1 && wait_until has 4 || echo failed >>out/sleep
-spin 0.3
+taskset -c 1 spin 0.3
 
 printf '%s\n' Interval=1s >>/etc/perfsnap/perfsnap.conf
 perfsnap reload

@@ -3,3 +3,9 @@ foreach name : ['elf-file', 'go-table', 'jit-map', 'kallsyms']
 endforeach
 
 executable('name-addresses', 'name-addresses.c', dependencies: symbolizer_dep)
+executable(
+  'faulty-symbolizer',
+  [symbolizer_main, 'faults.c'],
+  dependencies: symbolizer_dep,
+  link_args: '-Wl,--wrap=binary_open',
+)

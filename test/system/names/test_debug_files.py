@@ -1,0 +1,119 @@
+"""Stripped programs get their names from a debug file that matches and may be read, or none."""
+
+import lzma
+import os
+import re
+
+import pytest
+
+import harness
+from names.stage import (STEP_IN_HOT, STRANGER, Seen, as_user, build, build_id, build_id_path,
+                         in_namespace, split_debug)
+
+
+@pytest.mark.parametrize("place, flags", [
+    ("spin.debug", ()),
+    (".debug/spin.debug", ("-Wl,--build-id=none",)),
+])
+def test_debuglink(stage, work, place, flags):
+    program = build(work / "spin", "-g", *flags)
+    split_debug(program, work / place, link=True)
+    for seen in stage.watch(program):
+        assert STEP_IN_HOT in seen.sources("hot")
+
+
+@pytest.mark.parametrize("layout", ["build ID", "loose", "symbolic link"])
+def test_debug_directory(stage, work, layout):
+    program = build(work / "spin", "-g")
+    place = work / "debug" / ("spin.debug" if layout == "loose" else build_id_path(program))
+    split_debug(program, place)
+    if layout == "symbolic link":
+        place.symlink_to(place.rename(work / "elsewhere"))
+    for seen in stage.watch(program, flags=("--debug-dir", work / "debug")):
+        assert STEP_IN_HOT in seen.sources("hot")
+
+
+def test_gnu_debugdata(stage, work):
+    program = build(work / "spin")
+    symbols = split_debug(program, work / "symbols")
+    symbols.write_bytes(lzma.compress(symbols.read_bytes()))
+    harness.run("objcopy", f"--add-section=.gnu_debugdata={symbols}", program)
+    assert [seen.top for seen in stage.watch(program)] == ["hot", "hot"]
+
+
+def test_a_stripped_function_is_one_entry_without_its_neighbours_name(stage, work):
+    program = build(work / "spin", "-rdynamic", "-fno-toplevel-reorder")
+    listing = harness.run("nm", "-nS", program).stdout
+    address, size = (int(n, 16) for n in re.search(r"T exported\n(\w+) (\w+) t hot", listing).groups())
+    harness.run("strip", program)
+    for seen in stage.watch(program):
+        assert seen.top == f"spin+{address:#x}"
+        assert "exported" not in seen.samples
+        symbol = seen.frames(seen.top)[0].symbol
+        assert (symbol.get("size"), symbol.get("resolved")) == (str(size), "false")
+
+
+@pytest.mark.parametrize("own_flags, other_flags", [
+    ((), ()),
+    (("-Wl,--build-id=none",), ("-Wl,--build-id=none",)),
+    (("-Wl,--build-id=0xabcdef01",), ("-Wl,--build-id=0xabcdef01", "-O0")),
+], ids=["by build ID", "by checksum", "with the same build ID"])
+def test_another_programs_debug_file_is_not_used(stage, work, own_flags, other_flags):
+    program = build(work / "spin", "-g", *own_flags)
+    split_debug(program, work / "spin.debug", link=True)
+    split_debug(build(work / "other", "-g", "-DHOT=other", *other_flags), work / "spin.debug")
+    assert all(seen.is_blank(program) for seen in stage.watch(program))
+
+
+@pytest.mark.parametrize("owner, has_names", [(0, False), (STRANGER, True)])
+def test_a_debuglink_is_opened_with_the_users_rights(stage, work, owner, has_names):
+    program = build(work / "spin", "-g")
+    debug_file = split_debug(program, work / "spin.debug", link=True)
+    os.chown(debug_file, owner, 0)
+    debug_file.chmod(0o640)
+    for seen in stage.watch(*as_user(STRANGER), program):
+        assert ("hot" in seen.samples) == has_names
+
+
+def test_a_fifo_is_not_opened(stage, work, spawn):
+    program = build(work / "spin", "-g")
+    debug_file = split_debug(program, work / "spin.debug", link=True)
+    debug_file.unlink()
+    os.mkfifo(debug_file)
+    writer = spawn("sh", "-c", f": > {debug_file}")
+    assert all(seen.is_blank(program) for seen in stage.watch(program))
+    assert writer.poll() is None
+
+
+@pytest.mark.parametrize("case, has_names", [
+    ("inside", True), ("link to the host", False), ("a stranger's", False)])
+def test_debug_files_in_a_containers_root(stage, work, case, has_names):
+    root = work / "root"
+    program = build(root / "spin", "-g", "-static")
+    debug_file = split_debug(program, root / "usr/lib/debug" / build_id_path(program))
+    if case == "link to the host":
+        debug_file.symlink_to(debug_file.rename(work / "on-the-host"))
+    if case == "a stranger's":
+        os.chown(debug_file, STRANGER, STRANGER)
+    for seen in stage.watch(*in_namespace(f"exec chroot {root} /spin")):
+        assert ("hot" in seen.samples) == has_names
+
+
+def test_the_daemon_leaves_debuginfod_alone(stage, work, monkeypatch, debuginfod):
+    program = build(work / "spin", "-g")
+    split_debug(program, work / "served" / "spin.debug")
+    monkeypatch.setenv("DEBUGINFOD_URLS", debuginfod(work / "served", build_id(program)))
+    assert all(seen.is_blank(program) for seen in stage.watch(program))
+
+
+def test_an_unprivileged_daemon_names_its_users_processes(stage, work):
+    if int(open("/proc/sys/kernel/perf_event_paranoid").read()) > 2:
+        pytest.skip("perf_event_paranoid keeps ordinary users from sampling")
+    for name in ("perfsnap", "perfsnapd", "perfsnap-exporter", "perfsnap-symbolizer"):
+        harness.run("cp", harness.BUILD / name, work)
+    program = build(work / "spin", "-g")
+    split_debug(program, work / "spin.debug", link=True).chmod(0o600)
+    harness.run("chown", "-R", str(STRANGER), work)
+    words = ["record", "-e", "cpu-clock:u", "-o", work / "a.xml", "--", program, "0.3"]
+    harness.run(*as_user(STRANGER), work / "perfsnap", "--socket", work / "none", *words)
+    assert STEP_IN_HOT in Seen(harness.Snapshot(work / "a.xml")).sources("hot")

@@ -1,0 +1,96 @@
+"""Generated code is named by its process's own map, and by no other."""
+
+import os
+import pathlib
+
+import pytest
+
+import harness
+from names.stage import PROGRAMS, STRANGER, Seen, as_user, build, in_namespace, status_of, symbolizers
+
+CODE_ADDRESS, PAGE = 0x200000000, 0x1000
+
+
+def contained(command, *flags):
+    """With a /tmp of its own, so that no map is left behind."""
+    return in_namespace(f"mount -t tmpfs none /tmp; exec {command}", *flags)
+
+
+NAMESPACES = pytest.mark.parametrize("flags", [(), ("--pid", "--fork")], ids=["mount", "pid"])
+
+
+@NAMESPACES
+def test_node(stage, work, flags):
+    (work / "spin.js").write_text((PROGRAMS / "spin.js").read_text())
+    command = 'node --perf-basic-prof --logfile=/dev/null --no-logfile-per-isolate -e "$(cat spin.js)"'
+    for seen in stage.watch(*contained(command, *flags), cwd=work):
+        assert "hotInScript" in seen.top
+        assert seen.frames(seen.top)[0].module == "[jit]"
+
+
+def test_java_in_a_container(stage, work):
+    harness.run("javac", "-d", work, PROGRAMS / "Spin.java")
+    script = "mount -t tmpfs none /tmp; cp Spin.class /tmp; cd /tmp; exec java Spin"
+    for seen in stage.watch(*in_namespace(script, "--pid", "--fork", "--mount-proc"), cwd=work):
+        assert "void Spin.hot()" in seen.names_in("[jit]")
+
+
+@pytest.fixture
+def jit(stage, work):
+    """A stranger's process, and the path of its map."""
+    build(work / "jit", sources=["cued.c", "jit.c"])
+    actor = stage.actor(*contained(" ".join([*as_user(STRANGER), "./jit"])), cwd=work)
+    return actor, pathlib.Path(f"/proc/{actor.pid}/root/tmp/perf-{actor.pid}.map")
+
+
+def append(path, *entries):
+    with path.open("a") as file:
+        file.writelines(f"{CODE_ADDRESS + page * PAGE:x} {PAGE:x} {name}\n" for page, name in entries)
+    os.chown(path, STRANGER, STRANGER)
+
+
+def top_after_cue(daemon, actor):
+    actor.cue()
+    return Seen(daemon.snapshot(), pid=actor.pid).top
+
+
+def test_a_map_that_grows_is_rewritten_and_ends_with_its_container(stage, jit):
+    actor, path = jit
+    daemon = stage.daemon()
+    append(path, (0, "older"), (0, "newer"), (1, "older"))
+    assert top_after_cue(daemon, actor) == "newer"
+    append(path, (1, "appended"), (2, "older"))
+    assert top_after_cue(daemon, actor) == "appended"
+    path.write_text("")
+    append(path, (2, "rewritten"), *[(9, "filler")] * 9, (3, "last"))
+    assert top_after_cue(daemon, actor) == "rewritten"
+    actor.perform()
+    assert Seen(daemon.snapshot(), pid=actor.pid).top == "last"
+
+
+@pytest.mark.parametrize("fault", ["stale", "foreign", "unreadable", "symbolic link"])
+def test_a_map_that_is_not_the_processes_own(stage, jit, fault):
+    actor, path = jit
+    append(path, (0, "wrong"))
+    if fault == "stale":
+        os.utime(path, (path.stat().st_mtime - 60,) * 2)
+    elif fault == "foreign":
+        os.chown(path, STRANGER + 1, STRANGER + 1)
+    elif fault == "unreadable":
+        os.chown(path, 0, 0)
+        path.chmod(0o600)
+    else:
+        path.symlink_to(path.rename(path.with_name("target")).name)
+    assert top_after_cue(stage.daemon(), actor) == "[unknown]"
+
+
+@pytest.mark.unsanitized
+def test_memory_levels_off_while_a_map_keeps_growing(stage, work, jit):
+    actor, path = jit
+    daemon = stage.daemon("--include", "program:jit")
+    resident_kb = []
+    for page in range(6):
+        append(path, *((1000 + page * 200000 + i, "cold") for i in range(200000)), (page, f"hot{page}"))
+        assert top_after_cue(daemon, actor) == f"hot{page}"
+        resident_kb.append(sum(int(status_of(pid)["VmRSS"][0]) for pid in symbolizers(daemon)))
+    assert max(resident_kb[3:]) < max(resident_kb[:3]) + 2000, resident_kb

@@ -1,0 +1,85 @@
+"""The kernel's code has names, and its addresses stay secret."""
+
+import pathlib
+import re
+
+import pytest
+
+import harness
+from names.stage import Seen, build
+from testbed import DebianGuest
+
+IN_KERNEL = ["cued.c", "in-kernel.c"]
+
+
+def kernel_frames(snapshot, **wanted):
+    return [frame for stack in snapshot.stacks(**wanted) for frame in stack.frames
+            if re.fullmatch(r"\[(?!vdso|jit|unknown).*\]", frame.module)]
+
+
+def copy_zeros(daemon, spawn):
+    child = spawn("dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=3000", "status=none")
+    assert child.wait() == 0
+    return kernel_frames(daemon.snapshot(), pid=child.pid)
+
+
+def test_names_and_addresses_agree_with_kallsyms(daemons, spawn):
+    frames = copy_zeros(daemons("-F", "999", "-g", "fp"), spawn)
+    symbols = [line.split() for line in pathlib.Path("/proc/kallsyms").read_text().splitlines()]
+    start = next(int(fields[0], 16) for fields in symbols if fields[2] == "_stext")
+    known = {(fields[2], int(fields[0], 16) - start) for fields in symbols}
+    found = {(frame.name, int(frame.symbol.get("address"), 16))
+             for frame in frames if frame.module == "[kernel]"}
+    assert "vfs_read" in dict(found)
+    assert found <= known
+
+
+def test_kallsyms_all_zeros(daemons, spawn, work):
+    zeros = work / "zeros"
+    zeros.write_text(re.sub(r"(?m)^\w+", "0" * 16, pathlib.Path("/proc/kallsyms").read_text()))
+    script = f'mount --bind {zeros} /proc/kallsyms; exec "$@"'
+    daemon = daemons("-F", "999", "-g", "fp", wrapper=("unshare", "-m", "sh", "-ec", script, "sh"))
+    frames = copy_zeros(daemon, spawn) + copy_zeros(daemon, spawn)
+    assert {(f.name, f.symbol.get("address"), f.place.get("offset")) for f in frames} == {
+        ("[unknown]", "0x0", "0")}
+    assert daemon.log().count("CAP_SYSLOG") == 1
+
+
+def test_bpf_programs(stage, work):
+    setting = pathlib.Path("/proc/sys/net/core/bpf_jit_kallsyms")
+    if not setting.exists() or setting.read_text() != "1\n":
+        pytest.skip("this kernel does not compile BPF programs, or does not list them")
+    program = build(work / "bpf", sources=IN_KERNEL)
+    early = stage.actor(program)
+    daemon = stage.daemons("-F", "999", "-g", "none")
+    late = stage.actor(program)
+    early.cue()
+    late.perform()
+    snapshot = daemon.snapshot()
+    for actor in (early, late):
+        assert re.fullmatch(r"bpf_prog_\w+_hot", Seen(snapshot, pid=actor.pid).top)
+
+
+@pytest.mark.guest
+def test_a_module_and_a_bpf_program_loaded_after_the_start(work):
+    files = [build(work / "bpf", sources=IN_KERNEL),
+             build(work / "hash", '-DHASH="sha3-256"', sources=IN_KERNEL)]
+    result = DebianGuest(work, modules=True).run("""
+        systemctl start perfsnapd
+        dd if=/dev/zero of=/dev/null bs=1M count=300
+        perfsnap snapshot
+        if grep sha3 /proc/modules; then exit 1; fi
+        ./hash 1
+        ./bpf 1
+        perfsnap snapshot -o out/a.xml
+        grep -F '[sha3_generic]' /proc/kallsyms > out/symbols
+        cat /sys/module/sha3_generic/sections/.text > out/text
+    """, files=files)
+    snapshot = harness.Snapshot(result.out / "a.xml")
+    assert re.fullmatch(r"bpf_prog_\w+_hot", Seen(snapshot, name="bpf").top)
+
+    seen = Seen(snapshot, name="hash")
+    frame = seen.frames(seen.top)[0]
+    address = int((result.out / "text").read_text(), 16) + int(frame.symbol.get("address"), 16)
+    assert frame.module == "[sha3_generic]" and frame.symbol.get("buildId")
+    assert re.search(rf"{address:x} [tT] {frame.name}\t", (result.out / "symbols").read_text())

@@ -31,6 +31,11 @@ static const int allowed_calls[] = {
 };
 /* clang-format on */
 
+bool sandbox_is_sanitized(void)
+{
+    return __sanitizer_print_stack_trace != NULL;
+}
+
 int sandbox_drop_capabilities(void)
 {
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
@@ -62,7 +67,7 @@ static int drop_privileges(void)
 /* RLIMIT_DATA leaves out read-only mappings, so a file of any size can still be mapped. */
 static int limit_memory(size_t bytes)
 {
-    if (__sanitizer_print_stack_trace)
+    if (sandbox_is_sanitized())
         return 0;
     struct rlimit limit;
     TRY(SYS(getrlimit(RLIMIT_DATA, &limit)));

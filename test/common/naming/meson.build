@@ -1,0 +1,1 @@
+unit_tests += [['sandbox', files('sandbox.c'), sandbox_dep]]

@@ -1,1 +1,4 @@
+foreach name : ['answer', 'broker', 'catch']
+  unit_tests += [[name, files(name + '.c'), daemon_dep]]
+endforeach
 fuzz_targets += [['symbolizer-answer', files('../../fuzz/symbolizer-answer.c'), daemon_dep]]

@@ -1,3 +1,6 @@
+foreach name : ['scribe', 'spans', 'text-tables']
+  unit_tests += [[name, files(name + '.c'), symbolizer_dep]]
+endforeach
 foreach name : ['elf-file', 'go-table', 'jit-map', 'kallsyms']
   fuzz_targets += [[name, files('../../fuzz' / name + '.c'), symbolizer_dep]]
 endforeach

@@ -1,0 +1,45 @@
+#include "daemon/naming/answer.h"
+#include "common/profile/catalog-codec.h"
+#include "support/unit.h"
+
+/* Reads an answer of one place, to a question of `count` offsets. */
+static int judge(SubjectKind kind, size_t count, const char *module, uint64_t address,
+                 uint64_t offset)
+{
+    CLEANUP(catalog_deinit) Catalog theirs = {0};
+    Symbol symbol = {.resolved = true, .address = address, .size = 16};
+    symbol.module = OK(catalog_add_module(&theirs, module, NULL));
+    symbol.name = OK(strings_add(&theirs.strings, "hot"));
+    Place place = {.symbol = OK(catalog_add_symbol(&theirs, &symbol)), .offset = offset};
+
+    CLEANUP(buffer_deinit) Buffer answer = {0};
+    CLEANUP(catalog_encoder_deinit) CatalogEncoder encoder = {.catalog = &theirs};
+    int ordinal =
+        OK(catalog_encode_place(&encoder, OK(catalog_add_place(&theirs, &place, NULL)), &answer));
+    BUFFER_PUT_NUMBERS(&answer, ANSWER_PLACE, ordinal);
+
+    CLEANUP(catalog_deinit) Catalog ours = {0};
+    uint32_t places[2];
+    return answer_read_places(
+        &answer, &(Question){.id.kind = kind, .module = "/app", .count = count}, &ours, places);
+}
+
+START_TEST(an_answer_must_fit_its_question)
+{
+    OK(judge(SUBJECT_FILE, 1, "/app", 0x1000, 15));
+    ck_assert_int_eq(judge(SUBJECT_FILE, 1, "/app", 0x1000, 16), -EBADMSG);
+    ck_assert_int_eq(judge(SUBJECT_FILE, 1, "/other", 0x1000, 0), -EBADMSG);
+    ck_assert_int_eq(judge(SUBJECT_FILE, 0, "/app", 0x1000, 0), -EBADMSG);
+    ck_assert_int_eq(judge(SUBJECT_FILE, 2, "/app", 0x1000, 0), -EBADMSG);
+}
+END_TEST
+
+START_TEST(no_runtime_address_of_the_kernel_passes)
+{
+    OK(judge(SUBJECT_KERNEL, 1, "[xfs]", 0x1000, 0));
+    ck_assert_int_eq(judge(SUBJECT_KERNEL, 1, "[xfs]", 0xffffffffc0001000, 0), -EBADMSG);
+    ck_assert_int_eq(judge(SUBJECT_KERNEL, 1, "/app", 0x1000, 0), -EBADMSG);
+}
+END_TEST
+
+UNIT_TESTS(an_answer_must_fit_its_question, no_runtime_address_of_the_kernel_passes)

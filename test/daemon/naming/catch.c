@@ -1,0 +1,109 @@
+#include <fcntl.h>
+#include <linux/fs.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include "common/base/clock.h"
+#include "common/base/io.h"
+#include "daemon/naming/subject.h"
+#include "support/unit.h"
+
+DEFINE_CLEANUP(Subject, subject_unref)
+
+/* A file that this process has mapped. */
+typedef struct Mapped {
+    char path[sizeof("/tmp/perfsnap-XXXXXX")];
+    int fd;
+    Sighting sighting;
+} Mapped;
+
+static void mapped_deinit(Mapped *file)
+{
+    unlink(file->path);
+    closep(&file->fd);
+}
+
+static void mapped_init(Mapped *file)
+{
+    *file = (Mapped){.path = "/tmp/perfsnap-XXXXXX"};
+    file->fd = OK(SYS(mkstemp(file->path)));
+    OK(io_write_all(file->fd, "code", 4));
+    struct stat status;
+    OK(SYS(fstat(file->fd, &status)));
+    uintptr_t start = (uintptr_t)mmap(NULL, 4, PROT_READ, MAP_PRIVATE, file->fd, 0);
+    file->sighting = (Sighting){
+        .key = {major(status.st_dev), minor(status.st_dev), status.st_ino},
+        .path = file->path,
+        .pid = getpid(),
+        .tid = getpid(),
+        .start = start,
+        .end = start + (uintptr_t)getpagesize(),
+        .seen_ns = realtime_ns(),
+    };
+    while (clock_ns(CLOCK_REALTIME_COARSE) <= file->sighting.seen_ns)
+        usleep(1000);
+}
+
+static void unmap(const Mapped *file)
+{
+    OK(SYS(munmap((void *)file->sighting.start, 4)));
+}
+
+static int try_to_catch(const Mapped *file)
+{
+    CLEANUP(subject_unrefp) Subject *subject = NULL;
+    return subject_catch_file(&subject, &file->sighting);
+}
+
+START_TEST(only_the_inode_that_was_mapped_is_caught)
+{
+    CLEANUP(mapped_deinit) Mapped file;
+    mapped_init(&file);
+    unmap(&file);
+    OK(try_to_catch(&file));
+
+    uint32_t generation[2] = {0};
+    if (ioctl(file.fd, FS_IOC_GETVERSION, generation) == 0 && generation[0] != 0) {
+        file.sighting.key.generation = generation[0];
+        OK(try_to_catch(&file));
+        file.sighting.key.generation ^= 0x5a5a;
+        ck_assert_int_eq(try_to_catch(&file), -ENOENT);
+    }
+    file.sighting.key = (FileKey){file.sighting.key.major, file.sighting.key.minor, 1};
+    ck_assert_int_eq(try_to_catch(&file), -ENOENT);
+}
+END_TEST
+
+START_TEST(a_file_written_since_it_was_seen_is_stale)
+{
+    CLEANUP(mapped_deinit) Mapped file;
+    mapped_init(&file);
+    OK(io_pwrite_all(file.fd, "more", 4, 0));
+    ck_assert_int_eq(try_to_catch(&file), -ESTALE);
+
+    unmap(&file);
+    OK(SYS(futimens(file.fd, (struct timespec[]){{.tv_sec = 1}, {.tv_sec = 1}})));
+    ck_assert_int_eq(try_to_catch(&file), -ESTALE);
+}
+END_TEST
+
+START_TEST(deletion_is_the_one_change_that_is_none)
+{
+    CLEANUP(mapped_deinit) Mapped file;
+    CLEANUP(subject_unrefp) Subject *subject = NULL;
+    mapped_init(&file);
+    OK(subject_catch_file(&subject, &file.sighting));
+    ck_assert(!subject_has_changed(subject));
+    OK(SYS(fchmod(file.fd, 0700)));
+    ck_assert(subject_has_changed(subject));
+    OK(SYS(unlink(file.path)));
+    ck_assert(!subject_has_changed(subject));
+    OK(io_pwrite_all(file.fd, "more", 4, 0));
+    ck_assert(subject_has_changed(subject));
+}
+END_TEST
+
+UNIT_TESTS(only_the_inode_that_was_mapped_is_caught, a_file_written_since_it_was_seen_is_stale,
+           deletion_is_the_one_change_that_is_none)

@@ -17,7 +17,6 @@
 #include "common/base/text.h"
 #include "daemon/naming/subject-private.h"
 
-#define DELETED " (deleted)"
 #define CLOCK_SKEW_NS (60 * NS_PER_S) /* a date further ahead was not set by a recent write */
 #define OVERLAY_INODE_MASK ((UINT64_C(1) << 48) - 1) /* the bits above may number the layer */
 
@@ -234,9 +233,8 @@ int subject_catch_file(Subject **out, const Sighting *sighting)
     const char *path = sighting->path;
     if (path[0] != '/')
         return -ENOENT;
-    size_t length = strlen(path) - (text_ends_with(path, DELETED) ? strlen(DELETED) : 0);
     CLEANUP(subject_unrefp) Subject *subject = NULL;
-    TRY(subject_new(&subject, SUBJECT_FILE, path, length));
+    TRY(subject_new(&subject, SUBJECT_FILE, path));
     TRY(catch_by_any_route(subject, sighting));
     *out = TAKE(subject);
     return 0;

@@ -25,8 +25,7 @@ struct Subject {
 
 DEFINE_CLEANUP(Subject, subject_unref)
 
-/* `module` is cut to `length` bytes. */
-int subject_new(Subject **out, SubjectKind kind, const char *module, size_t length);
+int subject_new(Subject **out, SubjectKind kind, const char *module);
 
 /* Opens /proc/PID with O_PATH. */
 int task_open(pid_t pid);

@@ -36,9 +36,9 @@ int path_stat(int fd, struct statx *out)
         statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_BASIC_STATS | STATX_MNT_ID, out));
 }
 
-int subject_new(Subject **out, SubjectKind kind, const char *module, size_t length)
+int subject_new(Subject **out, SubjectKind kind, const char *module)
 {
-    AUTO_FREE char *name = strndup(module, length);
+    AUTO_FREE char *name = strdup(module);
     Subject *subject = name ? malloc(sizeof(*subject)) : NULL;
     if (!subject)
         return -ENOMEM;
@@ -74,11 +74,6 @@ void subject_unref(Subject *subject)
         destroy(subject);
 }
 
-const char *subject_module(const Subject *subject)
-{
-    return subject->module;
-}
-
 bool subject_has_changed(const Subject *subject)
 {
     struct statx now;
@@ -94,7 +89,7 @@ bool subject_has_changed(const Subject *subject)
 int subject_catch_jit(Subject **out, pid_t pid, uint64_t started_ns)
 {
     CLEANUP(subject_unrefp) Subject *subject = NULL;
-    TRY(subject_new(&subject, SUBJECT_JIT, MODULE_JIT, SIZE_MAX));
+    TRY(subject_new(&subject, SUBJECT_JIT, MODULE_JIT));
     subject->id.inode = (uint64_t)pid;
     subject->id.changed_ns = started_ns;
 
@@ -123,7 +118,7 @@ int subject_catch_vdso(Subject **out)
     struct statx status;
     TRY(path_stat(copy, &status));
     CLEANUP(subject_unrefp) Subject *subject = NULL;
-    TRY(subject_new(&subject, SUBJECT_FILE, MODULE_VDSO, SIZE_MAX));
+    TRY(subject_new(&subject, SUBJECT_FILE, MODULE_VDSO));
     subject->file = TRY(io_reopen(copy, O_PATH));
     subject->id.size = size;
     subject->id.modified_ns = timestamp_ns(status.stx_mtime);
@@ -134,7 +129,7 @@ int subject_catch_vdso(Subject **out)
 
 int subject_catch_kernel(Subject **out)
 {
-    TRY(subject_new(out, SUBJECT_KERNEL, MODULE_KERNEL, SIZE_MAX));
+    TRY(subject_new(out, SUBJECT_KERNEL, MODULE_KERNEL));
     (*out)->id.changed_ns = monotonic_ns();
     return 0;
 }

@@ -20,7 +20,7 @@ typedef struct FileKey {
 /* A file seen mapped. The process may since have ended, or become another program. */
 typedef struct Sighting {
     FileKey key;
-    const char *path; /* as the kernel gave it, perhaps with " (deleted)" */
+    const char *path; /* as the kernel gave it, but without " (deleted)" */
     pid_t pid;
     pid_t tid;           /* the thread that mapped it, which may outlive the main one */
     pid_t ancestor;      /* the nearest one that lived on, whose root it may have shared; or 0 */
@@ -40,9 +40,6 @@ int subject_catch_kernel(Subject **out); /* as it is now: catch it again once mo
 
 Subject *subject_ref(Subject *subject);
 void subject_unref(Subject *subject); /* never blocks; takes NULL */
-
-/* The name of its module in a catalog: a path without " (deleted)", or a name in brackets. */
-const char *subject_module(const Subject *subject);
 
 /*
  * Whether a new mapping of the file may hold other code, and so needs a new subject. That is so

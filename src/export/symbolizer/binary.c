@@ -25,6 +25,7 @@ struct Binary {
     bool has_dwarf[LAYER_COUNT];
     AddressRange stubs;
     Plt plt;
+    FrameBounds frame_bounds;
     GoTable go;
     Cfi *cfi;
     size_t rule_count;
@@ -33,8 +34,6 @@ struct Binary {
     /* These last as long as the debug file stays the same. */
     FileStamp debug_stamp;
     SymbolTable symbols[LAYER_COUNT];
-    bool has_frame_bounds;
-    Spans frame_bounds;
     DwarfIndex dwarf;
 };
 
@@ -59,6 +58,7 @@ void binary_close(Binary *binary)
 {
     binary_close_handles(binary);
     plt_deinit(&binary->plt);
+    frame_bounds_deinit(&binary->frame_bounds);
     for (Layer layer = 0; layer < LAYER_COUNT; layer++)
         elf_file_close(&binary->files[layer]);
     binary->has_looked_for_debug_file = false;
@@ -69,7 +69,6 @@ void binary_free(Binary *binary)
     binary_close(binary);
     for (Layer layer = 0; layer < LAYER_COUNT; layer++)
         symbol_table_deinit(&binary->symbols[layer]);
-    VEC_DEINIT(&binary->frame_bounds);
     dwarf_index_deinit(&binary->dwarf);
     free(binary);
 }
@@ -135,15 +134,10 @@ static void look_for_debug_file(Binary *binary)
 /* The find functions return 1 if they found something, 0 if not, or -ENOMEM. */
 static int find_frame_bounds(Binary *binary, uint64_t elf_address, ElfFunction *out)
 {
-    if (!binary->has_frame_bounds) {
-        binary->frame_bounds.count = 0;
-        TRY(frame_bounds_read(&binary->files[LAYER_OWN], &binary->frame_bounds));
-        binary->has_frame_bounds = true;
-    }
-    const Span *span = spans_find(&binary->frame_bounds, elf_address);
-    if (span)
-        *out = (ElfFunction){.address = span->start, .size = span->size, .name = ""};
-    return span != NULL;
+    TRY(frame_bounds_read(&binary->frame_bounds, &binary->files[LAYER_OWN]));
+    AddressRange range = frame_bounds_before(&binary->frame_bounds, elf_address);
+    *out = (ElfFunction){.address = range.start, .size = range.end - range.start, .name = ""};
+    return range_has(range, elf_address);
 }
 
 /*
@@ -157,9 +151,8 @@ static int confirm_guess(Binary *binary, bool is_complete, uint64_t elf_address,
         guess->size = MIN(guess->size, frame.size);
     else if (!is_complete)
         return 0;
-    size_t next = spans_rank(&binary->frame_bounds, guess->address);
-    if (next < binary->frame_bounds.count)
-        guess->size = MIN(guess->size, binary->frame_bounds.items[next].start - guess->address);
+    uint64_t next = frame_bounds_next_start(&binary->frame_bounds, guess->address);
+    guess->size = MIN(guess->size, next - guess->address);
     return elf_address - guess->address < guess->size;
 }
 
@@ -210,25 +203,30 @@ static int find_unit(Binary *binary, uint64_t elf_address, const Unit **out)
 typedef struct Naming {
     Binary *binary;
     Scribe scribe;
-    Map symbols; /* positions in the catalog, plus one, by address */
+    /* The daemon sorts its addresses, so most fall into the same function as the one before. */
+    ElfFunction function;
+    int symbol;
 } Naming;
 
 static void naming_deinit(Naming *naming)
 {
     scribe_deinit(&naming->scribe);
-    map_deinit(&naming->symbols);
+}
+
+static bool is_last_function(const Naming *naming, const ElfFunction *function)
+{
+    return function->address == naming->function.address && function->size == naming->function.size;
 }
 
 static int add_symbol(Naming *naming, const ElfFunction *function, const SourceFrame *definition,
                       const char *suffix)
 {
-    uintptr_t known = (uintptr_t)map_get(&naming->symbols, function->address);
-    if (known > 0 && naming->scribe.catalog->symbols.items[known - 1].size == function->size)
-        return (int)known - 1;
-    int symbol = TRY(
-        scribe_add_symbol(&naming->scribe, function->address, function->size, definition, suffix));
-    TRY(map_put(&naming->symbols, function->address, (void *)((uintptr_t)symbol + 1)));
-    return symbol;
+    if (!is_last_function(naming, function)) {
+        naming->symbol = TRY(scribe_add_symbol(&naming->scribe, function->address, function->size,
+                                               definition, suffix));
+        naming->function = *function;
+    }
+    return naming->symbol;
 }
 
 static int name_in_go(Naming *naming, const GoFunction *function, uint64_t elf_address,
@@ -246,7 +244,7 @@ static int name_in_function(Naming *naming, const ElfFunction *function, uint64_
     const Strings *strings = &binary->dwarf.strings;
     SourceFrame definition = {"", "", 0};
     const Unit *unit;
-    if (TRY(find_unit(binary, function->address, &unit)))
+    if (!is_last_function(naming, function) && TRY(find_unit(binary, function->address, &unit)))
         definition = unit_find_definition(unit, strings, function->address);
     if (TRY(find_unit(binary, elf_address, &unit)))
         unit_find_chain(unit, strings, elf_address, chain);
@@ -324,7 +322,7 @@ int binary_find_value(Binary *binary, const char *name, uint64_t *out_value)
 BinaryCost binary_cost(const Binary *binary)
 {
     BinaryCost cost = {
-        .table_bytes = sizeof(*binary) + VEC_BYTES(&binary->frame_bounds) +
+        .table_bytes = sizeof(*binary) + VEC_BYTES(&binary->frame_bounds.own) +
                        dwarf_index_bytes(&binary->dwarf) + binary->files[LAYER_EMBEDDED].size,
         .handle_bytes = binary->dwarf.handle_bytes + binary->rule_count * RULE_BYTES,
         .handle_used_ns = MAX(binary->dwarf.handle_used_ns, binary->cfi_used_ns),

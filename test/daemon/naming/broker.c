@@ -12,7 +12,7 @@
 static int need(SubjectKind kind, uint64_t origin, const char *path)
 {
     CLEANUP(subject_unrefp) Subject *subject = NULL;
-    OK(subject_new(&subject, kind, "/app", SIZE_MAX));
+    OK(subject_new(&subject, kind, "/app"));
     subject->root = OK(SYS(open("/", O_PATH)));
     CLEANUP(broker_deinit) Broker broker = {.cancel_fd = -1};
     OK(text_list_add(&broker.debug_directories, "/etc"));

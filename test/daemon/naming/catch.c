@@ -71,7 +71,8 @@ START_TEST(only_the_inode_that_was_mapped_is_caught)
         file.sighting.key.generation ^= 0x5a5a;
         ck_assert_int_eq(try_to_catch(&file), -ENOENT);
     }
-    file.sighting.key = (FileKey){file.sighting.key.major, file.sighting.key.minor, 1};
+    file.sighting.key.generation = 0;
+    file.sighting.key.inode++;
     ck_assert_int_eq(try_to_catch(&file), -ENOENT);
 }
 END_TEST

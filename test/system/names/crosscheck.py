@@ -29,9 +29,9 @@ Ours = collections.namedtuple("Ours", "start linkage_name name frames")
 Theirs = collections.namedtuple("Theirs", "frames plain_names readable_names")
 
 
-def output_of(*words, lines=()):
+def output_of(*words, lines=(), status=0):
     text = "".join(f"{line}\n" for line in lines)
-    return harness.run(*words, input=text, env=ENVIRONMENT, timeout=None).stdout
+    return harness.run(*words, input=text, env=ENVIRONMENT, timeout=None, status=status).stdout
 
 
 def build_subjects(folder):
@@ -79,16 +79,25 @@ def ask_llvm(path, addresses):
                      [readable[frame.name] for frame in frames])
 
 
+def system_debug_file(path):
+    found = re.search(r"Build ID: (\w\w)(\w+)", output_of("readelf", "-n", path))
+    return f"/usr/lib/debug/.build-id/{found[1]}/{found[2]}.debug" if found else "/dev/null"
+
+
 class Symbols:
     """The functions that readelf lists, in the file and its debug file."""
 
     def __init__(self, path):
         self.at = collections.defaultdict(dict)
         pattern = r"^ *\d+: (\w+) +(\w+) (?:FUNC|IFUNC|NOTYPE) +\w+ +\w+ +\d+ ([^@\n]+)"
-        listing = output_of("readelf", "-sW", "--debug-dump=follow-links", path)
+        listing = "".join(output_of("readelf", "-sW", file, status=None)
+                          for file in (path, system_debug_file(path)))
         for address, size, name in re.findall(pattern, listing, re.MULTILINE):
             self.at[int(address, 16)][name] = int(size, 0)
         self.starts = sorted(self.at)
+
+    def before(self, address):
+        return self.at[self.starts[bisect.bisect_right(self.starts, address) - 1]]
 
     def covers(self, address):
         start = self.starts[bisect.bisect_right(self.starts, address) - 1]
@@ -106,6 +115,10 @@ def compare_functions(address, ours, theirs, symbols):
         return "function: another name for the same address"
     if ours.linkage_name in here and name in (alias.split(".")[0] for alias in here):
         return "function: we keep the suffix of a clone (.isra, .part, .cold)"
+    if ours.linkage_name in here and not name:
+        return "function: llvm does not read the debug file's symbol table"
+    if ours.linkage_name in here and symbols.before(address).get(name) == 0:
+        return "function: llvm names a label inside it"
     if name in here and as_go_prints(name) == as_go_prints(ours.linkage_name):
         return "function: Go's own table has no .abi0 and no type arguments"
     return UNEXPLAINED
@@ -132,7 +145,7 @@ def compare_lines(path, address, ours, theirs):
         return None
     if ours.name == "[unknown]":
         return "line: padding between functions, to which llvm gives the line before"
-    second = output_of("eu-addr2line", "--inlines", "-e", path, hex(address)).splitlines()
+    second = output_of("eu-addr2line", "-i", "-e", path, hex(address), status=None).splitlines()
     if [(os.path.basename(frame.file), frame.line) for frame in ours.frames] == [
             (os.path.basename(line.split(":")[0]), int(line.split(":")[1])) for line in second]:
         return "line: eu-addr2line agrees with us, and not with llvm"

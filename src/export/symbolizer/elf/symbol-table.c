@@ -73,6 +73,7 @@ int symbol_table_read(SymbolTable *table, const ElfFile *file)
 
     Reader reader = reader_of(table, file);
     AUTO_VEC Spans functions = {0};
+    TRY(VEC_RESERVE(&functions, reader.symbols ? reader.symbols->d_size / sizeof(Elf64_Sym) : 0));
     GElf_Sym symbol;
     for (int i = 0; gelf_getsym(reader.symbols, i, &symbol); i++)
         if (is_function(&reader, &symbol))

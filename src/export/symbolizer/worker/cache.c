@@ -16,6 +16,8 @@ enum { ENTRIES_MAX = 160 };
 #define IDLE_TABLE_BUDGET_BYTES (8 * MIB)
 #define IDLE_HANDLE_BUDGET_BYTES (2 * MIB)
 
+#define TRIM_DELAY_NS NS_PER_S /* questions come in bursts, which reuse pages */
+
 static void entry_deinit(CacheEntry *entry)
 {
     binary_freep(&entry->binary);
@@ -68,6 +70,8 @@ CacheEntry *cache_get(Cache *cache, const SubjectId *id)
     if (cache->entries.count == ENTRIES_MAX)
         evict(cache, oldest_to_evict(cache));
     entry.used_ns = monotonic_ns();
+    entry.is_rested = false;
+    cache->trim_due_ns = MIN(cache->trim_due_ns ?: UINT64_MAX, entry.used_ns + TRIM_DELAY_NS);
     if (VEC_PUSH(&cache->entries, entry) < 0)
         return NULL;
     return &cache->entries.items[cache->entries.count - 1];
@@ -92,7 +96,6 @@ static BinaryCost cost_of(const CacheEntry *entry)
 typedef struct Account {
     uint64_t now_ns;
     size_t bytes;
-    bool has_freed;
     bool is_over_idle_budget;
 } Account;
 
@@ -100,28 +103,36 @@ static bool admit(Account *account, size_t bytes, uint64_t used_ns, size_t idle_
 {
     bool fits_idle = bytes == 0 || account->bytes + bytes <= idle_budget_bytes;
     if (!fits_idle &&
-        (account->now_ns - used_ns > LATELY_NS || account->bytes + bytes > BUSY_BUDGET_BYTES)) {
-        account->has_freed = true;
+        (account->now_ns - used_ns > LATELY_NS || account->bytes + bytes > BUSY_BUDGET_BYTES))
         return false;
-    }
     account->is_over_idle_budget |= !fits_idle;
     account->bytes += bytes;
     return true;
 }
 
-int cache_trim(Cache *cache)
+static void trim(Cache *cache, uint64_t now_ns)
 {
-    Account tables = {.now_ns = monotonic_ns()}, handles = tables;
+    Account tables = {.now_ns = now_ns}, handles = tables;
     for (size_t i = cache->entries.count; i-- > 0;) {
         CacheEntry *entry = &cache->entries.items[i];
+        if (entry->binary && !entry->is_rested)
+            binary_rest(entry->binary);
+        entry->is_rested = true;
         BinaryCost cost = cost_of(entry);
         if (!admit(&tables, cost.table_bytes, entry->used_ns, IDLE_TABLE_BUDGET_BYTES))
             evict(cache, entry);
         else if (!admit(&handles, cost.handle_bytes, cost.handle_used_ns, IDLE_HANDLE_BUDGET_BYTES))
             binary_close_handles(entry->binary);
     }
-    if (tables.has_freed || handles.has_freed)
-        malloc_trim(0);
-    return tables.is_over_idle_budget || handles.is_over_idle_budget ? (int)(LATELY_NS / NS_PER_MS)
-                                                                     : -1;
+    malloc_trim(0);
+    cache->trim_due_ns =
+        tables.is_over_idle_budget || handles.is_over_idle_budget ? now_ns + LATELY_NS : 0;
+}
+
+int cache_trim(Cache *cache)
+{
+    uint64_t now_ns = monotonic_ns();
+    if (cache->trim_due_ns != 0 && cache->trim_due_ns <= now_ns)
+        trim(cache, now_ns);
+    return cache->trim_due_ns != 0 ? (int)((cache->trim_due_ns - now_ns) / NS_PER_MS) + 1 : -1;
 }

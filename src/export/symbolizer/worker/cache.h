@@ -10,6 +10,7 @@
 typedef struct CacheEntry {
     SubjectId id;
     uint64_t used_ns;
+    bool is_rested; /* none of its files' pages is resident */
     Binary *binary;
     JitMap *jit_map;
     Kernel *kernel;
@@ -19,6 +20,7 @@ typedef struct CacheEntry {
 /* All zeros is an empty cache. */
 typedef struct Cache {
     VEC(CacheEntry) entries; /* the most recently used is last */
+    uint64_t trim_due_ns;    /* 0 for never */
 } Cache;
 
 void cache_deinit(Cache *cache);
@@ -29,5 +31,5 @@ CacheEntry *cache_get(Cache *cache, const SubjectId *id);
 /* Closes the subject's files. A binary's tables stay. */
 void cache_forget(Cache *cache, const SubjectId *id);
 
-/* Restores the bounds. Returns in how many milliseconds to call it again, or -1 for never. */
+/* Restores the bounds if that is due. Returns in how many milliseconds it next is, or -1. */
 int cache_trim(Cache *cache);

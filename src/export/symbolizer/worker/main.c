@@ -11,7 +11,7 @@
 #define MEMORY_MAX_BYTES                                                                           \
     (512 * MIB) /* past it the process ends, and the file goes without lines                       \
                  */
-#define OWN_MAPPING_MIN_BYTES (256 * KIB)
+#define OWN_MAPPING_MIN_BYTES MIB
 
 static Server server; /* for open_for_libdw() alone, which can be given no argument */
 
@@ -39,8 +39,10 @@ static int run(Error *error)
         return ERROR(error, -ENOTSOCK,
                      "this program is started by perfsnapd; try perfsnap symbolize");
 
-    /* A fixed threshold makes malloc give inflated sections back when they are freed. */
+    /* Inflated sections go back to the kernel when freed, and the rest when the cache is trimmed.
+     */
     mallopt(M_MMAP_THRESHOLD, OWN_MAPPING_MIN_BYTES);
+    mallopt(M_TRIM_THRESHOLD, MEMORY_MAX_BYTES);
     TRY(sandbox_enter(MEMORY_MAX_BYTES, error));
     server_init(&server, STDIN_FILENO);
     int r = server_run(&server);

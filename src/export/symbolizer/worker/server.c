@@ -137,7 +137,6 @@ static int answer_from_binary(Server *server, MessageType type, CacheEntry *entr
         binary_shun_dwarf(entry->binary);
     TRY(binary_open(entry->binary));
     int r = answer_from_open_binary(server, type, entry, out);
-    binary_rest(entry->binary);
     if (r == -ESTALE || r == -ENOMEM)
         binary_free(TAKE(entry->binary));
     return r;

@@ -7,12 +7,16 @@ import sys
 import tempfile
 
 import live
+import replayed
 from profilers import BUILD
 from results import Results
 
 CASES = {
     case.__name__.replace("_", "-"): case
-    for case in [live.cold_fp, live.cold_dwarf, live.warm, live.busy, live.idle, live.roots]
+    for case in [
+        *(live.cold_fp, live.cold_dwarf, live.warm, live.busy, live.idle, live.roots),
+        *(replayed.scale, replayed.wide),
+    ]
 }
 
 

@@ -5,6 +5,7 @@ import ctypes
 import dataclasses
 import os
 import pathlib
+import re
 import signal
 import subprocess
 import threading
@@ -15,6 +16,7 @@ Words = Sequence[object]
 
 MB = 1000 * 1000
 POLL_S = 0.02
+POLLS_FOR_EACH_LOOK_AT_RINGS = 25
 LIBC = ctypes.CDLL(None)
 
 
@@ -60,6 +62,14 @@ def family(pid: int) -> Iterator[int]:
             yield from family(int(child))
 
 
+def unseen_ring_bytes(pid: int) -> int:
+    """Newer kernels leave perf's rings out of the resident set."""
+    rings = re.findall(
+        r"\[perf_event\]\nSize: +(\d+).*?\nRss: +(\d+)", read_proc(f"{pid}/smaps"), re.DOTALL
+    )
+    return sum(1024 * (int(size) - int(resident)) for size, resident in rings)
+
+
 def cpu_seconds(pid: int) -> float:
     """Exact for a live process. Children that it has waited for count in whole ticks."""
     clock = ctypes.c_int()
@@ -74,7 +84,8 @@ def cpu_seconds(pid: int) -> float:
 class Metered:
     """A running command. Its memory is the sum of the resident sets, mapped files and rings too."""
 
-    def __init__(self, words: Words, **options: Any) -> None:
+    def __init__(self, words: Words, memory: str = "VmRSS", **options: Any) -> None:
+        self.memory = memory
         self.process = subprocess.Popen([str(word) for word in words], **options)
         self.resident: list[int] = []
         self._ended = threading.Event()
@@ -90,9 +101,12 @@ class Metered:
         self.process.wait()
 
     def _watch(self) -> None:
+        ring_bytes = 0
         while not self._ended.wait(POLL_S):
-            sets = (proc_number(f"{pid}/status", "VmRSS") for pid in family(self.process.pid))
-            self.resident.append(1024 * sum(sets))
+            if len(self.resident) % POLLS_FOR_EACH_LOOK_AT_RINGS == 0:
+                ring_bytes = unseen_ring_bytes(self.process.pid)
+            sets = (proc_number(f"{pid}/status", self.memory) for pid in family(self.process.pid))
+            self.resident.append(1024 * sum(sets) + ring_bytes)
 
     def cpu_s(self) -> float:
         return sum(map(cpu_seconds, family(self.process.pid)))

@@ -70,14 +70,15 @@ class Daemon(Metered):
 def record_with_perf(data: pathlib.Path, hertz: int, call_graph: str, seconds: float) -> Cost:
     mode = f"dwarf,{PERF_STACK_BYTES}" if call_graph == "dwarf" else call_graph
     words = ["perf", "record", "--quiet", "--no-buildid-cache", "-a", "-e", "cpu-clock"]
+    words += ["--mmap-pages", "16M"] if call_graph == "dwarf" else []
     return measure([*words, "-F", hertz, "--call-graph", mode, "-o", data, "--", "sleep", seconds])
 
 
 def report_with_perf(data: pathlib.Path) -> tuple[Cost, Tally]:
-    """With no lines and no inlined frames, for which perf would run addr2line for minutes."""
+    """At its cheapest: cumulative shares would triple its time, and inlined frames take minutes."""
     words = ["perf", "report", "-i", str(data)]
     quiet = subprocess.DEVNULL
-    cost = measure([*words, "--stdio", "--no-inline"], stdout=quiet, stderr=quiet)
+    cost = measure([*words, "--stdio", "--no-inline", "--no-children"], stdout=quiet, stderr=quiet)
     records = subprocess.check_output([*words, "--stats"], text=True, stderr=quiet)
 
     def count(kind: str) -> int:

@@ -9,7 +9,7 @@ const char *__asan_default_options(void)
     return "allocator_may_return_null=1:max_allocation_size_mb=32";
 }
 
-/* The input is a byte for the machine, one for the program's length, the program and the code. */
+/* A byte for the machine and the address, one for the program's length, the program, the code. */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     if (size < 2)
@@ -19,10 +19,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     CLEANUP(image_freep)
     Image *image = image_new(data[0] % 2 ? EM_AARCH64 : EM_X86_64, code, program);
 
-    for (uint64_t offset = 0; offset <= IMAGE_DESCRIBED_BYTES; offset++) {
-        UnwindRule rule = cfi_find_rule(image_cfi(image), IMAGE_CODE_ADDRESS + offset);
-        if (!unwind_rule_is_valid(&rule))
-            abort();
-    }
+    UnwindRule rule = cfi_find_rule(image_cfi(image), IMAGE_CODE_ADDRESS + data[0] / 2);
+    if (!unwind_rule_is_valid(&rule))
+        abort();
     return 0;
 }

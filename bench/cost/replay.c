@@ -1,0 +1,112 @@
+/*
+ * replay FOLDER CPUS HERTZ SECONDS PROCESSES STACKS: feeds the daemon's sampler, in real time, the
+ * records of a busy machine. It leaves FOLDER/1.spool, and prints how many records did not fit
+ * their rings and the CPU seconds that it took to make them up.
+ */
+#include <fcntl.h>
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "common/base/clock.h"
+#include "daemon/recording/sampler.h"
+#include "generator.h"
+
+enum { FIRST_PID = 5000000 }; /* above any real one */
+
+typedef struct Replay {
+    uint64_t cpus, seconds, processes, stacks;
+    RecordingOptions options;
+    Mailbox *mailbox;
+    Sampler *sampler;
+    Feed *samples, *changes; /* by CPU */
+    bool started, ended;
+    unsigned long lost;
+} Replay;
+
+static void on_started(void *context)
+{
+    ((Replay *)context)->started = true;
+}
+
+static void on_window(void *context, UNUSED uint64_t sequence, int spool_fd, bool last)
+{
+    closep(&spool_fd);
+    ((Replay *)context)->ended = last;
+}
+
+static void wait_for(Replay *replay, const bool *flag)
+{
+    while (!*flag && poll(&(struct pollfd){mailbox_fd(replay->mailbox), POLLIN, 0}, 1, -1) >= 0)
+        mailbox_dispatch(replay->mailbox);
+}
+
+static int start(Replay *replay, const char *folder)
+{
+    AUTO_CLOSE int folder_fd = TRY(SYS(open(folder, O_DIRECTORY | O_CLOEXEC)));
+    TRY(mailbox_new(&replay->mailbox));
+    TRY(sampler_new(
+        &replay->sampler,
+        &(SamplerPlan){
+            &replay->options, folder_fd, 1, replay->mailbox, {on_started, on_window, replay}}));
+    replay->samples = calloc(2 * replay->cpus, sizeof(Feed));
+    if (!replay->samples)
+        return -ENOMEM;
+    replay->changes = replay->samples + replay->cpus;
+    for (size_t i = 0; i < 2 * replay->cpus; i++) {
+        RingLabel label = {i < replay->cpus ? 0 : RING_OF_CHANGES, (int)(i % replay->cpus), 0};
+        TRY(feed_init(&replay->samples[i], &replay->options, label, replay->cpus));
+        sampler_add_ring(replay->sampler, replay->samples[i].ring);
+    }
+    TapsEvent event = {"cpu-clock", UNIT_NANOSECONDS, .frequency_hz = replay->options.frequency_hz};
+    return sampler_start(replay->sampler, &event, 1);
+}
+
+/* The CPUs take turns, and so do the processes, each of which is born at its first sample. */
+static void generate(Replay *replay)
+{
+    uint64_t rate_hz = replay->cpus * replay->options.frequency_hz, start_ns = monotonic_ns();
+    for (uint64_t i = 0; i < rate_hz * replay->seconds; i++) {
+        while (monotonic_ns() - start_ns < i * NS_PER_S / rate_hz)
+            poll(NULL, 0, 1);
+        pid_t pid = FIRST_PID + (pid_t)(i % replay->processes);
+        size_t cpu = i % replay->cpus;
+        if (i < replay->processes)
+            replay->lost += !feed_fork(&replay->changes[cpu], pid);
+        replay->lost +=
+            !feed_sample(&replay->samples[cpu], &replay->options, pid, i % replay->stacks);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    Replay replay = {0};
+    recording_options_init(&replay.options);
+    replay.options.always_on = true;
+    uint64_t *numbers[] = {&replay.cpus, &replay.options.frequency_hz, &replay.seconds,
+                           &replay.processes, &replay.stacks};
+    for (size_t i = 0; i < ARRAY_LEN(numbers); i++) {
+        if (argc != 2 + ARRAY_LEN(numbers) || !(*numbers[i] = strtoull(argv[2 + i], NULL, 10))) {
+            fputs("usage: replay FOLDER CPUS HERTZ SECONDS PROCESSES STACKS\n", stderr);
+            return 2;
+        }
+    }
+
+    int status = start(&replay, argv[1]);
+    if (status < 0) {
+        fprintf(stderr, "replay: cannot start the sampler: %s\n", strerror(-status));
+        return 1;
+    }
+    wait_for(&replay, &replay.started);
+    uint64_t before_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    generate(&replay);
+    uint64_t generating_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
+    sampler_stop(replay.sampler);
+    wait_for(&replay, &replay.ended);
+
+    printf("%lu %f\n", replay.lost, (double)generating_ns / NS_PER_S);
+    sampler_free(replay.sampler);
+    mailbox_free(replay.mailbox);
+    free(replay.samples);
+    return 0;
+}

@@ -1,0 +1,85 @@
+"""The cases that feed generated records through the real sampler, symbolizer and exporter."""
+
+import dataclasses
+import pathlib
+import statistics
+import subprocess
+import tempfile
+
+from meter import MB, Metered, measure
+from profilers import BUILD, read_snapshot
+from results import Results
+
+
+@dataclasses.dataclass
+class Machine:
+    cpus: int = 4
+    hertz: int = 999
+    seconds: int = 2
+    processes: int = 10
+    stacks: int = 100
+
+
+@dataclasses.dataclass
+class Outcome:
+    cpu_s: float
+    heap_bytes: float
+    lost: int
+
+
+def replay(results: Results, title: str, machine: Machine) -> Outcome:
+    folder = pathlib.Path(tempfile.mkdtemp(dir=results.work))
+    spool, snapshot = folder / "1.spool", folder / "1.xml.gz"
+    words = [BUILD / "bench/cost/replay", folder, *dataclasses.astuple(machine)]
+    with Metered(words, memory="RssAnon", stdout=subprocess.PIPE) as sampler:
+        sampling = sampler.wait()
+        lost, generating_s = sampler.process.communicate()[0].split()
+    with open(spool) as source, open(snapshot, "w") as sink:
+        exporting = measure([BUILD / "perfsnap-exporter", "--gzip"], stdin=source, stdout=sink)
+
+    outcome = Outcome(
+        sampling.cpu_s - float(generating_s) + exporting.cpu_s,
+        statistics.median(sampler.resident),
+        int(lost),
+    )
+    counts = [
+        (stack.get("truncated") != "true", int(count.attrib["samples"]))
+        for stack in read_snapshot(snapshot).iter("Stack")
+        for count in stack
+    ]
+    samples = sum(samples for _, samples in counts)
+    results.detail({
+        "Replayed": title,
+        "Samples": f"{samples:,}",
+        "Lost": f"{outcome.lost:,}",
+        "Whole stacks": f"{sum(samples for whole, samples in counts if whole) / samples:.0%}",
+        "CPU": f"{outcome.cpu_s:.3f} s",
+        "Median heap": f"{outcome.heap_bytes / MB:.0f} MB",
+    })
+    return outcome
+
+
+def scale(results: Results) -> None:
+    """ten times the duration, processes, distinct stacks and samples"""
+    small = replay(results, "100 stacks, 2 s", Machine())
+    long = replay(results, "100 stacks, 20 s", Machine(seconds=20))
+    results.at_most("ten times the duration", "{} times the CPU", 10, long.cpu_s / small.cpu_s)
+    dense = replay(results, "100 stacks, 2 s, ten times the rate", Machine(hertz=9990))
+    growth = dense.heap_bytes / small.heap_bytes
+    results.at_most("ten times the samples", "{} times the heap", 1.5, growth)
+
+    # Each sample brings a new one, so that no other work hides how their cost grows.
+    few = replay(results, "2,000 processes", Machine(hertz=250, processes=2000))
+    many = replay(results, "20,000 processes", Machine(hertz=2500, processes=20000))
+    results.at_most("ten times the processes", "{} times the CPU", 10, many.cpu_s / few.cpu_s)
+    few = replay(results, "8,000 stacks", Machine(hertz=1000, stacks=8000))
+    many = replay(results, "80,000 stacks", Machine(hertz=10000, stacks=80000))
+    results.at_most("ten times the stacks", "{} times the CPU", 10, many.cpu_s / few.cpu_s)
+
+
+def wide(results: Results) -> None:
+    """256 CPUs' rings at default settings"""
+    machine = Machine(cpus=256, hertz=49, seconds=15, processes=1000, stacks=50000)
+    outcome = replay(results, "256 CPUs, 1,000 processes, 50,000 stacks", machine)
+    results.at_most("256 CPUs, replayed", "{} of one core", 0.25, outcome.cpu_s / machine.seconds)
+    results.at_most("256 CPUs, replayed", "{} samples lost", 0, outcome.lost)

@@ -9,8 +9,8 @@
 #include "daemon/machine/ring-sizes.h"
 #include "daemon/unwind/architecture.h"
 
-/* With what lies around main(), about what the benchmark's real load has: 30 frames in 6 KB. */
-enum { DEPTH = 24, LOCALS_BYTES = 128, COPIED_BYTES = 6 * KIB };
+/* With what lies around main(), about what the benchmark's real load has: 30 frames. */
+enum { DEPTH = 24, LOCALS_BYTES = 128 };
 
 typedef struct Order {
     Feed *feed;
@@ -67,12 +67,13 @@ static bool begin(Feed *feed, uint32_t type, size_t body_bytes)
     return true;
 }
 
-/* Like the kernel, it wakes the reader each time it has written half a ring. */
+/* Like the kernel, it wakes the reader by how much it has written, not by how much is unread. */
 static void end(Feed *feed)
 {
     __atomic_store_n(&feed->ring->control->data_head, feed->head, __ATOMIC_RELEASE);
-    if (feed->head - feed->woken_at >= feed->ring->data_bytes / 2) {
-        feed->woken_at += feed->ring->data_bytes / 2;
+    size_t watermark_bytes = ring_size_watermark(feed->ring->data_bytes);
+    if (feed->head - feed->woken_at >= watermark_bytes) {
+        feed->woken_at += watermark_bytes;
         eventfd_write(feed->ring->fd, 1);
     }
 }
@@ -122,9 +123,10 @@ __attribute__((noinline)) static void sample_here(Order *order)
     put(feed, registers, register_bytes);
     PUT_WORDS(feed, room_bytes);
     uint64_t stack_pointer = registers[native->sample.positions[native->abi->stack_pointer]];
-    put(feed, (const void *)stack_pointer, COPIED_BYTES);
-    feed->head += room_bytes - COPIED_BYTES;
-    PUT_WORDS(feed, COPIED_BYTES, 0 /* the cgroup */);
+    size_t copied_bytes = MIN(room_bytes, (uintptr_t)environ - stack_pointer); /* above main() */
+    put(feed, (const void *)stack_pointer, copied_bytes);
+    feed->head += room_bytes - copied_bytes;
+    PUT_WORDS(feed, copied_bytes, 0 /* the cgroup */);
     end(feed);
 }
 

@@ -80,7 +80,7 @@ static void generate(Replay *replay)
 
 int main(int argc, char **argv)
 {
-    Replay replay = {0};
+    static Replay replay; /* not in every copy of the stack */
     recording_options_init(&replay.options);
     replay.options.always_on = true;
     uint64_t *numbers[] = {&replay.cpus, &replay.options.frequency_hz, &replay.seconds,

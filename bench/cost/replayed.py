@@ -2,6 +2,7 @@
 
 import dataclasses
 import pathlib
+import shutil
 import statistics
 import subprocess
 import tempfile
@@ -13,8 +14,8 @@ from results import Results
 
 @dataclasses.dataclass
 class Machine:
-    cpus: int = 4
-    hertz: int = 999
+    cpus: int = 16
+    hertz: int = 125
     seconds: int = 2
     processes: int = 10
     stacks: int = 100
@@ -30,7 +31,8 @@ class Outcome:
 def replay(results: Results, title: str, machine: Machine) -> Outcome:
     folder = pathlib.Path(tempfile.mkdtemp(dir=results.work))
     spool, snapshot = folder / "1.spool", folder / "1.xml.gz"
-    words = [BUILD / "bench/cost/replay", folder, *dataclasses.astuple(machine)]
+    (folder / "perfsnap-symbolizer").symlink_to(BUILD / "perfsnap-symbolizer")  # found beside it
+    words = [shutil.copy(BUILD / "bench/cost/replay", folder), folder, *dataclasses.astuple(machine)]
     with Metered(words, memory="RssAnon", stdout=subprocess.PIPE) as sampler:
         sampling = sampler.wait()
         lost, generating_s = sampler.process.communicate()[0].split()
@@ -64,16 +66,16 @@ def scale(results: Results) -> None:
     small = replay(results, "100 stacks, 2 s", Machine())
     long = replay(results, "100 stacks, 20 s", Machine(seconds=20))
     results.at_most("ten times the duration", "{} times the CPU", 10, long.cpu_s / small.cpu_s)
-    dense = replay(results, "100 stacks, 2 s, ten times the rate", Machine(hertz=9990))
-    growth = dense.heap_bytes / small.heap_bytes
+    dense = replay(results, "100 stacks, 20 s, ten times the rate", Machine(seconds=20, hertz=1250))
+    growth = dense.heap_bytes / long.heap_bytes
     results.at_most("ten times the samples", "{} times the heap", 1.5, growth)
 
     # Each sample brings a new one, so that no other work hides how their cost grows.
-    few = replay(results, "2,000 processes", Machine(hertz=250, processes=2000))
-    many = replay(results, "20,000 processes", Machine(hertz=2500, processes=20000))
+    few = replay(results, "1,600 processes", Machine(hertz=50, processes=1600))
+    many = replay(results, "16,000 processes", Machine(hertz=500, processes=16000))
     results.at_most("ten times the processes", "{} times the CPU", 10, many.cpu_s / few.cpu_s)
-    few = replay(results, "8,000 stacks", Machine(hertz=1000, stacks=8000))
-    many = replay(results, "80,000 stacks", Machine(hertz=10000, stacks=80000))
+    few = replay(results, "8,000 stacks", Machine(hertz=125, seconds=4, stacks=8000))
+    many = replay(results, "80,000 stacks", Machine(hertz=1250, seconds=4, stacks=80000))
     results.at_most("ten times the stacks", "{} times the CPU", 10, many.cpu_s / few.cpu_s)
 
 

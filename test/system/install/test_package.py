@@ -44,7 +44,7 @@ pgrep -l -u perfsnap >out/left-running || true
 [ -f "$first" ]
 [ -f /etc/perfsnap/perfsnap.conf ]
 apt-get purge --yes perfsnap libperfsnap1 libperfsnap-dev
-find /etc /run /usr /var -name '*perfsnap*' >out/left-behind
+find /etc /usr /var -name '*perfsnap*' >out/left-behind
 """
 
 

@@ -36,7 +36,9 @@ typedef struct Writer {
     Buffer name;
     U64Vec frames;
     VEC(int64_t) values;
-    VEC(Pprof__Label) labels;
+    VEC(Pprof__Label) labels; /* the first `source_label_count` are those of `source` */
+    const Source *source;
+    size_t source_label_count;
     VEC(Pprof__Label *) label_pointers;
 } Writer;
 
@@ -204,14 +206,32 @@ static int add_number_label(Writer *writer, const char *key, uint32_t number)
     return add_label(writer, key, text);
 }
 
+/* Tallies come in runs of one source, and a fleet's labels are too many to search for each. */
+static int gather_source_labels(Writer *writer, uint32_t source)
+{
+    const Profile *profile = writer->profile;
+    if (writer->source == &profile->sources.items[source]) {
+        writer->labels.count = writer->source_label_count;
+        return 0;
+    }
+    writer->source = &profile->sources.items[source];
+    writer->labels.count = 0;
+    TRY(add_label(writer, "host", profile_text(profile, writer->source->host)));
+    VEC_FOREACH (label, &profile->labels)
+        if (label->source == source && label->key)
+            TRY(add_label(writer, profile_text(profile, label->key),
+                          profile_text(profile, label->value)));
+    writer->source_label_count = writer->labels.count;
+    return 0;
+}
+
 static int gather_labels(Writer *writer, const Tally *tally)
 {
     const Profile *profile = writer->profile;
     const Thread *thread = &profile->threads.items[tally->key.thread];
     const Process *process = &profile->processes.items[thread->process];
-    const Source *source = &profile->sources.items[process->source];
 
-    TRY(add_label(writer, "host", profile_text(profile, source->host)));
+    TRY(gather_source_labels(writer, process->source));
     TRY(add_label(writer, "comm", program_name(profile, process)));
     TRY(add_label(writer, "cgroup", profile_text(profile, process->cgroup)));
     TRY(add_label(writer, "thread", profile_text(profile, thread->name)));
@@ -221,10 +241,6 @@ static int gather_labels(Writer *writer, const Tally *tally)
         TRY(add_number_label(writer, "cpu", tally->key.cpu));
     if (profile->stacks.items[tally->key.stack].truncated)
         TRY(add_label(writer, "truncated", "true"));
-    VEC_FOREACH (label, &profile->labels)
-        if (label->source == process->source)
-            TRY(add_label(writer, profile_text(profile, label->key),
-                          profile_text(profile, label->value)));
 
     VEC_FOREACH (label, &writer->labels)
         TRY(VEC_PUSH(&writer->label_pointers, label));
@@ -234,7 +250,7 @@ static int gather_labels(Writer *writer, const Tally *tally)
 static int write_sample(Writer *writer, const Tally *tally)
 {
     TRY(gather_frames(writer, &writer->profile->stacks.items[tally->key.stack]));
-    writer->labels.count = writer->label_pointers.count = writer->values.count = 0;
+    writer->label_pointers.count = writer->values.count = 0;
     if (writer->labelled)
         TRY(gather_labels(writer, tally));
 

@@ -134,13 +134,15 @@ static int consider(Run *run, const SnapshotFile *file, Error *error)
     if (!run->options->again)
         entry = ledger_get(run->sender->ledger, candidate.key);
     bool too_old = is_too_old(run, candidate.span);
-    if (entry.state != ENTRY_BEGUN && (entry.state != ENTRY_EXPIRED || too_old)) {
+    bool known_too_old = too_old && entry.state == ENTRY_EXPIRED;
+    bool finished = entry.state != ENTRY_BEGUN && entry.state != ENTRY_EXPIRED;
+    if (finished || (known_too_old && run->options->scheduled)) {
         run->counts->earlier++;
         return 0;
     }
     if (too_old) {
         run->counts->expired++;
-        return conclude(run, &entry, ENTRY_EXPIRED, error);
+        return known_too_old ? 0 : conclude(run, &entry, ENTRY_EXPIRED, error);
     }
     if (run->halted) {
         run->counts->waiting++;

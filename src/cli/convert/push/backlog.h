@@ -15,7 +15,7 @@ typedef struct BacklogOptions {
 typedef struct BacklogCounts {
     uint64_t sent;
     uint64_t refused;  /* wholly or in part */
-    uint64_t expired;  /* too old, as this run found */
+    uint64_t expired;  /* too old; scheduled runs count each once */
     uint64_t damaged;  /* or unreadable */
     uint64_t earlier;  /* an earlier run finished with it */
     uint64_t unwanted; /* none of its hosts, labels or events is selected */

@@ -10,14 +10,23 @@
 
 static int print_json(const Sender *sender, const BacklogCounts *counts)
 {
-    return output_json(json_pack(
-        "{so ss s{sI sI sI sI sI sI sI} s{sI sI} sI}", "url",
-        output_json_text(http_address(sender->http)), "store", sender->store->name, "snapshots",
-        "sent", (json_int_t)counts->sent, "refused", (json_int_t)counts->refused, "expired",
-        (json_int_t)counts->expired, "damaged", (json_int_t)counts->damaged, "earlier",
-        (json_int_t)counts->earlier, "unwanted", (json_int_t)counts->unwanted, "waiting",
-        (json_int_t)counts->waiting, "samples", "sent", (json_int_t)sender->samples_sent, "refused",
-        (json_int_t)sender->samples_refused, "requests", (json_int_t)sender->requests));
+    // clang-format off
+    return output_json(json_pack("{so ss s{sI sI sI sI sI sI sI} s{sI sI} sI}",
+        "url", output_json_text(http_address(sender->http)),
+        "store", sender->store->name,
+        "snapshots",
+            "sent", (json_int_t)counts->sent,
+            "refused", (json_int_t)counts->refused,
+            "expired", (json_int_t)counts->expired,
+            "damaged", (json_int_t)counts->damaged,
+            "earlier", (json_int_t)counts->earlier,
+            "unwanted", (json_int_t)counts->unwanted,
+            "waiting", (json_int_t)counts->waiting,
+        "samples",
+            "sent", (json_int_t)sender->samples_sent,
+            "refused", (json_int_t)sender->samples_refused,
+        "requests", (json_int_t)sender->requests));
+    // clang-format on
 }
 
 static void print_count(uint64_t count, const char *what)
@@ -40,6 +49,12 @@ static void print_summary(const Sender *sender, const BacklogCounts *counts)
     puts(".");
 }
 
+static int exit_status_of(const BacklogCounts *counts)
+{
+    bool all_too_old = counts->expired > 0 && counts->sent == 0 && counts->earlier == 0;
+    return counts->refused > 0 || counts->damaged > 0 || all_too_old ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
 /* Returns an exit status, or a negative errno. */
 static int send_and_report(const PushOptions *options, Sender *sender, Error *error)
 {
@@ -48,19 +63,13 @@ static int send_and_report(const PushOptions *options, Sender *sender, Error *er
     if (r < 0 && r != -EAGAIN)
         return r;
     if (counts.expired > 0)
-        log_warning(0,
-                    "left out %" PRIu64
-                    " snapshots older than %s; raise --max-age if the store takes them",
-                    counts.expired, units_format_span(options->backlog.max_age_ns).text);
+        log_warning(0, "left out what is older than %s; raise --max-age if the store takes it",
+                    units_format_span(options->backlog.max_age_ns).text);
     if (options->json)
         TRY(print_json(sender, &counts));
     else
         print_summary(sender, &counts);
-
-    bool all_too_old = counts.expired > 0 && counts.sent == 0;
-    return r
-               ?: counts.refused > 0 || counts.damaged > 0 || all_too_old ? EXIT_FAILURE
-                                                                          : EXIT_SUCCESS;
+    return r < 0 ? r : exit_status_of(&counts);
 }
 
 static int push(PushOptions *options, Error *error)

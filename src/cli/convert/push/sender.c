@@ -87,15 +87,20 @@ static int post_patiently(Sender *sender, const Buffer *body, Error *reason)
     }
 }
 
+static uint64_t tallies_left(const Transfer *transfer)
+{
+    uint64_t end = transfer->series->first + transfer->series->count;
+    return end - MIN(end, transfer->entry->done);
+}
+
 /* Pyroscope takes two profiles of a series with the same millisecond for copies of one. */
 static PprofPiece next_piece(const Transfer *transfer)
 {
     const Source *source = &transfer->profile->sources.items[transfer->series->source];
     const LedgerEntry *entry = transfer->entry;
-    uint64_t left = transfer->series->first + transfer->series->count - entry->done;
     return (PprofPiece){
         .tallies = &transfer->list->tallies.items[entry->done],
-        .count = MIN(left, transfer->sender->max_stacks),
+        .count = MIN(tallies_left(transfer), transfer->sender->max_stacks),
         .start_ns = source->start_ns + entry->pieces * NS_PER_MS,
         .end_ns = source->end_ns + entry->pieces * NS_PER_MS,
     };
@@ -116,8 +121,7 @@ static int finish_piece(const Transfer *transfer, const PprofPiece *piece, const
 
     LedgerEntry *entry = transfer->entry;
     entry->done += piece->count;
-    bool series_goes_on = entry->done < transfer->series->first + transfer->series->count;
-    entry->pieces = series_goes_on ? entry->pieces + 1 : 0;
+    entry->pieces = tallies_left(transfer) > 0 ? entry->pieces + 1 : 0;
     entry->faults = 0;
     return ledger_put(transfer->sender->ledger, entry, error);
 }
@@ -137,6 +141,8 @@ static int send_piece(const Transfer *transfer, Error *error)
         sender->max_stacks = piece.count / 2;
         return 0;
     }
+    if (verdict == VERDICT_TOO_LARGE) /* asking for each stack in turn would flood the store */
+        piece.count = tallies_left(transfer);
     if (verdict == VERDICT_FAULT) {
         transfer->entry->faults++;
         TRY(ledger_put(sender->ledger, transfer->entry, error));
@@ -159,7 +165,7 @@ static int send_series(Transfer transfer, Error *error)
 
     /* What the store said of one series' stacks need not hold for the next one's. */
     uint64_t max_stacks = transfer.sender->max_stacks;
-    while (transfer.entry->done < transfer.series->first + transfer.series->count)
+    while (tallies_left(&transfer) > 0)
         TRY(send_piece(&transfer, error));
     transfer.sender->max_stacks = max_stacks;
     return 0;

@@ -32,7 +32,7 @@ function kindColour(kind, name) {
   let hash = 0;
   for (const letter of name.slice(0, 64)) hash = (hash * 31 + letter.charCodeAt(0)) % 1009;
   const [, hue, saturation, lightness] = KIND_STYLES[kind];
-  const [turn, lift] = name ? [(hash % 13) - 6, (hash % 9) - 4] : [0, 0];
+  const [turn, lift] = name ? [(hash % 7) - 3, (hash % 9) - 4] : [0, 0];
   return `hsl(${hue + turn}, ${saturation}%, ${lightness + lift}%)`;
 }
 

@@ -128,6 +128,7 @@ class Page {
     this.invertButton = element("#invert", HTMLButtonElement);
     this.resetButton = element("#reset", HTMLButtonElement);
 
+    document.body.classList.toggle("difference", view.isDifference);
     this.showLegend();
     this.listen();
     this.takeEvent();

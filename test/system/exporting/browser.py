@@ -1,0 +1,32 @@
+"""perfsnap's page in headless Chromium."""
+
+import os
+import shutil
+
+from selenium import webdriver
+from selenium.webdriver.chrome.service import Service
+
+FLAGS = [
+    "--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
+    "--disable-background-networking", "--disable-component-update", "--disable-dev-shm-usage",
+    "--host-resolver-rules=MAP * ~NOTFOUND", "--window-size=1280,900",
+]
+
+
+def start():
+    options = webdriver.ChromeOptions()
+    options.binary_location = shutil.which("chromium")
+    for flag in FLAGS + (["--no-sandbox"] if os.geteuid() == 0 else []):
+        options.add_argument(flag)
+    options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
+    service = Service(shutil.which("chromedriver"), env={**os.environ, "TZ": "UTC"})
+    return webdriver.Chrome(service=service, options=options)
+
+
+def settle(driver):
+    """Waits until the page has drawn what was asked of it."""
+    driver.execute_async_script("""
+        const wait = () => requestAnimationFrame(
+            document.body.getAttribute("aria-busy") === "true" ? wait : arguments[0]);
+        requestAnimationFrame(wait);
+    """)

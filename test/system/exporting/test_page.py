@@ -1,0 +1,216 @@
+"""The HTML page, used with a mouse and a keyboard in Chromium."""
+
+import dataclasses
+import datetime
+
+import pytest
+from selenium.webdriver import ActionChains
+from selenium.webdriver.common.keys import Keys
+from selenium.webdriver.support.select import Select
+
+import harness
+from exporting import browser, made
+from exporting.made import SHOP, Samples
+
+ROW_PIXELS = 19
+
+
+@pytest.fixture(scope="module")
+def driver():
+    with browser.start() as started:
+        yield started
+
+
+@pytest.fixture
+def show(driver, work):
+    """Opens the page that a verb writes, and expects no error and no request from it."""
+    def open_page(*words):
+        harness.perfsnap(*words, work / "page.html")
+        driver.get((work / "page.html").as_uri())
+        return Page(driver)
+
+    yield open_page
+    assert driver.get_log("browser") == []
+    assert driver.execute_script("return performance.getEntriesByType('resource')") == []
+
+
+@pytest.fixture
+def shop(show, work):
+    return show("export", made.snapshot(work, SHOP), "-o")
+
+
+class Page:
+    def __init__(self, driver):
+        self.driver = driver
+
+    def find(self, selector):
+        browser.settle(self.driver)
+        return self.driver.find_element("css selector", selector)
+
+    def text(self, selector):
+        return self.find(selector).get_property("textContent")
+
+    def table(self):
+        """The other cells by function, in the table's order."""
+        rows = self.driver.execute_script(
+            "return [...arguments[0].rows].map(row => [...row.cells].map(c => c.textContent))",
+            self.find("tbody"))
+        return {row[-2]: row[:-2] for row in rows}
+
+    def sort_by(self, column):
+        self.find(f"th:nth-child({column})").click()
+
+    def choose(self, box, label):
+        Select(self.find(box)).select_by_visible_text(label)
+
+    def point(self, canvas, share, y):
+        """Moves the mouse to a share of a canvas's width."""
+        box = self.find(canvas).rect
+        actions = ActionChains(self.driver, duration=0)
+        actions.w3c_actions.pointer_action.move_to_location(
+            int(box["x"] + share * box["width"]), int(box["y"] + y))
+        return actions
+
+    def point_at_frame(self, share, depth):
+        return self.point("#flame canvas", share, (depth + 0.5) * ROW_PIXELS)
+
+    def tip_at(self, share, depth):
+        self.point_at_frame(share, depth).perform()
+        return self.find("#tip").text.split("\n")
+
+    def colour_at(self, share, depth):
+        return self.driver.execute_script(
+            "const [canvas, share, y] = arguments;"
+            "return [...canvas.getContext('2d').getImageData(share * canvas.width, y, 1, 1).data]",
+            self.find("#flame canvas"), share, depth * ROW_PIXELS + 1)
+
+    def drag(self, start, end, canvas="#timelines canvas"):
+        self.point(canvas, start, 40).click_and_hold().perform()
+        self.point(canvas, end, 40).release().perform()
+
+
+def test_the_heading_says_what_was_covered(show, work):
+    made.snapshot(work / "in", SHOP)
+    made.snapshot(work / "in", [Samples(["main"], 100)], host="web2",
+                  start=made.START + datetime.timedelta(minutes=3))
+    page = show("export", work / "in", "-o")
+    assert page.text("#subject") == "web1, web2 · 2026-03-01 03:12:00 – 03:16:00 UTC"
+    assert page.text("#summary") == (
+        "On-CPU time (cpu-clock): 4 s in 120 s, or 0.033 cores · 200 samples, 1.0% without names, "
+        "100 not on the timeline, 120 s not sampled")
+
+
+def test_the_table_counts_recursion_once_and_sorts(shop):
+    table = shop.table()
+    assert list(table)[:2] == ["next_row", "deflate"]
+    assert table["scan"] == ["10.0%", "200 ms", "50.0%", "1 s"]
+    assert table["walk"] == ["0.0%", "0 s", "4.0%", "80 ms"]
+    shop.sort_by(3)
+    assert list(shop.table())[:3] == ["main", "serve", "scan"]
+    shop.sort_by(5)
+    assert list(shop.table()) == sorted(table)
+    shop.sort_by(5)
+    assert list(shop.table()) == sorted(table, reverse=True)
+
+
+def test_a_long_table_grows_on_request(show, work):
+    page = show("export", made.snapshot(work, [Samples([f"f{n}"], 1) for n in range(100)]), "-o")
+    assert len(page.table()) < 100
+    page.find("#more").click()
+    assert len(page.table()) == 100
+
+
+def test_frames_are_as_wide_as_their_share_and_zoom(shop):
+    assert shop.tip_at(0.39, 5) == ["next_row", "app, inlined", "800 ms, 40.0% of all"]
+    assert shop.tip_at(0.41, 5) == [""]
+    assert shop.tip_at(0.71, 1)[0] == "gzip"
+    shop.point_at_frame(0.1, 4).click().perform()
+    assert [shop.tip_at(share, 5)[0] for share in (0.79, 0.81)] == ["next_row", ""]
+    ActionChains(shop.driver).send_keys(Keys.ESCAPE).perform()
+    assert shop.tip_at(0.79, 1)[0] == "gzip"
+
+
+def test_inverted_it_starts_from_what_was_running(shop):
+    shop.find("#invert").click()
+    assert [shop.tip_at(0.1, depth)[0] for depth in range(1, 6)] == [
+        "next_row", "scan", "serve", "main", "app"]
+    assert shop.tip_at(0.85, 1) == ["memcpy", "libc.so.6, user code", "200 ms, 10.0% of all"]
+    shop.point_at_frame(0.85, 1).click().perform()
+    assert [shop.tip_at(share, 2)[0] for share in (0.59, 0.61)] == ["serve", "walk"]
+
+
+def test_search_marks_frames_and_counts_each_stack_once(shop):
+    plain = shop.colour_at(0.3, 4)
+    ActionChains(shop.driver).send_keys("/", "SCAN").perform()
+    assert (shop.text("#matched"), list(shop.table())) == ("in 50.0% of all", ["scan"])
+    assert shop.colour_at(0.3, 4) != plain and shop.colour_at(0.3, 3)[3] < 255
+    for query, found in ("/^(walk|memcpy)$/", "in 10.0% of all"), ("/(/", "no match"):
+        shop.find("#reset").click()
+        shop.find("#search").send_keys(query)
+        assert shop.text("#matched") == found
+
+
+def test_dragging_on_the_timeline_opens_a_spike(shop):
+    shop.drag(30.8 / 60, 30.2 / 60)
+    assert "03:12:30 – 03:12:31" in shop.text("#subject")
+    assert "0.600 cores" in shop.text("#summary")
+    assert list(shop.table()) == ["deflate", "main"]
+    shop.point("#timelines canvas", 0.9, 40).click().perform()
+    assert "100 samples" in shop.text("#summary")
+
+
+def test_programs_processes_and_events_can_be_chosen(show, work):
+    others = [Samples(["idler"], 25, pid=813), Samples(["grow"], 7, event="page-faults")]
+    page = show("export", made.snapshot(work, [*SHOP, *others]), "-o")
+    page.choose("#process", "gzip (24.0%)")
+    assert list(page.table()) == ["deflate", "main"]
+    page.choose("#process", "\u2003app 813")
+    assert page.table() == {"idler": ["100.0%", "500 ms", "100.0%", "500 ms"]}
+    page.choose("#event", "page-faults")
+    assert page.table() == {"grow": ["100.0%", "700", "100.0%", "700"]}
+
+
+def test_a_deep_stack_can_be_scrolled_to(show, work):
+    page = show("export", made.snapshot(work, [Samples([f"f{n}" for n in range(2000)], 1)]), "-o")
+    page.driver.execute_script("arguments[0].scrollTop = arguments[1]", page.find("#flame"),
+                               1900 * ROW_PIXELS)
+    assert page.tip_at(0.5, 2)[0] == "f1900"
+
+
+def test_names_stay_text(show, work):
+    hostile = made.AWKWARD_NAMES[0]
+    rows = [Samples([name], 1, program=hostile) for name in made.AWKWARD_NAMES]
+    page = show("export", made.snapshot(work, rows).rename(work / "odd.xml.gz"), "-o")
+    assert set(page.table()) == set(made.AWKWARD_NAMES)
+    assert page.tip_at(0.5, 1)[0] == hostile
+    assert page.text("#process :last-child") == f"{hostile} (100.0%)"
+    assert page.driver.title.startswith("web1") and not page.driver.find_elements("tag name", "img")
+
+
+def test_a_window_without_samples_says_so(show, work):
+    page = show("export", made.snapshot(work, []), "-o")
+    page.find("#invert").click()
+    page.drag(0.2, 0.4)
+    assert page.table() == {} and "0 samples" in page.text("#summary")
+
+
+def test_a_difference_is_coloured_and_matches_functions_across_builds(show, work):
+    before = [Samples(["main", "parse.isra.0"], 200), Samples(["main", "hash"], 400),
+              Samples(["main", "steady"], 150)]
+    after = [Samples(["main", "parse"], 1600), Samples(["main", "hash"], 200),
+             Samples(["main", "steady"], 310)]
+    after = [dataclasses.replace(row, program="app2", at={0: row.count}) for row in after]
+    page = show("diff", made.snapshot(work, before), made.snapshot(work, after, seconds=120),
+                "--html")
+    table = page.table()
+    assert list(table)[0] == "parse"
+    assert table["parse"][:3] == ["+0.200 cores", "0.067 cores", "0.267 cores"]
+
+    tips = [page.tip_at(share, 2) for share in (0.3, 0.7, 0.95)]
+    assert [tip[0] for tip in tips] == ["parse", "hash", "steady"]
+    assert ["within the noise" in tip[-1] for tip in tips] == [False, False, True]
+    more, less, same = (page.colour_at(share, 2) for share in (0.3, 0.7, 0.95))
+    assert more[0] > more[2] + 50 and less[2] > less[0] + 50 and abs(same[0] - same[2]) < 15
+
+    page.drag(0, 59.5 / 120, "#timelines canvas:last-child")
+    assert page.table()["parse"][2] == "0.533 cores"

@@ -1,0 +1,336 @@
+"""`perfsnap push`, against a server that holds it to the stores' rules."""
+
+import base64
+import json
+import shutil
+import socket
+import ssl
+import threading
+
+import pytest
+
+import harness
+from exporting import made
+from exporting.made import SHOP, At, Samples
+from exporting.stores import HANG_UP, Reply, Store
+
+ONE = [Samples(["main", "scan"], 10)]
+MANY = [Samples(["main", f"function_{number}"], 1) for number in range(200)]
+BUSY = Reply(503, b"no healthy upstream")
+either_store = pytest.mark.parametrize("kind", ["pyroscope", "parca"])
+
+
+@pytest.fixture
+def store():
+    with Store() as started:
+        yield started
+
+
+def words_for(work, url):
+    return ["push", "--url", url, "--state-dir", work / "state", "--retries", 0, work / "in"]
+
+
+def push(work, store, *words, **options):
+    result = harness.perfsnap(*words_for(work, store.url), "--json", *words,
+                              env={"no_proxy": "*"}, **options)
+    if result.stdout:
+        counts = json.loads(result.stdout)["snapshots"]
+        result.counts = {name: count for name, count in counts.items() if count}
+    return result
+
+
+def snapshot(work, rows, minutes_ago=2, **details):
+    return made.snapshot(work / "in", rows, start=made.minutes_ago(minutes_ago), **details)
+
+
+def ledger(work):
+    [path] = (work / "state").glob("push-" + "?" * 16)
+    return path
+
+
+@either_store
+def test_each_service_and_event_is_a_labelled_series(work, store, kind):
+    worker = Samples([At("kthread", "[kernel]")], 3, program="kworker/0:1", exe=None, pid=7,
+                     cgroup="/")
+    faults = Samples(["main", "grow"], 7, event="page-faults")
+    snapshot(work, [*SHOP, made.IDLE, worker, faults], labels={"role": "tills"})
+
+    result = push(work, store, "--store", kind, "--tenant", "ops", "--header", "X-Team: a b")
+    assert result.counts == {"sent": 1}
+    assert json.loads(result.stdout)["samples"] == {"sent": 110, "refused": 0}
+    assert {(each.labels["__name__"], each.labels["service_name"]):
+            sum(each.profile.paths().values()) for each in store.stored} == {
+        ("process_cpu", "shop"): 70, ("process_cpu", "gzip"): 30, ("process_cpu", "kernel"): 3,
+        ("perf_page_faults", "shop"): 7,
+    }
+    assert store.samples(host="web1", role="tills") == 110
+    assert store.paths()["main;serve;scan;next_row"] == 40
+    assert store.stored[0].profile.types == ["samples/count", "cpu/nanoseconds"]
+    assert {(each.headers["X-Scope-OrgID"], each.headers["X-Team"]) for each in store.stored} == {
+        ("ops", "a b")}
+
+
+def test_labels_and_names_are_made_acceptable(work, store):
+    labels = {"app.kubernetes.io/name": "é" * 2000, "9th": "x", "host": "y", "__name__": "z",
+              "a-b": "1", "a.b": "2", "empty": "", **{f"more{n}": "v" for n in range(40)}}
+    snapshot(work, [Samples(["cut \\xc3", *made.AWKWARD_NAMES[:3]], 1)], labels=labels)
+    assert "left out 21 labels" in push(work, store).stderr
+    assert store.stored[0].labels.items() >= {
+        "app_kubernetes_io_name": "é" * 512, "_9th": "x", "host": "web1", "label_host": "y",
+        "label___name__": "z", "a_b": "1"}.items()
+
+
+def test_what_was_accepted_is_not_sent_again(work, store):
+    first = snapshot(work, ONE, 3)
+    shutil.copy(made.snapshot(work, ONE, start=made.minutes_ago(9)), work / "in" / "by-hand.xml.gz")
+    assert push(work, store).counts == {"sent": 2}
+    snapshot(work, ONE, 2)
+    first.write_bytes(b"it would fail if it were opened")
+    assert push(work, store).counts == {"sent": 1, "earlier": 2}
+    assert (store.requests, store.samples()) == (3, 30)
+
+    first.unlink()
+    assert push(work, store, "--again").counts == {"sent": 2}
+    assert push(work, store, "--tenant", "another").counts == {"sent": 2}
+    assert push(work, store, "--host", "db*").counts == {"unwanted": 2}
+
+
+def test_a_span_chooses_whole_snapshots(work, store):
+    snapshot(work, ONE, 30)
+    snapshot(work, [Samples(["early"], 4, at={0: 4}), Samples(["late"], 1, at={590: 1})], 10,
+             seconds=600)
+    assert push(work, store, "--since", "-5min").counts == {"sent": 1}
+    assert store.paths() == {"early": 4, "late": 1}
+
+
+@either_store
+def test_it_catches_up_in_order_from_where_it_stopped(work, store, kind):
+    for minutes in 4, 3, 2:
+        snapshot(work, MANY, minutes)
+    store.script = [None, None, None, BUSY]
+    words = ["--store", kind, "--max-samples", 100]
+    result = push(work, store, *words, status=1)
+    assert result.counts == {"sent": 1, "waiting": 2} and "no healthy upstream" in result.stderr
+
+    assert push(work, store, *words).counts == {"sent": 2, "earlier": 1}
+    assert (store.requests, store.samples()) == (7, 600)
+    times = [each.time_ns for each in store.stored]
+    assert times == sorted(times)
+
+
+def test_a_kill_loses_nothing_and_repeats_only_the_piece_in_flight(work, store, spawn):
+    snapshot(work, MANY)
+    arrived, killed = threading.Event(), threading.Event()
+    store.script = [None, lambda: arrived.set() or killed.wait() and HANG_UP]
+    child = spawn("env", "no_proxy=*", harness.BUILD / "perfsnap", *words_for(work, store.url),
+                  "--max-samples", 50)
+    assert arrived.wait(harness.PATIENCE_S)
+    assert "another push is sending there" in push(work, store, status=1).stderr
+    child.kill()
+    child.wait()
+    killed.set()
+
+    push(work, store, "--max-samples", 50)
+    assert (store.requests, store.samples()) == (5, 200)
+
+
+def test_a_passing_failure_is_retried_at_once(work, store):
+    snapshot(work, ONE)
+    store.script = [HANG_UP]
+    push(work, store, "--retries", 1)
+    assert (store.requests, store.samples()) == (2, 10)
+
+
+def test_scheduled_runs_back_off_further_each_time(work, store):
+    def next_wait_s():
+        _, _, until = ledger(work).read_text().rpartition("wait ")[2].partition(" ")
+        return int(until.split()[0]) - started
+
+    snapshot(work, ONE)
+    started = int(made.minutes_ago(0).timestamp())
+    store.script = [BUSY] * 4
+    for least_s in 30, 60, 120, 240:
+        push(work, store, status=1)
+        assert next_wait_s() >= least_s
+
+    result = push(work, store, "--scheduled", status=1)
+    assert "waits another" in result.stderr and store.requests == 4
+    with ledger(work).open("a") as file:
+        file.write(f"wait 4 {started}\n")
+    assert push(work, store, "--scheduled").counts == {"sent": 1}
+    assert next_wait_s() == -started
+
+
+def test_a_long_retry_after_is_left_to_later_runs(work, store):
+    snapshot(work, ONE)
+    store.script = [Reply(429, b"slow down", {"Retry-After": "500"})]
+    push(work, store, "--retries", 5, status=1)
+    assert "min" in push(work, store, "--scheduled", status=1).stderr.partition("another")[2]
+    assert store.requests == 1
+
+
+def test_pyroscopes_own_limits_are_kept_to_by_default(work, store):
+    wide = [Samples([f"a{n % 130}", f"b{n // 130}"], 1) for n in range(16_100)]
+    wordy = [Samples([f"{n}{'x' * 15_000}"], 1, pid=2, cgroup="/wordy.service") for n in range(290)]
+    snapshot(work, wide + wordy)
+    push(work, store)
+    assert store.requests == len(store.stored)
+    assert (store.samples(service_name="shop"), store.samples(service_name="wordy")) == (16100, 290)
+
+
+@either_store
+def test_what_the_store_finds_too_large_is_split(work, store, kind):
+    snapshot(work, MANY)
+    store.max_samples = 60
+    store.script = [Reply(413, b"<html>Too large</html>", {"Content-Type": "text/html"})]
+    assert push(work, store, "--store", kind).counts == {"sent": 1}
+    assert store.paths() == {f"main;function_{number}": 1 for number in range(200)}
+
+
+def test_a_store_that_finds_everything_too_large_is_not_flooded(work, store):
+    snapshot(work, MANY)
+    store.max_samples = 0
+    assert "200 samples of shop were refused" in push(work, store, status=1).stderr
+    assert store.requests == len([200, 100, 50, 25, 12, 6, 3, 1])
+
+
+@either_store
+def test_what_is_refused_is_named_once_and_holds_nothing_up(work, store, kind):
+    path = snapshot(work, SHOP)
+    store.refused_service = "shop"
+    result = push(work, store, "--store", kind, status=1)
+    assert result.counts == {"refused": 1} and store.samples() == 30
+    assert f"{path}: 70 samples of shop were refused" in result.stderr
+    assert "not this service" in result.stderr
+    assert push(work, store, "--store", kind).counts == {"earlier": 1} and store.requests == 2
+
+
+def test_a_profile_that_breaks_the_store_is_given_up_in_the_end(work, store):
+    snapshot(work, ONE, 3)
+    snapshot(work, ONE, 2)
+    store.script = [Reply(500, b"panic")] * 5
+    for _ in range(4):
+        assert push(work, store, status=1).counts == {"waiting": 2}
+    assert push(work, store, status=1).counts == {"refused": 1, "sent": 1}
+
+
+@either_store
+@pytest.mark.parametrize("reply, remedy", [
+    (Reply(401, b"\x1b[2J\xff"), "check --token-file"),
+    (Reply(404), "check --url and --store"),
+    (Reply(200, b"<html>", {"Content-Type": "text/html"}), "check --url and --store"),
+    (Reply(400, b"Client sent an HTTP request to an HTTPS server."), "check --url"),
+    (Reply(307, b"", {"Location": "/elsewhere"}), "check --url"),
+])
+def test_a_wrong_set_up_loses_nothing(work, store, kind, reply, remedy):
+    snapshot(work, ONE)
+    store.script = [reply]
+    result = push(work, store, "--store", kind, "--retries", 3, status=1)
+    assert remedy in result.stderr and "\x1b" not in result.stderr
+    assert (result.counts, store.requests) == ({"waiting": 1}, 1)
+
+
+def test_a_silent_or_absent_store_is_named_without_its_password(work):
+    snapshot(work, ONE)
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{silent.getsockname()[1]}"
+        for cause in "connect", "timed out":
+            result = harness.perfsnap(*words_for(work, f"http://me:hunter2@{address}/"),
+                                      "--timeout", "500ms", status=1, env={"no_proxy": "*"})
+            assert f"cannot push to http://{address}/push.v1" in result.stderr
+            assert "hunter2" not in result.stderr
+            assert cause in result.stderr or "timed out" in result.stderr
+            silent.listen()
+
+
+def test_snapshots_that_are_too_old_are_counted_and_can_be_sent_later(work, store):
+    snapshot(work, ONE, 70)
+    snapshot(work, ONE, 2)
+    result = push(work, store)
+    assert result.counts == {"sent": 1, "expired": 1} and "older than 1h" in result.stderr
+    assert push(work, store).counts == {"earlier": 1, "expired": 1}
+    assert push(work, store, "--scheduled").stderr == "" and store.requests == 1
+    assert push(work, store, "--until", "-1h", status=1).counts == {"expired": 1}
+    assert "ingestion window" in push(work, store, "--max-age", "2h", status=1).stderr
+    assert push(work, store, "--store", "parca").counts == {"sent": 2}
+
+
+def test_a_damaged_snapshot_is_named_once(work, store):
+    torn = snapshot(work, SHOP, 3)
+    torn.write_bytes(torn.read_bytes()[:200])
+    snapshot(work, ONE, 2)
+    result = push(work, store, status=1)
+    assert result.counts == {"sent": 1, "damaged": 1} and torn.name in result.stderr
+    assert push(work, store).counts == {"earlier": 2}
+
+
+def test_a_ledger_of_version_1_is_understood(work, store):
+    (work / "in").mkdir()
+    push(work, store, "--store", "parca")
+    shutil.copy(harness.ROOT / "test" / "fixtures" / "push-ledger-1", ledger(work))
+    for host in "sent", "refused", "damaged", "expired", "begun":
+        made.snapshot(work / "in", MANY, host=host)
+    assert push(work, store, "--store", "parca").counts == {"earlier": 3, "sent": 2}
+    assert (store.samples(host="expired"), store.samples(host="begun")) == (200, 50)
+
+
+def test_a_damaged_or_newer_ledger_is_named(work, store):
+    snapshot(work, ONE)
+    push(work, store)
+    with ledger(work).open("a") as file:
+        file.write("sent 12")
+    result = push(work, store)
+    assert result.counts == {"earlier": 1} and "1 damaged lines" in result.stderr
+    ledger(work).write_text("junk")
+    assert f"set aside as {ledger(work)}.damaged" in push(work, store).stderr
+    ledger(work).write_text("perfsnap-push 2\n")
+    assert "a newer perfsnap wrote" in push(work, store, status=1).stderr
+
+
+@pytest.mark.parametrize("content", [b"s3cret", b"\xef\xbb\xbf s3cret \r\n", b"Bearer s3cret\n\n"])
+def test_the_token_comes_from_a_file_as_people_write_it(work, store, content):
+    snapshot(work, ONE)
+    (work / "token").write_bytes(content)
+    store.authorization = "Bearer s3cret"
+    assert "in the clear" in push(work, store, "--token-file", work / "token").stderr
+    store.authorization = "Basic " + base64.b64encode(b"4711:s3cret").decode()
+    assert push(work, store, "--token-file", work / "token", "--user", 4711).counts == {"sent": 1}
+
+
+def test_tls_checks_the_server_and_shows_a_client_certificate(work):
+    snapshot(work, ONE)
+    key, certificate = work / "key.pem", work / "certificate.pem"
+    harness.run("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
+                "-nodes", "-subj", "/CN=store", "-addext", "subjectAltName=IP:127.0.0.1",
+                "-keyout", key, "-out", certificate)
+    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=certificate)
+    tls.load_cert_chain(certificate, key)
+    tls.verify_mode = ssl.CERT_REQUIRED
+    with Store(tls) as store:
+        assert "check --ca-file" in push(work, store, status=1).stderr
+        push(work, store, "--ca-file", certificate, status=1)
+        assert store.requests == 0
+        push(work, store, "--ca-file", certificate, "--cert", certificate, "--key", key)
+        assert store.samples() == 10
+
+
+@pytest.mark.parametrize("words, status, complaint", [
+    (["--url", "file:///dev/null"], 2, "--url needs an address like"),
+    (["--store", "jaeger"], 2, "pyroscope or parca"),
+    (["--tenant", "a\r\nX-Other: b"], 2, "one line"),
+    (["--header", "nameless"], 2, "Name: value"),
+    (["--max-samples", "0"], 2, "--max-samples"),
+    (["--user", "me"], 1, "--user needs --token-file"),
+    (["--token-file", "two-lines"], 1, "on one line"),
+    (["--token-file", "/dev/zero"], 1, "too large"),
+])
+def test_bad_arguments_send_nothing(work, store, words, status, complaint):
+    snapshot(work, ONE)
+    (work / "two-lines").write_text("a\nX-Other: b\n")
+    assert complaint in push(work, store, *words, status=status, cwd=work).stderr
+    assert store.requests == 0
+
+
+def test_other_verbs_do_not_load_libcurl():
+    assert "libcurl" not in harness.run("ldd", harness.BUILD / "perfsnap").stdout

@@ -1,5 +1,6 @@
 #include "export/formats/folded.h"
 
+#include <assert.h>
 #include <inttypes.h>
 
 #include "export/formats/call-tree.h"
@@ -41,6 +42,7 @@ int folded_write(const Profile *profile, const FoldedOptions *options, Outlet *o
     TRY(VEC_EXTEND(&values, tree.nodes.count));
     for (size_t i = 0; i < leaves.count; i++) {
         const Tally *tally = &profile->tallies.items[i];
+        assert(leaves.items[i] < values.count);
         if (tally->key.event == options->event)
             values.items[leaves.items[i]] +=
                 options->weights ? tally->count.weight : tally->count.samples;

@@ -1,5 +1,7 @@
 #include "export/formats/opreport-cells.h"
 
+#include <assert.h>
+
 #include "common/base/cpuset.h"
 #include "common/base/text.h"
 #include "export/formats/naming.h"
@@ -71,6 +73,7 @@ static int rank_groups(Builder *builder)
         uint32_t process = process_of(builder->profile, tally);
         uint32_t key = group_key(builder, process);
         TRY(VEC_EXTEND(&groups, key + 1));
+        assert(key < groups.count);
         groups.items[key] = (Group){key, process, groups.items[key].samples + tally->count.samples};
     }
     VEC_SORT(&groups, compare_groups);
@@ -103,8 +106,10 @@ static CellKey key_of(const Builder *builder, const Tally *tally, uint32_t symbo
     bool by_process = builder->options->by_process;
     bool is_binary =
         profile->catalog.modules.items[module].name == profile->processes.items[process].exe;
+    uint32_t group = group_key(builder, process);
+    assert(group < builder->ranks.count);
     return (CellKey){
-        .group = builder->ranks.items[group_key(builder, process)],
+        .group = builder->ranks.items[group],
         .thread = by_process ? tally->key.thread : 0,
         .module = is_binary && !by_process ? 0 : module + 1,
         .symbol = symbol,

@@ -1,6 +1,7 @@
 /* A new profile is built field by field, so that nothing gets through that is not named here. */
 #include "export/formats/redact.h"
 
+#include <assert.h>
 #include <stdio.h>
 
 #include "common/base/text.h"
@@ -23,6 +24,12 @@ static void redaction_deinit(Redaction *redaction)
     };
     for (size_t i = 0; i < ARRAY_LEN(lists); i++)
         VEC_DEINIT(lists[i]);
+}
+
+static uint32_t moved(const U32Vec *positions, uint32_t old)
+{
+    assert(old < positions->count);
+    return positions->items[old];
 }
 
 static int keep(Redaction *redaction, StringId id)
@@ -99,7 +106,7 @@ static int copy_module(Redaction *redaction, const Module *old)
 static int copy_symbol(Redaction *redaction, const Symbol *old)
 {
     Symbol symbol = {
-        .module = redaction->modules.items[old->module],
+        .module = moved(&redaction->modules, old->module),
         .line = old->line,
         .resolved = old->resolved,
         .address = old->address,
@@ -114,7 +121,7 @@ static int copy_symbol(Redaction *redaction, const Symbol *old)
 static int copy_place(Redaction *redaction, const Place *old)
 {
     Place place = {
-        .symbol = redaction->symbols.items[old->symbol],
+        .symbol = moved(&redaction->symbols, old->symbol),
         .line = old->line,
         .inlined_count = MIN(old->inlined_count, INLINED_MAX),
         .offset = old->offset,
@@ -136,7 +143,7 @@ static int copy_stack(Redaction *redaction, const Stack *old)
     const uint32_t *places = profile_frames(redaction->from, old);
     redaction->frames.count = 0;
     for (uint32_t i = 0; i < old->depth; i++)
-        TRY(VEC_PUSH(&redaction->frames, redaction->places.items[places[i]]));
+        TRY(VEC_PUSH(&redaction->frames, moved(&redaction->places, places[i])));
     return profile_add_stack(redaction->to, redaction->frames.items, old->depth, old->truncated);
 }
 
@@ -150,7 +157,7 @@ static int copy_process(Redaction *redaction, const Process *old)
 
 static int copy_thread(Redaction *redaction, const Thread *old)
 {
-    Thread thread = {.process = redaction->processes.items[old->process], .tid = old->tid};
+    Thread thread = {.process = moved(&redaction->processes, old->process), .tid = old->tid};
     thread.name = TRY(keep_name(redaction, old->name));
     return profile_add_thread(redaction->to, &thread);
 }
@@ -158,8 +165,8 @@ static int copy_thread(Redaction *redaction, const Thread *old)
 static int copy_tally(Redaction *redaction, const Tally *old)
 {
     TallyKey key = old->key;
-    key.thread = redaction->threads.items[key.thread];
-    key.stack = redaction->stacks.items[key.stack];
+    key.thread = moved(&redaction->threads, key.thread);
+    key.stack = moved(&redaction->stacks, key.stack);
     return profile_add_tally(redaction->to, &key, old->count);
 }
 
@@ -184,7 +191,7 @@ int redact_profile(const Profile *from, Profile *to)
     COPY_ALL(&redaction, &from->threads, threads, copy_thread);
     COPY_ALL(&redaction, &from->tallies, tallies, copy_tally);
     VEC_FOREACH (old, &from->moments) {
-        Moment moment = {redaction.tallies.items[old->tally], old->second, old->samples};
+        Moment moment = {moved(&redaction.tallies, old->tally), old->second, old->samples};
         TRY(VEC_PUSH(&to->moments, moment));
     }
     return 0;

@@ -46,6 +46,17 @@ Mapping *maps_find(Maps *maps, uint64_t address)
     return i < maps->count && maps->mappings[i].start <= address ? &maps->mappings[i] : NULL;
 }
 
+bool maps_find_gap(const Maps *maps, uint64_t address, uint64_t *out_start, uint64_t *out_end)
+{
+    uint32_t i = maps ? first_above(maps, address) : 0;
+    bool has_above = maps && i < maps->count;
+    if (has_above && maps->mappings[i].start <= address)
+        return false;
+    *out_start = i > 0 ? maps->mappings[i - 1].end : 0;
+    *out_end = has_above ? maps->mappings[i].start : UINT64_MAX;
+    return true;
+}
+
 /* Makes `*maps` the caller's alone, with room to split one mapping and add another; or NULL. */
 static Maps *prepare_change(Maps **maps, Files *files)
 {

@@ -36,3 +36,6 @@ void maps_insert(Maps **maps, Files *files, const Mapping *mapping);
 void maps_remove(Maps **maps, Files *files, uint64_t start, uint64_t end);
 
 Mapping *maps_find(Maps *maps, uint64_t address);
+
+/* Whether `address` is in no mapping. Only then are the bounds of that gap set. */
+bool maps_find_gap(const Maps *maps, uint64_t address, uint64_t *out_start, uint64_t *out_end);

@@ -1,5 +1,6 @@
 #include "common/base/clock.h"
 #include "common/base/text.h"
+#include "common/profile/catalog.h"
 #include "daemon/processes/survey.h"
 
 /* /proc gives a start in clock ticks, and by another clock than the records. */
@@ -90,7 +91,8 @@ static void apply_process(Processes *processes, SurveyedProcess *seen)
         program->fixed_from_ns = processes->doubt_ns;
         program->started_ns = seen->started_ns;
         program->parent_pid = seen->parent_pid;
-        memcpy(program->name, seen->name, sizeof(program->name));
+        if (text_equal(program->name, NAME_UNKNOWN))
+            memcpy(program->name, seen->name, sizeof(program->name));
         program->revision++;
     }
     program->trusted_ns = seen->read_ns;

@@ -16,6 +16,7 @@
 #define SWEEP_NS (900 * NS_PER_MS)
 
 /* Rules are asked for in batches, until a sample has waited so long, or so much waits. */
+#define RULES_PROMPT_NS (15 * NS_PER_MS)
 #define RULES_LAZY_NS (700 * NS_PER_MS)
 #define RULES_URGENT_NS (WAIT_MAX_NS * 6 / 10)
 #define RULES_URGENT_BYTES (2 * MIB)
@@ -226,14 +227,15 @@ static bool is_in_a_hurry(const Engine *engine)
 static void serve_waiting_samples(Engine *engine)
 {
     Lane *lane = &engine->inquirer.rules;
-    bool answered = lane->questions == 0 && TAKE(lane->answered);
+    bool answered = TAKE(lane->answered);
     intake_retry(&engine->intake, engine->now_ns, answered || engine->just_surveyed);
 
     bool hurry = is_in_a_hurry(engine);
+    uint64_t pause_ns = hurry ? RULES_PROMPT_NS : RULES_LAZY_NS;
     if (lane->questions > 0 || !engine->intake.oldest ||
-        (!hurry && engine->now_ns < engine->next_rules_ns))
+        engine->now_ns - engine->rules_asked_ns < pause_ns)
         return;
-    engine->next_rules_ns = engine->now_ns + RULES_LAZY_NS;
+    engine->rules_asked_ns = engine->now_ns;
     for (Window *window = engine->ledger.oldest; window; window = window->newer)
         inquirer_ask_rules(&engine->inquirer, window->sites, !hurry);
 }
@@ -277,6 +279,8 @@ void engine_follow_up(Engine *engine)
 
 uint64_t engine_rest_ns(const Engine *engine)
 {
+    if (is_in_a_hurry(engine) && engine->intake.oldest && engine->inquirer.rules.questions == 0)
+        return RULES_PROMPT_NS;
     if (is_in_a_hurry(engine) || engine->surveyor.wants_processes)
         return REST_PROMPT_NS;
     return engine->saw_change || engine->intake.oldest ? REST_LAZY_NS : REST_IDLE_NS;

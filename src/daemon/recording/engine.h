@@ -25,7 +25,7 @@ typedef struct Engine {
     bool saw_change;    /* in this round */
     bool saw_loss;      /* of changes, in this round */
     bool spool_due;
-    uint64_t next_beat_ns, next_sweep_ns, next_rules_ns;
+    uint64_t next_beat_ns, next_sweep_ns, rules_asked_ns;
 } Engine;
 
 /* Takes `options`, `heading`, `spool_dir_fd`, `deliver` and `context` from the plan. A failure

@@ -13,7 +13,7 @@ typedef struct Question Question;
 typedef struct Topic {
     int (*ask)(Question *question); /* on the lane's thread */
     void (*take_answer)(Question *question, File *file /* or NULL */);
-    void (*give_up)(Sites *sites, uint32_t site);
+    void (*release)(Sites *sites, uint32_t site); /* so that it can be wanted again */
     bool needs_mapped_file;
 } Topic;
 
@@ -30,13 +30,14 @@ struct Question {
     int error;
 
     U32Vec site_ids;
-    U64Vec offsets; /* for code, each symbol's address */
-    U64Vec sizes;   /* for code */
+    U64Vec offsets;
+    VEC(CodeRange) ranges; /* in place of offsets, for code */
 
     Catalog catalog;
     U32Vec places;
     VEC(UnwindRule) rules;
     Buffer code;
+    VEC(bool) has_code;
 };
 
 static int ask_names(Question *question)
@@ -63,7 +64,7 @@ static void take_names(Question *question, File *file)
     }
 }
 
-static void give_up_name(Sites *sites, uint32_t site)
+static void release_name(Sites *sites, uint32_t site)
 {
     sites->all.items[site].name_asked = false;
 }
@@ -81,47 +82,42 @@ static void take_rules(Question *question, UNUSED File *file)
         question->sites->all.items[question->site_ids.items[i]].rule = question->rules.items[i];
 }
 
-static void give_up_rule(Sites *sites, uint32_t site)
+static void release_rule(Sites *sites, uint32_t site)
 {
     sites->all.items[site].rule_asked = false;
 }
 
 static int ask_code(Question *question)
 {
-    for (size_t i = 0; i < question->offsets.count; i++) {
-        size_t size = question->sizes.items[i];
-        uint8_t *code = buffer_extend(&question->code, size);
-        if (!code)
-            return -ENOMEM;
-        if (symbolizer_read_code(question->symbolizer, question->subject,
-                                 question->offsets.items[i], size, code) < 0) {
-            buffer_truncate(&question->code, question->code.size - size);
-            question->sizes.items[i] = 0;
-        }
-    }
-    return 0;
+    VEC_FOREACH (range, &question->ranges)
+        buffer_extend(&question->code, range->size);
+    TRY(buffer_status(&question->code));
+    TRY(VEC_EXTEND(&question->has_code, question->ranges.count));
+    return symbolizer_read_codes(question->symbolizer, question->subject, question->ranges.items,
+                                 question->ranges.count, (uint8_t *)question->code.data,
+                                 question->has_code.items);
 }
 
 static void take_code(Question *question, UNUSED File *file)
 {
     Catalog *catalog = &question->sites->catalog;
     const char *code = question->code.data;
-    for (size_t i = 0; i < question->site_ids.count; code += question->sizes.items[i++]) {
+    for (size_t i = 0; i < question->site_ids.count; code += question->ranges.items[i++].size) {
         const Symbol *symbol = sites_symbol(question->sites, question->site_ids.items[i]);
-        if (question->sizes.items[i] > 0)
+        if (question->has_code.items[i])
             catalog_set_code(catalog, (uint32_t)(symbol - catalog->symbols.items), code);
     }
 }
 
 /* Another file may yet have the same symbol. */
-static void give_up_code(Sites *sites, uint32_t site)
+static void release_code(Sites *sites, uint32_t site)
 {
     sites->code_asked.items[sites_symbol(sites, site) - sites->catalog.symbols.items] = false;
 }
 
-static const Topic topic_names = {ask_names, take_names, give_up_name, false};
-static const Topic topic_rules = {ask_rules, take_rules, give_up_rule, true};
-static const Topic topic_code = {ask_code, take_code, give_up_code, true};
+static const Topic topic_names = {ask_names, take_names, release_name, false};
+static const Topic topic_rules = {ask_rules, take_rules, release_rule, true};
+static const Topic topic_code = {ask_code, take_code, release_code, true};
 
 static void run_question(Job *job)
 {
@@ -139,16 +135,16 @@ static void finish_question(Job *job)
     else if (file && question->topic == &topic_rules)
         file->no_rules_until_ns = files->now_ns + RULES_RETRY_NS;
 
-    if (question->topic == &topic_code) {
-        question->sites->code_questions--;
-    } else {
+    /* Code that the file does not have is not asked for again. */
+    if (question->topic != &topic_code || question->error < 0) {
         VEC_FOREACH (site, &question->site_ids)
-            question->topic->give_up(question->sites, *site);
+            question->topic->release(question->sites, *site);
     }
     if (file)
         file->questions--;
+    question->sites->code_questions -= question->topic == &topic_code;
     question->lane->questions--;
-    question->lane->answered = true;
+    question->lane->answered |= question->topic != &topic_code;
 }
 
 static void destroy_question(Job *job)
@@ -158,7 +154,8 @@ static void destroy_question(Job *job)
     sites_unref(question->sites);
     VEC_DEINIT(&question->site_ids);
     VEC_DEINIT(&question->offsets);
-    VEC_DEINIT(&question->sizes);
+    VEC_DEINIT(&question->ranges);
+    VEC_DEINIT(&question->has_code);
     catalog_deinit(&question->catalog);
     VEC_DEINIT(&question->places);
     VEC_DEINIT(&question->rules);
@@ -181,13 +178,11 @@ static int list_sites(Question *question, const uint32_t *site_ids, size_t count
 {
     TRY(VEC_APPEND(&question->site_ids, site_ids, count));
     for (size_t i = 0; i < count; i++) {
-        uint64_t offset = question->sites->all.items[site_ids[i]].key.offset;
-        if (question->topic == &topic_code) {
-            const Symbol *symbol = sites_symbol(question->sites, site_ids[i]);
-            offset = symbol->address;
-            TRY(VEC_PUSH(&question->sizes, symbol->size));
-        }
-        TRY(VEC_PUSH(&question->offsets, offset));
+        const Symbol *symbol = sites_symbol(question->sites, site_ids[i]);
+        if (question->topic == &topic_code)
+            TRY(VEC_PUSH(&question->ranges, (CodeRange){symbol->address, symbol->size}));
+        else
+            TRY(VEC_PUSH(&question->offsets, question->sites->all.items[site_ids[i]].key.offset));
     }
     return 0;
 }
@@ -258,8 +253,8 @@ static void ask(const Errand *errand, U32Vec *wanted)
             kept += end - first;
         } else if (submit(errand, file, &ids[first], end - first) < 0) {
             for (size_t i = first; i < end; i++)
-                errand->topic->give_up(errand->sites, ids[i]);
-            errand->lane->answered = true;
+                errand->topic->release(errand->sites, ids[i]);
+            errand->lane->answered |= errand->topic == &topic_rules;
         }
     }
     wanted->count = kept;

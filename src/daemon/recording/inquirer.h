@@ -15,7 +15,7 @@ typedef struct Lane {
     Pool *pool;
     Symbolizer *symbolizer;
     unsigned questions; /* under way */
-    bool answered;      /* set by each answer, for the owner to clear */
+    bool answered;      /* set as names or rules come, for the owner to clear */
 } Lane;
 
 typedef struct Inquirer {

@@ -15,6 +15,7 @@ typedef struct Entry {
     Program *program;
     Maps *maps;
     Sample sample;
+    uint32_t awaited_site; /* whose rule it lacks */
 } Entry;
 
 struct Waiting {
@@ -102,7 +103,7 @@ static int count_as_placeholder(Intake *intake, const Entry *entry, uint32_t sit
 }
 
 /* Returns -EAGAIN for a sample that should wait, which it does only if it `may_wait`. */
-static int count(Intake *intake, const Entry *entry, bool may_wait)
+static int count(Intake *intake, Entry *entry, bool may_wait)
 {
     Trace trace;
     if (is_excluded(intake, entry->program))
@@ -117,6 +118,7 @@ static int count(Intake *intake, const Entry *entry, bool may_wait)
                    entry->window->sites, intake->beat,   intake->options->call_graph,
                    intake->reduction};
     trace_sample(&scene, &entry->sample, &trace);
+    entry->awaited_site = trace.awaited_site;
     return trace.needs_rule && may_wait ? -EAGAIN
                                         : count_as(intake, entry, entry->program, task, &trace);
 }
@@ -187,7 +189,7 @@ void intake_take(Intake *intake, Window *window, size_t meter, const Sample *sam
     }
     follow_cgroup(intake, program, sample->cgroup_id);
 
-    Entry entry = {window, meter, program, program->maps, *sample};
+    Entry entry = {window, meter, program, program->maps, *sample, SITE_UNMAPPED};
     bool in_doubt = is_in_doubt(intake, program);
     intake->wants_survey |= in_doubt;
     int r = in_doubt ? -EAGAIN : count(intake, &entry, true);
@@ -226,6 +228,8 @@ static bool settle_doubt(Intake *intake, Waiting *waiting)
 static bool retry(Intake *intake, Waiting *waiting, bool may_wait)
 {
     Entry *entry = &waiting->entry;
+    if (may_wait && entry->window->sites->all.items[entry->awaited_site].rule_asked)
+        return false;
     if (waiting->in_doubt && !settle_doubt(intake, waiting)) {
         if (may_wait)
             return false;

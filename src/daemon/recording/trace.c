@@ -5,12 +5,16 @@
 #define MODULE_BPF "[bpf]"
 #define MODULE_TRAMPOLINES "[trampolines]"
 
+enum { KNOWN_GUESSES_MAX = 6 }; /* after so many known callers, the rest of a stack is old too */
+
 typedef struct Walk {
     const Scene *scene;
     const Sample *sample;
     Trace *trace;
-    Mapping *mapping; /* of the last user address, as the next is likely there too */
-    File *file;       /* likewise */
+    Mapping *mapping;            /* of the last user address, as the next is likely there too */
+    File *file;                  /* likewise */
+    uint64_t gap_start, gap_end; /* where the last guess found no mapping */
+    unsigned known_guesses;      /* in a row */
 } Walk;
 
 /* Returns a site, or -ENOMEM. */
@@ -173,16 +177,22 @@ static const UnwindRule *visit_frame(void *context, uint64_t address)
     walk->trace->has_user_frames = true;
     if (!(is_first && walk->sample->mode == PERF_RECORD_MISC_USER) && !push(walk->trace, site))
         return NULL;
+    walk->trace->awaited_site = (uint32_t)site;
     return rule_of(walk, site);
 }
 
 static void visit_guess(void *context, uint64_t address)
 {
     Walk *walk = context;
-    const Mapping *mapping = maps_find(walk->scene->maps, address);
-    int site = mapping && mapping->file ? user_site(walk, address) : -ENOENT;
+    if (walk->known_guesses == KNOWN_GUESSES_MAX ||
+        (address >= walk->gap_start && address < walk->gap_end))
+        return;
+    if (maps_find_gap(walk->scene->maps, address, &walk->gap_start, &walk->gap_end))
+        return;
+    int site = maps_find(walk->scene->maps, address)->file ? user_site(walk, address) : -ENOENT;
     if (site >= 0)
-        rule_of(walk, site);
+        walk->known_guesses =
+            rule_of(walk, site)->kind == UNWIND_PENDING ? 0 : walk->known_guesses + 1;
 }
 
 static void unwind_user(Walk *walk)
@@ -216,6 +226,7 @@ void trace_sample(const Scene *scene, const Sample *sample, Trace *out)
 {
     Walk walk = {.scene = scene, .sample = sample, .trace = out};
     out->depth = 0;
+    out->awaited_site = SITE_UNMAPPED;
     out->has_user_frames = out->needs_rule = false;
     push(out, sampled_site(&walk));
 

@@ -23,7 +23,8 @@ typedef struct Trace {
     uint32_t depth; /* at least 1 */
     bool truncated;
     bool has_user_frames;
-    bool needs_rule; /* it is truncated for want of a rule that has been asked for */
+    bool needs_rule; /* it is truncated for want of a rule: */
+    uint32_t awaited_site;
     uint32_t sites[TRACE_MAX_FRAMES];
 } Trace;
 

@@ -1,0 +1,1 @@
+fuzz_targets += [['spool', files('../../fuzz/spool.c'), common_dep]]

@@ -1,0 +1,70 @@
+/* The input is a ring's content. It goes all the way to stacks, with no file opened. */
+#include "daemon/recording/trace.h"
+#include "daemon/rings/merge.h"
+#include "daemon/unwind/unwinder.h"
+#include "fuzz.h"
+
+enum { RING_BYTES = 8192 };
+
+typedef struct World {
+    Processes processes;
+    Sites *sites;
+} World;
+
+static void handle(void *context, Ring *ring, const struct perf_event_header *record)
+{
+    World *world = context;
+    Change change;
+    if (record->type != PERF_RECORD_SAMPLE) {
+        if (record_decode_change(record, &change) == 0)
+            processes_apply(&world->processes, &change);
+        return;
+    }
+
+    Sample sample;
+    if (record_decode_sample(record, &ring->layout, &sample) < 0)
+        return;
+    Program *program = processes_get(&world->processes, sample.pid);
+    Scene scene = {&world->processes, program,        program->maps, world->sites, 1,
+                   CALL_GRAPH_DWARF,  REDUCED_NOTHING};
+    Trace trace;
+    trace_sample(&scene, &sample, &trace);
+    for (uint32_t i = 0; i < trace.depth; i++)
+        if (trace.sites[i] >= world->sites->all.count)
+            abort();
+    if (trace.depth == 0)
+        abort();
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    size = MIN(size, (size_t)RING_BYTES) & ~(size_t)7;
+    uint64_t words[RING_BYTES / sizeof(uint64_t)] = {0};
+    struct perf_event_mmap_page control = {0};
+    Ring ring = {
+        .layout = {RECORD_BASE_FIELDS | PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN |
+                       PERF_SAMPLE_STACK_USER | PERF_SAMPLE_CGROUP,
+                   0, __builtin_popcountll(unwind_register_mask())},
+        .control = &control,
+        .data = (uint8_t *)words,
+        .data_bytes = RING_BYTES,
+        .tail = RING_BYTES - 200, /* so that records wrap */
+    };
+    for (size_t i = 0; i < size; i++)
+        ((uint8_t *)words)[(ring.tail + i) % RING_BYTES] = data[i];
+    control.data_head = ring.tail + size;
+
+    World world = {.processes.files.max_bytes = MIB};
+    if (sites_new(&world.sites) < 0)
+        abort();
+    merge_rings((Ring *[]){&ring}, 1, UINT64_MAX, handle, &world);
+    if (ring.tail != control.data_head)
+        abort();
+    world.processes.files.now_ns = UINT64_MAX / 2;
+    processes_sweep(&world.processes);
+    processes_deinit(&world.processes);
+    sites_unref(world.sites);
+    if (processes_bytes(&world.processes) != 0)
+        abort();
+    return 0;
+}

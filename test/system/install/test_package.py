@@ -14,7 +14,8 @@ from testbed.checkout import clone
 pytestmark = pytest.mark.package
 
 SCRIPT = r"""
-install_debs() { DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends "$@"; }
+export DEBIAN_FRONTEND=noninteractive
+install_debs() { apt-get install --yes --no-install-recommends "$@"; }
 state() { systemctl show --value -p ActiveState perfsnapd; }
 pid() { systemctl show --value -p MainPID perfsnapd; }
 

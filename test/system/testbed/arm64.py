@@ -66,6 +66,9 @@ class Arm64Guest(Machine):
         return harness.compile_program(output, *sources, flags=flags, compiler=f"{TRIPLET}-gcc")
 
     def boot(self, exchange, console):
+        # It goes in with the initrd: busybox's tar would read the whole of the exchange disk.
+        shutil.rmtree(self.root / "test", ignore_errors=True)
+        shutil.copytree(exchange, self.root / "test")
         initrd = self.folder / "initrd"
         names = "".join(f"{path.relative_to(self.root)}\n" for path in sorted(self.root.rglob("*")))
         harness.run("cpio", "--create", "--format=newc", "-O", initrd, input=names, cwd=self.root)

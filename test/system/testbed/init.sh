@@ -2,7 +2,7 @@
 # shellcheck shell=sh
 # The first process of the arm64 guest.
 /bin/busybox --install -s /bin
-mkdir -p /dev /etc /proc /run /sys /test /tmp /var/lib
+mkdir -p /dev /etc /proc /run /sys /tmp /var/lib
 chmod 1777 /tmp
 mount -t devtmpfs dev /dev
 mount -t proc proc /proc
@@ -15,6 +15,5 @@ printf '%s\n' root:x:0: nogroup:x:65534: >/etc/group
 ln -s /usr/local/lib/*.so.* /lib
 
 until [ -b /dev/nvme0n1 ]; do sleep 0.05; done
-tar -xf /dev/nvme0n1 -C /test
 sh /test/inside.sh /dev/nvme0n1
 poweroff -f

@@ -1,6 +1,9 @@
 #include "common/naming/question.h"
 
 #include "common/base/index.h"
+#include "common/base/io.h"
+
+#define END_BYTES (8 * KIB)
 
 void question_put_text(Buffer *out, const char *text)
 {
@@ -40,9 +43,12 @@ int question_read(const Buffer *body, Question *out)
     return cursor_status(&in);
 }
 
-uint64_t file_fingerprint(int fd)
+uint64_t file_fingerprint(int fd, uint64_t size)
 {
-    char page[4 * KIB];
-    ssize_t size = TEMP_FAILURE_RETRY(pread(fd, page, sizeof(page), 0));
-    return size < 0 ? 0 : hash_bytes(page, (size_t)size) | 1;
+    char ends[2][END_BYTES];
+    size_t bytes = MIN(size, END_BYTES);
+    if (io_pread_all(fd, ends[0], bytes, 0) < 0 ||
+        io_pread_all(fd, ends[1], bytes, size - bytes) < 0)
+        return 0;
+    return hash_pair(hash_bytes(ends[0], bytes), hash_bytes(ends[1], bytes)) | 1;
 }

@@ -71,10 +71,11 @@ void question_put_text(Buffer *out, const char *text);
 const char *question_take_text(Cursor *in);
 
 /*
- * A hash of a file's first page, where linkers put the headers and the build ID. It tells a file
- * that was rewritten under its old size and date from one that was only renamed. 0 on failure.
+ * A hash of a file's two ends, where linkers put the headers, the build ID and the names. It tells
+ * a file that was rewritten under its old size and date from one that was only renamed. 0 on
+ * failure.
  */
-uint64_t file_fingerprint(int fd);
+uint64_t file_fingerprint(int fd, uint64_t size);
 
 static inline bool subject_id_equal(const SubjectId *a, const SubjectId *b)
 {

@@ -147,6 +147,13 @@ static int request_open(void *pointer)
     return request->origin >= ORIGIN_DEBUG_DIRECTORY ? open_in_debug_directory(request) : -EACCES;
 }
 
+/* One user's stalled mounts must not use up the errands of others. */
+static uint64_t cause_of_stall(const Subject *subject, Origin origin)
+{
+    uint64_t device = origin >= ORIGIN_DEBUG_DIRECTORY ? 0 : subject->id.device;
+    return hash_pair(hash_pair(origin, device), subject->user.uid);
+}
+
 static int give_file(void *channel, int fd)
 {
     CLEANUP(buffer_deinit) Buffer body = {0};
@@ -178,7 +185,7 @@ int broker_serve(Broker *broker, Subject *subject, const Buffer *need, const Cha
         .open = request_open,
         .destroy = request_destroy,
         .context = request,
-        .cause = hash_pair(hash_pair(origin, subject->id.device), subject->user.uid),
+        .cause = cause_of_stall(subject, origin),
         .timeout_ms = OPEN_TIMEOUT_MS,
         .cancel_fd = broker->cancel_fd,
     };

@@ -102,7 +102,7 @@ static uint64_t take_fingerprint(const Candidate *candidate)
     if (candidate->filesystem.f_type == FUSE_SUPER_MAGIC)
         return 0;
     AUTO_CLOSE int fd = io_reopen(candidate->fd, O_RDONLY | O_NONBLOCK);
-    return fd < 0 ? 0 : file_fingerprint(fd);
+    return fd < 0 ? 0 : file_fingerprint(fd, candidate->status.stx_size);
 }
 
 /* Takes over `opened`, a descriptor or a negative errno, and keeps it if it is the file. */

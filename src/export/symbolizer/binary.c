@@ -12,6 +12,8 @@
 
 #define RULE_BYTES 512 /* roughly what libdw keeps for each function that it was asked about */
 
+#define DEBUG_SEARCH_INTERVAL_NS (60 * NS_PER_S) /* a debug package may have been installed */
+
 /* The files that may hold symbols, best first. */
 typedef enum Layer { LAYER_DEBUG, LAYER_OWN, LAYER_EMBEDDED, LAYER_COUNT } Layer;
 
@@ -21,7 +23,7 @@ struct Binary {
 
     /* These last while it is open. */
     ElfFile files[LAYER_COUNT];
-    bool has_looked_for_debug_file;
+    uint64_t debug_search_due_ns;
     bool has_dwarf[LAYER_COUNT];
     AddressRange stubs;
     Plt plt;
@@ -61,7 +63,7 @@ void binary_close(Binary *binary)
     frame_bounds_deinit(&binary->frame_bounds);
     for (Layer layer = 0; layer < LAYER_COUNT; layer++)
         elf_file_close(&binary->files[layer]);
-    binary->has_looked_for_debug_file = false;
+    binary->debug_search_due_ns = 0;
 }
 
 void binary_free(Binary *binary)
@@ -111,12 +113,11 @@ void binary_shun_dwarf(Binary *binary)
     binary->shuns_dwarf = true;
 }
 
-/* It looks again each time the file is opened, and so notices a debug package that came since. */
 static void look_for_debug_file(Binary *binary)
 {
-    if (binary->has_looked_for_debug_file)
+    if (binary->files[LAYER_DEBUG].elf || monotonic_ns() < binary->debug_search_due_ns)
         return;
-    binary->has_looked_for_debug_file = true;
+    binary->debug_search_due_ns = monotonic_ns() + DEBUG_SEARCH_INTERVAL_NS;
     ElfFile *own = &binary->files[LAYER_OWN], *debug = &binary->files[LAYER_DEBUG];
     if (!binary->has_dwarf[LAYER_OWN] || !elf_file_find_section(own, ".symtab", NULL))
         (void)debug_file_find(binary->finder, own, debug);
@@ -127,7 +128,7 @@ static void look_for_debug_file(Binary *binary)
         dwarf_index_deinit(&binary->dwarf);
         binary->debug_stamp = debug->stamp;
     }
-    if (!debug->elf)
+    if (!debug->elf && !binary->files[LAYER_EMBEDDED].elf)
         (void)debug_file_unpack_embedded(own, &binary->files[LAYER_EMBEDDED]);
 }
 

@@ -11,7 +11,7 @@ int __wrap_binary_open(Binary *binary)
     if (elf_file_find_section(file, ".fault.crash", NULL))
         abort();
     if (elf_file_find_section(file, ".fault.babble", NULL))
-        TRY(SYS(write(STDIN_FILENO, file->bytes, sizeof(GElf_Ehdr))));
+        TRY(SYS(write(STDIN_FILENO, "nonsense", strlen("nonsense"))));
     while (elf_file_find_section(file, ".fault.sleep", NULL))
         sleep(UINT16_MAX);
     while (elf_file_find_section(file, ".fault.spin", NULL))

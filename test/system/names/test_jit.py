@@ -8,7 +8,7 @@ import pytest
 import harness
 from names.stage import PROGRAMS, STRANGER, Seen, as_user, build, in_namespace, status_of, symbolizers
 
-CODE_ADDRESS, PAGE = 0x200000000, 0x1000
+CODE_ADDRESS, PAGE = 0x500000000, 0x1000
 
 
 def contained(command, *flags):
@@ -22,7 +22,7 @@ NAMESPACES = pytest.mark.parametrize("flags", [(), ("--pid", "--fork")], ids=["m
 @NAMESPACES
 def test_node(stage, work, flags):
     (work / "spin.js").write_text((PROGRAMS / "spin.js").read_text())
-    command = 'node --perf-basic-prof --logfile=/dev/null --no-logfile-per-isolate -e "$(cat spin.js)"'
+    command = 'node --perf-basic-prof -e "$(cat spin.js)"'
     for seen in stage.watch(*contained(command, *flags), cwd=work):
         assert "hotInScript" in seen.top
         assert seen.frames(seen.top)[0].module == "[jit]"
@@ -88,9 +88,8 @@ def test_a_map_that_is_not_the_processes_own(stage, jit, fault):
 def test_memory_levels_off_while_a_map_keeps_growing(stage, work, jit):
     actor, path = jit
     daemon = stage.daemon("--include", "program:jit")
-    resident_kb = []
-    for page in range(6):
-        append(path, *((1000 + page * 200000 + i, "cold") for i in range(200000)), (page, f"hot{page}"))
+    for page in range(4):
+        append(path, *((1000 + page * 500000 + i, "cold") for i in range(500000)), (page, f"hot{page}"))
         assert top_after_cue(daemon, actor) == f"hot{page}"
-        resident_kb.append(sum(int(status_of(pid)["VmRSS"][0]) for pid in symbolizers(daemon)))
-    assert max(resident_kb[3:]) < max(resident_kb[:3]) + 2000, resident_kb
+    # An index of all these entries would alone take 32 MB.
+    assert int(status_of(symbolizers(daemon)[0])["VmHWM"][0]) < 30_000

@@ -1,6 +1,7 @@
 """perfsnap symbolize"""
 
 import http.server
+import shutil
 import threading
 
 import pytest
@@ -106,12 +107,8 @@ def test_kernel_lines_count_from_the_start_of_the_text(stage, work):
     ("--debuginfod -o b.xml a.xml", 1, "set DEBUGINFOD_URLS"),
 ])
 def test_refusals(work, words, status, complaint):
-    (work / "a.xml").write_text(EMPTY_PROFILE)
+    shutil.copy(next((harness.ROOT / "test/fixtures").rglob("*.xml")), work / "a.xml")
     result = harness.perfsnap("symbolize", *words.split(), cwd=work, status=status,
                               env={"DEBUGINFOD_URLS": ""})
     assert complaint in result.stderr
     assert not (work / "b.xml").exists()
-
-
-EMPTY_PROFILE = """<Profile version="1.0" start="2026-01-01T00:00:00Z" end="2026-01-01T00:01:00Z">
-<SampleInfo/><SymbolDataList/><ProcessList/></Profile>"""

@@ -57,7 +57,7 @@ static int check_unchanged(const ElfFile *file, const SubjectId *id)
     bool is_same = (uint64_t)now.st_size == id->size &&
                    timespec_to_ns(now.st_mtim) == id->modified_ns &&
                    (timespec_to_ns(now.st_ctim) == id->changed_ns || id->fingerprint == 0 ||
-                    file_fingerprint(file->fd) == id->fingerprint);
+                    file_fingerprint(file->fd, id->size) == id->fingerprint);
     return is_same ? 0 : -ESTALE;
 }
 

@@ -11,7 +11,7 @@ enum { CODE_BYTES = 4096 };
 
 extern const char __start_loop[], __stop_loop[];
 
-__attribute__((used, section("loop"))) static void loop(void)
+__attribute__((used, section("loop"))) static void count(void)
 {
     for (volatile int i = 0; i < 100000; i++)
         continue;

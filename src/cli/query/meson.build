@@ -1,10 +1,18 @@
 cli_sources += files(
+  'annotate.c',
+  'annotation.c',
   'code-index.c',
+  'comparison.c',
   'coverage.c',
+  'diff-answer.c',
+  'diff-view.c',
+  'diff.c',
   'filter.c',
   'idle.c',
   'inventory.c',
+  'listing.c',
   'match.c',
+  'measure.c',
   'merge.c',
   'prefetch.c',
   'ranking-view.c',
@@ -21,3 +29,4 @@ cli_sources += files(
   'visit.c',
   'when.c',
 )
+cli_needs += dependency('capstone', include_type: 'system')

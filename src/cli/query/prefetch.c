@@ -1,6 +1,7 @@
 /* File i is read into slot i % SLOTS, and only once the taker has let go of file i - ahead. */
 #include "cli/query/prefetch.h"
 
+#include <malloc.h>
 #include <pthread.h>
 #include <sched.h>
 
@@ -8,6 +9,10 @@ enum {
     THREADS_MAX = 8, /* more would only wait for the taker, each with a profile in memory */
     SLOTS = 2 * THREADS_MAX,
 };
+
+/* Each file needs what the last one freed. Faulting that in again would cost a sixth of the time.
+ */
+#define HEAP_KEPT_BYTES (16 * MIB)
 
 typedef struct Slot {
     Fetched fetched;
@@ -83,6 +88,9 @@ int prefetch_new(const Inventory *inventory, SnapshotReader *reader, Prefetch **
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .changed = PTHREAD_COND_INITIALIZER,
     };
+    mallopt(M_TOP_PAD, HEAP_KEPT_BYTES);
+    mallopt(M_MMAP_THRESHOLD, HEAP_KEPT_BYTES);
+
     /* The taker is a reader too, so a thread that cannot start costs only time. */
     while (prefetch->thread_count + 1 < readers &&
            pthread_create(&prefetch->threads[prefetch->thread_count], NULL, work, prefetch) == 0)

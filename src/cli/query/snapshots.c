@@ -9,18 +9,18 @@
 #include "common/base/log.h"
 #include "common/base/units.h"
 
-typedef struct Listing {
+typedef struct Roster {
     bool by_process; /* then a file is listed only if it has samples of those processes */
     json_t *array;   /* NULL without --json */
     Table table;
     Coverage coverage;
-} Listing;
+} Roster;
 
-static void listing_deinit(Listing *listing)
+static void roster_deinit(Roster *roster)
 {
-    json_decref(listing->array);
-    table_deinit(&listing->table);
-    coverage_deinit(&listing->coverage);
+    json_decref(roster->array);
+    table_deinit(&roster->table);
+    coverage_deinit(&roster->coverage);
 }
 
 typedef struct Entry {
@@ -95,34 +95,34 @@ static void add_row(Table *table, const Entry *entry)
 
 static int add_file(void *context, const char *path, Profile *profile, UNUSED Error *error)
 {
-    Listing *listing = context;
+    Roster *roster = context;
     CLEANUP(entry_deinit) Entry entry = {.path = path};
     TRY(describe(profile, &entry));
-    if (listing->by_process && entry.samples == 0)
+    if (roster->by_process && entry.samples == 0)
         return 0;
-    if (listing->array)
-        return json_array_append_new(listing->array, entry_to_json(&entry)) < 0 ? -ENOMEM : 0;
-    add_row(&listing->table, &entry);
+    if (roster->array)
+        return json_array_append_new(roster->array, entry_to_json(&entry)) < 0 ? -ENOMEM : 0;
+    add_row(&roster->table, &entry);
     return 0;
 }
 
-static int list(const Selection *selection, bool json, Listing *listing, Error *error)
+static int list(const Selection *selection, bool json, Roster *roster, Error *error)
 {
-    listing->by_process = selection->pids.count > 0 || selection->comms.count > 0 ||
-                          selection->cgroups.count > 0 || selection->units.count > 0;
-    if (json && !(listing->array = json_array()))
+    roster->by_process = selection->pids.count > 0 || selection->comms.count > 0 ||
+                         selection->cgroups.count > 0 || selection->units.count > 0;
+    if (json && !(roster->array = json_array()))
         return -ENOMEM;
-    add_columns(&listing->table);
-    int r = (listing->by_process ? selection_visit : selection_visit_headings)(
-        selection, add_file, listing, &listing->coverage, error);
+    add_columns(&roster->table);
+    int r = (roster->by_process ? selection_visit : selection_visit_headings)(
+        selection, add_file, roster, &roster->coverage, error);
     if (r == -ENODATA)
         log_info("%s", error_text(error, r));
     else if (r < 0)
         return r;
     if (json)
-        return output_json(json_pack("{s:O, s:o}", "snapshots", listing->array, "damaged",
-                                     output_json_texts(&listing->coverage.damaged)));
-    return r < 0 ? 0 : table_print(&listing->table);
+        return output_json(json_pack("{s:O, s:o}", "snapshots", roster->array, "damaged",
+                                     output_json_texts(&roster->coverage.damaged)));
+    return r < 0 ? 0 : table_print(&roster->table);
 }
 
 static int run(int argc, char **argv)
@@ -140,9 +140,9 @@ static int run(int argc, char **argv)
     if (selection_take_paths(&selection, argc, argv) != EXIT_SUCCESS)
         return EXIT_FAILURE;
 
-    CLEANUP(listing_deinit) Listing listing = {0};
+    CLEANUP(roster_deinit) Roster roster = {0};
     Error error = {0};
-    return query_exit_status(list(&selection, json, &listing, &error), &error, &listing.coverage);
+    return query_exit_status(list(&selection, json, &roster, &error), &error, &roster.coverage);
 }
 
 const Verb snapshots_verb = {

@@ -7,7 +7,8 @@
 
 const VerbGroup query_verbs = {
     "Ask the snapshots",
-    (const Verb *const[]){&report_verb, &snapshots_verb, &validate_verb, NULL},
+    (const Verb *const[]){&report_verb, &annotate_verb, &diff_verb, &snapshots_verb, &validate_verb,
+                          NULL},
 };
 
 int query_exit_status(int code, const Error *error, const Coverage *coverage)

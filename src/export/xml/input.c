@@ -1,11 +1,19 @@
 #include "export/xml/input.h"
 
+#include <endian.h>
+#include <libdeflate.h>
 #include <string.h>
+#include <sys/stat.h>
 
+#include "common/base/io.h"
 #include "common/base/units.h"
 #include "export/xml/format.h"
+#include "export/xml/sink.h"
 
-enum { GZIP_WINDOW = 15 + 16, MAGIC_BYTES = 4 };
+enum { MAGIC_BYTES = 4 };
+
+typedef struct libdeflate_decompressor Decompressor;
+DEFINE_CLEANUP(Decompressor, libdeflate_free_decompressor)
 
 /* Reads until `wanted` bytes are at hand, or the file ends. */
 static int refill(Input *input, size_t wanted, Error *error)
@@ -64,11 +72,50 @@ void input_deinit(Input *input)
 {
     if (TAKE(input->compressed))
         inflateEnd(&input->stream);
+    free(TAKE(input->whole));
+}
+
+/* Returns NULL unless `packed` is one sound member, whose last four bytes give its size. */
+static uint8_t *unpack(const uint8_t *packed, size_t packed_size, uint32_t *out_size)
+{
+    uint32_t size;
+    memcpy(&size, packed + packed_size - sizeof(size), sizeof(size));
+    *out_size = size = le32toh(size);
+    CLEANUP(libdeflate_free_decompressorp)
+    Decompressor *decompressor = libdeflate_alloc_decompressor();
+    AUTO_FREE uint8_t *whole = size > 0 && size <= GZIP_WHOLE_MAX_BYTES ? malloc(size) : NULL;
+    size_t used = 0;
+    if (!decompressor || !whole ||
+        libdeflate_gzip_decompress_ex(decompressor, packed, packed_size, whole, size, &used,
+                                      NULL) != LIBDEFLATE_SUCCESS)
+        return NULL;
+    return used == packed_size ? TAKE(whole) : NULL;
+}
+
+void input_unpack_whole(Input *input)
+{
+    struct stat status;
+    if (!input->compressed || fstat(input->fd, &status) < 0 || status.st_size < MAGIC_BYTES ||
+        (size_t)status.st_size > GZIP_WHOLE_MAX_BYTES ||
+        lseek(input->fd, 0, SEEK_CUR) != input->stream.avail_in)
+        return;
+    size_t packed_size = (size_t)status.st_size;
+    AUTO_FREE uint8_t *packed = malloc(packed_size);
+    uint32_t size = 0;
+    if (packed && io_pread_all(input->fd, packed, packed_size, 0) == 0)
+        input->whole = unpack(packed, packed_size, &size);
+    if (!input->whole)
+        return;
+    inflateEnd(&input->stream);
+    input->compressed = false;
+    input->stream.next_in = input->whole;
+    input->stream.avail_in = size;
 }
 
 static ssize_t read_plain(Input *input, char *out, size_t size, Error *error)
 {
-    TRY(refill(input, 1, error));
+    if (!input->whole)
+        TRY(refill(input, 1, error));
     size = MIN(size, (size_t)input->stream.avail_in);
     memcpy(out, input->stream.next_in, size);
     input->stream.next_in += size;

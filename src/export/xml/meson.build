@@ -22,7 +22,13 @@ xml_sources += custom_target(
   capture: true,
 )
 
-xml_needs = [common_dep, sandbox_dep, dependency('libxml-2.0', include_type: 'system'), dependency('zlib')]
+xml_needs = [
+  common_dep,
+  sandbox_dep,
+  dependency('libxml-2.0', include_type: 'system'),
+  dependency('libdeflate'),
+  dependency('zlib'),
+]
 xml_dep = declare_dependency(
   link_with: static_library('xml', xml_sources, dependencies: xml_needs),
   dependencies: xml_needs,

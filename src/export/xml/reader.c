@@ -12,6 +12,8 @@ static int read_with(Parser parser, Thoroughness thoroughness, int fd, Profile *
 {
     CLEANUP(input_deinit) Input input = {0};
     TRY(input_init(&input, fd, error));
+    if (parser == PARSER_SCANNER && thoroughness != READ_HEADING)
+        input_unpack_whole(&input);
     CLEANUP(builder_deinit) Builder builder;
     builder_init(&builder, profile, thoroughness);
     TagHandler handler = builder_handler(&builder);

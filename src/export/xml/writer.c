@@ -5,6 +5,10 @@
 #include "export/xml/layout.h"
 #include "export/xml/markup.h"
 
+/* Several times a scheduled snapshot. Those are kept for days, but for a larger one someone waits.
+ */
+enum { LARGE_TALLIES = 16000 };
+
 typedef struct Writer {
     const Profile *profile;
     const Catalog *catalog;
@@ -396,6 +400,8 @@ static int write_document(const Profile *profile, int fd, XmlEncoding encoding)
 
 int xml_write(const Profile *profile, int fd, XmlEncoding encoding, Error *error)
 {
+    if (encoding == XML_GZIP && profile->tallies.count > LARGE_TALLIES)
+        encoding = XML_GZIP_QUICK;
     int r = write_document(profile, fd, encoding);
     return r < 0 ? ERROR(error, r, "cannot write the XML: %m") : 0;
 }

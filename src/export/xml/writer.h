@@ -4,7 +4,11 @@
 #include "common/base/error.h"
 #include "common/profile/profile.h"
 
-typedef enum XmlEncoding { XML_PLAIN, XML_GZIP } XmlEncoding;
+typedef enum XmlEncoding {
+    XML_PLAIN,
+    XML_GZIP,
+    XML_GZIP_QUICK, /* a fifth larger, in a third of the time; a large profile gets this anyway */
+} XmlEncoding;
 
 /*
  * Streams the document to a blocking descriptor, which it neither syncs nor closes. What no tally

@@ -22,7 +22,8 @@ readonly stage_table=(
 )
 readonly lint_stages=(tidy format shell python javascript)
 
-readonly threaded_unit_tests=()
+readonly threaded_unit_tests=(archive broker catch event-listing pool)
+readonly threaded_system_tests=(test/system/service/test_record.py test/system/service/test_snapshots.py)
 
 # Lets the build of a clone reuse this one's objects.
 export CCACHE_NOHASHDIR=1
@@ -41,15 +42,18 @@ build() {
     ) 9>"$logs/$1.lock"
 }
 
+wrapper=() # a stage may put a command before its tests
+
 # unit_tests FOLDER [TEST]...
 unit_tests() {
-    meson test --no-rebuild --print-errorlogs -C "$@"
+    "${wrapper[@]}" meson test --no-rebuild --print-errorlogs -C "$@"
 }
 
 # system_tests FOLDER MARKS [PATH]...: with Debian's Python, which has the packages.
 system_tests() {
-    PERFSNAP_BUILD=$1 /usr/bin/python3 -m pytest -c test/pytest.ini --quiet --durations=10 \
-        --numprocesses="$(nproc)" --dist=loadfile -m "$2 and not slow" "${3:-test/system}" "${@:4}"
+    PERFSNAP_BUILD=$1 "${wrapper[@]}" /usr/bin/python3 -m pytest -c test/pytest.ini --quiet \
+        --durations=10 --numprocesses="$(nproc)" --dist=loadfile -m "$2 and not slow" \
+        "${3:-test/system}" "${@:4}"
 }
 
 # project_files PATTERN...: also in a copy that git does not know.
@@ -89,9 +93,13 @@ stage_system_asan() {
 }
 
 stage_threads() {
-    build build-tsan "${threaded_unit_tests[@]/#/test/test-}"
+    build build-tsan perfsnap perfsnapd perfsnap-exporter perfsnap-symbolizer \
+        "${threaded_unit_tests[@]/#/test/test-}"
+    export TSAN_OPTIONS=halt_on_error=1
     # GCC 12's runtime cannot cope with the wide address randomization of newer kernels.
-    TSAN_OPTIONS=halt_on_error=1 unit_tests build-tsan --wrapper 'setarch -R' "${threaded_unit_tests[@]}"
+    wrapper=(setarch --addr-no-randomize)
+    unit_tests build-tsan "${threaded_unit_tests[@]}"
+    system_tests build-tsan "$on_the_host and not unsanitized" "${threaded_system_tests[@]}"
 }
 
 stage_container() {
@@ -133,6 +141,13 @@ stage_python() {
 }
 
 stage_javascript() {
-    NODE_PATH=/usr/share/nodejs eslint --max-warnings 0 src/export/formats/page
-    tsc -p src/export/formats/page
+    local page=src/export/formats/page eslint=(eslint --max-warnings 0 --format unix)
+    export NODE_PATH=/usr/share/nodejs # for a node that is not Debian's
+    "${eslint[@]}" $page
+    tsc -p $page
+
+    project_files '*.js' | grep -v "^$page/" |
+        xargs -d '\n' "${eslint[@]}" --config $page/.eslintrc.json --env node
+    project_files '*.js' | grep '^bench/' |
+        xargs -d '\n' tsc --allowJs --checkJs --noEmit --strict --skipLibCheck --target es2019
 }

@@ -11,10 +11,10 @@ _perfsnap_options() {
     echo --help
 }
 
-# _perfsnap_choices PROGRAM VERB OPTION: the words of `--option a|b|c` in the verb's help.
+# _perfsnap_choices PROGRAM VERB OPTION: from `--option a|b|c` or `--option X  a, b, c` in the help.
 _perfsnap_choices() {
-    "$1" "$2" --help 2>/dev/null | grep -E -- "^ +(-., )?$3[ ,]" |
-        grep -oE '\b[a-z]+(\|[a-z]+)+' | tr '|' '\n'
+    "$1" "$2" --help 2>/dev/null | grep -E -- "^ +(-., )?$3[ ,]" | sed 's/ ([^)]*)//g' |
+        grep -oE '\b[a-z]+(\|[a-z]+)+|  [a-z]+(, [a-z]+)+$' | tr '|,' '  '
 }
 
 # _perfsnap_events PROGRAM START

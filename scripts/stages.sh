@@ -35,9 +35,11 @@ build() {
     build-asan) options=('-Db_sanitize=address,undefined' -Dc_args=-fno-sanitize-recover=all) ;;
     build-tsan) options=(-Db_sanitize=thread) ;;
     esac
+    # Sanitizers mislead GCC's warnings, so the plain build alone judges those.
+    [ "$1" = build ] || options+=(-Db_lundef=false -Doptimization=1 -Dwerror=false)
     (
         flock 9
-        configure "$1" "${options[@]}" ${options:+-Db_lundef=false -Doptimization=1}
+        configure "$1" "${options[@]}"
         ninja --quiet -C "$@"
     ) 9>"$logs/$1.lock"
 }

@@ -86,7 +86,8 @@ class Metered:
 
     def __init__(self, words: Words, memory: str = "VmRSS", **options: Any) -> None:
         self.memory = memory
-        self.process = subprocess.Popen([str(word) for word in words], **options)
+        # As a service has, it gets a session, and with that its own share of a busy machine.
+        self.process = subprocess.Popen(list(map(str, words)), start_new_session=True, **options)
         self.resident: list[int] = []
         self._ended = threading.Event()
         self._watcher = threading.Thread(target=self._watch, daemon=True)

@@ -116,6 +116,9 @@ size_t spans_rank(const Spans *spans, uint64_t address)
 
 const Span *spans_find(const Spans *spans, uint64_t address)
 {
-    size_t rank = spans_rank(spans, address);
-    return rank > 0 && span_has(&spans->items[rank - 1], address) ? &spans->items[rank - 1] : NULL;
+    if (spans->count == 0 || address < spans->items[0].start)
+        return NULL;
+    size_t rank =
+        address >= spans->items[spans->count - 1].start ? spans->count : spans_rank(spans, address);
+    return span_has(&spans->items[rank - 1], address) ? &spans->items[rank - 1] : NULL;
 }

@@ -16,7 +16,6 @@ static const struct {
     const char *module;
     const char *advice;
 } fixed_advice[] = {
-    {MODULE_KERNEL, "give the daemon CAP_SYSLOG and keep kernel.kptr_restrict below 2"},
     {MODULE_JIT, "have the runtime write /tmp/perf-PID.map: node --perf-basic-prof, "
                  "jcmd PID Compiler.perfmap, python3 -X perf, DOTNET_PerfMapEnabled=1"},
     {MODULE_VDSO, "nothing to install: the kernel strips the vdso's inner functions"},
@@ -91,9 +90,12 @@ void advice_for_module(const char *module, const char *build_id, Buffer *out)
         }
 
     CLEANUP(buffer_deinit) Buffer package = {0};
-    if (module[0] != '/')
+    bool has_build_id = build_id && build_id[0] != '\0';
+    if (text_equal(module, MODULE_KERNEL) && !has_build_id) /* it is read only after kallsyms */
+        buffer_append_text(out, "give the daemon CAP_SYSLOG and keep kernel.kptr_restrict below 2");
+    else if (module[0] != '/')
         buffer_append_text(out, "nothing to install: this code has no file");
-    else if (!build_id || build_id[0] == '\0')
+    else if (!has_build_id)
         buffer_append_text(out, "keep the file readable and unchanged while it runs, and link it "
                                 "with its symbols or with -Wl,--build-id");
     else if (advice_debug_package(module, build_id, &package))

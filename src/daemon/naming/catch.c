@@ -207,11 +207,16 @@ static int catch_by_path(Subject *subject, const Sighting *sighting, pid_t root_
         fd = SYS(openat(root, subject->module + 1, O_PATH | O_CLOEXEC));
     TRY(adopt(subject, sighting, fd, BY_PATH));
     subject->root = take_fd(&root);
-    /* Without privilege every library comes this way, and the daemon has no rights to lend. */
-    if (geteuid() != 0 && root_holder == sighting->tid &&
-        user_of_task(task, &subject->user, NULL) == 0 && subject->user.uid != geteuid())
-        subject->user = user_nobody();
     return 0;
+}
+
+/* Without privilege, libraries come only by path. Our own user gains nothing from our rights. */
+static void recognize_own_user(Subject *subject, pid_t tid)
+{
+    User user;
+    AUTO_CLOSE int task = geteuid() != 0 ? task_open(tid) : -1;
+    if (task >= 0 && user_of_task(task, &user, NULL) == 0 && user.uid == geteuid())
+        subject->user = user;
 }
 
 static int catch_by_any_route(Subject *subject, const Sighting *sighting)
@@ -220,6 +225,10 @@ static int catch_by_any_route(Subject *subject, const Sighting *sighting)
     if (!is_settled(r) && sighting->pid != sighting->tid)
         r = catch_by_process(subject, sighting, sighting->pid);
 
+    if (is_settled(r))
+        return r;
+
+    recognize_own_user(subject, sighting->tid);
     /* Our own root may have a private /tmp, where that of pid 1 has not. */
     const pid_t root_holders[] = {sighting->tid, sighting->pid, sighting->ancestor, 1, getpid()};
     for (size_t i = 0; i < ARRAY_LEN(root_holders) && !is_settled(r); i++)

@@ -233,15 +233,6 @@ int symbolizer_read_codes(Symbolizer *symbolizer, Subject *subject, const CodeRa
     return 0;
 }
 
-int symbolizer_read_code(Symbolizer *symbolizer, Subject *subject, uint64_t elf_address,
-                         size_t size, uint8_t *out_code)
-{
-    bool ok;
-    TRY(symbolizer_read_codes(symbolizer, subject, &(CodeRange){elf_address, size}, 1, out_code,
-                              &ok));
-    return ok ? 0 : -ENODATA;
-}
-
 void symbolizer_forget(Symbolizer *symbolizer, Subject *subject)
 {
     if (!session_is_open(&symbolizer->session))

@@ -38,9 +38,5 @@ typedef struct CodeRange {
 int symbolizer_read_codes(Symbolizer *symbolizer, Subject *subject, const CodeRange *ranges,
                           size_t count, uint8_t *out_code, bool *out_ok);
 
-/* Reads the `size` bytes at an ELF address. */
-int symbolizer_read_code(Symbolizer *symbolizer, Subject *subject, uint64_t elf_address,
-                         size_t size, uint8_t *out_code);
-
 /* Lets go of all the subject's descriptors. Compact tables may stay, within a bound. */
 void symbolizer_forget(Symbolizer *symbolizer, Subject *subject);

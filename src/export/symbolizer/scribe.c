@@ -2,11 +2,10 @@
 
 #include <inttypes.h>
 #include <libiberty/demangle.h>
+#include <setjmp.h>
 
 #include "common/base/buffer.h"
 #include "common/base/text.h"
-
-#include <setjmp.h>
 
 typedef struct Demangling {
     Buffer *out;

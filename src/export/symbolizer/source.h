@@ -1,6 +1,8 @@
 /* Where an instruction came from. */
 #pragma once
 
+#include <string.h>
+
 #include "common/profile/catalog.h"
 
 /* The texts are "" where not known, and last until their file is closed. */
@@ -20,6 +22,6 @@ typedef struct SourceChain {
 static inline void source_chain_add(SourceChain *chain, SourceFrame frame)
 {
     if (chain->count == ARRAY_LEN(chain->frames))
-        __builtin_memmove(chain->frames, chain->frames + 1, --chain->count * sizeof(frame));
+        memmove(chain->frames, chain->frames + 1, --chain->count * sizeof(frame));
     chain->frames[chain->count++] = frame;
 }

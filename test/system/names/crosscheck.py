@@ -135,8 +135,9 @@ def is_doubled(ours, theirs):
 
 def compare_lines(path, address, ours, theirs):
     pairs = list(zip(ours.frames, theirs.frames))
-    if len(ours.frames) == len(theirs.frames) and all(
-            a.line == b.line and (a.file == b.file or is_doubled(a.file, b.file)) for a, b in pairs):
+    agree = [a.line == b.line and (a.file == b.file or is_doubled(a.file, b.file))
+             for a, b in pairs]
+    if len(ours.frames) == len(theirs.frames) and all(agree):
         names = zip(ours.frames[:-1], theirs.readable_names, theirs.plain_names)
         if not all(frame.name in options for frame, *options in names):
             return UNEXPLAINED

@@ -121,7 +121,8 @@ class Seen:
         """For each place in a function, its (function, file name, line)s, innermost first."""
         def chain(frame):
             file = frame.place.get("file", frame.symbol.get("file"))
-            levels = [(i.get("name"), i.get("file"), i.get("line")) for i in frame.place.iter("Inlined")]
+            levels = [(inlined.get("name"), inlined.get("file"), inlined.get("line"))
+                      for inlined in frame.place.iter("Inlined")]
             levels.append((name, file, frame.place.get("line")))
             return tuple((n, os.path.basename(f or ""), int(line or 0)) for n, f, line in levels)
 

@@ -44,7 +44,8 @@ def test_gnu_debugdata(stage, work):
 def test_a_stripped_function_is_one_entry_without_its_neighbours_name(stage, work):
     program = build(work / "spin", "-rdynamic", "-fno-toplevel-reorder")
     listing = harness.run("nm", "-nS", program).stdout
-    address, size = (int(n, 16) for n in re.search(r"T exported\n(\w+) (\w+) t hot", listing).groups())
+    found = re.search(r"T exported\n(\w+) (\w+) t hot", listing)
+    address, size = int(found[1], 16), int(found[2], 16)
     harness.run("strip", program)
     for seen in stage.watch(program):
         assert seen.top == f"spin+{address:#x}"
@@ -117,3 +118,14 @@ def test_an_unprivileged_daemon_names_its_users_processes(stage, work):
     words = ["record", "-e", "cpu-clock:u", "-o", work / "a.xml", "--", program, "0.3"]
     harness.run(*as_user(STRANGER), work / "perfsnap", "--socket", work / "none", *words)
     assert STEP_IN_HOT in Seen(harness.Snapshot(work / "a.xml")).sources("hot")
+
+
+def test_the_report_says_what_to_install(stage, work):
+    program = build(work / "spin", "-s")
+    daemon = stage.daemon()
+    harness.run(program, "0.2")
+    harness.run("sh", "-c", "head -c 50M /dev/zero | sha512sum")
+    path = daemon.snapshot().path
+    assert build_id(program) in harness.perfsnap("report", "--comm", "spin", path).stdout
+    report = harness.perfsnap("report", "--comm", "sha512sum", path).stdout
+    assert "install coreutils-dbgsym" in report

@@ -13,26 +13,23 @@ import harness
 from names.stage import (NOBODY, STEP_IN_HOT, Seen, build, build_library, status_of, symbolizers)
 
 
-def until_named(daemon, actor, name="hot"):
-    """A snapshot waits only so long for a symbolizer, so names may take another to return."""
-    def look():
-        actor.cue()
-        seen = Seen(daemon.snapshot(), pid=actor.pid)
-        return seen if name in seen.samples else None
-
-    return harness.wait_until(look, f"the name {name}")
+def assert_named(daemon, actor):
+    actor.cue()
+    seen = Seen(daemon.snapshot(), pid=actor.pid)
+    assert seen.top == "hot"
+    return seen
 
 
 def test_the_worker_is_confined(stage, work):
     daemon = stage.daemon()
-    until_named(daemon, stage.actor(build(work / "spin")))
+    assert_named(daemon, stage.actor(build(work / "spin")))
     pid, = symbolizers(daemon)
     status = status_of(pid)
     assert set(status["Uid"] + status["Gid"]) == {str(NOBODY)} and status["Groups"] == []
     assert {int(status[f"Cap{kind}"][0], 16) for kind in ("Inh", "Prm", "Eff", "Amb")} == {0}
     assert (status["NoNewPrivs"], status["Seccomp"]) == (["1"], ["2"])
     targets = [os.readlink(fd) for fd in pathlib.Path(f"/proc/{pid}/fd").iterdir()]
-    assert not [target for target in targets if "perf_event" in target or str(daemon.state) in target]
+    assert not any("perf_event" in target or str(daemon.state) in target for target in targets)
     assert sum(target.startswith("socket:") for target in targets) == 1
 
     os.kill(pid, signal.SIGSTOP)
@@ -43,9 +40,9 @@ def test_the_worker_is_confined(stage, work):
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP])
 def test_no_file_is_blamed_for_a_signal(stage, work, number):
     daemon = stage.daemon()
-    until_named(daemon, stage.actor(build(work / "first")))
+    assert_named(daemon, stage.actor(build(work / "first")))
     os.kill(symbolizers(daemon)[0], number)
-    seen = until_named(daemon, stage.actor(build(work / "second", "-g")))
+    seen = assert_named(daemon, stage.actor(build(work / "second", "-g")))
     assert STEP_IN_HOT in seen.sources("hot")
     assert "goes without" not in daemon.log()
 
@@ -57,7 +54,8 @@ def faulty_build(work, monkeypatch):
     folder.mkdir()
     for name in ("perfsnap", "perfsnapd", "perfsnap-exporter"):
         shutil.copy(harness.BUILD / name, folder)
-    shutil.copy(harness.BUILD / "test/export/symbolizer/faulty-symbolizer", folder / "perfsnap-symbolizer")
+    faulty = harness.BUILD / "test/export/symbolizer/faulty-symbolizer"
+    shutil.copy(faulty, folder / "perfsnap-symbolizer")
     monkeypatch.setattr(harness, "BUILD", folder)
 
 
@@ -74,9 +72,9 @@ def test_a_file_that_crashes_or_stalls_it(stage, work, faulty_build, fault, comp
     culprit, bystander = stage.actor(bad), stage.actor(good)
     culprit.cue()
     assert Seen(daemon.snapshot(), pid=culprit.pid).is_blank(bad)
-    harness.wait_until(lambda: f"{bad} goes without names: {complaint}" in daemon.log(), "the log")
+    assert f"{bad} goes without names: {complaint}" in daemon.log()
 
-    assert STEP_IN_HOT in until_named(daemon, bystander).sources("hot")
+    assert STEP_IN_HOT in assert_named(daemon, bystander).sources("hot")
     workers = symbolizers(daemon)
     culprit.cue()
     assert Seen(daemon.snapshot(), pid=culprit.pid).is_blank(bad)
@@ -112,7 +110,7 @@ def test_dwarf_that_needs_more_than_the_memory_limit_costs_only_lines(stage, wor
     program = build(work / "spin", part, sources=["cued.c"])
     replace_section(program, ".debug_line", endless_rows, compressed=True)
     daemon = stage.daemon()
-    assert until_named(daemon, stage.actor(program)).sources("hot") == {(("hot", "", 0),)}
+    assert assert_named(daemon, stage.actor(program)).sources("hot") == {(("hot", "", 0),)}
     assert f"{program} goes without lines" in daemon.log()
 
 
@@ -131,7 +129,7 @@ def test_a_gigabyte_of_dwarf_is_read_only_where_it_was_sampled(stage, work):
         file.seek(header + 32)
         file.write(struct.pack("<Q", size + unit_count * unit_bytes))
     daemon = stage.daemon("--include", "program:spin")
-    assert STEP_IN_HOT in until_named(daemon, stage.actor(program)).sources("hot")
+    assert STEP_IN_HOT in assert_named(daemon, stage.actor(program)).sources("hot")
     assert int(status_of(symbolizers(daemon)[0])["VmHWM"][0]) < 100_000
 
 
@@ -141,13 +139,13 @@ def test_a_truncated_library(stage, work, was_read):
     daemon = stage.daemon()
     actor = stage.actor(build(work / "spin", library, sources=["cued.c"]))
     if was_read:
-        until_named(daemon, actor)
+        assert_named(daemon, actor)
     daemon.snapshot()
     workers = symbolizers(daemon)
     actor.perform()
     os.truncate(library, 100)
     assert Seen(daemon.snapshot(), pid=actor.pid).names_in(library)
-    until_named(daemon, stage.actor(build(work / "other")))
+    assert_named(daemon, stage.actor(build(work / "other")))
     assert set(workers) <= set(symbolizers(daemon))
 
 
@@ -169,7 +167,7 @@ def test_a_fuse_server_that_is_stopped(stage, work, early):
         victim.cue()
         assert Seen(daemon.snapshot(), pid=victim.pid).is_blank(mount / "spin")
         assert daemon.request("status")[-1].startswith("OK")
-        until_named(daemon, stage.actor(build(work / "other")))
+        assert_named(daemon, stage.actor(build(work / "other")))
         assert daemon.stop() == 0
     finally:
         server.send_signal(signal.SIGCONT)

@@ -6,9 +6,10 @@ import pathlib
 import pytest
 
 import harness
-from names.stage import PROGRAMS, STRANGER, Seen, as_user, build, in_namespace, status_of, symbolizers
+from names.stage import (PROGRAMS, STRANGER, Seen, as_user, build, in_namespace, status_of,
+                         symbolizers)
 
-CODE_ADDRESS, PAGE = 0x500000000, 0x1000
+CODE_ADDRESS, PAGE = 0x200000000, 0x1000
 
 
 def contained(command, *flags):
@@ -45,7 +46,8 @@ def jit(stage, work):
 
 def append(path, *entries):
     with path.open("a") as file:
-        file.writelines(f"{CODE_ADDRESS + page * PAGE:x} {PAGE:x} {name}\n" for page, name in entries)
+        for page, name in entries:
+            file.write(f"{CODE_ADDRESS + page * PAGE:x} {PAGE:x} {name}\n")
     os.chown(path, STRANGER, STRANGER)
 
 
@@ -68,20 +70,25 @@ def test_a_map_that_grows_is_rewritten_and_ends_with_its_container(stage, jit):
     assert Seen(daemon.snapshot(), pid=actor.pid).top == "last"
 
 
-@pytest.mark.parametrize("fault", ["stale", "foreign", "unreadable", "symbolic link"])
-def test_a_map_that_is_not_the_processes_own(stage, jit, fault):
-    actor, path = jit
-    append(path, (0, "wrong"))
-    if fault == "stale":
-        os.utime(path, (path.stat().st_mtime - 60,) * 2)
-    elif fault == "foreign":
-        os.chown(path, STRANGER + 1, STRANGER + 1)
-    elif fault == "unreadable":
+def test_a_map_that_is_not_the_processes_own(stage, jit):
+    def make_unreadable():
         os.chown(path, 0, 0)
         path.chmod(0o600)
-    else:
-        path.symlink_to(path.rename(path.with_name("target")).name)
-    assert top_after_cue(stage.daemon(), actor) == "[unknown]"
+
+    actor, path = jit
+    daemon = stage.daemon()
+    faults = {
+        "stale": lambda: os.utime(path, (path.stat().st_mtime - 60,) * 2),
+        "foreign": lambda: os.chown(path, STRANGER + 1, STRANGER + 1),
+        "unreadable": make_unreadable,
+        "link": lambda: path.symlink_to(path.rename(path.with_name("target")).name),
+        "sound": lambda: None,
+    }
+    for page, (name, spoil) in enumerate(faults.items()):
+        path.unlink(missing_ok=True)
+        append(path, (page, name))
+        spoil()
+        assert top_after_cue(daemon, actor) == ("sound" if name == "sound" else "[unknown]")
 
 
 @pytest.mark.unsanitized
@@ -89,7 +96,8 @@ def test_memory_levels_off_while_a_map_keeps_growing(stage, work, jit):
     actor, path = jit
     daemon = stage.daemon("--include", "program:jit")
     for page in range(4):
-        append(path, *((1000 + page * 500000 + i, "cold") for i in range(500000)), (page, f"hot{page}"))
+        cold = ((1000 + page * 500000 + i, "cold") for i in range(500000))
+        append(path, *cold, (page, f"hot{page}"))
         assert top_after_cue(daemon, actor) == f"hot{page}"
     # An index of all these entries would alone take 32 MB.
     assert int(status_of(symbolizers(daemon)[0])["VmHWM"][0]) < 30_000

@@ -97,7 +97,8 @@ def test_another_binary_at_the_same_path_in_a_container(stage, work, early, moun
     host = build(work / "app" / "spin", "-DHOT=host")
     build_named(work, "guest")
     container = in_namespace(f"{mount}; exec {host}")
-    daemon, actors = start(stage, early, lambda: [stage.actor(host), stage.actor(*container, cwd=work)])
+    daemon, actors = start(stage, early,
+                           lambda: [stage.actor(host), stage.actor(*container, cwd=work)])
     for actor in actors:
         actor.cue()
     first = daemon.snapshot()

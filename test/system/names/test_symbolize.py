@@ -94,7 +94,7 @@ def test_kernel_lines_count_from_the_start_of_the_text(stage, work):
 
     named, _ = symbolize(seen, work, "--debug-dir", program)
     assert STEP_IN_HOT in named.sources("hot")
-    assert named.frames("hot")[0].symbol.get("address") == seen.frames("hot")[0].symbol.get("address")
+    assert len({each.frames("hot")[0].symbol.get("address") for each in (named, seen)}) == 1
 
 
 @pytest.mark.parametrize("words, status, complaint", [

@@ -40,13 +40,7 @@ static int inflate_section(DwarfFile *file, Elf_Scn *section, GElf_Shdr *header)
                                    NULL) != LIBDEFLATE_SUCCESS)
         return -ENOEXEC;
 
-    /* Where the packed bytes were not aligned, libelf owns a copy, and frees it by `d_buf`. */
-    if (data->d_buf != file->file.bytes + header->sh_offset) {
-        free(data->d_buf);
-        data->d_buf = TAKE(plain);
-    } else {
-        data->d_buf = file->inflated.items[file->inflated.count++] = TAKE(plain);
-    }
+    data->d_buf = file->inflated.items[file->inflated.count++] = TAKE(plain);
     data->d_size = compression.ch_size;
     data->d_type = ELF_T_BYTE;
     header->sh_flags &= ~(GElf_Xword)SHF_COMPRESSED;

@@ -229,11 +229,13 @@ static LineFile take_value(Lister *lister, uint64_t form)
     case DW_FORM_udata:
         return (LineFile){.folder = take_unsigned(in)};
     case DW_FORM_data1:
+        return (LineFile){.folder = cursor_unsigned(in, 1)};
     case DW_FORM_data2:
+        return (LineFile){.folder = cursor_unsigned(in, 2)};
     case DW_FORM_data4:
+        return (LineFile){.folder = cursor_unsigned(in, 4)};
     case DW_FORM_data8:
-        return (LineFile){
-            .folder = cursor_unsigned(in, form == DW_FORM_data1 ? 1 : 2 << (form - DW_FORM_data2))};
+        return (LineFile){.folder = cursor_unsigned(in, 8)};
     case DW_FORM_data16:
     case DW_FORM_block:
         cursor_take(in, form == DW_FORM_block ? take_unsigned(in) : 16);

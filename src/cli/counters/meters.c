@@ -148,6 +148,7 @@ static uint64_t growth(uint64_t before, uint64_t now)
 Estimate meter_estimate(const Meter *meter, int cpu, bool last_interval)
 {
     Estimate sum = {0};
+    bool present = false;
     VEC_FOREACH (cell, &meter->cells) {
         if (cpu != ALL_CPUS && cpu != cell->cpu)
             continue;
@@ -158,7 +159,7 @@ Estimate meter_estimate(const Meter *meter, int cpu, bool last_interval)
         double stretch = counts.running_ns > 0 && counts.running_ns < counts.enabled_ns
                              ? (double)counts.enabled_ns / (double)counts.running_ns
                              : 1;
-        sum.present = true;
+        present = true;
         double value = (double)counts.value * stretch * meter->scale;
         sum.value += value;
         if (cell->cpu != ALL_CPUS && counts.enabled_ns > 0)
@@ -167,6 +168,6 @@ Estimate meter_estimate(const Meter *meter, int cpu, bool last_interval)
         sum.raw.enabled_ns += counts.enabled_ns;
         sum.raw.running_ns += counts.running_ns;
     }
-    sum.counted = sum.present && (sum.raw.running_ns > 0 || sum.raw.enabled_ns == 0);
+    sum.counted = present && (sum.raw.running_ns > 0 || sum.raw.enabled_ns == 0);
     return sum;
 }

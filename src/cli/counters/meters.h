@@ -49,7 +49,6 @@ int meters_read(Meters *meters, Error *error);
 
 /* A meter's result over some CPUs and some time. */
 typedef struct Estimate {
-    bool present; /* it has a cell there */
     bool counted; /* not so if it was enabled, but never got on the PMU */
     Counts raw;
     double value; /* in the meter's unit, each cell scaled up for the time that it did not run */

@@ -5,8 +5,6 @@
 #include "common/base/log.h"
 #include "daemon/machine/descriptors.h"
 
-enum { NO_COUNTER = -1 };
-
 /*
  * On several kinds of core, a thread's event is opened once for each CPU. Each of these is enabled
  * for as long as the thread runs anywhere, but runs only while the thread is on its CPU.

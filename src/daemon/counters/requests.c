@@ -148,8 +148,8 @@ static int switch_counters(Request *request, bool enabled)
     int changed = TRY(machine_switch_counters(request->machine, parse_number_or_all(cpu),
                                               parse_number_or_all(pmc), enabled, &request->error));
     if (changed > 0)
-        log_info("user %u has %s counter %s on CPU %s", request->peer.uid,
-                 enabled ? "enabled" : "disabled", pmc, cpu);
+        log_info("user %u has %s %d counter%s (CPU %s, number %s)", request->peer.uid,
+                 enabled ? "enabled" : "disabled", changed, changed == 1 ? "" : "s", cpu, pmc);
     return 0;
 }
 

@@ -19,6 +19,8 @@ enum {
     NOT_A_NUMBER = -2,
 };
 
+enum { NO_COUNTER = -1 }; /* for a holder to note that it has none yet */
+
 /* Bit N stands for counter N. */
 typedef uint64_t CounterSet;
 

@@ -101,6 +101,25 @@ static Opens try_event(const Pmus *pmus, const char *name)
     return r >= 0 ? OPENS_YES : OPENS_NO;
 }
 
+static void try_matches(SearchJob *job, const Pmus *pmus)
+{
+    Entry *entries = job->catalog.entries.items;
+    size_t tracepoints = 0;
+    VEC_FOREACH (index, &job->matches)
+        tracepoints += entries[*index].source == SOURCE_TRACEPOINT;
+    bool try_all = job->question.search.trusted && tracepoints <= TRACEPOINTS_TRIED_MAX;
+
+    AUTO_CLOSE int pmu_fd = -1;
+    VEC_FOREACH (index, &job->matches) {
+        Entry *entry = &entries[*index];
+        if (entry->opens != OPENS_UNTRIED || (entry->source == SOURCE_TRACEPOINT && !try_all))
+            continue;
+        if (pmu_fd < 0)
+            pmu_fd = event_hold_pmu();
+        entry->opens = try_event(pmus, view(&job->catalog, *index).name);
+    }
+}
+
 static int answer(SearchJob *job)
 {
     EventCatalog *catalog = &job->catalog;
@@ -112,19 +131,10 @@ static int answer(SearchJob *job)
         catalog->expires_ns = monotonic_ns() + CATALOG_LIFE_NS;
     }
 
-    size_t tracepoints = 0;
-    for (uint32_t i = 0; i < catalog->entries.count; i++) {
-        if (!matches(view(catalog, i), job->question.pattern))
-            continue;
-        TRY(VEC_PUSH(&job->matches, i));
-        tracepoints += catalog->entries.items[i].source == SOURCE_TRACEPOINT;
-    }
-    bool try_all = job->question.search.trusted && tracepoints <= TRACEPOINTS_TRIED_MAX;
-    VEC_FOREACH (index, &job->matches) {
-        Entry *entry = &catalog->entries.items[*index];
-        if (entry->opens == OPENS_UNTRIED && (try_all || entry->source != SOURCE_TRACEPOINT))
-            entry->opens = try_event(&pmus, view(catalog, *index).name);
-    }
+    for (uint32_t i = 0; i < catalog->entries.count; i++)
+        if (matches(view(catalog, i), job->question.pattern))
+            TRY(VEC_PUSH(&job->matches, i));
+    try_matches(job, &pmus);
     return 0;
 }
 

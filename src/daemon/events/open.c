@@ -233,6 +233,12 @@ int event_try_anywhere(const Pmus *pmus, Event *event, pid_t tid, Error *error)
     return ERROR(error, -ENXIO, "no CPU that has %s is online", event->name);
 }
 
+int event_hold_pmu(void)
+{
+    struct perf_event_attr attr = harmless_attr(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES);
+    return open_attr(&attr, (EventTarget){0, ANY_CPU}, -1);
+}
+
 static bool kernel_rejects(struct perf_event_attr attr)
 {
     AUTO_CLOSE int fd = open_attr(&attr, (EventTarget){0, ANY_CPU}, -1);

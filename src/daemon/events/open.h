@@ -31,6 +31,13 @@ int event_try_anywhere(const Pmus *pmus, Event *event, pid_t tid, Error *error);
 /* The sentence for a descriptor that could not be had. Returns `code`. */
 int event_explain_descriptors(int code, Error *error);
 
+/*
+ * Returns a descriptor that keeps the cores' PMU set up, or a negative errno. On x86 the first
+ * hardware event allocates buffers for every CPU and the last frees them, so hold one while trying
+ * many.
+ */
+int event_hold_pmu(void);
+
 /* Clears what the running kernel is too old for, or was built without. */
 void event_drop_unsupported(struct perf_event_attr *attr);
 

@@ -37,6 +37,12 @@ static uint64_t rate_hz(const Channel *channel)
     return (NS_PER_S + told->period - 1) / told->period;
 }
 
+static uint64_t max_rate_hz(const Channel *channel)
+{
+    long limit = event_sysctl("max_sample_rate", CLOCK_MAX_HZ);
+    return (uint64_t)MAX(event_is_clock(&channel->event) ? MIN(limit, CLOCK_MAX_HZ) : limit, 1);
+}
+
 static void decide_rate(Channel *channel)
 {
     TapsEvent *told = &channel->told;
@@ -48,9 +54,7 @@ static void decide_rate(Channel *channel)
         told->period = channel->options->period;
     }
 
-    uint64_t max_hz = (uint64_t)MAX(event_sysctl("max_sample_rate", CLOCK_MAX_HZ), 1);
-    if (event_is_clock(&channel->event))
-        max_hz = MIN(max_hz, CLOCK_MAX_HZ);
+    uint64_t max_hz = max_rate_hz(channel);
     uint64_t asked_hz = rate_hz(channel);
     if (asked_hz <= max_hz)
         return;
@@ -168,6 +172,7 @@ int channel_claim(Channel *channel, int cpu, Error *error)
 static struct perf_event_attr attr_for(const Channel *channel, int cpu, bool on_exec)
 {
     const struct perf_event_attr *code = &event_code_on(&channel->event, cpu)->attr;
+    uint64_t max_hz = max_rate_hz(channel);
     struct perf_event_attr attr = channel->layout;
     attr.type = code->type;
     attr.config = code->config;
@@ -184,6 +189,9 @@ static struct perf_event_attr attr_for(const Channel *channel, int cpu, bool on_
     attr.precise_ip = code->precise_ip;
     attr.pinned = code->pinned;
 
+    /* The kernel lowers its limit by itself when interrupts are slow, also after we started. */
+    if (attr.freq)
+        attr.sample_freq = MIN(attr.sample_freq, max_hz);
     attr.disabled = true;
     attr.enable_on_exec = on_exec && !is_changes(channel);
     attr.watermark = true;

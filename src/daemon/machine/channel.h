@@ -4,8 +4,6 @@
 #include "daemon/machine/descriptors.h"
 #include "daemon/machine/taps.h"
 
-enum { NO_COUNTER = -1 };
-
 /* A channel on one CPU. */
 typedef struct Tap {
     Descriptors fds; /* all write to the ring of the first; none while the tap is closed */

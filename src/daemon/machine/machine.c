@@ -21,8 +21,9 @@ struct Machine {
     int state_dir_fd;
 
     CpuSet online, present;
-    uint64_t *epochs;     /* by CPU */
-    nlink_t module_links; /* of /sys/module, which has a folder for each */
+    uint64_t *epochs;                    /* by CPU */
+    int hardware_counts[CORE_KINDS_MAX]; /* by kind of core, once found */
+    nlink_t module_links;                /* of /sys/module, which has a folder for each */
 
     sd_event_source *uevents, *timer;
     MachineWatcher *watchers;
@@ -44,22 +45,29 @@ static uint64_t read_epoch(const Machine *machine, int cpu)
     return stat_or_zeros(machine, path).st_ino + 1;
 }
 
+/* A probe can fail for want of descriptors, so finding none is not final. */
+static int count_hardware_counters(Machine *machine, int cpu)
+{
+    const CorePmu *core = pmus_core_of_cpu(&machine->pmus, cpu);
+    if (!core && pmus_are_hybrid(&machine->pmus))
+        return 0;
+    int *count = &machine->hardware_counts[core ? core - machine->pmus.cores : 0];
+    if (*count == 0)
+        *count =
+            event_count_hardware_counters(&machine->pmus, cpu, COUNTER_LIMIT - SOFTWARE_COUNTERS);
+    return *count;
+}
+
 static void survey_cpu(Machine *machine, int cpu)
 {
     uint64_t epoch = cpuset_has(&machine->online, cpu) ? read_epoch(machine, cpu) : 0;
     if (epoch == machine->epochs[cpu])
         return;
     machine->epochs[cpu] = epoch;
-    if (epoch == 0) {
+    if (epoch == 0)
         counter_table_set_offline(&machine->counters, cpu);
-        return;
-    }
-
-    /* A probe can fail for want of descriptors, and no CPU loses counters while it is away. */
-    int known = machine->counters.cpus[cpu].hardware_count;
-    int limit = COUNTER_LIMIT - SOFTWARE_COUNTERS;
-    int found = event_count_hardware_counters(&machine->pmus, cpu, limit);
-    counter_table_set_online(&machine->counters, cpu, MAX(known, found));
+    else
+        counter_table_set_online(&machine->counters, cpu, count_hardware_counters(machine, cpu));
 }
 
 static int survey_cpus(Machine *machine)

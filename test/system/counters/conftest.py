@@ -68,18 +68,19 @@ def waiting_faults(spawn, faults_program):
 
 
 @pytest.fixture
-def as_nobody(work):
+def as_user(work):
     """Runs the command line as an ordinary user, who may not be able to reach the build."""
     if pathlib.Path("/proc/sys/kernel/perf_event_paranoid").read_text() != "2\n":
         pytest.skip("needs kernel.perf_event_paranoid=2, the kernel's own default")
     home = work / "home"
     home.mkdir()
-    shutil.chown(home, "nobody")
+    uid = 1_000_000 + os.getpid()  # of its own, as the kernel counts locked rings by user
+    os.chown(home, uid, uid)
     for name in ("perfsnap", "perfsnapd", "perfsnap-exporter", "perfsnap-symbolizer"):
         shutil.copy(harness.BUILD / name, home)
 
     def run(*words, socket="/nonexistent", wrapper=(), **options):
-        user = {"user": "nobody", "group": "nogroup", "extra_groups": [], "cwd": home}
+        user = {"user": uid, "group": uid, "extra_groups": [], "cwd": home}
         words = [*wrapper, home / "perfsnap", "--socket", socket, *words]
         return harness.run(*words, **user, **options)
 

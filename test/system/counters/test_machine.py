@@ -13,7 +13,8 @@ SIX_EVENTS = ["-e", "cpu-clock,task-clock,cs,faults,minor-faults,migrations"]
 
 
 def events(run, *words):
-    return {row["name"]: row for row in json.loads(run("events", "--json", *words).stdout)["events"]}
+    listed = json.loads(run("events", "--json", *words).stdout)
+    return {row["name"]: row for row in listed["events"]}
 
 
 def write_tree(folder, files):
@@ -28,8 +29,8 @@ def spin_on(work):
     return lambda cpu: harness.run("taskset", "-c", cpu, program, 0.1)
 
 
-def cpus_with_hot(snapshot, event=0):
-    counts = snapshot.root.iterfind(".//SymbolData[@name='hot']/SampleInfo/Count")
+def cpus_of_spin(snapshot, work, event=0):
+    counts = snapshot.root.iterfind(f".//Process[@exe='{work}/spin']/SampleInfo/Count")
     return {int(count.get("cpu")) for count in counts if count.get("event") == str(event)}
 
 
@@ -89,7 +90,7 @@ def test_each_kind_of_core_is_served_by_its_own_pmu(daemons, work, mounted, spin
     spin_on(0)
     spin_on(1)
     snapshot = daemon.snapshot()
-    assert [cpus_with_hot(snapshot, event) for event in range(3)] == [{0, 1}, {0}, {1}]
+    assert [cpus_of_spin(snapshot, work, event) for event in range(3)] == [{0, 1}, {0}, {1}]
 
     moves = f"taskset -c 0 {work}/spin 0.05; taskset -c 1 {work}/spin 0.05"
     counted = daemon.cli("stat", "--json", "-e", "both,task-clock", "sh", "-c", moves).stdout
@@ -108,7 +109,7 @@ def test_a_cpu_is_sampled_on_its_return_without_a_uevent(daemons, work, mounted,
     assert daemon.request("disable 300 0")[0].startswith("ERR EINVAL")
     spin_on(0)
     spin_on(1)
-    assert cpus_with_hot(daemon.snapshot()) == {1}
+    assert cpus_of_spin(daemon.snapshot(), work) == {1}
 
     def rings():
         return pathlib.Path(f"/proc/{daemon.process.pid}/maps").read_text().count("[perf_event]")
@@ -118,7 +119,7 @@ def test_a_cpu_is_sampled_on_its_return_without_a_uevent(daemons, work, mounted,
     harness.wait_until(lambda: rings() == 2 * before, "the rings of CPU 0")
     daemon.request("version")
     spin_on(0)
-    assert cpus_with_hot(daemon.snapshot()) == {0}
+    assert cpus_of_spin(daemon.snapshot(), work) == {0}
 
 
 def test_a_rate_above_the_kernels_limit_is_lowered_and_said(work):
@@ -139,11 +140,11 @@ def test_a_low_hard_limit_on_descriptors_is_named(work):
     assert "RLIMIT_NOFILE" in harness.run(*limited, *words, status=1).stderr
 
 
-def test_rings_shrink_to_the_memory_that_may_be_locked(as_nobody, work):
+def test_rings_shrink_to_the_memory_that_may_be_locked(as_user, work):
     """The kernel allows each user 516 KB a CPU beyond RLIMIT_MEMLOCK."""
-    spin = shutil.copy(harness.compile_program(work / "spin", "spin.c"), as_nobody.home)
+    spin = shutil.copy(harness.compile_program(work / "spin", "spin.c"), as_user.home)
     unlocked = {"wrapper": ["prlimit", "--memlock=0"]}
-    as_nobody("record", "-o", "r.xml", "--", spin, 0.1, **unlocked)
-    assert harness.Snapshot(as_nobody.home / "r.xml").own_samples()["hot"] > 0
-    refusal = as_nobody("record", *SIX_EVENTS, "-o", "r.xml", "--", "true", status=1, **unlocked)
+    as_user("record", "-o", "r.xml", "--", spin, 0.1, **unlocked)
+    assert harness.Snapshot(as_user.home / "r.xml").own_samples()["hot"] > 0
+    refusal = as_user("record", *SIX_EVENTS, "-o", "r.xml", "--", "true", status=1, **unlocked)
     assert "RLIMIT_MEMLOCK is 0" in refusal.stderr

@@ -80,7 +80,8 @@ def test_exit_statuses(words, status, said):
 def test_a_recording_of_a_process_has_every_thread_and_child(daemons, work, spawn, waiting_faults):
     daemon = daemons()
     child = waiting_faults(PAGES)
-    words = ["record", "-e", "faults", "-c", 10, "-g", "none", "-p", child.pid, "-o", work / "r.xml"]
+    words = ["record", "-e", "faults", "-c", 10, "-g", "none", "-p", child.pid]
+    words += ["-o", work / "r.xml"]
     recorder = spawn(harness.BUILD / "perfsnap", "--socket", daemon.socket, *words)
     harness.wait_until(lambda: "state=running event=faults" in " ".join(daemon.request("counters")))
     child.communicate()
@@ -90,18 +91,18 @@ def test_a_recording_of_a_process_has_every_thread_and_child(daemons, work, spaw
     assert len({stack.thread.get("tid") for stack in recording.stacks()}) == 5
 
 
-def test_an_ordinary_user_counts_and_records_their_own_command(daemons, as_nobody, faults_program):
+def test_an_ordinary_user_counts_and_records_their_own_command(daemons, as_user, faults_program):
     """The daemon refuses them, so a private one serves."""
     options = {"socket": daemons("-e", "none").socket, "stdin": subprocess.DEVNULL}
-    command = ["--", shutil.copy(faults_program, as_nobody.home), PAGES]
-    counted = as_nobody("stat", "-e", "faults", "--json", "-o", "counts", *command, **options)
+    command = ["--", shutil.copy(faults_program, as_user.home), PAGES]
+    counted = as_user("stat", "-e", "faults", "--json", "-o", "counts", *command, **options)
     assert "only user space" in counted.stderr and "perf_event_paranoid" in counted.stderr
-    faults = counts_in(as_nobody.home / "counts")["faults"]
+    faults = counts_in(as_user.home / "counts")["faults"]
     assert faults["user_only"] and faults["value"] >= 5 * PAGES
 
-    recorded = as_nobody("record", "-e", "faults", "-c", 100, "-o", "r.xml", *command, **options)
+    recorded = as_user("record", "-e", "faults", "-c", 100, "-o", "r.xml", *command, **options)
     assert "only user space" in recorded.stderr
-    recording = harness.Snapshot(as_nobody.home / "r.xml")
+    recording = harness.Snapshot(as_user.home / "r.xml")
     assert recording.root.find(".//Event").get("name") == "faults:u"
     assert recording.own_samples()["touch"] > 0
 
@@ -115,5 +116,5 @@ def test_an_ordinary_user_counts_and_records_their_own_command(daemons, as_nobod
         (["stat", "-p", "1", "-d", "1ms"], "belongs to another user"),
     ],
 )
-def test_an_ordinary_user_is_told_what_stands_in_the_way(as_nobody, words, said):
-    assert said in as_nobody(*words, status=1).stderr
+def test_an_ordinary_user_is_told_what_stands_in_the_way(as_user, words, said):
+    assert said in as_user(*words, status=1).stderr

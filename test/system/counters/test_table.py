@@ -15,9 +15,9 @@ def unavailable(daemon):
     return {(row["cpu"], row["pmc"]): row["state"] for row in rows}
 
 
-def test_the_checks_come_in_the_order_of_the_man_page(daemons, as_nobody):
+def test_the_checks_come_in_the_order_of_the_man_page(daemons, as_user):
     daemon = daemons()
-    assert "EPERM" in as_nobody("disable", "-1", "99", socket=daemon.socket, status=1).stderr
+    assert "EPERM" in as_user("disable", "-1", "99", socket=daemon.socket, status=1).stderr
     for cpu in ("-1", "x", "8192", "99999999999999999999"):
         assert "EINVAL: there is no such CPU" in daemon.cli("disable", cpu, 0, status=1).stderr
     for pmc in ("-1", "x", "64"):
@@ -103,15 +103,13 @@ def test_counters_are_freed_when_their_owner_dies(daemons, spawn):
     harness.wait_until(lambda: not unavailable(daemon))
 
 
-def test_ordinary_users_learn_nothing_of_owners(daemons, session, as_nobody):
+def test_ordinary_users_learn_nothing_of_owners(daemons, session, as_user):
     daemon = daemons()
     owner = session(daemon)
     owner.ok("allocate event=major-faults pid=self")
-    listed = as_nobody("counters", "-u", "-C", 0, "--json", socket=daemon.socket).stdout
-    assert [(row["event"], row["owner"], row["scope"]) for row in json.loads(listed)["counters"]] == [
-        ("cpu-clock", None, None),
-        (None, None, None),
-    ]
+    listed = as_user("counters", "-u", "-C", 0, "--json", socket=daemon.socket).stdout
+    told = [(row["event"], row["owner"], row["scope"]) for row in json.loads(listed)["counters"]]
+    assert told == [("cpu-clock", None, None), (None, None, None)]
     assert "major-faults" in daemon.cli("counters").stdout
 
 

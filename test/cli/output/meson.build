@@ -1,0 +1,1 @@
+unit_tests += [['output-file', files('file.c'), cli_dep]]

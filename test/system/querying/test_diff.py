@@ -1,0 +1,80 @@
+"""diff, on real runs and on files whose answers are known."""
+
+import pytest
+
+import harness
+from querying.documents import ask, ask_json, write
+
+
+def changes(answer):
+    return {row["name"]: row["own"]["change"] for row in answer["functions"] if row["own"]["real"]}
+
+
+def test_a_regression_in_an_inlined_function_comes_first_and_the_same_build_is_no_change(work):
+    for name, rounds in (("old", 1), ("same", 1), ("new", 4)):
+        program = work / ("new" if rounds > 1 else "old")
+        harness.compile_program(program, "shop.c", flags=("-O2", "-g", f"-DROUNDS={rounds}"))
+        harness.perfsnap("record", "-F", "499", "-o", work / f"{name}.xml", "--", program, "4000")
+    gate = ["diff", "--per-run", "--fail-above", "10%", work / "old.xml"]
+
+    answer = ask_json("diff", "--per-run", work / "old.xml", work / "new.xml")
+    assert (answer["functions"][0]["name"], answer["functions"][0]["inlined"]) == ("checksum", True)
+    assert answer["paths"][0]["path"][-3:] == ["main", "render_page", "checksum"]
+    assert ask_json(*gate, work / "same.xml")["functions"] == []
+
+    hottest = max(
+        ask_json("annotate", "checksum", work / "new.xml")["sources"][0]["lines"],
+        key=lambda row: row["own"]["samples"],
+    )
+    assert "i < ROUNDS" in hottest["text"] or "sum = " in hottest["text"]
+
+
+def test_functions_match_across_builds_with_their_clones(work):
+    write(work / "a", {"main;f": 6000, "main;g(int)": 6000, "main;main.part": 600})
+    after = {"main;f.constprop.0": 3000, "main;f;f.part.1.cold": 3000, "main;main.part": 6600}
+    write(work / "b", {**after, "main;g(int) [clone .isra.0]": 6000}, module="/b", build_id="bb")
+    answer = ask_json("diff", work / "a", work / "b")
+    assert changes(answer) == {"main.part": pytest.approx(0.1)}
+    assert [row["path"] for row in answer["paths"]] == [["main", "main.part"]]
+
+
+def runs(work, flag, amounts):
+    paths = [write(work / f"{flag}{i}", {"f": amount}, i) for i, amount in enumerate(amounts)]
+    return [word for path in paths for word in (flag, path)]
+
+
+@pytest.mark.parametrize(
+    "before, after, flags, status",
+    [
+        ([50000, 50100, 49900], [53000, 53100, 52900], "--fail-above 5", 3),
+        ([50000, 50100, 49900], [53000, 53100, 52900], "--fail-above 7", 0),
+        ([40000, 60000, 50000], [45000, 65000, 58000], "--fail-above 5", 0),
+        ([50000], [53000], "--fail-above 5", 0),
+        ([20], [30], "--fail-above 5", 0),
+        ([50000], [25000], "--fail-above 5", 0),
+        ([30000], [60000], "--fail-above 5 --before-work 100 --after-work 200", 0),
+        ([60000], [60000], "--fail-above 5 --before-work 200 --after-work 100", 3),
+        ([1], [1], "--before-work 1", 2),
+        ([1], [1], "--fail-above 5 --comm absent", 1),
+    ],
+)
+def test_the_gate(work, before, after, flags, status):
+    words = runs(work, "--before", before) + runs(work, "--after", after)
+    ask("diff", *words, *flags.split(), status=status)
+
+
+def test_spans_of_unequal_length_compare_in_cores_a_host(work):
+    for minute in range(6):
+        write(work, {"f": 6000, "g": 6000 if minute < 4 else 12000}, minute)
+    write(work, {"f": 6000, "g": 6000}, host="web2")
+    spans = ["--before", "..2026-03-01 10:04", "--after", "2026-03-01 10:04..2026-03-01 10:06"]
+    answer = ask_json("diff", *spans, "--html", work / "page.html", work)
+    assert changes(answer) == {"g": pytest.approx(0.1)}
+    assert answer["scatter_known"]
+    assert "<html" in (work / "page.html").read_text()
+
+
+def test_a_limit_keeps_the_largest_changes_either_way(work):
+    write(work / "a", {"up": 1000, "small": 1000, "down": 9000})
+    write(work / "b", {"up": 9000, "small": 2000, "down": 2000})
+    assert list(changes(ask_json("diff", "-n", "2", work / "a", work / "b"))) == ["up", "down"]

@@ -32,6 +32,8 @@ void builder_deinit(Builder *builder)
 
 static StringId intern(Builder *builder, Fields *fields, Slice text)
 {
+    if (text.size == 0)
+        return 0;
     int id = strings_add_sized(&builder->profile->catalog.strings, text.data, text.size);
     if (id < 0)
         fields->status = id;
@@ -191,14 +193,27 @@ static int end_heading(Builder *builder, Error *error)
     return builder->thoroughness == READ_HEADING ? PARSE_STOP : 0;
 }
 
+static bool is_text(const Catalog *catalog, StringId id, Slice text)
+{
+    return text.data ? slice_is(text, catalog_text(catalog, id)) : id == 0;
+}
+
+/* Symbols come module by module, so it is mostly the one that was added last. */
 static int read_module(Builder *builder, Fields *fields, const char *name_attribute)
 {
     Catalog *catalog = &builder->profile->catalog;
-    StringId name = required_text(builder, fields, name_attribute);
-    StringId build_id = text_of(builder, fields, "buildId");
+    Slice name = fields_required(fields, name_attribute);
+    Slice build_id = fields_optional(fields, "buildId");
     TRY(fields->status);
-    return catalog_add_module(catalog, catalog_text(catalog, name),
-                              catalog_text(catalog, build_id));
+    size_t count = catalog->modules.count;
+    if (count > 0 && is_text(catalog, catalog->modules.items[count - 1].name, name) &&
+        is_text(catalog, catalog->modules.items[count - 1].build_id, build_id))
+        return (int)count - 1;
+
+    Module module = {intern(builder, fields, name), intern(builder, fields, build_id)};
+    TRY(fields->status);
+    return catalog_add_module(catalog, catalog_text(catalog, module.name),
+                              catalog_text(catalog, module.build_id));
 }
 
 static int start_symbol_data(Builder *builder, Fields *fields)
@@ -225,14 +240,15 @@ static int end_bytes(Builder *builder, Error *error)
     CLEANUP(buffer_deinit) Buffer code = TAKE(builder->digits);
     TRY(buffer_status(&code));
     size_t digits = 0;
+    uint8_t byte = 0;
     for (size_t i = 0; i < code.size; i++) {
         int value = hex_digit_value(code.data[i]);
         if (value < 0 && !is_xml_space(code.data[i]))
             return ERROR(error, -EBADMSG, "Bytes is not hexadecimal");
         if (value < 0)
             continue;
-        uint8_t *byte = (uint8_t *)&code.data[digits / 2];
-        *byte = (uint8_t)(digits++ % 2 == 0 ? value << 4 : *byte | value);
+        byte = (uint8_t)(byte << 4 | value);
+        code.data[digits++ / 2] = (char)byte;
     }
     uint64_t size = catalog->symbols.items[builder->symbol].size;
     if (digits % 2 != 0 || digits / 2 != size)

@@ -13,7 +13,7 @@ void ids_deinit(Ids *ids)
 }
 
 /* Reads an id of our own from the start of `text`. Returns its size, or 0. */
-static size_t scan_numbered(const Ids *ids, Slice text, uint32_t *out)
+static inline size_t scan_numbered(const Ids *ids, Slice text, uint32_t *out)
 {
     if (text.size < 2 || text.data[0] != ids->letter || text.data[1] == '0')
         return 0;

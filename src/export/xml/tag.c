@@ -2,14 +2,6 @@
 
 #include "export/xml/timestamp.h"
 
-int hex_digit_value(char digit)
-{
-    if (digit >= '0' && digit <= '9')
-        return digit - '0';
-    char lower = (char)(digit | 0x20);
-    return lower >= 'a' && lower <= 'f' ? lower - 'a' + 10 : -1;
-}
-
 void fields_reject(Fields *fields, const char *name, Slice value, const char *expected)
 {
     if (fields->status < 0)

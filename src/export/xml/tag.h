@@ -76,7 +76,13 @@ static inline bool slice_to_number(Slice digits, uint64_t *out)
 }
 
 /* The value of a hexadecimal digit, or -1. */
-int hex_digit_value(char digit);
+static inline int hex_digit_value(char digit)
+{
+    /* Without a branch, which the digits of machine code would mispredict. */
+    unsigned byte = (unsigned char)digit;
+    int valid = (byte - '0' < 10) | ((byte | 0x20) - 'a' < 6);
+    return (int)((byte & 0xf) + 9 * (byte >> 6)) | (valid - 1);
+}
 
 /*
  * Reads the attributes of one tag. The first that is missing or malformed is remembered, with its

@@ -37,3 +37,18 @@ foreach row : unit_tests
 endforeach
 
 subdir('fuzz')
+
+# A daemon whose calls can be made to fail, one at a time.
+fault_links = []
+foreach name : '''malloc calloc reallocarray strdup strndup mmap64 pthread_create open64 openat64
+    opendir fdopendir memfd_create eventfd epoll_create1 socket socketpair read pread64 write pwrite64
+    sendmsg recvmsg fsync fdatasync linkat renameat unlinkat'''.split()
+  fault_links += '-Wl,--wrap=' + name
+endforeach
+executable(
+  'perfsnapd-with-faults',
+  daemon_main,
+  'support/faults.c',
+  dependencies: daemon_dep,
+  link_args: fault_links,
+)

@@ -1,9 +1,12 @@
 #include "daemon/recording/intake.h"
 
+#include <malloc.h>
+
 #include "daemon/processes/filter.h"
 #include "daemon/unwind/unwinder.h"
 
 #define WAITING_MAX_BYTES (32 * MIB) /* or a quarter of the memory cap */
+#define TRIM_AFTER_BYTES (4 * MIB)
 
 /* Ids that no Program or Task reaches. */
 #define EXCLUDED_ID ((uint64_t)INT64_MAX)
@@ -160,6 +163,7 @@ static int make_wait(Intake *intake, const Entry *entry, bool in_doubt)
     *(intake->oldest ? &intake->newest->newer : &intake->oldest) = waiting;
     intake->newest = waiting;
     intake->waiting_bytes += bytes;
+    intake->waiting_peak_bytes = MAX(intake->waiting_peak_bytes, intake->waiting_bytes);
     return 0;
 }
 
@@ -257,6 +261,10 @@ void intake_retry(Intake *intake, uint64_t now_ns, bool hopeful)
         }
     }
     intake->newest = last_kept;
+
+    /* A burst, as at the start, would otherwise stay resident. */
+    if (!intake->oldest && TAKE(intake->waiting_peak_bytes) > TRIM_AFTER_BYTES)
+        malloc_trim(0);
 }
 
 uint64_t intake_waiting_since_ns(const Intake *intake)

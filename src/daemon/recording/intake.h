@@ -28,7 +28,7 @@ typedef struct Intake {
     uint64_t unknown_cgroup_id; /* likewise */
 
     Waiting *oldest, *newest;
-    size_t waiting_bytes;
+    size_t waiting_bytes, waiting_peak_bytes;
 
     /* Stand-ins for the programs that are left out. */
     struct Placeholder {

@@ -1,1 +1,2 @@
 fuzz_targets += [['spool', files('../../fuzz/spool.c'), common_dep]]
+unit_tests += [['spool', files('spool.c'), common_dep]]

@@ -1,0 +1,1 @@
+unit_tests += [['sampler', files('sampler.c'), kernel_dep]]

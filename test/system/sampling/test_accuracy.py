@@ -1,0 +1,140 @@
+"""What the snapshots say is what happened."""
+
+import collections
+import json
+import os
+import re
+
+import pytest
+
+import harness
+
+FRAME_POINTERS = ("-O1", "-g", "-fno-omit-frame-pointer")
+
+
+def file_offset(program, address):
+    for line in harness.run("readelf", "-lW", program).stdout.splitlines():
+        if line.split()[:1] == ["LOAD"]:
+            offset, start, _, size = (int(word, 16) for word in line.split()[1:5])
+            if start <= address < start + size:
+                return offset + address - start
+
+
+def test_known_shares_show_across_scheduled_snapshots_with_their_code(daemons, work, spawn):
+    program = harness.compile_program(work / "shares", "shares.c")
+    daemon = daemons("-F", 999, "--interval", "1s", "--include", f"program:{program}")
+    children = [spawn(program, 3), spawn(program, 3)]
+    assert [child.wait() for child in children] == [0, 0]
+    assert daemon.stop() == 0
+    snapshots = [harness.Snapshot(path) for path in daemon.snapshot_paths()]
+
+    for child in children:
+        parts = [snapshot.own_samples(pid=child.pid) for snapshot in snapshots]
+        assert sum(part["sixty"] > 0 for part in parts) >= 3
+        samples = sum(parts, collections.Counter())
+        shares = [100 * samples[name] / samples.total() for name in ("sixty", "thirty", "ten")]
+        print(f"shares of pid {child.pid}: {shares} of {samples.total()} samples")
+        assert shares == pytest.approx([60, 30, 10], abs=4)
+
+    coded = [
+        symbol
+        for snapshot in snapshots
+        for symbol in snapshot.root.iter("SymbolData")
+        if symbol.get("module") == str(program) and symbol.findtext("Bytes")
+    ]
+    assert {symbol.get("name") for symbol in coded} >= {"sixty", "thirty", "ten"}
+    for symbol in coded:
+        start = file_offset(program, int(symbol.get("address"), 16))
+        code = program.read_bytes()[start:start + int(symbol.get("size"))]
+        assert bytes.fromhex(symbol.findtext("Bytes")) == code
+
+
+LOAD = """
+/usr/bin/python3 -c 'for i in range(8_000_000): d = {i: i * i}' &
+g++ -O2 -x c++ -c -o /dev/null - <<'END'
+#include <regex>
+bool f(const char *s) { return std::regex_match(s, std::regex("a+")); }
+END
+wait
+"""
+
+
+@pytest.mark.unsanitized
+def test_the_top_functions_agree_with_perf(daemons, work):
+    daemon = daemons("-F", 1999, "-g", "none")
+    (work / "load").write_text("echo $$ >pid\n" + LOAD)
+    harness.run("perf", "record", "-a", "-e", "cpu-clock", "-F", 2003, "--no-buildid-cache",
+                "--", "strace", "-f", "--seccomp-bpf", "-e", "execve", "-o", "execs", "sh", "load",
+                cwd=work)
+    pids = set(re.findall(r"^\d+", (work / "execs").read_text(), re.MULTILINE))
+
+    ours = collections.Counter()
+    for stack in daemon.snapshot().stacks():
+        symbol = stack.frames[0].symbol
+        if stack.process.get("pid") in pids:
+            named = symbol.get("resolved") != "false"
+            ours[symbol.get("linkageName", symbol.get("name")) if named else None] += stack.samples
+    script = harness.run("perf", "script", "-F", "pid,ip,sym", "--no-demangle", cwd=work).stdout
+    rows = [line.split() for line in script.splitlines()]
+    perfs = collections.Counter(row[2].split("@")[0] for row in rows if row[0] in pids)
+
+    # In stripped code perf also gives a hidden function the name of its exported neighbour.
+    top = [name for name, _ in ours.most_common(11) if name and not name.endswith("@plt")]
+    assert "_PyEval_EvalFrameDefault" in top
+    assert ours.total() == pytest.approx(perfs.total(), rel=0.1)
+    assert next(name for name, _ in perfs.most_common() if name != "[unknown]") == top[0]
+    for name in top:
+        our_share, perfs_share = (100 * side[name] / side.total() for side in (ours, perfs))
+        print(f"{our_share:5.1f}% {perfs_share:5.1f}% {name}")
+        assert our_share == pytest.approx(perfs_share, abs=2), name
+
+
+def test_frame_pointers_give_the_callers_of_a_process_older_than_the_daemon(daemons, work, spawn):
+    program = harness.compile_program(work / "spin", "spin.c", flags=("-O0", "-g"))
+    child = spawn(program, 1000)
+    daemon = daemons("-F", 499, "-g", "fp")
+    stacks = harness.wait_until(
+        lambda: [each for each in daemon.snapshot().stacks(pid=child.pid)
+                 if each.frames[0].name == "hot"])
+    assert collections.Counter(each.frames[1].name for each in stacks).most_common()[0][0] == "main"
+    assert stacks[0].process.get("exe") == str(program)
+
+
+def test_several_events_count_by_period_on_each_cpu_apart(daemons, work):
+    program = harness.compile_program(work / "spin", "spin.c")
+    cpu = max(os.sched_getaffinity(0))
+    daemon = daemons("-e", "cpu-clock,page-faults", "-c", 1_000_000, "-g", "none", "--separate-cpu")
+    harness.run("taskset", "-c", cpu, program, 0.5)
+    snapshot = daemon.snapshot()
+
+    events = [(event.get("name"), event.get("period")) for event in snapshot.root.iter("Event")]
+    assert events == [("cpu-clock", "1000000"), ("page-faults", "1000000")]
+    (process,) = snapshot.processes(exe=program)
+    (count,) = process.findall("SampleInfo/Count[@event='0']")
+    assert count.get("cpu") == str(cpu)
+    assert int(count.get("weight")) == int(count.get("samples")) * 1_000_000
+    assert int(count.get("weight")) == pytest.approx(0.5e9, rel=0.3)
+
+
+def test_no_event_gives_a_valid_empty_snapshot(daemons):
+    snapshot = daemons("-e", "none").snapshot()
+    assert snapshot.processes() == []
+
+
+def test_at_the_memory_cap_stacks_go_and_totals_stay(daemons, work):
+    program = harness.compile_program(work / "maze", "maze.c", flags=FRAME_POINTERS)
+    daemon = daemons("-F", 9999, "-g", "fp", "--memory-max", "16M")
+
+    def status():
+        return dict(word.split("=", 1) for word in daemon.request("status")[-1].split()[1:])
+
+    harness.wait_until(lambda: harness.run(program, 0.5) and int(status()["reduced_samples"]) > 0)
+    harness.run(program, 0.5)
+    assert int(status()["recording_bytes"]) < 16 << 20
+    daemon.cli("pause")
+    snapshot = harness.Snapshot(harness.wait_until(daemon.snapshot_paths)[0])
+
+    assert snapshot.root.find("SampleInfo/Source").get("reduced") in ("stacks", "detail")
+    assert snapshot.total() == json.loads(daemon.cli("status", "--json").stdout)["samples"]
+    depths = {len(stack.frames) for stack in snapshot.stacks(exe=program)}
+    assert 1 in depths and max(depths) > 100

@@ -1,0 +1,52 @@
+"""Each process carries its cgroup, and Include= and Exclude= pick by it."""
+
+import pathlib
+
+import pytest
+
+import harness
+
+
+@pytest.fixture
+def cgroup(work):
+    """A cgroup that does not exist yet."""
+    mounts = harness.run("findmnt", "-n", "-t", "cgroup2", "-o", "TARGET", status=None).stdout
+    if not mounts:
+        pytest.skip("no cgroup2 hierarchy is mounted")
+    folder = pathlib.Path(mounts.split()[0]) / f"{work.name}.service"
+    yield folder
+    folder.rmdir()
+
+
+def run_in(cgroup, script):
+    cgroup.mkdir(exist_ok=True)
+    harness.run("sh", "-c", f"echo $$ >{cgroup}/cgroup.procs; {script}")
+
+
+@pytest.mark.parametrize("made_before", [True, False])
+def test_short_lived_processes_carry_their_cgroup(daemons, work, cgroup, made_before):
+    program = harness.compile_program(work / "spin", "spin.c")
+    if made_before:
+        cgroup.mkdir()
+    daemon = daemons("-F", 999, "-g", "none")
+    run_in(cgroup, f"for i in $(seq 40); do {program} 0.005; done")
+
+    processes = daemon.snapshot().processes(exe=program)
+    assert len(processes) > 30
+    assert {process.get("cgroup") for process in processes} == {f"/{cgroup.name}"}
+
+
+def test_what_is_left_out_shows_only_in_the_totals(daemons, work, cgroup):
+    wanted, secret, outside = (
+        harness.compile_program(work / name, "spin.c") for name in ("wanted", "secret", "outside"))
+    settings = f"Include=cgroup:/{cgroup.name}\nExclude=program:secret\n"
+    daemon = daemons("-F", 999, settings=settings)
+    run_in(cgroup, f"{wanted} 0.2; {secret} 0.2")
+    harness.run(outside, 0.2)
+    snapshot = daemon.snapshot()
+
+    assert snapshot.own_samples(exe=wanted)["hot"] > 100
+    assert snapshot.own_samples(name="[excluded]")["[excluded]"] > 250
+    assert len(snapshot.processes(name="[excluded]")) == 1
+    said = {value for element in snapshot.root.iter() for value in element.attrib.values()}
+    assert not [value for value in said if value.endswith(("secret", "outside"))]

@@ -2,12 +2,6 @@
 
 #include "common/base/text.h"
 
-const char *path_base(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
 bool event_counts_time(const Profile *profile, const ProfileEvent *event)
 {
     return text_equal(profile_text(profile, event->unit), UNIT_NANOSECONDS);
@@ -17,7 +11,7 @@ const char *program_name(const Profile *profile, const Process *process)
 {
     if (process->name)
         return profile_text(profile, process->name);
-    return process->exe ? path_base(profile_text(profile, process->exe)) : NAME_UNKNOWN;
+    return process->exe ? basename(profile_text(profile, process->exe)) : NAME_UNKNOWN;
 }
 
 void frame_append_name(Buffer *out, const Catalog *catalog, const Frame *frame)
@@ -28,5 +22,5 @@ void frame_append_name(Buffer *out, const Catalog *catalog, const Frame *frame)
         return;
     }
     const char *module = catalog_text(catalog, catalog->modules.items[frame->module].name);
-    buffer_printf(out, module[0] == '[' ? "%s" : "[%s]", path_base(module));
+    buffer_printf(out, module[0] == '[' ? "%s" : "[%s]", basename(module));
 }

@@ -6,9 +6,6 @@
 
 #define NAME_TRUNCATED "[truncated]" /* stands for the callers that a stack did not reach */
 
-/* What follows the last slash. */
-const char *path_base(const char *path);
-
 /* Whether its weights are CPU time. */
 bool event_counts_time(const Profile *profile, const ProfileEvent *event);
 

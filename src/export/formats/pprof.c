@@ -4,6 +4,7 @@
  */
 #include "export/formats/pprof.h"
 
+#include <assert.h>
 #include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -105,6 +106,24 @@ static int mapping_id(Writer *writer, uint32_t module)
         writer->mapping_ids.items[module] = writer->mapped_modules.count;
     }
     return (int)writer->mapping_ids.items[module];
+}
+
+/* Readers head a profile with its first mapping, so that should be the busiest. */
+static int map_busiest_module(Writer *writer, const PprofPiece *piece)
+{
+    const Catalog *catalog = &writer->profile->catalog;
+    AUTO_VEC U64Vec samples = {0};
+    TRY(VEC_EXTEND(&samples, catalog->modules.count));
+    uint32_t busiest = 0;
+    for (size_t i = 0; i < piece->count; i++) {
+        const Tally *tally = &piece->tallies[i];
+        uint32_t module = place_frame(catalog, profile_leaf(writer->profile, tally), 0).module;
+        assert(module < samples.count);
+        samples.items[module] += tally->count.samples;
+        if (samples.items[module] >= samples.items[busiest])
+            busiest = module;
+    }
+    return piece->count > 0 ? mapping_id(writer, busiest) : 0;
 }
 
 /* The flags tell readers to take our names, and not to look for the file. */
@@ -334,6 +353,7 @@ static int write_profile(Writer *writer, const PprofPiece *piece)
     TRY(VEC_EXTEND(&writer->mapping_ids, writer->profile->catalog.modules.count));
     TRY(VEC_EXTEND(&writer->location_ids, writer->profile->catalog.places.count));
 
+    TRY(map_busiest_module(writer, piece));
     TRY(write_heading(writer, piece));
     for (size_t i = 0; i < piece->count; i++)
         TRY(write_sample(writer, &piece->tallies[i]));

@@ -5,7 +5,6 @@
 #include <stdio.h>
 
 #include "common/base/text.h"
-#include "export/formats/naming.h"
 
 typedef struct Redaction {
     const Profile *from;
@@ -39,7 +38,7 @@ static int keep(Redaction *redaction, StringId id)
 
 static int keep_base(Redaction *redaction, StringId id)
 {
-    return profile_add_text(redaction->to, path_base(profile_text(redaction->from, id)));
+    return profile_add_text(redaction->to, basename(profile_text(redaction->from, id)));
 }
 
 /* Not every slash starts a path: `net/http.Serve`, `kworker/0:1`, `operator/`. */
@@ -59,7 +58,7 @@ static int keep_name(Redaction *redaction, StringId id)
     if (!path)
         return keep(redaction, id);
     CLEANUP(buffer_deinit) Buffer text = {0};
-    buffer_printf(&text, "%.*s%s", (int)(path - name), name, path_base(path));
+    buffer_printf(&text, "%.*s%s", (int)(path - name), name, basename(path));
     TRY(buffer_status(&text));
     return profile_add_text(redaction->to, text.size > 0 ? text.data : NAME_UNKNOWN);
 }
@@ -99,7 +98,7 @@ static int copy_heading(Redaction *redaction)
 static int copy_module(Redaction *redaction, const Module *old)
 {
     return catalog_add_module(&redaction->to->catalog,
-                              path_base(profile_text(redaction->from, old->name)),
+                              basename(profile_text(redaction->from, old->name)),
                               profile_text(redaction->from, old->build_id));
 }
 

@@ -130,6 +130,11 @@ def test_pprof_ranks_and_filters_by_label_in_gos_tool(work):
     assert "next_row (inline)" in top
 
 
+def test_pprof_is_headed_by_the_busiest_module(work):
+    rows = [Samples([At("main", "/bin/sh")], 1), *SHOP]
+    assert pprof(made.snapshot(work, rows)).mappings.split()[2] == made.APP
+
+
 def test_pprof_gives_each_event_its_own_values_and_keeps_names(work):
     names = [*made.AWKWARD_NAMES[:3], "std::vector<int>::at(unsigned long) const"]
     rows = [*(Samples([name], 2) for name in names), FAULTS]

@@ -5,7 +5,6 @@
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/base/units.h"
-#include "export/formats/naming.h"
 #include "export/xml/reader.h"
 
 /* The longest is well within Pyroscope's hour, so that a short outage loses nothing. */
@@ -51,7 +50,7 @@ static int identify(Candidate *candidate, Error *error)
 {
     const SnapshotFile *file = candidate->file;
     if (file->span.end_ns > 0) {
-        const char *name = path_base(file->path);
+        const char *name = basename(file->path);
         candidate->key = hash_bytes(name, strlen(name) - (text_ends_with(name, ".gz") ? 3 : 0));
         candidate->span = file->span;
         return 0;

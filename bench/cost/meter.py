@@ -10,7 +10,7 @@ import signal
 import subprocess
 import threading
 import time
-from typing import Any, Iterator, Sequence
+from typing import Any, Iterator, Self, Sequence
 
 Words = Sequence[object]
 
@@ -93,7 +93,7 @@ class Metered:
         self._watcher = threading.Thread(target=self._watch, daemon=True)
         self._watcher.start()
 
-    def __enter__(self) -> "Metered":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:

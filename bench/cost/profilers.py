@@ -79,11 +79,11 @@ def report_with_perf(data: pathlib.Path) -> tuple[Cost, Tally]:
     words = ["perf", "report", "-i", str(data)]
     quiet = subprocess.DEVNULL
     cost = measure([*words, "--stdio", "--no-inline", "--no-children"], stdout=quiet, stderr=quiet)
-    records = subprocess.check_output([*words, "--stats"], text=True, stderr=quiet)
+    statistics = subprocess.check_output([*words, "--stats"], text=True, stderr=quiet)
+    records = statistics.partition("cpu-clock stats:")[2].partition(" stats:")[0]
 
     def count(kind: str) -> int:
-        """perf gives the number of samples that it lost under the event's name, at the end."""
-        return max(map(int, re.findall(rf"\b{kind} events: +(\d+)", records)[-1:]), default=0)
+        return sum(map(int, re.findall(rf"\b{kind} events: +(\d+)", records)))
 
     data.unlink()
     return cost, Tally(count("SAMPLE"), count("LOST_SAMPLES"))

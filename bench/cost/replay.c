@@ -41,6 +41,13 @@ static void wait_for(Replay *replay, const bool *flag)
         mailbox_dispatch(replay->mailbox);
 }
 
+static int add_feed(Replay *replay, Feed *feed, RingLabel label)
+{
+    TRY(feed_init(feed, &replay->options, label, replay->cpus));
+    sampler_add_ring(replay->sampler, feed->ring);
+    return 0;
+}
+
 static int start(Replay *replay, const char *folder)
 {
     AUTO_CLOSE int folder_fd = TRY(SYS(open(folder, O_DIRECTORY | O_CLOEXEC)));
@@ -53,10 +60,9 @@ static int start(Replay *replay, const char *folder)
     if (!replay->samples)
         return -ENOMEM;
     replay->changes = replay->samples + replay->cpus;
-    for (size_t i = 0; i < 2 * replay->cpus; i++) {
-        RingLabel label = {i < replay->cpus ? 0 : RING_OF_CHANGES, (int)(i % replay->cpus), 0};
-        TRY(feed_init(&replay->samples[i], &replay->options, label, replay->cpus));
-        sampler_add_ring(replay->sampler, replay->samples[i].ring);
+    for (int cpu = 0; cpu < (int)replay->cpus; cpu++) {
+        TRY(add_feed(replay, &replay->samples[cpu], (RingLabel){0, cpu, 0}));
+        TRY(add_feed(replay, &replay->changes[cpu], (RingLabel){RING_OF_CHANGES, cpu, 0}));
     }
     TapsEvent event = {"cpu-clock", UNIT_NANOSECONDS, .frequency_hz = replay->options.frequency_hz};
     return sampler_start(replay->sampler, &event, 1);

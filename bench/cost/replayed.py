@@ -32,7 +32,8 @@ def replay(results: Results, title: str, machine: Machine) -> Outcome:
     folder = pathlib.Path(tempfile.mkdtemp(dir=results.work))
     spool, snapshot = folder / "1.spool", folder / "1.xml.gz"
     (folder / "perfsnap-symbolizer").symlink_to(BUILD / "perfsnap-symbolizer")  # found beside it
-    words = [shutil.copy(BUILD / "bench/cost/replay", folder), folder, *dataclasses.astuple(machine)]
+    program = shutil.copy(BUILD / "bench/cost/replay", folder)
+    words = [program, folder, *dataclasses.astuple(machine)]
     with Metered(words, memory="RssAnon", stdout=subprocess.PIPE) as sampler:
         sampling = sampler.wait()
         lost, generating_s = sampler.process.communicate()[0].split()

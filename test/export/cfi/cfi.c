@@ -154,6 +154,35 @@ START_TEST(start_up_code_is_followed_to_its_return)
 }
 END_TEST
 
+START_TEST(arm64_code_is_followed_around_loops_and_past_calls_that_never_return)
+{
+    static const uint32_t words[] = {
+        0xd10083ff, /* sub sp, sp, #32 */
+        0xa9017bfd, /* stp x29, x30, [sp, #16] */
+        0xb4000060, /* cbz x0, the ldp */
+        0xd1000400, /* sub x0, x0, #1 */
+        0x17fffffe, /* b the cbz */
+        0xa9417bfd, /* ldp x29, x30, [sp, #16] */
+        0x910083ff, /* add sp, sp, #32 */
+        0xd65f03c0, /* ret */
+        0x94000100, /* bl abort */
+        0xd65f03c0, /* ret, which is the next function */
+        0x910003bf, /* mov sp, x29 */
+        0xd65f03c0, /* ret */
+    };
+    static const int expected[] = {0, 32, 32, 32, 32, 32, 32, 0, -1, 0, -1, 0};
+    Bytes code = {words, sizeof(words)};
+    for (int i = 0; i < (int)ARRAY_LEN(words); i++)
+        ck_assert_int_eq(frame_bytes(EM_AARCH64, code, 4 * i), expected[i]);
+
+    UnwindRule before_store = find(EM_AARCH64, code, NOTHING, 4);
+    UnwindRule in_loop = find(EM_AARCH64, code, NOTHING, 12);
+    ASSERT_SLOT(before_store.return_address, UNWIND_IN_REGISTER, X30);
+    ASSERT_SLOT(in_loop.return_address, UNWIND_AT_CFA, -1);
+    ASSERT_SLOT(in_loop.frame_pointer, UNWIND_AT_CFA, -2);
+}
+END_TEST
+
 START_TEST(other_code_without_information_gets_no_rule)
 {
     ck_assert_int_eq(frame_bytes(EM_X86_64, CODE("\x5b\xc3"), 0), -1);
@@ -185,5 +214,7 @@ UNIT_TESTS(each_address_gets_its_own_row, an_undefined_return_address_is_the_roo
            the_expression_of_a_plt_becomes_a_number, a_cfa_may_be_stored_on_the_stack,
            what_a_rule_cannot_hold_is_not_approximated, signal_trampolines_are_known_by_their_code,
            the_head_of_an_arm64_plt_has_a_frame_and_stubs_have_none,
-           start_up_code_is_followed_to_its_return, other_code_without_information_gets_no_rule,
+           start_up_code_is_followed_to_its_return,
+           arm64_code_is_followed_around_loops_and_past_calls_that_never_return,
+           other_code_without_information_gets_no_rule,
            go_has_roots_and_stops_where_it_changes_stacks)

@@ -6,11 +6,12 @@ import harness
 from stacks import frames
 from testbed import Arm64Guest
 
+CASES = " ".join(frames.CASES)
 FLAGS = ["-O2", "-g", "-fomit-frame-pointer", "-mbranch-protection=standard"]
 
 
 def boot(work):
-    guest = Arm64Guest(work, cpu="max,pauth-impdef=on", icount=False)
+    guest = Arm64Guest(work, cpus=1, cpu="max,pauth-impdef=on", icount=False)
     return guest, guest.compile_program(work / "frames", "frames.c", flags=FLAGS)
 
 
@@ -20,12 +21,14 @@ def test_sampled_stacks(work):
     result = guest.run(
         f"""
         grep -q paca /proc/cpuinfo
-        perfsnap record -F 499 -o out/frames.xml -- frames 0.4 {" ".join(frames.CASES)}
+        perfsnap record -F 499 -o out/frames.xml -- sh -c "frames 0.2 {CASES}; exec frames 0.5 {CASES}"
         """,
         files=[program],
     )
-    stacks = harness.Snapshot(result.out / "frames.xml").stacks()
-    frames.assert_every_case_reaches_its_root(stacks)
+    # An emulated symbolizer is too slow for the first run's samples to wait for.
+    snapshot = harness.Snapshot(result.out / "frames.xml")
+    last = max(snapshot.processes(name="frames"), key=lambda process: process.get("started"))
+    frames.assert_every_case_reaches_its_root(snapshot.stacks(started=last.get("started")))
 
 
 @pytest.mark.guest
@@ -33,7 +36,7 @@ def test_sampled_stacks(work):
 def test_every_instruction(work):
     guest, program = boot(work)
     result = guest.run(
-        f"unwind-stepper ./frames 0 {' '.join(frames.CASES)}",
+        f"unwind-stepper ./frames 0 {CASES}",
         files=[program, guest.build / "test/daemon/unwind/unwind-stepper"],
     )
     assert result.stdout.startswith("exact="), result.stdout

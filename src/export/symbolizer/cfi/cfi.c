@@ -147,8 +147,12 @@ UnwindRule cfi_find_rule(Cfi *cfi, uint64_t elf_address)
         return rule;
     if (is_v8_builtin(cfi, elf_address))
         return landmark_make_frame_pointer_rule(&cfi->code, abi, elf_address);
-    if (!landmark_find_rule(&cfi->code, abi, elf_address, &rule) &&
-        !lookahead_find_rule(&cfi->code, abi, elf_address, &rule))
+    if (landmark_find_rule(&cfi->code, abi, elf_address, &rule))
+        return rule;
+    bool found = abi == &unwind_abi_arm64
+                     ? lookahead_find_arm64_rule(&cfi->code, elf_address, &rule)
+                     : lookahead_find_x86_64_rule(&cfi->code, elf_address, &rule);
+    if (!found)
         row_find_rule(open_debug_frame(cfi, &cfi->separate), abi, elf_address, &rule);
     return rule;
 }

@@ -1,8 +1,11 @@
-/* Finds a rule by following the code to its return, through a few well-known instructions. */
+/*
+ * Finds a rule by following the code to its return. The stack pointer is where the return needs it
+ * on every path, so any one path will do. These give false if none is understood all the way.
+ */
 #pragma once
 
 #include "common/unwind/rule.h"
 #include "export/symbolizer/cfi/code.h"
 
-/* False if any other instruction is on the way. */
-bool lookahead_find_rule(Code *code, const UnwindAbi *abi, uint64_t elf_address, UnwindRule *out);
+bool lookahead_find_x86_64_rule(Code *code, uint64_t elf_address, UnwindRule *out);
+bool lookahead_find_arm64_rule(Code *code, uint64_t elf_address, UnwindRule *out);

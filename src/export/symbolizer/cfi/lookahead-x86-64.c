@@ -1,9 +1,7 @@
 /*
  * Every program and library has a little start-up code from the compiler (_init, frame_dummy,
  * __do_global_dtors_aux) with no call frame information. It is the first to touch its page, so
- * short-lived programs take many faults there. The lists below hold just its instructions.
- *
- * The stack pointer is where the return needs it on every path, so any one path will do.
+ * short-lived programs take many faults there. The list below holds just its instructions.
  */
 #include "export/symbolizer/cfi/lookahead.h"
 
@@ -19,7 +17,7 @@ typedef enum Effect {
     EFFECT_CALL,
     EFFECT_JUMP, /* by its last `bytes` bytes */
     EFFECT_MOVE, /* the stack pointer, by `bytes` */
-    EFFECT_POP,  /* `bytes`: the frame pointer, and the link register if there is one */
+    EFFECT_POP,  /* the frame pointer */
     EFFECT_RETURN,
 } Effect;
 
@@ -29,7 +27,7 @@ typedef struct Instruction {
     int bytes;
 } Instruction;
 
-static const Instruction x86_64_instructions[] = {
+static const Instruction instructions[] = {
     {"c3", EFFECT_RETURN, 0},
     {"ff 25 .. .. .. ..", EFFECT_RETURN, 0}, /* a tail call through the GOT */
     {"e8 .. .. .. 00", EFFECT_CALL, 0},
@@ -72,17 +70,6 @@ static const Instruction x86_64_instructions[] = {
     {0},
 };
 
-static const Instruction arm64_instructions[] = {
-    {"c0 03 5f d6", EFFECT_RETURN, 0},
-    {".. .. .. 94", EFFECT_CALL, 0},
-    {".. .. .. 97", EFFECT_CALL, 0},
-    {"fd 7b bf a9", EFFECT_MOVE, -16}, /* stp x29, x30, [sp, #-16]! */
-    {"fd 7b c1 a8", EFFECT_POP, 16},   /* ldp x29, x30, [sp], #16 */
-    {"fd 03 00 91", EFFECT_NONE, 0},   /* mov x29, sp */
-    {".f 2. 03 d5", EFFECT_NONE, 0},   /* hints: nop, bti, paciasp, autiasp */
-    {0},
-};
-
 /* Positions count from the stack pointer at the address in question. */
 typedef struct Path {
     uint64_t elf_address;
@@ -91,17 +78,17 @@ typedef struct Path {
     int call_position;   /* at the first call, or INT_MIN */
 } Path;
 
-static const Instruction *decode(Code *code, const Instruction *known, uint64_t elf_address)
+static const Instruction *decode(Code *code, uint64_t elf_address)
 {
-    for (; known->pattern; known++)
+    for (const Instruction *known = instructions; known->pattern; known++)
         if (code_matches(code, elf_address, known->pattern))
             return known;
     return NULL;
 }
 
-static bool ends_call(Code *code, const Instruction *known, uint64_t elf_address)
+static bool ends_call(Code *code, uint64_t elf_address)
 {
-    for (; known->pattern; known++)
+    for (const Instruction *known = instructions; known->pattern; known++)
         if (known->effect == EFFECT_CALL &&
             code_matches(code, elf_address + 1 - code_pattern_bytes(known->pattern),
                          known->pattern))
@@ -109,10 +96,10 @@ static bool ends_call(Code *code, const Instruction *known, uint64_t elf_address
     return false;
 }
 
-static bool follow_to_return(Code *code, const Instruction *known, Path *path)
+static bool follow_to_return(Code *code, Path *path)
 {
     for (int count = 0; count < MAX_INSTRUCTIONS; count++) {
-        const Instruction *instruction = decode(code, known, path->elf_address);
+        const Instruction *instruction = decode(code, path->elf_address);
         if (!instruction || instruction->effect == EFFECT_RETURN)
             return instruction != NULL;
 
@@ -131,27 +118,21 @@ static bool follow_to_return(Code *code, const Instruction *known, Path *path)
     return false;
 }
 
-bool lookahead_find_rule(Code *code, const UnwindAbi *abi, uint64_t elf_address, UnwindRule *out)
+bool lookahead_find_x86_64_rule(Code *code, uint64_t elf_address, UnwindRule *out)
 {
-    bool is_arm64 = abi == &unwind_abi_arm64;
-    const Instruction *known = is_arm64 ? arm64_instructions : x86_64_instructions;
-    bool is_caller = is_arm64 ? elf_address % 4 == 3 : ends_call(code, known, elf_address);
+    bool is_caller = ends_call(code, elf_address);
     Path path = {
         .elf_address = elf_address + is_caller,
         .record_position = -1,
         .call_position = is_caller ? 0 : INT_MIN,
     };
-    if (!follow_to_return(code, known, &path) || path.position < 0)
+    if (!follow_to_return(code, &path) || path.position < 0)
         return false;
 
-    UnwindRule rule = unwind_rule_at_entry(abi);
+    UnwindRule rule = unwind_rule_at_entry(&unwind_abi_x86_64);
     rule.cfa_offset += path.position;
-    if (path.record_position >= 0) {
-        int distance = path.record_position - rule.cfa_offset;
-        rule.frame_pointer = unwind_slot_at(UNWIND_AT_CFA, distance);
-        if (is_arm64)
-            rule.return_address = unwind_slot_at(UNWIND_AT_CFA, distance + UNWIND_WORD_BYTES);
-    }
+    if (path.record_position >= 0)
+        rule.frame_pointer = unwind_slot_at(UNWIND_AT_CFA, path.record_position - rule.cfa_offset);
     /* A call that never returns leads on into the next function, where the stack is misaligned. */
     if (path.call_position != INT_MIN) {
         int frame_bytes = rule.cfa_offset - path.call_position;

@@ -22,8 +22,8 @@ readonly stage_table=(
 )
 readonly lint_stages=(tidy format shell python javascript)
 
-readonly threaded_unit_tests=(archive broker catch event-listing pool)
-readonly threaded_system_tests=(test/system/service/test_record.py test/system/service/test_snapshots.py)
+readonly threaded_unit_tests=(archive broker catch event-listing pool sampler)
+readonly threaded_system_tests=(test/system/{endurance/test_soak,service/test_snapshots}.py)
 
 # Lets the build of a clone reuse this one's objects.
 export CCACHE_NOHASHDIR=1

@@ -61,7 +61,7 @@ def test_an_ordinary_user_learns_of_no_path_process_or_user(daemons, work, spawn
     secret = harness.compile_program(work / "secret", "spin.c", flags=("-O1", "-s"))
     daemon = daemons("-F", 499, *GROUP_FLAGS)
     process = spawn(secret, 600)
-    harness.wait_until(lambda: "secret" in daemon.cli("snapshot").stdout + daemon.cli("status").stdout)
+    harness.wait_until(lambda: daemon.request("snapshot") and status(daemon)["unnamed_modules"])
     with acting_as(OTHER_USER, USE_GROUP):
         connection = daemon.connect()
     with connection:

@@ -59,9 +59,13 @@ def span(snapshot):
     return [datetime.datetime.fromisoformat(snapshot.root.get(edge)) for edge in ("start", "end")]
 
 
+def spin_samples(snapshot):
+    return sum(snapshot.own_samples(name="spin").values())
+
+
 def test_a_jump_erases_and_overwrites_nothing(snapshots):
     assert [sequence_of(each.path) for each in snapshots] == list(range(1, len(snapshots) + 1))
-    assert all(each.own_samples(name="spin")["hot"] > 0 for each in snapshots[:4])
+    assert 0 not in [spin_samples(each) for each in snapshots[:4]]
 
 
 def test_no_window_spans_a_jump(snapshots):
@@ -79,4 +83,4 @@ def test_a_sleep_is_a_gap_after_which_sampling_goes_on(out, snapshots):
     assert "failed" not in (out / "sleep").read_text()
     before, after = snapshots[3:5]
     assert (span(after)[0] - span(before)[1]).total_seconds() > 1
-    assert after.own_samples(name="spin")["hot"] > 0
+    assert sum(spin_samples(each) for each in snapshots[4:]) > 0

@@ -75,7 +75,8 @@ def test_sighup_applies_new_settings_on_the_same_counter(daemons):
     assert labels(snapshot) == {"a": "b"}
     assert {cpu.get("pmc") for cpu in snapshot.root.iter("Cpu")} == {"0"}
     harness.wait_until(lambda: len(daemon.snapshot_paths()) == 2)
-    assert harness.Snapshot(daemon.snapshot_paths()[0]).root.find(".//Event").get("frequency") == "59"
+    first = harness.Snapshot(daemon.snapshot_paths()[0])
+    assert first.root.find(".//Event").get("frequency") == "59"
 
 
 def test_a_pause_gives_the_counters_up_and_takes_no_samples(daemons, busy):

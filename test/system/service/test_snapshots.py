@@ -124,7 +124,8 @@ def test_pruning_by_size_takes_the_oldest_and_only_our_own(daemons):
     assert all(stranger.exists() for stranger in strangers)
     ours = [path for path in daemon.snapshot_paths() if path not in strangers]
     assert [sequence_of(path) for path in ours] == list(range(10 - len(ours), 10))
-    assert 512 < sum(path.stat().st_size for path in ours) == figure(daemon, "history_bytes") <= 1024
+    size = sum(path.stat().st_size for path in ours)
+    assert 512 < size == figure(daemon, "history_bytes") <= 1024
 
 
 def test_pruning_by_age(daemons):

@@ -4,6 +4,7 @@
 
 #include "daemon/machine/taps.h"
 #include "daemon/settings/config-file.h"
+#include "daemon/settings/values.h"
 
 enum {
     OPTION_CONFIG = 0x100,
@@ -145,5 +146,7 @@ int flags_load_settings(const Flags *flags, Settings *out, Error *error)
         return apply_flags(flags, out, error);
     TRY(config_load(flags->config, check_options, out, error));
     TRY(apply_flags(flags, out, error));
+    if (out->access.use_group == NO_GROUP)
+        out->access.use_group = group_by_name("perfsnap");
     return check_options(&out->recording, error);
 }

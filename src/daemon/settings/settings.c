@@ -68,7 +68,7 @@ void settings_init(Settings *settings)
         .retention = {.keep_ns = NS_PER_S * 7 * 24 * 3600,
                       .max_bytes = 2048 * MIB,
                       .keep_free_bytes = KEEP_FREE_AUTOMATIC},
-        .access = {.use_group = group_by_name("perfsnap"), .manage_group = NO_GROUP},
+        .access = {.use_group = NO_GROUP, .manage_group = NO_GROUP},
         .log_level = LOG_INFO,
     };
     recording_options_init(&settings->recording);

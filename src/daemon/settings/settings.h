@@ -19,7 +19,7 @@ typedef struct Settings {
     int log_level;
 } Settings;
 
-/* The defaults, but with no event. */
+/* The defaults, but with no event and no group. */
 void settings_init(Settings *settings);
 void settings_deinit(Settings *settings);
 

@@ -27,8 +27,7 @@ START_TEST(a_file_reads_the_same_however_it_was_typed)
         "  [ daemon ]\n    frequency = 99\n\tINTERVAL\t=\t90S  \n  label = role = db\n",
         "[Daemon] # ours\nFrequency=\"99\" # Hz\nInterval='1min 30s' ; why\nLabel=\"role=db\"\n",
         "# a\n\n; b\nFrequency=99 Hz ; c\nInterval=90 # d\nLabel: role=db\n",
-        "[Daemon]\nFrequency\xc2\xa0=\xc2\xa0"
-        "99\nInterval=1.5min\nLabel=role=web\nLabel=role=db\n",
+        "[Daemon]\nFrequency\302\240=\302\24099\nInterval=1.5min\nLabel=role=web\nLabel=role=db\n",
     };
     for (size_t i = 0; i < ARRAY_LEN(files); i++) {
         SETTINGS(settings, files[i]);

@@ -33,7 +33,7 @@ spin 0.3
 rtcwake -m mem -s 5 >out/sleep 2>&1 && wait_until has 4 || echo failed >>out/sleep
 taskset -c 1 spin 0.3
 
-printf '%s\n' Interval=1s >>/etc/perfsnap/perfsnap.conf
+printf '%s\n' Interval=3s >>/etc/perfsnap/perfsnap.conf
 perfsnap reload
 date -us '2020-01-01 12:00:00'
 scheduled() { [ "$(ls $folder/2020* | wc -l)" -ge 2 ]; }

@@ -3,6 +3,8 @@ if not lowdown.found()
   subdir_done()
 endif
 
+render = [find_program('render.py'), '--lowdown', lowdown, '--version', meson.project_version()]
+
 # A cross build cannot ask the program for its help, so there the page lacks the verbs.
 verbs = meson.can_run_host_binaries() ? ['--program', programs['perfsnap']] : []
 
@@ -18,13 +20,10 @@ pages = [
 ]
 
 foreach row : pages
-  if not import('fs').exists(row[1])
-    continue
-  endif
   custom_target(
     input: row[1],
     output: row[0],
-    command: [find_program('render.py'), '--lowdown', lowdown, '--version', meson.project_version(), row[2], '@INPUT@', '@OUTPUT@'],
+    command: [render, row[2], '@INPUT@', '@OUTPUT@'],
     install: true,
     install_dir: get_option('mandir') / 'man' + row[0].split('.')[-1],
   )

@@ -1,6 +1,8 @@
 /* perfsnap diff: its arguments. */
 #include "cli/query/diff.h"
 
+#include <sys/stat.h>
+
 #include "cli/query/verbs.h"
 #include "cli/query/when.h"
 #include "common/base/clock.h"
@@ -153,6 +155,30 @@ static int share_out_work(Arguments *arguments, char **argv)
     return EXIT_SUCCESS;
 }
 
+static bool same_run(const Run *a, const Run *b)
+{
+    struct stat x;
+    struct stat y;
+    if (!a->path || !b->path)
+        return !a->path && !b->path && memcmp(&a->span, &b->span, sizeof(Span)) == 0;
+    return stat(a->path, &x) == 0 && stat(b->path, &y) == 0 && x.st_dev == y.st_dev &&
+           x.st_ino == y.st_ino;
+}
+
+/* A run given twice would pass for two that agree perfectly. */
+static void drop_repeats(RunList *runs)
+{
+    size_t kept = 0;
+    VEC_FOREACH (candidate, runs) {
+        size_t i = 0;
+        while (i < kept && !same_run(&runs->items[i], candidate))
+            i++;
+        if (i == kept)
+            runs->items[kept++] = *candidate;
+    }
+    runs->count = kept;
+}
+
 static int run(int argc, char **argv)
 {
     static const struct option options[] = {
@@ -178,6 +204,8 @@ static int run(int argc, char **argv)
         status = take_option(&arguments, option, argv);
     if (status == EXIT_SUCCESS)
         status = take_words(&arguments, argc, argv) ?: share_out_work(&arguments, argv);
+    for (Side side = BEFORE; side < SIDES; side++)
+        drop_repeats(&arguments.request.runs[side]);
     if (!arguments.has_limit && !arguments.request.json)
         arguments.request.view.limit = DEFAULT_LIMIT;
     return status ?: diff_answer(&arguments.request);

@@ -74,8 +74,8 @@ static void add_columns(Table *table)
     table_add_column(table, "Samples", COLUMN_NUMBER);
     table_add_column(table, "Lost", COLUMN_NUMBER);
     table_add_column(table, "Size", COLUMN_NUMBER);
-    table_add_column(table, "Host", COLUMN_NAME);
-    table_add_column(table, "File", COLUMN_NAME);
+    table_add_column(table, "Host", COLUMN_TEXT);
+    table_add_column(table, "File", COLUMN_TEXT);
 }
 
 static void add_row(Table *table, const Entry *entry)

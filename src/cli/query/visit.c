@@ -42,6 +42,7 @@ static uint64_t fingerprint(const Profile *profile)
     VEC_FOREACH (source, &profile->sources) {
         hash = hash_pair(hash_pair(hash, source->start_ns), source->end_ns);
         hash = hash_pair(hash, hash_text(profile, source->host));
+        hash = hash_pair(hash, hash_text(profile, source->machine_id));
         hash = hash_pair(hash, hash_text(profile, source->boot_id));
     }
     VEC_FOREACH (event, &profile->events)
@@ -50,6 +51,10 @@ static uint64_t fingerprint(const Profile *profile)
         hash = hash_pair(hash, cpu->samples);
     VEC_FOREACH (process, &profile->processes)
         hash += hash_pair(1, process->pid);
+    VEC_FOREACH (label, &profile->labels)
+        hash += hash_pair(hash_text(profile, label->key), hash_text(profile, label->value));
+    VEC_FOREACH (tally, &profile->tallies)
+        hash += tally->count.weight;
     return hash;
 }
 

@@ -56,8 +56,17 @@ static int refuse_foreign(const Input *input, Error *error)
     return 0;
 }
 
+static int refuse_size(Error *error)
+{
+    return ERROR(error, -EFBIG, "it holds more than the limit of %s; export shorter spans",
+                 units_format_size(XML_DOCUMENT_MAX_BYTES).text);
+}
+
 int input_init(Input *input, int fd, Error *error)
 {
+    struct stat status;
+    if (fstat(fd, &status) == 0 && (uint64_t)status.st_size > XML_DOCUMENT_MAX_BYTES)
+        return refuse_size(error);
     input->fd = fd;
     TRY(refill(input, MAGIC_BYTES, error));
     if (input->stream.avail_in < 2 || input->raw[0] != 0x1f || input->raw[1] != 0x8b)
@@ -153,7 +162,6 @@ ssize_t input_read(Input *input, char *out, size_t size, Error *error)
                                         : read_plain(input, out, size, error));
     input->delivered_bytes += (uint64_t)got;
     if (input->delivered_bytes > XML_DOCUMENT_MAX_BYTES)
-        return ERROR(error, -EFBIG, "it holds more than the limit of %s; export shorter spans",
-                     units_format_size(XML_DOCUMENT_MAX_BYTES).text);
+        return refuse_size(error);
     return got;
 }

@@ -25,13 +25,17 @@ static int read_with(Parser parser, Thoroughness thoroughness, int fd, Profile *
     return builder.minor_version > XML_FORMAT_MINOR;
 }
 
-/* After any failure of the scanner's, libxml2 has the last word, and knows the line. */
+/* Unless a limit stopped the scanner, libxml2 has the last word, and knows the line. */
 static int read_quickly(Thoroughness thoroughness, int fd, Profile *profile, Error *error)
 {
     off_t start = lseek(fd, 0, SEEK_CUR);
     if (start >= 0) {
-        if (read_with(PARSER_SCANNER, thoroughness, fd, profile, NULL) >= 0)
+        Error complaint = {0};
+        int r = read_with(PARSER_SCANNER, thoroughness, fd, profile, &complaint);
+        if (r >= 0)
             return 0;
+        if (r == -EFBIG)
+            return ERROR(error, r, "%s", error_text(&complaint, r));
         profile_deinit(profile);
         TRY(SYS(lseek(fd, start, SEEK_SET)));
     }

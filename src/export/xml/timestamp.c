@@ -24,13 +24,13 @@ static bool at_digit(const Cursor *in)
     return in->left > 0 && *in->next >= '0' && *in->next <= '9';
 }
 
-static bool skip(Cursor *in, char mark)
+static bool skip(Cursor *in, uint8_t mark)
 {
     return in->left > 0 && *in->next == mark && cursor_take(in, 1);
 }
 
 /* Reads a number of exactly `digits`, and then `mark` unless that is NUL. */
-static int take_field(Cursor *in, int digits, int min, int max, char mark)
+static int take_field(Cursor *in, int digits, int min, int max, uint8_t mark)
 {
     int value = 0;
     for (; digits > 0 && at_digit(in); digits--, cursor_take(in, 1))

@@ -14,12 +14,13 @@ def test_a_regression_in_an_inlined_function_comes_first_and_the_same_build_is_n
     for name, rounds in (("old", 1), ("same", 1), ("new", 4)):
         program = work / ("new" if rounds > 1 else "old")
         harness.compile_program(program, "shop.c", flags=("-O2", "-g", f"-DROUNDS={rounds}"))
-        harness.perfsnap("record", "-F", "499", "-o", work / f"{name}.xml", "--", program, "4000")
+        harness.perfsnap("record", "-F", "299", "-o", work / f"{name}.xml", "--", program, "4000")
     gate = ["diff", "--per-run", "--fail-above", "10%", work / "old.xml"]
 
     answer = ask_json("diff", "--per-run", work / "old.xml", work / "new.xml")
     assert (answer["functions"][0]["name"], answer["functions"][0]["inlined"]) == ("checksum", True)
     assert answer["paths"][0]["path"][-3:] == ["main", "render_page", "checksum"]
+    ask(*gate, work / "new.xml", status=3)
     assert ask_json(*gate, work / "same.xml")["functions"] == []
 
     hottest = max(
@@ -61,6 +62,12 @@ def runs(work, flag, amounts):
 def test_the_gate(work, before, after, flags, status):
     words = runs(work, "--before", before) + runs(work, "--after", after)
     ask("diff", *words, *flags.split(), status=status)
+
+
+def test_a_run_given_twice_is_one_run(work):
+    words = runs(work, "--before", [50000]) + runs(work, "--after", [53000])
+    answer = ask_json("diff", *words, *words)
+    assert not answer["scatter_known"] and answer["before"]["samples"] == 50000
 
 
 def test_spans_of_unequal_length_compare_in_cores_a_host(work):

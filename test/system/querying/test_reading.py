@@ -89,6 +89,12 @@ def test_a_damaged_file_is_named_and_skipped(work, cause):
     ask("validate", work / "bad.xml", status=1)
 
 
+def test_a_huge_file_is_refused_unread(work):
+    with open(work / "huge.xml", "wb") as file:
+        file.truncate(5 << 30)
+    assert "limit of 4" in ask("report", work, status=1).stderr
+
+
 def test_validate_notices_any_count_that_is_wrong(work):
     weights = list(re.finditer(r'weight="', TEXT))
     for i, match in enumerate(weights):

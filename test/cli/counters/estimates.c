@@ -22,7 +22,8 @@ START_TEST(each_cpu_is_scaled_by_its_own_share_of_the_time)
 START_TEST(a_process_that_slept_throughout_counts_zero)
 {
     Cell cell = {.cpu = ALL_CPUS, .now = {7, 90, 90}, .before = {7, 90, 90}};
-    Estimate estimate = meter_estimate(&(Meter){.scale = 1, .cells = {&cell, 1, 0}}, ALL_CPUS, true);
+    Estimate estimate =
+        meter_estimate(&(Meter){.scale = 1, .cells = {&cell, 1, 0}}, ALL_CPUS, true);
     ck_assert(estimate.counted && estimate.value == 0);
 }
 
@@ -40,4 +41,5 @@ START_TEST(ratios_need_the_right_pair_in_the_same_modes)
 }
 
 UNIT_TESTS(each_cpu_is_scaled_by_its_own_share_of_the_time,
-           a_process_that_slept_throughout_counts_zero, ratios_need_the_right_pair_in_the_same_modes)
+           a_process_that_slept_throughout_counts_zero,
+           ratios_need_the_right_pair_in_the_same_modes)

@@ -19,8 +19,9 @@ static const UnwindRule *take_frame(void *context, uint64_t address)
     return &table->rules[address % RULES];
 }
 
-static void take_guess(UNUSED void *context, UNUSED uint64_t address)
+static bool take_guess(UNUSED void *context, UNUSED uint64_t address)
 {
+    return true;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -30,11 +30,24 @@ static size_t clean_sequence_length(const uint8_t *bytes, size_t size)
     return point >= least_point[length] && is_clean_code_point(point) ? length : 0;
 }
 
+/* Whether the next eight bytes are all from ' ' to '~'. Most names are, and this is a hot path. */
+static bool is_plain_word(const uint8_t *bytes)
+{
+    const uint64_t ones = UINT64_C(0x0101010101010101);
+    uint64_t word;
+    memcpy(&word, bytes, sizeof(word));
+    return ((word | (word + ones) | (word - ' ' * ones)) & 0x80 * ones) == 0;
+}
+
 size_t text_clean_length(const char *text, size_t size)
 {
     const uint8_t *bytes = (const uint8_t *)text;
     size_t clean = 0;
     while (clean < size) {
+        if (size - clean >= sizeof(uint64_t) && is_plain_word(bytes + clean)) {
+            clean += sizeof(uint64_t);
+            continue;
+        }
         if (bytes[clean] >= ' ' && bytes[clean] <= '~') {
             clean++;
             continue;

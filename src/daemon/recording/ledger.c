@@ -13,6 +13,9 @@
 /* A table of sites above this is replaced once a window uses less than a quarter of it. */
 #define SITES_TRIM_BYTES (8 * MIB)
 
+/* And after this in any case, so that a debug file that was installed meanwhile takes effect. */
+#define SITES_LIFE_NS (NS_PER_S * 60 * 15)
+
 enum { THOROUGH_EVERY_CHUNKS = 8 };
 
 DEFINE_CLEANUP(Sites, sites_unref)
@@ -64,10 +67,10 @@ int ledger_add_meter(Ledger *ledger, RingLabel label)
     return (int)ledger->meters.count++;
 }
 
-static bool can_keep_sites(const Ledger *ledger)
+static bool can_keep_sites(const Ledger *ledger, uint64_t now_ns)
 {
     const Window *window = ledger->open;
-    if (!window)
+    if (!window || now_ns - ledger->sites_made_ns > SITES_LIFE_NS)
         return false;
     size_t bytes = sites_bytes(window->sites);
     bool mostly_unused = window->counts.sites.count < window->sites->all.count / 4;
@@ -87,9 +90,11 @@ void ledger_stop(Ledger *ledger, uint64_t now_ns)
 int ledger_cut(Ledger *ledger, uint64_t sequence, uint64_t now_ns, uint64_t epoch_ns)
 {
     CLEANUP(sites_unrefp)
-    Sites *sites = can_keep_sites(ledger) ? sites_ref(ledger->open->sites) : NULL;
-    if (!sites)
+    Sites *sites = can_keep_sites(ledger, now_ns) ? sites_ref(ledger->open->sites) : NULL;
+    if (!sites) {
         TRY(sites_new(&sites));
+        ledger->sites_made_ns = now_ns;
+    }
 
     CLEANUP(window_freep) Window *window = NULL;
     WindowPlan plan = {

@@ -29,6 +29,7 @@ typedef struct Ledger {
     Window *open;          /* NULL before the first and after the last */
     VEC(RingLabel) meters; /* every window has these, in this order */
     uint64_t last_id;
+    uint64_t sites_made_ns;
     bool has_delivered;
 } Ledger;
 

@@ -181,18 +181,18 @@ static const UnwindRule *visit_frame(void *context, uint64_t address)
     return rule_of(walk, site);
 }
 
-static void visit_guess(void *context, uint64_t address)
+static bool visit_guess(void *context, uint64_t address)
 {
     Walk *walk = context;
-    if (walk->known_guesses == KNOWN_GUESSES_MAX ||
-        (address >= walk->gap_start && address < walk->gap_end))
-        return;
-    if (maps_find_gap(walk->scene->maps, address, &walk->gap_start, &walk->gap_end))
-        return;
-    int site = maps_find(walk->scene->maps, address)->file ? user_site(walk, address) : -ENOENT;
+    Maps *maps = walk->scene->maps;
+    if ((address >= walk->gap_start && address < walk->gap_end) ||
+        maps_find_gap(maps, address, &walk->gap_start, &walk->gap_end))
+        return true;
+    int site = maps_find(maps, address)->file ? user_site(walk, address) : -ENOENT;
     if (site >= 0)
         walk->known_guesses =
             rule_of(walk, site)->kind == UNWIND_PENDING ? 0 : walk->known_guesses + 1;
+    return walk->known_guesses < KNOWN_GUESSES_MAX;
 }
 
 static void unwind_user(Walk *walk)

@@ -242,8 +242,8 @@ static void guess_callers(const Walk *walk, const UnwindVisitor *visitor)
     for (Value word; (word = read_stack(walk, address)).known; address += UNWIND_WORD_BYTES) {
         uint64_t target = word.bits & walk->address_mask;
         if (target > LOWEST_CODE_ADDRESS && target >> USER_ADDRESS_BITS == 0 &&
-            !stack_at(walk, target, 1))
-            visitor->guess(visitor->context, target - 1);
+            !stack_at(walk, target, 1) && !visitor->guess(visitor->context, target - 1))
+            return;
     }
 }
 

@@ -27,9 +27,9 @@ typedef struct UnwindVisitor {
      * May be NULL. After a caller's pending rule, it is told of further addresses whose rules the
      * walk may need, so that one question to the symbolizer serves the rest of the stack. Most are
      * not even code. A new first frame is common and its callers are mostly known, so that alone
-     * brings no guesses: a wholly new stack takes two questions.
+     * brings no guesses: a wholly new stack takes two questions. It returns whether to go on.
      */
-    void (*guess)(void *context, uint64_t address);
+    bool (*guess)(void *context, uint64_t address);
 
     void *context;
 } UnwindVisitor;

@@ -23,6 +23,16 @@ START_TEST(only_unclean_bytes_are_escaped)
     }
 }
 
+START_TEST(one_unclean_byte_is_found_wherever_it_stands)
+{
+    for (unsigned byte = 0; byte < 256; byte++)
+        for (size_t at = 0; at < 16; at++) {
+            char text[] = "~ ~ 0123456789 ~";
+            text[at] = (char)byte;
+            ck_assert_uint_eq(text_clean_length(text, 16), byte >= ' ' && byte <= '~' ? 16 : at);
+        }
+}
+
 START_TEST(any_bytes_come_out_clean)
 {
     Random random = random_seeded();
@@ -123,6 +133,7 @@ START_TEST(cpu_lists_come_back_as_the_kernel_spells_them)
     ck_assert_int_eq(cpuset_parse("0-99999999999", &set, NULL), -ERANGE);
 }
 
-UNIT_TESTS(only_unclean_bytes_are_escaped, any_bytes_come_out_clean, spans_read_as_people_type_them,
-           sizes_read_as_people_type_them, numbers_are_whole_and_within_bounds,
-           spans_and_sizes_print_for_people, cpu_lists_come_back_as_the_kernel_spells_them)
+UNIT_TESTS(one_unclean_byte_is_found_wherever_it_stands, only_unclean_bytes_are_escaped,
+           any_bytes_come_out_clean, spans_read_as_people_type_them, sizes_read_as_people_type_them,
+           numbers_are_whole_and_within_bounds, spans_and_sizes_print_for_people,
+           cpu_lists_come_back_as_the_kernel_spells_them)

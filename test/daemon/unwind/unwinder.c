@@ -63,10 +63,11 @@ static const UnwindRule *take_frame(void *context, uint64_t address)
     return &scene->rules[(address - CODE(0)) >> 8];
 }
 
-static void take_guess(void *context, uint64_t address)
+static bool take_guess(void *context, uint64_t address)
 {
     Scene *scene = context;
     scene->guesses[scene->guess_count++] = address;
+    return address != RETURN(ROOT) - 1;
 }
 
 static void assert_walk(Scene *scene, UnwindResult result, const int *functions, size_t count)
@@ -235,7 +236,7 @@ END_TEST
 START_TEST(a_pending_caller_brings_guesses_and_a_pending_leaf_does_not)
 {
     Scene scene = scene_of(&architecture_x86_64);
-    uint64_t words[] = {RETURN(1), 42, STACK(9), RETURN(2), UINT64_MAX, RETURN(ROOT)};
+    uint64_t words[] = {RETURN(1), 42, STACK(9), RETURN(2), UINT64_MAX, RETURN(ROOT), RETURN(3)};
     memcpy(scene.stack, words, sizeof(words));
     ASSERT_WALK(&scene, UNWIND_NEEDS_RULE, 0);
     ck_assert_uint_eq(scene.guess_count, 0);

@@ -4,6 +4,8 @@
  * Watching each call and return gives the true stack with no help from the file's tables. It prints
  * a line for each place where the walk differs, "short" if it only stopped early and "wrong"
  * otherwise, and then how many steps there were of each outcome. Only the first thread is followed.
+ *
+ * It is for x86-64: on arm64 a step breaks every exclusive store, and so atomics never finish.
  */
 #include <elf.h>
 #include <fcntl.h>
@@ -29,7 +31,7 @@ typedef struct Mapping {
 } Mapping;
 
 typedef struct Registers {
-    uint64_t sampled[33];
+    uint64_t sampled[17];
     uint64_t pc, sp;
 } Registers;
 
@@ -63,25 +65,16 @@ static Registers read_registers(const Stepper *stepper)
     struct user_regs_struct r;
     struct iovec vector = {&r, sizeof(r)};
     require(ptrace(PTRACE_GETREGSET, stepper->pid, NT_PRSTATUS, &vector) == 0, "registers");
-#ifdef __x86_64__
     return (Registers){{r.rax, r.rbx, r.rcx, r.rdx, r.rsi, r.rdi, r.rbp, r.rsp, r.rip, r.r8, r.r9,
                         r.r10, r.r11, r.r12, r.r13, r.r14, r.r15},
                        r.rip,
                        r.rsp};
-#else
-    Registers registers = {.pc = r.pc, .sp = r.sp};
-    memcpy(registers.sampled, &r, sizeof(registers.sampled));
-    return registers;
-#endif
 }
 
 /* Where a function that has just been entered returns to. */
 static uint64_t read_return_address(const Stepper *stepper, const Registers *now)
 {
-    uint8_t link = architecture_native()->abi->link;
     uint64_t address = 0;
-    if (link != UNWIND_NO_REGISTER)
-        return now->sampled[link];
     require(pread(stepper->memory_fd, &address, sizeof(address), (off_t)now->sp) > 0, "stack");
     return address;
 }
@@ -182,8 +175,6 @@ static void check(Stepper *stepper, const Registers *now)
 static bool was_call(const Stepper *stepper, const Registers *before, const Registers *now)
 {
     uint64_t return_address = read_return_address(stepper, now);
-    if (architecture_native()->abi->link != UNWIND_NO_REGISTER)
-        return return_address == before->pc + 4 && now->pc != return_address;
     return now->sp == before->sp - UNWIND_WORD_BYTES && return_address != now->pc &&
            return_address - before->pc - 1 < MAX_CALL_BYTES;
 }
@@ -195,7 +186,7 @@ static void track(Stepper *stepper, const Registers *before, const Registers *no
                 "caller");
     if (signalled || was_call(stepper, before, now)) {
         uint64_t pc = read_return_address(stepper, now);
-        uint64_t sp = now->sp + unwind_rule_at_entry(architecture_native()->abi).cfa_offset;
+        uint64_t sp = now->sp + UNWIND_WORD_BYTES;
         require(VEC_PUSH(&stepper->callers, (Caller){pc - 1, pc, sp}) == 0, "caller");
     } else if (stepper->callers.count > 0) {
         const Caller *innermost = &stepper->callers.items[stepper->callers.count - 1];

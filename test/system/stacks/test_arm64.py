@@ -10,14 +10,10 @@ CASES = " ".join(frames.CASES)
 FLAGS = ["-O2", "-g", "-fomit-frame-pointer", "-mbranch-protection=standard"]
 
 
-def boot(work):
-    guest = Arm64Guest(work, cpus=1, cpu="max,pauth-impdef=on", icount=False)
-    return guest, guest.compile_program(work / "frames", "frames.c", flags=FLAGS)
-
-
 @pytest.mark.guest
 def test_sampled_stacks(work):
-    guest, program = boot(work)
+    guest = Arm64Guest(work, cpus=1, cpu="max,pauth-impdef=on", icount=False)
+    program = guest.compile_program(work / "frames", "frames.c", flags=FLAGS)
     result = guest.run(
         f"""
         grep -q paca /proc/cpuinfo
@@ -27,17 +23,5 @@ def test_sampled_stacks(work):
     )
     # An emulated symbolizer is too slow for the first run's samples to wait for.
     snapshot = harness.Snapshot(result.out / "frames.xml")
-    last = max(snapshot.processes(name="frames"), key=lambda process: process.get("started"))
-    frames.assert_every_case_reaches_its_root(snapshot.stacks(started=last.get("started")))
-
-
-@pytest.mark.guest
-@pytest.mark.slow
-def test_every_instruction(work):
-    guest, program = boot(work)
-    result = guest.run(
-        f"unwind-stepper ./frames 0 {CASES}",
-        files=[program, guest.build / "test/daemon/unwind/unwind-stepper"],
-    )
-    assert result.stdout.startswith("exact="), result.stdout
-    assert result.stdout.split()[1:] == ["short=0", "wrong=0"]
+    shell = min(int(process.get("pid")) for process in snapshot.processes(name="frames"))
+    frames.assert_every_case_reaches_its_root(snapshot.stacks(name="frames", pid=shell))

@@ -1,5 +1,7 @@
 """The walk is the true stack at every instruction, from ld.so's first to exit's last."""
 
+import platform
+
 import pytest
 
 import harness
@@ -8,6 +10,7 @@ from stacks import frames
 STEPPER = harness.BUILD / "test/daemon/unwind/unwind-stepper"
 
 
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="atomics cannot be stepped on arm64")
 @pytest.mark.parametrize(
     "compiler, flags",
     [

@@ -50,7 +50,11 @@ static int arrange_descriptors(posix_spawn_file_actions_t *actions, const Worker
     return -posix_spawn_file_actions_addclosefrom_np(actions, count);
 }
 
-/* A session of its own keeps the terminal, and its Ctrl-C, from the worker. */
+/*
+ * A process group of its own keeps Ctrl-C from the worker. A session would also make it a
+ * scheduling group of its own, which on a busy machine queues anew at each exchange with the
+ * daemon.
+ */
 static int reset_signals(posix_spawnattr_t *attributes)
 {
     sigset_t none, all;
@@ -59,7 +63,7 @@ static int reset_signals(posix_spawnattr_t *attributes)
     TRY(-posix_spawnattr_setsigmask(attributes, &none));
     TRY(-posix_spawnattr_setsigdefault(attributes, &all));
     return -posix_spawnattr_setflags(attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
-                                                     POSIX_SPAWN_SETSID);
+                                                     POSIX_SPAWN_SETPGROUP);
 }
 
 static int spawn(const char *path, const WorkerPlan *plan, int lifeline, pid_t *out_pid)

@@ -66,7 +66,7 @@ def test_a_module_and_a_bpf_program_loaded_after_the_start(work):
              build(work / "hash", '-DHASH="sha3-256"', sources=IN_KERNEL)]
     result = DebianGuest(work, modules=True).run("""
         systemctl start perfsnapd
-        dd if=/dev/zero of=/dev/null bs=1M count=300
+        dd if=/dev/zero of=/dev/null bs=1M count=100
         perfsnap snapshot
         if grep sha3 /proc/modules; then exit 1; fi
         ./hash 1

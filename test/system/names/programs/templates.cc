@@ -3,11 +3,15 @@ extern "C" {
 #include "burn.h"
 }
 
-namespace db {
+namespace db
+{
 template <typename T> struct Table {
     volatile T sum = 0;
 
-    __attribute__((always_inline)) void add(T value) { sum = sum % (value | 1) + value; }
+    __attribute__((always_inline)) void add(T value)
+    {
+        sum = sum % (value | 1) + value;
+    }
 
     __attribute__((noinline)) void scan(int rows)
     {
@@ -15,7 +19,7 @@ template <typename T> struct Table {
             add(row);
     }
 };
-}
+} // namespace db
 
 void burn(double seconds)
 {

@@ -1,8 +1,10 @@
 #include "daemon/recording/ledger.h"
 
+#include <inttypes.h>
 #include <malloc.h>
 
 #include "common/base/clock.h"
+#include "common/base/log.h"
 #include "daemon/recording/review.h"
 
 /* Time for a symbolizer to hang, be replaced and answer for the other files. Then names stay blank.
@@ -176,8 +178,15 @@ static bool step(Ledger *ledger, Window *window, uint64_t now_ns)
         return true;
     case WINDOW_AWAITS_NAMES:
         inquirer_ask_names(ledger->plan.inquirer, window->sites, false);
-        if (patient && review_awaits_names(window))
-            return false;
+        if (review_awaits_names(window)) {
+            if (patient)
+                return false;
+            log_warning(
+                0,
+                "snapshot %" PRIu64
+                " lacks some names, as the symbolizer has fallen behind; the machine may be overloaded",
+                window->sequence);
+        }
         ask_for_code(ledger, window);
         return true;
     case WINDOW_AWAITS_CODE:

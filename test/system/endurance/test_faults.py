@@ -11,11 +11,17 @@ import subprocess
 import pytest
 
 import harness
-from endurance.ledger import span
+from service.helpers import sequence_of
 
+SETTINGS = """[Daemon]
+Interval=0
+Frequency=499
+Label=role=db
+Include=program:spin
+"""
 REQUESTS = [
     "status", "counters", "disable 0 9", "allocate event=page-faults cpu=0", "snapshot",
-    "record frequency=499", "finish {id}", "reload", "pause", "resume",
+    "record frequency=499 pid={pid}", "finish {id}", "reload", "pause", "resume",
 ]
 
 
@@ -23,7 +29,7 @@ def install(work):
     shutil.copy(harness.BUILD / "test" / "perfsnapd-with-faults", work / "perfsnapd")
     for worker in ("perfsnap-exporter", "perfsnap-symbolizer"):
         (work / worker).symlink_to(harness.BUILD / worker)
-    (work / "perfsnap.conf").write_text("[Daemon]\nInterval=0\nFrequency=499\nLabel=role=db\n")
+    (work / "faults.conf").write_text(SETTINGS)
     return harness.compile_program(work / "spin", "spin.c")
 
 
@@ -34,7 +40,7 @@ def converse(connection, program):
     for request in REQUESTS:
         if request.startswith(("snapshot", "finish")):
             harness.run(program, 0.02)
-        connection.sendall(request.format(id=last_id).encode() + b"\n")
+        connection.sendall(request.format(id=last_id, pid=os.getpid()).encode() + b"\n")
         reply = next((line for line in replies if not line.startswith("* ")), "")
         last_id = reply.partition("id=")[2].split(" ")[0].strip() or last_id
 
@@ -44,7 +50,7 @@ def live(work, program, site=""):
     for leftover in ("sites", "control"):
         (work / leftover).unlink(missing_ok=True)
     shutil.rmtree(work / "state", ignore_errors=True)
-    flags = ["--config", "perfsnap.conf", "--socket", work / "control"]
+    flags = ["--config", "faults.conf", "--socket", work / "control"]
     flags += ["--state-dir", work / "state"]
     environment = {**os.environ, "PERFSNAP_FAULT": site, "PERFSNAP_FAULT_LOG": "sites"}
     with harness.Children() as children, socket.socket(socket.AF_UNIX) as connection:
@@ -65,30 +71,32 @@ def live(work, program, site=""):
     return dict(line.split() for line in (work / "sites").read_text().splitlines())
 
 
-def check_state(daemons, site):
-    """A healthy daemon takes over what is left, and finds nothing damaged."""
-    daemon = daemons("-e", "none")
-    assert daemon.stop() == 0
-    assert "aside" not in daemon.log() and not os.listdir(daemon.state / "spool"), site
-    paths = daemon.snapshot_paths()
-    assert len(paths) == len(os.listdir(daemon.state / "snapshots")), site
-    spans = [span(harness.Snapshot(path)) for path in paths]
-    assert len({tuple(each) for each in spans if each[0] < each[1]}) == sum(a < b for a, b in spans)
+def check_state(daemons, state, site):
+    """Every snapshot is valid, and a healthy daemon finds nothing damaged in what is left."""
+    if list(state.glob("spool/*")):
+        daemon = daemons("-e", "none")
+        assert daemon.stop() == 0
+    assert not list(state.glob("spool/*")) + list(state.glob("damaged/*")), site
+    if paths := list(state.glob("snapshots/*")):
+        harness.perfsnap("validate", *paths)
+        assert len({sequence_of(path) for path in paths}) == len(paths), site
 
 
 def inject(daemons, work, choose):
     program = install(work)
-    settings = (work / "perfsnap.conf").read_text()
     sites = live(work, program)
     assert {"malloc", "reallocarray", "openat64", "pwrite64", "linkat"} <= set(sites.values())
 
     chosen = choose(sorted(sites))
-    struck = 0
+    struck, failures = 0, []
     for site in chosen:
-        (work / "perfsnap.conf").write_text(settings)
-        struck += site in live(work, program, site)
-        check_state(daemons, f"{site} {sites[site]}")
+        try:
+            struck += site in live(work, program, site)
+            check_state(daemons, work / "state", site)
+        except (AssertionError, OSError, subprocess.TimeoutExpired) as failure:
+            failures.append(f"{sites[site]} at {site}: {failure!r}")
     print(f"{struck} faults struck, of {len(chosen)} tried and {len(sites)} sites")
+    assert not failures, "\n".join(failures)
     assert struck > len(chosen) / 2
 
 

@@ -127,7 +127,7 @@ stage_format() {
 stage_tidy() {
     build build
     project_files '*.c' | xargs -d '\n' -P "$(nproc)" -n 4 nice -n 19 clang-tidy -p build --quiet \
-        --extra-arg=-Wno-unknown-warning-option --extra-arg=-fno-caret-diagnostics
+        --extra-arg={-I"$PWD/src/client",-Wno-unknown-warning-option,-fno-caret-diagnostics}
 }
 
 stage_shell() {

@@ -157,8 +157,9 @@ START_TEST(at_the_limit_the_idlest_connection_that_holds_nothing_makes_room)
     AUTO_CLOSE int holder = rig_connect(&rig);
     exchange(&rig, holder, "hold\n", "OK id=1\n");
     AUTO_VEC VEC(int) fds = {0};
-    while (server_connection_count(rig.server) == fds.count + 1)
-        OK(VEC_PUSH(&fds, rig_connect(&rig)));
+    do
+        ck_assert_int_eq(VEC_PUSH(&fds, rig_connect(&rig)), 0);
+    while (server_connection_count(rig.server) == fds.count + 1);
 
     expect(&rig, fds.items[0], "ERR EDQUOT too many connections are open; close some\n", false);
     exchange(&rig, fds.items[1], "echo\n", "OK\n");

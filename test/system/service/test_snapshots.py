@@ -17,8 +17,10 @@ def time_of(snapshot, edge):
 
 
 def test_scheduled_requested_and_last_snapshots_tile_the_time(daemons, busy):
-    daemon = daemons("--interval", "500ms", "-F", 199)
+    daemon = daemons("-F", 199, "-g", "fp", settings="Interval=500ms\n")
     harness.wait_until(lambda: len(daemon.snapshot_paths()) >= 2)
+    daemon.config.write_text("[Daemon]\nInterval=0\n")
+    assert daemon.request("reload") == ["OK"]
     with concurrent.futures.ThreadPoolExecutor() as pool:
         replies = list(pool.map(daemon.request, ["snapshot"] * 4))
     assert len({reply[-1] for reply in replies if reply[-1].startswith("OK path=")}) == 4
@@ -152,7 +154,7 @@ def fill(path):
 
 @needs_root
 def test_a_full_disk_loses_nothing_and_mends_by_itself(daemons, work, busy):
-    daemon = on_small_disk(daemons, work, "-F", 199, "--keep-free", "0")
+    daemon = on_small_disk(daemons, work, "-F", 199, "-g", "none", "--keep-free", "0")
     daemon.request("snapshot")
     (before,) = daemon.snapshot_paths()
     content = before.read_bytes()

@@ -17,7 +17,8 @@ def test_sampled_stacks(work):
     result = guest.run(
         f"""
         grep -q paca /proc/cpuinfo
-        perfsnap record -F 499 -o out/frames.xml -- sh -c "frames 0.2 {CASES}; exec frames 0.5 {CASES}"
+        twice="frames 0.2 {CASES}; exec frames 0.5 {CASES}"
+        perfsnap record -F 499 -o out/frames.xml -- sh -c "$twice"
         """,
         files=[program],
     )

@@ -40,13 +40,16 @@ def test_a_stack_that_leaves_the_copy_is_marked(work, program):
     }
 
 
-def test_the_stack_size_sets_how_deep_stacks_go(daemons, program):
-    daemon = daemons("-F", 999, "--stack-size", "2K")
-    harness.run(program, 0.1, "recursion")
-    stacks = daemon.snapshot().stacks(exe=program)
-    in_leaf = [stack for stack in stacks if names(stack)[0] == "leaf"]
-    assert all(stack.truncated for stack in in_leaf)
-    assert {names(stack).count("descend") // 10 for stack in in_leaf} == {2048 // 16 // 10}
+def test_the_stack_size_sets_how_deep_stacks_go(daemons, program, spawn):
+    daemon = daemons("-F", 499, "--stack-size", "2K")
+    child = spawn(program, harness.PATIENCE_S, "recursion")
+
+    def unwound():
+        stacks = daemon.snapshot().stacks(pid=child.pid)
+        return [stack for stack in stacks if names(stack)[:4] == ["leaf", *3 * ["descend"]]]
+
+    for stack in harness.wait_until(unwound, "the first rules"):
+        assert stack.truncated and 120 <= names(stack).count("descend") <= 2048 // 16
 
 
 def test_short_lived_programs_get_whole_stacks(work, program):

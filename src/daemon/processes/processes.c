@@ -305,7 +305,8 @@ void processes_sweep(Processes *processes)
     MAP_FOREACH (Program, program, &processes->programs) {
         if (is_long_gone(processes, program->ended_ns)) {
             processes_unref(processes, map_remove(&processes->programs, (uint32_t)program->pid));
-        } else if (program->live_tasks < program->tasks.entries.count) {
+        } else if (program->live_tasks < program->tasks.entries.count && program->references == 1) {
+            /* Another reference is a waiting sample, which may be of one of these tasks. */
             MAP_FOREACH (Task, task, &program->tasks)
                 if (is_long_gone(processes, task->ended_ns))
                     free_task(processes, program, task);

@@ -247,9 +247,10 @@ static bool retry(Intake *intake, Waiting *waiting, bool may_wait)
 
 void intake_retry(Intake *intake, uint64_t now_ns, bool hopeful)
 {
+    uint64_t max_ns = intake->options->always_on ? WAIT_MAX_NS : WAIT_MAX_FOR_CLIENT_NS;
     Waiting *last_kept = NULL;
     for (Waiting **link = &intake->oldest, *waiting; (waiting = *link);) {
-        bool may_wait = now_ns - waiting->since_ns < WAIT_MAX_NS;
+        bool may_wait = now_ns - waiting->since_ns < max_ns;
         if (may_wait && !hopeful)
             return;
         if (retry(intake, waiting, may_wait)) {

@@ -13,6 +13,9 @@
 /* With the time between chunks, this keeps what a crash can lose within 5 s. */
 #define WAIT_MAX_NS (2 * NS_PER_S)
 
+/* A client's recording makes no such promise, and often starts cold on a busy machine. */
+#define WAIT_MAX_FOR_CLIENT_NS (10 * NS_PER_S)
+
 typedef struct Waiting Waiting;
 
 /* Set the first four fields. */

@@ -11,7 +11,7 @@ struct Taps {
     char *holder;
     int cpu_count;
     size_t event_count;
-    VEC(Channel) channels; /* the events, then the changes; it never grows, so they never move */
+    VEC(Channel) channels; /* the events, then the changes; reserved at once, so they never move */
 };
 
 DEFINE_CLEANUP(Taps, taps_free)
@@ -51,10 +51,10 @@ static int check_cpus(const RecordingOptions *options, int cpu_count, Error *err
 
 static int add_channel(Taps *taps, int index, const Event *event)
 {
-    Channel *channel = &taps->channels.items[taps->channels.count++];
-    *channel = (Channel){
+    Channel channel = {
         .machine = taps->machine, .options = taps->options, .index = index, .event = *event};
-    return channel_init(channel, taps->holder);
+    TRY(VEC_PUSH(&taps->channels, channel));
+    return channel_init(&taps->channels.items[taps->channels.count - 1], taps->holder);
 }
 
 static int add_channels(Taps *taps, Error *error)

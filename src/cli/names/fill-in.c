@@ -114,6 +114,8 @@ static int add_replaced(Profile *profile, Tally tally, const U32Vec *replacement
 /* In a merged profile, stacks that differed only in having names now become one. */
 static int replace_places(Profile *profile, const U32Vec *replacements)
 {
+    if (profile->tallies.count == 0)
+        return 0;
     AUTO_VEC __typeof__(profile->tallies) old = TAKE(profile->tallies);
     AUTO_VEC U32Vec positions = {0};
     AUTO_VEC U32Vec frames = {0};

@@ -34,7 +34,7 @@ static void mapped_init(Mapped *file)
     OK(SYS(fstat(file->fd, &status)));
     uintptr_t start = (uintptr_t)mmap(NULL, 4, PROT_READ, MAP_PRIVATE, file->fd, 0);
     file->sighting = (Sighting){
-        .key = {major(status.st_dev), minor(status.st_dev), status.st_ino},
+        .key = {major(status.st_dev), minor(status.st_dev), status.st_ino, 0},
         .path = file->path,
         .pid = getpid(),
         .tid = getpid(),

@@ -187,6 +187,10 @@ static int parse_and_validate(Sax *sax)
         return -ENOMEM;
     int result = parse(sax);
     xmlSchemaSAXUnplug(plug);
+
+    /* libxml2 2.9 caches what a broken document left open, and frees that only after a further run.
+     */
+    xmlSchemaSAXUnplug(xmlSchemaSAXPlug(validator, &sax->parser->sax, &sax->parser->userData));
     return result;
 }
 

@@ -1,5 +1,6 @@
 #include "cli/query/annotation.h"
 
+#include <assert.h>
 #include <string.h>
 
 #include "common/profile/frames.h"
@@ -108,6 +109,7 @@ static int add_tally(Annotation *annotation, const Tally *tally, U32Vec *classes
     const Stack *stack = &profile->stacks.items[tally->key.stack];
     for (uint32_t i = 0; i < stack->depth; i++) {
         uint32_t place = profile_frames(profile, stack)[i];
+        assert(classes->items);
         if (classes->items[place] == UNSEEN)
             classes->items[place] = classify(annotation, &profile->catalog, place);
         if (classes->items[place] == ELSEWHERE)

@@ -4,6 +4,8 @@
  */
 #include "cli/query/filter.h"
 
+#include <assert.h>
+
 #include "cli/query/idle.h"
 #include "cli/query/match.h"
 #include "common/base/clock.h"
@@ -79,6 +81,7 @@ static int choose(Filter *filter)
         TRY(VEC_PUSH(&filter->events, chosen ? events++ : DROPPED));
     }
     VEC_FOREACH (process, &profile->processes) {
+        assert(filter->sources.items);
         bool chosen = filter->sources.items[process->source] != DROPPED &&
                       match_process(filter->selection, profile, process);
         TRY(VEC_PUSH(&filter->processes, chosen));
@@ -102,6 +105,7 @@ static int count_timed(Filter *filter)
 
 static uint64_t scale(uint64_t value, uint64_t part, uint64_t whole, uint64_t rounding)
 {
+    assert(whole > 0);
     return (uint64_t)(((unsigned __int128)value * part + rounding) / whole);
 }
 

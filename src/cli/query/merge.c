@@ -1,5 +1,6 @@
 #include "cli/query/merge.h"
 
+#include <assert.h>
 #include <string.h>
 
 #include "common/base/clock.h"
@@ -122,6 +123,7 @@ static int import_heading(Import *import)
     }
     VEC_FOREACH (cpu, &import->from->cpus) {
         CpuCount copy = *cpu;
+        assert(import->events.items && import->sources.items);
         copy.event = import->events.items[cpu->event];
         copy.source = import->sources.items[cpu->source];
         TRY(profile_add_cpu(import->to, &copy));
@@ -159,6 +161,7 @@ static int import_tallies(Import *import)
 {
     TRY(VEC_EXTEND(&import->threads, import->from->threads.count));
     VEC_FOREACH (tally, &import->from->tallies) {
+        assert(import->events.items && import->sources.items && import->threads.items);
         TallyKey key = {.event = import->events.items[tally->key.event], .cpu = tally->key.cpu};
         key.thread = TRY(import_thread(import, tally->key.thread));
         key.stack = TRY(import_stack(import, tally->key.stack));
@@ -198,6 +201,7 @@ int merge_add(Merge *merge, Profile *from)
     TRY(import_heading(&import));
     TRY(import_tallies(&import));
     VEC_FOREACH (moment, &from->moments) {
+        assert(import.tallies.items);
         uint32_t second = shift(moment->second, from->start_ns - to->start_ns);
         TRY(VEC_PUSH(&to->moments,
                      (Moment){import.tallies.items[moment->tally], second, moment->samples}));

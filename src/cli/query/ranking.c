@@ -1,5 +1,7 @@
 #include "cli/query/ranking-rows.h"
 
+#include <assert.h>
+
 #include "common/base/text.h"
 
 static const char *const grouping_names[] = {
@@ -186,9 +188,11 @@ static int add_threads(Ranking *ranking, const Profile *profile, uint32_t event)
 {
     AUTO_VEC VEC(Count) counts = {0};
     TRY(VEC_EXTEND(&counts, profile->threads.count));
-    VEC_FOREACH (tally, &profile->tallies)
+    VEC_FOREACH (tally, &profile->tallies) {
+        assert(counts.items);
         if (tally->key.event == event)
             count_add(&counts.items[tally->key.thread], tally->count);
+    }
     for (size_t i = 0; i < counts.count; i++)
         if (counts.items[i].samples > 0)
             TRY(add_thread(ranking, profile, &profile->threads.items[i], counts.items[i]));

@@ -518,6 +518,8 @@ static int check_cpus(const Profile *profile, Error *error)
 {
     AUTO_VEC VEC(EventTotal) samples = {0};
     TRY(VEC_EXTEND(&samples, profile->events.count));
+    if (!samples.items)
+        return 0;
     VEC_FOREACH (cpu, &profile->cpus)
         samples.items[cpu->event].of_cpus += cpu->samples;
     VEC_FOREACH (tally, &profile->tallies)

@@ -48,6 +48,6 @@ int main(int argc, char **argv)
     else
         r = run(&flags, &error);
     if (r < 0)
-        log_error(r, "%s", error_text(&error, r));
+        log_error(r, "%s%s", error.text[0] ? "" : "cannot start: ", error_text(&error, r));
     return r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }

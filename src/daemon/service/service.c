@@ -131,13 +131,20 @@ static int on_watchdog(sd_event_source *source, UNUSED uint64_t now_us, void *co
     return sd_event_source_set_enabled(source, SD_EVENT_ONESHOT);
 }
 
-/* Before any thread starts, so that each inherits the mask. */
+/*
+ * Before any thread starts, so that each inherits the mask. They stay blocked after the loop has
+ * gone, or a late one would end the daemon before it could say why it stops.
+ */
 static int watch_signals(Service *service)
 {
     static const int numbers[] = {SIGTERM, SIGINT, SIGHUP};
+    sigset_t blocked;
+    sigemptyset(&blocked);
     for (size_t i = 0; i < ARRAY_LEN(numbers); i++) {
+        sigaddset(&blocked, numbers[i]);
+        TRY(-pthread_sigmask(SIG_BLOCK, &blocked, NULL));
         bool reloads = numbers[i] == SIGHUP && service->flags->mode == MODE_SERVE;
-        TRY(sd_event_add_signal(service->loop, NULL, numbers[i] | SD_EVENT_SIGNAL_PROCMASK,
+        TRY(sd_event_add_signal(service->loop, NULL, numbers[i],
                                 reloads ? on_hang_up : on_terminate, service));
     }
     signal(SIGPIPE, SIG_IGN);

@@ -105,8 +105,9 @@ static int count_timed(Filter *filter)
 
 static uint64_t scale(uint64_t value, uint64_t part, uint64_t whole, uint64_t rounding)
 {
-    assert(whole > 0);
-    return (uint64_t)(((unsigned __int128)value * part + rounding) / whole);
+    unsigned __int128 divisor = whole;
+    assert(divisor > 0);
+    return (uint64_t)(((unsigned __int128)value * part + rounding) / divisor);
 }
 
 /* Samples without a second are spread evenly over their source; `phase` varies the rounding. */

@@ -105,9 +105,7 @@ static int count_timed(Filter *filter)
 
 static uint64_t scale(uint64_t value, uint64_t part, uint64_t whole, uint64_t rounding)
 {
-    unsigned __int128 divisor = whole;
-    assert(divisor > 0);
-    return (uint64_t)(((unsigned __int128)value * part + rounding) / divisor);
+    return (uint64_t)(((unsigned __int128)value * part + rounding) / whole);
 }
 
 /* Samples without a second are spread evenly over their source; `phase` varies the rounding. */
@@ -116,6 +114,7 @@ static uint64_t untimed_before(const Filter *filter, const Source *source, uint6
 {
     uint64_t first = MIN(seconds_before(filter, source->start_ns), filter->seconds - 1);
     uint64_t length = MAX(seconds_before(filter, source->end_ns), first + 1) - first;
+    assert(length > 0);
     return scale(samples, MIN(second - MIN(second, first), length), length, phase % length);
 }
 

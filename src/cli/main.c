@@ -48,6 +48,16 @@ typedef struct SharedOptions {
     bool version;
 } SharedOptions;
 
+static int set_socket(const char *path)
+{
+    if (path[0] == '\0')
+        return verb_usage_error(NULL, "--socket needs a path");
+    if (setenv("PERFSNAP_SOCKET", path, 1) == 0)
+        return EXIT_SUCCESS;
+    log_error(negative_errno(), "cannot set the socket: %m");
+    return EXIT_FAILURE;
+}
+
 /* Takes the options that every verb shares out of `argv`, wherever they stand before `--`. */
 static int take_shared_options(int *argc, char **argv, SharedOptions *options)
 {
@@ -55,24 +65,19 @@ static int take_shared_options(int *argc, char **argv, SharedOptions *options)
     int i = 1;
     for (; i < *argc && !text_equal(argv[i], "--"); i++) {
         const char *socket_path = text_after(argv[i], "--socket=");
-        if (text_equal(argv[i], "--socket"))
-            socket_path = i + 1 < *argc ? argv[++i] : "";
-
-        if (socket_path && socket_path[0] == '\0')
-            return verb_usage_error(NULL, "--socket needs a path");
-        if (socket_path && setenv("PERFSNAP_SOCKET", socket_path, 1) < 0) {
-            log_error(negative_errno(), "cannot set the socket: %m");
-            return EXIT_FAILURE;
-        }
+        int status = EXIT_SUCCESS;
         if (socket_path)
-            continue;
-
-        if (is_help(argv[i]) || (kept == 1 && text_equal(argv[i], "help")))
+            status = set_socket(socket_path);
+        else if (text_equal(argv[i], "--socket"))
+            status = set_socket(i + 1 < *argc ? argv[++i] : "");
+        else if (is_help(argv[i]) || (kept == 1 && text_equal(argv[i], "help")))
             options->help = true;
         else if (kept == 1 && (text_equal(argv[i], "--version") || text_equal(argv[i], "-V")))
             options->version = true;
         else
             argv[kept++] = argv[i];
+        if (status != EXIT_SUCCESS)
+            return status;
     }
     while (i < *argc)
         argv[kept++] = argv[i++];

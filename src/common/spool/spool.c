@@ -60,11 +60,18 @@ static int read_text(Loader *loader, Cursor *in)
     return strings_add_sized(&loader->profile->catalog.strings, (const char *)text.next, text.left);
 }
 
-/* Reads an ordinal below `count`. */
-static int read_ordinal(Cursor *in, size_t count)
+/* Reads an ordinal, and returns what `positions` holds for it. */
+static int read_position(Cursor *in, const U32Vec *positions)
 {
     uint32_t ordinal = cursor_number32(in);
-    return in->failed || ordinal >= count ? -EBADMSG : (int)ordinal;
+    return in->failed || ordinal >= positions->count ? -EBADMSG : (int)positions->items[ordinal];
+}
+
+/* Reads an ordinal, and returns its site or NULL. */
+static Site *read_site(Loader *loader, Cursor *in)
+{
+    uint32_t ordinal = cursor_number32(in);
+    return in->failed || ordinal >= loader->sites.count ? NULL : &loader->sites.items[ordinal];
 }
 
 static int define(Map *map, uint64_t id, const void *value, size_t size)
@@ -149,8 +156,10 @@ static int read_unnamed_site(Loader *loader, Cursor *in)
 
 static int read_site_name(Loader *loader, Cursor *in)
 {
-    int site = TRY(read_ordinal(in, loader->sites.count));
-    loader->sites.items[site].place = catalog_decode_place(&loader->catalog, in);
+    Site *site = read_site(loader, in);
+    if (!site)
+        return -EBADMSG;
+    site->place = catalog_decode_place(&loader->catalog, in);
     return 0;
 }
 
@@ -200,8 +209,10 @@ static int read_stack(Loader *loader, Cursor *in)
 
     loader->frames.count = 0;
     for (size_t i = 0; i < depth; i++) {
-        int site = TRY(read_ordinal(in, loader->sites.count));
-        uint32_t place = TRY(place_of_site(&loader->profile->catalog, &loader->sites.items[site]));
+        Site *site = read_site(loader, in);
+        if (!site)
+            return -EBADMSG;
+        uint32_t place = TRY(place_of_site(&loader->profile->catalog, site));
         TRY(VEC_PUSH(&loader->frames, place));
     }
     uint32_t stack =
@@ -225,8 +236,8 @@ static int read_tally(Loader *loader, Cursor *in)
     Profile *profile = loader->profile;
     TallyKey key;
     key.thread = TRY(read_thread_id(loader, in));
-    key.stack = loader->stacks.items[TRY(read_ordinal(in, loader->stacks.count))];
-    key.event = loader->events.items[TRY(read_ordinal(in, loader->events.count))];
+    key.stack = TRY(read_position(in, &loader->stacks));
+    key.event = TRY(read_position(in, &loader->events));
     key.cpu = (int32_t)cursor_number(in, INT32_MAX) - 1;
     uint32_t second_plus_one = cursor_number32(in);
     Count count;
@@ -246,7 +257,7 @@ static int read_tally(Loader *loader, Cursor *in)
 static int read_cpu(Loader *loader, Cursor *in)
 {
     CpuCount cpu = {0};
-    cpu.event = loader->events.items[TRY(read_ordinal(in, loader->events.count))];
+    cpu.event = TRY(read_position(in, &loader->events));
     cpu.cpu = (uint32_t)cursor_number(in, INT32_MAX);
     cpu.pmc = (uint32_t)cursor_number(in, INT32_MAX);
     cpu.samples = cursor_number(in, UINT64_MAX);

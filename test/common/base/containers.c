@@ -59,7 +59,7 @@ START_TEST(an_array_refuses_a_size_that_overflows)
     OK(VEC_PUSH(&numbers, 7));
     ck_assert_int_eq(VEC_RESERVE(&numbers, SIZE_MAX), -ENOMEM);
     OK(VEC_EXTEND(&numbers, 3));
-    ck_assert_mem_eq(numbers.items, ((uint64_t[]){7, 0, 0}), 3 * sizeof(uint64_t));
+    ck_assert_int_eq(memcmp(numbers.items, (uint64_t[]){7, 0, 0}, 3 * sizeof(uint64_t)), 0);
 }
 
 START_TEST(a_cursor_reads_what_a_buffer_wrote)

@@ -142,7 +142,6 @@ def test_go(stage, work, go_build, words):
 def test_plt_vdso_and_aliases(stage, work, flags):
     sources = ["cued.c", "library-calls.c"]
     program = build(work / "calls", "-fno-builtin", *flags.split(), sources=sources)
-    # A stub is one instruction, which few samples hit.
     for seen in stage.watch(program, flags=("-F", "15000", "--include", "program:calls")):
         assert "strlen@plt" in seen.names_in(program)
         assert seen.names_in("[vdso]") - {"[unknown]"}

@@ -64,6 +64,7 @@ def test_the_top_functions_agree_with_perf(daemons, work):
     daemon = daemons("-F", 1999, "-g", "none")
     (work / "load").write_text("echo $$ >pid\n" + LOAD)
     harness.run("perf", "record", "-a", "-e", "cpu-clock", "-F", 2003, "--no-buildid-cache",
+                "-o", "perf.data",
                 "--", "strace", "-f", "--seccomp-bpf", "-e", "execve", "-o", "execs", "sh", "load",
                 cwd=work)
     pids = set(re.findall(r"^\d+", (work / "execs").read_text(), re.MULTILINE))
@@ -74,7 +75,8 @@ def test_the_top_functions_agree_with_perf(daemons, work):
         if stack.process.get("pid") in pids:
             named = symbol.get("resolved") != "false"
             ours[symbol.get("linkageName", symbol.get("name")) if named else None] += stack.samples
-    script = harness.run("perf", "script", "-F", "pid,ip,sym", "--no-demangle", cwd=work).stdout
+    script = harness.run("perf", "script", "-i", work / "perf.data", "-F", "pid,ip,sym",
+                         "--no-demangle").stdout
     rows = [line.split() for line in script.splitlines()]
     perfs = collections.Counter(row[2].split("@")[0] for row in rows if row[0] in pids)
 

@@ -6,8 +6,21 @@
 
 static volatile size_t sink;
 
+extern char _GLOBAL_OFFSET_TABLE_[];
+
+/* A stub is one jump, which a sample may never hit unless its slot has to come from memory. */
+static void evict_slots(void)
+{
+#ifdef __x86_64__
+    for (int line = 0; line < 4; line++)
+        __builtin_ia32_clflush(_GLOBAL_OFFSET_TABLE_ + 64 * line);
+    __builtin_ia32_mfence();
+#endif
+}
+
 static void call_strlen(void)
 {
+    evict_slots();
     sink = strlen("");
 }
 
@@ -25,7 +38,7 @@ static void call_malloc(void)
 static void repeat(void (*call)(void), double seconds)
 {
     for (double end = cpu_seconds() + seconds; cpu_seconds() < end;)
-        for (int i = 0; i < 10000; i++)
+        for (int i = 0; i < 2000; i++)
             call();
 }
 

@@ -85,8 +85,10 @@ class Page:
             self.find("#flame canvas"), share, depth * ROW_PIXELS + 1)
 
     def drag(self, start, end, canvas="#timelines canvas"):
-        self.point(canvas, start, 40).click_and_hold().perform()
-        self.point(canvas, end, 40).release().perform()
+        """In one go: between two, the browser may move the mouse itself, with no button held."""
+        actions = self.point(canvas, start, 40).click_and_hold()
+        width = self.find(canvas).rect["width"]
+        actions.move_by_offset(round((end - start) * width), 0).release().perform()
 
 
 def test_the_heading_says_what_was_covered(show, work):

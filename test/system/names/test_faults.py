@@ -149,6 +149,8 @@ def test_a_truncated_library(stage, work, was_read):
     assert set(workers) <= set(symbolizers(daemon))
 
 
+# LeakSanitizer waits at exit for every thread, also for one that the server has stalled.
+@pytest.mark.unsanitized
 @pytest.mark.parametrize("early", [True, False], ids=["before the daemon", "once it is caught"])
 def test_a_fuse_server_that_is_stopped(stage, work, early):
     build(work / "source" / "spin")

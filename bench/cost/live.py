@@ -111,6 +111,7 @@ def busy(results: Results) -> None:
 def idle(results: Results) -> None:
     """default settings on an idle machine"""
     with Daemon(results.work) as daemon:
+        daemon.stop_watching()
         time.sleep(10)
         before = daemon.wake_ups()
         time.sleep(20)

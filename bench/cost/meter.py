@@ -109,6 +109,10 @@ class Metered:
             sets = (proc_number(f"{pid}/status", self.memory) for pid in family(self.process.pid))
             self.resident.append(1024 * sum(sets) + ring_bytes)
 
+    def stop_watching(self) -> None:
+        """Reading /proc fifty times a second is a load of its own."""
+        self._ended.set()
+
     def cpu_s(self) -> float:
         return sum(map(cpu_seconds, family(self.process.pid)))
 

@@ -94,12 +94,7 @@ void buffer_vprintf(Buffer *buffer, const char *format, va_list arguments)
 
 void buffer_put_number(Buffer *buffer, uint64_t number)
 {
-    uint8_t bytes[NUMBER_MAX_BYTES];
-    size_t size = 0;
-    for (; number >= 0x80; number >>= 7)
-        bytes[size++] = (uint8_t)(number | 0x80);
-    bytes[size++] = (uint8_t)number;
-    buffer_append(buffer, bytes, size);
+    buffer_put_numbers(buffer, &number, 1);
 }
 
 void buffer_put_blob(Buffer *buffer, const void *data, size_t size)
@@ -115,6 +110,14 @@ void buffer_put_text(Buffer *buffer, const char *text)
 
 void buffer_put_numbers(Buffer *buffer, const uint64_t *numbers, size_t count)
 {
-    for (size_t i = 0; i < count; i++)
-        buffer_put_number(buffer, numbers[i]);
+    uint8_t *next = buffer_extend(buffer, count * NUMBER_MAX_BYTES);
+    if (!next)
+        return;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t number = numbers[i];
+        for (; number >= 0x80; number >>= 7)
+            *next++ = (uint8_t)(number | 0x80);
+        *next++ = (uint8_t)number;
+    }
+    buffer_truncate(buffer, (size_t)((char *)next - buffer->data));
 }

@@ -8,7 +8,7 @@
 #define REST_PROMPT_NS (100 * NS_PER_MS)
 #define REST_LAZY_NS                                                                               \
     (250 * NS_PER_MS) /* while processes come and go, and their files must be caught */
-#define REST_IDLE_NS (500 * NS_PER_MS)
+#define REST_IDLE_NS (700 * NS_PER_MS)
 
 #define BEAT_NS                                                                                    \
     (1900 * NS_PER_MS) /* names are asked for on the beat, and spooled a round later               \

@@ -89,9 +89,11 @@ static void write_counts(const Window *window, Buffer *out)
     for (size_t i = window->spooled.stacks; i < counts->stacks.count; i++) {
         const Stack *stack = &counts->stacks.items[i];
         BUFFER_PUT_NUMBERS(out, SPOOL_STACK, stack->truncated, stack->depth);
+        uint64_t ordinals[TRACE_MAX_FRAMES];
+        const uint32_t *sites = &counts->frames.items[stack->first_frame];
         for (uint32_t frame = 0; frame < stack->depth; frame++)
-            buffer_put_number(
-                out, counts_ordinal(counts, counts->frames.items[stack->first_frame + frame]));
+            ordinals[frame] = counts_ordinal(counts, sites[frame]);
+        buffer_put_numbers(out, ordinals, stack->depth);
     }
     VEC_FOREACH (row, &counts->rows)
         BUFFER_PUT_NUMBERS(out, SPOOL_TALLY, row->key.task, row->key.stack, row->key.event,

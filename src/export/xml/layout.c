@@ -139,7 +139,12 @@ static int make_rows(const Profile *profile, Layout *layout)
     VEC_FOREACH (tally, &profile->tallies)
         if (tally->count.samples > 0)
             layout->rows.items[layout->rows.count++] = row_of(profile, layout, tally);
-    VEC_SORT(&layout->rows, compare_series);
+    /* Most profiles have one series, and then there is nothing to sort. */
+    bool in_order = true;
+    for (size_t i = 1; i < layout->rows.count && in_order; i++)
+        in_order = compare_series(&layout->rows.items[i - 1], &layout->rows.items[i]) <= 0;
+    if (!in_order)
+        VEC_SORT(&layout->rows, compare_series);
     VEC_FOREACH (row, &layout->rows) {
         layout->series_count += row == layout->rows.items || compare_series(row - 1, row) != 0;
         row->field[ROW_SERIES] = (uint32_t)layout->series_count - 1;

@@ -55,17 +55,15 @@ foreach program : [
   ['perfsnap-exporter', exporter_main, xml_dep, worker_dir],
   ['perfsnap-symbolizer', symbolizer_main, symbolizer_dep, worker_dir],
 ]
-  if program[1].length() > 0
-    programs += {
-      program[0]: executable(
-        program[0],
-        program[1],
-        dependencies: program[2],
-        install: true,
-        install_dir: program[3],
-      ),
-    }
-  endif
+  programs += {
+    program[0]: executable(
+      program[0],
+      program[1],
+      dependencies: program[2],
+      install: true,
+      install_dir: program[3],
+    ),
+  }
 endforeach
 
 subdir('schema')

@@ -280,8 +280,3 @@ uint64_t unwind_register_mask(void)
 {
     return architecture_native()->sample_mask;
 }
-
-uint64_t unwind_first_address(const uint64_t *registers)
-{
-    return registers[architecture_native()->sample.program_counter];
-}

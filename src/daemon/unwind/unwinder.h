@@ -42,6 +42,3 @@ typedef enum UnwindResult {
 
 /* Rules must be valid or pending. Whatever they and the stack hold, the walk ends. */
 UnwindResult unwind_stack(const UnwindInput *input, const UnwindVisitor *visitor);
-
-/* The sampled instruction pointer. */
-uint64_t unwind_first_address(const uint64_t *registers);

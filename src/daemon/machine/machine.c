@@ -230,11 +230,20 @@ bool machine_cpu_is_present(const Machine *machine, int cpu)
     return cpuset_has(&machine->present, cpu);
 }
 
+static bool has_restarted_cpu(const Machine *machine)
+{
+    for (int cpu = 0; cpu < machine->counters.cpu_count; cpu++)
+        if (machine->epochs[cpu] != 0 && machine->epochs[cpu] != read_epoch(machine, cpu))
+            return true;
+    return false;
+}
+
 void machine_refresh(Machine *machine)
 {
     CpuSet online;
-    if (pmus_read_machine_cpus(&machine->pmus, "online", &online) >= 0 &&
-        memcmp(&online, &machine->online, sizeof(online)) != 0)
+    if (pmus_read_machine_cpus(&machine->pmus, "online", &online) < 0)
+        return;
+    if (memcmp(&online, &machine->online, sizeof(online)) != 0 || has_restarted_cpu(machine))
         follow_cpus(machine);
 }
 

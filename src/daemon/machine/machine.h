@@ -36,7 +36,7 @@ uint64_t machine_cpu_epoch(const Machine *machine, int cpu);
 
 bool machine_cpu_is_present(const Machine *machine, int cpu);
 
-/* Catches up with CPUs that came or went a moment ago. Call it before answering about them. */
+/* Catches up with CPUs that just came, went or restarted. Call it before answering about them. */
 void machine_refresh(Machine *machine);
 
 /* Embed it in a larger struct. The hooks must not add or remove a watcher. */

@@ -14,7 +14,7 @@ def test_a_regression_in_an_inlined_function_comes_first_and_the_same_build_is_n
     for name, rounds in (("old", 1), ("same", 1), ("new", 4)):
         program = work / ("new" if rounds > 1 else "old")
         harness.compile_program(program, "shop.c", flags=("-O2", "-g", f"-DROUNDS={rounds}"))
-        harness.perfsnap("record", "-F", "299", "-o", work / f"{name}.xml", "--", program, "4000")
+        harness.perfsnap("record", "-F", "499", "-o", work / f"{name}.xml", "--", program, "6000")
     gate = ["diff", "--per-run", "--fail-above", "10%", work / "old.xml"]
 
     answer = ask_json("diff", "--per-run", work / "old.xml", work / "new.xml")

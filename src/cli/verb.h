@@ -3,8 +3,6 @@
 
 #include "common/base/macro.h"
 
-enum { EXIT_USAGE = 2 }; /* beside EXIT_SUCCESS and EXIT_FAILURE */
-
 typedef struct Verb {
     const char *name;
     const char *summary; /* one line, for `perfsnap --help` */

@@ -1,6 +1,7 @@
 common_sources = files(
   'base/buffer.c',
   'base/cpuset.c',
+  'base/disk.c',
   'base/error.c',
   'base/index.c',
   'base/install.c',

@@ -1,6 +1,5 @@
 #include "cli/names/advice.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 
 #include "common/base/io.h"
@@ -33,8 +32,6 @@ static const struct {
     {"python3.", "python3-dbg"},
     {"libpython3.", "python3-dbg"},
 };
-
-DEFINE_CLEANUP(DIR, closedir)
 
 /* With a merged /usr, a package may list a file under either of its two paths. */
 static bool list_has(const Buffer *list, const char *path)

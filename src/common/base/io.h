@@ -1,9 +1,12 @@
 /* Whole reads and writes on blocking descriptors. All return 0 or a negative errno. */
 #pragma once
 
+#include <dirent.h>
 #include <sys/types.h>
 
 #include "common/base/buffer.h"
+
+DEFINE_CLEANUP(DIR, closedir)
 
 int io_write_all(int fd, const void *data, size_t size);
 int io_pwrite_all(int fd, const void *data, size_t size, uint64_t offset);

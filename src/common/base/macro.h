@@ -15,6 +15,8 @@
 #define PRINTF(format_index, first_index) __attribute__((format(printf, format_index, first_index)))
 #define UNUSED __attribute__((unused))
 
+enum { EXIT_USAGE = 2 }; /* beside EXIT_SUCCESS and EXIT_FAILURE */
+
 #define KIB ((size_t)1024)
 #define MIB (1024 * KIB)
 

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 
 #include "common/base/log.h"
-#include "daemon/archive/workshop.h"
+#include "daemon/jobs/workshop.h"
 
 enum {
     /* Beyond either bound on the backlog, its newest window is abandoned. */

@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "common/base/disk.h"
 #include "common/base/log.h"
-#include "daemon/archive/files.h"
 
 enum { DAMAGED_MAX_FILES = 16 }; /* enough to study; beyond it the oldest goes */
 
@@ -37,12 +37,12 @@ static int open_to_group(int fd, gid_t group)
 
 static int set_up(Folders *folders, const char *path, gid_t group)
 {
-    bool made = TRY(files_make_folders(path, 0700));
+    bool made = TRY(disk_make_folders(path, 0700));
     folders->path = realpath(path, NULL);
     if (!folders->path)
         return negative_errno();
     folders->state_fd = TRY(SYS(open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)));
-    folders->lock_fd = TRY(files_lock(folders->state_fd, "lock"));
+    folders->lock_fd = TRY(disk_lock(folders->state_fd, "lock"));
     folders->spool_fd = TRY(open_subfolder(folders->state_fd, "spool"));
     folders->snapshots_fd = TRY(open_subfolder(folders->state_fd, "snapshots"));
     TRY(SYS(fchmod(folders->spool_fd, 0700)));
@@ -70,7 +70,7 @@ int folders_open(Folders *folders, const char *path, gid_t group, Error *error)
 static void make_room_among_damaged(int damaged_fd)
 {
     CLEANUP(text_list_deinit) TextList names = {0};
-    if (files_list(damaged_fd, &names) < 0 || names.count < DAMAGED_MAX_FILES)
+    if (disk_list(damaged_fd, &names) < 0 || names.count < DAMAGED_MAX_FILES)
         return;
     const char *oldest = NULL;
     time_t oldest_time = 0;

@@ -1,11 +1,9 @@
 daemon_sources += files(
   'archive.c',
   'exporter.c',
-  'files.c',
   'folders.c',
   'memo.c',
   'name.c',
   'retention.c',
   'store.c',
-  'workshop.c',
 )

@@ -7,10 +7,10 @@
 #include <sys/utsname.h>
 
 #include "common/base/clock.h"
+#include "common/base/disk.h"
 #include "common/base/io.h"
 #include "common/base/log.h"
 #include "daemon/archive/exporter.h"
-#include "daemon/archive/files.h"
 #include "daemon/archive/memo.h"
 
 #define MEMO_FILE "archive"
@@ -83,7 +83,7 @@ static int scan_if_changed(Store *store)
 
     CLEANUP(text_list_deinit) TextList files = {0};
     store->scanned_ns = 0;
-    TRY(files_list(store->folders.snapshots_fd, &files));
+    TRY(disk_list(store->folders.snapshots_fd, &files));
     store->stored.count = 0;
     VEC_FOREACH (file, &files)
         TRY(note_file(store, *file));
@@ -116,7 +116,7 @@ static int load_memo(Store *store)
 static int list_spools(Store *store, U64Vec *out)
 {
     CLEANUP(text_list_deinit) TextList files = {0};
-    TRY(files_list(store->folders.spool_fd, &files));
+    TRY(disk_list(store->folders.spool_fd, &files));
     VEC_FOREACH (file, &files) {
         uint64_t sequence;
         if (spool_name_parse(*file, &sequence) < 0)
@@ -175,7 +175,7 @@ static int save_memo(Store *store, const SnapshotName *name)
     store->memo.sequence = MAX(store->memo.sequence, name->sequence);
     CLEANUP(buffer_deinit) Buffer text = {0};
     memo_format(&store->memo, &text);
-    return files_replace(store->folders.state_fd, MEMO_FILE, &text, 0600, true);
+    return disk_replace(store->folders.state_fd, MEMO_FILE, &text, 0600, true);
 }
 
 /* The ends may differ: on a full disk, the spool there holds only the start of its window. */
@@ -194,8 +194,7 @@ static int publish(Store *store, const SnapshotName *name, int xml_fd)
     TRY(save_memo(store, name));
     TRY(scan_if_changed(store));
     TRY(VEC_RESERVE(&store->stored, 1));
-    TRY(files_publish(store->folders.snapshots_fd, file.text, xml_fd,
-                      store->folders.snapshot_mode));
+    TRY(disk_publish(store->folders.snapshots_fd, file.text, xml_fd, store->folders.snapshot_mode));
 
     size_t count = store->stored.count;
     if (note_file(store, file.text) > 0) {

@@ -6,8 +6,8 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
+#include "common/base/disk.h"
 #include "common/protocol/protocol.h"
-#include "daemon/archive/files.h"
 
 #ifndef SO_PASSRIGHTS
 #define SO_PASSRIGHTS 83 /* since Linux 6.16 */
@@ -36,11 +36,11 @@ DEFINE_CLEANUP(Listener, listener_free)
 static int lock_path(Listener *listener)
 {
     struct sockaddr_un copy = listener->address;
-    TRY(files_make_folders(dirname(copy.sun_path), 0755));
+    TRY(disk_make_folders(dirname(copy.sun_path), 0755));
 
     char path[sizeof(copy.sun_path) + sizeof(".lock")];
     snprintf(path, sizeof(path), "%s.lock", listener->address.sun_path);
-    int fd = files_lock(AT_FDCWD, path);
+    int fd = disk_lock(AT_FDCWD, path);
     listener->lock_fd = TRY(fd == -EWOULDBLOCK ? -EADDRINUSE : fd);
     return 0;
 }

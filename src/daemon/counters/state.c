@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "common/base/clock.h"
+#include "common/base/disk.h"
 #include "common/base/io.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
@@ -13,7 +14,6 @@
 #define MAGIC "perfsnap-counters "
 #define VERSION "1"
 #define DISABLED " disabled "
-#define DRAFT_FILE COUNTER_STATE_FILE ".new"
 
 enum { STATE_MAX_BYTES = 128 * CPU_LIMIT }; /* the longest line, for every CPU */
 
@@ -79,28 +79,13 @@ int counter_state_parse(CounterTable *table, const char *text, size_t size, Erro
     return r;
 }
 
-static int write_draft(int dir_fd, const Buffer *text)
-{
-    int flags = O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW;
-    AUTO_CLOSE int fd = TRY(SYS(openat(dir_fd, DRAFT_FILE, flags, 0640)));
-    TRY(io_write_all(fd, text->data, text->size));
-    return SYS(fsync(fd));
-}
-
 int counter_state_save(const CounterTable *table, int dir_fd)
 {
     CLEANUP(buffer_deinit) Buffer text = {0};
     counter_state_format(table, &text);
-    TRY(buffer_status(&text));
 
     AUTO_CLOSE int folder_fd = TRY(SYS(openat(dir_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC)));
-    int r = write_draft(dir_fd, &text);
-    if (r >= 0)
-        r = SYS(renameat(dir_fd, DRAFT_FILE, dir_fd, COUNTER_STATE_FILE));
-    if (r < 0) {
-        unlinkat(dir_fd, DRAFT_FILE, 0);
-        return r;
-    }
+    TRY(disk_replace(dir_fd, COUNTER_STATE_FILE, &text, 0640, true));
     /* The new file is what a restart would read now, so this can no longer be a failure. */
     if (fsync(folder_fd) < 0)
         log_warning(negative_errno(), "the counters' state may not survive a power cut: %m");

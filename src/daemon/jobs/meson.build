@@ -1,1 +1,1 @@
-daemon_sources += files('mailbox.c', 'pool.c')
+daemon_sources += files('mailbox.c', 'pool.c', 'workshop.c')

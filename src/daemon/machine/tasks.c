@@ -1,17 +1,16 @@
 #include "daemon/machine/tasks.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+
+#include "common/base/io.h"
 
 typedef struct Kin {
     pid_t parent, pid;
 } Kin;
 
 typedef VEC(Kin) KinList;
-
-DEFINE_CLEANUP(DIR, closedir)
 
 /* Appends the entries of a folder in /proc that are numbers. One that has gone has none. */
 static int list_ids(const char *path, TaskList *out)

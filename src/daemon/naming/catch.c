@@ -2,7 +2,6 @@
  * Finds the file that a process mapped. Whichever way leads to a candidate, it is taken only if it
  * is the same inode, in the same life, and has not been written since it was seen.
  */
-#include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
@@ -28,8 +27,6 @@ typedef struct Candidate {
     struct statx status;
     struct statfs filesystem;
 } Candidate;
-
-DEFINE_CLEANUP(DIR, closedir)
 
 static bool is_since(const Sighting *sighting, struct statx_timestamp time)
 {

@@ -1,6 +1,5 @@
 #include "daemon/processes/cgroups.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
@@ -12,8 +11,6 @@
 #define FIRST_CGROUP_NAMESPACE_INODE 0xEFFFFFFBU /* PROC_CGROUP_INIT_INO */
 #define MOUNTINFO_MAX_BYTES (64 * MIB)
 enum { DEPTH_MAX = 64 }; /* each level of the walk holds a descriptor */
-
-DEFINE_CLEANUP(DIR, closedir)
 
 void cgroups_deinit(Cgroups *cgroups)
 {

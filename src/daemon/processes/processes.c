@@ -71,7 +71,7 @@ void program_rename_task(Program *program, Task *task, const char *name, uint64_
     }
 }
 
-static void inherit_text(Program *program, char **field, const char *text)
+void program_learn_text(Program *program, char **field, const char *text)
 {
     if (text)
         program_set_text(program, field, text, strlen(text));
@@ -154,7 +154,7 @@ static void start_task(Processes *processes, Program *program, const Change *cha
 static void inherit(Program *heir, const Program *from)
 {
     heir->cgroup_id = from->cgroup_id;
-    inherit_text(heir, &heir->cgroup, from->cgroup);
+    program_learn_text(heir, &heir->cgroup, from->cgroup);
 }
 
 static void apply_fork(Processes *processes, const Change *change)
@@ -177,7 +177,7 @@ static void apply_fork(Processes *processes, const Change *change)
         program->trusted_ns = parent->trusted_ns;
         program->maps = maps_ref(parent->maps);
         inherit(program, parent);
-        inherit_text(program, &program->exe, parent->exe);
+        program_learn_text(program, &program->exe, parent->exe);
     }
     start_task(processes, program, change, name);
 }

@@ -108,3 +108,6 @@ void program_rename_task(Program *program, Task *task, const char *name, uint64_
 
 /* Replaces `exe` or `cgroup`, which `field` points to. `text` may be NULL. */
 void program_set_text(Program *program, char **field, const char *text, size_t length);
+
+/* The same, but NULL leaves what is known. */
+void program_learn_text(Program *program, char **field, const char *text);

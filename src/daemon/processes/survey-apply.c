@@ -70,12 +70,6 @@ static bool is_same_program(const Program *program, const SurveyedProcess *seen)
     return !program->exe || !seen->exe || text_equal(program->exe, seen->exe);
 }
 
-static void set_text(Program *program, char **field, const char *text)
-{
-    if (text)
-        program_set_text(program, field, text, strlen(text));
-}
-
 static void apply_process(Processes *processes, SurveyedProcess *seen)
 {
     Program *program = processes_find(processes, seen->pid);
@@ -97,8 +91,8 @@ static void apply_process(Processes *processes, SurveyedProcess *seen)
     }
     program->trusted_ns = seen->read_ns;
     program->awaits_exe = false;
-    set_text(program, &program->exe, seen->exe);
-    set_text(program, &program->cgroup, seen->cgroup);
+    program_learn_text(program, &program->exe, seen->exe);
+    program_learn_text(program, &program->cgroup, seen->cgroup);
     program->cgroup_id = 0;
     renew_maps(processes, program, seen);
     renew_tasks(processes, program, seen);

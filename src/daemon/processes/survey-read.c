@@ -1,4 +1,3 @@
-#include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
@@ -15,8 +14,6 @@ enum {
     FIELD_THREADS = 20,
     FIELD_STARTED = 22,
 };
-
-DEFINE_CLEANUP(DIR, closedir)
 
 typedef struct Stat {
     char name[TASK_NAME_BYTES];

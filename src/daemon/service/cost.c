@@ -5,8 +5,8 @@
 #include <sys/resource.h>
 
 #include "common/base/clock.h"
+#include "common/base/disk.h"
 #include "common/base/io.h"
-#include "daemon/archive/files.h"
 
 static uint64_t timeval_to_ns(struct timeval time)
 {
@@ -49,7 +49,7 @@ Cost cost_measure(void)
 
     CLEANUP(text_list_deinit) TextList threads = {0};
     AUTO_CLOSE int tasks_fd = open("/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (files_list(tasks_fd, &threads) == 0)
+    if (disk_list(tasks_fd, &threads) == 0)
         VEC_FOREACH (thread, &threads)
             add_children_of(&cost, tasks_fd, *thread);
     return cost;

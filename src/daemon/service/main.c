@@ -6,8 +6,6 @@
 #include "daemon/service/journal.h"
 #include "daemon/service/service.h"
 
-enum { EXIT_USAGE = 2 };
-
 /* Started without standard error, the daemon would log into whichever file took its number. */
 static void fill_standard_descriptors(void)
 {

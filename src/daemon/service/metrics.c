@@ -2,8 +2,8 @@
 
 #include <fcntl.h>
 
+#include "common/base/disk.h"
 #include "common/base/log.h"
-#include "daemon/archive/files.h"
 #include "daemon/service/service.h"
 #include "daemon/service/status.h"
 
@@ -28,7 +28,7 @@ typedef struct Writing {
 static void run_writing(Job *job)
 {
     Writing *writing = CONTAINER_OF(job, Writing, job);
-    writing->code = files_replace(AT_FDCWD, writing->path, &writing->text, 0644, false);
+    writing->code = disk_replace(AT_FDCWD, writing->path, &writing->text, 0644, false);
 }
 
 static void finish_writing(Job *job)

@@ -1,9 +1,9 @@
 /* The daemon as a whole: what its requests' handlers can reach. */
 #pragma once
 
-#include "daemon/archive/workshop.h"
 #include "daemon/control/listener.h"
 #include "daemon/control/server.h"
+#include "daemon/jobs/workshop.h"
 #include "daemon/service/always-on.h"
 #include "daemon/service/metrics.h"
 #include "daemon/settings/flags.h"

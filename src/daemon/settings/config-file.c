@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <ini.h>
 
+#include "common/base/disk.h"
 #include "common/base/io.h"
-#include "daemon/archive/files.h"
 
 enum { LINE_MAX_BYTES = 2 * PATH_MAX };
 
@@ -191,7 +191,7 @@ static int load_drop_ins(const char *main_path, OptionsCheck *check, Settings *s
         return 0;
 
     CLEANUP(text_list_deinit) TextList names = {0};
-    int r = dir_fd < 0 ? dir_fd : files_list(dir_fd, &names);
+    int r = dir_fd < 0 ? dir_fd : disk_list(dir_fd, &names);
     if (r < 0)
         return ERROR(error, r, "cannot read %s: %m", path.data);
     VEC_SORT(&names, compare_names);

@@ -11,7 +11,7 @@
 #include "export/xml/writer.h"
 
 /* Only a spool that no later try can read gives EXIT_UNUSABLE, as the daemon then sets it aside. */
-enum { EXIT_USAGE = 2, EXIT_UNUSABLE = 3 };
+enum { EXIT_UNUSABLE = 3 };
 
 /* Many times what a window takes in the daemon, whose own cap bounds the spool. */
 #define MEMORY_MAX_BYTES (4096 * MIB)

@@ -7,16 +7,16 @@
 #include "common/base/text.h"
 
 /* Like `mkdir -p`, with exactly `mode` for the last folder. Returns 1 if it made that one. */
-int files_make_folders(const char *path, mode_t mode);
+int disk_make_folders(const char *path, mode_t mode);
 
 /* Returns a descriptor that holds the lock, or -EWOULDBLOCK if another process keeps it. */
-int files_lock(int dir_fd, const char *path);
+int disk_lock(int dir_fd, const char *path);
 
 /* Appends the names in a folder, in no order. */
-int files_list(int dir_fd, TextList *out);
+int disk_list(int dir_fd, TextList *out);
 
 /* Puts `content` in place of what `path` held, by way of PATH.new. */
-int files_replace(int dir_fd, const char *path, const Buffer *content, mode_t mode, bool durable);
+int disk_replace(int dir_fd, const char *path, const Buffer *content, mode_t mode, bool durable);
 
 /* Copies all of `content_fd` to a new file that survives a power cut. It overwrites nothing. */
-int files_publish(int dir_fd, const char *name, int content_fd, mode_t mode);
+int disk_publish(int dir_fd, const char *name, int content_fd, mode_t mode);

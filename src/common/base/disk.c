@@ -1,6 +1,5 @@
-#include "daemon/archive/files.h"
+#include "common/base/disk.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/file.h>
@@ -27,7 +26,7 @@ static int make_folder(const char *path, mode_t mode)
     return 1;
 }
 
-int files_make_folders(const char *path, mode_t mode)
+int disk_make_folders(const char *path, mode_t mode)
 {
     AUTO_FREE char *parent = strdup(path);
     if (!parent)
@@ -42,7 +41,7 @@ int files_make_folders(const char *path, mode_t mode)
     return make_folder(path, mode);
 }
 
-int files_lock(int dir_fd, const char *path)
+int disk_lock(int dir_fd, const char *path)
 {
     AUTO_CLOSE int fd =
         TRY(SYS(openat(dir_fd, path, O_RDONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600)));
@@ -54,9 +53,7 @@ int files_lock(int dir_fd, const char *path)
     return take_fd(&fd);
 }
 
-DEFINE_CLEANUP(DIR, closedir)
-
-int files_list(int dir_fd, TextList *out)
+int disk_list(int dir_fd, TextList *out)
 {
     AUTO_CLOSE int fd = TRY(SYS(openat(dir_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC)));
     CLEANUP(closedirp) DIR *folder = fdopendir(fd);
@@ -89,7 +86,7 @@ static int write_afresh(int dir_fd, const char *path, const Buffer *content, mod
     return durable ? SYS(fdatasync(fd)) : 0;
 }
 
-int files_replace(int dir_fd, const char *path, const Buffer *content, mode_t mode, bool durable)
+int disk_replace(int dir_fd, const char *path, const Buffer *content, mode_t mode, bool durable)
 {
     CLEANUP(buffer_deinit) Buffer draft = {0};
     buffer_printf(&draft, "%s.new", path);
@@ -122,7 +119,7 @@ static int fill_and_link(int fd, int content_fd, mode_t mode, int dir_fd, const 
     return SYS(linkat(AT_FDCWD, path, dir_fd, name, AT_SYMLINK_FOLLOW));
 }
 
-int files_publish(int dir_fd, const char *name, int content_fd, mode_t mode)
+int disk_publish(int dir_fd, const char *name, int content_fd, mode_t mode)
 {
     AUTO_CLOSE int fd = SYS(openat(dir_fd, ".", O_WRONLY | O_TMPFILE | O_CLOEXEC, 0600));
     bool nameless = fd != -EOPNOTSUPP; /* NFS, for one, has no such files */

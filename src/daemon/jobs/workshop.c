@@ -1,4 +1,4 @@
-#include "daemon/archive/workshop.h"
+#include "daemon/jobs/workshop.h"
 
 #include "common/base/clock.h"
 

@@ -13,6 +13,7 @@ common_sources = files(
   'base/vec.c',
   'profile/catalog-codec.c',
   'profile/catalog.c',
+  'profile/function-name.c',
   'profile/profile.c',
   'profile/string-table.c',
   'spool/format.c',

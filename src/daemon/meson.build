@@ -12,7 +12,9 @@ subdir('recording')
 subdir('rings')
 subdir('service')
 subdir('settings')
+subdir('tracing')
 subdir('unwind')
+subdir('windows')
 
 daemon_dep = declare_dependency(
   link_with: static_library('daemon', daemon_sources, dependencies: daemon_needs),

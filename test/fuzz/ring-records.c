@@ -1,6 +1,6 @@
 /* The input is a ring's content. It goes all the way to stacks, with no file opened. */
-#include "daemon/recording/trace.h"
 #include "daemon/rings/merge.h"
+#include "daemon/tracing/trace.h"
 #include "daemon/unwind/unwinder.h"
 #include "fuzz.h"
 

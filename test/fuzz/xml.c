@@ -9,9 +9,9 @@
 #include "cli/query/merge.h"
 #include "common/base/clock.h"
 #include "common/base/io.h"
-#include "export/xml/builder.h"
+#include "export/xml/building/builder.h"
+#include "export/xml/parsing/sax.h"
 #include "export/xml/reader.h"
-#include "export/xml/sax.h"
 #include "export/xml/writer.h"
 #include "fuzz.h"
 

@@ -2,7 +2,7 @@
 
 #include "common/base/text.h"
 #include "common/profile/frames.h"
-#include "export/xml/function-name.h"
+#include "common/profile/function-name.h"
 
 void code_index_deinit(CodeIndex *index)
 {

@@ -6,8 +6,8 @@
 #pragma once
 
 #include "daemon/machine/machine.h"
-#include "daemon/recording/options.h"
 #include "daemon/rings/ring.h"
+#include "daemon/settings/recording-options.h"
 
 typedef struct Taps Taps;
 

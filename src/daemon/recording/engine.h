@@ -3,7 +3,7 @@
 
 #include "daemon/processes/surveyor.h"
 #include "daemon/recording/intake.h"
-#include "daemon/recording/ledger.h"
+#include "daemon/windows/ledger.h"
 
 typedef struct Engine {
     const RecordingOptions *options;

@@ -7,8 +7,8 @@
 
 #include "common/base/clock.h"
 #include "daemon/processes/cgroups.h"
-#include "daemon/recording/recording.h"
-#include "daemon/recording/window.h"
+#include "daemon/windows/stats.h"
+#include "daemon/windows/window.h"
 
 /* With the time between chunks, this keeps what a crash can lose within 5 s. */
 #define WAIT_MAX_NS (2 * NS_PER_S)

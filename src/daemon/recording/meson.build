@@ -1,17 +1,1 @@
-daemon_sources += files(
-  'counts.c',
-  'engine.c',
-  'heading.c',
-  'inquirer.c',
-  'intake.c',
-  'ledger.c',
-  'options.c',
-  'recording.c',
-  'review.c',
-  'sampler.c',
-  'sites.c',
-  'spool-file.c',
-  'trace.c',
-  'window-spool.c',
-  'window.c',
-)
+daemon_sources += files('engine.c', 'intake.c', 'recording.c', 'sampler.c')

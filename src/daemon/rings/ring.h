@@ -3,8 +3,8 @@
 
 #include <linux/perf_event.h>
 
-#include "daemon/recording/options.h"
 #include "daemon/rings/record.h"
+#include "daemon/settings/recording-options.h"
 
 enum {
     RING_OF_CHANGES = -1

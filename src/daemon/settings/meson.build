@@ -1,4 +1,4 @@
-daemon_sources += files('config-file.c', 'flags.c', 'settings.c', 'values.c')
+daemon_sources += files('config-file.c', 'flags.c', 'recording-options.c', 'settings.c', 'values.c')
 
 inih_dep = dependency('inih')
 daemon_needs += inih_dep

@@ -5,7 +5,7 @@
 
 #include "daemon/archive/retention.h"
 #include "daemon/control/peer.h"
-#include "daemon/recording/options.h"
+#include "daemon/settings/recording-options.h"
 
 #define DEFAULT_CONFIG "/etc/perfsnap/perfsnap.conf"
 

@@ -1,8 +1,8 @@
 #include "export/formats/call-tree.h"
 
 #include "common/base/text.h"
+#include "common/profile/function-name.h"
 #include "export/formats/naming.h"
-#include "export/xml/function-name.h"
 
 /* One profile on its way into a tree. */
 typedef struct Grafting {

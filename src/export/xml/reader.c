@@ -1,8 +1,8 @@
 #include "export/xml/reader.h"
 
-#include "export/xml/builder.h"
-#include "export/xml/sax.h"
-#include "export/xml/scanner.h"
+#include "export/xml/building/builder.h"
+#include "export/xml/parsing/sax.h"
+#include "export/xml/parsing/scanner.h"
 
 typedef enum Parser { PARSER_SCANNER, PARSER_LIBXML } Parser;
 

@@ -2,8 +2,8 @@
 
 #include "common/base/text.h"
 #include "export/xml/format.h"
-#include "export/xml/layout.h"
-#include "export/xml/markup.h"
+#include "export/xml/writing/layout.h"
+#include "export/xml/writing/markup.h"
 
 /* Several times a scheduled snapshot. Those are kept for days, but for a larger one someone waits.
  */

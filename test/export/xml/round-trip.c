@@ -1,10 +1,10 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
-#include "export/xml/builder.h"
-#include "export/xml/function-name.h"
+#include "common/profile/function-name.h"
+#include "export/xml/building/builder.h"
+#include "export/xml/parsing/scanner.h"
 #include "export/xml/random-profile.h"
-#include "export/xml/scanner.h"
 #include "export/xml/sink.h"
 
 /* By the scanner alone, so that the writer cannot drift out of its reach unnoticed. */

@@ -1,0 +1,85 @@
+#include "daemon/tracing/sites.h"
+
+DEFINE_CLEANUP(Sites, sites_unref)
+
+static int add_fixed_site(Sites *sites, const char *name)
+{
+    uint32_t place = TRY(catalog_add_placeholder(&sites->catalog, name));
+    return VEC_PUSH(&sites->all, (Site){.place = place, .rule.kind = UNWIND_NONE});
+}
+
+int sites_new(Sites **out)
+{
+    CLEANUP(sites_unrefp) Sites *sites = calloc(1, sizeof(*sites));
+    if (!sites)
+        return -ENOMEM;
+    sites->references = 1;
+    TRY(add_fixed_site(sites, NAME_UNKNOWN));
+    TRY(add_fixed_site(sites, NAME_EXCLUDED));
+    TRY(add_fixed_site(sites, NAME_OVERFLOW));
+    *out = TAKE(sites);
+    return 0;
+}
+
+Sites *sites_ref(Sites *sites)
+{
+    sites->references++;
+    return sites;
+}
+
+void sites_unref(Sites *sites)
+{
+    if (!sites || --sites->references > 0)
+        return;
+    VEC_DEINIT(&sites->all);
+    index_deinit(&sites->index);
+    catalog_deinit(&sites->catalog);
+    VEC_DEINIT(&sites->want_name);
+    VEC_DEINIT(&sites->want_rule);
+    VEC_DEINIT(&sites->want_code);
+    VEC_DEINIT(&sites->code_asked);
+    free(sites);
+}
+
+size_t sites_bytes(const Sites *sites)
+{
+    return VEC_BYTES(&sites->all) + index_bytes(&sites->index) + catalog_bytes(&sites->catalog);
+}
+
+int sites_add(Sites *sites, SiteKey key)
+{
+    return INDEX_PUSH(&sites->index, site_hash(key), &sites->all,
+                      (Site){.key = key, .place = NO_PLACE});
+}
+
+const Symbol *sites_symbol(const Sites *sites, uint32_t site)
+{
+    uint32_t place = sites->all.items[site].place;
+    return place == NO_PLACE
+               ? NULL
+               : &sites->catalog.symbols.items[sites->catalog.places.items[place].symbol];
+}
+
+void sites_want_name(Sites *sites, uint32_t site)
+{
+    Site *wanted = &sites->all.items[site];
+    if (wanted->place == NO_PLACE && !wanted->name_asked)
+        wanted->name_asked = VEC_PUSH(&sites->want_name, site) == 0;
+}
+
+void sites_want_rule(Sites *sites, uint32_t site)
+{
+    Site *wanted = &sites->all.items[site];
+    if (wanted->rule.kind == UNWIND_PENDING && !wanted->rule_asked)
+        wanted->rule_asked = VEC_PUSH(&sites->want_rule, site) == 0;
+}
+
+void sites_want_code(Sites *sites, uint32_t site)
+{
+    const Symbol *symbol = sites_symbol(sites, site);
+    if (!symbol || symbol->code || symbol->size == 0 || symbol->size > SYMBOL_CODE_MAX_BYTES)
+        return;
+    size_t position = (size_t)(symbol - sites->catalog.symbols.items);
+    if (VEC_EXTEND(&sites->code_asked, position + 1) == 0 && !sites->code_asked.items[position])
+        sites->code_asked.items[position] = VEC_PUSH(&sites->want_code, site) == 0;
+}

@@ -1,0 +1,9 @@
+daemon_sources += files(
+  'counts.c',
+  'heading.c',
+  'ledger.c',
+  'review.c',
+  'spool-file.c',
+  'window-spool.c',
+  'window.c',
+)

@@ -1,0 +1,161 @@
+#include "daemon/windows/spool-file.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
+
+#include "common/base/clock.h"
+#include "common/base/io.h"
+#include "common/base/log.h"
+
+/* A write is safe from a crash at once. To be safe from a power cut costs more, so it is done less
+ * often. */
+#define SYNC_INTERVAL_NS (3500 * NS_PER_MS)
+
+struct SpoolFile {
+    _Atomic unsigned references;
+    _Atomic bool closed;
+    int dir_fd, fd;
+    char name[32];
+    bool on_disk;
+    bool had_trouble;
+    uint64_t size;
+    uint64_t synced_ns;
+    Buffer backlog; /* what could not be written anywhere so far */
+};
+
+typedef struct Append {
+    Job job;
+    SpoolFile *file;
+    Buffer bytes;
+    bool last;
+} Append;
+
+int spool_file_new(SpoolFile **out, int dir_fd, uint64_t sequence)
+{
+    AUTO_CLOSE int own_dir_fd = dir_fd < 0 ? -1 : TRY(SYS(fcntl(dir_fd, F_DUPFD_CLOEXEC, 0)));
+    SpoolFile *file = malloc(sizeof(*file));
+    if (!file)
+        return -ENOMEM;
+    *file = (SpoolFile){
+        .references = 1, .dir_fd = take_fd(&own_dir_fd), .fd = -1, .on_disk = dir_fd >= 0};
+    snprintf(file->name, sizeof(file->name), "%" PRIu64 ".spool", sequence);
+    *out = file;
+    return 0;
+}
+
+void spool_file_unref(SpoolFile *file)
+{
+    if (!file || --file->references > 0)
+        return;
+    closep(&file->dir_fd);
+    closep(&file->fd);
+    buffer_deinit(&file->backlog);
+    free(file);
+}
+
+static int write_to_disk(SpoolFile *file, const Buffer *bytes, bool last)
+{
+    if (file->fd < 0) {
+        file->fd =
+            TRY(SYS(openat(file->dir_fd, file->name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600)));
+        TRY(SYS(fsync(file->dir_fd)));
+    }
+    TRY(io_pwrite_all(file->fd, bytes->data, bytes->size, file->size));
+
+    /* The last chunk decides the snapshot's name, which must be the same after a power cut. */
+    uint64_t now_ns = monotonic_ns();
+    if (!last && now_ns - file->synced_ns < SYNC_INTERVAL_NS)
+        return 0;
+    file->synced_ns = now_ns;
+    return SYS(fdatasync(file->fd));
+}
+
+/* What is on the disk stays there, in case the daemon dies before the window ends. */
+static int move_to_memory(SpoolFile *file)
+{
+    AUTO_CLOSE int fd = TRY(SYS(memfd_create(file->name, MFD_CLOEXEC)));
+    for (off_t done = 0; (uint64_t)done < file->size;)
+        if (TRY(SYS(sendfile(fd, file->fd, &done, file->size - (uint64_t)done))) == 0)
+            return -ENODATA;
+    closep(&file->fd);
+    file->fd = take_fd(&fd);
+    file->on_disk = false;
+    return 0;
+}
+
+static int store(SpoolFile *file, const Buffer *bytes, bool last)
+{
+    TRY(buffer_status(bytes));
+    int r = file->on_disk ? write_to_disk(file, bytes, last) : 0;
+    if (r < 0) {
+        log_warning(r, "cannot write the spool %s: %m; keeping it in memory", file->name);
+        file->had_trouble = true;
+    }
+    if (r < 0 || file->fd < 0)
+        TRY(move_to_memory(file));
+    if (!file->on_disk)
+        TRY(io_pwrite_all(file->fd, bytes->data, bytes->size, file->size));
+    file->size += bytes->size;
+    return 0;
+}
+
+static void run_append(Job *job)
+{
+    Append *append = CONTAINER_OF(job, Append, job);
+    SpoolFile *file = append->file;
+    if (file->backlog.data)
+        buffer_append(&file->backlog, append->bytes.data, append->bytes.size);
+    else
+        file->backlog = TAKE(append->bytes);
+
+    int r = store(file, &file->backlog, append->last);
+    if (r == 0) {
+        buffer_deinit(&file->backlog);
+    } else if (append->last) {
+        log_error(r, "cannot keep the spool %s: %m; its samples count as lost", file->name);
+        /* A part of it must not come back after a restart, and be counted besides. */
+        if (file->dir_fd >= 0 && file->size > 0)
+            unlinkat(file->dir_fd, file->name, 0);
+        file->had_trouble = true;
+        closep(&file->fd);
+    }
+    file->closed = append->last;
+}
+
+static void destroy_append(Job *job)
+{
+    Append *append = CONTAINER_OF(job, Append, job);
+    spool_file_unref(append->file);
+    buffer_deinit(&append->bytes);
+    free(append);
+}
+
+int spool_file_append(SpoolFile *file, Pool *pool, Buffer *bytes, bool last)
+{
+    Append *append = malloc(sizeof(*append));
+    if (!append)
+        return -ENOMEM;
+    file->references++;
+    *append = (Append){
+        {.run = run_append, .destroy = destroy_append, .quiet = !last}, file, TAKE(*bytes), last};
+    pool_submit(pool, &append->job);
+    return 0;
+}
+
+bool spool_file_is_closed(const SpoolFile *file)
+{
+    return file->closed;
+}
+
+bool spool_file_had_trouble(const SpoolFile *file)
+{
+    return file->had_trouble;
+}
+
+int *spool_file_fd(SpoolFile *file)
+{
+    return &file->fd;
+}

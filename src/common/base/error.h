@@ -9,12 +9,16 @@ typedef struct Error {
     char text[ERROR_MAX_BYTES];
 } Error;
 
-/* Sets the sentence. `%m` describes `code`. The arguments may point into `error`, which may be
- * NULL. */
+/*
+ * Sets the sentence. `%m` describes `code`. The arguments may point into `error`, which may be
+ * NULL.
+ */
 void error_format(Error *error, int code, const char *format, ...) PRINTF(3, 4);
 
-/* The same, yielding `code`, a negative errno: `return ERROR(error, r, "cannot open %s: %m",
- * path)`. */
+/*
+ * The same, yielding `code`, a negative errno: `return ERROR(error, r, "cannot open %s: %m",
+ * path)`.
+ */
 #define ERROR(error, code, ...)                                                                    \
     ({                                                                                             \
         int error_code_ = (code);                                                                  \

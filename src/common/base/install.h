@@ -1,4 +1,5 @@
-/* Finds the other parts of perfsnap from where this program lies, installed or in a build folder.
+/*
+ * Finds the other parts of perfsnap from where this program lies, installed or in a build folder.
  */
 #pragma once
 

@@ -17,7 +17,8 @@ typedef struct LogSite {
 /* `code` is a negative errno or 0. */
 typedef void LogSink(LogSite *site, int level, int code, const char *message);
 
-/* Call before any thread starts. The default is LOG_INFO, and `PROGRAM: message` on standard error.
+/*
+ * Call before any thread starts. The default is LOG_INFO, and `PROGRAM: message` on standard error.
  */
 void log_configure(int max_level, LogSink *sink);
 void log_to_stderr(LogSite *site, int level, int code, const char *message);

@@ -95,7 +95,8 @@ static inline const Inlined *catalog_inlined(const Catalog *catalog, const Place
     return place->inlined_count > 0 ? &catalog->inlined.items[place->first_inlined] : NULL;
 }
 
-/* Copies from one catalog to another, and remembers what it has copied. Set `to` and `from` alone.
+/*
+ * Copies from one catalog to another, and remembers what it has copied. Set `to` and `from` alone.
  */
 typedef struct CatalogImport {
     Catalog *to;

@@ -34,7 +34,8 @@ typedef struct Label {
     StringId key, value;
 } Label;
 
-/* Events with one name and unit are one event, which keeps the rate that it was first added with.
+/*
+ * Events with one name and unit are one event, which keeps the rate that it was first added with.
  */
 typedef struct ProfileEvent {
     StringId name, unit;

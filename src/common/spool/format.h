@@ -78,6 +78,8 @@ typedef struct SpoolReader {
 
 void spool_reader_deinit(SpoolReader *reader);
 
-/* Returns 1 with a chunk that holds until the next call, 0 after the last good one, or an error of
- * spool.h. */
+/*
+ * Returns 1 with a chunk that holds until the next call, 0 after the last good one, or an error of
+ * spool.h.
+ */
 int spool_reader_next(SpoolReader *reader, SpoolChunk *out, Error *error);

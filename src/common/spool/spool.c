@@ -289,7 +289,8 @@ static int read_records(Loader *loader, Cursor in, RecordReader *read_record)
     return cursor_status(&in);
 }
 
-/* Reads the origin and goes through the chunks, with their definitions if `read_record` is given.
+/*
+ * Reads the origin and goes through the chunks, with their definitions if `read_record` is given.
  */
 static int read_outline(Loader *loader, int fd, RecordReader *read_record, SpoolSummary *summary,
                         Error *error)

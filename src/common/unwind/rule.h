@@ -41,7 +41,8 @@ typedef struct UnwindSlot {
     int16_t value : 14;
 } UnwindSlot;
 
-/* Callers find their CFA by the stack pointer or by one of two registers, so only those are kept.
+/*
+ * Callers find their CFA by the stack pointer or by one of two registers, so only those are kept.
  */
 typedef struct UnwindRule {
     uint8_t kind;

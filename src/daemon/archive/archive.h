@@ -42,7 +42,8 @@ void archive_set_retention(Archive *archive, Retention retention);
 /* The highest number that a window had before this start. */
 uint64_t archive_last_sequence(const Archive *archive);
 
-/* Takes over `spool_fd`: SEQUENCE.spool, or a file in memory. The hooks may run before it returns.
+/*
+ * Takes over `spool_fd`: SEQUENCE.spool, or a file in memory. The hooks may run before it returns.
  */
 void archive_submit(Archive *archive, uint64_t sequence, int spool_fd);
 

@@ -54,8 +54,10 @@ enum { REQUEST_DEFERRED = 1 };
  */
 typedef int RequestHandler(Request *request);
 
-/* Sends the reply, and frees the request. It runs no handler and frees no holding before it
- * returns. */
+/*
+ * Sends the reply, and frees the request. It runs no handler and frees no holding before it
+ * returns.
+ */
 void request_finish(Request *request, int code);
 
 /* Starts a data line, and returns the buffer to which words_append() adds its words. */
@@ -67,7 +69,8 @@ int request_check_keys(Request *request, const char *const *keys);
 /* Reads the argument `key=NUMBER`. Returns 1, or 0 if it is absent, or a refusal. */
 int request_number(Request *request, const char *key, uint64_t min, uint64_t max, uint64_t *out);
 
-/* The same for `pid=`. A client in another pid namespace gets EXDEV, as it means another process.
+/*
+ * The same for `pid=`. A client in another pid namespace gets EXDEV, as it means another process.
  */
 int request_pid(Request *request, pid_t *out);
 

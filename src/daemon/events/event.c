@@ -97,7 +97,8 @@ static int add_everywhere(const Pmus *pmus, Event *event, const struct perf_even
     return 0;
 }
 
-/* libpfm4 knows one kind of core, by default the first CPU's. Elsewhere its code is another event.
+/*
+ * libpfm4 knows one kind of core, by default the first CPU's. Elsewhere its code is another event.
  */
 static int add_for_model(const Pmus *pmus, Event *event, const struct perf_event_attr *attr)
 {
@@ -152,7 +153,8 @@ static char *last_modifiers(char *name)
                                                                                         : NULL;
 }
 
-/* Whether what stands before the first colon is perf's name, so that the modifiers are perf's too.
+/*
+ * Whether what stands before the first colon is perf's name, so that the modifiers are perf's too.
  */
 static bool starts_generic(const char *text)
 {

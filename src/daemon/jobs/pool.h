@@ -20,6 +20,8 @@ bool pool_free(Pool *pool, uint64_t grace_ns);
 
 void pool_submit(Pool *pool, Job *job);
 
-/* Adds a thread if jobs wait behind stalled ones, or if none could be made before. Call now and
- * then. */
+/*
+ * Adds a thread if jobs wait behind stalled ones, or if none could be made before. Call now and
+ * then.
+ */
 void pool_tend(Pool *pool);

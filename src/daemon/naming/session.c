@@ -8,7 +8,8 @@
 #include "common/base/clock.h"
 #include "common/base/io.h"
 
-/* A busy machine slows a sound worker down, so the first two limits do not count time in a queue.
+/*
+ * A busy machine slows a sound worker down, so the first two limits do not count time in a queue.
  */
 #define STALL_NS (3 * NS_PER_S)    /* asleep, as on a file system that does not answer */
 #define CPU_MAX_NS (10 * NS_PER_S) /* at work on one question */

@@ -4,6 +4,7 @@
 #include "daemon/jobs/pool.h"
 #include "daemon/processes/processes.h"
 
-/* Starts a job for each wanted file. Unless they are `quiet`, their ends wake the mailbox's owner.
+/*
+ * Starts a job for each wanted file. Unless they are `quiet`, their ends wake the mailbox's owner.
  */
 void catch_wanted_files(Processes *processes, Pool *pool, bool quiet);

@@ -68,7 +68,8 @@ File *files_add(Files *files, FileKind kind, const char *name, uint64_t seen_ns)
     return add(files, kind, name, strlen(name), seen_ns);
 }
 
-/* /proc tells no generation. The path is compared too, so that each hard link keeps its own name.
+/*
+ * /proc tells no generation. The path is compared too, so that each hard link keeps its own name.
  */
 static bool is_same_file(const File *file, const FileKey *key, const char *path, size_t length)
 {

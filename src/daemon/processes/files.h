@@ -99,8 +99,10 @@ void files_set_caught(Files *files, File *file, Subject *subject, int error);
 /* Whether the symbolizer can be asked about it, now or very soon. */
 bool files_is_reachable(const Files *files, const File *file);
 
-/* Frees the files that have gone unused for long enough, each after a call of `forget` if it was
- * caught. */
+/*
+ * Frees the files that have gone unused for long enough, each after a call of `forget` if it was
+ * caught.
+ */
 void files_sweep(Files *files, void (*forget)(void *context, Subject *subject), void *context);
 
 /* The length of a path that the kernel gave, without the " (deleted)" that it may have added. */

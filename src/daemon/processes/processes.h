@@ -46,9 +46,10 @@ typedef struct Program {
     unsigned live_tasks;
 
     uint64_t born_ns, trusted_ns, ended_ns;
-    bool awaits_exe;        /* the first file that an exec maps is the program */
-    uint64_t fixed_from_ns; /* earlier samples may be of another program that lay at the same fixed
-                               addresses */
+    bool awaits_exe; /* the first file that an exec maps is the program */
+
+    /* Earlier samples may be of another program that lay at the same fixed addresses. */
+    uint64_t fixed_from_ns;
 
     Told told;
     uint32_t filtered_revision;

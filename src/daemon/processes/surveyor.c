@@ -6,8 +6,9 @@
 #define REST_MIN_NS (200 * NS_PER_MS)
 enum {
     REST_PER_WORK = 4, /* so endless losses keep the surveys to a fifth of the time */
-    CGROUPS_TURNOVER =
-        4096, /* no record tells of a cgroup's end, so this many new ones bring a walk */
+
+    /* No record tells of a cgroup's end, so this many new ones bring a walk. */
+    CGROUPS_TURNOVER = 4096,
 };
 
 typedef struct Outing {

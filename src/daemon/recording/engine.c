@@ -3,16 +3,19 @@
 #include "daemon/processes/catcher.h"
 #include "daemon/rings/merge.h"
 
-/* Each wake-up costs more than the few samples that it finds, so the always-on recording is lazy.
+/*
+ * Each wake-up costs more than the few samples that it finds, so the always-on recording is lazy.
  */
 #define REST_PROMPT_NS (100 * NS_PER_MS)
-#define REST_LAZY_NS                                                                               \
-    (250 * NS_PER_MS) /* while processes come and go, and their files must be caught */
+
+/* While processes come and go, and their files must be caught. */
+#define REST_LAZY_NS (250 * NS_PER_MS)
+
 #define REST_IDLE_NS (700 * NS_PER_MS)
 
-#define BEAT_NS                                                                                    \
-    (1900 * NS_PER_MS) /* names are asked for on the beat, and spooled a round later               \
-                        */
+/* Names are asked for on the beat, and spooled a round later. */
+#define BEAT_NS (1900 * NS_PER_MS)
+
 #define SWEEP_NS (900 * NS_PER_MS)
 
 /* Rules are asked for in batches, until a sample has waited so long, or so much waits. */

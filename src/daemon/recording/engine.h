@@ -28,15 +28,18 @@ typedef struct Engine {
     uint64_t next_beat_ns, next_sweep_ns, rules_asked_ns;
 } Engine;
 
-/* Takes `options`, `heading`, `spool_dir_fd`, `deliver` and `context` from the plan. A failure
- * leaves it fit for a deinit. */
+/*
+ * Takes `options`, `heading`, `spool_dir_fd`, `deliver` and `context` from the plan. A failure
+ * leaves it fit for a deinit.
+ */
 int engine_init(Engine *engine, LedgerPlan plan);
 void engine_deinit(Engine *engine);
 
 /* For a recording that samples nothing. */
 void engine_skip_survey(Engine *engine);
 
-/* A round is: dispatch the mailbox; drain the records up to now; carry out any orders; follow up.
+/*
+ * A round is: dispatch the mailbox; drain the records up to now; carry out any orders; follow up.
  */
 void engine_drain(Engine *engine);
 void engine_follow_up(Engine *engine);
@@ -47,6 +50,8 @@ uint64_t engine_rest_ns(const Engine *engine);
 /* Takes over a ring, unless it fails. */
 int engine_add_ring(Engine *engine, Ring *ring);
 
-/* Takes out a drained ring that a newer one has replaced or, with `all`, any ring. NULL if there is
- * none. */
+/*
+ * Takes out a drained ring that a newer one has replaced or, with `all`, any ring. NULL if there is
+ * none.
+ */
 Ring *engine_take_ring(Engine *engine, bool all);

@@ -45,7 +45,8 @@ int recording_new(Recording **out, const RecordingPlan *plan, Error *error);
 /* At any time. Windows that are not complete stay as far as they were spooled. */
 void recording_free(Recording *recording);
 
-/* Ends the window now and starts the next. Also call it when the clock was set or the machine woke.
+/*
+ * Ends the window now and starts the next. Also call it when the clock was set or the machine woke.
  */
 int recording_cut(Recording *recording, uint64_t next_sequence);
 

@@ -108,8 +108,10 @@ static void take_new_rings(Sampler *sampler)
     for (Ring *ring;
          (ring = sampler->orders.new_rings) && engine_add_ring(&sampler->engine, ring) == 0;) {
         sampler->orders.new_rings = ring->next;
-        /* By edges, as the event of an ended process stays hung up. Unwatched, it is drained all
-         * the same. */
+        /*
+         * By edges, as the event of an ended process stays hung up. Unwatched, it is drained all
+         * the same.
+         */
         watch(sampler, ring->fd, EPOLLIN | EPOLLET);
     }
 }

@@ -14,7 +14,9 @@
 /* `record` holds until the handler returns. */
 typedef void RecordHandler(void *context, Ring *ring, const struct perf_event_header *record);
 
-/* Hands over the records up to `horizon_ns`, oldest first. It allocates nothing, and shuffles
- * `rings`. */
+/*
+ * Hands over the records up to `horizon_ns`, oldest first. It allocates nothing, and shuffles
+ * `rings`.
+ */
 void merge_rings(Ring **rings, size_t count, uint64_t horizon_ns, RecordHandler *handle,
                  void *context);

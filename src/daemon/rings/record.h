@@ -65,8 +65,10 @@ static inline size_t record_time_offset(const struct perf_event_header *header)
     return header->type == PERF_RECORD_SAMPLE ? MIN(3 * sizeof(uint64_t), last) : last;
 }
 
-/* `record` is whole: aligned to 8, and of a size that is, from RECORD_MIN_BYTES up. Returns 0 or
- * -EBADMSG. */
+/*
+ * `record` is whole: aligned to 8, and of a size that is, from RECORD_MIN_BYTES up. Returns 0 or
+ * -EBADMSG.
+ */
 int record_decode_sample(const struct perf_event_header *record, const RecordLayout *layout,
                          Sample *out);
 int record_decode_change(const struct perf_event_header *record, Change *out);

@@ -6,9 +6,8 @@
 #include "daemon/rings/record.h"
 #include "daemon/settings/recording-options.h"
 
-enum {
-    RING_OF_CHANGES = -1
-}; /* forks, execs, mappings and exits, in place of an event's samples */
+/* Forks, execs, mappings and exits, in place of an event's samples. */
+enum { RING_OF_CHANGES = -1 };
 
 typedef struct RingLabel {
     int event; /* its index among the recording's events, or RING_OF_CHANGES */
@@ -65,8 +64,10 @@ void ring_refresh(Ring *ring);
 /* Whether this round has another record. If so, it sets `next_ns`. */
 bool ring_peek(Ring *ring);
 
-/* The record that was peeked. One that wraps around is put together in `scratch`, of
- * RECORD_MAX_BYTES. */
+/*
+ * The record that was peeked. One that wraps around is put together in `scratch`, of
+ * RECORD_MAX_BYTES.
+ */
 const struct perf_event_header *ring_record(const Ring *ring, void *scratch);
 
 /* Gives that record's room back to the kernel. */

@@ -44,8 +44,10 @@ int always_on_resume(AlwaysOn *always_on, Error *error);
 /* Writes the last snapshot; the `ended` hook follows. */
 void always_on_stop(AlwaysOn *always_on);
 
-/* As handlers do, these answer a request now or later: once sampling has begun, and once the
- * window that ends now is a snapshot. */
+/*
+ * As handlers do, these answer a request now or later: once sampling has begun, and once the window
+ * that ends now is a snapshot.
+ */
 int always_on_await_start(AlwaysOn *always_on, Request *request);
 int always_on_snapshot(AlwaysOn *always_on, Request *request);
 

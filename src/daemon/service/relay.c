@@ -4,9 +4,8 @@
 
 #include "common/base/log.h"
 
-enum {
-    UNCOUNTED_MAX = 16
-}; /* the first hold the samples from before a pause; the rest have none */
+/* The first hold the samples from before a pause; the rest have none. */
+enum { UNCOUNTED_MAX = 16 };
 
 struct Leg {
     Relay *relay;

@@ -28,8 +28,10 @@ typedef struct RecordingOptions {
     bool separate_cpu;
 
     TextList labels; /* KEY=VALUE */
-    /* Patterns for fnmatch(3): `cgroup:PATH`, which covers what is below it, or
-     * `program:NAME_OR_PATH`. */
+    /*
+     * Patterns for fnmatch(3): `cgroup:PATH`, which covers what is below it, or
+     * `program:NAME_OR_PATH`.
+     */
     TextList include, exclude;
     TextList debug_directories;
 

@@ -37,6 +37,7 @@ void inquirer_ask_names(Inquirer *inquirer, Sites *sites, bool quiet);
 void inquirer_ask_rules(Inquirer *inquirer, Sites *sites, bool quiet);
 void inquirer_ask_code(Inquirer *inquirer, Sites *sites, bool quiet);
 
-/* Has both symbolizers let go of a subject. It suits files_sweep(), with the inquirer as context.
+/*
+ * Has both symbolizers let go of a subject. It suits files_sweep(), with the inquirer as context.
  */
 void inquirer_forget(void *inquirer, Subject *subject);

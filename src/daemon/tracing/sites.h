@@ -18,8 +18,9 @@ enum { SITE_UNMAPPED, SITE_EXCLUDED, SITE_OVERFLOW };
 typedef struct SiteKey {
     uint64_t offset; /* in the file, or a runtime address in JIT code and the kernel */
     uint32_t file;   /* a File's id */
-    uint32_t
-        beat; /* 0, but for JIT code: its addresses get used again, so their names don't last */
+
+    /* 0, but for JIT code: its addresses get used again, so their names don't last. */
+    uint32_t beat;
 } SiteKey;
 
 typedef struct Site {
@@ -67,7 +68,8 @@ int sites_add(Sites *sites, SiteKey key);
 /* The symbol of a site, or NULL while it has no name. */
 const Symbol *sites_symbol(const Sites *sites, uint32_t site);
 
-/* These put a site on a list, unless it has been answered or asked. Without memory they do nothing.
+/*
+ * These put a site on a list, unless it has been answered or asked. Without memory they do nothing.
  */
 void sites_want_name(Sites *sites, uint32_t site);
 void sites_want_rule(Sites *sites, uint32_t site);

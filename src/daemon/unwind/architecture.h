@@ -1,4 +1,5 @@
-/* What the unwinder knows of a processor and its kernel. It is data, so any machine can test all.
+/*
+ * What the unwinder knows of a processor and its kernel. It is data, so any machine can test all.
  */
 #pragma once
 

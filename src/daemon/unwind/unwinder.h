@@ -13,8 +13,10 @@ typedef struct UnwindInput {
     const Architecture *architecture; /* NULL for this machine's */
 } UnwindInput;
 
-/* Addresses are runtime ones: the instruction of an interrupted frame, else the last byte of the
- * call. */
+/*
+ * Addresses are runtime ones: the instruction of an interrupted frame, else the last byte of the
+ * call.
+ */
 typedef struct UnwindVisitor {
     /*
      * Takes the next frame, innermost first, and returns its rule, which holds until the next call.

@@ -7,7 +7,8 @@
 #include "common/base/log.h"
 #include "daemon/windows/review.h"
 
-/* Time for a symbolizer to hang, be replaced and answer for the other files. Then names stay blank.
+/*
+ * Time for a symbolizer to hang, be replaced and answer for the other files. Then names stay blank.
  */
 #define ANSWERS_PATIENCE_NS (30 * NS_PER_S)
 #define SPOOL_GRACE_NS NS_PER_S

@@ -83,9 +83,8 @@ typedef struct Unnamed {
 
 typedef VEC(Unnamed) UnnamedList;
 
-enum {
-    UNNAMED_MODULES_MAX = 256
-}; /* the list is searched in turn; further ones count in the total only */
+/* The list is searched in turn; further ones count in the total only. */
+enum { UNNAMED_MODULES_MAX = 256 };
 
 static void add_unnamed(UnnamedList *list, Unnamed added)
 {

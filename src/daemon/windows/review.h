@@ -4,7 +4,8 @@
 #include "daemon/windows/stats.h"
 #include "daemon/windows/window.h"
 
-/* Wants the names that failed once more. JIT code, which often never gets any, only if `thorough`.
+/*
+ * Wants the names that failed once more. JIT code, which often never gets any, only if `thorough`.
  */
 void review_names(Window *window, const Files *files, bool thorough);
 

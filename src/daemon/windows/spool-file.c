@@ -10,8 +10,10 @@
 #include "common/base/io.h"
 #include "common/base/log.h"
 
-/* A write is safe from a crash at once. To be safe from a power cut costs more, so it is done less
- * often. */
+/*
+ * A write is safe from a crash at once. To be safe from a power cut costs more, so it is done less
+ * often.
+ */
 #define SYNC_INTERVAL_NS (3500 * NS_PER_MS)
 
 struct SpoolFile {

@@ -3,8 +3,8 @@
 
 #include "common/base/macro.h"
 
-#define LINE_MAX_BYTES                                                                             \
-    (32 * KIB) /* twice the longest name in a catalog; a longer line is skipped */
+/* Twice the longest name in a catalog; a longer line is skipped. */
+#define LINE_MAX_BYTES (32 * KIB)
 
 /* `line` has no line end, and may be altered. `offset` counts from where reading began. */
 typedef int LineVisitor(void *context, char *line, uint64_t offset);

@@ -9,9 +9,10 @@ enum { XML_FORMAT_MAJOR = 1, XML_FORMAT_MINOR = 0 };
 
 /* A file past one of these is refused with -EFBIG. */
 #define XML_DOCUMENT_MAX_BYTES (UINT64_C(4096) * MIB) /* unpacked; a busy day merged is smaller */
-#define XML_PIECE_MAX_BYTES                                                                        \
-    (8 * MIB) /* from one tag to the next; libxml2 itself stops at 10 MB                           \
-               */
+
+/* From one tag to the next; libxml2 itself stops at 10 MB. */
+#define XML_PIECE_MAX_BYTES (8 * MIB)
+
 enum {
     XML_DEPTH_MAX = 32,      /* the format needs 8, and later minor versions may need more */
     XML_ATTRIBUTES_MAX = 64, /* in one tag; libxml2 compares each with every other */

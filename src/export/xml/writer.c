@@ -5,7 +5,8 @@
 #include "export/xml/writing/layout.h"
 #include "export/xml/writing/markup.h"
 
-/* Several times a scheduled snapshot. Those are kept for days, but for a larger one someone waits.
+/*
+ * Several times a scheduled snapshot. Those are kept for days, but for a larger one someone waits.
  */
 enum { LARGE_TALLIES = 16000 };
 

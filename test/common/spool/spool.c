@@ -1,5 +1,7 @@
-/* The fixture is the spool of a daemon that was killed while it sampled a program with a function
- * `hot`. */
+/*
+ * The fixture is the spool of a daemon that was killed while it sampled a program with a function
+ * `hot`.
+ */
 #include <fcntl.h>
 #include <sys/mman.h>
 

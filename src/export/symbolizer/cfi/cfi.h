@@ -1,5 +1,7 @@
-/* Reduces a file's call frame information to unwind rules, for just the addresses that are asked
- * for. */
+/*
+ * Reduces a file's call frame information to unwind rules, for just the addresses that are asked
+ * for.
+ */
 #pragma once
 
 #include <libelf.h>
@@ -8,8 +10,10 @@
 
 typedef struct Cfi Cfi;
 
-/* Gives the file's separate debug file, or NULL. It is asked only once the file itself has no
- * answer. */
+/*
+ * Gives the file's separate debug file, or NULL. It is asked only once the file itself has no
+ * answer.
+ */
 typedef Elf *CfiFindDebugFile(void *context);
 
 /* Both files must outlive the result. */

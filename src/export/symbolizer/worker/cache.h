@@ -1,4 +1,5 @@
-/* What a symbolizer process knows of its subjects, within bounds. The least recently used go first.
+/*
+ * What a symbolizer process knows of its subjects, within bounds. The least recently used go first.
  */
 #pragma once
 

@@ -1,4 +1,5 @@
-/* perfsnap-symbolizer: reads ELF, DWARF and JIT maps for perfsnapd, which speaks on standard input.
+/*
+ * perfsnap-symbolizer: reads ELF, DWARF and JIT maps for perfsnapd, which speaks on standard input.
  */
 #include <malloc.h>
 #include <sys/stat.h>
@@ -8,9 +9,9 @@
 #include "common/naming/sandbox.h"
 #include "export/symbolizer/worker/server.h"
 
-#define MEMORY_MAX_BYTES                                                                           \
-    (512 * MIB) /* past it the process ends, and the file goes without lines                       \
-                 */
+/* Past it the process ends, and the file goes without lines. */
+#define MEMORY_MAX_BYTES (512 * MIB)
+
 #define OWN_MAPPING_MIN_BYTES MIB
 
 static Server server; /* for open_for_libdw() alone, which can be given no argument */
@@ -39,7 +40,8 @@ static int run(Error *error)
         return ERROR(error, -ENOTSOCK,
                      "this program is started by perfsnapd; try perfsnap symbolize");
 
-    /* Inflated sections go back to the kernel when freed, and the rest when the cache is trimmed.
+    /*
+     * Inflated sections go back to the kernel when freed, and the rest when the cache is trimmed.
      */
     mallopt(M_MMAP_THRESHOLD, OWN_MAPPING_MIN_BYTES);
     mallopt(M_TRIM_THRESHOLD, MEMORY_MAX_BYTES);

@@ -49,7 +49,8 @@ static int refuse_attributes(Error *error)
                  XML_ATTRIBUTES_MAX);
 }
 
-/* The parser's arrays grow by doubling, so these catch a flood while the tag is still being read.
+/*
+ * The parser's arrays grow by doubling, so these catch a flood while the tag is still being read.
  */
 static int check_unfinished_piece(const Sax *sax)
 {
@@ -188,7 +189,8 @@ static int parse_and_validate(Sax *sax)
     int result = parse(sax);
     xmlSchemaSAXUnplug(plug);
 
-    /* libxml2 2.9 caches what a broken document left open, and frees that only after a further run.
+    /*
+     * libxml2 2.9 caches what a broken document left open, and frees that only after a further run.
      */
     xmlSchemaSAXUnplug(xmlSchemaSAXPlug(validator, &sax->parser->sax, &sax->parser->userData));
     return result;

@@ -9,8 +9,8 @@
 #include "common/base/text.h"
 #include "export/xml/format.h"
 
-#define WINDOW_BYTES                                                                               \
-    (256 * KIB) /* it stays in the cache; a longer tag or text is left to libxml2 */
+/* It stays in the cache; a longer tag or text is left to libxml2. */
+#define WINDOW_BYTES (256 * KIB)
 
 enum { NAME_BYTES = 24, ATTRIBUTES = 16, WORD_BYTES = sizeof(uint64_t) };
 

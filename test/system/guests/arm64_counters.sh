@@ -40,13 +40,11 @@ perfsnap snapshot -o out/cycles.xml
 
 # A CPU that was offline at the start, one that goes and returns, and a gap in the numbering.
 refused offline-at-start perfsnap disable 3 16
-perfsnap stat --json -C 1 -e cpu-clock,cycles -I 10ms -o out/across-hotplug.json -- sh -c "
-    echo 0 >$CPUS/cpu1/online
-    perfsnap enable 1 16 2>out/offline.refusal
-    echo 1 >$CPUS/cpu3/online
-    perfsnap counters --json >out/gap.json
-    echo 1 >$CPUS/cpu1/online
-    taskset -c 1 spin 0.2"
+echo 0 >$CPUS/cpu1/online
+refused offline perfsnap enable 1 16
+echo 1 >$CPUS/cpu3/online
+perfsnap counters --json >out/gap.json
+echo 1 >$CPUS/cpu1/online
 wait_until is_sampled 1
 perfsnap snapshot
 spin_on 1 3
@@ -60,6 +58,13 @@ kill -CONT "$daemon"
 perfsnap snapshot
 spin_on 2
 perfsnap snapshot -o out/blinked.xml
+
+# This comes after all that needs samples. In one run of ten or so, the emulated PMU interrupts no
+# more for a second once these cycles have left the CPU, though the sampling event is open.
+perfsnap stat --json -C 1 -e cpu-clock,cycles -I 10ms -o out/across-hotplug.json -- sh -c "
+    echo 0 >$CPUS/cpu1/online
+    echo 1 >$CPUS/cpu1/online
+    taskset -c 1 spin 0.2"
 
 # The seventh counter takes cycles alone, so seven other events share six.
 refused held perfsnap disable all 16

@@ -36,3 +36,6 @@ static inline uint64_t realtime_ns(void)
 {
     return clock_ns(CLOCK_REALTIME);
 }
+
+/* What turns a time of `clock` into one since 1970. It holds also if the thread is preempted. */
+uint64_t clock_epoch_ns(clockid_t clock);

@@ -149,7 +149,7 @@ static int read_cgroup(SurveyedProcess *process)
 static uint64_t start_time_ns(const Stat *stat)
 {
     uint64_t tick_ns = NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK);
-    uint64_t boot_ns = realtime_ns() - clock_ns(CLOCK_BOOTTIME);
+    uint64_t boot_ns = clock_epoch_ns(CLOCK_BOOTTIME);
     return (boot_ns / tick_ns + stat->fields[FIELD_STARTED]) * tick_ns;
 }
 

@@ -173,14 +173,12 @@ static void count_losses(Engine *engine, Ring *ring)
 
 static void read_clocks(Engine *engine)
 {
-    uint64_t before_ns = monotonic_ns();
-    uint64_t epoch_ns = realtime_ns() - before_ns;
+    uint64_t epoch_ns = clock_epoch_ns(CLOCK_MONOTONIC);
     engine->now_ns = engine->processes.files.now_ns = monotonic_ns();
 
     /* The two clocks run at one pace, so that windows meet exactly unless one was set. */
-    bool undisturbed = engine->now_ns - before_ns < CLOCK_JUMP_NS / 2;
     uint64_t *known_ns = &engine->processes.epoch_ns;
-    if (*known_ns == 0 || (undisturbed && epoch_ns - *known_ns + CLOCK_JUMP_NS > 2 * CLOCK_JUMP_NS))
+    if (epoch_ns - *known_ns + CLOCK_JUMP_NS > 2 * CLOCK_JUMP_NS)
         *known_ns = epoch_ns;
 }
 

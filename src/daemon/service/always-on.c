@@ -227,7 +227,7 @@ void always_on_get_status(AlwaysOn *always_on, AlwaysOnStatus *out)
     uint64_t end_us;
     if (sd_event_source_get_enabled(always_on->pause_end, NULL) > 0 &&
         sd_event_source_get_time(always_on->pause_end, &end_us) >= 0)
-        out->resume_ns = realtime_ns() - clock_ns(CLOCK_BOOTTIME) + end_us * NS_PER_US;
+        out->resume_ns = clock_epoch_ns(CLOCK_BOOTTIME) + end_us * NS_PER_US;
 
     Recording *recording = relay_recording(&always_on->relay);
     if (recording) {

@@ -14,13 +14,8 @@ struct Schedule {
     void (*due)(void *context);
     void *context;
     uint64_t interval_ns, next_ns;
-    uint64_t offset_ns; /* of the clock from monotonic time, when the window began */
+    uint64_t epoch_ns; /* of monotonic time, when the window began */
 };
-
-static uint64_t clock_offset_ns(void)
-{
-    return realtime_ns() - monotonic_ns();
-}
 
 /* The kernel wakes such a timer when the clock is set, and also after a sleep. */
 static int arm(Schedule *schedule)
@@ -44,13 +39,13 @@ static int on_timer(UNUSED sd_event_source *source, int fd, UNUSED uint32_t even
     if (r < 0)
         return log_error(r, "cannot set the timer for snapshots: %m");
 
-    int64_t jump_ns = (int64_t)(clock_offset_ns() - schedule->offset_ns);
+    int64_t jump_ns = (int64_t)(clock_epoch_ns(CLOCK_MONOTONIC) - schedule->epoch_ns);
     bool jumped = was_set && (uint64_t)llabs(jump_ns) >= JUMP_MIN_NS;
     if (jumped)
         log_info("the clock jumped by %+.1f s, or the machine slept; a new snapshot begins",
                  (double)jump_ns / (double)NS_PER_S);
     if (jumped || passed) {
-        schedule->offset_ns += (uint64_t)jump_ns;
+        schedule->epoch_ns += (uint64_t)jump_ns;
         schedule->due(schedule->context);
     }
     return 0;
@@ -72,8 +67,10 @@ int schedule_new(Schedule **out, sd_event *loop, void (*due)(void *context), voi
     CLEANUP(schedule_freep) Schedule *schedule = malloc(sizeof(*schedule));
     if (!schedule)
         return -ENOMEM;
-    *schedule =
-        (Schedule){.timer_fd = -1, .due = due, .context = context, .offset_ns = clock_offset_ns()};
+    *schedule = (Schedule){.timer_fd = -1,
+                           .due = due,
+                           .context = context,
+                           .epoch_ns = clock_epoch_ns(CLOCK_MONOTONIC)};
     schedule->timer_fd = TRY(SYS(timerfd_create(CLOCK_REALTIME, TFD_CLOEXEC | TFD_NONBLOCK)));
     TRY(sd_event_add_io(loop, &schedule->source, schedule->timer_fd, EPOLLIN, on_timer, schedule));
     TRY(sd_event_source_set_exit_on_failure(schedule->source, true));

@@ -1,11 +1,9 @@
 /* The first byte says whether the rest is a whole spool, or the payload of a chunk that passes its
  * checks. */
-#include <sys/mman.h>
-
-#include "common/base/io.h"
-#include "common/spool/format.h"
 #include "common/spool/spool.h"
+#include "common/spool/format.h"
 #include "fuzz.h"
+#include "memory-file.h"
 
 static void check_references(const Profile *profile)
 {
@@ -32,9 +30,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         spool_put_preamble(&file);
         spool_put_chunk(&file, &chunk);
     }
-    AUTO_CLOSE int fd = memfd_create("spool", MFD_CLOEXEC);
-    if (io_write_all(fd, file.data, file.size) < 0)
-        abort();
+    AUTO_CLOSE int fd = memory_file(file.data, file.size);
 
     CLEANUP(profile_deinit) Profile profile = {0};
     SpoolSummary summary;

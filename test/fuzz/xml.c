@@ -14,6 +14,7 @@
 #include "export/xml/reader.h"
 #include "export/xml/writer.h"
 #include "fuzz.h"
+#include "memory-file.h"
 
 static int rewound(int fd)
 {
@@ -56,9 +57,9 @@ static void check_selection(Profile *profile)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    AUTO_CLOSE int fd = memfd_create("input", MFD_CLOEXEC);
+    AUTO_CLOSE int fd = memory_file(data, size);
     CLEANUP(profile_deinit) Profile quick = {0};
-    if (io_write_all(fd, data, size) < 0 || xml_read(rewound(fd), &quick, NULL) < 0)
+    if (xml_read(fd, &quick, NULL) < 0)
         return 0;
 
     CLEANUP(profile_deinit) Profile slow = {0};

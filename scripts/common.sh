@@ -32,14 +32,21 @@ install_packages() {
         echo "This is not Debian: install the equivalents of ${*/#/scripts/packages/} yourself." >&2
         return
     fi
-    local missing apt=(apt-get --quiet=2 -o DPkg::Lock::Timeout=600 -o Acquire::Retries=3)
+    local missing pause apt=(apt-get --quiet=2 -o DPkg::Lock::Timeout=600 -o Acquire::Retries=3)
     mapfile -t missing < <(missing_packages "$@")
     [ ${#missing[@]} -gt 0 ] || return 0
 
     echo "Installing ${missing[*]}"
-    as_root "${apt[@]}" update || echo "Going on with the package lists at hand." >&2
-    as_root env DEBIAN_FRONTEND=noninteractive "${apt[@]}" install --no-install-recommends \
-        --no-remove -o Dpkg::Use-Pty=0 "${missing[@]}" </dev/null >/dev/null
+    local install=("${apt[@]}" install --no-install-recommends --no-remove -o Dpkg::Use-Pty=0 "${missing[@]}")
+    # apt's own retries are over within seconds, which an outage may outlast.
+    for pause in 5 20 ''; do
+        as_root "${apt[@]}" update || echo "Going on with the package lists at hand." >&2
+        as_root "${install[@]}" --download-only </dev/null >/dev/null && break
+        [ -n "$pause" ] || fail "cannot fetch the packages; check apt's sources and the network"
+        echo "Trying again in $pause s." >&2
+        sleep "$pause"
+    done
+    as_root env DEBIAN_FRONTEND=noninteractive "${install[@]}" </dev/null >/dev/null
 }
 
 # configure FOLDER [MESON-OPTION]...: sets a build folder up, unless that was done before.

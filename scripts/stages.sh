@@ -28,7 +28,7 @@ readonly threaded_system_tests=(test/system/{endurance/test_soak,service/test_sn
 # Lets the build of a clone reuse this one's objects.
 export CCACHE_NOHASHDIR=1
 
-# build FOLDER [TARGET]...
+# build FOLDER [TARGET]...: gives way to the tests of other stages.
 build() {
     local options=()
     case $1 in
@@ -40,7 +40,7 @@ build() {
     (
         flock 9
         configure "$1" "${options[@]}"
-        ninja --quiet -C "$@"
+        nice ninja --quiet -C "$@"
     ) 9>"$logs/$1.lock"
 }
 
@@ -62,8 +62,8 @@ system_tests() {
 project_files() {
     local pattern
     for pattern in "$@"; do
-        find . \( -path './build*' -o -path ./.git -o -path './debian/*/*' -o -name corpus \) -prune \
-            -o -type f -name "$pattern" -printf '%P\n'
+        find . \( -path './build*' -o -path ./.git -o -path './debian/*/*' -o -name corpus \
+            -o -name __pycache__ \) -prune -o -type f -name "$pattern" -printf '%P\n'
     done | sort
 }
 

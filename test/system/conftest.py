@@ -1,5 +1,6 @@
 """Fixtures for tests that run the real programs."""
 
+import contextlib
 import pathlib
 import shutil
 import tempfile
@@ -9,13 +10,34 @@ import pytest
 import harness
 
 
-@pytest.fixture
-def work():
+@contextlib.contextmanager
+def open_folder():
     """A folder that any user may enter, with a path short enough for a socket."""
     folder = pathlib.Path(tempfile.mkdtemp(prefix="perfsnap-"))
     folder.chmod(0o755)
     yield folder
     shutil.rmtree(folder, ignore_errors=True)
+
+
+@pytest.fixture
+def work():
+    with open_folder() as folder:
+        yield folder
+
+
+@pytest.fixture(scope="module")
+def module_work():
+    with open_folder() as folder:
+        yield folder
+
+
+@pytest.fixture(scope="session")
+def spin():
+    """programs/spin.c, for any user. No test that runs at the same time has it at this path."""
+    with open_folder() as folder:
+        program = harness.compile_program(folder / "spin", "spin.c")
+        program.chmod(0o755)
+        yield program
 
 
 @pytest.fixture
@@ -38,3 +60,9 @@ def spawn():
     """Starts programs in the background, and ends them and their children with the test."""
     with harness.Children() as children:
         yield children.spawn
+
+
+@pytest.fixture
+def busy(spawn, spin):
+    """Keeps a CPU busy, as an idle one may give no samples."""
+    return spawn("nice", spin, 600)

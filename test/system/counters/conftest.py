@@ -1,8 +1,6 @@
 """Fixtures for the tests of events and counters."""
 
 import os
-import pathlib
-import shutil
 import subprocess
 
 import pytest
@@ -10,30 +8,20 @@ import pytest
 import harness
 
 
-def words_of(line):
-    return dict(word.split("=", 1) for word in line.split() if "=" in word)
-
-
 class Session:
     """One connection, and so one owner of allocations."""
 
     def __init__(self, daemon):
         self.connection = daemon.connect()
-        self.replies = self.connection.makefile()
 
     def ask(self, line):
-        self.connection.sendall(line.encode() + b"\n")
-        return self.replies.readline().rstrip("\n")
+        return harness.ask(self.connection, line)
 
     def ok(self, line):
         """The numbers of a reply that must be OK."""
         reply = self.ask(line)
         assert reply.startswith("OK"), reply
-        return {key: int(value) for key, value in words_of(reply).items()}
-
-    def close(self):
-        self.replies.close()
-        self.connection.close()
+        return {key: int(value) for key, value in harness.values_in(reply).items()}
 
 
 @pytest.fixture
@@ -70,30 +58,18 @@ def waiting_faults(spawn, faults_program):
 @pytest.fixture
 def as_user(work):
     """Runs the command line as an ordinary user, who may not be able to reach the build."""
-    if pathlib.Path("/proc/sys/kernel/perf_event_paranoid").read_text() != "2\n":
+    if harness.paranoid_level() != 2:
         pytest.skip("needs kernel.perf_event_paranoid=2, the kernel's own default")
     home = work / "home"
     home.mkdir()
     uid = 1_000_000 + os.getpid()  # of its own, as the kernel counts locked rings by user
     os.chown(home, uid, uid)
-    for name in ("perfsnap", "perfsnapd", "perfsnap-exporter", "perfsnap-symbolizer"):
-        shutil.copy(harness.BUILD / name, home)
+    perfsnap = harness.copy_programs(home)
 
     def run(*words, socket="/nonexistent", wrapper=(), **options):
         user = {"user": uid, "group": uid, "extra_groups": [], "cwd": home}
-        words = [*wrapper, home / "perfsnap", "--socket", socket, *words]
+        words = [*wrapper, perfsnap, "--socket", socket, *words]
         return harness.run(*words, **user, **options)
 
     run.home = home
     return run
-
-
-@pytest.fixture
-def mounted():
-    """Makes a wrapper that runs a program after `mount ARGUMENTS`, in a namespace of its own."""
-
-    def wrapper(*mounts):
-        script = "".join(f"mount {arguments} && " for arguments in mounts) + 'exec "$@"'
-        return ["unshare", "--mount", "--propagation=private", "sh", "-c", script, "sh"]
-
-    return wrapper

@@ -2,11 +2,11 @@
 
 import json
 import pathlib
-import shutil
 
 import pytest
 
 import harness
+from harness import mounted
 
 CPU_FOLDER = "/sys/devices/system/cpu"
 SIX_EVENTS = ["-e", "cpu-clock,task-clock,cs,faults,minor-faults,migrations"]
@@ -24,13 +24,12 @@ def write_tree(folder, files):
 
 
 @pytest.fixture
-def spin_on(work):
-    program = harness.compile_program(work / "spin", "spin.c")
-    return lambda cpu: harness.run("taskset", "-c", cpu, program, 0.1)
+def spin_on(spin):
+    return lambda cpu: harness.run("taskset", "-c", cpu, spin, 0.1)
 
 
-def cpus_of_spin(snapshot, work, event=0):
-    counts = snapshot.root.iterfind(f".//Process[@exe='{work}/spin']/SampleInfo/Count")
+def cpus_of(snapshot, spin, event=0):
+    counts = snapshot.root.iterfind(f".//Process[@exe='{spin}']/SampleInfo/Count")
     return {int(count.get("cpu")) for count in counts if count.get("event") == str(event)}
 
 
@@ -63,7 +62,7 @@ def test_an_event_from_sysfs_counts_but_cannot_be_sampled(work):
     assert "counted, but not sampled" in harness.perfsnap(*words, status=1).stderr
 
 
-def test_tracepoints_come_from_tracefs(daemons, work, mounted):
+def test_tracepoints_come_from_tracefs(daemons, work):
     daemon = daemons("-e", "none", wrapper=mounted("-t tracefs nodev /sys/kernel/tracing"))
     exits = "sched:sched_process_exit"
     assert events(daemon.cli, exits)[exits]["opens"] is True
@@ -76,7 +75,7 @@ def test_tracepoints_come_from_tracefs(daemons, work, mounted):
     assert harness.Snapshot(work / "r.xml").total() == 4
 
 
-def test_each_kind_of_core_is_served_by_its_own_pmu(daemons, work, mounted, spin_on, cpus):
+def test_each_kind_of_core_is_served_by_its_own_pmu(daemons, work, spin, spin_on, cpus):
     """Both PMUs are the software one. Its code 0 is a clock, and code 8 never happens."""
     little = f"1-{cpus[-1]}"
     write_tree(work / "pmus", {
@@ -90,16 +89,16 @@ def test_each_kind_of_core_is_served_by_its_own_pmu(daemons, work, mounted, spin
     spin_on(0)
     spin_on(1)
     snapshot = daemon.snapshot()
-    assert [cpus_of_spin(snapshot, work, event) for event in range(3)] == [{0, 1}, {0}, {1}]
+    assert [cpus_of(snapshot, spin, event) for event in range(3)] == [{0, 1}, {0}, {1}]
 
-    moves = f"taskset -c 0 {work}/spin 0.05; taskset -c 1 {work}/spin 0.05"
+    moves = f"taskset -c 0 {spin} 0.05; taskset -c 1 {spin} 0.05"
     counted = daemon.cli("stat", "--json", "-e", "both,task-clock", "sh", "-c", moves).stdout
     both, clock = json.loads(counted)["counts"]
     assert both["value"] == pytest.approx(clock["value"], rel=0.1)
     assert both["running_ns"] == pytest.approx(both["enabled_ns"], rel=0.01)
 
 
-def test_a_cpu_is_sampled_on_its_return_without_a_uevent(daemons, work, mounted, spin_on, cpus):
+def test_a_cpu_is_sampled_on_its_return_without_a_uevent(daemons, work, spin, spin_on, cpus):
     write_tree(work, {"online": 1, "possible": "0-299"})
     mounts = (f"--bind {work}/{name} {CPU_FOLDER}/{name}" for name in ("online", "possible"))
     daemon = daemons("-F", 499, "--separate-cpu", wrapper=mounted(*mounts))
@@ -109,7 +108,7 @@ def test_a_cpu_is_sampled_on_its_return_without_a_uevent(daemons, work, mounted,
     assert daemon.request("disable 300 0")[0].startswith("ERR EINVAL")
     spin_on(0)
     spin_on(1)
-    assert cpus_of_spin(daemon.snapshot(), work) == {1}
+    assert cpus_of(daemon.snapshot(), spin) == {1}
 
     def rings():
         return pathlib.Path(f"/proc/{daemon.process.pid}/maps").read_text().count("[perf_event]")
@@ -119,7 +118,7 @@ def test_a_cpu_is_sampled_on_its_return_without_a_uevent(daemons, work, mounted,
     harness.wait_until(lambda: rings() == 2 * before, "the rings of CPU 0")
     daemon.request("version")
     spin_on(0)
-    assert cpus_of_spin(daemon.snapshot(), work) == {0}
+    assert cpus_of(daemon.snapshot(), spin) == {0}
 
 
 def test_a_rate_above_the_kernels_limit_is_lowered_and_said(work):
@@ -140,9 +139,8 @@ def test_a_low_hard_limit_on_descriptors_is_named(work):
     assert "RLIMIT_NOFILE" in harness.run(*limited, *words, status=1).stderr
 
 
-def test_rings_shrink_to_the_memory_that_may_be_locked(as_user, work):
+def test_rings_shrink_to_the_memory_that_may_be_locked(as_user, spin):
     """The kernel allows each user 516 KB a CPU beyond RLIMIT_MEMLOCK."""
-    spin = shutil.copy(harness.compile_program(work / "spin", "spin.c"), as_user.home)
     unlocked = {"wrapper": ["prlimit", "--memlock=0"]}
     as_user("record", "-o", "r.xml", "--", spin, 0.1, **unlocked)
     assert harness.Snapshot(as_user.home / "r.xml").own_samples()["hot"] > 0

@@ -113,7 +113,7 @@ def test_ordinary_users_learn_nothing_of_owners(daemons, session, as_user):
     assert "major-faults" in daemon.cli("counters").stdout
 
 
-def test_a_disabled_counter_is_given_to_nobody_even_after_a_restart(daemons, work, cpus):
+def test_a_disabled_counter_is_given_to_nobody_even_after_a_restart(daemons, work, spin, cpus):
     daemon = daemons("-F", 499)
     daemon.cli("pause")
     daemon.cli("disable", 1, "all")
@@ -130,7 +130,7 @@ def test_a_disabled_counter_is_given_to_nobody_even_after_a_restart(daemons, wor
 
     daemon.cli("enable", 1, 9)
     assert unavailable(daemon)[1, 9] == "running"
-    harness.run("taskset", "-c", 1, harness.compile_program(work / "spin", "spin.c"), 0.1)
+    harness.run("taskset", "-c", 1, spin, 0.1)
     (counted,) = daemon.snapshot().root.iterfind(".//Cpu[@id='1']")
     assert counted.get("pmc") == "9" and int(counted.get("samples")) > 0
 

@@ -1,21 +1,16 @@
 """Checks snapshots against a program whose true number of samples is known."""
 
-import datetime
-import os
-
 import harness
 
 EVENT = "syscalls:sys_enter_sched_rr_get_interval"
-WITH_TRACEFS = ("unshare", "-m", "sh", "-c",
-                'mount -t tracefs none /sys/kernel/tracing; exec "$@"', "sh")
+WITH_TRACEFS = harness.mounted("-t tracefs none /sys/kernel/tracing")
 
 # Snapshots give their times in whole milliseconds.
 ROUNDING_S = 0.002
 
 
 def span(snapshot):
-    edges = (snapshot.root.get(edge) for edge in ("start", "end"))
-    return [datetime.datetime.fromisoformat(edge).timestamp() for edge in edges]
+    return [edge.timestamp() for edge in snapshot.span]
 
 
 class Ticker:
@@ -35,15 +30,3 @@ class Ticker:
 
     def samples_in(self, snapshot):
         return sum(stack.samples for stack in snapshot.stacks(pid=self.pid))
-
-
-def workers_of(pid):
-    """The daemon's children, from all of its threads."""
-    workers = []
-    for task in os.listdir(f"/proc/{pid}/task"):
-        try:
-            with open(f"/proc/{pid}/task/{task}/children") as file:
-                workers += [int(word) for word in file.read().split()]
-        except OSError:
-            pass
-    return workers

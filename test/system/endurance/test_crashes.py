@@ -1,18 +1,28 @@
 """kill -9 at any moment loses at most 5 s, counts nothing twice and leaves no partial file."""
 
 import contextlib
+import functools
 import os
+import pathlib
 import random
 import signal
+import tempfile
 import time
 
 import pytest
 
 import harness
-from endurance.ledger import EVENT, WITH_TRACEFS, Ticker, span, workers_of
+from endurance.ledger import EVENT, WITH_TRACEFS, Ticker, span
 from testbed import DebianGuest
 
 LOSS_MAX_S = 5
+
+
+@pytest.fixture
+def daemons(daemons):
+    """With their state in memory: a disk that others keep busy can hold a spool up for seconds."""
+    with tempfile.TemporaryDirectory(prefix="perfsnap-", dir="/dev/shm") as state:
+        yield functools.partial(daemons, state=pathlib.Path(state))
 
 
 def kill(pid):
@@ -22,7 +32,7 @@ def kill(pid):
 
 def crash(daemon, victim, chance):
     """Returns when the daemon was ended."""
-    workers = workers_of(daemon.process.pid)
+    workers = harness.children_of(daemon.process.pid)
     if victim == "worker":
         for pid in chance.sample(workers, min(1, len(workers))):
             kill(pid)
@@ -54,7 +64,7 @@ def check_crashes(daemons, work, spawn, seed, lives):
     daemon = daemons("-e", "none")
     assert daemon.stop() == 0
     assert os.listdir(daemon.state / "spool") == []
-    snapshots = [harness.Snapshot(path) for path in daemon.snapshot_paths()]
+    snapshots = harness.snapshots_in(daemon.state / "snapshots")
     spans = [span(snapshot) for snapshot in snapshots]
     assert all(before[1] <= after[0] for before, after in zip(spans, spans[1:]))
 
@@ -93,7 +103,6 @@ def test_fifty_kills(daemons, work, spawn, seed):
 
 
 BEFORE_A_CUT = """
-mkdir -p /etc/perfsnap
 printf '%s\\n' '[Daemon]' Interval={interval} CallGraph=fp >/etc/perfsnap/perfsnap.conf
 sync
 systemctl start perfsnapd
@@ -114,9 +123,8 @@ cp -r /var/lib/perfsnap/snapshots out
 
 @pytest.mark.slow
 @pytest.mark.guest
-def test_power_cuts_keep_every_finished_snapshot_and_the_spool(work):
+def test_power_cuts_keep_every_finished_snapshot_and_the_spool(work, spin):
     guest = DebianGuest(work)
-    spin = harness.compile_program(work / "spin", "spin.c")
     finished, cuts = {}, []
     for interval, seconds in [("1s", 2.3), ("0", 12), ("1s", 3.05)]:
         out = guest.run(BEFORE_A_CUT.format(interval=interval, seconds=seconds), files=[spin]).out

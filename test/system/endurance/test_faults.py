@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import random
 import shutil
 import signal
 import socket
@@ -11,13 +10,12 @@ import subprocess
 import pytest
 
 import harness
-from service.helpers import sequence_of
 
 SETTINGS = """[Daemon]
 Interval=0
 Frequency=499
 Label=role=db
-Include=program:spin
+Include=program:{program}
 """
 REQUESTS = [
     "status", "counters", "disable 0 9", "allocate event=page-faults cpu=0", "snapshot",
@@ -25,24 +23,21 @@ REQUESTS = [
 ]
 
 
-def install(work):
+def install(work, program):
     shutil.copy(harness.BUILD / "test" / "perfsnapd-with-faults", work / "perfsnapd")
     for worker in ("perfsnap-exporter", "perfsnap-symbolizer"):
         (work / worker).symlink_to(harness.BUILD / worker)
-    (work / "faults.conf").write_text(SETTINGS)
-    return harness.compile_program(work / "spin", "spin.c")
+    (work / "faults.conf").write_text(SETTINGS.format(program=program))
 
 
 def converse(connection, program):
     """Any request may be refused, or end the connection, but none may hang."""
-    replies = connection.makefile()
     last_id = 0
     for request in REQUESTS:
         if request.startswith(("snapshot", "finish")):
             harness.run(program, 0.02)
-        connection.sendall(request.format(id=last_id, pid=os.getpid()).encode() + b"\n")
-        reply = next((line for line in replies if not line.startswith("* ")), "")
-        last_id = reply.partition("id=")[2].split(" ")[0].strip() or last_id
+        reply = harness.ask(connection, request.format(id=last_id, pid=os.getpid()))
+        last_id = harness.values_in(reply).get("id", last_id)
 
 
 def live(work, program, site=""):
@@ -79,32 +74,38 @@ def check_state(daemons, state, site):
     assert not list(state.glob("spool/*")) + list(state.glob("damaged/*")), site
     if paths := list(state.glob("snapshots/*")):
         harness.perfsnap("validate", *paths)
-        assert len({sequence_of(path) for path in paths}) == len(paths), site
+        assert len({harness.sequence_of(path) for path in paths}) == len(paths), site
 
 
-def inject(daemons, work, choose):
-    program = install(work)
+def inject(daemons, work, program, choose, enough=None):
+    """Returns how many faults struck and were tried. Some sites are reached only now and then."""
+    install(work, program)
     sites = live(work, program)
     assert {"malloc", "reallocarray", "openat64", "pwrite64", "linkat"} <= set(sites.values())
 
-    chosen = choose(sorted(sites))
-    struck, failures = 0, []
-    for site in chosen:
+    struck, tried, failures = 0, 0, []
+    for site in filter(choose, sorted(sites)):
+        tried += 1
         try:
             struck += site in live(work, program, site)
             check_state(daemons, work / "state", site)
         except (AssertionError, OSError, subprocess.TimeoutExpired) as failure:
             failures.append(f"{sites[site]} at {site}: {failure!r}")
-    print(f"{struck} faults struck, of {len(chosen)} tried and {len(sites)} sites")
+        if enough in (struck, len(failures)):
+            break
+    print(f"{struck} faults struck, of {tried} tried and {len(sites)} sites")
     assert not failures, "\n".join(failures)
-    assert struck > len(chosen) / 2
+    return struck, tried
 
 
-def test_a_few_faults(daemons, work):
-    inject(daemons, work, lambda sites: random.Random(1).sample(sites, 8))
+def test_a_few_faults(daemons, work, spin):
+    """A site's name is a hash, so the first are a random choice, but the same for one build."""
+    struck, _ = inject(daemons, work, spin, lambda site: True, enough=8)
+    assert struck == 8
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("part", range(8))
-def test_every_fault(daemons, work, part):
-    inject(daemons, work, lambda sites: [site for site in sites if int(site, 16) % 8 == part])
+def test_every_fault(daemons, work, spin, part):
+    struck, tried = inject(daemons, work, spin, lambda site: int(site, 16) % 8 == part)
+    assert struck > tried / 2

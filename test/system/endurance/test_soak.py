@@ -1,6 +1,5 @@
 """Processes and binaries come and go, with a snapshot every second."""
 
-import json
 import os
 import shutil
 import statistics
@@ -10,8 +9,8 @@ import time
 import pytest
 
 import harness
-from endurance.ledger import EVENT, WITH_TRACEFS, Ticker, span, workers_of
-from service.helpers import sequence_of
+from endurance.ledger import EVENT, WITH_TRACEFS, Ticker, span
+from harness import sequence_of
 
 CLOCK = "software/config=0,freq=49/"
 PROCESSES_PER_S = 60
@@ -21,7 +20,7 @@ PROCESSES_PER_BINARY = 20
 def footprint(daemon):
     """Resident KB and descriptors, of the daemon and its symbolizers."""
     kilobytes = descriptors = 0
-    for pid in [daemon.process.pid, *workers_of(daemon.process.pid)]:
+    for pid in [daemon.process.pid, *harness.children_of(daemon.process.pid)]:
         try:
             with open(f"/proc/{pid}/status") as file:
                 fields = dict(line.split(":", 1) for line in file)
@@ -60,13 +59,13 @@ def soak(daemons, work, spawn, seconds):
     last = sequence_of(daemon.snapshot().path)
     harness.wait_until(lambda: list(map(sequence_of, daemon.snapshot_paths()))[:last] == list(
         range(1, last + 1)), "the windows before the pause")
-    status = json.loads(daemon.cli("status", "--json").stdout)
+    status = daemon.status()
 
     samples = lost = ticks = 0
     spans = []
     for path in daemon.snapshot_paths():
         snapshot = harness.Snapshot(path)
-        if snapshot.total() > 0:
+        if snapshot.root.find(".//Event") is not None:  # or it is of the pause
             samples += snapshot.total()
             lost += snapshot.total("lost")
             ticks += ticker.samples_in(snapshot)

@@ -21,7 +21,7 @@ PROMISED = """
 """.split()
 
 
-def test_an_installed_clone_stays_in_its_prefix_and_runs_without_the_checkout(work):
+def test_an_installed_clone_stays_in_its_prefix_and_runs_without_the_checkout(work, spin):
     checkout, prefix, staging = clone(work / "checkout"), work / "any 100% prefix", work / "staging"
     options = ["--prefix", prefix, "--libdir=lib", "-Dtests=false"]
     debian.prepare("meson", "setup", "build", *options, cwd=checkout)
@@ -35,7 +35,7 @@ def test_an_installed_clone_stays_in_its_prefix_and_runs_without_the_checkout(wo
     assert [name for name in PROMISED if not (prefix / name).exists()] == []
     harness.run("systemd-analyze", "verify", "--man=no", *prefix.glob("lib/systemd/system/*"))
 
-    spin, profile = harness.compile_program(work / "spin", "spin.c"), work / "profile.xml"
+    profile = work / "profile.xml"
     perfsnap = [prefix / "bin/perfsnap", "--socket", work / "no-daemon"]
     harness.run(*perfsnap, "record", "-o", profile, "--", spin, "0.3")
     harness.run(*perfsnap, "validate", profile)

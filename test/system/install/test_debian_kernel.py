@@ -1,7 +1,6 @@
 """The installed service on Debian's own kernel, which refuses perf_event_open to all but admins."""
 
 import json
-import tempfile
 
 import pytest
 
@@ -16,9 +15,13 @@ SCRIPT = r"""
 as_nobody="setpriv --reuid=nobody --regid=nogroup --clear-groups"
 sysctls() { sysctl kernel.perf_event_paranoid kernel.perf_event_mlock_kb kernel.kptr_restrict; }
 capabilities() { awk '/^CapPrm/ { print $2 }' "/proc/$(pidof -s perfsnapd)/status"; }
-snapshot_has() { sleep 1 && perfsnap snapshot -o "out/$1.xml" && grep -q "$2" "out/$1.xml"; }
+snapshot_has() {
+    sleep 1 && perfsnap snapshot -o "out/$1.xml" &&
+        perfsnap export --format folded --comm "$1" -o /tmp/folded "out/$1.xml" &&
+        grep -q "$2" /tmp/folded
+}
 
-# sample NAME PATTERN COMMAND...: an emulated machine's speed is anyone's guess, so the command runs
+# sample NAME STACK COMMAND...: an emulated machine's speed is anyone's guess, so the command runs
 # until a snapshot shows it.
 sample() {
     "${@:3}" &
@@ -26,11 +29,12 @@ sample() {
     kill $!
 }
 
+rm -r /etc/perfsnap
 sysctls >out/sysctls-before
 perfsnap doctor --json >out/doctor-stopped.json || true
 systemctl start perfsnapd
-sample spin 'name="main".*/spin"' $as_nobody spin 9999
-sample dd '"get_random_bytes_user"' dd if=/dev/urandom of=/dev/null bs=64K
+sample spin 'main;hot' $as_nobody spin 9999
+sample dd 'ksys_read.*;vfs_read' dd if=/dev/urandom of=/dev/null bs=64K
 capabilities >out/capabilities-at-3
 perfsnap doctor --json >out/doctor.json || true
 $as_nobody perfsnap record -o /tmp/own.xml -- true 2>out/own-command || true
@@ -40,22 +44,20 @@ perfsnap stat -a -e sched:sched_process_exec -o out/tracepoint -- true
 echo 0 >/sys/devices/system/cpu/cpu1/online
 echo 1 >/sys/devices/system/cpu/cpu1/online
 cp spin /tmp/returned
-sample returned 'name="hot".*/returned"' taskset -c 1 /tmp/returned 9999
+sample returned ';hot' taskset -c 1 /tmp/returned 9999
 sysctls >out/sysctls-after
 
 sysctl kernel.perf_event_paranoid=2
 systemctl restart perfsnapd
 capabilities >out/capabilities-at-2
 cp spin /tmp/at-2
-sample at-2 'name="hot".*/at-2"' $as_nobody /tmp/at-2 9999
+sample at-2 ';hot' $as_nobody /tmp/at-2 9999
 """
 
 
 @pytest.fixture(scope="module")
-def out():
-    with tempfile.TemporaryDirectory(prefix="perfsnap-") as work:
-        spin = harness.compile_program(f"{work}/spin", "spin.c")
-        yield DebianGuest(work).run(SCRIPT, files=[spin]).out
+def out(module_work, spin):
+    return DebianGuest(module_work).run(SCRIPT, files=[spin]).out
 
 
 def stacks(out, program):

@@ -2,8 +2,6 @@
 
 import json
 import os
-import pathlib
-import tempfile
 
 import pytest
 
@@ -21,7 +19,7 @@ pid() { systemctl show --value -p MainPID perfsnapd; }
 
 install_debs /debs/*.deb
 state >out/installed
-printf '[Daemon]\nFrequency=499\nLabel=kept=yes\n' >>/etc/perfsnap/perfsnap.conf
+printf '[Daemon]\nInterval=0\nFrequency=499\nLabel=kept=yes\n' >>/etc/perfsnap/perfsnap.conf
 systemctl start perfsnapd
 spin 0.5
 first=$(perfsnap snapshot -o out/first.xml)
@@ -50,12 +48,11 @@ find /etc /usr /var -name '*perfsnap*' >out/left-behind
 
 
 @pytest.fixture(scope="module")
-def debs():
-    with tempfile.TemporaryDirectory(prefix="perfsnap-") as work:
-        checkout = clone(pathlib.Path(work, "checkout"))
-        environment = {**os.environ, "DEB_BUILD_OPTIONS": "noautodbgsym"}
-        debian.prepare("dpkg-buildpackage", "-b", "--no-sign", cwd=checkout, env=environment)
-        yield checkout.parent
+def debs(module_work):
+    checkout = clone(module_work / "checkout")
+    environment = {**os.environ, "DEB_BUILD_OPTIONS": "noautodbgsym"}
+    debian.prepare("dpkg-buildpackage", "-b", "--no-sign", cwd=checkout, env=environment)
+    return module_work
 
 
 def repack_as_newer(deb, folder):
@@ -66,13 +63,12 @@ def repack_as_newer(deb, folder):
 
 
 @pytest.fixture(scope="module")
-def out(debs):
+def out(debs, spin):
     container = Container(debs, installed=False)
     (container.root / "debs").mkdir()
     harness.run("cp", *debs.glob("*.deb"), container.root / "debs")
     debian.fetch_dependencies(container.root, [f"/debs/{deb.name}" for deb in debs.glob("*.deb")])
     newer = repack_as_newer(next(debs.glob("perfsnap_*.deb")), container.folder)
-    spin = harness.compile_program(debs / "spin", "spin.c")
     return container.run(SCRIPT, files=[newer, spin]).out
 
 

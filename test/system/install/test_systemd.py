@@ -1,7 +1,6 @@
 """The installed units, under a real systemd in a container."""
 
 import json
-import tempfile
 
 import pytest
 
@@ -18,7 +17,7 @@ configure() { printf '%s\n' '[Daemon]' "$@" >/etc/perfsnap/perfsnap.conf; }
 show() { systemctl show --value -p "$1" "${2:-perfsnapd}"; }
 spin_as_nobody() { setpriv --reuid=nobody --regid=nogroup --clear-groups "$1" 0.5; }
 
-mkdir -p /etc/perfsnap /etc/systemd/system/perfsnap-snapshot.timer.d
+mkdir /etc/systemd/system/perfsnap-snapshot.timer.d
 systemd-analyze verify --man=no /usr/local/lib/systemd/system/perfsnap* >out/verify 2>&1
 systemd-analyze security perfsnapd >out/security
 
@@ -38,11 +37,14 @@ install -o nobody -m 700 spin /home/nobody/in-home
 install spin /tmp/in-tmp
 spin_as_nobody /home/nobody/in-home
 spin_as_nobody /tmp/in-tmp
-printf '[Timer]\nOnCalendar=*:*:*\n' >/etc/systemd/system/perfsnap-snapshot.timer.d/often.conf
+printf '[Timer]\nOnCalendar=*:*:0/3\n' >/etc/systemd/system/perfsnap-snapshot.timer.d/often.conf
 systemctl daemon-reload
 systemctl start perfsnap-snapshot.timer
 wait_until has_snapshots 1
 systemctl stop perfsnap-snapshot.timer
+# Or the start would only join the timer's last run.
+has_no_job() { [ -z "$(show Job perfsnap-snapshot)" ]; }
+wait_until has_no_job
 systemctl start perfsnap-snapshot
 stat -c '%U %G %a' /var/lib/perfsnap $(snapshots | head -n 1) >out/modes
 keep timer
@@ -51,18 +53,21 @@ configure Interval=0 Frequency=many
 systemctl reload perfsnapd || echo refused >out/bad-reload
 configure Interval=0 Frequency=499 Label=reloaded=yes
 systemctl reload perfsnapd
+# The new recording starts its workers for this. The old one's last snapshot comes in its own time.
+spin 0.1
 perfsnap snapshot
+wait_until has_snapshots 2
 keep reloaded
 
 for pid in $(pgrep -u perfsnap); do cp "/proc/$pid/status" "out/$pid.status"; done
 show MainPID >out/pid
 show NRestarts >out/restarts
-perfsnap doctor --json >out/doctor.json || true
 
 spin 0.5
 systemctl stop perfsnapd
 show Result >out/result
 keep last
+journalctl --sync
 journalctl -u perfsnapd -o json >out/journal
 
 mkdir /etc/systemd/system/perfsnapd.service.d
@@ -76,21 +81,14 @@ wait_until pinged
 kill -STOP "$(show MainPID)"
 restarted() { [ "$(show NRestarts)" -ge 1 ] && perfsnap status; }
 wait_until restarted
+journalctl --sync
 journalctl -u perfsnapd -o cat >out/watchdog
 """
 
 
 @pytest.fixture(scope="module")
-def out():
-    with tempfile.TemporaryDirectory(prefix="perfsnap-") as work:
-        spin = harness.compile_program(f"{work}/spin", "spin.c")
-        yield Container(work).run(SCRIPT, files=[spin]).out
-
-
-def snapshots(folder):
-    found = [harness.Snapshot(path) for path in sorted(folder.iterdir())]
-    assert found
-    return found
+def out(module_work, spin):
+    return Container(module_work).run(SCRIPT, files=[spin]).out
 
 
 def process_status(path):
@@ -107,12 +105,12 @@ def test_the_unit_stays_hardened(out):
 
 
 def test_the_interval_gives_valid_snapshots(out):
-    assert len(snapshots(out / "interval")) >= 2
+    assert len(harness.snapshots_in(out / "interval")) >= 2
 
 
 @pytest.mark.parametrize("program", ["in-home", "in-tmp"])
 def test_the_timer_gives_snapshots_that_name_another_users_program(out, program):
-    taken = snapshots(out / "timer")
+    taken = harness.snapshots_in(out / "timer")
     assert len(taken) >= 2
     assert sum(snapshot.own_samples(name=program)["hot"] for snapshot in taken) > 100
 
@@ -128,12 +126,12 @@ def test_only_the_group_reads_the_snapshots(out):
 def test_reload_fails_on_bad_settings_and_takes_good_ones(out):
     assert (out / "bad-reload").exists()
     assert (out / "restarts").read_text() == "0\n"
-    assert snapshots(out / "reloaded")[-1].root.find(".//Label").get("key") == "reloaded"
+    assert harness.snapshots_in(out / "reloaded")[-1].root.find(".//Label").get("key") == "reloaded"
 
 
 def test_stopping_writes_the_last_snapshot(out):
     assert (out / "result").read_text() == "success\n"
-    (last,) = snapshots(out / "last")
+    (last,) = harness.snapshots_in(out / "last")
     assert last.own_samples(name="spin")["hot"] > 100
 
 

@@ -9,8 +9,8 @@ from names.stage import Stage
 
 
 @pytest.fixture
-def stage(daemons, spawn):
-    return Stage(daemons, spawn)
+def stage(daemons, spawn, work):
+    return Stage(daemons, spawn, work)
 
 
 @pytest.fixture

@@ -17,9 +17,10 @@ FLAGS = ("-e", "cpu-clock:u", "-F", "999", "-g", "none")
 
 
 def build(output, *flags, sources=("cued.c", "hot.c"), compiler="gcc"):
+    """Without a PLT, whose stubs have names even in a stripped file, and are hit now and then."""
     output.parent.mkdir(parents=True, exist_ok=True)
     sources = [PROGRAMS / source for source in sources]
-    harness.run(compiler, "-O1", "-o", output, *sources, *flags, cwd=output.parent)
+    harness.run(compiler, "-O1", "-fno-plt", "-o", output, *sources, *flags, cwd=output.parent)
     return output
 
 
@@ -57,9 +58,8 @@ def in_namespace(script, *flags):
     return ("unshare", "--mount", *flags, "sh", "-ec", script)
 
 
-def children(pid):
-    tasks = pathlib.Path(f"/proc/{pid}/task").glob("*/children")
-    return [int(child) for task in tasks for child in task.read_text().split()]
+def include(program):
+    return ("--include", f"program:{program}")
 
 
 class Actor:
@@ -70,8 +70,8 @@ class Actor:
                            **options)
         assert self.child.stdout.readline() == b"ready\n"
         self.pid = self.child.pid
-        while children(self.pid):
-            self.pid = children(self.pid)[0]
+        while children := harness.children_of(self.pid):
+            self.pid = children[0]
 
     def cue(self):
         self.child.stdin.write(b"\n")
@@ -134,11 +134,16 @@ STEP_IN_HOT = (("step", "hot.c", line_of("hot.c", "in step")),
 
 
 class Stage:
-    def __init__(self, daemons, spawn):
-        self.daemons, self.spawn = daemons, spawn
+    def __init__(self, daemons, spawn, work):
+        self.daemons, self.spawn, self.work = daemons, spawn, work
 
     def daemon(self, *flags, **options):
-        return self.daemons(*FLAGS, *flags, **options)
+        """
+        It names only the programs below `work`, and those of a further include().
+
+        The tests that run beside this one have programs that crash and stall a symbolizer.
+        """
+        return self.daemons(*FLAGS, *include(f"{self.work}/*"), *flags, **options)
 
     def actor(self, *words, **options):
         return Actor(self.spawn, *words, **options)
@@ -158,10 +163,7 @@ class Stage:
 
 
 def symbolizers(daemon):
-    def is_symbolizer(pid):
-        return pathlib.Path(f"/proc/{pid}/comm").read_text().startswith("perfsnap-symbol")
-
-    return [pid for pid in children(daemon.process.pid) if is_symbolizer(pid)]
+    return harness.children_of(daemon.process.pid, "^perfsnap-symbol")
 
 
 def status_of(pid):

@@ -141,8 +141,8 @@ def test_go(stage, work, go_build, words):
 ])
 def test_plt_vdso_and_aliases(stage, work, flags):
     sources = ["cued.c", "library-calls.c"]
-    program = build(work / "calls", "-fno-builtin", *flags.split(), sources=sources)
-    for seen in stage.watch(program, flags=("-F", "15000", "--include", "program:calls")):
+    program = build(work / "calls", "-fno-builtin", "-fplt", *flags.split(), sources=sources)
+    for seen in stage.watch(program, flags=("-F", "15000")):
         assert "strlen@plt" in seen.names_in(program)
         assert seen.names_in("[vdso]") - {"[unknown]"}
         assert {"malloc", "free"} <= set(seen.samples)
@@ -154,4 +154,5 @@ def test_odd_bytes_in_the_names_of_files_and_threads(stage, work):
     program = build(work / os.fsdecode(b'<&"\x01\xffa' + "ééééé".encode()))
     for seen in stage.watch(program):
         assert seen.frames("hot")[0].module == f'{work}/<&"\\x01\\xffaééééé'
-        assert seen.stacks[0].thread.get("name") == '<&"\\x01\\xffaéééé\\xc3'
+        threads = {s.thread.get("name") for s in seen.stacks if s.frames[0].name == "hot"}
+        assert threads == {'<&"\\x01\\xffaéééé\\xc3'}

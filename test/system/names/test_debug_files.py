@@ -8,7 +8,7 @@ import pytest
 
 import harness
 from names.stage import (STEP_IN_HOT, STRANGER, Seen, as_user, build, build_id, build_id_path,
-                         in_namespace, split_debug)
+                         in_namespace, include, split_debug)
 
 
 @pytest.mark.parametrize("place, flags", [
@@ -96,7 +96,8 @@ def test_debug_files_in_a_containers_root(stage, work, case, has_names):
         debug_file.symlink_to(debug_file.rename(work / "on-the-host"))
     if case == "a stranger's":
         os.chown(debug_file, STRANGER, STRANGER)
-    for seen in stage.watch(*in_namespace(f"exec chroot {root} /spin")):
+    contained = in_namespace(f"exec chroot {root} /spin")
+    for seen in stage.watch(*contained, flags=include("/spin")):
         assert ("hot" in seen.samples) == has_names
 
 
@@ -108,21 +109,20 @@ def test_the_daemon_leaves_debuginfod_alone(stage, work, monkeypatch, debuginfod
 
 
 def test_an_unprivileged_daemon_names_its_users_processes(stage, work):
-    if int(open("/proc/sys/kernel/perf_event_paranoid").read()) > 2:
+    if harness.paranoid_level() > 2:
         pytest.skip("perf_event_paranoid keeps ordinary users from sampling")
-    for name in ("perfsnap", "perfsnapd", "perfsnap-exporter", "perfsnap-symbolizer"):
-        harness.run("cp", harness.BUILD / name, work)
+    perfsnap = harness.copy_programs(work)
     program = build(work / "spin", "-g")
     split_debug(program, work / "spin.debug", link=True).chmod(0o600)
     harness.run("chown", "-R", str(STRANGER), work)
     words = ["record", "-e", "cpu-clock:u", "-o", work / "a.xml", "--", program, "0.3"]
-    harness.run(*as_user(STRANGER), work / "perfsnap", "--socket", work / "none", *words)
+    harness.run(*as_user(STRANGER), perfsnap, "--socket", work / "none", *words)
     assert STEP_IN_HOT in Seen(harness.Snapshot(work / "a.xml")).sources("hot")
 
 
 def test_the_report_says_what_to_install(stage, work):
     program = build(work / "spin", "-s")
-    daemon = stage.daemon()
+    daemon = stage.daemon(*include("sha512sum"))
     harness.run(program, "0.2")
     harness.run("sh", "-c", "head -c 50M /dev/zero | sha512sum")
     path = daemon.snapshot().path

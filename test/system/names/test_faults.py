@@ -48,15 +48,12 @@ def test_no_file_is_blamed_for_a_signal(stage, work, number):
 
 
 @pytest.fixture
-def faulty_build(work, monkeypatch):
+def faulty_build(work):
     """The real programs, but for a symbolizer that obeys a section called .fault.KIND."""
-    folder = work / "bin"
-    folder.mkdir()
-    for name in ("perfsnap", "perfsnapd", "perfsnap-exporter"):
-        shutil.copy(harness.BUILD / name, folder)
+    harness.copy_programs(work)
     faulty = harness.BUILD / "test/export/symbolizer/faulty-symbolizer"
-    shutil.copy(faulty, folder / "perfsnap-symbolizer")
-    monkeypatch.setattr(harness, "BUILD", folder)
+    shutil.copy(faulty, work / "perfsnap-symbolizer")
+    return work
 
 
 @pytest.mark.parametrize("fault, complaint", [
@@ -68,7 +65,7 @@ def faulty_build(work, monkeypatch):
 def test_a_file_that_crashes_or_stalls_it(stage, work, faulty_build, fault, complaint):
     bad, good = build(work / "bad"), build(work / "good", "-g")
     harness.run("objcopy", f"--add-section=.fault.{fault}={__file__}", bad)
-    daemon = stage.daemon()
+    daemon = stage.daemon(programs=faulty_build)
     culprit, bystander = stage.actor(bad), stage.actor(good)
     culprit.cue()
     assert Seen(daemon.snapshot(), pid=culprit.pid).is_blank(bad)
@@ -128,7 +125,7 @@ def test_a_gigabyte_of_dwarf_is_read_only_where_it_was_sampled(stage, work):
         file.truncate(offset + size + unit_count * unit_bytes)
         file.seek(header + 32)
         file.write(struct.pack("<Q", size + unit_count * unit_bytes))
-    daemon = stage.daemon("--include", "program:spin")
+    daemon = stage.daemon()
     assert STEP_IN_HOT in assert_named(daemon, stage.actor(program)).sources("hot")
     assert int(status_of(symbolizers(daemon)[0])["VmHWM"][0]) < 100_000
 
@@ -156,7 +153,8 @@ def test_a_fuse_server_that_is_stopped(stage, work, early):
     build(work / "source" / "spin")
     mount = work / "mount"
     mount.mkdir()
-    server = stage.spawn("bindfs", "-f", work / "source", mount)
+    # Without the cache, any daemon's open() would drop the pages that the victim runs from.
+    server = stage.spawn("bindfs", "-f", "-o", "kernel_cache", work / "source", mount)
     try:
         harness.wait_until((mount / "spin").exists, "bindfs")
         victim = stage.actor(mount / "spin", env={"LD_BIND_NOW": "1"})
@@ -164,15 +162,14 @@ def test_a_fuse_server_that_is_stopped(stage, work, early):
         daemon = None if early else stage.daemon()
         if daemon:
             daemon.snapshot()
-        server.send_signal(signal.SIGSTOP)
-        daemon = daemon or stage.daemon()
-        victim.cue()
-        assert Seen(daemon.snapshot(), pid=victim.pid).is_blank(mount / "spin")
-        assert daemon.request("status")[-1].startswith("OK")
-        assert_named(daemon, stage.actor(build(work / "other")))
-        assert daemon.stop() == 0
+        with harness.frozen(server):
+            daemon = daemon or stage.daemon()
+            victim.cue()
+            assert Seen(daemon.snapshot(), pid=victim.pid).is_blank(mount / "spin")
+            assert daemon.request("status")[-1].startswith("OK")
+            assert_named(daemon, stage.actor(build(work / "other")))
+            assert daemon.stop() == 0
     finally:
-        server.send_signal(signal.SIGCONT)
         harness.run("umount", "--lazy", mount)
 
 

@@ -6,8 +6,8 @@ import pathlib
 import pytest
 
 import harness
-from names.stage import (PROGRAMS, STRANGER, Seen, as_user, build, in_namespace, status_of,
-                         symbolizers)
+from names.stage import (PROGRAMS, STRANGER, Seen, as_user, build, in_namespace, include,
+                         status_of, symbolizers)
 
 CODE_ADDRESS, PAGE = 0x200000000, 0x1000
 
@@ -24,7 +24,7 @@ NAMESPACES = pytest.mark.parametrize("flags", [(), ("--pid", "--fork")], ids=["m
 def test_node(stage, work, flags):
     (work / "spin.js").write_text((PROGRAMS / "spin.js").read_text())
     command = 'node --perf-basic-prof -e "$(cat spin.js)"'
-    for seen in stage.watch(*contained(command, *flags), cwd=work):
+    for seen in stage.watch(*contained(command, *flags), flags=include("node"), cwd=work):
         assert "hotInScript" in seen.top
         assert seen.frames(seen.top)[0].module == "[jit]"
 
@@ -32,7 +32,8 @@ def test_node(stage, work, flags):
 def test_java_in_a_container(stage, work):
     harness.run("javac", "-d", work, PROGRAMS / "Spin.java")
     script = "mount -t tmpfs none /tmp; cp Spin.class /tmp; cd /tmp; exec java Spin"
-    for seen in stage.watch(*in_namespace(script, "--pid", "--fork", "--mount-proc"), cwd=work):
+    container = in_namespace(script, "--pid", "--fork", "--mount-proc")
+    for seen in stage.watch(*container, flags=include("java"), cwd=work):
         assert "void Spin.hot()" in seen.names_in("[jit]")
 
 
@@ -94,7 +95,7 @@ def test_a_map_that_is_not_the_processes_own(stage, jit):
 @pytest.mark.unsanitized
 def test_memory_levels_off_while_a_map_keeps_growing(stage, work, jit):
     actor, path = jit
-    daemon = stage.daemon("--include", "program:jit")
+    daemon = stage.daemon()
     for page in range(4):
         cold = ((1000 + page * 500000 + i, "cold") for i in range(500000))
         append(path, *cold, (page, f"hot{page}"))

@@ -6,9 +6,10 @@ import re
 import pytest
 
 import harness
-from names.stage import Seen, build
+from names.stage import Seen, build, include
 from testbed import DebianGuest
 
+WITH_KERNEL = ("-F", "999", "-g", "fp", *include("dd"))
 IN_KERNEL = ["cued.c", "in-kernel.c"]
 
 
@@ -24,7 +25,7 @@ def copy_zeros(daemon, spawn):
 
 
 def test_names_and_addresses_agree_with_kallsyms(daemons, spawn):
-    frames = copy_zeros(daemons("-F", "999", "-g", "fp"), spawn)
+    frames = copy_zeros(daemons(*WITH_KERNEL), spawn)
     symbols = [line.split() for line in pathlib.Path("/proc/kallsyms").read_text().splitlines()]
     start = next(int(fields[0], 16) for fields in symbols if fields[2] == "_stext")
     known = {(fields[2], int(fields[0], 16) - start) for fields in symbols}
@@ -37,8 +38,7 @@ def test_names_and_addresses_agree_with_kallsyms(daemons, spawn):
 def test_kallsyms_all_zeros(daemons, spawn, work):
     zeros = work / "zeros"
     zeros.write_text(re.sub(r"(?m)^\w+", "0" * 16, pathlib.Path("/proc/kallsyms").read_text()))
-    script = f'mount --bind {zeros} /proc/kallsyms; exec "$@"'
-    daemon = daemons("-F", "999", "-g", "fp", wrapper=("unshare", "-m", "sh", "-ec", script, "sh"))
+    daemon = daemons(*WITH_KERNEL, wrapper=harness.mounted(f"--bind {zeros} /proc/kallsyms"))
     frames = copy_zeros(daemon, spawn) + copy_zeros(daemon, spawn)
     assert {(f.name, f.symbol.get("address"), f.place.get("offset")) for f in frames} == {
         ("[unknown]", "0x0", "0")}
@@ -51,7 +51,7 @@ def test_bpf_programs(stage, work):
         pytest.skip("this kernel does not compile BPF programs, or does not list them")
     program = build(work / "bpf", sources=IN_KERNEL)
     early = stage.actor(program)
-    daemon = stage.daemons("-F", "999", "-g", "none")
+    daemon = stage.daemons("-F", "999", "-g", "none", *include(program))
     late = stage.actor(program)
     early.cue()
     late.perform()
@@ -65,6 +65,7 @@ def test_a_module_and_a_bpf_program_loaded_after_the_start(work):
     files = [build(work / "bpf", sources=IN_KERNEL),
              build(work / "hash", '-DHASH="sha3-256"', sources=IN_KERNEL)]
     result = DebianGuest(work, modules=True).run("""
+        echo Frequency=199 >>/etc/perfsnap/perfsnap.conf
         systemctl start perfsnapd
         dd if=/dev/zero of=/dev/null bs=1M count=100
         perfsnap snapshot

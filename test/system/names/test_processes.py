@@ -2,12 +2,11 @@
 
 import os
 import shutil
-import signal
 
 import pytest
 
 import harness
-from names.stage import Seen, build, build_library, in_namespace
+from names.stage import Seen, build, build_library, in_namespace, include
 
 BEFORE_AND_AFTER = pytest.mark.parametrize("early", [True, False], ids=["before", "after"])
 
@@ -76,12 +75,11 @@ def test_a_file_that_is_gone_before_the_daemon_looks(stage, work):
     """The next file is given its path, and by most file systems its inode too."""
     old, new = build_named(work, "old"), build_named(work, "new")
     daemon = stage.daemon()
-    daemon.process.send_signal(signal.SIGSTOP)
-    gone = stage.actor(old)
-    gone.perform()
-    old.unlink()
-    shutil.copy2(new, old)
-    daemon.process.send_signal(signal.SIGCONT)
+    with harness.frozen(daemon.process):
+        gone = stage.actor(old)
+        gone.perform()
+        old.unlink()
+        shutil.copy2(new, old)
     assert Seen(daemon.snapshot(), pid=gone.pid).is_blank(old)
 
 
@@ -112,9 +110,12 @@ def test_a_container_that_ends_before_the_first_snapshot(stage, work):
     host = build(work / "app" / "spin", "-DHOT=host")
     build_named(work, "guest")
     daemon = stage.daemon()
-    script = f"mount -t tmpfs none app; cp guest app/spin; exec {host} 1"
-    guest = stage.spawn(*in_namespace(script), cwd=work)
-    assert guest.wait() == 0
+    script = f"mount -t tmpfs none app; cp guest app/spin; exec {host}"
+    guest = stage.actor(*in_namespace(script), cwd=work)
+    holders = ["find", "-L", f"/proc/{daemon.process.pid}/fd", "-maxdepth", 1, "-samefile"]
+    harness.wait_until(lambda: harness.run(*holders, f"/proc/{guest.pid}/exe", status=None).stdout,
+                       "the daemon to catch the file")
+    guest.perform()
     assert hot_names(Seen(daemon.snapshot(), pid=guest.pid)) == {"guest"}
 
 
@@ -122,7 +123,8 @@ def test_a_program_run_from_a_memfd(stage, work):
     with os.fdopen(os.memfd_create("payload"), "wb") as file:
         file.write(build(work / "spin").read_bytes())
         file.flush()
-        for seen in stage.watch(f"/proc/{os.getpid()}/fd/{file.fileno()}"):
+        path = f"/proc/{os.getpid()}/fd/{file.fileno()}"
+        for seen in stage.watch(path, flags=include("/memfd:payload*")):
             assert (seen.top, seen.frames("hot")[0].module) == ("hot", "/memfd:payload")
 
 

@@ -3,6 +3,7 @@
 import http.server
 import shutil
 import threading
+import xml.etree.ElementTree as ElementTree
 
 import pytest
 
@@ -90,7 +91,7 @@ def test_kernel_lines_count_from_the_start_of_the_text(stage, work):
         if element.get("module") == "[kernel]":
             element.set("address", hex(int(element.get("address"), 16) - 0x1000))
     seen.snapshot.path = work / "kernel.xml"
-    harness.ElementTree.ElementTree(root).write(seen.snapshot.path)
+    ElementTree.ElementTree(root).write(seen.snapshot.path)
 
     named, _ = symbolize(seen, work, "--debug-dir", program)
     assert STEP_IN_HOT in named.sources("hot")

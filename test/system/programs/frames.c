@@ -12,6 +12,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "plt.h"
+
 /* The barrier after a call keeps it from becoming a jump, which would leave no frame. */
 #define FRAME __attribute__((noinline, used)) static
 #define BARRIER(pointer) __asm__ volatile("" : : "r"(pointer) : "memory")
@@ -68,8 +70,10 @@ FRAME void vdso(void)
 FRAME void plt(void)
 {
     static const char *volatile text = "";
-    for (int i = 0; i < rounds; i++)
+    for (int i = 0; i < rounds; i++) {
+        evict_plt_slots();
         sink = strlen(text);
+    }
 }
 
 FRAME void variable(void)

@@ -1,7 +1,6 @@
 """What the snapshots say is what happened."""
 
 import collections
-import json
 import os
 import re
 
@@ -22,11 +21,11 @@ def file_offset(program, address):
 
 def test_known_shares_show_across_scheduled_snapshots_with_their_code(daemons, work, spawn):
     program = harness.compile_program(work / "shares", "shares.c")
-    daemon = daemons("-F", 999, "--interval", "1s", "--include", f"program:{program}")
+    daemon = daemons("-F", 1999, "--interval", "1s", "--include", f"program:{program}")
     children = [spawn(program, 3), spawn(program, 3)]
     assert [child.wait() for child in children] == [0, 0]
     assert daemon.stop() == 0
-    snapshots = [harness.Snapshot(path) for path in daemon.snapshot_paths()]
+    snapshots = harness.snapshots_in(daemon.state / "snapshots")
 
     for child in children:
         parts = [snapshot.own_samples(pid=child.pid) for snapshot in snapshots]
@@ -102,16 +101,15 @@ def test_frame_pointers_give_the_callers_of_a_process_older_than_the_daemon(daem
     assert stacks[0].process.get("exe") == str(program)
 
 
-def test_several_events_count_by_period_on_each_cpu_apart(daemons, work):
-    program = harness.compile_program(work / "spin", "spin.c")
+def test_several_events_count_by_period_on_each_cpu_apart(daemons, spin):
     cpu = max(os.sched_getaffinity(0))
     daemon = daemons("-e", "cpu-clock,page-faults", "-c", 1_000_000, "-g", "none", "--separate-cpu")
-    harness.run("taskset", "-c", cpu, program, 0.5)
+    harness.run("taskset", "-c", cpu, spin, 0.5)
     snapshot = daemon.snapshot()
 
     events = [(event.get("name"), event.get("period")) for event in snapshot.root.iter("Event")]
     assert events == [("cpu-clock", "1000000"), ("page-faults", "1000000")]
-    (process,) = snapshot.processes(exe=program)
+    (process,) = snapshot.processes(exe=spin)
     (count,) = process.findall("SampleInfo/Count[@event='0']")
     assert count.get("cpu") == str(cpu)
     assert int(count.get("weight")) == int(count.get("samples")) * 1_000_000
@@ -126,17 +124,13 @@ def test_no_event_gives_a_valid_empty_snapshot(daemons):
 def test_at_the_memory_cap_stacks_go_and_totals_stay(daemons, work):
     program = harness.compile_program(work / "maze", "maze.c", flags=FRAME_POINTERS)
     daemon = daemons("-F", 9999, "-g", "fp", "--memory-max", "16M")
-
-    def status():
-        return dict(word.split("=", 1) for word in daemon.request("status")[-1].split()[1:])
-
-    harness.wait_until(lambda: harness.run(program, 0.5) and int(status()["reduced_samples"]) > 0)
+    harness.wait_until(lambda: harness.run(program, 0.5) and daemon.figure("reduced_samples") > 0)
     harness.run(program, 0.5)
-    assert int(status()["recording_bytes"]) < 16 << 20
+    assert daemon.figure("recording_bytes") < 16 << 20
     daemon.cli("pause")
     snapshot = harness.Snapshot(harness.wait_until(daemon.snapshot_paths)[0])
 
     assert snapshot.root.find("SampleInfo/Source").get("reduced") in ("stacks", "detail")
-    assert snapshot.total() == json.loads(daemon.cli("status", "--json").stdout)["samples"]
+    assert snapshot.total() == daemon.status()["samples"]
     depths = {len(stack.frames) for stack in snapshot.stacks(exe=program)}
     assert 1 in depths and max(depths) > 100

@@ -24,14 +24,13 @@ def run_in(cgroup, script):
 
 
 @pytest.mark.parametrize("made_before", [True, False])
-def test_short_lived_processes_carry_their_cgroup(daemons, work, cgroup, made_before):
-    program = harness.compile_program(work / "spin", "spin.c")
+def test_short_lived_processes_carry_their_cgroup(daemons, spin, cgroup, made_before):
     if made_before:
         cgroup.mkdir()
     daemon = daemons("-F", 999, "-g", "none")
-    run_in(cgroup, f"for i in $(seq 40); do {program} 0.005; done")
+    run_in(cgroup, f"for i in $(seq 40); do {spin} 0.005; done")
 
-    processes = daemon.snapshot().processes(exe=program)
+    processes = daemon.snapshot().processes(exe=spin)
     assert len(processes) > 30
     assert {process.get("cgroup") for process in processes} == {f"/{cgroup.name}"}
 

@@ -9,8 +9,9 @@ import socket
 import pytest
 
 import harness
-from service.helpers import GROUP_FLAGS, MANAGE_GROUP, OTHER_USER, USE_GROUP, USER
-from service.helpers import acting_as, ask, await_samples, figure, needs_root, status
+from harness import ask
+from service.users import (GROUP_FLAGS, MANAGE_GROUP, OTHER_USER, USE_GROUP, USER, acting_as,
+                           needs_root)
 
 pytestmark = needs_root
 
@@ -41,8 +42,8 @@ def test_a_reload_takes_a_right_from_an_open_connection(daemons):
         connection = daemon.connect()
     with connection:
         daemon.config.write_text("[Daemon]\nInterval=0\n")
-        assert ask(connection, "reload") == ["OK"]
-        assert ask(connection, "pause")[0].startswith("ERR EPERM")
+        assert ask(connection, "reload") == "OK"
+        assert ask(connection, "pause").startswith("ERR EPERM")
 
 
 def test_only_the_group_reads_snapshots_and_nobody_the_spool(daemons):
@@ -59,13 +60,13 @@ def test_only_the_group_reads_snapshots_and_nobody_the_spool(daemons):
 
 def test_an_ordinary_user_learns_of_no_path_process_or_user(daemons, work, spawn):
     secret = harness.compile_program(work / "secret", "spin.c", flags=("-O1", "-s"))
-    daemon = daemons("-F", 499, *GROUP_FLAGS)
+    daemon = daemons("-F", 499, "--include", f"program:{secret}", *GROUP_FLAGS)
     process = spawn(secret, 600)
-    harness.wait_until(lambda: daemon.request("snapshot") and status(daemon)["unnamed_modules"])
+    harness.wait_until(lambda: daemon.request("snapshot") and daemon.status()["unnamed_modules"])
     with acting_as(OTHER_USER, USE_GROUP):
         connection = daemon.connect()
     with connection:
-        assert ask(connection, f"allocate event=minor-faults pid={process.pid}")[0].startswith("OK")
+        assert ask(connection, f"allocate event=minor-faults pid={process.pid}").startswith("OK")
         with acting_as(USER):
             seen = " ".join(daemon.request("status") + daemon.request("counters"))
     assert "samples=" in seen
@@ -113,16 +114,16 @@ def send_what_fits(connection, data):
 def test_thousands_of_connections_keep_nobody_out(daemons, users, each, limit):
     daemon = daemons("-e", "none")
     with crowd(daemon, users, each):
-        assert figure(daemon, "connections") <= limit + 1
+        assert daemon.figure("connections") <= limit + 1
         with acting_as(OTHER_USER):
             assert daemon.request("version") == ["OK protocol=1"]
-    harness.wait_until(lambda: figure(daemon, "connections") == 1)
+    harness.wait_until(lambda: daemon.figure("connections") == 1)
     assert 0 < daemon.log().count("limit on connections") <= 10
 
 
 def test_clients_that_misbehave_cost_no_sample_and_do_not_delay_root(daemons, busy):
     daemon = daemons()
-    await_samples(daemon)
+    daemon.await_samples()
     junk = random.Random(7)
     with crowd(daemon, range(USER, USER + 4), 60) as connections:
         for never_reads in connections[0::4]:
@@ -135,13 +136,15 @@ def test_clients_that_misbehave_cost_no_sample_and_do_not_delay_root(daemons, bu
             send_what_fits(half, b"stat")
             half.close()
 
-        # The daemon's CPU time stands for the wait, as other work may hold the machine up.
+        # The event loop's CPU time stands for the wait, as other work may hold the machine up.
         with daemon.connect() as root:
-            cpu_ns = [ask(root, "status")[-1].split(" cpu_ns=")[1].split()[0] for _ in range(2)]
-        assert int(cpu_ns[1]) - int(cpu_ns[0]) < 0.5e9
-        await_samples(daemon, 20)
+            assert ask(root, "status").startswith("OK")
+            before_s = harness.cpu_seconds(daemon.process.pid)
+            assert ask(root, "status").startswith("OK")
+            assert harness.cpu_seconds(daemon.process.pid) - before_s < 0.5
+        daemon.await_samples(20)
         assert daemon.snapshot().total("lost") == 0
-    harness.wait_until(lambda: figure(daemon, "connections") == 1)
+    harness.wait_until(lambda: daemon.figure("connections") == 1)
 
 
 def test_short_of_descriptors_the_daemon_still_answers_and_writes(daemons):
@@ -154,11 +157,11 @@ def test_a_user_has_a_share_of_recordings_which_end_with_the_connection(daemons)
     daemon = daemons("-e", "none", *GROUP_FLAGS)
     line = "record frequency=1 call_graph=none"
     with acting_as(USER, USE_GROUP), daemon.connect() as connection:
-        verdicts = [ask(connection, line)[-1].split()[:2] for _ in range(9)]
+        verdicts = [ask(connection, line).split()[:2] for _ in range(9)]
         assert [verdict[0] for verdict in verdicts[:8]] == ["OK"] * 8
         assert verdicts[8] == ["ERR", "EDQUOT"]
         connection.sendall(f"finish {verdicts[0][1][3:]}\n".encode())
-    harness.wait_until(lambda: status(daemon)["recordings"] == 0)
+    harness.wait_until(lambda: daemon.status()["recordings"] == 0)
     assert "sampling" not in " ".join(daemon.request("counters"))
 
 

@@ -10,7 +10,7 @@ import subprocess
 import pytest
 
 import harness
-from service.helpers import USER, copy_programs, figure, needs_root, status
+from service.users import USER, needs_root
 
 
 def pids(snapshot):
@@ -36,21 +36,13 @@ def test_a_running_process_is_recorded_until_it_ends(daemons, work, spawn, busy)
     daemon = daemons("-e", "none")
     words = ("--socket", daemon.socket, "record", "-p", busy.pid, "-o", work / "p.xml.gz")
     record = spawn(harness.BUILD / "perfsnap", *words)
-    harness.wait_until(lambda: figure(daemon, "recordings") == 1)
-    await_cpu_time(busy)
+    daemon.await_recording()
+    enough_s = harness.cpu_seconds(busy.pid) + 0.3
+    harness.wait_until(lambda: harness.cpu_seconds(busy.pid) >= enough_s)
     busy.kill()
     assert record.wait(harness.PATIENCE_S) == 0
     recorded = harness.Snapshot(work / "p.xml.gz")
     assert pids(recorded) == {busy.pid} and recorded.own_samples()["hot"] > 0
-
-
-def await_cpu_time(process):
-    def ticks():
-        with open(f"/proc/{process.pid}/stat") as stat:
-            return int(stat.read().split()[13])
-
-    wanted = ticks() + 30
-    harness.wait_until(lambda: ticks() >= wanted)
 
 
 def test_without_a_daemon_a_private_one_records_the_machine(work, busy):
@@ -108,7 +100,7 @@ def test_a_daemon_that_ends_is_a_failure_and_no_hang(daemons, work, spawn):
     daemon = daemons("-e", "none")
     words = ("--socket", daemon.socket, "record", "-o", work / "a.xml")
     record = spawn(harness.BUILD / "perfsnap", *words, stderr=subprocess.PIPE, text=True)
-    harness.wait_until(lambda: figure(daemon, "recordings") == 1)
+    daemon.await_recording()
     assert daemon.stop() == 0
     assert "ECONNRESET" in record.communicate(timeout=harness.PATIENCE_S)[1]
     assert record.returncode == 1 and not (work / "a.xml").exists()
@@ -117,7 +109,7 @@ def test_a_daemon_that_ends_is_a_failure_and_no_hang(daemons, work, spawn):
 @needs_root
 def test_an_ordinary_user_records_their_own_command_and_nothing_else(daemons, work, spin):
     daemon = daemons("-e", "none")
-    perfsnap = (copy_programs(work) / "perfsnap", "--socket", daemon.socket)
+    perfsnap = (harness.copy_programs(work), "--socket", daemon.socket)
     home = work / "home"
     home.mkdir()
     os.chown(home, USER, USER)
@@ -128,11 +120,10 @@ def test_an_ordinary_user_records_their_own_command_and_nothing_else(daemons, wo
     other = harness.run(*perfsnap, "record", "-p", os.getpid(), "-o", "a.xml", status=1, **as_user)
     assert "EACCES" in other.stderr
 
-    own = harness.run(*perfsnap, "record", "-o", "a.xml", spin, 0.2, status=None, **as_user)
-    with open("/proc/sys/kernel/perf_event_paranoid") as paranoid:
-        if int(paranoid.read()) > 2:
-            assert own.returncode == 1 and "perf_event_paranoid" in own.stderr
-            return
+    own = harness.run(*perfsnap, "record", "-o", "a.xml", spin, 0.5, status=None, **as_user)
+    if harness.paranoid_level() > 2:
+        assert own.returncode == 1 and "perf_event_paranoid" in own.stderr
+        return
     assert own.returncode == 0, own.stderr
     assert harness.Snapshot(home / "a.xml").own_samples()["hot"] > 100
 
@@ -150,7 +141,7 @@ def test_top_prints_views_in_a_pipe_and_cuts_no_window(daemons, spawn, spin):
     process = spawn(spin, 600)
     shown = daemon.cli("top", "-n", 2, "-d", "400ms", "-p", process.pid).stdout
     assert shown.count("cpu-clock by symbol") == 2 and re.search(r"\bhot\b", shown)
-    assert status(daemon)["snapshots_written"] == 0
+    assert daemon.status()["snapshots_written"] == 0
 
 
 def test_top_on_a_terminal_follows_its_keys_and_its_size(daemons, work, spawn, spin):

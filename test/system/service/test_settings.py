@@ -7,7 +7,14 @@ import socket
 import pytest
 
 import harness
-from service.helpers import await_samples, figure, needs_root, start_alone, status
+from service.users import needs_root
+
+
+def start_alone(work, *flags, **options):
+    """Runs a daemon that is expected to end by itself."""
+    (work / "empty.conf").touch()
+    words = ("--config", work / "empty.conf", *flags)
+    return harness.run(harness.BUILD / "perfsnapd", *words, **options)
 
 
 def labels(snapshot):
@@ -22,7 +29,7 @@ def test_drop_ins_follow_the_file_and_flags_win(daemons, work):
     (drop_ins / "30-c.conf.dpkg-old").write_text("rubbish")
     daemon = daemons("-e", "page-faults", "-c", 500, settings="Event=cpu-clock\nFrequency=9\n")
 
-    (event,) = status(daemon)["events"]
+    (event,) = daemon.status()["events"]
     assert (event["name"], event["frequency"], event["period"]) == ("page-faults", 0, 500)
     assert labels(daemon.snapshot()) == {"role": "db", "zone": "<1>"}
 
@@ -61,7 +68,7 @@ def test_a_failed_reload_leaves_the_old_settings_and_window_running(daemons):
     for content in ("Frequency=69\nKeep=soon\n", "Frequency=69\nEvent=r1:u,software/config=99/\n"):
         daemon.config.write_text("[Daemon]\nInterval=0\n" + content)
         assert "the old settings run on" in daemon.cli("reload", status=1).stderr
-        assert status(daemon)["events"][0]["frequency"] == 59
+        assert daemon.status()["events"][0]["frequency"] == 59
     assert daemon.snapshot().path.name.endswith("-1.xml.gz")
 
 
@@ -69,7 +76,7 @@ def test_sighup_applies_new_settings_on_the_same_counter(daemons):
     daemon = daemons(settings="Frequency=59\n")
     daemon.config.write_text("[Daemon]\nInterval=0\nFrequency=69\nLabel=a=b\n")
     daemon.process.send_signal(signal.SIGHUP)
-    harness.wait_until(lambda: status(daemon)["events"][0]["frequency"] == 69)
+    harness.wait_until(lambda: daemon.status()["events"][0]["frequency"] == 69)
 
     snapshot = daemon.snapshot()
     assert labels(snapshot) == {"a": "b"}
@@ -81,29 +88,29 @@ def test_sighup_applies_new_settings_on_the_same_counter(daemons):
 
 def test_a_pause_gives_the_counters_up_and_takes_no_samples(daemons, busy):
     daemon = daemons()
-    await_samples(daemon)
+    daemon.await_samples()
     assert "EBUSY" in daemon.cli("disable", "all", 0, status=1).stderr
     daemon.cli("pause")
     daemon.cli("pause")
     daemon.cli("disable", "all", "all")
-    assert status(daemon)["state"] == "paused"
+    assert daemon.status()["state"] == "paused"
     assert daemon.snapshot().total() == 0
 
     daemon.cli("resume")
-    assert figure(daemon, "unsampled_cpus") == os.cpu_count()
+    assert daemon.figure("unsampled_cpus") == os.cpu_count()
     assert "unsampled on CPU" in daemon.cli("status").stdout
     daemon.cli("enable", "all", "all")
-    await_samples(daemon)
-    assert figure(daemon, "unsampled_cpus") == 0
+    daemon.await_samples()
+    assert daemon.figure("unsampled_cpus") == 0
 
 
 def test_a_pause_ends_by_itself(daemons):
     daemon = daemons()
     daemon.cli("pause", "--for", "1h")
-    assert status(daemon)["resume_time"]
+    assert daemon.status()["resume_time"]
     daemon.cli("pause", "--for", "100ms")
-    harness.wait_until(lambda: figure(daemon, "paused") == 0)
-    assert status(daemon)["resume_time"] is None
+    harness.wait_until(lambda: daemon.figure("paused") == 0)
+    assert daemon.status()["resume_time"] is None
     daemon.cli("pause", "--for", "0", status=2)
 
 
@@ -127,16 +134,17 @@ def test_a_stale_socket_is_replaced_and_another_file_is_not(daemons, work):
     assert daemons("-e", "none").request("version") == ["OK protocol=1"]
 
 
-def test_systemd_hears_ready_then_the_watchdog_then_stopping(daemons, work):
-    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
-        manager.bind(str(work / "notify"))
-        manager.settimeout(harness.PATIENCE_S)
-        variables = {"NOTIFY_SOCKET": str(work / "notify"), "WATCHDOG_USEC": "600000"}
-        daemon = daemons(env={**os.environ, **variables})
-        for wanted in (b"READY=1", b"WATCHDOG=1"):
-            harness.wait_until(lambda: manager.recv(100) == wanted)
-        daemon.process.terminate()
-        harness.wait_until(lambda: manager.recv(100) == b"STOPPING=1")
+def test_systemd_hears_ready_then_the_watchdog_then_stopping(daemons, work, spawn):
+    """Someone must listen from the start: the daemon waits once ten messages are unread."""
+    notify, heard = work / "notify", work / "heard"
+    heard.touch()
+    spawn("socat", "-u", f"UNIX-RECV:{notify}", f"OPEN:{heard}")
+    harness.wait_until(notify.exists)
+    daemon = daemons(env={**os.environ, "NOTIFY_SOCKET": str(notify), "WATCHDOG_USEC": "600000"})
+    harness.wait_until(lambda: "READY=1WATCHDOG=1" in heard.read_text())
+    assert "STOPPING" not in heard.read_text()
+    assert daemon.stop() == 0
+    harness.wait_until(lambda: "STOPPING=1" in heard.read_text())
 
 
 def test_the_metrics_file_follows_the_daemon(daemons, work, busy):
@@ -147,7 +155,7 @@ def test_the_metrics_file_follows_the_daemon(daemons, work, busy):
         return {line.split()[0]: float(line.split()[1]) for line in lines if line[0] != "#"}
 
     daemon = daemons("--metrics-file", path)
-    await_samples(daemon)
+    daemon.await_samples()
     daemon.cli("pause")
     harness.wait_until(lambda: metrics().get("perfsnap_snapshots_written_total") == 1)
     found = metrics()
@@ -164,8 +172,7 @@ def test_every_thread_has_given_up_what_it_does_not_need(daemons):
     daemon.request("snapshot")
     chown, net_admin, sys_module, sys_admin = 0, 12, 16, 21
     unneeded = [chown, net_admin, sys_module]
-    with open("/proc/sys/kernel/perf_event_paranoid") as paranoid:
-        unneeded += [sys_admin] if int(paranoid.read()) <= 2 else []
+    unneeded += [sys_admin] if harness.paranoid_level() <= 2 else []
 
     lines = harness.run("sh", "-c", f"cat /proc/{daemon.process.pid}/task/*/status", status=None)
     sets = [line for line in lines.stdout.splitlines() if line.startswith(("CapPrm", "CapBnd"))]

@@ -1,7 +1,6 @@
 """When snapshots are written, what they are called, and which are kept."""
 
 import concurrent.futures
-import datetime
 import gzip
 import os
 import re
@@ -9,11 +8,8 @@ import shutil
 import signal
 
 import harness
-from service.helpers import await_samples, figure, needs_root, sequence_of, status
-
-
-def time_of(snapshot, edge):
-    return datetime.datetime.fromisoformat(snapshot.root.get(edge))
+from harness import sequence_of
+from service.users import needs_root
 
 
 def test_scheduled_requested_and_last_snapshots_tile_the_time(daemons, busy):
@@ -24,24 +20,24 @@ def test_scheduled_requested_and_last_snapshots_tile_the_time(daemons, busy):
     with concurrent.futures.ThreadPoolExecutor() as pool:
         replies = list(pool.map(daemon.request, ["snapshot"] * 4))
     assert len({reply[-1] for reply in replies if reply[-1].startswith("OK path=")}) == 4
-    await_samples(daemon)
-    taken = figure(daemon, "samples")
+    daemon.await_samples()
+    taken = daemon.figure("samples")
     assert daemon.stop() == 0
 
-    snapshots = [harness.Snapshot(path) for path in daemon.snapshot_paths()]
+    snapshots = harness.snapshots_in(daemon.state / "snapshots")
     assert [sequence_of(each.path) for each in snapshots] == list(range(1, len(snapshots) + 1))
     for earlier, later in zip(snapshots, snapshots[1:]):
         assert earlier.root.get("end") == later.root.get("start")
     assert sum(each.total() for each in snapshots) >= taken > 0
     for each in snapshots:
-        span = "-".join(time_of(each, edge).strftime("%Y%m%dT%H%M%SZ") for edge in ("start", "end"))
+        span = "-".join(edge.strftime("%Y%m%dT%H%M%SZ") for edge in each.span)
         assert re.fullmatch(rf"{span}-[\w.-]+-\d+\.xml\.gz", each.path.name)
     assert not list((daemon.state / "spool").iterdir())
     assert not daemon.socket.exists()
 
 
 def test_the_next_snapshot_is_aligned_to_the_clock(daemons):
-    due = status(daemons("-e", "none", "--interval", "15min"))["next_snapshot_time"]
+    due = daemons("-e", "none", "--interval", "15min").status()["next_snapshot_time"]
     assert re.search(r":(00|15|30|45):00\.000Z$", due)
 
 
@@ -66,7 +62,7 @@ def test_numbers_go_on_after_the_snapshots_were_taken_away(daemons):
 
 def test_a_killed_daemons_spool_becomes_a_snapshot_once(daemons, busy):
     daemon = daemons()
-    await_samples(daemon)
+    daemon.await_samples()
     spool = daemon.state / "spool" / "1.spool"
     kept = daemon.state / "kept"
     harness.wait_until(spool.exists)
@@ -85,7 +81,7 @@ def test_a_killed_daemons_spool_becomes_a_snapshot_once(daemons, busy):
     # As if it had died before writing it.
     daemon.stop()
     daemon = daemons()
-    await_samples(daemon)
+    daemon.await_samples()
     spool = daemon.state / "spool" / "5.spool"
     harness.wait_until(spool.exists)
     os.link(spool, kept)
@@ -127,59 +123,66 @@ def test_pruning_by_size_takes_the_oldest_and_only_our_own(daemons):
     ours = [path for path in daemon.snapshot_paths() if path not in strangers]
     assert [sequence_of(path) for path in ours] == list(range(10 - len(ours), 10))
     size = sum(path.stat().st_size for path in ours)
-    assert 512 < size == figure(daemon, "history_bytes") <= 1024
+    assert 512 < size == daemon.figure("history_bytes") <= 1024
 
 
 def test_pruning_by_age(daemons):
     daemon = daemons("-e", "none", "--interval", "250ms", "--keep", "1s")
-    harness.wait_until(lambda: figure(daemon, "snapshots_written") >= 7)
+    harness.wait_until(lambda: daemon.figure("snapshots_written") >= 7)
     daemon.stop()
     paths = daemon.snapshot_paths()
     assert sequence_of(paths[0]) > 1
     assert paths[0].name[:16] < paths[-1].name[17:33]
 
 
-def on_small_disk(daemons, work, *flags):
-    """The mount is the daemon's own, and is reached from here through /proc."""
-    (work / "state").mkdir()
-    script = f'mount -t tmpfs -o size=2M tmpfs {work}/state && exec "$@"'
-    daemon = daemons(*flags, wrapper=("unshare", "--mount", "sh", "-c", script, "sh"))
+def on_small_disks(daemons, work, *flags):
+    """
+    The mounts are the daemon's own, and are reached from here through /proc.
+
+    The spools have their own, so that the room which one frees cannot let a snapshot through.
+    """
+    disks = (f"--mkdir -t tmpfs -o size=2M tmpfs {work}/state/{name}" for name in ("", "spool"))
+    daemon = daemons(*flags, wrapper=harness.mounted(*disks))
     daemon.state = work.joinpath(f"/proc/{daemon.process.pid}/root", *daemon.state.parts[1:])
     return daemon
 
 
-def fill(path):
-    harness.run("dd", "if=/dev/zero", f"of={path}", "bs=4k", status=1)
+def fill_disks(daemon):
+    """Returns the files that do it."""
+    fillers = [daemon.state / "filler", daemon.state / "spool" / "filler"]
+    for path in fillers:
+        words = ["if=/dev/zero", f"of={path}", "bs=4k", "oflag=append", "conv=notrunc"]
+        harness.run("dd", *words, status=1)
+    return fillers
 
 
 @needs_root
 def test_a_full_disk_loses_nothing_and_mends_by_itself(daemons, work, busy):
-    daemon = on_small_disk(daemons, work, "-F", 199, "-g", "none", "--keep-free", "0")
+    daemon = on_small_disks(daemons, work, "-F", 199, "-g", "none", "--keep-free", "0")
     daemon.request("snapshot")
     (before,) = daemon.snapshot_paths()
     content = before.read_bytes()
 
-    # What a failed try frees again is not enough for the next.
-    for attempt in range(3):
-        await_samples(daemon, 20)
-        fill(daemon.state / f"filler{attempt}")
+    for _ in range(3):
+        daemon.await_samples(20)
+        fillers = fill_disks(daemon)
         assert "ENOSPC" in daemon.cli("snapshot", status=1).stderr
     daemon.cli("pause")
     assert list((daemon.state / "snapshots").iterdir()) == [before]
-    assert "No space left" in status(daemon)["failure"]
+    assert "No space left" in daemon.status()["failure"]
 
-    for filler in daemon.state.glob("filler*"):
+    for filler in fillers:
         filler.unlink()
     harness.wait_until(lambda: len(daemon.snapshot_paths()) == 5)
-    harness.wait_until(lambda: figure(daemon, "snapshots_waiting") == 0)
-    snapshots = [harness.Snapshot(path) for path in daemon.snapshot_paths()]
-    assert sum(each.total() for each in snapshots) == figure(daemon, "samples")
-    assert before.read_bytes() == content and status(daemon)["failure"] is None
+    harness.wait_until(lambda: daemon.figure("snapshots_waiting") == 0)
+    snapshots = harness.snapshots_in(daemon.state / "snapshots")
+    assert sum(each.total() for each in snapshots) == daemon.figure("samples")
+    assert before.read_bytes() == content and daemon.status()["failure"] is None
 
 
 @needs_root
 def test_short_of_free_space_the_archive_stops_growing(daemons, work):
-    daemon = on_small_disk(daemons, work, "-e", "none", "--keep-free", "1M")
+    daemon = on_small_disks(daemons, work, "-e", "none", "--keep-free", "1M")
     for _ in range(5):
         daemon.request("snapshot")
     (daemon.state / "filler").write_bytes(b"x" * (1 << 20))
@@ -190,19 +193,20 @@ def test_short_of_free_space_the_archive_stops_growing(daemons, work):
 
 @needs_root
 def test_beyond_the_backlog_samples_are_counted_as_lost_even_across_a_pause(daemons, work, busy):
-    daemon = on_small_disk(daemons, work, "-g", "none")
+    daemon = on_small_disks(daemons, work, "-g", "none")
     daemon.request("pause")
-    fill(daemon.state / "filler")
+    harness.wait_until(lambda: daemon.figure("snapshots_written") == 1, "the first window")
+    fill_disks(daemon)
     with concurrent.futures.ThreadPoolExecutor(64) as pool:
         list(pool.map(daemon.request, ["snapshot"] * 260))
-    assert figure(daemon, "snapshots_abandoned") > 0
-    assert figure(daemon, "snapshots_waiting") <= 257
+    assert daemon.figure("snapshots_abandoned") > 0
+    assert daemon.figure("snapshots_waiting") <= 257
 
-    assert figure(daemon, "lost") == 0
+    assert daemon.figure("lost") == 0
     daemon.request("resume")
-    await_samples(daemon, 10)
+    daemon.await_samples(10)
     daemon.request("pause")
     daemon.request("snapshot")
     daemon.request("resume")
-    harness.wait_until(lambda: figure(daemon, "lost") >= 10)
+    harness.wait_until(lambda: daemon.figure("lost") >= 10)
     daemon.stop(signal.SIGKILL)

@@ -41,7 +41,7 @@ def test_a_stack_that_leaves_the_copy_is_marked(work, program):
 
 
 def test_the_stack_size_sets_how_deep_stacks_go(daemons, program, spawn):
-    daemon = daemons("-F", 499, "--stack-size", "2K")
+    daemon = daemons("-F", 499, "--stack-size", "2K", "--include", f"program:{program}")
     child = spawn(program, harness.PATIENCE_S, "recursion")
 
     def unwound():

@@ -6,6 +6,7 @@ import hashlib
 import os
 import pathlib
 import shutil
+import time
 
 import harness
 
@@ -16,9 +17,25 @@ RELEASE = "bookworm"
 # For downloads and whole builds on a busy machine. Only a hang should reach it.
 PREPARATION_PATIENCE_S = 1800
 
+DOWNLOAD_PAUSES_S = (5, 20)  # before the second and the third try
+
+# Without the option, apt only warns of a source that does not answer.
+UPDATE = ["update", "--error-on=any", "-oAcquire::Languages=none"]
+
 
 def prepare(*words, **options):
-    return harness.run(*words, timeout=PREPARATION_PATIENCE_S, **options)
+    """Long work, which gives way to the tests that run beside it."""
+    return harness.run("nice", *words, timeout=PREPARATION_PATIENCE_S, **options)
+
+
+def outlasting_outages(download):
+    for pause_s in DOWNLOAD_PAUSES_S:
+        try:
+            return download()
+        except AssertionError as failure:
+            print(f"trying again in {pause_s} s: {failure}")
+            time.sleep(pause_s)
+    return download()
 
 
 @contextlib.contextmanager
@@ -36,12 +53,17 @@ def locked(folder):
 def cached(name, recipe, make):
     """The folder that `make(folder)` filled, now or in an earlier run with the same recipe."""
     digest = hashlib.sha256(repr(recipe).encode()).hexdigest()[:12]
-    with locked(CACHE / f"{name}-{digest}") as entry:
+    entry = CACHE / f"{name}-{digest}"
+
+    def make_afresh():
+        shutil.rmtree(entry / "partial", ignore_errors=True)
+        (entry / "partial").mkdir()
+        make(entry / "partial")
+        (entry / "partial").rename(entry / "tree")
+
+    with locked(entry):
         if not (entry / "tree").exists():
-            shutil.rmtree(entry / "partial", ignore_errors=True)
-            (entry / "partial").mkdir()
-            make(entry / "partial")
-            (entry / "partial").rename(entry / "tree")
+            outlasting_outages(make_afresh)
     return entry / "tree"
 
 
@@ -71,8 +93,8 @@ def fetch_dependencies(root, packages):
     for name in "/etc/hosts", "/etc/resolv.conf":
         shutil.copy(name, root / "etc")
     apt = ["chroot", root, "apt-get", "--yes", "--no-install-recommends"]
-    prepare(*apt, "update", "-oAcquire::Languages=none")
-    prepare(*apt, "install", "--download-only", *packages)
+    outlasting_outages(lambda: prepare(*apt, *UPDATE))
+    outlasting_outages(lambda: prepare(*apt, "install", "--download-only", *packages))
 
 
 class Archive:
@@ -98,7 +120,7 @@ class Archive:
             "Dir::State::status": folder / "status",
         }
         self.options = [f"-o{key}={value}" for key, value in settings.items()]
-        prepare("apt-get", *self.options, "update")
+        prepare("apt-get", *self.options, *UPDATE)
 
     def fetch_with_dependencies(self, packages):
         prepare("apt-get", *self.options, "install", "--yes", "--download-only", *packages)

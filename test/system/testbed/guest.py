@@ -13,10 +13,8 @@ class DebianGuest(SystemdMachine):
     With `modules`, modprobe can load the kernel's modules.
     """
 
-    def __init__(self, work, cpus=2, kernel_arguments="", modules=False, installed=True):
-        super().__init__(work, installed)
-        self.cpus = cpus
-        self.kernel_arguments = kernel_arguments
+    def __init__(self, work, modules=False):
+        super().__init__(work)
         self.disk = self.folder / "root.img"
         package = debian.unpacked("amd64")
         (self.kernel,) = package.glob("boot/vmlinuz-*")
@@ -28,12 +26,13 @@ class DebianGuest(SystemdMachine):
     def boot(self, exchange, console):
         if not self.disk.exists():
             harness.run("mke2fs", "-q", "-t", "ext4", "-d", self.root, self.disk, "4G")
+        # The kernel's check of its timer wants ticks on time, and panics on a busy host.
         arguments = (
             "root=/dev/nvme0n1 rootwait rw console=ttyS0 panic=-1 quiet init=/lib/systemd/systemd "
-            f"systemd.unit=test.service EXCHANGE_DISK=/dev/nvme0n2 {self.kernel_arguments}"
+            "no_timer_check systemd.unit=test.service EXCHANGE_DISK=/dev/nvme0n2"
         )
         words = [
-            "qemu-system-x86_64", "-smp", self.cpus, "-m", 1024,
+            "qemu-system-x86_64", "-smp", 2, "-m", 1024,
             "-kernel", self.kernel, "-append", arguments, "-device", "nvme,serial=1",
             "-drive", f"file={self.disk},if=none,id=root,format=raw,cache=unsafe",
             "-device", "nvme-ns,drive=root,nsid=1",

@@ -90,7 +90,11 @@ class Machine:
 
 
 class SystemdMachine(Machine):
-    """A bare Debian 12 tree whose systemd runs the script, by default with the build installed."""
+    """
+    A bare Debian 12 tree whose systemd runs the script, by default with the build installed.
+
+    Its daemon snapshots on request only, so that the schedule takes no samples from a script.
+    """
 
     def __init__(self, work, installed=True):
         super().__init__(work)
@@ -103,6 +107,8 @@ class SystemdMachine(Machine):
             self.install(harness.BUILD)
             harness.run("ldconfig", "-r", self.root)
             harness.run("systemd-sysusers", "--root", self.root)
+            (self.root / "etc/perfsnap").mkdir()
+            (self.root / "etc/perfsnap/perfsnap.conf").write_text("[Daemon]\nInterval=0\n")
 
 
 def run_qemu(words, exchange, console):
@@ -110,9 +116,10 @@ def run_qemu(words, exchange, console):
     disk = exchange.with_suffix(".tar")
     harness.run("tar", "-cf", disk, "-C", exchange, ".")
     harness.run("truncate", "--size=+1G", disk)
+    # With a thread for each CPU, qemu before 8.1 now and then crashes a kernel that patches itself.
     harness.run(
-        *words, "-accel", "tcg", "-nic", "none", "-display", "none", "-monitor", "none",
-        "-no-reboot", "-serial", f"file:{console}",
+        *words, "-accel", "tcg,thread=single", "-nic", "none", "-display", "none",
+        "-monitor", "none", "-no-reboot", "-serial", f"file:{console}",
         "-drive", f"file={disk},if=none,id=exchange,format=raw,cache=unsafe",
         "-device", "nvme-ns,drive=exchange,nsid=2",
         timeout=BOOT_PATIENCE_S, stdin=subprocess.DEVNULL,

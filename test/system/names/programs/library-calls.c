@@ -2,25 +2,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "../../programs/plt.h"
 #include "burn.h"
 
 static volatile size_t sink;
 
-extern char _GLOBAL_OFFSET_TABLE_[];
-
-/* A stub is one jump, which a sample may never hit unless its slot has to come from memory. */
-static void evict_slots(void)
-{
-#ifdef __x86_64__
-    for (int line = 0; line < 4; line++)
-        __builtin_ia32_clflush(_GLOBAL_OFFSET_TABLE_ + 64 * line);
-    __builtin_ia32_mfence();
-#endif
-}
-
 static void call_strlen(void)
 {
-    evict_slots();
+    evict_plt_slots();
     sink = strlen("");
 }
 

@@ -1,0 +1,98 @@
+"""Runs the built programs and others, and waits for them."""
+
+import contextlib
+import os
+import pathlib
+import shutil
+import signal
+import subprocess
+import time
+
+ROOT = pathlib.Path(__file__).resolve().parents[3]
+BUILD = pathlib.Path(os.environ.get("PERFSNAP_BUILD", ROOT / "build")).resolve()
+PROGRAMS = ROOT / "test" / "system" / "programs"
+SCHEMA = ROOT / "schema" / "profile.xsd"
+
+# Only a hang should reach it.
+PATIENCE_S = 90
+
+
+def run(*words, status=0, **options):
+    """Runs a command to its end. `status=None` takes any exit status."""
+    options = {"text": True, "errors": "surrogateescape", "timeout": PATIENCE_S, **options}
+    result = subprocess.run([str(word) for word in words], capture_output=True, **options)
+    assert status in (None, result.returncode), (words, result.returncode, result.stderr)
+    return result
+
+
+def perfsnap(*words, **options):
+    """Runs the command line, by default out of reach of any daemon that the machine runs."""
+    environment = {**os.environ, "PERFSNAP_SOCKET": "/nonexistent", **options.pop("env", {})}
+    return run(BUILD / "perfsnap", *words, env=environment, **options)
+
+
+def compile_program(output, *sources, flags=("-O1", "-g"), compiler="gcc"):
+    """Builds from files in `programs/`, or from absolute paths."""
+    run(compiler, "-o", output, *(PROGRAMS / source for source in sources), *flags)
+    return output
+
+
+def copy_programs(folder):
+    """For other users, to whom the build folder may be closed. Returns the command line's path."""
+    for name in ("perfsnap", "perfsnapd", "perfsnap-exporter", "perfsnap-symbolizer"):
+        shutil.copy(BUILD / name, folder)
+        (folder / name).chmod(0o755)
+    return folder / "perfsnap"
+
+
+def mounted(*mounts):
+    """Words that run a command after each `mount ARGUMENTS`, in a namespace of its own."""
+    script = "".join(f"mount {arguments} && " for arguments in mounts) + 'exec "$@"'
+    return ["unshare", "--mount", "sh", "-c", script, "sh"]
+
+
+def paranoid_level():
+    return int(pathlib.Path("/proc/sys/kernel/perf_event_paranoid").read_text())
+
+
+def children_of(pid, name="."):
+    """Not from /proc/PID/task/*/children, which misses some while threads come and go."""
+    return [int(word) for word in run("pgrep", "-P", pid, name, status=None).stdout.split()]
+
+
+def cpu_seconds(pid):
+    """The CPU time of a process's first thread."""
+    fields = pathlib.Path(f"/proc/{pid}/task/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+@contextlib.contextmanager
+def frozen(child):
+    """Stops a child. Its threads run on for a moment after the signal, so this waits for them."""
+    child.send_signal(signal.SIGSTOP)
+    try:
+        os.waitid(os.P_PID, child.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+        yield
+    finally:
+        child.send_signal(signal.SIGCONT)
+
+
+def wait_until(condition, what="the condition"):
+    deadline = time.monotonic() + PATIENCE_S
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.02)
+    return value
+
+
+class Children(contextlib.ExitStack):
+    def spawn(self, *words, **options):
+        child = subprocess.Popen([str(word) for word in words], start_new_session=True, **options)
+        self.callback(self._end, child)
+        return child
+
+    @staticmethod
+    def _end(child):
+        if child.returncode is None:
+            os.killpg(child.pid, signal.SIGKILL)
+            child.wait()

@@ -8,14 +8,27 @@
 #include "common/base/text.h"
 #include "config.h"
 
-static const VerbGroup *const groups[] = {
-    &query_verbs, &convert_verbs, &daemon_verbs, &counter_verbs, &names_verbs, &setup_verbs,
+#define VERBS(...) ((const Verb *const[]){__VA_ARGS__, NULL})
+
+static const struct {
+    const char *title;
+    const Verb *const *verbs;
+} groups[] = {
+    {"Ask the snapshots",
+     VERBS(&report_verb, &annotate_verb, &diff_verb, &snapshots_verb, &validate_verb)},
+    {"Take snapshots elsewhere", VERBS(&export_verb, &push_verb)},
+    {"Record, and run the daemon", VERBS(&record_verb, &top_verb, &status_verb, &snapshot_verb,
+                                         &pause_verb, &resume_verb, &reload_verb)},
+    {"Events and counters",
+     VERBS(&events_verb, &stat_verb, &counters_verb, &enable_verb, &disable_verb)},
+    {"Names", VERBS(&symbolize_verb)},
+    {"Set-up", VERBS(&doctor_verb)},
 };
 
 static const Verb *find_verb(const char *name)
 {
     for (size_t i = 0; i < ARRAY_LEN(groups); i++)
-        for (const Verb *const *verb = groups[i]->verbs; *verb; verb++)
+        for (const Verb *const *verb = groups[i].verbs; *verb; verb++)
             if (text_equal((*verb)->name, name))
                 return *verb;
     return NULL;
@@ -27,8 +40,8 @@ static void print_overview(FILE *out)
           "Tells what used the CPU, now or at any time that perfsnapd has recorded.\n",
           out);
     for (size_t i = 0; i < ARRAY_LEN(groups); i++) {
-        fprintf(out, "\n%s:\n", groups[i]->title);
-        for (const Verb *const *verb = groups[i]->verbs; *verb; verb++)
+        fprintf(out, "\n%s:\n", groups[i].title);
+        for (const Verb *const *verb = groups[i].verbs; *verb; verb++)
             fprintf(out, "  %-10s %s\n", (*verb)->name, (*verb)->summary);
     }
     fputs("\nOptions:\n"

@@ -1,7 +1,7 @@
-/* What a verb of the command line is. */
+/* The verbs of the command line, and what they share. */
 #pragma once
 
-#include "common/base/macro.h"
+#include "common/base/error.h"
 
 typedef struct Verb {
     const char *name;
@@ -15,17 +15,26 @@ typedef struct Verb {
     int (*run)(int argc, char **argv);
 } Verb;
 
-typedef struct VerbGroup {
-    const char *title;
-    const Verb *const *verbs; /* ends with NULL */
-} VerbGroup;
+extern const Verb report_verb, annotate_verb, diff_verb, snapshots_verb, validate_verb;
+extern const Verb export_verb, push_verb;
+extern const Verb record_verb, top_verb, status_verb, snapshot_verb;
+extern const Verb pause_verb, resume_verb, reload_verb;
+extern const Verb events_verb, stat_verb, counters_verb, enable_verb, disable_verb;
+extern const Verb symbolize_verb, doctor_verb;
 
-/* One for each folder of verbs. */
-extern const VerbGroup daemon_verbs, query_verbs, convert_verbs, counter_verbs, names_verbs,
-    setup_verbs;
+/* Prints the failure, if `code` is one, and returns the exit status. */
+int verb_exit_status(int code, const Error *error);
 
 /* These print the complaint and where help is, and return EXIT_USAGE. */
 int verb_usage_error(const char *verb, const char *format, ...) PRINTF(2, 3);
 
 /* For what getopt_long() returned that the verb does not know. Start the short options with `:`. */
 int verb_option_error(int option, char **argv);
+
+/* These complain by themselves, and return an exit status. */
+
+/* Reads the options of a verb that has only `--json`. */
+int verb_take_json(int argc, char **argv, bool *out_json);
+
+/* Reads `optarg` as the value of `--limit`. */
+int verb_take_limit(char **argv, size_t *out);

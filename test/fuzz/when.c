@@ -2,7 +2,7 @@
 #include <assert.h>
 #include <string.h>
 
-#include "cli/query/when.h"
+#include "cli/query/selection/when.h"
 #include "common/base/clock.h"
 #include "fuzz.h"
 

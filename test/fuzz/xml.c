@@ -5,8 +5,8 @@
 #include <assert.h>
 #include <sys/mman.h>
 
-#include "cli/query/filter.h"
-#include "cli/query/merge.h"
+#include "cli/query/selection/filter.h"
+#include "cli/query/selection/merge.h"
 #include "common/base/clock.h"
 #include "common/base/io.h"
 #include "export/xml/building/builder.h"

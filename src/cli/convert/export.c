@@ -2,9 +2,9 @@
 #include <limits.h>
 #include <stdio.h>
 
-#include "cli/convert/verbs.h"
 #include "cli/output/file.h"
-#include "cli/query/selection.h"
+#include "cli/query/selection/selection.h"
+#include "cli/verb.h"
 #include "common/base/log.h"
 #include "export/formats/csv.h"
 #include "export/formats/folded.h"
@@ -262,10 +262,8 @@ static int run_export(int argc, char **argv)
     CLEANUP(coverage_deinit) Coverage coverage = {0};
     Error error = {0};
     int r = convert(&job, &coverage, &error);
-    if (r < 0) {
-        log_error(r, "%s", error_text(&error, r));
-        return EXIT_FAILURE;
-    }
+    if (r < 0)
+        return verb_exit_status(r, &error);
     describe(&coverage);
     return coverage_exit_status(&coverage);
 }

@@ -1,2 +1,2 @@
-cli_sources += files('export.c', 'verbs.c')
+cli_sources += files('export.c')
 subdir('push')

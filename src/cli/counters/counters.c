@@ -2,10 +2,10 @@
 #include <getopt.h>
 #include <stdio.h>
 
-#include "cli/counters/verbs.h"
 #include "cli/daemon/client.h"
 #include "cli/output/json.h"
 #include "cli/output/table.h"
+#include "cli/verb.h"
 #include "common/base/cpuset.h"
 #include "common/base/text.h"
 
@@ -102,7 +102,7 @@ static int run_counters(int argc, char **argv)
     int r = client_ask_once("counters", &reply, &error);
     if (r >= 0)
         r = choice.json ? print_json(&choice, &reply, &error) : print_table(&choice, &reply);
-    return client_exit_status(r, &error);
+    return verb_exit_status(r, &error);
 }
 
 /* There are no options, so that a negative number gets the daemon's answer like any other. */
@@ -119,7 +119,7 @@ static int run_switch(int argc, char **argv)
     words_append(&request, "%s", argv[first]);
     words_append(&request, "%s", argv[first + 1]);
     int r = buffer_status(&request) ?: client_ask_once(request.data, &reply, &error);
-    return client_exit_status(r, &error);
+    return verb_exit_status(r, &error);
 }
 
 const Verb counters_verb = {

@@ -1,10 +1,10 @@
 /* perfsnap events */
 #include <getopt.h>
 
-#include "cli/counters/verbs.h"
 #include "cli/daemon/client.h"
 #include "cli/output/json.h"
 #include "cli/output/table.h"
+#include "cli/verb.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
 
@@ -91,7 +91,7 @@ static int run(int argc, char **argv)
 
     Error error = {0};
     int r = list_events(optind < argc ? argv[optind] : "", usable, json, &error);
-    return client_exit_status(r, &error);
+    return verb_exit_status(r, &error);
 }
 
 const Verb events_verb = {

@@ -5,5 +5,4 @@ cli_sources += files(
   'ratios.c',
   'stat-report.c',
   'stat.c',
-  'verbs.c',
 )

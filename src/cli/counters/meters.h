@@ -1,5 +1,4 @@
-/* The counters that `stat` holds in the daemon: a meter for each event, with a cell for each CPU.
- */
+/* What `stat` holds in the daemon: a meter for each event, with a cell for each CPU. */
 #pragma once
 
 #include "cli/daemon/client.h"

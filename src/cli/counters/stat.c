@@ -4,9 +4,9 @@
 #include <stdio.h>
 
 #include "cli/counters/stat-report.h"
-#include "cli/counters/verbs.h"
 #include "cli/daemon/target.h"
 #include "cli/output/file.h"
+#include "cli/verb.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/base/units.h"
@@ -186,7 +186,7 @@ static int run(int argc, char **argv)
         return status;
 
     Error error = {0};
-    status = client_exit_status(measure(&stat, &error), &error);
+    status = verb_exit_status(measure(&stat, &error), &error);
     int command_status = target_finish(&stat.target);
     return status == EXIT_SUCCESS || stat.target.failed_status != 0 ? command_status : status;
 }

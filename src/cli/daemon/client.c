@@ -5,7 +5,6 @@
 #include <sys/wait.h>
 
 #include "common/base/install.h"
-#include "common/base/log.h"
 
 void client_deinit(Client *client)
 {
@@ -108,12 +107,4 @@ int client_ask_once(const char *request, Reply *reply, Error *error)
     CLEANUP(client_deinit) Client client = CLIENT_CLOSED;
     TRY(client_connect(&client, error));
     return client_ask(&client, request, reply, error);
-}
-
-int client_exit_status(int code, const Error *error)
-{
-    if (code >= 0)
-        return EXIT_SUCCESS;
-    log_error(code, "%s", error_text(error, code));
-    return EXIT_FAILURE;
 }

@@ -37,6 +37,3 @@ int client_begin(Client *client, const Buffer *request, bool one_process, Reply 
 
 /* One request to the daemon at the socket, on a connection of its own. */
 int client_ask_once(const char *request, Reply *reply, Error *error);
-
-/* Prints the failure of any call above, if `code` is one, and returns the exit status. */
-int client_exit_status(int code, const Error *error);

@@ -2,7 +2,7 @@
 #include <getopt.h>
 
 #include "cli/daemon/client.h"
-#include "cli/daemon/verbs.h"
+#include "cli/verb.h"
 #include "common/base/units.h"
 
 static int ask_quietly(const Buffer *request)
@@ -13,7 +13,7 @@ static int ask_quietly(const Buffer *request)
     int r = client_connect(&client, &error);
     if (r >= 0)
         r = client_ask_words(&client, request, &reply, &error);
-    return client_exit_status(r, &error);
+    return verb_exit_status(r, &error);
 }
 
 static int run_pause(int argc, char **argv)

@@ -11,6 +11,5 @@ cli_sources += files(
   'top-screen.c',
   'top-view.c',
   'top.c',
-  'verbs.c',
 )
 cli_needs += dependency('ncursesw', include_type: 'system')

@@ -4,8 +4,8 @@
 
 #include "cli/daemon/delivery.h"
 #include "cli/daemon/sampling.h"
-#include "cli/daemon/verbs.h"
 #include "cli/output/progress.h"
+#include "cli/verb.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/base/units.h"
@@ -144,7 +144,7 @@ static int run(int argc, char **argv)
         return status;
 
     Error error = {0};
-    status = client_exit_status(make_recording(&record, &error), &error);
+    status = verb_exit_status(make_recording(&record, &error), &error);
     int command_status = target_finish(&record.target);
     return status == EXIT_SUCCESS || record.target.failed_status != 0 ? command_status : status;
 }

@@ -4,7 +4,7 @@
 
 #include "cli/daemon/client.h"
 #include "cli/daemon/delivery.h"
-#include "cli/daemon/verbs.h"
+#include "cli/verb.h"
 #include "common/base/text.h"
 #include "export/xml/writer.h"
 
@@ -36,7 +36,7 @@ static int run(int argc, char **argv)
         return verb_usage_error(argv[0], "snapshot takes no argument; try -o %s", argv[optind]);
 
     Error error = {0};
-    return client_exit_status(take_snapshot(copy_path, &error), &error);
+    return verb_exit_status(take_snapshot(copy_path, &error), &error);
 }
 
 const Verb snapshot_verb = {

@@ -5,10 +5,10 @@
 
 #include "cli/daemon/client.h"
 #include "cli/daemon/status-json.h"
-#include "cli/daemon/verbs.h"
 #include "cli/names/advice.h"
 #include "cli/output/terminal.h"
-#include "common/base/clock.h"
+#include "cli/query/selection/span.h"
+#include "cli/verb.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
 
@@ -28,27 +28,16 @@ static double percent(uint64_t part, uint64_t whole)
     return whole > 0 ? 100.0 * (double)part / (double)whole : 0;
 }
 
-static UnitText local_time(uint64_t ns)
-{
-    UnitText out = {0};
-    struct tm parts;
-    if (localtime_r(&(time_t){(time_t)(ns / NS_PER_S)}, &parts))
-        strftime(out.text, sizeof(out.text), "%F %T", &parts);
-    return out;
-}
-
 PRINTF(4, 5)
 static void add_line(Page *page, const char *title, Style style, const char *format, ...)
 {
-    CLEANUP(buffer_deinit) Buffer raw = {0};
+    CLEANUP(buffer_deinit) Buffer clean = {0};
     va_list arguments;
     va_start(arguments, format);
-    buffer_vprintf(&raw, format, arguments);
+    terminal_vformat(&clean, format, arguments);
     va_end(arguments);
 
-    CLEANUP(buffer_deinit) Buffer clean = {0};
-    text_append_clean(&clean, buffer_text(&raw), raw.size);
-    page->text.failed |= raw.failed || clean.failed;
+    page->text.failed |= clean.failed;
     buffer_printf(&page->text, "%-11s", title);
     terminal_append(&page->terminal, style, buffer_text(&clean), &page->text);
     buffer_append_byte(&page->text, '\n');
@@ -65,7 +54,7 @@ static void add_state(Page *page)
     const char *state = words_text(values, "state");
     if (figure(page, "resume_ns") > 0)
         add_line(page, "State:", STYLE_YELLOW, "paused until %s",
-                 local_time(figure(page, "resume_ns")).text);
+                 time_text(figure(page, "resume_ns")).text);
     else if (text_equal(state, "paused"))
         add_line(page, "State:", STYLE_YELLOW, "paused until \"perfsnap resume\"");
     else
@@ -138,7 +127,7 @@ static void add_snapshots(Page *page)
     if (figure(page, "next_snapshot_ns") > 0)
         add_line(page, "Snapshots:", STYLE_PLAIN, "every %s, the next at %s",
                  units_format_span(figure(page, "interval_ns")).text,
-                 local_time(figure(page, "next_snapshot_ns")).text);
+                 time_text(figure(page, "next_snapshot_ns")).text);
     else
         add_line(page, "Snapshots:", STYLE_PLAIN, "on request only");
 
@@ -154,11 +143,10 @@ static void add_snapshots(Page *page)
         add_line(page, "History:", STYLE_PLAIN, "none yet");
         return;
     }
-    add_line(page, "Last:", STYLE_PLAIN, "%s%s%s",
-             local_time(figure(page, "last_snapshot_ns")).text,
+    add_line(page, "Last:", STYLE_PLAIN, "%s%s%s", time_text(figure(page, "last_snapshot_ns")).text,
              words_value(values, "last_snapshot") ? ", " : "", words_text(values, "last_snapshot"));
     add_line(page, "History:", STYLE_PLAIN, "back to %s, %s in %s snapshot%s",
-             local_time(figure(page, "history_start_ns")).text,
+             time_text(figure(page, "history_start_ns")).text,
              units_format_size(figure(page, "history_bytes")).text,
              words_text(values, "history_snapshots"),
              figure(page, "history_snapshots") == 1 ? "" : "s");
@@ -183,18 +171,15 @@ static int print_status(bool json, Error *error)
 
 static int run(int argc, char **argv)
 {
-    static const struct option options[] = {{"json", no_argument, NULL, 'j'}, {0}};
-    bool json = false;
-    for (int option; (option = getopt_long(argc, argv, ":", options, NULL)) != -1;) {
-        if (option != 'j')
-            return verb_option_error(option, argv);
-        json = true;
-    }
+    bool json;
+    int status = verb_take_json(argc, argv, &json);
+    if (status != EXIT_SUCCESS)
+        return status;
     if (optind < argc)
         return verb_usage_error(argv[0], "status takes no argument");
 
     Error error = {0};
-    return client_exit_status(print_status(json, &error), &error);
+    return verb_exit_status(print_status(json, &error), &error);
 }
 
 const Verb status_verb = {

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "cli/query/filter.h"
+#include "cli/query/selection/filter.h"
 #include "common/base/clock.h"
 #include "export/xml/reader.h"
 

@@ -1,7 +1,7 @@
 /* What `top` shows: the latest window of its recording, ranked. All zeros is before the first. */
 #pragma once
 
-#include "cli/query/ranking.h"
+#include "cli/query/report/ranking.h"
 #include "common/base/error.h"
 
 typedef struct TopView {

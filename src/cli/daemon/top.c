@@ -4,7 +4,7 @@
 
 #include "cli/daemon/sampling.h"
 #include "cli/daemon/top-screen.h"
-#include "cli/daemon/verbs.h"
+#include "cli/verb.h"
 #include "common/base/clock.h"
 #include "common/base/units.h"
 
@@ -141,7 +141,7 @@ static int run(int argc, char **argv)
     Error error = {0};
     int r = watch(&top, &error);
     top_screen_close(&top.screen);
-    return client_exit_status(r, &error);
+    return verb_exit_status(r, &error);
 }
 
 // clang-format off

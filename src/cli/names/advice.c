@@ -7,9 +7,8 @@
 #include "common/profile/catalog.h"
 
 #define DPKG_LISTS "/var/lib/dpkg/info"
-#define LIST_MAX_BYTES                                                                             \
-    (16 * MIB) /* several times the longest in Debian; a longer one is skipped                     \
-                */
+/* Several times the longest in Debian. A longer list is skipped. */
+#define LIST_MAX_BYTES (16 * MIB)
 
 static const struct {
     const char *module;

@@ -4,8 +4,8 @@
 #include <inttypes.h>
 
 #include "cli/names/fill-in.h"
-#include "cli/names/verbs.h"
 #include "cli/output/file.h"
+#include "cli/verb.h"
 #include "common/base/log.h"
 #include "export/xml/reader.h"
 #include "export/xml/writer.h"
@@ -98,9 +98,7 @@ static int take_option(Options *options, int option, char **argv)
     } else {
         return verb_option_error(option, argv);
     }
-    if (r < 0)
-        log_error(r, "%m");
-    return r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+    return verb_exit_status(r, &(Error){0});
 }
 
 static int run(int argc, char **argv)
@@ -128,10 +126,7 @@ static int run(int argc, char **argv)
     options.input = argv[optind];
 
     Error error = {0};
-    int r = symbolize(&options, &error);
-    if (r < 0)
-        log_error(r, "%s", error_text(&error, r));
-    return r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+    return verb_exit_status(symbolize(&options, &error), &error);
 }
 
 const Verb symbolize_verb = {

@@ -3,7 +3,6 @@
 #include <stdio.h>
 
 #include "common/base/clock.h"
-#include "common/base/text.h"
 
 #define FIRST_DRAW_NS (500 * NS_PER_MS)
 #define REDRAW_NS (100 * NS_PER_MS)
@@ -32,14 +31,12 @@ void progress_update(Progress *progress, const char *format, ...)
     if (progress->terminal.width == 0 || now_ns < progress->due_ns)
         return;
 
-    CLEANUP(buffer_deinit) Buffer raw = {0};
+    CLEANUP(buffer_deinit) Buffer clean = {0};
     va_list arguments;
     va_start(arguments, format);
-    buffer_vprintf(&raw, format, arguments);
+    terminal_vformat(&clean, format, arguments);
     va_end(arguments);
 
-    CLEANUP(buffer_deinit) Buffer clean = {0};
-    text_append_clean(&clean, buffer_text(&raw), raw.size);
     draw(progress, buffer_text(&clean));
     progress->shown = true;
     progress->due_ns = now_ns + REDRAW_NS;

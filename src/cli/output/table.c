@@ -1,7 +1,5 @@
 #include "cli/output/table.h"
 
-#include "common/base/text.h"
-
 enum {
     GAP = 2,
     NAME_MIN_WIDTH = 8,    /* a shorter name tells nothing, so the line wraps instead */
@@ -25,15 +23,12 @@ void table_add_column(Table *table, const char *title, ColumnKind kind)
 
 void table_add_cell(Table *table, const char *format, ...)
 {
-    CLEANUP(buffer_deinit) Buffer text = {0};
+    if (VEC_PUSH(&table->cells, (TableCell){.start = table->texts.size}) < 0)
+        table->texts.failed = true;
     va_list arguments;
     va_start(arguments, format);
-    buffer_vprintf(&text, format, arguments);
+    terminal_vformat(&table->texts, format, arguments);
     va_end(arguments);
-
-    if (text.failed || VEC_PUSH(&table->cells, (TableCell){.start = table->texts.size}) < 0)
-        table->texts.failed = true;
-    text_append_clean(&table->texts, buffer_text(&text), text.size);
     buffer_append_byte(&table->texts, '\0');
 }
 

@@ -44,6 +44,14 @@ void terminal_append(const Terminal *terminal, Style style, const char *text, Bu
         buffer_append_text(out, text);
 }
 
+void terminal_vformat(Buffer *out, const char *format, va_list arguments)
+{
+    CLEANUP(buffer_deinit) Buffer raw = {0};
+    buffer_vprintf(&raw, format, arguments);
+    text_append_clean(out, buffer_text(&raw), raw.size);
+    out->failed |= raw.failed;
+}
+
 /* Steps over one character and returns its columns. In a locale without UTF-8, that is one. */
 static size_t step(const char **text)
 {

@@ -23,6 +23,9 @@ typedef enum Style {
 /* Appends text, in a style if the terminal has colour. */
 void terminal_append(const Terminal *terminal, Style style, const char *text, Buffer *out);
 
+/* Appends what vprintf() would print, made clean, whatever the arguments hold. */
+void terminal_vformat(Buffer *out, const char *format, va_list arguments) PRINTF(2, 0);
+
 /* The columns that clean text takes. */
 size_t terminal_text_width(const char *text);
 

@@ -1,32 +1,6 @@
-cli_sources += files(
-  'annotate.c',
-  'annotation.c',
-  'code-index.c',
-  'comparison.c',
-  'coverage.c',
-  'diff-answer.c',
-  'diff-view.c',
-  'diff.c',
-  'filter.c',
-  'idle.c',
-  'inventory.c',
-  'listing.c',
-  'match.c',
-  'measure.c',
-  'merge.c',
-  'prefetch.c',
-  'ranking-view.c',
-  'ranking.c',
-  'report.c',
-  'selection.c',
-  'snapshot-folder.c',
-  'snapshots.c',
-  'span.c',
-  'timeline.c',
-  'unnamed.c',
-  'validate.c',
-  'verbs.c',
-  'visit.c',
-  'when.c',
-)
-cli_needs += dependency('capstone', include_type: 'system')
+cli_sources += files('code-index.c', 'snapshots.c', 'validate.c')
+
+subdir('annotate')
+subdir('diff')
+subdir('report')
+subdir('selection')

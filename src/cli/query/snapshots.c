@@ -4,8 +4,8 @@
 
 #include "cli/output/json.h"
 #include "cli/output/table.h"
-#include "cli/query/selection.h"
-#include "cli/query/verbs.h"
+#include "cli/query/selection/selection.h"
+#include "cli/verb.h"
 #include "common/base/log.h"
 #include "common/base/units.h"
 
@@ -142,7 +142,8 @@ static int run(int argc, char **argv)
 
     CLEANUP(roster_deinit) Roster roster = {0};
     Error error = {0};
-    return query_exit_status(list(&selection, json, &roster, &error), &error, &roster.coverage);
+    int r = list(&selection, json, &roster, &error);
+    return verb_exit_status(r, &error) ?: coverage_exit_status(&roster.coverage);
 }
 
 const Verb snapshots_verb = {

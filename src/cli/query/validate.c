@@ -3,8 +3,8 @@
 
 #include "cli/output/json.h"
 #include "cli/output/terminal.h"
-#include "cli/query/inventory.h"
-#include "cli/query/verbs.h"
+#include "cli/query/selection/inventory.h"
+#include "cli/verb.h"
 #include "common/base/log.h"
 #include "export/xml/format.h"
 #include "export/xml/reader.h"
@@ -68,11 +68,10 @@ static int validate(const Selection *selection, bool json, Error *error)
 
 static int run(int argc, char **argv)
 {
-    static const struct option options[] = {{"json", no_argument, NULL, 'j'}, {0}};
-    bool json = false;
-    for (int option; (option = getopt_long(argc, argv, ":", options, NULL)) != -1; json = true)
-        if (option != 'j')
-            return verb_option_error(option, argv);
+    bool json;
+    int status = verb_take_json(argc, argv, &json);
+    if (status != EXIT_SUCCESS)
+        return status;
     if (optind == argc)
         return verb_usage_error(argv[0], "validate needs a file");
 
@@ -81,7 +80,7 @@ static int run(int argc, char **argv)
         return EXIT_FAILURE;
     Error error = {0};
     int invalid = validate(&selection, json, &error);
-    return invalid > 0 ? EXIT_FAILURE : query_exit_status(invalid, &error, NULL);
+    return invalid > 0 ? EXIT_FAILURE : verb_exit_status(invalid, &error);
 }
 
 const Verb validate_verb = {

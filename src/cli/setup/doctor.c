@@ -1,10 +1,10 @@
-#include "cli/setup/doctor.h"
-
+/* perfsnap doctor */
 #include <getopt.h>
 
 #include "cli/output/json.h"
 #include "cli/output/terminal.h"
 #include "cli/setup/findings.h"
+#include "cli/verb.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
 
@@ -78,11 +78,10 @@ static int examine(bool json)
 
 static int run(int argc, char **argv)
 {
-    static const struct option options[] = {{"json", no_argument, NULL, 'j'}, {0}};
-    bool json = false;
-    for (int option; (option = getopt_long(argc, argv, ":", options, NULL)) != -1; json = true)
-        if (option != 'j')
-            return verb_option_error(option, argv);
+    bool json;
+    int status = verb_take_json(argc, argv, &json);
+    if (status != EXIT_SUCCESS)
+        return status;
     if (optind < argc)
         return verb_usage_error(argv[0], "doctor takes no arguments, but got %s", argv[optind]);
     return examine(json);

@@ -1,7 +1,7 @@
 #include "cli/convert/push/backlog.h"
 
-#include "cli/query/filter.h"
-#include "cli/query/inventory.h"
+#include "cli/query/selection/filter.h"
+#include "cli/query/selection/inventory.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/base/units.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/convert/push/sender.h"
-#include "cli/query/selection.h"
+#include "cli/query/selection/selection.h"
 
 typedef struct BacklogOptions {
     const Selection *selection;

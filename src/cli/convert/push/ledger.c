@@ -4,10 +4,10 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/file.h>
 
 #include "cli/output/file.h"
 #include "common/base/clock.h"
+#include "common/base/disk.h"
 #include "common/base/io.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
@@ -161,8 +161,7 @@ static int lock(Ledger *ledger, Error *error)
     CLEANUP(buffer_deinit) Buffer path = {0};
     buffer_printf(&path, "%s.lock", ledger->path.data);
     TRY(buffer_status(&path));
-    ledger->lock_fd = open(path.data, O_CREAT | O_RDWR | O_CLOEXEC, 0600);
-    int r = ledger->lock_fd < 0 ? negative_errno() : SYS(flock(ledger->lock_fd, LOCK_EX | LOCK_NB));
+    int r = ledger->lock_fd = disk_lock(AT_FDCWD, path.data);
     if (r == -EWOULDBLOCK)
         return ERROR(error, -EBUSY, "another push is sending there; wait for it to end");
     return r < 0 ? ERROR(error, r, "cannot lock %s: %m; check --state-dir", path.data) : 0;

@@ -3,12 +3,11 @@
 #include <ctype.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <sys/stat.h>
 
 #include "cli/verb.h"
 #include "common/base/clock.h"
+#include "common/base/disk.h"
 #include "common/base/io.h"
-#include "common/base/log.h"
 #include "common/base/units.h"
 
 #define TENANT_HEADER "X-Scope-OrgID: "
@@ -185,9 +184,7 @@ int push_options_parse(PushOptions *options, int argc, char **argv)
     if (options->backlog.max_age_ns == AGE_UNSET)
         options->backlog.max_age_ns = options->store->max_age_ns;
     int r = add_header(options, "Content-Type: ", options->store->content_type, NULL);
-    if (r < 0)
-        log_error(r, "%m");
-    return r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+    return verb_exit_status(r, &(Error){0});
 }
 
 /* Editors add a byte-order mark and line ends, and people copy the header's first word too. */
@@ -228,19 +225,6 @@ int push_options_read_token(PushOptions *options, Error *error)
     return 0;
 }
 
-static int make_folders(char *path)
-{
-    for (char *end = path; *end;) {
-        end = strchrnul(end + 1, '/');
-        char next = TAKE(*end);
-        int r = SYS(mkdir(path, 0700));
-        *end = next;
-        if (r < 0 && r != -EEXIST && next == '\0')
-            return r;
-    }
-    return 0;
-}
-
 static int make_state_folder(const PushOptions *options, Buffer *out, Error *error)
 {
     const char *state_home = getenv("XDG_STATE_HOME"), *home = getenv("HOME");
@@ -253,7 +237,7 @@ static int make_state_folder(const PushOptions *options, Buffer *out, Error *err
     else
         return ERROR(error, -ENOENT, "HOME is not set; give --state-dir");
     TRY(buffer_status(out));
-    int r = make_folders(out->data);
+    int r = disk_make_folders(out->data, 0700);
     return r < 0 ? ERROR(error, r, "cannot make %s: %m; give another --state-dir", out->data) : 0;
 }
 

@@ -3,8 +3,8 @@
 #include <stdio.h>
 
 #include "cli/convert/push/options.h"
-#include "cli/convert/verbs.h"
 #include "cli/output/json.h"
+#include "cli/verb.h"
 #include "common/base/log.h"
 #include "common/base/units.h"
 
@@ -107,9 +107,7 @@ static int run_push(int argc, char **argv)
 
     Error error = {0};
     status = push(&options, &error);
-    if (status < 0)
-        log_error(status, "%s", error_text(&error, status));
-    return status < 0 ? EXIT_FAILURE : status;
+    return status < 0 ? verb_exit_status(status, &error) : status;
 }
 
 const Verb push_verb = {

@@ -1,5 +1,0 @@
-#pragma once
-
-#include "cli/verb.h"
-
-extern const Verb symbolize_verb;

@@ -1,0 +1,54 @@
+/*
+ * A rate on each side of a comparison, and how large a difference between them could be noise.
+ *
+ * A side is made of batches: its runs or, with one run, its files. Each has an exposure (seconds,
+ * or work done), and a rate is a weight for each unit of that. A change is real only if it passes
+ * all of three tests:
+ *
+ * 1. Sampling. Samples fall like a Poisson process. The bound is set so that of all the things
+ *    compared, even one passes by chance only once in a hundred comparisons.
+ * 2. Scatter. Where there are batches enough, Student's t at 99% on how they differ.
+ * 3. A floor, for the drift between runs that neither test sees. It is wider without scatter.
+ */
+#pragma once
+
+#include "common/profile/profile.h"
+
+typedef enum Side { BEFORE, AFTER, SIDES } Side;
+
+typedef struct Batches {
+    VEC(double) exposures; /* of those that are closed */
+    double exposure, exposure_squares;
+    bool comparable; /* they repeat one another, so their scatter is noise */
+} Batches;
+
+/* One thing's samples on one side. All zeros is none. */
+typedef struct Measure {
+    double weight;
+    double period_squares;
+    double batch_squares, batch_products; /* over earlier batches: weight², weight × exposure */
+    double batch_weight;
+    size_t batch;
+} Measure;
+
+typedef struct Change {
+    double rates[SIDES];
+    double difference, noise;
+    bool real;
+} Change;
+
+/* Adds to the batch that is open. */
+void measure_add(Measure *measure, const Batches *batches, Count count);
+
+/* Returns 0 or -ENOMEM. */
+int batches_close(Batches *batches, double exposure);
+
+typedef struct NoiseModel {
+    const Batches *sides;                 /* both, all closed, each with some exposure */
+    double sampling_bound, scatter_bound; /* in standard errors; the second is 0 if unknown */
+    double floor;
+} NoiseModel;
+
+NoiseModel noise_model(const Batches sides[SIDES], size_t things_compared);
+
+Change measure_compare(const NoiseModel *model, const Measure measures[SIDES]);

@@ -1,0 +1,1 @@
+cli_sources += files('comparison.c', 'diff-answer.c', 'diff-view.c', 'diff.c', 'measure.c')

@@ -20,11 +20,12 @@ common_sources = files(
   'spool/format.c',
   'spool/spool.c',
 )
+common_needs = [dependency('libxxhash'), dependency('threads')]
 subdir('naming')
 subdir('protocol')
+subdir('settings')
 subdir('unwind')
 
-common_needs = [dependency('libxxhash'), dependency('threads')]
 common_dep = declare_dependency(
   link_with: static_library('common', common_sources, include_directories: includes, dependencies: common_needs),
   include_directories: includes,

@@ -1,5 +1,6 @@
 subdir('convert')
 subdir('counters')
+subdir('daemon')
 subdir('output')
 subdir('query')
 subdir('setup')

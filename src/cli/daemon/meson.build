@@ -2,6 +2,7 @@ cli_sources += files(
   'client.c',
   'delivery.c',
   'manage.c',
+  'paths.c',
   'record.c',
   'sampling.c',
   'snapshot.c',

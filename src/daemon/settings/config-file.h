@@ -1,4 +1,4 @@
-/* The settings files: INI, as systemd spells it and as people type it. */
+/* Applies the settings files, whose syntax common/settings/syntax.h reads. */
 #pragma once
 
 #include "daemon/settings/settings.h"
@@ -13,8 +13,5 @@ typedef int OptionsCheck(const RecordingOptions *options, Error *error);
 int config_parse(const char *name, const char *text, size_t size, OptionsCheck *check,
                  Settings *settings, Error *error);
 
-/*
- * Applies `path`, then the files in `path`.d that end in `.conf`, in the order of their names. For
- * NULL it reads DEFAULT_CONFIG, which alone may be missing.
- */
+/* Applies the files that syntax_load() reads. */
 int config_load(const char *path, OptionsCheck *check, Settings *settings, Error *error);

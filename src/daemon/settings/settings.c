@@ -1,6 +1,5 @@
 #include "daemon/settings/settings.h"
 
-#include <ctype.h>
 #include <syslog.h>
 
 #include "common/base/clock.h"
@@ -99,22 +98,10 @@ int settings_finish(Settings *settings, Error *error)
     return 0;
 }
 
-static bool is_same_name(const char *typed, const char *name)
-{
-    for (;; typed++, name++) {
-        typed += strspn(typed, "-_ ");
-        name += strspn(name, "-");
-        if (tolower((unsigned char)*typed) != tolower((unsigned char)*name))
-            return false;
-        if (*name == '\0')
-            return true;
-    }
-}
-
 const Setting *setting_find(const char *name)
 {
     for (const Setting *setting = setting_table; setting->key; setting++)
-        if (is_same_name(name, setting->key) || is_same_name(name, setting->flag))
+        if (syntax_is_key(name, setting->key) || syntax_is_key(name, setting->flag))
             return setting;
     return NULL;
 }

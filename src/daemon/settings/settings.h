@@ -3,11 +3,10 @@
 
 #include <limits.h>
 
+#include "common/settings/syntax.h"
 #include "daemon/archive/retention.h"
 #include "daemon/control/peer.h"
 #include "daemon/settings/recording-options.h"
-
-#define DEFAULT_CONFIG "/etc/perfsnap/perfsnap.conf"
 
 typedef struct Settings {
     RecordingOptions recording;

@@ -2,7 +2,6 @@
 
 #include <stdio.h>
 
-#include "cli/query/selection/snapshot-folder.h"
 #include "common/base/clock.h"
 #include "export/xml/random-profile.h"
 
@@ -78,20 +77,5 @@ START_TEST(processes_and_events_part_the_samples_exactly)
 }
 END_TEST
 
-START_TEST(the_state_folder_is_found_in_settings)
-{
-    const char *const texts[] = {
-        "[Daemon]\nStateDirectory=/a b",
-        "#StateDirectory=/x\r\n  statedirectory = /a b  # here\r\n",
-        "StateDirectory=/x\nStateDirectory=\"/a b\" ; here\n",
-    };
-    for (size_t i = 0; i < ARRAY_LEN(texts); i++) {
-        char folder[32] = "";
-        snapshot_folder_from_settings(texts[i], folder, sizeof(folder));
-        ck_assert_str_eq(folder, "/a b");
-    }
-}
-END_TEST
-
 UNIT_TESTS(neighbouring_spans_part_the_samples_exactly,
-           processes_and_events_part_the_samples_exactly, the_state_folder_is_found_in_settings)
+           processes_and_events_part_the_samples_exactly)

@@ -1,0 +1,1 @@
+unit_tests += [['daemon-paths', files('paths.c'), [cli_dep, daemon_dep]]]

@@ -1,4 +1,5 @@
 #include <inttypes.h>
+#include <linux/capability.h>
 
 #include "cli/setup/checks.h"
 #include "common/base/text.h"
@@ -23,6 +24,32 @@ static void mend_kernel(Exam *exam)
     exam_mend(exam, "apt-get install linux-image-%s", arm ? "arm64" : "amd64");
 }
 
+/* Whether something other than the sysctl refuses this process a counter on itself. */
+static bool is_forbidden(const Facts *facts)
+{
+    return facts->kernel.software_code < 0 &&
+           (facts->kernel.paranoid < PARANOID_ADMIN_ONLY ||
+            process_has_capability(&facts->caller, CAP_SYS_ADMIN));
+}
+
+static void report_forbidden(Exam *exam)
+{
+    if (exam->facts->caller.filtered) {
+        exam_say(
+            exam, LEVEL_PROBLEM,
+            "a seccomp filter forbids perf_event_open, and nothing inside can lift it; start the "
+            "container with docker's --cap-add PERFMON, or with systemd-nspawn's "
+            "--system-call-filter=perf_event_open --capability=CAP_PERFMON, or run perfsnap on the host");
+        exam_suggest(exam, "systemd-detect-virt --container");
+    } else {
+        exam_say(
+            exam, LEVEL_PROBLEM,
+            "a security module or a sandbox forbids perf_event_open; its policy must allow that, "
+            "and the log may name it");
+        exam_suggest(exam, "journalctl --boot --grep 'denied|DENIED'");
+    }
+}
+
 void check_kernel(Exam *exam)
 {
     const KernelFacts *kernel = &exam->facts->kernel;
@@ -35,11 +62,8 @@ void check_kernel(Exam *exam)
         exam_say(exam, LEVEL_PROBLEM, "Linux %s lacks CONFIG_PERF_EVENTS; boot one that has it",
                  release);
         mend_kernel(exam);
-    } else if (kernel->software_code < 0 && kernel->paranoid < PARANOID_ADMIN_ONLY) {
-        exam_say(
-            exam, LEVEL_PROBLEM,
-            "a seccomp filter or a security module forbids perf_event_open here; in a container, "
-            "allow that call and CAP_PERFMON from outside, or run perfsnap on the host");
+    } else if (is_forbidden(exam->facts)) {
+        report_forbidden(exam);
     } else {
         exam_say(exam, LEVEL_OK, "Linux %s on %s", release, kernel->names.machine);
     }
@@ -49,7 +73,10 @@ void check_paranoid(Exam *exam)
 {
     int64_t level = exam->facts->kernel.paranoid;
     if (level == FACT_UNKNOWN) {
-        exam_say(exam, LEVEL_NOTE, "the sysctl cannot be read");
+        exam_say(
+            exam, LEVEL_NOTE,
+            "the sysctl cannot be read; /proc is hidden here, or the kernel lacks perf events");
+        exam_suggest(exam, "findmnt --submounts /proc");
     } else if (level >= PARANOID_ADMIN_ONLY) {
         exam_say(exam, LEVEL_NOTE,
                  "%" PRId64
@@ -75,19 +102,29 @@ void check_kernel_names(Exam *exam)
 
 void check_pmu(Exam *exam)
 {
+    if (is_forbidden(exam->facts))
+        return; /* nothing is known of the PMU, and check_kernel() has said why */
+
     int code = exam->facts->kernel.hardware_code;
     if (code == 0) {
         exam_say(exam, LEVEL_OK, "hardware counters open");
     } else if (code == -EACCES || code == -EPERM) {
-        exam_say(exam, LEVEL_NOTE, "this user may not try the hardware counters");
-        exam_mend(exam, "perfsnap doctor");
+        exam_say(exam, LEVEL_NOTE, "this user may not try the hardware counters; ask as root");
+        exam_suggest(exam, "perfsnap doctor");
     } else if (code == -EBUSY) {
-        exam_say(exam, LEVEL_NOTE, "another program has the hardware counters to itself");
+        exam_say(
+            exam, LEVEL_NOTE,
+            "another program has the hardware counters to itself; end it. These hold counters");
+        exam_suggest(
+            exam,
+            "find /proc/[0-9]*/fd -lname 'anon_inode:?perf_event?' | cut -d/ -f3 | uniq | xargs -r ps");
     } else {
         exam_say(
             exam, LEVEL_NOTE,
-            "no hardware counters; a virtual machine gets them from its hypervisor's settings, and "
-            "cpu-clock works without");
+            "no hardware counters, and only a virtual machine's host can give it some: with "
+            "QEMU's -cpu host, libvirt's host-passthrough, or a type of instance that has a PMU. "
+            "The software events work without");
+        exam_suggest(exam, "perfsnap events --usable");
     }
 }
 

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "cli/setup/checks.h"
+#include "common/base/text.h"
 
 #define DROP_INS "/etc/systemd/system/perfsnapd.service.d"
 
@@ -40,6 +41,41 @@ static void mend_unit(Exam *exam, const char *name, const char *lines)
               lines, name);
 }
 
+static void report_other_socket(Exam *exam)
+{
+    const char *ours = protocol_socket_path(), *set = exam->facts->settings.socket;
+    bool quotable = !strchr(set, '\'') && set[text_clean_length(set, strlen(set))] == '\0';
+    if (!text_equal(set, ours) && quotable) {
+        exam_say(exam, LEVEL_PROBLEM,
+                 "the service runs, but its settings name another socket than %s", ours);
+        exam_mend(exam, "export PERFSNAP_SOCKET='%s'", set);
+    } else {
+        exam_say(exam, LEVEL_PROBLEM,
+                 "the service runs, but not at %s; give the socket that it listens on with "
+                 "--socket or, if that file is gone, restart it",
+                 ours);
+        exam_suggest(exam, "ss -xlp | grep -F pid=%d,", exam->facts->unit.pid);
+    }
+}
+
+static void report_silent_daemon(Exam *exam)
+{
+    const DaemonFacts *daemon = &exam->facts->daemon;
+    const char *cause = error_text(&daemon->error, daemon->code);
+    if (daemon_is_the_service(exam->facts)) {
+        exam_say(exam, LEVEL_PROBLEM, "the daemon does not answer: %s", cause);
+        exam_mend(exam, "systemctl restart perfsnapd");
+    } else if (daemon->pid > 0) {
+        exam_say(exam, LEVEL_PROBLEM,
+                 "the daemon does not answer: %s; end it, and start it as it was started", cause);
+        exam_suggest(exam, "ps -o pid,stat,args -p %d", daemon->pid);
+    } else {
+        exam_say(exam, LEVEL_PROBLEM,
+                 "the daemon cannot be asked: %s; check the path and its rights", cause);
+        exam_suggest(exam, "ss -xlp | grep -F perfsnapd");
+    }
+}
+
 static void report_stopped_service(Exam *exam)
 {
     const UnitFacts *unit = &exam->facts->unit;
@@ -47,9 +83,7 @@ static void report_stopped_service(Exam *exam)
         exam_say(exam, LEVEL_PROBLEM, "the service has failed; journalctl -u perfsnapd says why");
         exam_mend(exam, "perfsnapd --check-config && systemctl restart perfsnapd");
     } else if (unit->pid > 0) {
-        exam_say(exam, LEVEL_PROBLEM,
-                 "the service runs, but not at %s; give its Socket= with --socket",
-                 protocol_socket_path());
+        report_other_socket(exam);
     } else if (unit->loaded) {
         exam_say(exam, LEVEL_PROBLEM, "the service is stopped, so no history is kept");
         exam_mend(exam, "systemctl enable --now perfsnapd");
@@ -66,10 +100,7 @@ void check_service(Exam *exam)
     if (facts->daemon.code == -ECONNREFUSED) {
         report_stopped_service(exam);
     } else if (facts->daemon.code < 0) {
-        exam_say(exam, LEVEL_PROBLEM, "the daemon does not answer: %s",
-                 error_text(&facts->daemon.error, facts->daemon.code));
-        if (daemon_is_the_service(facts))
-            exam_mend(exam, "systemctl restart perfsnapd");
+        report_silent_daemon(exam);
     } else if (daemon_is_the_service(facts) && !facts->unit.enabled) {
         exam_say(exam, LEVEL_NOTE, "the service runs, but will not start at boot");
         exam_mend(exam, "systemctl enable perfsnapd");
@@ -77,14 +108,6 @@ void check_service(Exam *exam)
         exam_say(exam, LEVEL_OK, "perfsnapd %s runs",
                  words_text(&facts->daemon.status.values, "version"));
     }
-}
-
-static bool has_capability(const ProcessFacts *process, int number)
-{
-    uint64_t enough = UINT64_C(1) << number;
-    if (number == CAP_PERFMON || number == CAP_CHECKPOINT_RESTORE)
-        enough |= UINT64_C(1) << CAP_SYS_ADMIN; /* which they were split from */
-    return (uint64_t)process->capabilities & enough;
 }
 
 static void report_missing_capability(Exam *exam, const char *name, const char *purpose)
@@ -101,28 +124,41 @@ static void report_missing_capability(Exam *exam, const char *name, const char *
     mend_unit(exam, name, lines);
 }
 
+static void report_own_capabilities(Exam *exam, int needed)
+{
+    if (process_has_capability(&exam->facts->caller, needed)) {
+        exam_say(exam, LEVEL_OK, "this user can record the whole machine by itself");
+        return;
+    }
+    exam_say(exam, LEVEL_NOTE,
+             "without %s this user cannot record the whole machine by itself; root has it, "
+             "unless a container was started without",
+             needed == CAP_PERFMON ? "CAP_PERFMON" : "CAP_SYS_ADMIN");
+    exam_suggest(exam, "perfsnap doctor");
+}
+
 void check_capabilities(Exam *exam)
 {
     const DaemonFacts *daemon = &exam->facts->daemon;
     bool admin_only = exam->facts->kernel.paranoid >= PARANOID_ADMIN_ONLY;
     if (daemon->code < 0) {
-        bool may = has_capability(&exam->facts->caller, admin_only ? CAP_SYS_ADMIN : CAP_PERFMON);
-        exam_say(exam, may ? LEVEL_OK : LEVEL_NOTE,
-                 "this user %s record the whole machine by itself",
-                 may ? "can" : "lacks the capabilities to");
+        report_own_capabilities(exam, admin_only ? CAP_SYS_ADMIN : CAP_PERFMON);
         return;
     }
     if (daemon->process.capabilities == FACT_UNKNOWN) {
-        exam_say(exam, LEVEL_NOTE, "the daemon's process cannot be seen from here");
+        exam_say(
+            exam, LEVEL_NOTE,
+            "the daemon's process cannot be seen from here; ask as root, outside any container");
+        exam_suggest(exam, "perfsnap doctor");
         return;
     }
 
     size_t before = exam->findings->count;
-    if (admin_only && !has_capability(&daemon->process, CAP_SYS_ADMIN))
+    if (admin_only && !process_has_capability(&daemon->process, CAP_SYS_ADMIN))
         report_missing_capability(exam, "CAP_SYS_ADMIN",
                                   "open counters at this perf_event_paranoid");
     for (size_t i = 0; i < ARRAY_LEN(capabilities); i++)
-        if (!has_capability(&daemon->process, capabilities[i].number))
+        if (!process_has_capability(&daemon->process, capabilities[i].number))
             report_missing_capability(exam, capabilities[i].name, capabilities[i].purpose);
     if (exam->findings->count == before)
         exam_say(exam, LEVEL_OK, "the daemon has all that it needs");

@@ -3,8 +3,11 @@
 #include "cli/names/advice.h"
 #include "cli/setup/checks.h"
 #include "common/base/text.h"
+#include "common/profile/catalog.h"
+#include "common/settings/syntax.h"
 
-#define SETTINGS "/etc/perfsnap/perfsnap.conf.d"
+#define SETTINGS DEFAULT_CONFIG ".d"
+#define REPORT_UNNAMED "perfsnap report --since -10min --cumulative" /* shows what leads there */
 
 enum { NOTABLE_PERCENT = 1 }; /* a smaller share of the samples is not worth a finding */
 
@@ -73,13 +76,35 @@ void check_snapshots(Exam *exam)
     if (figure(exam, "snapshots_failed") == 0) {
         exam_say(exam, LEVEL_OK, "%" PRIu64 " kept", figure(exam, "history_snapshots"));
     } else if (figure(exam, "snapshots_waiting") == 0) {
-        exam_say(exam, LEVEL_NOTE, "writing works again; %" PRIu64 " had to be given up",
+        exam_say(exam, LEVEL_NOTE,
+                 "writing works again; %" PRIu64 " had to be given up, and the log says why",
                  figure(exam, "snapshots_abandoned"));
+        exam_suggest(exam, "journalctl -u perfsnapd -p warning");
     } else {
         exam_say(exam, LEVEL_PROBLEM, "%s; mend that, then try again",
                  cause ? cause : "writing fails, and root is told why");
-        exam_mend(exam, "perfsnap snapshot");
+        exam_suggest(exam, "perfsnap snapshot");
     }
+}
+
+/* A module's path is any user's to choose, so it goes into no command. */
+static void mend_module(Exam *exam, const char *module, const char *build_id)
+{
+    CLEANUP(buffer_deinit) Buffer package = {0};
+    size_t digits = strspn(build_id, "0123456789abcdef");
+    if (advice_debug_package(module, build_id, &package))
+        exam_mend(exam, "apt-get install %s", buffer_text(&package));
+    else if (module[0] == '/' && digits > 2 && build_id[digits] == '\0')
+        exam_mend(
+            exam,
+            "install -D -m 644 \"${DEBUG_FILE:?set it to the debug file, or the unstripped build}\" "
+            "/usr/lib/debug/.build-id/%.2s/%s.debug",
+            build_id, build_id + 2);
+    else if (text_equal(module, NAME_OVERFLOW))
+        mend_setting(exam, "memory", "MemoryMax=512M");
+    else
+        exam_suggest(exam, REPORT_UNNAMED);
+    exam->failed |= package.failed;
 }
 
 static void report_module(Exam *exam, const Words *row, double share)
@@ -91,10 +116,8 @@ static void report_module(Exam *exam, const Words *row, double share)
     exam_say(exam, LEVEL_NOTE, "%.1f%% of the samples have no name in %s: %s", share, module,
              buffer_text(&advice));
 
-    CLEANUP(buffer_deinit) Buffer package = {0};
-    if (advice_debug_package(module, build_id, &package))
-        exam_mend(exam, "apt-get install %s", buffer_text(&package));
-    exam->failed |= advice.failed || package.failed;
+    exam->failed |= advice.failed;
+    mend_module(exam, module, build_id);
 }
 
 void check_debug_files(Exam *exam)
@@ -107,8 +130,11 @@ void check_debug_files(Exam *exam)
              "%.1f%% of the latest samples have no name", share);
 
     /* The daemon tells the modules only to those who may read its snapshots. */
-    if (share >= NOTABLE_PERCENT && !words_value(&status->values, "snapshots"))
-        exam_mend(exam, "perfsnap doctor");
+    if (share >= NOTABLE_PERCENT)
+        exam_suggest(exam, "%s",
+                     words_value(&status->values, "snapshots") ? REPORT_UNNAMED
+                                                               : "perfsnap doctor");
+
     VEC_FOREACH (row, &status->rows) {
         uint64_t samples = words_number_or_zero(row, "samples");
         double module_share = percent(samples, named + unnamed - samples);

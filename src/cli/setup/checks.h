@@ -16,8 +16,9 @@ typedef struct Exam {
 /* Adds a finding of the current check. */
 void exam_say(Exam *exam, Level level, const char *format, ...) PRINTF(3, 4);
 
-/* Gives the last finding its command. */
+/* These give the last finding its command: one that mends it or, failing that, the nearest. */
 void exam_mend(Exam *exam, const char *format, ...) PRINTF(2, 3);
+void exam_suggest(Exam *exam, const char *format, ...) PRINTF(2, 3);
 
 typedef void Check(Exam *exam);
 

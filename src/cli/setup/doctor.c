@@ -46,10 +46,10 @@ static int print_json(const Findings *findings)
 {
     json_auto_t *list = json_array();
     VEC_FOREACH (finding, findings) {
-        json_t *object = json_pack("{ss ss so ss?}", "check", finding->check, "level",
-                                   levels[finding->level].name, "message",
-                                   output_json_text(finding->message.data), "command",
-                                   finding->command.size > 0 ? finding->command.data : NULL);
+        json_t *object = json_pack(
+            "{ss ss so ss? sb}", "check", finding->check, "level", levels[finding->level].name,
+            "message", output_json_text(finding->message.data), "command",
+            finding->command.size > 0 ? finding->command.data : NULL, "mends", finding->mends);
         if (json_array_append_new(list, object) < 0)
             return -ENOMEM;
     }
@@ -90,19 +90,21 @@ static int run(int argc, char **argv)
 const Verb doctor_verb = {
     .name = "doctor",
     .summary = "check this machine's set-up, and say what mends each finding",
-    .help = "Usage: perfsnap doctor [--json]\n"
-            "\n"
-            "Checks the kernel, its sysctls, the hardware counters, the service, its capabilities\n"
-            "and limits, and which debug files are missing. Under each finding stands the command\n"
-            "that mends it, to be run as root. It changes nothing itself.\n"
-            "\n"
-            "The exit status is 1 if it finds a problem, and 0 if it has only notes.\n"
-            "\n"
-            "Options:\n"
-            "  --json  for scripts\n"
-            "\n"
-            "Examples:\n"
-            "  sudo perfsnap doctor\n"
-            "  perfsnap doctor --json | jq '.findings[] | select(.level == \"problem\")'\n",
+    .help =
+        "Usage: perfsnap doctor [--json]\n"
+        "\n"
+        "Checks the kernel, its sysctls, the hardware counters, the service, its capabilities\n"
+        "and limits, and which debug files are missing. Under each finding stands the command\n"
+        "that mends it, to be run as root. Where none on this machine can, the finding says what\n"
+        "does, and the command is the nearest step. It changes nothing itself.\n"
+        "\n"
+        "The exit status is 1 if it finds a problem, and 0 if it has only notes.\n"
+        "\n"
+        "Options:\n"
+        "  --json  for scripts\n"
+        "\n"
+        "Examples:\n"
+        "  sudo perfsnap doctor\n"
+        "  perfsnap doctor --json | jq '.findings[] | select(.level == \"problem\")'\n",
     .run = run,
 };

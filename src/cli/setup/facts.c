@@ -1,6 +1,7 @@
 #include "cli/setup/facts.h"
 
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <linux/perf_event.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -79,7 +80,16 @@ static ProcessFacts gather_process(pid_t pid)
     return (ProcessFacts){
         .capabilities = read_process_number(pid, "status", "\nCapPrm:", 0, 16),
         .max_open_files = read_process_number(pid, "limits", "\nMax open files", 1, 10),
+        .filtered = read_process_number(pid, "status", "\nSeccomp:", 0, 10) > 0,
     };
+}
+
+bool process_has_capability(const ProcessFacts *process, int number)
+{
+    uint64_t enough = UINT64_C(1) << number;
+    if (number == CAP_PERFMON || number == CAP_CHECKPOINT_RESTORE)
+        enough |= UINT64_C(1) << CAP_SYS_ADMIN;
+    return (uint64_t)process->capabilities & enough;
 }
 
 static int spawn_with_output(const char *const *words, int output_fd, pid_t *out_pid)
@@ -149,6 +159,7 @@ void facts_gather(Facts *out)
     gather_kernel(&out->kernel);
     out->caller = gather_process(getpid());
     out->unit = gather_unit();
+    daemon_paths_read(NULL, &out->settings);
     out->daemon.code = ask_daemon(&out->daemon);
     out->daemon.process = gather_process(out->daemon.pid);
 }

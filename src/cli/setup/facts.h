@@ -3,6 +3,7 @@
 
 #include <sys/utsname.h>
 
+#include "cli/daemon/paths.h"
 #include "common/base/error.h"
 #include "common/protocol/protocol.h"
 
@@ -18,7 +19,11 @@ typedef struct KernelFacts {
 typedef struct ProcessFacts {
     int64_t capabilities;   /* the permitted set, a bit for each */
     int64_t max_open_files; /* the hard limit */
+    bool filtered;          /* by seccomp */
 } ProcessFacts;
+
+/* CAP_SYS_ADMIN also counts for those that were split from it. */
+bool process_has_capability(const ProcessFacts *process, int number);
 
 /* All false and 0 without a running systemd. */
 typedef struct UnitFacts {
@@ -39,6 +44,7 @@ typedef struct Facts {
     ProcessFacts caller;
     UnitFacts unit;
     DaemonFacts daemon;
+    DaemonPaths settings;
 } Facts;
 
 void facts_deinit(Facts *facts);

@@ -14,13 +14,29 @@ void exam_say(Exam *exam, Level level, const char *format, ...)
     va_end(arguments);
 }
 
-void exam_mend(Exam *exam, const char *format, ...)
+PRINTF(3, 0)
+static void give_command(Exam *exam, bool mends, const char *format, va_list arguments)
 {
     if (exam->failed)
         return;
+    Finding *finding = &exam->findings->items[exam->findings->count - 1];
+    finding->mends = mends;
+    buffer_vprintf(&finding->command, format, arguments);
+}
+
+void exam_mend(Exam *exam, const char *format, ...)
+{
     va_list arguments;
     va_start(arguments, format);
-    buffer_vprintf(&exam->findings->items[exam->findings->count - 1].command, format, arguments);
+    give_command(exam, true, format, arguments);
+    va_end(arguments);
+}
+
+void exam_suggest(Exam *exam, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    give_command(exam, false, format, arguments);
     va_end(arguments);
 }
 

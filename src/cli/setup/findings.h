@@ -13,7 +13,8 @@ typedef struct Finding {
     const char *check;
     Level level;
     Buffer message;
-    Buffer command; /* for root's shell; empty if there is nothing to mend, or no way to */
+    Buffer command; /* for root's shell; every finding above LEVEL_OK has one */
+    bool mends;     /* else the message says what does, and the command leads towards that */
 } Finding;
 
 typedef VEC(Finding) Findings;

@@ -16,6 +16,7 @@ static Facts healthy_machine(const char *status)
         .caller = {ALL_CAPABILITIES, 524288},
         .unit = {.loaded = true, .enabled = true, .pid = 700},
         .daemon = {.status = REPLY_EMPTY, .pid = 700, .process = {ALL_CAPABILITIES, 524288}},
+        .settings = {.socket = PROTOCOL_DEFAULT_SOCKET},
     };
     buffer_printf(&facts.daemon.status.text, "%s\n", status);
     OK(reply_parse(&facts.daemon.status));
@@ -24,22 +25,25 @@ static Facts healthy_machine(const char *status)
 
 #define HEALTHY(name) CLEANUP(facts_deinit) Facts name = healthy_machine("OK state=sampling")
 
-/* Exactly one finding is not OK. Its command holds `command`, or is empty for NULL. */
-static void expect_only(const Facts *facts, const char *check, Level level, const char *command)
+/* Exactly one finding is not OK, and its command holds `command`. Returns whether that mends it. */
+static bool expect_only(const Facts *facts, const char *check, Level level, const char *command)
 {
     CLEANUP(findings_deinit) Findings findings = {0};
     OK(findings_from_facts(facts, &findings));
     int count = 0;
+    bool mends = false;
     VEC_FOREACH (finding, &findings) {
         if (finding->level == LEVEL_OK)
             continue;
         count++;
+        mends = finding->mends;
         ck_assert_str_eq(finding->check, check);
         ck_assert_int_eq(finding->level, level);
         const char *given = buffer_text(&finding->command);
-        ck_assert_msg(command ? strstr(given, command) != NULL : given[0] == '\0', "%s", given);
+        ck_assert_msg(strstr(given, command) != NULL, "%s", given);
     }
     ck_assert_int_eq(count, check ? 1 : 0);
+    return mends;
 }
 
 static void expect_nothing(const Facts *facts)
@@ -60,13 +64,23 @@ START_TEST(kernels_are_compared_by_number)
     expect_only(&facts, "kernel", LEVEL_PROBLEM, "linux-image");
 }
 
-START_TEST(a_refusal_is_blamed_on_the_sysctl_only_at_level_3)
+START_TEST(a_refusal_is_blamed_on_the_sysctl_only_where_that_explains_it)
 {
     HEALTHY(facts);
-    facts.kernel.software_code = -EPERM;
-    expect_only(&facts, "kernel", LEVEL_PROBLEM, NULL);
+    facts.kernel.software_code = facts.kernel.hardware_code = -EPERM;
+    ck_assert(!expect_only(&facts, "kernel", LEVEL_PROBLEM, "journalctl"));
+    facts.caller.filtered = true;
+    ck_assert(!expect_only(&facts, "kernel", LEVEL_PROBLEM, "systemd-detect-virt"));
+
     facts.kernel.paranoid = 3;
-    expect_only(&facts, "perf_event_paranoid", LEVEL_NOTE, "kernel.perf_event_paranoid=2");
+    CLEANUP(findings_deinit) Findings as_root = {0};
+    OK(findings_from_facts(&facts, &as_root));
+    ck_assert_ptr_nonnull(strstr(as_root.items[0].message.data, "seccomp"));
+
+    facts.caller.capabilities = 0;
+    facts.kernel.hardware_code = 0;
+    ck_assert(
+        expect_only(&facts, "perf_event_paranoid", LEVEL_NOTE, "kernel.perf_event_paranoid=2"));
 }
 
 START_TEST(hidden_kernel_addresses_are_a_problem)
@@ -82,7 +96,7 @@ START_TEST(no_pmu_is_only_a_note)
 {
     HEALTHY(facts);
     facts.kernel.hardware_code = -ENOENT;
-    expect_only(&facts, "pmu", LEVEL_NOTE, NULL);
+    ck_assert(!expect_only(&facts, "pmu", LEVEL_NOTE, "perfsnap events --usable"));
 }
 
 START_TEST(each_state_of_the_service_has_its_command)
@@ -97,6 +111,19 @@ START_TEST(each_state_of_the_service_has_its_command)
     expect_only(&facts, "service", LEVEL_PROBLEM, "systemctl enable --now perfsnapd");
     facts.unit.failed = true;
     expect_only(&facts, "service", LEVEL_PROBLEM, "--check-config");
+}
+
+START_TEST(a_service_on_another_socket_is_found)
+{
+    HEALTHY(facts);
+    unsetenv("PERFSNAP_SOCKET");
+    facts.daemon.code = -ECONNREFUSED;
+    ck_assert(!expect_only(&facts, "service", LEVEL_PROBLEM, "ss -xlp | grep -F pid=700,"));
+    strcpy(facts.settings.socket, "/run/my ps/control");
+    ck_assert(expect_only(&facts, "service", LEVEL_PROBLEM,
+                          "export PERFSNAP_SOCKET='/run/my ps/control'"));
+    strcpy(facts.settings.socket, "/run/it's");
+    ck_assert(!expect_only(&facts, "service", LEVEL_PROBLEM, "ss -xlp"));
 }
 
 START_TEST(a_missing_capability_is_given_back_by_a_drop_in)
@@ -132,7 +159,7 @@ START_TEST(the_daemons_status_is_judged)
         {"OK unsampled_cpus=1", "recording", LEVEL_PROBLEM, "perfsnap enable all all"},
         {"OK reduced_samples=5", "recording", LEVEL_NOTE, "MemoryMax="},
         {"OK snapshots_failed=2 snapshots_waiting=1", "snapshots", LEVEL_PROBLEM, "snapshot"},
-        {"OK snapshots_failed=2", "snapshots", LEVEL_NOTE, NULL},
+        {"OK snapshots_failed=2", "snapshots", LEVEL_NOTE, "journalctl"},
         {"OK named_samples=1 unnamed_samples=1", "debug_files", LEVEL_NOTE, "perfsnap doctor"},
     };
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
@@ -141,8 +168,71 @@ START_TEST(the_daemons_status_is_judged)
     }
 }
 
-UNIT_TESTS(kernels_are_compared_by_number, a_refusal_is_blamed_on_the_sysctl_only_at_level_3,
+static void expect_module_command(const char *row, const char *command)
+{
+    CLEANUP(buffer_deinit) Buffer status = {0};
+    buffer_printf(&status, "* %s samples=1\nOK named_samples=1 unnamed_samples=1 snapshots=/s",
+                  row);
+    CLEANUP(facts_deinit) Facts facts = healthy_machine(status.data);
+    CLEANUP(findings_deinit) Findings findings = {0};
+    OK(findings_from_facts(&facts, &findings));
+    const char *given = buffer_text(&findings.items[findings.count - 1].command);
+    ck_assert_msg(strstr(given, command) != NULL, "%s", given);
+}
+
+START_TEST(a_debug_file_that_no_package_holds_is_installed_under_its_build_id)
+{
+    expect_module_command("unnamed=/opt/app build_id=9f3c01",
+                          " /usr/lib/debug/.build-id/9f/3c01.debug");
+    expect_module_command("unnamed=/opt/app build_id=9f3c;x", "perfsnap report");
+    expect_module_command("unnamed=/opt/app", "perfsnap report");
+    expect_module_command("unnamed=[jit]", "perfsnap report");
+    expect_module_command("unnamed=[overflow]", "MemoryMax=");
+}
+
+#define ONE_OF(random, ...)                                                                        \
+    ((int64_t[]){__VA_ARGS__})[random_below(random, ARRAY_LEN(((int64_t[]){__VA_ARGS__})))]
+
+static Facts any_machine(Random *random)
+{
+    static const char *const statuses[] = {
+        "OK state=idle snapshots_failed=1 unsampled_cpus=1 lost=1 reduced_samples=1",
+        "OK state=paused snapshots_failed=1 snapshots_waiting=1 unnamed_samples=1",
+        "* unnamed=[vdso] samples=1\nOK unnamed_samples=1 snapshots=/s",
+    };
+    Facts facts = healthy_machine(statuses[random_below(random, ARRAY_LEN(statuses))]);
+    facts.kernel.paranoid = ONE_OF(random, 2, 3, FACT_UNKNOWN);
+    facts.kernel.max_sample_rate = ONE_OF(random, 1, 100000, FACT_UNKNOWN);
+    facts.kernel.software_code = (int)ONE_OF(random, 0, -EPERM, -ENOSYS);
+    facts.kernel.hardware_code = (int)ONE_OF(random, 0, -EACCES, -EBUSY, -ENOENT);
+    facts.caller = (ProcessFacts){ONE_OF(random, 0, ALL_CAPABILITIES), 64, ONE_OF(random, 0, 1)};
+    facts.unit = (UnitFacts){ONE_OF(random, 0, 1), ONE_OF(random, 0, 1), ONE_OF(random, 0, 1),
+                             (pid_t)ONE_OF(random, 0, 700)};
+    facts.daemon.code = (int)ONE_OF(random, 0, -ECONNREFUSED, -EAGAIN);
+    facts.daemon.pid = (pid_t)ONE_OF(random, 0, 700, 701);
+    facts.daemon.process.capabilities = ONE_OF(random, 0, ALL_CAPABILITIES, FACT_UNKNOWN);
+    return facts;
+}
+
+START_TEST(whatever_is_not_ok_has_a_command)
+{
+    Random random = random_seeded();
+    for (int i = 0; i < 2000; i++) {
+        CLEANUP(facts_deinit) Facts facts = any_machine(&random);
+        CLEANUP(findings_deinit) Findings findings = {0};
+        OK(findings_from_facts(&facts, &findings));
+        VEC_FOREACH (finding, &findings)
+            if ((finding->command.size > 0) != (finding->level != LEVEL_OK))
+                ck_abort_msg("%s: %s", finding->check, finding->message.data);
+    }
+}
+
+UNIT_TESTS(kernels_are_compared_by_number,
+           a_refusal_is_blamed_on_the_sysctl_only_where_that_explains_it,
            hidden_kernel_addresses_are_a_problem, no_pmu_is_only_a_note,
            each_state_of_the_service_has_its_command,
            a_missing_capability_is_given_back_by_a_drop_in,
-           the_descriptors_needed_grow_with_the_cpus, the_daemons_status_is_judged)
+           the_descriptors_needed_grow_with_the_cpus, the_daemons_status_is_judged,
+           a_service_on_another_socket_is_found,
+           a_debug_file_that_no_package_holds_is_installed_under_its_build_id,
+           whatever_is_not_ok_has_a_command)

@@ -1,6 +1,7 @@
 """perfsnap doctor on this machine. The service's findings are tested under systemd."""
 
 import json
+import os
 import shlex
 
 import harness
@@ -19,12 +20,21 @@ def test_no_daemon_is_a_problem_with_a_command():
     assert lines[at + 1].split()[0] == "#" and "perfsnapd" in lines[at + 1]
 
 
+def examine(daemon, check):
+    """A crowded machine may add a problem of its own, such as lost samples."""
+    result = daemon.cli("doctor", "--json", status=None)
+    levels = {finding["level"] for finding in json.loads(result.stdout)["findings"]}
+    assert result.returncode == ("problem" in levels)
+    return findings(result, check)
+
+
 def test_the_command_for_a_pause_mends_it(daemons):
     daemon = daemons()
     daemon.cli("pause")
-    (finding,) = findings(daemon.cli("doctor", "--json", status=1), "recording")
+    finding = examine(daemon, "recording")[0]
+    assert (finding["level"], finding["mends"]) == ("problem", True)
     daemon.cli(*shlex.split(finding["command"])[1:])
-    assert findings(daemon.cli("doctor", "--json"), "recording")[0]["level"] == "ok"
+    assert examine(daemon, "recording")[0]["level"] == "ok"
 
 
 def test_a_missing_capability_is_named(daemons):
@@ -33,9 +43,28 @@ def test_a_missing_capability_is_named(daemons):
     assert "CAP_SYSLOG" in finding["message"]
 
 
-def test_a_stripped_program_leads_to_its_debug_package(daemons):
-    daemon = daemons("-F", "499")
-    harness.run("prlimit", "--cpu=2", "sha512sum", "/dev/zero", status=None)
+def commands_after(daemons, *words):
+    """Other programs are kept out, as the daemon tells only the few worst modules."""
+    daemon = daemons("-F", "499", "--include", f"program:{os.path.basename(words[0])}")
+    harness.run("prlimit", "--cpu=2", *words, status=None)
     daemon.snapshot()
-    found = findings(daemon.cli("doctor", "--json", status=None), "debug_files")
-    assert "apt-get install coreutils-dbgsym" in [finding["command"] for finding in found]
+    found = examine(daemon, "debug_files")
+    assert daemon.stop() == 0
+    return [finding["command"] for finding in found if finding["mends"]]
+
+
+def test_a_stripped_program_leads_to_its_debug_package(daemons):
+    assert "apt-get install coreutils-dbgsym" in commands_after(daemons, "sha512sum", "/dev/zero")
+
+
+def test_the_command_for_a_program_of_no_package_installs_its_debug_file(work, daemons):
+    whole = harness.compile_program(work / "whole", "spin.c")
+    harness.run("strip", "-o", work / "stripped", whole)
+    (command,) = [each for each in commands_after(daemons, work / "stripped") if "build-id" in each]
+    command = command.replace("/usr/lib/debug", f"{work}/debug")
+    assert "set it to the debug file" in harness.run("bash", "-c", command, status=None).stderr
+    harness.run("bash", "-c", command, env={**os.environ, "DEBUG_FILE": whole})
+
+    later = daemons("-F", "499", settings=f"DebugDirectory={work}/debug\n")
+    harness.run(work / "stripped", "0.3")
+    assert later.snapshot().own_samples(name="stripped")["hot"] > 0

@@ -75,11 +75,22 @@ int code_index_module(CodeIndex *index, uint32_t module)
     return (int)*known - 1;
 }
 
+/* A new version of a library has a new number after its `.so`. */
+static bool are_builds_of_one(const CodeIndex *index, uint32_t module, uint32_t other)
+{
+    const char *a = file_name(index, index->modules.items[module].path);
+    const char *b = file_name(index, index->modules.items[other].path);
+    const char *version = strstr(a, ".so.");
+    return version ? strncmp(a, b, (size_t)(version - a) + strlen(".so.")) == 0 : text_equal(a, b);
+}
+
 /* Two static functions may share a name and a module. Only their files tell them apart. */
 static bool same_unit(const CodeIndex *index, const CodeUnit *a, const CodeUnit *b)
 {
-    if (a->name != b->name || index->grain == GRAIN_NAME)
-        return a->name == b->name;
+    if (a->name != b->name)
+        return false;
+    if (index->grain == GRAIN_NAME)
+        return a->module == b->module || are_builds_of_one(index, a->module, b->module);
     if (a->module != b->module || a->line != b->line)
         return false;
     if (a->file == b->file || index->grain == GRAIN_LINE)
@@ -98,6 +109,7 @@ static int intern_unit(CodeIndex *index, const CodeUnit *unit)
             continue;
         if (!unit->inlined && (known->inlined || !known->file))
             *known = *unit;
+        known->module = unit->module;
         return (int)i;
     }
     return INDEX_PUSH(&index->unit_index, hash, &index->units, *unit);

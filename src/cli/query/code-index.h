@@ -12,7 +12,7 @@ typedef enum Grain {
     GRAIN_FUNCTION, /* of one build; its inlined copies count with it */
     GRAIN_LINE,
     GRAIN_MODULE,
-    GRAIN_NAME, /* a function in any build, with the compiler's clones of it */
+    GRAIN_NAME, /* a function and the compiler's clones of it, in any build of one module */
 } Grain;
 
 /* Known by its build ID or, without one, by its path. */
@@ -22,7 +22,7 @@ typedef struct CodeModule {
 } CodeModule;
 
 typedef struct CodeUnit {
-    uint32_t module; /* under GRAIN_NAME, the first in which it was met */
+    uint32_t module; /* under GRAIN_NAME, the last build in which it was met */
     StringId name, linkage_name, file;
     uint32_t line;
     bool inlined; /* wherever it was met */

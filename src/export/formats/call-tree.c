@@ -4,6 +4,8 @@
 #include "common/profile/function-name.h"
 #include "export/formats/naming.h"
 
+enum { MODULES_LISTED = 3 };
+
 /* One profile on its way into a tree. */
 typedef struct Grafting {
     CallTree *tree;
@@ -29,18 +31,42 @@ void call_tree_deinit(CallTree *tree)
     index_deinit(&tree->node_index);
 }
 
+/* Lists one more module of a function that is known by its name alone. */
+static int note_module(CallTree *tree, TreeFunction *function, const char *module)
+{
+    const char *known = strings_get(&tree->strings, function->module);
+    size_t listed = 0;
+    for (const char *item = known; item; listed++) {
+        const char *rest = text_after(item, module);
+        if (rest && (*rest == '\0' || text_after(rest, ", ")))
+            return 0;
+        item = strstr(item, ", ");
+        item = item ? item + strlen(", ") : NULL;
+    }
+    if (listed > MODULES_LISTED)
+        return 0;
+
+    CLEANUP(buffer_deinit) Buffer list = {0};
+    buffer_printf(&list, "%s, %s", known, listed < MODULES_LISTED ? module : "...");
+    TRY(buffer_status(&list));
+    function->module = TRY(strings_add(&tree->strings, list.data));
+    return 0;
+}
+
 static int add_function(CallTree *tree, const char *name, const char *module, FunctionKind kind)
 {
     TreeFunction function = {.kind = kind};
     function.name = TRY(strings_add(&tree->strings, name));
-    function.module = TRY(strings_add(&tree->strings, module));
-
     bool by_module = tree->identity == TREE_BY_MODULE;
+    function.module = TRY(strings_add(&tree->strings, by_module ? module : basename(module)));
     uint64_t hash = hash_pair(function.name, by_module ? function.module : 0);
     INDEX_FOREACH (i, &tree->function_index, hash) {
-        const TreeFunction *known = &tree->functions.items[i];
-        if (known->name == function.name && (!by_module || known->module == function.module))
-            return (int)i;
+        TreeFunction *known = &tree->functions.items[i];
+        if (known->name != function.name || (by_module && known->module != function.module))
+            continue;
+        if (tree->identity == TREE_BY_SOURCE && known->module != function.module)
+            TRY(note_module(tree, known, basename(module)));
+        return (int)i;
     }
     return INDEX_PUSH(&tree->function_index, hash, &tree->functions, function);
 }

@@ -19,7 +19,8 @@ typedef enum FunctionKind {
 } FunctionKind;
 
 typedef struct TreeFunction {
-    StringId name, module;
+    StringId name;
+    StringId module; /* a path; under TREE_BY_SOURCE, the first few file names, with commas */
     FunctionKind kind;
 } TreeFunction;
 

@@ -196,6 +196,13 @@ def test_a_window_without_samples_says_so(show, work):
     assert page.table() == {} and "0 samples" in page.text("#summary")
 
 
+def test_a_difference_names_the_modules_that_share_a_name(show, work):
+    rows = [Samples([made.At("f", f"/lib/{name}")], 1) for name in ("ab", "a", "b", "c", "d")]
+    page = show("diff", made.snapshot(work, rows[:2]), made.snapshot(work, rows, seconds=9),
+                "--html")
+    assert page.text("tbody td:last-child") == "ab, a, b, ..."
+
+
 def test_a_difference_is_coloured_and_matches_functions_across_builds(show, work):
     before = [Samples(["main", "parse.isra.0"], 200), Samples(["main", "hash"], 400),
               Samples(["main", "steady"], 150)]

@@ -28,7 +28,7 @@ def own(*words):
     return {row.get("name", row.get("cpu")): n for row in rows if (n := row["own"]["samples"])}
 
 
-def write(folder, stacks, minute=0, host="web1", module="/bin/app", build_id="aa"):
+def write(folder, stacks, minute=0, host="web1", module="/bin/app", build_id="aa", pid=7):
     """One minute, with only what a reader needs. `stacks` maps "main;callee" to samples."""
     start, end = (START + datetime.timedelta(minutes=minute + i) for i in (0, 1))
     span = f'start="{start:%FT%T}Z" end="{end:%FT%T}Z"'
@@ -52,7 +52,7 @@ def write(folder, stacks, minute=0, host="web1", module="/bin/app", build_id="aa
         '<Event id="0" name="cpu-clock" unit="nanoseconds"><Cpu id="0" source="0" pmc="0"'
         f' samples="{sum(stacks.values())}" lost="0" throttled="0"/></Event></SampleInfo>'
         f"<SymbolDataList>{symbols}</SymbolDataList><ProcessList>"
-        '<Process source="0" pid="7" name="app"><Thread tid="7" name="app">'
+        f'<Process source="0" pid="{pid}" name="app"><Thread tid="{pid}" name="app">'
         f"<StackList>{body}</StackList></Thread></Process></ProcessList></Profile>"
     )
     return path

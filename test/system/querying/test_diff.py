@@ -1,5 +1,8 @@
 """diff, on real runs and on files whose answers are known."""
 
+import os
+import re
+
 import pytest
 
 import harness
@@ -10,11 +13,28 @@ def changes(answer):
     return {row["name"]: row["own"]["change"] for row in answer["functions"] if row["own"]["real"]}
 
 
-def test_a_regression_in_an_inlined_function_comes_first_and_the_same_build_is_no_change(work):
-    for name, rounds in (("old", 1), ("same", 1), ("new", 4)):
-        program = work / ("new" if rounds > 1 else "old")
-        harness.compile_program(program, "shop.c", flags=("-O2", "-g", f"-DROUNDS={rounds}"))
-        harness.perfsnap("record", "-F", "499", "-o", work / f"{name}.xml", "--", program, "6000")
+def record_side_by_side(work, spawn, programs):
+    """
+    On one CPU at once, so that whatever slows this machine slows all alike, and in user space only,
+    where no interrupt for another program's sake is counted.
+    """
+    pin = ["taskset", "-c", min(os.sched_getaffinity(0))]
+    record = [harness.BUILD / "perfsnap", "--socket", work / "none", "record", "-e", "cpu-clock:u"]
+    recorders = [
+        spawn(*record, "-F", 499, "-o", work / f"{name}.xml", "--", *pin, program, 6000)
+        for name, program in programs.items()
+    ]
+    assert [recorder.wait(harness.PATIENCE_S) for recorder in recorders] == [0] * len(programs)
+
+
+def test_a_regression_in_an_inlined_function_comes_first_and_the_same_build_is_no_change(
+    work, spawn
+):
+    old, new = (
+        harness.compile_program(work / name, "shop.c", flags=("-O2", "-g", f"-DROUNDS={rounds}"))
+        for name, rounds in (("old", 1), ("new", 4))
+    )
+    record_side_by_side(work, spawn, {"old": old, "same": old, "new": new})
     gate = ["diff", "--per-run", "--fail-above", "10%", work / "old.xml"]
 
     answer = ask_json("diff", "--per-run", work / "old.xml", work / "new.xml")
@@ -37,6 +57,47 @@ def test_functions_match_across_builds_with_their_clones(work):
     answer = ask_json("diff", work / "a", work / "b")
     assert changes(answer) == {"main.part": pytest.approx(0.1)}
     assert [row["path"] for row in answer["paths"]] == [["main", "main.part"]]
+
+
+def compare_modules(work, before, after):
+    """Each side maps a module to its samples of `f`. Gives the rows' modules and own rates."""
+    for side, modules in ("before", before), ("after", after):
+        for number, (module, samples) in enumerate(modules.items()):
+            build_id = (side + module).encode().hex()
+            path = write(work / side, {"f": samples}, 0, "web1", module, build_id, pid=9 + number)
+            path.rename(path.with_name(f"{number}.xml"))
+    answer = ask_json("diff", "--all", "--per-run", work / "before", work / "after")
+    assert all(row["module"] == row["modules"][0] for row in answer["functions"])
+    return {
+        " ".join(row["modules"]): (row["own"]["before"], row["own"]["after"])
+        for row in answer["functions"]
+    }
+
+
+@pytest.mark.parametrize(
+    "before, after, rows",
+    [
+        ({"/a": 1000, "/b": 4000}, {"/a": 4000, "/b": 1000}, {"/a": (1, 4), "/b": (4, 1)}),
+        ({"/v1/a": 1000}, {"/v2/a": 2000, "/b": 3000}, {"/v2/a": (1, 2), "/b": (0, 3)}),
+        ({"/ld": 1000, "/old": 2000}, {"/ld": 1000, "/new": 3000},
+         {"/ld": (1, 1), "/new /old": (2, 3)}),
+        ({"/a1": 1000, "/a2": 1000}, {"/b1": 1000, "/b2": 2000}, {"/b2 /b1 /a1 /a2": (2, 3)}),
+        ({"/l.so.1": 2000}, {"/l.so.1": 1000, "/l.so.2": 1000}, {"/l.so.2": (2, 2)}),
+        ({"/a": 1000, "/b": 2000, "/c": 3000}, {"/a": 1000, "/d": 4000},
+         {"/a": (1, 1), "/b": (2, 0), "/c": (3, 0), "/d": (0, 4)}),
+    ],
+    ids=["namesakes", "a new namesake", "renamed", "all renamed", "a new version", "unrelated"],
+)
+def test_a_name_in_several_modules_is_several_functions_unless_they_replace_each_other(
+    work, before, after, rows
+):
+    assert compare_modules(work, before, after) == rows
+
+
+def test_the_table_names_both_modules_of_a_function_that_moved(work):
+    write(work / "a", {"f": 1000}, module="/old")
+    write(work / "b", {"f": 3000}, module="/new", build_id="bb")
+    assert re.search(r" f +new, old$", ask("diff", work / "a", work / "b").stdout, re.MULTILINE)
 
 
 def runs(work, flag, amounts):

@@ -112,8 +112,10 @@ static void judge_gate(const Diff *diff, Gate *gate)
     consider_rise(gate, total, total, NULL);
     if (diff->request->view.per == PER_SECOND)
         VEC_FOREACH (verdict, &diff->verdicts.functions)
-            consider_rise(gate, &verdict->own, total,
-                          code_index_text(code, code->units.items[verdict->subject].name));
+            consider_rise(
+                gate, &verdict->own, total,
+                code_index_text(
+                    code, verdict_unit(&diff->comparison, &diff->verdicts, verdict, 0)->name));
 }
 
 static int write_page(const Diff *diff, const char *path, Error *error)

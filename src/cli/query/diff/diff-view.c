@@ -6,7 +6,7 @@
 #include "cli/output/table.h"
 #include "common/base/clock.h"
 
-enum { PATH_STEPS_SHOWN = 6 };
+enum { PATH_STEPS_SHOWN = 6, MODULES_SHOWN = 3 };
 
 #define LENGTHS_DIFFER 0.1
 
@@ -29,20 +29,33 @@ static int decimals(const DiffView *view)
     return total > 0 ? (int)fmin(fmax(3 - floor(log10(total) + 0.1), 0), 15) : 3;
 }
 
-static const CodeUnit *function_of(const DiffView *view, uint32_t function)
+static const char *text_of(const DiffView *view, StringId id)
 {
-    return &view->comparison->code.units.items[function];
+    return code_index_text(&view->comparison->code, id);
 }
 
-static const char *function_name(const DiffView *view, uint32_t function)
+static const CodeUnit *unit_of(const DiffView *view, const Verdict *verdict, size_t position)
 {
-    return code_index_text(&view->comparison->code, function_of(view, function)->name);
+    return verdict_unit(view->comparison, view->verdicts, verdict, position);
 }
 
-static const char *module_path(const DiffView *view, uint32_t function)
+static const char *function_name(const DiffView *view, const Verdict *verdict)
 {
-    const CodeIndex *code = &view->comparison->code;
-    return code_index_text(code, code->modules.items[function_of(view, function)->module].path);
+    return text_of(view, unit_of(view, verdict, 0)->name);
+}
+
+static const char *module_path(const DiffView *view, const Verdict *verdict, size_t position)
+{
+    return text_of(
+        view, view->comparison->code.modules.items[unit_of(view, verdict, position)->module].path);
+}
+
+static bool is_inlined(const DiffView *view, const Verdict *verdict)
+{
+    for (size_t i = 0; i < verdict->unit_count; i++)
+        if (!unit_of(view, verdict, i)->inlined)
+            return false;
+    return true;
 }
 
 /* The verdicts that the limit leaves, in their order. Smaller rises do not crowd out falls. */
@@ -88,7 +101,7 @@ static void add_numbers(const DiffView *view, const Verdict *verdict, Table *tab
     add_difference(view, &verdict->cumulative, table);
 }
 
-/* Replaces `out` with the functions of a path, from its root down. */
+/* Replaces `out` with the names of a path, from its root down. */
 static int trace_path(const DiffView *view, uint32_t path, U32Vec *out)
 {
     const CallPath *paths = view->comparison->paths.items;
@@ -98,7 +111,7 @@ static int trace_path(const DiffView *view, uint32_t path, U32Vec *out)
     out->count = 0;
     TRY(VEC_EXTEND(out, depth));
     for (uint32_t step = path; step != NO_PARENT; step = paths[step].parent)
-        out->items[--depth] = paths[step].function;
+        out->items[--depth] = paths[step].name;
     return 0;
 }
 
@@ -109,9 +122,21 @@ static int add_path_cell(const DiffView *view, uint32_t path, Table *table)
     CLEANUP(buffer_deinit) Buffer text = {0};
     for (size_t i = 0; i < MIN(functions.count, (size_t)PATH_STEPS_SHOWN); i++)
         buffer_printf(&text, "%s%s", i > 0 ? " < " : "",
-                      function_name(view, functions.items[functions.count - 1 - i]));
+                      text_of(view, functions.items[functions.count - 1 - i]));
     table_add_cell(table, "%s%s", buffer_text(&text),
                    functions.count > PATH_STEPS_SHOWN ? " < ..." : "");
+    return buffer_status(&text);
+}
+
+static int add_function_cells(const DiffView *view, const Verdict *verdict, Table *table)
+{
+    table_add_cell(table, "%s%s", function_name(view, verdict),
+                   is_inlined(view, verdict) ? " (inlined)" : "");
+    CLEANUP(buffer_deinit) Buffer text = {0};
+    for (size_t i = 0; i < MIN(verdict->unit_count, MODULES_SHOWN); i++)
+        buffer_printf(&text, "%s%s", i > 0 ? ", " : "", basename(module_path(view, verdict, i)));
+    table_add_cell(table, "%s%s", buffer_text(&text),
+                   verdict->unit_count > MODULES_SHOWN ? ", ..." : "");
     return buffer_status(&text);
 }
 
@@ -135,13 +160,8 @@ static int render_verdicts(const DiffView *view, const VerdictList *all, const T
         table_add_column(&table, "Module", COLUMN_NAME);
     VEC_FOREACH (verdict, &shown) {
         add_numbers(view, verdict, &table);
-        if (of_paths) {
-            TRY(add_path_cell(view, verdict->subject, &table));
-            continue;
-        }
-        table_add_cell(&table, "%s%s", function_name(view, verdict->subject),
-                       function_of(view, verdict->subject)->inlined ? " (inlined)" : "");
-        table_add_cell(&table, "%s", basename(module_path(view, verdict->subject)));
+        TRY(of_paths ? add_path_cell(view, verdict->subject, &table)
+                     : add_function_cells(view, verdict, &table));
     }
     buffer_append_byte(out, '\n');
     return table_render(&table, terminal, out);
@@ -232,8 +252,18 @@ static json_t *path_to_json(const DiffView *view, uint32_t path)
     AUTO_VEC U32Vec functions = {0};
     json_t *names = trace_path(view, path, &functions) == 0 ? json_array() : NULL;
     VEC_FOREACH (function, &functions)
-        output_json_append(&names, json_string(function_name(view, *function)));
+        output_json_append(&names, json_string(text_of(view, *function)));
     return json_pack("{s:o}", "path", names);
+}
+
+static json_t *function_to_json(const DiffView *view, const Verdict *verdict)
+{
+    json_t *modules = json_array();
+    for (size_t i = 0; i < verdict->unit_count; i++)
+        output_json_append(&modules, json_string(module_path(view, verdict, i)));
+    return json_pack("{s:s, s:s, s:o, s:b}", "name", function_name(view, verdict), "module",
+                     module_path(view, verdict, 0), "modules", modules, "inlined",
+                     is_inlined(view, verdict));
 }
 
 static json_t *verdicts_to_json(const DiffView *view, const VerdictList *all)
@@ -241,12 +271,8 @@ static json_t *verdicts_to_json(const DiffView *view, const VerdictList *all)
     AUTO_VEC VerdictList shown = {0};
     json_t *array = choose(view, all, &shown) == 0 ? json_array() : NULL;
     VEC_FOREACH (verdict, &shown) {
-        uint32_t subject = verdict->subject;
-        json_t *object = all == &view->verdicts->paths
-                             ? path_to_json(view, subject)
-                             : json_pack("{s:s, s:s, s:b}", "name", function_name(view, subject),
-                                         "module", module_path(view, subject), "inlined",
-                                         function_of(view, subject)->inlined);
+        json_t *object = all == &view->verdicts->paths ? path_to_json(view, verdict->subject)
+                                                       : function_to_json(view, verdict);
         output_json_set(&object, "own", change_to_json(view, &verdict->own));
         output_json_set(&object, "cumulative", change_to_json(view, &verdict->cumulative));
         output_json_append(&array, object);

@@ -92,7 +92,8 @@ class Store(contextlib.AbstractContextManager):
         self.stored = []
         self.script = []
         self.requests = 0
-        self.max_samples = 16000
+        self.max_samples = 16000  # Pyroscope's limit
+        self.max_request_bytes = 32 << 20  # Parca's
         self.authorization = None
         self.refused_service = None
         self.server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)
@@ -125,12 +126,13 @@ class Store(contextlib.AbstractContextManager):
             return self.answer_as_parca(headers, body)
         return Reply(404, b"404 page not found")
 
-    def keep(self, labels, raw, profile, headers):
+    def admit(self, labels, raw, profile, headers):
         require(labels["service_name"] != self.refused_service, "not this service")
-        require(len(profile[2]) <= self.max_samples, "exceeds the samples count limit", 413)
-        stored = Stored(labels, profile[9][0], len(raw), go_pprof.Profile(raw), headers)
-        # Pyroscope answers queries with one of the profiles of a series and millisecond.
-        if not any((each.labels, each.time_ns // 10**6) == (labels, stored.time_ns // 10**6)
+        return Stored(labels, profile[9][0], len(raw), go_pprof.Profile(raw), headers)
+
+    def keep_unless_a_copy(self, stored):
+        """Pyroscope accepts a series' second profile of a millisecond, and then ignores one."""
+        if not any((each.labels, each.time_ns // 10**6) == (stored.labels, stored.time_ns // 10**6)
                    for each in self.stored):
             self.stored.append(stored)
 
@@ -144,7 +146,8 @@ class Store(contextlib.AbstractContextManager):
             raw, profile = read_profile(series[2][0])
             require(len(raw) <= 2 << 20, "push rate limit exceeded", 429)
             require(-600 < time.time() - profile[9][0] / 1e9 < 3600, "outside of ingestion window")
-            self.keep(labels, raw, profile, headers)
+            require(len(profile[2]) <= self.max_samples, "exceeds the samples count limit")
+            self.keep_unless_a_copy(self.admit(labels, raw, profile, headers))
         except Refusal as refusal:
             busy = refusal.status == 429
             error = {"code": "resource_exhausted" if busy else "invalid_argument",
@@ -157,12 +160,14 @@ class Store(contextlib.AbstractContextManager):
         kind = {"Content-Type": "application/grpc-web+proto"}
         try:
             require(struct.unpack(">BI", body[:5]) == (0, len(body) - 5), "bad frame")
+            require(len(body) <= self.max_request_bytes, "received message larger than max", 413)
             series = fields(fields(body[5:])[2][0])
-            self.keep(read_labels(fields(series[1][0])[1]), *read_profile(series[2][0]), headers)
+            labels = read_labels(fields(series[1][0])[1])
+            self.stored.append(self.admit(labels, *read_profile(series[2][0]), headers))
         except Refusal as refusal:
-            code, message = (8, "larger than max") if refusal.status == 413 else (3, str(refusal))
+            code = 8 if refusal.status == 413 else 3
             return Reply(200, b"", {**kind, "Grpc-Status": str(code),
-                                    "Grpc-Message": urllib.parse.quote(message)})
+                                    "Grpc-Message": urllib.parse.quote(str(refusal))})
         trailers = b"grpc-status: 0\r\n"
         return Reply(200, struct.pack(">BIBI", 0, 0, 0x80, len(trailers)) + trailers, kind)
 

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 import shutil
 import socket
 import ssl
@@ -27,12 +28,13 @@ def store():
 
 
 def words_for(work, url):
-    return ["push", "--url", url, "--state-dir", work / "state", "--retries", 0, work / "in"]
+    return ["push", "--url", url, "--state-dir", work / "state", "--retries", 0,
+            "--timeout", harness.PATIENCE_S, work / "in"]
 
 
-def push(work, store, *words, **options):
+def push(work, store, *words, env=(), **options):
     result = harness.perfsnap(*words_for(work, store.url), "--json", *words,
-                              env={"no_proxy": "*"}, **options)
+                              env={"no_proxy": "*", **dict(env)}, **options)
     if result.stdout:
         counts = json.loads(result.stdout)["snapshots"]
         result.counts = {name: count for name, count in counts.items() if count}
@@ -161,6 +163,61 @@ def test_scheduled_runs_back_off_further_each_time(work, store):
     assert next_wait_s() == -started
 
 
+@pytest.fixture
+def pauses(work, store):
+    """Pushes without ever sleeping, and gives the seconds that it would have slept."""
+    library = harness.compile_program(work / "sleepless.so", "sleepless.c",
+                                      flags=("-shared", "-fPIC"))
+
+    def push_sleepless(*words):
+        result = push(work, store, *words, env={"LD_PRELOAD": library})
+        return [float(span) for span in re.findall(r"^sleep (.*)", result.stderr, re.M)]
+
+    return push_sleepless
+
+
+@pytest.mark.unsanitized
+def test_a_scheduled_run_catches_up_with_a_random_pause_between_snapshots(work, store, pauses):
+    for minutes in range(2, 7):
+        snapshot(work, SHOP, minutes)
+    paced = pauses("--scheduled")
+    assert store.requests == 10
+    assert len(set(paced)) == len(paced) == 4 and all(0.5 <= pause <= 1 for pause in paced)
+
+    snapshot(work, SHOP, 1)
+    assert pauses("--scheduled") == [] and pauses("--again") == []
+    assert store.requests == 10 + 2 + 12
+
+
+@pytest.mark.unsanitized
+def test_retries_wait_longer_each_time_and_no_two_hosts_alike(work, store, pauses):
+    snapshot(work, ONE)
+    runs = []
+    for _ in range(2):
+        store.script = [BUSY, BUSY, Reply(429, b"", {"Retry-After": "20"})]
+        first, second, third = pauses("--retries", 3, "--again")
+        assert 0.5 <= first <= 1 <= second <= 2 and 22 <= third <= 24
+        runs.append((first, second, third))
+    assert runs[0] != runs[1]
+
+
+def test_a_snapshot_that_is_pruned_during_a_run_is_no_failure(work, store):
+    snapshot(work, ONE, 3)
+    pruned = snapshot(work, ONE, 2)
+    store.script = [lambda: pruned.unlink() or Reply(200)]
+    result = push(work, store)
+    assert (result.counts, result.stderr) == ({"sent": 1}, "")
+
+
+@pytest.mark.parametrize("kind, samples", [("pyroscope", 10), ("parca", 20)])
+def test_what_is_sent_again_has_its_old_time_and_labels(work, store, kind, samples):
+    snapshot(work, ONE)
+    for _ in range(2):
+        push(work, store, "--store", kind, "--again")
+    assert len({(str(each.labels), each.time_ns) for each in store.stored}) == 1
+    assert (store.requests, store.samples()) == (2, samples)
+
+
 def test_a_long_retry_after_is_left_to_later_runs(work, store):
     snapshot(work, ONE)
     store.script = [Reply(429, b"slow down", {"Retry-After": "500"})]
@@ -181,10 +238,11 @@ def test_pyroscopes_own_limits_are_kept_to_by_default(work, store):
 @either_store
 def test_what_the_store_finds_too_large_is_split(work, store, kind):
     snapshot(work, MANY)
-    store.max_samples = 60
+    store.max_samples, store.max_request_bytes = 60, 1500
     store.script = [Reply(413, b"<html>Too large</html>", {"Content-Type": "text/html"})]
     assert push(work, store, "--store", kind).counts == {"sent": 1}
     assert store.paths() == {f"main;function_{number}": 1 for number in range(200)}
+    assert store.requests > 1 + len(store.stored)
 
 
 def test_a_store_that_finds_everything_too_large_is_not_flooded(work, store):

@@ -88,6 +88,10 @@ static int pass_over(Run *run, const Candidate *candidate, int code, Error *erro
 {
     if (code == -ENOMEM)
         return code;
+    if (code == -ENOENT && candidate->file->in_folder) { /* it was pruned during this run */
+        *error = (Error){0};
+        return 0;
+    }
     log_error(code, "%s: skipped: %s", candidate->file->path, error_text(error, code));
     *error = (Error){0};
     run->counts->damaged++;

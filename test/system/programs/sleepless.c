@@ -1,0 +1,10 @@
+/* To preload: nanosleep() tells standard error how long it was asked to sleep, and does not. */
+#include <stdio.h>
+#include <time.h>
+
+int nanosleep(const struct timespec *span, struct timespec *left)
+{
+    (void)left;
+    fprintf(stderr, "sleep %ld.%09ld\n", (long)span->tv_sec, span->tv_nsec);
+    return 0;
+}

@@ -6,6 +6,8 @@ import shutil
 from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
 
+import harness
+
 FLAGS = [
     "--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
     "--disable-background-networking", "--disable-component-update", "--disable-dev-shm-usage",
@@ -20,7 +22,9 @@ def start():
         options.add_argument(flag)
     options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
     service = Service(shutil.which("chromedriver"), env={**os.environ, "TZ": "UTC"})
-    return webdriver.Chrome(service=service, options=options)
+    driver = webdriver.Chrome(service=service, options=options)
+    driver.set_script_timeout(harness.PATIENCE_S)
+    return driver
 
 
 def settle(driver):

@@ -210,12 +210,15 @@ def test_wrong_usage_is_explained(work, words, complaint):
 
 def test_all_formats_agree_on_a_real_recording(work):
     spin = harness.compile_program(work / "spin", "spin.c")
-    harness.perfsnap("record", "-o", work / "spin.xml", "--", spin, "0.3")
+    harness.perfsnap("record", "-e", "cpu-clock:u", "-o", work / "spin.xml", "--", spin, "0.3")
     recorded = harness.Snapshot(work / "spin.xml")
     hot = recorded.own_samples()["hot"]
-    assert hot > recorded.total() / 2
+    called = sum(stack.samples for stack in recorded.stacks()
+                 if [frame.name for frame in stack.frames[:2]] == ["hot", "main"])
+    assert hot > recorded.total() / 2 and called > 0
 
     for paths in folded(recorded.path), pprof(recorded.path).paths():
         assert sum(paths.values()) == recorded.total()
-        assert sum(n for path, n in paths.items() if path.endswith("main;hot")) == hot
+        assert sum(n for path, n in paths.items() if path.endswith("main;hot")) == called
+        assert sum(n for path, n in paths.items() if path.split(";")[-1] == "hot") == hot
     assert sum(int(row["samples"]) for row in table(recorded.path) if row["symbol"] == "hot") == hot

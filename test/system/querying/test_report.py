@@ -1,14 +1,11 @@
 """Selection, report, annotate and snapshots, on files whose answers are known."""
 
 import gzip
-import os
-import pty
-import subprocess
 
 import pytest
 
-import harness
 from querying.documents import FIXTURE, ask, ask_json, own, write
+from querying.screen import Screen
 
 
 @pytest.mark.parametrize(
@@ -105,20 +102,11 @@ def test_a_fleet_merges_by_build_id_and_a_copy_counts_once(work):
     assert "Hosts: a, b, c" in ask("report", "--host", "d", work, status=1).stderr
 
 
-def on_terminal(*words, **environment):
-    ours, theirs = pty.openpty()
-    environment = {"TERM": "xterm", "COLUMNS": "70", "LC_ALL": "C.UTF-8", **environment}
-    subprocess.run([harness.BUILD / "perfsnap", *words], stdout=theirs, env=environment, check=True)
-    os.close(theirs)
-    with open(ours, "rb") as screen:
-        return screen.read1().decode()
-
-
-def test_the_table_fits_a_terminal_and_a_pipe_gets_it_whole(work):
+def test_the_table_fits_a_terminal_and_a_pipe_gets_it_whole(work, spawn):
     name = "begin" + "x" * 200 + "\u009b2Jend"
     write(work, {name: 1})
-    assert "\033[" in on_terminal("report", work)
-    plain = on_terminal("report", work, NO_COLOR="1")
+    assert "\033[" in Screen(spawn, "stdout", "report", work).finish()
+    plain = Screen(spawn, "stdout", "report", work, NO_COLOR="1").finish()
     assert "\033" not in plain and "\u009b" not in plain
     row = plain.splitlines()[-1]
     assert len(row) <= 70 and "begin" in row and "…" in row and "end" in row

@@ -69,11 +69,9 @@ FRAME void vdso(void)
 
 FRAME void plt(void)
 {
-    static const char *volatile text = "";
-    for (int i = 0; i < rounds; i++) {
-        evict_plt_slots();
-        sink = strlen(text);
-    }
+    if (rounds > 1)
+        linger_in_plt();
+    sink = strlen(plt_argument);
 }
 
 FRAME void variable(void)

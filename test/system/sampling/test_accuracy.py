@@ -48,21 +48,28 @@ def test_known_shares_show_across_scheduled_snapshots_with_their_code(daemons, w
         assert bytes.fromhex(symbol.findtext("Bytes")) == code
 
 
+# The interpreter's loop must lead by far, as chance decides between two functions that are close.
 LOAD = """
-/usr/bin/python3 -c 'for i in range(8_000_000): d = {i: i * i}' &
+/usr/bin/python3 -c 'any(i and not i for i in b"x" * 40_000_000)' &
 g++ -O2 -x c++ -c -o /dev/null - <<'END'
 #include <regex>
 bool f(const char *s) { return std::regex_match(s, std::regex("a+")); }
 END
 wait
 """
+INTERPRETER = "_PyEval_EvalFrameDefault"
+
+
+def compared_name(name, module):
+    """libc counts as one function: Debian 12's perf may name none of its code."""
+    return "libc" if module.endswith("/libc.so.6") else None if name == "[unknown]" else name
 
 
 @pytest.mark.unsanitized
 def test_the_top_functions_agree_with_perf(daemons, work):
-    daemon = daemons("-F", 1999, "-g", "none")
-    (work / "load").write_text("echo $$ >pid\n" + LOAD)
-    harness.run("perf", "record", "-a", "-e", "cpu-clock", "-F", 2003, "--no-buildid-cache",
+    daemon = daemons("-F", 2999, "-g", "none")
+    (work / "load").write_text(LOAD)
+    harness.run("perf", "record", "-a", "-e", "cpu-clock", "-F", 3011, "--no-buildid-cache",
                 "-o", "perf.data",
                 "--", "strace", "-f", "--seccomp-bpf", "-e", "execve", "-o", "execs", "sh", "load",
                 cwd=work)
@@ -70,20 +77,20 @@ def test_the_top_functions_agree_with_perf(daemons, work):
 
     ours = collections.Counter()
     for stack in daemon.snapshot().stacks():
-        symbol = stack.frames[0].symbol
         if stack.process.get("pid") in pids:
+            symbol = stack.frames[0].symbol
+            name = symbol.get("linkageName", symbol.get("name"))
             named = symbol.get("resolved") != "false"
-            ours[symbol.get("linkageName", symbol.get("name")) if named else None] += stack.samples
-    script = harness.run("perf", "script", "-i", work / "perf.data", "-F", "pid,ip,sym",
-                         "--no-demangle").stdout
-    rows = [line.split() for line in script.splitlines()]
-    perfs = collections.Counter(row[2].split("@")[0] for row in rows if row[0] in pids)
+            ours[compared_name(name if named else None, symbol.get("module"))] += stack.samples
+    script = harness.run("perf", "script", "-i", work / "perf.data", "-F", "pid,ip,sym,dso",
+                         "--pid", ",".join(pids), "--no-demangle").stdout
+    rows = re.findall(r"^ *\d+ +\w+ ([^@ ]+).* \((.*)\)$", script, re.MULTILINE)
+    perfs = collections.Counter(compared_name(*row) for row in rows)
 
     # In stripped code perf also gives a hidden function the name of its exported neighbour.
     top = [name for name, _ in ours.most_common(11) if name and not name.endswith("@plt")]
-    assert "_PyEval_EvalFrameDefault" in top
+    assert top[0] == next(name for name, _ in perfs.most_common() if name) == INTERPRETER
     assert ours.total() == pytest.approx(perfs.total(), rel=0.1)
-    assert next(name for name, _ in perfs.most_common() if name != "[unknown]") == top[0]
     for name in top:
         our_share, perfs_share = (100 * side[name] / side.total() for side in (ours, perfs))
         print(f"{our_share:5.1f}% {perfs_share:5.1f}% {name}")

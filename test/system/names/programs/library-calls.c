@@ -1,17 +1,8 @@
 /* Burns time in calls of strlen(), clock_gettime() and malloc(). Build it with -fno-builtin. */
 #include <stdlib.h>
-#include <string.h>
 
 #include "../../programs/plt.h"
 #include "burn.h"
-
-static volatile size_t sink;
-
-static void call_strlen(void)
-{
-    evict_plt_slots();
-    sink = strlen("");
-}
 
 static void call_clock(void)
 {
@@ -33,7 +24,7 @@ static void repeat(void (*call)(void), double seconds)
 
 void burn(double seconds)
 {
-    repeat(call_strlen, 3 * seconds);
+    linger_in_plt();
     repeat(call_clock, seconds / 2);
     repeat(call_malloc, seconds);
 }

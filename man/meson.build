@@ -5,7 +5,7 @@ endif
 
 render = [find_program('render.py'), '--lowdown', lowdown, '--version', meson.project_version()]
 
-# A cross build cannot ask the program for its help, so there the page lacks the verbs.
+# A cross build cannot ask the program for its help, so there the page only refers to that.
 verbs = meson.can_run_host_binaries() ? ['--program', programs['perfsnap']] : []
 
 # Rows of [page, source, options].

@@ -8,6 +8,7 @@ import subprocess
 import textwrap
 
 VERBS_MARK = "<!-- verbs -->"
+WITHOUT_VERBS = "# VERBS\n\n`perfsnap --help` lists them, and `perfsnap VERB --help` has each.\n"
 
 
 def output_of(*words: str, text: str = "") -> str:
@@ -55,7 +56,7 @@ def main() -> None:
 
     name, section = arguments.page.name.rsplit(".", 1)
     markdown = without_local_links(arguments.source.read_text(encoding="utf-8"))
-    verbs = describe_verbs(arguments.program) if arguments.program else ""
+    verbs = describe_verbs(arguments.program) if arguments.program else WITHOUT_VERBS
     markdown = markdown.replace(VERBS_MARK, verbs)
     if arguments.summary:
         markdown = as_man_sections(markdown, name, arguments.summary)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 
 import pytest
 
@@ -77,6 +78,17 @@ def test_the_packages_have_the_programs_version(debs):
     assert {tuple(deb.name.split("_")[:2]) for deb in debs.glob("*.deb")} == {
         (name, version) for name in ("perfsnap", "libperfsnap1", "libperfsnap-dev")
     }
+
+
+def test_the_build_dependencies_are_those_of_the_scripts():
+    """This machine has both sets, so the build above would not notice one that is missing."""
+    lists = (harness.ROOT / "scripts/packages" / name for name in ("build", "libraries"))
+    lines = {line for path in lists for line in path.read_text().splitlines() if line[0] != "#"}
+    control = (harness.ROOT / "debian/control").read_text().split("\n\n")[0]
+    declared = set(re.findall(r"^ ([^ ,]+)", control, re.MULTILINE))
+    implied, for_tests = {"gcc", "libc6-dev", "ninja-build"}, {"check", "libc6-dbg"}
+    assert lines - declared == implied | for_tests
+    assert declared - lines == {"debhelper-compat", "dh-sequence-installsysusers"}
 
 
 def test_lintian_finds_no_error(debs):

@@ -135,15 +135,15 @@ def test_a_truncated_library(stage, work, was_read):
     library = build_library(work / "libhot.so", "-g")
     daemon = stage.daemon()
     actor = stage.actor(build(work / "spin", library, sources=["cued.c"]))
-    if was_read:
-        assert_named(daemon, actor)
-    daemon.snapshot()
-    workers = symbolizers(daemon)
-    actor.perform()
-    os.truncate(library, 100)
+    assert_named(daemon, actor if was_read else stage.actor(build(work / "first")))
+    (worker,) = symbolizers(daemon)
+    # A file that shrinks in the middle of an answer does end the worker.
+    with harness.frozen(daemon.process):
+        actor.perform()
+        os.truncate(library, 100)
     assert Seen(daemon.snapshot(), pid=actor.pid).names_in(library)
     assert_named(daemon, stage.actor(build(work / "other")))
-    assert set(workers) <= set(symbolizers(daemon))
+    assert symbolizers(daemon) == [worker]
 
 
 # LeakSanitizer waits at exit for every thread, also for one that the server has stalled.

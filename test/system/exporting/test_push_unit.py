@@ -24,6 +24,7 @@ SCRIPT = r"""
 
     cp lib/* /usr/local/lib && ldconfig
     systemd-run --unit=store socat TCP-LISTEN:4040,bind=127.0.0.1,fork EXEC:/test/store
+    wait_until bash -c ': </dev/tcp/127.0.0.1/4040'
     mkdir -p /etc/perfsnap /etc/systemd/system/perfsnap-push.{service,timer}.d
     printf 'URL=http://localhost:4040\nOPTIONS=--tenant ops\n' >/etc/perfsnap/push.env
     (umask 077 && echo s3cret >/etc/perfsnap/push.token)
@@ -34,16 +35,44 @@ SCRIPT = r"""
     systemctl daemon-reload
 
     systemctl start perfsnapd
-    systemd-run --unit=shop --wait /test/spin 0.5
+    # The snapshot comes while the unit's cgroup still exists to be named.
+    systemd-run --unit=shop --wait sh -c '/test/spin 0.5 && /usr/local/bin/perfsnap snapshot'
     systemctl stop perfsnapd
     cp /var/lib/perfsnap/snapshots/* out/
 
     systemctl start perfsnap-push.timer
     wait_until sh -c 'journalctl -u perfsnap-push | grep "Sent [1-9]"'
+    systemctl stop perfsnap-push.timer
+    wait_until sh -c 'systemctl show -p ActiveState perfsnap-push.service | grep =inactive'
     systemctl start perfsnap-push.service
     wait_until sh -c 'journalctl -u perfsnap-push | grep "Sent 0 .* dealt with before"'
     systemd-analyze security --threshold=15 perfsnap-push.service
 """
+
+# systemd reads the machine ID once, so each host of the fleet is a new run of it.
+FLEET_SCRIPT = r"""
+    note_second() {
+        next=$(systemctl show --value -p NextElapseUSecRealtime perfsnap-push.timer)
+        [ -n "$next" ] && date -d "$next" +%S >>out/seconds
+    }
+    touch /run/host-id
+    mount --bind /run/host-id /etc/machine-id
+    for host in 1 2 3 4 5 6 1; do
+        echo "$host" | md5sum | cut -c -32 >/run/host-id
+        systemctl daemon-reexec
+        wait_until systemctl start perfsnap-push.timer
+        wait_until note_second
+        systemctl stop perfsnap-push.timer
+    done
+"""
+
+
+@pytest.mark.container
+def test_each_host_pushes_in_a_second_of_its_own_after_the_minutes_snapshot(work):
+    out = Container(work).run(FLEET_SCRIPT).out
+    *fleet, first_again = map(int, (out / "seconds").read_text().split())
+    assert first_again == fleet[0]
+    assert min(fleet) >= 5 and max(fleet) - min(fleet) >= 30 and len(set(fleet)) >= 5
 
 
 @pytest.mark.container

@@ -71,12 +71,31 @@ static int set_socket(const char *path)
     return EXIT_FAILURE;
 }
 
-/* Takes the options that every verb shares out of `argv`, wherever they stand before `--`. */
+/* Whether a word that follows the first `kept` of `argv` starts a command that the verb runs. */
+static bool starts_command(char **argv, int kept, const char *word)
+{
+    const Verb *verb = kept > 1 ? find_verb(argv[1]) : NULL;
+    if (!verb || !verb->letters || word[0] == '-')
+        return false;
+
+    bool awaits_value = false;
+    optind = 0;
+    for (int option;
+         (option = getopt_long(kept - 1, argv + 1, verb->letters, verb->options, NULL)) != -1;) {
+        awaits_value = option == ':';
+        if (optarg && optarg == argv[optind] && optarg[0] == '-' && optarg[1] != '\0')
+            optind--; /* no value, but an option after a bare -g */
+    }
+    optind = 0;
+    return !awaits_value;
+}
+
+/* Takes the options that every verb shares out of `argv`, up to `--` or a command. */
 static int take_shared_options(int *argc, char **argv, SharedOptions *options)
 {
     int kept = 1;
     int i = 1;
-    for (; i < *argc && !text_equal(argv[i], "--"); i++) {
+    for (; i < *argc && !text_equal(argv[i], "--") && !starts_command(argv, kept, argv[i]); i++) {
         const char *socket_path = text_after(argv[i], "--socket=");
         int status = EXIT_SUCCESS;
         if (socket_path)
@@ -101,6 +120,7 @@ static int take_shared_options(int *argc, char **argv, SharedOptions *options)
 
 static int run(int argc, char **argv)
 {
+    opterr = 0;
     SharedOptions options = {0};
     int status = take_shared_options(&argc, argv, &options);
     if (status != EXIT_SUCCESS)
@@ -123,7 +143,6 @@ static int run(int argc, char **argv)
         fputs(verb->help, stdout);
         return EXIT_SUCCESS;
     }
-    opterr = 0;
     return verb->run(argc - 1, argv + 1);
 }
 

@@ -1,6 +1,8 @@
 /* The verbs of the command line, and what they share. */
 #pragma once
 
+#include <getopt.h>
+
 #include "common/base/error.h"
 
 typedef struct Verb {
@@ -13,6 +15,13 @@ typedef struct Verb {
      * help never arrives here, and `--socket` has been moved to PERFSNAP_SOCKET.
      */
     int (*run)(int argc, char **argv);
+
+    /*
+     * Only for a verb that runs a command: what it gives getopt_long(). They tell where the command
+     * starts, from which on `-h` and `--socket` are the command's.
+     */
+    const char *letters;
+    const struct option *options;
 } Verb;
 
 extern const Verb report_verb, annotate_verb, diff_verb, snapshots_verb, validate_verb;

@@ -74,17 +74,19 @@ static int take_option(Stat *stat, int option, Error *error)
     }
 }
 
+static const char letters[] = "+:e:C:p:aAd:I:o:";
+static const struct option options[] = {
+    {"event", required_argument, NULL, 'e'},    {"cpus", required_argument, NULL, 'C'},
+    {"pid", required_argument, NULL, 'p'},      {"all", no_argument, NULL, 'a'},
+    {"per-cpu", no_argument, NULL, 'A'},        {"duration", required_argument, NULL, 'd'},
+    {"interval", required_argument, NULL, 'I'}, {"output", required_argument, NULL, 'o'},
+    {"json", no_argument, NULL, 'j'},           {0},
+};
+
 static int parse_arguments(Stat *stat, int argc, char **argv)
 {
-    static const struct option options[] = {
-        {"event", required_argument, NULL, 'e'},    {"cpus", required_argument, NULL, 'C'},
-        {"pid", required_argument, NULL, 'p'},      {"all", no_argument, NULL, 'a'},
-        {"per-cpu", no_argument, NULL, 'A'},        {"duration", required_argument, NULL, 'd'},
-        {"interval", required_argument, NULL, 'I'}, {"output", required_argument, NULL, 'o'},
-        {"json", no_argument, NULL, 'j'},           {0},
-    };
     Error error = {0};
-    for (int option; (option = getopt_long(argc, argv, "+:e:C:p:aAd:I:o:", options, NULL)) != -1;) {
+    for (int option; (option = getopt_long(argc, argv, letters, options, NULL)) != -1;) {
         int r = take_option(stat, option, &error);
         if (r == -ENOENT)
             return verb_option_error(option, argv);
@@ -218,4 +220,6 @@ const Verb stat_verb = {
         "  perfsnap stat -e cycles:u,instructions:u -p 812 -d 10s\n"
         "  perfsnap stat -a -A -I 1s -e context-switches\n",
     .run = run,
+    .letters = letters,
+    .options = options,
 };

@@ -62,19 +62,20 @@ static int take_option(Record *record, int option, char **argv)
     }
 }
 
+static const char letters[] = "+:o:d:" SAMPLING_LETTERS;
+static const struct option options[] = {
+    SAMPLING_OPTIONS,
+    {"output", required_argument, NULL, 'o'},
+    {"duration", required_argument, NULL, 'd'},
+    {"bytes", required_argument, NULL, OPTION_BYTES},
+    {"stack-size", required_argument, NULL, OPTION_STACK_SIZE},
+    {"separate-cpu", no_argument, NULL, OPTION_SEPARATE_CPU},
+    {0},
+};
+
 static int parse_arguments(Record *record, int argc, char **argv)
 {
-    static const struct option options[] = {
-        SAMPLING_OPTIONS,
-        {"output", required_argument, NULL, 'o'},
-        {"duration", required_argument, NULL, 'd'},
-        {"bytes", required_argument, NULL, OPTION_BYTES},
-        {"stack-size", required_argument, NULL, OPTION_STACK_SIZE},
-        {"separate-cpu", no_argument, NULL, OPTION_SEPARATE_CPU},
-        {0},
-    };
-    for (int option;
-         (option = getopt_long(argc, argv, "+:o:d:" SAMPLING_LETTERS, options, NULL)) != -1;) {
+    for (int option; (option = getopt_long(argc, argv, letters, options, NULL)) != -1;) {
         int status = take_option(record, option, argv);
         if (status != EXIT_SUCCESS)
             return status;
@@ -170,5 +171,7 @@ const Verb record_verb = {
         "  perfsnap record -p 812 -d 30s -o db.xml.gz\n"
         "  sudo perfsnap record -a -e page-faults -c 100 -d 10s -o faults.xml\n",
     .run = run,
+    .letters = letters,
+    .options = options,
 };
 // clang-format on

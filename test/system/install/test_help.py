@@ -32,6 +32,19 @@ def test_every_verb_refuses_an_unknown_option_as_wrong_usage():
         assert f"perfsnap {verb} --help" in harness.perfsnap(verb, "--nonsense", status=2).stderr
 
 
+@pytest.mark.parametrize("verb, options", [
+    ("stat", "-e task-clock -o out --socket none"),
+    ("stat", "--output out -e task-clock --"),
+    ("record", "-o out"),
+    ("record", "-g -o out --socket none -g fp"),
+])
+def test_help_and_socket_after_a_command_are_the_commands(work, verb, options):
+    own = ["-h", "--socket", "x", "--help"]
+    assert harness.perfsnap(verb, *options.split(), "echo", *own, cwd=work).stdout.split() == own
+    usage = harness.perfsnap(verb, *options.removesuffix(" --").split(), "-h", "echo", cwd=work)
+    assert usage.stdout.startswith(f"Usage: perfsnap {verb}")
+
+
 def test_both_programs_tell_the_same_version():
     version = re.fullmatch(r"perfsnap (\d+\.\d+\.\d+)\n", harness.perfsnap("--version").stdout)[1]
     assert harness.run(harness.BUILD / "perfsnapd", "--version").stdout == f"perfsnapd {version}\n"

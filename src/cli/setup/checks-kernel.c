@@ -117,7 +117,7 @@ void check_pmu(Exam *exam)
             "another program has the hardware counters to itself; end it. These hold counters");
         exam_suggest(
             exam,
-            "find /proc/[0-9]*/fd -lname 'anon_inode:?perf_event?' | cut -d/ -f3 | uniq | xargs -r ps");
+            "find /proc/[0-9]*/fd -lname 'anon_inode:?perf_event?' 2>/dev/null | cut -d/ -f3 | uniq | xargs -r ps");
     } else {
         exam_say(
             exam, LEVEL_NOTE,

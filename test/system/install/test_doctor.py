@@ -1,10 +1,13 @@
-"""perfsnap doctor on this machine. The service's findings are tested under systemd."""
+"""perfsnap doctor, and the commands that it prints."""
 
 import json
 import os
 import shlex
 
+import pytest
+
 import harness
+from testbed import Container
 
 
 def findings(result, check):
@@ -68,3 +71,25 @@ def test_the_command_for_a_program_of_no_package_installs_its_debug_file(work, d
     later = daemons("-F", "499", settings=f"DebugDirectory={work}/debug\n")
     harness.run(work / "stripped", "0.3")
     assert later.snapshot().own_samples(name="stripped")["hot"] > 0
+
+
+SCRIPT = r"""
+    mkdir -p /etc/perfsnap
+    printf '[Daemon]\nSocket=/run/perfsnap/other one\n' >/etc/perfsnap/perfsnap.conf
+    systemctl start perfsnapd
+    perfsnap doctor >out/elsewhere || true
+    eval "$(grep -A 1 ' service ' out/elsewhere | sed -n 's/^ *# //p')"
+    perfsnap status
+
+    systemd-run --wait --pipe -p SystemCallFilter=~perf_event_open -p SystemCallErrorNumber=EPERM \
+        /usr/local/bin/perfsnap doctor --json >out/filtered || true
+"""
+
+
+@pytest.mark.container
+def test_another_socket_and_a_seccomp_filter_are_recognized(work):
+    out = Container(work).run(SCRIPT).out
+    assert "# export PERFSNAP_SOCKET='/run/perfsnap/other one'" in (out / "elsewhere").read_text()
+    found = {each["check"]: each for each in json.loads((out / "filtered").read_text())["findings"]}
+    assert "seccomp" in found["kernel"]["message"] and not found["kernel"]["mends"]
+    assert "pmu" not in found

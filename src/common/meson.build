@@ -9,6 +9,7 @@ common_sources = files(
   'base/io.c',
   'base/log.c',
   'base/map.c',
+  'base/sort.c',
   'base/text.c',
   'base/units.c',
   'base/vec.c',

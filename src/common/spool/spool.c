@@ -16,6 +16,8 @@ typedef struct Site {
 typedef struct ThreadRecord {
     uint64_t process_id;
     Thread thread;
+    bool has_joined;
+    uint32_t position; /* in the profile, once it has */
 } ThreadRecord;
 
 typedef struct Loader {
@@ -224,11 +226,15 @@ static int read_stack(Loader *loader, Cursor *in)
 static int read_thread_id(Loader *loader, Cursor *in)
 {
     ThreadRecord *record = map_get(&loader->threads, cursor_number(in, UINT64_MAX));
+    if (record && record->has_joined)
+        return (int)record->position;
     const Process *process = record ? map_get(&loader->processes, record->process_id) : NULL;
     if (!process)
         return -EBADMSG;
     record->thread.process = TRY(profile_add_process(loader->profile, process));
-    return profile_add_thread(loader->profile, &record->thread);
+    record->position = TRY(profile_add_thread(loader->profile, &record->thread));
+    record->has_joined = true;
+    return (int)record->position;
 }
 
 static int read_tally(Loader *loader, Cursor *in)

@@ -1,8 +1,8 @@
 #include "export/symbolizer/spans.h"
 
-#include <string.h>
+#include "common/base/sort.h"
 
-enum { DIGIT_BITS = 8, DIGITS = 1 << DIGIT_BITS };
+_Static_assert(sizeof(Span) == sizeof(Keyed), "spans are sorted as keyed items");
 
 int spans_add(Spans *spans, uint64_t start, uint64_t end, uint32_t value)
 {
@@ -11,42 +11,10 @@ int spans_add(Spans *spans, uint64_t start, uint64_t end, uint32_t value)
     return VEC_PUSH(spans, (Span){start, (uint32_t)(end - start), value});
 }
 
-static void sort_by_digit(const Span *from, Span *to, size_t count, unsigned shift)
-{
-    size_t next[DIGITS + 1] = {0};
-    for (size_t i = 0; i < count; i++)
-        next[(from[i].start >> shift) % DIGITS + 1]++;
-    for (size_t digit = 1; digit < DIGITS; digit++)
-        next[digit] += next[digit - 1];
-    for (size_t i = 0; i < count; i++)
-        to[next[(from[i].start >> shift) % DIGITS]++] = from[i];
-}
-
-/* A radix sort, as a symbol table is large and its addresses differ in three bytes or so. */
 int spans_sort(Spans *spans)
 {
-    uint64_t differing_bits = 0;
-    bool is_sorted = true;
-    for (size_t i = 1; i < spans->count; i++) {
-        differing_bits |= spans->items[i].start ^ spans->items[0].start;
-        is_sorted = is_sorted && spans->items[i - 1].start <= spans->items[i].start;
-    }
     VEC_SHRINK(spans);
-    if (is_sorted)
-        return 0;
-
-    AUTO_FREE Span *spare = calloc(spans->count, sizeof(Span));
-    if (!spare)
-        return -ENOMEM;
-    spans->capacity = spans->count;
-    for (unsigned shift = 0; shift < 64; shift += DIGIT_BITS)
-        if ((differing_bits >> shift) % DIGITS != 0) {
-            Span *sorted = spare;
-            sort_by_digit(spans->items, sorted, spans->count, shift);
-            spare = spans->items;
-            spans->items = sorted;
-        }
-    return 0;
+    return sort_keyed_alone((Keyed *)spans->items, spans->count);
 }
 
 /* Adds what `under` shows between `from` and `to`, and moves `*next` past what ends there. */

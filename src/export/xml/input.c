@@ -10,6 +10,7 @@
 #include "export/xml/format.h"
 #include "export/xml/sink.h"
 
+enum { GZIP_WINDOW = 15 + 16 }; /* zlib's way to ask for its largest window, and a gzip header */
 enum { MAGIC_BYTES = 4 };
 
 typedef struct libdeflate_decompressor Decompressor;

@@ -30,6 +30,7 @@ xml_needs = [
   sandbox_dep,
   dependency('libxml-2.0', include_type: 'system'),
   dependency('libdeflate'),
+  dependency('libisal'),
   dependency('zlib'),
 ]
 xml_dep = declare_dependency(

@@ -1,75 +1,85 @@
 #include "export/xml/sink.h"
 
+#include <isa-l/igzip_lib.h>
 #include <libdeflate.h>
 #include <string.h>
 
 #include "common/base/io.h"
 
-enum { QUICK_LEVEL = 1, LEVEL = 6, MEMORY_LEVEL = 8 }; /* higher ones cost much, and gain little */
+enum { TIGHT_LEVEL = 6, QUICK_LEVEL = 1 }; /* of each library; higher ones gain little */
 
-#define CHUNK_BYTES (32 * KIB)
+struct GzipStream {
+    struct isal_zstream state;
+    uint8_t tables[ISAL_DEF_LVL1_DEFAULT];
+    uint8_t packed[64 * KIB];
+};
 
 typedef struct libdeflate_compressor Compressor;
 DEFINE_CLEANUP(Compressor, libdeflate_free_compressor)
 
-int sink_init(Sink *sink, int fd, XmlEncoding encoding)
+static int stream_piece(Sink *sink, const void *data, size_t size)
 {
-    *sink = (Sink){.fd = fd};
-    if (encoding == XML_PLAIN)
-        return 0;
-    sink->level = encoding == XML_GZIP_QUICK ? QUICK_LEVEL : LEVEL;
-    sink->held = malloc(GZIP_WHOLE_MAX_BYTES);
-    return sink->held ? 0 : -ENOMEM;
-}
-
-static int stream_piece(Sink *sink, const void *data, size_t size, int flush)
-{
-    z_stream *stream = &sink->stream;
-    stream->next_in = (Bytef *)data;
-    stream->avail_in = (uInt)size;
+    GzipStream *stream = sink->stream;
+    stream->state.next_in = (uint8_t *)data;
+    stream->state.avail_in = (uint32_t)size;
     do {
-        Bytef chunk[CHUNK_BYTES];
-        stream->next_out = chunk;
-        stream->avail_out = sizeof(chunk);
-        int result = deflate(stream, flush);
-        stream->next_out = NULL;
-        if (result == Z_STREAM_ERROR)
+        stream->state.next_out = stream->packed;
+        stream->state.avail_out = sizeof(stream->packed);
+        if (isal_deflate(&stream->state) != COMP_OK)
             return -EINVAL;
-        TRY(io_write_all(sink->fd, chunk, sizeof(chunk) - stream->avail_out));
-    } while (stream->avail_out == 0);
+        size_t packed_bytes = sizeof(stream->packed) - stream->state.avail_out;
+        TRY(io_write_all(sink->fd, stream->packed, packed_bytes));
+    } while (stream->state.end_of_stream ? stream->state.internal_state.state != ZSTATE_END
+                                         : stream->state.avail_in > 0);
     return 0;
 }
 
 static int start_streaming(Sink *sink)
 {
-    if (deflateInit2(&sink->stream, sink->level, Z_DEFLATED, GZIP_WINDOW, MEMORY_LEVEL,
-                     Z_DEFAULT_STRATEGY) != Z_OK)
+    sink->stream = calloc(1, sizeof(*sink->stream));
+    if (!sink->stream)
         return -ENOMEM;
-    sink->streaming = true;
+    struct isal_zstream *state = &sink->stream->state;
+    isal_deflate_init(state);
+    state->gzip_flag = IGZIP_GZIP;
+    state->level = QUICK_LEVEL;
+    state->level_buf = sink->stream->tables;
+    state->level_buf_size = sizeof(sink->stream->tables);
+
     AUTO_FREE char *held = TAKE(sink->held);
-    return stream_piece(sink, held, sink->held_bytes, Z_NO_FLUSH);
+    return held ? stream_piece(sink, held, sink->held_bytes) : 0;
+}
+
+int sink_init(Sink *sink, int fd, XmlEncoding encoding)
+{
+    *sink = (Sink){.fd = fd};
+    if (encoding != XML_GZIP)
+        return encoding == XML_GZIP_QUICK ? start_streaming(sink) : 0;
+    sink->held = malloc(GZIP_WHOLE_MAX_BYTES);
+    return sink->held ? 0 : -ENOMEM;
 }
 
 int sink_write(Sink *sink, const void *data, size_t size)
 {
-    if (sink->level == 0 || size == 0)
-        return io_write_all(sink->fd, data, size);
-    if (!sink->streaming && size <= GZIP_WHOLE_MAX_BYTES - sink->held_bytes) {
-        memcpy(sink->held + sink->held_bytes, data, size);
+    if (sink->held && size > GZIP_WHOLE_MAX_BYTES - sink->held_bytes)
+        TRY(start_streaming(sink));
+    if (sink->held) {
+        if (size > 0)
+            memcpy(sink->held + sink->held_bytes, data, size);
         sink->held_bytes += size;
         return 0;
     }
-    if (!sink->streaming)
-        TRY(start_streaming(sink));
+    if (!sink->stream)
+        return io_write_all(sink->fd, data, size);
     for (size_t done = 0; done < size; done += MIB)
-        TRY(stream_piece(sink, (const char *)data + done, MIN(size - done, MIB), Z_NO_FLUSH));
+        TRY(stream_piece(sink, (const char *)data + done, MIN(size - done, MIB)));
     return 0;
 }
 
 static int write_held(const Sink *sink)
 {
     CLEANUP(libdeflate_free_compressorp)
-    Compressor *compressor = libdeflate_alloc_compressor(sink->level);
+    Compressor *compressor = libdeflate_alloc_compressor(TIGHT_LEVEL);
     size_t room = libdeflate_gzip_compress_bound(compressor, sink->held_bytes);
     AUTO_FREE char *packed = compressor ? malloc(room) : NULL;
     if (!packed)
@@ -81,14 +91,14 @@ static int write_held(const Sink *sink)
 
 int sink_finish(Sink *sink)
 {
-    if (sink->level == 0)
-        return 0;
-    return sink->streaming ? stream_piece(sink, NULL, 0, Z_FINISH) : write_held(sink);
+    if (!sink->stream)
+        return sink->held ? write_held(sink) : 0;
+    sink->stream->state.end_of_stream = true;
+    return stream_piece(sink, "", 0);
 }
 
 void sink_deinit(Sink *sink)
 {
-    if (TAKE(sink->streaming))
-        deflateEnd(&sink->stream);
+    free(TAKE(sink->stream));
     free(TAKE(sink->held));
 }

@@ -158,7 +158,7 @@ static void write_heading(Writer *writer, Rows rows)
 
 static void write_lines(Writer *writer, Rows rows)
 {
-    ROWS_SORT(writer->profile, rows, ROW_FILE, ROW_LINE);
+    ROWS_SORT(&writer->layout, rows, ROW_FILE, ROW_LINE);
     bool any = false;
     while (rows.count > 0) {
         for (Rows file = rows_take_run(&rows, ROW_FILE); file.count > 0;) {
@@ -198,7 +198,7 @@ static void write_inlined(Writer *writer, const Place *place)
 
 static void write_ticks(Writer *writer, Rows rows)
 {
-    ROWS_SORT(writer->profile, rows, ROW_TICK);
+    ROWS_SORT(&writer->layout, rows, ROW_TICK);
     markup_raw(writer->out, "\n      <VmaOffsetTickList>");
     while (rows.count > 0) {
         Rows tick = rows_take_run(&rows, ROW_TICK);
@@ -274,7 +274,7 @@ static void write_symbol_data_list(Writer *writer, Rows rows)
 {
     const Place *places = writer->catalog->places.items;
     const U32Vec *used = &writer->layout.places;
-    ROWS_SORT(writer->profile, rows, ROW_SYMBOL);
+    ROWS_SORT(&writer->layout, rows, ROW_SYMBOL);
     markup_raw(writer->out, "\n  <SymbolDataList>");
     for (size_t first = 0, end = 0; first < used->count; first = end) {
         uint32_t symbol = places[used->items[first]].symbol;
@@ -343,7 +343,7 @@ static void write_thread(Writer *writer, Rows rows)
     for (Rows left = rows; left.count > 0;)
         write_module(writer, rows_take_run(&left, ROW_MODULE));
 
-    ROWS_SORT(writer->profile, rows, ROW_STACK, ROW_SERIES);
+    ROWS_SORT(&writer->layout, rows, ROW_TICK, ROW_STACK, ROW_SERIES);
     markup_raw(writer->out, "\n        <StackList>");
     while (rows.count > 0)
         write_stack(writer, rows_take_run(&rows, ROW_STACK));
@@ -369,7 +369,7 @@ static void write_process(Writer *writer, Rows rows)
 
 static void write_process_list(Writer *writer, Rows rows)
 {
-    ROWS_SORT(writer->profile, rows, ROW_PROCESS, ROW_THREAD, ROW_SYMBOL);
+    ROWS_SORT(&writer->layout, rows, ROW_PROCESS, ROW_THREAD, ROW_SYMBOL);
     markup_raw(writer->out, "\n  <ProcessList>");
     while (rows.count > 0)
         write_process(writer, rows_take_run(&rows, ROW_PROCESS));

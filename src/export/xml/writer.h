@@ -7,7 +7,7 @@
 typedef enum XmlEncoding {
     XML_PLAIN,
     XML_GZIP,
-    XML_GZIP_QUICK, /* a fifth larger, in a third of the time; a large profile gets this anyway */
+    XML_GZIP_QUICK, /* a quarter larger, in a tenth of the time; a large profile gets this anyway */
 } XmlEncoding;
 
 /*

@@ -1,5 +1,6 @@
 #include "common/base/cursor.h"
 #include "common/base/map.h"
+#include "common/base/sort.h"
 #include "common/base/text.h"
 #include "support/unit.h"
 
@@ -93,7 +94,32 @@ START_TEST(a_failed_buffer_takes_no_more_until_it_is_truncated)
     ck_assert_str_eq(buffer_text(&buffer), "kept!");
 }
 
-UNIT_TESTS(a_map_agrees_with_an_array, a_map_can_be_emptied_while_it_is_visited,
+static int compare_keyed(const void *left, const void *right)
+{
+    const Keyed *a = left, *b = right;
+    return COMPARE(a->key, b->key) ?: COMPARE(a->value, b->value);
+}
+
+START_TEST(the_radix_sort_agrees_with_qsort_and_is_stable)
+{
+    Random random = random_seeded();
+    for (int round = 0; round < 300; round++) {
+        Keyed items[200], expected[ARRAY_LEN(items)];
+        size_t count = random_below(&random, ARRAY_LEN(items));
+        uint64_t varying_bits = UINT64_MAX;
+        for (int i = 0; i < round % 6; i++)
+            varying_bits &= random_next(&random);
+        for (size_t i = 0; i < count; i++)
+            items[i] = expected[i] = (Keyed){random_next(&random) & varying_bits, i};
+
+        qsort(expected, count, sizeof(*expected), compare_keyed);
+        OK(sort_keyed_alone(items, count));
+        ck_assert_mem_eq(items, expected, count * sizeof(*items));
+    }
+}
+
+UNIT_TESTS(the_radix_sort_agrees_with_qsort_and_is_stable, a_map_agrees_with_an_array,
+           a_map_can_be_emptied_while_it_is_visited,
            an_index_keeps_colliding_positions_through_removals,
            an_array_refuses_a_size_that_overflows, a_cursor_reads_what_a_buffer_wrote,
            a_failed_buffer_takes_no_more_until_it_is_truncated)

@@ -50,7 +50,7 @@ START_TEST(output_that_outgrows_memory_is_streamed)
 {
     AUTO_CLOSE int fd = OK(memfd_create("packed", MFD_CLOEXEC));
     CLEANUP(sink_deinit) Sink sink = {0};
-    OK(sink_init(&sink, fd, XML_GZIP_QUICK));
+    OK(sink_init(&sink, fd, XML_GZIP));
     char block[64 * KIB];
     size_t blocks = GZIP_WHOLE_MAX_BYTES / sizeof(block) + 9;
     for (size_t i = 0; i < blocks; i++)

@@ -1,45 +1,42 @@
 #include "export/xml/writing/layout.h"
 
-typedef struct RowOrder {
-    const Profile *profile;
-    const RowField *fields;
-    size_t count;
-} RowOrder;
-
-/* From the root inwards: neighbours then share most of their text, which gzip rewards. */
-static int compare_stacks(const Profile *profile, const Stack *a, const Stack *b)
+static uint64_t key_of(uint32_t high, uint32_t low)
 {
-    const uint32_t *a_frames = profile_frames(profile, a);
-    const uint32_t *b_frames = profile_frames(profile, b);
-    uint32_t i = a->depth;
-    uint32_t j = b->depth;
-    for (; i > 0 && j > 0; i--, j--)
-        if (a_frames[i - 1] != b_frames[j - 1])
-            return COMPARE(a_frames[i - 1], b_frames[j - 1]);
-    return COMPARE(i, j) ?: COMPARE(a, b);
+    return (uint64_t)high << 32 | low;
 }
 
-static int compare_rows(const void *left, const void *right, void *context)
+/* Puts row `order[i].value` at `i`, cycle by cycle. */
+static void rearrange(Rows rows, Keyed *order)
 {
-    const RowOrder *order = context;
-    const uint32_t *a = ((const Row *)left)->field;
-    const uint32_t *b = ((const Row *)right)->field;
-    const Stack *stacks = order->profile->stacks.items;
-    for (const RowField *field = order->fields; field < order->fields + order->count; field++) {
-        if (a[*field] == b[*field])
-            continue;
-        if (*field == ROW_STACK)
-            return compare_stacks(order->profile, &stacks[a[ROW_STACK]], &stacks[b[ROW_STACK]]);
-        return COMPARE(a[*field], b[*field]);
+    for (size_t first = 0; first < rows.count; first++) {
+        Row displaced = rows.items[first];
+        size_t gap = first;
+        for (size_t from; (from = order[gap].value) != first; gap = from) {
+            rows.items[gap] = rows.items[from];
+            order[gap].value = gap;
+        }
+        rows.items[gap] = displaced;
+        order[gap].value = gap;
     }
-    return 0;
 }
 
-void rows_sort(const Profile *profile, Rows rows, const RowField *fields, size_t count)
+/* Two fields make a key. The sort is stable, so the pair that matters least goes first. */
+void rows_sort(Layout *layout, Rows rows, const RowField *fields, size_t count)
 {
-    if (rows.count > 1)
-        qsort_r(rows.items, rows.count, sizeof(Row), compare_rows,
-                &(RowOrder){profile, fields, count});
+    if (rows.count < 2)
+        return;
+    Keyed *order = layout->sorting_room.items;
+    for (size_t i = 0; i < rows.count; i++)
+        order[i].value = i;
+    for (; count > 0; count -= MIN(count, 2U)) {
+        for (size_t i = 0; i < rows.count; i++) {
+            const uint32_t *field = rows.items[order[i].value].field;
+            order[i].key =
+                key_of(count > 1 ? field[fields[count - 2]] : 0, field[fields[count - 1]]);
+        }
+        sort_keyed(order, order + rows.count, rows.count);
+    }
+    rearrange(rows, order);
 }
 
 Rows rows_take(Rows *rows, RowField field, uint32_t value)
@@ -53,6 +50,7 @@ Rows rows_take(Rows *rows, RowField field, uint32_t value)
 void layout_deinit(Layout *layout)
 {
     VEC_DEINIT(&layout->rows);
+    VEC_DEINIT(&layout->sorting_room);
     VEC_DEINIT(&layout->places);
     VEC_DEINIT(&layout->place_ids);
     VEC_DEINIT(&layout->symbol_ids);
@@ -79,23 +77,31 @@ static int find_used_places(const Profile *profile, Layout *layout)
     return 0;
 }
 
-static int compare_places(const void *left, const void *right, void *context)
+enum { PLACE_KEYS = 4 };
+
+/* By one key after the other, from the one that matters least. */
+static void order_places(const Catalog *catalog, Layout *layout)
 {
-    const Catalog *catalog = context;
-    const Place *a = &catalog->places.items[*(const uint32_t *)left];
-    const Place *b = &catalog->places.items[*(const uint32_t *)right];
-    if (a->symbol == b->symbol)
-        return COMPARE(a->offset, b->offset) ?: COMPARE(a, b);
-    const Symbol *x = &catalog->symbols.items[a->symbol];
-    const Symbol *y = &catalog->symbols.items[b->symbol];
-    return COMPARE(x->module, y->module) ?: COMPARE(x->address, y->address) ?: COMPARE(x, y);
+    size_t count = layout->places.count;
+    Keyed *order = layout->sorting_room.items;
+    for (size_t i = 0; i < count; i++)
+        order[i].value = layout->places.items[i];
+    for (size_t by = 0; by < PLACE_KEYS; by++) {
+        for (size_t i = 0; i < count; i++) {
+            const Place *place = &catalog->places.items[order[i].value];
+            const Symbol *symbol = &catalog->symbols.items[place->symbol];
+            uint64_t keys[PLACE_KEYS] = {place->offset, place->symbol, symbol->address,
+                                         symbol->module};
+            order[i].key = keys[by];
+        }
+        sort_keyed(order, order + count, count);
+    }
+    for (size_t i = 0; i < count; i++)
+        layout->places.items[i] = (uint32_t)order[i].value;
 }
 
 static int assign_ids(const Catalog *catalog, Layout *layout)
 {
-    if (layout->places.count > 1)
-        qsort_r(layout->places.items, layout->places.count, sizeof(uint32_t), compare_places,
-                (void *)catalog);
     TRY(VEC_EXTEND(&layout->symbol_ids, catalog->symbols.count));
     PlaceIds last = {0};
     uint32_t last_symbol = 0;
@@ -126,57 +132,46 @@ static Row row_of(const Profile *profile, const Layout *layout, const Tally *tal
     return row;
 }
 
-static int compare_series(const void *left, const void *right)
-{
-    const TallyKey *a = &((const Row *)left)->tally->key;
-    const TallyKey *b = &((const Row *)right)->tally->key;
-    return COMPARE(a->event, b->event) ?: COMPARE(a->cpu, b->cpu);
-}
-
 static int make_rows(const Profile *profile, Layout *layout)
 {
     TRY(VEC_RESERVE(&layout->rows, profile->tallies.count));
-    VEC_FOREACH (tally, &profile->tallies)
+    Keyed *order = layout->sorting_room.items;
+    size_t count = 0;
+    for (size_t i = 0; i < profile->tallies.count; i++) {
+        const Tally *tally = &profile->tallies.items[i];
         if (tally->count.samples > 0)
-            layout->rows.items[layout->rows.count++] = row_of(profile, layout, tally);
-    /* Most profiles have one series, and then there is nothing to sort. */
-    bool in_order = true;
-    for (size_t i = 1; i < layout->rows.count && in_order; i++)
-        in_order = compare_series(&layout->rows.items[i - 1], &layout->rows.items[i]) <= 0;
-    if (!in_order)
-        VEC_SORT(&layout->rows, compare_series);
-    VEC_FOREACH (row, &layout->rows) {
-        layout->series_count += row == layout->rows.items || compare_series(row - 1, row) != 0;
-        row->field[ROW_SERIES] = (uint32_t)layout->series_count - 1;
+            order[count++] = (Keyed){key_of(tally->key.event, (uint32_t)tally->key.cpu + 1), i};
+    }
+    sort_keyed(order, order + count, count);
+    for (size_t i = 0; i < count; i++) {
+        Row row = row_of(profile, layout, &profile->tallies.items[order[i].value]);
+        layout->series_count += i == 0 || order[i - 1].key != order[i].key;
+        row.field[ROW_SERIES] = (uint32_t)layout->series_count - 1;
+        layout->rows.items[layout->rows.count++] = row;
     }
     return 0;
 }
 
-static int compare_moments(const void *left, const void *right)
-{
-    const Moment *a = left;
-    const Moment *b = right;
-    return COMPARE(a->tally, b->tally) ?: COMPARE(a->second, b->second);
-}
-
 static int order_moments(const Profile *profile, Layout *layout)
 {
-    TRY(VEC_APPEND(&layout->moments, profile->moments.items, profile->moments.count));
+    TRY(VEC_RESERVE(&layout->moments, profile->moments.count));
     TRY(VEC_EXTEND(&layout->first_moments, profile->tallies.count + 1));
-    VEC_SORT(&layout->moments, compare_moments);
-
-    Moment *kept = layout->moments.items;
-    uint32_t *first = layout->first_moments.items;
+    Keyed *order = layout->sorting_room.items;
     size_t count = 0;
-    VEC_FOREACH (moment, &layout->moments) {
-        if (count > 0 && compare_moments(&kept[count - 1], moment) == 0) {
-            kept[count - 1].samples += moment->samples;
-        } else if (moment->samples > 0) {
-            first[moment->tally + 1]++;
-            kept[count++] = *moment;
+    VEC_FOREACH (moment, &profile->moments)
+        if (moment->samples > 0)
+            order[count++] = (Keyed){key_of(moment->tally, moment->second), moment->samples};
+    sort_keyed(order, order + count, count);
+
+    uint32_t *first = layout->first_moments.items;
+    for (size_t i = 0; i < count; i++) {
+        if (i == 0 || order[i - 1].key != order[i].key) {
+            Moment moment = {(uint32_t)(order[i].key >> 32), (uint32_t)order[i].key, 0};
+            layout->moments.items[layout->moments.count++] = moment;
+            first[moment.tally + 1]++;
         }
+        layout->moments.items[layout->moments.count - 1].samples += (uint32_t)order[i].value;
     }
-    layout->moments.count = count;
     for (size_t i = 0; i < profile->tallies.count; i++)
         first[i + 1] += first[i];
     return 0;
@@ -185,6 +180,9 @@ static int order_moments(const Profile *profile, Layout *layout)
 int layout_build(const Profile *profile, Layout *layout)
 {
     TRY(find_used_places(profile, layout));
+    size_t most = MAX(layout->places.count, MAX(profile->tallies.count, profile->moments.count));
+    TRY(VEC_RESERVE(&layout->sorting_room, 2 * most + 1));
+    order_places(&profile->catalog, layout);
     TRY(assign_ids(&profile->catalog, layout));
     TRY(make_rows(profile, layout));
     return order_moments(profile, layout);

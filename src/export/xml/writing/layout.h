@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "common/base/sort.h"
 #include "common/profile/profile.h"
 
 typedef enum RowField {
@@ -32,12 +33,6 @@ typedef struct Rows {
     size_t count;
 } Rows;
 
-/* Sorts by the fields given, in turn. Under ROW_STACK, stacks that share a root come together. */
-void rows_sort(const Profile *profile, Rows rows, const RowField *fields, size_t count);
-
-#define ROWS_SORT(profile, rows, ...)                                                              \
-    rows_sort(profile, rows, (RowField[]){__VA_ARGS__}, ARRAY_LEN(((RowField[]){__VA_ARGS__})))
-
 /* Takes the leading rows whose `field` has `value`. */
 Rows rows_take(Rows *rows, RowField field, uint32_t value);
 
@@ -60,8 +55,15 @@ typedef struct Layout {
     size_t series_count;     /* series are numbered by event, then CPU */
     VEC(Moment) moments;     /* by tally and second, each pair once */
     U32Vec first_moments;    /* by tally, and one more */
+    KeyedList sorting_room;  /* twice the longest list, so that sorting cannot fail */
 } Layout;
 
 /* Fills an empty layout. Returns 0 or -ENOMEM. */
 int layout_build(const Profile *profile, Layout *layout);
 void layout_deinit(Layout *layout);
+
+/* Sorts by the fields given, in turn. Rows that agree in all keep their order. */
+void rows_sort(Layout *layout, Rows rows, const RowField *fields, size_t count);
+
+#define ROWS_SORT(layout, rows, ...)                                                               \
+    rows_sort(layout, rows, (RowField[]){__VA_ARGS__}, ARRAY_LEN(((RowField[]){__VA_ARGS__})))

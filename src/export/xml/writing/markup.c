@@ -5,6 +5,8 @@
 
 #include "export/xml/timestamp.h"
 
+enum { DIGITS_MAX = 20 };
+
 /* It claims success, or libxml2 would print a complaint of its own beside ours. */
 static int pass_to_sink(void *context, const char *data, int size)
 {
@@ -50,15 +52,24 @@ void markup_bytes_slowly(Markup *markup, const char *bytes, size_t size)
     pass_to_output(markup, bytes, size);
 }
 
-void markup_digits(Markup *markup, const char *prefix, uint64_t number)
+static size_t count_digits(uint64_t number)
 {
-    char digits[20];
-    size_t first = sizeof(digits);
+    size_t count = 0;
+    for (; number >= 100000; number /= 100000)
+        count += 5;
+    return count + 1 + (number >= 10) + (number >= 100) + (number >= 1000) + (number >= 10000);
+}
+
+void markup_decimal(Markup *markup, uint64_t number)
+{
+    if (sizeof(markup->pending) - markup->used < DIGITS_MAX)
+        pass_to_output(markup, markup->pending, TAKE(markup->used));
+
+    markup->used += count_digits(number);
+    char *digit = markup->pending + markup->used;
     do
-        digits[--first] = (char)('0' + number % 10);
+        *--digit = (char)('0' + number % 10);
     while ((number /= 10) > 0);
-    markup_raw(markup, prefix);
-    markup_bytes(markup, digits + first, sizeof(digits) - first);
 }
 
 void markup_hexadecimal(Markup *markup, const uint8_t *bytes, size_t size)
@@ -96,7 +107,7 @@ void markup_text(Markup *markup, const char *name, const char *text)
 void markup_number(Markup *markup, const char *name, uint64_t number)
 {
     begin_attribute(markup, name);
-    markup_digits(markup, "", number);
+    markup_decimal(markup, number);
     markup_raw(markup, "\"");
 }
 

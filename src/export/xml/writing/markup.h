@@ -41,8 +41,14 @@ static inline void markup_raw(Markup *markup, const char *text)
     markup_bytes(markup, text, strlen(text));
 }
 
+void markup_decimal(Markup *markup, uint64_t number);
+
 /* Writes `prefix` as it is, then a decimal number. */
-void markup_digits(Markup *markup, const char *prefix, uint64_t number);
+static inline void markup_digits(Markup *markup, const char *prefix, uint64_t number)
+{
+    markup_raw(markup, prefix);
+    markup_decimal(markup, number);
+}
 
 void markup_hexadecimal(Markup *markup, const uint8_t *bytes, size_t size);
 

@@ -19,8 +19,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     CLEANUP(image_freep)
     Image *image = image_new(data[0] % 2 ? EM_AARCH64 : EM_X86_64, code, program);
 
-    UnwindRule rule = cfi_find_rule(image_cfi(image), IMAGE_CODE_ADDRESS + data[0] / 2);
-    if (!unwind_rule_is_valid(&rule))
+    UnwindRow row = cfi_find_row(image_cfi(image), IMAGE_CODE_ADDRESS + data[0] / 2);
+    if (!unwind_row_is_valid(&row))
         abort();
     return 0;
 }

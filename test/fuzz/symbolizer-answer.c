@@ -34,7 +34,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     const Buffer answer = {.data = (char *)data + 1, .size = size - 1};
 
     read_places(&answer, &question);
-    UnwindRule rules[COUNT_MAX];
+    UnwindRow rules[COUNT_MAX];
     answer_read_rules(&answer, &question, rules);
     uint8_t code[COUNT_MAX / 2 * CODE_BYTES];
     bool ok[COUNT_MAX / 2];

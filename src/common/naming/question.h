@@ -13,7 +13,7 @@
 typedef enum MessageType {
     /* from the daemon: a Question, then its numbers */
     ASK_PLACES = 1, /* offsets; answered by catalog records, each offset's ending in ANSWER_PLACE */
-    ASK_RULES,      /* offsets; answered by an array of UnwindRule */
+    ASK_RULES,      /* offsets; answered by an array of UnwindRow */
     ASK_CODE,       /* pairs of an ELF address and a size; answered by blobs, empty on failure */
     ASK_FORGET,     /* none; not answered */
     GIVE_FILE,      /* no Question, but an errno; with 0 comes the descriptor */

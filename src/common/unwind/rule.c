@@ -50,3 +50,9 @@ bool unwind_rule_is_valid(const UnwindRule *rule)
            slot_is_valid(rule->return_address) && slot_is_valid(rule->frame_pointer) &&
            slot_is_valid(rule->base_pointer);
 }
+
+bool unwind_row_is_valid(const UnwindRow *row)
+{
+    return unwind_rule_is_valid(&row->rule) &&
+           MAX(row->bytes_before, row->bytes_after) <= UNWIND_REACH_MAX_BYTES;
+}

@@ -54,7 +54,16 @@ typedef struct UnwindRule {
     UnwindSlot return_address, frame_pointer, base_pointer;
 } UnwindRule;
 
-_Static_assert(sizeof(UnwindRule) == 16, "rules cross a socket as they are");
+enum { UNWIND_REACH_MAX_BYTES = 2048 }; /* bounds what the daemon files for one answer */
+
+/* The rule for an address, and for how many bytes on either side of it the same is known to hold.
+ */
+typedef struct UnwindRow {
+    UnwindRule rule;
+    uint16_t bytes_before, bytes_after;
+} UnwindRow;
+
+_Static_assert(sizeof(UnwindRow) == 20, "rows cross a socket as they are");
 
 /* The registers that have a role in an architecture's calling convention. */
 typedef struct UnwindAbi {
@@ -71,5 +80,6 @@ UnwindRule unwind_rule_at_entry(const UnwindAbi *abi);
 /* LOST if the distance is not one that a slot can hold. */
 UnwindSlot unwind_slot_at(UnwindPlace place, int64_t distance_bytes);
 
-/* Whether a rule that came from the symbolizer is well formed. A pending one is not. */
+/* Whether what came from the symbolizer is well formed. A pending rule is not. */
 bool unwind_rule_is_valid(const UnwindRule *rule);
+bool unwind_row_is_valid(const UnwindRow *row);

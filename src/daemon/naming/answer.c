@@ -42,16 +42,16 @@ int answer_read_places(const Buffer *answer, const Question *question, Catalog *
     return in.left == 0 ? 0 : -EBADMSG;
 }
 
-int answer_read_rules(const Buffer *answer, const Question *question, UnwindRule *out_rules)
+int answer_read_rules(const Buffer *answer, const Question *question, UnwindRow *out_rows)
 {
-    if (answer->size != question->count * sizeof(UnwindRule))
+    if (answer->size != question->count * sizeof(UnwindRow))
         return -EBADMSG;
     for (size_t i = 0; i < question->count; i++) {
-        UnwindRule rule;
-        memcpy(&rule, answer->data + i * sizeof(rule), sizeof(rule));
-        if (rule.kind == UNWIND_PENDING || !unwind_rule_is_valid(&rule))
+        UnwindRow row;
+        memcpy(&row, answer->data + i * sizeof(row), sizeof(row));
+        if (!unwind_row_is_valid(&row))
             return -EBADMSG;
-        out_rules[i] = rule;
+        out_rows[i] = row;
     }
     return 0;
 }

@@ -8,7 +8,7 @@
 /* Each gives as many results as the question has numbers. */
 int answer_read_places(const Buffer *answer, const Question *question, Catalog *catalog,
                        uint32_t *out_places);
-int answer_read_rules(const Buffer *answer, const Question *question, UnwindRule *out_rules);
+int answer_read_rules(const Buffer *answer, const Question *question, UnwindRow *out_rows);
 
 /* Gives one result for each pair of numbers. */
 int answer_read_code(const Buffer *answer, const Question *question, uint8_t *out_code,

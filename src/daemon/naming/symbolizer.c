@@ -184,19 +184,19 @@ int symbolizer_name(Symbolizer *symbolizer, Subject *subject, const uint64_t *of
 }
 
 int symbolizer_find_rules(Symbolizer *symbolizer, Subject *subject, const uint64_t *offsets,
-                          size_t count, UnwindRule *out_rules)
+                          size_t count, UnwindRow *out_rows)
 {
     if (subject->id.kind != SUBJECT_FILE) {
         UnwindKind kind = subject->id.kind == SUBJECT_JIT ? UNWIND_FRAME_POINTER : UNWIND_NONE;
         for (size_t i = 0; i < count; i++)
-            out_rules[i] = (UnwindRule){.kind = kind};
+            out_rows[i] = (UnwindRow){.rule.kind = kind};
         return 0;
     }
     CLEANUP(buffer_deinit) Buffer answer = {0};
     for (size_t done = 0; done < count; done += QUESTION_MAX_NUMBERS) {
         Question question = question_about(symbolizer, subject, offsets + done, count - done);
         TRY(ask(symbolizer, subject, ASK_RULES, &question, &answer));
-        TRY(judge(symbolizer, subject, answer_read_rules(&answer, &question, out_rules + done)));
+        TRY(judge(symbolizer, subject, answer_read_rules(&answer, &question, out_rows + done)));
     }
     return 0;
 }

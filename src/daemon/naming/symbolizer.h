@@ -27,7 +27,7 @@ int symbolizer_name(Symbolizer *symbolizer, Subject *subject, const uint64_t *of
 
 /* Gives a rule for each offset, and never a pending one. */
 int symbolizer_find_rules(Symbolizer *symbolizer, Subject *subject, const uint64_t *offsets,
-                          size_t count, UnwindRule *out_rules);
+                          size_t count, UnwindRow *out_rows);
 
 typedef struct CodeRange {
     uint64_t elf_address;

@@ -1,6 +1,7 @@
 #include "daemon/tracing/inquirer.h"
 
 #include "common/base/clock.h"
+#include "common/base/sort.h"
 
 /* Small enough that a symbolizer that keeps answering is not taken for one that hangs. */
 enum { QUESTION_MAX_SITES = 2048 };
@@ -35,7 +36,7 @@ struct Question {
 
     Catalog catalog;
     U32Vec places;
-    VEC(UnwindRule) rules;
+    VEC(UnwindRow) rules;
     Buffer code;
     VEC(bool) has_code;
 };
@@ -78,8 +79,11 @@ static int ask_rules(Question *question)
 
 static void take_rules(Question *question, UNUSED File *file)
 {
-    for (size_t i = 0; i < question->site_ids.count; i++)
-        question->sites->all.items[question->site_ids.items[i]].rule = question->rules.items[i];
+    for (size_t i = 0; i < question->site_ids.count; i++) {
+        const UnwindRow *row = &question->rules.items[i];
+        question->sites->all.items[question->site_ids.items[i]].rule = row->rule;
+        reaches_add(&question->sites->reaches, question->file, question->offsets.items[i], row);
+    }
 }
 
 static void release_rule(Sites *sites, uint32_t site)
@@ -223,22 +227,33 @@ static int submit(const Errand *errand, File *file, const uint32_t *site_ids, si
     return 0;
 }
 
-static int compare_sites(const void *a, const void *b, void *all)
+/* By file, then offset. */
+static int sort_sites(const Site *all, U32Vec *ids)
 {
-    const SiteKey *left = &((const Site *)all)[*(const uint32_t *)a].key;
-    const SiteKey *right = &((const Site *)all)[*(const uint32_t *)b].key;
-    return left->file != right->file ? COMPARE(left->file, right->file)
-                                     : COMPARE(left->offset, right->offset);
+    size_t count = ids->count;
+    AUTO_FREE Keyed *order = reallocarray(NULL, 2 * count, sizeof(*order));
+    if (!order)
+        return -ENOMEM;
+    for (size_t i = 0; i < count; i++) {
+        const SiteKey *key = &all[ids->items[i]].key;
+        order[i] = (Keyed){key->offset, (uint64_t)key->file << 32 | ids->items[i]};
+    }
+    sort_keyed(order, order + count, count);
+    for (size_t i = 0; i < count; i++)
+        order[i].key = order[i].value >> 32;
+    sort_keyed(order, order + count, count);
+    for (size_t i = 0; i < count; i++)
+        ids->items[i] = (uint32_t)order[i].value;
+    return 0;
 }
 
 static void ask(const Errand *errand, U32Vec *wanted)
 {
-    if (wanted->count == 0)
+    const Site *all = errand->sites->all.items;
+    if (wanted->count == 0 || sort_sites(all, wanted) < 0)
         return;
     const Files *files = errand->inquirer->files;
-    Site *all = errand->sites->all.items;
     uint32_t *ids = wanted->items;
-    qsort_r(ids, wanted->count, sizeof(*ids), compare_sites, all);
 
     size_t kept = 0;
     for (size_t first = 0, end = 0; first < wanted->count; first = end) {

@@ -1,1 +1,1 @@
-daemon_sources += files('inquirer.c', 'sites.c', 'trace.c')
+daemon_sources += files('inquirer.c', 'reaches.c', 'sites.c', 'trace.c')

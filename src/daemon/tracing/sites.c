@@ -34,6 +34,7 @@ void sites_unref(Sites *sites)
     VEC_DEINIT(&sites->all);
     index_deinit(&sites->index);
     catalog_deinit(&sites->catalog);
+    reaches_deinit(&sites->reaches);
     VEC_DEINIT(&sites->want_name);
     VEC_DEINIT(&sites->want_rule);
     VEC_DEINIT(&sites->want_code);
@@ -43,7 +44,8 @@ void sites_unref(Sites *sites)
 
 size_t sites_bytes(const Sites *sites)
 {
-    return VEC_BYTES(&sites->all) + index_bytes(&sites->index) + catalog_bytes(&sites->catalog);
+    return VEC_BYTES(&sites->all) + index_bytes(&sites->index) + catalog_bytes(&sites->catalog) +
+           reaches_bytes(&sites->reaches);
 }
 
 int sites_add(Sites *sites, SiteKey key)

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "common/profile/catalog.h"
-#include "common/unwind/rule.h"
+#include "daemon/tracing/reaches.h"
 
 #define NO_PLACE UINT32_MAX
 
@@ -26,8 +26,9 @@ typedef struct SiteKey {
 typedef struct Site {
     SiteKey key;
     UnwindRule rule;
-    uint32_t place;              /* in the catalog, or NO_PLACE */
-    bool name_asked, rule_asked; /* it is on the list, or with the symbolizer */
+    uint32_t place;                      /* in the catalog, or NO_PLACE */
+    uint32_t last_caller : 30;           /* the site that followed it in the last stack */
+    bool name_asked : 1, rule_asked : 1; /* it is on the list, or with the symbolizer */
 } Site;
 
 typedef struct Sites {
@@ -35,6 +36,7 @@ typedef struct Sites {
     VEC(Site) all;
     Index index;
     Catalog catalog;
+    Reaches reaches;
     U32Vec want_name, want_rule, want_code; /* sites to ask about */
     VEC(bool) code_asked;                   /* by symbol; it is not asked for twice */
     unsigned code_questions;                /* under way */
@@ -50,15 +52,19 @@ static inline uint64_t site_hash(SiteKey key)
     return hash_pair((uint64_t)key.beat << 32 | key.file, key.offset);
 }
 
+static inline bool sites_has_key(const Sites *sites, uint32_t site, SiteKey key)
+{
+    const SiteKey *known = &sites->all.items[site].key;
+    return known->offset == key.offset && known->file == key.file && known->beat == key.beat;
+}
+
 /* Returns the site, or -ENOENT. */
 static inline int sites_find(const Sites *sites, SiteKey key)
 {
     uint64_t hash = site_hash(key);
-    INDEX_FOREACH (i, &sites->index, hash) {
-        const SiteKey *known = &sites->all.items[i].key;
-        if (known->offset == key.offset && known->file == key.file && known->beat == key.beat)
+    INDEX_FOREACH (i, &sites->index, hash)
+        if (sites_has_key(sites, i, key))
             return (int)i;
-    }
     return -ENOENT;
 }
 

@@ -11,19 +11,34 @@ typedef struct Walk {
     const Scene *scene;
     const Sample *sample;
     Trace *trace;
+    uint32_t last_site;          /* of the trace; at first a fixed one */
     Mapping *mapping;            /* of the last user address, as the next is likely there too */
     File *file;                  /* likewise */
     uint64_t gap_start, gap_end; /* where the last guess found no mapping */
     unsigned known_guesses;      /* in a row */
 } Walk;
 
-/* Returns a site, or -ENOMEM. */
-static int site_of(const Scene *scene, SiteKey key)
+static int look_up_site(const Scene *scene, SiteKey key)
 {
     int site = sites_find(scene->sites, key);
     if (site >= 0)
         return site;
     return scene->reduction == REDUCED_DETAIL ? -ENOMEM : sites_add(scene->sites, key);
+}
+
+/*
+ * Returns a site, or -ENOMEM. A frame mostly has the caller that it had the last time. Trying that
+ * first spares the index, and lets the processor fetch the next frames' rules ahead of the stack.
+ */
+static inline int site_of(Walk *walk, SiteKey key)
+{
+    Sites *sites = walk->scene->sites;
+    uint32_t site = sites->all.items[walk->last_site].last_caller;
+    if (!sites_has_key(sites, site, key)) {
+        site = TRY(look_up_site(walk->scene, key));
+        sites->all.items[walk->last_site].last_caller = site & (INDEX_POSITION_LIMIT - 1);
+    }
+    return (int)site;
 }
 
 static int name_kernel_code(Sites *sites, const Mapping *mapping, uint64_t offset)
@@ -39,13 +54,14 @@ static int name_kernel_code(Sites *sites, const Mapping *mapping, uint64_t offse
     return catalog_add_place(&sites->catalog, &place, NULL);
 }
 
-static int kernel_site(const Scene *scene, uint64_t address)
+static int kernel_site(Walk *walk, uint64_t address)
 {
+    const Scene *scene = walk->scene;
     Processes *processes = scene->processes;
     const Mapping *code = maps_find(processes->kernel_code, address);
     if (code) {
         SiteKey key = {address - code->start + code->file_offset, code->file->id, 0};
-        int site = TRY(site_of(scene, key));
+        int site = TRY(site_of(walk, key));
         uint32_t *place = &scene->sites->all.items[site].place;
         if (*place == NO_PLACE)
             *place = TRY(name_kernel_code(scene->sites, code, key.offset));
@@ -58,7 +74,7 @@ static int kernel_site(const Scene *scene, uint64_t address)
         return -ENOMEM;
     if (processes->kernel->state != FILE_CAUGHT)
         files_want(&processes->files, processes->kernel, (FileRoute){0});
-    return site_of(scene, (SiteKey){address, processes->kernel->id, 0});
+    return site_of(walk, (SiteKey){address, processes->kernel->id, 0});
 }
 
 /* The file behind a mapping, which is pursued if it is not caught yet. NULL without room. */
@@ -101,18 +117,19 @@ static int user_site(Walk *walk, uint64_t address)
         walk->file = file;
     }
     if (!mapping->file)
-        return site_of(scene, (SiteKey){address, walk->file->id, scene->beat});
-    return site_of(scene,
+        return site_of(walk, (SiteKey){address, walk->file->id, scene->beat});
+    return site_of(walk,
                    (SiteKey){address - mapping->start + mapping->file_offset, walk->file->id, 0});
 }
 
-static bool push(Trace *trace, int site)
+static bool push(Walk *walk, int site)
 {
+    Trace *trace = walk->trace;
     if (site < 0 || trace->depth == TRACE_MAX_FRAMES) {
         trace->truncated = true;
         return false;
     }
-    trace->sites[trace->depth++] = (uint32_t)site;
+    trace->sites[trace->depth++] = walk->last_site = (uint32_t)site;
     return true;
 }
 
@@ -136,8 +153,7 @@ static void follow_chain(Walk *walk)
         address -= !TAKE(exact);
         if (in_user != (sample->mode == PERF_RECORD_MISC_USER) || seen_sampled) {
             walk->trace->has_user_frames |= in_user;
-            if (!push(walk->trace,
-                      in_user ? user_site(walk, address) : kernel_site(walk->scene, address)))
+            if (!push(walk, in_user ? user_site(walk, address) : kernel_site(walk, address)))
                 return;
         }
         seen_sampled = true;
@@ -154,9 +170,15 @@ static const UnwindRule *rule_of(const Walk *walk, int site)
     if (walk->file->kind == FILE_JIT)
         return &by_frame_pointer;
     Sites *sites = walk->scene->sites;
-    const UnwindRule *rule = &sites->all.items[site].rule;
+    UnwindRule *rule = &sites->all.items[site].rule;
     if (rule->kind != UNWIND_PENDING)
         return rule;
+    const SiteKey *key = &sites->all.items[site].key;
+    const UnwindRule *nearby = reaches_find(&sites->reaches, key->file, key->offset);
+    if (nearby) {
+        *rule = *nearby;
+        return rule;
+    }
 
     const Files *files = &walk->scene->processes->files;
     if (!files_is_reachable(files, walk->file) || files->now_ns < walk->file->no_rules_until_ns)
@@ -168,14 +190,15 @@ static const UnwindRule *rule_of(const Walk *walk, int site)
 static const UnwindRule *visit_frame(void *context, uint64_t address)
 {
     Walk *walk = context;
-    int site = user_site(walk, address);
+    /* In user mode the first frame is there already, with the event's own, more precise address. */
+    bool is_there = !walk->trace->has_user_frames && walk->sample->mode == PERF_RECORD_MISC_USER;
+    int site = is_there && address == walk->sample->address ? (int)walk->trace->sites[0]
+                                                            : user_site(walk, address);
     if (site < 0)
         return NULL;
 
-    /* In user mode the first frame is there already, with the event's own, more precise address. */
-    bool is_first = !walk->trace->has_user_frames;
     walk->trace->has_user_frames = true;
-    if (!(is_first && walk->sample->mode == PERF_RECORD_MISC_USER) && !push(walk->trace, site))
+    if (!is_there && !push(walk, site))
         return NULL;
     walk->trace->awaited_site = (uint32_t)site;
     return rule_of(walk, site);
@@ -214,7 +237,7 @@ static int sampled_site(Walk *walk)
 {
     int site = -ENOENT; /* in a guest or a hypervisor */
     if (walk->sample->mode == PERF_RECORD_MISC_KERNEL)
-        site = kernel_site(walk->scene, walk->sample->address);
+        site = kernel_site(walk, walk->sample->address);
     if (walk->sample->mode == PERF_RECORD_MISC_USER)
         site = user_site(walk, walk->sample->address);
     if (site >= 0)
@@ -228,7 +251,7 @@ void trace_sample(const Scene *scene, const Sample *sample, Trace *out)
     out->depth = 0;
     out->awaited_site = SITE_UNMAPPED;
     out->has_user_frames = out->needs_rule = false;
-    push(out, sampled_site(&walk));
+    push(&walk, sampled_site(&walk));
 
     out->truncated = scene->call_graph == CALL_GRAPH_NONE || scene->reduction != REDUCED_NOTHING;
     if (out->truncated)

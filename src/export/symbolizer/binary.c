@@ -296,7 +296,7 @@ static Elf *give_debug_file(void *context)
     return binary->files[LAYER_DEBUG].elf;
 }
 
-int binary_find_rule(Binary *binary, uint64_t elf_address, UnwindRule *out)
+int binary_find_row(Binary *binary, uint64_t elf_address, UnwindRow *out)
 {
     if (!binary->cfi)
         TRY(cfi_new(&binary->cfi, binary->files[LAYER_OWN].elf, give_debug_file, binary));
@@ -307,8 +307,11 @@ int binary_find_rule(Binary *binary, uint64_t elf_address, UnwindRule *out)
     int32_t frame_bytes = go_table_find(&binary->go, elf_address, &function)
                               ? go_function_frame_bytes(&binary->go, &function, elf_address)
                               : -1;
-    *out = frame_bytes >= 0 ? cfi_make_go_rule(binary->cfi, (uint32_t)frame_bytes, function.flags)
-                            : cfi_find_rule(binary->cfi, elf_address);
+    if (frame_bytes < 0)
+        *out = cfi_find_row(binary->cfi, elf_address);
+    else
+        *out = (UnwindRow){
+            .rule = cfi_make_go_rule(binary->cfi, (uint32_t)frame_bytes, function.flags)};
     return 0;
 }
 

@@ -29,7 +29,7 @@ void binary_shun_dwarf(Binary *binary);
 int binary_name(Binary *binary, const char *module, const uint64_t *elf_addresses, size_t count,
                 Catalog *catalog, uint32_t *out_places);
 
-int binary_find_rule(Binary *binary, uint64_t elf_address, UnwindRule *out);
+int binary_find_row(Binary *binary, uint64_t elf_address, UnwindRow *out);
 
 /* Scans the file's own symbols for one. Returns 1 if it is there. */
 int binary_find_value(Binary *binary, const char *name, uint64_t *out_value);

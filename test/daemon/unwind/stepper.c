@@ -132,7 +132,7 @@ static const UnwindRule *take_frame(void *context, uint64_t address)
             return NULL;
         rule = malloc(sizeof(*rule));
         require(rule && map_put(&stepper->rules, address, rule) == 0, "rule");
-        *rule = cfi_find_rule(mapping->cfi, address - mapping->bias);
+        *rule = cfi_find_row(mapping->cfi, address - mapping->bias).rule;
         require(unwind_rule_is_valid(rule), "a valid rule");
     }
     require(VEC_PUSH(&stepper->walked, address) == 0, "frame");

@@ -1,4 +1,6 @@
+#include <dlfcn.h>
 #include <dwarf.h>
+#include <fcntl.h>
 
 #include "image.h"
 #include "support/unit.h"
@@ -16,9 +18,9 @@ enum { RBX = 3, RDI = 5, RBP = 6, RSP = 7, R9 = 9, RIP = 16, X29 = 29, X30 = 30 
 static UnwindRule find(uint16_t machine, Bytes code, Bytes program, int64_t offset)
 {
     CLEANUP(image_freep) Image *image = image_new(machine, code, program);
-    UnwindRule rule = cfi_find_rule(image_cfi(image), IMAGE_CODE_ADDRESS + offset);
-    ck_assert(unwind_rule_is_valid(&rule));
-    return rule;
+    UnwindRow row = cfi_find_row(image_cfi(image), IMAGE_CODE_ADDRESS + offset);
+    ck_assert(unwind_row_is_valid(&row));
+    return row.rule;
 }
 
 static UnwindRule described(Bytes program, int64_t offset)
@@ -45,6 +47,50 @@ START_TEST(each_address_gets_its_own_row)
     ASSERT_SLOT(rule.frame_pointer, UNWIND_AT_CFA, -2);
     ASSERT_SLOT(rule.base_pointer, UNWIND_IN_REGISTER, RBX);
     ck_assert_int_eq(described(program, IMAGE_DESCRIBED_BYTES).kind, UNWIND_NONE);
+}
+END_TEST
+
+START_TEST(a_row_after_an_epilogue_does_not_reach_back_over_it)
+{
+    Bytes program = BYTES(DW_CFA_advance_loc + 1, DW_CFA_def_cfa_offset, 16, DW_CFA_advance_loc + 4,
+                          DW_CFA_remember_state, DW_CFA_def_cfa_offset, 8, DW_CFA_advance_loc + 1,
+                          DW_CFA_restore_state, DW_CFA_advance_loc + 6, DW_CFA_def_cfa_offset, 8);
+    CLEANUP(image_freep) Image *image = image_new(EM_X86_64, NOTHING, program);
+    UnwindRow row = cfi_find_row(image_cfi(image), IMAGE_CODE_ADDRESS + 8);
+    ck_assert_int_eq(row.rule.cfa_offset, 16);
+    ck_assert_int_eq(row.bytes_before, 2);
+    ck_assert_int_eq(row.bytes_after, 3);
+}
+END_TEST
+
+START_TEST(in_libc_a_rule_holds_as_far_as_its_row_claims)
+{
+    Dl_info libc;
+    ck_assert(dladdr(dlsym(RTLD_DEFAULT, "getpid"), &libc));
+    AUTO_CLOSE int fd = OK(SYS(open(libc.dli_fname, O_RDONLY | O_CLOEXEC)));
+    elf_version(EV_CURRENT);
+    Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+    Cfi *cfi;
+    OK(cfi_new(&cfi, elf, NULL, NULL));
+
+    /* Its code, with the PLT at the start, lies within these bounds on both architectures. */
+    enum { FIRST = 0x20000, END = 0x120000, DENSE_END = 0x28000, STRIDE = 97 };
+    Random random = random_seeded();
+    size_t reaching = 0;
+    for (uint64_t address = FIRST; address < END; address += address < DENSE_END ? 5 : STRIDE) {
+        UnwindRow row = cfi_find_row(cfi, address);
+        uint64_t first = address - row.bytes_before, last = address + row.bytes_after;
+        uint64_t others[] = {first, last, first + random_below(&random, last - first + 1)};
+        for (size_t i = 0; first < last && i < ARRAY_LEN(others); i++) {
+            UnwindRule other = cfi_find_row(cfi, others[i]).rule;
+            if (memcmp(&other, &row.rule, sizeof(other)) != 0)
+                ck_abort_msg("the rule of %#lx does not hold at %#lx", address, others[i]);
+        }
+        reaching += first < last;
+    }
+    ck_assert_uint_gt(reaching, (END - DENSE_END) / STRIDE / 2);
+    cfi_free(cfi);
+    elf_end(elf);
 }
 END_TEST
 
@@ -209,7 +255,8 @@ START_TEST(go_has_roots_and_stops_where_it_changes_stacks)
 }
 END_TEST
 
-UNIT_TESTS(each_address_gets_its_own_row, an_undefined_return_address_is_the_root,
+UNIT_TESTS(each_address_gets_its_own_row, a_row_after_an_epilogue_does_not_reach_back_over_it,
+           in_libc_a_rule_holds_as_far_as_its_row_claims, an_undefined_return_address_is_the_root,
            a_return_address_may_be_in_a_register, signing_the_return_address_changes_no_rule,
            the_expression_of_a_plt_becomes_a_number, a_cfa_may_be_stored_on_the_stack,
            what_a_rule_cannot_hold_is_not_approximated, signal_trampolines_are_known_by_their_code,

@@ -111,11 +111,11 @@ static bool names_v8(Elf *elf)
 
 static bool starts_gap(Cfi *cfi, uint64_t elf_address, int64_t stride_bytes)
 {
-    UnwindRule rule;
+    UnwindRow row;
     for (int probe = 1; probe <= GAP_PROBES; probe++) {
         uint64_t address = elf_address + probe * stride_bytes;
         if (!code_matches(&cfi->code, address, "..") ||
-            row_find_rule(cfi->eh_frame, cfi->abi, address, &rule))
+            row_find(cfi->eh_frame, cfi->abi, address, &row))
             return false;
     }
     return true;
@@ -138,23 +138,31 @@ static bool is_v8_builtin(Cfi *cfi, uint64_t elf_address)
     return cfi->has_v8;
 }
 
-UnwindRule cfi_find_rule(Cfi *cfi, uint64_t elf_address)
+static UnwindRule find_beyond_eh_frame(Cfi *cfi, uint64_t elf_address)
 {
     const UnwindAbi *abi = cfi->abi;
-    UnwindRule rule = {.kind = UNWIND_NONE};
-    if (!abi || row_find_rule(cfi->eh_frame, abi, elf_address, &rule) ||
-        row_find_rule(open_debug_frame(cfi, &cfi->own), abi, elf_address, &rule))
-        return rule;
+    UnwindRow row = {.rule.kind = UNWIND_NONE};
+    if (row_find(open_debug_frame(cfi, &cfi->own), abi, elf_address, &row))
+        return row.rule;
     if (is_v8_builtin(cfi, elf_address))
         return landmark_make_frame_pointer_rule(&cfi->code, abi, elf_address);
-    if (landmark_find_rule(&cfi->code, abi, elf_address, &rule))
-        return rule;
+    if (landmark_find_rule(&cfi->code, abi, elf_address, &row.rule))
+        return row.rule;
     bool found = abi == &unwind_abi_arm64
-                     ? lookahead_find_arm64_rule(&cfi->code, elf_address, &rule)
-                     : lookahead_find_x86_64_rule(&cfi->code, elf_address, &rule);
+                     ? lookahead_find_arm64_rule(&cfi->code, elf_address, &row.rule)
+                     : lookahead_find_x86_64_rule(&cfi->code, elf_address, &row.rule);
     if (!found)
-        row_find_rule(open_debug_frame(cfi, &cfi->separate), abi, elf_address, &rule);
-    return rule;
+        row_find(open_debug_frame(cfi, &cfi->separate), abi, elf_address, &row);
+    return row.rule;
+}
+
+/* Only .eh_frame speaks for an address's neighbours, as a better source may outrank the others. */
+UnwindRow cfi_find_row(Cfi *cfi, uint64_t elf_address)
+{
+    UnwindRow row = {.rule.kind = UNWIND_NONE};
+    if (cfi->abi && !row_find(cfi->eh_frame, cfi->abi, elf_address, &row))
+        row.rule = find_beyond_eh_frame(cfi, elf_address);
+    return row;
 }
 
 UnwindRule cfi_make_go_rule(const Cfi *cfi, uint32_t frame_bytes, uint8_t function_flags)

@@ -21,7 +21,7 @@ int cfi_new(Cfi **out, Elf *elf, CfiFindDebugFile *find_debug_file, void *contex
 void cfi_free(Cfi *cfi);
 
 /* UNWIND_NONE where nothing is known. */
-UnwindRule cfi_find_rule(Cfi *cfi, uint64_t elf_address);
+UnwindRow cfi_find_row(Cfi *cfi, uint64_t elf_address);
 
 /*
  * The rule for Go code, from its own table: the "pcsp" value at the address, and the function's

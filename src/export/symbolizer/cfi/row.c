@@ -11,6 +11,7 @@ enum {
     MAX_TERMS = 8, /* a PLT's expression holds 3 at once, and is the deepest known */
     X86_64_PROGRAM_COUNTER = 16,
     BASE_CFA = 0xfe,
+    EPILOGUE_ROWS_MAX = 12, /* a function pops no more registers */
 };
 
 /* base + offset + 8 * index; or, if `stored`, the word at that address + addend. */
@@ -23,6 +24,7 @@ typedef struct Term {
 typedef struct Evaluation {
     const UnwindAbi *abi;
     uint64_t elf_address;
+    bool used_address; /* so the result holds for no other */
     Term terms[MAX_TERMS];
     size_t count;
 } Evaluation;
@@ -98,8 +100,10 @@ static bool push(Evaluation *evaluation, Term term)
 
 static bool push_register(Evaluation *evaluation, uint64_t number, uint64_t offset)
 {
-    if (evaluation->abi == &unwind_abi_x86_64 && number == X86_64_PROGRAM_COUNTER)
+    if (evaluation->abi == &unwind_abi_x86_64 && number == X86_64_PROGRAM_COUNTER) {
+        evaluation->used_address = true;
         return push(evaluation, term_of(UNWIND_NO_REGISTER, evaluation->elf_address + offset));
+    }
     return number < UNWIND_REGISTERS && push(evaluation, term_of(number, offset));
 }
 
@@ -191,7 +195,7 @@ static bool is_undefined(Dwarf_Frame *row, int number)
     return dwarf_frame_register(row, number, room, &ops, &count) == 0 && count == 0 && ops;
 }
 
-static UnwindRule reduce(Dwarf_Frame *row, const UnwindAbi *abi, uint64_t elf_address)
+static UnwindRule reduce(Evaluation *evaluation, Dwarf_Frame *row)
 {
     bool is_signal;
     int return_column = dwarf_frame_info(row, NULL, NULL, &is_signal);
@@ -202,20 +206,48 @@ static UnwindRule reduce(Dwarf_Frame *row, const UnwindAbi *abi, uint64_t elf_ad
     if (is_undefined(row, return_column))
         return (UnwindRule){.kind = UNWIND_ROOT};
 
-    Evaluation evaluation = {.abi = abi, .elf_address = elf_address};
     UnwindRule rule = {
-        .return_address = reduce_register(&evaluation, row, return_column),
-        .frame_pointer = reduce_register(&evaluation, row, abi->frame_pointer),
-        .base_pointer = reduce_register(&evaluation, row, abi->base_pointer),
+        .return_address = reduce_register(evaluation, row, return_column),
+        .frame_pointer = reduce_register(evaluation, row, evaluation->abi->frame_pointer),
+        .base_pointer = reduce_register(evaluation, row, evaluation->abi->base_pointer),
     };
-    return reduce_cfa(&evaluation, row, &rule) ? rule : (UnwindRule){.kind = UNWIND_NONE};
+    return reduce_cfa(evaluation, row, &rule) ? rule : (UnwindRule){.kind = UNWIND_NONE};
 }
 
-bool row_find_rule(Dwarf_CFI *table, const UnwindAbi *abi, uint64_t elf_address, UnwindRule *out)
+/*
+ * After DW_CFA_restore_state, libdw 0.188 gives the start of the row that was remembered, which
+ * lies before an epilogue. The ends are right, so they are followed from there.
+ */
+static uint64_t find_start(Dwarf_CFI *table, uint64_t claimed_start, uint64_t elf_address)
+{
+    uint64_t start = claimed_start;
+    for (int i = 0; i < EPILOGUE_ROWS_MAX && start < elf_address; i++) {
+        AUTO_FREE Dwarf_Frame *row = NULL;
+        Dwarf_Addr end;
+        if (dwarf_cfi_addrframe(table, start, &row) != 0 ||
+            dwarf_frame_info(row, NULL, &end, NULL) < 0)
+            break;
+        if (end > elf_address)
+            return start;
+        start = end;
+    }
+    return elf_address;
+}
+
+bool row_find(Dwarf_CFI *table, const UnwindAbi *abi, uint64_t elf_address, UnwindRow *out)
 {
     AUTO_FREE Dwarf_Frame *row = NULL;
     if (!table || dwarf_cfi_addrframe(table, elf_address, &row) != 0)
         return false;
-    *out = reduce(row, abi, elf_address);
+    Evaluation evaluation = {.abi = abi, .elf_address = elf_address};
+    *out = (UnwindRow){.rule = reduce(&evaluation, row)};
+
+    Dwarf_Addr start, end;
+    if (!evaluation.used_address && dwarf_frame_info(row, &start, &end, NULL) >= 0 &&
+        end > elf_address) {
+        start = find_start(table, start, elf_address);
+        out->bytes_before = (uint16_t)MIN(elf_address - start, UNWIND_REACH_MAX_BYTES);
+        out->bytes_after = (uint16_t)MIN(end - 1 - elf_address, UNWIND_REACH_MAX_BYTES);
+    }
     return true;
 }

@@ -94,12 +94,17 @@ static int answer_places(Server *server, const CacheEntry *entry, Buffer *out)
     return write_places(&catalog, places, question->count, out);
 }
 
+/* The daemon sorts its addresses, so the row of one often reaches the next. */
 static int answer_rules(const Question *question, Binary *binary, Buffer *out)
 {
+    UnwindRow row = {0};
     for (size_t i = 0; i < question->count; i++) {
-        UnwindRule rule;
-        TRY(binary_find_rule(binary, question->numbers[i], &rule));
-        buffer_append(out, &rule, sizeof(rule));
+        uint64_t step = i > 0 ? question->numbers[i] - question->numbers[i - 1] : UINT64_MAX;
+        if (step <= row.bytes_after)
+            row = (UnwindRow){.rule = row.rule, .bytes_after = (uint16_t)(row.bytes_after - step)};
+        else
+            TRY(binary_find_row(binary, question->numbers[i], &row));
+        buffer_append(out, &row, sizeof(row));
     }
     return 0;
 }

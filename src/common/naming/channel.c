@@ -25,8 +25,13 @@ int channel_send(const Channel *channel, uint32_t type, const Buffer *body, int 
     if (body->size > MESSAGE_MAX_BYTES)
         return -EMSGSIZE;
     Header header = {.type = type, .size = (uint32_t)body->size};
-    TRY(send_all(channel, &header, sizeof(header), attached));
-    return send_all(channel, body->data, body->size, -1);
+
+    /* In one piece, or the other side would be woken for the header and again for the body. */
+    CLEANUP(buffer_deinit) Buffer message = {0};
+    buffer_append(&message, &header, sizeof(header));
+    buffer_append(&message, body->data, body->size);
+    TRY(buffer_status(&message));
+    return send_all(channel, message.data, message.size, attached);
 }
 
 static int receive_all(const Channel *channel, void *data, size_t size, int *out_attached)

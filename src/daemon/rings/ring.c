@@ -10,6 +10,8 @@ enum {
     FIXED_FIELDS_BYTES = 128,  /* a record's header, its numbers and a LOST record before it */
     CHAIN_MAX_BYTES = 8 * 136, /* the kernel's default of 127 frames, and their markers */
     CHAIN_USUAL_BYTES = 8 * 24,
+    CACHE_LINE_BYTES = 64,
+    FETCH_AHEAD_BYTES = 1536,
 };
 
 static void configure_common(struct perf_event_attr *attr)
@@ -120,6 +122,19 @@ void ring_refresh(Ring *ring)
                      ring->head - ring->tail + ring->record_room_bytes > ring->data_bytes;
 }
 
+/*
+ * The kernel wrote a record long ago, or on another CPU. It is fetched while other rings' records
+ * are handled: its start, with the innermost frames, and its end, with the next one's header.
+ */
+static void fetch_ahead(const Ring *ring, size_t size)
+{
+    for (size_t offset = CACHE_LINE_BYTES; offset < MIN(size, FETCH_AHEAD_BYTES);
+         offset += CACHE_LINE_BYTES)
+        __builtin_prefetch(byte_at(ring, ring->tail + offset));
+    __builtin_prefetch(byte_at(ring, ring->tail + size - 2 * sizeof(uint64_t)));
+    __builtin_prefetch(byte_at(ring, ring->tail + size));
+}
+
 bool ring_peek(Ring *ring)
 {
     if (ring->tail == ring->head)
@@ -133,6 +148,7 @@ bool ring_peek(Ring *ring)
         set_tail(ring, ring->head);
         return false;
     }
+    fetch_ahead(ring, header->size);
     ring->next_ns = *(const uint64_t *)byte_at(ring, ring->tail + record_time_offset(header));
     return true;
 }

@@ -56,7 +56,9 @@ int counts_add_stack(Counts *counts, Sites *sites, const Trace *trace)
 int counts_add_sample(Counts *counts, const RowKey *key, uint64_t period)
 {
     Count count = {1, period};
-    uint64_t hash = hash_bytes(key, sizeof(*key));
+    uint64_t hash =
+        hash_pair(hash_pair(key->task, (uint64_t)key->stack << 32 | key->second_plus_one),
+                  (uint64_t)key->event << 32 | (uint32_t)key->cpu);
     INDEX_FOREACH (i, &counts->row_index, hash) {
         Row *known = &counts->rows.items[i];
         if (memcmp(&known->key, key, sizeof(*key)) == 0) {

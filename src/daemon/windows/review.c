@@ -20,10 +20,25 @@ bool review_awaits_names(const Window *window)
     return false;
 }
 
+/* Each review goes over all sites again, and the way from one to its symbol is three cache misses.
+ */
+static int note_symbols(Window *window)
+{
+    TRY(VEC_EXTEND(&window->symbols, window->counts.sites.count));
+    for (size_t i = 0; i < window->symbols.count; i++) {
+        uint32_t *noted = &window->symbols.items[i];
+        const Symbol *symbol =
+            *noted ? NULL : sites_symbol(window->sites, window->counts.sites.items[i]);
+        if (symbol)
+            *noted = (uint32_t)(symbol - window->sites->catalog.symbols.items) + 1;
+    }
+    return 0;
+}
+
+/* SIZE_MAX for a site that had no name at the last note_symbols(). */
 static size_t symbol_position(const Window *window, size_t ordinal)
 {
-    const Symbol *symbol = sites_symbol(window->sites, window->counts.sites.items[ordinal]);
-    return symbol ? (size_t)(symbol - window->sites->catalog.symbols.items) : SIZE_MAX;
+    return (size_t)window->symbols.items[ordinal] - 1;
 }
 
 /* Per symbol. */
@@ -61,7 +76,7 @@ void review_code(Window *window, BytesPolicy policy)
 {
     AUTO_FREE Heat *heats =
         policy == BYTES_NONE ? NULL : calloc(window->sites->catalog.symbols.count, sizeof(*heats));
-    if (!heats)
+    if (!heats || note_symbols(window) < 0)
         return;
     window->hot_sites.count = 0;
     if (policy == BYTES_HOT) {
@@ -103,12 +118,14 @@ static int compare_unnamed(const void *a, const void *b)
     return COMPARE(((const Unnamed *)b)->samples, ((const Unnamed *)a)->samples);
 }
 
-static void review_site(const Window *window, const Files *files, uint32_t id, uint64_t samples,
+static void review_site(const Window *window, const Files *files, size_t ordinal, uint64_t samples,
                         RecordingStats *stats, UnnamedList *list)
 {
+    uint32_t id = window->counts.sites.items[ordinal];
+    size_t position = symbol_position(window, ordinal);
     const Catalog *catalog = &window->sites->catalog;
     const Site *site = &window->sites->all.items[id];
-    const Symbol *symbol = sites_symbol(window->sites, id);
+    const Symbol *symbol = position == SIZE_MAX ? NULL : &catalog->symbols.items[position];
     if (id == SITE_EXCLUDED || (!symbol && site->name_asked))
         return;
     if (symbol && symbol->resolved) {
@@ -116,7 +133,7 @@ static void review_site(const Window *window, const Files *files, uint32_t id, u
         return;
     }
 
-    const File *file = files_get(files, site->key.file);
+    const File *file = symbol ? NULL : files_get(files, site->key.file);
     Unnamed unnamed = {file ? file->name : NAME_UNKNOWN, "", samples};
     if (symbol) {
         const Module *module = &catalog->modules.items[symbol->module];
@@ -127,16 +144,17 @@ static void review_site(const Window *window, const Files *files, uint32_t id, u
     add_unnamed(list, unnamed);
 }
 
-void review_unnamed(const Window *window, const Files *files, RecordingStats *stats)
+void review_unnamed(Window *window, const Files *files, RecordingStats *stats)
 {
+    if (note_symbols(window) < 0)
+        return;
     AUTO_VEC UnnamedList list = {0};
     stats->named_samples = stats->unnamed_samples = 0;
     for (size_t event = 0; event < RECORDING_MAX_EVENTS; event++) {
         const U64Vec *own_samples = &window->counts.own_samples[event];
         for (size_t i = 0; i < own_samples->count; i++)
             if (own_samples->items[i] > 0)
-                review_site(window, files, window->counts.sites.items[i], own_samples->items[i],
-                            stats, &list);
+                review_site(window, files, i, own_samples->items[i], stats, &list);
     }
 
     VEC_SORT(&list, compare_unnamed);

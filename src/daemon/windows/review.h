@@ -21,4 +21,4 @@ bool review_awaits_names(const Window *window);
 void review_code(Window *window, BytesPolicy policy);
 
 /* Sets the statistics on names. */
-void review_unnamed(const Window *window, const Files *files, RecordingStats *stats);
+void review_unnamed(Window *window, const Files *files, RecordingStats *stats);

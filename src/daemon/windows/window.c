@@ -33,6 +33,7 @@ void window_free(Window *window)
     counts_deinit(&window->counts);
     VEC_DEINIT(&window->meters);
     buffer_deinit(&window->definitions);
+    VEC_DEINIT(&window->symbols);
     VEC_DEINIT(&window->hot_sites);
     catalog_encoder_deinit(&window->spooled.catalog);
     VEC_DEINIT(&window->spooled.unnamed);
@@ -43,8 +44,9 @@ void window_free(Window *window)
 
 size_t window_bytes(const Window *window)
 {
-    return counts_bytes(&window->counts) + window->definitions.capacity +
-           catalog_encoder_bytes(&window->spooled.catalog) + window->spooled.bytes;
+    return counts_bytes(&window->counts) + VEC_BYTES(&window->symbols) +
+           window->definitions.capacity + catalog_encoder_bytes(&window->spooled.catalog) +
+           window->spooled.bytes;
 }
 
 static bool is_told(const Window *window, const Told *told, uint32_t revision)

@@ -50,6 +50,7 @@ typedef struct Window {
     VEC(Meter) meters;
     Reduction reduction; /* the worst so far */
     Buffer definitions;  /* for the next chunk */
+    U32Vec symbols;      /* by ordinal: the position of a site's, plus one; the reviews keep it */
     U32Vec hot_sites;    /* whose symbols' code belongs in the spool */
 
     Spooled spooled;

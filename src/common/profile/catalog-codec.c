@@ -14,7 +14,7 @@ size_t catalog_encoder_bytes(const CatalogEncoder *encoder)
            VEC_BYTES(&encoder->symbols.by_position) + VEC_BYTES(&encoder->places.by_position);
 }
 
-void ordinals_rewind(Ordinals *ordinals, uint32_t count)
+static void ordinals_rewind(Ordinals *ordinals, uint32_t count)
 {
     VEC_FOREACH (ordinal_plus_one, &ordinals->by_position)
         if (*ordinal_plus_one > count)

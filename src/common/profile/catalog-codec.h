@@ -26,9 +26,6 @@ typedef struct Ordinals {
     uint32_t count;
 } Ordinals;
 
-/* Forgets all but the first `count`. */
-void ordinals_rewind(Ordinals *ordinals, uint32_t count);
-
 /* Set `catalog` alone. */
 typedef struct CatalogEncoder {
     const Catalog *catalog;

@@ -173,7 +173,7 @@ static int copy_place(CatalogImport *import, uint32_t position)
         inlined[i].name = TRY(catalog_import_string(import, inlined[i].name));
         inlined[i].file = TRY(catalog_import_string(import, inlined[i].file));
     }
-    place.symbol = TRY(catalog_import_symbol(import, place.symbol));
+    place.symbol = TRY(copy_once(import, &import->symbols, place.symbol, copy_symbol));
     place.file = TRY(catalog_import_string(import, place.file));
     return catalog_add_place(import->to, &place, inlined);
 }
@@ -181,11 +181,6 @@ static int copy_place(CatalogImport *import, uint32_t position)
 int catalog_import_string(CatalogImport *import, StringId id)
 {
     return copy_once(import, &import->strings, id, copy_string);
-}
-
-int catalog_import_symbol(CatalogImport *import, uint32_t symbol)
-{
-    return copy_once(import, &import->symbols, symbol, copy_symbol);
 }
 
 int catalog_import_place(CatalogImport *import, uint32_t place)

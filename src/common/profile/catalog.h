@@ -106,5 +106,4 @@ typedef struct CatalogImport {
 
 void catalog_import_deinit(CatalogImport *import);
 int catalog_import_string(CatalogImport *import, StringId id);
-int catalog_import_symbol(CatalogImport *import, uint32_t symbol);
 int catalog_import_place(CatalogImport *import, uint32_t place);

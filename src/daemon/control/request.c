@@ -167,6 +167,15 @@ int request_number(Request *request, const char *key, uint64_t min, uint64_t max
     return 1;
 }
 
+int request_switch(Request *request, const char *key, bool *out)
+{
+    const char *value = words_value(&request->arguments, key);
+    *out = false;
+    if (value && units_parse_switch(value, out, &request->error) < 0)
+        return ERROR(&request->error, -EINVAL, "%s=: %s", key, request->error.text);
+    return 0;
+}
+
 int request_pid(Request *request, pid_t *out)
 {
     uint64_t pid = 0;

@@ -69,10 +69,11 @@ int request_check_keys(Request *request, const char *const *keys);
 /* Reads the argument `key=NUMBER`. Returns 1, or 0 if it is absent, or a refusal. */
 int request_number(Request *request, const char *key, uint64_t min, uint64_t max, uint64_t *out);
 
-/*
- * The same for `pid=`. A client in another pid namespace gets EXDEV, as it means another process.
- */
+/* The same for `pid=`. A client in another pid namespace means another process, and gets EXDEV. */
 int request_pid(Request *request, pid_t *out);
+
+/* Reads the argument `key=yes` or `key=no`, which is no if it is absent. */
+int request_switch(Request *request, const char *key, bool *out);
 
 /* Things that belong to a connection, and that end with it. */
 typedef struct HoldingKind {

@@ -167,11 +167,9 @@ static int read_scope(Request *request, AllocationPlan *plan)
 {
     const char *cpu = words_value(&request->arguments, "cpu");
     const char *pid = words_value(&request->arguments, "pid");
-    const char *on_exec = words_value(&request->arguments, "on_exec");
     if (!cpu == !pid)
         return ERROR(&request->error, -EINVAL, "allocate needs either cpu=N or pid=N");
-    if (on_exec)
-        TRY(units_parse_switch(on_exec, &plan->on_exec, &request->error));
+    TRY(request_switch(request, "on_exec", &plan->on_exec));
     if (plan->on_exec && !pid)
         return ERROR(&request->error, -EINVAL, "on_exec= needs pid=");
 

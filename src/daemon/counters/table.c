@@ -52,17 +52,21 @@ static int select_cpus(const CounterTable *table, int cpu, Range *out, Error *er
     return 0;
 }
 
-/* How many counters the online CPUs have: the fewest as `first`, the most as `end`. */
-static Range sizes_of(const CounterTable *table, Range cpus)
+/* How many counters the online CPUs have. */
+typedef struct Sizes {
+    int fewest, most;
+} Sizes;
+
+static Sizes sizes_of(const CounterTable *table, Range cpus)
 {
-    Range sizes = {COUNTER_LIMIT, SOFTWARE_COUNTERS};
+    Sizes sizes = {COUNTER_LIMIT, SOFTWARE_COUNTERS};
     for (int cpu = cpus.first; cpu < cpus.end; cpu++) {
         if (!table->cpus[cpu].online)
             continue;
-        sizes.first = MIN(sizes.first, counter_table_size(table, cpu));
-        sizes.end = MAX(sizes.end, counter_table_size(table, cpu));
+        sizes.fewest = MIN(sizes.fewest, counter_table_size(table, cpu));
+        sizes.most = MAX(sizes.most, counter_table_size(table, cpu));
     }
-    sizes.first = MIN(sizes.first, sizes.end);
+    sizes.fewest = MIN(sizes.fewest, sizes.most);
     return sizes;
 }
 
@@ -88,7 +92,7 @@ int counter_table_switch(CounterTable *table, int cpu, int pmc, bool enabled, Er
 {
     Range cpus;
     TRY(select_cpus(table, cpu, &cpus, error));
-    int size = sizes_of(table, cpus).end;
+    int size = sizes_of(table, cpus).most;
     if (pmc != EVERY && (pmc < 0 || pmc >= size))
         return refuse_number(size, error);
     Range numbers = pmc == EVERY ? (Range){0, size} : (Range){pmc, pmc + 1};
@@ -140,7 +144,7 @@ int counter_table_claim(CounterTable *table, const CounterClaim *claim, Error *e
 {
     Range cpus;
     TRY(select_cpus(table, claim->cpu, &cpus, error));
-    int size = sizes_of(table, cpus).first;
+    int size = sizes_of(table, cpus).fewest;
     Range numbers =
         claim->hardware ? (Range){SOFTWARE_COUNTERS, size} : (Range){0, SOFTWARE_COUNTERS};
 

@@ -180,8 +180,7 @@ static struct perf_event_attr attr_for(const Channel *channel, int cpu, bool on_
     attr.config2 = code->config2;
     attr.exclude_user = code->exclude_user;
     attr.exclude_kernel = code->exclude_kernel;
-    attr.exclude_callchain_kernel =
-        code->exclude_kernel; /* newer kernels ask for rights otherwise */
+    attr.exclude_callchain_kernel = code->exclude_kernel; /* or newer kernels ask for rights */
     attr.exclude_hv = code->exclude_hv;
     attr.exclude_host = code->exclude_host;
     attr.exclude_guest = code->exclude_guest;

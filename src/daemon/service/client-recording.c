@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <sys/eventfd.h>
 
-#include "common/base/units.h"
 #include "daemon/archive/exporter.h"
 #include "daemon/service/service.h"
 #include "daemon/service/status.h"
@@ -134,15 +133,6 @@ static void on_started(void *context)
     request_finish(TAKE(client->waiting), 0);
 }
 
-static int read_switch(Request *request, const char *key, bool *out)
-{
-    const char *value = words_value(&request->arguments, key);
-    *out = false;
-    if (value && units_parse_switch(value, out, &request->error) < 0)
-        return ERROR(&request->error, -EINVAL, "%s=: %s", key, request->error.text);
-    return 0;
-}
-
 /* The labels, the filters and the bounds are the administrator's, and hold for clients too. */
 static int inherit_options(const RecordingOptions *configured, RecordingOptions *out)
 {
@@ -182,7 +172,7 @@ static int read_options(Request *request, Settings *settings)
     VEC_FOREACH (word, &request->arguments)
         TRY(apply_argument(*word, settings, &request->error));
     TRY(request_pid(request, &options->pid));
-    TRY(read_switch(request, "on_exec", &options->on_exec));
+    TRY(request_switch(request, "on_exec", &options->on_exec));
     if (options->on_exec && options->pid == 0)
         return ERROR(&request->error, -EINVAL, "on_exec= needs pid=");
     return settings_finish(settings, &request->error);
@@ -246,7 +236,7 @@ static int end_window(Request *request, bool last)
     ClientRecording *client = held;
     if (request->arguments.count > 1 && !words_value(&request->arguments, "gzip"))
         return ERROR(&request->error, -EINVAL, "only gzip= may follow the id");
-    TRY(read_switch(request, "gzip", &client->gzip));
+    TRY(request_switch(request, "gzip", &client->gzip));
 
     if (last)
         recording_stop(client->recording);

@@ -1,9 +1,10 @@
 #!/usr/bin/python3
 """Times report and diff over an hour and a day of one-minute snapshots from a busy machine.
 
-A few real recordings of an interpreter and short-lived compilers, each with as many samples as a
-minute of two busy CPUs has by default, are dated again and again. Reading the hour with libxml2's
-own xmllint, and doing nothing with it, is the peer. It needs the right to sample the machine.
+It records a few whole minutes at the default rate, while compilers go through perfsnap's sources
+and an interpreter through its own library. The day takes these in turn, and in each hour every
+program and library has a new build ID, as after a deployment. Reading the hour with libxml2's own
+xmllint, and doing nothing with it, is the peer. It needs the right to sample the machine.
 """
 
 import argparse
@@ -13,6 +14,7 @@ import gzip
 import os
 import pathlib
 import re
+import signal
 import struct
 import subprocess
 import tempfile
@@ -21,16 +23,21 @@ import zlib
 
 ROOT = pathlib.Path(__file__).resolve().parents[1]
 MIDNIGHT = datetime.datetime(2026, 1, 1, tzinfo=datetime.timezone.utc)
-SAMPLES_A_MINUTE = 49 * 60 * 2
-RECORDING_S = 3
+FREQUENCY_HZ = 49
 
+# sh -c LOAD sh ROOT BUILD
 LOAD = """
-end=$(($(date +%s) + $1 + 1))
-(while [ "$(date +%s)" -lt $end ]; do gcc -O2 -D_GNU_SOURCE -I"$2/src" -c -o /dev/null "$3"; done) &
-timeout "$1" /usr/bin/python3 -c '
-import ast, difflib, inspect, json
-while True: json.loads(json.dumps(ast.dump(ast.parse(inspect.getsource(difflib))).split()))'
-wait
+find "$1/src" -name '*.c' | shuf -r |
+    xargs -n 1 gcc -O2 -g -w -D_GNU_SOURCE -I"$1/src" -I"$2" -c -o /dev/null 2>/dev/null &
+/usr/bin/python3 -c '
+import ast, difflib, glob, json, os, random
+paths = glob.glob(os.path.dirname(os.__file__) + "/*.py")
+while True:
+    text = open(random.choice(paths), errors="replace").read()
+    tree = ast.parse(text)
+    compile(tree, "", "exec")
+    json.loads(json.dumps(ast.dump(tree).split()))
+    list(difflib.unified_diff(text.splitlines(), ast.unparse(tree).splitlines()))'
 """
 
 
@@ -57,19 +64,36 @@ class Minute:
         )
 
 
-def record_minute(perfsnap: pathlib.Path, path: pathlib.Path) -> Minute:
-    source = ROOT / "src/common/base/units.c"
-    frequency = SAMPLES_A_MINUTE // (2 * RECORDING_S)
+def record_minutes(build: pathlib.Path, path: pathlib.Path, count: int) -> list[bytes]:
     cpus = ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))
-    words = ["taskset", "-c", cpus, "sh", "-c", LOAD, "sh", str(RECORDING_S), str(ROOT)]
-    with subprocess.Popen([*words, source]):
-        flags = f"-a -C {cpus} -F {frequency} -d {RECORDING_S}s --bytes hot -o".split()
-        subprocess.run([perfsnap, "record", *flags, path], check=True)
-    heading, mark, rest = gzip.decompress(path.read_bytes()).partition(b"<SymbolDataList>")
+    flags = f"-a -C {cpus} -F {FREQUENCY_HZ} -d 60s --bytes hot -o".split()
+    words = ["taskset", "-c", cpus, "sh", "-c", LOAD, "sh", str(ROOT), str(build)]
+    minutes = []
+    with subprocess.Popen(words, start_new_session=True) as load:
+        try:
+            for _ in range(count):
+                subprocess.run([build / "perfsnap", "record", *flags, path], check=True)
+                minutes.append(gzip.decompress(path.read_bytes()))
+                print(f"  {len(minutes[-1]) / 1e6:.1f} MB of XML, "
+                      f"{path.stat().st_size / 1e3:.0f} KB packed")
+        finally:
+            os.killpg(load.pid, signal.SIGKILL)
+    return minutes
+
+
+def redeploy(document: bytes, hour: int) -> Minute:
+    heading, mark, rest = document.partition(b"<SymbolDataList>")
+    body = mark + re.sub(rb'(="/[^"]*" buildId=")..', rb"\g<1>%02x" % hour, rest)
     packer = zlib.compressobj(wbits=-15)
-    body = mark + rest
-    print(f"  {len(body) / 1e6:.1f} MB of XML, {path.stat().st_size / 1e3:.0f} KB packed")
     return Minute(heading, body, packer.compress(body) + packer.flush())
+
+
+def write_day(documents: list[bytes], day: pathlib.Path) -> None:
+    day.mkdir()
+    for hour in range(24):
+        minutes = [redeploy(document, hour) for document in documents]
+        for minute in range(60):
+            minutes[minute % len(minutes)].write(day, 60 * hour + minute)
 
 
 def measure(title: str, *words: object) -> float:
@@ -106,16 +130,12 @@ def main() -> None:
     parser.add_argument("--recordings", type=int, default=4, help="distinct minutes (default: 4)")
     parser.add_argument("--keep", type=pathlib.Path, help="a folder that keeps the day for reuse")
     arguments = parser.parse_args()
-    perfsnap = arguments.build / "perfsnap"
     with tempfile.TemporaryDirectory() as scratch:
         day = arguments.keep or pathlib.Path(scratch, "day")
         if not day.exists():
             path = pathlib.Path(scratch, "minute.xml.gz")
-            minutes = [record_minute(perfsnap, path) for _ in range(arguments.recordings)]
-            day.mkdir()
-            for number in range(24 * 60):
-                minutes[number % len(minutes)].write(day, number)
-        compare(perfsnap, day)
+            write_day(record_minutes(arguments.build, path, arguments.recordings), day)
+        compare(arguments.build / "perfsnap", day)
 
 
 if __name__ == "__main__":

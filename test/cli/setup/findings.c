@@ -13,9 +13,9 @@ static Facts healthy_machine(const char *status)
                    .paranoid = 2,
                    .max_sample_rate = 100000,
                    .cpus = 4},
-        .caller = {ALL_CAPABILITIES, 524288},
+        .caller = {ALL_CAPABILITIES, 524288, false},
         .unit = {.loaded = true, .enabled = true, .pid = 700},
-        .daemon = {.status = REPLY_EMPTY, .pid = 700, .process = {ALL_CAPABILITIES, 524288}},
+        .daemon = {.status = REPLY_EMPTY, .pid = 700, .process = {ALL_CAPABILITIES, 524288, false}},
         .settings = {.socket = PROTOCOL_DEFAULT_SOCKET},
     };
     buffer_printf(&facts.daemon.status.text, "%s\n", status);

@@ -2,7 +2,9 @@
 #include <stdio.h>
 #include <time.h>
 
-int nanosleep(const struct timespec *span, struct timespec *left)
+int skip_sleep(const struct timespec *span, struct timespec *left) __asm__("nanosleep");
+
+int skip_sleep(const struct timespec *span, struct timespec *left)
 {
     (void)left;
     fprintf(stderr, "sleep %ld.%09ld\n", (long)span->tv_sec, span->tv_nsec);

@@ -34,7 +34,8 @@ void burn(double seconds)
 
 #else
 
-enum { MULTIPLICATIONS = 1000 };
+/* So many that the loop around the program is a small share, in an emulator too. */
+enum { MULTIPLICATIONS = 4000 };
 
 static int program;
 
@@ -60,7 +61,7 @@ void burn(double seconds)
         run.test = (__typeof__(run.test)){.prog_fd = program,
                                           .data_in = (uintptr_t)packet,
                                           .data_size_in = sizeof(packet),
-                                          .repeat = 1000};
+                                          .repeat = 250};
         checked(syscall(SYS_bpf, BPF_PROG_TEST_RUN, &run, sizeof(run)), "bpf");
     }
 }

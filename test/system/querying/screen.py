@@ -11,7 +11,7 @@ import harness
 class Screen:
     """`stream` is "stdout" or "stderr". `text` is all that has been read of it so far."""
 
-    def __init__(self, spawn, stream, *words, **environment):
+    def __init__(self, spawn, stream, *words, wrapper=(), **environment):
         self.fd, theirs = pty.openpty()
         self.data = b""
         environment = {
@@ -19,7 +19,7 @@ class Screen:
             "COLUMNS": "70", "LC_ALL": "C.UTF-8", **environment,
         }
         program = harness.BUILD / "perfsnap"
-        self.process = spawn(program, *words, env=environment, **{stream: theirs})
+        self.process = spawn(*wrapper, program, *words, env=environment, **{stream: theirs})
         os.close(theirs)
 
     @property

@@ -12,6 +12,9 @@ from querying.screen import Screen
 
 QUIET_S = 0.5  # for which work shows nothing
 
+# With more, the thread that reports might read ahead, and wait on the pipe before it has spoken.
+ONE_CPU = ["taskset", "-c", min(os.sched_getaffinity(0))]
+
 
 def slow_selection(work):
     """A damaged file, whose message proves that reading has begun; a pipe; and one more file."""
@@ -27,7 +30,7 @@ def let_it_finish(work):
 
 
 def test_a_long_read_counts_its_files_and_wipes_the_count(work, spawn):
-    screen = Screen(spawn, "stderr", "report", *slow_selection(work))
+    screen = Screen(spawn, "stderr", "report", *slow_selection(work), wrapper=ONE_CPU)
     screen.wait_for("skipped")
     let_it_finish(work)
     assert re.search(r"\rReading snapshots: (1 of 3 \(33|2 of 3 \(66)%\) *\r", screen.finish(1))
@@ -36,8 +39,8 @@ def test_a_long_read_counts_its_files_and_wipes_the_count(work, spawn):
 
 
 def test_a_pipe_gets_no_progress(work, spawn):
-    words = ["report", *slow_selection(work)]
-    child = spawn(harness.BUILD / "perfsnap", *words, stderr=subprocess.PIPE, bufsize=0)
+    words = [*ONE_CPU, harness.BUILD / "perfsnap", "report", *slow_selection(work)]
+    child = spawn(*words, stderr=subprocess.PIPE, bufsize=0)
     assert b"skipped" in child.stderr.readline()
     let_it_finish(work)
     assert child.communicate(timeout=harness.PATIENCE_S)[1] == b""

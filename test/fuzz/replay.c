@@ -1,5 +1,4 @@
-/* Stands in for libFuzzer: gives a target each file that is named, or that lies in a named folder.
- */
+/* Stands in for libFuzzer: gives a target each file that is named or lies in a named folder. */
 #include <fcntl.h>
 #include <fts.h>
 #include <stdio.h>

@@ -1,5 +1,4 @@
-/* The first byte says whether the rest is a whole spool, or the payload of a chunk that passes its
- * checks. */
+/* The first byte says whether the rest is a whole spool, or the payload of one sound chunk. */
 #include "common/spool/spool.h"
 #include "common/spool/format.h"
 #include "fuzz.h"

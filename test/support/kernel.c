@@ -101,25 +101,6 @@ bool feed_user_sample(Feed *feed, Who who, const uint64_t *addresses, size_t cou
     return emit(feed, &draft, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER, who);
 }
 
-static bool feed_task(Feed *feed, uint32_t type, Who who, pid_t parent_pid)
-{
-    Draft draft = {.count = 1};
-    put_pair(&draft, who.pid, parent_pid);
-    put_pair(&draft, who.tid, parent_pid);
-    put(&draft, who.time_ns);
-    return emit(feed, &draft, type, 0, who);
-}
-
-bool feed_fork(Feed *feed, Who child, pid_t parent_pid)
-{
-    return feed_task(feed, PERF_RECORD_FORK, child, parent_pid);
-}
-
-bool feed_exit(Feed *feed, Who who)
-{
-    return feed_task(feed, PERF_RECORD_EXIT, who, 1);
-}
-
 bool feed_exec(Feed *feed, Who who, const char *name)
 {
     Draft draft = {.count = 1};

@@ -1,11 +1,9 @@
-/* Plays the kernel: rings over plain memory, filled with records as perf_event_open(2) lays them
- * out. */
+/* Plays the kernel: rings over plain memory, with records as perf_event_open(2) lays them out. */
 #pragma once
 
 #include "daemon/rings/ring.h"
 
-/* The kernel's side of a ring. The Ring is the caller's to free or hand over, and this outlives it.
- */
+/* The kernel's side of a ring. It outlives the Ring, which the caller frees or hands over. */
 typedef struct Feed {
     Ring *ring;
     struct perf_event_mmap_page *control;
@@ -24,11 +22,8 @@ typedef struct Who {
     pid_t pid, tid;
 } Who;
 
-/* These return false if the ring is full, and the record is then lost as the kernel would lose it.
- */
+/* These return false if the ring is full. The record is then lost, as the kernel would lose it. */
 bool feed_raw(Feed *feed, const void *record, size_t size);
 bool feed_user_sample(Feed *feed, Who who, const uint64_t *addresses, size_t count);
-bool feed_fork(Feed *feed, Who child, pid_t parent_pid);
 bool feed_exec(Feed *feed, Who who, const char *name);
-bool feed_exit(Feed *feed, Who who);
 bool feed_map(Feed *feed, Who who, uint64_t start, uint64_t size, uint64_t inode, const char *path);

@@ -20,8 +20,7 @@ const TTest *const *unit_tests(void);
 #define OK(call) unit_ok(call, #call, __FILE__, __LINE__)
 int unit_ok(long result, const char *call, const char *file, int line);
 
-/* Seeded random numbers. The seed is fixed unless PERFSNAP_TEST_SEED sets it, and a failing run
- * prints it. */
+/* The seed is fixed unless PERFSNAP_TEST_SEED sets it, and a failing run prints it. */
 typedef struct Random {
     uint64_t state;
 } Random;

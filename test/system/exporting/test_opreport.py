@@ -2,6 +2,8 @@
 
 import dataclasses
 import itertools
+import os
+import pathlib
 import xml.etree.ElementTree as ElementTree
 
 import pytest
@@ -11,9 +13,10 @@ from exporting import made
 from exporting.made import APP, LIBC, SHOP, Samples
 
 # OProfile's schema and files that it wrote. Their licence keeps them out of this project.
-REFERENCE = harness.ROOT.parent / "shared" / "opreport"
+REFERENCE = pathlib.Path(os.environ.get("PERFSNAP_OPROFILE_FILES", ""))
 needs_reference = pytest.mark.skipif(
-    not REFERENCE.is_dir(), reason=f"OProfile's schema and examples are not in {REFERENCE}")
+    "PERFSNAP_OPROFILE_FILES" not in os.environ,
+    reason="PERFSNAP_OPROFILE_FILES names no folder with OProfile's schema and examples")
 
 BY_CPU = [dataclasses.replace(row, cpu=cpu, event=event)
           for row in SHOP for cpu in (0, 1) for event in made.EVENTS]

@@ -18,7 +18,6 @@ static const struct {
                  "jcmd PID Compiler.perfmap, python3 -X perf, DOTNET_PerfMapEnabled=1"},
     {MODULE_VDSO, "nothing to install: the kernel strips the vdso's inner functions"},
     {NAME_UNKNOWN, "nothing to install: no mapping was known at these addresses"},
-    {NAME_EXCLUDED, "nothing to install: Include= or Exclude= keeps these processes out"},
     {NAME_OVERFLOW, "raise the daemon's memory cap"},
 };
 

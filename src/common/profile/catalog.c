@@ -127,6 +127,11 @@ int catalog_add_placeholder(Catalog *catalog, const char *name)
     return add_unresolved_place(catalog, module, name, 0);
 }
 
+bool catalog_lacks_name(const Catalog *catalog, const Symbol *symbol)
+{
+    return !symbol->resolved && strcmp(catalog_text(catalog, symbol->name), NAME_EXCLUDED) != 0;
+}
+
 void catalog_import_deinit(CatalogImport *import)
 {
     VEC_DEINIT(&import->strings);

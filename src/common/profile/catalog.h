@@ -90,6 +90,9 @@ static inline const char *catalog_text(const Catalog *catalog, StringId id)
     return strings_get(&catalog->strings, id);
 }
 
+/* Whether a name was sought for the symbol in vain. None is for what is excluded. */
+bool catalog_lacks_name(const Catalog *catalog, const Symbol *symbol);
+
 static inline const Inlined *catalog_inlined(const Catalog *catalog, const Place *place)
 {
     return place->inlined_count > 0 ? &catalog->inlined.items[place->first_inlined] : NULL;

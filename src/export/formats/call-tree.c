@@ -87,11 +87,11 @@ static int descend(CallTree *tree, uint32_t *node, uint32_t function)
 
 static FunctionKind kind_of(const Catalog *catalog, const Frame *frame, const char *module)
 {
-    if (!catalog->symbols.items[frame->symbol].resolved)
+    if (catalog_lacks_name(catalog, &catalog->symbols.items[frame->symbol]))
         return FUNCTION_UNNAMED;
     if (text_equal(module, MODULE_JIT))
         return FUNCTION_JIT;
-    if (module[0] == '[' && !text_equal(module, MODULE_VDSO))
+    if (module[0] == '[' && !text_equal(module, MODULE_VDSO) && !text_equal(module, NAME_EXCLUDED))
         return FUNCTION_KERNEL;
     return frame->inlined ? FUNCTION_INLINED : FUNCTION_USER;
 }

@@ -1,5 +1,6 @@
 """Each process carries its cgroup, and Include= and Exclude= pick by it."""
 
+import json
 import pathlib
 
 import pytest
@@ -49,3 +50,7 @@ def test_what_is_left_out_shows_only_in_the_totals(daemons, work, cgroup):
     assert len(snapshot.processes(name="[excluded]")) == 1
     said = {value for element in snapshot.root.iter() for value in element.attrib.values()}
     assert not [value for value in said if value.endswith(("secret", "outside"))]
+
+    report = json.loads(harness.perfsnap("report", "--json", snapshot.path).stdout)
+    assert "[excluded]" not in {row["module"] for row in report["unnamed"]}
+    assert report["coverage"]["unnamed"] < 250

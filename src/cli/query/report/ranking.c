@@ -218,7 +218,7 @@ static int note_unnamed(Ranking *ranking, const Profile *profile, const Tally *t
 {
     const Place *place = &profile->catalog.places.items[profile_leaf(profile, tally)];
     const Symbol *symbol = &profile->catalog.symbols.items[place->symbol];
-    if (symbol->resolved)
+    if (!catalog_lacks_name(&profile->catalog, symbol))
         return 0;
     size_t module = TRY(code_index_module(&ranking->code, symbol->module));
     TRY(VEC_EXTEND(&ranking->unnamed, module + 1));

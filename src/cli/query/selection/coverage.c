@@ -57,7 +57,7 @@ int coverage_add(Coverage *coverage, const Profile *profile)
     VEC_FOREACH (tally, &profile->tallies) {
         const Place *place = &catalog->places.items[profile_leaf(profile, tally)];
         coverage->samples += tally->count.samples;
-        if (!catalog->symbols.items[place->symbol].resolved)
+        if (catalog_lacks_name(catalog, &catalog->symbols.items[place->symbol]))
             coverage->unnamed += tally->count.samples;
     }
     return 0;

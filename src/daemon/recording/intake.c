@@ -6,7 +6,7 @@
 #include "daemon/unwind/unwinder.h"
 
 #define WAITING_MAX_BYTES (32 * MIB) /* or a quarter of the memory cap */
-#define TRIM_AFTER_BYTES (4 * MIB)
+#define TRIM_AFTER_BYTES (8 * MIB)
 
 /* Ids that no Program or Task reaches. */
 #define EXCLUDED_ID ((uint64_t)INT64_MAX)
@@ -264,8 +264,10 @@ void intake_retry(Intake *intake, uint64_t now_ns, bool hopeful)
     intake->newest = last_kept;
 
     /* A burst, as at the start, would otherwise stay resident. */
-    if (!intake->oldest && TAKE(intake->waiting_peak_bytes) > TRIM_AFTER_BYTES)
+    if (intake->waiting_peak_bytes - intake->waiting_bytes > TRIM_AFTER_BYTES) {
+        intake->waiting_peak_bytes = intake->waiting_bytes;
         malloc_trim(0);
+    }
 }
 
 uint64_t intake_waiting_since_ns(const Intake *intake)

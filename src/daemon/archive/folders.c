@@ -49,7 +49,13 @@ static int set_up(Folders *folders, const char *path, gid_t group)
 
     /* An ordinary user's daemon may not be in the group, and then shares nothing. */
     folders->snapshot_mode = 0600;
-    if (open_to_group(folders->snapshots_fd, group) < 0)
+    int r = open_to_group(folders->snapshots_fd, group);
+    if (r < 0 && r != -ENOENT)
+        log_warning(
+            r,
+            "group %u cannot read the snapshots, as they cannot be given to it: %m; run the daemon in that group, as the unit's Group= does",
+            group);
+    if (r < 0)
         return SYS(fchmod(folders->snapshots_fd, 0700));
     folders->snapshot_mode = 0640;
     return made ? open_to_group(folders->state_fd, group) : 0;
@@ -63,7 +69,8 @@ int folders_open(Folders *folders, const char *path, gid_t group, Error *error)
                      "another daemon already uses %s; stop it, or choose another --state-dir",
                      path);
     if (r < 0)
-        return ERROR(error, r, "cannot use %s: %m; choose another --state-dir", path);
+        return ERROR(error, r, "cannot use %s: %m; %schoose another --state-dir", path,
+                     disk_hint(r));
     return 0;
 }
 

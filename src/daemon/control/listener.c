@@ -94,7 +94,8 @@ int listener_new(Listener **out, const char *path, Error *error)
     if (r == -ENOTSOCK)
         return ERROR(error, r, "%s exists and is not a socket; choose another --socket", path);
     if (r < 0)
-        return ERROR(error, r, "cannot listen at %s: %m; choose another --socket", path);
+        return ERROR(error, r, "cannot listen at %s: %m; %schoose another --socket", path,
+                     disk_hint(r));
     *out = TAKE(listener);
     return 0;
 }

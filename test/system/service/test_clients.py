@@ -58,6 +58,20 @@ def test_only_the_group_reads_snapshots_and_nobody_the_spool(daemons):
         path.read_bytes()
 
 
+def test_a_group_that_the_snapshots_cannot_be_given_to_is_named(daemons):
+    without_chown = ["setpriv", "--bounding-set=-chown"]
+    daemon = daemons("-e", "none", *GROUP_FLAGS, wrapper=without_chown)
+    assert f"group {USE_GROUP} cannot read the snapshots" in daemon.log()
+
+
+@pytest.mark.parametrize("socket_in, state_in", [("locked", "open"), ("open", "locked")])
+def test_a_read_only_folder_is_met_with_the_units_remedy(work, socket_in, state_in):
+    words = [*harness.mounted(f"--mkdir -t tmpfs -o ro tmpfs {work}/locked"),
+             harness.BUILD / "perfsnapd", "--config", os.devnull, "-e", "none",
+             "--socket", work / socket_in / "control", "--state-dir", work / state_in / "state"]
+    assert "ReadWritePaths=" in harness.run(*words, status=1).stderr
+
+
 def test_an_ordinary_user_learns_of_no_path_process_or_user(daemons, work, spawn):
     secret = harness.compile_program(work / "secret", "spin.c", flags=("-O1", "-s"))
     daemon = daemons("-F", 499, "--include", f"program:{secret}", *GROUP_FLAGS)

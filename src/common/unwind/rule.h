@@ -56,7 +56,8 @@ typedef struct UnwindRule {
 
 enum { UNWIND_REACH_MAX_BYTES = 2048 }; /* bounds what the daemon files for one answer */
 
-/* The rule for an address, and for how many bytes on either side of it the same is known to hold.
+/*
+ * The rule for an address, and for how many bytes on either side of it the same is known to hold.
  */
 typedef struct UnwindRow {
     UnwindRule rule;

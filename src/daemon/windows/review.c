@@ -20,7 +20,8 @@ bool review_awaits_names(const Window *window)
     return false;
 }
 
-/* Each review goes over all sites again, and the way from one to its symbol is three cache misses.
+/*
+ * Each review goes over all sites again, and the way from one to its symbol is three cache misses.
  */
 static int note_symbols(Window *window)
 {

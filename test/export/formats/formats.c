@@ -1,4 +1,5 @@
-/* Properties that hold for any profile. test/system/exporting reads the formats with other tools.
+/*
+ * Properties that hold for any profile. test/system/exporting reads the formats with other tools.
  */
 #include <stdio.h>
 

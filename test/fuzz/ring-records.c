@@ -25,8 +25,15 @@ static void handle(void *context, Ring *ring, const struct perf_event_header *re
     if (record_decode_sample(record, &ring->layout, &sample) < 0)
         return;
     Program *program = processes_get(&world->processes, sample.pid);
-    Scene scene = {&world->processes, program,        program->maps, world->sites, 1,
-                   CALL_GRAPH_DWARF,  REDUCED_NOTHING};
+    Scene scene = {
+        .processes = &world->processes,
+        .program = program,
+        .maps = program->maps,
+        .kernel_code = world->processes.kernel_code,
+        .sites = world->sites,
+        .beat = 1,
+        .call_graph = CALL_GRAPH_DWARF,
+    };
     Trace trace;
     trace_sample(&scene, &sample, &trace);
     for (uint32_t i = 0; i < trace.depth; i++)

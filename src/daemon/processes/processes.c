@@ -9,6 +9,9 @@
 /* A task is still sampled on its way out, after its exit record, and its samples may then wait. */
 #define GRACE_NS (2500 * NS_PER_MS)
 
+/* Each version of the kernel costs a reading of kallsyms, and every round may lose records. */
+#define KERNEL_MIN_AGE_NS (2 * NS_PER_S)
+
 /* With its texts and the index of its tasks. */
 #define PROGRAM_BYTES (sizeof(Program) + 512)
 
@@ -295,6 +298,22 @@ void processes_apply(Processes *processes, const Change *change)
         apply_to_program(processes, change);
 }
 
+/* kallsyms knows the BPF programs whose records were lost, if it is read after them. */
+static void renew_kernel_in_doubt(Processes *processes)
+{
+    const File *kernel = processes->kernel;
+    if (kernel && kernel->seen_ns < processes->doubt_ns &&
+        kernel->seen_ns + KERNEL_MIN_AGE_NS <= processes->files.now_ns)
+        processes_renew_kernel(processes);
+}
+
+void processes_doubt(Processes *processes, uint64_t time_ns)
+{
+    processes->doubt_ns = time_ns;
+    maps_unref(TAKE(processes->kernel_code), &processes->files);
+    renew_kernel_in_doubt(processes);
+}
+
 static bool is_long_gone(const Processes *processes, uint64_t ended_ns)
 {
     return ended_ns != 0 && ended_ns + GRACE_NS <= processes->files.now_ns;
@@ -302,6 +321,7 @@ static bool is_long_gone(const Processes *processes, uint64_t ended_ns)
 
 void processes_sweep(Processes *processes)
 {
+    renew_kernel_in_doubt(processes);
     MAP_FOREACH (Program, program, &processes->programs) {
         if (is_long_gone(processes, program->ended_ns)) {
             processes_unref(processes, map_remove(&processes->programs, (uint32_t)program->pid));

@@ -75,7 +75,10 @@ size_t processes_bytes(const Processes *processes);
 /* Takes forks, execs, renames, exits, mappings and kernel code. */
 void processes_apply(Processes *processes, const Change *change);
 
-/* Frees the tasks and programs that ended a while ago. */
+/* Records up to `time_ns` may have been lost. */
+void processes_doubt(Processes *processes, uint64_t time_ns);
+
+/* Frees the tasks and programs that ended a while ago, and renews a kernel that is in doubt. */
 void processes_sweep(Processes *processes);
 
 /* Starts a new version of the kernel, after its modules changed. */

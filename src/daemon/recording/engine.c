@@ -80,7 +80,7 @@ void engine_skip_survey(Engine *engine)
 /* From here on, and until the round is over, anything may have happened unseen. */
 static void doubt_everything(Engine *engine)
 {
-    engine->processes.doubt_ns = monotonic_ns();
+    processes_doubt(&engine->processes, monotonic_ns());
     engine->surveyor.wants_processes = true;
 }
 

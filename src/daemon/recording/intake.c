@@ -16,7 +16,7 @@ typedef struct Entry {
     Window *window;
     size_t meter;
     Program *program;
-    Maps *maps;
+    Maps *maps, *kernel_code;
     Sample sample;
     uint32_t awaited_site; /* whose rule it lacks */
 } Entry;
@@ -117,9 +117,16 @@ static int count(Intake *intake, Entry *entry, bool may_wait)
     if (intake->reduction == REDUCED_DETAIL && task->told.window != entry->window->id)
         return count_as_placeholder(intake, entry, SITE_OVERFLOW, &trace);
 
-    Scene scene = {intake->processes,    entry->program, entry->maps,
-                   entry->window->sites, intake->beat,   intake->options->call_graph,
-                   intake->reduction};
+    Scene scene = {
+        .processes = intake->processes,
+        .program = entry->program,
+        .maps = entry->maps,
+        .kernel_code = entry->kernel_code,
+        .sites = entry->window->sites,
+        .beat = intake->beat,
+        .call_graph = intake->options->call_graph,
+        .reduction = intake->reduction,
+    };
     trace_sample(&scene, &entry->sample, &trace);
     entry->awaited_site = trace.awaited_site;
     return trace.needs_rule && may_wait ? -EAGAIN
@@ -158,6 +165,7 @@ static int make_wait(Intake *intake, const Entry *entry, bool in_doubt)
     waiting->entry.sample.stack = keep(&room, sample->stack, sample->stack_bytes);
     entry->program->references++;
     maps_ref(entry->maps);
+    maps_ref(entry->kernel_code);
     entry->window->waiting_samples++;
 
     *(intake->oldest ? &intake->newest->newer : &intake->oldest) = waiting;
@@ -171,6 +179,7 @@ static void free_waiting(Intake *intake, Waiting *waiting)
 {
     waiting->entry.window->waiting_samples--;
     maps_unref(waiting->entry.maps, &intake->processes->files);
+    maps_unref(waiting->entry.kernel_code, &intake->processes->files);
     processes_unref(intake->processes, waiting->entry.program);
     intake->waiting_bytes -= waiting->bytes;
     free(waiting);
@@ -193,7 +202,15 @@ void intake_take(Intake *intake, Window *window, size_t meter, const Sample *sam
     }
     follow_cgroup(intake, program, sample->cgroup_id);
 
-    Entry entry = {window, meter, program, program->maps, *sample, SITE_UNMAPPED};
+    Entry entry = {
+        .window = window,
+        .meter = meter,
+        .program = program,
+        .maps = program->maps,
+        .kernel_code = intake->processes->kernel_code,
+        .sample = *sample,
+        .awaited_site = SITE_UNMAPPED,
+    };
     bool in_doubt = is_in_doubt(intake, program);
     intake->wants_survey |= in_doubt;
     int r = in_doubt ? -EAGAIN : count(intake, &entry, true);

@@ -58,7 +58,7 @@ static int kernel_site(Walk *walk, uint64_t address)
 {
     const Scene *scene = walk->scene;
     Processes *processes = scene->processes;
-    const Mapping *code = maps_find(processes->kernel_code, address);
+    const Mapping *code = maps_find(scene->kernel_code, address);
     if (code) {
         SiteKey key = {address - code->start + code->file_offset, code->file->id, 0};
         int site = TRY(site_of(walk, key));

@@ -12,7 +12,7 @@ enum { TRACE_MAX_FRAMES = 1024 }; /* a deeper stack is cut, and marked */
 typedef struct Scene {
     Processes *processes;
     Program *program;
-    Maps *maps; /* as they were then */
+    Maps *maps, *kernel_code; /* as they were then */
     Sites *sites;
     uint32_t beat; /* for JIT code's sites */
     CallGraph call_graph;

@@ -1,13 +1,14 @@
 """What all tests of the real programs share."""
 
 from .commands import (BUILD, PATIENCE_S, PROGRAMS, ROOT, SCHEMA, Children, children_of,
-                       compile_program, copy_programs, cpu_seconds, frozen, mounted,
-                       paranoid_level, perfsnap, run, wait_until)
+                       compile_program, copy_programs, cpu_seconds, flood_with_changes, frozen,
+                       mounted, paranoid_level, perfsnap, run, wait_until)
 from .daemon import Daemon, ask, values_in
 from .snapshot import Snapshot, sequence_of, snapshots_in
 
 __all__ = [
     "BUILD", "PATIENCE_S", "PROGRAMS", "ROOT", "SCHEMA", "Children", "Daemon", "Snapshot", "ask",
-    "children_of", "compile_program", "copy_programs", "cpu_seconds", "frozen", "mounted",
-    "paranoid_level", "perfsnap", "run", "sequence_of", "snapshots_in", "values_in", "wait_until",
+    "children_of", "compile_program", "copy_programs", "cpu_seconds", "flood_with_changes",
+    "frozen", "mounted", "paranoid_level", "perfsnap", "run", "sequence_of", "snapshots_in",
+    "values_in", "wait_until",
 ]

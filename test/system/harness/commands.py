@@ -77,6 +77,17 @@ def frozen(child):
         child.send_signal(signal.SIGCONT)
 
 
+def flood_with_changes(spawn):
+    """Overfills every CPU's ring of changes in a daemon that is frozen."""
+    # A thread that comes and goes is two records of 48 bytes or more, and such a ring holds 512 KB.
+    # The pauses let the daemons of other tests keep up.
+    threads = ("import threading, time\n"
+               "for _ in range(6000): threading.Thread().start(); time.sleep(0.0002)")
+    floods = [spawn("taskset", "-c", cpu, "/usr/bin/python3", "-c", threads)
+              for cpu in os.sched_getaffinity(0)]
+    assert {flood.wait() for flood in floods} == {0}
+
+
 def wait_until(condition, what="the condition"):
     deadline = time.monotonic() + PATIENCE_S
     while not (value := condition()):

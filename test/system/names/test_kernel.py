@@ -11,6 +11,7 @@ from testbed import DebianGuest
 
 WITH_KERNEL = ("-F", "999", "-g", "fp", *include("dd"))
 IN_KERNEL = ["cued.c", "in-kernel.c"]
+HOT_BPF = re.compile(r"bpf_prog_\w+_hot")
 
 
 def kernel_frames(snapshot, **wanted):
@@ -45,11 +46,16 @@ def test_kallsyms_all_zeros(daemons, spawn, work):
     assert daemon.log().count("CAP_SYSLOG") == 1
 
 
-def test_bpf_programs(stage, work):
+@pytest.fixture
+def program(work):
+    """One that loads a BPF program as it starts, and burns in it."""
     setting = pathlib.Path("/proc/sys/net/core/bpf_jit_kallsyms")
     if not setting.exists() or setting.read_text() != "1\n":
         pytest.skip("this kernel does not compile BPF programs, or does not list them")
-    program = build(work / "bpf", sources=IN_KERNEL)
+    return build(work / "bpf", sources=IN_KERNEL)
+
+
+def test_bpf_programs(stage, program):
     early = stage.actor(program)
     daemon = stage.daemons("-F", "999", "-g", "none", *include(program))
     late = stage.actor(program)
@@ -57,7 +63,31 @@ def test_bpf_programs(stage, work):
     late.perform()
     snapshot = daemon.snapshot()
     for actor in (early, late):
-        assert re.fullmatch(r"bpf_prog_\w+_hot", Seen(snapshot, pid=actor.pid).top)
+        assert HOT_BPF.fullmatch(Seen(snapshot, pid=actor.pid).top)
+
+
+def test_a_bpf_program_that_goes_while_its_samples_wait_for_rules(daemons, spawn, program):
+    daemon = daemons("-F", "199", "-g", "dwarf", *include(program))
+    with harness.frozen(daemon.process):
+        child = spawn(program, 0.1)
+        assert child.wait() == 0
+    assert HOT_BPF.fullmatch(Seen(daemon.snapshot(), pid=child.pid).top)
+
+
+def test_a_bpf_program_whose_record_was_lost(stage, spawn, program):
+    daemon = stage.daemons("-F", "199", "-g", "none", *include(program), *include("dd"))
+    assert copy_zeros(daemon, spawn)  # so kallsyms has been read
+    with harness.frozen(daemon.process):
+        harness.flood_with_changes(spawn)
+        actor = stage.actor(program)
+
+    def is_named():
+        actor.cue()
+        samples = daemon.snapshot().own_samples(pid=actor.pid)
+        return any(map(HOT_BPF.fullmatch, samples))
+
+    harness.wait_until(is_named, "the program's name")
+    assert daemon.figure("lost_changes") > 0
 
 
 @pytest.mark.guest
@@ -77,7 +107,7 @@ def test_a_module_and_a_bpf_program_loaded_after_the_start(work):
         cat /sys/module/sha3_generic/sections/.text > out/text
     """, files=files)
     snapshot = harness.Snapshot(result.out / "a.xml")
-    assert re.fullmatch(r"bpf_prog_\w+_hot", Seen(snapshot, name="bpf").top)
+    assert HOT_BPF.fullmatch(Seen(snapshot, name="bpf").top)
 
     seen = Seen(snapshot, name="hash")
     frame = seen.frames(seen.top)[0]

@@ -3,10 +3,6 @@
 
 #include <pthread.h>
 
-#include "common/base/clock.h"
-
-/* Longer than an open on a healthy disk, and short beside the life of a process worth naming. */
-#define STALL_NS (50 * NS_PER_MS)
 #define THREAD_STACK_BYTES (512 * KIB)
 
 struct Pool {
@@ -88,7 +84,7 @@ static void add_thread_if_needed(Pool *pool)
     if (!pool->waiting.first || pool->idle_threads > 0 || pool->threads == pool->max_threads)
         return;
     uint64_t now_ns = monotonic_ns();
-    if (pool->threads > 0 && now_ns - pool->progress_ns < STALL_NS)
+    if (pool->threads > 0 && now_ns - pool->progress_ns < POOL_STALL_NS)
         return;
 
     pthread_attr_t attributes;
@@ -112,11 +108,13 @@ void pool_submit(Pool *pool, Job *job)
     pthread_cond_signal(&pool->work);
 }
 
-void pool_tend(Pool *pool)
+bool pool_tend(Pool *pool)
 {
     pthread_mutex_lock(&pool->lock);
     add_thread_if_needed(pool);
+    bool may_need_more = pool->waiting.first && pool->threads < pool->max_threads;
     pthread_mutex_unlock(&pool->lock);
+    return may_need_more;
 }
 
 bool pool_free(Pool *pool, uint64_t grace_ns)

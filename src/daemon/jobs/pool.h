@@ -5,7 +5,11 @@
  */
 #pragma once
 
+#include "common/base/clock.h"
 #include "daemon/jobs/mailbox.h"
+
+/* Longer than an open on a healthy disk, and short beside the life of a process worth naming. */
+#define POOL_STALL_NS (50 * NS_PER_MS)
 
 typedef struct Pool Pool;
 
@@ -22,6 +26,6 @@ void pool_submit(Pool *pool, Job *job);
 
 /*
  * Adds a thread if jobs wait behind stalled ones, or if none could be made before. Call now and
- * then.
+ * then. It returns true while jobs wait that a stall could hold up: call again in POOL_STALL_NS.
  */
-void pool_tend(Pool *pool);
+bool pool_tend(Pool *pool);

@@ -268,7 +268,7 @@ void engine_follow_up(Engine *engine)
     serve_waiting_samples(engine);
     catch_wanted_files(&engine->processes, engine->openers,
                        !engine->intake.oldest || !is_in_a_hurry(engine));
-    pool_tend(engine->openers);
+    engine->opens_wait = pool_tend(engine->openers);
     keep_the_beat(engine);
     ledger_advance(&engine->ledger, engine->now_ns);
     sweep(engine);
@@ -282,6 +282,8 @@ uint64_t engine_rest_ns(const Engine *engine)
 {
     if (is_in_a_hurry(engine) && engine->intake.oldest && engine->inquirer.rules.questions == 0)
         return RULES_PROMPT_NS;
+    if (engine->opens_wait)
+        return POOL_STALL_NS;
     if (is_in_a_hurry(engine) || engine->surveyor.wants_processes)
         return REST_PROMPT_NS;
     return engine->saw_change || engine->intake.oldest ? REST_LAZY_NS : REST_IDLE_NS;

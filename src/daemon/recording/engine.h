@@ -24,6 +24,7 @@ typedef struct Engine {
     bool just_surveyed; /* in this round */
     bool saw_change;    /* in this round */
     bool saw_loss;      /* of changes, in this round */
+    bool opens_wait;    /* for a thread, perhaps behind one that has stalled */
     bool spool_due;
     uint64_t next_beat_ns, next_sweep_ns, rules_asked_ns;
 } Engine;

@@ -91,4 +91,31 @@ START_TEST(a_stalled_job_holds_up_no_other_and_is_abandoned_at_the_end)
     ck_assert_int_eq(stalled.place, 0);
 }
 
-UNIT_TESTS(one_thread_keeps_the_order, a_stalled_job_holds_up_no_other_and_is_abandoned_at_the_end)
+START_TEST(tending_as_asked_gets_a_job_past_several_stalls)
+{
+    Mailbox *mailbox;
+    Pool *pool;
+    Probe stalled[3];
+    Probe last;
+    OK(mailbox_new(&mailbox));
+    OK(pool_new(&pool, "test", ARRAY_LEN(stalled) + 1, mailbox));
+    sem_t gate;
+    sem_init(&gate, 0, 0);
+    int finished = 0;
+    for (size_t i = 0; i < ARRAY_LEN(stalled); i++)
+        submit(pool, &stalled[i], &gate, &finished);
+    submit(pool, &last, NULL, &finished);
+    while (pool_tend(pool))
+        usleep(POOL_STALL_NS / NS_PER_US);
+    sem_wait(&last.began);
+
+    for (size_t i = 0; i < ARRAY_LEN(stalled); i++)
+        sem_post(&gate);
+    await(pool, mailbox, &finished, ARRAY_LEN(stalled) + 1);
+    ck_assert(!pool_tend(pool));
+    ck_assert(pool_free(pool, 60 * NS_PER_S));
+    mailbox_free(mailbox);
+}
+
+UNIT_TESTS(one_thread_keeps_the_order, tending_as_asked_gets_a_job_past_several_stalls,
+           a_stalled_job_holds_up_no_other_and_is_abandoned_at_the_end)

@@ -35,13 +35,14 @@ static bool is_since(const Sighting *sighting, struct statx_timestamp time)
 }
 
 /*
- * Renaming, unlinking and chmod move the change time too. They are harmless while the process
- * still maps the file. Later, they cannot be told from `cp -p` over it.
+ * Renaming, unlinking and chmod move the change time too. They are harmless if the process has had
+ * the file mapped all along. Otherwise they cannot be told from `cp -p` over it.
  */
 static bool may_be_rewritten(const Candidate *candidate, const Sighting *sighting)
 {
+    bool was_held = candidate->route == BY_PROCESS && !sighting->mapped_later;
     return is_since(sighting, candidate->status.stx_ctime) &&
-           (candidate->route == BY_PATH || is_since(sighting, candidate->status.stx_mtime));
+           (!was_held || is_since(sighting, candidate->status.stx_mtime));
 }
 
 static bool has_path(int fd, const char *path)

@@ -26,6 +26,7 @@ typedef struct Sighting {
     pid_t ancestor;      /* the nearest one that lived on, whose root it may have shared; or 0 */
     uint64_t start, end; /* runtime addresses */
     uint64_t seen_ns;    /* since 1970; a file changed after this is not the one that was mapped */
+    bool mapped_later;   /* `seen_ns` is of an earlier mapping than this one */
 } Sighting;
 
 /*

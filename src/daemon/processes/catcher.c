@@ -78,6 +78,7 @@ static Catch *catch_new(Processes *processes, File *file)
         .start = file->route.start,
         .end = file->route.end,
         .seen_ns = file->seen_ns + processes->epoch_ns,
+        .mapped_later = file->route.since_ns > file->seen_ns,
     };
     return catch;
 }

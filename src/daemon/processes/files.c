@@ -116,6 +116,17 @@ void files_unref(Files *files, File *file)
         file->unused_ns = files->now_ns;
 }
 
+void files_set_apart(Files *files, File **file, uint64_t since_ns)
+{
+    File *own = files_add(files, FILE_MAPPED, (*file)->name, since_ns);
+    if (!own)
+        return;
+    own->key = (*file)->key;
+    own->superseded = true;
+    files_unref(files, *file);
+    *file = own;
+}
+
 void files_want(Files *files, File *file, FileRoute route)
 {
     /* Of a round's routes, the last is the likeliest to be there still. */
@@ -141,8 +152,13 @@ void files_set_caught(Files *files, File *file, Subject *subject, int error)
     files->caught_count -= !subject;
     if (error == -ESTALE && file->kind == FILE_MAPPED) {
         file->state = FILE_STALE;
-        supersede(files, file);
+        /* The first mapping deserves a try of its own, if the route was a later one. */
+        file->outdated_ns = file->seen_ns - (file->route.since_ns > file->seen_ns);
+    } else if (subject && file->kind == FILE_MAPPED && subject_has_changed(subject)) {
+        file->outdated_ns = file->tried_ns;
     }
+    if (file->outdated_ns != 0)
+        supersede(files, file);
     files_unref(files, file);
 }
 

@@ -30,13 +30,14 @@ typedef enum FileState {
     FILE_CATCHING,
     FILE_CAUGHT,
     FILE_MISSED, /* out of reach so far, but another process may lead to it */
-    FILE_STALE,  /* it was rewritten before it could be caught */
+    FILE_STALE,  /* it may have been rewritten before it could be caught */
 } FileState;
 
 /* A mapping through which a file can be reached. */
 typedef struct FileRoute {
     pid_t pid, tid;
     uint64_t start, end;
+    uint64_t since_ns;
 } FileRoute;
 
 /* Times are monotonic. */
@@ -53,6 +54,7 @@ typedef struct File {
     uint64_t seen_ns;           /* first */
     uint64_t tried_ns;          /* when it was last wanted */
     uint64_t checked_ns;        /* when it was last known to be unchanged */
+    uint64_t outdated_ns;       /* if not 0, later mappings may hold another version */
     uint64_t unused_ns;         /* when its last reference went */
     uint64_t no_rules_until_ns; /* after the symbolizer failed on it */
     char name[]; /* a path without " (deleted)", a module in brackets, or the kernel code's */
@@ -89,6 +91,12 @@ static inline File *files_get(const Files *files, uint32_t id)
 {
     return map_get(&files->by_id, id);
 }
+
+/*
+ * Mappings share a File before its catch can tell whether they hold one version. For one that may
+ * not, made at `since_ns`, this swaps its reference for a File of its own, if there is room.
+ */
+void files_set_apart(Files *files, File **file, uint64_t since_ns);
 
 /* Puts a file on the `wanted` list, unless it is caught or this route has just failed. */
 void files_want(Files *files, File *file, FileRoute route);

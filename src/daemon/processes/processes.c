@@ -245,8 +245,9 @@ void processes_map(Processes *processes, Maps **maps, const Change *change)
         mapping.file_offset = 0;
     maps_insert(maps, files, &mapping);
     if (files->caught_count < FILES_CAUGHT_EARLY)
-        files_want(files, mapping.file,
-                   (FileRoute){change->pid, change->tid, change->start, change->end});
+        files_want(
+            files, mapping.file,
+            (FileRoute){change->pid, change->tid, change->start, change->end, change->time_ns});
     files_unref(files, mapping.file);
 }
 

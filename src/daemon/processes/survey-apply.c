@@ -60,6 +60,17 @@ static void renew_tasks(Processes *processes, Program *program, const SurveyedPr
             processes_end_task(processes, program, task, processes->files.now_ns);
 }
 
+/* Once a program has ended, its files may be overwritten and mapped again, ahead of the survey. */
+static void part_from_later_files(Processes *processes, Maps *maps)
+{
+    for (uint32_t i = 0; maps && i < maps->count; i++) {
+        Mapping *mapping = &maps->mappings[i];
+        if (mapping->file && mapping->file->kind == FILE_MAPPED &&
+            mapping->file->seen_ns > mapping->since_ns)
+            files_set_apart(&processes->files, &mapping->file, mapping->since_ns);
+    }
+}
+
 /* Whether the records that were lost leave `program` as the one that the survey saw. */
 static bool is_same_program(const Program *program, const SurveyedProcess *seen)
 {
@@ -96,6 +107,8 @@ static void apply_process(Processes *processes, SurveyedProcess *seen)
     program->cgroup_id = 0;
     renew_maps(processes, program, seen);
     renew_tasks(processes, program, seen);
+    if (program->live_tasks == 0)
+        part_from_later_files(processes, program->maps);
 }
 
 void survey_apply(Survey *survey, Processes *processes)

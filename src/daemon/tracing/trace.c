@@ -86,17 +86,15 @@ static File *file_of(const Walk *walk, Mapping *mapping)
         program->jit = files_add(files, FILE_JIT, MODULE_JIT,
                                  program->started_ns - walk->scene->processes->epoch_ns);
 
+    if (mapping->file && mapping->file->outdated_ns != 0 &&
+        mapping->since_ns > mapping->file->outdated_ns)
+        files_set_apart(files, &mapping->file, mapping->since_ns);
+
     File *file = mapping->file ? mapping->file : program->jit;
-    if (file && file->state == FILE_STALE && mapping->since_ns > file->seen_ns) {
-        File *newer = files_see_mapped(files, &file->key, file->name, mapping->since_ns);
-        if (newer) {
-            files_unref(files, file);
-            file = mapping->file = newer;
-        }
-    }
     if (file && file->state != FILE_CAUGHT)
         files_want(files, file,
-                   (FileRoute){program->pid, walk->sample->tid, mapping->start, mapping->end});
+                   (FileRoute){program->pid, walk->sample->tid, mapping->start, mapping->end,
+                               mapping->since_ns});
     return file;
 }
 

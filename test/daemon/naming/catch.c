@@ -7,7 +7,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/io.h"
-#include "daemon/naming/subject.h"
+#include "daemon/processes/files.h"
 #include "support/unit.h"
 
 DEFINE_CLEANUP(Subject, subject_unref)
@@ -90,6 +90,33 @@ START_TEST(a_file_written_since_it_was_seen_is_stale)
 }
 END_TEST
 
+START_TEST(a_chmod_is_harmless_only_under_a_mapping_that_was_there_all_along)
+{
+    CLEANUP(mapped_deinit) Mapped file;
+    mapped_init(&file);
+    OK(SYS(fchmod(file.fd, 0700)));
+    OK(try_to_catch(&file));
+    file.sighting.mapped_later = true;
+    ck_assert_int_eq(try_to_catch(&file), -ESTALE);
+}
+END_TEST
+
+START_TEST(a_write_just_after_the_catch_outdates_the_file_for_later_mappings)
+{
+    CLEANUP(mapped_deinit) Mapped mapped;
+    mapped_init(&mapped);
+    CLEANUP(files_deinit) Files files = {.max_bytes = MIB, .now_ns = 2};
+    File *file = files_see_mapped(&files, &mapped.sighting.key, mapped.path, 1);
+    files_want(&files, file, (FileRoute){.since_ns = 1});
+    Subject *subject;
+    OK(subject_catch_file(&subject, &mapped.sighting));
+    OK(io_pwrite_all(mapped.fd, "more", 4, 0));
+    ck_assert_ptr_eq(files_see_mapped(&files, &mapped.sighting.key, mapped.path, 3), file);
+    files_set_caught(&files, file, subject, 0);
+    ck_assert_uint_eq(file->outdated_ns, 2);
+}
+END_TEST
+
 START_TEST(deletion_is_the_one_change_that_is_none)
 {
     CLEANUP(mapped_deinit) Mapped file;
@@ -107,4 +134,6 @@ START_TEST(deletion_is_the_one_change_that_is_none)
 END_TEST
 
 UNIT_TESTS(only_the_inode_that_was_mapped_is_caught, a_file_written_since_it_was_seen_is_stale,
+           a_chmod_is_harmless_only_under_a_mapping_that_was_there_all_along,
+           a_write_just_after_the_catch_outdates_the_file_for_later_mappings,
            deletion_is_the_one_change_that_is_none)

@@ -172,6 +172,23 @@ START_TEST(a_process_that_ends_during_a_survey_stays_ended)
     ck_assert_ptr_null(processes_find(&table, 10));
 }
 
+START_TEST(only_a_process_that_outlives_a_survey_shares_a_file_that_was_mapped_after_it)
+{
+    for (int ends = 0; ends < 2; ends++) {
+        TABLE(table);
+        table.doubt_ns = tick(&table);
+        CLEANUP(survey_deinit) Survey survey = survey_of(&table, "/bin/app");
+        if (ends)
+            apply(&table, (Change){CHANGE_EXIT, .pid = 10});
+        apply(&table, (Change){CHANGE_MAP, .pid = 11, .name = "/bin/app", .start = CODE,
+                               .end = CODE + 0x1000, .file = {8, 1, 77, 1}});
+        survey_apply(&survey, &table);
+        const File *surveyed = maps_find(processes_find(&table, 10)->maps, CODE)->file;
+        const File *later = maps_find(processes_find(&table, 11)->maps, CODE)->file;
+        ck_assert_int_eq(surveyed != later, ends);
+    }
+}
+
 static bool is_kept_by(const char *include, const char *exclude)
 {
     Program program = {.name = "postmaster",
@@ -198,4 +215,5 @@ UNIT_TESTS(a_fork_copies_the_maps_and_an_exec_drops_them,
            a_pid_used_again_keeps_nothing_of_its_past, a_file_is_known_by_its_inode_and_generation,
            a_survey_mends_what_lost_records_hid, what_happens_during_a_survey_wins_over_it,
            a_process_that_ends_during_a_survey_stays_ended,
+           only_a_process_that_outlives_a_survey_shares_a_file_that_was_mapped_after_it,
            filters_match_cgroups_with_all_below_them_and_programs_by_any_name)

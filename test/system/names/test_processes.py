@@ -59,7 +59,8 @@ def test_a_file_overwritten_in_place(stage, work, keeps_date):
     os.utime(old, (1, 1))
     daemon = stage.daemon()
     first = stage.actor(old)
-    daemon.snapshot()
+    first.cue()
+    assert hot_names(Seen(daemon.snapshot(), pid=first.pid)) == {"old"}
     first.perform()
     old.write_bytes(new.read_bytes())
     if keeps_date:
@@ -69,6 +70,50 @@ def test_a_file_overwritten_in_place(stage, work, keeps_date):
     snapshot = daemon.snapshot()
     assert hot_names(Seen(snapshot, pid=first.pid)) <= {"old"}
     assert hot_names(Seen(snapshot, pid=second.pid)) == {"new"}
+
+
+@pytest.mark.parametrize("stacks", ["none", "dwarf"])
+@pytest.mark.parametrize("keeps_date", [False, True])
+def test_a_file_overwritten_twice_before_the_daemon_looks(stage, work, keeps_date, stacks):
+    """With stacks, the samples of the runs that are over wait while the last one gives more."""
+    old, new = build_named(work, "old"), build_named(work, "new")
+    path = shutil.copy(old, work / "program")
+    daemon = stage.daemon("-g", stacks)
+
+    def overwrite_and_start(source):
+        shutil.copyfile(source, path)
+        if keeps_date:
+            os.utime(path, (1, 1))
+        return stage.actor(path)
+
+    with harness.frozen(daemon.process):
+        over = []
+        for _ in range(2):
+            over.append(overwrite_and_start(old))
+            over[-1].perform()
+        last = overwrite_and_start(new)
+    for _ in range(3):
+        last.cue()
+    snapshot = daemon.snapshot()
+    assert [Seen(snapshot, pid=actor.pid).is_blank(path) for actor in over] == [True, True]
+    last.cue()
+    assert hot_names(Seen(daemon.snapshot(), pid=last.pid)) == {"new"}
+
+
+def test_a_program_started_twice_and_deleted_before_the_daemon_looks(stage, work):
+    old = build_named(work, "old")
+    daemon = stage.daemon()
+    with harness.frozen(daemon.process):
+        actors = [stage.actor(old), stage.actor(old)]
+        old.unlink()
+
+    def are_named():
+        for actor in actors:
+            actor.cue()
+        snapshot = daemon.snapshot()
+        return all(hot_names(Seen(snapshot, pid=actor.pid)) == {"old"} for actor in actors)
+
+    harness.wait_until(are_named, "names for both")
 
 
 def test_a_file_that_is_gone_before_the_daemon_looks(stage, work):

@@ -26,7 +26,8 @@ def program(work):
 
 
 def test_hard_frames_reach_their_root(work, program):
-    frames.assert_every_case_reaches_its_root(record(work, program, 0.15, *frames.CASES))
+    """The cases take turns, so that a ring that overflows for a moment costs none of them all."""
+    frames.assert_every_case_reaches_its_root(record(work, program, 0.05, *4 * frames.CASES))
 
 
 def test_a_stack_that_leaves_the_copy_is_marked(work, program):

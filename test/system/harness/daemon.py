@@ -84,6 +84,14 @@ class Daemon:
     def snapshot(self):
         return Snapshot(self.cli("snapshot").stdout.strip())
 
+    def snapshot_without_loss(self, act):
+        """What `act` returns and a snapshot of it, from the first time that no ring overflows."""
+        def attempt():
+            result, snapshot = act(), self.snapshot()
+            return snapshot.total("lost") == 0 and (result, snapshot)
+
+        return wait_until(attempt, "a window without loss")
+
     def snapshot_paths(self):
         return sorted((self.state / "snapshots").glob("*.xml.gz"), key=sequence_of)
 

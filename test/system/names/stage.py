@@ -15,6 +15,9 @@ STRANGER = 54321
 # Without the kernel and stacks, the daemon has little to name beside the program under test.
 FLAGS = ("-e", "cpu-clock:u", "-F", "999", "-g", "none")
 
+# For a daemon that is frozen: without stacks, the smallest ring holds five seconds at this rate.
+ROOMY_RINGS = ("-F", "199")
+
 
 def build(output, *flags, sources=("cued.c", "hot.c"), compiler="gcc"):
     """Without a PLT, whose stubs have names even in a stripped file, and are hit now and then."""

@@ -10,7 +10,8 @@ import zlib
 import pytest
 
 import harness
-from names.stage import (NOBODY, STEP_IN_HOT, Seen, build, build_library, status_of, symbolizers)
+from names.stage import (NOBODY, ROOMY_RINGS, STEP_IN_HOT, Seen, build, build_library, status_of,
+                         symbolizers)
 
 
 def assert_named(daemon, actor):
@@ -133,7 +134,7 @@ def test_a_gigabyte_of_dwarf_is_read_only_where_it_was_sampled(stage, work):
 @pytest.mark.parametrize("was_read", [False, True])
 def test_a_truncated_library(stage, work, was_read):
     library = build_library(work / "libhot.so", "-g")
-    daemon = stage.daemon()
+    daemon = stage.daemon(*ROOMY_RINGS)
     actor = stage.actor(build(work / "spin", library, sources=["cued.c"]))
     assert_named(daemon, actor if was_read else stage.actor(build(work / "first")))
     (worker,) = symbolizers(daemon)

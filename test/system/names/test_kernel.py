@@ -68,10 +68,15 @@ def test_bpf_programs(stage, program):
 
 def test_a_bpf_program_that_goes_while_its_samples_wait_for_rules(daemons, spawn, program):
     daemon = daemons("-F", "199", "-g", "dwarf", *include(program))
-    with harness.frozen(daemon.process):
-        child = spawn(program, 0.1)
-        assert child.wait() == 0
-    assert HOT_BPF.fullmatch(Seen(daemon.snapshot(), pid=child.pid).top)
+
+    def run_unseen():
+        with harness.frozen(daemon.process):
+            child = spawn(program, 0.1)
+            assert child.wait() == 0
+        return child
+
+    child, snapshot = daemon.snapshot_without_loss(run_unseen)
+    assert HOT_BPF.fullmatch(Seen(snapshot, pid=child.pid).top)
 
 
 def test_a_bpf_program_whose_record_was_lost(stage, spawn, program):

@@ -6,9 +6,10 @@ import shutil
 import pytest
 
 import harness
-from names.stage import Seen, build, build_library, in_namespace, include
+from names.stage import ROOMY_RINGS, Seen, build, build_library, in_namespace, include
 
 BEFORE_AND_AFTER = pytest.mark.parametrize("early", [True, False], ids=["before", "after"])
+HOT_NAMES = {"old", "new", "host", "guest"}
 
 
 def start(stage, early, prepare):
@@ -23,7 +24,16 @@ def build_named(work, name, *flags, **options):
 
 
 def hot_names(seen):
-    return {"old", "new", "host", "guest"} & set(seen.samples)
+    return HOT_NAMES & set(seen.samples)
+
+
+def assert_gets_names(daemon, actor, name):
+    """Blanks may come first."""
+    def names_after_cue():
+        actor.cue()
+        return HOT_NAMES & set(daemon.snapshot().own_samples(pid=actor.pid))
+
+    assert harness.wait_until(names_after_cue, "names") == {name}
 
 
 @BEFORE_AND_AFTER
@@ -77,27 +87,30 @@ def test_a_file_overwritten_in_place(stage, work, keeps_date):
 def test_a_file_overwritten_twice_before_the_daemon_looks(stage, work, keeps_date, stacks):
     """With stacks, the samples of the runs that are over wait while the last one gives more."""
     old, new = build_named(work, "old"), build_named(work, "new")
-    path = shutil.copy(old, work / "program")
-    daemon = stage.daemon("-g", stacks)
+    path = work / "program"
+    daemon = stage.daemon(*ROOMY_RINGS, "-g", stacks)
 
     def overwrite_and_start(source):
-        shutil.copyfile(source, path)
+        shutil.copy(source, path)
         if keeps_date:
             os.utime(path, (1, 1))
         return stage.actor(path)
 
-    with harness.frozen(daemon.process):
-        over = []
-        for _ in range(2):
-            over.append(overwrite_and_start(old))
-            over[-1].perform()
-        last = overwrite_and_start(new)
-    for _ in range(3):
-        last.cue()
-    snapshot = daemon.snapshot()
+    def run_three_versions():
+        path.unlink(missing_ok=True)
+        with harness.frozen(daemon.process):
+            over = []
+            for _ in range(2):
+                over.append(overwrite_and_start(old))
+                over[-1].perform()
+            last = overwrite_and_start(new)
+        for _ in range(3):
+            last.cue()
+        return over, last
+
+    (over, last), snapshot = daemon.snapshot_without_loss(run_three_versions)
     assert [Seen(snapshot, pid=actor.pid).is_blank(path) for actor in over] == [True, True]
-    last.cue()
-    assert hot_names(Seen(daemon.snapshot(), pid=last.pid)) == {"new"}
+    assert_gets_names(daemon, last, "new")
 
 
 def test_a_program_started_twice_and_deleted_before_the_daemon_looks(stage, work):
@@ -106,20 +119,14 @@ def test_a_program_started_twice_and_deleted_before_the_daemon_looks(stage, work
     with harness.frozen(daemon.process):
         actors = [stage.actor(old), stage.actor(old)]
         old.unlink()
-
-    def are_named():
-        for actor in actors:
-            actor.cue()
-        snapshot = daemon.snapshot()
-        return all(hot_names(Seen(snapshot, pid=actor.pid)) == {"old"} for actor in actors)
-
-    harness.wait_until(are_named, "names for both")
+    for actor in actors:
+        assert_gets_names(daemon, actor, "old")
 
 
 def test_a_file_that_is_gone_before_the_daemon_looks(stage, work):
     """The next file is given its path, and by most file systems its inode too."""
     old, new = build_named(work, "old"), build_named(work, "new")
-    daemon = stage.daemon()
+    daemon = stage.daemon(*ROOMY_RINGS)
     with harness.frozen(daemon.process):
         gone = stage.actor(old)
         gone.perform()

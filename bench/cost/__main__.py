@@ -3,11 +3,13 @@
 import argparse
 import os
 import pathlib
+import shutil
 import sys
 import tempfile
 
 import live
 import replayed
+from loads import POSTGRESQL
 from profilers import BUILD
 from results import Results
 
@@ -17,6 +19,13 @@ CASES = {
         *(live.cold_fp, live.cold_dwarf, live.warm, live.busy, live.idle, live.roots),
         *(replayed.scale, replayed.wide),
     ]
+}
+
+# The programs that a case needs beyond the build's, by their Debian packages.
+NEEDS = {
+    "cold-fp": {"linux-perf": "perf"},
+    "cold-dwarf": {"linux-perf": "perf"},
+    "roots": {"nodejs": "node", "postgresql-15": f"{POSTGRESQL}/pgbench", "ripgrep": "/usr/bin/rg"},
 }
 
 
@@ -35,6 +44,9 @@ def main() -> None:
         sys.exit("it samples the whole machine, so run it as root")
     if not (BUILD / "bench/cost/drain").exists():
         sys.exit(f"nothing is built in {BUILD}; run `meson setup build && ninja -C build`")
+    needs = {package: path for name in names for package, path in NEEDS.get(name, {}).items()}
+    if missing := [package for package, path in needs.items() if not shutil.which(path)]:
+        sys.exit(f"programs are missing; run `sudo apt install {' '.join(missing)}`")
 
     # /var/tmp is a disk, where /tmp may be memory, and perf writes over a gigabyte.
     with tempfile.TemporaryDirectory(prefix="perfsnap-", dir="/var/tmp") as work:

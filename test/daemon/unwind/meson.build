@@ -1,5 +1,4 @@
 unit_tests += [['unwinder', files('unwinder.c'), daemon_dep]]
 fuzz_targets += [['unwinder', files('../../fuzz/unwinder.c'), daemon_dep]]
-if host_machine.cpu_family() == 'x86_64'
-  executable('unwind-stepper', 'stepper.c', dependencies: [daemon_dep, symbolizer_dep])
-endif
+tracee = host_machine.cpu_family() == 'x86_64' ? 'tracee-x86-64.c' : 'tracee-arm64.c'
+executable('unwind-stepper', 'stepper.c', tracee, dependencies: [daemon_dep, symbolizer_dep])

@@ -3,9 +3,8 @@
  *
  * Watching each call and return gives the true stack with no help from the file's tables. It prints
  * a line for each place where the walk differs, "short" if it only stopped early and "wrong"
- * otherwise, and then how many steps there were of each outcome. Only the first thread is followed.
- *
- * It is for x86-64: on arm64 a step breaks every exclusive store, and so atomics never finish.
+ * otherwise, and then how many steps there were of each outcome. The first thread is followed to
+ * its end, and each thread that it starts up to its first call.
  */
 #include <elf.h>
 #include <fcntl.h>
@@ -14,15 +13,14 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/ptrace.h>
-#include <sys/uio.h>
-#include <sys/user.h>
 #include <sys/wait.h>
 
 #include "common/base/map.h"
 #include "daemon/unwind/unwinder.h"
 #include "export/symbolizer/cfi/cfi.h"
+#include "tracee.h"
 
-enum { STACK_BYTES = 16 * KIB, MAX_MAPPINGS = 32, MAX_CALL_BYTES = 8, VDSO_BYTES = 64 * KIB };
+enum { STACK_BYTES = 16 * KIB, MAX_MAPPINGS = 32, VDSO_BYTES = 64 * KIB };
 
 typedef struct Mapping {
     uint64_t start, end, bias;
@@ -30,61 +28,34 @@ typedef struct Mapping {
     Cfi *cfi;
 } Mapping;
 
-typedef struct Registers {
-    uint64_t sampled[17];
-    uint64_t pc, sp;
-} Registers;
-
 typedef struct Caller {
     uint64_t address; /* as the unwinder should give it */
     uint64_t pc, sp;  /* once it runs again */
 } Caller;
 
+typedef struct Thread {
+    Tracee tracee;
+    VEC(Caller) callers; /* outermost first */
+    Registers now;
+} Thread;
+
 typedef struct Stepper {
-    pid_t pid;
-    int memory_fd;
+    Tracee process;
     Mapping mappings[MAX_MAPPINGS];
     size_t mapping_count;
     char vdso[VDSO_BYTES];
     Map rules, reported;
-    VEC(Caller) callers; /* outermost first */
     U64Vec walked;
     uint64_t exact, early, wrong;
 } Stepper;
-
-static void require(bool condition, const char *what)
-{
-    if (!condition) {
-        perror(what);
-        _exit(1);
-    }
-}
-
-static Registers read_registers(const Stepper *stepper)
-{
-    struct user_regs_struct r;
-    struct iovec vector = {&r, sizeof(r)};
-    require(ptrace(PTRACE_GETREGSET, stepper->pid, NT_PRSTATUS, &vector) == 0, "registers");
-    return (Registers){{r.rax, r.rbx, r.rcx, r.rdx, r.rsi, r.rdi, r.rbp, r.rsp, r.rip, r.r8, r.r9,
-                        r.r10, r.r11, r.r12, r.r13, r.r14, r.r15},
-                       r.rip,
-                       r.rsp};
-}
-
-/* Where a function that has just been entered returns to. */
-static uint64_t read_return_address(const Stepper *stepper, const Registers *now)
-{
-    uint64_t address = 0;
-    require(pread(stepper->memory_fd, &address, sizeof(address), (off_t)now->sp) > 0, "stack");
-    return address;
-}
 
 static void open_mapping(Stepper *stepper, Mapping *mapping, uint64_t offset)
 {
     Elf *elf;
     if (strcmp(mapping->path, "[vdso]") == 0) {
         size_t size = MIN(sizeof(stepper->vdso), mapping->end - mapping->start);
-        require(pread(stepper->memory_fd, stepper->vdso, size, (off_t)mapping->start) > 0, "vdso");
+        require(pread(stepper->process.memory_fd, stepper->vdso, size, (off_t)mapping->start) > 0,
+                "vdso");
         elf = elf_memory(stepper->vdso, size);
     } else {
         elf = elf_begin(open(mapping->path, O_RDONLY | O_CLOEXEC), ELF_C_READ, NULL);
@@ -103,7 +74,7 @@ static const Mapping *find_mapping(Stepper *stepper, uint64_t address)
             return known;
 
     char line[512];
-    snprintf(line, sizeof(line), "/proc/%d/maps", stepper->pid);
+    snprintf(line, sizeof(line), "/proc/%d/maps", stepper->process.pid);
     FILE *maps = fopen(line, "re");
     require(maps && stepper->mapping_count + 1 < MAX_MAPPINGS, "maps");
     Mapping *found = NULL;
@@ -147,19 +118,20 @@ static void report(Stepper *stepper, const char *outcome, uint64_t address)
     require(map_put(&stepper->reported, address, stepper) == 0, "report");
 }
 
-static void check(Stepper *stepper, const Registers *now)
+static void check(Stepper *stepper, const Thread *thread)
 {
+    const Registers *now = &thread->now;
     uint8_t stack[STACK_BYTES];
-    ssize_t size = pread(stepper->memory_fd, stack, sizeof(stack), (off_t)now->sp);
+    ssize_t size = pread(thread->tracee.memory_fd, stack, sizeof(stack), (off_t)now->sp);
     stepper->walked.count = 0;
     UnwindResult result = unwind_stack(&(UnwindInput){now->sampled, stack, MAX(size, 0), NULL},
                                        &(UnwindVisitor){take_frame, NULL, stepper});
 
     const U64Vec *walked = &stepper->walked;
-    size_t depth = stepper->callers.count;
+    size_t depth = thread->callers.count;
     size_t agreed = 1;
     while (agreed < walked->count && agreed <= depth &&
-           walked->items[agreed] == stepper->callers.items[depth - agreed].address)
+           walked->items[agreed] == thread->callers.items[depth - agreed].address)
         agreed++;
     if (agreed == walked->count && result != UNWIND_REACHED_ROOT) {
         stepper->early++;
@@ -172,66 +144,96 @@ static void check(Stepper *stepper, const Registers *now)
     }
 }
 
-static bool was_call(const Stepper *stepper, const Registers *before, const Registers *now)
+static void track(Thread *thread, bool signalled)
 {
-    uint64_t return_address = read_return_address(stepper, now);
-    return now->sp == before->sp - UNWIND_WORD_BYTES && return_address != now->pc &&
-           return_address - before->pc - 1 < MAX_CALL_BYTES;
+    Registers before = thread->now;
+    thread->now = tracee_read_registers(&thread->tracee);
+    const Registers *now = &thread->now;
+    if (signalled)
+        require(VEC_PUSH(&thread->callers, (Caller){before.pc, before.pc, before.sp}) == 0,
+                "caller");
+    if (signalled || tracee_has_called(&thread->tracee, &before, now)) {
+        uint64_t pc = tracee_read_return_address(&thread->tracee, now);
+        uint64_t sp = now->sp + unwind_rule_at_entry(architecture_native()->abi).cfa_offset;
+        require(VEC_PUSH(&thread->callers, (Caller){pc - 1, pc, sp}) == 0, "caller");
+    } else if (thread->callers.count > 0) {
+        const Caller *innermost = &thread->callers.items[thread->callers.count - 1];
+        if (now->pc == innermost->pc && now->sp == innermost->sp)
+            thread->callers.count--;
+    }
 }
 
-static void track(Stepper *stepper, const Registers *before, const Registers *now, bool signalled)
+static int await(const Tracee *tracee)
 {
-    if (signalled)
-        require(VEC_PUSH(&stepper->callers, (Caller){before->pc, before->pc, before->sp}) == 0,
-                "caller");
-    if (signalled || was_call(stepper, before, now)) {
-        uint64_t pc = read_return_address(stepper, now);
-        uint64_t sp = now->sp + UNWIND_WORD_BYTES;
-        require(VEC_PUSH(&stepper->callers, (Caller){pc - 1, pc, sp}) == 0, "caller");
-    } else if (stepper->callers.count > 0) {
-        const Caller *innermost = &stepper->callers.items[stepper->callers.count - 1];
-        if (now->pc == innermost->pc && now->sp == innermost->sp)
-            stepper->callers.count--;
+    int status;
+    require(waitpid(tracee->pid, &status, __WALL) == tracee->pid, "wait");
+    return status;
+}
+
+/* Returns the thread's next wait status. */
+static int step(const Thread *thread, int signal)
+{
+    if (!signal && tracee_emulate(&thread->tracee, &thread->now))
+        return W_STOPCODE(SIGTRAP);
+    require(ptrace(PTRACE_SINGLESTEP, thread->tracee.pid, NULL, (long)signal) == 0, "step");
+    return await(&thread->tracee);
+}
+
+static void follow_new_thread(Stepper *stepper)
+{
+    unsigned long id;
+    require(ptrace(PTRACE_GETEVENTMSG, stepper->process.pid, NULL, &id) == 0, "thread");
+    Thread thread = {.tracee = {(pid_t)id, stepper->process.memory_fd}};
+    require(WIFSTOPPED(await(&thread.tracee)), "thread");
+    thread.now = tracee_read_registers(&thread.tracee);
+    check(stepper, &thread);
+    while (thread.callers.count == 0) {
+        require(step(&thread, 0) == W_STOPCODE(SIGTRAP), "thread");
+        track(&thread, false);
+        check(stepper, &thread);
     }
+    require(ptrace(PTRACE_DETACH, thread.tracee.pid, NULL, NULL) == 0, "thread");
+    free(thread.callers.items);
 }
 
 static int follow(Stepper *stepper)
 {
-    Registers before = read_registers(stepper);
-    for (int signal = 0, status;;) {
-        require(ptrace(PTRACE_SINGLESTEP, stepper->pid, NULL, (long)signal) == 0, "step");
-        require(waitpid(stepper->pid, &status, 0) == stepper->pid, "wait");
-        if (!WIFSTOPPED(status))
-            return status;
-        if (WSTOPSIG(status) != SIGTRAP) {
+    Thread thread = {.tracee = stepper->process, .now = tracee_read_registers(&stepper->process)};
+    int status;
+    for (int signal = 0; status = step(&thread, signal), WIFSTOPPED(status);) {
+        if (status >> 16 == PTRACE_EVENT_CLONE) {
+            follow_new_thread(stepper);
+        } else if (WSTOPSIG(status) != SIGTRAP) {
             signal = WSTOPSIG(status) == SIGCHLD ? 0 : WSTOPSIG(status);
-            before = read_registers(stepper);
-            continue;
+            thread.now = tracee_read_registers(&thread.tracee);
+        } else {
+            track(&thread, TAKE(signal) != 0);
+            check(stepper, &thread);
         }
-        Registers now = read_registers(stepper);
-        track(stepper, &before, &now, TAKE(signal) != 0);
-        check(stepper, &now);
-        before = now;
     }
+    free(thread.callers.items);
+    return status;
 }
 
 int main(int argc, char **argv)
 {
     static Stepper stepper;
+    Tracee *process = &stepper.process;
     require(argc > 1 && elf_version(EV_CURRENT) != EV_NONE, "usage: unwind-stepper PROGRAM");
-    stepper.pid = fork();
-    if (stepper.pid == 0) {
+    process->pid = fork();
+    if (process->pid == 0) {
         require(ptrace(PTRACE_TRACEME, 0, NULL, NULL) == 0, "ptrace");
         require(execv(argv[1], argv + 1) == 0, argv[1]);
     }
-    int status;
-    require(waitpid(stepper.pid, &status, 0) > 0 && WIFSTOPPED(status), "start");
+    require(WIFSTOPPED(await(process)), "start");
+    require(ptrace(PTRACE_SETOPTIONS, process->pid, NULL, (long)PTRACE_O_TRACECLONE) == 0,
+            "options");
     char path[64];
-    snprintf(path, sizeof(path), "/proc/%d/mem", stepper.pid);
-    stepper.memory_fd = open(path, O_RDONLY | O_CLOEXEC);
-    require(stepper.memory_fd >= 0, path);
+    snprintf(path, sizeof(path), "/proc/%d/mem", process->pid);
+    process->memory_fd = open(path, O_RDWR | O_CLOEXEC);
+    require(process->memory_fd >= 0, path);
 
-    status = follow(&stepper);
+    int status = follow(&stepper);
     printf("exact=%" PRIu64 " short=%" PRIu64 " wrong=%" PRIu64 "\n", stepper.exact, stepper.early,
            stepper.wrong);
     return status != 0;

@@ -186,6 +186,48 @@ START_TEST(the_head_of_an_arm64_plt_has_a_frame_and_stubs_have_none)
 }
 END_TEST
 
+START_TEST(the_lazy_resolver_of_arm64_owns_what_the_plt_pushed)
+{
+    Bytes nop_then_push = CODE("\x1f\x20\x03\xd5\xe8\x27\xb3\xa9");
+    Bytes program =
+        BYTES(DW_CFA_advance_loc + 4, DW_CFA_offset_extended_sf, X30, 0x7f, DW_CFA_advance_loc + 4,
+              DW_CFA_def_cfa_offset, 0xd0, 1, DW_CFA_offset + X29, 2);
+    for (int offset = 0; offset <= 8; offset += 4) {
+        UnwindRule rule = find(EM_AARCH64, nop_then_push, program, offset);
+        ck_assert_int_eq(rule.cfa_offset, offset < 8 ? 16 : 16 + 208);
+        ASSERT_SLOT(rule.return_address, UNWIND_AT_CFA, -1);
+    }
+    UnwindRule rule = find(EM_AARCH64, nop_then_push, program, 8);
+    ASSERT_SLOT(rule.frame_pointer, UNWIND_AT_CFA, -4);
+}
+END_TEST
+
+START_TEST(only_a_landing_pad_takes_the_next_instructions_rule)
+{
+    Bytes program = BYTES(DW_CFA_advance_loc + 4, DW_CFA_undefined, X30);
+    Bytes bti_c = CODE("\x5f\x24\x03\xd5"), clear_x30 = CODE("\x1e\0\x80\xd2");
+    ck_assert_int_eq(find(EM_AARCH64, bti_c, program, 0).kind, UNWIND_ROOT);
+    ck_assert_int_eq(find(EM_AARCH64, clear_x30, program, 0).kind, UNWIND_CFA);
+}
+END_TEST
+
+START_TEST(no_row_of_arm64s_clone_reaches_over_where_the_child_starts)
+{
+    static const uint32_t system_calls[] = {0xd2801b88, 0xd2803668}; /* mov x8, #220 and #435 */
+    for (size_t i = 0; i < ARRAY_LEN(system_calls); i++) {
+        /* svc #0; cmp x0, #0; b.eq; ret */
+        const uint32_t words[] = {system_calls[i], 0xd4000001, 0xf100001f, 0x540000a0, 0xd65f03c0};
+        CLEANUP(image_freep)
+        Image *image = image_new(EM_AARCH64, (Bytes){words, sizeof(words)}, BYTES(DW_CFA_nop));
+        for (size_t word = 0; word < ARRAY_LEN(words); word++) {
+            UnwindRow row = cfi_find_row(image_cfi(image), IMAGE_CODE_ADDRESS + 4 * word);
+            ck_assert_int_eq(row.rule.kind, word == 2 || word == 3 ? UNWIND_CLONE : UNWIND_CFA);
+            ck_assert(row.bytes_before == 0 && row.bytes_after == 0);
+        }
+    }
+}
+END_TEST
+
 START_TEST(start_up_code_is_followed_to_its_return)
 {
     Bytes push_call_pop_return = CODE("\x55\xe8\x01\x02\0\0\x5d\xc3");
@@ -261,6 +303,9 @@ UNIT_TESTS(each_address_gets_its_own_row, a_row_after_an_epilogue_does_not_reach
            the_expression_of_a_plt_becomes_a_number, a_cfa_may_be_stored_on_the_stack,
            what_a_rule_cannot_hold_is_not_approximated, signal_trampolines_are_known_by_their_code,
            the_head_of_an_arm64_plt_has_a_frame_and_stubs_have_none,
+           the_lazy_resolver_of_arm64_owns_what_the_plt_pushed,
+           only_a_landing_pad_takes_the_next_instructions_rule,
+           no_row_of_arm64s_clone_reaches_over_where_the_child_starts,
            start_up_code_is_followed_to_its_return,
            arm64_code_is_followed_around_loops_and_past_calls_that_never_return,
            other_code_without_information_gets_no_rule,

@@ -68,3 +68,10 @@ def assert_every_case_reaches_its_root(stacks):
     )
     assert_whole(stacks, lambda stack: own_functions(stack).count("descend") == 300, "recursion")
     assert_whole(stacks, own_functions, "the whole program")
+
+
+def assert_every_step_is_exact(stepper_output):
+    *differences, summary = stepper_output.splitlines()
+    steps = {key: int(value) for key, value in (word.split("=") for word in summary.split())}
+    assert differences == []
+    assert steps["exact"] > 10000 and steps["short"] == steps["wrong"] == 0

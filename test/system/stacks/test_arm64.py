@@ -9,11 +9,26 @@ from testbed import Arm64Guest
 CASES = " ".join(frames.CASES)
 FLAGS = ["-O2", "-g", "-fomit-frame-pointer", "-mbranch-protection=standard"]
 
+pytestmark = pytest.mark.guest
 
-@pytest.mark.guest
-def test_sampled_stacks(work):
-    guest = Arm64Guest(work, cpus=1, cpu="max,pauth-impdef=on", icount=False)
-    program = guest.compile_program(work / "frames", "frames.c", flags=FLAGS)
+
+@pytest.fixture
+def guest(work):
+    return Arm64Guest(work, cpus=1, cpu="max,pauth-impdef=on", icount=False)
+
+
+@pytest.fixture
+def program(work, guest):
+    return guest.compile_program(work / "frames", "frames.c", flags=FLAGS)
+
+
+def test_every_instruction(guest, program):
+    stepper = guest.build / "test/daemon/unwind/unwind-stepper"
+    result = guest.run(f"unwind-stepper ./frames 0 {CASES}", files=[program, stepper])
+    frames.assert_every_step_is_exact(result.stdout)
+
+
+def test_sampled_stacks(guest, program):
     result = guest.run(
         f"""
         grep -q paca /proc/cpuinfo

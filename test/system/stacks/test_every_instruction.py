@@ -10,7 +10,7 @@ from stacks import frames
 STEPPER = harness.BUILD / "test/daemon/unwind/unwind-stepper"
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="atomics cannot be stepped on arm64")
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="test_arm64.py has its cases")
 @pytest.mark.parametrize(
     "compiler, flags",
     [
@@ -26,7 +26,4 @@ def test_every_instruction(work, compiler, flags):
     program = harness.compile_program(
         work / "frames", "frames.c", flags=["-O2", *flags.split()], compiler=compiler
     )
-    *differences, summary = harness.run(STEPPER, program, 0, *frames.CASES).stdout.splitlines()
-    steps = {key: int(value) for key, value in (word.split("=") for word in summary.split())}
-    assert differences == []
-    assert steps["exact"] > 10000 and steps["short"] == steps["wrong"] == 0
+    frames.assert_every_step_is_exact(harness.run(STEPPER, program, 0, *frames.CASES).stdout)

@@ -3,6 +3,7 @@
 #include <gelf.h>
 #include <string.h>
 
+#include "export/symbolizer/cfi/errata.h"
 #include "export/symbolizer/cfi/landmark.h"
 #include "export/symbolizer/cfi/lookahead.h"
 #include "export/symbolizer/cfi/row.h"
@@ -162,6 +163,8 @@ UnwindRow cfi_find_row(Cfi *cfi, uint64_t elf_address)
     UnwindRow row = {.rule.kind = UNWIND_NONE};
     if (cfi->abi && !row_find(cfi->eh_frame, cfi->abi, elf_address, &row))
         row.rule = find_beyond_eh_frame(cfi, elf_address);
+    else if (cfi->abi == &unwind_abi_arm64)
+        errata_mend_arm64_row(cfi->eh_frame, &cfi->code, elf_address, &row);
     return row;
 }
 

@@ -1,0 +1,40 @@
+#include <elf.h>
+#include <sys/ptrace.h>
+#include <sys/uio.h>
+#include <sys/user.h>
+
+#include "tracee.h"
+
+enum { MAX_CALL_BYTES = 8 };
+
+Registers tracee_read_registers(const Tracee *tracee)
+{
+    struct user_regs_struct r;
+    struct iovec vector = {&r, sizeof(r)};
+    require(ptrace(PTRACE_GETREGSET, tracee->pid, NT_PRSTATUS, &vector) == 0, "registers");
+    return (Registers){{r.rax, r.rbx, r.rcx, r.rdx, r.rsi, r.rdi, r.rbp, r.rsp, r.rip, r.r8, r.r9,
+                        r.r10, r.r11, r.r12, r.r13, r.r14, r.r15},
+                       r.rip,
+                       r.rsp};
+}
+
+uint64_t tracee_read_return_address(const Tracee *tracee, const Registers *now)
+{
+    uint64_t address = 0;
+    require(pread(tracee->memory_fd, &address, sizeof(address), (off_t)now->sp) > 0, "stack");
+    return address;
+}
+
+bool tracee_has_called(const Tracee *tracee, const Registers *before, const Registers *now)
+{
+    uint64_t return_address = tracee_read_return_address(tracee, now);
+    return now->sp == before->sp - sizeof(return_address) && return_address != now->pc &&
+           return_address - before->pc - 1 < MAX_CALL_BYTES;
+}
+
+bool tracee_emulate(const Tracee *tracee, const Registers *now)
+{
+    (void)tracee;
+    (void)now;
+    return false;
+}

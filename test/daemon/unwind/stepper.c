@@ -193,7 +193,7 @@ static void follow_new_thread(Stepper *stepper)
         check(stepper, &thread);
     }
     require(ptrace(PTRACE_DETACH, thread.tracee.pid, NULL, NULL) == 0, "thread");
-    free(thread.callers.items);
+    VEC_DEINIT(&thread.callers);
 }
 
 static int follow(Stepper *stepper)
@@ -211,7 +211,7 @@ static int follow(Stepper *stepper)
             check(stepper, &thread);
         }
     }
-    free(thread.callers.items);
+    VEC_DEINIT(&thread.callers);
     return status;
 }
 

@@ -33,9 +33,8 @@ Registers tracee_read_registers(const Tracee *tracee)
     return registers;
 }
 
-uint64_t tracee_read_return_address(const Tracee *tracee, const Registers *now)
+uint64_t tracee_read_return_address(UNUSED const Tracee *tracee, const Registers *now)
 {
-    (void)tracee;
     return now->sampled[X30];
 }
 

@@ -32,9 +32,7 @@ bool tracee_has_called(const Tracee *tracee, const Registers *before, const Regi
            return_address - before->pc - 1 < MAX_CALL_BYTES;
 }
 
-bool tracee_emulate(const Tracee *tracee, const Registers *now)
+bool tracee_emulate(UNUSED const Tracee *tracee, UNUSED const Registers *now)
 {
-    (void)tracee;
-    (void)now;
     return false;
 }

@@ -19,6 +19,7 @@ common_sources = files(
   'profile/profile.c',
   'profile/string-table.c',
   'spool/format.c',
+  'spool/snapshot-name.c',
   'spool/spool.c',
 )
 common_needs = [dependency('libxxhash'), dependency('threads')]

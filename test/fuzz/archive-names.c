@@ -1,6 +1,6 @@
 /* The names that the archive takes for its own stay in their folder, and its memo reads back. */
+#include "common/spool/snapshot-name.h"
 #include "daemon/archive/memo.h"
-#include "daemon/archive/name.h"
 #include "fuzz.h"
 
 static void check_memo(char *text)

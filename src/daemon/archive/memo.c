@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "common/protocol/words.h"
-#include "daemon/archive/name.h"
+#include "common/spool/snapshot-name.h"
 
 #define MEMO_MAGIC "perfsnap-archive"
 

@@ -3,7 +3,6 @@ daemon_sources += files(
   'exporter.c',
   'folders.c',
   'memo.c',
-  'name.c',
   'retention.c',
   'store.c',
 )

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "daemon/archive/name.h"
+#include "common/spool/snapshot-name.h"
 
 #define KEEP_FREE_AUTOMATIC UINT64_MAX /* 5% of the disk, and at most 1 GB */
 

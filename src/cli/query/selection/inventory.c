@@ -7,6 +7,7 @@
 #include "cli/query/selection/snapshot-folder.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
+#include "common/spool/snapshot-name.h"
 
 DEFINE_CLEANUP(FTS, fts_close)
 
@@ -20,26 +21,13 @@ void inventory_deinit(Inventory *inventory)
     text_list_deinit(&inventory->unreadable);
 }
 
-static const char *take_name_time(const char *name, uint64_t *out_ns)
-{
-    struct tm parts = {0};
-    const char *rest = name ? strptime(name, "%Y%m%dT%H%M%SZ-", &parts) : NULL;
-    if (!rest || parts.tm_year < 70 || parts.tm_year > 600)
-        return NULL;
-    *out_ns = (uint64_t)timegm(&parts) * NS_PER_S;
-    return rest;
-}
-
-/* START-END-HOST-SEQUENCE.xml.gz */
 static void read_name(const char *path, SnapshotFile *file)
 {
-    Span span = {0};
-    const char *host = take_name_time(take_name_time(basename(path), &span.start_ns), &span.end_ns);
-    const char *dash = host ? strrchr(host, '-') : NULL;
-    if (!dash || span.end_ns < span.start_ns)
+    SnapshotName name;
+    if (snapshot_name_scan(basename(path), &name) < 0 || name.end_s >= UINT64_MAX / NS_PER_S)
         return;
-    file->span = span;
-    file->sequence = strtoull(dash + 1, NULL, 10);
+    file->span = (Span){name.start_s * NS_PER_S, name.end_s * NS_PER_S};
+    file->sequence = name.sequence;
 }
 
 /* A name's times are rounded down, so a file whose name ends at `since` may reach past it. */

@@ -1,4 +1,4 @@
-#include "daemon/archive/name.h"
+#include "common/spool/snapshot-name.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -49,21 +49,27 @@ static int parse_time(const char **text, uint64_t *out_seconds)
     return 0;
 }
 
-int snapshot_name_parse(const char *text, SnapshotName *out)
+int snapshot_name_scan(const char *text, SnapshotName *out)
 {
     SnapshotName name = {0};
     const char *host = text;
     TRY(parse_time(&host, &name.start_s));
     TRY(parse_time(&host, &name.end_s));
     const char *dash = strrchr(host, '-');
-    if (!dash || dash == host || dash - host > HOST_MAX_BYTES)
+    if (!dash || name.end_s < name.start_s)
         return -EINVAL;
-    memcpy(name.host, host, (size_t)(dash - host));
+    memcpy(name.host, host, MIN((size_t)(dash - host), (size_t)HOST_MAX_BYTES));
     name.sequence = strtoull(dash + 1, NULL, 10);
+    *out = name;
+    return 0;
+}
 
-    if (name.end_s < name.start_s || name.sequence > SEQUENCE_MAX ||
-        name.host[strspn(name.host, HOST_LETTERS)] != '\0' ||
-        !text_equal(snapshot_name_format(&name).text, text))
+int snapshot_name_parse(const char *text, SnapshotName *out)
+{
+    SnapshotName name;
+    TRY(snapshot_name_scan(text, &name));
+    if (!name.host[0] || name.host[strspn(name.host, HOST_LETTERS)] != '\0' ||
+        name.sequence > SEQUENCE_MAX || !text_equal(snapshot_name_format(&name).text, text))
         return -EINVAL;
     *out = name;
     return 0;

@@ -22,6 +22,12 @@ SnapshotName snapshot_name_of(const SpoolSummary *summary);
 
 FileName snapshot_name_format(const SnapshotName *name);
 
+/*
+ * Reads the name of a snapshot that may since have been unpacked or copied, so anything may follow
+ * the sequence number. A host that is too long is cut. Returns 0 or -EINVAL.
+ */
+int snapshot_name_scan(const char *text, SnapshotName *out);
+
 /* Takes only what snapshot_name_format() gives. Returns 0 or -EINVAL. */
 int snapshot_name_parse(const char *text, SnapshotName *out);
 

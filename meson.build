@@ -45,6 +45,7 @@ subdir('src/common')
 subdir('src/client')
 subdir('src/export')
 subdir('src/daemon')
+subdir('src/query')
 subdir('src/cli')
 
 # The programs lie side by side in the build folder, where they find each other.

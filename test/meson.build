@@ -24,6 +24,7 @@ subdir('common')
 subdir('client')
 subdir('daemon')
 subdir('export')
+subdir('query')
 subdir('cli')
 
 foreach row : unit_tests

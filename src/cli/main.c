@@ -3,7 +3,7 @@
 #include <locale.h>
 #include <stdio.h>
 
-#include "cli/verb.h"
+#include "cli/options/verb.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "config.h"

@@ -1,7 +1,7 @@
 /* What a profile store answers. An input is three digits of status, headers, `|` and a body. */
 #include <assert.h>
 
-#include "cli/convert/push/store.h"
+#include "cli/verbs/push/store.h"
 #include "fuzz.h"
 
 enum { STATUS_DIGITS = 3 };

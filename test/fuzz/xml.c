@@ -5,8 +5,6 @@
 #include <assert.h>
 #include <sys/mman.h>
 
-#include "cli/query/selection/filter.h"
-#include "cli/query/selection/merge.h"
 #include "common/base/clock.h"
 #include "common/base/io.h"
 #include "export/xml/building/builder.h"
@@ -15,6 +13,8 @@
 #include "export/xml/writer.h"
 #include "fuzz.h"
 #include "memory-file.h"
+#include "query/selection/filter.h"
+#include "query/selection/merge.h"
 
 static int rewound(int fd)
 {

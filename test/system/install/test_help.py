@@ -7,7 +7,7 @@ import pytest
 
 import harness
 
-COMPLETION = harness.ROOT / "src/cli/setup/perfsnap.bash"
+COMPLETION = harness.ROOT / "src/cli/perfsnap.bash"
 
 
 def verbs():

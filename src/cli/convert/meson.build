@@ -1,2 +1,0 @@
-cli_sources += files('export.c')
-subdir('push')

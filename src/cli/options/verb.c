@@ -1,0 +1,61 @@
+#include "cli/options/verb.h"
+
+#include <getopt.h>
+#include <stdio.h>
+
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/base/units.h"
+
+int verb_exit_status(int code, const Error *error)
+{
+    if (code >= 0)
+        return EXIT_SUCCESS;
+    log_error(code, "%s", error_text(error, code));
+    return EXIT_FAILURE;
+}
+
+int verb_usage_error(const char *verb, const char *format, ...)
+{
+    CLEANUP(buffer_deinit) Buffer complaint = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_vprintf(&complaint, format, arguments);
+    va_end(arguments);
+
+    log_error(0, "%s", buffer_text(&complaint));
+    fprintf(stderr, "Try \"perfsnap %s%s--help\".\n", verb ? verb : "", verb ? " " : "");
+    return EXIT_USAGE;
+}
+
+int verb_option_error(int option, char **argv)
+{
+    const char *word = argv[optind - 1];
+    if (option == ':')
+        return verb_usage_error(argv[0], "%s needs a value", word);
+    if (optopt > 0 && optopt < 0x80 && !text_after(word, "--"))
+        return verb_usage_error(argv[0], "%s has no option -%c", argv[0], optopt);
+    return verb_usage_error(argv[0], "%s has no option %s", argv[0], word);
+}
+
+int verb_take_json(int argc, char **argv, bool *out_json)
+{
+    static const struct option options[] = {{"json", no_argument, NULL, 'j'}, {0}};
+    *out_json = false;
+    for (int option; (option = getopt_long(argc, argv, ":", options, NULL)) != -1;) {
+        if (option != 'j')
+            return verb_option_error(option, argv);
+        *out_json = true;
+    }
+    return EXIT_SUCCESS;
+}
+
+int verb_take_limit(char **argv, size_t *out)
+{
+    Error error = {0};
+    uint64_t limit;
+    if (units_parse_number(optarg, 0, UINT32_MAX, &limit, &error) < 0)
+        return verb_usage_error(argv[0], "--limit: %s", error.text);
+    *out = limit;
+    return EXIT_SUCCESS;
+}

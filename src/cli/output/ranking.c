@@ -1,0 +1,214 @@
+/* A ranking's rows as a table or as JSON. */
+#include <inttypes.h>
+
+#include "cli/output/json.h"
+#include "common/base/clock.h"
+#include "query/analysis/ranking-rows.h"
+
+typedef struct Order {
+    const Ranking *ranking;
+    bool cumulative;
+} Order;
+
+static int compare_rows(const void *left, const void *right, void *context)
+{
+    const Order *order = context;
+    const RankRow *a = &order->ranking->rows.items[*(const uint32_t *)left];
+    const RankRow *b = &order->ranking->rows.items[*(const uint32_t *)right];
+    int by_own = COMPARE(b->own.weight, a->own.weight);
+    int by_cumulative = COMPARE(b->cumulative.weight, a->cumulative.weight);
+    return (order->cumulative ? by_cumulative ?: by_own : by_own ?: by_cumulative) ?: COMPARE(a, b);
+}
+
+static bool leads_with_cumulative(const Ranking *ranking, const RankingView *view)
+{
+    return view->cumulative || ranking->relation != RELATION_NONE;
+}
+
+static int choose_rows(const Ranking *ranking, const RankingView *view, U32Vec *out)
+{
+    for (uint32_t i = 0; i < ranking->rows.count; i++)
+        if (ranking->rows.items[i].cumulative.samples > 0)
+            TRY(VEC_PUSH(out, i));
+    if (out->count > 1)
+        qsort_r(out->items, out->count, sizeof(uint32_t), compare_rows,
+                &(Order){ranking, leads_with_cumulative(ranking, view)});
+    out->count = MIN(out->count, view->limit ?: SIZE_MAX);
+    return 0;
+}
+
+static void add_columns(const Ranking *ranking, const RankingView *view, Table *table)
+{
+    static const char *const subjects[] = {
+        [BY_SYMBOL] = "Function", [BY_MODULE] = "Module", [BY_PROCESS] = "Process",
+        [BY_THREAD] = "Thread",   [BY_LINE] = "Line",     [BY_CGROUP] = "Cgroup",
+        [BY_CPU] = "CPU",         [BY_HOST] = "Host",
+    };
+    Grouping by = ranking->by;
+    table_add_column(table, ranking_is_of_code(ranking) ? "Own" : "Share", COLUMN_NUMBER);
+    if (ranking_is_of_code(ranking))
+        table_add_column(table, "Cumul.", COLUMN_NUMBER);
+    table_add_column(table, ranking_is_of_time(ranking) ? "CPU s" : "Events", COLUMN_NUMBER);
+    if (ranking_is_of_time(ranking) && view->duration_ns > 0)
+        table_add_column(table, "Cores", COLUMN_NUMBER);
+    table_add_column(table, "Samples", COLUMN_NUMBER);
+    if (by == BY_PROCESS || by == BY_THREAD)
+        table_add_column(table, by == BY_PROCESS ? "PID" : "TID", COLUMN_NUMBER);
+    table_add_column(table, subjects[by], COLUMN_NAME);
+    if (by == BY_LINE || by == BY_THREAD)
+        table_add_column(table, by == BY_LINE ? "Function" : "Process", COLUMN_NAME);
+    if (by == BY_SYMBOL || by == BY_LINE)
+        table_add_column(table, "Module", COLUMN_NAME);
+    if (ranking->many_hosts && by != BY_HOST)
+        table_add_column(table, "Host", COLUMN_NAME);
+}
+
+static void add_numbers(const Ranking *ranking, const RankingView *view, const RankRow *row,
+                        Table *table)
+{
+    double share = ranking_share(ranking, row->own.weight);
+    table_add_cell(table, "%.1f%%", share);
+    table_style_cell(table, share >= 10 ? STYLE_RED : share >= 1 ? STYLE_YELLOW : STYLE_PLAIN);
+    if (ranking_is_of_code(ranking))
+        table_add_cell(table, "%.1f%%", ranking_share(ranking, row->cumulative.weight));
+
+    Count count = leads_with_cumulative(ranking, view) ? row->cumulative : row->own;
+    if (ranking_is_of_time(ranking))
+        table_add_cell(table, "%.2f", (double)count.weight / NS_PER_S);
+    else
+        table_add_cell(table, "%" PRIu64, count.weight);
+    if (ranking_is_of_time(ranking) && view->duration_ns > 0)
+        table_add_cell(table, "%.3f", (double)count.weight / (double)view->duration_ns);
+    table_add_cell(table, "%" PRIu64, count.samples);
+}
+
+static const char *text_or_unknown(const Ranking *ranking, StringId id)
+{
+    return id ? ranking_text(ranking, id) : NAME_UNKNOWN;
+}
+
+static void add_code_cells(const Ranking *ranking, const CodeUnit *unit, Table *table)
+{
+    if (ranking->by == BY_LINE && unit->line > 0)
+        table_add_cell(table, "%s:%u", basename(text_or_unknown(ranking, unit->file)), unit->line);
+    else if (ranking->by == BY_LINE)
+        table_add_cell(table, "[no line]");
+    if (ranking->by != BY_MODULE)
+        table_add_cell(table, "%s%s", ranking_text(ranking, unit->name),
+                       unit->inlined ? " (inlined)" : "");
+
+    CLEANUP(buffer_deinit) Buffer module = {0};
+    code_index_name_module(&ranking->code, unit->module, &module);
+    table->texts.failed |= module.failed;
+    table_add_cell(table, "%s", buffer_text(&module));
+    table_style_cell(table, ranking->by == BY_MODULE ? STYLE_PLAIN : STYLE_DIM);
+}
+
+static void add_owner_cells(const Ranking *ranking, const Owner *owner, Table *table)
+{
+    if (ranking->by == BY_PROCESS) {
+        table_add_cell(table, "%u", owner->pid);
+        table_add_cell(table, "%s", text_or_unknown(ranking, owner->name));
+    } else if (ranking->by == BY_THREAD) {
+        table_add_cell(table, "%u", owner->tid);
+        table_add_cell(table, "%s", text_or_unknown(ranking, owner->thread_name));
+        table_add_cell(table, "%s (%u)", text_or_unknown(ranking, owner->name), owner->pid);
+    } else if (ranking->by == BY_CGROUP) {
+        table_add_cell(table, "%s", text_or_unknown(ranking, owner->cgroup));
+    } else if (ranking->by == BY_CPU && owner->cpu == CPU_ANY) {
+        table_add_cell(table, "[any: a part of a snapshot needs SeparateCpu=]");
+    } else if (ranking->by == BY_CPU) {
+        table_add_cell(table, "%" PRId64, owner->cpu);
+    }
+    if (ranking->many_hosts || ranking->by == BY_HOST)
+        table_add_cell(table, "%s", text_or_unknown(ranking, owner->host));
+}
+
+int ranking_to_table(const Ranking *ranking, const RankingView *view, Table *table)
+{
+    AUTO_VEC U32Vec rows = {0};
+    TRY(choose_rows(ranking, view, &rows));
+    add_columns(ranking, view, table);
+    VEC_FOREACH (row, &rows) {
+        add_numbers(ranking, view, &ranking->rows.items[*row], table);
+        if (ranking_is_of_code(ranking))
+            add_code_cells(ranking, &ranking->code.units.items[*row], table);
+        else
+            add_owner_cells(ranking, &ranking->owners.items[*row], table);
+    }
+    return buffer_status(&table->texts);
+}
+
+static json_t *text_or_null(const Ranking *ranking, StringId id)
+{
+    return id ? json_string(ranking_text(ranking, id)) : json_null();
+}
+
+static json_t *code_to_json(const Ranking *ranking, const CodeUnit *unit)
+{
+    const CodeModule *module = &ranking->code.modules.items[unit->module];
+    StringId name = ranking->by == BY_MODULE ? module->path : unit->name;
+    json_t *object = json_pack("{s:s, s:s, s:o}", "name", ranking_text(ranking, name), "module",
+                               ranking_text(ranking, module->path), "build_id",
+                               text_or_null(ranking, module->build_id));
+    if (ranking->by != BY_MODULE) {
+        output_json_set(&object, "inlined", json_boolean(unit->inlined));
+        output_json_set(&object, "file", text_or_null(ranking, unit->file));
+    }
+    if (ranking->by == BY_LINE)
+        output_json_set(&object, "line", unit->line ? json_integer(unit->line) : json_null());
+    return object;
+}
+
+static json_t *owner_to_json(const Ranking *ranking, const Owner *owner)
+{
+    const char *host = ranking_text(ranking, owner->host);
+    const char *process = ranking_text(ranking, owner->name);
+    switch (ranking->by) {
+    case BY_PROCESS:
+        return json_pack("{s:s, s:I, s:s}", "name", process, "pid", (json_int_t)owner->pid, "host",
+                         host);
+    case BY_THREAD:
+        return json_pack("{s:s, s:I, s:s, s:I, s:s}", "name",
+                         ranking_text(ranking, owner->thread_name), "tid", (json_int_t)owner->tid,
+                         "process", process, "pid", (json_int_t)owner->pid, "host", host);
+    case BY_CGROUP:
+        return json_pack("{s:s}", "name", ranking_text(ranking, owner->cgroup));
+    case BY_CPU:
+        return json_pack("{s:o, s:s}", "cpu",
+                         owner->cpu == CPU_ANY ? json_null() : json_integer(owner->cpu), "host",
+                         host);
+    default:
+        return json_pack("{s:s}", "name", host);
+    }
+}
+
+json_t *ranking_count_to_json(const Ranking *ranking, const RankingView *view, Count count)
+{
+    json_t *object =
+        json_pack("{s:I, s:I, s:f}", "samples", (json_int_t)count.samples, "weight",
+                  (json_int_t)count.weight, "percent", ranking_share(ranking, count.weight));
+    if (ranking_is_of_time(ranking))
+        output_json_set(&object, "cpu_seconds", json_real((double)count.weight / NS_PER_S));
+    if (ranking_is_of_time(ranking) && view->duration_ns > 0)
+        output_json_set(&object, "cores",
+                        json_real((double)count.weight / (double)view->duration_ns));
+    return object;
+}
+
+json_t *ranking_to_json(const Ranking *ranking, const RankingView *view)
+{
+    AUTO_VEC U32Vec rows = {0};
+    json_t *array = choose_rows(ranking, view, &rows) == 0 ? json_array() : NULL;
+    VEC_FOREACH (position, &rows) {
+        const RankRow *row = &ranking->rows.items[*position];
+        json_t *object = ranking_is_of_code(ranking)
+                             ? code_to_json(ranking, &ranking->code.units.items[*position])
+                             : owner_to_json(ranking, &ranking->owners.items[*position]);
+        output_json_set(&object, "own", ranking_count_to_json(ranking, view, row->own));
+        output_json_set(&object, "cumulative",
+                        ranking_count_to_json(ranking, view, row->cumulative));
+        output_json_append(&array, object);
+    }
+    return array;
+}

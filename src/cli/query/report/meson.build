@@ -1,1 +1,0 @@
-cli_sources += files('ranking-view.c', 'ranking.c', 'report.c', 'timeline.c', 'unnamed.c')

@@ -1,0 +1,270 @@
+/* perfsnap annotate */
+#include <inttypes.h>
+
+#include "cli/options/verb.h"
+#include "cli/output/json.h"
+#include "cli/output/table.h"
+#include "query/analysis/listing.h"
+#include "query/selection/selection.h"
+
+typedef struct Annotate {
+    Selection selection;
+    const char *source_dir;
+    bool whole, json;
+    Annotation annotation;
+    Coverage coverage;
+
+    /* The answer, in one form or the other. */
+    Terminal terminal;
+    Buffer text;
+    json_t *sources, *bodies;
+} Annotate;
+
+static void annotate_deinit(Annotate *annotate)
+{
+    selection_deinit(&annotate->selection);
+    annotation_deinit(&annotate->annotation);
+    coverage_deinit(&annotate->coverage);
+    buffer_deinit(&annotate->text);
+    json_decref(annotate->sources);
+    json_decref(annotate->bodies);
+}
+
+static double percent(uint64_t weight, uint64_t whole)
+{
+    return 100.0 * (double)weight / (double)MAX(whole, 1);
+}
+
+static void add_share(const Annotation *annotation, Count count, Table *table)
+{
+    double share = percent(count.weight, usage_weight(annotation->usage));
+    if (count.samples > 0)
+        table_add_cell(table, "%.1f%%", share);
+    else
+        table_add_cell(table, "%s", "");
+    table_style_cell(table, share >= 10 ? STYLE_RED : share >= 1 ? STYLE_YELLOW : STYLE_PLAIN);
+}
+
+static void add_origin(const Annotation *annotation, const Spot *spot, Table *table)
+{
+    if (!spot || spot->line == 0)
+        table_add_cell(table, "%s", "");
+    else
+        table_add_cell(table, "%s:%u%s%s", basename(annotation_text(annotation, spot->file)),
+                       spot->line, spot->inlined ? " " : "",
+                       annotation_text(annotation, spot->inlined));
+    table_style_cell(table, STYLE_DIM);
+}
+
+/* `body` is NULL for source lines. */
+static int render_listing(Annotate *annotate, const Listing *listing, const Body *body)
+{
+    const Annotation *annotation = &annotate->annotation;
+    CLEANUP(table_deinit) Table table = {0};
+    table_add_column(&table, "Own", COLUMN_NUMBER);
+    table_add_column(&table, "Calls", COLUMN_NUMBER);
+    table_add_column(&table, body ? "Address" : "Line", COLUMN_NUMBER);
+    table_add_column(&table,
+                     !listing->has_text ? ""
+                     : body             ? "Instruction"
+                                        : "Source",
+                     COLUMN_NAME);
+    if (body)
+        table_add_column(&table, "Line", COLUMN_NAME);
+    VEC_FOREACH (row, &listing->rows) {
+        for (size_t i = 0; row->after_gap && i < table.columns.count; i++)
+            table_add_cell(&table, "%s", i == 2 ? "..." : "");
+        add_share(annotation, row->usage.own, &table);
+        add_share(annotation, row->usage.calls, &table);
+        table_add_cell(&table, body ? "%" PRIx64 : "%" PRIu64,
+                       row->position + (body ? body->address : 0));
+        table_add_cell(&table, "%s", strings_get(&listing->texts, row->text));
+        if (body)
+            add_origin(annotation, row->spot, &table);
+    }
+    return table_render(&table, &annotate->terminal, &annotate->text);
+}
+
+static json_t *count_to_json(Count count, uint64_t whole)
+{
+    return json_pack("{s:I, s:I, s:f}", "samples", (json_int_t)count.samples, "weight",
+                     (json_int_t)count.weight, "percent", percent(count.weight, whole));
+}
+
+static json_t *listing_to_json(const Annotation *annotation, const Listing *listing, bool of_code)
+{
+    json_t *array = json_array();
+    uint64_t whole = usage_weight(annotation->usage);
+    VEC_FOREACH (row, &listing->rows) {
+        json_t *object = json_pack(
+            "{s:I, s:s?, s:o, s:o}", of_code ? "offset" : "line", (json_int_t)row->position, "text",
+            listing->has_text ? strings_get(&listing->texts, row->text) : NULL, "own",
+            count_to_json(row->usage.own, whole), "calls", count_to_json(row->usage.calls, whole));
+        if (of_code && row->spot && row->spot->line > 0) {
+            output_json_set(&object, "file",
+                            json_string(annotation_text(annotation, row->spot->file)));
+            output_json_set(&object, "line", json_integer(row->spot->line));
+        }
+        output_json_append(&array, object);
+    }
+    return array;
+}
+
+static int show_source(Annotate *annotate, const Spot *spots, size_t count)
+{
+    const char *path = annotation_text(&annotate->annotation, spots->file);
+    CLEANUP(listing_deinit) Listing listing = {0};
+    TRY(listing_of_source(path, annotate->source_dir, spots, count, &listing));
+    if (annotate->json) {
+        output_json_append(&annotate->sources,
+                           json_pack("{s:s, s:o}", "file", path, "lines",
+                                     listing_to_json(&annotate->annotation, &listing, false)));
+        return 0;
+    }
+    buffer_printf(&annotate->text, "\n%s%s\n", path,
+                  listing.has_text ? "" : " is not here; --source-dir says where it is");
+    return render_listing(annotate, &listing, NULL);
+}
+
+static int show_body(Annotate *annotate, const Spot *spots, size_t count)
+{
+    const Annotation *annotation = &annotate->annotation;
+    const Body *body = &annotation->bodies.items[spots->body];
+    const CodeModule *module = &annotation->code.modules.items[body->module];
+    const char *name = annotation_text(annotation, body->name);
+    CLEANUP(listing_deinit) Listing listing = {0};
+    TRY(listing_of_code(body, annotation_text(annotation, body->arch), annotate->whole, spots,
+                        count, &listing));
+    if (annotate->json) {
+        output_json_append(
+            &annotate->bodies,
+            json_pack("{s:s, s:s, s:s?, s:o, s:o}", "name", name, "module",
+                      annotation_text(annotation, module->path), "build_id",
+                      module->build_id ? annotation_text(annotation, module->build_id) : NULL,
+                      "address", json_sprintf("0x%" PRIx64, body->address), "instructions",
+                      listing_to_json(annotation, &listing, true)));
+        return 0;
+    }
+    buffer_printf(&annotate->text, "\nCode of %s in ", name);
+    code_index_name_module(&annotation->code, body->module, &annotate->text);
+    buffer_printf(&annotate->text, ": %.1f%%\n",
+                  percent(usage_weight(body->usage), usage_weight(annotation->usage)));
+    if (!listing.has_text)
+        buffer_append_text(
+            &annotate->text,
+            body->code ? "Only x86_64 and aarch64 can be disassembled.\n"
+                       : "Its bytes were not stored: see Bytes=. Kernel and JIT code never are.\n");
+    return render_listing(annotate, &listing, body);
+}
+
+static int show_each(Annotate *annotate, const Spots *all,
+                     int (*show)(Annotate *, const Spot *, size_t))
+{
+    const Spot *spots = all->list.items;
+    bool by_file = all == &annotate->annotation.lines;
+    for (size_t first = 0, end = 0; first < all->list.count; first = end) {
+        while (end < all->list.count && (by_file ? spots[end].file == spots[first].file
+                                                 : spots[end].body == spots[first].body))
+            end++;
+        TRY(show(annotate, &spots[first], end - first));
+    }
+    return 0;
+}
+
+static void describe(Annotate *annotate)
+{
+    const Annotation *annotation = &annotate->annotation;
+    text_append_clean(&annotate->text, annotation->function, strlen(annotation->function));
+    buffer_printf(&annotate->text,
+                  ": %.1f%% of %s in its own code, %.1f%% in its calls; below, both make 100%%\n",
+                  percent(annotation->usage.own.weight, annotation->total.weight),
+                  annotation_text(annotation, annotation->event),
+                  percent(annotation->usage.calls.weight, annotation->total.weight));
+    coverage_describe(&annotate->coverage, &annotate->text);
+}
+
+static int add_profile(void *context, UNUSED const char *path, Profile *profile,
+                       UNUSED Error *error)
+{
+    return annotation_add(context, profile);
+}
+
+static int answer(Annotate *annotate, Error *error)
+{
+    Annotation *annotation = &annotate->annotation;
+    TRY(selection_visit(&annotate->selection, add_profile, annotation, &annotate->coverage, error));
+    if (annotation->bodies.count == 0)
+        return code_index_complain(&annotation->code, annotation->function, error);
+    annotation_finish(annotation);
+
+    annotate->terminal = terminal_of(STDOUT_FILENO);
+    annotate->sources = json_array();
+    annotate->bodies = json_array();
+    describe(annotate);
+    TRY(show_each(annotate, &annotation->lines, show_source));
+    TRY(show_each(annotate, &annotation->offsets, show_body));
+    if (!annotate->json)
+        return terminal_print(&annotate->text);
+    // clang-format off
+    return output_json(json_pack("{s:o, s:s, s:o, s:o, s:o, s:O, s:O}",
+        "function", output_json_text(annotation->function),
+        "event", annotation_text(annotation, annotation->event),
+        "coverage", coverage_to_json(&annotate->coverage),
+        "own", count_to_json(annotation->usage.own, annotation->total.weight),
+        "calls", count_to_json(annotation->usage.calls, annotation->total.weight),
+        "sources", annotate->sources,
+        "bodies", annotate->bodies));
+    // clang-format on
+}
+
+static int run(int argc, char **argv)
+{
+    static const struct option options[] = {
+        {"source-dir", required_argument, NULL, 's'},
+        {"all", no_argument, NULL, 'a'},
+        {"json", no_argument, NULL, 'j'},
+        SELECTION_OPTIONS,
+        {0},
+    };
+    CLEANUP(annotate_deinit)
+    Annotate annotate = {.selection = {.without_idle = true, .one_event = true}};
+    for (int option, status; (option = getopt_long(argc, argv, ":", options, NULL)) != -1;) {
+        if (option == 's')
+            annotate.source_dir = optarg;
+        else if (option == 'a')
+            annotate.whole = true;
+        else if (option == 'j')
+            annotate.json = true;
+        else if ((status = selection_take_option(&annotate.selection, option, argv)) !=
+                 EXIT_SUCCESS)
+            return status;
+    }
+    if (optind == argc || !*argv[optind])
+        return verb_usage_error(argv[0], "annotate needs the name of a function");
+    annotate.annotation.function = argv[optind++];
+    if (selection_take_paths(&annotate.selection, argc, argv) != EXIT_SUCCESS)
+        return EXIT_FAILURE;
+    Error error = {0};
+    int r = answer(&annotate, &error);
+    return verb_exit_status(r, &error) ?: coverage_exit_status(&annotate.coverage);
+}
+
+const Verb annotate_verb = {
+    .name = "annotate",
+    .summary = "show a function's source lines and instructions, each with its share",
+    .help = "Usage: perfsnap annotate [OPTION]... SYMBOL [SELECTION]\n"
+            "\n"
+            "Shows where in a function its samples fell, be it inlined or not. Own is what was\n"
+            "sampled there, and Calls what was called from there. The instructions come from the\n"
+            "snapshots, so no binary is needed. The source text comes from this machine.\n"
+            "\n"
+            "Options:\n"
+            "  --source-dir DIR  look for the source files under this folder\n"
+            "  --all             list every instruction, not only those near samples\n"
+            "  --json            print JSON\n"
+            "\n" SELECTION_HELP "\n"
+            "Examples:\n"
+            "  perfsnap annotate parse_header --since -10min\n"
+            "  perfsnap annotate --source-dir ~/src/shop db::scan profile.xml\n",
+    .run = run,
+};

@@ -1,0 +1,165 @@
+#include "cli/verbs/doctor/system.h"
+
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <linux/perf_event.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "cli/daemon/client.h"
+#include "common/base/io.h"
+#include "common/base/text.h"
+
+#define TEXT_MAX_BYTES (64 * KIB) /* of a file in /proc or systemctl's answer; more is unknown */
+
+enum { DAEMON_PATIENCE_S = 10 }; /* a healthy daemon answers within one; this one counts as hung */
+
+static int64_t leading_number(const char *text, int base)
+{
+    char *end;
+    int64_t number = strtoll(text, &end, base);
+    return end > text ? number : FACT_UNKNOWN;
+}
+
+static int64_t read_sysctl(const char *path)
+{
+    char line[32];
+    return io_read_line(AT_FDCWD, path, line, sizeof(line)) < 0 ? FACT_UNKNOWN
+                                                                : leading_number(line, 10);
+}
+
+static int try_counter(uint32_t type, uint64_t config)
+{
+    struct perf_event_attr attr = {
+        .type = type,
+        .size = PERF_ATTR_SIZE_VER0,
+        .config = config,
+        .disabled = 1,
+        .exclude_kernel = 1,
+    };
+    AUTO_CLOSE int fd = SYS(syscall(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC));
+    return MIN(fd, 0);
+}
+
+static void gather_kernel(KernelFacts *kernel)
+{
+    uname(&kernel->names);
+    kernel->paranoid = read_sysctl("/proc/sys/kernel/perf_event_paranoid");
+    kernel->kptr_restrict = read_sysctl("/proc/sys/kernel/kptr_restrict");
+    kernel->max_sample_rate = read_sysctl("/proc/sys/kernel/perf_event_max_sample_rate");
+    kernel->cpus = sysconf(_SC_NPROCESSORS_ONLN);
+    kernel->software_code = try_counter(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK);
+    kernel->hardware_code = try_counter(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES);
+}
+
+/* The number in a column, counted from 0, after `label` in a process's file. */
+static int64_t read_process_number(pid_t pid, const char *file, const char *label, int column,
+                                   int base)
+{
+    char path[64];
+    snprintf(path, sizeof(path), "/proc/%d/%s", pid, file);
+    CLEANUP(buffer_deinit) Buffer text = {0};
+    if (io_read_file(AT_FDCWD, path, TEXT_MAX_BYTES, &text) < 0)
+        return FACT_UNKNOWN;
+
+    const char *at = strstr(buffer_text(&text), label);
+    if (!at)
+        return FACT_UNKNOWN;
+    for (at += strlen(label); column > 0; column--) {
+        at += strspn(at, " ");
+        at += strcspn(at, " ");
+    }
+    return leading_number(at, base);
+}
+
+static ProcessFacts gather_process(pid_t pid)
+{
+    return (ProcessFacts){
+        .capabilities = read_process_number(pid, "status", "\nCapPrm:", 0, 16),
+        .max_open_files = read_process_number(pid, "limits", "\nMax open files", 1, 10),
+        .filtered = read_process_number(pid, "status", "\nSeccomp:", 0, 10) > 0,
+    };
+}
+
+bool process_has_capability(const ProcessFacts *process, int number)
+{
+    uint64_t enough = UINT64_C(1) << number;
+    if (number == CAP_PERFMON || number == CAP_CHECKPOINT_RESTORE)
+        enough |= UINT64_C(1) << CAP_SYS_ADMIN;
+    return (uint64_t)process->capabilities & enough;
+}
+
+static int spawn_with_output(const char *const *words, int output_fd, pid_t *out_pid)
+{
+    CLEANUP(posix_spawn_file_actions_destroy) posix_spawn_file_actions_t actions = {0};
+    TRY(-posix_spawn_file_actions_init(&actions));
+    TRY(-posix_spawn_file_actions_adddup2(&actions, output_fd, STDOUT_FILENO));
+    TRY(-posix_spawn_file_actions_adddup2(&actions, output_fd, STDERR_FILENO));
+    return -posix_spawnp(out_pid, words[0], &actions, NULL, (char *const *)words, environ);
+}
+
+static int read_output(const char *const *words, Buffer *out)
+{
+    int ends[2];
+    TRY(SYS(pipe2(ends, O_CLOEXEC)));
+    pid_t pid;
+    int spawned = spawn_with_output(words, ends[1], &pid);
+    close(ends[1]);
+    int r = spawned < 0 ? spawned : io_read_to_end(ends[0], TEXT_MAX_BYTES, out);
+    close(ends[0]);
+    if (spawned == 0)
+        waitpid(pid, NULL, 0);
+    return r;
+}
+
+static UnitFacts gather_unit(void)
+{
+    static const char *const question[] = {
+        "systemctl", "show", "--property=LoadState,UnitFileState,ActiveState,SubState,MainPID",
+        "perfsnapd.service", NULL};
+    CLEANUP(buffer_deinit) Buffer answer = {0};
+    if (access("/run/systemd/system", F_OK) < 0 || read_output(question, &answer) < 0)
+        return (UnitFacts){0};
+
+    const char *text = buffer_text(&answer);
+    const char *pid = strstr(text, "MainPID=");
+    return (UnitFacts){
+        .loaded = strstr(text, "LoadState=loaded"),
+        .enabled = strstr(text, "UnitFileState=enabled"),
+        .failed = strstr(text, "ActiveState=failed") || strstr(text, "SubState=auto-restart"),
+        .pid = pid ? (pid_t)strtol(pid + strlen("MainPID="), NULL, 10) : 0,
+    };
+}
+
+static int ask_daemon(DaemonFacts *daemon)
+{
+    CLEANUP(client_deinit) Client client = CLIENT_CLOSED;
+    TRY(client_connect(&client, &daemon->error));
+
+    struct ucred peer;
+    TRY(SYS(getsockopt(client.fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)})));
+    daemon->pid = peer.pid;
+
+    struct timeval patience = {.tv_sec = DAEMON_PATIENCE_S};
+    TRY(SYS(setsockopt(client.fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience))));
+    return client_ask(&client, "status", &daemon->status, &daemon->error);
+}
+
+void facts_deinit(Facts *facts)
+{
+    reply_deinit(&facts->daemon.status);
+}
+
+void facts_gather(Facts *out)
+{
+    *out = (Facts){.daemon.status = REPLY_EMPTY};
+    gather_kernel(&out->kernel);
+    out->caller = gather_process(getpid());
+    out->unit = gather_unit();
+    daemon_paths_read(NULL, &out->settings);
+    out->daemon.code = ask_daemon(&out->daemon);
+    out->daemon.process = gather_process(out->daemon.pid);
+}

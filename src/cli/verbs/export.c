@@ -1,0 +1,297 @@
+/* perfsnap export: merges snapshots and writes them in another format. */
+#include <limits.h>
+#include <stdio.h>
+
+#include "cli/options/verb.h"
+#include "cli/output/file.h"
+#include "common/base/log.h"
+#include "export/formats/csv.h"
+#include "export/formats/folded.h"
+#include "export/formats/html.h"
+#include "export/formats/opreport.h"
+#include "export/formats/pprof.h"
+#include "export/formats/redact.h"
+#include "export/xml/writer.h"
+#include "query/selection/selection.h"
+
+#define FORMAT_LIST "xml, opreport, pprof, folded, csv or html"
+
+typedef enum Format {
+    FORMAT_XML,
+    FORMAT_OPREPORT,
+    FORMAT_PPROF,
+    FORMAT_FOLDED,
+    FORMAT_CSV,
+    FORMAT_HTML,
+    FORMAT_UNKNOWN,
+} Format;
+
+static const char *const format_names[] = {
+    [FORMAT_XML] = "xml",       [FORMAT_OPREPORT] = "opreport", [FORMAT_PPROF] = "pprof",
+    [FORMAT_FOLDED] = "folded", [FORMAT_CSV] = "csv",           [FORMAT_HTML] = "html",
+};
+
+typedef struct Job {
+    Selection selection;
+    Format format;
+    const char *output;
+    bool redact;
+    bool idle_chosen;
+    OpreportOptions opreport;
+    FoldedOptions folded;
+    const char *own_option[FORMAT_UNKNOWN]; /* by format: an option given that only it takes */
+} Job;
+
+static Format format_named(const char *name)
+{
+    Format format = 0;
+    while (format < FORMAT_UNKNOWN && strcasecmp(name, format_names[format]) != 0)
+        format++;
+    return format;
+}
+
+/* By its ending, as in `cpu.folded.gz`. */
+static Format format_of_path(const char *path)
+{
+    char name[NAME_MAX + 1];
+    snprintf(name, sizeof(name), "%s", basename(path));
+    if (text_ends_with(name, ".gz"))
+        name[strlen(name) - strlen(".gz")] = '\0';
+    const char *dot = strrchr(name, '.');
+    if (!dot)
+        return FORMAT_UNKNOWN;
+    return text_equal(dot, ".pb") ? FORMAT_PPROF : format_named(dot + 1);
+}
+
+enum {
+    OPTION_REDACT = 0x100,
+    OPTION_IDLE,
+    OPTION_NO_IDLE,
+    OPTION_BY,
+    OPTION_NO_DETAILS,
+    OPTION_CALL_GRAPH,
+    OPTION_WEIGHTS,
+};
+
+static int take_grouping(Job *job, const char *word)
+{
+    job->own_option[FORMAT_OPREPORT] = "--by";
+    job->opreport.by_process = strcasecmp(word, "process") == 0;
+    if (!job->opreport.by_process && strcasecmp(word, "binary") != 0)
+        return verb_usage_error("export", "--by takes binary or process, not \"%s\"", word);
+    return EXIT_SUCCESS;
+}
+
+static int take_option(Job *job, int option, char **argv)
+{
+    switch (option) {
+    case 'f':
+        job->format = format_named(optarg);
+        if (job->format == FORMAT_UNKNOWN)
+            return verb_usage_error("export", "there is no format \"%s\": use " FORMAT_LIST,
+                                    optarg);
+        break;
+    case 'o':
+        job->output = optarg;
+        break;
+    case OPTION_REDACT:
+        job->redact = true;
+        break;
+    case OPTION_IDLE:
+    case OPTION_NO_IDLE:
+        job->idle_chosen = true;
+        job->selection.without_idle = option == OPTION_NO_IDLE;
+        break;
+    case OPTION_BY:
+        return take_grouping(job, optarg);
+    case OPTION_NO_DETAILS:
+        job->own_option[FORMAT_OPREPORT] = "--no-details";
+        job->opreport.details = false;
+        break;
+    case OPTION_CALL_GRAPH:
+        job->own_option[FORMAT_OPREPORT] = "--call-graph";
+        job->opreport.call_graph = true;
+        break;
+    case OPTION_WEIGHTS:
+        job->own_option[FORMAT_FOLDED] = "--weights";
+        job->folded.weights = true;
+        break;
+    default:
+        return selection_take_option(&job->selection, option, argv);
+    }
+    return EXIT_SUCCESS;
+}
+
+static bool is_compressed(const Job *job)
+{
+    return job->format == FORMAT_PPROF || text_ends_with(job->output, ".gz");
+}
+
+static int settle_options(Job *job)
+{
+    if (!job->output)
+        return verb_usage_error("export", "export needs -o FILE, or -o - for standard output");
+    if (job->format == FORMAT_UNKNOWN)
+        job->format = format_of_path(job->output);
+    if (job->format == FORMAT_UNKNOWN)
+        return verb_usage_error("export", "export needs --format: " FORMAT_LIST);
+    for (Format format = 0; format < FORMAT_UNKNOWN; format++)
+        if (job->own_option[format] && format != job->format)
+            return verb_usage_error("export", "%s is for --format %s", job->own_option[format],
+                                    format_names[format]);
+    if (is_compressed(job) && text_equal(job->output, "-") && isatty(STDOUT_FILENO))
+        return verb_usage_error("export",
+                                "pprof is not for a terminal: name a file, or use a pipe");
+    if (!job->idle_chosen)
+        job->selection.without_idle = job->format == FORMAT_HTML;
+    return EXIT_SUCCESS;
+}
+
+static int parse_arguments(Job *job, int argc, char **argv)
+{
+    static const struct option options[] = {
+        {"format", required_argument, NULL, 'f'},
+        {"output", required_argument, NULL, 'o'},
+        {"redact", no_argument, NULL, OPTION_REDACT},
+        {"idle", no_argument, NULL, OPTION_IDLE},
+        {"no-idle", no_argument, NULL, OPTION_NO_IDLE},
+        {"by", required_argument, NULL, OPTION_BY},
+        {"no-details", no_argument, NULL, OPTION_NO_DETAILS},
+        {"call-graph", no_argument, NULL, OPTION_CALL_GRAPH},
+        {"weights", no_argument, NULL, OPTION_WEIGHTS},
+        SELECTION_OPTIONS,
+        {0},
+    };
+    for (int option; (option = getopt_long(argc, argv, ":f:o:", options, NULL)) != -1;) {
+        int status = take_option(job, option, argv);
+        if (status != EXIT_SUCCESS)
+            return status;
+    }
+    return selection_take_paths(&job->selection, argc, argv) ?: settle_options(job);
+}
+
+static int write_folded(const Job *job, const Profile *profile, Outlet *outlet)
+{
+    FoldedOptions options = job->folded;
+    options.event = UINT32_MAX;
+    bool several = false;
+    VEC_FOREACH (tally, &profile->tallies) {
+        several |= options.event != UINT32_MAX && options.event != tally->key.event;
+        options.event = MIN(options.event, tally->key.event);
+    }
+    if (several)
+        log_warning(0, "folded stacks hold one event, here %s; --event chooses another",
+                    profile_text(profile, profile->events.items[options.event].name));
+    return folded_write(profile, &options, outlet);
+}
+
+static int write_through_outlet(const Job *job, const Profile *profile, int fd)
+{
+    CLEANUP(outlet_deinit) Outlet outlet = {0};
+    TRY(outlet_open(&outlet, fd, is_compressed(job)));
+    switch (job->format) {
+    case FORMAT_OPREPORT:
+        TRY(opreport_write(profile, &job->opreport, &outlet));
+        break;
+    case FORMAT_PPROF:
+        TRY(pprof_write(profile, &outlet));
+        break;
+    case FORMAT_FOLDED:
+        TRY(write_folded(job, profile, &outlet));
+        break;
+    case FORMAT_CSV:
+        TRY(csv_write(profile, &outlet));
+        break;
+    default:
+        TRY(html_write(profile, &outlet));
+    }
+    return outlet_finish(&outlet);
+}
+
+static int write_profile(const Job *job, const Profile *profile, int fd, Error *error)
+{
+    if (job->format == FORMAT_XML)
+        return xml_write(profile, fd, xml_encoding_for(job->output), error);
+    int r = write_through_outlet(job, profile, fd);
+    if (r == -ENODATA)
+        return ERROR(
+            error, r,
+            "the selection has no sample, which opreport's XML cannot express; widen it or use another format");
+    return r < 0 ? ERROR(error, r, "cannot write %s: %m", job->output) : 0;
+}
+
+static int redact_in_place(Profile *profile)
+{
+    CLEANUP(profile_deinit) Profile original = TAKE(*profile);
+    return redact_profile(&original, profile);
+}
+
+/* On standard error, since the file may be on standard output. */
+static void describe(const Coverage *coverage)
+{
+    CLEANUP(buffer_deinit) Buffer text = {0};
+    coverage_describe(coverage, &text);
+    fputs(buffer_text(&text), stderr);
+}
+
+static int convert(const Job *job, Coverage *coverage, Error *error)
+{
+    CLEANUP(output_file_deinit) OutputFile file = OUTPUT_FILE_INIT;
+    TRY(output_file_open(&file, job->output, 0666, error));
+
+    CLEANUP(profile_deinit) Profile profile = {0};
+    TRY(selection_load(&job->selection, &profile, coverage, error));
+    if (job->redact)
+        TRY(redact_in_place(&profile));
+    TRY(write_profile(job, &profile, file.fd, error));
+    return output_file_commit(&file, error);
+}
+
+static void job_deinit(Job *job)
+{
+    selection_deinit(&job->selection);
+}
+
+static int run_export(int argc, char **argv)
+{
+    CLEANUP(job_deinit) Job job = {.format = FORMAT_UNKNOWN, .opreport.details = true};
+    int status = parse_arguments(&job, argc, argv);
+    if (status != EXIT_SUCCESS)
+        return status;
+
+    CLEANUP(coverage_deinit) Coverage coverage = {0};
+    Error error = {0};
+    int r = convert(&job, &coverage, &error);
+    if (r < 0)
+        return verb_exit_status(r, &error);
+    describe(&coverage);
+    return coverage_exit_status(&coverage);
+}
+
+const Verb export_verb = {
+    .name = "export",
+    .summary = "merge snapshots and convert them for other tools",
+    .help = "Usage: perfsnap export [--format FORMAT] -o FILE [OPTION]... [SELECTION]\n"
+            "\n"
+            "Merges the selected snapshots and writes them in one format: xml (one snapshot),\n"
+            "html (a page with a timeline, a flame graph and a table), pprof, folded (stacks\n"
+            "for flamegraph.pl), csv, or opreport (OProfile's XML).\n"
+            "\n"
+            "Options:\n"
+            "  -f, --format FORMAT  xml|opreport|pprof|folded|csv|html (default: FILE's ending)\n"
+            "  -o, --output FILE    where to write; - is standard output, and .gz compresses\n"
+            "  --redact             leave out code, paths, host names and labels\n"
+            "  --idle               keep the idle loop's samples (default, except in html)\n"
+            "  --no-idle            leave them out\n"
+            "  --by binary|process  opreport: how to group the samples (default: binary)\n"
+            "  --call-graph         opreport: add each symbol's callers and callees\n"
+            "  --no-details         opreport: leave out addresses and machine code\n"
+            "  --weights            folded: count nanoseconds or events, not samples\n"
+            "\n" SELECTION_HELP "\n"
+            "Examples:\n"
+            "  perfsnap export --since -15min -o recent.html\n"
+            "  perfsnap export --format pprof --unit postgresql -o cpu.pb.gz\n"
+            "  perfsnap export --format folded --no-idle -o - | flamegraph.pl > cpu.svg\n"
+            "  perfsnap export --redact --since 03:10 --until 03:15 -o ticket.xml.gz\n",
+    .run = run_export,
+};

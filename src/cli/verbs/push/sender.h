@@ -1,0 +1,31 @@
+/* Sends one profile to a store, in pieces that it takes. */
+#pragma once
+
+#include "cli/verbs/push/state.h"
+#include "cli/verbs/push/store.h"
+
+enum { FAULTS_MAX = 5 }; /* a piece on which the store has failed in so many runs is given up */
+
+typedef struct Sender {
+    const Store *store;
+    Http *http;
+    Ledger *ledger;
+    uint64_t retries;
+    uint64_t max_stacks, max_bytes; /* of a piece, before gzip */
+
+    uint64_t samples_sent, samples_refused, requests;
+    uint64_t retry_after_ns; /* what the last reply asked for */
+    bool warned_of_labels;
+} Sender;
+
+/*
+ * Goes on from where `entry` says, and notes each piece in it and in the ledger. What is refused is
+ * named and passed over. Returns -EAGAIN if the store takes nothing now.
+ */
+int sender_send(Sender *sender, const char *path, const Profile *profile, LedgerEntry *entry,
+                Error *error);
+
+/* From half of `ns` to all of it, so that hosts that failed together do not return together. */
+uint64_t jittered_ns(uint64_t ns);
+
+void pause_ns(uint64_t ns);

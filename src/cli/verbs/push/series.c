@@ -1,0 +1,179 @@
+#include "cli/verbs/push/series.h"
+
+#include "export/formats/naming.h"
+#include "export/formats/pprof.h"
+
+#define SERVICE_KERNEL "kernel"
+
+typedef struct Member {
+    Series series; /* without `first` and `count` */
+    Tally tally;
+} Member;
+
+typedef VEC(Member) Members;
+
+void series_list_deinit(SeriesList *list)
+{
+    VEC_DEINIT(&list->series);
+    VEC_DEINIT(&list->tallies);
+    strings_deinit(&list->services);
+}
+
+void series_labels_deinit(SeriesLabels *labels)
+{
+    text_list_deinit(&labels->names);
+    text_list_deinit(&labels->values);
+}
+
+bool series_append_service(Buffer *out, const char *cgroup)
+{
+    static const char ending[] = ".service";
+    const char *service = NULL;
+    size_t service_length = 0;
+    for (const char *part = cgroup; *part; part += strspn(part, "/")) {
+        size_t length = strcspn(part, "/");
+        size_t stem = length - MIN(length, strlen(ending));
+        /* A user's manager holds all that the user runs. */
+        if (stem > 0 && text_after(part + stem, ending) && !text_after(part, "user@")) {
+            service = part;
+            service_length = MIN(stem, strcspn(part, "@"));
+        }
+        part += length;
+    }
+    if (service_length > 0)
+        buffer_append(out, service, service_length);
+    return service_length > 0;
+}
+
+/* Kernel threads are many, and their names change with the work in hand. */
+static bool is_kernel_thread(const Profile *profile, const Tally *tally, const Process *process)
+{
+    const Catalog *catalog = &profile->catalog;
+    const Stack *stack = &profile->stacks.items[tally->key.stack];
+    Frame root = place_frame(catalog, profile_frames(profile, stack)[stack->depth - 1], 0);
+    const char *module = catalog_text(catalog, catalog->modules.items[root.module].name);
+    return !process->exe && module[0] == '[' && !text_equal(module, NAME_EXCLUDED) &&
+           !text_equal(module, NAME_OVERFLOW) && !text_equal(module, NAME_UNKNOWN);
+}
+
+static int add_member(Members *members, Strings *services, const Profile *profile,
+                      const Tally *tally)
+{
+    const Process *process =
+        &profile->processes.items[profile->threads.items[tally->key.thread].process];
+    CLEANUP(buffer_deinit) Buffer service = {0};
+    if (!series_append_service(&service, profile_text(profile, process->cgroup)))
+        buffer_append_text(&service, is_kernel_thread(profile, tally, process)
+                                         ? SERVICE_KERNEL
+                                         : program_name(profile, process));
+    TRY(buffer_status(&service));
+
+    Member member = {{.source = process->source, .event = tally->key.event}, *tally};
+    member.series.service = TRY(strings_add(services, buffer_text(&service)));
+    return VEC_PUSH(members, member);
+}
+
+static int compare_series(const Series *a, const Series *b)
+{
+    if (a->source != b->source)
+        return COMPARE(a->source, b->source);
+    return COMPARE(a->event, b->event) ?: COMPARE(a->service, b->service);
+}
+
+static int compare_members(const void *left, const void *right)
+{
+    const Member *a = left, *b = right;
+    return compare_series(&a->series, &b->series)
+               ?: COMPARE(a->tally.key.stack, b->tally.key.stack);
+}
+
+static int take_member(SeriesList *list, const Member *member, const Member *previous)
+{
+    if (previous && compare_members(previous, member) == 0) {
+        count_add(&list->tallies.items[list->tallies.count - 1].count, member->tally.count);
+        return 0;
+    }
+    if (!previous || compare_series(&previous->series, &member->series) != 0) {
+        Series series = member->series;
+        series.first = list->tallies.count;
+        TRY(VEC_PUSH(&list->series, series));
+    }
+    list->series.items[list->series.count - 1].count++;
+    return VEC_PUSH(&list->tallies, member->tally);
+}
+
+int series_list_build(SeriesList *list, const Profile *profile)
+{
+    AUTO_VEC Members members = {0};
+    VEC_FOREACH (tally, &profile->tallies)
+        if (tally->count.samples > 0)
+            TRY(add_member(&members, &list->services, profile, tally));
+    VEC_SORT(&members, compare_members);
+    VEC_FOREACH (member, &members)
+        TRY(take_member(list, member, member > members.items ? member - 1 : NULL));
+    return 0;
+}
+
+static int add_cut(TextList *list, const char *text)
+{
+    AUTO_FREE char *cut = strndup(text, text_clean_length(text, strnlen(text, LABEL_MAX_BYTES)));
+    return cut ? text_list_add(list, cut) : -ENOMEM;
+}
+
+static int add_label(SeriesLabels *labels, const char *name, const char *value)
+{
+    if (value[0] == '\0')
+        return 0;
+    bool fits = labels->names.count < SERIES_LABELS_MAX;
+    VEC_FOREACH (known, &labels->names)
+        fits &= strncmp(*known, name, LABEL_MAX_BYTES) != 0;
+    if (!fits) {
+        labels->left_out++;
+        return 0;
+    }
+    TRY(add_cut(&labels->names, name));
+    return add_cut(&labels->values, value);
+}
+
+/* The stores know `process_cpu`. A second clock under that name would count the time twice. */
+static int add_profile_name(SeriesLabels *labels, const Profile *profile, uint32_t event)
+{
+    uint32_t clock = 0;
+    while (clock < profile->events.count &&
+           !event_counts_time(profile, &profile->events.items[clock]))
+        clock++;
+    CLEANUP(buffer_deinit) Buffer name = {0};
+    buffer_append_text(&name, event == clock ? "process_cpu" : "perf_");
+    if (event != clock)
+        pprof_append_identifier(&name, profile_text(profile, profile->events.items[event].name));
+    TRY(buffer_status(&name));
+    return add_label(labels, "__name__", name.data);
+}
+
+static int add_users_label(SeriesLabels *labels, const char *key, const char *value)
+{
+    CLEANUP(buffer_deinit) Buffer name = {0};
+    static const char prefix[] = "label_";
+    buffer_append_text(&name, prefix);
+    pprof_append_identifier(&name, key);
+    TRY(buffer_status(&name));
+
+    const char *plain = name.data + strlen(prefix);
+    bool reserved = plain[0] == '\0' || text_after(plain, "__") || text_equal(plain, "host") ||
+                    text_equal(plain, "service_name");
+    return add_label(labels, reserved ? name.data : plain, value);
+}
+
+int series_labels_build(SeriesLabels *labels, const Profile *profile, const SeriesList *list,
+                        const Series *series)
+{
+    TRY(add_profile_name(labels, profile, series->event));
+    TRY(add_label(labels, "service_name", strings_get(&list->services, series->service)));
+    TRY(add_label(labels, "host",
+                  profile_text(profile, profile->sources.items[series->source].host)));
+    VEC_FOREACH (label, &profile->labels)
+        if (label->source == series->source)
+            TRY(add_users_label(labels, profile_text(profile, label->key),
+                                profile_text(profile, label->value)));
+    return 0;
+}

@@ -1,0 +1,251 @@
+/* perfsnap report */
+#include <inttypes.h>
+
+#include "cli/options/verb.h"
+#include "cli/output/json.h"
+#include "cli/verbs/report/unnamed.h"
+#include "common/base/clock.h"
+#include "query/analysis/ranking-rows.h"
+#include "query/analysis/timeline.h"
+#include "query/selection/selection.h"
+
+enum { DEFAULT_LIMIT = 25, RELATIONS = RELATION_CALLEES + 1 };
+
+typedef struct Report {
+    Selection selection;
+    Grouping by;
+    const char *functions[RELATIONS]; /* of --callers and --callees */
+    RankingView view;
+    bool has_limit, has_timeline, json;
+
+    Ranking *rankings[RELATIONS]; /* that of RELATION_NONE always exists */
+    Timeline timeline;
+    Coverage coverage;
+} Report;
+
+static void report_deinit(Report *report)
+{
+    selection_deinit(&report->selection);
+    for (size_t i = 0; i < RELATIONS; i++)
+        ranking_free(report->rankings[i]);
+    timeline_deinit(&report->timeline);
+    coverage_deinit(&report->coverage);
+}
+
+static bool has_focus(const Report *report)
+{
+    return report->functions[RELATION_CALLERS] || report->functions[RELATION_CALLEES];
+}
+
+static int add_profile(void *context, UNUSED const char *path, Profile *profile,
+                       UNUSED Error *error)
+{
+    Report *report = context;
+    for (size_t i = 0; i < RELATIONS; i++)
+        if (report->rankings[i])
+            TRY(ranking_add(report->rankings[i], profile));
+    return report->has_timeline ? timeline_add(&report->timeline, profile) : 0;
+}
+
+static int gather(Report *report, Error *error)
+{
+    for (Relation i = RELATION_NONE; i <= RELATION_CALLEES; i++) {
+        if (i != RELATION_NONE && !report->functions[i])
+            continue;
+        TRY(ranking_new(report->by, NULL, &report->rankings[i]));
+        ranking_focus(report->rankings[i], i, report->functions[i]);
+    }
+    TRY(selection_visit(&report->selection, add_profile, report, &report->coverage, error));
+    report->view.duration_ns = coverage_duration_ns(&report->coverage);
+    for (size_t i = RELATION_CALLERS; i < RELATIONS; i++)
+        if (report->rankings[i] && report->rankings[i]->focused.samples == 0)
+            return code_index_complain(&report->rankings[i]->code, report->functions[i], error);
+    return 0;
+}
+
+static void describe_event(const Report *report, const Terminal *terminal, Buffer *out)
+{
+    const Ranking *ranking = report->rankings[RELATION_NONE];
+    const char *event = ranking->event ? ranking_text(ranking, ranking->event) : "no event";
+    double weight = (double)ranking->total.weight;
+    terminal_append(terminal, STYLE_BOLD,
+                    ranking_is_of_time(ranking) ? "On-CPU time" : "On-CPU events", out);
+    buffer_printf(out, " by %s (%s): ", grouping_name(report->by), event);
+    if (ranking_is_of_time(ranking))
+        buffer_printf(out, "%.2f CPU seconds, %.2f cores", weight / NS_PER_S,
+                      weight / (double)MAX(report->view.duration_ns, 1));
+    else
+        buffer_printf(out, "%" PRIu64 " events", ranking->total.weight);
+    bool has_idle =
+        !report->selection.without_idle || (report->by == BY_CPU && !report->coverage.idle);
+    buffer_append_text(out, has_idle ? ", idle included\n" : "\n");
+}
+
+static int render_ranking(const Report *report, const Ranking *ranking, const Terminal *terminal,
+                          Buffer *out)
+{
+    buffer_append_byte(out, '\n');
+    if (ranking->relation != RELATION_NONE) {
+        bool callers = ranking->relation == RELATION_CALLERS;
+        buffer_printf(out, "%s of ", callers ? "Callers" : "Callees");
+        text_append_clean(out, ranking->function, strlen(ranking->function));
+        buffer_printf(out, " (%.1f%% in all, %.1f%% %s):\n",
+                      ranking_share(ranking, ranking->focused.weight),
+                      ranking_share(ranking, ranking->alone.weight),
+                      callers ? "with no known caller" : "in itself");
+    }
+    CLEANUP(table_deinit) Table table = {0};
+    TRY(ranking_to_table(ranking, &report->view, &table));
+    return table_render(&table, terminal, out);
+}
+
+static int print_text(const Report *report)
+{
+    Terminal terminal = terminal_of(STDOUT_FILENO);
+    CLEANUP(buffer_deinit) Buffer out = {0};
+    describe_event(report, &terminal, &out);
+    coverage_describe(&report->coverage, &out);
+    if (report->coverage.samples == 0) {
+        buffer_append_text(&out, "\nNo sample matches the selection.\n");
+        return terminal_print(&out);
+    }
+    if (report->has_timeline)
+        timeline_draw(&report->timeline, &report->coverage.spans, &terminal, &out);
+    for (size_t i = has_focus(report); i < RELATIONS; i++)
+        if (report->rankings[i])
+            TRY(render_ranking(report, report->rankings[i], &terminal, &out));
+    unnamed_describe(report->rankings[RELATION_NONE], &out);
+    return terminal_print(&out);
+}
+
+static json_t *focus_to_json(const Ranking *ranking, const RankingView *view)
+{
+    return json_pack("{s:o, s:o, s:o, s:o}", "function", output_json_text(ranking->function),
+                     "total", ranking_count_to_json(ranking, view, ranking->focused), "alone",
+                     ranking_count_to_json(ranking, view, ranking->alone), "rows",
+                     ranking_to_json(ranking, view));
+}
+
+static int print_json(const Report *report)
+{
+    const Ranking *ranking = report->rankings[RELATION_NONE];
+    const RankingView *view = &report->view;
+    json_t *object = json_pack("{s:s, s:s, s:s}", "by", grouping_name(report->by), "event",
+                               ranking_text(ranking, ranking->event), "unit",
+                               ranking_text(ranking, ranking->unit));
+    output_json_set(&object, "coverage", coverage_to_json(&report->coverage));
+    output_json_set(&object, "total", ranking_count_to_json(ranking, view, ranking->total));
+    output_json_set(&object, "rows", ranking_to_json(ranking, view));
+    output_json_set(&object, "unnamed", unnamed_to_json(ranking));
+    if (report->rankings[RELATION_CALLERS])
+        output_json_set(&object, "callers",
+                        focus_to_json(report->rankings[RELATION_CALLERS], view));
+    if (report->rankings[RELATION_CALLEES])
+        output_json_set(&object, "callees",
+                        focus_to_json(report->rankings[RELATION_CALLEES], view));
+    if (report->has_timeline)
+        output_json_set(&object, "timeline", timeline_to_json(&report->timeline));
+    return output_json(object);
+}
+
+static int take_option(Report *report, int option, char **argv)
+{
+    switch (option) {
+    case 'b':
+        if (grouping_parse(optarg, &report->by) < 0)
+            return verb_usage_error(argv[0],
+                                    "--by takes symbol, module, process, thread, line, "
+                                    "cgroup, cpu or host, not \"%s\"",
+                                    optarg);
+        break;
+    case 'r':
+    case 'd':
+        report->functions[option == 'r' ? RELATION_CALLERS : RELATION_CALLEES] = optarg;
+        break;
+    case 'c':
+        report->view.cumulative = true;
+        break;
+    case 't':
+        report->has_timeline = true;
+        break;
+    case 'i':
+        report->selection.without_idle = false;
+        break;
+    case 'j':
+        report->json = true;
+        break;
+    case 'n':
+        report->has_limit = true;
+        return verb_take_limit(argv, &report->view.limit);
+    default:
+        return selection_take_option(&report->selection, option, argv);
+    }
+    return EXIT_SUCCESS;
+}
+
+static int take_arguments(Report *report, int argc, char **argv)
+{
+    static const struct option options[] = {
+        {"by", required_argument, NULL, 'b'},
+        {"callers", required_argument, NULL, 'r'},
+        {"callees", required_argument, NULL, 'd'},
+        {"cumulative", no_argument, NULL, 'c'},
+        {"timeline", no_argument, NULL, 't'},
+        {"idle", no_argument, NULL, 'i'},
+        {"limit", required_argument, NULL, 'n'},
+        {"json", no_argument, NULL, 'j'},
+        SELECTION_OPTIONS,
+        {0},
+    };
+    for (int option; (option = getopt_long(argc, argv, ":n:", options, NULL)) != -1;) {
+        int status = take_option(report, option, argv);
+        if (status != EXIT_SUCCESS)
+            return status;
+    }
+    if (has_focus(report) && report->by != BY_SYMBOL && report->by != BY_LINE)
+        return verb_usage_error(argv[0], "--callers and --callees go with --by symbol or line");
+    if (!report->has_limit && !report->json)
+        report->view.limit = DEFAULT_LIMIT;
+    report->selection.keep_cpus = report->by == BY_CPU;
+    return selection_take_paths(&report->selection, argc, argv);
+}
+
+static int run(int argc, char **argv)
+{
+    CLEANUP(report_deinit) Report report = {.selection = {.without_idle = true, .one_event = true}};
+    int status = take_arguments(&report, argc, argv);
+    if (status != EXIT_SUCCESS)
+        return status;
+    Error error = {0};
+    int r = gather(&report, &error);
+    if (r >= 0)
+        r = report.json ? print_json(&report) : print_text(&report);
+    return verb_exit_status(r, &error) ?: coverage_exit_status(&report.coverage);
+}
+
+const Verb report_verb = {
+    .name = "report",
+    .summary = "rank what used the CPU",
+    .help =
+        "Usage: perfsnap report [OPTION]... [SELECTION]\n"
+        "\n"
+        "Ranks what ran on the CPUs. Own is the share of samples taken in a function itself,\n"
+        "and Cumul. includes all that it called. Time spent waiting is not sampled.\n"
+        "\n"
+        "Options:\n"
+        "  --by WHAT         symbol (default), module, process, thread, line, cgroup, cpu, host\n"
+        "  --callers SYMBOL  the functions that called this one\n"
+        "  --callees SYMBOL  the functions that this one called\n"
+        "  --cumulative      sort by the cumulative share, and give its time and samples\n"
+        "  --timeline        draw the use of the CPU second by second\n"
+        "  --idle            include the idle loop\n"
+        "  -n, --limit N     show N rows, or all for 0 (default: 25, and all in JSON)\n"
+        "  --json            print JSON\n"
+        "\n" SELECTION_HELP "\n"
+        "Examples:\n"
+        "  perfsnap report --since 03:12 --until 03:13\n"
+        "  perfsnap report --since -1h --timeline --by process\n"
+        "  perfsnap report --unit postgresql --callers memcpy\n"
+        "  perfsnap report --by host /srv/fleet\n",
+    .run = run,
+};

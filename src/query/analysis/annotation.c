@@ -1,0 +1,153 @@
+#include "query/analysis/annotation.h"
+
+#include <assert.h>
+#include <string.h>
+
+#include "common/profile/frames.h"
+
+enum { UNSEEN, ELSEWHERE, FIRST_LEVEL }; /* what is known of a place; then the function's level */
+
+void annotation_deinit(Annotation *annotation)
+{
+    code_index_deinit(&annotation->code);
+    VEC_DEINIT(&annotation->lines.list);
+    index_deinit(&annotation->lines.index);
+    VEC_DEINIT(&annotation->offsets.list);
+    index_deinit(&annotation->offsets.index);
+    VEC_FOREACH (body, &annotation->bodies)
+        free(body->code);
+    VEC_DEINIT(&annotation->bodies);
+    VEC_DEINIT(&annotation->units);
+}
+
+static int keep_text(Annotation *annotation, StringId id)
+{
+    return strings_add(&annotation->code.strings, profile_text(annotation->code.profile, id));
+}
+
+static uint32_t classify(const Annotation *annotation, const Catalog *catalog, uint32_t place)
+{
+    for (uint32_t level = 0; level < place_frame_count(&catalog->places.items[place]); level++) {
+        Frame frame = place_frame(catalog, place, level);
+        StringId linkage_name =
+            frame.inlined ? 0 : catalog->symbols.items[frame.symbol].linkage_name;
+        if (function_is_called(catalog_text(catalog, frame.name),
+                               catalog_text(catalog, linkage_name), annotation->function))
+            return FIRST_LEVEL + level;
+    }
+    return ELSEWHERE;
+}
+
+static int intern_body(Annotation *annotation, const Body *body)
+{
+    VEC_FOREACH (known, &annotation->bodies)
+        if (known->module == body->module && known->address == body->address &&
+            known->size == body->size && known->name == body->name)
+            return (int)(known - annotation->bodies.items);
+    TRY(VEC_PUSH(&annotation->bodies, *body));
+    return (int)annotation->bodies.count - 1;
+}
+
+static int find_body(Annotation *annotation, const Tally *tally, const Symbol *symbol)
+{
+    const Profile *profile = annotation->code.profile;
+    const Process *process =
+        &profile->processes.items[profile->threads.items[tally->key.thread].process];
+    Body wanted = {.address = symbol->address, .size = symbol->size};
+    wanted.module = TRY(code_index_module(&annotation->code, symbol->module));
+    wanted.name = TRY(keep_text(annotation, symbol->name));
+    wanted.arch = TRY(keep_text(annotation, profile->sources.items[process->source].arch));
+    int position = TRY(intern_body(annotation, &wanted));
+
+    Body *body = &annotation->bodies.items[position];
+    if (symbol->code && !body->code) {
+        body->code = malloc(body->size);
+        if (!body->code)
+            return -ENOMEM;
+        memcpy(body->code, symbol->code, body->size);
+    }
+    return position;
+}
+
+static int add_to_spot(Spots *spots, const Spot *spot, Usage usage)
+{
+    uint64_t hash = hash_pair(hash_pair(spot->body, spot->offset), spot->line);
+    int position = -1;
+    INDEX_FOREACH (i, &spots->index, hash) {
+        const Spot *known = &spots->list.items[i];
+        if (known->body == spot->body && known->offset == spot->offset &&
+            known->line == spot->line && known->file == spot->file)
+            position = (int)i;
+    }
+    if (position < 0)
+        position = TRY(INDEX_PUSH(&spots->index, hash, &spots->list, *spot));
+    usage_add(&spots->list.items[position].usage, usage);
+    return 0;
+}
+
+static int add_frame(Annotation *annotation, const Tally *tally, const Frame *frame, Usage usage)
+{
+    const Catalog *catalog = &annotation->code.profile->catalog;
+    Spot spot = {.line = frame->line};
+    spot.file = TRY(keep_text(annotation, frame->file));
+    if (spot.line > 0)
+        TRY(add_to_spot(&annotation->lines, &spot, usage));
+
+    Frame innermost = place_frame(catalog, frame->place, 0);
+    spot.inlined = TRY(keep_text(annotation, innermost.name != frame->name ? innermost.name : 0));
+    spot.body = TRY(find_body(annotation, tally, &catalog->symbols.items[frame->symbol]));
+    spot.offset = catalog->places.items[frame->place].offset;
+    usage_add(&annotation->bodies.items[spot.body].usage, usage);
+    usage_add(&annotation->usage, usage);
+    return add_to_spot(&annotation->offsets, &spot, usage);
+}
+
+/* In a recursion the innermost frame alone counts, so that the shares add up. */
+static int add_tally(Annotation *annotation, const Tally *tally, U32Vec *classes)
+{
+    const Profile *profile = annotation->code.profile;
+    const Stack *stack = &profile->stacks.items[tally->key.stack];
+    for (uint32_t i = 0; i < stack->depth; i++) {
+        uint32_t place = profile_frames(profile, stack)[i];
+        assert(classes->items);
+        if (classes->items[place] == UNSEEN)
+            classes->items[place] = classify(annotation, &profile->catalog, place);
+        if (classes->items[place] == ELSEWHERE)
+            continue;
+        Frame frame = place_frame(&profile->catalog, place, classes->items[place] - FIRST_LEVEL);
+        return add_frame(annotation, tally, &frame,
+                         i == 0 ? (Usage){.own = tally->count} : (Usage){.calls = tally->count});
+    }
+    bool needs_suggestions = annotation->bodies.count == 0;
+    return needs_suggestions
+               ? code_index_expand(&annotation->code, tally->key.stack, &annotation->units)
+               : 0;
+}
+
+int annotation_add(Annotation *annotation, const Profile *profile)
+{
+    TRY(code_index_begin(&annotation->code, profile));
+    VEC_FOREACH (event, &profile->events)
+        annotation->event = TRY(keep_text(annotation, event->name));
+    AUTO_VEC U32Vec classes = {0};
+    TRY(VEC_EXTEND(&classes, profile->catalog.places.count));
+    VEC_FOREACH (tally, &profile->tallies) {
+        count_add(&annotation->total, tally->count);
+        TRY(add_tally(annotation, tally, &classes));
+    }
+    return 0;
+}
+
+static int compare_spots(const void *left, const void *right)
+{
+    const Spot *a = left;
+    const Spot *b = right;
+    int by_code = COMPARE(a->body, b->body) ?: COMPARE(a->offset, b->offset);
+    return by_code ?: COMPARE(a->file, b->file) ?: COMPARE(a->line, b->line);
+}
+
+void annotation_finish(Annotation *annotation)
+{
+    VEC_SORT(&annotation->lines.list, compare_spots);
+    VEC_SORT(&annotation->offsets.list, compare_spots);
+}

@@ -1,0 +1,219 @@
+#include "query/analysis/code-index.h"
+
+#include "common/base/text.h"
+#include "common/profile/frames.h"
+#include "common/profile/function-name.h"
+
+void code_index_deinit(CodeIndex *index)
+{
+    strings_deinit(&index->strings);
+    VEC_DEINIT(&index->modules);
+    VEC_DEINIT(&index->units);
+    index_deinit(&index->module_index);
+    index_deinit(&index->unit_index);
+    VEC_DEINIT(&index->known_strings);
+    VEC_DEINIT(&index->known_modules);
+    VEC_DEINIT(&index->known_symbols);
+    VEC_DEINIT(&index->known_places);
+    VEC_DEINIT(&index->expansions);
+}
+
+int code_index_begin(CodeIndex *index, const Profile *profile)
+{
+    index->profile = profile;
+    index->known_strings.count = index->known_modules.count = index->known_symbols.count = 0;
+    index->known_places.count = index->expansions.count = 0;
+    TRY(VEC_EXTEND(&index->known_strings, strings_count(&profile->catalog.strings)));
+    TRY(VEC_EXTEND(&index->known_modules, profile->catalog.modules.count));
+    TRY(VEC_EXTEND(&index->known_symbols, profile->catalog.symbols.count));
+    return VEC_EXTEND(&index->known_places, profile->catalog.places.count);
+}
+
+static int import_text(CodeIndex *index, StringId id)
+{
+    uint32_t *known = &index->known_strings.items[id];
+    if (*known == 0)
+        *known = (uint32_t)TRY(strings_add(&index->strings, profile_text(index->profile, id))) + 1;
+    return (int)*known - 1;
+}
+
+static const char *file_name(const CodeIndex *index, StringId path)
+{
+    return basename(code_index_text(index, path));
+}
+
+/* The index holds each module twice: under its identity, and under its file name. */
+static int intern_module(CodeIndex *index, CodeModule module)
+{
+    uint64_t hash = hash_pair(module.build_id, module.build_id ? 0 : module.path);
+    INDEX_FOREACH (i, &index->module_index, hash) {
+        const CodeModule *known = &index->modules.items[i];
+        if (known->build_id == module.build_id && (module.build_id || known->path == module.path))
+            return (int)i;
+    }
+    const char *name = file_name(index, module.path);
+    uint64_t name_hash = hash_bytes(name, strlen(name));
+    INDEX_FOREACH (i, &index->module_index, name_hash)
+        if (text_equal(file_name(index, index->modules.items[i].path), name))
+            module.has_namesake = index->modules.items[i].has_namesake = true;
+    int position = TRY(INDEX_PUSH(&index->module_index, hash, &index->modules, module));
+    if (!module.has_namesake)
+        TRY(index_add(&index->module_index, name_hash, (size_t)position));
+    return position;
+}
+
+int code_index_module(CodeIndex *index, uint32_t module)
+{
+    uint32_t *known = &index->known_modules.items[module];
+    if (*known == 0) {
+        const Module *from = &index->profile->catalog.modules.items[module];
+        CodeModule copy = {0};
+        copy.path = TRY(import_text(index, from->name));
+        copy.build_id = TRY(import_text(index, from->build_id));
+        *known = (uint32_t)TRY(intern_module(index, copy)) + 1;
+    }
+    return (int)*known - 1;
+}
+
+/* A new version of a library has a new number after its `.so`. */
+static bool are_builds_of_one(const CodeIndex *index, uint32_t module, uint32_t other)
+{
+    const char *a = file_name(index, index->modules.items[module].path);
+    const char *b = file_name(index, index->modules.items[other].path);
+    const char *version = strstr(a, ".so.");
+    return version ? strncmp(a, b, (size_t)(version - a) + strlen(".so.")) == 0 : text_equal(a, b);
+}
+
+/* Two static functions may share a name and a module. Only their files tell them apart. */
+static bool same_unit(const CodeIndex *index, const CodeUnit *a, const CodeUnit *b)
+{
+    if (a->name != b->name)
+        return false;
+    if (index->grain == GRAIN_NAME)
+        return a->module == b->module || are_builds_of_one(index, a->module, b->module);
+    if (a->module != b->module || a->line != b->line)
+        return false;
+    if (a->file == b->file || index->grain == GRAIN_LINE)
+        return a->file == b->file;
+    return a->inlined || b->inlined || !a->file || !b->file ||
+           text_equal(file_name(index, a->file), file_name(index, b->file));
+}
+
+static int intern_unit(CodeIndex *index, const CodeUnit *unit)
+{
+    uint64_t module = index->grain == GRAIN_NAME ? 0 : unit->module;
+    uint64_t hash = hash_pair(module << 32 | unit->line, unit->name);
+    INDEX_FOREACH (i, &index->unit_index, hash) {
+        CodeUnit *known = &index->units.items[i];
+        if (!same_unit(index, known, unit))
+            continue;
+        if (!unit->inlined && (known->inlined || !known->file))
+            *known = *unit;
+        known->module = unit->module;
+        return (int)i;
+    }
+    return INDEX_PUSH(&index->unit_index, hash, &index->units, *unit);
+}
+
+/* Each module's unnamed rest stays apart, although they are all called the same. */
+static int import_stem(CodeIndex *index, const Frame *frame, uint32_t module)
+{
+    const char *name = profile_text(index->profile, frame->name);
+    if (!text_equal(name, NAME_UNKNOWN))
+        return strings_add_sized(&index->strings, name, function_stem_length(name));
+    CLEANUP(buffer_deinit) Buffer qualified = {0};
+    buffer_printf(&qualified, "%s in %s", name,
+                  file_name(index, index->modules.items[module].path));
+    TRY(buffer_status(&qualified));
+    return strings_add(&index->strings, qualified.data);
+}
+
+static int find_unit(CodeIndex *index, const Frame *frame)
+{
+    const Symbol *symbol = &index->profile->catalog.symbols.items[frame->symbol];
+    CodeUnit unit = {0};
+    unit.module = TRY(code_index_module(index, frame->module));
+    if (index->grain == GRAIN_MODULE)
+        return intern_unit(index, &unit);
+
+    bool by_line = index->grain == GRAIN_LINE;
+    unit.name = TRY(index->grain == GRAIN_NAME ? import_stem(index, frame, unit.module)
+                                               : import_text(index, frame->name));
+    unit.linkage_name = TRY(import_text(index, frame->inlined ? 0 : symbol->linkage_name));
+    unit.file = TRY(import_text(index, frame->inlined || by_line ? frame->file : symbol->file));
+    unit.line = by_line ? frame->line : 0;
+    unit.inlined = frame->inlined;
+    return intern_unit(index, &unit);
+}
+
+static int unit_of(CodeIndex *index, const Frame *frame)
+{
+    if (frame->inlined || index->grain == GRAIN_LINE)
+        return find_unit(index, frame);
+    uint32_t *known = &index->known_symbols.items[frame->symbol];
+    if (*known == 0)
+        *known = (uint32_t)TRY(find_unit(index, frame)) + 1;
+    return (int)*known - 1;
+}
+
+static int expand_place(CodeIndex *index, uint32_t place)
+{
+    const Catalog *catalog = &index->profile->catalog;
+    Expansion expansion = {(uint32_t)index->expansions.count,
+                           place_frame_count(&catalog->places.items[place])};
+    for (uint32_t level = 0; level < expansion.count; level++) {
+        Frame frame = place_frame(catalog, place, level);
+        uint32_t unit = TRY(unit_of(index, &frame));
+        TRY(VEC_PUSH(&index->expansions, unit));
+    }
+    index->known_places.items[place] = expansion;
+    return 0;
+}
+
+int code_index_expand(CodeIndex *index, uint32_t stack, U32Vec *out)
+{
+    const Stack *found = &index->profile->stacks.items[stack];
+    const uint32_t *places = profile_frames(index->profile, found);
+    out->count = 0;
+    for (uint32_t i = 0; i < found->depth; i++) {
+        const Expansion *expansion = &index->known_places.items[places[i]];
+        if (expansion->count == 0)
+            TRY(expand_place(index, places[i]));
+        TRY(VEC_RESERVE(out, expansion->count));
+        for (uint32_t level = 0; level < expansion->count; level++)
+            out->items[out->count++] = index->expansions.items[expansion->first + level];
+    }
+    return 0;
+}
+
+void code_index_name_module(const CodeIndex *index, uint32_t module, Buffer *out)
+{
+    const CodeModule *named = &index->modules.items[module];
+    if (named->has_namesake && named->build_id)
+        buffer_printf(out, "%s@%.6s", file_name(index, named->path),
+                      code_index_text(index, named->build_id));
+    else
+        buffer_append_text(out, named->has_namesake ? code_index_text(index, named->path)
+                                                    : file_name(index, named->path));
+}
+
+bool function_is_called(const char *name, const char *linkage_name, const char *wanted)
+{
+    const char *rest = text_after(name, wanted);
+    return text_equal(linkage_name, wanted) ||
+           (rest && (*rest == '\0' || *rest == '(' || name + function_stem_length(name) == rest));
+}
+
+int code_index_complain(const CodeIndex *index, const char *wanted, Error *error)
+{
+    enum { SUGGESTIONS = 5 };
+    CLEANUP(buffer_deinit) Buffer similar = {0};
+    size_t found = 0;
+    VEC_FOREACH (unit, &index->units) {
+        const char *name = code_index_text(index, unit->name);
+        if (found < SUGGESTIONS && strcasestr(name, wanted) && !strstr(buffer_text(&similar), name))
+            buffer_printf(&similar, "%s%.150s", found++ == 0 ? "try " : ", ", name);
+    }
+    return ERROR(error, -ENOENT, "no selected sample is in a function called \"%.100s\"; %s",
+                 wanted, found > 0 ? buffer_text(&similar) : "perfsnap report lists the names");
+}

@@ -1,0 +1,246 @@
+#include "query/analysis/ranking-rows.h"
+
+#include <assert.h>
+
+#include "common/base/text.h"
+
+static const char *const grouping_names[] = {
+    [BY_SYMBOL] = "symbol", [BY_MODULE] = "module", [BY_PROCESS] = "process",
+    [BY_THREAD] = "thread", [BY_LINE] = "line",     [BY_CGROUP] = "cgroup",
+    [BY_CPU] = "cpu",       [BY_HOST] = "host",
+};
+
+int grouping_parse(const char *text, Grouping *out)
+{
+    for (size_t i = 0; i < ARRAY_LEN(grouping_names); i++) {
+        if (strcasecmp(text, grouping_names[i]) == 0) {
+            *out = (Grouping)i;
+            return 0;
+        }
+    }
+    return -EINVAL;
+}
+
+const char *grouping_name(Grouping by)
+{
+    return grouping_names[by];
+}
+
+int ranking_new(Grouping by, const char *event, Ranking **out)
+{
+    CLEANUP(ranking_freep) Ranking *ranking = calloc(1, sizeof(*ranking));
+    if (!ranking)
+        return -ENOMEM;
+    ranking->by = by;
+    ranking->code.grain = by == BY_LINE     ? GRAIN_LINE
+                          : by == BY_MODULE ? GRAIN_MODULE
+                                            : GRAIN_FUNCTION;
+    ranking->event = TRY(strings_add(&ranking->code.strings, event));
+    *out = TAKE(ranking);
+    return 0;
+}
+
+void ranking_free(Ranking *ranking)
+{
+    if (!ranking)
+        return;
+    VEC_DEINIT(&ranking->rows);
+    code_index_deinit(&ranking->code);
+    VEC_DEINIT(&ranking->owners);
+    index_deinit(&ranking->owner_index);
+    VEC_DEINIT(&ranking->unnamed);
+    VEC_DEINIT(&ranking->units);
+    VEC_DEINIT(&ranking->in_focus);
+    free(ranking);
+}
+
+void ranking_focus(Ranking *ranking, Relation relation, const char *function)
+{
+    ranking->relation = relation;
+    ranking->function = function;
+}
+
+bool ranking_is_of_time(const Ranking *ranking)
+{
+    return text_equal(ranking_text(ranking, ranking->unit), UNIT_NANOSECONDS);
+}
+
+double ranking_share(const Ranking *ranking, uint64_t weight)
+{
+    return 100.0 * (double)weight / (double)MAX(ranking->total.weight, 1);
+}
+
+static int keep_text(Ranking *ranking, const Profile *profile, StringId id)
+{
+    return strings_add(&ranking->code.strings, profile_text(profile, id));
+}
+
+/* Returns the position of the ranking's event in the profile, or one past the last. */
+static int find_event(Ranking *ranking, const Profile *profile)
+{
+    VEC_FOREACH (event, &profile->events) {
+        StringId name = TRY(keep_text(ranking, profile, event->name));
+        if (ranking->event != 0 && ranking->event != name)
+            continue;
+        ranking->event = name;
+        ranking->unit = TRY(keep_text(ranking, profile, event->unit));
+        return (int)(event - profile->events.items);
+    }
+    return (int)profile->events.count;
+}
+
+static void add_cumulative(Ranking *ranking, uint32_t position, Count count)
+{
+    RankRow *row = &ranking->rows.items[position];
+    if (row->last_tally != ranking->tallies)
+        count_add(&row->cumulative, count);
+    row->last_tally = ranking->tallies;
+}
+
+static int mark_focus(Ranking *ranking)
+{
+    while (ranking->in_focus.count < ranking->code.units.count) {
+        const CodeUnit *unit = &ranking->code.units.items[ranking->in_focus.count];
+        bool wanted =
+            function_is_called(ranking_text(ranking, unit->name),
+                               ranking_text(ranking, unit->linkage_name), ranking->function);
+        TRY(VEC_PUSH(&ranking->in_focus, wanted));
+    }
+    return 0;
+}
+
+/* Calls of the function by itself are passed over, so that recursion hides no neighbour. */
+static int add_neighbours(Ranking *ranking, Count count)
+{
+    TRY(mark_focus(ranking));
+    const U32Vec *units = &ranking->units;
+    const bool *in_focus = ranking->in_focus.items;
+    bool found = false;
+    for (size_t i = 0; i < units->count; i++) {
+        if (!in_focus[units->items[i]])
+            continue;
+        found = true;
+        size_t neighbour = ranking->relation == RELATION_CALLERS ? i + 1 : i - 1;
+        if (neighbour >= units->count) {
+            count_add(&ranking->alone, count);
+        } else if (!in_focus[units->items[neighbour]]) {
+            add_cumulative(ranking, units->items[neighbour], count);
+            if (MIN(i, neighbour) == 0)
+                count_add(&ranking->rows.items[units->items[neighbour]].own, count);
+        }
+    }
+    if (found)
+        count_add(&ranking->focused, count);
+    return 0;
+}
+
+static int add_code(Ranking *ranking, const Tally *tally)
+{
+    TRY(code_index_expand(&ranking->code, tally->key.stack, &ranking->units));
+    TRY(VEC_EXTEND(&ranking->rows, ranking->code.units.count));
+    ranking->tallies++;
+    if (ranking->relation != RELATION_NONE)
+        return add_neighbours(ranking, tally->count);
+    count_add(&ranking->rows.items[ranking->units.items[0]].own, tally->count);
+    VEC_FOREACH (unit, &ranking->units)
+        add_cumulative(ranking, *unit, tally->count);
+    return 0;
+}
+
+static int add_to_owner(Ranking *ranking, const Owner *owner, Count count)
+{
+    _Static_assert(sizeof(Owner) == 40, "an Owner has no padding, and compares as bytes");
+    TRY(VEC_EXTEND(&ranking->rows, ranking->owners.count + 1));
+    ranking->many_hosts |= ranking->owners.count > 0 && ranking->owners.items->host != owner->host;
+    uint64_t hash = hash_bytes(owner, sizeof(*owner));
+    int position = -1;
+    INDEX_FOREACH (i, &ranking->owner_index, hash)
+        if (memcmp(&ranking->owners.items[i], owner, sizeof(*owner)) == 0)
+            position = (int)i;
+    if (position < 0)
+        position = TRY(INDEX_PUSH(&ranking->owner_index, hash, &ranking->owners, *owner));
+    count_add(&ranking->rows.items[position].own, count);
+    count_add(&ranking->rows.items[position].cumulative, count);
+    return 0;
+}
+
+static int add_thread(Ranking *ranking, const Profile *profile, const Thread *thread, Count count)
+{
+    const Process *process = &profile->processes.items[thread->process];
+    Owner owner = {0};
+    if (ranking->by == BY_CGROUP)
+        owner.cgroup = TRY(keep_text(ranking, profile, process->cgroup));
+    else
+        owner.host = TRY(keep_text(ranking, profile, profile->sources.items[process->source].host));
+    if (ranking->by == BY_PROCESS || ranking->by == BY_THREAD) {
+        owner.pid = process->pid;
+        owner.started_ns = process->started_ns;
+        owner.name = TRY(keep_text(ranking, profile, process->name));
+    }
+    if (ranking->by == BY_THREAD) {
+        owner.tid = thread->tid;
+        owner.thread_name = TRY(keep_text(ranking, profile, thread->name));
+    }
+    return add_to_owner(ranking, &owner, count);
+}
+
+static int add_threads(Ranking *ranking, const Profile *profile, uint32_t event)
+{
+    AUTO_VEC VEC(Count) counts = {0};
+    TRY(VEC_EXTEND(&counts, profile->threads.count));
+    VEC_FOREACH (tally, &profile->tallies) {
+        assert(counts.items);
+        if (tally->key.event == event)
+            count_add(&counts.items[tally->key.thread], tally->count);
+    }
+    for (size_t i = 0; i < counts.count; i++)
+        if (counts.items[i].samples > 0)
+            TRY(add_thread(ranking, profile, &profile->threads.items[i], counts.items[i]));
+    return 0;
+}
+
+/* A CPU has samples but no weight, so each of them gets the mean period. */
+static int add_cpus(Ranking *ranking, const Profile *profile, uint32_t event, Count total)
+{
+    VEC_FOREACH (cpu, &profile->cpus) {
+        if (cpu->event != event || cpu->samples == 0 || total.samples == 0)
+            continue;
+        Owner owner = {.cpu = (int32_t)cpu->cpu};
+        owner.host = TRY(keep_text(ranking, profile, profile->sources.items[cpu->source].host));
+        uint64_t weight =
+            (uint64_t)((unsigned __int128)total.weight * cpu->samples / total.samples);
+        TRY(add_to_owner(ranking, &owner, (Count){cpu->samples, weight}));
+    }
+    return 0;
+}
+
+static int note_unnamed(Ranking *ranking, const Profile *profile, const Tally *tally)
+{
+    const Place *place = &profile->catalog.places.items[profile_leaf(profile, tally)];
+    const Symbol *symbol = &profile->catalog.symbols.items[place->symbol];
+    if (!catalog_lacks_name(&profile->catalog, symbol))
+        return 0;
+    size_t module = TRY(code_index_module(&ranking->code, symbol->module));
+    TRY(VEC_EXTEND(&ranking->unnamed, module + 1));
+    count_add(&ranking->unnamed.items[module], tally->count);
+    return 0;
+}
+
+int ranking_add(Ranking *ranking, const Profile *profile)
+{
+    uint32_t event = TRY(find_event(ranking, profile));
+    TRY(code_index_begin(&ranking->code, profile));
+    Count total = {0};
+    VEC_FOREACH (tally, &profile->tallies) {
+        if (tally->key.event != event)
+            continue;
+        count_add(&total, tally->count);
+        TRY(note_unnamed(ranking, profile, tally));
+        if (ranking_is_of_code(ranking))
+            TRY(add_code(ranking, tally));
+    }
+    count_add(&ranking->total, total);
+    if (ranking->by == BY_CPU)
+        return add_cpus(ranking, profile, event, total);
+    return ranking_is_of_code(ranking) ? 0 : add_threads(ranking, profile, event);
+}

@@ -1,0 +1,32 @@
+query_sources = files(
+  'analysis/annotation.c',
+  'analysis/code-index.c',
+  'analysis/comparison.c',
+  'analysis/diff.c',
+  'analysis/listing.c',
+  'analysis/ranking.c',
+  'analysis/rate.c',
+  'analysis/timeline.c',
+  'selection/coverage.c',
+  'selection/file-list.c',
+  'selection/filter.c',
+  'selection/idle.c',
+  'selection/match.c',
+  'selection/merge.c',
+  'selection/prefetch.c',
+  'selection/read.c',
+  'selection/selection.c',
+  'selection/span.c',
+  'selection/time-parse.c',
+)
+query_needs = [
+  common_dep,
+  xml_dep,
+  formats_dep,
+  dependency('capstone', include_type: 'system'),
+  cc.find_library('m'),
+]
+query_dep = declare_dependency(
+  link_with: static_library('query', query_sources, dependencies: query_needs),
+  dependencies: query_needs,
+)

@@ -1,0 +1,278 @@
+/*
+ * Time is cut at the profile's own seconds, at the one nearest to each bound. A tally's share of a
+ * span is the difference of two running totals, so neighbouring spans part it without remainder.
+ */
+#include "query/selection/filter.h"
+
+#include <assert.h>
+
+#include "common/base/clock.h"
+#include "query/selection/idle.h"
+#include "query/selection/match.h"
+
+#define DROPPED UINT32_MAX
+
+/* A tally's samples that have a second. */
+typedef struct Timed {
+    uint64_t before, within, all;
+} Timed;
+
+typedef struct Filter {
+    const Selection *selection;
+    Profile *profile;
+    uint64_t seconds;                /* in the profile */
+    uint64_t first, end;             /* the seconds that are kept */
+    U32Vec sources, events, tallies; /* the new positions, or DROPPED */
+    U32Vec processes;                /* 1 for those that are chosen */
+    VEC(Timed) timed;                /* by tally; empty if no time is cut */
+    U32Vec thinned;                  /* by old source: 1 if the CPUs' counts no longer hold */
+    FilterCounts *counts;
+} Filter;
+
+static void filter_deinit(Filter *filter)
+{
+    VEC_DEINIT(&filter->sources);
+    VEC_DEINIT(&filter->events);
+    VEC_DEINIT(&filter->processes);
+    VEC_DEINIT(&filter->tallies);
+    VEC_DEINIT(&filter->timed);
+    VEC_DEINIT(&filter->thinned);
+}
+
+/* How many of the profile's seconds lie before a time. */
+static uint64_t seconds_before(const Filter *filter, uint64_t ns)
+{
+    const Profile *profile = filter->profile;
+    if (ns <= profile->start_ns)
+        return 0;
+    return ns >= profile->end_ns ? filter->seconds
+                                 : (ns - profile->start_ns + NS_PER_S / 2) / NS_PER_S;
+}
+
+static Span kept_span(const Filter *filter)
+{
+    const Profile *profile = filter->profile;
+    return (Span){profile->start_ns + filter->first * NS_PER_S,
+                  MIN(profile->start_ns + filter->end * NS_PER_S, profile->end_ns)};
+}
+
+static bool cuts_time(const Filter *filter)
+{
+    return filter->first > 0 || filter->end < filter->seconds;
+}
+
+/* Returns whether anything is chosen. */
+static int choose(Filter *filter)
+{
+    const Profile *profile = filter->profile;
+    Span span = kept_span(filter);
+    uint32_t sources = 0;
+    for (uint32_t i = 0; i < profile->sources.count; i++) {
+        const Source *source = &profile->sources.items[i];
+        bool within = !cuts_time(filter) ||
+                      (source->start_ns < span.end_ns && source->end_ns > span.start_ns);
+        bool chosen = within && match_source(filter->selection, profile, i);
+        TRY(VEC_PUSH(&filter->sources, chosen ? sources++ : DROPPED));
+    }
+    uint32_t events = 0;
+    VEC_FOREACH (event, &profile->events) {
+        bool chosen = match_event(filter->selection, profile_text(profile, event->name)) &&
+                      !(filter->selection->one_event && events > 0);
+        TRY(VEC_PUSH(&filter->events, chosen ? events++ : DROPPED));
+    }
+    VEC_FOREACH (process, &profile->processes) {
+        assert(filter->sources.items);
+        bool chosen = filter->sources.items[process->source] != DROPPED &&
+                      match_process(filter->selection, profile, process);
+        TRY(VEC_PUSH(&filter->processes, chosen));
+    }
+    return sources > 0 && (events > 0 || filter->selection->events.count == 0);
+}
+
+static int count_timed(Filter *filter)
+{
+    TRY(VEC_EXTEND(&filter->timed, filter->profile->tallies.count));
+    VEC_FOREACH (moment, &filter->profile->moments) {
+        Timed *timed = &filter->timed.items[moment->tally];
+        timed->all += moment->samples;
+        if (moment->second < filter->first)
+            timed->before += moment->samples;
+        else if (moment->second < filter->end)
+            timed->within += moment->samples;
+    }
+    return 0;
+}
+
+static uint64_t scale(uint64_t value, uint64_t part, uint64_t whole, uint64_t rounding)
+{
+    return (uint64_t)(((unsigned __int128)value * part + rounding) / whole);
+}
+
+/* Samples without a second are spread evenly over their source; `phase` varies the rounding. */
+static uint64_t untimed_before(const Filter *filter, const Source *source, uint64_t samples,
+                               uint64_t second, uint64_t phase)
+{
+    uint64_t first = MIN(seconds_before(filter, source->start_ns), filter->seconds - 1);
+    uint64_t length = MAX(seconds_before(filter, source->end_ns), first + 1) - first;
+    assert(length > 0);
+    return scale(samples, MIN(second - MIN(second, first), length), length, phase % length);
+}
+
+/* Returns how many of the remaining samples are estimated. */
+static uint64_t cut_time(const Filter *filter, uint32_t position, const Source *source,
+                         Count *count)
+{
+    const Timed *timed = &filter->timed.items[position];
+    uint64_t untimed = count->samples - MIN(timed->all, count->samples);
+    uint64_t phase = hash_pair(position, untimed);
+    uint64_t first = timed->before + untimed_before(filter, source, untimed, filter->first, phase);
+    uint64_t end =
+        timed->before + timed->within + untimed_before(filter, source, untimed, filter->end, phase);
+    count->weight = scale(count->weight, end, count->samples, 0) -
+                    scale(count->weight, first, count->samples, 0);
+    count->samples = end - first;
+    return count->samples - timed->within;
+}
+
+static bool drops_as_idle(const Filter *filter, const Tally *tally)
+{
+    return filter->selection->without_idle &&
+           !(filter->selection->keep_cpus && tally->key.cpu == CPU_ANY) &&
+           tally_is_idle(filter->profile, tally);
+}
+
+static Count select_count(Filter *filter, uint32_t position)
+{
+    const Profile *profile = filter->profile;
+    const Tally *tally = &profile->tallies.items[position];
+    if (filter->events.items[tally->key.event] == DROPPED || tally->count.samples == 0)
+        return (Count){0};
+
+    uint32_t process = profile->threads.items[tally->key.thread].process;
+    uint32_t source = profile->processes.items[process].source;
+    Count count = filter->processes.items[process] ? tally->count : (Count){0};
+    uint64_t estimated = 0;
+    if (count.samples > 0 && cuts_time(filter))
+        estimated = cut_time(filter, position, &profile->sources.items[source], &count);
+    if (count.samples > 0 && drops_as_idle(filter, tally))
+        filter->counts->idle += TAKE(count).samples;
+    else
+        filter->counts->estimated += estimated;
+    filter->thinned.items[source] |= count.samples != tally->count.samples;
+    return count;
+}
+
+static int keep_tallies(Filter *filter)
+{
+    Profile *profile = filter->profile;
+    TRY(VEC_EXTEND(&filter->thinned, profile->sources.count));
+    TRY(VEC_EXTEND(&filter->tallies, profile->tallies.count));
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < profile->tallies.count; i++) {
+        Tally tally = {profile->tallies.items[i].key, select_count(filter, i)};
+        tally.key.event = filter->events.items[tally.key.event];
+        filter->tallies.items[i] = tally.count.samples > 0 ? kept : DROPPED;
+        if (tally.count.samples > 0)
+            profile->tallies.items[kept++] = tally;
+    }
+    profile->tallies.count = kept;
+    return 0;
+}
+
+static void keep_moments(const Filter *filter)
+{
+    Profile *profile = filter->profile;
+    size_t kept = 0;
+    VEC_FOREACH (moment, &profile->moments) {
+        uint32_t tally = filter->tallies.items[moment->tally];
+        bool within = moment->second >= filter->first && moment->second < filter->end;
+        if (tally != DROPPED && (within || !cuts_time(filter)))
+            profile->moments.items[kept++] =
+                (Moment){tally, moment->second - (uint32_t)filter->first, moment->samples};
+    }
+    profile->moments.count = kept;
+}
+
+/* Where only some of a source's samples stay, its CPUs get those that the tallies give them. */
+static int recount_cpus(const Filter *filter)
+{
+    Profile *profile = filter->profile;
+    AUTO_VEC __typeof__(profile->cpus) old = TAKE(profile->cpus);
+    index_clear(&profile->cpu_index);
+    VEC_FOREACH (cpu, &old) {
+        cpu->samples = filter->thinned.items[cpu->source] ? 0 : cpu->samples;
+        cpu->source = filter->sources.items[cpu->source];
+        cpu->event = filter->events.items[cpu->event];
+        if (cpu->source != DROPPED && cpu->event != DROPPED)
+            TRY(profile_add_cpu(profile, cpu));
+    }
+    VEC_FOREACH (tally, &profile->tallies) {
+        uint32_t process = profile->threads.items[tally->key.thread].process;
+        uint32_t source = profile->processes.items[process].source;
+        CpuCount cpu = {.event = tally->key.event,
+                        .source = filter->sources.items[source],
+                        .cpu = (uint32_t)tally->key.cpu,
+                        .samples = tally->count.samples};
+        if (filter->thinned.items[source])
+            TRY(profile_add_cpu(profile, &cpu));
+    }
+    return 0;
+}
+
+static void keep_heading(const Filter *filter)
+{
+    Profile *profile = filter->profile;
+    Span span = kept_span(filter);
+    profile->sources.count = profile->events.count = 0;
+    for (size_t i = 0; i < filter->sources.count; i++) {
+        Source source = profile->sources.items[i];
+        if (cuts_time(filter)) {
+            source.start_ns = MAX(source.start_ns, span.start_ns);
+            source.end_ns = MIN(source.end_ns, span.end_ns);
+        }
+        if (filter->sources.items[i] != DROPPED)
+            profile->sources.items[profile->sources.count++] = source;
+    }
+    for (size_t i = 0; i < filter->events.count; i++)
+        if (filter->events.items[i] != DROPPED)
+            profile->events.items[profile->events.count++] = profile->events.items[i];
+
+    size_t labels = 0;
+    VEC_FOREACH (label, &profile->labels) {
+        label->source = filter->sources.items[label->source];
+        if (label->source != DROPPED)
+            profile->labels.items[labels++] = *label;
+    }
+    profile->labels.count = labels;
+    VEC_FOREACH (process, &profile->processes) {
+        uint32_t source = filter->sources.items[process->source];
+        process->source = source != DROPPED ? source : 0; /* no tally leads to such a one */
+    }
+    profile->start_ns = span.start_ns;
+    profile->end_ns = span.end_ns;
+}
+
+int filter_apply(const Selection *selection, Profile *profile, FilterCounts *counts)
+{
+    CLEANUP(filter_deinit)
+    Filter filter = {.selection = selection, .profile = profile, .counts = counts};
+    filter.seconds = MAX((profile->end_ns - profile->start_ns + NS_PER_S - 1) / NS_PER_S, 1);
+    filter.first = seconds_before(&filter, selection->since_ns);
+    filter.end = seconds_before(&filter, selection->until_ns ?: UINT64_MAX);
+    if (filter.first >= filter.end)
+        return 0;
+    if (selection->whole_files) {
+        filter.first = 0;
+        filter.end = filter.seconds;
+    }
+    if (!TRY(choose(&filter)))
+        return 0;
+
+    if (cuts_time(&filter))
+        TRY(count_timed(&filter));
+    TRY(keep_tallies(&filter));
+    keep_moments(&filter);
+    TRY(recount_cpus(&filter));
+    keep_heading(&filter);
+    return 1;
+}

@@ -1,0 +1,123 @@
+#include "query/selection/match.h"
+
+#include <fnmatch.h>
+#include <limits.h>
+#include <stdio.h>
+
+enum { COMM_MAX = 15 }; /* the kernel cuts a program's name to this many bytes */
+
+/* Brackets and backslashes are common in these names, so a name always matches itself. */
+static bool matches(const char *pattern, const char *text, int flags)
+{
+    return text_equal(pattern, text) ||
+           (strpbrk(pattern, "*?") && fnmatch(pattern, text, flags | FNM_NOESCAPE) == 0);
+}
+
+static bool any_matches(const TextList *patterns, const char *text, int flags)
+{
+    VEC_FOREACH (pattern, patterns)
+        if (matches(*pattern, text, flags) ||
+            ((flags & FNM_CASEFOLD) && strcasecmp(*pattern, text) == 0))
+            return true;
+    return patterns->count == 0;
+}
+
+/* `web1` also stands for `web1.example.org`. */
+static bool match_host(const TextList *hosts, const char *host)
+{
+    char first_label[NAME_MAX + 1];
+    snprintf(first_label, sizeof(first_label), "%.*s", (int)strcspn(host, "."), host);
+    return any_matches(hosts, host, FNM_CASEFOLD) || any_matches(hosts, first_label, FNM_CASEFOLD);
+}
+
+static bool has_label(const Profile *profile, uint32_t source, const char *wanted)
+{
+    VEC_FOREACH (label, &profile->labels) {
+        const char *rest = text_after(wanted, profile_text(profile, label->key));
+        if (label->source == source && rest && *rest == '=' &&
+            matches(rest + 1, profile_text(profile, label->value), 0))
+            return true;
+    }
+    return false;
+}
+
+/* As in journalctl, values of one key are alternatives, and every key must match. */
+static bool match_labels(const TextList *labels, const Profile *profile, uint32_t source)
+{
+    VEC_FOREACH (wanted, labels) {
+        size_t key_size = strcspn(*wanted, "=") + 1;
+        bool found = false;
+        VEC_FOREACH (other, labels)
+            found |= strncmp(*wanted, *other, key_size) == 0 && has_label(profile, source, *other);
+        if (!found)
+            return false;
+    }
+    return true;
+}
+
+bool match_source(const Selection *selection, const Profile *profile, uint32_t source)
+{
+    const char *host = profile_text(profile, profile->sources.items[source].host);
+    return match_host(&selection->hosts, host) && match_labels(&selection->labels, profile, source);
+}
+
+bool match_event(const Selection *selection, const char *name)
+{
+    return any_matches(&selection->events, name, FNM_CASEFOLD);
+}
+
+static bool match_pid(const U32Vec *pids, uint32_t pid)
+{
+    VEC_FOREACH (wanted, pids)
+        if (*wanted == pid)
+            return true;
+    return pids->count == 0;
+}
+
+static bool match_program(const TextList *comms, const char *name, const char *exe)
+{
+    VEC_FOREACH (wanted, comms)
+        if (strlen(name) == COMM_MAX && text_after(*wanted, name))
+            return true;
+    return any_matches(comms, name, 0) ||
+           (*exe && (any_matches(comms, exe, 0) || any_matches(comms, basename(exe), 0)));
+}
+
+static bool match_cgroup(const TextList *cgroups, const char *cgroup)
+{
+    VEC_FOREACH (wanted, cgroups) {
+        const char *rest = text_after(cgroup, *wanted);
+        if ((rest && (*rest == '\0' || *rest == '/')) || matches(*wanted, cgroup, FNM_LEADING_DIR))
+            return true;
+    }
+    return cgroups->count == 0;
+}
+
+/* A unit is any step of the path, so a slice takes in its services. `.service` may be left out. */
+static bool match_unit(const TextList *units, const char *cgroup)
+{
+    for (const char *step = cgroup; units->count > 0 && *step;) {
+        step += *step == '/';
+        char unit[NAME_MAX + 1];
+        size_t size = strcspn(step, "/");
+        snprintf(unit, sizeof(unit), "%.*s", (int)size, step);
+        if (any_matches(units, unit, 0))
+            return true;
+        if (text_ends_with(unit, ".service")) {
+            *strrchr(unit, '.') = '\0';
+            if (any_matches(units, unit, 0))
+                return true;
+        }
+        step += size;
+    }
+    return units->count == 0;
+}
+
+bool match_process(const Selection *selection, const Profile *profile, const Process *process)
+{
+    const char *cgroup = profile_text(profile, process->cgroup);
+    return match_pid(&selection->pids, process->pid) &&
+           match_program(&selection->comms, profile_text(profile, process->name),
+                         profile_text(profile, process->exe)) &&
+           match_cgroup(&selection->cgroups, cgroup) && match_unit(&selection->units, cgroup);
+}

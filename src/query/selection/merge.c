@@ -1,0 +1,210 @@
+#include "query/selection/merge.h"
+
+#include <assert.h>
+#include <string.h>
+
+#include "common/base/clock.h"
+
+typedef struct Import {
+    Profile *to;
+    const Profile *from;
+    CatalogImport catalog;
+    U32Vec sources, events, tallies; /* positions in `to` */
+    U32Vec threads;                  /* the same plus one, or 0 */
+    U32Vec frames;
+} Import;
+
+static void import_deinit(Import *import)
+{
+    catalog_import_deinit(&import->catalog);
+    VEC_DEINIT(&import->sources);
+    VEC_DEINIT(&import->events);
+    VEC_DEINIT(&import->tallies);
+    VEC_DEINIT(&import->threads);
+    VEC_DEINIT(&import->frames);
+}
+
+void merge_deinit(Merge *merge)
+{
+    VEC_DEINIT(&merge->module_names);
+}
+
+static int import_text(Import *import, StringId *id)
+{
+    *id = TRY(catalog_import_string(&import->catalog, *id));
+    return 0;
+}
+
+static int rename_modules(Merge *merge, Profile *from)
+{
+    Profile *to = merge->profile;
+    VEC_FOREACH (module, &from->catalog.modules) {
+        if (module->build_id == 0)
+            continue;
+        size_t build_id = TRY(profile_add_text(to, profile_text(from, module->build_id)));
+        TRY(VEC_EXTEND(&merge->module_names, build_id + 1));
+        StringId *name = &merge->module_names.items[build_id];
+        if (*name == 0)
+            *name = TRY(profile_add_text(to, profile_text(from, module->name)));
+        module->name = TRY(profile_add_text(from, profile_text(to, *name)));
+    }
+    return 0;
+}
+
+/* A sum, so that the labels' order plays no part. */
+static uint64_t hash_labels(const Profile *profile, uint32_t source)
+{
+    uint64_t sum = 0;
+    VEC_FOREACH (label, &profile->labels) {
+        if (label->source != source)
+            continue;
+        const char *key = profile_text(profile, label->key);
+        const char *value = profile_text(profile, label->value);
+        sum += hash_pair(hash_bytes(key, strlen(key)), hash_bytes(value, strlen(value)));
+    }
+    return sum;
+}
+
+static bool continues(const Source *known, const Source *source)
+{
+    return known->end_ns == source->start_ns && known->host == source->host &&
+           known->boot_id == source->boot_id && known->machine_id == source->machine_id &&
+           known->kernel == source->kernel && known->arch == source->arch;
+}
+
+static int import_labels(Import *import, uint32_t from_source, uint32_t to_source)
+{
+    VEC_FOREACH (label, &import->from->labels) {
+        if (label->source != from_source)
+            continue;
+        Label copy = {to_source, label->key, label->value};
+        TRY(import_text(import, &copy.key));
+        TRY(import_text(import, &copy.value));
+        TRY(VEC_PUSH(&import->to->labels, copy));
+    }
+    return 0;
+}
+
+static int import_source(Import *import, uint32_t position)
+{
+    Profile *to = import->to;
+    Source source = import->from->sources.items[position];
+    StringId *texts[] = {&source.host, &source.machine_id, &source.boot_id, &source.kernel,
+                         &source.arch};
+    for (size_t i = 0; i < ARRAY_LEN(texts); i++)
+        TRY(import_text(import, texts[i]));
+
+    for (uint32_t i = (uint32_t)to->sources.count; i-- > 0;) {
+        Source *known = &to->sources.items[i];
+        if (continues(known, &source) &&
+            hash_labels(to, i) == hash_labels(import->from, position)) {
+            known->end_ns = source.end_ns;
+            known->reduced = MAX(known->reduced, source.reduced);
+            return (int)i;
+        }
+    }
+    TRY(import_labels(import, position, (uint32_t)to->sources.count));
+    TRY(VEC_PUSH(&to->sources, source));
+    return (int)to->sources.count - 1;
+}
+
+static int import_heading(Import *import)
+{
+    for (uint32_t i = 0; i < import->from->sources.count; i++) {
+        uint32_t position = TRY(import_source(import, i));
+        TRY(VEC_PUSH(&import->sources, position));
+    }
+    VEC_FOREACH (event, &import->from->events) {
+        ProfileEvent copy = *event;
+        TRY(import_text(import, &copy.name));
+        TRY(import_text(import, &copy.unit));
+        uint32_t position = TRY(profile_add_event(import->to, &copy));
+        TRY(VEC_PUSH(&import->events, position));
+    }
+    VEC_FOREACH (cpu, &import->from->cpus) {
+        CpuCount copy = *cpu;
+        assert(import->events.items && import->sources.items);
+        copy.event = import->events.items[cpu->event];
+        copy.source = import->sources.items[cpu->source];
+        TRY(profile_add_cpu(import->to, &copy));
+    }
+    return 0;
+}
+
+static int import_thread(Import *import, uint32_t position)
+{
+    uint32_t *known = &import->threads.items[position];
+    if (*known > 0)
+        return (int)*known - 1;
+    Thread thread = import->from->threads.items[position];
+    Process process = import->from->processes.items[thread.process];
+    process.source = import->sources.items[process.source];
+    StringId *texts[] = {&process.name, &process.exe, &process.cgroup, &thread.name};
+    for (size_t i = 0; i < ARRAY_LEN(texts); i++)
+        TRY(import_text(import, texts[i]));
+    thread.process = TRY(profile_add_process(import->to, &process));
+    *known = (uint32_t)TRY(profile_add_thread(import->to, &thread)) + 1;
+    return (int)*known - 1;
+}
+
+static int import_stack(Import *import, uint32_t position)
+{
+    const Stack *stack = &import->from->stacks.items[position];
+    TRY(VEC_EXTEND(&import->frames, stack->depth));
+    const uint32_t *frames = profile_frames(import->from, stack);
+    for (uint32_t i = 0; i < stack->depth; i++)
+        import->frames.items[i] = TRY(catalog_import_place(&import->catalog, frames[i]));
+    return profile_add_stack(import->to, import->frames.items, stack->depth, stack->truncated);
+}
+
+static int import_tallies(Import *import)
+{
+    TRY(VEC_EXTEND(&import->threads, import->from->threads.count));
+    VEC_FOREACH (tally, &import->from->tallies) {
+        assert(import->events.items && import->sources.items && import->threads.items);
+        TallyKey key = {.event = import->events.items[tally->key.event], .cpu = tally->key.cpu};
+        key.thread = TRY(import_thread(import, tally->key.thread));
+        key.stack = TRY(import_stack(import, tally->key.stack));
+        uint32_t position = TRY(profile_add_tally(import->to, &key, tally->count));
+        TRY(VEC_PUSH(&import->tallies, position));
+    }
+    return 0;
+}
+
+/* A second that 32 bits cannot hold, 136 years on, becomes the last that they can. */
+static uint32_t shift(uint32_t second, uint64_t by_ns)
+{
+    return (uint32_t)MIN(second + (by_ns + NS_PER_S / 2) / NS_PER_S, (uint64_t)UINT32_MAX);
+}
+
+static void widen_span(Profile *to, const Profile *from)
+{
+    if (to->sources.count == 0)
+        to->start_ns = from->start_ns;
+    if (from->start_ns < to->start_ns) {
+        VEC_FOREACH (moment, &to->moments)
+            moment->second = shift(moment->second, to->start_ns - from->start_ns);
+        to->start_ns = from->start_ns;
+    }
+    to->end_ns = MAX(to->end_ns, from->end_ns);
+}
+
+int merge_add(Merge *merge, Profile *from)
+{
+    Profile *to = merge->profile;
+    TRY(rename_modules(merge, from));
+    widen_span(to, from);
+
+    CLEANUP(import_deinit)
+    Import import = {
+        .to = to, .from = from, .catalog = {.to = &to->catalog, .from = &from->catalog}};
+    TRY(import_heading(&import));
+    TRY(import_tallies(&import));
+    VEC_FOREACH (moment, &from->moments) {
+        assert(import.tallies.items);
+        uint32_t second = shift(moment->second, from->start_ns - to->start_ns);
+        TRY(VEC_PUSH(&to->moments,
+                     (Moment){import.tallies.items[moment->tally], second, moment->samples}));
+    }
+    return 0;
+}

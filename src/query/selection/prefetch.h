@@ -1,0 +1,22 @@
+/* Reads files on other threads, a few ahead of the one thread that takes them in order. */
+#pragma once
+
+#include "query/selection/file-list.h"
+
+typedef int SnapshotReader(int fd, Profile *profile, Error *error);
+
+typedef struct Fetched {
+    int status; /* of opening and reading it */
+    Error error;
+    Profile profile;
+} Fetched;
+
+typedef struct Prefetch Prefetch;
+
+/* The inventory must outlast it. Returns 0 or -ENOMEM. */
+int prefetch_new(const Inventory *inventory, SnapshotReader *reader, Prefetch **out);
+void prefetch_free(Prefetch *prefetch);
+DEFINE_CLEANUP(Prefetch, prefetch_free)
+
+/* Waits for the next file, of which there must be one. It stays until the next call. */
+Fetched *prefetch_next(Prefetch *prefetch);

@@ -1,0 +1,82 @@
+#include "query/selection/span.h"
+
+#include <stdio.h>
+
+#include "common/base/clock.h"
+#include "common/base/text.h"
+
+enum { SHOWN_AT_EACH_END = 2 };
+
+int span_list_add(SpanList *list, Span span)
+{
+    TRY(VEC_RESERVE(list, 1));
+    size_t end = list->count;
+    while (end > 0 && list->items[end - 1].start_ns > span.end_ns)
+        end--;
+    size_t first = end;
+    for (; first > 0 && list->items[first - 1].end_ns >= span.start_ns; first--) {
+        span.start_ns = MIN(span.start_ns, list->items[first - 1].start_ns);
+        span.end_ns = MAX(span.end_ns, list->items[first - 1].end_ns);
+    }
+    memmove(&list->items[first + 1], &list->items[end], (list->count - end) * sizeof(Span));
+    list->items[first] = span;
+    list->count = first + 1 + list->count - end;
+    return 0;
+}
+
+uint64_t span_list_duration_ns(const SpanList *list)
+{
+    uint64_t total_ns = 0;
+    VEC_FOREACH (span, list)
+        total_ns += span->end_ns - span->start_ns;
+    return total_ns;
+}
+
+typedef struct LocalTime {
+    char date[16], clock[16], zone[16];
+} LocalTime;
+
+static LocalTime local_time(uint64_t ns)
+{
+    time_t seconds = (time_t)(ns / NS_PER_S);
+    struct tm parts = {0};
+    localtime_r(&seconds, &parts);
+    LocalTime local = {0};
+    strftime(local.date, sizeof(local.date), "%Y-%m-%d", &parts);
+    strftime(local.clock, sizeof(local.clock), "%H:%M:%S", &parts);
+    strftime(local.zone, sizeof(local.zone), "%Z", &parts);
+    return local;
+}
+
+TimeText time_text(uint64_t ns)
+{
+    LocalTime local = local_time(ns);
+    TimeText out;
+    snprintf(out.text, sizeof(out.text), "%s %s", local.date, local.clock);
+    return out;
+}
+
+TimeText span_text(Span span)
+{
+    LocalTime start = local_time(span.start_ns);
+    LocalTime end = local_time(span.end_ns);
+    bool same_zone = text_equal(start.zone, end.zone);
+    bool same_date = text_equal(start.date, end.date);
+    TimeText out;
+    snprintf(out.text, sizeof(out.text), "%s %s%s%s to %s%s%s %s", start.date, start.clock,
+             same_zone ? "" : " ", same_zone ? "" : start.zone, same_date ? "" : end.date,
+             same_date ? "" : " ", end.clock, end.zone);
+    return out;
+}
+
+void span_list_describe(const SpanList *list, Buffer *out)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        buffer_append_text(out, i > 0 ? "; " : "");
+        if (i == SHOWN_AT_EACH_END && list->count > 2 * SHOWN_AT_EACH_END + 1) {
+            buffer_printf(out, "%zu more; ", list->count - 2 * SHOWN_AT_EACH_END);
+            i = list->count - SHOWN_AT_EACH_END;
+        }
+        buffer_append_text(out, span_text(list->items[i]).text);
+    }
+}

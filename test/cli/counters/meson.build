@@ -1,1 +1,0 @@
-unit_tests += [['stat-estimates', files('estimates.c'), cli_dep]]

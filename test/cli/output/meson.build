@@ -1,1 +1,0 @@
-unit_tests += [['output-file', files('file.c'), cli_dep]]

@@ -1,1 +1,0 @@
-unit_tests += [['findings', files('findings.c'), cli_dep]]

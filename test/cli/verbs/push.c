@@ -1,0 +1,131 @@
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "cli/verbs/push/state.h"
+#include "cli/verbs/push/store.h"
+#include "common/base/io.h"
+#include "support/unit.h"
+
+START_TEST(a_service_is_the_innermost_unit_without_its_instance)
+{
+    static const char *const cases[][2] = {
+        {"/system.slice/nginx.service", "nginx"},
+        {"/system.slice/system-postgresql.slice/postgresql@15-main.service", "postgresql"},
+        {"/system.slice/shop.service/worker", "shop"},
+        {"/user.slice/user-1000.slice/user@1000.service/app.slice/editor.service", "editor"},
+        {"/user.slice/user-1000.slice/user@1000.service/app.slice/terminal.scope", ""},
+        {"/system.slice/docker-4f2a.scope", ""},
+        {"/.service", ""},
+        {"/a.services", ""},
+        {"", ""},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        CLEANUP(buffer_deinit) Buffer service = {0};
+        ck_assert(series_append_service(&service, cases[i][0]) == (cases[i][1][0] != '\0'));
+        ck_assert_str_eq(buffer_text(&service), cases[i][1]);
+    }
+}
+
+static Verdict judge(const Store *store, long status, const char *headers, const char *body,
+                     Error *reason)
+{
+    CLEANUP(http_reply_deinit) HttpReply reply = {.status = status};
+    buffer_append_text(&reply.headers, headers);
+    buffer_append_text(&reply.body, body);
+    return store->judge(&reply, reason);
+}
+
+START_TEST(pyroscopes_rate_limit_passes_and_its_series_limit_does_not)
+{
+    Error reason;
+    ck_assert_int_eq(judge(&pyroscope_store, 429, "", "push rate limit exceeded", &reason),
+                     VERDICT_BUSY);
+    ck_assert_int_eq(judge(&pyroscope_store, 429, "", "{\"message\":\"series limit\"}", &reason),
+                     VERDICT_REFUSED);
+    ck_assert_str_eq(reason.text, "HTTP 429: series limit");
+}
+
+START_TEST(parca_has_accepted_only_what_it_gives_status_0)
+{
+    Error reason;
+    ck_assert_int_eq(judge(&parca_store, 200, "GRPC-Status:0\r\n", "", &reason), VERDICT_ACCEPTED);
+    ck_assert_int_eq(judge(&parca_store, 200, "", "", &reason), VERDICT_MISCONFIGURED);
+    ck_assert_int_eq(judge(&parca_store, 200, "grpc-status:\r\nx-grpc-status: 0\r\n", "", &reason),
+                     VERDICT_MISCONFIGURED);
+    ck_assert_int_eq(
+        judge(&parca_store, 200, "grpc-status: 14\r\ngrpc-message: a%20b%\r\n", "", &reason),
+        VERDICT_BUSY);
+    ck_assert_str_eq(reason.text, "gRPC status 14: a b%");
+}
+
+/* A ledger in a folder of its own. */
+typedef struct Scratch {
+    char folder[32], path[48], lock[48];
+} Scratch;
+
+static Scratch scratch_make(const char *text)
+{
+    Scratch scratch = {.folder = "/tmp/perfsnap-XXXXXX"};
+    ck_assert_ptr_nonnull(mkdtemp(scratch.folder));
+    snprintf(scratch.path, sizeof(scratch.path), "%s/ledger", scratch.folder);
+    snprintf(scratch.lock, sizeof(scratch.lock), "%s/ledger.lock", scratch.folder);
+    AUTO_CLOSE int fd = OK(SYS(creat(scratch.path, 0600)));
+    OK(io_write_all(fd, text, strlen(text)));
+    return scratch;
+}
+
+static void scratch_remove(Scratch *scratch)
+{
+    unlink(scratch->path);
+    unlink(scratch->lock);
+    OK(SYS(rmdir(scratch->folder)));
+}
+
+START_TEST(a_ledger_holds_what_was_put_last_and_stays_small)
+{
+    enum { KEYS = 10, RUNS = 20, PUTS = 15, LINE_BYTES = 50 };
+    CLEANUP(scratch_remove) Scratch scratch = scratch_make("perfsnap-push 1\n");
+    Random random = random_seeded();
+    LedgerEntry model[KEYS] = {0};
+
+    for (int run = 0; run < RUNS; run++) {
+        CLEANUP(ledger_deinit) Ledger ledger = LEDGER_INIT;
+        OK(ledger_open(&ledger, scratch.path, NULL));
+        for (uint64_t key = 0; key < KEYS; key++) {
+            ck_assert_int_eq(ledger_get(&ledger, key).state, model[key].state);
+            ck_assert_uint_eq(ledger_get(&ledger, key).done, model[key].done);
+        }
+        for (int put = 0; put < PUTS; put++) {
+            LedgerEntry entry = {.key = random_below(&random, KEYS)};
+            entry.state = random_below(&random, ENTRY_DAMAGED + 1);
+            entry.done = random_below(&random, 1000);
+            OK(ledger_put(&ledger, &entry, NULL));
+            model[entry.key] = entry;
+        }
+        OK(ledger_finish(&ledger, NULL));
+    }
+    struct stat status;
+    OK(SYS(stat(scratch.path, &status)));
+    ck_assert_int_le(status.st_size, 2 * (KEYS + 1) * LINE_BYTES);
+}
+
+START_TEST(a_ledger_forgets_old_entries_unless_their_snapshots_remain)
+{
+    CLEANUP(scratch_remove)
+    Scratch scratch = scratch_make("perfsnap-push 1\nsent 1 9 0 0 0\nsent 2 9 0 0 0\n"
+                                   "sent 3 9 0 0 0\nsent 4 9 0 0 0\nsent 5 9 0 0 0\n");
+    for (int run = 0; run < 2; run++) {
+        CLEANUP(ledger_deinit) Ledger ledger = LEDGER_INIT;
+        OK(ledger_open(&ledger, scratch.path, NULL));
+        ck_assert_uint_eq(ledger.entries.count, run == 0 ? 5 : 1);
+        ck_assert_int_eq(ledger_get(&ledger, 3).state, ENTRY_SENT);
+        OK(ledger_finish(&ledger, NULL));
+    }
+}
+
+UNIT_TESTS(a_service_is_the_innermost_unit_without_its_instance,
+           pyroscopes_rate_limit_passes_and_its_series_limit_does_not,
+           parca_has_accepted_only_what_it_gives_status_0,
+           a_ledger_holds_what_was_put_last_and_stays_small,
+           a_ledger_forgets_old_entries_unless_their_snapshots_remain)

@@ -22,7 +22,7 @@ static uint32_t random_below(uint64_t *counter, uint32_t limit)
     return hash_pair(++*counter, 1) % limit;
 }
 
-/* Function N has one place, which is place N. */
+/* Function N has one location, which is location N. */
 static int add_functions(Profile *profile)
 {
     Symbol symbol = {.resolved = true, .size = 1};
@@ -31,8 +31,8 @@ static int add_functions(Profile *profile)
         char name[64];
         snprintf(name, sizeof(name), "server::Part%u::step_%u(Request const&)", i / 20, i);
         symbol.name = TRY(profile_add_text(profile, name));
-        Place place = {.symbol = TRY(catalog_add_symbol(&profile->catalog, &symbol))};
-        TRY(catalog_add_place(&profile->catalog, &place, NULL));
+        Location location = {.symbol = TRY(catalog_add_symbol(&profile->catalog, &symbol))};
+        TRY(catalog_add_location(&profile->catalog, &location, NULL));
     }
     return 0;
 }
@@ -56,26 +56,27 @@ static int add_machine(Profile *profile)
 /* As in real programs, a function mostly calls one other, and now and then one of many. */
 static int add_random_stack(Profile *profile, uint64_t *counter)
 {
-    uint32_t places[DEPTH_MAX];
+    uint32_t locations[DEPTH_MAX];
     uint32_t depth = DEPTH_MIN + random_below(counter, DEPTH_MAX - DEPTH_MIN);
     for (uint32_t level = depth, function = 0; level-- > 0;) {
-        places[level] = function;
+        locations[level] = function;
         uint32_t choices =
             random_below(counter, 8) == 0 ? CALLEES_MAX >> random_below(counter, 6) : 1;
         function = hash_pair(function + 1, random_below(counter, choices)) % FUNCTIONS;
     }
-    return profile_add_stack(profile, places, depth, false);
+    return profile_add_stack(profile, locations, depth, false);
 }
 
 static int add_samples(Profile *profile, uint64_t stack_count)
 {
     uint64_t counter = 0;
     while (profile->stacks.count < stack_count) {
-        TallyKey key = {.thread = random_below(&counter, THREADS), .cpu = CPU_ANY};
+        EntryKey key = {.thread = random_below(&counter, THREADS), .cpu = CPU_ANY};
         key.stack = TRY(add_random_stack(profile, &counter));
         for (uint32_t left = 1 + random_below(&counter, SAMPLES_MAX); left > 0; left--) {
-            uint32_t tally = TRY(profile_add_tally(profile, &key, (Count){1, PERIOD_NS}));
-            TRY(VEC_PUSH(&profile->moments, (Moment){tally, random_below(&counter, SECONDS), 1}));
+            uint32_t entry = TRY(profile_add_entry(profile, &key, (Count){1, PERIOD_NS}));
+            TRY(VEC_PUSH(&profile->buckets,
+                         (TimeBucket){entry, random_below(&counter, SECONDS), 1}));
         }
     }
     return 0;

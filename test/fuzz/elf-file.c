@@ -19,14 +19,14 @@ static void name_all_over(Binary *binary)
         addresses[i] = code.start + i * ((code.end - code.start) / ADDRESS_COUNT + 1);
 
     CLEANUP(catalog_deinit) Catalog catalog = {0};
-    uint32_t places[ADDRESS_COUNT];
-    if (binary_name(binary, "/input", addresses, ADDRESS_COUNT, &catalog, places) < 0)
+    uint32_t locations[ADDRESS_COUNT];
+    if (binary_name(binary, "/input", addresses, ADDRESS_COUNT, &catalog, locations) < 0)
         return;
     for (size_t i = 0; i < ADDRESS_COUNT; i++) {
-        const Place *place = &catalog.places.items[places[i]];
-        const Symbol *symbol = &catalog.symbols.items[place->symbol];
-        if (symbol->address + place->offset != addresses[i] || symbol->name == 0 ||
-            (symbol->size > 0 ? place->offset >= symbol->size : symbol->resolved))
+        const Location *location = &catalog.locations.items[locations[i]];
+        const Symbol *symbol = &catalog.symbols.items[location->symbol];
+        if (symbol->address + location->offset != addresses[i] || symbol->name == 0 ||
+            (symbol->size > 0 ? location->offset >= symbol->size : symbol->resolved))
             abort();
     }
 }

@@ -8,7 +8,7 @@
 enum { ADDRESS_COUNT = 128, STRIDE_BYTES = 0x21, PIECES = 3 };
 
 static void name_after_reading(const uint8_t *data, size_t size, size_t pieces, Catalog *catalog,
-                               uint32_t *out_places)
+                               uint32_t *out_locations)
 {
     uint64_t addresses[ADDRESS_COUNT];
     for (size_t i = 0; i < ADDRESS_COUNT; i++)
@@ -22,7 +22,7 @@ static void name_after_reading(const uint8_t *data, size_t size, size_t pieces, 
         if (io_pwrite_all(fd, data, size * piece / pieces, 0) < 0 ||
             jit_map_update(map, dup(fd)) < 0)
             abort();
-    if (jit_map_name(map, addresses, ADDRESS_COUNT, catalog, out_places) < 0)
+    if (jit_map_name(map, addresses, ADDRESS_COUNT, catalog, out_locations) < 0)
         abort();
 }
 

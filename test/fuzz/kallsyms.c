@@ -23,12 +23,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (size_t i = 0; i < ADDRESS_COUNT; i++)
         addresses[i] = UINT64_C(0xffffffff81000000) + i * STRIDE_BYTES;
     CLEANUP(catalog_deinit) Catalog catalog = {0};
-    uint32_t places[ADDRESS_COUNT];
-    if (kernel_name(kernel, addresses, ADDRESS_COUNT, &catalog, places) < 0)
+    uint32_t locations[ADDRESS_COUNT];
+    if (kernel_name(kernel, addresses, ADDRESS_COUNT, &catalog, locations) < 0)
         abort();
-    VEC_FOREACH (place, &catalog.places) {
-        const Symbol *symbol = &catalog.symbols.items[place->symbol];
-        if (symbol->resolved ? place->offset >= symbol->size : place->offset != 0)
+    VEC_FOREACH (location, &catalog.locations) {
+        const Symbol *symbol = &catalog.symbols.items[location->symbol];
+        if (symbol->resolved ? location->offset >= symbol->size : location->offset != 0)
             abort();
     }
     return 0;

@@ -6,12 +6,12 @@
 
 static void check_references(const Profile *profile)
 {
-    VEC_FOREACH (tally, &profile->tallies)
-        if (tally->key.event >= profile->events.count ||
-            tally->key.thread >= profile->threads.count)
+    VEC_FOREACH (entry, &profile->entries)
+        if (entry->key.event >= profile->events.count ||
+            entry->key.thread >= profile->threads.count)
             abort();
-    VEC_FOREACH (place, &profile->frames)
-        if (*place >= profile->catalog.places.count)
+    VEC_FOREACH (location, &profile->frames)
+        if (*location >= profile->catalog.locations.count)
             abort();
     if (profile->sources.count != 1 || profile->end_ns < profile->start_ns)
         abort();

@@ -4,14 +4,14 @@
 
 enum { COUNT_MAX = 8, CODE_BYTES = 4 };
 
-static void read_places(const Buffer *answer, const Question *question)
+static void read_locations(const Buffer *answer, const Question *question)
 {
     CLEANUP(catalog_deinit) Catalog catalog = {0};
-    uint32_t places[COUNT_MAX];
-    if (answer_read_places(answer, question, &catalog, places) < 0)
+    uint32_t locations[COUNT_MAX];
+    if (answer_read_locations(answer, question, &catalog, locations) < 0)
         return;
     for (size_t i = 0; i < question->count; i++) {
-        const Symbol *symbol = &catalog.symbols.items[catalog.places.items[places[i]].symbol];
+        const Symbol *symbol = &catalog.symbols.items[catalog.locations.items[locations[i]].symbol];
         const char *module = catalog_text(&catalog, catalog.modules.items[symbol->module].name);
         if (symbol->code ||
             (question->id.kind == SUBJECT_KERNEL ? symbol->address > UINT32_MAX
@@ -33,7 +33,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                          .count = data[0] % COUNT_MAX + 1};
     const Buffer answer = {.data = (char *)data + 1, .size = size - 1};
 
-    read_places(&answer, &question);
+    read_locations(&answer, &question);
     UnwindRow rules[COUNT_MAX];
     answer_read_rules(&answer, &question, rules);
     uint8_t code[COUNT_MAX / 2 * CODE_BYTES];

@@ -175,9 +175,9 @@ static int write_folded(const Job *job, const Profile *profile, Outlet *outlet)
     FoldedOptions options = job->folded;
     options.event = UINT32_MAX;
     bool several = false;
-    VEC_FOREACH (tally, &profile->tallies) {
-        several |= options.event != UINT32_MAX && options.event != tally->key.event;
-        options.event = MIN(options.event, tally->key.event);
+    VEC_FOREACH (entry, &profile->entries) {
+        several |= options.event != UINT32_MAX && options.event != entry->key.event;
+        options.event = MIN(options.event, entry->key.event);
     }
     if (several)
         log_warning(0, "folded stacks hold one event, here %s; --event chooses another",

@@ -3,7 +3,8 @@
 
 #include "common/base/buffer.h"
 
-#define MESSAGE_MAX_BYTES (32 * MIB) /* thousands of places with long names; more is -EMSGSIZE */
+#define MESSAGE_MAX_BYTES (32 * MIB) /* thousands of locations with long names; more is -EMSGSIZE  \
+                                      */
 
 /* Returns 0 once the socket may be ready for `events`, or a negative errno to give up. */
 typedef int ChannelWait(void *context, short events);

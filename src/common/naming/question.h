@@ -12,11 +12,12 @@
 
 typedef enum MessageType {
     /* from the daemon: a Question, then its numbers */
-    ASK_PLACES = 1, /* offsets; answered by catalog records, each offset's ending in ANSWER_PLACE */
-    ASK_RULES,      /* offsets; answered by an array of UnwindRow */
-    ASK_CODE,       /* pairs of an ELF address and a size; answered by blobs, empty on failure */
-    ASK_FORGET,     /* none; not answered */
-    GIVE_FILE,      /* no Question, but an errno; with 0 comes the descriptor */
+    ASK_LOCATIONS =
+        1,      /* offsets; answered by catalog records, each offset's ending in ANSWER_LOCATION */
+    ASK_RULES,  /* offsets; answered by an array of UnwindRow */
+    ASK_CODE,   /* pairs of an ELF address and a size; answered by blobs, empty on failure */
+    ASK_FORGET, /* none; not answered */
+    GIVE_FILE,  /* no Question, but an errno; with 0 comes the descriptor */
 
     /* from the symbolizer */
     NEED_FILE, /* an Origin, then a path */
@@ -24,7 +25,7 @@ typedef enum MessageType {
     REFUSAL, /* an errno */
 } MessageType;
 
-enum { ANSWER_PLACE = 16 };           /* a record that holds the ordinal of a place */
+enum { ANSWER_LOCATION = 16 };        /* a record that holds the ordinal of a location */
 enum { QUESTION_MAX_NUMBERS = 4096 }; /* keeps an answer small; more takes several questions */
 
 /* Where a needed file lies. */

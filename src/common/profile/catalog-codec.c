@@ -5,13 +5,13 @@ void catalog_encoder_deinit(CatalogEncoder *encoder)
     VEC_DEINIT(&encoder->strings.by_position);
     VEC_DEINIT(&encoder->modules.by_position);
     VEC_DEINIT(&encoder->symbols.by_position);
-    VEC_DEINIT(&encoder->places.by_position);
+    VEC_DEINIT(&encoder->locations.by_position);
 }
 
 size_t catalog_encoder_bytes(const CatalogEncoder *encoder)
 {
     return VEC_BYTES(&encoder->strings.by_position) + VEC_BYTES(&encoder->modules.by_position) +
-           VEC_BYTES(&encoder->symbols.by_position) + VEC_BYTES(&encoder->places.by_position);
+           VEC_BYTES(&encoder->symbols.by_position) + VEC_BYTES(&encoder->locations.by_position);
 }
 
 static void ordinals_rewind(Ordinals *ordinals, uint32_t count)
@@ -25,7 +25,7 @@ static void ordinals_rewind(Ordinals *ordinals, uint32_t count)
 CatalogMark catalog_encoder_mark(const CatalogEncoder *encoder)
 {
     return (CatalogMark){encoder->strings.count, encoder->modules.count, encoder->symbols.count,
-                         encoder->places.count};
+                         encoder->locations.count};
 }
 
 void catalog_encoder_rewind(CatalogEncoder *encoder, CatalogMark mark)
@@ -33,7 +33,7 @@ void catalog_encoder_rewind(CatalogEncoder *encoder, CatalogMark mark)
     ordinals_rewind(&encoder->strings, mark.strings);
     ordinals_rewind(&encoder->modules, mark.modules);
     ordinals_rewind(&encoder->symbols, mark.symbols);
-    ordinals_rewind(&encoder->places, mark.places);
+    ordinals_rewind(&encoder->locations, mark.locations);
 }
 
 typedef int Writer(CatalogEncoder *encoder, uint32_t position, Buffer *out);
@@ -85,28 +85,28 @@ static int write_symbol(CatalogEncoder *encoder, uint32_t position, Buffer *out)
     return 0;
 }
 
-static int write_place(CatalogEncoder *encoder, uint32_t position, Buffer *out)
+static int write_location(CatalogEncoder *encoder, uint32_t position, Buffer *out)
 {
-    const Place *place = &encoder->catalog->places.items[position];
-    int symbol = TRY(write_once(encoder, &encoder->symbols, place->symbol, write_symbol, out));
-    int file = TRY(catalog_encode_string(encoder, place->file, out));
+    const Location *location = &encoder->catalog->locations.items[position];
+    int symbol = TRY(write_once(encoder, &encoder->symbols, location->symbol, write_symbol, out));
+    int file = TRY(catalog_encode_string(encoder, location->file, out));
     Inlined inlined[INLINED_MAX];
-    for (uint32_t i = 0; i < place->inlined_count; i++) {
-        inlined[i] = encoder->catalog->inlined.items[place->first_inlined + i];
+    for (uint32_t i = 0; i < location->inlined_count; i++) {
+        inlined[i] = encoder->catalog->inlined.items[location->first_inlined + i];
         inlined[i].name = TRY(catalog_encode_string(encoder, inlined[i].name, out));
         inlined[i].file = TRY(catalog_encode_string(encoder, inlined[i].file, out));
     }
 
-    BUFFER_PUT_NUMBERS(out, CATALOG_RECORD_PLACE, symbol, place->offset, file, place->line,
-                       place->inlined_count);
-    for (uint32_t i = 0; i < place->inlined_count; i++)
+    BUFFER_PUT_NUMBERS(out, CATALOG_RECORD_LOCATION, symbol, location->offset, file, location->line,
+                       location->inlined_count);
+    for (uint32_t i = 0; i < location->inlined_count; i++)
         BUFFER_PUT_NUMBERS(out, inlined[i].name, inlined[i].file, inlined[i].line);
     return 0;
 }
 
-int catalog_encode_place(CatalogEncoder *encoder, uint32_t place, Buffer *out)
+int catalog_encode_location(CatalogEncoder *encoder, uint32_t location, Buffer *out)
 {
-    return write_once(encoder, &encoder->places, place, write_place, out);
+    return write_once(encoder, &encoder->locations, location, write_location, out);
 }
 
 int catalog_encode_code(CatalogEncoder *encoder, uint32_t symbol, Buffer *out)
@@ -123,7 +123,7 @@ void catalog_decoder_deinit(CatalogDecoder *decoder)
     VEC_DEINIT(&decoder->strings);
     VEC_DEINIT(&decoder->modules);
     VEC_DEINIT(&decoder->symbols);
-    VEC_DEINIT(&decoder->places);
+    VEC_DEINIT(&decoder->locations);
 }
 
 static uint32_t read_position(const U32Vec *positions, Cursor *in)
@@ -141,9 +141,9 @@ StringId catalog_decode_string(const CatalogDecoder *decoder, Cursor *in)
     return ordinal == 0 ? 0 : decoder->strings.items[ordinal - 1];
 }
 
-uint32_t catalog_decode_place(const CatalogDecoder *decoder, Cursor *in)
+uint32_t catalog_decode_location(const CatalogDecoder *decoder, Cursor *in)
 {
-    return read_position(&decoder->places, in);
+    return read_position(&decoder->locations, in);
 }
 
 static int remember(U32Vec *positions, int position)
@@ -195,17 +195,17 @@ static int read_code(CatalogDecoder *decoder, Cursor *in)
     return catalog_set_code(decoder->catalog, symbol, code.next);
 }
 
-static int read_place(CatalogDecoder *decoder, Cursor *in)
+static int read_location(CatalogDecoder *decoder, Cursor *in)
 {
-    Place place = {0};
-    place.symbol = read_position(&decoder->symbols, in);
-    place.offset = cursor_number(in, UINT64_MAX);
-    place.file = catalog_decode_string(decoder, in);
-    place.line = cursor_number32(in);
-    place.inlined_count = (uint32_t)cursor_number(in, INLINED_MAX);
+    Location location = {0};
+    location.symbol = read_position(&decoder->symbols, in);
+    location.offset = cursor_number(in, UINT64_MAX);
+    location.file = catalog_decode_string(decoder, in);
+    location.line = cursor_number32(in);
+    location.inlined_count = (uint32_t)cursor_number(in, INLINED_MAX);
 
     Inlined inlined[INLINED_MAX];
-    for (uint32_t i = 0; i < place.inlined_count; i++) {
+    for (uint32_t i = 0; i < location.inlined_count; i++) {
         inlined[i].name = catalog_decode_string(decoder, in);
         inlined[i].file = catalog_decode_string(decoder, in);
         inlined[i].line = cursor_number32(in);
@@ -213,7 +213,8 @@ static int read_place(CatalogDecoder *decoder, Cursor *in)
             return -EBADMSG;
     }
     TRY(cursor_status(in));
-    return remember(&decoder->places, catalog_add_place(decoder->catalog, &place, inlined));
+    return remember(&decoder->locations,
+                    catalog_add_location(decoder->catalog, &location, inlined));
 }
 
 int catalog_decode_record(CatalogDecoder *decoder, uint64_t type, Cursor *in)
@@ -227,8 +228,8 @@ int catalog_decode_record(CatalogDecoder *decoder, uint64_t type, Cursor *in)
         return read_symbol(decoder, in);
     case CATALOG_RECORD_CODE:
         return read_code(decoder, in);
-    case CATALOG_RECORD_PLACE:
-        return read_place(decoder, in);
+    case CATALOG_RECORD_LOCATION:
+        return read_location(decoder, in);
     default:
         return -EBADMSG;
     }

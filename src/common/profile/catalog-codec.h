@@ -17,7 +17,7 @@ enum {
     CATALOG_RECORD_MODULE,     /* name, build ID */
     CATALOG_RECORD_SYMBOL,     /* module, name, linkage name, file, line, resolved, address, size */
     CATALOG_RECORD_CODE,       /* symbol, code */
-    CATALOG_RECORD_PLACE,      /* symbol, offset, file, line, n, n times (name, file, line) */
+    CATALOG_RECORD_LOCATION,   /* symbol, offset, file, line, n, n times (name, file, line) */
     CATALOG_RECORD_LIMIT = 16,
 };
 
@@ -29,7 +29,7 @@ typedef struct Ordinals {
 /* Set `catalog` alone. */
 typedef struct CatalogEncoder {
     const Catalog *catalog;
-    Ordinals strings, modules, symbols, places;
+    Ordinals strings, modules, symbols, locations;
 } CatalogEncoder;
 
 void catalog_encoder_deinit(CatalogEncoder *encoder);
@@ -37,7 +37,7 @@ size_t catalog_encoder_bytes(const CatalogEncoder *encoder);
 
 /* How far a stream had come. To discard what was appended since, rewind the encoder too. */
 typedef struct CatalogMark {
-    uint32_t strings, modules, symbols, places;
+    uint32_t strings, modules, symbols, locations;
 } CatalogMark;
 
 CatalogMark catalog_encoder_mark(const CatalogEncoder *encoder);
@@ -45,7 +45,7 @@ void catalog_encoder_rewind(CatalogEncoder *encoder, CatalogMark mark);
 
 /* These append whatever records the stream still lacks, and return the ordinal or -ENOMEM. */
 int catalog_encode_string(CatalogEncoder *encoder, StringId id, Buffer *out);
-int catalog_encode_place(CatalogEncoder *encoder, uint32_t place, Buffer *out);
+int catalog_encode_location(CatalogEncoder *encoder, uint32_t location, Buffer *out);
 
 /* Appends the code of a symbol that has some. Returns 0 or -ENOMEM. */
 int catalog_encode_code(CatalogEncoder *encoder, uint32_t symbol, Buffer *out);
@@ -53,7 +53,7 @@ int catalog_encode_code(CatalogEncoder *encoder, uint32_t symbol, Buffer *out);
 /* Set `catalog` alone. The stream is not trusted. */
 typedef struct CatalogDecoder {
     Catalog *catalog;
-    U32Vec strings, modules, symbols, places; /* positions, by ordinal */
+    U32Vec strings, modules, symbols, locations; /* positions, by ordinal */
 } CatalogDecoder;
 
 void catalog_decoder_deinit(CatalogDecoder *decoder);
@@ -63,4 +63,4 @@ int catalog_decode_record(CatalogDecoder *decoder, uint64_t type, Cursor *in);
 
 /* These read an ordinal and return its position in the catalog. A bad one fails the cursor. */
 StringId catalog_decode_string(const CatalogDecoder *decoder, Cursor *in);
-uint32_t catalog_decode_place(const CatalogDecoder *decoder, Cursor *in);
+uint32_t catalog_decode_location(const CatalogDecoder *decoder, Cursor *in);

@@ -9,20 +9,20 @@ void catalog_deinit(Catalog *catalog)
     strings_deinit(&catalog->strings);
     VEC_DEINIT(&catalog->modules);
     VEC_DEINIT(&catalog->symbols);
-    VEC_DEINIT(&catalog->places);
+    VEC_DEINIT(&catalog->locations);
     VEC_DEINIT(&catalog->inlined);
     index_deinit(&catalog->module_index);
     index_deinit(&catalog->symbol_index);
-    index_deinit(&catalog->place_index);
+    index_deinit(&catalog->location_index);
     catalog->code_bytes = 0;
 }
 
 size_t catalog_bytes(const Catalog *catalog)
 {
     return strings_bytes(&catalog->strings) + VEC_BYTES(&catalog->modules) +
-           VEC_BYTES(&catalog->symbols) + VEC_BYTES(&catalog->places) +
+           VEC_BYTES(&catalog->symbols) + VEC_BYTES(&catalog->locations) +
            VEC_BYTES(&catalog->inlined) + index_bytes(&catalog->module_index) +
-           index_bytes(&catalog->symbol_index) + index_bytes(&catalog->place_index) +
+           index_bytes(&catalog->symbol_index) + index_bytes(&catalog->location_index) +
            catalog->code_bytes;
 }
 
@@ -78,53 +78,53 @@ int catalog_set_code(Catalog *catalog, uint32_t symbol, const void *code)
     return 0;
 }
 
-static bool place_equal(const Catalog *catalog, const Place *known, const Place *place,
-                        const Inlined *inlined)
+static bool location_equal(const Catalog *catalog, const Location *known, const Location *location,
+                           const Inlined *inlined)
 {
-    return known->symbol == place->symbol && known->offset == place->offset &&
-           known->file == place->file && known->line == place->line &&
-           known->inlined_count == place->inlined_count &&
+    return known->symbol == location->symbol && known->offset == location->offset &&
+           known->file == location->file && known->line == location->line &&
+           known->inlined_count == location->inlined_count &&
            (known->inlined_count == 0 ||
             memcmp(&catalog->inlined.items[known->first_inlined], inlined,
                    known->inlined_count * sizeof(Inlined)) == 0);
 }
 
-int catalog_add_place(Catalog *catalog, const Place *place, const Inlined *inlined)
+int catalog_add_location(Catalog *catalog, const Location *location, const Inlined *inlined)
 {
-    Place added = *place;
+    Location added = *location;
     added.inlined_count = MIN(added.inlined_count, (uint32_t)INLINED_MAX);
     if (added.file == catalog->symbols.items[added.symbol].file)
         added.file = 0;
 
     uint64_t hash = hash_pair(added.symbol, added.offset);
-    INDEX_FOREACH (i, &catalog->place_index, hash)
-        if (place_equal(catalog, &catalog->places.items[i], &added, inlined))
+    INDEX_FOREACH (i, &catalog->location_index, hash)
+        if (location_equal(catalog, &catalog->locations.items[i], &added, inlined))
             return (int)i;
 
     added.first_inlined = (uint32_t)catalog->inlined.count;
     TRY(VEC_APPEND(&catalog->inlined, inlined, added.inlined_count));
-    return INDEX_PUSH(&catalog->place_index, hash, &catalog->places, added);
+    return INDEX_PUSH(&catalog->location_index, hash, &catalog->locations, added);
 }
 
-static int add_unresolved_place(Catalog *catalog, uint32_t module, const char *name,
-                                uint64_t offset)
+static int add_unresolved_location(Catalog *catalog, uint32_t module, const char *name,
+                                   uint64_t offset)
 {
     Symbol symbol = {.module = module};
     symbol.name = TRY(strings_add(&catalog->strings, name));
-    Place place = {.offset = offset};
-    place.symbol = TRY(intern_symbol(catalog, symbol));
-    return catalog_add_place(catalog, &place, NULL);
+    Location location = {.offset = offset};
+    location.symbol = TRY(intern_symbol(catalog, symbol));
+    return catalog_add_location(catalog, &location, NULL);
 }
 
-int catalog_add_unknown_place(Catalog *catalog, uint32_t module, uint64_t offset)
+int catalog_add_unknown_location(Catalog *catalog, uint32_t module, uint64_t offset)
 {
-    return add_unresolved_place(catalog, module, NAME_UNKNOWN, offset);
+    return add_unresolved_location(catalog, module, NAME_UNKNOWN, offset);
 }
 
 int catalog_add_placeholder(Catalog *catalog, const char *name)
 {
     int module = TRY(catalog_add_module(catalog, name, NULL));
-    return add_unresolved_place(catalog, module, name, 0);
+    return add_unresolved_location(catalog, module, name, 0);
 }
 
 bool catalog_lacks_name(const Catalog *catalog, const Symbol *symbol)
@@ -136,7 +136,7 @@ void catalog_import_deinit(CatalogImport *import)
 {
     VEC_DEINIT(&import->strings);
     VEC_DEINIT(&import->symbols);
-    VEC_DEINIT(&import->places);
+    VEC_DEINIT(&import->locations);
 }
 
 typedef int Copier(CatalogImport *import, uint32_t position);
@@ -169,18 +169,18 @@ static int copy_symbol(CatalogImport *import, uint32_t position)
     return catalog_add_symbol(import->to, &symbol);
 }
 
-static int copy_place(CatalogImport *import, uint32_t position)
+static int copy_location(CatalogImport *import, uint32_t position)
 {
-    Place place = import->from->places.items[position];
+    Location location = import->from->locations.items[position];
     Inlined inlined[INLINED_MAX];
-    for (uint32_t i = 0; i < place.inlined_count; i++) {
-        inlined[i] = import->from->inlined.items[place.first_inlined + i];
+    for (uint32_t i = 0; i < location.inlined_count; i++) {
+        inlined[i] = import->from->inlined.items[location.first_inlined + i];
         inlined[i].name = TRY(catalog_import_string(import, inlined[i].name));
         inlined[i].file = TRY(catalog_import_string(import, inlined[i].file));
     }
-    place.symbol = TRY(copy_once(import, &import->symbols, place.symbol, copy_symbol));
-    place.file = TRY(catalog_import_string(import, place.file));
-    return catalog_add_place(import->to, &place, inlined);
+    location.symbol = TRY(copy_once(import, &import->symbols, location.symbol, copy_symbol));
+    location.file = TRY(catalog_import_string(import, location.file));
+    return catalog_add_location(import->to, &location, inlined);
 }
 
 int catalog_import_string(CatalogImport *import, StringId id)
@@ -188,7 +188,7 @@ int catalog_import_string(CatalogImport *import, StringId id)
     return copy_once(import, &import->strings, id, copy_string);
 }
 
-int catalog_import_place(CatalogImport *import, uint32_t place)
+int catalog_import_location(CatalogImport *import, uint32_t location)
 {
-    return copy_once(import, &import->places, place, copy_place);
+    return copy_once(import, &import->locations, location, copy_location);
 }

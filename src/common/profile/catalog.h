@@ -1,5 +1,5 @@
 /*
- * What is known about code: modules hold symbols, and symbols hold places.
+ * What is known about code: modules hold symbols, and symbols hold locations.
  *
  * Everything is interned by its whole content and known by its position, so adding what is already
  * there returns the old position, and two things that differ in any way stay apart. A catalog only
@@ -36,7 +36,8 @@ typedef struct Symbol {
     uint8_t *code; /* NULL or `size` bytes; no part of the symbol's identity */
 } Symbol;
 
-/* A function that was inlined at a place, and the line that the place has in that function. */
+/* A function that was inlined at a location, and the line that the location has in that function.
+ */
 typedef struct Inlined {
     StringId name;
     StringId file;
@@ -44,24 +45,24 @@ typedef struct Inlined {
 } Inlined;
 
 /* An instruction that was sampled, or the last byte of a call that led there. */
-typedef struct Place {
+typedef struct Location {
     uint32_t symbol;
     StringId file; /* 0 for the symbol's own */
     uint32_t line; /* in the symbol's own function */
     uint32_t inlined_count;
     uint32_t first_inlined; /* set by the catalog; see catalog_inlined() */
     uint64_t offset;        /* from the symbol's address */
-} Place;
+} Location;
 
 typedef struct Catalog {
     Strings strings;
     VEC(Module) modules;
     VEC(Symbol) symbols;
-    VEC(Place) places;
+    VEC(Location) locations;
     VEC(Inlined) inlined;
     Index module_index;
     Index symbol_index;
-    Index place_index;
+    Index location_index;
     size_t code_bytes;
 } Catalog;
 
@@ -76,13 +77,13 @@ int catalog_add_symbol(Catalog *catalog, const Symbol *symbol);
 /* Gives a symbol a copy of its `size` bytes of code, unless it has them. Returns 0 or -ENOMEM. */
 int catalog_set_code(Catalog *catalog, uint32_t symbol, const void *code);
 
-/* `inlined` holds `place->inlined_count` functions, innermost first. */
-int catalog_add_place(Catalog *catalog, const Place *place, const Inlined *inlined);
+/* `inlined` holds `location->inlined_count` functions, innermost first. */
+int catalog_add_location(Catalog *catalog, const Location *location, const Inlined *inlined);
 
-/* The place at `offset` in the `[unknown]` symbol of a module. */
-int catalog_add_unknown_place(Catalog *catalog, uint32_t module, uint64_t offset);
+/* The location at `offset` in the `[unknown]` symbol of a module. */
+int catalog_add_unknown_location(Catalog *catalog, uint32_t module, uint64_t offset);
 
-/* The only place of a symbol and module that are both called `name`, such as NAME_EXCLUDED. */
+/* The only location of a symbol and module that are both called `name`, such as NAME_EXCLUDED. */
 int catalog_add_placeholder(Catalog *catalog, const char *name);
 
 static inline const char *catalog_text(const Catalog *catalog, StringId id)
@@ -93,9 +94,9 @@ static inline const char *catalog_text(const Catalog *catalog, StringId id)
 /* Whether a name was sought for the symbol in vain. None is for what is excluded. */
 bool catalog_lacks_name(const Catalog *catalog, const Symbol *symbol);
 
-static inline const Inlined *catalog_inlined(const Catalog *catalog, const Place *place)
+static inline const Inlined *catalog_inlined(const Catalog *catalog, const Location *location)
 {
-    return place->inlined_count > 0 ? &catalog->inlined.items[place->first_inlined] : NULL;
+    return location->inlined_count > 0 ? &catalog->inlined.items[location->first_inlined] : NULL;
 }
 
 /*
@@ -104,9 +105,9 @@ static inline const Inlined *catalog_inlined(const Catalog *catalog, const Place
 typedef struct CatalogImport {
     Catalog *to;
     const Catalog *from;
-    U32Vec strings, symbols, places; /* positions in `to`, plus one */
+    U32Vec strings, symbols, locations; /* positions in `to`, plus one */
 } CatalogImport;
 
 void catalog_import_deinit(CatalogImport *import);
 int catalog_import_string(CatalogImport *import, StringId id);
-int catalog_import_place(CatalogImport *import, uint32_t place);
+int catalog_import_location(CatalogImport *import, uint32_t location);

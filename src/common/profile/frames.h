@@ -11,34 +11,34 @@
 #include "common/profile/profile.h"
 
 typedef struct Frame {
-    uint32_t place;
-    uint32_t symbol, module; /* those of the place */
+    uint32_t location;
+    uint32_t symbol, module; /* those of the location */
     StringId name, file;
-    uint32_t line; /* where this function is at that place, or 0 */
+    uint32_t line; /* where this function is at that location, or 0 */
     bool inlined;
 } Frame;
 
-static inline uint32_t place_frame_count(const Place *place)
+static inline uint32_t location_frame_count(const Location *location)
 {
-    return place->inlined_count + 1;
+    return location->inlined_count + 1;
 }
 
 /* Level 0 is the innermost function, and the last level the symbol itself. */
-static inline Frame place_frame(const Catalog *catalog, uint32_t position, uint32_t level)
+static inline Frame location_frame(const Catalog *catalog, uint32_t position, uint32_t level)
 {
-    const Place *place = &catalog->places.items[position];
-    const Symbol *symbol = &catalog->symbols.items[place->symbol];
-    Frame frame = {.place = position, .symbol = place->symbol, .module = symbol->module};
-    if (level < place->inlined_count) {
-        const Inlined *inlined = &catalog->inlined.items[place->first_inlined + level];
+    const Location *location = &catalog->locations.items[position];
+    const Symbol *symbol = &catalog->symbols.items[location->symbol];
+    Frame frame = {.location = position, .symbol = location->symbol, .module = symbol->module};
+    if (level < location->inlined_count) {
+        const Inlined *inlined = &catalog->inlined.items[location->first_inlined + level];
         frame.name = inlined->name;
         frame.file = inlined->file;
         frame.line = inlined->line;
         frame.inlined = true;
     } else {
         frame.name = symbol->name;
-        frame.file = place->file ? place->file : symbol->file;
-        frame.line = place->line;
+        frame.file = location->file ? location->file : symbol->file;
+        frame.line = location->line;
     }
     return frame;
 }
@@ -52,15 +52,16 @@ typedef struct FrameWalk {
 /* Walks from the sampled function outwards. */
 static inline FrameWalk frame_walk(const Profile *profile, const Stack *stack)
 {
-    const uint32_t *places = profile_frames(profile, stack);
-    return (FrameWalk){.catalog = &profile->catalog, .next = places, .end = places + stack->depth};
+    const uint32_t *locations = profile_frames(profile, stack);
+    return (FrameWalk){
+        .catalog = &profile->catalog, .next = locations, .end = locations + stack->depth};
 }
 
 static inline bool frame_walk_next(FrameWalk *walk, Frame *out)
 {
     if (walk->next == walk->end)
         return false;
-    *out = place_frame(walk->catalog, *walk->next, walk->level++);
+    *out = location_frame(walk->catalog, *walk->next, walk->level++);
     if (!out->inlined) {
         walk->next++;
         walk->level = 0;

@@ -14,13 +14,13 @@ void profile_deinit(Profile *profile)
     VEC_DEINIT(&profile->threads);
     VEC_DEINIT(&profile->stacks);
     VEC_DEINIT(&profile->frames);
-    VEC_DEINIT(&profile->tallies);
-    VEC_DEINIT(&profile->moments);
+    VEC_DEINIT(&profile->entries);
+    VEC_DEINIT(&profile->buckets);
     index_deinit(&profile->cpu_index);
     index_deinit(&profile->process_index);
     index_deinit(&profile->thread_index);
     index_deinit(&profile->stack_index);
-    index_deinit(&profile->tally_index);
+    index_deinit(&profile->entry_index);
     *profile = (Profile){0};
 }
 
@@ -76,35 +76,35 @@ int profile_add_thread(Profile *profile, const Thread *thread)
     return INDEX_PUSH(&profile->thread_index, hash, &profile->threads, *thread);
 }
 
-int profile_add_stack(Profile *profile, const uint32_t *places, size_t depth, bool truncated)
+int profile_add_stack(Profile *profile, const uint32_t *locations, size_t depth, bool truncated)
 {
     assert(depth > 0);
-    size_t size = depth * sizeof(*places);
-    uint64_t hash = hash_bytes(places, size) + truncated;
+    size_t size = depth * sizeof(*locations);
+    uint64_t hash = hash_bytes(locations, size) + truncated;
     INDEX_FOREACH (i, &profile->stack_index, hash) {
         const Stack *known = &profile->stacks.items[i];
         if (known->depth == depth && known->truncated == truncated &&
-            memcmp(profile_frames(profile, known), places, size) == 0)
+            memcmp(profile_frames(profile, known), locations, size) == 0)
             return (int)i;
     }
 
     if (profile->frames.count + depth > UINT32_MAX)
         return -ENOMEM;
     Stack stack = {(uint32_t)profile->frames.count, (uint32_t)depth & INT32_MAX, truncated};
-    TRY(VEC_APPEND(&profile->frames, places, depth));
+    TRY(VEC_APPEND(&profile->frames, locations, depth));
     return INDEX_PUSH(&profile->stack_index, hash, &profile->stacks, stack);
 }
 
-int profile_add_tally(Profile *profile, const TallyKey *key, Count count)
+int profile_add_entry(Profile *profile, const EntryKey *key, Count count)
 {
     uint64_t hash = hash_pair((uint64_t)key->thread << 32 | key->stack,
                               (uint64_t)key->event << 32 | (uint32_t)key->cpu);
-    INDEX_FOREACH (i, &profile->tally_index, hash) {
-        Tally *known = &profile->tallies.items[i];
+    INDEX_FOREACH (i, &profile->entry_index, hash) {
+        ProfileEntry *known = &profile->entries.items[i];
         if (memcmp(&known->key, key, sizeof(*key)) == 0) {
             count_add(&known->count, count);
             return (int)i;
         }
     }
-    return INDEX_PUSH(&profile->tally_index, hash, &profile->tallies, (Tally){*key, count});
+    return INDEX_PUSH(&profile->entry_index, hash, &profile->entries, (ProfileEntry){*key, count});
 }

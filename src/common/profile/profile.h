@@ -1,7 +1,7 @@
 /*
  * The one model of a profile, from which every format is written.
  *
- * Its only facts about samples are tallies: so many samples of an event, in a thread, with a stack.
+ * Its only facts about samples are entries: so many samples of an event, in a thread, with a stack.
  * Every other count is derived from them, which is why the sums hold. As in the catalog, things are
  * interned and known by position, so adding twice merges. All zeros is an empty profile. The add
  * functions return a position or -ENOMEM.
@@ -43,7 +43,7 @@ typedef struct ProfileEvent {
     uint64_t period;
 } ProfileEvent;
 
-/* What one counter saw. The samples of an event's CPUs add up to those of its tallies. */
+/* What one counter saw. The samples of an event's CPUs add up to those of its entries. */
 typedef struct CpuCount {
     uint32_t event, source, cpu, pmc;
     uint64_t samples, lost, throttled;
@@ -61,7 +61,7 @@ typedef struct Thread {
     StringId name;
 } Thread;
 
-/* Places, innermost first; there is at least one. See profile_frames(). */
+/* Locations, innermost first; there is at least one. See profile_frames(). */
 typedef struct Stack {
     uint32_t first_frame;
     uint32_t depth : 31;
@@ -73,25 +73,25 @@ typedef struct Count {
     uint64_t weight; /* the sum of the samples' periods */
 } Count;
 
-typedef struct TallyKey {
+typedef struct EntryKey {
     uint32_t thread, stack, event;
     int32_t cpu; /* CPU_ANY unless CPUs are kept apart */
-} TallyKey;
+} EntryKey;
 
-typedef struct Tally {
-    TallyKey key;
+typedef struct ProfileEntry {
+    EntryKey key;
     Count count;
-} Tally;
+} ProfileEntry;
 
 /*
- * Says when some of a tally's samples fell. A tally's moments come in no order, may repeat a
+ * Says when some of an entry's samples fell. An entry's time buckets come in no order, may repeat a
  * second, and add up to at most its samples: fewer where times were dropped.
  */
-typedef struct Moment {
-    uint32_t tally;
+typedef struct TimeBucket {
+    uint32_t entry;
     uint32_t second; /* after the profile's start */
     uint32_t samples;
-} Moment;
+} TimeBucket;
 
 typedef struct Profile {
     uint64_t start_ns, end_ns; /* since 1970, in whole milliseconds */
@@ -104,9 +104,9 @@ typedef struct Profile {
     VEC(Thread) threads;
     VEC(Stack) stacks;
     U32Vec frames;
-    VEC(Tally) tallies;
-    VEC(Moment) moments;
-    Index cpu_index, process_index, thread_index, stack_index, tally_index;
+    VEC(ProfileEntry) entries;
+    VEC(TimeBucket) buckets;
+    Index cpu_index, process_index, thread_index, stack_index, entry_index;
 } Profile;
 
 void profile_deinit(Profile *profile);
@@ -121,10 +121,10 @@ int profile_add_process(Profile *profile, const Process *process);
 /* A thread is known by its process and tid, and keeps the last name given. */
 int profile_add_thread(Profile *profile, const Thread *thread);
 
-int profile_add_stack(Profile *profile, const uint32_t *places, size_t depth, bool truncated);
+int profile_add_stack(Profile *profile, const uint32_t *locations, size_t depth, bool truncated);
 
-/* Adds `count` to the tally of `key`. */
-int profile_add_tally(Profile *profile, const TallyKey *key, Count count);
+/* Adds `count` to the entry of `key`. */
+int profile_add_entry(Profile *profile, const EntryKey *key, Count count);
 
 static inline int profile_add_text(Profile *profile, const char *text)
 {
@@ -141,10 +141,10 @@ static inline const uint32_t *profile_frames(const Profile *profile, const Stack
     return &profile->frames.items[stack->first_frame];
 }
 
-/* The place at which a tally's samples were taken. */
-static inline uint32_t profile_leaf(const Profile *profile, const Tally *tally)
+/* The location at which an entry's samples were taken. */
+static inline uint32_t profile_leaf(const Profile *profile, const ProfileEntry *entry)
 {
-    return profile_frames(profile, &profile->stacks.items[tally->key.stack])[0];
+    return profile_frames(profile, &profile->stacks.items[entry->key.stack])[0];
 }
 
 static inline void count_add(Count *total, Count count)

@@ -37,7 +37,7 @@ typedef struct SpoolChunkHeader {
 _Static_assert(sizeof(SpoolPreamble) == 16, "the layout is stored");
 _Static_assert(sizeof(SpoolChunkHeader) == 24, "the layout is stored");
 
-/* Definitions. Quoted fields are text in place; "string" and "place" are catalog ordinals. */
+/* Definitions. Quoted fields are text in place; "string" and "location" are catalog ordinals. */
 enum {
     /* The very first: sequence, start, BytesPolicy, "host", "machine", "boot", "kernel", "arch" */
     SPOOL_ORIGIN = CATALOG_RECORD_LIMIT,
@@ -45,16 +45,16 @@ enum {
     SPOOL_EVENT,        /* "name", "unit", frequency, period */
     SPOOL_PROCESS,      /* id, pid, started, "name", "exe", "cgroup" */
     SPOOL_THREAD,       /* id, process id, tid, "name" */
-    SPOOL_SITE,         /* place */
+    SPOOL_SITE,         /* location */
     SPOOL_UNNAMED_SITE, /* module string, offset */
-    SPOOL_SITE_NAME,    /* site, place */
+    SPOOL_SITE_NAME,    /* site, location */
     SPOOL_REDUCED,      /* Reduction */
 };
 
 /* Counts, which add to those of earlier chunks. */
 enum {
     SPOOL_STACK = 1, /* truncated, depth, that many sites */
-    SPOOL_TALLY,     /* thread id, stack, event, CPU + 1 or 0, second + 1 or 0, samples, weight */
+    SPOOL_ENTRY,     /* thread id, stack, event, CPU + 1 or 0, second + 1 or 0, samples, weight */
     SPOOL_CPU,       /* event, CPU, counter, samples, lost, throttled */
 };
 

@@ -5,10 +5,10 @@
 #include "common/spool/format.h"
 
 #define TIME_MAX_NS ((uint64_t)INT64_MAX)
-#define NO_PLACE UINT32_MAX
+#define NO_LOCATION UINT32_MAX
 
 typedef struct Site {
-    uint32_t place; /* or NO_PLACE, and then: */
+    uint32_t location; /* or NO_LOCATION, and then: */
     StringId module;
     uint64_t offset;
 } Site;
@@ -150,7 +150,7 @@ static int read_thread(Loader *loader, Cursor *in)
 
 static int read_unnamed_site(Loader *loader, Cursor *in)
 {
-    Site site = {.place = NO_PLACE};
+    Site site = {.location = NO_LOCATION};
     site.module = catalog_decode_string(&loader->catalog, in);
     site.offset = cursor_number(in, UINT64_MAX);
     return VEC_PUSH(&loader->sites, site);
@@ -161,7 +161,7 @@ static int read_site_name(Loader *loader, Cursor *in)
     Site *site = read_site(loader, in);
     if (!site)
         return -EBADMSG;
-    site->place = catalog_decode_place(&loader->catalog, in);
+    site->location = catalog_decode_location(&loader->catalog, in);
     return 0;
 }
 
@@ -179,7 +179,7 @@ static int read_definition(Loader *loader, Cursor *in)
         return read_thread(loader, in);
     case SPOOL_SITE:
         return VEC_PUSH(&loader->sites,
-                        (Site){.place = catalog_decode_place(&loader->catalog, in)});
+                        (Site){.location = catalog_decode_location(&loader->catalog, in)});
     case SPOOL_UNNAMED_SITE:
         return read_unnamed_site(loader, in);
     case SPOOL_SITE_NAME:
@@ -192,14 +192,14 @@ static int read_definition(Loader *loader, Cursor *in)
     }
 }
 
-static int place_of_site(Catalog *catalog, Site *site)
+static int location_of_site(Catalog *catalog, Site *site)
 {
-    if (site->place == NO_PLACE) {
+    if (site->location == NO_LOCATION) {
         const char *name = site->module ? catalog_text(catalog, site->module) : NAME_UNKNOWN;
         int module = TRY(catalog_add_module(catalog, name, NULL));
-        site->place = TRY(catalog_add_unknown_place(catalog, module, site->offset));
+        site->location = TRY(catalog_add_unknown_location(catalog, module, site->offset));
     }
-    return (int)site->place;
+    return (int)site->location;
 }
 
 static int read_stack(Loader *loader, Cursor *in)
@@ -214,8 +214,8 @@ static int read_stack(Loader *loader, Cursor *in)
         Site *site = read_site(loader, in);
         if (!site)
             return -EBADMSG;
-        uint32_t place = TRY(place_of_site(&loader->profile->catalog, site));
-        TRY(VEC_PUSH(&loader->frames, place));
+        uint32_t location = TRY(location_of_site(&loader->profile->catalog, site));
+        TRY(VEC_PUSH(&loader->frames, location));
     }
     uint32_t stack =
         TRY(profile_add_stack(loader->profile, loader->frames.items, depth, truncated));
@@ -237,10 +237,10 @@ static int read_thread_id(Loader *loader, Cursor *in)
     return (int)record->position;
 }
 
-static int read_tally(Loader *loader, Cursor *in)
+static int read_entry(Loader *loader, Cursor *in)
 {
     Profile *profile = loader->profile;
-    TallyKey key;
+    EntryKey key;
     key.thread = TRY(read_thread_id(loader, in));
     key.stack = TRY(read_position(in, &loader->stacks));
     key.event = TRY(read_position(in, &loader->events));
@@ -250,14 +250,14 @@ static int read_tally(Loader *loader, Cursor *in)
     count.samples = cursor_number32(in);
     count.weight = cursor_number(in, UINT64_MAX);
 
-    uint32_t tally = TRY(profile_add_tally(profile, &key, count));
+    uint32_t entry = TRY(profile_add_entry(profile, &key, count));
     if (second_plus_one == 0 || count.samples == 0)
         return 0;
     /* The window's end was rounded down, perhaps to just before this sample. */
     uint64_t last_second = (MAX(profile->end_ns - profile->start_ns, 1U) - 1) / NS_PER_S;
-    Moment moment = {tally, (uint32_t)MIN(second_plus_one - 1, last_second),
-                     (uint32_t)count.samples};
-    return VEC_PUSH(&profile->moments, moment);
+    TimeBucket bucket = {entry, (uint32_t)MIN(second_plus_one - 1, last_second),
+                         (uint32_t)count.samples};
+    return VEC_PUSH(&profile->buckets, bucket);
 }
 
 static int read_cpu(Loader *loader, Cursor *in)
@@ -277,8 +277,8 @@ static int read_count(Loader *loader, Cursor *in)
     switch (cursor_number32(in)) {
     case SPOOL_STACK:
         return read_stack(loader, in);
-    case SPOOL_TALLY:
-        return read_tally(loader, in);
+    case SPOOL_ENTRY:
+        return read_entry(loader, in);
     case SPOOL_CPU:
         return read_cpu(loader, in);
     default:
@@ -338,11 +338,11 @@ static int drop_cold_code(Profile *profile)
 
     for (size_t event = 0; event < profile->events.count; event++) {
         uint64_t total = 0;
-        VEC_FOREACH (tally, &profile->tallies)
-            if (tally->key.event == event) {
-                samples[catalog->places.items[profile_leaf(profile, tally)].symbol] +=
-                    tally->count.samples;
-                total += tally->count.samples;
+        VEC_FOREACH (entry, &profile->entries)
+            if (entry->key.event == event) {
+                samples[catalog->locations.items[profile_leaf(profile, entry)].symbol] +=
+                    entry->count.samples;
+                total += entry->count.samples;
             }
         for (size_t i = 0; i < symbol_count; i++)
             hot[i] |= spool_is_hot(TAKE(samples[i]), total);

@@ -28,18 +28,18 @@ UnwindRule unwind_rule_at_entry(const UnwindAbi *abi)
     };
 }
 
-UnwindSlot unwind_slot_at(UnwindPlace place, int64_t distance_bytes)
+UnwindSlot unwind_slot_at(UnwindSlotKind kind, int64_t distance_bytes)
 {
     int64_t words = distance_bytes / UNWIND_WORD_BYTES;
     if (distance_bytes % UNWIND_WORD_BYTES != 0 || words < -UNWIND_SLOT_LIMIT ||
         words >= UNWIND_SLOT_LIMIT)
-        return (UnwindSlot){.place = UNWIND_LOST};
-    return (UnwindSlot){place, (int16_t)words};
+        return (UnwindSlot){.kind = UNWIND_LOST};
+    return (UnwindSlot){kind, (int16_t)words};
 }
 
 static bool slot_is_valid(UnwindSlot slot)
 {
-    return slot.place != UNWIND_IN_REGISTER || (slot.value >= 0 && slot.value < UNWIND_REGISTERS);
+    return slot.kind != UNWIND_IN_REGISTER || (slot.value >= 0 && slot.value < UNWIND_REGISTERS);
 }
 
 bool unwind_rule_is_valid(const UnwindRule *rule)

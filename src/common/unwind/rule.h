@@ -28,16 +28,16 @@ enum {
     UNWIND_SLOT_LIMIT = 8192,  /* in words; no stack copy is longer */
 };
 
-typedef enum UnwindPlace {
+typedef enum UnwindSlotKind {
     UNWIND_LOST,
     UNWIND_IN_REGISTER,      /* `value` is the register */
     UNWIND_AT_CFA,           /* `value` words from the CFA */
     UNWIND_AT_FRAME_POINTER, /* `value` words from where the frame pointer points */
-} UnwindPlace;
+} UnwindSlotKind;
 
 /* Where one of the caller's values is. */
 typedef struct UnwindSlot {
-    uint16_t place : 2;
+    uint16_t kind : 2;
     int16_t value : 14;
 } UnwindSlot;
 
@@ -79,7 +79,7 @@ extern const UnwindAbi unwind_abi_x86_64, unwind_abi_arm64;
 UnwindRule unwind_rule_at_entry(const UnwindAbi *abi);
 
 /* LOST if the distance is not one that a slot can hold. */
-UnwindSlot unwind_slot_at(UnwindPlace place, int64_t distance_bytes);
+UnwindSlot unwind_slot_at(UnwindSlotKind kind, int64_t distance_bytes);
 
 /* Whether what came from the symbolizer is well formed. A pending rule is not. */
 bool unwind_rule_is_valid(const UnwindRule *rule);

@@ -6,38 +6,38 @@
 #define KERNEL_TEXT_MAX_BYTES (UINT64_C(1) << 31) /* more would be a runtime address */
 
 /* An answer may speak only of the subject that was asked about. */
-static bool is_plausible(const Catalog *catalog, const Place *place, const Question *question,
+static bool is_plausible(const Catalog *catalog, const Location *location, const Question *question,
                          StringId module_name)
 {
-    const Symbol *symbol = &catalog->symbols.items[place->symbol];
+    const Symbol *symbol = &catalog->symbols.items[location->symbol];
     StringId name = catalog->modules.items[symbol->module].name;
-    if (symbol->size > 0 ? place->offset >= symbol->size : symbol->resolved)
+    if (symbol->size > 0 ? location->offset >= symbol->size : symbol->resolved)
         return false;
     if (question->id.kind != SUBJECT_KERNEL)
         return name == module_name;
     return catalog_text(catalog, name)[0] == '[' &&
-           (symbol->address | symbol->size | place->offset) < KERNEL_TEXT_MAX_BYTES;
+           (symbol->address | symbol->size | location->offset) < KERNEL_TEXT_MAX_BYTES;
 }
 
-int answer_read_places(const Buffer *answer, const Question *question, Catalog *catalog,
-                       uint32_t *out_places)
+int answer_read_locations(const Buffer *answer, const Question *question, Catalog *catalog,
+                          uint32_t *out_locations)
 {
     StringId module_name = TRY(strings_add(&catalog->strings, question->module));
     CLEANUP(catalog_decoder_deinit) CatalogDecoder decoder = {.catalog = catalog};
     Cursor in = cursor_of(answer->data, answer->size);
     for (size_t done = 0; done < question->count;) {
-        uint64_t type = cursor_number(&in, ANSWER_PLACE);
+        uint64_t type = cursor_number(&in, ANSWER_LOCATION);
         if (type == CATALOG_RECORD_CODE)
             return -EBADMSG;
-        if (type != ANSWER_PLACE) {
+        if (type != ANSWER_LOCATION) {
             TRY(catalog_decode_record(&decoder, type, &in));
             continue;
         }
-        uint32_t place = catalog_decode_place(&decoder, &in);
+        uint32_t location = catalog_decode_location(&decoder, &in);
         if (in.failed ||
-            !is_plausible(catalog, &catalog->places.items[place], question, module_name))
+            !is_plausible(catalog, &catalog->locations.items[location], question, module_name))
             return -EBADMSG;
-        out_places[done++] = place;
+        out_locations[done++] = location;
     }
     return in.left == 0 ? 0 : -EBADMSG;
 }

@@ -6,8 +6,8 @@
 #include "common/unwind/rule.h"
 
 /* Each gives as many results as the question has numbers. */
-int answer_read_places(const Buffer *answer, const Question *question, Catalog *catalog,
-                       uint32_t *out_places);
+int answer_read_locations(const Buffer *answer, const Question *question, Catalog *catalog,
+                          uint32_t *out_locations);
 int answer_read_rules(const Buffer *answer, const Question *question, UnwindRow *out_rows);
 
 /* Gives one result for each pair of numbers. */

@@ -55,18 +55,18 @@ static int open_pinned(int pinned, bool only_if_public, struct statx *out_status
     return is_kernel_filesystem(&filesystem) ? -EACCES : io_reopen(pinned, O_RDONLY | O_NONBLOCK);
 }
 
-static bool is_same_place(const struct statx *place, const char *path)
+static bool is_same_file(const struct statx *location, const char *path)
 {
     struct statx other;
     return statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_INO | STATX_MNT_ID, &other) == 0 &&
-           other.stx_mnt_id == place->stx_mnt_id && other.stx_ino == place->stx_ino;
+           other.stx_mnt_id == location->stx_mnt_id && other.stx_ino == location->stx_ino;
 }
 
 static bool is_host_root(int root)
 {
     struct statx status;
     return path_stat(root, &status) == 0 &&
-           (is_same_place(&status, "/") || is_same_place(&status, "/proc/1/root"));
+           (is_same_file(&status, "/") || is_same_file(&status, "/proc/1/root"));
 }
 
 /*

@@ -154,31 +154,31 @@ static int judge(Symbolizer *symbolizer, const Subject *subject, int reading)
 }
 
 static int name_hidden_kernel(Symbolizer *symbolizer, size_t count, Catalog *catalog,
-                              uint32_t *out_places)
+                              uint32_t *out_locations)
 {
     if (!symbolizer->warned_of_kallsyms)
         log_warning(0, "kernel samples go without names: /proc/kallsyms shows no addresses; give "
                        "perfsnapd CAP_SYSLOG and keep kernel.kptr_restrict below 2");
     symbolizer->warned_of_kallsyms = true;
     int module = TRY(catalog_add_module(catalog, MODULE_KERNEL, NULL));
-    int place = TRY(catalog_add_unknown_place(catalog, module, 0));
+    int location = TRY(catalog_add_unknown_location(catalog, module, 0));
     for (size_t i = 0; i < count; i++)
-        out_places[i] = place;
+        out_locations[i] = location;
     return 0;
 }
 
 int symbolizer_name(Symbolizer *symbolizer, Subject *subject, const uint64_t *offsets, size_t count,
-                    Catalog *catalog, uint32_t *out_places)
+                    Catalog *catalog, uint32_t *out_locations)
 {
     CLEANUP(buffer_deinit) Buffer answer = {0};
     for (size_t done = 0; done < count; done += QUESTION_MAX_NUMBERS) {
         Question question = question_about(symbolizer, subject, offsets + done, count - done);
-        int r = ask(symbolizer, subject, ASK_PLACES, &question, &answer);
+        int r = ask(symbolizer, subject, ASK_LOCATIONS, &question, &answer);
         if (r == -EPERM && subject->id.kind == SUBJECT_KERNEL)
-            return name_hidden_kernel(symbolizer, count, catalog, out_places);
+            return name_hidden_kernel(symbolizer, count, catalog, out_locations);
         TRY(r);
         TRY(judge(symbolizer, subject,
-                  answer_read_places(&answer, &question, catalog, out_places + done)));
+                  answer_read_locations(&answer, &question, catalog, out_locations + done)));
     }
     return 0;
 }

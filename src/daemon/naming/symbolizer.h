@@ -21,9 +21,9 @@ void symbolizer_free(Symbolizer *symbolizer);
 /* From any thread: makes the call under way, and all later ones, fail promptly. */
 void symbolizer_cancel(Symbolizer *symbolizer);
 
-/* Adds a place to `catalog` for each offset, named or not. */
+/* Adds a location to `catalog` for each offset, named or not. */
 int symbolizer_name(Symbolizer *symbolizer, Subject *subject, const uint64_t *offsets, size_t count,
-                    Catalog *catalog, uint32_t *out_places);
+                    Catalog *catalog, uint32_t *out_locations);
 
 /* Gives a rule for each offset, and never a pending one. */
 int symbolizer_find_rules(Symbolizer *symbolizer, Subject *subject, const uint64_t *offsets,

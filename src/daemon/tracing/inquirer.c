@@ -35,7 +35,7 @@ struct Question {
     VEC(CodeRange) ranges; /* in place of offsets, for code */
 
     Catalog catalog;
-    U32Vec places;
+    U32Vec locations;
     VEC(UnwindRow) rules;
     Buffer code;
     VEC(bool) has_code;
@@ -43,9 +43,9 @@ struct Question {
 
 static int ask_names(Question *question)
 {
-    TRY(VEC_EXTEND(&question->places, question->offsets.count));
+    TRY(VEC_EXTEND(&question->locations, question->offsets.count));
     return symbolizer_name(question->symbolizer, question->subject, question->offsets.items,
-                           question->offsets.count, &question->catalog, question->places.items);
+                           question->offsets.count, &question->catalog, question->locations.items);
 }
 
 static void take_names(Question *question, File *file)
@@ -55,13 +55,13 @@ static void take_names(Question *question, File *file)
     CatalogImport import = {.to = &question->sites->catalog, .from = answers};
     for (size_t i = 0; i < question->site_ids.count; i++) {
         /* A JIT may write its map much later, so that blank is not final. */
-        uint32_t answer = question->places.items[i];
+        uint32_t answer = question->locations.items[i];
         if (file && file->kind == FILE_JIT &&
-            !answers->symbols.items[answers->places.items[answer].symbol].resolved)
+            !answers->symbols.items[answers->locations.items[answer].symbol].resolved)
             continue;
-        int place = catalog_import_place(&import, answer);
-        if (place >= 0)
-            question->sites->all.items[question->site_ids.items[i]].place = (uint32_t)place;
+        int location = catalog_import_location(&import, answer);
+        if (location >= 0)
+            question->sites->all.items[question->site_ids.items[i]].location = (uint32_t)location;
     }
 }
 
@@ -161,7 +161,7 @@ static void destroy_question(Job *job)
     VEC_DEINIT(&question->ranges);
     VEC_DEINIT(&question->has_code);
     catalog_deinit(&question->catalog);
-    VEC_DEINIT(&question->places);
+    VEC_DEINIT(&question->locations);
     VEC_DEINIT(&question->rules);
     buffer_deinit(&question->code);
     free(question);

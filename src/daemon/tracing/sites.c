@@ -4,8 +4,8 @@ DEFINE_CLEANUP(Sites, sites_unref)
 
 static int add_fixed_site(Sites *sites, const char *name)
 {
-    uint32_t place = TRY(catalog_add_placeholder(&sites->catalog, name));
-    return VEC_PUSH(&sites->all, (Site){.place = place, .rule.kind = UNWIND_NONE});
+    uint32_t location = TRY(catalog_add_placeholder(&sites->catalog, name));
+    return VEC_PUSH(&sites->all, (Site){.location = location, .rule.kind = UNWIND_NONE});
 }
 
 int sites_new(Sites **out)
@@ -51,21 +51,21 @@ size_t sites_bytes(const Sites *sites)
 int sites_add(Sites *sites, SiteKey key)
 {
     return INDEX_PUSH(&sites->index, site_hash(key), &sites->all,
-                      (Site){.key = key, .place = NO_PLACE});
+                      (Site){.key = key, .location = NO_LOCATION});
 }
 
 const Symbol *sites_symbol(const Sites *sites, uint32_t site)
 {
-    uint32_t place = sites->all.items[site].place;
-    return place == NO_PLACE
+    uint32_t location = sites->all.items[site].location;
+    return location == NO_LOCATION
                ? NULL
-               : &sites->catalog.symbols.items[sites->catalog.places.items[place].symbol];
+               : &sites->catalog.symbols.items[sites->catalog.locations.items[location].symbol];
 }
 
 void sites_want_name(Sites *sites, uint32_t site)
 {
     Site *wanted = &sites->all.items[site];
-    if (wanted->place == NO_PLACE && !wanted->name_asked)
+    if (wanted->location == NO_LOCATION && !wanted->name_asked)
         wanted->name_asked = VEC_PUSH(&sites->want_name, site) == 0;
 }
 

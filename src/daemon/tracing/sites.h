@@ -10,7 +10,7 @@
 #include "common/profile/catalog.h"
 #include "daemon/tracing/reaches.h"
 
-#define NO_PLACE UINT32_MAX
+#define NO_LOCATION UINT32_MAX
 
 /* These sites are always there, and have no file. */
 enum { SITE_UNMAPPED, SITE_EXCLUDED, SITE_OVERFLOW };
@@ -26,7 +26,7 @@ typedef struct SiteKey {
 typedef struct Site {
     SiteKey key;
     UnwindRule rule;
-    uint32_t place;                      /* in the catalog, or NO_PLACE */
+    uint32_t location;                   /* in the catalog, or NO_LOCATION */
     uint32_t last_caller : 30;           /* the site that followed it in the last stack */
     bool name_asked : 1, rule_asked : 1; /* it is on the list, or with the symbolizer */
 } Site;

@@ -49,9 +49,9 @@ static int name_kernel_code(Sites *sites, const Mapping *mapping, uint64_t offse
     symbol.module = TRY(catalog_add_module(
         &sites->catalog, text_after(name, "bpf_") ? MODULE_BPF : MODULE_TRAMPOLINES, NULL));
     symbol.name = TRY(strings_add(&sites->catalog.strings, name[0] ? name : NAME_UNKNOWN));
-    Place place = {.offset = offset};
-    place.symbol = TRY(catalog_add_symbol(&sites->catalog, &symbol));
-    return catalog_add_place(&sites->catalog, &place, NULL);
+    Location location = {.offset = offset};
+    location.symbol = TRY(catalog_add_symbol(&sites->catalog, &symbol));
+    return catalog_add_location(&sites->catalog, &location, NULL);
 }
 
 static int kernel_site(Walk *walk, uint64_t address)
@@ -62,9 +62,9 @@ static int kernel_site(Walk *walk, uint64_t address)
     if (code) {
         SiteKey key = {address - code->start + code->file_offset, code->file->id, 0};
         int site = TRY(site_of(walk, key));
-        uint32_t *place = &scene->sites->all.items[site].place;
-        if (*place == NO_PLACE)
-            *place = TRY(name_kernel_code(scene->sites, code, key.offset));
+        uint32_t *location = &scene->sites->all.items[site].location;
+        if (*location == NO_LOCATION)
+            *location = TRY(name_kernel_code(scene->sites, code, key.offset));
         return site;
     }
 

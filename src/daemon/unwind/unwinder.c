@@ -100,7 +100,7 @@ static void enter_interrupted(Walk *walk, const uint8_t *registers, const Regist
 static Value find_cfa_by_record(const Walk *walk, const UnwindRule *rule)
 {
     const Frame *frame = &walk->frame;
-    if (rule->frame_pointer.place != UNWIND_AT_CFA || rule->return_address.place != UNWIND_AT_CFA ||
+    if (rule->frame_pointer.kind != UNWIND_AT_CFA || rule->return_address.kind != UNWIND_AT_CFA ||
         rule->return_address.value != rule->frame_pointer.value + 1 || !frame->frame_pointer.known)
         return (Value){0};
     uint64_t cfa = frame->frame_pointer.bits - rule->frame_pointer.value * UNWIND_WORD_BYTES;
@@ -130,18 +130,18 @@ static inline Value find_cfa(const Walk *walk, const UnwindRule *rule)
 static inline Value read_slot(const Walk *walk, UnwindSlot slot, uint64_t cfa, Value current)
 {
     const Frame *frame = &walk->frame;
-    if (slot.place == UNWIND_IN_REGISTER)
+    if (slot.kind == UNWIND_IN_REGISTER)
         return read_register(walk, slot.value);
-    if (slot.place == UNWIND_LOST || (slot.place != UNWIND_AT_CFA && !frame->frame_pointer.known))
+    if (slot.kind == UNWIND_LOST || (slot.kind != UNWIND_AT_CFA && !frame->frame_pointer.known))
         return (Value){0};
 
-    uint64_t origin = slot.place == UNWIND_AT_CFA ? cfa : frame->frame_pointer.bits;
+    uint64_t origin = slot.kind == UNWIND_AT_CFA ? cfa : frame->frame_pointer.bits;
     uint64_t address = origin + slot.value * UNWIND_WORD_BYTES;
     /*
      * Compilers do not say when an epilogue has popped a register. It has if its slot is below the
      * stack pointer, or hangs from a frame pointer that is the caller's already.
      */
-    bool is_callers = slot.place == UNWIND_AT_FRAME_POINTER && origin >= cfa;
+    bool is_callers = slot.kind == UNWIND_AT_FRAME_POINTER && origin >= cfa;
     if (frame->registers && (address < frame->stack_pointer || is_callers))
         return current;
     return read_stack(walk, address);

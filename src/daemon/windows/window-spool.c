@@ -23,11 +23,11 @@ static int write_late_names(Chunk *chunk)
     Window *window = chunk->window;
     VEC_FOREACH (id, &window->spooled.unnamed) {
         const Site *site = &window->sites->all.items[*id];
-        if (site->place != NO_PLACE) {
-            int place = TRY(
-                catalog_encode_place(&window->spooled.catalog, site->place, chunk->definitions));
+        if (site->location != NO_LOCATION) {
+            int location = TRY(catalog_encode_location(&window->spooled.catalog, site->location,
+                                                       chunk->definitions));
             BUFFER_PUT_NUMBERS(chunk->definitions, SPOOL_SITE_NAME,
-                               counts_ordinal(&window->counts, *id), place);
+                               counts_ordinal(&window->counts, *id), location);
         } else if (site->name_asked || files_get(chunk->files, site->key.file)) {
             TRY(VEC_PUSH(&chunk->unnamed, *id));
         }
@@ -55,13 +55,13 @@ static int write_new_sites(Chunk *chunk)
     Window *window = chunk->window;
     for (size_t i = window->spooled.sites; i < window->counts.sites.count; i++) {
         uint32_t id = window->counts.sites.items[i];
-        uint32_t place = window->sites->all.items[id].place;
-        if (place == NO_PLACE) {
+        uint32_t location = window->sites->all.items[id].location;
+        if (location == NO_LOCATION) {
             TRY(write_unnamed_site(chunk, id));
             continue;
         }
         int ordinal =
-            TRY(catalog_encode_place(&window->spooled.catalog, place, chunk->definitions));
+            TRY(catalog_encode_location(&window->spooled.catalog, location, chunk->definitions));
         BUFFER_PUT_NUMBERS(chunk->definitions, SPOOL_SITE, ordinal);
     }
     return 0;
@@ -96,7 +96,7 @@ static void write_counts(const Window *window, Buffer *out)
         buffer_put_numbers(out, ordinals, stack->depth);
     }
     VEC_FOREACH (row, &counts->rows)
-        BUFFER_PUT_NUMBERS(out, SPOOL_TALLY, row->key.task, row->key.stack, row->key.event,
+        BUFFER_PUT_NUMBERS(out, SPOOL_ENTRY, row->key.task, row->key.stack, row->key.event,
                            row->key.cpu + 1, row->key.second_plus_one, row->count.samples,
                            row->count.weight);
 

@@ -10,8 +10,8 @@ enum { MODULES_LISTED = 3 };
 typedef struct Grafting {
     CallTree *tree;
     const Profile *profile;
-    U32Vec first_function; /* by place: where its functions start in `functions`, plus one */
-    U32Vec functions;      /* for each place, outermost first */
+    U32Vec first_function; /* by location: where its functions start in `functions`, plus one */
+    U32Vec functions;      /* for each location, outermost first */
     Buffer name;
 } Grafting;
 
@@ -109,15 +109,15 @@ static int add_frame(Grafting *grafting, const Frame *frame)
                         kind_of(catalog, frame, module));
 }
 
-static int descend_place(Grafting *grafting, uint32_t *node, uint32_t place)
+static int descend_location(Grafting *grafting, uint32_t *node, uint32_t location)
 {
     const Catalog *catalog = &grafting->profile->catalog;
-    uint32_t count = place_frame_count(&catalog->places.items[place]);
-    uint32_t *first = &grafting->first_function.items[place];
+    uint32_t count = location_frame_count(&catalog->locations.items[location]);
+    uint32_t *first = &grafting->first_function.items[location];
     if (*first == 0) {
         *first = grafting->functions.count + 1;
         for (uint32_t level = count; level-- > 0;) {
-            Frame frame = place_frame(catalog, place, level);
+            Frame frame = location_frame(catalog, location, level);
             uint32_t function = TRY(add_frame(grafting, &frame));
             TRY(VEC_PUSH(&grafting->functions, function));
         }
@@ -133,12 +133,12 @@ static int descend_label(CallTree *tree, uint32_t *node, const char *name, Funct
     return descend(tree, node, function);
 }
 
-static int add_path(Grafting *grafting, const Tally *tally)
+static int add_path(Grafting *grafting, const ProfileEntry *entry)
 {
     const Profile *profile = grafting->profile;
-    const Thread *thread = &profile->threads.items[tally->key.thread];
+    const Thread *thread = &profile->threads.items[entry->key.thread];
     const char *program = program_name(profile, &profile->processes.items[thread->process]);
-    const Stack *stack = &profile->stacks.items[tally->key.stack];
+    const Stack *stack = &profile->stacks.items[entry->key.stack];
 
     uint32_t node = CALL_TREE_ROOT;
     if (grafting->tree->identity != TREE_BY_SOURCE)
@@ -146,16 +146,16 @@ static int add_path(Grafting *grafting, const Tally *tally)
     if (stack->truncated)
         TRY(descend_label(grafting->tree, &node, NAME_TRUNCATED, FUNCTION_MARK));
     for (uint32_t i = stack->depth; i-- > 0;)
-        TRY(descend_place(grafting, &node, profile_frames(profile, stack)[i]));
+        TRY(descend_location(grafting, &node, profile_frames(profile, stack)[i]));
     return (int)node;
 }
 
 int call_tree_add(CallTree *tree, const Profile *profile, U32Vec *leaves)
 {
     CLEANUP(grafting_deinit) Grafting grafting = {.tree = tree, .profile = profile};
-    TRY(VEC_EXTEND(&grafting.first_function, profile->catalog.places.count));
-    VEC_FOREACH (tally, &profile->tallies) {
-        uint32_t leaf = TRY(add_path(&grafting, tally));
+    TRY(VEC_EXTEND(&grafting.first_function, profile->catalog.locations.count));
+    VEC_FOREACH (entry, &profile->entries) {
+        uint32_t leaf = TRY(add_path(&grafting, entry));
         TRY(VEC_PUSH(leaves, leaf));
     }
     return 0;

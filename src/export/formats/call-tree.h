@@ -45,5 +45,5 @@ typedef struct CallTree {
 
 void call_tree_deinit(CallTree *tree);
 
-/* Appends to `leaves` the node at which each tally's path ends. Returns 0 or -ENOMEM. */
+/* Appends to `leaves` the node at which each entry's path ends. Returns 0 or -ENOMEM. */
 int call_tree_add(CallTree *tree, const Profile *profile, U32Vec *leaves);

@@ -32,14 +32,14 @@ static void rows_deinit(Rows *rows)
     index_deinit(&rows->index);
 }
 
-static int rows_add(Rows *rows, const Profile *profile, const Tally *tally)
+static int rows_add(Rows *rows, const Profile *profile, const ProfileEntry *entry)
 {
-    Frame frame = place_frame(&profile->catalog, profile_leaf(profile, tally), 0);
+    Frame frame = location_frame(&profile->catalog, profile_leaf(profile, entry), 0);
     RowKey key = {
-        .event = tally->key.event,
-        .thread = tally->key.thread,
+        .event = entry->key.event,
+        .thread = entry->key.thread,
         .symbol = frame.symbol,
-        .cpu = tally->key.cpu,
+        .cpu = entry->key.cpu,
         .inlined = frame.inlined ? frame.name : 0,
         .file = frame.file,
         .line = frame.line,
@@ -47,11 +47,11 @@ static int rows_add(Rows *rows, const Profile *profile, const Tally *tally)
     uint64_t hash = hash_bytes(&key, sizeof(key));
     INDEX_FOREACH (i, &rows->index, hash) {
         if (memcmp(&rows->list.items[i].key, &key, sizeof(key)) == 0) {
-            count_add(&rows->list.items[i].count, tally->count);
+            count_add(&rows->list.items[i].count, entry->count);
             return (int)i;
         }
     }
-    return INDEX_PUSH(&rows->index, hash, &rows->list, (Row){key, tally->count});
+    return INDEX_PUSH(&rows->index, hash, &rows->list, (Row){key, entry->count});
 }
 
 static int compare_rows(const void *left, const void *right)
@@ -117,8 +117,8 @@ static void put_row(Buffer *out, const Profile *profile, const Row *row)
 int csv_write(const Profile *profile, Outlet *outlet)
 {
     CLEANUP(rows_deinit) Rows rows = {0};
-    VEC_FOREACH (tally, &profile->tallies)
-        TRY(rows_add(&rows, profile, tally));
+    VEC_FOREACH (entry, &profile->entries)
+        TRY(rows_add(&rows, profile, entry));
     VEC_SORT(&rows.list, compare_rows);
 
     buffer_append_text(&outlet->text, HEADING);

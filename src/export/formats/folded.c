@@ -41,11 +41,11 @@ int folded_write(const Profile *profile, const FoldedOptions *options, Outlet *o
     AUTO_VEC U64Vec values = {0};
     TRY(VEC_EXTEND(&values, tree.nodes.count));
     for (size_t i = 0; i < leaves.count; i++) {
-        const Tally *tally = &profile->tallies.items[i];
+        const ProfileEntry *entry = &profile->entries.items[i];
         assert(leaves.items[i] < values.count);
-        if (tally->key.event == options->event)
+        if (entry->key.event == options->event)
             values.items[leaves.items[i]] +=
-                options->weights ? tally->count.weight : tally->count.samples;
+                options->weights ? entry->count.weight : entry->count.samples;
     }
 
     AUTO_VEC U32Vec path = {0};

@@ -101,15 +101,15 @@ static int write_heading(const Profile *profile, Outlet *outlet)
 static int write_rows(const Profile *profile, const U32Vec *leaves, Outlet *outlet)
 {
     WRITE_NUMBERS(outlet, "rowNodes", leaf, leaves, *leaf);
-    WRITE_NUMBERS(outlet, "rowEvents", tally, &profile->tallies, tally->key.event);
-    WRITE_NUMBERS(outlet, "rowProcesses", tally, &profile->tallies,
-                  profile->threads.items[tally->key.thread].process);
-    WRITE_NUMBERS(outlet, "rowSamples", tally, &profile->tallies, tally->count.samples);
-    WRITE_NUMBERS(outlet, "rowWeights", tally, &profile->tallies, tally->count.weight);
+    WRITE_NUMBERS(outlet, "rowEvents", entry, &profile->entries, entry->key.event);
+    WRITE_NUMBERS(outlet, "rowProcesses", entry, &profile->entries,
+                  profile->threads.items[entry->key.thread].process);
+    WRITE_NUMBERS(outlet, "rowSamples", entry, &profile->entries, entry->count.samples);
+    WRITE_NUMBERS(outlet, "rowWeights", entry, &profile->entries, entry->count.weight);
     return 0;
 }
 
-/* A moment whose time is a step of the timeline. */
+/* A time bucket whose time is a step of the timeline. */
 typedef struct Mark {
     uint32_t row, step;
     uint64_t samples;
@@ -125,8 +125,8 @@ static int compare_marks(const void *left, const void *right)
 
 static int gather_marks(const Profile *profile, uint64_t step_seconds, Marks *marks)
 {
-    VEC_FOREACH (moment, &profile->moments)
-        TRY(VEC_PUSH(marks, (Mark){moment->tally, moment->second / step_seconds, moment->samples}));
+    VEC_FOREACH (bucket, &profile->buckets)
+        TRY(VEC_PUSH(marks, (Mark){bucket->entry, bucket->second / step_seconds, bucket->samples}));
     VEC_SORT(marks, compare_marks);
 
     size_t kept = 0;

@@ -18,14 +18,14 @@ typedef struct Builder {
     Cells *cells;
     U32Vec ranks; /* by the key of a group */
     Index index;
-    U32Vec last_tally; /* by cell, plus one: recursion counts once for each stack */
+    U32Vec last_entry; /* by cell, plus one: recursion counts once for each stack */
 } Builder;
 
 static void builder_deinit(Builder *builder)
 {
     VEC_DEINIT(&builder->ranks);
     index_deinit(&builder->index);
-    VEC_DEINIT(&builder->last_tally);
+    VEC_DEINIT(&builder->last_entry);
 }
 
 void cells_deinit(Cells *cells)
@@ -48,9 +48,9 @@ bool cells_take_run(CellRange *rest, size_t key_bytes, CellRange *run)
     return run->first < run->end;
 }
 
-static uint32_t process_of(const Profile *profile, const Tally *tally)
+static uint32_t process_of(const Profile *profile, const ProfileEntry *entry)
 {
-    return profile->threads.items[tally->key.thread].process;
+    return profile->threads.items[entry->key.thread].process;
 }
 
 static uint32_t group_key(const Builder *builder, uint32_t position)
@@ -69,12 +69,12 @@ static int compare_groups(const void *left, const void *right)
 static int rank_groups(Builder *builder)
 {
     AUTO_VEC VEC(Group) groups = {0};
-    VEC_FOREACH (tally, &builder->profile->tallies) {
-        uint32_t process = process_of(builder->profile, tally);
+    VEC_FOREACH (entry, &builder->profile->entries) {
+        uint32_t process = process_of(builder->profile, entry);
         uint32_t key = group_key(builder, process);
         TRY(VEC_EXTEND(&groups, key + 1));
         assert(key < groups.count);
-        groups.items[key] = (Group){key, process, groups.items[key].samples + tally->count.samples};
+        groups.items[key] = (Group){key, process, groups.items[key].samples + entry->count.samples};
     }
     VEC_SORT(&groups, compare_groups);
 
@@ -89,18 +89,18 @@ static int rank_groups(Builder *builder)
 static uint32_t count_cpus(const Profile *profile)
 {
     uint32_t count = 0;
-    VEC_FOREACH (tally, &profile->tallies) {
-        if (tally->key.cpu < 0 || tally->key.cpu >= CPU_LIMIT)
+    VEC_FOREACH (entry, &profile->entries) {
+        if (entry->key.cpu < 0 || entry->key.cpu >= CPU_LIMIT)
             return 0;
-        count = MAX(count, (uint32_t)tally->key.cpu + 1);
+        count = MAX(count, (uint32_t)entry->key.cpu + 1);
     }
     return count > 1 ? count : 0;
 }
 
-static CellKey key_of(const Builder *builder, const Tally *tally, uint32_t symbol)
+static CellKey key_of(const Builder *builder, const ProfileEntry *entry, uint32_t symbol)
 {
     const Profile *profile = builder->profile;
-    uint32_t process = process_of(profile, tally);
+    uint32_t process = process_of(profile, entry);
     uint32_t module = profile->catalog.symbols.items[symbol].module;
     uint32_t cpu_count = builder->cells->cpu_count;
     bool by_process = builder->options->by_process;
@@ -110,11 +110,11 @@ static CellKey key_of(const Builder *builder, const Tally *tally, uint32_t symbo
     assert(group < builder->ranks.count);
     return (CellKey){
         .group = builder->ranks.items[group],
-        .thread = by_process ? tally->key.thread : 0,
+        .thread = by_process ? entry->key.thread : 0,
         .module = is_binary && !by_process ? 0 : module + 1,
         .symbol = symbol,
         .class_id =
-            cpu_count > 0 ? tally->key.event * cpu_count + tally->key.cpu : tally->key.event,
+            cpu_count > 0 ? entry->key.event * cpu_count + entry->key.cpu : entry->key.event,
     };
 }
 
@@ -124,36 +124,36 @@ static int find_cell(Builder *builder, const CellKey *key)
     INDEX_FOREACH (i, &builder->index, hash)
         if (memcmp(&builder->cells->list.items[i].key, key, sizeof(*key)) == 0)
             return (int)i;
-    TRY(VEC_PUSH(&builder->last_tally, 0));
+    TRY(VEC_PUSH(&builder->last_entry, 0));
     return INDEX_PUSH(&builder->index, hash, &builder->cells->list, (Cell){.key = *key});
 }
 
-static int count_in(Builder *builder, const Tally *tally, uint32_t symbol, CellKind kind,
+static int count_in(Builder *builder, const ProfileEntry *entry, uint32_t symbol, CellKind kind,
                     uint32_t other)
 {
-    CellKey key = key_of(builder, tally, symbol);
+    CellKey key = key_of(builder, entry, symbol);
     key.kind = kind;
     key.other = other;
     int cell = TRY(find_cell(builder, &key));
 
-    uint32_t stamp = tally - builder->profile->tallies.items + 1;
-    if (builder->last_tally.items[cell] != stamp)
-        builder->cells->list.items[cell].samples += tally->count.samples;
-    builder->last_tally.items[cell] = stamp;
+    uint32_t stamp = entry - builder->profile->entries.items + 1;
+    if (builder->last_entry.items[cell] != stamp)
+        builder->cells->list.items[cell].samples += entry->count.samples;
+    builder->last_entry.items[cell] = stamp;
     return 0;
 }
 
-static int add_tally(Builder *builder, const Tally *tally)
+static int add_entry(Builder *builder, const ProfileEntry *entry)
 {
-    const Stack *stack = &builder->profile->stacks.items[tally->key.stack];
+    const Stack *stack = &builder->profile->stacks.items[entry->key.stack];
     const uint32_t *frames = profile_frames(builder->profile, stack);
-    const Place *places = builder->profile->catalog.places.items;
+    const Location *locations = builder->profile->catalog.locations.items;
 
-    TRY(count_in(builder, tally, places[frames[0]].symbol, CELL_OWN, frames[0]));
+    TRY(count_in(builder, entry, locations[frames[0]].symbol, CELL_OWN, frames[0]));
     for (uint32_t i = 1; builder->options->call_graph && i < stack->depth; i++) {
-        uint32_t callee = places[frames[i - 1]].symbol, caller = places[frames[i]].symbol;
-        TRY(count_in(builder, tally, callee, CELL_CALLER, caller));
-        TRY(count_in(builder, tally, caller, CELL_CALLEE, callee));
+        uint32_t callee = locations[frames[i - 1]].symbol, caller = locations[frames[i]].symbol;
+        TRY(count_in(builder, entry, callee, CELL_CALLER, caller));
+        TRY(count_in(builder, entry, caller, CELL_CALLEE, callee));
     }
     return 0;
 }
@@ -195,9 +195,9 @@ int cells_build(Cells *cells, const Profile *profile, const OpreportOptions *opt
     cells->cpu_count = count_cpus(profile);
     cells->class_count = profile->events.count * MAX(cells->cpu_count, 1);
     TRY(rank_groups(&builder));
-    VEC_FOREACH (tally, &profile->tallies)
-        if (tally->count.samples > 0)
-            TRY(add_tally(&builder, tally));
+    VEC_FOREACH (entry, &profile->entries)
+        if (entry->count.samples > 0)
+            TRY(add_entry(&builder, entry));
     if (cells->list.count == 0)
         return -ENODATA;
     sort_cells(cells);

@@ -12,7 +12,7 @@ typedef struct CellKey {
     uint32_t module; /* 0 for the binary itself, else the module's position plus one */
     uint32_t symbol;
     uint32_t kind;
-    uint32_t other;    /* the caller or callee, or the place that was sampled */
+    uint32_t other;    /* the caller or callee, or the location that was sampled */
     uint32_t class_id; /* stands for an event and a CPU */
 } CellKey;
 

@@ -219,9 +219,9 @@ static int write_process(Writer *writer, const Process *process, CellRange range
 static uint64_t setup_count(const Profile *profile, uint32_t event)
 {
     Count total = {0};
-    VEC_FOREACH (tally, &profile->tallies)
-        if (tally->key.event == event)
-            count_add(&total, tally->count);
+    VEC_FOREACH (entry, &profile->entries)
+        if (entry->key.event == event)
+            count_add(&total, entry->count);
     return total.samples > 0 ? total.weight / total.samples : profile->events.items[event].period;
 }
 
@@ -304,10 +304,10 @@ static void put_detail(Writer *writer, const Detail *detail)
 {
     const Catalog *catalog = &writer->profile->catalog;
     const Symbol *symbol = symbol_by_id(writer, detail->symbol_id);
-    Frame frame = place_frame(catalog, detail->cells.first->key.other, 0);
+    Frame frame = location_frame(catalog, detail->cells.first->key.other, 0);
     buffer_printf(writer->out, "<detaildata id=\"%" PRIu32 "\"", detail->id);
     put_address(writer->out, "vmaoffset",
-                symbol->address + catalog->places.items[frame.place].offset);
+                symbol->address + catalog->locations.items[frame.location].offset);
     put_source(writer, frame.file == symbol->file ? 0 : frame.file, frame.line);
     buffer_append_text(writer->out, ">\n");
     put_counts(writer, detail->cells, CELL_OWN);

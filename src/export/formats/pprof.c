@@ -13,7 +13,7 @@
 #include "export/formats/naming.h"
 #include "export/formats/pprof.pb-c.h"
 
-#define PLACE_LINES_MAX (INLINED_MAX + 1)
+#define LOCATION_LINES_MAX (INLINED_MAX + 1)
 
 typedef struct FunctionKey {
     StringId name, system_name, file;
@@ -27,7 +27,7 @@ typedef struct Writer {
     bool labelled;
 
     Strings strings;                  /* its ids are pprof's */
-    U32Vec mapping_ids, location_ids; /* by module and by place; 0 until one is written */
+    U32Vec mapping_ids, location_ids; /* by module and by location; 0 until one is written */
     U32Vec mapped_modules;
     uint32_t location_count;
     VEC(FunctionKey) functions;
@@ -116,10 +116,10 @@ static int map_busiest_module(Writer *writer, const PprofPiece *piece)
     TRY(VEC_EXTEND(&samples, catalog->modules.count));
     uint32_t busiest = 0;
     for (size_t i = 0; i < piece->count; i++) {
-        const Tally *tally = &piece->tallies[i];
-        uint32_t module = place_frame(catalog, profile_leaf(writer->profile, tally), 0).module;
+        const ProfileEntry *entry = &piece->entries[i];
+        uint32_t module = location_frame(catalog, profile_leaf(writer->profile, entry), 0).module;
         assert(module < samples.count);
-        samples.items[module] += tally->count.samples;
+        samples.items[module] += entry->count.samples;
         if (samples.items[module] >= samples.items[busiest])
             busiest = module;
     }
@@ -174,35 +174,35 @@ static int function_id(Writer *writer, const Frame *frame)
 static int write_location(Writer *writer, uint32_t position)
 {
     const Catalog *catalog = &writer->profile->catalog;
-    const Place *place = &catalog->places.items[position];
-    const Symbol *symbol = &catalog->symbols.items[place->symbol];
-    Pprof__Line lines[PLACE_LINES_MAX];
-    Pprof__Line *line_pointers[PLACE_LINES_MAX];
+    const Location *location = &catalog->locations.items[position];
+    const Symbol *symbol = &catalog->symbols.items[location->symbol];
+    Pprof__Line lines[LOCATION_LINES_MAX];
+    Pprof__Line *line_pointers[LOCATION_LINES_MAX];
 
-    Pprof__Location location = PPROF__LOCATION__INIT;
-    location.id = writer->location_ids.items[position] = ++writer->location_count;
-    location.mapping_id = TRY(mapping_id(writer, symbol->module));
-    location.address = symbol->address + place->offset;
-    location.lines = line_pointers;
-    location.n_lines = MIN(place_frame_count(place), PLACE_LINES_MAX);
-    for (uint32_t level = 0; level < location.n_lines; level++) {
-        Frame frame = place_frame(catalog, position, level);
+    Pprof__Location message = PPROF__LOCATION__INIT;
+    message.id = writer->location_ids.items[position] = ++writer->location_count;
+    message.mapping_id = TRY(mapping_id(writer, symbol->module));
+    message.address = symbol->address + location->offset;
+    message.lines = line_pointers;
+    message.n_lines = MIN(location_frame_count(location), LOCATION_LINES_MAX);
+    for (uint32_t level = 0; level < message.n_lines; level++) {
+        Frame frame = location_frame(catalog, position, level);
         pprof__line__init(&lines[level]);
         lines[level].function_id = TRY(function_id(writer, &frame));
         lines[level].line = frame.line;
         line_pointers[level] = &lines[level];
     }
-    return EMIT(writer, locations, &location);
+    return EMIT(writer, locations, &message);
 }
 
 static int gather_frames(Writer *writer, const Stack *stack)
 {
     writer->frames.count = 0;
-    const uint32_t *places = profile_frames(writer->profile, stack);
+    const uint32_t *locations = profile_frames(writer->profile, stack);
     for (uint32_t i = 0; i < stack->depth; i++) {
-        if (writer->location_ids.items[places[i]] == 0)
-            TRY(write_location(writer, places[i]));
-        TRY(VEC_PUSH(&writer->frames, writer->location_ids.items[places[i]]));
+        if (writer->location_ids.items[locations[i]] == 0)
+            TRY(write_location(writer, locations[i]));
+        TRY(VEC_PUSH(&writer->frames, writer->location_ids.items[locations[i]]));
     }
     return 0;
 }
@@ -225,7 +225,7 @@ static int add_number_label(Writer *writer, const char *key, uint32_t number)
     return add_label(writer, key, text);
 }
 
-/* Tallies come in runs of one source, and a fleet's labels are too many to search for each. */
+/* Entries come in runs of one source, and a fleet's labels are too many to search for each. */
 static int gather_source_labels(Writer *writer, uint32_t source)
 {
     const Profile *profile = writer->profile;
@@ -244,10 +244,10 @@ static int gather_source_labels(Writer *writer, uint32_t source)
     return 0;
 }
 
-static int gather_labels(Writer *writer, const Tally *tally)
+static int gather_labels(Writer *writer, const ProfileEntry *entry)
 {
     const Profile *profile = writer->profile;
-    const Thread *thread = &profile->threads.items[tally->key.thread];
+    const Thread *thread = &profile->threads.items[entry->key.thread];
     const Process *process = &profile->processes.items[thread->process];
 
     TRY(gather_source_labels(writer, process->source));
@@ -256,9 +256,9 @@ static int gather_labels(Writer *writer, const Tally *tally)
     TRY(add_label(writer, "thread", profile_text(profile, thread->name)));
     TRY(add_number_label(writer, "pid", process->pid));
     TRY(add_number_label(writer, "tid", thread->tid));
-    if (tally->key.cpu != CPU_ANY)
-        TRY(add_number_label(writer, "cpu", tally->key.cpu));
-    if (profile->stacks.items[tally->key.stack].truncated)
+    if (entry->key.cpu != CPU_ANY)
+        TRY(add_number_label(writer, "cpu", entry->key.cpu));
+    if (profile->stacks.items[entry->key.stack].truncated)
         TRY(add_label(writer, "truncated", "true"));
 
     VEC_FOREACH (label, &writer->labels)
@@ -266,17 +266,17 @@ static int gather_labels(Writer *writer, const Tally *tally)
     return 0;
 }
 
-static int write_sample(Writer *writer, const Tally *tally)
+static int write_sample(Writer *writer, const ProfileEntry *entry)
 {
-    TRY(gather_frames(writer, &writer->profile->stacks.items[tally->key.stack]));
+    TRY(gather_frames(writer, &writer->profile->stacks.items[entry->key.stack]));
     writer->label_pointers.count = writer->values.count = 0;
     if (writer->labelled)
-        TRY(gather_labels(writer, tally));
+        TRY(gather_labels(writer, entry));
 
     TRY(VEC_EXTEND(&writer->values, 2 * writer->event_count));
-    int64_t *values = &writer->values.items[2 * (tally->key.event - writer->first_event)];
-    values[0] = (int64_t)MIN(tally->count.samples, INT64_MAX);
-    values[1] = (int64_t)MIN(tally->count.weight, INT64_MAX);
+    int64_t *values = &writer->values.items[2 * (entry->key.event - writer->first_event)];
+    values[0] = (int64_t)MIN(entry->count.samples, INT64_MAX);
+    values[1] = (int64_t)MIN(entry->count.weight, INT64_MAX);
 
     Pprof__Sample sample = PPROF__SAMPLE__INIT;
     sample.n_location_ids = writer->frames.count;
@@ -315,8 +315,8 @@ static int64_t mean_period(const Writer *writer, const PprofPiece *piece)
 {
     Count total = {0};
     for (size_t i = 0; i < piece->count; i++)
-        if (piece->tallies[i].key.event == writer->first_event)
-            count_add(&total, piece->tallies[i].count);
+        if (piece->entries[i].key.event == writer->first_event)
+            count_add(&total, piece->entries[i].count);
     return total.samples > 0 ? (int64_t)MIN(total.weight / total.samples, INT64_MAX) : 0;
 }
 
@@ -351,12 +351,12 @@ static int write_loss(Writer *writer)
 static int write_profile(Writer *writer, const PprofPiece *piece)
 {
     TRY(VEC_EXTEND(&writer->mapping_ids, writer->profile->catalog.modules.count));
-    TRY(VEC_EXTEND(&writer->location_ids, writer->profile->catalog.places.count));
+    TRY(VEC_EXTEND(&writer->location_ids, writer->profile->catalog.locations.count));
 
     TRY(map_busiest_module(writer, piece));
     TRY(write_heading(writer, piece));
     for (size_t i = 0; i < piece->count; i++)
-        TRY(write_sample(writer, &piece->tallies[i]));
+        TRY(write_sample(writer, &piece->entries[i]));
     TRY(write_mappings(writer));
     for (StringId id = 0; id < strings_count(&writer->strings); id++)
         TRY(EMIT(writer, strings, (char *)strings_get(&writer->strings, id)));
@@ -368,13 +368,13 @@ int pprof_write(const Profile *profile, Outlet *outlet)
     CLEANUP(writer_deinit) Writer writer = {.profile = profile, .outlet = outlet, .labelled = true};
     writer.event_count = profile->events.count;
     TRY(write_loss(&writer));
-    return write_profile(&writer, &(PprofPiece){profile->tallies.items, profile->tallies.count,
+    return write_profile(&writer, &(PprofPiece){profile->entries.items, profile->entries.count,
                                                 profile->start_ns, profile->end_ns});
 }
 
 int pprof_write_piece(const Profile *profile, const PprofPiece *piece, Outlet *outlet)
 {
     CLEANUP(writer_deinit) Writer writer = {.profile = profile, .outlet = outlet, .event_count = 1};
-    writer.first_event = piece->tallies[0].key.event;
+    writer.first_event = piece->entries[0].key.event;
     return write_profile(&writer, piece);
 }

@@ -4,9 +4,9 @@
 #include "common/profile/profile.h"
 #include "export/formats/outlet.h"
 
-/* Some tallies of one event, which need not be the profile's own but refer to its stacks. */
+/* Some entries of one event, which need not be the profile's own but refer to its stacks. */
 typedef struct PprofPiece {
-    const Tally *tallies; /* at least one */
+    const ProfileEntry *entries; /* at least one */
     size_t count;
     uint64_t start_ns, end_ns;
 } PprofPiece;

@@ -10,16 +10,16 @@ typedef struct Redaction {
     const Profile *from;
     Profile *to;
     U32Vec hosts; /* the old names, in the order of their numbers */
-    U32Vec modules, symbols, places, stacks, processes, threads, tallies; /* the new positions */
+    U32Vec modules, symbols, locations, stacks, processes, threads, entries; /* the new positions */
     U32Vec frames;
 } Redaction;
 
 static void redaction_deinit(Redaction *redaction)
 {
     U32Vec *lists[] = {
-        &redaction->hosts,   &redaction->modules, &redaction->symbols,
-        &redaction->places,  &redaction->stacks,  &redaction->processes,
-        &redaction->threads, &redaction->tallies, &redaction->frames,
+        &redaction->hosts,     &redaction->modules, &redaction->symbols,
+        &redaction->locations, &redaction->stacks,  &redaction->processes,
+        &redaction->threads,   &redaction->entries, &redaction->frames,
     };
     for (size_t i = 0; i < ARRAY_LEN(lists); i++)
         VEC_DEINIT(lists[i]);
@@ -117,32 +117,32 @@ static int copy_symbol(Redaction *redaction, const Symbol *old)
     return catalog_add_symbol(&redaction->to->catalog, &symbol);
 }
 
-static int copy_place(Redaction *redaction, const Place *old)
+static int copy_location(Redaction *redaction, const Location *old)
 {
-    Place place = {
+    Location location = {
         .symbol = moved(&redaction->symbols, old->symbol),
         .line = old->line,
         .inlined_count = MIN(old->inlined_count, INLINED_MAX),
         .offset = old->offset,
     };
-    place.file = TRY(keep_base(redaction, old->file));
+    location.file = TRY(keep_base(redaction, old->file));
 
     Inlined inlined[INLINED_MAX];
     const Inlined *old_inlined = catalog_inlined(&redaction->from->catalog, old);
-    for (uint32_t i = 0; i < place.inlined_count; i++) {
+    for (uint32_t i = 0; i < location.inlined_count; i++) {
         inlined[i].name = TRY(keep_name(redaction, old_inlined[i].name));
         inlined[i].file = TRY(keep_base(redaction, old_inlined[i].file));
         inlined[i].line = old_inlined[i].line;
     }
-    return catalog_add_place(&redaction->to->catalog, &place, inlined);
+    return catalog_add_location(&redaction->to->catalog, &location, inlined);
 }
 
 static int copy_stack(Redaction *redaction, const Stack *old)
 {
-    const uint32_t *places = profile_frames(redaction->from, old);
+    const uint32_t *locations = profile_frames(redaction->from, old);
     redaction->frames.count = 0;
     for (uint32_t i = 0; i < old->depth; i++)
-        TRY(VEC_PUSH(&redaction->frames, moved(&redaction->places, places[i])));
+        TRY(VEC_PUSH(&redaction->frames, moved(&redaction->locations, locations[i])));
     return profile_add_stack(redaction->to, redaction->frames.items, old->depth, old->truncated);
 }
 
@@ -161,12 +161,12 @@ static int copy_thread(Redaction *redaction, const Thread *old)
     return profile_add_thread(redaction->to, &thread);
 }
 
-static int copy_tally(Redaction *redaction, const Tally *old)
+static int copy_entry(Redaction *redaction, const ProfileEntry *old)
 {
-    TallyKey key = old->key;
+    EntryKey key = old->key;
     key.thread = moved(&redaction->threads, key.thread);
     key.stack = moved(&redaction->stacks, key.stack);
-    return profile_add_tally(redaction->to, &key, old->count);
+    return profile_add_entry(redaction->to, &key, old->count);
 }
 
 /* Copies each item of a list, and notes where it went, as two may now be one. */
@@ -184,14 +184,14 @@ int redact_profile(const Profile *from, Profile *to)
     TRY(copy_heading(&redaction));
     COPY_ALL(&redaction, &from->catalog.modules, modules, copy_module);
     COPY_ALL(&redaction, &from->catalog.symbols, symbols, copy_symbol);
-    COPY_ALL(&redaction, &from->catalog.places, places, copy_place);
+    COPY_ALL(&redaction, &from->catalog.locations, locations, copy_location);
     COPY_ALL(&redaction, &from->stacks, stacks, copy_stack);
     COPY_ALL(&redaction, &from->processes, processes, copy_process);
     COPY_ALL(&redaction, &from->threads, threads, copy_thread);
-    COPY_ALL(&redaction, &from->tallies, tallies, copy_tally);
-    VEC_FOREACH (old, &from->moments) {
-        Moment moment = {moved(&redaction.tallies, old->tally), old->second, old->samples};
-        TRY(VEC_PUSH(&to->moments, moment));
+    COPY_ALL(&redaction, &from->entries, entries, copy_entry);
+    VEC_FOREACH (old, &from->buckets) {
+        TimeBucket bucket = {moved(&redaction.entries, old->entry), old->second, old->samples};
+        TRY(VEC_PUSH(&to->buckets, bucket));
     }
     return 0;
 }

@@ -270,20 +270,20 @@ static int name_one(Naming *naming, uint64_t elf_address)
              TRY(find_frame_bounds(binary, elf_address, &function)))
         symbol = name_in_function(naming, &function, elf_address, &chain);
     else
-        return catalog_add_unknown_place(naming->scribe.catalog, naming->scribe.module,
-                                         elf_address);
-    return scribe_add_place(&naming->scribe, TRY(symbol), elf_address, &chain);
+        return catalog_add_unknown_location(naming->scribe.catalog, naming->scribe.module,
+                                            elf_address);
+    return scribe_add_location(&naming->scribe, TRY(symbol), elf_address, &chain);
 }
 
 int binary_name(Binary *binary, const char *module, const uint64_t *elf_addresses, size_t count,
-                Catalog *catalog, uint32_t *out_places)
+                Catalog *catalog, uint32_t *out_locations)
 {
     look_for_debug_file(binary);
     CLEANUP(naming_deinit) Naming naming = {.binary = binary, .scribe.catalog = catalog};
     BuildId build_id = elf_file_build_id(&binary->files[LAYER_OWN]);
     naming.scribe.module = TRY(catalog_add_module(catalog, module, build_id.text));
     for (size_t i = 0; i < count; i++)
-        out_places[i] = TRY(name_one(&naming, elf_addresses[i]));
+        out_locations[i] = TRY(name_one(&naming, elf_addresses[i]));
     return 0;
 }
 

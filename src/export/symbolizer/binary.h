@@ -25,9 +25,9 @@ const ElfFile *binary_file(const Binary *binary);
 /* Makes the binary go without lines and inlined functions from now on. */
 void binary_shun_dwarf(Binary *binary);
 
-/* Adds a place for each address, named or not. Returns 0 or -ENOMEM. */
+/* Adds a location for each address, named or not. Returns 0 or -ENOMEM. */
 int binary_name(Binary *binary, const char *module, const uint64_t *elf_addresses, size_t count,
-                Catalog *catalog, uint32_t *out_places);
+                Catalog *catalog, uint32_t *out_locations);
 
 int binary_find_row(Binary *binary, uint64_t elf_address, UnwindRow *out);
 

@@ -176,7 +176,7 @@ static int add_symbol(const JitMap *map, const Span *range, Catalog *catalog, ui
 }
 
 int jit_map_name(JitMap *map, const uint64_t *runtime_addresses, size_t count, Catalog *catalog,
-                 uint32_t *out_places)
+                 uint32_t *out_locations)
 {
     int module = TRY(catalog_add_module(catalog, MODULE_JIT, NULL));
     CLEANUP(map_deinit) Map symbols = {0}; /* by range */
@@ -189,12 +189,12 @@ int jit_map_name(JitMap *map, const uint64_t *runtime_addresses, size_t count, C
             TRY(map_put(&symbols, range->start, (void *)symbol));
         }
         if (symbol == 0) {
-            out_places[i] = TRY(catalog_add_unknown_place(catalog, module, address));
+            out_locations[i] = TRY(catalog_add_unknown_location(catalog, module, address));
             continue;
         }
-        Place place = {.symbol = (uint32_t)symbol - 1};
-        place.offset = address - catalog->symbols.items[place.symbol].address;
-        out_places[i] = TRY(catalog_add_place(catalog, &place, NULL));
+        Location location = {.symbol = (uint32_t)symbol - 1};
+        location.offset = address - catalog->symbols.items[location.symbol].address;
+        out_locations[i] = TRY(catalog_add_location(catalog, &location, NULL));
     }
     return 0;
 }

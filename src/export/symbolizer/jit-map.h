@@ -27,6 +27,6 @@ size_t jit_map_bytes(const JitMap *map);
  */
 int jit_map_update(JitMap *map, int fd);
 
-/* Adds a place for each address, named or not. Returns 0 or -ENOMEM. */
+/* Adds a location for each address, named or not. Returns 0 or -ENOMEM. */
 int jit_map_name(JitMap *map, const uint64_t *runtime_addresses, size_t count, Catalog *catalog,
-                 uint32_t *out_places);
+                 uint32_t *out_locations);

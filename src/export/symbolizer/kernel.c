@@ -184,23 +184,23 @@ static int name_one(Kernel *kernel, Scribe *scribe, uint64_t runtime_address)
     uint64_t size = name ? function_size(kernel, symbol) : 0;
     if (!name || runtime_address - symbol->start >= size) {
         int module = TRY(add_module(kernel, kernel->modules.items, scribe->catalog));
-        return catalog_add_unknown_place(scribe->catalog, module, 0);
+        return catalog_add_unknown_location(scribe->catalog, module, 0);
     }
 
     KernelModule *module = &kernel->modules.items[symbol->size];
     uint64_t base = module->end != 0 ? module->text_start : symbol->start;
     scribe->module = TRY(add_module(kernel, module, scribe->catalog));
-    Place place = {.offset = runtime_address - symbol->start};
-    place.symbol =
+    Location location = {.offset = runtime_address - symbol->start};
+    location.symbol =
         TRY(scribe_add_symbol(scribe, symbol->start - base, size, &(SourceFrame){name, "", 0}, ""));
-    return catalog_add_place(scribe->catalog, &place, NULL);
+    return catalog_add_location(scribe->catalog, &location, NULL);
 }
 
 int kernel_name(Kernel *kernel, const uint64_t *runtime_addresses, size_t count, Catalog *catalog,
-                uint32_t *out_places)
+                uint32_t *out_locations)
 {
     CLEANUP(scribe_deinit) Scribe scribe = {.catalog = catalog};
     for (size_t i = 0; i < count; i++)
-        out_places[i] = TRY(name_one(kernel, &scribe, runtime_addresses[i]));
+        out_locations[i] = TRY(name_one(kernel, &scribe, runtime_addresses[i]));
     return 0;
 }

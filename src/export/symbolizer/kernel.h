@@ -16,6 +16,6 @@ int kernel_read(Kernel **out, const Finder *finder);
 void kernel_free(Kernel *kernel);
 DEFINE_CLEANUP(Kernel, kernel_free)
 
-/* Adds a place for each address, named or not. Returns 0 or -ENOMEM. */
+/* Adds a location for each address, named or not. Returns 0 or -ENOMEM. */
 int kernel_name(Kernel *kernel, const uint64_t *runtime_addresses, size_t count, Catalog *catalog,
-                uint32_t *out_places);
+                uint32_t *out_locations);

@@ -105,19 +105,19 @@ int scribe_add_symbol(Scribe *scribe, uint64_t address, uint64_t size,
     return catalog_add_symbol(scribe->catalog, &symbol);
 }
 
-int scribe_add_place(Scribe *scribe, uint32_t symbol, uint64_t address, const SourceChain *chain)
+int scribe_add_location(Scribe *scribe, uint32_t symbol, uint64_t address, const SourceChain *chain)
 {
-    Place place = {.symbol = symbol,
-                   .offset = address - scribe->catalog->symbols.items[symbol].address};
+    Location location = {.symbol = symbol,
+                         .offset = address - scribe->catalog->symbols.items[symbol].address};
     Inlined inlined[INLINED_MAX];
     for (size_t i = 0; i < chain->count; i++) {
         const SourceFrame *frame = &chain->frames[i];
-        place.file = TRY(add_once(scribe, &scribe->files, frame->file));
-        place.line = frame->line;
+        location.file = TRY(add_once(scribe, &scribe->files, frame->file));
+        location.line = frame->line;
         StringId name =
             i + 1 < chain->count ? TRY(add_once(scribe, &scribe->names, frame->name)) : 0;
         if (name != 0)
-            inlined[place.inlined_count++] = (Inlined){name, place.file, place.line};
+            inlined[location.inlined_count++] = (Inlined){name, location.file, location.line};
     }
-    return catalog_add_place(scribe->catalog, &place, inlined);
+    return catalog_add_location(scribe->catalog, &location, inlined);
 }

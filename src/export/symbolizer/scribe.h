@@ -20,4 +20,5 @@ void scribe_deinit(Scribe *scribe);
  */
 int scribe_add_symbol(Scribe *scribe, uint64_t address, uint64_t size,
                       const SourceFrame *definition, const char *suffix);
-int scribe_add_place(Scribe *scribe, uint32_t symbol, uint64_t address, const SourceChain *chain);
+int scribe_add_location(Scribe *scribe, uint32_t symbol, uint64_t address,
+                        const SourceChain *chain);

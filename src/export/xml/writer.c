@@ -8,14 +8,14 @@
 /*
  * Several times a scheduled snapshot. Those are kept for days, but for a larger one someone waits.
  */
-enum { LARGE_TALLIES = 16000 };
+enum { LARGE_ENTRIES = 16000 };
 
 typedef struct Writer {
     const Profile *profile;
     const Catalog *catalog;
     Layout layout;
-    VEC(Tally) sums;    /* by series; all zeros between two calls of write_counts() */
-    U32Vec used_series; /* with room for all */
+    VEC(ProfileEntry) sums; /* by series; all zeros between two calls of write_counts() */
+    U32Vec used_series;     /* with room for all */
     Markup *out;
 } Writer;
 
@@ -42,13 +42,13 @@ static void write_source_line(Writer *writer, StringId file, uint32_t line)
     markup_optional_number(writer->out, "line", line);
 }
 
-static void begin_count(Markup *out, const Tally *tally)
+static void begin_count(Markup *out, const ProfileEntry *entry)
 {
-    markup_digits(out, "<Count event=\"", tally->key.event);
-    if (tally->key.cpu != CPU_ANY)
-        markup_digits(out, "\" cpu=\"", (uint64_t)tally->key.cpu);
-    markup_digits(out, "\" samples=\"", tally->count.samples);
-    markup_digits(out, "\" weight=\"", tally->count.weight);
+    markup_digits(out, "<Count event=\"", entry->key.event);
+    if (entry->key.cpu != CPU_ANY)
+        markup_digits(out, "\" cpu=\"", (uint64_t)entry->key.cpu);
+    markup_digits(out, "\" samples=\"", entry->count.samples);
+    markup_digits(out, "\" weight=\"", entry->count.weight);
     markup_raw(out, "\"");
 }
 
@@ -60,16 +60,16 @@ static int compare_numbers(const void *a, const void *b)
 static void write_counts(Writer *writer, Rows rows)
 {
     VEC_FOREACH (row, &rows) {
-        Tally *sum = &writer->sums.items[row->field[ROW_SERIES]];
+        ProfileEntry *sum = &writer->sums.items[row->field[ROW_SERIES]];
         if (sum->count.samples == 0) {
             writer->used_series.items[writer->used_series.count++] = row->field[ROW_SERIES];
-            sum->key = row->tally->key;
+            sum->key = row->entry->key;
         }
-        count_add(&sum->count, row->tally->count);
+        count_add(&sum->count, row->entry->count);
     }
     VEC_SORT(&writer->used_series, compare_numbers);
     VEC_FOREACH (series, &writer->used_series) {
-        Tally sum = TAKE(writer->sums.items[*series]);
+        ProfileEntry sum = TAKE(writer->sums.items[*series]);
         begin_count(writer->out, &sum);
         markup_raw(writer->out, "/>");
     }
@@ -178,17 +178,17 @@ static void write_lines(Writer *writer, Rows rows)
 }
 
 /* Goes on from within the id's value, and leaves the tag open. */
-static void write_place_attributes(Writer *writer, const Place *place)
+static void write_location_attributes(Writer *writer, const Location *location)
 {
-    markup_digits(writer->out, "\" offset=\"", place->offset);
+    markup_digits(writer->out, "\" offset=\"", location->offset);
     markup_raw(writer->out, "\"");
-    write_source_line(writer, place->file, place->line);
+    write_source_line(writer, location->file, location->line);
 }
 
-static void write_inlined(Writer *writer, const Place *place)
+static void write_inlined(Writer *writer, const Location *location)
 {
-    const Inlined *inlined = catalog_inlined(writer->catalog, place);
-    for (uint32_t i = 0; i < place->inlined_count; i++) {
+    const Inlined *inlined = catalog_inlined(writer->catalog, location);
+    for (uint32_t i = 0; i < location->inlined_count; i++) {
         markup_raw(writer->out, "<Inlined");
         write_text(writer, "name", inlined[i].name);
         write_source_line(writer, inlined[i].file, inlined[i].line);
@@ -202,33 +202,33 @@ static void write_ticks(Writer *writer, Rows rows)
     markup_raw(writer->out, "\n      <VmaOffsetTickList>");
     while (rows.count > 0) {
         Rows tick = rows_take_run(&rows, ROW_TICK);
-        uint32_t leaf = profile_leaf(writer->profile, tick.items->tally);
-        const Place *place = &writer->catalog->places.items[leaf];
+        uint32_t leaf = profile_leaf(writer->profile, tick.items->entry);
+        const Location *location = &writer->catalog->locations.items[leaf];
         markup_digits(writer->out, "\n        <VmaOffsetTick id=\"t", tick.items->field[ROW_TICK]);
-        write_place_attributes(writer, place);
+        write_location_attributes(writer, location);
         markup_raw(writer->out, ">");
-        write_inlined(writer, place);
+        write_inlined(writer, location);
         write_counts(writer, tick);
         markup_raw(writer->out, "</VmaOffsetTick>");
     }
     markup_raw(writer->out, "\n      </VmaOffsetTickList>");
 }
 
-static void write_call_sites(Writer *writer, const uint32_t *places, size_t count)
+static void write_call_sites(Writer *writer, const uint32_t *locations, size_t count)
 {
     bool any = false;
     for (size_t i = 0; i < count; i++) {
-        const Place *place = &writer->catalog->places.items[places[i]];
-        uint32_t id = writer->layout.place_ids.items[places[i]].call_site;
+        const Location *location = &writer->catalog->locations.items[locations[i]];
+        uint32_t id = writer->layout.location_numbers.items[locations[i]].call_site;
         if (id == 0)
             continue;
         markup_raw(writer->out, any ? "" : "\n      <CallSiteList>");
         any = true;
         markup_digits(writer->out, "\n        <CallSite id=\"c", id);
-        write_place_attributes(writer, place);
-        markup_raw(writer->out, place->inlined_count > 0 ? ">" : "/>");
-        write_inlined(writer, place);
-        markup_raw(writer->out, place->inlined_count > 0 ? "</CallSite>" : "");
+        write_location_attributes(writer, location);
+        markup_raw(writer->out, location->inlined_count > 0 ? ">" : "/>");
+        write_inlined(writer, location);
+        markup_raw(writer->out, location->inlined_count > 0 ? "</CallSite>" : "");
     }
     markup_raw(writer->out, any ? "\n      </CallSiteList>" : "");
 }
@@ -248,9 +248,9 @@ static void begin_symbol_data(Writer *writer, const Symbol *symbol, uint32_t id)
     markup_raw(writer->out, symbol->resolved ? "" : " resolved=\"false\"");
 }
 
-static void write_symbol_data(Writer *writer, const uint32_t *places, size_t count, Rows *rows)
+static void write_symbol_data(Writer *writer, const uint32_t *locations, size_t count, Rows *rows)
 {
-    uint32_t position = writer->catalog->places.items[places[0]].symbol;
+    uint32_t position = writer->catalog->locations.items[locations[0]].symbol;
     const Symbol *symbol = &writer->catalog->symbols.items[position];
     uint32_t id = writer->layout.symbol_ids.items[position];
     Rows own = rows_take(rows, ROW_SYMBOL, id);
@@ -266,19 +266,19 @@ static void write_symbol_data(Writer *writer, const uint32_t *places, size_t cou
         write_lines(writer, own);
         write_ticks(writer, own);
     }
-    write_call_sites(writer, places, count);
+    write_call_sites(writer, locations, count);
     markup_raw(writer->out, "\n    </SymbolData>");
 }
 
 static void write_symbol_data_list(Writer *writer, Rows rows)
 {
-    const Place *places = writer->catalog->places.items;
-    const U32Vec *used = &writer->layout.places;
+    const Location *locations = writer->catalog->locations.items;
+    const U32Vec *used = &writer->layout.locations;
     ROWS_SORT(&writer->layout, rows, ROW_SYMBOL);
     markup_raw(writer->out, "\n  <SymbolDataList>");
     for (size_t first = 0, end = 0; first < used->count; first = end) {
-        uint32_t symbol = places[used->items[first]].symbol;
-        while (end < used->count && places[used->items[end]].symbol == symbol)
+        uint32_t symbol = locations[used->items[first]].symbol;
+        while (end < used->count && locations[used->items[end]].symbol == symbol)
             end++;
         write_symbol_data(writer, &used->items[first], end - first, &rows);
     }
@@ -302,17 +302,17 @@ static void write_module(Writer *writer, Rows rows)
     markup_raw(writer->out, "\n        </Module>");
 }
 
-static void write_seconds(Writer *writer, const Tally *tally)
+static void write_seconds(Writer *writer, const ProfileEntry *entry)
 {
     const Layout *layout = &writer->layout;
-    const uint32_t *first = &layout->first_moments.items[tally - writer->profile->tallies.items];
+    const uint32_t *first = &layout->first_buckets.items[entry - writer->profile->entries.items];
     if (first[0] == first[1] || first[1] - first[0] > XML_SECONDS_MAX)
         return;
     for (uint32_t i = first[0]; i < first[1]; i++) {
-        const Moment *moment = &layout->moments.items[i];
-        markup_digits(writer->out, i == first[0] ? " at=\"" : " ", moment->second);
-        if (moment->samples > 1)
-            markup_digits(writer->out, "*", moment->samples);
+        const TimeBucket *bucket = &layout->buckets.items[i];
+        markup_digits(writer->out, i == first[0] ? " at=\"" : " ", bucket->second);
+        if (bucket->samples > 1)
+            markup_digits(writer->out, "*", bucket->samples);
     }
     markup_raw(writer->out, "\"");
 }
@@ -323,11 +323,12 @@ static void write_stack(Writer *writer, Rows rows)
     const uint32_t *frames = profile_frames(writer->profile, stack);
     markup_digits(writer->out, "\n          <Stack frames=\"t", rows.items->field[ROW_TICK]);
     for (uint32_t i = 1; i < stack->depth; i++)
-        markup_digits(writer->out, " c", writer->layout.place_ids.items[frames[i]].call_site);
+        markup_digits(writer->out, " c",
+                      writer->layout.location_numbers.items[frames[i]].call_site);
     markup_raw(writer->out, stack->truncated ? "\" truncated=\"true\">" : "\">");
     VEC_FOREACH (row, &rows) {
-        begin_count(writer->out, row->tally);
-        write_seconds(writer, row->tally);
+        begin_count(writer->out, row->entry);
+        write_seconds(writer, row->entry);
         markup_raw(writer->out, "/>");
     }
     markup_raw(writer->out, "</Stack>");
@@ -401,7 +402,7 @@ static int write_document(const Profile *profile, int fd, XmlEncoding encoding)
 
 int xml_write(const Profile *profile, int fd, XmlEncoding encoding, Error *error)
 {
-    if (encoding == XML_GZIP && profile->tallies.count > LARGE_TALLIES)
+    if (encoding == XML_GZIP && profile->entries.count > LARGE_ENTRIES)
         encoding = XML_GZIP_QUICK;
     int r = write_document(profile, fd, encoding);
     return r < 0 ? ERROR(error, r, "cannot write the XML: %m") : 0;

@@ -11,7 +11,7 @@ typedef enum XmlEncoding {
 } XmlEncoding;
 
 /*
- * Streams the document to a blocking descriptor, which it neither syncs nor closes. What no tally
+ * Streams the document to a blocking descriptor, which it neither syncs nor closes. What no entry
  * leads to is left out. A CpuCount whose `cpu` is CPU_ANY is written without a number.
  */
 int xml_write(const Profile *profile, int fd, XmlEncoding encoding, Error *error);

@@ -5,7 +5,11 @@
 
 #include "common/profile/frames.h"
 
-enum { UNSEEN, ELSEWHERE, FIRST_LEVEL }; /* what is known of a place; then the function's level */
+enum {
+    UNSEEN,
+    ELSEWHERE,
+    FIRST_LEVEL
+}; /* what is known of a location; then the function's level */
 
 void annotation_deinit(Annotation *annotation)
 {
@@ -25,10 +29,11 @@ static int keep_text(Annotation *annotation, StringId id)
     return strings_add(&annotation->code.strings, profile_text(annotation->code.profile, id));
 }
 
-static uint32_t classify(const Annotation *annotation, const Catalog *catalog, uint32_t place)
+static uint32_t classify(const Annotation *annotation, const Catalog *catalog, uint32_t location)
 {
-    for (uint32_t level = 0; level < place_frame_count(&catalog->places.items[place]); level++) {
-        Frame frame = place_frame(catalog, place, level);
+    for (uint32_t level = 0; level < location_frame_count(&catalog->locations.items[location]);
+         level++) {
+        Frame frame = location_frame(catalog, location, level);
         StringId linkage_name =
             frame.inlined ? 0 : catalog->symbols.items[frame.symbol].linkage_name;
         if (function_is_called(catalog_text(catalog, frame.name),
@@ -48,11 +53,11 @@ static int intern_body(Annotation *annotation, const Body *body)
     return (int)annotation->bodies.count - 1;
 }
 
-static int find_body(Annotation *annotation, const Tally *tally, const Symbol *symbol)
+static int find_body(Annotation *annotation, const ProfileEntry *entry, const Symbol *symbol)
 {
     const Profile *profile = annotation->code.profile;
     const Process *process =
-        &profile->processes.items[profile->threads.items[tally->key.thread].process];
+        &profile->processes.items[profile->threads.items[entry->key.thread].process];
     Body wanted = {.address = symbol->address, .size = symbol->size};
     wanted.module = TRY(code_index_module(&annotation->code, symbol->module));
     wanted.name = TRY(keep_text(annotation, symbol->name));
@@ -85,7 +90,8 @@ static int add_to_spot(Spots *spots, const Spot *spot, Usage usage)
     return 0;
 }
 
-static int add_frame(Annotation *annotation, const Tally *tally, const Frame *frame, Usage usage)
+static int add_frame(Annotation *annotation, const ProfileEntry *entry, const Frame *frame,
+                     Usage usage)
 {
     const Catalog *catalog = &annotation->code.profile->catalog;
     Spot spot = {.line = frame->line};
@@ -93,34 +99,35 @@ static int add_frame(Annotation *annotation, const Tally *tally, const Frame *fr
     if (spot.line > 0)
         TRY(add_to_spot(&annotation->lines, &spot, usage));
 
-    Frame innermost = place_frame(catalog, frame->place, 0);
+    Frame innermost = location_frame(catalog, frame->location, 0);
     spot.inlined = TRY(keep_text(annotation, innermost.name != frame->name ? innermost.name : 0));
-    spot.body = TRY(find_body(annotation, tally, &catalog->symbols.items[frame->symbol]));
-    spot.offset = catalog->places.items[frame->place].offset;
+    spot.body = TRY(find_body(annotation, entry, &catalog->symbols.items[frame->symbol]));
+    spot.offset = catalog->locations.items[frame->location].offset;
     usage_add(&annotation->bodies.items[spot.body].usage, usage);
     usage_add(&annotation->usage, usage);
     return add_to_spot(&annotation->offsets, &spot, usage);
 }
 
 /* In a recursion the innermost frame alone counts, so that the shares add up. */
-static int add_tally(Annotation *annotation, const Tally *tally, U32Vec *classes)
+static int add_entry(Annotation *annotation, const ProfileEntry *entry, U32Vec *classes)
 {
     const Profile *profile = annotation->code.profile;
-    const Stack *stack = &profile->stacks.items[tally->key.stack];
+    const Stack *stack = &profile->stacks.items[entry->key.stack];
     for (uint32_t i = 0; i < stack->depth; i++) {
-        uint32_t place = profile_frames(profile, stack)[i];
+        uint32_t location = profile_frames(profile, stack)[i];
         assert(classes->items);
-        if (classes->items[place] == UNSEEN)
-            classes->items[place] = classify(annotation, &profile->catalog, place);
-        if (classes->items[place] == ELSEWHERE)
+        if (classes->items[location] == UNSEEN)
+            classes->items[location] = classify(annotation, &profile->catalog, location);
+        if (classes->items[location] == ELSEWHERE)
             continue;
-        Frame frame = place_frame(&profile->catalog, place, classes->items[place] - FIRST_LEVEL);
-        return add_frame(annotation, tally, &frame,
-                         i == 0 ? (Usage){.own = tally->count} : (Usage){.calls = tally->count});
+        Frame frame =
+            location_frame(&profile->catalog, location, classes->items[location] - FIRST_LEVEL);
+        return add_frame(annotation, entry, &frame,
+                         i == 0 ? (Usage){.own = entry->count} : (Usage){.calls = entry->count});
     }
     bool needs_suggestions = annotation->bodies.count == 0;
     return needs_suggestions
-               ? code_index_expand(&annotation->code, tally->key.stack, &annotation->units)
+               ? code_index_expand(&annotation->code, entry->key.stack, &annotation->units)
                : 0;
 }
 
@@ -130,10 +137,10 @@ int annotation_add(Annotation *annotation, const Profile *profile)
     VEC_FOREACH (event, &profile->events)
         annotation->event = TRY(keep_text(annotation, event->name));
     AUTO_VEC U32Vec classes = {0};
-    TRY(VEC_EXTEND(&classes, profile->catalog.places.count));
-    VEC_FOREACH (tally, &profile->tallies) {
-        count_add(&annotation->total, tally->count);
-        TRY(add_tally(annotation, tally, &classes));
+    TRY(VEC_EXTEND(&classes, profile->catalog.locations.count));
+    VEC_FOREACH (entry, &profile->entries) {
+        count_add(&annotation->total, entry->count);
+        TRY(add_entry(annotation, entry, &classes));
     }
     return 0;
 }

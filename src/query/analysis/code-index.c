@@ -14,7 +14,7 @@ void code_index_deinit(CodeIndex *index)
     VEC_DEINIT(&index->known_strings);
     VEC_DEINIT(&index->known_modules);
     VEC_DEINIT(&index->known_symbols);
-    VEC_DEINIT(&index->known_places);
+    VEC_DEINIT(&index->known_locations);
     VEC_DEINIT(&index->expansions);
 }
 
@@ -22,11 +22,11 @@ int code_index_begin(CodeIndex *index, const Profile *profile)
 {
     index->profile = profile;
     index->known_strings.count = index->known_modules.count = index->known_symbols.count = 0;
-    index->known_places.count = index->expansions.count = 0;
+    index->known_locations.count = index->expansions.count = 0;
     TRY(VEC_EXTEND(&index->known_strings, strings_count(&profile->catalog.strings)));
     TRY(VEC_EXTEND(&index->known_modules, profile->catalog.modules.count));
     TRY(VEC_EXTEND(&index->known_symbols, profile->catalog.symbols.count));
-    return VEC_EXTEND(&index->known_places, profile->catalog.places.count);
+    return VEC_EXTEND(&index->known_locations, profile->catalog.locations.count);
 }
 
 static int import_text(CodeIndex *index, StringId id)
@@ -156,29 +156,29 @@ static int unit_of(CodeIndex *index, const Frame *frame)
     return (int)*known - 1;
 }
 
-static int expand_place(CodeIndex *index, uint32_t place)
+static int expand_location(CodeIndex *index, uint32_t location)
 {
     const Catalog *catalog = &index->profile->catalog;
     Expansion expansion = {(uint32_t)index->expansions.count,
-                           place_frame_count(&catalog->places.items[place])};
+                           location_frame_count(&catalog->locations.items[location])};
     for (uint32_t level = 0; level < expansion.count; level++) {
-        Frame frame = place_frame(catalog, place, level);
+        Frame frame = location_frame(catalog, location, level);
         uint32_t unit = TRY(unit_of(index, &frame));
         TRY(VEC_PUSH(&index->expansions, unit));
     }
-    index->known_places.items[place] = expansion;
+    index->known_locations.items[location] = expansion;
     return 0;
 }
 
 int code_index_expand(CodeIndex *index, uint32_t stack, U32Vec *out)
 {
     const Stack *found = &index->profile->stacks.items[stack];
-    const uint32_t *places = profile_frames(index->profile, found);
+    const uint32_t *locations = profile_frames(index->profile, found);
     out->count = 0;
     for (uint32_t i = 0; i < found->depth; i++) {
-        const Expansion *expansion = &index->known_places.items[places[i]];
+        const Expansion *expansion = &index->known_locations.items[locations[i]];
         if (expansion->count == 0)
-            TRY(expand_place(index, places[i]));
+            TRY(expand_location(index, locations[i]));
         TRY(VEC_RESERVE(out, expansion->count));
         for (uint32_t level = 0; level < expansion->count; level++)
             out->items[out->count++] = index->expansions.items[expansion->first + level];

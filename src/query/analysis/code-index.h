@@ -28,7 +28,7 @@ typedef struct CodeUnit {
     bool inlined; /* wherever it was met */
 } CodeUnit;
 
-/* A place's units, innermost first, within `CodeIndex.expansions`. */
+/* A location's units, innermost first, within `CodeIndex.expansions`. */
 typedef struct Expansion {
     uint32_t first, count;
 } Expansion;
@@ -43,7 +43,7 @@ typedef struct CodeIndex {
     /* What is known of the current profile so far, by its own positions. */
     const Profile *profile;
     U32Vec known_strings, known_modules, known_symbols; /* plus one */
-    VEC(Expansion) known_places;
+    VEC(Expansion) known_locations;
     U32Vec expansions;
 } CodeIndex;
 

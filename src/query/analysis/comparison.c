@@ -51,9 +51,9 @@ static int take_in_new_units(Comparison *comparison)
 static void add_frame(const Comparison *comparison, ComparedFunction *function, Side side,
                       bool innermost, Count count)
 {
-    if (function->last_tally == comparison->tallies)
+    if (function->last_entry == comparison->entries)
         return;
-    function->last_tally = comparison->tallies;
+    function->last_entry = comparison->entries;
     measure_add(&function->measures.cumulative[side], &comparison->batches[side], count);
     if (innermost)
         measure_add(&function->measures.own[side], &comparison->batches[side], count);
@@ -62,7 +62,7 @@ static void add_frame(const Comparison *comparison, ComparedFunction *function, 
 static int add_functions(Comparison *comparison, Side side, Count count)
 {
     TRY(take_in_new_units(comparison));
-    comparison->tallies++;
+    comparison->entries++;
     VEC_FOREACH (unit, &comparison->units) {
         bool innermost = unit == comparison->units.items;
         add_frame(comparison, &comparison->functions.items[*unit], side, innermost, count);
@@ -107,11 +107,11 @@ static int add_paths(Comparison *comparison, Side side, Count count)
 int comparison_add(Comparison *comparison, Side side, const Profile *profile)
 {
     TRY(code_index_begin(&comparison->code, profile));
-    VEC_FOREACH (tally, &profile->tallies) {
-        TRY(code_index_expand(&comparison->code, tally->key.stack, &comparison->units));
-        measure_add(&comparison->total[side], &comparison->batches[side], tally->count);
-        TRY(add_functions(comparison, side, tally->count));
-        TRY(add_paths(comparison, side, tally->count));
+    VEC_FOREACH (entry, &profile->entries) {
+        TRY(code_index_expand(&comparison->code, entry->key.stack, &comparison->units));
+        measure_add(&comparison->total[side], &comparison->batches[side], entry->count);
+        TRY(add_functions(comparison, side, entry->count));
+        TRY(add_paths(comparison, side, entry->count));
     }
     return 0;
 }

@@ -23,7 +23,7 @@ typedef struct Measures {
 
 typedef struct ComparedFunction {
     Measures measures;
-    uint64_t last_tally;
+    uint64_t last_entry;
 } ComparedFunction;
 
 typedef struct CallPath {
@@ -41,7 +41,7 @@ typedef struct Comparison {
     Index path_index;
     Measure total[SIDES];
     Batches batches[SIDES];
-    uint64_t tallies;
+    uint64_t entries;
     U32Vec units;
 } Comparison;
 

@@ -14,7 +14,7 @@ typedef struct Owner {
 
 typedef struct RankRow {
     Count own, cumulative;
-    uint64_t last_tally; /* so that recursion counts once */
+    uint64_t last_entry; /* so that recursion counts once */
 } RankRow;
 
 struct Ranking {
@@ -33,7 +33,7 @@ struct Ranking {
     VEC(Count) unnamed; /* beside `code.modules` */
     bool many_hosts;
 
-    uint64_t tallies;
+    uint64_t entries;
     U32Vec units;
     VEC(bool) in_focus; /* beside `code.units` */
 };

@@ -92,9 +92,9 @@ static int find_event(Ranking *ranking, const Profile *profile)
 static void add_cumulative(Ranking *ranking, uint32_t position, Count count)
 {
     RankRow *row = &ranking->rows.items[position];
-    if (row->last_tally != ranking->tallies)
+    if (row->last_entry != ranking->entries)
         count_add(&row->cumulative, count);
-    row->last_tally = ranking->tallies;
+    row->last_entry = ranking->entries;
 }
 
 static int mark_focus(Ranking *ranking)
@@ -134,16 +134,16 @@ static int add_neighbours(Ranking *ranking, Count count)
     return 0;
 }
 
-static int add_code(Ranking *ranking, const Tally *tally)
+static int add_code(Ranking *ranking, const ProfileEntry *entry)
 {
-    TRY(code_index_expand(&ranking->code, tally->key.stack, &ranking->units));
+    TRY(code_index_expand(&ranking->code, entry->key.stack, &ranking->units));
     TRY(VEC_EXTEND(&ranking->rows, ranking->code.units.count));
-    ranking->tallies++;
+    ranking->entries++;
     if (ranking->relation != RELATION_NONE)
-        return add_neighbours(ranking, tally->count);
-    count_add(&ranking->rows.items[ranking->units.items[0]].own, tally->count);
+        return add_neighbours(ranking, entry->count);
+    count_add(&ranking->rows.items[ranking->units.items[0]].own, entry->count);
     VEC_FOREACH (unit, &ranking->units)
-        add_cumulative(ranking, *unit, tally->count);
+        add_cumulative(ranking, *unit, entry->count);
     return 0;
 }
 
@@ -188,10 +188,10 @@ static int add_threads(Ranking *ranking, const Profile *profile, uint32_t event)
 {
     AUTO_VEC VEC(Count) counts = {0};
     TRY(VEC_EXTEND(&counts, profile->threads.count));
-    VEC_FOREACH (tally, &profile->tallies) {
+    VEC_FOREACH (entry, &profile->entries) {
         assert(counts.items);
-        if (tally->key.event == event)
-            count_add(&counts.items[tally->key.thread], tally->count);
+        if (entry->key.event == event)
+            count_add(&counts.items[entry->key.thread], entry->count);
     }
     for (size_t i = 0; i < counts.count; i++)
         if (counts.items[i].samples > 0)
@@ -214,15 +214,15 @@ static int add_cpus(Ranking *ranking, const Profile *profile, uint32_t event, Co
     return 0;
 }
 
-static int note_unnamed(Ranking *ranking, const Profile *profile, const Tally *tally)
+static int note_unnamed(Ranking *ranking, const Profile *profile, const ProfileEntry *entry)
 {
-    const Place *place = &profile->catalog.places.items[profile_leaf(profile, tally)];
-    const Symbol *symbol = &profile->catalog.symbols.items[place->symbol];
+    const Location *location = &profile->catalog.locations.items[profile_leaf(profile, entry)];
+    const Symbol *symbol = &profile->catalog.symbols.items[location->symbol];
     if (!catalog_lacks_name(&profile->catalog, symbol))
         return 0;
     size_t module = TRY(code_index_module(&ranking->code, symbol->module));
     TRY(VEC_EXTEND(&ranking->unnamed, module + 1));
-    count_add(&ranking->unnamed.items[module], tally->count);
+    count_add(&ranking->unnamed.items[module], entry->count);
     return 0;
 }
 
@@ -231,13 +231,13 @@ int ranking_add(Ranking *ranking, const Profile *profile)
     uint32_t event = TRY(find_event(ranking, profile));
     TRY(code_index_begin(&ranking->code, profile));
     Count total = {0};
-    VEC_FOREACH (tally, &profile->tallies) {
-        if (tally->key.event != event)
+    VEC_FOREACH (entry, &profile->entries) {
+        if (entry->key.event != event)
             continue;
-        count_add(&total, tally->count);
-        TRY(note_unnamed(ranking, profile, tally));
+        count_add(&total, entry->count);
+        TRY(note_unnamed(ranking, profile, entry));
         if (ranking_is_of_code(ranking))
-            TRY(add_code(ranking, tally));
+            TRY(add_code(ranking, entry));
     }
     count_add(&ranking->total, total);
     if (ranking->by == BY_CPU)

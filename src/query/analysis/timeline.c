@@ -43,11 +43,11 @@ static uint64_t start_of(const Timeline *timeline, uint64_t second)
 }
 
 /* A file's second that straddles two of ours is shared out, or each seam would show as a spike. */
-static int add_moment(Timeline *timeline, const Profile *profile, const Moment *moment)
+static int add_bucket(Timeline *timeline, const Profile *profile, const TimeBucket *bucket)
 {
-    Count count = profile->tallies.items[moment->tally].count;
-    double weight = (double)count.weight * moment->samples / (double)count.samples;
-    uint64_t start_ns = profile->start_ns + moment->second * NS_PER_S;
+    Count count = profile->entries.items[bucket->entry].count;
+    double weight = (double)count.weight * bucket->samples / (double)count.samples;
+    uint64_t start_ns = profile->start_ns + bucket->second * NS_PER_S;
     uint64_t end_ns = MAX(MIN(start_ns + NS_PER_S, profile->end_ns), start_ns + 1);
     uint64_t second = second_of(timeline, start_ns);
     uint64_t late_ns = end_ns - MIN(end_ns, start_of(timeline, second + 1));
@@ -62,11 +62,11 @@ int timeline_add(Timeline *timeline, const Profile *profile)
         timeline->phase_ns = profile->start_ns % NS_PER_S;
     VEC_FOREACH (event, &profile->events)
         timeline->of_time = event_counts_time(profile, event);
-    VEC_FOREACH (tally, &profile->tallies)
-        timeline->untimed_samples += tally->count.samples;
-    VEC_FOREACH (moment, &profile->moments) {
-        TRY(add_moment(timeline, profile, moment));
-        timeline->untimed_samples -= moment->samples;
+    VEC_FOREACH (entry, &profile->entries)
+        timeline->untimed_samples += entry->count.samples;
+    VEC_FOREACH (bucket, &profile->buckets) {
+        TRY(add_bucket(timeline, profile, bucket));
+        timeline->untimed_samples -= bucket->samples;
     }
     return 0;
 }

@@ -54,11 +54,11 @@ int coverage_add(Coverage *coverage, const Profile *profile)
         coverage->lost += cpu->lost;
         coverage->throttled += cpu->throttled;
     }
-    VEC_FOREACH (tally, &profile->tallies) {
-        const Place *place = &catalog->places.items[profile_leaf(profile, tally)];
-        coverage->samples += tally->count.samples;
-        if (catalog_lacks_name(catalog, &catalog->symbols.items[place->symbol]))
-            coverage->unnamed += tally->count.samples;
+    VEC_FOREACH (entry, &profile->entries) {
+        const Location *location = &catalog->locations.items[profile_leaf(profile, entry)];
+        coverage->samples += entry->count.samples;
+        if (catalog_lacks_name(catalog, &catalog->symbols.items[location->symbol]))
+            coverage->unnamed += entry->count.samples;
     }
     return 0;
 }

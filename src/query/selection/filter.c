@@ -1,5 +1,5 @@
 /*
- * Time is cut at the profile's own seconds, at the one nearest to each bound. A tally's share of a
+ * Time is cut at the profile's own seconds, at the one nearest to each bound. An entry's share of a
  * span is the difference of two running totals, so neighbouring spans part it without remainder.
  */
 #include "query/selection/filter.h"
@@ -12,7 +12,7 @@
 
 #define DROPPED UINT32_MAX
 
-/* A tally's samples that have a second. */
+/* An entry's samples that have a second. */
 typedef struct Timed {
     uint64_t before, within, all;
 } Timed;
@@ -22,9 +22,9 @@ typedef struct Filter {
     Profile *profile;
     uint64_t seconds;                /* in the profile */
     uint64_t first, end;             /* the seconds that are kept */
-    U32Vec sources, events, tallies; /* the new positions, or DROPPED */
+    U32Vec sources, events, entries; /* the new positions, or DROPPED */
     U32Vec processes;                /* 1 for those that are chosen */
-    VEC(Timed) timed;                /* by tally; empty if no time is cut */
+    VEC(Timed) timed;                /* by entry; empty if no time is cut */
     U32Vec thinned;                  /* by old source: 1 if the CPUs' counts no longer hold */
     FilterCounts *counts;
 } Filter;
@@ -34,7 +34,7 @@ static void filter_deinit(Filter *filter)
     VEC_DEINIT(&filter->sources);
     VEC_DEINIT(&filter->events);
     VEC_DEINIT(&filter->processes);
-    VEC_DEINIT(&filter->tallies);
+    VEC_DEINIT(&filter->entries);
     VEC_DEINIT(&filter->timed);
     VEC_DEINIT(&filter->thinned);
 }
@@ -91,14 +91,14 @@ static int choose(Filter *filter)
 
 static int count_timed(Filter *filter)
 {
-    TRY(VEC_EXTEND(&filter->timed, filter->profile->tallies.count));
-    VEC_FOREACH (moment, &filter->profile->moments) {
-        Timed *timed = &filter->timed.items[moment->tally];
-        timed->all += moment->samples;
-        if (moment->second < filter->first)
-            timed->before += moment->samples;
-        else if (moment->second < filter->end)
-            timed->within += moment->samples;
+    TRY(VEC_EXTEND(&filter->timed, filter->profile->entries.count));
+    VEC_FOREACH (bucket, &filter->profile->buckets) {
+        Timed *timed = &filter->timed.items[bucket->entry];
+        timed->all += bucket->samples;
+        if (bucket->second < filter->first)
+            timed->before += bucket->samples;
+        else if (bucket->second < filter->end)
+            timed->within += bucket->samples;
     }
     return 0;
 }
@@ -134,66 +134,66 @@ static uint64_t cut_time(const Filter *filter, uint32_t position, const Source *
     return count->samples - timed->within;
 }
 
-static bool drops_as_idle(const Filter *filter, const Tally *tally)
+static bool drops_as_idle(const Filter *filter, const ProfileEntry *entry)
 {
     return filter->selection->without_idle &&
-           !(filter->selection->keep_cpus && tally->key.cpu == CPU_ANY) &&
-           tally_is_idle(filter->profile, tally);
+           !(filter->selection->keep_cpus && entry->key.cpu == CPU_ANY) &&
+           entry_is_idle(filter->profile, entry);
 }
 
 static Count select_count(Filter *filter, uint32_t position)
 {
     const Profile *profile = filter->profile;
-    const Tally *tally = &profile->tallies.items[position];
-    if (filter->events.items[tally->key.event] == DROPPED || tally->count.samples == 0)
+    const ProfileEntry *entry = &profile->entries.items[position];
+    if (filter->events.items[entry->key.event] == DROPPED || entry->count.samples == 0)
         return (Count){0};
 
-    uint32_t process = profile->threads.items[tally->key.thread].process;
+    uint32_t process = profile->threads.items[entry->key.thread].process;
     uint32_t source = profile->processes.items[process].source;
-    Count count = filter->processes.items[process] ? tally->count : (Count){0};
+    Count count = filter->processes.items[process] ? entry->count : (Count){0};
     uint64_t estimated = 0;
     if (count.samples > 0 && cuts_time(filter))
         estimated = cut_time(filter, position, &profile->sources.items[source], &count);
-    if (count.samples > 0 && drops_as_idle(filter, tally))
+    if (count.samples > 0 && drops_as_idle(filter, entry))
         filter->counts->idle += TAKE(count).samples;
     else
         filter->counts->estimated += estimated;
-    filter->thinned.items[source] |= count.samples != tally->count.samples;
+    filter->thinned.items[source] |= count.samples != entry->count.samples;
     return count;
 }
 
-static int keep_tallies(Filter *filter)
+static int keep_entries(Filter *filter)
 {
     Profile *profile = filter->profile;
     TRY(VEC_EXTEND(&filter->thinned, profile->sources.count));
-    TRY(VEC_EXTEND(&filter->tallies, profile->tallies.count));
+    TRY(VEC_EXTEND(&filter->entries, profile->entries.count));
     uint32_t kept = 0;
-    for (uint32_t i = 0; i < profile->tallies.count; i++) {
-        Tally tally = {profile->tallies.items[i].key, select_count(filter, i)};
-        tally.key.event = filter->events.items[tally.key.event];
-        filter->tallies.items[i] = tally.count.samples > 0 ? kept : DROPPED;
-        if (tally.count.samples > 0)
-            profile->tallies.items[kept++] = tally;
+    for (uint32_t i = 0; i < profile->entries.count; i++) {
+        ProfileEntry entry = {profile->entries.items[i].key, select_count(filter, i)};
+        entry.key.event = filter->events.items[entry.key.event];
+        filter->entries.items[i] = entry.count.samples > 0 ? kept : DROPPED;
+        if (entry.count.samples > 0)
+            profile->entries.items[kept++] = entry;
     }
-    profile->tallies.count = kept;
+    profile->entries.count = kept;
     return 0;
 }
 
-static void keep_moments(const Filter *filter)
+static void keep_buckets(const Filter *filter)
 {
     Profile *profile = filter->profile;
     size_t kept = 0;
-    VEC_FOREACH (moment, &profile->moments) {
-        uint32_t tally = filter->tallies.items[moment->tally];
-        bool within = moment->second >= filter->first && moment->second < filter->end;
-        if (tally != DROPPED && (within || !cuts_time(filter)))
-            profile->moments.items[kept++] =
-                (Moment){tally, moment->second - (uint32_t)filter->first, moment->samples};
+    VEC_FOREACH (bucket, &profile->buckets) {
+        uint32_t entry = filter->entries.items[bucket->entry];
+        bool within = bucket->second >= filter->first && bucket->second < filter->end;
+        if (entry != DROPPED && (within || !cuts_time(filter)))
+            profile->buckets.items[kept++] =
+                (TimeBucket){entry, bucket->second - (uint32_t)filter->first, bucket->samples};
     }
-    profile->moments.count = kept;
+    profile->buckets.count = kept;
 }
 
-/* Where only some of a source's samples stay, its CPUs get those that the tallies give them. */
+/* Where only some of a source's samples stay, its CPUs get those that the entries give them. */
 static int recount_cpus(const Filter *filter)
 {
     Profile *profile = filter->profile;
@@ -206,13 +206,13 @@ static int recount_cpus(const Filter *filter)
         if (cpu->source != DROPPED && cpu->event != DROPPED)
             TRY(profile_add_cpu(profile, cpu));
     }
-    VEC_FOREACH (tally, &profile->tallies) {
-        uint32_t process = profile->threads.items[tally->key.thread].process;
+    VEC_FOREACH (entry, &profile->entries) {
+        uint32_t process = profile->threads.items[entry->key.thread].process;
         uint32_t source = profile->processes.items[process].source;
-        CpuCount cpu = {.event = tally->key.event,
+        CpuCount cpu = {.event = entry->key.event,
                         .source = filter->sources.items[source],
-                        .cpu = (uint32_t)tally->key.cpu,
-                        .samples = tally->count.samples};
+                        .cpu = (uint32_t)entry->key.cpu,
+                        .samples = entry->count.samples};
         if (filter->thinned.items[source])
             TRY(profile_add_cpu(profile, &cpu));
     }
@@ -246,7 +246,7 @@ static void keep_heading(const Filter *filter)
     profile->labels.count = labels;
     VEC_FOREACH (process, &profile->processes) {
         uint32_t source = filter->sources.items[process->source];
-        process->source = source != DROPPED ? source : 0; /* no tally leads to such a one */
+        process->source = source != DROPPED ? source : 0; /* no entry leads to such a one */
     }
     profile->start_ns = span.start_ns;
     profile->end_ns = span.end_ns;
@@ -270,8 +270,8 @@ int filter_apply(const Selection *selection, Profile *profile, FilterCounts *cou
 
     if (cuts_time(&filter))
         TRY(count_timed(&filter));
-    TRY(keep_tallies(&filter));
-    keep_moments(&filter);
+    TRY(keep_entries(&filter));
+    keep_buckets(&filter);
     TRY(recount_cpus(&filter));
     keep_heading(&filter);
     return 1;

@@ -14,7 +14,7 @@ static bool contains_any(const char *name, const char *const *parts)
  * The innermost frame that is recognized decides. Seen from a pid namespace, every task outside it
  * is pid 0 too, so what is not recognized is kept; but a kernel that hides its names is idle.
  */
-bool tally_is_idle(const Profile *profile, const Tally *tally)
+bool entry_is_idle(const Profile *profile, const ProfileEntry *entry)
 {
     static const char *const interrupts[] = {
         "sysvec_",       "common_interrupt", "softirq", "el1h_64_irq",
@@ -23,16 +23,16 @@ bool tally_is_idle(const Profile *profile, const Tally *tally)
     static const char *const idling[] = {
         "idle", "safe_halt", "cpu_startup_entry", "cstate_enter", "cpu_suspend", NULL,
     };
-    const Thread *thread = &profile->threads.items[tally->key.thread];
+    const Thread *thread = &profile->threads.items[entry->key.thread];
     if (profile->processes.items[thread->process].pid != 0)
         return false;
 
     const Catalog *catalog = &profile->catalog;
-    const Stack *stack = &profile->stacks.items[tally->key.stack];
+    const Stack *stack = &profile->stacks.items[entry->key.stack];
     bool all_hidden = true;
     for (uint32_t i = 0; i < stack->depth; i++) {
-        const Place *place = &catalog->places.items[profile_frames(profile, stack)[i]];
-        const Symbol *symbol = &catalog->symbols.items[place->symbol];
+        const Location *location = &catalog->locations.items[profile_frames(profile, stack)[i]];
+        const Symbol *symbol = &catalog->symbols.items[location->symbol];
         const char *module = catalog_text(catalog, catalog->modules.items[symbol->module].name);
         const char *name = catalog_text(catalog, symbol->name);
         if (module[0] != '[' || contains_any(name, interrupts))

@@ -3,4 +3,4 @@
 
 #include "common/profile/profile.h"
 
-bool tally_is_idle(const Profile *profile, const Tally *tally);
+bool entry_is_idle(const Profile *profile, const ProfileEntry *entry);

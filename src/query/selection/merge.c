@@ -9,7 +9,7 @@ typedef struct Import {
     Profile *to;
     const Profile *from;
     CatalogImport catalog;
-    U32Vec sources, events, tallies; /* positions in `to` */
+    U32Vec sources, events, entries; /* positions in `to` */
     U32Vec threads;                  /* the same plus one, or 0 */
     U32Vec frames;
 } Import;
@@ -19,7 +19,7 @@ static void import_deinit(Import *import)
     catalog_import_deinit(&import->catalog);
     VEC_DEINIT(&import->sources);
     VEC_DEINIT(&import->events);
-    VEC_DEINIT(&import->tallies);
+    VEC_DEINIT(&import->entries);
     VEC_DEINIT(&import->threads);
     VEC_DEINIT(&import->frames);
 }
@@ -153,20 +153,20 @@ static int import_stack(Import *import, uint32_t position)
     TRY(VEC_EXTEND(&import->frames, stack->depth));
     const uint32_t *frames = profile_frames(import->from, stack);
     for (uint32_t i = 0; i < stack->depth; i++)
-        import->frames.items[i] = TRY(catalog_import_place(&import->catalog, frames[i]));
+        import->frames.items[i] = TRY(catalog_import_location(&import->catalog, frames[i]));
     return profile_add_stack(import->to, import->frames.items, stack->depth, stack->truncated);
 }
 
-static int import_tallies(Import *import)
+static int import_entries(Import *import)
 {
     TRY(VEC_EXTEND(&import->threads, import->from->threads.count));
-    VEC_FOREACH (tally, &import->from->tallies) {
+    VEC_FOREACH (entry, &import->from->entries) {
         assert(import->events.items && import->sources.items && import->threads.items);
-        TallyKey key = {.event = import->events.items[tally->key.event], .cpu = tally->key.cpu};
-        key.thread = TRY(import_thread(import, tally->key.thread));
-        key.stack = TRY(import_stack(import, tally->key.stack));
-        uint32_t position = TRY(profile_add_tally(import->to, &key, tally->count));
-        TRY(VEC_PUSH(&import->tallies, position));
+        EntryKey key = {.event = import->events.items[entry->key.event], .cpu = entry->key.cpu};
+        key.thread = TRY(import_thread(import, entry->key.thread));
+        key.stack = TRY(import_stack(import, entry->key.stack));
+        uint32_t position = TRY(profile_add_entry(import->to, &key, entry->count));
+        TRY(VEC_PUSH(&import->entries, position));
     }
     return 0;
 }
@@ -182,8 +182,8 @@ static void widen_span(Profile *to, const Profile *from)
     if (to->sources.count == 0)
         to->start_ns = from->start_ns;
     if (from->start_ns < to->start_ns) {
-        VEC_FOREACH (moment, &to->moments)
-            moment->second = shift(moment->second, to->start_ns - from->start_ns);
+        VEC_FOREACH (bucket, &to->buckets)
+            bucket->second = shift(bucket->second, to->start_ns - from->start_ns);
         to->start_ns = from->start_ns;
     }
     to->end_ns = MAX(to->end_ns, from->end_ns);
@@ -199,12 +199,12 @@ int merge_add(Merge *merge, Profile *from)
     Import import = {
         .to = to, .from = from, .catalog = {.to = &to->catalog, .from = &from->catalog}};
     TRY(import_heading(&import));
-    TRY(import_tallies(&import));
-    VEC_FOREACH (moment, &from->moments) {
-        assert(import.tallies.items);
-        uint32_t second = shift(moment->second, from->start_ns - to->start_ns);
-        TRY(VEC_PUSH(&to->moments,
-                     (Moment){import.tallies.items[moment->tally], second, moment->samples}));
+    TRY(import_entries(&import));
+    VEC_FOREACH (bucket, &from->buckets) {
+        assert(import.entries.items);
+        uint32_t second = shift(bucket->second, from->start_ns - to->start_ns);
+        TRY(VEC_PUSH(&to->buckets,
+                     (TimeBucket){import.entries.items[bucket->entry], second, bucket->samples}));
     }
     return 0;
 }

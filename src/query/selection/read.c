@@ -53,8 +53,8 @@ static uint64_t fingerprint(const Profile *profile)
         hash += hash_pair(1, process->pid);
     VEC_FOREACH (label, &profile->labels)
         hash += hash_pair(hash_text(profile, label->key), hash_text(profile, label->value));
-    VEC_FOREACH (tally, &profile->tallies)
-        hash += tally->count.weight;
+    VEC_FOREACH (entry, &profile->entries)
+        hash += entry->count.weight;
     return hash;
 }
 

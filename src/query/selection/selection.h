@@ -99,5 +99,6 @@ int selection_visit(const Selection *selection, SelectionVisitor *visitor, void 
 int selection_visit_headings(const Selection *selection, SelectionVisitor *visitor, void *context,
                              Coverage *coverage, Error *error);
 
-/* As selection_visit(), merged into an empty profile. Moments count from the earliest start. */
+/* As selection_visit(), merged into an empty profile. Time buckets count from the earliest start.
+ */
 int selection_load(const Selection *selection, Profile *profile, Coverage *coverage, Error *error);

@@ -13,9 +13,9 @@ static uint32_t add_scan(Catalog *catalog, const char *build_id, uint32_t inline
     symbol.file = OK(strings_add(&catalog->strings, "/src/scan.c"));
     Inlined inlined = {.line = inlined_line};
     inlined.name = OK(strings_add(&catalog->strings, "next_row"));
-    Place place = {.offset = 1, .line = 42, .file = symbol.file, .inlined_count = 1};
-    place.symbol = OK(catalog_add_symbol(catalog, &symbol));
-    return OK(catalog_add_place(catalog, &place, &inlined));
+    Location location = {.offset = 1, .line = 42, .file = symbol.file, .inlined_count = 1};
+    location.symbol = OK(catalog_add_symbol(catalog, &symbol));
+    return OK(catalog_add_location(catalog, &location, &inlined));
 }
 
 static int decode_all(CatalogDecoder *decoder, const Buffer *stream)
@@ -29,11 +29,11 @@ static int decode_all(CatalogDecoder *decoder, const Buffer *stream)
 START_TEST(things_merge_only_if_they_are_the_same_in_every_way)
 {
     CLEANUP(catalog_deinit) Catalog catalog = {0};
-    uint32_t place = add_scan(&catalog, "9f3c", 7);
-    ck_assert_uint_eq(add_scan(&catalog, "9f3c", 7), place);
-    ck_assert_uint_ne(add_scan(&catalog, "9f3c", 8), place);
+    uint32_t location = add_scan(&catalog, "9f3c", 7);
+    ck_assert_uint_eq(add_scan(&catalog, "9f3c", 7), location);
+    ck_assert_uint_ne(add_scan(&catalog, "9f3c", 8), location);
     ck_assert_uint_eq(catalog.symbols.count, 1);
-    ck_assert_uint_ne(add_scan(&catalog, "0000", 7), place);
+    ck_assert_uint_ne(add_scan(&catalog, "0000", 7), location);
     ck_assert_uint_eq(catalog.symbols.count, 2);
 }
 
@@ -51,14 +51,14 @@ START_TEST(strings_are_cleaned_and_cut_between_characters)
     ck_assert_int_eq(strings_add(&strings, strings_get(&strings, id)), id);
 }
 
-START_TEST(an_imported_place_is_the_same_place)
+START_TEST(an_imported_location_is_the_same_location)
 {
     CLEANUP(catalog_deinit) Catalog from = {0};
     CLEANUP(catalog_deinit) Catalog to = {0};
     OK(catalog_add_placeholder(&to, NAME_EXCLUDED));
     CLEANUP(catalog_import_deinit) CatalogImport import = {.to = &to, .from = &from};
-    uint32_t imported = OK(catalog_import_place(&import, add_scan(&from, "9f3c", 7)));
-    ck_assert_mem_eq(to.symbols.items[to.places.items[imported].symbol].code, "\x90\xc3", 2);
+    uint32_t imported = OK(catalog_import_location(&import, add_scan(&from, "9f3c", 7)));
+    ck_assert_mem_eq(to.symbols.items[to.locations.items[imported].symbol].code, "\x90\xc3", 2);
     ck_assert_uint_eq(add_scan(&to, "9f3c", 7), imported);
 }
 
@@ -67,14 +67,14 @@ START_TEST(a_stream_goes_on_after_a_rewind)
     CLEANUP(catalog_deinit) Catalog from = {0};
     CLEANUP(catalog_encoder_deinit) CatalogEncoder encoder = {.catalog = &from};
     CLEANUP(buffer_deinit) Buffer stream = {0};
-    OK(catalog_encode_place(&encoder, add_scan(&from, "9f3c", 7), &stream));
+    OK(catalog_encode_location(&encoder, add_scan(&from, "9f3c", 7), &stream));
 
     CatalogMark mark = catalog_encoder_mark(&encoder);
     size_t size = stream.size;
-    OK(catalog_encode_place(&encoder, add_scan(&from, "0000", 8), &stream));
+    OK(catalog_encode_location(&encoder, add_scan(&from, "0000", 8), &stream));
     catalog_encoder_rewind(&encoder, mark);
     buffer_truncate(&stream, size);
-    int ordinal = OK(catalog_encode_place(&encoder, add_scan(&from, "0000", 9), &stream));
+    int ordinal = OK(catalog_encode_location(&encoder, add_scan(&from, "0000", 9), &stream));
     OK(catalog_encode_code(&encoder, 1, &stream));
 
     CLEANUP(catalog_deinit) Catalog to = {0};
@@ -82,19 +82,20 @@ START_TEST(a_stream_goes_on_after_a_rewind)
     OK(decode_all(&decoder, &stream));
     ck_assert_ptr_null(to.symbols.items[0].code);
     ck_assert_mem_eq(to.symbols.items[1].code, "\x90\xc3", 2);
-    ck_assert_uint_eq(add_scan(&to, "0000", 9), decoder.places.items[ordinal]);
-    ck_assert_uint_eq(to.places.count, 2);
+    ck_assert_uint_eq(add_scan(&to, "0000", 9), decoder.locations.items[ordinal]);
+    ck_assert_uint_eq(to.locations.count, 2);
 }
 
 START_TEST(a_record_cannot_refer_to_what_is_not_there)
 {
     CLEANUP(buffer_deinit) Buffer stream = {0};
-    BUFFER_PUT_NUMBERS(&stream, CATALOG_RECORD_PLACE, 0, 0, 0, 0, 0);
+    BUFFER_PUT_NUMBERS(&stream, CATALOG_RECORD_LOCATION, 0, 0, 0, 0, 0);
     CLEANUP(catalog_deinit) Catalog catalog = {0};
     CLEANUP(catalog_decoder_deinit) CatalogDecoder decoder = {.catalog = &catalog};
     ck_assert_int_eq(decode_all(&decoder, &stream), -EBADMSG);
 }
 
 UNIT_TESTS(things_merge_only_if_they_are_the_same_in_every_way,
-           strings_are_cleaned_and_cut_between_characters, an_imported_place_is_the_same_place,
-           a_stream_goes_on_after_a_rewind, a_record_cannot_refer_to_what_is_not_there)
+           strings_are_cleaned_and_cut_between_characters,
+           an_imported_location_is_the_same_location, a_stream_goes_on_after_a_rewind,
+           a_record_cannot_refer_to_what_is_not_there)

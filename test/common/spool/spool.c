@@ -35,14 +35,14 @@ static int load(const void *data, size_t size, SpoolSummary *summary)
     TRY(spool_summarize(fd, summary, NULL));
     OK(spool_load(fd, &profile, NULL));
 
-    uint64_t tallied = 0;
+    uint64_t in_entries = 0;
     uint64_t on_cpus = 0;
-    VEC_FOREACH (tally, &profile.tallies)
-        tallied += tally->count.samples;
+    VEC_FOREACH (entry, &profile.entries)
+        in_entries += entry->count.samples;
     VEC_FOREACH (cpu, &profile.cpus)
         on_cpus += cpu->samples;
-    ck_assert_uint_eq(tallied, on_cpus);
-    return (int)tallied;
+    ck_assert_uint_eq(in_entries, on_cpus);
+    return (int)in_entries;
 }
 
 START_TEST(format_1_opens_whole)
@@ -61,16 +61,16 @@ START_TEST(format_1_opens_whole)
     ck_assert_str_eq(profile_text(&profile, profile.labels.items[0].value), "db");
 
     uint64_t hot_samples = 0;
-    VEC_FOREACH (tally, &profile.tallies) {
+    VEC_FOREACH (entry, &profile.entries) {
         const Symbol *symbol =
             &profile.catalog.symbols
-                 .items[profile.catalog.places.items[profile_leaf(&profile, tally)].symbol];
+                 .items[profile.catalog.locations.items[profile_leaf(&profile, entry)].symbol];
         if (!text_equal(profile_text(&profile, symbol->name), "hot"))
             continue;
-        hot_samples += tally->count.samples;
+        hot_samples += entry->count.samples;
         ck_assert_uint_eq(symbol->line, 7);
         ck_assert_uint_eq(symbol->code[symbol->size - 1], 0xc3);
-        ck_assert_uint_eq(profile.stacks.items[tally->key.stack].depth, 5);
+        ck_assert_uint_eq(profile.stacks.items[entry->key.stack].depth, 5);
     }
     ck_assert_uint_eq(hot_samples, 29);
 }

@@ -11,12 +11,12 @@ enum { CPUS = 4, MOST = 21, LEASES_MAX = CPUS * MOST, RUNS = 60, STEPS = 1500 };
 /* Two kinds of core. */
 static const int counters_of[CPUS] = {21, 21, 19, 19};
 
-typedef struct Place {
+typedef struct Location {
     int cpu, pmc; /* `cpu` is EVERY in a lease of process scope */
-} Place;
+} Location;
 
 typedef struct Places {
-    Place items[LEASES_MAX];
+    Location items[LEASES_MAX];
     int count;
 } Places;
 
@@ -30,17 +30,17 @@ static bool overlap(int a, int b)
     return a == b || a == EVERY || b == EVERY;
 }
 
-static int find(const Places *places, int cpu, int pmc)
+static int find(const Places *locations, int cpu, int pmc)
 {
-    for (int i = 0; i < places->count; i++)
-        if (overlap(places->items[i].cpu, cpu) && overlap(places->items[i].pmc, pmc))
+    for (int i = 0; i < locations->count; i++)
+        if (overlap(locations->items[i].cpu, cpu) && overlap(locations->items[i].pmc, pmc))
             return i;
     return -1;
 }
 
-static void drop(Places *places, int index)
+static void drop(Places *locations, int index)
 {
-    places->items[index] = places->items[--places->count];
+    locations->items[index] = locations->items[--locations->count];
 }
 
 static int model_check_cpu(const Model *model, int cpu)
@@ -68,7 +68,7 @@ static int model_switch(Model *model, int cpu, int pmc, bool enabled)
 
     Model after = *model;
     for (int i = 0; i < CPUS * MOST; i++) {
-        Place at = {i / MOST, i % MOST};
+        Location at = {i / MOST, i % MOST};
         if (!overlap(at.cpu, cpu) || !overlap(at.pmc, pmc) || !cpus_that(model, true, cpu, at.pmc))
             continue;
         if (!enabled && find(&model->leases, at.cpu, at.pmc) >= 0)
@@ -92,7 +92,7 @@ static int model_claim(Model *model, int cpu, int pmc, bool hardware)
     for (int n = 0; n < MOST; n++) {
         if (overlap(n, pmc) && (n >= 16) == hardware && cpus_that(model, false, cpu, n) == 0 &&
             find(&model->leases, cpu, n) < 0 && find(&model->bans, cpu, n) < 0) {
-            model->leases.items[model->leases.count++] = (Place){cpu, n};
+            model->leases.items[model->leases.count++] = (Location){cpu, n};
             return n;
         }
     }

@@ -2,7 +2,7 @@
 #include "common/profile/catalog-codec.h"
 #include "support/unit.h"
 
-/* Reads an answer of one place, to a question of `count` offsets. */
+/* Reads an answer of one location, to a question of `count` offsets. */
 static int judge(SubjectKind kind, size_t count, const char *module, uint64_t address,
                  uint64_t offset)
 {
@@ -10,18 +10,18 @@ static int judge(SubjectKind kind, size_t count, const char *module, uint64_t ad
     Symbol symbol = {.resolved = true, .address = address, .size = 16};
     symbol.module = OK(catalog_add_module(&theirs, module, NULL));
     symbol.name = OK(strings_add(&theirs.strings, "hot"));
-    Place place = {.symbol = OK(catalog_add_symbol(&theirs, &symbol)), .offset = offset};
+    Location location = {.symbol = OK(catalog_add_symbol(&theirs, &symbol)), .offset = offset};
 
     CLEANUP(buffer_deinit) Buffer answer = {0};
     CLEANUP(catalog_encoder_deinit) CatalogEncoder encoder = {.catalog = &theirs};
-    int ordinal =
-        OK(catalog_encode_place(&encoder, OK(catalog_add_place(&theirs, &place, NULL)), &answer));
-    BUFFER_PUT_NUMBERS(&answer, ANSWER_PLACE, ordinal);
+    int ordinal = OK(catalog_encode_location(
+        &encoder, OK(catalog_add_location(&theirs, &location, NULL)), &answer));
+    BUFFER_PUT_NUMBERS(&answer, ANSWER_LOCATION, ordinal);
 
     CLEANUP(catalog_deinit) Catalog ours = {0};
-    uint32_t places[2];
-    return answer_read_places(
-        &answer, &(Question){.id.kind = kind, .module = "/app", .count = count}, &ours, places);
+    uint32_t locations[2];
+    return answer_read_locations(
+        &answer, &(Question){.id.kind = kind, .module = "/app", .count = count}, &ours, locations);
 }
 
 START_TEST(an_answer_must_fit_its_question)

@@ -89,10 +89,10 @@ static void run_program(Bench *bench, const char *path)
     ck_assert(feed_map(&bench->changes, now(), CODE, MIB, hash_bytes(path, strlen(path)), path));
 }
 
-static const char *module_of(const Profile *profile, uint32_t place)
+static const char *module_of(const Profile *profile, uint32_t location)
 {
     const Catalog *catalog = &profile->catalog;
-    const Symbol *symbol = &catalog->symbols.items[catalog->places.items[place].symbol];
+    const Symbol *symbol = &catalog->symbols.items[catalog->locations.items[location].symbol];
     return profile_text(profile, catalog->modules.items[symbol->module].name);
 }
 
@@ -109,16 +109,17 @@ START_TEST(a_sample_meets_the_mappings_of_its_own_instant_from_another_ring)
 
     const Profile *profile = &bench.windows[0];
     ck_assert_uint_eq(profile->processes.count, 2);
-    ck_assert_str_eq(module_of(profile, profile_leaf(profile, &profile->tallies.items[0])),
+    ck_assert_str_eq(module_of(profile, profile_leaf(profile, &profile->entries.items[0])),
                      "/nowhere/first");
-    ck_assert_str_eq(module_of(profile, profile_leaf(profile, &profile->tallies.items[1])),
+    ck_assert_str_eq(module_of(profile, profile_leaf(profile, &profile->entries.items[1])),
                      "/nowhere/second");
 
     /* The chain ends at its first unmapped frame, and a caller is the last byte of its call. */
-    const Stack *stack = &profile->stacks.items[profile->tallies.items[0].key.stack];
+    const Stack *stack = &profile->stacks.items[profile->entries.items[0].key.stack];
     ck_assert_uint_eq(stack->depth, 2);
     ck_assert(stack->truncated);
-    ck_assert_uint_eq(profile->catalog.places.items[profile_frames(profile, stack)[1]].offset, 99);
+    ck_assert_uint_eq(profile->catalog.locations.items[profile_frames(profile, stack)[1]].offset,
+                      99);
 }
 
 START_TEST(each_sample_is_in_one_window_or_counted_as_lost)
@@ -141,15 +142,15 @@ START_TEST(each_sample_is_in_one_window_or_counted_as_lost)
     uint64_t accounted = bench.cpus[0].lost + bench.cpus[1].lost;
     for (const Profile *window = bench.windows; window < bench.windows + bench.window_count;
          window++) {
-        uint64_t tallied = 0;
+        uint64_t in_entries = 0;
         uint64_t on_cpus = 0;
-        VEC_FOREACH (tally, &window->tallies)
-            tallied += tally->count.weight / FEED_PERIOD;
+        VEC_FOREACH (entry, &window->entries)
+            in_entries += entry->count.weight / FEED_PERIOD;
         VEC_FOREACH (cpu, &window->cpus) {
             on_cpus += cpu->samples;
             accounted += cpu->samples + cpu->lost;
         }
-        ck_assert_uint_eq(tallied, on_cpus);
+        ck_assert_uint_eq(in_entries, on_cpus);
         if (window > bench.windows)
             ck_assert_uint_eq(window->start_ns, window[-1].end_ns);
     }

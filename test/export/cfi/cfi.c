@@ -9,9 +9,9 @@
 #define CODE(text) ((Bytes){text, sizeof(text) - 1})
 #define NOTHING CODE("")
 
-#define ASSERT_SLOT(slot, wanted_place, wanted_value)                                              \
-    ck_assert_msg((slot).place == (wanted_place) && (slot).value == (wanted_value),                \
-                  "the slot is %d, %d", (slot).place, (slot).value)
+#define ASSERT_SLOT(slot, wanted_location, wanted_value)                                           \
+    ck_assert_msg((slot).kind == (wanted_location) && (slot).value == (wanted_value),              \
+                  "the slot is %d, %d", (slot).kind, (slot).value)
 
 enum { RBX = 3, RDI = 5, RBP = 6, RSP = 7, R9 = 9, RIP = 16, X29 = 29, X30 = 30 };
 

@@ -9,7 +9,7 @@
 #include "export/formats/redact.h"
 #include "support/unit.h"
 
-enum { ROUNDS = 100, PLACES = 12, THREADS = 5, DEPTH_MAX = 6, TALLIES_MAX = 40 };
+enum { ROUNDS = 100, LOCATIONS = 12, THREADS = 5, DEPTH_MAX = 6, ENTRIES_MAX = 40 };
 
 /* Names and paths are few, so that they repeat, and meet once their folders are gone. */
 static StringId random_text(Profile *profile, Random *random)
@@ -20,7 +20,7 @@ static StringId random_text(Profile *profile, Random *random)
     return OK(profile_add_text(profile, text));
 }
 
-static uint32_t random_place(Profile *profile, Random *random)
+static uint32_t random_location(Profile *profile, Random *random)
 {
     Catalog *catalog = &profile->catalog;
     const char *module = profile_text(profile, random_text(profile, random));
@@ -28,21 +28,21 @@ static uint32_t random_place(Profile *profile, Random *random)
     symbol.name = random_text(profile, random);
     symbol.file = random_text(profile, random);
     Inlined inlined = {random_text(profile, random), random_text(profile, random), 1};
-    Place place = {.symbol = OK(catalog_add_symbol(catalog, &symbol))};
-    place.inlined_count = random_below(random, 2);
-    return OK(catalog_add_place(catalog, &place, &inlined));
+    Location location = {.symbol = OK(catalog_add_symbol(catalog, &symbol))};
+    location.inlined_count = random_below(random, 2);
+    return OK(catalog_add_location(catalog, &location, &inlined));
 }
 
-static void add_random_tally(Profile *profile, Random *random)
+static void add_random_entry(Profile *profile, Random *random)
 {
-    uint32_t places[DEPTH_MAX];
+    uint32_t locations[DEPTH_MAX];
     size_t depth = 1 + random_below(random, DEPTH_MAX);
     for (size_t i = 0; i < depth; i++)
-        places[i] = random_below(random, profile->catalog.places.count);
-    TallyKey key = {.thread = random_below(random, THREADS), .cpu = (int)random_below(random, 2)};
-    key.stack = OK(profile_add_stack(profile, places, depth, random_below(random, 4) == 0));
+        locations[i] = random_below(random, profile->catalog.locations.count);
+    EntryKey key = {.thread = random_below(random, THREADS), .cpu = (int)random_below(random, 2)};
+    key.stack = OK(profile_add_stack(profile, locations, depth, random_below(random, 4) == 0));
     uint64_t samples = 1 + random_below(random, 9);
-    OK(profile_add_tally(profile, &key, (Count){samples, samples}));
+    OK(profile_add_entry(profile, &key, (Count){samples, samples}));
 }
 
 /* Returns the number of samples. */
@@ -50,19 +50,19 @@ static uint64_t fill_randomly(Profile *profile, Random *random)
 {
     OK(VEC_PUSH(&profile->sources, (Source){.host = random_text(profile, random)}));
     OK(profile_add_event(profile, &(ProfileEvent){.period = 1}));
-    for (int i = 0; i < PLACES; i++)
-        random_place(profile, random);
+    for (int i = 0; i < LOCATIONS; i++)
+        random_location(profile, random);
     for (uint32_t tid = 0; tid < THREADS; tid++) {
         Process process = {.pid = random_below(random, 2), .exe = random_text(profile, random)};
         Thread thread = {.process = OK(profile_add_process(profile, &process)), .tid = tid};
         OK(profile_add_thread(profile, &thread));
     }
-    for (uint64_t left = 1 + random_below(random, TALLIES_MAX); left > 0; left--)
-        add_random_tally(profile, random);
+    for (uint64_t left = 1 + random_below(random, ENTRIES_MAX); left > 0; left--)
+        add_random_entry(profile, random);
 
     uint64_t samples = 0;
-    VEC_FOREACH (tally, &profile->tallies)
-        samples += tally->count.samples;
+    VEC_FOREACH (entry, &profile->entries)
+        samples += entry->count.samples;
     return samples;
 }
 
@@ -106,7 +106,7 @@ START_TEST(a_profile_adds_no_node_to_a_tree_that_holds_it)
         OK(call_tree_add(&tree, &profile, &second));
 
         ck_assert_uint_eq(tree.nodes.count, nodes);
-        ck_assert_mem_eq(first.items, second.items, profile.tallies.count * sizeof(uint32_t));
+        ck_assert_mem_eq(first.items, second.items, profile.entries.count * sizeof(uint32_t));
         for (uint32_t node = 0; node < nodes; node++)
             ck_assert(tree.nodes.items[node].parent + 1 <= node);
     }

@@ -19,15 +19,15 @@ static int open_file(void *subject, Origin origin, const char *path)
     return SYS(open(origin == ORIGIN_SUBJECT ? subject : path, O_RDONLY | O_CLOEXEC));
 }
 
-static void print_place(const Catalog *catalog, uint32_t position)
+static void print_location(const Catalog *catalog, uint32_t position)
 {
-    const Place *place = &catalog->places.items[position];
-    const Symbol *symbol = &catalog->symbols.items[place->symbol];
+    const Location *location = &catalog->locations.items[position];
+    const Symbol *symbol = &catalog->symbols.items[location->symbol];
     printf("%" PRIx64 "\t%s\t%s\n", symbol->address,
            symbol->resolved ? catalog_text(catalog, symbol->linkage_name ?: symbol->name) : "",
            catalog_text(catalog, symbol->name));
-    for (uint32_t level = 0; level < place_frame_count(place); level++) {
-        Frame frame = place_frame(catalog, position, level);
+    for (uint32_t level = 0; level < location_frame_count(location); level++) {
+        Frame frame = location_frame(catalog, position, level);
         printf("%s\t%s\t%" PRIu32 "\n", catalog_text(catalog, frame.name),
                catalog_text(catalog, frame.file), frame.line);
     }
@@ -37,19 +37,19 @@ static void print_place(const Catalog *catalog, uint32_t position)
 static int run(char *path)
 {
     AUTO_VEC U64Vec addresses = {0};
-    AUTO_VEC U32Vec places = {0};
+    AUTO_VEC U32Vec locations = {0};
     for (char line[64]; fgets(line, sizeof(line), stdin);)
         TRY(VEC_PUSH(&addresses, strtoull(line, NULL, 16)));
-    TRY(VEC_EXTEND(&places, addresses.count));
+    TRY(VEC_EXTEND(&locations, addresses.count));
 
     Finder finder = {.open = open_file, .context = path, .debug_directory_count = 1, .path = path};
     CLEANUP(binary_freep) Binary *binary = NULL;
     CLEANUP(catalog_deinit) Catalog catalog = {0};
     TRY(binary_new(&binary, &finder));
     TRY(binary_open(binary));
-    TRY(binary_name(binary, path, addresses.items, addresses.count, &catalog, places.items));
-    VEC_FOREACH (place, &places)
-        print_place(&catalog, *place);
+    TRY(binary_name(binary, path, addresses.items, addresses.count, &catalog, locations.items));
+    VEC_FOREACH (location, &locations)
+        print_location(&catalog, *location);
     return 0;
 }
 

@@ -30,14 +30,14 @@ static int open_kernel_file(void *symbols, Origin origin, UNUSED const char *pat
     return origin == ORIGIN_MODULE_NOTES ? -ENOENT : memory_file(text, strlen(text));
 }
 
-static void assert_place(const Catalog *catalog, uint32_t position, const char *expected)
+static void assert_location(const Catalog *catalog, uint32_t position, const char *expected)
 {
-    const Place *place = &catalog->places.items[position];
-    const Symbol *symbol = &catalog->symbols.items[place->symbol];
+    const Location *location = &catalog->locations.items[position];
+    const Symbol *symbol = &catalog->symbols.items[location->symbol];
     CLEANUP(buffer_deinit) Buffer text = {0};
     buffer_printf(&text, "%s %s %" PRIx64 "+%" PRIx64,
                   catalog_text(catalog, catalog->modules.items[symbol->module].name),
-                  catalog_text(catalog, symbol->name), symbol->address, place->offset);
+                  catalog_text(catalog, symbol->name), symbol->address, location->offset);
     ck_assert_str_eq(text.data, expected);
 }
 
@@ -45,7 +45,7 @@ START_TEST(kernel_addresses_count_from_their_modules_text)
 {
     static const struct {
         uint64_t address;
-        const char *place;
+        const char *location;
     } cases[] = {
         {TEXT + 4, "[kernel] startup 0+4"},
         {TEXT + 0x1ff, "[kernel] memcpy 100+ff"},
@@ -63,20 +63,20 @@ START_TEST(kernel_addresses_count_from_their_modules_text)
     CLEANUP(catalog_deinit) Catalog catalog = {0};
     OK(kernel_read(&kernel, &finder));
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
-        uint32_t place;
-        OK(kernel_name(kernel, &cases[i].address, 1, &catalog, &place));
-        assert_place(&catalog, place, cases[i].place);
+        uint32_t location;
+        OK(kernel_name(kernel, &cases[i].address, 1, &catalog, &location));
+        assert_location(&catalog, location, cases[i].location);
     }
 }
 END_TEST
 
-static void assert_jit_place(JitMap *map, int fd, uint64_t address, const char *expected)
+static void assert_jit_location(JitMap *map, int fd, uint64_t address, const char *expected)
 {
     CLEANUP(catalog_deinit) Catalog catalog = {0};
-    uint32_t place;
+    uint32_t location;
     OK(jit_map_update(map, fd < 0 ? fd : dup(fd)));
-    OK(jit_map_name(map, &address, 1, &catalog, &place));
-    assert_place(&catalog, place, expected);
+    OK(jit_map_name(map, &address, 1, &catalog, &location));
+    assert_location(&catalog, location, expected);
 }
 
 static void append(int fd, const char *text)
@@ -90,11 +90,11 @@ START_TEST(a_jit_map_is_read_in_whole_lines_and_outlasts_its_file)
     CLEANUP(jit_map_freep) JitMap *map = NULL;
     OK(jit_map_new(&map));
     append(fd, "0x100 0x100 int A.b(long, long)\r\nnonsense\n140 10 inn");
-    assert_jit_place(map, fd, 0x144, "[jit] int A.b(long, long) 100+44");
+    assert_jit_location(map, fd, 0x144, "[jit] int A.b(long, long) 100+44");
     append(fd, "er\n");
-    assert_jit_place(map, fd, 0x144, "[jit] inner 140+4");
-    assert_jit_place(map, -ENOENT, 0x150, "[jit] int A.b(long, long) 100+50");
-    assert_jit_place(map, -ENOENT, 0x200, "[jit] [unknown] 0+200");
+    assert_jit_location(map, fd, 0x144, "[jit] inner 140+4");
+    assert_jit_location(map, -ENOENT, 0x150, "[jit] int A.b(long, long) 100+50");
+    assert_jit_location(map, -ENOENT, 0x200, "[jit] [unknown] 0+200");
 }
 END_TEST
 
@@ -105,8 +105,8 @@ START_TEST(no_part_of_an_endless_line_is_an_entry)
     AUTO_CLOSE int fd = memory_file(text.data, text.size);
     CLEANUP(jit_map_freep) JitMap *map = NULL;
     OK(jit_map_new(&map));
-    assert_jit_place(map, fd, 0x100, "[jit] [unknown] 0+100");
-    assert_jit_place(map, fd, 0x200, "[jit] next 200+0");
+    assert_jit_location(map, fd, 0x100, "[jit] [unknown] 0+100");
+    assert_jit_location(map, fd, 0x200, "[jit] next 200+0");
 }
 END_TEST
 
@@ -118,8 +118,8 @@ START_TEST(a_full_jit_map_drops_its_oldest_entries)
     AUTO_CLOSE int fd = memory_file(text.data, text.size);
     CLEANUP(jit_map_freep) JitMap *map = NULL;
     OK(jit_map_new(&map));
-    assert_jit_place(map, fd, 0x10, "[jit] [unknown] 0+10");
-    assert_jit_place(map, fd, 0x600000, "[jit] f 600000+0");
+    assert_jit_location(map, fd, 0x10, "[jit] [unknown] 0+10");
+    assert_jit_location(map, fd, 0x600000, "[jit] f 600000+0");
     ck_assert_uint_le(jit_map_bytes(map), (2 * JIT_RANGES_MAX + KIB) * sizeof(Span));
 }
 END_TEST
@@ -130,12 +130,12 @@ START_TEST(entries_before_a_skipped_backlog_are_dropped)
     CLEANUP(jit_map_freep) JitMap *map = NULL;
     OK(jit_map_new(&map));
     append(fd, "100 10 old\n");
-    assert_jit_place(map, fd, 0x100, "[jit] old 100+0");
+    assert_jit_location(map, fd, 0x100, "[jit] old 100+0");
     append(fd, "100 10 skipped\n");
     OK(SYS(ftruncate(fd, (off_t)8 << 30)));
     append(fd, "\n200 10 new\n");
-    assert_jit_place(map, fd, 0x100, "[jit] [unknown] 0+100");
-    assert_jit_place(map, fd, 0x200, "[jit] new 200+0");
+    assert_jit_location(map, fd, 0x100, "[jit] [unknown] 0+100");
+    assert_jit_location(map, fd, 0x200, "[jit] new 200+0");
 }
 END_TEST
 

@@ -14,7 +14,7 @@ static StringId random_text(Random *random, Profile *profile)
     return OK(profile_add_text(profile, texts[random_below(random, ARRAY_LEN(texts))]));
 }
 
-static uint32_t random_place(Random *random, Profile *profile)
+static uint32_t random_location(Random *random, Profile *profile)
 {
     Symbol symbol = {.size = 3, .address = random_below(random, 2) * UINT64_MAX};
     symbol.module =
@@ -24,39 +24,40 @@ static uint32_t random_place(Random *random, Profile *profile)
     symbol.file = random_text(random, profile);
     symbol.resolved = random_below(random, 2);
     symbol.code = symbol.address ? (uint8_t[]){0, 0xab, 0xff} : NULL;
-    Place place = {.symbol = OK(catalog_add_symbol(&profile->catalog, &symbol))};
-    place.offset = random_below(random, 3);
-    place.line = random_below(random, 3);
-    place.file = random_text(random, profile);
-    place.inlined_count = random_below(random, 3);
-    Inlined inlined[2] = {{random_text(random, profile), 0, 7}, {symbol.name, place.file, 0}};
-    return OK(catalog_add_place(&profile->catalog, &place, inlined));
+    Location location = {.symbol = OK(catalog_add_symbol(&profile->catalog, &symbol))};
+    location.offset = random_below(random, 3);
+    location.line = random_below(random, 3);
+    location.file = random_text(random, profile);
+    location.inlined_count = random_below(random, 3);
+    Inlined inlined[2] = {{random_text(random, profile), 0, 7}, {symbol.name, location.file, 0}};
+    return OK(catalog_add_location(&profile->catalog, &location, inlined));
 }
 
-static void add_random_tally(Random *random, Profile *profile)
+static void add_random_entry(Random *random, Profile *profile)
 {
     Process process = {.pid = 1 + random_below(random, 3), .name = random_text(random, profile)};
     Thread thread = {.process = OK(profile_add_process(profile, &process)),
                      .tid = random_below(random, 2)};
     uint32_t frames[4];
     for (size_t i = 0; i < ARRAY_LEN(frames); i++)
-        frames[i] = random_below(random, profile->catalog.places.count);
+        frames[i] = random_below(random, profile->catalog.locations.count);
 
-    TallyKey key = {.thread = OK(profile_add_thread(profile, &thread))};
+    EntryKey key = {.thread = OK(profile_add_thread(profile, &thread))};
     key.event = random_below(random, 2);
     key.cpu = key.event == 0 ? CPU_ANY : (int32_t)random_below(random, 2);
     size_t depth = 1 + random_below(random, ARRAY_LEN(frames));
     key.stack = OK(profile_add_stack(profile, frames, depth, random_below(random, 2)));
     Count count = {1 + random_below(random, 9), random_below(random, 1000)};
-    uint32_t tally = OK(profile_add_tally(profile, &key, count));
+    uint32_t entry = OK(profile_add_entry(profile, &key, count));
     OK(profile_add_cpu(
         profile,
         &(CpuCount){.event = key.event, .cpu = MAX(key.cpu, 0), .samples = count.samples}));
     for (uint64_t i = random_below(random, count.samples + 1); i > 0; i--)
-        OK(VEC_PUSH(&profile->moments, (Moment){tally, random_below(random, RANDOM_SECONDS), 1}));
+        OK(VEC_PUSH(&profile->buckets,
+                    (TimeBucket){entry, random_below(random, RANDOM_SECONDS), 1}));
 }
 
-void random_profile(Random *random, uint64_t window, size_t tallies, Profile *profile)
+void random_profile(Random *random, uint64_t window, size_t entries, Profile *profile)
 {
     profile->start_ns = RANDOM_START_NS + window * RANDOM_SECONDS * NS_PER_S;
     profile->end_ns = profile->start_ns + RANDOM_SECONDS * NS_PER_S;
@@ -66,10 +67,10 @@ void random_profile(Random *random, uint64_t window, size_t tallies, Profile *pr
     OK(profile_add_event(profile,
                          &(ProfileEvent){OK(profile_add_text(profile, "a")), unit, 49, 0}));
     OK(profile_add_event(profile, &(ProfileEvent){OK(profile_add_text(profile, "b")), unit, 0, 7}));
-    for (size_t i = 0; i < tallies / 4 + 1; i++)
-        random_place(random, profile);
-    for (size_t i = 0; i < tallies; i++)
-        add_random_tally(random, profile);
+    for (size_t i = 0; i < entries / 4 + 1; i++)
+        random_location(random, profile);
+    for (size_t i = 0; i < entries; i++)
+        add_random_entry(random, profile);
 }
 
 static uint64_t mix_text(uint64_t hash, const Profile *profile, StringId id)
@@ -78,22 +79,22 @@ static uint64_t mix_text(uint64_t hash, const Profile *profile, StringId id)
                      hash_bytes(profile_text(profile, id), strlen(profile_text(profile, id))));
 }
 
-static uint64_t tally_digest(const Profile *profile, const Tally *tally)
+static uint64_t entry_digest(const Profile *profile, const ProfileEntry *entry)
 {
-    const Thread *thread = &profile->threads.items[tally->key.thread];
+    const Thread *thread = &profile->threads.items[entry->key.thread];
     const Process *process = &profile->processes.items[thread->process];
-    const Stack *stack = &profile->stacks.items[tally->key.stack];
+    const Stack *stack = &profile->stacks.items[entry->key.stack];
     uint64_t hash = hash_pair(hash_pair(process->pid, thread->tid),
-                              hash_pair(tally->key.cpu, stack->truncated));
+                              hash_pair(entry->key.cpu, stack->truncated));
     hash = mix_text(mix_text(hash, profile, process->name), profile,
-                    profile->events.items[tally->key.event].name);
+                    profile->events.items[entry->key.event].name);
     FrameWalk walk = frame_walk(profile, stack);
     for (Frame frame; frame_walk_next(&walk, &frame);) {
         const Symbol *symbol = &profile->catalog.symbols.items[frame.symbol];
         hash = mix_text(mix_text(hash, profile, frame.name), profile, frame.file);
         hash = mix_text(hash, profile, profile->catalog.modules.items[frame.module].name);
         hash = hash_pair(hash_pair(hash, frame.line),
-                         profile->catalog.places.items[frame.place].offset);
+                         profile->catalog.locations.items[frame.location].offset);
         hash = hash_pair(hash_pair(hash, symbol->address), symbol->resolved);
         hash = hash_pair(hash, symbol->code ? hash_bytes(symbol->code, symbol->size) : 0);
     }
@@ -103,14 +104,14 @@ static uint64_t tally_digest(const Profile *profile, const Tally *tally)
 uint64_t profile_digest(const Profile *profile)
 {
     uint64_t digest = 0;
-    VEC_FOREACH (tally, &profile->tallies) {
-        uint64_t hash = tally_digest(profile, tally);
-        digest += hash * tally->count.samples + hash_pair(hash, 1) * tally->count.weight;
+    VEC_FOREACH (entry, &profile->entries) {
+        uint64_t hash = entry_digest(profile, entry);
+        digest += hash * entry->count.samples + hash_pair(hash, 1) * entry->count.weight;
     }
-    VEC_FOREACH (moment, &profile->moments)
-        digest += moment->samples *
-                  hash_pair(tally_digest(profile, &profile->tallies.items[moment->tally]),
-                            profile->start_ns / NS_PER_S + moment->second);
+    VEC_FOREACH (bucket, &profile->buckets)
+        digest += bucket->samples *
+                  hash_pair(entry_digest(profile, &profile->entries.items[bucket->entry]),
+                            profile->start_ns / NS_PER_S + bucket->second);
     return digest;
 }
 

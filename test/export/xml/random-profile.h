@@ -8,7 +8,7 @@
 enum { RANDOM_SECONDS = 10 };
 
 /* Fills an empty profile, which starts `window` times RANDOM_SECONDS after RANDOM_START_NS. */
-void random_profile(Random *random, uint64_t window, size_t tallies, Profile *profile);
+void random_profile(Random *random, uint64_t window, size_t entries, Profile *profile);
 
 /*
  * A digest of every sample with its thread, event, frames and second, in which order plays no part.

@@ -87,7 +87,7 @@ static int post_patiently(Sender *sender, const Buffer *body, Error *reason)
     }
 }
 
-static uint64_t tallies_left(const Transfer *transfer)
+static uint64_t entries_left(const Transfer *transfer)
 {
     uint64_t end = transfer->series->first + transfer->series->count;
     return end - MIN(end, transfer->entry->done);
@@ -99,8 +99,8 @@ static PprofPiece next_piece(const Transfer *transfer)
     const Source *source = &transfer->profile->sources.items[transfer->series->source];
     const LedgerEntry *entry = transfer->entry;
     return (PprofPiece){
-        .tallies = &transfer->list->tallies.items[entry->done],
-        .count = MIN(tallies_left(transfer), transfer->sender->max_stacks),
+        .entries = &transfer->list->entries.items[entry->done],
+        .count = MIN(entries_left(transfer), transfer->sender->max_stacks),
         .start_ns = source->start_ns + entry->pieces * NS_PER_MS,
         .end_ns = source->end_ns + entry->pieces * NS_PER_MS,
     };
@@ -112,7 +112,7 @@ static int finish_piece(const Transfer *transfer, const PprofPiece *piece, const
 {
     uint64_t samples = 0;
     for (size_t i = 0; i < piece->count; i++)
-        samples += piece->tallies[i].count.samples;
+        samples += piece->entries[i].count.samples;
     *(refusal ? &transfer->sender->samples_refused : &transfer->sender->samples_sent) += samples;
     if (refusal)
         log_error(0, "%s: %" PRIu64 " samples of %s were refused, and will not be sent again: %s",
@@ -121,7 +121,7 @@ static int finish_piece(const Transfer *transfer, const PprofPiece *piece, const
 
     LedgerEntry *entry = transfer->entry;
     entry->done += piece->count;
-    entry->pieces = tallies_left(transfer) > 0 ? entry->pieces + 1 : 0;
+    entry->pieces = entries_left(transfer) > 0 ? entry->pieces + 1 : 0;
     entry->faults = 0;
     return ledger_put(transfer->sender->ledger, entry, error);
 }
@@ -142,7 +142,7 @@ static int send_piece(const Transfer *transfer, Error *error)
         return 0;
     }
     if (verdict == VERDICT_TOO_LARGE) /* asking for each stack in turn would flood the store */
-        piece.count = tallies_left(transfer);
+        piece.count = entries_left(transfer);
     if (verdict == VERDICT_FAULT) {
         transfer->entry->faults++;
         TRY(ledger_put(sender->ledger, transfer->entry, error));
@@ -165,7 +165,7 @@ static int send_series(Transfer transfer, Error *error)
 
     /* What the store said of one series' stacks need not hold for the next one's. */
     uint64_t max_stacks = transfer.sender->max_stacks;
-    while (tallies_left(&transfer) > 0)
+    while (entries_left(&transfer) > 0)
         TRY(send_piece(&transfer, error));
     transfer.sender->max_stacks = max_stacks;
     return 0;

@@ -7,7 +7,7 @@
 
 typedef struct Member {
     Series series; /* without `first` and `count` */
-    Tally tally;
+    ProfileEntry entry;
 } Member;
 
 typedef VEC(Member) Members;
@@ -15,7 +15,7 @@ typedef VEC(Member) Members;
 void series_list_deinit(SeriesList *list)
 {
     VEC_DEINIT(&list->series);
-    VEC_DEINIT(&list->tallies);
+    VEC_DEINIT(&list->entries);
     strings_deinit(&list->services);
 }
 
@@ -46,29 +46,30 @@ bool series_append_service(Buffer *out, const char *cgroup)
 }
 
 /* Kernel threads are many, and their names change with the work in hand. */
-static bool is_kernel_thread(const Profile *profile, const Tally *tally, const Process *process)
+static bool is_kernel_thread(const Profile *profile, const ProfileEntry *entry,
+                             const Process *process)
 {
     const Catalog *catalog = &profile->catalog;
-    const Stack *stack = &profile->stacks.items[tally->key.stack];
-    Frame root = place_frame(catalog, profile_frames(profile, stack)[stack->depth - 1], 0);
+    const Stack *stack = &profile->stacks.items[entry->key.stack];
+    Frame root = location_frame(catalog, profile_frames(profile, stack)[stack->depth - 1], 0);
     const char *module = catalog_text(catalog, catalog->modules.items[root.module].name);
     return !process->exe && module[0] == '[' && !text_equal(module, NAME_EXCLUDED) &&
            !text_equal(module, NAME_OVERFLOW) && !text_equal(module, NAME_UNKNOWN);
 }
 
 static int add_member(Members *members, Strings *services, const Profile *profile,
-                      const Tally *tally)
+                      const ProfileEntry *entry)
 {
     const Process *process =
-        &profile->processes.items[profile->threads.items[tally->key.thread].process];
+        &profile->processes.items[profile->threads.items[entry->key.thread].process];
     CLEANUP(buffer_deinit) Buffer service = {0};
     if (!series_append_service(&service, profile_text(profile, process->cgroup)))
-        buffer_append_text(&service, is_kernel_thread(profile, tally, process)
+        buffer_append_text(&service, is_kernel_thread(profile, entry, process)
                                          ? SERVICE_KERNEL
                                          : program_name(profile, process));
     TRY(buffer_status(&service));
 
-    Member member = {{.source = process->source, .event = tally->key.event}, *tally};
+    Member member = {{.source = process->source, .event = entry->key.event}, *entry};
     member.series.service = TRY(strings_add(services, buffer_text(&service)));
     return VEC_PUSH(members, member);
 }
@@ -84,30 +85,30 @@ static int compare_members(const void *left, const void *right)
 {
     const Member *a = left, *b = right;
     return compare_series(&a->series, &b->series)
-               ?: COMPARE(a->tally.key.stack, b->tally.key.stack);
+               ?: COMPARE(a->entry.key.stack, b->entry.key.stack);
 }
 
 static int take_member(SeriesList *list, const Member *member, const Member *previous)
 {
     if (previous && compare_members(previous, member) == 0) {
-        count_add(&list->tallies.items[list->tallies.count - 1].count, member->tally.count);
+        count_add(&list->entries.items[list->entries.count - 1].count, member->entry.count);
         return 0;
     }
     if (!previous || compare_series(&previous->series, &member->series) != 0) {
         Series series = member->series;
-        series.first = list->tallies.count;
+        series.first = list->entries.count;
         TRY(VEC_PUSH(&list->series, series));
     }
     list->series.items[list->series.count - 1].count++;
-    return VEC_PUSH(&list->tallies, member->tally);
+    return VEC_PUSH(&list->entries, member->entry);
 }
 
 int series_list_build(SeriesList *list, const Profile *profile)
 {
     AUTO_VEC Members members = {0};
-    VEC_FOREACH (tally, &profile->tallies)
-        if (tally->count.samples > 0)
-            TRY(add_member(&members, &list->services, profile, tally));
+    VEC_FOREACH (entry, &profile->entries)
+        if (entry->count.samples > 0)
+            TRY(add_member(&members, &list->services, profile, entry));
     VEC_SORT(&members, compare_members);
     VEC_FOREACH (member, &members)
         TRY(take_member(list, member, member > members.items ? member - 1 : NULL));

@@ -15,12 +15,13 @@ enum {
 typedef struct Series {
     uint32_t source, event;
     StringId service;    /* in the list's `services` */
-    size_t first, count; /* of the list's `tallies` */
+    size_t first, count; /* of the list's `entries` */
 } Series;
 
 typedef struct SeriesList {
     VEC(Series) series;
-    VEC(Tally) tallies; /* one for each stack of a series; the same file gives the same order */
+    VEC(ProfileEntry)
+        entries; /* one for each stack of a series; the same file gives the same order */
     Strings services;
 } SeriesList;
 

@@ -29,7 +29,7 @@ typedef struct LedgerEntry {
     uint64_t key; /* stands for a snapshot */
     EntryState state;
     uint64_t noted_s;
-    uint64_t done;   /* how many of the SeriesList's tallies are finished with */
+    uint64_t done;   /* how many of the SeriesList's entries are finished with */
     uint64_t pieces; /* how many pieces of the next one's series went before */
     uint64_t faults; /* how many runs the next piece has ended with a failure of the store */
     bool asked;

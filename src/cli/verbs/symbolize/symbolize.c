@@ -28,12 +28,12 @@ static void options_deinit(Options *options)
 static Blanks count_blanks(const Profile *profile)
 {
     Blanks blanks = {0};
-    VEC_FOREACH (tally, &profile->tallies) {
-        const Place *place = &profile->catalog.places.items[profile_leaf(profile, tally)];
-        if (!profile->catalog.symbols.items[place->symbol].resolved)
-            blanks.without_name += tally->count.samples;
-        if (place->line == 0)
-            blanks.without_line += tally->count.samples;
+    VEC_FOREACH (entry, &profile->entries) {
+        const Location *location = &profile->catalog.locations.items[profile_leaf(profile, entry)];
+        if (!profile->catalog.symbols.items[location->symbol].resolved)
+            blanks.without_name += entry->count.samples;
+        if (location->line == 0)
+            blanks.without_line += entry->count.samples;
     }
     return blanks;
 }

@@ -177,7 +177,7 @@ UnwindRule cfi_make_go_rule(const Cfi *cfi, uint32_t frame_bytes, uint8_t functi
 
     /* Go keeps no register across a call, and its callers need none. */
     UnwindRule rule = unwind_rule_at_entry(cfi->abi);
-    rule.frame_pointer = rule.base_pointer = (UnwindSlot){.place = UNWIND_LOST};
+    rule.frame_pointer = rule.base_pointer = (UnwindSlot){.kind = UNWIND_LOST};
     rule.cfa_offset += (int32_t)frame_bytes;
     if (cfi->abi->link != UNWIND_NO_REGISTER && frame_bytes > 0)
         rule.return_address = unwind_slot_at(UNWIND_AT_CFA, -(int64_t)frame_bytes);

@@ -22,7 +22,7 @@ static void look_past_landing_pad(Dwarf_CFI *table, Code *code, uint64_t elf_add
 
 static void lower(UnwindSlot *slot)
 {
-    if (slot->place == UNWIND_AT_CFA)
+    if (slot->kind == UNWIND_AT_CFA)
         *slot = unwind_slot_at(UNWIND_AT_CFA, slot->value * UNWIND_WORD_BYTES - PUSHED_BYTES);
 }
 
@@ -33,7 +33,7 @@ static void lower(UnwindSlot *slot)
 static void take_in_pushed_words(UnwindRule *rule)
 {
     if (rule->kind != UNWIND_CFA || rule->cfa_register != unwind_abi_arm64.stack_pointer ||
-        rule->return_address.place != UNWIND_AT_CFA ||
+        rule->return_address.kind != UNWIND_AT_CFA ||
         rule->return_address.value != PUSHED_WORDS - 1 ||
         rule->cfa_offset > INT32_MAX - PUSHED_BYTES)
         return;

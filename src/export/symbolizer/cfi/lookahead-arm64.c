@@ -12,7 +12,7 @@ enum { X29 = 29, X30 = 30, SP = 31, INSTRUCTION_BYTES = 4 };
 
 /* Positions count from the stack pointer at the address in question. */
 typedef struct Origin {
-    UnwindPlace place; /* LOST, IN_REGISTER for unchanged, or AT_CFA for at `position` */
+    UnwindSlotKind kind; /* LOST, IN_REGISTER for unchanged, or AT_CFA for at `position` */
     int64_t position;
 } Origin;
 
@@ -50,7 +50,7 @@ static int64_t signed_field(uint32_t word, unsigned lowest, unsigned width)
 static void overwrite(Path *path, unsigned number)
 {
     if (number == X29 || number == X30)
-        path->registers[number - X29].origin.place = UNWIND_LOST;
+        path->registers[number - X29].origin.kind = UNWIND_LOST;
 }
 
 static void transfer(Path *path, unsigned number, int64_t position, bool loads)
@@ -125,7 +125,7 @@ static void branch(Search *search, Path path, int64_t instructions)
 static Outcome execute(Search *search, Path *path, uint32_t word)
 {
     if (word == 0xd65f03c0 || (word & 0xfffffbff) == 0xd65f0bff) /* ret, retaa, retab */
-        return path->registers[1].origin.place == UNWIND_LOST ? DEAD_END : RETURNS;
+        return path->registers[1].origin.kind == UNWIND_LOST ? DEAD_END : RETURNS;
     if ((word & 0xfc000000) == 0x14000000) { /* b */
         branch(search, *path, signed_field(word, 0, 26));
         return DEAD_END;
@@ -146,9 +146,9 @@ static Outcome execute(Search *search, Path *path, uint32_t word)
 static UnwindSlot slot_of(const Path *path, unsigned number)
 {
     Origin origin = path->registers[number - X29].origin;
-    if (origin.place == UNWIND_AT_CFA)
+    if (origin.kind == UNWIND_AT_CFA)
         return unwind_slot_at(UNWIND_AT_CFA, origin.position - path->position);
-    return (UnwindSlot){origin.place, (int16_t)number};
+    return (UnwindSlot){origin.kind, (int16_t)number};
 }
 
 static UnwindRule rule_of(const Path *path)
@@ -166,8 +166,8 @@ bool lookahead_find_arm64_rule(Code *code, uint64_t elf_address, UnwindRule *out
 {
     bool is_caller = elf_address % INSTRUCTION_BYTES == INSTRUCTION_BYTES - 1;
     Search search = {.paths[0].elf_address = elf_address + is_caller, .count = 1};
-    search.paths[0].registers[0].origin.place = UNWIND_IN_REGISTER;
-    search.paths[0].registers[1].origin.place = is_caller ? UNWIND_LOST : UNWIND_IN_REGISTER;
+    search.paths[0].registers[0].origin.kind = UNWIND_IN_REGISTER;
+    search.paths[0].registers[1].origin.kind = is_caller ? UNWIND_LOST : UNWIND_IN_REGISTER;
 
     int budget = search.paths[0].elf_address % INSTRUCTION_BYTES == 0 ? MAX_INSTRUCTIONS : 0;
     for (size_t next = 0; next < search.count; next++) {

@@ -168,7 +168,7 @@ static bool reduce_cfa(Evaluation *evaluation, Dwarf_Frame *row, UnwindRule *rul
 /* libdw 0.188 calls an untouched rbx undefined, so "undefined" is taken for "unchanged". */
 static UnwindSlot reduce_register(Evaluation *evaluation, Dwarf_Frame *row, int number)
 {
-    const UnwindSlot lost = {.place = UNWIND_LOST};
+    const UnwindSlot lost = {.kind = UNWIND_LOST};
     Dwarf_Op room[3], *ops;
     size_t count;
     if (dwarf_frame_register(row, number, room, &ops, &count) != 0)

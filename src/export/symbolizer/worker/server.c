@@ -61,12 +61,13 @@ static int check_unchanged(const ElfFile *file, const SubjectId *id)
     return is_same ? 0 : -ESTALE;
 }
 
-static int write_places(const Catalog *catalog, const uint32_t *places, size_t count, Buffer *out)
+static int write_locations(const Catalog *catalog, const uint32_t *locations, size_t count,
+                           Buffer *out)
 {
     CLEANUP(catalog_encoder_deinit) CatalogEncoder encoder = {.catalog = catalog};
     for (size_t i = 0; i < count; i++) {
-        int ordinal = TRY(catalog_encode_place(&encoder, places[i], out));
-        BUFFER_PUT_NUMBERS(out, ANSWER_PLACE, ordinal);
+        int ordinal = TRY(catalog_encode_location(&encoder, locations[i], out));
+        BUFFER_PUT_NUMBERS(out, ANSWER_LOCATION, ordinal);
     }
     return 0;
 }
@@ -79,19 +80,19 @@ static void turn_offsets_into_addresses(Question *question, const ElfFile *file)
             question->numbers[i] = 0;
 }
 
-static int answer_places(Server *server, const CacheEntry *entry, Buffer *out)
+static int answer_locations(Server *server, const CacheEntry *entry, Buffer *out)
 {
     const Question *question = &server->question;
     CLEANUP(catalog_deinit) Catalog catalog = {0};
-    uint32_t places[QUESTION_MAX_NUMBERS];
+    uint32_t locations[QUESTION_MAX_NUMBERS];
     if (entry->kernel)
-        TRY(kernel_name(entry->kernel, question->numbers, question->count, &catalog, places));
+        TRY(kernel_name(entry->kernel, question->numbers, question->count, &catalog, locations));
     else if (entry->jit_map)
-        TRY(jit_map_name(entry->jit_map, question->numbers, question->count, &catalog, places));
+        TRY(jit_map_name(entry->jit_map, question->numbers, question->count, &catalog, locations));
     else
         TRY(binary_name(entry->binary, question->module, question->numbers, question->count,
-                        &catalog, places));
-    return write_places(&catalog, places, question->count, out);
+                        &catalog, locations));
+    return write_locations(&catalog, locations, question->count, out);
 }
 
 /* The daemon sorts its addresses, so the row of one often reaches the next. */
@@ -129,7 +130,7 @@ static int answer_from_open_binary(Server *server, MessageType type, const Cache
     } else {
         turn_offsets_into_addresses(question, file);
         TRY(type == ASK_RULES ? answer_rules(question, entry->binary, out)
-                              : answer_places(server, entry, out));
+                              : answer_locations(server, entry, out));
     }
     return check_unchanged(file, &question->id);
 }
@@ -153,7 +154,7 @@ static int answer_from_jit_map(Server *server, CacheEntry *entry, Buffer *out)
         TRY(jit_map_new(&entry->jit_map));
     int fd = ask_for_file(server, ORIGIN_SUBJECT, "");
     TRY(fd == -ETIMEDOUT ? fd : jit_map_update(entry->jit_map, fd));
-    return answer_places(server, entry, out);
+    return answer_locations(server, entry, out);
 }
 
 /* Hidden addresses stay hidden, so kallsyms is not read a second time to learn that. */
@@ -164,7 +165,7 @@ static int answer_from_kernel(Server *server, CacheEntry *entry, Buffer *out)
         entry->is_hidden = r == -EPERM || r == -EACCES || r == -ENOENT;
         TRY(entry->is_hidden ? 0 : r);
     }
-    return entry->is_hidden ? -EPERM : answer_places(server, entry, out);
+    return entry->is_hidden ? -EPERM : answer_locations(server, entry, out);
 }
 
 static int answer(Server *server, MessageType type, Buffer *out)

@@ -13,9 +13,9 @@ StartAction builder_start_profile, builder_start_source, builder_start_label, bu
 EndAction builder_end_heading;
 
 /* symbols.c */
-StartAction builder_start_symbol_data, builder_start_line, builder_start_place,
+StartAction builder_start_symbol_data, builder_start_line, builder_start_location,
     builder_start_inlined;
-EndAction builder_end_bytes, builder_end_place;
+EndAction builder_end_bytes, builder_end_location;
 int builder_read_module(Builder *builder, Fields *fields, const char *name_attribute);
 
 /* processes.c */

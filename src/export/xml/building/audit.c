@@ -27,25 +27,25 @@ int audit_state(Audit *audit, const AuditKey *key, Count count, int line)
     return 0;
 }
 
-static int add_tally(Audit *audit, const Profile *profile, const Tally *tally)
+static int add_entry(Audit *audit, const Profile *profile, const ProfileEntry *entry)
 {
-    uint32_t thread = tally->key.thread;
-    uint32_t leaf = profile_leaf(profile, tally);
-    const Place *place = &profile->catalog.places.items[leaf];
+    uint32_t thread = entry->key.thread;
+    uint32_t leaf = profile_leaf(profile, entry);
+    const Location *location = &profile->catalog.locations.items[leaf];
     const Account accounts[] = {
         {LEVEL_PROFILE, {0}},
-        {LEVEL_SYMBOL_DATA, {place->symbol}},
-        {LEVEL_LINE, {place->symbol, place->file, place->line}},
+        {LEVEL_SYMBOL_DATA, {location->symbol}},
+        {LEVEL_LINE, {location->symbol, location->file, location->line}},
         {LEVEL_TICK, {leaf}},
         {LEVEL_PROCESS, {profile->threads.items[thread].process}},
         {LEVEL_THREAD, {thread}},
-        {LEVEL_MODULE, {thread, profile->catalog.symbols.items[place->symbol].module}},
-        {LEVEL_SYMBOL, {thread, place->symbol}},
+        {LEVEL_MODULE, {thread, profile->catalog.symbols.items[location->symbol].module}},
+        {LEVEL_SYMBOL, {thread, location->symbol}},
     };
     for (size_t i = 0; i < ARRAY_LEN(accounts); i++) {
         int position =
-            TRY(find_entry(audit, &(AuditKey){accounts[i], tally->key.event, tally->key.cpu}));
-        count_add(&audit->entries.items[position].found, tally->count);
+            TRY(find_entry(audit, &(AuditKey){accounts[i], entry->key.event, entry->key.cpu}));
+        count_add(&audit->entries.items[position].found, entry->count);
     }
     return 0;
 }
@@ -70,8 +70,8 @@ static void describe(const Profile *profile, const Account *account, Buffer *out
         return;
     case LEVEL_TICK:
         buffer_printf(out, "VmaOffsetTick at offset %" PRIu64 " of %.200s",
-                      profile->catalog.places.items[of[0]].offset,
-                      symbol_name(profile, profile->catalog.places.items[of[0]].symbol));
+                      profile->catalog.locations.items[of[0]].offset,
+                      symbol_name(profile, profile->catalog.locations.items[of[0]].symbol));
         return;
     case LEVEL_PROCESS:
         buffer_printf(out, "Process %u", profile->processes.items[of[0]].pid);
@@ -106,8 +106,8 @@ static int complain(const Profile *profile, const AuditEntry *entry, Error *erro
 
 int audit_finish(Audit *audit, const Profile *profile, Error *error)
 {
-    VEC_FOREACH (tally, &profile->tallies)
-        TRY(add_tally(audit, profile, tally));
+    VEC_FOREACH (entry, &profile->entries)
+        TRY(add_entry(audit, profile, entry));
     VEC_FOREACH (entry, &audit->entries) {
         bool unlisted_line = entry->key.account.level == LEVEL_LINE && entry->line == 0;
         if (!unlisted_line && memcmp(&entry->stated, &entry->found, sizeof(Count)) != 0)

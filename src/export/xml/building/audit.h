@@ -11,7 +11,7 @@ typedef enum Level {
     LEVEL_PROFILE,
     LEVEL_SYMBOL_DATA, /* symbol */
     LEVEL_LINE,        /* symbol, file, line */
-    LEVEL_TICK,        /* place */
+    LEVEL_TICK,        /* location */
     LEVEL_PROCESS,     /* process */
     LEVEL_THREAD,      /* thread */
     LEVEL_MODULE,      /* thread, module */
@@ -46,5 +46,5 @@ void audit_deinit(Audit *audit);
 /* Notes what a Count says. Returns 0 or -ENOMEM. */
 int audit_state(Audit *audit, const AuditKey *key, Count count, int line);
 
-/* Compares it all with the profile's tallies. Returns 0, -ENOMEM, or -EBADMSG with a sentence. */
+/* Compares it all with the profile's entries. Returns 0, -ENOMEM, or -EBADMSG with a sentence. */
 int audit_finish(Audit *audit, const Profile *profile, Error *error);

@@ -24,7 +24,7 @@ void builder_deinit(Builder *builder)
     ids_deinit(&builder->ticks);
     ids_deinit(&builder->call_sites);
     audit_deinit(&builder->audit);
-    buffer_deinit(&builder->place_id);
+    buffer_deinit(&builder->location_number);
     VEC_DEINIT(&builder->tick_counts);
     buffer_deinit(&builder->digits);
     VEC_DEINIT(&builder->frames);
@@ -57,8 +57,8 @@ static const struct {
     [ELEMENT_SYMBOL_DATA] = {builder_start_symbol_data, NULL},
     [ELEMENT_BYTES] = {NULL, builder_end_bytes},
     [ELEMENT_LINE] = {builder_start_line, NULL},
-    [ELEMENT_TICK] = {builder_start_place, builder_end_place},
-    [ELEMENT_CALL_SITE] = {builder_start_place, builder_end_place},
+    [ELEMENT_TICK] = {builder_start_location, builder_end_location},
+    [ELEMENT_CALL_SITE] = {builder_start_location, builder_end_location},
     [ELEMENT_INLINED] = {builder_start_inlined, NULL},
     [ELEMENT_PROCESS_LIST] = {start_section, NULL},
     [ELEMENT_PROCESS] = {builder_start_process, NULL},
@@ -122,8 +122,8 @@ static int check_cpus(const Profile *profile, Error *error)
         return 0;
     VEC_FOREACH (cpu, &profile->cpus)
         samples.items[cpu->event].of_cpus += cpu->samples;
-    VEC_FOREACH (tally, &profile->tallies)
-        samples.items[tally->key.event].of_stacks += tally->count.samples;
+    VEC_FOREACH (entry, &profile->entries)
+        samples.items[entry->key.event].of_stacks += entry->count.samples;
     for (size_t i = 0; i < samples.count; i++)
         if (samples.items[i].of_cpus != samples.items[i].of_stacks)
             return ERROR(error, -EBADMSG,

@@ -40,10 +40,10 @@ typedef struct Builder {
     /* The positions of what is open. */
     uint32_t source, event, symbol, process, thread, stack;
 
-    /* A place is known only at its end tag, after its Inlined. */
-    Place place;
+    /* A location is known only at its end tag, after its Inlined. */
+    Location location;
     Inlined inlined[INLINED_MAX];
-    Buffer place_id;
+    Buffer location_number;
     VEC(StatedCount) tick_counts;
 
     Buffer digits; /* of Bytes */

@@ -23,7 +23,7 @@ int builder_start_sum(Builder *builder, Fields *fields)
 }
 
 /* Reads `13` or `13*29`. */
-static bool parse_moment(Slice word, uint64_t *second, uint64_t *samples)
+static bool parse_instant(Slice word, uint64_t *second, uint64_t *samples)
 {
     size_t size = 0;
     while (size < word.size && word.data[size] != '*')
@@ -35,7 +35,7 @@ static bool parse_moment(Slice word, uint64_t *second, uint64_t *samples)
 }
 
 /* A second past the end, which a step of the clock can leave, counts as the last. */
-static int read_moments(Builder *builder, Fields *fields, uint32_t tally, uint64_t samples_left)
+static int read_buckets(Builder *builder, Fields *fields, uint32_t entry, uint64_t samples_left)
 {
     Profile *profile = builder->profile;
     uint64_t last = (MAX(profile->end_ns - profile->start_ns, 1) - 1) / NS_PER_S;
@@ -44,14 +44,14 @@ static int read_moments(Builder *builder, Fields *fields, uint32_t tally, uint64
     for (Slice word; (word = slice_take_word(&list)).size > 0;) {
         uint64_t second;
         uint64_t samples;
-        if (!parse_moment(word, &second, &samples) || samples > UINT32_MAX)
+        if (!parse_instant(word, &second, &samples) || samples > UINT32_MAX)
             return ERROR(fields->error, -EBADMSG,
                          "\"at\" holds %.*s, which is not like 12 or 13*29", SLICE_SHOWN(word));
         if (samples > samples_left)
             return ERROR(fields->error, -EBADMSG, "\"at\" holds more samples than its Count");
         samples_left -= samples;
-        Moment moment = {tally, (uint32_t)MIN(second, last), (uint32_t)samples};
-        TRY(VEC_PUSH(&profile->moments, moment));
+        TimeBucket bucket = {entry, (uint32_t)MIN(second, last), (uint32_t)samples};
+        TRY(VEC_PUSH(&profile->buckets, bucket));
     }
     return 0;
 }
@@ -68,7 +68,7 @@ int builder_start_stack_count(Builder *builder, Fields *fields)
     if (builder->total.samples > INT64_MAX || builder->total.weight > INT64_MAX)
         return ERROR(fields->error, -EFBIG, "its counts add up to more than the limit of 2^63");
 
-    TallyKey key = {builder->thread, builder->stack, stated.key.event, stated.key.cpu};
-    uint32_t tally = TRY(profile_add_tally(builder->profile, &key, stated.count));
-    return read_moments(builder, fields, tally, stated.count.samples);
+    EntryKey key = {builder->thread, builder->stack, stated.key.event, stated.key.cpu};
+    uint32_t entry = TRY(profile_add_entry(builder->profile, &key, stated.count));
+    return read_buckets(builder, fields, entry, stated.count.samples);
 }

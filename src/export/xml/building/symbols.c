@@ -82,18 +82,18 @@ int builder_start_line(Builder *builder, Fields *fields)
     return fields->status;
 }
 
-int builder_start_place(Builder *builder, Fields *fields)
+int builder_start_location(Builder *builder, Fields *fields)
 {
     Slice id = fields_word(fields, "id");
-    builder->place = (Place){.symbol = builder->symbol};
-    builder->place.offset = fields_number(fields, "offset", UINT64_MAX);
-    builder->place.file = text_of(builder, fields, "file");
-    builder->place.line = line_of(fields);
+    builder->location = (Location){.symbol = builder->symbol};
+    builder->location.offset = fields_number(fields, "offset", UINT64_MAX);
+    builder->location.file = text_of(builder, fields, "file");
+    builder->location.line = line_of(fields);
     TRY(fields->status);
     set_account(builder, (Account){.level = LEVEL_TICK});
-    buffer_truncate(&builder->place_id, 0);
-    buffer_append(&builder->place_id, id.data, id.size);
-    return buffer_status(&builder->place_id);
+    buffer_truncate(&builder->location_number, 0);
+    buffer_append(&builder->location_number, id.data, id.size);
+    return buffer_status(&builder->location_number);
 }
 
 int builder_start_inlined(Builder *builder, Fields *fields)
@@ -102,21 +102,21 @@ int builder_start_inlined(Builder *builder, Fields *fields)
     inlined.name = required_text(builder, fields, "name");
     inlined.file = text_of(builder, fields, "file");
     inlined.line = line_of(fields);
-    if (builder->place.inlined_count < INLINED_MAX)
-        builder->inlined[builder->place.inlined_count++] = inlined;
+    if (builder->location.inlined_count < INLINED_MAX)
+        builder->inlined[builder->location.inlined_count++] = inlined;
     return fields->status;
 }
 
-int builder_end_place(Builder *builder, Error *error)
+int builder_end_location(Builder *builder, Error *error)
 {
     bool tick = builder->open[builder->depth].element == ELEMENT_TICK;
-    int place =
-        TRY(catalog_add_place(&builder->profile->catalog, &builder->place, builder->inlined));
+    int location =
+        TRY(catalog_add_location(&builder->profile->catalog, &builder->location, builder->inlined));
     VEC_FOREACH (stated, &builder->tick_counts) {
-        stated->key.account.of[0] = (uint32_t)place;
+        stated->key.account.of[0] = (uint32_t)location;
         TRY(audit_state(&builder->audit, &stated->key, stated->count, stated->line));
     }
     builder->tick_counts.count = 0;
-    Slice id = {builder->place_id.data, builder->place_id.size};
-    return define_id(tick ? &builder->ticks : &builder->call_sites, id, (uint32_t)place, error);
+    Slice id = {builder->location_number.data, builder->location_number.size};
+    return define_id(tick ? &builder->ticks : &builder->call_sites, id, (uint32_t)location, error);
 }

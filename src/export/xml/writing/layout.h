@@ -22,10 +22,10 @@ typedef enum RowField {
     ROW_FIELDS,
 } RowField;
 
-/* A tally, with all that it is sorted by. */
+/* An entry, with all that it is sorted by. */
 typedef struct Row {
     uint32_t field[ROW_FIELDS];
-    const Tally *tally;
+    const ProfileEntry *entry;
 } Row;
 
 typedef struct Rows {
@@ -43,19 +43,19 @@ static inline Rows rows_take_run(Rows *rows, RowField field)
 }
 
 /* Ids start at 1, and 0 marks what the document does not mention. */
-typedef struct PlaceIds {
+typedef struct LocationIds {
     uint32_t tick, call_site;
-} PlaceIds;
+} LocationIds;
 
 typedef struct Layout {
     VEC(Row) rows;
-    U32Vec places;           /* those in use, by module, symbol and offset */
-    VEC(PlaceIds) place_ids; /* by position in the catalog */
-    U32Vec symbol_ids;       /* likewise */
-    size_t series_count;     /* series are numbered by event, then CPU */
-    VEC(Moment) moments;     /* by tally and second, each pair once */
-    U32Vec first_moments;    /* by tally, and one more */
-    KeyedList sorting_room;  /* twice the longest list, so that sorting cannot fail */
+    U32Vec locations;                  /* those in use, by module, symbol and offset */
+    VEC(LocationIds) location_numbers; /* by position in the catalog */
+    U32Vec symbol_ids;                 /* likewise */
+    size_t series_count;               /* series are numbered by event, then CPU */
+    VEC(TimeBucket) buckets;           /* by entry and second, each pair once */
+    U32Vec first_buckets;              /* by entry, and one more */
+    KeyedList sorting_room;            /* twice the longest list, so that sorting cannot fail */
 } Layout;
 
 /* Fills an empty layout. Returns 0 or -ENOMEM. */

@@ -24,6 +24,7 @@ subdir('common')
 subdir('client')
 subdir('daemon')
 subdir('export')
+subdir('symbolizer')
 subdir('query')
 subdir('cli')
 

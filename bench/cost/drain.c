@@ -44,11 +44,11 @@ static void drain(Ring *ring, unsigned long *samples, unsigned long *lost)
     for (ring_refresh(ring); ring_peek(ring); ring_release(ring)) {
         _Alignas(uint64_t) uint8_t scratch[RECORD_MAX_BYTES];
         const struct perf_event_header *record = ring_record(ring, scratch);
-        Change change;
+        SidebandRecord sideband;
         if (record->type == PERF_RECORD_SAMPLE)
             ++*samples;
-        else if (record_decode_change(record, &change) == 0 && change.kind == CHANGE_LOST)
-            *lost += change.number;
+        else if (record_decode_sideband(record, &sideband) == 0 && sideband.kind == SIDEBAND_LOST)
+            *lost += sideband.number;
     }
 }
 

@@ -6,8 +6,8 @@
 #include <ucontext.h>
 
 #include "common/base/clock.h"
-#include "daemon/machine/ring-sizes.h"
-#include "daemon/unwind/architecture.h"
+#include "daemon/rings/ring-sizes.h"
+#include "daemon/stacks/architecture.h"
 
 /* With what lies around main(), about what the benchmark's real load has: 30 frames. */
 enum { DEPTH = 24, LOCALS_BYTES = 128 };
@@ -22,9 +22,9 @@ typedef struct Order {
 int feed_init(Feed *feed, const RecordingOptions *options, RingLabel label, size_t cpus)
 {
     struct perf_event_attr attr = {.freq = 1};
-    size_t bytes = ring_size_for_changes(cpus);
-    ring_configure_changes(&attr);
-    if (label.event != RING_OF_CHANGES) {
+    size_t bytes = ring_size_for_sideband(cpus);
+    ring_configure_sideband(&attr);
+    if (label.event != RING_SIDEBAND) {
         ring_configure_samples(&attr, options);
         bytes = ring_size_for_samples(
             (RingDemand){ring_sample_bytes(options), options->frequency_hz, cpus});

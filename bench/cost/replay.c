@@ -62,9 +62,9 @@ static int start(Replay *replay, const char *folder)
     replay->changes = replay->samples + replay->cpus;
     for (int cpu = 0; cpu < (int)replay->cpus; cpu++) {
         TRY(add_feed(replay, &replay->samples[cpu], (RingLabel){0, cpu, 0}));
-        TRY(add_feed(replay, &replay->changes[cpu], (RingLabel){RING_OF_CHANGES, cpu, 0}));
+        TRY(add_feed(replay, &replay->changes[cpu], (RingLabel){RING_SIDEBAND, cpu, 0}));
     }
-    TapsEvent event = {"cpu-clock", UNIT_NANOSECONDS, .frequency_hz = replay->options.frequency_hz};
+    EventInfo event = {"cpu-clock", UNIT_NANOSECONDS, .frequency_hz = replay->options.frequency_hz};
     return sampler_start(replay->sampler, &event, 1);
 }
 

@@ -23,7 +23,7 @@ common_sources = files(
   'spool/spool.c',
 )
 common_needs = [dependency('libxxhash'), dependency('threads')]
-subdir('naming')
+subdir('worker')
 subdir('protocol')
 subdir('settings')
 subdir('unwind')

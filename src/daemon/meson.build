@@ -1,22 +1,107 @@
-daemon_sources = []
-daemon_needs = [common_dep, dependency('libsystemd')]
-subdir('archive')
-subdir('control')
-subdir('counters')
-subdir('events')
-subdir('jobs')
-subdir('machine')
-subdir('naming')
-subdir('processes')
-subdir('recording')
-subdir('rings')
-subdir('service')
-subdir('settings')
-subdir('tracing')
-subdir('unwind')
-subdir('windows')
-
+daemon_sources = files(
+  'jobs/detached.c',
+  'jobs/loop-pool.c',
+  'jobs/mailbox.c',
+  'jobs/pool.c',
+  'jobs/worker.c',
+  'settings/config-file.c',
+  'settings/flags.c',
+  'settings/recording-options.c',
+  'settings/settings.c',
+  'settings/values.c',
+  'events/event.c',
+  'events/generic.c',
+  'events/libpfm.c',
+  'events/listing.c',
+  'events/names.c',
+  'events/open.c',
+  'events/pmu-terms.c',
+  'events/pmus.c',
+  'events/tracepoints.c',
+  'counters/allocation.c',
+  'counters/descriptors.c',
+  'counters/machine.c',
+  'counters/state.c',
+  'counters/table.c',
+  'counters/tasks.c',
+  'counters/uevents.c',
+  'rings/event-set.c',
+  'rings/merge.c',
+  'rings/record.c',
+  'rings/ring-sizes.c',
+  'rings/ring.c',
+  'rings/sampled-event.c',
+  'processes/cgroups.c',
+  'processes/files.c',
+  'processes/filter.c',
+  'processes/maps.c',
+  'processes/opener.c',
+  'processes/pinned-file-open.c',
+  'processes/pinned-file.c',
+  'processes/proc-scan-apply.c',
+  'processes/proc-scan-read.c',
+  'processes/proc-scanner.c',
+  'processes/processes.c',
+  'processes/user.c',
+  'symbolization/answer.c',
+  'symbolization/broker.c',
+  'symbolization/session.c',
+  'symbolization/symbolizer.c',
+  'symbolization/timed-open.c',
+  'stacks/architecture.c',
+  'stacks/offset-table.c',
+  'stacks/resolve.c',
+  'stacks/symbolizer-client.c',
+  'stacks/unwind-ranges.c',
+  'stacks/unwinder.c',
+  'windows/counts.c',
+  'windows/heading.c',
+  'windows/ledger.c',
+  'windows/review.c',
+  'windows/spool-file.c',
+  'windows/window-spool.c',
+  'windows/window.c',
+  'recording/engine.c',
+  'recording/intake.c',
+  'recording/recording.c',
+  'recording/sampler.c',
+  'archive/archive.c',
+  'archive/exporter.c',
+  'archive/folders.c',
+  'archive/retention.c',
+  'archive/state.c',
+  'archive/store.c',
+  'control/connection.c',
+  'control/handle.c',
+  'control/listener.c',
+  'control/peer.c',
+  'control/request.c',
+  'control/server.c',
+  'service/always-on.c',
+  'service/client-recording.c',
+  'service/cost.c',
+  'service/counter-requests.c',
+  'service/journal.c',
+  'service/metrics.c',
+  'service/privilege.c',
+  'service/relay.c',
+  'service/requests.c',
+  'service/schedule.c',
+  'service/service.c',
+  'service/status.c',
+  'service/waiters.c',
+)
+daemon_needs = [
+  common_dep,
+  sandbox_dep,
+  dependency('libcap'),
+  dependency('libsystemd'),
+  cc.find_library('pfm', has_headers: 'perfmon/pfmlib_perf_event.h'),
+]
 daemon_dep = declare_dependency(
   link_with: static_library('daemon', daemon_sources, dependencies: daemon_needs),
   dependencies: daemon_needs,
 )
+daemon_main = files('service/main.c')
+
+install_data('settings/perfsnap.conf', install_dir: get_option('datadir') / 'perfsnap')

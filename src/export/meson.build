@@ -1,3 +1,2 @@
 subdir('xml')
 subdir('formats')
-subdir('symbolizer')

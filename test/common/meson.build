@@ -1,5 +1,5 @@
 subdir('base')
-subdir('naming')
+subdir('worker')
 subdir('profile')
 subdir('protocol')
 subdir('spool')

@@ -1,4 +1,2 @@
-subdir('cfi')
 subdir('formats')
-subdir('symbolizer')
 subdir('xml')

@@ -1,18 +1,18 @@
-/* The names that the archive takes for its own stay in their folder, and its memo reads back. */
+/* The names that the archive takes for its own stay in their folder, and its state reads back. */
 #include "common/spool/snapshot-name.h"
-#include "daemon/archive/memo.h"
+#include "daemon/archive/state.h"
 #include "fuzz.h"
 
-static void check_memo(char *text)
+static void check_state(char *text)
 {
-    CLEANUP(memo_deinit) Memo memo = {0};
-    if (memo_parse(text, &memo) < 0)
+    CLEANUP(archive_state_deinit) ArchiveState state = {0};
+    if (archive_state_parse(text, &state) < 0)
         return;
     CLEANUP(buffer_deinit) Buffer written = {0};
-    CLEANUP(memo_deinit) Memo again = {0};
-    memo_format(&memo, &written);
-    if (memo_parse(written.data, &again) < 0 || again.sequence != memo.sequence ||
-        again.hosts.count != memo.hosts.count)
+    CLEANUP(archive_state_deinit) ArchiveState again = {0};
+    archive_state_format(&state, &written);
+    if (archive_state_parse(written.data, &again) < 0 || again.sequence != state.sequence ||
+        again.hosts.count != state.hosts.count)
         abort();
 }
 
@@ -28,6 +28,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         abort();
     if (spool_name_parse(text.data, &sequence) == 0 && sequence > SEQUENCE_MAX)
         abort();
-    check_memo(text.data);
+    check_state(text.data);
     return 0;
 }

@@ -1,6 +1,6 @@
 /* Any call frame program and any code give well-formed rules. */
-#include "export/cfi/image.h"
 #include "fuzz.h"
+#include "symbolizer/cfi/image.h"
 
 /* libdw makes room for any register number. In the symbolizer, its memory limit refuses that. */
 __attribute__((visibility("default"))) const char *__asan_default_options(void);

@@ -1,7 +1,7 @@
 /* An ELF file's symbols, stubs, frame bounds, line tables, scopes and Go table. */
-#include "export/symbolizer/binary.h"
 #include "fuzz.h"
 #include "memory-file.h"
+#include "symbolizer/binary.h"
 
 enum { ADDRESS_COUNT = 256 };
 

@@ -1,5 +1,5 @@
 /* Go's function table, in an ELF file that holds little else. */
-#include "export/symbolizer/elf/go-table.h"
+#include "symbolizer/elf/go-table.h"
 #include "fuzz.h"
 #include "memory-file.h"
 

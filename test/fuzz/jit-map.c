@@ -1,9 +1,9 @@
 /* A JIT map gives the same names whether it is read at once or as it grows. */
 #include <string.h>
 
-#include "export/symbolizer/jit-map.h"
 #include "fuzz.h"
 #include "memory-file.h"
+#include "symbolizer/jit-map.h"
 
 enum { ADDRESS_COUNT = 128, STRIDE_BYTES = 0x21, PIECES = 3 };
 

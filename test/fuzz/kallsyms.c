@@ -1,7 +1,7 @@
 /* kallsyms, /proc/modules and the kernel's notes, all from the one input. */
-#include "export/symbolizer/kernel.h"
 #include "fuzz.h"
 #include "memory-file.h"
+#include "symbolizer/kernel.h"
 
 enum { ADDRESS_COUNT = 64, STRIDE_BYTES = 0x90 };
 

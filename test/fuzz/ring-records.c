@@ -1,23 +1,23 @@
 /* The input is a ring's content. It goes all the way to stacks, with no file opened. */
 #include "daemon/rings/merge.h"
-#include "daemon/tracing/trace.h"
-#include "daemon/unwind/unwinder.h"
+#include "daemon/stacks/resolve.h"
+#include "daemon/stacks/unwinder.h"
 #include "fuzz.h"
 
 enum { RING_BYTES = 8192 };
 
 typedef struct World {
     Processes processes;
-    Sites *sites;
+    OffsetTable *sites;
 } World;
 
 static void handle(void *context, Ring *ring, const struct perf_event_header *record)
 {
     World *world = context;
-    Change change;
+    SidebandRecord sideband;
     if (record->type != PERF_RECORD_SAMPLE) {
-        if (record_decode_change(record, &change) == 0)
-            processes_apply(&world->processes, &change);
+        if (record_decode_sideband(record, &sideband) == 0)
+            processes_apply(&world->processes, &sideband);
         return;
     }
 
@@ -25,7 +25,7 @@ static void handle(void *context, Ring *ring, const struct perf_event_header *re
     if (record_decode_sample(record, &ring->layout, &sample) < 0)
         return;
     Program *program = processes_get(&world->processes, sample.pid);
-    Scene scene = {
+    UnwindContext unwind = {
         .processes = &world->processes,
         .program = program,
         .maps = program->maps,
@@ -34,12 +34,12 @@ static void handle(void *context, Ring *ring, const struct perf_event_header *re
         .beat = 1,
         .call_graph = CALL_GRAPH_DWARF,
     };
-    Trace trace;
-    trace_sample(&scene, &sample, &trace);
-    for (uint32_t i = 0; i < trace.depth; i++)
-        if (trace.sites[i] >= world->sites->all.count)
+    CallStack stack;
+    stack_resolve(&unwind, &sample, &stack);
+    for (uint32_t i = 0; i < stack.depth; i++)
+        if (stack.sites[i] >= world->sites->all.count)
             abort();
-    if (trace.depth == 0)
+    if (stack.depth == 0)
         abort();
 }
 
@@ -62,7 +62,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     control.data_head = ring.tail + size;
 
     World world = {.processes.files.max_bytes = MIB};
-    if (sites_new(&world.sites) < 0)
+    if (offset_table_new(&world.sites) < 0)
         abort();
     merge_rings((Ring *[]){&ring}, 1, UINT64_MAX, handle, &world);
     if (ring.tail != control.data_head)
@@ -70,7 +70,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     world.processes.files.now_ns = UINT64_MAX / 2;
     processes_sweep(&world.processes);
     processes_deinit(&world.processes);
-    sites_unref(world.sites);
+    offset_table_unref(world.sites);
     if (processes_bytes(&world.processes) != 0)
         abort();
     return 0;

@@ -1,5 +1,5 @@
 /* Any rules that pass the check, on any stack: the walk stays inside the copy, and ends. */
-#include "daemon/unwind/unwinder.h"
+#include "daemon/stacks/unwinder.h"
 
 #include "common/base/cursor.h"
 #include "fuzz.h"

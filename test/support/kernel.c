@@ -10,8 +10,8 @@ static size_t page_bytes(void)
 int feed_init(Feed *feed, RingLabel label, size_t data_bytes)
 {
     struct perf_event_attr attr = {.sample_period = FEED_PERIOD};
-    if (label.event == RING_OF_CHANGES)
-        ring_configure_changes(&attr);
+    if (label.event == RING_SIDEBAND)
+        ring_configure_sideband(&attr);
     else
         ring_configure_samples(&attr, &(RecordingOptions){.call_graph = CALL_GRAPH_FP});
     attr.read_format = 0;

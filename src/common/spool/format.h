@@ -41,14 +41,14 @@ _Static_assert(sizeof(SpoolChunkHeader) == 24, "the layout is stored");
 enum {
     /* The very first: sequence, start, BytesPolicy, "host", "machine", "boot", "kernel", "arch" */
     SPOOL_ORIGIN = CATALOG_RECORD_LIMIT,
-    SPOOL_LABEL,        /* "key", "value" */
-    SPOOL_EVENT,        /* "name", "unit", frequency, period */
-    SPOOL_PROCESS,      /* id, pid, started, "name", "exe", "cgroup" */
-    SPOOL_THREAD,       /* id, process id, tid, "name" */
-    SPOOL_SITE,         /* location */
-    SPOOL_UNNAMED_SITE, /* module string, offset */
-    SPOOL_SITE_NAME,    /* site, location */
-    SPOOL_REDUCED,      /* Reduction */
+    SPOOL_LABEL,          /* "key", "value" */
+    SPOOL_EVENT,          /* "name", "unit", frequency, period */
+    SPOOL_PROCESS,        /* id, pid, started, "name", "exe", "cgroup" */
+    SPOOL_THREAD,         /* id, process id, tid, "name" */
+    SPOOL_OFFSET,         /* location */
+    SPOOL_UNNAMED_OFFSET, /* module string, offset */
+    SPOOL_OFFSET_NAME,    /* site, location */
+    SPOOL_REDUCED,        /* Reduction */
 };
 
 /* Counts, which add to those of earlier chunks. */

@@ -7,11 +7,11 @@
 #define TIME_MAX_NS ((uint64_t)INT64_MAX)
 #define NO_LOCATION UINT32_MAX
 
-typedef struct Site {
+typedef struct ModuleOffset {
     uint32_t location; /* or NO_LOCATION, and then: */
     StringId module;
     uint64_t offset;
-} Site;
+} ModuleOffset;
 
 typedef struct ThreadRecord {
     uint64_t process_id;
@@ -24,7 +24,7 @@ typedef struct Loader {
     Profile *profile;
     CatalogDecoder catalog;
     BytesPolicy bytes;
-    VEC(Site) sites;
+    VEC(ModuleOffset) sites;
     Map processes;         /* Process, by id */
     Map threads;           /* ThreadRecord, by id */
     U32Vec events, stacks; /* positions in the profile, by ordinal */
@@ -70,7 +70,7 @@ static int read_position(Cursor *in, const U32Vec *positions)
 }
 
 /* Reads an ordinal, and returns its site or NULL. */
-static Site *read_site(Loader *loader, Cursor *in)
+static ModuleOffset *read_site(Loader *loader, Cursor *in)
 {
     uint32_t ordinal = cursor_number32(in);
     return in->failed || ordinal >= loader->sites.count ? NULL : &loader->sites.items[ordinal];
@@ -150,7 +150,7 @@ static int read_thread(Loader *loader, Cursor *in)
 
 static int read_unnamed_site(Loader *loader, Cursor *in)
 {
-    Site site = {.location = NO_LOCATION};
+    ModuleOffset site = {.location = NO_LOCATION};
     site.module = catalog_decode_string(&loader->catalog, in);
     site.offset = cursor_number(in, UINT64_MAX);
     return VEC_PUSH(&loader->sites, site);
@@ -158,7 +158,7 @@ static int read_unnamed_site(Loader *loader, Cursor *in)
 
 static int read_site_name(Loader *loader, Cursor *in)
 {
-    Site *site = read_site(loader, in);
+    ModuleOffset *site = read_site(loader, in);
     if (!site)
         return -EBADMSG;
     site->location = catalog_decode_location(&loader->catalog, in);
@@ -177,12 +177,12 @@ static int read_definition(Loader *loader, Cursor *in)
         return read_process(loader, in);
     case SPOOL_THREAD:
         return read_thread(loader, in);
-    case SPOOL_SITE:
+    case SPOOL_OFFSET:
         return VEC_PUSH(&loader->sites,
-                        (Site){.location = catalog_decode_location(&loader->catalog, in)});
-    case SPOOL_UNNAMED_SITE:
+                        (ModuleOffset){.location = catalog_decode_location(&loader->catalog, in)});
+    case SPOOL_UNNAMED_OFFSET:
         return read_unnamed_site(loader, in);
-    case SPOOL_SITE_NAME:
+    case SPOOL_OFFSET_NAME:
         return read_site_name(loader, in);
     case SPOOL_REDUCED:
         loader->profile->sources.items[0].reduced = (Reduction)cursor_number(in, REDUCED_DETAIL);
@@ -192,7 +192,7 @@ static int read_definition(Loader *loader, Cursor *in)
     }
 }
 
-static int location_of_site(Catalog *catalog, Site *site)
+static int location_of_site(Catalog *catalog, ModuleOffset *site)
 {
     if (site->location == NO_LOCATION) {
         const char *name = site->module ? catalog_text(catalog, site->module) : NAME_UNKNOWN;
@@ -211,7 +211,7 @@ static int read_stack(Loader *loader, Cursor *in)
 
     loader->frames.count = 0;
     for (size_t i = 0; i < depth; i++) {
-        Site *site = read_site(loader, in);
+        ModuleOffset *site = read_site(loader, in);
         if (!site)
             return -EBADMSG;
         uint32_t location = TRY(location_of_site(&loader->profile->catalog, site));

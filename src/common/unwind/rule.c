@@ -54,5 +54,5 @@ bool unwind_rule_is_valid(const UnwindRule *rule)
 bool unwind_row_is_valid(const UnwindRow *row)
 {
     return unwind_rule_is_valid(&row->rule) &&
-           MAX(row->bytes_before, row->bytes_after) <= UNWIND_REACH_MAX_BYTES;
+           MAX(row->bytes_before, row->bytes_after) <= UNWIND_RANGE_MAX_BYTES;
 }

@@ -54,7 +54,7 @@ typedef struct UnwindRule {
     UnwindSlot return_address, frame_pointer, base_pointer;
 } UnwindRule;
 
-enum { UNWIND_REACH_MAX_BYTES = 2048 }; /* bounds what the daemon files for one answer */
+enum { UNWIND_RANGE_MAX_BYTES = 2048 }; /* bounds what the daemon files for one answer */
 
 /*
  * The rule for an address, and for how many bytes on either side of it the same is known to hold.

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 
 #include "common/base/log.h"
-#include "daemon/jobs/workshop.h"
+#include "daemon/jobs/loop-pool.h"
 
 enum {
     /* Beyond either bound on the backlog, its newest window is abandoned. */
@@ -19,47 +19,47 @@ enum {
 
 #define BACKLOG_MAX_MEMORY_BYTES (32 * MIB) /* spools lie in memory while the disk is full */
 
-typedef struct Window {
+typedef struct PendingSpool {
     uint64_t sequence;
     int memory_fd; /* -1 if the spool is on the disk */
     uint64_t memory_bytes;
     unsigned failures, crashes;
     bool due; /* it is to be tried without waiting for the timer */
-} Window;
+} PendingSpool;
 
 /* Exports a window, if it has one, and prunes. */
-typedef struct Errand {
+typedef struct ExportJob {
     Job job;
     Archive *archive;
     bool under_way, has_window;
-    Window window;
+    PendingSpool window;
     Retention retention;
 
     int code;
     Error error;
     FileName name;
     int spool_fd, snapshot_fd;
-    History history;
-} Errand;
+    SnapshotStats history;
+} ExportJob;
 
 struct Archive {
-    Store *store; /* the errand's, while that is under way */
+    SnapshotStore *store; /* the export job's, while that is under way */
     ArchiveHooks hooks;
-    Workshop workshop;
+    LoopPool loop_pool;
     sd_event_source *retry;
     int cancel_fd;
-    Errand errand;
-    _Atomic bool errand_running;
+    ExportJob export;
+    _Atomic bool export_running;
 
     Retention retention;
     bool pruning_due;
     uint64_t last_sequence;
-    VEC(Window) backlog; /* without the errand's */
+    VEC(PendingSpool) backlog; /* without the export job's */
     uint64_t retry_us;
     ArchiveStats stats;
 };
 
-static int open_spool(const Archive *archive, const Window *window)
+static int open_spool(const Archive *archive, const PendingSpool *window)
 {
     if (window->memory_fd >= 0)
         return SYS(fcntl(window->memory_fd, F_DUPFD_CLOEXEC, 0));
@@ -67,44 +67,44 @@ static int open_spool(const Archive *archive, const Window *window)
                       O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
 }
 
-static int export_window(Errand *errand)
+static int export_window(ExportJob *export)
 {
-    Archive *archive = errand->archive;
+    Archive *archive = export->archive;
     const Folders *folders = archive_folders(archive);
-    uint64_t sequence = errand->window.sequence;
-    int r = errand->spool_fd = open_spool(archive, &errand->window);
+    uint64_t sequence = export->window.sequence;
+    int r = export->spool_fd = open_spool(archive, &export->window);
     if (r < 0)
-        return ERROR(&errand->error, r == -ENOENT ? -ENODATA : r, "cannot open its spool: %s",
+        return ERROR(&export->error, r == -ENOENT ? -ENODATA : r, "cannot open its spool: %s",
                      error_text(NULL, r));
 
-    r = store_add(archive->store, sequence, errand->spool_fd, archive->cancel_fd, &errand->name,
-                  &errand->error);
-    if (r == -ECHILD && ++errand->window.crashes == CRASHES_MAX) {
+    r = store_add(archive->store, sequence, export->spool_fd, archive->cancel_fd, &export->name,
+                  &export->error);
+    if (r == -ECHILD && ++export->window.crashes == CRASHES_MAX) {
         folders_set_aside(folders, folders->spool_fd, spool_name_format(sequence).text,
-                          errand->error.text);
+                          export->error.text);
         return -EBADMSG;
     }
     TRY(r);
-    errand->snapshot_fd = openat(folders->snapshots_fd, errand->name.text, O_RDONLY | O_CLOEXEC);
+    export->snapshot_fd = openat(folders->snapshots_fd, export->name.text, O_RDONLY | O_CLOEXEC);
     return 0;
 }
 
-static void run_errand(Job *job)
+static void run_export(Job *job)
 {
-    Errand *errand = CONTAINER_OF(job, Errand, job);
-    Archive *archive = errand->archive;
-    archive->errand_running = true;
-    if (errand->has_window)
-        errand->code = export_window(errand);
-    store_prune(archive->store, &errand->retention);
-    errand->history = store_history(archive->store);
-    archive->errand_running = false;
+    ExportJob *export = CONTAINER_OF(job, ExportJob, job);
+    Archive *archive = export->archive;
+    archive->export_running = true;
+    if (export->has_window)
+        export->code = export_window(export);
+    store_prune(archive->store, &export->retention);
+    export->history = store_stats(archive->store);
+    archive->export_running = false;
 }
 
-static Window take_window(Archive *archive, Window *window)
+static PendingSpool take_window(Archive *archive, PendingSpool *window)
 {
-    Window taken = *window;
-    const Window *end = archive->backlog.items + --archive->backlog.count;
+    PendingSpool taken = *window;
+    const PendingSpool *end = archive->backlog.items + --archive->backlog.count;
     memmove(window, window + 1, (size_t)(end - window) * sizeof(*window));
     return taken;
 }
@@ -117,7 +117,7 @@ static void report_loss(Archive *archive, uint64_t sequence, int spool_fd)
         archive->hooks.abandoned(archive->hooks.context, spool_fd);
 }
 
-static void abandon(Archive *archive, Window window)
+static void abandon(Archive *archive, PendingSpool window)
 {
     AUTO_CLOSE int spool_fd = open_spool(archive, &window);
     closep(&window.memory_fd);
@@ -132,11 +132,11 @@ static void abandon(Archive *archive, Window window)
  * The newest window that counts against a bound which is exceeded, or NULL. The older ones show how
  * the trouble began, and this way the loss is counted right after the time that it belongs to.
  */
-static Window *find_excess(const Archive *archive)
+static PendingSpool *find_excess(const Archive *archive)
 {
     bool too_many = archive->backlog.count > BACKLOG_MAX_WINDOWS;
     uint64_t memory_bytes = 0;
-    Window *newest = NULL;
+    PendingSpool *newest = NULL;
     VEC_FOREACH (window, &archive->backlog) {
         uint64_t stuck_bytes = window->failures > 0 ? window->memory_bytes : 0;
         memory_bytes += stuck_bytes;
@@ -146,15 +146,15 @@ static Window *find_excess(const Archive *archive)
     return too_many || memory_bytes > BACKLOG_MAX_MEMORY_BYTES ? newest : NULL;
 }
 
-static void add_to_backlog(Archive *archive, Window window)
+static void add_to_backlog(Archive *archive, PendingSpool window)
 {
     if (VEC_PUSH(&archive->backlog, window) < 0)
         abandon(archive, window);
-    for (Window *excess; (excess = find_excess(archive));)
+    for (PendingSpool *excess; (excess = find_excess(archive));)
         abandon(archive, take_window(archive, excess));
 }
 
-static Window *find_due(const Archive *archive)
+static PendingSpool *find_due(const Archive *archive)
 {
     VEC_FOREACH (window, &archive->backlog)
         if (window->due)
@@ -162,32 +162,32 @@ static Window *find_due(const Archive *archive)
     return NULL;
 }
 
-static void finish_errand(Job *job);
+static void finish_export(Job *job);
 
-/* The errand is part of the archive. */
-static void keep_errand(UNUSED Job *job)
+/* The export job is part of the archive. */
+static void keep_export(UNUSED Job *job)
 {
 }
 
 static void proceed(Archive *archive)
 {
-    Errand *errand = &archive->errand;
-    Window *window = find_due(archive);
-    if (!errand->under_way && (window || archive->pruning_due)) {
-        *errand = (Errand){
-            .job = {.run = run_errand, .finish = finish_errand, .destroy = keep_errand},
+    ExportJob *export = &archive->export;
+    PendingSpool *window = find_due(archive);
+    if (!export->under_way && (window || archive->pruning_due)) {
+        *export = (ExportJob){
+            .job = {.run = run_export, .finish = finish_export, .destroy = keep_export},
             .archive = archive,
             .under_way = true,
             .has_window = window,
-            .window = window ? take_window(archive, window) : (Window){.memory_fd = -1},
+            .window = window ? take_window(archive, window) : (PendingSpool){.memory_fd = -1},
             .retention = archive->retention,
             .spool_fd = -1,
             .snapshot_fd = -1,
         };
         archive->pruning_due = false;
-        workshop_submit(&archive->workshop, &errand->job);
+        loop_pool_submit(&archive->loop_pool, &export->job);
     }
-    archive->stats.backlog = archive->backlog.count + (errand->under_way && errand->has_window);
+    archive->stats.backlog = archive->backlog.count + (export->under_way && export->has_window);
     if (archive->stats.backlog == 0)
         archive->stats.failure = (Error){0};
 }
@@ -205,7 +205,7 @@ static void schedule_retry(Archive *archive)
 static int on_retry(UNUSED sd_event_source *source, UNUSED uint64_t now_us, void *context)
 {
     Archive *archive = context;
-    Window *least_tried = NULL;
+    PendingSpool *least_tried = NULL;
     VEC_FOREACH (window, &archive->backlog)
         if (!least_tried || window->failures < least_tried->failures)
             least_tried = window;
@@ -221,21 +221,21 @@ static void make_all_due(Archive *archive)
         window->due = true;
 }
 
-static void settle_window(Archive *archive, Errand *errand)
+static void settle_window(Archive *archive, ExportJob *export)
 {
-    Window *window = &errand->window;
-    if (errand->code >= 0) {
-        log_debug("wrote %s", errand->name.text);
+    PendingSpool *window = &export->window;
+    if (export->code >= 0) {
+        log_debug("wrote %s", export->name.text);
         archive->stats.written++;
         archive->retry_us = 0;
         make_all_due(archive);
-    } else if (errand->code == -EBADMSG) {
+    } else if (export->code == -EBADMSG) {
         archive->stats.failures++;
-        report_loss(archive, window->sequence, errand->spool_fd);
-    } else if (errand->code != -ENODATA) {
+        report_loss(archive, window->sequence, export->spool_fd);
+    } else if (export->code != -ENODATA) {
         archive->stats.failures++;
-        error_format(&archive->stats.failure, 0, "%s", error_text(&errand->error, errand->code));
-        log_error(errand->code, "snapshot %" PRIu64 " failed, and will be tried again: %s",
+        error_format(&archive->stats.failure, 0, "%s", error_text(&export->error, export->code));
+        log_error(export->code, "snapshot %" PRIu64 " failed, and will be tried again: %s",
                   window->sequence, archive->stats.failure.text);
         window->failures++;
         window->due = false;
@@ -244,31 +244,31 @@ static void settle_window(Archive *archive, Errand *errand)
     }
 }
 
-static void close_errand(Errand *errand)
+static void close_export(ExportJob *export)
 {
-    closep(&errand->window.memory_fd);
-    closep(&errand->spool_fd);
-    closep(&errand->snapshot_fd);
-    errand->under_way = false;
+    closep(&export->window.memory_fd);
+    closep(&export->spool_fd);
+    closep(&export->snapshot_fd);
+    export->under_way = false;
 }
 
-static void finish_errand(Job *job)
+static void finish_export(Job *job)
 {
-    Errand errand = *CONTAINER_OF(job, Errand, job);
-    Archive *archive = errand.archive;
-    archive->errand.under_way = false;
-    archive->stats.history = errand.history;
-    if (errand.has_window)
-        settle_window(archive, &errand);
+    ExportJob export = *CONTAINER_OF(job, ExportJob, job);
+    Archive *archive = export.archive;
+    archive->export.under_way = false;
+    archive->stats.history = export.history;
+    if (export.has_window)
+        settle_window(archive, &export);
     if (archive->backlog.count > 0)
         schedule_retry(archive);
     proceed(archive);
 
-    const char *text = errand.code < 0 ? error_text(&errand.error, errand.code) : errand.name.text;
+    const char *text = export.code < 0 ? error_text(&export.error, export.code) : export.name.text;
     archive->hooks.tried(
         archive->hooks.context,
-        &(ArchiveOutcome){errand.window.sequence, errand.code, text, errand.snapshot_fd});
-    close_errand(&errand);
+        &(ArchiveOutcome){export.window.sequence, export.code, text, export.snapshot_fd});
+    close_export(&export);
 }
 
 void archive_free(Archive *archive)
@@ -278,12 +278,12 @@ void archive_free(Archive *archive)
     sd_event_source_disable_unref(archive->retry);
     if (archive->cancel_fd >= 0)
         eventfd_write(archive->cancel_fd, 1);
-    workshop_deinit(&archive->workshop);
-    if (archive->errand_running)
+    loop_pool_deinit(&archive->loop_pool);
+    if (archive->export_running)
         return; /* its thread hangs on the disk, and may yet come back to all this */
 
-    if (archive->errand.under_way)
-        close_errand(&archive->errand);
+    if (archive->export.under_way)
+        close_export(&archive->export);
     VEC_FOREACH (window, &archive->backlog) {
         if (window->memory_fd >= 0)
             log_error(0, "snapshot %" PRIu64 " never reached the disk, and is lost",
@@ -309,14 +309,14 @@ int archive_new(Archive **out, sd_event *loop, Folders *folders, ArchiveHooks ho
     TRY(store_new(&archive->store, folders, &spools, error));
     VEC_FOREACH (sequence, &spools)
         TRY(VEC_PUSH(&archive->backlog,
-                     (Window){.sequence = *sequence, .memory_fd = -1, .due = true}));
+                     (PendingSpool){.sequence = *sequence, .memory_fd = -1, .due = true}));
     if (spools.count > 0)
         log_info("recovering %zu unfinished snapshot%s", spools.count, spools.count > 1 ? "s" : "");
     archive->last_sequence = store_last_sequence(archive->store);
-    archive->stats.history = store_history(archive->store);
+    archive->stats.history = store_stats(archive->store);
 
     archive->cancel_fd = TRY(SYS(eventfd(0, EFD_CLOEXEC)));
-    TRY(workshop_init(&archive->workshop, loop, "archive", 1));
+    TRY(loop_pool_init(&archive->loop_pool, loop, "archive", 1));
     TRY(sd_event_add_time(loop, &archive->retry, CLOCK_MONOTONIC, 0, 0, on_retry, archive));
     TRY(sd_event_source_set_enabled(archive->retry, SD_EVENT_OFF));
     *out = TAKE(archive);
@@ -342,7 +342,7 @@ uint64_t archive_last_sequence(const Archive *archive)
 
 void archive_submit(Archive *archive, uint64_t sequence, int spool_fd)
 {
-    Window window = {.sequence = sequence, .memory_fd = spool_fd, .due = true};
+    PendingSpool window = {.sequence = sequence, .memory_fd = spool_fd, .due = true};
     struct stat status;
     if (fstat(spool_fd, &status) == 0 && status.st_nlink > 0)
         closep(&window.memory_fd);
@@ -360,7 +360,7 @@ void archive_retry_now(Archive *archive)
 
 bool archive_is_idle(const Archive *archive)
 {
-    return !archive->errand.under_way && !find_due(archive);
+    return !archive->export.under_way && !find_due(archive);
 }
 
 const ArchiveStats *archive_stats(const Archive *archive)

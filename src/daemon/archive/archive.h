@@ -54,7 +54,7 @@ void archive_retry_now(Archive *archive);
 bool archive_is_idle(const Archive *archive);
 
 typedef struct ArchiveStats {
-    History history;
+    SnapshotStats history;
     uint64_t written, failures, abandoned; /* since the start */
     uint64_t backlog;
     Error failure; /* the last one, until the backlog is empty */

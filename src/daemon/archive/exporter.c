@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 
 #include "common/base/text.h"
-#include "daemon/naming/worker.h"
+#include "daemon/jobs/worker.h"
 
 enum {
     EXIT_UNUSABLE_SPOOL = 3,

@@ -4,7 +4,7 @@
  *     snapshots/   the XML, for the daemon's user and group
  *     spool/       windows that are under way or wait to be exported
  *     damaged/     the latest files that could not be read
- *     archive      see memo.h
+ *     archive      see state.h
  *     lock         held by the one daemon that uses the folder
  */
 #pragma once

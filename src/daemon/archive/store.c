@@ -11,17 +11,17 @@
 #include "common/base/io.h"
 #include "common/base/log.h"
 #include "daemon/archive/exporter.h"
-#include "daemon/archive/memo.h"
+#include "daemon/archive/state.h"
 
-#define MEMO_FILE "archive"
-#define MEMO_MAX_BYTES MIB
+#define STATE_FILE "archive"
+#define STATE_MAX_BYTES MIB
 
 /* A change by someone else in the same tick as one of ours does not show in the folder's time. */
 #define RESCAN_NS (3600 * NS_PER_S)
 
-struct Store {
+struct SnapshotStore {
     Folders folders;
-    Memo memo;
+    ArchiveState state;
     uint64_t last_spool;
 
     /* A week's folder takes too long to read for each snapshot, so it is read when it changes. */
@@ -30,17 +30,17 @@ struct Store {
     uint64_t added_bytes; /* since the last pruning */
 };
 
-void store_free(Store *store)
+void store_free(SnapshotStore *store)
 {
     if (!store)
         return;
     folders_deinit(&store->folders);
-    memo_deinit(&store->memo);
+    archive_state_deinit(&store->state);
     VEC_DEINIT(&store->stored);
     free(store);
 }
 
-DEFINE_CLEANUP(Store, store_free)
+DEFINE_CLEANUP(SnapshotStore, store_free)
 
 static int compare_stored(const void *a, const void *b)
 {
@@ -52,29 +52,29 @@ static int compare_sequences(const void *a, const void *b)
     return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
-static uint64_t folder_changed_ns(const Store *store)
+static uint64_t folder_changed_ns(const SnapshotStore *store)
 {
     struct stat status;
     return fstat(store->folders.snapshots_fd, &status) < 0 ? 0 : timespec_to_ns(status.st_ctim);
 }
 
 /* Returns 1 if the file is one of our snapshots. */
-static int note_file(Store *store, const char *file)
+static int note_file(SnapshotStore *store, const char *file)
 {
     Stored stored = {0};
     struct stat status;
     if (snapshot_name_parse(file, &stored.name) < 0 ||
-        !memo_has_host(&store->memo, stored.name.host) ||
+        !archive_state_has_host(&store->state, stored.name.host) ||
         fstatat(store->folders.snapshots_fd, file, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
         !S_ISREG(status.st_mode))
         return 0;
     stored.bytes = (uint64_t)status.st_size;
-    store->memo.sequence = MAX(store->memo.sequence, stored.name.sequence);
+    store->state.sequence = MAX(store->state.sequence, stored.name.sequence);
     TRY(VEC_PUSH(&store->stored, stored));
     return 1;
 }
 
-static int scan_if_changed(Store *store)
+static int scan_if_changed(SnapshotStore *store)
 {
     uint64_t changed_ns = folder_changed_ns(store);
     if (changed_ns == store->folder_changed_ns && store->scanned_ns > 0 &&
@@ -93,14 +93,14 @@ static int scan_if_changed(Store *store)
     return 0;
 }
 
-static int load_memo(Store *store)
+static int load_state(SnapshotStore *store)
 {
     CLEANUP(buffer_deinit) Buffer text = {0};
-    int r = io_read_file(store->folders.state_fd, MEMO_FILE, MEMO_MAX_BYTES, &text);
+    int r = io_read_file(store->folders.state_fd, STATE_FILE, STATE_MAX_BYTES, &text);
     if (r >= 0)
-        r = memo_parse(text.data, &store->memo);
+        r = archive_state_parse(text.data, &store->state);
     if (r == -EBADMSG || r == -EFBIG || r == -EISDIR || r == -EIO)
-        folders_set_aside(&store->folders, store->folders.state_fd, MEMO_FILE,
+        folders_set_aside(&store->folders, store->folders.state_fd, STATE_FILE,
                           "numbers go on from the newest snapshot");
     else if (r < 0 && r != -ENOENT)
         return r;
@@ -110,10 +110,10 @@ static int load_memo(Store *store)
     TRY(SYS(uname(&system)));
     snprintf(here.host, sizeof(here.host), "%s", system.nodename);
     SnapshotName name = snapshot_name_of(&here);
-    return memo_add_host(&store->memo, name.host);
+    return archive_state_add_host(&store->state, name.host);
 }
 
-static int list_spools(Store *store, U64Vec *out)
+static int list_spools(SnapshotStore *store, U64Vec *out)
 {
     CLEANUP(text_list_deinit) TextList files = {0};
     TRY(disk_list(store->folders.spool_fd, &files));
@@ -128,15 +128,15 @@ static int list_spools(Store *store, U64Vec *out)
     return 0;
 }
 
-int store_new(Store **out, Folders *folders, U64Vec *out_spools, Error *error)
+int store_new(SnapshotStore **out, Folders *folders, U64Vec *out_spools, Error *error)
 {
-    CLEANUP(store_freep) Store *store = calloc(1, sizeof(*store));
+    CLEANUP(store_freep) SnapshotStore *store = calloc(1, sizeof(*store));
     if (!store)
         return -ENOMEM;
     store->folders = *folders;
     *folders = FOLDERS_CLOSED;
 
-    int r = load_memo(store);
+    int r = load_state(store);
     if (r >= 0)
         r = scan_if_changed(store);
     if (r >= 0)
@@ -147,19 +147,19 @@ int store_new(Store **out, Folders *folders, U64Vec *out_spools, Error *error)
     return 0;
 }
 
-const Folders *store_folders(const Store *store)
+const Folders *store_folders(const SnapshotStore *store)
 {
     return &store->folders;
 }
 
-uint64_t store_last_sequence(const Store *store)
+uint64_t store_last_sequence(const SnapshotStore *store)
 {
-    return MAX(store->memo.sequence, store->last_spool);
+    return MAX(store->state.sequence, store->last_spool);
 }
 
-History store_history(const Store *store)
+SnapshotStats store_stats(const SnapshotStore *store)
 {
-    History history = {.count = store->stored.count};
+    SnapshotStats history = {.count = store->stored.count};
     VEC_FOREACH (stored, &store->stored) {
         if (stored == store->stored.items)
             history.oldest = stored->name;
@@ -169,17 +169,17 @@ History store_history(const Store *store)
     return history;
 }
 
-static int save_memo(Store *store, const SnapshotName *name)
+static int save_state(SnapshotStore *store, const SnapshotName *name)
 {
-    TRY(memo_add_host(&store->memo, name->host));
-    store->memo.sequence = MAX(store->memo.sequence, name->sequence);
+    TRY(archive_state_add_host(&store->state, name->host));
+    store->state.sequence = MAX(store->state.sequence, name->sequence);
     CLEANUP(buffer_deinit) Buffer text = {0};
-    memo_format(&store->memo, &text);
-    return disk_replace(store->folders.state_fd, MEMO_FILE, &text, 0600, true);
+    archive_state_format(&store->state, &text);
+    return disk_replace(store->folders.state_fd, STATE_FILE, &text, 0600, true);
 }
 
 /* The ends may differ: on a full disk, the spool there holds only the start of its window. */
-static const Stored *find_window(const Store *store, const SnapshotName *name)
+static const Stored *find_window(const SnapshotStore *store, const SnapshotName *name)
 {
     VEC_FOREACH (stored, &store->stored)
         if (stored->name.sequence == name->sequence && stored->name.start_s == name->start_s &&
@@ -188,10 +188,10 @@ static const Stored *find_window(const Store *store, const SnapshotName *name)
     return NULL;
 }
 
-static int publish(Store *store, const SnapshotName *name, int xml_fd)
+static int publish(SnapshotStore *store, const SnapshotName *name, int xml_fd)
 {
     FileName file = snapshot_name_format(name);
-    TRY(save_memo(store, name));
+    TRY(save_state(store, name));
     TRY(scan_if_changed(store));
     TRY(VEC_RESERVE(&store->stored, 1));
     TRY(disk_publish(store->folders.snapshots_fd, file.text, xml_fd, store->folders.snapshot_mode));
@@ -206,8 +206,8 @@ static int publish(Store *store, const SnapshotName *name, int xml_fd)
     return 0;
 }
 
-static int export_once(Store *store, const SpoolSummary *summary, int spool_fd, int cancel_fd,
-                       FileName *out, Error *error)
+static int export_once(SnapshotStore *store, const SpoolSummary *summary, int spool_fd,
+                       int cancel_fd, FileName *out, Error *error)
 {
     SnapshotName name = snapshot_name_of(summary);
     TRY(scan_if_changed(store));
@@ -223,7 +223,7 @@ static int export_once(Store *store, const SpoolSummary *summary, int spool_fd, 
     return 0;
 }
 
-int store_add(Store *store, uint64_t sequence, int spool_fd, int cancel_fd, FileName *out,
+int store_add(SnapshotStore *store, uint64_t sequence, int spool_fd, int cancel_fd, FileName *out,
               Error *error)
 {
     SpoolSummary summary = {0};
@@ -247,7 +247,7 @@ int store_add(Store *store, uint64_t sequence, int spool_fd, int cancel_fd, File
     return r;
 }
 
-static DiskSpace measure_disk(Store *store)
+static DiskSpace measure_disk(SnapshotStore *store)
 {
     struct statvfs disk;
     if (fstatvfs(store->folders.snapshots_fd, &disk) < 0 || disk.f_blocks == 0)
@@ -259,7 +259,7 @@ static DiskSpace measure_disk(Store *store)
     };
 }
 
-void store_prune(Store *store, const Retention *retention)
+void store_prune(SnapshotStore *store, const Retention *retention)
 {
     int r = scan_if_changed(store);
     if (r < 0) {

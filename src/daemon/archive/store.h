@@ -10,31 +10,31 @@
 #include "daemon/archive/folders.h"
 #include "daemon/archive/retention.h"
 
-typedef struct Store Store;
+typedef struct SnapshotStore SnapshotStore;
 
-typedef struct History {
+typedef struct SnapshotStats {
     uint64_t count, bytes;
     SnapshotName oldest, newest; /* if there are any */
-} History;
+} SnapshotStats;
 
 /* Takes what `folders` holds. Gives the sequences of the spools left over, in order. */
-int store_new(Store **out, Folders *folders, U64Vec *out_spools, Error *error);
-void store_free(Store *store);
+int store_new(SnapshotStore **out, Folders *folders, U64Vec *out_spools, Error *error);
+void store_free(SnapshotStore *store);
 
 /* These never change, and any thread may use them. */
-const Folders *store_folders(const Store *store);
+const Folders *store_folders(const SnapshotStore *store);
 
 /* The highest number that any snapshot or spool has had. */
-uint64_t store_last_sequence(const Store *store);
-History store_history(const Store *store);
+uint64_t store_last_sequence(const SnapshotStore *store);
+SnapshotStats store_stats(const SnapshotStore *store);
 
 /*
  * Makes a snapshot of a spool, and removes SEQUENCE.spool. It returns -ENODATA for a spool with
  * nothing in it, which is removed too, and -EBADMSG for one of no use, which is set aside. After
  * other failures, those of exporter_run() among them, the spool stays.
  */
-int store_add(Store *store, uint64_t sequence, int spool_fd, int cancel_fd, FileName *out,
+int store_add(SnapshotStore *store, uint64_t sequence, int spool_fd, int cancel_fd, FileName *out,
               Error *error);
 
 /* Logs its failures. */
-void store_prune(Store *store, const Retention *retention);
+void store_prune(SnapshotStore *store, const Retention *retention);

@@ -145,9 +145,9 @@ void connection_free(Connection *connection)
 
     if (connection->request)
         connection->request->connection = NULL;
-    VEC_FOREACH (holding, &connection->holdings)
-        holding->kind->free(holding->object);
-    VEC_DEINIT(&connection->holdings);
+    VEC_FOREACH (handle, &connection->handles)
+        handle->kind->free(handle->object);
+    VEC_DEINIT(&connection->handles);
 
     sd_event_source_disable_unref(connection->source);
     buffer_deinit(&connection->input);

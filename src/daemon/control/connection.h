@@ -8,11 +8,11 @@
 
 #include "daemon/control/server.h"
 
-typedef struct Holding {
-    const HoldingKind *kind;
+typedef struct Handle {
+    const HandleKind *kind;
     void *object;
     int id;
-} Holding;
+} Handle;
 
 struct Connection {
     Server *server;
@@ -28,7 +28,7 @@ struct Connection {
     size_t sent_bytes;
     int output_fd; /* goes with the first byte of `output` */
 
-    VEC(Holding) holdings;
+    VEC(Handle) handles;
 };
 
 struct Server {

@@ -55,7 +55,7 @@ enum { REQUEST_DEFERRED = 1 };
 typedef int RequestHandler(Request *request);
 
 /*
- * Sends the reply, and frees the request. It runs no handler and frees no holding before it
+ * Sends the reply, and frees the request. It runs no handler and frees no handle before it
  * returns.
  */
 void request_finish(Request *request, int code);
@@ -76,23 +76,23 @@ int request_pid(Request *request, pid_t *out);
 int request_switch(Request *request, const char *key, bool *out);
 
 /* Things that belong to a connection, and that end with it. */
-typedef struct HoldingKind {
+typedef struct HandleKind {
     const char *name; /* "allocation" */
     unsigned max_per_user;
     void (*free)(void *object);
-} HoldingKind;
+} HandleKind;
 
 /*
  * Takes over `object`, also on failure, and returns its id, which is above 0 and unique in the
  * daemon. Beyond `max_per_user` it is refused with EDQUOT.
  */
-int request_hold(Request *request, const HoldingKind *kind, void *object);
+int request_hold(Request *request, const HandleKind *kind, void *object);
 
 /* Gives that refusal early, before an object that is costly to make. */
-int request_check_quota(Request *request, const HoldingKind *kind);
+int request_check_quota(Request *request, const HandleKind *kind);
 
-/* Finds what the first argument names among this connection's holdings, or refuses with EINVAL. */
-int request_find_held(Request *request, const HoldingKind *kind, void **out_object);
+/* Finds what the first argument names among this connection's handles, or refuses with EINVAL. */
+int request_find_held(Request *request, const HandleKind *kind, void **out_object);
 
-/* Frees one of this connection's holdings now. */
+/* Frees one of this connection's handles now. */
 void request_release(Request *request, void *object);

@@ -98,7 +98,7 @@ typedef struct Census {
 static void census_add(Census *census, Connection *connection)
 {
     census->count++;
-    if (!connection->request && connection->holdings.count == 0)
+    if (!connection->request && connection->handles.count == 0)
         census->idlest = idler_of(census->idlest, connection);
 }
 

@@ -36,7 +36,7 @@ typedef struct ServerPlan {
 /* Until server_set_access(), no group has any right. */
 int server_new(Server **out, const ServerPlan *plan);
 
-/* Frees every holding. Deferred requests stay valid until they are finished. */
+/* Frees every handle. Deferred requests stay valid until they are finished. */
 void server_free(Server *server);
 
 /* Also for the connections that are open. */

@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "common/base/log.h"
-#include "daemon/machine/descriptors.h"
+#include "daemon/counters/descriptors.h"
 
 /*
  * On several kinds of core, a thread's event is opened once for each CPU. Each of these is enabled
@@ -146,7 +146,7 @@ void allocation_free(Allocation *allocation)
     if (allocation->pmc != NO_COUNTER) {
         counter_table_release(machine_counters(allocation->machine), allocation->cpu,
                               allocation->pmc);
-        machine_tell_watchers(allocation->machine);
+        machine_notify_watchers(allocation->machine);
     }
     free(allocation);
 }

@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "daemon/machine/machine.h"
+#include "daemon/counters/machine.h"
 
 typedef struct Allocation Allocation;
 

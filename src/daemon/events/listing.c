@@ -26,17 +26,17 @@ typedef struct EventCatalog {
     uint64_t expires_ns;
 } EventCatalog;
 
-typedef struct Question {
+typedef struct SymbolizerRequest {
     EventSearch search;
     char pattern[EVENT_NAME_MAX + 1];
-} Question;
+} SymbolizerRequest;
 
-/* One question at a time is with the thread, and takes the catalog along. */
+/* One request at a time is with the thread, and takes the catalog along. */
 typedef struct SearchJob {
     Job job;
     EventListing *listing; /* not for the thread */
     const char *sys_path;
-    Question question;
+    SymbolizerRequest request;
     EventCatalog catalog;
     U32Vec matches;
     int result;
@@ -49,7 +49,7 @@ struct EventListing {
     sd_event_source *source;
     Pool *pool;
     EventCatalog catalog;
-    VEC(Question) questions; /* the first is with the thread */
+    VEC(SymbolizerRequest) requests; /* the first is with the thread */
 };
 
 static void forget(EventCatalog *catalog)
@@ -107,7 +107,7 @@ static void try_matches(SearchJob *job, const Pmus *pmus)
     size_t tracepoints = 0;
     VEC_FOREACH (index, &job->matches)
         tracepoints += entries[*index].source == SOURCE_TRACEPOINT;
-    bool try_all = job->question.search.trusted && tracepoints <= TRACEPOINTS_TRIED_MAX;
+    bool try_all = job->request.search.trusted && tracepoints <= TRACEPOINTS_TRIED_MAX;
 
     AUTO_CLOSE int pmu_fd = -1;
     VEC_FOREACH (index, &job->matches) {
@@ -132,7 +132,7 @@ static int answer(SearchJob *job)
     }
 
     for (uint32_t i = 0; i < catalog->entries.count; i++)
-        if (matches(view(catalog, i), job->question.pattern))
+        if (matches(view(catalog, i), job->request.pattern))
             TRY(VEC_PUSH(&job->matches, i));
     try_matches(job, &pmus);
     return 0;
@@ -154,9 +154,9 @@ static void destroy_job(Job *base)
 
 static void finish_first(EventListing *listing, int code)
 {
-    Question *questions = listing->questions.items;
-    EventSearch search = questions[0].search;
-    memmove(questions, questions + 1, --listing->questions.count * sizeof(*questions));
+    SymbolizerRequest *requests = listing->requests.items;
+    EventSearch search = requests[0].search;
+    memmove(requests, requests + 1, --listing->requests.count * sizeof(*requests));
     search.done(search.context, code);
 }
 
@@ -166,14 +166,14 @@ static void finish_job(Job *base)
 {
     SearchJob *job = CONTAINER_OF(base, SearchJob, job);
     EventListing *listing = job->listing;
-    const EventSearch *search = &job->question.search;
+    const EventSearch *search = &job->request.search;
     listing->catalog = TAKE(job->catalog);
     VEC_FOREACH (index, &job->matches) {
         ListedEvent event = view(&listing->catalog, *index);
         search->found(search->context, &event);
     }
     finish_first(listing, job->result);
-    while (listing->questions.count > 0 && submit_first(listing) < 0)
+    while (listing->requests.count > 0 && submit_first(listing) < 0)
         finish_first(listing, -ENOMEM);
 }
 
@@ -186,7 +186,7 @@ static int submit_first(EventListing *listing)
         .job = {.run = run_job, .finish = finish_job, .destroy = destroy_job},
         .listing = listing,
         .sys_path = listing->sys_path,
-        .question = listing->questions.items[0],
+        .request = listing->requests.items[0],
     };
     job->catalog = listing->catalog;
     listing->catalog = (EventCatalog){0};
@@ -233,26 +233,26 @@ void event_listing_free(EventListing *listing)
     sd_event_source_disable_unref(listing->source);
     if (listing->mailbox)
         mailbox_free(listing->mailbox);
-    while (listing->questions.count > 0)
+    while (listing->requests.count > 0)
         finish_first(listing, -ECANCELED);
-    VEC_DEINIT(&listing->questions);
+    VEC_DEINIT(&listing->requests);
     forget(&listing->catalog);
     free(listing);
 }
 
 int event_listing_search(EventListing *listing, const EventSearch *search)
 {
-    Question question = {.search = *search};
-    if (strlen(search->pattern) >= sizeof(question.pattern))
+    SymbolizerRequest request = {.search = *search};
+    if (strlen(search->pattern) >= sizeof(request.pattern))
         return -ENAMETOOLONG;
-    strcpy(question.pattern, search->pattern);
+    strcpy(request.pattern, search->pattern);
 
-    if (listing->questions.count >= (search->trusted ? 2 * WAITING_MAX : WAITING_MAX))
+    if (listing->requests.count >= (search->trusted ? 2 * WAITING_MAX : WAITING_MAX))
         return -EAGAIN;
     TRY(start_thread(listing));
-    TRY(VEC_PUSH(&listing->questions, question));
-    int r = listing->questions.count == 1 ? submit_first(listing) : 0;
+    TRY(VEC_PUSH(&listing->requests, request));
+    int r = listing->requests.count == 1 ? submit_first(listing) : 0;
     if (r < 0)
-        listing->questions.count = 0;
+        listing->requests.count = 0;
     return r;
 }

@@ -7,9 +7,9 @@
 #define LINGER_NS (4 * NS_PER_S)
 #define LINGER_FOR_ANSWERS_NS (5 * NS_PER_S)
 
-#define CATCH_PATIENCE_NS (2 * NS_PER_S) /* nothing waits any longer for a stalled catch */
-#define RETRY_NS (200 * NS_PER_MS)       /* through another process */
-#define RETRY_SAME_NS (30 * NS_PER_S)    /* through the same one */
+#define OPEN_TIMEOUT_NS (2 * NS_PER_S) /* nothing waits any longer for a stalled open */
+#define RETRY_NS (200 * NS_PER_MS)     /* through another process */
+#define RETRY_SAME_NS (30 * NS_PER_S)  /* through the same one */
 
 static uint64_t hash_key(const FileKey *key)
 {
@@ -32,9 +32,9 @@ static void drop(Files *files, File *file)
 {
     supersede(files, file);
     map_remove(&files->by_id, file->id);
-    files->caught_count -= file->state == FILE_CAUGHT;
+    files->open_count -= file->state == FILE_OPEN;
     files->bytes -= file_bytes(strlen(file->name));
-    subject_unref(file->subject);
+    pinned_file_unref(file->pinned);
     free(file);
 }
 
@@ -82,10 +82,10 @@ static bool is_same_file(const File *file, const FileKey *key, const char *path,
 /* A file that is written in place keeps its key. One look a round is enough to notice. */
 static bool was_rewritten(const Files *files, File *file, uint64_t seen_ns)
 {
-    if (file->state != FILE_CAUGHT || seen_ns <= file->checked_ns)
+    if (file->state != FILE_OPEN || seen_ns <= file->checked_ns)
         return false;
     file->checked_ns = files->now_ns;
-    return subject_has_changed(file->subject);
+    return pinned_file_has_changed(file->pinned);
 }
 
 File *files_see_mapped(Files *files, const FileKey *key, const char *path, uint64_t seen_ns)
@@ -134,27 +134,27 @@ void files_want(Files *files, File *file, FileRoute route)
         file->route = route;
 
     uint64_t pause_ns = route.pid == file->route.pid ? RETRY_SAME_NS : RETRY_NS;
-    bool due = file->state == FILE_UNCAUGHT ||
+    bool due = file->state == FILE_UNOPENED ||
                (file->state == FILE_MISSED && files->now_ns - file->tried_ns >= pause_ns);
-    if (!due || files->caught_count >= FILES_CAUGHT_MAX || VEC_PUSH(&files->wanted, file) < 0)
+    if (!due || files->open_count >= FILES_OPEN_MAX || VEC_PUSH(&files->wanted, file) < 0)
         return;
     file_ref(file);
     file->state = FILE_WANTED;
     file->route = route;
     file->tried_ns = files->now_ns;
-    files->caught_count++;
+    files->open_count++;
 }
 
-void files_set_caught(Files *files, File *file, Subject *subject, int error)
+void files_set_opened(Files *files, File *file, PinnedFile *pinned, int error)
 {
-    file->subject = subject;
-    file->state = subject ? FILE_CAUGHT : FILE_MISSED;
-    files->caught_count -= !subject;
+    file->pinned = pinned;
+    file->state = pinned ? FILE_OPEN : FILE_MISSED;
+    files->open_count -= !pinned;
     if (error == -ESTALE && file->kind == FILE_MAPPED) {
         file->state = FILE_STALE;
         /* The first mapping deserves a try of its own, if the route was a later one. */
         file->outdated_ns = file->seen_ns - (file->route.since_ns > file->seen_ns);
-    } else if (subject && file->kind == FILE_MAPPED && subject_has_changed(subject)) {
+    } else if (pinned && file->kind == FILE_MAPPED && pinned_file_has_changed(pinned)) {
         file->outdated_ns = file->tried_ns;
     }
     if (file->outdated_ns != 0)
@@ -164,18 +164,18 @@ void files_set_caught(Files *files, File *file, Subject *subject, int error)
 
 bool files_is_reachable(const Files *files, const File *file)
 {
-    return file->state == FILE_CAUGHT || file->state == FILE_WANTED ||
-           (file->state == FILE_CATCHING && files->now_ns - file->tried_ns < CATCH_PATIENCE_NS);
+    return file->state == FILE_OPEN || file->state == FILE_WANTED ||
+           (file->state == FILE_OPENING && files->now_ns - file->tried_ns < OPEN_TIMEOUT_NS);
 }
 
-void files_sweep(Files *files, void (*forget)(void *context, Subject *subject), void *context)
+void files_sweep(Files *files, void (*forget)(void *context, PinnedFile *pinned), void *context)
 {
     MAP_FOREACH (File, file, &files->by_id) {
-        uint64_t linger_ns = file->questions > 0 ? LINGER_FOR_ANSWERS_NS : LINGER_NS;
+        uint64_t linger_ns = file->requests > 0 ? LINGER_FOR_ANSWERS_NS : LINGER_NS;
         if (file->references > 0 || files->now_ns - file->unused_ns < linger_ns)
             continue;
-        if (file->subject)
-            forget(context, file->subject);
+        if (file->pinned)
+            forget(context, file->pinned);
         drop(files, file);
     }
 }

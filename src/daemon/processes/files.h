@@ -8,12 +8,12 @@
 #pragma once
 
 #include "common/base/map.h"
-#include "daemon/naming/subject.h"
+#include "daemon/processes/pinned-file.h"
 
 enum {
-    FILES_MAX = 32768,         /* beyond this, new mappings have no names */
-    FILES_CAUGHT_MAX = 8192,   /* each holds a descriptor; beyond this, a file has no names */
-    FILES_CAUGHT_EARLY = 2048, /* beyond this, a file is caught only once it is sampled */
+    FILES_MAX = 32768,       /* beyond this, new mappings have no names */
+    FILES_OPEN_MAX = 8192,   /* each holds a descriptor; beyond this, a file has no names */
+    FILES_OPEN_EARLY = 2048, /* beyond this, a file is opened only once it is sampled */
 };
 
 typedef enum FileKind {
@@ -25,12 +25,12 @@ typedef enum FileKind {
 } FileKind;
 
 typedef enum FileState {
-    FILE_UNCAUGHT,
+    FILE_UNOPENED,
     FILE_WANTED,
-    FILE_CATCHING,
-    FILE_CAUGHT,
+    FILE_OPENING,
+    FILE_OPEN,
     FILE_MISSED, /* out of reach so far, but another process may lead to it */
-    FILE_STALE,  /* it may have been rewritten before it could be caught */
+    FILE_STALE,  /* it may have been rewritten before it could be opened */
 } FileState;
 
 /* A mapping through which a file can be reached. */
@@ -46,8 +46,8 @@ typedef struct File {
     FileKind kind;
     FileState state;
     unsigned references;
-    unsigned questions; /* that the symbolizer has yet to answer */
-    Subject *subject;   /* once caught */
+    unsigned requests;  /* that the symbolizer has yet to answer */
+    PinnedFile *pinned; /* once opened */
     FileRoute route;    /* the last that was offered */
     FileKey key;
     bool superseded;            /* new mappings of its key are of another version */
@@ -66,10 +66,10 @@ typedef struct Files {
     Index by_key; /* of ids */
     VEC(File *) wanted;
     uint32_t last_id;
-    unsigned caught_count; /* those on their way included */
-    size_t bytes;          /* with those of the maps */
-    size_t max_bytes;      /* above this, a process whose maps have to grow loses them */
-    uint64_t now_ns;       /* the start of the round */
+    unsigned open_count; /* those on their way included */
+    size_t bytes;        /* with those of the maps */
+    size_t max_bytes;    /* above this, a process whose maps have to grow loses them */
+    uint64_t now_ns;     /* the start of the round */
 } Files;
 
 void files_deinit(Files *files);
@@ -93,25 +93,25 @@ static inline File *files_get(const Files *files, uint32_t id)
 }
 
 /*
- * Mappings share a File before its catch can tell whether they hold one version. For one that may
+ * Mappings share a File before its open can tell whether they hold one version. For one that may
  * not, made at `since_ns`, this swaps its reference for a File of its own, if there is room.
  */
 void files_set_apart(Files *files, File **file, uint64_t since_ns);
 
-/* Puts a file on the `wanted` list, unless it is caught or this route has just failed. */
+/* Puts a file on the `wanted` list, unless it is opened or this route has just failed. */
 void files_want(Files *files, File *file, FileRoute route);
 
-/* Ends a catch. It takes over `subject`, which is NULL with an `error`. */
-void files_set_caught(Files *files, File *file, Subject *subject, int error);
+/* Ends an open. It takes over `pinned`, which is NULL with an `error`. */
+void files_set_opened(Files *files, File *file, PinnedFile *pinned, int error);
 
 /* Whether the symbolizer can be asked about it, now or very soon. */
 bool files_is_reachable(const Files *files, const File *file);
 
 /*
  * Frees the files that have gone unused for long enough, each after a call of `forget` if it was
- * caught.
+ * opened.
  */
-void files_sweep(Files *files, void (*forget)(void *context, Subject *subject), void *context);
+void files_sweep(Files *files, void (*forget)(void *context, PinnedFile *pinned), void *context);
 
 /* The length of a path that the kernel gave, without the " (deleted)" that it may have added. */
 size_t path_length_undeleted(const char *path);

@@ -2,7 +2,7 @@
  * The executable mappings of an address space, sorted and without overlap.
  *
  * They are copied on write. So a fork costs one reference, and a sample that has to wait keeps the
- * mappings of its own instant by holding another. NULL is the empty set. The kernel tells of no
+ * mappings of its own instant by handle another. NULL is the empty set. The kernel tells of no
  * munmap, so a mapping stays until another covers it.
  */
 #pragma once

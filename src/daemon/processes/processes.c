@@ -141,16 +141,16 @@ void processes_end_task(Processes *processes, Program *program, Task *task, uint
         program->ended_ns = task->ended_ns;
 }
 
-static void start_task(Processes *processes, Program *program, const Change *change,
+static void start_task(Processes *processes, Program *program, const SidebandRecord *record,
                        const char *name)
 {
-    Task *former = map_get(&program->tasks, (uint32_t)change->tid);
+    Task *former = map_get(&program->tasks, (uint32_t)record->tid);
     if (former)
         free_task(processes, program, former);
-    Task *task = processes_get_task(processes, program, change->tid);
+    Task *task = processes_get_task(processes, program, record->tid);
     if (task) {
-        task->born_ns = change->time_ns;
-        program_rename_task(program, task, name, change->time_ns);
+        task->born_ns = record->time_ns;
+        program_rename_task(program, task, name, record->time_ns);
     }
 }
 
@@ -160,20 +160,20 @@ static void inherit(Program *heir, const Program *from)
     program_learn_text(heir, &heir->cgroup, from->cgroup);
 }
 
-static void apply_fork(Processes *processes, const Change *change)
+static void apply_fork(Processes *processes, const SidebandRecord *record)
 {
-    Program *parent = processes_get(processes, change->parent_pid);
+    Program *parent = processes_get(processes, record->parent_pid);
     if (!parent) {
-        processes_start(processes, change->pid, change->time_ns);
+        processes_start(processes, record->pid, record->time_ns);
         return;
     }
     char name[TASK_NAME_BYTES];
-    const Task *forker = map_get(&parent->tasks, (uint32_t)change->parent_tid);
+    const Task *forker = map_get(&parent->tasks, (uint32_t)record->parent_tid);
     memcpy(name, forker ? forker->name : parent->name, sizeof(name));
 
     Program *program = parent;
-    if (change->pid != change->parent_pid) {
-        program = processes_start(processes, change->pid, change->time_ns);
+    if (record->pid != record->parent_pid) {
+        program = processes_start(processes, record->pid, record->time_ns);
         if (!program)
             return;
         program->parent_pid = parent->pid;
@@ -182,23 +182,23 @@ static void apply_fork(Processes *processes, const Change *change)
         inherit(program, parent);
         program_learn_text(program, &program->exe, parent->exe);
     }
-    start_task(processes, program, change, name);
+    start_task(processes, program, record, name);
 }
 
-static void apply_exec(Processes *processes, const Change *change)
+static void apply_exec(Processes *processes, const SidebandRecord *record)
 {
-    Program *former = processes_find(processes, change->pid);
+    Program *former = processes_find(processes, record->pid);
     if (former)
         former->references++;
-    Program *program = processes_start(processes, change->pid, change->time_ns);
+    Program *program = processes_start(processes, record->pid, record->time_ns);
     if (program) {
-        program->trusted_ns = change->time_ns;
+        program->trusted_ns = record->time_ns;
         program->awaits_exe = true;
         if (former) {
             program->parent_pid = former->parent_pid;
             inherit(program, former);
         }
-        start_task(processes, program, change, change->name);
+        start_task(processes, program, record, record->name);
     }
     processes_unref(processes, former);
 }
@@ -213,106 +213,106 @@ static bool is_fileless(const char *name)
     return name[0] == '\0';
 }
 
-static File *see_file(Processes *processes, const Change *change)
+static File *see_file(Processes *processes, const SidebandRecord *record)
 {
     Files *files = &processes->files;
-    if (change->name[0] == '/')
-        return files_see_mapped(files, &change->file, change->name, change->time_ns);
+    if (record->name[0] == '/')
+        return files_see_mapped(files, &record->file, record->name, record->time_ns);
 
     /* Only a 64-bit process has the vdso that we have. */
-    if (!text_equal(change->name, MODULE_VDSO) || change->start <= UINT32_MAX)
+    if (!text_equal(record->name, MODULE_VDSO) || record->start <= UINT32_MAX)
         return NULL;
     if (!processes->vdso)
-        processes->vdso = files_add(files, FILE_VDSO, MODULE_VDSO, change->time_ns);
+        processes->vdso = files_add(files, FILE_VDSO, MODULE_VDSO, record->time_ns);
     return file_ref(processes->vdso);
 }
 
-void processes_map(Processes *processes, Maps **maps, const Change *change)
+void processes_map(Processes *processes, Maps **maps, const SidebandRecord *record)
 {
     Files *files = &processes->files;
-    Mapping mapping = {change->start, change->end, change->file_offset, change->time_ns, NULL};
-    if (is_fileless(change->name)) {
+    Mapping mapping = {record->start, record->end, record->file_offset, record->time_ns, NULL};
+    if (is_fileless(record->name)) {
         maps_insert(maps, files, &mapping);
         return;
     }
 
-    mapping.file = see_file(processes, change);
+    mapping.file = see_file(processes, record);
     if (!mapping.file) {
-        maps_remove(maps, files, change->start, change->end);
+        maps_remove(maps, files, record->start, record->end);
         return;
     }
     if (mapping.file->kind == FILE_VDSO)
         mapping.file_offset = 0;
     maps_insert(maps, files, &mapping);
-    if (files->caught_count < FILES_CAUGHT_EARLY)
+    if (files->open_count < FILES_OPEN_EARLY)
         files_want(
             files, mapping.file,
-            (FileRoute){change->pid, change->tid, change->start, change->end, change->time_ns});
+            (FileRoute){record->pid, record->tid, record->start, record->end, record->time_ns});
     files_unref(files, mapping.file);
 }
 
-static void apply_kernel_code(Processes *processes, const Change *change)
+static void apply_kernel_code(Processes *processes, const SidebandRecord *record)
 {
     Files *files = &processes->files;
     File *file =
-        change->name ? files_add(files, FILE_KERNEL_CODE, change->name, change->time_ns) : NULL;
+        record->name ? files_add(files, FILE_KERNEL_CODE, record->name, record->time_ns) : NULL;
     if (file)
         maps_insert(&processes->kernel_code, files,
-                    &(Mapping){change->start, change->end, 0, change->time_ns, file});
+                    &(Mapping){record->start, record->end, 0, record->time_ns, file});
     else
-        maps_remove(&processes->kernel_code, files, change->start, change->end);
+        maps_remove(&processes->kernel_code, files, record->start, record->end);
     files_unref(files, file);
 }
 
-static void apply_to_program(Processes *processes, const Change *change)
+static void apply_to_program(Processes *processes, const SidebandRecord *record)
 {
-    Program *program = processes_get(processes, change->pid);
+    Program *program = processes_get(processes, record->pid);
     if (!program)
         return;
-    if (change->kind == CHANGE_MAP) {
-        processes_map(processes, &program->maps, change);
-        if (change->file.inode != 0 && TAKE(program->awaits_exe))
-            program_set_text(program, &program->exe, change->name,
-                             path_length_undeleted(change->name));
+    if (record->kind == SIDEBAND_MMAP) {
+        processes_map(processes, &program->maps, record);
+        if (record->file.inode != 0 && TAKE(program->awaits_exe))
+            program_set_text(program, &program->exe, record->name,
+                             path_length_undeleted(record->name));
         return;
     }
 
-    Task *task = processes_get_task(processes, program, change->tid);
-    if (task && change->kind == CHANGE_RENAME)
-        program_rename_task(program, task, change->name, change->time_ns);
-    if (task && change->kind == CHANGE_EXIT)
-        processes_end_task(processes, program, task, change->time_ns);
+    Task *task = processes_get_task(processes, program, record->tid);
+    if (task && record->kind == SIDEBAND_COMM)
+        program_rename_task(program, task, record->name, record->time_ns);
+    if (task && record->kind == SIDEBAND_EXIT)
+        processes_end_task(processes, program, task, record->time_ns);
 }
 
-void processes_apply(Processes *processes, const Change *change)
+void processes_apply(Processes *processes, const SidebandRecord *record)
 {
-    if (change->kind == CHANGE_KERNEL_CODE)
-        apply_kernel_code(processes, change);
-    else if (change->pid <= 0)
+    if (record->kind == SIDEBAND_KSYMBOL)
+        apply_kernel_code(processes, record);
+    else if (record->pid <= 0)
         return; /* all tasks of other pid namespaces show as 0 */
-    else if (change->kind == CHANGE_FORK)
-        apply_fork(processes, change);
-    else if (change->kind == CHANGE_EXEC)
-        apply_exec(processes, change);
-    else if (change->kind == CHANGE_MAP || change->kind == CHANGE_RENAME ||
-             change->kind == CHANGE_EXIT)
-        apply_to_program(processes, change);
+    else if (record->kind == SIDEBAND_FORK)
+        apply_fork(processes, record);
+    else if (record->kind == SIDEBAND_EXEC)
+        apply_exec(processes, record);
+    else if (record->kind == SIDEBAND_MMAP || record->kind == SIDEBAND_COMM ||
+             record->kind == SIDEBAND_EXIT)
+        apply_to_program(processes, record);
 }
 
 /* kallsyms knows the BPF programs whose records were lost, if it is read after them. */
-static void renew_kernel_in_doubt(Processes *processes)
+static void renew_stale_kernel(Processes *processes)
 {
     const File *kernel = processes->kernel;
-    if (kernel && kernel->seen_ns < processes->doubt_ns &&
+    if (kernel && kernel->seen_ns < processes->stale_ns &&
         kernel->seen_ns + KERNEL_MIN_AGE_NS <= processes->files.now_ns)
         processes_renew_kernel(processes);
 }
 
-void processes_doubt(Processes *processes, uint64_t time_ns)
+void processes_mark_stale(Processes *processes, uint64_t time_ns)
 {
-    processes->doubt_ns = time_ns;
+    processes->stale_ns = time_ns;
     maps_unref(TAKE(processes->kernel_code), &processes->files);
-    renew_kernel_in_doubt(processes);
+    renew_stale_kernel(processes);
 }
 
 static bool is_long_gone(const Processes *processes, uint64_t ended_ns)
@@ -322,7 +322,7 @@ static bool is_long_gone(const Processes *processes, uint64_t ended_ns)
 
 void processes_sweep(Processes *processes)
 {
-    renew_kernel_in_doubt(processes);
+    renew_stale_kernel(processes);
     MAP_FOREACH (Program, program, &processes->programs) {
         if (is_long_gone(processes, program->ended_ns)) {
             processes_unref(processes, map_remove(&processes->programs, (uint32_t)program->pid));

@@ -3,8 +3,8 @@
  * records, in order, and makes no system call. Times are monotonic.
  *
  * A fork copies the maps, an exec starts a new Program, and a program lasts until its last thread
- * has ended. What is known of a program is trusted if it goes back to an exec or a survey of /proc
- * (survey.h) that came after the last lost record. Where memory runs out, the table forgets, and
+ * has ended. What is known of a program is trusted if it goes back to an exec or a scan of /proc
+ * (scan.h) that came after the last lost record. Where memory runs out, the table forgets, and
  * never keeps what is outdated.
  */
 #pragma once
@@ -64,7 +64,7 @@ typedef struct Processes {
     File *kernel;
     Maps *kernel_code;
     uint64_t last_id;
-    uint64_t doubt_ns; /* when records were last lost */
+    uint64_t stale_ns; /* when records were last lost */
     uint64_t epoch_ns; /* what turns a monotonic time into one since 1970 */
     size_t bytes;
 } Processes;
@@ -73,10 +73,10 @@ void processes_deinit(Processes *processes);
 size_t processes_bytes(const Processes *processes);
 
 /* Takes forks, execs, renames, exits, mappings and kernel code. */
-void processes_apply(Processes *processes, const Change *change);
+void processes_apply(Processes *processes, const SidebandRecord *record);
 
 /* Records up to `time_ns` may have been lost. */
-void processes_doubt(Processes *processes, uint64_t time_ns);
+void processes_mark_stale(Processes *processes, uint64_t time_ns);
 
 /* Frees the tasks and programs that ended a while ago, and renews a kernel that is in doubt. */
 void processes_sweep(Processes *processes);
@@ -102,11 +102,11 @@ void processes_end_task(Processes *processes, Program *program, Task *task, uint
 static inline bool processes_trusts(const Processes *processes, const Program *program)
 {
     /* Pid 0 is the idle task or one in another namespace, and -1 one that has all but gone. */
-    return program->trusted_ns > processes->doubt_ns || program->pid <= 0;
+    return program->trusted_ns > processes->stale_ns || program->pid <= 0;
 }
 
-/* Takes a CHANGE_MAP, into `maps`. */
-void processes_map(Processes *processes, Maps **maps, const Change *change);
+/* Takes a SIDEBAND_MMAP, into `maps`. */
+void processes_map(Processes *processes, Maps **maps, const SidebandRecord *record);
 
 void program_rename_task(Program *program, Task *task, const char *name, uint64_t time_ns);
 

@@ -1,6 +1,6 @@
 #include "daemon/recording/engine.h"
 
-#include "daemon/processes/catcher.h"
+#include "daemon/processes/opener.h"
 #include "daemon/rings/merge.h"
 
 /*
@@ -8,7 +8,7 @@
  */
 #define REST_PROMPT_NS (100 * NS_PER_MS)
 
-/* While processes come and go, and their files must be caught. */
+/* While processes come and go, and their files must be opened. */
 #define REST_LAZY_NS (250 * NS_PER_MS)
 
 #define REST_IDLE_NS (700 * NS_PER_MS)
@@ -34,11 +34,11 @@ int engine_init(Engine *engine, LedgerPlan plan)
     Processes *processes = &engine->processes;
     *engine = (Engine){
         .options = options,
-        .processes = {.files.max_bytes = options->memory_bytes / 2, .doubt_ns = monotonic_ns()},
-        .surveyor = {.processes = processes,
-                     .cgroups = &engine->cgroups,
-                     .root_pid = options->pid,
-                     .wants_processes = true},
+        .processes = {.files.max_bytes = options->memory_bytes / 2, .stale_ns = monotonic_ns()},
+        .scanner = {.processes = processes,
+                    .cgroups = &engine->cgroups,
+                    .root_pid = options->pid,
+                    .wants_processes = true},
         .intake = {.options = options,
                    .processes = processes,
                    .cgroups = &engine->cgroups,
@@ -46,12 +46,12 @@ int engine_init(Engine *engine, LedgerPlan plan)
     };
     TRY(mailbox_new(&engine->mailbox));
     TRY(pool_new(&engine->openers, "open", OPENERS_MAX, engine->mailbox));
-    engine->surveyor.pool = engine->openers;
-    TRY(inquirer_init(&engine->inquirer, &processes->files, &options->debug_directories,
-                      engine->mailbox));
+    engine->scanner.pool = engine->openers;
+    TRY(symbolizer_client_init(&engine->client, &processes->files, &options->debug_directories,
+                               engine->mailbox));
 
     plan.files = &processes->files;
-    plan.inquirer = &engine->inquirer;
+    plan.client = &engine->client;
     plan.stats = &engine->stats;
     return ledger_init(&engine->ledger, &plan, engine->mailbox);
 }
@@ -59,11 +59,11 @@ int engine_init(Engine *engine, LedgerPlan plan)
 void engine_deinit(Engine *engine)
 {
     pool_free(engine->openers, OPENERS_GRACE_NS);
-    inquirer_deinit(&engine->inquirer);
+    symbolizer_client_deinit(&engine->client);
     intake_deinit(&engine->intake);
     ledger_deinit(&engine->ledger);
     mailbox_free(engine->mailbox);
-    surveyor_deinit(&engine->surveyor);
+    proc_scanner_deinit(&engine->scanner);
     cgroups_deinit(&engine->cgroups);
     processes_deinit(&engine->processes);
     VEC_FOREACH (ring, &engine->rings)
@@ -73,21 +73,21 @@ void engine_deinit(Engine *engine)
 
 void engine_skip_survey(Engine *engine)
 {
-    engine->surveyor.wants_processes = false;
+    engine->scanner.wants_processes = false;
     engine->surveyed = true;
 }
 
 /* From here on, and until the round is over, anything may have happened unseen. */
 static void doubt_everything(Engine *engine)
 {
-    processes_doubt(&engine->processes, monotonic_ns());
-    engine->surveyor.wants_processes = true;
+    processes_mark_stale(&engine->processes, monotonic_ns());
+    engine->scanner.wants_processes = true;
 }
 
 int engine_add_ring(Engine *engine, Ring *ring)
 {
     TRY(VEC_RESERVE(&engine->rings, 1));
-    if (ring->label.event != RING_OF_CHANGES)
+    if (ring->label.event != RING_SIDEBAND)
         ring->meter = TRY(ledger_add_meter(&engine->ledger, ring->label));
     else if (engine->surveyed)
         doubt_everything(engine); /* its CPU has been running for a moment */
@@ -110,41 +110,41 @@ Ring *engine_take_ring(Engine *engine, bool all)
     return NULL;
 }
 
-static void handle_change(Engine *engine, Ring *ring, const Change *change)
+static void handle_sideband(Engine *engine, Ring *ring, const SidebandRecord *sideband)
 {
     Window *window = engine->ledger.open;
-    switch (change->kind) {
-    case CHANGE_NONE:
+    switch (sideband->kind) {
+    case SIDEBAND_NONE:
         break;
-    case CHANGE_LOST:
-        ring->lost_by_records += change->number;
+    case SIDEBAND_LOST:
+        ring->lost_by_records += sideband->number;
         break;
-    case CHANGE_THROTTLE:
-        if (window && ring->label.event != RING_OF_CHANGES) {
+    case SIDEBAND_THROTTLE:
+        if (window && ring->label.event != RING_SIDEBAND) {
             window->meters.items[ring->meter].throttled++;
             engine->stats.events[ring->label.event].throttled++;
         }
         break;
-    case CHANGE_CGROUP:
+    case SIDEBAND_CGROUP:
         if (engine->cgroups.records_hold)
-            cgroups_add(&engine->cgroups, change->number, change->name);
+            cgroups_add(&engine->cgroups, sideband->number, sideband->name);
         break;
     default:
         engine->saw_change = true;
-        processes_apply(&engine->processes, change);
-        if (window && (change->kind == CHANGE_RENAME || change->kind == CHANGE_MAP))
-            intake_follow(&engine->intake, window, change->pid, change->tid);
+        processes_apply(&engine->processes, sideband);
+        if (window && (sideband->kind == SIDEBAND_COMM || sideband->kind == SIDEBAND_MMAP))
+            intake_follow(&engine->intake, window, sideband->pid, sideband->tid);
     }
 }
 
 static void handle_record(void *context, Ring *ring, const struct perf_event_header *record)
 {
     Engine *engine = context;
-    bool has_samples = ring->label.event != RING_OF_CHANGES;
+    bool has_samples = ring->label.event != RING_SIDEBAND;
     Sample sample;
-    Change change;
-    if (record->type != PERF_RECORD_SAMPLE && record_decode_change(record, &change) == 0)
-        handle_change(engine, ring, &change);
+    SidebandRecord sideband;
+    if (record->type != PERF_RECORD_SAMPLE && record_decode_sideband(record, &sideband) == 0)
+        handle_sideband(engine, ring, &sideband);
     else if (record->type == PERF_RECORD_SAMPLE && has_samples && engine->ledger.open &&
              record_decode_sample(record, &ring->layout, &sample) == 0)
         intake_take(&engine->intake, engine->ledger.open, ring->meter, &sample);
@@ -160,9 +160,9 @@ static void handle_record(void *context, Ring *ring, const struct perf_event_hea
 
 static void count_losses(Engine *engine, Ring *ring)
 {
-    if (ring->label.event == RING_OF_CHANGES) {
+    if (ring->label.event == RING_SIDEBAND) {
         uint64_t lost = ring_take_lost(ring);
-        engine->stats.lost_changes += lost;
+        engine->stats.lost_sideband += lost;
         engine->saw_loss |= lost > 0;
     } else if (engine->ledger.open) {
         uint64_t lost = ring_take_lost(ring);
@@ -195,11 +195,11 @@ static void weigh_memory(Engine *engine)
 
 static void keep_surveying(Engine *engine)
 {
-    Surveyor *surveyor = &engine->surveyor;
-    surveyor->wants_processes |= TAKE(engine->intake.wants_survey);
+    ProcScanner *scanner = &engine->scanner;
+    scanner->wants_processes |= TAKE(engine->intake.wants_survey);
     if (engine->intake.unknown_cgroup_id != 0)
-        surveyor->wanted_cgroup_id = TAKE(engine->intake.unknown_cgroup_id);
-    engine->just_surveyed = surveyor_advance(surveyor, engine->now_ns);
+        scanner->wanted_cgroup_id = TAKE(engine->intake.unknown_cgroup_id);
+    engine->just_surveyed = proc_scanner_advance(scanner, engine->now_ns);
     engine->surveyed |= engine->just_surveyed;
 }
 
@@ -227,18 +227,18 @@ static bool is_in_a_hurry(const Engine *engine)
 
 static void serve_waiting_samples(Engine *engine)
 {
-    Lane *lane = &engine->inquirer.rules;
-    bool answered = TAKE(lane->answered);
+    RequestQueue *queue = &engine->client.rules;
+    bool answered = TAKE(queue->answered);
     intake_retry(&engine->intake, engine->now_ns, answered || engine->just_surveyed);
 
     bool hurry = is_in_a_hurry(engine);
     uint64_t pause_ns = hurry ? RULES_PROMPT_NS : RULES_LAZY_NS;
-    if (lane->questions > 0 || !engine->intake.oldest ||
+    if (queue->requests > 0 || !engine->intake.oldest ||
         engine->now_ns - engine->rules_asked_ns < pause_ns)
         return;
     engine->rules_asked_ns = engine->now_ns;
     for (Window *window = engine->ledger.oldest; window; window = window->newer)
-        inquirer_ask_rules(&engine->inquirer, window->sites, !hurry);
+        symbolizer_client_ask_rules(&engine->client, window->sites, !hurry);
 }
 
 static void keep_the_beat(Engine *engine)
@@ -248,7 +248,7 @@ static void keep_the_beat(Engine *engine)
     if (engine->ledger.open && engine->now_ns >= engine->next_beat_ns) {
         engine->next_beat_ns = engine->now_ns + BEAT_NS;
         engine->intake.beat++;
-        inquirer_ask_names(&engine->inquirer, engine->ledger.open->sites, true);
+        symbolizer_client_ask_names(&engine->client, engine->ledger.open->sites, true);
         engine->spool_due = true;
     }
 }
@@ -258,33 +258,33 @@ static void sweep(Engine *engine)
     if (engine->now_ns < engine->next_sweep_ns)
         return;
     engine->next_sweep_ns = engine->now_ns + SWEEP_NS;
-    if (!surveyor_is_busy(&engine->surveyor))
+    if (!proc_scanner_is_busy(&engine->scanner))
         processes_sweep(&engine->processes);
-    files_sweep(&engine->processes.files, inquirer_forget, &engine->inquirer);
+    files_sweep(&engine->processes.files, symbolizer_client_forget, &engine->client);
 }
 
 void engine_follow_up(Engine *engine)
 {
     serve_waiting_samples(engine);
-    catch_wanted_files(&engine->processes, engine->openers,
-                       !engine->intake.oldest || !is_in_a_hurry(engine));
+    open_wanted_files(&engine->processes, engine->openers,
+                      !engine->intake.oldest || !is_in_a_hurry(engine));
     engine->opens_wait = pool_tend(engine->openers);
     keep_the_beat(engine);
     ledger_advance(&engine->ledger, engine->now_ns);
     sweep(engine);
 
     engine->stats.processes = engine->processes.programs.entries.count;
-    engine->stats.files = engine->processes.files.caught_count;
+    engine->stats.files = engine->processes.files.open_count;
     engine->stats.last_round_ns = engine->now_ns;
 }
 
 uint64_t engine_rest_ns(const Engine *engine)
 {
-    if (is_in_a_hurry(engine) && engine->intake.oldest && engine->inquirer.rules.questions == 0)
+    if (is_in_a_hurry(engine) && engine->intake.oldest && engine->client.rules.requests == 0)
         return RULES_PROMPT_NS;
     if (engine->opens_wait)
         return POOL_STALL_NS;
-    if (is_in_a_hurry(engine) || engine->surveyor.wants_processes)
+    if (is_in_a_hurry(engine) || engine->scanner.wants_processes)
         return REST_PROMPT_NS;
     return engine->saw_change || engine->intake.oldest ? REST_LAZY_NS : REST_IDLE_NS;
 }

@@ -1,7 +1,7 @@
 /* The state of a sampler's thread, and one round of its work. See sampler.h. */
 #pragma once
 
-#include "daemon/processes/surveyor.h"
+#include "daemon/processes/proc-scanner.h"
 #include "daemon/recording/intake.h"
 #include "daemon/windows/ledger.h"
 
@@ -13,8 +13,8 @@ typedef struct Engine {
 
     Processes processes;
     Cgroups cgroups;
-    Surveyor surveyor;
-    Inquirer inquirer;
+    ProcScanner scanner;
+    SymbolizerClient client;
     Intake intake;
     Ledger ledger;
     RecordingStats stats;

@@ -3,7 +3,7 @@
 #include <malloc.h>
 
 #include "daemon/processes/filter.h"
-#include "daemon/unwind/unwinder.h"
+#include "daemon/stacks/unwinder.h"
 
 #define WAITING_MAX_BYTES (32 * MIB) /* or a quarter of the memory cap */
 #define TRIM_AFTER_BYTES (8 * MIB)
@@ -67,7 +67,7 @@ static void lose(Intake *intake, Window *window, size_t meter)
 }
 
 static int count_as(Intake *intake, const Entry *entry, Program *program, Task *task,
-                    const Trace *trace)
+                    const CallStack *stack)
 {
     Window *window = entry->window;
     RingLabel label = window->meters.items[entry->meter].label;
@@ -80,44 +80,44 @@ static int count_as(Intake *intake, const Entry *entry, Program *program, Task *
                        NS_PER_S) +
             1;
     TRY(window_tell_of(window, program, task));
-    TRY(window_count(window, entry->meter, &key, trace, entry->sample.period));
+    TRY(window_count(window, entry->meter, &key, stack, entry->sample.period));
 
     window->reduction = MAX(window->reduction, intake->reduction);
     intake->stats->events[label.event].samples++;
     intake->stats->reduced_samples += intake->reduction != REDUCED_NOTHING;
-    intake->stats->user_stacks += trace->has_user_frames;
-    intake->stats->truncated_stacks += trace->has_user_frames && trace->truncated;
+    intake->stats->user_stacks += stack->has_user_frames;
+    intake->stats->truncated_stacks += stack->has_user_frames && stack->truncated;
     return 0;
 }
 
-static int count_as_placeholder(Intake *intake, const Entry *entry, uint32_t site, Trace *trace)
+static int count_as_placeholder(Intake *intake, const Entry *entry, uint32_t site, CallStack *stack)
 {
-    bool excluded = site == SITE_EXCLUDED;
+    bool excluded = site == OFFSET_EXCLUDED;
     struct Placeholder *placeholder = excluded ? &intake->excluded : &intake->overflow;
     if (placeholder->task.id == 0) {
         placeholder->program.id = placeholder->task.id = excluded ? EXCLUDED_ID : OVERFLOW_ID;
         program_rename_task(&placeholder->program, &placeholder->task,
                             excluded ? NAME_EXCLUDED : NAME_OVERFLOW, 0);
     }
-    trace->depth = 1;
-    trace->sites[0] = site;
-    trace->truncated = trace->has_user_frames = false;
-    return count_as(intake, entry, &placeholder->program, &placeholder->task, trace);
+    stack->depth = 1;
+    stack->sites[0] = site;
+    stack->truncated = stack->has_user_frames = false;
+    return count_as(intake, entry, &placeholder->program, &placeholder->task, stack);
 }
 
 /* Returns -EAGAIN for a sample that should wait, which it does only if it `may_wait`. */
 static int count(Intake *intake, Entry *entry, bool may_wait)
 {
-    Trace trace;
+    CallStack stack;
     if (is_excluded(intake, entry->program))
-        return count_as_placeholder(intake, entry, SITE_EXCLUDED, &trace);
+        return count_as_placeholder(intake, entry, OFFSET_EXCLUDED, &stack);
     Task *task = processes_get_task(intake->processes, entry->program, entry->sample.tid);
     if (!task)
         return -ENOMEM;
     if (intake->reduction == REDUCED_DETAIL && task->told.window != entry->window->id)
-        return count_as_placeholder(intake, entry, SITE_OVERFLOW, &trace);
+        return count_as_placeholder(intake, entry, OFFSET_OVERFLOW, &stack);
 
-    Scene scene = {
+    UnwindContext context = {
         .processes = intake->processes,
         .program = entry->program,
         .maps = entry->maps,
@@ -127,10 +127,10 @@ static int count(Intake *intake, Entry *entry, bool may_wait)
         .call_graph = intake->options->call_graph,
         .reduction = intake->reduction,
     };
-    trace_sample(&scene, &entry->sample, &trace);
-    entry->awaited_site = trace.awaited_site;
-    return trace.needs_rule && may_wait ? -EAGAIN
-                                        : count_as(intake, entry, entry->program, task, &trace);
+    stack_resolve(&context, &entry->sample, &stack);
+    entry->awaited_site = stack.awaited_site;
+    return stack.needs_rule && may_wait ? -EAGAIN
+                                        : count_as(intake, entry, entry->program, task, &stack);
 }
 
 static const void *keep(uint64_t **room, const void *data, size_t size)
@@ -209,7 +209,7 @@ void intake_take(Intake *intake, Window *window, size_t meter, const Sample *sam
         .maps = program->maps,
         .kernel_code = intake->processes->kernel_code,
         .sample = *sample,
-        .awaited_site = SITE_UNMAPPED,
+        .awaited_site = OFFSET_UNMAPPED,
     };
     bool in_doubt = is_in_doubt(intake, program);
     intake->wants_survey |= in_doubt;
@@ -223,7 +223,7 @@ void intake_take(Intake *intake, Window *window, size_t meter, const Sample *sam
         lose(intake, window, meter);
 }
 
-/* Moves a sample to what the survey found in its pid. Returns false if that has yet to come. */
+/* Moves a sample to what the scan found in its pid. Returns false if that has yet to come. */
 static bool settle_doubt(Intake *intake, Waiting *waiting)
 {
     Entry *entry = &waiting->entry;

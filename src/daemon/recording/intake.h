@@ -25,7 +25,7 @@ typedef struct Intake {
     Cgroups *cgroups;
     RecordingStats *stats;
 
-    uint32_t beat;              /* see SiteKey */
+    uint32_t beat;              /* see OffsetKey */
     Reduction reduction;        /* in force */
     bool wants_survey;          /* set on meeting a process in doubt, for the owner to clear */
     uint64_t unknown_cgroup_id; /* likewise */

@@ -10,7 +10,7 @@ struct Recording {
     Mailbox *mailbox;
     sd_event_source *mail;
     Sampler *sampler;
-    Taps *taps;
+    EventSet *event_set;
 };
 
 DEFINE_CLEANUP(Recording, recording_free)
@@ -25,7 +25,7 @@ static int on_mail(UNUSED sd_event_source *source, UNUSED int fd, UNUSED uint32_
 static void on_ready(void *context)
 {
     Recording *recording = context;
-    int r = recording->taps ? taps_enable(recording->taps) : 0;
+    int r = recording->event_set ? event_set_enable(recording->event_set) : 0;
     if (r < 0)
         log_error(r, "cannot start the counters: %m");
     recording->hooks.started(recording->hooks.context);
@@ -65,12 +65,12 @@ static int prepare(Recording *recording, const RecordingPlan *plan)
 
 static int start(Recording *recording)
 {
-    size_t count = taps_event_count(recording->taps);
-    AUTO_FREE TapsEvent *events = calloc(count + 1, sizeof(*events));
+    size_t count = event_set_count(recording->event_set);
+    AUTO_FREE EventInfo *events = calloc(count + 1, sizeof(*events));
     if (!events)
         return -ENOMEM;
     for (size_t i = 0; i < count; i++)
-        events[i] = *taps_event(recording->taps, i);
+        events[i] = *event_set_info(recording->event_set, i);
     return sampler_start(recording->sampler, events, count);
 }
 
@@ -81,9 +81,10 @@ int recording_new(Recording **out, const RecordingPlan *plan, Error *error)
     if (r < 0)
         return ERROR(error, r, "cannot set up a recording: %m");
 
-    TapsSink sink = {
+    EventSetSink sink = {
         .add_ring = on_ring, .kernel_modules_changed = on_modules, .context = recording->sampler};
-    TRY(taps_new(&recording->taps, plan->machine, &recording->options, plan->holder, &sink, error));
+    TRY(event_set_new(&recording->event_set, plan->machine, &recording->options, plan->holder,
+                      &sink, error));
     r = start(recording);
     if (r < 0)
         return ERROR(error, r, "cannot start a recording's thread: %m");
@@ -95,8 +96,8 @@ void recording_free(Recording *recording)
 {
     if (!recording)
         return;
-    if (recording->taps)
-        taps_free(recording->taps);
+    if (recording->event_set)
+        event_set_free(recording->event_set);
     sampler_free(recording->sampler);
     sd_event_source_disable_unref(recording->mail);
     mailbox_free(recording->mailbox);
@@ -111,28 +112,28 @@ int recording_cut(Recording *recording, uint64_t next_sequence)
 
 void recording_stop(Recording *recording)
 {
-    if (recording->taps)
-        taps_free(TAKE(recording->taps));
+    if (recording->event_set)
+        event_set_free(TAKE(recording->event_set));
     sampler_stop(recording->sampler);
 }
 
 /* The spool may date from other settings. Then the first event takes the loss. */
-static uint32_t find_event(const Taps *taps, const char *name)
+static uint32_t find_event(const EventSet *event_set, const char *name)
 {
-    for (size_t i = 0; taps && i < taps_event_count(taps); i++)
-        if (text_equal(taps_event(taps, i)->name, name))
+    for (size_t i = 0; event_set && i < event_set_count(event_set); i++)
+        if (text_equal(event_set_info(event_set, i)->name, name))
             return (uint32_t)i;
     return 0;
 }
 
-int recording_write_off(Recording *recording, int spool_fd)
+int recording_count_as_lost(Recording *recording, int spool_fd)
 {
     CLEANUP(profile_deinit) Profile profile = {0};
     TRY(spool_load(spool_fd, &profile, NULL));
     VEC_FOREACH (cpu, &profile.cpus) {
-        uint32_t event = find_event(recording->taps,
+        uint32_t event = find_event(recording->event_set,
                                     profile_text(&profile, profile.events.items[cpu->event].name));
-        TRY(sampler_write_off(recording->sampler, event, cpu->cpu, cpu->samples + cpu->lost));
+        TRY(sampler_count_as_lost(recording->sampler, event, cpu->cpu, cpu->samples + cpu->lost));
     }
     return 0;
 }
@@ -142,7 +143,7 @@ void recording_get_stats(Recording *recording, RecordingStats *out)
     sampler_get_stats(recording->sampler, out);
 }
 
-const Taps *recording_taps(const Recording *recording)
+const EventSet *recording_event_set(const Recording *recording)
 {
-    return recording->taps;
+    return recording->event_set;
 }

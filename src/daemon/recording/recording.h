@@ -8,7 +8,7 @@
 
 #include <systemd/sd-event.h>
 
-#include "daemon/machine/taps.h"
+#include "daemon/rings/event-set.h"
 #include "daemon/windows/stats.h"
 
 typedef struct Recording Recording;
@@ -54,9 +54,9 @@ int recording_cut(Recording *recording, uint64_t next_sequence);
 void recording_stop(Recording *recording);
 
 /* Counts the samples of a spool that has to be thrown away as lost in the current window. */
-int recording_write_off(Recording *recording, int spool_fd);
+int recording_count_as_lost(Recording *recording, int spool_fd);
 
 void recording_get_stats(Recording *recording, RecordingStats *out);
 
 /* Its events, their rates and the CPUs left unsampled. NULL once stopped. */
-const Taps *recording_taps(const Recording *recording);
+const EventSet *recording_event_set(const Recording *recording);

@@ -221,7 +221,7 @@ int sampler_new(Sampler **out, const SamplerPlan *plan)
     return 0;
 }
 
-int sampler_start(Sampler *sampler, const TapsEvent *events, size_t event_count)
+int sampler_start(Sampler *sampler, const EventInfo *events, size_t event_count)
 {
     TRY(heading_init(&sampler->heading, sampler->plan.options, events, event_count));
     if (event_count == 0)
@@ -287,7 +287,7 @@ int sampler_cut(Sampler *sampler, uint64_t next_sequence)
     return r;
 }
 
-int sampler_write_off(Sampler *sampler, uint32_t event, uint32_t cpu, uint64_t samples)
+int sampler_count_as_lost(Sampler *sampler, uint32_t event, uint32_t cpu, uint64_t samples)
 {
     Orders *orders = open_orders(sampler);
     int r =

@@ -25,13 +25,13 @@ int sampler_new(Sampler **out, const SamplerPlan *plan);
 void sampler_free(Sampler *sampler);
 
 /* Starts the thread. The rings of changes should be recording by now. */
-int sampler_start(Sampler *sampler, const TapsEvent *events, size_t event_count);
+int sampler_start(Sampler *sampler, const EventInfo *events, size_t event_count);
 
 /* These give orders, which are carried out in turn. See recording.h and taps.h. */
 void sampler_add_ring(Sampler *sampler, Ring *ring);
 void sampler_renew_kernel(Sampler *sampler);
 int sampler_cut(Sampler *sampler, uint64_t next_sequence);
-int sampler_write_off(Sampler *sampler, uint32_t event, uint32_t cpu, uint64_t samples);
+int sampler_count_as_lost(Sampler *sampler, uint32_t event, uint32_t cpu, uint64_t samples);
 void sampler_stop(Sampler *sampler);
 
 void sampler_get_stats(Sampler *sampler, RecordingStats *out);

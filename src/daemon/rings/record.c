@@ -57,91 +57,92 @@ static const char *take_name(Cursor *in)
     return cursor_take(in, strnlen((const char *)in->next, in->left) + 1);
 }
 
-static void decode_task(Cursor *in, Change *change)
+static void decode_task(Cursor *in, SidebandRecord *sideband)
 {
-    change->pid = (pid_t)cursor_u32(in);
-    change->parent_pid = (pid_t)cursor_u32(in);
-    change->tid = (pid_t)cursor_u32(in);
-    change->parent_tid = (pid_t)cursor_u32(in);
+    sideband->pid = (pid_t)cursor_u32(in);
+    sideband->parent_pid = (pid_t)cursor_u32(in);
+    sideband->tid = (pid_t)cursor_u32(in);
+    sideband->parent_tid = (pid_t)cursor_u32(in);
 }
 
-static void decode_comm(Cursor *in, Change *change)
+static void decode_comm(Cursor *in, SidebandRecord *sideband)
 {
-    change->pid = (pid_t)cursor_u32(in);
-    change->tid = (pid_t)cursor_u32(in);
-    change->name = take_name(in);
+    sideband->pid = (pid_t)cursor_u32(in);
+    sideband->tid = (pid_t)cursor_u32(in);
+    sideband->name = take_name(in);
 }
 
-static void decode_map(Cursor *in, Change *change)
+static void decode_map(Cursor *in, SidebandRecord *sideband)
 {
-    change->pid = (pid_t)cursor_u32(in);
-    change->tid = (pid_t)cursor_u32(in);
-    change->start = cursor_u64(in);
-    change->end = change->start + cursor_u64(in);
-    change->file_offset = cursor_u64(in);
-    change->file.major = cursor_u32(in);
-    change->file.minor = cursor_u32(in);
-    change->file.inode = cursor_u64(in);
-    change->file.generation = cursor_u64(in);
+    sideband->pid = (pid_t)cursor_u32(in);
+    sideband->tid = (pid_t)cursor_u32(in);
+    sideband->start = cursor_u64(in);
+    sideband->end = sideband->start + cursor_u64(in);
+    sideband->file_offset = cursor_u64(in);
+    sideband->file.major = cursor_u32(in);
+    sideband->file.minor = cursor_u32(in);
+    sideband->file.inode = cursor_u64(in);
+    sideband->file.generation = cursor_u64(in);
     cursor_u64(in); /* protection and flags */
-    change->name = take_name(in);
-    if (change->end <= change->start)
+    sideband->name = take_name(in);
+    if (sideband->end <= sideband->start)
         cursor_fail(in);
 }
 
-static void decode_kernel_code(Cursor *in, Change *change)
+static void decode_kernel_code(Cursor *in, SidebandRecord *sideband)
 {
-    change->start = cursor_u64(in);
-    change->end = change->start + cursor_u32(in);
+    sideband->start = cursor_u64(in);
+    sideband->end = sideband->start + cursor_u32(in);
     uint32_t flags = cursor_u32(in) >> 16; /* after the type */
     const char *name = take_name(in);
-    change->name = flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER ? NULL : name;
-    if (change->end <= change->start)
+    sideband->name = flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER ? NULL : name;
+    if (sideband->end <= sideband->start)
         cursor_fail(in);
 }
 
-static ChangeKind decode_body(const struct perf_event_header *record, Cursor *in, Change *change)
+static SidebandKind decode_body(const struct perf_event_header *record, Cursor *in,
+                                SidebandRecord *sideband)
 {
     switch (record->type) {
     case PERF_RECORD_FORK:
     case PERF_RECORD_EXIT:
-        decode_task(in, change);
-        return record->type == PERF_RECORD_FORK ? CHANGE_FORK : CHANGE_EXIT;
+        decode_task(in, sideband);
+        return record->type == PERF_RECORD_FORK ? SIDEBAND_FORK : SIDEBAND_EXIT;
     case PERF_RECORD_COMM:
-        decode_comm(in, change);
-        return record->misc & PERF_RECORD_MISC_COMM_EXEC ? CHANGE_EXEC : CHANGE_RENAME;
+        decode_comm(in, sideband);
+        return record->misc & PERF_RECORD_MISC_COMM_EXEC ? SIDEBAND_EXEC : SIDEBAND_COMM;
     case PERF_RECORD_MMAP2:
-        decode_map(in, change);
+        decode_map(in, sideband);
         /*
          * While another profiler asks for build IDs, some kernels leave that flag set in our
          * records too, though they hold the inode as we asked. So the flag is not looked at.
          */
-        return CHANGE_MAP;
+        return SIDEBAND_MMAP;
     case PERF_RECORD_CGROUP:
-        change->number = cursor_u64(in);
-        change->name = take_name(in);
-        return CHANGE_CGROUP;
+        sideband->number = cursor_u64(in);
+        sideband->name = take_name(in);
+        return SIDEBAND_CGROUP;
     case PERF_RECORD_KSYMBOL:
-        decode_kernel_code(in, change);
-        return CHANGE_KERNEL_CODE;
+        decode_kernel_code(in, sideband);
+        return SIDEBAND_KSYMBOL;
     case PERF_RECORD_LOST:
         cursor_u64(in); /* the event's id */
-        change->number = cursor_u64(in);
-        return CHANGE_LOST;
+        sideband->number = cursor_u64(in);
+        return SIDEBAND_LOST;
     case PERF_RECORD_LOST_SAMPLES:
-        change->number = cursor_u64(in);
-        return CHANGE_LOST;
+        sideband->number = cursor_u64(in);
+        return SIDEBAND_LOST;
     case PERF_RECORD_THROTTLE:
-        return CHANGE_THROTTLE;
+        return SIDEBAND_THROTTLE;
     default:
-        return CHANGE_NONE;
+        return SIDEBAND_NONE;
     }
 }
 
-int record_decode_change(const struct perf_event_header *record, Change *out)
+int record_decode_sideband(const struct perf_event_header *record, SidebandRecord *out)
 {
     Cursor in = body_of(record);
-    *out = (Change){0};
+    *out = (SidebandRecord){0};
     memcpy(&out->time_ns, (const char *)record + record_time_offset(record), sizeof(out->time_ns));
     out->kind = decode_body(record, &in, out);
     return cursor_status(&in);

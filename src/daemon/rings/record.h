@@ -4,7 +4,7 @@
 #include <linux/perf_event.h>
 
 #include "common/base/macro.h"
-#include "daemon/naming/subject.h"
+#include "daemon/processes/pinned-file.h"
 
 /* Every sample starts with these fields, and every other record ends with the last two. */
 #define RECORD_BASE_FIELDS (PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME)
@@ -31,22 +31,22 @@ typedef struct Sample {
     size_t stack_bytes;
 } Sample;
 
-typedef enum ChangeKind {
-    CHANGE_NONE, /* a record of no interest */
-    CHANGE_FORK, /* of a process or a thread */
-    CHANGE_EXEC,
-    CHANGE_RENAME,
-    CHANGE_EXIT,
-    CHANGE_MAP,
-    CHANGE_CGROUP,      /* one was made */
-    CHANGE_KERNEL_CODE, /* a BPF program or trampoline came or, with no name, went */
-    CHANGE_LOST,
-    CHANGE_THROTTLE,
-} ChangeKind;
+typedef enum SidebandKind {
+    SIDEBAND_NONE, /* a record of no interest */
+    SIDEBAND_FORK, /* of a process or a thread */
+    SIDEBAND_EXEC,
+    SIDEBAND_COMM,
+    SIDEBAND_EXIT,
+    SIDEBAND_MMAP,
+    SIDEBAND_CGROUP,  /* one was made */
+    SIDEBAND_KSYMBOL, /* a BPF program or trampoline came or, with no name, went */
+    SIDEBAND_LOST,
+    SIDEBAND_THROTTLE,
+} SidebandKind;
 
 /* Any record but a sample. */
-typedef struct Change {
-    ChangeKind kind;
+typedef struct SidebandRecord {
+    SidebandKind kind;
     uint64_t time_ns;
     pid_t pid, tid;
     pid_t parent_pid, parent_tid;     /* fork */
@@ -54,7 +54,7 @@ typedef struct Change {
     uint64_t start, end, file_offset; /* map and kernel code */
     FileKey file;                     /* map */
     uint64_t number;                  /* a cgroup's id, or how many were lost */
-} Change;
+} SidebandRecord;
 
 enum { RECORD_MIN_BYTES = 24, RECORD_MAX_BYTES = 65536 };
 
@@ -71,4 +71,4 @@ static inline size_t record_time_offset(const struct perf_event_header *header)
  */
 int record_decode_sample(const struct perf_event_header *record, const RecordLayout *layout,
                          Sample *out);
-int record_decode_change(const struct perf_event_header *record, Change *out);
+int record_decode_sideband(const struct perf_event_header *record, SidebandRecord *out);

@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 #include <time.h>
 
-#include "daemon/unwind/unwinder.h"
+#include "daemon/stacks/unwinder.h"
 
 enum {
     FIXED_FIELDS_BYTES = 128,  /* a record's header, its numbers and a LOST record before it */
@@ -40,7 +40,7 @@ void ring_configure_samples(struct perf_event_attr *attr, const RecordingOptions
     }
 }
 
-void ring_configure_changes(struct perf_event_attr *attr)
+void ring_configure_sideband(struct perf_event_attr *attr)
 {
     configure_common(attr);
     attr->task = 1;
@@ -89,7 +89,7 @@ int ring_new(Ring **out, int fd, const struct perf_event_attr *attr, size_t data
         .data = pages + page_bytes(),
         .data_bytes = data_bytes,
         .record_room_bytes =
-            FIXED_FIELDS_BYTES + (label.event == RING_OF_CHANGES ? PATH_MAX : sample_bytes),
+            FIXED_FIELDS_BYTES + (label.event == RING_SIDEBAND ? PATH_MAX : sample_bytes),
     };
     *out = TAKE(ring);
     return 0;
@@ -178,7 +178,7 @@ uint64_t ring_take_lost(Ring *ring)
         if (size >= (ssize_t)(2 * sizeof(*values)))
             ring->lost_by_reading = values[(size_t)size / sizeof(*values) - 1];
     }
-    uint64_t told_before = ring->lost_told;
-    ring->lost_told = MAX(ring->lost_by_records, ring->lost_by_reading) + ring->unreadable;
-    return ring->lost_told - told_before;
+    uint64_t reported_before = ring->lost_reported;
+    ring->lost_reported = MAX(ring->lost_by_records, ring->lost_by_reading) + ring->unreadable;
+    return ring->lost_reported - reported_before;
 }

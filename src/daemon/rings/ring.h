@@ -7,10 +7,10 @@
 #include "daemon/settings/recording-options.h"
 
 /* Forks, execs, mappings and exits, in place of an event's samples. */
-enum { RING_OF_CHANGES = -1 };
+enum { RING_SIDEBAND = -1 };
 
 typedef struct RingLabel {
-    int event; /* its index among the recording's events, or RING_OF_CHANGES */
+    int event; /* its index among the recording's events, or RING_SIDEBAND */
     int cpu;
     int pmc;
 } RingLabel;
@@ -30,7 +30,7 @@ typedef struct Ring {
     uint64_t next_ns;    /* the time of the one at the tail */
     bool was_full;       /* at the start of this round */
 
-    uint64_t lost_by_records, lost_by_reading, unreadable, lost_told;
+    uint64_t lost_by_records, lost_by_reading, unreadable, lost_reported;
 
     /* For whoever drains it. */
     struct Ring *next;
@@ -45,7 +45,7 @@ typedef struct Ring {
  * `cgroup` and `ksymbol`.
  */
 void ring_configure_samples(struct perf_event_attr *attr, const RecordingOptions *options);
-void ring_configure_changes(struct perf_event_attr *attr);
+void ring_configure_sideband(struct perf_event_attr *attr);
 
 /* The most room that a sample usually takes in a ring. */
 size_t ring_sample_bytes(const RecordingOptions *options);

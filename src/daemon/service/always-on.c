@@ -144,7 +144,7 @@ int always_on_configure(AlwaysOn *always_on, const Settings *settings, Error *er
     if (!options_equal(&always_on->options, &settings->recording)) {
         CLEANUP(recording_options_deinit) RecordingOptions options;
         TRY(recording_options_copy(&options, &settings->recording));
-        TRY(taps_check(&options, true, error));
+        TRY(event_set_check(&options, true, error));
         TRY(restart(always_on, &options, always_on->paused, error));
         recording_options_deinit(&always_on->options);
         always_on->options = TAKE(options);
@@ -231,7 +231,7 @@ void always_on_get_status(AlwaysOn *always_on, AlwaysOnStatus *out)
 
     Recording *recording = relay_recording(&always_on->relay);
     if (recording) {
-        out->taps = recording_taps(recording);
+        out->event_set = recording_event_set(recording);
         recording_get_stats(recording, &out->recording);
     }
 }

@@ -54,7 +54,7 @@ int always_on_snapshot(AlwaysOn *always_on, Request *request);
 typedef struct AlwaysOnStatus {
     bool paused;
     uint64_t resume_ns, next_snapshot_ns; /* since 1970, or 0 */
-    const Taps *taps;                     /* NULL while stopping */
+    const EventSet *event_set;            /* NULL while stopping */
     RecordingStats recording;             /* since the last change of what is sampled */
     SampleTotals totals;                  /* since the daemon started */
     const Archive *archive;

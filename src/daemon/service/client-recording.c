@@ -50,7 +50,7 @@ static void client_recording_free(void *object)
     free(client);
 }
 
-static const HoldingKind recording_kind = {"recording", RECORDINGS_PER_USER, client_recording_free};
+static const HandleKind recording_kind = {"recording", RECORDINGS_PER_USER, client_recording_free};
 
 static void add_counts(ClientRecording *client, Request *request)
 {
@@ -114,7 +114,7 @@ static int start_export(ClientRecording *client, int *spool_fd)
         .gzip = client->gzip,
         .result = -1,
     };
-    workshop_submit(&client->service->exports, &client->export->job);
+    loop_pool_submit(&client->service->exports, &client->export->job);
     return 0;
 }
 
@@ -129,7 +129,7 @@ static void on_window(void *context, UNUSED uint64_t sequence, int spool_fd, UNU
 static void on_started(void *context)
 {
     ClientRecording *client = context;
-    status_add_events(client->waiting, recording_taps(client->recording), NULL);
+    status_add_events(client->waiting, recording_event_set(client->recording), NULL);
     request_finish(TAKE(client->waiting), 0);
 }
 

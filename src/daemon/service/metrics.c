@@ -11,7 +11,7 @@
 
 struct Metrics {
     Service *service;
-    Workshop workshop;
+    LoopPool loop_pool;
     sd_event_source *timer;
     bool writing, outdated; /* a slow disk makes no queue */
     int last_code;
@@ -66,7 +66,7 @@ static int on_timer(sd_event_source *source, UNUSED uint64_t now_us, void *conte
         memcpy(writing->path, path, sizeof(writing->path));
         status_format_metrics(metrics->service, &writing->text);
         metrics->writing = true;
-        workshop_submit(&metrics->workshop, &writing->job);
+        loop_pool_submit(&metrics->loop_pool, &writing->job);
     }
     TRY(sd_event_source_set_time_relative(source, REFRESH_US));
     return sd_event_source_set_enabled(source, SD_EVENT_ONESHOT);
@@ -83,7 +83,7 @@ void metrics_free(Metrics *metrics)
     if (!metrics)
         return;
     sd_event_source_disable_unref(metrics->timer);
-    workshop_deinit(&metrics->workshop);
+    loop_pool_deinit(&metrics->loop_pool);
     free(metrics);
 }
 
@@ -95,7 +95,7 @@ int metrics_new(Metrics **out, Service *service)
     if (!metrics)
         return -ENOMEM;
     metrics->service = service;
-    TRY(workshop_init(&metrics->workshop, service->loop, "metrics", 1));
+    TRY(loop_pool_init(&metrics->loop_pool, service->loop, "metrics", 1));
     TRY(sd_event_add_time(service->loop, &metrics->timer, CLOCK_MONOTONIC, UINT64_MAX, 0, on_timer,
                           metrics));
     *out = TAKE(metrics);

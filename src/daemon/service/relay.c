@@ -38,7 +38,7 @@ void sample_totals_add(SampleTotals *totals, Recording *recording)
         totals->lost += stats.events[i].lost;
         totals->throttled += stats.events[i].throttled;
     }
-    totals->lost_changes += stats.lost_changes;
+    totals->lost_sideband += stats.lost_sideband;
     totals->user_stacks += stats.user_stacks;
     totals->truncated_stacks += stats.truncated_stacks;
     totals->reduced_samples += stats.reduced_samples;
@@ -48,10 +48,10 @@ void sample_totals_add(SampleTotals *totals, Recording *recording)
 static void count_losses(Relay *relay)
 {
     Recording *recording = relay_recording(relay);
-    if (!recording || taps_event_count(recording_taps(recording)) == 0)
+    if (!recording || event_set_count(recording_event_set(recording)) == 0)
         return;
     VEC_FOREACH (spool_fd, &relay->uncounted) {
-        int r = recording_write_off(recording, *spool_fd);
+        int r = recording_count_as_lost(recording, *spool_fd);
         if (r < 0)
             log_warning(r, "cannot count the samples of an abandoned snapshot: %m");
         close(*spool_fd);

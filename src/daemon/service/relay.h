@@ -7,7 +7,7 @@
 #include "daemon/recording/recording.h"
 
 typedef struct SampleTotals {
-    uint64_t samples, lost, throttled, lost_changes;
+    uint64_t samples, lost, throttled, lost_sideband;
     uint64_t user_stacks, truncated_stacks, reduced_samples, spool_failures;
 } SampleTotals;
 

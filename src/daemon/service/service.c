@@ -157,7 +157,7 @@ static int start_serving(Service *service, int state_fd, Error *error)
 {
     TRY(privilege_reduce(error));
     TRY(machine_new(&service->machine, service->loop, state_fd, error));
-    TRY(workshop_init(&service->exports, service->loop, "export", EXPORT_THREADS));
+    TRY(loop_pool_init(&service->exports, service->loop, "export", EXPORT_THREADS));
     ServerPlan plan = {
         .loop = service->loop,
         .types = request_table,
@@ -206,7 +206,7 @@ static void service_deinit(Service *service)
     metrics_free(service->metrics);
     always_on_free(service->always_on);
     server_free(service->server);
-    workshop_deinit(&service->exports);
+    loop_pool_deinit(&service->exports);
     machine_free(service->machine);
     listener_free(service->listener);
     sd_event_unref(service->loop);

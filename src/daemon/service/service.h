@@ -3,7 +3,7 @@
 
 #include "daemon/control/listener.h"
 #include "daemon/control/server.h"
-#include "daemon/jobs/workshop.h"
+#include "daemon/jobs/loop-pool.h"
 #include "daemon/service/always-on.h"
 #include "daemon/service/metrics.h"
 #include "daemon/settings/flags.h"
@@ -15,7 +15,7 @@ struct Service {
     sd_event *loop;
     Machine *machine;
     Server *server;
-    Workshop exports; /* for clients' recordings */
+    LoopPool exports; /* for clients' recordings */
     unsigned client_recordings;
 
     /* A private daemon has none of these. */

@@ -16,11 +16,11 @@ typedef struct Figure {
 
 typedef void FigureSink(const Figure *figure, Buffer *out);
 
-static uint64_t count_unsampled(const Taps *taps)
+static uint64_t count_unsampled(const EventSet *event_set)
 {
     CpuSet cpus = {0};
-    for (size_t i = 0; taps && i < taps_event_count(taps); i++)
-        CPUSET_FOREACH (cpu, &taps_event(taps, i)->unsampled)
+    for (size_t i = 0; event_set && i < event_set_count(event_set); i++)
+        CPUSET_FOREACH (cpu, &event_set_info(event_set, i)->unsampled)
             cpuset_add(&cpus, cpu);
     return (uint64_t)cpuset_count(&cpus);
 }
@@ -40,14 +40,14 @@ static void emit_sampling(const AlwaysOnStatus *status, FigureSink *sink, Buffer
         {"lost", "lost_samples_total", "Samples lost", totals->lost},
         {"throttled", "throttled_total", "Times the kernel throttled a counter", totals->throttled},
         {"lost_changes", "lost_changes_total", "Fork, exec, mmap and exit records lost",
-         totals->lost_changes},
+         totals->lost_sideband},
         {"user_stacks", "user_stacks_total", "User stacks walked", totals->user_stacks},
         {"truncated_stacks", "truncated_stacks_total", "User stacks that stopped short of the root",
          totals->truncated_stacks},
         {"reduced_samples", "reduced_samples_total", "Samples that lost detail at the memory cap",
          totals->reduced_samples},
         {"unsampled_cpus", "unsampled_cpus", "CPUs on which an event has no counter",
-         count_unsampled(status->taps)},
+         count_unsampled(status->event_set)},
         {"named_samples", "named_samples", "Samples with a name, in the last window",
          status->recording.named_samples},
         {"unnamed_samples", "unnamed_samples", "Samples without a name, in the last window",
@@ -60,7 +60,7 @@ static void emit_sampling(const AlwaysOnStatus *status, FigureSink *sink, Buffer
 
 static void emit_archive(const ArchiveStats *stats, FigureSink *sink, Buffer *out)
 {
-    const History *history = &stats->history;
+    const SnapshotStats *history = &stats->history;
     const Figure figures[] = {
         {"snapshots_written", "snapshots_written_total", "Snapshots written", stats->written},
         {"snapshots_failed", "snapshots_failed_total", "Failed tries to write a snapshot",
@@ -122,10 +122,10 @@ void status_format_metrics(Service *service, Buffer *out)
     emit_figures(service, &status, append_metric, out);
 }
 
-void status_add_events(Request *request, const Taps *taps, const RecordingStats *stats)
+void status_add_events(Request *request, const EventSet *event_set, const RecordingStats *stats)
 {
-    for (size_t i = 0; taps && i < taps_event_count(taps); i++) {
-        const TapsEvent *event = taps_event(taps, i);
+    for (size_t i = 0; event_set && i < event_set_count(event_set); i++) {
+        const EventInfo *event = event_set_info(event_set, i);
         CLEANUP(buffer_deinit) Buffer unsampled = {0};
         cpuset_format(&event->unsampled, &unsampled);
 
@@ -176,7 +176,7 @@ static const char *state_name(const Service *service, const AlwaysOnStatus *stat
         return "stopping";
     if (status->paused)
         return "paused";
-    return status->taps && taps_event_count(status->taps) > 0 ? "sampling" : "idle";
+    return status->event_set && event_set_count(status->event_set) > 0 ? "sampling" : "idle";
 }
 
 int request_status(Request *request)
@@ -198,7 +198,7 @@ int request_status(Request *request)
     words_append(values, "resume_ns=%" PRIu64, status.resume_ns);
     emit_figures(service, &status, append_word, values);
 
-    status_add_events(request, status.taps, &status.recording);
+    status_add_events(request, status.event_set, &status.recording);
     if (request->peer.level >= LEVEL_USE && status.archive)
         add_confidential(request, &status);
     return 0;

@@ -2,7 +2,7 @@
 
 #include <getopt.h>
 
-#include "daemon/machine/taps.h"
+#include "daemon/rings/event-set.h"
 #include "daemon/settings/config-file.h"
 #include "daemon/settings/values.h"
 
@@ -133,7 +133,7 @@ void flags_print_help(FILE *out)
 static int check_options(const RecordingOptions *options, Error *error)
 {
     Error cause = {0};
-    int r = taps_check(options, false, &cause);
+    int r = event_set_check(options, false, &cause);
     if (r >= 0 || r == -EACCES || r == -EPERM)
         return 0;
     return ERROR(error, r, "%s", error_text(&cause, r));

@@ -24,33 +24,33 @@ size_t counts_bytes(const Counts *counts)
     return bytes;
 }
 
-static int use_site(Counts *counts, Sites *sites, uint32_t site)
+static int use_site(Counts *counts, OffsetTable *sites, uint32_t site)
 {
     TRY(VEC_EXTEND(&counts->ordinals, (size_t)site + 1));
     if (counts->ordinals.items[site] != 0)
         return 0;
     TRY(VEC_PUSH(&counts->sites, site));
     counts->ordinals.items[site] = (uint32_t)counts->sites.count;
-    sites_want_name(sites, site);
+    offset_table_want_name(sites, site);
     return 0;
 }
 
-int counts_add_stack(Counts *counts, Sites *sites, const Trace *trace)
+int counts_add_stack(Counts *counts, OffsetTable *sites, const CallStack *stack)
 {
-    size_t size = trace->depth * sizeof(*trace->sites);
-    uint64_t hash = hash_bytes(trace->sites, size);
+    size_t size = stack->depth * sizeof(*stack->sites);
+    uint64_t hash = hash_bytes(stack->sites, size);
     INDEX_FOREACH (i, &counts->stack_index, hash) {
         const Stack *known = &counts->stacks.items[i];
-        if (known->depth == trace->depth && known->truncated == trace->truncated &&
-            memcmp(&counts->frames.items[known->first_frame], trace->sites, size) == 0)
+        if (known->depth == stack->depth && known->truncated == stack->truncated &&
+            memcmp(&counts->frames.items[known->first_frame], stack->sites, size) == 0)
             return (int)i;
     }
 
-    for (uint32_t i = 0; i < trace->depth; i++)
-        TRY(use_site(counts, sites, trace->sites[i]));
-    Stack stack = {(uint32_t)counts->frames.count, trace->depth & INT32_MAX, trace->truncated};
-    TRY(VEC_APPEND(&counts->frames, trace->sites, trace->depth));
-    return INDEX_PUSH(&counts->stack_index, hash, &counts->stacks, stack);
+    for (uint32_t i = 0; i < stack->depth; i++)
+        TRY(use_site(counts, sites, stack->sites[i]));
+    Stack added = {(uint32_t)counts->frames.count, stack->depth & INT32_MAX, stack->truncated};
+    TRY(VEC_APPEND(&counts->frames, stack->sites, stack->depth));
+    return INDEX_PUSH(&counts->stack_index, hash, &counts->stacks, added);
 }
 
 int counts_add_sample(Counts *counts, const RowKey *key, uint64_t period)

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "daemon/tracing/trace.h"
+#include "daemon/stacks/resolve.h"
 
 typedef struct RowKey {
     uint64_t task; /* a Task's id */
@@ -37,7 +37,7 @@ void counts_deinit(Counts *counts);
 size_t counts_bytes(const Counts *counts);
 
 /* Returns the stack, or -ENOMEM. The sites of a new one come to want their names. */
-int counts_add_stack(Counts *counts, Sites *sites, const Trace *trace);
+int counts_add_stack(Counts *counts, OffsetTable *sites, const CallStack *stack);
 
 int counts_add_sample(Counts *counts, const RowKey *key, uint64_t period);
 

@@ -14,7 +14,7 @@ static void read_id(const char *path, char *id, size_t id_bytes)
         id[0] = '\0';
 }
 
-int heading_init(Heading *heading, const RecordingOptions *options, const TapsEvent *events,
+int heading_init(Heading *heading, const RecordingOptions *options, const EventInfo *events,
                  size_t event_count)
 {
     *heading = (Heading){.bytes = options->bytes};

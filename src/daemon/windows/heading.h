@@ -1,7 +1,7 @@
 /* What every spool of a recording starts with: the host, the labels and the events. */
 #pragma once
 
-#include "daemon/machine/taps.h"
+#include "daemon/rings/event-set.h"
 
 typedef struct Heading {
     BytesPolicy bytes;
@@ -10,7 +10,7 @@ typedef struct Heading {
 } Heading;
 
 /* It opens files. A failure leaves it fit for a deinit. */
-int heading_init(Heading *heading, const RecordingOptions *options, const TapsEvent *events,
+int heading_init(Heading *heading, const RecordingOptions *options, const EventInfo *events,
                  size_t event_count);
 void heading_deinit(Heading *heading);
 

@@ -21,7 +21,7 @@
 
 enum { THOROUGH_EVERY_CHUNKS = 8 };
 
-DEFINE_CLEANUP(Sites, sites_unref)
+DEFINE_CLEANUP(OffsetTable, offset_table_unref)
 DEFINE_CLEANUP(Window, window_free)
 
 int ledger_init(Ledger *ledger, const LedgerPlan *plan, Mailbox *mailbox)
@@ -51,7 +51,7 @@ size_t ledger_bytes(const Ledger *ledger)
     for (const Window *window = ledger->oldest; window; window = window->newer) {
         bytes += window_bytes(window);
         if (!window->newer || window->newer->sites != window->sites)
-            bytes += sites_bytes(window->sites);
+            bytes += offset_table_bytes(window->sites);
     }
     return bytes;
 }
@@ -73,9 +73,9 @@ int ledger_add_meter(Ledger *ledger, RingLabel label)
 static bool can_keep_sites(const Ledger *ledger, uint64_t now_ns)
 {
     const Window *window = ledger->open;
-    if (!window || now_ns - ledger->sites_made_ns > SITES_LIFE_NS)
+    if (!window || now_ns - ledger->offset_table_made_ns > SITES_LIFE_NS)
         return false;
-    size_t bytes = sites_bytes(window->sites);
+    size_t bytes = offset_table_bytes(window->sites);
     bool mostly_unused = window->counts.sites.count < window->sites->all.count / 4;
     return bytes < ledger->plan.options->memory_bytes / 4 &&
            (bytes < SITES_TRIM_BYTES || !mostly_unused);
@@ -92,11 +92,12 @@ void ledger_stop(Ledger *ledger, uint64_t now_ns)
 
 int ledger_cut(Ledger *ledger, uint64_t sequence, uint64_t now_ns, uint64_t epoch_ns)
 {
-    CLEANUP(sites_unrefp)
-    Sites *sites = can_keep_sites(ledger, now_ns) ? sites_ref(ledger->open->sites) : NULL;
+    CLEANUP(offset_table_unrefp)
+    OffsetTable *sites =
+        can_keep_sites(ledger, now_ns) ? offset_table_ref(ledger->open->sites) : NULL;
     if (!sites) {
-        TRY(sites_new(&sites));
-        ledger->sites_made_ns = now_ns;
+        TRY(offset_table_new(&sites));
+        ledger->offset_table_made_ns = now_ns;
     }
 
     CLEANUP(window_freep) Window *window = NULL;
@@ -135,7 +136,7 @@ static void ask_for_code(Ledger *ledger, Window *window)
 {
     if (window->reduction == REDUCED_NOTHING || ledger->plan.options->bytes == BYTES_HOT)
         review_code(window, ledger->plan.options->bytes);
-    inquirer_ask_code(ledger->plan.inquirer, window->sites, is_quiet(ledger, window));
+    symbolizer_client_ask_code(ledger->plan.client, window->sites, is_quiet(ledger, window));
 }
 
 void ledger_spool(Ledger *ledger, uint64_t now_ns)
@@ -171,14 +172,14 @@ static bool step(Ledger *ledger, Window *window, uint64_t now_ns)
     bool patient = now_ns - window->end_ns < ANSWERS_PATIENCE_NS;
     switch (window->phase) {
     case WINDOW_AWAITS_SAMPLES:
-        inquirer_ask_names(ledger->plan.inquirer, window->sites, false);
+        symbolizer_client_ask_names(ledger->plan.client, window->sites, false);
         if (window->waiting_samples > 0 ||
             window_spool(window, files, ledger->spool_pool, window->end_ns, false) < 0)
             return false;
         review_names(window, files, true);
         return true;
     case WINDOW_AWAITS_NAMES:
-        inquirer_ask_names(ledger->plan.inquirer, window->sites, false);
+        symbolizer_client_ask_names(ledger->plan.client, window->sites, false);
         if (review_awaits_names(window)) {
             if (patient)
                 return false;
@@ -191,7 +192,7 @@ static bool step(Ledger *ledger, Window *window, uint64_t now_ns)
         ask_for_code(ledger, window);
         return true;
     case WINDOW_AWAITS_CODE:
-        if (patient && window->sites->code_questions > 0)
+        if (patient && window->sites->code_requests > 0)
             return false;
         review_unnamed(window, files, ledger->plan.stats);
         return window_spool(window, files, ledger->spool_pool, window->end_ns, true) == 0;
@@ -202,9 +203,9 @@ static bool step(Ledger *ledger, Window *window, uint64_t now_ns)
 
 void ledger_advance(Ledger *ledger, uint64_t now_ns)
 {
-    Lane *names = &ledger->plan.inquirer->names;
+    RequestQueue *names = &ledger->plan.client->names;
     /* Code must be read before its file is let go, so it cannot wait for the next chunk. */
-    if (names->questions == 0 && TAKE(names->answered) && ledger->open)
+    if (names->requests == 0 && TAKE(names->answered) && ledger->open)
         ask_for_code(ledger, ledger->open);
 
     for (Window *window = ledger->oldest; window != ledger->open; window = window->newer)

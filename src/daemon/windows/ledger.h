@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "daemon/tracing/inquirer.h"
+#include "daemon/stacks/symbolizer-client.h"
 #include "daemon/windows/stats.h"
 #include "daemon/windows/window.h"
 
@@ -15,7 +15,7 @@ typedef struct LedgerPlan {
     const RecordingOptions *options;
     const Heading *heading;
     Files *files;
-    Inquirer *inquirer;
+    SymbolizerClient *client;
     RecordingStats *stats;
     int spool_dir_fd;
     LedgerDelivery *deliver;
@@ -29,7 +29,7 @@ typedef struct Ledger {
     Window *open;          /* NULL before the first and after the last */
     VEC(RingLabel) meters; /* every window has these, in this order */
     uint64_t last_id;
-    uint64_t sites_made_ns;
+    uint64_t offset_table_made_ns;
     bool has_delivered;
 } Ledger;
 

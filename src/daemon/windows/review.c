@@ -8,7 +8,7 @@ void review_names(Window *window, const Files *files, bool thorough)
         const File *file = files_get(files, window->sites->all.items[*id].key.file);
         if (file && files_is_reachable(files, file) &&
             (thorough || file->kind != FILE_JIT || file->references == 0))
-            sites_want_name(window->sites, *id);
+            offset_table_want_name(window->sites, *id);
     }
 }
 
@@ -29,7 +29,7 @@ static int note_symbols(Window *window)
     for (size_t i = 0; i < window->symbols.count; i++) {
         uint32_t *noted = &window->symbols.items[i];
         const Symbol *symbol =
-            *noted ? NULL : sites_symbol(window->sites, window->counts.sites.items[i]);
+            *noted ? NULL : offset_table_symbol(window->sites, window->counts.sites.items[i]);
         if (symbol)
             *noted = (uint32_t)(symbol - window->sites->catalog.symbols.items) + 1;
     }
@@ -52,7 +52,7 @@ static void list_as_hot(Window *window, size_t ordinal, Heat *heat)
 {
     uint32_t site = window->counts.sites.items[ordinal];
     if (!heat->listed && VEC_PUSH(&window->hot_sites, site) == 0)
-        sites_want_code(window->sites, site);
+        offset_table_want_code(window->sites, site);
     heat->listed = true;
 }
 
@@ -125,9 +125,9 @@ static void review_site(const Window *window, const Files *files, size_t ordinal
     uint32_t id = window->counts.sites.items[ordinal];
     size_t position = symbol_position(window, ordinal);
     const Catalog *catalog = &window->sites->catalog;
-    const Site *site = &window->sites->all.items[id];
+    const ModuleOffset *site = &window->sites->all.items[id];
     const Symbol *symbol = position == SIZE_MAX ? NULL : &catalog->symbols.items[position];
-    if (id == SITE_EXCLUDED || (!symbol && site->name_asked))
+    if (id == OFFSET_EXCLUDED || (!symbol && site->name_asked))
         return;
     if (symbol && symbol->resolved) {
         stats->named_samples += samples;

@@ -9,8 +9,8 @@ enum { UNNAMED_MODULES_SHOWN = 5 };
 typedef struct RecordingStats {
     struct {
         uint64_t samples, lost, throttled;
-    } events[RECORDING_MAX_EVENTS]; /* in the order of taps_event() */
-    uint64_t lost_changes;          /* fork, exec, mmap and exit records */
+    } events[RECORDING_MAX_EVENTS]; /* in the order of event_set_info() */
+    uint64_t lost_sideband;         /* fork, exec, mmap and exit records */
     uint64_t user_stacks, truncated_stacks;
     uint64_t reduced_samples; /* counted with less detail, at the memory cap */
     uint64_t spool_failures;

@@ -22,11 +22,11 @@ static int write_late_names(Chunk *chunk)
 {
     Window *window = chunk->window;
     VEC_FOREACH (id, &window->spooled.unnamed) {
-        const Site *site = &window->sites->all.items[*id];
+        const ModuleOffset *site = &window->sites->all.items[*id];
         if (site->location != NO_LOCATION) {
             int location = TRY(catalog_encode_location(&window->spooled.catalog, site->location,
                                                        chunk->definitions));
-            BUFFER_PUT_NUMBERS(chunk->definitions, SPOOL_SITE_NAME,
+            BUFFER_PUT_NUMBERS(chunk->definitions, SPOOL_OFFSET_NAME,
                                counts_ordinal(&window->counts, *id), location);
         } else if (site->name_asked || files_get(chunk->files, site->key.file)) {
             TRY(VEC_PUSH(&chunk->unnamed, *id));
@@ -38,14 +38,14 @@ static int write_late_names(Chunk *chunk)
 static int write_unnamed_site(Chunk *chunk, uint32_t id)
 {
     Window *window = chunk->window;
-    const Site *site = &window->sites->all.items[id];
+    const ModuleOffset *site = &window->sites->all.items[id];
     const File *file = files_get(chunk->files, site->key.file);
     StringId name = TRY(strings_add(&window->sites->catalog.strings, file ? file->name : NULL));
     int module = TRY(catalog_encode_string(&window->spooled.catalog, name, chunk->definitions));
 
     /* A kernel address would give away where the kernel was loaded. */
     bool keeps_offset = file && file->kind != FILE_KERNEL;
-    BUFFER_PUT_NUMBERS(chunk->definitions, SPOOL_UNNAMED_SITE, module,
+    BUFFER_PUT_NUMBERS(chunk->definitions, SPOOL_UNNAMED_OFFSET, module,
                        keeps_offset ? site->key.offset : 0);
     return VEC_PUSH(&chunk->unnamed, id);
 }
@@ -62,7 +62,7 @@ static int write_new_sites(Chunk *chunk)
         }
         int ordinal =
             TRY(catalog_encode_location(&window->spooled.catalog, location, chunk->definitions));
-        BUFFER_PUT_NUMBERS(chunk->definitions, SPOOL_SITE, ordinal);
+        BUFFER_PUT_NUMBERS(chunk->definitions, SPOOL_OFFSET, ordinal);
     }
     return 0;
 }
@@ -73,7 +73,7 @@ static int write_code(Chunk *chunk)
     const Catalog *catalog = &window->sites->catalog;
     TRY(VEC_EXTEND(&window->spooled.has_code, catalog->symbols.count));
     VEC_FOREACH (id, &window->hot_sites) {
-        const Symbol *symbol = sites_symbol(window->sites, *id);
+        const Symbol *symbol = offset_table_symbol(window->sites, *id);
         uint32_t position = (uint32_t)(symbol - catalog->symbols.items);
         if (!symbol->code || window->spooled.has_code.items[position])
             continue;
@@ -89,7 +89,7 @@ static void write_counts(const Window *window, Buffer *out)
     for (size_t i = window->spooled.stacks; i < counts->stacks.count; i++) {
         const Stack *stack = &counts->stacks.items[i];
         BUFFER_PUT_NUMBERS(out, SPOOL_STACK, stack->truncated, stack->depth);
-        uint64_t ordinals[TRACE_MAX_FRAMES];
+        uint64_t ordinals[STACK_MAX_FRAMES];
         const uint32_t *sites = &counts->frames.items[stack->first_frame];
         for (uint32_t frame = 0; frame < stack->depth; frame++)
             ordinals[frame] = counts_ordinal(counts, sites[frame]);

@@ -17,7 +17,7 @@ int window_new(Window **out, const WindowPlan *plan)
         .sequence = plan->sequence,
         .start_ns = start_since_1970_ns - plan->epoch_ns,
         .epoch_ns = plan->epoch_ns,
-        .sites = sites_ref(plan->sites),
+        .sites = offset_table_ref(plan->sites),
         .spooled.catalog.catalog = &plan->sites->catalog,
     };
     heading_write(plan->heading, plan->sequence, start_since_1970_ns, &window->definitions);
@@ -29,7 +29,7 @@ int window_new(Window **out, const WindowPlan *plan)
 
 void window_free(Window *window)
 {
-    sites_unref(window->sites);
+    offset_table_unref(window->sites);
     counts_deinit(&window->counts);
     VEC_DEINIT(&window->meters);
     buffer_deinit(&window->definitions);
@@ -78,9 +78,9 @@ int window_tell_of(Window *window, Program *program, Task *task)
     return 0;
 }
 
-int window_count(Window *window, size_t meter, RowKey *key, const Trace *trace, uint64_t period)
+int window_count(Window *window, size_t meter, RowKey *key, const CallStack *stack, uint64_t period)
 {
-    key->stack = TRY(counts_add_stack(&window->counts, window->sites, trace));
+    key->stack = TRY(counts_add_stack(&window->counts, window->sites, stack));
     TRY(counts_add_sample(&window->counts, key, period));
     window->meters.items[meter].samples++;
     return 0;

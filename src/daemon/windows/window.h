@@ -45,7 +45,7 @@ typedef struct Window {
     WindowPhase phase;
     unsigned waiting_samples;
 
-    Sites *sites;
+    OffsetTable *sites;
     Counts counts;
     VEC(Meter) meters;
     Reduction reduction; /* the worst so far */
@@ -60,7 +60,7 @@ typedef struct Window {
 typedef struct WindowPlan {
     uint64_t id, sequence, start_ns, epoch_ns;
     const Heading *heading;
-    Sites *sites;
+    OffsetTable *sites;
     int spool_dir_fd;
 } WindowPlan;
 
@@ -74,7 +74,8 @@ size_t window_bytes(const Window *window);
 int window_tell_of(Window *window, Program *program, Task *task);
 
 /* Counts a sample of a task that it was told of. `key->stack` is set here. */
-int window_count(Window *window, size_t meter, RowKey *key, const Trace *trace, uint64_t period);
+int window_count(Window *window, size_t meter, RowKey *key, const CallStack *stack,
+                 uint64_t period);
 
 /* Sends all that is new to the spool, as of the monotonic `until_ns`, or else changes nothing. */
 int window_spool(Window *window, const Files *files, Pool *pool, uint64_t until_ns, bool last);

@@ -6,8 +6,8 @@
 
 #include "common/base/log.h"
 #include "common/base/text.h"
-#include "common/naming/sandbox.h"
 #include "common/spool/spool.h"
+#include "common/worker/sandbox.h"
 #include "export/xml/writer.h"
 
 /* Only a spool that no later try can read gives EXIT_UNUSABLE, as the daemon then sets it aside. */

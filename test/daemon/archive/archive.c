@@ -2,8 +2,8 @@
 
 #include "common/base/clock.h"
 #include "common/base/io.h"
-#include "daemon/archive/memo.h"
 #include "daemon/archive/retention.h"
+#include "daemon/archive/state.h"
 #include "support/unit.h"
 
 #define NOON_S UINT64_C(1798200000) /* 2026-12-25 */
@@ -95,26 +95,26 @@ START_TEST(short_of_space_it_gives_back_what_it_took_and_no_more)
     ck_assert_uint_eq(count_expired(retention, 0, disk), 2);
 }
 
-START_TEST(the_first_format_of_the_memo_is_read_and_written)
+START_TEST(the_first_format_of_the_state_is_read_and_written)
 {
     CLEANUP(buffer_deinit) Buffer stored = {0};
     OK(io_read_file(AT_FDCWD, "fixtures/archive-1", KIB, &stored));
     AUTO_FREE char *text = strdup(stored.data);
-    CLEANUP(memo_deinit) Memo memo = {0};
-    OK(memo_parse(text, &memo));
-    ck_assert_uint_eq(memo.sequence, 4711);
-    ck_assert(memo_has_host(&memo, "web1") && !memo_has_host(&memo, "web2"));
+    CLEANUP(archive_state_deinit) ArchiveState state = {0};
+    OK(archive_state_parse(text, &state));
+    ck_assert_uint_eq(state.sequence, 4711);
+    ck_assert(archive_state_has_host(&state, "web1") && !archive_state_has_host(&state, "web2"));
 
     CLEANUP(buffer_deinit) Buffer written = {0};
-    memo_format(&memo, &written);
+    archive_state_format(&state, &written);
     ck_assert_str_eq(written.data, stored.data);
 
     char torn[] = "perfsnap-archive version=1 sequence=47";
-    ck_assert_int_eq(memo_parse(torn, &memo), -EBADMSG);
+    ck_assert_int_eq(archive_state_parse(torn, &state), -EBADMSG);
 }
 
 UNIT_TESTS(a_name_holds_the_span_the_host_and_the_number, names_that_are_nearly_ours_are_not_ours,
            the_history_kept_covers_the_span_whatever_the_clock_did,
            the_size_is_kept_but_the_newest_always_stays,
            short_of_space_it_gives_back_what_it_took_and_no_more,
-           the_first_format_of_the_memo_is_read_and_written)
+           the_first_format_of_the_state_is_read_and_written)

@@ -5,13 +5,13 @@
 
 #include "common/base/io.h"
 
-static void free_holding(void *object)
+static void free_handle(void *object)
 {
     (*(Service **)object)->held--;
     free(object);
 }
 
-static const HoldingKind token_kind = {"token", RIG_HOLDINGS_PER_USER, free_holding};
+static const HandleKind token_kind = {"token", RIG_HANDLES_PER_USER, free_handle};
 
 static int echo(Request *request)
 {

@@ -11,11 +11,11 @@ struct Service {
     int echoes, held;
 };
 
-enum { RIG_HOLDINGS_PER_USER = 3, RIG_FLOOD_ROWS = 100000 };
+enum { RIG_HANDLES_PER_USER = 3, RIG_FLOOD_ROWS = 100000 };
 
 /*
  * `echo WORD...` gives a row for each word, `number n=1..9` gives it back, `flood` gives megabytes,
- * `later` is deferred, and `hold` and `drop ID` make and free a holding. It aborts on failure.
+ * `later` is deferred, and `hold` and `drop ID` make and free a handle. It aborts on failure.
  */
 void rig_init(Service *rig);
 void rig_deinit(Service *rig);

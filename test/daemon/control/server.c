@@ -90,7 +90,7 @@ START_TEST(a_line_may_be_just_as_long_as_the_limit)
     expect(&rig, fd, "ERR E2BIG a request holds at most 8192 bytes\n", false);
 }
 
-START_TEST(a_deferred_request_outlives_its_client_and_holdings_do_not)
+START_TEST(a_deferred_request_outlives_its_client_and_handles_do_not)
 {
     RIG(rig);
     int fd = rig_connect(&rig);
@@ -102,7 +102,7 @@ START_TEST(a_deferred_request_outlives_its_client_and_holdings_do_not)
     request_finish(rig.deferred, 0);
 }
 
-START_TEST(holdings_are_their_connections_own_and_count_for_their_user)
+START_TEST(handles_are_their_connections_own_and_count_for_their_user)
 {
     RIG(rig);
     AUTO_CLOSE int first = rig_connect(&rig);
@@ -115,7 +115,7 @@ START_TEST(holdings_are_their_connections_own_and_count_for_their_user)
              "it\n");
     exchange(&rig, first, "drop 1\n", "OK\n");
     exchange(&rig, second, "hold\n", "OK id=4\n");
-    ck_assert_int_eq(rig.held, RIG_HOLDINGS_PER_USER);
+    ck_assert_int_eq(rig.held, RIG_HANDLES_PER_USER);
 }
 
 START_TEST(a_reply_larger_than_the_socket_holds_up_only_its_own_connection)
@@ -173,8 +173,8 @@ UNIT_TESTS(requests_are_answered_in_order_however_they_are_cut,
            a_client_that_closed_its_sending_side_gets_its_replies,
            a_client_that_is_gone_has_its_whole_requests_done_and_not_its_half_one,
            a_line_may_be_just_as_long_as_the_limit,
-           a_deferred_request_outlives_its_client_and_holdings_do_not,
-           holdings_are_their_connections_own_and_count_for_their_user,
+           a_deferred_request_outlives_its_client_and_handles_do_not,
+           handles_are_their_connections_own_and_count_for_their_user,
            a_reply_larger_than_the_socket_holds_up_only_its_own_connection,
            unread_replies_are_bounded,
            at_the_limit_the_idlest_connection_that_holds_nothing_makes_room)

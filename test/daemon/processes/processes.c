@@ -1,6 +1,6 @@
 #include "common/base/clock.h"
 #include "daemon/processes/filter.h"
-#include "daemon/processes/survey.h"
+#include "daemon/processes/proc-scan.h"
 #include "support/unit.h"
 
 #define CODE UINT64_C(0x7f0000001000)
@@ -11,24 +11,24 @@ static uint64_t tick(Processes *table)
     return table->files.now_ns += NS_PER_MS;
 }
 
-static void apply(Processes *table, Change change)
+static void apply(Processes *table, SidebandRecord record)
 {
-    change.time_ns = tick(table);
-    change.tid = change.tid ? change.tid : change.pid;
-    change.parent_tid = change.parent_pid;
-    processes_apply(table, &change);
+    record.time_ns = tick(table);
+    record.tid = record.tid ? record.tid : record.pid;
+    record.parent_tid = record.parent_pid;
+    processes_apply(table, &record);
 }
 
 static void map(Processes *table, pid_t pid, uint64_t start, const char *path)
 {
     FileKey key = {8, 1, hash_bytes(path, strlen(path)), 1};
-    apply(table, (Change){CHANGE_MAP, .pid = pid, .name = path, .start = start,
-                          .end = start + 0x1000, .file = key});
+    apply(table, (SidebandRecord){SIDEBAND_MMAP, .pid = pid, .name = path, .start = start,
+                                  .end = start + 0x1000, .file = key});
 }
 
 static void exec(Processes *table, pid_t pid, const char *path)
 {
-    apply(table, (Change){CHANGE_EXEC, .pid = pid, .name = strrchr(path, '/') + 1});
+    apply(table, (SidebandRecord){SIDEBAND_EXEC, .pid = pid, .name = strrchr(path, '/') + 1});
     map(table, pid, CODE, path);
 }
 
@@ -39,7 +39,7 @@ static const char *file_at(Processes *table, pid_t pid, uint64_t address)
     return mapping ? mapping->file->name : "nothing";
 }
 
-static void forget_nothing(UNUSED void *context, UNUSED Subject *subject)
+static void forget_nothing(UNUSED void *context, UNUSED PinnedFile *pinned)
 {
     ck_abort_msg("no file was caught");
 }
@@ -47,7 +47,7 @@ static void forget_nothing(UNUSED void *context, UNUSED Subject *subject)
 static void let_seconds_pass(Processes *table, int seconds)
 {
     VEC_FOREACH (file, &table->files.wanted)
-        files_set_caught(&table->files, *file, NULL, -ENOENT);
+        files_set_opened(&table->files, *file, NULL, -ENOENT);
     table->files.wanted.count = 0;
     while (seconds-- > 0) {
         table->files.now_ns += NS_PER_S;
@@ -63,7 +63,7 @@ START_TEST(a_fork_copies_the_maps_and_an_exec_drops_them)
     TABLE(table);
     exec(&table, 10, "/bin/sh");
     map(&table, 10, CODE + 0x5000, "/lib/readline.so");
-    apply(&table, (Change){CHANGE_FORK, .pid = 11, .parent_pid = 10});
+    apply(&table, (SidebandRecord){SIDEBAND_FORK, .pid = 11, .parent_pid = 10});
     map(&table, 10, CODE + 0x5000, "/lib/other.so");
     ck_assert_str_eq(file_at(&table, 11, CODE + 0x5000), "/lib/readline.so");
     ck_assert_str_eq(processes_find(&table, 11)->exe, "/bin/sh");
@@ -80,12 +80,12 @@ START_TEST(a_program_lasts_until_its_last_thread_ends_and_its_files_go_within_10
 {
     TABLE(table);
     exec(&table, 10, "/bin/app");
-    apply(&table, (Change){CHANGE_FORK, .pid = 10, .tid = 12, .parent_pid = 10});
-    apply(&table, (Change){CHANGE_EXIT, .pid = 10});
+    apply(&table, (SidebandRecord){SIDEBAND_FORK, .pid = 10, .tid = 12, .parent_pid = 10});
+    apply(&table, (SidebandRecord){SIDEBAND_EXIT, .pid = 10});
     let_seconds_pass(&table, 60);
     ck_assert_str_eq(file_at(&table, 10, CODE), "/bin/app");
 
-    apply(&table, (Change){CHANGE_EXIT, .pid = 10, .tid = 12});
+    apply(&table, (SidebandRecord){SIDEBAND_EXIT, .pid = 10, .tid = 12});
     ck_assert_str_eq(file_at(&table, 10, CODE), "/bin/app");
     let_seconds_pass(&table, 9);
     ck_assert_uint_eq(table.files.by_id.entries.count, 0);
@@ -97,8 +97,8 @@ START_TEST(a_pid_used_again_keeps_nothing_of_its_past)
     TABLE(table);
     exec(&table, 10, "/bin/sh");
     exec(&table, 11, "/bin/old");
-    apply(&table, (Change){CHANGE_EXIT, .pid = 11});
-    apply(&table, (Change){CHANGE_FORK, .pid = 11, .parent_pid = 10});
+    apply(&table, (SidebandRecord){SIDEBAND_EXIT, .pid = 11});
+    apply(&table, (SidebandRecord){SIDEBAND_FORK, .pid = 11, .parent_pid = 10});
     let_seconds_pass(&table, 60);
     ck_assert_str_eq(file_at(&table, 11, CODE), "/bin/sh");
     ck_assert_str_eq(processes_find(&table, 11)->name, "sh");
@@ -114,75 +114,75 @@ START_TEST(a_file_is_known_by_its_inode_and_generation)
     ck_assert_ptr_ne(files_see_mapped(&files, &(FileKey){8, 2, 100, 7}, "/bin/app", 4), file);
 }
 
-/* A survey that finds pid 10 alone, running `path` in one thread. */
-static Survey survey_of(Processes *table, const char *path)
+/* A scan that finds pid 10 alone, running `path` in one thread. */
+static ProcScan scan_of(Processes *table, const char *path)
 {
-    Survey survey = {.start_ns = tick(table)};
-    SurveyedProcess seen = {
+    ProcScan scan = {.start_ns = tick(table)};
+    ScannedProcess seen = {
         .pid = 10, .live_tid = 10, .read_ns = tick(table), .name = "app", .exe = strdup(path)};
     buffer_printf(&seen.maps, "7f0000001000-7f0000002000 r-xp 00001000 08:01 77      %s\n", path);
-    OK(VEC_PUSH(&seen.tasks, (SurveyedTask){10, "app"}));
-    OK(VEC_PUSH(&survey.processes, seen));
-    return survey;
+    OK(VEC_PUSH(&seen.tasks, (ScannedTask){10, "app"}));
+    OK(VEC_PUSH(&scan.processes, seen));
+    return scan;
 }
 
-START_TEST(a_survey_mends_what_lost_records_hid)
+START_TEST(a_proc_scan_mends_what_lost_records_hid)
 {
     TABLE(table);
     exec(&table, 10, "/bin/sh");
     exec(&table, 11, "/bin/gone");
-    table.doubt_ns = tick(&table);
+    table.stale_ns = tick(&table);
     ck_assert(!processes_trusts(&table, processes_find(&table, 10)));
 
-    CLEANUP(survey_deinit) Survey survey = survey_of(&table, "/opt/my app");
-    survey_apply(&survey, &table);
+    CLEANUP(proc_scan_deinit) ProcScan scan = scan_of(&table, "/opt/my app");
+    proc_scan_apply(&scan, &table);
     let_seconds_pass(&table, 5);
     ck_assert(processes_trusts(&table, processes_find(&table, 10)));
     ck_assert_str_eq(file_at(&table, 10, CODE), "/opt/my app");
     ck_assert_ptr_null(processes_find(&table, 11));
 }
 
-START_TEST(what_happens_during_a_survey_wins_over_it)
+START_TEST(what_happens_during_a_proc_scan_wins_over_it)
 {
     TABLE(table);
-    table.doubt_ns = tick(&table);
-    CLEANUP(survey_deinit) Survey first = survey_of(&table, "/bin/app");
+    table.stale_ns = tick(&table);
+    CLEANUP(proc_scan_deinit) ProcScan first = scan_of(&table, "/bin/app");
     map(&table, 10, CODE + 0x5000, "/lib/plugin.so");
-    apply(&table, (Change){CHANGE_RENAME, .pid = 10, .name = "renamed"});
-    survey_apply(&first, &table);
+    apply(&table, (SidebandRecord){SIDEBAND_COMM, .pid = 10, .name = "renamed"});
+    proc_scan_apply(&first, &table);
     ck_assert_str_eq(file_at(&table, 10, CODE), "/bin/app");
     ck_assert_str_eq(file_at(&table, 10, CODE + 0x5000), "/lib/plugin.so");
     ck_assert_str_eq(processes_find(&table, 10)->name, "renamed");
 
-    table.doubt_ns = tick(&table);
-    CLEANUP(survey_deinit) Survey second = survey_of(&table, "/bin/app");
+    table.stale_ns = tick(&table);
+    CLEANUP(proc_scan_deinit) ProcScan second = scan_of(&table, "/bin/app");
     exec(&table, 10, "/bin/next");
-    survey_apply(&second, &table);
+    proc_scan_apply(&second, &table);
     ck_assert_str_eq(file_at(&table, 10, CODE), "/bin/next");
 }
 
-START_TEST(a_process_that_ends_during_a_survey_stays_ended)
+START_TEST(a_process_that_ends_during_a_proc_scan_stays_ended)
 {
     TABLE(table);
-    table.doubt_ns = tick(&table);
-    CLEANUP(survey_deinit) Survey survey = survey_of(&table, "/bin/app");
-    apply(&table, (Change){CHANGE_EXIT, .pid = 10});
-    survey_apply(&survey, &table);
+    table.stale_ns = tick(&table);
+    CLEANUP(proc_scan_deinit) ProcScan scan = scan_of(&table, "/bin/app");
+    apply(&table, (SidebandRecord){SIDEBAND_EXIT, .pid = 10});
+    proc_scan_apply(&scan, &table);
     let_seconds_pass(&table, 5);
     ck_assert_ptr_null(processes_find(&table, 10));
 }
 
-START_TEST(only_a_process_that_outlives_a_survey_shares_a_file_that_was_mapped_after_it)
+START_TEST(only_a_process_that_outlives_a_proc_scan_shares_a_file_that_was_mapped_after_it)
 {
     for (int ends = 0; ends < 2; ends++) {
         TABLE(table);
-        table.doubt_ns = tick(&table);
-        CLEANUP(survey_deinit) Survey survey = survey_of(&table, "/bin/app");
+        table.stale_ns = tick(&table);
+        CLEANUP(proc_scan_deinit) ProcScan scan = scan_of(&table, "/bin/app");
         if (ends)
-            apply(&table, (Change){CHANGE_EXIT, .pid = 10});
-        apply(&table, (Change){CHANGE_MAP, .pid = 11, .name = "/bin/app", .start = CODE,
-                               .end = CODE + 0x1000, .file = {8, 1, 77, 1}});
-        survey_apply(&survey, &table);
+            apply(&table, (SidebandRecord){SIDEBAND_EXIT, .pid = 10});
+        apply(&table, (SidebandRecord){SIDEBAND_MMAP, .pid = 11, .name = "/bin/app", .start = CODE,
+                                       .end = CODE + 0x1000, .file = {8, 1, 77, 1}});
+        proc_scan_apply(&scan, &table);
         const File *surveyed = maps_find(processes_find(&table, 10)->maps, CODE)->file;
         const File *later = maps_find(processes_find(&table, 11)->maps, CODE)->file;
         ck_assert_int_eq(surveyed != later, ends);
@@ -213,7 +213,7 @@ START_TEST(filters_match_cgroups_with_all_below_them_and_programs_by_any_name)
 UNIT_TESTS(a_fork_copies_the_maps_and_an_exec_drops_them,
            a_program_lasts_until_its_last_thread_ends_and_its_files_go_within_10_s,
            a_pid_used_again_keeps_nothing_of_its_past, a_file_is_known_by_its_inode_and_generation,
-           a_survey_mends_what_lost_records_hid, what_happens_during_a_survey_wins_over_it,
-           a_process_that_ends_during_a_survey_stays_ended,
-           only_a_process_that_outlives_a_survey_shares_a_file_that_was_mapped_after_it,
+           a_proc_scan_mends_what_lost_records_hid, what_happens_during_a_proc_scan_wins_over_it,
+           a_process_that_ends_during_a_proc_scan_stays_ended,
+           only_a_process_that_outlives_a_proc_scan_shares_a_file_that_was_mapped_after_it,
            filters_match_cgroups_with_all_below_them_and_programs_by_any_name)

@@ -50,14 +50,14 @@ static void bench_init(Bench *bench)
     OK(sampler_new(
         &bench->sampler,
         &(SamplerPlan){&bench->options, -1, 0, bench->mailbox, {on_started, on_window, bench}}));
-    OK(feed_init(&bench->changes, (RingLabel){RING_OF_CHANGES, 0, 0}, 64 * KIB));
+    OK(feed_init(&bench->changes, (RingLabel){RING_SIDEBAND, 0, 0}, 64 * KIB));
     sampler_add_ring(bench->sampler, bench->changes.ring);
     for (int cpu = 0; cpu < 2; cpu++) {
         OK(feed_init(&bench->cpus[cpu], (RingLabel){0, cpu, 0}, 8 * KIB));
         sampler_add_ring(bench->sampler, bench->cpus[cpu].ring);
     }
     OK(sampler_start(bench->sampler,
-                     &(TapsEvent){.name = "ticks", .unit = UNIT_EVENTS, .period = FEED_PERIOD}, 1));
+                     &(EventInfo){.name = "ticks", .unit = UNIT_EVENTS, .period = FEED_PERIOD}, 1));
     await(bench, &bench->started);
 }
 
@@ -136,7 +136,7 @@ START_TEST(each_sample_is_in_one_window_or_counted_as_lost)
                              (uint64_t[]){CODE + random_below(&random, 50)}, 1);
         OK(sampler_cut(bench.sampler, sequence));
     }
-    OK(sampler_write_off(bench.sampler, 0, 1, 7));
+    OK(sampler_count_as_lost(bench.sampler, 0, 1, 7));
     bench_stop(&bench);
 
     uint64_t accounted = bench.cpus[0].lost + bench.cpus[1].lost;

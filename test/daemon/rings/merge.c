@@ -21,11 +21,11 @@ static void check_order(void *context, Ring *ring, const struct perf_event_heade
         time_ns = sample.time_ns;
         seen->samples++;
     } else {
-        Change change;
-        OK(record_decode_change(record, &change));
-        ck_assert_str_eq(change.name, "/usr/bin/app");
-        ck_assert_uint_eq(change.file.inode, change.time_ns);
-        time_ns = change.time_ns;
+        SidebandRecord sideband;
+        OK(record_decode_sideband(record, &sideband));
+        ck_assert_str_eq(sideband.name, "/usr/bin/app");
+        ck_assert_uint_eq(sideband.file.inode, sideband.time_ns);
+        time_ns = sideband.time_ns;
         seen->changes++;
     }
     ck_assert_uint_eq(time_ns, seen->last_ns + 1);
@@ -37,7 +37,7 @@ START_TEST(records_come_whole_and_in_order_up_to_the_horizon)
     Feed feeds[RINGS];
     Ring *rings[RINGS];
     for (int i = 0; i < RINGS; i++) {
-        OK(feed_init(&feeds[i], (RingLabel){i == 0 ? RING_OF_CHANGES : 0, i, 0}, RING_BYTES));
+        OK(feed_init(&feeds[i], (RingLabel){i == 0 ? RING_SIDEBAND : 0, i, 0}, RING_BYTES));
         rings[i] = feeds[i].ring;
     }
 

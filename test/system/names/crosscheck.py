@@ -19,7 +19,7 @@ import tempfile
 
 import harness
 
-NAME_ADDRESSES = harness.BUILD / "test/export/symbolizer/name-addresses"
+NAME_ADDRESSES = harness.BUILD / "test/symbolizer/name-addresses"
 PROGRAMS = pathlib.Path(__file__).parent / "programs"
 ENVIRONMENT = {**os.environ, "DEBUGINFOD_URLS": ""}
 UNEXPLAINED = "UNEXPLAINED"

@@ -52,7 +52,7 @@ def test_no_file_is_blamed_for_a_signal(stage, work, number):
 def faulty_build(work):
     """The real programs, but for a symbolizer that obeys a section called .fault.KIND."""
     harness.copy_programs(work)
-    faulty = harness.BUILD / "test/export/symbolizer/faulty-symbolizer"
+    faulty = harness.BUILD / "test/symbolizer/faulty-symbolizer"
     shutil.copy(faulty, work / "perfsnap-symbolizer")
     return work
 

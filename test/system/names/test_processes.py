@@ -166,7 +166,7 @@ def test_a_container_that_ends_before_the_first_snapshot(stage, work):
     guest = stage.actor(*in_namespace(script), cwd=work)
     holders = ["find", "-L", f"/proc/{daemon.process.pid}/fd", "-maxdepth", 1, "-samefile"]
     harness.wait_until(lambda: harness.run(*holders, f"/proc/{guest.pid}/exe", status=None).stdout,
-                       "the daemon to catch the file")
+                       "the daemon to open the file")
     guest.perform()
     assert hot_names(Seen(daemon.snapshot(), pid=guest.pid)) == {"guest"}
 

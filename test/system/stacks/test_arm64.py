@@ -23,7 +23,7 @@ def program(work, guest):
 
 
 def test_every_instruction(guest, program):
-    stepper = guest.build / "test/daemon/unwind/unwind-stepper"
+    stepper = guest.build / "test/daemon/stacks/unwind-stepper"
     result = guest.run(f"unwind-stepper ./frames 0 {CASES}", files=[program, stepper])
     frames.assert_every_step_is_exact(result.stdout)
 

@@ -7,7 +7,7 @@ import pytest
 import harness
 from stacks import frames
 
-STEPPER = harness.BUILD / "test/daemon/unwind/unwind-stepper"
+STEPPER = harness.BUILD / "test/daemon/stacks/unwind-stepper"
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="test_arm64.py has its cases")

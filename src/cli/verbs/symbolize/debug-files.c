@@ -9,7 +9,7 @@
 
 #include "common/base/index.h"
 #include "common/base/log.h"
-#include "export/symbolizer/elf/debug-file.h"
+#include "symbolizer/elf/debug-file.h"
 
 typedef struct StoredFile {
     BuildId build_id;
@@ -143,7 +143,7 @@ static int open_by_build_id(DebugStore *store, const char *build_id)
 static int open_for_finder(void *context, Origin origin, const char *path)
 {
     DebugStore *store = context;
-    if (origin == ORIGIN_SUBJECT)
+    if (origin == ORIGIN_PINNED_FILE)
         return open_by_build_id(store, store->subject);
     const char *rest = text_after(path, ".build-id/");
     if (origin != ORIGIN_DEBUG_DIRECTORY || !rest || strlen(rest) < strlen("00/"))

@@ -3,7 +3,7 @@
 
 #include "common/base/error.h"
 #include "common/base/text.h"
-#include "export/symbolizer/finder.h"
+#include "symbolizer/finder.h"
 
 typedef struct DebugStore DebugStore;
 

@@ -1,7 +1,7 @@
 #include "cli/verbs/symbolize/fill-in.h"
 
-#include "export/symbolizer/binary.h"
-#include "export/symbolizer/kernel.h"
+#include "symbolizer/binary.h"
+#include "symbolizer/kernel.h"
 
 /* The locations of one module that lack something, and what its debug file says of them. */
 typedef struct Lookup {

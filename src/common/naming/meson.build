@@ -1,7 +1,0 @@
-common_sources += files('channel.c', 'question.c')
-
-sandbox_needs = [dependency('libseccomp')]
-sandbox_dep = declare_dependency(
-  link_with: static_library('sandbox', 'sandbox.c', include_directories: includes, dependencies: sandbox_needs),
-  dependencies: sandbox_needs,
-)

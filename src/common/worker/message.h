@@ -1,0 +1,26 @@
+/* Typed messages on a Unix stream socket. Each may carry one descriptor. */
+#pragma once
+
+#include "common/base/buffer.h"
+
+#define MESSAGE_MAX_BYTES                                                                          \
+    (32 * MIB) /* thousands of locations with long names; more is -EMSGSIZE                        \
+                */
+
+/* Returns 0 once the socket may be ready for `events`, or a negative errno to give up. */
+typedef int MessageWait(void *context, short events);
+
+typedef struct MessageSocket {
+    int fd;
+    MessageWait *wait; /* only for a socket that does not block */
+    void *context;
+} MessageSocket;
+
+/* `attached` is a descriptor, or -1. */
+int message_send(const MessageSocket *peer, uint32_t type, const Buffer *body, int attached);
+
+/*
+ * Replaces `body`, and returns the type. A closed socket is -ECONNRESET. With a NULL
+ * `out_attached`, the kernel discards descriptors.
+ */
+int message_receive(const MessageSocket *peer, Buffer *body, int *out_attached);

@@ -1,0 +1,121 @@
+#include "common/worker/sandbox.h"
+
+#include <fcntl.h>
+#include <grp.h>
+#include <linux/capability.h>
+#include <seccomp.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+/* A sanitizer's runtime defines these. */
+extern void __sanitizer_print_stack_trace(void) __attribute__((weak, visibility("default")));
+extern void __lsan_do_leak_check(void) __attribute__((weak, visibility("default")));
+
+/* clang-format off */
+static const int allowed_calls[] = {
+    /* descriptors */
+    SCMP_SYS(read), SCMP_SYS(readv), SCMP_SYS(pread64), SCMP_SYS(recvmsg), SCMP_SYS(recvfrom),
+    SCMP_SYS(write), SCMP_SYS(writev), SCMP_SYS(pwrite64), SCMP_SYS(sendmsg), SCMP_SYS(sendto),
+    SCMP_SYS(lseek), SCMP_SYS(fstat), SCMP_SYS(fsync), SCMP_SYS(fdatasync), SCMP_SYS(poll),
+    SCMP_SYS(ppoll), SCMP_SYS(dup), SCMP_SYS(close),
+    /* memory */
+    SCMP_SYS(brk), SCMP_SYS(mmap), SCMP_SYS(mremap), SCMP_SYS(munmap), SCMP_SYS(mprotect),
+    SCMP_SYS(madvise), SCMP_SYS(futex), SCMP_SYS(sysinfo),
+    /* the process itself */
+    SCMP_SYS(clock_gettime), SCMP_SYS(gettimeofday), SCMP_SYS(clock_nanosleep),
+    SCMP_SYS(getrandom), SCMP_SYS(getpid), SCMP_SYS(gettid), SCMP_SYS(getrusage),
+    SCMP_SYS(sched_yield), SCMP_SYS(rt_sigaction), SCMP_SYS(rt_sigprocmask),
+    SCMP_SYS(rt_sigreturn), SCMP_SYS(sigaltstack), SCMP_SYS(restart_syscall), SCMP_SYS(exit),
+    SCMP_SYS(exit_group),
+};
+/* clang-format on */
+
+bool sandbox_is_sanitized(void)
+{
+    return __sanitizer_print_stack_trace != NULL;
+}
+
+int sandbox_drop_capabilities(void)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
+    return (int)SYS(syscall(SYS_capset, &header, none));
+}
+
+/* Root may lack CAP_SETUID, or be alone in a user namespace. It then only loses its powers. */
+static int leave_root(void)
+{
+    if (geteuid() != 0)
+        return 0;
+    int r = SYS(setgroups(0, NULL));
+    if (r == 0)
+        r = SYS(setresgid(NOBODY, NOBODY, NOBODY));
+    if (r == 0)
+        r = SYS(setresuid(NOBODY, NOBODY, NOBODY));
+    return r == -EPERM || r == -EINVAL ? 0 : r;
+}
+
+static int drop_privileges(void)
+{
+    TRY(leave_root());
+    TRY(sandbox_drop_capabilities());
+    TRY(SYS(prctl(PR_SET_DUMPABLE, 0, 0, 0, 0)));
+    return SYS(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+}
+
+/* RLIMIT_DATA leaves out read-only mappings, so a file of any size can still be mapped. */
+static int limit_memory(size_t bytes)
+{
+    if (sandbox_is_sanitized())
+        return 0;
+    struct rlimit limit;
+    TRY(SYS(getrlimit(RLIMIT_DATA, &limit)));
+    limit.rlim_cur = limit.rlim_max = MIN(limit.rlim_cur, bytes);
+    return SYS(setrlimit(RLIMIT_DATA, &limit));
+}
+
+static int allow_if(scmp_filter_ctx filter, int call, unsigned argument, uint64_t value)
+{
+    return seccomp_rule_add(filter, SCMP_ACT_ALLOW, call, 1,
+                            SCMP_CMP(argument, SCMP_CMP_EQ, value));
+}
+
+static int load_rules(scmp_filter_ctx filter)
+{
+    for (size_t i = 0; i < ARRAY_LEN(allowed_calls); i++)
+        TRY(seccomp_rule_add(filter, SCMP_ACT_ALLOW, allowed_calls[i], 0));
+    TRY(allow_if(filter, SCMP_SYS(newfstatat), 3, AT_EMPTY_PATH)); /* glibc's fstat() */
+    TRY(allow_if(filter, SCMP_SYS(fcntl), 1, F_GETFD));
+    TRY(allow_if(filter, SCMP_SYS(fcntl), 1, F_GETFL));
+    TRY(allow_if(filter, SCMP_SYS(tgkill), 0, (uint64_t)getpid())); /* abort() */
+    return seccomp_load(filter);
+}
+
+static int filter_calls(void)
+{
+    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
+    if (!filter)
+        return -ENOMEM;
+    int r = load_rules(filter);
+    seccomp_release(filter);
+    return r;
+}
+
+int sandbox_enter(size_t memory_bytes, Error *error)
+{
+    /* The check needs ptrace() and /proc, and runs only once: now, and so not at exit. */
+    if (__lsan_do_leak_check)
+        __lsan_do_leak_check();
+
+    int r = drop_privileges();
+    if (r < 0)
+        return ERROR(error, r, "cannot give up privileges: %m");
+    r = limit_memory(memory_bytes);
+    if (r < 0)
+        return ERROR(error, r, "cannot limit memory: %m");
+    r = filter_calls();
+    if (r < 0)
+        return ERROR(error, r, "cannot filter system calls: %m; the kernel must have seccomp");
+    return 0;
+}

@@ -1,0 +1,84 @@
+/*
+ * What the daemon and a symbolizer say to each other. Both come from one build, and nothing of this
+ * is stored.
+ *
+ * The daemon asks a request, and the symbolizer answers or refuses. In between it may say, any
+ * number of times, that it needs a file, as it can open none itself.
+ */
+#pragma once
+
+#include "common/base/buffer.h"
+#include "common/base/cursor.h"
+
+typedef enum MessageType {
+    /* from the daemon: a SymbolizerRequest, then its numbers */
+    ASK_LOCATIONS =
+        1,      /* offsets; answered by catalog records, each offset's ending in ANSWER_LOCATION */
+    ASK_RULES,  /* offsets; answered by an array of UnwindRow */
+    ASK_CODE,   /* pairs of an ELF address and a size; answered by blobs, empty on failure */
+    ASK_FORGET, /* none; not answered */
+    GIVE_FILE,  /* no SymbolizerRequest, but an errno; with 0 comes the descriptor */
+
+    /* from the symbolizer */
+    NEED_FILE, /* an Origin, then a path */
+    ANSWER,
+    REFUSAL, /* an errno */
+} MessageType;
+
+enum { ANSWER_LOCATION = 16 };       /* a record that holds the ordinal of a location */
+enum { REQUEST_MAX_NUMBERS = 4096 }; /* keeps an answer small; more takes several requests */
+
+/* Where a needed file lies. */
+typedef enum Origin {
+    ORIGIN_PINNED_FILE,     /* the mapped file itself, the JIT map, or kallsyms; no path */
+    ORIGIN_PROCESS_ROOT,    /* an absolute path, as the process would see it */
+    ORIGIN_MODULE_LIST,     /* /proc/modules; no path */
+    ORIGIN_MODULE_NOTES,    /* the ELF notes of the kernel module named, or of the kernel for "" */
+    ORIGIN_DEBUG_DIRECTORY, /* plus the directory's number; a path below it */
+} Origin;
+
+#define SYSTEM_DEBUG_DIRECTORY "/usr/lib/debug"
+
+typedef enum PinnedKind { PINNED_ELF, PINNED_JIT, PINNED_KERNEL } PinnedKind;
+
+/* Pinned files with the same bytes here have the same names. */
+typedef struct FileIdentity {
+    uint64_t kind;
+    uint64_t device;
+    uint64_t inode; /* for a JIT map, the pid */
+    uint64_t size;
+    uint64_t modified_ns;
+    uint64_t changed_ns;  /* for a JIT map, when the process began; for the kernel, when opened */
+    uint64_t fingerprint; /* 0 if none was taken */
+} FileIdentity;
+
+typedef struct SymbolizerRequest {
+    FileIdentity id;
+    const char *module; /* the name for the catalog */
+    const char *path;   /* under the process's root */
+    uint32_t debug_directory_count;
+    bool without_dwarf; /* because reading it has failed before */
+    uint64_t *numbers;
+    size_t count;
+} SymbolizerRequest;
+
+void symbolizer_request_write(const SymbolizerRequest *request, Buffer *out);
+
+/* `out->numbers` must have room for REQUEST_MAX_NUMBERS. The texts point into `body`. */
+int symbolizer_request_read(const Buffer *body, SymbolizerRequest *out);
+
+/* Texts travel with their NUL. A bad one fails the cursor and reads as "". */
+void message_put_text(Buffer *out, const char *text);
+const char *message_take_text(Cursor *in);
+
+/*
+ * A hash of a file's two ends, where linkers put the headers, the build ID and the names. It tells
+ * a file that was rewritten under its old size and date from one that was only renamed. 0 on
+ * failure.
+ */
+uint64_t file_fingerprint(int fd, uint64_t size);
+
+static inline bool file_identity_equal(const FileIdentity *a, const FileIdentity *b)
+{
+    return memcmp(a, b, sizeof(*a)) == 0;
+}

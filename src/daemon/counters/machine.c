@@ -1,0 +1,273 @@
+#include "daemon/counters/machine.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include "common/base/log.h"
+#include "daemon/counters/state.h"
+#include "daemon/counters/uevents.h"
+#include "daemon/events/open.h"
+
+/* Uevents do not reach every namespace, and none is sent for the CPUs that a suspend restarts. */
+#define SCAN_INTERVAL_US UINT64_C(5000000)
+#define SCAN_SLACK_US UINT64_C(1000000)
+
+struct Machine {
+    Pmus pmus;
+    EventListing *listing;
+    CounterTable counters;
+    int state_dir_fd;
+
+    CpuSet online, present;
+    uint64_t *epochs;                    /* by CPU */
+    int hardware_counts[CORE_KINDS_MAX]; /* by kind of core, once found */
+    nlink_t module_links;                /* of /sys/module, which has a folder for each */
+
+    sd_event_source *uevents, *timer;
+    MachineWatcher *watchers;
+};
+
+DEFINE_CLEANUP(Machine, machine_free)
+
+static struct stat stat_or_zeros(const Machine *machine, const char *path)
+{
+    struct stat status;
+    return fstatat(machine->pmus.sys_fd, path, &status, 0) < 0 ? (struct stat){0} : status;
+}
+
+/* The kernel makes this folder anew each time that the CPU starts. Looking wakes no CPU. */
+static uint64_t read_epoch(const Machine *machine, int cpu)
+{
+    char path[64];
+    snprintf(path, sizeof(path), "devices/system/cpu/cpu%d/topology", cpu);
+    return stat_or_zeros(machine, path).st_ino + 1;
+}
+
+/* A probe can fail for want of descriptors, so finding none is not final. */
+static int count_hardware_counters(Machine *machine, int cpu)
+{
+    const CorePmu *core = pmus_core_of_cpu(&machine->pmus, cpu);
+    if (!core && pmus_are_hybrid(&machine->pmus))
+        return 0;
+    int *count = &machine->hardware_counts[core ? core - machine->pmus.cores : 0];
+    if (*count == 0)
+        *count =
+            event_count_hardware_counters(&machine->pmus, cpu, COUNTER_LIMIT - SOFTWARE_COUNTERS);
+    return *count;
+}
+
+static void scan_cpu(Machine *machine, int cpu)
+{
+    uint64_t epoch = cpuset_has(&machine->online, cpu) ? read_epoch(machine, cpu) : 0;
+    if (epoch == machine->epochs[cpu])
+        return;
+    machine->epochs[cpu] = epoch;
+    if (epoch == 0)
+        counter_table_set_offline(&machine->counters, cpu);
+    else
+        counter_table_set_online(&machine->counters, cpu, count_hardware_counters(machine, cpu));
+}
+
+static int scan_cpus(Machine *machine)
+{
+    TRY(pmus_read_machine_cpus(&machine->pmus, "online", &machine->online));
+    if (pmus_read_machine_cpus(&machine->pmus, "present", &machine->present) < 0)
+        machine->present = machine->online;
+    if (pmus_are_hybrid(&machine->pmus))
+        pmus_refresh(&machine->pmus);
+    for (int cpu = 0; cpu < machine->counters.cpu_count; cpu++)
+        scan_cpu(machine, cpu);
+    return 0;
+}
+
+static void follow_cpus(Machine *machine)
+{
+    int r = scan_cpus(machine);
+    if (r < 0)
+        log_warning(r, "cannot read which CPUs are online: %m");
+    machine_notify_watchers(machine);
+}
+
+static void follow_modules(Machine *machine, bool announced)
+{
+    nlink_t links = stat_or_zeros(machine, "module").st_nlink;
+    if (!announced && links == machine->module_links)
+        return;
+    machine->module_links = links;
+    for (MachineWatcher *watcher = machine->watchers; watcher; watcher = watcher->next)
+        if (watcher->kernel_modules_changed)
+            watcher->kernel_modules_changed(watcher);
+}
+
+static int on_uevents(UNUSED sd_event_source *source, int fd, UNUSED uint32_t events, void *context)
+{
+    UeventNews news = uevents_read(fd);
+    if (news.cpus)
+        follow_cpus(context);
+    if (news.modules)
+        follow_modules(context, true);
+    return 0;
+}
+
+static int on_timer(sd_event_source *source, UNUSED uint64_t now_us, void *context)
+{
+    follow_cpus(context);
+    follow_modules(context, false);
+    TRY(sd_event_source_set_time_relative(source, SCAN_INTERVAL_US));
+    return sd_event_source_set_enabled(source, SD_EVENT_ONESHOT);
+}
+
+static int start_following(Machine *machine, sd_event *loop)
+{
+    machine->module_links = stat_or_zeros(machine, "module").st_nlink;
+    TRY(sd_event_add_time_relative(loop, &machine->timer, CLOCK_MONOTONIC, SCAN_INTERVAL_US,
+                                   SCAN_SLACK_US, on_timer, machine));
+    AUTO_CLOSE int fd = uevents_open();
+    if (fd < 0) {
+        log_debug("no uevents (%s), so CPUs are followed by a timer alone", error_text(NULL, fd));
+        return 0;
+    }
+    TRY(sd_event_add_io(loop, &machine->uevents, fd, EPOLLIN, on_uevents, machine));
+    TRY(sd_event_source_set_io_fd_own(machine->uevents, true));
+    take_fd(&fd);
+    return 0;
+}
+
+static int find_cpus(Machine *machine, Error *error)
+{
+    int count = TRY(pmus_count_cpus(&machine->pmus, error));
+    TRY(counter_table_init(&machine->counters, count));
+    machine->epochs = calloc((size_t)count, sizeof(*machine->epochs));
+    return machine->epochs ? scan_cpus(machine) : -ENOMEM;
+}
+
+/* A failure shows later, with the limit's name, if the room is really needed. */
+static void raise_soft_limit(int resource)
+{
+    struct rlimit limit;
+    if (getrlimit(resource, &limit) == 0)
+        setrlimit(resource, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
+int machine_new(Machine **out, sd_event *loop, int state_dir_fd, Error *error)
+{
+    CLEANUP(machine_freep) Machine *machine = calloc(1, sizeof(*machine));
+    if (!machine)
+        return -ENOMEM;
+    machine->state_dir_fd = -1;
+    raise_soft_limit(RLIMIT_NOFILE);
+    raise_soft_limit(RLIMIT_MEMLOCK);
+
+    TRY(pmus_init(&machine->pmus, SYSFS, error));
+    TRY(event_listing_new(&machine->listing, loop, SYSFS));
+    TRY(start_following(machine, loop));
+    TRY(find_cpus(machine, error));
+    if (state_dir_fd >= 0) {
+        machine->state_dir_fd = TRY(SYS(fcntl(state_dir_fd, F_DUPFD_CLOEXEC, 0)));
+        TRY(counter_state_load(&machine->counters, state_dir_fd, error));
+    }
+    *out = TAKE(machine);
+    return 0;
+}
+
+void machine_free(Machine *machine)
+{
+    if (!machine)
+        return;
+    sd_event_source_disable_unref(machine->uevents);
+    sd_event_source_disable_unref(machine->timer);
+    event_listing_free(machine->listing);
+    counter_table_deinit(&machine->counters);
+    pmus_deinit(&machine->pmus);
+    closep(&machine->state_dir_fd);
+    free(machine->epochs);
+    free(machine);
+}
+
+const Pmus *machine_pmus(const Machine *machine)
+{
+    return &machine->pmus;
+}
+
+EventListing *machine_listing(Machine *machine)
+{
+    return machine->listing;
+}
+
+CounterTable *machine_counters(Machine *machine)
+{
+    return &machine->counters;
+}
+
+int machine_switch_counters(Machine *machine, int cpu, int pmc, bool enabled, Error *error)
+{
+    CounterTable *table = &machine->counters;
+    AUTO_VEC VEC(CpuCounters) before = {0};
+    TRY(VEC_APPEND(&before, table->cpus, (size_t)table->cpu_count));
+
+    int changed = TRY(counter_table_switch(table, cpu, pmc, enabled, error));
+    int r = changed > 0 && machine->state_dir_fd >= 0
+                ? counter_state_save(table, machine->state_dir_fd)
+                : 0;
+    if (r < 0) {
+        memcpy(table->cpus, before.items, before.count * sizeof(*before.items));
+        return ERROR(error, r, "cannot write to the state folder, so nothing has changed: %m");
+    }
+    if (changed > 0 && enabled)
+        machine_notify_watchers(machine);
+    return changed;
+}
+
+uint64_t machine_cpu_epoch(const Machine *machine, int cpu)
+{
+    return machine->epochs[cpu];
+}
+
+bool machine_cpu_is_present(const Machine *machine, int cpu)
+{
+    return cpuset_has(&machine->present, cpu);
+}
+
+static bool has_restarted_cpu(const Machine *machine)
+{
+    for (int cpu = 0; cpu < machine->counters.cpu_count; cpu++)
+        if (machine->epochs[cpu] != 0 && machine->epochs[cpu] != read_epoch(machine, cpu))
+            return true;
+    return false;
+}
+
+void machine_refresh(Machine *machine)
+{
+    CpuSet online;
+    if (pmus_read_machine_cpus(&machine->pmus, "online", &online) < 0)
+        return;
+    if (memcmp(&online, &machine->online, sizeof(online)) != 0 || has_restarted_cpu(machine))
+        follow_cpus(machine);
+}
+
+void machine_watch(Machine *machine, MachineWatcher *watcher)
+{
+    watcher->link = &machine->watchers;
+    watcher->next = machine->watchers;
+    if (watcher->next)
+        watcher->next->link = &watcher->next;
+    machine->watchers = watcher;
+}
+
+void machine_unwatch(MachineWatcher *watcher)
+{
+    if (!watcher->link)
+        return;
+    *watcher->link = watcher->next;
+    if (watcher->next)
+        watcher->next->link = watcher->link;
+    watcher->link = NULL;
+}
+
+void machine_notify_watchers(Machine *machine)
+{
+    for (MachineWatcher *watcher = machine->watchers; watcher; watcher = watcher->next)
+        watcher->changed(watcher);
+}

@@ -1,0 +1,56 @@
+/*
+ * The machine as the daemon sees it: its CPUs as they come and go, its PMUs and its counter table.
+ * It lives on the event loop's thread, and must outlive whatever watches it or holds a counter.
+ */
+#pragma once
+
+#include <systemd/sd-event.h>
+
+#include "daemon/counters/table.h"
+#include "daemon/events/listing.h"
+#include "daemon/events/pmus.h"
+
+typedef struct Machine Machine;
+
+/*
+ * The counters' state is kept in `state_dir_fd`, which is copied; -1 keeps none. This raises the
+ * process's soft limits on descriptors and locked memory to the hard ones.
+ */
+int machine_new(Machine **out, sd_event *loop, int state_dir_fd, Error *error);
+void machine_free(Machine *machine);
+
+const Pmus *machine_pmus(const Machine *machine);
+EventListing *machine_listing(Machine *machine);
+
+/* Whoever releases a counter there calls machine_notify_watchers() afterwards. */
+CounterTable *machine_counters(Machine *machine);
+
+/* As counter_table_switch(), and stored. If it cannot be stored, nothing changes. */
+int machine_switch_counters(Machine *machine, int cpu, int pmc, bool enabled, Error *error);
+
+/*
+ * Tells one stretch of being online from the next, and is 0 while the CPU is offline. An event of
+ * a whole CPU dies with its stretch, without a word, and must be opened again.
+ */
+uint64_t machine_cpu_epoch(const Machine *machine, int cpu);
+
+bool machine_cpu_is_present(const Machine *machine, int cpu);
+
+/* Catches up with CPUs that just came, went or restarted. Call it before answering about them. */
+void machine_refresh(Machine *machine);
+
+/* Embed it in a larger struct. The hooks must not add or remove a watcher. */
+typedef struct MachineWatcher MachineWatcher;
+struct MachineWatcher {
+    /* A CPU came or went, or a counter became free. Also every few seconds, for retries. */
+    void (*changed)(MachineWatcher *watcher);
+    void (*kernel_modules_changed)(MachineWatcher *watcher); /* may be NULL */
+    MachineWatcher *next, **link;
+};
+
+void machine_watch(Machine *machine, MachineWatcher *watcher);
+
+/* Takes a watcher of all zeros too. */
+void machine_unwatch(MachineWatcher *watcher);
+
+void machine_notify_watchers(Machine *machine);

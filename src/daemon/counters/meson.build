@@ -1,6 +1,0 @@
-daemon_sources += files(
-  'allocation.c',
-  'requests.c',
-  'state.c',
-  'table.c',
-)

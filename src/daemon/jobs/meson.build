@@ -1,1 +1,0 @@
-daemon_sources += files('mailbox.c', 'pool.c', 'workshop.c')

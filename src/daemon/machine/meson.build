@@ -1,9 +1,0 @@
-daemon_sources += files(
-  'channel.c',
-  'descriptors.c',
-  'machine.c',
-  'ring-sizes.c',
-  'taps.c',
-  'tasks.c',
-  'uevents.c',
-)

@@ -1,0 +1,50 @@
+/*
+ * A pinned file is something that the symbolizer can be asked about: a mapped file, a process's JIT
+ * map or the kernel. It pins a file without reading it. It is counted, and any thread may use it.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "common/base/macro.h"
+
+typedef struct PinnedFile PinnedFile;
+
+/* How the kernel's records and /proc/PID/maps tell one mapped file from another. */
+typedef struct FileKey {
+    uint32_t major, minor;
+    uint64_t inode;
+    uint64_t generation; /* 0 if not known */
+} FileKey;
+
+/* A file seen mapped. The process may since have ended, or become another program. */
+typedef struct MmapEvent {
+    FileKey key;
+    const char *path; /* as the kernel gave it, but without " (deleted)" */
+    pid_t pid;
+    pid_t tid;           /* the thread that mapped it, which may outlive the main one */
+    pid_t ancestor;      /* the nearest one that lived on, whose root it may have shared; or 0 */
+    uint64_t start, end; /* runtime addresses */
+    uint64_t seen_ns;    /* since 1970; a file changed after this is not the one that was mapped */
+    bool mapped_later;   /* `seen_ns` is of an earlier mapping than this one */
+} MmapEvent;
+
+/*
+ * These open files, and may block for as long as a file system likes. They fail, and never yield
+ * another file, where the right one is out of reach. -ESTALE says that the file was
+ * found, but may have been written since it was seen.
+ */
+int pinned_file_open_mapped(PinnedFile **out, const MmapEvent *mapped);
+int pinned_file_open_jit(PinnedFile **out, pid_t pid, uint64_t started_ns /* since 1970 */);
+int pinned_file_open_vdso(PinnedFile **out);   /* of 64-bit processes */
+int pinned_file_open_kernel(PinnedFile **out); /* as it is now: open it again once modules change */
+
+PinnedFile *pinned_file_ref(PinnedFile *pinned);
+void pinned_file_unref(PinnedFile *pinned); /* never blocks; takes NULL */
+
+/*
+ * Whether a new mapping of the file may hold other code, and so needs a new pinned file. That is so
+ * after any change but its deletion. Older mappings should keep this pinned file: it still gives
+ * names after a rename or chmod, and fails with -ESTALE once the content differs. Never blocks.
+ */
+bool pinned_file_has_changed(const PinnedFile *pinned);

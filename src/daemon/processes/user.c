@@ -1,0 +1,66 @@
+#include "daemon/processes/user.h"
+
+#include <string.h>
+#include <sys/fsuid.h>
+#include <sys/syscall.h>
+
+#include "common/base/io.h"
+#include "common/worker/sandbox.h"
+
+#define STATUS_MAX_BYTES MIB /* holds the most groups that Linux allows */
+enum { PID_NAMESPACE_MAX_DEPTH = 33 };
+enum { ID_REAL, ID_EFFECTIVE, ID_SAVED, ID_FILES, ID_COUNT };
+
+User user_nobody(void)
+{
+    return (User){.uid = NOBODY, .gid = NOBODY};
+}
+
+/* The kernel escapes line ends in the process's name, so no process can forge a key. */
+static size_t read_numbers(const char *status, const char *key, uint32_t *out, size_t max_count)
+{
+    const char *at = strstr(status, key);
+    if (!at)
+        return 0;
+    at += strlen(key);
+    size_t count = 0;
+    for (char *end; count < max_count; at = end) {
+        at += strspn(at, " \t");
+        if (*at < '0' || *at > '9')
+            break;
+        out[count++] = (uint32_t)strtoul(at, &end, 10);
+    }
+    return count;
+}
+
+int user_of_task(int task, User *out, pid_t *out_inner_pid)
+{
+    CLEANUP(buffer_deinit) Buffer file = {0};
+    TRY(io_read_file(task, "status", STATUS_MAX_BYTES, &file));
+    const char *status = buffer_text(&file);
+
+    uint32_t uids[ID_COUNT], gids[ID_COUNT], pids[PID_NAMESPACE_MAX_DEPTH];
+    size_t depth = read_numbers(status, "\nNStgid:", pids, ARRAY_LEN(pids));
+    if (depth == 0)
+        depth = read_numbers(status, "\nTgid:", pids, 1);
+    if (depth == 0 || read_numbers(status, "\nUid:", uids, ID_COUNT) != ID_COUNT ||
+        read_numbers(status, "\nGid:", gids, ID_COUNT) != ID_COUNT)
+        return -EBADMSG;
+
+    *out = (User){.uid = uids[ID_FILES], .gid = gids[ID_FILES]};
+    out->group_count = read_numbers(status, "\nGroups:", out->groups, USER_MAX_GROUPS);
+    if (out_inner_pid)
+        *out_inner_pid = (pid_t)pids[depth - 1];
+    return 0;
+}
+
+int user_assume(const User *user)
+{
+    /* libc's setgroups() would change every thread. */
+    bool changed = syscall(SYS_setgroups, user->group_count, user->groups) == 0;
+    setfsgid(user->gid);
+    setfsuid(user->uid);
+    changed = changed && (gid_t)setfsgid(-1) == user->gid && (uid_t)setfsuid(-1) == user->uid;
+    TRY(sandbox_drop_capabilities());
+    return !changed && user->uid != geteuid();
+}

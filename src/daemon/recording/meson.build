@@ -1,1 +1,0 @@
-daemon_sources += files('engine.c', 'intake.c', 'recording.c', 'sampler.c')

@@ -1,0 +1,49 @@
+/*
+ * A recording's hold on the kernel: a counter and a ring for each event and CPU, and on every
+ * online CPU a ring for changes to processes. It follows CPUs and counters as they come and go. It
+ * lives on the event loop's thread.
+ */
+#pragma once
+
+#include "daemon/counters/machine.h"
+#include "daemon/rings/ring.h"
+#include "daemon/settings/recording-options.h"
+
+typedef struct EventSet EventSet;
+
+typedef struct EventSetSink {
+    /* Takes over a ring, which replaces any earlier one of its event and CPU. */
+    void (*add_ring)(void *context, Ring *ring);
+    void (*kernel_modules_changed)(void *context);
+    void *context;
+} EventSetSink;
+
+/*
+ * Opens everything, or fails with the cause and a remedy. Rings reach the sink from this call on.
+ * Changes are recorded at once, and samples after event_set_enable() or, with `on_exec`, from the
+ * exec. `options` must outlive the event set. With no event, there is no ring at all.
+ */
+int event_set_new(EventSet **out, Machine *machine, const RecordingOptions *options,
+                  const char *holder, const EventSetSink *sink, Error *error);
+int event_set_enable(EventSet *event_set);
+
+/* Stops every event, so that the rings get no more records, and gives the counters up. */
+void event_set_free(EventSet *event_set);
+
+typedef struct EventInfo {
+    const char *name;
+    const char *unit;      /* UNIT_NANOSECONDS or UNIT_EVENTS */
+    uint64_t frequency_hz; /* as really set; one of these two is 0 */
+    uint64_t period;
+    CpuSet unsampled; /* wanted and online, but without a counter */
+    char note[256];   /* for the user, if the rate was lowered or the kernel is left out; or "" */
+} EventInfo;
+
+size_t event_set_count(const EventSet *event_set);
+const EventInfo *event_set_info(const EventSet *event_set, size_t index);
+
+/*
+ * Checks, for settings that are not yet in force, that the events and CPUs of `options` exist. With
+ * `try_open` each event is opened once too, which takes privileges. It needs no Machine.
+ */
+int event_set_check(const RecordingOptions *options, bool try_open, Error *error);

@@ -1,1 +1,0 @@
-daemon_sources += files('merge.c', 'record.c', 'ring.c')

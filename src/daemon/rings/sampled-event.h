@@ -1,0 +1,55 @@
+/* One event of a recording, or its changes to processes, with a ring on each CPU. */
+#pragma once
+
+#include "daemon/counters/descriptors.h"
+#include "daemon/rings/event-set.h"
+
+/* A channel on one CPU. */
+typedef struct CpuEvent {
+    Descriptors fds; /* all write to the ring of the first; none while the tap is closed */
+    Ring *ring;      /* until the sink takes it */
+    uint64_t epoch;  /* of the CPU, at the last try to open */
+    int pmc;         /* in system scope; kept while the CPU is offline */
+    int failure;     /* of the last try */
+} CpuEvent;
+
+typedef struct SampledEvent {
+    Machine *machine;
+    const RecordingOptions *options;
+    int index; /* among the recording's events, or RING_SIDEBAND */
+    Event event;
+    EventInfo info;
+    struct perf_event_attr layout; /* all that does not depend on the kind of core */
+    size_t ring_bytes, least_ring_bytes;
+    bool running;
+    CounterHolder holder;
+    int process_pmc;
+    CpuEvent *cpus; /* by CPU */
+} SampledEvent;
+
+/* Takes a channel with its first four fields set, and decides the rate. It opens nothing. */
+int sampled_event_init(SampledEvent *sampled, const char *holder);
+
+/* Also after a failed init. */
+void sampled_event_deinit(SampledEvent *sampled);
+
+/* Whether the options and the event ask for a ring there. */
+bool sampled_event_wants(const SampledEvent *sampled, int cpu);
+
+/* Sets `ring_bytes` for one of `ring_count` rings of its kind. */
+void sampled_event_size_rings(SampledEvent *sampled, size_t ring_count);
+
+/* Halves `ring_bytes`, unless it is the least already. */
+bool sampled_event_shrink_rings(SampledEvent *sampled);
+
+/* Gets the counter that `cpu` needs, if it has none yet. */
+int sampled_event_claim(SampledEvent *sampled, int cpu, Error *error);
+
+/* `tasks` is NULL in system scope. -ENOBUFS if there is no room to lock the ring. */
+int sampled_event_open(SampledEvent *sampled, int cpu, const TaskList *tasks, bool on_exec,
+                       Error *error);
+
+/* Keeps the counter. */
+void sampled_event_close(SampledEvent *sampled, int cpu);
+
+int sampled_event_start(SampledEvent *sampled);

@@ -1,0 +1,268 @@
+#include "daemon/stacks/resolve.h"
+
+#include "daemon/stacks/unwinder.h"
+
+#define MODULE_BPF "[bpf]"
+#define MODULE_TRAMPOLINES "[trampolines]"
+
+enum { KNOWN_GUESSES_MAX = 6 }; /* after so many known callers, the rest of a stack is old too */
+
+typedef struct Resolver {
+    const UnwindContext *context;
+    const Sample *sample;
+    CallStack *stack;
+    uint32_t last_site;          /* of the trace; at first a fixed one */
+    Mapping *mapping;            /* of the last user address, as the next is likely there too */
+    File *file;                  /* likewise */
+    uint64_t gap_start, gap_end; /* where the last guess found no mapping */
+    unsigned known_guesses;      /* in a row */
+} Resolver;
+
+static int look_up_site(const UnwindContext *context, OffsetKey key)
+{
+    int site = offset_table_find(context->sites, key);
+    if (site >= 0)
+        return site;
+    return context->reduction == REDUCED_DETAIL ? -ENOMEM : offset_table_add(context->sites, key);
+}
+
+/*
+ * Returns a site, or -ENOMEM. A frame mostly has the caller that it had the last time. Trying that
+ * first spares the index, and lets the processor fetch the next frames' rules ahead of the stack.
+ */
+static inline int site_of(Resolver *resolver, OffsetKey key)
+{
+    OffsetTable *sites = resolver->context->sites;
+    uint32_t site = sites->all.items[resolver->last_site].last_caller;
+    if (!offset_table_has_key(sites, site, key)) {
+        site = TRY(look_up_site(resolver->context, key));
+        sites->all.items[resolver->last_site].last_caller = site & (INDEX_POSITION_LIMIT - 1);
+    }
+    return (int)site;
+}
+
+static int name_kernel_code(OffsetTable *sites, const Mapping *mapping, uint64_t offset)
+{
+    const char *name = mapping->file->name;
+    Symbol symbol = {.resolved = true,
+                     .size = mapping->file_offset + mapping->end - mapping->start};
+    symbol.module = TRY(catalog_add_module(
+        &sites->catalog, text_after(name, "bpf_") ? MODULE_BPF : MODULE_TRAMPOLINES, NULL));
+    symbol.name = TRY(strings_add(&sites->catalog.strings, name[0] ? name : NAME_UNKNOWN));
+    Location location = {.offset = offset};
+    location.symbol = TRY(catalog_add_symbol(&sites->catalog, &symbol));
+    return catalog_add_location(&sites->catalog, &location, NULL);
+}
+
+static int kernel_site(Resolver *resolver, uint64_t address)
+{
+    const UnwindContext *context = resolver->context;
+    Processes *processes = context->processes;
+    const Mapping *code = maps_find(context->kernel_code, address);
+    if (code) {
+        OffsetKey key = {address - code->start + code->file_offset, code->file->id, 0};
+        int site = TRY(site_of(resolver, key));
+        uint32_t *location = &context->sites->all.items[site].location;
+        if (*location == NO_LOCATION)
+            *location = TRY(name_kernel_code(context->sites, code, key.offset));
+        return site;
+    }
+
+    if (!processes->kernel)
+        processes_renew_kernel(processes);
+    if (!processes->kernel)
+        return -ENOMEM;
+    if (processes->kernel->state != FILE_OPEN)
+        files_want(&processes->files, processes->kernel, (FileRoute){0});
+    return site_of(resolver, (OffsetKey){address, processes->kernel->id, 0});
+}
+
+/* The file behind a mapping, which is pursued if it is not opened yet. NULL without room. */
+static File *file_of(const Resolver *resolver, Mapping *mapping)
+{
+    Files *files = &resolver->context->processes->files;
+    Program *program = resolver->context->program;
+    if (!mapping->file && !program->jit)
+        program->jit = files_add(files, FILE_JIT, MODULE_JIT,
+                                 program->started_ns - resolver->context->processes->epoch_ns);
+
+    if (mapping->file && mapping->file->outdated_ns != 0 &&
+        mapping->since_ns > mapping->file->outdated_ns)
+        files_set_apart(files, &mapping->file, mapping->since_ns);
+
+    File *file = mapping->file ? mapping->file : program->jit;
+    if (file && file->state != FILE_OPEN)
+        files_want(files, file,
+                   (FileRoute){program->pid, resolver->sample->tid, mapping->start, mapping->end,
+                               mapping->since_ns});
+    return file;
+}
+
+/* Returns a site, -ENOENT for an address that is in no mapping, or -ENOMEM. */
+static int user_site(Resolver *resolver, uint64_t address)
+{
+    const UnwindContext *context = resolver->context;
+    Mapping *mapping = resolver->mapping;
+    if (!mapping || address < mapping->start || address >= mapping->end) {
+        mapping = maps_find(context->maps, address);
+        if (!mapping ||
+            (address <= UINT32_MAX && resolver->sample->time_ns < context->program->fixed_from_ns))
+            return -ENOENT;
+        File *file = file_of(resolver, mapping);
+        if (!file)
+            return -ENOMEM;
+        resolver->mapping = mapping;
+        resolver->file = file;
+    }
+    if (!mapping->file)
+        return site_of(resolver, (OffsetKey){address, resolver->file->id, context->beat});
+    return site_of(resolver, (OffsetKey){address - mapping->start + mapping->file_offset,
+                                         resolver->file->id, 0});
+}
+
+static bool push(Resolver *resolver, int site)
+{
+    CallStack *stack = resolver->stack;
+    if (site < 0 || stack->depth == STACK_MAX_FRAMES) {
+        stack->truncated = true;
+        return false;
+    }
+    stack->sites[stack->depth++] = resolver->last_site = (uint32_t)site;
+    return true;
+}
+
+/* The kernel's chain: its own frames and, with frame pointers, the user's. */
+static void follow_chain(Resolver *resolver)
+{
+    const Sample *sample = resolver->sample;
+    bool in_user = false;
+    bool exact = false;        /* the first address after a marker is no return address */
+    bool seen_sampled = false; /* the chain starts with the frame that is there already */
+    for (size_t i = 0; i < sample->chain_length; i++) {
+        uint64_t address = sample->chain[i];
+        if (address >= (uint64_t)PERF_CONTEXT_MAX) {
+            in_user = address == (uint64_t)PERF_CONTEXT_USER;
+            exact = true;
+            if (!in_user && address != (uint64_t)PERF_CONTEXT_KERNEL)
+                return;
+            continue;
+        }
+
+        address -= !TAKE(exact);
+        if (in_user != (sample->mode == PERF_RECORD_MISC_USER) || seen_sampled) {
+            resolver->stack->has_user_frames |= in_user;
+            if (!push(resolver,
+                      in_user ? user_site(resolver, address) : kernel_site(resolver, address)))
+                return;
+        }
+        seen_sampled = true;
+    }
+    /* At its limit the kernel stops without a word. */
+    resolver->stack->truncated |= sample->chain_length > PERF_MAX_STACK_DEPTH;
+}
+
+static const UnwindRule *rule_of(const Resolver *resolver, int site)
+{
+    static const UnwindRule by_frame_pointer = {.kind = UNWIND_FRAME_POINTER};
+    static const UnwindRule none = {.kind = UNWIND_NONE};
+
+    if (resolver->file->kind == FILE_JIT)
+        return &by_frame_pointer;
+    OffsetTable *sites = resolver->context->sites;
+    UnwindRule *rule = &sites->all.items[site].rule;
+    if (rule->kind != UNWIND_PENDING)
+        return rule;
+    const OffsetKey *key = &sites->all.items[site].key;
+    const UnwindRule *nearby = unwind_ranges_find(&sites->ranges, key->file, key->offset);
+    if (nearby) {
+        *rule = *nearby;
+        return rule;
+    }
+
+    const Files *files = &resolver->context->processes->files;
+    if (!files_is_reachable(files, resolver->file) ||
+        files->now_ns < resolver->file->no_rules_until_ns)
+        return &none;
+    offset_table_want_rule(sites, (uint32_t)site);
+    return rule;
+}
+
+static const UnwindRule *visit_frame(void *context, uint64_t address)
+{
+    Resolver *resolver = context;
+    /* In user mode the first frame is there already, with the event's own, more precise address. */
+    bool is_there =
+        !resolver->stack->has_user_frames && resolver->sample->mode == PERF_RECORD_MISC_USER;
+    int site = is_there && address == resolver->sample->address ? (int)resolver->stack->sites[0]
+                                                                : user_site(resolver, address);
+    if (site < 0)
+        return NULL;
+
+    resolver->stack->has_user_frames = true;
+    if (!is_there && !push(resolver, site))
+        return NULL;
+    resolver->stack->awaited_site = (uint32_t)site;
+    return rule_of(resolver, site);
+}
+
+static bool visit_guess(void *context, uint64_t address)
+{
+    Resolver *resolver = context;
+    Maps *maps = resolver->context->maps;
+    if ((address >= resolver->gap_start && address < resolver->gap_end) ||
+        maps_find_gap(maps, address, &resolver->gap_start, &resolver->gap_end))
+        return true;
+    int site = maps_find(maps, address)->file ? user_site(resolver, address) : -ENOENT;
+    if (site >= 0)
+        resolver->known_guesses =
+            rule_of(resolver, site)->kind == UNWIND_PENDING ? 0 : resolver->known_guesses + 1;
+    return resolver->known_guesses < KNOWN_GUESSES_MAX;
+}
+
+static void unwind_user(Resolver *resolver)
+{
+    const Sample *sample = resolver->sample;
+    UnwindResult result = UNWIND_STOPPED_EARLY;
+    if (sample->is_64_bit) {
+        UnwindInput input = {.registers = sample->registers,
+                             .stack = sample->stack,
+                             .stack_bytes = sample->stack_bytes};
+        result = unwind_stack(&input, &(UnwindVisitor){visit_frame, visit_guess, resolver});
+    }
+    resolver->stack->has_user_frames = true;
+    resolver->stack->truncated = result != UNWIND_REACHED_ROOT;
+    resolver->stack->needs_rule = result == UNWIND_NEEDS_RULE;
+}
+
+static int sampled_site(Resolver *resolver)
+{
+    int site = -ENOENT; /* in a guest or a hypervisor */
+    if (resolver->sample->mode == PERF_RECORD_MISC_KERNEL)
+        site = kernel_site(resolver, resolver->sample->address);
+    if (resolver->sample->mode == PERF_RECORD_MISC_USER)
+        site = user_site(resolver, resolver->sample->address);
+    if (site >= 0)
+        return site;
+    return site == -ENOENT ? OFFSET_UNMAPPED : OFFSET_OVERFLOW;
+}
+
+void stack_resolve(const UnwindContext *context, const Sample *sample, CallStack *out)
+{
+    Resolver resolver = {.context = context, .sample = sample, .stack = out};
+    out->depth = 0;
+    out->awaited_site = OFFSET_UNMAPPED;
+    out->has_user_frames = out->needs_rule = false;
+    push(&resolver, sampled_site(&resolver));
+
+    out->truncated =
+        context->call_graph == CALL_GRAPH_NONE || context->reduction != REDUCED_NOTHING;
+    if (out->truncated)
+        return;
+    /* Nothing found from an address that we cannot place could be trusted. */
+    out->truncated = out->sites[0] <= OFFSET_OVERFLOW;
+    if (!out->truncated)
+        follow_chain(&resolver);
+    if (!out->truncated && sample->registers)
+        unwind_user(&resolver);
+    out->has_user_frames |= sample->mode == PERF_RECORD_MISC_USER;
+}

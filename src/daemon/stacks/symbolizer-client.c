@@ -1,0 +1,345 @@
+#include "daemon/stacks/symbolizer-client.h"
+
+#include "common/base/clock.h"
+#include "common/base/sort.h"
+
+/* Small enough that a symbolizer that keeps answering is not taken for one that hangs. */
+enum { LOOKUP_MAX_OFFSETS = 2048 };
+
+#define RULES_RETRY_NS (10 * NS_PER_S) /* until then, stacks end in a file whose rules failed */
+#define CANCEL_GRACE_NS (10 * NS_PER_S)
+
+typedef struct Lookup Lookup;
+
+typedef struct LookupKind {
+    int (*ask)(Lookup *lookup); /* on the lane's thread */
+    void (*take_answer)(Lookup *lookup, File *file /* or NULL */);
+    void (*release)(OffsetTable *sites, uint32_t site); /* so that it can be wanted again */
+    bool needs_mapped_file;
+} LookupKind;
+
+/* About some sites of one file. */
+struct Lookup {
+    Job job;
+    const LookupKind *kind;
+    SymbolizerClient *client;
+    RequestQueue *queue;
+    Symbolizer *symbolizer;
+    PinnedFile *pinned;
+    OffsetTable *sites;
+    uint32_t file;
+    int error;
+
+    U32Vec site_ids;
+    U64Vec offsets;
+    VEC(CodeRange) ranges; /* in place of offsets, for code */
+
+    Catalog catalog;
+    U32Vec locations;
+    VEC(UnwindRow) rules;
+    Buffer code;
+    VEC(bool) has_code;
+};
+
+static int ask_names(Lookup *lookup)
+{
+    TRY(VEC_EXTEND(&lookup->locations, lookup->offsets.count));
+    return symbolizer_name(lookup->symbolizer, lookup->pinned, lookup->offsets.items,
+                           lookup->offsets.count, &lookup->catalog, lookup->locations.items);
+}
+
+static void take_names(Lookup *lookup, File *file)
+{
+    const Catalog *answers = &lookup->catalog;
+    CLEANUP(catalog_import_deinit)
+    CatalogImport import = {.to = &lookup->sites->catalog, .from = answers};
+    for (size_t i = 0; i < lookup->site_ids.count; i++) {
+        /* A JIT may write its map much later, so that blank is not final. */
+        uint32_t answer = lookup->locations.items[i];
+        if (file && file->kind == FILE_JIT &&
+            !answers->symbols.items[answers->locations.items[answer].symbol].resolved)
+            continue;
+        int location = catalog_import_location(&import, answer);
+        if (location >= 0)
+            lookup->sites->all.items[lookup->site_ids.items[i]].location = (uint32_t)location;
+    }
+}
+
+static void release_name(OffsetTable *sites, uint32_t site)
+{
+    sites->all.items[site].name_asked = false;
+}
+
+static int ask_rules(Lookup *lookup)
+{
+    TRY(VEC_EXTEND(&lookup->rules, lookup->offsets.count));
+    return symbolizer_find_rules(lookup->symbolizer, lookup->pinned, lookup->offsets.items,
+                                 lookup->offsets.count, lookup->rules.items);
+}
+
+static void take_rules(Lookup *lookup, UNUSED File *file)
+{
+    for (size_t i = 0; i < lookup->site_ids.count; i++) {
+        const UnwindRow *row = &lookup->rules.items[i];
+        lookup->sites->all.items[lookup->site_ids.items[i]].rule = row->rule;
+        unwind_ranges_add(&lookup->sites->ranges, lookup->file, lookup->offsets.items[i], row);
+    }
+}
+
+static void release_rule(OffsetTable *sites, uint32_t site)
+{
+    sites->all.items[site].rule_asked = false;
+}
+
+static int ask_code(Lookup *lookup)
+{
+    VEC_FOREACH (range, &lookup->ranges)
+        buffer_extend(&lookup->code, range->size);
+    TRY(buffer_status(&lookup->code));
+    TRY(VEC_EXTEND(&lookup->has_code, lookup->ranges.count));
+    return symbolizer_read_codes(lookup->symbolizer, lookup->pinned, lookup->ranges.items,
+                                 lookup->ranges.count, (uint8_t *)lookup->code.data,
+                                 lookup->has_code.items);
+}
+
+static void take_code(Lookup *lookup, UNUSED File *file)
+{
+    Catalog *catalog = &lookup->sites->catalog;
+    const char *code = lookup->code.data;
+    for (size_t i = 0; i < lookup->site_ids.count; code += lookup->ranges.items[i++].size) {
+        const Symbol *symbol = offset_table_symbol(lookup->sites, lookup->site_ids.items[i]);
+        if (lookup->has_code.items[i])
+            catalog_set_code(catalog, (uint32_t)(symbol - catalog->symbols.items), code);
+    }
+}
+
+/* Another file may yet have the same symbol. */
+static void release_code(OffsetTable *sites, uint32_t site)
+{
+    sites->code_asked.items[offset_table_symbol(sites, site) - sites->catalog.symbols.items] =
+        false;
+}
+
+static const LookupKind lookup_names = {ask_names, take_names, release_name, false};
+static const LookupKind lookup_rules = {ask_rules, take_rules, release_rule, true};
+static const LookupKind lookup_code = {ask_code, take_code, release_code, true};
+
+static void run_lookup(Job *job)
+{
+    Lookup *lookup = CONTAINER_OF(job, Lookup, job);
+    lookup->error = lookup->kind->ask(lookup);
+}
+
+static void finish_lookup(Job *job)
+{
+    Lookup *lookup = CONTAINER_OF(job, Lookup, job);
+    Files *files = lookup->client->files;
+    File *file = files_get(files, lookup->file);
+    if (lookup->error == 0)
+        lookup->kind->take_answer(lookup, file);
+    else if (file && lookup->kind == &lookup_rules)
+        file->no_rules_until_ns = files->now_ns + RULES_RETRY_NS;
+
+    /* Code that the file does not have is not asked for again. */
+    if (lookup->kind != &lookup_code || lookup->error < 0) {
+        VEC_FOREACH (site, &lookup->site_ids)
+            lookup->kind->release(lookup->sites, *site);
+    }
+    if (file)
+        file->requests--;
+    lookup->sites->code_requests -= lookup->kind == &lookup_code;
+    lookup->queue->requests--;
+    lookup->queue->answered |= lookup->kind != &lookup_code;
+}
+
+static void destroy_lookup(Job *job)
+{
+    Lookup *lookup = CONTAINER_OF(job, Lookup, job);
+    pinned_file_unref(lookup->pinned);
+    offset_table_unref(lookup->sites);
+    VEC_DEINIT(&lookup->site_ids);
+    VEC_DEINIT(&lookup->offsets);
+    VEC_DEINIT(&lookup->ranges);
+    VEC_DEINIT(&lookup->has_code);
+    catalog_deinit(&lookup->catalog);
+    VEC_DEINIT(&lookup->locations);
+    VEC_DEINIT(&lookup->rules);
+    buffer_deinit(&lookup->code);
+    free(lookup);
+}
+
+static Lookup *lookup_new(const RequestQueue *queue, PinnedFile *pinned, bool quiet)
+{
+    Lookup *lookup = calloc(1, sizeof(*lookup));
+    if (!lookup)
+        return NULL;
+    lookup->job = (Job){.destroy = destroy_lookup, .quiet = quiet};
+    lookup->symbolizer = queue->symbolizer;
+    lookup->pinned = pinned_file_ref(pinned);
+    return lookup;
+}
+
+static int list_sites(Lookup *lookup, const uint32_t *site_ids, size_t count)
+{
+    TRY(VEC_APPEND(&lookup->site_ids, site_ids, count));
+    for (size_t i = 0; i < count; i++) {
+        const Symbol *symbol = offset_table_symbol(lookup->sites, site_ids[i]);
+        if (lookup->kind == &lookup_code)
+            TRY(VEC_PUSH(&lookup->ranges, (CodeRange){symbol->address, symbol->size}));
+        else
+            TRY(VEC_PUSH(&lookup->offsets, lookup->sites->all.items[site_ids[i]].key.offset));
+    }
+    return 0;
+}
+
+/* What one call of an symbolizer_client_ask function is about. */
+typedef struct Batch {
+    SymbolizerClient *client;
+    const LookupKind *kind;
+    RequestQueue *queue;
+    OffsetTable *sites;
+    bool quiet;
+} Batch;
+
+static int submit(const Batch *batch, File *file, const uint32_t *site_ids, size_t count)
+{
+    if (!file || !file->pinned ||
+        (batch->kind->needs_mapped_file && file->kind != FILE_MAPPED && file->kind != FILE_VDSO))
+        return -ENOENT;
+    Lookup *lookup = lookup_new(batch->queue, file->pinned, batch->quiet);
+    if (!lookup)
+        return -ENOMEM;
+    lookup->job.run = run_lookup;
+    lookup->job.finish = finish_lookup;
+    lookup->kind = batch->kind;
+    lookup->client = batch->client;
+    lookup->queue = batch->queue;
+    lookup->sites = offset_table_ref(batch->sites);
+    lookup->file = file->id;
+    if (list_sites(lookup, site_ids, count) < 0) {
+        destroy_lookup(&lookup->job);
+        return -ENOMEM;
+    }
+
+    file->requests++;
+    batch->queue->requests++;
+    batch->sites->code_requests += batch->kind == &lookup_code;
+    pool_submit(batch->queue->pool, &lookup->job);
+    return 0;
+}
+
+/* By file, then offset. */
+static int sort_sites(const ModuleOffset *all, U32Vec *ids)
+{
+    size_t count = ids->count;
+    AUTO_FREE Keyed *order = reallocarray(NULL, 2 * count, sizeof(*order));
+    if (!order)
+        return -ENOMEM;
+    for (size_t i = 0; i < count; i++) {
+        const OffsetKey *key = &all[ids->items[i]].key;
+        order[i] = (Keyed){key->offset, (uint64_t)key->file << 32 | ids->items[i]};
+    }
+    sort_keyed(order, order + count, count);
+    for (size_t i = 0; i < count; i++)
+        order[i].key = order[i].value >> 32;
+    sort_keyed(order, order + count, count);
+    for (size_t i = 0; i < count; i++)
+        ids->items[i] = (uint32_t)order[i].value;
+    return 0;
+}
+
+static void ask(const Batch *batch, U32Vec *wanted)
+{
+    const ModuleOffset *all = batch->sites->all.items;
+    if (wanted->count == 0 || sort_sites(all, wanted) < 0)
+        return;
+    const Files *files = batch->client->files;
+    uint32_t *ids = wanted->items;
+
+    size_t kept = 0;
+    for (size_t first = 0, end = 0; first < wanted->count; first = end) {
+        uint32_t file_id = all[ids[first]].key.file;
+        while (end < wanted->count && end - first < LOOKUP_MAX_OFFSETS &&
+               all[ids[end]].key.file == file_id)
+            end++;
+
+        File *file = files_get(files, file_id);
+        if (file && !file->pinned && files_is_reachable(files, file)) {
+            memmove(&ids[kept], &ids[first], (end - first) * sizeof(*ids));
+            kept += end - first;
+        } else if (submit(batch, file, &ids[first], end - first) < 0) {
+            for (size_t i = first; i < end; i++)
+                batch->kind->release(batch->sites, ids[i]);
+            batch->queue->answered |= batch->kind == &lookup_rules;
+        }
+    }
+    wanted->count = kept;
+    pool_tend(batch->queue->pool);
+}
+
+void symbolizer_client_ask_names(SymbolizerClient *client, OffsetTable *sites, bool quiet)
+{
+    ask(&(Batch){client, &lookup_names, &client->names, sites, quiet}, &sites->want_name);
+}
+
+void symbolizer_client_ask_rules(SymbolizerClient *client, OffsetTable *sites, bool quiet)
+{
+    ask(&(Batch){client, &lookup_rules, &client->rules, sites, quiet}, &sites->want_rule);
+}
+
+void symbolizer_client_ask_code(SymbolizerClient *client, OffsetTable *sites, bool quiet)
+{
+    ask(&(Batch){client, &lookup_code, &client->names, sites, quiet}, &sites->want_code);
+}
+
+static void run_forget(Job *job)
+{
+    Lookup *lookup = CONTAINER_OF(job, Lookup, job);
+    symbolizer_forget(lookup->symbolizer, lookup->pinned);
+}
+
+static void forget_in(RequestQueue *queue, PinnedFile *pinned)
+{
+    Lookup *lookup = lookup_new(queue, pinned, true);
+    if (lookup) {
+        lookup->job.run = run_forget;
+        pool_submit(queue->pool, &lookup->job);
+    }
+}
+
+void symbolizer_client_forget(void *client, PinnedFile *pinned)
+{
+    forget_in(&((SymbolizerClient *)client)->names, pinned);
+    forget_in(&((SymbolizerClient *)client)->rules, pinned);
+}
+
+static int queue_init(RequestQueue *queue, const char *name, const TextList *debug_directories,
+                      Mailbox *mailbox)
+{
+    TRY(symbolizer_new(&queue->symbolizer, debug_directories));
+    return pool_new(&queue->pool, name, 1, mailbox);
+}
+
+static void queue_deinit(RequestQueue *queue)
+{
+    if (!queue->symbolizer)
+        return;
+    symbolizer_cancel(queue->symbolizer);
+    /* A thread that was abandoned is still using its symbolizer. */
+    if (pool_free(queue->pool, CANCEL_GRACE_NS))
+        symbolizer_free(queue->symbolizer);
+}
+
+int symbolizer_client_init(SymbolizerClient *client, Files *files,
+                           const TextList *debug_directories, Mailbox *mailbox)
+{
+    *client = (SymbolizerClient){.files = files};
+    TRY(queue_init(&client->names, "names", debug_directories, mailbox));
+    return queue_init(&client->rules, "rules", debug_directories, mailbox);
+}
+
+void symbolizer_client_deinit(SymbolizerClient *client)
+{
+    queue_deinit(&client->names);
+    queue_deinit(&client->rules);
+}

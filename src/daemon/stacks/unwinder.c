@@ -1,0 +1,282 @@
+/*
+ * A frame is either interrupted, by the sample or by a signal, and then all its registers are
+ * known; or it made a call, and then only those are known that the rules carry along.
+ *
+ * A step that needs a value which is not known ends the walk: nothing is guessed. Each step out of
+ * a calling frame moves up the stack, so no stack can make the walk go round in circles.
+ */
+#include "daemon/stacks/unwinder.h"
+
+#include <string.h>
+
+enum {
+    RECORD_BYTES = 2 * UNWIND_WORD_BYTES, /* a saved frame pointer and a return address */
+    LOWEST_CODE_ADDRESS = 0x10000,        /* the usual vm.mmap_min_addr */
+    USER_ADDRESS_BITS = 48,               /* more only for a program that asks */
+};
+
+typedef struct Value {
+    uint64_t bits;
+    bool known;
+} Value;
+
+typedef struct Frame {
+    uint64_t address; /* as the visitor takes it */
+    uint64_t stack_pointer;
+    bool stack_pointer_is_floor; /* the true one is this or higher */
+    Value frame_pointer, base_pointer;
+
+    /* NULL unless the frame was interrupted. */
+    const uint8_t *registers;
+    const RegisterLayout *layout;
+} Frame;
+
+typedef struct Walk {
+    const Architecture *architecture;
+    UnwindAbi abi;
+    uint64_t address_mask;
+    const uint8_t *stack;
+    uint64_t stack_address;
+    size_t stack_bytes;
+    Frame frame;
+} Walk;
+
+static inline uint64_t word_at(const uint8_t *words, size_t position)
+{
+    uint64_t word;
+    memcpy(&word, words + position * UNWIND_WORD_BYTES, sizeof(word));
+    return word;
+}
+
+static inline Value known(uint64_t bits)
+{
+    return (Value){bits, true};
+}
+
+/* NULL unless all of the bytes are in the copy. */
+static inline const uint8_t *stack_at(const Walk *walk, uint64_t address, size_t size)
+{
+    uint64_t offset = address - walk->stack_address;
+    return offset < walk->stack_bytes && size <= walk->stack_bytes - offset ? walk->stack + offset
+                                                                            : NULL;
+}
+
+static inline Value read_stack(const Walk *walk, uint64_t address)
+{
+    const uint8_t *word = stack_at(walk, address, UNWIND_WORD_BYTES);
+    return word ? known(word_at(word, 0)) : (Value){0};
+}
+
+static inline Value read_register(const Walk *walk, unsigned number)
+{
+    const Frame *frame = &walk->frame;
+    if (number == walk->abi.stack_pointer)
+        return (Value){frame->stack_pointer, !frame->stack_pointer_is_floor};
+    if (number == walk->abi.frame_pointer)
+        return frame->frame_pointer;
+    if (number == walk->abi.base_pointer)
+        return frame->base_pointer;
+    if (frame->registers && number < walk->architecture->general_registers)
+        return known(word_at(frame->registers, frame->layout->positions[number]));
+    return (Value){0};
+}
+
+static void enter_interrupted(Walk *walk, const uint8_t *registers, const RegisterLayout *layout)
+{
+    walk->frame = (Frame){
+        .address = word_at(registers, layout->program_counter),
+        .stack_pointer = word_at(registers, layout->positions[walk->abi.stack_pointer]),
+        .frame_pointer = known(word_at(registers, layout->positions[walk->abi.frame_pointer])),
+        .base_pointer = known(word_at(registers, layout->positions[walk->abi.base_pointer])),
+        .registers = registers,
+        .layout = layout,
+    };
+}
+
+/*
+ * arm64 keeps the frame record anywhere in a frame, so a step by frame pointer loses the stack
+ * pointer. The caller's own record, whose distance from its CFA the rule gives, brings it back.
+ */
+static Value find_cfa_by_record(const Walk *walk, const UnwindRule *rule)
+{
+    const Frame *frame = &walk->frame;
+    if (rule->frame_pointer.kind != UNWIND_AT_CFA || rule->return_address.kind != UNWIND_AT_CFA ||
+        rule->return_address.value != rule->frame_pointer.value + 1 || !frame->frame_pointer.known)
+        return (Value){0};
+    uint64_t cfa = frame->frame_pointer.bits - rule->frame_pointer.value * UNWIND_WORD_BYTES;
+    return (Value){cfa, cfa - rule->cfa_offset >= frame->stack_pointer};
+}
+
+static Value find_stored_cfa(const Walk *walk, const UnwindRule *rule)
+{
+    Value base = read_register(walk, rule->cfa_register);
+    Value index =
+        rule->cfa_index == UNWIND_NO_REGISTER ? known(0) : read_register(walk, rule->cfa_index);
+    Value stored = read_stack(walk, base.bits + rule->cfa_offset + index.bits * UNWIND_WORD_BYTES);
+    return (Value){stored.bits + rule->cfa_addend, base.known && index.known && stored.known};
+}
+
+static inline Value find_cfa(const Walk *walk, const UnwindRule *rule)
+{
+    if (rule->kind == UNWIND_STORED_CFA)
+        return find_stored_cfa(walk, rule);
+    Value base = read_register(walk, rule->cfa_register);
+    if (!base.known && rule->cfa_register == walk->abi.stack_pointer)
+        return find_cfa_by_record(walk, rule);
+    return (Value){base.bits + rule->cfa_offset, base.known};
+}
+
+/* `current` is what the slot's register holds in this frame. */
+static inline Value read_slot(const Walk *walk, UnwindSlot slot, uint64_t cfa, Value current)
+{
+    const Frame *frame = &walk->frame;
+    if (slot.kind == UNWIND_IN_REGISTER)
+        return read_register(walk, slot.value);
+    if (slot.kind == UNWIND_LOST || (slot.kind != UNWIND_AT_CFA && !frame->frame_pointer.known))
+        return (Value){0};
+
+    uint64_t origin = slot.kind == UNWIND_AT_CFA ? cfa : frame->frame_pointer.bits;
+    uint64_t address = origin + slot.value * UNWIND_WORD_BYTES;
+    /*
+     * Compilers do not say when an epilogue has popped a register. It has if its slot is below the
+     * stack pointer, or hangs from a frame pointer that is the caller's already.
+     */
+    bool is_callers = slot.kind == UNWIND_AT_FRAME_POINTER && origin >= cfa;
+    if (frame->registers && (address < frame->stack_pointer || is_callers))
+        return current;
+    return read_stack(walk, address);
+}
+
+static inline bool step_by_cfa(Walk *walk, const UnwindRule *rule)
+{
+    Frame *frame = &walk->frame;
+    Value cfa = find_cfa(walk, rule);
+    if (!cfa.known || cfa.bits < frame->stack_pointer ||
+        (cfa.bits == frame->stack_pointer && !frame->registers))
+        return false;
+
+    Value link = frame->registers ? read_register(walk, walk->abi.link) : (Value){0};
+    Value return_address = read_slot(walk, rule->return_address, cfa.bits, link);
+    /* Only an interrupted frame may lie outside the copy, or the walk might never end. */
+    if (!return_address.known ||
+        (!frame->registers && frame->stack_pointer - walk->stack_address >= walk->stack_bytes))
+        return false;
+
+    *frame = (Frame){
+        .address = (return_address.bits & walk->address_mask) - 1,
+        .stack_pointer = cfa.bits,
+        .frame_pointer = read_slot(walk, rule->frame_pointer, cfa.bits, frame->frame_pointer),
+        .base_pointer = read_slot(walk, rule->base_pointer, cfa.bits, frame->base_pointer),
+    };
+    return true;
+}
+
+static bool step_by_frame_pointer(Walk *walk)
+{
+    Value pointer = walk->frame.frame_pointer;
+    const uint8_t *record = stack_at(walk, pointer.bits, RECORD_BYTES);
+    if (!pointer.known || !record || pointer.bits < walk->frame.stack_pointer ||
+        pointer.bits % UNWIND_WORD_BYTES != 0)
+        return false;
+
+    walk->frame = (Frame){
+        .address = (word_at(record, 1) & walk->address_mask) - 1,
+        .stack_pointer = pointer.bits + RECORD_BYTES,
+        .stack_pointer_is_floor = !walk->architecture->record_ends_frame,
+        .frame_pointer = known(word_at(record, 0)),
+    };
+    return true;
+}
+
+static bool step_over_signal(Walk *walk)
+{
+    const RegisterLayout *layout = &walk->architecture->signal;
+    size_t offset = walk->architecture->signal_offset_bytes;
+    uint64_t address = walk->frame.stack_pointer;
+    const uint8_t *saved = stack_at(walk, address, offset + layout->count * UNWIND_WORD_BYTES);
+    if (!saved || walk->frame.stack_pointer_is_floor)
+        return false;
+
+    enter_interrupted(walk, saved + offset, layout);
+    /* A handler may have a stack of its own, and then that is all that was copied. */
+    if (walk->frame.stack_pointer <= address)
+        walk->stack_bytes = 0;
+    return true;
+}
+
+static bool step_out_of_leaf(Walk *walk)
+{
+    UnwindRule rule = unwind_rule_at_entry(&walk->abi);
+    return walk->frame.registers && step_by_cfa(walk, &rule);
+}
+
+static inline bool step(Walk *walk, const UnwindRule *rule)
+{
+    switch (rule->kind) {
+    case UNWIND_CFA:
+    case UNWIND_STORED_CFA:
+        return step_by_cfa(walk, rule);
+    case UNWIND_FRAME_POINTER:
+        return step_by_frame_pointer(walk);
+    case UNWIND_SIGNAL:
+        return step_over_signal(walk);
+    case UNWIND_CLONE:
+        return step_out_of_leaf(walk);
+    default:
+        return false;
+    }
+}
+
+static inline bool is_root(const Walk *walk, const UnwindRule *rule)
+{
+    if (rule->kind != UNWIND_CLONE)
+        return rule->kind == UNWIND_ROOT;
+    Value result = read_register(walk, 0);
+    return result.known && result.bits == 0;
+}
+
+/* Every return address still to come is among the words above the current frame. */
+static void guess_callers(const Walk *walk, const UnwindVisitor *visitor)
+{
+    uint64_t address = walk->frame.stack_pointer;
+    for (Value word; (word = read_stack(walk, address)).known; address += UNWIND_WORD_BYTES) {
+        uint64_t target = word.bits & walk->address_mask;
+        if (target > LOWEST_CODE_ADDRESS && target >> USER_ADDRESS_BITS == 0 &&
+            !stack_at(walk, target, 1) && !visitor->guess(visitor->context, target - 1))
+            return;
+    }
+}
+
+UnwindResult unwind_stack(const UnwindInput *input, const UnwindVisitor *visitor)
+{
+    const Architecture *architecture = input->architecture ?: architecture_native();
+    Walk walk = {
+        .architecture = architecture,
+        .abi = *architecture->abi,
+        .address_mask = architecture_address_mask(architecture),
+        .stack = input->stack,
+    };
+    enter_interrupted(&walk, (const uint8_t *)input->registers, &architecture->sample);
+    walk.stack_address = walk.frame.stack_pointer;
+    walk.stack_bytes = MIN(input->stack_bytes, UINT64_MAX - walk.stack_address);
+
+    for (bool first = true;; first = false) {
+        const UnwindRule *rule = visitor->frame(visitor->context, walk.frame.address);
+        if (!rule)
+            return UNWIND_STOPPED_EARLY;
+        if (rule->kind == UNWIND_PENDING) {
+            if (visitor->guess && !first)
+                guess_callers(&walk, visitor);
+            return UNWIND_NEEDS_RULE;
+        }
+        if (is_root(&walk, rule))
+            return UNWIND_REACHED_ROOT;
+        if (!step(&walk, rule))
+            return UNWIND_STOPPED_EARLY;
+    }
+}
+
+uint64_t unwind_register_mask(void)
+{
+    return architecture_native()->sample_mask;
+}

@@ -1,0 +1,73 @@
+#include "daemon/symbolization/answer.h"
+
+#include "common/base/text.h"
+#include "common/profile/catalog-codec.h"
+
+#define KERNEL_TEXT_MAX_BYTES (UINT64_C(1) << 31) /* more would be a runtime address */
+
+/* An answer may speak only of the pinned file that was asked about. */
+static bool is_plausible(const Catalog *catalog, const Location *location,
+                         const SymbolizerRequest *request, StringId module_name)
+{
+    const Symbol *symbol = &catalog->symbols.items[location->symbol];
+    StringId name = catalog->modules.items[symbol->module].name;
+    if (symbol->size > 0 ? location->offset >= symbol->size : symbol->resolved)
+        return false;
+    if (request->id.kind != PINNED_KERNEL)
+        return name == module_name;
+    return catalog_text(catalog, name)[0] == '[' &&
+           (symbol->address | symbol->size | location->offset) < KERNEL_TEXT_MAX_BYTES;
+}
+
+int answer_read_locations(const Buffer *answer, const SymbolizerRequest *request, Catalog *catalog,
+                          uint32_t *out_locations)
+{
+    StringId module_name = TRY(strings_add(&catalog->strings, request->module));
+    CLEANUP(catalog_decoder_deinit) CatalogDecoder decoder = {.catalog = catalog};
+    Cursor in = cursor_of(answer->data, answer->size);
+    for (size_t done = 0; done < request->count;) {
+        uint64_t type = cursor_number(&in, ANSWER_LOCATION);
+        if (type == CATALOG_RECORD_CODE)
+            return -EBADMSG;
+        if (type != ANSWER_LOCATION) {
+            TRY(catalog_decode_record(&decoder, type, &in));
+            continue;
+        }
+        uint32_t location = catalog_decode_location(&decoder, &in);
+        if (in.failed ||
+            !is_plausible(catalog, &catalog->locations.items[location], request, module_name))
+            return -EBADMSG;
+        out_locations[done++] = location;
+    }
+    return in.left == 0 ? 0 : -EBADMSG;
+}
+
+int answer_read_rules(const Buffer *answer, const SymbolizerRequest *request, UnwindRow *out_rows)
+{
+    if (answer->size != request->count * sizeof(UnwindRow))
+        return -EBADMSG;
+    for (size_t i = 0; i < request->count; i++) {
+        UnwindRow row;
+        memcpy(&row, answer->data + i * sizeof(row), sizeof(row));
+        if (!unwind_row_is_valid(&row))
+            return -EBADMSG;
+        out_rows[i] = row;
+    }
+    return 0;
+}
+
+int answer_read_code(const Buffer *answer, const SymbolizerRequest *request, uint8_t *out_code,
+                     bool *out_ok)
+{
+    Cursor in = cursor_of(answer->data, answer->size);
+    for (size_t i = 0; i < request->count / 2; i++) {
+        uint64_t size = request->numbers[2 * i + 1];
+        Cursor code = cursor_blob(&in);
+        if (code.left != 0 && code.left != size)
+            return -EBADMSG;
+        memcpy(out_code, code.next, code.left);
+        out_ok[i] = code.left > 0;
+        out_code += size;
+    }
+    return in.left == 0 ? cursor_status(&in) : -EBADMSG;
+}

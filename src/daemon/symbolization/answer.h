@@ -1,0 +1,15 @@
+/* Reads a symbolizer's answers, which a crafted file may have dictated. A bad one is -EBADMSG. */
+#pragma once
+
+#include "common/profile/catalog.h"
+#include "common/unwind/rule.h"
+#include "common/worker/symbolizer-protocol.h"
+
+/* Each gives as many results as the request has numbers. */
+int answer_read_locations(const Buffer *answer, const SymbolizerRequest *request, Catalog *catalog,
+                          uint32_t *out_locations);
+int answer_read_rules(const Buffer *answer, const SymbolizerRequest *request, UnwindRow *out_rows);
+
+/* Gives one result for each pair of numbers. */
+int answer_read_code(const Buffer *answer, const SymbolizerRequest *request, uint8_t *out_code,
+                     bool *out_ok);

@@ -1,0 +1,199 @@
+#include "daemon/symbolization/broker.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/magic.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <sys/vfs.h>
+
+#include "common/base/clock.h"
+#include "common/base/index.h"
+#include "common/base/io.h"
+#include "daemon/processes/pinned-file-private.h"
+
+/* File dates lag by a timer tick, and /proc gives a process's start to the nearest tick. */
+#define DATE_SLACK_NS (30 * NS_PER_MS)
+
+/* It owns all that it points to, as its thread may outlive the broker. */
+typedef struct FileRequest {
+    PinnedFile *pinned;
+    Origin origin;
+    char directory[PATH_MAX];
+    char path[PATH_MAX];
+} FileRequest;
+
+static void request_destroy(void *pointer)
+{
+    FileRequest *request = pointer;
+    pinned_file_unref(request->pinned);
+    free(request);
+}
+
+/* Reading a file of one of these can have effects, or tell the kernel's secrets. */
+static bool is_kernel_filesystem(const struct statfs *filesystem)
+{
+    static const uint32_t types[] = {
+        PROC_SUPER_MAGIC, SYSFS_MAGIC,   DEBUGFS_MAGIC,  TRACEFS_MAGIC,      SECURITYFS_MAGIC,
+        BPF_FS_MAGIC,     SELINUX_MAGIC, PSTOREFS_MAGIC, CGROUP_SUPER_MAGIC, CGROUP2_SUPER_MAGIC,
+        EFIVARFS_MAGIC,   NSFS_MAGIC,    BINFMTFS_MAGIC, SMACK_MAGIC,        RDTGROUP_SUPER_MAGIC,
+    };
+    for (size_t i = 0; i < ARRAY_LEN(types); i++)
+        if ((uint32_t)filesystem->f_type == types[i])
+            return true;
+    return false;
+}
+
+/* The checks come before the real open, which on a device or a FIFO would already act. */
+static int open_regular_file(int path_fd, bool only_if_public, struct statx *out_status)
+{
+    struct statfs filesystem;
+    TRY(path_stat(path_fd, out_status));
+    if (!S_ISREG(out_status->stx_mode) || (only_if_public && !(out_status->stx_mode & S_IROTH)))
+        return -EACCES;
+    TRY(SYS(fstatfs(path_fd, &filesystem)));
+    return is_kernel_filesystem(&filesystem) ? -EACCES : io_reopen(path_fd, O_RDONLY | O_NONBLOCK);
+}
+
+static bool is_same_file(const struct statx *location, const char *path)
+{
+    struct statx other;
+    return statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_INO | STATX_MNT_ID, &other) == 0 &&
+           other.stx_mnt_id == location->stx_mnt_id && other.stx_ino == location->stx_ino;
+}
+
+static bool is_host_root(int root)
+{
+    struct statx status;
+    return path_stat(root, &status) == 0 &&
+           (is_same_file(&status, "/") || is_same_file(&status, "/proc/1/root"));
+}
+
+/*
+ * A file's names serve every process that maps it. Anyone can run the system's libc in a mount
+ * namespace beside a forged debug file, so there only root and the file's owner are believed.
+ */
+static int open_in_process_root(const PinnedFile *pinned, const char *path)
+{
+    if (pinned->root < 0)
+        return -ENOENT;
+    bool believes_anyone = is_host_root(pinned->root);
+    bool kept_own_rights = TRY(user_assume(&pinned->user));
+    struct statx status;
+    AUTO_CLOSE int path_fd = TRY(path_pin(pinned->root, path, RESOLVE_IN_ROOT));
+    AUTO_CLOSE int fd = TRY(open_regular_file(path_fd, kept_own_rights, &status));
+    if (!believes_anyone && status.stx_uid != 0 && status.stx_uid != pinned->owner)
+        return -EACCES;
+    return take_fd(&fd);
+}
+
+/* What lies below the directory is the administrator's gift. A link out of it is not. */
+static int open_in_debug_directory(const FileRequest *request)
+{
+    if (request->path[0] == '/' || strstr(request->path, "../"))
+        return -EACCES;
+    AUTO_CLOSE int directory = TRY(SYS(open(request->directory, O_PATH | O_DIRECTORY | O_CLOEXEC)));
+    AUTO_CLOSE int path_fd = path_pin(directory, request->path, RESOLVE_BENEATH);
+    bool kept_own_rights = false;
+    if (path_fd == -EXDEV) {
+        kept_own_rights = TRY(user_assume(&request->pinned->user));
+        path_fd = path_pin(directory, request->path, 0);
+    }
+    struct statx status;
+    return open_regular_file(TRY(path_fd), kept_own_rights, &status);
+}
+
+/* Anyone can write to /tmp, and a former process with the same pid may have. */
+static int open_jit_map(const PinnedFile *pinned)
+{
+    bool kept_own_rights = TRY(user_assume(&pinned->user));
+    AUTO_CLOSE int path_fd = path_pin(pinned->root, pinned->map_name, RESOLVE_NO_SYMLINKS);
+    struct statx status;
+    AUTO_CLOSE int fd = TRY(open_regular_file(TRY(path_fd == -ENOENT ? pinned->file : path_fd),
+                                              kept_own_rights, &status));
+    if (status.stx_uid != 0 && status.stx_uid != pinned->user.uid)
+        return -EACCES;
+    if (timestamp_ns(status.stx_mtime) + DATE_SLACK_NS < pinned->id.changed_ns)
+        return -ESTALE;
+    return take_fd(&fd);
+}
+
+/* The kernel decides at the open whether these show addresses. */
+static int open_kernel_file(Origin origin, const char *module)
+{
+    char notes[PATH_MAX];
+    snprintf(notes, sizeof(notes), "/sys/module/%s/notes/.note.gnu.build-id", module);
+    if (strchr(module, '/') || module[0] == '.' || strlen(module) > NAME_MAX)
+        return -EACCES;
+    const char *path = origin == ORIGIN_PINNED_FILE   ? "/proc/kallsyms"
+                       : origin == ORIGIN_MODULE_LIST ? "/proc/modules"
+                       : module[0] == '\0'            ? "/sys/kernel/notes"
+                                                      : notes;
+    return SYS(open(path, O_RDONLY | O_CLOEXEC));
+}
+
+static int request_open(void *pointer)
+{
+    const FileRequest *request = pointer;
+    const PinnedFile *pinned = request->pinned;
+    if (pinned->id.kind == PINNED_KERNEL)
+        return open_kernel_file(request->origin, request->path);
+    if (pinned->id.kind == PINNED_JIT)
+        return open_jit_map(pinned);
+    if (request->origin == ORIGIN_PINNED_FILE)
+        return io_reopen(pinned->file, O_RDONLY | O_NONBLOCK);
+    if (request->origin == ORIGIN_PROCESS_ROOT)
+        return open_in_process_root(pinned, request->path);
+    return request->origin >= ORIGIN_DEBUG_DIRECTORY ? open_in_debug_directory(request) : -EACCES;
+}
+
+/* One user's stalled mounts must not use up the opens of others. */
+static uint64_t cause_of_stall(const PinnedFile *pinned, Origin origin)
+{
+    uint64_t device = origin >= ORIGIN_DEBUG_DIRECTORY ? 0 : pinned->id.device;
+    return hash_pair(hash_pair(origin, device), pinned->user.uid);
+}
+
+static int give_file(void *peer, int fd)
+{
+    CLEANUP(buffer_deinit) Buffer body = {0};
+    buffer_put_number(&body, fd < 0 ? (uint64_t)-fd : 0);
+    return message_send(peer, GIVE_FILE, &body, MAX(fd, -1));
+}
+
+int broker_serve(Broker *broker, PinnedFile *pinned, const Buffer *need, const MessageSocket *peer)
+{
+    Cursor in = cursor_of(need->data, need->size);
+    Origin origin =
+        cursor_number(&in, ORIGIN_DEBUG_DIRECTORY + broker->debug_directories.count - 1);
+    const char *path = message_take_text(&in);
+    TRY(cursor_status(&in));
+    if (strlen(path) >= PATH_MAX)
+        return give_file((void *)peer, -ENAMETOOLONG);
+
+    FileRequest *request = malloc(sizeof(*request));
+    if (!request)
+        return -ENOMEM;
+    request->pinned = pinned_file_ref(pinned);
+    request->origin = origin;
+    snprintf(request->path, sizeof(request->path), "%s", path);
+    snprintf(request->directory, sizeof(request->directory), "%s",
+             origin >= ORIGIN_DEBUG_DIRECTORY
+                 ? broker->debug_directories.items[origin - ORIGIN_DEBUG_DIRECTORY]
+                 : "");
+    TimedOpenPlan plan = {
+        .open = request_open,
+        .destroy = request_destroy,
+        .context = request,
+        .cause = cause_of_stall(pinned, origin),
+        .timeout_ms = OPEN_TIMEOUT_MS,
+        .cancel_fd = broker->cancel_fd,
+    };
+    return timed_opens_run(&broker->opens, &plan, give_file, (void *)peer);
+}
+
+void broker_deinit(Broker *broker)
+{
+    timed_opens_deinit(&broker->opens);
+    text_list_deinit(&broker->debug_directories);
+}

@@ -1,1 +1,0 @@
-daemon_sources += files('inquirer.c', 'reaches.c', 'sites.c', 'trace.c')

@@ -1,0 +1,107 @@
+#include "symbolizer/cfi/landmark.h"
+
+typedef struct Landmark {
+    const char *pattern;
+    int first, last; /* the addresses that it speaks for, from the pattern's start */
+    UnwindKind kind;
+    int pushed_bytes; /* since the function's entry, for UNWIND_CFA */
+} Landmark;
+
+/*
+ * A handler returns to a trampoline's first byte, and so the byte before it is looked up.
+ * The first match in a list wins.
+ */
+static const Landmark x86_64_landmarks[] = {
+    /* mov $SYS_rt_sigreturn, %rax; syscall */
+    {"48 c7 c0 0f 00 00 00 0f 05", -1, 9, UNWIND_SIGNAL, 0},
+    {"b8 0f 00 00 00 0f 05", -1, 7, UNWIND_SIGNAL, 0},
+    /* glibc's ld.so: _start, and _dl_start_user, which calls the constructors */
+    {"48 89 e7 e8 .. .. .. .. 49 89 c4", 0, 0x50, UNWIND_ROOT, 0},
+    /* musl: _start, and the child in __clone */
+    {"48 31 ed 48 89 e7 48 8d 35 .. .. .. .. 48 83 e4 f0 e8", 0, 21, UNWIND_ROOT, 0},
+    {"31 ed 5f 41 ff d1 89 c7", 0, 7, UNWIND_ROOT, 0},
+    /* glibc's clone and clone3: syscall; test %rax, %rax; jl; jz; ret */
+    {"0f 05 48 85 c0 7c .. 74 01 c3", 0, 9, UNWIND_CLONE, 0},
+    /* The head of a PLT: the stub has pushed a word, and it pushes another. */
+    {"ff 35 .. .. .. .. ff 25", 0, 0, UNWIND_CFA, 8},
+    {"ff 35 .. .. .. .. ff 25", 6, 6, UNWIND_CFA, 16},
+    /* In mold's, the head pushes both. */
+    {"f3 0f 1e fa 41 53 ff 35", 0, 4, UNWIND_CFA, 0},
+    {"41 53 ff 35 .. .. .. .. ff 25", 0, 0, UNWIND_CFA, 0},
+    /* A stub: jmp *GOT, which is a tail call like any other, or endbr64; push $INDEX; jmp HEAD */
+    {"ff 25 .. .. .. .. 68 .. .. .. .. e9", 6, 6, UNWIND_CFA, 0},
+    {"ff 25 .. .. .. .. 68 .. .. .. .. e9", 11, 11, UNWIND_CFA, 8},
+    {"f3 0f 1e fa 68 .. .. .. .. e9", 0, 4, UNWIND_CFA, 0},
+    {"f3 0f 1e fa 68 .. .. .. .. e9", 9, 9, UNWIND_CFA, 8},
+    {0},
+};
+
+/* adrp x16; ldr x17, [x16]; add x16, x16 */
+#define ARM64_STUB ".0 .. .. .0 11 .. .. f9 10 .. .. 91"
+
+static const Landmark arm64_landmarks[] = {
+    /* mov x8, #SYS_rt_sigreturn; svc #0. The vdso's has no information, on purpose. */
+    {"68 11 80 d2 01 00 00 d4", -1, 8, UNWIND_SIGNAL, 0},
+    /* musl's _start: mov x29, #0; mov x30, #0; mov x0, sp */
+    {"1d 00 80 d2 1e 00 80 d2 e0 03 00 91", 0, 27, UNWIND_ROOT, 0},
+    /* The head of a PLT starts with stp x16, x30, [sp, #-16]! */
+    {"f0 7b bf a9 " ARM64_STUB, 0, 0, UNWIND_CFA, 0},
+    {"f0 7b bf a9 " ARM64_STUB, 4, 16, UNWIND_CFA, 16},
+    {ARM64_STUB " 20 02 1f d6", 0, 12, UNWIND_CFA, 0},
+    {0},
+};
+
+/* push %rbp; mov %rsp, %rbp; and at the other end pop %rbp; ret */
+static const Landmark x86_64_frame_edges[] = {
+    {"55 48 89 e5", 0, 0, UNWIND_CFA, 0},
+    {"55 48 89 e5", 1, 1, UNWIND_CFA, 8},
+    {"5d c3", 1, 1, UNWIND_CFA, 0},
+    {"5d c2", 1, 1, UNWIND_CFA, 0},
+    {0},
+};
+
+/* stp x29, x30, [sp, #-16]!; mov x29, sp; and at the other end ret */
+static const Landmark arm64_frame_edges[] = {
+    {"fd 7b bf a9 fd 03 00 91", 0, 0, UNWIND_CFA, 0},
+    {"fd 7b bf a9 fd 03 00 91", 4, 4, UNWIND_CFA, 16},
+    {"c0 03 5f d6", 0, 0, UNWIND_CFA, 0},
+    {0},
+};
+
+static bool covers(Code *code, const Landmark *landmark, uint64_t elf_address)
+{
+    for (int distance = landmark->first; distance <= landmark->last; distance++)
+        if (code_matches(code, elf_address - distance, landmark->pattern))
+            return true;
+    return false;
+}
+
+static bool search(Code *code, const UnwindAbi *abi, const Landmark *landmark, uint64_t elf_address,
+                   UnwindRule *out)
+{
+    while (landmark->pattern && !covers(code, landmark, elf_address))
+        landmark++;
+    if (!landmark->pattern)
+        return false;
+
+    *out = (UnwindRule){.kind = landmark->kind};
+    if (landmark->kind == UNWIND_CFA) {
+        *out = unwind_rule_at_entry(abi);
+        out->cfa_offset += landmark->pushed_bytes;
+    }
+    return true;
+}
+
+bool landmark_find_rule(Code *code, const UnwindAbi *abi, uint64_t elf_address, UnwindRule *out)
+{
+    const Landmark *landmarks = abi == &unwind_abi_arm64 ? arm64_landmarks : x86_64_landmarks;
+    return search(code, abi, landmarks, elf_address, out);
+}
+
+UnwindRule landmark_make_frame_pointer_rule(Code *code, const UnwindAbi *abi, uint64_t elf_address)
+{
+    UnwindRule rule = {.kind = UNWIND_FRAME_POINTER};
+    const Landmark *edges = abi == &unwind_abi_arm64 ? arm64_frame_edges : x86_64_frame_edges;
+    search(code, abi, edges, elf_address, &rule);
+    return rule;
+}

@@ -1,0 +1,11 @@
+/*
+ * Finds a rule by following the code to its return. The stack pointer is where the return needs it
+ * on every path, so any one path will do. These give false if none is understood all the way.
+ */
+#pragma once
+
+#include "common/unwind/rule.h"
+#include "symbolizer/cfi/code.h"
+
+bool lookahead_find_x86_64_rule(Code *code, uint64_t elf_address, UnwindRule *out);
+bool lookahead_find_arm64_rule(Code *code, uint64_t elf_address, UnwindRule *out);

@@ -1,0 +1,144 @@
+#include "symbolizer/dwarf/dwarf-index.h"
+
+#include "common/base/clock.h"
+#include "symbolizer/elf/debug-file.h"
+
+/* What libdw keeps, roughly, for a unit that it has passed and for one that it has walked. */
+#define PASSED_UNIT_BYTES KIB
+#define WALKED_UNIT_BYTES (16 * KIB)
+
+static int open_shared(DwarfIndex *index, const Finder *finder, const ElfFile *file)
+{
+    CLEANUP(elf_file_close) ElfFile shared = {0};
+    TRY(debug_file_find_shared(finder, file, &shared));
+    TRY(dwarf_file_open(&index->shared, &shared));
+    dwarf_setalt(index->file.dwarf, index->shared.dwarf);
+    return 0;
+}
+
+static bool open_handle(DwarfIndex *index, const Finder *finder, const ElfFile *file)
+{
+    index->handle_used_ns = monotonic_ns();
+    if (index->file.dwarf)
+        return true;
+    if (dwarf_file_open(&index->file, file) < 0 || !index->file.dwarf) {
+        dwarf_file_close(&index->file);
+        index->is_unreadable = true;
+        return false;
+    }
+    (void)open_shared(index, finder, file); /* without it, some inlined functions are left out */
+    index->code = elf_file_code_range(file);
+    index->handle_bytes = index->file.inflated_bytes + index->shared.inflated_bytes +
+                          index->offsets.count * PASSED_UNIT_BYTES;
+    return true;
+}
+
+static int list_from_aranges(DwarfIndex *index)
+{
+    Dwarf_Aranges *table;
+    size_t count;
+    if (dwarf_getaranges(index->file.dwarf, &table, &count) != 0)
+        return 0;
+    for (size_t i = 0; i < count; i++) {
+        Dwarf_Addr start;
+        Dwarf_Word size;
+        Dwarf_Off offset;
+        if (dwarf_getarangeinfo(dwarf_onearange(table, i), &start, &size, &offset) != 0 ||
+            !range_has(index->code, start))
+            continue;
+        if (index->offsets.count == 0 || index->offsets.items[index->offsets.count - 1] != offset)
+            TRY(VEC_PUSH(&index->offsets, offset));
+        TRY(spans_add(&index->ranges, start, start + size, (uint32_t)index->offsets.count - 1));
+    }
+    return 0;
+}
+
+/* clang writes no .debug_aranges, and its objects may be linked with gcc's. */
+static int list_the_rest(DwarfIndex *index)
+{
+    CLEANUP(map_deinit) Map listed = {0};
+    VEC_FOREACH (offset, &index->offsets)
+        TRY(map_put(&listed, *offset, offset));
+
+    Dwarf_Die root;
+    for (Dwarf_CU *unit = NULL;
+         dwarf_get_units(index->file.dwarf, unit, &unit, NULL, NULL, &root, NULL) == 0;) {
+        uint64_t offset = dwarf_dieoffset(&root);
+        if (!root.addr || map_get(&listed, offset))
+            continue;
+        TRY(VEC_PUSH(&index->offsets, offset));
+        TRY(die_add_ranges(&root, index->code, (uint32_t)index->offsets.count - 1, &index->ranges));
+    }
+    return 0;
+}
+
+static int list_more(DwarfIndex *index)
+{
+    size_t count = index->offsets.count;
+    int r = index->listed++ == LISTED_NOTHING ? list_from_aranges(index) : list_the_rest(index);
+    index->handle_bytes += (index->offsets.count - count) * PASSED_UNIT_BYTES;
+    if (r == 0)
+        r = spans_flatten(&index->ranges);
+    index->is_unreadable = r < 0;
+    return r;
+}
+
+static int read_unit(DwarfIndex *index, uint64_t offset, const Unit **out)
+{
+    Dwarf_Die root;
+    if (!dwarf_offdie(index->file.dwarf, offset, &root))
+        return 0;
+    Unit *unit;
+    UnitSource source = {&index->file, &index->shared, index->code, &index->strings};
+    TRY(unit_read(&unit, &source, &root));
+    if (map_put(&index->units, offset, unit) < 0) {
+        unit_free(unit);
+        return -ENOMEM;
+    }
+    index->unit_bytes += unit_bytes(unit);
+    index->handle_bytes += WALKED_UNIT_BYTES;
+    *out = unit;
+    return 0;
+}
+
+int dwarf_index_find_unit(DwarfIndex *index, const Finder *finder, const ElfFile *file,
+                          uint64_t elf_address, const Unit **out)
+{
+    *out = NULL;
+    if (index->is_unreadable)
+        return 0;
+    const Span *range;
+    while (!(range = spans_find(&index->ranges, elf_address))) {
+        if (index->listed == LISTED_ALL || !open_handle(index, finder, file))
+            return 0;
+        TRY(list_more(index));
+    }
+    uint64_t offset = index->offsets.items[range->value];
+    *out = map_get(&index->units, offset);
+    return *out || !open_handle(index, finder, file) ? 0 : read_unit(index, offset, out);
+}
+
+void dwarf_index_close_handle(DwarfIndex *index)
+{
+    dwarf_file_close(&index->file);
+    dwarf_file_close(&index->shared);
+    index->handle_bytes = 0;
+}
+
+void dwarf_index_deinit(DwarfIndex *index)
+{
+    dwarf_index_close_handle(index);
+    MAP_FOREACH (Unit, unit, &index->units)
+        unit_free(unit);
+    map_deinit(&index->units);
+    VEC_DEINIT(&index->ranges);
+    VEC_DEINIT(&index->offsets);
+    strings_deinit(&index->strings);
+    *index = (DwarfIndex){0};
+}
+
+size_t dwarf_index_bytes(const DwarfIndex *index)
+{
+    return VEC_BYTES(&index->ranges) + VEC_BYTES(&index->offsets) + index->unit_bytes +
+           strings_bytes(&index->strings);
+}

@@ -1,0 +1,35 @@
+/*
+ * A file's DWARF, read one compilation unit at a time as addresses fall in them. The units that
+ * have been read keep serving after libdw's handle, which is far larger, has been closed.
+ */
+#pragma once
+
+#include "common/base/map.h"
+#include "symbolizer/dwarf/unit.h"
+#include "symbolizer/finder.h"
+
+/* All zeros is an index of which nothing is read. */
+typedef struct DwarfIndex {
+    DwarfFile file, shared;
+    AddressRange code;
+    uint64_t handle_used_ns;
+    size_t handle_bytes;
+
+    bool is_unreadable;
+    enum { LISTED_NOTHING, LISTED_ARANGES, LISTED_ALL } listed;
+    Spans ranges;   /* each value is a position in `offsets` */
+    U64Vec offsets; /* of the units' root entries */
+    Map units;      /* by offset */
+    size_t unit_bytes;
+    Strings strings;
+} DwarfIndex;
+
+void dwarf_index_deinit(DwarfIndex *index);
+void dwarf_index_close_handle(DwarfIndex *index);
+
+/* Without the handle. */
+size_t dwarf_index_bytes(const DwarfIndex *index);
+
+/* `file` must be the same each time. Gives NULL outside any unit. Returns 0 or -ENOMEM. */
+int dwarf_index_find_unit(DwarfIndex *index, const Finder *finder, const ElfFile *file,
+                          uint64_t elf_address, const Unit **out);

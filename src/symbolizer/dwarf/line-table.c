@@ -1,0 +1,339 @@
+#include "symbolizer/dwarf/line-table.h"
+
+#include <dwarf.h>
+
+#include "common/base/buffer.h"
+
+typedef struct Header {
+    unsigned version;
+    size_t offset_bytes;
+    uint8_t instruction_bytes;
+    int8_t line_base;
+    uint8_t line_range;
+    uint8_t opcode_base;
+    const uint8_t *operand_counts;
+    Cursor files;
+    Cursor program;
+} Header;
+
+static uint8_t take_byte(Cursor *in)
+{
+    const uint8_t *byte = cursor_take(in, 1);
+    return byte ? *byte : 0;
+}
+
+static uint64_t take_unsigned(Cursor *in)
+{
+    return cursor_number(in, UINT64_MAX);
+}
+
+static uint64_t take_signed(Cursor *in)
+{
+    size_t before = in->left;
+    uint64_t value = take_unsigned(in);
+    size_t bits = 7 * (before - in->left);
+    return bits > 0 && bits < 64 && value >> (bits - 1) ? value | UINT64_MAX << bits : value;
+}
+
+static Cursor take_part(Cursor *in, uint64_t size)
+{
+    const void *bytes = cursor_take(in, size);
+    return cursor_of(bytes, bytes ? size : 0);
+}
+
+static bool read_header(const DwarfFile *file, uint64_t offset, Header *out)
+{
+    Cursor section = cursor_from(file->lines, offset);
+    uint64_t size = cursor_u32(&section);
+    out->offset_bytes = size == DWARF3_LENGTH_64_BIT ? 8 : 4;
+    out->program = take_part(&section, out->offset_bytes == 8 ? cursor_u64(&section) : size);
+    out->version = (unsigned)cursor_unsigned(&out->program, 2);
+    if (out->version >= 5)
+        cursor_take(&out->program, 2); /* the sizes of addresses and segments */
+
+    Cursor in = take_part(&out->program, cursor_unsigned(&out->program, out->offset_bytes));
+    out->instruction_bytes = take_byte(&in);
+    cursor_take(&in, out->version >= 4 ? 2 : 1); /* operations in an instruction, is_stmt */
+    out->line_base = (int8_t)take_byte(&in);
+    out->line_range = take_byte(&in);
+    out->opcode_base = take_byte(&in);
+    out->operand_counts = cursor_take(&in, out->opcode_base - 1);
+    out->files = in;
+    return !in.failed && out->version >= 2 && out->version <= 5 && out->line_range > 0;
+}
+
+/* The registers of DWARF's line machine, and the sequence that it is writing. */
+typedef struct Machine {
+    LineTable *table;
+    AddressRange code;
+    uint64_t address;
+    uint32_t file, line;
+    uint64_t sequence_start;
+    size_t first_row;
+} Machine;
+
+/* Of rows at one address the last counts, and a row that changes nothing is left out. */
+static int add_row(Machine *machine)
+{
+    LineTable *table = machine->table;
+    if (table->rows.count == machine->first_row)
+        machine->sequence_start = machine->address;
+    LineRow row = {(uint32_t)(machine->address - machine->sequence_start), machine->file,
+                   machine->line};
+    if (table->rows.count > machine->first_row &&
+        table->rows.items[table->rows.count - 1].offset == row.offset)
+        table->rows.count--;
+    if (table->rows.count > machine->first_row) {
+        const LineRow *last = &table->rows.items[table->rows.count - 1];
+        if (last->file == row.file && last->line == row.line)
+            return 0;
+    }
+    return VEC_PUSH(&table->rows, row);
+}
+
+static int end_sequence(Machine *machine)
+{
+    LineTable *table = machine->table;
+    if (table->rows.count > machine->first_row &&
+        range_has(machine->code, machine->sequence_start)) {
+        TRY(spans_add(&table->sequences, machine->sequence_start, machine->address,
+                      (uint32_t)table->first_rows.count));
+        TRY(VEC_PUSH(&table->first_rows, (uint32_t)machine->first_row));
+        machine->first_row = table->rows.count;
+    }
+    table->rows.count = machine->first_row;
+    machine->address = 0;
+    machine->file = machine->line = 1;
+    return 0;
+}
+
+static int run_extended(Machine *machine, Cursor operation)
+{
+    uint8_t opcode = take_byte(&operation);
+    if (opcode == DW_LNE_set_address)
+        machine->address = cursor_unsigned(&operation, operation.left);
+    return opcode == DW_LNE_end_sequence ? end_sequence(machine) : 0;
+}
+
+static int run_standard(Machine *machine, Header *header, uint8_t opcode)
+{
+    Cursor *in = &header->program;
+    switch (opcode) {
+    case DW_LNS_copy:
+        return add_row(machine);
+    case DW_LNS_advance_pc:
+        machine->address += take_unsigned(in) * header->instruction_bytes;
+        return 0;
+    case DW_LNS_advance_line:
+        machine->line += (uint32_t)take_signed(in);
+        return 0;
+    case DW_LNS_set_file:
+        machine->file = (uint32_t)take_unsigned(in);
+        return 0;
+    case DW_LNS_const_add_pc:
+        machine->address +=
+            (UINT8_MAX - header->opcode_base) / header->line_range * header->instruction_bytes;
+        return 0;
+    case DW_LNS_fixed_advance_pc:
+        machine->address += cursor_unsigned(in, 2);
+        return 0;
+    default:
+        for (unsigned i = 0; i < header->operand_counts[opcode - 1]; i++)
+            take_unsigned(in);
+        return 0;
+    }
+}
+
+static int run_one(Machine *machine, Header *header)
+{
+    uint8_t opcode = take_byte(&header->program);
+    if (opcode == 0)
+        return run_extended(machine, cursor_blob(&header->program));
+    if (opcode < header->opcode_base)
+        return run_standard(machine, header, opcode);
+    int special = opcode - header->opcode_base;
+    machine->address += special / header->line_range * header->instruction_bytes;
+    machine->line += header->line_base + special % header->line_range;
+    return add_row(machine);
+}
+
+int line_table_read(LineTable *table, const DwarfFile *file, uint64_t offset, AddressRange code)
+{
+    Header header;
+    if (!read_header(file, offset, &header))
+        return 0;
+    Machine machine = {.table = table, .code = code, .file = 1, .line = 1};
+    while (header.program.left > 0)
+        TRY(run_one(&machine, &header));
+    table->rows.count = machine.first_row;
+    TRY(VEC_PUSH(&table->first_rows, (uint32_t)table->rows.count));
+    VEC_SHRINK(&table->rows);
+    return spans_sort(&table->sequences);
+}
+
+const LineRow *line_table_find(const LineTable *table, uint64_t elf_address)
+{
+    const Span *sequence = spans_find(&table->sequences, elf_address);
+    if (!sequence)
+        return NULL;
+    size_t low = table->first_rows.items[sequence->value];
+    for (size_t high = table->first_rows.items[sequence->value + 1]; high - low > 1;) {
+        size_t middle = low + (high - low) / 2;
+        if (table->rows.items[middle].offset <= elf_address - sequence->start)
+            low = middle;
+        else
+            high = middle;
+    }
+    return &table->rows.items[low];
+}
+
+void line_table_deinit(LineTable *table)
+{
+    VEC_DEINIT(&table->sequences);
+    VEC_DEINIT(&table->first_rows);
+    VEC_DEINIT(&table->rows);
+}
+
+size_t line_table_bytes(const LineTable *table)
+{
+    return VEC_BYTES(&table->sequences) + VEC_BYTES(&table->first_rows) + VEC_BYTES(&table->rows);
+}
+
+/* Reads the lists of folders and files. */
+typedef struct Lister {
+    Cursor in;
+    size_t offset_bytes;
+    const DwarfFile *file, *shared;
+} Lister;
+
+static const char *take_text_from(Lister *lister, Cursor section)
+{
+    uint64_t offset = cursor_unsigned(&lister->in, lister->offset_bytes);
+    Cursor text = cursor_from(cursor_of(section.next, section.left), offset);
+    return cursor_c_string(&text);
+}
+
+/* A text goes to `name`, and a number to `folder`. */
+static LineFile take_value(Lister *lister, uint64_t form)
+{
+    Cursor *in = &lister->in;
+    switch (form) {
+    case DW_FORM_string:
+        return (LineFile){.name = cursor_c_string(in)};
+    case DW_FORM_line_strp:
+        return (LineFile){.name = take_text_from(lister, lister->file->line_strings)};
+    case DW_FORM_strp:
+        return (LineFile){.name = take_text_from(lister, lister->file->strings)};
+    case DW_FORM_GNU_strp_alt:
+        return (LineFile){.name = take_text_from(lister, lister->shared->strings)};
+    case DW_FORM_udata:
+        return (LineFile){.folder = take_unsigned(in)};
+    case DW_FORM_data1:
+        return (LineFile){.folder = cursor_unsigned(in, 1)};
+    case DW_FORM_data2:
+        return (LineFile){.folder = cursor_unsigned(in, 2)};
+    case DW_FORM_data4:
+        return (LineFile){.folder = cursor_unsigned(in, 4)};
+    case DW_FORM_data8:
+        return (LineFile){.folder = cursor_unsigned(in, 8)};
+    case DW_FORM_data16:
+    case DW_FORM_block:
+        cursor_take(in, form == DW_FORM_block ? take_unsigned(in) : 16);
+        return (LineFile){0};
+    default:
+        cursor_fail(in);
+        return (LineFile){0};
+    }
+}
+
+static int list_by_format(Lister *lister, LineFileList *out)
+{
+    unsigned field_count = take_byte(&lister->in);
+    Cursor formats = lister->in;
+    for (unsigned i = 0; i < 2 * field_count; i++)
+        take_unsigned(&lister->in);
+
+    for (uint64_t left = cursor_number(&lister->in, lister->in.left); left > 0; left--) {
+        LineFile entry = {.name = ""};
+        Cursor format = formats;
+        for (unsigned i = 0; i < field_count; i++) {
+            uint64_t content = take_unsigned(&format);
+            LineFile value = take_value(lister, take_unsigned(&format));
+            if (content == DW_LNCT_path && value.name)
+                entry.name = value.name;
+            if (content == DW_LNCT_directory_index)
+                entry.folder = value.folder;
+        }
+        if (lister->in.failed)
+            break;
+        TRY(VEC_PUSH(out, entry));
+    }
+    return 0;
+}
+
+/* Before DWARF 5, both lists count from 1. */
+static int list_plainly(Cursor *in, LineFiles *files)
+{
+    TRY(VEC_PUSH(&files->folders, (LineFile){.name = files->unit_folder}));
+    for (const char *name; (name = cursor_c_string(in))[0];)
+        TRY(VEC_PUSH(&files->folders, (LineFile){.name = name}));
+    TRY(VEC_PUSH(&files->files, (LineFile){.name = ""}));
+    for (const char *name; (name = cursor_c_string(in))[0];) {
+        TRY(VEC_PUSH(&files->files, (LineFile){.name = name, .folder = take_unsigned(in)}));
+        take_unsigned(in); /* the date */
+        take_unsigned(in); /* the size */
+    }
+    return 0;
+}
+
+int line_files_read(LineFiles *files, const DwarfFile *file, const DwarfFile *shared,
+                    uint64_t offset, const char *unit_folder)
+{
+    Header header;
+    files->unit_folder = unit_folder ? unit_folder : "";
+    if (!read_header(file, offset, &header))
+        return 0;
+    if (header.version < 5)
+        return list_plainly(&header.files, files);
+    Lister lister = {header.files, header.offset_bytes, file, shared};
+    TRY(list_by_format(&lister, &files->folders));
+    return list_by_format(&lister, &files->files);
+}
+
+static void append_to_path(Buffer *path, const char *part)
+{
+    if (part[0] == '/')
+        buffer_truncate(path, 0);
+    while (part[0] == '.' && part[1] == '/' && path->size > 0)
+        part += 2;
+    if (path->size > 0 && part[0] && path->data[path->size - 1] != '/')
+        buffer_append_byte(path, '/');
+    buffer_append_text(path, part);
+}
+
+int line_files_path(LineFiles *files, uint64_t number, Strings *strings)
+{
+    if (number >= files->files.count || !files->files.items[number].name[0])
+        return 0;
+    LineFile *file = &files->files.items[number];
+    if (file->path != 0)
+        return (int)file->path;
+
+    /* Folder 0 is the unit's own, and the others are relative to it. */
+    CLEANUP(buffer_deinit) Buffer path = {0};
+    append_to_path(&path, files->folders.count > 0 && files->folders.items[0].name[0]
+                              ? files->folders.items[0].name
+                              : files->unit_folder);
+    if (file->folder > 0 && file->folder < files->folders.count)
+        append_to_path(&path, files->folders.items[file->folder].name);
+    append_to_path(&path, file->name);
+    TRY(buffer_status(&path));
+    file->path = TRY(strings_add(strings, path.data));
+    return (int)file->path;
+}
+
+void line_files_deinit(LineFiles *files)
+{
+    VEC_DEINIT(&files->folders);
+    VEC_DEINIT(&files->files);
+}

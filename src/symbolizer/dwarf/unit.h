@@ -1,0 +1,40 @@
+/* What is kept of a compilation unit: its lines, and which function is inlined where. */
+#pragma once
+
+#include "symbolizer/dwarf/line-table.h"
+#include "symbolizer/source.h"
+
+/* A function with code of its own, or one inlined into `parent`. */
+typedef struct Scope {
+    uint32_t parent; /* plus one; 0 for none */
+    StringId name;
+    StringId file; /* of the call; without a parent, of the definition */
+    uint32_t line;
+} Scope;
+
+typedef struct Unit {
+    LineTable lines; /* each row's file is a StringId */
+    VEC(Scope) scopes;
+    Spans innermost; /* each value is a position in `scopes` */
+} Unit;
+
+/* What units are read from, and where their texts go. */
+typedef struct UnitSource {
+    const DwarfFile *file, *shared;
+    AddressRange code;
+    Strings *strings;
+} UnitSource;
+
+/* Reads up to any damage. Returns 0 or -ENOMEM. */
+int unit_read(Unit **out, const UnitSource *source, Dwarf_Die *root);
+void unit_free(Unit *unit);
+size_t unit_bytes(const Unit *unit);
+
+void unit_find_chain(const Unit *unit, const Strings *strings, uint64_t elf_address,
+                     SourceChain *out);
+
+/* The function that an address is in, and where it is defined. */
+SourceFrame unit_find_definition(const Unit *unit, const Strings *strings, uint64_t elf_address);
+
+/* Adds the ranges of a unit or scope that lie in `code`. The linker discarded the others. */
+int die_add_ranges(Dwarf_Die *die, AddressRange code, uint32_t value, Spans *out);

@@ -1,0 +1,27 @@
+/* Where functions begin and end, by .eh_frame, which stripping leaves in place. */
+#pragma once
+
+#include "symbolizer/elf/elf-file.h"
+#include "symbolizer/spans.h"
+
+/* All zeros is a table that has not been read. It lasts until the file is closed. */
+typedef struct FrameBounds {
+    bool is_read;
+    const ElfFile *file;
+    Elf_Data *entries;
+    uint64_t entries_address;
+    Cursor sorted; /* the linker's search table */
+    uint64_t sorted_address;
+    Spans own; /* in its place, for static programs */
+} FrameBounds;
+
+void frame_bounds_deinit(FrameBounds *bounds);
+
+/* Does nothing if it is done. Returns 0 or -ENOMEM. */
+int frame_bounds_read(FrameBounds *bounds, const ElfFile *file);
+
+/* The last function that starts at or below the address; empty if there is none. */
+AddressRange frame_bounds_before(const FrameBounds *bounds, uint64_t elf_address);
+
+/* Where the first function above the address starts, or UINT64_MAX. */
+uint64_t frame_bounds_next_start(const FrameBounds *bounds, uint64_t elf_address);

@@ -1,0 +1,28 @@
+/*
+ * The stubs through which a file calls other files' functions. Linkers lay them out in many ways,
+ * but each stub jumps through a slot, and the slot's relocation says where to.
+ */
+#pragma once
+
+#include "symbolizer/elf/elf-file.h"
+#include "symbolizer/spans.h"
+
+typedef struct PltTarget {
+    const char *name;  /* NULL or the function's; it lasts until the file is closed */
+    uint64_t resolver; /* without a name: 0, or the address of the function's ifunc symbol */
+} PltTarget;
+
+/* All zeros is a table that has not been read. It lasts until the file is closed. */
+typedef struct Plt {
+    bool is_read;
+    Spans stubs; /* each value is a position in `targets` */
+    VEC(PltTarget) targets;
+} Plt;
+
+void plt_deinit(Plt *plt);
+
+/* Does nothing if it is done. Returns 0 or -ENOMEM. */
+int plt_read(Plt *plt, const ElfFile *file);
+
+/* Whether a section holds stubs. */
+bool plt_is_section(const ElfFile *file, const GElf_Shdr *header);

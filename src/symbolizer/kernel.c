@@ -1,0 +1,206 @@
+#include "symbolizer/kernel.h"
+
+#include <stdio.h>
+
+#include "common/base/io.h"
+#include "common/base/text.h"
+#include "symbolizer/elf/elf-file.h"
+#include "symbolizer/interner.h"
+#include "symbolizer/lines.h"
+#include "symbolizer/spans.h"
+
+#define LIST_MAX_BYTES (256 * MIB) /* twenty times a large machine's; the rest goes unread */
+#define NOTES_MAX_BYTES (64 * KIB)
+#define MODULE_BPF "[bpf]"
+
+/* kallsyms has no sizes. A function reaches to the next symbol, but no further than this. */
+#define FUNCTION_MAX_BYTES (256 * KIB)
+#define STUB_MAX_BYTES (4 * KIB) /* for generated code, between which anything may lie */
+
+/* As a span's value: a symbol that only ends the one before it. */
+#define NO_NAME UINT32_MAX
+
+typedef struct KernelModule {
+    char name[64]; /* in brackets */
+    uint64_t text_start;
+    uint64_t end; /* no code of it lies beyond; 0 for generated code, such as BPF programs */
+    bool has_read_notes;
+    BuildId build_id;
+} KernelModule;
+
+struct Kernel {
+    const Finder *finder;
+    VEC(KernelModule) modules; /* the kernel itself is the first */
+    Spans symbols;             /* `size` holds the module's position, `value` the name's offset */
+    Buffer names;
+};
+
+void kernel_free(Kernel *kernel)
+{
+    VEC_DEINIT(&kernel->modules);
+    VEC_DEINIT(&kernel->symbols);
+    buffer_deinit(&kernel->names);
+    free(kernel);
+}
+
+/* kallsyms lists a module's symbols together, so this seldom looks past the last module. */
+static int module_position(Kernel *kernel, const char *name)
+{
+    KernelModule module = {0};
+    snprintf(module.name, sizeof(module.name), "%s", name);
+    for (size_t i = kernel->modules.count; i-- > 1;)
+        if (text_equal(kernel->modules.items[i].name, module.name))
+            return (int)i;
+    TRY(VEC_PUSH(&kernel->modules, module));
+    return (int)kernel->modules.count - 1;
+}
+
+/* Padding before a function, and the borders of sections, are not functions. */
+static bool is_marker(const char *name)
+{
+    if (name[0] != '_' && name[0] != '$')
+        return false;
+    return name[0] == '$' || text_after(name, "__pfx_") || text_after(name, "__cfi_") ||
+           text_ends_with(name, "text_start") || text_ends_with(name, "text_end") ||
+           text_equal(name, "_text") || text_equal(name, KERNEL_TEXT_START) ||
+           text_equal(name, "_etext") || text_equal(name, "_sinittext") ||
+           text_equal(name, "_einittext");
+}
+
+/* ADDRESS TYPE NAME, then perhaps a tab and [MODULE] */
+static int read_symbol(void *context, char *line, UNUSED uint64_t offset)
+{
+    Kernel *kernel = context;
+    Span symbol = {.value = NO_NAME};
+    if (!line_take_hex(&line, &symbol.start) || !line[0] || line[1] != ' ' || symbol.start == 0)
+        return 0;
+    char *name = line + 2, *module = strchr(name, '\t');
+    if (module) {
+        *module++ = '\0';
+        symbol.size = TRY(module[0] == '[' ? module_position(kernel, module) : 0);
+    } else if (text_equal(name, KERNEL_TEXT_START)) {
+        kernel->modules.items[0].text_start = symbol.start;
+    } else if (text_equal(name, "_etext")) {
+        kernel->modules.items[0].end = symbol.start;
+    }
+
+    if (strchr("tTwW", line[0]) && name[0] && !is_marker(name)) {
+        symbol.value = (uint32_t)kernel->names.size;
+        buffer_append(&kernel->names, name, strlen(name) + 1);
+    } else if (!module) {
+        return 0; /* half of the kernel's own symbols are padding, and its end is known */
+    }
+    return VEC_PUSH(&kernel->symbols, symbol);
+}
+
+/* NAME SIZE USES USERS STATE ADDRESS */
+static int read_module(void *context, char *line, UNUSED uint64_t offset)
+{
+    Kernel *kernel = context;
+    char name[sizeof(kernel->modules.items->name)];
+    size_t length = strcspn(line, " ");
+    snprintf(name, sizeof(name), "[%.*s]", (int)length, line);
+    char *address = strstr(line, " 0x");
+    uint64_t start;
+    if (!address || !line_take_hex(&(char *){address + 1}, &start) || start == 0)
+        return 0;
+    int position = TRY(module_position(kernel, name));
+    kernel->modules.items[position].text_start = start;
+    kernel->modules.items[position].end = start + strtoull(line + length, NULL, 10);
+    return 0;
+}
+
+int kernel_read(Kernel **out, const Finder *finder)
+{
+    CLEANUP(kernel_freep) Kernel *kernel = calloc(1, sizeof(*kernel));
+    if (!kernel)
+        return -ENOMEM;
+    kernel->finder = finder;
+    TRY(module_position(kernel, MODULE_KERNEL));
+
+    AUTO_CLOSE int symbols = TRY(finder_open(finder, ORIGIN_PINNED_FILE, ""));
+    TRY(lines_visit(symbols, LIST_MAX_BYTES, read_symbol, kernel, NULL));
+    TRY(buffer_status(&kernel->names));
+    if (kernel->modules.items[0].text_start == 0)
+        return -EPERM;
+    TRY(spans_sort(&kernel->symbols));
+
+    AUTO_CLOSE int modules = finder_open(finder, ORIGIN_MODULE_LIST, "");
+    if (modules >= 0)
+        TRY(lines_visit(modules, LIST_MAX_BYTES, read_module, kernel, NULL));
+    *out = TAKE(kernel);
+    return 0;
+}
+
+static int add_module(Kernel *kernel, KernelModule *module, Catalog *catalog)
+{
+    if (!module->has_read_notes && module->end != 0) {
+        char name[sizeof(module->name)] = "";
+        if (module != kernel->modules.items)
+            snprintf(name, sizeof(name), "%.*s", (int)strlen(module->name) - 2, module->name + 1);
+        CLEANUP(buffer_deinit) Buffer notes = {0};
+        AUTO_CLOSE int fd = finder_open(kernel->finder, ORIGIN_MODULE_NOTES, name);
+        if (fd >= 0 && io_read_to_end(fd, NOTES_MAX_BYTES, &notes) == 0)
+            module->build_id = build_id_from_notes(cursor_of(notes.data, notes.size), 4);
+        module->has_read_notes = true;
+    }
+    return catalog_add_module(catalog, module->name, module->build_id.text);
+}
+
+/* Of the names at one address, the plainest: `memcpy` before `__memcpy`. NULL if it has none. */
+static const char *choose_name(const Kernel *kernel, const Span *last)
+{
+    const char *best = NULL;
+    for (size_t i = (size_t)(last - kernel->symbols.items) + 1;
+         i-- > 0 && kernel->symbols.items[i].start == last->start;) {
+        if (kernel->symbols.items[i].value == NO_NAME)
+            continue;
+        const char *name = kernel->names.data + kernel->symbols.items[i].value;
+        if (!best || strspn(name, "_") <= strspn(best, "_"))
+            best = name;
+    }
+    return best;
+}
+
+/* 0 for a symbol outside its module's text, as are those that run only at boot or load. */
+static uint64_t function_size(const Kernel *kernel, const Span *symbol)
+{
+    const KernelModule *module = &kernel->modules.items[symbol->size];
+    bool is_last = symbol == &kernel->symbols.items[kernel->symbols.count - 1];
+    uint64_t size = is_last ? UINT64_MAX : symbol[1].start - symbol->start;
+    if (module->end == 0)
+        return MIN(size,
+                   text_equal(module->name, MODULE_BPF) ? FUNCTION_MAX_BYTES : STUB_MAX_BYTES);
+    if (symbol->start < module->text_start || symbol->start >= module->end)
+        return 0;
+    return MIN(MIN(size, module->end - symbol->start), FUNCTION_MAX_BYTES);
+}
+
+static int name_one(Kernel *kernel, Interner *interner, uint64_t runtime_address)
+{
+    size_t rank = spans_rank(&kernel->symbols, runtime_address);
+    const Span *symbol = rank > 0 ? &kernel->symbols.items[rank - 1] : NULL;
+    const char *name = symbol ? choose_name(kernel, symbol) : NULL;
+    uint64_t size = name ? function_size(kernel, symbol) : 0;
+    if (!name || runtime_address - symbol->start >= size) {
+        int module = TRY(add_module(kernel, kernel->modules.items, interner->catalog));
+        return catalog_add_unknown_location(interner->catalog, module, 0);
+    }
+
+    KernelModule *module = &kernel->modules.items[symbol->size];
+    uint64_t base = module->end != 0 ? module->text_start : symbol->start;
+    interner->module = TRY(add_module(kernel, module, interner->catalog));
+    Location location = {.offset = runtime_address - symbol->start};
+    location.symbol = TRY(
+        interner_add_symbol(interner, symbol->start - base, size, &(SourceFrame){name, "", 0}, ""));
+    return catalog_add_location(interner->catalog, &location, NULL);
+}
+
+int kernel_name(Kernel *kernel, const uint64_t *runtime_addresses, size_t count, Catalog *catalog,
+                uint32_t *out_locations)
+{
+    CLEANUP(interner_deinit) Interner interner = {.catalog = catalog};
+    for (size_t i = 0; i < count; i++)
+        out_locations[i] = TRY(name_one(kernel, &interner, runtime_addresses[i]));
+    return 0;
+}

@@ -1,0 +1,138 @@
+#include "symbolizer/worker/cache.h"
+
+#include <malloc.h>
+
+#include "common/base/clock.h"
+
+/* Each entry may hold five descriptors, and the usual limit is 1,024. */
+enum { ENTRIES_MAX = 160 };
+
+/*
+ * What has been used lately may fill the larger budget, so that a huge program that keeps running
+ * is not read again and again. The rest must fit, beside it, into the smaller one.
+ */
+#define LATELY_NS (30 * NS_PER_S)
+#define BUSY_BUDGET_BYTES (192 * MIB)
+#define IDLE_TABLE_BUDGET_BYTES (8 * MIB)
+#define IDLE_HANDLE_BUDGET_BYTES (2 * MIB)
+
+#define TRIM_DELAY_NS NS_PER_S /* requests come in bursts, which reuse pages */
+
+static void entry_deinit(CacheEntry *entry)
+{
+    binary_freep(&entry->binary);
+    jit_map_freep(&entry->jit_map);
+    kernel_freep(&entry->kernel);
+}
+
+void cache_deinit(Cache *cache)
+{
+    VEC_FOREACH (entry, &cache->entries)
+        entry_deinit(entry);
+    VEC_DEINIT(&cache->entries);
+}
+
+static CacheEntry take_out(Cache *cache, CacheEntry *entry)
+{
+    CacheEntry taken = *entry;
+    size_t later = --cache->entries.count - (size_t)(entry - cache->entries.items);
+    memmove(entry, entry + 1, later * sizeof(*entry));
+    return taken;
+}
+
+static void evict(Cache *cache, CacheEntry *entry)
+{
+    CacheEntry taken = take_out(cache, entry);
+    entry_deinit(&taken);
+}
+
+static CacheEntry *find(const Cache *cache, const FileIdentity *id)
+{
+    VEC_FOREACH (entry, &cache->entries)
+        if (file_identity_equal(&entry->id, id))
+            return entry;
+    return NULL;
+}
+
+/* The kernel's table is the dearest to build, and is dropped only when forgotten. */
+static CacheEntry *oldest_to_evict(const Cache *cache)
+{
+    VEC_FOREACH (entry, &cache->entries)
+        if (!entry->kernel)
+            return entry;
+    return cache->entries.items;
+}
+
+CacheEntry *cache_get(Cache *cache, const FileIdentity *id)
+{
+    CacheEntry *found = find(cache, id);
+    CacheEntry entry = found ? take_out(cache, found) : (CacheEntry){.id = *id};
+    if (cache->entries.count == ENTRIES_MAX)
+        evict(cache, oldest_to_evict(cache));
+    entry.used_ns = monotonic_ns();
+    entry.is_rested = false;
+    cache->trim_due_ns = MIN(cache->trim_due_ns ?: UINT64_MAX, entry.used_ns + TRIM_DELAY_NS);
+    if (VEC_PUSH(&cache->entries, entry) < 0)
+        return NULL;
+    return &cache->entries.items[cache->entries.count - 1];
+}
+
+void cache_forget(Cache *cache, const FileIdentity *id)
+{
+    CacheEntry *entry = find(cache, id);
+    if (entry && entry->binary)
+        binary_close(entry->binary);
+    else if (entry)
+        evict(cache, entry);
+}
+
+static BinaryCost cost_of(const CacheEntry *entry)
+{
+    if (entry->binary)
+        return binary_cost(entry->binary);
+    return (BinaryCost){.table_bytes = entry->jit_map ? jit_map_bytes(entry->jit_map) : 0};
+}
+
+typedef struct Account {
+    uint64_t now_ns;
+    size_t bytes;
+    bool is_over_idle_budget;
+} Account;
+
+static bool admit(Account *account, size_t bytes, uint64_t used_ns, size_t idle_budget_bytes)
+{
+    bool fits_idle = bytes == 0 || account->bytes + bytes <= idle_budget_bytes;
+    if (!fits_idle &&
+        (account->now_ns - used_ns > LATELY_NS || account->bytes + bytes > BUSY_BUDGET_BYTES))
+        return false;
+    account->is_over_idle_budget |= !fits_idle;
+    account->bytes += bytes;
+    return true;
+}
+
+static void trim(Cache *cache, uint64_t now_ns)
+{
+    Account tables = {.now_ns = now_ns}, handles = tables;
+    for (size_t i = cache->entries.count; i-- > 0;) {
+        CacheEntry *entry = &cache->entries.items[i];
+        if (entry->binary && !entry->is_rested)
+            binary_rest(entry->binary);
+        entry->is_rested = true;
+        BinaryCost cost = cost_of(entry);
+        if (!admit(&tables, cost.table_bytes, entry->used_ns, IDLE_TABLE_BUDGET_BYTES))
+            evict(cache, entry);
+        else if (!admit(&handles, cost.handle_bytes, cost.handle_used_ns, IDLE_HANDLE_BUDGET_BYTES))
+            binary_close_handles(entry->binary);
+    }
+    malloc_trim(0);
+    cache->trim_due_ns =
+        tables.is_over_idle_budget || handles.is_over_idle_budget ? now_ns + LATELY_NS : 0;
+}
+
+int cache_trim(Cache *cache)
+{
+    uint64_t now_ns = monotonic_ns();
+    if (cache->trim_due_ns != 0 && cache->trim_due_ns <= now_ns)
+        trim(cache, now_ns);
+    return cache->trim_due_ns != 0 ? (int)((cache->trim_due_ns - now_ns) / NS_PER_MS) + 1 : -1;
+}

@@ -1,0 +1,62 @@
+/*
+ * perfsnap-symbolizer: reads ELF, DWARF and JIT maps for perfsnapd, which speaks on standard input.
+ */
+#include <malloc.h>
+#include <sys/stat.h>
+
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/worker/sandbox.h"
+#include "symbolizer/worker/server.h"
+
+/* Past it the process ends, and the file goes without lines. */
+#define MEMORY_MAX_BYTES (512 * MIB)
+
+#define OWN_MAPPING_MIN_BYTES MIB
+
+static Server server; /* for open_for_libdw() alone, which can be given no argument */
+
+/*
+ * libdw opens .dwo files itself, and has no hook for that. The sandbox would refuse it, so its call
+ * of open() is bound to this function, which asks the daemon.
+ */
+__attribute__((visibility("default"))) int open_for_libdw(const char *path, int flags,
+                                                          ...) __asm__("open");
+
+int open_for_libdw(const char *path, UNUSED int flags, ...)
+{
+    int fd = server.finder.open && text_ends_with(path, ".dwo")
+                 ? server_open_split_dwarf(&server, path)
+                 : -EPERM;
+    if (fd < 0)
+        errno = -fd;
+    return MAX(fd, -1);
+}
+
+static int run(Error *error)
+{
+    struct stat input;
+    if (fstat(STDIN_FILENO, &input) < 0 || !S_ISSOCK(input.st_mode))
+        return ERROR(error, -ENOTSOCK,
+                     "this program is started by perfsnapd; try perfsnap symbolize");
+
+    /*
+     * Inflated sections go back to the kernel when freed, and the rest when the cache is trimmed.
+     */
+    mallopt(M_MMAP_THRESHOLD, OWN_MAPPING_MIN_BYTES);
+    mallopt(M_TRIM_THRESHOLD, MEMORY_MAX_BYTES);
+    TRY(sandbox_enter(MEMORY_MAX_BYTES, error));
+    server_init(&server, STDIN_FILENO);
+    int r = server_run(&server);
+    server_deinit(&server);
+    return r;
+}
+
+int main(void)
+{
+    Error error = {0};
+    int r = run(&error);
+    if (r < 0)
+        log_error(r, "%s", error_text(&error, r));
+    return r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}

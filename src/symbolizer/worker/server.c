@@ -1,0 +1,215 @@
+#include "symbolizer/worker/server.h"
+
+#include <limits.h>
+#include <poll.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "common/base/clock.h"
+#include "common/base/text.h"
+#include "common/profile/catalog-codec.h"
+
+static int ask_for_file(void *context, Origin origin, const char *path)
+{
+    Server *server = context;
+    CLEANUP(buffer_deinit) Buffer body = {0};
+    buffer_put_number(&body, origin);
+    message_put_text(&body, path);
+    TRY(message_send(&server->peer, NEED_FILE, &body, -1));
+
+    AUTO_CLOSE int fd = -1;
+    if (TRY(message_receive(&server->peer, &body, &fd)) != GIVE_FILE)
+        return -EPROTO;
+    Cursor in = cursor_of(body.data, body.size);
+    TRY(-(int)cursor_number(&in, INT_MAX));
+    return fd >= 0 ? take_fd(&fd) : -EMFILE;
+}
+
+void server_init(Server *server, int socket_fd)
+{
+    *server = (Server){.peer.fd = socket_fd,
+                       .finder = {.open = ask_for_file, .context = server, .path = ""},
+                       .request.numbers = server->numbers};
+}
+
+void server_deinit(Server *server)
+{
+    cache_deinit(&server->cache);
+}
+
+int server_open_split_dwarf(Server *server, const char *path)
+{
+    int fd = ask_for_file(server, ORIGIN_PROCESS_ROOT, path);
+    if (fd >= 0)
+        return fd;
+    char beside[PATH_MAX];
+    const char *pinned = server->finder.path;
+    snprintf(beside, sizeof(beside), "%.*s%s", (int)(basename(pinned) - pinned), pinned,
+             basename(path));
+    return ask_for_file(server, ORIGIN_PROCESS_ROOT, beside);
+}
+
+/* A later change time alone may come from a rename or chmod, so then the content decides. */
+static int check_unchanged(const ElfFile *file, const FileIdentity *id)
+{
+    struct stat now;
+    TRY(SYS(fstat(file->fd, &now)));
+    bool is_same = (uint64_t)now.st_size == id->size &&
+                   timespec_to_ns(now.st_mtim) == id->modified_ns &&
+                   (timespec_to_ns(now.st_ctim) == id->changed_ns || id->fingerprint == 0 ||
+                    file_fingerprint(file->fd, id->size) == id->fingerprint);
+    return is_same ? 0 : -ESTALE;
+}
+
+static int write_locations(const Catalog *catalog, const uint32_t *locations, size_t count,
+                           Buffer *out)
+{
+    CLEANUP(catalog_encoder_deinit) CatalogEncoder encoder = {.catalog = catalog};
+    for (size_t i = 0; i < count; i++) {
+        int ordinal = TRY(catalog_encode_location(&encoder, locations[i], out));
+        BUFFER_PUT_NUMBERS(out, ANSWER_LOCATION, ordinal);
+    }
+    return 0;
+}
+
+/* An offset that no segment loads becomes 0, where there is no code. */
+static void turn_offsets_into_addresses(SymbolizerRequest *request, const ElfFile *file)
+{
+    for (size_t i = 0; i < request->count; i++)
+        if (!elf_file_address_of(file, request->numbers[i], &request->numbers[i]))
+            request->numbers[i] = 0;
+}
+
+static int answer_locations(Server *server, const CacheEntry *entry, Buffer *out)
+{
+    const SymbolizerRequest *request = &server->request;
+    CLEANUP(catalog_deinit) Catalog catalog = {0};
+    uint32_t locations[REQUEST_MAX_NUMBERS];
+    if (entry->kernel)
+        TRY(kernel_name(entry->kernel, request->numbers, request->count, &catalog, locations));
+    else if (entry->jit_map)
+        TRY(jit_map_name(entry->jit_map, request->numbers, request->count, &catalog, locations));
+    else
+        TRY(binary_name(entry->binary, request->module, request->numbers, request->count, &catalog,
+                        locations));
+    return write_locations(&catalog, locations, request->count, out);
+}
+
+/* The daemon sorts its addresses, so the row of one often reaches the next. */
+static int answer_rules(const SymbolizerRequest *request, Binary *binary, Buffer *out)
+{
+    UnwindRow row = {0};
+    for (size_t i = 0; i < request->count; i++) {
+        uint64_t step = i > 0 ? request->numbers[i] - request->numbers[i - 1] : UINT64_MAX;
+        if (step <= row.bytes_after)
+            row = (UnwindRow){.rule = row.rule, .bytes_after = (uint16_t)(row.bytes_after - step)};
+        else
+            TRY(binary_find_row(binary, request->numbers[i], &row));
+        buffer_append(out, &row, sizeof(row));
+    }
+    return 0;
+}
+
+static void answer_code(const SymbolizerRequest *request, const ElfFile *file, Buffer *out)
+{
+    for (size_t i = 0; i + 1 < request->count; i += 2) {
+        Cursor code = elf_file_bytes_from(file, request->numbers[i]);
+        uint64_t size = request->numbers[i + 1];
+        buffer_put_blob(out, code.next, size <= MIN(code.left, SYMBOL_CODE_MAX_BYTES) ? size : 0);
+    }
+}
+
+static int answer_from_open_binary(Server *server, MessageType type, const CacheEntry *entry,
+                                   Buffer *out)
+{
+    SymbolizerRequest *request = &server->request;
+    const ElfFile *file = binary_file(entry->binary);
+    TRY(check_unchanged(file, &request->id));
+    if (type == ASK_CODE) {
+        answer_code(request, file, out);
+    } else {
+        turn_offsets_into_addresses(request, file);
+        TRY(type == ASK_RULES ? answer_rules(request, entry->binary, out)
+                              : answer_locations(server, entry, out));
+    }
+    return check_unchanged(file, &request->id);
+}
+
+static int answer_from_binary(Server *server, MessageType type, CacheEntry *entry, Buffer *out)
+{
+    if (!entry->binary)
+        TRY(binary_new(&entry->binary, &server->finder));
+    if (server->request.without_dwarf)
+        binary_shun_dwarf(entry->binary);
+    TRY(binary_open(entry->binary));
+    int r = answer_from_open_binary(server, type, entry, out);
+    if (r == -ESTALE || r == -ENOMEM)
+        binary_free(TAKE(entry->binary));
+    return r;
+}
+
+static int answer_from_jit_map(Server *server, CacheEntry *entry, Buffer *out)
+{
+    if (!entry->jit_map)
+        TRY(jit_map_new(&entry->jit_map));
+    int fd = ask_for_file(server, ORIGIN_PINNED_FILE, "");
+    TRY(fd == -ETIMEDOUT ? fd : jit_map_update(entry->jit_map, fd));
+    return answer_locations(server, entry, out);
+}
+
+/* Hidden addresses stay hidden, so kallsyms is not read a second time to learn that. */
+static int answer_from_kernel(Server *server, CacheEntry *entry, Buffer *out)
+{
+    if (!entry->kernel && !entry->is_hidden) {
+        int r = kernel_read(&entry->kernel, &server->finder);
+        entry->is_hidden = r == -EPERM || r == -EACCES || r == -ENOENT;
+        TRY(entry->is_hidden ? 0 : r);
+    }
+    return entry->is_hidden ? -EPERM : answer_locations(server, entry, out);
+}
+
+static int answer(Server *server, MessageType type, Buffer *out)
+{
+    const SymbolizerRequest *request = &server->request;
+    server->finder.path = request->path;
+    server->finder.debug_directory_count = request->debug_directory_count;
+    CacheEntry *entry = cache_get(&server->cache, &request->id);
+    if (!entry)
+        return -ENOMEM;
+    if (request->id.kind == PINNED_ELF)
+        return answer_from_binary(server, type, entry, out);
+    return request->id.kind == PINNED_JIT ? answer_from_jit_map(server, entry, out)
+                                          : answer_from_kernel(server, entry, out);
+}
+
+static int serve_one(Server *server)
+{
+    CLEANUP(buffer_deinit) Buffer asked = {0};
+    CLEANUP(buffer_deinit) Buffer reply = {0};
+    MessageType type = TRY(message_receive(&server->peer, &asked, NULL));
+    TRY(symbolizer_request_read(&asked, &server->request));
+    if (type == ASK_FORGET) {
+        cache_forget(&server->cache, &server->request.id);
+        return 0;
+    }
+
+    /* Running out of memory ends the process, so that the daemon asks again with less. */
+    int r = answer(server, type, &reply);
+    if (r == 0 || r == -ENOMEM)
+        return r ?: message_send(&server->peer, ANSWER, &reply, -1);
+    buffer_truncate(&reply, 0);
+    buffer_put_number(&reply, (uint64_t)-r);
+    return message_send(&server->peer, REFUSAL, &reply, -1);
+}
+
+int server_run(Server *server)
+{
+    for (;;) {
+        struct pollfd event = {.fd = server->peer.fd, .events = POLLIN};
+        int r = SYS(poll(&event, 1, cache_trim(&server->cache)));
+        if (r > 0)
+            r = serve_one(server);
+        if (r < 0 && r != -EINTR)
+            return r == -ECONNRESET || r == -EPIPE ? 0 : r;
+    }
+}

@@ -1,0 +1,24 @@
+/* Answers the daemon's requests, one at a time. */
+#pragma once
+
+#include "common/worker/message.h"
+#include "symbolizer/worker/cache.h"
+
+typedef struct Server {
+    MessageSocket peer;
+    Finder finder;
+    Cache cache;
+    SymbolizerRequest request;
+    uint64_t numbers[REQUEST_MAX_NUMBERS];
+} Server;
+
+/* The server must stay where it is. */
+void server_init(Server *server, int socket_fd);
+void server_deinit(Server *server);
+
+/* Returns 0 when the daemon hangs up. */
+int server_run(Server *server);
+
+/* Opens a .dwo file of the present pinned file: where the compiler left it, or beside the pinned
+ * file. */
+int server_open_split_dwarf(Server *server, const char *path);

@@ -1,1 +1,0 @@
-unit_tests += [['ring-sizes', files('ring-sizes.c'), daemon_dep]]

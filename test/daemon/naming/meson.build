@@ -1,4 +1,0 @@
-foreach name : ['answer', 'broker', 'catch']
-  unit_tests += [[name, files(name + '.c'), daemon_dep]]
-endforeach
-fuzz_targets += [['symbolizer-answer', files('../../fuzz/symbolizer-answer.c'), daemon_dep]]

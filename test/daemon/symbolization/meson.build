@@ -1,0 +1,4 @@
+foreach name : ['answer', 'broker']
+  unit_tests += [[name, files(name + '.c'), daemon_dep]]
+endforeach
+fuzz_targets += [['symbolizer-answer', files('../../fuzz/symbolizer-answer.c'), daemon_dep]]

@@ -1,0 +1,16 @@
+subdir('cfi')
+
+foreach name : ['interner', 'spans', 'text-tables']
+  unit_tests += [[name, files(name + '.c'), symbolizer_dep]]
+endforeach
+foreach name : ['elf-file', 'go-table', 'jit-map', 'kallsyms']
+  fuzz_targets += [[name, files('../fuzz' / name + '.c'), symbolizer_dep]]
+endforeach
+
+executable('name-addresses', 'name-addresses.c', dependencies: symbolizer_dep)
+executable(
+  'faulty-symbolizer',
+  [symbolizer_main, 'faults.c'],
+  dependencies: symbolizer_dep,
+  link_args: '-Wl,--wrap=binary_open',
+)

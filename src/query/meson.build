@@ -10,8 +10,6 @@ query_sources = files(
   'selection/coverage.c',
   'selection/file-list.c',
   'selection/filter.c',
-  'selection/idle.c',
-  'selection/match.c',
   'selection/merge.c',
   'selection/prefetch.c',
   'selection/read.c',

@@ -1,6 +1,6 @@
 unit_tests += [
   ['rate', files('analysis/rate.c'), query_dep],
-  ['selection', files('selection/selection.c') + random_profile, cli_dep],
+  ['selection', files('selection/selection.c') + random_profile, query_dep],
   ['time-parse', files('selection/time-parse.c'), query_dep],
 ]
 fuzz_targets += [['time-parse', files('../fuzz/time-parse.c'), query_dep]]

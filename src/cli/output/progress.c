@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "common/base/clock.h"
+#include "common/base/log.h"
 
 #define FIRST_DRAW_NS (500 * NS_PER_MS)
 #define REDRAW_NS (100 * NS_PER_MS)
@@ -46,4 +47,25 @@ void progress_clear(Progress *progress)
 {
     if (TAKE(progress->shown))
         draw(progress, "");
+}
+
+static void show_reading(ReadObserver *observer, size_t done, size_t total)
+{
+    Progress *line = &((ReadProgress *)observer)->line;
+    if (done == total)
+        progress_clear(line);
+    else
+        progress_update(line, "Reading snapshots: %zu of %zu (%zu%%)", done, total,
+                        100 * done / total);
+}
+
+static void show_skipped(ReadObserver *observer, const char *path, int code, const Error *error)
+{
+    progress_clear(&((ReadProgress *)observer)->line);
+    log_error(code, "skipped %s: %s", path, error_text(error, code));
+}
+
+ReadProgress read_progress_start(void)
+{
+    return (ReadProgress){{show_reading, show_skipped}, progress_start()};
 }

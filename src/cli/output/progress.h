@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/output/terminal.h"
+#include "query/selection/file-list.h"
 
 typedef struct Progress {
     Terminal terminal;
@@ -17,3 +18,11 @@ void progress_update(Progress *progress, const char *format, ...) PRINTF(2, 3);
 
 /* Wipes the line, before other output and at the end. It suits CLEANUP(). */
 void progress_clear(Progress *progress);
+
+/* Shows the reading of snapshots as such a line, and names each file that is skipped. */
+typedef struct ReadProgress {
+    ReadObserver observer;
+    Progress line;
+} ReadProgress;
+
+ReadProgress read_progress_start(void);

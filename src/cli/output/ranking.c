@@ -1,40 +1,12 @@
-/* A ranking's rows as a table or as JSON. */
+#include "cli/output/ranking.h"
+
 #include <inttypes.h>
 
-#include "cli/output/json.h"
 #include "common/base/clock.h"
-#include "query/analysis/ranking-rows.h"
 
-typedef struct Order {
-    const Ranking *ranking;
-    bool cumulative;
-} Order;
-
-static int compare_rows(const void *left, const void *right, void *context)
-{
-    const Order *order = context;
-    const RankRow *a = &order->ranking->rows.items[*(const uint32_t *)left];
-    const RankRow *b = &order->ranking->rows.items[*(const uint32_t *)right];
-    int by_own = COMPARE(b->own.weight, a->own.weight);
-    int by_cumulative = COMPARE(b->cumulative.weight, a->cumulative.weight);
-    return (order->cumulative ? by_cumulative ?: by_own : by_own ?: by_cumulative) ?: COMPARE(a, b);
-}
-
-static bool leads_with_cumulative(const Ranking *ranking, const RankingView *view)
+static bool by_cumulative(const Ranking *ranking, const RankingView *view)
 {
     return view->cumulative || ranking->relation != RELATION_NONE;
-}
-
-static int choose_rows(const Ranking *ranking, const RankingView *view, U32Vec *out)
-{
-    for (uint32_t i = 0; i < ranking->rows.count; i++)
-        if (ranking->rows.items[i].cumulative.samples > 0)
-            TRY(VEC_PUSH(out, i));
-    if (out->count > 1)
-        qsort_r(out->items, out->count, sizeof(uint32_t), compare_rows,
-                &(Order){ranking, leads_with_cumulative(ranking, view)});
-    out->count = MIN(out->count, view->limit ?: SIZE_MAX);
-    return 0;
 }
 
 static void add_columns(const Ranking *ranking, const RankingView *view, Table *table)
@@ -68,11 +40,11 @@ static void add_numbers(const Ranking *ranking, const RankingView *view, const R
 {
     double share = ranking_share(ranking, row->own.weight);
     table_add_cell(table, "%.1f%%", share);
-    table_style_cell(table, share >= 10 ? STYLE_RED : share >= 1 ? STYLE_YELLOW : STYLE_PLAIN);
+    table_style_cell(table, style_of_share(share));
     if (ranking_is_of_code(ranking))
         table_add_cell(table, "%.1f%%", ranking_share(ranking, row->cumulative.weight));
 
-    Count count = leads_with_cumulative(ranking, view) ? row->cumulative : row->own;
+    Count count = by_cumulative(ranking, view) ? row->cumulative : row->own;
     if (ranking_is_of_time(ranking))
         table_add_cell(table, "%.2f", (double)count.weight / NS_PER_S);
     else
@@ -127,7 +99,7 @@ static void add_owner_cells(const Ranking *ranking, const Owner *owner, Table *t
 int ranking_to_table(const Ranking *ranking, const RankingView *view, Table *table)
 {
     AUTO_VEC U32Vec rows = {0};
-    TRY(choose_rows(ranking, view, &rows));
+    TRY(ranking_sort(ranking, by_cumulative(ranking, view), view->limit, &rows));
     add_columns(ranking, view, table);
     VEC_FOREACH (row, &rows) {
         add_numbers(ranking, view, &ranking->rows.items[*row], table);
@@ -199,7 +171,9 @@ json_t *ranking_count_to_json(const Ranking *ranking, const RankingView *view, C
 json_t *ranking_to_json(const Ranking *ranking, const RankingView *view)
 {
     AUTO_VEC U32Vec rows = {0};
-    json_t *array = choose_rows(ranking, view, &rows) == 0 ? json_array() : NULL;
+    json_t *array = ranking_sort(ranking, by_cumulative(ranking, view), view->limit, &rows) == 0
+                        ? json_array()
+                        : NULL;
     VEC_FOREACH (position, &rows) {
         const RankRow *row = &ranking->rows.items[*position];
         json_t *object = ranking_is_of_code(ranking)

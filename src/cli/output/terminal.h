@@ -20,6 +20,12 @@ typedef enum Style {
     STYLE_YELLOW
 } Style;
 
+/* Makes a large share of the samples stand out. */
+static inline Style style_of_share(double percent)
+{
+    return percent >= 10 ? STYLE_RED : percent >= 1 ? STYLE_YELLOW : STYLE_PLAIN;
+}
+
 /* Appends text, in a style if the terminal has colour. */
 void terminal_append(const Terminal *terminal, Style style, const char *text, Buffer *out);
 

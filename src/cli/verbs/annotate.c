@@ -1,11 +1,15 @@
 /* perfsnap annotate */
 #include <inttypes.h>
 
+#include "cli/options/selection.h"
 #include "cli/options/verb.h"
+#include "cli/output/coverage.h"
 #include "cli/output/json.h"
+#include "cli/output/progress.h"
 #include "cli/output/table.h"
+#include "common/base/units.h"
 #include "query/analysis/listing.h"
-#include "query/selection/selection.h"
+#include "query/selection/read.h"
 
 typedef struct Annotate {
     Selection selection;
@@ -30,19 +34,14 @@ static void annotate_deinit(Annotate *annotate)
     json_decref(annotate->bodies);
 }
 
-static double percent(uint64_t weight, uint64_t whole)
-{
-    return 100.0 * (double)weight / (double)MAX(whole, 1);
-}
-
 static void add_share(const Annotation *annotation, Count count, Table *table)
 {
-    double share = percent(count.weight, usage_weight(annotation->usage));
+    double share = percent_of(count.weight, usage_weight(annotation->usage));
     if (count.samples > 0)
         table_add_cell(table, "%.1f%%", share);
     else
         table_add_cell(table, "%s", "");
-    table_style_cell(table, share >= 10 ? STYLE_RED : share >= 1 ? STYLE_YELLOW : STYLE_PLAIN);
+    table_style_cell(table, style_of_share(share));
 }
 
 static void add_origin(const Annotation *annotation, const Spot *spot, Table *table)
@@ -88,7 +87,7 @@ static int render_listing(Annotate *annotate, const Listing *listing, const Body
 static json_t *count_to_json(Count count, uint64_t whole)
 {
     return json_pack("{s:I, s:I, s:f}", "samples", (json_int_t)count.samples, "weight",
-                     (json_int_t)count.weight, "percent", percent(count.weight, whole));
+                     (json_int_t)count.weight, "percent", percent_of(count.weight, whole));
 }
 
 static json_t *listing_to_json(const Annotation *annotation, const Listing *listing, bool of_code)
@@ -148,7 +147,7 @@ static int show_body(Annotate *annotate, const Spot *spots, size_t count)
     buffer_printf(&annotate->text, "\nCode of %s in ", name);
     code_index_name_module(&annotation->code, body->module, &annotate->text);
     buffer_printf(&annotate->text, ": %.1f%%\n",
-                  percent(usage_weight(body->usage), usage_weight(annotation->usage)));
+                  percent_of(usage_weight(body->usage), usage_weight(annotation->usage)));
     if (!listing.has_text)
         buffer_append_text(
             &annotate->text,
@@ -177,14 +176,13 @@ static void describe(Annotate *annotate)
     text_append_clean(&annotate->text, annotation->function, strlen(annotation->function));
     buffer_printf(&annotate->text,
                   ": %.1f%% of %s in its own code, %.1f%% in its calls; below, both make 100%%\n",
-                  percent(annotation->usage.own.weight, annotation->total.weight),
+                  percent_of(annotation->usage.own.weight, annotation->total.weight),
                   annotation_text(annotation, annotation->event),
-                  percent(annotation->usage.calls.weight, annotation->total.weight));
+                  percent_of(annotation->usage.calls.weight, annotation->total.weight));
     coverage_describe(&annotate->coverage, &annotate->text);
 }
 
-static int add_profile(void *context, UNUSED const char *path, Profile *profile,
-                       UNUSED Error *error)
+static int add_profile(void *context, UNUSED const char *path, Profile *profile)
 {
     return annotation_add(context, profile);
 }
@@ -192,7 +190,9 @@ static int add_profile(void *context, UNUSED const char *path, Profile *profile,
 static int answer(Annotate *annotate, Error *error)
 {
     Annotation *annotation = &annotate->annotation;
-    TRY(selection_visit(&annotate->selection, add_profile, annotation, &annotate->coverage, error));
+    ReadProgress progress = read_progress_start();
+    TRY(selection_read(&annotate->selection, &progress.observer, add_profile, annotation,
+                       &annotate->coverage, error));
     if (annotation->bodies.count == 0)
         return code_index_complain(&annotation->code, annotation->function, error);
     annotation_finish(annotation);

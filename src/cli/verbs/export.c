@@ -2,8 +2,11 @@
 #include <limits.h>
 #include <stdio.h>
 
+#include "cli/options/selection.h"
 #include "cli/options/verb.h"
+#include "cli/output/coverage.h"
 #include "cli/output/file.h"
+#include "cli/output/progress.h"
 #include "common/base/log.h"
 #include "export/formats/csv.h"
 #include "export/formats/folded.h"
@@ -12,7 +15,7 @@
 #include "export/formats/pprof.h"
 #include "export/formats/redact.h"
 #include "export/xml/writer.h"
-#include "query/selection/selection.h"
+#include "query/selection/read.h"
 
 #define FORMAT_LIST "xml, opreport, pprof, folded, csv or html"
 
@@ -167,7 +170,7 @@ static int parse_arguments(Job *job, int argc, char **argv)
         if (status != EXIT_SUCCESS)
             return status;
     }
-    return selection_take_paths(&job->selection, argc, argv) ?: settle_options(job);
+    return settle_options(job) ?: selection_take_paths(&job->selection, argc, argv);
 }
 
 static int write_folded(const Job *job, const Profile *profile, Outlet *outlet)
@@ -240,7 +243,8 @@ static int convert(const Job *job, Coverage *coverage, Error *error)
     TRY(output_file_open(&file, job->output, 0666, error));
 
     CLEANUP(profile_deinit) Profile profile = {0};
-    TRY(selection_load(&job->selection, &profile, coverage, error));
+    ReadProgress progress = read_progress_start();
+    TRY(selection_load(&job->selection, &progress.observer, &profile, coverage, error));
     if (job->redact)
         TRY(redact_in_place(&profile));
     TRY(write_profile(job, &profile, file.fd, error));

@@ -2,12 +2,15 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
+#include "cli/options/selection.h"
 #include "cli/options/verb.h"
+#include "cli/output/coverage.h"
 #include "cli/output/json.h"
+#include "cli/output/progress.h"
 #include "cli/output/table.h"
 #include "common/base/log.h"
 #include "common/base/units.h"
-#include "query/selection/selection.h"
+#include "query/selection/read.h"
 
 typedef struct Roster {
     bool by_process; /* then a file is listed only if it has samples of those processes */
@@ -93,7 +96,7 @@ static void add_row(Table *table, const Entry *entry)
     table_add_cell(table, "%s", entry->path);
 }
 
-static int add_file(void *context, const char *path, Profile *profile, UNUSED Error *error)
+static int add_file(void *context, const char *path, Profile *profile)
 {
     Roster *roster = context;
     CLEANUP(entry_deinit) Entry entry = {.path = path};
@@ -106,15 +109,17 @@ static int add_file(void *context, const char *path, Profile *profile, UNUSED Er
     return 0;
 }
 
-static int list(const Selection *selection, bool json, Roster *roster, Error *error)
+static int list(Selection *selection, bool json, Roster *roster, Error *error)
 {
     roster->by_process = selection->pids.count > 0 || selection->comms.count > 0 ||
                          selection->cgroups.count > 0 || selection->units.count > 0;
     if (json && !(roster->array = json_array()))
         return -ENOMEM;
     add_columns(&roster->table);
-    int r = (roster->by_process ? selection_visit : selection_visit_headings)(
-        selection, add_file, roster, &roster->coverage, error);
+    selection->metadata_only = !roster->by_process;
+    ReadProgress progress = read_progress_start();
+    int r =
+        selection_read(selection, &progress.observer, add_file, roster, &roster->coverage, error);
     if (r == -ENODATA)
         log_info("%s", error_text(error, r));
     else if (r < 0)

@@ -23,11 +23,6 @@ static uint64_t figure(const Page *page, const char *key)
     return words_number_or_zero(&page->reply->values, key);
 }
 
-static double percent(uint64_t part, uint64_t whole)
-{
-    return whole > 0 ? 100.0 * (double)part / (double)whole : 0;
-}
-
 PRINTF(4, 5)
 static void add_line(Page *page, const char *title, Style style, const char *format, ...)
 {
@@ -61,10 +56,11 @@ static void add_state(Page *page)
         add_line(page, "State:", text_equal(state, "sampling") ? STYLE_GREEN : STYLE_YELLOW, "%s",
                  state);
 
-    add_line(
-        page, "Cost:", STYLE_PLAIN, "%s of CPU (%.2f%% of a core), %s resident, workers included",
-        units_format_span(figure(page, "cpu_ns")).text, percent(figure(page, "cpu_ns"), uptime_ns),
-        units_format_size(figure(page, "resident_bytes")).text);
+    add_line(page, "Cost:", STYLE_PLAIN,
+             "%s of CPU (%.2f%% of a core), %s resident, workers included",
+             units_format_span(figure(page, "cpu_ns")).text,
+             percent_of(figure(page, "cpu_ns"), uptime_ns),
+             units_format_size(figure(page, "resident_bytes")).text);
 }
 
 static void add_event(Page *page, const Words *row)
@@ -98,7 +94,7 @@ static void add_samples(Page *page)
     if (stacks > 0)
         add_line(page, "Stacks:", STYLE_PLAIN, "%s; %.1f%% of user stacks reached their root",
                  words_text(&page->reply->values, "call_graph"),
-                 100 - percent(figure(page, "truncated_stacks"), stacks));
+                 100 - percent_of(figure(page, "truncated_stacks"), stacks));
 }
 
 static void add_names(Page *page)
@@ -108,7 +104,7 @@ static void add_names(Page *page)
     if (samples == 0)
         return;
     add_line(page, "Names:", STYLE_PLAIN, "%.1f%% of recent samples have no name",
-             percent(unnamed, samples));
+             percent_of(unnamed, samples));
     VEC_FOREACH (row, &page->reply->rows) {
         const char *module = words_value(row, "unnamed");
         if (!module)
@@ -116,7 +112,7 @@ static void add_names(Page *page)
         CLEANUP(buffer_deinit) Buffer advice = {0};
         advice_for_module(module, words_text(row, "build_id"), &advice);
         add_line(page, "", STYLE_PLAIN, "%.1f%% in %s: %s",
-                 percent(words_number_or_zero(row, "samples"), samples), module,
+                 percent_of(words_number_or_zero(row, "samples"), samples), module,
                  buffer_text(&advice));
     }
 }

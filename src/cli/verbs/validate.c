@@ -1,8 +1,10 @@
 /* perfsnap validate */
 #include <stdio.h>
 
+#include "cli/options/selection.h"
 #include "cli/options/verb.h"
 #include "cli/output/json.h"
+#include "cli/output/progress.h"
 #include "cli/output/terminal.h"
 #include "common/base/log.h"
 #include "export/xml/format.h"
@@ -27,10 +29,10 @@ static int print_valid(const char *path, bool newer)
 }
 
 /* Returns how many are not valid. `verdicts` is NULL without --json. */
-static int validate_all(const Inventory *inventory, json_t *verdicts)
+static int validate_all(const FileList *list, json_t *verdicts)
 {
-    int invalid = (int)inventory->unreadable.count;
-    VEC_FOREACH (file, &inventory->files) {
+    int invalid = (int)list->unreadable.count;
+    VEC_FOREACH (file, &list->files) {
         Error error = {0};
         bool newer = false;
         int r = validate_file(file, &newer, &error);
@@ -52,16 +54,17 @@ static int validate_all(const Inventory *inventory, json_t *verdicts)
 
 static int validate(const Selection *selection, bool json, Error *error)
 {
-    CLEANUP(inventory_deinit) Inventory inventory = {0};
-    TRY(inventory_take(selection, &inventory, error));
-    if (inventory.files.count == 0)
+    CLEANUP(file_list_deinit) FileList list = {0};
+    ReadProgress progress = read_progress_start();
+    TRY(file_list_find(selection, &progress.observer, &list, error));
+    if (list.files.count == 0)
         return ERROR(error, -ENODATA, "there is no .xml or .xml.gz file in %s",
                      selection->paths.items[0]);
     if (!json)
-        return validate_all(&inventory, NULL);
+        return validate_all(&list, NULL);
 
     json_auto_t *verdicts = json_array();
-    int invalid = TRY(verdicts ? validate_all(&inventory, verdicts) : -ENOMEM);
+    int invalid = TRY(verdicts ? validate_all(&list, verdicts) : -ENOMEM);
     TRY(output_json(json_pack("{s:b, s:O}", "valid", invalid == 0, "files", verdicts)));
     return invalid;
 }

@@ -98,3 +98,12 @@ int text_list_add_all(TextList *list, const TextList *from)
         TRY(text_list_add(list, *text));
     return 0;
 }
+
+int text_list_intern(TextList *list, const char *text)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (text_equal(list->items[i], text))
+            return (int)i;
+    TRY(text_list_add(list, text));
+    return (int)list->count - 1;
+}

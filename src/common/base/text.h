@@ -38,3 +38,6 @@ void text_list_deinit(TextList *list);
 /* These append copies, and return 0 or -ENOMEM. */
 int text_list_add(TextList *list, const char *text);
 int text_list_add_all(TextList *list, const TextList *from);
+
+/* Returns the position of `text`, which it appends if the list lacks it, or -ENOMEM. */
+int text_list_intern(TextList *list, const char *text);

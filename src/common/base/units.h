@@ -25,3 +25,9 @@ typedef struct UnitText {
 /* For people: `1.5 MB` and `1h 30min`. */
 UnitText units_format_size(uint64_t bytes);
 UnitText units_format_span(uint64_t ns);
+
+/* 0 if `whole` is. */
+static inline double percent_of(uint64_t part, uint64_t whole)
+{
+    return whole > 0 ? 100.0 * (double)part / (double)whole : 0;
+}

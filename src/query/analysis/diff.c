@@ -1,27 +1,49 @@
 #include "query/analysis/diff.h"
-#include "cli/options/verb.h"
-#include "cli/output/file.h"
-#include "common/base/clock.h"
-#include "export/formats/html.h"
+
+#include <sys/stat.h>
+
 #include "export/formats/naming.h"
 #include "query/selection/merge.h"
 
 enum { FILES_FOR_SCATTER = 4 }; /* fewer files of one run are more likely its phases than repeats */
 
-typedef struct Diff {
-    const DiffRequest *request;
-    Side side; /* that is being read */
-    double run_seconds;
-    TextList event; /* once the first file has settled it */
-    bool of_time;
-    Comparison comparison;
-    Verdicts verdicts;
-    Coverage coverages[SIDES];
-    Profile merged[SIDES]; /* for the page alone */
-    Merge merges[SIDES];
-} Diff;
+typedef struct SideReader {
+    Diff *diff;
+    Side side;
+    ReadObserver *observer;
+    double seconds; /* in the open batch */
+    Merge merge;
+} SideReader;
 
-static void diff_deinit(Diff *diff)
+static void side_reader_deinit(SideReader *reader)
+{
+    merge_deinit(&reader->merge);
+}
+
+static bool same_run(const Run *a, const Run *b)
+{
+    struct stat x;
+    struct stat y;
+    if (!a->path || !b->path)
+        return !a->path && !b->path && memcmp(&a->span, &b->span, sizeof(Span)) == 0;
+    return stat(a->path, &x) == 0 && stat(b->path, &y) == 0 && x.st_dev == y.st_dev &&
+           x.st_ino == y.st_ino;
+}
+
+void run_list_drop_repeats(RunList *runs)
+{
+    size_t kept = 0;
+    VEC_FOREACH (candidate, runs) {
+        size_t i = 0;
+        while (i < kept && !same_run(&runs->items[i], candidate))
+            i++;
+        if (i == kept)
+            runs->items[kept++] = *candidate;
+    }
+    runs->count = kept;
+}
+
+void diff_deinit(Diff *diff)
 {
     text_list_deinit(&diff->event);
     comparison_deinit(&diff->comparison);
@@ -29,33 +51,34 @@ static void diff_deinit(Diff *diff)
     for (Side side = BEFORE; side < SIDES; side++) {
         coverage_deinit(&diff->coverages[side]);
         profile_deinit(&diff->merged[side]);
-        merge_deinit(&diff->merges[side]);
     }
 }
 
-static bool files_are_batches(const Diff *diff)
+static bool files_are_batches(const SideReader *reader)
 {
-    return diff->request->runs[diff->side].count == 1 && diff->request->view.per == PER_SECOND;
+    const DiffRequest *request = reader->diff->request;
+    return request->runs[reader->side].count == 1 && request->per == PER_SECOND;
 }
 
-static int add_profile(void *context, UNUSED const char *path, Profile *profile,
-                       UNUSED Error *error)
+static int add_profile(void *context, UNUSED const char *path, Profile *profile)
 {
-    Diff *diff = context;
+    SideReader *reader = context;
+    Diff *diff = reader->diff;
     if (diff->event.count == 0 && profile->events.count > 0) {
         TRY(text_list_add(&diff->event, profile_text(profile, profile->events.items->name)));
         diff->of_time = event_counts_time(profile, profile->events.items);
     }
-    TRY(comparison_add(&diff->comparison, diff->side, profile));
+    TRY(comparison_add(&diff->comparison, reader->side, profile));
     VEC_FOREACH (source, &profile->sources)
-        diff->run_seconds += (double)(source->end_ns - source->start_ns) / NS_PER_S;
-    if (files_are_batches(diff))
-        TRY(batches_close(&diff->comparison.batches[diff->side], TAKE(diff->run_seconds)));
-    return diff->request->html_path ? merge_add(&diff->merges[diff->side], profile) : 0;
+        reader->seconds += (double)(source->end_ns - source->start_ns) / NS_PER_S;
+    if (files_are_batches(reader))
+        TRY(batches_close(&diff->comparison.batches[reader->side], TAKE(reader->seconds)));
+    return diff->request->keep_profiles ? merge_add(&reader->merge, profile) : 0;
 }
 
-static int read_run(Diff *diff, Run *run, Error *error)
+static int read_run(SideReader *reader, Run *run, Error *error)
 {
+    Diff *diff = reader->diff;
     Selection selection = diff->request->selection;
     if (run->path)
         selection.paths = (TextList){.items = &run->path, .count = 1};
@@ -63,114 +86,63 @@ static int read_run(Diff *diff, Run *run, Error *error)
     selection.until_ns = run->span.end_ns ?: selection.until_ns;
     if (diff->event.count > 0)
         selection.events = diff->event;
-    TRY(selection_visit(&selection, add_profile, diff, &diff->coverages[diff->side], error));
+    TRY(selection_read(&selection, reader->observer, add_profile, reader,
+                       &diff->coverages[reader->side], error));
 
-    double seconds = TAKE(diff->run_seconds);
-    if (files_are_batches(diff))
+    double seconds = TAKE(reader->seconds);
+    if (files_are_batches(reader))
         return 0;
-    return batches_close(&diff->comparison.batches[diff->side],
-                         diff->request->view.per == PER_SECOND ? seconds : run->work);
+    return batches_close(&diff->comparison.batches[reader->side],
+                         diff->request->per == PER_SECOND ? seconds : run->work);
 }
 
-static int read_side(Diff *diff, Side side, Error *error)
+static int read_side(Diff *diff, Side side, ReadObserver *observer, Error *error)
 {
     const char *name = side == BEFORE ? "before" : "after";
-    diff->side = side;
-    diff->merges[side].profile = &diff->merged[side];
+    CLEANUP(side_reader_deinit)
+    SideReader reader = {diff, side, observer, .merge.profile = &diff->merged[side]};
     VEC_FOREACH (run, &diff->request->runs[side]) {
-        int r = read_run(diff, run, error);
+        int r = read_run(&reader, run, error);
         if (r < 0)
             return ERROR(error, r, "%s: %s", name, error_text(error, r));
     }
     Batches *batches = &diff->comparison.batches[side];
     batches->comparable =
-        batches->exposures.count >= (files_are_batches(diff) ? FILES_FOR_SCATTER : 2);
+        batches->exposures.count >= (files_are_batches(&reader) ? FILES_FOR_SCATTER : 2);
     if (batches->exposure <= 0 || diff->event.count == 0)
         return ERROR(error, -ENODATA, "%s: nothing was sampled", name);
-    if (diff->request->view.gate.active && diff->comparison.total[side].weight <= 0)
+    if (diff->request->has_gate && diff->comparison.total[side].weight <= 0)
         return ERROR(error, -ENODATA,
                      "%s: no sample matches the selection, so the gate cannot judge", name);
     return 0;
 }
 
-static void consider_rise(Gate *gate, const Change *change, const Change *total,
-                          const char *culprit)
+static void consider_rise(Diff *diff, const Change *change, const char *function)
 {
-    double percent = 100 * change->difference / total->rates[BEFORE];
-    if (change->real && percent > gate->rise_percent) {
-        gate->rise_percent = percent;
-        gate->culprit = culprit;
-        gate->failed = percent > gate->limit_percent;
-    }
+    double percent = 100 * change->difference / diff->verdicts.total.rates[BEFORE];
+    if (change->real && percent > diff->gate.rise_percent)
+        diff->gate = (Gate){percent > diff->request->gate_percent, percent, function};
 }
 
 /* A busy program uses as many cores however slow it is, so in cores its functions count too. */
-static void judge_gate(const Diff *diff, Gate *gate)
+static void judge_gate(Diff *diff)
 {
-    const Change *total = &diff->verdicts.total;
-    const CodeIndex *code = &diff->comparison.code;
-    consider_rise(gate, total, total, NULL);
-    if (diff->request->view.per == PER_SECOND)
-        VEC_FOREACH (verdict, &diff->verdicts.functions)
-            consider_rise(
-                gate, &verdict->own, total,
-                code_index_text(
-                    code, verdict_unit(&diff->comparison, &diff->verdicts, verdict, 0)->name));
-}
-
-static int write_page(const Diff *diff, const char *path, Error *error)
-{
-    const Batches *batches = diff->comparison.batches;
-    HtmlDifference difference = {
-        .before = {&diff->merged[BEFORE], 1 / batches[BEFORE].exposure},
-        .after = {&diff->merged[AFTER], 1 / batches[AFTER].exposure},
-        .event = diff->event.items[0],
-        .per = exposure_name(diff->request->view.per),
-    };
-    CLEANUP(output_file_deinit) OutputFile file = OUTPUT_FILE_INIT;
-    TRY(output_file_open(&file, path, 0666, error));
-    CLEANUP(outlet_deinit) Outlet outlet = {0};
-    int r = outlet_open(&outlet, file.fd, text_ends_with(path, ".gz"));
-    if (r >= 0)
-        r = html_write_difference(&difference, &outlet);
-    if (r >= 0)
-        r = outlet_finish(&outlet);
-    return r < 0 ? ERROR(error, r, "cannot write %s: %m", path) : output_file_commit(&file, error);
-}
-
-static int answer(Diff *diff, DiffView *view, Error *error)
-{
-    const DiffRequest *request = diff->request;
-    for (Side side = BEFORE; side < SIDES; side++) {
-        TRY(read_side(diff, side, error));
-        view->runs[side] = request->runs[side].count;
+    consider_rise(diff, &diff->verdicts.total, NULL);
+    if (diff->request->per != PER_SECOND)
+        return;
+    VEC_FOREACH (verdict, &diff->verdicts.functions) {
+        const CodeUnit *unit = verdict_unit(&diff->comparison, &diff->verdicts, verdict, 0);
+        consider_rise(diff, &verdict->own, code_index_text(&diff->comparison.code, unit->name));
     }
-    TRY(comparison_judge(&diff->comparison, &diff->verdicts));
-    if (view->gate.active)
-        judge_gate(diff, &view->gate);
-    if (request->html_path)
-        TRY(write_page(diff, request->html_path, error));
-    if (request->html_path && text_equal(request->html_path, "-"))
-        return 0;
-
-    view->comparison = &diff->comparison;
-    view->verdicts = &diff->verdicts;
-    view->coverages = diff->coverages;
-    view->event = diff->event.items[0];
-    view->of_time = diff->of_time;
-    return request->json ? diff_print_json(view) : diff_print_text(view);
 }
 
-int diff_answer(const DiffRequest *request)
+int diff_run(const DiffRequest *request, ReadObserver *observer, Diff *diff, Error *error)
 {
-    CLEANUP(diff_deinit) Diff diff = {.request = request, .comparison = COMPARISON_EMPTY};
-    DiffView view = request->view;
-    Error error = {0};
-    int r = answer(&diff, &view, &error);
-    if (r < 0)
-        return verb_exit_status(r, &error);
-    if (view.gate.failed)
-        return EXIT_REGRESSED;
-    return coverage_exit_status(&diff.coverages[BEFORE])
-               ?: coverage_exit_status(&diff.coverages[AFTER]);
+    *diff = (Diff){.request = request, .comparison = COMPARISON_EMPTY};
+    for (Side side = BEFORE; side < SIDES; side++)
+        TRY(read_side(diff, side, observer, error));
+    TRY(comparison_judge(&diff->comparison, &diff->verdicts));
+    if (request->has_gate)
+        judge_gate(diff);
+    return 0;
 }

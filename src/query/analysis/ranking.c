@@ -1,8 +1,11 @@
-#include "query/analysis/ranking-rows.h"
+#include "query/analysis/ranking.h"
 
 #include <assert.h>
 
 #include "common/base/text.h"
+#include "common/base/units.h"
+
+#define UNNAMED_MIN_PERCENT 0.1 /* a smaller share without names is not worth advice */
 
 static const char *const grouping_names[] = {
     [BY_SYMBOL] = "symbol", [BY_MODULE] = "module", [BY_PROCESS] = "process",
@@ -67,7 +70,7 @@ bool ranking_is_of_time(const Ranking *ranking)
 
 double ranking_share(const Ranking *ranking, uint64_t weight)
 {
-    return 100.0 * (double)weight / (double)MAX(ranking->total.weight, 1);
+    return percent_of(weight, ranking->total.weight);
 }
 
 static int keep_text(Ranking *ranking, const Profile *profile, StringId id)
@@ -243,4 +246,47 @@ int ranking_add(Ranking *ranking, const Profile *profile)
     if (ranking->by == BY_CPU)
         return add_cpus(ranking, profile, event, total);
     return ranking_is_of_code(ranking) ? 0 : add_threads(ranking, profile, event);
+}
+
+typedef struct Order {
+    const Ranking *ranking;
+    bool cumulative;
+} Order;
+
+static int compare_rows(const void *left, const void *right, void *context)
+{
+    const Order *order = context;
+    const RankRow *a = &order->ranking->rows.items[*(const uint32_t *)left];
+    const RankRow *b = &order->ranking->rows.items[*(const uint32_t *)right];
+    int by_own = COMPARE(b->own.weight, a->own.weight);
+    int by_cumulative = COMPARE(b->cumulative.weight, a->cumulative.weight);
+    return (order->cumulative ? by_cumulative ?: by_own : by_own ?: by_cumulative) ?: COMPARE(a, b);
+}
+
+int ranking_sort(const Ranking *ranking, bool cumulative, size_t limit, U32Vec *out)
+{
+    for (uint32_t i = 0; i < ranking->rows.count; i++)
+        if (ranking->rows.items[i].cumulative.samples > 0)
+            TRY(VEC_PUSH(out, i));
+    if (out->count > 1)
+        qsort_r(out->items, out->count, sizeof(uint32_t), compare_rows,
+                &(Order){ranking, cumulative});
+    out->count = MIN(out->count, limit ?: SIZE_MAX);
+    return 0;
+}
+
+UnnamedModules ranking_unnamed_modules(const Ranking *ranking)
+{
+    const Count *counts = ranking->unnamed.items;
+    UnnamedModules unnamed = {0};
+    for (uint32_t module = 0; module < ranking->unnamed.count; module++) {
+        if (ranking_share(ranking, counts[module].weight) < UNNAMED_MIN_PERCENT)
+            continue;
+        size_t i = unnamed.count;
+        for (; i > 0 && counts[unnamed.modules[i - 1]].weight < counts[module].weight; i--)
+            unnamed.modules[i] = unnamed.modules[i - 1];
+        unnamed.modules[i] = module;
+        unnamed.count += unnamed.count < UNNAMED_MODULES_MAX;
+    }
+    return unnamed;
 }

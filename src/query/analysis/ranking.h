@@ -4,10 +4,7 @@
  */
 #pragma once
 
-#include <jansson.h>
-
-#include "cli/output/table.h"
-#include "common/profile/profile.h"
+#include "query/analysis/code-index.h"
 
 typedef enum Grouping {
     BY_SYMBOL,
@@ -24,28 +21,79 @@ typedef enum Grouping {
 int grouping_parse(const char *text, Grouping *out);
 const char *grouping_name(Grouping by);
 
-typedef struct Ranking Ranking;
+typedef enum Relation { RELATION_NONE, RELATION_CALLERS, RELATION_CALLEES } Relation;
+
+/* What a row stands for in the groupings that are not of code. Fields that play no part are 0. */
+typedef struct Owner {
+    uint64_t started_ns;
+    StringId host, name, thread_name, cgroup;
+    uint32_t pid, tid;
+    int64_t cpu;
+} Owner;
+
+typedef struct RankRow {
+    Count own, cumulative;
+    uint64_t last_entry; /* so that recursion counts once */
+} RankRow;
+
+typedef struct Ranking {
+    Grouping by;
+    Relation relation;
+    const char *function;
+    StringId event, unit; /* all strings are in `code` */
+    Count total;
+    Count focused; /* the stacks that hold `function` */
+    Count alone;   /* those of them in which it has no such neighbour */
+
+    VEC(RankRow) rows; /* beside `code.units` or `owners` */
+    CodeIndex code;
+    VEC(Owner) owners;
+    Index owner_index;
+    VEC(Count) unnamed; /* beside `code.modules` */
+    bool many_hosts;
+
+    uint64_t entries;
+    U32Vec units;
+    VEC(bool) in_focus; /* beside `code.units` */
+} Ranking;
 
 /* Counts the event of this name or, for NULL, the first that it meets. Returns 0 or -ENOMEM. */
 int ranking_new(Grouping by, const char *event, Ranking **out);
 void ranking_free(Ranking *ranking);
 DEFINE_CLEANUP(Ranking, ranking_free)
 
-typedef enum Relation { RELATION_NONE, RELATION_CALLERS, RELATION_CALLEES } Relation;
-
 /* Before any profile is added, narrows BY_SYMBOL or BY_LINE to a function's direct neighbours. */
 void ranking_focus(Ranking *ranking, Relation relation, const char *function);
 
 int ranking_add(Ranking *ranking, const Profile *profile);
 
-typedef struct RankingView {
-    size_t limit;         /* of rows; 0 for all */
-    bool cumulative;      /* sorts by the cumulative share, not by the own one */
-    uint64_t duration_ns; /* the time that was sampled, which turns CPU seconds into cores */
-} RankingView;
+/*
+ * Fills an empty `out` with the positions of the `limit` largest rows, or of all for 0, by their
+ * own or their cumulative weight. Returns 0 or -ENOMEM.
+ */
+int ranking_sort(const Ranking *ranking, bool cumulative, size_t limit, U32Vec *out);
 
-/* Gives an empty table its columns and rows, the largest first. Returns 0 or -ENOMEM. */
-int ranking_to_table(const Ranking *ranking, const RankingView *view, Table *table);
+enum { UNNAMED_MODULES_MAX = 3 }; /* few, as the advice for each searches the package lists */
 
-/* The same rows as an array, or NULL without memory. */
-json_t *ranking_to_json(const Ranking *ranking, const RankingView *view);
+typedef struct UnnamedModules {
+    uint32_t modules[UNNAMED_MODULES_MAX + 1]; /* the last is room for sorting */
+    size_t count;
+} UnnamedModules;
+
+/* The modules with the most samples that have no name, the largest first. */
+UnnamedModules ranking_unnamed_modules(const Ranking *ranking);
+
+static inline bool ranking_is_of_code(const Ranking *ranking)
+{
+    return ranking->by == BY_SYMBOL || ranking->by == BY_MODULE || ranking->by == BY_LINE;
+}
+
+static inline const char *ranking_text(const Ranking *ranking, StringId id)
+{
+    return code_index_text(&ranking->code, id);
+}
+
+bool ranking_is_of_time(const Ranking *ranking);
+
+/* A weight as a percentage of the ranking's total. */
+double ranking_share(const Ranking *ranking, uint64_t weight);

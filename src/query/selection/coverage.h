@@ -1,13 +1,12 @@
 /* What a selection really covered, which every answer states. All zeros is nothing. */
 #pragma once
 
-#include <jansson.h>
-
+#include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/profile/profile.h"
 #include "query/selection/span.h"
 
-enum { EXIT_DAMAGED = 1 }; /* the answer was given, but without some files */
+#define GAP_MIN_NS NS_PER_S /* files that lie closer than this count as adjacent */
 
 typedef struct Coverage {
     SpanList spans; /* in order and apart: what lies between them are the gaps */
@@ -26,26 +25,17 @@ typedef struct Coverage {
 
 void coverage_deinit(Coverage *coverage);
 
-/* Returns the position of `text`, which it appends if the list lacks it, or -ENOMEM. */
-int text_list_intern(TextList *list, const char *text);
-
 /* Counts one file's profile. Returns 0 or -ENOMEM. */
 int coverage_add(Coverage *coverage, const Profile *profile);
 
 /* The time in which any host was sampled. */
 uint64_t coverage_duration_ns(const Coverage *coverage);
 
-/* The same, with each host's time counted. */
-uint64_t coverage_host_time_ns(const Coverage *coverage);
+/* The time that counts twice, because two files of one host cover it. */
+uint64_t coverage_overlap_ns(const Coverage *coverage);
 
-/* Appends a few lines for people: span, gaps, lost samples and the share without names. */
-void coverage_describe(const Coverage *coverage, Buffer *out);
+/* From the first start to the last end. */
+Span coverage_span(const Coverage *coverage);
 
-/* The same as an object, or NULL without memory. */
-json_t *coverage_to_json(const Coverage *coverage);
-
-/* The exit status of a verb that has given its answer. */
-static inline int coverage_exit_status(const Coverage *coverage)
-{
-    return coverage->damaged.count > 0 ? EXIT_DAMAGED : EXIT_SUCCESS;
-}
+/* Appends the gaps of GAP_MIN_NS or more. Returns 0 or -ENOMEM. */
+int coverage_gaps(const Coverage *coverage, SpanList *gaps);

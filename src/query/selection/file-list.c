@@ -4,21 +4,25 @@
 #include <fts.h>
 #include <sys/stat.h>
 
-#include "cli/daemon/snapshot-folder.h"
 #include "common/base/clock.h"
-#include "common/base/log.h"
 #include "common/spool/snapshot-name.h"
 
 DEFINE_CLEANUP(FTS, fts_close)
 
-void inventory_deinit(Inventory *inventory)
+typedef struct Search {
+    const Selection *selection;
+    ReadObserver *observer;
+    FileList *list;
+} Search;
+
+void file_list_deinit(FileList *list)
 {
-    VEC_FOREACH (file, &inventory->files)
+    VEC_FOREACH (file, &list->files)
         free(file->path);
-    VEC_DEINIT(&inventory->files);
-    VEC_DEINIT(&inventory->passed_over);
-    buffer_deinit(&inventory->searched);
-    text_list_deinit(&inventory->unreadable);
+    VEC_DEINIT(&list->files);
+    VEC_DEINIT(&list->passed_over);
+    buffer_deinit(&list->searched);
+    text_list_deinit(&list->unreadable);
 }
 
 static void read_name(const char *path, SnapshotFile *file)
@@ -37,8 +41,8 @@ static bool lies_outside(const Selection *selection, Span named)
                                 (selection->until_ns > 0 && named.start_ns >= selection->until_ns));
 }
 
-static int add_file(const Selection *selection, Inventory *inventory, const char *path,
-                    const struct stat *status, bool in_folder)
+static int add_file(const Search *search, const char *path, const struct stat *status,
+                    bool in_folder)
 {
     SnapshotFile file = {
         .size_bytes = (uint64_t)status->st_size,
@@ -47,11 +51,11 @@ static int add_file(const Selection *selection, Inventory *inventory, const char
         .in_folder = in_folder,
     };
     read_name(path, &file);
-    if (lies_outside(selection, file.span))
-        return span_list_add(&inventory->passed_over, file.span);
-    TRY(VEC_RESERVE(&inventory->files, 1));
+    if (lies_outside(search->selection, file.span))
+        return span_list_add(&search->list->passed_over, file.span);
+    TRY(VEC_RESERVE(&search->list->files, 1));
     file.path = strdup(path);
-    return file.path ? VEC_PUSH(&inventory->files, file) : -ENOMEM;
+    return file.path ? VEC_PUSH(&search->list->files, file) : -ENOMEM;
 }
 
 static bool has_snapshot_suffix(const char *name)
@@ -68,19 +72,18 @@ static int refuse_path(const char *path, int code, Error *error)
                  code == -EACCES ? "; snapshots are for root and the group perfsnap" : "");
 }
 
-static int add_entry(const Selection *selection, Inventory *inventory, const FTSENT *entry,
-                     Error *error)
+static int add_entry(const Search *search, const FTSENT *entry, Error *error)
 {
     bool failed = entry->fts_info == FTS_DNR || entry->fts_info == FTS_ERR ||
                   (entry->fts_info == FTS_NS && entry->fts_errno != ENOENT);
     if (failed && entry->fts_level == FTS_ROOTLEVEL)
         return refuse_path(entry->fts_path, -entry->fts_errno, error);
     if (failed) {
-        log_error(-entry->fts_errno, "skipped %s: %m", entry->fts_path);
-        return text_list_add(&inventory->unreadable, entry->fts_path);
+        search->observer->skipped(search->observer, entry->fts_path, -entry->fts_errno, NULL);
+        return text_list_add(&search->list->unreadable, entry->fts_path);
     }
     if (entry->fts_info == FTS_F && has_snapshot_suffix(entry->fts_name))
-        return add_file(selection, inventory, entry->fts_path, entry->fts_statp, true);
+        return add_file(search, entry->fts_path, entry->fts_statp, true);
     return 0;
 }
 
@@ -90,8 +93,7 @@ static int compare_entries(const FTSENT **a, const FTSENT **b)
 }
 
 /* Hidden files are left out: they are what rsync and the daemon have not finished. */
-static int search_folder(const Selection *selection, Inventory *inventory, const char *path,
-                         Error *error)
+static int search_folder(const Search *search, const char *path, Error *error)
 {
     char *roots[] = {(char *)path, NULL};
     CLEANUP(fts_closep) FTS *walk = fts_open(roots, FTS_LOGICAL | FTS_NOCHDIR, compare_entries);
@@ -101,29 +103,29 @@ static int search_folder(const Selection *selection, Inventory *inventory, const
         if (entry->fts_level > FTS_ROOTLEVEL && entry->fts_name[0] == '.')
             fts_set(walk, entry, FTS_SKIP);
         else
-            TRY(add_entry(selection, inventory, entry, error));
+            TRY(add_entry(search, entry, error));
     }
     return errno != 0 ? refuse_path(path, negative_errno(), error) : 0;
 }
 
-static int add_path(const Selection *selection, Inventory *inventory, const char *path,
-                    Error *error)
+static int add_path(const Search *search, const char *path, Error *error)
 {
     struct stat status;
     if ((text_equal(path, "-") ? fstat(STDIN_FILENO, &status) : stat(path, &status)) < 0)
         return refuse_path(path, negative_errno(), error);
     if (S_ISDIR(status.st_mode))
-        return search_folder(selection, inventory, path, error);
-    return add_file(selection, inventory, path, &status, false);
+        return search_folder(search, path, error);
+    return add_file(search, path, &status, false);
 }
 
-static int add_daemon_folder(const Selection *selection, Inventory *inventory, Error *error)
+static int add_daemon_folder(const Search *search, Error *error)
 {
-    TRY(snapshot_folder_find(&inventory->searched));
-    int r = add_path(selection, inventory, inventory->searched.data, error);
+    const char *folder = buffer_text(&search->selection->daemon_folder);
+    buffer_append_text(&search->list->searched, folder);
+    int r = add_path(search, folder, error);
     if (r == -ENOENT)
         return ERROR(error, r, "there is no %s; start perfsnapd, or name the files to read",
-                     inventory->searched.data);
+                     folder);
     return r;
 }
 
@@ -146,35 +148,36 @@ static int note_file(Index *index, const SnapshotFile *files, size_t count,
     return index_add(index, hash, count);
 }
 
-static int drop_repeats(Inventory *inventory)
+static int drop_repeats(FileList *list)
 {
     CLEANUP(index_deinit) Index index = {0};
     size_t kept = 0;
-    VEC_FOREACH (slot, &inventory->files) {
-        bool repeated = TRY(note_file(&index, inventory->files.items, kept, slot));
+    VEC_FOREACH (slot, &list->files) {
+        bool repeated = TRY(note_file(&index, list->files.items, kept, slot));
         SnapshotFile file = TAKE(*slot);
         if (repeated)
             free(file.path);
         else
-            inventory->files.items[kept++] = file;
+            list->files.items[kept++] = file;
     }
-    inventory->files.count = kept;
+    list->files.count = kept;
     return 0;
 }
 
-int inventory_take(const Selection *selection, Inventory *inventory, Error *error)
+int file_list_find(const Selection *selection, ReadObserver *observer, FileList *list, Error *error)
 {
+    Search search = {selection, observer, list};
     const TextList *paths = &selection->paths;
     if (paths->count == 0)
-        TRY(add_daemon_folder(selection, inventory, error));
+        TRY(add_daemon_folder(&search, error));
     else
-        buffer_printf(&inventory->searched, "%s%s", paths->items[0],
+        buffer_printf(&list->searched, "%s%s", paths->items[0],
                       paths->count > 1 ? " and the other paths" : "");
     VEC_FOREACH (path, paths)
-        TRY(add_path(selection, inventory, *path, error));
-    VEC_SORT(&inventory->files, compare_files);
-    TRY(drop_repeats(inventory));
-    return buffer_status(&inventory->searched);
+        TRY(add_path(&search, *path, error));
+    VEC_SORT(&list->files, compare_files);
+    TRY(drop_repeats(list));
+    return buffer_status(&list->searched);
 }
 
 int snapshot_file_open(const SnapshotFile *file, Error *error)

@@ -1,7 +1,19 @@
-/* Finds the snapshot files of a selection. All zeros is an empty inventory. */
+/* Finds the snapshot files of a selection. All zeros is an empty list. */
 #pragma once
 
+#include "common/base/error.h"
 #include "query/selection/selection.h"
+#include "query/selection/span.h"
+
+/* How a caller follows the reading of files. Embed it in a struct to give it state. */
+typedef struct ReadObserver ReadObserver;
+struct ReadObserver {
+    /* Called before each file, and with `done == total` when the reading ends for any reason. */
+    void (*progress)(ReadObserver *observer, size_t done, size_t total);
+
+    /* Called for each file or folder that cannot be read. */
+    void (*skipped)(ReadObserver *observer, const char *path, int code, const Error *error);
+};
 
 typedef struct SnapshotFile {
     char *path;
@@ -12,17 +24,18 @@ typedef struct SnapshotFile {
     bool in_folder;    /* it was found by a search, so it may be pruned before it is opened */
 } SnapshotFile;
 
-typedef struct Inventory {
+typedef struct FileList {
     VEC(SnapshotFile) files; /* those that may lie in the selected span, oldest first, each once */
     SpanList passed_over;    /* of those whose names lie outside it */
     Buffer searched;         /* the paths, for a message */
-    TextList unreadable;     /* folders that could not be searched; each has been logged */
-} Inventory;
+    TextList unreadable;     /* folders that could not be searched */
+} FileList;
 
-void inventory_deinit(Inventory *inventory);
+void file_list_deinit(FileList *list);
 
 /* Opens no file. A path that does not exist is a failure, and an empty folder is not. */
-int inventory_take(const Selection *selection, Inventory *inventory, Error *error);
+int file_list_find(const Selection *selection, ReadObserver *observer, FileList *list,
+                   Error *error);
 
 /* Returns a descriptor. The path `-` is standard input. The sentence does not name the file. */
 int snapshot_file_open(const SnapshotFile *file, Error *error);

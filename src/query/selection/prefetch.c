@@ -1,4 +1,4 @@
-/* File i is read into slot i % SLOTS, and only once the taker has let go of file i - ahead. */
+/* File i is read into slot i % SLOTS, and only once the consumer has let go of file i - ahead. */
 #include "query/selection/prefetch.h"
 
 #include <malloc.h>
@@ -6,7 +6,7 @@
 #include <sched.h>
 
 enum {
-    THREADS_MAX = 8, /* more would only wait for the taker, each with a profile in memory */
+    THREADS_MAX = 8, /* more would only wait for the consumer, each with a profile in memory */
     SLOTS = 2 * THREADS_MAX,
 };
 
@@ -19,8 +19,8 @@ typedef struct Slot {
 } Slot;
 
 struct Prefetch {
-    const Inventory *inventory;
-    SnapshotReader *reader;
+    const FileList *list;
+    SnapshotParser *parser;
     pthread_t threads[THREADS_MAX];
     size_t thread_count;
     size_t ahead;
@@ -37,16 +37,15 @@ static void fetch(Prefetch *prefetch, size_t file)
 {
     Fetched *fetched = &prefetch->slots[file % SLOTS].fetched;
     fetched->error.text[0] = '\0';
-    AUTO_CLOSE int fd =
-        snapshot_file_open(&prefetch->inventory->files.items[file], &fetched->error);
-    fetched->status = fd < 0 ? fd : prefetch->reader(fd, &fetched->profile, &fetched->error);
+    AUTO_CLOSE int fd = snapshot_file_open(&prefetch->list->files.items[file], &fetched->error);
+    fetched->status = fd < 0 ? fd : prefetch->parser(fd, &fetched->profile, &fetched->error);
 }
 
 /* Called with the lock. Returns false if no file may be claimed now. */
 static bool work_once(Prefetch *prefetch)
 {
     size_t file = prefetch->claimed;
-    if (file == prefetch->inventory->files.count || file == prefetch->released + prefetch->ahead)
+    if (file == prefetch->list->files.count || file == prefetch->released + prefetch->ahead)
         return false;
     prefetch->claimed++;
     pthread_mutex_unlock(&prefetch->lock);
@@ -74,15 +73,15 @@ static size_t usable_cpus(void)
     return sched_getaffinity(0, sizeof(cpus), &cpus) == 0 ? (size_t)CPU_COUNT(&cpus) : THREADS_MAX;
 }
 
-int prefetch_new(const Inventory *inventory, SnapshotReader *reader, Prefetch **out)
+int prefetch_new(const FileList *list, SnapshotParser *parser, Prefetch **out)
 {
     Prefetch *prefetch = malloc(sizeof(*prefetch));
     if (!prefetch)
         return -ENOMEM;
-    size_t readers = MIN(MIN(usable_cpus(), (size_t)THREADS_MAX), MAX(inventory->files.count, 1));
+    size_t readers = MIN(MIN(usable_cpus(), (size_t)THREADS_MAX), MAX(list->files.count, 1));
     *prefetch = (Prefetch){
-        .inventory = inventory,
-        .reader = reader,
+        .list = list,
+        .parser = parser,
         .ahead = 2 * readers,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .changed = PTHREAD_COND_INITIALIZER,
@@ -90,7 +89,7 @@ int prefetch_new(const Inventory *inventory, SnapshotReader *reader, Prefetch **
     mallopt(M_TOP_PAD, HEAP_KEPT_BYTES);
     mallopt(M_MMAP_THRESHOLD, HEAP_KEPT_BYTES);
 
-    /* The taker is a reader too, so a thread that cannot start costs only time. */
+    /* The consumer is a reader too, so a thread that cannot start costs only time. */
     while (prefetch->thread_count + 1 < readers &&
            pthread_create(&prefetch->threads[prefetch->thread_count], NULL, work, prefetch) == 0)
         prefetch->thread_count++;

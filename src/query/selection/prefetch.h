@@ -3,7 +3,7 @@
 
 #include "query/selection/file-list.h"
 
-typedef int SnapshotReader(int fd, Profile *profile, Error *error);
+typedef int SnapshotParser(int fd, Profile *profile, Error *error);
 
 typedef struct Fetched {
     int status; /* of opening and reading it */
@@ -13,8 +13,8 @@ typedef struct Fetched {
 
 typedef struct Prefetch Prefetch;
 
-/* The inventory must outlast it. Returns 0 or -ENOMEM. */
-int prefetch_new(const Inventory *inventory, SnapshotReader *reader, Prefetch **out);
+/* The list must outlast it. Returns 0 or -ENOMEM. */
+int prefetch_new(const FileList *list, SnapshotParser *parser, Prefetch **out);
 void prefetch_free(Prefetch *prefetch);
 DEFINE_CLEANUP(Prefetch, prefetch_free)
 

@@ -1,32 +1,30 @@
-/* selection_visit() and selection_load(): from paths to the selected samples, file by file. */
-#include "cli/output/progress.h"
-#include "common/base/log.h"
+#include "query/selection/read.h"
+
 #include "common/base/map.h"
 #include "export/xml/reader.h"
 #include "query/selection/filter.h"
-#include "query/selection/match.h"
 #include "query/selection/merge.h"
 #include "query/selection/prefetch.h"
 
 enum { NAMES_SHOWN = 8 };
 
-typedef struct Visit {
-    Selection selection; /* borrows its lists; `events` narrows to `chosen_event` */
-    SelectionVisitor *visitor;
+typedef struct Reader {
+    const Selection *asked;
+    Selection selection; /* a shallow copy, whose `events` becomes `chosen_event` */
+    ReadObserver *observer;
+    ProfileHandler *handler;
     void *context;
     Coverage *coverage;
-    Progress progress;
     Map fingerprints;
     TextList chosen_event;
     Coverage existing; /* of all that was met, to explain an empty selection */
-} Visit;
+} Reader;
 
-static void visit_deinit(Visit *visit)
+static void reader_deinit(Reader *reader)
 {
-    progress_clear(&visit->progress);
-    map_deinit(&visit->fingerprints);
-    text_list_deinit(&visit->chosen_event);
-    coverage_deinit(&visit->existing);
+    map_deinit(&reader->fingerprints);
+    text_list_deinit(&reader->chosen_event);
+    coverage_deinit(&reader->existing);
 }
 
 static uint64_t hash_text(const Profile *profile, StringId id)
@@ -58,66 +56,64 @@ static uint64_t fingerprint(const Profile *profile)
     return hash;
 }
 
-static int note_other_events(Visit *visit, const Selection *asked, const Profile *profile)
+static int note_other_events(Reader *reader, const Profile *profile)
 {
     VEC_FOREACH (event, &profile->events) {
         const char *name = profile_text(profile, event->name);
-        bool chosen = visit->chosen_event.count > 0 && text_equal(name, *visit->chosen_event.items);
-        if (!chosen && match_event(asked, name))
-            TRY(text_list_intern(&visit->coverage->other_events, name));
+        bool chosen =
+            reader->chosen_event.count > 0 && text_equal(name, *reader->chosen_event.items);
+        if (!chosen && match_event(reader->asked, name))
+            TRY(text_list_intern(&reader->coverage->other_events, name));
     }
     return 0;
 }
 
-/* The first file that is selected settles the event for all that follow. */
-static int settle_event(Visit *visit, const Profile *profile)
+/* The first file that is selected chooses the event for all that follow. */
+static int choose_event(Reader *reader, const Profile *profile)
 {
-    if (visit->chosen_event.count > 0 || profile->events.count == 0)
+    if (reader->chosen_event.count > 0 || profile->events.count == 0)
         return 0;
     const char *name = profile_text(profile, profile->events.items[0].name);
-    TRY(text_list_add(&visit->chosen_event, name));
-    visit->selection.events = visit->chosen_event;
+    TRY(text_list_add(&reader->chosen_event, name));
+    reader->selection.events = reader->chosen_event;
 
-    TextList *others = &visit->coverage->other_events;
+    TextList *others = &reader->coverage->other_events;
     size_t position = TRY(text_list_intern(others, name));
     free(others->items[position]);
     others->items[position] = others->items[--others->count];
     return 0;
 }
 
-static int visit_profile(Visit *visit, const Selection *asked, const char *path, Profile *profile,
-                         Error *error)
+static int handle_profile(Reader *reader, const char *path, Profile *profile)
 {
     uint64_t identity = fingerprint(profile);
-    if (map_get(&visit->fingerprints, identity))
+    if (map_get(&reader->fingerprints, identity))
         return 0;
-    TRY(map_put(&visit->fingerprints, identity, visit));
-    if (visit->coverage->files == 0)
-        TRY(coverage_add(&visit->existing, profile));
-    if (asked->one_event)
-        TRY(note_other_events(visit, asked, profile));
+    TRY(map_put(&reader->fingerprints, identity, reader));
+    if (reader->coverage->files == 0)
+        TRY(coverage_add(&reader->existing, profile));
+    if (reader->asked->one_event)
+        TRY(note_other_events(reader, profile));
 
     FilterCounts counts = {0};
-    if (TRY(filter_apply(&visit->selection, profile, &counts)) == 0)
+    if (TRY(filter_apply(&reader->selection, profile, &counts)) == 0)
         return 0;
-    if (asked->one_event)
-        TRY(settle_event(visit, profile));
-    visit->coverage->estimated += counts.estimated;
-    visit->coverage->idle += counts.idle;
-    TRY(coverage_add(visit->coverage, profile));
-    return visit->visitor(visit->context, path, profile, error);
+    if (reader->asked->one_event)
+        TRY(choose_event(reader, profile));
+    reader->coverage->estimated += counts.estimated;
+    reader->coverage->idle += counts.idle;
+    TRY(coverage_add(reader->coverage, profile));
+    return reader->handler(reader->context, path, profile);
 }
 
-static int skip_file(Visit *visit, const SnapshotFile *file, const Fetched *fetched, Error *error)
+static int skip_file(Reader *reader, const SnapshotFile *file, const Fetched *fetched, Error *error)
 {
     if (fetched->status == -ENOMEM)
         return ERROR(error, -ENOMEM, "cannot read %s: %m", file->path);
     if (fetched->status == -ENOENT && file->in_folder)
         return 0;
-    progress_clear(&visit->progress);
-    log_error(fetched->status, "skipped %s: %s", file->path,
-              error_text(&fetched->error, fetched->status));
-    return text_list_add(&visit->coverage->damaged, file->path);
+    reader->observer->skipped(reader->observer, file->path, fetched->status, &fetched->error);
+    return text_list_add(&reader->coverage->damaged, file->path);
 }
 
 static void list_names(const char *title, const TextList *names, Buffer *out)
@@ -128,73 +124,65 @@ static void list_names(const char *title, const TextList *names, Buffer *out)
         buffer_printf(out, " and %zu more", names->count - NAMES_SHOWN);
 }
 
-static int explain_nothing(Visit *visit, const Inventory *inventory, Error *error)
+static int explain_no_match(Reader *reader, const FileList *list, Error *error)
 {
-    SpanList *spans = &visit->existing.spans;
-    VEC_FOREACH (span, &inventory->passed_over)
+    SpanList *spans = &reader->existing.spans;
+    VEC_FOREACH (span, &list->passed_over)
         TRY(span_list_add(spans, *span));
     if (spans->count == 0)
         return ERROR(error, -ENODATA, "there is no %ssnapshot in %s",
-                     visit->coverage->damaged.count > 0 ? "readable " : "",
-                     buffer_text(&inventory->searched));
+                     reader->coverage->damaged.count > 0 ? "readable " : "",
+                     buffer_text(&list->searched));
 
     CLEANUP(buffer_deinit) Buffer existing = {0};
     span_list_describe(spans, &existing);
-    if (visit->selection.hosts.count > 0)
-        list_names(". Hosts: ", &visit->existing.hosts, &existing);
-    if (visit->selection.events.count > 0)
-        list_names(". Events: ", &visit->existing.events, &existing);
+    if (reader->selection.hosts.count > 0)
+        list_names(". Hosts: ", &reader->existing.hosts, &existing);
+    if (reader->selection.events.count > 0)
+        list_names(". Events: ", &reader->existing.events, &existing);
     TRY(buffer_status(&existing));
     return ERROR(error, -ENODATA, "no snapshot matches the selection; those in %s cover %s",
-                 buffer_text(&inventory->searched), existing.data);
+                 buffer_text(&list->searched), existing.data);
 }
 
-static int visit_all(const Selection *selection, SnapshotReader *reader, Visit *visit, Error *error)
+static int read_files(Reader *reader, const FileList *list, Error *error)
 {
-    CLEANUP(inventory_deinit) Inventory inventory = {0};
-    TRY(inventory_take(selection, &inventory, error));
-    TRY(text_list_add_all(&visit->coverage->damaged, &inventory.unreadable));
+    SnapshotParser *parser = reader->selection.metadata_only ? xml_read_heading : xml_read;
     CLEANUP(prefetch_freep) Prefetch *prefetch = NULL;
-    TRY(prefetch_new(&inventory, reader, &prefetch));
-
-    size_t files_before = visit->coverage->files;
-    visit->selection = *selection;
-    visit->progress = progress_start();
-    VEC_FOREACH (file, &inventory.files) {
-        size_t done = (size_t)(file - inventory.files.items);
-        progress_update(&visit->progress, "Reading snapshots: %zu of %zu (%zu%%)", done,
-                        inventory.files.count, 100 * done / inventory.files.count);
+    TRY(prefetch_new(list, parser, &prefetch));
+    for (size_t i = 0; i < list->files.count; i++) {
+        const SnapshotFile *file = &list->files.items[i];
+        reader->observer->progress(reader->observer, i, list->files.count);
         Fetched *fetched = prefetch_next(prefetch);
-        TRY(fetched->status < 0
-                ? skip_file(visit, file, fetched, error)
-                : visit_profile(visit, selection, file->path, &fetched->profile, error));
+        TRY(fetched->status < 0 ? skip_file(reader, file, fetched, error)
+                                : handle_profile(reader, file->path, &fetched->profile));
     }
-    return visit->coverage->files > files_before ? 0 : explain_nothing(visit, &inventory, error);
+    return 0;
 }
 
-int selection_visit(const Selection *selection, SelectionVisitor *visitor, void *context,
-                    Coverage *coverage, Error *error)
+int selection_read(const Selection *selection, ReadObserver *observer, ProfileHandler *handler,
+                   void *context, Coverage *coverage, Error *error)
 {
-    CLEANUP(visit_deinit)
-    Visit visit = {.visitor = visitor, .context = context, .coverage = coverage};
-    return visit_all(selection, xml_read, &visit, error);
+    CLEANUP(file_list_deinit) FileList list = {0};
+    TRY(file_list_find(selection, observer, &list, error));
+    TRY(text_list_add_all(&coverage->damaged, &list.unreadable));
+
+    CLEANUP(reader_deinit)
+    Reader reader = {selection, *selection, observer, handler, context, .coverage = coverage};
+    size_t files_before = coverage->files;
+    int r = read_files(&reader, &list, error);
+    observer->progress(observer, list.files.count, list.files.count);
+    return r < 0 || coverage->files > files_before ? r : explain_no_match(&reader, &list, error);
 }
 
-int selection_visit_headings(const Selection *selection, SelectionVisitor *visitor, void *context,
-                             Coverage *coverage, Error *error)
-{
-    CLEANUP(visit_deinit)
-    Visit visit = {.visitor = visitor, .context = context, .coverage = coverage};
-    return visit_all(selection, xml_read_heading, &visit, error);
-}
-
-static int merge_file(void *context, UNUSED const char *path, Profile *profile, UNUSED Error *error)
+static int merge_file(void *context, UNUSED const char *path, Profile *profile)
 {
     return merge_add(context, profile);
 }
 
-int selection_load(const Selection *selection, Profile *profile, Coverage *coverage, Error *error)
+int selection_load(const Selection *selection, ReadObserver *observer, Profile *profile,
+                   Coverage *coverage, Error *error)
 {
     CLEANUP(merge_deinit) Merge merge = {.profile = profile};
-    return selection_visit(selection, merge_file, &merge, coverage, error);
+    return selection_read(selection, observer, merge_file, &merge, coverage, error);
 }

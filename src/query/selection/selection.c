@@ -1,13 +1,15 @@
 #include "query/selection/selection.h"
 
-#include "cli/options/verb.h"
-#include "common/base/clock.h"
-#include "common/base/units.h"
-#include "query/selection/time-parse.h"
+#include <fnmatch.h>
+#include <limits.h>
+#include <stdio.h>
+
+enum { COMM_MAX = 15 }; /* the kernel cuts a program's name to this many bytes */
 
 void selection_deinit(Selection *selection)
 {
     text_list_deinit(&selection->paths);
+    buffer_deinit(&selection->daemon_folder);
     text_list_deinit(&selection->events);
     text_list_deinit(&selection->comms);
     text_list_deinit(&selection->cgroups);
@@ -17,94 +19,118 @@ void selection_deinit(Selection *selection)
     VEC_DEINIT(&selection->pids);
 }
 
-static int take_time(Selection *selection, const char *text, uint64_t *bound_ns, Error *error)
+/* Brackets and backslashes are common in these names, so a name always matches itself. */
+static bool matches(const char *pattern, const char *text, int flags)
 {
-    TRY(when_parse(text, realtime_ns(), bound_ns, error));
-    if (selection->until_ns > 0 && selection->since_ns >= selection->until_ns)
-        return ERROR(error, -EINVAL, "--since %s is not before --until %s",
-                     time_text(selection->since_ns).text, time_text(selection->until_ns).text);
-    return 0;
+    return text_equal(pattern, text) ||
+           (strpbrk(pattern, "*?") && fnmatch(pattern, text, flags | FNM_NOESCAPE) == 0);
 }
 
-/* `812`, or a list as pgrep and pidof print one. */
-static int take_pids(Selection *selection, const char *text, Error *error)
+static bool any_matches(const TextList *patterns, const char *text, int flags)
 {
-    static const char separators[] = ", \n";
-    do {
-        size_t size = strcspn(text, separators);
-        AUTO_FREE char *word = strndup(text, size);
-        uint64_t pid;
-        TRY(word ? units_parse_number(word, 0, UINT32_MAX, &pid, error) : -ENOMEM);
-        TRY(VEC_PUSH(&selection->pids, (uint32_t)pid));
-        text += size + strspn(text + size, separators);
-    } while (*text);
-    return 0;
+    VEC_FOREACH (pattern, patterns)
+        if (matches(*pattern, text, flags) ||
+            ((flags & FNM_CASEFOLD) && strcasecmp(*pattern, text) == 0))
+            return true;
+    return patterns->count == 0;
 }
 
-static int take_name(TextList *list, const char *text, Error *error)
+/* `web1` also stands for `web1.example.org`. */
+static bool match_host(const TextList *hosts, const char *host)
 {
-    return *text ? text_list_add(list, text) : ERROR(error, -EINVAL, "the value is empty");
+    char first_label[NAME_MAX + 1];
+    snprintf(first_label, sizeof(first_label), "%.*s", (int)strcspn(host, "."), host);
+    return any_matches(hosts, host, FNM_CASEFOLD) || any_matches(hosts, first_label, FNM_CASEFOLD);
 }
 
-/* `/a/b`, from `a/b/` or `/sys/fs/cgroup/a/b`. The root is the empty path. */
-static int take_cgroup(Selection *selection, const char *text, Error *error)
+static bool has_label(const Profile *profile, uint32_t source, const char *wanted)
 {
-    if (!*text)
-        return take_name(&selection->cgroups, text, error);
-    text = text_after(text, "/sys/fs/cgroup") ?: text;
-    CLEANUP(buffer_deinit) Buffer path = {0};
-    buffer_printf(&path, "%s%s", *text == '/' || *text == '*' ? "" : "/", text);
-    TRY(buffer_status(&path));
-    while (path.size > 0 && path.data[path.size - 1] == '/')
-        buffer_truncate(&path, path.size - 1);
-    return text_list_add(&selection->cgroups, path.data);
-}
-
-static int take_option(Selection *selection, int option, const char *value, Error *error)
-{
-    switch (option) {
-    case OPTION_SINCE:
-        return take_time(selection, value, &selection->since_ns, error);
-    case OPTION_UNTIL:
-        return take_time(selection, value, &selection->until_ns, error);
-    case OPTION_EVENT:
-        return take_name(&selection->events, value, error);
-    case OPTION_PID:
-        return take_pids(selection, value, error);
-    case OPTION_COMM:
-        return take_name(&selection->comms, value, error);
-    case OPTION_CGROUP:
-        return take_cgroup(selection, value, error);
-    case OPTION_UNIT:
-        return take_name(&selection->units, value, error);
-    case OPTION_HOST:
-        return take_name(&selection->hosts, value, error);
-    default:
-        if (!strchr(value, '='))
-            return ERROR(error, -EINVAL, "\"%s\" is not KEY=VALUE; try \"%s=*\"", value, value);
-        return text_list_add(&selection->labels, value);
+    VEC_FOREACH (label, &profile->labels) {
+        const char *rest = text_after(wanted, profile_text(profile, label->key));
+        if (label->source == source && rest && *rest == '=' &&
+            matches(rest + 1, profile_text(profile, label->value), 0))
+            return true;
     }
+    return false;
 }
 
-int selection_take_option(Selection *selection, int option, char **argv)
+/* As in journalctl, values of one key are alternatives, and every key must match. */
+static bool match_labels(const TextList *labels, const Profile *profile, uint32_t source)
 {
-    static const struct option known[] = {SELECTION_OPTIONS};
-    for (size_t i = 0; i < ARRAY_LEN(known); i++) {
-        if (known[i].val != option)
-            continue;
-        Error error = {0};
-        int r = take_option(selection, option, optarg, &error);
-        if (r < 0 && r != -ENOMEM)
-            return verb_usage_error(argv[0], "--%s: %s", known[i].name, error_text(&error, r));
-        return verb_exit_status(r, &error);
+    VEC_FOREACH (wanted, labels) {
+        size_t key_size = strcspn(*wanted, "=") + 1;
+        bool found = false;
+        VEC_FOREACH (other, labels)
+            found |= strncmp(*wanted, *other, key_size) == 0 && has_label(profile, source, *other);
+        if (!found)
+            return false;
     }
-    return verb_option_error(option, argv);
+    return true;
 }
 
-int selection_take_paths(Selection *selection, int argc, char **argv)
+bool match_source(const Selection *selection, const Profile *profile, uint32_t source)
 {
-    int r = 0;
-    for (int i = optind; i < argc && r >= 0; i++)
-        r = text_list_add(&selection->paths, argv[i]);
-    return verb_exit_status(r, &(Error){0});
+    const char *host = profile_text(profile, profile->sources.items[source].host);
+    return match_host(&selection->hosts, host) && match_labels(&selection->labels, profile, source);
+}
+
+bool match_event(const Selection *selection, const char *name)
+{
+    return any_matches(&selection->events, name, FNM_CASEFOLD);
+}
+
+static bool match_pid(const U32Vec *pids, uint32_t pid)
+{
+    VEC_FOREACH (wanted, pids)
+        if (*wanted == pid)
+            return true;
+    return pids->count == 0;
+}
+
+static bool match_program(const TextList *comms, const char *name, const char *exe)
+{
+    VEC_FOREACH (wanted, comms)
+        if (strlen(name) == COMM_MAX && text_after(*wanted, name))
+            return true;
+    return any_matches(comms, name, 0) ||
+           (*exe && (any_matches(comms, exe, 0) || any_matches(comms, basename(exe), 0)));
+}
+
+static bool match_cgroup(const TextList *cgroups, const char *cgroup)
+{
+    VEC_FOREACH (wanted, cgroups) {
+        const char *rest = text_after(cgroup, *wanted);
+        if ((rest && (*rest == '\0' || *rest == '/')) || matches(*wanted, cgroup, FNM_LEADING_DIR))
+            return true;
+    }
+    return cgroups->count == 0;
+}
+
+/* A unit is any step of the path, so a slice takes in its services. `.service` may be left out. */
+static bool match_unit(const TextList *units, const char *cgroup)
+{
+    for (const char *step = cgroup; units->count > 0 && *step;) {
+        step += *step == '/';
+        char unit[NAME_MAX + 1];
+        size_t size = strcspn(step, "/");
+        snprintf(unit, sizeof(unit), "%.*s", (int)size, step);
+        if (any_matches(units, unit, 0))
+            return true;
+        if (text_ends_with(unit, ".service")) {
+            *strrchr(unit, '.') = '\0';
+            if (any_matches(units, unit, 0))
+                return true;
+        }
+        step += size;
+    }
+    return units->count == 0;
+}
+
+bool match_process(const Selection *selection, const Profile *profile, const Process *process)
+{
+    const char *cgroup = profile_text(profile, process->cgroup);
+    return match_pid(&selection->pids, process->pid) &&
+           match_program(&selection->comms, profile_text(profile, process->name),
+                         profile_text(profile, process->exe)) &&
+           match_cgroup(&selection->cgroups, cgroup) && match_unit(&selection->units, cgroup);
 }

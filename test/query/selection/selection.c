@@ -1,4 +1,4 @@
-#include "query/selection/selection.h"
+#include "query/selection/read.h"
 
 #include <stdio.h>
 
@@ -36,11 +36,34 @@ static Files make_files(Random *random)
     return files;
 }
 
+typedef struct Log {
+    ReadObserver observer;
+    size_t updates, done, skipped;
+} Log;
+
+static void log_progress(ReadObserver *observer, size_t done, size_t total)
+{
+    Log *log = (Log *)observer;
+    ck_assert_uint_le(done, total);
+    log->updates++;
+    log->done = done;
+}
+
+static void log_skipped(ReadObserver *observer, const char *path, int code,
+                        UNUSED const Error *error)
+{
+    ck_assert_str_eq(path, "/dev/null");
+    ck_assert_int_lt(code, 0);
+    ((Log *)observer)->skipped++;
+}
+
+#define LOG_EMPTY ((Log){.observer = {log_progress, log_skipped}})
+
 static uint64_t load_digest(const Selection *selection)
 {
     CLEANUP(profile_deinit) Profile merged = {0};
     CLEANUP(coverage_deinit) Coverage coverage = {0};
-    OK(selection_load(selection, &merged, &coverage, NULL));
+    OK(selection_load(selection, &LOG_EMPTY.observer, &merged, &coverage, NULL));
     close(write_valid(&merged, false));
     return profile_digest(&merged);
 }
@@ -77,5 +100,24 @@ START_TEST(processes_and_events_part_the_samples_exactly)
 }
 END_TEST
 
-UNIT_TESTS(neighbouring_spans_part_the_samples_exactly,
+START_TEST(the_observer_hears_of_each_file_and_of_one_that_is_skipped)
+{
+    Random random = random_seeded();
+    CLEANUP(files_deinit) Files files = make_files(&random);
+    OK(text_list_add(&files.selection.paths, "/dev/null"));
+    CLEANUP(profile_deinit) Profile merged = {0};
+    CLEANUP(coverage_deinit) Coverage coverage = {0};
+    Log log = LOG_EMPTY;
+    OK(selection_load(&files.selection, &log.observer, &merged, &coverage, NULL));
+
+    ck_assert_uint_eq(profile_digest(&merged), files.digest);
+    ck_assert_uint_eq(log.updates, FILES + 2);
+    ck_assert_uint_eq(log.done, FILES + 1);
+    ck_assert_uint_eq(log.skipped, 1);
+    ck_assert_uint_eq(coverage.damaged.count, 1);
+}
+END_TEST
+
+UNIT_TESTS(the_observer_hears_of_each_file_and_of_one_that_is_skipped,
+           neighbouring_spans_part_the_samples_exactly,
            processes_and_events_part_the_samples_exactly)

@@ -1,13 +1,13 @@
-/* perfsnap diff: its arguments. */
-#include "query/analysis/diff.h"
-
-#include <sys/stat.h>
-
+/* perfsnap diff */
+#include "cli/options/selection.h"
 #include "cli/options/verb.h"
+#include "cli/output/coverage.h"
+#include "cli/output/progress.h"
+#include "cli/verbs/diff/view.h"
 #include "common/base/clock.h"
 #include "query/selection/time-parse.h"
 
-enum { DEFAULT_LIMIT = 15 };
+enum { DEFAULT_LIMIT = 15, EXIT_REGRESSED = 3 };
 
 #define WORK_MIN 1e-9 /* these keep every rate and its square finite */
 #define AMOUNT_MAX 1e18
@@ -15,7 +15,9 @@ enum { DEFAULT_LIMIT = 15 };
 typedef struct Arguments {
     DiffRequest request;
     VEC(double) work[SIDES];
-    bool has_limit;
+    DiffView view;
+    const char *html_path;
+    bool has_limit, json;
 } Arguments;
 
 static void arguments_deinit(Arguments *arguments)
@@ -86,28 +88,29 @@ static int take_option(Arguments *arguments, int option, char **argv)
     case 'A':
         return take_work(arguments, option == 'B' ? BEFORE : AFTER, argv);
     case 'r':
-        request->view.per = PER_RUN;
+        request->per = PER_RUN;
         break;
     case 'f':
-        request->view.gate.active = true;
-        if (!parse_amount(optarg, "%", 0, &request->view.gate.limit_percent))
+        request->has_gate = true;
+        if (!parse_amount(optarg, "%", 0, &request->gate_percent))
             return verb_usage_error(argv[0], "--fail-above takes a percentage, not \"%s\"", optarg);
         break;
     case 'l':
-        request->view.with_noise = true;
+        arguments->view.with_noise = true;
         break;
     case 'i':
         request->selection.without_idle = false;
         break;
     case 'H':
-        request->html_path = optarg;
+        arguments->html_path = optarg;
+        request->keep_profiles = true;
         break;
     case 'j':
-        request->json = true;
+        arguments->json = true;
         break;
     case 'n':
         arguments->has_limit = true;
-        return verb_take_limit(argv, &request->view.limit);
+        return verb_take_limit(argv, &arguments->view.limit);
     default:
         return selection_take_option(&request->selection, option, argv);
     }
@@ -127,23 +130,27 @@ static int take_words(Arguments *arguments, int argc, char **argv)
 {
     DiffRequest *request = &arguments->request;
     const RunList *runs = request->runs;
-    if (runs[BEFORE].count == 0 && runs[AFTER].count == 0 && argc - optind == 2)
-        return take_run(arguments, BEFORE, argv[optind], argv)
-                   ?: take_run(arguments, AFTER, argv[optind + 1], argv);
+    if (runs[BEFORE].count == 0 && runs[AFTER].count == 0 && argc - optind == 2) {
+        int status = take_run(arguments, BEFORE, argv[optind], argv)
+                         ?: take_run(arguments, AFTER, argv[optind + 1], argv);
+        if (status != EXIT_SUCCESS)
+            return status;
+        optind = argc;
+    }
     if (runs[BEFORE].count == 0 || runs[AFTER].count == 0)
         return verb_usage_error(argv[0], "diff needs two files, or both --before and --after");
     if (optind < argc && !has_span(request))
         return verb_usage_error(argv[0],
                                 "%s belongs to no side; give each run its own --before or --after",
                                 argv[optind]);
-    return selection_take_paths(&request->selection, argc, argv);
+    return has_span(request) ? selection_take_paths(&request->selection, argc, argv) : EXIT_SUCCESS;
 }
 
-static int share_out_work(Arguments *arguments, char **argv)
+static int assign_work(Arguments *arguments, char **argv)
 {
     if (arguments->work[BEFORE].count == 0 && arguments->work[AFTER].count == 0)
         return EXIT_SUCCESS;
-    arguments->request.view.per = PER_WORK;
+    arguments->request.per = PER_WORK;
     for (Side side = BEFORE; side < SIDES; side++) {
         RunList *runs = &arguments->request.runs[side];
         size_t given = arguments->work[side].count;
@@ -156,28 +163,30 @@ static int share_out_work(Arguments *arguments, char **argv)
     return EXIT_SUCCESS;
 }
 
-static bool same_run(const Run *a, const Run *b)
+static int compare_and_print(const Arguments *arguments, Diff *diff, Error *error)
 {
-    struct stat x;
-    struct stat y;
-    if (!a->path || !b->path)
-        return !a->path && !b->path && memcmp(&a->span, &b->span, sizeof(Span)) == 0;
-    return stat(a->path, &x) == 0 && stat(b->path, &y) == 0 && x.st_dev == y.st_dev &&
-           x.st_ino == y.st_ino;
+    ReadProgress progress = read_progress_start();
+    TRY(diff_run(&arguments->request, &progress.observer, diff, error));
+    if (arguments->html_path)
+        TRY(diff_write_page(diff, arguments->html_path, error));
+    if (arguments->html_path && text_equal(arguments->html_path, "-"))
+        return 0;
+    DiffView view = arguments->view;
+    view.diff = diff;
+    return arguments->json ? diff_print_json(&view) : diff_print_text(&view);
 }
 
-/* A run given twice would pass for two that agree perfectly. */
-static void drop_repeats(RunList *runs)
+static int answer(const Arguments *arguments)
 {
-    size_t kept = 0;
-    VEC_FOREACH (candidate, runs) {
-        size_t i = 0;
-        while (i < kept && !same_run(&runs->items[i], candidate))
-            i++;
-        if (i == kept)
-            runs->items[kept++] = *candidate;
-    }
-    runs->count = kept;
+    CLEANUP(diff_deinit) Diff diff = {0};
+    Error error = {0};
+    int r = compare_and_print(arguments, &diff, &error);
+    if (r < 0)
+        return verb_exit_status(r, &error);
+    if (diff.gate.failed)
+        return EXIT_REGRESSED;
+    return coverage_exit_status(&diff.coverages[BEFORE])
+               ?: coverage_exit_status(&diff.coverages[AFTER]);
 }
 
 static int run(int argc, char **argv)
@@ -204,12 +213,12 @@ static int run(int argc, char **argv)
          status == EXIT_SUCCESS && (option = getopt_long(argc, argv, ":n:", options, NULL)) != -1;)
         status = take_option(&arguments, option, argv);
     if (status == EXIT_SUCCESS)
-        status = take_words(&arguments, argc, argv) ?: share_out_work(&arguments, argv);
+        status = take_words(&arguments, argc, argv) ?: assign_work(&arguments, argv);
     for (Side side = BEFORE; side < SIDES; side++)
-        drop_repeats(&arguments.request.runs[side]);
-    if (!arguments.has_limit && !arguments.request.json)
-        arguments.request.view.limit = DEFAULT_LIMIT;
-    return status ?: diff_answer(&arguments.request);
+        run_list_drop_repeats(&arguments.request.runs[side]);
+    if (!arguments.has_limit && !arguments.json)
+        arguments.view.limit = DEFAULT_LIMIT;
+    return status ?: answer(&arguments);
 }
 
 const Verb diff_verb = {

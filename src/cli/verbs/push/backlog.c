@@ -1,5 +1,6 @@
 #include "cli/verbs/push/backlog.h"
 
+#include "cli/output/progress.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/base/units.h"
@@ -183,14 +184,15 @@ static int note_outcome(Sender *sender, bool failed, Error *error)
 
 int backlog_send(Sender *sender, const BacklogOptions *options, BacklogCounts *counts, Error *error)
 {
-    CLEANUP(inventory_deinit) Inventory inventory = {0};
-    TRY(inventory_take(options->selection, &inventory, error));
-    counts->damaged += inventory.unreadable.count;
+    CLEANUP(file_list_deinit) FileList list = {0};
+    ReadProgress progress = read_progress_start();
+    TRY(file_list_find(options->selection, &progress.observer, &list, error));
+    counts->damaged += list.unreadable.count;
 
     Run run = {.sender = sender, .options = options, .counts = counts};
     Error reason = {0};
     run.halted = is_backing_off(&run, &reason);
-    VEC_FOREACH (file, &inventory.files) {
+    VEC_FOREACH (file, &list.files) {
         int r = consider(&run, file, error);
         if (r < 0 && r != -EAGAIN)
             return r;

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 
+#include "cli/options/selection.h"
 #include "cli/options/verb.h"
 #include "common/base/clock.h"
 #include "common/base/disk.h"
@@ -160,7 +161,7 @@ static int take_options(PushOptions *options, int argc, char **argv)
         if (status != EXIT_SUCCESS)
             return status;
     }
-    return selection_take_paths(&options->selection, argc, argv);
+    return EXIT_SUCCESS;
 }
 
 int push_options_parse(PushOptions *options, int argc, char **argv)
@@ -184,7 +185,8 @@ int push_options_parse(PushOptions *options, int argc, char **argv)
     if (options->backlog.max_age_ns == AGE_UNSET)
         options->backlog.max_age_ns = options->store->max_age_ns;
     int r = add_header(options, "Content-Type: ", options->store->content_type, NULL);
-    return verb_exit_status(r, &(Error){0});
+    return verb_exit_status(r, &(Error){0})
+               ?: selection_take_paths(&options->selection, argc, argv);
 }
 
 /* Editors add a byte-order mark and line ends, and people copy the header's first word too. */

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "cli/options/selection.h"
 #include "cli/options/verb.h"
 #include "cli/output/json.h"
 #include "cli/verbs/push/options.h"

@@ -1,8 +1,8 @@
 /* What `top` shows: the latest window of its recording, ranked. All zeros is before the first. */
 #pragma once
 
+#include "cli/output/ranking.h"
 #include "common/base/error.h"
-#include "query/analysis/ranking.h"
 
 typedef struct TopView {
     Grouping by;

@@ -1,15 +1,21 @@
 /* perfsnap report */
 #include <inttypes.h>
+#include <math.h>
 
+#include "cli/options/selection.h"
 #include "cli/options/verb.h"
+#include "cli/output/advice.h"
+#include "cli/output/coverage.h"
 #include "cli/output/json.h"
-#include "cli/verbs/report/unnamed.h"
+#include "cli/output/progress.h"
+#include "cli/output/ranking.h"
 #include "common/base/clock.h"
-#include "query/analysis/ranking-rows.h"
+#include "common/base/units.h"
 #include "query/analysis/timeline.h"
-#include "query/selection/selection.h"
+#include "query/selection/read.h"
 
 enum { DEFAULT_LIMIT = 25, RELATIONS = RELATION_CALLEES + 1 };
+enum { BARS_DEFAULT = 72, BAR_LINES = 3, BAR_LEVELS = 8 };
 
 typedef struct Report {
     Selection selection;
@@ -37,8 +43,7 @@ static bool has_focus(const Report *report)
     return report->functions[RELATION_CALLERS] || report->functions[RELATION_CALLEES];
 }
 
-static int add_profile(void *context, UNUSED const char *path, Profile *profile,
-                       UNUSED Error *error)
+static int add_profile(void *context, UNUSED const char *path, Profile *profile)
 {
     Report *report = context;
     for (size_t i = 0; i < RELATIONS; i++)
@@ -55,12 +60,115 @@ static int gather(Report *report, Error *error)
         TRY(ranking_new(report->by, NULL, &report->rankings[i]));
         ranking_focus(report->rankings[i], i, report->functions[i]);
     }
-    TRY(selection_visit(&report->selection, add_profile, report, &report->coverage, error));
+    ReadProgress progress = read_progress_start();
+    TRY(selection_read(&report->selection, &progress.observer, add_profile, report,
+                       &report->coverage, error));
     report->view.duration_ns = coverage_duration_ns(&report->coverage);
     for (size_t i = RELATION_CALLERS; i < RELATIONS; i++)
         if (report->rankings[i] && report->rankings[i]->focused.samples == 0)
             return code_index_complain(&report->rankings[i]->code, report->functions[i], error);
     return 0;
+}
+
+/* Line 0 is the lowest. There, whatever was sampled leaves a mark, and a gap none. */
+static void draw_line(const Bars *bars, int line, const Terminal *terminal, Buffer *out)
+{
+    static const char *const blocks[BAR_LEVELS + 1] = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+    static const char *const letters[BAR_LEVELS + 1] = {" ", "_", ".", ".", ":",
+                                                        ":", "|", "|", "#"};
+    size_t spaces = 0;
+    for (size_t i = 0; i < bars->count; i++) {
+        long level = lround(bars->heights[i] / bars->peak.weight * BAR_LINES * BAR_LEVELS);
+        level = bars->heights[i] < 0 ? 0 : MAX(level, 1) - line * BAR_LEVELS;
+        if (level <= 0) {
+            spaces++;
+            continue;
+        }
+        buffer_printf(out, "%*s", (int)TAKE(spaces), "");
+        terminal_append(terminal, i == bars->peak_bar ? STYLE_RED : STYLE_PLAIN,
+                        (terminal->unicode ? blocks : letters)[MIN(level, BAR_LEVELS)], out);
+    }
+    buffer_append_byte(out, '\n');
+}
+
+static void describe_peak(const Timeline *timeline, TimelinePoint peak, Buffer *out)
+{
+    uint64_t start_ns = timeline_start_ns(timeline, peak.second) + NS_PER_S / 2 - 1;
+    if (timeline->of_time)
+        buffer_printf(out, "Peak of %.2f cores", peak.weight / NS_PER_S);
+    else
+        buffer_printf(out, "Peak of %.0f events", peak.weight);
+    buffer_printf(out, ": --since '%s' --until '%s'\n", time_text(start_ns).text,
+                  time_text(start_ns + NS_PER_S).text);
+}
+
+static void draw_timeline(const Timeline *timeline, const SpanList *covered,
+                          const Terminal *terminal, Buffer *out)
+{
+    Bars bars = {0};
+    timeline_to_bars(timeline, covered, MIN(terminal->width ?: BARS_DEFAULT, (size_t)BARS_MAX),
+                     &bars);
+    if (bars.peak.weight > 0) {
+        buffer_printf(out, "\nThe busiest second of each %s, from %s:\n",
+                      units_format_span(bars.seconds_each * NS_PER_S).text,
+                      time_text(covered->items[0].start_ns).text);
+        for (int line = BAR_LINES - 1; line >= 0; line--)
+            draw_line(&bars, line, terminal, out);
+        describe_peak(timeline, bars.peak, out);
+    }
+    if (timeline->untimed_samples > 0)
+        buffer_printf(out, "%" PRIu64 " samples have no second, and are not drawn\n",
+                      timeline->untimed_samples);
+}
+
+static json_t *timeline_to_json(Timeline *timeline)
+{
+    timeline_sort(timeline);
+    json_t *array = json_array();
+    VEC_FOREACH (point, &timeline->points) {
+        json_t *start = output_json_time(timeline_start_ns(timeline, point->second));
+        output_json_append(&array,
+                           json_pack("{s:o, s:f}", "start", start, "weight", point->weight));
+    }
+    return array;
+}
+
+static void advise(const Ranking *ranking, const CodeModule *module, Buffer *out)
+{
+    advice_for_module(ranking_text(ranking, module->path), ranking_text(ranking, module->build_id),
+                      out);
+}
+
+static void describe_unnamed(const Ranking *ranking, Buffer *out)
+{
+    UnnamedModules unnamed = ranking_unnamed_modules(ranking);
+    buffer_append_text(out, unnamed.count > 0 ? "\nWithout names:\n" : "");
+    for (size_t i = 0; i < unnamed.count; i++) {
+        const CodeModule *module = &ranking->code.modules.items[unnamed.modules[i]];
+        buffer_printf(out, "%5.1f%% in %s: ",
+                      ranking_share(ranking, ranking->unnamed.items[unnamed.modules[i]].weight),
+                      ranking_text(ranking, module->path));
+        advise(ranking, module, out);
+        buffer_append_byte(out, '\n');
+    }
+}
+
+static json_t *unnamed_to_json(const Ranking *ranking)
+{
+    UnnamedModules unnamed = ranking_unnamed_modules(ranking);
+    json_t *array = json_array();
+    for (size_t i = 0; i < unnamed.count; i++) {
+        const CodeModule *module = &ranking->code.modules.items[unnamed.modules[i]];
+        Count count = ranking->unnamed.items[unnamed.modules[i]];
+        CLEANUP(buffer_deinit) Buffer advice = {0};
+        advise(ranking, module, &advice);
+        output_json_append(
+            &array, json_pack("{s:s, s:I, s:f, s:o}", "module", ranking_text(ranking, module->path),
+                              "samples", (json_int_t)count.samples, "percent",
+                              ranking_share(ranking, count.weight), "advice",
+                              advice.failed ? NULL : output_json_text(buffer_text(&advice))));
+    }
+    return array;
 }
 
 static void describe_event(const Report *report, const Terminal *terminal, Buffer *out)
@@ -110,11 +218,11 @@ static int print_text(const Report *report)
         return terminal_print(&out);
     }
     if (report->has_timeline)
-        timeline_draw(&report->timeline, &report->coverage.spans, &terminal, &out);
+        draw_timeline(&report->timeline, &report->coverage.spans, &terminal, &out);
     for (size_t i = has_focus(report); i < RELATIONS; i++)
         if (report->rankings[i])
             TRY(render_ranking(report, report->rankings[i], &terminal, &out));
-    unnamed_describe(report->rankings[RELATION_NONE], &out);
+    describe_unnamed(report->rankings[RELATION_NONE], &out);
     return terminal_print(&out);
 }
 
@@ -126,7 +234,7 @@ static json_t *focus_to_json(const Ranking *ranking, const RankingView *view)
                      ranking_to_json(ranking, view));
 }
 
-static int print_json(const Report *report)
+static int print_json(Report *report)
 {
     const Ranking *ranking = report->rankings[RELATION_NONE];
     const RankingView *view = &report->view;

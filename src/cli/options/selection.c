@@ -1,0 +1,130 @@
+#include "cli/options/selection.h"
+
+#include <sys/socket.h>
+#include <sys/time.h>
+
+#include "cli/daemon/paths.h"
+#include "cli/options/verb.h"
+#include "common/base/clock.h"
+#include "common/base/units.h"
+#include "common/protocol/protocol.h"
+#include "query/selection/span.h"
+#include "query/selection/time-parse.h"
+
+enum { DAEMON_TIMEOUT_S = 5 }; /* a daemon that hangs must not keep anyone from its snapshots */
+
+static int take_time(Selection *selection, const char *text, uint64_t *bound_ns, Error *error)
+{
+    TRY(when_parse(text, realtime_ns(), bound_ns, error));
+    if (selection->until_ns > 0 && selection->since_ns >= selection->until_ns)
+        return ERROR(error, -EINVAL, "--since %s is not before --until %s",
+                     time_text(selection->since_ns).text, time_text(selection->until_ns).text);
+    return 0;
+}
+
+/* `812`, or a list as pgrep and pidof print one. */
+static int take_pids(Selection *selection, const char *text, Error *error)
+{
+    static const char separators[] = ", \n";
+    do {
+        size_t size = strcspn(text, separators);
+        AUTO_FREE char *word = strndup(text, size);
+        uint64_t pid;
+        TRY(word ? units_parse_number(word, 0, UINT32_MAX, &pid, error) : -ENOMEM);
+        TRY(VEC_PUSH(&selection->pids, (uint32_t)pid));
+        text += size + strspn(text + size, separators);
+    } while (*text);
+    return 0;
+}
+
+static int take_name(TextList *list, const char *text, Error *error)
+{
+    return *text ? text_list_add(list, text) : ERROR(error, -EINVAL, "the value is empty");
+}
+
+/* `/a/b`, from `a/b/` or `/sys/fs/cgroup/a/b`. The root is the empty path. */
+static int take_cgroup(Selection *selection, const char *text, Error *error)
+{
+    if (!*text)
+        return take_name(&selection->cgroups, text, error);
+    text = text_after(text, "/sys/fs/cgroup") ?: text;
+    CLEANUP(buffer_deinit) Buffer path = {0};
+    buffer_printf(&path, "%s%s", *text == '/' || *text == '*' ? "" : "/", text);
+    TRY(buffer_status(&path));
+    while (path.size > 0 && path.data[path.size - 1] == '/')
+        buffer_truncate(&path, path.size - 1);
+    return text_list_add(&selection->cgroups, path.data);
+}
+
+static int take_option(Selection *selection, int option, const char *value, Error *error)
+{
+    switch (option) {
+    case OPTION_SINCE:
+        return take_time(selection, value, &selection->since_ns, error);
+    case OPTION_UNTIL:
+        return take_time(selection, value, &selection->until_ns, error);
+    case OPTION_EVENT:
+        return take_name(&selection->events, value, error);
+    case OPTION_PID:
+        return take_pids(selection, value, error);
+    case OPTION_COMM:
+        return take_name(&selection->comms, value, error);
+    case OPTION_CGROUP:
+        return take_cgroup(selection, value, error);
+    case OPTION_UNIT:
+        return take_name(&selection->units, value, error);
+    case OPTION_HOST:
+        return take_name(&selection->hosts, value, error);
+    default:
+        if (!strchr(value, '='))
+            return ERROR(error, -EINVAL, "\"%s\" is not KEY=VALUE; try \"%s=*\"", value, value);
+        return text_list_add(&selection->labels, value);
+    }
+}
+
+int selection_take_option(Selection *selection, int option, char **argv)
+{
+    static const struct option known[] = {SELECTION_OPTIONS};
+    for (size_t i = 0; i < ARRAY_LEN(known); i++) {
+        if (known[i].val != option)
+            continue;
+        Error error = {0};
+        int r = take_option(selection, option, optarg, &error);
+        if (r < 0 && r != -ENOMEM)
+            return verb_usage_error(argv[0], "--%s: %s", known[i].name, error_text(&error, r));
+        return verb_exit_status(r, &error);
+    }
+    return verb_option_error(option, argv);
+}
+
+static bool ask_daemon(Buffer *out)
+{
+    AUTO_CLOSE int fd = protocol_connect(protocol_socket_path());
+    CLEANUP(reply_deinit) Reply reply = REPLY_EMPTY;
+    struct timeval timeout = {.tv_sec = DAEMON_TIMEOUT_S};
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout)) < 0 ||
+        protocol_ask(fd, "status", &reply) < 0)
+        return false;
+    const char *folder = words_text(&reply.values, "snapshots");
+    buffer_append_text(out, folder);
+    return *folder != '\0';
+}
+
+/* Asks the daemon or, if it does not say, reads its settings. */
+static int find_daemon_folder(Buffer *out)
+{
+    if (!ask_daemon(out)) {
+        DaemonPaths paths;
+        daemon_paths_read(NULL, &paths);
+        buffer_printf(out, "%s/snapshots", paths.state);
+    }
+    return buffer_status(out);
+}
+
+int selection_take_paths(Selection *selection, int argc, char **argv)
+{
+    int r = optind == argc ? find_daemon_folder(&selection->daemon_folder) : 0;
+    for (int i = optind; i < argc && r >= 0; i++)
+        r = text_list_add(&selection->paths, argv[i]);
+    return verb_exit_status(r, &(Error){0});
+}

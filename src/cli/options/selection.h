@@ -1,0 +1,62 @@
+/*
+ * The options and arguments that fill a Selection.
+ *
+ *     static const struct option options[] = {{"json", ...}, SELECTION_OPTIONS, {0}};
+ *     ...
+ *         default:
+ *             status = selection_take_option(&selection, option, argv);
+ *     ...
+ *     selection_take_paths(&selection, argc, argv);
+ */
+#pragma once
+
+#include <getopt.h>
+
+#include "query/selection/selection.h"
+
+enum {
+    OPTION_SINCE = 0x1000, /* clear of any verb's own */
+    OPTION_UNTIL,
+    OPTION_EVENT,
+    OPTION_PID,
+    OPTION_COMM,
+    OPTION_CGROUP,
+    OPTION_UNIT,
+    OPTION_HOST,
+    OPTION_LABEL,
+};
+
+// clang-format off
+#define SELECTION_OPTIONS                                                                          \
+    {"since", required_argument, NULL, OPTION_SINCE},                                              \
+    {"until", required_argument, NULL, OPTION_UNTIL},                                              \
+    {"event", required_argument, NULL, OPTION_EVENT},                                              \
+    {"pid", required_argument, NULL, OPTION_PID},                                                  \
+    {"comm", required_argument, NULL, OPTION_COMM},                                                \
+    {"cgroup", required_argument, NULL, OPTION_CGROUP},                                            \
+    {"unit", required_argument, NULL, OPTION_UNIT},                                                \
+    {"host", required_argument, NULL, OPTION_HOST},                                                \
+    {"label", required_argument, NULL, OPTION_LABEL}
+// clang-format on
+
+#define SELECTION_HELP                                                                             \
+    "Selection:\n"                                                                                 \
+    "  FILE|FOLDER...     snapshots to read (default: the daemon's)\n"                             \
+    "  --since TIME       03:12, yesterday, -15min, \"2 hours ago\", 2026-12-25T03:12:00Z\n"       \
+    "  --until TIME       up to, and not including, this second\n"                                 \
+    "  --event NAME       only this event\n"                                                       \
+    "  --pid PID          only this process\n"                                                     \
+    "  --comm NAME        only this program, by its name or its path\n"                            \
+    "  --cgroup PATH      only this cgroup and those below it\n"                                   \
+    "  --unit NAME        only this systemd unit\n"                                                \
+    "  --host NAME        only this host\n"                                                        \
+    "  --label KEY=VALUE  only snapshots with this label\n"                                        \
+    "  All but the times may be repeated, and names may hold * and ?.\n"
+
+/* These two print their own errors, and return an exit status. */
+
+/* Takes whatever getopt_long() returned that the verb does not know. */
+int selection_take_option(Selection *selection, int option, char **argv);
+
+/* Takes the words from `optind` on as paths. If there are none, it finds the daemon's folder. */
+int selection_take_paths(Selection *selection, int argc, char **argv);

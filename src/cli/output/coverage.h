@@ -1,0 +1,17 @@
+/* The lines in which every answer says what it covers. */
+#pragma once
+
+#include "cli/output/json.h"
+#include "query/selection/coverage.h"
+
+/* Appends the span, the gaps, the lost samples and the share without names. */
+void coverage_describe(const Coverage *coverage, Buffer *out);
+
+/* The same as an object, or NULL without memory. */
+json_t *coverage_to_json(const Coverage *coverage);
+
+/* The exit status of a verb that has answered: a failure if it had to skip a file. */
+static inline int coverage_exit_status(const Coverage *coverage)
+{
+    return coverage->damaged.count > 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}

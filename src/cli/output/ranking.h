@@ -1,0 +1,21 @@
+/* A ranking's rows as a table or as JSON, for `report` and `top`. */
+#pragma once
+
+#include "cli/output/json.h"
+#include "cli/output/table.h"
+#include "query/analysis/ranking.h"
+
+typedef struct RankingView {
+    size_t limit;         /* of rows; 0 for all */
+    bool cumulative;      /* sorts by the cumulative share, not by the own one */
+    uint64_t duration_ns; /* the time that was sampled, which turns CPU seconds into cores */
+} RankingView;
+
+/* Gives an empty table its columns and rows, the largest first. Returns 0 or -ENOMEM. */
+int ranking_to_table(const Ranking *ranking, const RankingView *view, Table *table);
+
+/* The same rows as an array, or NULL without memory. */
+json_t *ranking_to_json(const Ranking *ranking, const RankingView *view);
+
+/* One count as an object, or NULL without memory. */
+json_t *ranking_count_to_json(const Ranking *ranking, const RankingView *view, Count count);

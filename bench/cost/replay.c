@@ -88,7 +88,7 @@ int main(int argc, char **argv)
 {
     static Replay replay; /* not in every copy of the stack */
     recording_options_init(&replay.options);
-    replay.options.always_on = true;
+    replay.options.policy = &policy_always_on;
     uint64_t *numbers[] = {&replay.cpus, &replay.options.frequency_hz, &replay.seconds,
                            &replay.processes, &replay.stacks};
     for (size_t i = 0; i < ARRAY_LEN(numbers); i++) {

@@ -1,5 +1,7 @@
 #include "common/base/clock.h"
 
+#include "common/base/macro.h"
+
 /* Two clocks cannot be read at once. Readings this close together had nothing in between. */
 #define UNDISTURBED_NS (100 * NS_PER_US)
 enum { READINGS_MAX = 8 };
@@ -18,3 +20,15 @@ uint64_t clock_epoch_ns(clockid_t clock)
     }
     return epoch_ns;
 }
+
+static uint64_t system_monotonic_ns(UNUSED const Clock *clock)
+{
+    return monotonic_ns();
+}
+
+static uint64_t system_epoch_ns(UNUSED const Clock *clock)
+{
+    return clock_epoch_ns(CLOCK_MONOTONIC);
+}
+
+const Clock system_clock = {system_monotonic_ns, system_epoch_ns};

@@ -39,3 +39,12 @@ static inline uint64_t realtime_ns(void)
 
 /* What turns a time of `clock` into one since 1970. It holds also if the thread is preempted. */
 uint64_t clock_epoch_ns(clockid_t clock);
+
+/* A source of time for logic that tests must be able to drive. */
+typedef struct Clock Clock;
+struct Clock {
+    uint64_t (*monotonic_ns)(const Clock *clock);
+    uint64_t (*epoch_ns)(const Clock *clock); /* add it to a monotonic time for one since 1970 */
+};
+
+extern const Clock system_clock;

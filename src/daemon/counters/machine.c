@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
+#include "common/base/io.h"
 #include "common/base/log.h"
 #include "daemon/counters/state.h"
 #include "daemon/counters/uevents.h"
@@ -15,6 +16,7 @@
 #define SCAN_SLACK_US UINT64_C(1000000)
 
 struct Machine {
+    MachineIds ids;
     Pmus pmus;
     EventListing *listing;
     CounterTable counters;
@@ -151,12 +153,23 @@ static void raise_soft_limit(int resource)
         setrlimit(resource, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
+/* A container or an unfinished image may have no ID, or a word such as "uninitialized". */
+static void read_id(const char *path, char *id, size_t id_bytes)
+{
+    if (io_read_line(AT_FDCWD, path, id, id_bytes) < 0 ||
+        id[strspn(id, "0123456789abcdef-")] != '\0')
+        id[0] = '\0';
+}
+
 int machine_new(Machine **out, sd_event *loop, int state_dir_fd, Error *error)
 {
     CLEANUP(machine_freep) Machine *machine = calloc(1, sizeof(*machine));
     if (!machine)
         return -ENOMEM;
     machine->state_dir_fd = -1;
+    MachineIds *ids = &machine->ids;
+    read_id("/etc/machine-id", ids->machine_id, sizeof(ids->machine_id));
+    read_id("/proc/sys/kernel/random/boot_id", ids->boot_id, sizeof(ids->boot_id));
     raise_soft_limit(RLIMIT_NOFILE);
     raise_soft_limit(RLIMIT_MEMLOCK);
 
@@ -184,6 +197,11 @@ void machine_free(Machine *machine)
     closep(&machine->state_dir_fd);
     free(machine->epochs);
     free(machine);
+}
+
+const MachineIds *machine_ids(const Machine *machine)
+{
+    return &machine->ids;
 }
 
 const Pmus *machine_pmus(const Machine *machine)

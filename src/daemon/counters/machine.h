@@ -19,6 +19,12 @@ typedef struct Machine Machine;
 int machine_new(Machine **out, sd_event *loop, int state_dir_fd, Error *error);
 void machine_free(Machine *machine);
 
+/* Read once, at the start. Each is empty if the machine has none. */
+typedef struct MachineIds {
+    char machine_id[64], boot_id[64];
+} MachineIds;
+
+const MachineIds *machine_ids(const Machine *machine);
 const Pmus *machine_pmus(const Machine *machine);
 EventListing *machine_listing(Machine *machine);
 

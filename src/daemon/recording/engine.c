@@ -220,7 +220,7 @@ void engine_drain(Engine *engine)
 static bool is_in_a_hurry(const Engine *engine)
 {
     uint64_t since_ns = intake_waiting_since_ns(&engine->intake);
-    return !engine->options->always_on || ledger_is_closing(&engine->ledger) ||
+    return !engine->options->policy->batches_wakeups || ledger_is_closing(&engine->ledger) ||
            (since_ns != 0 && engine->now_ns - since_ns > RULES_URGENT_NS) ||
            engine->intake.waiting_bytes > RULES_URGENT_BYTES;
 }

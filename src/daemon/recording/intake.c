@@ -264,7 +264,7 @@ static bool retry(Intake *intake, Waiting *waiting, bool may_wait)
 
 void intake_retry(Intake *intake, uint64_t now_ns, bool hopeful)
 {
-    uint64_t max_ns = intake->options->always_on ? WAIT_MAX_NS : WAIT_MAX_FOR_CLIENT_NS;
+    uint64_t max_ns = intake->options->policy->max_pending_ns;
     Waiting *last_kept = NULL;
     for (Waiting **link = &intake->oldest, *waiting; (waiting = *link);) {
         bool may_wait = now_ns - waiting->since_ns < max_ns;

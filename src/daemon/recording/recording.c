@@ -126,16 +126,10 @@ static uint32_t find_event(const EventSet *event_set, const char *name)
     return 0;
 }
 
-int recording_count_as_lost(Recording *recording, int spool_fd)
+int recording_count_as_lost(Recording *recording, const char *event, uint32_t cpu, uint64_t samples)
 {
-    CLEANUP(profile_deinit) Profile profile = {0};
-    TRY(spool_load(spool_fd, &profile, NULL));
-    VEC_FOREACH (cpu, &profile.cpus) {
-        uint32_t event = find_event(recording->event_set,
-                                    profile_text(&profile, profile.events.items[cpu->event].name));
-        TRY(sampler_count_as_lost(recording->sampler, event, cpu->cpu, cpu->samples + cpu->lost));
-    }
-    return 0;
+    return sampler_count_as_lost(recording->sampler, find_event(recording->event_set, event), cpu,
+                                 samples);
 }
 
 void recording_get_stats(Recording *recording, RecordingStats *out)

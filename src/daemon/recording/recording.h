@@ -53,8 +53,9 @@ int recording_cut(Recording *recording, uint64_t next_sequence);
 /* Gives up the counters at once, and ends the last window. */
 void recording_stop(Recording *recording);
 
-/* Counts the samples of a spool that has to be thrown away as lost in the current window. */
-int recording_count_as_lost(Recording *recording, int spool_fd);
+/* Counts samples of a spool that has to be thrown away as lost in the current window. */
+int recording_count_as_lost(Recording *recording, const char *event, uint32_t cpu,
+                            uint64_t samples);
 
 void recording_get_stats(Recording *recording, RecordingStats *out);
 

@@ -147,7 +147,9 @@ static int open_event(EventSet *event_set, SampledEvent *sampled, const TaskList
     const RecordingOptions *options = event_set->options;
     if (count_rings(event_set, sampled) == 0) {
         error_format(error, 0, "none of the chosen CPUs is online and has %s", sampled->event.name);
-        return options->always_on ? log_warning(0, "%s; waiting for one", error->text) : -ENXIO;
+        return options->policy->waits_for_counters
+                   ? log_warning(0, "%s; waiting for one", error->text)
+                   : -ENXIO;
     }
 
     for (int cpu = 0; cpu < event_set->cpu_count; cpu++) {
@@ -156,7 +158,7 @@ static int open_event(EventSet *event_set, SampledEvent *sampled, const TaskList
         CpuEvent *per_cpu = &sampled->cpus[cpu];
         per_cpu->epoch = machine_cpu_epoch(event_set->machine, cpu);
         int r = claim_or_explain(event_set, sampled, cpu, error);
-        bool waits = r == -EBUSY && options->always_on;
+        bool waits = r == -EBUSY && options->policy->waits_for_counters;
         if (r >= 0)
             r = sampled_event_open(sampled, cpu, tasks, options->on_exec, error);
         bool absent = r == -ENXIO || (r == -EOPNOTSUPP && !is_online(event_set, cpu));
@@ -184,7 +186,7 @@ static int open_as_large_as_fits(EventSet *event_set, Error *error)
     for (bool shrunk = false;; shrunk = true) {
         Error cause = {0};
         int r = open_events(event_set, &cause);
-        if (r >= 0 && shrunk && event_set->options->always_on)
+        if (r >= 0 && shrunk && event_set->options->policy->logs_notes)
             log_info(
                 "the rings were made smaller, to fit RLIMIT_MEMLOCK; raise it if samples are lost");
         if (r >= 0)
@@ -286,7 +288,7 @@ int event_set_new(EventSet **out, Machine *machine, const RecordingOptions *opti
 
     VEC_FOREACH (sampled, &event_set->events) {
         sampled->running |= options->on_exec;
-        if (options->always_on && sampled->info.note[0] != '\0')
+        if (options->policy->logs_notes && sampled->info.note[0] != '\0')
             log_warning(0, "%s: %s", sampled->info.name, sampled->info.note);
     }
     machine_watch(machine, &event_set->watcher);

@@ -90,14 +90,14 @@ int sampled_event_init(SampledEvent *sampled, const char *holder)
     for (int cpu = 0; cpu < cpu_count(sampled); cpu++)
         sampled->cpus[cpu].pmc = NO_COUNTER;
 
-    bool always_on = sampled->options->always_on;
+    const RecordingPolicy *policy = sampled->options->policy;
     sampled->holder = (CounterHolder){
         .event = sampled->event.name,
         .owner = holder,
-        .remedy = always_on ? "\"perfsnap pause\" frees it" : "it is free once that recording ends",
+        .remedy = policy->how_to_free,
         .sampling = true,
         .running = sampled->options->on_exec,
-        .is_public = always_on,
+        .is_public = policy->events_are_public,
     };
     sampled->info.name = sampled->event.name;
     sampled->info.unit = event_is_clock(&sampled->event) ? UNIT_NANOSECONDS : UNIT_EVENTS;
@@ -194,7 +194,7 @@ static struct perf_event_attr attr_for(const SampledEvent *sampled, int cpu, boo
     attr.disabled = true;
     attr.enable_on_exec = on_exec && !is_sideband(sampled);
     attr.watermark = true;
-    bool prompt = is_sideband(sampled) && !sampled->options->always_on;
+    bool prompt = is_sideband(sampled) && !sampled->options->policy->batches_wakeups;
     attr.wakeup_watermark = prompt ? 1 : ring_size_watermark(sampled->ring_bytes);
     return attr;
 }

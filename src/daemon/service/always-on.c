@@ -96,7 +96,7 @@ static void on_schedule(void *context)
 static int start(AlwaysOn *always_on, const RecordingOptions *options, bool paused, Error *error)
 {
     RecordingOptions borrowed = *options;
-    borrowed.always_on = true;
+    borrowed.policy = &policy_always_on;
     if (paused)
         borrowed.events = (TextList){0};
     return relay_start(&always_on->relay, &borrowed, error);

@@ -45,13 +45,24 @@ void sample_totals_add(SampleTotals *totals, Recording *recording)
     totals->spool_failures += stats.spool_failures;
 }
 
+static int count_spool_as_lost(Recording *recording, int spool_fd)
+{
+    CLEANUP(profile_deinit) Profile profile = {0};
+    TRY(spool_load(spool_fd, &profile, NULL));
+    VEC_FOREACH (cpu, &profile.cpus) {
+        const char *event = profile_text(&profile, profile.events.items[cpu->event].name);
+        TRY(recording_count_as_lost(recording, event, cpu->cpu, cpu->samples + cpu->lost));
+    }
+    return 0;
+}
+
 static void count_losses(Relay *relay)
 {
     Recording *recording = relay_recording(relay);
     if (!recording || event_set_count(recording_event_set(recording)) == 0)
         return;
     VEC_FOREACH (spool_fd, &relay->uncounted) {
-        int r = recording_count_as_lost(recording, *spool_fd);
+        int r = count_spool_as_lost(recording, *spool_fd);
         if (r < 0)
             log_warning(r, "cannot count the samples of an abandoned snapshot: %m");
         close(*spool_fd);

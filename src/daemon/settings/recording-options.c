@@ -1,10 +1,29 @@
 #include "daemon/settings/recording-options.h"
 
+#include "common/base/clock.h"
+
+const RecordingPolicy policy_always_on = {
+    .batches_wakeups = true,
+    .waits_for_counters = true,
+    .logs_notes = true,
+    .events_are_public = true,
+    .how_to_free = "\"perfsnap pause\" frees it",
+    /* With the time between flushes, this keeps what a crash can lose within 5 s. */
+    .max_pending_ns = 2 * NS_PER_S,
+};
+
+const RecordingPolicy policy_client = {
+    .how_to_free = "it is free once that recording ends",
+    /* It makes no promise about crashes, and often starts cold on a busy machine. */
+    .max_pending_ns = 10 * NS_PER_S,
+};
+
 void recording_options_init(RecordingOptions *options)
 {
     *options = (RecordingOptions){
         .frequency_hz = 49, /* off the beat of the timers that tick 50 or 100 times a second */
         .call_graph = CALL_GRAPH_DWARF,
+        .policy = &policy_client,
         .stack_copy_bytes = 32 * KIB,
         .bytes = BYTES_HOT,
         .memory_bytes = 128 * MIB,

@@ -14,6 +14,18 @@ enum {
     STACK_COPY_MAX_BYTES = 65000, /* the kernel's records end at 64 KB */
 };
 
+/* How the always-on recording differs from a client's. */
+typedef struct RecordingPolicy {
+    bool batches_wakeups;    /* it lets records and answers wait for the next round, to cost less */
+    bool waits_for_counters; /* a CPU without a free counter is no failure, and is tried again */
+    bool logs_notes;         /* no client is there to be told of a lowered rate or smaller rings */
+    bool events_are_public;  /* any user may see which events it samples */
+    const char *how_to_free; /* its counters, for the sentence of an EBUSY */
+    uint64_t max_pending_ns; /* how long a sample may wait for its unwind rules */
+} RecordingPolicy;
+
+extern const RecordingPolicy policy_always_on, policy_client;
+
 typedef struct RecordingOptions {
     TextList events;       /* as typed; an item may be a comma list; none samples nothing */
     uint64_t frequency_hz; /* one of these two is 0 */
@@ -36,10 +48,10 @@ typedef struct RecordingOptions {
     TextList debug_directories;
 
     size_t memory_bytes; /* the cap on what the recording holds, apart from rings and workers */
-    bool always_on;      /* it wakes seldom, and waits for counters where there are none */
+    const RecordingPolicy *policy;
 } RecordingOptions;
 
-/* The always-on recording's defaults, but with no event. */
+/* The always-on recording's defaults, but with no event and a client's policy. */
 void recording_options_init(RecordingOptions *options);
 void recording_options_deinit(RecordingOptions *options);
 

@@ -129,7 +129,7 @@ void ledger_write_off(Ledger *ledger, uint32_t event, uint32_t cpu, uint64_t sam
 
 static bool is_quiet(const Ledger *ledger, const Window *window)
 {
-    return ledger->plan.options->always_on && window->phase == WINDOW_OPEN;
+    return ledger->plan.options->policy->batches_wakeups && window->phase == WINDOW_OPEN;
 }
 
 static void ask_for_code(Ledger *ledger, Window *window)

@@ -19,11 +19,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     buffer_append(&reply.body, bar + 1, size - (bar + 1 - data));
 
     Error reason = {0};
-    Verdict verdict = pyroscope_store.judge(&reply, &reason);
-    assert(verdict == VERDICT_ACCEPTED ? reply.status / 100 == 2 : reason.text[0] != '\0');
+    PushResult result = pyroscope_store.classify(&reply, &reason);
+    assert(result == RESULT_ACCEPTED ? reply.status / 100 == 2 : reason.text[0] != '\0');
 
     reason = (Error){0};
-    verdict = parca_store.judge(&reply, &reason);
-    assert(verdict == VERDICT_ACCEPTED ? memchr(data, '0', size) != NULL : reason.text[0] != '\0');
+    result = parca_store.classify(&reply, &reason);
+    assert(result == RESULT_ACCEPTED ? memchr(data, '0', size) != NULL : reason.text[0] != '\0');
     return 0;
 }

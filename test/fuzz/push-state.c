@@ -6,14 +6,14 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    CLEANUP(ledger_deinit) Ledger ledger = LEDGER_INIT;
-    ledger_parse(&ledger, (const char *)data, size);
+    CLEANUP(push_state_deinit) PushState state = PUSH_STATE_INIT;
+    push_state_parse(&state, (const char *)data, size);
 
-    assert(ledger.entries.count + ledger.damaged_lines <= ledger.lines);
-    VEC_FOREACH (entry, &ledger.entries) {
-        LedgerEntry found = ledger_get(&ledger, entry->key);
-        assert(found.state <= ENTRY_DAMAGED);
-        assert(found.state == entry->state && found.done == entry->done);
+    assert(state.records.count + state.damaged_lines <= state.lines);
+    VEC_FOREACH (record, &state.records) {
+        PushRecord found = push_state_get(&state, record->key);
+        assert(found.status <= PUSH_DAMAGED);
+        assert(found.status == record->status && found.done == record->done);
     }
     return 0;
 }

@@ -5,6 +5,8 @@
 #include <sys/wait.h>
 
 #include "common/base/install.h"
+#include "common/base/io.h"
+#include "export/xml/input.h"
 
 void client_deinit(Client *client)
 {
@@ -27,6 +29,12 @@ int client_connect(Client *client, Error *error)
         return ERROR(error, fd, "%s: cannot connect to %s: %m", protocol_errno_name(fd), path);
     *client = (Client){.fd = fd};
     return 0;
+}
+
+int client_set_timeout(Client *client, int seconds)
+{
+    struct timeval timeout = {.tv_sec = seconds};
+    return SYS(setsockopt(client->fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout)));
 }
 
 /* In a session of its own, so that Ctrl-C leaves it to finish the work. */
@@ -107,4 +115,25 @@ int client_ask_once(const char *request, Reply *reply, Error *error)
     CLEANUP(client_deinit) Client client = CLIENT_CLOSED;
     TRY(client_connect(&client, error));
     return client_ask(&client, request, reply, error);
+}
+
+int client_save_xml(int xml_fd, bool unpack, OutputFile *file, Error *error)
+{
+    if (xml_fd < 0)
+        return ERROR(error, -EPROTO, "no file came with the daemon's reply");
+    CLEANUP(input_deinit) Input input = {0};
+    if (unpack)
+        TRY(input_init(&input, xml_fd, error));
+
+    for (;;) {
+        char block[64 * KIB];
+        ssize_t size = TRY(unpack ? input_read(&input, block, sizeof(block), error)
+                                  : SYS(read(xml_fd, block, sizeof(block))));
+        if (size == 0)
+            return output_file_commit(file, error);
+        int r = io_write_all(file->fd, block, (size_t)size);
+        if (r < 0)
+            return ERROR(error, r, "cannot write %s: %m",
+                         file->path.size > 0 ? file->path.data : "the output");
+    }
 }

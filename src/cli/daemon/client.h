@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include "cli/output/file.h"
 #include "common/base/error.h"
 #include "common/protocol/protocol.h"
 
@@ -21,6 +22,9 @@ void client_deinit(Client *client);
 /* To the daemon at the socket. -ECONNREFUSED if nothing listens there. */
 int client_connect(Client *client, Error *error);
 
+/* From now on, a reply that takes longer is a failure. */
+int client_set_timeout(Client *client, int seconds);
+
 /* Returns 0 for OK, or else the negative errno of the refusal or the failure. */
 int client_ask(Client *client, const char *request, Reply *reply, Error *error);
 
@@ -37,3 +41,6 @@ int client_begin(Client *client, const Buffer *request, bool one_process, Reply 
 
 /* One request to the daemon at the socket, on a connection of its own. */
 int client_ask_once(const char *request, Reply *reply, Error *error);
+
+/* Copies the XML that came with a reply to `file`, out of gzip with `unpack`, and commits it. */
+int client_save_xml(int xml_fd, bool unpack, OutputFile *file, Error *error);

@@ -16,32 +16,32 @@ enum {
     GRACE_MS = 5000, /* for a command to act on a signal, before it gets a harder one */
 };
 
-/* A byte through the gate says go, and an errno comes back if the exec fails. */
-static _Noreturn void run_held(char **command, int gate_fd, const sigset_t *mask)
+/* The child waits for a byte from the parent, and sends back the errno if the exec fails. */
+static _Noreturn void exec_when_started(char **command, int start_fd, const sigset_t *mask)
 {
     char go;
     sigprocmask(SIG_SETMASK, mask, NULL);
-    if (TEMP_FAILURE_RETRY(read(gate_fd, &go, 1)) == 1) {
+    if (TEMP_FAILURE_RETRY(read(start_fd, &go, 1)) == 1) {
         execvp(command[0], command);
         int code = negative_errno();
-        send(gate_fd, &code, sizeof(code), MSG_NOSIGNAL);
+        send(start_fd, &code, sizeof(code), MSG_NOSIGNAL);
     }
     _exit(EXIT_CANNOT_RUN);
 }
 
-static int fork_held(Target *target, const sigset_t *mask)
+static int fork_command(Target *target, const sigset_t *mask)
 {
     int pair[2];
     TRY(SYS(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair)));
-    target->gate_fd = pair[0];
+    target->start_fd = pair[0];
     AUTO_CLOSE int child_fd = pair[1];
 
     /* Left ignored by whoever started us, it would discard the command's exit status. */
     signal(SIGCHLD, SIG_DFL);
     target->pid = TRY(SYS(fork()));
     if (target->pid == 0) {
-        close(target->gate_fd);
-        run_held(target->command, child_fd, mask);
+        close(target->start_fd);
+        exec_when_started(target->command, child_fd, mask);
     }
     target->child = true;
     return 0;
@@ -61,7 +61,7 @@ int target_prepare(Target *target, Error *error)
     if (target->signal_fd < 0)
         return ERROR(error, target->signal_fd, "cannot watch for signals: %m");
 
-    int r = target->command ? fork_held(target, &former) : 0;
+    int r = target->command ? fork_command(target, &former) : 0;
     if (r < 0)
         return ERROR(error, r, "cannot start %s: %m", target->command[0]);
     if (target->pid == 0)
@@ -79,16 +79,16 @@ int target_start(Target *target, Error *error)
     if (!target->child)
         return 0;
 
-    AUTO_CLOSE int gate_fd = take_fd(&target->gate_fd);
+    AUTO_CLOSE int start_fd = take_fd(&target->start_fd);
     int code = 0;
-    if (send(gate_fd, "", 1, MSG_NOSIGNAL) != 1 ||
-        TEMP_FAILURE_RETRY(read(gate_fd, &code, sizeof(code))) != sizeof(code))
+    if (send(start_fd, "", 1, MSG_NOSIGNAL) != 1 ||
+        TEMP_FAILURE_RETRY(read(start_fd, &code, sizeof(code))) != sizeof(code))
         return 0;
     target->failed_status = code == -ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
     return ERROR(error, code, "cannot run %s: %m", target->command[0]);
 }
 
-/* The terminal signals the command by itself. Anyone else meant it for both of us. */
+/* A signal from the terminal reaches the command too. Any other is forwarded to it. */
 static void take_signal(Target *target)
 {
     struct signalfd_siginfo info;
@@ -138,7 +138,7 @@ int target_finish(Target *target)
     if (!target->child)
         return EXIT_SUCCESS;
     target->child = false;
-    closep(&target->gate_fd);
+    closep(&target->start_fd);
 
     if (!ends_within(target, target->interrupted ? GRACE_MS : 0)) {
         kill(target->pid, SIGTERM);
@@ -160,5 +160,5 @@ void target_deinit(Target *target)
     target_finish(target);
     closep(&target->signal_fd);
     closep(&target->pid_fd);
-    closep(&target->gate_fd);
+    closep(&target->start_fd);
 }

@@ -17,12 +17,12 @@ typedef struct Target {
     bool keyboard;        /* a key on standard input cuts target_wait() short */
 
     uint64_t started_ns; /* monotonic */
-    int signal_fd, pid_fd, gate_fd;
+    int signal_fd, pid_fd, start_fd;
     int failed_status; /* of a command that could not be run */
     bool child, interrupted, expired;
 } Target;
 
-#define TARGET_EMPTY ((Target){.signal_fd = -1, .pid_fd = -1, .gate_fd = -1})
+#define TARGET_EMPTY ((Target){.signal_fd = -1, .pid_fd = -1, .start_fd = -1})
 
 /* Ends a command that still runs or was never started. */
 void target_deinit(Target *target);

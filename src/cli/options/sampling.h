@@ -37,8 +37,8 @@ typedef struct Sampling {
 void sampling_deinit(Sampling *sampling);
 
 /*
- * For whatever getopt_long() returned that the verb does not know itself. It complains by itself,
- * of an unknown option too, and returns an exit status.
+ * For whatever getopt_long() returned that the verb does not know itself. It prints its own errors,
+ * also for an unknown option, and returns an exit status.
  */
 int sampling_take_option(Sampling *sampling, Target *target, int option, char **argv);
 

@@ -1,13 +1,10 @@
 #include "cli/options/selection.h"
 
-#include <sys/socket.h>
-#include <sys/time.h>
-
+#include "cli/daemon/client.h"
 #include "cli/daemon/paths.h"
 #include "cli/options/verb.h"
 #include "common/base/clock.h"
 #include "common/base/units.h"
-#include "common/protocol/protocol.h"
 #include "query/selection/span.h"
 #include "query/selection/time-parse.h"
 
@@ -15,7 +12,7 @@ enum { DAEMON_TIMEOUT_S = 5 }; /* a daemon that hangs must not keep anyone from 
 
 static int take_time(Selection *selection, const char *text, uint64_t *bound_ns, Error *error)
 {
-    TRY(when_parse(text, realtime_ns(), bound_ns, error));
+    TRY(time_parse(text, realtime_ns(), bound_ns, error));
     if (selection->until_ns > 0 && selection->since_ns >= selection->until_ns)
         return ERROR(error, -EINVAL, "--since %s is not before --until %s",
                      time_text(selection->since_ns).text, time_text(selection->until_ns).text);
@@ -97,23 +94,15 @@ int selection_take_option(Selection *selection, int option, char **argv)
     return verb_option_error(option, argv);
 }
 
-static bool ask_daemon(Buffer *out)
-{
-    AUTO_CLOSE int fd = protocol_connect(protocol_socket_path());
-    CLEANUP(reply_deinit) Reply reply = REPLY_EMPTY;
-    struct timeval timeout = {.tv_sec = DAEMON_TIMEOUT_S};
-    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout)) < 0 ||
-        protocol_ask(fd, "status", &reply) < 0)
-        return false;
-    const char *folder = words_text(&reply.values, "snapshots");
-    buffer_append_text(out, folder);
-    return *folder != '\0';
-}
-
 /* Asks the daemon or, if it does not say, reads its settings. */
 static int find_daemon_folder(Buffer *out)
 {
-    if (!ask_daemon(out)) {
+    CLEANUP(client_deinit) Client client = CLIENT_CLOSED;
+    CLEANUP(reply_deinit) Reply reply = REPLY_EMPTY;
+    if (client_connect(&client, NULL) == 0 && client_set_timeout(&client, DAEMON_TIMEOUT_S) == 0 &&
+        client_ask(&client, "status", &reply, NULL) == 0)
+        buffer_append_text(out, words_text(&reply.values, "snapshots"));
+    if (out->size == 0) {
         DaemonPaths paths;
         daemon_paths_read(NULL, &paths);
         buffer_printf(out, "%s/snapshots", paths.state);

@@ -17,13 +17,13 @@ int verb_exit_status(int code, const Error *error)
 
 int verb_usage_error(const char *verb, const char *format, ...)
 {
-    CLEANUP(buffer_deinit) Buffer complaint = {0};
+    CLEANUP(buffer_deinit) Buffer message = {0};
     va_list arguments;
     va_start(arguments, format);
-    buffer_vprintf(&complaint, format, arguments);
+    buffer_vprintf(&message, format, arguments);
     va_end(arguments);
 
-    log_error(0, "%s", buffer_text(&complaint));
+    log_error(0, "%s", buffer_text(&message));
     fprintf(stderr, "Try \"perfsnap %s%s--help\".\n", verb ? verb : "", verb ? " " : "");
     return EXIT_USAGE;
 }

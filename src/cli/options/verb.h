@@ -34,13 +34,13 @@ extern const Verb symbolize_verb, doctor_verb;
 /* Prints the failure, if `code` is one, and returns the exit status. */
 int verb_exit_status(int code, const Error *error);
 
-/* These print the complaint and where help is, and return EXIT_USAGE. */
+/* These print the message and where help is, and return EXIT_USAGE. */
 int verb_usage_error(const char *verb, const char *format, ...) PRINTF(2, 3);
 
 /* For what getopt_long() returned that the verb does not know. Start the short options with `:`. */
 int verb_option_error(int option, char **argv);
 
-/* These complain by themselves, and return an exit status. */
+/* These print their own errors, and return an exit status. */
 
 /* Reads the options of a verb that has only `--json`. */
 int verb_take_json(int argc, char **argv, bool *out_json);

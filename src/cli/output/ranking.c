@@ -11,7 +11,7 @@ static bool by_cumulative(const Ranking *ranking, const RankingView *view)
 
 static void add_columns(const Ranking *ranking, const RankingView *view, Table *table)
 {
-    static const char *const subjects[] = {
+    static const char *const titles[] = {
         [BY_SYMBOL] = "Function", [BY_MODULE] = "Module", [BY_PROCESS] = "Process",
         [BY_THREAD] = "Thread",   [BY_LINE] = "Line",     [BY_CGROUP] = "Cgroup",
         [BY_CPU] = "CPU",         [BY_HOST] = "Host",
@@ -26,7 +26,7 @@ static void add_columns(const Ranking *ranking, const RankingView *view, Table *
     table_add_column(table, "Samples", COLUMN_NUMBER);
     if (by == BY_PROCESS || by == BY_THREAD)
         table_add_column(table, by == BY_PROCESS ? "PID" : "TID", COLUMN_NUMBER);
-    table_add_column(table, subjects[by], COLUMN_NAME);
+    table_add_column(table, titles[by], COLUMN_NAME);
     if (by == BY_LINE || by == BY_THREAD)
         table_add_column(table, by == BY_LINE ? "Function" : "Process", COLUMN_NAME);
     if (by == BY_SYMBOL || by == BY_LINE)
@@ -59,41 +59,41 @@ static const char *text_or_unknown(const Ranking *ranking, StringId id)
     return id ? ranking_text(ranking, id) : NAME_UNKNOWN;
 }
 
-static void add_code_cells(const Ranking *ranking, const CodeUnit *unit, Table *table)
+static void add_code_cells(const Ranking *ranking, const CodeKey *key, Table *table)
 {
-    if (ranking->by == BY_LINE && unit->line > 0)
-        table_add_cell(table, "%s:%u", basename(text_or_unknown(ranking, unit->file)), unit->line);
+    if (ranking->by == BY_LINE && key->line > 0)
+        table_add_cell(table, "%s:%u", basename(text_or_unknown(ranking, key->file)), key->line);
     else if (ranking->by == BY_LINE)
         table_add_cell(table, "[no line]");
     if (ranking->by != BY_MODULE)
-        table_add_cell(table, "%s%s", ranking_text(ranking, unit->name),
-                       unit->inlined ? " (inlined)" : "");
+        table_add_cell(table, "%s%s", ranking_text(ranking, key->name),
+                       key->inlined ? " (inlined)" : "");
 
     CLEANUP(buffer_deinit) Buffer module = {0};
-    code_index_name_module(&ranking->code, unit->module, &module);
+    code_index_name_module(&ranking->code, key->module, &module);
     table->texts.failed |= module.failed;
     table_add_cell(table, "%s", buffer_text(&module));
     table_style_cell(table, ranking->by == BY_MODULE ? STYLE_PLAIN : STYLE_DIM);
 }
 
-static void add_owner_cells(const Ranking *ranking, const Owner *owner, Table *table)
+static void add_group_cells(const Ranking *ranking, const Group *group, Table *table)
 {
     if (ranking->by == BY_PROCESS) {
-        table_add_cell(table, "%u", owner->pid);
-        table_add_cell(table, "%s", text_or_unknown(ranking, owner->name));
+        table_add_cell(table, "%u", group->pid);
+        table_add_cell(table, "%s", text_or_unknown(ranking, group->name));
     } else if (ranking->by == BY_THREAD) {
-        table_add_cell(table, "%u", owner->tid);
-        table_add_cell(table, "%s", text_or_unknown(ranking, owner->thread_name));
-        table_add_cell(table, "%s (%u)", text_or_unknown(ranking, owner->name), owner->pid);
+        table_add_cell(table, "%u", group->tid);
+        table_add_cell(table, "%s", text_or_unknown(ranking, group->thread_name));
+        table_add_cell(table, "%s (%u)", text_or_unknown(ranking, group->name), group->pid);
     } else if (ranking->by == BY_CGROUP) {
-        table_add_cell(table, "%s", text_or_unknown(ranking, owner->cgroup));
-    } else if (ranking->by == BY_CPU && owner->cpu == CPU_ANY) {
+        table_add_cell(table, "%s", text_or_unknown(ranking, group->cgroup));
+    } else if (ranking->by == BY_CPU && group->cpu == CPU_ANY) {
         table_add_cell(table, "[any: a part of a snapshot needs SeparateCpu=]");
     } else if (ranking->by == BY_CPU) {
-        table_add_cell(table, "%" PRId64, owner->cpu);
+        table_add_cell(table, "%" PRId64, group->cpu);
     }
     if (ranking->many_hosts || ranking->by == BY_HOST)
-        table_add_cell(table, "%s", text_or_unknown(ranking, owner->host));
+        table_add_cell(table, "%s", text_or_unknown(ranking, group->host));
 }
 
 int ranking_to_table(const Ranking *ranking, const RankingView *view, Table *table)
@@ -104,9 +104,9 @@ int ranking_to_table(const Ranking *ranking, const RankingView *view, Table *tab
     VEC_FOREACH (row, &rows) {
         add_numbers(ranking, view, &ranking->rows.items[*row], table);
         if (ranking_is_of_code(ranking))
-            add_code_cells(ranking, &ranking->code.units.items[*row], table);
+            add_code_cells(ranking, &ranking->code.keys.items[*row], table);
         else
-            add_owner_cells(ranking, &ranking->owners.items[*row], table);
+            add_group_cells(ranking, &ranking->groups.items[*row], table);
     }
     return buffer_status(&table->texts);
 }
@@ -116,39 +116,39 @@ static json_t *text_or_null(const Ranking *ranking, StringId id)
     return id ? json_string(ranking_text(ranking, id)) : json_null();
 }
 
-static json_t *code_to_json(const Ranking *ranking, const CodeUnit *unit)
+static json_t *code_to_json(const Ranking *ranking, const CodeKey *key)
 {
-    const CodeModule *module = &ranking->code.modules.items[unit->module];
-    StringId name = ranking->by == BY_MODULE ? module->path : unit->name;
+    const CodeModule *module = &ranking->code.modules.items[key->module];
+    StringId name = ranking->by == BY_MODULE ? module->path : key->name;
     json_t *object = json_pack("{s:s, s:s, s:o}", "name", ranking_text(ranking, name), "module",
                                ranking_text(ranking, module->path), "build_id",
                                text_or_null(ranking, module->build_id));
     if (ranking->by != BY_MODULE) {
-        output_json_set(&object, "inlined", json_boolean(unit->inlined));
-        output_json_set(&object, "file", text_or_null(ranking, unit->file));
+        output_json_set(&object, "inlined", json_boolean(key->inlined));
+        output_json_set(&object, "file", text_or_null(ranking, key->file));
     }
     if (ranking->by == BY_LINE)
-        output_json_set(&object, "line", unit->line ? json_integer(unit->line) : json_null());
+        output_json_set(&object, "line", key->line ? json_integer(key->line) : json_null());
     return object;
 }
 
-static json_t *owner_to_json(const Ranking *ranking, const Owner *owner)
+static json_t *group_to_json(const Ranking *ranking, const Group *group)
 {
-    const char *host = ranking_text(ranking, owner->host);
-    const char *process = ranking_text(ranking, owner->name);
+    const char *host = ranking_text(ranking, group->host);
+    const char *process = ranking_text(ranking, group->name);
     switch (ranking->by) {
     case BY_PROCESS:
-        return json_pack("{s:s, s:I, s:s}", "name", process, "pid", (json_int_t)owner->pid, "host",
+        return json_pack("{s:s, s:I, s:s}", "name", process, "pid", (json_int_t)group->pid, "host",
                          host);
     case BY_THREAD:
         return json_pack("{s:s, s:I, s:s, s:I, s:s}", "name",
-                         ranking_text(ranking, owner->thread_name), "tid", (json_int_t)owner->tid,
-                         "process", process, "pid", (json_int_t)owner->pid, "host", host);
+                         ranking_text(ranking, group->thread_name), "tid", (json_int_t)group->tid,
+                         "process", process, "pid", (json_int_t)group->pid, "host", host);
     case BY_CGROUP:
-        return json_pack("{s:s}", "name", ranking_text(ranking, owner->cgroup));
+        return json_pack("{s:s}", "name", ranking_text(ranking, group->cgroup));
     case BY_CPU:
         return json_pack("{s:o, s:s}", "cpu",
-                         owner->cpu == CPU_ANY ? json_null() : json_integer(owner->cpu), "host",
+                         group->cpu == CPU_ANY ? json_null() : json_integer(group->cpu), "host",
                          host);
     default:
         return json_pack("{s:s}", "name", host);
@@ -177,8 +177,8 @@ json_t *ranking_to_json(const Ranking *ranking, const RankingView *view)
     VEC_FOREACH (position, &rows) {
         const RankRow *row = &ranking->rows.items[*position];
         json_t *object = ranking_is_of_code(ranking)
-                             ? code_to_json(ranking, &ranking->code.units.items[*position])
-                             : owner_to_json(ranking, &ranking->owners.items[*position]);
+                             ? code_to_json(ranking, &ranking->code.keys.items[*position])
+                             : group_to_json(ranking, &ranking->groups.items[*position]);
         output_json_set(&object, "own", ranking_count_to_json(ranking, view, row->own));
         output_json_set(&object, "cumulative",
                         ranking_count_to_json(ranking, view, row->cumulative));

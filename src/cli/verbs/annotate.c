@@ -44,7 +44,7 @@ static void add_share(const Annotation *annotation, Count count, Table *table)
     table_style_cell(table, style_of_share(share));
 }
 
-static void add_origin(const Annotation *annotation, const Spot *spot, Table *table)
+static void add_origin(const Annotation *annotation, const Hotspot *spot, Table *table)
 {
     if (!spot || spot->line == 0)
         table_add_cell(table, "%s", "");
@@ -109,7 +109,7 @@ static json_t *listing_to_json(const Annotation *annotation, const Listing *list
     return array;
 }
 
-static int show_source(Annotate *annotate, const Spot *spots, size_t count)
+static int show_source(Annotate *annotate, const Hotspot *spots, size_t count)
 {
     const char *path = annotation_text(&annotate->annotation, spots->file);
     CLEANUP(listing_deinit) Listing listing = {0};
@@ -125,7 +125,7 @@ static int show_source(Annotate *annotate, const Spot *spots, size_t count)
     return render_listing(annotate, &listing, NULL);
 }
 
-static int show_body(Annotate *annotate, const Spot *spots, size_t count)
+static int show_body(Annotate *annotate, const Hotspot *spots, size_t count)
 {
     const Annotation *annotation = &annotate->annotation;
     const Body *body = &annotation->bodies.items[spots->body];
@@ -156,10 +156,10 @@ static int show_body(Annotate *annotate, const Spot *spots, size_t count)
     return render_listing(annotate, &listing, body);
 }
 
-static int show_each(Annotate *annotate, const Spots *all,
-                     int (*show)(Annotate *, const Spot *, size_t))
+static int show_each(Annotate *annotate, const Hotspots *all,
+                     int (*show)(Annotate *, const Hotspot *, size_t))
 {
-    const Spot *spots = all->list.items;
+    const Hotspot *spots = all->list.items;
     bool by_file = all == &annotate->annotation.lines;
     for (size_t first = 0, end = 0; first < all->list.count; first = end) {
         while (end < all->list.count && (by_file ? spots[end].file == spots[first].file
@@ -194,7 +194,7 @@ static int answer(Annotate *annotate, Error *error)
     TRY(selection_read(&annotate->selection, &progress.observer, add_profile, annotation,
                        &annotate->coverage, error));
     if (annotation->bodies.count == 0)
-        return code_index_complain(&annotation->code, annotation->function, error);
+        return code_index_no_such_function(&annotation->code, annotation->function, error);
     annotation_finish(annotation);
 
     annotate->terminal = terminal_of(STDOUT_FILENO);

@@ -9,18 +9,18 @@
 #include "common/base/cpuset.h"
 #include "common/base/text.h"
 
-typedef struct Choice {
+typedef struct CounterFilter {
     CpuSet cpus; /* empty for all */
     bool unavailable_only;
     bool json;
-} Choice;
+} CounterFilter;
 
-static bool is_chosen(const Choice *choice, const Words *row)
+static bool is_chosen(const CounterFilter *filter, const Words *row)
 {
-    if (choice->unavailable_only && text_equal(words_text(row, "state"), "free"))
+    if (filter->unavailable_only && text_equal(words_text(row, "state"), "free"))
         return false;
-    return cpuset_next(&choice->cpus, 0) < 0 ||
-           cpuset_has(&choice->cpus, (int)words_number_or_zero(row, "cpu"));
+    return cpuset_next(&filter->cpus, 0) < 0 ||
+           cpuset_has(&filter->cpus, (int)words_number_or_zero(row, "cpu"));
 }
 
 static json_t *text_or_null(const Words *row, const char *key)
@@ -29,31 +29,29 @@ static json_t *text_or_null(const Words *row, const char *key)
     return text ? output_json_text(text) : json_null();
 }
 
-static int print_json(const Choice *choice, const Reply *reply, Error *error)
+static int print_json(const CounterFilter *filter, const Reply *reply, Error *error)
 {
     json_auto_t *counters = json_array();
     VEC_FOREACH (row, &reply->rows) {
-        if (!is_chosen(choice, row))
+        if (!is_chosen(filter, row))
             continue;
         json_t *counter =
             json_pack("{si si so so so so so}", "cpu", (int)words_number_or_zero(row, "cpu"), "pmc",
                       (int)words_number_or_zero(row, "pmc"), "class", text_or_null(row, "class"),
                       "state", text_or_null(row, "state"), "event", text_or_null(row, "event"),
                       "scope", text_or_null(row, "scope"), "owner", text_or_null(row, "owner"));
-        if (json_array_append_new(counters, counter) < 0)
-            return -ENOMEM;
+        output_json_append(&counters, counter);
     }
 
     CpuSet cpus;
     json_auto_t *offline = json_array();
     TRY(cpuset_parse(words_text(&reply->values, "offline"), &cpus, error));
     CPUSET_FOREACH (cpu, &cpus)
-        if (json_array_append_new(offline, json_integer(cpu)) < 0)
-            return -ENOMEM;
+        output_json_append(&offline, json_integer(cpu));
     return output_json(json_pack("{sO sO}", "counters", counters, "offline_cpus", offline));
 }
 
-static int print_table(const Choice *choice, const Reply *reply)
+static int print_table(const CounterFilter *filter, const Reply *reply)
 {
     static const struct {
         const char *title, *key;
@@ -67,7 +65,7 @@ static int print_table(const Choice *choice, const Reply *reply)
     for (size_t i = 0; i < ARRAY_LEN(columns); i++)
         table_add_column(&table, columns[i].title, columns[i].kind);
     VEC_FOREACH (row, &reply->rows)
-        for (size_t i = 0; i < ARRAY_LEN(columns) && is_chosen(choice, row); i++)
+        for (size_t i = 0; i < ARRAY_LEN(columns) && is_chosen(filter, row); i++)
             table_add_cell(&table, "%s", words_value(row, columns[i].key) ?: "-");
     TRY(table_print(&table));
 
@@ -83,16 +81,16 @@ static int run_counters(int argc, char **argv)
                                             {"unavailable", no_argument, NULL, 'u'},
                                             {"json", no_argument, NULL, 'j'},
                                             {0}};
-    Choice choice = {0};
+    CounterFilter filter = {0};
     Error error = {0};
     for (int option; (option = getopt_long(argc, argv, ":C:u", options, NULL)) != -1;) {
         if (option == 'u')
-            choice.unavailable_only = true;
+            filter.unavailable_only = true;
         else if (option == 'j')
-            choice.json = true;
+            filter.json = true;
         else if (option != 'C')
             return verb_option_error(option, argv);
-        else if (cpuset_parse(optarg, &choice.cpus, &error) < 0)
+        else if (cpuset_parse(optarg, &filter.cpus, &error) < 0)
             return verb_usage_error(argv[0], "%s", error.text);
     }
     if (optind < argc)
@@ -101,7 +99,7 @@ static int run_counters(int argc, char **argv)
     CLEANUP(reply_deinit) Reply reply = REPLY_EMPTY;
     int r = client_ask_once("counters", &reply, &error);
     if (r >= 0)
-        r = choice.json ? print_json(&choice, &reply, &error) : print_table(&choice, &reply);
+        r = filter.json ? print_json(&filter, &reply, &error) : print_table(&filter, &reply);
     return verb_exit_status(r, &error);
 }
 

@@ -18,8 +18,7 @@ static int print_json(const Reply *reply)
             output_json_text(words_text(row, "source")), "opens",
             text_equal(opens, "untried") ? json_null() : json_boolean(text_equal(opens, "yes")),
             "description", output_json_text(words_text(row, "description")));
-        if (json_array_append_new(events, event) < 0)
-            return -ENOMEM;
+        output_json_append(&events, event);
     }
     return output_json(json_pack("{sO}", "events", events));
 }

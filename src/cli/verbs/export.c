@@ -34,7 +34,7 @@ static const char *const format_names[] = {
     [FORMAT_FOLDED] = "folded", [FORMAT_CSV] = "csv",           [FORMAT_HTML] = "html",
 };
 
-typedef struct Job {
+typedef struct ExportOptions {
     Selection selection;
     Format format;
     const char *output;
@@ -43,7 +43,7 @@ typedef struct Job {
     OpreportOptions opreport;
     FoldedOptions folded;
     const char *own_option[FORMAT_UNKNOWN]; /* by format: an option given that only it takes */
-} Job;
+} ExportOptions;
 
 static Format format_named(const char *name)
 {
@@ -76,83 +76,83 @@ enum {
     OPTION_WEIGHTS,
 };
 
-static int take_grouping(Job *job, const char *word)
+static int take_grouping(ExportOptions *options, const char *word)
 {
-    job->own_option[FORMAT_OPREPORT] = "--by";
-    job->opreport.by_process = strcasecmp(word, "process") == 0;
-    if (!job->opreport.by_process && strcasecmp(word, "binary") != 0)
+    options->own_option[FORMAT_OPREPORT] = "--by";
+    options->opreport.by_process = strcasecmp(word, "process") == 0;
+    if (!options->opreport.by_process && strcasecmp(word, "binary") != 0)
         return verb_usage_error("export", "--by takes binary or process, not \"%s\"", word);
     return EXIT_SUCCESS;
 }
 
-static int take_option(Job *job, int option, char **argv)
+static int take_option(ExportOptions *options, int option, char **argv)
 {
     switch (option) {
     case 'f':
-        job->format = format_named(optarg);
-        if (job->format == FORMAT_UNKNOWN)
+        options->format = format_named(optarg);
+        if (options->format == FORMAT_UNKNOWN)
             return verb_usage_error("export", "there is no format \"%s\": use " FORMAT_LIST,
                                     optarg);
         break;
     case 'o':
-        job->output = optarg;
+        options->output = optarg;
         break;
     case OPTION_REDACT:
-        job->redact = true;
+        options->redact = true;
         break;
     case OPTION_IDLE:
     case OPTION_NO_IDLE:
-        job->idle_chosen = true;
-        job->selection.without_idle = option == OPTION_NO_IDLE;
+        options->idle_chosen = true;
+        options->selection.without_idle = option == OPTION_NO_IDLE;
         break;
     case OPTION_BY:
-        return take_grouping(job, optarg);
+        return take_grouping(options, optarg);
     case OPTION_NO_DETAILS:
-        job->own_option[FORMAT_OPREPORT] = "--no-details";
-        job->opreport.details = false;
+        options->own_option[FORMAT_OPREPORT] = "--no-details";
+        options->opreport.details = false;
         break;
     case OPTION_CALL_GRAPH:
-        job->own_option[FORMAT_OPREPORT] = "--call-graph";
-        job->opreport.call_graph = true;
+        options->own_option[FORMAT_OPREPORT] = "--call-graph";
+        options->opreport.call_graph = true;
         break;
     case OPTION_WEIGHTS:
-        job->own_option[FORMAT_FOLDED] = "--weights";
-        job->folded.weights = true;
+        options->own_option[FORMAT_FOLDED] = "--weights";
+        options->folded.weights = true;
         break;
     default:
-        return selection_take_option(&job->selection, option, argv);
+        return selection_take_option(&options->selection, option, argv);
     }
     return EXIT_SUCCESS;
 }
 
-static bool is_compressed(const Job *job)
+static bool is_compressed(const ExportOptions *options)
 {
-    return job->format == FORMAT_PPROF || text_ends_with(job->output, ".gz");
+    return options->format == FORMAT_PPROF || text_ends_with(options->output, ".gz");
 }
 
-static int settle_options(Job *job)
+static int check_options(ExportOptions *options)
 {
-    if (!job->output)
+    if (!options->output)
         return verb_usage_error("export", "export needs -o FILE, or -o - for standard output");
-    if (job->format == FORMAT_UNKNOWN)
-        job->format = format_of_path(job->output);
-    if (job->format == FORMAT_UNKNOWN)
+    if (options->format == FORMAT_UNKNOWN)
+        options->format = format_of_path(options->output);
+    if (options->format == FORMAT_UNKNOWN)
         return verb_usage_error("export", "export needs --format: " FORMAT_LIST);
     for (Format format = 0; format < FORMAT_UNKNOWN; format++)
-        if (job->own_option[format] && format != job->format)
-            return verb_usage_error("export", "%s is for --format %s", job->own_option[format],
+        if (options->own_option[format] && format != options->format)
+            return verb_usage_error("export", "%s is for --format %s", options->own_option[format],
                                     format_names[format]);
-    if (is_compressed(job) && text_equal(job->output, "-") && isatty(STDOUT_FILENO))
+    if (is_compressed(options) && text_equal(options->output, "-") && isatty(STDOUT_FILENO))
         return verb_usage_error("export",
                                 "pprof is not for a terminal: name a file, or use a pipe");
-    if (!job->idle_chosen)
-        job->selection.without_idle = job->format == FORMAT_HTML;
+    if (!options->idle_chosen)
+        options->selection.without_idle = options->format == FORMAT_HTML;
     return EXIT_SUCCESS;
 }
 
-static int parse_arguments(Job *job, int argc, char **argv)
+static int parse_arguments(ExportOptions *options, int argc, char **argv)
 {
-    static const struct option options[] = {
+    static const struct option known[] = {
         {"format", required_argument, NULL, 'f'},
         {"output", required_argument, NULL, 'o'},
         {"redact", no_argument, NULL, OPTION_REDACT},
@@ -165,42 +165,42 @@ static int parse_arguments(Job *job, int argc, char **argv)
         SELECTION_OPTIONS,
         {0},
     };
-    for (int option; (option = getopt_long(argc, argv, ":f:o:", options, NULL)) != -1;) {
-        int status = take_option(job, option, argv);
+    for (int option; (option = getopt_long(argc, argv, ":f:o:", known, NULL)) != -1;) {
+        int status = take_option(options, option, argv);
         if (status != EXIT_SUCCESS)
             return status;
     }
-    return settle_options(job) ?: selection_take_paths(&job->selection, argc, argv);
+    return check_options(options) ?: selection_take_paths(&options->selection, argc, argv);
 }
 
-static int write_folded(const Job *job, const Profile *profile, Outlet *outlet)
+static int write_folded(const ExportOptions *options, const Profile *profile, Outlet *outlet)
 {
-    FoldedOptions options = job->folded;
-    options.event = UINT32_MAX;
+    FoldedOptions folded = options->folded;
+    folded.event = UINT32_MAX;
     bool several = false;
     VEC_FOREACH (entry, &profile->entries) {
-        several |= options.event != UINT32_MAX && options.event != entry->key.event;
-        options.event = MIN(options.event, entry->key.event);
+        several |= folded.event != UINT32_MAX && folded.event != entry->key.event;
+        folded.event = MIN(folded.event, entry->key.event);
     }
     if (several)
         log_warning(0, "folded stacks hold one event, here %s; --event chooses another",
-                    profile_text(profile, profile->events.items[options.event].name));
-    return folded_write(profile, &options, outlet);
+                    profile_text(profile, profile->events.items[folded.event].name));
+    return folded_write(profile, &folded, outlet);
 }
 
-static int write_through_outlet(const Job *job, const Profile *profile, int fd)
+static int write_through_outlet(const ExportOptions *options, const Profile *profile, int fd)
 {
     CLEANUP(outlet_deinit) Outlet outlet = {0};
-    TRY(outlet_open(&outlet, fd, is_compressed(job)));
-    switch (job->format) {
+    TRY(outlet_open(&outlet, fd, is_compressed(options)));
+    switch (options->format) {
     case FORMAT_OPREPORT:
-        TRY(opreport_write(profile, &job->opreport, &outlet));
+        TRY(opreport_write(profile, &options->opreport, &outlet));
         break;
     case FORMAT_PPROF:
         TRY(pprof_write(profile, &outlet));
         break;
     case FORMAT_FOLDED:
-        TRY(write_folded(job, profile, &outlet));
+        TRY(write_folded(options, profile, &outlet));
         break;
     case FORMAT_CSV:
         TRY(csv_write(profile, &outlet));
@@ -211,16 +211,16 @@ static int write_through_outlet(const Job *job, const Profile *profile, int fd)
     return outlet_finish(&outlet);
 }
 
-static int write_profile(const Job *job, const Profile *profile, int fd, Error *error)
+static int write_profile(const ExportOptions *options, const Profile *profile, int fd, Error *error)
 {
-    if (job->format == FORMAT_XML)
-        return xml_write(profile, fd, xml_encoding_for(job->output), error);
-    int r = write_through_outlet(job, profile, fd);
+    if (options->format == FORMAT_XML)
+        return xml_write(profile, fd, xml_encoding_for(options->output), error);
+    int r = write_through_outlet(options, profile, fd);
     if (r == -ENODATA)
         return ERROR(
             error, r,
             "the selection has no sample, which opreport's XML cannot express; widen it or use another format");
-    return r < 0 ? ERROR(error, r, "cannot write %s: %m", job->output) : 0;
+    return r < 0 ? ERROR(error, r, "cannot write %s: %m", options->output) : 0;
 }
 
 static int redact_in_place(Profile *profile)
@@ -237,35 +237,36 @@ static void describe(const Coverage *coverage)
     fputs(buffer_text(&text), stderr);
 }
 
-static int convert(const Job *job, Coverage *coverage, Error *error)
+static int convert(const ExportOptions *options, Coverage *coverage, Error *error)
 {
     CLEANUP(output_file_deinit) OutputFile file = OUTPUT_FILE_INIT;
-    TRY(output_file_open(&file, job->output, 0666, error));
+    TRY(output_file_open(&file, options->output, 0666, error));
 
     CLEANUP(profile_deinit) Profile profile = {0};
     ReadProgress progress = read_progress_start();
-    TRY(selection_load(&job->selection, &progress.observer, &profile, coverage, error));
-    if (job->redact)
+    TRY(selection_load(&options->selection, &progress.observer, &profile, coverage, error));
+    if (options->redact)
         TRY(redact_in_place(&profile));
-    TRY(write_profile(job, &profile, file.fd, error));
+    TRY(write_profile(options, &profile, file.fd, error));
     return output_file_commit(&file, error);
 }
 
-static void job_deinit(Job *job)
+static void export_options_deinit(ExportOptions *options)
 {
-    selection_deinit(&job->selection);
+    selection_deinit(&options->selection);
 }
 
 static int run_export(int argc, char **argv)
 {
-    CLEANUP(job_deinit) Job job = {.format = FORMAT_UNKNOWN, .opreport.details = true};
-    int status = parse_arguments(&job, argc, argv);
+    CLEANUP(export_options_deinit)
+    ExportOptions options = {.format = FORMAT_UNKNOWN, .opreport.details = true};
+    int status = parse_arguments(&options, argc, argv);
     if (status != EXIT_SUCCESS)
         return status;
 
     CLEANUP(coverage_deinit) Coverage coverage = {0};
     Error error = {0};
-    int r = convert(&job, &coverage, &error);
+    int r = convert(&options, &coverage, &error);
     if (r < 0)
         return verb_exit_status(r, &error);
     describe(&coverage);

@@ -7,12 +7,9 @@
 
 static int ask_quietly(const Buffer *request)
 {
-    CLEANUP(client_deinit) Client client = CLIENT_CLOSED;
     CLEANUP(reply_deinit) Reply reply = REPLY_EMPTY;
     Error error = {0};
-    int r = client_connect(&client, &error);
-    if (r >= 0)
-        r = client_ask_words(&client, request, &reply, &error);
+    int r = buffer_status(request) ?: client_ask_once(request->data, &reply, &error);
     return verb_exit_status(r, &error);
 }
 

@@ -2,7 +2,6 @@
 #include <inttypes.h>
 #include <strings.h>
 
-#include "cli/daemon/delivery.h"
 #include "cli/options/sampling.h"
 #include "cli/options/verb.h"
 #include "cli/output/progress.h"
@@ -131,7 +130,7 @@ static int make_recording(Record *record, Error *error)
     CLEANUP(reply_deinit) Reply reply = REPLY_EMPTY;
     bool gzip = xml_encoding_for(record->path) == XML_GZIP;
     TRY(sampling_ask(&record->client, "finish", record->id, gzip, &reply, error));
-    TRY(delivery_save(reply.fd, false, &file, error));
+    TRY(client_save_xml(reply.fd, false, &file, error));
     progress_clear(&progress);
     print_summary(record, &reply.values);
     return 0;

@@ -66,7 +66,8 @@ static int gather(Report *report, Error *error)
     report->view.duration_ns = coverage_duration_ns(&report->coverage);
     for (size_t i = RELATION_CALLERS; i < RELATIONS; i++)
         if (report->rankings[i] && report->rankings[i]->focused.samples == 0)
-            return code_index_complain(&report->rankings[i]->code, report->functions[i], error);
+            return code_index_no_such_function(&report->rankings[i]->code, report->functions[i],
+                                               error);
     return 0;
 }
 

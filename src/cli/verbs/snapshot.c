@@ -3,7 +3,6 @@
 #include <stdio.h>
 
 #include "cli/daemon/client.h"
-#include "cli/daemon/delivery.h"
 #include "cli/options/verb.h"
 #include "common/base/text.h"
 #include "export/xml/writer.h"
@@ -20,7 +19,7 @@ static int take_snapshot(const char *copy_path, Error *error)
         puts(words_text(&reply.values, "path"));
     if (!copy_path)
         return 0;
-    return delivery_save(reply.fd, xml_encoding_for(copy_path) == XML_PLAIN, &copy, error);
+    return client_save_xml(reply.fd, xml_encoding_for(copy_path) == XML_PLAIN, &copy, error);
 }
 
 static int run(int argc, char **argv)

@@ -12,61 +12,61 @@
 #include "common/base/units.h"
 #include "query/selection/read.h"
 
-typedef struct Roster {
+typedef struct SnapshotList {
     bool by_process; /* then a file is listed only if it has samples of those processes */
     json_t *array;   /* NULL without --json */
     Table table;
     Coverage coverage;
-} Roster;
+} SnapshotList;
 
-static void roster_deinit(Roster *roster)
+static void snapshot_list_deinit(SnapshotList *list)
 {
-    json_decref(roster->array);
-    table_deinit(&roster->table);
-    coverage_deinit(&roster->coverage);
+    json_decref(list->array);
+    table_deinit(&list->table);
+    coverage_deinit(&list->coverage);
 }
 
-typedef struct Entry {
+typedef struct Summary {
     const char *path;
     Span span;
     uint64_t size_bytes, samples, lost;
     TextList hosts, events;
-} Entry;
+} Summary;
 
-static void entry_deinit(Entry *entry)
+static void summary_deinit(Summary *summary)
 {
-    text_list_deinit(&entry->hosts);
-    text_list_deinit(&entry->events);
+    text_list_deinit(&summary->hosts);
+    text_list_deinit(&summary->events);
 }
 
-static int describe(const Profile *profile, Entry *entry)
+static int summarize(const Profile *profile, Summary *summary)
 {
     struct stat status;
-    entry->size_bytes = stat(entry->path, &status) == 0 ? (uint64_t)status.st_size : 0;
-    entry->span = (Span){profile->start_ns, profile->end_ns};
+    summary->size_bytes = stat(summary->path, &status) == 0 ? (uint64_t)status.st_size : 0;
+    summary->span = (Span){profile->start_ns, profile->end_ns};
     VEC_FOREACH (cpu, &profile->cpus) {
-        entry->samples += cpu->samples;
-        entry->lost += cpu->lost;
+        summary->samples += cpu->samples;
+        summary->lost += cpu->lost;
     }
     VEC_FOREACH (source, &profile->sources)
-        TRY(text_list_intern(&entry->hosts, profile_text(profile, source->host)));
+        TRY(text_list_intern(&summary->hosts, profile_text(profile, source->host)));
     VEC_FOREACH (event, &profile->events)
-        TRY(text_list_intern(&entry->events, profile_text(profile, event->name)));
+        TRY(text_list_intern(&summary->events, profile_text(profile, event->name)));
     return 0;
 }
 
-static json_t *entry_to_json(const Entry *entry)
+static json_t *summary_to_json(const Summary *summary)
 {
     // clang-format off
     return json_pack("{s:o, s:o, s:o, s:o, s:o, s:I, s:I, s:I}",
-        "path", output_json_text(entry->path),
-        "start", output_json_time(entry->span.start_ns),
-        "end", output_json_time(entry->span.end_ns),
-        "hosts", output_json_texts(&entry->hosts),
-        "events", output_json_texts(&entry->events),
-        "samples", (json_int_t)entry->samples,
-        "lost", (json_int_t)entry->lost,
-        "bytes", (json_int_t)entry->size_bytes);
+        "path", output_json_text(summary->path),
+        "start", output_json_time(summary->span.start_ns),
+        "end", output_json_time(summary->span.end_ns),
+        "hosts", output_json_texts(&summary->hosts),
+        "events", output_json_texts(&summary->events),
+        "samples", (json_int_t)summary->samples,
+        "lost", (json_int_t)summary->lost,
+        "bytes", (json_int_t)summary->size_bytes);
     // clang-format on
 }
 
@@ -81,53 +81,53 @@ static void add_columns(Table *table)
     table_add_column(table, "File", COLUMN_TEXT);
 }
 
-static void add_row(Table *table, const Entry *entry)
+static void add_row(Table *table, const Summary *summary)
 {
-    table_add_cell(table, "%s", time_text(entry->span.start_ns).text);
-    table_add_cell(table, "%s", units_format_span(entry->span.end_ns - entry->span.start_ns).text);
-    table_add_cell(table, "%" PRIu64, entry->samples);
-    table_add_cell(table, "%" PRIu64, entry->lost);
-    table_style_cell(table, entry->lost > 0 ? STYLE_RED : STYLE_PLAIN);
-    table_add_cell(table, "%s", units_format_size(entry->size_bytes).text);
-    if (entry->hosts.count == 1)
-        table_add_cell(table, "%s", entry->hosts.items[0]);
+    table_add_cell(table, "%s", time_text(summary->span.start_ns).text);
+    table_add_cell(table, "%s",
+                   units_format_span(summary->span.end_ns - summary->span.start_ns).text);
+    table_add_cell(table, "%" PRIu64, summary->samples);
+    table_add_cell(table, "%" PRIu64, summary->lost);
+    table_style_cell(table, summary->lost > 0 ? STYLE_RED : STYLE_PLAIN);
+    table_add_cell(table, "%s", units_format_size(summary->size_bytes).text);
+    if (summary->hosts.count == 1)
+        table_add_cell(table, "%s", summary->hosts.items[0]);
     else
-        table_add_cell(table, "%zu hosts", entry->hosts.count);
-    table_add_cell(table, "%s", entry->path);
+        table_add_cell(table, "%zu hosts", summary->hosts.count);
+    table_add_cell(table, "%s", summary->path);
 }
 
 static int add_file(void *context, const char *path, Profile *profile)
 {
-    Roster *roster = context;
-    CLEANUP(entry_deinit) Entry entry = {.path = path};
-    TRY(describe(profile, &entry));
-    if (roster->by_process && entry.samples == 0)
+    SnapshotList *list = context;
+    CLEANUP(summary_deinit) Summary summary = {.path = path};
+    TRY(summarize(profile, &summary));
+    if (list->by_process && summary.samples == 0)
         return 0;
-    if (roster->array)
-        return json_array_append_new(roster->array, entry_to_json(&entry)) < 0 ? -ENOMEM : 0;
-    add_row(&roster->table, &entry);
+    if (list->array)
+        return json_array_append_new(list->array, summary_to_json(&summary)) < 0 ? -ENOMEM : 0;
+    add_row(&list->table, &summary);
     return 0;
 }
 
-static int list(Selection *selection, bool json, Roster *roster, Error *error)
+static int print_snapshots(Selection *selection, bool json, SnapshotList *list, Error *error)
 {
-    roster->by_process = selection->pids.count > 0 || selection->comms.count > 0 ||
-                         selection->cgroups.count > 0 || selection->units.count > 0;
-    if (json && !(roster->array = json_array()))
+    list->by_process = selection->pids.count > 0 || selection->comms.count > 0 ||
+                       selection->cgroups.count > 0 || selection->units.count > 0;
+    if (json && !(list->array = json_array()))
         return -ENOMEM;
-    add_columns(&roster->table);
-    selection->metadata_only = !roster->by_process;
+    add_columns(&list->table);
+    selection->metadata_only = !list->by_process;
     ReadProgress progress = read_progress_start();
-    int r =
-        selection_read(selection, &progress.observer, add_file, roster, &roster->coverage, error);
+    int r = selection_read(selection, &progress.observer, add_file, list, &list->coverage, error);
     if (r == -ENODATA)
         log_info("%s", error_text(error, r));
     else if (r < 0)
         return r;
     if (json)
-        return output_json(json_pack("{s:O, s:o}", "snapshots", roster->array, "damaged",
-                                     output_json_texts(&roster->coverage.damaged)));
-    return r < 0 ? 0 : table_print(&roster->table);
+        return output_json(json_pack("{s:O, s:o}", "snapshots", list->array, "damaged",
+                                     output_json_texts(&list->coverage.damaged)));
+    return r < 0 ? 0 : table_print(&list->table);
 }
 
 static int run(int argc, char **argv)
@@ -145,10 +145,10 @@ static int run(int argc, char **argv)
     if (selection_take_paths(&selection, argc, argv) != EXIT_SUCCESS)
         return EXIT_FAILURE;
 
-    CLEANUP(roster_deinit) Roster roster = {0};
+    CLEANUP(snapshot_list_deinit) SnapshotList list = {0};
     Error error = {0};
-    int r = list(&selection, json, &roster, &error);
-    return verb_exit_status(r, &error) ?: coverage_exit_status(&roster.coverage);
+    int r = print_snapshots(&selection, json, &list, &error);
+    return verb_exit_status(r, &error) ?: coverage_exit_status(&list.coverage);
 }
 
 const Verb snapshots_verb = {

@@ -6,25 +6,148 @@
 #include "cli/daemon/client.h"
 #include "cli/options/verb.h"
 #include "cli/output/advice.h"
+#include "cli/output/json.h"
 #include "cli/output/terminal.h"
-#include "cli/verbs/status-json.h"
+#include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
+#include "common/protocol/protocol.h"
 #include "query/selection/span.h"
 
-typedef struct Page {
+typedef enum FieldKind {
+    FIELD_NUMBER,
+    FIELD_TEXT,
+    FIELD_SWITCH,
+    FIELD_SECONDS,
+    FIELD_TIME
+} FieldKind;
+
+typedef struct Field {
+    const char *word; /* the key in the reply */
+    FieldKind kind;
+    const char *key; /* in JSON, if that differs */
+} Field;
+
+static const Field daemon_fields[] = {
+    {"version", FIELD_TEXT, "daemon_version"},
+    {.word = "pid"},
+    {"state", FIELD_TEXT, NULL},
+    {"paused", FIELD_SWITCH, NULL},
+    {"resume_ns", FIELD_TIME, "resume_time"},
+    {"uptime_ns", FIELD_SECONDS, "uptime_seconds"},
+    {"cpu_ns", FIELD_SECONDS, "cpu_seconds"},
+    {.word = "resident_bytes"},
+    {.word = "recording_bytes"},
+    {"call_graph", FIELD_TEXT, NULL},
+    {.word = "samples"},
+    {.word = "lost"},
+    {.word = "throttled"},
+    {.word = "lost_changes"},
+    {.word = "user_stacks"},
+    {.word = "truncated_stacks"},
+    {.word = "reduced_samples"},
+    {.word = "unsampled_cpus"},
+    {.word = "named_samples"},
+    {.word = "unnamed_samples"},
+    {"interval_ns", FIELD_SECONDS, "interval_seconds"},
+    {"next_snapshot_ns", FIELD_TIME, "next_snapshot_time"},
+    {"last_snapshot_ns", FIELD_TIME, "last_snapshot_time"},
+    {"history_start_ns", FIELD_TIME, "history_start_time"},
+    {.word = "history_snapshots"},
+    {.word = "history_bytes"},
+    {.word = "snapshots_written"},
+    {.word = "snapshots_failed"},
+    {.word = "snapshots_abandoned"},
+    {.word = "snapshots_waiting"},
+    {.word = "spool_failures"},
+    {"snapshots", FIELD_TEXT, "snapshot_folder"},
+    {"last_snapshot", FIELD_TEXT, NULL},
+    {"failure", FIELD_TEXT, NULL},
+    {.word = "connections"},
+    {.word = "recordings"},
+    {0},
+};
+
+static const Field event_fields[] = {
+    {"event", FIELD_TEXT, "name"},
+    {.word = "frequency"},
+    {.word = "period"},
+    {.word = "samples"},
+    {.word = "lost"},
+    {.word = "throttled"},
+    {"unsampled", FIELD_TEXT, NULL},
+    {"note", FIELD_TEXT, NULL},
+    {0},
+};
+
+static const Field module_fields[] = {
+    {"unnamed", FIELD_TEXT, "module"}, {"build_id", FIELD_TEXT, NULL}, {.word = "samples"}, {0}};
+
+static json_t *field_to_json(const Field *field, const Words *words)
+{
+    uint64_t number = words_number_or_zero(words, field->word);
+    if (!words_value(words, field->word) || (field->kind == FIELD_TIME && number == 0))
+        return json_null();
+    switch (field->kind) {
+    case FIELD_TEXT:
+        return output_json_text(words_text(words, field->word));
+    case FIELD_SWITCH:
+        return json_boolean(number);
+    case FIELD_SECONDS:
+        return json_real((double)number / (double)NS_PER_S);
+    case FIELD_TIME:
+        return output_json_time(number);
+    default:
+        return json_integer((json_int_t)number);
+    }
+}
+
+static json_t *words_to_json(const Field *fields, const Words *words)
+{
+    json_t *object = json_object();
+    for (const Field *field = fields; field->word; field++)
+        output_json_set(&object, field->key ?: field->word, field_to_json(field, words));
+    return object;
+}
+
+static json_t *module_to_json(const Words *row)
+{
+    CLEANUP(buffer_deinit) Buffer advice = {0};
+    advice_for_module(words_text(row, "unnamed"), words_text(row, "build_id"), &advice);
+    json_t *object = words_to_json(module_fields, row);
+    output_json_set(&object, "advice", output_json_text(buffer_text(&advice)));
+    return object;
+}
+
+static json_t *status_to_json(const Reply *reply)
+{
+    json_t *events = json_array();
+    json_t *modules = json_array();
+    VEC_FOREACH (row, &reply->rows) {
+        if (words_value(row, "event"))
+            output_json_append(&events, words_to_json(event_fields, row));
+        if (words_value(row, "unnamed"))
+            output_json_append(&modules, module_to_json(row));
+    }
+    json_t *status = words_to_json(daemon_fields, &reply->values);
+    output_json_set(&status, "events", events);
+    output_json_set(&status, "unnamed_modules", modules);
+    return status;
+}
+
+typedef struct StatusText {
     const Reply *reply;
     Terminal terminal;
     Buffer text;
-} Page;
+} StatusText;
 
-static uint64_t figure(const Page *page, const char *key)
+static uint64_t figure(const StatusText *status, const char *key)
 {
-    return words_number_or_zero(&page->reply->values, key);
+    return words_number_or_zero(&status->reply->values, key);
 }
 
 PRINTF(4, 5)
-static void add_line(Page *page, const char *title, Style style, const char *format, ...)
+static void add_line(StatusText *status, const char *title, Style style, const char *format, ...)
 {
     CLEANUP(buffer_deinit) Buffer clean = {0};
     va_list arguments;
@@ -32,120 +155,121 @@ static void add_line(Page *page, const char *title, Style style, const char *for
     terminal_vformat(&clean, format, arguments);
     va_end(arguments);
 
-    page->text.failed |= clean.failed;
-    buffer_printf(&page->text, "%-11s", title);
-    terminal_append(&page->terminal, style, buffer_text(&clean), &page->text);
-    buffer_append_byte(&page->text, '\n');
+    status->text.failed |= clean.failed;
+    buffer_printf(&status->text, "%-11s", title);
+    terminal_append(&status->terminal, style, buffer_text(&clean), &status->text);
+    buffer_append_byte(&status->text, '\n');
 }
 
-static void add_state(Page *page)
+static void add_state(StatusText *status)
 {
-    const Words *values = &page->reply->values;
-    uint64_t uptime_ns = figure(page, "uptime_ns");
-    add_line(page, "Daemon:", STYLE_PLAIN, "perfsnapd %s, pid %s, up %s",
+    const Words *values = &status->reply->values;
+    uint64_t uptime_ns = figure(status, "uptime_ns");
+    add_line(status, "Daemon:", STYLE_PLAIN, "perfsnapd %s, pid %s, up %s",
              words_text(values, "version"), words_text(values, "pid"),
              units_format_span(uptime_ns).text);
 
     const char *state = words_text(values, "state");
-    if (figure(page, "resume_ns") > 0)
-        add_line(page, "State:", STYLE_YELLOW, "paused until %s",
-                 time_text(figure(page, "resume_ns")).text);
+    if (figure(status, "resume_ns") > 0)
+        add_line(status, "State:", STYLE_YELLOW, "paused until %s",
+                 time_text(figure(status, "resume_ns")).text);
     else if (text_equal(state, "paused"))
-        add_line(page, "State:", STYLE_YELLOW, "paused until \"perfsnap resume\"");
+        add_line(status, "State:", STYLE_YELLOW, "paused until \"perfsnap resume\"");
     else
-        add_line(page, "State:", text_equal(state, "sampling") ? STYLE_GREEN : STYLE_YELLOW, "%s",
+        add_line(status, "State:", text_equal(state, "sampling") ? STYLE_GREEN : STYLE_YELLOW, "%s",
                  state);
 
-    add_line(page, "Cost:", STYLE_PLAIN,
+    add_line(status, "Cost:", STYLE_PLAIN,
              "%s of CPU (%.2f%% of a core), %s resident, workers included",
-             units_format_span(figure(page, "cpu_ns")).text,
-             percent_of(figure(page, "cpu_ns"), uptime_ns),
-             units_format_size(figure(page, "resident_bytes")).text);
+             units_format_span(figure(status, "cpu_ns")).text,
+             percent_of(figure(status, "cpu_ns"), uptime_ns),
+             units_format_size(figure(status, "resident_bytes")).text);
 }
 
-static void add_event(Page *page, const Words *row)
+static void add_event(StatusText *status, const Words *row)
 {
     bool by_period = words_number_or_zero(row, "period") > 0;
-    add_line(page, "Event:", STYLE_PLAIN, "%s %s %s%s: %s samples, %s lost, %s throttled",
+    add_line(status, "Event:", STYLE_PLAIN, "%s %s %s%s: %s samples, %s lost, %s throttled",
              words_text(row, "event"), by_period ? "every" : "at",
              words_text(row, by_period ? "period" : "frequency"), by_period ? " events" : " Hz",
              words_text(row, "samples"), words_text(row, "lost"), words_text(row, "throttled"));
     if (words_value(row, "note"))
-        add_line(page, "", STYLE_YELLOW, "%s", words_text(row, "note"));
+        add_line(status, "", STYLE_YELLOW, "%s", words_text(row, "note"));
     if (words_text(row, "unsampled")[0] != '\0')
-        add_line(page, "", STYLE_RED,
+        add_line(status, "", STYLE_RED,
                  "unsampled on CPU %s, where no counter is free; see \"perfsnap counters\"",
                  words_text(row, "unsampled"));
 }
 
-static void add_samples(Page *page)
+static void add_samples(StatusText *status)
 {
-    VEC_FOREACH (row, &page->reply->rows)
+    VEC_FOREACH (row, &status->reply->rows)
         if (words_value(row, "event"))
-            add_event(page, row);
-    add_line(page, "Samples:", figure(page, "lost") > 0 ? STYLE_YELLOW : STYLE_PLAIN,
-             "%" PRIu64 " taken and %" PRIu64 " lost since the start", figure(page, "samples"),
-             figure(page, "lost"));
-    if (figure(page, "reduced_samples") > 0)
-        add_line(page, "", STYLE_YELLOW, "%" PRIu64 " lost detail at the cap; raise MemoryMax=",
-                 figure(page, "reduced_samples"));
+            add_event(status, row);
+    add_line(status, "Samples:", figure(status, "lost") > 0 ? STYLE_YELLOW : STYLE_PLAIN,
+             "%" PRIu64 " taken and %" PRIu64 " lost since the start", figure(status, "samples"),
+             figure(status, "lost"));
+    if (figure(status, "reduced_samples") > 0)
+        add_line(status, "", STYLE_YELLOW, "%" PRIu64 " lost detail at the cap; raise MemoryMax=",
+                 figure(status, "reduced_samples"));
 
-    uint64_t stacks = figure(page, "user_stacks");
+    uint64_t stacks = figure(status, "user_stacks");
     if (stacks > 0)
-        add_line(page, "Stacks:", STYLE_PLAIN, "%s; %.1f%% of user stacks reached their root",
-                 words_text(&page->reply->values, "call_graph"),
-                 100 - percent_of(figure(page, "truncated_stacks"), stacks));
+        add_line(status, "Stacks:", STYLE_PLAIN, "%s; %.1f%% of user stacks reached their root",
+                 words_text(&status->reply->values, "call_graph"),
+                 100 - percent_of(figure(status, "truncated_stacks"), stacks));
 }
 
-static void add_names(Page *page)
+static void add_names(StatusText *status)
 {
-    uint64_t unnamed = figure(page, "unnamed_samples");
-    uint64_t samples = unnamed + figure(page, "named_samples");
+    uint64_t unnamed = figure(status, "unnamed_samples");
+    uint64_t samples = unnamed + figure(status, "named_samples");
     if (samples == 0)
         return;
-    add_line(page, "Names:", STYLE_PLAIN, "%.1f%% of recent samples have no name",
+    add_line(status, "Names:", STYLE_PLAIN, "%.1f%% of recent samples have no name",
              percent_of(unnamed, samples));
-    VEC_FOREACH (row, &page->reply->rows) {
+    VEC_FOREACH (row, &status->reply->rows) {
         const char *module = words_value(row, "unnamed");
         if (!module)
             continue;
         CLEANUP(buffer_deinit) Buffer advice = {0};
         advice_for_module(module, words_text(row, "build_id"), &advice);
-        add_line(page, "", STYLE_PLAIN, "%.1f%% in %s: %s",
+        add_line(status, "", STYLE_PLAIN, "%.1f%% in %s: %s",
                  percent_of(words_number_or_zero(row, "samples"), samples), module,
                  buffer_text(&advice));
     }
 }
 
-static void add_snapshots(Page *page)
+static void add_snapshots(StatusText *status)
 {
-    const Words *values = &page->reply->values;
-    if (figure(page, "next_snapshot_ns") > 0)
-        add_line(page, "Snapshots:", STYLE_PLAIN, "every %s, the next at %s",
-                 units_format_span(figure(page, "interval_ns")).text,
-                 time_text(figure(page, "next_snapshot_ns")).text);
+    const Words *values = &status->reply->values;
+    if (figure(status, "next_snapshot_ns") > 0)
+        add_line(status, "Snapshots:", STYLE_PLAIN, "every %s, the next at %s",
+                 units_format_span(figure(status, "interval_ns")).text,
+                 time_text(figure(status, "next_snapshot_ns")).text);
     else
-        add_line(page, "Snapshots:", STYLE_PLAIN, "on request only");
+        add_line(status, "Snapshots:", STYLE_PLAIN, "on request only");
 
-    if (figure(page, "snapshots_failed") > 0)
-        add_line(page, "", figure(page, "snapshots_waiting") > 0 ? STYLE_RED : STYLE_YELLOW,
+    if (figure(status, "snapshots_failed") > 0)
+        add_line(status, "", figure(status, "snapshots_waiting") > 0 ? STYLE_RED : STYLE_YELLOW,
                  "%s tries failed; %s wait, and %s were given up",
                  words_text(values, "snapshots_failed"), words_text(values, "snapshots_waiting"),
                  words_text(values, "snapshots_abandoned"));
     if (words_value(values, "failure"))
-        add_line(page, "", STYLE_RED, "%s", words_text(values, "failure"));
+        add_line(status, "", STYLE_RED, "%s", words_text(values, "failure"));
 
-    if (figure(page, "history_snapshots") == 0) {
-        add_line(page, "History:", STYLE_PLAIN, "none yet");
+    if (figure(status, "history_snapshots") == 0) {
+        add_line(status, "History:", STYLE_PLAIN, "none yet");
         return;
     }
-    add_line(page, "Last:", STYLE_PLAIN, "%s%s%s", time_text(figure(page, "last_snapshot_ns")).text,
+    add_line(status, "Last:", STYLE_PLAIN, "%s%s%s",
+             time_text(figure(status, "last_snapshot_ns")).text,
              words_value(values, "last_snapshot") ? ", " : "", words_text(values, "last_snapshot"));
-    add_line(page, "History:", STYLE_PLAIN, "back to %s, %s in %s snapshot%s",
-             time_text(figure(page, "history_start_ns")).text,
-             units_format_size(figure(page, "history_bytes")).text,
+    add_line(status, "History:", STYLE_PLAIN, "back to %s, %s in %s snapshot%s",
+             time_text(figure(status, "history_start_ns")).text,
+             units_format_size(figure(status, "history_bytes")).text,
              words_text(values, "history_snapshots"),
-             figure(page, "history_snapshots") == 1 ? "" : "s");
+             figure(status, "history_snapshots") == 1 ? "" : "s");
 }
 
 static int print_status(bool json, Error *error)
@@ -155,13 +279,13 @@ static int print_status(bool json, Error *error)
     if (json)
         return output_json(status_to_json(&reply));
 
-    Page page = {.reply = &reply, .terminal = terminal_of(STDOUT_FILENO)};
-    add_state(&page);
-    add_samples(&page);
-    add_names(&page);
-    add_snapshots(&page);
-    int r = terminal_print(&page.text);
-    buffer_deinit(&page.text);
+    StatusText status = {.reply = &reply, .terminal = terminal_of(STDOUT_FILENO)};
+    add_state(&status);
+    add_samples(&status);
+    add_names(&status);
+    add_snapshots(&status);
+    int r = terminal_print(&status.text);
+    buffer_deinit(&status.text);
     return r;
 }
 

@@ -28,8 +28,8 @@ static int print_valid(const char *path, bool newer)
     return terminal_print(&line);
 }
 
-/* Returns how many are not valid. `verdicts` is NULL without --json. */
-static int validate_all(const FileList *list, json_t *verdicts)
+/* Returns how many are not valid. `results` is NULL without --json. */
+static int validate_all(const FileList *list, json_t *results)
 {
     int invalid = (int)list->unreadable.count;
     VEC_FOREACH (file, &list->files) {
@@ -39,14 +39,14 @@ static int validate_all(const FileList *list, json_t *verdicts)
         invalid += r < 0;
         if (r < 0)
             log_error(r, "%s: %s", file->path, error_text(&error, r));
-        if (r >= 0 && !verdicts)
+        if (r >= 0 && !results)
             TRY(print_valid(file->path, newer));
-        if (verdicts &&
+        if (results &&
             json_array_append_new(
-                verdicts,
-                json_pack("{s:o, s:b, s:b, s:o}", "path", output_json_text(file->path), "valid",
-                          r >= 0, "newer_format", newer, "error",
-                          r < 0 ? output_json_text(error_text(&error, r)) : json_null())) < 0)
+                results, json_pack("{s:o, s:b, s:b, s:o}", "path", output_json_text(file->path),
+                                   "valid", r >= 0, "newer_format", newer, "error",
+                                   r < 0 ? output_json_text(error_text(&error, r)) : json_null())) <
+                0)
             return -ENOMEM;
     }
     return invalid;
@@ -63,9 +63,9 @@ static int validate(const Selection *selection, bool json, Error *error)
     if (!json)
         return validate_all(&list, NULL);
 
-    json_auto_t *verdicts = json_array();
-    int invalid = TRY(verdicts ? validate_all(&list, verdicts) : -ENOMEM);
-    TRY(output_json(json_pack("{s:b, s:O}", "valid", invalid == 0, "files", verdicts)));
+    json_auto_t *results = json_array();
+    int invalid = TRY(results ? validate_all(&list, results) : -ENOMEM);
+    TRY(output_json(json_pack("{s:b, s:O}", "valid", invalid == 0, "files", results)));
     return invalid;
 }
 

@@ -5,11 +5,7 @@
 
 #include "common/profile/frames.h"
 
-enum {
-    UNSEEN,
-    ELSEWHERE,
-    FIRST_LEVEL
-}; /* what is known of a location; then the function's level */
+enum { UNSEEN, ELSEWHERE, FIRST_LEVEL }; /* per location; FIRST_LEVEL + n is inline level n */
 
 void annotation_deinit(Annotation *annotation)
 {
@@ -21,10 +17,10 @@ void annotation_deinit(Annotation *annotation)
     VEC_FOREACH (body, &annotation->bodies)
         free(body->code);
     VEC_DEINIT(&annotation->bodies);
-    VEC_DEINIT(&annotation->units);
+    VEC_DEINIT(&annotation->keys);
 }
 
-static int keep_text(Annotation *annotation, StringId id)
+static int intern_text(Annotation *annotation, StringId id)
 {
     return strings_add(&annotation->code.strings, profile_text(annotation->code.profile, id));
 }
@@ -60,8 +56,8 @@ static int find_body(Annotation *annotation, const ProfileEntry *entry, const Sy
         &profile->processes.items[profile->threads.items[entry->key.thread].process];
     Body wanted = {.address = symbol->address, .size = symbol->size};
     wanted.module = TRY(code_index_module(&annotation->code, symbol->module));
-    wanted.name = TRY(keep_text(annotation, symbol->name));
-    wanted.arch = TRY(keep_text(annotation, profile->sources.items[process->source].arch));
+    wanted.name = TRY(intern_text(annotation, symbol->name));
+    wanted.arch = TRY(intern_text(annotation, profile->sources.items[process->source].arch));
     int position = TRY(intern_body(annotation, &wanted));
 
     Body *body = &annotation->bodies.items[position];
@@ -74,12 +70,12 @@ static int find_body(Annotation *annotation, const ProfileEntry *entry, const Sy
     return position;
 }
 
-static int add_to_spot(Spots *spots, const Spot *spot, Usage usage)
+static int add_to_hotspot(Hotspots *spots, const Hotspot *spot, Usage usage)
 {
     uint64_t hash = hash_pair(hash_pair(spot->body, spot->offset), spot->line);
     int position = -1;
     INDEX_FOREACH (i, &spots->index, hash) {
-        const Spot *known = &spots->list.items[i];
+        const Hotspot *known = &spots->list.items[i];
         if (known->body == spot->body && known->offset == spot->offset &&
             known->line == spot->line && known->file == spot->file)
             position = (int)i;
@@ -94,18 +90,18 @@ static int add_frame(Annotation *annotation, const ProfileEntry *entry, const Fr
                      Usage usage)
 {
     const Catalog *catalog = &annotation->code.profile->catalog;
-    Spot spot = {.line = frame->line};
-    spot.file = TRY(keep_text(annotation, frame->file));
+    Hotspot spot = {.line = frame->line};
+    spot.file = TRY(intern_text(annotation, frame->file));
     if (spot.line > 0)
-        TRY(add_to_spot(&annotation->lines, &spot, usage));
+        TRY(add_to_hotspot(&annotation->lines, &spot, usage));
 
     Frame innermost = location_frame(catalog, frame->location, 0);
-    spot.inlined = TRY(keep_text(annotation, innermost.name != frame->name ? innermost.name : 0));
+    spot.inlined = TRY(intern_text(annotation, innermost.name != frame->name ? innermost.name : 0));
     spot.body = TRY(find_body(annotation, entry, &catalog->symbols.items[frame->symbol]));
     spot.offset = catalog->locations.items[frame->location].offset;
     usage_add(&annotation->bodies.items[spot.body].usage, usage);
     usage_add(&annotation->usage, usage);
-    return add_to_spot(&annotation->offsets, &spot, usage);
+    return add_to_hotspot(&annotation->offsets, &spot, usage);
 }
 
 /* In a recursion the innermost frame alone counts, so that the shares add up. */
@@ -127,7 +123,7 @@ static int add_entry(Annotation *annotation, const ProfileEntry *entry, U32Vec *
     }
     bool needs_suggestions = annotation->bodies.count == 0;
     return needs_suggestions
-               ? code_index_expand(&annotation->code, entry->key.stack, &annotation->units)
+               ? code_index_expand(&annotation->code, entry->key.stack, &annotation->keys)
                : 0;
 }
 
@@ -135,7 +131,7 @@ int annotation_add(Annotation *annotation, const Profile *profile)
 {
     TRY(code_index_begin(&annotation->code, profile));
     VEC_FOREACH (event, &profile->events)
-        annotation->event = TRY(keep_text(annotation, event->name));
+        annotation->event = TRY(intern_text(annotation, event->name));
     AUTO_VEC U32Vec classes = {0};
     TRY(VEC_EXTEND(&classes, profile->catalog.locations.count));
     VEC_FOREACH (entry, &profile->entries) {
@@ -145,16 +141,16 @@ int annotation_add(Annotation *annotation, const Profile *profile)
     return 0;
 }
 
-static int compare_spots(const void *left, const void *right)
+static int compare_hotspots(const void *left, const void *right)
 {
-    const Spot *a = left;
-    const Spot *b = right;
+    const Hotspot *a = left;
+    const Hotspot *b = right;
     int by_code = COMPARE(a->body, b->body) ?: COMPARE(a->offset, b->offset);
     return by_code ?: COMPARE(a->file, b->file) ?: COMPARE(a->line, b->line);
 }
 
 void annotation_finish(Annotation *annotation)
 {
-    VEC_SORT(&annotation->lines.list, compare_spots);
-    VEC_SORT(&annotation->offsets.list, compare_spots);
+    VEC_SORT(&annotation->lines.list, compare_hotspots);
+    VEC_SORT(&annotation->offsets.list, compare_hotspots);
 }

@@ -9,19 +9,19 @@ typedef struct Usage {
 } Usage;
 
 /* A source line of the function, or an offset in a body. */
-typedef struct Spot {
+typedef struct Hotspot {
     StringId file;
     uint32_t line;
     StringId inlined; /* the innermost function inlined there, if that is another */
     uint32_t body;    /* these two are 0 for a line */
     uint64_t offset;
     Usage usage;
-} Spot;
+} Hotspot;
 
-typedef struct Spots {
-    VEC(Spot) list;
+typedef struct Hotspots {
+    VEC(Hotspot) list;
     Index index;
-} Spots;
+} Hotspots;
 
 /* Machine code that holds the function: the function itself, or one into which it was inlined. */
 typedef struct Body {
@@ -38,9 +38,9 @@ typedef struct Annotation {
     StringId event;
     Count total; /* of everything selected */
     Usage usage;
-    Spots lines, offsets;
+    Hotspots lines, offsets;
     VEC(Body) bodies;
-    U32Vec units;
+    U32Vec keys;
 } Annotation;
 
 void annotation_deinit(Annotation *annotation);

@@ -8,21 +8,21 @@ void code_index_deinit(CodeIndex *index)
 {
     strings_deinit(&index->strings);
     VEC_DEINIT(&index->modules);
-    VEC_DEINIT(&index->units);
+    VEC_DEINIT(&index->keys);
     index_deinit(&index->module_index);
-    index_deinit(&index->unit_index);
+    index_deinit(&index->key_index);
     VEC_DEINIT(&index->known_strings);
     VEC_DEINIT(&index->known_modules);
     VEC_DEINIT(&index->known_symbols);
     VEC_DEINIT(&index->known_locations);
-    VEC_DEINIT(&index->expansions);
+    VEC_DEINIT(&index->expanded_keys);
 }
 
 int code_index_begin(CodeIndex *index, const Profile *profile)
 {
     index->profile = profile;
     index->known_strings.count = index->known_modules.count = index->known_symbols.count = 0;
-    index->known_locations.count = index->expansions.count = 0;
+    index->known_locations.count = index->expanded_keys.count = 0;
     TRY(VEC_EXTEND(&index->known_strings, strings_count(&profile->catalog.strings)));
     TRY(VEC_EXTEND(&index->known_modules, profile->catalog.modules.count));
     TRY(VEC_EXTEND(&index->known_symbols, profile->catalog.symbols.count));
@@ -55,9 +55,9 @@ static int intern_module(CodeIndex *index, CodeModule module)
     uint64_t name_hash = hash_bytes(name, strlen(name));
     INDEX_FOREACH (i, &index->module_index, name_hash)
         if (text_equal(file_name(index, index->modules.items[i].path), name))
-            module.has_namesake = index->modules.items[i].has_namesake = true;
+            module.name_is_shared = index->modules.items[i].name_is_shared = true;
     int position = TRY(INDEX_PUSH(&index->module_index, hash, &index->modules, module));
-    if (!module.has_namesake)
+    if (!module.name_is_shared)
         TRY(index_add(&index->module_index, name_hash, (size_t)position));
     return position;
 }
@@ -85,37 +85,37 @@ static bool are_builds_of_one(const CodeIndex *index, uint32_t module, uint32_t 
 }
 
 /* Two static functions may share a name and a module. Only their files tell them apart. */
-static bool same_unit(const CodeIndex *index, const CodeUnit *a, const CodeUnit *b)
+static bool same_key(const CodeIndex *index, const CodeKey *a, const CodeKey *b)
 {
     if (a->name != b->name)
         return false;
-    if (index->grain == GRAIN_NAME)
+    if (index->granularity == GRANULARITY_NAME)
         return a->module == b->module || are_builds_of_one(index, a->module, b->module);
     if (a->module != b->module || a->line != b->line)
         return false;
-    if (a->file == b->file || index->grain == GRAIN_LINE)
+    if (a->file == b->file || index->granularity == GRANULARITY_LINE)
         return a->file == b->file;
     return a->inlined || b->inlined || !a->file || !b->file ||
            text_equal(file_name(index, a->file), file_name(index, b->file));
 }
 
-static int intern_unit(CodeIndex *index, const CodeUnit *unit)
+static int intern_key(CodeIndex *index, const CodeKey *key)
 {
-    uint64_t module = index->grain == GRAIN_NAME ? 0 : unit->module;
-    uint64_t hash = hash_pair(module << 32 | unit->line, unit->name);
-    INDEX_FOREACH (i, &index->unit_index, hash) {
-        CodeUnit *known = &index->units.items[i];
-        if (!same_unit(index, known, unit))
+    uint64_t module = index->granularity == GRANULARITY_NAME ? 0 : key->module;
+    uint64_t hash = hash_pair(module << 32 | key->line, key->name);
+    INDEX_FOREACH (i, &index->key_index, hash) {
+        CodeKey *known = &index->keys.items[i];
+        if (!same_key(index, known, key))
             continue;
-        if (!unit->inlined && (known->inlined || !known->file))
-            *known = *unit;
-        known->module = unit->module;
+        if (!key->inlined && (known->inlined || !known->file))
+            *known = *key;
+        known->module = key->module;
         return (int)i;
     }
-    return INDEX_PUSH(&index->unit_index, hash, &index->units, *unit);
+    return INDEX_PUSH(&index->key_index, hash, &index->keys, *key);
 }
 
-/* Each module's unnamed rest stays apart, although they are all called the same. */
+/* The name without a clone's suffix. Code without a name is told apart by its module. */
 static int import_stem(CodeIndex *index, const Frame *frame, uint32_t module)
 {
     const char *name = profile_text(index->profile, frame->name);
@@ -128,45 +128,45 @@ static int import_stem(CodeIndex *index, const Frame *frame, uint32_t module)
     return strings_add(&index->strings, qualified.data);
 }
 
-static int find_unit(CodeIndex *index, const Frame *frame)
+static int find_key(CodeIndex *index, const Frame *frame)
 {
     const Symbol *symbol = &index->profile->catalog.symbols.items[frame->symbol];
-    CodeUnit unit = {0};
-    unit.module = TRY(code_index_module(index, frame->module));
-    if (index->grain == GRAIN_MODULE)
-        return intern_unit(index, &unit);
+    CodeKey key = {0};
+    key.module = TRY(code_index_module(index, frame->module));
+    if (index->granularity == GRANULARITY_MODULE)
+        return intern_key(index, &key);
 
-    bool by_line = index->grain == GRAIN_LINE;
-    unit.name = TRY(index->grain == GRAIN_NAME ? import_stem(index, frame, unit.module)
-                                               : import_text(index, frame->name));
-    unit.linkage_name = TRY(import_text(index, frame->inlined ? 0 : symbol->linkage_name));
-    unit.file = TRY(import_text(index, frame->inlined || by_line ? frame->file : symbol->file));
-    unit.line = by_line ? frame->line : 0;
-    unit.inlined = frame->inlined;
-    return intern_unit(index, &unit);
+    bool by_line = index->granularity == GRANULARITY_LINE;
+    key.name = TRY(index->granularity == GRANULARITY_NAME ? import_stem(index, frame, key.module)
+                                                          : import_text(index, frame->name));
+    key.linkage_name = TRY(import_text(index, frame->inlined ? 0 : symbol->linkage_name));
+    key.file = TRY(import_text(index, frame->inlined || by_line ? frame->file : symbol->file));
+    key.line = by_line ? frame->line : 0;
+    key.inlined = frame->inlined;
+    return intern_key(index, &key);
 }
 
-static int unit_of(CodeIndex *index, const Frame *frame)
+static int key_of(CodeIndex *index, const Frame *frame)
 {
-    if (frame->inlined || index->grain == GRAIN_LINE)
-        return find_unit(index, frame);
+    if (frame->inlined || index->granularity == GRANULARITY_LINE)
+        return find_key(index, frame);
     uint32_t *known = &index->known_symbols.items[frame->symbol];
     if (*known == 0)
-        *known = (uint32_t)TRY(find_unit(index, frame)) + 1;
+        *known = (uint32_t)TRY(find_key(index, frame)) + 1;
     return (int)*known - 1;
 }
 
 static int expand_location(CodeIndex *index, uint32_t location)
 {
     const Catalog *catalog = &index->profile->catalog;
-    Expansion expansion = {(uint32_t)index->expansions.count,
-                           location_frame_count(&catalog->locations.items[location])};
-    for (uint32_t level = 0; level < expansion.count; level++) {
+    KeyRange range = {(uint32_t)index->expanded_keys.count,
+                      location_frame_count(&catalog->locations.items[location])};
+    for (uint32_t level = 0; level < range.count; level++) {
         Frame frame = location_frame(catalog, location, level);
-        uint32_t unit = TRY(unit_of(index, &frame));
-        TRY(VEC_PUSH(&index->expansions, unit));
+        uint32_t key = TRY(key_of(index, &frame));
+        TRY(VEC_PUSH(&index->expanded_keys, key));
     }
-    index->known_locations.items[location] = expansion;
+    index->known_locations.items[location] = range;
     return 0;
 }
 
@@ -176,12 +176,12 @@ int code_index_expand(CodeIndex *index, uint32_t stack, U32Vec *out)
     const uint32_t *locations = profile_frames(index->profile, found);
     out->count = 0;
     for (uint32_t i = 0; i < found->depth; i++) {
-        const Expansion *expansion = &index->known_locations.items[locations[i]];
-        if (expansion->count == 0)
+        const KeyRange *range = &index->known_locations.items[locations[i]];
+        if (range->count == 0)
             TRY(expand_location(index, locations[i]));
-        TRY(VEC_RESERVE(out, expansion->count));
-        for (uint32_t level = 0; level < expansion->count; level++)
-            out->items[out->count++] = index->expansions.items[expansion->first + level];
+        TRY(VEC_RESERVE(out, range->count));
+        for (uint32_t level = 0; level < range->count; level++)
+            out->items[out->count++] = index->expanded_keys.items[range->first + level];
     }
     return 0;
 }
@@ -189,12 +189,12 @@ int code_index_expand(CodeIndex *index, uint32_t stack, U32Vec *out)
 void code_index_name_module(const CodeIndex *index, uint32_t module, Buffer *out)
 {
     const CodeModule *named = &index->modules.items[module];
-    if (named->has_namesake && named->build_id)
+    if (named->name_is_shared && named->build_id)
         buffer_printf(out, "%s@%.6s", file_name(index, named->path),
                       code_index_text(index, named->build_id));
     else
-        buffer_append_text(out, named->has_namesake ? code_index_text(index, named->path)
-                                                    : file_name(index, named->path));
+        buffer_append_text(out, named->name_is_shared ? code_index_text(index, named->path)
+                                                      : file_name(index, named->path));
 }
 
 bool function_is_called(const char *name, const char *linkage_name, const char *wanted)
@@ -204,13 +204,13 @@ bool function_is_called(const char *name, const char *linkage_name, const char *
            (rest && (*rest == '\0' || *rest == '(' || name + function_stem_length(name) == rest));
 }
 
-int code_index_complain(const CodeIndex *index, const char *wanted, Error *error)
+int code_index_no_such_function(const CodeIndex *index, const char *wanted, Error *error)
 {
     enum { SUGGESTIONS = 5 };
     CLEANUP(buffer_deinit) Buffer similar = {0};
     size_t found = 0;
-    VEC_FOREACH (unit, &index->units) {
-        const char *name = code_index_text(index, unit->name);
+    VEC_FOREACH (key, &index->keys) {
+        const char *name = code_index_text(index, key->name);
         if (found < SUGGESTIONS && strcasestr(name, wanted) && !strstr(buffer_text(&similar), name))
             buffer_printf(&similar, "%s%.150s", found++ == 0 ? "try " : ", ", name);
     }

@@ -1,6 +1,6 @@
 /*
  * Gives the functions, lines or modules of many profiles one numbering, so that their samples can
- * be added up without keeping the profiles. All zeros but `grain` is an empty index.
+ * be added up without keeping the profiles. All zeros but `granularity` is an empty index.
  */
 #pragma once
 
@@ -8,43 +8,44 @@
 #include "common/base/error.h"
 #include "common/profile/profile.h"
 
-typedef enum Grain {
-    GRAIN_FUNCTION, /* of one build; its inlined copies count with it */
-    GRAIN_LINE,
-    GRAIN_MODULE,
-    GRAIN_NAME, /* a function and the compiler's clones of it, in any build of one module */
-} Grain;
+typedef enum Granularity {
+    GRANULARITY_FUNCTION, /* of one build; its inlined copies count with it */
+    GRANULARITY_LINE,
+    GRANULARITY_MODULE,
+    GRANULARITY_NAME, /* a function and the compiler's clones of it, in any build of one module */
+} Granularity;
 
 /* Known by its build ID or, without one, by its path. */
 typedef struct CodeModule {
     StringId path, build_id;
-    bool has_namesake; /* another has the same file name */
+    bool name_is_shared; /* another has the same file name */
 } CodeModule;
 
-typedef struct CodeUnit {
-    uint32_t module; /* under GRAIN_NAME, the last build in which it was met */
+/* What samples are added up by: a function, a line or a module, as the granularity says. */
+typedef struct CodeKey {
+    uint32_t module; /* under GRANULARITY_NAME, the last build in which it was met */
     StringId name, linkage_name, file;
     uint32_t line;
-    bool inlined; /* wherever it was met */
-} CodeUnit;
+    bool inlined; /* in every stack that holds it */
+} CodeKey;
 
-/* A location's units, innermost first, within `CodeIndex.expansions`. */
-typedef struct Expansion {
+/* A location's keys, innermost first, within `CodeIndex.expanded_keys`. */
+typedef struct KeyRange {
     uint32_t first, count;
-} Expansion;
+} KeyRange;
 
 typedef struct CodeIndex {
-    Grain grain;
+    Granularity granularity;
     Strings strings;
     VEC(CodeModule) modules;
-    VEC(CodeUnit) units;
-    Index module_index, unit_index;
+    VEC(CodeKey) keys;
+    Index module_index, key_index;
 
-    /* What is known of the current profile so far, by its own positions. */
+    /* Caches, indexed by positions in the current profile. */
     const Profile *profile;
-    U32Vec known_strings, known_modules, known_symbols; /* plus one */
-    VEC(Expansion) known_locations;
-    U32Vec expansions;
+    U32Vec known_strings, known_modules, known_symbols; /* our positions plus one, or 0 */
+    VEC(KeyRange) known_locations;
+    U32Vec expanded_keys;
 } CodeIndex;
 
 void code_index_deinit(CodeIndex *index);
@@ -55,7 +56,7 @@ int code_index_begin(CodeIndex *index, const Profile *profile);
 /* The number of one of its modules, or -ENOMEM. */
 int code_index_module(CodeIndex *index, uint32_t module);
 
-/* Replaces `out` with the units of one of its stacks, innermost first. Returns 0 or -ENOMEM. */
+/* Replaces `out` with the keys of one of its stacks, innermost first. Returns 0 or -ENOMEM. */
 int code_index_expand(CodeIndex *index, uint32_t stack, U32Vec *out);
 
 static inline const char *code_index_text(const CodeIndex *index, StringId id)
@@ -70,4 +71,4 @@ void code_index_name_module(const CodeIndex *index, uint32_t module, Buffer *out
 bool function_is_called(const char *name, const char *linkage_name, const char *wanted);
 
 /* Says that no sample is in `wanted`, suggests names like it, and returns -ENOENT. */
-int code_index_complain(const CodeIndex *index, const char *wanted, Error *error);
+int code_index_no_such_function(const CodeIndex *index, const char *wanted, Error *error);

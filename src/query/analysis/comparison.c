@@ -12,30 +12,29 @@ void comparison_deinit(Comparison *comparison)
     index_deinit(&comparison->path_index);
     for (Side side = BEFORE; side < SIDES; side++)
         VEC_DEINIT(&comparison->batches[side].exposures);
-    VEC_DEINIT(&comparison->units);
+    VEC_DEINIT(&comparison->keys);
 }
 
 void verdicts_deinit(Verdicts *verdicts)
 {
     VEC_DEINIT(&verdicts->functions);
     VEC_DEINIT(&verdicts->paths);
-    VEC_DEINIT(&verdicts->units);
+    VEC_DEINIT(&verdicts->keys);
 }
 
-static StringId name_of(const Comparison *comparison, uint32_t unit)
+static StringId name_of(const Comparison *comparison, uint32_t key)
 {
-    return comparison->code.units.items[unit].name;
+    return comparison->code.keys.items[key].name;
 }
 
-static ComparedFunction *namesakes_of(const Comparison *comparison, uint32_t unit)
+static ComparedFunction *totals_of_name(const Comparison *comparison, uint32_t key)
 {
-    return &comparison->names
-                .items[comparison->name_positions.items[name_of(comparison, unit)] - 1];
+    return &comparison->names.items[comparison->name_positions.items[name_of(comparison, key)] - 1];
 }
 
-static int take_in_new_units(Comparison *comparison)
+static int add_new_keys(Comparison *comparison)
 {
-    while (comparison->functions.count < comparison->code.units.count) {
+    while (comparison->functions.count < comparison->code.keys.count) {
         StringId name = name_of(comparison, (uint32_t)comparison->functions.count);
         TRY(VEC_EXTEND(&comparison->name_positions, name + 1));
         if (comparison->name_positions.items[name] == 0) {
@@ -47,26 +46,26 @@ static int take_in_new_units(Comparison *comparison)
     return 0;
 }
 
-/* The innermost frame comes first, so a function that is met again has had its own samples. */
+/* The innermost frame comes first, so a recursive function counts once, at that frame. */
 static void add_frame(const Comparison *comparison, ComparedFunction *function, Side side,
                       bool innermost, Count count)
 {
     if (function->last_entry == comparison->entries)
         return;
     function->last_entry = comparison->entries;
-    measure_add(&function->measures.cumulative[side], &comparison->batches[side], count);
+    rate_add(&function->sums.cumulative[side], &comparison->batches[side], count);
     if (innermost)
-        measure_add(&function->measures.own[side], &comparison->batches[side], count);
+        rate_add(&function->sums.own[side], &comparison->batches[side], count);
 }
 
 static int add_functions(Comparison *comparison, Side side, Count count)
 {
-    TRY(take_in_new_units(comparison));
+    TRY(add_new_keys(comparison));
     comparison->entries++;
-    VEC_FOREACH (unit, &comparison->units) {
-        bool innermost = unit == comparison->units.items;
-        add_frame(comparison, &comparison->functions.items[*unit], side, innermost, count);
-        add_frame(comparison, namesakes_of(comparison, *unit), side, innermost, count);
+    VEC_FOREACH (key, &comparison->keys) {
+        bool innermost = key == comparison->keys.items;
+        add_frame(comparison, &comparison->functions.items[*key], side, innermost, count);
+        add_frame(comparison, totals_of_name(comparison, *key), side, innermost, count);
     }
     return 0;
 }
@@ -88,19 +87,19 @@ static int extend_path(Comparison *comparison, uint32_t parent, StringId name)
 static int add_paths(Comparison *comparison, Side side, Count count)
 {
     const Batches *batches = &comparison->batches[side];
-    const U32Vec *units = &comparison->units;
+    const U32Vec *keys = &comparison->keys;
     uint32_t path = NO_PARENT;
-    for (size_t i = units->count; i-- > 0;) {
-        StringId name = name_of(comparison, units->items[i]);
+    for (size_t i = keys->count; i-- > 0;) {
+        StringId name = name_of(comparison, keys->items[i]);
         if (path != NO_PARENT && comparison->paths.items[path].name == name)
             continue;
         int next = extend_path(comparison, path, name);
         if (next < 0)
             return next == -ENOSPC ? 0 : next;
         path = (uint32_t)next;
-        measure_add(&comparison->paths.items[path].measures.cumulative[side], batches, count);
+        rate_add(&comparison->paths.items[path].sums.cumulative[side], batches, count);
     }
-    measure_add(&comparison->paths.items[path].measures.own[side], batches, count);
+    rate_add(&comparison->paths.items[path].sums.own[side], batches, count);
     return 0;
 }
 
@@ -108,19 +107,19 @@ int comparison_add(Comparison *comparison, Side side, const Profile *profile)
 {
     TRY(code_index_begin(&comparison->code, profile));
     VEC_FOREACH (entry, &profile->entries) {
-        TRY(code_index_expand(&comparison->code, entry->key.stack, &comparison->units));
-        measure_add(&comparison->total[side], &comparison->batches[side], entry->count);
+        TRY(code_index_expand(&comparison->code, entry->key.stack, &comparison->keys));
+        rate_add(&comparison->total[side], &comparison->batches[side], entry->count);
         TRY(add_functions(comparison, side, entry->count));
         TRY(add_paths(comparison, side, entry->count));
     }
     return 0;
 }
 
-static Verdict judge(const NoiseModel *model, size_t subject, const Measures *measures)
+static Verdict judge(const NoiseModel *model, size_t index, const CodeSums *sums)
 {
-    return (Verdict){.subject = (uint32_t)subject,
-                     .own = measure_compare(model, measures->own),
-                     .cumulative = measure_compare(model, measures->cumulative)};
+    return (Verdict){.index = (uint32_t)index,
+                     .own = rate_compare(model, sums->own),
+                     .cumulative = rate_compare(model, sums->cumulative)};
 }
 
 static int compare_differences(double a, double b)
@@ -138,7 +137,7 @@ static int compare_functions(const void *left, const void *right)
     int size = !a->own.real && a->cumulative.real
                    ? compare_differences(a->cumulative.difference, b->cumulative.difference)
                    : compare_differences(a->own.difference, b->own.difference);
-    return size ?: COMPARE(a->subject, b->subject);
+    return size ?: COMPARE(a->index, b->index);
 }
 
 static int compare_paths(const void *left, const void *right)
@@ -146,80 +145,80 @@ static int compare_paths(const void *left, const void *right)
     const Verdict *a = left;
     const Verdict *b = right;
     return compare_differences(a->cumulative.difference, b->cumulative.difference)
-               ?: COMPARE(a->subject, b->subject);
+               ?: COMPARE(a->index, b->index);
 }
 
 typedef enum Presence { ON_BOTH, AFTER_ONLY, BEFORE_ONLY, PRESENCES } Presence;
 
-static const Measures *measures_of(const Comparison *comparison, uint32_t unit)
+static const CodeSums *sums_of(const Comparison *comparison, uint32_t key)
 {
-    return &comparison->functions.items[unit].measures;
+    return &comparison->functions.items[key].sums;
 }
 
-static Presence presence_of(const Comparison *comparison, uint32_t unit)
+static Presence presence_of(const Comparison *comparison, uint32_t key)
 {
-    const Measure *sides = measures_of(comparison, unit)->cumulative;
+    const RateSums *sides = sums_of(comparison, key)->cumulative;
     return sides[AFTER].weight <= 0    ? BEFORE_ONLY
            : sides[BEFORE].weight <= 0 ? AFTER_ONLY
                                        : ON_BOTH;
 }
 
-static int compare_units(const void *left, const void *right, void *context)
+static int compare_keys(const void *left, const void *right, void *context)
 {
     const Comparison *comparison = context;
     uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
     int kind = COMPARE(name_of(comparison, a), name_of(comparison, b))
                    ?: COMPARE(presence_of(comparison, a), presence_of(comparison, b));
-    double a_weight = measures_of(comparison, a)->cumulative[AFTER].weight;
-    double b_weight = measures_of(comparison, b)->cumulative[AFTER].weight;
+    double a_weight = sums_of(comparison, a)->cumulative[AFTER].weight;
+    double b_weight = sums_of(comparison, b)->cumulative[AFTER].weight;
     return kind ?: COMPARE(b_weight, a_weight) ?: COMPARE(a, b);
 }
 
-static int add_verdict(Verdicts *verdicts, size_t first, size_t count, const Measures *measures)
+static int add_verdict(Verdicts *verdicts, size_t first, size_t count, const CodeSums *sums)
 {
-    Verdict verdict = judge(&verdicts->model, first, measures);
-    verdict.unit_count = (uint32_t)count;
+    Verdict verdict = judge(&verdicts->model, first, sums);
+    verdict.key_count = (uint32_t)count;
     return VEC_PUSH(&verdicts->functions, verdict);
 }
 
-/* For the units from `first` to `end`, which have one name and are in the order of Presence. */
-static int judge_namesakes(const Comparison *comparison, size_t first, size_t end,
+/* For the keys from `first` to `end`, which have one name and are in the order of Presence. */
+static int judge_same_name(const Comparison *comparison, size_t first, size_t end,
                            Verdicts *verdicts)
 {
-    const uint32_t *units = verdicts->units.items;
+    const uint32_t *keys = verdicts->keys.items;
     size_t counts[PRESENCES] = {0};
     for (size_t i = first; i < end; i++)
-        counts[presence_of(comparison, units[i])]++;
+        counts[presence_of(comparison, keys[i])]++;
 
     if (counts[ON_BOTH] == 0 && counts[BEFORE_ONLY] > 0 && counts[AFTER_ONLY] > 0)
         return add_verdict(verdicts, first, end - first,
-                           &namesakes_of(comparison, units[first])->measures);
+                           &totals_of_name(comparison, keys[first])->sums);
 
     if (counts[BEFORE_ONLY] == 1 && counts[AFTER_ONLY] == 1) {
         end -= 2;
-        Measures moved = *measures_of(comparison, units[end]);
-        moved.own[BEFORE] = measures_of(comparison, units[end + 1])->own[BEFORE];
-        moved.cumulative[BEFORE] = measures_of(comparison, units[end + 1])->cumulative[BEFORE];
+        CodeSums moved = *sums_of(comparison, keys[end]);
+        moved.own[BEFORE] = sums_of(comparison, keys[end + 1])->own[BEFORE];
+        moved.cumulative[BEFORE] = sums_of(comparison, keys[end + 1])->cumulative[BEFORE];
         TRY(add_verdict(verdicts, end, 2, &moved));
     }
     for (size_t i = first; i < end; i++)
-        TRY(add_verdict(verdicts, i, 1, measures_of(comparison, units[i])));
+        TRY(add_verdict(verdicts, i, 1, sums_of(comparison, keys[i])));
     return 0;
 }
 
 static int judge_functions(const Comparison *comparison, Verdicts *verdicts)
 {
-    U32Vec *units = &verdicts->units;
-    for (uint32_t unit = 0; unit < comparison->functions.count; unit++)
-        TRY(VEC_PUSH(units, unit));
-    if (units->count > 1)
-        qsort_r(units->items, units->count, sizeof(uint32_t), compare_units, (void *)comparison);
+    U32Vec *keys = &verdicts->keys;
+    for (uint32_t key = 0; key < comparison->functions.count; key++)
+        TRY(VEC_PUSH(keys, key));
+    if (keys->count > 1)
+        qsort_r(keys->items, keys->count, sizeof(uint32_t), compare_keys, (void *)comparison);
 
-    for (size_t first = 0, end = 0; first < units->count; first = end) {
-        StringId name = name_of(comparison, units->items[first]);
-        while (end < units->count && name_of(comparison, units->items[end]) == name)
+    for (size_t first = 0, end = 0; first < keys->count; first = end) {
+        StringId name = name_of(comparison, keys->items[first]);
+        while (end < keys->count && name_of(comparison, keys->items[end]) == name)
             end++;
-        TRY(judge_namesakes(comparison, first, end, verdicts));
+        TRY(judge_same_name(comparison, first, end, verdicts));
     }
     VEC_SORT(&verdicts->functions, compare_functions);
     return 0;
@@ -232,7 +231,7 @@ static int judge_paths(const Comparison *comparison, Verdicts *verdicts)
     TRY(VEC_EXTEND(&explained, comparison->paths.count));
     for (size_t i = comparison->paths.count; i-- > 0;) {
         const CallPath *path = &comparison->paths.items[i];
-        Verdict verdict = judge(&verdicts->model, i, &path->measures);
+        Verdict verdict = judge(&verdicts->model, i, &path->sums);
         double left_over = verdict.cumulative.difference - explained.items[i];
         if (verdict.own.real ||
             (verdict.cumulative.real && fabs(left_over) > verdict.cumulative.noise)) {
@@ -250,13 +249,13 @@ int comparison_judge(const Comparison *comparison, Verdicts *verdicts)
 {
     verdicts->model = noise_model(comparison->batches,
                                   2 * (comparison->functions.count + comparison->paths.count));
-    verdicts->total = measure_compare(&verdicts->model, comparison->total);
+    verdicts->total = rate_compare(&verdicts->model, comparison->total);
     TRY(judge_functions(comparison, verdicts));
     return judge_paths(comparison, verdicts);
 }
 
-const CodeUnit *verdict_unit(const Comparison *comparison, const Verdicts *verdicts,
-                             const Verdict *verdict, size_t position)
+const CodeKey *verdict_key(const Comparison *comparison, const Verdicts *verdicts,
+                           const Verdict *verdict, size_t position)
 {
-    return &comparison->code.units.items[verdicts->units.items[verdict->subject + position]];
+    return &comparison->code.keys.items[verdicts->keys.items[verdict->index + position]];
 }

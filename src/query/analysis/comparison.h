@@ -3,49 +3,49 @@
  * whatever its build. A path is a node in the tree of calls, from a root down, and knows names
  * alone.
  *
- * A module may be renamed between the sides, and a function may move. So where a name is in one
- * module only before and in another only after, the two are judged as one function. So are all the
- * modules that have a name, if both sides have it but none of the modules has it on both.
+ * A module may be renamed between the sides, and a function may move. Functions of one name in
+ * different modules are therefore compared as one in two cases: if one module has the name only
+ * before and another only after, and if both sides have the name but no module has it on both.
  */
 #pragma once
 
 #include "query/analysis/code-index.h"
 #include "query/analysis/rate.h"
 
-/* About 55 MB. A path that comes later counts only towards its longest start that is known. */
+/* About 55 MB. Beyond it, a new path counts towards its longest known prefix. */
 enum { CALL_PATHS_MAX = 250000 };
 
 #define NO_PARENT UINT32_MAX
 
-typedef struct Measures {
-    Measure own[SIDES], cumulative[SIDES];
-} Measures;
+typedef struct CodeSums {
+    RateSums own[SIDES], cumulative[SIDES];
+} CodeSums;
 
 typedef struct ComparedFunction {
-    Measures measures;
-    uint64_t last_entry;
+    CodeSums sums;
+    uint64_t last_entry; /* so that recursion counts once */
 } ComparedFunction;
 
 typedef struct CallPath {
     uint32_t parent; /* it comes before its children */
     StringId name;
-    Measures measures;
+    CodeSums sums;
 } CallPath;
 
 typedef struct Comparison {
     CodeIndex code;
-    VEC(ComparedFunction) functions; /* beside `code.units` */
-    VEC(ComparedFunction) names;     /* the namesakes of all modules together */
+    VEC(ComparedFunction) functions; /* beside `code.keys` */
+    VEC(ComparedFunction) names;     /* by name alone, over all modules */
     U32Vec name_positions;           /* in `names`, by string id; plus one */
     VEC(CallPath) paths;
     Index path_index;
-    Measure total[SIDES];
+    RateSums total[SIDES];
     Batches batches[SIDES];
-    uint64_t entries;
-    U32Vec units;
+    uint64_t entries; /* how many were added */
+    U32Vec keys;      /* of the stack that is being added */
 } Comparison;
 
-#define COMPARISON_EMPTY ((Comparison){.code.grain = GRAIN_NAME})
+#define COMPARISON_EMPTY ((Comparison){.code.granularity = GRANULARITY_NAME})
 
 void comparison_deinit(Comparison *comparison);
 
@@ -53,8 +53,8 @@ void comparison_deinit(Comparison *comparison);
 int comparison_add(Comparison *comparison, Side side, const Profile *profile);
 
 typedef struct Verdict {
-    uint32_t subject; /* a path, or the first of a function's units in `Verdicts.units` */
-    uint32_t unit_count;
+    uint32_t index; /* a path, or the first of a function's keys in `Verdicts.keys` */
+    uint32_t key_count;
     Change own, cumulative;
 } Verdict;
 
@@ -65,7 +65,7 @@ typedef struct Verdicts {
     Change total;
     VerdictList functions; /* all: real changes of the own rate, then cumulative ones, then noise */
     VerdictList paths;     /* those with a real change that their callees do not explain */
-    U32Vec units;          /* of each function, those of the side after come first */
+    U32Vec keys;           /* of each function, those of the side after come first */
 } Verdicts;
 
 void verdicts_deinit(Verdicts *verdicts);
@@ -73,9 +73,9 @@ void verdicts_deinit(Verdicts *verdicts);
 /* Within each kind, rises come before falls, and the largest first. Returns 0 or -ENOMEM. */
 int comparison_judge(const Comparison *comparison, Verdicts *verdicts);
 
-/* One of the `unit_count` units that a function's verdict is about. All have one name. */
-const CodeUnit *verdict_unit(const Comparison *comparison, const Verdicts *verdicts,
-                             const Verdict *verdict, size_t position);
+/* One of the `key_count` keys that a function's verdict is about. All have one name. */
+const CodeKey *verdict_key(const Comparison *comparison, const Verdicts *verdicts,
+                           const Verdict *verdict, size_t position);
 
 static inline bool verdict_is_real(const Verdict *verdict)
 {

@@ -5,7 +5,7 @@
 #include "export/formats/naming.h"
 #include "query/selection/merge.h"
 
-enum { FILES_FOR_SCATTER = 4 }; /* fewer files of one run are more likely its phases than repeats */
+enum { FILES_FOR_SCATTER = 4 }; /* fewer files are more likely phases of a run than repeats */
 
 typedef struct SideReader {
     Diff *diff;
@@ -131,8 +131,8 @@ static void judge_gate(Diff *diff)
     if (diff->request->per != PER_SECOND)
         return;
     VEC_FOREACH (verdict, &diff->verdicts.functions) {
-        const CodeUnit *unit = verdict_unit(&diff->comparison, &diff->verdicts, verdict, 0);
-        consider_rise(diff, &verdict->own, code_index_text(&diff->comparison.code, unit->name));
+        const CodeKey *key = verdict_key(&diff->comparison, &diff->verdicts, verdict, 0);
+        consider_rise(diff, &verdict->own, code_index_text(&diff->comparison.code, key->name));
     }
 }
 

@@ -25,7 +25,7 @@ static int add_row(Listing *listing, uint64_t position, const Buffer *text)
     return VEC_PUSH(&listing->rows, row);
 }
 
-static void count_in_last_row(Listing *listing, const Spot *spot)
+static void count_in_last_row(Listing *listing, const Hotspot *spot)
 {
     ListingRow *row = &listing->rows.items[listing->rows.count - 1];
     usage_add(&row->usage, spot->usage);
@@ -85,14 +85,14 @@ static void take_line(const char **next, Buffer *out)
     *next += **next == '\n';
 }
 
-int listing_of_source(const char *path, const char *source_dir, const Spot *spots, size_t count,
+int listing_of_source(const char *path, const char *source_dir, const Hotspot *spots, size_t count,
                       Listing *listing)
 {
     CLEANUP(buffer_deinit) Buffer source = {0};
     CLEANUP(buffer_deinit) Buffer line = {0};
     listing->has_text = read_source(path, source_dir, &source);
     const char *next = listing->has_text ? buffer_text(&source) : "";
-    const Spot *end = spots + count;
+    const Hotspot *end = spots + count;
     for (uint32_t number = 1; *next; number++) {
         take_line(&next, &line);
         TRY(add_row(listing, number, &line));
@@ -136,7 +136,7 @@ static bool disassembler_open(Disassembler *disassembler, const char *arch)
 }
 
 /* A sampled offset starts an instruction, so it puts decoding back in step after unknown bytes. */
-static size_t room_before_next_sample(const Spot *spot, const Spot *end, uint64_t offset,
+static size_t room_before_next_sample(const Hotspot *spot, const Hotspot *end, uint64_t offset,
                                       uint64_t size)
 {
     for (; spot < end; spot++)
@@ -161,13 +161,13 @@ static size_t decode(const Disassembler *disassembler, const Body *body, uint64_
     return instruction->size;
 }
 
-int listing_of_code(const Body *body, const char *arch, bool whole, const Spot *spots, size_t count,
-                    Listing *listing)
+int listing_of_code(const Body *body, const char *arch, bool whole, const Hotspot *spots,
+                    size_t count, Listing *listing)
 {
     CLEANUP(disassembler_deinit) Disassembler disassembler = {0};
     CLEANUP(buffer_deinit) Buffer text = {0};
     listing->has_text = body->code && disassembler_open(&disassembler, arch);
-    const Spot *end = spots + count;
+    const Hotspot *end = spots + count;
     for (uint64_t offset = 0; listing->has_text && offset < body->size;) {
         size_t room = room_before_next_sample(spots, end, offset, body->size);
         size_t size = decode(&disassembler, body, offset, room, &text);

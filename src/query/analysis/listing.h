@@ -6,7 +6,7 @@
 typedef struct ListingRow {
     uint64_t position; /* a line's number, or an instruction's offset in its body */
     Usage usage;
-    const Spot *spot; /* NULL where nothing was sampled */
+    const Hotspot *spot; /* NULL where nothing was sampled */
     StringId text;
     bool after_gap; /* rows before it were left out */
 } ListingRow;
@@ -23,9 +23,9 @@ void listing_deinit(Listing *listing);
  * Lists `count` lines of one file, with a few around each. The text comes from that file or, if
  * `source_dir` is not NULL, from the file under it that shares the longest end of its path.
  */
-int listing_of_source(const char *path, const char *source_dir, const Spot *spots, size_t count,
+int listing_of_source(const char *path, const char *source_dir, const Hotspot *spots, size_t count,
                       Listing *listing);
 
 /* Lists `count` offsets of a body, with a few instructions around each or with all of them. */
-int listing_of_code(const Body *body, const char *arch, bool whole, const Spot *spots, size_t count,
-                    Listing *listing);
+int listing_of_code(const Body *body, const char *arch, bool whole, const Hotspot *spots,
+                    size_t count, Listing *listing);

@@ -35,9 +35,9 @@ int ranking_new(Grouping by, const char *event, Ranking **out)
     if (!ranking)
         return -ENOMEM;
     ranking->by = by;
-    ranking->code.grain = by == BY_LINE     ? GRAIN_LINE
-                          : by == BY_MODULE ? GRAIN_MODULE
-                                            : GRAIN_FUNCTION;
+    ranking->code.granularity = by == BY_LINE     ? GRANULARITY_LINE
+                                : by == BY_MODULE ? GRANULARITY_MODULE
+                                                  : GRANULARITY_FUNCTION;
     ranking->event = TRY(strings_add(&ranking->code.strings, event));
     *out = TAKE(ranking);
     return 0;
@@ -49,10 +49,10 @@ void ranking_free(Ranking *ranking)
         return;
     VEC_DEINIT(&ranking->rows);
     code_index_deinit(&ranking->code);
-    VEC_DEINIT(&ranking->owners);
-    index_deinit(&ranking->owner_index);
+    VEC_DEINIT(&ranking->groups);
+    index_deinit(&ranking->group_index);
     VEC_DEINIT(&ranking->unnamed);
-    VEC_DEINIT(&ranking->units);
+    VEC_DEINIT(&ranking->keys);
     VEC_DEINIT(&ranking->in_focus);
     free(ranking);
 }
@@ -73,7 +73,7 @@ double ranking_share(const Ranking *ranking, uint64_t weight)
     return percent_of(weight, ranking->total.weight);
 }
 
-static int keep_text(Ranking *ranking, const Profile *profile, StringId id)
+static int intern_text(Ranking *ranking, const Profile *profile, StringId id)
 {
     return strings_add(&ranking->code.strings, profile_text(profile, id));
 }
@@ -82,11 +82,11 @@ static int keep_text(Ranking *ranking, const Profile *profile, StringId id)
 static int find_event(Ranking *ranking, const Profile *profile)
 {
     VEC_FOREACH (event, &profile->events) {
-        StringId name = TRY(keep_text(ranking, profile, event->name));
+        StringId name = TRY(intern_text(ranking, profile, event->name));
         if (ranking->event != 0 && ranking->event != name)
             continue;
         ranking->event = name;
-        ranking->unit = TRY(keep_text(ranking, profile, event->unit));
+        ranking->unit = TRY(intern_text(ranking, profile, event->unit));
         return (int)(event - profile->events.items);
     }
     return (int)profile->events.count;
@@ -102,11 +102,11 @@ static void add_cumulative(Ranking *ranking, uint32_t position, Count count)
 
 static int mark_focus(Ranking *ranking)
 {
-    while (ranking->in_focus.count < ranking->code.units.count) {
-        const CodeUnit *unit = &ranking->code.units.items[ranking->in_focus.count];
+    while (ranking->in_focus.count < ranking->code.keys.count) {
+        const CodeKey *key = &ranking->code.keys.items[ranking->in_focus.count];
         bool wanted =
-            function_is_called(ranking_text(ranking, unit->name),
-                               ranking_text(ranking, unit->linkage_name), ranking->function);
+            function_is_called(ranking_text(ranking, key->name),
+                               ranking_text(ranking, key->linkage_name), ranking->function);
         TRY(VEC_PUSH(&ranking->in_focus, wanted));
     }
     return 0;
@@ -116,20 +116,20 @@ static int mark_focus(Ranking *ranking)
 static int add_neighbours(Ranking *ranking, Count count)
 {
     TRY(mark_focus(ranking));
-    const U32Vec *units = &ranking->units;
+    const U32Vec *keys = &ranking->keys;
     const bool *in_focus = ranking->in_focus.items;
     bool found = false;
-    for (size_t i = 0; i < units->count; i++) {
-        if (!in_focus[units->items[i]])
+    for (size_t i = 0; i < keys->count; i++) {
+        if (!in_focus[keys->items[i]])
             continue;
         found = true;
         size_t neighbour = ranking->relation == RELATION_CALLERS ? i + 1 : i - 1;
-        if (neighbour >= units->count) {
+        if (neighbour >= keys->count) {
             count_add(&ranking->alone, count);
-        } else if (!in_focus[units->items[neighbour]]) {
-            add_cumulative(ranking, units->items[neighbour], count);
+        } else if (!in_focus[keys->items[neighbour]]) {
+            add_cumulative(ranking, keys->items[neighbour], count);
             if (MIN(i, neighbour) == 0)
-                count_add(&ranking->rows.items[units->items[neighbour]].own, count);
+                count_add(&ranking->rows.items[keys->items[neighbour]].own, count);
         }
     }
     if (found)
@@ -139,29 +139,29 @@ static int add_neighbours(Ranking *ranking, Count count)
 
 static int add_code(Ranking *ranking, const ProfileEntry *entry)
 {
-    TRY(code_index_expand(&ranking->code, entry->key.stack, &ranking->units));
-    TRY(VEC_EXTEND(&ranking->rows, ranking->code.units.count));
+    TRY(code_index_expand(&ranking->code, entry->key.stack, &ranking->keys));
+    TRY(VEC_EXTEND(&ranking->rows, ranking->code.keys.count));
     ranking->entries++;
     if (ranking->relation != RELATION_NONE)
         return add_neighbours(ranking, entry->count);
-    count_add(&ranking->rows.items[ranking->units.items[0]].own, entry->count);
-    VEC_FOREACH (unit, &ranking->units)
-        add_cumulative(ranking, *unit, entry->count);
+    count_add(&ranking->rows.items[ranking->keys.items[0]].own, entry->count);
+    VEC_FOREACH (key, &ranking->keys)
+        add_cumulative(ranking, *key, entry->count);
     return 0;
 }
 
-static int add_to_owner(Ranking *ranking, const Owner *owner, Count count)
+static int add_to_group(Ranking *ranking, const Group *group, Count count)
 {
-    _Static_assert(sizeof(Owner) == 40, "an Owner has no padding, and compares as bytes");
-    TRY(VEC_EXTEND(&ranking->rows, ranking->owners.count + 1));
-    ranking->many_hosts |= ranking->owners.count > 0 && ranking->owners.items->host != owner->host;
-    uint64_t hash = hash_bytes(owner, sizeof(*owner));
+    _Static_assert(sizeof(Group) == 40, "a Group has no padding, and compares as bytes");
+    TRY(VEC_EXTEND(&ranking->rows, ranking->groups.count + 1));
+    ranking->many_hosts |= ranking->groups.count > 0 && ranking->groups.items->host != group->host;
+    uint64_t hash = hash_bytes(group, sizeof(*group));
     int position = -1;
-    INDEX_FOREACH (i, &ranking->owner_index, hash)
-        if (memcmp(&ranking->owners.items[i], owner, sizeof(*owner)) == 0)
+    INDEX_FOREACH (i, &ranking->group_index, hash)
+        if (memcmp(&ranking->groups.items[i], group, sizeof(*group)) == 0)
             position = (int)i;
     if (position < 0)
-        position = TRY(INDEX_PUSH(&ranking->owner_index, hash, &ranking->owners, *owner));
+        position = TRY(INDEX_PUSH(&ranking->group_index, hash, &ranking->groups, *group));
     count_add(&ranking->rows.items[position].own, count);
     count_add(&ranking->rows.items[position].cumulative, count);
     return 0;
@@ -170,21 +170,22 @@ static int add_to_owner(Ranking *ranking, const Owner *owner, Count count)
 static int add_thread(Ranking *ranking, const Profile *profile, const Thread *thread, Count count)
 {
     const Process *process = &profile->processes.items[thread->process];
-    Owner owner = {0};
+    Group group = {0};
     if (ranking->by == BY_CGROUP)
-        owner.cgroup = TRY(keep_text(ranking, profile, process->cgroup));
+        group.cgroup = TRY(intern_text(ranking, profile, process->cgroup));
     else
-        owner.host = TRY(keep_text(ranking, profile, profile->sources.items[process->source].host));
+        group.host =
+            TRY(intern_text(ranking, profile, profile->sources.items[process->source].host));
     if (ranking->by == BY_PROCESS || ranking->by == BY_THREAD) {
-        owner.pid = process->pid;
-        owner.started_ns = process->started_ns;
-        owner.name = TRY(keep_text(ranking, profile, process->name));
+        group.pid = process->pid;
+        group.started_ns = process->started_ns;
+        group.name = TRY(intern_text(ranking, profile, process->name));
     }
     if (ranking->by == BY_THREAD) {
-        owner.tid = thread->tid;
-        owner.thread_name = TRY(keep_text(ranking, profile, thread->name));
+        group.tid = thread->tid;
+        group.thread_name = TRY(intern_text(ranking, profile, thread->name));
     }
-    return add_to_owner(ranking, &owner, count);
+    return add_to_group(ranking, &group, count);
 }
 
 static int add_threads(Ranking *ranking, const Profile *profile, uint32_t event)
@@ -208,11 +209,11 @@ static int add_cpus(Ranking *ranking, const Profile *profile, uint32_t event, Co
     VEC_FOREACH (cpu, &profile->cpus) {
         if (cpu->event != event || cpu->samples == 0 || total.samples == 0)
             continue;
-        Owner owner = {.cpu = (int32_t)cpu->cpu};
-        owner.host = TRY(keep_text(ranking, profile, profile->sources.items[cpu->source].host));
+        Group group = {.cpu = (int32_t)cpu->cpu};
+        group.host = TRY(intern_text(ranking, profile, profile->sources.items[cpu->source].host));
         uint64_t weight =
             (uint64_t)((unsigned __int128)total.weight * cpu->samples / total.samples);
-        TRY(add_to_owner(ranking, &owner, (Count){cpu->samples, weight}));
+        TRY(add_to_group(ranking, &group, (Count){cpu->samples, weight}));
     }
     return 0;
 }

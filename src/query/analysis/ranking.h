@@ -23,13 +23,13 @@ const char *grouping_name(Grouping by);
 
 typedef enum Relation { RELATION_NONE, RELATION_CALLERS, RELATION_CALLEES } Relation;
 
-/* What a row stands for in the groupings that are not of code. Fields that play no part are 0. */
-typedef struct Owner {
+/* A row's process, thread, cgroup, CPU or host. The fields that a grouping does not use are 0. */
+typedef struct Group {
     uint64_t started_ns;
     StringId host, name, thread_name, cgroup;
     uint32_t pid, tid;
     int64_t cpu;
-} Owner;
+} Group;
 
 typedef struct RankRow {
     Count own, cumulative;
@@ -43,18 +43,18 @@ typedef struct Ranking {
     StringId event, unit; /* all strings are in `code` */
     Count total;
     Count focused; /* the stacks that hold `function` */
-    Count alone;   /* those of them in which it has no such neighbour */
+    Count alone;   /* those in which it has no caller or no callee, as asked */
 
-    VEC(RankRow) rows; /* beside `code.units` or `owners` */
+    VEC(RankRow) rows; /* beside `code.keys` or `groups` */
     CodeIndex code;
-    VEC(Owner) owners;
-    Index owner_index;
+    VEC(Group) groups;
+    Index group_index;
     VEC(Count) unnamed; /* beside `code.modules` */
     bool many_hosts;
 
-    uint64_t entries;
-    U32Vec units;
-    VEC(bool) in_focus; /* beside `code.units` */
+    uint64_t entries;   /* how many were added */
+    U32Vec keys;        /* of the stack that is being added */
+    VEC(bool) in_focus; /* beside `code.keys` */
 } Ranking;
 
 /* Counts the event of this name or, for NULL, the first that it meets. Returns 0 or -ENOMEM. */

@@ -6,23 +6,24 @@
 #define FLOOR_WITH_SCATTER 0.02
 #define FLOOR_WITHOUT_SCATTER 0.10
 
-static void settle(Measure *measure, const Batches *batches)
+static void fold_closed_batch(RateSums *side_sums, const Batches *batches)
 {
-    if (measure->batch == batches->exposures.count)
+    if (side_sums->batch == batches->exposures.count)
         return;
-    measure->batch_squares += measure->batch_weight * measure->batch_weight;
-    measure->batch_products += measure->batch_weight * batches->exposures.items[measure->batch];
-    measure->batch_weight = 0;
-    measure->batch = batches->exposures.count;
+    side_sums->batch_squares += side_sums->batch_weight * side_sums->batch_weight;
+    side_sums->batch_products +=
+        side_sums->batch_weight * batches->exposures.items[side_sums->batch];
+    side_sums->batch_weight = 0;
+    side_sums->batch = batches->exposures.count;
 }
 
-void measure_add(Measure *measure, const Batches *batches, Count count)
+void rate_add(RateSums *side_sums, const Batches *batches, Count count)
 {
     double weight = (double)count.weight;
-    settle(measure, batches);
-    measure->weight += weight;
-    measure->batch_weight += weight;
-    measure->period_squares += weight * weight / (double)count.samples;
+    fold_closed_batch(side_sums, batches);
+    side_sums->weight += weight;
+    side_sums->batch_weight += weight;
+    side_sums->period_squares += weight * weight / (double)count.samples;
 }
 
 int batches_close(Batches *batches, double exposure)
@@ -44,81 +45,81 @@ static double normal_bound(double probability)
 }
 
 /* Student's t at 99%, both ways. Past the table, the first terms of its series in 1/n. */
-static double student_bound(size_t freedom)
+static double student_bound(size_t degrees)
 {
     static const double table[] = {0,     63.66, 9.925, 5.841, 4.604,
                                    4.032, 3.707, 3.499, 3.355, 3.250};
-    double n = (double)freedom;
-    return freedom < ARRAY_LEN(table) ? table[freedom] : 2.576 + 4.917 / n + 8.83 / (n * n);
+    double n = (double)degrees;
+    return degrees < ARRAY_LEN(table) ? table[degrees] : 2.576 + 4.917 / n + 8.83 / (n * n);
 }
 
-NoiseModel noise_model(const Batches sides[SIDES], size_t things_compared)
+NoiseModel noise_model(const Batches sides[SIDES], size_t comparisons)
 {
-    size_t freedom = 0;
+    size_t degrees = 0;
     for (Side side = BEFORE; side < SIDES; side++)
-        freedom += sides[side].comparable ? sides[side].exposures.count - 1 : 0;
-    freedom = freedom > 1 ? freedom : 0; /* two batches in all would make anything noise */
+        degrees += sides[side].comparable ? sides[side].exposures.count - 1 : 0;
+    degrees = degrees > 1 ? degrees : 0; /* two batches in all would make anything noise */
     return (NoiseModel){
         .sides = sides,
-        .sampling_bound = normal_bound(FALSE_ALARM_RATE / (double)MAX(things_compared, 1)),
-        .scatter_bound = student_bound(freedom),
-        .floor = freedom > 0 ? FLOOR_WITH_SCATTER : FLOOR_WITHOUT_SCATTER,
+        .sampling_bound = normal_bound(FALSE_ALARM_RATE / (double)MAX(comparisons, 1)),
+        .scatter_bound = student_bound(degrees),
+        .floor = degrees > 0 ? FLOOR_WITH_SCATTER : FLOOR_WITHOUT_SCATTER,
     };
 }
 
-/* Of the difference: as observed or, if more, as it would be with one rate on both sides. */
-static double sampling_variance(const Batches sides[SIDES], const Measure measures[SIDES])
+/* The variance of the difference: the larger of the observed one and that of a pooled rate. */
+static double sampling_variance(const Batches sides[SIDES], const RateSums sums[SIDES])
 {
-    double weight = measures[BEFORE].weight + measures[AFTER].weight;
-    double squares = measures[BEFORE].period_squares + measures[AFTER].period_squares;
+    double weight = sums[BEFORE].weight + sums[AFTER].weight;
+    double squares = sums[BEFORE].period_squares + sums[AFTER].period_squares;
     double observed = 0;
     double pooled = 0;
     for (Side side = BEFORE; side < SIDES && weight > 0; side++) {
-        const Measure *measure = &measures[side];
+        const RateSums *side_sums = &sums[side];
         double exposure = sides[side].exposure;
-        double period =
-            measure->weight > 0 ? measure->period_squares / measure->weight : squares / weight;
-        observed += measure->period_squares / (exposure * exposure);
+        double period = side_sums->weight > 0 ? side_sums->period_squares / side_sums->weight
+                                              : squares / weight;
+        observed += side_sums->period_squares / (exposure * exposure);
         pooled += weight / (sides[BEFORE].exposure + sides[AFTER].exposure) * period / exposure;
     }
     return fmax(observed, pooled);
 }
 
-/* Of one side's rate, as a ratio estimate. */
-static double scatter_variance(const Batches *batches, Measure measure)
+/* The variance of one side's rate between its batches, as a ratio estimate. */
+static double scatter_variance(const Batches *batches, RateSums side_sums)
 {
-    settle(&measure, batches);
+    fold_closed_batch(&side_sums, batches);
     double n = (double)batches->exposures.count;
-    double rate = measure.weight / batches->exposure;
-    double residuals = measure.batch_squares - 2 * rate * measure.batch_products +
+    double rate = side_sums.weight / batches->exposure;
+    double residuals = side_sums.batch_squares - 2 * rate * side_sums.batch_products +
                        rate * rate * batches->exposure_squares;
     return fmax(residuals, 0) * n / (n - 1) / (batches->exposure * batches->exposure);
 }
 
 /* A side of one batch is taken to scatter as each of the other's does. */
-static double scatter_of_difference(const Batches sides[SIDES], const Measure measures[SIDES])
+static double scatter_of_difference(const Batches sides[SIDES], const RateSums sums[SIDES])
 {
     double variance = 0;
     for (Side side = BEFORE; side < SIDES; side++) {
         Side known = sides[side].comparable ? side : 1 - side;
-        variance += scatter_variance(&sides[known], measures[known]) *
+        variance += scatter_variance(&sides[known], sums[known]) *
                     (double)sides[known].exposures.count / (double)sides[side].exposures.count;
     }
     return variance;
 }
 
-Change measure_compare(const NoiseModel *model, const Measure measures[SIDES])
+Change rate_compare(const NoiseModel *model, const RateSums sums[SIDES])
 {
     Change change = {0};
     for (Side side = BEFORE; side < SIDES; side++)
-        change.rates[side] = measures[side].weight / model->sides[side].exposure;
+        change.rates[side] = sums[side].weight / model->sides[side].exposure;
     change.difference = change.rates[AFTER] - change.rates[BEFORE];
 
     change.noise = fmax(model->floor * change.rates[BEFORE],
-                        model->sampling_bound * sqrt(sampling_variance(model->sides, measures)));
+                        model->sampling_bound * sqrt(sampling_variance(model->sides, sums)));
     if (model->scatter_bound > 0)
-        change.noise = fmax(change.noise, model->scatter_bound *
-                                              sqrt(scatter_of_difference(model->sides, measures)));
+        change.noise = fmax(change.noise,
+                            model->scatter_bound * sqrt(scatter_of_difference(model->sides, sums)));
     change.real = fabs(change.difference) > change.noise;
     return change;
 }

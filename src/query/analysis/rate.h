@@ -5,8 +5,8 @@
  * or work done), and a rate is a weight for each unit of that. A change is real only if it passes
  * all of three tests:
  *
- * 1. Sampling. Samples fall like a Poisson process. The bound is set so that of all the things
- *    compared, even one passes by chance only once in a hundred comparisons.
+ * 1. Sampling. Samples fall like a Poisson process. The bound is set so that chance alone makes any
+ * of the rows pass in only one comparison of a hundred.
  * 2. Scatter. Where there are batches enough, Student's t at 99% on how they differ.
  * 3. A floor, for the drift between runs that neither test sees. It is wider without scatter.
  */
@@ -22,14 +22,14 @@ typedef struct Batches {
     bool comparable; /* they repeat one another, so their scatter is noise */
 } Batches;
 
-/* One thing's samples on one side. All zeros is none. */
-typedef struct Measure {
+/* The samples of one function or path on one side. All zeros is none. */
+typedef struct RateSums {
     double weight;
     double period_squares;
     double batch_squares, batch_products; /* over earlier batches: weight², weight × exposure */
     double batch_weight;
     size_t batch;
-} Measure;
+} RateSums;
 
 typedef struct Change {
     double rates[SIDES];
@@ -38,7 +38,7 @@ typedef struct Change {
 } Change;
 
 /* Adds to the batch that is open. */
-void measure_add(Measure *measure, const Batches *batches, Count count);
+void rate_add(RateSums *side_sums, const Batches *batches, Count count);
 
 /* Returns 0 or -ENOMEM. */
 int batches_close(Batches *batches, double exposure);
@@ -49,6 +49,6 @@ typedef struct NoiseModel {
     double floor;
 } NoiseModel;
 
-NoiseModel noise_model(const Batches sides[SIDES], size_t things_compared);
+NoiseModel noise_model(const Batches sides[SIDES], size_t comparisons);
 
-Change measure_compare(const NoiseModel *model, const Measure measures[SIDES]);
+Change rate_compare(const NoiseModel *model, const RateSums sums[SIDES]);

@@ -9,18 +9,18 @@
 
 DEFINE_CLEANUP(FTS, fts_close)
 
-typedef struct Search {
+typedef struct FileSearch {
     const Selection *selection;
     ReadObserver *observer;
     FileList *list;
-} Search;
+} FileSearch;
 
 void file_list_deinit(FileList *list)
 {
     VEC_FOREACH (file, &list->files)
         free(file->path);
     VEC_DEINIT(&list->files);
-    VEC_DEINIT(&list->passed_over);
+    VEC_DEINIT(&list->outside);
     buffer_deinit(&list->searched);
     text_list_deinit(&list->unreadable);
 }
@@ -41,7 +41,7 @@ static bool lies_outside(const Selection *selection, Span named)
                                 (selection->until_ns > 0 && named.start_ns >= selection->until_ns));
 }
 
-static int add_file(const Search *search, const char *path, const struct stat *status,
+static int add_file(const FileSearch *search, const char *path, const struct stat *status,
                     bool in_folder)
 {
     SnapshotFile file = {
@@ -52,7 +52,7 @@ static int add_file(const Search *search, const char *path, const struct stat *s
     };
     read_name(path, &file);
     if (lies_outside(search->selection, file.span))
-        return span_list_add(&search->list->passed_over, file.span);
+        return span_list_add(&search->list->outside, file.span);
     TRY(VEC_RESERVE(&search->list->files, 1));
     file.path = strdup(path);
     return file.path ? VEC_PUSH(&search->list->files, file) : -ENOMEM;
@@ -72,7 +72,7 @@ static int refuse_path(const char *path, int code, Error *error)
                  code == -EACCES ? "; snapshots are for root and the group perfsnap" : "");
 }
 
-static int add_entry(const Search *search, const FTSENT *entry, Error *error)
+static int add_entry(const FileSearch *search, const FTSENT *entry, Error *error)
 {
     bool failed = entry->fts_info == FTS_DNR || entry->fts_info == FTS_ERR ||
                   (entry->fts_info == FTS_NS && entry->fts_errno != ENOENT);
@@ -93,7 +93,7 @@ static int compare_entries(const FTSENT **a, const FTSENT **b)
 }
 
 /* Hidden files are left out: they are what rsync and the daemon have not finished. */
-static int search_folder(const Search *search, const char *path, Error *error)
+static int search_folder(const FileSearch *search, const char *path, Error *error)
 {
     char *roots[] = {(char *)path, NULL};
     CLEANUP(fts_closep) FTS *walk = fts_open(roots, FTS_LOGICAL | FTS_NOCHDIR, compare_entries);
@@ -108,7 +108,7 @@ static int search_folder(const Search *search, const char *path, Error *error)
     return errno != 0 ? refuse_path(path, negative_errno(), error) : 0;
 }
 
-static int add_path(const Search *search, const char *path, Error *error)
+static int add_path(const FileSearch *search, const char *path, Error *error)
 {
     struct stat status;
     if ((text_equal(path, "-") ? fstat(STDIN_FILENO, &status) : stat(path, &status)) < 0)
@@ -118,7 +118,7 @@ static int add_path(const Search *search, const char *path, Error *error)
     return add_file(search, path, &status, false);
 }
 
-static int add_daemon_folder(const Search *search, Error *error)
+static int add_daemon_folder(const FileSearch *search, Error *error)
 {
     const char *folder = buffer_text(&search->selection->daemon_folder);
     buffer_append_text(&search->list->searched, folder);
@@ -166,7 +166,7 @@ static int drop_repeats(FileList *list)
 
 int file_list_find(const Selection *selection, ReadObserver *observer, FileList *list, Error *error)
 {
-    Search search = {selection, observer, list};
+    FileSearch search = {selection, observer, list};
     const TextList *paths = &selection->paths;
     if (paths->count == 0)
         TRY(add_daemon_folder(&search, error));

@@ -26,7 +26,7 @@ typedef struct SnapshotFile {
 
 typedef struct FileList {
     VEC(SnapshotFile) files; /* those that may lie in the selected span, oldest first, each once */
-    SpanList passed_over;    /* of those whose names lie outside it */
+    SpanList outside;        /* the spans of the other files, from their names */
     Buffer searched;         /* the paths, for a message */
     TextList unreadable;     /* folders that could not be searched */
 } FileList;

@@ -1,6 +1,6 @@
 /*
  * Time is cut at the profile's own seconds, at the one nearest to each bound. An entry's share of a
- * span is the difference of two running totals, so neighbouring spans part it without remainder.
+ * span is the difference of two running totals, so adjacent spans divide it exactly.
  */
 #include "query/selection/filter.h"
 
@@ -12,9 +12,9 @@
 #define DROPPED UINT32_MAX
 
 /* An entry's samples that have a second. */
-typedef struct Timed {
+typedef struct TimedSamples {
     uint64_t before, within, all;
-} Timed;
+} TimedSamples;
 
 typedef struct Filter {
     const Selection *selection;
@@ -23,8 +23,8 @@ typedef struct Filter {
     uint64_t first, end;             /* the seconds that are kept */
     U32Vec sources, events, entries; /* the new positions, or DROPPED */
     U32Vec processes;                /* 1 for those that are chosen */
-    VEC(Timed) timed;                /* by entry; empty if no time is cut */
-    U32Vec thinned;                  /* by old source: 1 if the CPUs' counts no longer hold */
+    VEC(TimedSamples) timed;         /* by entry; empty if no time is cut */
+    U32Vec partial;                  /* by old source: 1 if the CPUs' counts no longer hold */
     FilterCounts *counts;
 } Filter;
 
@@ -35,7 +35,7 @@ static void filter_deinit(Filter *filter)
     VEC_DEINIT(&filter->processes);
     VEC_DEINIT(&filter->entries);
     VEC_DEINIT(&filter->timed);
-    VEC_DEINIT(&filter->thinned);
+    VEC_DEINIT(&filter->partial);
 }
 
 /* How many of the profile's seconds lie before a time. */
@@ -92,7 +92,7 @@ static int count_timed(Filter *filter)
 {
     TRY(VEC_EXTEND(&filter->timed, filter->profile->entries.count));
     VEC_FOREACH (bucket, &filter->profile->buckets) {
-        Timed *timed = &filter->timed.items[bucket->entry];
+        TimedSamples *timed = &filter->timed.items[bucket->entry];
         timed->all += bucket->samples;
         if (bucket->second < filter->first)
             timed->before += bucket->samples;
@@ -121,7 +121,7 @@ static uint64_t untimed_before(const Filter *filter, const Source *source, uint6
 static uint64_t cut_time(const Filter *filter, uint32_t position, const Source *source,
                          Count *count)
 {
-    const Timed *timed = &filter->timed.items[position];
+    const TimedSamples *timed = &filter->timed.items[position];
     uint64_t untimed = count->samples - MIN(timed->all, count->samples);
     uint64_t phase = hash_pair(position, untimed);
     uint64_t first = timed->before + untimed_before(filter, source, untimed, filter->first, phase);
@@ -199,14 +199,14 @@ static Count select_count(Filter *filter, uint32_t position)
         filter->counts->idle += TAKE(count).samples;
     else
         filter->counts->estimated += estimated;
-    filter->thinned.items[source] |= count.samples != entry->count.samples;
+    filter->partial.items[source] |= count.samples != entry->count.samples;
     return count;
 }
 
 static int keep_entries(Filter *filter)
 {
     Profile *profile = filter->profile;
-    TRY(VEC_EXTEND(&filter->thinned, profile->sources.count));
+    TRY(VEC_EXTEND(&filter->partial, profile->sources.count));
     TRY(VEC_EXTEND(&filter->entries, profile->entries.count));
     uint32_t kept = 0;
     for (uint32_t i = 0; i < profile->entries.count; i++) {
@@ -241,7 +241,7 @@ static int recount_cpus(const Filter *filter)
     AUTO_VEC __typeof__(profile->cpus) old = TAKE(profile->cpus);
     index_clear(&profile->cpu_index);
     VEC_FOREACH (cpu, &old) {
-        cpu->samples = filter->thinned.items[cpu->source] ? 0 : cpu->samples;
+        cpu->samples = filter->partial.items[cpu->source] ? 0 : cpu->samples;
         cpu->source = filter->sources.items[cpu->source];
         cpu->event = filter->events.items[cpu->event];
         if (cpu->source != DROPPED && cpu->event != DROPPED)
@@ -254,13 +254,13 @@ static int recount_cpus(const Filter *filter)
                         .source = filter->sources.items[source],
                         .cpu = (uint32_t)entry->key.cpu,
                         .samples = entry->count.samples};
-        if (filter->thinned.items[source])
+        if (filter->partial.items[source])
             TRY(profile_add_cpu(profile, &cpu));
     }
     return 0;
 }
 
-static void keep_heading(const Filter *filter)
+static void keep_metadata(const Filter *filter)
 {
     Profile *profile = filter->profile;
     Span span = kept_span(filter);
@@ -287,7 +287,7 @@ static void keep_heading(const Filter *filter)
     profile->labels.count = labels;
     VEC_FOREACH (process, &profile->processes) {
         uint32_t source = filter->sources.items[process->source];
-        process->source = source != DROPPED ? source : 0; /* no entry leads to such a one */
+        process->source = source != DROPPED ? source : 0; /* it has no entries left */
     }
     profile->start_ns = span.start_ns;
     profile->end_ns = span.end_ns;
@@ -314,6 +314,6 @@ int filter_apply(const Selection *selection, Profile *profile, FilterCounts *cou
     TRY(keep_entries(&filter));
     keep_buckets(&filter);
     TRY(recount_cpus(&filter));
-    keep_heading(&filter);
+    keep_metadata(&filter);
     return 1;
 }

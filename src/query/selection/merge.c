@@ -108,7 +108,7 @@ static int import_source(Import *import, uint32_t position)
     return (int)to->sources.count - 1;
 }
 
-static int import_heading(Import *import)
+static int import_metadata(Import *import)
 {
     for (uint32_t i = 0; i < import->from->sources.count; i++) {
         uint32_t position = TRY(import_source(import, i));
@@ -198,7 +198,7 @@ int merge_add(Merge *merge, Profile *from)
     CLEANUP(import_deinit)
     Import import = {
         .to = to, .from = from, .catalog = {.to = &to->catalog, .from = &from->catalog}};
-    TRY(import_heading(&import));
+    TRY(import_metadata(&import));
     TRY(import_entries(&import));
     VEC_FOREACH (bucket, &from->buckets) {
         assert(import.entries.items);

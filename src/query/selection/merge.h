@@ -14,5 +14,5 @@ typedef struct Merge {
 
 void merge_deinit(Merge *merge);
 
-/* Takes only what `from`'s entries lead to, and renames its modules. Returns 0 or -ENOMEM. */
+/* Copies only what `from`'s entries refer to, and renames its modules. Returns 0 or -ENOMEM. */
 int merge_add(Merge *merge, Profile *from);

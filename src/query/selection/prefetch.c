@@ -10,11 +10,11 @@ enum {
     SLOTS = 2 * THREADS_MAX,
 };
 
-/* Each file needs what the last one freed. Faulting that in again costs a sixth of the time. */
+/* malloc keeps this much between files. Faulting it in again would cost a sixth of the time. */
 #define HEAP_KEPT_BYTES (16 * MIB)
 
 typedef struct Slot {
-    Fetched fetched;
+    ParsedFile parsed;
     bool ready;
 } Slot;
 
@@ -35,10 +35,10 @@ struct Prefetch {
 
 static void fetch(Prefetch *prefetch, size_t file)
 {
-    Fetched *fetched = &prefetch->slots[file % SLOTS].fetched;
-    fetched->error.text[0] = '\0';
-    AUTO_CLOSE int fd = snapshot_file_open(&prefetch->list->files.items[file], &fetched->error);
-    fetched->status = fd < 0 ? fd : prefetch->parser(fd, &fetched->profile, &fetched->error);
+    ParsedFile *parsed = &prefetch->slots[file % SLOTS].parsed;
+    parsed->error.text[0] = '\0';
+    AUTO_CLOSE int fd = snapshot_file_open(&prefetch->list->files.items[file], &parsed->error);
+    parsed->status = fd < 0 ? fd : prefetch->parser(fd, &parsed->profile, &parsed->error);
 }
 
 /* Called with the lock. Returns false if no file may be claimed now. */
@@ -106,14 +106,14 @@ void prefetch_free(Prefetch *prefetch)
     for (size_t i = 0; i < prefetch->thread_count; i++)
         pthread_join(prefetch->threads[i], NULL);
     for (size_t i = 0; i < SLOTS; i++)
-        profile_deinit(&prefetch->slots[i].fetched.profile);
+        profile_deinit(&prefetch->slots[i].parsed.profile);
     free(prefetch);
 }
 
-Fetched *prefetch_next(Prefetch *prefetch)
+ParsedFile *prefetch_next(Prefetch *prefetch)
 {
     if (prefetch->taken > 0)
-        profile_deinit(&prefetch->slots[(prefetch->taken - 1) % SLOTS].fetched.profile);
+        profile_deinit(&prefetch->slots[(prefetch->taken - 1) % SLOTS].parsed.profile);
     Slot *slot = &prefetch->slots[prefetch->taken % SLOTS];
 
     pthread_mutex_lock(&prefetch->lock);
@@ -124,5 +124,5 @@ Fetched *prefetch_next(Prefetch *prefetch)
             pthread_cond_wait(&prefetch->changed, &prefetch->lock);
     slot->ready = false;
     pthread_mutex_unlock(&prefetch->lock);
-    return &slot->fetched;
+    return &slot->parsed;
 }

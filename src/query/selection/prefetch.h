@@ -5,11 +5,11 @@
 
 typedef int SnapshotParser(int fd, Profile *profile, Error *error);
 
-typedef struct Fetched {
+typedef struct ParsedFile {
     int status; /* of opening and reading it */
     Error error;
     Profile profile;
-} Fetched;
+} ParsedFile;
 
 typedef struct Prefetch Prefetch;
 
@@ -19,4 +19,4 @@ void prefetch_free(Prefetch *prefetch);
 DEFINE_CLEANUP(Prefetch, prefetch_free)
 
 /* Waits for the next file, of which there must be one. It stays until the next call. */
-Fetched *prefetch_next(Prefetch *prefetch);
+ParsedFile *prefetch_next(Prefetch *prefetch);

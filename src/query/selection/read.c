@@ -8,7 +8,7 @@
 
 enum { NAMES_SHOWN = 8 };
 
-typedef struct Reader {
+typedef struct SelectionReader {
     const Selection *asked;
     Selection selection; /* a shallow copy, whose `events` becomes `chosen_event` */
     ReadObserver *observer;
@@ -18,9 +18,9 @@ typedef struct Reader {
     Map fingerprints;
     TextList chosen_event;
     Coverage existing; /* of all that was met, to explain an empty selection */
-} Reader;
+} SelectionReader;
 
-static void reader_deinit(Reader *reader)
+static void reader_deinit(SelectionReader *reader)
 {
     map_deinit(&reader->fingerprints);
     text_list_deinit(&reader->chosen_event);
@@ -56,7 +56,7 @@ static uint64_t fingerprint(const Profile *profile)
     return hash;
 }
 
-static int note_other_events(Reader *reader, const Profile *profile)
+static int note_other_events(SelectionReader *reader, const Profile *profile)
 {
     VEC_FOREACH (event, &profile->events) {
         const char *name = profile_text(profile, event->name);
@@ -69,7 +69,7 @@ static int note_other_events(Reader *reader, const Profile *profile)
 }
 
 /* The first file that is selected chooses the event for all that follow. */
-static int choose_event(Reader *reader, const Profile *profile)
+static int choose_event(SelectionReader *reader, const Profile *profile)
 {
     if (reader->chosen_event.count > 0 || profile->events.count == 0)
         return 0;
@@ -84,7 +84,7 @@ static int choose_event(Reader *reader, const Profile *profile)
     return 0;
 }
 
-static int handle_profile(Reader *reader, const char *path, Profile *profile)
+static int handle_profile(SelectionReader *reader, const char *path, Profile *profile)
 {
     uint64_t identity = fingerprint(profile);
     if (map_get(&reader->fingerprints, identity))
@@ -106,13 +106,14 @@ static int handle_profile(Reader *reader, const char *path, Profile *profile)
     return reader->handler(reader->context, path, profile);
 }
 
-static int skip_file(Reader *reader, const SnapshotFile *file, const Fetched *fetched, Error *error)
+static int skip_file(SelectionReader *reader, const SnapshotFile *file, const ParsedFile *parsed,
+                     Error *error)
 {
-    if (fetched->status == -ENOMEM)
+    if (parsed->status == -ENOMEM)
         return ERROR(error, -ENOMEM, "cannot read %s: %m", file->path);
-    if (fetched->status == -ENOENT && file->in_folder)
+    if (parsed->status == -ENOENT && file->in_folder)
         return 0;
-    reader->observer->skipped(reader->observer, file->path, fetched->status, &fetched->error);
+    reader->observer->skipped(reader->observer, file->path, parsed->status, &parsed->error);
     return text_list_add(&reader->coverage->damaged, file->path);
 }
 
@@ -124,10 +125,10 @@ static void list_names(const char *title, const TextList *names, Buffer *out)
         buffer_printf(out, " and %zu more", names->count - NAMES_SHOWN);
 }
 
-static int explain_no_match(Reader *reader, const FileList *list, Error *error)
+static int explain_no_match(SelectionReader *reader, const FileList *list, Error *error)
 {
     SpanList *spans = &reader->existing.spans;
-    VEC_FOREACH (span, &list->passed_over)
+    VEC_FOREACH (span, &list->outside)
         TRY(span_list_add(spans, *span));
     if (spans->count == 0)
         return ERROR(error, -ENODATA, "there is no %ssnapshot in %s",
@@ -145,7 +146,7 @@ static int explain_no_match(Reader *reader, const FileList *list, Error *error)
                  buffer_text(&list->searched), existing.data);
 }
 
-static int read_files(Reader *reader, const FileList *list, Error *error)
+static int read_files(SelectionReader *reader, const FileList *list, Error *error)
 {
     SnapshotParser *parser = reader->selection.metadata_only ? xml_read_heading : xml_read;
     CLEANUP(prefetch_freep) Prefetch *prefetch = NULL;
@@ -153,9 +154,9 @@ static int read_files(Reader *reader, const FileList *list, Error *error)
     for (size_t i = 0; i < list->files.count; i++) {
         const SnapshotFile *file = &list->files.items[i];
         reader->observer->progress(reader->observer, i, list->files.count);
-        Fetched *fetched = prefetch_next(prefetch);
-        TRY(fetched->status < 0 ? skip_file(reader, file, fetched, error)
-                                : handle_profile(reader, file->path, &fetched->profile));
+        ParsedFile *parsed = prefetch_next(prefetch);
+        TRY(parsed->status < 0 ? skip_file(reader, file, parsed, error)
+                               : handle_profile(reader, file->path, &parsed->profile));
     }
     return 0;
 }
@@ -168,7 +169,8 @@ int selection_read(const Selection *selection, ReadObserver *observer, ProfileHa
     TRY(text_list_add_all(&coverage->damaged, &list.unreadable));
 
     CLEANUP(reader_deinit)
-    Reader reader = {selection, *selection, observer, handler, context, .coverage = coverage};
+    SelectionReader reader = {selection, *selection, observer,
+                              handler,   context,    .coverage = coverage};
     size_t files_before = coverage->files;
     int r = read_files(&reader, &list, error);
     observer->progress(observer, list.files.count, list.files.count);

@@ -1,4 +1,4 @@
-/* Stretches of time, and how people read them: in the local zone. */
+/* Spans of time, and their text in the local zone. */
 #pragma once
 
 #include "common/base/buffer.h"

@@ -8,7 +8,7 @@
 #include "common/base/text.h"
 #include "common/base/units.h"
 
-enum { WHEN_MAX_BYTES = 128, DAY_S = 86400 };
+enum { TIME_MAX_BYTES = 128, DAY_S = 86400 };
 
 #define LAST_SECOND INT64_C(16725225600) /* the year 2500 */
 #define ZONE_FOLDER "/usr/share/zoneinfo/"
@@ -126,14 +126,14 @@ static int parse_calendar(const char *text, time_t now, int64_t *out_seconds, co
 
 static bool zone_exists(const char *zone)
 {
-    char path[sizeof(ZONE_FOLDER) + WHEN_MAX_BYTES];
+    char path[sizeof(ZONE_FOLDER) + TIME_MAX_BYTES];
     snprintf(path, sizeof(path), ZONE_FOLDER "%s", zone);
     struct stat status;
     return isalpha((unsigned char)*zone) && !strchr(zone, '.') && stat(path, &status) == 0 &&
            S_ISREG(status.st_mode);
 }
 
-/* libc reads a time in another zone in no other way. */
+/* Setting TZ is the only way in which libc reads a time in another zone. */
 static int parse_in_zone(const char *text, const char *zone, time_t now, int64_t *out_seconds)
 {
     const char *own = getenv("TZ");
@@ -176,9 +176,9 @@ static int parse_trimmed(char *text, time_t now, int64_t *out_seconds)
     return zone && zone_exists(zone) ? parse_in_zone(text, zone, now, out_seconds) : result;
 }
 
-int when_parse(const char *text, uint64_t now_ns, uint64_t *out_ns, Error *error)
+int time_parse(const char *text, uint64_t now_ns, uint64_t *out_ns, Error *error)
 {
-    char trimmed[WHEN_MAX_BYTES];
+    char trimmed[TIME_MAX_BYTES];
     size_t size = (size_t)snprintf(trimmed, sizeof(trimmed), "%s", skip_spaces(text));
     bool fits = size < sizeof(trimmed);
     while (fits && size > 0 && isspace((unsigned char)trimmed[size - 1]))

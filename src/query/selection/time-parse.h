@@ -11,4 +11,4 @@
  * The result is a whole second, and above 0. Returns 0, -ENOMEM, or -EINVAL with a sentence. It may
  * change TZ for a moment, so call it before any thread starts.
  */
-int when_parse(const char *text, uint64_t now_ns, uint64_t *out_ns, Error *error);
+int time_parse(const char *text, uint64_t now_ns, uint64_t *out_ns, Error *error);

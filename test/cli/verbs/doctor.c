@@ -1,4 +1,4 @@
-#include "cli/verbs/doctor/findings.h"
+#include "cli/verbs/doctor/checks.h"
 
 #include <linux/capability.h>
 
@@ -6,9 +6,9 @@
 
 #define ALL_CAPABILITIES INT64_MAX
 
-static Facts healthy_machine(const char *status)
+static SystemInfo healthy_machine(const char *status)
 {
-    Facts facts = {
+    SystemInfo info = {
         .kernel = {.names = {.release = "6.1.0-28-arm64", .machine = "aarch64"},
                    .paranoid = 2,
                    .max_sample_rate = 100000,
@@ -18,153 +18,155 @@ static Facts healthy_machine(const char *status)
         .daemon = {.status = REPLY_EMPTY, .pid = 700, .process = {ALL_CAPABILITIES, 524288, false}},
         .settings = {.socket = PROTOCOL_DEFAULT_SOCKET},
     };
-    buffer_printf(&facts.daemon.status.text, "%s\n", status);
-    OK(reply_parse(&facts.daemon.status));
-    return facts;
+    buffer_printf(&info.daemon.status.text, "%s\n", status);
+    OK(reply_parse(&info.daemon.status));
+    return info;
 }
 
-#define HEALTHY(name) CLEANUP(facts_deinit) Facts name = healthy_machine("OK state=sampling")
+#define HEALTHY(name)                                                                              \
+    CLEANUP(system_info_deinit) SystemInfo name = healthy_machine("OK state=sampling")
 
 /* Exactly one finding is not OK, and its command holds `command`. Returns whether that mends it. */
-static bool expect_only(const Facts *facts, const char *check, Level level, const char *command)
+static bool expect_only(const SystemInfo *info, const char *check, Severity severity,
+                        const char *command)
 {
     CLEANUP(findings_deinit) Findings findings = {0};
-    OK(findings_from_facts(facts, &findings));
+    OK(checks_run(info, &findings));
     int count = 0;
-    bool mends = false;
+    bool fixes = false;
     VEC_FOREACH (finding, &findings) {
-        if (finding->level == LEVEL_OK)
+        if (finding->severity == SEVERITY_OK)
             continue;
         count++;
-        mends = finding->mends;
+        fixes = finding->fixes;
         ck_assert_str_eq(finding->check, check);
-        ck_assert_int_eq(finding->level, level);
+        ck_assert_int_eq(finding->severity, severity);
         const char *given = buffer_text(&finding->command);
         ck_assert_msg(strstr(given, command) != NULL, "%s", given);
     }
     ck_assert_int_eq(count, check ? 1 : 0);
-    return mends;
+    return fixes;
 }
 
-static void expect_nothing(const Facts *facts)
+static void expect_nothing(const SystemInfo *info)
 {
-    expect_only(facts, NULL, LEVEL_OK, NULL);
+    expect_only(info, NULL, SEVERITY_OK, NULL);
 }
 
 START_TEST(kernels_are_compared_by_number)
 {
-    HEALTHY(facts);
-    strcpy(facts.kernel.names.release, "5.10.0");
-    expect_nothing(&facts);
-    strcpy(facts.kernel.names.release, "10.0");
-    expect_nothing(&facts);
-    strcpy(facts.kernel.names.release, "5.9.16");
-    expect_only(&facts, "kernel", LEVEL_PROBLEM, "apt-get install linux-image-arm64");
-    strcpy(facts.kernel.names.release, "4.19.0");
-    expect_only(&facts, "kernel", LEVEL_PROBLEM, "linux-image");
+    HEALTHY(info);
+    strcpy(info.kernel.names.release, "5.10.0");
+    expect_nothing(&info);
+    strcpy(info.kernel.names.release, "10.0");
+    expect_nothing(&info);
+    strcpy(info.kernel.names.release, "5.9.16");
+    expect_only(&info, "kernel", SEVERITY_PROBLEM, "apt-get install linux-image-arm64");
+    strcpy(info.kernel.names.release, "4.19.0");
+    expect_only(&info, "kernel", SEVERITY_PROBLEM, "linux-image");
 }
 
 START_TEST(a_refusal_is_blamed_on_the_sysctl_only_where_that_explains_it)
 {
-    HEALTHY(facts);
-    facts.kernel.software_code = facts.kernel.hardware_code = -EPERM;
-    ck_assert(!expect_only(&facts, "kernel", LEVEL_PROBLEM, "journalctl"));
-    facts.caller.filtered = true;
-    ck_assert(!expect_only(&facts, "kernel", LEVEL_PROBLEM, "systemd-detect-virt"));
+    HEALTHY(info);
+    info.kernel.software_code = info.kernel.hardware_code = -EPERM;
+    ck_assert(!expect_only(&info, "kernel", SEVERITY_PROBLEM, "journalctl"));
+    info.caller.filtered = true;
+    ck_assert(!expect_only(&info, "kernel", SEVERITY_PROBLEM, "systemd-detect-virt"));
 
-    facts.kernel.paranoid = 3;
+    info.kernel.paranoid = 3;
     CLEANUP(findings_deinit) Findings as_root = {0};
-    OK(findings_from_facts(&facts, &as_root));
+    OK(checks_run(&info, &as_root));
     ck_assert_ptr_nonnull(strstr(as_root.items[0].message.data, "seccomp"));
 
-    facts.caller.capabilities = 0;
-    facts.kernel.hardware_code = 0;
+    info.caller.capabilities = 0;
+    info.kernel.hardware_code = 0;
     ck_assert(
-        expect_only(&facts, "perf_event_paranoid", LEVEL_NOTE, "kernel.perf_event_paranoid=2"));
+        expect_only(&info, "perf_event_paranoid", SEVERITY_NOTE, "kernel.perf_event_paranoid=2"));
 }
 
 START_TEST(hidden_kernel_addresses_are_a_problem)
 {
-    HEALTHY(facts);
-    facts.kernel.kptr_restrict = 1;
-    expect_nothing(&facts);
-    facts.kernel.kptr_restrict = 2;
-    expect_only(&facts, "kptr_restrict", LEVEL_PROBLEM, "kernel.kptr_restrict=1");
+    HEALTHY(info);
+    info.kernel.kptr_restrict = 1;
+    expect_nothing(&info);
+    info.kernel.kptr_restrict = 2;
+    expect_only(&info, "kptr_restrict", SEVERITY_PROBLEM, "kernel.kptr_restrict=1");
 }
 
 START_TEST(no_pmu_is_only_a_note)
 {
-    HEALTHY(facts);
-    facts.kernel.hardware_code = -ENOENT;
-    ck_assert(!expect_only(&facts, "pmu", LEVEL_NOTE, "perfsnap events --usable"));
+    HEALTHY(info);
+    info.kernel.hardware_code = -ENOENT;
+    ck_assert(!expect_only(&info, "pmu", SEVERITY_NOTE, "perfsnap events --usable"));
 }
 
 START_TEST(each_state_of_the_service_has_its_command)
 {
-    HEALTHY(facts);
-    facts.unit.enabled = false;
-    expect_only(&facts, "service", LEVEL_NOTE, "systemctl enable perfsnapd");
-    facts.daemon.code = -EAGAIN;
-    expect_only(&facts, "service", LEVEL_PROBLEM, "systemctl restart perfsnapd");
-    facts.daemon.code = -ECONNREFUSED;
-    facts.unit.pid = 0;
-    expect_only(&facts, "service", LEVEL_PROBLEM, "systemctl enable --now perfsnapd");
-    facts.unit.failed = true;
-    expect_only(&facts, "service", LEVEL_PROBLEM, "--check-config");
+    HEALTHY(info);
+    info.unit.enabled = false;
+    expect_only(&info, "service", SEVERITY_NOTE, "systemctl enable perfsnapd");
+    info.daemon.code = -EAGAIN;
+    expect_only(&info, "service", SEVERITY_PROBLEM, "systemctl restart perfsnapd");
+    info.daemon.code = -ECONNREFUSED;
+    info.unit.pid = 0;
+    expect_only(&info, "service", SEVERITY_PROBLEM, "systemctl enable --now perfsnapd");
+    info.unit.failed = true;
+    expect_only(&info, "service", SEVERITY_PROBLEM, "--check-config");
 }
 
 START_TEST(a_service_on_another_socket_is_found)
 {
-    HEALTHY(facts);
+    HEALTHY(info);
     unsetenv("PERFSNAP_SOCKET");
-    facts.daemon.code = -ECONNREFUSED;
-    ck_assert(!expect_only(&facts, "service", LEVEL_PROBLEM, "ss -xlp | grep -F pid=700,"));
-    strcpy(facts.settings.socket, "/run/my ps/control");
-    ck_assert(expect_only(&facts, "service", LEVEL_PROBLEM,
+    info.daemon.code = -ECONNREFUSED;
+    ck_assert(!expect_only(&info, "service", SEVERITY_PROBLEM, "ss -xlp | grep -F pid=700,"));
+    strcpy(info.settings.socket, "/run/my ps/control");
+    ck_assert(expect_only(&info, "service", SEVERITY_PROBLEM,
                           "export PERFSNAP_SOCKET='/run/my ps/control'"));
-    strcpy(facts.settings.socket, "/run/it's");
-    ck_assert(!expect_only(&facts, "service", LEVEL_PROBLEM, "ss -xlp"));
+    strcpy(info.settings.socket, "/run/it's");
+    ck_assert(!expect_only(&info, "service", SEVERITY_PROBLEM, "ss -xlp"));
 }
 
 START_TEST(a_missing_capability_is_given_back_by_a_drop_in)
 {
-    HEALTHY(facts);
-    facts.daemon.process.capabilities &= ~(INT64_C(1) << CAP_PERFMON);
-    expect_nothing(&facts);
-    facts.daemon.process.capabilities &= ~(INT64_C(1) << CAP_SYSLOG);
-    expect_only(&facts, "capabilities", LEVEL_PROBLEM, "AmbientCapabilities=CAP_SYSLOG");
+    HEALTHY(info);
+    info.daemon.process.capabilities &= ~(INT64_C(1) << CAP_PERFMON);
+    expect_nothing(&info);
+    info.daemon.process.capabilities &= ~(INT64_C(1) << CAP_SYSLOG);
+    expect_only(&info, "capabilities", SEVERITY_PROBLEM, "AmbientCapabilities=CAP_SYSLOG");
 }
 
 START_TEST(the_descriptors_needed_grow_with_the_cpus)
 {
-    HEALTHY(facts);
-    facts.daemon.process.max_open_files = 1024;
-    expect_nothing(&facts);
-    facts.kernel.cpus = 224;
-    expect_only(&facts, "open_files", LEVEL_NOTE, "LimitNOFILE=");
-    facts.unit = (UnitFacts){0};
-    expect_only(&facts, "open_files", LEVEL_NOTE, "--pid 700");
+    HEALTHY(info);
+    info.daemon.process.max_open_files = 1024;
+    expect_nothing(&info);
+    info.kernel.cpus = 224;
+    expect_only(&info, "open_files", SEVERITY_NOTE, "LimitNOFILE=");
+    info.unit = (UnitInfo){0};
+    expect_only(&info, "open_files", SEVERITY_NOTE, "--pid 700");
 }
 
 START_TEST(the_daemons_status_is_judged)
 {
     static const struct {
         const char *status, *check;
-        Level level;
+        Severity severity;
         const char *command;
     } cases[] = {
-        {"OK samples=1000 lost=1 named_samples=999 unnamed_samples=1", NULL, LEVEL_OK, NULL},
-        {"OK state=paused", "recording", LEVEL_PROBLEM, "perfsnap resume"},
-        {"OK samples=90 lost=10", "recording", LEVEL_PROBLEM, "CallGraph=fp"},
-        {"OK unsampled_cpus=1", "recording", LEVEL_PROBLEM, "perfsnap enable all all"},
-        {"OK reduced_samples=5", "recording", LEVEL_NOTE, "MemoryMax="},
-        {"OK snapshots_failed=2 snapshots_waiting=1", "snapshots", LEVEL_PROBLEM, "snapshot"},
-        {"OK snapshots_failed=2", "snapshots", LEVEL_NOTE, "journalctl"},
-        {"OK named_samples=1 unnamed_samples=1", "debug_files", LEVEL_NOTE, "perfsnap doctor"},
+        {"OK samples=1000 lost=1 named_samples=999 unnamed_samples=1", NULL, SEVERITY_OK, NULL},
+        {"OK state=paused", "recording", SEVERITY_PROBLEM, "perfsnap resume"},
+        {"OK samples=90 lost=10", "recording", SEVERITY_PROBLEM, "CallGraph=fp"},
+        {"OK unsampled_cpus=1", "recording", SEVERITY_PROBLEM, "perfsnap enable all all"},
+        {"OK reduced_samples=5", "recording", SEVERITY_NOTE, "MemoryMax="},
+        {"OK snapshots_failed=2 snapshots_waiting=1", "snapshots", SEVERITY_PROBLEM, "snapshot"},
+        {"OK snapshots_failed=2", "snapshots", SEVERITY_NOTE, "journalctl"},
+        {"OK named_samples=1 unnamed_samples=1", "debug_files", SEVERITY_NOTE, "perfsnap doctor"},
     };
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
-        CLEANUP(facts_deinit) Facts facts = healthy_machine(cases[i].status);
-        expect_only(&facts, cases[i].check, cases[i].level, cases[i].command);
+        CLEANUP(system_info_deinit) SystemInfo info = healthy_machine(cases[i].status);
+        expect_only(&info, cases[i].check, cases[i].severity, cases[i].command);
     }
 }
 
@@ -173,9 +175,9 @@ static void expect_module_command(const char *row, const char *command)
     CLEANUP(buffer_deinit) Buffer status = {0};
     buffer_printf(&status, "* %s samples=1\nOK named_samples=1 unnamed_samples=1 snapshots=/s",
                   row);
-    CLEANUP(facts_deinit) Facts facts = healthy_machine(status.data);
+    CLEANUP(system_info_deinit) SystemInfo info = healthy_machine(status.data);
     CLEANUP(findings_deinit) Findings findings = {0};
-    OK(findings_from_facts(&facts, &findings));
+    OK(checks_run(&info, &findings));
     const char *given = buffer_text(&findings.items[findings.count - 1].command);
     ck_assert_msg(strstr(given, command) != NULL, "%s", given);
 }
@@ -193,36 +195,36 @@ START_TEST(a_debug_file_that_no_package_holds_is_installed_under_its_build_id)
 #define ONE_OF(random, ...)                                                                        \
     ((int64_t[]){__VA_ARGS__})[random_below(random, ARRAY_LEN(((int64_t[]){__VA_ARGS__})))]
 
-static Facts any_machine(Random *random)
+static SystemInfo any_machine(Random *random)
 {
     static const char *const statuses[] = {
         "OK state=idle snapshots_failed=1 unsampled_cpus=1 lost=1 reduced_samples=1",
         "OK state=paused snapshots_failed=1 snapshots_waiting=1 unnamed_samples=1",
         "* unnamed=[vdso] samples=1\nOK unnamed_samples=1 snapshots=/s",
     };
-    Facts facts = healthy_machine(statuses[random_below(random, ARRAY_LEN(statuses))]);
-    facts.kernel.paranoid = ONE_OF(random, 2, 3, FACT_UNKNOWN);
-    facts.kernel.max_sample_rate = ONE_OF(random, 1, 100000, FACT_UNKNOWN);
-    facts.kernel.software_code = (int)ONE_OF(random, 0, -EPERM, -ENOSYS);
-    facts.kernel.hardware_code = (int)ONE_OF(random, 0, -EACCES, -EBUSY, -ENOENT);
-    facts.caller = (ProcessFacts){ONE_OF(random, 0, ALL_CAPABILITIES), 64, ONE_OF(random, 0, 1)};
-    facts.unit = (UnitFacts){ONE_OF(random, 0, 1), ONE_OF(random, 0, 1), ONE_OF(random, 0, 1),
-                             (pid_t)ONE_OF(random, 0, 700)};
-    facts.daemon.code = (int)ONE_OF(random, 0, -ECONNREFUSED, -EAGAIN);
-    facts.daemon.pid = (pid_t)ONE_OF(random, 0, 700, 701);
-    facts.daemon.process.capabilities = ONE_OF(random, 0, ALL_CAPABILITIES, FACT_UNKNOWN);
-    return facts;
+    SystemInfo info = healthy_machine(statuses[random_below(random, ARRAY_LEN(statuses))]);
+    info.kernel.paranoid = ONE_OF(random, 2, 3, VALUE_UNKNOWN);
+    info.kernel.max_sample_rate = ONE_OF(random, 1, 100000, VALUE_UNKNOWN);
+    info.kernel.software_code = (int)ONE_OF(random, 0, -EPERM, -ENOSYS);
+    info.kernel.hardware_code = (int)ONE_OF(random, 0, -EACCES, -EBUSY, -ENOENT);
+    info.caller = (ProcessInfo){ONE_OF(random, 0, ALL_CAPABILITIES), 64, ONE_OF(random, 0, 1)};
+    info.unit = (UnitInfo){ONE_OF(random, 0, 1), ONE_OF(random, 0, 1), ONE_OF(random, 0, 1),
+                           (pid_t)ONE_OF(random, 0, 700)};
+    info.daemon.code = (int)ONE_OF(random, 0, -ECONNREFUSED, -EAGAIN);
+    info.daemon.pid = (pid_t)ONE_OF(random, 0, 700, 701);
+    info.daemon.process.capabilities = ONE_OF(random, 0, ALL_CAPABILITIES, VALUE_UNKNOWN);
+    return info;
 }
 
 START_TEST(whatever_is_not_ok_has_a_command)
 {
     Random random = random_seeded();
     for (int i = 0; i < 2000; i++) {
-        CLEANUP(facts_deinit) Facts facts = any_machine(&random);
+        CLEANUP(system_info_deinit) SystemInfo info = any_machine(&random);
         CLEANUP(findings_deinit) Findings findings = {0};
-        OK(findings_from_facts(&facts, &findings));
+        OK(checks_run(&info, &findings));
         VEC_FOREACH (finding, &findings)
-            if ((finding->command.size > 0) != (finding->level != LEVEL_OK))
+            if ((finding->command.size > 0) != (finding->severity != SEVERITY_OK))
                 ck_abort_msg("%s: %s", finding->check, finding->message.data);
     }
 }

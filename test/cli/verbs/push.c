@@ -27,39 +27,41 @@ START_TEST(a_service_is_the_innermost_unit_without_its_instance)
     }
 }
 
-static Verdict judge(const Store *store, long status, const char *headers, const char *body,
-                     Error *reason)
+static PushResult classify(const ProfileStore *store, long status, const char *headers,
+                           const char *body, Error *reason)
 {
     CLEANUP(http_reply_deinit) HttpReply reply = {.status = status};
     buffer_append_text(&reply.headers, headers);
     buffer_append_text(&reply.body, body);
-    return store->judge(&reply, reason);
+    return store->classify(&reply, reason);
 }
 
 START_TEST(pyroscopes_rate_limit_passes_and_its_series_limit_does_not)
 {
     Error reason;
-    ck_assert_int_eq(judge(&pyroscope_store, 429, "", "push rate limit exceeded", &reason),
-                     VERDICT_BUSY);
-    ck_assert_int_eq(judge(&pyroscope_store, 429, "", "{\"message\":\"series limit\"}", &reason),
-                     VERDICT_REFUSED);
+    ck_assert_int_eq(classify(&pyroscope_store, 429, "", "push rate limit exceeded", &reason),
+                     RESULT_BUSY);
+    ck_assert_int_eq(classify(&pyroscope_store, 429, "", "{\"message\":\"series limit\"}", &reason),
+                     RESULT_REFUSED);
     ck_assert_str_eq(reason.text, "HTTP 429: series limit");
 }
 
 START_TEST(parca_has_accepted_only_what_it_gives_status_0)
 {
     Error reason;
-    ck_assert_int_eq(judge(&parca_store, 200, "GRPC-Status:0\r\n", "", &reason), VERDICT_ACCEPTED);
-    ck_assert_int_eq(judge(&parca_store, 200, "", "", &reason), VERDICT_MISCONFIGURED);
-    ck_assert_int_eq(judge(&parca_store, 200, "grpc-status:\r\nx-grpc-status: 0\r\n", "", &reason),
-                     VERDICT_MISCONFIGURED);
+    ck_assert_int_eq(classify(&parca_store, 200, "GRPC-Status:0\r\n", "", &reason),
+                     RESULT_ACCEPTED);
+    ck_assert_int_eq(classify(&parca_store, 200, "", "", &reason), RESULT_MISCONFIGURED);
     ck_assert_int_eq(
-        judge(&parca_store, 200, "grpc-status: 14\r\ngrpc-message: a%20b%\r\n", "", &reason),
-        VERDICT_BUSY);
+        classify(&parca_store, 200, "grpc-status:\r\nx-grpc-status: 0\r\n", "", &reason),
+        RESULT_MISCONFIGURED);
+    ck_assert_int_eq(
+        classify(&parca_store, 200, "grpc-status: 14\r\ngrpc-message: a%20b%\r\n", "", &reason),
+        RESULT_BUSY);
     ck_assert_str_eq(reason.text, "gRPC status 14: a b%");
 }
 
-/* A ledger in a folder of its own. */
+/* A state file in a folder of its own. */
 typedef struct Scratch {
     char folder[32], path[48], lock[48];
 } Scratch;
@@ -68,8 +70,8 @@ static Scratch scratch_make(const char *text)
 {
     Scratch scratch = {.folder = "/tmp/perfsnap-XXXXXX"};
     ck_assert_ptr_nonnull(mkdtemp(scratch.folder));
-    snprintf(scratch.path, sizeof(scratch.path), "%s/ledger", scratch.folder);
-    snprintf(scratch.lock, sizeof(scratch.lock), "%s/ledger.lock", scratch.folder);
+    snprintf(scratch.path, sizeof(scratch.path), "%s/state", scratch.folder);
+    snprintf(scratch.lock, sizeof(scratch.lock), "%s/state.lock", scratch.folder);
     AUTO_CLOSE int fd = OK(SYS(creat(scratch.path, 0600)));
     OK(io_write_all(fd, text, strlen(text)));
     return scratch;
@@ -82,50 +84,50 @@ static void scratch_remove(Scratch *scratch)
     OK(SYS(rmdir(scratch->folder)));
 }
 
-START_TEST(a_ledger_holds_what_was_put_last_and_stays_small)
+START_TEST(the_state_holds_what_was_put_last_and_stays_small)
 {
     enum { KEYS = 10, RUNS = 20, PUTS = 15, LINE_BYTES = 50 };
     CLEANUP(scratch_remove) Scratch scratch = scratch_make("perfsnap-push 1\n");
     Random random = random_seeded();
-    LedgerEntry model[KEYS] = {0};
+    PushRecord model[KEYS] = {0};
 
     for (int run = 0; run < RUNS; run++) {
-        CLEANUP(ledger_deinit) Ledger ledger = LEDGER_INIT;
-        OK(ledger_open(&ledger, scratch.path, NULL));
+        CLEANUP(push_state_deinit) PushState state = PUSH_STATE_INIT;
+        OK(push_state_open(&state, scratch.path, NULL));
         for (uint64_t key = 0; key < KEYS; key++) {
-            ck_assert_int_eq(ledger_get(&ledger, key).state, model[key].state);
-            ck_assert_uint_eq(ledger_get(&ledger, key).done, model[key].done);
+            ck_assert_int_eq(push_state_get(&state, key).status, model[key].status);
+            ck_assert_uint_eq(push_state_get(&state, key).done, model[key].done);
         }
         for (int put = 0; put < PUTS; put++) {
-            LedgerEntry entry = {.key = random_below(&random, KEYS)};
-            entry.state = random_below(&random, ENTRY_DAMAGED + 1);
-            entry.done = random_below(&random, 1000);
-            OK(ledger_put(&ledger, &entry, NULL));
-            model[entry.key] = entry;
+            PushRecord record = {.key = random_below(&random, KEYS)};
+            record.status = random_below(&random, PUSH_DAMAGED + 1);
+            record.done = random_below(&random, 1000);
+            OK(push_state_put(&state, &record, NULL));
+            model[record.key] = record;
         }
-        OK(ledger_finish(&ledger, NULL));
+        OK(push_state_finish(&state, NULL));
     }
     struct stat status;
     OK(SYS(stat(scratch.path, &status)));
     ck_assert_int_le(status.st_size, 2 * (KEYS + 1) * LINE_BYTES);
 }
 
-START_TEST(a_ledger_forgets_old_entries_unless_their_snapshots_remain)
+START_TEST(the_state_forgets_old_entries_unless_their_snapshots_remain)
 {
     CLEANUP(scratch_remove)
     Scratch scratch = scratch_make("perfsnap-push 1\nsent 1 9 0 0 0\nsent 2 9 0 0 0\n"
                                    "sent 3 9 0 0 0\nsent 4 9 0 0 0\nsent 5 9 0 0 0\n");
     for (int run = 0; run < 2; run++) {
-        CLEANUP(ledger_deinit) Ledger ledger = LEDGER_INIT;
-        OK(ledger_open(&ledger, scratch.path, NULL));
-        ck_assert_uint_eq(ledger.entries.count, run == 0 ? 5 : 1);
-        ck_assert_int_eq(ledger_get(&ledger, 3).state, ENTRY_SENT);
-        OK(ledger_finish(&ledger, NULL));
+        CLEANUP(push_state_deinit) PushState state = PUSH_STATE_INIT;
+        OK(push_state_open(&state, scratch.path, NULL));
+        ck_assert_uint_eq(state.records.count, run == 0 ? 5 : 1);
+        ck_assert_int_eq(push_state_get(&state, 3).status, PUSH_SENT);
+        OK(push_state_finish(&state, NULL));
     }
 }
 
 UNIT_TESTS(a_service_is_the_innermost_unit_without_its_instance,
            pyroscopes_rate_limit_passes_and_its_series_limit_does_not,
            parca_has_accepted_only_what_it_gives_status_0,
-           a_ledger_holds_what_was_put_last_and_stays_small,
-           a_ledger_forgets_old_entries_unless_their_snapshots_remain)
+           the_state_holds_what_was_put_last_and_stays_small,
+           the_state_forgets_old_entries_unless_their_snapshots_remain)

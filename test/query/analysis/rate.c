@@ -6,15 +6,15 @@ enum { FUNCTIONS = 20, TRIALS = 200, SAMPLES_A_SECOND = 1000 };
 
 /* Function f takes about 2^-(f/2) of the samples; `extra` more fall in function 4. */
 static void sample(Random *random, Side side, int seconds, int extra, Batches *batches,
-                   Measure measures[][SIDES])
+                   RateSums sums[][SIDES])
 {
     for (int i = 0; i < seconds * SAMPLES_A_SECOND; i++) {
         uint64_t bits = random_next(random);
         int function = 2 * __builtin_ctzll(bits | 1U << (FUNCTIONS / 2 - 1)) + (int)(bits >> 63);
-        measure_add(&measures[function][side], batches, (Count){1, 7});
+        rate_add(&sums[function][side], batches, (Count){1, 7});
     }
     for (int i = 0; i < extra; i++)
-        measure_add(&measures[4][side], batches, (Count){1, 7});
+        rate_add(&sums[4][side], batches, (Count){1, 7});
     OK(batches_close(batches, seconds));
 }
 
@@ -25,13 +25,13 @@ static int count_alarms(int seconds_before, int extra)
     int alarms = 0;
     for (int trial = 0; trial < TRIALS; trial++) {
         Batches sides[SIDES] = {0};
-        Measure measures[FUNCTIONS][SIDES] = {0};
-        sample(&random, BEFORE, seconds_before, 0, &sides[BEFORE], measures);
-        sample(&random, AFTER, 1, extra, &sides[AFTER], measures);
+        RateSums sums[FUNCTIONS][SIDES] = {0};
+        sample(&random, BEFORE, seconds_before, 0, &sides[BEFORE], sums);
+        sample(&random, AFTER, 1, extra, &sides[AFTER], sums);
         NoiseModel model = noise_model(sides, FUNCTIONS);
         bool any = false;
         for (int function = 0; function < FUNCTIONS; function++)
-            any |= measure_compare(&model, measures[function]).real;
+            any |= rate_compare(&model, sums[function]).real;
         alarms += any;
         VEC_DEINIT(&sides[BEFORE].exposures);
         VEC_DEINIT(&sides[AFTER].exposures);

@@ -9,7 +9,7 @@
 static void expect(const char *text, const char *utc)
 {
     uint64_t ns;
-    ck_assert_msg(when_parse(text, NOW_NS, &ns, NULL) == 0, "%s is refused", text);
+    ck_assert_msg(time_parse(text, NOW_NS, &ns, NULL) == 0, "%s is refused", text);
     Timestamp found = timestamp_format(ns);
     ck_assert_msg(strncmp(found.text, utc, strlen(utc)) == 0, "%s is %s", text, found.text);
 }
@@ -48,7 +48,7 @@ START_TEST(what_is_no_time_or_could_be_two_is_refused)
     const char *const texts[] = {"",           "soon", "25:00",      "03:61", "2026-02-30",
                                  "01/02/2026", "15",   "03:12 Mars", "ago"};
     for (size_t i = 0; i < ARRAY_LEN(texts); i++)
-        ck_assert_msg(when_parse(texts[i], NOW_NS, &(uint64_t){0}, NULL) == -EINVAL, "%s",
+        ck_assert_msg(time_parse(texts[i], NOW_NS, &(uint64_t){0}, NULL) == -EINVAL, "%s",
                       texts[i]);
 }
 END_TEST

@@ -45,7 +45,7 @@ def snapshot(work, rows, minutes_ago=2, **details):
     return made.snapshot(work / "in", rows, start=made.minutes_ago(minutes_ago), **details)
 
 
-def ledger(work):
+def state_file(work):
     [path] = (work / "state").glob("push-" + "?" * 16)
     return path
 
@@ -145,7 +145,7 @@ def test_a_passing_failure_is_retried_at_once(work, store):
 
 def test_scheduled_runs_back_off_further_each_time(work, store):
     def next_wait_s():
-        _, _, until = ledger(work).read_text().rpartition("wait ")[2].partition(" ")
+        _, _, until = state_file(work).read_text().rpartition("wait ")[2].partition(" ")
         return int(until.split()[0]) - started
 
     snapshot(work, ONE)
@@ -157,7 +157,7 @@ def test_scheduled_runs_back_off_further_each_time(work, store):
 
     result = push(work, store, "--scheduled", status=1)
     assert "waits another" in result.stderr and store.requests == 4
-    with ledger(work).open("a") as file:
+    with state_file(work).open("a") as file:
         file.write(f"wait 4 {started}\n")
     assert push(work, store, "--scheduled").counts == {"sent": 1}
     assert next_wait_s() == -started
@@ -323,26 +323,26 @@ def test_a_damaged_snapshot_is_named_once(work, store):
     assert push(work, store).counts == {"earlier": 2}
 
 
-def test_a_ledger_of_version_1_is_understood(work, store):
+def test_a_state_file_of_version_1_is_understood(work, store):
     (work / "in").mkdir()
     push(work, store, "--store", "parca")
-    shutil.copy(harness.ROOT / "test" / "fixtures" / "push-ledger-1", ledger(work))
+    shutil.copy(harness.ROOT / "test" / "fixtures" / "push-state-1", state_file(work))
     for host in "sent", "refused", "damaged", "expired", "begun":
         made.snapshot(work / "in", MANY, host=host)
     assert push(work, store, "--store", "parca").counts == {"earlier": 3, "sent": 2}
     assert (store.samples(host="expired"), store.samples(host="begun")) == (200, 50)
 
 
-def test_a_damaged_or_newer_ledger_is_named(work, store):
+def test_a_damaged_or_newer_state_file_is_named(work, store):
     snapshot(work, ONE)
     push(work, store)
-    with ledger(work).open("a") as file:
+    with state_file(work).open("a") as file:
         file.write("sent 12")
     result = push(work, store)
     assert result.counts == {"earlier": 1} and "1 damaged lines" in result.stderr
-    ledger(work).write_text("junk")
-    assert f"set aside as {ledger(work)}.damaged" in push(work, store).stderr
-    ledger(work).write_text("perfsnap-push 2\n")
+    state_file(work).write_text("junk")
+    assert f"set aside as {state_file(work)}.damaged" in push(work, store).stderr
+    state_file(work).write_text("perfsnap-push 2\n")
     assert "a newer perfsnap wrote" in push(work, store, status=1).stderr
 
 

@@ -37,9 +37,9 @@ static int parse_span(const char *text, const char *dots, Span *span, Error *err
     if (!start)
         return -ENOMEM;
     if (*start)
-        TRY(when_parse(start, realtime_ns(), &span->start_ns, error));
+        TRY(time_parse(start, realtime_ns(), &span->start_ns, error));
     if (*end)
-        TRY(when_parse(end, realtime_ns(), &span->end_ns, error));
+        TRY(time_parse(end, realtime_ns(), &span->end_ns, error));
     if (span->end_ns > 0 && span->end_ns <= span->start_ns)
         return ERROR(error, -EINVAL, "the span %s does not end after it starts", text);
     return 0;

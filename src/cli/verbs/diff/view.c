@@ -37,26 +37,26 @@ static const char *text_of(const Diff *diff, StringId id)
     return code_index_text(&diff->comparison.code, id);
 }
 
-static const CodeUnit *unit_of(const Diff *diff, const Verdict *verdict, size_t position)
+static const CodeKey *key_of(const Diff *diff, const Verdict *verdict, size_t position)
 {
-    return verdict_unit(&diff->comparison, &diff->verdicts, verdict, position);
+    return verdict_key(&diff->comparison, &diff->verdicts, verdict, position);
 }
 
 static const char *function_name(const Diff *diff, const Verdict *verdict)
 {
-    return text_of(diff, unit_of(diff, verdict, 0)->name);
+    return text_of(diff, key_of(diff, verdict, 0)->name);
 }
 
 static const char *module_path(const Diff *diff, const Verdict *verdict, size_t position)
 {
     return text_of(
-        diff, diff->comparison.code.modules.items[unit_of(diff, verdict, position)->module].path);
+        diff, diff->comparison.code.modules.items[key_of(diff, verdict, position)->module].path);
 }
 
 static bool is_inlined(const Diff *diff, const Verdict *verdict)
 {
-    for (size_t i = 0; i < verdict->unit_count; i++)
-        if (!unit_of(diff, verdict, i)->inlined)
+    for (size_t i = 0; i < verdict->key_count; i++)
+        if (!key_of(diff, verdict, i)->inlined)
             return false;
     return true;
 }
@@ -105,7 +105,7 @@ static void add_numbers(const Diff *diff, const Verdict *verdict, Table *table)
 }
 
 /* Replaces `out` with the names of a path, from its root down. */
-static int trace_path(const Diff *diff, uint32_t path, U32Vec *out)
+static int path_names(const Diff *diff, uint32_t path, U32Vec *out)
 {
     const CallPath *paths = diff->comparison.paths.items;
     size_t depth = 0;
@@ -121,7 +121,7 @@ static int trace_path(const Diff *diff, uint32_t path, U32Vec *out)
 static int add_path_cell(const Diff *diff, uint32_t path, Table *table)
 {
     AUTO_VEC U32Vec functions = {0};
-    TRY(trace_path(diff, path, &functions));
+    TRY(path_names(diff, path, &functions));
     CLEANUP(buffer_deinit) Buffer text = {0};
     for (size_t i = 0; i < MIN(functions.count, (size_t)PATH_STEPS_SHOWN); i++)
         buffer_printf(&text, "%s%s", i > 0 ? " < " : "",
@@ -136,10 +136,10 @@ static int add_function_cells(const Diff *diff, const Verdict *verdict, Table *t
     table_add_cell(table, "%s%s", function_name(diff, verdict),
                    is_inlined(diff, verdict) ? " (inlined)" : "");
     CLEANUP(buffer_deinit) Buffer text = {0};
-    for (size_t i = 0; i < MIN(verdict->unit_count, MODULES_SHOWN); i++)
+    for (size_t i = 0; i < MIN(verdict->key_count, MODULES_SHOWN); i++)
         buffer_printf(&text, "%s%s", i > 0 ? ", " : "", basename(module_path(diff, verdict, i)));
     table_add_cell(table, "%s%s", buffer_text(&text),
-                   verdict->unit_count > MODULES_SHOWN ? ", ..." : "");
+                   verdict->key_count > MODULES_SHOWN ? ", ..." : "");
     return buffer_status(&text);
 }
 
@@ -164,7 +164,7 @@ static int render_verdicts(const DiffView *view, const VerdictList *all, const T
         table_add_column(&table, "Module", COLUMN_NAME);
     VEC_FOREACH (verdict, &shown) {
         add_numbers(diff, verdict, &table);
-        TRY(of_paths ? add_path_cell(diff, verdict->subject, &table)
+        TRY(of_paths ? add_path_cell(diff, verdict->index, &table)
                      : add_function_cells(diff, verdict, &table));
     }
     buffer_append_byte(out, '\n');
@@ -262,7 +262,7 @@ static json_t *change_to_json(const Diff *diff, const Change *change)
 static json_t *path_to_json(const Diff *diff, uint32_t path)
 {
     AUTO_VEC U32Vec functions = {0};
-    json_t *names = trace_path(diff, path, &functions) == 0 ? json_array() : NULL;
+    json_t *names = path_names(diff, path, &functions) == 0 ? json_array() : NULL;
     VEC_FOREACH (function, &functions)
         output_json_append(&names, json_string(text_of(diff, *function)));
     return json_pack("{s:o}", "path", names);
@@ -271,7 +271,7 @@ static json_t *path_to_json(const Diff *diff, uint32_t path)
 static json_t *function_to_json(const Diff *diff, const Verdict *verdict)
 {
     json_t *modules = json_array();
-    for (size_t i = 0; i < verdict->unit_count; i++)
+    for (size_t i = 0; i < verdict->key_count; i++)
         output_json_append(&modules, json_string(module_path(diff, verdict, i)));
     return json_pack("{s:s, s:s, s:o, s:b}", "name", function_name(diff, verdict), "module",
                      module_path(diff, verdict, 0), "modules", modules, "inlined",
@@ -284,7 +284,7 @@ static json_t *verdicts_to_json(const DiffView *view, const VerdictList *all)
     AUTO_VEC VerdictList shown = {0};
     json_t *array = choose(view, all, &shown) == 0 ? json_array() : NULL;
     VEC_FOREACH (verdict, &shown) {
-        json_t *object = all == &diff->verdicts.paths ? path_to_json(diff, verdict->subject)
+        json_t *object = all == &diff->verdicts.paths ? path_to_json(diff, verdict->index)
                                                       : function_to_json(diff, verdict);
         output_json_set(&object, "own", change_to_json(diff, &verdict->own));
         output_json_set(&object, "cumulative", change_to_json(diff, &verdict->cumulative));

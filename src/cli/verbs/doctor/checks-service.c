@@ -27,161 +27,164 @@ static const struct {
     {CAP_SETGID, "CAP_SETGID", "read other users' debug files and JIT maps"},
 };
 
-static bool daemon_is_the_service(const Facts *facts)
+static bool daemon_is_the_service(const SystemInfo *info)
 {
-    return facts->daemon.pid > 0 && facts->daemon.pid == facts->unit.pid;
+    return info->daemon.pid > 0 && info->daemon.pid == info->unit.pid;
 }
 
 /* `lines` holds no quote and no percent sign. Drop-ins apply in the order of their names. */
-static void mend_unit(Exam *exam, const char *name, const char *lines)
+static void fix_unit(Doctor *doctor, const char *name, const char *lines)
 {
-    exam_mend(exam,
-              "mkdir -p " DROP_INS " && printf '[Service]\\n%s\\n' >" DROP_INS "/zz-%s.conf"
-              " && systemctl daemon-reload && systemctl restart perfsnapd",
-              lines, name);
+    doctor_fix(doctor,
+               "mkdir -p " DROP_INS " && printf '[Service]\\n%s\\n' >" DROP_INS "/zz-%s.conf"
+               " && systemctl daemon-reload && systemctl restart perfsnapd",
+               lines, name);
 }
 
-static void report_other_socket(Exam *exam)
+static void report_other_socket(Doctor *doctor)
 {
-    const char *ours = protocol_socket_path(), *set = exam->facts->settings.socket;
+    const char *ours = protocol_socket_path(), *set = doctor->info->settings.socket;
     bool quotable = !strchr(set, '\'') && set[text_clean_length(set, strlen(set))] == '\0';
     if (!text_equal(set, ours) && quotable) {
-        exam_say(exam, LEVEL_PROBLEM,
-                 "the service runs, but its settings name another socket than %s", ours);
-        exam_mend(exam, "export PERFSNAP_SOCKET='%s'", set);
+        doctor_report(doctor, SEVERITY_PROBLEM,
+                      "the service runs, but its settings name another socket than %s", ours);
+        doctor_fix(doctor, "export PERFSNAP_SOCKET='%s'", set);
     } else {
-        exam_say(exam, LEVEL_PROBLEM,
-                 "the service runs, but not at %s; give the socket that it listens on with "
-                 "--socket or, if that file is gone, restart it",
-                 ours);
-        exam_suggest(exam, "ss -xlp | grep -F pid=%d,", exam->facts->unit.pid);
+        doctor_report(doctor, SEVERITY_PROBLEM,
+                      "the service runs, but not at %s; give the socket that it listens on with "
+                      "--socket or, if that file is gone, restart it",
+                      ours);
+        doctor_suggest(doctor, "ss -xlp | grep -F pid=%d,", doctor->info->unit.pid);
     }
 }
 
-static void report_silent_daemon(Exam *exam)
+static void report_silent_daemon(Doctor *doctor)
 {
-    const DaemonFacts *daemon = &exam->facts->daemon;
+    const DaemonInfo *daemon = &doctor->info->daemon;
     const char *cause = error_text(&daemon->error, daemon->code);
-    if (daemon_is_the_service(exam->facts)) {
-        exam_say(exam, LEVEL_PROBLEM, "the daemon does not answer: %s", cause);
-        exam_mend(exam, "systemctl restart perfsnapd");
+    if (daemon_is_the_service(doctor->info)) {
+        doctor_report(doctor, SEVERITY_PROBLEM, "the daemon does not answer: %s", cause);
+        doctor_fix(doctor, "systemctl restart perfsnapd");
     } else if (daemon->pid > 0) {
-        exam_say(exam, LEVEL_PROBLEM,
-                 "the daemon does not answer: %s; end it, and start it as it was started", cause);
-        exam_suggest(exam, "ps -o pid,stat,args -p %d", daemon->pid);
+        doctor_report(doctor, SEVERITY_PROBLEM,
+                      "the daemon does not answer: %s; end it, and start it as it was started",
+                      cause);
+        doctor_suggest(doctor, "ps -o pid,stat,args -p %d", daemon->pid);
     } else {
-        exam_say(exam, LEVEL_PROBLEM,
-                 "the daemon cannot be asked: %s; check the path and its rights", cause);
-        exam_suggest(exam, "ss -xlp | grep -F perfsnapd");
+        doctor_report(doctor, SEVERITY_PROBLEM,
+                      "the daemon cannot be asked: %s; check the path and its rights", cause);
+        doctor_suggest(doctor, "ss -xlp | grep -F perfsnapd");
     }
 }
 
-static void report_stopped_service(Exam *exam)
+static void report_stopped_service(Doctor *doctor)
 {
-    const UnitFacts *unit = &exam->facts->unit;
+    const UnitInfo *unit = &doctor->info->unit;
     if (unit->failed) {
-        exam_say(exam, LEVEL_PROBLEM, "the service has failed; journalctl -u perfsnapd says why");
-        exam_mend(exam, "perfsnapd --check-config && systemctl restart perfsnapd");
+        doctor_report(doctor, SEVERITY_PROBLEM,
+                      "the service has failed; journalctl -u perfsnapd says why");
+        doctor_fix(doctor, "perfsnapd --check-config && systemctl restart perfsnapd");
     } else if (unit->pid > 0) {
-        report_other_socket(exam);
+        report_other_socket(doctor);
     } else if (unit->loaded) {
-        exam_say(exam, LEVEL_PROBLEM, "the service is stopped, so no history is kept");
-        exam_mend(exam, "systemctl enable --now perfsnapd");
+        doctor_report(doctor, SEVERITY_PROBLEM, "the service is stopped, so no history is kept");
+        doctor_fix(doctor, "systemctl enable --now perfsnapd");
     } else {
-        exam_say(exam, LEVEL_PROBLEM, "no daemon listens at %s, and systemd runs no unit for one",
-                 protocol_socket_path());
-        exam_mend(exam, "perfsnapd");
+        doctor_report(doctor, SEVERITY_PROBLEM,
+                      "no daemon listens at %s, and systemd runs no unit for one",
+                      protocol_socket_path());
+        doctor_fix(doctor, "perfsnapd");
     }
 }
 
-void check_service(Exam *exam)
+void check_service(Doctor *doctor)
 {
-    const Facts *facts = exam->facts;
-    if (facts->daemon.code == -ECONNREFUSED) {
-        report_stopped_service(exam);
-    } else if (facts->daemon.code < 0) {
-        report_silent_daemon(exam);
-    } else if (daemon_is_the_service(facts) && !facts->unit.enabled) {
-        exam_say(exam, LEVEL_NOTE, "the service runs, but will not start at boot");
-        exam_mend(exam, "systemctl enable perfsnapd");
+    const SystemInfo *info = doctor->info;
+    if (info->daemon.code == -ECONNREFUSED) {
+        report_stopped_service(doctor);
+    } else if (info->daemon.code < 0) {
+        report_silent_daemon(doctor);
+    } else if (daemon_is_the_service(info) && !info->unit.enabled) {
+        doctor_report(doctor, SEVERITY_NOTE, "the service runs, but will not start at boot");
+        doctor_fix(doctor, "systemctl enable perfsnapd");
     } else {
-        exam_say(exam, LEVEL_OK, "perfsnapd %s runs",
-                 words_text(&facts->daemon.status.values, "version"));
+        doctor_report(doctor, SEVERITY_OK, "perfsnapd %s runs",
+                      words_text(&info->daemon.status.values, "version"));
     }
 }
 
-static void report_missing_capability(Exam *exam, const char *name, const char *purpose)
+static void report_missing_capability(Doctor *doctor, const char *name, const char *purpose)
 {
-    if (!daemon_is_the_service(exam->facts)) {
-        exam_say(exam, LEVEL_PROBLEM, "without %s the daemon cannot %s; start it again as root",
-                 name, purpose);
-        exam_mend(exam, "perfsnapd");
+    if (!daemon_is_the_service(doctor->info)) {
+        doctor_report(doctor, SEVERITY_PROBLEM,
+                      "without %s the daemon cannot %s; start it again as root", name, purpose);
+        doctor_fix(doctor, "perfsnapd");
         return;
     }
     char lines[128];
     snprintf(lines, sizeof(lines), "CapabilityBoundingSet=%s\\nAmbientCapabilities=%s", name, name);
-    exam_say(exam, LEVEL_PROBLEM, "without %s the daemon cannot %s", name, purpose);
-    mend_unit(exam, name, lines);
+    doctor_report(doctor, SEVERITY_PROBLEM, "without %s the daemon cannot %s", name, purpose);
+    fix_unit(doctor, name, lines);
 }
 
-static void report_own_capabilities(Exam *exam, int needed)
+static void report_own_capabilities(Doctor *doctor, int needed)
 {
-    if (process_has_capability(&exam->facts->caller, needed)) {
-        exam_say(exam, LEVEL_OK, "this user can record the whole machine by itself");
+    if (process_has_capability(&doctor->info->caller, needed)) {
+        doctor_report(doctor, SEVERITY_OK, "this user can record the whole machine by itself");
         return;
     }
-    exam_say(exam, LEVEL_NOTE,
-             "without %s this user cannot record the whole machine by itself; root has it, "
-             "unless a container was started without",
-             needed == CAP_PERFMON ? "CAP_PERFMON" : "CAP_SYS_ADMIN");
-    exam_suggest(exam, "perfsnap doctor");
+    doctor_report(doctor, SEVERITY_NOTE,
+                  "without %s this user cannot record the whole machine by itself; root has it, "
+                  "unless a container was started without",
+                  needed == CAP_PERFMON ? "CAP_PERFMON" : "CAP_SYS_ADMIN");
+    doctor_suggest(doctor, "perfsnap doctor");
 }
 
-void check_capabilities(Exam *exam)
+void check_capabilities(Doctor *doctor)
 {
-    const DaemonFacts *daemon = &exam->facts->daemon;
-    bool admin_only = exam->facts->kernel.paranoid >= PARANOID_ADMIN_ONLY;
+    const DaemonInfo *daemon = &doctor->info->daemon;
+    bool admin_only = doctor->info->kernel.paranoid >= PARANOID_ADMIN_ONLY;
     if (daemon->code < 0) {
-        report_own_capabilities(exam, admin_only ? CAP_SYS_ADMIN : CAP_PERFMON);
+        report_own_capabilities(doctor, admin_only ? CAP_SYS_ADMIN : CAP_PERFMON);
         return;
     }
-    if (daemon->process.capabilities == FACT_UNKNOWN) {
-        exam_say(
-            exam, LEVEL_NOTE,
+    if (daemon->process.capabilities == VALUE_UNKNOWN) {
+        doctor_report(
+            doctor, SEVERITY_NOTE,
             "the daemon's process cannot be seen from here; ask as root, outside any container");
-        exam_suggest(exam, "perfsnap doctor");
+        doctor_suggest(doctor, "perfsnap doctor");
         return;
     }
 
-    size_t before = exam->findings->count;
+    size_t before = doctor->findings->count;
     if (admin_only && !process_has_capability(&daemon->process, CAP_SYS_ADMIN))
-        report_missing_capability(exam, "CAP_SYS_ADMIN",
+        report_missing_capability(doctor, "CAP_SYS_ADMIN",
                                   "open counters at this perf_event_paranoid");
     for (size_t i = 0; i < ARRAY_LEN(capabilities); i++)
         if (!process_has_capability(&daemon->process, capabilities[i].number))
-            report_missing_capability(exam, capabilities[i].name, capabilities[i].purpose);
-    if (exam->findings->count == before)
-        exam_say(exam, LEVEL_OK, "the daemon has all that it needs");
+            report_missing_capability(doctor, capabilities[i].name, capabilities[i].purpose);
+    if (doctor->findings->count == before)
+        doctor_report(doctor, SEVERITY_OK, "the daemon has all that it needs");
 }
 
-void check_open_files(Exam *exam)
+void check_open_files(Doctor *doctor)
 {
-    const Facts *facts = exam->facts;
-    bool running = facts->daemon.code == 0;
-    int64_t limit = (running ? &facts->daemon.process : &facts->caller)->max_open_files;
-    int64_t wanted = OPEN_FILES_BESIDES + OPEN_FILES_PER_CPU * facts->kernel.cpus;
-    if (limit == FACT_UNKNOWN)
+    const SystemInfo *info = doctor->info;
+    bool running = info->daemon.code == 0;
+    int64_t limit = (running ? &info->daemon.process : &info->caller)->max_open_files;
+    int64_t wanted = OPEN_FILES_BESIDES + OPEN_FILES_PER_CPU * info->kernel.cpus;
+    if (limit == VALUE_UNKNOWN)
         return;
     if (limit >= wanted) {
-        exam_say(exam, LEVEL_OK, "up to %" PRId64 " descriptors", limit);
+        doctor_report(doctor, SEVERITY_OK, "up to %" PRId64 " descriptors", limit);
         return;
     }
 
-    exam_say(exam, LEVEL_NOTE, "up to %" PRId64 " descriptors, where %" PRId64 " may be needed",
-             limit, wanted);
-    if (daemon_is_the_service(facts))
-        mend_unit(exam, "open-files", "LimitNOFILE=524288");
+    doctor_report(doctor, SEVERITY_NOTE,
+                  "up to %" PRId64 " descriptors, where %" PRId64 " may be needed", limit, wanted);
+    if (daemon_is_the_service(info))
+        fix_unit(doctor, "open-files", "LimitNOFILE=524288");
     else
-        exam_mend(exam, "prlimit --nofile=524288 --pid %d",
-                  running ? facts->daemon.pid : getppid());
+        doctor_fix(doctor, "prlimit --nofile=524288 --pid %d",
+                   running ? info->daemon.pid : getppid());
 }

@@ -11,9 +11,9 @@
 
 enum { NOTABLE_PERCENT = 1 }; /* a smaller share of the samples is not worth a finding */
 
-static uint64_t figure(const Exam *exam, const char *key)
+static uint64_t figure(const Doctor *doctor, const char *key)
 {
-    return words_number_or_zero(&exam->facts->daemon.status.values, key);
+    return words_number_or_zero(&doctor->info->daemon.status.values, key);
 }
 
 static double percent(uint64_t part, uint64_t rest)
@@ -22,123 +22,123 @@ static double percent(uint64_t part, uint64_t rest)
 }
 
 /* `line` holds no quote and no percent sign. */
-static void mend_setting(Exam *exam, const char *name, const char *line)
+static void fix_setting(Doctor *doctor, const char *name, const char *line)
 {
-    exam_mend(exam,
-              "mkdir -p " SETTINGS " && printf '[Daemon]\\n%s\\n' >" SETTINGS "/zz-%s.conf"
-              " && perfsnap reload",
-              line, name);
+    doctor_fix(doctor,
+               "mkdir -p " SETTINGS " && printf '[Daemon]\\n%s\\n' >" SETTINGS "/zz-%s.conf"
+               " && perfsnap reload",
+               line, name);
 }
 
-static void check_completeness(Exam *exam)
+static void check_completeness(Doctor *doctor)
 {
-    if (figure(exam, "unsampled_cpus") > 0) {
-        exam_say(exam, LEVEL_PROBLEM,
-                 "%" PRIu64 " of the CPUs cannot be sampled; perfsnap counters "
-                 "shows which counters are disabled or taken",
-                 figure(exam, "unsampled_cpus"));
-        exam_mend(exam, "perfsnap enable all all");
+    if (figure(doctor, "unsampled_cpus") > 0) {
+        doctor_report(doctor, SEVERITY_PROBLEM,
+                      "%" PRIu64 " of the CPUs cannot be sampled; perfsnap counters "
+                      "shows which counters are disabled or taken",
+                      figure(doctor, "unsampled_cpus"));
+        doctor_fix(doctor, "perfsnap enable all all");
     }
-    double lost = percent(figure(exam, "lost"), figure(exam, "samples"));
+    double lost = percent(figure(doctor, "lost"), figure(doctor, "samples"));
     if (lost >= NOTABLE_PERCENT) {
-        exam_say(exam, LEVEL_PROBLEM,
-                 "%.1f%% of the samples were lost, as the daemon fell behind; "
-                 "frame pointers cost it far less",
-                 lost);
-        mend_setting(exam, "call-graph", "CallGraph=fp");
+        doctor_report(doctor, SEVERITY_PROBLEM,
+                      "%.1f%% of the samples were lost, as the daemon fell behind; "
+                      "frame pointers cost it far less",
+                      lost);
+        fix_setting(doctor, "call-graph", "CallGraph=fp");
     }
-    if (figure(exam, "reduced_samples") > 0) {
-        exam_say(exam, LEVEL_NOTE, "%" PRIu64 " samples lost detail at the memory cap",
-                 figure(exam, "reduced_samples"));
-        mend_setting(exam, "memory", "MemoryMax=512M");
+    if (figure(doctor, "reduced_samples") > 0) {
+        doctor_report(doctor, SEVERITY_NOTE, "%" PRIu64 " samples lost detail at the memory cap",
+                      figure(doctor, "reduced_samples"));
+        fix_setting(doctor, "memory", "MemoryMax=512M");
     }
 }
 
-void check_recording(Exam *exam)
+void check_recording(Doctor *doctor)
 {
-    const char *state = words_text(&exam->facts->daemon.status.values, "state");
+    const char *state = words_text(&doctor->info->daemon.status.values, "state");
     if (text_equal(state, "paused")) {
-        exam_say(exam, LEVEL_PROBLEM, "the always-on recording is paused");
-        exam_mend(exam, "perfsnap resume");
+        doctor_report(doctor, SEVERITY_PROBLEM, "the always-on recording is paused");
+        doctor_fix(doctor, "perfsnap resume");
     } else if (text_equal(state, "idle")) {
-        exam_say(exam, LEVEL_NOTE, "the settings name no event to sample");
-        mend_setting(exam, "event", "Event=\\nEvent=cpu-clock");
+        doctor_report(doctor, SEVERITY_NOTE, "the settings name no event to sample");
+        fix_setting(doctor, "event", "Event=\\nEvent=cpu-clock");
     } else {
-        exam_say(exam, LEVEL_OK, "%" PRIu64 " samples taken, %" PRIu64 " lost",
-                 figure(exam, "samples"), figure(exam, "lost"));
+        doctor_report(doctor, SEVERITY_OK, "%" PRIu64 " samples taken, %" PRIu64 " lost",
+                      figure(doctor, "samples"), figure(doctor, "lost"));
     }
-    check_completeness(exam);
+    check_completeness(doctor);
 }
 
-void check_snapshots(Exam *exam)
+void check_snapshots(Doctor *doctor)
 {
-    const char *cause = words_value(&exam->facts->daemon.status.values, "failure");
-    if (figure(exam, "snapshots_failed") == 0) {
-        exam_say(exam, LEVEL_OK, "%" PRIu64 " kept", figure(exam, "history_snapshots"));
-    } else if (figure(exam, "snapshots_waiting") == 0) {
-        exam_say(exam, LEVEL_NOTE,
-                 "writing works again; %" PRIu64 " had to be given up, and the log says why",
-                 figure(exam, "snapshots_abandoned"));
-        exam_suggest(exam, "journalctl -u perfsnapd -p warning");
+    const char *cause = words_value(&doctor->info->daemon.status.values, "failure");
+    if (figure(doctor, "snapshots_failed") == 0) {
+        doctor_report(doctor, SEVERITY_OK, "%" PRIu64 " kept", figure(doctor, "history_snapshots"));
+    } else if (figure(doctor, "snapshots_waiting") == 0) {
+        doctor_report(doctor, SEVERITY_NOTE,
+                      "writing works again; %" PRIu64 " had to be given up, and the log says why",
+                      figure(doctor, "snapshots_abandoned"));
+        doctor_suggest(doctor, "journalctl -u perfsnapd -p warning");
     } else {
-        exam_say(exam, LEVEL_PROBLEM, "%s; mend that, then try again",
-                 cause ? cause : "writing fails, and root is told why");
-        exam_suggest(exam, "perfsnap snapshot");
+        doctor_report(doctor, SEVERITY_PROBLEM, "%s; mend that, then try again",
+                      cause ? cause : "writing fails, and root is told why");
+        doctor_suggest(doctor, "perfsnap snapshot");
     }
 }
 
 /* A module's path is any user's to choose, so it goes into no command. */
-static void mend_module(Exam *exam, const char *module, const char *build_id)
+static void fix_module(Doctor *doctor, const char *module, const char *build_id)
 {
     CLEANUP(buffer_deinit) Buffer package = {0};
     size_t digits = strspn(build_id, "0123456789abcdef");
     if (advice_debug_package(module, build_id, &package))
-        exam_mend(exam, "apt-get install %s", buffer_text(&package));
+        doctor_fix(doctor, "apt-get install %s", buffer_text(&package));
     else if (module[0] == '/' && digits > 2 && build_id[digits] == '\0')
-        exam_mend(
-            exam,
+        doctor_fix(
+            doctor,
             "install -D -m 644 \"${DEBUG_FILE:?set it to the debug file, or the unstripped build}\" "
             "/usr/lib/debug/.build-id/%.2s/%s.debug",
             build_id, build_id + 2);
     else if (text_equal(module, NAME_OVERFLOW))
-        mend_setting(exam, "memory", "MemoryMax=512M");
+        fix_setting(doctor, "memory", "MemoryMax=512M");
     else
-        exam_suggest(exam, REPORT_UNNAMED);
-    exam->failed |= package.failed;
+        doctor_suggest(doctor, REPORT_UNNAMED);
+    doctor->failed |= package.failed;
 }
 
-static void report_module(Exam *exam, const Words *row, double share)
+static void report_module(Doctor *doctor, const Words *row, double share)
 {
     const char *module = words_text(row, "unnamed");
     const char *build_id = words_text(row, "build_id");
     CLEANUP(buffer_deinit) Buffer advice = {0};
     advice_for_module(module, build_id, &advice);
-    exam_say(exam, LEVEL_NOTE, "%.1f%% of the samples have no name in %s: %s", share, module,
-             buffer_text(&advice));
+    doctor_report(doctor, SEVERITY_NOTE, "%.1f%% of the samples have no name in %s: %s", share,
+                  module, buffer_text(&advice));
 
-    exam->failed |= advice.failed;
-    mend_module(exam, module, build_id);
+    doctor->failed |= advice.failed;
+    fix_module(doctor, module, build_id);
 }
 
-void check_debug_files(Exam *exam)
+void check_debug_files(Doctor *doctor)
 {
-    const Reply *status = &exam->facts->daemon.status;
-    uint64_t named = figure(exam, "named_samples");
-    uint64_t unnamed = figure(exam, "unnamed_samples");
+    const Reply *status = &doctor->info->daemon.status;
+    uint64_t named = figure(doctor, "named_samples");
+    uint64_t unnamed = figure(doctor, "unnamed_samples");
     double share = percent(unnamed, named);
-    exam_say(exam, share < NOTABLE_PERCENT ? LEVEL_OK : LEVEL_NOTE,
-             "%.1f%% of the latest samples have no name", share);
+    doctor_report(doctor, share < NOTABLE_PERCENT ? SEVERITY_OK : SEVERITY_NOTE,
+                  "%.1f%% of the latest samples have no name", share);
 
     /* The daemon tells the modules only to those who may read its snapshots. */
     if (share >= NOTABLE_PERCENT)
-        exam_suggest(exam, "%s",
-                     words_value(&status->values, "snapshots") ? REPORT_UNNAMED
-                                                               : "perfsnap doctor");
+        doctor_suggest(doctor, "%s",
+                       words_value(&status->values, "snapshots") ? REPORT_UNNAMED
+                                                                 : "perfsnap doctor");
 
     VEC_FOREACH (row, &status->rows) {
         uint64_t samples = words_number_or_zero(row, "samples");
         double module_share = percent(samples, named + unnamed - samples);
         if (words_value(row, "unnamed") && module_share >= NOTABLE_PERCENT)
-            report_module(exam, row, module_share);
+            report_module(doctor, row, module_share);
     }
 }

@@ -4,30 +4,30 @@
 #include "cli/options/verb.h"
 #include "cli/output/json.h"
 #include "cli/output/terminal.h"
-#include "cli/verbs/doctor/findings.h"
+#include "cli/verbs/doctor/checks.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
 
 static const struct {
     const char *name;
     Style style;
-} levels[] = {
-    [LEVEL_OK] = {"ok", STYLE_GREEN},
-    [LEVEL_NOTE] = {"note", STYLE_YELLOW},
-    [LEVEL_PROBLEM] = {"problem", STYLE_RED},
+} severities[] = {
+    [SEVERITY_OK] = {"ok", STYLE_GREEN},
+    [SEVERITY_NOTE] = {"note", STYLE_YELLOW},
+    [SEVERITY_PROBLEM] = {"problem", STYLE_RED},
 };
 
-enum { LEVEL_WIDTH = 9, CHECK_WIDTH = 21 };
+enum { SEVERITY_WIDTH = 9, CHECK_WIDTH = 21 };
 
 static void append_finding(const Finding *finding, const Terminal *terminal, Buffer *out)
 {
-    const char *level = levels[finding->level].name;
-    terminal_append(terminal, levels[finding->level].style, level, out);
-    buffer_printf(out, "%*s%-*s", LEVEL_WIDTH - (int)strlen(level), "", CHECK_WIDTH,
+    const char *severity = severities[finding->severity].name;
+    terminal_append(terminal, severities[finding->severity].style, severity, out);
+    buffer_printf(out, "%*s%-*s", SEVERITY_WIDTH - (int)strlen(severity), "", CHECK_WIDTH,
                   finding->check);
     text_append_clean(out, finding->message.data, finding->message.size);
     if (finding->command.size > 0) {
-        buffer_printf(out, "\n%*s# ", LEVEL_WIDTH + CHECK_WIDTH, "");
+        buffer_printf(out, "\n%*s# ", SEVERITY_WIDTH + CHECK_WIDTH, "");
         terminal_append(terminal, STYLE_BOLD, finding->command.data, out);
     }
     buffer_append_byte(out, '\n');
@@ -46,23 +46,23 @@ static int print_json(const Findings *findings)
 {
     json_auto_t *list = json_array();
     VEC_FOREACH (finding, findings) {
-        json_t *object = json_pack(
-            "{ss ss so ss? sb}", "check", finding->check, "level", levels[finding->level].name,
-            "message", output_json_text(finding->message.data), "command",
-            finding->command.size > 0 ? finding->command.data : NULL, "mends", finding->mends);
-        if (json_array_append_new(list, object) < 0)
-            return -ENOMEM;
+        json_t *object = json_pack("{ss ss so ss? sb}", "check", finding->check, "level",
+                                   severities[finding->severity].name, "message",
+                                   output_json_text(finding->message.data), "command",
+                                   finding->command.size > 0 ? finding->command.data : NULL,
+                                   "mends", finding->fixes);
+        output_json_append(&list, object);
     }
     return output_json(json_pack("{sO}", "findings", list));
 }
 
-static int examine(bool json)
+static int check_and_print(bool json)
 {
-    CLEANUP(facts_deinit) Facts facts;
-    facts_gather(&facts);
+    CLEANUP(system_info_deinit) SystemInfo info;
+    system_info_read(&info);
 
     CLEANUP(findings_deinit) Findings findings = {0};
-    int r = findings_from_facts(&facts, &findings);
+    int r = checks_run(&info, &findings);
     if (r == 0)
         r = json ? print_json(&findings) : print_text(&findings);
     if (r < 0) {
@@ -71,7 +71,7 @@ static int examine(bool json)
     }
 
     VEC_FOREACH (finding, &findings)
-        if (finding->level == LEVEL_PROBLEM)
+        if (finding->severity == SEVERITY_PROBLEM)
             return EXIT_FAILURE;
     return EXIT_SUCCESS;
 }
@@ -84,7 +84,7 @@ static int run(int argc, char **argv)
         return status;
     if (optind < argc)
         return verb_usage_error(argv[0], "doctor takes no arguments, but got %s", argv[optind]);
-    return examine(json);
+    return check_and_print(json);
 }
 
 const Verb doctor_verb = {

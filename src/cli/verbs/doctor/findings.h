@@ -1,25 +1,37 @@
-/* The doctor's judgement of the facts. Each check gives one finding or more. */
+/* What `perfsnap doctor` reports, and how a check adds to it. */
 #pragma once
 
 #include "cli/verbs/doctor/system.h"
 
-typedef enum Level {
-    LEVEL_OK,
-    LEVEL_NOTE,    /* perfsnap works, and could do more */
-    LEVEL_PROBLEM, /* samples, or the names of a whole kind of them, are being missed */
-} Level;
+typedef enum Severity {
+    SEVERITY_OK,
+    SEVERITY_NOTE,    /* perfsnap works, and could do more */
+    SEVERITY_PROBLEM, /* samples, or the names of a whole kind of them, are being missed */
+} Severity;
 
 typedef struct Finding {
     const char *check;
-    Level level;
+    Severity severity;
     Buffer message;
-    Buffer command; /* for root's shell; every finding above LEVEL_OK has one */
-    bool mends;     /* else the message says what does, and the command leads towards that */
+    Buffer command; /* for root's shell; every finding above SEVERITY_OK has one */
+    bool fixes;     /* false if the command only helps to find the fix */
 } Finding;
 
 typedef VEC(Finding) Findings;
 
 void findings_deinit(Findings *findings);
 
-/* Fills an empty list. Returns 0 or -ENOMEM. */
-int findings_from_facts(const Facts *facts, Findings *out);
+/* What a check works with. As with a Buffer, a failed allocation is remembered until the end. */
+typedef struct Doctor {
+    const SystemInfo *info;
+    const char *check;
+    Findings *findings;
+    bool failed;
+} Doctor;
+
+/* Adds a finding of the current check. */
+void doctor_report(Doctor *doctor, Severity severity, const char *format, ...) PRINTF(3, 4);
+
+/* These give the last finding its command: one that fixes it, or one that only helps to. */
+void doctor_fix(Doctor *doctor, const char *format, ...) PRINTF(2, 3);
+void doctor_suggest(Doctor *doctor, const char *format, ...) PRINTF(2, 3);

@@ -15,19 +15,19 @@
 
 #define TEXT_MAX_BYTES (64 * KIB) /* of a file in /proc or systemctl's answer; more is unknown */
 
-enum { DAEMON_PATIENCE_S = 10 }; /* a healthy daemon answers within one; this one counts as hung */
+enum { DAEMON_TIMEOUT_S = 10 }; /* a healthy daemon answers within one; this one counts as hung */
 
 static int64_t leading_number(const char *text, int base)
 {
     char *end;
     int64_t number = strtoll(text, &end, base);
-    return end > text ? number : FACT_UNKNOWN;
+    return end > text ? number : VALUE_UNKNOWN;
 }
 
 static int64_t read_sysctl(const char *path)
 {
     char line[32];
-    return io_read_line(AT_FDCWD, path, line, sizeof(line)) < 0 ? FACT_UNKNOWN
+    return io_read_line(AT_FDCWD, path, line, sizeof(line)) < 0 ? VALUE_UNKNOWN
                                                                 : leading_number(line, 10);
 }
 
@@ -44,7 +44,7 @@ static int try_counter(uint32_t type, uint64_t config)
     return MIN(fd, 0);
 }
 
-static void gather_kernel(KernelFacts *kernel)
+static void read_kernel(KernelInfo *kernel)
 {
     uname(&kernel->names);
     kernel->paranoid = read_sysctl("/proc/sys/kernel/perf_event_paranoid");
@@ -63,11 +63,11 @@ static int64_t read_process_number(pid_t pid, const char *file, const char *labe
     snprintf(path, sizeof(path), "/proc/%d/%s", pid, file);
     CLEANUP(buffer_deinit) Buffer text = {0};
     if (io_read_file(AT_FDCWD, path, TEXT_MAX_BYTES, &text) < 0)
-        return FACT_UNKNOWN;
+        return VALUE_UNKNOWN;
 
     const char *at = strstr(buffer_text(&text), label);
     if (!at)
-        return FACT_UNKNOWN;
+        return VALUE_UNKNOWN;
     for (at += strlen(label); column > 0; column--) {
         at += strspn(at, " ");
         at += strcspn(at, " ");
@@ -75,16 +75,16 @@ static int64_t read_process_number(pid_t pid, const char *file, const char *labe
     return leading_number(at, base);
 }
 
-static ProcessFacts gather_process(pid_t pid)
+static ProcessInfo read_process(pid_t pid)
 {
-    return (ProcessFacts){
+    return (ProcessInfo){
         .capabilities = read_process_number(pid, "status", "\nCapPrm:", 0, 16),
         .max_open_files = read_process_number(pid, "limits", "\nMax open files", 1, 10),
         .filtered = read_process_number(pid, "status", "\nSeccomp:", 0, 10) > 0,
     };
 }
 
-bool process_has_capability(const ProcessFacts *process, int number)
+bool process_has_capability(const ProcessInfo *process, int number)
 {
     uint64_t enough = UINT64_C(1) << number;
     if (number == CAP_PERFMON || number == CAP_CHECKPOINT_RESTORE)
@@ -115,18 +115,18 @@ static int read_output(const char *const *words, Buffer *out)
     return r;
 }
 
-static UnitFacts gather_unit(void)
+static UnitInfo read_unit(void)
 {
-    static const char *const question[] = {
+    static const char *const command[] = {
         "systemctl", "show", "--property=LoadState,UnitFileState,ActiveState,SubState,MainPID",
         "perfsnapd.service", NULL};
     CLEANUP(buffer_deinit) Buffer answer = {0};
-    if (access("/run/systemd/system", F_OK) < 0 || read_output(question, &answer) < 0)
-        return (UnitFacts){0};
+    if (access("/run/systemd/system", F_OK) < 0 || read_output(command, &answer) < 0)
+        return (UnitInfo){0};
 
     const char *text = buffer_text(&answer);
     const char *pid = strstr(text, "MainPID=");
-    return (UnitFacts){
+    return (UnitInfo){
         .loaded = strstr(text, "LoadState=loaded"),
         .enabled = strstr(text, "UnitFileState=enabled"),
         .failed = strstr(text, "ActiveState=failed") || strstr(text, "SubState=auto-restart"),
@@ -134,7 +134,7 @@ static UnitFacts gather_unit(void)
     };
 }
 
-static int ask_daemon(DaemonFacts *daemon)
+static int ask_daemon(DaemonInfo *daemon)
 {
     CLEANUP(client_deinit) Client client = CLIENT_CLOSED;
     TRY(client_connect(&client, &daemon->error));
@@ -143,23 +143,22 @@ static int ask_daemon(DaemonFacts *daemon)
     TRY(SYS(getsockopt(client.fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)})));
     daemon->pid = peer.pid;
 
-    struct timeval patience = {.tv_sec = DAEMON_PATIENCE_S};
-    TRY(SYS(setsockopt(client.fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience))));
+    TRY(client_set_timeout(&client, DAEMON_TIMEOUT_S));
     return client_ask(&client, "status", &daemon->status, &daemon->error);
 }
 
-void facts_deinit(Facts *facts)
+void system_info_deinit(SystemInfo *info)
 {
-    reply_deinit(&facts->daemon.status);
+    reply_deinit(&info->daemon.status);
 }
 
-void facts_gather(Facts *out)
+void system_info_read(SystemInfo *out)
 {
-    *out = (Facts){.daemon.status = REPLY_EMPTY};
-    gather_kernel(&out->kernel);
-    out->caller = gather_process(getpid());
-    out->unit = gather_unit();
+    *out = (SystemInfo){.daemon.status = REPLY_EMPTY};
+    read_kernel(&out->kernel);
+    out->caller = read_process(getpid());
+    out->unit = read_unit();
     daemon_paths_read(NULL, &out->settings);
     out->daemon.code = ask_daemon(&out->daemon);
-    out->daemon.process = gather_process(out->daemon.pid);
+    out->daemon.process = read_process(out->daemon.pid);
 }

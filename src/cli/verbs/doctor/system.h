@@ -1,4 +1,5 @@
-/* What `perfsnap doctor` looks at. Gathering it changes nothing and needs no privilege. */
+/* The state of the machine that `perfsnap doctor` checks. Reading it changes nothing and needs no
+ * privilege. */
 #pragma once
 
 #include <sys/utsname.h>
@@ -7,47 +8,47 @@
 #include "common/base/error.h"
 #include "common/protocol/protocol.h"
 
-#define FACT_UNKNOWN INT64_MIN
+#define VALUE_UNKNOWN INT64_MIN
 
-typedef struct KernelFacts {
+typedef struct KernelInfo {
     struct utsname names;
     int64_t paranoid, kptr_restrict, max_sample_rate; /* sysctls */
     int64_t cpus;
     int software_code, hardware_code; /* of opening a counter on this process: 0 or an errno */
-} KernelFacts;
+} KernelInfo;
 
-typedef struct ProcessFacts {
+typedef struct ProcessInfo {
     int64_t capabilities;   /* the permitted set, a bit for each */
     int64_t max_open_files; /* the hard limit */
     bool filtered;          /* by seccomp */
-} ProcessFacts;
+} ProcessInfo;
 
 /* CAP_SYS_ADMIN also counts for those that were split from it. */
-bool process_has_capability(const ProcessFacts *process, int number);
+bool process_has_capability(const ProcessInfo *process, int number);
 
 /* All false and 0 without a running systemd. */
-typedef struct UnitFacts {
+typedef struct UnitInfo {
     bool loaded, enabled, failed;
     pid_t pid;
-} UnitFacts;
+} UnitInfo;
 
-typedef struct DaemonFacts {
+typedef struct DaemonInfo {
     int code; /* of asking for its status; -ECONNREFUSED if none runs */
     Error error;
     Reply status;
     pid_t pid;
-    ProcessFacts process;
-} DaemonFacts;
+    ProcessInfo process;
+} DaemonInfo;
 
-typedef struct Facts {
-    KernelFacts kernel;
-    ProcessFacts caller;
-    UnitFacts unit;
-    DaemonFacts daemon;
+typedef struct SystemInfo {
+    KernelInfo kernel;
+    ProcessInfo caller;
+    UnitInfo unit;
+    DaemonInfo daemon;
     DaemonPaths settings;
-} Facts;
+} SystemInfo;
 
-void facts_deinit(Facts *facts);
+void system_info_deinit(SystemInfo *info);
 
-/* It cannot fail: a number that is not to be had is FACT_UNKNOWN. */
-void facts_gather(Facts *out);
+/* It cannot fail: a number that cannot be read is VALUE_UNKNOWN. */
+void system_info_read(SystemInfo *out);

@@ -7,7 +7,7 @@
 typedef struct BacklogOptions {
     const Selection *selection;
     uint64_t max_age_ns; /* 0 for any age */
-    bool again;          /* whatever the ledger says */
+    bool again;          /* whatever the state file says */
     bool scheduled;      /* keeps to the back-off between runs, and paces itself */
 } BacklogOptions;
 

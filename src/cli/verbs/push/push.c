@@ -1,13 +1,295 @@
 /* perfsnap push: sends snapshots to a fleet's profile store. */
+#include <ctype.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 
 #include "cli/options/selection.h"
 #include "cli/options/verb.h"
 #include "cli/output/json.h"
-#include "cli/verbs/push/options.h"
+#include "cli/verbs/push/backlog.h"
+#include "common/base/clock.h"
+#include "common/base/disk.h"
+#include "common/base/io.h"
 #include "common/base/log.h"
 #include "common/base/units.h"
+
+#define TENANT_HEADER "X-Scope-OrgID: "
+#define TOKEN_MAX_BYTES (16 * KIB) /* more than servers take in a header */
+#define AGE_UNSET UINT64_MAX
+
+/* Pyroscope takes 4 MiB, but its rate limiter never lets more than 2 MiB through at once. */
+#define DEFAULT_MAX_BYTES MIB
+#define DEFAULT_TIMEOUT_NS (30 * NS_PER_S)
+enum { DEFAULT_MAX_STACKS = 16000, DEFAULT_RETRIES = 3, RETRIES_MAX = 100 };
+
+enum {
+    OPTION_URL = 0x100,
+    OPTION_STORE,
+    OPTION_TOKEN_FILE,
+    OPTION_USER,
+    OPTION_TENANT,
+    OPTION_HEADER,
+    OPTION_CA_FILE,
+    OPTION_CERT,
+    OPTION_KEY,
+    OPTION_STATE_DIR,
+    OPTION_AGAIN,
+    OPTION_SCHEDULED,
+    OPTION_MAX_AGE,
+    OPTION_MAX_SIZE,
+    OPTION_MAX_SAMPLES,
+    OPTION_RETRIES,
+    OPTION_TIMEOUT,
+    OPTION_JSON,
+};
+
+static const struct option long_options[] = {
+    {"url", required_argument, NULL, OPTION_URL},
+    {"store", required_argument, NULL, OPTION_STORE},
+    {"token-file", required_argument, NULL, OPTION_TOKEN_FILE},
+    {"user", required_argument, NULL, OPTION_USER},
+    {"tenant", required_argument, NULL, OPTION_TENANT},
+    {"header", required_argument, NULL, OPTION_HEADER},
+    {"ca-file", required_argument, NULL, OPTION_CA_FILE},
+    {"cert", required_argument, NULL, OPTION_CERT},
+    {"key", required_argument, NULL, OPTION_KEY},
+    {"state-dir", required_argument, NULL, OPTION_STATE_DIR},
+    {"again", no_argument, NULL, OPTION_AGAIN},
+    {"scheduled", no_argument, NULL, OPTION_SCHEDULED},
+    {"max-age", required_argument, NULL, OPTION_MAX_AGE},
+    {"max-size", required_argument, NULL, OPTION_MAX_SIZE},
+    {"max-samples", required_argument, NULL, OPTION_MAX_SAMPLES},
+    {"retries", required_argument, NULL, OPTION_RETRIES},
+    {"timeout", required_argument, NULL, OPTION_TIMEOUT},
+    {"json", no_argument, NULL, OPTION_JSON},
+    SELECTION_OPTIONS,
+    {0},
+};
+
+typedef struct PushOptions {
+    Selection selection;
+    const ProfileStore *store;
+    HttpOptions http;
+    TextList headers;
+    Buffer token;
+    const char *token_file;
+    const char *state_dir;
+    BacklogOptions backlog;
+    uint64_t retries, max_stacks, max_bytes;
+    bool json;
+} PushOptions;
+
+static void push_options_deinit(PushOptions *options)
+{
+    selection_deinit(&options->selection);
+    text_list_deinit(&options->headers);
+    buffer_deinit(&options->token);
+}
+
+static int add_header(PushOptions *options, const char *prefix, const char *text, Error *error)
+{
+    if (text[0] == '\0' || text[text_clean_length(text, strlen(text))] != '\0')
+        return ERROR(error, -EINVAL, "it must be one line of text");
+    CLEANUP(buffer_deinit) Buffer line = {0};
+    buffer_printf(&line, "%s%s", prefix, text);
+    TRY(buffer_status(&line));
+    size_t name_length = strcspn(line.data, ": ");
+    if (name_length == 0 || line.data[name_length] != ':')
+        return ERROR(error, -EINVAL, "it must look like \"Name: value\"");
+    return text_list_add(&options->headers, line.data);
+}
+
+static int take_store(PushOptions *options, const char *name, Error *error)
+{
+    options->store = strcasecmp(name, parca_store.name) == 0 ? &parca_store : &pyroscope_store;
+    if (strcasecmp(name, options->store->name) != 0)
+        return ERROR(error, -EINVAL, "it is pyroscope or parca, not \"%s\"", name);
+    return 0;
+}
+
+static const char **text_of(PushOptions *options, int option)
+{
+    switch (option) {
+    case OPTION_URL:
+        return &options->http.url;
+    case OPTION_TOKEN_FILE:
+        return &options->token_file;
+    case OPTION_USER:
+        return &options->http.user;
+    case OPTION_CA_FILE:
+        return &options->http.ca_file;
+    case OPTION_CERT:
+        return &options->http.cert_file;
+    case OPTION_KEY:
+        return &options->http.key_file;
+    default:
+        return &options->state_dir;
+    }
+}
+
+static int take_option(PushOptions *options, int option, Error *error)
+{
+    switch (option) {
+    case OPTION_STORE:
+        return take_store(options, optarg, error);
+    case OPTION_TENANT:
+        return add_header(options, TENANT_HEADER, optarg, error);
+    case OPTION_HEADER:
+        return add_header(options, "", optarg, error);
+    case OPTION_MAX_AGE:
+        return units_parse_span(optarg, &options->backlog.max_age_ns, error);
+    case OPTION_MAX_SIZE:
+        TRY(units_parse_size(optarg, &options->max_bytes, error));
+        return options->max_bytes < KIB ? ERROR(error, -ERANGE, "it must be 1K or more") : 0;
+    case OPTION_MAX_SAMPLES:
+        return units_parse_number(optarg, 1, UINT32_MAX, &options->max_stacks, error);
+    case OPTION_RETRIES:
+        return units_parse_number(optarg, 0, RETRIES_MAX, &options->retries, error);
+    case OPTION_TIMEOUT:
+        TRY(units_parse_span(optarg, &options->http.timeout_ns, error));
+        return options->http.timeout_ns == 0 ? ERROR(error, -ERANGE, "it must be above 0") : 0;
+    case OPTION_AGAIN:
+        options->backlog.again = true;
+        return 0;
+    case OPTION_SCHEDULED:
+        options->backlog.scheduled = true;
+        return 0;
+    case OPTION_JSON:
+        options->json = true;
+        return 0;
+    default:
+        *text_of(options, option) = optarg;
+        return optarg[0] == '\0' ? ERROR(error, -EINVAL, "it must not be empty") : 0;
+    }
+}
+
+static int take_options(PushOptions *options, int argc, char **argv)
+{
+    for (int option, index; (option = getopt_long(argc, argv, ":", long_options, &index)) != -1;) {
+        Error error = {0};
+        int status = EXIT_SUCCESS, r;
+        if (option < OPTION_URL || option > OPTION_JSON)
+            status = selection_take_option(&options->selection, option, argv);
+        else if ((r = take_option(options, option, &error)) < 0)
+            status = verb_usage_error("push", "--%s: %s", long_options[index].name,
+                                      error_text(&error, r));
+        if (status != EXIT_SUCCESS)
+            return status;
+    }
+    return EXIT_SUCCESS;
+}
+
+/* The options point into themselves, so they must not be moved. Returns an exit status. */
+static int parse_arguments(PushOptions *options, int argc, char **argv)
+{
+    *options = (PushOptions){
+        .selection.without_idle = true,
+        .store = &pyroscope_store,
+        .http = {.headers = &options->headers, .timeout_ns = DEFAULT_TIMEOUT_NS},
+        .backlog = {.selection = &options->selection, .max_age_ns = AGE_UNSET},
+        .retries = DEFAULT_RETRIES,
+        .max_stacks = DEFAULT_MAX_STACKS,
+        .max_bytes = DEFAULT_MAX_BYTES,
+    };
+    int status = take_options(options, argc, argv);
+    if (status != EXIT_SUCCESS)
+        return status;
+    if (!options->http.url)
+        return verb_usage_error("push", "push needs --url, the address of the store");
+
+    options->http.path = options->store->path;
+    if (options->backlog.max_age_ns == AGE_UNSET)
+        options->backlog.max_age_ns = options->store->max_age_ns;
+    int r = add_header(options, "Content-Type: ", options->store->content_type, NULL);
+    return verb_exit_status(r, &(Error){0})
+               ?: selection_take_paths(&options->selection, argc, argv);
+}
+
+/* Editors add a byte-order mark and line ends, and people copy the header's first word too. */
+static void trim_token(Buffer *token)
+{
+    if (text_after(buffer_text(token), "\xef\xbb\xbf"))
+        buffer_consume(token, 3);
+    while (token->size > 0 && isspace((uint8_t)token->data[token->size - 1]))
+        buffer_truncate(token, token->size - 1);
+    buffer_consume(token, strspn(buffer_text(token), " \t\r\n"));
+    if (text_after(buffer_text(token), "Bearer "))
+        buffer_consume(token, strlen("Bearer "));
+}
+
+/* From the file named or else from systemd's credential `token`, if there is one. */
+static int read_token(PushOptions *options, Error *error)
+{
+    CLEANUP(buffer_deinit) Buffer credential = {0};
+    const char *folder = getenv("CREDENTIALS_DIRECTORY");
+    if (folder)
+        buffer_printf(&credential, "%s/token", folder);
+    TRY(buffer_status(&credential));
+    const char *path = options->token_file;
+    if (!path && access(buffer_text(&credential), F_OK) == 0)
+        path = credential.data;
+    if (!path && options->http.user)
+        return ERROR(error, -ENOKEY, "--user needs --token-file, which holds the password");
+    if (!path)
+        return 0;
+
+    Buffer *token = &options->token;
+    int r = io_read_file(AT_FDCWD, path, TOKEN_MAX_BYTES, token);
+    if (r < 0)
+        return ERROR(error, r, "cannot read the token from %s: %m", path);
+    trim_token(token);
+    if (token->size == 0 || text_clean_length(token->data, token->size) < token->size)
+        return ERROR(error, -EBADMSG, "%s must hold the token alone, on one line", path);
+    options->http.token = token->data;
+    return 0;
+}
+
+static int make_state_folder(const PushOptions *options, Buffer *out, Error *error)
+{
+    const char *state_home = getenv("XDG_STATE_HOME"), *home = getenv("HOME");
+    if (options->state_dir)
+        buffer_append_text(out, options->state_dir);
+    else if (state_home && state_home[0] == '/')
+        buffer_printf(out, "%s/perfsnap", state_home);
+    else if (home && home[0] == '/')
+        buffer_printf(out, "%s/.local/state/perfsnap", home);
+    else
+        return ERROR(error, -ENOENT, "HOME is not set; give --state-dir");
+    TRY(buffer_status(out));
+    int r = disk_make_folders(out->data, 0700);
+    return r < 0 ? ERROR(error, r, "cannot make %s: %m; give another --state-dir", out->data) : 0;
+}
+
+/* Released state files are found by this, so what goes into it must not change. */
+static void describe_destination(const PushOptions *options, const char *address, Buffer *out)
+{
+    const Selection *selection = &options->selection;
+    buffer_printf(out, "%s\n%s\n", address, options->http.user ?: "");
+    VEC_FOREACH (header, &options->headers)
+        if (text_after(*header, TENANT_HEADER))
+            buffer_printf(out, "%s\n", *header);
+
+    const TextList *filters[] = {&selection->events, &selection->comms, &selection->cgroups,
+                                 &selection->units,  &selection->hosts, &selection->labels};
+    for (size_t i = 0; i < ARRAY_LEN(filters); i++)
+        VEC_FOREACH (text, filters[i])
+            buffer_printf(out, "%zu %s\n", i, *text);
+    VEC_FOREACH (pid, &selection->pids)
+        buffer_printf(out, "pid %" PRIu32 "\n", *pid);
+}
+
+/* Each address, tenant and filter has a file of its own. This makes the folder. */
+static int find_state_path(const PushOptions *options, const char *address, Buffer *out,
+                           Error *error)
+{
+    CLEANUP(buffer_deinit) Buffer destination = {0};
+    describe_destination(options, address, &destination);
+    TRY(buffer_status(&destination));
+    TRY(make_state_folder(options, out, error));
+    buffer_printf(out, "/push-%016" PRIx64, hash_bytes(destination.data, destination.size));
+    return buffer_status(out);
+}
 
 static int print_json(const Sender *sender, const BacklogCounts *counts)
 {
@@ -75,7 +357,7 @@ static int send_and_report(const PushOptions *options, Sender *sender, Error *er
 
 static int push(PushOptions *options, Error *error)
 {
-    TRY(push_options_read_token(options, error));
+    TRY(read_token(options, error));
     CLEANUP(http_freep) Http *http = NULL;
     int r = http_new(&options->http, &http, error);
     if (r < 0)
@@ -84,14 +366,14 @@ static int push(PushOptions *options, Error *error)
         log_warning(0, "the token travels in the clear; use an https address");
 
     CLEANUP(buffer_deinit) Buffer path = {0};
-    CLEANUP(ledger_deinit) Ledger ledger = LEDGER_INIT;
-    TRY(push_options_ledger_path(options, http_address(http), &path, error));
-    TRY(ledger_open(&ledger, path.data, error));
+    CLEANUP(push_state_deinit) PushState state = PUSH_STATE_INIT;
+    TRY(find_state_path(options, http_address(http), &path, error));
+    TRY(push_state_open(&state, path.data, error));
 
     Sender sender = {
         .store = options->store,
         .http = http,
-        .ledger = &ledger,
+        .state = &state,
         .retries = options->retries,
         .max_stacks = options->max_stacks,
         .max_bytes = options->max_bytes,
@@ -102,7 +384,7 @@ static int push(PushOptions *options, Error *error)
 static int run_push(int argc, char **argv)
 {
     CLEANUP(push_options_deinit) PushOptions options = {0};
-    int status = push_options_parse(&options, argc, argv);
+    int status = parse_arguments(&options, argc, argv);
     if (status != EXIT_SUCCESS)
         return status;
 

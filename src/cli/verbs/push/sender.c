@@ -12,7 +12,7 @@
 #define FIRST_PAUSE_NS NS_PER_S
 #define LONGEST_PAUSE_NS (30 * NS_PER_S) /* a longer one is left to the time between runs */
 
-/* One series on its way. */
+/* The series that is being sent. */
 typedef struct Transfer {
     Sender *sender;
     const char *path;
@@ -20,7 +20,7 @@ typedef struct Transfer {
     const SeriesList *list;
     const Series *series;
     const SeriesLabels *labels;
-    LedgerEntry *entry;
+    PushRecord *record;
 } Transfer;
 
 uint64_t jittered_ns(uint64_t ns)
@@ -62,7 +62,7 @@ static int pack_piece(const Transfer *transfer, PprofPiece *piece, Buffer *body)
     return transfer->sender->store->pack(transfer->labels, &pprof, body);
 }
 
-/* Returns a Verdict, or a negative errno. */
+/* Returns a PushResult, or a negative errno. */
 static int post(Sender *sender, const Buffer *body, Error *reason)
 {
     CLEANUP(http_reply_deinit) HttpReply reply = {0};
@@ -70,18 +70,18 @@ static int post(Sender *sender, const Buffer *body, Error *reason)
     sender->requests++;
     sender->retry_after_ns = reply.retry_after_ns;
     if (r == -EAGAIN || r == -EPROTO)
-        return r == -EAGAIN ? VERDICT_BUSY : VERDICT_MISCONFIGURED;
-    return r < 0 ? r : (int)sender->store->judge(&reply, reason);
+        return r == -EAGAIN ? RESULT_BUSY : RESULT_MISCONFIGURED;
+    return r < 0 ? r : (int)sender->store->classify(&reply, reason);
 }
 
-static int post_patiently(Sender *sender, const Buffer *body, Error *reason)
+static int post_with_retries(Sender *sender, const Buffer *body, Error *reason)
 {
     uint64_t pause = FIRST_PAUSE_NS;
     for (uint64_t retry = 0;; retry++) {
-        int verdict = TRY(post(sender, body, reason));
-        if ((verdict != VERDICT_BUSY && verdict != VERDICT_FAULT) || retry == sender->retries ||
+        int result = TRY(post(sender, body, reason));
+        if ((result != RESULT_BUSY && result != RESULT_FAULT) || retry == sender->retries ||
             sender->retry_after_ns > LONGEST_PAUSE_NS)
-            return verdict;
+            return result;
         pause_ns(sender->retry_after_ns + jittered_ns(pause));
         pause = MIN(2 * pause, LONGEST_PAUSE_NS);
     }
@@ -90,19 +90,19 @@ static int post_patiently(Sender *sender, const Buffer *body, Error *reason)
 static uint64_t entries_left(const Transfer *transfer)
 {
     uint64_t end = transfer->series->first + transfer->series->count;
-    return end - MIN(end, transfer->entry->done);
+    return end - MIN(end, transfer->record->done);
 }
 
 /* Pyroscope takes two profiles of a series with the same millisecond for copies of one. */
 static PprofPiece next_piece(const Transfer *transfer)
 {
     const Source *source = &transfer->profile->sources.items[transfer->series->source];
-    const LedgerEntry *entry = transfer->entry;
+    const PushRecord *record = transfer->record;
     return (PprofPiece){
-        .entries = &transfer->list->entries.items[entry->done],
+        .entries = &transfer->list->entries.items[record->done],
         .count = MIN(entries_left(transfer), transfer->sender->max_stacks),
-        .start_ns = source->start_ns + entry->pieces * NS_PER_MS,
-        .end_ns = source->end_ns + entry->pieces * NS_PER_MS,
+        .start_ns = source->start_ns + record->pieces * NS_PER_MS,
+        .end_ns = source->end_ns + record->pieces * NS_PER_MS,
     };
 }
 
@@ -119,11 +119,11 @@ static int finish_piece(const Transfer *transfer, const PprofPiece *piece, const
                   transfer->path, samples,
                   strings_get(&transfer->list->services, transfer->series->service), refusal);
 
-    LedgerEntry *entry = transfer->entry;
-    entry->done += piece->count;
-    entry->pieces = entries_left(transfer) > 0 ? entry->pieces + 1 : 0;
-    entry->faults = 0;
-    return ledger_put(transfer->sender->ledger, entry, error);
+    PushRecord *record = transfer->record;
+    record->done += piece->count;
+    record->pieces = entries_left(transfer) > 0 ? record->pieces + 1 : 0;
+    record->faults = 0;
+    return push_state_put(transfer->sender->state, record, error);
 }
 
 static int send_piece(const Transfer *transfer, Error *error)
@@ -134,21 +134,21 @@ static int send_piece(const Transfer *transfer, Error *error)
     TRY(pack_piece(transfer, &piece, &body));
 
     Error reason = {0};
-    Verdict verdict = TRY(post_patiently(sender, &body, &reason));
-    if (verdict == VERDICT_ACCEPTED)
+    PushResult result = TRY(post_with_retries(sender, &body, &reason));
+    if (result == RESULT_ACCEPTED)
         return finish_piece(transfer, &piece, NULL, error);
-    if (verdict == VERDICT_TOO_LARGE && piece.count > 1) {
+    if (result == RESULT_TOO_LARGE && piece.count > 1) {
         sender->max_stacks = piece.count / 2;
         return 0;
     }
-    if (verdict == VERDICT_TOO_LARGE) /* asking for each stack in turn would flood the store */
+    if (result == RESULT_TOO_LARGE) /* asking for each stack in turn would flood the store */
         piece.count = entries_left(transfer);
-    if (verdict == VERDICT_FAULT) {
-        transfer->entry->faults++;
-        TRY(ledger_put(sender->ledger, transfer->entry, error));
+    if (result == RESULT_FAULT) {
+        transfer->record->faults++;
+        TRY(push_state_put(sender->state, transfer->record, error));
     }
-    if (verdict == VERDICT_TOO_LARGE || verdict == VERDICT_REFUSED ||
-        (verdict == VERDICT_FAULT && transfer->entry->faults >= FAULTS_MAX))
+    if (result == RESULT_TOO_LARGE || result == RESULT_REFUSED ||
+        (result == RESULT_FAULT && transfer->record->faults >= FAULTS_MAX))
         return finish_piece(transfer, &piece, reason.text, error);
     return ERROR(error, -EAGAIN, "cannot push to %s: %s", http_address(sender->http), reason.text);
 }
@@ -171,7 +171,7 @@ static int send_series(Transfer transfer, Error *error)
     return 0;
 }
 
-int sender_send(Sender *sender, const char *path, const Profile *profile, LedgerEntry *entry,
+int sender_send(Sender *sender, const char *path, const Profile *profile, PushRecord *record,
                 Error *error)
 {
     CLEANUP(series_list_deinit) SeriesList list = {0};
@@ -179,7 +179,7 @@ int sender_send(Sender *sender, const char *path, const Profile *profile, Ledger
 
     uint64_t refused_before = sender->samples_refused;
     VEC_FOREACH (series, &list.series)
-        TRY(send_series((Transfer){sender, path, profile, &list, series, .entry = entry}, error));
-    entry->state = sender->samples_refused > refused_before ? ENTRY_REFUSED : ENTRY_SENT;
-    return ledger_put(sender->ledger, entry, error);
+        TRY(send_series((Transfer){sender, path, profile, &list, series, .record = record}, error));
+    record->status = sender->samples_refused > refused_before ? PUSH_REFUSED : PUSH_SENT;
+    return push_state_put(sender->state, record, error);
 }

@@ -7,9 +7,9 @@
 enum { FAULTS_MAX = 5 }; /* a piece on which the store has failed in so many runs is given up */
 
 typedef struct Sender {
-    const Store *store;
+    const ProfileStore *store;
     Http *http;
-    Ledger *ledger;
+    PushState *state;
     uint64_t retries;
     uint64_t max_stacks, max_bytes; /* of a piece, before gzip */
 
@@ -19,10 +19,10 @@ typedef struct Sender {
 } Sender;
 
 /*
- * Goes on from where `entry` says, and notes each piece in it and in the ledger. What is refused is
- * named and passed over. Returns -EAGAIN if the store takes nothing now.
+ * Resumes where `record` says, and saves it after each piece. What the store refuses is logged and
+ * skipped. Returns -EAGAIN if the store takes nothing now.
  */
-int sender_send(Sender *sender, const char *path, const Profile *profile, LedgerEntry *entry,
+int sender_send(Sender *sender, const char *path, const Profile *profile, PushRecord *record,
                 Error *error);
 
 /* From half of `ns` to all of it, so that hosts that failed together do not return together. */

@@ -5,12 +5,12 @@
 
 #define SERVICE_KERNEL "kernel"
 
-typedef struct Member {
+typedef struct SeriesEntry {
     Series series; /* without `first` and `count` */
     ProfileEntry entry;
-} Member;
+} SeriesEntry;
 
-typedef VEC(Member) Members;
+typedef VEC(SeriesEntry) SeriesEntries;
 
 void series_list_deinit(SeriesList *list)
 {
@@ -57,8 +57,8 @@ static bool is_kernel_thread(const Profile *profile, const ProfileEntry *entry,
            !text_equal(module, NAME_OVERFLOW) && !text_equal(module, NAME_UNKNOWN);
 }
 
-static int add_member(Members *members, Strings *services, const Profile *profile,
-                      const ProfileEntry *entry)
+static int add_entry(SeriesEntries *entries, Strings *services, const Profile *profile,
+                     const ProfileEntry *entry)
 {
     const Process *process =
         &profile->processes.items[profile->threads.items[entry->key.thread].process];
@@ -69,9 +69,9 @@ static int add_member(Members *members, Strings *services, const Profile *profil
                                          : program_name(profile, process));
     TRY(buffer_status(&service));
 
-    Member member = {{.source = process->source, .event = entry->key.event}, *entry};
-    member.series.service = TRY(strings_add(services, buffer_text(&service)));
-    return VEC_PUSH(members, member);
+    SeriesEntry item = {{.source = process->source, .event = entry->key.event}, *entry};
+    item.series.service = TRY(strings_add(services, buffer_text(&service)));
+    return VEC_PUSH(entries, item);
 }
 
 static int compare_series(const Series *a, const Series *b)
@@ -81,37 +81,37 @@ static int compare_series(const Series *a, const Series *b)
     return COMPARE(a->event, b->event) ?: COMPARE(a->service, b->service);
 }
 
-static int compare_members(const void *left, const void *right)
+static int compare_entries(const void *left, const void *right)
 {
-    const Member *a = left, *b = right;
+    const SeriesEntry *a = left, *b = right;
     return compare_series(&a->series, &b->series)
                ?: COMPARE(a->entry.key.stack, b->entry.key.stack);
 }
 
-static int take_member(SeriesList *list, const Member *member, const Member *previous)
+static int take_entry(SeriesList *list, const SeriesEntry *item, const SeriesEntry *previous)
 {
-    if (previous && compare_members(previous, member) == 0) {
-        count_add(&list->entries.items[list->entries.count - 1].count, member->entry.count);
+    if (previous && compare_entries(previous, item) == 0) {
+        count_add(&list->entries.items[list->entries.count - 1].count, item->entry.count);
         return 0;
     }
-    if (!previous || compare_series(&previous->series, &member->series) != 0) {
-        Series series = member->series;
+    if (!previous || compare_series(&previous->series, &item->series) != 0) {
+        Series series = item->series;
         series.first = list->entries.count;
         TRY(VEC_PUSH(&list->series, series));
     }
     list->series.items[list->series.count - 1].count++;
-    return VEC_PUSH(&list->entries, member->entry);
+    return VEC_PUSH(&list->entries, item->entry);
 }
 
 int series_list_build(SeriesList *list, const Profile *profile)
 {
-    AUTO_VEC Members members = {0};
+    AUTO_VEC SeriesEntries entries = {0};
     VEC_FOREACH (entry, &profile->entries)
         if (entry->count.samples > 0)
-            TRY(add_member(&members, &list->services, profile, entry));
-    VEC_SORT(&members, compare_members);
-    VEC_FOREACH (member, &members)
-        TRY(take_member(list, member, member > members.items ? member - 1 : NULL));
+            TRY(add_entry(&entries, &list->services, profile, entry));
+    VEC_SORT(&entries, compare_entries);
+    VEC_FOREACH (item, &entries)
+        TRY(take_entry(list, item, item > entries.items ? item - 1 : NULL));
     return 0;
 }
 

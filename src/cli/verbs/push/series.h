@@ -1,6 +1,6 @@
 /*
- * A profile as a store files it: one series for each source, event and service. The stores make a
- * series of every distinct label and limit their number, so pids and threads are left out.
+ * A profile split as the stores want it: one series for each source, event and service. The stores
+ * make a series of every distinct label and limit their number, so pids and threads are left out.
  */
 #pragma once
 
@@ -20,8 +20,7 @@ typedef struct Series {
 
 typedef struct SeriesList {
     VEC(Series) series;
-    VEC(ProfileEntry)
-        entries; /* one for each stack of a series; the same file gives the same order */
+    VEC(ProfileEntry) entries; /* one for each stack of a series, in a stable order */
     Strings services;
 } SeriesList;
 

@@ -15,37 +15,37 @@
 #define MAGIC "perfsnap-push "
 #define FIRST_LINE MAGIC "1\n"
 
-enum { LINE_MAX_BYTES = 160 }; /* room for a state and five numbers */
+enum { LINE_MAX_BYTES = 160 }; /* room for a status and five numbers */
 
-static const char *const state_names[] = {
-    [ENTRY_BEGUN] = "begun",     [ENTRY_SENT] = "sent",       [ENTRY_REFUSED] = "refused",
-    [ENTRY_EXPIRED] = "expired", [ENTRY_DAMAGED] = "damaged",
+static const char *const status_names[] = {
+    [PUSH_BEGUN] = "begun",     [PUSH_SENT] = "sent",       [PUSH_REFUSED] = "refused",
+    [PUSH_EXPIRED] = "expired", [PUSH_DAMAGED] = "damaged",
 };
 
-void ledger_deinit(Ledger *ledger)
+void push_state_deinit(PushState *state)
 {
-    VEC_DEINIT(&ledger->entries);
-    index_deinit(&ledger->index);
-    buffer_deinit(&ledger->path);
-    closep(&ledger->fd);
-    closep(&ledger->lock_fd);
+    VEC_DEINIT(&state->records);
+    index_deinit(&state->index);
+    buffer_deinit(&state->path);
+    closep(&state->fd);
+    closep(&state->lock_fd);
 }
 
-static LedgerEntry *find_entry(const Ledger *ledger, uint64_t key)
+static PushRecord *find_record(const PushState *state, uint64_t key)
 {
-    INDEX_FOREACH (i, &ledger->index, hash_pair(key, 0))
-        if (ledger->entries.items[i].key == key)
-            return &ledger->entries.items[i];
+    INDEX_FOREACH (i, &state->index, hash_pair(key, 0))
+        if (state->records.items[i].key == key)
+            return &state->records.items[i];
     return NULL;
 }
 
-static int keep_entry(Ledger *ledger, const LedgerEntry *entry)
+static int keep_record(PushState *state, const PushRecord *record)
 {
-    LedgerEntry *known = find_entry(ledger, entry->key);
+    PushRecord *known = find_record(state, record->key);
     if (known)
-        *known = *entry;
+        *known = *record;
     else
-        TRY(INDEX_PUSH(&ledger->index, hash_pair(entry->key, 0), &ledger->entries, *entry));
+        TRY(INDEX_PUSH(&state->index, hash_pair(record->key, 0), &state->records, *record));
     return 0;
 }
 
@@ -61,37 +61,37 @@ static uint64_t take_number(const char **text, int base)
     return number;
 }
 
-static int parse_backoff(Ledger *ledger, const char *rest)
+static int parse_backoff(PushState *state, const char *rest)
 {
     Backoff backoff;
     backoff.failures = take_number(&rest, 10);
     backoff.until_s = take_number(&rest, 10);
     if (!rest || *rest != '\0')
         return -EBADMSG;
-    ledger->backoff = backoff;
+    state->backoff = backoff;
     return 0;
 }
 
-static int parse_line(Ledger *ledger, const char *line)
+static int parse_line(PushState *state, const char *line)
 {
     if (text_after(line, "wait"))
-        return parse_backoff(ledger, text_after(line, "wait"));
+        return parse_backoff(state, text_after(line, "wait"));
 
-    LedgerEntry entry = {0};
+    PushRecord record = {0};
     const char *rest = NULL;
-    for (EntryState state = 0; !rest && state < ARRAY_LEN(state_names); state++) {
-        rest = text_after(line, state_names[state]);
-        entry.state = state;
+    for (PushStatus status = 0; !rest && status < ARRAY_LEN(status_names); status++) {
+        rest = text_after(line, status_names[status]);
+        record.status = status;
     }
-    entry.key = take_number(&rest, 16);
-    entry.noted_s = take_number(&rest, 10);
-    entry.done = take_number(&rest, 10);
-    entry.pieces = take_number(&rest, 10);
-    entry.faults = take_number(&rest, 10);
-    return rest && *rest == '\0' ? keep_entry(ledger, &entry) : -EBADMSG;
+    record.key = take_number(&rest, 16);
+    record.updated_s = take_number(&rest, 10);
+    record.done = take_number(&rest, 10);
+    record.pieces = take_number(&rest, 10);
+    record.faults = take_number(&rest, 10);
+    return rest && *rest == '\0' ? keep_record(state, &record) : -EBADMSG;
 }
 
-int ledger_parse(Ledger *ledger, const char *text, size_t size)
+int push_state_parse(PushState *state, const char *text, size_t size)
 {
     size_t start = strlen(FIRST_LINE);
     if (size < start || memcmp(text, MAGIC, strlen(MAGIC)) != 0)
@@ -106,20 +106,20 @@ int ledger_parse(Ledger *ledger, const char *text, size_t size)
         if (end && length < sizeof(line))
             memcpy(line, text + start, length);
 
-        int r = parse_line(ledger, line);
+        int r = parse_line(state, line);
         if (r == -ENOMEM)
             return r;
-        ledger->lines++;
-        ledger->damaged_lines += r < 0;
+        state->lines++;
+        state->damaged_lines += r < 0;
     }
     return 0;
 }
 
-static void format_entry(Buffer *out, const LedgerEntry *entry)
+static void format_record(Buffer *out, const PushRecord *record)
 {
     buffer_printf(out, "%s %016" PRIx64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 "\n",
-                  state_names[entry->state], entry->key, entry->noted_s, entry->done, entry->pieces,
-                  entry->faults);
+                  status_names[record->status], record->key, record->updated_s, record->done,
+                  record->pieces, record->faults);
 }
 
 static void format_backoff(Buffer *out, Backoff backoff)
@@ -132,36 +132,36 @@ static uint64_t now_s(void)
     return realtime_ns() / NS_PER_S;
 }
 
-static bool is_alive(const LedgerEntry *entry, uint64_t now)
+static bool is_kept(const PushRecord *record, uint64_t now)
 {
-    return entry->asked || entry->noted_s + LEDGER_KEEP_S > now;
+    return record->looked_up || record->updated_s + PUSH_STATE_KEEP_S > now;
 }
 
-/* Writes the entries that are alive at `now`, which at 0 are all. */
-static int rewrite(Ledger *ledger, uint64_t now, Error *error)
+/* Writes the records that are still kept at `now`. A `now` of 0 keeps all. */
+static int rewrite(PushState *state, uint64_t now, Error *error)
 {
     CLEANUP(buffer_deinit) Buffer text = {0};
     buffer_append_text(&text, FIRST_LINE);
-    format_backoff(&text, ledger->backoff);
-    VEC_FOREACH (entry, &ledger->entries)
-        if (is_alive(entry, now))
-            format_entry(&text, entry);
+    format_backoff(&text, state->backoff);
+    VEC_FOREACH (record, &state->records)
+        if (is_kept(record, now))
+            format_record(&text, record);
     TRY(buffer_status(&text));
 
     CLEANUP(output_file_deinit) OutputFile file = OUTPUT_FILE_INIT;
-    TRY(output_file_open(&file, ledger->path.data, 0600, error));
+    TRY(output_file_open(&file, state->path.data, 0600, error));
     int r = io_write_all(file.fd, text.data, text.size);
     if (r < 0)
-        return ERROR(error, r, "cannot write %s: %m", ledger->path.data);
+        return ERROR(error, r, "cannot write %s: %m", state->path.data);
     return output_file_commit(&file, error);
 }
 
-static int lock(Ledger *ledger, Error *error)
+static int lock(PushState *state, Error *error)
 {
     CLEANUP(buffer_deinit) Buffer path = {0};
-    buffer_printf(&path, "%s.lock", ledger->path.data);
+    buffer_printf(&path, "%s.lock", state->path.data);
     TRY(buffer_status(&path));
-    int r = ledger->lock_fd = disk_lock(AT_FDCWD, path.data);
+    int r = state->lock_fd = disk_lock(AT_FDCWD, path.data);
     if (r == -EWOULDBLOCK)
         return ERROR(error, -EBUSY, "another push is sending there; wait for it to end");
     return r < 0 ? ERROR(error, r, "cannot lock %s: %m; check --state-dir", path.data) : 0;
@@ -178,13 +178,13 @@ static int set_aside(const char *path)
     return 0;
 }
 
-static int load(Ledger *ledger, Error *error)
+static int load(PushState *state, Error *error)
 {
-    const char *path = ledger->path.data;
+    const char *path = state->path.data;
     CLEANUP(buffer_deinit) Buffer text = {0};
-    int r = io_read_file(AT_FDCWD, path, LEDGER_MAX_BYTES, &text);
+    int r = io_read_file(AT_FDCWD, path, PUSH_STATE_MAX_BYTES, &text);
     if (r >= 0)
-        r = ledger_parse(ledger, buffer_text(&text), text.size);
+        r = push_state_parse(state, buffer_text(&text), text.size);
     if (r == -EBADMSG)
         r = set_aside(path) ?: -ENOENT;
     if (r == -EPROTONOSUPPORT)
@@ -192,65 +192,65 @@ static int load(Ledger *ledger, Error *error)
     if (r < 0 && r != -ENOENT)
         return ERROR(error, r, "cannot read %s: %m", path);
 
-    if (ledger->damaged_lines > 0)
+    if (state->damaged_lines > 0)
         log_warning(0, "%s has %zu damaged lines; what they noted will be sent again", path,
-                    ledger->damaged_lines);
-    return r == -ENOENT || ledger->damaged_lines > 0 ? rewrite(ledger, 0, error) : 0;
+                    state->damaged_lines);
+    return r == -ENOENT || state->damaged_lines > 0 ? rewrite(state, 0, error) : 0;
 }
 
-int ledger_open(Ledger *ledger, const char *path, Error *error)
+int push_state_open(PushState *state, const char *path, Error *error)
 {
-    buffer_append_text(&ledger->path, path);
-    TRY(buffer_status(&ledger->path));
-    TRY(lock(ledger, error));
-    TRY(load(ledger, error));
-    ledger->fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
-    return ledger->fd < 0 ? ERROR(error, negative_errno(), "cannot write %s: %m", path) : 0;
+    buffer_append_text(&state->path, path);
+    TRY(buffer_status(&state->path));
+    TRY(lock(state, error));
+    TRY(load(state, error));
+    state->fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+    return state->fd < 0 ? ERROR(error, negative_errno(), "cannot write %s: %m", path) : 0;
 }
 
-LedgerEntry ledger_get(Ledger *ledger, uint64_t key)
+PushRecord push_state_get(PushState *state, uint64_t key)
 {
-    LedgerEntry *entry = find_entry(ledger, key);
-    if (!entry)
-        return (LedgerEntry){.key = key};
-    entry->asked = true;
-    return *entry;
+    PushRecord *record = find_record(state, key);
+    if (!record)
+        return (PushRecord){.key = key};
+    record->looked_up = true;
+    return *record;
 }
 
-static int append(Ledger *ledger, const Buffer *line, Error *error)
+static int append(PushState *state, const Buffer *line, Error *error)
 {
     TRY(buffer_status(line));
-    ledger->lines++;
-    int r = io_write_all(ledger->fd, line->data, line->size);
-    return r < 0 ? ERROR(error, r, "cannot write %s: %m", ledger->path.data) : 0;
+    state->lines++;
+    int r = io_write_all(state->fd, line->data, line->size);
+    return r < 0 ? ERROR(error, r, "cannot write %s: %m", state->path.data) : 0;
 }
 
-int ledger_put(Ledger *ledger, const LedgerEntry *entry, Error *error)
+int push_state_put(PushState *state, const PushRecord *record, Error *error)
 {
-    LedgerEntry noted = *entry;
-    noted.noted_s = now_s();
-    TRY(keep_entry(ledger, &noted));
+    PushRecord updated = *record;
+    updated.updated_s = now_s();
+    TRY(keep_record(state, &updated));
     CLEANUP(buffer_deinit) Buffer line = {0};
-    format_entry(&line, &noted);
-    return append(ledger, &line, error);
+    format_record(&line, &updated);
+    return append(state, &line, error);
 }
 
-int ledger_put_backoff(Ledger *ledger, Backoff backoff, Error *error)
+int push_state_put_backoff(PushState *state, Backoff backoff, Error *error)
 {
-    ledger->backoff = backoff;
+    state->backoff = backoff;
     CLEANUP(buffer_deinit) Buffer line = {0};
     format_backoff(&line, backoff);
-    return append(ledger, &line, error);
+    return append(state, &line, error);
 }
 
-int ledger_finish(Ledger *ledger, Error *error)
+int push_state_finish(PushState *state, Error *error)
 {
     uint64_t now = now_s();
-    size_t alive = 1;
-    VEC_FOREACH (entry, &ledger->entries)
-        alive += is_alive(entry, now);
-    if (ledger->lines > 2 * alive)
-        return rewrite(ledger, now, error);
-    int r = SYS(fdatasync(ledger->fd));
-    return r < 0 ? ERROR(error, r, "cannot write %s: %m", ledger->path.data) : 0;
+    size_t kept = 1;
+    VEC_FOREACH (record, &state->records)
+        kept += is_kept(record, now);
+    if (state->lines > 2 * kept)
+        return rewrite(state, now, error);
+    int r = SYS(fdatasync(state->fd));
+    return r < 0 ? ERROR(error, r, "cannot write %s: %m", state->path.data) : 0;
 }

@@ -1,9 +1,9 @@
 /*
- * What one destination has been sent. The file is lines, of which a later one replaces an earlier,
- * so that progress is one small append and a crash can tear only the last:
+ * What has been pushed to one destination. A later line of the file replaces an earlier one with
+ * the same key, so progress is one small append, and a crash can tear only the last line:
  *
  *     perfsnap-push 1
- *     STATE KEY NOTED DONE PIECES FAULTS
+ *     STATUS KEY UPDATED DONE PIECES FAULTS
  *     wait FAILURES UNTIL
  *
  * KEY is hexadecimal, and times are seconds since 1970.
@@ -14,59 +14,59 @@
 #include "common/base/error.h"
 #include "common/base/index.h"
 
-#define LEDGER_MAX_BYTES (256 * MIB) /* years of snapshots; a larger file is refused */
-enum { LEDGER_KEEP_S = 7 * 86400 };  /* then an entry goes, unless its snapshot was asked about */
+#define PUSH_STATE_MAX_BYTES (256 * MIB)        /* years of snapshots; a larger file is refused */
+#define PUSH_STATE_KEEP_S (7 * UINT64_C(86400)) /* then a record goes, unless it was looked up */
 
-typedef enum EntryState {
-    ENTRY_BEGUN,
-    ENTRY_SENT,
-    ENTRY_REFUSED, /* it is finished with, but the store did not take all of it */
-    ENTRY_EXPIRED, /* it was too old to be sent */
-    ENTRY_DAMAGED,
-} EntryState;
+typedef enum PushStatus {
+    PUSH_BEGUN,
+    PUSH_SENT,
+    PUSH_REFUSED, /* the store refused some or all of it, for good */
+    PUSH_EXPIRED, /* it was too old to be sent */
+    PUSH_DAMAGED,
+} PushStatus;
 
-typedef struct LedgerEntry {
-    uint64_t key; /* stands for a snapshot */
-    EntryState state;
-    uint64_t noted_s;
-    uint64_t done;   /* how many of the SeriesList's entries are finished with */
-    uint64_t pieces; /* how many pieces of the next one's series went before */
-    uint64_t faults; /* how many runs the next piece has ended with a failure of the store */
-    bool asked;
-} LedgerEntry;
+typedef struct PushRecord {
+    uint64_t key; /* a hash that identifies a snapshot */
+    PushStatus status;
+    uint64_t updated_s;
+    uint64_t done;   /* how many of the SeriesList's entries were sent or refused */
+    uint64_t pieces; /* how many pieces of the current series were sent or refused */
+    uint64_t faults; /* in how many runs the store has failed on the next piece */
+    bool looked_up;
+} PushRecord;
 
 typedef struct Backoff {
     uint64_t failures; /* runs in a row that could not send all */
     uint64_t until_s;
 } Backoff;
 
-typedef struct Ledger {
-    VEC(LedgerEntry) entries;
+typedef struct PushState {
+    VEC(PushRecord) records;
     Index index;
     Backoff backoff;
     size_t lines, damaged_lines;
     Buffer path;
     int fd, lock_fd;
-} Ledger;
+} PushState;
 
-#define LEDGER_INIT ((Ledger){.fd = -1, .lock_fd = -1})
+#define PUSH_STATE_INIT ((PushState){.fd = -1, .lock_fd = -1})
 
-void ledger_deinit(Ledger *ledger);
+void push_state_deinit(PushState *state);
 
 /*
- * Reads or starts the file, and keeps others from it. One that is no ledger is set aside and named.
+ * Reads or creates the file, and locks it. One in another format is renamed, with a warning.
  * Returns -EBUSY if it is in use, and -EPROTONOSUPPORT if a newer version wrote it.
  */
-int ledger_open(Ledger *ledger, const char *path, Error *error);
+int push_state_open(PushState *state, const char *path, Error *error);
 
 /* Takes the lines of `text`, and counts those that it cannot. A wrong first line is -EBADMSG. */
-int ledger_parse(Ledger *ledger, const char *text, size_t size);
+int push_state_parse(PushState *state, const char *text, size_t size);
 
-/* A snapshot that has no entry is ENTRY_BEGUN, with nothing done. */
-LedgerEntry ledger_get(Ledger *ledger, uint64_t key);
+/* A snapshot that has no record is PUSH_BEGUN, with nothing done. */
+PushRecord push_state_get(PushState *state, uint64_t key);
 
-int ledger_put(Ledger *ledger, const LedgerEntry *entry, Error *error);
-int ledger_put_backoff(Ledger *ledger, Backoff backoff, Error *error);
+int push_state_put(PushState *state, const PushRecord *record, Error *error);
+int push_state_put_backoff(PushState *state, Backoff backoff, Error *error);
 
 /* Syncs the file, or writes it anew if most of its lines are dead. Nothing may be put after. */
-int ledger_finish(Ledger *ledger, Error *error);
+int push_state_finish(PushState *state, Error *error);

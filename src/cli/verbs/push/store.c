@@ -11,27 +11,27 @@
 
 enum { QUOTE_MAX_BYTES = 512 }; /* of the server's own words, which leaves room for ours */
 
-typedef struct Quote {
+typedef struct ReplyText {
     char text[QUOTE_MAX_BYTES];
-} Quote;
+} ReplyText;
 
 /* The parts that both requests have. It must not be moved. */
-typedef struct Contents {
+typedef struct RequestParts {
     Store__Label labels[SERIES_LABELS_MAX];
     Store__Label *label_pointers[SERIES_LABELS_MAX];
     Store__RawProfile profile;
-} Contents;
+} RequestParts;
 
-static void contents_init(Contents *contents, const SeriesLabels *labels, const Buffer *pprof)
+static void parts_init(RequestParts *parts, const SeriesLabels *labels, const Buffer *pprof)
 {
     for (size_t i = 0; i < labels->names.count; i++) {
-        store__label__init(&contents->labels[i]);
-        contents->labels[i].name = labels->names.items[i];
-        contents->labels[i].value = labels->values.items[i];
-        contents->label_pointers[i] = &contents->labels[i];
+        store__label__init(&parts->labels[i]);
+        parts->labels[i].name = labels->names.items[i];
+        parts->labels[i].value = labels->values.items[i];
+        parts->label_pointers[i] = &parts->labels[i];
     }
-    store__raw_profile__init(&contents->profile);
-    contents->profile.pprof = (ProtobufCBinaryData){pprof->size, (uint8_t *)pprof->data};
+    store__raw_profile__init(&parts->profile);
+    parts->profile.pprof = (ProtobufCBinaryData){pprof->size, (uint8_t *)pprof->data};
 }
 
 static int append_message(Buffer *out, const ProtobufCMessage *message)
@@ -43,7 +43,7 @@ static int append_message(Buffer *out, const ProtobufCMessage *message)
 }
 
 /* Finds the last line `name: value` among headers or trailers. */
-static bool find_field(const char *lines, size_t size, const char *name, Quote *value)
+static bool find_field(const char *lines, size_t size, const char *name, ReplyText *value)
 {
     bool found = false;
     size_t name_length = strlen(name);
@@ -65,64 +65,64 @@ static bool find_field(const char *lines, size_t size, const char *name, Quote *
 
 static bool is_web_page(const HttpReply *reply)
 {
-    Quote type;
+    ReplyText type;
     return find_field(reply->headers.data, reply->headers.size, "content-type", &type) &&
            strcasestr(type.text, "html");
 }
 
 /* Pyroscope's errors are JSON, and a proxy's may be anything. */
-static Quote quote_body(const HttpReply *reply)
+static ReplyText quote_body(const HttpReply *reply)
 {
     CLEANUP(json_decrefp) json_t *object = json_loads(buffer_text(&reply->body), 0, NULL);
     const char *text = json_string_value(json_object_get(object, "message"));
     if (!text)
         text = is_web_page(reply) ? "a web page" : buffer_text(&reply->body);
-    Quote quote;
+    ReplyText quote;
     snprintf(quote.text, sizeof(quote.text), "%.*s", (int)strcspn(text, "\r\n"), text);
     return quote;
 }
 
-static Verdict judge_status(const HttpReply *reply, Error *reason)
+static PushResult classify_status(const HttpReply *reply, Error *reason)
 {
     long status = reply->status;
-    Verdict verdict = VERDICT_MISCONFIGURED;
+    PushResult result = RESULT_MISCONFIGURED;
     const char *remedy = "";
     if (status == 413)
-        verdict = VERDICT_TOO_LARGE;
+        result = RESULT_TOO_LARGE;
     else if (status == 500)
-        verdict = VERDICT_FAULT;
+        result = RESULT_FAULT;
     else if (status == 408 || status == 429 || status > 501)
-        verdict = VERDICT_BUSY;
+        result = RESULT_BUSY;
     else if (status == 401 || status == 403)
         remedy = "; check --token-file, --user and --tenant";
     else
         remedy = "; check --url and --store";
 
-    Quote quote = quote_body(reply);
+    ReplyText quote = quote_body(reply);
     error_format(reason, 0, "HTTP %ld%s%s%s", status, quote.text[0] ? ": " : "", quote.text,
                  remedy);
-    return verdict;
+    return result;
 }
 
 /* Pyroscope: the Connect protocol, in which a body is a bare message. */
 
 static int pack_pyroscope(const SeriesLabels *labels, const Buffer *pprof, Buffer *out)
 {
-    Contents contents;
-    contents_init(&contents, labels, pprof);
+    RequestParts parts;
+    parts_init(&parts, labels, pprof);
     Store__PyroscopeSeries series = STORE__PYROSCOPE_SERIES__INIT;
     series.n_labels = labels->names.count;
-    series.labels = contents.label_pointers;
-    series.profile = &contents.profile;
+    series.labels = parts.label_pointers;
+    series.profile = &parts.profile;
     Store__PyroscopeRequest request = STORE__PYROSCOPE_REQUEST__INIT;
     request.series = &series;
     return append_message(out, &request.base);
 }
 
-static Verdict judge_pyroscope(const HttpReply *reply, Error *reason)
+static PushResult classify_pyroscope(const HttpReply *reply, Error *reason)
 {
     if (reply->status / 100 == 2 && !is_web_page(reply))
-        return VERDICT_ACCEPTED;
+        return RESULT_ACCEPTED;
 
     /* A web server answers plain HTTP on its TLS port with 400, which says nothing of a profile. */
     const char *body = buffer_text(&reply->body);
@@ -130,21 +130,21 @@ static Verdict judge_pyroscope(const HttpReply *reply, Error *reason)
                    !strstr(body, "HTTPS server");
     bool no_more_series = reply->status == 429 && strstr(body, "series limit");
     if (!invalid && !no_more_series)
-        return judge_status(reply, reason);
+        return classify_status(reply, reason);
 
     error_format(reason, 0, "HTTP %ld: %s", reply->status, quote_body(reply).text);
     bool too_large =
         strstr(body, "exceeds the size limit") || strstr(body, "exceeds the samples count limit");
-    return too_large ? VERDICT_TOO_LARGE : VERDICT_REFUSED;
+    return too_large ? RESULT_TOO_LARGE : RESULT_REFUSED;
 }
 
-const Store pyroscope_store = {
+const ProfileStore pyroscope_store = {
     .name = "pyroscope",
     .path = "/push.v1.PusherService/Push",
     .content_type = "application/proto",
     .max_age_ns = 3600 * NS_PER_S,
     .pack = pack_pyroscope,
-    .judge = judge_pyroscope,
+    .classify = classify_pyroscope,
 };
 
 /*
@@ -168,14 +168,14 @@ enum {
 
 static int pack_parca(const SeriesLabels *labels, const Buffer *pprof, Buffer *out)
 {
-    Contents contents;
-    contents_init(&contents, labels, pprof);
+    RequestParts parts;
+    parts_init(&parts, labels, pprof);
     Store__ParcaLabels set = STORE__PARCA_LABELS__INIT;
     set.n_labels = labels->names.count;
-    set.labels = contents.label_pointers;
+    set.labels = parts.label_pointers;
     Store__ParcaSeries series = STORE__PARCA_SERIES__INIT;
     series.labels = &set;
-    series.profile = &contents.profile;
+    series.profile = &parts.profile;
     Store__ParcaRequest request = STORE__PARCA_REQUEST__INIT;
     request.series = &series;
     request.normalized = true;
@@ -187,7 +187,7 @@ static int pack_parca(const SeriesLabels *labels, const Buffer *pprof, Buffer *o
 }
 
 /* A reply without a message has its trailers among the headers. */
-static bool find_trailer(const HttpReply *reply, const char *name, Quote *value)
+static bool find_trailer(const HttpReply *reply, const char *name, ReplyText *value)
 {
     Cursor frames = cursor_of(reply->body.data, reply->body.size);
     while (frames.left > 0) {
@@ -214,46 +214,46 @@ static void decode_percents(char *text)
     *to = '\0';
 }
 
-static Verdict verdict_of_grpc(long code, const char *message)
+static PushResult result_of_grpc(long code, const char *message)
 {
     switch (code) {
     case GRPC_OK:
-        return VERDICT_ACCEPTED;
+        return RESULT_ACCEPTED;
     case GRPC_INVALID_ARGUMENT:
-        return VERDICT_REFUSED;
+        return RESULT_REFUSED;
     case GRPC_RESOURCE_EXHAUSTED:
-        return strstr(message, "larger than max") ? VERDICT_TOO_LARGE : VERDICT_BUSY;
+        return strstr(message, "larger than max") ? RESULT_TOO_LARGE : RESULT_BUSY;
     case GRPC_UNKNOWN:
     case GRPC_INTERNAL:
-        return VERDICT_FAULT;
+        return RESULT_FAULT;
     case GRPC_PERMISSION_DENIED:
     case GRPC_UNAUTHENTICATED:
     case GRPC_UNIMPLEMENTED:
-        return VERDICT_MISCONFIGURED;
+        return RESULT_MISCONFIGURED;
     default:
-        return VERDICT_BUSY;
+        return RESULT_BUSY;
     }
 }
 
-static Verdict judge_parca(const HttpReply *reply, Error *reason)
+static PushResult classify_parca(const HttpReply *reply, Error *reason)
 {
-    Quote status, message = {""};
+    ReplyText status, message = {""};
     if (!find_trailer(reply, "grpc-status", &status) || !isdigit((uint8_t)status.text[0]))
-        return judge_status(reply, reason);
+        return classify_status(reply, reason);
 
     find_trailer(reply, "grpc-message", &message);
     decode_percents(message.text);
     long code = strtol(status.text, NULL, 10);
-    Verdict verdict = verdict_of_grpc(code, message.text);
+    PushResult result = result_of_grpc(code, message.text);
     error_format(reason, 0, "gRPC status %ld: %s%s", code, message.text,
-                 verdict == VERDICT_MISCONFIGURED ? "; check --url and --token-file" : "");
-    return verdict;
+                 result == RESULT_MISCONFIGURED ? "; check --url and --token-file" : "");
+    return result;
 }
 
-const Store parca_store = {
+const ProfileStore parca_store = {
     .name = "parca",
     .path = "/parca.profilestore.v1alpha1.ProfileStoreService/WriteRaw",
     .content_type = "application/grpc-web+proto",
     .pack = pack_parca,
-    .judge = judge_parca,
+    .classify = classify_parca,
 };

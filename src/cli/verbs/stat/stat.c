@@ -14,7 +14,7 @@
 #define INTERVAL_MIN_NS (10 * NS_PER_MS) /* below it, the reading is most of what is counted */
 
 typedef struct Stat {
-    TextList events;
+    TextList event_names;
     CpuSet cpus;
     bool whole_machine, per_cpu, json;
     uint64_t interval_ns;
@@ -24,7 +24,7 @@ typedef struct Stat {
 
 static void stat_deinit(Stat *stat)
 {
-    text_list_deinit(&stat->events);
+    text_list_deinit(&stat->event_names);
     target_deinit(&stat->target);
 }
 
@@ -45,7 +45,7 @@ static int take_option(Stat *stat, int option, Error *error)
     case 'e':
         if (optarg[0] == '\0')
             return ERROR(error, -EINVAL, "-e needs an event; \"perfsnap events\" lists them");
-        return text_list_add(&stat->events, optarg);
+        return text_list_add(&stat->event_names, optarg);
     case 'C':
         stat->whole_machine = true;
         return cpuset_parse(optarg, &stat->cpus, error);
@@ -120,31 +120,31 @@ static uint64_t next_report_ns(const Stat *stat)
     return left_ns < UINT64_MAX - now_ns ? now_ns + left_ns : UINT64_MAX;
 }
 
-static int count(Stat *stat, Meters *meters, bool on_exec, Error *error)
+static int count(Stat *stat, StatEvents *events, bool on_exec, Error *error)
 {
-    CLEANUP(stat_report_deinit)
-    StatReport report = {.meters = meters, .per_cpu = stat->per_cpu, .json = stat->json};
+    CLEANUP(stat_view_deinit)
+    StatView view = {.events = events, .per_cpu = stat->per_cpu, .json = stat->json};
     if (!on_exec)
-        TRY(meters_start(meters, error));
+        TRY(stat_events_start(events, error));
     TRY(target_start(&stat->target, error));
-    while (TRY(target_wait(&stat->target, meters->client.fd, next_report_ns(stat), error)) == 0) {
+    while (TRY(target_wait(&stat->target, events->client.fd, next_report_ns(stat), error)) == 0) {
         uint64_t so_far_ns = elapsed_ns(stat);
-        TRY(meters_read(meters, error));
-        TRY(stat_report_interval(&report, so_far_ns));
+        TRY(stat_events_read(events, error));
+        TRY(stat_view_interval(&view, so_far_ns));
     }
 
     uint64_t total_ns = elapsed_ns(stat);
-    TRY(meters_stop(meters, error));
-    TRY(meters_read(meters, error));
+    TRY(stat_events_stop(events, error));
+    TRY(stat_events_read(events, error));
     if (stat->interval_ns != 0)
-        TRY(stat_report_interval(&report, total_ns));
-    return stat_report_totals(&report, total_ns);
+        TRY(stat_view_interval(&view, total_ns));
+    return stat_view_totals(&view, total_ns);
 }
 
-static void warn_of_narrowing(const Meters *meters)
+static void warn_of_narrowing(const StatEvents *events)
 {
-    VEC_FOREACH (meter, &meters->list) {
-        if (meter->user_only) {
+    VEC_FOREACH (event, &events->list) {
+        if (event->user_only) {
             log_warning(0, "only user space is counted, as kernel.perf_event_paranoid is above 1; "
                            "switches and migrations happen in the kernel, and show as 0");
             return;
@@ -163,16 +163,16 @@ static int measure(Stat *stat, Error *error)
         TRY(SYS(dup2(file.fd, STDOUT_FILENO)));
     }
 
-    CLEANUP(meters_deinit) Meters meters = METERS_EMPTY;
-    MeterPlan plan = {
-        .events = &stat->events,
+    CLEANUP(stat_events_deinit) StatEvents events = STAT_EVENTS_EMPTY;
+    StatScope scope = {
+        .names = &stat->event_names,
         .cpus = &stat->cpus,
         .pid = stat->whole_machine ? 0 : stat->target.pid,
         .on_exec = !stat->whole_machine && stat->target.command,
     };
-    TRY(meters_allocate(&meters, &plan, error));
-    warn_of_narrowing(&meters);
-    TRY(count(stat, &meters, plan.on_exec, error));
+    TRY(stat_events_allocate(&events, &scope, error));
+    warn_of_narrowing(&events);
+    TRY(count(stat, &events, scope.on_exec, error));
 
     int r = SYS(fflush(stdout));
     if (r < 0)

@@ -4,16 +4,16 @@
 #include "cli/output/json.h"
 #include "cli/verbs/stat/events.h"
 
-typedef struct StatReport {
-    const Meters *meters;
+typedef struct StatView {
+    const StatEvents *events;
     bool per_cpu;
     bool json;
     json_t *intervals; /* they wait for the end, as the output is one object */
     uint64_t reported_ns;
-} StatReport;
+} StatView;
 
-void stat_report_deinit(StatReport *report);
+void stat_view_deinit(StatView *view);
 
-/* Each follows a meters_read(). `elapsed_ns` counts from the start. */
-int stat_report_interval(StatReport *report, uint64_t elapsed_ns);
-int stat_report_totals(StatReport *report, uint64_t elapsed_ns);
+/* Each follows a stat_events_read(). `elapsed_ns` counts from the start. */
+int stat_view_interval(StatView *view, uint64_t elapsed_ns);
+int stat_view_totals(StatView *view, uint64_t elapsed_ns);

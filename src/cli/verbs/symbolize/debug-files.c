@@ -11,11 +11,11 @@
 #include "common/base/log.h"
 #include "symbolizer/elf/debug-file.h"
 
-typedef struct StoredFile {
+typedef struct DebugCandidate {
     BuildId build_id;
     char *path;
-    int worth; /* a stripped program has the same build ID as its debug file */
-} StoredFile;
+    int score; /* a stripped program has the same build ID as its debug file */
+} DebugCandidate;
 
 /* The library is loaded only when asked for, as it brings an HTTP stack with it. */
 typedef struct Debuginfod {
@@ -25,8 +25,8 @@ typedef struct Debuginfod {
     int error;
 } Debuginfod;
 
-struct DebugStore {
-    VEC(StoredFile) files;
+struct DebugFiles {
+    VEC(DebugCandidate) files;
     Index index;
     Debuginfod debuginfod;
     Finder finder;
@@ -35,21 +35,21 @@ struct DebugStore {
 
 DEFINE_CLEANUP(FTS, fts_close)
 
-int debug_store_new(DebugStore **out)
+int debug_files_new(DebugFiles **out)
 {
     *out = calloc(1, sizeof(**out));
     return *out ? 0 : -ENOMEM;
 }
 
-void debug_store_free(DebugStore *store)
+void debug_files_free(DebugFiles *debug)
 {
-    if (store->debuginfod.client)
-        store->debuginfod.end(store->debuginfod.client);
-    VEC_FOREACH (file, &store->files)
+    if (debug->debuginfod.client)
+        debug->debuginfod.end(debug->debuginfod.client);
+    VEC_FOREACH (file, &debug->files)
         free(file->path);
-    VEC_DEINIT(&store->files);
-    index_deinit(&store->index);
-    free(store);
+    VEC_DEINIT(&debug->files);
+    index_deinit(&debug->index);
+    free(debug);
 }
 
 static uint64_t hash_text(const char *text)
@@ -57,18 +57,18 @@ static uint64_t hash_text(const char *text)
     return hash_bytes(text, strlen(text));
 }
 
-static const StoredFile *find_best(const DebugStore *store, const char *build_id)
+static const DebugCandidate *find_best(const DebugFiles *debug, const char *build_id)
 {
-    const StoredFile *best = NULL;
-    INDEX_FOREACH (i, &store->index, hash_text(build_id)) {
-        const StoredFile *file = &store->files.items[i];
-        if (text_equal(file->build_id.text, build_id) && (!best || file->worth > best->worth))
+    const DebugCandidate *best = NULL;
+    INDEX_FOREACH (i, &debug->index, hash_text(build_id)) {
+        const DebugCandidate *file = &debug->files.items[i];
+        if (text_equal(file->build_id.text, build_id) && (!best || file->score > best->score))
             best = file;
     }
     return best;
 }
 
-static int add_file(DebugStore *store, const char *path)
+static int add_file(DebugFiles *debug, const char *path)
 {
     CLEANUP(elf_file_close) ElfFile elf = {0};
     int r = elf_file_open(&elf, SYS(open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)));
@@ -76,18 +76,18 @@ static int add_file(DebugStore *store, const char *path)
         log_warning(r, "skipping %s: %m", path);
     if (r < 0)
         return 0;
-    StoredFile file = {
+    DebugCandidate file = {
         .build_id = elf_file_build_id(&elf),
-        .worth = 2 * debug_file_has_dwarf(&elf) + !!elf_file_find_section(&elf, ".symtab", NULL),
+        .score = 2 * debug_file_has_dwarf(&elf) + !!elf_file_find_section(&elf, ".symtab", NULL),
     };
     AUTO_FREE char *copy = file.path = strdup(path);
-    TRY(copy ? INDEX_PUSH(&store->index, hash_text(file.build_id.text), &store->files, file)
+    TRY(copy ? INDEX_PUSH(&debug->index, hash_text(file.build_id.text), &debug->files, file)
              : -ENOMEM);
     copy = NULL;
     return 0;
 }
 
-int debug_store_add_folder(DebugStore *store, const char *path, Error *error)
+int debug_files_add_folder(DebugFiles *debug, const char *path, Error *error)
 {
     char *const roots[] = {(char *)path, NULL};
     CLEANUP(fts_closep) FTS *walk = fts_open(roots, FTS_LOGICAL, NULL);
@@ -95,13 +95,13 @@ int debug_store_add_folder(DebugStore *store, const char *path, Error *error)
         return ERROR(error, negative_errno(), "cannot read the debug files in %s: %m", path);
     for (FTSENT *entry; (entry = fts_read(walk));)
         if (entry->fts_info == FTS_F)
-            TRY(add_file(store, entry->fts_path));
+            TRY(add_file(debug, entry->fts_path));
         else if (entry->fts_info == FTS_DNR)
             log_warning(-entry->fts_errno, "skipping %s: %m", entry->fts_path);
     return 0;
 }
 
-int debug_store_use_debuginfod(DebugStore *store, Error *error)
+int debug_files_use_debuginfod(DebugFiles *debug, Error *error)
 {
     const char *urls = getenv(DEBUGINFOD_URLS_ENV_VAR);
     if (!urls || !urls[strspn(urls, " ")])
@@ -111,7 +111,7 @@ int debug_store_use_debuginfod(DebugStore *store, Error *error)
     void *library = dlopen(DEBUGINFOD_SONAME, RTLD_NOW);
     if (!library)
         return ERROR(error, -ENOENT, "cannot load " DEBUGINFOD_SONAME "; install libdebuginfod1");
-    Debuginfod *debuginfod = &store->debuginfod;
+    Debuginfod *debuginfod = &debug->debuginfod;
     __typeof__(debuginfod_begin) *begin = dlsym(library, "debuginfod_begin");
     debuginfod->find = dlsym(library, "debuginfod_find_debuginfo");
     debuginfod->end = dlsym(library, "debuginfod_end");
@@ -132,36 +132,36 @@ static int download(Debuginfod *debuginfod, const char *build_id)
     return text_equal(elf_file_build_id(&elf).text, build_id) ? SYS(dup(elf.fd)) : -ENOENT;
 }
 
-static int open_by_build_id(DebugStore *store, const char *build_id)
+static int open_by_build_id(DebugFiles *debug, const char *build_id)
 {
-    const StoredFile *file = find_best(store, build_id);
-    int fd = file && file->worth > 0 ? -ENOENT : download(&store->debuginfod, build_id);
+    const DebugCandidate *file = find_best(debug, build_id);
+    int fd = file && file->score > 0 ? -ENOENT : download(&debug->debuginfod, build_id);
     return fd < 0 && file ? SYS(open(file->path, O_RDONLY | O_CLOEXEC)) : fd;
 }
 
-/* The store poses as one debug directory that has nothing but a .build-id folder. */
+/* To the symbolizer, the files look like one debug directory with only a .build-id folder. */
 static int open_for_finder(void *context, Origin origin, const char *path)
 {
-    DebugStore *store = context;
+    DebugFiles *debug = context;
     if (origin == ORIGIN_PINNED_FILE)
-        return open_by_build_id(store, store->subject);
+        return open_by_build_id(debug, debug->subject);
     const char *rest = text_after(path, ".build-id/");
     if (origin != ORIGIN_DEBUG_DIRECTORY || !rest || strlen(rest) < strlen("00/"))
         return -ENOENT;
     BuildId id;
     snprintf(id.text, sizeof(id.text), "%.2s%.*s", rest, (int)strcspn(rest + 3, "."), rest + 3);
-    return open_by_build_id(store, id.text);
+    return open_by_build_id(debug, id.text);
 }
 
-const Finder *debug_store_finder(DebugStore *store, const char *build_id)
+const Finder *debug_files_finder(DebugFiles *debug, const char *build_id)
 {
-    store->subject = build_id;
-    store->finder =
-        (Finder){.open = open_for_finder, .context = store, .debug_directory_count = 1, .path = ""};
-    return &store->finder;
+    debug->subject = build_id;
+    debug->finder =
+        (Finder){.open = open_for_finder, .context = debug, .debug_directory_count = 1, .path = ""};
+    return &debug->finder;
 }
 
-int debug_store_server_error(const DebugStore *store)
+int debug_files_server_error(const DebugFiles *debug)
 {
-    return store->debuginfod.error;
+    return debug->debuginfod.error;
 }

@@ -27,7 +27,7 @@ int top_view_read(TopView *view, int xml_fd, Error *error)
     return 0;
 }
 
-static void append_heading(const TopView *view, const char *event, Buffer *out)
+static void append_title(const TopView *view, const char *event, Buffer *out)
 {
     const Profile *profile = &view->profile;
     char time[16] = "";
@@ -51,17 +51,17 @@ int top_view_render(const TopView *view, const Terminal *terminal, size_t rows, 
     }
     const char *event =
         profile_text(profile, profile->events.items[view->event % profile->events.count].name);
-    append_heading(view, event, out);
+    append_title(view, event, out);
 
     CLEANUP(ranking_freep) Ranking *ranking = NULL;
     CLEANUP(table_deinit) Table table = {0};
     TRY(ranking_new(view->by, event, &ranking));
     TRY(ranking_add(ranking, profile));
-    RankingView choice = {
+    RankingView ranking_view = {
         .limit = rows,
         .cumulative = view->cumulative,
         .duration_ns = profile->end_ns - profile->start_ns,
     };
-    TRY(ranking_to_table(ranking, &choice, &table));
+    TRY(ranking_to_table(ranking, &ranking_view, &table));
     return table_render(&table, terminal, out);
 }

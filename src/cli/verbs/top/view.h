@@ -7,7 +7,7 @@
 typedef struct TopView {
     Grouping by;
     bool cumulative;
-    size_t event; /* counts round the recording's events */
+    size_t event; /* modulo the number of the recording's events */
     Profile profile;
     uint64_t samples, lost;
 } TopView;

@@ -1,0 +1,32 @@
+#include "cli/verbs/doctor/checks.h"
+
+static const struct {
+    const char *name;
+    Check *run;
+    bool needs_daemon;
+} checks[] = {
+    {"kernel", check_kernel, false},
+    {"perf_event_paranoid", check_paranoid, false},
+    {"kptr_restrict", check_kernel_names, false},
+    {"pmu", check_pmu, false},
+    {"service", check_service, false},
+    {"capabilities", check_capabilities, false},
+    {"sample_rate", check_sample_rate, false},
+    {"open_files", check_open_files, false},
+    {"recording", check_recording, true},
+    {"snapshots", check_snapshots, true},
+    {"debug_files", check_debug_files, true},
+};
+
+int checks_run(const SystemInfo *info, Findings *out)
+{
+    Doctor doctor = {.info = info, .findings = out};
+    for (size_t i = 0; i < ARRAY_LEN(checks); i++) {
+        doctor.check = checks[i].name;
+        if (!checks[i].needs_daemon || info->daemon.code == 0)
+            checks[i].run(&doctor);
+    }
+    VEC_FOREACH (finding, out)
+        doctor.failed |= finding->message.failed || finding->command.failed;
+    return doctor.failed ? -ENOMEM : 0;
+}

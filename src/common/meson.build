@@ -21,12 +21,12 @@ common_sources = files(
   'spool/format.c',
   'spool/snapshot-name.c',
   'spool/spool.c',
+  'unwind/rule.c',
 )
 common_needs = [dependency('libxxhash'), dependency('threads')]
 subdir('worker')
 subdir('protocol')
 subdir('settings')
-subdir('unwind')
 
 common_dep = declare_dependency(
   link_with: static_library('common', common_sources, include_directories: includes, dependencies: common_needs),

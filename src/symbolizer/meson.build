@@ -1,22 +1,28 @@
-subdir('cfi')
-
+# The folders are layers, lowest first.
 symbolizer_sources = files(
-  'binary.c',
-  'dwarf/dwarf-file.c',
-  'dwarf/dwarf-index.c',
-  'dwarf/line-table.c',
-  'dwarf/unit.c',
+  'base/line-reader.c',
+  'base/spans.c',
   'elf/debug-file.c',
   'elf/elf-file.c',
   'elf/frame-bounds.c',
   'elf/go-table.c',
   'elf/plt.c',
   'elf/symbol-table.c',
-  'jit-map.c',
-  'kernel.c',
-  'lines.c',
-  'interner.c',
-  'spans.c',
+  'dwarf/dwarf-file.c',
+  'dwarf/dwarf-index.c',
+  'dwarf/line-table.c',
+  'dwarf/unit.c',
+  'cfi/cfi.c',
+  'cfi/code.c',
+  'cfi/errata.c',
+  'cfi/known-code.c',
+  'cfi/lookahead-arm64.c',
+  'cfi/lookahead-x86-64.c',
+  'cfi/row.c',
+  'modules/binary.c',
+  'modules/interner.c',
+  'modules/jit-map.c',
+  'modules/kernel.c',
   'worker/cache.c',
   'worker/server.c',
 )
@@ -30,7 +36,7 @@ symbolizer_needs = [
   cc.find_library('iberty', has_headers: 'libiberty/demangle.h'),
 ]
 symbolizer_dep = declare_dependency(
-  link_with: static_library('symbolizer', symbolizer_sources, cfi_sources, dependencies: symbolizer_needs),
+  link_with: static_library('symbolizer', symbolizer_sources, dependencies: symbolizer_needs),
   dependencies: symbolizer_needs,
 )
 symbolizer_main = files('worker/main.c')

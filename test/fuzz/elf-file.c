@@ -1,7 +1,7 @@
 /* An ELF file's symbols, stubs, frame bounds, line tables, scopes and Go table. */
 #include "fuzz.h"
 #include "memory-file.h"
-#include "symbolizer/binary.h"
+#include "symbolizer/modules/binary.h"
 
 enum { ADDRESS_COUNT = 256 };
 
@@ -20,7 +20,7 @@ static void name_all_over(Binary *binary)
 
     CLEANUP(catalog_deinit) Catalog catalog = {0};
     uint32_t locations[ADDRESS_COUNT];
-    if (binary_name(binary, "/input", addresses, ADDRESS_COUNT, &catalog, locations) < 0)
+    if (binary_symbolize(binary, "/input", addresses, ADDRESS_COUNT, &catalog, locations) < 0)
         return;
     for (size_t i = 0; i < ADDRESS_COUNT; i++) {
         const Location *location = &catalog.locations.items[locations[i]];

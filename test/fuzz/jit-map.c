@@ -3,7 +3,7 @@
 
 #include "fuzz.h"
 #include "memory-file.h"
-#include "symbolizer/jit-map.h"
+#include "symbolizer/modules/jit-map.h"
 
 enum { ADDRESS_COUNT = 128, STRIDE_BYTES = 0x21, PIECES = 3 };
 
@@ -22,7 +22,7 @@ static void name_after_reading(const uint8_t *data, size_t size, size_t pieces, 
         if (io_pwrite_all(fd, data, size * piece / pieces, 0) < 0 ||
             jit_map_update(map, dup(fd)) < 0)
             abort();
-    if (jit_map_name(map, addresses, ADDRESS_COUNT, catalog, out_locations) < 0)
+    if (jit_map_symbolize(map, addresses, ADDRESS_COUNT, catalog, out_locations) < 0)
         abort();
 }
 

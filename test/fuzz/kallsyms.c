@@ -1,7 +1,7 @@
 /* kallsyms, /proc/modules and the kernel's notes, all from the one input. */
 #include "fuzz.h"
 #include "memory-file.h"
-#include "symbolizer/kernel.h"
+#include "symbolizer/modules/kernel.h"
 
 enum { ADDRESS_COUNT = 64, STRIDE_BYTES = 0x90 };
 
@@ -24,7 +24,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         addresses[i] = UINT64_C(0xffffffff81000000) + i * STRIDE_BYTES;
     CLEANUP(catalog_deinit) Catalog catalog = {0};
     uint32_t locations[ADDRESS_COUNT];
-    if (kernel_name(kernel, addresses, ADDRESS_COUNT, &catalog, locations) < 0)
+    if (kernel_symbolize(kernel, addresses, ADDRESS_COUNT, &catalog, locations) < 0)
         abort();
     VEC_FOREACH (location, &catalog.locations) {
         const Symbol *symbol = &catalog.symbols.items[location->symbol];

@@ -1,5 +1,5 @@
 /* Linked into a copy of the worker, it makes a file with a section `.fault.KIND` do harm. */
-#include "symbolizer/binary.h"
+#include "symbolizer/modules/binary.h"
 
 int __real_binary_open(Binary *binary);
 int __wrap_binary_open(Binary *binary);

@@ -1,4 +1,4 @@
-#include "symbolizer/interner.h"
+#include "symbolizer/modules/interner.h"
 #include "common/base/buffer.h"
 #include "support/unit.h"
 

@@ -10,7 +10,7 @@
 #include <stdio.h>
 
 #include "common/profile/frames.h"
-#include "symbolizer/binary.h"
+#include "symbolizer/modules/binary.h"
 
 static int open_file(void *pinned, Origin origin, const char *path)
 {
@@ -47,7 +47,8 @@ static int run(char *path)
     CLEANUP(catalog_deinit) Catalog catalog = {0};
     TRY(binary_new(&binary, &finder));
     TRY(binary_open(binary));
-    TRY(binary_name(binary, path, addresses.items, addresses.count, &catalog, locations.items));
+    TRY(binary_symbolize(binary, path, addresses.items, addresses.count, &catalog,
+                         locations.items));
     VEC_FOREACH (location, &locations)
         print_location(&catalog, *location);
     return 0;

@@ -1,4 +1,4 @@
-#include "symbolizer/spans.h"
+#include "symbolizer/base/spans.h"
 #include "support/unit.h"
 
 enum { ROUNDS = 300, WIDTH = 200, SPANS_MAX = 60 };

@@ -4,9 +4,9 @@
 
 #include "fuzz/memory-file.h"
 #include "support/unit.h"
-#include "symbolizer/jit-map.h"
-#include "symbolizer/kernel.h"
-#include "symbolizer/lines.h"
+#include "symbolizer/base/line-reader.h"
+#include "symbolizer/modules/jit-map.h"
+#include "symbolizer/modules/kernel.h"
 
 #define TEXT UINT64_C(0xffffffff81000000)
 #define MODULE UINT64_C(0xffffffffc0000000)
@@ -64,7 +64,7 @@ START_TEST(kernel_addresses_count_from_their_modules_text)
     OK(kernel_read(&kernel, &finder));
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
         uint32_t location;
-        OK(kernel_name(kernel, &cases[i].address, 1, &catalog, &location));
+        OK(kernel_symbolize(kernel, &cases[i].address, 1, &catalog, &location));
         assert_location(&catalog, location, cases[i].location);
     }
 }
@@ -75,7 +75,7 @@ static void assert_jit_location(JitMap *map, int fd, uint64_t address, const cha
     CLEANUP(catalog_deinit) Catalog catalog = {0};
     uint32_t location;
     OK(jit_map_update(map, fd < 0 ? fd : dup(fd)));
-    OK(jit_map_name(map, &address, 1, &catalog, &location));
+    OK(jit_map_symbolize(map, &address, 1, &catalog, &location));
     assert_location(&catalog, location, expected);
 }
 

@@ -12,12 +12,12 @@
 
 typedef enum MessageType {
     /* from the daemon: a SymbolizerRequest, then its numbers */
-    ASK_LOCATIONS =
-        1,      /* offsets; answered by catalog records, each offset's ending in ANSWER_LOCATION */
-    ASK_RULES,  /* offsets; answered by an array of UnwindRow */
-    ASK_CODE,   /* pairs of an ELF address and a size; answered by blobs, empty on failure */
-    ASK_FORGET, /* none; not answered */
-    GIVE_FILE,  /* no SymbolizerRequest, but an errno; with 0 comes the descriptor */
+    REQUEST_LOCATIONS =
+        1, /* offsets; answered by catalog records, each offset's ending in ANSWER_LOCATION */
+    REQUEST_RULES,  /* offsets; answered by an array of UnwindRow */
+    REQUEST_CODE,   /* pairs of an ELF address and a size; answered by blobs, empty on failure */
+    REQUEST_FORGET, /* none; not answered */
+    GIVE_FILE,      /* no SymbolizerRequest, but an errno; with 0 comes the descriptor */
 
     /* from the symbolizer */
     NEED_FILE, /* an Origin, then a path */

@@ -173,7 +173,7 @@ int symbolizer_name(Symbolizer *symbolizer, PinnedFile *pinned, const uint64_t *
     CLEANUP(buffer_deinit) Buffer answer = {0};
     for (size_t done = 0; done < count; done += REQUEST_MAX_NUMBERS) {
         SymbolizerRequest request = request_about(symbolizer, pinned, offsets + done, count - done);
-        int r = ask(symbolizer, pinned, ASK_LOCATIONS, &request, &answer);
+        int r = ask(symbolizer, pinned, REQUEST_LOCATIONS, &request, &answer);
         if (r == -EPERM && pinned->id.kind == PINNED_KERNEL)
             return name_hidden_kernel(symbolizer, count, catalog, out_locations);
         TRY(r);
@@ -195,7 +195,7 @@ int symbolizer_find_rules(Symbolizer *symbolizer, PinnedFile *pinned, const uint
     CLEANUP(buffer_deinit) Buffer answer = {0};
     for (size_t done = 0; done < count; done += REQUEST_MAX_NUMBERS) {
         SymbolizerRequest request = request_about(symbolizer, pinned, offsets + done, count - done);
-        TRY(ask(symbolizer, pinned, ASK_RULES, &request, &answer));
+        TRY(ask(symbolizer, pinned, REQUEST_RULES, &request, &answer));
         TRY(judge(symbolizer, pinned, answer_read_rules(&answer, &request, out_rows + done)));
     }
     return 0;
@@ -224,7 +224,7 @@ int symbolizer_read_codes(Symbolizer *symbolizer, PinnedFile *pinned, const Code
         uint64_t numbers[REQUEST_MAX_NUMBERS];
         SymbolizerRequest request = request_about(symbolizer, pinned, numbers, 0);
         size_t bytes = take_ranges(ranges + done, count - done, &request);
-        TRY(ask(symbolizer, pinned, ASK_CODE, &request, &answer));
+        TRY(ask(symbolizer, pinned, REQUEST_CODE, &request, &answer));
         TRY(judge(symbolizer, pinned,
                   answer_read_code(&answer, &request, out_code, out_ok + done)));
         done += request.count / 2;
@@ -240,6 +240,6 @@ void symbolizer_forget(Symbolizer *symbolizer, PinnedFile *pinned)
     SymbolizerRequest request = request_about(symbolizer, pinned, NULL, 0);
     CLEANUP(buffer_deinit) Buffer body = {0};
     symbolizer_request_write(&request, &body);
-    if (session_tell(&symbolizer->session, ASK_FORGET, &body) < 0)
+    if (session_tell(&symbolizer->session, REQUEST_FORGET, &body) < 0)
         session_close(&symbolizer->session);
 }

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "symbolizer/cfi/errata.h"
-#include "symbolizer/cfi/landmark.h"
+#include "symbolizer/cfi/known-code.h"
 #include "symbolizer/cfi/lookahead.h"
 #include "symbolizer/cfi/row.h"
 
@@ -96,7 +96,7 @@ static Dwarf_CFI *open_debug_frame(Cfi *cfi, DebugFrame *section)
     return dwarf_getcfi(section->dwarf);
 }
 
-static bool names_v8(Elf *elf)
+static bool has_v8_symbols(Elf *elf)
 {
     static const char prefix[] = "_ZN2v88internal";
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
@@ -134,7 +134,7 @@ static bool is_v8_builtin(Cfi *cfi, uint64_t elf_address)
         !starts_gap(cfi, elf_address, -GAP_PROBE_STRIDE_BYTES))
         return false;
     if (!cfi->looked_for_v8)
-        cfi->has_v8 = names_v8(cfi->elf);
+        cfi->has_v8 = has_v8_symbols(cfi->elf);
     cfi->looked_for_v8 = true;
     return cfi->has_v8;
 }
@@ -146,8 +146,8 @@ static UnwindRule find_beyond_eh_frame(Cfi *cfi, uint64_t elf_address)
     if (row_find(open_debug_frame(cfi, &cfi->own), abi, elf_address, &row))
         return row.rule;
     if (is_v8_builtin(cfi, elf_address))
-        return landmark_make_frame_pointer_rule(&cfi->code, abi, elf_address);
-    if (landmark_find_rule(&cfi->code, abi, elf_address, &row.rule))
+        return known_code_frame_pointer_rule(&cfi->code, abi, elf_address);
+    if (known_code_find_rule(&cfi->code, abi, elf_address, &row.rule))
         return row.rule;
     bool found = abi == &unwind_abi_arm64
                      ? lookahead_find_arm64_rule(&cfi->code, elf_address, &row.rule)
@@ -164,7 +164,7 @@ UnwindRow cfi_find_row(Cfi *cfi, uint64_t elf_address)
     if (cfi->abi && !row_find(cfi->eh_frame, cfi->abi, elf_address, &row))
         row.rule = find_beyond_eh_frame(cfi, elf_address);
     else if (cfi->abi == &unwind_abi_arm64)
-        errata_mend_arm64_row(cfi->eh_frame, &cfi->code, elf_address, &row);
+        errata_fix_arm64_row(cfi->eh_frame, &cfi->code, elf_address, &row);
     return row;
 }
 

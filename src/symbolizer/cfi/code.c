@@ -2,11 +2,11 @@
 
 #include <string.h>
 
-enum { PIECE_BYTES = 4096 };
+enum { CHUNK_BYTES = 4096 };
 
 void code_deinit(Code *code)
 {
-    map_deinit(&code->pieces);
+    map_deinit(&code->chunks);
 }
 
 static const Elf64_Phdr *find_segment(Elf *elf, uint64_t elf_address)
@@ -23,30 +23,30 @@ static const Elf64_Phdr *find_segment(Elf *elf, uint64_t elf_address)
 }
 
 /* libelf keeps each chunk that it was asked for, so none is asked for twice. */
-static bool load_piece(Code *code, uint64_t elf_address)
+static bool load_chunk(Code *code, uint64_t elf_address)
 {
     const Elf64_Phdr *segment = find_segment(code->elf, elf_address);
     if (!segment)
         return false;
-    uint64_t skipped = (elf_address - segment->p_vaddr) / PIECE_BYTES * PIECE_BYTES;
+    uint64_t skipped = (elf_address - segment->p_vaddr) / CHUNK_BYTES * CHUNK_BYTES;
     uint64_t start = segment->p_vaddr + skipped;
-    Elf_Data *piece = map_get(&code->pieces, start);
-    if (!piece) {
-        piece = elf_getdata_rawchunk(code->elf, (int64_t)(segment->p_offset + skipped),
-                                     MIN(PIECE_BYTES, segment->p_filesz - skipped), ELF_T_BYTE);
-        if (!piece || map_put(&code->pieces, start, piece) < 0)
+    Elf_Data *chunk = map_get(&code->chunks, start);
+    if (!chunk) {
+        chunk = elf_getdata_rawchunk(code->elf, (int64_t)(segment->p_offset + skipped),
+                                     MIN(CHUNK_BYTES, segment->p_filesz - skipped), ELF_T_BYTE);
+        if (!chunk || map_put(&code->chunks, start, chunk) < 0)
             return false;
     }
-    code->last = piece;
+    code->last = chunk;
     code->last_address = start;
-    return elf_address - start < piece->d_size;
+    return elf_address - start < chunk->d_size;
 }
 
 /* -1 outside the code. */
 static int read_byte(Code *code, uint64_t elf_address)
 {
     bool is_loaded = code->last && elf_address - code->last_address < code->last->d_size;
-    if (!is_loaded && !load_piece(code, elf_address))
+    if (!is_loaded && !load_chunk(code, elf_address))
         return -1;
     return ((const uint8_t *)code->last->d_buf)[elf_address - code->last_address];
 }

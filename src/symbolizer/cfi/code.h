@@ -1,4 +1,4 @@
-/* Reads a file's machine code, a piece at a time, and compares it with patterns. */
+/* Reads a file's machine code, a chunk at a time, and compares it with patterns. */
 #pragma once
 
 #include <libelf.h>
@@ -7,7 +7,7 @@
 
 typedef struct Code {
     Elf *elf;
-    Map pieces; /* Elf_Data, which `elf` owns, by the ELF address of the piece's first byte */
+    Map chunks; /* Elf_Data, which `elf` owns, by the ELF address of the chunk's first byte */
     uint64_t last_address;
     const Elf_Data *last;
 } Code;

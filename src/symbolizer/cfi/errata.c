@@ -20,7 +20,7 @@ static void look_past_landing_pad(Dwarf_CFI *table, Code *code, uint64_t elf_add
         row->rule = next.rule;
 }
 
-static void lower(UnwindSlot *slot)
+static void shift_slot(UnwindSlot *slot)
 {
     if (slot->kind == UNWIND_AT_CFA)
         *slot = unwind_slot_at(UNWIND_AT_CFA, slot->value * UNWIND_WORD_BYTES - PUSHED_BYTES);
@@ -30,7 +30,7 @@ static void lower(UnwindSlot *slot)
  * The lazy resolver leaves out of its frame the two words that the PLT has pushed, which would
  * shift every caller's. It shows by a return address above the CFA, where none can be.
  */
-static void take_in_pushed_words(UnwindRule *rule)
+static void add_pushed_words(UnwindRule *rule)
 {
     if (rule->kind != UNWIND_CFA || rule->cfa_register != unwind_abi_arm64.stack_pointer ||
         rule->return_address.kind != UNWIND_AT_CFA ||
@@ -38,9 +38,9 @@ static void take_in_pushed_words(UnwindRule *rule)
         rule->cfa_offset > INT32_MAX - PUSHED_BYTES)
         return;
     rule->cfa_offset += PUSHED_BYTES;
-    lower(&rule->return_address);
-    lower(&rule->frame_pointer);
-    lower(&rule->base_pointer);
+    shift_slot(&rule->return_address);
+    shift_slot(&rule->frame_pointer);
+    shift_slot(&rule->base_pointer);
 }
 
 /* mov x8, #SYS_clone or #SYS_clone3; svc #0; cmp x0, #0; b.eq */
@@ -73,9 +73,9 @@ static void split_clone(Code *code, uint64_t elf_address, UnwindRow *row)
     }
 }
 
-void errata_mend_arm64_row(Dwarf_CFI *table, Code *code, uint64_t elf_address, UnwindRow *row)
+void errata_fix_arm64_row(Dwarf_CFI *table, Code *code, uint64_t elf_address, UnwindRow *row)
 {
     look_past_landing_pad(table, code, elf_address, row);
-    take_in_pushed_words(&row->rule);
+    add_pushed_words(&row->rule);
     split_clone(code, elf_address, row);
 }

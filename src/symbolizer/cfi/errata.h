@@ -7,4 +7,4 @@
 #include "symbolizer/cfi/code.h"
 
 /* `row` is what `table` says of the address. */
-void errata_mend_arm64_row(Dwarf_CFI *table, Code *code, uint64_t elf_address, UnwindRow *row);
+void errata_fix_arm64_row(Dwarf_CFI *table, Code *code, uint64_t elf_address, UnwindRow *row);

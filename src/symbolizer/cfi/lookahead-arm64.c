@@ -11,22 +11,22 @@ enum { MAX_INSTRUCTIONS = 512, MAX_BRANCHES = 64 }; /* in all paths; the vdso ne
 enum { X29 = 29, X30 = 30, SP = 31, INSTRUCTION_BYTES = 4 };
 
 /* Positions count from the stack pointer at the address in request. */
-typedef struct Origin {
+typedef struct Value {
     UnwindSlotKind kind; /* LOST, IN_REGISTER for unchanged, or AT_CFA for at `position` */
     int64_t position;
-} Origin;
+} Value;
 
-typedef struct Tracked {
-    Origin origin;
+typedef struct Register {
+    Value value;
     bool stored; /* on this path, and then: */
     int64_t stored_position;
-    Origin stored_origin;
-} Tracked;
+    Value stored_value;
+} Register;
 
 typedef struct Path {
     uint64_t elf_address;
     int64_t position;
-    Tracked registers[2]; /* x29 and x30 */
+    Register registers[2]; /* x29 and x30 */
 } Path;
 
 typedef struct Search {
@@ -50,20 +50,20 @@ static int64_t signed_field(uint32_t word, unsigned lowest, unsigned width)
 static void overwrite(Path *path, unsigned number)
 {
     if (number == X29 || number == X30)
-        path->registers[number - X29].origin.kind = UNWIND_LOST;
+        path->registers[number - X29].value.kind = UNWIND_LOST;
 }
 
 static void transfer(Path *path, unsigned number, int64_t position, bool loads)
 {
     if (number != X29 && number != X30)
         return;
-    Tracked *tracked = &path->registers[number - X29];
+    Register *reg = &path->registers[number - X29];
     if (!loads)
-        *tracked = (Tracked){tracked->origin, true, position, tracked->origin};
-    else if (tracked->stored && tracked->stored_position == position)
-        tracked->origin = tracked->stored_origin;
+        *reg = (Register){reg->value, true, position, reg->value};
+    else if (reg->stored && reg->stored_position == position)
+        reg->value = reg->stored_value;
     else
-        tracked->origin = (Origin){position >= 0 ? UNWIND_AT_CFA : UNWIND_LOST, position};
+        reg->value = (Value){position >= 0 ? UNWIND_AT_CFA : UNWIND_LOST, position};
 }
 
 /* ldp, stp, ldr and str of whole registers, by sp and a constant. False for anything else. */
@@ -125,7 +125,7 @@ static void branch(Search *search, Path path, int64_t instructions)
 static Outcome execute(Search *search, Path *path, uint32_t word)
 {
     if (word == 0xd65f03c0 || (word & 0xfffffbff) == 0xd65f0bff) /* ret, retaa, retab */
-        return path->registers[1].origin.kind == UNWIND_LOST ? DEAD_END : RETURNS;
+        return path->registers[1].value.kind == UNWIND_LOST ? DEAD_END : RETURNS;
     if ((word & 0xfc000000) == 0x14000000) { /* b */
         branch(search, *path, signed_field(word, 0, 26));
         return DEAD_END;
@@ -145,10 +145,10 @@ static Outcome execute(Search *search, Path *path, uint32_t word)
 
 static UnwindSlot slot_of(const Path *path, unsigned number)
 {
-    Origin origin = path->registers[number - X29].origin;
-    if (origin.kind == UNWIND_AT_CFA)
-        return unwind_slot_at(UNWIND_AT_CFA, origin.position - path->position);
-    return (UnwindSlot){origin.kind, (int16_t)number};
+    Value value = path->registers[number - X29].value;
+    if (value.kind == UNWIND_AT_CFA)
+        return unwind_slot_at(UNWIND_AT_CFA, value.position - path->position);
+    return (UnwindSlot){value.kind, (int16_t)number};
 }
 
 static UnwindRule rule_of(const Path *path)
@@ -166,8 +166,8 @@ bool lookahead_find_arm64_rule(Code *code, uint64_t elf_address, UnwindRule *out
 {
     bool is_caller = elf_address % INSTRUCTION_BYTES == INSTRUCTION_BYTES - 1;
     Search search = {.paths[0].elf_address = elf_address + is_caller, .count = 1};
-    search.paths[0].registers[0].origin.kind = UNWIND_IN_REGISTER;
-    search.paths[0].registers[1].origin.kind = is_caller ? UNWIND_LOST : UNWIND_IN_REGISTER;
+    search.paths[0].registers[0].value.kind = UNWIND_IN_REGISTER;
+    search.paths[0].registers[1].value.kind = is_caller ? UNWIND_LOST : UNWIND_IN_REGISTER;
 
     int budget = search.paths[0].elf_address % INSTRUCTION_BYTES == 0 ? MAX_INSTRUCTIONS : 0;
     for (size_t next = 0; next < search.count; next++) {

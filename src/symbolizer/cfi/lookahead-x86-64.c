@@ -74,8 +74,8 @@ static const Instruction instructions[] = {
 typedef struct Path {
     uint64_t elf_address;
     int position;
-    int record_position; /* of a frame pointer that was pushed before the path began, or -1 */
-    int call_position;   /* at the first call, or INT_MIN */
+    int saved_rbp_position; /* of a frame pointer that was pushed before the path began, or -1 */
+    int call_position;      /* at the first call, or INT_MIN */
 } Path;
 
 static const Instruction *decode(Code *code, uint64_t elf_address)
@@ -110,7 +110,7 @@ static bool follow_to_return(Code *code, Path *path)
             continue;
         }
         if (instruction->effect == EFFECT_POP && path->position >= 0)
-            path->record_position = path->position;
+            path->saved_rbp_position = path->position;
         if (instruction->effect == EFFECT_CALL && path->call_position == INT_MIN)
             path->call_position = path->position;
         path->position += instruction->bytes;
@@ -123,7 +123,7 @@ bool lookahead_find_x86_64_rule(Code *code, uint64_t elf_address, UnwindRule *ou
     bool is_caller = ends_call(code, elf_address);
     Path path = {
         .elf_address = elf_address + is_caller,
-        .record_position = -1,
+        .saved_rbp_position = -1,
         .call_position = is_caller ? 0 : INT_MIN,
     };
     if (!follow_to_return(code, &path) || path.position < 0)
@@ -131,8 +131,9 @@ bool lookahead_find_x86_64_rule(Code *code, uint64_t elf_address, UnwindRule *ou
 
     UnwindRule rule = unwind_rule_at_entry(&unwind_abi_x86_64);
     rule.cfa_offset += path.position;
-    if (path.record_position >= 0)
-        rule.frame_pointer = unwind_slot_at(UNWIND_AT_CFA, path.record_position - rule.cfa_offset);
+    if (path.saved_rbp_position >= 0)
+        rule.frame_pointer =
+            unwind_slot_at(UNWIND_AT_CFA, path.saved_rbp_position - rule.cfa_offset);
     /* A call that never returns leads on into the next function, where the stack is misaligned. */
     if (path.call_position != INT_MIN) {
         int frame_bytes = rule.cfa_offset - path.call_position;

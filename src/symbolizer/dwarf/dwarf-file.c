@@ -85,7 +85,7 @@ int dwarf_file_open(DwarfFile *out, const ElfFile *file)
         TRY(prepare_section(&opened, section, &header));
     opened.dwarf = dwarf_begin_elf(opened.file.elf, DWARF_C_READ, NULL);
     if (opened.inflated_bytes > 0)
-        elf_file_rest(&opened.file);
+        elf_file_release_pages(&opened.file);
     *out = TAKE(opened);
     return 0;
 }

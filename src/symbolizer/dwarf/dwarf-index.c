@@ -4,21 +4,21 @@
 #include "symbolizer/elf/debug-file.h"
 
 /* What libdw keeps, roughly, for a unit that it has passed and for one that it has walked. */
-#define PASSED_UNIT_BYTES KIB
+#define LISTED_UNIT_BYTES KIB
 #define WALKED_UNIT_BYTES (16 * KIB)
 
-static int open_shared(DwarfIndex *index, const Finder *finder, const ElfFile *file)
+static int open_alt(DwarfIndex *index, const Finder *finder, const ElfFile *file)
 {
-    CLEANUP(elf_file_close) ElfFile shared = {0};
-    TRY(debug_file_find_shared(finder, file, &shared));
-    TRY(dwarf_file_open(&index->shared, &shared));
-    dwarf_setalt(index->file.dwarf, index->shared.dwarf);
+    CLEANUP(elf_file_close) ElfFile alt = {0};
+    TRY(debug_file_find_alt(finder, file, &alt));
+    TRY(dwarf_file_open(&index->alt, &alt));
+    dwarf_setalt(index->file.dwarf, index->alt.dwarf);
     return 0;
 }
 
-static bool open_handle(DwarfIndex *index, const Finder *finder, const ElfFile *file)
+static bool open_libdw(DwarfIndex *index, const Finder *finder, const ElfFile *file)
 {
-    index->handle_used_ns = monotonic_ns();
+    index->libdw_used_ns = monotonic_ns();
     if (index->file.dwarf)
         return true;
     if (dwarf_file_open(&index->file, file) < 0 || !index->file.dwarf) {
@@ -26,10 +26,10 @@ static bool open_handle(DwarfIndex *index, const Finder *finder, const ElfFile *
         index->is_unreadable = true;
         return false;
     }
-    (void)open_shared(index, finder, file); /* without it, some inlined functions are left out */
+    (void)open_alt(index, finder, file); /* without it, some inlined functions are left out */
     index->code = elf_file_code_range(file);
-    index->handle_bytes = index->file.inflated_bytes + index->shared.inflated_bytes +
-                          index->offsets.count * PASSED_UNIT_BYTES;
+    index->libdw_bytes = index->file.inflated_bytes + index->alt.inflated_bytes +
+                         index->offsets.count * LISTED_UNIT_BYTES;
     return true;
 }
 
@@ -54,7 +54,7 @@ static int list_from_aranges(DwarfIndex *index)
 }
 
 /* clang writes no .debug_aranges, and its objects may be linked with gcc's. */
-static int list_the_rest(DwarfIndex *index)
+static int list_remaining_units(DwarfIndex *index)
 {
     CLEANUP(map_deinit) Map listed = {0};
     VEC_FOREACH (offset, &index->offsets)
@@ -75,8 +75,9 @@ static int list_the_rest(DwarfIndex *index)
 static int list_more(DwarfIndex *index)
 {
     size_t count = index->offsets.count;
-    int r = index->listed++ == LISTED_NOTHING ? list_from_aranges(index) : list_the_rest(index);
-    index->handle_bytes += (index->offsets.count - count) * PASSED_UNIT_BYTES;
+    int r =
+        index->listed++ == LISTED_NOTHING ? list_from_aranges(index) : list_remaining_units(index);
+    index->libdw_bytes += (index->offsets.count - count) * LISTED_UNIT_BYTES;
     if (r == 0)
         r = spans_flatten(&index->ranges);
     index->is_unreadable = r < 0;
@@ -89,14 +90,14 @@ static int read_unit(DwarfIndex *index, uint64_t offset, const Unit **out)
     if (!dwarf_offdie(index->file.dwarf, offset, &root))
         return 0;
     Unit *unit;
-    UnitSource source = {&index->file, &index->shared, index->code, &index->strings};
+    UnitSource source = {&index->file, &index->alt, index->code, &index->strings};
     TRY(unit_read(&unit, &source, &root));
     if (map_put(&index->units, offset, unit) < 0) {
         unit_free(unit);
         return -ENOMEM;
     }
     index->unit_bytes += unit_bytes(unit);
-    index->handle_bytes += WALKED_UNIT_BYTES;
+    index->libdw_bytes += WALKED_UNIT_BYTES;
     *out = unit;
     return 0;
 }
@@ -109,25 +110,25 @@ int dwarf_index_find_unit(DwarfIndex *index, const Finder *finder, const ElfFile
         return 0;
     const Span *range;
     while (!(range = spans_find(&index->ranges, elf_address))) {
-        if (index->listed == LISTED_ALL || !open_handle(index, finder, file))
+        if (index->listed == LISTED_ALL || !open_libdw(index, finder, file))
             return 0;
         TRY(list_more(index));
     }
     uint64_t offset = index->offsets.items[range->value];
     *out = map_get(&index->units, offset);
-    return *out || !open_handle(index, finder, file) ? 0 : read_unit(index, offset, out);
+    return *out || !open_libdw(index, finder, file) ? 0 : read_unit(index, offset, out);
 }
 
-void dwarf_index_close_handle(DwarfIndex *index)
+void dwarf_index_close_libdw(DwarfIndex *index)
 {
     dwarf_file_close(&index->file);
-    dwarf_file_close(&index->shared);
-    index->handle_bytes = 0;
+    dwarf_file_close(&index->alt);
+    index->libdw_bytes = 0;
 }
 
 void dwarf_index_deinit(DwarfIndex *index)
 {
-    dwarf_index_close_handle(index);
+    dwarf_index_close_libdw(index);
     MAP_FOREACH (Unit, unit, &index->units)
         unit_free(unit);
     map_deinit(&index->units);

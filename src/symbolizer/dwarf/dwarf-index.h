@@ -5,15 +5,15 @@
 #pragma once
 
 #include "common/base/map.h"
+#include "symbolizer/base/finder.h"
 #include "symbolizer/dwarf/unit.h"
-#include "symbolizer/finder.h"
 
 /* All zeros is an index of which nothing is read. */
 typedef struct DwarfIndex {
-    DwarfFile file, shared;
+    DwarfFile file, alt;
     AddressRange code;
-    uint64_t handle_used_ns;
-    size_t handle_bytes;
+    uint64_t libdw_used_ns;
+    size_t libdw_bytes;
 
     bool is_unreadable;
     enum { LISTED_NOTHING, LISTED_ARANGES, LISTED_ALL } listed;
@@ -25,7 +25,7 @@ typedef struct DwarfIndex {
 } DwarfIndex;
 
 void dwarf_index_deinit(DwarfIndex *index);
-void dwarf_index_close_handle(DwarfIndex *index);
+void dwarf_index_close_libdw(DwarfIndex *index);
 
 /* Without the handle. */
 size_t dwarf_index_bytes(const DwarfIndex *index);

@@ -22,15 +22,15 @@ static uint8_t take_byte(Cursor *in)
     return byte ? *byte : 0;
 }
 
-static uint64_t take_unsigned(Cursor *in)
+static uint64_t take_uleb128(Cursor *in)
 {
     return cursor_number(in, UINT64_MAX);
 }
 
-static uint64_t take_signed(Cursor *in)
+static uint64_t take_sleb128(Cursor *in)
 {
     size_t before = in->left;
-    uint64_t value = take_unsigned(in);
+    uint64_t value = take_uleb128(in);
     size_t bits = 7 * (before - in->left);
     return bits > 0 && bits < 64 && value >> (bits - 1) ? value | UINT64_MAX << bits : value;
 }
@@ -122,13 +122,13 @@ static int run_standard(Machine *machine, Header *header, uint8_t opcode)
     case DW_LNS_copy:
         return add_row(machine);
     case DW_LNS_advance_pc:
-        machine->address += take_unsigned(in) * header->instruction_bytes;
+        machine->address += take_uleb128(in) * header->instruction_bytes;
         return 0;
     case DW_LNS_advance_line:
-        machine->line += (uint32_t)take_signed(in);
+        machine->line += (uint32_t)take_sleb128(in);
         return 0;
     case DW_LNS_set_file:
-        machine->file = (uint32_t)take_unsigned(in);
+        machine->file = (uint32_t)take_uleb128(in);
         return 0;
     case DW_LNS_const_add_pc:
         machine->address +=
@@ -139,7 +139,7 @@ static int run_standard(Machine *machine, Header *header, uint8_t opcode)
         return 0;
     default:
         for (unsigned i = 0; i < header->operand_counts[opcode - 1]; i++)
-            take_unsigned(in);
+            take_uleb128(in);
         return 0;
     }
 }
@@ -199,46 +199,46 @@ size_t line_table_bytes(const LineTable *table)
     return VEC_BYTES(&table->sequences) + VEC_BYTES(&table->first_rows) + VEC_BYTES(&table->rows);
 }
 
-/* Reads the lists of folders and files. */
-typedef struct Lister {
+/* Reads the lists of directories and files. */
+typedef struct FileTableReader {
     Cursor in;
     size_t offset_bytes;
-    const DwarfFile *file, *shared;
-} Lister;
+    const DwarfFile *file, *alt;
+} FileTableReader;
 
-static const char *take_text_from(Lister *lister, Cursor section)
+static const char *take_text_from(FileTableReader *reader, Cursor section)
 {
-    uint64_t offset = cursor_unsigned(&lister->in, lister->offset_bytes);
+    uint64_t offset = cursor_unsigned(&reader->in, reader->offset_bytes);
     Cursor text = cursor_from(cursor_of(section.next, section.left), offset);
     return cursor_c_string(&text);
 }
 
-/* A text goes to `name`, and a number to `folder`. */
-static LineFile take_value(Lister *lister, uint64_t form)
+/* A text goes to `name`, and a number to `directory`. */
+static LineFile take_value(FileTableReader *reader, uint64_t form)
 {
-    Cursor *in = &lister->in;
+    Cursor *in = &reader->in;
     switch (form) {
     case DW_FORM_string:
         return (LineFile){.name = cursor_c_string(in)};
     case DW_FORM_line_strp:
-        return (LineFile){.name = take_text_from(lister, lister->file->line_strings)};
+        return (LineFile){.name = take_text_from(reader, reader->file->line_strings)};
     case DW_FORM_strp:
-        return (LineFile){.name = take_text_from(lister, lister->file->strings)};
+        return (LineFile){.name = take_text_from(reader, reader->file->strings)};
     case DW_FORM_GNU_strp_alt:
-        return (LineFile){.name = take_text_from(lister, lister->shared->strings)};
+        return (LineFile){.name = take_text_from(reader, reader->alt->strings)};
     case DW_FORM_udata:
-        return (LineFile){.folder = take_unsigned(in)};
+        return (LineFile){.directory = take_uleb128(in)};
     case DW_FORM_data1:
-        return (LineFile){.folder = cursor_unsigned(in, 1)};
+        return (LineFile){.directory = cursor_unsigned(in, 1)};
     case DW_FORM_data2:
-        return (LineFile){.folder = cursor_unsigned(in, 2)};
+        return (LineFile){.directory = cursor_unsigned(in, 2)};
     case DW_FORM_data4:
-        return (LineFile){.folder = cursor_unsigned(in, 4)};
+        return (LineFile){.directory = cursor_unsigned(in, 4)};
     case DW_FORM_data8:
-        return (LineFile){.folder = cursor_unsigned(in, 8)};
+        return (LineFile){.directory = cursor_unsigned(in, 8)};
     case DW_FORM_data16:
     case DW_FORM_block:
-        cursor_take(in, form == DW_FORM_block ? take_unsigned(in) : 16);
+        cursor_take(in, form == DW_FORM_block ? take_uleb128(in) : 16);
         return (LineFile){0};
     default:
         cursor_fail(in);
@@ -246,25 +246,25 @@ static LineFile take_value(Lister *lister, uint64_t form)
     }
 }
 
-static int list_by_format(Lister *lister, LineFileList *out)
+static int read_dwarf5_entries(FileTableReader *reader, LineFileList *out)
 {
-    unsigned field_count = take_byte(&lister->in);
-    Cursor formats = lister->in;
+    unsigned field_count = take_byte(&reader->in);
+    Cursor formats = reader->in;
     for (unsigned i = 0; i < 2 * field_count; i++)
-        take_unsigned(&lister->in);
+        take_uleb128(&reader->in);
 
-    for (uint64_t left = cursor_number(&lister->in, lister->in.left); left > 0; left--) {
+    for (uint64_t left = cursor_number(&reader->in, reader->in.left); left > 0; left--) {
         LineFile entry = {.name = ""};
         Cursor format = formats;
         for (unsigned i = 0; i < field_count; i++) {
-            uint64_t content = take_unsigned(&format);
-            LineFile value = take_value(lister, take_unsigned(&format));
+            uint64_t content = take_uleb128(&format);
+            LineFile value = take_value(reader, take_uleb128(&format));
             if (content == DW_LNCT_path && value.name)
                 entry.name = value.name;
             if (content == DW_LNCT_directory_index)
-                entry.folder = value.folder;
+                entry.directory = value.directory;
         }
-        if (lister->in.failed)
+        if (reader->in.failed)
             break;
         TRY(VEC_PUSH(out, entry));
     }
@@ -272,32 +272,32 @@ static int list_by_format(Lister *lister, LineFileList *out)
 }
 
 /* Before DWARF 5, both lists count from 1. */
-static int list_plainly(Cursor *in, LineFiles *files)
+static int read_dwarf4_files(Cursor *in, LineFiles *files)
 {
-    TRY(VEC_PUSH(&files->folders, (LineFile){.name = files->unit_folder}));
+    TRY(VEC_PUSH(&files->directories, (LineFile){.name = files->comp_dir}));
     for (const char *name; (name = cursor_c_string(in))[0];)
-        TRY(VEC_PUSH(&files->folders, (LineFile){.name = name}));
+        TRY(VEC_PUSH(&files->directories, (LineFile){.name = name}));
     TRY(VEC_PUSH(&files->files, (LineFile){.name = ""}));
     for (const char *name; (name = cursor_c_string(in))[0];) {
-        TRY(VEC_PUSH(&files->files, (LineFile){.name = name, .folder = take_unsigned(in)}));
-        take_unsigned(in); /* the date */
-        take_unsigned(in); /* the size */
+        TRY(VEC_PUSH(&files->files, (LineFile){.name = name, .directory = take_uleb128(in)}));
+        take_uleb128(in); /* the date */
+        take_uleb128(in); /* the size */
     }
     return 0;
 }
 
-int line_files_read(LineFiles *files, const DwarfFile *file, const DwarfFile *shared,
-                    uint64_t offset, const char *unit_folder)
+int line_files_read(LineFiles *files, const DwarfFile *file, const DwarfFile *alt, uint64_t offset,
+                    const char *comp_dir)
 {
     Header header;
-    files->unit_folder = unit_folder ? unit_folder : "";
+    files->comp_dir = comp_dir ? comp_dir : "";
     if (!read_header(file, offset, &header))
         return 0;
     if (header.version < 5)
-        return list_plainly(&header.files, files);
-    Lister lister = {header.files, header.offset_bytes, file, shared};
-    TRY(list_by_format(&lister, &files->folders));
-    return list_by_format(&lister, &files->files);
+        return read_dwarf4_files(&header.files, files);
+    FileTableReader reader = {header.files, header.offset_bytes, file, alt};
+    TRY(read_dwarf5_entries(&reader, &files->directories));
+    return read_dwarf5_entries(&reader, &files->files);
 }
 
 static void append_to_path(Buffer *path, const char *part)
@@ -319,13 +319,13 @@ int line_files_path(LineFiles *files, uint64_t number, Strings *strings)
     if (file->path != 0)
         return (int)file->path;
 
-    /* Folder 0 is the unit's own, and the others are relative to it. */
+    /* Directory 0 is the unit's own, and the others are relative to it. */
     CLEANUP(buffer_deinit) Buffer path = {0};
-    append_to_path(&path, files->folders.count > 0 && files->folders.items[0].name[0]
-                              ? files->folders.items[0].name
-                              : files->unit_folder);
-    if (file->folder > 0 && file->folder < files->folders.count)
-        append_to_path(&path, files->folders.items[file->folder].name);
+    append_to_path(&path, files->directories.count > 0 && files->directories.items[0].name[0]
+                              ? files->directories.items[0].name
+                              : files->comp_dir);
+    if (file->directory > 0 && file->directory < files->directories.count)
+        append_to_path(&path, files->directories.items[file->directory].name);
     append_to_path(&path, file->name);
     TRY(buffer_status(&path));
     file->path = TRY(strings_add(strings, path.data));
@@ -334,6 +334,6 @@ int line_files_path(LineFiles *files, uint64_t number, Strings *strings)
 
 void line_files_deinit(LineFiles *files)
 {
-    VEC_DEINIT(&files->folders);
+    VEC_DEINIT(&files->directories);
     VEC_DEINIT(&files->files);
 }

@@ -7,8 +7,8 @@
 #pragma once
 
 #include "common/profile/string-table.h"
+#include "symbolizer/base/spans.h"
 #include "symbolizer/dwarf/dwarf-file.h"
-#include "symbolizer/spans.h"
 
 typedef struct LineRow {
     uint32_t offset; /* from the start of its sequence */
@@ -34,7 +34,7 @@ const LineRow *line_table_find(const LineTable *table, uint64_t elf_address);
 
 typedef struct LineFile {
     const char *name;
-    uint64_t folder;
+    uint64_t directory;
     StringId path; /* 0 until asked for */
 } LineFile;
 
@@ -42,15 +42,15 @@ typedef VEC(LineFile) LineFileList;
 
 /* The files that a line table numbers. It points into the DwarfFile. */
 typedef struct LineFiles {
-    const char *unit_folder;
-    LineFileList folders, files;
+    const char *comp_dir;
+    LineFileList directories, files;
 } LineFiles;
 
 void line_files_deinit(LineFiles *files);
 
-/* `shared` is the file that dwz made, or a closed one. Returns 0 or -ENOMEM. */
-int line_files_read(LineFiles *files, const DwarfFile *file, const DwarfFile *shared,
-                    uint64_t offset, const char *unit_folder);
+/* `alt` is the file that dwz made, or a closed one. Returns 0 or -ENOMEM. */
+int line_files_read(LineFiles *files, const DwarfFile *file, const DwarfFile *alt, uint64_t offset,
+                    const char *comp_dir);
 
 /* Returns the id of a file's whole path, 0 for a bad number, or -ENOMEM. */
 int line_files_path(LineFiles *files, uint64_t number, Strings *strings);

@@ -44,11 +44,11 @@ static uint64_t line_table_offset(Dwarf_Die *root)
 static int read_files(const UnitSource *source, Dwarf_Die *root, LineFiles *out)
 {
     Dwarf *dwarf = dwarf_cu_getdwarf(root->cu);
-    const DwarfFile *file = dwarf == source->file->dwarf ? source->file : source->shared;
+    const DwarfFile *file = dwarf == source->file->dwarf ? source->file : source->alt;
     Dwarf_Attribute attribute;
     if (dwarf != file->dwarf)
         return 0;
-    return line_files_read(out, file, source->shared, line_table_offset(root),
+    return line_files_read(out, file, source->alt, line_table_offset(root),
                            dwarf_formstring(dwarf_attr(root, DW_AT_comp_dir, &attribute)));
 }
 
@@ -133,7 +133,7 @@ static int add_scope(Walk *walk, Dwarf_Die *die, uint32_t parent)
 
 static int walk_children(Walk *walk, Dwarf_Die *die, uint32_t scope, unsigned depth);
 
-static int walk_entry(Walk *walk, Dwarf_Die *die, uint32_t scope, unsigned depth)
+static int walk_die(Walk *walk, Dwarf_Die *die, uint32_t scope, unsigned depth)
 {
     switch (dwarf_tag(die)) {
     case DW_TAG_subprogram:
@@ -164,7 +164,7 @@ static int walk_children(Walk *walk, Dwarf_Die *die, uint32_t scope, unsigned de
     Dwarf_Die child;
     if (depth < DEPTH_MAX && dwarf_child(die, &child) == 0)
         do
-            TRY(walk_entry(walk, &child, scope, depth + 1));
+            TRY(walk_die(walk, &child, scope, depth + 1));
         while (dwarf_siblingof(&child, &child) == 0);
     return 0;
 }

@@ -1,8 +1,8 @@
 /* What is kept of a compilation unit: its lines, and which function is inlined where. */
 #pragma once
 
+#include "symbolizer/base/source.h"
 #include "symbolizer/dwarf/line-table.h"
-#include "symbolizer/source.h"
 
 /* A function with code of its own, or one inlined into `parent`. */
 typedef struct Scope {
@@ -20,7 +20,7 @@ typedef struct Unit {
 
 /* What units are read from, and where their texts go. */
 typedef struct UnitSource {
-    const DwarfFile *file, *shared;
+    const DwarfFile *file, *alt;
     AddressRange code;
     Strings *strings;
 } UnitSource;

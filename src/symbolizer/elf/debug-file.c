@@ -107,7 +107,7 @@ int debug_file_find(const Finder *finder, const ElfFile *file, ElfFile *out)
     search.build_id = elf_file_build_id(file);
     search.text = text_header(file);
 
-    Cursor in = elf_file_named_bytes(file, ".gnu_debuglink");
+    Cursor in = elf_file_section_by_name(file, ".gnu_debuglink");
     const char *link = cursor_c_string(&in);
     cursor_take(&in, -(strlen(link) + 1) % sizeof(uint32_t));
     search.link_crc = cursor_u32(&in);
@@ -126,10 +126,10 @@ int debug_file_find(const Finder *finder, const ElfFile *file, ElfFile *out)
     return out->elf ? 0 : -ENOENT;
 }
 
-int debug_file_find_shared(const Finder *finder, const ElfFile *file, ElfFile *out)
+int debug_file_find_alt(const Finder *finder, const ElfFile *file, ElfFile *out)
 {
     Search search = search_new(finder, out);
-    Cursor in = elf_file_named_bytes(file, ".gnu_debugaltlink");
+    Cursor in = elf_file_section_by_name(file, ".gnu_debugaltlink");
     const char *link = cursor_c_string(&in);
     search.build_id = build_id_from_bytes(in);
     if (!search.build_id.text[0])
@@ -148,7 +148,7 @@ int debug_file_find_shared(const Finder *finder, const ElfFile *file, ElfFile *o
 
 int debug_file_unpack_embedded(const ElfFile *file, ElfFile *out)
 {
-    Cursor packed = elf_file_named_bytes(file, ".gnu_debugdata");
+    Cursor packed = elf_file_section_by_name(file, ".gnu_debugdata");
     CLEANUP(lzma_end) lzma_stream stream = {.next_in = packed.next, .avail_in = packed.left};
     if (packed.left == 0 || lzma_stream_decoder(&stream, XZ_MEMORY_MAX_BYTES, 0) != LZMA_OK)
         return -ENOENT;

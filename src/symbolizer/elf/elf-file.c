@@ -87,7 +87,7 @@ bool elf_file_has_changed(const ElfFile *file)
  * Where a file cannot be mapped, libelf reads it into the heap, which must not be discarded. Such a
  * copy follows malloc's header, and so never starts a page.
  */
-void elf_file_rest(const ElfFile *file)
+void elf_file_release_pages(const ElfFile *file)
 {
     if (file->elf && !file->owned && (uintptr_t)file->bytes % (uintptr_t)getpagesize() == 0)
         madvise((void *)file->bytes, file->size, MADV_DONTNEED);
@@ -132,7 +132,7 @@ Cursor elf_file_section_bytes(const ElfFile *file, const GElf_Shdr *header)
     return slice(file, header->sh_offset, header->sh_type == SHT_NOBITS ? 0 : header->sh_size);
 }
 
-Cursor elf_file_named_bytes(const ElfFile *file, const char *section_name)
+Cursor elf_file_section_by_name(const ElfFile *file, const char *section_name)
 {
     GElf_Shdr header;
     return elf_file_find_section(file, section_name, &header)

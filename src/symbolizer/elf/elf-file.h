@@ -38,7 +38,7 @@ void elf_file_close(ElfFile *file);
 bool elf_file_has_changed(const ElfFile *file);
 
 /* Takes the mapped pages out of our resident memory. They come back when read. */
-void elf_file_rest(const ElfFile *file);
+void elf_file_release_pages(const ElfFile *file);
 
 /* Steps to the next section, or from NULL to the first. False at the end. */
 bool elf_file_next_section(const ElfFile *file, Elf_Scn **section, GElf_Shdr *out_header);
@@ -49,7 +49,7 @@ Elf_Scn *elf_file_find_section(const ElfFile *file, const char *name, GElf_Shdr 
 
 /* These give an empty cursor for what is not in the file. */
 Cursor elf_file_section_bytes(const ElfFile *file, const GElf_Shdr *header);
-Cursor elf_file_named_bytes(const ElfFile *file, const char *section_name);
+Cursor elf_file_section_by_name(const ElfFile *file, const char *section_name);
 Cursor elf_file_bytes_from(const ElfFile *file, uint64_t elf_address); /* to the segment's end */
 
 /* By the program headers. False for an offset that is not loaded. */

@@ -9,7 +9,7 @@ enum { FORMAT_MASK = 0x0f, BASE_MASK = 0x70 };
 static const uint8_t usual_header[] = {1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
                                        DW_EH_PE_datarel | DW_EH_PE_sdata4};
 enum { HEADER_BYTES = 12 };
-enum { COLUMN_FUNCTION, COLUMN_ENTRY, COLUMN_COUNT };
+enum { COLUMN_FUNCTION, COLUMN_FDE, COLUMN_COUNT };
 
 /* Compilers use the fixed-size formats alone. */
 static uint64_t read_encoded(const FrameBounds *bounds, Cursor *in, uint8_t encoding)
@@ -31,11 +31,11 @@ static uint64_t read_encoded(const FrameBounds *bounds, Cursor *in, uint8_t enco
 }
 
 /* How the entries that share a common entry write their addresses. */
-static uint8_t address_encoding(const FrameBounds *bounds, Dwarf_Off common_offset)
+static uint8_t address_encoding(const FrameBounds *bounds, Dwarf_Off cie_offset)
 {
     Dwarf_CFI_Entry entry;
     Dwarf_Off next;
-    if (dwarf_next_cfi(bounds->file->header.e_ident, bounds->entries, true, common_offset, &next,
+    if (dwarf_next_cfi(bounds->file->header.e_ident, bounds->eh_frame, true, cie_offset, &next,
                        &entry) != 0 ||
         !dwarf_cfi_cie_p(&entry))
         return DW_EH_PE_omit;
@@ -56,14 +56,14 @@ static uint8_t address_encoding(const FrameBounds *bounds, Dwarf_Off common_offs
 static AddressRange read_entry(const FrameBounds *bounds, Dwarf_Off offset, Dwarf_Off *out_next)
 {
     Dwarf_CFI_Entry entry;
-    if (offset >= bounds->entries->d_size ||
-        dwarf_next_cfi(bounds->file->header.e_ident, bounds->entries, true, offset, out_next,
+    if (offset >= bounds->eh_frame->d_size ||
+        dwarf_next_cfi(bounds->file->header.e_ident, bounds->eh_frame, true, offset, out_next,
                        &entry) != 0) {
         *out_next = 0;
         return (AddressRange){0};
     }
     if (dwarf_cfi_cie_p(&entry) || entry.fde.end < entry.fde.start ||
-        entry.fde.CIE_pointer >= bounds->entries->d_size)
+        entry.fde.CIE_pointer >= bounds->eh_frame->d_size)
         return (AddressRange){0};
 
     uint8_t encoding = address_encoding(bounds, entry.fde.CIE_pointer);
@@ -71,8 +71,8 @@ static AddressRange read_entry(const FrameBounds *bounds, Dwarf_Off offset, Dwar
     uint64_t start = read_encoded(bounds, &in, encoding);
     uint64_t size = read_encoded(bounds, &in, encoding);
     if ((encoding & BASE_MASK) == DW_EH_PE_pcrel)
-        start += bounds->entries_address +
-                 (uint64_t)(entry.fde.start - (const uint8_t *)bounds->entries->d_buf);
+        start += bounds->eh_frame_address +
+                 (uint64_t)(entry.fde.start - (const uint8_t *)bounds->eh_frame->d_buf);
     else if ((encoding & BASE_MASK) != DW_EH_PE_absptr)
         return (AddressRange){0};
     return in.failed || start == 0 ? (AddressRange){0} : (AddressRange){start, start + size};
@@ -83,12 +83,12 @@ static int sort_entries(FrameBounds *bounds)
     Dwarf_Off offset = 0;
     do {
         AddressRange function = read_entry(bounds, offset, &offset);
-        TRY(spans_add(&bounds->own, function.start, function.end, 0));
+        TRY(spans_add(&bounds->functions, function.start, function.end, 0));
     } while (offset != 0);
-    return spans_sort(&bounds->own);
+    return spans_sort(&bounds->functions);
 }
 
-static bool use_linkers_table(FrameBounds *bounds)
+static bool use_search_table(FrameBounds *bounds)
 {
     GElf_Shdr header;
     if (!elf_file_find_section(bounds->file, ".eh_frame_hdr", &header))
@@ -98,8 +98,8 @@ static bool use_linkers_table(FrameBounds *bounds)
         return false;
     cursor_take(&in, HEADER_BYTES - sizeof(uint32_t));
     uint64_t bytes = (uint64_t)cursor_u32(&in) * COLUMN_COUNT * sizeof(int32_t);
-    bounds->sorted = cursor_of(in.next, MIN(bytes, in.left));
-    bounds->sorted_address = header.sh_addr;
+    bounds->search_table = cursor_of(in.next, MIN(bytes, in.left));
+    bounds->search_table_address = header.sh_addr;
     return true;
 }
 
@@ -110,9 +110,9 @@ int frame_bounds_read(FrameBounds *bounds, const ElfFile *file)
     frame_bounds_deinit(bounds);
     GElf_Shdr header = {0};
     bounds->file = file;
-    bounds->entries = elf_rawdata(elf_file_find_section(file, ".eh_frame", &header), NULL);
-    bounds->entries_address = header.sh_addr;
-    if (bounds->entries && bounds->entries->d_buf && !use_linkers_table(bounds))
+    bounds->eh_frame = elf_rawdata(elf_file_find_section(file, ".eh_frame", &header), NULL);
+    bounds->eh_frame_address = header.sh_addr;
+    if (bounds->eh_frame && bounds->eh_frame->d_buf && !use_search_table(bounds))
         TRY(sort_entries(bounds));
     bounds->is_read = true;
     return 0;
@@ -120,19 +120,19 @@ int frame_bounds_read(FrameBounds *bounds, const ElfFile *file)
 
 void frame_bounds_deinit(FrameBounds *bounds)
 {
-    VEC_DEINIT(&bounds->own);
+    VEC_DEINIT(&bounds->functions);
     *bounds = (FrameBounds){0};
 }
 
 static size_t row_count(const FrameBounds *bounds)
 {
-    return bounds->sorted.left / (COLUMN_COUNT * sizeof(int32_t));
+    return bounds->search_table.left / (COLUMN_COUNT * sizeof(int32_t));
 }
 
 static uint64_t cell(const FrameBounds *bounds, size_t row, size_t column)
 {
-    Cursor in = cursor_from(bounds->sorted, (row * COLUMN_COUNT + column) * sizeof(int32_t));
-    return bounds->sorted_address + (uint64_t)(int32_t)cursor_u32(&in);
+    Cursor in = cursor_from(bounds->search_table, (row * COLUMN_COUNT + column) * sizeof(int32_t));
+    return bounds->search_table_address + (uint64_t)(int32_t)cursor_u32(&in);
 }
 
 static size_t rank_in_table(const FrameBounds *bounds, uint64_t elf_address)
@@ -150,23 +150,22 @@ static size_t rank_in_table(const FrameBounds *bounds, uint64_t elf_address)
 
 AddressRange frame_bounds_before(const FrameBounds *bounds, uint64_t elf_address)
 {
-    size_t rank = spans_rank(&bounds->own, elf_address);
+    size_t rank = spans_rank(&bounds->functions, elf_address);
     if (rank > 0)
-        return (AddressRange){bounds->own.items[rank - 1].start,
-                              span_end(&bounds->own.items[rank - 1])};
+        return (AddressRange){bounds->functions.items[rank - 1].start,
+                              span_end(&bounds->functions.items[rank - 1])};
     rank = rank_in_table(bounds, elf_address);
     if (rank == 0)
         return (AddressRange){0};
     Dwarf_Off next;
-    return read_entry(bounds, cell(bounds, rank - 1, COLUMN_ENTRY) - bounds->entries_address,
-                      &next);
+    return read_entry(bounds, cell(bounds, rank - 1, COLUMN_FDE) - bounds->eh_frame_address, &next);
 }
 
 uint64_t frame_bounds_next_start(const FrameBounds *bounds, uint64_t elf_address)
 {
-    size_t rank = spans_rank(&bounds->own, elf_address);
-    if (rank < bounds->own.count)
-        return bounds->own.items[rank].start;
+    size_t rank = spans_rank(&bounds->functions, elf_address);
+    if (rank < bounds->functions.count)
+        return bounds->functions.items[rank].start;
     rank = rank_in_table(bounds, elf_address);
     return rank < row_count(bounds) ? cell(bounds, rank, COLUMN_FUNCTION) : UINT64_MAX;
 }

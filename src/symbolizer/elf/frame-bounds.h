@@ -1,18 +1,18 @@
 /* Where functions begin and end, by .eh_frame, which stripping leaves in place. */
 #pragma once
 
+#include "symbolizer/base/spans.h"
 #include "symbolizer/elf/elf-file.h"
-#include "symbolizer/spans.h"
 
 /* All zeros is a table that has not been read. It lasts until the file is closed. */
 typedef struct FrameBounds {
     bool is_read;
     const ElfFile *file;
-    Elf_Data *entries;
-    uint64_t entries_address;
-    Cursor sorted; /* the linker's search table */
-    uint64_t sorted_address;
-    Spans own; /* in its place, for static programs */
+    Elf_Data *eh_frame;
+    uint64_t eh_frame_address;
+    Cursor search_table; /* the linker's search table */
+    uint64_t search_table_address;
+    Spans functions; /* in its place, for static programs */
 } FrameBounds;
 
 void frame_bounds_deinit(FrameBounds *bounds);

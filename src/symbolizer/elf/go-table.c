@@ -18,10 +18,10 @@ enum { MODULE_TEXT = 22, MODULE_DATA_1_18 = 38, MODULE_DATA_1_20 = 40, MODULE_WO
 enum { NAMES_OFFSET_MAX = 256 };
 
 /* The start of runtime._func. */
-typedef struct Record {
+typedef struct Func {
     uint32_t entry, name, argument_bytes, defer_return;
     uint32_t frame_sizes, files, lines, value_table_count, first_unit_file;
-} Record;
+} Func;
 
 enum { VALUE_TABLE_INLININGS = 2, FUNCTION_DATA_INLINED_CALLS = 3 };
 enum { INLINING_DEPTH_MAX = 1024 }; /* ends a cycle in a crafted table */
@@ -125,10 +125,10 @@ static Value find_value(const GoTable *table, uint32_t offset, uint64_t code_off
     Cursor in = cursor_from(table->values, offset);
     uint64_t end = 0;
     for (uint32_t value = UINT32_MAX; offset != 0;) {
-        uint32_t sideband = cursor_number32(&in);
-        if (sideband == 0 && end > 0)
+        uint32_t delta = cursor_number32(&in);
+        if (delta == 0 && end > 0)
             break;
-        value += (sideband >> 1) ^ -(sideband & 1);
+        value += (delta >> 1) ^ -(delta & 1);
         end += (uint64_t)cursor_number32(&in) * table->instruction_bytes;
         if (in.failed)
             break;
@@ -151,7 +151,7 @@ static SourceFrame find_line(const GoTable *table, const GoFunction *function, u
 
 static bool read_function(const GoTable *table, Cursor in, GoFunction *out)
 {
-    Record record;
+    Func record;
     cursor_read(&in, &record, sizeof(record));
     uint32_t start_line = table->has_start_lines ? cursor_u32(&in) : 0;
     struct {

@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "symbolizer/base/source.h"
 #include "symbolizer/elf/elf-file.h"
-#include "symbolizer/source.h"
 
 /* All zeros is the table of a file that is not Go. It lasts until the file is closed. */
 typedef struct GoTable {

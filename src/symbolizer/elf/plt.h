@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "symbolizer/base/spans.h"
 #include "symbolizer/elf/elf-file.h"
-#include "symbolizer/spans.h"
 
 typedef struct PltTarget {
     const char *name;  /* NULL or the function's; it lasts until the file is closed */

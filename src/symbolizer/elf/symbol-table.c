@@ -92,7 +92,7 @@ void symbol_table_deinit(SymbolTable *table)
 }
 
 /* Lower is better: exported, then current, then without underscores, then strong, then short. */
-static uint64_t obscurity(const GElf_Sym *symbol, const char *name)
+static uint64_t name_penalty(const GElf_Sym *symbol, const char *name)
 {
     size_t length = strcspn(name, "@");
     uint64_t is_local = GELF_ST_BIND(symbol->st_info) == STB_LOCAL;
@@ -107,7 +107,7 @@ static uint64_t obscurity(const GElf_Sym *symbol, const char *name)
 static const char *choose_name(const Reader *reader, const Spans *functions, size_t last)
 {
     const char *best = "";
-    uint64_t best_obscurity = UINT64_MAX;
+    uint64_t best_penalty = UINT64_MAX;
     const Span *chosen = &functions->items[last];
     for (size_t back = 0; back <= MIN(last, (size_t)ALIASES_MAX); back++) {
         const Span *alias = chosen - back;
@@ -118,10 +118,10 @@ static const char *choose_name(const Reader *reader, const Spans *functions, siz
             !gelf_getsym(reader->symbols, (int)alias->value, &symbol))
             continue;
         const char *name = name_of(reader, &symbol);
-        uint64_t score = obscurity(&symbol, name);
-        if (score < best_obscurity || (score == best_obscurity && strcmp(name, best) < 0)) {
+        uint64_t penalty = name_penalty(&symbol, name);
+        if (penalty < best_penalty || (penalty == best_penalty && strcmp(name, best) < 0)) {
             best = name;
-            best_obscurity = score;
+            best_penalty = penalty;
         }
     }
     return best;

@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "symbolizer/base/spans.h"
 #include "symbolizer/elf/elf-file.h"
-#include "symbolizer/spans.h"
 
 /* All zeros is a table that has not been read. */
 typedef struct SymbolTable {

@@ -11,10 +11,10 @@ enum { ENTRIES_MAX = 160 };
  * What has been used lately may fill the larger budget, so that a huge program that keeps running
  * is not read again and again. The rest must fit, beside it, into the smaller one.
  */
-#define LATELY_NS (30 * NS_PER_S)
+#define RECENT_NS (30 * NS_PER_S)
 #define BUSY_BUDGET_BYTES (192 * MIB)
 #define IDLE_TABLE_BUDGET_BYTES (8 * MIB)
-#define IDLE_HANDLE_BUDGET_BYTES (2 * MIB)
+#define IDLE_LIBDW_BUDGET_BYTES (2 * MIB)
 
 #define TRIM_DELAY_NS NS_PER_S /* requests come in bursts, which reuse pages */
 
@@ -70,7 +70,7 @@ CacheEntry *cache_get(Cache *cache, const FileIdentity *id)
     if (cache->entries.count == ENTRIES_MAX)
         evict(cache, oldest_to_evict(cache));
     entry.used_ns = monotonic_ns();
-    entry.is_rested = false;
+    entry.pages_released = false;
     cache->trim_due_ns = MIN(cache->trim_due_ns ?: UINT64_MAX, entry.used_ns + TRIM_DELAY_NS);
     if (VEC_PUSH(&cache->entries, entry) < 0)
         return NULL;
@@ -93,40 +93,40 @@ static BinaryCost cost_of(const CacheEntry *entry)
     return (BinaryCost){.table_bytes = entry->jit_map ? jit_map_bytes(entry->jit_map) : 0};
 }
 
-typedef struct Account {
+typedef struct Usage {
     uint64_t now_ns;
     size_t bytes;
     bool is_over_idle_budget;
-} Account;
+} Usage;
 
-static bool admit(Account *account, size_t bytes, uint64_t used_ns, size_t idle_budget_bytes)
+static bool admit(Usage *usage, size_t bytes, uint64_t used_ns, size_t idle_budget_bytes)
 {
-    bool fits_idle = bytes == 0 || account->bytes + bytes <= idle_budget_bytes;
+    bool fits_idle = bytes == 0 || usage->bytes + bytes <= idle_budget_bytes;
     if (!fits_idle &&
-        (account->now_ns - used_ns > LATELY_NS || account->bytes + bytes > BUSY_BUDGET_BYTES))
+        (usage->now_ns - used_ns > RECENT_NS || usage->bytes + bytes > BUSY_BUDGET_BYTES))
         return false;
-    account->is_over_idle_budget |= !fits_idle;
-    account->bytes += bytes;
+    usage->is_over_idle_budget |= !fits_idle;
+    usage->bytes += bytes;
     return true;
 }
 
 static void trim(Cache *cache, uint64_t now_ns)
 {
-    Account tables = {.now_ns = now_ns}, handles = tables;
+    Usage tables = {.now_ns = now_ns}, libdw = tables;
     for (size_t i = cache->entries.count; i-- > 0;) {
         CacheEntry *entry = &cache->entries.items[i];
-        if (entry->binary && !entry->is_rested)
-            binary_rest(entry->binary);
-        entry->is_rested = true;
+        if (entry->binary && !entry->pages_released)
+            binary_release_pages(entry->binary);
+        entry->pages_released = true;
         BinaryCost cost = cost_of(entry);
         if (!admit(&tables, cost.table_bytes, entry->used_ns, IDLE_TABLE_BUDGET_BYTES))
             evict(cache, entry);
-        else if (!admit(&handles, cost.handle_bytes, cost.handle_used_ns, IDLE_HANDLE_BUDGET_BYTES))
-            binary_close_handles(entry->binary);
+        else if (!admit(&libdw, cost.libdw_bytes, cost.libdw_used_ns, IDLE_LIBDW_BUDGET_BYTES))
+            binary_close_libdw(entry->binary);
     }
     malloc_trim(0);
     cache->trim_due_ns =
-        tables.is_over_idle_budget || handles.is_over_idle_budget ? now_ns + LATELY_NS : 0;
+        tables.is_over_idle_budget || libdw.is_over_idle_budget ? now_ns + RECENT_NS : 0;
 }
 
 int cache_trim(Cache *cache)

@@ -4,15 +4,15 @@
  */
 #pragma once
 
-#include "symbolizer/binary.h"
-#include "symbolizer/jit-map.h"
-#include "symbolizer/kernel.h"
+#include "symbolizer/modules/binary.h"
+#include "symbolizer/modules/jit-map.h"
+#include "symbolizer/modules/kernel.h"
 
 /* The pointer for its kind is set by the user, and freed by the cache. */
 typedef struct CacheEntry {
     FileIdentity id;
     uint64_t used_ns;
-    bool is_rested; /* none of its files' pages is resident */
+    bool pages_released; /* none of its files' pages is resident */
     Binary *binary;
     JitMap *jit_map;
     Kernel *kernel;

@@ -12,7 +12,7 @@
 /* Past it the process ends, and the file goes without lines. */
 #define MEMORY_MAX_BYTES (512 * MIB)
 
-#define OWN_MAPPING_MIN_BYTES MIB
+#define MMAP_THRESHOLD_BYTES MIB
 
 static Server server; /* for open_for_libdw() alone, which can be given no argument */
 
@@ -43,7 +43,7 @@ static int run(Error *error)
     /*
      * Inflated sections go back to the kernel when freed, and the rest when the cache is trimmed.
      */
-    mallopt(M_MMAP_THRESHOLD, OWN_MAPPING_MIN_BYTES);
+    mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD_BYTES);
     mallopt(M_TRIM_THRESHOLD, MEMORY_MAX_BYTES);
     TRY(sandbox_enter(MEMORY_MAX_BYTES, error));
     server_init(&server, STDIN_FILENO);

@@ -86,12 +86,13 @@ static int answer_locations(Server *server, const CacheEntry *entry, Buffer *out
     CLEANUP(catalog_deinit) Catalog catalog = {0};
     uint32_t locations[REQUEST_MAX_NUMBERS];
     if (entry->kernel)
-        TRY(kernel_name(entry->kernel, request->numbers, request->count, &catalog, locations));
+        TRY(kernel_symbolize(entry->kernel, request->numbers, request->count, &catalog, locations));
     else if (entry->jit_map)
-        TRY(jit_map_name(entry->jit_map, request->numbers, request->count, &catalog, locations));
+        TRY(jit_map_symbolize(entry->jit_map, request->numbers, request->count, &catalog,
+                              locations));
     else
-        TRY(binary_name(entry->binary, request->module, request->numbers, request->count, &catalog,
-                        locations));
+        TRY(binary_symbolize(entry->binary, request->module, request->numbers, request->count,
+                             &catalog, locations));
     return write_locations(&catalog, locations, request->count, out);
 }
 
@@ -125,12 +126,12 @@ static int answer_from_open_binary(Server *server, MessageType type, const Cache
     SymbolizerRequest *request = &server->request;
     const ElfFile *file = binary_file(entry->binary);
     TRY(check_unchanged(file, &request->id));
-    if (type == ASK_CODE) {
+    if (type == REQUEST_CODE) {
         answer_code(request, file, out);
     } else {
         turn_offsets_into_addresses(request, file);
-        TRY(type == ASK_RULES ? answer_rules(request, entry->binary, out)
-                              : answer_locations(server, entry, out));
+        TRY(type == REQUEST_RULES ? answer_rules(request, entry->binary, out)
+                                  : answer_locations(server, entry, out));
     }
     return check_unchanged(file, &request->id);
 }
@@ -140,7 +141,7 @@ static int answer_from_binary(Server *server, MessageType type, CacheEntry *entr
     if (!entry->binary)
         TRY(binary_new(&entry->binary, &server->finder));
     if (server->request.without_dwarf)
-        binary_shun_dwarf(entry->binary);
+        binary_disable_dwarf(entry->binary);
     TRY(binary_open(entry->binary));
     int r = answer_from_open_binary(server, type, entry, out);
     if (r == -ESTALE || r == -ENOMEM)
@@ -184,11 +185,11 @@ static int answer(Server *server, MessageType type, Buffer *out)
 
 static int serve_one(Server *server)
 {
-    CLEANUP(buffer_deinit) Buffer asked = {0};
+    CLEANUP(buffer_deinit) Buffer request = {0};
     CLEANUP(buffer_deinit) Buffer reply = {0};
-    MessageType type = TRY(message_receive(&server->peer, &asked, NULL));
-    TRY(symbolizer_request_read(&asked, &server->request));
-    if (type == ASK_FORGET) {
+    MessageType type = TRY(message_receive(&server->peer, &request, NULL));
+    TRY(symbolizer_request_read(&request, &server->request));
+    if (type == REQUEST_FORGET) {
         cache_forget(&server->cache, &server->request.id);
         return 0;
     }

@@ -3,7 +3,7 @@
 
 #include "common/base/error.h"
 #include "common/base/text.h"
-#include "symbolizer/finder.h"
+#include "symbolizer/base/finder.h"
 
 typedef struct DebugFiles DebugFiles;
 

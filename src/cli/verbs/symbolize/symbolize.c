@@ -10,8 +10,8 @@
 #include "common/profile/profile.h"
 #include "export/xml/reader.h"
 #include "export/xml/writer.h"
-#include "symbolizer/binary.h"
-#include "symbolizer/kernel.h"
+#include "symbolizer/modules/binary.h"
+#include "symbolizer/modules/kernel.h"
 
 typedef struct Options {
     TextList folders;
@@ -70,13 +70,13 @@ static int look_up(ModuleLookup *lookup, const char *module, const Finder *finde
         return r == -ENOMEM ? r : 0;
     uint64_t base = 0;
     if (text_equal(module, MODULE_KERNEL) &&
-        TRY(binary_find_value(binary, KERNEL_TEXT_START, &base)) == 0)
+        TRY(binary_find_symbol_value(binary, KERNEL_TEXT_START, &base)) == 0)
         return 0;
 
     VEC_FOREACH (address, &lookup->elf_addresses)
         *address += base;
-    TRY(binary_name(binary, module, lookup->elf_addresses.items, lookup->locations.count,
-                    &lookup->found, lookup->found_locations.items));
+    TRY(binary_symbolize(binary, module, lookup->elf_addresses.items, lookup->locations.count,
+                         &lookup->found, lookup->found_locations.items));
     VEC_FOREACH (symbol, &lookup->found.symbols)
         symbol->address -= base;
     return 1;

@@ -1,4 +1,4 @@
-#include "symbolizer/spans.h"
+#include "symbolizer/base/spans.h"
 
 #include "common/base/sort.h"
 

@@ -1,13 +1,13 @@
-#include "symbolizer/kernel.h"
+#include "symbolizer/modules/kernel.h"
 
 #include <stdio.h>
 
 #include "common/base/io.h"
 #include "common/base/text.h"
+#include "symbolizer/base/line-reader.h"
+#include "symbolizer/base/spans.h"
 #include "symbolizer/elf/elf-file.h"
-#include "symbolizer/interner.h"
-#include "symbolizer/lines.h"
-#include "symbolizer/spans.h"
+#include "symbolizer/modules/interner.h"
 
 #define LIST_MAX_BYTES (256 * MIB) /* twenty times a large machine's; the rest goes unread */
 #define NOTES_MAX_BYTES (64 * KIB)
@@ -176,7 +176,7 @@ static uint64_t function_size(const Kernel *kernel, const Span *symbol)
     return MIN(MIN(size, module->end - symbol->start), FUNCTION_MAX_BYTES);
 }
 
-static int name_one(Kernel *kernel, Interner *interner, uint64_t runtime_address)
+static int symbolize_address(Kernel *kernel, Interner *interner, uint64_t runtime_address)
 {
     size_t rank = spans_rank(&kernel->symbols, runtime_address);
     const Span *symbol = rank > 0 ? &kernel->symbols.items[rank - 1] : NULL;
@@ -196,11 +196,11 @@ static int name_one(Kernel *kernel, Interner *interner, uint64_t runtime_address
     return catalog_add_location(interner->catalog, &location, NULL);
 }
 
-int kernel_name(Kernel *kernel, const uint64_t *runtime_addresses, size_t count, Catalog *catalog,
-                uint32_t *out_locations)
+int kernel_symbolize(Kernel *kernel, const uint64_t *runtime_addresses, size_t count,
+                     Catalog *catalog, uint32_t *out_locations)
 {
     CLEANUP(interner_deinit) Interner interner = {.catalog = catalog};
     for (size_t i = 0; i < count; i++)
-        out_locations[i] = TRY(name_one(kernel, &interner, runtime_addresses[i]));
+        out_locations[i] = TRY(symbolize_address(kernel, &interner, runtime_addresses[i]));
     return 0;
 }

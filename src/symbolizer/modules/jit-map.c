@@ -1,13 +1,13 @@
-#include "symbolizer/jit-map.h"
+#include "symbolizer/modules/jit-map.h"
 
 #include <string.h>
 #include <sys/stat.h>
 
 #include "common/base/clock.h"
 #include "common/base/map.h"
-#include "symbolizer/lines.h"
+#include "symbolizer/base/line-reader.h"
 
-enum { SAMPLE_BYTES = 512 }; /* of the file's start and end, by which a rewrite is noticed */
+enum { HASHED_BYTES = 512 }; /* of the file's start and end, by which a rewrite is noticed */
 enum { USUAL_LINE_BYTES = 512 };
 
 struct JitMap {
@@ -68,7 +68,7 @@ static void drop_before(JitMap *map, uint64_t offset)
     map->base_offset = offset;
 }
 
-static int settle(JitMap *map, uint64_t end_offset)
+static int flatten_ranges(JitMap *map, uint64_t end_offset)
 {
     int r = spans_flatten(&map->ranges);
     if (r < 0)
@@ -86,19 +86,19 @@ static int add_line(void *context, char *line, uint64_t offset)
     if (offset < map->base_offset || !parse_entry(line, &entry))
         return 0;
     if (map->ranges.count >= 2 * JIT_RANGES_MAX)
-        TRY(settle(map, offset));
+        TRY(flatten_ranges(map, offset));
     return spans_add(&map->ranges, entry.start, entry.start + entry.size,
                      (uint32_t)(offset - map->base_offset));
 }
 
 static uint64_t hash_what_was_read(const JitMap *map, int fd)
 {
-    char sample[2][SAMPLE_BYTES] = {0};
-    size_t size = MIN(map->read_bytes, (size_t)SAMPLE_BYTES);
-    if (pread(fd, sample[0], size, 0) < 0 ||
-        pread(fd, sample[1], size, (off_t)(map->read_bytes - size)) < 0)
+    char ends[2][HASHED_BYTES] = {0};
+    size_t size = MIN(map->read_bytes, (size_t)HASHED_BYTES);
+    if (pread(fd, ends[0], size, 0) < 0 ||
+        pread(fd, ends[1], size, (off_t)(map->read_bytes - size)) < 0)
         return 0;
-    return hash_bytes(sample, sizeof(sample));
+    return hash_bytes(ends, sizeof(ends));
 }
 
 static bool has_only_grown(const JitMap *map, int fd, const struct stat *now)
@@ -127,8 +127,8 @@ static int read_new_lines(JitMap *map)
     int r = lines_visit(map->fd, size - map->read_bytes, add_line, map, &whole_bytes);
     map->read_bytes += whole_bytes;
     map->read_hash = hash_what_was_read(map, map->fd);
-    int settled = settle(map, MAX(size, map->read_bytes));
-    return r < 0 ? r : settled;
+    int flattened = flatten_ranges(map, MAX(size, map->read_bytes));
+    return r < 0 ? r : flattened;
 }
 
 int jit_map_update(JitMap *map, int fd)
@@ -175,8 +175,8 @@ static int add_symbol(const JitMap *map, const Span *range, Catalog *catalog, ui
     return TRY(catalog_add_symbol(catalog, &symbol)) + 1;
 }
 
-int jit_map_name(JitMap *map, const uint64_t *runtime_addresses, size_t count, Catalog *catalog,
-                 uint32_t *out_locations)
+int jit_map_symbolize(JitMap *map, const uint64_t *runtime_addresses, size_t count,
+                      Catalog *catalog, uint32_t *out_locations)
 {
     int module = TRY(catalog_add_module(catalog, MODULE_JIT, NULL));
     CLEANUP(map_deinit) Map symbols = {0}; /* by range */

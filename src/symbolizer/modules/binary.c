@@ -1,4 +1,4 @@
-#include "symbolizer/binary.h"
+#include "symbolizer/modules/binary.h"
 
 #include "common/base/clock.h"
 #include "symbolizer/cfi/cfi.h"
@@ -8,23 +8,23 @@
 #include "symbolizer/elf/go-table.h"
 #include "symbolizer/elf/plt.h"
 #include "symbolizer/elf/symbol-table.h"
-#include "symbolizer/interner.h"
+#include "symbolizer/modules/interner.h"
 
 #define RULE_BYTES 512 /* roughly what libdw keeps for each function that it was asked about */
 
 #define DEBUG_SEARCH_INTERVAL_NS (60 * NS_PER_S) /* a debug package may have been installed */
 
 /* The files that may hold symbols, best first. */
-typedef enum Layer { LAYER_DEBUG, LAYER_OWN, LAYER_EMBEDDED, LAYER_COUNT } Layer;
+typedef enum FileRole { ROLE_DEBUG, ROLE_MAIN, ROLE_EMBEDDED, ROLE_COUNT } FileRole;
 
 struct Binary {
     const Finder *finder;
-    bool shuns_dwarf;
+    bool dwarf_disabled;
 
     /* These last while it is open. */
-    ElfFile files[LAYER_COUNT];
+    ElfFile files[ROLE_COUNT];
     uint64_t debug_search_due_ns;
-    bool has_dwarf[LAYER_COUNT];
+    bool has_dwarf[ROLE_COUNT];
     AddressRange stubs;
     Plt plt;
     FrameBounds frame_bounds;
@@ -35,7 +35,7 @@ struct Binary {
 
     /* These last as long as the debug file stays the same. */
     FileStamp debug_stamp;
-    SymbolTable symbols[LAYER_COUNT];
+    SymbolTable symbols[ROLE_COUNT];
     DwarfIndex dwarf;
 };
 
@@ -49,28 +49,28 @@ int binary_new(Binary **out, const Finder *finder)
     return 0;
 }
 
-void binary_close_handles(Binary *binary)
+void binary_close_libdw(Binary *binary)
 {
     cfi_free(TAKE(binary->cfi));
     binary->rule_count = 0;
-    dwarf_index_close_handle(&binary->dwarf);
+    dwarf_index_close_libdw(&binary->dwarf);
 }
 
 void binary_close(Binary *binary)
 {
-    binary_close_handles(binary);
+    binary_close_libdw(binary);
     plt_deinit(&binary->plt);
     frame_bounds_deinit(&binary->frame_bounds);
-    for (Layer layer = 0; layer < LAYER_COUNT; layer++)
-        elf_file_close(&binary->files[layer]);
+    for (FileRole role = 0; role < ROLE_COUNT; role++)
+        elf_file_close(&binary->files[role]);
     binary->debug_search_due_ns = 0;
 }
 
 void binary_free(Binary *binary)
 {
     binary_close(binary);
-    for (Layer layer = 0; layer < LAYER_COUNT; layer++)
-        symbol_table_deinit(&binary->symbols[layer]);
+    for (FileRole role = 0; role < ROLE_COUNT; role++)
+        symbol_table_deinit(&binary->symbols[role]);
     dwarf_index_deinit(&binary->dwarf);
     free(binary);
 }
@@ -88,16 +88,16 @@ static AddressRange find_stubs(const ElfFile *file)
 
 int binary_open(Binary *binary)
 {
-    if (elf_file_has_changed(&binary->files[LAYER_DEBUG]) ||
-        elf_file_has_changed(&binary->dwarf.shared.file))
+    if (elf_file_has_changed(&binary->files[ROLE_DEBUG]) ||
+        elf_file_has_changed(&binary->dwarf.alt.file))
         binary_close(binary);
-    ElfFile *own = &binary->files[LAYER_OWN];
-    if (own->elf)
+    ElfFile *file = &binary->files[ROLE_MAIN];
+    if (file->elf)
         return 0;
-    TRY(elf_file_open(own, finder_open(binary->finder, ORIGIN_PINNED_FILE, "")));
-    binary->has_dwarf[LAYER_OWN] = debug_file_has_dwarf(own);
-    binary->stubs = find_stubs(own);
-    int r = go_table_read(&binary->go, own);
+    TRY(elf_file_open(file, finder_open(binary->finder, ORIGIN_PINNED_FILE, "")));
+    binary->has_dwarf[ROLE_MAIN] = debug_file_has_dwarf(file);
+    binary->stubs = find_stubs(file);
+    int r = go_table_read(&binary->go, file);
     if (r < 0)
         binary_close(binary);
     return r;
@@ -105,37 +105,37 @@ int binary_open(Binary *binary)
 
 const ElfFile *binary_file(const Binary *binary)
 {
-    return &binary->files[LAYER_OWN];
+    return &binary->files[ROLE_MAIN];
 }
 
-void binary_shun_dwarf(Binary *binary)
+void binary_disable_dwarf(Binary *binary)
 {
-    binary->shuns_dwarf = true;
+    binary->dwarf_disabled = true;
 }
 
 static void look_for_debug_file(Binary *binary)
 {
-    if (binary->files[LAYER_DEBUG].elf || monotonic_ns() < binary->debug_search_due_ns)
+    if (binary->files[ROLE_DEBUG].elf || monotonic_ns() < binary->debug_search_due_ns)
         return;
     binary->debug_search_due_ns = monotonic_ns() + DEBUG_SEARCH_INTERVAL_NS;
-    ElfFile *own = &binary->files[LAYER_OWN], *debug = &binary->files[LAYER_DEBUG];
-    if (!binary->has_dwarf[LAYER_OWN] || !elf_file_find_section(own, ".symtab", NULL))
-        (void)debug_file_find(binary->finder, own, debug);
-    binary->has_dwarf[LAYER_DEBUG] = debug_file_has_dwarf(debug);
+    ElfFile *file = &binary->files[ROLE_MAIN], *debug = &binary->files[ROLE_DEBUG];
+    if (!binary->has_dwarf[ROLE_MAIN] || !elf_file_find_section(file, ".symtab", NULL))
+        (void)debug_file_find(binary->finder, file, debug);
+    binary->has_dwarf[ROLE_DEBUG] = debug_file_has_dwarf(debug);
 
     if (memcmp(&binary->debug_stamp, &debug->stamp, sizeof(debug->stamp)) != 0) {
-        symbol_table_deinit(&binary->symbols[LAYER_DEBUG]);
+        symbol_table_deinit(&binary->symbols[ROLE_DEBUG]);
         dwarf_index_deinit(&binary->dwarf);
         binary->debug_stamp = debug->stamp;
     }
-    if (!debug->elf && !binary->files[LAYER_EMBEDDED].elf)
-        (void)debug_file_unpack_embedded(own, &binary->files[LAYER_EMBEDDED]);
+    if (!debug->elf && !binary->files[ROLE_EMBEDDED].elf)
+        (void)debug_file_unpack_embedded(file, &binary->files[ROLE_EMBEDDED]);
 }
 
 /* The find functions return 1 if they found something, 0 if not, or -ENOMEM. */
 static int find_frame_bounds(Binary *binary, uint64_t elf_address, ElfFunction *out)
 {
-    TRY(frame_bounds_read(&binary->frame_bounds, &binary->files[LAYER_OWN]));
+    TRY(frame_bounds_read(&binary->frame_bounds, &binary->files[ROLE_MAIN]));
     AddressRange range = frame_bounds_before(&binary->frame_bounds, elf_address);
     *out = (ElfFunction){.address = range.start, .size = range.end - range.start, .name = ""};
     return range_has(range, elf_address);
@@ -145,7 +145,8 @@ static int find_frame_bounds(Binary *binary, uint64_t elf_address, ElfFunction *
  * A symbol without a size may be followed by functions that were stripped. It is believed only up
  * to the next one that .eh_frame knows, and in .dynsym only where .eh_frame confirms it.
  */
-static int confirm_guess(Binary *binary, bool is_complete, uint64_t elf_address, ElfFunction *guess)
+static int confirm_guessed_size(Binary *binary, bool is_complete, uint64_t elf_address,
+                                ElfFunction *guess)
 {
     ElfFunction frame = {0};
     if (TRY(find_frame_bounds(binary, guess->address, &frame)) && frame.address == guess->address)
@@ -159,15 +160,15 @@ static int confirm_guess(Binary *binary, bool is_complete, uint64_t elf_address,
 
 static int find_symbol(Binary *binary, uint64_t elf_address, ElfFunction *out)
 {
-    for (Layer layer = 0; layer < LAYER_COUNT; layer++) {
-        SymbolTable *table = &binary->symbols[layer];
-        const ElfFile *file = &binary->files[layer];
+    for (FileRole role = 0; role < ROLE_COUNT; role++) {
+        SymbolTable *table = &binary->symbols[role];
+        const ElfFile *file = &binary->files[role];
         if (!file->elf)
             continue;
         TRY(symbol_table_read(table, file));
         if (symbol_table_find(table, file, elf_address, out) &&
             (!out->size_is_guessed ||
-             TRY(confirm_guess(binary, table->is_complete, elf_address, out))))
+             TRY(confirm_guessed_size(binary, table->is_complete, elf_address, out))))
             return 1;
     }
     return 0;
@@ -177,7 +178,7 @@ static int find_stub(Binary *binary, uint64_t elf_address, ElfFunction *out)
 {
     if (!range_has(binary->stubs, elf_address))
         return 0;
-    TRY(plt_read(&binary->plt, &binary->files[LAYER_OWN]));
+    TRY(plt_read(&binary->plt, &binary->files[ROLE_MAIN]));
     const Span *stub = spans_find(&binary->plt.stubs, elf_address);
     if (!stub)
         return 0;
@@ -192,114 +193,114 @@ static int find_stub(Binary *binary, uint64_t elf_address, ElfFunction *out)
 
 static int find_unit(Binary *binary, uint64_t elf_address, const Unit **out)
 {
-    Layer layer = binary->has_dwarf[LAYER_OWN] ? LAYER_OWN : LAYER_DEBUG;
+    FileRole role = binary->has_dwarf[ROLE_MAIN] ? ROLE_MAIN : ROLE_DEBUG;
     *out = NULL;
-    if (binary->has_dwarf[layer] && !binary->shuns_dwarf)
-        TRY(dwarf_index_find_unit(&binary->dwarf, binary->finder, &binary->files[layer],
-                                  elf_address, out));
+    if (binary->has_dwarf[role] && !binary->dwarf_disabled)
+        TRY(dwarf_index_find_unit(&binary->dwarf, binary->finder, &binary->files[role], elf_address,
+                                  out));
     return *out != NULL;
 }
 
-/* One call of binary_name(). */
-typedef struct Naming {
+/* One call of binary_symbolize(). */
+typedef struct Lookup {
     Binary *binary;
     Interner interner;
     /* The daemon sorts its addresses, so most fall into the same function as the one before. */
     ElfFunction function;
     int symbol;
-} Naming;
+} Lookup;
 
-static void naming_deinit(Naming *naming)
+static void lookup_deinit(Lookup *lookup)
 {
-    interner_deinit(&naming->interner);
+    interner_deinit(&lookup->interner);
 }
 
-static bool is_last_function(const Naming *naming, const ElfFunction *function)
+static bool is_last_function(const Lookup *lookup, const ElfFunction *function)
 {
-    return function->address == naming->function.address && function->size == naming->function.size;
+    return function->address == lookup->function.address && function->size == lookup->function.size;
 }
 
-static int add_symbol(Naming *naming, const ElfFunction *function, const SourceFrame *definition,
+static int add_symbol(Lookup *lookup, const ElfFunction *function, const SourceFrame *definition,
                       const char *suffix)
 {
-    if (!is_last_function(naming, function)) {
-        naming->symbol = TRY(interner_add_symbol(&naming->interner, function->address,
+    if (!is_last_function(lookup, function)) {
+        lookup->symbol = TRY(interner_add_symbol(&lookup->interner, function->address,
                                                  function->size, definition, suffix));
-        naming->function = *function;
+        lookup->function = *function;
     }
-    return naming->symbol;
+    return lookup->symbol;
 }
 
-static int name_in_go(Naming *naming, const GoFunction *function, uint64_t elf_address,
-                      SourceChain *chain)
+static int add_go_symbol(Lookup *lookup, const GoFunction *function, uint64_t elf_address,
+                         SourceChain *chain)
 {
-    go_function_find_chain(&naming->binary->go, function, elf_address, chain);
+    go_function_find_chain(&lookup->binary->go, function, elf_address, chain);
     ElfFunction bounds = {.address = function->address, .size = function->size};
-    return add_symbol(naming, &bounds, &function->definition, "");
+    return add_symbol(lookup, &bounds, &function->definition, "");
 }
 
-static int name_in_function(Naming *naming, const ElfFunction *function, uint64_t elf_address,
-                            SourceChain *chain)
+static int add_elf_symbol(Lookup *lookup, const ElfFunction *function, uint64_t elf_address,
+                          SourceChain *chain)
 {
-    Binary *binary = naming->binary;
+    Binary *binary = lookup->binary;
     const Strings *strings = &binary->dwarf.strings;
     SourceFrame definition = {"", "", 0};
     const Unit *unit;
-    if (!is_last_function(naming, function) && TRY(find_unit(binary, function->address, &unit)))
+    if (!is_last_function(lookup, function) && TRY(find_unit(binary, function->address, &unit)))
         definition = unit_find_definition(unit, strings, function->address);
     if (TRY(find_unit(binary, elf_address, &unit)))
         unit_find_chain(unit, strings, elf_address, chain);
     if (function->name[0])
         definition.name = function->name;
-    return add_symbol(naming, function, &definition, "");
+    return add_symbol(lookup, function, &definition, "");
 }
 
-static int name_one(Naming *naming, uint64_t elf_address)
+static int symbolize_address(Lookup *lookup, uint64_t elf_address)
 {
-    Binary *binary = naming->binary;
+    Binary *binary = lookup->binary;
     SourceChain chain;
     chain.count = 0;
     GoFunction go_function;
     ElfFunction function;
     int symbol;
     if (go_table_find(&binary->go, elf_address, &go_function))
-        symbol = name_in_go(naming, &go_function, elf_address, &chain);
+        symbol = add_go_symbol(lookup, &go_function, elf_address, &chain);
     else if (TRY(find_stub(binary, elf_address, &function)))
-        symbol = add_symbol(naming, &function, &(SourceFrame){function.name, "", 0}, "@plt");
+        symbol = add_symbol(lookup, &function, &(SourceFrame){function.name, "", 0}, "@plt");
     else if (TRY(find_symbol(binary, elf_address, &function)) ||
              TRY(find_frame_bounds(binary, elf_address, &function)))
-        symbol = name_in_function(naming, &function, elf_address, &chain);
+        symbol = add_elf_symbol(lookup, &function, elf_address, &chain);
     else
-        return catalog_add_unknown_location(naming->interner.catalog, naming->interner.module,
+        return catalog_add_unknown_location(lookup->interner.catalog, lookup->interner.module,
                                             elf_address);
-    return interner_add_location(&naming->interner, TRY(symbol), elf_address, &chain);
+    return interner_add_location(&lookup->interner, TRY(symbol), elf_address, &chain);
 }
 
-int binary_name(Binary *binary, const char *module, const uint64_t *elf_addresses, size_t count,
-                Catalog *catalog, uint32_t *out_locations)
+int binary_symbolize(Binary *binary, const char *module, const uint64_t *elf_addresses,
+                     size_t count, Catalog *catalog, uint32_t *out_locations)
 {
     look_for_debug_file(binary);
-    CLEANUP(naming_deinit) Naming naming = {.binary = binary, .interner.catalog = catalog};
-    BuildId build_id = elf_file_build_id(&binary->files[LAYER_OWN]);
-    naming.interner.module = TRY(catalog_add_module(catalog, module, build_id.text));
+    CLEANUP(lookup_deinit) Lookup lookup = {.binary = binary, .interner.catalog = catalog};
+    BuildId build_id = elf_file_build_id(&binary->files[ROLE_MAIN]);
+    lookup.interner.module = TRY(catalog_add_module(catalog, module, build_id.text));
     for (size_t i = 0; i < count; i++)
-        out_locations[i] = TRY(name_one(&naming, elf_addresses[i]));
+        out_locations[i] = TRY(symbolize_address(&lookup, elf_addresses[i]));
     return 0;
 }
 
-static Elf *give_debug_file(void *context)
+static Elf *get_debug_elf(void *context)
 {
     Binary *binary = context;
-    if (binary->shuns_dwarf)
+    if (binary->dwarf_disabled)
         return NULL;
     look_for_debug_file(binary);
-    return binary->files[LAYER_DEBUG].elf;
+    return binary->files[ROLE_DEBUG].elf;
 }
 
 int binary_find_row(Binary *binary, uint64_t elf_address, UnwindRow *out)
 {
     if (!binary->cfi)
-        TRY(cfi_new(&binary->cfi, binary->files[LAYER_OWN].elf, give_debug_file, binary));
+        TRY(cfi_new(&binary->cfi, binary->files[ROLE_MAIN].elf, get_debug_elf, binary));
     binary->rule_count++;
     binary->cfi_used_ns = monotonic_ns();
 
@@ -315,31 +316,31 @@ int binary_find_row(Binary *binary, uint64_t elf_address, UnwindRow *out)
     return 0;
 }
 
-int binary_find_value(Binary *binary, const char *name, uint64_t *out_value)
+int binary_find_symbol_value(Binary *binary, const char *name, uint64_t *out_value)
 {
-    TRY(symbol_table_read(&binary->symbols[LAYER_OWN], &binary->files[LAYER_OWN]));
+    TRY(symbol_table_read(&binary->symbols[ROLE_MAIN], &binary->files[ROLE_MAIN]));
     *out_value =
-        symbol_table_value_of(&binary->symbols[LAYER_OWN], &binary->files[LAYER_OWN], name);
+        symbol_table_value_of(&binary->symbols[ROLE_MAIN], &binary->files[ROLE_MAIN], name);
     return *out_value != 0;
 }
 
 BinaryCost binary_cost(const Binary *binary)
 {
     BinaryCost cost = {
-        .table_bytes = sizeof(*binary) + VEC_BYTES(&binary->frame_bounds.own) +
-                       dwarf_index_bytes(&binary->dwarf) + binary->files[LAYER_EMBEDDED].size,
-        .handle_bytes = binary->dwarf.handle_bytes + binary->rule_count * RULE_BYTES,
-        .handle_used_ns = MAX(binary->dwarf.handle_used_ns, binary->cfi_used_ns),
+        .table_bytes = sizeof(*binary) + VEC_BYTES(&binary->frame_bounds.functions) +
+                       dwarf_index_bytes(&binary->dwarf) + binary->files[ROLE_EMBEDDED].size,
+        .libdw_bytes = binary->dwarf.libdw_bytes + binary->rule_count * RULE_BYTES,
+        .libdw_used_ns = MAX(binary->dwarf.libdw_used_ns, binary->cfi_used_ns),
     };
-    for (Layer layer = 0; layer < LAYER_COUNT; layer++)
-        cost.table_bytes += VEC_BYTES(&binary->symbols[layer].functions);
+    for (FileRole role = 0; role < ROLE_COUNT; role++)
+        cost.table_bytes += VEC_BYTES(&binary->symbols[role].functions);
     return cost;
 }
 
-void binary_rest(const Binary *binary)
+void binary_release_pages(const Binary *binary)
 {
-    for (Layer layer = 0; layer < LAYER_COUNT; layer++)
-        elf_file_rest(&binary->files[layer]);
-    elf_file_rest(&binary->dwarf.file.file);
-    elf_file_rest(&binary->dwarf.shared.file);
+    for (FileRole role = 0; role < ROLE_COUNT; role++)
+        elf_file_release_pages(&binary->files[role]);
+    elf_file_release_pages(&binary->dwarf.file.file);
+    elf_file_release_pages(&binary->dwarf.alt.file);
 }

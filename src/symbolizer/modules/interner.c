@@ -1,4 +1,4 @@
-#include "symbolizer/interner.h"
+#include "symbolizer/modules/interner.h"
 
 #include <inttypes.h>
 #include <libiberty/demangle.h>

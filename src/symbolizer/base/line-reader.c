@@ -1,4 +1,4 @@
-#include "symbolizer/lines.h"
+#include "symbolizer/base/line-reader.h"
 
 #include <string.h>
 

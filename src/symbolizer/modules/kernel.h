@@ -5,7 +5,7 @@
 #pragma once
 
 #include "common/profile/catalog.h"
-#include "symbolizer/finder.h"
+#include "symbolizer/base/finder.h"
 
 #define KERNEL_TEXT_START "_stext"
 
@@ -17,5 +17,5 @@ void kernel_free(Kernel *kernel);
 DEFINE_CLEANUP(Kernel, kernel_free)
 
 /* Adds a location for each address, named or not. Returns 0 or -ENOMEM. */
-int kernel_name(Kernel *kernel, const uint64_t *runtime_addresses, size_t count, Catalog *catalog,
-                uint32_t *out_locations);
+int kernel_symbolize(Kernel *kernel, const uint64_t *runtime_addresses, size_t count,
+                     Catalog *catalog, uint32_t *out_locations);

@@ -1,17 +1,17 @@
-#include "symbolizer/cfi/landmark.h"
+#include "symbolizer/cfi/known-code.h"
 
-typedef struct Landmark {
+typedef struct KnownCode {
     const char *pattern;
     int first, last; /* the addresses that it speaks for, from the pattern's start */
     UnwindKind kind;
     int pushed_bytes; /* since the function's entry, for UNWIND_CFA */
-} Landmark;
+} KnownCode;
 
 /*
  * A handler returns to a trampoline's first byte, and so the byte before it is looked up.
  * The first match in a list wins.
  */
-static const Landmark x86_64_landmarks[] = {
+static const KnownCode x86_64_known_code[] = {
     /* mov $SYS_rt_sigreturn, %rax; syscall */
     {"48 c7 c0 0f 00 00 00 0f 05", -1, 9, UNWIND_SIGNAL, 0},
     {"b8 0f 00 00 00 0f 05", -1, 7, UNWIND_SIGNAL, 0},
@@ -39,7 +39,7 @@ static const Landmark x86_64_landmarks[] = {
 /* adrp x16; ldr x17, [x16]; add x16, x16 */
 #define ARM64_STUB ".0 .. .. .0 11 .. .. f9 10 .. .. 91"
 
-static const Landmark arm64_landmarks[] = {
+static const KnownCode arm64_known_code[] = {
     /* mov x8, #SYS_rt_sigreturn; svc #0. The vdso's has no information, on purpose. */
     {"68 11 80 d2 01 00 00 d4", -1, 8, UNWIND_SIGNAL, 0},
     /* musl's _start: mov x29, #0; mov x30, #0; mov x0, sp */
@@ -52,7 +52,7 @@ static const Landmark arm64_landmarks[] = {
 };
 
 /* push %rbp; mov %rsp, %rbp; and at the other end pop %rbp; ret */
-static const Landmark x86_64_frame_edges[] = {
+static const KnownCode x86_64_frame_edges[] = {
     {"55 48 89 e5", 0, 0, UNWIND_CFA, 0},
     {"55 48 89 e5", 1, 1, UNWIND_CFA, 8},
     {"5d c3", 1, 1, UNWIND_CFA, 0},
@@ -61,47 +61,47 @@ static const Landmark x86_64_frame_edges[] = {
 };
 
 /* stp x29, x30, [sp, #-16]!; mov x29, sp; and at the other end ret */
-static const Landmark arm64_frame_edges[] = {
+static const KnownCode arm64_frame_edges[] = {
     {"fd 7b bf a9 fd 03 00 91", 0, 0, UNWIND_CFA, 0},
     {"fd 7b bf a9 fd 03 00 91", 4, 4, UNWIND_CFA, 16},
     {"c0 03 5f d6", 0, 0, UNWIND_CFA, 0},
     {0},
 };
 
-static bool covers(Code *code, const Landmark *landmark, uint64_t elf_address)
+static bool covers(Code *code, const KnownCode *known, uint64_t elf_address)
 {
-    for (int distance = landmark->first; distance <= landmark->last; distance++)
-        if (code_matches(code, elf_address - distance, landmark->pattern))
+    for (int distance = known->first; distance <= known->last; distance++)
+        if (code_matches(code, elf_address - distance, known->pattern))
             return true;
     return false;
 }
 
-static bool search(Code *code, const UnwindAbi *abi, const Landmark *landmark, uint64_t elf_address,
+static bool search(Code *code, const UnwindAbi *abi, const KnownCode *known, uint64_t elf_address,
                    UnwindRule *out)
 {
-    while (landmark->pattern && !covers(code, landmark, elf_address))
-        landmark++;
-    if (!landmark->pattern)
+    while (known->pattern && !covers(code, known, elf_address))
+        known++;
+    if (!known->pattern)
         return false;
 
-    *out = (UnwindRule){.kind = landmark->kind};
-    if (landmark->kind == UNWIND_CFA) {
+    *out = (UnwindRule){.kind = known->kind};
+    if (known->kind == UNWIND_CFA) {
         *out = unwind_rule_at_entry(abi);
-        out->cfa_offset += landmark->pushed_bytes;
+        out->cfa_offset += known->pushed_bytes;
     }
     return true;
 }
 
-bool landmark_find_rule(Code *code, const UnwindAbi *abi, uint64_t elf_address, UnwindRule *out)
+bool known_code_find_rule(Code *code, const UnwindAbi *abi, uint64_t elf_address, UnwindRule *out)
 {
-    const Landmark *landmarks = abi == &unwind_abi_arm64 ? arm64_landmarks : x86_64_landmarks;
-    return search(code, abi, landmarks, elf_address, out);
+    const KnownCode *table = abi == &unwind_abi_arm64 ? arm64_known_code : x86_64_known_code;
+    return search(code, abi, table, elf_address, out);
 }
 
-UnwindRule landmark_make_frame_pointer_rule(Code *code, const UnwindAbi *abi, uint64_t elf_address)
+UnwindRule known_code_frame_pointer_rule(Code *code, const UnwindAbi *abi, uint64_t elf_address)
 {
     UnwindRule rule = {.kind = UNWIND_FRAME_POINTER};
-    const Landmark *edges = abi == &unwind_abi_arm64 ? arm64_frame_edges : x86_64_frame_edges;
+    const KnownCode *edges = abi == &unwind_abi_arm64 ? arm64_frame_edges : x86_64_frame_edges;
     search(code, abi, edges, elf_address, &rule);
     return rule;
 }

@@ -5,7 +5,7 @@
 #include "symbolizer/cfi/code.h"
 
 /* Entry points, thread starts, signal trampolines and PLT stubs. False anywhere else. */
-bool landmark_find_rule(Code *code, const UnwindAbi *abi, uint64_t elf_address, UnwindRule *out);
+bool known_code_find_rule(Code *code, const UnwindAbi *abi, uint64_t elf_address, UnwindRule *out);
 
 /* For code that keeps a frame pointer, and so is exact also while it sets that up. */
-UnwindRule landmark_make_frame_pointer_rule(Code *code, const UnwindAbi *abi, uint64_t elf_address);
+UnwindRule known_code_frame_pointer_rule(Code *code, const UnwindAbi *abi, uint64_t elf_address);

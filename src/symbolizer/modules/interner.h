@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/base/map.h"
-#include "symbolizer/source.h"
+#include "symbolizer/base/source.h"
 
 /* Set `catalog` and `module` alone. Texts are remembered by address, so they must stay put. */
 typedef struct Interner {

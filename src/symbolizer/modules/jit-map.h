@@ -5,7 +5,7 @@
 #pragma once
 
 #include "common/profile/catalog.h"
-#include "symbolizer/spans.h"
+#include "symbolizer/base/spans.h"
 
 /* 2 MB of index, and several times a large JVM's methods. Past it, the older half is dropped. */
 enum { JIT_RANGES_MAX = 1 << 17 };
@@ -28,5 +28,5 @@ size_t jit_map_bytes(const JitMap *map);
 int jit_map_update(JitMap *map, int fd);
 
 /* Adds a location for each address, named or not. Returns 0 or -ENOMEM. */
-int jit_map_name(JitMap *map, const uint64_t *runtime_addresses, size_t count, Catalog *catalog,
-                 uint32_t *out_locations);
+int jit_map_symbolize(JitMap *map, const uint64_t *runtime_addresses, size_t count,
+                      Catalog *catalog, uint32_t *out_locations);

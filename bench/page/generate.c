@@ -19,7 +19,7 @@ enum {
 
 static uint32_t random_below(uint64_t *counter, uint32_t limit)
 {
-    return hash_pair(++*counter, 1) % limit;
+    return stable_hash_pair(++*counter, 1) % limit;
 }
 
 /* Function N has one location, which is location N. */
@@ -62,7 +62,7 @@ static int add_random_stack(Profile *profile, uint64_t *counter)
         locations[level] = function;
         uint32_t choices =
             random_below(counter, 8) == 0 ? CALLEES_MAX >> random_below(counter, 6) : 1;
-        function = hash_pair(function + 1, random_below(counter, choices)) % FUNCTIONS;
+        function = stable_hash_pair(function + 1, random_below(counter, choices)) % FUNCTIONS;
     }
     return profile_add_stack(profile, locations, depth, false);
 }

@@ -4,6 +4,7 @@ common_sources = files(
   'base/cpuset.c',
   'base/disk.c',
   'base/error.c',
+  'base/hash.c',
   'base/index.c',
   'base/install.c',
   'base/io.c',

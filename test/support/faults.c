@@ -57,7 +57,7 @@ __attribute__((noinline)) static bool fails(const char *call, int code)
     for (int i = 0, count = backtrace(frames, ARRAY_LEN(frames)); i < count; i++) {
         const char *frame = frames[i];
         if (frame >= __executable_start && frame < __etext)
-            site = hash_pair(site, (uint64_t)(frame - __executable_start));
+            site = stable_hash_pair(site, (uint64_t)(frame - __executable_start));
     }
     if (!is_first_visit(site))
         return false;

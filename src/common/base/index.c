@@ -2,7 +2,6 @@
 #include "common/base/index.h"
 
 #include <string.h>
-#include <xxhash.h>
 
 enum { FIRST_SLOTS = 16 };
 
@@ -83,9 +82,4 @@ void index_remove(Index *index, uint64_t hash, size_t position)
         }
     index->slots[hole] = (IndexSlot){0};
     index->count--;
-}
-
-uint64_t hash_bytes(const void *data, size_t size)
-{
-    return XXH3_64bits(data, size);
 }

@@ -1,6 +1,7 @@
 /*
  * A hash index over an array that lives elsewhere: it maps hashes to positions, and the caller
- * compares the keys. All zeros is an empty index.
+ * compares the keys. All zeros is an empty index. Its slots cannot be listed, so the seed of the
+ * hash never shows in the order of any output.
  *
  *     INDEX_FOREACH (i, &index, hash)
  *         if (items[i].key == key)
@@ -8,6 +9,7 @@
  */
 #pragma once
 
+#include "common/base/hash.h"
 #include "common/base/vec.h"
 
 typedef struct IndexSlot {
@@ -57,13 +59,4 @@ static inline bool index_next(const Index *index, uint32_t hash, uint32_t *probe
             return true;
         }
     }
-}
-
-uint64_t hash_bytes(const void *data, size_t size);
-
-static inline uint64_t hash_pair(uint64_t a, uint64_t b)
-{
-    uint64_t mixed = (a * UINT64_C(0x9e3779b97f4a7c15)) ^ b;
-    mixed = (mixed ^ (mixed >> 32)) * UINT64_C(0xd6e8feb86659fd93);
-    return mixed ^ (mixed >> 32);
 }

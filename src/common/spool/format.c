@@ -6,7 +6,7 @@
 
 static uint16_t header_check(const SpoolChunkHeader *header)
 {
-    return (uint16_t)hash_bytes(header, offsetof(SpoolChunkHeader, check));
+    return (uint16_t)stable_hash_bytes(header, offsetof(SpoolChunkHeader, check));
 }
 
 void spool_put_preamble(Buffer *out)
@@ -29,7 +29,7 @@ void spool_put_chunk(Buffer *out, const SpoolChunk *chunk)
         return;
 
     header.payload_bytes = (uint32_t)(out->size - payload_start);
-    header.payload_hash = hash_bytes(out->data + payload_start, header.payload_bytes);
+    header.payload_hash = stable_hash_bytes(out->data + payload_start, header.payload_bytes);
     header.check = header_check(&header);
     memcpy(out->data + header_start, &header, sizeof(header));
 }
@@ -88,7 +88,7 @@ static int read_chunk(SpoolReader *reader, SpoolChunk *out)
     if (!payload)
         return -ENOMEM;
     TRY(io_pread_all(reader->fd, payload, header.payload_bytes, payload_offset));
-    if (hash_bytes(payload, header.payload_bytes) != header.payload_hash)
+    if (stable_hash_bytes(payload, header.payload_bytes) != header.payload_hash)
         return -EBADMSG;
 
     Cursor in = cursor_of(payload, header.payload_bytes);

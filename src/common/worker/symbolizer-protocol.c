@@ -49,5 +49,6 @@ uint64_t file_fingerprint(int fd, uint64_t size)
     if (io_pread_all(fd, ends[0], bytes, 0) < 0 ||
         io_pread_all(fd, ends[1], bytes, size - bytes) < 0)
         return 0;
-    return hash_pair(hash_bytes(ends[0], bytes), hash_bytes(ends[1], bytes)) | 1;
+    return stable_hash_pair(stable_hash_bytes(ends[0], bytes), stable_hash_bytes(ends[1], bytes)) |
+           1;
 }

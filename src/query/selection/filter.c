@@ -123,7 +123,7 @@ static uint64_t cut_time(const Filter *filter, uint32_t position, const Source *
 {
     const TimedSamples *timed = &filter->timed.items[position];
     uint64_t untimed = count->samples - MIN(timed->all, count->samples);
-    uint64_t phase = hash_pair(position, untimed);
+    uint64_t phase = stable_hash_pair(position, untimed);
     uint64_t first = timed->before + untimed_before(filter, source, untimed, filter->first, phase);
     uint64_t end =
         timed->before + timed->within + untimed_before(filter, source, untimed, filter->end, phase);

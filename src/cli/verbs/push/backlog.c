@@ -52,17 +52,18 @@ static int identify(Snapshot *snapshot, Error *error)
     const SnapshotFile *file = snapshot->file;
     if (file->span.end_ns > 0) {
         const char *name = basename(file->path);
-        snapshot->key = hash_bytes(name, strlen(name) - (text_ends_with(name, ".gz") ? 3 : 0));
+        snapshot->key =
+            stable_hash_bytes(name, strlen(name) - (text_ends_with(name, ".gz") ? 3 : 0));
         snapshot->span = file->span;
         return 0;
     }
     TRY(load(snapshot, error));
     const Profile *profile = &snapshot->profile;
     snapshot->span = (Span){profile->start_ns, profile->end_ns};
-    snapshot->key = hash_pair(profile->start_ns, profile->end_ns);
+    snapshot->key = stable_hash_pair(profile->start_ns, profile->end_ns);
     VEC_FOREACH (source, &profile->sources) {
         const char *host = profile_text(profile, source->host);
-        snapshot->key = hash_pair(snapshot->key, hash_bytes(host, strlen(host)));
+        snapshot->key = stable_hash_pair(snapshot->key, stable_hash_bytes(host, strlen(host)));
     }
     return 0;
 }

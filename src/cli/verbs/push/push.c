@@ -287,7 +287,7 @@ static int find_state_path(const PushOptions *options, const char *address, Buff
     describe_destination(options, address, &destination);
     TRY(buffer_status(&destination));
     TRY(make_state_folder(options, out, error));
-    buffer_printf(out, "/push-%016" PRIx64, hash_bytes(destination.data, destination.size));
+    buffer_printf(out, "/push-%016" PRIx64, stable_hash_bytes(destination.data, destination.size));
     return buffer_status(out);
 }
 

@@ -133,7 +133,8 @@ static bool ends_within(const Target *target, int timeout_ms)
     return TEMP_FAILURE_RETRY(poll(&watched, 1, timeout_ms)) > 0;
 }
 
-int target_finish(Target *target)
+/* Ends a command that still runs, and returns its status. */
+static int finish_command(Target *target)
 {
     if (!target->child)
         return EXIT_SUCCESS;
@@ -155,9 +156,15 @@ int target_finish(Target *target)
     return WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_SIGNAL_BASE + WTERMSIG(status);
 }
 
+int target_exit_status(Target *target, int own_status)
+{
+    int command_status = finish_command(target);
+    return own_status == EXIT_SUCCESS || target->failed_status != 0 ? command_status : own_status;
+}
+
 void target_deinit(Target *target)
 {
-    target_finish(target);
+    finish_command(target);
     closep(&target->signal_fd);
     closep(&target->pid_fd);
     closep(&target->start_fd);

@@ -1,7 +1,7 @@
 /*
  * What `record` and `stat` measure, and for how long. The order is target_prepare(), connect and
  * set up the counters, target_start(), target_wait() until it is over, collect the results,
- * target_finish().
+ * target_exit_status().
  */
 #pragma once
 
@@ -43,7 +43,8 @@ int target_start(Target *target, Error *error);
 int target_wait(Target *target, int daemon_fd, uint64_t until_ns, Error *error);
 
 /*
- * Ends a command that still runs, and returns the status to exit with: the command's own as a shell
- * gives it, and 0 where there is none or the measurement was cut short by its duration or a signal.
+ * Ends a command that still runs, and returns the status to exit with: `own_status` if the
+ * measurement failed, else the command's as a shell gives it, or 0 if there is none or the duration
+ * or a signal ended it.
  */
-int target_finish(Target *target);
+int target_exit_status(Target *target, int own_status);

@@ -144,9 +144,8 @@ static int run(int argc, char **argv)
         return status;
 
     Error error = {0};
-    status = verb_exit_status(make_recording(&record, &error), &error);
-    int command_status = target_finish(&record.target);
-    return status == EXIT_SUCCESS || record.target.failed_status != 0 ? command_status : status;
+    return target_exit_status(&record.target,
+                              verb_exit_status(make_recording(&record, &error), &error));
 }
 
 // clang-format off

@@ -20,11 +20,6 @@ void annotation_deinit(Annotation *annotation)
     VEC_DEINIT(&annotation->keys);
 }
 
-static int intern_text(Annotation *annotation, StringId id)
-{
-    return strings_add(&annotation->code.strings, profile_text(annotation->code.profile, id));
-}
-
 static uint32_t classify(const Annotation *annotation, const Catalog *catalog, uint32_t location)
 {
     for (uint32_t level = 0; level < location_frame_count(&catalog->locations.items[location]);
@@ -56,8 +51,9 @@ static int find_body(Annotation *annotation, const ProfileEntry *entry, const Sy
         &profile->processes.items[profile->threads.items[entry->key.thread].process];
     Body wanted = {.address = symbol->address, .size = symbol->size};
     wanted.module = TRY(code_index_module(&annotation->code, symbol->module));
-    wanted.name = TRY(intern_text(annotation, symbol->name));
-    wanted.arch = TRY(intern_text(annotation, profile->sources.items[process->source].arch));
+    wanted.name = TRY(code_index_string(&annotation->code, symbol->name));
+    wanted.arch =
+        TRY(code_index_string(&annotation->code, profile->sources.items[process->source].arch));
     int position = TRY(intern_body(annotation, &wanted));
 
     Body *body = &annotation->bodies.items[position];
@@ -91,12 +87,13 @@ static int add_frame(Annotation *annotation, const ProfileEntry *entry, const Fr
 {
     const Catalog *catalog = &annotation->code.profile->catalog;
     Hotspot spot = {.line = frame->line};
-    spot.file = TRY(intern_text(annotation, frame->file));
+    spot.file = TRY(code_index_string(&annotation->code, frame->file));
     if (spot.line > 0)
         TRY(add_to_hotspot(&annotation->lines, &spot, usage));
 
     Frame innermost = location_frame(catalog, frame->location, 0);
-    spot.inlined = TRY(intern_text(annotation, innermost.name != frame->name ? innermost.name : 0));
+    spot.inlined = TRY(
+        code_index_string(&annotation->code, innermost.name != frame->name ? innermost.name : 0));
     spot.body = TRY(find_body(annotation, entry, &catalog->symbols.items[frame->symbol]));
     spot.offset = catalog->locations.items[frame->location].offset;
     usage_add(&annotation->bodies.items[spot.body].usage, usage);
@@ -131,7 +128,7 @@ int annotation_add(Annotation *annotation, const Profile *profile)
 {
     TRY(code_index_begin(&annotation->code, profile));
     VEC_FOREACH (event, &profile->events)
-        annotation->event = TRY(intern_text(annotation, event->name));
+        annotation->event = TRY(code_index_string(&annotation->code, event->name));
     AUTO_VEC U32Vec classes = {0};
     TRY(VEC_EXTEND(&classes, profile->catalog.locations.count));
     VEC_FOREACH (entry, &profile->entries) {

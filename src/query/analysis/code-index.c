@@ -29,7 +29,7 @@ int code_index_begin(CodeIndex *index, const Profile *profile)
     return VEC_EXTEND(&index->known_locations, profile->catalog.locations.count);
 }
 
-static int import_text(CodeIndex *index, StringId id)
+int code_index_string(CodeIndex *index, StringId id)
 {
     uint32_t *known = &index->known_strings.items[id];
     if (*known == 0)
@@ -68,8 +68,8 @@ int code_index_module(CodeIndex *index, uint32_t module)
     if (*known == 0) {
         const Module *from = &index->profile->catalog.modules.items[module];
         CodeModule copy = {0};
-        copy.path = TRY(import_text(index, from->name));
-        copy.build_id = TRY(import_text(index, from->build_id));
+        copy.path = TRY(code_index_string(index, from->name));
+        copy.build_id = TRY(code_index_string(index, from->build_id));
         *known = (uint32_t)TRY(intern_module(index, copy)) + 1;
     }
     return (int)*known - 1;
@@ -138,9 +138,10 @@ static int find_key(CodeIndex *index, const Frame *frame)
 
     bool by_line = index->granularity == GRANULARITY_LINE;
     key.name = TRY(index->granularity == GRANULARITY_NAME ? import_stem(index, frame, key.module)
-                                                          : import_text(index, frame->name));
-    key.linkage_name = TRY(import_text(index, frame->inlined ? 0 : symbol->linkage_name));
-    key.file = TRY(import_text(index, frame->inlined || by_line ? frame->file : symbol->file));
+                                                          : code_index_string(index, frame->name));
+    key.linkage_name = TRY(code_index_string(index, frame->inlined ? 0 : symbol->linkage_name));
+    key.file =
+        TRY(code_index_string(index, frame->inlined || by_line ? frame->file : symbol->file));
     key.line = by_line ? frame->line : 0;
     key.inlined = frame->inlined;
     return intern_key(index, &key);

@@ -53,7 +53,8 @@ void code_index_deinit(CodeIndex *index);
 /* Makes a profile the current one. It must stay until the next. Returns 0 or -ENOMEM. */
 int code_index_begin(CodeIndex *index, const Profile *profile);
 
-/* The number of one of its modules, or -ENOMEM. */
+/* The index's number for one of its strings or modules, or -ENOMEM. */
+int code_index_string(CodeIndex *index, StringId id);
 int code_index_module(CodeIndex *index, uint32_t module);
 
 /* Replaces `out` with the keys of one of its stacks, innermost first. Returns 0 or -ENOMEM. */

@@ -73,20 +73,15 @@ double ranking_share(const Ranking *ranking, uint64_t weight)
     return percent_of(weight, ranking->total.weight);
 }
 
-static int intern_text(Ranking *ranking, const Profile *profile, StringId id)
-{
-    return strings_add(&ranking->code.strings, profile_text(profile, id));
-}
-
 /* Returns the position of the ranking's event in the profile, or one past the last. */
 static int find_event(Ranking *ranking, const Profile *profile)
 {
     VEC_FOREACH (event, &profile->events) {
-        StringId name = TRY(intern_text(ranking, profile, event->name));
+        StringId name = TRY(code_index_string(&ranking->code, event->name));
         if (ranking->event != 0 && ranking->event != name)
             continue;
         ranking->event = name;
-        ranking->unit = TRY(intern_text(ranking, profile, event->unit));
+        ranking->unit = TRY(code_index_string(&ranking->code, event->unit));
         return (int)(event - profile->events.items);
     }
     return (int)profile->events.count;
@@ -172,18 +167,18 @@ static int add_thread(Ranking *ranking, const Profile *profile, const Thread *th
     const Process *process = &profile->processes.items[thread->process];
     Group group = {0};
     if (ranking->by == BY_CGROUP)
-        group.cgroup = TRY(intern_text(ranking, profile, process->cgroup));
+        group.cgroup = TRY(code_index_string(&ranking->code, process->cgroup));
     else
         group.host =
-            TRY(intern_text(ranking, profile, profile->sources.items[process->source].host));
+            TRY(code_index_string(&ranking->code, profile->sources.items[process->source].host));
     if (ranking->by == BY_PROCESS || ranking->by == BY_THREAD) {
         group.pid = process->pid;
         group.started_ns = process->started_ns;
-        group.name = TRY(intern_text(ranking, profile, process->name));
+        group.name = TRY(code_index_string(&ranking->code, process->name));
     }
     if (ranking->by == BY_THREAD) {
         group.tid = thread->tid;
-        group.thread_name = TRY(intern_text(ranking, profile, thread->name));
+        group.thread_name = TRY(code_index_string(&ranking->code, thread->name));
     }
     return add_to_group(ranking, &group, count);
 }
@@ -210,7 +205,8 @@ static int add_cpus(Ranking *ranking, const Profile *profile, uint32_t event, Co
         if (cpu->event != event || cpu->samples == 0 || total.samples == 0)
             continue;
         Group group = {.cpu = (int32_t)cpu->cpu};
-        group.host = TRY(intern_text(ranking, profile, profile->sources.items[cpu->source].host));
+        group.host =
+            TRY(code_index_string(&ranking->code, profile->sources.items[cpu->source].host));
         uint64_t weight =
             (uint64_t)((unsigned __int128)total.weight * cpu->samples / total.samples);
         TRY(add_to_group(ranking, &group, (Count){cpu->samples, weight}));
@@ -232,8 +228,8 @@ static int note_unnamed(Ranking *ranking, const Profile *profile, const ProfileE
 
 int ranking_add(Ranking *ranking, const Profile *profile)
 {
-    uint32_t event = TRY(find_event(ranking, profile));
     TRY(code_index_begin(&ranking->code, profile));
+    uint32_t event = TRY(find_event(ranking, profile));
     Count total = {0};
     VEC_FOREACH (entry, &profile->entries) {
         if (entry->key.event != event)

@@ -1,8 +1,479 @@
 #include "cli/verbs/doctor/checks.h"
 
+#include <inttypes.h>
+#include <linux/capability.h>
+#include <stdio.h>
+
+#include "cli/output/advice.h"
+#include "common/base/text.h"
+#include "common/base/units.h"
+#include "common/profile/catalog.h"
+#include "common/settings/syntax.h"
+
+enum { PARANOID_ADMIN_ONLY = 3 }; /* a level that Debian adds, and its default */
+
+/* The kernel. */
+
+enum {
+    OLDEST_KERNEL_MAJOR = 5,
+    OLDEST_KERNEL_MINOR = 10,
+    RECORD_RATE_HZ = 999, /* the highest rate that perfsnap picks by itself */
+};
+
+static bool is_old_kernel(const char *release)
+{
+    char *end;
+    long major = strtol(release, &end, 10);
+    long minor = *end == '.' ? strtol(end + 1, NULL, 10) : 0;
+    return major != OLDEST_KERNEL_MAJOR ? major < OLDEST_KERNEL_MAJOR : minor < OLDEST_KERNEL_MINOR;
+}
+
+static void fix_kernel(Doctor *doctor)
+{
+    bool arm = text_equal(doctor->info->kernel.names.machine, "aarch64");
+    doctor_fix(doctor, "apt-get install linux-image-%s", arm ? "arm64" : "amd64");
+}
+
+/* Whether something other than the sysctl refuses this process a counter on itself. */
+static bool is_forbidden(const SystemInfo *info)
+{
+    return info->kernel.software_code < 0 && (info->kernel.paranoid < PARANOID_ADMIN_ONLY ||
+                                              process_has_capability(&info->caller, CAP_SYS_ADMIN));
+}
+
+static void report_forbidden(Doctor *doctor)
+{
+    if (doctor->info->caller.filtered) {
+        doctor_report(
+            doctor, SEVERITY_PROBLEM,
+            "a seccomp filter forbids perf_event_open, and nothing inside can lift it; start the "
+            "container with docker's --cap-add PERFMON, or with systemd-nspawn's "
+            "--system-call-filter=perf_event_open --capability=CAP_PERFMON, or run perfsnap on the host");
+        doctor_suggest(doctor, "systemd-detect-virt --container");
+    } else {
+        doctor_report(
+            doctor, SEVERITY_PROBLEM,
+            "a security module or a sandbox forbids perf_event_open; its policy must allow that, "
+            "and the log may name it");
+        doctor_suggest(doctor, "journalctl --boot --grep 'denied|DENIED'");
+    }
+}
+
+static void check_kernel(Doctor *doctor)
+{
+    const KernelInfo *kernel = &doctor->info->kernel;
+    const char *release = kernel->names.release;
+    if (is_old_kernel(release)) {
+        doctor_report(doctor, SEVERITY_PROBLEM, "Linux %s is older than %d.%d; boot a newer one",
+                      release, OLDEST_KERNEL_MAJOR, OLDEST_KERNEL_MINOR);
+        fix_kernel(doctor);
+    } else if (kernel->paranoid == VALUE_UNKNOWN && kernel->software_code == -ENOSYS) {
+        doctor_report(doctor, SEVERITY_PROBLEM,
+                      "Linux %s lacks CONFIG_PERF_EVENTS; boot one that has it", release);
+        fix_kernel(doctor);
+    } else if (is_forbidden(doctor->info)) {
+        report_forbidden(doctor);
+    } else {
+        doctor_report(doctor, SEVERITY_OK, "Linux %s on %s", release, kernel->names.machine);
+    }
+}
+
+static void check_paranoid(Doctor *doctor)
+{
+    int64_t level = doctor->info->kernel.paranoid;
+    if (level == VALUE_UNKNOWN) {
+        doctor_report(
+            doctor, SEVERITY_NOTE,
+            "the sysctl cannot be read; /proc is hidden here, or the kernel lacks perf events");
+        doctor_suggest(doctor, "findmnt --submounts /proc");
+    } else if (level >= PARANOID_ADMIN_ONLY) {
+        doctor_report(doctor, SEVERITY_NOTE,
+                      "%" PRId64
+                      ": the daemon must keep CAP_SYS_ADMIN, and users outside the group perfsnap "
+                      "cannot record their own commands",
+                      level);
+        doctor_fix(doctor, "sysctl kernel.perf_event_paranoid=2");
+    } else {
+        doctor_report(doctor, SEVERITY_OK, "%" PRId64 ": any user can record their own commands",
+                      level);
+    }
+}
+
+static void check_kernel_names(Doctor *doctor)
+{
+    if (doctor->info->kernel.kptr_restrict >= 2) {
+        doctor_report(doctor, SEVERITY_PROBLEM,
+                      "the kernel hides its addresses, so its functions get no names");
+        doctor_fix(doctor, "sysctl kernel.kptr_restrict=1");
+    } else {
+        doctor_report(doctor, SEVERITY_OK, "the kernel's functions can be named");
+    }
+}
+
+static void check_pmu(Doctor *doctor)
+{
+    if (is_forbidden(doctor->info))
+        return; /* nothing is known of the PMU, and check_kernel() has said why */
+
+    int code = doctor->info->kernel.hardware_code;
+    if (code == 0) {
+        doctor_report(doctor, SEVERITY_OK, "hardware counters open");
+    } else if (code == -EACCES || code == -EPERM) {
+        doctor_report(doctor, SEVERITY_NOTE,
+                      "this user may not try the hardware counters; ask as root");
+        doctor_suggest(doctor, "perfsnap doctor");
+    } else if (code == -EBUSY) {
+        doctor_report(
+            doctor, SEVERITY_NOTE,
+            "another program has the hardware counters to itself; end it. These hold counters");
+        doctor_suggest(
+            doctor,
+            "find /proc/[0-9]*/fd -lname 'anon_inode:?perf_event?' 2>/dev/null | cut -d/ -f3 | uniq | xargs -r ps");
+    } else {
+        doctor_report(
+            doctor, SEVERITY_NOTE,
+            "no hardware counters, and only a virtual machine's host can give it some: with "
+            "QEMU's -cpu host, libvirt's host-passthrough, or a type of instance that has a PMU. "
+            "The software events work without");
+        doctor_suggest(doctor, "perfsnap events --usable");
+    }
+}
+
+static void check_sample_rate(Doctor *doctor)
+{
+    int64_t rate = doctor->info->kernel.max_sample_rate;
+    if (rate == VALUE_UNKNOWN)
+        return;
+    doctor_report(doctor, rate < RECORD_RATE_HZ ? SEVERITY_NOTE : SEVERITY_OK,
+                  "the kernel allows %" PRId64 " samples a second on each CPU", rate);
+    if (rate < RECORD_RATE_HZ)
+        doctor_fix(doctor, "sysctl kernel.perf_event_max_sample_rate=10000");
+}
+
+/* The service and its process. */
+
+#define DROP_INS "/etc/systemd/system/perfsnapd.service.d"
+
+enum {
+    OPEN_FILES_PER_CPU = 16,  /* one for each software counter */
+    OPEN_FILES_BESIDES = 900, /* clients, spools and sampled programs */
+};
+
+static const struct {
+    int number;
+    const char *name;
+    const char *purpose;
+} capabilities[] = {
+    {CAP_PERFMON, "CAP_PERFMON", "sample every CPU"},
+    {CAP_IPC_LOCK, "CAP_IPC_LOCK", "map large rings"},
+    {CAP_SYSLOG, "CAP_SYSLOG", "name the kernel's functions"},
+    {CAP_SYS_PTRACE, "CAP_SYS_PTRACE", "read the maps of other users' processes"},
+    {CAP_DAC_READ_SEARCH, "CAP_DAC_READ_SEARCH", "read other users' programs"},
+    {CAP_CHECKPOINT_RESTORE, "CAP_CHECKPOINT_RESTORE", "read deleted programs"},
+    {CAP_SETUID, "CAP_SETUID", "read other users' debug files and JIT maps"},
+    {CAP_SETGID, "CAP_SETGID", "read other users' debug files and JIT maps"},
+};
+
+static bool daemon_is_the_service(const SystemInfo *info)
+{
+    return info->daemon.pid > 0 && info->daemon.pid == info->unit.pid;
+}
+
+/* `lines` holds no quote and no percent sign. Drop-ins apply in the order of their names. */
+static void fix_unit(Doctor *doctor, const char *name, const char *lines)
+{
+    doctor_fix(doctor,
+               "mkdir -p " DROP_INS " && printf '[Service]\\n%s\\n' >" DROP_INS "/zz-%s.conf"
+               " && systemctl daemon-reload && systemctl restart perfsnapd",
+               lines, name);
+}
+
+static void report_other_socket(Doctor *doctor)
+{
+    const char *ours = protocol_socket_path(), *set = doctor->info->settings.socket;
+    bool quotable = !strchr(set, '\'') && set[text_clean_length(set, strlen(set))] == '\0';
+    if (!text_equal(set, ours) && quotable) {
+        doctor_report(doctor, SEVERITY_PROBLEM,
+                      "the service runs, but its settings name another socket than %s", ours);
+        doctor_fix(doctor, "export PERFSNAP_SOCKET='%s'", set);
+    } else {
+        doctor_report(doctor, SEVERITY_PROBLEM,
+                      "the service runs, but not at %s; give the socket that it listens on with "
+                      "--socket or, if that file is gone, restart it",
+                      ours);
+        doctor_suggest(doctor, "ss -xlp | grep -F pid=%d,", doctor->info->unit.pid);
+    }
+}
+
+static void report_silent_daemon(Doctor *doctor)
+{
+    const DaemonInfo *daemon = &doctor->info->daemon;
+    const char *cause = error_text(&daemon->error, daemon->code);
+    if (daemon_is_the_service(doctor->info)) {
+        doctor_report(doctor, SEVERITY_PROBLEM, "the daemon does not answer: %s", cause);
+        doctor_fix(doctor, "systemctl restart perfsnapd");
+    } else if (daemon->pid > 0) {
+        doctor_report(doctor, SEVERITY_PROBLEM,
+                      "the daemon does not answer: %s; end it, and start it as it was started",
+                      cause);
+        doctor_suggest(doctor, "ps -o pid,stat,args -p %d", daemon->pid);
+    } else {
+        doctor_report(doctor, SEVERITY_PROBLEM,
+                      "the daemon cannot be asked: %s; check the path and its rights", cause);
+        doctor_suggest(doctor, "ss -xlp | grep -F perfsnapd");
+    }
+}
+
+static void report_stopped_service(Doctor *doctor)
+{
+    const UnitInfo *unit = &doctor->info->unit;
+    if (unit->failed) {
+        doctor_report(doctor, SEVERITY_PROBLEM,
+                      "the service has failed; journalctl -u perfsnapd says why");
+        doctor_fix(doctor, "perfsnapd --check-config && systemctl restart perfsnapd");
+    } else if (unit->pid > 0) {
+        report_other_socket(doctor);
+    } else if (unit->loaded) {
+        doctor_report(doctor, SEVERITY_PROBLEM, "the service is stopped, so no history is kept");
+        doctor_fix(doctor, "systemctl enable --now perfsnapd");
+    } else {
+        doctor_report(doctor, SEVERITY_PROBLEM,
+                      "no daemon listens at %s, and systemd runs no unit for one",
+                      protocol_socket_path());
+        doctor_fix(doctor, "perfsnapd");
+    }
+}
+
+static void check_service(Doctor *doctor)
+{
+    const SystemInfo *info = doctor->info;
+    if (info->daemon.code == -ECONNREFUSED) {
+        report_stopped_service(doctor);
+    } else if (info->daemon.code < 0) {
+        report_silent_daemon(doctor);
+    } else if (daemon_is_the_service(info) && !info->unit.enabled) {
+        doctor_report(doctor, SEVERITY_NOTE, "the service runs, but will not start at boot");
+        doctor_fix(doctor, "systemctl enable perfsnapd");
+    } else {
+        doctor_report(doctor, SEVERITY_OK, "perfsnapd %s runs",
+                      words_text(&info->daemon.status.values, "version"));
+    }
+}
+
+static void report_missing_capability(Doctor *doctor, const char *name, const char *purpose)
+{
+    if (!daemon_is_the_service(doctor->info)) {
+        doctor_report(doctor, SEVERITY_PROBLEM,
+                      "without %s the daemon cannot %s; start it again as root", name, purpose);
+        doctor_fix(doctor, "perfsnapd");
+        return;
+    }
+    char lines[128];
+    snprintf(lines, sizeof(lines), "CapabilityBoundingSet=%s\\nAmbientCapabilities=%s", name, name);
+    doctor_report(doctor, SEVERITY_PROBLEM, "without %s the daemon cannot %s", name, purpose);
+    fix_unit(doctor, name, lines);
+}
+
+static void report_own_capabilities(Doctor *doctor, int needed)
+{
+    if (process_has_capability(&doctor->info->caller, needed)) {
+        doctor_report(doctor, SEVERITY_OK, "this user can record the whole machine by itself");
+        return;
+    }
+    doctor_report(doctor, SEVERITY_NOTE,
+                  "without %s this user cannot record the whole machine by itself; root has it, "
+                  "unless a container was started without",
+                  needed == CAP_PERFMON ? "CAP_PERFMON" : "CAP_SYS_ADMIN");
+    doctor_suggest(doctor, "perfsnap doctor");
+}
+
+static void check_capabilities(Doctor *doctor)
+{
+    const DaemonInfo *daemon = &doctor->info->daemon;
+    bool admin_only = doctor->info->kernel.paranoid >= PARANOID_ADMIN_ONLY;
+    if (daemon->code < 0) {
+        report_own_capabilities(doctor, admin_only ? CAP_SYS_ADMIN : CAP_PERFMON);
+        return;
+    }
+    if (daemon->process.capabilities == VALUE_UNKNOWN) {
+        doctor_report(
+            doctor, SEVERITY_NOTE,
+            "the daemon's process cannot be seen from here; ask as root, outside any container");
+        doctor_suggest(doctor, "perfsnap doctor");
+        return;
+    }
+
+    size_t before = doctor->findings->count;
+    if (admin_only && !process_has_capability(&daemon->process, CAP_SYS_ADMIN))
+        report_missing_capability(doctor, "CAP_SYS_ADMIN",
+                                  "open counters at this perf_event_paranoid");
+    for (size_t i = 0; i < ARRAY_LEN(capabilities); i++)
+        if (!process_has_capability(&daemon->process, capabilities[i].number))
+            report_missing_capability(doctor, capabilities[i].name, capabilities[i].purpose);
+    if (doctor->findings->count == before)
+        doctor_report(doctor, SEVERITY_OK, "the daemon has all that it needs");
+}
+
+static void check_open_files(Doctor *doctor)
+{
+    const SystemInfo *info = doctor->info;
+    bool running = info->daemon.code == 0;
+    int64_t limit = (running ? &info->daemon.process : &info->caller)->max_open_files;
+    int64_t wanted = OPEN_FILES_BESIDES + OPEN_FILES_PER_CPU * info->kernel.cpus;
+    if (limit == VALUE_UNKNOWN)
+        return;
+    if (limit >= wanted) {
+        doctor_report(doctor, SEVERITY_OK, "up to %" PRId64 " descriptors", limit);
+        return;
+    }
+
+    doctor_report(doctor, SEVERITY_NOTE,
+                  "up to %" PRId64 " descriptors, where %" PRId64 " may be needed", limit, wanted);
+    if (daemon_is_the_service(info))
+        fix_unit(doctor, "open-files", "LimitNOFILE=524288");
+    else
+        doctor_fix(doctor, "prlimit --nofile=524288 --pid %d",
+                   running ? info->daemon.pid : getppid());
+}
+
+/* The daemon's status. */
+
+#define SETTINGS DEFAULT_CONFIG ".d"
+#define REPORT_UNNAMED "perfsnap report --since -10min --cumulative" /* shows what leads there */
+
+enum { NOTABLE_PERCENT = 1 }; /* a smaller share of the samples is not worth a finding */
+
+static uint64_t figure(const Doctor *doctor, const char *key)
+{
+    return words_number_or_zero(&doctor->info->daemon.status.values, key);
+}
+
+/* `line` holds no quote and no percent sign. */
+static void fix_setting(Doctor *doctor, const char *name, const char *line)
+{
+    doctor_fix(doctor,
+               "mkdir -p " SETTINGS " && printf '[Daemon]\\n%s\\n' >" SETTINGS "/zz-%s.conf"
+               " && perfsnap reload",
+               line, name);
+}
+
+static void check_completeness(Doctor *doctor)
+{
+    if (figure(doctor, "unsampled_cpus") > 0) {
+        doctor_report(doctor, SEVERITY_PROBLEM,
+                      "%" PRIu64 " of the CPUs cannot be sampled; perfsnap counters "
+                      "shows which counters are disabled or taken",
+                      figure(doctor, "unsampled_cpus"));
+        doctor_fix(doctor, "perfsnap enable all all");
+    }
+    double lost =
+        percent_of(figure(doctor, "lost"), figure(doctor, "lost") + figure(doctor, "samples"));
+    if (lost >= NOTABLE_PERCENT) {
+        doctor_report(doctor, SEVERITY_PROBLEM,
+                      "%.1f%% of the samples were lost, as the daemon fell behind; "
+                      "frame pointers cost it far less",
+                      lost);
+        fix_setting(doctor, "call-graph", "CallGraph=fp");
+    }
+    if (figure(doctor, "reduced_samples") > 0) {
+        doctor_report(doctor, SEVERITY_NOTE, "%" PRIu64 " samples lost detail at the memory cap",
+                      figure(doctor, "reduced_samples"));
+        fix_setting(doctor, "memory", "MemoryMax=512M");
+    }
+}
+
+static void check_recording(Doctor *doctor)
+{
+    const char *state = words_text(&doctor->info->daemon.status.values, "state");
+    if (text_equal(state, "paused")) {
+        doctor_report(doctor, SEVERITY_PROBLEM, "the always-on recording is paused");
+        doctor_fix(doctor, "perfsnap resume");
+    } else if (text_equal(state, "idle")) {
+        doctor_report(doctor, SEVERITY_NOTE, "the settings name no event to sample");
+        fix_setting(doctor, "event", "Event=\\nEvent=cpu-clock");
+    } else {
+        doctor_report(doctor, SEVERITY_OK, "%" PRIu64 " samples taken, %" PRIu64 " lost",
+                      figure(doctor, "samples"), figure(doctor, "lost"));
+    }
+    check_completeness(doctor);
+}
+
+static void check_snapshots(Doctor *doctor)
+{
+    const char *cause = words_value(&doctor->info->daemon.status.values, "failure");
+    if (figure(doctor, "snapshots_failed") == 0) {
+        doctor_report(doctor, SEVERITY_OK, "%" PRIu64 " kept", figure(doctor, "history_snapshots"));
+    } else if (figure(doctor, "snapshots_waiting") == 0) {
+        doctor_report(doctor, SEVERITY_NOTE,
+                      "writing works again; %" PRIu64 " had to be given up, and the log says why",
+                      figure(doctor, "snapshots_abandoned"));
+        doctor_suggest(doctor, "journalctl -u perfsnapd -p warning");
+    } else {
+        doctor_report(doctor, SEVERITY_PROBLEM, "%s; mend that, then try again",
+                      cause ? cause : "writing fails, and root is told why");
+        doctor_suggest(doctor, "perfsnap snapshot");
+    }
+}
+
+/* A module's path is any user's to choose, so it goes into no command. */
+static void fix_module(Doctor *doctor, const char *module, const char *build_id)
+{
+    CLEANUP(buffer_deinit) Buffer package = {0};
+    size_t digits = strspn(build_id, "0123456789abcdef");
+    if (advice_debug_package(module, build_id, &package))
+        doctor_fix(doctor, "apt-get install %s", buffer_text(&package));
+    else if (module[0] == '/' && digits > 2 && build_id[digits] == '\0')
+        doctor_fix(
+            doctor,
+            "install -D -m 644 \"${DEBUG_FILE:?set it to the debug file, or the unstripped build}\" "
+            "/usr/lib/debug/.build-id/%.2s/%s.debug",
+            build_id, build_id + 2);
+    else if (text_equal(module, NAME_OVERFLOW))
+        fix_setting(doctor, "memory", "MemoryMax=512M");
+    else
+        doctor_suggest(doctor, REPORT_UNNAMED);
+    doctor->failed |= package.failed;
+}
+
+static void report_module(Doctor *doctor, const Words *row, double share)
+{
+    const char *module = words_text(row, "unnamed");
+    const char *build_id = words_text(row, "build_id");
+    CLEANUP(buffer_deinit) Buffer advice = {0};
+    advice_for_module(module, build_id, &advice);
+    doctor_report(doctor, SEVERITY_NOTE, "%.1f%% of the samples have no name in %s: %s", share,
+                  module, buffer_text(&advice));
+
+    doctor->failed |= advice.failed;
+    fix_module(doctor, module, build_id);
+}
+
+static void check_debug_files(Doctor *doctor)
+{
+    const Reply *status = &doctor->info->daemon.status;
+    uint64_t named = figure(doctor, "named_samples");
+    uint64_t unnamed = figure(doctor, "unnamed_samples");
+    double share = percent_of(unnamed, named + unnamed);
+    doctor_report(doctor, share < NOTABLE_PERCENT ? SEVERITY_OK : SEVERITY_NOTE,
+                  "%.1f%% of the latest samples have no name", share);
+
+    /* The daemon tells the modules only to those who may read its snapshots. */
+    if (share >= NOTABLE_PERCENT)
+        doctor_suggest(doctor, "%s",
+                       words_value(&status->values, "snapshots") ? REPORT_UNNAMED
+                                                                 : "perfsnap doctor");
+
+    VEC_FOREACH (row, &status->rows) {
+        uint64_t samples = words_number_or_zero(row, "samples");
+        double module_share = percent_of(samples, named + unnamed);
+        if (words_value(row, "unnamed") && module_share >= NOTABLE_PERCENT)
+            report_module(doctor, row, module_share);
+    }
+}
+
 static const struct {
     const char *name;
-    Check *run;
+    void (*run)(Doctor *doctor);
     bool needs_daemon;
 } checks[] = {
     {"kernel", check_kernel, false},

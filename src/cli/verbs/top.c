@@ -1,18 +1,39 @@
 /* perfsnap top: a recording of its own, taken a window at a time. */
+#include <curses.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 
 #include "cli/options/sampling.h"
 #include "cli/options/verb.h"
-#include "cli/verbs/top/screen.h"
+#include "cli/output/ranking.h"
 #include "common/base/clock.h"
+#include "common/base/text.h"
 #include "common/base/units.h"
+#include "export/xml/reader.h"
+#include "query/selection/filter.h"
 
 #define DEFAULT_FREQUENCY "199" /* a few hundred samples of each busy CPU in a view */
 #define DEFAULT_DELAY_NS (2 * NS_PER_S)
 #define LEAST_DELAY_NS (100 * NS_PER_MS)
 
 enum { OPTION_BY = 0x100, OPTION_CUMULATIVE, PRINTED_ROWS = 20 };
+enum { TITLES_LINE = 2, LINES_BESIDE_ROWS = 4 };
+
+/* The latest window of the recording, and how to rank it. */
+typedef struct TopView {
+    Grouping by;
+    bool cumulative;
+    size_t event; /* modulo the number of the recording's events */
+    Profile profile;
+    uint64_t samples, lost;
+} TopView;
+
+typedef struct TopScreen {
+    SCREEN *curses; /* NULL if views are printed instead */
+    bool frozen;    /* the view is to keep its window */
+    bool quit;
+} TopScreen;
 
 typedef struct Top {
     Sampling sampling;
@@ -25,10 +46,150 @@ typedef struct Top {
     TopScreen screen;
 } Top;
 
+/* Replaces the window with the XML in `xml_fd`, less the idle loop. */
+static int view_read(TopView *view, int xml_fd, Error *error)
+{
+    CLEANUP(profile_deinit) Profile profile = {0};
+    TRY(xml_read(xml_fd, &profile, error));
+    TRY(filter_apply(&(Selection){.without_idle = true}, &profile, &(FilterCounts){0}));
+
+    view->samples = view->lost = 0;
+    VEC_FOREACH (cpu, &profile.cpus) {
+        view->samples += cpu->samples;
+        view->lost += cpu->lost;
+    }
+    profile_deinit(&view->profile);
+    view->profile = TAKE(profile);
+    return 0;
+}
+
+static void append_title(const TopView *view, const char *event, Buffer *out)
+{
+    const Profile *profile = &view->profile;
+    char time[16] = "";
+    struct tm parts;
+    if (localtime_r(&(time_t){(time_t)(profile->end_ns / NS_PER_S)}, &parts))
+        strftime(time, sizeof(time), "%T", &parts);
+    buffer_printf(out, "%s  ", time);
+    text_append_clean(out, event, strlen(event));
+    buffer_printf(
+        out, " by %s, on CPU in the last %.1f s: %" PRIu64 " samples, %" PRIu64 " lost\n\n",
+        grouping_name(view->by), (double)(profile->end_ns - profile->start_ns) / (double)NS_PER_S,
+        view->samples, view->lost);
+}
+
+/* Appends a line of heading, an empty line, the columns' titles, and up to `rows` rows. */
+static int view_render(const TopView *view, const Terminal *terminal, size_t rows, Buffer *out)
+{
+    const Profile *profile = &view->profile;
+    if (profile->events.count == 0) {
+        buffer_append_text(out, "Waiting for the first samples...\n");
+        return buffer_status(out);
+    }
+    const char *event =
+        profile_text(profile, profile->events.items[view->event % profile->events.count].name);
+    append_title(view, event, out);
+
+    CLEANUP(ranking_freep) Ranking *ranking = NULL;
+    CLEANUP(table_deinit) Table table = {0};
+    TRY(ranking_new(view->by, event, &ranking));
+    TRY(ranking_add(ranking, profile));
+    RankingView ranking_view = {
+        .limit = rows,
+        .cumulative = view->cumulative,
+        .duration_ns = profile->end_ns - profile->start_ns,
+    };
+    TRY(ranking_to_table(ranking, &ranking_view, &table));
+    return table_render(&table, terminal, out);
+}
+
+static const struct {
+    char key;
+    Grouping by;
+} groupings[] = {
+    {'s', BY_SYMBOL},  {'l', BY_LINE},   {'m', BY_MODULE},
+    {'p', BY_PROCESS}, {'t', BY_THREAD}, {'g', BY_CGROUP},
+};
+
+/* Takes over the terminal. False where there is none that can be drawn on. */
+static bool screen_open(TopScreen *screen)
+{
+    const char *kind = getenv("TERM");
+    if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO) || !kind || text_equal(kind, "dumb"))
+        return false;
+    screen->curses = newterm(NULL, stdout, stdin);
+    if (!screen->curses)
+        return false;
+    cbreak();
+    noecho();
+    curs_set(0);
+    keypad(stdscr, true);
+    nodelay(stdscr, true);
+    return true;
+}
+
+/* Gives the terminal back. */
+static void screen_close(TopScreen *screen)
+{
+    if (!screen->curses)
+        return;
+    endwin();
+    delscreen(TAKE(screen->curses));
+}
+
+static void take_key(TopScreen *screen, TopView *view, int key)
+{
+    for (size_t i = 0; i < ARRAY_LEN(groupings); i++)
+        if (key == groupings[i].key)
+            view->by = groupings[i].by;
+    if (key == 'c')
+        view->cumulative = !view->cumulative;
+    else if (key == 'e')
+        view->event++;
+    else if (key == ' ')
+        screen->frozen = !screen->frozen;
+    else if (key == 'q')
+        screen->quit = true;
+}
+
+static void draw_line(int line, const char *text, attr_t look)
+{
+    mvaddstr(line, 0, text);
+    mvchgat(line, 0, -1, look, 0, NULL);
+
+    /* What did not fit has run on into the lines below. */
+    if (move(line + 1, 0) == OK)
+        clrtobot();
+}
+
+/* Acts on the keys that have been pressed, without waiting, and draws the view. */
+static int screen_update(TopScreen *screen, TopView *view)
+{
+    for (int key; (key = getch()) != ERR;)
+        take_key(screen, view, key);
+
+    Terminal terminal = {.width = (size_t)COLS, .unicode = terminal_of(STDOUT_FILENO).unicode};
+    CLEANUP(buffer_deinit) Buffer text = {0};
+    TRY(view_render(view, &terminal, (size_t)MAX(LINES - LINES_BESIDE_ROWS, 1), &text));
+
+    erase();
+    char *rest = text.data;
+    for (int line = 0; rest && line < LINES - 1; line++)
+        draw_line(line, strsep(&rest, "\n"), line == TITLES_LINE ? A_REVERSE : A_NORMAL);
+    draw_line(
+        LINES - 1,
+        screen->frozen
+            ? "Frozen; space goes on"
+            : "[s]ymbol [l]ine [m]odule [p]rocess [t]hread c[g]roup [c]umulative [e]vent [q]uit",
+        A_BOLD);
+    refresh();
+    return 0;
+}
+
 static void top_deinit(Top *top)
 {
-    top_screen_close(&top->screen);
-    top_view_deinit(&top->view);
+    screen_close(&top->screen);
+    profile_deinit(&top->view.profile);
     client_deinit(&top->client);
     target_deinit(&top->target);
     sampling_deinit(&top->sampling);
@@ -87,7 +248,7 @@ static int print_view(const TopView *view)
 {
     CLEANUP(buffer_deinit) Buffer text = {0};
     Terminal terminal = terminal_of(STDOUT_FILENO);
-    TRY(top_view_render(view, &terminal, PRINTED_ROWS, &text));
+    TRY(view_render(view, &terminal, PRINTED_ROWS, &text));
     buffer_append_byte(&text, '\n');
     TRY(terminal_print(&text));
     return SYS(fflush(stdout));
@@ -99,7 +260,7 @@ static int take_window(Top *top, Error *error)
     TRY(sampling_ask(&top->client, "take", top->id, false, &reply, error));
     if (top->screen.frozen)
         return 0;
-    TRY(top_view_read(&top->view, reply.fd, error));
+    TRY(view_read(&top->view, reply.fd, error));
     top->views_left--;
     return top->screen.curses ? 0 : print_view(&top->view);
 }
@@ -111,10 +272,10 @@ static int watch(Top *top, Error *error)
     TRY(target_start(&top->target, error));
 
     /* With -n, the views are printed, as they would vanish with the screen. */
-    top->target.keyboard = top->views_left == UINT64_MAX && top_screen_open(&top->screen);
+    top->target.keyboard = top->views_left == UINT64_MAX && screen_open(&top->screen);
     for (uint64_t due_ns = monotonic_ns() + top->delay_ns; top->views_left > 0;) {
         if (top->screen.curses)
-            TRY(top_screen_update(&top->screen, &top->view));
+            TRY(screen_update(&top->screen, &top->view));
         if (top->screen.quit || TRY(target_wait(&top->target, top->client.fd, due_ns, error)))
             break;
         if (monotonic_ns() < due_ns)
@@ -140,7 +301,7 @@ static int run(int argc, char **argv)
 
     Error error = {0};
     int r = watch(&top, &error);
-    top_screen_close(&top.screen);
+    screen_close(&top.screen);
     return verb_exit_status(r, &error);
 }
 

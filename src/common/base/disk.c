@@ -8,7 +8,7 @@
 #include "common/base/io.h"
 
 enum {
-    /* A worker that was just being started holds the locks of a killed daemon a moment longer. */
+    /* A killed daemon's locks last a moment longer if it had just forked a worker. */
     LOCK_TRIES = 20,
     LOCK_PAUSE_US = 25000,
 };

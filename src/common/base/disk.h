@@ -21,7 +21,7 @@ int disk_replace(int dir_fd, const char *path, const Buffer *content, mode_t mod
 /* Copies all of `content_fd` to a new file that survives a power cut. It overwrites nothing. */
 int disk_publish(int dir_fd, const char *name, int content_fd, mode_t mode);
 
-/* What a remedy for a path that failed with `code` may start with; mostly nothing. */
+/* Words to put before the remedy for a path that failed with `code`. Usually "". */
 static inline const char *disk_hint(int code)
 {
     return code == -EROFS ? "under systemd, add its folder to ReadWritePaths=, or " : "";

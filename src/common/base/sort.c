@@ -5,7 +5,7 @@
 enum {
     DIGIT_BITS = 8,
     DIGITS = 1 << DIGIT_BITS,
-    FEW = 32, /* sorted sooner than a table of digits is summed */
+    FEW = 32, /* so few items are sorted faster without the radix passes */
 };
 
 static bool is_sorted(const Keyed *items, size_t count)

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "common/base/text.h"
+
 void catalog_deinit(Catalog *catalog)
 {
     VEC_FOREACH (symbol, &catalog->symbols)
@@ -26,11 +28,23 @@ size_t catalog_bytes(const Catalog *catalog)
            catalog->code_bytes;
 }
 
+/* Every name in brackets that is not listed here is the kernel's, as in `[xfs]` or `[bpf]`. */
+static FrameKind kind_of_module(const char *name)
+{
+    if (text_equal(name, MODULE_JIT))
+        return FRAME_LANGUAGE;
+    if (name[0] != '[' || text_equal(name, MODULE_VDSO) || text_equal(name, NAME_UNKNOWN) ||
+        text_equal(name, NAME_EXCLUDED) || text_equal(name, NAME_OVERFLOW))
+        return FRAME_NATIVE;
+    return FRAME_KERNEL;
+}
+
 int catalog_add_module(Catalog *catalog, const char *name, const char *build_id)
 {
     Module module;
     module.name = TRY(strings_add(&catalog->strings, name));
     module.build_id = TRY(strings_add(&catalog->strings, build_id));
+    module.kind = kind_of_module(catalog_text(catalog, module.name));
 
     uint64_t hash = hash_pair(module.name, module.build_id);
     INDEX_FOREACH (i, &catalog->module_index, hash)

@@ -13,15 +13,23 @@
 #define MODULE_VDSO "[vdso]"
 #define MODULE_JIT "[jit]"
 #define NAME_UNKNOWN "[unknown]"   /* a module that was not mapped, or a symbol without bounds */
-#define NAME_EXCLUDED "[excluded]" /* stands for all that Include= and Exclude= keep out */
-#define NAME_OVERFLOW "[overflow]" /* stands for all that found no room under the memory cap */
+#define NAME_EXCLUDED "[excluded]" /* what Include= and Exclude= keep out */
+#define NAME_OVERFLOW "[overflow]" /* what did not fit under the memory cap */
 
 #define SYMBOL_CODE_MAX_BYTES MIB /* a longer function is stored without its code */
 enum { INLINED_MAX = 64 };        /* functions inlined deeper than this are left out */
 
+/* What kind of code a frame is in. */
+typedef enum FrameKind {
+    FRAME_NATIVE,   /* machine code from a file or the vdso, and code that is not known */
+    FRAME_KERNEL,   /* the kernel, its modules and BPF programs */
+    FRAME_LANGUAGE, /* functions that a language's runtime compiles or interprets */
+} FrameKind;
+
 typedef struct Module {
     StringId name;     /* a path, or a name in brackets */
     StringId build_id; /* in lower-case hexadecimal */
+    FrameKind kind;    /* follows from the name, so no file needs to store it */
 } Module;
 
 typedef struct Symbol {
@@ -36,8 +44,7 @@ typedef struct Symbol {
     uint8_t *code; /* NULL or `size` bytes; no part of the symbol's identity */
 } Symbol;
 
-/* A function that was inlined at a location, and the line that the location has in that function.
- */
+/* A function that was inlined at a location, with the location's line in that function. */
 typedef struct Inlined {
     StringId name;
     StringId file;
@@ -91,7 +98,7 @@ static inline const char *catalog_text(const Catalog *catalog, StringId id)
     return strings_get(&catalog->strings, id);
 }
 
-/* Whether a name was sought for the symbol in vain. None is for what is excluded. */
+/* Whether the symbol should have a name and has none. NAME_EXCLUDED needs no name. */
 bool catalog_lacks_name(const Catalog *catalog, const Symbol *symbol);
 
 static inline const Inlined *catalog_inlined(const Catalog *catalog, const Location *location)

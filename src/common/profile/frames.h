@@ -1,6 +1,6 @@
 /*
- * A stack as the programmer sees it: each place stands for the functions that were inlined there,
- * and for the one that holds them.
+ * A stack as the programmer sees it: each location stands for the functions that were inlined
+ * there, and for the one that holds them.
  *
  *     FrameWalk walk = frame_walk(profile, stack);
  *     for (Frame frame; frame_walk_next(&walk, &frame);)
@@ -15,6 +15,7 @@ typedef struct Frame {
     uint32_t symbol, module; /* those of the location */
     StringId name, file;
     uint32_t line; /* where this function is at that location, or 0 */
+    FrameKind kind;
     bool inlined;
 } Frame;
 
@@ -29,6 +30,7 @@ static inline Frame location_frame(const Catalog *catalog, uint32_t position, ui
     const Location *location = &catalog->locations.items[position];
     const Symbol *symbol = &catalog->symbols.items[location->symbol];
     Frame frame = {.location = position, .symbol = location->symbol, .module = symbol->module};
+    frame.kind = catalog->modules.items[symbol->module].kind;
     if (level < location->inlined_count) {
         const Inlined *inlined = &catalog->inlined.items[location->first_inlined + level];
         frame.name = inlined->name;

@@ -27,7 +27,7 @@ void profile_deinit(Profile *profile)
 int profile_add_event(Profile *profile, const ProfileEvent *event)
 {
     VEC_FOREACH (known, &profile->events)
-        if (known->name == event->name && known->unit == event->unit)
+        if (known->kind == event->kind && known->name == event->name && known->unit == event->unit)
             return (int)(known - profile->events.items);
     TRY(VEC_PUSH(&profile->events, *event));
     return (int)profile->events.count - 1;

@@ -1,10 +1,10 @@
 /*
  * The one model of a profile, from which every format is written.
  *
- * Its only facts about samples are entries: so many samples of an event, in a thread, with a stack.
- * Every other count is derived from them, which is why the sums hold. As in the catalog, things are
- * interned and known by position, so adding twice merges. All zeros is an empty profile. The add
- * functions return a position or -ENOMEM.
+ * Samples are counted in entries: so many samples of an event, in a thread, with a stack. Every
+ * other count is derived from the entries, so all totals agree. As in the catalog, things are
+ * interned and known by position, so adding the same thing twice merges the two. All zeros is an
+ * empty profile. The add functions return a position or -ENOMEM.
  */
 #pragma once
 
@@ -15,11 +15,11 @@
 
 enum { CPU_ANY = -1 };
 
-/* How much was given up at the memory cap. Totals never are. */
+/* How much detail was dropped at the memory cap. Totals stay exact. */
 typedef enum Reduction {
     REDUCED_NOTHING,
     REDUCED_STACKS, /* some stacks are their first frame alone, and have no seconds */
-    REDUCED_DETAIL, /* besides, some samples went to NAME_OVERFLOW */
+    REDUCED_DETAIL, /* some samples also went to NAME_OVERFLOW */
 } Reduction;
 
 /* One unbroken span on one boot of one host. Times are since 1970, in whole milliseconds. */
@@ -34,13 +34,15 @@ typedef struct Label {
     StringId key, value;
 } Label;
 
-/*
- * Events with one name and unit are one event, which keeps the rate that it was first added with.
- */
+/* What a thread was doing when it was sampled. The two kinds are never added up. */
+typedef enum SampleKind { SAMPLE_ON_CPU, SAMPLE_WAITING } SampleKind;
+
+/* An event is known by its kind, name and unit, and keeps the rate that it was first added with. */
 typedef struct ProfileEvent {
     StringId name, unit;
     uint64_t frequency_hz; /* one of these two is 0 */
     uint64_t period;
+    SampleKind kind; /* of all its samples */
 } ProfileEvent;
 
 /* What one counter saw. The samples of an event's CPUs add up to those of its entries. */

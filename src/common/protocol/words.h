@@ -15,8 +15,8 @@ void words_deinit(Words *words);
 
 /*
  * Replaces `out` with the words of `line`, which is decoded in place. Tabs and a carriage return
- * part words as spaces do. Returns 0, -ENOMEM, or -EINVAL for a raw control byte, `%00`, or a `%`
- * without two hexadecimal digits.
+ * separate words as spaces do. Returns 0, -ENOMEM, or -EINVAL for a raw control byte, `%00`, or a
+ * `%` without two hexadecimal digits.
  */
 int words_split(char *line, Words *out);
 

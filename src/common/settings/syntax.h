@@ -1,6 +1,6 @@
 /*
- * The settings files, as keys and values: INI, as systemd spells it and as people type it. What the
- * keys mean is the daemon's to say.
+ * The settings files, as keys and values: INI, as systemd spells it and as people type it. The
+ * daemon gives the keys their meaning.
  */
 #pragma once
 

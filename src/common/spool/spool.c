@@ -326,7 +326,7 @@ static int read_counts(Loader *loader, int fd, Error *error)
     return 0;
 }
 
-/* The writer could only tell which symbols might end up hot. */
+/* The writer stored the code of every symbol that might become hot. Only now is that known. */
 static int drop_cold_code(Profile *profile)
 {
     Catalog *catalog = &profile->catalog;

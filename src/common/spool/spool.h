@@ -16,7 +16,7 @@ static inline bool spool_is_hot(uint64_t samples, uint64_t event_samples)
     return samples > 0 && samples * 100 >= event_samples;
 }
 
-/* What can be told without building the profile. */
+/* What can be read without building the profile. */
 typedef struct SpoolSummary {
     uint64_t sequence;
     uint64_t start_ns, end_ns; /* as the profile will have them */

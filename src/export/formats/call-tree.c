@@ -85,13 +85,13 @@ static int descend(CallTree *tree, uint32_t *node, uint32_t function)
     return 0;
 }
 
-static FunctionKind kind_of(const Catalog *catalog, const Frame *frame, const char *module)
+static FunctionKind kind_of(const Catalog *catalog, const Frame *frame)
 {
     if (catalog_lacks_name(catalog, &catalog->symbols.items[frame->symbol]))
         return FUNCTION_UNNAMED;
-    if (text_equal(module, MODULE_JIT))
+    if (frame->kind == FRAME_LANGUAGE)
         return FUNCTION_JIT;
-    if (module[0] == '[' && !text_equal(module, MODULE_VDSO) && !text_equal(module, NAME_EXCLUDED))
+    if (frame->kind == FRAME_KERNEL)
         return FUNCTION_KERNEL;
     return frame->inlined ? FUNCTION_INLINED : FUNCTION_USER;
 }
@@ -106,7 +106,7 @@ static int add_frame(Grafting *grafting, const Frame *frame)
     if (grafting->tree->identity == TREE_BY_SOURCE)
         buffer_truncate(&grafting->name, function_stem_length(buffer_text(&grafting->name)));
     return add_function(grafting->tree, buffer_text(&grafting->name), module,
-                        kind_of(catalog, frame, module));
+                        kind_of(catalog, frame));
 }
 
 static int descend_location(Grafting *grafting, uint32_t *node, uint32_t location)

@@ -85,7 +85,8 @@ static int copy_heading(Redaction *redaction)
         TRY(VEC_PUSH(&redaction->to->sources, source));
     }
     VEC_FOREACH (old, &redaction->from->events) {
-        ProfileEvent event = {.frequency_hz = old->frequency_hz, .period = old->period};
+        ProfileEvent event = {
+            .frequency_hz = old->frequency_hz, .period = old->period, .kind = old->kind};
         event.name = TRY(keep(redaction, old->name));
         event.unit = TRY(keep(redaction, old->unit));
         TRY(VEC_PUSH(&redaction->to->events, event));

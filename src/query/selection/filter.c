@@ -75,7 +75,7 @@ static int choose(Filter *filter)
     }
     uint32_t events = 0;
     VEC_FOREACH (event, &profile->events) {
-        bool chosen = match_event(filter->selection, profile_text(profile, event->name)) &&
+        bool chosen = match_event(filter->selection, profile, event) &&
                       !(filter->selection->one_event && events > 0);
         TRY(VEC_PUSH(&filter->events, chosen ? events++ : DROPPED));
     }

@@ -62,7 +62,7 @@ static int note_other_events(SelectionReader *reader, const Profile *profile)
         const char *name = profile_text(profile, event->name);
         bool chosen =
             reader->chosen_event.count > 0 && text_equal(name, *reader->chosen_event.items);
-        if (!chosen && match_event(reader->asked, name))
+        if (!chosen && match_event(reader->asked, profile, event))
             TRY(text_list_intern(&reader->coverage->other_events, name));
     }
     return 0;

@@ -74,9 +74,10 @@ bool match_source(const Selection *selection, const Profile *profile, uint32_t s
     return match_host(&selection->hosts, host) && match_labels(&selection->labels, profile, source);
 }
 
-bool match_event(const Selection *selection, const char *name)
+bool match_event(const Selection *selection, const Profile *profile, const ProfileEvent *event)
 {
-    return any_matches(&selection->events, name, FNM_CASEFOLD);
+    return event->kind == selection->kind &&
+           any_matches(&selection->events, profile_text(profile, event->name), FNM_CASEFOLD);
 }
 
 static bool match_pid(const U32Vec *pids, uint32_t pid)

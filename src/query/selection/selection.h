@@ -13,6 +13,7 @@ typedef struct Selection {
     uint64_t since_ns, until_ns; /* since 1970; 0 for no bound */
     TextList events, comms, cgroups, units, hosts, labels;
     U32Vec pids;
+    SampleKind kind;
     bool without_idle;  /* leaves out the idle loop, but not the interrupts that it served */
     bool keep_cpus;     /* keeps the idle loop where the counts by CPU would be lost without it */
     bool one_event;     /* of the selected events, takes only the first that it meets */
@@ -24,5 +25,5 @@ void selection_deinit(Selection *selection);
 
 /* These compare names. Times play no part. */
 bool match_source(const Selection *selection, const Profile *profile, uint32_t source);
-bool match_event(const Selection *selection, const char *name);
+bool match_event(const Selection *selection, const Profile *profile, const ProfileEvent *event);
 bool match_process(const Selection *selection, const Profile *profile, const Process *process);

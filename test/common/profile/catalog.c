@@ -37,6 +37,24 @@ START_TEST(things_merge_only_if_they_are_the_same_in_every_way)
     ck_assert_uint_eq(catalog.symbols.count, 2);
 }
 
+START_TEST(a_modules_name_gives_its_kind_of_frame)
+{
+    static const struct {
+        const char *name;
+        FrameKind kind;
+    } cases[] = {
+        {"/usr/bin/app", FRAME_NATIVE}, {MODULE_VDSO, FRAME_NATIVE},
+        {NAME_UNKNOWN, FRAME_NATIVE},   {NAME_EXCLUDED, FRAME_NATIVE},
+        {NAME_OVERFLOW, FRAME_NATIVE},  {MODULE_KERNEL, FRAME_KERNEL},
+        {"[xfs]", FRAME_KERNEL},        {MODULE_JIT, FRAME_LANGUAGE},
+    };
+    CLEANUP(catalog_deinit) Catalog catalog = {0};
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        int module = OK(catalog_add_module(&catalog, cases[i].name, NULL));
+        ck_assert_msg(catalog.modules.items[module].kind == cases[i].kind, "%s", cases[i].name);
+    }
+}
+
 START_TEST(strings_are_cleaned_and_cut_between_characters)
 {
     CLEANUP(strings_deinit) Strings strings = {0};
@@ -96,6 +114,6 @@ START_TEST(a_record_cannot_refer_to_what_is_not_there)
 }
 
 UNIT_TESTS(things_merge_only_if_they_are_the_same_in_every_way,
-           strings_are_cleaned_and_cut_between_characters,
+           a_modules_name_gives_its_kind_of_frame, strings_are_cleaned_and_cut_between_characters,
            an_imported_location_is_the_same_location, a_stream_goes_on_after_a_rewind,
            a_record_cannot_refer_to_what_is_not_there)

@@ -4,6 +4,7 @@
 
 #include "common/base/clock.h"
 #include "export/xml/random-profile.h"
+#include "query/selection/filter.h"
 
 enum { FILES = 20 };
 
@@ -100,6 +101,30 @@ START_TEST(processes_and_events_part_the_samples_exactly)
 }
 END_TEST
 
+/* The digest of what a selection keeps of a profile whose second event is of waiting threads. */
+static uint64_t filtered_digest(const Selection *selection)
+{
+    Random random = random_seeded();
+    CLEANUP(profile_deinit) Profile profile = {0};
+    random_profile(&random, 0, 30, &profile);
+    profile.events.items[1].kind = SAMPLE_WAITING;
+    ck_assert_int_eq(filter_apply(selection, &profile, &(FilterCounts){0}), 1);
+    ck_assert_uint_eq(profile.events.count, 1);
+    ck_assert_int_eq(profile.events.items[0].kind, selection->kind);
+    return profile_digest(&profile);
+}
+
+START_TEST(a_selection_takes_one_kind_of_sample)
+{
+    Random random = random_seeded();
+    CLEANUP(profile_deinit) Profile whole = {0};
+    random_profile(&random, 0, 30, &whole);
+    ck_assert_uint_eq(filtered_digest(&(Selection){.kind = SAMPLE_ON_CPU}) +
+                          filtered_digest(&(Selection){.kind = SAMPLE_WAITING}),
+                      profile_digest(&whole));
+}
+END_TEST
+
 START_TEST(the_observer_hears_of_each_file_and_of_one_that_is_skipped)
 {
     Random random = random_seeded();
@@ -119,5 +144,5 @@ START_TEST(the_observer_hears_of_each_file_and_of_one_that_is_skipped)
 END_TEST
 
 UNIT_TESTS(the_observer_hears_of_each_file_and_of_one_that_is_skipped,
-           neighbouring_spans_part_the_samples_exactly,
+           a_selection_takes_one_kind_of_sample, neighbouring_spans_part_the_samples_exactly,
            processes_and_events_part_the_samples_exactly)

@@ -52,9 +52,7 @@ static bool is_kernel_thread(const Profile *profile, const ProfileEntry *entry,
     const Catalog *catalog = &profile->catalog;
     const Stack *stack = &profile->stacks.items[entry->key.stack];
     Frame root = location_frame(catalog, profile_frames(profile, stack)[stack->depth - 1], 0);
-    const char *module = catalog_text(catalog, catalog->modules.items[root.module].name);
-    return !process->exe && module[0] == '[' && !text_equal(module, NAME_EXCLUDED) &&
-           !text_equal(module, NAME_OVERFLOW) && !text_equal(module, NAME_UNKNOWN);
+    return !process->exe && root.kind == FRAME_KERNEL;
 }
 
 static int add_entry(SeriesEntries *entries, Strings *services, const Profile *profile,

@@ -26,7 +26,8 @@ int builder_read_module(Builder *builder, Fields *fields, const char *name_attri
         is_text(catalog, catalog->modules.items[count - 1].build_id, build_id))
         return (int)count - 1;
 
-    Module module = {intern(builder, fields, name), intern(builder, fields, build_id)};
+    Module module = {.name = intern(builder, fields, name),
+                     .build_id = intern(builder, fields, build_id)};
     TRY(fields->status);
     return catalog_add_module(catalog, catalog_text(catalog, module.name),
                               catalog_text(catalog, module.build_id));

@@ -3,9 +3,8 @@
 
 #include "common/base/buffer.h"
 
-#define MESSAGE_MAX_BYTES                                                                          \
-    (32 * MIB) /* thousands of locations with long names; more is -EMSGSIZE                        \
-                */
+/* Enough for thousands of locations with long names. A larger message is -EMSGSIZE. */
+#define MESSAGE_MAX_BYTES (32 * MIB)
 
 /* Returns 0 once the socket may be ready for `events`, or a negative errno to give up. */
 typedef int MessageWait(void *context, short events);

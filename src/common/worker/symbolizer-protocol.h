@@ -12,8 +12,7 @@
 
 typedef enum MessageType {
     /* from the daemon: a SymbolizerRequest, then its numbers */
-    REQUEST_LOCATIONS =
-        1, /* offsets; answered by catalog records, each offset's ending in ANSWER_LOCATION */
+    REQUEST_LOCATIONS = 1, /* offsets; answered by catalog records, each offset's ending in ANSWER_LOCATION */
     REQUEST_RULES,  /* offsets; answered by an array of UnwindRow */
     REQUEST_CODE,   /* pairs of an ELF address and a size; answered by blobs, empty on failure */
     REQUEST_FORGET, /* none; not answered */

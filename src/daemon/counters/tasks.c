@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "common/base/io.h"
+#include "common/base/proc.h"
 
 typedef struct Kin {
     pid_t parent, pid;
@@ -18,24 +19,16 @@ static int list_ids(const char *path, TaskList *out)
     CLEANUP(closedirp) DIR *folder = opendir(path);
     if (!folder)
         return errno == ENOENT || errno == ESRCH ? 0 : negative_errno();
-    for (const struct dirent *entry; (entry = readdir(folder));) {
-        pid_t id = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (id > 0)
-            TRY(VEC_PUSH(out, id));
-    }
+    for (pid_t id; (id = proc_next_pid(folder));)
+        TRY(VEC_PUSH(out, id));
     return 0;
 }
 
-/* The line is `PID (NAME) STATE PARENT ...`, and the name may hold anything. 0 if it has gone. */
+/* 0 if the process has gone. */
 static pid_t read_parent(pid_t pid)
 {
-    char path[32];
-    char line[128] = "";
-    snprintf(path, sizeof(path), "/proc/%d/stat", pid);
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-    const char *rest = fd >= 0 && read(fd, line, sizeof(line) - 1) > 0 ? strrchr(line, ')') : NULL;
-    return rest && strlen(rest) > strlen(") S ") ? (pid_t)strtol(rest + strlen(") S "), NULL, 10)
-                                                 : 0;
+    ProcStat stat;
+    return proc_read_stat(pid, pid, &stat) == 0 ? stat.parent_pid : 0;
 }
 
 static int compare_parents(const void *a, const void *b)

@@ -7,7 +7,7 @@ struct Mailbox {
     pthread_mutex_t lock;
     JobQueue jobs;
     int fd;
-    bool ringing;
+    bool signalled;
     bool dispatching;
     bool freed; /* by a `finish`; the dispatch does the rest */
 };
@@ -65,16 +65,16 @@ int mailbox_fd(const Mailbox *mailbox)
     return mailbox->fd;
 }
 
-static void ring_bell(Mailbox *mailbox)
+static void signal_owner(Mailbox *mailbox)
 {
-    if (!mailbox->ringing)
-        mailbox->ringing = eventfd_write(mailbox->fd, 1) == 0;
+    if (!mailbox->signalled)
+        mailbox->signalled = eventfd_write(mailbox->fd, 1) == 0;
 }
 
 void mailbox_wake(Mailbox *mailbox)
 {
     pthread_mutex_lock(&mailbox->lock);
-    ring_bell(mailbox);
+    signal_owner(mailbox);
     pthread_mutex_unlock(&mailbox->lock);
 }
 
@@ -82,7 +82,7 @@ void mailbox_post(Mailbox *mailbox, Job *job)
 {
     pthread_mutex_lock(&mailbox->lock);
     if (!job->quiet)
-        ring_bell(mailbox);
+        signal_owner(mailbox);
     job_queue_push(&mailbox->jobs, job);
     pthread_mutex_unlock(&mailbox->lock);
 }
@@ -90,9 +90,9 @@ void mailbox_post(Mailbox *mailbox, Job *job)
 void mailbox_dispatch(Mailbox *mailbox)
 {
     pthread_mutex_lock(&mailbox->lock);
-    eventfd_t rings;
-    if (mailbox->ringing)
-        mailbox->ringing = eventfd_read(mailbox->fd, &rings) < 0 && errno != EAGAIN;
+    eventfd_t count;
+    if (mailbox->signalled)
+        mailbox->signalled = eventfd_read(mailbox->fd, &count) < 0 && errno != EAGAIN;
     JobQueue jobs = TAKE(mailbox->jobs);
     pthread_mutex_unlock(&mailbox->lock);
 

@@ -2,6 +2,7 @@
 #include "daemon/jobs/pool.h"
 
 #include <pthread.h>
+#include <signal.h>
 
 #define THREAD_STACK_BYTES (512 * KIB)
 
@@ -15,6 +16,19 @@ struct Pool {
     uint64_t progress_ns; /* when a job or a thread last started */
     bool closing;
 };
+
+int thread_start_detached(void *(*function)(void *), void *argument)
+{
+    CLEANUP(pthread_attr_destroy) pthread_attr_t attributes = {0};
+    sigset_t all;
+    sigfillset(&all);
+    TRY(-pthread_attr_init(&attributes));
+    TRY(-pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED));
+    TRY(-pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES));
+    TRY(-pthread_attr_setsigmask_np(&attributes, &all));
+    pthread_t thread;
+    return -pthread_create(&thread, &attributes, function, argument);
+}
 
 int pool_new(Pool **out, const char *name, unsigned max_threads, Mailbox *mailbox)
 {
@@ -87,16 +101,10 @@ static void add_thread_if_needed(Pool *pool)
     if (pool->threads > 0 && now_ns - pool->progress_ns < POOL_STALL_NS)
         return;
 
-    pthread_attr_t attributes;
-    pthread_t thread;
-    pthread_attr_init(&attributes);
-    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES);
-    if (pthread_create(&thread, &attributes, serve, pool) == 0) {
+    if (thread_start_detached(serve, pool) == 0) {
         pool->threads++;
         pool->progress_ns = now_ns;
     }
-    pthread_attr_destroy(&attributes);
 }
 
 void pool_submit(Pool *pool, Job *job)

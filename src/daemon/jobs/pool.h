@@ -29,3 +29,6 @@ void pool_submit(Pool *pool, Job *job);
  * then. It returns true while jobs wait that a stall could hold up: call again in POOL_STALL_NS.
  */
 bool pool_tend(Pool *pool);
+
+/* Runs `function(argument)` on a detached thread of its own, with all signals blocked. */
+int thread_start_detached(void *(*function)(void *), void *argument);

@@ -7,7 +7,7 @@
 #include <sys/wait.h>
 
 #include "common/base/text.h"
-#include "daemon/jobs/detached.h"
+#include "daemon/jobs/pool.h"
 
 typedef VEC(const char *) Words;
 
@@ -155,6 +155,6 @@ void worker_kill(Worker *worker)
         return;
     kill(worker->pid, SIGKILL);
     /* Without a thread, the zombie stays until the daemon ends. */
-    (void)detached_start(await_child, (void *)(intptr_t)worker->pid);
+    (void)thread_start_detached(await_child, (void *)(intptr_t)worker->pid);
     release(worker);
 }

@@ -58,7 +58,7 @@ bool maps_find_gap(const Maps *maps, uint64_t address, uint64_t *out_start, uint
 }
 
 /* Makes `*maps` the caller's alone, with room to split one mapping and add another; or NULL. */
-static Maps *prepare_change(Maps **maps, Files *files)
+static Maps *make_writable(Maps **maps, Files *files)
 {
     Maps *old = *maps;
     uint32_t count = old ? old->count : 0;
@@ -120,12 +120,12 @@ static uint32_t clear_range(Maps *maps, Files *files, uint64_t start, uint64_t e
 
 void maps_remove(Maps **maps, Files *files, uint64_t start, uint64_t end)
 {
-    if (*maps && prepare_change(maps, files))
+    if (*maps && make_writable(maps, files))
         clear_range(*maps, files, start, end);
 }
 
 /* A JIT makes its pages executable one by one, again and again. They are kept as a few ranges. */
-static bool widen_over_fileless(Maps *maps, Mapping *mapping)
+static bool merge_anonymous(Maps *maps, Mapping *mapping)
 {
     const Mapping *below = mapping->start > 0 ? maps_find(maps, mapping->start - 1) : NULL;
     const Mapping *within = maps_find(maps, mapping->start);
@@ -142,8 +142,8 @@ static bool widen_over_fileless(Maps *maps, Mapping *mapping)
 void maps_insert(Maps **maps, Files *files, const Mapping *mapping)
 {
     Mapping added = *mapping;
-    if (!added.file && !widen_over_fileless(*maps, &added))
+    if (!added.file && !merge_anonymous(*maps, &added))
         return;
-    if (prepare_change(maps, files))
+    if (make_writable(maps, files))
         put(*maps, clear_range(*maps, files, added.start, added.end), added);
 }

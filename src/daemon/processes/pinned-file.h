@@ -4,11 +4,28 @@
  */
 #pragma once
 
-#include <sys/types.h>
+#include <sys/stat.h>
 
-#include "common/base/macro.h"
+#include "common/base/clock.h"
+#include "common/worker/symbolizer-protocol.h"
+#include "daemon/processes/user.h"
 
-typedef struct PinnedFile PinnedFile;
+/* Only `references` changes once it is opened. */
+typedef struct PinnedFile {
+    _Atomic unsigned references;
+    FileIdentity id;
+    char *module;
+    const char *path; /* the end of `module` that lies under `root` */
+    User user;
+
+    /* Both are O_PATH or -1, so closing them asks no file system anything. */
+    int file; /* for JIT code, the map as it was first seen */
+    int root; /* for JIT code, the process's /tmp */
+
+    uint32_t link_count;
+    uid_t owner;
+    char map_name[sizeof("perf-2147483647.map")];
+} PinnedFile;
 
 /* How the kernel's records and /proc/PID/maps tell one mapped file from another. */
 typedef struct FileKey {
@@ -39,8 +56,12 @@ int pinned_file_open_jit(PinnedFile **out, pid_t pid, uint64_t started_ns /* sin
 int pinned_file_open_vdso(PinnedFile **out);   /* of 64-bit processes */
 int pinned_file_open_kernel(PinnedFile **out); /* as it is now: open it again once modules change */
 
+/* Makes one that refers to no file yet, with the rights of nobody. */
+int pinned_file_new(PinnedFile **out, PinnedKind kind, const char *module);
+
 PinnedFile *pinned_file_ref(PinnedFile *pinned);
 void pinned_file_unref(PinnedFile *pinned); /* never blocks; takes NULL */
+DEFINE_CLEANUP(PinnedFile, pinned_file_unref)
 
 /*
  * Whether a new mapping of the file may hold other code, and so needs a new pinned file. That is so
@@ -48,3 +69,14 @@ void pinned_file_unref(PinnedFile *pinned); /* never blocks; takes NULL */
  * names after a rename or chmod, and fails with -ESTALE once the content differs. Never blocks.
  */
 bool pinned_file_has_changed(const PinnedFile *pinned);
+
+/* Opens with O_PATH, by openat2() and its `resolve` flags. Never follows the links of /proc. */
+int path_pin(int folder, const char *path, uint64_t resolve);
+
+/* What the kernel remembers of a file. It asks no server. */
+int path_stat(int fd, struct statx *out);
+
+static inline uint64_t timestamp_ns(struct statx_timestamp time)
+{
+    return (uint64_t)time.tv_sec * NS_PER_S + time.tv_nsec;
+}

@@ -10,7 +10,7 @@
 #include "common/base/clock.h"
 #include "common/base/index.h"
 #include "common/base/io.h"
-#include "daemon/processes/pinned-file-private.h"
+#include "daemon/processes/pinned-file.h"
 
 /* File dates lag by a timer tick, and /proc gives a process's start to the nearest tick. */
 #define DATE_SLACK_NS (30 * NS_PER_MS)
@@ -77,12 +77,12 @@ static int open_in_process_root(const PinnedFile *pinned, const char *path)
 {
     if (pinned->root < 0)
         return -ENOENT;
-    bool believes_anyone = is_host_root(pinned->root);
+    bool trusts_any_owner = is_host_root(pinned->root);
     bool kept_own_rights = TRY(user_assume(&pinned->user));
     struct statx status;
     AUTO_CLOSE int path_fd = TRY(path_pin(pinned->root, path, RESOLVE_IN_ROOT));
     AUTO_CLOSE int fd = TRY(open_regular_file(path_fd, kept_own_rights, &status));
-    if (!believes_anyone && status.stx_uid != 0 && status.stx_uid != pinned->owner)
+    if (!trusts_any_owner && status.stx_uid != 0 && status.stx_uid != pinned->owner)
         return -EACCES;
     return take_fd(&fd);
 }

@@ -1,39 +1,152 @@
 /*
- * Decides whom to blame when a symbolizer process fails. One that had served other requests may
- * have been killed, or worn out by them, so the request is first put to a fresh one. If that fails
- * too, the pinned file is asked about without its DWARF, and after that not at all.
+ * The daemon's end of the protocol: it starts the worker, watches each request, and keeps one bad
+ * file from costing the others their names.
+ *
+ * A worker that fails after serving other requests may have been killed from outside, or have run
+ * out of memory because of them, so the request is repeated on a fresh worker. If that fails too,
+ * the file is quarantined: first it is read without its DWARF, and after a further failure not at
+ * all. A stall or a malformed answer skips the first step.
  */
 #include "daemon/symbolization/symbolizer.h"
 
+#include <fcntl.h>
+#include <poll.h>
 #include <sys/eventfd.h>
+#include <sys/socket.h>
 
 #include "common/base/clock.h"
 #include "common/base/log.h"
-#include "daemon/processes/pinned-file-private.h"
+#include "common/base/proc.h"
+#include "daemon/jobs/worker.h"
+#include "daemon/processes/pinned-file.h"
 #include "daemon/symbolization/answer.h"
-#include "daemon/symbolization/session.h"
+#include "daemon/symbolization/broker.h"
 
-enum { OFFENDERS_MAX = 256 };       /* the oldest is pardoned to make room */
-#define PENALTY_NS (600 * NS_PER_S) /* after which a stalled server may be back */
+/*
+ * A busy machine slows a sound worker down, so the first two limits do not count time in a queue.
+ */
+#define STALL_NS (3 * NS_PER_S)    /* asleep, as on a file system that does not answer */
+#define CPU_MAX_NS (10 * NS_PER_S) /* at work on one request */
+#define WALL_MAX_NS (60 * NS_PER_S)
+enum { WATCH_INTERVAL_MS = 500 };
+
+enum { QUARANTINED_MAX = 256 };        /* the oldest is pardoned to make room */
+#define QUARANTINE_NS (600 * NS_PER_S) /* after which a stalled server may be back */
 enum { ERRNO_MAX = 4095 };
 
-typedef enum Standing { STANDING_GOOD, STANDING_WITHOUT_DWARF, STANDING_BANNED } Standing;
+typedef enum Quarantine { QUARANTINE_NONE, QUARANTINE_DWARF, QUARANTINE_ALL } Quarantine;
 
-typedef struct Offender {
+typedef struct QuarantinedFile {
     FileIdentity id;
-    Standing standing;
+    Quarantine quarantine;
     uint64_t until_ns;
-} Offender;
+} QuarantinedFile;
 
 struct Symbolizer {
     Broker broker;
-    Session session;
+    Worker worker; /* its pid is 0 while none runs */
+    MessageSocket peer;
+
+    /* The watchdog of the request under way. */
+    uint64_t deadline_ns, cpu_deadline_ns;
+    uint64_t last_cpu_ns, last_progress_ns;
+
     _Atomic bool cancelled;
     bool warned_of_kallsyms;
-    VEC(Offender) offenders; /* oldest first */
+    VEC(QuarantinedFile) quarantined; /* oldest first */
 };
 
 DEFINE_CLEANUP(Symbolizer, symbolizer_free)
+
+static uint64_t worker_cpu_ns(const Worker *worker)
+{
+    clockid_t clock;
+    return clock_getcpuclockid(worker->pid, &clock) == 0 ? clock_ns(clock) : 0;
+}
+
+static bool worker_is_runnable(const Worker *worker)
+{
+    ProcStat stat;
+    return proc_read_stat(worker->pid, worker->pid, &stat) == 0 && stat.state == 'R';
+}
+
+static void start_watchdog(Symbolizer *symbolizer)
+{
+    symbolizer->last_progress_ns = monotonic_ns();
+    symbolizer->deadline_ns = symbolizer->last_progress_ns + WALL_MAX_NS;
+    symbolizer->last_cpu_ns = worker_cpu_ns(&symbolizer->worker);
+    symbolizer->cpu_deadline_ns = symbolizer->last_cpu_ns + CPU_MAX_NS;
+}
+
+static int check_progress(Symbolizer *symbolizer)
+{
+    uint64_t now_ns = monotonic_ns(), cpu_ns = worker_cpu_ns(&symbolizer->worker);
+    if (cpu_ns != symbolizer->last_cpu_ns || worker_is_runnable(&symbolizer->worker))
+        symbolizer->last_progress_ns = now_ns;
+    symbolizer->last_cpu_ns = cpu_ns;
+    if (cpu_ns > symbolizer->cpu_deadline_ns)
+        return -ETIME;
+    return now_ns - symbolizer->last_progress_ns > STALL_NS ? -ETIMEDOUT : 0;
+}
+
+static int wait_for_worker(void *context, short wanted)
+{
+    Symbolizer *symbolizer = context;
+    struct pollfd events[] = {{.fd = symbolizer->peer.fd, .events = wanted},
+                              {.fd = symbolizer->broker.cancel_fd, .events = POLLIN}};
+    int ready = TRY(SYS(TEMP_FAILURE_RETRY(poll(events, ARRAY_LEN(events), WATCH_INTERVAL_MS))));
+    if (events[1].revents)
+        return -ECANCELED;
+    if (monotonic_ns() > symbolizer->deadline_ns)
+        return -ETIME;
+    return ready > 0 ? 0 : check_progress(symbolizer);
+}
+
+static int start_worker(Symbolizer *symbolizer, Error *error)
+{
+    int ends[2];
+    TRY(SYS(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends)));
+    AUTO_CLOSE int ours = ends[0];
+    AUTO_CLOSE int theirs = ends[1];
+    TRY(SYS(fcntl(ours, F_SETFL, O_NONBLOCK)));
+
+    const int fds[] = {theirs, -1, STDERR_FILENO};
+    WorkerPlan plan = {.part = PART_SYMBOLIZER, .fds = fds, .fd_count = ARRAY_LEN(fds)};
+    TRY(worker_start(&symbolizer->worker, &plan, error));
+    symbolizer->peer =
+        (MessageSocket){.fd = take_fd(&ours), .wait = wait_for_worker, .context = symbolizer};
+    return 0;
+}
+
+static void stop_worker(Symbolizer *symbolizer)
+{
+    if (!symbolizer->worker.pid)
+        return;
+    worker_kill(&symbolizer->worker);
+    closep(&symbolizer->peer.fd);
+}
+
+static int send_request(Symbolizer *symbolizer, MessageType type, const Buffer *body)
+{
+    start_watchdog(symbolizer);
+    return message_send(&symbolizer->peer, type, body, -1);
+}
+
+/*
+ * Replaces the request in `body` by the reply, and returns ANSWER or REFUSAL. After a failure the
+ * worker must be stopped: -ETIMEDOUT means that it stalled, -ETIME that it ran for too long.
+ */
+static int exchange(Symbolizer *symbolizer, MessageType type, Buffer *body, PinnedFile *pinned)
+{
+    TRY(send_request(symbolizer, type, body));
+    for (;;) {
+        TRY(wait_for_worker(symbolizer, POLLIN));
+        int reply = TRY(message_receive(&symbolizer->peer, body, NULL));
+        if (reply != NEED_FILE)
+            return reply == ANSWER || reply == REFUSAL ? reply : -EBADMSG;
+        TRY(broker_serve(&symbolizer->broker, pinned, body, &symbolizer->peer));
+    }
+}
 
 int symbolizer_new(Symbolizer **out, const TextList *debug_directories)
 {
@@ -53,10 +166,10 @@ void symbolizer_free(Symbolizer *symbolizer)
 {
     if (!symbolizer)
         return;
-    session_close(&symbolizer->session);
+    stop_worker(symbolizer);
     closep(&symbolizer->broker.cancel_fd);
     broker_deinit(&symbolizer->broker);
-    VEC_DEINIT(&symbolizer->offenders);
+    VEC_DEINIT(&symbolizer->quarantined);
     free(symbolizer);
 }
 
@@ -66,32 +179,33 @@ void symbolizer_cancel(Symbolizer *symbolizer)
     eventfd_write(symbolizer->broker.cancel_fd, 1);
 }
 
-static Standing standing_of(const Symbolizer *symbolizer, const PinnedFile *pinned)
+static Quarantine quarantine_of(const Symbolizer *symbolizer, const PinnedFile *pinned)
 {
-    for (size_t i = symbolizer->offenders.count; i-- > 0;) {
-        const Offender *offender = &symbolizer->offenders.items[i];
-        if (file_identity_equal(&offender->id, &pinned->id))
-            return monotonic_ns() < offender->until_ns ? offender->standing : STANDING_GOOD;
+    for (size_t i = symbolizer->quarantined.count; i-- > 0;) {
+        const QuarantinedFile *file = &symbolizer->quarantined.items[i];
+        if (file_identity_equal(&file->id, &pinned->id))
+            return monotonic_ns() < file->until_ns ? file->quarantine : QUARANTINE_NONE;
     }
-    return STANDING_GOOD;
+    return QUARANTINE_NONE;
 }
 
-static int demote(Symbolizer *symbolizer, const PinnedFile *pinned, Standing standing, int cause)
+static int put_in_quarantine(Symbolizer *symbolizer, const PinnedFile *pinned,
+                             Quarantine quarantine, int cause)
 {
     log_warning(0, "%s %s: %s", pinned->module,
-                standing == STANDING_BANNED ? "goes without names" : "goes without lines",
+                quarantine == QUARANTINE_ALL ? "goes without names" : "goes without lines",
                 cause == -ETIMEDOUT ? "reading it stalled"
                 : cause == -ETIME   ? "reading it takes too long"
                                     : "the symbolizer failed on it");
-    Offender *oldest = symbolizer->offenders.items;
-    if (symbolizer->offenders.count == OFFENDERS_MAX)
-        memmove(oldest, oldest + 1, --symbolizer->offenders.count * sizeof(*oldest));
-    return VEC_PUSH(&symbolizer->offenders,
-                    (Offender){pinned->id, standing, monotonic_ns() + PENALTY_NS});
+    QuarantinedFile *oldest = symbolizer->quarantined.items;
+    if (symbolizer->quarantined.count == QUARANTINED_MAX)
+        memmove(oldest, oldest + 1, --symbolizer->quarantined.count * sizeof(*oldest));
+    return VEC_PUSH(&symbolizer->quarantined,
+                    (QuarantinedFile){pinned->id, quarantine, monotonic_ns() + QUARANTINE_NS});
 }
 
-static SymbolizerRequest request_about(const Symbolizer *symbolizer, const PinnedFile *pinned,
-                                       const uint64_t *numbers, size_t count)
+static SymbolizerRequest make_request(const Symbolizer *symbolizer, const PinnedFile *pinned,
+                                      const uint64_t *numbers, size_t count)
 {
     return (SymbolizerRequest){.id = pinned->id,
                                .module = pinned->module,
@@ -101,56 +215,53 @@ static SymbolizerRequest request_about(const Symbolizer *symbolizer, const Pinne
                                .count = MIN(count, (size_t)REQUEST_MAX_NUMBERS)};
 }
 
-static int open_session(Symbolizer *symbolizer)
-{
-    Error error = {0};
-    int r = session_open(&symbolizer->session, symbolizer->broker.cancel_fd, &error);
-    return r < 0 ? log_warning(r, "samples go without names: %s", error_text(&error, r)) : 0;
-}
-
 static int read_refusal(Symbolizer *symbolizer, const PinnedFile *pinned, const Buffer *body)
 {
     Cursor in = cursor_of(body->data, body->size);
     int code = -(int)cursor_number(&in, ERRNO_MAX);
     if (code == -ETIMEDOUT)
-        TRY(demote(symbolizer, pinned, STANDING_BANNED, code));
+        TRY(put_in_quarantine(symbolizer, pinned, QUARANTINE_ALL, code));
     return code < 0 ? code : -EBADMSG;
 }
 
 static int ask(Symbolizer *symbolizer, PinnedFile *pinned, MessageType type,
                SymbolizerRequest *request, Buffer *out_answer)
 {
-    for (Standing standing; (standing = standing_of(symbolizer, pinned)) != STANDING_BANNED;) {
+    for (Quarantine quarantine;
+         (quarantine = quarantine_of(symbolizer, pinned)) != QUARANTINE_ALL;) {
         if (symbolizer->cancelled)
             return -ECANCELED;
-        bool is_fresh = !session_is_open(&symbolizer->session);
-        if (is_fresh)
-            TRY(open_session(symbolizer));
+        bool is_fresh = !symbolizer->worker.pid;
+        Error error = {0};
+        int r = is_fresh ? start_worker(symbolizer, &error) : 0;
+        if (r < 0)
+            return log_warning(r, "samples go without names: %s", error_text(&error, r));
 
-        request->without_dwarf = standing == STANDING_WITHOUT_DWARF;
+        request->without_dwarf = quarantine == QUARANTINE_DWARF;
         buffer_truncate(out_answer, 0);
         symbolizer_request_write(request, out_answer);
-        int r = session_ask(&symbolizer->session, type, out_answer, &symbolizer->broker, pinned);
+        r = exchange(symbolizer, type, out_answer, pinned);
         if (r >= 0)
             return r == ANSWER ? 0 : read_refusal(symbolizer, pinned, out_answer);
 
-        session_close(&symbolizer->session);
+        stop_worker(symbolizer);
         if (r == -ECANCELED || r == -ENOMEM)
             return r;
         if (is_fresh || r == -ETIME)
-            TRY(demote(symbolizer, pinned, r == -ETIMEDOUT ? STANDING_BANNED : standing + 1, r));
+            TRY(put_in_quarantine(symbolizer, pinned,
+                                  r == -ETIMEDOUT ? QUARANTINE_ALL : quarantine + 1, r));
     }
     return -EIO;
 }
 
 /* A process that gave a bad answer cannot be trusted with another request. */
-static int judge(Symbolizer *symbolizer, const PinnedFile *pinned, int reading)
+static int check_answer(Symbolizer *symbolizer, const PinnedFile *pinned, int r)
 {
-    if (reading == -EBADMSG) {
-        session_close(&symbolizer->session);
-        TRY(demote(symbolizer, pinned, STANDING_BANNED, reading));
+    if (r == -EBADMSG) {
+        stop_worker(symbolizer);
+        TRY(put_in_quarantine(symbolizer, pinned, QUARANTINE_ALL, r));
     }
-    return reading;
+    return r;
 }
 
 static int name_hidden_kernel(Symbolizer *symbolizer, size_t count, Catalog *catalog,
@@ -172,13 +283,13 @@ int symbolizer_name(Symbolizer *symbolizer, PinnedFile *pinned, const uint64_t *
 {
     CLEANUP(buffer_deinit) Buffer answer = {0};
     for (size_t done = 0; done < count; done += REQUEST_MAX_NUMBERS) {
-        SymbolizerRequest request = request_about(symbolizer, pinned, offsets + done, count - done);
+        SymbolizerRequest request = make_request(symbolizer, pinned, offsets + done, count - done);
         int r = ask(symbolizer, pinned, REQUEST_LOCATIONS, &request, &answer);
         if (r == -EPERM && pinned->id.kind == PINNED_KERNEL)
             return name_hidden_kernel(symbolizer, count, catalog, out_locations);
         TRY(r);
-        TRY(judge(symbolizer, pinned,
-                  answer_read_locations(&answer, &request, catalog, out_locations + done)));
+        TRY(check_answer(symbolizer, pinned,
+                         answer_read_locations(&answer, &request, catalog, out_locations + done)));
     }
     return 0;
 }
@@ -194,9 +305,10 @@ int symbolizer_find_rules(Symbolizer *symbolizer, PinnedFile *pinned, const uint
     }
     CLEANUP(buffer_deinit) Buffer answer = {0};
     for (size_t done = 0; done < count; done += REQUEST_MAX_NUMBERS) {
-        SymbolizerRequest request = request_about(symbolizer, pinned, offsets + done, count - done);
+        SymbolizerRequest request = make_request(symbolizer, pinned, offsets + done, count - done);
         TRY(ask(symbolizer, pinned, REQUEST_RULES, &request, &answer));
-        TRY(judge(symbolizer, pinned, answer_read_rules(&answer, &request, out_rows + done)));
+        TRY(check_answer(symbolizer, pinned,
+                         answer_read_rules(&answer, &request, out_rows + done)));
     }
     return 0;
 }
@@ -222,11 +334,11 @@ int symbolizer_read_codes(Symbolizer *symbolizer, PinnedFile *pinned, const Code
     CLEANUP(buffer_deinit) Buffer answer = {0};
     for (size_t done = 0; done < count;) {
         uint64_t numbers[REQUEST_MAX_NUMBERS];
-        SymbolizerRequest request = request_about(symbolizer, pinned, numbers, 0);
+        SymbolizerRequest request = make_request(symbolizer, pinned, numbers, 0);
         size_t bytes = take_ranges(ranges + done, count - done, &request);
         TRY(ask(symbolizer, pinned, REQUEST_CODE, &request, &answer));
-        TRY(judge(symbolizer, pinned,
-                  answer_read_code(&answer, &request, out_code, out_ok + done)));
+        TRY(check_answer(symbolizer, pinned,
+                         answer_read_code(&answer, &request, out_code, out_ok + done)));
         done += request.count / 2;
         out_code += bytes;
     }
@@ -235,11 +347,11 @@ int symbolizer_read_codes(Symbolizer *symbolizer, PinnedFile *pinned, const Code
 
 void symbolizer_forget(Symbolizer *symbolizer, PinnedFile *pinned)
 {
-    if (!session_is_open(&symbolizer->session))
+    if (!symbolizer->worker.pid)
         return;
-    SymbolizerRequest request = request_about(symbolizer, pinned, NULL, 0);
+    SymbolizerRequest request = make_request(symbolizer, pinned, NULL, 0);
     CLEANUP(buffer_deinit) Buffer body = {0};
     symbolizer_request_write(&request, &body);
-    if (session_tell(&symbolizer->session, REQUEST_FORGET, &body) < 0)
-        session_close(&symbolizer->session);
+    if (send_request(symbolizer, REQUEST_FORGET, &body) < 0)
+        stop_worker(symbolizer);
 }

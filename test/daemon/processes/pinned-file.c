@@ -10,8 +10,6 @@
 #include "daemon/processes/files.h"
 #include "support/unit.h"
 
-DEFINE_CLEANUP(PinnedFile, pinned_file_unref)
-
 /* A file that this process has mapped. */
 typedef struct Mapped {
     char path[sizeof("/tmp/perfsnap-XXXXXX")];

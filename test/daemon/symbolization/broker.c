@@ -4,7 +4,7 @@
 #include <poll.h>
 #include <sys/socket.h>
 
-#include "daemon/processes/pinned-file-private.h"
+#include "daemon/processes/pinned-file.h"
 #include "daemon/symbolization/broker.h"
 #include "support/unit.h"
 

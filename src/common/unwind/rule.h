@@ -41,9 +41,7 @@ typedef struct UnwindSlot {
     int16_t value : 14;
 } UnwindSlot;
 
-/*
- * Callers find their CFA by the stack pointer or by one of two registers, so only those are kept.
- */
+/* A CFA is based on the stack, frame or base pointer, so no other register is recovered. */
 typedef struct UnwindRule {
     uint8_t kind;
     uint8_t cfa_register;
@@ -54,11 +52,9 @@ typedef struct UnwindRule {
     UnwindSlot return_address, frame_pointer, base_pointer;
 } UnwindRule;
 
-enum { UNWIND_RANGE_MAX_BYTES = 2048 }; /* bounds what the daemon files for one answer */
+enum { UNWIND_RANGE_MAX_BYTES = 2048 }; /* bounds the daemon's work to index one row */
 
-/*
- * The rule for an address, and for how many bytes on either side of it the same is known to hold.
- */
+/* The rule for an address, and how many bytes before and after it have the same rule. */
 typedef struct UnwindRow {
     UnwindRule rule;
     uint16_t bytes_before, bytes_after;

@@ -43,7 +43,7 @@ int sandbox_drop_capabilities(void)
     return (int)SYS(syscall(SYS_capset, &header, none));
 }
 
-/* Root may lack CAP_SETUID, or be alone in a user namespace. It then only loses its powers. */
+/* Root may lack CAP_SETUID, or be alone in a user namespace. Then it only loses capabilities. */
 static int leave_root(void)
 {
     if (geteuid() != 0)

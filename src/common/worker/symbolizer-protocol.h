@@ -1,9 +1,10 @@
 /*
- * What the daemon and a symbolizer say to each other. Both come from one build, and nothing of this
- * is stored.
+ * The protocol between the daemon and a symbolizer. Both come from one build and no message is
+ * stored, so it has no versions.
  *
- * The daemon asks a request, and the symbolizer answers or refuses. In between it may say, any
- * number of times, that it needs a file, as it can open none itself.
+ * The daemon sends one request at a time, and gets ANSWER or REFUSAL. The symbolizer can open no
+ * file, so before it replies it may send NEED_FILE any number of times, and gets GIVE_FILE for
+ * each.
  */
 #pragma once
 
@@ -12,8 +13,8 @@
 
 typedef enum MessageType {
     /* from the daemon: a SymbolizerRequest, then its numbers */
-    REQUEST_LOCATIONS = 1, /* offsets; answered by catalog records, each offset's ending in ANSWER_LOCATION */
-    REQUEST_RULES,  /* offsets; answered by an array of UnwindRow */
+    REQUEST_LOCATIONS = 1, /* offsets; answered by catalog records and ANSWER_LOCATIONs */
+    REQUEST_RULES,         /* offsets; answered by an array of UnwindRow */
     REQUEST_CODE,   /* pairs of an ELF address and a size; answered by blobs, empty on failure */
     REQUEST_FORGET, /* none; not answered */
     GIVE_FILE,      /* no SymbolizerRequest, but an errno; with 0 comes the descriptor */
@@ -27,7 +28,7 @@ typedef enum MessageType {
 enum { ANSWER_LOCATION = 16 };       /* a record that holds the ordinal of a location */
 enum { REQUEST_MAX_NUMBERS = 4096 }; /* keeps an answer small; more takes several requests */
 
-/* Where a needed file lies. */
+/* What the path in a NEED_FILE is relative to. */
 typedef enum Origin {
     ORIGIN_PINNED_FILE,     /* the mapped file itself, the JIT map, or kallsyms; no path */
     ORIGIN_PROCESS_ROOT,    /* an absolute path, as the process would see it */
@@ -40,7 +41,7 @@ typedef enum Origin {
 
 typedef enum PinnedKind { PINNED_ELF, PINNED_JIT, PINNED_KERNEL } PinnedKind;
 
-/* Pinned files with the same bytes here have the same names. */
+/* The key of the symbolizer's cache: equal identities give equal symbols. */
 typedef struct FileIdentity {
     uint64_t kind;
     uint64_t device;

@@ -14,7 +14,7 @@ static int on_mail(UNUSED sd_event_source *source, UNUSED int fd, UNUSED uint32_
     return 0;
 }
 
-/* It runs until a job comes back, as the pool may need a thread that it could not make before. */
+/* Repeats until a job finishes, as the pool may need a thread that it could not create before. */
 static int on_tending(sd_event_source *source, UNUSED uint64_t now_us, void *pool)
 {
     pool_tend(pool);

@@ -14,7 +14,7 @@ typedef struct LoopPool {
 /* It must not move afterwards. */
 int loop_pool_init(LoopPool *loop_pool, sd_event *loop, const char *name, unsigned max_threads);
 
-/* Waits a few seconds for the jobs that run, and finishes none. */
+/* Waits a few seconds for running jobs, and calls no job's `finish`. */
 void loop_pool_deinit(LoopPool *loop_pool);
 
 void loop_pool_submit(LoopPool *loop_pool, Job *job);

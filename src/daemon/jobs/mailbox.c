@@ -9,7 +9,7 @@ struct Mailbox {
     int fd;
     bool signalled;
     bool dispatching;
-    bool freed; /* by a `finish`; the dispatch does the rest */
+    bool freed; /* during mailbox_dispatch(), which then frees it */
 };
 
 void job_queue_push(JobQueue *queue, Job *job)

@@ -1,4 +1,4 @@
-/* Hands jobs to one thread, its owner. */
+/* A queue through which any thread hands jobs to one thread, its owner. An eventfd wakes it. */
 #pragma once
 
 #include "common/base/macro.h"
@@ -10,7 +10,7 @@ struct Job {
     void (*run)(Job *job);     /* on a pool's thread; it may block */
     void (*finish)(Job *job);  /* then on the thread that owns the mailbox */
     void (*destroy)(Job *job); /* last, and also if the others never ran; on any thread */
-    bool quiet;                /* it can wait until the owner wakes for another reason */
+    bool quiet;                /* posting it does not wake the owner */
     Job *next;
 };
 

@@ -1,4 +1,6 @@
-/* Threads are detached, and the last user of a pool, its owner or an abandoned thread, frees it. */
+/*
+ * Threads are detached. The pool is freed by its owner or its last thread, whichever leaves last.
+ */
 #include "daemon/jobs/pool.h"
 
 #include <pthread.h>

@@ -8,7 +8,7 @@
 #include "common/base/clock.h"
 #include "daemon/jobs/mailbox.h"
 
-/* Longer than an open on a healthy disk, and short beside the life of a process worth naming. */
+/* Longer than an open on a healthy disk, but shorter than most processes live. */
 #define POOL_STALL_NS (50 * NS_PER_MS)
 
 typedef struct Pool Pool;

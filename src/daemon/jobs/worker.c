@@ -30,7 +30,7 @@ static int list_environment(Words *out)
     return VEC_PUSH(out, NULL);
 }
 
-/* The descriptors go by way of unused numbers, so that none overwrites another. */
+/* Each descriptor is first copied to an unused number, so that none overwrites another. */
 static int arrange_descriptors(posix_spawn_file_actions_t *actions, const WorkerPlan *plan,
                                int lifeline)
 {
@@ -51,9 +51,8 @@ static int arrange_descriptors(posix_spawn_file_actions_t *actions, const Worker
 }
 
 /*
- * A process group of its own keeps Ctrl-C from the worker. A session would also make it a
- * scheduling group of its own, which on a busy machine queues anew at each exchange with the
- * daemon.
+ * Its own process group shields the worker from Ctrl-C. Its own session would also make it an
+ * autogroup of the scheduler, which on a busy machine delays each exchange with the daemon.
  */
 static int reset_signals(posix_spawnattr_t *attributes)
 {

@@ -24,8 +24,9 @@ typedef struct WorkerPlan {
 } WorkerPlan;
 
 /*
- * The worker starts with default signals, no other descriptors but one after the plan's, which it
- * must leave open, and no environment but what loads and checks it. It must call sandbox_enter().
+ * The worker starts with default signals, and an environment of only the loader's and sanitizers'
+ * variables. It gets one descriptor after the plan's, the lifeline, which it must leave open. It
+ * must call sandbox_enter().
  */
 int worker_start(Worker *out, const WorkerPlan *plan, Error *error);
 

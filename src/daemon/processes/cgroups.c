@@ -60,10 +60,7 @@ static int walk(Cgroups *cgroups, int parent_fd, const char *name, Buffer *path,
     return 0;
 }
 
-/*
- * A sample's id is that of the perf_event controller's cgroup, which an old set-up mounts as
- * version 1.
- */
+/* Samples carry the id of the perf_event controller's cgroup, which may be mounted as cgroup v1. */
 static int controller_is_unified(void)
 {
     CLEANUP(buffer_deinit) Buffer own = {0};

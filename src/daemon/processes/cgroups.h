@@ -8,7 +8,7 @@ enum { CGROUPS_MAX = 65536 }; /* beyond this, a process in a new cgroup has none
 typedef struct Cgroups {
     Map paths;
     bool ids_hold;     /* samples' ids are those of the cgroup2 hierarchy */
-    bool records_hold; /* and records give paths as we see them: we are in no cgroup namespace */
+    bool records_hold; /* and we are in no cgroup namespace, so records' paths match ours */
 } Cgroups;
 
 void cgroups_deinit(Cgroups *cgroups);
@@ -16,7 +16,7 @@ void cgroups_deinit(Cgroups *cgroups);
 /* Walks the cgroup2 mount, if there is one. It opens files. */
 int cgroups_read(Cgroups *cgroups);
 
-/* An empty path notes an id that is out of our sight. */
+/* An empty path marks an id that is not visible under our mount. */
 int cgroups_add(Cgroups *cgroups, uint64_t id, const char *path);
 
 /* NULL for an id that is not known. */

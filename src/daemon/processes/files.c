@@ -3,7 +3,7 @@
 #include "common/base/clock.h"
 #include "common/base/text.h"
 
-/* With a process's own grace (processes.c), these let go of a file within 10 s of its last use. */
+/* With GRACE_NS of processes.c, these close a file within 10 s of its last use. */
 #define LINGER_NS (4 * NS_PER_S)
 #define LINGER_FOR_ANSWERS_NS (5 * NS_PER_S)
 
@@ -68,9 +68,7 @@ File *files_add(Files *files, FileKind kind, const char *name, uint64_t seen_ns)
     return add(files, kind, name, strlen(name), seen_ns);
 }
 
-/*
- * /proc tells no generation. The path is compared too, so that each hard link keeps its own name.
- */
+/* /proc gives no generation. The path is compared too, so that each hard link keeps its name. */
 static bool is_same_file(const File *file, const FileKey *key, const char *path, size_t length)
 {
     return file->key.major == key->major && file->key.minor == key->minor &&
@@ -79,7 +77,7 @@ static bool is_same_file(const File *file, const FileKey *key, const char *path,
            strncmp(file->name, path, length) == 0 && file->name[length] == '\0';
 }
 
-/* A file that is written in place keeps its key. One look a round is enough to notice. */
+/* A file that is written in place keeps its key. It is checked at most once a round. */
 static bool was_rewritten(const Files *files, File *file, uint64_t seen_ns)
 {
     if (file->state != FILE_OPEN || seen_ns <= file->checked_ns)
@@ -129,7 +127,7 @@ void files_set_apart(Files *files, File **file, uint64_t since_ns)
 
 void files_want(Files *files, File *file, FileRoute route)
 {
-    /* Of a round's routes, the last is the likeliest to be there still. */
+    /* Of the mappings seen in one round, the last is the most likely to still exist. */
     if (file->state == FILE_WANTED)
         file->route = route;
 
@@ -152,7 +150,7 @@ void files_set_opened(Files *files, File *file, PinnedFile *pinned, int error)
     files->open_count -= !pinned;
     if (error == -ESTALE && file->kind == FILE_MAPPED) {
         file->state = FILE_STALE;
-        /* The first mapping deserves a try of its own, if the route was a later one. */
+        /* If the open went through a later mapping, the first one still gets its own attempt. */
         file->outdated_ns = file->seen_ns - (file->route.since_ns > file->seen_ns);
     } else if (pinned && file->kind == FILE_MAPPED && pinned_file_has_changed(pinned)) {
         file->outdated_ns = file->tried_ns;

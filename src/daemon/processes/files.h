@@ -1,9 +1,13 @@
 /*
- * Where code comes from: the files that processes map, their JIT maps, the vdso and the kernel.
+ * The table of files that hold code: mapped files, JIT maps, the vdso and the kernel.
  *
- * A File is one version of one file, and its id is never used again, so whatever is known under
- * that id stays true. It lives while a mapping refers to it and for a few seconds more, in which
- * its last samples get their names. Nothing here opens a file; see catcher.h.
+ * A File is one version of one file. Its id is never reused, so whatever is cached under that id
+ * stays valid. It lives while a mapping refers to it and for a few seconds more, in which its last
+ * samples are symbolized.
+ *
+ * Nothing here blocks. files_want() only queues a file, a job on another thread opens it, and
+ * files_set_opened() takes the result: UNOPENED, WANTED, OPENING, and then OPEN, MISSED or STALE. A
+ * MISSED file can be wanted again.
  */
 #pragma once
 
@@ -29,11 +33,11 @@ typedef enum FileState {
     FILE_WANTED,
     FILE_OPENING,
     FILE_OPEN,
-    FILE_MISSED, /* out of reach so far, but another process may lead to it */
+    FILE_MISSED, /* the open failed, but may succeed through another process */
     FILE_STALE,  /* it may have been rewritten before it could be opened */
 } FileState;
 
-/* A mapping through which a file can be reached. */
+/* A mapping through which a file can be opened, in /proc/PID/map_files. */
 typedef struct FileRoute {
     pid_t pid, tid;
     uint64_t start, end;
@@ -48,7 +52,7 @@ typedef struct File {
     unsigned references;
     unsigned requests;  /* that the symbolizer has yet to answer */
     PinnedFile *pinned; /* once opened */
-    FileRoute route;    /* the last that was offered */
+    FileRoute route;    /* of the latest attempt to open it */
     FileKey key;
     bool superseded;            /* new mappings of its key are of another version */
     uint64_t seen_ns;           /* first */
@@ -60,13 +64,13 @@ typedef struct File {
     char name[]; /* a path without " (deleted)", a module in brackets, or the kernel code's */
 } File;
 
-/* Set `max_bytes` alone. */
+/* Set `max_bytes`, and leave the rest zero. */
 typedef struct Files {
     Map by_id;
     Index by_key; /* of ids */
     VEC(File *) wanted;
     uint32_t last_id;
-    unsigned open_count; /* those on their way included */
+    unsigned open_count; /* including those wanted or being opened */
     size_t bytes;        /* with those of the maps */
     size_t max_bytes;    /* above this, a process whose maps have to grow loses them */
     uint64_t now_ns;     /* the start of the round */
@@ -93,24 +97,22 @@ static inline File *files_get(const Files *files, uint32_t id)
 }
 
 /*
- * Mappings share a File before its open can tell whether they hold one version. For one that may
- * not, made at `since_ns`, this swaps its reference for a File of its own, if there is room.
+ * Mappings share a File before opening it can show whether they hold the same version. For a
+ * mapping made at `since_ns` that may not, this replaces `*file` by a separate File, if there is
+ * room.
  */
 void files_set_apart(Files *files, File **file, uint64_t since_ns);
 
-/* Puts a file on the `wanted` list, unless it is opened or this route has just failed. */
+/* Puts a file on the `wanted` list, unless it is open, being opened, or has just failed to open. */
 void files_want(Files *files, File *file, FileRoute route);
 
-/* Ends an open. It takes over `pinned`, which is NULL with an `error`. */
+/* Records the result of an open. It takes ownership of `pinned`, which is NULL with an `error`. */
 void files_set_opened(Files *files, File *file, PinnedFile *pinned, int error);
 
 /* Whether the symbolizer can be asked about it, now or very soon. */
 bool files_is_reachable(const Files *files, const File *file);
 
-/*
- * Frees the files that have gone unused for long enough, each after a call of `forget` if it was
- * opened.
- */
+/* Frees the files that have long been unused. It first calls `forget` for each that was opened. */
 void files_sweep(Files *files, void (*forget)(void *context, PinnedFile *pinned), void *context);
 
 /* The length of a path that the kernel gave, without the " (deleted)" that it may have added. */

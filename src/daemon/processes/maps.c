@@ -57,7 +57,7 @@ bool maps_find_gap(const Maps *maps, uint64_t address, uint64_t *out_start, uint
     return true;
 }
 
-/* Makes `*maps` the caller's alone, with room to split one mapping and add another; or NULL. */
+/* Unshares `*maps`, with room to split one mapping and add another. NULL if there is no room. */
 static Maps *make_writable(Maps **maps, Files *files)
 {
     Maps *old = *maps;

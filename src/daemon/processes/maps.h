@@ -1,9 +1,9 @@
 /*
- * The executable mappings of an address space, sorted and without overlap.
+ * The executable mappings of an address space, sorted and without overlap. NULL is the empty set.
  *
- * They are copied on write. So a fork costs one reference, and a sample that has to wait keeps the
- * mappings of its own instant by handle another. NULL is the empty set. The kernel tells of no
- * munmap, so a mapping stays until another covers it.
+ * They are copied on write. So a fork costs one reference, and a pending sample keeps the mappings
+ * of its own time by holding another. The kernel reports no munmap, so a mapping stays until
+ * another covers it.
  */
 #pragma once
 
@@ -28,9 +28,8 @@ Maps *maps_ref(Maps *maps);
 void maps_unref(Maps *maps, Files *files);
 
 /*
- * These replace whatever lies in the range. Without room for that they drop more than the range,
- * up to everything, so that nothing outdated is left. An insert takes its own reference to the
- * file.
+ * These replace whatever lies in the range. Without room for that they drop all mappings, so that
+ * nothing outdated is left. An insert takes its own reference to the file.
  */
 void maps_insert(Maps **maps, Files *files, const Mapping *mapping);
 void maps_remove(Maps **maps, Files *files, uint64_t start, uint64_t end);

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { ANCESTRY_MAX = 64 }; /* ends a walk that pids used again have turned into a loop */
+enum { ANCESTRY_MAX = 64 }; /* reused pids can make the chain of parents a loop */
 
 typedef struct OpenJob {
     Job job;

@@ -19,7 +19,7 @@
 #include "common/profile/catalog.h"
 #include "daemon/jobs/pool.h"
 
-#define CLOCK_SKEW_NS (60 * NS_PER_S) /* a date further ahead was not set by a recent write */
+#define CLOCK_SKEW_NS (60 * NS_PER_S) /* a time further in the future is not a recent write */
 #define OVERLAY_INODE_MASK ((UINT64_C(1) << 48) - 1) /* the bits above may number the layer */
 
 enum { RESOLVE_ATTEMPTS = 8 }; /* a rename anywhere on the machine can fail a confined look-up */
@@ -225,7 +225,7 @@ static bool is_other_generation(const Candidate *candidate, uint32_t generation)
     return true;
 }
 
-/* Closing a file on FUSE waits for its server, past any signal. */
+/* None is taken on FUSE, where close() waits for the server and no signal interrupts it. */
 static uint64_t take_fingerprint(const Candidate *candidate)
 {
     if (candidate->filesystem.f_type == FUSE_SUPER_MAGIC)
@@ -234,7 +234,7 @@ static uint64_t take_fingerprint(const Candidate *candidate)
     return fd < 0 ? 0 : file_fingerprint(fd, candidate->status.stx_size);
 }
 
-/* Takes over `opened`, a descriptor or a negative errno, and keeps it if it is the file. */
+/* Takes ownership of `opened`, a descriptor or a negative errno, and pins it if it is the file. */
 static int try_candidate(PinnedFile *pinned, const MmapEvent *mapped, int opened, OpenMethod method)
 {
     AUTO_CLOSE int fd = TRY(opened);
@@ -265,7 +265,7 @@ static int try_candidate(PinnedFile *pinned, const MmapEvent *mapped, int opened
     return 0;
 }
 
-/* Once the right inode is found, no other way can lead to a better one. */
+/* Once the right inode is found, changed or not, there is no point in trying other paths. */
 static bool found_inode(int r)
 {
     return r == 0 || r == -ESTALE;
@@ -308,8 +308,8 @@ static void cut_root_from_path(PinnedFile *pinned, int task)
 }
 
 /*
- * The user is read first, and believed only if the file is still mapped afterwards: a process that
- * went on to run a setuid program must not lend that program's rights to its former file.
+ * The user is read first, and used only if the file is still mapped afterwards: a process that has
+ * since run a setuid program must not lend that program's rights to its former file.
  */
 static int open_by_process(PinnedFile *pinned, const MmapEvent *mapped, pid_t tid)
 {
@@ -339,7 +339,10 @@ static int open_by_path(PinnedFile *pinned, const MmapEvent *mapped, pid_t root_
     return 0;
 }
 
-/* Without privilege, libraries come only by path. Our own user gains nothing from our rights. */
+/*
+ * An unprivileged daemon cannot use map_files, and opens libraries by path. A process of our own
+ * user is then not treated as nobody, since it has our rights anyway.
+ */
 static void set_user_if_ours(PinnedFile *pinned, pid_t tid)
 {
     User user;

@@ -1,6 +1,7 @@
 /*
- * A pinned file is something that the symbolizer can be asked about: a mapped file, a process's JIT
- * map or the kernel. It pins a file without reading it. It is counted, and any thread may use it.
+ * A pinned file is what the symbolizer is asked about: a mapped file, a process's JIT map or the
+ * kernel. It holds an O_PATH descriptor, so the file can still be read after it is deleted or its
+ * process has exited. It is reference-counted, and any thread may use it.
  */
 #pragma once
 
@@ -18,7 +19,7 @@ typedef struct PinnedFile {
     const char *path; /* the end of `module` that lies under `root` */
     User user;
 
-    /* Both are O_PATH or -1, so closing them asks no file system anything. */
+    /* Both are O_PATH or -1, so closing them sends no request to a file system. */
     int file; /* for JIT code, the map as it was first seen */
     int root; /* for JIT code, the process's /tmp */
 
@@ -34,22 +35,22 @@ typedef struct FileKey {
     uint64_t generation; /* 0 if not known */
 } FileKey;
 
-/* A file seen mapped. The process may since have ended, or become another program. */
+/* A mapping of a file. The process may since have exited, or called exec. */
 typedef struct MmapEvent {
     FileKey key;
     const char *path; /* as the kernel gave it, but without " (deleted)" */
     pid_t pid;
     pid_t tid;           /* the thread that mapped it, which may outlive the main one */
-    pid_t ancestor;      /* the nearest one that lived on, whose root it may have shared; or 0 */
+    pid_t ancestor;      /* the nearest living one, whose root it may have shared; or 0 */
     uint64_t start, end; /* runtime addresses */
     uint64_t seen_ns;    /* since 1970; a file changed after this is not the one that was mapped */
     bool mapped_later;   /* `seen_ns` is of an earlier mapping than this one */
 } MmapEvent;
 
 /*
- * These open files, and may block for as long as a file system likes. They fail, and never yield
- * another file, where the right one is out of reach. -ESTALE says that the file was
- * found, but may have been written since it was seen.
+ * These open files, and can block without limit. If the right file cannot be found they fail, and
+ * never give another. -ESTALE means that it was found, but may have been written since it was
+ * mapped.
  */
 int pinned_file_open_mapped(PinnedFile **out, const MmapEvent *mapped);
 int pinned_file_open_jit(PinnedFile **out, pid_t pid, uint64_t started_ns /* since 1970 */);
@@ -73,7 +74,7 @@ bool pinned_file_has_changed(const PinnedFile *pinned);
 /* Opens with O_PATH, by openat2() and its `resolve` flags. Never follows the links of /proc. */
 int path_pin(int folder, const char *path, uint64_t resolve);
 
-/* What the kernel remembers of a file. It asks no server. */
+/* statx() from the kernel's cache, without asking a network or FUSE server. */
 int path_stat(int fd, struct statx *out);
 
 static inline uint64_t timestamp_ns(struct statx_timestamp time)

@@ -53,7 +53,7 @@ static int add_task(ScannedProcess *process, pid_t tid, const ProcStat *stat)
     return VEC_PUSH(&process->tasks, task);
 }
 
-/* A process that ends or hides while it is read is no failure, but our own want of resources is. */
+/* A process that exits or is hidden is no failure, but our own lack of memory or descriptors is. */
 static int unless_gone(int r)
 {
     return r == -ENOMEM || r == -EMFILE || r == -ENFILE ? r : 0;
@@ -220,7 +220,9 @@ static void update_tasks(Processes *processes, Program *program, const ScannedPr
             processes_end_task(processes, program, task, processes->files.now_ns);
 }
 
-/* Once a program has ended, its files may be overwritten and mapped again, ahead of the scan. */
+/*
+ * After a process has ended, its files may be overwritten and mapped again before the scan applies.
+ */
 static void unshare_later_files(Processes *processes, Maps *maps)
 {
     for (uint32_t i = 0; maps && i < maps->count; i++) {
@@ -231,7 +233,7 @@ static void unshare_later_files(Processes *processes, Maps *maps)
     }
 }
 
-/* Whether the records that were lost leave `program` as the one that the scan saw. */
+/* Whether the scan saw this image, and not one that replaced it while records were lost. */
 static bool is_same_program(const Program *program, const ScannedProcess *scanned)
 {
     if (program->ended_ns != 0 && program->ended_ns < scanned->read_ns)

@@ -1,8 +1,8 @@
 /*
- * What /proc says of the running processes: at the start, and again after records were lost.
+ * Reads the running processes from /proc: at the start, and again after records were lost.
  *
- * It is read on another thread, while records keep coming. So each process notes when it was read,
- * and whatever the table has learnt of it since then wins.
+ * The scan runs on another thread while records keep arriving. So it notes when it read each
+ * process, and any record that is newer than that takes precedence.
  */
 #pragma once
 

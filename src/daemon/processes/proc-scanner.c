@@ -7,7 +7,7 @@
 enum {
     REST_PER_WORK = 4, /* so endless losses keep the scans to a fifth of the time */
 
-    /* No record tells of a cgroup's end, so this many new ones bring a walk. */
+    /* No record reports a cgroup's removal, so the tree is read again after this many new ones. */
     CGROUPS_TURNOVER = 4096,
 };
 
@@ -89,7 +89,7 @@ void proc_scanner_deinit(ProcScanner *scanner)
 bool proc_scanner_advance(ProcScanner *scanner, uint64_t horizon_ns)
 {
     if (scanner->has_result && horizon_ns >= scanner->result.end_ns) {
-        /* Any process that it leaves in doubt asks again, with its next sample. */
+        /* A process that is still stale after this requests another scan with its next sample. */
         scanner->wants_processes = scanner->result.start_ns <= scanner->processes->stale_ns;
         proc_scan_apply(&scanner->result, scanner->processes);
         proc_scan_deinit(&scanner->result);

@@ -25,12 +25,12 @@ typedef struct ProcScanner {
 void proc_scanner_deinit(ProcScanner *scanner);
 
 /*
- * Call it after each round. It applies a finished scan once the records have opened up with it,
- * and then returns true; and it starts one that is wanted.
+ * Call it after each round. It applies a finished scan once the records have caught up with it, and
+ * then returns true. It also starts a scan that is wanted.
  */
 bool proc_scanner_advance(ProcScanner *scanner, uint64_t horizon_ns);
 
-/* While it is, what has ended must stay in the table, or the scan would bring it back. */
+/* While it is busy, ended processes must stay in the table, or the scan would add them again. */
 static inline bool proc_scanner_is_busy(const ProcScanner *scanner)
 {
     return scanner->running || scanner->has_result;

@@ -6,7 +6,7 @@
 #include "common/base/text.h"
 #include "common/profile/catalog.h"
 
-/* A task is still sampled on its way out, after its exit record, and its samples may then wait. */
+/* A task can be sampled after its exit record, and those samples may then wait to be unwound. */
 #define GRACE_NS (2500 * NS_PER_MS)
 
 /* Each version of the kernel costs a reading of kallsyms, and every round may lose records. */
@@ -136,7 +136,7 @@ void processes_end_task(Processes *processes, Program *program, Task *task, uint
         task->ended_ns = MAX(time_ns, 1U);
         program->live_tasks--;
     }
-    /* A program in doubt may have threads that we never heard of. */
+    /* A stale image may have threads whose records were lost. */
     if (program->live_tasks == 0 && program->ended_ns == 0 && processes_trusts(processes, program))
         program->ended_ns = task->ended_ns;
 }

@@ -56,7 +56,7 @@ typedef struct Program {
     bool excluded;
 } Program;
 
-/* Set `files.max_bytes` alone. */
+/* Set `files.max_bytes`, and leave the rest zero. */
 typedef struct Processes {
     Files files;
     Map programs; /* by pid */
@@ -78,7 +78,9 @@ void processes_apply(Processes *processes, const SidebandRecord *record);
 /* Records up to `time_ns` may have been lost. */
 void processes_mark_stale(Processes *processes, uint64_t time_ns);
 
-/* Frees the tasks and programs that ended a while ago, and renews a kernel that is in doubt. */
+/*
+ * Frees the tasks and images that ended a while ago, and renews the kernel's File if it is stale.
+ */
 void processes_sweep(Processes *processes);
 
 /* Starts a new version of the kernel, after its modules changed. */
@@ -89,7 +91,7 @@ static inline Program *processes_find(const Processes *processes, pid_t pid)
     return map_get(&processes->programs, (uint32_t)pid);
 }
 
-/* These add what is not known yet, without trust. They return NULL without memory. */
+/* These add an entry if there is none, which starts out stale. They return NULL without memory. */
 Program *processes_get(Processes *processes, pid_t pid);
 Task *processes_get_task(Processes *processes, Program *program, pid_t tid);
 
@@ -101,7 +103,7 @@ void processes_end_task(Processes *processes, Program *program, Task *task, uint
 
 static inline bool processes_trusts(const Processes *processes, const Program *program)
 {
-    /* Pid 0 is the idle task or one in another namespace, and -1 one that has all but gone. */
+    /* Pid 0 is the idle task or one in another namespace, and -1 is a task that is exiting. */
     return program->trusted_ns > processes->stale_ns || program->pid <= 0;
 }
 

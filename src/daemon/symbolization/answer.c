@@ -5,7 +5,7 @@
 
 #define KERNEL_TEXT_MAX_BYTES (UINT64_C(1) << 31) /* more would be a runtime address */
 
-/* An answer may speak only of the pinned file that was asked about. */
+/* A location must lie inside its symbol, and in the module that the request was about. */
 static bool is_plausible(const Catalog *catalog, const Location *location,
                          const SymbolizerRequest *request, StringId module_name)
 {

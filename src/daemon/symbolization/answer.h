@@ -1,4 +1,4 @@
-/* Reads a symbolizer's answers, which a crafted file may have dictated. A bad one is -EBADMSG. */
+/* Decodes a symbolizer's answers, which a crafted file may control. A bad one is -EBADMSG. */
 #pragma once
 
 #include "common/profile/catalog.h"

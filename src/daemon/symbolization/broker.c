@@ -70,8 +70,9 @@ static bool is_host_root(int root)
 }
 
 /*
- * A file's names serve every process that maps it. Anyone can run the system's libc in a mount
- * namespace beside a forged debug file, so there only root and the file's owner are believed.
+ * A file's symbols are used for every process that maps it, and anyone can run the system's libc in
+ * a mount namespace beside a forged debug file. So under any root but the host's, a debug file must
+ * belong to root or to the binary's owner.
  */
 static int open_in_process_root(const PinnedFile *pinned, const char *path)
 {
@@ -87,7 +88,7 @@ static int open_in_process_root(const PinnedFile *pinned, const char *path)
     return take_fd(&fd);
 }
 
-/* What lies below the directory is the administrator's gift. A link out of it is not. */
+/* Files below the directory are opened with our rights, but a link out of it with the user's. */
 static int open_in_debug_directory(const FileRequest *request)
 {
     if (request->path[0] == '/' || strstr(request->path, "../"))
@@ -147,7 +148,7 @@ static int request_open(void *pointer)
     return request->origin >= ORIGIN_DEBUG_DIRECTORY ? open_in_debug_directory(request) : -EACCES;
 }
 
-/* One user's stalled mounts must not use up the opens of others. */
+/* Stuck opens are counted by origin, device and user, so one user's stalled mount spares others. */
 static uint64_t cause_of_stall(const PinnedFile *pinned, Origin origin)
 {
     uint64_t device = origin >= ORIGIN_DEBUG_DIRECTORY ? 0 : pinned->id.device;

@@ -1,6 +1,10 @@
 /*
- * Opens the files that a symbolizer needs. Its requests are not trusted, and neither are the files
- * that prompt them, so this is where the daemon refuses to be anybody's deputy.
+ * Opens the files that a symbolizer needs.
+ *
+ * Neither the symbolizer nor the file that names a path is trusted, and the daemon must not become
+ * a confused deputy. So such a path is resolved inside the process's root, with the rights of its
+ * user, and must lead to a regular file outside the kernel's file systems. Each open runs on a
+ * thread of its own, which can drop its rights and can hang.
  */
 #pragma once
 
@@ -11,7 +15,7 @@
 
 enum { OPEN_TIMEOUT_MS = 3000 }; /* after which a file system counts as stalled */
 
-/* Set `cancel_fd`, and fill `debug_directories`. */
+/* Set `cancel_fd` and fill `debug_directories`. */
 typedef struct Broker {
     TextList debug_directories;
     int cancel_fd;
@@ -20,5 +24,5 @@ typedef struct Broker {
 
 void broker_deinit(Broker *broker);
 
-/* Answers the body of a NEED_FILE with a GIVE_FILE. Fails only if the conversation is broken. */
+/* Answers the body of a NEED_FILE with a GIVE_FILE. A failed open is sent, not returned. */
 int broker_serve(Broker *broker, PinnedFile *pinned, const Buffer *need, const MessageSocket *peer);

@@ -23,14 +23,14 @@
 #include "daemon/symbolization/broker.h"
 
 /*
- * A busy machine slows a sound worker down, so the first two limits do not count time in a queue.
+ * A busy machine slows a healthy worker, so the first two limits leave out time on the run queue.
  */
 #define STALL_NS (3 * NS_PER_S)    /* asleep, as on a file system that does not answer */
 #define CPU_MAX_NS (10 * NS_PER_S) /* at work on one request */
 #define WALL_MAX_NS (60 * NS_PER_S)
 enum { WATCH_INTERVAL_MS = 500 };
 
-enum { QUARANTINED_MAX = 256 };        /* the oldest is pardoned to make room */
+enum { QUARANTINED_MAX = 256 };        /* the oldest is released to make room */
 #define QUARANTINE_NS (600 * NS_PER_S) /* after which a stalled server may be back */
 enum { ERRNO_MAX = 4095 };
 

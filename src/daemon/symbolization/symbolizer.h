@@ -1,7 +1,8 @@
 /*
- * The daemon's side of a symbolizer process. Calls block, for a bounded time, and come from one
- * thread at a time. The process starts at the first request, and again after it died or hung; the
- * pinned file that did that fails at once for the next ten minutes. All that comes back is checked.
+ * The daemon's side of a symbolizer process. Calls block for a bounded time, and must come from one
+ * thread at a time. The process starts at the first request, and again after it has died or hung.
+ * Requests for a file that keeps causing that fail at once for ten minutes. Every answer is
+ * checked.
  *
  * An `offset` is an offset in the file, or a runtime address in JIT code and the kernel.
  */
@@ -38,5 +39,5 @@ typedef struct CodeRange {
 int symbolizer_read_codes(Symbolizer *symbolizer, PinnedFile *pinned, const CodeRange *ranges,
                           size_t count, uint8_t *out_code, bool *out_ok);
 
-/* Lets go of all the pinned file's descriptors. Compact tables may stay, within a bound. */
+/* Makes the process close its descriptors for the file. It may keep its tables. */
 void symbolizer_forget(Symbolizer *symbolizer, PinnedFile *pinned);

@@ -1,6 +1,7 @@
 /*
- * Opens a file on a throw-away thread, lends the descriptor, and closes it on that thread again.
- * The thread may change its own rights, and may hang in either step without handle anyone up.
+ * Opens a file with a timeout. A thread of its own opens the file, lends the descriptor to the
+ * caller, and closes it again. That thread may change its rights, and may hang in open() or close()
+ * without blocking the caller.
  */
 #pragma once
 
@@ -26,7 +27,8 @@ typedef struct TimedOpenPlan {
 /* `fd` is a descriptor, which must not be closed, or the negative errno of the opening. */
 typedef int TimedOpenBorrower(void *context, int fd);
 
-/* Takes over the plan's context. Returns what `borrow` does, which is called exactly once. */
+/* Takes ownership of the plan's context. Returns what `borrow` does, which is called exactly once.
+ */
 int timed_opens_run(TimedOpens *opens, const TimedOpenPlan *plan, TimedOpenBorrower *borrow,
                     void *context);
 

@@ -1,4 +1,4 @@
-/* How this folder comes by files, as in the sandbox it cannot open any. */
+/* The callback that opens files for the symbolizer, which in its sandbox can open none itself. */
 #pragma once
 
 #include "common/worker/symbolizer-protocol.h"

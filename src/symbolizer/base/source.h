@@ -1,4 +1,4 @@
-/* Where an instruction came from. */
+/* The source positions of an instruction, through any inlined calls. */
 #pragma once
 
 #include <string.h>

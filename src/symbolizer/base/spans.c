@@ -17,7 +17,9 @@ int spans_sort(Spans *spans)
     return sort_keyed_alone((Keyed *)spans->items, spans->count);
 }
 
-/* Adds what `under` shows between `from` and `to`, and moves `*next` past what ends there. */
+/*
+ * Adds the parts of `under` between `from` and `to`, and moves `*next` past those that end there.
+ */
 static int add_visible(const Spans *under, size_t *next, uint64_t from, uint64_t to, Spans *out)
 {
     for (; *next < under->count; ++*next) {

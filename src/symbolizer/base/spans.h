@@ -44,5 +44,5 @@ int spans_flatten(Spans *spans);
 /* In sorted spans, how many start at or below `address`. */
 size_t spans_rank(const Spans *spans, uint64_t address);
 
-/* The last span that starts at or below `address`, if it reaches there; or NULL. */
+/* The last span that starts at or below `address`, if it contains the address; or NULL. */
 const Span *spans_find(const Spans *spans, uint64_t address);

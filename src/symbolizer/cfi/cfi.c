@@ -8,7 +8,7 @@
 #include "symbolizer/cfi/lookahead.h"
 #include "symbolizer/cfi/row.h"
 
-/* V8's builtins are about a megabyte; other code without information comes in a few kilobytes. */
+/* V8's builtins are about a megabyte, while other code without CFI comes in a few kilobytes. */
 enum { GAP_PROBES = 8, GAP_PROBE_STRIDE_BYTES = 16 * KIB };
 
 enum { GO_TOP_FRAME = 1, GO_WRITES_STACK_POINTER = 2 };
@@ -157,7 +157,10 @@ static UnwindRule find_beyond_eh_frame(Cfi *cfi, uint64_t elf_address)
     return row.rule;
 }
 
-/* Only .eh_frame speaks for an address's neighbours, as a better source may outrank the others. */
+/*
+ * Only a row from .eh_frame covers a range of addresses. A rule from a later source holds for one
+ * address, because an earlier source may cover the next.
+ */
 UnwindRow cfi_find_row(Cfi *cfi, uint64_t elf_address)
 {
     UnwindRow row = {.rule.kind = UNWIND_NONE};

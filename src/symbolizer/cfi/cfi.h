@@ -1,6 +1,9 @@
 /*
- * Reduces a file's call frame information to unwind rules, for just the addresses that are asked
- * for.
+ * Reduces a file's call frame information (CFI) to unwind rules, one address at a time.
+ *
+ * The first source that covers the address gives its rule: .eh_frame (with errata.h), the file's
+ * .debug_frame, the frame pointer in V8's builtins, well-known code (known-code.h), the
+ * instructions up to the function's return (lookahead.h), and the debug file's .debug_frame.
  */
 #pragma once
 
@@ -10,10 +13,7 @@
 
 typedef struct Cfi Cfi;
 
-/*
- * Gives the file's separate debug file, or NULL. It is asked only once the file itself has no
- * answer.
- */
+/* Gives the separate debug file, or NULL. It is called only when all other sources have failed. */
 typedef Elf *CfiFindDebugFile(void *context);
 
 /* Both files must outlive the result. */

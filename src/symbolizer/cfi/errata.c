@@ -27,8 +27,8 @@ static void shift_slot(UnwindSlot *slot)
 }
 
 /*
- * The lazy resolver leaves out of its frame the two words that the PLT has pushed, which would
- * shift every caller's. It shows by a return address above the CFA, where none can be.
+ * The lazy resolver's CFI omits the two words that the PLT pushed, which would shift every caller's
+ * frame. The sign of it is a return address above the CFA, where none can be.
  */
 static void add_pushed_words(UnwindRule *rule)
 {

@@ -2,7 +2,7 @@
 
 typedef struct KnownCode {
     const char *pattern;
-    int first, last; /* the addresses that it speaks for, from the pattern's start */
+    int first, last; /* the offsets from the pattern's start that it covers */
     UnwindKind kind;
     int pushed_bytes; /* since the function's entry, for UNWIND_CFA */
 } KnownCode;

@@ -1,4 +1,4 @@
-/* Knows, by their bytes, the short runs of assembly that come without call frame information. */
+/* Recognizes, by their bytes, well-known pieces of assembly that have no CFI. */
 #pragma once
 
 #include "common/unwind/rule.h"
@@ -7,5 +7,5 @@
 /* Entry points, thread starts, signal trampolines and PLT stubs. False anywhere else. */
 bool known_code_find_rule(Code *code, const UnwindAbi *abi, uint64_t elf_address, UnwindRule *out);
 
-/* For code that keeps a frame pointer, and so is exact also while it sets that up. */
+/* The rule for code that keeps a frame pointer. It is right in the prologue and epilogue too. */
 UnwindRule known_code_frame_pointer_rule(Code *code, const UnwindAbi *abi, uint64_t elf_address);

@@ -1,16 +1,16 @@
 /*
- * On arm64 the kernel's vdso has no call frame information, nor have _init and _fini. Instructions
- * are regular enough to tell which of them touch sp, x29 or x30, and all others can be passed over.
+ * On arm64 the kernel's vdso, _init and _fini have no CFI. The encoding is regular enough to tell
+ * which instructions touch sp, x29 or x30, and all others are skipped.
  *
- * A call that never returns leads on into the next function. That one returns to the x30 which the
- * call overwrote, and so the path is given up.
+ * A call that never returns falls through into the next function, whose `ret` would use the x30
+ * that the call overwrote. Such a path is abandoned.
  */
 #include "symbolizer/cfi/lookahead.h"
 
 enum { MAX_INSTRUCTIONS = 512, MAX_BRANCHES = 64 }; /* in all paths; the vdso needs a tenth */
 enum { X29 = 29, X30 = 30, SP = 31, INSTRUCTION_BYTES = 4 };
 
-/* Positions count from the stack pointer at the address in request. */
+/* Positions count from the stack pointer at the address that is looked up. */
 typedef struct Value {
     UnwindSlotKind kind; /* LOST, IN_REGISTER for unchanged, or AT_CFA for at `position` */
     int64_t position;
@@ -18,7 +18,7 @@ typedef struct Value {
 
 typedef struct Register {
     Value value;
-    bool stored; /* on this path, and then: */
+    bool stored; /* on this path; only then are the next two set */
     int64_t stored_position;
     Value stored_value;
 } Register;

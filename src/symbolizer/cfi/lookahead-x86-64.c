@@ -70,7 +70,7 @@ static const Instruction instructions[] = {
     {0},
 };
 
-/* Positions count from the stack pointer at the address in request. */
+/* Positions count from the stack pointer at the address that is looked up. */
 typedef struct Path {
     uint64_t elf_address;
     int position;
@@ -134,7 +134,7 @@ bool lookahead_find_x86_64_rule(Code *code, uint64_t elf_address, UnwindRule *ou
     if (path.saved_rbp_position >= 0)
         rule.frame_pointer =
             unwind_slot_at(UNWIND_AT_CFA, path.saved_rbp_position - rule.cfa_offset);
-    /* A call that never returns leads on into the next function, where the stack is misaligned. */
+    /* A call that never returns falls through into the next function, and misaligns the stack. */
     if (path.call_position != INT_MIN) {
         int frame_bytes = rule.cfa_offset - path.call_position;
         if (frame_bytes <= 0 || frame_bytes % CALL_ALIGNMENT_BYTES != 0)

@@ -1,7 +1,7 @@
 /*
- * Rows may hold DWARF expressions, which are programs. They are run here, once, on terms in place
- * of numbers, so that the daemon is left with a sum. A rule is for one address, which makes the
- * program counter a constant: that is all that the expression for PLT stubs needs.
+ * A row may hold DWARF expressions. They are evaluated here, once and symbolically (see Term), so
+ * that the daemon only has to add and load. A rule is for one address, so the program counter is a
+ * constant, which is all that the expression for PLT stubs needs.
  */
 #include "symbolizer/cfi/row.h"
 

@@ -5,5 +5,5 @@
 
 #include "common/unwind/rule.h"
 
-/* False if `table`, which may be NULL, has no row there. A row too intricate gives UNWIND_NONE. */
+/* False if `table`, which may be NULL, has no such row. One too complex gives UNWIND_NONE. */
 bool row_find(Dwarf_CFI *table, const UnwindAbi *abi, uint64_t elf_address, UnwindRow *out);

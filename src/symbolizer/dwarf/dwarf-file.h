@@ -12,7 +12,7 @@
 /* A file whose sections inflate to more than this goes without lines. */
 #define INFLATED_MAX_BYTES (256 * MIB)
 
-/* All zeros is a closed one. */
+/* All zeros is a closed file. */
 typedef struct DwarfFile {
     ElfFile file;
     Dwarf *dwarf;

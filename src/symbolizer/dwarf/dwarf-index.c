@@ -3,7 +3,7 @@
 #include "common/base/clock.h"
 #include "symbolizer/elf/debug-file.h"
 
-/* What libdw keeps, roughly, for a unit that it has passed and for one that it has walked. */
+/* About what libdw keeps for a unit that has been listed, and for one that has been walked. */
 #define LISTED_UNIT_BYTES KIB
 #define WALKED_UNIT_BYTES (16 * KIB)
 

@@ -1,6 +1,9 @@
 /*
- * A file's DWARF, read one compilation unit at a time as addresses fall in them. The units that
- * have been read keep serving after libdw's handle, which is far larger, has been closed.
+ * A file's DWARF, read one compilation unit at a time as addresses fall in them.
+ *
+ * A unit is found by .debug_aranges, or after a miss there by the ranges of all remaining units. It
+ * is then copied into a compact Unit that does not point into libdw. So libdw's far larger state
+ * can be closed at any time, and is opened again when another unit is needed.
  */
 #pragma once
 
@@ -17,7 +20,7 @@ typedef struct DwarfIndex {
 
     bool is_unreadable;
     enum { LISTED_NOTHING, LISTED_ARANGES, LISTED_ALL } listed;
-    Spans ranges;   /* each value is a position in `offsets` */
+    Spans ranges;   /* each value is an index into `offsets` */
     U64Vec offsets; /* of the units' root entries */
     Map units;      /* by offset */
     size_t unit_bytes;
@@ -27,7 +30,7 @@ typedef struct DwarfIndex {
 void dwarf_index_deinit(DwarfIndex *index);
 void dwarf_index_close_libdw(DwarfIndex *index);
 
-/* Without the handle. */
+/* Not counting `libdw_bytes`. */
 size_t dwarf_index_bytes(const DwarfIndex *index);
 
 /* `file` must be the same each time. Gives NULL outside any unit. Returns 0 or -ENOMEM. */

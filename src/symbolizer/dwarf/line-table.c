@@ -213,7 +213,7 @@ static const char *take_text_from(FileTableReader *reader, Cursor section)
     return cursor_c_string(&text);
 }
 
-/* A text goes to `name`, and a number to `directory`. */
+/* A string goes to `name`, and a number to `directory`. */
 static LineFile take_value(FileTableReader *reader, uint64_t form)
 {
     Cursor *in = &reader->in;

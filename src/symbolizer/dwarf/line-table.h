@@ -18,7 +18,7 @@ typedef struct LineRow {
 
 /* All zeros is an empty table. */
 typedef struct LineTable {
-    Spans sequences;   /* each value is a position in `first_rows` */
+    Spans sequences;   /* each value is an index into `first_rows` */
     U32Vec first_rows; /* and after the last sequence's, the number of rows */
     VEC(LineRow) rows;
 } LineTable;

@@ -11,7 +11,7 @@ typedef struct Walk {
     Unit *unit;
     LineFiles files;
     Dwarf_CU *own_unit;
-    bool is_c;         /* then no function hides in a type or a declaration */
+    bool is_c;         /* in C, types and declarations hold no functions */
     Map origin_names;  /* a StringId plus one, by the address of a function's entry */
     Map foreign_files; /* LineFiles, by the address of another unit */
 } Walk;

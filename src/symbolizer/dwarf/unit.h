@@ -15,7 +15,7 @@ typedef struct Scope {
 typedef struct Unit {
     LineTable lines; /* each row's file is a StringId */
     VEC(Scope) scopes;
-    Spans innermost; /* each value is a position in `scopes` */
+    Spans innermost; /* each value is an index into `scopes` */
 } Unit;
 
 /* What units are read from, and where their texts go. */

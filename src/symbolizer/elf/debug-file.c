@@ -7,14 +7,14 @@
 
 #include "common/base/text.h"
 
-#define EMBEDDED_MAX_BYTES (64 * MIB) /* a browser's takes a third; a larger one is not used */
+#define EMBEDDED_MAX_BYTES (64 * MIB) /* three times a browser's; a larger one is not used */
 #define XZ_MEMORY_MAX_BYTES (128 * MIB)
 #define XZ_STEP_BYTES (64 * KIB)
 
 typedef struct Search {
     const Finder *finder;
     BuildId build_id;
-    GElf_Shdr text;   /* of the stripped file; all zeros for a shared one */
+    GElf_Shdr text;   /* of the stripped file; all zeros when looking for an alternate file */
     const char *link; /* NULL without a debuglink */
     uint32_t link_crc;
     int folder_length; /* of the finder's path */
@@ -92,7 +92,7 @@ static void try_debug_directory(const Search *search, Origin origin)
     if (search->link)
         try_path(search, origin, "%s", search->link);
 
-    /* The system's directory comes last, and holds no loose files. */
+    /* The system's directory, which is the last, never has files under these names. */
     if (!search->build_id.text[0] ||
         origin == ORIGIN_DEBUG_DIRECTORY + search->finder->debug_directory_count - 1)
         return;

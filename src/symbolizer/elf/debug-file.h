@@ -1,4 +1,4 @@
-/* Finds the files that hold what was stripped from another. One that does not match is -ENOENT. */
+/* Finds the files that hold what was stripped from another. Without a match, gives -ENOENT. */
 #pragma once
 
 #include "symbolizer/base/finder.h"
@@ -9,8 +9,8 @@ bool debug_file_has_dwarf(const ElfFile *file);
 /* By build ID or debuglink, in the debug directories and then under the process's root. */
 int debug_file_find(const Finder *finder, const ElfFile *file, ElfFile *out);
 
-/* The file in which `dwz -m` put what the DWARF of `file` shares with other files. */
+/* The alternate file (.gnu_debugaltlink), where `dwz -m` puts DWARF that several files share. */
 int debug_file_find_alt(const Finder *finder, const ElfFile *file, ElfFile *out);
 
-/* The symbol table that .gnu_debugdata holds, compressed. */
+/* The compressed symbol table in .gnu_debugdata, known as MiniDebugInfo. */
 int debug_file_unpack_embedded(const ElfFile *file, ElfFile *out);

@@ -1,4 +1,4 @@
-/* An ELF file, mapped for reading. All zeros is a closed one. */
+/* An ELF file, mapped for reading. All zeros is a closed file. */
 #pragma once
 
 #include <gelf.h>
@@ -11,7 +11,7 @@ typedef struct BuildId {
     char text[2 * BUILD_ID_MAX_BYTES + 1]; /* lower-case hexadecimal, or "" */
 } BuildId;
 
-/* Tells whether a descriptor leads to the same file, with the same content, as another did. */
+/* Equal stamps mean the same file with the same content. */
 typedef struct FileStamp {
     uint64_t device, inode, size, modified_ns;
 } FileStamp;
@@ -30,7 +30,10 @@ typedef struct ElfFile {
     FileStamp stamp;
 } ElfFile;
 
-/* These take over `fd`, which may be a negative errno, or `bytes`. Anything else is -ENOEXEC. */
+/*
+ * These take ownership of `fd` (which may be a negative errno) or `bytes`. A file that is not
+ * little-endian ELF is -ENOEXEC.
+ */
 int elf_file_open(ElfFile *out, int fd);
 int elf_file_open_memory(ElfFile *out, char *bytes, size_t size);
 void elf_file_close(ElfFile *file);

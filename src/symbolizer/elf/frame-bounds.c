@@ -30,7 +30,7 @@ static uint64_t read_encoded(const FrameBounds *bounds, Cursor *in, uint8_t enco
     }
 }
 
-/* How the entries that share a common entry write their addresses. */
+/* The pointer encoding that a CIE sets for its FDEs. */
 static uint8_t address_encoding(const FrameBounds *bounds, Dwarf_Off cie_offset)
 {
     Dwarf_CFI_Entry entry;
@@ -52,7 +52,7 @@ static uint8_t address_encoding(const FrameBounds *bounds, Dwarf_Off cie_offset)
     return DW_EH_PE_absptr;
 }
 
-/* Empty for an entry that is no function's. `*out_next` is 0 after the last entry. */
+/* The range of the FDE at `offset`; empty for a CIE. `*out_next` is 0 after the last entry. */
 static AddressRange read_entry(const FrameBounds *bounds, Dwarf_Off offset, Dwarf_Off *out_next)
 {
     Dwarf_CFI_Entry entry;

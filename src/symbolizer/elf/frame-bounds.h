@@ -10,14 +10,14 @@ typedef struct FrameBounds {
     const ElfFile *file;
     Elf_Data *eh_frame;
     uint64_t eh_frame_address;
-    Cursor search_table; /* the linker's search table */
+    Cursor search_table; /* in .eh_frame_hdr */
     uint64_t search_table_address;
-    Spans functions; /* in its place, for static programs */
+    Spans functions; /* only without a search table, as in static programs */
 } FrameBounds;
 
 void frame_bounds_deinit(FrameBounds *bounds);
 
-/* Does nothing if it is done. Returns 0 or -ENOMEM. */
+/* Does nothing if it is already read. Returns 0 or -ENOMEM. */
 int frame_bounds_read(FrameBounds *bounds, const ElfFile *file);
 
 /* The last function that starts at or below the address; empty if there is none. */

@@ -67,7 +67,7 @@ static bool find_module(GoTable *out, const ElfFile *file, Cursor data)
     return false;
 }
 
-/* In position-independent files, some linkers leave the pointers to the relocations. */
+/* In position-independent files, some linkers leave the pointers zero, for relocations to fill. */
 static int find_relocated_module(GoTable *out, const ElfFile *file, const GElf_Shdr *data)
 {
     Cursor bytes = elf_file_section_bytes(file, data);
@@ -89,7 +89,10 @@ static int find_relocated_module(GoTable *out, const ElfFile *file, const GElf_S
     return 0;
 }
 
-/* An external linker may merge the table's section into another, but never the module's. */
+/*
+ * The search starts from moduledata, as an external linker may merge .gopclntab into another
+ * section.
+ */
 int go_table_read(GoTable *out, const ElfFile *file)
 {
     *out = (GoTable){0};
@@ -119,7 +122,7 @@ typedef struct Value {
     uint64_t end;  /* of the code that has this value, or of the function */
 } Value;
 
-/* A table is pairs of a change of value, in zigzag form, and the length of code that has it. */
+/* A pc-value table is pairs of a zigzag-encoded delta and the length of code with that value. */
 static Value find_value(const GoTable *table, uint32_t offset, uint64_t code_offset)
 {
     Cursor in = cursor_from(table->values, offset);
@@ -181,7 +184,7 @@ static bool read_function(const GoTable *table, Cursor in, GoFunction *out)
     return !in.failed && out->definition.name[0];
 }
 
-/* The list holds pairs of a function's offset in the text and that of its record. */
+/* The functab holds pairs of offsets: of a function in the text, and of its Func. */
 bool go_table_find(const GoTable *table, uint64_t elf_address, GoFunction *out)
 {
     uint64_t offset = elf_address - table->text_address, low = 0, high = table->function_count;

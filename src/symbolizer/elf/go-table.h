@@ -1,6 +1,6 @@
 /*
- * The table from which Go's runtime prints its own stacks. It survives `-ldflags='-s -w'`, and is
- * read in place. The layouts are those of 64-bit Go 1.18 and later.
+ * Go's pclntab, the table from which its runtime prints stack traces. It survives `-ldflags='-s
+ * -w'`, and is read in place. The layouts are those of 64-bit Go 1.18 and later.
  */
 #pragma once
 

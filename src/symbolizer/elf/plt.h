@@ -1,6 +1,7 @@
 /*
- * The stubs through which a file calls other files' functions. Linkers lay them out in many ways,
- * but each stub jumps through a slot, and the slot's relocation says where to.
+ * The procedure linkage table: the stubs through which a file calls other files' functions. Linkers
+ * lay them out in many ways, but each stub jumps through a GOT slot, whose relocation names the
+ * target.
  */
 #pragma once
 
@@ -15,13 +16,13 @@ typedef struct PltTarget {
 /* All zeros is a table that has not been read. It lasts until the file is closed. */
 typedef struct Plt {
     bool is_read;
-    Spans stubs; /* each value is a position in `targets` */
+    Spans stubs; /* each value is an index into `targets` */
     VEC(PltTarget) targets;
 } Plt;
 
 void plt_deinit(Plt *plt);
 
-/* Does nothing if it is done. Returns 0 or -ENOMEM. */
+/* Does nothing if it is already read. Returns 0 or -ENOMEM. */
 int plt_read(Plt *plt, const ElfFile *file);
 
 /* Whether a section holds stubs. */

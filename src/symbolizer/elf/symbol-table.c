@@ -31,7 +31,7 @@ static bool code_section_of(const Reader *reader, const GElf_Sym *symbol, GElf_S
            (out->sh_flags & SHF_EXECINSTR) && symbol->st_value - out->sh_addr < out->sh_size;
 }
 
-/* Assembly often leaves the type out. `$x` and `.L1` mark places, not functions. */
+/* Assembly often leaves the type out. `$x` and `.L1` are labels, not functions. */
 static bool is_function(const Reader *reader, const GElf_Sym *symbol)
 {
     unsigned type = GELF_ST_TYPE(symbol->st_info);
@@ -103,7 +103,7 @@ static uint64_t name_penalty(const GElf_Sym *symbol, const char *name)
            (uint32_t)length;
 }
 
-/* `last` is the last span at its address that fits. */
+/* Chooses among the aliases of the span at `last`, which is the last of them. */
 static const char *choose_name(const Reader *reader, const Spans *functions, size_t last)
 {
     const char *best = "";
@@ -127,7 +127,7 @@ static const char *choose_name(const Reader *reader, const Spans *functions, siz
     return best;
 }
 
-/* A function without a size reaches to the next one, or to the end of its section. */
+/* A function without a size extends to the next one, or to the end of its section. */
 static uint64_t guess_size(const Reader *reader, const Spans *functions, size_t position)
 {
     const Span *span = &functions->items[position];

@@ -10,14 +10,14 @@
 /* All zeros is a table that has not been read. */
 typedef struct SymbolTable {
     bool is_read;
-    bool is_complete; /* a .symtab, rather than the exported few of a .dynsym */
+    bool is_complete; /* .symtab, and not .dynsym, which has only exported symbols */
     size_t symbols_section, names_section;
     Spans functions; /* each value is a symbol's index */
 } SymbolTable;
 
 typedef struct ElfFunction {
     uint64_t address, size;
-    bool size_is_guessed; /* the symbol has none, so it is the way to the next one */
+    bool size_is_guessed; /* the symbol has no size, so this is the distance to the next */
     const char *name;     /* perhaps mangled, and with a version after `@` */
 } ElfFunction;
 

@@ -10,7 +10,7 @@
 #include "symbolizer/elf/symbol-table.h"
 #include "symbolizer/modules/interner.h"
 
-#define RULE_BYTES 512 /* roughly what libdw keeps for each function that it was asked about */
+#define RULE_BYTES 512 /* about what libdw keeps for each function that it has looked up */
 
 #define DEBUG_SEARCH_INTERVAL_NS (60 * NS_PER_S) /* a debug package may have been installed */
 
@@ -21,7 +21,7 @@ struct Binary {
     const Finder *finder;
     bool dwarf_disabled;
 
-    /* These last while it is open. */
+    /* binary_close() frees these. */
     ElfFile files[ROLE_COUNT];
     uint64_t debug_search_due_ns;
     bool has_dwarf[ROLE_COUNT];
@@ -33,7 +33,7 @@ struct Binary {
     size_t rule_count;
     uint64_t cfi_used_ns;
 
-    /* These last as long as the debug file stays the same. */
+    /* These are kept until the debug file changes. */
     FileStamp debug_stamp;
     SymbolTable symbols[ROLE_COUNT];
     DwarfIndex dwarf;
@@ -142,8 +142,8 @@ static int find_frame_bounds(Binary *binary, uint64_t elf_address, ElfFunction *
 }
 
 /*
- * A symbol without a size may be followed by functions that were stripped. It is believed only up
- * to the next one that .eh_frame knows, and in .dynsym only where .eh_frame confirms it.
+ * A symbol without a size may be followed by stripped functions, so it ends at the next FDE at the
+ * latest. In .dynsym, which leaves most functions out, it counts only if an FDE starts at it.
  */
 static int confirm_guessed_size(Binary *binary, bool is_complete, uint64_t elf_address,
                                 ElfFunction *guess)
@@ -201,7 +201,7 @@ static int find_unit(Binary *binary, uint64_t elf_address, const Unit **out)
     return *out != NULL;
 }
 
-/* One call of binary_symbolize(). */
+/* The state of one call of binary_symbolize(). */
 typedef struct Lookup {
     Binary *binary;
     Interner interner;

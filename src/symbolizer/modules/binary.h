@@ -1,6 +1,11 @@
 /*
- * An executable or library, with its debug files. Each table is built when it is first needed. The
- * tables outlast binary_close(), and serve again once the same file is opened anew.
+ * Symbolizes the addresses of one executable or library, and finds their unwind rules.
+ *
+ * An address takes its function from the first of these that covers it: Go's pclntab, a PLT stub, a
+ * symbol table, an FDE of .eh_frame. Lines and inlined calls come from the pclntab or from DWARF.
+ *
+ * Each table is built when it is first needed. binary_close() gives up the descriptors but keeps
+ * the symbol and DWARF indexes, so it is cheap to open the same file again.
  */
 #pragma once
 
@@ -16,14 +21,13 @@ int binary_new(Binary **out, const Finder *finder);
 void binary_free(Binary *binary);
 DEFINE_CLEANUP(Binary, binary_free)
 
-/* Opens ORIGIN_PINNED_FILE, unless it is open. All below needs that, but for the memory's upkeep.
- */
+/* Opens ORIGIN_PINNED_FILE, unless it is open. All lookups need the binary to be open. */
 int binary_open(Binary *binary);
 void binary_close(Binary *binary);
 
 const ElfFile *binary_file(const Binary *binary);
 
-/* Makes the binary go without lines and inlined functions from now on. */
+/* From now on, gives no lines and no inlined functions. */
 void binary_disable_dwarf(Binary *binary);
 
 /* Adds a location for each address, named or not. Returns 0 or -ENOMEM. */
@@ -32,7 +36,7 @@ int binary_symbolize(Binary *binary, const char *module, const uint64_t *elf_add
 
 int binary_find_row(Binary *binary, uint64_t elf_address, UnwindRow *out);
 
-/* Scans the file's own symbols for one. Returns 1 if it is there. */
+/* Searches the main file's symbols by name. Returns 1 if there is such a symbol. */
 int binary_find_symbol_value(Binary *binary, const char *name, uint64_t *out_value);
 
 typedef struct BinaryCost {
@@ -44,5 +48,5 @@ typedef struct BinaryCost {
 BinaryCost binary_cost(const Binary *binary);
 void binary_close_libdw(Binary *binary);
 
-/* Takes the files' pages out of our resident memory. */
+/* Calls elf_file_release_pages() for each of its files. */
 void binary_release_pages(const Binary *binary);

@@ -18,7 +18,7 @@ void interner_deinit(Interner *interner)
     map_deinit(&interner->files);
 }
 
-/* A name that refers back to its own parts can double in length with every few bytes. */
+/* A mangled name can refer back to its own parts, and so double in length every few bytes. */
 static void append_piece(const char *piece, size_t size, void *context)
 {
     Demangling *demangling = context;
@@ -27,7 +27,7 @@ static void append_piece(const char *piece, size_t size, void *context)
         longjmp(demangling->too_long, 1); // NOLINT(cert-err52-cpp)
 }
 
-/* Rust's older names are valid C++ names too, so Rust has the first try. */
+/* Rust's legacy mangling is also valid C++ mangling, so Rust is tried first. */
 static void demangle(const char *name, Buffer *out)
 {
     Demangling demangling = {.out = out};

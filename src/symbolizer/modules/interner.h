@@ -4,7 +4,7 @@
 #include "common/base/map.h"
 #include "symbolizer/base/source.h"
 
-/* Set `catalog` and `module` alone. Texts are remembered by address, so they must stay put. */
+/* Set only `catalog` and `module`. Strings are cached by address, so they must not move. */
 typedef struct Interner {
     Catalog *catalog;
     uint32_t module;
@@ -15,8 +15,8 @@ typedef struct Interner {
 void interner_deinit(Interner *interner);
 
 /*
- * These return a position or -ENOMEM. A function whose name is "" becomes `MODULE+0xADDRESS`.
- * `suffix` is appended to the demangled name.
+ * These return an index in the catalog, or -ENOMEM. A function whose name is "" becomes
+ * `MODULE+0xADDRESS`. `suffix` is appended to the demangled name.
  */
 int interner_add_symbol(Interner *interner, uint64_t address, uint64_t size,
                         const SourceFrame *definition, const char *suffix);

@@ -7,7 +7,7 @@
 #include "common/base/map.h"
 #include "symbolizer/base/line-reader.h"
 
-enum { HASHED_BYTES = 512 }; /* of the file's start and end, by which a rewrite is noticed */
+enum { HASHED_BYTES = 512 }; /* at each end of what was read, to detect a rewrite */
 enum { USUAL_LINE_BYTES = 512 };
 
 struct JitMap {

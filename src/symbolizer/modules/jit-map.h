@@ -1,6 +1,10 @@
 /*
- * The names of generated code, from a file of lines `START SIZE NAME`. A later line wins over an
- * earlier one. The names stay in the file, and only new lines are read as it grows.
+ * Symbolizes JIT code from a perf map: a file of lines `START SIZE NAME`. Where lines overlap, the
+ * later one wins.
+ *
+ * Memory holds only an index from address ranges to the offsets of their lines, and a name is read
+ * from the file when it is needed. A file that has only grown is read from where the last read
+ * ended; after any other change the index is built again.
  */
 #pragma once
 
@@ -22,8 +26,8 @@ DEFINE_CLEANUP(JitMap, jit_map_free)
 size_t jit_map_bytes(const JitMap *map);
 
 /*
- * Takes over `fd`, the map as it is now, and reads what is new in it, or all if it was rewritten.
- * With a negative `fd`, it goes on with the file that it has, if any.
+ * Takes ownership of `fd`, the current map, and reads its new lines, or all of them if it was
+ * rewritten. With a negative `fd`, it uses the file that it already has, if any.
  */
 int jit_map_update(JitMap *map, int fd);
 

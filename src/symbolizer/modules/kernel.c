@@ -13,9 +13,9 @@
 #define NOTES_MAX_BYTES (64 * KIB)
 #define MODULE_BPF "[bpf]"
 
-/* kallsyms has no sizes. A function reaches to the next symbol, but no further than this. */
+/* kallsyms has no sizes. A function extends to the next symbol, but no further than this. */
 #define FUNCTION_MAX_BYTES (256 * KIB)
-#define STUB_MAX_BYTES (4 * KIB) /* for generated code, between which anything may lie */
+#define STUB_MAX_BYTES (4 * KIB) /* for trampolines, as unlisted code may follow them */
 
 /* As a span's value: a symbol that only ends the one before it. */
 #define NO_NAME UINT32_MAX
@@ -23,7 +23,7 @@
 typedef struct KernelModule {
     char name[64]; /* in brackets */
     uint64_t text_start;
-    uint64_t end; /* no code of it lies beyond; 0 for generated code, such as BPF programs */
+    uint64_t end; /* 0 for generated code, such as BPF programs */
     bool has_read_notes;
     BuildId build_id;
 } KernelModule;
@@ -88,7 +88,7 @@ static int read_symbol(void *context, char *line, UNUSED uint64_t offset)
         symbol.value = (uint32_t)kernel->names.size;
         buffer_append(&kernel->names, name, strlen(name) + 1);
     } else if (!module) {
-        return 0; /* half of the kernel's own symbols are padding, and its end is known */
+        return 0; /* _etext bounds the kernel itself, so its many markers need not be kept */
     }
     return VEC_PUSH(&kernel->symbols, symbol);
 }

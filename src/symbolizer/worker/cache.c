@@ -8,8 +8,9 @@
 enum { ENTRIES_MAX = 160 };
 
 /*
- * What has been used lately may fill the larger budget, so that a huge program that keeps running
- * is not read again and again. The rest must fit, beside it, into the smaller one.
+ * Entries used in the last RECENT_NS may fill the busy budget, so that a huge program that keeps
+ * running is not read again and again. An older entry stays only if it and all newer ones fit the
+ * idle budget.
  */
 #define RECENT_NS (30 * NS_PER_S)
 #define BUSY_BUDGET_BYTES (192 * MIB)
@@ -54,7 +55,7 @@ static CacheEntry *find(const Cache *cache, const FileIdentity *id)
     return NULL;
 }
 
-/* The kernel's table is the dearest to build, and is dropped only when forgotten. */
+/* The kernel's table costs the most to build, so it goes only by cache_forget(). */
 static CacheEntry *oldest_to_evict(const Cache *cache)
 {
     VEC_FOREACH (entry, &cache->entries)

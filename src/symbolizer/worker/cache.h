@@ -1,6 +1,6 @@
 /*
- * What a symbolizer process knows of its pinned files, within bounds. The least recently used go
- * first.
+ * The worker's cache of modules, by the identity of their files. It is bounded in entries and in
+ * bytes, and evicts the least recently used.
  */
 #pragma once
 
@@ -8,7 +8,7 @@
 #include "symbolizer/modules/jit-map.h"
 #include "symbolizer/modules/kernel.h"
 
-/* The pointer for its kind is set by the user, and freed by the cache. */
+/* The caller sets one of `binary`, `jit_map` and `kernel`, and the cache frees it. */
 typedef struct CacheEntry {
     FileIdentity id;
     uint64_t used_ns;
@@ -30,8 +30,10 @@ void cache_deinit(Cache *cache);
 /* Finds or adds an entry. It stays where it is until the next call. NULL if memory is short. */
 CacheEntry *cache_get(Cache *cache, const FileIdentity *id);
 
-/* Closes the pinned file's files. A binary's tables stay. */
+/* Closes the entry's descriptors. A binary keeps its tables. */
 void cache_forget(Cache *cache, const FileIdentity *id);
 
-/* Restores the bounds if that is due. Returns in how many milliseconds it next is, or -1. */
+/*
+ * Trims the cache to its budgets, if that is due. Returns the milliseconds until it next is, or -1.
+ */
 int cache_trim(Cache *cache);

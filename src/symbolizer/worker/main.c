@@ -1,5 +1,5 @@
 /*
- * perfsnap-symbolizer: reads ELF, DWARF and JIT maps for perfsnapd, which speaks on standard input.
+ * perfsnap-symbolizer: reads ELF, DWARF and JIT maps for perfsnapd. Standard input is their socket.
  */
 #include <malloc.h>
 #include <sys/stat.h>
@@ -40,9 +40,7 @@ static int run(Error *error)
         return ERROR(error, -ENOTSOCK,
                      "this program is started by perfsnapd; try perfsnap symbolize");
 
-    /*
-     * Inflated sections go back to the kernel when freed, and the rest when the cache is trimmed.
-     */
+    /* Large blocks go back to the kernel when freed, and the rest when the cache is trimmed. */
     mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD_BYTES);
     mallopt(M_TRIM_THRESHOLD, MEMORY_MAX_BYTES);
     TRY(sandbox_enter(MEMORY_MAX_BYTES, error));

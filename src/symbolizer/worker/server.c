@@ -96,7 +96,7 @@ static int answer_locations(Server *server, const CacheEntry *entry, Buffer *out
     return write_locations(&catalog, locations, request->count, out);
 }
 
-/* The daemon sorts its addresses, so the row of one often reaches the next. */
+/* The daemon sorts its addresses, so one row often covers the next address too. */
 static int answer_rules(const SymbolizerRequest *request, Binary *binary, Buffer *out)
 {
     UnwindRow row = {0};
@@ -194,7 +194,7 @@ static int serve_one(Server *server)
         return 0;
     }
 
-    /* Running out of memory ends the process, so that the daemon asks again with less. */
+    /* Running out of memory ends the process. The daemon then retries without DWARF. */
     int r = answer(server, type, &reply);
     if (r == 0 || r == -ENOMEM)
         return r ?: message_send(&server->peer, ANSWER, &reply, -1);

@@ -12,13 +12,12 @@ typedef struct Server {
     uint64_t numbers[REQUEST_MAX_NUMBERS];
 } Server;
 
-/* The server must stay where it is. */
+/* The server must not move. */
 void server_init(Server *server, int socket_fd);
 void server_deinit(Server *server);
 
 /* Returns 0 when the daemon hangs up. */
 int server_run(Server *server);
 
-/* Opens a .dwo file of the present pinned file: where the compiler left it, or beside the pinned
- * file. */
+/* Opens a .dwo file for the current request: where the compiler wrote it, or beside the binary. */
 int server_open_split_dwarf(Server *server, const char *path);

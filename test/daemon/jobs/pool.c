@@ -10,7 +10,7 @@ typedef struct Probe {
     sem_t *gate; /* it stalls on this, if there is one */
     sem_t began, destroyed;
     int *finished; /* counts, on the owner's thread */
-    int location;  /* among the finished, from 1 */
+    int order;     /* among the finished, from 1 */
 } Probe;
 
 static void run_probe(Job *job)
@@ -24,7 +24,7 @@ static void run_probe(Job *job)
 static void finish_probe(Job *job)
 {
     Probe *probe = CONTAINER_OF(job, Probe, job);
-    probe->location = ++*probe->finished;
+    probe->order = ++*probe->finished;
 }
 
 static void destroy_probe(Job *job)
@@ -62,7 +62,7 @@ START_TEST(one_thread_keeps_the_order)
         submit(pool, &probes[i], NULL, &finished);
     await(pool, mailbox, &finished, ARRAY_LEN(probes));
     for (size_t i = 0; i < ARRAY_LEN(probes); i++)
-        ck_assert_int_eq(probes[i].location, i + 1);
+        ck_assert_int_eq(probes[i].order, i + 1);
     ck_assert(pool_free(pool, 60 * NS_PER_S));
     mailbox_free(mailbox);
 }
@@ -82,13 +82,13 @@ START_TEST(a_stalled_job_holds_up_no_other_and_is_abandoned_at_the_end)
     sem_wait(&stalled.began);
     submit(pool, &other, NULL, &finished);
     await(pool, mailbox, &finished, 1);
-    ck_assert_int_eq(other.location, 1);
+    ck_assert_int_eq(other.order, 1);
 
     ck_assert(!pool_free(pool, NS_PER_MS));
     mailbox_free(mailbox);
     sem_post(&gate);
     sem_wait(&stalled.destroyed);
-    ck_assert_int_eq(stalled.location, 0);
+    ck_assert_int_eq(stalled.order, 0);
 }
 
 START_TEST(tending_as_asked_gets_a_job_past_several_stalls)

@@ -5,7 +5,7 @@
 
 #define CODE UINT64_C(0x7f0000001000)
 
-/* Each change comes one millisecond after the last. */
+/* Each record comes one millisecond after the last. */
 static uint64_t tick(Processes *table)
 {
     return table->files.now_ns += NS_PER_MS;
@@ -41,7 +41,7 @@ static const char *file_at(Processes *table, pid_t pid, uint64_t address)
 
 static void forget_nothing(UNUSED void *context, UNUSED PinnedFile *pinned)
 {
-    ck_abort_msg("no file was caught");
+    ck_abort_msg("no file was opened");
 }
 
 static void let_seconds_pass(Processes *table, int seconds)
@@ -183,9 +183,9 @@ START_TEST(only_a_process_that_outlives_a_proc_scan_shares_a_file_that_was_mappe
         apply(&table, (SidebandRecord){SIDEBAND_MMAP, .pid = 11, .name = "/bin/app", .start = CODE,
                                        .end = CODE + 0x1000, .file = {8, 1, 77, 1}});
         proc_scan_apply(&scan, &table);
-        const File *surveyed = maps_find(processes_find(&table, 10)->maps, CODE)->file;
+        const File *scanned = maps_find(processes_find(&table, 10)->maps, CODE)->file;
         const File *later = maps_find(processes_find(&table, 11)->maps, CODE)->file;
-        ck_assert_int_eq(surveyed != later, ends);
+        ck_assert_int_eq(scanned != later, ends);
     }
 }
 

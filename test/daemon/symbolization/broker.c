@@ -74,7 +74,7 @@ static int report(UNUSED void *context, int fd)
     return fd;
 }
 
-START_TEST(timed_opens_that_hang_hold_up_only_their_like)
+START_TEST(opens_that_hang_block_only_those_with_the_same_cause)
 {
     int ends[2];
     OK(SYS(pipe(ends)));
@@ -85,19 +85,19 @@ START_TEST(timed_opens_that_hang_hold_up_only_their_like)
         ck_assert_int_eq(timed_opens_run(&opens, &stuck, report, NULL), -ETIMEDOUT);
 
     _Atomic int count = 0;
-    TimedOpenPlan sound = {count_call,     keep, (void *)&count, .cause = 1, .timeout_ms = INT_MAX,
-                           .cancel_fd = -1};
-    ck_assert_int_eq(timed_opens_run(&opens, &sound, report, NULL), -ETIMEDOUT);
+    TimedOpenPlan healthy = {
+        count_call, keep, (void *)&count, .cause = 1, .timeout_ms = INT_MAX, .cancel_fd = -1};
+    ck_assert_int_eq(timed_opens_run(&opens, &healthy, report, NULL), -ETIMEDOUT);
     ck_assert_int_eq(count, 0);
-    sound.cause = 2;
-    ck_assert_int_eq(timed_opens_run(&opens, &sound, report, NULL), -ENOENT);
+    healthy.cause = 2;
+    ck_assert_int_eq(timed_opens_run(&opens, &healthy, report, NULL), -ENOENT);
 
     close(ends[1]);
-    for (sound.cause = 1; timed_opens_run(&opens, &sound, report, NULL) == -ETIMEDOUT;)
+    for (healthy.cause = 1; timed_opens_run(&opens, &healthy, report, NULL) == -ETIMEDOUT;)
         usleep(1000);
     ck_assert_int_eq(count, 2);
 }
 END_TEST
 
 UNIT_TESTS(only_regular_files_outside_the_kernels_file_systems_are_opened,
-           no_path_leaves_its_origin, timed_opens_that_hang_hold_up_only_their_like)
+           no_path_leaves_its_origin, opens_that_hang_block_only_those_with_the_same_cause)

@@ -50,7 +50,7 @@ START_TEST(each_address_gets_its_own_row)
 }
 END_TEST
 
-START_TEST(a_row_after_an_epilogue_does_not_reach_back_over_it)
+START_TEST(a_row_after_an_epilogue_does_not_cover_it)
 {
     Bytes program = BYTES(DW_CFA_advance_loc + 1, DW_CFA_def_cfa_offset, 16, DW_CFA_advance_loc + 4,
                           DW_CFA_remember_state, DW_CFA_def_cfa_offset, 8, DW_CFA_advance_loc + 1,
@@ -76,7 +76,7 @@ START_TEST(in_libc_a_rule_holds_as_far_as_its_row_claims)
     /* Its code, with the PLT at the start, lies within these bounds on both architectures. */
     enum { FIRST = 0x20000, END = 0x120000, DENSE_END = 0x28000, STRIDE = 97 };
     Random random = random_seeded();
-    size_t reaching = 0;
+    size_t wide_rows = 0;
     for (uint64_t address = FIRST; address < END; address += address < DENSE_END ? 5 : STRIDE) {
         UnwindRow row = cfi_find_row(cfi, address);
         uint64_t first = address - row.bytes_before, last = address + row.bytes_after;
@@ -86,9 +86,9 @@ START_TEST(in_libc_a_rule_holds_as_far_as_its_row_claims)
             if (memcmp(&other, &row.rule, sizeof(other)) != 0)
                 ck_abort_msg("the rule of %#lx does not hold at %#lx", address, others[i]);
         }
-        reaching += first < last;
+        wide_rows += first < last;
     }
-    ck_assert_uint_gt(reaching, (END - DENSE_END) / STRIDE / 2);
+    ck_assert_uint_gt(wide_rows, (END - DENSE_END) / STRIDE / 2);
     cfi_free(cfi);
     elf_end(elf);
 }
@@ -211,7 +211,7 @@ START_TEST(only_a_landing_pad_takes_the_next_instructions_rule)
 }
 END_TEST
 
-START_TEST(no_row_of_arm64s_clone_reaches_over_where_the_child_starts)
+START_TEST(no_row_of_arm64s_clone_covers_where_the_child_starts)
 {
     static const uint32_t system_calls[] = {0xd2801b88, 0xd2803668}; /* mov x8, #220 and #435 */
     for (size_t i = 0; i < ARRAY_LEN(system_calls); i++) {
@@ -297,7 +297,7 @@ START_TEST(go_has_roots_and_stops_where_it_changes_stacks)
 }
 END_TEST
 
-UNIT_TESTS(each_address_gets_its_own_row, a_row_after_an_epilogue_does_not_reach_back_over_it,
+UNIT_TESTS(each_address_gets_its_own_row, a_row_after_an_epilogue_does_not_cover_it,
            in_libc_a_rule_holds_as_far_as_its_row_claims, an_undefined_return_address_is_the_root,
            a_return_address_may_be_in_a_register, signing_the_return_address_changes_no_rule,
            the_expression_of_a_plt_becomes_a_number, a_cfa_may_be_stored_on_the_stack,
@@ -305,7 +305,7 @@ UNIT_TESTS(each_address_gets_its_own_row, a_row_after_an_epilogue_does_not_reach
            the_head_of_an_arm64_plt_has_a_frame_and_stubs_have_none,
            the_lazy_resolver_of_arm64_owns_what_the_plt_pushed,
            only_a_landing_pad_takes_the_next_instructions_rule,
-           no_row_of_arm64s_clone_reaches_over_where_the_child_starts,
+           no_row_of_arm64s_clone_covers_where_the_child_starts,
            start_up_code_is_followed_to_its_return,
            arm64_code_is_followed_around_loops_and_past_calls_that_never_return,
            other_code_without_information_gets_no_rule,

@@ -34,7 +34,7 @@ def output_of(*words, lines=(), status=0):
     return harness.run(*words, input=text, env=ENVIRONMENT, timeout=None, status=status).stdout
 
 
-def build_subjects(folder):
+def build_inputs(folder):
     """The files to compare on: some of Debian's, and a Rust and a Go program."""
     harness.run("rustc", "-O", "-g", "-o", folder / "rust", PROGRAMS / "shapes.rs")
     go = {**os.environ, "GOCACHE": str(folder / "cache"), "CGO_ENABLED": "0"}
@@ -178,7 +178,7 @@ def main():
     options = parser.parse_args()
     unexplained = []
     with tempfile.TemporaryDirectory() as folder:
-        for path in options.files or build_subjects(pathlib.Path(folder)):
+        for path in options.files or build_inputs(pathlib.Path(folder)):
             kinds = compare(path, options.n)
             print(path)
             for kind, cases in sorted(kinds.items(), key=lambda item: -len(item[1])):

@@ -104,7 +104,7 @@ class Seen:
         return self.samples.most_common(1)[0][0]
 
     def frames(self, name):
-        """The places in a function, the most sampled first."""
+        """The locations in a function, the most sampled first."""
         counts = collections.Counter()
         for stack in self.stacks:
             if stack.frames[0].name == name:
@@ -121,7 +121,7 @@ class Seen:
         return {symbol.get("resolved") for symbol in symbols} == {"false"}
 
     def sources(self, name):
-        """For each place in a function, its (function, file name, line)s, innermost first."""
+        """For each location in a function, its (function, file name, line)s, innermost first."""
         def chain(frame):
             file = frame.place.get("file", frame.symbol.get("file"))
             levels = [(inlined.get("name"), inlined.get("file"), inlined.get("line"))

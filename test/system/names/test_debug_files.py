@@ -11,13 +11,13 @@ from names.stage import (STEP_IN_HOT, STRANGER, Seen, as_user, build, build_id, 
                          in_namespace, include, split_debug)
 
 
-@pytest.mark.parametrize("place, flags", [
+@pytest.mark.parametrize("debug_file, flags", [
     ("spin.debug", ()),
     (".debug/spin.debug", ("-Wl,--build-id=none",)),
 ])
-def test_debuglink(stage, work, place, flags):
+def test_debuglink(stage, work, debug_file, flags):
     program = build(work / "spin", "-g", *flags)
-    split_debug(program, work / place, link=True)
+    split_debug(program, work / debug_file, link=True)
     for seen in stage.watch(program):
         assert STEP_IN_HOT in seen.sources("hot")
 
@@ -25,10 +25,10 @@ def test_debuglink(stage, work, place, flags):
 @pytest.mark.parametrize("layout", ["build ID", "loose", "symbolic link"])
 def test_debug_directory(stage, work, layout):
     program = build(work / "spin", "-g")
-    place = work / "debug" / ("spin.debug" if layout == "loose" else build_id_path(program))
-    split_debug(program, place)
+    debug_file = work / "debug" / ("spin.debug" if layout == "loose" else build_id_path(program))
+    split_debug(program, debug_file)
     if layout == "symbolic link":
-        place.symlink_to(place.rename(work / "elsewhere"))
+        debug_file.symlink_to(debug_file.rename(work / "elsewhere"))
     for seen in stage.watch(program, flags=("--debug-dir", work / "debug")):
         assert STEP_IN_HOT in seen.sources("hot")
 

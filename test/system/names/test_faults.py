@@ -149,7 +149,7 @@ def test_a_truncated_library(stage, work, was_read):
 
 # LeakSanitizer waits at exit for every thread, also for one that the server has stalled.
 @pytest.mark.unsanitized
-@pytest.mark.parametrize("early", [True, False], ids=["before the daemon", "once it is caught"])
+@pytest.mark.parametrize("early", [True, False], ids=["before the daemon", "once it is opened"])
 def test_a_fuse_server_that_is_stopped(stage, work, early):
     build(work / "source" / "spin")
     mount = work / "mount"

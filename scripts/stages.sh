@@ -16,11 +16,12 @@ readonly stage_table=(
     unit "unit tests and the fuzz corpus"
     container "the units under a real systemd"
     format "clang-format"
+    layers "no include points up or closes a cycle"
     shell "shellcheck"
     python "flake8 and mypy"
     javascript "eslint and tsc"
 )
-readonly lint_stages=(tidy format shell python javascript)
+readonly lint_stages=(tidy format layers shell python javascript)
 
 readonly threaded_unit_tests=(archive broker event-listing pinned-file pool sampler selection)
 readonly threaded_system_tests=(test/system/{endurance/test_soak,service/test_snapshots}.py)
@@ -130,6 +131,10 @@ stage_tidy() {
     project_files '*.c' | xargs -d '\n' -P "$(nproc)" -n 4 nice -n 19 clang-tidy -p build --quiet \
         --extra-arg={-I"$PWD/src/client",-Wno-unknown-warning-option,-fno-caret-diagnostics} \
         --extra-arg={-Xclang,-analyzer-config,-Xclang,max-nodes="${PERFSNAP_TIDY_NODES:-20000}"}
+}
+
+stage_layers() {
+    scripts/check-layers
 }
 
 stage_shell() {

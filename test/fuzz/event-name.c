@@ -2,7 +2,7 @@
 #include <assert.h>
 
 #include "../daemon/events/fake-sysfs.h"
-#include "daemon/events/event.h"
+#include "daemon/events/parse.h"
 #include "fuzz.h"
 
 static struct {

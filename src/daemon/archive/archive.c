@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/stat.h>
@@ -12,7 +13,8 @@
 enum {
     /* Beyond either bound on the backlog, its newest window is abandoned. */
     BACKLOG_MAX_WINDOWS = 256,
-    CRASHES_MAX = 8, /* a spool that the exporter fails on this often is taken for damaged */
+    CRASHES_MAX = 8,   /* a spool that the exporter fails on this often is taken for damaged */
+    CLOSE_THREADS = 4, /* a close() that hangs holds up no other */
     RETRY_FIRST_US = 1000000,
     RETRY_LONGEST_US = 30000000,
 };
@@ -38,18 +40,33 @@ typedef struct ExportJob {
     int code;
     Error error;
     FileName name;
-    int spool_fd, snapshot_fd;
-    SnapshotStats history;
+    int snapshot_fd;
+    LostSamplesList losses; /* if the spool is damaged */
+    SnapshotStats snapshots;
 } ExportJob;
+
+enum { STEP_COUNT = 1 << 0, STEP_UNLINK = 1 << 1 };
+
+/* Counts an abandoned spool's samples, closes a descriptor and unlinks the spool, each if asked. */
+typedef struct CleanupJob {
+    Job job;
+    Archive *archive;
+    unsigned steps;
+    uint64_t sequence;
+    int fd;
+    LostSamplesList losses;
+} CleanupJob;
 
 struct Archive {
     SnapshotStore *store; /* the export job's, while that is under way */
     ArchiveHooks hooks;
-    LoopPool loop_pool;
+    LoopPool disk_pool;  /* one thread, for all that uses the state folder */
+    LoopPool close_pool; /* frees descriptors and memory, even while that thread hangs */
     sd_event_source *retry;
     int cancel_fd;
     ExportJob export;
-    _Atomic bool export_running;
+    unsigned unlinks_pending;
+    _Atomic unsigned jobs_running;
 
     Retention retention;
     bool pruning_due;
@@ -59,12 +76,32 @@ struct Archive {
     ArchiveStats stats;
 };
 
-static int open_spool(const Archive *archive, const PendingSpool *window)
+static int open_spool(const Archive *archive, uint64_t sequence, int memory_fd)
 {
-    if (window->memory_fd >= 0)
-        return SYS(fcntl(window->memory_fd, F_DUPFD_CLOEXEC, 0));
-    return SYS(openat(archive_folders(archive)->spool_fd, spool_name_format(window->sequence).text,
+    if (memory_fd >= 0)
+        return SYS(fcntl(memory_fd, F_DUPFD_CLOEXEC, 0));
+    return SYS(openat(archive_folders(archive)->spool_fd, spool_name_format(sequence).text,
                       O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+}
+
+static int list_samples(int spool_fd, LostSamplesList *out)
+{
+    CLEANUP(profile_deinit) Profile profile = {0};
+    TRY(spool_load(spool_fd, &profile, NULL));
+    VEC_FOREACH (cpu, &profile.cpus) {
+        LostSamples lost = {.cpu = cpu->cpu, .samples = cpu->samples + cpu->lost};
+        snprintf(lost.event, sizeof(lost.event), "%s",
+                 profile_text(&profile, profile.events.items[cpu->event].name));
+        TRY(VEC_PUSH(out, lost));
+    }
+    return 0;
+}
+
+static void read_losses(int spool_fd, LostSamplesList *out)
+{
+    int r = spool_fd < 0 ? spool_fd : list_samples(spool_fd, out);
+    if (r < 0)
+        log_warning(r, "cannot count the samples of an abandoned snapshot: %m");
 }
 
 static int export_window(ExportJob *export)
@@ -72,18 +109,20 @@ static int export_window(ExportJob *export)
     Archive *archive = export->archive;
     const Folders *folders = archive_folders(archive);
     uint64_t sequence = export->window.sequence;
-    int r = export->spool_fd = open_spool(archive, &export->window);
-    if (r < 0)
-        return ERROR(&export->error, r == -ENOENT ? -ENODATA : r, "cannot open its spool: %s",
-                     error_text(NULL, r));
+    AUTO_CLOSE int spool_fd = open_spool(archive, sequence, export->window.memory_fd);
+    if (spool_fd < 0)
+        return ERROR(&export->error, spool_fd == -ENOENT ? -ENODATA : spool_fd,
+                     "cannot open its spool: %s", error_text(NULL, spool_fd));
 
-    r = store_add(archive->store, sequence, export->spool_fd, archive->cancel_fd, &export->name,
-                  &export->error);
+    int r = store_add(archive->store, sequence, spool_fd, archive->cancel_fd, &export->name,
+                      &export->error);
     if (r == -ECHILD && ++export->window.crashes == CRASHES_MAX) {
         folders_set_aside(folders, folders->spool_fd, spool_name_format(sequence).text,
                           export->error.text);
-        return -EBADMSG;
+        r = -EBADMSG;
     }
+    if (r == -EBADMSG)
+        read_losses(spool_fd, &export->losses);
     TRY(r);
     export->snapshot_fd = openat(folders->snapshots_fd, export->name.text, O_RDONLY | O_CLOEXEC);
     return 0;
@@ -93,12 +132,12 @@ static void run_export(Job *job)
 {
     ExportJob *export = CONTAINER_OF(job, ExportJob, job);
     Archive *archive = export->archive;
-    archive->export_running = true;
+    archive->jobs_running++;
     if (export->has_window)
         export->code = export_window(export);
     store_prune(archive->store, &export->retention);
-    export->history = store_stats(archive->store);
-    archive->export_running = false;
+    export->snapshots = store_stats(archive->store);
+    archive->jobs_running--;
 }
 
 static PendingSpool take_window(Archive *archive, PendingSpool *window)
@@ -109,28 +148,92 @@ static PendingSpool take_window(Archive *archive, PendingSpool *window)
     return taken;
 }
 
-static void report_loss(Archive *archive, uint64_t sequence, int spool_fd)
+static void run_cleanup(Job *base)
+{
+    CleanupJob *job = CONTAINER_OF(base, CleanupJob, job);
+    Archive *archive = job->archive;
+    archive->jobs_running++;
+    if (job->steps & STEP_COUNT) {
+        AUTO_CLOSE int spool_fd = open_spool(archive, job->sequence, job->fd);
+        read_losses(spool_fd, &job->losses);
+    }
+    closep(&job->fd);
+    if (job->steps & STEP_UNLINK)
+        unlinkat(archive_folders(archive)->spool_fd, spool_name_format(job->sequence).text, 0);
+    archive->jobs_running--;
+}
+
+static void finish_cleanup(Job *base)
+{
+    CleanupJob *job = CONTAINER_OF(base, CleanupJob, job);
+    Archive *archive = job->archive;
+    if (job->steps & STEP_COUNT)
+        archive->hooks.lost(archive->hooks.context, &job->losses);
+    if (job->steps & STEP_UNLINK) {
+        archive->unlinks_pending--;
+        archive->hooks.tried(archive->hooks.context, &(ArchiveOutcome){.text = "", .fd = -1});
+    }
+}
+
+static void destroy_cleanup(Job *base)
+{
+    CleanupJob *job = CONTAINER_OF(base, CleanupJob, job);
+    closep(&job->fd);
+    VEC_DEINIT(&job->losses);
+    free(job);
+}
+
+/* Takes over `fd`, which may be -1. A spool that cannot be unlinked is exported at the next start.
+ */
+static void clean_up(Archive *archive, unsigned steps, uint64_t sequence, int fd)
+{
+    CleanupJob *job = malloc(sizeof(*job));
+    if (!job) {
+        if (steps & STEP_COUNT)
+            log_warning(-ENOMEM, "cannot count the samples of an abandoned snapshot: %m");
+        closep(&fd);
+        return;
+    }
+    *job = (CleanupJob){
+        .job = {.run = run_cleanup, .finish = finish_cleanup, .destroy = destroy_cleanup},
+        .archive = archive,
+        .steps = steps,
+        .sequence = sequence,
+        .fd = fd,
+    };
+    archive->unlinks_pending += (steps & STEP_UNLINK) != 0;
+    loop_pool_submit(steps & STEP_UNLINK ? &archive->disk_pool : &archive->close_pool, &job->job);
+}
+
+/* On NFS and FUSE, even close() waits for the server. */
+static void close_in_background(Archive *archive, int fd)
+{
+    if (fd >= 0)
+        clean_up(archive, 0, 0, fd);
+}
+
+static void note_abandoned(Archive *archive, uint64_t sequence)
 {
     archive->stats.abandoned++;
     log_error(0, "gave up on snapshot %" PRIu64 "; its samples count as lost", sequence);
-    if (spool_fd >= 0)
-        archive->hooks.abandoned(archive->hooks.context, spool_fd);
 }
 
+/* A spool in memory is freed without waiting for the disk, which may hold its start. */
 static void abandon(Archive *archive, PendingSpool window)
 {
-    AUTO_CLOSE int spool_fd = open_spool(archive, &window);
-    closep(&window.memory_fd);
-    unlinkat(archive_folders(archive)->spool_fd, spool_name_format(window.sequence).text, 0);
-    report_loss(archive, window.sequence, spool_fd);
+    bool in_memory = window.memory_fd >= 0;
+    if (in_memory)
+        clean_up(archive, STEP_COUNT, window.sequence, window.memory_fd);
+    clean_up(archive, in_memory ? STEP_UNLINK : STEP_COUNT | STEP_UNLINK, window.sequence, -1);
+    note_abandoned(archive, window.sequence);
     archive->hooks.tried(
         archive->hooks.context,
         &(ArchiveOutcome){window.sequence, -ENOBUFS, "too many snapshots wait to be written", -1});
 }
 
 /*
- * The newest window that counts against a bound which is exceeded, or NULL. The older ones show how
- * the trouble began, and this way the loss is counted right after the time that it belongs to.
+ * The window to abandon if the backlog is over a bound, or NULL. It is the newest: older ones show
+ * how the trouble began, and its lost samples are counted in the window right after it.
  */
 static PendingSpool *find_excess(const Archive *archive)
 {
@@ -164,12 +267,12 @@ static PendingSpool *find_due(const Archive *archive)
 
 static void finish_export(Job *job);
 
-/* The export job is part of the archive. */
+/* The export job is embedded in the archive, so there is nothing to free. */
 static void keep_export(UNUSED Job *job)
 {
 }
 
-static void proceed(Archive *archive)
+static void start_next_export(Archive *archive)
 {
     ExportJob *export = &archive->export;
     PendingSpool *window = find_due(archive);
@@ -181,11 +284,10 @@ static void proceed(Archive *archive)
             .has_window = window,
             .window = window ? take_window(archive, window) : (PendingSpool){.memory_fd = -1},
             .retention = archive->retention,
-            .spool_fd = -1,
             .snapshot_fd = -1,
         };
         archive->pruning_due = false;
-        loop_pool_submit(&archive->loop_pool, &export->job);
+        loop_pool_submit(&archive->disk_pool, &export->job);
     }
     archive->stats.backlog = archive->backlog.count + (export->under_way && export->has_window);
     if (archive->stats.backlog == 0)
@@ -201,7 +303,7 @@ static void schedule_retry(Archive *archive)
     sd_event_source_set_enabled(archive->retry, SD_EVENT_ONESHOT);
 }
 
-/* On a full disk all would fail alike, so they take turns until one succeeds. */
+/* On a full disk every window would fail, so each retry tries only one. */
 static int on_retry(UNUSED sd_event_source *source, UNUSED uint64_t now_us, void *context)
 {
     Archive *archive = context;
@@ -211,7 +313,7 @@ static int on_retry(UNUSED sd_event_source *source, UNUSED uint64_t now_us, void
             least_tried = window;
     if (least_tried)
         least_tried->due = true;
-    proceed(archive);
+    start_next_export(archive);
     return 0;
 }
 
@@ -221,7 +323,7 @@ static void make_all_due(Archive *archive)
         window->due = true;
 }
 
-static void settle_window(Archive *archive, ExportJob *export)
+static void handle_export_result(Archive *archive, ExportJob *export)
 {
     PendingSpool *window = &export->window;
     if (export->code >= 0) {
@@ -231,7 +333,8 @@ static void settle_window(Archive *archive, ExportJob *export)
         make_all_due(archive);
     } else if (export->code == -EBADMSG) {
         archive->stats.failures++;
-        report_loss(archive, window->sequence, export->spool_fd);
+        note_abandoned(archive, window->sequence);
+        archive->hooks.lost(archive->hooks.context, &export->losses);
     } else if (export->code != -ENODATA) {
         archive->stats.failures++;
         error_format(&archive->stats.failure, 0, "%s", error_text(&export->error, export->code));
@@ -247,7 +350,7 @@ static void settle_window(Archive *archive, ExportJob *export)
 static void close_export(ExportJob *export)
 {
     closep(&export->window.memory_fd);
-    closep(&export->spool_fd);
+    VEC_DEINIT(&export->losses);
     closep(&export->snapshot_fd);
     export->under_way = false;
 }
@@ -257,17 +360,18 @@ static void finish_export(Job *job)
     ExportJob export = *CONTAINER_OF(job, ExportJob, job);
     Archive *archive = export.archive;
     archive->export.under_way = false;
-    archive->stats.history = export.history;
+    archive->stats.snapshots = export.snapshots;
     if (export.has_window)
-        settle_window(archive, &export);
+        handle_export_result(archive, &export);
     if (archive->backlog.count > 0)
         schedule_retry(archive);
-    proceed(archive);
+    start_next_export(archive);
 
     const char *text = export.code < 0 ? error_text(&export.error, export.code) : export.name.text;
     archive->hooks.tried(
         archive->hooks.context,
         &(ArchiveOutcome){export.window.sequence, export.code, text, export.snapshot_fd});
+    close_in_background(archive, take_fd(&export.snapshot_fd));
     close_export(&export);
 }
 
@@ -278,9 +382,10 @@ void archive_free(Archive *archive)
     sd_event_source_disable_unref(archive->retry);
     if (archive->cancel_fd >= 0)
         eventfd_write(archive->cancel_fd, 1);
-    loop_pool_deinit(&archive->loop_pool);
-    if (archive->export_running)
-        return; /* its thread hangs on the disk, and may yet come back to all this */
+    loop_pool_deinit(&archive->disk_pool);
+    loop_pool_deinit(&archive->close_pool);
+    if (archive->jobs_running > 0)
+        return; /* a thread hangs on the disk, and would use the archive if it came back */
 
     if (archive->export.under_way)
         close_export(&archive->export);
@@ -313,10 +418,11 @@ int archive_new(Archive **out, sd_event *loop, Folders *folders, ArchiveHooks ho
     if (spools.count > 0)
         log_info("recovering %zu unfinished snapshot%s", spools.count, spools.count > 1 ? "s" : "");
     archive->last_sequence = store_last_sequence(archive->store);
-    archive->stats.history = store_stats(archive->store);
+    archive->stats.snapshots = store_stats(archive->store);
 
     archive->cancel_fd = TRY(SYS(eventfd(0, EFD_CLOEXEC)));
-    TRY(loop_pool_init(&archive->loop_pool, loop, "archive", 1));
+    TRY(loop_pool_init(&archive->disk_pool, loop, "archive", 1));
+    TRY(loop_pool_init(&archive->close_pool, loop, "close", CLOSE_THREADS));
     TRY(sd_event_add_time(loop, &archive->retry, CLOCK_MONOTONIC, 0, 0, on_retry, archive));
     TRY(sd_event_source_set_enabled(archive->retry, SD_EVENT_OFF));
     *out = TAKE(archive);
@@ -332,7 +438,7 @@ void archive_set_retention(Archive *archive, Retention retention)
 {
     archive->retention = retention;
     archive->pruning_due = true;
-    proceed(archive);
+    start_next_export(archive);
 }
 
 uint64_t archive_last_sequence(const Archive *archive)
@@ -343,24 +449,26 @@ uint64_t archive_last_sequence(const Archive *archive)
 void archive_submit(Archive *archive, uint64_t sequence, int spool_fd)
 {
     PendingSpool window = {.sequence = sequence, .memory_fd = spool_fd, .due = true};
+
+    /* Only memfds and files on tmpfs have seals, so this fstat() never reaches a disk. */
     struct stat status;
-    if (fstat(spool_fd, &status) == 0 && status.st_nlink > 0)
-        closep(&window.memory_fd);
+    if (fcntl(spool_fd, F_GET_SEALS) >= 0 && fstat(spool_fd, &status) == 0 && status.st_nlink == 0)
+        window.memory_bytes = (uint64_t)status.st_size;
     else
-        window.memory_bytes = (uint64_t)MAX(lseek(spool_fd, 0, SEEK_END), 0);
+        close_in_background(archive, take_fd(&window.memory_fd));
     add_to_backlog(archive, window);
-    proceed(archive);
+    start_next_export(archive);
 }
 
 void archive_retry_now(Archive *archive)
 {
     make_all_due(archive);
-    proceed(archive);
+    start_next_export(archive);
 }
 
 bool archive_is_idle(const Archive *archive)
 {
-    return !archive->export.under_way && !find_due(archive);
+    return !archive->export.under_way && archive->unlinks_pending == 0 && !find_due(archive);
 }
 
 const ArchiveStats *archive_stats(const Archive *archive)

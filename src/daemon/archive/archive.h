@@ -1,13 +1,14 @@
 /*
  * Turns the always-on recording's windows into snapshots, one at a time, on a thread of its own.
  * Windows that fail wait in a bounded backlog, and are tried again. All of these calls, and the
- * hooks, run on the event loop's thread.
+ * hooks, run on the event loop's thread. Only archive_new() and archive_free() block.
  */
 #pragma once
 
 #include <systemd/sd-event.h>
 
 #include "daemon/archive/store.h"
+#include "daemon/events/event.h"
 
 typedef struct Archive Archive;
 
@@ -18,12 +19,21 @@ typedef struct ArchiveOutcome {
     int fd;           /* the snapshot, for reading, which the hook must copy to keep; or -1 */
 } ArchiveOutcome;
 
+/* The samples of one event and CPU in a spool that will never be a snapshot. */
+typedef struct LostSamples {
+    char event[sizeof(((Event *)NULL)->name)];
+    uint32_t cpu;
+    uint64_t samples;
+} LostSamples;
+
+typedef VEC(LostSamples) LostSamplesList;
+
 typedef struct ArchiveHooks {
-    /* After each try, and with sequence 0 after a pruning on its own. */
+    /* After each try at a snapshot, and with sequence 0 after other work on the disk. */
     void (*tried)(void *context, const ArchiveOutcome *outcome);
 
-    /* The spool will never be a snapshot, so its samples must be counted as lost. */
-    void (*abandoned)(void *context, int spool_fd);
+    /* A spool was abandoned, and these must be counted as lost. */
+    void (*lost)(void *context, const LostSamplesList *losses);
 
     void *context;
 } ArchiveHooks;
@@ -31,7 +41,7 @@ typedef struct ArchiveHooks {
 /* Takes what `folders` holds. It blocks. Spools left over join the backlog. */
 int archive_new(Archive **out, sd_event *loop, Folders *folders, ArchiveHooks hooks, Error *error);
 
-/* Spools that are on the disk stay there for the next start. */
+/* Waits for its threads, so call it after the loop has ended. Spools on the disk stay there. */
 void archive_free(Archive *archive);
 
 const Folders *archive_folders(const Archive *archive);
@@ -50,11 +60,11 @@ void archive_submit(Archive *archive, uint64_t sequence, int spool_fd);
 /* Gives the windows that failed one more try, without waiting. */
 void archive_retry_now(Archive *archive);
 
-/* Whether all that is left waits for a later try. */
+/* Whether no work is under way or due. Windows that failed may still wait for their retry. */
 bool archive_is_idle(const Archive *archive);
 
 typedef struct ArchiveStats {
-    SnapshotStats history;
+    SnapshotStats snapshots;
     uint64_t written, failures, abandoned; /* since the start */
     uint64_t backlog;
     Error failure; /* the last one, until the backlog is empty */

@@ -2,7 +2,8 @@
 
 #include "common/base/clock.h"
 
-static size_t count_beyond_limits(const Retention *retention, const Stored *stored, size_t count)
+static size_t count_beyond_limits(const Retention *retention, const StoredSnapshot *stored,
+                                  size_t count)
 {
     uint64_t keep_s = retention->keep_ns / NS_PER_S + (retention->keep_ns % NS_PER_S > 0);
     uint64_t later_s = 0;
@@ -16,8 +17,8 @@ static size_t count_beyond_limits(const Retention *retention, const Stored *stor
     return 0;
 }
 
-static size_t count_for_free_space(const Retention *retention, const Stored *stored, size_t count,
-                                   DiskSpace disk)
+static size_t count_for_free_space(const Retention *retention, const StoredSnapshot *stored,
+                                   size_t count, DiskSpace disk)
 {
     uint64_t wanted_bytes = retention->keep_free_bytes;
     if (wanted_bytes == KEEP_FREE_AUTOMATIC)
@@ -32,8 +33,8 @@ static size_t count_for_free_space(const Retention *retention, const Stored *sto
     return expired;
 }
 
-size_t retention_count_expired(const Retention *retention, const Stored *stored, size_t count,
-                               DiskSpace disk)
+size_t retention_count_expired(const Retention *retention, const StoredSnapshot *stored,
+                               size_t count, DiskSpace disk)
 {
     if (count == 0)
         return 0;

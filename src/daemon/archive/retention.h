@@ -5,17 +5,12 @@
 #pragma once
 
 #include "common/spool/snapshot-name.h"
+#include "daemon/settings/settings.h"
 
-#define KEEP_FREE_AUTOMATIC UINT64_MAX /* 5% of the disk, and at most 1 GB */
-
-typedef struct Retention {
-    uint64_t keep_ns, max_bytes, keep_free_bytes;
-} Retention;
-
-typedef struct Stored {
+typedef struct StoredSnapshot {
     SnapshotName name;
     uint64_t bytes;
-} Stored;
+} StoredSnapshot;
 
 typedef struct DiskSpace {
     uint64_t total_bytes, free_bytes;
@@ -27,5 +22,5 @@ typedef struct DiskSpace {
  * disk that is short of space the archive stops growing, but does not shrink: another program that
  * fills the disk must not erase the history that would show it.
  */
-size_t retention_count_expired(const Retention *retention, const Stored *stored, size_t count,
-                               DiskSpace disk);
+size_t retention_count_expired(const Retention *retention, const StoredSnapshot *stored,
+                               size_t count, DiskSpace disk);

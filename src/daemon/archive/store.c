@@ -16,7 +16,7 @@
 #define STATE_FILE "archive"
 #define STATE_MAX_BYTES MIB
 
-/* A change by someone else in the same tick as one of ours does not show in the folder's time. */
+/* The folder's ctime hides another program's change in the same tick as ours, so rescan anyway. */
 #define RESCAN_NS (3600 * NS_PER_S)
 
 struct SnapshotStore {
@@ -25,7 +25,7 @@ struct SnapshotStore {
     uint64_t last_spool;
 
     /* A week's folder takes too long to read for each snapshot, so it is read when it changes. */
-    VEC(Stored) stored; /* ours alone, by sequence */
+    VEC(StoredSnapshot) stored; /* this machine's, by sequence */
     uint64_t folder_changed_ns, scanned_ns;
     uint64_t added_bytes; /* since the last pruning */
 };
@@ -44,7 +44,8 @@ DEFINE_CLEANUP(SnapshotStore, store_free)
 
 static int compare_stored(const void *a, const void *b)
 {
-    return COMPARE(((const Stored *)a)->name.sequence, ((const Stored *)b)->name.sequence);
+    return COMPARE(((const StoredSnapshot *)a)->name.sequence,
+                   ((const StoredSnapshot *)b)->name.sequence);
 }
 
 static int compare_sequences(const void *a, const void *b)
@@ -59,9 +60,9 @@ static uint64_t folder_changed_ns(const SnapshotStore *store)
 }
 
 /* Returns 1 if the file is one of our snapshots. */
-static int note_file(SnapshotStore *store, const char *file)
+static int add_if_snapshot(SnapshotStore *store, const char *file)
 {
-    Stored stored = {0};
+    StoredSnapshot stored = {0};
     struct stat status;
     if (snapshot_name_parse(file, &stored.name) < 0 ||
         !archive_state_has_host(&store->state, stored.name.host) ||
@@ -86,7 +87,7 @@ static int scan_if_changed(SnapshotStore *store)
     TRY(disk_list(store->folders.snapshots_fd, &files));
     store->stored.count = 0;
     VEC_FOREACH (file, &files)
-        TRY(note_file(store, *file));
+        TRY(add_if_snapshot(store, *file));
     VEC_SORT(&store->stored, compare_stored);
     store->folder_changed_ns = changed_ns;
     store->scanned_ns = monotonic_ns();
@@ -159,14 +160,14 @@ uint64_t store_last_sequence(const SnapshotStore *store)
 
 SnapshotStats store_stats(const SnapshotStore *store)
 {
-    SnapshotStats history = {.count = store->stored.count};
+    SnapshotStats stats = {.count = store->stored.count};
     VEC_FOREACH (stored, &store->stored) {
         if (stored == store->stored.items)
-            history.oldest = stored->name;
-        history.newest = stored->name;
-        history.bytes += stored->bytes;
+            stats.oldest = stored->name;
+        stats.newest = stored->name;
+        stats.bytes += stored->bytes;
     }
-    return history;
+    return stats;
 }
 
 static int save_state(SnapshotStore *store, const SnapshotName *name)
@@ -179,7 +180,7 @@ static int save_state(SnapshotStore *store, const SnapshotName *name)
 }
 
 /* The ends may differ: on a full disk, the spool there holds only the start of its window. */
-static const Stored *find_window(const SnapshotStore *store, const SnapshotName *name)
+static const StoredSnapshot *find_window(const SnapshotStore *store, const SnapshotName *name)
 {
     VEC_FOREACH (stored, &store->stored)
         if (stored->name.sequence == name->sequence && stored->name.start_s == name->start_s &&
@@ -197,7 +198,7 @@ static int publish(SnapshotStore *store, const SnapshotName *name, int xml_fd)
     TRY(disk_publish(store->folders.snapshots_fd, file.text, xml_fd, store->folders.snapshot_mode));
 
     size_t count = store->stored.count;
-    if (note_file(store, file.text) > 0) {
+    if (add_if_snapshot(store, file.text) > 0) {
         store->added_bytes += store->stored.items[count].bytes;
         if (count > 0 && store->stored.items[count - 1].name.sequence > name->sequence)
             VEC_SORT(&store->stored, compare_stored);
@@ -211,7 +212,7 @@ static int export_once(SnapshotStore *store, const SpoolSummary *summary, int sp
 {
     SnapshotName name = snapshot_name_of(summary);
     TRY(scan_if_changed(store));
-    const Stored *done = find_window(store, &name);
+    const StoredSnapshot *done = find_window(store, &name);
     *out = snapshot_name_format(done ? &done->name : &name);
     if (done)
         return 0;
@@ -266,7 +267,7 @@ void store_prune(SnapshotStore *store, const Retention *retention)
         log_warning(r, "cannot read %s/snapshots: %m", store->folders.path);
         return;
     }
-    Stored *stored = store->stored.items;
+    StoredSnapshot *stored = store->stored.items;
     size_t expired =
         retention_count_expired(retention, stored, store->stored.count, measure_disk(store));
     if (expired == 0)

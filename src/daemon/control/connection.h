@@ -1,12 +1,23 @@
 /*
- * One client. Private to this folder.
+ * The clients' sockets: lines in, replies out.
  *
  * A connection does one thing at a time: it reads a line, has it handled, and sends the whole reply
  * before it reads on. So it costs at most one request and one reply, whatever the client does.
  */
 #pragma once
 
-#include "daemon/control/server.h"
+#include <systemd/sd-event.h>
+
+#include "daemon/control/peer.h"
+
+typedef struct Connection Connection;
+
+/* A handle is an object that belongs to a connection, and is freed with it. */
+typedef struct HandleKind {
+    const char *name; /* "allocation" */
+    unsigned max_per_user;
+    void (*free)(void *object);
+} HandleKind;
 
 typedef struct Handle {
     const HandleKind *kind;
@@ -14,8 +25,21 @@ typedef struct Handle {
     int id;
 } Handle;
 
+/* All the connections of a server. */
+typedef struct ConnectionSet ConnectionSet;
+struct ConnectionSet {
+    sd_event *loop;
+
+    /* connection_send_reply() must follow, now or later. A failure ends the connection. */
+    int (*handle_line)(ConnectionSet *set, Connection *connection, const char *line, size_t size);
+    void (*emptied)(ConnectionSet *set); /* the last client has gone */
+
+    VEC(Connection *) all;
+    int last_handle_id;
+};
+
 struct Connection {
-    Server *server;
+    ConnectionSet *set;
     sd_event_source *source;
     int fd;
     Peer peer;
@@ -23,7 +47,11 @@ struct Connection {
 
     Buffer input;
     bool input_ended;
-    Request *request; /* under way */
+
+    /* While a request is under way, its pointer to this connection, which freeing sets to NULL. */
+    Connection **pending;
+    bool ignores_hang_up; /* until that request is answered */
+
     Buffer output;
     size_t sent_bytes;
     int output_fd; /* goes with the first byte of `output` */
@@ -31,27 +59,18 @@ struct Connection {
     VEC(Handle) handles;
 };
 
-struct Server {
-    ServerPlan plan;
-    Access access;
-    sd_event_source *listener;
-    VEC(Connection *) connections;
-    size_t descriptor_limit;
-    int last_id;
-};
-
 /* Takes over `fd` only on success. */
-int connection_new(Server *server, int fd, Peer peer);
+int connection_new(ConnectionSet *set, int fd, Peer peer);
 void connection_free(Connection *connection);
 
-/* Sends what has been put in `output`, and goes on to the next request. It frees nothing. */
+/* Puts `ERR NAME sentence` in `output`. */
+void connection_put_error(Connection *connection, int code, const char *sentence);
+
+/* Sends `output`, and goes on to the next request. It frees nothing. */
 void connection_send_reply(Connection *connection);
 
-/* Hangs up on those that have not read their replies, if these take too much memory. */
-void server_limit_unread(Server *server, const Connection *spared);
-
-/* Handles one line, without its end. The reply is sent now or later. Returns 0 or -ENOMEM. */
-int request_dispatch(Connection *connection, const char *line, size_t size);
-
-/* Appends `ERR NAME sentence`. */
-void request_format_refusal(Buffer *out, int code, const char *sentence);
+/* The one that has been idle for longer. `a` may be NULL. */
+static inline Connection *connection_idler(Connection *a, Connection *b)
+{
+    return a && a->active_ns <= b->active_ns ? a : b;
+}

@@ -1,13 +1,20 @@
 /* Who is at the other end of a connection, and what they may do. */
 #pragma once
 
-#include "daemon/control/request.h"
+#include "daemon/settings/settings.h"
 
-#define NO_GROUP ((gid_t)-1)
+/* Each level may do all that the ones before it may. */
+typedef enum Level {
+    LEVEL_ANYONE, /* must learn nothing of other users, and no path */
+    LEVEL_USE,    /* root, the daemon's own user and its group */
+    LEVEL_MANAGE, /* root and ManageGroup= */
+} Level;
 
-typedef struct Access {
-    gid_t use_group, manage_group; /* or NO_GROUP */
-} Access;
+typedef struct Peer {
+    uid_t uid;
+    pid_t pid; /* 0 if it is outside the daemon's pid namespace */
+    Level level;
+} Peer;
 
 /* From the credentials and groups that the peer had when it connected. */
 int peer_identify(int socket_fd, Access access, Peer *out);

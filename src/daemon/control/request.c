@@ -4,15 +4,6 @@
 
 #include "common/base/text.h"
 #include "common/base/units.h"
-#include "common/protocol/protocol.h"
-#include "daemon/control/connection.h"
-
-void request_format_refusal(Buffer *out, int code, const char *sentence)
-{
-    buffer_printf(out, "ERR %s ", protocol_errno_name(code));
-    text_append_clean(out, sentence, strlen(sentence));
-    buffer_append_byte(out, '\n');
-}
 
 static void format_reply(Request *request, int code, Connection *connection)
 {
@@ -20,7 +11,7 @@ static void format_reply(Request *request, int code, Connection *connection)
     if (code >= 0 && (request->rows.failed || request->values.failed))
         code = ERROR(&request->error, -ENOMEM, "the daemon has no memory for the reply");
     if (code < 0) {
-        request_format_refusal(out, code, error_text(&request->error, code));
+        connection_put_error(connection, code, error_text(&request->error, code));
         return;
     }
     *out = TAKE(request->rows);
@@ -31,8 +22,6 @@ static void format_reply(Request *request, int code, Connection *connection)
 
 static void request_free(Request *request)
 {
-    if (request->connection)
-        request->connection->request = NULL;
     words_deinit(&request->arguments);
     buffer_deinit(&request->values);
     buffer_deinit(&request->line);
@@ -65,7 +54,7 @@ static int check_level(Request *request, const RequestType *type)
                  type->name);
 }
 
-static int handle(Request *request, const RequestType *types)
+static int run_handler(Request *request)
 {
     Words *words = &request->arguments;
     TRY(buffer_status(&request->line));
@@ -80,7 +69,7 @@ static int handle(Request *request, const RequestType *types)
     if (words->count == 0)
         return ERROR(&request->error, -EINVAL, "the line is empty; try help");
 
-    const RequestType *type = types;
+    const RequestType *type = request->types;
     while (type->name && strcasecmp(type->name, words->items[0]) != 0)
         type++;
     if (!type->name)
@@ -95,26 +84,32 @@ static int handle(Request *request, const RequestType *types)
     return type->handle(request);
 }
 
-int request_dispatch(Connection *connection, const char *line, size_t size)
+int request_dispatch(Connection *connection, const RequestType *types, Service *service,
+                     const char *line, size_t size)
 {
-    const ServerPlan *plan = &connection->server->plan;
     Request *request = malloc(sizeof(*request));
     if (!request)
         return -ENOMEM;
     *request = (Request){
-        .machine = plan->machine,
-        .service = plan->service,
+        .service = service,
         .peer = connection->peer,
         .fd = -1,
         .connection = connection,
+        .types = types,
     };
-    connection->request = request;
+    connection->pending = &request->connection;
     buffer_append(&request->line, line, size);
 
-    int r = handle(request, plan->types);
+    int r = run_handler(request);
     if (r != REQUEST_DEFERRED)
         request_finish(request, r);
     return 0;
+}
+
+int request_defer_past_hang_up(Request *request)
+{
+    request->connection->ignores_hang_up = true;
+    return REQUEST_DEFERRED;
 }
 
 Buffer *request_add_row(Request *request)
@@ -127,7 +122,7 @@ int request_help(Request *request)
 {
     static const char *const who[] = {
         [LEVEL_ANYONE] = "anyone", [LEVEL_USE] = "group", [LEVEL_MANAGE] = "manager"};
-    for (const RequestType *type = request->connection->server->plan.types; type->name; type++)
+    for (const RequestType *type = request->types; type->name; type++)
         buffer_printf(request_add_row(request), " %s%s%s -- %s (%s)", type->name,
                       type->usage[0] ? " " : "", type->usage, type->summary, who[type->level]);
     return 0;
@@ -187,4 +182,82 @@ int request_pid(Request *request, pid_t *out)
                      "process; ask from there");
     *out = (pid_t)pid;
     return 1;
+}
+
+static unsigned count_held(const ConnectionSet *set, uid_t uid, const HandleKind *kind)
+{
+    unsigned count = 0;
+    VEC_FOREACH (connection, &set->all)
+        VEC_FOREACH (handle, &(*connection)->handles)
+            count += (*connection)->peer.uid == uid && handle->kind == kind;
+    return count;
+}
+
+static bool is_id_taken(const ConnectionSet *set, int id)
+{
+    VEC_FOREACH (connection, &set->all)
+        VEC_FOREACH (handle, &(*connection)->handles)
+            if (handle->id == id)
+                return true;
+    return false;
+}
+
+int request_check_quota(Request *request, const HandleKind *kind)
+{
+    if (count_held(request->connection->set, request->peer.uid, kind) < kind->max_per_user)
+        return 0;
+    return ERROR(&request->error, -EDQUOT, "a user may have at most %u %ss at once; end one first",
+                 kind->max_per_user, kind->name);
+}
+
+static int add_handle(Request *request, const HandleKind *kind, void *object)
+{
+    Connection *connection = request->connection;
+    if (!connection)
+        return -ECONNRESET;
+    TRY(request_check_quota(request, kind));
+
+    ConnectionSet *set = connection->set;
+    do
+        set->last_handle_id = set->last_handle_id % INT_MAX + 1;
+    while (is_id_taken(set, set->last_handle_id));
+    TRY(VEC_PUSH(&connection->handles, (Handle){kind, object, set->last_handle_id}));
+    return set->last_handle_id;
+}
+
+int request_hold(Request *request, const HandleKind *kind, void *object)
+{
+    int id = add_handle(request, kind, object);
+    if (id < 0)
+        kind->free(object);
+    return id;
+}
+
+int request_find_held(Request *request, const HandleKind *kind, void **out_object)
+{
+    const char *word = request->arguments.count > 0 ? request->arguments.items[0] : "";
+    uint64_t id = 0;
+    if (units_parse_number(word, 1, INT_MAX, &id, NULL) >= 0)
+        VEC_FOREACH (handle, &request->connection->handles)
+            if (handle->id == (int)id && handle->kind == kind) {
+                *out_object = handle->object;
+                return 0;
+            }
+    return ERROR(&request->error, -EINVAL,
+                 "this connection has no %s %.32s; each ends with the connection that made it",
+                 kind->name, word);
+}
+
+void request_release(Request *request, void *object)
+{
+    Connection *connection = request->connection;
+    if (!connection)
+        return;
+    VEC_FOREACH (handle, &connection->handles)
+        if (handle->object == object) {
+            const HandleKind *kind = handle->kind;
+            *handle = connection->handles.items[--connection->handles.count];
+            kind->free(object);
+            return;
+        }
 }

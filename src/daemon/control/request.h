@@ -4,30 +4,14 @@
  */
 #pragma once
 
-#include <sys/types.h>
-
 #include "common/base/error.h"
 #include "common/protocol/words.h"
+#include "daemon/control/connection.h"
 
-typedef struct Connection Connection;
-typedef struct Machine Machine;
+typedef struct RequestType RequestType;
 typedef struct Service Service;
 
-/* Each level may do all that the ones before it may. */
-typedef enum Level {
-    LEVEL_ANYONE, /* must learn nothing of other users, and no path */
-    LEVEL_USE,    /* root, the daemon's own user and its group */
-    LEVEL_MANAGE, /* root and ManageGroup= */
-} Level;
-
-typedef struct Peer {
-    uid_t uid;
-    pid_t pid; /* 0 if it is outside the daemon's pid namespace */
-    Level level;
-} Peer;
-
 typedef struct Request {
-    Machine *machine;
     Service *service;
     Peer peer;
     Words arguments; /* the words after the request's name */
@@ -39,6 +23,7 @@ typedef struct Request {
 
     /* Not for handlers. */
     Connection *connection; /* NULL once the client has hung up */
+    const RequestType *types;
     Buffer line, rows;
 } Request;
 
@@ -53,6 +38,33 @@ enum { REQUEST_DEFERRED = 1 };
  * returned. The request stays valid until then, even if the client hangs up.
  */
 typedef int RequestHandler(Request *request);
+
+enum { ARGUMENTS_ANY = 255 };
+
+struct RequestType {
+    const char *name;
+    const char *usage; /* its arguments, for help and for errors */
+    uint8_t min_arguments, max_arguments;
+    Level level;
+    RequestHandler *handle;
+    const char *summary;
+};
+
+/*
+ * Runs the handler for one line, given without its newline. `types` ends with a NULL name. The
+ * reply is sent now or later. Returns 0 or -ENOMEM.
+ */
+int request_dispatch(Connection *connection, const RequestType *types, Service *service,
+                     const char *line, size_t size);
+
+/* Lists the table of requests. */
+RequestHandler request_help;
+
+/*
+ * Returns REQUEST_DEFERRED, and keeps the connection until the reply even if the client hangs up.
+ * So the requests that it sent after this one are still carried out.
+ */
+int request_defer_past_hang_up(Request *request);
 
 /*
  * Sends the reply, and frees the request. It runs no handler and frees no handle before it
@@ -74,13 +86,6 @@ int request_pid(Request *request, pid_t *out);
 
 /* Reads the argument `key=yes` or `key=no`, which is no if it is absent. */
 int request_switch(Request *request, const char *key, bool *out);
-
-/* Things that belong to a connection, and that end with it. */
-typedef struct HandleKind {
-    const char *name; /* "allocation" */
-    unsigned max_per_user;
-    void (*free)(void *object);
-} HandleKind;
 
 /*
  * Takes over `object`, also on failure, and returns its id, which is above 0 and unique in the

@@ -7,15 +7,13 @@
 #include "common/base/clock.h"
 #include "common/base/io.h"
 #include "common/base/log.h"
-#include "daemon/control/connection.h"
 
 enum {
     ACCEPTS_PER_TURN = 64, /* a flood of connections leaves turns for everything else */
     DESCRIPTOR_SHARES = 8, /* a level takes at most one, so that counters and files have the rest */
 };
 
-#define UNREAD_MAX_BYTES (8 * MIB) /* for each level; several of the largest replies */
-#define ACCEPT_REST_US 100000      /* after a failure, as it would repeat at once */
+#define ACCEPT_BACKOFF_US 100000 /* after a failure, as it would repeat at once */
 
 /* A level has a limit too, because one person can have thousands of subordinate uids. */
 static const struct {
@@ -26,6 +24,27 @@ static const struct {
     [LEVEL_MANAGE] = {256, 1024},
 };
 
+struct Server {
+    ServerPlan plan;
+    Access access;
+    sd_event_source *listener;
+    ConnectionSet connections;
+    size_t descriptor_limit;
+};
+
+static int on_line(ConnectionSet *set, Connection *connection, const char *line, size_t size)
+{
+    const ServerPlan *plan = &CONTAINER_OF(set, Server, connections)->plan;
+    return request_dispatch(connection, plan->types, plan->service, line, size);
+}
+
+static void on_emptied(ConnectionSet *set)
+{
+    const ServerPlan *plan = &CONTAINER_OF(set, Server, connections)->plan;
+    if (plan->emptied)
+        plan->emptied(plan->service);
+}
+
 int server_new(Server **out, const ServerPlan *plan)
 {
     struct rlimit descriptors;
@@ -35,6 +54,7 @@ int server_new(Server **out, const ServerPlan *plan)
         return -ENOMEM;
     *server = (Server){
         .plan = *plan,
+        .connections = {.loop = plan->loop, .handle_line = on_line, .emptied = on_emptied},
         .access = {NO_GROUP, NO_GROUP},
         .descriptor_limit = descriptors.rlim_cur,
     };
@@ -47,59 +67,35 @@ void server_free(Server *server)
     if (!server)
         return;
     sd_event_source_disable_unref(server->listener);
-    while (server->connections.count > 0)
-        connection_free(server->connections.items[0]);
-    VEC_DEINIT(&server->connections);
+    while (server->connections.all.count > 0)
+        connection_free(server->connections.all.items[0]);
+    VEC_DEINIT(&server->connections.all);
     free(server);
 }
 
 void server_set_access(Server *server, Access access)
 {
     server->access = access;
-    VEC_FOREACH (connection, &server->connections)
+    VEC_FOREACH (connection, &server->connections.all)
         if (peer_identify((*connection)->fd, access, &(*connection)->peer) < 0)
             (*connection)->peer.level = LEVEL_ANYONE;
 }
 
 size_t server_connection_count(const Server *server)
 {
-    return server->connections.count;
+    return server->connections.all.count;
 }
 
-static Connection *idler_of(Connection *a, Connection *b)
-{
-    return a && a->active_ns <= b->active_ns ? a : b;
-}
-
-void server_limit_unread(Server *server, const Connection *spared)
-{
-    for (;;) {
-        size_t bytes = 0;
-        Connection *idlest = NULL;
-        VEC_FOREACH (slot, &server->connections) {
-            Connection *other = *slot;
-            if (other == spared || other->peer.level != spared->peer.level || !other->output.size)
-                continue;
-            bytes += other->output.capacity;
-            idlest = idler_of(idlest, other);
-        }
-        if (!idlest || bytes <= UNREAD_MAX_BYTES)
-            return;
-        log_warning(0, "hanging up on user %u, who does not read replies", idlest->peer.uid);
-        connection_free(idlest);
-    }
-}
-
-typedef struct Census {
+typedef struct ConnectionCount {
     size_t count;
-    Connection *idlest; /* among those that would lose nothing */
-} Census;
+    Connection *idlest; /* among those with no request under way and no handle */
+} ConnectionCount;
 
-static void census_add(Census *census, Connection *connection)
+static void count_connection(ConnectionCount *counted, Connection *connection)
 {
-    census->count++;
-    if (!connection->request && connection->handles.count == 0)
-        census->idlest = idler_of(census->idlest, connection);
+    counted->count++;
+    if (!connection->pending && connection->handles.count == 0)
+        counted->idlest = connection_idler(counted->idlest, connection);
 }
 
 /* The client reads this as the answer to its next request. */
@@ -111,14 +107,14 @@ static void say_too_many(int fd)
 
 static int make_room(Server *server, Peer peer)
 {
-    Census user = {0};
-    Census level = {0};
-    VEC_FOREACH (connection, &server->connections) {
+    ConnectionCount user = {0};
+    ConnectionCount level = {0};
+    VEC_FOREACH (connection, &server->connections.all) {
         if ((*connection)->peer.level != peer.level)
             continue;
-        census_add(&level, *connection);
+        count_connection(&level, *connection);
         if ((*connection)->peer.uid == peer.uid)
-            census_add(&user, *connection);
+            count_connection(&user, *connection);
     }
 
     size_t per_level =
@@ -147,7 +143,7 @@ int server_adopt(Server *server, int fd)
         say_too_many(fd);
         return -EDQUOT;
     }
-    TRY(connection_new(server, fd, peer));
+    TRY(connection_new(&server->connections, fd, peer));
     take_fd(&owned_fd);
     return 0;
 }
@@ -168,7 +164,7 @@ static int on_connection(sd_event_source *source, int listen_fd, UNUSED uint32_t
     if (failed)
         log_warning(r, "cannot accept a connection: %m");
     if (failed != (sd_event_source_get_ratelimit(source, NULL, NULL) >= 0))
-        sd_event_source_set_ratelimit(source, failed ? ACCEPT_REST_US : 0, failed ? 1 : 0);
+        sd_event_source_set_ratelimit(source, failed ? ACCEPT_BACKOFF_US : 0, failed ? 1 : 0);
     return 0;
 }
 

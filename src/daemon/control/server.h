@@ -10,26 +10,14 @@
 
 #include <systemd/sd-event.h>
 
-#include "daemon/control/peer.h"
+#include "daemon/control/request.h"
 
 typedef struct Server Server;
 
-enum { ARGUMENTS_ANY = 255 };
-
-typedef struct RequestType {
-    const char *name;
-    const char *usage; /* its arguments, for help and for errors */
-    uint8_t min_arguments, max_arguments;
-    Level level;
-    RequestHandler *handle;
-    const char *summary;
-} RequestType;
-
 typedef struct ServerPlan {
     sd_event *loop;
-    const RequestType *types; /* ends with a NULL name */
-    Machine *machine;         /* these two are for the handlers */
-    Service *service;
+    const RequestType *types;          /* ends with a NULL name */
+    Service *service;                  /* for the handlers */
     void (*emptied)(Service *service); /* the last connection has ended; may be NULL */
 } ServerPlan;
 
@@ -49,6 +37,3 @@ int server_listen(Server *server, int listen_fd);
 int server_adopt(Server *server, int fd);
 
 size_t server_connection_count(const Server *server);
-
-/* Lists the server's table of requests. */
-RequestHandler request_help;

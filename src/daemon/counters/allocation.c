@@ -4,6 +4,7 @@
 
 #include "common/base/log.h"
 #include "daemon/counters/descriptors.h"
+#include "daemon/events/parse.h"
 
 /*
  * On several kinds of core, a thread's event is opened once for each CPU. Each of these is enabled

@@ -1,26 +1,30 @@
 #include "daemon/counters/machine.h"
 
 #include <fcntl.h>
+#include <linux/netlink.h>
 #include <stdio.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 
 #include "common/base/io.h"
 #include "common/base/log.h"
-#include "daemon/counters/state.h"
-#include "daemon/counters/uevents.h"
 #include "daemon/events/open.h"
 
 /* Uevents do not reach every namespace, and none is sent for the CPUs that a suspend restarts. */
 #define SCAN_INTERVAL_US UINT64_C(5000000)
 #define SCAN_SLACK_US UINT64_C(1000000)
 
+enum {
+    KERNEL_GROUP = 1,      /* the netlink group of the kernel's uevents; udev repeats them in 2 */
+    UEVENTS_AT_ONCE = 256, /* then other work gets a turn */
+};
+
 struct Machine {
     MachineIds ids;
     Pmus pmus;
     EventListing *listing;
     CounterTable counters;
-    int state_dir_fd;
 
     CpuSet online, present;
     uint64_t *epochs;                    /* by CPU */
@@ -103,12 +107,32 @@ static void follow_modules(Machine *machine, bool announced)
             watcher->kernel_modules_changed(watcher);
 }
 
+static int open_uevents(void)
+{
+    int type = SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK;
+    AUTO_CLOSE int fd = TRY(SYS(socket(AF_NETLINK, type, NETLINK_KOBJECT_UEVENT)));
+    struct sockaddr_nl address = {.nl_family = AF_NETLINK, .nl_groups = KERNEL_GROUP};
+    TRY(SYS(bind(fd, (struct sockaddr *)&address, sizeof(address))));
+    return take_fd(&fd);
+}
+
+/* A uevent is only a hint to read sysfs again. After ENOBUFS, any may have been missed. */
 static int on_uevents(UNUSED sd_event_source *source, int fd, UNUSED uint32_t events, void *context)
 {
-    UeventNews news = uevents_read(fd);
-    if (news.cpus)
+    bool cpus = false;
+    bool modules = false;
+    for (int i = 0; i < UEVENTS_AT_ONCE; i++) {
+        char header[64] = ""; /* ACTION@PATH; the rest of the message is dropped */
+        long r = SYS(recv(fd, header, sizeof(header) - 1, 0));
+        if (r < 0 && r != -ENOBUFS)
+            break;
+        const char *path = strchrnul(header, '@');
+        cpus |= r == -ENOBUFS || text_after(path, "@/devices/system/cpu/");
+        modules |= r == -ENOBUFS || text_after(path, "@/module/");
+    }
+    if (cpus)
         follow_cpus(context);
-    if (news.modules)
+    if (modules)
         follow_modules(context, true);
     return 0;
 }
@@ -126,7 +150,7 @@ static int start_following(Machine *machine, sd_event *loop)
     machine->module_links = stat_or_zeros(machine, "module").st_nlink;
     TRY(sd_event_add_time_relative(loop, &machine->timer, CLOCK_MONOTONIC, SCAN_INTERVAL_US,
                                    SCAN_SLACK_US, on_timer, machine));
-    AUTO_CLOSE int fd = uevents_open();
+    AUTO_CLOSE int fd = open_uevents();
     if (fd < 0) {
         log_debug("no uevents (%s), so CPUs are followed by a timer alone", error_text(NULL, fd));
         return 0;
@@ -161,12 +185,11 @@ static void read_id(const char *path, char *id, size_t id_bytes)
         id[0] = '\0';
 }
 
-int machine_new(Machine **out, sd_event *loop, int state_dir_fd, Error *error)
+int machine_new(Machine **out, sd_event *loop, Error *error)
 {
     CLEANUP(machine_freep) Machine *machine = calloc(1, sizeof(*machine));
     if (!machine)
         return -ENOMEM;
-    machine->state_dir_fd = -1;
     MachineIds *ids = &machine->ids;
     read_id("/etc/machine-id", ids->machine_id, sizeof(ids->machine_id));
     read_id("/proc/sys/kernel/random/boot_id", ids->boot_id, sizeof(ids->boot_id));
@@ -177,10 +200,6 @@ int machine_new(Machine **out, sd_event *loop, int state_dir_fd, Error *error)
     TRY(event_listing_new(&machine->listing, loop, SYSFS));
     TRY(start_following(machine, loop));
     TRY(find_cpus(machine, error));
-    if (state_dir_fd >= 0) {
-        machine->state_dir_fd = TRY(SYS(fcntl(state_dir_fd, F_DUPFD_CLOEXEC, 0)));
-        TRY(counter_state_load(&machine->counters, state_dir_fd, error));
-    }
     *out = TAKE(machine);
     return 0;
 }
@@ -194,7 +213,6 @@ void machine_free(Machine *machine)
     event_listing_free(machine->listing);
     counter_table_deinit(&machine->counters);
     pmus_deinit(&machine->pmus);
-    closep(&machine->state_dir_fd);
     free(machine->epochs);
     free(machine);
 }
@@ -217,25 +235,6 @@ EventListing *machine_listing(Machine *machine)
 CounterTable *machine_counters(Machine *machine)
 {
     return &machine->counters;
-}
-
-int machine_switch_counters(Machine *machine, int cpu, int pmc, bool enabled, Error *error)
-{
-    CounterTable *table = &machine->counters;
-    AUTO_VEC VEC(CpuCounters) before = {0};
-    TRY(VEC_APPEND(&before, table->cpus, (size_t)table->cpu_count));
-
-    int changed = TRY(counter_table_switch(table, cpu, pmc, enabled, error));
-    int r = changed > 0 && machine->state_dir_fd >= 0
-                ? counter_state_save(table, machine->state_dir_fd)
-                : 0;
-    if (r < 0) {
-        memcpy(table->cpus, before.items, before.count * sizeof(*before.items));
-        return ERROR(error, r, "cannot write to the state folder, so nothing has changed: %m");
-    }
-    if (changed > 0 && enabled)
-        machine_notify_watchers(machine);
-    return changed;
 }
 
 uint64_t machine_cpu_epoch(const Machine *machine, int cpu)

@@ -12,11 +12,8 @@
 
 typedef struct Machine Machine;
 
-/*
- * The counters' state is kept in `state_dir_fd`, which is copied; -1 keeps none. This raises the
- * process's soft limits on descriptors and locked memory to the hard ones.
- */
-int machine_new(Machine **out, sd_event *loop, int state_dir_fd, Error *error);
+/* This raises the process's soft limits on descriptors and locked memory to the hard ones. */
+int machine_new(Machine **out, sd_event *loop, Error *error);
 void machine_free(Machine *machine);
 
 /* Read once, at the start. Each is empty if the machine has none. */
@@ -31,12 +28,9 @@ EventListing *machine_listing(Machine *machine);
 /* Whoever releases a counter there calls machine_notify_watchers() afterwards. */
 CounterTable *machine_counters(Machine *machine);
 
-/* As counter_table_switch(), and stored. If it cannot be stored, nothing changes. */
-int machine_switch_counters(Machine *machine, int cpu, int pmc, bool enabled, Error *error);
-
 /*
- * Tells one stretch of being online from the next, and is 0 while the CPU is offline. An event of
- * a whole CPU dies with its stretch, without a word, and must be opened again.
+ * Changes each time the CPU comes online, and is 0 while it is offline. The kernel silently ends a
+ * CPU-wide event when its CPU goes offline, so after a change such an event must be opened again.
  */
 uint64_t machine_cpu_epoch(const Machine *machine, int cpu);
 

@@ -79,13 +79,10 @@ int counter_state_parse(CounterTable *table, const char *text, size_t size, Erro
     return r;
 }
 
-int counter_state_save(const CounterTable *table, int dir_fd)
+int counter_state_save(const Buffer *text, int dir_fd)
 {
-    CLEANUP(buffer_deinit) Buffer text = {0};
-    counter_state_format(table, &text);
-
     AUTO_CLOSE int folder_fd = TRY(SYS(openat(dir_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC)));
-    TRY(disk_replace(dir_fd, COUNTER_STATE_FILE, &text, 0640, true));
+    TRY(disk_replace(dir_fd, COUNTER_STATE_FILE, text, 0640, true));
     /* The new file is what a restart would read now, so this can no longer be a failure. */
     if (fsync(folder_fd) < 0)
         log_warning(negative_errno(), "the counters' state may not survive a power cut: %m");

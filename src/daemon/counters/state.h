@@ -19,8 +19,8 @@ void counter_state_format(const CounterTable *table, Buffer *out);
  */
 int counter_state_parse(CounterTable *table, const char *text, size_t size, Error *error);
 
-/* Replaces the file, whole or not at all, and waits for the disk. */
-int counter_state_save(const CounterTable *table, int dir_fd);
+/* Replaces the file with formatted `text`, whole or not at all, and waits for the disk. */
+int counter_state_save(const Buffer *text, int dir_fd);
 
 /* A missing file is no failure. Nor is a damaged one, which is set aside and named in the log. */
 int counter_state_load(CounterTable *table, int dir_fd, Error *error);

@@ -24,7 +24,8 @@ enum { NO_COUNTER = -1 }; /* for a holder to note that it has none yet */
 /* Bit N stands for counter N. */
 typedef uint64_t CounterSet;
 
-/* What is told of a holder. It and its texts must last while it holds a counter. */
+/* Who holds a counter, for listings and errors. It and its texts must last while it holds a
+ * counter. */
 typedef struct CounterHolder {
     const char *event;
     const char *owner;  /* "the always-on recording" */

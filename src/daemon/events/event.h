@@ -1,12 +1,4 @@
-/*
- * Events as people type them, turned into what perf_event_open(2) takes. Nothing here opens one.
- *
- *     cycles:pp  cpu-clock:uk         the kernel's generic events, with perf's modifiers
- *     r00c0                           a raw code
- *     cpu/event=0xc0,umask=1/u        a PMU's terms and named events, from sysfs
- *     sched:sched_switch              a tracepoint, from tracefs
- *     INST_RETIRED:ANY_P:c=1          libpfm4's names, unit masks and modifiers
- */
+/* An event, as perf_event_open(2) takes it, and the sources of event names. */
 #pragma once
 
 #include <linux/perf_event.h>
@@ -42,14 +34,25 @@ typedef struct Event {
 
 typedef VEC(Event) EventList;
 
-/* Parses one event. A name that is wrong is -EINVAL, with the cause or the nearest names. */
-int event_parse(const Pmus *pmus, const char *text, Event *out, Error *error);
-
-/* Appends the events of a list, which commas or spaces part. */
-int event_parse_list(const Pmus *pmus, const char *text, EventList *out, Error *error);
-
 /* Returns NULL where the event does not count. */
 const EventCode *event_code_on(const Event *event, int cpu);
 
 /* Whether it counts nanoseconds of CPU time. */
 bool event_is_clock(const Event *event);
+
+typedef enum EventSource {
+    SOURCE_SOFTWARE,
+    SOURCE_HARDWARE,
+    SOURCE_CACHE,
+    SOURCE_LIBPFM,
+    SOURCE_SYSFS,
+    SOURCE_TRACEPOINT,
+} EventSource;
+
+const char *event_source_name(EventSource source);
+
+typedef struct NameVisitor {
+    /* A negative errno ends the visit, and is its result. */
+    int (*visit)(void *context, EventSource source, const char *name, const char *description);
+    void *context;
+} NameVisitor;

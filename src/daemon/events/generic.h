@@ -3,7 +3,7 @@
 
 #include <linux/perf_event.h>
 
-#include "daemon/events/names.h"
+#include "daemon/events/event.h"
 
 /* Sets the type and config. Case does not matter. */
 bool generic_find(const char *name, struct perf_event_attr *attr);

@@ -6,8 +6,6 @@
 /* After the kernel's header, which then stands in for libpfm4's older copy of it. */
 #include <perfmon/pfmlib_perf_event.h>
 
-#include "daemon/events/event.h"
-
 /* libpfm4 fills its own globals lazily and has no lock. It starts only once it is needed. */
 static pthread_mutex_t library_lock = PTHREAD_MUTEX_INITIALIZER;
 

@@ -3,7 +3,7 @@
 
 #include <linux/perf_event.h>
 
-#include "daemon/events/names.h"
+#include "daemon/events/event.h"
 
 /* -ENOENT for an unknown event, and -EINVAL with the cause for a wrong unit mask or modifier. */
 int libpfm_find(const char *name, struct perf_event_attr *attr, Error *error);

@@ -3,14 +3,17 @@
 #include <fnmatch.h>
 
 #include "common/base/clock.h"
+#include "daemon/events/names.h"
 #include "daemon/events/open.h"
-#include "daemon/jobs/pool.h"
+#include "daemon/events/parse.h"
+#include "daemon/jobs/loop-pool.h"
 
 #define CATALOG_LIFE_NS (60 * NS_PER_S) /* modules bring new PMUs and tracepoints */
 
 enum {
     TRACEPOINTS_TRIED_MAX = 16,
-    /* A search waits on after its client has hung up. This many are answered within a second. */
+    /* A search stays queued after its client has hung up. This many are answered within a second.
+     */
     WAITING_MAX = 64,
 };
 
@@ -26,33 +29,30 @@ typedef struct EventCatalog {
     uint64_t expires_ns;
 } EventCatalog;
 
-typedef struct SymbolizerRequest {
+typedef struct QueuedSearch {
     EventSearch search;
     char pattern[EVENT_NAME_MAX + 1];
-} SymbolizerRequest;
+} QueuedSearch;
 
-/* One request at a time is with the thread, and takes the catalog along. */
+/* One search runs at a time, and its job owns the catalog meanwhile. */
 typedef struct SearchJob {
     Job job;
     EventListing *listing; /* not for the thread */
     const char *sys_path;
-    SymbolizerRequest request;
+    QueuedSearch request;
     EventCatalog catalog;
     U32Vec matches;
     int result;
 } SearchJob;
 
 struct EventListing {
-    sd_event *loop;
     const char *sys_path;
-    Mailbox *mailbox;
-    sd_event_source *source;
-    Pool *pool;
+    LoopPool pool;
     EventCatalog catalog;
-    VEC(SymbolizerRequest) requests; /* the first is with the thread */
+    VEC(QueuedSearch) requests; /* the first is running */
 };
 
-static void forget(EventCatalog *catalog)
+static void catalog_deinit(EventCatalog *catalog)
 {
     VEC_DEINIT(&catalog->entries);
     buffer_deinit(&catalog->texts);
@@ -75,7 +75,7 @@ static int add_entry(void *context, EventSource source, const char *name, const 
     return VEC_PUSH(&catalog->entries, entry);
 }
 
-static ListedEvent view(const EventCatalog *catalog, size_t index)
+static ListedEvent catalog_event(const EventCatalog *catalog, size_t index)
 {
     const Entry *entry = &catalog->entries.items[index];
     const char *texts = catalog->texts.data;
@@ -116,23 +116,23 @@ static void try_matches(SearchJob *job, const Pmus *pmus)
             continue;
         if (pmu_fd < 0)
             pmu_fd = event_hold_pmu();
-        entry->opens = try_event(pmus, view(&job->catalog, *index).name);
+        entry->opens = try_event(pmus, catalog_event(&job->catalog, *index).name);
     }
 }
 
-static int answer(SearchJob *job)
+static int search_catalog(SearchJob *job)
 {
     EventCatalog *catalog = &job->catalog;
     CLEANUP(pmus_deinit) Pmus pmus;
     TRY(pmus_init(&pmus, job->sys_path, NULL));
     if (monotonic_ns() >= catalog->expires_ns) {
-        forget(catalog);
+        catalog_deinit(catalog);
         TRY(event_names_visit(&pmus, &(NameVisitor){add_entry, catalog}));
         catalog->expires_ns = monotonic_ns() + CATALOG_LIFE_NS;
     }
 
     for (uint32_t i = 0; i < catalog->entries.count; i++)
-        if (matches(view(catalog, i), job->request.pattern))
+        if (matches(catalog_event(catalog, i), job->request.pattern))
             TRY(VEC_PUSH(&job->matches, i));
     try_matches(job, &pmus);
     return 0;
@@ -141,20 +141,20 @@ static int answer(SearchJob *job)
 static void run_job(Job *base)
 {
     SearchJob *job = CONTAINER_OF(base, SearchJob, job);
-    job->result = answer(job);
+    job->result = search_catalog(job);
 }
 
 static void destroy_job(Job *base)
 {
     SearchJob *job = CONTAINER_OF(base, SearchJob, job);
-    forget(&job->catalog);
+    catalog_deinit(&job->catalog);
     VEC_DEINIT(&job->matches);
     free(job);
 }
 
 static void finish_first(EventListing *listing, int code)
 {
-    SymbolizerRequest *requests = listing->requests.items;
+    QueuedSearch *requests = listing->requests.items;
     EventSearch search = requests[0].search;
     memmove(requests, requests + 1, --listing->requests.count * sizeof(*requests));
     search.done(search.context, code);
@@ -169,7 +169,7 @@ static void finish_job(Job *base)
     const EventSearch *search = &job->request.search;
     listing->catalog = TAKE(job->catalog);
     VEC_FOREACH (index, &job->matches) {
-        ListedEvent event = view(&listing->catalog, *index);
+        ListedEvent event = catalog_event(&listing->catalog, *index);
         search->found(search->context, &event);
     }
     finish_first(listing, job->result);
@@ -190,27 +190,7 @@ static int submit_first(EventListing *listing)
     };
     job->catalog = listing->catalog;
     listing->catalog = (EventCatalog){0};
-    pool_submit(listing->pool, &job->job);
-    return 0;
-}
-
-static int on_mail(UNUSED sd_event_source *source, UNUSED int fd, UNUSED uint32_t events,
-                   void *context)
-{
-    mailbox_dispatch(context);
-    return 0;
-}
-
-static int start_thread(EventListing *listing)
-{
-    if (!listing->mailbox)
-        TRY(mailbox_new(&listing->mailbox));
-    if (!listing->source)
-        TRY(sd_event_add_io(listing->loop, &listing->source, mailbox_fd(listing->mailbox), EPOLLIN,
-                            on_mail, listing->mailbox));
-    if (!listing->pool)
-        TRY(pool_new(&listing->pool, "events", 1, listing->mailbox));
-    pool_tend(listing->pool);
+    loop_pool_submit(&listing->pool, &job->job);
     return 0;
 }
 
@@ -219,7 +199,12 @@ int event_listing_new(EventListing **out, sd_event *loop, const char *sys_path)
     EventListing *listing = malloc(sizeof(*listing));
     if (!listing)
         return -ENOMEM;
-    *listing = (EventListing){.loop = loop, .sys_path = sys_path};
+    *listing = (EventListing){.sys_path = sys_path};
+    int r = loop_pool_init(&listing->pool, loop, "events", 1);
+    if (r < 0) {
+        event_listing_free(listing);
+        return r;
+    }
     *out = listing;
     return 0;
 }
@@ -228,28 +213,23 @@ void event_listing_free(EventListing *listing)
 {
     if (!listing)
         return;
-    if (listing->pool)
-        pool_free(listing->pool, NS_PER_S);
-    sd_event_source_disable_unref(listing->source);
-    if (listing->mailbox)
-        mailbox_free(listing->mailbox);
+    loop_pool_deinit(&listing->pool);
     while (listing->requests.count > 0)
         finish_first(listing, -ECANCELED);
     VEC_DEINIT(&listing->requests);
-    forget(&listing->catalog);
+    catalog_deinit(&listing->catalog);
     free(listing);
 }
 
 int event_listing_search(EventListing *listing, const EventSearch *search)
 {
-    SymbolizerRequest request = {.search = *search};
+    QueuedSearch request = {.search = *search};
     if (strlen(search->pattern) >= sizeof(request.pattern))
         return -ENAMETOOLONG;
     strcpy(request.pattern, search->pattern);
 
     if (listing->requests.count >= (search->trusted ? 2 * WAITING_MAX : WAITING_MAX))
         return -EAGAIN;
-    TRY(start_thread(listing));
     TRY(VEC_PUSH(&listing->requests, request));
     int r = listing->requests.count == 1 ? submit_first(listing) : 0;
     if (r < 0)

@@ -6,7 +6,7 @@
 
 #include <systemd/sd-event.h>
 
-#include "daemon/events/names.h"
+#include "daemon/events/event.h"
 
 typedef enum Opens { OPENS_UNTRIED, OPENS_YES, OPENS_NO } Opens;
 

@@ -3,7 +3,6 @@
 #include <ctype.h>
 #include <stdio.h>
 
-#include "daemon/events/event.h"
 #include "daemon/events/generic.h"
 #include "daemon/events/libpfm.h"
 #include "daemon/events/pmu-terms.h"
@@ -11,19 +10,9 @@
 
 enum {
     NEAREST_SHOWN = 3,
-    SLIPS_MAX = 3, /* a name that is further off is not what was meant */
+    EDITS_MAX = 3, /* a name that is further off is not what was meant */
     PART_MIN = 4,  /* a shorter word is part of too many names */
 };
-
-const char *event_source_name(EventSource source)
-{
-    static const char *const names[] = {
-        [SOURCE_SOFTWARE] = "software", [SOURCE_HARDWARE] = "hardware",
-        [SOURCE_CACHE] = "cache",       [SOURCE_LIBPFM] = "libpfm4",
-        [SOURCE_SYSFS] = "sysfs",       [SOURCE_TRACEPOINT] = "tracepoint",
-    };
-    return names[source];
-}
 
 int event_names_visit(const Pmus *pmus, const NameVisitor *visitor)
 {
@@ -40,7 +29,7 @@ static bool look_alike(char a, char b)
 }
 
 /* Levenshtein's distance. `typed` has at most EVENT_NAME_MAX bytes. */
-static size_t count_slips(const char *typed, const char *name)
+static size_t edit_distance(const char *typed, const char *name)
 {
     size_t row[EVENT_NAME_MAX + 1];
     size_t length = strlen(typed);
@@ -68,14 +57,14 @@ typedef struct Nearest {
 static size_t distance_between(const char *typed, const char *name)
 {
     size_t length = strlen(typed);
-    size_t allowed = MIN(length / 3 + 1, SLIPS_MAX);
+    size_t allowed = MIN(length / 3 + 1, EDITS_MAX);
     size_t name_length = strlen(name);
     if (name_length + allowed >= length && name_length <= length + allowed) {
-        size_t slips = count_slips(typed, name);
-        if (slips <= allowed)
-            return slips;
+        size_t edits = edit_distance(typed, name);
+        if (edits <= allowed)
+            return edits;
     }
-    return length >= PART_MIN && strcasestr(name, typed) ? SLIPS_MAX + 1 : SIZE_MAX;
+    return length >= PART_MIN && strcasestr(name, typed) ? EDITS_MAX + 1 : SIZE_MAX;
 }
 
 static int consider(void *context, UNUSED EventSource source, const char *name,

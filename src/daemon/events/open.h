@@ -28,7 +28,7 @@ int event_try(Event *event, const EventCode *code, EventTarget target, Error *er
 /* The same, on the first online CPU that has the event. */
 int event_try_anywhere(const Pmus *pmus, Event *event, pid_t tid, Error *error);
 
-/* The sentence for a descriptor that could not be had. Returns `code`. */
+/* Explains a failure to get a file descriptor. Returns `code`. */
 int event_explain_descriptors(int code, Error *error);
 
 /*
@@ -41,7 +41,7 @@ int event_hold_pmu(void);
 /* Clears what the running kernel is too old for, or was built without. */
 void event_drop_unsupported(struct perf_event_attr *attr);
 
-/* How many events the PMU of an online CPU takes at once, up to `limit`. Only opening tells. */
+/* How many events the PMU of an online CPU takes at once, up to `limit`. Found by opening them. */
 int event_count_hardware_counters(const Pmus *pmus, int cpu, int limit);
 
 /* Reads kernel.perf_event_NAME. */

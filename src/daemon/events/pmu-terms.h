@@ -5,7 +5,6 @@
 #pragma once
 
 #include "daemon/events/event.h"
-#include "daemon/events/names.h"
 
 /* Adds the codes for `PMU/TERMS/` to `event`. With several kinds of core, `cpu` stands for all. */
 int pmu_terms_parse(const Pmus *pmus, const char *pmu, const char *terms, Event *event,

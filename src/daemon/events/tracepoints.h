@@ -3,7 +3,7 @@
 
 #include <linux/perf_event.h>
 
-#include "daemon/events/names.h"
+#include "daemon/events/event.h"
 
 /* Whether tracefs is mounted, and this process may read it. */
 bool tracepoint_readable(const Pmus *pmus);

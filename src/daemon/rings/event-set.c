@@ -1,6 +1,7 @@
 #include "daemon/rings/event-set.h"
 
 #include "common/base/log.h"
+#include "daemon/events/parse.h"
 #include "daemon/rings/sampled-event.h"
 
 struct EventSet {

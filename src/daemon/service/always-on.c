@@ -7,35 +7,128 @@
 #include "common/base/log.h"
 #include "common/base/units.h"
 #include "daemon/service/schedule.h"
-#include "daemon/service/waiters.h"
 
 #define RESUME_RETRY_NS (60 * NS_PER_S) /* when a pause ends but the events do not open */
 
+enum { WAITERS_MAX = 128 }; /* each may stand for a window in the archive's backlog */
+
+/* A deferred request. */
+typedef struct Waiter {
+    Request *request;
+    uint64_t sequence; /* of the snapshot that it waits for, or 0 */
+} Waiter;
+
+typedef VEC(Waiter) Waiters;
+
+/* The context of a recording's hooks. */
+typedef struct OwnedRecording {
+    AlwaysOn *owner;
+    Recording *recording;
+} OwnedRecording;
+
 struct AlwaysOn {
+    sd_event *loop;
+    Machine *machine;
     AlwaysOnHooks hooks;
     Archive *archive;
     Schedule *schedule;
-    Relay relay;
     RecordingOptions options; /* as configured, also while paused */
     bool paused;
     sd_event_source *pause_end;
     Waiters for_start, for_snapshot;
+
+    /* A recording that was replaced has no counters, but stays until its last window is complete.
+     */
+    VEC(OwnedRecording *) recordings;
+    Recording *current;        /* NULL once stopped */
+    bool started;              /* the current one samples */
+    uint64_t sequence;         /* of the latest window */
+    SampleTotals ended;        /* of the recordings that are gone */
+    LostSamplesList uncounted; /* kept until a recording has an event to count them under */
 };
+
+static void waiters_deinit(Waiters *waiters)
+{
+    VEC_FOREACH (waiter, waiters)
+        request_finish(waiter->request,
+                       ERROR(&waiter->request->error, -ESHUTDOWN, "the daemon has stopped"));
+    VEC_DEINIT(waiters);
+}
+
+static int waiters_reserve(Waiters *waiters, Request *request)
+{
+    if (waiters->count == WAITERS_MAX)
+        return ERROR(&request->error, -EAGAIN, "%d such requests wait already; try again later",
+                     WAITERS_MAX);
+    return VEC_RESERVE(waiters, 1);
+}
+
+/* After waiters_reserve(). */
+static int waiters_add(Waiters *waiters, Request *request, uint64_t sequence)
+{
+    waiters->items[waiters->count++] = (Waiter){request, sequence};
+    return REQUEST_DEFERRED;
+}
+
+static Request *waiters_take(Waiters *waiters, uint64_t sequence)
+{
+    VEC_FOREACH (waiter, waiters)
+        if (waiter->sequence == sequence) {
+            Request *request = waiter->request;
+            *waiter = waiters->items[--waiters->count];
+            return request;
+        }
+    return NULL;
+}
+
+void sample_totals_add(SampleTotals *totals, Recording *recording)
+{
+    RecordingStats stats = {0};
+    recording_get_stats(recording, &stats);
+    for (size_t i = 0; i < ARRAY_LEN(stats.events); i++) {
+        totals->samples += stats.events[i].samples;
+        totals->lost += stats.events[i].lost;
+        totals->throttled += stats.events[i].throttled;
+    }
+    totals->lost_sideband += stats.lost_sideband;
+    totals->user_stacks += stats.user_stacks;
+    totals->truncated_stacks += stats.truncated_stacks;
+    totals->reduced_samples += stats.reduced_samples;
+    totals->spool_failures += stats.spool_failures;
+}
 
 static int check_running(const AlwaysOn *always_on, Error *error)
 {
-    return always_on->relay.current ? 0 : ERROR(error, -ESHUTDOWN, "the daemon is stopping");
+    return always_on->current ? 0 : ERROR(error, -ESHUTDOWN, "the daemon is stopping");
 }
 
 static void end_if_done(AlwaysOn *always_on)
 {
-    if (always_on->relay.legs.count == 0 && archive_is_idle(always_on->archive))
+    if (always_on->recordings.count == 0 && archive_is_idle(always_on->archive))
         always_on->hooks.ended(always_on->hooks.context, 0);
+}
+
+static void count_losses(AlwaysOn *always_on)
+{
+    Recording *recording = always_on->current;
+    if (!recording || event_set_count(recording_event_set(recording)) == 0)
+        return;
+    VEC_FOREACH (lost, &always_on->uncounted) {
+        int r = recording_count_as_lost(recording, lost->event, lost->cpu, lost->samples);
+        if (r < 0)
+            log_warning(r, "cannot count the samples of an abandoned snapshot: %m");
+    }
+    VEC_DEINIT(&always_on->uncounted);
 }
 
 static void on_started(void *context)
 {
-    AlwaysOn *always_on = context;
+    const OwnedRecording *owned = context;
+    AlwaysOn *always_on = owned->owner;
+    if (owned->recording != always_on->current)
+        return;
+    always_on->started = true;
+    count_losses(always_on);
     for (Request *request; (request = waiters_take(&always_on->for_start, 0));)
         request_finish(request, 0);
     always_on->hooks.started(always_on->hooks.context);
@@ -64,15 +157,32 @@ static void on_tried(void *context, const ArchiveOutcome *outcome)
     end_if_done(always_on);
 }
 
-static void on_abandoned(void *context, int spool_fd)
+static void on_lost(void *context, const LostSamplesList *losses)
 {
     AlwaysOn *always_on = context;
-    relay_write_off(&always_on->relay, spool_fd);
+    VEC_FOREACH (lost, losses)
+        if (lost->samples > 0 && VEC_PUSH(&always_on->uncounted, *lost) < 0)
+            log_warning(-ENOMEM, "cannot count the samples of an abandoned snapshot: %m");
+    count_losses(always_on);
 }
 
-static void on_window(void *context, uint64_t sequence, int spool_fd, UNUSED bool last)
+static void remove_recording(AlwaysOn *always_on, OwnedRecording *owned)
 {
-    AlwaysOn *always_on = context;
+    VEC_FOREACH (slot, &always_on->recordings)
+        if (*slot == owned)
+            *slot = always_on->recordings.items[--always_on->recordings.count];
+    recording_free(owned->recording);
+    free(owned);
+}
+
+static void on_window(void *context, uint64_t sequence, int spool_fd, bool last)
+{
+    OwnedRecording *owned = context;
+    AlwaysOn *always_on = owned->owner;
+    if (last) {
+        sample_totals_add(&always_on->ended, owned->recording);
+        remove_recording(always_on, owned);
+    }
     if (spool_fd >= 0)
         archive_submit(always_on->archive, sequence, spool_fd);
     else
@@ -82,15 +192,22 @@ static void on_window(void *context, uint64_t sequence, int spool_fd, UNUSED boo
                                               -1});
 }
 
+static int end_window(AlwaysOn *always_on)
+{
+    TRY(recording_cut(always_on->current, always_on->sequence + 1));
+    always_on->sequence++;
+    return 0;
+}
+
 static void on_schedule(void *context)
 {
     AlwaysOn *always_on = context;
-    int r = relay_cut(&always_on->relay);
-    if (r < 0 && r != -ESHUTDOWN)
+    int r = always_on->current ? end_window(always_on) : 0;
+    if (r < 0)
         log_warning(r, "cannot end the window now, so it runs on: %m");
 
-    /* A sleep restarts all CPUs but one, unannounced, and their counters die with them. */
-    machine_refresh(always_on->relay.machine);
+    /* A suspend restarts all CPUs but one, with no uevent, and that ends their events. */
+    machine_refresh(always_on->machine);
 }
 
 static int start(AlwaysOn *always_on, const RecordingOptions *options, bool paused, Error *error)
@@ -99,13 +216,38 @@ static int start(AlwaysOn *always_on, const RecordingOptions *options, bool paus
     borrowed.policy = &policy_always_on;
     if (paused)
         borrowed.events = (TextList){0};
-    return relay_start(&always_on->relay, &borrowed, error);
+
+    AUTO_FREE OwnedRecording *owned = calloc(1, sizeof(*owned));
+    if (!owned || VEC_RESERVE(&always_on->recordings, 1) < 0)
+        return -ENOMEM;
+    owned->owner = always_on;
+    RecordingPlan plan = {
+        .loop = always_on->loop,
+        .machine = always_on->machine,
+        .options = &borrowed,
+        .holder = "the always-on recording",
+        .spool_dir_fd = archive_folders(always_on->archive)->spool_fd,
+        .sequence = always_on->sequence + 1,
+        .hooks = {.started = on_started, .window = on_window, .context = owned},
+    };
+    TRY(recording_new(&owned->recording, &plan, error));
+    always_on->sequence++;
+    always_on->current = owned->recording;
+    always_on->recordings.items[always_on->recordings.count++] = TAKE(owned);
+    return 0;
 }
 
-/* The old one goes first: no sample is taken twice, and the new one finds its counters free. */
+static void stop(AlwaysOn *always_on)
+{
+    always_on->started = false;
+    if (always_on->current)
+        recording_stop(TAKE(always_on->current));
+}
+
+/* The old recording stops first, so that no sample is taken twice and its counters are free. */
 static int restart(AlwaysOn *always_on, const RecordingOptions *options, bool paused, Error *error)
 {
-    relay_stop(&always_on->relay);
+    stop(always_on);
     int r = start(always_on, options, paused, error);
     if (r >= 0)
         return 0;
@@ -195,14 +337,14 @@ static int on_pause_end(UNUSED sd_event_source *source, UNUSED uint64_t now_us, 
 
 void always_on_stop(AlwaysOn *always_on)
 {
-    relay_stop(&always_on->relay);
+    stop(always_on);
     archive_retry_now(always_on->archive);
 }
 
 int always_on_await_start(AlwaysOn *always_on, Request *request)
 {
     /* The change itself has been made, so a request that cannot wait is answered early. */
-    if (always_on->relay.started || waiters_reserve(&always_on->for_start, request) < 0)
+    if (always_on->started || waiters_reserve(&always_on->for_start, request) < 0)
         return 0;
     return waiters_add(&always_on->for_start, request, 0);
 }
@@ -211,8 +353,8 @@ int always_on_snapshot(AlwaysOn *always_on, Request *request)
 {
     TRY(check_running(always_on, &request->error));
     TRY(waiters_reserve(&always_on->for_snapshot, request));
-    uint64_t sequence = always_on->relay.sequence;
-    TRY(relay_cut(&always_on->relay));
+    uint64_t sequence = always_on->sequence;
+    TRY(end_window(always_on));
     return waiters_add(&always_on->for_snapshot, request, sequence);
 }
 
@@ -221,15 +363,18 @@ void always_on_get_status(AlwaysOn *always_on, AlwaysOnStatus *out)
     *out = (AlwaysOnStatus){
         .paused = always_on->paused,
         .next_snapshot_ns = schedule_next_ns(always_on->schedule),
-        .totals = relay_totals(&always_on->relay),
+        .totals = always_on->ended,
         .archive = always_on->archive,
     };
+    VEC_FOREACH (owned, &always_on->recordings)
+        sample_totals_add(&out->totals, (*owned)->recording);
+
     uint64_t end_us;
     if (sd_event_source_get_enabled(always_on->pause_end, NULL) > 0 &&
         sd_event_source_get_time(always_on->pause_end, &end_us) >= 0)
         out->resume_ns = clock_epoch_ns(CLOCK_BOOTTIME) + end_us * NS_PER_US;
 
-    Recording *recording = relay_recording(&always_on->relay);
+    Recording *recording = always_on->current;
     if (recording) {
         out->event_set = recording_event_set(recording);
         recording_get_stats(recording, &out->recording);
@@ -244,7 +389,10 @@ void always_on_free(AlwaysOn *always_on)
     waiters_deinit(&always_on->for_snapshot);
     sd_event_source_disable_unref(always_on->pause_end);
     schedule_free(always_on->schedule);
-    relay_deinit(&always_on->relay);
+    while (always_on->recordings.count > 0)
+        remove_recording(always_on, always_on->recordings.items[0]);
+    VEC_DEINIT(&always_on->recordings);
+    VEC_DEINIT(&always_on->uncounted);
     archive_free(always_on->archive);
     recording_options_deinit(&always_on->options);
     free(always_on);
@@ -257,22 +405,16 @@ int always_on_new(AlwaysOn **out, const AlwaysOnPlan *plan, Error *error)
     CLEANUP(always_on_freep) AlwaysOn *always_on = calloc(1, sizeof(*always_on));
     if (!always_on)
         return -ENOMEM;
-    always_on->hooks = plan->hooks;
+    *always_on = (AlwaysOn){.loop = plan->loop, .machine = plan->machine, .hooks = plan->hooks};
     TRY(recording_options_copy(&always_on->options, &plan->settings->recording));
     TRY(archive_new(&always_on->archive, plan->loop, plan->folders,
-                    (ArchiveHooks){on_tried, on_abandoned, always_on}, error));
-    TRY(schedule_new(&always_on->schedule, plan->loop, on_schedule, always_on));
+                    (ArchiveHooks){on_tried, on_lost, always_on}, error));
+    TRY(schedule_new(&always_on->schedule, plan->loop, &system_clock, on_schedule, always_on));
     TRY(sd_event_add_time(plan->loop, &always_on->pause_end, CLOCK_BOOTTIME, 0, 1, on_pause_end,
                           always_on));
     TRY(end_pause_after(always_on, 0));
 
-    always_on->relay = (Relay){
-        .loop = plan->loop,
-        .machine = plan->machine,
-        .spool_dir_fd = archive_folders(always_on->archive)->spool_fd,
-        .sequence = archive_last_sequence(always_on->archive),
-        .hooks = {.started = on_started, .window = on_window, .context = always_on},
-    };
+    always_on->sequence = archive_last_sequence(always_on->archive);
     TRY(start(always_on, &always_on->options, false, error));
     TRY(always_on_configure(always_on, plan->settings, error));
     *out = TAKE(always_on);

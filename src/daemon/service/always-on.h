@@ -8,7 +8,7 @@
 
 #include "daemon/archive/archive.h"
 #include "daemon/control/request.h"
-#include "daemon/service/relay.h"
+#include "daemon/recording/recording.h"
 #include "daemon/settings/settings.h"
 
 typedef struct AlwaysOn AlwaysOn;
@@ -50,6 +50,13 @@ void always_on_stop(AlwaysOn *always_on);
  */
 int always_on_await_start(AlwaysOn *always_on, Request *request);
 int always_on_snapshot(AlwaysOn *always_on, Request *request);
+
+typedef struct SampleTotals {
+    uint64_t samples, lost, throttled, lost_sideband;
+    uint64_t user_stacks, truncated_stacks, reduced_samples, spool_failures;
+} SampleTotals;
+
+void sample_totals_add(SampleTotals *totals, Recording *recording);
 
 typedef struct AlwaysOnStatus {
     bool paused;

@@ -15,18 +15,18 @@ enum {
     DEFAULT_FREQUENCY_HZ = 999,
 };
 
-typedef struct Export Export;
+typedef struct ClientExportJob ClientExportJob;
 
 typedef struct ClientRecording {
     Service *service;
     Recording *recording;
-    Request *waiting; /* for the start, or for a window's XML */
-    Export *export;   /* under way */
+    Request *waiting;        /* for the start, or for a window's XML */
+    ClientExportJob *export; /* under way */
     uint64_t sequence;
     bool gzip, finishing;
 } ClientRecording;
 
-struct Export {
+struct ClientExportJob {
     Job job;
     ClientRecording *owner; /* NULL once that has gone */
     int spool_fd, cancel_fd;
@@ -77,14 +77,14 @@ static void answer(ClientRecording *client, int result, const Error *error)
 
 static void run_export(Job *job)
 {
-    Export *export = CONTAINER_OF(job, Export, job);
+    ClientExportJob *export = CONTAINER_OF(job, ClientExportJob, job);
     export->result =
         exporter_run(export->spool_fd, export->gzip, export->cancel_fd, &export->error);
 }
 
 static void finish_export(Job *job)
 {
-    Export *export = CONTAINER_OF(job, Export, job);
+    ClientExportJob *export = CONTAINER_OF(job, ClientExportJob, job);
     if (!export->owner)
         return;
     export->owner->export = NULL;
@@ -93,7 +93,7 @@ static void finish_export(Job *job)
 
 static void destroy_export(Job *job)
 {
-    Export *export = CONTAINER_OF(job, Export, job);
+    ClientExportJob *export = CONTAINER_OF(job, ClientExportJob, job);
     closep(&export->spool_fd);
     closep(&export->cancel_fd);
     closep(&export->result);
@@ -106,7 +106,7 @@ static int start_export(ClientRecording *client, int *spool_fd)
     client->export = *spool_fd >= 0 ? malloc(sizeof(*client->export)) : NULL;
     if (!client->export)
         return -ENOMEM;
-    *client->export = (Export){
+    *client->export = (ClientExportJob){
         .job = {.run = run_export, .finish = finish_export, .destroy = destroy_export},
         .owner = client,
         .spool_fd = take_fd(spool_fd),
@@ -186,7 +186,7 @@ static int start_recording(ClientRecording *client, const RecordingOptions *opti
              request->peer.uid);
     RecordingPlan plan = {
         .loop = client->service->loop,
-        .machine = request->machine,
+        .machine = request->service->machine,
         .options = options,
         .holder = holder,
         .spool_dir_fd = -1,

@@ -5,7 +5,8 @@
 #include "common/base/log.h"
 #include "common/base/units.h"
 #include "daemon/counters/allocation.h"
-#include "daemon/events/event.h"
+#include "daemon/events/parse.h"
+#include "daemon/service/service.h"
 
 static void free_allocation(void *allocation)
 {
@@ -15,7 +16,7 @@ static void free_allocation(void *allocation)
 /* The table is the real limit: this is 16 events on each of 1,024 CPUs. */
 static const HandleKind allocations = {"allocation", 16384, free_allocation};
 
-/* What is not a number is left for the table to refuse, in its turn. */
+/* The table refuses NOT_A_NUMBER, so that errors come in the order of pmc_enable(3). */
 static int parse_number(const char *word)
 {
     uint64_t number;
@@ -61,8 +62,8 @@ static void add_counter(Request *request, const CounterTable *table, int cpu, in
 
 int request_counters(Request *request)
 {
-    machine_refresh(request->machine);
-    const CounterTable *table = machine_counters(request->machine);
+    machine_refresh(request->service->machine);
+    const CounterTable *table = machine_counters(request->service->machine);
     CpuSet offline = {0};
     for (int cpu = 0; cpu < table->cpu_count; cpu++) {
         if (!table->cpus[cpu].online)
@@ -102,7 +103,7 @@ int request_events(Request *request)
     };
     if (strlen(search.pattern) > EVENT_NAME_MAX)
         return ERROR(&request->error, -EINVAL, "a pattern has at most %d bytes", EVENT_NAME_MAX);
-    int r = event_listing_search(machine_listing(request->machine), &search);
+    int r = event_listing_search(machine_listing(request->service->machine), &search);
     if (r == -EAGAIN)
         return ERROR(&request->error, r, "too many searches are waiting; ask again in a second");
     return r < 0 ? r : REQUEST_DEFERRED;
@@ -110,7 +111,7 @@ int request_events(Request *request)
 
 static void add_resolved_event(Request *request, const Event *event)
 {
-    const CounterTable *table = machine_counters(request->machine);
+    const CounterTable *table = machine_counters(request->service->machine);
     CpuSet cpus = {0};
     for (int cpu = 0; cpu < table->cpu_count; cpu++)
         if (table->cpus[cpu].online && event_code_on(event, cpu))
@@ -131,26 +132,39 @@ static void add_resolved_event(Request *request, const Event *event)
 
 int request_resolve(Request *request)
 {
-    machine_refresh(request->machine);
+    machine_refresh(request->service->machine);
     AUTO_VEC EventList events = {0};
     VEC_FOREACH (list, &request->arguments)
-        TRY(event_parse_list(machine_pmus(request->machine), *list, &events, &request->error));
+        TRY(event_parse_list(machine_pmus(request->service->machine), *list, &events,
+                             &request->error));
     VEC_FOREACH (event, &events)
         add_resolved_event(request, event);
     return 0;
 }
 
+static void finish_switch(const CounterSwitch *change, int result, const Error *error)
+{
+    Request *request = change->context;
+    if (result > 0)
+        log_info("user %u has %s %d counter%s (CPU %s, number %s)", request->peer.uid,
+                 change->enabled ? "enabled" : "disabled", result, result == 1 ? "" : "s",
+                 request->arguments.items[0], request->arguments.items[1]);
+    request->error = *error;
+    request_finish(request, MIN(result, 0));
+}
+
 static int switch_counters(Request *request, bool enabled)
 {
-    const char *cpu = request->arguments.items[0];
-    const char *pmc = request->arguments.items[1];
-    machine_refresh(request->machine);
-    int changed = TRY(machine_switch_counters(request->machine, parse_number_or_all(cpu),
-                                              parse_number_or_all(pmc), enabled, &request->error));
-    if (changed > 0)
-        log_info("user %u has %s %d counter%s (CPU %s, number %s)", request->peer.uid,
-                 enabled ? "enabled" : "disabled", changed, changed == 1 ? "" : "s", cpu, pmc);
-    return 0;
+    CounterSwitch change = {
+        .cpu = parse_number_or_all(request->arguments.items[0]),
+        .pmc = parse_number_or_all(request->arguments.items[1]),
+        .enabled = enabled,
+        .done = finish_switch,
+        .context = request,
+    };
+    machine_refresh(request->service->machine);
+    TRY(counter_switcher_submit(request->service->switcher, change));
+    return request_defer_past_hang_up(request);
 }
 
 int request_enable(Request *request)
@@ -200,8 +214,8 @@ int request_allocate(Request *request)
     TRY(request_check_quota(request, &allocations));
 
     Allocation *allocation;
-    machine_refresh(request->machine);
-    TRY(allocation_new(&allocation, request->machine, &plan, &request->error));
+    machine_refresh(request->service->machine);
+    TRY(allocation_new(&allocation, request->service->machine, &plan, &request->error));
     words_append(&request->values, "id=%d", TRY(request_hold(request, &allocations, allocation)));
     words_append(&request->values, "pmc=%d", allocation_pmc(allocation));
     if (allocation_is_narrowed(allocation))

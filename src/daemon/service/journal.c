@@ -15,8 +15,8 @@ enum { BURST_MESSAGES = 10 };
 
 #define BURST_NS (60 * NS_PER_S)
 
-/* Returns how many of the site's messages were held back before this one, or -1 to hold it back. */
-static int admit(LogSite *site, int level)
+/* Returns how many of the site's messages were suppressed before this one, or -1 to suppress it. */
+static int check_rate(LogSite *site, int level)
 {
     if (level == LOG_DEBUG)
         return 0;
@@ -32,13 +32,13 @@ static int admit(LogSite *site, int level)
 
 static void log_within_rate(LogSite *site, int level, int code, const char *message, LogSink *sink)
 {
-    int held_back = admit(site, level);
-    if (held_back > 0) {
+    int suppressed = check_rate(site, level);
+    if (suppressed > 0) {
         char note[64];
-        snprintf(note, sizeof(note), "%d messages like the next were left out", held_back);
+        snprintf(note, sizeof(note), "%d messages like the next were left out", suppressed);
         sink(site, level, 0, note);
     }
-    if (held_back >= 0)
+    if (suppressed >= 0)
         sink(site, level, code, message);
 }
 

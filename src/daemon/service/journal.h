@@ -3,6 +3,6 @@
 
 /*
  * To the journal, with fields, if standard error leads there; else to standard error. Each place in
- * the code may log a burst of messages and then rests, so no client or process can flood the log.
+ * the code has a rate limit, so no client or process can flood the log.
  */
 void journal_configure(int max_level);

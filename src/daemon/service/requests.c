@@ -48,8 +48,7 @@ static int request_resume(Request *request)
 static int request_reload(Request *request)
 {
     TRY(check_always_on(request));
-    TRY(service_reload(request->service, &request->error));
-    return always_on_await_start(request->service->always_on, request);
+    return service_reload(request->service, request);
 }
 
 const RequestType request_table[] = {

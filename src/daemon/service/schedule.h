@@ -6,14 +6,19 @@
 
 #include <systemd/sd-event.h>
 
+#include "common/base/clock.h"
 #include "common/base/macro.h"
 
 typedef struct Schedule Schedule;
 
-int schedule_new(Schedule **out, sd_event *loop, void (*due)(void *context), void *context);
+int schedule_new(Schedule **out, sd_event *loop, const Clock *clock, void (*due)(void *context),
+                 void *context);
 void schedule_free(Schedule *schedule);
 
-/* 0 leaves only the jumps. */
+/* Calls `due` if the window should end. The timer calls this; so does a test with its own clock. */
+int schedule_wake(Schedule *schedule, bool clock_was_set);
+
+/* With 0, only a jump ends a window. */
 int schedule_set_interval(Schedule *schedule, uint64_t interval_ns);
 
 /* Since 1970; 0 if there is no interval. */

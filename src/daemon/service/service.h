@@ -1,12 +1,22 @@
-/* The daemon as a whole: what its requests' handlers can reach. */
+/* The parts of the daemon that requests can reach, and the reloading of its settings. */
 #pragma once
 
 #include "daemon/control/listener.h"
 #include "daemon/control/server.h"
+#include "daemon/counters/switcher.h"
 #include "daemon/jobs/loop-pool.h"
 #include "daemon/service/always-on.h"
 #include "daemon/service/metrics.h"
 #include "daemon/settings/flags.h"
+
+typedef struct ReloadJob ReloadJob;
+
+typedef struct Reloads {
+    LoopPool pool;
+    bool under_way;
+    ReloadJob *next;         /* one job serves all who ask while another is under way */
+    VEC(Request *) requests; /* oldest first */
+} Reloads;
 
 struct Service {
     const Flags *flags;
@@ -14,6 +24,7 @@ struct Service {
     uint64_t started_ns; /* CLOCK_BOOTTIME */
     sd_event *loop;
     Machine *machine;
+    CounterSwitcher *switcher;
     Server *server;
     LoopPool exports; /* for clients' recordings */
     unsigned client_recordings;
@@ -22,12 +33,19 @@ struct Service {
     Listener *listener;
     AlwaysOn *always_on;
     Metrics *metrics;
+    Reloads reloads;
     sd_event_source *watchdog;
     bool ready, stopping;
 };
 
-/* Runs the daemon until it is told to stop. It takes what `settings` holds. */
-int service_run(const Flags *flags, Settings *settings, Error *error);
+/* As flags_load_settings(), with the events and CPUs checked against this machine. It blocks. */
+int service_load_settings(const Flags *flags, Settings *out, Error *error);
 
-/* Reads the settings again. After a failure, which it logs, the old ones run on. */
-int service_reload(Service *service, Error *error);
+/*
+ * Reads the settings again on another thread, applies them, and answers `request`, which is NULL
+ * for SIGHUP. After a failure, which is logged, the old settings run on. Returns as a handler does.
+ */
+int service_reload(Service *service, Request *request);
+
+/* Refuses the reloads that wait, once the event loop has ended. */
+void service_cancel_reloads(Service *service);

@@ -1,10 +1,14 @@
 #include "daemon/service/status.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
+#include <stdio.h>
+#include <sys/resource.h>
 
 #include "common/base/clock.h"
+#include "common/base/disk.h"
+#include "common/base/io.h"
 #include "config.h"
-#include "daemon/service/cost.h"
 #include "daemon/service/service.h"
 
 typedef struct Figure {
@@ -15,6 +19,59 @@ typedef struct Figure {
 } Figure;
 
 typedef void FigureSink(const Figure *figure, Buffer *out);
+
+/* What the daemon and its workers use. What cannot be read counts as nothing. */
+typedef struct Cost {
+    uint64_t cpu_ns;         /* since the start, with workers that have ended */
+    uint64_t resident_bytes; /* now */
+} Cost;
+
+static uint64_t timeval_to_ns(struct timeval time)
+{
+    return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_usec * NS_PER_US;
+}
+
+static void add_process(Cost *cost, pid_t pid)
+{
+    clockid_t clock;
+    if (clock_getcpuclockid(pid, &clock) == 0)
+        cost->cpu_ns += clock_ns(clock);
+
+    char path[sizeof("/proc/-2147483648/statm")];
+    char pages[128];
+    snprintf(path, sizeof(path), "/proc/%d/statm", pid);
+    if (io_read_line(AT_FDCWD, path, pages, sizeof(pages)) == 0)
+        cost->resident_bytes +=
+            strtoull(pages + strcspn(pages, " "), NULL, 10) * (uint64_t)sysconf(_SC_PAGESIZE);
+}
+
+static void add_children_of(Cost *cost, int tasks_fd, const char *thread)
+{
+    char path[64];
+    char children[1024];
+    snprintf(path, sizeof(path), "%s/children", thread);
+    if (io_read_line(tasks_fd, path, children, sizeof(children)) < 0)
+        return;
+    char *next = children;
+    for (pid_t pid; (pid = (pid_t)strtol(next, &next, 10)) > 0;)
+        add_process(cost, pid);
+}
+
+static Cost measure_cost(void)
+{
+    Cost cost = {0};
+    struct rusage ended;
+    if (getrusage(RUSAGE_CHILDREN, &ended) == 0)
+        cost.cpu_ns = timeval_to_ns(ended.ru_utime) + timeval_to_ns(ended.ru_stime);
+    add_process(&cost, getpid());
+
+    CLEANUP(text_list_deinit) TextList threads = {0};
+    AUTO_CLOSE int tasks_fd = open("/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (disk_list(tasks_fd, &threads) == 0)
+        VEC_FOREACH (thread, &threads)
+            add_children_of(&cost, tasks_fd, *thread);
+    return cost;
+}
 
 static uint64_t count_unsampled(const EventSet *event_set)
 {
@@ -60,7 +117,7 @@ static void emit_sampling(const AlwaysOnStatus *status, FigureSink *sink, Buffer
 
 static void emit_archive(const ArchiveStats *stats, FigureSink *sink, Buffer *out)
 {
-    const SnapshotStats *history = &stats->history;
+    const SnapshotStats *kept = &stats->snapshots;
     const Figure figures[] = {
         {"snapshots_written", "snapshots_written_total", "Snapshots written", stats->written},
         {"snapshots_failed", "snapshots_failed_total", "Failed tries to write a snapshot",
@@ -69,12 +126,12 @@ static void emit_archive(const ArchiveStats *stats, FigureSink *sink, Buffer *ou
          stats->abandoned},
         {"snapshots_waiting", "snapshots_waiting", "Windows that wait to be written",
          stats->backlog},
-        {"history_snapshots", "history_snapshots", "Snapshots kept", history->count},
-        {"history_bytes", "history_bytes", "Size of the snapshots kept", history->bytes},
+        {"history_snapshots", "history_snapshots", "Snapshots kept", kept->count},
+        {"history_bytes", "history_bytes", "Size of the snapshots kept", kept->bytes},
         {"history_start_ns", "history_start_timestamp_seconds", "Start of the oldest snapshot",
-         history->oldest.start_s * NS_PER_S},
+         kept->oldest.start_s * NS_PER_S},
         {"last_snapshot_ns", "last_snapshot_timestamp_seconds", "End of the newest snapshot",
-         history->newest.end_s * NS_PER_S},
+         kept->newest.end_s * NS_PER_S},
     };
     emit(figures, ARRAY_LEN(figures), sink, out);
 }
@@ -86,7 +143,7 @@ static void emit_figures(const Service *service, const AlwaysOnStatus *status, F
     if (status->archive)
         emit_archive(archive_stats(status->archive), sink, out);
 
-    Cost cost = cost_measure();
+    Cost cost = measure_cost();
     const Figure figures[] = {
         {"uptime_ns", "uptime_seconds", "Time since the daemon started",
          clock_ns(CLOCK_BOOTTIME) - service->started_ns},
@@ -152,9 +209,9 @@ static void add_confidential(Request *request, const AlwaysOnStatus *status)
     const char *state = archive_folders(status->archive)->path;
     const ArchiveStats *stats = archive_stats(status->archive);
     words_append(values, "snapshots=%s/snapshots", state);
-    if (stats->history.count > 0)
+    if (stats->snapshots.count > 0)
         words_append(values, "last_snapshot=%s/snapshots/%s", state,
-                     snapshot_name_format(&stats->history.newest).text);
+                     snapshot_name_format(&stats->snapshots.newest).text);
     if (stats->failure.text[0] != '\0')
         words_append(values, "failure=%s", stats->failure.text);
     words_append(values, "connections=%zu", server_connection_count(request->service->server));

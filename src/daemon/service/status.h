@@ -9,5 +9,5 @@ RequestHandler request_status;
 /* Adds a data line for each event: its rate, and its counts unless `stats` is NULL. */
 void status_add_events(Request *request, const EventSet *event_set, const RecordingStats *stats);
 
-/* Appends the same figures in Prometheus's text format. They tell nothing of any user. */
+/* Appends the same figures in Prometheus's text format. They reveal nothing about any user. */
 void status_format_metrics(Service *service, Buffer *out);

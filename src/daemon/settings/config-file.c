@@ -1,11 +1,11 @@
 #include "daemon/settings/config-file.h"
 
-typedef struct Reading {
+typedef struct ConfigReader {
     OptionsCheck *check;
     Settings *settings;
-} Reading;
+} ConfigReader;
 
-static int apply_value(const Reading *reading, const Setting *setting, const char *typed,
+static int apply_value(const ConfigReader *reader, const Setting *setting, const char *typed,
                        Error *error)
 {
     AUTO_FREE char *value = strdup(typed);
@@ -14,9 +14,9 @@ static int apply_value(const Reading *reading, const Setting *setting, const cha
     TRY(syntax_unwrap_value(value, error));
     if (setting->kind == SETTING_PATH && value[0] != '\0' && value[0] != '/')
         return ERROR(error, -EINVAL, "\"%s\" is not an absolute path", value);
-    TRY(setting_apply(setting, value, reading->settings, error));
-    if (reading->check && (text_equal(setting->key, "Event") || text_equal(setting->key, "Cpus")))
-        return reading->check(&reading->settings->recording, error);
+    TRY(setting_apply(setting, value, reader->settings, error));
+    if (reader->check && (text_equal(setting->key, "Event") || text_equal(setting->key, "Cpus")))
+        return reader->check(&reader->settings->recording, error);
     return 0;
 }
 
@@ -41,12 +41,12 @@ static int apply_line(void *context, const char *key, const char *typed, Error *
 int config_parse(const char *name, const char *text, size_t size, OptionsCheck *check,
                  Settings *settings, Error *error)
 {
-    Reading reading = {check, settings};
-    return syntax_parse(name, text, size, &(SyntaxVisitor){apply_line, &reading}, error);
+    ConfigReader reader = {check, settings};
+    return syntax_parse(name, text, size, &(SyntaxVisitor){apply_line, &reader}, error);
 }
 
 int config_load(const char *path, OptionsCheck *check, Settings *settings, Error *error)
 {
-    Reading reading = {check, settings};
-    return syntax_load(path, &(SyntaxVisitor){apply_line, &reading}, error);
+    ConfigReader reader = {check, settings};
+    return syntax_load(path, &(SyntaxVisitor){apply_line, &reader}, error);
 }

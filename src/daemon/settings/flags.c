@@ -2,10 +2,6 @@
 
 #include <getopt.h>
 
-#include "daemon/rings/event-set.h"
-#include "daemon/settings/config-file.h"
-#include "daemon/settings/values.h"
-
 enum {
     OPTION_CONFIG = 0x100,
     OPTION_CHECK,
@@ -129,24 +125,14 @@ void flags_print_help(FILE *out)
         out);
 }
 
-/* A tracefs that this user may not read says nothing against the settings. */
-static int check_options(const RecordingOptions *options, Error *error)
-{
-    Error cause = {0};
-    int r = event_set_check(options, false, &cause);
-    if (r >= 0 || r == -EACCES || r == -EPERM)
-        return 0;
-    return ERROR(error, r, "%s", error_text(&cause, r));
-}
-
-int flags_load_settings(const Flags *flags, Settings *out, Error *error)
+int flags_load_settings(const Flags *flags, OptionsCheck *check, Settings *out, Error *error)
 {
     settings_init(out);
     if (flags->mode == MODE_PRIVATE)
         return apply_flags(flags, out, error);
-    TRY(config_load(flags->config, check_options, out, error));
+    TRY(config_load(flags->config, check, out, error));
     TRY(apply_flags(flags, out, error));
     if (out->access.use_group == NO_GROUP)
         out->access.use_group = group_by_name("perfsnap");
-    return check_options(&out->recording, error);
+    return check(&out->recording, error);
 }

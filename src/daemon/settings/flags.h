@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "daemon/settings/settings.h"
+#include "daemon/settings/config-file.h"
 
 typedef enum Mode { MODE_SERVE, MODE_PRIVATE, MODE_CHECK, MODE_HELP, MODE_VERSION } Mode;
 
@@ -28,6 +28,6 @@ void flags_print_help(FILE *out);
 
 /*
  * Fills `out` from the defaults, the files and the flags; MODE_PRIVATE reads no file. `out` needs a
- * deinit also after a failure.
+ * deinit also after a failure. It blocks.
  */
-int flags_load_settings(const Flags *flags, Settings *out, Error *error);
+int flags_load_settings(const Flags *flags, OptionsCheck *check, Settings *out, Error *error);

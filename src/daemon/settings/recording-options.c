@@ -21,7 +21,7 @@ const RecordingPolicy policy_client = {
 void recording_options_init(RecordingOptions *options)
 {
     *options = (RecordingOptions){
-        .frequency_hz = 49, /* off the beat of the timers that tick 50 or 100 times a second */
+        .frequency_hz = 49, /* out of step with timers that tick 50 or 100 times a second */
         .call_graph = CALL_GRAPH_DWARF,
         .policy = &policy_client,
         .stack_copy_bytes = 32 * KIB,

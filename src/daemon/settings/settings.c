@@ -1,59 +1,289 @@
 #include "daemon/settings/settings.h"
 
+#include <grp.h>
+#include <stdio.h>
 #include <syslog.h>
 
 #include "common/base/clock.h"
+#include "common/base/units.h"
 #include "common/protocol/protocol.h"
-#include "daemon/settings/values.h"
+
+enum {
+    LIST_MAX_ITEMS = 256,        /* each is matched against every process, or stored in each file */
+    FREQUENCY_MAX_HZ = 10000000, /* the kernel's own limit is far lower, and is applied later */
+    STACK_COPY_MIN_BYTES = 512,
+};
+
+#define INTERVAL_MIN_NS (100 * NS_PER_MS) /* about what it takes to write a snapshot */
+#define MEMORY_MIN_BYTES MIB
+
+static int choose(const char *value, const char *const *names, Error *error)
+{
+    CLEANUP(buffer_deinit) Buffer known = {0};
+    for (int i = 0; names[i]; i++) {
+        if (strcasecmp(value, names[i]) == 0)
+            return i;
+        buffer_printf(&known, "%s%s", i == 0 ? "" : names[i + 1] ? ", " : " or ", names[i]);
+    }
+    return ERROR(error, -EINVAL, "\"%s\" is not %s", value, buffer_text(&known));
+}
+
+static bool means_no_limit(const char *value)
+{
+    return strcasecmp(value, "infinity") == 0;
+}
+
+static int add_item(TextList *list, const char *value, Error *error)
+{
+    if (list->count == LIST_MAX_ITEMS)
+        return ERROR(error, -E2BIG, "at most %d can be given", LIST_MAX_ITEMS);
+    return text_list_add(list, value);
+}
+
+static int parse_path(const char *value, void *field, Error *error)
+{
+    if (snprintf(field, PATH_MAX, "%s", value) >= PATH_MAX)
+        return ERROR(error, -ENAMETOOLONG, "a path holds at most %d bytes", PATH_MAX - 1);
+    return 0;
+}
+
+static int parse_socket_path(const char *value, void *field, Error *error)
+{
+    struct sockaddr_un address;
+    if (protocol_address(value, &address) < 0)
+        return ERROR(error, -ENAMETOOLONG, "a socket's path holds at most %zu bytes",
+                     sizeof(address.sun_path) - 1);
+    return parse_path(value, field, error);
+}
+
+static int parse_frequency(const char *value, void *field, Error *error)
+{
+    AUTO_FREE char *number = strdup(value);
+    if (!number)
+        return -ENOMEM;
+    char *unit = strcasestr(number, "hz");
+    if (unit && unit > number && unit[2] == '\0')
+        *unit = '\0';
+    TRY(units_parse_number(number, 1, FREQUENCY_MAX_HZ, field, error));
+    CONTAINER_OF(field, RecordingOptions, frequency_hz)->period = 0;
+    return 0;
+}
+
+static int parse_period(const char *value, void *field, Error *error)
+{
+    return units_parse_number(value, 1, INT64_MAX, field, error);
+}
+
+static int parse_interval(const char *value, void *field, Error *error)
+{
+    uint64_t *interval_ns = field;
+    TRY(units_parse_span(value, interval_ns, error));
+    if (*interval_ns > 0 && *interval_ns < INTERVAL_MIN_NS)
+        return ERROR(error, -ERANGE, "%s is too short; give %s or more, or 0 for on request only",
+                     value, units_format_span(INTERVAL_MIN_NS).text);
+    return 0;
+}
+
+/* Some would mean "no limit" by 0 and some "keep nothing", and a wrong guess erases history. */
+static int parse_limit(const char *value, int (*parse)(const char *, uint64_t *, Error *),
+                       uint64_t *out, Error *error)
+{
+    *out = UINT64_MAX;
+    if (!means_no_limit(value))
+        TRY(parse(value, out, error));
+    if (*out == 0)
+        return ERROR(error, -ERANGE, "0 would keep nothing; for no limit, write infinity");
+    return 0;
+}
+
+static int parse_keep(const char *value, void *field, Error *error)
+{
+    return parse_limit(value, units_parse_span, field, error);
+}
+
+static int parse_max_size(const char *value, void *field, Error *error)
+{
+    return parse_limit(value, units_parse_size, field, error);
+}
+
+static int parse_size(const char *value, void *field, Error *error)
+{
+    return units_parse_size(value, field, error);
+}
+
+static int parse_event(const char *value, void *field, Error *error)
+{
+    return add_item(field, strcasecmp(value, "none") == 0 ? "none" : value, error);
+}
+
+static int parse_label(const char *value, void *field, Error *error)
+{
+    size_t key_length = strcspn(value, "= \t");
+    const char *rest = value + key_length + strspn(value + key_length, " \t");
+    if (key_length == 0 || *rest != '=')
+        return ERROR(error, -EINVAL, "\"%s\" is not KEY=VALUE, as in role=db", value);
+    rest += 1 + strspn(rest + 1, " \t");
+
+    CLEANUP(buffer_deinit) Buffer label = {0};
+    buffer_printf(&label, "%.*s=%s", (int)key_length, value, rest);
+    TRY(buffer_status(&label));
+    if (text_clean_length(label.data, label.size) < label.size)
+        return ERROR(error, -EINVAL, "a label must be UTF-8 without control characters");
+
+    TextList *labels = field;
+    VEC_FOREACH (former, labels)
+        if (strncmp(*former, label.data, key_length + 1) == 0) {
+            free(*former);
+            *former = TAKE(label.data);
+            return 0;
+        }
+    return add_item(labels, label.data, error);
+}
+
+static int parse_pattern(const char *value, void *field, Error *error)
+{
+    static const char *const kinds[] = {"cgroup:", "program:"};
+    for (size_t i = 0; i < ARRAY_LEN(kinds); i++) {
+        if (strncasecmp(value, kinds[i], strlen(kinds[i])) != 0)
+            continue;
+        const char *rest = value + strlen(kinds[i]);
+        rest += strspn(rest, " \t");
+        if (*rest == '\0')
+            break;
+        CLEANUP(buffer_deinit) Buffer pattern = {0};
+        buffer_printf(&pattern, "%s%s", kinds[i], rest);
+        TRY(buffer_status(&pattern));
+        return add_item(field, pattern.data, error);
+    }
+    return ERROR(error, -EINVAL,
+                 "\"%s\" is neither cgroup:PATH nor program:NAME, as in "
+                 "cgroup:/system.slice/db.service or program:sshd",
+                 value);
+}
+
+static int parse_folder(const char *value, void *field, Error *error)
+{
+    if (value[0] != '/')
+        return ERROR(error, -EINVAL, "\"%s\" is not an absolute path", value);
+    return add_item(field, value, error);
+}
+
+static int parse_cpus(const char *value, void *field, Error *error)
+{
+    return cpuset_parse(strcasecmp(value, "all") == 0 ? "" : value, field, error);
+}
+
+static int parse_call_graph(const char *value, void *field, Error *error)
+{
+    static const char *const names[] = {
+        [CALL_GRAPH_NONE] = "none", [CALL_GRAPH_FP] = "fp", [CALL_GRAPH_DWARF] = "dwarf", NULL};
+    *(CallGraph *)field = TRY(choose(value, names, error));
+    return 0;
+}
+
+static int parse_bytes(const char *value, void *field, Error *error)
+{
+    static const char *const names[] = {
+        [BYTES_NONE] = "none", [BYTES_HOT] = "hot", [BYTES_ALL] = "all", NULL};
+    *(BytesPolicy *)field = TRY(choose(value, names, error));
+    return 0;
+}
+
+static int parse_stack_size(const char *value, void *field, Error *error)
+{
+    uint64_t bytes = 0;
+    TRY(units_parse_size(value, &bytes, error));
+    if (bytes < STACK_COPY_MIN_BYTES || bytes > 64 * KIB)
+        return ERROR(error, -ERANGE, "%s is not between %d and 64K", value, STACK_COPY_MIN_BYTES);
+    *(uint32_t *)field = (uint32_t)(MIN(bytes, STACK_COPY_MAX_BYTES) / 8 * 8);
+    return 0;
+}
+
+static int parse_memory(const char *value, void *field, Error *error)
+{
+    uint64_t bytes = 0;
+    TRY(units_parse_size(value, &bytes, error));
+    if (bytes < MEMORY_MIN_BYTES)
+        return ERROR(error, -ERANGE, "%s is too little; give 1M or more", value);
+    *(size_t *)field = bytes;
+    return 0;
+}
+
+static int parse_switch(const char *value, void *field, Error *error)
+{
+    return units_parse_switch(value, field, error);
+}
+
+gid_t group_by_name(const char *name)
+{
+    const struct group *group = getgrnam(name);
+    return group ? group->gr_gid : NO_GROUP;
+}
+
+static int parse_group(const char *value, void *field, Error *error)
+{
+    uint64_t group = group_by_name(value);
+    if (group == NO_GROUP && units_parse_number(value, 0, NO_GROUP - 1, &group, NULL) < 0)
+        return ERROR(error, -EINVAL, "there is no group \"%s\"; make it with groupadd", value);
+    *(gid_t *)field = (gid_t)group;
+    return 0;
+}
+
+static int parse_log_level(const char *value, void *field, Error *error)
+{
+    static const char *const names[] = {"err", "warning", "notice", "info", "debug", NULL};
+    *(int *)field = LOG_ERR + TRY(choose(value, names, error));
+    return 0;
+}
 
 #define FIELD(member) offsetof(Settings, member), sizeof(((Settings *)NULL)->member)
 
 const Setting setting_table[] = {
-    {"Event", "event", 'e', SETTING_LIST, FIELD(recording.events), value_event, "NAME",
+    {"Event", "event", 'e', SETTING_LIST, FIELD(recording.events), parse_event, "NAME",
      "what to sample, or none; repeats (cpu-clock)"},
-    {"Frequency", "frequency", 'F', SETTING_SINGLE, FIELD(recording.frequency_hz), value_frequency,
+    {"Frequency", "frequency", 'F', SETTING_SINGLE, FIELD(recording.frequency_hz), parse_frequency,
      "HZ", "samples a second on each CPU (49)"},
-    {"Period", "period", 'c', SETTING_SINGLE, FIELD(recording.period), value_period, "N",
+    {"Period", "period", 'c', SETTING_SINGLE, FIELD(recording.period), parse_period, "N",
      "one sample every N events, in place of a frequency"},
-    {"Cpus", "cpus", 'C', SETTING_SINGLE, FIELD(recording.cpus), value_cpus, "LIST",
+    {"Cpus", "cpus", 'C', SETTING_SINGLE, FIELD(recording.cpus), parse_cpus, "LIST",
      "the CPUs to sample, as in 0-3,8 (all)"},
-    {"CallGraph", "call-graph", 'g', SETTING_SINGLE, FIELD(recording.call_graph), value_call_graph,
+    {"CallGraph", "call-graph", 'g', SETTING_SINGLE, FIELD(recording.call_graph), parse_call_graph,
      "none|fp|dwarf", "how to find stacks (dwarf)"},
     {"StackSize", "stack-size", 0, SETTING_SINGLE, FIELD(recording.stack_copy_bytes),
-     value_stack_size, "SIZE", "how much of a stack dwarf unwinds, up to 64K (32K)"},
-    {"Bytes", "bytes", 0, SETTING_SINGLE, FIELD(recording.bytes), value_bytes, "none|hot|all",
+     parse_stack_size, "SIZE", "how much of a stack dwarf unwinds, up to 64K (32K)"},
+    {"Bytes", "bytes", 0, SETTING_SINGLE, FIELD(recording.bytes), parse_bytes, "none|hot|all",
      "whose machine code to keep (hot)"},
-    {"SeparateCpu", "separate-cpu", 0, SETTING_SWITCH, FIELD(recording.separate_cpu), value_switch,
+    {"SeparateCpu", "separate-cpu", 0, SETTING_SWITCH, FIELD(recording.separate_cpu), parse_switch,
      "", "count each CPU apart at every level"},
-    {"Label", "label", 0, SETTING_LIST, FIELD(recording.labels), value_label, "KEY=VALUE",
+    {"Label", "label", 0, SETTING_LIST, FIELD(recording.labels), parse_label, "KEY=VALUE",
      "stored in each snapshot; repeats"},
-    {"Include", "include", 0, SETTING_LIST, FIELD(recording.include), value_pattern, "PATTERN",
+    {"Include", "include", 0, SETTING_LIST, FIELD(recording.include), parse_pattern, "PATTERN",
      "detail only for cgroup:PATH or program:NAME; repeats"},
-    {"Exclude", "exclude", 0, SETTING_LIST, FIELD(recording.exclude), value_pattern, "PATTERN",
+    {"Exclude", "exclude", 0, SETTING_LIST, FIELD(recording.exclude), parse_pattern, "PATTERN",
      "no detail for cgroup:PATH or program:NAME; repeats"},
     {"DebugDirectory", "debug-dir", 0, SETTING_LIST, FIELD(recording.debug_directories),
-     value_folder, "DIR", "a further folder of debug files; repeats"},
-    {"MemoryMax", "memory-max", 0, SETTING_SINGLE, FIELD(recording.memory_bytes), value_memory,
+     parse_folder, "DIR", "a further folder of debug files; repeats"},
+    {"MemoryMax", "memory-max", 0, SETTING_SINGLE, FIELD(recording.memory_bytes), parse_memory,
      "SIZE", "where a recording starts to give up detail (128M)"},
-    {"Interval", "interval", 0, SETTING_SINGLE, FIELD(interval_ns), value_interval, "SPAN",
+    {"Interval", "interval", 0, SETTING_SINGLE, FIELD(interval_ns), parse_interval, "SPAN",
      "between snapshots; 0 for on request only (60s)"},
-    {"Keep", "keep", 0, SETTING_SINGLE, FIELD(retention.keep_ns), value_keep, "SPAN",
+    {"Keep", "keep", 0, SETTING_SINGLE, FIELD(retention.keep_ns), parse_keep, "SPAN",
      "how much history to keep (7d)"},
-    {"MaxSize", "max-size", 0, SETTING_SINGLE, FIELD(retention.max_bytes), value_max_size, "SIZE",
+    {"MaxSize", "max-size", 0, SETTING_SINGLE, FIELD(retention.max_bytes), parse_max_size, "SIZE",
      "the most that the snapshots may take (2G)"},
-    {"KeepFree", "keep-free", 0, SETTING_SINGLE, FIELD(retention.keep_free_bytes), value_size,
+    {"KeepFree", "keep-free", 0, SETTING_SINGLE, FIELD(retention.keep_free_bytes), parse_size,
      "SIZE", "free space to leave on the disk (5%, at most 1G)"},
-    {"Socket", "socket", 0, SETTING_PATH, FIELD(socket), value_socket_path, "PATH",
+    {"Socket", "socket", 0, SETTING_PATH, FIELD(socket), parse_socket_path, "PATH",
      "the control socket (" PROTOCOL_DEFAULT_SOCKET ")"},
-    {"StateDirectory", "state-dir", 0, SETTING_PATH, FIELD(state_directory), value_path, "DIR",
+    {"StateDirectory", "state-dir", 0, SETTING_PATH, FIELD(state_directory), parse_path, "DIR",
      "holds snapshots/ (" PROTOCOL_DEFAULT_STATE ")"},
-    {"MetricsFile", "metrics-file", 0, SETTING_PATH, FIELD(metrics_file), value_path, "FILE",
+    {"MetricsFile", "metrics-file", 0, SETTING_PATH, FIELD(metrics_file), parse_path, "FILE",
      "keep the daemon's health here, for Prometheus"},
-    {"Group", "group", 0, SETTING_SINGLE, FIELD(access.use_group), value_group, "GROUP",
+    {"Group", "group", 0, SETTING_SINGLE, FIELD(access.use_group), parse_group, "GROUP",
      "who may record, and read snapshots (perfsnap)"},
-    {"ManageGroup", "manage-group", 0, SETTING_SINGLE, FIELD(access.manage_group), value_group,
+    {"ManageGroup", "manage-group", 0, SETTING_SINGLE, FIELD(access.manage_group), parse_group,
      "GROUP", "who, beside root, may pause, reload and disable"},
-    {"LogLevel", "log-level", 0, SETTING_SINGLE, FIELD(log_level), value_log_level, "LEVEL",
+    {"LogLevel", "log-level", 0, SETTING_SINGLE, FIELD(log_level), parse_log_level, "LEVEL",
      "err, warning, notice, info or debug (info)"},
     {0},
 };

@@ -4,9 +4,22 @@
 #include <limits.h>
 
 #include "common/settings/syntax.h"
-#include "daemon/archive/retention.h"
-#include "daemon/control/peer.h"
 #include "daemon/settings/recording-options.h"
+
+#define KEEP_FREE_AUTOMATIC UINT64_MAX /* 5% of the disk, and at most 1 GB */
+
+typedef struct Retention {
+    uint64_t keep_ns, max_bytes, keep_free_bytes;
+} Retention;
+
+#define NO_GROUP ((gid_t)-1)
+
+typedef struct Access {
+    gid_t use_group, manage_group; /* or NO_GROUP */
+} Access;
+
+/* NO_GROUP if there is no such group. It may wait for a name service. */
+gid_t group_by_name(const char *name);
 
 typedef struct Settings {
     RecordingOptions recording;
@@ -22,7 +35,7 @@ typedef struct Settings {
 void settings_init(Settings *settings);
 void settings_deinit(Settings *settings);
 
-/* After the last value: settles the events, and the choice of frequency or period. */
+/* After the last value: fills in the default event, and lets a period replace the frequency. */
 int settings_finish(Settings *settings, Error *error);
 
 typedef enum SettingKind {

@@ -52,10 +52,11 @@ START_TEST(names_that_are_nearly_ours_are_not_ours)
 /* Of ten snapshots of a minute each, with the clock jumping before the last. */
 static size_t count_expired(Retention retention, int64_t jump_s, DiskSpace disk)
 {
-    Stored stored[COUNT];
+    StoredSnapshot stored[COUNT];
     for (uint64_t i = 0; i < COUNT; i++) {
         uint64_t start_s = NOON_S + 60 * i + (i == COUNT - 1 ? (uint64_t)jump_s : 0);
-        stored[i] = (Stored){{.start_s = start_s, .end_s = start_s + 60, .sequence = i}, BYTES};
+        stored[i] =
+            (StoredSnapshot){{.start_s = start_s, .end_s = start_s + 60, .sequence = i}, BYTES};
     }
     return retention_count_expired(&retention, stored, COUNT, disk);
 }

@@ -1,4 +1,4 @@
-#include "daemon/events/event.h"
+#include "daemon/events/parse.h"
 
 #include "fake-sysfs.h"
 #include "support/unit.h"

@@ -18,8 +18,8 @@ def check(folder, includes):
 
 
 def test_includes_that_point_down_pass(work):
-    result = check(work, {"cli/a.c": "cli/a.h", "cli/a.h": "query/x/b.h", "query/x/b.h": "common/c.h",
-                          "daemon/service/d.c": "daemon/jobs/e.h"})
+    result = check(work, {"cli/a.c": "cli/a.h", "cli/a.h": "query/x/b.h",
+                          "query/x/b.h": "common/c.h", "daemon/service/d.c": "daemon/jobs/e.h"})
     assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
 
 

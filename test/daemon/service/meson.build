@@ -1,0 +1,1 @@
+unit_tests += [['schedule', files('schedule.c'), daemon_dep]]

@@ -23,7 +23,7 @@ readonly stage_table=(
 )
 readonly lint_stages=(tidy format layers shell python javascript)
 
-readonly threaded_unit_tests=(archive broker event-listing pinned-file pool sampler selection)
+readonly threaded_unit_tests=(archive broker event-listing pinned-file pipeline pool sampler selection)
 readonly threaded_system_tests=(test/system/{endurance/test_soak,service/test_snapshots}.py)
 
 # Lets the build of a clone reuse this one's objects.

@@ -19,7 +19,7 @@ typedef struct Replay {
     RecordingOptions options;
     Mailbox *mailbox;
     Sampler *sampler;
-    Feed *samples, *changes; /* by CPU */
+    Feed *samples, *sideband; /* by CPU */
     bool started, ended;
     unsigned long lost;
 } Replay;
@@ -52,17 +52,16 @@ static int start(Replay *replay, const char *folder)
 {
     AUTO_CLOSE int folder_fd = TRY(SYS(open(folder, O_DIRECTORY | O_CLOEXEC)));
     TRY(mailbox_new(&replay->mailbox));
-    TRY(sampler_new(
-        &replay->sampler,
-        &(SamplerPlan){
-            &replay->options, folder_fd, 1, replay->mailbox, {on_started, on_window, replay}}));
+    TRY(sampler_new(&replay->sampler,
+                    &(SamplerPlan){&replay->options, folder_fd, 1, replay->mailbox,
+                                   .hooks = {on_started, on_window, replay}}));
     replay->samples = calloc(2 * replay->cpus, sizeof(Feed));
     if (!replay->samples)
         return -ENOMEM;
-    replay->changes = replay->samples + replay->cpus;
+    replay->sideband = replay->samples + replay->cpus;
     for (int cpu = 0; cpu < (int)replay->cpus; cpu++) {
         TRY(add_feed(replay, &replay->samples[cpu], (RingLabel){0, cpu, 0}));
-        TRY(add_feed(replay, &replay->changes[cpu], (RingLabel){RING_SIDEBAND, cpu, 0}));
+        TRY(add_feed(replay, &replay->sideband[cpu], (RingLabel){RING_SIDEBAND, cpu, 0}));
     }
     EventInfo event = {"cpu-clock", UNIT_NANOSECONDS, .frequency_hz = replay->options.frequency_hz};
     return sampler_start(replay->sampler, &event, 1);
@@ -78,7 +77,7 @@ static void generate(Replay *replay)
         pid_t pid = FIRST_PID + (pid_t)(i % replay->processes);
         size_t cpu = i % replay->cpus;
         if (i < replay->processes)
-            replay->lost += !feed_fork(&replay->changes[cpu], pid);
+            replay->lost += !feed_fork(&replay->sideband[cpu], pid);
         replay->lost +=
             !feed_sample(&replay->samples[cpu], &replay->options, pid, i % replay->stacks);
     }

@@ -8,12 +8,12 @@ enum { RING_BYTES = 8192 };
 
 typedef struct World {
     Processes processes;
-    OffsetTable *sites;
+    OffsetTable *offsets;
 } World;
 
-static void handle(void *context, Ring *ring, const struct perf_event_header *record)
+static void handle(World *world, Ring *ring, const struct perf_event_header *record)
 {
-    World *world = context;
+
     SidebandRecord sideband;
     if (record->type != PERF_RECORD_SAMPLE) {
         if (record_decode_sideband(record, &sideband) == 0)
@@ -30,14 +30,14 @@ static void handle(void *context, Ring *ring, const struct perf_event_header *re
         .program = program,
         .maps = program->maps,
         .kernel_code = world->processes.kernel_code,
-        .sites = world->sites,
-        .beat = 1,
+        .offsets = world->offsets,
+        .jit_generation = 1,
         .call_graph = CALL_GRAPH_DWARF,
     };
     CallStack stack;
     stack_resolve(&unwind, &sample, &stack);
     for (uint32_t i = 0; i < stack.depth; i++)
-        if (stack.sites[i] >= world->sites->all.count)
+        if (stack.frames[i] >= world->offsets->all.count)
             abort();
     if (stack.depth == 0)
         abort();
@@ -62,15 +62,19 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     control.data_head = ring.tail + size;
 
     World world = {.processes.files.max_bytes = MIB};
-    if (offset_table_new(&world.sites) < 0)
+    if (offset_table_new(&world.offsets) < 0)
         abort();
-    merge_rings((Ring *[]){&ring}, 1, UINT64_MAX, handle, &world);
+    RingMerge merge;
+    Ring *rings[] = {&ring}, *from;
+    ring_merge_init(&merge, rings, 1, UINT64_MAX);
+    for (const struct perf_event_header *record; (record = ring_merge_next(&merge, &from));)
+        handle(&world, from, record);
     if (ring.tail != control.data_head)
         abort();
     world.processes.files.now_ns = UINT64_MAX / 2;
     processes_sweep(&world.processes);
     processes_deinit(&world.processes);
-    offset_table_unref(world.sites);
+    offset_table_unref(world.offsets);
     if (processes_bytes(&world.processes) != 0)
         abort();
     return 0;

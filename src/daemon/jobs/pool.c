@@ -118,6 +118,17 @@ void pool_submit(Pool *pool, Job *job)
     pthread_cond_signal(&pool->work);
 }
 
+void pool_cancel(Pool *pool, bool (*matches)(const Job *job, void *context), void *context)
+{
+    JobQueue cancelled = {0};
+    pthread_mutex_lock(&pool->lock);
+    JobQueue all = TAKE(pool->waiting);
+    for (Job *job; (job = job_queue_pop(&all));)
+        job_queue_push(matches(job, context) ? &cancelled : &pool->waiting, job);
+    pthread_mutex_unlock(&pool->lock);
+    job_queue_destroy_all(&cancelled);
+}
+
 bool pool_tend(Pool *pool)
 {
     pthread_mutex_lock(&pool->lock);

@@ -24,6 +24,9 @@ bool pool_free(Pool *pool, uint64_t grace_ns);
 
 void pool_submit(Pool *pool, Job *job);
 
+/* Destroys the jobs that match and have not started. */
+void pool_cancel(Pool *pool, bool (*matches)(const Job *job, void *context), void *context);
+
 /*
  * Adds a thread if jobs wait behind stalled ones, or if none could be made before. Call now and
  * then. It returns true while jobs wait that a stall could hold up: call again in POOL_STALL_NS.

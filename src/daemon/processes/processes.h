@@ -14,11 +14,11 @@
 
 enum { TASK_NAME_BYTES = 64 }; /* /proc gives kernel threads longer names than records do */
 
-/* Notes for a reader of the table on what it has told of a task or program, and in which window. */
-typedef struct Told {
+/* The revision last written to the spool, and the window it went into. */
+typedef struct SpooledRevision {
     uint64_t window;
     uint32_t revision;
-} Told;
+} SpooledRevision;
 
 typedef struct Task {
     uint64_t id; /* never used again */
@@ -26,7 +26,7 @@ typedef struct Task {
     char name[TASK_NAME_BYTES];
     uint32_t revision; /* rises with each new name */
     uint64_t born_ns, named_ns, ended_ns;
-    Told told;
+    SpooledRevision spooled;
 } Task;
 
 /* One program in one pid. */
@@ -51,7 +51,7 @@ typedef struct Program {
     /* Earlier samples may be of another program that lay at the same fixed addresses. */
     uint64_t fixed_from_ns;
 
-    Told told;
+    SpooledRevision spooled;
     uint32_t filtered_revision;
     bool excluded;
 } Program;

@@ -1,8 +1,6 @@
-/* Joins taps, on the event loop's thread, to a sampler on its own. */
 #include "daemon/recording/recording.h"
 
 #include "common/base/log.h"
-#include "daemon/recording/sampler.h"
 
 struct Recording {
     RecordingOptions options;
@@ -11,20 +9,55 @@ struct Recording {
     sd_event_source *mail;
     Sampler *sampler;
     EventSet *event_set;
+    bool is_ending; /* its owner has freed it, and its thread has yet to quit */
 };
 
-DEFINE_CLEANUP(Recording, recording_free)
-
-static int on_mail(UNUSED sd_event_source *source, UNUSED int fd, UNUSED uint32_t events,
-                   void *context)
+static void recording_destroy(void *context)
 {
-    mailbox_dispatch(((Recording *)context)->mailbox);
+    Recording *recording = context;
+    sampler_free(recording->sampler);
+    mailbox_free(recording->mailbox);
+    recording_options_deinit(&recording->options);
+    free(recording);
+}
+
+/* For a recording whose thread never started. */
+static void recording_discard(Recording *recording)
+{
+    event_set_free(recording->event_set);
+    sd_event_source_disable_unref(recording->mail);
+    recording_destroy(recording);
+}
+
+DEFINE_CLEANUP(Recording, recording_discard)
+
+/* The event loop takes over the source, and the recording is destroyed along with that. */
+void recording_free(Recording *recording)
+{
+    if (!recording)
+        return;
+    event_set_free(TAKE(recording->event_set));
+    sampler_quit(recording->sampler);
+    recording->is_ending = true;
+    sd_event_source_set_destroy_callback(recording->mail, recording_destroy);
+    sd_event_source_set_floating(recording->mail, true);
+    sd_event_source_unref(recording->mail);
+}
+
+static int on_mail(sd_event_source *source, UNUSED int fd, UNUSED uint32_t events, void *context)
+{
+    Recording *recording = context;
+    mailbox_dispatch(recording->mailbox);
+    if (sampler_has_quit(recording->sampler))
+        sd_event_source_set_floating(source, false); /* drops the last reference */
     return 0;
 }
 
-static void on_ready(void *context)
+static void on_started(void *context)
 {
     Recording *recording = context;
+    if (recording->is_ending)
+        return;
     int r = recording->event_set ? event_set_enable(recording->event_set) : 0;
     if (r < 0)
         log_error(r, "cannot start the counters: %m");
@@ -34,7 +67,10 @@ static void on_ready(void *context)
 static void on_window(void *context, uint64_t sequence, int spool_fd, bool last)
 {
     Recording *recording = context;
-    recording->hooks.window(recording->hooks.context, sequence, spool_fd, last);
+    if (recording->is_ending)
+        closep(&spool_fd);
+    else
+        recording->hooks.window(recording->hooks.context, sequence, spool_fd, last);
 }
 
 static void on_ring(void *context, Ring *ring)
@@ -54,13 +90,15 @@ static int prepare(Recording *recording, const RecordingPlan *plan)
     TRY(mailbox_new(&recording->mailbox));
     TRY(sd_event_add_io(plan->loop, &recording->mail, mailbox_fd(recording->mailbox), EPOLLIN,
                         on_mail, recording));
-    return sampler_new(&recording->sampler, &(SamplerPlan){
-                                                .options = &recording->options,
-                                                .spool_dir_fd = plan->spool_dir_fd,
-                                                .sequence = plan->sequence,
-                                                .mailbox = recording->mailbox,
-                                                .hooks = {on_ready, on_window, recording},
-                                            });
+    SamplerPlan sampler = {
+        .options = &recording->options,
+        .spool_dir_fd = plan->spool_dir_fd,
+        .sequence = plan->sequence,
+        .mailbox = recording->mailbox,
+        .hooks = {on_started, on_window, recording},
+        .ids = *machine_ids(plan->machine),
+    };
+    return sampler_new(&recording->sampler, &sampler);
 }
 
 static int start(Recording *recording)
@@ -76,7 +114,7 @@ static int start(Recording *recording)
 
 int recording_new(Recording **out, const RecordingPlan *plan, Error *error)
 {
-    CLEANUP(recording_freep) Recording *recording = calloc(1, sizeof(*recording));
+    CLEANUP(recording_discardp) Recording *recording = calloc(1, sizeof(*recording));
     int r = recording ? prepare(recording, plan) : -ENOMEM;
     if (r < 0)
         return ERROR(error, r, "cannot set up a recording: %m");
@@ -92,19 +130,6 @@ int recording_new(Recording **out, const RecordingPlan *plan, Error *error)
     return 0;
 }
 
-void recording_free(Recording *recording)
-{
-    if (!recording)
-        return;
-    if (recording->event_set)
-        event_set_free(recording->event_set);
-    sampler_free(recording->sampler);
-    sd_event_source_disable_unref(recording->mail);
-    mailbox_free(recording->mailbox);
-    recording_options_deinit(&recording->options);
-    free(recording);
-}
-
 int recording_cut(Recording *recording, uint64_t next_sequence)
 {
     return sampler_cut(recording->sampler, next_sequence);
@@ -112,8 +137,7 @@ int recording_cut(Recording *recording, uint64_t next_sequence)
 
 void recording_stop(Recording *recording)
 {
-    if (recording->event_set)
-        event_set_free(TAKE(recording->event_set));
+    event_set_free(TAKE(recording->event_set));
     sampler_stop(recording->sampler);
 }
 

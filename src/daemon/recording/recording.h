@@ -8,26 +8,9 @@
 
 #include <systemd/sd-event.h>
 
-#include "daemon/rings/event-set.h"
-#include "daemon/windows/stats.h"
+#include "daemon/recording/sampler.h"
 
 typedef struct Recording Recording;
-
-typedef struct RecordingHooks {
-    /* The running processes are known, and sampling has begun. */
-    void (*started)(void *context);
-
-    /*
-     * A window is complete; they come in order. The hook takes over `spool_fd`. That is the file
-     * SEQUENCE.spool in the spool folder or, with no folder or a full disk, a file in memory; then
-     * SEQUENCE.spool may hold the start of it. It is -1 if the window could not be kept at all, and
-     * its samples then count as lost in a later one. `last` answers recording_stop(), and the hook
-     * may then free the recording.
-     */
-    void (*window)(void *context, uint64_t sequence, int spool_fd, bool last);
-
-    void *context;
-} RecordingHooks;
 
 typedef struct RecordingPlan {
     sd_event *loop;
@@ -42,7 +25,10 @@ typedef struct RecordingPlan {
 /* Opens the counters, or fails with the cause and a remedy. */
 int recording_new(Recording **out, const RecordingPlan *plan, Error *error);
 
-/* At any time. Windows that are not complete stay as far as they were spooled. */
+/*
+ * At any time, also from a hook; no hook runs afterwards. Unfinished windows stay as far as they
+ * were flushed. The thread ends in the background, and freeing the event loop waits for it.
+ */
 void recording_free(Recording *recording);
 
 /*

@@ -4,179 +4,190 @@
 #include <pthread.h>
 #include <sys/epoll.h>
 
-#include "daemon/recording/engine.h"
+#include "daemon/recording/pipeline.h"
 
-/* Sampling starts without the running processes' names if /proc takes longer than this. */
-#define SURVEY_PATIENCE_NS (10 * NS_PER_S)
+/* If the first /proc scan takes longer than this, sampling starts without it. */
+#define FIRST_SCAN_TIMEOUT_NS (10 * NS_PER_S)
 
-typedef struct WriteOff {
+typedef struct LostSamples {
     uint32_t event, cpu;
     uint64_t samples;
-} WriteOff;
+} LostSamples;
 
-/* An order is removed only once it is carried out, so a failure just delays it. */
-typedef struct Orders {
+/* A command is removed only once it has been carried out, so a failure just delays it. */
+typedef struct Commands {
     Ring *new_rings; /* oldest first */
     U64Vec cuts;     /* the sequence of each window to open, the first included */
-    VEC(WriteOff) write_offs;
-    bool renew_kernel;
-    bool stop;
-    bool quit;
-} Orders;
+    VEC(LostSamples) losses;
+    bool renew_kernel, stop, quit;
+} Commands;
 
 struct Sampler {
     SamplerPlan plan;
-    Heading heading;
+    SpoolHeader header;
     pthread_t thread;
     bool has_thread;
+    _Atomic bool has_quit;
 
     pthread_mutex_t lock; /* over these two */
-    Orders orders;
+    Commands commands;
     RecordingStats stats;
 
-    /* The thread's own. */
-    Engine engine;
+    /* Only the thread uses these. */
+    Pipeline pipeline;
     int epoll_fd;
     uint64_t created_ns;
-    bool announced;
+    bool has_reported_start;
 };
 
-/* A hook's call, on its way to the owner's thread. */
-typedef struct Notice {
+/* Results, on their way to the owner's thread */
+
+typedef struct HookCall {
     Job job;
     RecordingHooks hooks;
-    uint64_t sequence;
-    int spool_fd;
-    bool last;
-} Notice;
+    FinishedWindow window;
+} HookCall;
 
-static void finish_started(Job *job)
+static void call_started(Job *job)
 {
-    Notice *notice = CONTAINER_OF(job, Notice, job);
-    notice->hooks.started(notice->hooks.context);
+    HookCall *call = CONTAINER_OF(job, HookCall, job);
+    call->hooks.started(call->hooks.context);
 }
 
-static void finish_window(Job *job)
+static void call_window(Job *job)
 {
-    Notice *notice = CONTAINER_OF(job, Notice, job);
-    notice->hooks.window(notice->hooks.context, notice->sequence, take_fd(&notice->spool_fd),
-                         notice->last);
+    HookCall *call = CONTAINER_OF(job, HookCall, job);
+    call->hooks.window(call->hooks.context, call->window.sequence, take_fd(&call->window.spool_fd),
+                       call->window.last);
 }
 
-static void destroy_notice(Job *job)
+static void destroy_call(Job *job)
 {
-    Notice *notice = CONTAINER_OF(job, Notice, job);
-    closep(&notice->spool_fd);
-    free(notice);
+    HookCall *call = CONTAINER_OF(job, HookCall, job);
+    closep(&call->window.spool_fd);
+    free(call);
 }
 
-static int post(Sampler *sampler, Notice content)
+static HookCall *hook_call_new(const Sampler *sampler, void (*finish)(Job *job))
 {
-    Notice *notice = malloc(sizeof(*notice));
-    if (!notice)
-        return -ENOMEM;
-    *notice = content;
-    notice->job.destroy = destroy_notice;
-    notice->hooks = sampler->plan.hooks;
-    mailbox_post(sampler->plan.mailbox, &notice->job);
-    return 0;
+    HookCall *call = malloc(sizeof(*call));
+    if (call)
+        *call = (HookCall){.job = {.finish = finish, .destroy = destroy_call},
+                           .hooks = sampler->plan.hooks,
+                           .window.spool_fd = -1};
+    return call;
 }
 
-static int deliver(void *context, uint64_t sequence, int *spool_fd, bool last)
+static void report_start(Sampler *sampler)
 {
-    Sampler *sampler = context;
+    HookCall *call = hook_call_new(sampler, call_started);
+    if (call)
+        mailbox_post(sampler->plan.mailbox, &call->job);
+    sampler->has_reported_start = call;
+}
+
+static void publish_stats(Sampler *sampler)
+{
     pthread_mutex_lock(&sampler->lock);
-    sampler->stats = sampler->engine.stats;
+    sampler->stats = sampler->pipeline.stats;
     pthread_mutex_unlock(&sampler->lock);
-
-    TRY(post(sampler, (Notice){.job.finish = finish_window,
-                               .sequence = sequence,
-                               .spool_fd = *spool_fd,
-                               .last = last}));
-    take_fd(spool_fd);
-    return 0;
 }
+
+static void report_finished_windows(Sampler *sampler)
+{
+    Pipeline *pipeline = &sampler->pipeline;
+    while (window_queue_has_ended_windows(&pipeline->windows)) {
+        AUTO_FREE HookCall *call = hook_call_new(sampler, call_window);
+        if (!call || !window_queue_pop(&pipeline->windows, pipeline->now_ns, &call->window))
+            return;
+        publish_stats(sampler); /* the hook may read them */
+        mailbox_post(sampler->plan.mailbox, &TAKE(call)->job);
+    }
+}
+
+/* The thread */
 
 static int watch(Sampler *sampler, int fd, uint32_t events)
 {
-    return SYS(
-        epoll_ctl(sampler->epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = events}));
+    struct epoll_event event = {.events = events};
+    return SYS(epoll_ctl(sampler->epoll_fd, EPOLL_CTL_ADD, fd, &event));
 }
 
-static void take_new_rings(Sampler *sampler)
+static void add_new_rings(Sampler *sampler)
 {
-    for (Ring *ring;
-         (ring = sampler->orders.new_rings) && engine_add_ring(&sampler->engine, ring) == 0;) {
-        sampler->orders.new_rings = ring->next;
+    Ring **first = &sampler->commands.new_rings;
+    for (Ring *ring; (ring = *first) && pipeline_add_ring(&sampler->pipeline, ring) == 0;) {
+        *first = ring->next;
         /*
-         * By edges, as the event of an ended process stays hung up. Unwatched, it is drained all
-         * the same.
+         * Edge-triggered, because the event of an ended process stays hung up. If this fails, the
+         * ring is still drained in every round.
          */
         watch(sampler, ring->fd, EPOLLIN | EPOLLET);
     }
 }
 
-static void drop_rings(Sampler *sampler, bool all)
+static void free_rings(Sampler *sampler, bool all)
 {
-    for (Ring *ring; (ring = engine_take_ring(&sampler->engine, all));) {
+    for (Ring *ring; (ring = pipeline_remove_ring(&sampler->pipeline, all));) {
         epoll_ctl(sampler->epoll_fd, EPOLL_CTL_DEL, ring->fd, NULL);
         ring_free(ring);
     }
 }
 
-/* `due` cuts were ordered before this round's horizon. */
+/* Only the first `due` cuts were sent before the rings were drained. The rest wait a round. */
 static void cut_windows(Sampler *sampler, size_t due)
 {
-    Engine *engine = &sampler->engine;
-    U64Vec *cuts = &sampler->orders.cuts;
-    if (!engine->surveyed && engine->now_ns - sampler->created_ns < SURVEY_PATIENCE_NS)
+    Pipeline *pipeline = &sampler->pipeline;
+    U64Vec *cuts = &sampler->commands.cuts;
+    if (!pipeline->has_scanned && pipeline->now_ns - sampler->created_ns < FIRST_SCAN_TIMEOUT_NS)
         return;
-    for (; due > 0 && ledger_cut(&engine->ledger, cuts->items[0], engine->now_ns,
-                                 engine->processes.epoch_ns) == 0;
-         due--)
+    for (; due > 0; due--) {
+        if (window_queue_cut(&pipeline->windows, cuts->items[0], pipeline->now_ns,
+                             pipeline->processes.epoch_ns) < 0)
+            break;
         memmove(cuts->items, cuts->items + 1, --cuts->count * sizeof(*cuts->items));
-
-    if (engine->ledger.open && !sampler->announced)
-        sampler->announced =
-            post(sampler, (Notice){.job.finish = finish_started, .spool_fd = -1}) == 0;
+    }
+    if (pipeline->windows.open && !sampler->has_reported_start)
+        report_start(sampler);
 }
 
 /* Returns false when it is time to quit. */
-static bool work_round(Sampler *sampler)
+static bool run_round(Sampler *sampler)
 {
-    Engine *engine = &sampler->engine;
-    Orders *orders = &sampler->orders;
+    Pipeline *pipeline = &sampler->pipeline;
+    Commands *commands = &sampler->commands;
+
+    /* This comes first, or it would swallow the wake-up for a command that was not seen. */
+    mailbox_dispatch(pipeline->mailbox);
 
     pthread_mutex_lock(&sampler->lock);
-    take_new_rings(sampler);
-    Orders before = *orders;
-    orders->renew_kernel = false;
+    add_new_rings(sampler);
+    Commands due = *commands;
+    commands->renew_kernel = false;
     pthread_mutex_unlock(&sampler->lock);
-    if (before.quit)
+    if (due.quit)
         return false;
 
-    if (before.renew_kernel)
-        processes_renew_kernel(&engine->processes);
-    engine_drain(engine);
+    if (due.renew_kernel)
+        processes_renew_kernel(&pipeline->processes);
+    pipeline_drain(pipeline);
 
     pthread_mutex_lock(&sampler->lock);
-    cut_windows(sampler, before.cuts.count);
-    if (engine->ledger.open) {
-        VEC_FOREACH (write_off, &orders->write_offs)
-            ledger_write_off(&engine->ledger, write_off->event, write_off->cpu, write_off->samples);
-        orders->write_offs.count = 0;
+    cut_windows(sampler, due.cuts.count);
+    if (pipeline->windows.open) {
+        VEC_FOREACH (loss, &commands->losses)
+            window_queue_count_as_lost(&pipeline->windows, loss->event, loss->cpu, loss->samples);
+        commands->losses.count = 0;
     }
-    bool stopping = before.stop && sampler->announced && orders->cuts.count == 0;
+    bool stopping = due.stop && sampler->has_reported_start && commands->cuts.count == 0;
     pthread_mutex_unlock(&sampler->lock);
 
     if (stopping)
-        ledger_stop(&engine->ledger, engine->now_ns);
-    drop_rings(sampler, stopping);
-    engine_follow_up(engine);
-
-    pthread_mutex_lock(&sampler->lock);
-    sampler->stats = engine->stats;
-    pthread_mutex_unlock(&sampler->lock);
+        window_queue_stop(&pipeline->windows, pipeline->now_ns);
+    free_rings(sampler, stopping);
+    pipeline_advance(pipeline);
+    report_finished_windows(sampler);
+    publish_stats(sampler);
     return true;
 }
 
@@ -184,16 +195,18 @@ static void *run(void *argument)
 {
     Sampler *sampler = argument;
     pthread_setname_np(pthread_self(), "sampler");
-    for (;;) {
-        /* Before the orders are read, so that the wake-up for a later one is not swallowed. */
-        mailbox_dispatch(sampler->engine.mailbox);
-        if (!work_round(sampler))
-            return NULL;
+    while (run_round(sampler)) {
         struct epoll_event ready[64];
         epoll_wait(sampler->epoll_fd, ready, ARRAY_LEN(ready),
-                   (int)(engine_rest_ns(&sampler->engine) / NS_PER_MS));
+                   (int)(pipeline_sleep_ns(&sampler->pipeline) / NS_PER_MS));
     }
+    pipeline_deinit(&sampler->pipeline);
+    sampler->has_quit = true;
+    mailbox_wake(sampler->plan.mailbox);
+    return NULL;
 }
+
+/* The owner's side */
 
 DEFINE_CLEANUP(Sampler, sampler_free)
 
@@ -210,37 +223,26 @@ int sampler_new(Sampler **out, const SamplerPlan *plan)
     if (plan->spool_dir_fd >= 0)
         sampler->plan.spool_dir_fd = TRY(SYS(fcntl(plan->spool_dir_fd, F_DUPFD_CLOEXEC, 0)));
     sampler->epoll_fd = TRY(SYS(epoll_create1(EPOLL_CLOEXEC)));
-    TRY(VEC_PUSH(&sampler->orders.cuts, plan->sequence));
-    TRY(engine_init(&sampler->engine, (LedgerPlan){.options = plan->options,
-                                                   .heading = &sampler->heading,
-                                                   .spool_dir_fd = sampler->plan.spool_dir_fd,
-                                                   .deliver = deliver,
-                                                   .context = sampler}));
-    TRY(watch(sampler, mailbox_fd(sampler->engine.mailbox), EPOLLIN));
+    TRY(VEC_PUSH(&sampler->commands.cuts, plan->sequence));
+    PipelinePlan pipeline = {.options = plan->options,
+                             .header = &sampler->header,
+                             .clock = &system_clock,
+                             .spool_dir_fd = sampler->plan.spool_dir_fd};
+    TRY(pipeline_init(&sampler->pipeline, &pipeline));
+    TRY(watch(sampler, mailbox_fd(sampler->pipeline.mailbox), EPOLLIN));
     *out = TAKE(sampler);
     return 0;
 }
 
 int sampler_start(Sampler *sampler, const EventInfo *events, size_t event_count)
 {
-    TRY(heading_init(&sampler->heading, sampler->plan.options, events, event_count));
+    const SamplerPlan *plan = &sampler->plan;
+    TRY(spool_header_init(&sampler->header, &plan->ids, plan->options, events, event_count));
     if (event_count == 0)
-        engine_skip_survey(&sampler->engine);
+        pipeline_skip_scan(&sampler->pipeline);
     TRY(-pthread_create(&sampler->thread, NULL, run, sampler));
     sampler->has_thread = true;
     return 0;
-}
-
-static Orders *open_orders(Sampler *sampler)
-{
-    pthread_mutex_lock(&sampler->lock);
-    return &sampler->orders;
-}
-
-static void send_orders(Sampler *sampler)
-{
-    pthread_mutex_unlock(&sampler->lock);
-    mailbox_wake(sampler->engine.mailbox);
 }
 
 void sampler_free(Sampler *sampler)
@@ -248,58 +250,86 @@ void sampler_free(Sampler *sampler)
     if (!sampler)
         return;
     if (sampler->has_thread) {
-        open_orders(sampler)->quit = true;
-        send_orders(sampler);
+        sampler_quit(sampler);
         pthread_join(sampler->thread, NULL);
+    } else {
+        pipeline_deinit(&sampler->pipeline);
     }
-    engine_deinit(&sampler->engine);
-    for (Ring *ring; (ring = sampler->orders.new_rings); ring_free(ring))
-        sampler->orders.new_rings = ring->next;
-    VEC_DEINIT(&sampler->orders.cuts);
-    VEC_DEINIT(&sampler->orders.write_offs);
-    heading_deinit(&sampler->heading);
+
+    for (Ring *ring; (ring = sampler->commands.new_rings); ring_free(ring))
+        sampler->commands.new_rings = ring->next;
+    VEC_DEINIT(&sampler->commands.cuts);
+    VEC_DEINIT(&sampler->commands.losses);
+    spool_header_deinit(&sampler->header);
     closep(&sampler->epoll_fd);
     closep(&sampler->plan.spool_dir_fd);
     pthread_mutex_destroy(&sampler->lock);
     free(sampler);
 }
 
+static Commands *lock_commands(Sampler *sampler)
+{
+    pthread_mutex_lock(&sampler->lock);
+    return &sampler->commands;
+}
+
+static void send_commands(Sampler *sampler)
+{
+    pthread_mutex_unlock(&sampler->lock);
+    mailbox_wake(sampler->pipeline.mailbox);
+}
+
 void sampler_add_ring(Sampler *sampler, Ring *ring)
 {
-    Ring **end = &open_orders(sampler)->new_rings;
+    Ring **end = &lock_commands(sampler)->new_rings;
     while (*end)
         end = &(*end)->next;
     *end = ring;
-    send_orders(sampler);
+    send_commands(sampler);
 }
 
 void sampler_renew_kernel(Sampler *sampler)
 {
-    open_orders(sampler)->renew_kernel = true;
-    send_orders(sampler);
+    lock_commands(sampler)->renew_kernel = true;
+    send_commands(sampler);
 }
 
 int sampler_cut(Sampler *sampler, uint64_t next_sequence)
 {
-    Orders *orders = open_orders(sampler);
-    int r = orders->stop ? -ESHUTDOWN : VEC_PUSH(&orders->cuts, next_sequence);
-    send_orders(sampler);
+    Commands *commands = lock_commands(sampler);
+    int r = commands->stop ? -ESHUTDOWN : VEC_PUSH(&commands->cuts, next_sequence);
+    send_commands(sampler);
     return r;
 }
 
 int sampler_count_as_lost(Sampler *sampler, uint32_t event, uint32_t cpu, uint64_t samples)
 {
-    Orders *orders = open_orders(sampler);
-    int r =
-        orders->stop ? -ESHUTDOWN : VEC_PUSH(&orders->write_offs, (WriteOff){event, cpu, samples});
-    send_orders(sampler);
+    Commands *commands = lock_commands(sampler);
+    LostSamples loss = {event, cpu, samples};
+    int r = commands->stop ? -ESHUTDOWN : VEC_PUSH(&commands->losses, loss);
+    send_commands(sampler);
     return r;
 }
 
 void sampler_stop(Sampler *sampler)
 {
-    open_orders(sampler)->stop = true;
-    send_orders(sampler);
+    lock_commands(sampler)->stop = true;
+    send_commands(sampler);
+}
+
+/* The thread frees the pipeline's mailbox once it sees the command, so wake it under the lock. */
+void sampler_quit(Sampler *sampler)
+{
+    Commands *commands = lock_commands(sampler);
+    if (!commands->quit)
+        mailbox_wake(sampler->pipeline.mailbox);
+    commands->quit = true;
+    pthread_mutex_unlock(&sampler->lock);
+}
+
+bool sampler_has_quit(const Sampler *sampler)
+{
+    return sampler->has_quit;
 }
 
 void sampler_get_stats(Sampler *sampler, RecordingStats *out)

@@ -1,37 +1,57 @@
 /*
- * The thread that drains a recording's rings.
- *
- * It works in rounds, and owns everything that a sample touches, so the way of a sample takes no
- * lock. It never opens a file and never waits but for its next round: opening, reading /proc,
- * asking the symbolizers and writing the spool are jobs on other threads. It knows nothing of
- * counters, and takes any ring, a real one or one over plain memory.
+ * The thread that runs a recording's Pipeline. The owner's thread sends it commands, and gets its
+ * results through a mailbox. It knows nothing of counters, and takes any ring.
  */
 #pragma once
 
 #include "daemon/jobs/mailbox.h"
-#include "daemon/recording/recording.h"
+#include "daemon/rings/event-set.h"
+#include "daemon/windows/stats.h"
 
 typedef struct Sampler Sampler;
+
+typedef struct RecordingHooks {
+    /* The running processes are known, and sampling can begin. */
+    void (*started)(void *context);
+
+    /*
+     * A window is finished. Windows come in order, and the hook takes over `spool_fd`. That is the
+     * file SEQUENCE.spool in the spool folder. With no folder or a full disk it is a file in
+     * memory, and SEQUENCE.spool may then hold its first part. It is -1 if the window could not be
+     * kept at all, and its samples then count as lost in a later one. The `last` window follows a
+     * stop.
+     */
+    void (*window)(void *context, uint64_t sequence, int spool_fd, bool last);
+
+    void *context;
+} RecordingHooks;
 
 typedef struct SamplerPlan {
     const RecordingOptions *options; /* must outlive the sampler */
     int spool_dir_fd;                /* copied, or -1 */
-    uint64_t sequence;
-    Mailbox *mailbox;     /* the hooks run where this is dispatched */
-    RecordingHooks hooks; /* `started` says that it is ready for samples */
+    uint64_t sequence;               /* of the first window */
+    Mailbox *mailbox;                /* the hooks run where this is dispatched */
+    RecordingHooks hooks;
+    MachineIds ids;
 } SamplerPlan;
 
 int sampler_new(Sampler **out, const SamplerPlan *plan);
+
+/* Waits for the thread, which can take seconds unless sampler_has_quit(). */
 void sampler_free(Sampler *sampler);
 
-/* Starts the thread. The rings of changes should be recording by now. */
+/* Starts the thread. The side-band events should be enabled by now. */
 int sampler_start(Sampler *sampler, const EventInfo *events, size_t event_count);
 
-/* These give orders, which are carried out in turn. See recording.h and taps.h. */
+/* These send commands, and never wait. recording.h and event-set.h say what they do. */
 void sampler_add_ring(Sampler *sampler, Ring *ring);
 void sampler_renew_kernel(Sampler *sampler);
 int sampler_cut(Sampler *sampler, uint64_t next_sequence);
 int sampler_count_as_lost(Sampler *sampler, uint32_t event, uint32_t cpu, uint64_t samples);
 void sampler_stop(Sampler *sampler);
+
+/* Has the thread drop its windows and end. It wakes the mailbox when it has. */
+void sampler_quit(Sampler *sampler);
+bool sampler_has_quit(const Sampler *sampler);
 
 void sampler_get_stats(Sampler *sampler, RecordingStats *out);

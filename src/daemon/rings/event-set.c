@@ -13,7 +13,7 @@ struct EventSet {
     int cpu_count;
     size_t event_count;
     VEC(SampledEvent)
-    events; /* the events, then the changes; reserved at once, so they never move */
+    events; /* the events, then the side-band one; reserved at once, so they never move */
 };
 
 DEFINE_CLEANUP(EventSet, event_set_free)
@@ -51,159 +51,154 @@ static int check_cpus(const RecordingOptions *options, int cpu_count, Error *err
     return 0;
 }
 
-static int add_event(EventSet *event_set, int index, const Event *event)
+static int add_event(EventSet *set, int index, const Event *event)
 {
-    SampledEvent sampled = {.machine = event_set->machine,
-                            .options = event_set->options,
-                            .index = index,
-                            .event = *event};
-    TRY(VEC_PUSH(&event_set->events, sampled));
-    return sampled_event_init(&event_set->events.items[event_set->events.count - 1],
-                              event_set->holder);
+    SampledEvent sampled = {
+        .machine = set->machine, .options = set->options, .index = index, .event = *event};
+    TRY(VEC_PUSH(&set->events, sampled));
+    return sampled_event_init(&set->events.items[set->events.count - 1], set->holder);
 }
 
-static int add_events(EventSet *event_set, Error *error)
+static int add_events(EventSet *set, Error *error)
 {
     AUTO_VEC EventList events = {0};
-    TRY(parse_events(machine_pmus(event_set->machine), event_set->options, &events, error));
+    TRY(parse_events(machine_pmus(set->machine), set->options, &events, error));
     if (events.count == 0)
         return 0;
 
-    TRY(VEC_RESERVE(&event_set->events, events.count + 1));
+    TRY(VEC_RESERVE(&set->events, events.count + 1));
     for (size_t i = 0; i < events.count; i++)
-        TRY(add_event(event_set, (int)i, &events.items[i]));
-    event_set->event_count = events.count;
+        TRY(add_event(set, (int)i, &events.items[i]));
+    set->event_count = events.count;
 
     Event sideband = {.name = "the record of processes", .code_count = 1, .modes_given = true};
     sideband.codes[0].attr = (struct perf_event_attr){.type = PERF_TYPE_SOFTWARE,
                                                       .config = PERF_COUNT_SW_DUMMY,
                                                       .exclude_kernel = true,
                                                       .exclude_hv = true};
-    return add_event(event_set, RING_SIDEBAND, &sideband);
+    return add_event(set, RING_SIDEBAND, &sideband);
 }
 
-static bool is_online(const EventSet *event_set, int cpu)
+static bool is_online(const EventSet *set, int cpu)
 {
-    return machine_cpu_epoch(event_set->machine, cpu) != 0;
+    return machine_cpu_epoch(set->machine, cpu) != 0;
 }
 
 /*
  * A task's events outlast a CPU's absence, and only those that are open are inherited. So process
  * scope opens on offline CPUs too.
  */
-static bool should_open(const EventSet *event_set, const SampledEvent *sampled, int cpu)
+static bool should_open(const EventSet *set, const SampledEvent *sampled, int cpu)
 {
-    bool early = event_set->options->pid != 0 && machine_cpu_is_present(event_set->machine, cpu);
-    return (is_online(event_set, cpu) || early) && sampled_event_wants(sampled, cpu);
+    bool early = set->options->pid != 0 && machine_cpu_is_present(set->machine, cpu);
+    return (is_online(set, cpu) || early) && sampled_event_wants(sampled, cpu);
 }
 
-static size_t count_rings(const EventSet *event_set, const SampledEvent *sampled)
+static size_t count_rings(const EventSet *set, const SampledEvent *sampled)
 {
     size_t count = 0;
-    for (int cpu = 0; cpu < event_set->cpu_count; cpu++)
-        count += should_open(event_set, sampled, cpu);
+    for (int cpu = 0; cpu < set->cpu_count; cpu++)
+        count += should_open(set, sampled, cpu);
     return count;
 }
 
-static void size_rings(EventSet *event_set)
+static void size_rings(EventSet *set)
 {
     size_t sample_rings = 0;
-    for (size_t i = 0; i < event_set->event_count; i++)
-        sample_rings += count_rings(event_set, &event_set->events.items[i]);
-    VEC_FOREACH (sampled, &event_set->events)
-        sampled_event_size_rings(sampled, sampled->index == RING_SIDEBAND
-                                              ? count_rings(event_set, sampled)
-                                              : sample_rings);
+    for (size_t i = 0; i < set->event_count; i++)
+        sample_rings += count_rings(set, &set->events.items[i]);
+    VEC_FOREACH (sampled, &set->events)
+        sampled_event_size_rings(
+            sampled, sampled->index == RING_SIDEBAND ? count_rings(set, sampled) : sample_rings);
 }
 
 /* Halves the largest rings that can be. Returns false if none can. */
-static bool shrink_rings(EventSet *event_set)
+static bool shrink_rings(EventSet *set)
 {
     size_t largest = 0;
-    VEC_FOREACH (sampled, &event_set->events)
+    VEC_FOREACH (sampled, &set->events)
         if (sampled->ring_bytes > sampled->least_ring_bytes)
             largest = MAX(largest, sampled->ring_bytes);
-    VEC_FOREACH (sampled, &event_set->events)
+    VEC_FOREACH (sampled, &set->events)
         if (sampled->ring_bytes == largest)
             sampled_event_shrink_rings(sampled);
     return largest > 0;
 }
 
 /* An event that would not open anyway is the more useful thing to hear about than a full table. */
-static int claim_or_explain(const EventSet *event_set, SampledEvent *sampled, int cpu, Error *error)
+static int claim_or_explain(const EventSet *set, SampledEvent *sampled, int cpu, Error *error)
 {
     int r = sampled_event_claim(sampled, cpu, error);
     if (r != -EBUSY)
         return r;
     error_format(error, r, "cannot sample %s: %s", sampled->event.name, error->text);
     Event trial = sampled->event;
-    EventTarget target = {event_set->options->pid ?: ANY_TASK, cpu};
+    EventTarget target = {set->options->pid ?: ANY_TASK, cpu};
     TRY(event_try(&trial, event_code_on(&trial, cpu), target, error));
     return r;
 }
 
-static int open_event(EventSet *event_set, SampledEvent *sampled, const TaskList *tasks,
-                      Error *error)
+static int open_event(EventSet *set, SampledEvent *sampled, const TaskList *tasks, Error *error)
 {
-    const RecordingOptions *options = event_set->options;
-    if (count_rings(event_set, sampled) == 0) {
+    const RecordingOptions *options = set->options;
+    if (count_rings(set, sampled) == 0) {
         error_format(error, 0, "none of the chosen CPUs is online and has %s", sampled->event.name);
         return options->policy->waits_for_counters
                    ? log_warning(0, "%s; waiting for one", error->text)
                    : -ENXIO;
     }
 
-    for (int cpu = 0; cpu < event_set->cpu_count; cpu++) {
-        if (!should_open(event_set, sampled, cpu))
+    for (int cpu = 0; cpu < set->cpu_count; cpu++) {
+        if (!should_open(set, sampled, cpu))
             continue;
         CpuEvent *per_cpu = &sampled->cpus[cpu];
-        per_cpu->epoch = machine_cpu_epoch(event_set->machine, cpu);
-        int r = claim_or_explain(event_set, sampled, cpu, error);
+        per_cpu->epoch = machine_cpu_epoch(set->machine, cpu);
+        int r = claim_or_explain(set, sampled, cpu, error);
         bool waits = r == -EBUSY && options->policy->waits_for_counters;
         if (r >= 0)
             r = sampled_event_open(sampled, cpu, tasks, options->on_exec, error);
-        bool absent = r == -ENXIO || (r == -EOPNOTSUPP && !is_online(event_set, cpu));
+        bool absent = r == -ENXIO || (r == -EOPNOTSUPP && !is_online(set, cpu));
         if (r < 0 && !waits && !absent)
             return r;
     }
     return 0;
 }
 
-static int open_events(EventSet *event_set, Error *error)
+static int open_events(EventSet *set, Error *error)
 {
-    const RecordingOptions *options = event_set->options;
+    const RecordingOptions *options = set->options;
     AUTO_VEC TaskList tasks = {0};
     if (options->pid != 0)
         TRY(tasks_list(options->pid, options->on_exec, &tasks, error));
-    VEC_FOREACH (sampled, &event_set->events)
-        TRY(open_event(event_set, sampled, options->pid != 0 ? &tasks : NULL, error));
+    VEC_FOREACH (sampled, &set->events)
+        TRY(open_event(set, sampled, options->pid != 0 ? &tasks : NULL, error));
     return 0;
 }
 
 /* A ring's watermark is fixed when its event opens, so smaller rings mean starting over. */
-static int open_as_large_as_fits(EventSet *event_set, Error *error)
+static int open_as_large_as_fits(EventSet *set, Error *error)
 {
-    size_rings(event_set);
+    size_rings(set);
     for (bool shrunk = false;; shrunk = true) {
         Error cause = {0};
-        int r = open_events(event_set, &cause);
-        if (r >= 0 && shrunk && event_set->options->policy->logs_notes)
+        int r = open_events(set, &cause);
+        if (r >= 0 && shrunk && set->options->policy->logs_notes)
             log_info(
                 "the rings were made smaller, to fit RLIMIT_MEMLOCK; raise it if samples are lost");
         if (r >= 0)
             return 0;
-        if (r != -ENOBUFS || !shrink_rings(event_set))
+        if (r != -ENOBUFS || !shrink_rings(set))
             return ERROR(error, r, "%s", error_text(&cause, r));
-        VEC_FOREACH (sampled, &event_set->events)
-            for (int cpu = 0; cpu < event_set->cpu_count; cpu++)
+        VEC_FOREACH (sampled, &set->events)
+            for (int cpu = 0; cpu < set->cpu_count; cpu++)
                 sampled_event_close(sampled, cpu);
     }
 }
 
-static int open_late(EventSet *event_set, SampledEvent *sampled, int cpu, Error *error)
+static int open_late(EventSet *set, SampledEvent *sampled, int cpu, Error *error)
 {
     TRY(sampled_event_claim(sampled, cpu, error));
-    pid_t pid = event_set->options->pid;
+    pid_t pid = set->options->pid;
     AUTO_VEC TaskList tasks = {0};
     if (pid != 0)
         TRY(tasks_list(pid, false, &tasks, error));
@@ -214,12 +209,12 @@ static int open_late(EventSet *event_set, SampledEvent *sampled, int cpu, Error 
     return r;
 }
 
-static void follow_cpu(EventSet *event_set, SampledEvent *sampled, int cpu)
+static void follow_cpu(EventSet *set, SampledEvent *sampled, int cpu)
 {
     CpuEvent *per_cpu = &sampled->cpus[cpu];
-    uint64_t epoch = machine_cpu_epoch(event_set->machine, cpu);
+    uint64_t epoch = machine_cpu_epoch(set->machine, cpu);
     bool restarted = epoch != per_cpu->epoch;
-    bool whole_cpu = event_set->options->pid == 0;
+    bool whole_cpu = set->options->pid == 0;
     per_cpu->epoch = epoch;
     if (restarted && whole_cpu)
         sampled_event_close(sampled, cpu);
@@ -228,31 +223,31 @@ static void follow_cpu(EventSet *event_set, SampledEvent *sampled, int cpu)
         return;
 
     Error error = {0};
-    int r = open_late(event_set, sampled, cpu, &error);
+    int r = open_late(set, sampled, cpu, &error);
     if (r < 0 && r != per_cpu->failure && r != -ENXIO)
-        log_warning(r, "%s has to do without %s on CPU %d for now: %s", event_set->holder,
+        log_warning(r, "%s has to do without %s on CPU %d for now: %s", set->holder,
                     sampled->event.name, cpu, error_text(&error, r));
     per_cpu->failure = r;
 }
 
-static void publish(EventSet *event_set, SampledEvent *sampled, int cpu)
+static void publish(EventSet *set, SampledEvent *sampled, int cpu)
 {
     CpuEvent *per_cpu = &sampled->cpus[cpu];
-    if (is_online(event_set, cpu) && per_cpu->fds.count == 0 && sampled_event_wants(sampled, cpu))
+    if (is_online(set, cpu) && per_cpu->fds.count == 0 && sampled_event_wants(sampled, cpu))
         cpuset_add(&sampled->info.unsampled, cpu);
     else
         cpuset_remove(&sampled->info.unsampled, cpu);
     if (per_cpu->ring)
-        event_set->sink.add_ring(event_set->sink.context, TAKE(per_cpu->ring));
+        set->sink.add_ring(set->sink.context, TAKE(per_cpu->ring));
 }
 
 static void on_machine_changed(MachineWatcher *watcher)
 {
-    EventSet *event_set = CONTAINER_OF(watcher, EventSet, watcher);
-    VEC_FOREACH (sampled, &event_set->events) {
-        for (int cpu = 0; cpu < event_set->cpu_count; cpu++) {
-            follow_cpu(event_set, sampled, cpu);
-            publish(event_set, sampled, cpu);
+    EventSet *set = CONTAINER_OF(watcher, EventSet, watcher);
+    VEC_FOREACH (sampled, &set->events) {
+        for (int cpu = 0; cpu < set->cpu_count; cpu++) {
+            follow_cpu(set, sampled, cpu);
+            publish(set, sampled, cpu);
         }
     }
 }
@@ -266,10 +261,10 @@ static void on_kernel_modules_changed(MachineWatcher *watcher)
 int event_set_new(EventSet **out, Machine *machine, const RecordingOptions *options,
                   const char *holder, const EventSetSink *sink, Error *error)
 {
-    CLEANUP(event_set_freep) EventSet *event_set = malloc(sizeof(*event_set));
-    if (!event_set)
+    CLEANUP(event_set_freep) EventSet *set = malloc(sizeof(*set));
+    if (!set)
         return -ENOMEM;
-    *event_set = (EventSet){
+    *set = (EventSet){
         .watcher = {.changed = on_machine_changed,
                     .kernel_modules_changed = on_kernel_modules_changed},
         .machine = machine,
@@ -278,55 +273,55 @@ int event_set_new(EventSet **out, Machine *machine, const RecordingOptions *opti
         .holder = strdup(holder),
         .cpu_count = machine_counters(machine)->cpu_count,
     };
-    if (!event_set->holder)
+    if (!set->holder)
         return -ENOMEM;
 
     machine_refresh(machine);
-    TRY(check_cpus(options, event_set->cpu_count, error));
-    TRY(add_events(event_set, error));
-    if (event_set->event_count > 0)
-        TRY(open_as_large_as_fits(event_set, error));
+    TRY(check_cpus(options, set->cpu_count, error));
+    TRY(add_events(set, error));
+    if (set->event_count > 0)
+        TRY(open_as_large_as_fits(set, error));
 
-    VEC_FOREACH (sampled, &event_set->events) {
+    VEC_FOREACH (sampled, &set->events) {
         sampled->running |= options->on_exec;
         if (options->policy->logs_notes && sampled->info.note[0] != '\0')
             log_warning(0, "%s: %s", sampled->info.name, sampled->info.note);
     }
-    machine_watch(machine, &event_set->watcher);
-    on_machine_changed(&event_set->watcher);
-    *out = TAKE(event_set);
+    machine_watch(machine, &set->watcher);
+    on_machine_changed(&set->watcher);
+    *out = TAKE(set);
     return 0;
 }
 
-int event_set_enable(EventSet *event_set)
+int event_set_enable(EventSet *set)
 {
-    VEC_FOREACH (sampled, &event_set->events)
+    VEC_FOREACH (sampled, &set->events)
         if (!sampled->running)
             TRY(sampled_event_start(sampled));
     return 0;
 }
 
-void event_set_free(EventSet *event_set)
+void event_set_free(EventSet *set)
 {
-    if (!event_set)
+    if (!set)
         return;
-    machine_unwatch(&event_set->watcher);
-    VEC_FOREACH (sampled, &event_set->events)
+    machine_unwatch(&set->watcher);
+    VEC_FOREACH (sampled, &set->events)
         sampled_event_deinit(sampled);
-    machine_notify_watchers(event_set->machine);
-    VEC_DEINIT(&event_set->events);
-    free(event_set->holder);
-    free(event_set);
+    machine_notify_watchers(set->machine);
+    VEC_DEINIT(&set->events);
+    free(set->holder);
+    free(set);
 }
 
-size_t event_set_count(const EventSet *event_set)
+size_t event_set_count(const EventSet *set)
 {
-    return event_set->event_count;
+    return set->event_count;
 }
 
-const EventInfo *event_set_info(const EventSet *event_set, size_t index)
+const EventInfo *event_set_info(const EventSet *set, size_t index)
 {
-    return &event_set->events.items[index].info;
+    return &set->events.items[index].info;
 }
 
 int event_set_check(const RecordingOptions *options, bool try_open, Error *error)

@@ -1,6 +1,6 @@
 /*
- * A recording's hold on the kernel: a counter and a ring for each event and CPU, and on every
- * online CPU a ring for changes to processes. It follows CPUs and counters as they come and go. It
+ * A recording's open perf events: a counter and a ring for each event and CPU, and on every
+ * online CPU a side-band ring. It follows CPUs and counters as they come and go. It
  * lives on the event loop's thread.
  */
 #pragma once
@@ -20,15 +20,15 @@ typedef struct EventSetSink {
 
 /*
  * Opens everything, or fails with the cause and a remedy. Rings reach the sink from this call on.
- * Changes are recorded at once, and samples after event_set_enable() or, with `on_exec`, from the
- * exec. `options` must outlive the event set. With no event, there is no ring at all.
+ * Side-band records are taken at once, and samples after event_set_enable() or, with `on_exec`,
+ * from the exec. `options` must outlive the event set. With no event, there is no ring at all.
  */
 int event_set_new(EventSet **out, Machine *machine, const RecordingOptions *options,
                   const char *holder, const EventSetSink *sink, Error *error);
-int event_set_enable(EventSet *event_set);
+int event_set_enable(EventSet *set);
 
 /* Stops every event, so that the rings get no more records, and gives the counters up. */
-void event_set_free(EventSet *event_set);
+void event_set_free(EventSet *set);
 
 typedef struct EventInfo {
     const char *name;
@@ -39,8 +39,8 @@ typedef struct EventInfo {
     char note[256];   /* for the user, if the rate was lowered or the kernel is left out; or "" */
 } EventInfo;
 
-size_t event_set_count(const EventSet *event_set);
-const EventInfo *event_set_info(const EventSet *event_set, size_t index);
+size_t event_set_count(const EventSet *set);
+const EventInfo *event_set_info(const EventSet *set, size_t index);
 
 /*
  * Checks, for settings that are not yet in force, that the events and CPUs of `options` exist. With

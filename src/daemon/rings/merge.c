@@ -1,6 +1,6 @@
 #include "daemon/rings/merge.h"
 
-/* At the same instant a change goes first, as the sample may need it. */
+/* At the same instant a side-band record goes first, as the sample may need it. */
 static bool is_before(const Ring *a, const Ring *b)
 {
     return a->next_ns != b->next_ns ? a->next_ns < b->next_ns : a->label.event < b->label.event;
@@ -29,10 +29,8 @@ static bool is_due(Ring *ring, uint64_t horizon_ns)
     return ring_peek(ring) && ring->next_ns <= horizon_ns;
 }
 
-void merge_rings(Ring **rings, size_t count, uint64_t horizon_ns, RecordHandler *handle,
-                 void *context)
+void ring_merge_init(RingMerge *merge, Ring **rings, size_t count, uint64_t horizon_ns)
 {
-    /* The first `due` rings form a heap. */
     size_t due = 0;
     for (size_t i = 0; i < count; i++) {
         ring_refresh(rings[i]);
@@ -42,12 +40,24 @@ void merge_rings(Ring **rings, size_t count, uint64_t horizon_ns, RecordHandler 
     for (size_t i = due / 2; i-- > 0;)
         sift_down(rings, due, i);
 
-    uint64_t scratch[RECORD_MAX_BYTES / sizeof(uint64_t)];
-    while (due > 0) {
-        handle(context, rings[0], ring_record(rings[0], scratch));
-        ring_release(rings[0]);
-        if (!is_due(rings[0], horizon_ns))
-            swap(&rings[0], &rings[--due]);
-        sift_down(rings, due, 0);
+    merge->heap = rings;
+    merge->count = due;
+    merge->horizon_ns = horizon_ns;
+    merge->top_is_taken = false;
+}
+
+const struct perf_event_header *ring_merge_next(RingMerge *merge, Ring **out_ring)
+{
+    Ring **heap = merge->heap;
+    if (merge->top_is_taken) {
+        ring_release(heap[0]);
+        if (!is_due(heap[0], merge->horizon_ns))
+            swap(&heap[0], &heap[--merge->count]);
+        sift_down(heap, merge->count, 0);
     }
+    merge->top_is_taken = merge->count > 0;
+    if (!merge->top_is_taken)
+        return NULL;
+    *out_ring = heap[0];
+    return ring_record(heap[0], merge->scratch);
 }

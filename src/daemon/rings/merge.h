@@ -11,12 +11,16 @@
 
 #include "daemon/rings/ring.h"
 
-/* `record` holds until the handler returns. */
-typedef void RecordHandler(void *context, Ring *ring, const struct perf_event_header *record);
+typedef struct RingMerge {
+    Ring **heap; /* the rings with a record that is due, the oldest on top */
+    size_t count;
+    uint64_t horizon_ns;
+    bool top_is_taken;
+    uint64_t scratch[RECORD_MAX_BYTES / sizeof(uint64_t)]; /* for a record that wraps around */
+} RingMerge;
 
-/*
- * Hands over the records up to `horizon_ns`, oldest first. It allocates nothing, and shuffles
- * `rings`.
- */
-void merge_rings(Ring **rings, size_t count, uint64_t horizon_ns, RecordHandler *handle,
-                 void *context);
+/* Starts a pass over the records up to `horizon_ns`. It allocates nothing, and shuffles `rings`. */
+void ring_merge_init(RingMerge *merge, Ring **rings, size_t count, uint64_t horizon_ns);
+
+/* Returns the oldest record and its ring, or NULL. The record holds until the next call. */
+const struct perf_event_header *ring_merge_next(RingMerge *merge, Ring **out_ring);

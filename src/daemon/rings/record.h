@@ -44,7 +44,7 @@ typedef enum SidebandKind {
     SIDEBAND_THROTTLE,
 } SidebandKind;
 
-/* Any record but a sample. */
+/* Any record but a sample, as perf calls it. */
 typedef struct SidebandRecord {
     SidebandKind kind;
     uint64_t time_ns;

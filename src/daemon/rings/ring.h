@@ -6,7 +6,7 @@
 #include "daemon/rings/record.h"
 #include "daemon/settings/recording-options.h"
 
-/* Forks, execs, mappings and exits, in place of an event's samples. */
+/* Side-band records are those that are not samples: forks, execs, mappings and exits. */
 enum { RING_SIDEBAND = -1 };
 
 typedef struct RingLabel {
@@ -32,10 +32,10 @@ typedef struct Ring {
 
     uint64_t lost_by_records, lost_by_reading, unreadable, lost_reported;
 
-    /* For whoever drains it. */
+    /* For the pipeline that drains it. */
     struct Ring *next;
-    size_t meter;
-    bool replaced;
+    size_t position; /* of its counts in a window */
+    bool replaced;   /* by a newer ring of its event and CPU */
 } Ring;
 
 /*

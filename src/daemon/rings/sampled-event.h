@@ -1,12 +1,12 @@
-/* One event of a recording, or its changes to processes, with a ring on each CPU. */
+/* One event of a recording, or its side-band event, with a ring on each CPU. */
 #pragma once
 
 #include "daemon/counters/descriptors.h"
 #include "daemon/rings/event-set.h"
 
-/* A channel on one CPU. */
+/* The event on one CPU. */
 typedef struct CpuEvent {
-    Descriptors fds; /* all write to the ring of the first; none while the tap is closed */
+    Descriptors fds; /* all write to the ring of the first; none while it is closed */
     Ring *ring;      /* until the sink takes it */
     uint64_t epoch;  /* of the CPU, at the last try to open */
     int pmc;         /* in system scope; kept while the CPU is offline */
@@ -27,7 +27,7 @@ typedef struct SampledEvent {
     CpuEvent *cpus; /* by CPU */
 } SampledEvent;
 
-/* Takes a channel with its first four fields set, and decides the rate. It opens nothing. */
+/* Set the first four fields before. It decides the rate, and opens nothing. */
 int sampled_event_init(SampledEvent *sampled, const char *holder);
 
 /* Also after a failed init. */

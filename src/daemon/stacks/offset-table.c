@@ -1,87 +1,132 @@
 #include "daemon/stacks/offset-table.h"
 
-DEFINE_CLEANUP(OffsetTable, offset_table_unref)
+enum { BLOCK_BYTES = 256 }; /* a block holds a few ranges, and a long range spans a few blocks */
 
-static int add_fixed_site(OffsetTable *sites, const char *name)
+static int add_placeholder(OffsetTable *table, const char *name)
 {
-    uint32_t location = TRY(catalog_add_placeholder(&sites->catalog, name));
-    return VEC_PUSH(&sites->all, (ModuleOffset){.location = location, .rule.kind = UNWIND_NONE});
+    uint32_t location = TRY(catalog_add_placeholder(&table->catalog, name));
+    return VEC_PUSH(&table->all, (ModuleOffset){.location = location, .rule.kind = UNWIND_NONE});
 }
 
 int offset_table_new(OffsetTable **out)
 {
-    CLEANUP(offset_table_unrefp) OffsetTable *sites = calloc(1, sizeof(*sites));
-    if (!sites)
+    CLEANUP(offset_table_unrefp) OffsetTable *table = calloc(1, sizeof(*table));
+    if (!table)
         return -ENOMEM;
-    sites->references = 1;
-    TRY(add_fixed_site(sites, NAME_UNKNOWN));
-    TRY(add_fixed_site(sites, NAME_EXCLUDED));
-    TRY(add_fixed_site(sites, NAME_OVERFLOW));
-    *out = TAKE(sites);
+    table->references = 1;
+    TRY(add_placeholder(table, NAME_UNKNOWN));
+    TRY(add_placeholder(table, NAME_EXCLUDED));
+    TRY(add_placeholder(table, NAME_OVERFLOW));
+    *out = TAKE(table);
     return 0;
 }
 
-OffsetTable *offset_table_ref(OffsetTable *sites)
+OffsetTable *offset_table_ref(OffsetTable *table)
 {
-    sites->references++;
-    return sites;
+    table->references++;
+    return table;
 }
 
-void offset_table_unref(OffsetTable *sites)
+void offset_table_unref(OffsetTable *table)
 {
-    if (!sites || --sites->references > 0)
+    if (!table || --table->references > 0)
         return;
-    VEC_DEINIT(&sites->all);
-    index_deinit(&sites->index);
-    catalog_deinit(&sites->catalog);
-    unwind_ranges_deinit(&sites->ranges);
-    VEC_DEINIT(&sites->want_name);
-    VEC_DEINIT(&sites->want_rule);
-    VEC_DEINIT(&sites->want_code);
-    VEC_DEINIT(&sites->code_asked);
-    free(sites);
+    VEC_DEINIT(&table->all);
+    index_deinit(&table->index);
+    catalog_deinit(&table->catalog);
+    VEC_DEINIT(&table->ranges);
+    index_deinit(&table->range_index);
+    VEC_DEINIT(&table->want_name);
+    VEC_DEINIT(&table->want_rule);
+    VEC_DEINIT(&table->want_code);
+    VEC_DEINIT(&table->code_requested);
+    free(table);
 }
 
-size_t offset_table_bytes(const OffsetTable *sites)
+size_t offset_table_bytes(const OffsetTable *table)
 {
-    return VEC_BYTES(&sites->all) + index_bytes(&sites->index) + catalog_bytes(&sites->catalog) +
-           unwind_ranges_bytes(&sites->ranges);
+    return VEC_BYTES(&table->all) + index_bytes(&table->index) + catalog_bytes(&table->catalog) +
+           VEC_BYTES(&table->ranges) + index_bytes(&table->range_index);
 }
 
-int offset_table_add(OffsetTable *sites, OffsetKey key)
+int offset_table_intern(OffsetTable *table, OffsetKey key, bool may_add)
 {
-    return INDEX_PUSH(&sites->index, site_hash(key), &sites->all,
+    uint64_t hash = hash_pair((uint64_t)key.jit_generation << 32 | key.file, key.offset);
+    INDEX_FOREACH (id, &table->index, hash)
+        if (offset_table_has_key(table, id, key))
+            return (int)id;
+    if (!may_add)
+        return -ENOMEM;
+    return INDEX_PUSH(&table->index, hash, &table->all,
                       (ModuleOffset){.key = key, .location = NO_LOCATION});
 }
 
-const Symbol *offset_table_symbol(const OffsetTable *sites, uint32_t site)
+const Symbol *offset_table_symbol(const OffsetTable *table, uint32_t id)
 {
-    uint32_t location = sites->all.items[site].location;
-    return location == NO_LOCATION
-               ? NULL
-               : &sites->catalog.symbols.items[sites->catalog.locations.items[location].symbol];
+    const Catalog *catalog = &table->catalog;
+    uint32_t location = table->all.items[id].location;
+    if (location == NO_LOCATION)
+        return NULL;
+    return &catalog->symbols.items[catalog->locations.items[location].symbol];
 }
 
-void offset_table_want_name(OffsetTable *sites, uint32_t site)
+static const UnwindRange *find_range(const OffsetTable *table, OffsetKey key)
 {
-    ModuleOffset *wanted = &sites->all.items[site];
-    if (wanted->location == NO_LOCATION && !wanted->name_asked)
-        wanted->name_asked = VEC_PUSH(&sites->want_name, site) == 0;
+    uint64_t hash = hash_pair(key.file, key.offset / BLOCK_BYTES);
+    INDEX_FOREACH (i, &table->range_index, hash) {
+        const UnwindRange *range = &table->ranges.items[i];
+        if (range->file == key.file && key.offset - range->first_offset < range->size_bytes)
+            return range;
+    }
+    return NULL;
 }
 
-void offset_table_want_rule(OffsetTable *sites, uint32_t site)
+/* Ranges only save requests, so without memory they are indexed in part or not at all. */
+void offset_table_set_rule(OffsetTable *table, uint32_t id, const UnwindRow *row)
 {
-    ModuleOffset *wanted = &sites->all.items[site];
-    if (wanted->rule.kind == UNWIND_PENDING && !wanted->rule_asked)
-        wanted->rule_asked = VEC_PUSH(&sites->want_rule, site) == 0;
+    table->all.items[id].rule = row->rule;
+
+    OffsetKey key = table->all.items[id].key;
+    uint64_t first = key.offset - MIN(key.offset, row->bytes_before);
+    uint64_t last = key.offset + MIN(UINT64_MAX - key.offset, row->bytes_after);
+    UnwindRange range = {first, (uint32_t)(last - first + 1), key.file, row->rule};
+    if (first == last || find_range(table, key) || VEC_PUSH(&table->ranges, range) < 0)
+        return;
+    for (uint64_t block = first / BLOCK_BYTES; block <= last / BLOCK_BYTES; block++)
+        (void)index_add(&table->range_index, hash_pair(key.file, block), table->ranges.count - 1);
 }
 
-void offset_table_want_code(OffsetTable *sites, uint32_t site)
+const UnwindRule *offset_table_find_rule(OffsetTable *table, uint32_t id)
 {
-    const Symbol *symbol = offset_table_symbol(sites, site);
+    ModuleOffset *offset = &table->all.items[id];
+    const UnwindRange *range =
+        offset->rule.kind == UNWIND_PENDING ? find_range(table, offset->key) : NULL;
+    if (range)
+        offset->rule = range->rule;
+    return &offset->rule;
+}
+
+void offset_table_want_name(OffsetTable *table, uint32_t id)
+{
+    ModuleOffset *offset = &table->all.items[id];
+    if (offset->location == NO_LOCATION && !offset->name_requested)
+        offset->name_requested = VEC_PUSH(&table->want_name, id) == 0;
+}
+
+void offset_table_want_rule(OffsetTable *table, uint32_t id)
+{
+    ModuleOffset *offset = &table->all.items[id];
+    if (offset->rule.kind == UNWIND_PENDING && !offset->rule_requested)
+        offset->rule_requested = VEC_PUSH(&table->want_rule, id) == 0;
+}
+
+void offset_table_want_code(OffsetTable *table, uint32_t id)
+{
+    const Symbol *symbol = offset_table_symbol(table, id);
     if (!symbol || symbol->code || symbol->size == 0 || symbol->size > SYMBOL_CODE_MAX_BYTES)
         return;
-    size_t position = (size_t)(symbol - sites->catalog.symbols.items);
-    if (VEC_EXTEND(&sites->code_asked, position + 1) == 0 && !sites->code_asked.items[position])
-        sites->code_asked.items[position] = VEC_PUSH(&sites->want_code, site) == 0;
+    size_t position = (size_t)(symbol - table->catalog.symbols.items);
+    if (VEC_EXTEND(&table->code_requested, position + 1) == 0 &&
+        !table->code_requested.items[position])
+        table->code_requested.items[position] = VEC_PUSH(&table->want_code, id) == 0;
 }

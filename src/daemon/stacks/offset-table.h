@@ -1,82 +1,85 @@
 /*
- * Every address that a recording has met, with its unwind rule and its name once those are known.
+ * Every module offset that a recording has seen in a stack, with its unwind rule and its location
+ * once the symbolizer has given them. An offset is known by its id, a position in this table.
  *
- * The table outlives windows, which is why a warm recording seldom needs the symbolizer. It only
- * grows. To bound it, a new window is now and then given a new one, and the old one goes with its
- * last reference.
+ * The table outlives windows, so a warm recording seldom needs the symbolizer. It only grows. To
+ * bound it, a new window now and then starts a new table, and the old one goes with its last
+ * reference.
  */
 #pragma once
 
 #include "common/profile/catalog.h"
-#include "daemon/stacks/unwind-ranges.h"
+#include "common/unwind/rule.h"
 
 #define NO_LOCATION UINT32_MAX
 
-/* These sites are always there, and have no file. */
+/* The ids of the placeholders, which are in every table and have no file. */
 enum { OFFSET_UNMAPPED, OFFSET_EXCLUDED, OFFSET_OVERFLOW };
 
 typedef struct OffsetKey {
     uint64_t offset; /* in the file, or a runtime address in JIT code and the kernel */
     uint32_t file;   /* a File's id */
-
-    /* 0, but for JIT code: its addresses get used again, so their names don't last. */
-    uint32_t beat;
+    /* A JIT uses addresses again, so their names hold for one flush only. Other code has 0. */
+    uint32_t jit_generation;
 } OffsetKey;
 
 typedef struct ModuleOffset {
     OffsetKey key;
     UnwindRule rule;
-    uint32_t location;                   /* in the catalog, or NO_LOCATION */
-    uint32_t last_caller : 30;           /* the site that followed it in the last stack */
-    bool name_asked : 1, rule_asked : 1; /* it is on the list, or with the symbolizer */
+    uint32_t location;         /* in the catalog, or NO_LOCATION */
+    uint32_t last_caller : 30; /* the id that followed this one in the last stack */
+    bool name_requested : 1, rule_requested : 1; /* it is queued, or with the symbolizer */
 } ModuleOffset;
+
+/* Part of a file in which one unwind rule holds. Most new offsets lie in a known range. */
+typedef struct UnwindRange {
+    uint64_t first_offset;
+    uint32_t size_bytes;
+    uint32_t file;
+    UnwindRule rule;
+} UnwindRange;
 
 typedef struct OffsetTable {
     _Atomic unsigned references;
     VEC(ModuleOffset) all;
     Index index;
     Catalog catalog;
-    UnwindRanges ranges;
-    U32Vec want_name, want_rule, want_code; /* sites to ask about */
-    VEC(bool) code_asked;                   /* by symbol; it is not asked for twice */
+
+    VEC(UnwindRange) ranges;
+    Index range_index; /* a range is indexed under every block of its file that it touches */
+
+    U32Vec want_name, want_rule, want_code; /* the ids that are queued for the symbolizer */
+    VEC(bool) code_requested;               /* by symbol, so that code is read once */
     unsigned code_requests;                 /* under way */
 } OffsetTable;
 
 int offset_table_new(OffsetTable **out);
-OffsetTable *offset_table_ref(OffsetTable *sites);
-void offset_table_unref(OffsetTable *sites); /* takes NULL */
-size_t offset_table_bytes(const OffsetTable *sites);
+OffsetTable *offset_table_ref(OffsetTable *table);
+void offset_table_unref(OffsetTable *table); /* takes NULL */
+size_t offset_table_bytes(const OffsetTable *table);
 
-static inline uint64_t site_hash(OffsetKey key)
+DEFINE_CLEANUP(OffsetTable, offset_table_unref)
+
+static inline bool offset_table_has_key(const OffsetTable *table, uint32_t id, OffsetKey key)
 {
-    return hash_pair((uint64_t)key.beat << 32 | key.file, key.offset);
+    const OffsetKey *known = &table->all.items[id].key;
+    return known->offset == key.offset && known->file == key.file &&
+           known->jit_generation == key.jit_generation;
 }
 
-static inline bool offset_table_has_key(const OffsetTable *sites, uint32_t site, OffsetKey key)
-{
-    const OffsetKey *known = &sites->all.items[site].key;
-    return known->offset == key.offset && known->file == key.file && known->beat == key.beat;
-}
+/* Returns the id of `key`. A new key is added if it `may_add`, and is -ENOMEM otherwise. */
+int offset_table_intern(OffsetTable *table, OffsetKey key, bool may_add);
 
-/* Returns the site, or -ENOENT. */
-static inline int offset_table_find(const OffsetTable *sites, OffsetKey key)
-{
-    uint64_t hash = site_hash(key);
-    INDEX_FOREACH (i, &sites->index, hash)
-        if (offset_table_has_key(sites, i, key))
-            return (int)i;
-    return -ENOENT;
-}
+/* NULL while the offset has no location. */
+const Symbol *offset_table_symbol(const OffsetTable *table, uint32_t id);
 
-/* Adds a site that is not there yet. Returns it, or -ENOMEM. */
-int offset_table_add(OffsetTable *sites, OffsetKey key);
+/* Gives an offset its rule, and remembers the range in which the rule holds. */
+void offset_table_set_rule(OffsetTable *table, uint32_t id, const UnwindRow *row);
 
-/* The symbol of a site, or NULL while it has no name. */
-const Symbol *offset_table_symbol(const OffsetTable *sites, uint32_t site);
+/* The offset's own rule, or that of a range around it. It is UNWIND_PENDING if there is neither. */
+const UnwindRule *offset_table_find_rule(OffsetTable *table, uint32_t id);
 
-/*
- * These put a site on a list, unless it has been answered or asked. Without memory they do nothing.
- */
-void offset_table_want_name(OffsetTable *sites, uint32_t site);
-void offset_table_want_rule(OffsetTable *sites, uint32_t site);
-void offset_table_want_code(OffsetTable *sites, uint32_t site);
+/* These queue an id, unless it has been answered or requested. Without memory they do nothing. */
+void offset_table_want_name(OffsetTable *table, uint32_t id);
+void offset_table_want_rule(OffsetTable *table, uint32_t id);
+void offset_table_want_code(OffsetTable *table, uint32_t id);

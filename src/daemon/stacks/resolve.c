@@ -5,67 +5,59 @@
 #define MODULE_BPF "[bpf]"
 #define MODULE_TRAMPOLINES "[trampolines]"
 
-enum { KNOWN_GUESSES_MAX = 6 }; /* after so many known callers, the rest of a stack is old too */
+enum { KNOWN_GUESSES_MAX = 6 }; /* after so many known rules, the rest are taken as known */
 
 typedef struct Resolver {
     const UnwindContext *context;
     const Sample *sample;
     CallStack *stack;
-    uint32_t last_site;          /* of the trace; at first a fixed one */
+    uint32_t last_frame;         /* the id pushed last; at first a placeholder */
     Mapping *mapping;            /* of the last user address, as the next is likely there too */
-    File *file;                  /* likewise */
+    File *file;                  /* of that mapping */
     uint64_t gap_start, gap_end; /* where the last guess found no mapping */
     unsigned known_guesses;      /* in a row */
 } Resolver;
 
-static int look_up_site(const UnwindContext *context, OffsetKey key)
-{
-    int site = offset_table_find(context->sites, key);
-    if (site >= 0)
-        return site;
-    return context->reduction == REDUCED_DETAIL ? -ENOMEM : offset_table_add(context->sites, key);
-}
-
 /*
- * Returns a site, or -ENOMEM. A frame mostly has the caller that it had the last time. Trying that
- * first spares the index, and lets the processor fetch the next frames' rules ahead of the stack.
+ * Returns the id of the next frame, or -ENOMEM. A frame mostly has the caller that it had the last
+ * time. Trying that first spares a hash look-up, and lets the CPU prefetch the next frames' rules.
  */
-static inline int site_of(Resolver *resolver, OffsetKey key)
+static inline int intern_frame(Resolver *resolver, OffsetKey key)
 {
-    OffsetTable *sites = resolver->context->sites;
-    uint32_t site = sites->all.items[resolver->last_site].last_caller;
-    if (!offset_table_has_key(sites, site, key)) {
-        site = TRY(look_up_site(resolver->context, key));
-        sites->all.items[resolver->last_site].last_caller = site & (INDEX_POSITION_LIMIT - 1);
+    OffsetTable *table = resolver->context->offsets;
+    uint32_t id = table->all.items[resolver->last_frame].last_caller;
+    if (!offset_table_has_key(table, id, key)) {
+        id = TRY(offset_table_intern(table, key, resolver->context->reduction != REDUCED_DETAIL));
+        table->all.items[resolver->last_frame].last_caller = id & (INDEX_POSITION_LIMIT - 1);
     }
-    return (int)site;
+    return (int)id;
 }
 
-static int name_kernel_code(OffsetTable *sites, const Mapping *mapping, uint64_t offset)
+static int name_kernel_code(OffsetTable *table, const Mapping *mapping, uint64_t offset)
 {
     const char *name = mapping->file->name;
     Symbol symbol = {.resolved = true,
                      .size = mapping->file_offset + mapping->end - mapping->start};
     symbol.module = TRY(catalog_add_module(
-        &sites->catalog, text_after(name, "bpf_") ? MODULE_BPF : MODULE_TRAMPOLINES, NULL));
-    symbol.name = TRY(strings_add(&sites->catalog.strings, name[0] ? name : NAME_UNKNOWN));
+        &table->catalog, text_after(name, "bpf_") ? MODULE_BPF : MODULE_TRAMPOLINES, NULL));
+    symbol.name = TRY(strings_add(&table->catalog.strings, name[0] ? name : NAME_UNKNOWN));
     Location location = {.offset = offset};
-    location.symbol = TRY(catalog_add_symbol(&sites->catalog, &symbol));
-    return catalog_add_location(&sites->catalog, &location, NULL);
+    location.symbol = TRY(catalog_add_symbol(&table->catalog, &symbol));
+    return catalog_add_location(&table->catalog, &location, NULL);
 }
 
-static int kernel_site(Resolver *resolver, uint64_t address)
+static int kernel_frame(Resolver *resolver, uint64_t address)
 {
     const UnwindContext *context = resolver->context;
     Processes *processes = context->processes;
     const Mapping *code = maps_find(context->kernel_code, address);
     if (code) {
         OffsetKey key = {address - code->start + code->file_offset, code->file->id, 0};
-        int site = TRY(site_of(resolver, key));
-        uint32_t *location = &context->sites->all.items[site].location;
+        int id = TRY(intern_frame(resolver, key));
+        uint32_t *location = &context->offsets->all.items[id].location;
         if (*location == NO_LOCATION)
-            *location = TRY(name_kernel_code(context->sites, code, key.offset));
-        return site;
+            *location = TRY(name_kernel_code(context->offsets, code, key.offset));
+        return id;
     }
 
     if (!processes->kernel)
@@ -74,10 +66,10 @@ static int kernel_site(Resolver *resolver, uint64_t address)
         return -ENOMEM;
     if (processes->kernel->state != FILE_OPEN)
         files_want(&processes->files, processes->kernel, (FileRoute){0});
-    return site_of(resolver, (OffsetKey){address, processes->kernel->id, 0});
+    return intern_frame(resolver, (OffsetKey){address, processes->kernel->id, 0});
 }
 
-/* The file behind a mapping, which is pursued if it is not opened yet. NULL without room. */
+/* The file behind a mapping, which is queued to be opened if need be. NULL without memory. */
 static File *file_of(const Resolver *resolver, Mapping *mapping)
 {
     Files *files = &resolver->context->processes->files;
@@ -98,8 +90,8 @@ static File *file_of(const Resolver *resolver, Mapping *mapping)
     return file;
 }
 
-/* Returns a site, -ENOENT for an address that is in no mapping, or -ENOMEM. */
-static int user_site(Resolver *resolver, uint64_t address)
+/* Returns an id, -ENOENT for an address that is in no mapping, or -ENOMEM. */
+static int user_frame(Resolver *resolver, uint64_t address)
 {
     const UnwindContext *context = resolver->context;
     Mapping *mapping = resolver->mapping;
@@ -115,29 +107,30 @@ static int user_site(Resolver *resolver, uint64_t address)
         resolver->file = file;
     }
     if (!mapping->file)
-        return site_of(resolver, (OffsetKey){address, resolver->file->id, context->beat});
-    return site_of(resolver, (OffsetKey){address - mapping->start + mapping->file_offset,
-                                         resolver->file->id, 0});
+        return intern_frame(resolver,
+                            (OffsetKey){address, resolver->file->id, context->jit_generation});
+    return intern_frame(resolver, (OffsetKey){address - mapping->start + mapping->file_offset,
+                                              resolver->file->id, 0});
 }
 
-static bool push(Resolver *resolver, int site)
+static bool push(Resolver *resolver, int id)
 {
     CallStack *stack = resolver->stack;
-    if (site < 0 || stack->depth == STACK_MAX_FRAMES) {
+    if (id < 0 || stack->depth == STACK_MAX_FRAMES) {
         stack->truncated = true;
         return false;
     }
-    stack->sites[stack->depth++] = resolver->last_site = (uint32_t)site;
+    stack->frames[stack->depth++] = resolver->last_frame = (uint32_t)id;
     return true;
 }
 
-/* The kernel's chain: its own frames and, with frame pointers, the user's. */
+/* PERF_SAMPLE_CALLCHAIN holds the kernel's frames and, with frame pointers, the user's. */
 static void follow_chain(Resolver *resolver)
 {
     const Sample *sample = resolver->sample;
     bool in_user = false;
     bool exact = false;        /* the first address after a marker is no return address */
-    bool seen_sampled = false; /* the chain starts with the frame that is there already */
+    bool passed_first = false; /* the chain starts with the frame that is there already */
     for (size_t i = 0; i < sample->chain_length; i++) {
         uint64_t address = sample->chain[i];
         if (address >= (uint64_t)PERF_CONTEXT_MAX) {
@@ -149,41 +142,35 @@ static void follow_chain(Resolver *resolver)
         }
 
         address -= !TAKE(exact);
-        if (in_user != (sample->mode == PERF_RECORD_MISC_USER) || seen_sampled) {
+        if (in_user != (sample->mode == PERF_RECORD_MISC_USER) || passed_first) {
             resolver->stack->has_user_frames |= in_user;
             if (!push(resolver,
-                      in_user ? user_site(resolver, address) : kernel_site(resolver, address)))
+                      in_user ? user_frame(resolver, address) : kernel_frame(resolver, address)))
                 return;
         }
-        seen_sampled = true;
+        passed_first = true;
     }
-    /* At its limit the kernel stops without a word. */
+    /* The kernel does not mark a chain that it cut at its limit. */
     resolver->stack->truncated |= sample->chain_length > PERF_MAX_STACK_DEPTH;
 }
 
-static const UnwindRule *rule_of(const Resolver *resolver, int site)
+static const UnwindRule *rule_of(const Resolver *resolver, int id)
 {
     static const UnwindRule by_frame_pointer = {.kind = UNWIND_FRAME_POINTER};
     static const UnwindRule none = {.kind = UNWIND_NONE};
 
     if (resolver->file->kind == FILE_JIT)
         return &by_frame_pointer;
-    OffsetTable *sites = resolver->context->sites;
-    UnwindRule *rule = &sites->all.items[site].rule;
+    OffsetTable *table = resolver->context->offsets;
+    const UnwindRule *rule = offset_table_find_rule(table, id);
     if (rule->kind != UNWIND_PENDING)
         return rule;
-    const OffsetKey *key = &sites->all.items[site].key;
-    const UnwindRule *nearby = unwind_ranges_find(&sites->ranges, key->file, key->offset);
-    if (nearby) {
-        *rule = *nearby;
-        return rule;
-    }
 
     const Files *files = &resolver->context->processes->files;
     if (!files_is_reachable(files, resolver->file) ||
         files->now_ns < resolver->file->no_rules_until_ns)
         return &none;
-    offset_table_want_rule(sites, (uint32_t)site);
+    offset_table_want_rule(table, (uint32_t)id);
     return rule;
 }
 
@@ -191,18 +178,18 @@ static const UnwindRule *visit_frame(void *context, uint64_t address)
 {
     Resolver *resolver = context;
     /* In user mode the first frame is there already, with the event's own, more precise address. */
-    bool is_there =
+    bool is_pushed =
         !resolver->stack->has_user_frames && resolver->sample->mode == PERF_RECORD_MISC_USER;
-    int site = is_there && address == resolver->sample->address ? (int)resolver->stack->sites[0]
-                                                                : user_site(resolver, address);
-    if (site < 0)
+    int id = is_pushed && address == resolver->sample->address ? (int)resolver->stack->frames[0]
+                                                               : user_frame(resolver, address);
+    if (id < 0)
         return NULL;
 
     resolver->stack->has_user_frames = true;
-    if (!is_there && !push(resolver, site))
+    if (!is_pushed && !push(resolver, id))
         return NULL;
-    resolver->stack->awaited_site = (uint32_t)site;
-    return rule_of(resolver, site);
+    resolver->stack->last_user_frame = (uint32_t)id;
+    return rule_of(resolver, id);
 }
 
 static bool visit_guess(void *context, uint64_t address)
@@ -212,10 +199,10 @@ static bool visit_guess(void *context, uint64_t address)
     if ((address >= resolver->gap_start && address < resolver->gap_end) ||
         maps_find_gap(maps, address, &resolver->gap_start, &resolver->gap_end))
         return true;
-    int site = maps_find(maps, address)->file ? user_site(resolver, address) : -ENOENT;
-    if (site >= 0)
+    int id = maps_find(maps, address)->file ? user_frame(resolver, address) : -ENOENT;
+    if (id >= 0)
         resolver->known_guesses =
-            rule_of(resolver, site)->kind == UNWIND_PENDING ? 0 : resolver->known_guesses + 1;
+            rule_of(resolver, id)->kind == UNWIND_PENDING ? 0 : resolver->known_guesses + 1;
     return resolver->known_guesses < KNOWN_GUESSES_MAX;
 }
 
@@ -234,32 +221,32 @@ static void unwind_user(Resolver *resolver)
     resolver->stack->needs_rule = result == UNWIND_NEEDS_RULE;
 }
 
-static int sampled_site(Resolver *resolver)
+static int sampled_frame(Resolver *resolver)
 {
-    int site = -ENOENT; /* in a guest or a hypervisor */
+    int id = -ENOENT; /* in a guest or a hypervisor */
     if (resolver->sample->mode == PERF_RECORD_MISC_KERNEL)
-        site = kernel_site(resolver, resolver->sample->address);
+        id = kernel_frame(resolver, resolver->sample->address);
     if (resolver->sample->mode == PERF_RECORD_MISC_USER)
-        site = user_site(resolver, resolver->sample->address);
-    if (site >= 0)
-        return site;
-    return site == -ENOENT ? OFFSET_UNMAPPED : OFFSET_OVERFLOW;
+        id = user_frame(resolver, resolver->sample->address);
+    if (id >= 0)
+        return id;
+    return id == -ENOENT ? OFFSET_UNMAPPED : OFFSET_OVERFLOW;
 }
 
 void stack_resolve(const UnwindContext *context, const Sample *sample, CallStack *out)
 {
     Resolver resolver = {.context = context, .sample = sample, .stack = out};
     out->depth = 0;
-    out->awaited_site = OFFSET_UNMAPPED;
+    out->last_user_frame = OFFSET_UNMAPPED;
     out->has_user_frames = out->needs_rule = false;
-    push(&resolver, sampled_site(&resolver));
+    push(&resolver, sampled_frame(&resolver));
 
     out->truncated =
         context->call_graph == CALL_GRAPH_NONE || context->reduction != REDUCED_NOTHING;
     if (out->truncated)
         return;
-    /* Nothing found from an address that we cannot place could be trusted. */
-    out->truncated = out->sites[0] <= OFFSET_OVERFLOW;
+    /* Callers found from an address in no known mapping could not be trusted. */
+    out->truncated = out->frames[0] <= OFFSET_OVERFLOW;
     if (!out->truncated)
         follow_chain(&resolver);
     if (!out->truncated && sample->registers)

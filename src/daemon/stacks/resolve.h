@@ -1,4 +1,8 @@
-/* Turns a sample into a stack of sites: the kernel's frames, then the user's. */
+/*
+ * Stack resolution: turns a sample into a stack of module offsets, the kernel's frames first and
+ * then the user's. It takes bytes and tables, and makes no system call. What it finds missing, a
+ * file to open or an unwind rule, it queues for others to fetch.
+ */
 #pragma once
 
 #include "common/profile/profile.h"
@@ -6,15 +10,14 @@
 #include "daemon/settings/recording-options.h"
 #include "daemon/stacks/offset-table.h"
 
-enum { STACK_MAX_FRAMES = 1024 }; /* a deeper stack is cut, and marked */
+enum { STACK_MAX_FRAMES = 1024 }; /* a deeper stack is cut, and marked as truncated */
 
-/* The world in which a sample was taken. */
 typedef struct UnwindContext {
     Processes *processes;
     Program *program;
-    Maps *maps, *kernel_code; /* as they were then */
-    OffsetTable *sites;
-    uint32_t beat; /* for JIT code's sites */
+    Maps *maps, *kernel_code; /* as they were when the sample was taken */
+    OffsetTable *offsets;
+    uint32_t jit_generation; /* see OffsetKey */
     CallGraph call_graph;
     Reduction reduction;
 } UnwindContext;
@@ -23,10 +26,10 @@ typedef struct CallStack {
     uint32_t depth; /* at least 1 */
     bool truncated;
     bool has_user_frames;
-    bool needs_rule; /* it is truncated for want of a rule: */
-    uint32_t awaited_site;
-    uint32_t sites[STACK_MAX_FRAMES];
+    bool needs_rule;                   /* it is truncated because a rule has yet to come */
+    uint32_t last_user_frame;          /* the one whose rule that is */
+    uint32_t frames[STACK_MAX_FRAMES]; /* ids of module offsets, innermost first */
 } CallStack;
 
-/* It never fails: without memory for a new site, the stack ends there or is OFFSET_OVERFLOW. */
+/* It never fails: without memory for a new offset, the stack ends there or is OFFSET_OVERFLOW. */
 void stack_resolve(const UnwindContext *context, const Sample *sample, CallStack *out);

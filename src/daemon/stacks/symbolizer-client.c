@@ -12,13 +12,13 @@ enum { LOOKUP_MAX_OFFSETS = 2048 };
 typedef struct Lookup Lookup;
 
 typedef struct LookupKind {
-    int (*ask)(Lookup *lookup); /* on the lane's thread */
+    int (*ask)(Lookup *lookup); /* on the queue's thread */
     void (*take_answer)(Lookup *lookup, File *file /* or NULL */);
-    void (*release)(OffsetTable *sites, uint32_t site); /* so that it can be wanted again */
+    void (*release)(OffsetTable *table, uint32_t id); /* so that it can be wanted again */
     bool needs_mapped_file;
 } LookupKind;
 
-/* About some sites of one file. */
+/* One request to a symbolizer, about some offsets of one file. */
 struct Lookup {
     Job job;
     const LookupKind *kind;
@@ -26,11 +26,11 @@ struct Lookup {
     RequestQueue *queue;
     Symbolizer *symbolizer;
     PinnedFile *pinned;
-    OffsetTable *sites;
+    OffsetTable *table;
     uint32_t file;
     int error;
 
-    U32Vec site_ids;
+    U32Vec ids;
     U64Vec offsets;
     VEC(CodeRange) ranges; /* in place of offsets, for code */
 
@@ -52,22 +52,22 @@ static void take_names(Lookup *lookup, File *file)
 {
     const Catalog *answers = &lookup->catalog;
     CLEANUP(catalog_import_deinit)
-    CatalogImport import = {.to = &lookup->sites->catalog, .from = answers};
-    for (size_t i = 0; i < lookup->site_ids.count; i++) {
-        /* A JIT may write its map much later, so that blank is not final. */
+    CatalogImport import = {.to = &lookup->table->catalog, .from = answers};
+    for (size_t i = 0; i < lookup->ids.count; i++) {
+        /* A JIT may write its map much later, so a missing name is not final. */
         uint32_t answer = lookup->locations.items[i];
         if (file && file->kind == FILE_JIT &&
             !answers->symbols.items[answers->locations.items[answer].symbol].resolved)
             continue;
         int location = catalog_import_location(&import, answer);
         if (location >= 0)
-            lookup->sites->all.items[lookup->site_ids.items[i]].location = (uint32_t)location;
+            lookup->table->all.items[lookup->ids.items[i]].location = (uint32_t)location;
     }
 }
 
-static void release_name(OffsetTable *sites, uint32_t site)
+static void release_name(OffsetTable *table, uint32_t id)
 {
-    sites->all.items[site].name_asked = false;
+    table->all.items[id].name_requested = false;
 }
 
 static int ask_rules(Lookup *lookup)
@@ -79,16 +79,13 @@ static int ask_rules(Lookup *lookup)
 
 static void take_rules(Lookup *lookup, UNUSED File *file)
 {
-    for (size_t i = 0; i < lookup->site_ids.count; i++) {
-        const UnwindRow *row = &lookup->rules.items[i];
-        lookup->sites->all.items[lookup->site_ids.items[i]].rule = row->rule;
-        unwind_ranges_add(&lookup->sites->ranges, lookup->file, lookup->offsets.items[i], row);
-    }
+    for (size_t i = 0; i < lookup->ids.count; i++)
+        offset_table_set_rule(lookup->table, lookup->ids.items[i], &lookup->rules.items[i]);
 }
 
-static void release_rule(OffsetTable *sites, uint32_t site)
+static void release_rule(OffsetTable *table, uint32_t id)
 {
-    sites->all.items[site].rule_asked = false;
+    table->all.items[id].rule_requested = false;
 }
 
 static int ask_code(Lookup *lookup)
@@ -104,19 +101,19 @@ static int ask_code(Lookup *lookup)
 
 static void take_code(Lookup *lookup, UNUSED File *file)
 {
-    Catalog *catalog = &lookup->sites->catalog;
+    Catalog *catalog = &lookup->table->catalog;
     const char *code = lookup->code.data;
-    for (size_t i = 0; i < lookup->site_ids.count; code += lookup->ranges.items[i++].size) {
-        const Symbol *symbol = offset_table_symbol(lookup->sites, lookup->site_ids.items[i]);
+    for (size_t i = 0; i < lookup->ids.count; code += lookup->ranges.items[i++].size) {
+        const Symbol *symbol = offset_table_symbol(lookup->table, lookup->ids.items[i]);
         if (lookup->has_code.items[i])
             catalog_set_code(catalog, (uint32_t)(symbol - catalog->symbols.items), code);
     }
 }
 
-/* Another file may yet have the same symbol. */
-static void release_code(OffsetTable *sites, uint32_t site)
+/* Another copy of the file may have the same symbol. */
+static void release_code(OffsetTable *table, uint32_t id)
 {
-    sites->code_asked.items[offset_table_symbol(sites, site) - sites->catalog.symbols.items] =
+    table->code_requested.items[offset_table_symbol(table, id) - table->catalog.symbols.items] =
         false;
 }
 
@@ -142,12 +139,12 @@ static void finish_lookup(Job *job)
 
     /* Code that the file does not have is not asked for again. */
     if (lookup->kind != &lookup_code || lookup->error < 0) {
-        VEC_FOREACH (site, &lookup->site_ids)
-            lookup->kind->release(lookup->sites, *site);
+        VEC_FOREACH (id, &lookup->ids)
+            lookup->kind->release(lookup->table, *id);
     }
     if (file)
         file->requests--;
-    lookup->sites->code_requests -= lookup->kind == &lookup_code;
+    lookup->table->code_requests -= lookup->kind == &lookup_code;
     lookup->queue->requests--;
     lookup->queue->answered |= lookup->kind != &lookup_code;
 }
@@ -156,8 +153,8 @@ static void destroy_lookup(Job *job)
 {
     Lookup *lookup = CONTAINER_OF(job, Lookup, job);
     pinned_file_unref(lookup->pinned);
-    offset_table_unref(lookup->sites);
-    VEC_DEINIT(&lookup->site_ids);
+    offset_table_unref(lookup->table);
+    VEC_DEINIT(&lookup->ids);
     VEC_DEINIT(&lookup->offsets);
     VEC_DEINIT(&lookup->ranges);
     VEC_DEINIT(&lookup->has_code);
@@ -179,29 +176,29 @@ static Lookup *lookup_new(const RequestQueue *queue, PinnedFile *pinned, bool qu
     return lookup;
 }
 
-static int list_sites(Lookup *lookup, const uint32_t *site_ids, size_t count)
+static int list_offsets(Lookup *lookup, const uint32_t *ids, size_t count)
 {
-    TRY(VEC_APPEND(&lookup->site_ids, site_ids, count));
+    TRY(VEC_APPEND(&lookup->ids, ids, count));
     for (size_t i = 0; i < count; i++) {
-        const Symbol *symbol = offset_table_symbol(lookup->sites, site_ids[i]);
+        const Symbol *symbol = offset_table_symbol(lookup->table, ids[i]);
         if (lookup->kind == &lookup_code)
             TRY(VEC_PUSH(&lookup->ranges, (CodeRange){symbol->address, symbol->size}));
         else
-            TRY(VEC_PUSH(&lookup->offsets, lookup->sites->all.items[site_ids[i]].key.offset));
+            TRY(VEC_PUSH(&lookup->offsets, lookup->table->all.items[ids[i]].key.offset));
     }
     return 0;
 }
 
-/* What one call of an symbolizer_client_ask function is about. */
+/* What the lookups of one call have in common. */
 typedef struct Batch {
     SymbolizerClient *client;
     const LookupKind *kind;
     RequestQueue *queue;
-    OffsetTable *sites;
+    OffsetTable *table;
     bool quiet;
 } Batch;
 
-static int submit(const Batch *batch, File *file, const uint32_t *site_ids, size_t count)
+static int submit(const Batch *batch, File *file, const uint32_t *ids, size_t count)
 {
     if (!file || !file->pinned ||
         (batch->kind->needs_mapped_file && file->kind != FILE_MAPPED && file->kind != FILE_VDSO))
@@ -214,22 +211,22 @@ static int submit(const Batch *batch, File *file, const uint32_t *site_ids, size
     lookup->kind = batch->kind;
     lookup->client = batch->client;
     lookup->queue = batch->queue;
-    lookup->sites = offset_table_ref(batch->sites);
+    lookup->table = offset_table_ref(batch->table);
     lookup->file = file->id;
-    if (list_sites(lookup, site_ids, count) < 0) {
+    if (list_offsets(lookup, ids, count) < 0) {
         destroy_lookup(&lookup->job);
         return -ENOMEM;
     }
 
     file->requests++;
     batch->queue->requests++;
-    batch->sites->code_requests += batch->kind == &lookup_code;
+    batch->table->code_requests += batch->kind == &lookup_code;
     pool_submit(batch->queue->pool, &lookup->job);
     return 0;
 }
 
 /* By file, then offset. */
-static int sort_sites(const ModuleOffset *all, U32Vec *ids)
+static int sort_offsets(const ModuleOffset *all, U32Vec *ids)
 {
     size_t count = ids->count;
     AUTO_FREE Keyed *order = reallocarray(NULL, 2 * count, sizeof(*order));
@@ -250,8 +247,8 @@ static int sort_sites(const ModuleOffset *all, U32Vec *ids)
 
 static void ask(const Batch *batch, U32Vec *wanted)
 {
-    const ModuleOffset *all = batch->sites->all.items;
-    if (wanted->count == 0 || sort_sites(all, wanted) < 0)
+    const ModuleOffset *all = batch->table->all.items;
+    if (wanted->count == 0 || sort_offsets(all, wanted) < 0)
         return;
     const Files *files = batch->client->files;
     uint32_t *ids = wanted->items;
@@ -269,7 +266,7 @@ static void ask(const Batch *batch, U32Vec *wanted)
             kept += end - first;
         } else if (submit(batch, file, &ids[first], end - first) < 0) {
             for (size_t i = first; i < end; i++)
-                batch->kind->release(batch->sites, ids[i]);
+                batch->kind->release(batch->table, ids[i]);
             batch->queue->answered |= batch->kind == &lookup_rules;
         }
     }
@@ -277,19 +274,19 @@ static void ask(const Batch *batch, U32Vec *wanted)
     pool_tend(batch->queue->pool);
 }
 
-void symbolizer_client_ask_names(SymbolizerClient *client, OffsetTable *sites, bool quiet)
+void symbolizer_client_ask_names(SymbolizerClient *client, OffsetTable *table, bool quiet)
 {
-    ask(&(Batch){client, &lookup_names, &client->names, sites, quiet}, &sites->want_name);
+    ask(&(Batch){client, &lookup_names, &client->names, table, quiet}, &table->want_name);
 }
 
-void symbolizer_client_ask_rules(SymbolizerClient *client, OffsetTable *sites, bool quiet)
+void symbolizer_client_ask_rules(SymbolizerClient *client, OffsetTable *table, bool quiet)
 {
-    ask(&(Batch){client, &lookup_rules, &client->rules, sites, quiet}, &sites->want_rule);
+    ask(&(Batch){client, &lookup_rules, &client->rules, table, quiet}, &table->want_rule);
 }
 
-void symbolizer_client_ask_code(SymbolizerClient *client, OffsetTable *sites, bool quiet)
+void symbolizer_client_ask_code(SymbolizerClient *client, OffsetTable *table, bool quiet)
 {
-    ask(&(Batch){client, &lookup_code, &client->names, sites, quiet}, &sites->want_code);
+    ask(&(Batch){client, &lookup_code, &client->names, table, quiet}, &table->want_code);
 }
 
 static void run_forget(Job *job)

@@ -1,5 +1,6 @@
 /*
- * Takes the sites that want a name, a rule or code to the symbolizers, and brings the answers back.
+ * Symbolization as the sampler sees it: sends the offsets that are queued for a name, a rule or
+ * machine code to the symbolizers, and stores the answers in the OffsetTable.
  *
  * There are two symbolizers, each with a thread that waits on it. Samples are held up by rules, so
  * those must not queue behind the reading of a large debug file.
@@ -30,12 +31,12 @@ int symbolizer_client_init(SymbolizerClient *client, Files *files,
 void symbolizer_client_deinit(SymbolizerClient *client);
 
 /*
- * These empty one of the lists of `sites`, but for the files that are still being opened. A site
- * whose request fails can be wanted again. `quiet` answers wait for the next round.
+ * These send one of the queues of `table`, except for the files that are still being opened. An
+ * offset whose request fails can be wanted again. `quiet` answers wait for the next round.
  */
-void symbolizer_client_ask_names(SymbolizerClient *client, OffsetTable *sites, bool quiet);
-void symbolizer_client_ask_rules(SymbolizerClient *client, OffsetTable *sites, bool quiet);
-void symbolizer_client_ask_code(SymbolizerClient *client, OffsetTable *sites, bool quiet);
+void symbolizer_client_ask_names(SymbolizerClient *client, OffsetTable *table, bool quiet);
+void symbolizer_client_ask_rules(SymbolizerClient *client, OffsetTable *table, bool quiet);
+void symbolizer_client_ask_code(SymbolizerClient *client, OffsetTable *table, bool quiet);
 
 /*
  * Has both symbolizers let go of a pinned file. It suits files_sweep(), with the inquirer as

@@ -11,18 +11,17 @@
 #include "common/base/log.h"
 
 /*
- * A write is safe from a crash at once. To be safe from a power cut costs more, so it is done less
- * often.
+ * A write survives a crash at once. Surviving a power cut takes a sync, which costs more.
  */
 #define SYNC_INTERVAL_NS (3500 * NS_PER_MS)
 
 struct SpoolFile {
     _Atomic unsigned references;
-    _Atomic bool closed;
+    _Atomic bool started, closed, abandoned;
     int dir_fd, fd;
     char name[32];
     bool on_disk;
-    bool had_trouble;
+    bool write_failed;
     uint64_t size;
     uint64_t synced_ns;
     Buffer backlog; /* what could not be written anywhere so far */
@@ -94,7 +93,7 @@ static int store(SpoolFile *file, const Buffer *bytes, bool last)
     int r = file->on_disk ? write_to_disk(file, bytes, last) : 0;
     if (r < 0) {
         log_warning(r, "cannot write the spool %s: %m; keeping it in memory", file->name);
-        file->had_trouble = true;
+        file->write_failed = true;
     }
     if (r < 0 || file->fd < 0)
         TRY(move_to_memory(file));
@@ -104,25 +103,35 @@ static int store(SpoolFile *file, const Buffer *bytes, bool last)
     return 0;
 }
 
+/* Its samples count as lost, so no part of it may be recovered after a restart. */
+static void discard(SpoolFile *file)
+{
+    if (file->dir_fd >= 0 && (file->size > 0 || file->fd >= 0))
+        unlinkat(file->dir_fd, file->name, 0);
+    closep(&file->fd);
+}
+
 static void run_append(Job *job)
 {
     Append *append = CONTAINER_OF(job, Append, job);
     SpoolFile *file = append->file;
+    file->started = true;
+    if (file->abandoned) {
+        discard(file);
+        return;
+    }
+
     if (file->backlog.data)
         buffer_append(&file->backlog, append->bytes.data, append->bytes.size);
     else
         file->backlog = TAKE(append->bytes);
-
     int r = store(file, &file->backlog, append->last);
     if (r == 0) {
         buffer_deinit(&file->backlog);
     } else if (append->last) {
         log_error(r, "cannot keep the spool %s: %m; its samples count as lost", file->name);
-        /* A part of it must not come back after a restart, and be counted besides. */
-        if (file->dir_fd >= 0 && file->size > 0)
-            unlinkat(file->dir_fd, file->name, 0);
-        file->had_trouble = true;
-        closep(&file->fd);
+        file->write_failed = true;
+        discard(file);
     }
     file->closed = append->last;
 }
@@ -147,14 +156,27 @@ int spool_file_append(SpoolFile *file, Pool *pool, Buffer *bytes, bool last)
     return 0;
 }
 
+static bool appends_to(const Job *job, void *file)
+{
+    return job->run == run_append && CONTAINER_OF(job, Append, job)->file == file;
+}
+
+void spool_file_abandon(SpoolFile *file, Pool *pool)
+{
+    file->abandoned = true;
+    pool_cancel(pool, appends_to, file);
+    if (file->started)
+        (void)spool_file_append(file, pool, &(Buffer){0}, false);
+}
+
 bool spool_file_is_closed(const SpoolFile *file)
 {
     return file->closed;
 }
 
-bool spool_file_had_trouble(const SpoolFile *file)
+bool spool_file_write_failed(const SpoolFile *file)
 {
-    return file->had_trouble;
+    return file->write_failed;
 }
 
 int *spool_file_fd(SpoolFile *file)

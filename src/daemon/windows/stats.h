@@ -1,4 +1,4 @@
-/* What a recording tells of itself, for `status` and the metrics. */
+/* A recording's statistics, for `status` and the metrics. */
 #pragma once
 
 #include "daemon/settings/recording-options.h"

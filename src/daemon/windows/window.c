@@ -1,27 +1,23 @@
 #include "daemon/windows/window.h"
 
 #include "common/base/clock.h"
-#include "common/spool/format.h"
-
-DEFINE_CLEANUP(Window, window_free)
 
 int window_new(Window **out, const WindowPlan *plan)
 {
     CLEANUP(window_freep) Window *window = malloc(sizeof(*window));
     if (!window)
         return -ENOMEM;
-    /* Seconds are counted from the start as it is written, in whole milliseconds. */
+
+    /* A snapshot gives its start in whole milliseconds, and seconds are counted from there. */
     uint64_t start_since_1970_ns = (plan->start_ns + plan->epoch_ns) / NS_PER_MS * NS_PER_MS;
     *window = (Window){
         .id = plan->id,
         .sequence = plan->sequence,
         .start_ns = start_since_1970_ns - plan->epoch_ns,
         .epoch_ns = plan->epoch_ns,
-        .sites = offset_table_ref(plan->sites),
-        .spooled.catalog.catalog = &plan->sites->catalog,
+        .offsets = offset_table_ref(plan->offsets),
+        .spooled.catalog.catalog = &plan->offsets->catalog,
     };
-    heading_write(plan->heading, plan->sequence, start_since_1970_ns, &window->definitions);
-    TRY(buffer_status(&window->definitions));
     TRY(spool_file_new(&window->file, plan->spool_dir_fd, plan->sequence));
     *out = TAKE(window);
     return 0;
@@ -29,12 +25,20 @@ int window_new(Window **out, const WindowPlan *plan)
 
 void window_free(Window *window)
 {
-    offset_table_unref(window->sites);
-    counts_deinit(&window->counts);
-    VEC_DEINIT(&window->meters);
-    buffer_deinit(&window->definitions);
+    offset_table_unref(window->offsets);
+    VEC_DEINIT(&window->used_offsets);
+    VEC_DEINIT(&window->ordinals);
     VEC_DEINIT(&window->symbols);
-    VEC_DEINIT(&window->hot_sites);
+    VEC_DEINIT(&window->hot_offsets);
+    for (size_t event = 0; event < RECORDING_MAX_EVENTS; event++)
+        VEC_DEINIT(&window->own_samples[event]);
+    VEC_DEINIT(&window->stacks);
+    VEC_DEINIT(&window->frames);
+    index_deinit(&window->stack_index);
+    VEC_DEINIT(&window->counts);
+    index_deinit(&window->count_index);
+    VEC_DEINIT(&window->rings);
+    buffer_deinit(&window->definitions);
     catalog_encoder_deinit(&window->spooled.catalog);
     VEC_DEINIT(&window->spooled.unnamed);
     VEC_DEINIT(&window->spooled.has_code);
@@ -44,44 +48,74 @@ void window_free(Window *window)
 
 size_t window_bytes(const Window *window)
 {
-    return counts_bytes(&window->counts) + VEC_BYTES(&window->symbols) +
-           window->definitions.capacity + catalog_encoder_bytes(&window->spooled.catalog) +
-           window->spooled.bytes;
+    size_t bytes = VEC_BYTES(&window->used_offsets) + VEC_BYTES(&window->ordinals) +
+                   VEC_BYTES(&window->symbols) + VEC_BYTES(&window->stacks) +
+                   VEC_BYTES(&window->frames) + index_bytes(&window->stack_index) +
+                   VEC_BYTES(&window->counts) + index_bytes(&window->count_index) +
+                   window->definitions.capacity + catalog_encoder_bytes(&window->spooled.catalog) +
+                   window->spooled.bytes;
+    for (size_t event = 0; event < RECORDING_MAX_EVENTS; event++)
+        bytes += VEC_BYTES(&window->own_samples[event]);
+    return bytes;
 }
 
-static bool is_told(const Window *window, const Told *told, uint32_t revision)
+static int use_offset(Window *window, uint32_t id)
 {
-    return told->window == window->id && told->revision == revision;
-}
-
-int window_tell_of(Window *window, Program *program, Task *task)
-{
-    Buffer *out = &window->definitions;
-    size_t size_before = out->size;
-    if (!is_told(window, &program->told, program->revision)) {
-        BUFFER_PUT_NUMBERS(out, SPOOL_PROCESS, program->id, MAX(program->pid, 0),
-                           program->started_ns);
-        buffer_put_text(out, program->name);
-        buffer_put_text(out, program->exe ? program->exe : "");
-        buffer_put_text(out, program->cgroup ? program->cgroup : "");
-    }
-    if (!is_told(window, &task->told, task->revision)) {
-        BUFFER_PUT_NUMBERS(out, SPOOL_THREAD, task->id, program->id, MAX(task->tid, 0));
-        buffer_put_text(out, task->name);
-    }
-    if (out->failed) {
-        buffer_truncate(out, size_before);
-        return -ENOMEM;
-    }
-    program->told = (Told){window->id, program->revision};
-    task->told = (Told){window->id, task->revision};
+    TRY(VEC_EXTEND(&window->ordinals, (size_t)id + 1));
+    if (window->ordinals.items[id] != 0)
+        return 0;
+    TRY(VEC_PUSH(&window->used_offsets, id));
+    window->ordinals.items[id] = (uint32_t)window->used_offsets.count;
+    offset_table_want_name(window->offsets, id);
     return 0;
 }
 
-int window_count(Window *window, size_t meter, RowKey *key, const CallStack *stack, uint64_t period)
+int window_add_stack(Window *window, const CallStack *stack)
 {
-    key->stack = TRY(counts_add_stack(&window->counts, window->sites, stack));
-    TRY(counts_add_sample(&window->counts, key, period));
-    window->meters.items[meter].samples++;
+    size_t size = stack->depth * sizeof(*stack->frames);
+    uint64_t hash = hash_bytes(stack->frames, size);
+    INDEX_FOREACH (i, &window->stack_index, hash) {
+        const Stack *known = &window->stacks.items[i];
+        if (known->depth == stack->depth && known->truncated == stack->truncated &&
+            memcmp(&window->frames.items[known->first_frame], stack->frames, size) == 0)
+            return (int)i;
+    }
+
+    for (uint32_t i = 0; i < stack->depth; i++)
+        TRY(use_offset(window, stack->frames[i]));
+    Stack added = {(uint32_t)window->frames.count, stack->depth & INT32_MAX, stack->truncated};
+    TRY(VEC_APPEND(&window->frames, stack->frames, stack->depth));
+    return INDEX_PUSH(&window->stack_index, hash, &window->stacks, added);
+}
+
+static int intern_count(Window *window, const CountKey *key)
+{
+    uint64_t hash =
+        hash_pair(hash_pair(key->task, (uint64_t)key->stack << 32 | key->second_plus_one),
+                  (uint64_t)key->event << 32 | (uint32_t)key->cpu);
+    INDEX_FOREACH (i, &window->count_index, hash)
+        if (memcmp(&window->counts.items[i].key, key, sizeof(*key)) == 0)
+            return (int)i;
+    return INDEX_PUSH(&window->count_index, hash, &window->counts, (KeyedCount){.key = *key});
+}
+
+int window_count(Window *window, size_t ring, const CountKey *key, uint64_t period)
+{
+    int position = TRY(intern_count(window, key));
+    count_add(&window->counts.items[position].count, (Count){1, period});
+    window->rings.items[ring].samples++;
     return 0;
+}
+
+void window_clear_counts(Window *window)
+{
+    VEC_FOREACH (entry, &window->counts) {
+        U64Vec *own_samples = &window->own_samples[entry->key.event];
+        uint32_t leaf = window->frames.items[window->stacks.items[entry->key.stack].first_frame];
+        /* A failure is harmless: these only decide which code is kept and what `status` advises. */
+        if (VEC_EXTEND(own_samples, window->used_offsets.count) == 0)
+            own_samples->items[window_ordinal(window, leaf)] += entry->count.samples;
+    }
+    window->counts.count = 0;
+    index_clear(&window->count_index);
 }

@@ -1,33 +1,48 @@
 /*
- * One span of a recording, on its way into a spool. Samples are counted at once, under sites that
- * may have no name yet. Every few seconds a chunk takes the new counts and the names that have
- * come.
+ * A window is the span of a recording that becomes one snapshot.
+ *
+ * A sample is counted at once, under module offsets that may have no name yet. Every few seconds a
+ * flush moves the new counts, and the names that have come, to the spool. So a window's memory
+ * grows with its distinct stacks, and not with its samples.
  */
 #pragma once
 
 #include "common/profile/catalog-codec.h"
-#include "daemon/windows/counts.h"
-#include "daemon/windows/heading.h"
+#include "daemon/rings/ring.h"
+#include "daemon/stacks/resolve.h"
 #include "daemon/windows/spool-file.h"
 
-/* One event on one CPU, as one window saw it. */
-typedef struct Meter {
-    RingLabel label;
-    uint64_t samples, lost, throttled; /* since the last chunk */
-    uint64_t spooled;                  /* samples and lost ones before that */
-} Meter;
+typedef struct CountKey {
+    uint64_t task; /* a Task's id */
+    uint32_t stack;
+    uint32_t second_plus_one; /* 0 where the time is dropped */
+    uint32_t event;
+    int32_t cpu; /* or CPU_ANY */
+} CountKey;
 
-/* How far the spool has come. It moves only once a chunk is whole. */
+typedef struct KeyedCount {
+    CountKey key;
+    Count count;
+} KeyedCount;
+
+/* The totals of one event on one CPU. */
+typedef struct RingCounts {
+    RingLabel label;
+    uint64_t samples, lost, throttled; /* since the last flush */
+    uint64_t flushed;                  /* the samples and lost samples before that */
+} RingCounts;
+
+/* What the spool holds so far. */
 typedef struct Spooled {
     CatalogEncoder catalog;
     size_t chunks, bytes;
-    size_t sites, stacks, meters;
+    size_t offsets, stacks, rings;
     Reduction reduction;
-    U32Vec unnamed;     /* sites that went in without a name, and may yet get one */
+    U32Vec unnamed;     /* offsets that went in without a name, and may yet get one */
     VEC(bool) has_code; /* by symbol */
 } Spooled;
 
-/* An ended window waits for each of these in turn. */
+/* A window that has ended goes through the later phases in turn. */
 typedef enum WindowPhase {
     WINDOW_OPEN,
     WINDOW_AWAITS_SAMPLES,
@@ -38,44 +53,60 @@ typedef enum WindowPhase {
 
 typedef struct Window {
     struct Window *newer;
-    uint64_t id; /* from 1 up */
+    uint64_t id; /* from 1 up, within the recording */
     uint64_t sequence;
     uint64_t start_ns, end_ns; /* monotonic */
-    uint64_t epoch_ns;         /* what turns those into times since 1970 */
+    uint64_t epoch_ns;         /* add it to those for times since 1970 */
     WindowPhase phase;
-    unsigned waiting_samples;
-
-    OffsetTable *sites;
-    Counts counts;
-    VEC(Meter) meters;
+    unsigned pending_samples;
     Reduction reduction; /* the worst so far */
-    Buffer definitions;  /* for the next chunk */
-    U32Vec symbols;      /* by ordinal: the position of a site's, plus one; the reviews keep it */
-    U32Vec hot_sites;    /* whose symbols' code belongs in the spool */
 
+    /* In the spool an offset is known by its ordinal, which counts in the order of first use. */
+    OffsetTable *offsets;
+    U32Vec used_offsets; /* ids, by ordinal */
+    U32Vec ordinals;     /* by id, plus one */
+    U32Vec symbols;      /* by ordinal: the position of its symbol, plus one */
+    U32Vec hot_offsets;  /* one id for each symbol whose code belongs in the spool */
+    U64Vec
+        own_samples[RECORDING_MAX_EVENTS]; /* by ordinal: flushed samples that were taken there */
+
+    VEC(Stack) stacks;
+    U32Vec frames; /* of the stacks, as ids */
+    Index stack_index;
+
+    VEC(KeyedCount) counts; /* since the last flush */
+    Index count_index;
+    VEC(RingCounts) rings;
+
+    Buffer definitions; /* for the next chunk */
     Spooled spooled;
     SpoolFile *file;
 } Window;
 
 typedef struct WindowPlan {
     uint64_t id, sequence, start_ns, epoch_ns;
-    const Heading *heading;
-    OffsetTable *sites;
+    OffsetTable *offsets;
     int spool_dir_fd;
 } WindowPlan;
 
 int window_new(Window **out, const WindowPlan *plan);
 void window_free(Window *window);
 
-/* What it holds, and what its spool will take to export. */
+DEFINE_CLEANUP(Window, window_free)
+
+/* The memory that it holds, and that its spool will take to export. */
 size_t window_bytes(const Window *window);
 
-/* Defines a task and its program in the spool, unless that is up to date. */
-int window_tell_of(Window *window, Program *program, Task *task);
+/* Returns the position of a stack, or -ENOMEM. A new stack's offsets are queued for names. */
+int window_add_stack(Window *window, const CallStack *stack);
 
-/* Counts a sample of a task that it was told of. `key->stack` is set here. */
-int window_count(Window *window, size_t meter, RowKey *key, const CallStack *stack,
-                 uint64_t period);
+/* Counts one sample from the ring at position `ring`. */
+int window_count(Window *window, size_t ring, const CountKey *key, uint64_t period);
 
-/* Sends all that is new to the spool, as of the monotonic `until_ns`, or else changes nothing. */
-int window_spool(Window *window, const Files *files, Pool *pool, uint64_t until_ns, bool last);
+/* Call it once the counts are flushed. */
+void window_clear_counts(Window *window);
+
+static inline uint32_t window_ordinal(const Window *window, uint32_t offset_id)
+{
+    return window->ordinals.items[offset_id] - 1;
+}

@@ -13,7 +13,7 @@ typedef struct Bench {
     RecordingOptions options;
     Mailbox *mailbox;
     Sampler *sampler;
-    Feed changes, cpus[2];
+    Feed sideband, cpus[2];
     bool started, ended;
     Profile windows[WINDOWS_MAX];
     size_t window_count;
@@ -47,11 +47,10 @@ static void bench_init(Bench *bench)
     bench->options.call_graph = CALL_GRAPH_FP;
     bench->options.pid = getpid();
     OK(mailbox_new(&bench->mailbox));
-    OK(sampler_new(
-        &bench->sampler,
-        &(SamplerPlan){&bench->options, -1, 0, bench->mailbox, {on_started, on_window, bench}}));
-    OK(feed_init(&bench->changes, (RingLabel){RING_SIDEBAND, 0, 0}, 64 * KIB));
-    sampler_add_ring(bench->sampler, bench->changes.ring);
+    OK(sampler_new(&bench->sampler, &(SamplerPlan){&bench->options, -1, 0, bench->mailbox,
+                                                   .hooks = {on_started, on_window, bench}}));
+    OK(feed_init(&bench->sideband, (RingLabel){RING_SIDEBAND, 0, 0}, 64 * KIB));
+    sampler_add_ring(bench->sampler, bench->sideband.ring);
     for (int cpu = 0; cpu < 2; cpu++) {
         OK(feed_init(&bench->cpus[cpu], (RingLabel){0, cpu, 0}, 8 * KIB));
         sampler_add_ring(bench->sampler, bench->cpus[cpu].ring);
@@ -71,7 +70,7 @@ static void bench_deinit(Bench *bench)
 {
     sampler_free(bench->sampler);
     mailbox_free(bench->mailbox);
-    feed_deinit(&bench->changes);
+    feed_deinit(&bench->sideband);
     feed_deinit(&bench->cpus[0]);
     feed_deinit(&bench->cpus[1]);
     for (size_t i = 0; i < bench->window_count; i++)
@@ -85,8 +84,8 @@ static Who now(void)
 
 static void run_program(Bench *bench, const char *path)
 {
-    ck_assert(feed_exec(&bench->changes, now(), strrchr(path, '/') + 1));
-    ck_assert(feed_map(&bench->changes, now(), CODE, MIB, hash_bytes(path, strlen(path)), path));
+    ck_assert(feed_exec(&bench->sideband, now(), strrchr(path, '/') + 1));
+    ck_assert(feed_map(&bench->sideband, now(), CODE, MIB, hash_bytes(path, strlen(path)), path));
 }
 
 static const char *module_of(const Profile *profile, uint32_t location)

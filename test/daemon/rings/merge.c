@@ -6,12 +6,12 @@ enum { RINGS = 7, RING_BYTES = 4096 };
 
 typedef struct Seen {
     uint64_t last_ns;
-    unsigned samples, changes;
+    unsigned samples, sideband;
 } Seen;
 
-static void check_order(void *context, Ring *ring, const struct perf_event_header *record)
+static void check_order(Seen *seen, Ring *ring, const struct perf_event_header *record)
 {
-    Seen *seen = context;
+
     uint64_t time_ns;
     if (record->type == PERF_RECORD_SAMPLE) {
         Sample sample;
@@ -26,10 +26,19 @@ static void check_order(void *context, Ring *ring, const struct perf_event_heade
         ck_assert_str_eq(sideband.name, "/usr/bin/app");
         ck_assert_uint_eq(sideband.file.inode, sideband.time_ns);
         time_ns = sideband.time_ns;
-        seen->changes++;
+        seen->sideband++;
     }
     ck_assert_uint_eq(time_ns, seen->last_ns + 1);
     seen->last_ns = time_ns;
+}
+
+static void drain(Ring **rings, size_t count, uint64_t horizon_ns, Seen *seen)
+{
+    RingMerge merge;
+    ring_merge_init(&merge, rings, count, horizon_ns);
+    Ring *ring;
+    for (const struct perf_event_header *record; (record = ring_merge_next(&merge, &ring));)
+        check_order(seen, ring, record);
 }
 
 START_TEST(records_come_whole_and_in_order_up_to_the_horizon)
@@ -54,10 +63,10 @@ START_TEST(records_come_whole_and_in_order_up_to_the_horizon)
                        : feed_user_sample(&feeds[i], who, addresses, 1 + random_below(&random, 4)));
         }
         uint64_t horizon_ns = now_ns - random_below(&random, 10);
-        merge_rings(rings, RINGS, horizon_ns, check_order, &seen);
+        drain(rings, RINGS, horizon_ns, &seen);
         ck_assert_uint_eq(seen.last_ns, horizon_ns);
     }
-    ck_assert_uint_gt(seen.changes, 1000);
+    ck_assert_uint_gt(seen.sideband, 1000);
 
     for (int i = 0; i < RINGS; i++) {
         ring_free(feeds[i].ring);
@@ -72,7 +81,7 @@ START_TEST(a_record_of_an_impossible_size_is_a_loss_and_no_loop)
     ck_assert(feed_raw(&feed, (uint64_t[4]){PERF_RECORD_SAMPLE}, 4 * sizeof(uint64_t)));
 
     Seen seen = {0};
-    merge_rings(&feed.ring, 1, UINT64_MAX, check_order, &seen);
+    drain(&feed.ring, 1, UINT64_MAX, &seen);
     ck_assert_uint_eq(seen.samples, 0);
     ck_assert_uint_eq(ring_take_lost(feed.ring), 1);
     ck_assert_uint_eq(ring_take_lost(feed.ring), 0);

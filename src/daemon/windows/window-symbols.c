@@ -1,94 +1,74 @@
-#include "daemon/windows/review.h"
+#include "daemon/windows/window-symbols.h"
 
 #include <stdio.h>
 
-void review_names(Window *window, const Files *files, bool thorough)
+/* Finding the symbol of an offset takes three cache misses, so it is done once. */
+static int cache_symbols(Window *window)
 {
-    VEC_FOREACH (id, &window->spooled.unnamed) {
-        const File *file = files_get(files, window->sites->all.items[*id].key.file);
-        if (file && files_is_reachable(files, file) &&
-            (thorough || file->kind != FILE_JIT || file->references == 0))
-            offset_table_want_name(window->sites, *id);
-    }
-}
-
-bool review_awaits_names(const Window *window)
-{
-    VEC_FOREACH (id, &window->spooled.unnamed)
-        if (window->sites->all.items[*id].name_asked)
-            return true;
-    return false;
-}
-
-/*
- * Each review goes over all sites again, and the way from one to its symbol is three cache misses.
- */
-static int note_symbols(Window *window)
-{
-    TRY(VEC_EXTEND(&window->symbols, window->counts.sites.count));
+    TRY(VEC_EXTEND(&window->symbols, window->used_offsets.count));
     for (size_t i = 0; i < window->symbols.count; i++) {
-        uint32_t *noted = &window->symbols.items[i];
+        uint32_t *cached = &window->symbols.items[i];
         const Symbol *symbol =
-            *noted ? NULL : offset_table_symbol(window->sites, window->counts.sites.items[i]);
+            *cached ? NULL : offset_table_symbol(window->offsets, window->used_offsets.items[i]);
         if (symbol)
-            *noted = (uint32_t)(symbol - window->sites->catalog.symbols.items) + 1;
+            *cached = (uint32_t)(symbol - window->offsets->catalog.symbols.items) + 1;
     }
     return 0;
 }
 
-/* SIZE_MAX for a site that had no name at the last note_symbols(). */
+/* SIZE_MAX for an offset that had no name at the last cache_symbols(). */
 static size_t symbol_position(const Window *window, size_t ordinal)
 {
     return (size_t)window->symbols.items[ordinal] - 1;
 }
 
-/* Per symbol. */
-typedef struct Heat {
+typedef struct SymbolSamples {
     uint64_t samples;
     bool listed;
-} Heat;
+} SymbolSamples;
 
-static void list_as_hot(Window *window, size_t ordinal, Heat *heat)
+static void list_as_hot(Window *window, size_t ordinal, SymbolSamples *symbol)
 {
-    uint32_t site = window->counts.sites.items[ordinal];
-    if (!heat->listed && VEC_PUSH(&window->hot_sites, site) == 0)
-        offset_table_want_code(window->sites, site);
-    heat->listed = true;
+    uint32_t id = window->used_offsets.items[ordinal];
+    if (!symbol->listed && VEC_PUSH(&window->hot_offsets, id) == 0)
+        offset_table_want_code(window->offsets, id);
+    symbol->listed = true;
 }
 
-static void list_hot_of_event(Window *window, const U64Vec *own_samples, Heat *heats)
+static void list_hot_of_event(Window *window, const U64Vec *own_samples, SymbolSamples *symbols)
 {
     uint64_t total = 0;
     for (size_t i = 0; i < own_samples->count; i++) {
         size_t symbol = own_samples->items[i] > 0 ? symbol_position(window, i) : SIZE_MAX;
         total += own_samples->items[i];
         if (symbol != SIZE_MAX)
-            heats[symbol].samples += own_samples->items[i];
+            symbols[symbol].samples += own_samples->items[i];
     }
-    /* From the newest site, as its file is the likeliest to be there still. */
+    /* From the newest offset, as its file is the likeliest to be there still. */
     for (size_t i = own_samples->count; i-- > 0;) {
         size_t symbol = own_samples->items[i] > 0 ? symbol_position(window, i) : SIZE_MAX;
-        if (symbol != SIZE_MAX && spool_is_hot(TAKE(heats[symbol].samples), total))
-            list_as_hot(window, i, &heats[symbol]);
+        if (symbol != SIZE_MAX && spool_is_hot(TAKE(symbols[symbol].samples), total))
+            list_as_hot(window, i, &symbols[symbol]);
     }
 }
 
-void review_code(Window *window, BytesPolicy policy)
+void window_want_hot_code(Window *window, BytesPolicy policy)
 {
-    AUTO_FREE Heat *heats =
-        policy == BYTES_NONE ? NULL : calloc(window->sites->catalog.symbols.count, sizeof(*heats));
-    if (!heats || note_symbols(window) < 0)
+    AUTO_FREE SymbolSamples *symbols =
+        policy == BYTES_NONE ? NULL
+                             : calloc(window->offsets->catalog.symbols.count, sizeof(*symbols));
+    if (!symbols || cache_symbols(window) < 0)
         return;
-    window->hot_sites.count = 0;
+    window->hot_offsets.count = 0;
     if (policy == BYTES_HOT) {
         for (size_t event = 0; event < RECORDING_MAX_EVENTS; event++)
-            list_hot_of_event(window, &window->counts.own_samples[event], heats);
+            list_hot_of_event(window, &window->own_samples[event], symbols);
         return;
     }
-    for (size_t i = window->counts.sites.count; i-- > 0;) {
+    for (size_t i = window->used_offsets.count; i-- > 0;) {
         size_t symbol = symbol_position(window, i);
         if (symbol != SIZE_MAX)
-            list_as_hot(window, i, &heats[symbol]);
+            list_as_hot(window, i, &symbols[symbol]);
     }
 }
 
@@ -119,22 +99,22 @@ static int compare_unnamed(const void *a, const void *b)
     return COMPARE(((const Unnamed *)b)->samples, ((const Unnamed *)a)->samples);
 }
 
-static void review_site(const Window *window, const Files *files, size_t ordinal, uint64_t samples,
-                        RecordingStats *stats, UnnamedList *list)
+static void count_offset(const Window *window, const Files *files, size_t ordinal, uint64_t samples,
+                         RecordingStats *stats, UnnamedList *list)
 {
-    uint32_t id = window->counts.sites.items[ordinal];
+    uint32_t id = window->used_offsets.items[ordinal];
     size_t position = symbol_position(window, ordinal);
-    const Catalog *catalog = &window->sites->catalog;
-    const ModuleOffset *site = &window->sites->all.items[id];
+    const Catalog *catalog = &window->offsets->catalog;
+    const ModuleOffset *offset = &window->offsets->all.items[id];
     const Symbol *symbol = position == SIZE_MAX ? NULL : &catalog->symbols.items[position];
-    if (id == OFFSET_EXCLUDED || (!symbol && site->name_asked))
+    if (id == OFFSET_EXCLUDED || (!symbol && offset->name_requested))
         return;
     if (symbol && symbol->resolved) {
         stats->named_samples += samples;
         return;
     }
 
-    const File *file = symbol ? NULL : files_get(files, site->key.file);
+    const File *file = symbol ? NULL : files_get(files, offset->key.file);
     Unnamed unnamed = {file ? file->name : NAME_UNKNOWN, "", samples};
     if (symbol) {
         const Module *module = &catalog->modules.items[symbol->module];
@@ -145,17 +125,17 @@ static void review_site(const Window *window, const Files *files, size_t ordinal
     add_unnamed(list, unnamed);
 }
 
-void review_unnamed(Window *window, const Files *files, RecordingStats *stats)
+void window_count_unnamed(Window *window, const Files *files, RecordingStats *stats)
 {
-    if (note_symbols(window) < 0)
+    if (cache_symbols(window) < 0)
         return;
     AUTO_VEC UnnamedList list = {0};
     stats->named_samples = stats->unnamed_samples = 0;
     for (size_t event = 0; event < RECORDING_MAX_EVENTS; event++) {
-        const U64Vec *own_samples = &window->counts.own_samples[event];
+        const U64Vec *own_samples = &window->own_samples[event];
         for (size_t i = 0; i < own_samples->count; i++)
             if (own_samples->items[i] > 0)
-                review_site(window, files, i, own_samples->items[i], stats, &list);
+                count_offset(window, files, i, own_samples->items[i], stats, &list);
     }
 
     VEC_SORT(&list, compare_unnamed);

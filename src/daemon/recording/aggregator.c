@@ -1,0 +1,233 @@
+#include "daemon/recording/aggregator.h"
+
+#include "daemon/processes/filter.h"
+#include "daemon/windows/flush.h"
+
+#define PENDING_MAX_BYTES (32 * MIB) /* or a quarter of the memory cap, if that is less */
+
+/* No real process or thread gets an id this high. */
+#define EXCLUDED_ID ((uint64_t)INT64_MAX)
+#define OVERFLOW_ID (EXCLUDED_ID - 1)
+
+static void placeholder_init(Placeholder *placeholder, uint64_t id, const char *name)
+{
+    placeholder->program.id = placeholder->task.id = id;
+    program_rename_task(&placeholder->program, &placeholder->task, name, 0);
+}
+
+void aggregator_init(Aggregator *aggregator, const RecordingOptions *options, ProcScanner *scanner,
+                     RecordingStats *stats)
+{
+    *aggregator = (Aggregator){
+        .options = options,
+        .processes = scanner->processes,
+        .scanner = scanner,
+        .stats = stats,
+        .pending = {scanner->processes,
+                    .max_bytes = MIN(PENDING_MAX_BYTES, options->memory_bytes / 4)},
+    };
+    placeholder_init(&aggregator->excluded, EXCLUDED_ID, NAME_EXCLUDED);
+    placeholder_init(&aggregator->overflow, OVERFLOW_ID, NAME_OVERFLOW);
+}
+
+void aggregator_deinit(Aggregator *aggregator)
+{
+    pending_deinit(&aggregator->pending);
+}
+
+/* Attribution */
+
+static bool is_excluded(const RecordingOptions *options, Program *program)
+{
+    if (program->filtered_revision != program->revision) {
+        program->filtered_revision = program->revision;
+        program->excluded = filter_excludes(&options->include, &options->exclude, program);
+    }
+    return program->excluded;
+}
+
+static bool is_stale(const Aggregator *aggregator, const Program *program)
+{
+    return program->ended_ns == 0 && !processes_trusts(aggregator->processes, program);
+}
+
+/* No record reports a move to another cgroup, so the id in each sample is the only sign of it. */
+static void update_cgroup(ProcScanner *scanner, Program *program, uint64_t id)
+{
+    if (id == program->cgroup_id || id == 0 || !scanner->cgroups->ids_hold || program->pid <= 0)
+        return;
+    const char *path = cgroups_path(scanner->cgroups, id);
+    if (path)
+        program->cgroup_id = id;
+    else
+        scanner->wanted_cgroup_id = id;
+    if (path || program->cgroup)
+        program_set_text(program, &program->cgroup, path, path ? strlen(path) : 0);
+}
+
+static int attribute(Aggregator *aggregator, AttributedSample *attributed)
+{
+    Program *program = processes_get(aggregator->processes, attributed->sample.pid);
+    if (!program)
+        return -ENOMEM;
+    update_cgroup(aggregator->scanner, program, attributed->sample.cgroup_id);
+    attributed->program = program;
+    attributed->maps = program->maps;
+    attributed->kernel_code = aggregator->processes->kernel_code;
+    attributed->process_is_stale = is_stale(aggregator, program);
+    aggregator->scanner->wants_processes |= attributed->process_is_stale;
+    return 0;
+}
+
+/* Moves a pending sample to the process that a /proc scan has found in its pid. */
+static void attribute_again(Processes *processes, AttributedSample *attributed)
+{
+    Program *found = processes_find(processes, attributed->sample.pid);
+    if (found && found->born_ns <= attributed->sample.time_ns) {
+        found->references++;
+        processes_unref(processes, attributed->program);
+        attributed->program = found;
+    }
+    maps_unref(attributed->maps, &processes->files);
+    attributed->maps = maps_ref(attributed->program->maps);
+    attributed->process_is_stale = false;
+
+    /* It ended before the scan, so another program may have run at the same fixed addresses. */
+    if (!processes_trusts(processes, attributed->program))
+        attributed->program->fixed_from_ns = UINT64_MAX;
+}
+
+/* Counting */
+
+static int count(Aggregator *aggregator, const AttributedSample *attributed, Program *program,
+                 Task *task, const CallStack *stack)
+{
+    Window *window = attributed->window;
+    RingLabel label = window->rings.items[attributed->ring].label;
+    uint64_t since_start_ns = MAX(attributed->sample.time_ns, window->start_ns) - window->start_ns;
+    bool reduced = aggregator->reduction != REDUCED_NOTHING;
+
+    TRY(window_define_thread(window, program, task));
+    CountKey key = {
+        .task = task->id,
+        .stack = TRY(window_add_stack(window, stack)),
+        .second_plus_one = reduced ? 0 : (uint32_t)(since_start_ns / NS_PER_S) + 1,
+        .event = label.event,
+        .cpu = aggregator->options->separate_cpu ? label.cpu : CPU_ANY,
+    };
+    TRY(window_count(window, attributed->ring, &key, attributed->sample.period));
+    window->reduction = MAX(window->reduction, aggregator->reduction);
+
+    RecordingStats *stats = aggregator->stats;
+    stats->events[label.event].samples++;
+    stats->reduced_samples += reduced;
+    stats->user_stacks += stack->has_user_frames;
+    stats->truncated_stacks += stack->has_user_frames && stack->truncated;
+    return 0;
+}
+
+static int count_as_placeholder(Aggregator *aggregator, const AttributedSample *attributed,
+                                Placeholder *placeholder, uint32_t offset_id)
+{
+    CallStack stack; /* too large to clear for each sample */
+    stack.depth = 1;
+    stack.frames[0] = offset_id;
+    stack.truncated = stack.has_user_frames = false;
+    return count(aggregator, attributed, &placeholder->program, &placeholder->task, &stack);
+}
+
+static void count_as_lost(Aggregator *aggregator, const AttributedSample *attributed)
+{
+    RingCounts *ring = &attributed->window->rings.items[attributed->ring];
+    ring->lost++;
+    aggregator->stats->events[ring->label.event].lost++;
+}
+
+/* Returns -EAGAIN, and counts nothing, if the sample `may_wait` and has something to wait for. */
+static int resolve_and_count(Aggregator *aggregator, AttributedSample *attributed, bool may_wait)
+{
+    Program *program = attributed->program;
+    if (attributed->process_is_stale && may_wait)
+        return -EAGAIN;
+    if (is_excluded(aggregator->options, program))
+        return count_as_placeholder(aggregator, attributed, &aggregator->excluded, OFFSET_EXCLUDED);
+
+    Task *task = processes_get_task(aggregator->processes, program, attributed->sample.tid);
+    if (!task)
+        return -ENOMEM;
+    if (aggregator->reduction == REDUCED_DETAIL && task->spooled.window != attributed->window->id)
+        return count_as_placeholder(aggregator, attributed, &aggregator->overflow, OFFSET_OVERFLOW);
+
+    UnwindContext context = {
+        .processes = aggregator->processes,
+        .program = program,
+        .maps = attributed->process_is_stale ? NULL : attributed->maps, /* they could misname it */
+        .kernel_code = attributed->kernel_code,
+        .offsets = attributed->window->offsets,
+        .jit_generation = aggregator->jit_generation,
+        .call_graph = aggregator->options->call_graph,
+        .reduction = aggregator->reduction,
+    };
+    CallStack stack;
+    stack_resolve(&context, &attributed->sample, &stack);
+    attributed->awaited_offset = stack.last_user_frame;
+    if (stack.needs_rule && may_wait)
+        return -EAGAIN;
+    return count(aggregator, attributed, program, task, &stack);
+}
+
+void aggregator_add(Aggregator *aggregator, Window *window, size_t ring, const Sample *sample)
+{
+    AttributedSample attributed = {.sample = *sample, .window = window, .ring = ring};
+    int r = attribute(aggregator, &attributed);
+    if (r == 0)
+        r = resolve_and_count(aggregator, &attributed, true);
+    if (r == -EAGAIN) {
+        r = pending_add(&aggregator->pending, &attributed, aggregator->processes->files.now_ns);
+        if (r < 0)
+            r = resolve_and_count(aggregator, &attributed, false);
+    }
+    if (r < 0)
+        count_as_lost(aggregator, &attributed);
+}
+
+/* Returns true if the sample has been counted, if only as lost. */
+static bool retry(Aggregator *aggregator, AttributedSample *attributed, bool may_wait)
+{
+    const OffsetTable *table = attributed->window->offsets;
+    if (may_wait && table->all.items[attributed->awaited_offset].rule_requested)
+        return false;
+    if (attributed->process_is_stale && !is_stale(aggregator, attributed->program))
+        attribute_again(aggregator->processes, attributed);
+
+    int r = resolve_and_count(aggregator, attributed, may_wait);
+    if (r < 0 && r != -EAGAIN)
+        count_as_lost(aggregator, attributed);
+    return r != -EAGAIN;
+}
+
+void aggregator_retry(Aggregator *aggregator, uint64_t now_ns, bool all)
+{
+    PendingSample *kept = NULL;
+    for (PendingSample *next = aggregator->pending.oldest, *sample; (sample = next);) {
+        next = sample->newer;
+        bool may_wait = now_ns - sample->since_ns < aggregator->options->policy->max_pending_ns;
+        if (may_wait && !all)
+            return;
+        if (retry(aggregator, &sample->attributed, may_wait))
+            pending_remove_after(&aggregator->pending, kept);
+        else
+            kept = sample;
+    }
+}
+
+void aggregator_update_thread(Aggregator *aggregator, Window *window, pid_t pid, pid_t tid)
+{
+    Program *program = processes_find(aggregator->processes, pid);
+    if (!program || program->spooled.window != window->id ||
+        is_excluded(aggregator->options, program))
+        return;
+    Task *task = map_get(&program->tasks, (uint32_t)tid);
+    if (task)
+        window_define_thread(window, program, task);
+}

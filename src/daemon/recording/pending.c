@@ -1,0 +1,74 @@
+#include "daemon/recording/pending.h"
+
+#include <malloc.h>
+
+#include "daemon/stacks/unwinder.h"
+
+#define TRIM_AFTER_BYTES (8 * MIB) /* a burst, as at the start, would otherwise stay resident */
+
+void pending_deinit(PendingSamples *pending)
+{
+    while (pending->oldest)
+        pending_remove_after(pending, NULL);
+}
+
+static const void *copy_words(uint64_t **room, const void *data, size_t size)
+{
+    if (!data)
+        return NULL;
+    const void *copy = memcpy(*room, data, size);
+    *room += size / sizeof(**room);
+    return copy;
+}
+
+int pending_add(PendingSamples *pending, const AttributedSample *attributed, uint64_t now_ns)
+{
+    const Sample *sample = &attributed->sample;
+    size_t chain_bytes = sample->chain_length * sizeof(uint64_t);
+    size_t register_bytes =
+        sample->registers ? __builtin_popcountll(unwind_register_mask()) * sizeof(uint64_t) : 0;
+    size_t bytes = sizeof(PendingSample) + chain_bytes + register_bytes + sample->stack_bytes;
+    PendingSample *added = pending->bytes + bytes <= pending->max_bytes ? malloc(bytes) : NULL;
+    if (!added)
+        return -ENOMEM;
+
+    *added = (PendingSample){.attributed = *attributed, .since_ns = now_ns, .bytes = bytes};
+    Sample *copy = &added->attributed.sample;
+    uint64_t *room = added->words;
+    copy->chain = copy_words(&room, sample->chain, chain_bytes);
+    copy->registers = copy_words(&room, sample->registers, register_bytes);
+    copy->stack = copy_words(&room, sample->stack, sample->stack_bytes);
+
+    attributed->program->references++;
+    maps_ref(attributed->maps);
+    maps_ref(attributed->kernel_code);
+    attributed->window->pending_samples++;
+
+    *(pending->newest ? &pending->newest->newer : &pending->oldest) = added;
+    pending->newest = added;
+    pending->bytes += bytes;
+    pending->peak_bytes = MAX(pending->peak_bytes, pending->bytes);
+    return 0;
+}
+
+void pending_remove_after(PendingSamples *pending, PendingSample *older)
+{
+    PendingSample **link = older ? &older->newer : &pending->oldest;
+    PendingSample *removed = *link;
+    *link = removed->newer;
+    if (pending->newest == removed)
+        pending->newest = older;
+    pending->bytes -= removed->bytes;
+
+    AttributedSample *attributed = &removed->attributed;
+    attributed->window->pending_samples--;
+    maps_unref(attributed->maps, &pending->processes->files);
+    maps_unref(attributed->kernel_code, &pending->processes->files);
+    processes_unref(pending->processes, attributed->program);
+    free(removed);
+
+    if (pending->peak_bytes - pending->bytes > TRIM_AFTER_BYTES) {
+        pending->peak_bytes = pending->bytes;
+        malloc_trim(0);
+    }
+}

@@ -1,0 +1,43 @@
+/*
+ * Samples that cannot be resolved yet, oldest first. Each has a copy of its stack, so that the ring
+ * can move on, and references to the process and the mappings of its own instant.
+ */
+#pragma once
+
+#include "daemon/windows/window.h"
+
+/* A sample, with the window that it belongs to and the process that it was taken in. */
+typedef struct AttributedSample {
+    Sample sample;
+    Window *window;
+    size_t ring; /* its position in the window */
+    Program *program;
+    Maps *maps, *kernel_code;
+    bool process_is_stale;   /* it waits for a /proc scan */
+    uint32_t awaited_offset; /* or it waits for this offset's unwind rule */
+} AttributedSample;
+
+typedef struct PendingSample {
+    struct PendingSample *newer;
+    AttributedSample attributed;
+    uint64_t since_ns;
+    size_t bytes;
+    uint64_t words[]; /* the call chain, the registers and the stack */
+} PendingSample;
+
+/* Set the first two fields. */
+typedef struct PendingSamples {
+    Processes *processes;
+    size_t max_bytes;
+
+    PendingSample *oldest, *newest;
+    size_t bytes, peak_bytes;
+} PendingSamples;
+
+void pending_deinit(PendingSamples *pending);
+
+/* Appends a copy of the sample. Returns -ENOMEM if it does not fit. */
+int pending_add(PendingSamples *pending, const AttributedSample *attributed, uint64_t now_ns);
+
+/* Frees the sample after `older`, or the oldest for NULL. */
+void pending_remove_after(PendingSamples *pending, PendingSample *older);

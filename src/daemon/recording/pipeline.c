@@ -1,0 +1,310 @@
+#include "daemon/recording/pipeline.h"
+
+#include "daemon/processes/opener.h"
+#include "daemon/rings/merge.h"
+
+/* The time between rounds. A wake-up costs more than the few samples that it finds. */
+#define SLEEP_URGENT_NS (100 * NS_PER_MS)
+#define SLEEP_BUSY_NS                                                                              \
+    (250 * NS_PER_MS) /* processes come and go, and their files must be opened                     \
+                       */
+#define SLEEP_IDLE_NS (700 * NS_PER_MS)
+
+/* The time between requests for unwind rules, which are sent in batches. */
+#define RULES_URGENT_NS (15 * NS_PER_MS)
+#define RULES_BATCHED_NS (700 * NS_PER_MS)
+
+/* Pending samples are urgent beyond this size, or after this share of the time that they have. */
+#define PENDING_URGENT_BYTES (2 * MIB)
+enum { PENDING_URGENT_PERCENT = 60 };
+
+#define SWEEP_INTERVAL_NS (900 * NS_PER_MS)
+#define CLOCK_JUMP_NS (20 * NS_PER_MS)     /* less is the noise of reading two clocks */
+#define OPENERS_GRACE_NS (200 * NS_PER_MS) /* for the opens under way, at the end */
+enum { OPENERS_MAX = 64 };                 /* with this many stalled, new files get no names */
+
+int pipeline_init(Pipeline *pipeline, const PipelinePlan *plan)
+{
+    const RecordingOptions *options = plan->options;
+    Processes *processes = &pipeline->processes;
+    *pipeline = (Pipeline){
+        .plan = *plan,
+        .processes = {.files.max_bytes = options->memory_bytes / 2,
+                      .stale_ns = plan->clock->monotonic_ns(plan->clock)},
+        .scanner = {.processes = processes,
+                    .cgroups = &pipeline->cgroups,
+                    .root_pid = options->pid,
+                    .wants_processes = true},
+    };
+    aggregator_init(&pipeline->aggregator, options, &pipeline->scanner, &pipeline->stats);
+    TRY(mailbox_new(&pipeline->mailbox));
+    TRY(pool_new(&pipeline->openers, "open", OPENERS_MAX, pipeline->mailbox));
+    pipeline->scanner.pool = pipeline->openers;
+    TRY(symbolizer_client_init(&pipeline->symbolizers, &processes->files,
+                               &options->debug_directories, pipeline->mailbox));
+
+    WindowQueuePlan windows = {.options = options,
+                               .header = plan->header,
+                               .files = &processes->files,
+                               .symbolizers = &pipeline->symbolizers,
+                               .stats = &pipeline->stats,
+                               .spool_dir_fd = plan->spool_dir_fd};
+    return window_queue_init(&pipeline->windows, &windows, pipeline->mailbox);
+}
+
+void pipeline_deinit(Pipeline *pipeline)
+{
+    VEC_FOREACH (ring, &pipeline->rings)
+        ring_free(*ring);
+    VEC_DEINIT(&pipeline->rings);
+    pool_free(pipeline->openers, OPENERS_GRACE_NS);
+    symbolizer_client_deinit(&pipeline->symbolizers);
+    aggregator_deinit(&pipeline->aggregator);
+    window_queue_deinit(&pipeline->windows);
+    mailbox_free(pipeline->mailbox);
+    proc_scanner_deinit(&pipeline->scanner);
+    cgroups_deinit(&pipeline->cgroups);
+    processes_deinit(&pipeline->processes);
+}
+
+void pipeline_skip_scan(Pipeline *pipeline)
+{
+    pipeline->scanner.wants_processes = false;
+    pipeline->has_scanned = true;
+}
+
+/* Side-band records up to this instant may be missing, so any process may have changed. */
+static void mark_processes_stale(Pipeline *pipeline)
+{
+    const Clock *clock = pipeline->plan.clock;
+    processes_mark_stale(&pipeline->processes, clock->monotonic_ns(clock));
+    pipeline->scanner.wants_processes = true;
+}
+
+int pipeline_add_ring(Pipeline *pipeline, Ring *ring)
+{
+    TRY(VEC_RESERVE(&pipeline->rings, 1));
+    if (ring->label.event != RING_SIDEBAND)
+        ring->position = TRY(window_queue_add_ring(&pipeline->windows, ring->label));
+    else if (pipeline->has_scanned)
+        mark_processes_stale(pipeline); /* its CPU came online before the ring was there */
+
+    VEC_FOREACH (known, &pipeline->rings)
+        (*known)->replaced |=
+            (*known)->label.event == ring->label.event && (*known)->label.cpu == ring->label.cpu;
+    return VEC_PUSH(&pipeline->rings, ring);
+}
+
+Ring *pipeline_remove_ring(Pipeline *pipeline, bool all)
+{
+    VEC_FOREACH (slot, &pipeline->rings) {
+        Ring *ring = *slot;
+        if (all || (ring->replaced && ring->tail == ring->head)) {
+            *slot = pipeline->rings.items[--pipeline->rings.count];
+            return ring;
+        }
+    }
+    return NULL;
+}
+
+/* Draining the rings */
+
+static void handle_sample(Pipeline *pipeline, Ring *ring, const struct perf_event_header *record)
+{
+    Window *window = pipeline->windows.open;
+    Sample sample;
+    if (!window || ring->label.event == RING_SIDEBAND ||
+        record_decode_sample(record, &ring->layout, &sample) < 0)
+        ring->unreadable++;
+    else
+        aggregator_add(&pipeline->aggregator, window, ring->position, &sample);
+}
+
+static void handle_sideband(Pipeline *pipeline, Ring *ring, const struct perf_event_header *record)
+{
+    Window *window = pipeline->windows.open;
+    SidebandRecord sideband;
+    if (record_decode_sideband(record, &sideband) < 0) {
+        ring->unreadable++;
+        return;
+    }
+
+    switch (sideband.kind) {
+    case SIDEBAND_NONE:
+        break;
+    case SIDEBAND_LOST:
+        ring->lost_by_records += sideband.number;
+        break;
+    case SIDEBAND_THROTTLE:
+        if (window && ring->label.event != RING_SIDEBAND) {
+            window->rings.items[ring->position].throttled++;
+            pipeline->stats.events[ring->label.event].throttled++;
+        }
+        break;
+    case SIDEBAND_CGROUP:
+        if (pipeline->cgroups.records_hold)
+            cgroups_add(&pipeline->cgroups, sideband.number, sideband.name);
+        break;
+    default:
+        pipeline->saw_sideband = true;
+        processes_apply(&pipeline->processes, &sideband);
+        if (window && (sideband.kind == SIDEBAND_COMM || sideband.kind == SIDEBAND_MMAP))
+            aggregator_update_thread(&pipeline->aggregator, window, sideband.pid, sideband.tid);
+    }
+}
+
+static void read_records(Pipeline *pipeline)
+{
+    RingMerge merge;
+    ring_merge_init(&merge, pipeline->rings.items, pipeline->rings.count, pipeline->now_ns);
+    Ring *ring;
+    for (const struct perf_event_header *record; (record = ring_merge_next(&merge, &ring));) {
+        if (record->type == PERF_RECORD_SAMPLE)
+            handle_sample(pipeline, ring, record);
+        else
+            handle_sideband(pipeline, ring, record);
+
+        /*
+         * The kernel reports a loss only afterwards, too late for the samples in between. So after
+         * the last record of a side-band ring that was full, assume one.
+         */
+        if (ring->label.event == RING_SIDEBAND && ring->was_full &&
+            ring->tail + record->size == ring->head) {
+            pipeline->lost_sideband = true;
+            mark_processes_stale(pipeline);
+        }
+    }
+}
+
+static void count_losses(Pipeline *pipeline, Ring *ring)
+{
+    if (ring->label.event == RING_SIDEBAND) {
+        uint64_t lost = ring_take_lost(ring);
+        pipeline->stats.lost_sideband += lost;
+        pipeline->lost_sideband |= lost > 0;
+    } else if (pipeline->windows.open) {
+        uint64_t lost = ring_take_lost(ring);
+        pipeline->windows.open->rings.items[ring->position].lost += lost;
+        pipeline->stats.events[ring->label.event].lost += lost;
+    }
+}
+
+static void read_clock(Pipeline *pipeline)
+{
+    const Clock *clock = pipeline->plan.clock;
+    uint64_t epoch_ns = clock->epoch_ns(clock);
+    pipeline->now_ns = pipeline->processes.files.now_ns = clock->monotonic_ns(clock);
+
+    /* Noise is ignored, so that windows meet exactly unless the wall clock was set. */
+    uint64_t *known_ns = &pipeline->processes.epoch_ns;
+    if (epoch_ns - *known_ns + CLOCK_JUMP_NS > 2 * CLOCK_JUMP_NS)
+        *known_ns = epoch_ns;
+}
+
+/* Detail is given up early, as the pending samples and growing tables need the rest of the cap. */
+static void apply_memory_cap(Pipeline *pipeline)
+{
+    size_t cap_bytes = pipeline->plan.options->memory_bytes;
+    size_t bytes = processes_bytes(&pipeline->processes) + window_queue_bytes(&pipeline->windows);
+    pipeline->stats.memory_bytes = bytes + pipeline->aggregator.pending.bytes;
+    pipeline->aggregator.reduction = bytes > cap_bytes / 4 * 3 ? REDUCED_DETAIL
+                                     : bytes > cap_bytes / 2   ? REDUCED_STACKS
+                                                               : REDUCED_NOTHING;
+}
+
+void pipeline_drain(Pipeline *pipeline)
+{
+    read_clock(pipeline);
+    apply_memory_cap(pipeline);
+
+    pipeline->saw_sideband = pipeline->lost_sideband = false;
+    read_records(pipeline);
+    VEC_FOREACH (ring, &pipeline->rings)
+        count_losses(pipeline, *ring);
+    if (pipeline->lost_sideband)
+        mark_processes_stale(pipeline);
+
+    pipeline->scan_applied = proc_scanner_advance(&pipeline->scanner, pipeline->now_ns);
+    pipeline->has_scanned |= pipeline->scan_applied;
+}
+
+/* After the rings are drained */
+
+/* Whether someone or something waits for the work under way, so that it must not be batched. */
+static bool is_urgent(const Pipeline *pipeline)
+{
+    const RecordingPolicy *policy = pipeline->plan.options->policy;
+    const PendingSamples *pending = &pipeline->aggregator.pending;
+    uint64_t waited_ns = pending->oldest ? pipeline->now_ns - pending->oldest->since_ns : 0;
+    return !policy->batches_wakeups || window_queue_has_ended_windows(&pipeline->windows) ||
+           waited_ns > policy->max_pending_ns / 100 * PENDING_URGENT_PERCENT ||
+           pending->bytes > PENDING_URGENT_BYTES;
+}
+
+static void request_rules(Pipeline *pipeline)
+{
+    bool urgent = is_urgent(pipeline);
+    uint64_t interval_ns = urgent ? RULES_URGENT_NS : RULES_BATCHED_NS;
+    if (pipeline->symbolizers.rules.requests > 0 || !pipeline->aggregator.pending.oldest ||
+        pipeline->now_ns - pipeline->rules_requested_ns < interval_ns)
+        return;
+    pipeline->rules_requested_ns = pipeline->now_ns;
+    for (Window *window = pipeline->windows.oldest; window; window = window->newer)
+        symbolizer_client_ask_rules(&pipeline->symbolizers, window->offsets, !urgent);
+}
+
+static void flush_if_due(Pipeline *pipeline)
+{
+    if (TAKE(pipeline->flush_is_due))
+        window_queue_flush(&pipeline->windows, pipeline->now_ns);
+
+    Window *window = pipeline->windows.open;
+    if (window && pipeline->now_ns >= pipeline->next_flush_ns) {
+        pipeline->next_flush_ns = pipeline->now_ns + PIPELINE_FLUSH_INTERVAL_NS;
+        pipeline->aggregator.jit_generation++;
+        symbolizer_client_ask_names(&pipeline->symbolizers, window->offsets, true);
+        pipeline->flush_is_due = true;
+    }
+}
+
+/* Frees the processes that have ended and the files that nothing maps. */
+static void sweep_if_due(Pipeline *pipeline)
+{
+    if (pipeline->now_ns < pipeline->next_sweep_ns)
+        return;
+    pipeline->next_sweep_ns = pipeline->now_ns + SWEEP_INTERVAL_NS;
+    if (!proc_scanner_is_busy(&pipeline->scanner))
+        processes_sweep(&pipeline->processes);
+    files_sweep(&pipeline->processes.files, symbolizer_client_forget, &pipeline->symbolizers);
+}
+
+void pipeline_advance(Pipeline *pipeline)
+{
+    bool has_news = TAKE(pipeline->symbolizers.rules.answered) || pipeline->scan_applied;
+    aggregator_retry(&pipeline->aggregator, pipeline->now_ns, has_news);
+    request_rules(pipeline);
+
+    bool quiet = !pipeline->aggregator.pending.oldest || !is_urgent(pipeline);
+    open_wanted_files(&pipeline->processes, pipeline->openers, quiet);
+    pipeline->opens_are_queued = pool_tend(pipeline->openers);
+
+    flush_if_due(pipeline);
+    window_queue_advance(&pipeline->windows, pipeline->now_ns);
+    sweep_if_due(pipeline);
+
+    pipeline->stats.processes = pipeline->processes.programs.entries.count;
+    pipeline->stats.files = pipeline->processes.files.open_count;
+    pipeline->stats.last_round_ns = pipeline->now_ns;
+}
+
+uint64_t pipeline_sleep_ns(const Pipeline *pipeline)
+{
+    bool has_pending = pipeline->aggregator.pending.oldest;
+    if (is_urgent(pipeline) && has_pending && pipeline->symbolizers.rules.requests == 0)
+        return RULES_URGENT_NS;
+    if (pipeline->opens_are_queued)
+        return POOL_STALL_NS;
+    if (is_urgent(pipeline) || pipeline->scanner.wants_processes)
+        return SLEEP_URGENT_NS;
+    return pipeline->saw_sideband || has_pending ? SLEEP_BUSY_NS : SLEEP_IDLE_NS;
+}

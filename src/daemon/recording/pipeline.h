@@ -1,0 +1,71 @@
+/*
+ * The way from a recording's rings to its spools, and all the state on it. It works in rounds:
+ *
+ *     mailbox_dispatch()     takes in what other threads have fetched
+ *     pipeline_drain()       reads the rings up to now, and counts the samples
+ *     window_queue_cut()     if a window is to end
+ *     pipeline_advance()     requests what is missing, flushes, and moves ended windows on
+ *     window_queue_pop()     for each finished window
+ *
+ * One thread owns it, so a sample takes no lock. That thread opens no file and waits for nothing:
+ * opening files, scanning /proc, symbolization and writing the spool are jobs on other threads.
+ * It takes any ring and any Clock, so tests can drive it over plain memory in simulated time.
+ */
+#pragma once
+
+#include "daemon/recording/aggregator.h"
+#include "daemon/windows/window-queue.h"
+
+/* Names are requested this often, and flushed with the counts one round later. */
+#define PIPELINE_FLUSH_INTERVAL_NS (1900 * NS_PER_MS)
+
+typedef struct PipelinePlan {
+    const RecordingOptions *options; /* these three must outlive the pipeline */
+    const SpoolHeader *header;
+    const Clock *clock;
+    int spool_dir_fd; /* or -1 for spools in memory */
+} PipelinePlan;
+
+typedef struct Pipeline {
+    PipelinePlan plan;
+    Mailbox *mailbox;
+    Pool *openers;
+
+    VEC(Ring *) rings;
+    Processes processes;
+    Cgroups cgroups;
+    ProcScanner scanner;
+    Aggregator aggregator;
+    SymbolizerClient symbolizers;
+    WindowQueue windows;
+    RecordingStats stats;
+
+    bool has_scanned; /* /proc, at least once */
+    bool flush_is_due;
+    uint64_t next_flush_ns, next_sweep_ns, rules_requested_ns;
+
+    /* Of the current round. */
+    uint64_t now_ns;
+    bool scan_applied;
+    bool saw_sideband, lost_sideband;
+    bool opens_are_queued; /* perhaps behind one that has stalled */
+} Pipeline;
+
+/* It must not move, and needs a deinit also after a failure. That may block for some seconds. */
+int pipeline_init(Pipeline *pipeline, const PipelinePlan *plan);
+void pipeline_deinit(Pipeline *pipeline);
+
+/* Leaves out the first /proc scan, for a recording that samples nothing. */
+void pipeline_skip_scan(Pipeline *pipeline);
+
+/* Takes over a ring, unless it fails. */
+int pipeline_add_ring(Pipeline *pipeline, Ring *ring);
+
+/* Removes and returns a drained ring that a newer one has replaced, or with `all` any. Or NULL. */
+Ring *pipeline_remove_ring(Pipeline *pipeline, bool all);
+
+void pipeline_drain(Pipeline *pipeline);
+void pipeline_advance(Pipeline *pipeline);
+
+/* How long until the next round, unless a ring or the mailbox becomes readable before. */
+uint64_t pipeline_sleep_ns(const Pipeline *pipeline);

@@ -1,0 +1,251 @@
+#include "daemon/windows/flush.h"
+
+#include <sys/utsname.h>
+
+#include "common/spool/format.h"
+
+int spool_header_init(SpoolHeader *header, const MachineIds *ids, const RecordingOptions *options,
+                      const EventInfo *events, size_t event_count)
+{
+    *header = (SpoolHeader){.bytes = options->bytes, .ids = *ids};
+    Buffer *out = &header->records;
+    VEC_FOREACH (label, &options->labels) {
+        size_t key_length = strcspn(*label, "=");
+        buffer_put_number(out, SPOOL_LABEL);
+        buffer_put_blob(out, *label, key_length);
+        buffer_put_text(out, *label + key_length + ((*label)[key_length] != '\0'));
+    }
+    for (size_t i = 0; i < event_count; i++) {
+        buffer_put_number(out, SPOOL_EVENT);
+        buffer_put_text(out, events[i].name);
+        buffer_put_text(out, events[i].unit);
+        BUFFER_PUT_NUMBERS(out, events[i].frequency_hz, events[i].period);
+    }
+    return buffer_status(out);
+}
+
+void spool_header_deinit(SpoolHeader *header)
+{
+    buffer_deinit(&header->records);
+}
+
+int window_define_source(Window *window, const SpoolHeader *header)
+{
+    /* A host often gets its name only after the daemon has started, so it is read each time. */
+    struct utsname system = {0};
+    uname(&system);
+
+    Buffer *out = &window->definitions;
+    BUFFER_PUT_NUMBERS(out, SPOOL_ORIGIN, window->sequence, window->start_ns + window->epoch_ns,
+                       header->bytes);
+    buffer_put_text(out, system.nodename);
+    buffer_put_text(out, header->ids.machine_id);
+    buffer_put_text(out, header->ids.boot_id);
+    buffer_put_text(out, system.release);
+    buffer_put_text(out, system.machine);
+    buffer_append(out, header->records.data, header->records.size);
+    return buffer_status(out);
+}
+
+static bool is_spooled(const Window *window, const SpooledRevision *spooled, uint32_t revision)
+{
+    return spooled->window == window->id && spooled->revision == revision;
+}
+
+int window_define_thread(Window *window, Program *program, Task *task)
+{
+    Buffer *out = &window->definitions;
+    size_t size_before = out->size;
+    if (!is_spooled(window, &program->spooled, program->revision)) {
+        BUFFER_PUT_NUMBERS(out, SPOOL_PROCESS, program->id, MAX(program->pid, 0),
+                           program->started_ns);
+        buffer_put_text(out, program->name);
+        buffer_put_text(out, program->exe ? program->exe : "");
+        buffer_put_text(out, program->cgroup ? program->cgroup : "");
+    }
+    if (!is_spooled(window, &task->spooled, task->revision)) {
+        BUFFER_PUT_NUMBERS(out, SPOOL_THREAD, task->id, program->id, MAX(task->tid, 0));
+        buffer_put_text(out, task->name);
+    }
+    if (out->failed) {
+        buffer_truncate(out, size_before);
+        return -ENOMEM;
+    }
+    program->spooled = (SpooledRevision){window->id, program->revision};
+    task->spooled = (SpooledRevision){window->id, task->revision};
+    return 0;
+}
+
+typedef struct Chunk {
+    Window *window;
+    const Files *files;
+    Buffer *definitions;
+    Buffer counts;
+    U32Vec unnamed;   /* the offsets that will still lack a name */
+    U32Vec with_code; /* the symbols whose code it holds */
+} Chunk;
+
+static void chunk_deinit(Chunk *chunk)
+{
+    buffer_deinit(&chunk->counts);
+    VEC_DEINIT(&chunk->unnamed);
+    VEC_DEINIT(&chunk->with_code);
+}
+
+static int write_late_names(Chunk *chunk)
+{
+    Window *window = chunk->window;
+    VEC_FOREACH (id, &window->spooled.unnamed) {
+        const ModuleOffset *offset = &window->offsets->all.items[*id];
+        if (offset->location != NO_LOCATION) {
+            int location = TRY(catalog_encode_location(&window->spooled.catalog, offset->location,
+                                                       chunk->definitions));
+            BUFFER_PUT_NUMBERS(chunk->definitions, SPOOL_OFFSET_NAME, window_ordinal(window, *id),
+                               location);
+        } else if (offset->name_requested || files_get(chunk->files, offset->key.file)) {
+            TRY(VEC_PUSH(&chunk->unnamed, *id));
+        }
+    }
+    return 0;
+}
+
+static int write_unnamed_offset(Chunk *chunk, uint32_t id)
+{
+    Window *window = chunk->window;
+    const ModuleOffset *offset = &window->offsets->all.items[id];
+    const File *file = files_get(chunk->files, offset->key.file);
+    StringId name = TRY(strings_add(&window->offsets->catalog.strings, file ? file->name : NULL));
+    int module = TRY(catalog_encode_string(&window->spooled.catalog, name, chunk->definitions));
+
+    /* A kernel address would give away where the kernel was loaded. */
+    bool keeps_offset = file && file->kind != FILE_KERNEL;
+    BUFFER_PUT_NUMBERS(chunk->definitions, SPOOL_UNNAMED_OFFSET, module,
+                       keeps_offset ? offset->key.offset : 0);
+    return VEC_PUSH(&chunk->unnamed, id);
+}
+
+static int write_new_offsets(Chunk *chunk)
+{
+    Window *window = chunk->window;
+    for (size_t i = window->spooled.offsets; i < window->used_offsets.count; i++) {
+        uint32_t id = window->used_offsets.items[i];
+        uint32_t location = window->offsets->all.items[id].location;
+        if (location == NO_LOCATION) {
+            TRY(write_unnamed_offset(chunk, id));
+            continue;
+        }
+        int ordinal =
+            TRY(catalog_encode_location(&window->spooled.catalog, location, chunk->definitions));
+        BUFFER_PUT_NUMBERS(chunk->definitions, SPOOL_OFFSET, ordinal);
+    }
+    return 0;
+}
+
+static int write_code(Chunk *chunk)
+{
+    Window *window = chunk->window;
+    const Catalog *catalog = &window->offsets->catalog;
+    TRY(VEC_EXTEND(&window->spooled.has_code, catalog->symbols.count));
+    VEC_FOREACH (id, &window->hot_offsets) {
+        const Symbol *symbol = offset_table_symbol(window->offsets, *id);
+        uint32_t position = (uint32_t)(symbol - catalog->symbols.items);
+        if (!symbol->code || window->spooled.has_code.items[position])
+            continue;
+        TRY(catalog_encode_code(&window->spooled.catalog, position, chunk->definitions));
+        TRY(VEC_PUSH(&chunk->with_code, position));
+    }
+    return 0;
+}
+
+static void write_counts(const Window *window, Buffer *out)
+{
+
+    for (size_t i = window->spooled.stacks; i < window->stacks.count; i++) {
+        const Stack *stack = &window->stacks.items[i];
+        BUFFER_PUT_NUMBERS(out, SPOOL_STACK, stack->truncated, stack->depth);
+        uint64_t ordinals[STACK_MAX_FRAMES];
+        const uint32_t *frames = &window->frames.items[stack->first_frame];
+        for (uint32_t frame = 0; frame < stack->depth; frame++)
+            ordinals[frame] = window_ordinal(window, frames[frame]);
+        buffer_put_numbers(out, ordinals, stack->depth);
+    }
+    VEC_FOREACH (entry, &window->counts)
+        BUFFER_PUT_NUMBERS(out, SPOOL_ENTRY, entry->key.task, entry->key.stack, entry->key.event,
+                           entry->key.cpu + 1, entry->key.second_plus_one, entry->count.samples,
+                           entry->count.weight);
+
+    for (size_t i = 0; i < window->rings.count; i++) {
+        const RingCounts *ring = &window->rings.items[i];
+        if (i >= window->spooled.rings || ring->samples || ring->lost || ring->throttled)
+            BUFFER_PUT_NUMBERS(out, SPOOL_CPU, ring->label.event, ring->label.cpu, ring->label.pmc,
+                               ring->samples, ring->lost, ring->throttled);
+    }
+}
+
+static int send_chunk(Chunk *chunk, Pool *pool, uint64_t until_ns, bool last)
+{
+    Window *window = chunk->window;
+    TRY(write_late_names(chunk));
+    TRY(write_new_offsets(chunk));
+    TRY(write_code(chunk));
+    if (window->reduction != window->spooled.reduction)
+        BUFFER_PUT_NUMBERS(chunk->definitions, SPOOL_REDUCED, window->reduction);
+    write_counts(window, &chunk->counts);
+    TRY(buffer_status(chunk->definitions));
+    TRY(buffer_status(&chunk->counts));
+    if (!last && chunk->definitions->size == 0 && chunk->counts.size == 0)
+        return 0;
+
+    CLEANUP(buffer_deinit) Buffer bytes = {0};
+    if (window->spooled.chunks == 0)
+        spool_put_preamble(&bytes);
+    spool_put_chunk(
+        &bytes, &(SpoolChunk){
+                    .definitions = cursor_of(chunk->definitions->data, chunk->definitions->size),
+                    .counts = cursor_of(chunk->counts.data, chunk->counts.size),
+                    .end_ns = until_ns + window->epoch_ns,
+                    .last = last,
+                });
+    TRY(buffer_status(&bytes));
+    size_t size = bytes.size;
+    TRY(spool_file_append(window->file, pool, &bytes, last));
+    window->spooled.chunks++;
+    window->spooled.bytes += size;
+    return 0;
+}
+
+static void note_as_spooled(Chunk *chunk)
+{
+    Window *window = chunk->window;
+    Spooled *spooled = &window->spooled;
+    spooled->offsets = window->used_offsets.count;
+    spooled->stacks = window->stacks.count;
+    spooled->rings = window->rings.count;
+    spooled->reduction = window->reduction;
+    VEC_DEINIT(&spooled->unnamed);
+    spooled->unnamed = TAKE(chunk->unnamed);
+    VEC_FOREACH (symbol, &chunk->with_code)
+        spooled->has_code.items[*symbol] = true;
+    VEC_FOREACH (ring, &window->rings)
+        *ring = (RingCounts){.label = ring->label,
+                             .flushed = ring->flushed + ring->samples + ring->lost};
+    window_clear_counts(window);
+    buffer_truncate(&window->definitions, 0);
+}
+
+int window_flush(Window *window, const Files *files, Pool *pool, uint64_t until_ns, bool last)
+{
+    CLEANUP(chunk_deinit)
+    Chunk chunk = {.window = window, .files = files, .definitions = &window->definitions};
+    CatalogMark mark = catalog_encoder_mark(&window->spooled.catalog);
+    size_t definitions_size = window->definitions.size;
+
+    int r = send_chunk(&chunk, pool, until_ns, last);
+    if (r < 0) {
+        catalog_encoder_rewind(&window->spooled.catalog, mark);
+        buffer_truncate(&window->definitions, definitions_size);
+        return r;
+    }
+    note_as_spooled(&chunk);
+    return 0;
+}

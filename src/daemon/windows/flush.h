@@ -1,0 +1,29 @@
+/* Encodes a window as the chunks of a spool. The layout is in common/spool/format.h. */
+#pragma once
+
+#include "daemon/rings/event-set.h"
+#include "daemon/windows/window.h"
+
+/* What every spool of a recording starts with. */
+typedef struct SpoolHeader {
+    BytesPolicy bytes;
+    MachineIds ids;
+    Buffer records; /* the labels and events */
+} SpoolHeader;
+
+/* It needs a deinit also after a failure. */
+int spool_header_init(SpoolHeader *header, const MachineIds *ids, const RecordingOptions *options,
+                      const EventInfo *events, size_t event_count);
+void spool_header_deinit(SpoolHeader *header);
+
+/* Puts the host, the labels and the events into the first chunk. */
+int window_define_source(Window *window, const SpoolHeader *header);
+
+/* Puts a thread and its process into the next chunk, unless the spool has them as they are now. */
+int window_define_thread(Window *window, Program *program, Task *task);
+
+/*
+ * Hands all that is new to `pool` as one chunk, which ends at the monotonic `until_ns`. A failure
+ * changes nothing.
+ */
+int window_flush(Window *window, const Files *files, Pool *pool, uint64_t until_ns, bool last);

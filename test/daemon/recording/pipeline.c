@@ -1,0 +1,256 @@
+/*
+ * Scenarios of windows in simulated time. No mapped file exists, so names stay blank. What other
+ * threads fetch arrives only when a test lets it.
+ */
+#include <fcntl.h>
+#include <poll.h>
+#include <semaphore.h>
+
+#include "daemon/recording/pipeline.h"
+#include "daemon/stacks/unwinder.h"
+#include "support/clock.h"
+#include "support/kernel.h"
+#include "support/unit.h"
+
+#define CODE UINT64_C(0x7f0000000000)
+#define START_NS (UINT64_C(1798000000) * NS_PER_S)
+enum { PID = 1 << 24 }; /* above any real one */
+
+typedef struct Scenario {
+    SimulatedClock time;
+    RecordingOptions options;
+    SpoolHeader header;
+    Pipeline pipeline;
+    Feed sideband, samples;
+    uint64_t sequence;
+} Scenario;
+
+static void pass(Scenario *s, uint64_t ns)
+{
+    s->time.now_ns += ns;
+    pipeline_drain(&s->pipeline);
+    pipeline_advance(&s->pipeline);
+}
+
+static void cut(Scenario *s)
+{
+    Pipeline *pipeline = &s->pipeline;
+    pipeline_drain(pipeline);
+    OK(window_queue_cut(&pipeline->windows, ++s->sequence, pipeline->now_ns,
+                        pipeline->processes.epoch_ns));
+    pipeline_advance(pipeline);
+}
+
+static Who now(Scenario *s)
+{
+    return (Who){++s->time.now_ns, PID, PID};
+}
+
+/* The first window is open, and a program runs in it. */
+static void scenario_init(Scenario *s, int spool_dir_fd)
+{
+    s->time = simulated_clock(START_NS);
+    recording_options_init(&s->options);
+    s->options.policy = &policy_always_on;
+    EventInfo event = {.name = "ticks", .unit = UNIT_EVENTS, .period = FEED_PERIOD};
+    OK(spool_header_init(&s->header, &(MachineIds){0}, &s->options, &event, 1));
+    OK(pipeline_init(&s->pipeline,
+                     &(PipelinePlan){&s->options, &s->header, &s->time.clock, spool_dir_fd}));
+    OK(feed_init(&s->sideband, (RingLabel){RING_SIDEBAND, 0, 0}, 64 * KIB));
+    OK(feed_init(&s->samples, (RingLabel){0, 0, 0}, 64 * KIB));
+    OK(pipeline_add_ring(&s->pipeline, s->sideband.ring));
+    OK(pipeline_add_ring(&s->pipeline, s->samples.ring));
+    pipeline_skip_scan(&s->pipeline);
+    cut(s);
+    ck_assert(feed_exec(&s->sideband, now(s), "app"));
+    ck_assert(feed_map(&s->sideband, now(s), CODE, MIB, 1, "/nowhere/app"));
+    pass(s, 0);
+}
+
+static void scenario_deinit(Scenario *s)
+{
+    pipeline_deinit(&s->pipeline);
+    spool_header_deinit(&s->header);
+    feed_deinit(&s->sideband);
+    feed_deinit(&s->samples);
+}
+
+static void take_sample(Scenario *s)
+{
+    ck_assert(feed_user_sample(&s->samples, now(s), (uint64_t[]){CODE + 16}, 1));
+}
+
+/* One with a copied stack, which needs an unwind rule. */
+static void take_sample_to_unwind(Scenario *s)
+{
+    uint64_t registers[64] = {0};
+    registers[architecture_native()->sample.program_counter] = CODE + 16;
+    Sample sample = {.time_ns = now(s).time_ns,
+                     .address = CODE + 16,
+                     .period = FEED_PERIOD,
+                     .pid = PID,
+                     .tid = PID,
+                     .mode = PERF_RECORD_MISC_USER,
+                     .registers = registers,
+                     .is_64_bit = true};
+    aggregator_add(&s->pipeline.aggregator, s->pipeline.windows.open, 0, &sample);
+}
+
+/* Lets the other threads' results in until the oldest window is finished. No time passes. */
+static void finish(Scenario *s, Profile *out)
+{
+    FinishedWindow window;
+    while (!window_queue_pop(&s->pipeline.windows, s->time.now_ns, &window)) {
+        poll(&(struct pollfd){mailbox_fd(s->pipeline.mailbox), POLLIN, 0}, 1, 1);
+        mailbox_dispatch(s->pipeline.mailbox);
+        pass(s, 0);
+    }
+    OK(spool_load(window.spool_fd, out, NULL));
+    close(window.spool_fd);
+}
+
+START_TEST(windows_meet_and_samples_keep_their_seconds)
+{
+    CLEANUP(scenario_deinit) Scenario s = {0};
+    CLEANUP(profile_deinit) Profile first = {0};
+    CLEANUP(profile_deinit) Profile second = {0};
+    scenario_init(&s, -1);
+    pass(&s, 59500 * NS_PER_MS);
+    take_sample(&s);
+    pass(&s, 500 * NS_PER_MS);
+    cut(&s);
+    pass(&s, 3 * NS_PER_S);
+    take_sample(&s);
+    pass(&s, NS_PER_S);
+    cut(&s);
+
+    finish(&s, &first);
+    finish(&s, &second);
+    ck_assert_uint_eq(first.start_ns, START_NS);
+    ck_assert_uint_eq(first.end_ns, START_NS + 60 * NS_PER_S);
+    ck_assert_uint_eq(second.start_ns, first.end_ns);
+    ck_assert_uint_eq(first.buckets.items[0].second, 59);
+    ck_assert_uint_eq(second.buckets.items[0].second, 3);
+}
+
+START_TEST(setting_the_wall_clock_moves_the_next_window_and_stretches_none)
+{
+    CLEANUP(scenario_deinit) Scenario s = {0};
+    CLEANUP(profile_deinit) Profile first = {0};
+    CLEANUP(profile_deinit) Profile second = {0};
+    scenario_init(&s, -1);
+    pass(&s, 10 * NS_PER_S);
+    s.time.epoch_ns -= 3600 * NS_PER_S;
+    cut(&s);
+    cut(&s);
+
+    finish(&s, &first);
+    finish(&s, &second);
+    ck_assert_uint_eq(first.end_ns, START_NS + 10 * NS_PER_S);
+    ck_assert_uint_eq(second.start_ns, first.end_ns - 3600 * NS_PER_S);
+}
+
+START_TEST(a_pending_sample_holds_its_window_until_its_time_is_up)
+{
+    CLEANUP(scenario_deinit) Scenario s = {0};
+    CLEANUP(profile_deinit) Profile profile = {0};
+    scenario_init(&s, -1);
+    take_sample_to_unwind(&s);
+    cut(&s);
+
+    pass(&s, policy_always_on.max_pending_ns - NS_PER_MS);
+    ck_assert_int_eq(s.pipeline.windows.oldest->phase, WINDOW_AWAITS_SAMPLES);
+    ck_assert_uint_eq(s.pipeline.stats.events[0].samples, 0);
+    pass(&s, NS_PER_MS);
+    ck_assert_uint_eq(s.pipeline.stats.events[0].samples, 1);
+
+    finish(&s, &profile);
+    ck_assert_uint_eq(profile.entries.items[0].count.samples, 1);
+    ck_assert(profile.stacks.items[0].truncated);
+}
+
+START_TEST(a_window_goes_on_without_names_that_never_come)
+{
+    CLEANUP(scenario_deinit) Scenario s = {0};
+    scenario_init(&s, -1);
+
+    take_sample(&s);
+    pipeline_drain(&s.pipeline);
+    s.pipeline.windows.open->offsets->want_name.count = 0; /* as if sent, and never answered */
+    cut(&s);
+
+    pass(&s, WINDOW_SYMBOLS_TIMEOUT_NS - NS_PER_MS);
+    ck_assert_int_eq(s.pipeline.windows.oldest->phase, WINDOW_AWAITS_NAMES);
+    pass(&s, NS_PER_MS);
+    ck_assert_int_eq(s.pipeline.windows.oldest->phase, WINDOW_AWAITS_DISK);
+}
+
+START_TEST(samples_reach_the_spool_within_one_interval_and_one_round)
+{
+    CLEANUP(scenario_deinit) Scenario s = {0};
+    scenario_init(&s, -1);
+    take_sample(&s);
+    pass(&s, PIPELINE_FLUSH_INTERVAL_NS);
+    ck_assert_uint_eq(s.pipeline.windows.open->rings.items[0].flushed, 0);
+    pass(&s, pipeline_sleep_ns(&s.pipeline));
+    ck_assert_uint_eq(s.pipeline.windows.open->rings.items[0].flushed, 1);
+}
+
+typedef struct Stall {
+    Job job;
+    sem_t begun, released;
+} Stall;
+
+static void run_stall(Job *job)
+{
+    Stall *stall = CONTAINER_OF(job, Stall, job);
+    sem_post(&stall->begun);
+    sem_wait(&stall->released);
+}
+
+static void keep_stall(UNUSED Job *job)
+{
+}
+
+START_TEST(a_window_that_the_disk_never_takes_counts_as_lost_and_leaves_no_spool)
+{
+    char folder[] = "/tmp/perfsnap-test-XXXXXX";
+    AUTO_CLOSE int folder_fd = OK(SYS(open(mkdtemp(folder), O_DIRECTORY | O_CLOEXEC)));
+    Stall stall = {.job = {.run = run_stall, .destroy = keep_stall}};
+    CLEANUP(scenario_deinit) Scenario s = {0};
+    CLEANUP(profile_deinit) Profile next = {0};
+    scenario_init(&s, folder_fd);
+    sem_init(&stall.begun, 0, 0);
+    sem_init(&stall.released, 0, 0);
+    pool_submit(s.pipeline.windows.spool_pool, &stall.job);
+    sem_wait(&stall.begun);
+    ck_assert_int_eq(faccessat(folder_fd, "1.spool", F_OK, 0), 0);
+    take_sample(&s);
+    cut(&s);
+
+    FinishedWindow window;
+    pass(&s, WINDOW_DISK_TIMEOUT_NS - NS_PER_MS);
+    ck_assert(!window_queue_pop(&s.pipeline.windows, s.time.now_ns, &window));
+    pass(&s, NS_PER_MS);
+    ck_assert(window_queue_pop(&s.pipeline.windows, s.time.now_ns, &window));
+    ck_assert_int_eq(window.spool_fd, -1);
+
+    sem_post(&stall.released);
+    cut(&s);
+    finish(&s, &next);
+    ck_assert_uint_eq(next.cpus.items[0].lost, 1);
+    OK(SYS(unlinkat(folder_fd, "2.spool", 0)));
+    ck_assert_int_eq(faccessat(folder_fd, "1.spool", F_OK, 0), -1);
+    window_queue_stop(&s.pipeline.windows, s.time.now_ns);
+    profile_deinit(&next);
+    finish(&s, &next);
+    OK(SYS(unlinkat(folder_fd, "3.spool", 0)));
+    OK(SYS(rmdir(folder)));
+}
+
+UNIT_TESTS(windows_meet_and_samples_keep_their_seconds,
+           setting_the_wall_clock_moves_the_next_window_and_stretches_none,
+           a_pending_sample_holds_its_window_until_its_time_is_up,
+           a_window_goes_on_without_names_that_never_come,
+           samples_reach_the_spool_within_one_interval_and_one_round,
+           a_window_that_the_disk_never_takes_counts_as_lost_and_leaves_no_spool)

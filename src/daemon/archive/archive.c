@@ -241,7 +241,9 @@ static PendingSpool *find_excess(const Archive *archive)
     uint64_t memory_bytes = 0;
     PendingSpool *newest = NULL;
     VEC_FOREACH (window, &archive->backlog) {
-        uint64_t stuck_bytes = window->failures > 0 ? window->memory_bytes : 0;
+        /* The latest window is spared until it has been tried, however large it is. */
+        bool spared = window->failures == 0 && window->sequence == archive->last_sequence;
+        uint64_t stuck_bytes = spared ? 0 : window->memory_bytes;
         memory_bytes += stuck_bytes;
         if ((too_many || stuck_bytes > 0) && (!newest || window->sequence > newest->sequence))
             newest = window;
@@ -449,6 +451,8 @@ uint64_t archive_last_sequence(const Archive *archive)
 void archive_submit(Archive *archive, uint64_t sequence, int spool_fd)
 {
     PendingSpool window = {.sequence = sequence, .memory_fd = spool_fd, .due = true};
+
+    archive->last_sequence = MAX(archive->last_sequence, sequence);
 
     /* Only memfds and files on tmpfs have seals, so this fstat() never reaches a disk. */
     struct stat status;

@@ -49,7 +49,7 @@ const Folders *archive_folders(const Archive *archive);
 /* Applies it in the background, and after each snapshot. Nothing is exported before this. */
 void archive_set_retention(Archive *archive, Retention retention);
 
-/* The highest number that a window had before this start. */
+/* The highest number that a window has had, also before this start. */
 uint64_t archive_last_sequence(const Archive *archive);
 
 /*

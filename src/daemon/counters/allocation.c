@@ -124,7 +124,7 @@ int allocation_new(Allocation **out, Machine *machine, const AllocationPlan *pla
                                .pmc = NO_COUNTER};
     describe_holder(allocation, plan);
 
-    /* The event opens first, stopped: that it cannot is more useful to hear than a full table. */
+    /* Open the event first: "cannot be counted here" is a more useful error than "no counter". */
     CounterTable *table = machine_counters(machine);
     if (plan->cpu != EVERY)
         TRY(counter_table_check_cpu(table, plan->cpu, error));

@@ -43,7 +43,7 @@ static struct stat stat_or_zeros(const Machine *machine, const char *path)
     return fstatat(machine->pmus.sys_fd, path, &status, 0) < 0 ? (struct stat){0} : status;
 }
 
-/* The kernel makes this folder anew each time that the CPU starts. Looking wakes no CPU. */
+/* This folder gets a new inode each time the CPU comes online, and stat() wakes no CPU. */
 static uint64_t read_epoch(const Machine *machine, int cpu)
 {
     char path[64];
@@ -169,7 +169,7 @@ static int find_cpus(Machine *machine, Error *error)
     return machine->epochs ? scan_cpus(machine) : -ENOMEM;
 }
 
-/* A failure shows later, with the limit's name, if the room is really needed. */
+/* A failure is ignored: if the limit is ever reached, that error names it. */
 static void raise_soft_limit(int resource)
 {
     struct rlimit limit;

@@ -49,7 +49,7 @@ static int visit_event(const NameVisitor *visitor, const char *pmu, int index)
 
     char prefix[64] = "";
     if (LOCKED(pfm_find_event(event.name)) != index)
-        snprintf(prefix, sizeof(prefix), "%s::", pmu); /* another PMU has the name first */
+        snprintf(prefix, sizeof(prefix), "%s::", pmu); /* the bare name means another PMU's event */
 
     char name[EVENT_NAME_MAX + 1];
     bool has_masks = false;

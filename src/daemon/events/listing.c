@@ -12,8 +12,7 @@
 
 enum {
     TRACEPOINTS_TRIED_MAX = 16,
-    /* A search stays queued after its client has hung up. This many are answered within a second.
-     */
+    /* A search stays queued after its client hangs up. This many take under a second. */
     WAITING_MAX = 64,
 };
 

@@ -53,7 +53,7 @@ typedef struct Nearest {
     char names[NEAREST_SHOWN][EVENT_NAME_MAX + 1];
 } Nearest;
 
-/* Names that merely contain the word come after all that are near. SIZE_MAX is no likeness. */
+/* Names that merely contain the word come after all that are near. SIZE_MAX is no match. */
 static size_t distance_between(const char *typed, const char *name)
 {
     size_t length = strlen(typed);

@@ -25,7 +25,7 @@ static bool is_forbidden(int code)
     return code == -EACCES || code == -EPERM;
 }
 
-/* Takes back one thing that does not change what is counted. Returns false if none is left. */
+/* Drops one attribute that does not change what is counted. Returns false if none is left. */
 static bool ask_for_less(struct perf_event_attr *attr, bool most_precise, EventTarget target)
 {
     bool generic = attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
@@ -59,7 +59,7 @@ static void exclude_kernel(struct perf_event_attr *attr)
     attr->exclude_callchain_kernel = (attr->sample_type & PERF_SAMPLE_CALLCHAIN) != 0;
 }
 
-/* Replaces `*fd`, a refusal, with what the kernel says to user space alone. */
+/* After the refusal in `*fd`, tries again for user space alone, and puts that result there. */
 static void open_narrowed(Event *event, struct perf_event_attr *attr, EventTarget target, int *fd)
 {
     struct perf_event_attr narrow = *attr;

@@ -14,7 +14,7 @@
 
 enum {
     PRECISE_MAX = 3,
-    ARM_COMMON_EVENTS = 0x40, /* the architecture gives the codes below this one meaning */
+    ARM_COMMON_EVENTS = 0x40, /* lower codes mean the same on every Arm core */
 };
 
 static bool has(const char *modifiers, char letter)
@@ -235,7 +235,7 @@ int event_parse(const Pmus *pmus, const char *text, Event *out, Error *error)
     return parse_span(pmus, text, strlen(text), out, error);
 }
 
-/* The length of a list's first item. Between a PMU's slashes, commas part its terms. */
+/* The length of a list's first item. Between a PMU's slashes, commas separate terms. */
 static size_t item_length(const char *text)
 {
     bool in_terms = false;

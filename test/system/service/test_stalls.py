@@ -1,4 +1,4 @@
-"""A file system stops answering, and the daemon does not."""
+"""A file system or a worker hangs, and the daemon goes on answering."""
 
 import os
 import select
@@ -90,3 +90,29 @@ def test_a_snapshot_waits_for_the_disk_alone(work, server, daemons):
         connection = send(daemon, "snapshot")
         assert_only_it_waits(daemon, connection)
     assert harness.values_in(reply_on(connection))["sequence"] == "2"
+
+
+def test_an_abandoned_spool_is_counted_and_removed_off_the_loop(work, daemons, busy):
+    killed = daemons("-g", "none")
+    spools = killed.state / "spool"
+    killed.await_samples()
+    harness.wait_until(lambda: any(each.stat().st_size for each in spools.iterdir()), "a spool")
+    killed.stop(signal.SIGKILL)
+    for sequence in range(2, 258):
+        (spools / f"{sequence}.spool").touch()
+
+    # The archive's thread waits for this exporter, while the backlog is full.
+    programs = harness.copy_programs(work).parent
+    exporter, gate = programs / "perfsnap-exporter", work / "gate"
+    exporter.rename(work / "real")
+    exporter.write_text(f'#!/bin/sh\nuntil [ -e {gate} ]; do /bin/sleep 0.02; done\n'
+                        f'exec {work}/real "$@"\n')
+    exporter.chmod(0o755)
+    daemon = daemons("-g", "none", programs=programs)
+    daemon.await_samples(5)
+    assert "too many snapshots wait" in daemon.request("snapshot")[-1]
+    assert (spools / "258.spool").exists()
+
+    gate.touch()
+    harness.wait_until(lambda: daemon.figure("lost") >= 5, "the count")
+    assert not (spools / "258.spool").exists()

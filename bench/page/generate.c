@@ -91,10 +91,10 @@ static int generate(const char *count_text, Error *error)
     TRY(add_machine(&profile));
     TRY(add_samples(&profile, stack_count));
 
-    CLEANUP(outlet_deinit) Outlet outlet = {0};
-    TRY(outlet_open(&outlet, STDOUT_FILENO, false));
-    TRY(html_write(&profile, &outlet));
-    return outlet_finish(&outlet);
+    CLEANUP(output_stream_deinit) OutputStream stream = {0};
+    output_stream_open(&stream, STDOUT_FILENO, COMPRESSION_NONE);
+    TRY(html_write(&profile, &stream));
+    return output_stream_finish(&stream);
 }
 
 int main(int argc, char **argv)

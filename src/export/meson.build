@@ -1,2 +1,3 @@
+subdir('stream')
 subdir('xml')
 subdir('formats')

@@ -6,7 +6,7 @@
 
 #include "common/base/install.h"
 #include "common/base/io.h"
-#include "export/xml/input.h"
+#include "export/stream/input.h"
 
 void client_deinit(Client *client)
 {
@@ -121,13 +121,13 @@ int client_save_xml(int xml_fd, bool unpack, OutputFile *file, Error *error)
 {
     if (xml_fd < 0)
         return ERROR(error, -EPROTO, "no file came with the daemon's reply");
-    CLEANUP(input_deinit) Input input = {0};
+    CLEANUP(input_stream_deinit) InputStream input = {0};
     if (unpack)
-        TRY(input_init(&input, xml_fd, error));
+        TRY(input_stream_init(&input, xml_fd, error));
 
     for (;;) {
         char block[64 * KIB];
-        ssize_t size = TRY(unpack ? input_read(&input, block, sizeof(block), error)
+        ssize_t size = TRY(unpack ? input_stream_read(&input, block, sizeof(block), error)
                                   : SYS(read(xml_fd, block, sizeof(block))));
         if (size == 0)
             return output_file_commit(file, error);

@@ -173,7 +173,7 @@ static int parse_arguments(ExportOptions *options, int argc, char **argv)
     return check_options(options) ?: selection_take_paths(&options->selection, argc, argv);
 }
 
-static int write_folded(const ExportOptions *options, const Profile *profile, Outlet *outlet)
+static int write_folded(const ExportOptions *options, const Profile *profile, OutputStream *stream)
 {
     FoldedOptions folded = options->folded;
     folded.event = UINT32_MAX;
@@ -185,37 +185,37 @@ static int write_folded(const ExportOptions *options, const Profile *profile, Ou
     if (several)
         log_warning(0, "folded stacks hold one event, here %s; --event chooses another",
                     profile_text(profile, profile->events.items[folded.event].name));
-    return folded_write(profile, &folded, outlet);
+    return folded_write(profile, &folded, stream);
 }
 
-static int write_through_outlet(const ExportOptions *options, const Profile *profile, int fd)
+static int write_through_stream(const ExportOptions *options, const Profile *profile, int fd)
 {
-    CLEANUP(outlet_deinit) Outlet outlet = {0};
-    TRY(outlet_open(&outlet, fd, is_compressed(options)));
+    CLEANUP(output_stream_deinit) OutputStream stream = {0};
+    output_stream_open(&stream, fd, is_compressed(options) ? COMPRESSION_GZIP : COMPRESSION_NONE);
     switch (options->format) {
     case FORMAT_OPREPORT:
-        TRY(opreport_write(profile, &options->opreport, &outlet));
+        TRY(opreport_write(profile, &options->opreport, &stream));
         break;
     case FORMAT_PPROF:
-        TRY(pprof_write(profile, &outlet));
+        TRY(pprof_write(profile, &stream));
         break;
     case FORMAT_FOLDED:
-        TRY(write_folded(options, profile, &outlet));
+        TRY(write_folded(options, profile, &stream));
         break;
     case FORMAT_CSV:
-        TRY(csv_write(profile, &outlet));
+        TRY(csv_write(profile, &stream));
         break;
     default:
-        TRY(html_write(profile, &outlet));
+        TRY(html_write(profile, &stream));
     }
-    return outlet_finish(&outlet);
+    return output_stream_finish(&stream);
 }
 
 static int write_profile(const ExportOptions *options, const Profile *profile, int fd, Error *error)
 {
     if (options->format == FORMAT_XML)
-        return xml_write(profile, fd, xml_encoding_for(options->output), error);
-    int r = write_through_outlet(options, profile, fd);
+        return xml_write(profile, fd, compression_for_path(options->output), error);
+    int r = write_through_stream(options, profile, fd);
     if (r == -ENODATA)
         return ERROR(
             error, r,

@@ -128,7 +128,7 @@ static int make_recording(Record *record, Error *error)
     progress_update(&progress, "naming the samples");
 
     CLEANUP(reply_deinit) Reply reply = REPLY_EMPTY;
-    bool gzip = xml_encoding_for(record->path) == XML_GZIP;
+    bool gzip = compression_for_path(record->path) == COMPRESSION_GZIP;
     TRY(sampling_ask(&record->client, "finish", record->id, gzip, &reply, error));
     TRY(client_save_xml(reply.fd, false, &file, error));
     progress_clear(&progress);

@@ -19,7 +19,8 @@ static int take_snapshot(const char *copy_path, Error *error)
         puts(words_text(&reply.values, "path"));
     if (!copy_path)
         return 0;
-    return client_save_xml(reply.fd, xml_encoding_for(copy_path) == XML_PLAIN, &copy, error);
+    return client_save_xml(reply.fd, compression_for_path(copy_path) == COMPRESSION_NONE, &copy,
+                           error);
 }
 
 static int run(int argc, char **argv)

@@ -2,24 +2,24 @@
 
 #include "common/base/text.h"
 #include "common/profile/function-name.h"
-#include "export/formats/naming.h"
+#include "export/formats/display-name.h"
 
 enum { MODULES_LISTED = 3 };
 
-/* One profile on its way into a tree. */
-typedef struct Grafting {
+/* The state of adding one profile to a tree. */
+typedef struct TreeBuilder {
     CallTree *tree;
     const Profile *profile;
     U32Vec first_function; /* by location: where its functions start in `functions`, plus one */
     U32Vec functions;      /* for each location, outermost first */
     Buffer name;
-} Grafting;
+} TreeBuilder;
 
-static void grafting_deinit(Grafting *grafting)
+static void builder_deinit(TreeBuilder *builder)
 {
-    VEC_DEINIT(&grafting->first_function);
-    VEC_DEINIT(&grafting->functions);
-    buffer_deinit(&grafting->name);
+    VEC_DEINIT(&builder->first_function);
+    VEC_DEINIT(&builder->functions);
+    buffer_deinit(&builder->name);
 }
 
 void call_tree_deinit(CallTree *tree)
@@ -96,34 +96,34 @@ static FunctionKind kind_of(const Catalog *catalog, const Frame *frame)
     return frame->inlined ? FUNCTION_INLINED : FUNCTION_USER;
 }
 
-static int add_frame(Grafting *grafting, const Frame *frame)
+static int add_frame(TreeBuilder *builder, const Frame *frame)
 {
-    const Catalog *catalog = &grafting->profile->catalog;
+    const Catalog *catalog = &builder->profile->catalog;
     const char *module = catalog_text(catalog, catalog->modules.items[frame->module].name);
-    buffer_truncate(&grafting->name, 0);
-    frame_append_name(&grafting->name, catalog, frame);
-    TRY(buffer_status(&grafting->name));
-    if (grafting->tree->identity == TREE_BY_SOURCE)
-        buffer_truncate(&grafting->name, function_stem_length(buffer_text(&grafting->name)));
-    return add_function(grafting->tree, buffer_text(&grafting->name), module,
+    buffer_truncate(&builder->name, 0);
+    frame_append_name(&builder->name, catalog, frame);
+    TRY(buffer_status(&builder->name));
+    if (builder->tree->identity == TREE_BY_SOURCE)
+        buffer_truncate(&builder->name, function_stem_length(buffer_text(&builder->name)));
+    return add_function(builder->tree, buffer_text(&builder->name), module,
                         kind_of(catalog, frame));
 }
 
-static int descend_location(Grafting *grafting, uint32_t *node, uint32_t location)
+static int descend_location(TreeBuilder *builder, uint32_t *node, uint32_t location)
 {
-    const Catalog *catalog = &grafting->profile->catalog;
+    const Catalog *catalog = &builder->profile->catalog;
     uint32_t count = location_frame_count(&catalog->locations.items[location]);
-    uint32_t *first = &grafting->first_function.items[location];
+    uint32_t *first = &builder->first_function.items[location];
     if (*first == 0) {
-        *first = grafting->functions.count + 1;
+        *first = builder->functions.count + 1;
         for (uint32_t level = count; level-- > 0;) {
             Frame frame = location_frame(catalog, location, level);
-            uint32_t function = TRY(add_frame(grafting, &frame));
-            TRY(VEC_PUSH(&grafting->functions, function));
+            uint32_t function = TRY(add_frame(builder, &frame));
+            TRY(VEC_PUSH(&builder->functions, function));
         }
     }
     for (uint32_t i = 0; i < count; i++)
-        TRY(descend(grafting->tree, node, grafting->functions.items[*first - 1 + i]));
+        TRY(descend(builder->tree, node, builder->functions.items[*first - 1 + i]));
     return 0;
 }
 
@@ -133,29 +133,29 @@ static int descend_label(CallTree *tree, uint32_t *node, const char *name, Funct
     return descend(tree, node, function);
 }
 
-static int add_path(Grafting *grafting, const ProfileEntry *entry)
+static int add_path(TreeBuilder *builder, const ProfileEntry *entry)
 {
-    const Profile *profile = grafting->profile;
+    const Profile *profile = builder->profile;
     const Thread *thread = &profile->threads.items[entry->key.thread];
     const char *program = program_name(profile, &profile->processes.items[thread->process]);
     const Stack *stack = &profile->stacks.items[entry->key.stack];
 
     uint32_t node = CALL_TREE_ROOT;
-    if (grafting->tree->identity != TREE_BY_SOURCE)
-        TRY(descend_label(grafting->tree, &node, program, FUNCTION_PROGRAM));
+    if (builder->tree->identity != TREE_BY_SOURCE)
+        TRY(descend_label(builder->tree, &node, program, FUNCTION_PROGRAM));
     if (stack->truncated)
-        TRY(descend_label(grafting->tree, &node, NAME_TRUNCATED, FUNCTION_MARK));
+        TRY(descend_label(builder->tree, &node, NAME_TRUNCATED, FUNCTION_TRUNCATED));
     for (uint32_t i = stack->depth; i-- > 0;)
-        TRY(descend_location(grafting, &node, profile_frames(profile, stack)[i]));
+        TRY(descend_location(builder, &node, profile_frames(profile, stack)[i]));
     return (int)node;
 }
 
 int call_tree_add(CallTree *tree, const Profile *profile, U32Vec *leaves)
 {
-    CLEANUP(grafting_deinit) Grafting grafting = {.tree = tree, .profile = profile};
-    TRY(VEC_EXTEND(&grafting.first_function, profile->catalog.locations.count));
+    CLEANUP(builder_deinit) TreeBuilder builder = {.tree = tree, .profile = profile};
+    TRY(VEC_EXTEND(&builder.first_function, profile->catalog.locations.count));
     VEC_FOREACH (entry, &profile->entries) {
-        uint32_t leaf = TRY(add_path(&grafting, entry));
+        uint32_t leaf = TRY(add_path(&builder, entry));
         TRY(VEC_PUSH(leaves, leaf));
     }
     return 0;

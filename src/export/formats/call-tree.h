@@ -14,8 +14,8 @@ typedef enum FunctionKind {
     FUNCTION_KERNEL,
     FUNCTION_JIT,
     FUNCTION_UNNAMED,
-    FUNCTION_PROGRAM, /* no function, but the program that a path starts with */
-    FUNCTION_MARK,    /* no function, but NAME_TRUNCATED */
+    FUNCTION_PROGRAM,   /* not a function: the program that a path starts with */
+    FUNCTION_TRUNCATED, /* not a function: NAME_TRUNCATED */
 } FunctionKind;
 
 typedef struct TreeFunction {

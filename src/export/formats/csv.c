@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "export/formats/naming.h"
+#include "export/formats/display-name.h"
 
-#define HEADING                                                                                    \
+#define HEADER_ROW                                                                                 \
     "host,pid,program,cgroup,tid,thread,cpu,module,symbol,inlined,file,line,event,unit,samples,"   \
     "weight\r\n"
 
@@ -114,17 +114,17 @@ static void put_row(Buffer *out, const Profile *profile, const Row *row)
     buffer_printf(out, "%" PRIu64 ",%" PRIu64 "\r\n", row->count.samples, row->count.weight);
 }
 
-int csv_write(const Profile *profile, Outlet *outlet)
+int csv_write(const Profile *profile, OutputStream *stream)
 {
     CLEANUP(rows_deinit) Rows rows = {0};
     VEC_FOREACH (entry, &profile->entries)
         TRY(rows_add(&rows, profile, entry));
     VEC_SORT(&rows.list, compare_rows);
 
-    buffer_append_text(&outlet->text, HEADING);
+    buffer_append_text(&stream->buffer, HEADER_ROW);
     VEC_FOREACH (row, &rows.list) {
-        put_row(&outlet->text, profile, row);
-        TRY(outlet_drain(outlet));
+        put_row(&stream->buffer, profile, row);
+        TRY(output_stream_drain(stream));
     }
-    return outlet_drain(outlet);
+    return output_stream_drain(stream);
 }

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "common/profile/profile.h"
-#include "export/formats/outlet.h"
+#include "export/stream/output.h"
 
-/* Writes a heading, and a row for each event, thread, CPU and source line, the heaviest first. */
-int csv_write(const Profile *profile, Outlet *outlet);
+/* Writes a header row, and a row for each event, thread, CPU and source line, the heaviest first.
+ */
+int csv_write(const Profile *profile, OutputStream *stream);

@@ -15,9 +15,9 @@ static void append_name(Buffer *out, const char *name)
             out->data[i] = ':';
 }
 
-/* `path` is room to work in. */
+/* `path` is scratch space. */
 static int write_line(const CallTree *tree, uint32_t leaf, uint64_t value, U32Vec *path,
-                      Outlet *outlet)
+                      OutputStream *stream)
 {
     path->count = 0;
     for (uint32_t node = leaf; node != CALL_TREE_ROOT; node = tree->nodes.items[node].parent)
@@ -25,14 +25,14 @@ static int write_line(const CallTree *tree, uint32_t leaf, uint64_t value, U32Ve
 
     for (size_t i = path->count; i-- > 0;) {
         const TreeFunction *function = &tree->functions.items[path->items[i]];
-        append_name(&outlet->text, strings_get(&tree->strings, function->name));
-        buffer_append_byte(&outlet->text, i > 0 ? ';' : ' ');
+        append_name(&stream->buffer, strings_get(&tree->strings, function->name));
+        buffer_append_byte(&stream->buffer, i > 0 ? ';' : ' ');
     }
-    buffer_printf(&outlet->text, "%" PRIu64 "\n", value);
-    return outlet_drain(outlet);
+    buffer_printf(&stream->buffer, "%" PRIu64 "\n", value);
+    return output_stream_drain(stream);
 }
 
-int folded_write(const Profile *profile, const FoldedOptions *options, Outlet *outlet)
+int folded_write(const Profile *profile, const FoldedOptions *options, OutputStream *stream)
 {
     CLEANUP(call_tree_deinit) CallTree tree = {.identity = TREE_BY_NAME};
     AUTO_VEC U32Vec leaves = {0};
@@ -51,6 +51,6 @@ int folded_write(const Profile *profile, const FoldedOptions *options, Outlet *o
     AUTO_VEC U32Vec path = {0};
     for (size_t node = 0; node < values.count; node++)
         if (values.items[node] > 0)
-            TRY(write_line(&tree, node, values.items[node], &path, outlet));
+            TRY(write_line(&tree, node, values.items[node], &path, stream));
     return 0;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/profile/profile.h"
-#include "export/formats/outlet.h"
+#include "export/stream/output.h"
 
 typedef struct FoldedOptions {
     uint32_t event; /* the format has room for one */
@@ -10,4 +10,4 @@ typedef struct FoldedOptions {
 } FoldedOptions;
 
 /* Writes one line for each distinct path of names. */
-int folded_write(const Profile *profile, const FoldedOptions *options, Outlet *outlet);
+int folded_write(const Profile *profile, const FoldedOptions *options, OutputStream *stream);

@@ -7,10 +7,11 @@
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "export/formats/call-tree.h"
-#include "export/formats/naming.h"
+#include "export/formats/display-name.h"
 #include "export/formats/page.h"
 
-/* An hour is told to the second. Longer spans get longer steps, so that the file stays small. */
+/* Up to an hour, a step is one second. Longer spans get longer steps, so that the file stays small.
+ */
 enum { TIMELINE_STEPS_MAX = 3660 };
 
 /* Clean text holds no control character. Without `<`, no name can end the script element. */
@@ -27,20 +28,20 @@ static void put_text(Buffer *out, const char *text)
 }
 
 /* Writes `"key":[...],` by running the statements for each `item` of a VEC. */
-#define WRITE_LIST(outlet, key, item, vec, ...)                                                    \
+#define WRITE_LIST(stream, key, item, vec, ...)                                                    \
     do {                                                                                           \
-        buffer_append_text(&(outlet)->text, "\"" key "\":[");                                      \
+        buffer_append_text(&(stream)->buffer, "\"" key "\":[");                                    \
         VEC_FOREACH (item, vec) {                                                                  \
-            buffer_append_text(&(outlet)->text, item == (vec)->items ? "" : ",");                  \
+            buffer_append_text(&(stream)->buffer, item == (vec)->items ? "" : ",");                \
             __VA_ARGS__;                                                                           \
-            TRY(outlet_drain(outlet));                                                             \
+            TRY(output_stream_drain(stream));                                                      \
         }                                                                                          \
-        buffer_append_text(&(outlet)->text, "],\n");                                               \
+        buffer_append_text(&(stream)->buffer, "],\n");                                             \
     } while (0)
 
-#define WRITE_NUMBERS(outlet, key, item, vec, number)                                              \
-    WRITE_LIST(outlet, key, item, vec,                                                             \
-               buffer_printf(&(outlet)->text, "%" PRIu64, (uint64_t)(number)))
+#define WRITE_NUMBERS(stream, key, item, vec, number)                                              \
+    WRITE_LIST(stream, key, item, vec,                                                             \
+               buffer_printf(&(stream)->buffer, "%" PRIu64, (uint64_t)(number)))
 
 static void put_function(Buffer *out, const CallTree *tree, const TreeFunction *function)
 {
@@ -51,12 +52,12 @@ static void put_function(Buffer *out, const CallTree *tree, const TreeFunction *
     buffer_printf(out, ",%d]", function->kind);
 }
 
-static int write_tree(const CallTree *tree, Outlet *outlet)
+static int write_tree(const CallTree *tree, OutputStream *stream)
 {
-    WRITE_LIST(outlet, "functions", function, &tree->functions,
-               put_function(&outlet->text, tree, function));
-    WRITE_NUMBERS(outlet, "nodeFunctions", node, &tree->nodes, node->function);
-    WRITE_NUMBERS(outlet, "parentGaps", node, &tree->nodes,
+    WRITE_LIST(stream, "functions", function, &tree->functions,
+               put_function(&stream->buffer, tree, function));
+    WRITE_NUMBERS(stream, "nodeFunctions", node, &tree->nodes, node->function);
+    WRITE_NUMBERS(stream, "parentGaps", node, &tree->nodes,
                   (uint32_t)(node - tree->nodes.items) - node->parent);
     return 0;
 }
@@ -88,70 +89,71 @@ static void put_process(Buffer *out, const Profile *profile, const Process *proc
     buffer_printf(out, ",%" PRIu32 ",%" PRIu32 "]", process->pid, process->source);
 }
 
-static int write_heading(const Profile *profile, Outlet *outlet)
+static int write_header(const Profile *profile, OutputStream *stream)
 {
-    Buffer *out = &outlet->text;
-    WRITE_LIST(outlet, "sources", source, &profile->sources, put_source(out, profile, source));
-    WRITE_LIST(outlet, "events", event, &profile->events, put_event(out, profile, event));
-    WRITE_LIST(outlet, "processes", process, &profile->processes,
+    Buffer *out = &stream->buffer;
+    WRITE_LIST(stream, "sources", source, &profile->sources, put_source(out, profile, source));
+    WRITE_LIST(stream, "events", event, &profile->events, put_event(out, profile, event));
+    WRITE_LIST(stream, "processes", process, &profile->processes,
                put_process(out, profile, process));
     return 0;
 }
 
-static int write_rows(const Profile *profile, const U32Vec *leaves, Outlet *outlet)
+static int write_rows(const Profile *profile, const U32Vec *leaves, OutputStream *stream)
 {
-    WRITE_NUMBERS(outlet, "rowNodes", leaf, leaves, *leaf);
-    WRITE_NUMBERS(outlet, "rowEvents", entry, &profile->entries, entry->key.event);
-    WRITE_NUMBERS(outlet, "rowProcesses", entry, &profile->entries,
+    WRITE_NUMBERS(stream, "rowNodes", leaf, leaves, *leaf);
+    WRITE_NUMBERS(stream, "rowEvents", entry, &profile->entries, entry->key.event);
+    WRITE_NUMBERS(stream, "rowProcesses", entry, &profile->entries,
                   profile->threads.items[entry->key.thread].process);
-    WRITE_NUMBERS(outlet, "rowSamples", entry, &profile->entries, entry->count.samples);
-    WRITE_NUMBERS(outlet, "rowWeights", entry, &profile->entries, entry->count.weight);
+    WRITE_NUMBERS(stream, "rowSamples", entry, &profile->entries, entry->count.samples);
+    WRITE_NUMBERS(stream, "rowWeights", entry, &profile->entries, entry->count.weight);
     return 0;
 }
 
-/* A time bucket whose time is a step of the timeline. */
-typedef struct Mark {
+/* The samples of one row in one step of the timeline. */
+typedef struct StepCount {
     uint32_t row, step;
     uint64_t samples;
-} Mark;
+} StepCount;
 
-typedef VEC(Mark) Marks;
+typedef VEC(StepCount) StepCounts;
 
-static int compare_marks(const void *left, const void *right)
+static int compare_step_counts(const void *left, const void *right)
 {
-    const Mark *a = left, *b = right;
+    const StepCount *a = left, *b = right;
     return COMPARE(a->row, b->row) ?: COMPARE(a->step, b->step);
 }
 
-static int gather_marks(const Profile *profile, uint64_t step_seconds, Marks *marks)
+static int gather_step_counts(const Profile *profile, uint64_t step_seconds, StepCounts *steps)
 {
     VEC_FOREACH (bucket, &profile->buckets)
-        TRY(VEC_PUSH(marks, (Mark){bucket->entry, bucket->second / step_seconds, bucket->samples}));
-    VEC_SORT(marks, compare_marks);
+        TRY(VEC_PUSH(steps,
+                     (StepCount){bucket->entry, bucket->second / step_seconds, bucket->samples}));
+    VEC_SORT(steps, compare_step_counts);
 
     size_t kept = 0;
-    VEC_FOREACH (mark, marks) {
-        if (kept > 0 && compare_marks(&marks->items[kept - 1], mark) == 0)
-            marks->items[kept - 1].samples += mark->samples;
+    VEC_FOREACH (step, steps) {
+        if (kept > 0 && compare_step_counts(&steps->items[kept - 1], step) == 0)
+            steps->items[kept - 1].samples += step->samples;
         else
-            marks->items[kept++] = *mark;
+            steps->items[kept++] = *step;
     }
-    marks->count = kept;
+    steps->count = kept;
     return 0;
 }
 
-static int write_marks(const Profile *profile, uint64_t step_seconds, Outlet *outlet)
+static int write_step_counts(const Profile *profile, uint64_t step_seconds, OutputStream *stream)
 {
-    AUTO_VEC Marks marks = {0};
-    TRY(gather_marks(profile, step_seconds, &marks));
-    WRITE_NUMBERS(outlet, "markRowGaps", mark, &marks,
-                  mark->row - (mark == marks.items ? 0 : mark[-1].row));
-    WRITE_NUMBERS(outlet, "markSteps", mark, &marks, mark->step);
-    WRITE_NUMBERS(outlet, "markSamples", mark, &marks, mark->samples);
+    AUTO_VEC StepCounts steps = {0};
+    TRY(gather_step_counts(profile, step_seconds, &steps));
+    WRITE_NUMBERS(stream, "stepRowGaps", step, &steps,
+                  step->row - (step == steps.items ? 0 : step[-1].row));
+    WRITE_NUMBERS(stream, "stepNumbers", step, &steps, step->step);
+    WRITE_NUMBERS(stream, "stepSamples", step, &steps, step->samples);
     return 0;
 }
 
-static int write_side(const HtmlSide *side, CallTree *tree, Outlet *outlet)
+static int write_side(const HtmlSide *side, CallTree *tree, OutputStream *stream)
 {
     const Profile *profile = side->profile;
     AUTO_VEC U32Vec leaves = {0};
@@ -159,11 +161,11 @@ static int write_side(const HtmlSide *side, CallTree *tree, Outlet *outlet)
     uint64_t step_seconds =
         (profile->end_ns - profile->start_ns) / NS_PER_S / TIMELINE_STEPS_MAX + 1;
 
-    buffer_append_byte(&outlet->text, '{');
-    TRY(write_heading(profile, outlet));
-    TRY(write_rows(profile, &leaves, outlet));
-    TRY(write_marks(profile, step_seconds, outlet));
-    buffer_printf(&outlet->text,
+    buffer_append_byte(&stream->buffer, '{');
+    TRY(write_header(profile, stream));
+    TRY(write_rows(profile, &leaves, stream));
+    TRY(write_step_counts(profile, step_seconds, stream));
+    buffer_printf(&stream->buffer,
                   "\"startMs\":%" PRIu64 ",\"endMs\":%" PRIu64 ",\"stepSeconds\":%" PRIu64
                   ",\"factor\":%.17g}",
                   profile->start_ns / NS_PER_MS, profile->end_ns / NS_PER_MS, step_seconds,
@@ -172,32 +174,32 @@ static int write_side(const HtmlSide *side, CallTree *tree, Outlet *outlet)
 }
 
 static int write_page(const HtmlSide *sides, size_t count, const char *event, const char *per,
-                      Outlet *outlet)
+                      OutputStream *stream)
 {
     CLEANUP(call_tree_deinit) CallTree tree = {0};
     tree.identity = count > 1 ? TREE_BY_SOURCE : TREE_BY_MODULE;
 
-    buffer_append_text(&outlet->text, PAGE_BEFORE_DATA "{\"sides\":[");
+    buffer_append_text(&stream->buffer, PAGE_BEFORE_DATA "{\"sides\":[");
     for (size_t i = 0; i < count; i++) {
-        TRY(write_side(&sides[i], &tree, outlet));
-        buffer_append_text(&outlet->text, i + 1 < count ? "," : "],\n");
+        TRY(write_side(&sides[i], &tree, stream));
+        buffer_append_text(&stream->buffer, i + 1 < count ? "," : "],\n");
     }
-    TRY(write_tree(&tree, outlet));
-    buffer_append_text(&outlet->text, "\"event\":");
-    put_text(&outlet->text, event);
-    buffer_append_text(&outlet->text, ",\"per\":");
-    put_text(&outlet->text, per);
-    buffer_append_text(&outlet->text, "}" PAGE_AFTER_DATA);
-    return outlet_drain(outlet);
+    TRY(write_tree(&tree, stream));
+    buffer_append_text(&stream->buffer, "\"event\":");
+    put_text(&stream->buffer, event);
+    buffer_append_text(&stream->buffer, ",\"per\":");
+    put_text(&stream->buffer, per);
+    buffer_append_text(&stream->buffer, "}" PAGE_AFTER_DATA);
+    return output_stream_drain(stream);
 }
 
-int html_write(const Profile *profile, Outlet *outlet)
+int html_write(const Profile *profile, OutputStream *stream)
 {
-    return write_page(&(HtmlSide){profile, 1}, 1, "", "", outlet);
+    return write_page(&(HtmlSide){profile, 1}, 1, "", "", stream);
 }
 
-int html_write_difference(const HtmlDifference *difference, Outlet *outlet)
+int html_write_difference(const HtmlDifference *difference, OutputStream *stream)
 {
     HtmlSide sides[] = {difference->before, difference->after};
-    return write_page(sides, ARRAY_LEN(sides), difference->event ?: "", difference->per, outlet);
+    return write_page(sides, ARRAY_LEN(sides), difference->event ?: "", difference->per, stream);
 }

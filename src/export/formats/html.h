@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/profile/profile.h"
-#include "export/formats/outlet.h"
+#include "export/stream/output.h"
 
 typedef struct HtmlSide {
     const Profile *profile;
@@ -15,7 +15,7 @@ typedef struct HtmlDifference {
     const char *per;   /* what the factors divide by: "second", "run" or "unit of work" */
 } HtmlDifference;
 
-int html_write(const Profile *profile, Outlet *outlet);
+int html_write(const Profile *profile, OutputStream *stream);
 
 /* Functions match by name, and colours tell the change. */
-int html_write_difference(const HtmlDifference *difference, Outlet *outlet);
+int html_write_difference(const HtmlDifference *difference, OutputStream *stream);

@@ -24,12 +24,11 @@ page_header = custom_target(
 formats_sources = files(
   'call-tree.c',
   'csv.c',
+  'display-name.c',
   'folded.c',
   'html.c',
-  'naming.c',
   'opreport-cells.c',
   'opreport.c',
-  'outlet.c',
   'pprof.c',
   'redact.c',
 )

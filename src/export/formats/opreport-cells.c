@@ -4,7 +4,7 @@
 
 #include "common/base/cpuset.h"
 #include "common/base/text.h"
-#include "export/formats/naming.h"
+#include "export/formats/display-name.h"
 
 typedef struct Group {
     uint32_t key; /* a process, or the name of a binary */
@@ -14,7 +14,7 @@ typedef struct Group {
 
 typedef struct Builder {
     const Profile *profile;
-    const OpreportOptions *options;
+    bool by_process, call_graph;
     Cells *cells;
     U32Vec ranks; /* by the key of a group */
     Index index;
@@ -56,7 +56,7 @@ static uint32_t process_of(const Profile *profile, const ProfileEntry *entry)
 static uint32_t group_key(const Builder *builder, uint32_t position)
 {
     const Process *process = &builder->profile->processes.items[position];
-    return builder->options->by_process ? position : process->exe ?: process->name;
+    return builder->by_process ? position : process->exe ?: process->name;
 }
 
 static int compare_groups(const void *left, const void *right)
@@ -103,7 +103,7 @@ static CellKey key_of(const Builder *builder, const ProfileEntry *entry, uint32_
     uint32_t process = process_of(profile, entry);
     uint32_t module = profile->catalog.symbols.items[symbol].module;
     uint32_t cpu_count = builder->cells->cpu_count;
-    bool by_process = builder->options->by_process;
+    bool by_process = builder->by_process;
     bool is_binary =
         profile->catalog.modules.items[module].name == profile->processes.items[process].exe;
     uint32_t group = group_key(builder, process);
@@ -150,7 +150,7 @@ static int add_entry(Builder *builder, const ProfileEntry *entry)
     const Location *locations = builder->profile->catalog.locations.items;
 
     TRY(count_in(builder, entry, locations[frames[0]].symbol, CELL_OWN, frames[0]));
-    for (uint32_t i = 1; builder->options->call_graph && i < stack->depth; i++) {
+    for (uint32_t i = 1; builder->call_graph && i < stack->depth; i++) {
         uint32_t callee = locations[frames[i - 1]].symbol, caller = locations[frames[i]].symbol;
         TRY(count_in(builder, entry, callee, CELL_CALLER, caller));
         TRY(count_in(builder, entry, caller, CELL_CALLEE, callee));
@@ -188,10 +188,9 @@ static void sort_cells(Cells *cells)
     VEC_SORT(&cells->list, compare_cells);
 }
 
-int cells_build(Cells *cells, const Profile *profile, const OpreportOptions *options)
+int cells_build(Cells *cells, const Profile *profile, bool by_process, bool call_graph)
 {
-    CLEANUP(builder_deinit) Builder builder = {.profile = profile, .options = options};
-    builder.cells = cells;
+    CLEANUP(builder_deinit) Builder builder = {profile, by_process, call_graph, .cells = cells};
     cells->cpu_count = count_cpus(profile);
     cells->class_count = profile->events.count * MAX(cells->cpu_count, 1);
     TRY(rank_groups(&builder));

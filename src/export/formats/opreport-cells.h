@@ -1,7 +1,7 @@
 /* A profile's samples, summed and put in the order in which opreport's XML lists them. */
 #pragma once
 
-#include "export/formats/opreport.h"
+#include "common/profile/profile.h"
 
 typedef enum CellKind { CELL_CALLER, CELL_CALLEE, CELL_OWN } CellKind;
 
@@ -34,8 +34,8 @@ typedef struct Cells {
     uint32_t class_count;   /* a class is `event * MAX(cpu_count, 1) + cpu` */
 } Cells;
 
-/* Returns 0, -ENOMEM, or -ENODATA if there is no sample. */
-int cells_build(Cells *cells, const Profile *profile, const OpreportOptions *options);
+/* The flags are those of OpreportOptions. Returns 0, -ENOMEM, or -ENODATA if there is no sample. */
+int cells_build(Cells *cells, const Profile *profile, bool by_process, bool call_graph);
 void cells_deinit(Cells *cells);
 
 /* The name of the binary that a process runs. */

@@ -4,8 +4,9 @@
 #include <inttypes.h>
 
 #include "common/base/text.h"
-#include "export/formats/naming.h"
+#include "export/formats/display-name.h"
 #include "export/formats/opreport-cells.h"
+#include "export/xml/text-writer.h"
 
 /* One `detaildata`: the samples at one address, in one binary or thread. */
 typedef struct Detail {
@@ -16,8 +17,7 @@ typedef struct Detail {
 typedef struct Writer {
     const Profile *profile;
     const OpreportOptions *options;
-    Outlet *outlet;
-    Buffer *out;
+    XmlTextWriter *out;
     Cells cells;
     U32Vec symbol_ids;    /* by symbol, plus one */
     U32Vec symbols;       /* by id */
@@ -36,42 +36,30 @@ static void writer_deinit(Writer *writer)
     VEC_DEINIT(&writer->sums);
 }
 
-static void put_attribute(Buffer *out, const char *name, const char *text)
-{
-    buffer_printf(out, " %s=\"", name);
-    for (; *text; text++) {
-        if (strchr("&<>\"", *text))
-            buffer_printf(out, "&#%d;", *text);
-        else
-            buffer_append_byte(out, *text);
-    }
-    buffer_append_byte(out, '"');
-}
-
 /* For attributes whose type is an XML name. */
-static void put_name_attribute(Buffer *out, const char *name, const char *text)
+static int write_name(XmlTextWriter *out, const char *attribute, const char *text)
 {
-    buffer_printf(out, " %s=\"%s", name, isascii(*text) && isalpha(*text) ? "" : "_");
+    CLEANUP(buffer_deinit) Buffer name = {0};
+    buffer_append_text(&name, isascii(*text) && isalpha(*text) ? "" : "_");
     for (; *text; text++)
-        buffer_append_byte(out, isascii(*text) && (isalnum(*text) || *text == '-') ? *text : '_');
-    buffer_append_byte(out, '"');
+        buffer_append_byte(&name, isascii(*text) && (isalnum(*text) || *text == '-') ? *text : '_');
+    xml_attribute(out, attribute, buffer_text(&name));
+    return buffer_status(&name);
 }
 
 /* The schema's hexBinary takes an even number of digits. */
-static void put_address(Buffer *out, const char *name, uint64_t address)
+static void write_address(XmlTextWriter *out, const char *name, uint64_t address)
 {
-    buffer_printf(out, " %s=\"%0*" PRIx64 "\"", name, address > UINT32_MAX ? 16 : 8, address);
+    xml_format(out, name, "%0*" PRIx64, address > UINT32_MAX ? 16 : 8, address);
 }
 
-static void put_source(Writer *writer, StringId file, uint32_t line)
+static void write_source_line(Writer *writer, StringId file, uint32_t line)
 {
-    if (file)
-        put_attribute(writer->out, "file", profile_text(writer->profile, file));
-    if (line > 0)
-        buffer_printf(writer->out, " line=\"%" PRIu32 "\"", line);
+    xml_optional_attribute(writer->out, "file", profile_text(writer->profile, file));
+    xml_optional_number(writer->out, "line", line);
 }
 
-static void put_counts(Writer *writer, CellRange range, CellKind kind)
+static void write_counts(Writer *writer, CellRange range, CellKind kind)
 {
     uint64_t *sums = writer->sums.items;
     for (const Cell *cell = range.first; cell < range.end; cell++)
@@ -81,24 +69,22 @@ static void put_counts(Writer *writer, CellRange range, CellKind kind)
     for (size_t i = 0; i < writer->sums.count; i++) {
         if (sums[i] == 0)
             continue;
+        xml_start(writer->out, "count");
         if (writer->sums.count > 1)
-            buffer_printf(writer->out, "<count class=\"c%zu\">", i);
-        else
-            buffer_append_text(writer->out, "<count>");
-        buffer_printf(writer->out, "%" PRIu64 "</count>\n", TAKE(sums[i]));
+            xml_format(writer->out, "class", "c%zu", i);
+        xml_content_number(writer->out, TAKE(sums[i]));
+        xml_end(writer->out);
     }
 }
 
-static void open_module(Writer *writer, uint32_t symbol)
+static void start_module(Writer *writer, uint32_t symbol)
 {
     const Catalog *catalog = &writer->profile->catalog;
     const Module *module = &catalog->modules.items[catalog->symbols.items[symbol].module];
-    buffer_append_text(writer->out, "<module");
-    put_attribute(writer->out, "name", catalog_text(catalog, module->name));
-    buffer_append_text(writer->out, ">\n");
+    xml_start(writer->out, "module");
+    xml_attribute(writer->out, "name", catalog_text(catalog, module->name));
 }
 
-/* Leaves the tag open for attributes. */
 static int start_symbol(Writer *writer, uint32_t symbol)
 {
     uint32_t *id = &writer->symbol_ids.items[symbol];
@@ -106,45 +92,43 @@ static int start_symbol(Writer *writer, uint32_t symbol)
         TRY(VEC_PUSH(&writer->symbols, symbol));
         *id = writer->symbols.count;
     }
-    buffer_printf(writer->out, "<symbol idref=\"%" PRIu32 "\"", *id - 1);
+    xml_start(writer->out, "symbol");
+    xml_number(writer->out, "idref", *id - 1);
     return 0;
 }
 
-/* As in OProfile's files, the neighbours of a library's symbol each stand in their module. */
-static int write_neighbour(Writer *writer, CellRange range, CellKind kind)
+/* As in OProfile's files, each caller or callee of a library's symbol is wrapped in its module. */
+static int write_call(Writer *writer, CellRange range, CellKind kind)
 {
     const CellKey *key = &range.first->key;
     uint32_t symbol = kind == CELL_OWN ? key->symbol : key->other;
     if (key->module != 0)
-        open_module(writer, symbol);
+        start_module(writer, symbol);
     TRY(start_symbol(writer, symbol));
-    buffer_append_text(writer->out, kind == CELL_OWN ? " self=\"true\">\n" : ">\n");
-    put_counts(writer, range, kind);
-    buffer_append_text(writer->out, key->module != 0 ? "</symbol>\n</module>\n" : "</symbol>\n");
+    if (kind == CELL_OWN)
+        xml_attribute(writer->out, "self", "true");
+    write_counts(writer, range, kind);
+    xml_end(writer->out);
+    if (key->module != 0)
+        xml_end(writer->out);
     return 0;
 }
 
-static int write_neighbours(Writer *writer, CellRange symbol, CellKind kind)
+/* The callees end with the symbol itself. */
+static int write_calls(Writer *writer, CellRange symbol, CellKind kind)
 {
+    xml_start(writer->out, kind == CELL_CALLER ? "callers" : "callees");
     CELLS_FOREACH (run, symbol, other)
         if (run.first->key.kind == kind)
-            TRY(write_neighbour(writer, run, kind));
-    return 0;
-}
-
-static int write_call_graph(Writer *writer, CellRange symbol)
-{
-    buffer_append_text(writer->out, "<callers>\n");
-    TRY(write_neighbours(writer, symbol, CELL_CALLER));
-    buffer_append_text(writer->out, "</callers>\n<callees>\n");
-    TRY(write_neighbours(writer, symbol, CELL_CALLEE));
-    TRY(write_neighbour(writer, symbol, CELL_OWN));
-    buffer_append_text(writer->out, "</callees>\n");
+            TRY(write_call(writer, run, kind));
+    if (kind == CELL_CALLEE)
+        TRY(write_call(writer, symbol, CELL_OWN));
+    xml_end(writer->out);
     return 0;
 }
 
 /* Notes the details for the table at the end, and writes which of them are this symbol's. */
-static int claim_details(Writer *writer, CellRange range)
+static int write_detail_range(Writer *writer, CellRange range)
 {
     uint32_t symbol = range.first->key.symbol;
     uint32_t *count = &writer->detail_counts.items[symbol];
@@ -153,9 +137,10 @@ static int claim_details(Writer *writer, CellRange range)
         if (run.first->key.kind == CELL_OWN)
             TRY(VEC_PUSH(&writer->details,
                          (Detail){writer->symbol_ids.items[symbol] - 1, (*count)++, run}));
-    if (*count > first)
-        buffer_printf(writer->out, " detaillo=\"%" PRIu32 "\" detailhi=\"%" PRIu32 "\"", first,
-                      *count - 1);
+    if (*count > first) {
+        xml_number(writer->out, "detaillo", first);
+        xml_number(writer->out, "detailhi", *count - 1);
+    }
     return 0;
 }
 
@@ -163,13 +148,14 @@ static int write_symbol(Writer *writer, CellRange range)
 {
     TRY(start_symbol(writer, range.first->key.symbol));
     if (writer->options->details)
-        TRY(claim_details(writer, range));
-    buffer_append_text(writer->out, ">\n");
-    if (writer->options->call_graph)
-        TRY(write_call_graph(writer, range));
-    put_counts(writer, range, CELL_OWN);
-    buffer_append_text(writer->out, "</symbol>\n");
-    return outlet_drain(writer->outlet);
+        TRY(write_detail_range(writer, range));
+    if (writer->options->call_graph) {
+        TRY(write_calls(writer, range, CELL_CALLER));
+        TRY(write_calls(writer, range, CELL_CALLEE));
+    }
+    write_counts(writer, range, CELL_OWN);
+    xml_end(writer->out);
+    return 0;
 }
 
 /* A binary stands for its own module, and its count leaves the other modules out. */
@@ -178,40 +164,40 @@ static int write_modules(Writer *writer, CellRange range)
     CELLS_FOREACH (in_module, range, module) {
         bool is_binary = in_module.first->key.module == 0;
         if (!is_binary)
-            open_module(writer, in_module.first->key.symbol);
-        put_counts(writer, in_module, CELL_OWN);
+            start_module(writer, in_module.first->key.symbol);
+        write_counts(writer, in_module, CELL_OWN);
         CELLS_FOREACH (in_symbol, in_module, symbol)
             TRY(write_symbol(writer, in_symbol));
         if (!is_binary)
-            buffer_append_text(writer->out, "</module>\n");
+            xml_end(writer->out);
     }
     return 0;
 }
 
 static int write_binary(Writer *writer, const Process *process, CellRange range)
 {
-    buffer_append_text(writer->out, "<binary");
-    put_attribute(writer->out, "name", cells_binary_name(writer->profile, process));
-    buffer_append_text(writer->out, ">\n");
+    xml_start(writer->out, "binary");
+    xml_attribute(writer->out, "name", cells_binary_name(writer->profile, process));
     TRY(write_modules(writer, range));
-    buffer_append_text(writer->out, "</binary>\n");
+    xml_end(writer->out);
     return 0;
 }
 
 static int write_process(Writer *writer, const Process *process, CellRange range)
 {
-    buffer_printf(writer->out, "<process pid=\"%" PRIu32 "\"", process->pid);
-    put_attribute(writer->out, "name", cells_binary_name(writer->profile, process));
-    buffer_append_text(writer->out, ">\n");
-    put_counts(writer, range, CELL_OWN);
+    xml_start(writer->out, "process");
+    xml_number(writer->out, "pid", process->pid);
+    xml_attribute(writer->out, "name", cells_binary_name(writer->profile, process));
+    write_counts(writer, range, CELL_OWN);
     CELLS_FOREACH (in_thread, range, thread) {
-        buffer_printf(writer->out, "<thread tid=\"%" PRIu32 "\">\n",
-                      writer->profile->threads.items[in_thread.first->key.thread].tid);
-        put_counts(writer, in_thread, CELL_OWN);
+        const Thread *thread = &writer->profile->threads.items[in_thread.first->key.thread];
+        xml_start(writer->out, "thread");
+        xml_number(writer->out, "tid", thread->tid);
+        write_counts(writer, in_thread, CELL_OWN);
         TRY(write_modules(writer, in_thread));
-        buffer_append_text(writer->out, "</thread>\n");
+        xml_end(writer->out);
     }
-    buffer_append_text(writer->out, "</process>\n");
+    xml_end(writer->out);
     return 0;
 }
 
@@ -225,52 +211,63 @@ static uint64_t setup_count(const Profile *profile, uint32_t event)
     return total.samples > 0 ? total.weight / total.samples : profile->events.items[event].period;
 }
 
-static void write_setup(Writer *writer)
+static int write_setup(Writer *writer)
 {
     const Profile *profile = writer->profile;
-    buffer_append_text(writer->out, "<setup>\n");
+    xml_start(writer->out, "setup");
     for (size_t i = 0; i < profile->events.count; i++) {
-        buffer_printf(writer->out, "<eventsetup id=\"%zu\"", i);
-        put_name_attribute(writer->out, "eventname",
-                           profile_text(profile, profile->events.items[i].name));
-        buffer_printf(writer->out, " unitmask=\"0\" setupcount=\"%" PRIu64 "\"/>\n",
-                      setup_count(profile, i));
+        const char *name = profile_text(profile, profile->events.items[i].name);
+        xml_start(writer->out, "eventsetup");
+        xml_number(writer->out, "id", i);
+        TRY(write_name(writer->out, "eventname", name));
+        xml_number(writer->out, "unitmask", 0);
+        xml_number(writer->out, "setupcount", setup_count(profile, i));
+        xml_end(writer->out);
     }
-    buffer_append_text(writer->out, "</setup>\n");
+    xml_end(writer->out);
+    return 0;
 }
 
 static void write_classes(Writer *writer)
 {
     uint32_t cpu_count = writer->cells.cpu_count;
-    buffer_append_text(writer->out, "<classes>\n");
+    xml_start(writer->out, "classes");
     for (uint32_t i = 0; i < writer->cells.class_count; i++) {
-        buffer_printf(writer->out, "<class name=\"c%" PRIu32 "\"", i);
+        xml_start(writer->out, "class");
+        xml_format(writer->out, "name", "c%" PRIu32, i);
         if (cpu_count > 0)
-            buffer_printf(writer->out, " cpu=\"%" PRIu32 "\"", i % cpu_count);
+            xml_number(writer->out, "cpu", i % cpu_count);
         if (writer->profile->events.count > 1)
-            buffer_printf(writer->out, " event=\"%" PRIu32 "\"", i / MAX(cpu_count, 1));
-        buffer_append_text(writer->out, "/>\n");
+            xml_number(writer->out, "event", i / MAX(cpu_count, 1));
+        xml_end(writer->out);
     }
-    buffer_append_text(writer->out, "</classes>\n");
+    xml_end(writer->out);
 }
 
 /* A snapshot does not hold the processor's model or speed. */
-static void write_heading(Writer *writer)
+static int start_profile(Writer *writer)
 {
     const OpreportOptions *options = writer->options;
     const char *arch = profile_text(writer->profile, writer->profile->sources.items[0].arch);
-    buffer_append_text(writer->out, "<?xml version=\"1.0\" ?>\n<profile schemaversion=\"3.1\"");
-    put_name_attribute(writer->out, "cputype", text_equal(arch, "x86_64") ? "x86-64" : arch);
-    buffer_append_text(writer->out, " processor=\"generic\"");
-    if (writer->cells.cpu_count > 0)
-        buffer_printf(writer->out, " separatedcpus=\"%" PRIu32 "\"", writer->cells.cpu_count);
-    buffer_printf(writer->out, " mhz=\"0\" title=\"opreport -X -l -g%s%s\">\n",
-                  options->details ? " -d" : "", options->call_graph ? " -c" : "");
-    buffer_printf(writer->out, "<options debuginfo=\"true\"%s/>\n",
-                  options->details ? " details=\"true\"" : "");
-    write_setup(writer);
+    XmlTextWriter *out = writer->out;
+    xml_start(out, "profile");
+    xml_attribute(out, "schemaversion", "3.1");
+    TRY(write_name(out, "cputype", text_equal(arch, "x86_64") ? "x86-64" : arch));
+    xml_attribute(out, "processor", "generic");
+    xml_optional_number(out, "separatedcpus", writer->cells.cpu_count);
+    xml_number(out, "mhz", 0);
+    xml_format(out, "title", "opreport -X -l -g%s%s", options->details ? " -d" : "",
+               options->call_graph ? " -c" : "");
+
+    xml_start(out, "options");
+    xml_attribute(out, "debuginfo", "true");
+    if (options->details)
+        xml_attribute(out, "details", "true");
+    xml_end(out);
+    TRY(write_setup(writer));
     if (writer->cells.class_count > 1)
         write_classes(writer);
+    return 0;
 }
 
 static const Symbol *symbol_by_id(const Writer *writer, size_t id)
@@ -278,20 +275,19 @@ static const Symbol *symbol_by_id(const Writer *writer, size_t id)
     return &writer->profile->catalog.symbols.items[writer->symbols.items[id]];
 }
 
-static int write_symbol_table(Writer *writer)
+static void write_symbol_table(Writer *writer)
 {
-    buffer_append_text(writer->out, "<symboltable>\n");
+    xml_start(writer->out, "symboltable");
     for (size_t id = 0; id < writer->symbols.count; id++) {
         const Symbol *symbol = symbol_by_id(writer, id);
-        buffer_printf(writer->out, "<symboldata id=\"%zu\"", id);
-        put_attribute(writer->out, "name", profile_text(writer->profile, symbol->name));
-        put_source(writer, symbol->file, symbol->line);
-        put_address(writer->out, "startingaddr", symbol->address);
-        buffer_append_text(writer->out, "/>\n");
-        TRY(outlet_drain(writer->outlet));
+        xml_start(writer->out, "symboldata");
+        xml_number(writer->out, "id", id);
+        xml_attribute(writer->out, "name", profile_text(writer->profile, symbol->name));
+        write_source_line(writer, symbol->file, symbol->line);
+        write_address(writer->out, "startingaddr", symbol->address);
+        xml_end(writer->out);
     }
-    buffer_append_text(writer->out, "</symboltable>\n");
-    return 0;
+    xml_end(writer->out);
 }
 
 static int compare_details(const void *left, const void *right)
@@ -300,54 +296,52 @@ static int compare_details(const void *left, const void *right)
     return COMPARE(a->symbol_id, b->symbol_id) ?: COMPARE(a->id, b->id);
 }
 
-static void put_detail(Writer *writer, const Detail *detail)
+static void write_detail(Writer *writer, const Detail *detail)
 {
     const Catalog *catalog = &writer->profile->catalog;
     const Symbol *symbol = symbol_by_id(writer, detail->symbol_id);
     Frame frame = location_frame(catalog, detail->cells.first->key.other, 0);
-    buffer_printf(writer->out, "<detaildata id=\"%" PRIu32 "\"", detail->id);
-    put_address(writer->out, "vmaoffset",
-                symbol->address + catalog->locations.items[frame.location].offset);
-    put_source(writer, frame.file == symbol->file ? 0 : frame.file, frame.line);
-    buffer_append_text(writer->out, ">\n");
-    put_counts(writer, detail->cells, CELL_OWN);
-    buffer_append_text(writer->out, "</detaildata>\n");
+    xml_start(writer->out, "detaildata");
+    xml_number(writer->out, "id", detail->id);
+    write_address(writer->out, "vmaoffset",
+                  symbol->address + catalog->locations.items[frame.location].offset);
+    write_source_line(writer, frame.file == symbol->file ? 0 : frame.file, frame.line);
+    write_counts(writer, detail->cells, CELL_OWN);
+    xml_end(writer->out);
 }
 
-static int write_detail_table(Writer *writer)
+static void write_detail_table(Writer *writer)
 {
     VEC_SORT(&writer->details, compare_details);
-    buffer_append_text(writer->out, "<detailtable>\n");
+    xml_start(writer->out, "detailtable");
     VEC_FOREACH (detail, &writer->details) {
-        if (detail->id == 0)
-            buffer_printf(writer->out, "<symboldetails id=\"%" PRIu32 "\">\n", detail->symbol_id);
-        put_detail(writer, detail);
+        if (detail->id == 0) {
+            xml_start(writer->out, "symboldetails");
+            xml_number(writer->out, "id", detail->symbol_id);
+        }
+        write_detail(writer, detail);
         if (detail->id + 1 == writer->detail_counts.items[detail->cells.first->key.symbol])
-            buffer_append_text(writer->out, "</symboldetails>\n");
-        TRY(outlet_drain(writer->outlet));
+            xml_end(writer->out);
     }
-    buffer_append_text(writer->out, "</detailtable>\n");
-    return 0;
+    xml_end(writer->out);
 }
 
-static int write_bytes_table(Writer *writer)
+static void write_bytes_table(Writer *writer)
 {
-    bool opened = false; /* the schema has no empty table */
+    size_t written = 0; /* the schema has no empty table */
     for (size_t id = 0; id < writer->symbols.count; id++) {
         const Symbol *symbol = symbol_by_id(writer, id);
         if (!symbol->code)
             continue;
-        buffer_printf(writer->out, "%s<bytes id=\"%zu\">", opened ? "" : "<bytestable>\n", id);
-        opened = true;
-        for (uint64_t i = 0; i < symbol->size; i++) {
-            buffer_append_byte(writer->out, "0123456789ABCDEF"[symbol->code[i] >> 4]);
-            buffer_append_byte(writer->out, "0123456789ABCDEF"[symbol->code[i] & 0xf]);
-        }
-        buffer_append_text(writer->out, "</bytes>\n");
-        TRY(outlet_drain(writer->outlet));
+        if (written++ == 0)
+            xml_start(writer->out, "bytestable");
+        xml_start(writer->out, "bytes");
+        xml_number(writer->out, "id", id);
+        xml_content_hex(writer->out, symbol->code, symbol->size);
+        xml_end(writer->out);
     }
-    buffer_append_text(writer->out, opened ? "</bytestable>\n" : "");
-    return 0;
+    if (written > 0)
+        xml_end(writer->out);
 }
 
 static int write_groups(Writer *writer)
@@ -363,21 +357,24 @@ static int write_groups(Writer *writer)
     return 0;
 }
 
-int opreport_write(const Profile *profile, const OpreportOptions *options, Outlet *outlet)
+int opreport_write(const Profile *profile, const OpreportOptions *options, OutputStream *stream)
 {
-    CLEANUP(writer_deinit) Writer writer = {profile, options, outlet, .out = &outlet->text};
-    TRY(cells_build(&writer.cells, profile, options));
+    CLEANUP(xml_text_writer_deinit) XmlTextWriter out = {0};
+    CLEANUP(writer_deinit) Writer writer = {profile, options, .out = &out};
+    TRY(cells_build(&writer.cells, profile, options->by_process, options->call_graph));
     TRY(VEC_EXTEND(&writer.symbol_ids, profile->catalog.symbols.count));
     TRY(VEC_EXTEND(&writer.detail_counts, profile->catalog.symbols.count));
     TRY(VEC_EXTEND(&writer.sums, writer.cells.class_count));
 
-    write_heading(&writer);
+    TRY(xml_text_writer_init(&out, stream));
+    xml_break_all_lines(&out);
+    TRY(start_profile(&writer));
     TRY(write_groups(&writer));
-    TRY(write_symbol_table(&writer));
+    write_symbol_table(&writer);
     if (options->details) {
-        TRY(write_detail_table(&writer));
-        TRY(write_bytes_table(&writer));
+        write_detail_table(&writer);
+        write_bytes_table(&writer);
     }
-    buffer_append_text(writer.out, "</profile>\n");
-    return outlet_drain(outlet);
+    xml_end(&out);
+    return xml_finish(&out);
 }

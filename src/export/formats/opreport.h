@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/profile/profile.h"
-#include "export/formats/outlet.h"
+#include "export/stream/output.h"
 
 typedef struct OpreportOptions {
     bool by_process; /* in place of by binary */
@@ -11,4 +11,4 @@ typedef struct OpreportOptions {
 } OpreportOptions;
 
 /* Returns -ENODATA for a profile without samples, which the schema cannot express. */
-int opreport_write(const Profile *profile, const OpreportOptions *options, Outlet *outlet);
+int opreport_write(const Profile *profile, const OpreportOptions *options, OutputStream *stream);

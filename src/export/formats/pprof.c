@@ -10,7 +10,7 @@
 #include <stdio.h>
 
 #include "common/base/text.h"
-#include "export/formats/naming.h"
+#include "export/formats/display-name.h"
 #include "export/formats/pprof.pb-c.h"
 
 #define LOCATION_LINES_MAX (INLINED_MAX + 1)
@@ -22,7 +22,7 @@ typedef struct FunctionKey {
 
 typedef struct Writer {
     const Profile *profile;
-    Outlet *outlet;
+    OutputStream *stream;
     uint32_t first_event, event_count; /* each has two values: its samples, then their weight */
     bool labelled;
 
@@ -33,7 +33,7 @@ typedef struct Writer {
     VEC(FunctionKey) functions;
     Index function_index;
 
-    /* Room to work in. */
+    /* Scratch space. */
     Buffer name;
     U64Vec frames;
     VEC(int64_t) values;
@@ -68,11 +68,11 @@ void pprof_append_identifier(Buffer *out, const char *text)
 
 static int emit(Writer *writer, const Pprof__Profile *part)
 {
-    uint8_t *bytes = buffer_extend(&writer->outlet->text, pprof__profile__get_packed_size(part));
+    uint8_t *bytes = buffer_extend(&writer->stream->buffer, pprof__profile__get_packed_size(part));
     if (!bytes)
         return -ENOMEM;
     pprof__profile__pack(part, bytes);
-    return outlet_drain(writer->outlet);
+    return output_stream_drain(writer->stream);
 }
 
 /* Writes one item of one of the profile's lists. */
@@ -108,7 +108,7 @@ static int mapping_id(Writer *writer, uint32_t module)
     return (int)writer->mapping_ids.items[module];
 }
 
-/* Readers head a profile with its first mapping, so that should be the busiest. */
+/* Readers take the first mapping for the main binary, so that should be the busiest. */
 static int map_busiest_module(Writer *writer, const PprofPiece *piece)
 {
     const Catalog *catalog = &writer->profile->catalog;
@@ -288,7 +288,7 @@ static int write_sample(Writer *writer, const ProfileEntry *entry)
     return EMIT(writer, samples, &sample);
 }
 
-/* A leading clock gets the names of Go's CPU profiles, which the stores know. */
+/* If the first event is a clock, it gets the names of Go's CPU profiles, which the stores know. */
 static int write_sample_types(Writer *writer, uint32_t position, Pprof__ValueType *weight)
 {
     const ProfileEvent *event = &writer->profile->events.items[position];
@@ -320,20 +320,20 @@ static int64_t mean_period(const Writer *writer, const PprofPiece *piece)
     return total.samples > 0 ? (int64_t)MIN(total.weight / total.samples, INT64_MAX) : 0;
 }
 
-static int write_heading(Writer *writer, const PprofPiece *piece)
+static int write_header(Writer *writer, const PprofPiece *piece)
 {
-    Pprof__Profile heading = PPROF__PROFILE__INIT;
+    Pprof__Profile header = PPROF__PROFILE__INIT;
     Pprof__ValueType leading, other;
     for (uint32_t i = 0; i < writer->event_count; i++)
         TRY(write_sample_types(writer, writer->first_event + i, i == 0 ? &leading : &other));
     if (writer->event_count > 0) {
-        heading.period_type = &leading;
-        heading.default_sample_type = leading.type;
+        header.period_type = &leading;
+        header.default_sample_type = leading.type;
     }
-    heading.period = mean_period(writer, piece);
-    heading.time_ns = (int64_t)piece->start_ns;
-    heading.duration_ns = (int64_t)(piece->end_ns - piece->start_ns);
-    return emit(writer, &heading);
+    header.period = mean_period(writer, piece);
+    header.time_ns = (int64_t)piece->start_ns;
+    header.duration_ns = (int64_t)(piece->end_ns - piece->start_ns);
+    return emit(writer, &header);
 }
 
 static int write_loss(Writer *writer)
@@ -354,7 +354,7 @@ static int write_profile(Writer *writer, const PprofPiece *piece)
     TRY(VEC_EXTEND(&writer->location_ids, writer->profile->catalog.locations.count));
 
     TRY(map_busiest_module(writer, piece));
-    TRY(write_heading(writer, piece));
+    TRY(write_header(writer, piece));
     for (size_t i = 0; i < piece->count; i++)
         TRY(write_sample(writer, &piece->entries[i]));
     TRY(write_mappings(writer));
@@ -363,18 +363,18 @@ static int write_profile(Writer *writer, const PprofPiece *piece)
     return 0;
 }
 
-int pprof_write(const Profile *profile, Outlet *outlet)
+int pprof_write(const Profile *profile, OutputStream *stream)
 {
-    CLEANUP(writer_deinit) Writer writer = {.profile = profile, .outlet = outlet, .labelled = true};
+    CLEANUP(writer_deinit) Writer writer = {.profile = profile, .stream = stream, .labelled = true};
     writer.event_count = profile->events.count;
     TRY(write_loss(&writer));
     return write_profile(&writer, &(PprofPiece){profile->entries.items, profile->entries.count,
                                                 profile->start_ns, profile->end_ns});
 }
 
-int pprof_write_piece(const Profile *profile, const PprofPiece *piece, Outlet *outlet)
+int pprof_write_piece(const Profile *profile, const PprofPiece *piece, OutputStream *stream)
 {
-    CLEANUP(writer_deinit) Writer writer = {.profile = profile, .outlet = outlet, .event_count = 1};
+    CLEANUP(writer_deinit) Writer writer = {.profile = profile, .stream = stream, .event_count = 1};
     writer.first_event = piece->entries[0].key.event;
     return write_profile(&writer, piece);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/profile/profile.h"
-#include "export/formats/outlet.h"
+#include "export/stream/output.h"
 
 /* Some entries of one event, which need not be the profile's own but refer to its stacks. */
 typedef struct PprofPiece {
@@ -13,12 +13,12 @@ typedef struct PprofPiece {
 
 /*
  * Writes every event. Samples are labelled with their host, process, thread, cgroup and CPU, and
- * with their source's labels. Compression is left to the outlet.
+ * with their source's labels. Compression is left to the stream.
  */
-int pprof_write(const Profile *profile, Outlet *outlet);
+int pprof_write(const Profile *profile, OutputStream *stream);
 
 /* Writes no labels, and only the names that the piece uses. */
-int pprof_write_piece(const Profile *profile, const PprofPiece *piece, Outlet *outlet);
+int pprof_write_piece(const Profile *profile, const PprofPiece *piece, OutputStream *stream);
 
 /* Appends `text` as a Prometheus name, with `_` for all but ASCII letters and digits. */
 void pprof_append_identifier(Buffer *out, const char *text);

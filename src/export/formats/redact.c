@@ -25,7 +25,7 @@ static void redaction_deinit(Redaction *redaction)
         VEC_DEINIT(lists[i]);
 }
 
-static uint32_t moved(const U32Vec *positions, uint32_t old)
+static uint32_t new_position(const U32Vec *positions, uint32_t old)
 {
     assert(old < positions->count);
     return positions->items[old];
@@ -75,7 +75,7 @@ static int host_alias(Redaction *redaction, StringId host)
     return profile_add_text(redaction->to, alias);
 }
 
-static int copy_heading(Redaction *redaction)
+static int copy_header(Redaction *redaction)
 {
     VEC_FOREACH (old, &redaction->from->sources) {
         Source source = {.reduced = old->reduced, .start_ns = old->start_ns, .end_ns = old->end_ns};
@@ -106,7 +106,7 @@ static int copy_module(Redaction *redaction, const Module *old)
 static int copy_symbol(Redaction *redaction, const Symbol *old)
 {
     Symbol symbol = {
-        .module = moved(&redaction->modules, old->module),
+        .module = new_position(&redaction->modules, old->module),
         .line = old->line,
         .resolved = old->resolved,
         .address = old->address,
@@ -121,7 +121,7 @@ static int copy_symbol(Redaction *redaction, const Symbol *old)
 static int copy_location(Redaction *redaction, const Location *old)
 {
     Location location = {
-        .symbol = moved(&redaction->symbols, old->symbol),
+        .symbol = new_position(&redaction->symbols, old->symbol),
         .line = old->line,
         .inlined_count = MIN(old->inlined_count, INLINED_MAX),
         .offset = old->offset,
@@ -143,7 +143,7 @@ static int copy_stack(Redaction *redaction, const Stack *old)
     const uint32_t *locations = profile_frames(redaction->from, old);
     redaction->frames.count = 0;
     for (uint32_t i = 0; i < old->depth; i++)
-        TRY(VEC_PUSH(&redaction->frames, moved(&redaction->locations, locations[i])));
+        TRY(VEC_PUSH(&redaction->frames, new_position(&redaction->locations, locations[i])));
     return profile_add_stack(redaction->to, redaction->frames.items, old->depth, old->truncated);
 }
 
@@ -157,7 +157,7 @@ static int copy_process(Redaction *redaction, const Process *old)
 
 static int copy_thread(Redaction *redaction, const Thread *old)
 {
-    Thread thread = {.process = moved(&redaction->processes, old->process), .tid = old->tid};
+    Thread thread = {.process = new_position(&redaction->processes, old->process), .tid = old->tid};
     thread.name = TRY(keep_name(redaction, old->name));
     return profile_add_thread(redaction->to, &thread);
 }
@@ -165,8 +165,8 @@ static int copy_thread(Redaction *redaction, const Thread *old)
 static int copy_entry(Redaction *redaction, const ProfileEntry *old)
 {
     EntryKey key = old->key;
-    key.thread = moved(&redaction->threads, key.thread);
-    key.stack = moved(&redaction->stacks, key.stack);
+    key.thread = new_position(&redaction->threads, key.thread);
+    key.stack = new_position(&redaction->stacks, key.stack);
     return profile_add_entry(redaction->to, &key, old->count);
 }
 
@@ -182,7 +182,7 @@ int redact_profile(const Profile *from, Profile *to)
     CLEANUP(redaction_deinit) Redaction redaction = {.from = from, .to = to};
     to->start_ns = from->start_ns;
     to->end_ns = from->end_ns;
-    TRY(copy_heading(&redaction));
+    TRY(copy_header(&redaction));
     COPY_ALL(&redaction, &from->catalog.modules, modules, copy_module);
     COPY_ALL(&redaction, &from->catalog.symbols, symbols, copy_symbol);
     COPY_ALL(&redaction, &from->catalog.locations, locations, copy_location);
@@ -191,7 +191,8 @@ int redact_profile(const Profile *from, Profile *to)
     COPY_ALL(&redaction, &from->threads, threads, copy_thread);
     COPY_ALL(&redaction, &from->entries, entries, copy_entry);
     VEC_FOREACH (old, &from->buckets) {
-        TimeBucket bucket = {moved(&redaction.entries, old->entry), old->second, old->samples};
+        TimeBucket bucket = {new_position(&redaction.entries, old->entry), old->second,
+                             old->samples};
         TRY(VEC_PUSH(&to->buckets, bucket));
     }
     return 0;

@@ -30,7 +30,7 @@ static int fail(int status, int code, const Error *error)
     return status;
 }
 
-static int export(XmlEncoding encoding)
+static int export(Compression compression)
 {
     Error error = {0};
     int r = sandbox_enter(MEMORY_MAX_BYTES, &error);
@@ -44,7 +44,7 @@ static int export(XmlEncoding encoding)
         return fail(unusable ? EXIT_UNUSABLE : EXIT_FAILURE, r, &error);
     }
 
-    r = xml_write(&profile, STDOUT_FILENO, encoding, &error);
+    r = xml_write(&profile, STDOUT_FILENO, compression, &error);
     if (r >= 0)
         r = sync_output(&error);
     return r < 0 ? fail(EXIT_FAILURE, r, &error) : EXIT_SUCCESS;
@@ -61,5 +61,5 @@ int main(int argc, char **argv)
     signal(SIGXFSZ, SIG_IGN);
     tzset();
     xmlInitParser();
-    return export(gzip ? XML_GZIP : XML_PLAIN);
+    return export(gzip ? COMPRESSION_GZIP : COMPRESSION_NONE);
 }

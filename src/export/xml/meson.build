@@ -1,22 +1,13 @@
 xml_sources = files(
-  'building/audit.c',
-  'building/builder.c',
-  'building/counts.c',
-  'building/element.c',
-  'building/heading.c',
-  'building/ids.c',
-  'building/processes.c',
-  'building/symbols.c',
-  'input.c',
-  'parsing/sax.c',
-  'parsing/scanner.c',
-  'parsing/tag.c',
+  'ids.c',
+  'layout.c',
   'reader.c',
-  'sink.c',
+  'sax.c',
+  'sums.c',
+  'tag.c',
+  'text-writer.c',
   'timestamp.c',
   'writer.c',
-  'writing/layout.c',
-  'writing/markup.c',
 )
 xml_sources += custom_target(
   input: meson.project_source_root() / 'schema/profile.xsd',
@@ -25,14 +16,7 @@ xml_sources += custom_target(
   capture: true,
 )
 
-xml_needs = [
-  common_dep,
-  sandbox_dep,
-  dependency('libxml-2.0', include_type: 'system'),
-  dependency('libdeflate'),
-  dependency('libisal'),
-  dependency('zlib'),
-]
+xml_needs = [common_dep, sandbox_dep, stream_dep, dependency('libxml-2.0', include_type: 'system')]
 xml_dep = declare_dependency(
   link_with: static_library('xml', xml_sources, dependencies: xml_needs),
   dependencies: xml_needs,

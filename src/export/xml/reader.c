@@ -1,60 +1,622 @@
+/*
+ * Builds a profile from SAX events. The tables of `Element` near the end give the format's tree,
+ * and the function that handles each tag. An element that they lack may be from a newer minor
+ * version, and is skipped with all that it holds.
+ */
 #include "export/xml/reader.h"
 
-#include "export/xml/building/builder.h"
-#include "export/xml/parsing/sax.h"
-#include "export/xml/parsing/scanner.h"
+#include <inttypes.h>
 
-typedef enum Parser { PARSER_SCANNER, PARSER_LIBXML } Parser;
+#include "common/base/clock.h"
+#include "common/base/map.h"
+#include "common/base/text.h"
+#include "export/xml/format.h"
+#include "export/xml/ids.h"
+#include "export/xml/sax.h"
+#include "export/xml/sums.h"
 
-/* Returns whether the minor version is newer than ours. */
-static int read_with(Parser parser, Thoroughness thoroughness, int fd, Profile *profile,
-                     Error *error)
+/* Each mode does all that those before it do. */
+typedef enum ReadMode { READ_HEADER, READ_STACKS, CHECK_SUMS, CHECK_SCHEMA } ReadMode;
+
+enum { SECTIONS = 3 }; /* the children of Profile */
+
+typedef struct Reader Reader;
+
+/* The callbacks are optional, and return what those of a SaxHandler do. */
+typedef struct Element {
+    const char *name;               /* NULL ends a list */
+    const struct Element *children; /* NULL if it has none */
+    int (*start)(Reader *reader, Tag *tag);
+    int (*end)(Reader *reader, Error *error);
+    ReadMode from_mode; /* it is skipped in the modes before this */
+} Element;
+
+typedef struct OpenElement {
+    const Element *element;
+    SumScope scope; /* what a Count in it is the sum of */
+} OpenElement;
+
+struct Reader {
+    Profile *profile;
+    ReadMode mode;
+    SaxHandler handler;
+    bool newer_than_schema;
+    size_t sections_read;
+    OpenElement open[XML_DEPTH_MAX + 1];
+    size_t depth;
+
+    Map sources, events; /* from ids to positions plus one */
+    Ids symbols, ticks, call_sites;
+    Sums sums;
+    Count total;
+
+    /* The positions in the profile of the elements that are open. */
+    uint32_t source, event, symbol, process, thread, stack;
+
+    /* A location can be added only at its end tag, after its Inlined. Until then it is kept here.
+     */
+    Location location;
+    Inlined inlined[INLINED_MAX];
+    Buffer location_number;
+    VEC(StatedSum) tick_sums;
+
+    Buffer digits; /* the text of Bytes */
+    U32Vec frames;
+};
+
+static void reader_deinit(Reader *reader)
 {
-    CLEANUP(input_deinit) Input input = {0};
-    TRY(input_init(&input, fd, error));
-    if (parser == PARSER_SCANNER && thoroughness != READ_HEADING)
-        input_unpack_whole(&input);
-    CLEANUP(builder_deinit) Builder builder;
-    builder_init(&builder, profile, thoroughness);
-    TagHandler handler = builder_handler(&builder);
-    int result = TRY(parser == PARSER_SCANNER
-                         ? scanner_parse(&input, &handler, error)
-                         : sax_parse(&input, &handler, thoroughness == READ_AND_AUDIT, error));
-    if (result != PARSE_STOP)
-        TRY(builder_finish(&builder, error));
-    return builder.minor_version > XML_FORMAT_MINOR;
+    map_deinit(&reader->sources);
+    map_deinit(&reader->events);
+    ids_deinit(&reader->symbols);
+    ids_deinit(&reader->ticks);
+    ids_deinit(&reader->call_sites);
+    sums_deinit(&reader->sums);
+    buffer_deinit(&reader->location_number);
+    VEC_DEINIT(&reader->tick_sums);
+    buffer_deinit(&reader->digits);
+    VEC_DEINIT(&reader->frames);
 }
 
-/* Unless a limit stopped the scanner, libxml2 has the last word, and knows the line. */
-static int read_quickly(Thoroughness thoroughness, int fd, Profile *profile, Error *error)
+static StringId intern(Reader *reader, Tag *tag, Slice text)
 {
-    off_t start = lseek(fd, 0, SEEK_CUR);
-    if (start >= 0) {
-        Error complaint = {0};
-        int r = read_with(PARSER_SCANNER, thoroughness, fd, profile, &complaint);
-        if (r >= 0)
-            return 0;
-        if (r == -EFBIG)
-            return ERROR(error, r, "%s", error_text(&complaint, r));
-        profile_deinit(profile);
-        TRY(SYS(lseek(fd, start, SEEK_SET)));
-    }
-    TRY(read_with(PARSER_LIBXML, thoroughness, fd, profile, error));
+    if (text.size == 0)
+        return 0;
+    int id = strings_add_sized(&reader->profile->catalog.strings, text.data, text.size);
+    if (id < 0)
+        tag->status = id;
+    return (StringId)MAX(id, 0);
+}
+
+static StringId optional_text(Reader *reader, Tag *tag, const char *name)
+{
+    return intern(reader, tag, tag_optional(tag, name));
+}
+
+static StringId required_text(Reader *reader, Tag *tag, const char *name)
+{
+    return intern(reader, tag, tag_required(tag, name));
+}
+
+static uint32_t source_line(Tag *tag)
+{
+    return (uint32_t)tag_number_or(tag, "line", UINT32_MAX, 0);
+}
+
+static void set_scope(Reader *reader, SumScope scope)
+{
+    reader->open[reader->depth].scope = scope;
+}
+
+/* The ids of sources and events are numbers. */
+static int define_numeric_id(Map *ids, Tag *tag, size_t position)
+{
+    uint64_t id = tag_number(tag, "id", UINT32_MAX);
+    if (map_get(ids, id))
+        tag_reject(tag, "id", "unique");
+    TRY(tag->status);
+    return map_put(ids, id, (void *)(position + 1));
+}
+
+static uint32_t find_numeric_id(const Map *ids, Tag *tag, const char *name)
+{
+    uintptr_t found = (uintptr_t)map_get(ids, tag_number(tag, name, UINT32_MAX));
+    if (found == 0)
+        tag_reject(tag, name, "an id in this file");
+    return (uint32_t)found - 1;
+}
+
+/* The root, and the header: where and how the samples were taken. */
+
+static void read_span(Tag *tag, uint64_t *start_ns, uint64_t *end_ns)
+{
+    *start_ns = tag_time_ns(tag, "start");
+    *end_ns = tag_time_ns(tag, "end");
+    if (*end_ns < *start_ns)
+        tag_reject(tag, "end", "after its start");
+}
+
+static int start_profile(Reader *reader, Tag *tag)
+{
+    Slice version = tag_word(tag, "version");
+    TRY(tag->status);
+    Slice rest = version;
+    uint64_t major = 0;
+    uint64_t minor = 0;
+    if (slice_to_number(slice_take_until(&rest, '.'), &major) && major > XML_FORMAT_MAJOR)
+        return ERROR(tag->error, -EPROTONOSUPPORT,
+                     "it has format version %.*s, and this perfsnap reads %d.x; upgrade perfsnap",
+                     SLICE_SHOWN(version), XML_FORMAT_MAJOR);
+    if (major != XML_FORMAT_MAJOR || !slice_to_number(rest, &minor))
+        tag_reject(tag, "version", "a version such as " XML_FORMAT_VERSION);
+    reader->newer_than_schema = minor > XML_FORMAT_MINOR;
+    if (reader->newer_than_schema)
+        reader->handler.check_schema = false;
+    read_span(tag, &reader->profile->start_ns, &reader->profile->end_ns);
+    return tag->status;
+}
+
+static int start_section(Reader *reader, Tag *tag)
+{
+    const Element *sections = reader->open[reader->depth - 1].element->children;
+    if (reader->open[reader->depth].element != &sections[reader->sections_read++])
+        return ERROR(tag->error, -EBADMSG,
+                     "Profile must hold SampleInfo, SymbolDataList and ProcessList, in this order");
     return 0;
+}
+
+static int start_source(Reader *reader, Tag *tag)
+{
+    Source source = {0};
+    source.host = optional_text(reader, tag, "host");
+    source.machine_id = optional_text(reader, tag, "machineId");
+    source.boot_id = optional_text(reader, tag, "bootId");
+    source.kernel = optional_text(reader, tag, "kernel");
+    source.arch = optional_text(reader, tag, "arch");
+    read_span(tag, &source.start_ns, &source.end_ns);
+    Slice reduced = tag_optional(tag, "reduced");
+    if (reduced.data)
+        source.reduced = slice_is(reduced, "stacks") ? REDUCED_STACKS : REDUCED_DETAIL;
+
+    reader->source = (uint32_t)reader->profile->sources.count;
+    TRY(define_numeric_id(&reader->sources, tag, reader->source));
+    return VEC_PUSH(&reader->profile->sources, source);
+}
+
+static int start_label(Reader *reader, Tag *tag)
+{
+    Label label = {.source = reader->source};
+    label.key = required_text(reader, tag, "key");
+    label.value = required_text(reader, tag, "value");
+    TRY(tag->status);
+    return VEC_PUSH(&reader->profile->labels, label);
+}
+
+static int start_event(Reader *reader, Tag *tag)
+{
+    if (reader->events.entries.count >= XML_EVENTS_MAX)
+        return ERROR(tag->error, -EFBIG, "it has more than the limit of %d events", XML_EVENTS_MAX);
+    ProfileEvent event = {0};
+    event.name = required_text(reader, tag, "name");
+    event.unit = required_text(reader, tag, "unit");
+    event.frequency_hz = tag_number_or(tag, "frequency", UINT64_MAX, 0);
+    event.period = tag_number_or(tag, "period", UINT64_MAX, 0);
+    reader->event = TRY(profile_add_event(reader->profile, &event));
+    return define_numeric_id(&reader->events, tag, reader->event);
+}
+
+static int start_cpu(Reader *reader, Tag *tag)
+{
+    CpuCount cpu = {.event = reader->event};
+    cpu.source = find_numeric_id(&reader->sources, tag, "source");
+    cpu.cpu = (uint32_t)tag_number_or(tag, "id", INT32_MAX, (uint32_t)CPU_ANY);
+    cpu.pmc = (uint32_t)tag_number_or(tag, "pmc", UINT32_MAX, 0);
+    cpu.samples = tag_number(tag, "samples", INT64_MAX);
+    cpu.lost = tag_number(tag, "lost", INT64_MAX);
+    cpu.throttled = tag_number(tag, "throttled", INT64_MAX);
+    TRY(tag->status);
+    TRY(profile_add_cpu(reader->profile, &cpu));
+    return 0;
+}
+
+static int end_header(Reader *reader, Error *error)
+{
+    if (reader->profile->sources.count == 0)
+        return ERROR(error, -EBADMSG, "SampleInfo has no Source");
+    return reader->mode == READ_HEADER ? SAX_STOP : 0;
+}
+
+/* SymbolDataList: the code. */
+
+/* Returns the module's position. */
+static int read_module(Reader *reader, Tag *tag, const char *name_attribute)
+{
+    Catalog *catalog = &reader->profile->catalog;
+    StringId name = required_text(reader, tag, name_attribute);
+    StringId build_id = optional_text(reader, tag, "buildId");
+    TRY(tag->status);
+    return catalog_add_module(catalog, catalog_text(catalog, name),
+                              catalog_text(catalog, build_id));
+}
+
+static int start_symbol_data(Reader *reader, Tag *tag)
+{
+    Slice id = tag_word(tag, "id");
+    Symbol symbol = {0};
+    symbol.name = required_text(reader, tag, "name");
+    symbol.linkage_name = optional_text(reader, tag, "linkageName");
+    symbol.file = optional_text(reader, tag, "file");
+    symbol.line = source_line(tag);
+    symbol.address = tag_address(tag, "address");
+    symbol.size = tag_number(tag, "size", UINT64_MAX);
+    symbol.resolved = tag_boolean_or(tag, "resolved", true);
+    symbol.module = TRY(read_module(reader, tag, "module"));
+
+    reader->symbol = TRY(catalog_add_symbol(&reader->profile->catalog, &symbol));
+    set_scope(reader, (SumScope){SUM_SYMBOL_DATA, {reader->symbol}});
+    return ids_add(&reader->symbols, id, reader->symbol, tag->error);
+}
+
+/* Decodes the digits in place. */
+static int end_bytes(Reader *reader, Error *error)
+{
+    Catalog *catalog = &reader->profile->catalog;
+    CLEANUP(buffer_deinit) Buffer code = TAKE(reader->digits);
+    TRY(buffer_status(&code));
+    size_t digits = 0;
+    uint8_t byte = 0;
+    for (size_t i = 0; i < code.size; i++) {
+        int value = hex_digit_value(code.data[i]);
+        if (value < 0 && !is_xml_space(code.data[i]))
+            return ERROR(error, -EBADMSG, "Bytes is not hexadecimal");
+        if (value < 0)
+            continue;
+        byte = (uint8_t)(byte << 4 | value);
+        code.data[digits++ / 2] = (char)byte;
+    }
+    uint64_t size = catalog->symbols.items[reader->symbol].size;
+    if (digits % 2 != 0 || digits / 2 != size)
+        return ERROR(error, -EBADMSG, "Bytes has %zu digits, but its symbol has %" PRIu64 " bytes",
+                     digits, size);
+    return catalog_set_code(catalog, reader->symbol, code.data);
+}
+
+static int start_line(Reader *reader, Tag *tag)
+{
+    StringId file = optional_text(reader, tag, "file");
+    if (file == reader->profile->catalog.symbols.items[reader->symbol].file)
+        file = 0;
+    set_scope(reader, (SumScope){SUM_LINE, {reader->symbol, file, source_line(tag)}});
+    return tag->status;
+}
+
+static int start_location(Reader *reader, Tag *tag)
+{
+    Slice id = tag_word(tag, "id");
+    reader->location = (Location){.symbol = reader->symbol};
+    reader->location.offset = tag_number(tag, "offset", UINT64_MAX);
+    reader->location.file = optional_text(reader, tag, "file");
+    reader->location.line = source_line(tag);
+    TRY(tag->status);
+    set_scope(reader, (SumScope){.level = SUM_TICK});
+    buffer_truncate(&reader->location_number, 0);
+    buffer_append(&reader->location_number, id.data, id.size);
+    return buffer_status(&reader->location_number);
+}
+
+static int start_inlined(Reader *reader, Tag *tag)
+{
+    Inlined inlined = {0};
+    inlined.name = required_text(reader, tag, "name");
+    inlined.file = optional_text(reader, tag, "file");
+    inlined.line = source_line(tag);
+    if (reader->location.inlined_count < INLINED_MAX)
+        reader->inlined[reader->location.inlined_count++] = inlined;
+    return tag->status;
+}
+
+static int end_location(Reader *reader, Ids *ids, Error *error)
+{
+    uint32_t location =
+        TRY(catalog_add_location(&reader->profile->catalog, &reader->location, reader->inlined));
+    VEC_FOREACH (sum, &reader->tick_sums) {
+        sum->key.scope.of[0] = location;
+        TRY(sums_add(&reader->sums, sum));
+    }
+    reader->tick_sums.count = 0;
+    return ids_add(ids, (Slice){reader->location_number.data, reader->location_number.size},
+                   location, error);
+}
+
+static int end_tick(Reader *reader, Error *error)
+{
+    return end_location(reader, &reader->ticks, error);
+}
+
+static int end_call_site(Reader *reader, Error *error)
+{
+    return end_location(reader, &reader->call_sites, error);
+}
+
+/* ProcessList: who ran the code, and with which stacks. */
+
+static int start_process(Reader *reader, Tag *tag)
+{
+    Process process = {0};
+    process.source = find_numeric_id(&reader->sources, tag, "source");
+    process.pid = (uint32_t)tag_number(tag, "pid", UINT32_MAX);
+    process.name = optional_text(reader, tag, "name");
+    process.exe = optional_text(reader, tag, "exe");
+    process.cgroup = optional_text(reader, tag, "cgroup");
+    if (tag_optional(tag, "started").data)
+        process.started_ns = tag_time_ns(tag, "started");
+    TRY(tag->status);
+    reader->process = TRY(profile_add_process(reader->profile, &process));
+    set_scope(reader, (SumScope){SUM_PROCESS, {reader->process}});
+    return 0;
+}
+
+static int start_thread(Reader *reader, Tag *tag)
+{
+    Thread thread = {.process = reader->process};
+    thread.tid = (uint32_t)tag_number(tag, "tid", UINT32_MAX);
+    thread.name = optional_text(reader, tag, "name");
+    TRY(tag->status);
+    reader->thread = TRY(profile_add_thread(reader->profile, &thread));
+    set_scope(reader, (SumScope){SUM_THREAD, {reader->thread}});
+    return 0;
+}
+
+static int start_module(Reader *reader, Tag *tag)
+{
+    uint32_t module = TRY(read_module(reader, tag, "name"));
+    set_scope(reader, (SumScope){SUM_MODULE, {reader->thread, module}});
+    return 0;
+}
+
+static int start_symbol(Reader *reader, Tag *tag)
+{
+    Slice id = tag_word(tag, "refid");
+    TRY(tag->status);
+    uint32_t symbol = TRY(ids_find(&reader->symbols, id, tag->error));
+    uint32_t module = reader->open[reader->depth - 1].scope.of[1];
+    if (reader->profile->catalog.symbols.items[symbol].module != module)
+        return ERROR(tag->error, -EBADMSG, "Symbol %.*s belongs to another Module",
+                     SLICE_SHOWN(id));
+    set_scope(reader, (SumScope){SUM_SYMBOL, {reader->thread, symbol}});
+    return 0;
+}
+
+static int start_stack(Reader *reader, Tag *tag)
+{
+    Slice ids = tag_required(tag, "frames");
+    bool truncated = tag_boolean_or(tag, "truncated", false);
+    TRY(tag->status);
+
+    U32Vec *frames = &reader->frames;
+    frames->count = 0;
+    uint32_t leaf = TRY(ids_find(&reader->ticks, slice_take_word(&ids), tag->error));
+    TRY(VEC_PUSH(frames, leaf));
+    TRY(ids_find_all(&reader->call_sites, ids, frames, tag->error));
+    reader->stack =
+        TRY(profile_add_stack(reader->profile, frames->items, frames->count, truncated));
+    return 0;
+}
+
+/* Count: the samples themselves under a Stack, and a sum of them anywhere else. */
+
+static StatedSum read_count(Reader *reader, Tag *tag)
+{
+    StatedSum sum = {.key.scope = reader->open[reader->depth].scope, .line = tag->line};
+    sum.key.event = find_numeric_id(&reader->events, tag, "event");
+    sum.key.cpu = (int32_t)tag_number_or(tag, "cpu", INT32_MAX, (uint64_t)CPU_ANY);
+    sum.count.samples = tag_number(tag, "samples", INT64_MAX);
+    sum.count.weight = tag_number(tag, "weight", INT64_MAX);
+    return sum;
+}
+
+static int start_sum(Reader *reader, Tag *tag)
+{
+    StatedSum sum = read_count(reader, tag);
+    TRY(tag->status);
+    if (sum.key.scope.level == SUM_TICK)
+        return VEC_PUSH(&reader->tick_sums, sum);
+    return sums_add(&reader->sums, &sum);
+}
+
+/* Reads `13` or `13*29`. */
+static bool parse_second(Slice word, uint64_t *second, uint64_t *samples)
+{
+    *samples = 1;
+    return slice_to_number(slice_take_until(&word, '*'), second) &&
+           (!word.data || slice_to_number(word, samples));
+}
+
+/* A second past the end, which a step of the clock can leave, counts as the last. */
+static int read_seconds(Reader *reader, Tag *tag, uint32_t entry, uint64_t samples_left)
+{
+    Profile *profile = reader->profile;
+    uint64_t last = (MAX(profile->end_ns - profile->start_ns, 1) - 1) / NS_PER_S;
+    last = MIN(last, (uint64_t)UINT32_MAX);
+    Slice list = tag_optional(tag, "at");
+    for (Slice word; (word = slice_take_word(&list)).size > 0;) {
+        uint64_t second;
+        uint64_t samples;
+        if (!parse_second(word, &second, &samples) || samples > UINT32_MAX)
+            return ERROR(tag->error, -EBADMSG, "\"at\" holds %.*s, which is not like 12 or 13*29",
+                         SLICE_SHOWN(word));
+        if (samples > samples_left)
+            return ERROR(tag->error, -EBADMSG, "\"at\" holds more samples than its Count");
+        samples_left -= samples;
+        TimeBucket bucket = {entry, (uint32_t)MIN(second, last), (uint32_t)samples};
+        TRY(VEC_PUSH(&profile->buckets, bucket));
+    }
+    return 0;
+}
+
+static int start_stack_count(Reader *reader, Tag *tag)
+{
+    StatedSum stated = read_count(reader, tag);
+    TRY(tag->status);
+    if (stated.count.samples == 0 && stated.count.weight > 0)
+        return ERROR(tag->error, -EBADMSG, "a Count has a weight but no samples");
+    if (stated.count.samples == 0)
+        return 0;
+    count_add(&reader->total, stated.count);
+    if (reader->total.samples > INT64_MAX || reader->total.weight > INT64_MAX)
+        return ERROR(tag->error, -EFBIG, "its counts add up to more than the limit of 2^63");
+
+    EntryKey key = {reader->thread, reader->stack, stated.key.event, stated.key.cpu};
+    uint32_t entry = TRY(profile_add_entry(reader->profile, &key, stated.count));
+    return read_seconds(reader, tag, entry, stated.count.samples);
+}
+
+/* The format's tree, from the leaves up. `in_x` lists the children of X. */
+
+#define LIST(...)                                                                                  \
+    {                                                                                              \
+        __VA_ARGS__,                                                                               \
+        {                                                                                          \
+            0                                                                                      \
+        }                                                                                          \
+    }
+#define SUM                                                                                        \
+    {                                                                                              \
+        "Count", .start = start_sum, .from_mode = CHECK_SUMS                                       \
+    }
+#define SAMPLE_INFO                                                                                \
+    {                                                                                              \
+        "SampleInfo", only_sums, .from_mode = CHECK_SUMS                                           \
+    }
+
+static const Element only_sums[] = LIST(SUM);
+
+static const Element in_source[] = LIST({"Label", .start = start_label});
+static const Element in_event[] = LIST({"Cpu", .start = start_cpu});
+static const Element in_header[] = LIST({"Source", in_source, .start = start_source},
+                                        {"Event", in_event, .start = start_event}, SUM);
+
+static const Element in_line_list[] = LIST({"LineNumber", only_sums, .start = start_line});
+static const Element in_tick[] = LIST(SUM, {"Inlined", .start = start_inlined});
+static const Element in_tick_list[] =
+    LIST({"VmaOffsetTick", in_tick, start_location, .end = end_tick});
+static const Element in_call_site[] = LIST({"Inlined", .start = start_inlined});
+static const Element in_call_site_list[] =
+    LIST({"CallSite", in_call_site, start_location, .end = end_call_site});
+static const Element in_symbol_data[] = {
+    SAMPLE_INFO,
+    {"Bytes", .end = end_bytes},
+    {"LineNumberList", in_line_list, .from_mode = CHECK_SUMS},
+    {"VmaOffsetTickList", .children = in_tick_list},
+    {"CallSiteList", .children = in_call_site_list},
+    {0},
+};
+static const Element in_symbol_data_list[] =
+    LIST({"SymbolData", in_symbol_data, .start = start_symbol_data});
+
+static const Element in_symbol[] = LIST(SAMPLE_INFO);
+static const Element in_module[] = LIST(SAMPLE_INFO, {"Symbol", in_symbol, .start = start_symbol});
+static const Element in_stack[] = LIST({"Count", .start = start_stack_count});
+static const Element in_stack_list[] = LIST({"Stack", in_stack, .start = start_stack});
+static const Element in_thread[] = {
+    SAMPLE_INFO,
+    {"Module", in_module, start_module, .from_mode = CHECK_SUMS},
+    {"StackList", .children = in_stack_list},
+    {0},
+};
+static const Element in_process[] = LIST(SAMPLE_INFO, {"Thread", in_thread, .start = start_thread});
+static const Element in_process_list[] = LIST({"Process", in_process, .start = start_process});
+
+static const Element in_profile[SECTIONS + 1] = {
+    {"SampleInfo", in_header, start_section, .end = end_header},
+    {"SymbolDataList", in_symbol_data_list, .start = start_section},
+    {"ProcessList", in_process_list, .start = start_section},
+};
+static const Element in_document[] = LIST({"Profile", in_profile, .start = start_profile});
+static const Element document = {.children = in_document};
+static const Element skipped = {0};
+
+static const Element *find_child(const Element *parent, const char *name, ReadMode mode)
+{
+    for (const Element *child = parent->children; child && child->name; child++)
+        if (mode >= child->from_mode && text_equal(child->name, name))
+            return child;
+    return &skipped;
+}
+
+static int on_start(void *context, Tag *tag)
+{
+    Reader *reader = context;
+    if (reader->depth == XML_DEPTH_MAX)
+        return ERROR(tag->error, -EFBIG, "it nests deeper than the limit of %d", XML_DEPTH_MAX);
+    const OpenElement *parent = &reader->open[reader->depth++];
+    const Element *element = find_child(parent->element, tag->name, reader->mode);
+    if (element == &skipped && parent->element == &document)
+        return ERROR(tag->error, -EBADMSG,
+                     "it is no perfsnap snapshot: its root is %.40s, not Profile", tag->name);
+    reader->open[reader->depth] = (OpenElement){element, parent->scope};
+    return element->start ? element->start(reader, tag) : 0;
+}
+
+static int on_end(void *context, Error *error)
+{
+    Reader *reader = context;
+    const Element *element = reader->open[reader->depth--].element;
+    return element->end ? element->end(reader, error) : 0;
+}
+
+static void on_text(void *context, Slice text)
+{
+    Reader *reader = context;
+    if (reader->open[reader->depth].element->end == end_bytes)
+        buffer_append(&reader->digits, text.data, text.size);
+}
+
+static int read_document(int fd, ReadMode mode, Profile *profile, bool *out_newer, Error *error)
+{
+    CLEANUP(input_stream_deinit) InputStream input = {0};
+    TRY(input_stream_init(&input, fd, error));
+    if (mode != READ_HEADER)
+        input_stream_unpack_whole(&input);
+
+    CLEANUP(reader_deinit)
+    Reader reader = {
+        .profile = profile,
+        .mode = mode,
+        .handler = {on_start, on_end, on_text, &reader, .check_schema = mode == CHECK_SCHEMA},
+        .open = {{.element = &document}},
+        .symbols = {"SymbolData", .letter = 's'},
+        .ticks = {"VmaOffsetTick", .letter = 't'},
+        .call_sites = {"CallSite", .letter = 'c'},
+    };
+    if (TRY(sax_parse(&input, &reader.handler, error)) == SAX_STOP)
+        return 0;
+    if (reader.sections_read < SECTIONS)
+        return ERROR(error, -EBADMSG, "Profile has no ProcessList");
+    if (mode >= CHECK_SUMS)
+        TRY(sums_check(&reader.sums, profile, error));
+    TRY(sums_check_cpus(profile, error));
+    if (out_newer)
+        *out_newer = reader.newer_than_schema;
+    return 0;
+}
+
+int xml_read_header(int fd, Profile *profile, Error *error)
+{
+    return read_document(fd, READ_HEADER, profile, NULL, error);
 }
 
 int xml_read(int fd, Profile *profile, Error *error)
 {
-    return read_quickly(READ_PROFILE, fd, profile, error);
+    return read_document(fd, READ_STACKS, profile, NULL, error);
 }
 
-int xml_read_heading(int fd, Profile *profile, Error *error)
+int xml_read_checking_sums(int fd, Profile *profile, Error *error)
 {
-    return read_quickly(READ_HEADING, fd, profile, error);
+    return read_document(fd, CHECK_SUMS, profile, NULL, error);
 }
 
 int xml_validate(int fd, Profile *profile, bool *out_newer, Error *error)
 {
-    *out_newer = TRY(read_with(PARSER_LIBXML, READ_AND_AUDIT, fd, profile, error));
-    return 0;
+    return read_document(fd, CHECK_SCHEMA, profile, out_newer, error);
 }

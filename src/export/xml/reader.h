@@ -5,20 +5,24 @@
  *
  * The readers fill an empty profile, which the caller frees also after a failure. They return
  * -EBADMSG for a damaged file, -EPROTONOSUPPORT for a newer major version, and -EFBIG past a limit,
- * with a sentence that does not name the file.
+ * with a message that does not name the file.
  */
 #pragma once
 
 #include "common/base/error.h"
 #include "common/profile/profile.h"
 
+/* Stops after the first `SampleInfo`: gives the span, sources, labels, events and CPUs alone. */
+int xml_read_header(int fd, Profile *profile, Error *error);
+
+/* Skips the counts that only repeat what the stacks say. */
 int xml_read(int fd, Profile *profile, Error *error);
 
-/* Stops after the first `SampleInfo`: gives the span, sources, labels, events and CPUs alone. */
-int xml_read_heading(int fd, Profile *profile, Error *error);
+/* Also checks those counts against the stacks. */
+int xml_read_checking_sums(int fd, Profile *profile, Error *error);
 
 /*
- * Also checks the schema and every sum. The schema cannot judge a minor version that is newer than
- * itself, so `*out_newer` says that only the sums were checked.
+ * Also checks the schema. The schema cannot judge a minor version that is newer than itself, so
+ * `*out_newer` says that only the sums were checked.
  */
 int xml_validate(int fd, Profile *profile, bool *out_newer, Error *error);

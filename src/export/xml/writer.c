@@ -1,22 +1,26 @@
 #include "export/xml/writer.h"
 
-#include "common/base/text.h"
+#include <inttypes.h>
+
 #include "export/xml/format.h"
-#include "export/xml/writing/layout.h"
-#include "export/xml/writing/markup.h"
+#include "export/xml/layout.h"
+#include "export/xml/text-writer.h"
+#include "export/xml/timestamp.h"
 
 /*
- * Several times a scheduled snapshot. Those are kept for days, but for a larger one someone waits.
+ * A profile with more entries is compressed for speed, as someone is waiting for it. Scheduled
+ * snapshots, which are kept for days, have several times fewer.
  */
 enum { LARGE_ENTRIES = 16000 };
 
 typedef struct Writer {
     const Profile *profile;
     const Catalog *catalog;
+    XmlTextWriter *out;
     Layout layout;
     VEC(ProfileEntry) sums; /* by series; all zeros between two calls of write_counts() */
     U32Vec used_series;     /* with room for all */
-    Markup *out;
+    Buffer list;            /* the value of `frames` or `at`, while it is put together */
 } Writer;
 
 static void writer_deinit(Writer *writer)
@@ -24,32 +28,51 @@ static void writer_deinit(Writer *writer)
     layout_deinit(&writer->layout);
     VEC_DEINIT(&writer->sums);
     VEC_DEINIT(&writer->used_series);
+    buffer_deinit(&writer->list);
 }
 
 static void write_text(Writer *writer, const char *name, StringId text)
 {
-    markup_text(writer->out, name, catalog_text(writer->catalog, text));
+    xml_attribute(writer->out, name, catalog_text(writer->catalog, text));
 }
 
 static void write_optional_text(Writer *writer, const char *name, StringId text)
 {
-    markup_optional_text(writer->out, name, catalog_text(writer->catalog, text));
+    xml_optional_attribute(writer->out, name, catalog_text(writer->catalog, text));
+}
+
+static void write_time(Writer *writer, const char *name, uint64_t ns)
+{
+    xml_attribute(writer->out, name, timestamp_format(ns).text);
 }
 
 static void write_source_line(Writer *writer, StringId file, uint32_t line)
 {
     write_optional_text(writer, "file", file);
-    markup_optional_number(writer->out, "line", line);
+    xml_optional_number(writer->out, "line", line);
 }
 
-static void begin_count(Markup *out, const ProfileEntry *entry)
+static void add_to_list(Writer *writer, const char *prefix, uint32_t number)
 {
-    markup_digits(out, "<Count event=\"", entry->key.event);
+    buffer_printf(&writer->list, "%s%" PRIu32, prefix, number);
+}
+
+/* Writes the list as an attribute unless it is empty, and empties it. */
+static void write_list(Writer *writer, const char *name)
+{
+    writer->out->status = writer->out->status ?: buffer_status(&writer->list);
+    xml_optional_attribute(writer->out, name, buffer_text(&writer->list));
+    buffer_truncate(&writer->list, 0);
+}
+
+static void start_count(XmlTextWriter *out, const ProfileEntry *entry)
+{
+    xml_start(out, "Count");
+    xml_number(out, "event", entry->key.event);
     if (entry->key.cpu != CPU_ANY)
-        markup_digits(out, "\" cpu=\"", (uint64_t)entry->key.cpu);
-    markup_digits(out, "\" samples=\"", entry->count.samples);
-    markup_digits(out, "\" weight=\"", entry->count.weight);
-    markup_raw(out, "\"");
+        xml_number(out, "cpu", (uint64_t)entry->key.cpu);
+    xml_number(out, "samples", entry->count.samples);
+    xml_number(out, "weight", entry->count.weight);
 }
 
 static int compare_numbers(const void *a, const void *b)
@@ -57,6 +80,7 @@ static int compare_numbers(const void *a, const void *b)
     return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
 }
 
+/* Writes the sums of the rows: one Count for each event and CPU. */
 static void write_counts(Writer *writer, Rows rows)
 {
     VEC_FOREACH (row, &rows) {
@@ -70,184 +94,179 @@ static void write_counts(Writer *writer, Rows rows)
     VEC_SORT(&writer->used_series, compare_numbers);
     VEC_FOREACH (series, &writer->used_series) {
         ProfileEntry sum = TAKE(writer->sums.items[*series]);
-        begin_count(writer->out, &sum);
-        markup_raw(writer->out, "/>");
+        start_count(writer->out, &sum);
+        xml_end(writer->out);
     }
     writer->used_series.count = 0;
 }
 
-/* `before` ends the parent's tag. */
-static void write_sample_info(Writer *writer, const char *before, Rows rows)
+static void write_sample_info(Writer *writer, Rows rows)
 {
-    markup_raw(writer->out, before);
-    markup_raw(writer->out, rows.count > 0 ? "<SampleInfo>" : "<SampleInfo/>");
+    xml_start(writer->out, "SampleInfo");
     write_counts(writer, rows);
-    markup_raw(writer->out, rows.count > 0 ? "</SampleInfo>" : "");
+    xml_end(writer->out);
 }
+
+/* The header: where and how the samples were taken. */
 
 static void write_source(Writer *writer, uint32_t position)
 {
     static const char *const reductions[] = {"", "stacks", "detail"};
     const Source *source = &writer->profile->sources.items[position];
-    Markup *out = writer->out;
-    markup_raw(out, "\n    <Source");
-    markup_number(out, "id", position);
+    XmlTextWriter *out = writer->out;
+    xml_start_on_new_line(out, "Source");
+    xml_number(out, "id", position);
     write_optional_text(writer, "host", source->host);
     write_optional_text(writer, "machineId", source->machine_id);
     write_optional_text(writer, "bootId", source->boot_id);
     write_optional_text(writer, "kernel", source->kernel);
     write_optional_text(writer, "arch", source->arch);
-    markup_time(out, "start", source->start_ns);
-    markup_time(out, "end", source->end_ns);
-    markup_optional_text(out, "reduced", reductions[source->reduced]);
-    markup_raw(out, ">");
+    write_time(writer, "start", source->start_ns);
+    write_time(writer, "end", source->end_ns);
+    xml_optional_attribute(out, "reduced", reductions[source->reduced]);
     VEC_FOREACH (label, &writer->profile->labels) {
         if (label->source != position)
             continue;
-        markup_raw(out, "\n      <Label");
+        xml_start_on_new_line(out, "Label");
         write_text(writer, "key", label->key);
         write_text(writer, "value", label->value);
-        markup_raw(out, "/>");
+        xml_end(out);
     }
-    markup_raw(out, "\n    </Source>");
+    xml_end(out);
 }
 
-static void write_cpu(Markup *out, const CpuCount *cpu)
+static void write_cpu(XmlTextWriter *out, const CpuCount *cpu)
 {
     bool known = cpu->cpu != (uint32_t)CPU_ANY;
-    markup_raw(out, "\n      <Cpu");
+    xml_start_on_new_line(out, "Cpu");
     if (known)
-        markup_number(out, "id", cpu->cpu);
-    markup_number(out, "source", cpu->source);
+        xml_number(out, "id", cpu->cpu);
+    xml_number(out, "source", cpu->source);
     if (known)
-        markup_number(out, "pmc", cpu->pmc);
-    markup_number(out, "samples", cpu->samples);
-    markup_number(out, "lost", cpu->lost);
-    markup_number(out, "throttled", cpu->throttled);
-    markup_raw(out, "/>");
+        xml_number(out, "pmc", cpu->pmc);
+    xml_number(out, "samples", cpu->samples);
+    xml_number(out, "lost", cpu->lost);
+    xml_number(out, "throttled", cpu->throttled);
+    xml_end(out);
 }
 
 static void write_event(Writer *writer, uint32_t position)
 {
     const ProfileEvent *event = &writer->profile->events.items[position];
-    Markup *out = writer->out;
-    markup_raw(out, "\n    <Event");
-    markup_number(out, "id", position);
+    XmlTextWriter *out = writer->out;
+    xml_start_on_new_line(out, "Event");
+    xml_number(out, "id", position);
     write_text(writer, "name", event->name);
-    markup_optional_number(out, "frequency", event->frequency_hz);
-    markup_optional_number(out, "period", event->period);
+    xml_optional_number(out, "frequency", event->frequency_hz);
+    xml_optional_number(out, "period", event->period);
     write_text(writer, "unit", event->unit);
-    markup_raw(out, ">");
     VEC_FOREACH (cpu, &writer->profile->cpus)
         if (cpu->event == position)
             write_cpu(out, cpu);
-    markup_raw(out, "\n    </Event>");
+    xml_end(out);
 }
 
-static void write_heading(Writer *writer, Rows rows)
+static void write_header(Writer *writer, Rows rows)
 {
-    markup_raw(writer->out, "\n  <SampleInfo>");
+    xml_start_on_new_line(writer->out, "SampleInfo");
     for (uint32_t i = 0; i < writer->profile->sources.count; i++)
         write_source(writer, i);
     for (uint32_t i = 0; i < writer->profile->events.count; i++)
         write_event(writer, i);
-    markup_raw(writer->out, rows.count > 0 ? "\n    " : "");
+    if (rows.count > 0)
+        xml_new_line(writer->out);
     write_counts(writer, rows);
-    markup_raw(writer->out, "\n  </SampleInfo>");
+    xml_end(writer->out);
 }
+
+/* SymbolDataList: the code. */
 
 static void write_lines(Writer *writer, Rows rows)
 {
     ROWS_SORT(&writer->layout, rows, ROW_FILE, ROW_LINE);
-    bool any = false;
+    size_t written = 0; /* the schema has no empty list */
     while (rows.count > 0) {
         for (Rows file = rows_take_run(&rows, ROW_FILE); file.count > 0;) {
             Rows line = rows_take_run(&file, ROW_LINE);
             if (line.items->field[ROW_LINE] == 0)
                 continue;
-            markup_raw(writer->out, any ? "" : "\n      <LineNumberList>");
-            any = true;
-            markup_raw(writer->out, "\n        <LineNumber");
+            if (written++ == 0)
+                xml_start_on_new_line(writer->out, "LineNumberList");
+            xml_start_on_new_line(writer->out, "LineNumber");
             write_source_line(writer, line.items->field[ROW_FILE], line.items->field[ROW_LINE]);
-            markup_raw(writer->out, ">");
             write_counts(writer, line);
-            markup_raw(writer->out, "</LineNumber>");
+            xml_end(writer->out);
         }
     }
-    markup_raw(writer->out, any ? "\n      </LineNumberList>" : "");
+    if (written > 0)
+        xml_end(writer->out);
 }
 
-/* Goes on from within the id's value, and leaves the tag open. */
-static void write_location_attributes(Writer *writer, const Location *location)
+/* Writes what a VmaOffsetTick and a CallSite have in common, after the id. */
+static void write_location(Writer *writer, uint32_t position)
 {
-    markup_digits(writer->out, "\" offset=\"", location->offset);
-    markup_raw(writer->out, "\"");
+    const Location *location = &writer->catalog->locations.items[position];
+    xml_number(writer->out, "offset", location->offset);
     write_source_line(writer, location->file, location->line);
-}
-
-static void write_inlined(Writer *writer, const Location *location)
-{
     const Inlined *inlined = catalog_inlined(writer->catalog, location);
     for (uint32_t i = 0; i < location->inlined_count; i++) {
-        markup_raw(writer->out, "<Inlined");
+        xml_start(writer->out, "Inlined");
         write_text(writer, "name", inlined[i].name);
         write_source_line(writer, inlined[i].file, inlined[i].line);
-        markup_raw(writer->out, "/>");
+        xml_end(writer->out);
     }
 }
 
 static void write_ticks(Writer *writer, Rows rows)
 {
     ROWS_SORT(&writer->layout, rows, ROW_TICK);
-    markup_raw(writer->out, "\n      <VmaOffsetTickList>");
+    xml_start_on_new_line(writer->out, "VmaOffsetTickList");
     while (rows.count > 0) {
         Rows tick = rows_take_run(&rows, ROW_TICK);
-        uint32_t leaf = profile_leaf(writer->profile, tick.items->entry);
-        const Location *location = &writer->catalog->locations.items[leaf];
-        markup_digits(writer->out, "\n        <VmaOffsetTick id=\"t", tick.items->field[ROW_TICK]);
-        write_location_attributes(writer, location);
-        markup_raw(writer->out, ">");
-        write_inlined(writer, location);
+        xml_start_on_new_line(writer->out, "VmaOffsetTick");
+        xml_format(writer->out, "id", "t%" PRIu32, tick.items->field[ROW_TICK]);
+        write_location(writer, profile_leaf(writer->profile, tick.items->entry));
         write_counts(writer, tick);
-        markup_raw(writer->out, "</VmaOffsetTick>");
+        xml_end(writer->out);
     }
-    markup_raw(writer->out, "\n      </VmaOffsetTickList>");
+    xml_end(writer->out);
 }
 
 static void write_call_sites(Writer *writer, const uint32_t *locations, size_t count)
 {
-    bool any = false;
+    size_t written = 0;
     for (size_t i = 0; i < count; i++) {
-        const Location *location = &writer->catalog->locations.items[locations[i]];
         uint32_t id = writer->layout.location_numbers.items[locations[i]].call_site;
         if (id == 0)
             continue;
-        markup_raw(writer->out, any ? "" : "\n      <CallSiteList>");
-        any = true;
-        markup_digits(writer->out, "\n        <CallSite id=\"c", id);
-        write_location_attributes(writer, location);
-        markup_raw(writer->out, location->inlined_count > 0 ? ">" : "/>");
-        write_inlined(writer, location);
-        markup_raw(writer->out, location->inlined_count > 0 ? "</CallSite>" : "");
+        if (written++ == 0)
+            xml_start_on_new_line(writer->out, "CallSiteList");
+        xml_start_on_new_line(writer->out, "CallSite");
+        xml_format(writer->out, "id", "c%" PRIu32, id);
+        write_location(writer, locations[i]);
+        xml_end(writer->out);
     }
-    markup_raw(writer->out, any ? "\n      </CallSiteList>" : "");
+    if (written > 0)
+        xml_end(writer->out);
 }
 
-static void begin_symbol_data(Writer *writer, const Symbol *symbol, uint32_t id)
+static void start_symbol_data(Writer *writer, const Symbol *symbol, uint32_t id)
 {
     const Module *module = &writer->catalog->modules.items[symbol->module];
-    markup_digits(writer->out, "\n    <SymbolData id=\"s", id);
-    markup_raw(writer->out, "\"");
+    xml_start_on_new_line(writer->out, "SymbolData");
+    xml_format(writer->out, "id", "s%" PRIu32, id);
     write_text(writer, "name", symbol->name);
     write_optional_text(writer, "linkageName", symbol->linkage_name);
     write_text(writer, "module", module->name);
     write_optional_text(writer, "buildId", module->build_id);
-    markup_address(writer->out, "address", symbol->address);
-    markup_number(writer->out, "size", symbol->size);
+    xml_format(writer->out, "address", "0x%" PRIx64, symbol->address);
+    xml_number(writer->out, "size", symbol->size);
     write_source_line(writer, symbol->file, symbol->line);
-    markup_raw(writer->out, symbol->resolved ? "" : " resolved=\"false\"");
+    if (!symbol->resolved)
+        xml_attribute(writer->out, "resolved", "false");
 }
 
+/* Writes the symbol that `locations` lie in, and takes its rows off `rows`. */
 static void write_symbol_data(Writer *writer, const uint32_t *locations, size_t count, Rows *rows)
 {
     uint32_t position = writer->catalog->locations.items[locations[0]].symbol;
@@ -255,19 +274,20 @@ static void write_symbol_data(Writer *writer, const uint32_t *locations, size_t 
     uint32_t id = writer->layout.symbol_ids.items[position];
     Rows own = rows_take(rows, ROW_SYMBOL, id);
 
-    begin_symbol_data(writer, symbol, id);
-    write_sample_info(writer, ">\n      ", own);
+    start_symbol_data(writer, symbol, id);
+    xml_new_line(writer->out);
+    write_sample_info(writer, own);
     if (symbol->code) {
-        markup_raw(writer->out, "\n      <Bytes>");
-        markup_hexadecimal(writer->out, symbol->code, symbol->size);
-        markup_raw(writer->out, "</Bytes>");
+        xml_start_on_new_line(writer->out, "Bytes");
+        xml_content_hex(writer->out, symbol->code, symbol->size);
+        xml_end(writer->out);
     }
     if (own.count > 0) {
         write_lines(writer, own);
         write_ticks(writer, own);
     }
     write_call_sites(writer, locations, count);
-    markup_raw(writer->out, "\n    </SymbolData>");
+    xml_end(writer->out);
 }
 
 static void write_symbol_data_list(Writer *writer, Rows rows)
@@ -275,140 +295,146 @@ static void write_symbol_data_list(Writer *writer, Rows rows)
     const Location *locations = writer->catalog->locations.items;
     const U32Vec *used = &writer->layout.locations;
     ROWS_SORT(&writer->layout, rows, ROW_SYMBOL);
-    markup_raw(writer->out, "\n  <SymbolDataList>");
+    xml_start_on_new_line(writer->out, "SymbolDataList");
     for (size_t first = 0, end = 0; first < used->count; first = end) {
         uint32_t symbol = locations[used->items[first]].symbol;
         while (end < used->count && locations[used->items[end]].symbol == symbol)
             end++;
         write_symbol_data(writer, &used->items[first], end - first, &rows);
     }
-    markup_raw(writer->out, "\n  </SymbolDataList>");
+    xml_end(writer->out);
 }
+
+/* ProcessList: who ran the code, and with which stacks. */
 
 static void write_module(Writer *writer, Rows rows)
 {
     const Module *module = &writer->catalog->modules.items[rows.items->field[ROW_MODULE]];
-    markup_raw(writer->out, "\n        <Module");
+    xml_start_on_new_line(writer->out, "Module");
     write_text(writer, "name", module->name);
     write_optional_text(writer, "buildId", module->build_id);
-    write_sample_info(writer, ">\n          ", rows);
+    xml_new_line(writer->out);
+    write_sample_info(writer, rows);
     while (rows.count > 0) {
         Rows symbol = rows_take_run(&rows, ROW_SYMBOL);
-        markup_digits(writer->out, "\n          <Symbol refid=\"s",
-                      symbol.items->field[ROW_SYMBOL]);
-        write_sample_info(writer, "\">", symbol);
-        markup_raw(writer->out, "</Symbol>");
+        xml_start_on_new_line(writer->out, "Symbol");
+        xml_format(writer->out, "refid", "s%" PRIu32, symbol.items->field[ROW_SYMBOL]);
+        write_sample_info(writer, symbol);
+        xml_end(writer->out);
     }
-    markup_raw(writer->out, "\n        </Module>");
+    xml_end(writer->out);
 }
 
 static void write_seconds(Writer *writer, const ProfileEntry *entry)
 {
     const Layout *layout = &writer->layout;
     const uint32_t *first = &layout->first_buckets.items[entry - writer->profile->entries.items];
-    if (first[0] == first[1] || first[1] - first[0] > XML_SECONDS_MAX)
+    if (first[1] - first[0] > XML_SECONDS_MAX)
         return;
     for (uint32_t i = first[0]; i < first[1]; i++) {
         const TimeBucket *bucket = &layout->buckets.items[i];
-        markup_digits(writer->out, i == first[0] ? " at=\"" : " ", bucket->second);
+        add_to_list(writer, i == first[0] ? "" : " ", bucket->second);
         if (bucket->samples > 1)
-            markup_digits(writer->out, "*", bucket->samples);
+            add_to_list(writer, "*", bucket->samples);
     }
-    markup_raw(writer->out, "\"");
+    write_list(writer, "at");
 }
 
 static void write_stack(Writer *writer, Rows rows)
 {
     const Stack *stack = &writer->profile->stacks.items[rows.items->field[ROW_STACK]];
     const uint32_t *frames = profile_frames(writer->profile, stack);
-    markup_digits(writer->out, "\n          <Stack frames=\"t", rows.items->field[ROW_TICK]);
+    xml_start_on_new_line(writer->out, "Stack");
+    add_to_list(writer, "t", rows.items->field[ROW_TICK]);
     for (uint32_t i = 1; i < stack->depth; i++)
-        markup_digits(writer->out, " c",
-                      writer->layout.location_numbers.items[frames[i]].call_site);
-    markup_raw(writer->out, stack->truncated ? "\" truncated=\"true\">" : "\">");
+        add_to_list(writer, " c", writer->layout.location_numbers.items[frames[i]].call_site);
+    write_list(writer, "frames");
+    if (stack->truncated)
+        xml_attribute(writer->out, "truncated", "true");
     VEC_FOREACH (row, &rows) {
-        begin_count(writer->out, row->entry);
+        start_count(writer->out, row->entry);
         write_seconds(writer, row->entry);
-        markup_raw(writer->out, "/>");
+        xml_end(writer->out);
     }
-    markup_raw(writer->out, "</Stack>");
+    xml_end(writer->out);
 }
 
 static void write_thread(Writer *writer, Rows rows)
 {
     const Thread *thread = &writer->profile->threads.items[rows.items->field[ROW_THREAD]];
-    markup_raw(writer->out, "\n      <Thread");
-    markup_number(writer->out, "tid", thread->tid);
+    xml_start_on_new_line(writer->out, "Thread");
+    xml_number(writer->out, "tid", thread->tid);
     write_text(writer, "name", thread->name);
-    write_sample_info(writer, ">\n        ", rows);
+    xml_new_line(writer->out);
+    write_sample_info(writer, rows);
     for (Rows left = rows; left.count > 0;)
         write_module(writer, rows_take_run(&left, ROW_MODULE));
 
     ROWS_SORT(&writer->layout, rows, ROW_TICK, ROW_STACK, ROW_SERIES);
-    markup_raw(writer->out, "\n        <StackList>");
+    xml_start_on_new_line(writer->out, "StackList");
     while (rows.count > 0)
         write_stack(writer, rows_take_run(&rows, ROW_STACK));
-    markup_raw(writer->out, "\n        </StackList>\n      </Thread>");
+    xml_end(writer->out);
+    xml_end(writer->out);
 }
 
 static void write_process(Writer *writer, Rows rows)
 {
     const Process *process = &writer->profile->processes.items[rows.items->field[ROW_PROCESS]];
-    markup_raw(writer->out, "\n    <Process");
-    markup_number(writer->out, "source", process->source);
-    markup_number(writer->out, "pid", process->pid);
+    xml_start_on_new_line(writer->out, "Process");
+    xml_number(writer->out, "source", process->source);
+    xml_number(writer->out, "pid", process->pid);
     if (process->started_ns > 0)
-        markup_time(writer->out, "started", process->started_ns);
+        write_time(writer, "started", process->started_ns);
     write_text(writer, "name", process->name);
     write_optional_text(writer, "exe", process->exe);
     write_optional_text(writer, "cgroup", process->cgroup);
-    write_sample_info(writer, ">\n      ", rows);
+    xml_new_line(writer->out);
+    write_sample_info(writer, rows);
     while (rows.count > 0)
         write_thread(writer, rows_take_run(&rows, ROW_THREAD));
-    markup_raw(writer->out, "\n    </Process>");
+    xml_end(writer->out);
 }
 
 static void write_process_list(Writer *writer, Rows rows)
 {
     ROWS_SORT(&writer->layout, rows, ROW_PROCESS, ROW_THREAD, ROW_SYMBOL);
-    markup_raw(writer->out, "\n  <ProcessList>");
+    xml_start_on_new_line(writer->out, "ProcessList");
     while (rows.count > 0)
         write_process(writer, rows_take_run(&rows, ROW_PROCESS));
-    markup_raw(writer->out, "\n  </ProcessList>");
+    xml_end(writer->out);
 }
 
-static int write_document(const Profile *profile, int fd, XmlEncoding encoding)
+static int write_document(const Profile *profile, OutputStream *stream)
 {
-    CLEANUP(markup_deinit) Markup out = {0};
+    CLEANUP(xml_text_writer_deinit) XmlTextWriter out = {0};
+    TRY(xml_text_writer_init(&out, stream));
     CLEANUP(writer_deinit)
     Writer writer = {.profile = profile, .catalog = &profile->catalog, .out = &out};
     TRY(layout_build(profile, &writer.layout));
     TRY(VEC_EXTEND(&writer.sums, writer.layout.series_count));
     TRY(VEC_RESERVE(&writer.used_series, writer.layout.series_count));
-    TRY(markup_init(&out, fd, encoding));
 
     Rows rows = {writer.layout.rows.items, writer.layout.rows.count};
-    markup_raw(&out, XML_DECLARATION "\n<Profile");
-    markup_text(&out, "version", XML_FORMAT_VERSION);
-    markup_time(&out, "start", profile->start_ns);
-    markup_time(&out, "end", profile->end_ns);
-    markup_raw(&out, ">");
-    write_heading(&writer, rows);
+    xml_start(&out, "Profile");
+    xml_attribute(&out, "version", XML_FORMAT_VERSION);
+    write_time(&writer, "start", profile->start_ns);
+    write_time(&writer, "end", profile->end_ns);
+    write_header(&writer, rows);
     write_symbol_data_list(&writer, rows);
     write_process_list(&writer, rows);
-    markup_raw(&out, "\n</Profile>\n");
-    return markup_finish(&out);
+    xml_end(&out);
+    return xml_finish(&out);
 }
 
-int xml_write(const Profile *profile, int fd, XmlEncoding encoding, Error *error)
+int xml_write(const Profile *profile, int fd, Compression compression, Error *error)
 {
-    if (encoding == XML_GZIP && profile->entries.count > LARGE_ENTRIES)
-        encoding = XML_GZIP_QUICK;
-    int r = write_document(profile, fd, encoding);
+    if (compression == COMPRESSION_GZIP && profile->entries.count > LARGE_ENTRIES)
+        compression = COMPRESSION_GZIP_FAST;
+    CLEANUP(output_stream_deinit) OutputStream stream = {0};
+    output_stream_open(&stream, fd, compression);
+    int r = write_document(profile, &stream);
+    if (r >= 0)
+        r = output_stream_finish(&stream);
     return r < 0 ? ERROR(error, r, "cannot write the XML: %m") : 0;
-}
-
-XmlEncoding xml_encoding_for(const char *path)
-{
-    return text_ends_with(path, ".gz") ? XML_GZIP : XML_PLAIN;
 }

@@ -2,7 +2,7 @@
 
 #include <sys/stat.h>
 
-#include "export/formats/naming.h"
+#include "export/formats/display-name.h"
 #include "query/selection/merge.h"
 
 enum { FILES_FOR_SCATTER = 4 }; /* fewer files are more likely phases of a run than repeats */

@@ -1,7 +1,7 @@
 #include "query/analysis/timeline.h"
 
 #include "common/base/clock.h"
-#include "export/formats/naming.h"
+#include "export/formats/display-name.h"
 
 void timeline_deinit(Timeline *timeline)
 {

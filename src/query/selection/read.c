@@ -148,7 +148,7 @@ static int explain_no_match(SelectionReader *reader, const FileList *list, Error
 
 static int read_files(SelectionReader *reader, const FileList *list, Error *error)
 {
-    SnapshotParser *parser = reader->selection.metadata_only ? xml_read_heading : xml_read;
+    SnapshotParser *parser = reader->selection.metadata_only ? xml_read_header : xml_read;
     CLEANUP(prefetch_freep) Prefetch *prefetch = NULL;
     TRY(prefetch_new(list, parser, &prefetch));
     for (size_t i = 0; i < list->files.count; i++) {

@@ -68,10 +68,10 @@ static uint64_t fill_randomly(Profile *profile, Random *random)
 
 static uint64_t folded_samples(const Profile *profile)
 {
-    CLEANUP(outlet_deinit) Outlet outlet = {0};
-    OK(folded_write(profile, &(FoldedOptions){0}, &outlet));
+    CLEANUP(output_stream_deinit) OutputStream stream = {0};
+    OK(folded_write(profile, &(FoldedOptions){0}, &stream));
     uint64_t samples = 0;
-    for (const char *space = buffer_text(&outlet.text); (space = strchr(space, ' ')); space++)
+    for (const char *space = buffer_text(&stream.buffer); (space = strchr(space, ' ')); space++)
         samples += strtoull(space, NULL, 10);
     return samples;
 }
@@ -119,8 +119,7 @@ START_TEST(opreports_cells_hold_each_sample_once_and_each_call_from_both_ends)
         CLEANUP(profile_deinit) Profile profile = {0};
         uint64_t samples = fill_randomly(&profile, &random);
         CLEANUP(cells_deinit) Cells cells = {0};
-        OK(cells_build(&cells, &profile,
-                       &(OpreportOptions){.by_process = round % 2, .call_graph = true}));
+        OK(cells_build(&cells, &profile, round % 2, true));
 
         uint64_t sums[CELL_OWN + 1] = {0};
         uint64_t previous_group = UINT64_MAX;

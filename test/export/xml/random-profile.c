@@ -119,7 +119,7 @@ uint64_t profile_digest(const Profile *profile)
 int write_valid(const Profile *profile, bool gzip)
 {
     int fd = OK(memfd_create("profile", MFD_CLOEXEC));
-    OK(xml_write(profile, fd, gzip ? XML_GZIP : XML_PLAIN, NULL));
+    OK(xml_write(profile, fd, gzip ? COMPRESSION_GZIP : COMPRESSION_NONE, NULL));
     OK(lseek(fd, 0, SEEK_SET));
     CLEANUP(profile_deinit) Profile read = {0};
     Error error = {0};

@@ -2,24 +2,16 @@
 #include <sys/mman.h>
 
 #include "common/profile/function-name.h"
-#include "export/xml/building/builder.h"
-#include "export/xml/parsing/scanner.h"
+#include "export/stream/input.h"
 #include "export/xml/random-profile.h"
-#include "export/xml/sink.h"
+#include "export/xml/reader.h"
+#include "export/xml/writer.h"
 
-/* By the scanner alone, so that the writer cannot drift out of its reach unnoticed. */
 static void expect_round_trip(const Profile *profile, bool gzip)
 {
     AUTO_CLOSE int fd = write_valid(profile, gzip);
-    CLEANUP(input_deinit) Input input = {0};
-    OK(input_init(&input, fd, NULL));
-    input_unpack_whole(&input);
     CLEANUP(profile_deinit) Profile read = {0};
-    CLEANUP(builder_deinit) Builder builder;
-    builder_init(&builder, &read, READ_PROFILE);
-    TagHandler handler = builder_handler(&builder);
-    OK(scanner_parse(&input, &handler, NULL));
-    OK(builder_finish(&builder, NULL));
+    OK(xml_read(fd, &read, NULL));
     ck_assert_uint_eq(profile_digest(&read), profile_digest(profile));
 }
 
@@ -41,28 +33,32 @@ START_TEST(a_full_disk_is_reported)
     CLEANUP(profile_deinit) Profile profile = {0};
     random_profile(&random, 0, 200, &profile);
     AUTO_CLOSE int fd = OK(open("/dev/full", O_WRONLY | O_CLOEXEC));
-    ck_assert_int_eq(xml_write(&profile, fd, XML_PLAIN, NULL), -ENOSPC);
-    ck_assert_int_eq(xml_write(&profile, fd, XML_GZIP, NULL), -ENOSPC);
+    ck_assert_int_eq(xml_write(&profile, fd, COMPRESSION_NONE, NULL), -ENOSPC);
+    ck_assert_int_eq(xml_write(&profile, fd, COMPRESSION_GZIP, NULL), -ENOSPC);
 }
 END_TEST
 
 START_TEST(output_that_outgrows_memory_is_streamed)
 {
     AUTO_CLOSE int fd = OK(memfd_create("packed", MFD_CLOEXEC));
-    CLEANUP(sink_deinit) Sink sink = {0};
-    OK(sink_init(&sink, fd, XML_GZIP));
+    CLEANUP(output_stream_deinit) OutputStream output = {0};
+    output_stream_open(&output, fd, COMPRESSION_GZIP);
     char block[64 * KIB];
-    size_t blocks = GZIP_WHOLE_MAX_BYTES / sizeof(block) + 9;
-    for (size_t i = 0; i < blocks; i++)
-        OK(sink_write(&sink, memset(block, (int)i, sizeof(block)), sizeof(block)));
-    OK(sink_finish(&sink));
+    size_t blocks = GZIP_IN_MEMORY_MAX_BYTES / sizeof(block) + 9;
+    for (size_t i = 0; i < blocks; i++) {
+        buffer_append(&output.buffer, memset(block, (int)i, sizeof(block)), sizeof(block));
+        OK(output_stream_drain(&output));
+        ck_assert_uint_le(output.buffer.size, GZIP_IN_MEMORY_MAX_BYTES);
+    }
+    OK(output_stream_finish(&output));
 
     OK(lseek(fd, 0, SEEK_SET));
-    CLEANUP(input_deinit) Input input = {0};
-    OK(input_init(&input, fd, NULL));
-    input_unpack_whole(&input);
+    CLEANUP(input_stream_deinit) InputStream input = {0};
+    OK(input_stream_init(&input, fd, NULL));
+    input_stream_unpack_whole(&input);
     size_t total = 0;
-    for (size_t got; (got = OK(input_read(&input, block, sizeof(block), NULL))) > 0; total += got)
+    for (size_t got; (got = OK(input_stream_read(&input, block, sizeof(block), NULL))) > 0;
+         total += got)
         ck_assert_uint_eq((uint8_t)block[0], (uint8_t)(total / sizeof(block)));
     ck_assert_uint_eq(total, blocks * sizeof(block));
 }

@@ -325,11 +325,10 @@ int diff_write_page(const Diff *diff, const char *path, Error *error)
     };
     CLEANUP(output_file_deinit) OutputFile file = OUTPUT_FILE_INIT;
     TRY(output_file_open(&file, path, 0666, error));
-    CLEANUP(outlet_deinit) Outlet outlet = {0};
-    int r = outlet_open(&outlet, file.fd, text_ends_with(path, ".gz"));
+    CLEANUP(output_stream_deinit) OutputStream stream = {0};
+    output_stream_open(&stream, file.fd, compression_for_path(path));
+    int r = html_write_difference(&difference, &stream);
     if (r >= 0)
-        r = html_write_difference(&difference, &outlet);
-    if (r >= 0)
-        r = outlet_finish(&outlet);
+        r = output_stream_finish(&stream);
     return r < 0 ? ERROR(error, r, "cannot write %s: %m", path) : output_file_commit(&file, error);
 }

@@ -38,11 +38,11 @@ void pause_ns(uint64_t ns)
         continue;
 }
 
-static int compress_outlet(Outlet *outlet, Buffer *out)
+static int compress_stream(OutputStream *stream, Buffer *out)
 {
     AUTO_CLOSE int fd = TRY(SYS(memfd_create("pprof", MFD_CLOEXEC)));
-    TRY(outlet_open(outlet, fd, true));
-    TRY(outlet_finish(outlet));
+    output_stream_open(stream, fd, COMPRESSION_GZIP);
+    TRY(output_stream_finish(stream));
     TRY(SYS(lseek(fd, 0, SEEK_SET)));
     return io_read_to_end(fd, SIZE_MAX, out);
 }
@@ -50,15 +50,15 @@ static int compress_outlet(Outlet *outlet, Buffer *out)
 /* Shortens the piece until it fits, or is one stack. */
 static int pack_piece(const Transfer *transfer, PprofPiece *piece, Buffer *body)
 {
-    CLEANUP(outlet_deinit) Outlet outlet = {0};
+    CLEANUP(output_stream_deinit) OutputStream stream = {0};
     for (;; piece->count = (piece->count + 1) / 2) {
-        buffer_truncate(&outlet.text, 0);
-        TRY(pprof_write_piece(transfer->profile, piece, &outlet));
-        if (outlet.text.size <= transfer->sender->max_bytes || piece->count == 1)
+        buffer_truncate(&stream.buffer, 0);
+        TRY(pprof_write_piece(transfer->profile, piece, &stream));
+        if (stream.buffer.size <= transfer->sender->max_bytes || piece->count == 1)
             break;
     }
     CLEANUP(buffer_deinit) Buffer pprof = {0};
-    TRY(compress_outlet(&outlet, &pprof));
+    TRY(compress_stream(&stream, &pprof));
     return transfer->sender->store->pack(transfer->labels, &pprof, body);
 }
 

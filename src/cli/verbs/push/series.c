@@ -1,6 +1,6 @@
 #include "cli/verbs/push/series.h"
 
-#include "export/formats/naming.h"
+#include "export/formats/display-name.h"
 #include "export/formats/pprof.h"
 
 #define SERVICE_KERNEL "kernel"

@@ -213,7 +213,7 @@ static int symbolize(const Options *options, Error *error)
     Unresolved before = count_unresolved(&profile);
     TRY(profile_fill_in_names(&profile, debug));
     Unresolved after = count_unresolved(&profile);
-    TRY(xml_write(&profile, file.fd, xml_encoding_for(options->output), error));
+    TRY(xml_write(&profile, file.fd, compression_for_path(options->output), error));
     TRY(output_file_commit(&file, error));
     log_info("gave names to %" PRIu64 " samples and lines to %" PRIu64 "; %" PRIu64
              " still have no name",

@@ -13,8 +13,8 @@
  */
 
 /**
- * A row counts the samples of one event, process and call path. A mark says that some of a row's
- * samples fell in one step of the timeline.
+ * A row counts the samples of one event, process and call path. A step count says that some of a
+ * row's samples fell in one step of the timeline.
  * @typedef {object} SideData
  * @property {number} startMs
  * @property {number} endMs
@@ -28,13 +28,13 @@
  * @property {number[]} rowProcesses
  * @property {number[]} rowSamples
  * @property {number[]} rowWeights
- * @property {number[]} markRowGaps Each mark's row, less that of the mark before.
- * @property {number[]} markSteps
- * @property {number[]} markSamples
+ * @property {number[]} stepRowGaps Each step count's row, less that of the one before.
+ * @property {number[]} stepNumbers
+ * @property {number[]} stepSamples
  */
 
 /** FunctionKind in call-tree.h. */
-const Kind = { user: 0, inlined: 1, kernel: 2, jit: 3, unnamed: 4, program: 5, mark: 6 };
+const Kind = { user: 0, inlined: 1, kernel: 2, jit: 3, unnamed: 4, program: 5, truncated: 6 };
 
 /** The call paths of all sides. Node 0 is a root above those of the data, and has no function. */
 class CallTree {

@@ -14,7 +14,7 @@ class Side {
     this.stepMs = data.stepSeconds * 1000;
     this.covered = this.joinSources();
     const spanned = Math.ceil((data.endMs - data.startMs) / this.stepMs);
-    const stepCount = data.markSteps.reduce((most, step) => Math.max(most, step + 1), spanned || 1);
+    const stepCount = data.stepNumbers.reduce((most, step) => Math.max(most, step + 1), spanned || 1);
 
     /** @type {Span | null} */
     this.span = null;
@@ -66,10 +66,10 @@ class Side {
 
   /** @param {(row: number, step: number, samples: number) => void} visit */
   forEachChosenMark(visit) {
-    const { markRowGaps, markSteps, markSamples } = this.data;
-    for (let mark = 0, row = 0; mark < markSteps.length; mark++) {
-      row += markRowGaps[mark];
-      if (this.sampleWeights[row] > 0) visit(row, markSteps[mark], markSamples[mark]);
+    const { stepRowGaps, stepNumbers, stepSamples } = this.data;
+    for (let i = 0, row = 0; i < stepNumbers.length; i++) {
+      row += stepRowGaps[i];
+      if (this.sampleWeights[row] > 0) visit(row, stepNumbers[i], stepSamples[i]);
     }
   }
 

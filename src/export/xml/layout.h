@@ -1,8 +1,8 @@
 /*
- * A profile put in the order of the document, with the ids that the document gives things.
+ * Puts a profile in the document's order, and assigns the document's ids.
  *
- * Every level of the XML is a run of neighbouring rows under some order, and its counts are the sum
- * over that run. So the sums hold by construction.
+ * Each entry becomes a row. Once the rows are sorted, every element of the XML covers a run of
+ * neighbouring rows, and its counts are the sum over that run. So the sums hold by construction.
  */
 #pragma once
 
@@ -13,10 +13,10 @@ typedef enum RowField {
     ROW_PROCESS,
     ROW_THREAD,
     ROW_MODULE,
-    ROW_SYMBOL, /* its id, which follows module and address */
+    ROW_SYMBOL, /* its id; ids ascend by module and address */
     ROW_FILE,
     ROW_LINE,
-    ROW_TICK, /* its id, which follows symbol and offset */
+    ROW_TICK, /* its id; ids ascend by symbol and offset */
     ROW_STACK,
     ROW_SERIES, /* the pair of event and CPU */
     ROW_FIELDS,
@@ -54,8 +54,8 @@ typedef struct Layout {
     U32Vec symbol_ids;                 /* likewise */
     size_t series_count;               /* series are numbered by event, then CPU */
     VEC(TimeBucket) buckets;           /* by entry and second, each pair once */
-    U32Vec first_buckets;              /* by entry, and one more */
-    KeyedList sorting_room;            /* twice the longest list, so that sorting cannot fail */
+    U32Vec first_buckets;              /* by entry, its first in `buckets`; then the end */
+    KeyedList sort_space;              /* twice the longest list, so that sorting cannot fail */
 } Layout;
 
 /* Fills an empty layout. Returns 0 or -ENOMEM. */

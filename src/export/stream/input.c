@@ -1,4 +1,4 @@
-#include "export/xml/input.h"
+#include "export/stream/input.h"
 
 #include <endian.h>
 #include <libdeflate.h>
@@ -7,39 +7,37 @@
 
 #include "common/base/io.h"
 #include "common/base/units.h"
-#include "export/xml/format.h"
-#include "export/xml/sink.h"
+#include "export/stream/output.h"
 
-enum { GZIP_WINDOW = 15 + 16 }; /* zlib's way to ask for its largest window, and a gzip header */
 enum { MAGIC_BYTES = 4 };
 
 typedef struct libdeflate_decompressor Decompressor;
 DEFINE_CLEANUP(Decompressor, libdeflate_free_decompressor)
 
 /* Reads until `wanted` bytes are at hand, or the file ends. */
-static int refill(Input *input, size_t wanted, Error *error)
+static int refill(InputStream *input, size_t wanted, Error *error)
 {
-    z_stream *stream = &input->stream;
-    if (stream->avail_in > 0)
+    z_stream *zlib = &input->zlib;
+    if (zlib->avail_in > 0)
         return 0;
-    stream->next_in = input->raw;
-    while (stream->avail_in < wanted) {
+    zlib->next_in = input->raw;
+    while (zlib->avail_in < wanted) {
         ssize_t size = TEMP_FAILURE_RETRY(
-            read(input->fd, input->raw + stream->avail_in, sizeof(input->raw) - stream->avail_in));
+            read(input->fd, input->raw + zlib->avail_in, sizeof(input->raw) - zlib->avail_in));
         if (size < 0)
             return ERROR(error, negative_errno(), "cannot read it: %m");
         if (size == 0)
             break;
-        stream->avail_in += (uInt)size;
+        zlib->avail_in += (uInt)size;
     }
     return 0;
 }
 
-static int refuse_foreign(const Input *input, Error *error)
+static int refuse_other_formats(const InputStream *input, Error *error)
 {
     static const struct {
         char magic[MAGIC_BYTES + 1];
-        const char *complaint;
+        const char *message;
     } kinds[] = {
         {"\xfd"
          "7zX",
@@ -49,39 +47,39 @@ static int refuse_foreign(const Input *input, Error *error)
         {"PK\3\4", "it is a zip archive; unpack it first"},
         {"PERF", "it is a file of perf's, not a perfsnap snapshot"},
     };
-    if (input->stream.avail_in == 0)
+    if (input->zlib.avail_in == 0)
         return ERROR(error, -EBADMSG, "it is empty");
-    for (size_t i = 0; i < ARRAY_LEN(kinds) && input->stream.avail_in >= MAGIC_BYTES; i++)
+    for (size_t i = 0; i < ARRAY_LEN(kinds) && input->zlib.avail_in >= MAGIC_BYTES; i++)
         if (memcmp(input->raw, kinds[i].magic, MAGIC_BYTES) == 0)
-            return ERROR(error, -EBADMSG, "%s", kinds[i].complaint);
+            return ERROR(error, -EBADMSG, "%s", kinds[i].message);
     return 0;
 }
 
 static int refuse_size(Error *error)
 {
     return ERROR(error, -EFBIG, "it holds more than the limit of %s; export shorter spans",
-                 units_format_size(XML_DOCUMENT_MAX_BYTES).text);
+                 units_format_size(INPUT_MAX_BYTES).text);
 }
 
-int input_init(Input *input, int fd, Error *error)
+int input_stream_init(InputStream *input, int fd, Error *error)
 {
     struct stat status;
-    if (fstat(fd, &status) == 0 && (uint64_t)status.st_size > XML_DOCUMENT_MAX_BYTES)
+    if (fstat(fd, &status) == 0 && (uint64_t)status.st_size > INPUT_MAX_BYTES)
         return refuse_size(error);
     input->fd = fd;
     TRY(refill(input, MAGIC_BYTES, error));
-    if (input->stream.avail_in < 2 || input->raw[0] != 0x1f || input->raw[1] != 0x8b)
-        return refuse_foreign(input, error);
-    if (inflateInit2(&input->stream, GZIP_WINDOW) != Z_OK)
+    if (input->zlib.avail_in < 2 || input->raw[0] != 0x1f || input->raw[1] != 0x8b)
+        return refuse_other_formats(input, error);
+    if (inflateInit2(&input->zlib, ZLIB_GZIP_WINDOW) != Z_OK)
         return -ENOMEM;
     input->compressed = true;
     return 0;
 }
 
-void input_deinit(Input *input)
+void input_stream_deinit(InputStream *input)
 {
     if (TAKE(input->compressed))
-        inflateEnd(&input->stream);
+        inflateEnd(&input->zlib);
     free(TAKE(input->whole));
 }
 
@@ -93,7 +91,7 @@ static uint8_t *unpack(const uint8_t *packed, size_t packed_size, uint32_t *out_
     *out_size = size = le32toh(size);
     CLEANUP(libdeflate_free_decompressorp)
     Decompressor *decompressor = libdeflate_alloc_decompressor();
-    AUTO_FREE uint8_t *whole = size > 0 && size <= GZIP_WHOLE_MAX_BYTES ? malloc(size) : NULL;
+    AUTO_FREE uint8_t *whole = size > 0 && size <= GZIP_IN_MEMORY_MAX_BYTES ? malloc(size) : NULL;
     size_t used = 0;
     if (!decompressor || !whole ||
         libdeflate_gzip_decompress_ex(decompressor, packed, packed_size, whole, size, &used,
@@ -102,12 +100,12 @@ static uint8_t *unpack(const uint8_t *packed, size_t packed_size, uint32_t *out_
     return used == packed_size ? TAKE(whole) : NULL;
 }
 
-void input_unpack_whole(Input *input)
+void input_stream_unpack_whole(InputStream *input)
 {
     struct stat status;
     if (!input->compressed || fstat(input->fd, &status) < 0 || status.st_size < MAGIC_BYTES ||
-        (size_t)status.st_size > GZIP_WHOLE_MAX_BYTES ||
-        lseek(input->fd, 0, SEEK_CUR) != input->stream.avail_in)
+        (size_t)status.st_size > GZIP_IN_MEMORY_MAX_BYTES ||
+        lseek(input->fd, 0, SEEK_CUR) != input->zlib.avail_in)
         return;
     size_t packed_size = (size_t)status.st_size;
     AUTO_FREE uint8_t *packed = malloc(packed_size);
@@ -116,36 +114,36 @@ void input_unpack_whole(Input *input)
         input->whole = unpack(packed, packed_size, &size);
     if (!input->whole)
         return;
-    inflateEnd(&input->stream);
+    inflateEnd(&input->zlib);
     input->compressed = false;
-    input->stream.next_in = input->whole;
-    input->stream.avail_in = size;
+    input->zlib.next_in = input->whole;
+    input->zlib.avail_in = size;
 }
 
-static ssize_t read_plain(Input *input, char *out, size_t size, Error *error)
+static ssize_t read_plain(InputStream *input, char *out, size_t size, Error *error)
 {
     if (!input->whole)
         TRY(refill(input, 1, error));
-    size = MIN(size, (size_t)input->stream.avail_in);
-    memcpy(out, input->stream.next_in, size);
-    input->stream.next_in += size;
-    input->stream.avail_in -= (uInt)size;
+    size = MIN(size, (size_t)input->zlib.avail_in);
+    memcpy(out, input->zlib.next_in, size);
+    input->zlib.next_in += size;
+    input->zlib.avail_in -= (uInt)size;
     return (ssize_t)size;
 }
 
-static ssize_t read_compressed(Input *input, char *out, size_t size, Error *error)
+static ssize_t read_compressed(InputStream *input, char *out, size_t size, Error *error)
 {
-    z_stream *stream = &input->stream;
-    stream->next_out = (Bytef *)out;
-    stream->avail_out = (uInt)size;
-    while (stream->avail_out == size) {
+    z_stream *zlib = &input->zlib;
+    zlib->next_out = (Bytef *)out;
+    zlib->avail_out = (uInt)size;
+    while (zlib->avail_out == size) {
         TRY(refill(input, 1, error));
-        if (stream->avail_in == 0 && input->between_members)
+        if (zlib->avail_in == 0 && input->between_members)
             break;
         if (TAKE(input->between_members))
-            inflateReset(stream);
+            inflateReset(zlib);
 
-        int result = inflate(stream, Z_NO_FLUSH);
+        int result = inflate(zlib, Z_NO_FLUSH);
         if (result == Z_MEM_ERROR)
             return -ENOMEM;
         if (result == Z_BUF_ERROR)
@@ -154,15 +152,15 @@ static ssize_t read_compressed(Input *input, char *out, size_t size, Error *erro
             return ERROR(error, -EBADMSG, "its gzip data are damaged");
         input->between_members = result == Z_STREAM_END;
     }
-    return (ssize_t)(size - stream->avail_out);
+    return (ssize_t)(size - zlib->avail_out);
 }
 
-ssize_t input_read(Input *input, char *out, size_t size, Error *error)
+ssize_t input_stream_read(InputStream *input, char *out, size_t size, Error *error)
 {
     ssize_t got = TRY(input->compressed ? read_compressed(input, out, size, error)
                                         : read_plain(input, out, size, error));
     input->delivered_bytes += (uint64_t)got;
-    if (input->delivered_bytes > XML_DOCUMENT_MAX_BYTES)
+    if (input->delivered_bytes > INPUT_MAX_BYTES)
         return refuse_size(error);
     return got;
 }

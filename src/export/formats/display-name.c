@@ -1,4 +1,4 @@
-#include "export/formats/naming.h"
+#include "export/formats/display-name.h"
 
 #include "common/base/text.h"
 

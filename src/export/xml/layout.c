@@ -1,11 +1,11 @@
-#include "export/xml/writing/layout.h"
+#include "export/xml/layout.h"
 
 static uint64_t key_of(uint32_t high, uint32_t low)
 {
     return (uint64_t)high << 32 | low;
 }
 
-/* Puts row `order[i].value` at `i`, cycle by cycle. */
+/* Permutes the rows in place, so that row `order[i].value` lands at `i`. */
 static void rearrange(Rows rows, Keyed *order)
 {
     for (size_t first = 0; first < rows.count; first++) {
@@ -20,12 +20,12 @@ static void rearrange(Rows rows, Keyed *order)
     }
 }
 
-/* Two fields make a key. The sort is stable, so the pair that matters least goes first. */
+/* Two fields make a key. The sort is stable, so the least significant pair goes first. */
 void rows_sort(Layout *layout, Rows rows, const RowField *fields, size_t count)
 {
     if (rows.count < 2)
         return;
-    Keyed *order = layout->sorting_room.items;
+    Keyed *order = layout->sort_space.items;
     for (size_t i = 0; i < rows.count; i++)
         order[i].value = i;
     for (; count > 0; count -= MIN(count, 2U)) {
@@ -50,7 +50,7 @@ Rows rows_take(Rows *rows, RowField field, uint32_t value)
 void layout_deinit(Layout *layout)
 {
     VEC_DEINIT(&layout->rows);
-    VEC_DEINIT(&layout->sorting_room);
+    VEC_DEINIT(&layout->sort_space);
     VEC_DEINIT(&layout->locations);
     VEC_DEINIT(&layout->location_numbers);
     VEC_DEINIT(&layout->symbol_ids);
@@ -79,11 +79,11 @@ static int find_used_locations(const Profile *profile, Layout *layout)
 
 enum { LOCATION_KEYS = 4 };
 
-/* By one key after the other, from the one that matters least. */
+/* The sort is stable, so it runs once for each key, the least significant first. */
 static void order_locations(const Catalog *catalog, Layout *layout)
 {
     size_t count = layout->locations.count;
-    Keyed *order = layout->sorting_room.items;
+    Keyed *order = layout->sort_space.items;
     for (size_t i = 0; i < count; i++)
         order[i].value = layout->locations.items[i];
     for (size_t by = 0; by < LOCATION_KEYS; by++) {
@@ -135,7 +135,7 @@ static Row row_of(const Profile *profile, const Layout *layout, const ProfileEnt
 static int make_rows(const Profile *profile, Layout *layout)
 {
     TRY(VEC_RESERVE(&layout->rows, profile->entries.count));
-    Keyed *order = layout->sorting_room.items;
+    Keyed *order = layout->sort_space.items;
     size_t count = 0;
     for (size_t i = 0; i < profile->entries.count; i++) {
         const ProfileEntry *entry = &profile->entries.items[i];
@@ -156,7 +156,7 @@ static int order_buckets(const Profile *profile, Layout *layout)
 {
     TRY(VEC_RESERVE(&layout->buckets, profile->buckets.count));
     TRY(VEC_EXTEND(&layout->first_buckets, profile->entries.count + 1));
-    Keyed *order = layout->sorting_room.items;
+    Keyed *order = layout->sort_space.items;
     size_t count = 0;
     VEC_FOREACH (bucket, &profile->buckets)
         if (bucket->samples > 0)
@@ -181,7 +181,7 @@ int layout_build(const Profile *profile, Layout *layout)
 {
     TRY(find_used_locations(profile, layout));
     size_t most = MAX(layout->locations.count, MAX(profile->entries.count, profile->buckets.count));
-    TRY(VEC_RESERVE(&layout->sorting_room, 2 * most + 1));
+    TRY(VEC_RESERVE(&layout->sort_space, 2 * most + 1));
     order_locations(&profile->catalog, layout);
     TRY(assign_ids(&profile->catalog, layout));
     TRY(make_rows(profile, layout));

@@ -1,0 +1,32 @@
+/* Reads a snapshot from a descriptor, and unpacks it if it is gzip. All zeros may be freed. */
+#pragma once
+
+#include <sys/types.h>
+#include <zlib.h>
+
+#include "common/base/error.h"
+
+#define INPUT_MAX_BYTES (UINT64_C(4096) * MIB) /* unpacked; a busy day merged is smaller */
+
+typedef struct InputStream {
+    int fd;
+    bool compressed;
+    bool between_members; /* of gzip, where the file may end */
+    uint64_t delivered_bytes;
+    z_stream zlib; /* its `next_in` is the unread part of `raw`, compressed or not */
+    uint8_t raw[64 * KIB];
+    uint8_t *whole; /* after input_stream_unpack_whole(), what `next_in` points into */
+} InputStream;
+
+/* Starts where the descriptor stands. An InputStream must not be moved. */
+int input_stream_init(InputStream *input, int fd, Error *error);
+void input_stream_deinit(InputStream *input);
+
+/*
+ * Before the first read, unpacks a small gzip file at once, at a third of the cost of streaming it.
+ * With any other input, or without memory, it does nothing.
+ */
+void input_stream_unpack_whole(InputStream *input);
+
+/* Returns some bytes, or 0 at the end, or -EBADMSG, -EFBIG or the errno of a failed read. */
+ssize_t input_stream_read(InputStream *input, char *out, size_t size, Error *error);

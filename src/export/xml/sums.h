@@ -1,0 +1,60 @@
+/*
+ * Checks a document's sums. Each count that it states must equal the sum of the stacks that lie
+ * under it; if all do, every level equals the sum of its children. All zeros is an empty Sums.
+ */
+#pragma once
+
+#include "common/base/error.h"
+#include "common/profile/profile.h"
+
+typedef enum SumLevel {
+    SUM_PROFILE,
+    SUM_SYMBOL_DATA, /* symbol */
+    SUM_LINE,        /* symbol, file, line */
+    SUM_TICK,        /* location */
+    SUM_PROCESS,     /* process */
+    SUM_THREAD,      /* thread */
+    SUM_MODULE,      /* thread, module */
+    SUM_SYMBOL,      /* thread, symbol */
+} SumLevel;
+
+/* The element that a count belongs to. */
+typedef struct SumScope {
+    SumLevel level;
+    uint32_t of[3]; /* as listed above, then zeros */
+} SumScope;
+
+typedef struct SumKey {
+    SumScope scope;
+    uint32_t event;
+    int32_t cpu;
+} SumKey;
+
+/* What a Count element says. */
+typedef struct StatedSum {
+    SumKey key;
+    Count count;
+    int line; /* in the document */
+} StatedSum;
+
+typedef struct Sum {
+    SumKey key;
+    Count stated, of_stacks;
+    int line; /* 0 if no Count stated it */
+} Sum;
+
+typedef struct Sums {
+    VEC(Sum) list;
+    Index index;
+} Sums;
+
+void sums_deinit(Sums *sums);
+
+/* Returns 0 or -ENOMEM. */
+int sums_add(Sums *sums, const StatedSum *stated);
+
+/* These return 0, -ENOMEM, or -EBADMSG with a message about the first sum that is wrong. */
+int sums_check(Sums *sums, const Profile *profile, Error *error);
+
+/* Checks that each event has as many samples on its CPUs as in its stacks. */
+int sums_check_cpus(const Profile *profile, Error *error);

@@ -1,0 +1,132 @@
+#include "export/xml/text-writer.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+enum { INDENT = 2, SHORT_VALUE_BYTES = 64 };
+
+/* Calls libxml2 unless something has failed. on_write() never fails, so only memory can. */
+#define CALL(out, function, ...)                                                                   \
+    do {                                                                                           \
+        if ((out)->status == 0 && function((out)->libxml, ##__VA_ARGS__) < 0)                      \
+            (out)->status = -ENOMEM;                                                               \
+    } while (0)
+
+/* It claims success, or libxml2 would print an error of its own beside ours. */
+static int on_write(void *context, const char *data, int size)
+{
+    XmlTextWriter *out = context;
+    if (out->status == 0) {
+        buffer_append(&out->stream->buffer, data, (size_t)size);
+        out->status = output_stream_drain(out->stream);
+    }
+    return size;
+}
+
+int xml_text_writer_init(XmlTextWriter *out, OutputStream *stream)
+{
+    *out = (XmlTextWriter){.stream = stream};
+    xmlOutputBuffer *buffer = xmlOutputBufferCreateIO(on_write, NULL, out, NULL);
+    if (!buffer)
+        return -ENOMEM;
+    out->libxml = xmlNewTextWriter(buffer);
+    if (!out->libxml) {
+        xmlOutputBufferClose(buffer);
+        return -ENOMEM;
+    }
+    CALL(out, xmlTextWriterStartDocument, "1.0", "UTF-8", NULL);
+    return out->status;
+}
+
+int xml_finish(XmlTextWriter *out)
+{
+    CALL(out, xmlTextWriterEndDocument);
+    CALL(out, xmlTextWriterFlush);
+    return out->status;
+}
+
+void xml_text_writer_deinit(XmlTextWriter *out)
+{
+    out->status = -ECANCELED; /* so that what libxml2 flushes now goes nowhere */
+    xmlFreeTextWriter(TAKE(out->libxml));
+}
+
+void xml_break_all_lines(XmlTextWriter *out)
+{
+    CALL(out, xmlTextWriterSetIndent, true);
+    CALL(out, xmlTextWriterSetIndentString, BAD_CAST "");
+}
+
+static void indent(XmlTextWriter *out)
+{
+    static const xmlChar line[] = "\n                ";
+    size_t size = MIN(1 + (size_t)INDENT * out->depth, sizeof(line) - 1);
+    CALL(out, xmlTextWriterWriteRawLen, line, (int)size);
+}
+
+void xml_new_line(XmlTextWriter *out)
+{
+    out->multiline |= 1U << out->depth;
+    indent(out);
+}
+
+void xml_start(XmlTextWriter *out, const char *name)
+{
+    CALL(out, xmlTextWriterStartElement, BAD_CAST name);
+    out->multiline &= ~(1U << ++out->depth);
+}
+
+void xml_start_on_new_line(XmlTextWriter *out, const char *name)
+{
+    xml_new_line(out);
+    xml_start(out, name);
+}
+
+void xml_end(XmlTextWriter *out)
+{
+    if (out->multiline & 1U << out->depth--)
+        indent(out);
+    CALL(out, xmlTextWriterEndElement);
+}
+
+void xml_attribute(XmlTextWriter *out, const char *name, const char *text)
+{
+    CALL(out, xmlTextWriterWriteAttribute, BAD_CAST name, BAD_CAST text);
+}
+
+void xml_optional_attribute(XmlTextWriter *out, const char *name, const char *text)
+{
+    if (*text)
+        xml_attribute(out, name, text);
+}
+
+void xml_format(XmlTextWriter *out, const char *name, const char *format, ...)
+{
+    char text[SHORT_VALUE_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof(text), format, arguments);
+    va_end(arguments);
+    xml_attribute(out, name, text);
+}
+
+void xml_number(XmlTextWriter *out, const char *name, uint64_t number)
+{
+    xml_format(out, name, "%" PRIu64, number);
+}
+
+void xml_optional_number(XmlTextWriter *out, const char *name, uint64_t number)
+{
+    if (number > 0)
+        xml_number(out, name, number);
+}
+
+void xml_content_number(XmlTextWriter *out, uint64_t number)
+{
+    CALL(out, xmlTextWriterWriteFormatRaw, "%" PRIu64, number);
+}
+
+void xml_content_hex(XmlTextWriter *out, const uint8_t *bytes, size_t size)
+{
+    CALL(out, xmlTextWriterWriteBinHex, (const char *)bytes, 0, (int)size);
+}

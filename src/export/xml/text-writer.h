@@ -1,0 +1,49 @@
+/*
+ * libxml2's xmlTextWriter, writing UTF-8 to an OutputStream.
+ *
+ * The first failure is remembered and makes later calls do nothing, so a caller writes freely and
+ * looks only at the result of xml_finish(). Text must be clean (see text.h), as libxml2 lets
+ * control characters and broken UTF-8 through. An XmlTextWriter must not be moved.
+ */
+#pragma once
+
+#include <libxml/xmlwriter.h>
+
+#include "export/stream/output.h"
+
+typedef struct XmlTextWriter {
+    xmlTextWriter *libxml;
+    OutputStream *stream;
+    int status;
+    unsigned depth;     /* how many elements are open */
+    uint32_t multiline; /* by depth, a bit for each open element that holds a line break */
+} XmlTextWriter;
+
+/* Writes the XML declaration. Each of these two returns 0 or a negative errno. */
+int xml_text_writer_init(XmlTextWriter *out, OutputStream *stream);
+
+/* Passes the rest of the document to the stream, which the caller then finishes. */
+int xml_finish(XmlTextWriter *out);
+
+void xml_text_writer_deinit(XmlTextWriter *out);
+
+/* Has libxml2 put every element on a line of its own, without indentation. */
+void xml_break_all_lines(XmlTextWriter *out);
+
+/* Starts a line, indented by the depth. The end tag of the open element then gets one too. */
+void xml_new_line(XmlTextWriter *out);
+
+void xml_start(XmlTextWriter *out, const char *name);
+void xml_start_on_new_line(XmlTextWriter *out, const char *name);
+void xml_end(XmlTextWriter *out);
+
+/* Attributes. The optional ones are left out if they are empty or 0. */
+void xml_attribute(XmlTextWriter *out, const char *name, const char *text);
+void xml_optional_attribute(XmlTextWriter *out, const char *name, const char *text);
+void xml_number(XmlTextWriter *out, const char *name, uint64_t number);
+void xml_optional_number(XmlTextWriter *out, const char *name, uint64_t number);
+void xml_format(XmlTextWriter *out, const char *name, const char *format, ...) PRINTF(3, 4);
+
+/* The content of an element. */
+void xml_content_number(XmlTextWriter *out, uint64_t number);
+void xml_content_hex(XmlTextWriter *out, const uint8_t *bytes, size_t size);

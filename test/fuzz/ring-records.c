@@ -24,11 +24,11 @@ static void handle(World *world, Ring *ring, const struct perf_event_header *rec
     Sample sample;
     if (record_decode_sample(record, &ring->layout, &sample) < 0)
         return;
-    Program *program = processes_get(&world->processes, sample.pid);
+    ProcessImage *image = processes_get(&world->processes, sample.pid);
     UnwindContext unwind = {
         .processes = &world->processes,
-        .program = program,
-        .maps = program->maps,
+        .image = image,
+        .maps = image->maps,
         .kernel_code = world->processes.kernel_code,
         .offsets = world->offsets,
         .jit_generation = 1,

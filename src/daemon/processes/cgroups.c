@@ -77,9 +77,9 @@ static bool is_in_first_namespace(void)
 
 int cgroups_read(Cgroups *cgroups)
 {
-    cgroups->ids_hold = TRY(controller_is_unified());
-    cgroups->records_hold = cgroups->ids_hold && is_in_first_namespace();
-    if (!cgroups->ids_hold)
+    cgroups->ids_are_valid = TRY(controller_is_unified());
+    cgroups->record_paths_are_valid = cgroups->ids_are_valid && is_in_first_namespace();
+    if (!cgroups->ids_are_valid)
         return 0;
 
     CLEANUP(buffer_deinit) Buffer mounts = {0};
@@ -98,6 +98,6 @@ int cgroups_read(Cgroups *cgroups)
         if (text_equal(root, "/"))
             break;
     }
-    cgroups->ids_hold = cgroups->paths.entries.count > 0;
+    cgroups->ids_are_valid = cgroups->paths.entries.count > 0;
     return 0;
 }

@@ -86,7 +86,7 @@ static bool was_rewritten(const Files *files, File *file, uint64_t seen_ns)
     return pinned_file_has_changed(file->pinned);
 }
 
-File *files_see_mapped(Files *files, const FileKey *key, const char *path, uint64_t seen_ns)
+File *files_get_mapped(Files *files, const FileKey *key, const char *path, uint64_t seen_ns)
 {
     size_t length = path_length_undeleted(path);
     uint64_t hash = hash_key(key);
@@ -114,7 +114,7 @@ void files_unref(Files *files, File *file)
         file->unused_ns = files->now_ns;
 }
 
-void files_set_apart(Files *files, File **file, uint64_t since_ns)
+void files_unshare(Files *files, File **file, uint64_t since_ns)
 {
     File *own = files_add(files, FILE_MAPPED, (*file)->name, since_ns);
     if (!own)
@@ -125,20 +125,20 @@ void files_set_apart(Files *files, File **file, uint64_t since_ns)
     *file = own;
 }
 
-void files_want(Files *files, File *file, FileRoute route)
+void files_want(Files *files, File *file, MappingRef via)
 {
     /* Of the mappings seen in one round, the last is the most likely to still exist. */
     if (file->state == FILE_WANTED)
-        file->route = route;
+        file->via = via;
 
-    uint64_t pause_ns = route.pid == file->route.pid ? RETRY_SAME_NS : RETRY_NS;
+    uint64_t pause_ns = via.pid == file->via.pid ? RETRY_SAME_NS : RETRY_NS;
     bool due = file->state == FILE_UNOPENED ||
                (file->state == FILE_MISSED && files->now_ns - file->tried_ns >= pause_ns);
     if (!due || files->open_count >= FILES_OPEN_MAX || VEC_PUSH(&files->wanted, file) < 0)
         return;
     file_ref(file);
     file->state = FILE_WANTED;
-    file->route = route;
+    file->via = via;
     file->tried_ns = files->now_ns;
     files->open_count++;
 }
@@ -151,7 +151,7 @@ void files_set_opened(Files *files, File *file, PinnedFile *pinned, int error)
     if (error == -ESTALE && file->kind == FILE_MAPPED) {
         file->state = FILE_STALE;
         /* If the open went through a later mapping, the first one still gets its own attempt. */
-        file->outdated_ns = file->seen_ns - (file->route.since_ns > file->seen_ns);
+        file->outdated_ns = file->seen_ns - (file->via.since_ns > file->seen_ns);
     } else if (pinned && file->kind == FILE_MAPPED && pinned_file_has_changed(pinned)) {
         file->outdated_ns = file->tried_ns;
     }
@@ -160,7 +160,7 @@ void files_set_opened(Files *files, File *file, PinnedFile *pinned, int error)
     files_unref(files, file);
 }
 
-bool files_is_reachable(const Files *files, const File *file)
+bool files_is_available(const Files *files, const File *file)
 {
     return file->state == FILE_OPEN || file->state == FILE_WANTED ||
            (file->state == FILE_OPENING && files->now_ns - file->tried_ns < OPEN_TIMEOUT_NS);

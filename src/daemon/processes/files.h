@@ -38,11 +38,11 @@ typedef enum FileState {
 } FileState;
 
 /* A mapping through which a file can be opened, in /proc/PID/map_files. */
-typedef struct FileRoute {
+typedef struct MappingRef {
     pid_t pid, tid;
     uint64_t start, end;
     uint64_t since_ns;
-} FileRoute;
+} MappingRef;
 
 /* Times are monotonic. */
 typedef struct File {
@@ -52,10 +52,10 @@ typedef struct File {
     unsigned references;
     unsigned requests;  /* that the symbolizer has yet to answer */
     PinnedFile *pinned; /* once opened */
-    FileRoute route;    /* of the latest attempt to open it */
+    MappingRef via;     /* of the latest attempt to open it */
     FileKey key;
     bool superseded;            /* new mappings of its key are of another version */
-    uint64_t seen_ns;           /* first */
+    uint64_t seen_ns;           /* when it was first mapped */
     uint64_t tried_ns;          /* when it was last wanted */
     uint64_t checked_ns;        /* when it was last known to be unchanged */
     uint64_t outdated_ns;       /* if not 0, later mappings may hold another version */
@@ -80,7 +80,7 @@ void files_deinit(Files *files);
 
 /* These give a new reference, or NULL where there is no room. */
 File *files_add(Files *files, FileKind kind, const char *name, uint64_t seen_ns);
-File *files_see_mapped(Files *files, const FileKey *key, const char *path, uint64_t seen_ns);
+File *files_get_mapped(Files *files, const FileKey *key, const char *path, uint64_t seen_ns);
 
 static inline File *file_ref(File *file)
 {
@@ -101,16 +101,16 @@ static inline File *files_get(const Files *files, uint32_t id)
  * mapping made at `since_ns` that may not, this replaces `*file` by a separate File, if there is
  * room.
  */
-void files_set_apart(Files *files, File **file, uint64_t since_ns);
+void files_unshare(Files *files, File **file, uint64_t since_ns);
 
 /* Puts a file on the `wanted` list, unless it is open, being opened, or has just failed to open. */
-void files_want(Files *files, File *file, FileRoute route);
+void files_want(Files *files, File *file, MappingRef via);
 
 /* Records the result of an open. It takes ownership of `pinned`, which is NULL with an `error`. */
 void files_set_opened(Files *files, File *file, PinnedFile *pinned, int error);
 
 /* Whether the symbolizer can be asked about it, now or very soon. */
-bool files_is_reachable(const Files *files, const File *file);
+bool files_is_available(const Files *files, const File *file);
 
 /* Frees the files that have long been unused. It first calls `forget` for each that was opened. */
 void files_sweep(Files *files, void (*forget)(void *context, PinnedFile *pinned), void *context);

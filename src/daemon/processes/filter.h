@@ -5,4 +5,4 @@
 #include "daemon/processes/processes.h"
 
 /* A program is out if `include` has patterns and none matches it, or if one of `exclude` does. */
-bool filter_excludes(const TextList *include, const TextList *exclude, const Program *program);
+bool filter_excludes(const TextList *include, const TextList *exclude, const ProcessImage *image);

@@ -10,6 +10,7 @@
 #include "common/base/clock.h"
 #include "common/worker/symbolizer-protocol.h"
 #include "daemon/processes/user.h"
+#include "daemon/rings/record.h"
 
 /* Only `references` changes once it is opened. */
 typedef struct PinnedFile {
@@ -27,13 +28,6 @@ typedef struct PinnedFile {
     uid_t owner;
     char map_name[sizeof("perf-2147483647.map")];
 } PinnedFile;
-
-/* How the kernel's records and /proc/PID/maps tell one mapped file from another. */
-typedef struct FileKey {
-    uint32_t major, minor;
-    uint64_t inode;
-    uint64_t generation; /* 0 if not known */
-} FileKey;
 
 /* A mapping of a file. The process may since have exited, or called exec. */
 typedef struct MmapEvent {

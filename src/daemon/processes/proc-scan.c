@@ -6,6 +6,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/io.h"
+#include "common/base/log.h"
 #include "common/base/proc.h"
 #include "common/base/text.h"
 #include "common/profile/catalog.h"
@@ -15,6 +16,14 @@ enum { ANCESTRY_MAX = 256 };       /* reused pids can make the chain of parents 
 
 /* /proc gives start times in clock ticks, and by a different clock than the records do. */
 #define START_TOLERANCE_NS (50 * NS_PER_MS)
+
+#define PAUSE_MIN_NS (200 * NS_PER_MS)
+enum {
+    PAUSE_PER_WORK = 4, /* so endless losses keep the scans to a fifth of the time */
+
+    /* No record reports a cgroup's removal, so the tree is read again after this many new ones. */
+    CGROUPS_TURNOVER = 4096,
+};
 
 typedef struct ProcPath {
     char text[64];
@@ -151,7 +160,8 @@ static bool descends_from(pid_t pid, pid_t root_pid)
     return pid == root_pid;
 }
 
-int proc_scan_read(ProcScan *scan, pid_t root_pid)
+/* Reads every process or, if `root_pid` is not 0, that one and its descendants. It can block. */
+static int proc_scan_read(ProcScan *scan, pid_t root_pid)
 {
     scan->start_ns = monotonic_ns();
     CLEANUP(closedirp) DIR *proc = opendir("/proc");
@@ -186,7 +196,7 @@ static bool parse_mapping(char *line, SidebandRecord *record)
     return record->start < record->end;
 }
 
-static void update_maps(Processes *processes, Program *program, ScannedProcess *scanned)
+static void update_maps(Processes *processes, ProcessImage *image, ScannedProcess *scanned)
 {
     Maps *maps = NULL;
     SidebandRecord record = {.kind = SIDEBAND_MMAP,
@@ -198,26 +208,26 @@ static void update_maps(Processes *processes, Program *program, ScannedProcess *
         if (parse_mapping(line, &record))
             processes_map(processes, &maps, &record);
 
-    for (uint32_t i = 0; program->maps && i < program->maps->count; i++)
-        if (program->maps->mappings[i].since_ns >= scanned->read_ns)
-            maps_insert(&maps, &processes->files, &program->maps->mappings[i]);
-    maps_unref(program->maps, &processes->files);
-    program->maps = maps;
+    for (uint32_t i = 0; image->maps && i < image->maps->count; i++)
+        if (image->maps->mappings[i].since_ns >= scanned->read_ns)
+            maps_insert(&maps, &processes->files, &image->maps->mappings[i]);
+    maps_unref(image->maps, &processes->files);
+    image->maps = maps;
 }
 
-static void update_tasks(Processes *processes, Program *program, const ScannedProcess *scanned)
+static void update_tasks(Processes *processes, ProcessImage *image, const ScannedProcess *scanned)
 {
     VEC_FOREACH (scanned_task, &scanned->tasks) {
-        Task *task = processes_get_task(processes, program, scanned_task->tid);
+        Task *task = processes_get_task(processes, image, scanned_task->tid);
         if (!task)
             continue;
         task->born_ns = MAX(task->born_ns, scanned->read_ns);
         if (task->named_ns < scanned->read_ns)
-            program_rename_task(program, task, scanned_task->name, scanned->read_ns);
+            image_rename_task(image, task, scanned_task->name, scanned->read_ns);
     }
-    MAP_FOREACH (Task, task, &program->tasks)
+    MAP_FOREACH (Task, task, &image->tasks)
         if (task->born_ns < scanned->read_ns || task->ended_ns != 0)
-            processes_end_task(processes, program, task, processes->files.now_ns);
+            processes_end_task(processes, image, task, processes->files.now_ns);
 }
 
 /*
@@ -229,48 +239,48 @@ static void unshare_later_files(Processes *processes, Maps *maps)
         Mapping *mapping = &maps->mappings[i];
         if (mapping->file && mapping->file->kind == FILE_MAPPED &&
             mapping->file->seen_ns > mapping->since_ns)
-            files_set_apart(&processes->files, &mapping->file, mapping->since_ns);
+            files_unshare(&processes->files, &mapping->file, mapping->since_ns);
     }
 }
 
 /* Whether the scan saw this image, and not one that replaced it while records were lost. */
-static bool is_same_program(const Program *program, const ScannedProcess *scanned)
+static bool is_same_image(const ProcessImage *image, const ScannedProcess *scanned)
 {
-    if (program->ended_ns != 0 && program->ended_ns < scanned->read_ns)
+    if (image->ended_ns != 0 && image->ended_ns < scanned->read_ns)
         return false;
-    if (program->started_ns != 0 && program->started_ns + START_TOLERANCE_NS < scanned->started_ns)
+    if (image->started_ns != 0 && image->started_ns + START_TOLERANCE_NS < scanned->started_ns)
         return false;
-    return !program->exe || !scanned->exe || text_equal(program->exe, scanned->exe);
+    return !image->exe || !scanned->exe || text_equal(image->exe, scanned->exe);
 }
 
 static void apply_process(Processes *processes, ScannedProcess *scanned)
 {
-    Program *program = processes_find(processes, scanned->pid);
-    if (program && (program->born_ns >= scanned->read_ns ||
-                    (processes_trusts(processes, program) && program->ended_ns == 0)))
+    ProcessImage *image = processes_find(processes, scanned->pid);
+    if (image && (image->born_ns >= scanned->read_ns ||
+                  (processes_is_current(processes, image) && image->ended_ns == 0)))
         return;
-    if (!program || !is_same_program(program, scanned))
-        program = processes_start(processes, scanned->pid, 0);
-    if (!program)
+    if (!image || !is_same_image(image, scanned))
+        image = processes_start(processes, scanned->pid, 0);
+    if (!image)
         return;
 
-    if (!program->exe) {
-        program->fixed_from_ns = processes->stale_ns;
-        program->started_ns = scanned->started_ns;
-        program->parent_pid = scanned->parent_pid;
-        if (text_equal(program->name, NAME_UNKNOWN))
-            memcpy(program->name, scanned->name, sizeof(program->name));
-        program->revision++;
+    if (!image->exe) {
+        image->fixed_from_ns = processes->stale_ns;
+        image->started_ns = scanned->started_ns;
+        image->parent_pid = scanned->parent_pid;
+        if (text_equal(image->name, NAME_UNKNOWN))
+            memcpy(image->name, scanned->name, sizeof(image->name));
+        image->revision++;
     }
-    program->trusted_ns = scanned->read_ns;
-    program->awaits_exe = false;
-    program_learn_text(program, &program->exe, scanned->exe);
-    program_learn_text(program, &program->cgroup, scanned->cgroup);
-    program->cgroup_id = 0;
-    update_maps(processes, program, scanned);
-    update_tasks(processes, program, scanned);
-    if (program->live_tasks == 0)
-        unshare_later_files(processes, program->maps);
+    image->synced_ns = scanned->read_ns;
+    image->awaits_exe = false;
+    image_update_text(image, &image->exe, scanned->exe);
+    image_update_text(image, &image->cgroup, scanned->cgroup);
+    image->cgroup_id = 0;
+    update_maps(processes, image, scanned);
+    update_tasks(processes, image, scanned);
+    if (image->live_tasks == 0)
+        unshare_later_files(processes, image->maps);
 }
 
 void proc_scan_apply(ProcScan *scan, Processes *processes)
@@ -278,9 +288,104 @@ void proc_scan_apply(ProcScan *scan, Processes *processes)
     VEC_FOREACH (scanned, &scan->processes)
         apply_process(processes, scanned);
 
-    MAP_FOREACH (Program, program, &processes->programs) {
-        bool missing = program->born_ns < scan->start_ns && program->trusted_ns < scan->start_ns;
-        if (missing && program->ended_ns == 0 && !processes_trusts(processes, program))
-            program->ended_ns = processes->files.now_ns;
+    MAP_FOREACH (ProcessImage, image, &processes->images) {
+        bool missing = image->born_ns < scan->start_ns && image->synced_ns < scan->start_ns;
+        if (missing && image->ended_ns == 0 && !processes_is_current(processes, image))
+            image->ended_ns = processes->files.now_ns;
     }
+}
+
+typedef struct ScanJob {
+    Job job;
+    ProcScanner *scanner;
+    pid_t root_pid;
+    bool reads_processes;
+    uint64_t cgroup_id;
+    ProcScan scan;
+    Cgroups cgroups;
+    int scan_error, cgroups_error;
+    uint64_t took_ns;
+} ScanJob;
+
+static void run_scan(Job *job)
+{
+    ScanJob *scan_job = CONTAINER_OF(job, ScanJob, job);
+    uint64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    scan_job->cgroups_error = cgroups_read(&scan_job->cgroups);
+    if (scan_job->reads_processes)
+        scan_job->scan_error = proc_scan_read(&scan_job->scan, scan_job->root_pid);
+    scan_job->took_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
+}
+
+static void finish_scan(Job *job)
+{
+    ScanJob *scan_job = CONTAINER_OF(job, ScanJob, job);
+    ProcScanner *scanner = scan_job->scanner;
+    scanner->running = false;
+    scanner->pause_until_ns =
+        monotonic_ns() + MAX(PAUSE_MIN_NS, scan_job->took_ns * PAUSE_PER_WORK);
+
+    if (scan_job->cgroups_error == 0 || scan_job->cgroups_error == -ENOSPC) {
+        cgroups_deinit(scanner->cgroups);
+        *scanner->cgroups = TAKE(scan_job->cgroups);
+    }
+    if (scan_job->cgroup_id != 0 && !cgroups_path(scanner->cgroups, scan_job->cgroup_id))
+        cgroups_add(scanner->cgroups, scan_job->cgroup_id, "");
+    scanner->cgroups_walked = scanner->cgroups->paths.entries.count;
+
+    if (scan_job->scan_error < 0) {
+        log_warning(scan_job->scan_error, "cannot read the running processes from /proc: %m");
+        scanner->wants_processes = true;
+    } else if (scan_job->reads_processes) {
+        scanner->result = TAKE(scan_job->scan);
+        scanner->has_result = true;
+    }
+}
+
+static void destroy_scan(Job *job)
+{
+    ScanJob *scan_job = CONTAINER_OF(job, ScanJob, job);
+    proc_scan_deinit(&scan_job->scan);
+    cgroups_deinit(&scan_job->cgroups);
+    free(scan_job);
+}
+
+static void start_scan(ProcScanner *scanner)
+{
+    ScanJob *scan_job = malloc(sizeof(*scan_job));
+    if (!scan_job)
+        return;
+    *scan_job = (ScanJob){
+        .job = {.run = run_scan, .finish = finish_scan, .destroy = destroy_scan},
+        .scanner = scanner,
+        .root_pid = scanner->root_pid,
+        .reads_processes = TAKE(scanner->wants_processes),
+        .cgroup_id = TAKE(scanner->wanted_cgroup_id),
+    };
+    scanner->running = true;
+    pool_submit(scanner->pool, &scan_job->job);
+}
+
+void proc_scanner_deinit(ProcScanner *scanner)
+{
+    proc_scan_deinit(&scanner->result);
+}
+
+bool proc_scanner_advance(ProcScanner *scanner, uint64_t horizon_ns)
+{
+    if (scanner->has_result && horizon_ns >= scanner->result.end_ns) {
+        /* A process that is still stale after this requests another scan with its next sample. */
+        scanner->wants_processes = scanner->result.start_ns <= scanner->processes->stale_ns;
+        proc_scan_apply(&scanner->result, scanner->processes);
+        proc_scan_deinit(&scanner->result);
+        scanner->has_result = false;
+        return true;
+    }
+
+    bool wanted =
+        scanner->wants_processes || scanner->wanted_cgroup_id != 0 ||
+        scanner->cgroups->paths.entries.count > scanner->cgroups_walked + CGROUPS_TURNOVER;
+    if (wanted && !proc_scanner_is_busy(scanner) && horizon_ns >= scanner->pause_until_ns)
+        start_scan(scanner);
+    return false;
 }

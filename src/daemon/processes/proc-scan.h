@@ -7,6 +7,8 @@
 #pragma once
 
 #include "common/base/buffer.h"
+#include "daemon/jobs/pool.h"
+#include "daemon/processes/cgroups.h"
 #include "daemon/processes/processes.h"
 
 typedef struct ScannedTask {
@@ -33,8 +35,39 @@ typedef struct ProcScan {
 
 void proc_scan_deinit(ProcScan *scan);
 
-/* Reads every process or, if `root_pid` is not 0, that one and its descendants. It opens files. */
-int proc_scan_read(ProcScan *scan, pid_t root_pid);
-
-/* Call it once every record up to `end_ns` is applied. It uses the scan up. */
+/* Call it once every record up to `end_ns` is applied. It consumes the scan. */
 void proc_scan_apply(ProcScan *scan, Processes *processes);
+
+/*
+ * Runs scans of /proc and of the cgroup tree on `pool`, one at a time and with a pause after each.
+ * Set the first four fields.
+ */
+typedef struct ProcScanner {
+    Processes *processes;
+    Cgroups *cgroups;
+    Pool *pool;
+    pid_t root_pid; /* if not 0, only this process and its descendants are scanned */
+
+    bool wants_processes;
+    uint64_t wanted_cgroup_id; /* or 0 */
+
+    bool running;
+    bool has_result;
+    ProcScan result;
+    uint64_t pause_until_ns;
+    size_t cgroups_walked;
+} ProcScanner;
+
+void proc_scanner_deinit(ProcScanner *scanner);
+
+/*
+ * Call it after each round. It applies a finished scan once the records have caught up with it, and
+ * then returns true. It also starts a scan that is wanted.
+ */
+bool proc_scanner_advance(ProcScanner *scanner, uint64_t horizon_ns);
+
+/* While it is busy, ended processes must stay in the table, or the scan would add them again. */
+static inline bool proc_scanner_is_busy(const ProcScanner *scanner)
+{
+    return scanner->running || scanner->has_result;
+}

@@ -1,6 +1,7 @@
 #include "daemon/processes/processes.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
@@ -13,36 +14,38 @@
 #define KERNEL_MIN_AGE_NS (2 * NS_PER_S)
 
 /* With its texts and the index of its tasks. */
-#define PROGRAM_BYTES (sizeof(Program) + 512)
+#define IMAGE_BYTES (sizeof(ProcessImage) + 512)
 
-static void free_task(Processes *processes, Program *program, Task *task)
+enum { ANCESTRY_MAX = 64 }; /* reused pids can make the chain of parents a loop */
+
+static void free_task(Processes *processes, ProcessImage *image, Task *task)
 {
-    map_remove(&program->tasks, (uint32_t)task->tid);
-    program->live_tasks -= task->ended_ns == 0;
+    map_remove(&image->tasks, (uint32_t)task->tid);
+    image->live_tasks -= task->ended_ns == 0;
     processes->bytes -= sizeof(*task);
     free(task);
 }
 
-void processes_unref(Processes *processes, Program *program)
+void processes_unref(Processes *processes, ProcessImage *image)
 {
-    if (!program || --program->references > 0)
+    if (!image || --image->references > 0)
         return;
-    MAP_FOREACH (Task, task, &program->tasks)
-        free_task(processes, program, task);
-    map_deinit(&program->tasks);
-    maps_unref(program->maps, &processes->files);
-    files_unref(&processes->files, program->jit);
-    processes->bytes -= PROGRAM_BYTES;
-    free(program->exe);
-    free(program->cgroup);
-    free(program);
+    MAP_FOREACH (Task, task, &image->tasks)
+        free_task(processes, image, task);
+    map_deinit(&image->tasks);
+    maps_unref(image->maps, &processes->files);
+    files_unref(&processes->files, image->jit);
+    processes->bytes -= IMAGE_BYTES;
+    free(image->exe);
+    free(image->cgroup);
+    free(image);
 }
 
 void processes_deinit(Processes *processes)
 {
-    MAP_FOREACH (Program, program, &processes->programs)
-        processes_unref(processes, program);
-    map_deinit(&processes->programs);
+    MAP_FOREACH (ProcessImage, image, &processes->images)
+        processes_unref(processes, image);
+    map_deinit(&processes->images);
     maps_unref(processes->kernel_code, &processes->files);
     files_deinit(&processes->files);
 }
@@ -52,45 +55,45 @@ size_t processes_bytes(const Processes *processes)
     return processes->bytes + processes->files.bytes;
 }
 
-void program_set_text(Program *program, char **field, const char *text, size_t length)
+void image_set_text(ProcessImage *image, char **field, const char *text, size_t length)
 {
     if (text && *field && strncmp(*field, text, length) == 0 && (*field)[length] == '\0')
         return;
     free(*field);
     *field = text ? strndup(text, length) : NULL;
-    program->revision++;
+    image->revision++;
 }
 
-void program_rename_task(Program *program, Task *task, const char *name, uint64_t time_ns)
+void image_rename_task(ProcessImage *image, Task *task, const char *name, uint64_t time_ns)
 {
     task->named_ns = time_ns;
     if (text_equal(task->name, name))
         return;
     snprintf(task->name, sizeof(task->name), "%s", name);
     task->revision++;
-    if (task->tid == program->pid) {
-        memcpy(program->name, task->name, sizeof(program->name));
-        program->revision++;
+    if (task->tid == image->pid) {
+        memcpy(image->name, task->name, sizeof(image->name));
+        image->revision++;
     }
 }
 
-void program_learn_text(Program *program, char **field, const char *text)
+void image_update_text(ProcessImage *image, char **field, const char *text)
 {
     if (text)
-        program_set_text(program, field, text, strlen(text));
+        image_set_text(image, field, text, strlen(text));
 }
 
-Program *processes_start(Processes *processes, pid_t pid, uint64_t time_ns)
+ProcessImage *processes_start(Processes *processes, pid_t pid, uint64_t time_ns)
 {
-    Program *former = map_remove(&processes->programs, (uint32_t)pid);
+    ProcessImage *former = map_remove(&processes->images, (uint32_t)pid);
     if (former && former->ended_ns == 0)
         former->ended_ns = time_ns;
     processes_unref(processes, former);
 
-    AUTO_FREE Program *program = malloc(sizeof(*program));
-    if (!program || map_put(&processes->programs, (uint32_t)pid, program) < 0)
+    AUTO_FREE ProcessImage *image = malloc(sizeof(*image));
+    if (!image || map_put(&processes->images, (uint32_t)pid, image) < 0)
         return NULL;
-    *program = (Program){
+    *image = (ProcessImage){
         .id = ++processes->last_id,
         .references = 1,
         .pid = pid,
@@ -99,70 +102,70 @@ Program *processes_start(Processes *processes, pid_t pid, uint64_t time_ns)
         .born_ns = time_ns,
         .started_ns = time_ns ? time_ns + processes->epoch_ns : 0,
     };
-    processes->bytes += PROGRAM_BYTES;
-    return TAKE(program);
+    processes->bytes += IMAGE_BYTES;
+    return TAKE(image);
 }
 
-Program *processes_get(Processes *processes, pid_t pid)
+ProcessImage *processes_get(Processes *processes, pid_t pid)
 {
-    Program *program = processes_find(processes, pid);
-    if (program)
-        return program;
-    program = processes_start(processes, pid, 0);
-    if (program && pid <= 0)
-        snprintf(program->name, sizeof(program->name), "%s", pid == 0 ? "swapper" : "[exiting]");
-    return program;
+    ProcessImage *image = processes_find(processes, pid);
+    if (image)
+        return image;
+    image = processes_start(processes, pid, 0);
+    if (image && pid <= 0)
+        snprintf(image->name, sizeof(image->name), "%s", pid == 0 ? "swapper" : "[exiting]");
+    return image;
 }
 
-Task *processes_get_task(Processes *processes, Program *program, pid_t tid)
+Task *processes_get_task(Processes *processes, ProcessImage *image, pid_t tid)
 {
-    Task *known = map_get(&program->tasks, (uint32_t)tid);
+    Task *known = map_get(&image->tasks, (uint32_t)tid);
     if (known)
         return known;
 
     AUTO_FREE Task *task = malloc(sizeof(*task));
-    if (!task || map_put(&program->tasks, (uint32_t)tid, task) < 0)
+    if (!task || map_put(&image->tasks, (uint32_t)tid, task) < 0)
         return NULL;
     *task = (Task){.id = ++processes->last_id, .tid = tid, .revision = 1};
-    memcpy(task->name, program->name, sizeof(task->name));
-    program->live_tasks++;
+    memcpy(task->name, image->name, sizeof(task->name));
+    image->live_tasks++;
     processes->bytes += sizeof(*task);
     return TAKE(task);
 }
 
-void processes_end_task(Processes *processes, Program *program, Task *task, uint64_t time_ns)
+void processes_end_task(Processes *processes, ProcessImage *image, Task *task, uint64_t time_ns)
 {
     if (task->ended_ns == 0) {
         task->ended_ns = MAX(time_ns, 1U);
-        program->live_tasks--;
+        image->live_tasks--;
     }
     /* A stale image may have threads whose records were lost. */
-    if (program->live_tasks == 0 && program->ended_ns == 0 && processes_trusts(processes, program))
-        program->ended_ns = task->ended_ns;
+    if (image->live_tasks == 0 && image->ended_ns == 0 && processes_is_current(processes, image))
+        image->ended_ns = task->ended_ns;
 }
 
-static void start_task(Processes *processes, Program *program, const SidebandRecord *record,
+static void start_task(Processes *processes, ProcessImage *image, const SidebandRecord *record,
                        const char *name)
 {
-    Task *former = map_get(&program->tasks, (uint32_t)record->tid);
+    Task *former = map_get(&image->tasks, (uint32_t)record->tid);
     if (former)
-        free_task(processes, program, former);
-    Task *task = processes_get_task(processes, program, record->tid);
+        free_task(processes, image, former);
+    Task *task = processes_get_task(processes, image, record->tid);
     if (task) {
         task->born_ns = record->time_ns;
-        program_rename_task(program, task, name, record->time_ns);
+        image_rename_task(image, task, name, record->time_ns);
     }
 }
 
-static void inherit(Program *heir, const Program *from)
+static void inherit(ProcessImage *image, const ProcessImage *from)
 {
-    heir->cgroup_id = from->cgroup_id;
-    program_learn_text(heir, &heir->cgroup, from->cgroup);
+    image->cgroup_id = from->cgroup_id;
+    image_update_text(image, &image->cgroup, from->cgroup);
 }
 
 static void apply_fork(Processes *processes, const SidebandRecord *record)
 {
-    Program *parent = processes_get(processes, record->parent_pid);
+    ProcessImage *parent = processes_get(processes, record->parent_pid);
     if (!parent) {
         processes_start(processes, record->pid, record->time_ns);
         return;
@@ -171,39 +174,39 @@ static void apply_fork(Processes *processes, const SidebandRecord *record)
     const Task *forker = map_get(&parent->tasks, (uint32_t)record->parent_tid);
     memcpy(name, forker ? forker->name : parent->name, sizeof(name));
 
-    Program *program = parent;
+    ProcessImage *image = parent;
     if (record->pid != record->parent_pid) {
-        program = processes_start(processes, record->pid, record->time_ns);
-        if (!program)
+        image = processes_start(processes, record->pid, record->time_ns);
+        if (!image)
             return;
-        program->parent_pid = parent->pid;
-        program->trusted_ns = parent->trusted_ns;
-        program->maps = maps_ref(parent->maps);
-        inherit(program, parent);
-        program_learn_text(program, &program->exe, parent->exe);
+        image->parent_pid = parent->pid;
+        image->synced_ns = parent->synced_ns;
+        image->maps = maps_ref(parent->maps);
+        inherit(image, parent);
+        image_update_text(image, &image->exe, parent->exe);
     }
-    start_task(processes, program, record, name);
+    start_task(processes, image, record, name);
 }
 
 static void apply_exec(Processes *processes, const SidebandRecord *record)
 {
-    Program *former = processes_find(processes, record->pid);
+    ProcessImage *former = processes_find(processes, record->pid);
     if (former)
         former->references++;
-    Program *program = processes_start(processes, record->pid, record->time_ns);
-    if (program) {
-        program->trusted_ns = record->time_ns;
-        program->awaits_exe = true;
+    ProcessImage *image = processes_start(processes, record->pid, record->time_ns);
+    if (image) {
+        image->synced_ns = record->time_ns;
+        image->awaits_exe = true;
         if (former) {
-            program->parent_pid = former->parent_pid;
-            inherit(program, former);
+            image->parent_pid = former->parent_pid;
+            inherit(image, former);
         }
-        start_task(processes, program, record, record->name);
+        start_task(processes, image, record, record->name);
     }
     processes_unref(processes, former);
 }
 
-static bool is_fileless(const char *name)
+static bool is_anonymous(const char *name)
 {
     static const char *const prefixes[] = {"//anon",    "[anon",          "[heap]", "[stack",
                                            "/dev/zero", "/anon_hugepage", "/SYSV"};
@@ -213,11 +216,11 @@ static bool is_fileless(const char *name)
     return name[0] == '\0';
 }
 
-static File *see_file(Processes *processes, const SidebandRecord *record)
+static File *get_mapped_file(Processes *processes, const SidebandRecord *record)
 {
     Files *files = &processes->files;
     if (record->name[0] == '/')
-        return files_see_mapped(files, &record->file, record->name, record->time_ns);
+        return files_get_mapped(files, &record->file, record->name, record->time_ns);
 
     /* Only a 64-bit process has the vdso that we have. */
     if (!text_equal(record->name, MODULE_VDSO) || record->start <= UINT32_MAX)
@@ -231,12 +234,12 @@ void processes_map(Processes *processes, Maps **maps, const SidebandRecord *reco
 {
     Files *files = &processes->files;
     Mapping mapping = {record->start, record->end, record->file_offset, record->time_ns, NULL};
-    if (is_fileless(record->name)) {
+    if (is_anonymous(record->name)) {
         maps_insert(maps, files, &mapping);
         return;
     }
 
-    mapping.file = see_file(processes, record);
+    mapping.file = get_mapped_file(processes, record);
     if (!mapping.file) {
         maps_remove(maps, files, record->start, record->end);
         return;
@@ -247,7 +250,7 @@ void processes_map(Processes *processes, Maps **maps, const SidebandRecord *reco
     if (files->open_count < FILES_OPEN_EARLY)
         files_want(
             files, mapping.file,
-            (FileRoute){record->pid, record->tid, record->start, record->end, record->time_ns});
+            (MappingRef){record->pid, record->tid, record->start, record->end, record->time_ns});
     files_unref(files, mapping.file);
 }
 
@@ -264,24 +267,23 @@ static void apply_kernel_code(Processes *processes, const SidebandRecord *record
     files_unref(files, file);
 }
 
-static void apply_to_program(Processes *processes, const SidebandRecord *record)
+static void apply_to_image(Processes *processes, const SidebandRecord *record)
 {
-    Program *program = processes_get(processes, record->pid);
-    if (!program)
+    ProcessImage *image = processes_get(processes, record->pid);
+    if (!image)
         return;
     if (record->kind == SIDEBAND_MMAP) {
-        processes_map(processes, &program->maps, record);
-        if (record->file.inode != 0 && TAKE(program->awaits_exe))
-            program_set_text(program, &program->exe, record->name,
-                             path_length_undeleted(record->name));
+        processes_map(processes, &image->maps, record);
+        if (record->file.inode != 0 && TAKE(image->awaits_exe))
+            image_set_text(image, &image->exe, record->name, path_length_undeleted(record->name));
         return;
     }
 
-    Task *task = processes_get_task(processes, program, record->tid);
+    Task *task = processes_get_task(processes, image, record->tid);
     if (task && record->kind == SIDEBAND_COMM)
-        program_rename_task(program, task, record->name, record->time_ns);
+        image_rename_task(image, task, record->name, record->time_ns);
     if (task && record->kind == SIDEBAND_EXIT)
-        processes_end_task(processes, program, task, record->time_ns);
+        processes_end_task(processes, image, task, record->time_ns);
 }
 
 void processes_apply(Processes *processes, const SidebandRecord *record)
@@ -296,7 +298,7 @@ void processes_apply(Processes *processes, const SidebandRecord *record)
         apply_exec(processes, record);
     else if (record->kind == SIDEBAND_MMAP || record->kind == SIDEBAND_COMM ||
              record->kind == SIDEBAND_EXIT)
-        apply_to_program(processes, record);
+        apply_to_image(processes, record);
 }
 
 /* kallsyms knows the BPF programs whose records were lost, if it is read after them. */
@@ -323,14 +325,14 @@ static bool is_long_gone(const Processes *processes, uint64_t ended_ns)
 void processes_sweep(Processes *processes)
 {
     renew_stale_kernel(processes);
-    MAP_FOREACH (Program, program, &processes->programs) {
-        if (is_long_gone(processes, program->ended_ns)) {
-            processes_unref(processes, map_remove(&processes->programs, (uint32_t)program->pid));
-        } else if (program->live_tasks < program->tasks.entries.count && program->references == 1) {
+    MAP_FOREACH (ProcessImage, image, &processes->images) {
+        if (is_long_gone(processes, image->ended_ns)) {
+            processes_unref(processes, map_remove(&processes->images, (uint32_t)image->pid));
+        } else if (image->live_tasks < image->tasks.entries.count && image->references == 1) {
             /* Another reference is a waiting sample, which may be of one of these tasks. */
-            MAP_FOREACH (Task, task, &program->tasks)
+            MAP_FOREACH (Task, task, &image->tasks)
                 if (is_long_gone(processes, task->ended_ns))
-                    free_task(processes, program, task);
+                    free_task(processes, image, task);
         }
     }
 }
@@ -340,4 +342,99 @@ void processes_renew_kernel(Processes *processes)
     Files *files = &processes->files;
     files_unref(files, processes->kernel);
     processes->kernel = files_add(files, FILE_KERNEL, MODULE_KERNEL, files->now_ns);
+}
+
+typedef struct OpenJob {
+    Job job;
+    Files *files;
+    File *file; /* for `finish` alone */
+    FileKind kind;
+    MmapEvent event;
+    PinnedFile *pinned;
+    int error;
+    char path[];
+} OpenJob;
+
+static void run_open(Job *job)
+{
+    OpenJob *open_job = CONTAINER_OF(job, OpenJob, job);
+    switch (open_job->kind) {
+    case FILE_JIT:
+        open_job->error =
+            pinned_file_open_jit(&open_job->pinned, open_job->event.pid, open_job->event.seen_ns);
+        break;
+    case FILE_VDSO:
+        open_job->error = pinned_file_open_vdso(&open_job->pinned);
+        break;
+    case FILE_KERNEL:
+        open_job->error = pinned_file_open_kernel(&open_job->pinned);
+        break;
+    default:
+        open_job->error = pinned_file_open_mapped(&open_job->pinned, &open_job->event);
+    }
+}
+
+static void finish_open(Job *job)
+{
+    OpenJob *open_job = CONTAINER_OF(job, OpenJob, job);
+    files_set_opened(open_job->files, open_job->file, TAKE(open_job->pinned), open_job->error);
+}
+
+static void destroy_open(Job *job)
+{
+    OpenJob *open_job = CONTAINER_OF(job, OpenJob, job);
+    pinned_file_unref(open_job->pinned);
+    free(open_job);
+}
+
+static pid_t living_ancestor(const Processes *processes, const ProcessImage *image)
+{
+    for (int i = 0; i < ANCESTRY_MAX && image; i++) {
+        pid_t parent_pid = image->parent_pid;
+        image = processes_find(processes, parent_pid);
+        if (!image || image->ended_ns == 0)
+            return parent_pid;
+    }
+    return 0;
+}
+
+static OpenJob *open_job_new(Processes *processes, File *file)
+{
+    size_t path_bytes = strlen(file->name) + 1;
+    OpenJob *open_job = calloc(1, sizeof(*open_job) + path_bytes);
+    if (!open_job)
+        return NULL;
+    const ProcessImage *image = processes_find(processes, file->via.pid);
+    open_job->job = (Job){.run = run_open, .finish = finish_open, .destroy = destroy_open};
+    open_job->files = &processes->files;
+    open_job->file = file;
+    open_job->kind = file->kind;
+    open_job->event = (MmapEvent){
+        .key = file->key,
+        .path = memcpy(open_job->path, file->name, path_bytes),
+        .pid = file->via.pid,
+        .tid = file->via.tid,
+        .ancestor = living_ancestor(processes, image),
+        .start = file->via.start,
+        .end = file->via.end,
+        .seen_ns = file->seen_ns + processes->epoch_ns,
+        .mapped_later = file->via.since_ns > file->seen_ns,
+    };
+    return open_job;
+}
+
+void processes_open_wanted_files(Processes *processes, Pool *pool, bool quiet)
+{
+    Files *files = &processes->files;
+    VEC_FOREACH (wanted, &files->wanted) {
+        OpenJob *open_job = open_job_new(processes, *wanted);
+        if (!open_job) {
+            files_set_opened(files, *wanted, NULL, -ENOMEM);
+            continue;
+        }
+        (*wanted)->state = FILE_OPENING;
+        open_job->job.quiet = quiet;
+        pool_submit(pool, &open_job->job);
+    }
+    files->wanted.count = 0;
 }

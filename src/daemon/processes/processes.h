@@ -1,14 +1,15 @@
 /*
- * The machine's processes and their mappings, as of the last change applied. It takes decoded
- * records, in order, and makes no system call. Times are monotonic.
+ * The process table: the machine's processes, threads and mappings, as of the last side-band record
+ * applied. Records must come in time order. Nothing here blocks. Times are monotonic.
  *
- * A fork copies the maps, an exec starts a new Program, and a program lasts until its last thread
- * has ended. What is known of a program is trusted if it goes back to an exec or a scan of /proc
- * (scan.h) that came after the last lost record. Where memory runs out, the table forgets, and
- * never keeps what is outdated.
+ * A fork shares the parent's maps, an exec starts a new ProcessImage, and an image lasts until its
+ * last thread has ended. An image is current if it goes back to an exec or a scan of /proc
+ * (proc-scan.h) that came after the last lost record. Otherwise it is stale, and its mappings may
+ * be wrong. When memory runs out the table drops entries, and never keeps an outdated one.
  */
 #pragma once
 
+#include "daemon/jobs/pool.h"
 #include "daemon/processes/maps.h"
 #include "daemon/rings/record.h"
 
@@ -29,8 +30,8 @@ typedef struct Task {
     SpooledRevision spooled;
 } Task;
 
-/* One program in one pid. */
-typedef struct Program {
+/* A process from its fork or exec to its next exec or its exit. */
+typedef struct ProcessImage {
     uint64_t id; /* never used again */
     unsigned references;
     pid_t pid, parent_pid;
@@ -45,21 +46,22 @@ typedef struct Program {
     Map tasks; /* by tid; those that have just ended too */
     unsigned live_tasks;
 
-    uint64_t born_ns, trusted_ns, ended_ns;
-    bool awaits_exe; /* the first file that an exec maps is the program */
+    uint64_t born_ns, ended_ns;
+    uint64_t synced_ns; /* the exec or scan that it goes back to */
+    bool awaits_exe;    /* the first file that an exec maps is the program */
 
-    /* Earlier samples may be of another program that lay at the same fixed addresses. */
+    /* Earlier samples may be of another image that lay at the same fixed addresses. */
     uint64_t fixed_from_ns;
 
     SpooledRevision spooled;
     uint32_t filtered_revision;
     bool excluded;
-} Program;
+} ProcessImage;
 
 /* Set `files.max_bytes`, and leave the rest zero. */
 typedef struct Processes {
     Files files;
-    Map programs; /* by pid */
+    Map images; /* by pid */
     File *vdso;
     File *kernel;
     Maps *kernel_code;
@@ -86,34 +88,38 @@ void processes_sweep(Processes *processes);
 /* Starts a new version of the kernel, after its modules changed. */
 void processes_renew_kernel(Processes *processes);
 
-static inline Program *processes_find(const Processes *processes, pid_t pid)
+/* Submits a job to open each wanted file. Unless they are `quiet`, they wake the mailbox's owner.
+ */
+void processes_open_wanted_files(Processes *processes, Pool *pool, bool quiet);
+
+static inline ProcessImage *processes_find(const Processes *processes, pid_t pid)
 {
-    return map_get(&processes->programs, (uint32_t)pid);
+    return map_get(&processes->images, (uint32_t)pid);
 }
 
 /* These add an entry if there is none, which starts out stale. They return NULL without memory. */
-Program *processes_get(Processes *processes, pid_t pid);
-Task *processes_get_task(Processes *processes, Program *program, pid_t tid);
+ProcessImage *processes_get(Processes *processes, pid_t pid);
+Task *processes_get_task(Processes *processes, ProcessImage *image, pid_t tid);
 
-/* Puts a new program, with no task and no mapping, in the place of any other in `pid`. */
-Program *processes_start(Processes *processes, pid_t pid, uint64_t time_ns);
+/* Adds an image with no task and no mapping, which replaces any other with that pid. */
+ProcessImage *processes_start(Processes *processes, pid_t pid, uint64_t time_ns);
 
-void processes_unref(Processes *processes, Program *program);
-void processes_end_task(Processes *processes, Program *program, Task *task, uint64_t time_ns);
+void processes_unref(Processes *processes, ProcessImage *image);
+void processes_end_task(Processes *processes, ProcessImage *image, Task *task, uint64_t time_ns);
 
-static inline bool processes_trusts(const Processes *processes, const Program *program)
+static inline bool processes_is_current(const Processes *processes, const ProcessImage *image)
 {
     /* Pid 0 is the idle task or one in another namespace, and -1 is a task that is exiting. */
-    return program->trusted_ns > processes->stale_ns || program->pid <= 0;
+    return image->synced_ns > processes->stale_ns || image->pid <= 0;
 }
 
 /* Takes a SIDEBAND_MMAP, into `maps`. */
 void processes_map(Processes *processes, Maps **maps, const SidebandRecord *record);
 
-void program_rename_task(Program *program, Task *task, const char *name, uint64_t time_ns);
+void image_rename_task(ProcessImage *image, Task *task, const char *name, uint64_t time_ns);
 
 /* Replaces `exe` or `cgroup`, which `field` points to. `text` may be NULL. */
-void program_set_text(Program *program, char **field, const char *text, size_t length);
+void image_set_text(ProcessImage *image, char **field, const char *text, size_t length);
 
-/* The same, but NULL leaves what is known. */
-void program_learn_text(Program *program, char **field, const char *text);
+/* The same, but NULL keeps the old value. */
+void image_update_text(ProcessImage *image, char **field, const char *text);

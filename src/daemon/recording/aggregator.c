@@ -11,8 +11,8 @@
 
 static void placeholder_init(Placeholder *placeholder, uint64_t id, const char *name)
 {
-    placeholder->program.id = placeholder->task.id = id;
-    program_rename_task(&placeholder->program, &placeholder->task, name, 0);
+    placeholder->image.id = placeholder->task.id = id;
+    image_rename_task(&placeholder->image, &placeholder->task, name, 0);
 }
 
 void aggregator_init(Aggregator *aggregator, const RecordingOptions *options, ProcScanner *scanner,
@@ -37,44 +37,44 @@ void aggregator_deinit(Aggregator *aggregator)
 
 /* Attribution */
 
-static bool is_excluded(const RecordingOptions *options, Program *program)
+static bool is_excluded(const RecordingOptions *options, ProcessImage *image)
 {
-    if (program->filtered_revision != program->revision) {
-        program->filtered_revision = program->revision;
-        program->excluded = filter_excludes(&options->include, &options->exclude, program);
+    if (image->filtered_revision != image->revision) {
+        image->filtered_revision = image->revision;
+        image->excluded = filter_excludes(&options->include, &options->exclude, image);
     }
-    return program->excluded;
+    return image->excluded;
 }
 
-static bool is_stale(const Aggregator *aggregator, const Program *program)
+static bool is_stale(const Aggregator *aggregator, const ProcessImage *image)
 {
-    return program->ended_ns == 0 && !processes_trusts(aggregator->processes, program);
+    return image->ended_ns == 0 && !processes_is_current(aggregator->processes, image);
 }
 
 /* No record reports a move to another cgroup, so the id in each sample is the only sign of it. */
-static void update_cgroup(ProcScanner *scanner, Program *program, uint64_t id)
+static void update_cgroup(ProcScanner *scanner, ProcessImage *image, uint64_t id)
 {
-    if (id == program->cgroup_id || id == 0 || !scanner->cgroups->ids_hold || program->pid <= 0)
+    if (id == image->cgroup_id || id == 0 || !scanner->cgroups->ids_are_valid || image->pid <= 0)
         return;
     const char *path = cgroups_path(scanner->cgroups, id);
     if (path)
-        program->cgroup_id = id;
+        image->cgroup_id = id;
     else
         scanner->wanted_cgroup_id = id;
-    if (path || program->cgroup)
-        program_set_text(program, &program->cgroup, path, path ? strlen(path) : 0);
+    if (path || image->cgroup)
+        image_set_text(image, &image->cgroup, path, path ? strlen(path) : 0);
 }
 
 static int attribute(Aggregator *aggregator, AttributedSample *attributed)
 {
-    Program *program = processes_get(aggregator->processes, attributed->sample.pid);
-    if (!program)
+    ProcessImage *image = processes_get(aggregator->processes, attributed->sample.pid);
+    if (!image)
         return -ENOMEM;
-    update_cgroup(aggregator->scanner, program, attributed->sample.cgroup_id);
-    attributed->program = program;
-    attributed->maps = program->maps;
+    update_cgroup(aggregator->scanner, image, attributed->sample.cgroup_id);
+    attributed->image = image;
+    attributed->maps = image->maps;
     attributed->kernel_code = aggregator->processes->kernel_code;
-    attributed->process_is_stale = is_stale(aggregator, program);
+    attributed->process_is_stale = is_stale(aggregator, image);
     aggregator->scanner->wants_processes |= attributed->process_is_stale;
     return 0;
 }
@@ -82,24 +82,24 @@ static int attribute(Aggregator *aggregator, AttributedSample *attributed)
 /* Moves a pending sample to the process that a /proc scan has found in its pid. */
 static void attribute_again(Processes *processes, AttributedSample *attributed)
 {
-    Program *found = processes_find(processes, attributed->sample.pid);
+    ProcessImage *found = processes_find(processes, attributed->sample.pid);
     if (found && found->born_ns <= attributed->sample.time_ns) {
         found->references++;
-        processes_unref(processes, attributed->program);
-        attributed->program = found;
+        processes_unref(processes, attributed->image);
+        attributed->image = found;
     }
     maps_unref(attributed->maps, &processes->files);
-    attributed->maps = maps_ref(attributed->program->maps);
+    attributed->maps = maps_ref(attributed->image->maps);
     attributed->process_is_stale = false;
 
     /* It ended before the scan, so another program may have run at the same fixed addresses. */
-    if (!processes_trusts(processes, attributed->program))
-        attributed->program->fixed_from_ns = UINT64_MAX;
+    if (!processes_is_current(processes, attributed->image))
+        attributed->image->fixed_from_ns = UINT64_MAX;
 }
 
 /* Counting */
 
-static int count(Aggregator *aggregator, const AttributedSample *attributed, Program *program,
+static int count(Aggregator *aggregator, const AttributedSample *attributed, ProcessImage *image,
                  Task *task, const CallStack *stack)
 {
     Window *window = attributed->window;
@@ -107,7 +107,7 @@ static int count(Aggregator *aggregator, const AttributedSample *attributed, Pro
     uint64_t since_start_ns = MAX(attributed->sample.time_ns, window->start_ns) - window->start_ns;
     bool reduced = aggregator->reduction != REDUCED_NOTHING;
 
-    TRY(window_define_thread(window, program, task));
+    TRY(window_define_thread(window, image, task));
     CountKey key = {
         .task = task->id,
         .stack = TRY(window_add_stack(window, stack)),
@@ -133,7 +133,7 @@ static int count_as_placeholder(Aggregator *aggregator, const AttributedSample *
     stack.depth = 1;
     stack.frames[0] = offset_id;
     stack.truncated = stack.has_user_frames = false;
-    return count(aggregator, attributed, &placeholder->program, &placeholder->task, &stack);
+    return count(aggregator, attributed, &placeholder->image, &placeholder->task, &stack);
 }
 
 static void count_as_lost(Aggregator *aggregator, const AttributedSample *attributed)
@@ -146,13 +146,13 @@ static void count_as_lost(Aggregator *aggregator, const AttributedSample *attrib
 /* Returns -EAGAIN, and counts nothing, if the sample `may_wait` and has something to wait for. */
 static int resolve_and_count(Aggregator *aggregator, AttributedSample *attributed, bool may_wait)
 {
-    Program *program = attributed->program;
+    ProcessImage *image = attributed->image;
     if (attributed->process_is_stale && may_wait)
         return -EAGAIN;
-    if (is_excluded(aggregator->options, program))
+    if (is_excluded(aggregator->options, image))
         return count_as_placeholder(aggregator, attributed, &aggregator->excluded, OFFSET_EXCLUDED);
 
-    Task *task = processes_get_task(aggregator->processes, program, attributed->sample.tid);
+    Task *task = processes_get_task(aggregator->processes, image, attributed->sample.tid);
     if (!task)
         return -ENOMEM;
     if (aggregator->reduction == REDUCED_DETAIL && task->spooled.window != attributed->window->id)
@@ -160,7 +160,7 @@ static int resolve_and_count(Aggregator *aggregator, AttributedSample *attribute
 
     UnwindContext context = {
         .processes = aggregator->processes,
-        .program = program,
+        .image = image,
         .maps = attributed->process_is_stale ? NULL : attributed->maps, /* they could misname it */
         .kernel_code = attributed->kernel_code,
         .offsets = attributed->window->offsets,
@@ -173,7 +173,7 @@ static int resolve_and_count(Aggregator *aggregator, AttributedSample *attribute
     attributed->awaited_offset = stack.last_user_frame;
     if (stack.needs_rule && may_wait)
         return -EAGAIN;
-    return count(aggregator, attributed, program, task, &stack);
+    return count(aggregator, attributed, image, task, &stack);
 }
 
 void aggregator_add(Aggregator *aggregator, Window *window, size_t ring, const Sample *sample)
@@ -197,7 +197,7 @@ static bool retry(Aggregator *aggregator, AttributedSample *attributed, bool may
     const OffsetTable *table = attributed->window->offsets;
     if (may_wait && table->all.items[attributed->awaited_offset].rule_requested)
         return false;
-    if (attributed->process_is_stale && !is_stale(aggregator, attributed->program))
+    if (attributed->process_is_stale && !is_stale(aggregator, attributed->image))
         attribute_again(aggregator->processes, attributed);
 
     int r = resolve_and_count(aggregator, attributed, may_wait);
@@ -223,11 +223,10 @@ void aggregator_retry(Aggregator *aggregator, uint64_t now_ns, bool all)
 
 void aggregator_update_thread(Aggregator *aggregator, Window *window, pid_t pid, pid_t tid)
 {
-    Program *program = processes_find(aggregator->processes, pid);
-    if (!program || program->spooled.window != window->id ||
-        is_excluded(aggregator->options, program))
+    ProcessImage *image = processes_find(aggregator->processes, pid);
+    if (!image || image->spooled.window != window->id || is_excluded(aggregator->options, image))
         return;
-    Task *task = map_get(&program->tasks, (uint32_t)tid);
+    Task *task = map_get(&image->tasks, (uint32_t)tid);
     if (task)
-        window_define_thread(window, program, task);
+        window_define_thread(window, image, task);
 }

@@ -8,13 +8,13 @@
  */
 #pragma once
 
-#include "daemon/processes/proc-scanner.h"
+#include "daemon/processes/proc-scan.h"
 #include "daemon/recording/pending.h"
 #include "daemon/windows/stats.h"
 
 /* The process and thread under which samples are counted that may not show their own. */
 typedef struct Placeholder {
-    Program program;
+    ProcessImage image;
     Task task;
 } Placeholder;
 

@@ -39,7 +39,7 @@ int pending_add(PendingSamples *pending, const AttributedSample *attributed, uin
     copy->registers = copy_words(&room, sample->registers, register_bytes);
     copy->stack = copy_words(&room, sample->stack, sample->stack_bytes);
 
-    attributed->program->references++;
+    attributed->image->references++;
     maps_ref(attributed->maps);
     maps_ref(attributed->kernel_code);
     attributed->window->pending_samples++;
@@ -64,7 +64,7 @@ void pending_remove_after(PendingSamples *pending, PendingSample *older)
     attributed->window->pending_samples--;
     maps_unref(attributed->maps, &pending->processes->files);
     maps_unref(attributed->kernel_code, &pending->processes->files);
-    processes_unref(pending->processes, attributed->program);
+    processes_unref(pending->processes, attributed->image);
     free(removed);
 
     if (pending->peak_bytes - pending->bytes > TRIM_AFTER_BYTES) {

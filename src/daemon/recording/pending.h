@@ -11,7 +11,7 @@ typedef struct AttributedSample {
     Sample sample;
     Window *window;
     size_t ring; /* its position in the window */
-    Program *program;
+    ProcessImage *image;
     Maps *maps, *kernel_code;
     bool process_is_stale;   /* it waits for a /proc scan */
     uint32_t awaited_offset; /* or it waits for this offset's unwind rule */

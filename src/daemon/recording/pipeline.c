@@ -1,6 +1,6 @@
 #include "daemon/recording/pipeline.h"
 
-#include "daemon/processes/opener.h"
+#include "daemon/processes/processes.h"
 #include "daemon/rings/merge.h"
 
 /* The time between rounds. A wake-up costs more than the few samples that it finds. */
@@ -142,7 +142,7 @@ static void handle_sideband(Pipeline *pipeline, Ring *ring, const struct perf_ev
         }
         break;
     case SIDEBAND_CGROUP:
-        if (pipeline->cgroups.records_hold)
+        if (pipeline->cgroups.record_paths_are_valid)
             cgroups_add(&pipeline->cgroups, sideband.number, sideband.name);
         break;
     default:
@@ -285,14 +285,14 @@ void pipeline_advance(Pipeline *pipeline)
     request_rules(pipeline);
 
     bool quiet = !pipeline->aggregator.pending.oldest || !is_urgent(pipeline);
-    open_wanted_files(&pipeline->processes, pipeline->openers, quiet);
+    processes_open_wanted_files(&pipeline->processes, pipeline->openers, quiet);
     pipeline->opens_are_queued = pool_tend(pipeline->openers);
 
     flush_if_due(pipeline);
     window_queue_advance(&pipeline->windows, pipeline->now_ns);
     sweep_if_due(pipeline);
 
-    pipeline->stats.processes = pipeline->processes.programs.entries.count;
+    pipeline->stats.processes = pipeline->processes.images.entries.count;
     pipeline->stats.files = pipeline->processes.files.open_count;
     pipeline->stats.last_round_ns = pipeline->now_ns;
 }

@@ -1,10 +1,11 @@
 /* The kernel's records, decoded from bytes. Pointers lead into the record. */
 #pragma once
 
+#include <sys/types.h>
+
 #include <linux/perf_event.h>
 
 #include "common/base/macro.h"
-#include "daemon/processes/pinned-file.h"
 
 /* Every sample starts with these fields, and every other record ends with the last two. */
 #define RECORD_BASE_FIELDS (PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME)
@@ -30,6 +31,13 @@ typedef struct Sample {
     const uint8_t *stack;
     size_t stack_bytes;
 } Sample;
+
+/* How the kernel's records and /proc/PID/maps tell one mapped file from another. */
+typedef struct FileKey {
+    uint32_t major, minor;
+    uint64_t inode;
+    uint64_t generation; /* 0 if not known */
+} FileKey;
 
 typedef enum SidebandKind {
     SIDEBAND_NONE, /* a record of no interest */

@@ -65,7 +65,7 @@ static int kernel_frame(Resolver *resolver, uint64_t address)
     if (!processes->kernel)
         return -ENOMEM;
     if (processes->kernel->state != FILE_OPEN)
-        files_want(&processes->files, processes->kernel, (FileRoute){0});
+        files_want(&processes->files, processes->kernel, (MappingRef){0});
     return intern_frame(resolver, (OffsetKey){address, processes->kernel->id, 0});
 }
 
@@ -73,20 +73,20 @@ static int kernel_frame(Resolver *resolver, uint64_t address)
 static File *file_of(const Resolver *resolver, Mapping *mapping)
 {
     Files *files = &resolver->context->processes->files;
-    Program *program = resolver->context->program;
-    if (!mapping->file && !program->jit)
-        program->jit = files_add(files, FILE_JIT, MODULE_JIT,
-                                 program->started_ns - resolver->context->processes->epoch_ns);
+    ProcessImage *image = resolver->context->image;
+    if (!mapping->file && !image->jit)
+        image->jit = files_add(files, FILE_JIT, MODULE_JIT,
+                               image->started_ns - resolver->context->processes->epoch_ns);
 
     if (mapping->file && mapping->file->outdated_ns != 0 &&
         mapping->since_ns > mapping->file->outdated_ns)
-        files_set_apart(files, &mapping->file, mapping->since_ns);
+        files_unshare(files, &mapping->file, mapping->since_ns);
 
-    File *file = mapping->file ? mapping->file : program->jit;
+    File *file = mapping->file ? mapping->file : image->jit;
     if (file && file->state != FILE_OPEN)
         files_want(files, file,
-                   (FileRoute){program->pid, resolver->sample->tid, mapping->start, mapping->end,
-                               mapping->since_ns});
+                   (MappingRef){image->pid, resolver->sample->tid, mapping->start, mapping->end,
+                                mapping->since_ns});
     return file;
 }
 
@@ -98,7 +98,7 @@ static int user_frame(Resolver *resolver, uint64_t address)
     if (!mapping || address < mapping->start || address >= mapping->end) {
         mapping = maps_find(context->maps, address);
         if (!mapping ||
-            (address <= UINT32_MAX && resolver->sample->time_ns < context->program->fixed_from_ns))
+            (address <= UINT32_MAX && resolver->sample->time_ns < context->image->fixed_from_ns))
             return -ENOENT;
         File *file = file_of(resolver, mapping);
         if (!file)
@@ -167,7 +167,7 @@ static const UnwindRule *rule_of(const Resolver *resolver, int id)
         return rule;
 
     const Files *files = &resolver->context->processes->files;
-    if (!files_is_reachable(files, resolver->file) ||
+    if (!files_is_available(files, resolver->file) ||
         files->now_ns < resolver->file->no_rules_until_ns)
         return &none;
     offset_table_want_rule(table, (uint32_t)id);

@@ -14,7 +14,7 @@ enum { STACK_MAX_FRAMES = 1024 }; /* a deeper stack is cut, and marked as trunca
 
 typedef struct UnwindContext {
     Processes *processes;
-    Program *program;
+    ProcessImage *image;
     Maps *maps, *kernel_code; /* as they were when the sample was taken */
     OffsetTable *offsets;
     uint32_t jit_generation; /* see OffsetKey */

@@ -261,7 +261,7 @@ static void ask(const Batch *batch, U32Vec *wanted)
             end++;
 
         File *file = files_get(files, file_id);
-        if (file && !file->pinned && files_is_reachable(files, file)) {
+        if (file && !file->pinned && files_is_available(files, file)) {
             memmove(&ids[kept], &ids[first], (end - first) * sizeof(*ids));
             kept += end - first;
         } else if (submit(batch, file, &ids[first], end - first) < 0) {

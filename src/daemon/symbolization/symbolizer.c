@@ -22,9 +22,7 @@
 #include "daemon/symbolization/answer.h"
 #include "daemon/symbolization/broker.h"
 
-/*
- * A busy machine slows a healthy worker, so the first two limits leave out time on the run queue.
- */
+/* A busy machine slows a healthy worker, so the first two limits ignore time on the run queue. */
 #define STALL_NS (3 * NS_PER_S)    /* asleep, as on a file system that does not answer */
 #define CPU_MAX_NS (10 * NS_PER_S) /* at work on one request */
 #define WALL_MAX_NS (60 * NS_PER_S)

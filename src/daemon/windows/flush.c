@@ -52,26 +52,25 @@ static bool is_spooled(const Window *window, const SpooledRevision *spooled, uin
     return spooled->window == window->id && spooled->revision == revision;
 }
 
-int window_define_thread(Window *window, Program *program, Task *task)
+int window_define_thread(Window *window, ProcessImage *image, Task *task)
 {
     Buffer *out = &window->definitions;
     size_t size_before = out->size;
-    if (!is_spooled(window, &program->spooled, program->revision)) {
-        BUFFER_PUT_NUMBERS(out, SPOOL_PROCESS, program->id, MAX(program->pid, 0),
-                           program->started_ns);
-        buffer_put_text(out, program->name);
-        buffer_put_text(out, program->exe ? program->exe : "");
-        buffer_put_text(out, program->cgroup ? program->cgroup : "");
+    if (!is_spooled(window, &image->spooled, image->revision)) {
+        BUFFER_PUT_NUMBERS(out, SPOOL_PROCESS, image->id, MAX(image->pid, 0), image->started_ns);
+        buffer_put_text(out, image->name);
+        buffer_put_text(out, image->exe ? image->exe : "");
+        buffer_put_text(out, image->cgroup ? image->cgroup : "");
     }
     if (!is_spooled(window, &task->spooled, task->revision)) {
-        BUFFER_PUT_NUMBERS(out, SPOOL_THREAD, task->id, program->id, MAX(task->tid, 0));
+        BUFFER_PUT_NUMBERS(out, SPOOL_THREAD, task->id, image->id, MAX(task->tid, 0));
         buffer_put_text(out, task->name);
     }
     if (out->failed) {
         buffer_truncate(out, size_before);
         return -ENOMEM;
     }
-    program->spooled = (SpooledRevision){window->id, program->revision};
+    image->spooled = (SpooledRevision){window->id, image->revision};
     task->spooled = (SpooledRevision){window->id, task->revision};
     return 0;
 }

@@ -20,7 +20,7 @@ void spool_header_deinit(SpoolHeader *header);
 int window_define_source(Window *window, const SpoolHeader *header);
 
 /* Puts a thread and its process into the next chunk, unless the spool has them as they are now. */
-int window_define_thread(Window *window, Program *program, Task *task);
+int window_define_thread(Window *window, ProcessImage *image, Task *task);
 
 /*
  * Hands all that is new to `pool` as one chunk, which ends at the monotonic `until_ns`. A failure

@@ -128,7 +128,7 @@ static void retry_names(Window *window, const Files *files, bool with_jit)
 {
     VEC_FOREACH (id, &window->spooled.unnamed) {
         const File *file = files_get(files, window->offsets->all.items[*id].key.file);
-        if (file && files_is_reachable(files, file) &&
+        if (file && files_is_available(files, file) &&
             (with_jit || file->kind != FILE_JIT || file->references == 0))
             offset_table_want_name(window->offsets, *id);
     }

@@ -319,7 +319,7 @@ int line_files_path(LineFiles *files, uint64_t number, Strings *strings)
     if (file->path != 0)
         return (int)file->path;
 
-    /* Directory 0 is the unit's own, and the others are relative to it. */
+    /* Directory 0 is the compilation directory, and the others are relative to it. */
     CLEANUP(buffer_deinit) Buffer path = {0};
     append_to_path(&path, files->directories.count > 0 && files->directories.items[0].name[0]
                               ? files->directories.items[0].name

@@ -48,7 +48,7 @@ typedef struct LineFiles {
 
 void line_files_deinit(LineFiles *files);
 
-/* `alt` is the file that dwz made, or a closed one. Returns 0 or -ENOMEM. */
+/* `alt` is the alternate file that dwz made, or a closed one. Returns 0 or -ENOMEM. */
 int line_files_read(LineFiles *files, const DwarfFile *file, const DwarfFile *alt, uint64_t offset,
                     const char *comp_dir);
 

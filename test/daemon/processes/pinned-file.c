@@ -104,12 +104,12 @@ START_TEST(a_write_just_after_the_open_outdates_the_file_for_later_mappings)
     CLEANUP(mapped_deinit) Mapped mapped;
     mapped_init(&mapped);
     CLEANUP(files_deinit) Files files = {.max_bytes = MIB, .now_ns = 2};
-    File *file = files_see_mapped(&files, &mapped.mapped.key, mapped.path, 1);
-    files_want(&files, file, (FileRoute){.since_ns = 1});
+    File *file = files_get_mapped(&files, &mapped.mapped.key, mapped.path, 1);
+    files_want(&files, file, (MappingRef){.since_ns = 1});
     PinnedFile *pinned;
     OK(pinned_file_open_mapped(&pinned, &mapped.mapped));
     OK(io_pwrite_all(mapped.fd, "more", 4, 0));
-    ck_assert_ptr_eq(files_see_mapped(&files, &mapped.mapped.key, mapped.path, 3), file);
+    ck_assert_ptr_eq(files_get_mapped(&files, &mapped.mapped.key, mapped.path, 3), file);
     files_set_opened(&files, file, pinned, 0);
     ck_assert_uint_eq(file->outdated_ns, 2);
 }

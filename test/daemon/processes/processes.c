@@ -34,8 +34,8 @@ static void exec(Processes *table, pid_t pid, const char *path)
 
 static const char *file_at(Processes *table, pid_t pid, uint64_t address)
 {
-    const Program *program = processes_find(table, pid);
-    const Mapping *mapping = program ? maps_find(program->maps, address) : NULL;
+    const ProcessImage *image = processes_find(table, pid);
+    const Mapping *mapping = image ? maps_find(image->maps, address) : NULL;
     return mapping ? mapping->file->name : "nothing";
 }
 
@@ -107,11 +107,11 @@ START_TEST(a_pid_used_again_keeps_nothing_of_its_past)
 START_TEST(a_file_is_known_by_its_inode_and_generation)
 {
     CLEANUP(files_deinit) Files files = {.max_bytes = MIB};
-    File *file = files_see_mapped(&files, &(FileKey){8, 1, 100, 7}, "/bin/app", 1);
-    ck_assert_ptr_eq(files_see_mapped(&files, &(FileKey){8, 1, 100, 0}, "/bin/app (deleted)", 2),
+    File *file = files_get_mapped(&files, &(FileKey){8, 1, 100, 7}, "/bin/app", 1);
+    ck_assert_ptr_eq(files_get_mapped(&files, &(FileKey){8, 1, 100, 0}, "/bin/app (deleted)", 2),
                      file);
-    ck_assert_ptr_ne(files_see_mapped(&files, &(FileKey){8, 1, 100, 8}, "/bin/app", 3), file);
-    ck_assert_ptr_ne(files_see_mapped(&files, &(FileKey){8, 2, 100, 7}, "/bin/app", 4), file);
+    ck_assert_ptr_ne(files_get_mapped(&files, &(FileKey){8, 1, 100, 8}, "/bin/app", 3), file);
+    ck_assert_ptr_ne(files_get_mapped(&files, &(FileKey){8, 2, 100, 7}, "/bin/app", 4), file);
 }
 
 /* A scan that finds pid 10 alone, running `path` in one thread. */
@@ -126,18 +126,18 @@ static ProcScan scan_of(Processes *table, const char *path)
     return scan;
 }
 
-START_TEST(a_proc_scan_mends_what_lost_records_hid)
+START_TEST(a_proc_scan_makes_up_for_lost_records)
 {
     TABLE(table);
     exec(&table, 10, "/bin/sh");
     exec(&table, 11, "/bin/gone");
     table.stale_ns = tick(&table);
-    ck_assert(!processes_trusts(&table, processes_find(&table, 10)));
+    ck_assert(!processes_is_current(&table, processes_find(&table, 10)));
 
     CLEANUP(proc_scan_deinit) ProcScan scan = scan_of(&table, "/opt/my app");
     proc_scan_apply(&scan, &table);
     let_seconds_pass(&table, 5);
-    ck_assert(processes_trusts(&table, processes_find(&table, 10)));
+    ck_assert(processes_is_current(&table, processes_find(&table, 10)));
     ck_assert_str_eq(file_at(&table, 10, CODE), "/opt/my app");
     ck_assert_ptr_null(processes_find(&table, 11));
 }
@@ -191,12 +191,12 @@ START_TEST(only_a_process_that_outlives_a_proc_scan_shares_a_file_that_was_mappe
 
 static bool is_kept_by(const char *include, const char *exclude)
 {
-    Program program = {.name = "postmaster",
-                       .exe = (char[]){"/usr/bin/postgres"},
-                       .cgroup = (char[]){"/system.slice/db\\x2d1.service/main"}};
+    ProcessImage image = {.name = "postmaster",
+                          .exe = (char[]){"/usr/bin/postgres"},
+                          .cgroup = (char[]){"/system.slice/db\\x2d1.service/main"}};
     TextList includes = {(char **)&include, include != NULL, 1};
     TextList excludes = {(char **)&exclude, exclude != NULL, 1};
-    return !filter_excludes(&includes, &excludes, &program);
+    return !filter_excludes(&includes, &excludes, &image);
 }
 
 START_TEST(filters_match_cgroups_with_all_below_them_and_programs_by_any_name)
@@ -213,7 +213,7 @@ START_TEST(filters_match_cgroups_with_all_below_them_and_programs_by_any_name)
 UNIT_TESTS(a_fork_copies_the_maps_and_an_exec_drops_them,
            a_program_lasts_until_its_last_thread_ends_and_its_files_go_within_10_s,
            a_pid_used_again_keeps_nothing_of_its_past, a_file_is_known_by_its_inode_and_generation,
-           a_proc_scan_mends_what_lost_records_hid, what_happens_during_a_proc_scan_wins_over_it,
+           a_proc_scan_makes_up_for_lost_records, what_happens_during_a_proc_scan_wins_over_it,
            a_process_that_ends_during_a_proc_scan_stays_ended,
            only_a_process_that_outlives_a_proc_scan_shares_a_file_that_was_mapped_after_it,
            filters_match_cgroups_with_all_below_them_and_programs_by_any_name)

@@ -26,9 +26,8 @@ static void scenario_init(Scenario *s)
     s->processes.files = (Files){.max_bytes = MIB, .now_ns = NS_PER_S};
     processes_apply(&s->processes, &(SidebandRecord){SIDEBAND_EXEC, 1, PID, PID, .name = "app"});
     map(s, CODE, "/nowhere/app");
-    Program *program = processes_find(&s->processes, PID);
-    s->context =
-        (UnwindContext){&s->processes, program, program->maps, .call_graph = CALL_GRAPH_DWARF};
+    ProcessImage *image = processes_find(&s->processes, PID);
+    s->context = (UnwindContext){&s->processes, image, image->maps, .call_graph = CALL_GRAPH_DWARF};
     OK(offset_table_new(&s->context.offsets));
 }
 

@@ -6,8 +6,8 @@
 #include <ucontext.h>
 
 #include "common/base/clock.h"
+#include "common/unwind/architecture.h"
 #include "daemon/rings/ring-sizes.h"
-#include "daemon/stacks/architecture.h"
 
 /* With what lies around main(), about what the benchmark's real load has: 30 frames. */
 enum { DEPTH = 24, LOCALS_BYTES = 128 };

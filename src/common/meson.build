@@ -23,6 +23,7 @@ common_sources = files(
   'spool/format.c',
   'spool/snapshot-name.c',
   'spool/spool.c',
+  'unwind/architecture.c',
   'unwind/rule.c',
 )
 common_needs = [dependency('libxxhash'), dependency('threads')]

@@ -42,7 +42,6 @@ daemon_sources = files(
   'symbolization/broker.c',
   'symbolization/symbolizer.c',
   'symbolization/timed-open.c',
-  'stacks/architecture.c',
   'stacks/offset-table.c',
   'stacks/resolve.c',
   'stacks/symbolizer-client.c',

@@ -1,7 +1,7 @@
 /* The input is a ring's content. It goes all the way to stacks, with no file opened. */
+#include "common/unwind/architecture.h"
 #include "daemon/rings/merge.h"
 #include "daemon/stacks/resolve.h"
-#include "daemon/stacks/unwinder.h"
 #include "fuzz.h"
 
 enum { RING_BYTES = 8192 };
@@ -51,7 +51,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     Ring ring = {
         .layout = {RECORD_BASE_FIELDS | PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN |
                        PERF_SAMPLE_STACK_USER | PERF_SAMPLE_CGROUP,
-                   0, __builtin_popcountll(unwind_register_mask())},
+                   0, architecture_native()->sample.count},
         .control = &control,
         .data = (uint8_t *)words,
         .data_bytes = RING_BYTES,

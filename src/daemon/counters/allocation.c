@@ -17,7 +17,7 @@ struct Allocation {
     Machine *machine;
     Event event;
     int cpu, pmc;
-    uint64_t epoch; /* of `cpu`, when the event was opened */
+    uint64_t generation; /* of `cpu`, when the event was opened */
     Parts parts;
     Reading earlier; /* from before the CPU was last restarted */
     CounterHolder holder;
@@ -56,7 +56,7 @@ static int open_on_cpu(Allocation *allocation, Error *error)
         return ERROR(error, -EOPNOTSUPP, "%s does not count on CPU %d; try another CPU",
                      allocation->event.name, allocation->cpu);
     TRY(open_part(allocation, code, NULL, allocation->cpu, false, error));
-    allocation->epoch = machine_cpu_epoch(allocation->machine, allocation->cpu);
+    allocation->generation = machine_cpu_generation(allocation->machine, allocation->cpu);
     return 0;
 }
 
@@ -85,10 +85,10 @@ static int reopen(Allocation *allocation, Error *error)
 static void on_machine_changed(MachineWatcher *watcher)
 {
     Allocation *allocation = CONTAINER_OF(watcher, Allocation, watcher);
-    uint64_t epoch = machine_cpu_epoch(allocation->machine, allocation->cpu);
-    if (epoch == 0)
-        allocation->epoch = 0;
-    if (epoch == allocation->epoch)
+    uint64_t generation = machine_cpu_generation(allocation->machine, allocation->cpu);
+    if (generation == 0)
+        allocation->generation = 0;
+    if (generation == allocation->generation)
         return;
     Error error = {0};
     int r = reopen(allocation, &error);

@@ -27,7 +27,7 @@ struct Machine {
     CounterTable counters;
 
     CpuSet online, present;
-    uint64_t *epochs;                    /* by CPU */
+    uint64_t *generations;               /* by CPU */
     int hardware_counts[CORE_KINDS_MAX]; /* by kind of core, once found */
     nlink_t module_links;                /* of /sys/module, which has a folder for each */
 
@@ -44,7 +44,7 @@ static struct stat stat_or_zeros(const Machine *machine, const char *path)
 }
 
 /* This folder gets a new inode each time the CPU comes online, and stat() wakes no CPU. */
-static uint64_t read_epoch(const Machine *machine, int cpu)
+static uint64_t read_generation(const Machine *machine, int cpu)
 {
     char path[64];
     snprintf(path, sizeof(path), "devices/system/cpu/cpu%d/topology", cpu);
@@ -66,11 +66,11 @@ static int count_hardware_counters(Machine *machine, int cpu)
 
 static void scan_cpu(Machine *machine, int cpu)
 {
-    uint64_t epoch = cpuset_has(&machine->online, cpu) ? read_epoch(machine, cpu) : 0;
-    if (epoch == machine->epochs[cpu])
+    uint64_t generation = cpuset_has(&machine->online, cpu) ? read_generation(machine, cpu) : 0;
+    if (generation == machine->generations[cpu])
         return;
-    machine->epochs[cpu] = epoch;
-    if (epoch == 0)
+    machine->generations[cpu] = generation;
+    if (generation == 0)
         counter_table_set_offline(&machine->counters, cpu);
     else
         counter_table_set_online(&machine->counters, cpu, count_hardware_counters(machine, cpu));
@@ -165,8 +165,8 @@ static int find_cpus(Machine *machine, Error *error)
 {
     int count = TRY(pmus_count_cpus(&machine->pmus, error));
     TRY(counter_table_init(&machine->counters, count));
-    machine->epochs = calloc((size_t)count, sizeof(*machine->epochs));
-    return machine->epochs ? scan_cpus(machine) : -ENOMEM;
+    machine->generations = calloc((size_t)count, sizeof(*machine->generations));
+    return machine->generations ? scan_cpus(machine) : -ENOMEM;
 }
 
 /* A failure is ignored: if the limit is ever reached, that error names it. */
@@ -213,7 +213,7 @@ void machine_free(Machine *machine)
     event_listing_free(machine->listing);
     counter_table_deinit(&machine->counters);
     pmus_deinit(&machine->pmus);
-    free(machine->epochs);
+    free(machine->generations);
     free(machine);
 }
 
@@ -237,9 +237,9 @@ CounterTable *machine_counters(Machine *machine)
     return &machine->counters;
 }
 
-uint64_t machine_cpu_epoch(const Machine *machine, int cpu)
+uint64_t machine_cpu_generation(const Machine *machine, int cpu)
 {
-    return machine->epochs[cpu];
+    return machine->generations[cpu];
 }
 
 bool machine_cpu_is_present(const Machine *machine, int cpu)
@@ -250,7 +250,8 @@ bool machine_cpu_is_present(const Machine *machine, int cpu)
 static bool has_restarted_cpu(const Machine *machine)
 {
     for (int cpu = 0; cpu < machine->counters.cpu_count; cpu++)
-        if (machine->epochs[cpu] != 0 && machine->epochs[cpu] != read_epoch(machine, cpu))
+        if (machine->generations[cpu] != 0 &&
+            machine->generations[cpu] != read_generation(machine, cpu))
             return true;
     return false;
 }

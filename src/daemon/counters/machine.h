@@ -32,7 +32,7 @@ CounterTable *machine_counters(Machine *machine);
  * Changes each time the CPU comes online, and is 0 while it is offline. The kernel silently ends a
  * CPU-wide event when its CPU goes offline, so after a change such an event must be opened again.
  */
-uint64_t machine_cpu_epoch(const Machine *machine, int cpu);
+uint64_t machine_cpu_generation(const Machine *machine, int cpu);
 
 bool machine_cpu_is_present(const Machine *machine, int cpu);
 

@@ -2,7 +2,7 @@
 
 #include <malloc.h>
 
-#include "daemon/stacks/unwinder.h"
+#include "common/unwind/architecture.h"
 
 #define TRIM_AFTER_BYTES (8 * MIB) /* a burst, as at the start, would otherwise stay resident */
 
@@ -26,7 +26,7 @@ int pending_add(PendingSamples *pending, const AttributedSample *attributed, uin
     const Sample *sample = &attributed->sample;
     size_t chain_bytes = sample->chain_length * sizeof(uint64_t);
     size_t register_bytes =
-        sample->registers ? __builtin_popcountll(unwind_register_mask()) * sizeof(uint64_t) : 0;
+        sample->registers ? architecture_native()->sample.count * sizeof(uint64_t) : 0;
     size_t bytes = sizeof(PendingSample) + chain_bytes + register_bytes + sample->stack_bytes;
     PendingSample *added = pending->bytes + bytes <= pending->max_bytes ? malloc(bytes) : NULL;
     if (!added)

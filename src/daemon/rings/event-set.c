@@ -2,7 +2,6 @@
 
 #include "common/base/log.h"
 #include "daemon/events/parse.h"
-#include "daemon/rings/sampled-event.h"
 
 struct EventSet {
     MachineWatcher watcher;
@@ -81,7 +80,7 @@ static int add_events(EventSet *set, Error *error)
 
 static bool is_online(const EventSet *set, int cpu)
 {
-    return machine_cpu_epoch(set->machine, cpu) != 0;
+    return machine_cpu_generation(set->machine, cpu) != 0;
 }
 
 /*
@@ -152,7 +151,7 @@ static int open_event(EventSet *set, SampledEvent *sampled, const TaskList *task
         if (!should_open(set, sampled, cpu))
             continue;
         CpuEvent *per_cpu = &sampled->cpus[cpu];
-        per_cpu->epoch = machine_cpu_epoch(set->machine, cpu);
+        per_cpu->generation = machine_cpu_generation(set->machine, cpu);
         int r = claim_or_explain(set, sampled, cpu, error);
         bool waits = r == -EBUSY && options->policy->waits_for_counters;
         if (r >= 0)
@@ -212,13 +211,13 @@ static int open_late(EventSet *set, SampledEvent *sampled, int cpu, Error *error
 static void follow_cpu(EventSet *set, SampledEvent *sampled, int cpu)
 {
     CpuEvent *per_cpu = &sampled->cpus[cpu];
-    uint64_t epoch = machine_cpu_epoch(set->machine, cpu);
-    bool restarted = epoch != per_cpu->epoch;
+    uint64_t generation = machine_cpu_generation(set->machine, cpu);
+    bool restarted = generation != per_cpu->generation;
     bool whole_cpu = set->options->pid == 0;
-    per_cpu->epoch = epoch;
+    per_cpu->generation = generation;
     if (restarted && whole_cpu)
         sampled_event_close(sampled, cpu);
-    if (epoch == 0 || per_cpu->fds.count > 0 || !sampled_event_wants(sampled, cpu) ||
+    if (generation == 0 || per_cpu->fds.count > 0 || !sampled_event_wants(sampled, cpu) ||
         !(whole_cpu || restarted))
         return;
 

@@ -5,9 +5,7 @@
  */
 #pragma once
 
-#include "daemon/counters/machine.h"
-#include "daemon/rings/ring.h"
-#include "daemon/settings/recording-options.h"
+#include "daemon/rings/sampled-event.h"
 
 typedef struct EventSet EventSet;
 
@@ -29,15 +27,6 @@ int event_set_enable(EventSet *set);
 
 /* Stops every event, so that the rings get no more records, and gives the counters up. */
 void event_set_free(EventSet *set);
-
-typedef struct EventInfo {
-    const char *name;
-    const char *unit;      /* UNIT_NANOSECONDS or UNIT_EVENTS */
-    uint64_t frequency_hz; /* as really set; one of these two is 0 */
-    uint64_t period;
-    CpuSet unsampled; /* wanted and online, but without a counter */
-    char note[256];   /* for the user, if the rate was lowered or the kernel is left out; or "" */
-} EventInfo;
 
 size_t event_set_count(const EventSet *set);
 const EventInfo *event_set_info(const EventSet *set, size_t index);

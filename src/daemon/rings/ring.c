@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 #include <time.h>
 
-#include "daemon/stacks/unwinder.h"
+#include "common/unwind/architecture.h"
 
 enum {
     FIXED_FIELDS_BYTES = 128,  /* a record's header, its numbers and a LOST record before it */
@@ -34,7 +34,7 @@ void ring_configure_samples(struct perf_event_attr *attr, const RecordingOptions
         attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
     if (options->call_graph == CALL_GRAPH_DWARF) {
         attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-        attr->sample_regs_user = unwind_register_mask();
+        attr->sample_regs_user = architecture_native()->sample_mask;
         attr->sample_stack_user = options->stack_copy_bytes & ~7U;
         attr->exclude_callchain_user = 1;
     }
@@ -56,8 +56,7 @@ size_t ring_sample_bytes(const RecordingOptions *options)
     if (options->call_graph != CALL_GRAPH_NONE)
         bytes += CHAIN_USUAL_BYTES;
     if (options->call_graph == CALL_GRAPH_DWARF)
-        bytes += options->stack_copy_bytes +
-                 sizeof(uint64_t) * __builtin_popcountll(unwind_register_mask());
+        bytes += options->stack_copy_bytes + sizeof(uint64_t) * architecture_native()->sample.count;
     return bytes;
 }
 

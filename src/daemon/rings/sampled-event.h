@@ -2,15 +2,26 @@
 #pragma once
 
 #include "daemon/counters/descriptors.h"
-#include "daemon/rings/event-set.h"
+#include "daemon/counters/machine.h"
+#include "daemon/rings/ring.h"
+
+/* What users and snapshots are shown of an event. */
+typedef struct EventInfo {
+    const char *name;
+    const char *unit;      /* UNIT_NANOSECONDS or UNIT_EVENTS */
+    uint64_t frequency_hz; /* as really set; one of these two is 0 */
+    uint64_t period;
+    CpuSet unsampled; /* wanted and online, but without a counter */
+    char note[256];   /* for the user, if the rate was lowered or the kernel is left out; or "" */
+} EventInfo;
 
 /* The event on one CPU. */
 typedef struct CpuEvent {
-    Descriptors fds; /* all write to the ring of the first; none while it is closed */
-    Ring *ring;      /* until the sink takes it */
-    uint64_t epoch;  /* of the CPU, at the last try to open */
-    int pmc;         /* in system scope; kept while the CPU is offline */
-    int failure;     /* of the last try */
+    Descriptors fds;     /* all write to the ring of the first; none while it is closed */
+    Ring *ring;          /* until the sink takes it */
+    uint64_t generation; /* of the CPU, at the last try to open */
+    int pmc;             /* in system scope; kept while the CPU is offline */
+    int failure;         /* of the last try */
 } CpuEvent;
 
 typedef struct SampledEvent {

@@ -275,8 +275,3 @@ UnwindResult unwind_stack(const UnwindInput *input, const UnwindVisitor *visitor
             return UNWIND_STOPPED_EARLY;
     }
 }
-
-uint64_t unwind_register_mask(void)
-{
-    return architecture_native()->sample_mask;
-}

@@ -1,10 +1,7 @@
 /* Walks a sampled user stack. It takes registers and bytes, and knows nothing of files or names. */
 #pragma once
 
-#include "daemon/stacks/architecture.h"
-
-/* The `sample_regs_user` that the unwinder needs. */
-uint64_t unwind_register_mask(void);
+#include "common/unwind/architecture.h"
 
 typedef struct UnwindInput {
     const uint64_t *registers; /* one for each bit of the mask, of a 64-bit task */

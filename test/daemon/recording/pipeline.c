@@ -6,8 +6,8 @@
 #include <poll.h>
 #include <semaphore.h>
 
+#include "common/unwind/architecture.h"
 #include "daemon/recording/pipeline.h"
-#include "daemon/stacks/unwinder.h"
 #include "support/clock.h"
 #include "support/kernel.h"
 #include "support/unit.h"

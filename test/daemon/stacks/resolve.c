@@ -1,7 +1,7 @@
 /* Scenarios of stack resolution. The test plays the symbolizer and the clock. */
 #include "daemon/stacks/resolve.h"
 #include "common/base/clock.h"
-#include "daemon/stacks/unwinder.h"
+#include "common/unwind/architecture.h"
 #include "support/unit.h"
 
 #define CODE UINT64_C(0x7f0000000000)

@@ -1,4 +1,4 @@
-#include "daemon/stacks/architecture.h"
+#include "common/unwind/architecture.h"
 
 /* DWARF's order is rax, rdx, rcx, rbx, rsi, rdi, rbp, rsp, r8 to r15. */
 const Architecture architecture_x86_64 = {

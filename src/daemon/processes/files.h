@@ -61,7 +61,7 @@ typedef struct File {
     uint64_t outdated_ns;       /* if not 0, later mappings may hold another version */
     uint64_t unused_ns;         /* when its last reference went */
     uint64_t no_rules_until_ns; /* after the symbolizer failed on it */
-    char name[]; /* a path without " (deleted)", a module in brackets, or the kernel code's */
+    char name[]; /* a path without " (deleted)", a module in brackets, or a ksymbol's name */
 } File;
 
 /* Set `max_bytes`, and leave the rest zero. */
@@ -71,7 +71,7 @@ typedef struct Files {
     VEC(File *) wanted;
     uint32_t last_id;
     unsigned open_count; /* including those wanted or being opened */
-    size_t bytes;        /* with those of the maps */
+    size_t bytes;        /* of the Files and of all Maps */
     size_t max_bytes;    /* above this, a process whose maps have to grow loses them */
     uint64_t now_ns;     /* the start of the round */
 } Files;

@@ -74,22 +74,19 @@ typedef struct Processes {
 void processes_deinit(Processes *processes);
 size_t processes_bytes(const Processes *processes);
 
-/* Takes forks, execs, renames, exits, mappings and kernel code. */
+/* Applies a fork, exec, rename, exit, mapping or ksymbol record, and ignores any other. */
 void processes_apply(Processes *processes, const SidebandRecord *record);
 
 /* Records up to `time_ns` may have been lost. */
 void processes_mark_stale(Processes *processes, uint64_t time_ns);
 
-/*
- * Frees the tasks and images that ended a while ago, and renews the kernel's File if it is stale.
- */
+/* Frees tasks and images that ended a while ago, and renews the kernel's File if stale. */
 void processes_sweep(Processes *processes);
 
 /* Starts a new version of the kernel, after its modules changed. */
 void processes_renew_kernel(Processes *processes);
 
-/* Submits a job to open each wanted file. Unless they are `quiet`, they wake the mailbox's owner.
- */
+/* Submits a job to open each wanted file. A `quiet` job does not wake the mailbox's owner. */
 void processes_open_wanted_files(Processes *processes, Pool *pool, bool quiet);
 
 static inline ProcessImage *processes_find(const Processes *processes, pid_t pid)
@@ -113,7 +110,7 @@ static inline bool processes_is_current(const Processes *processes, const Proces
     return image->synced_ns > processes->stale_ns || image->pid <= 0;
 }
 
-/* Takes a SIDEBAND_MMAP, into `maps`. */
+/* Applies a SIDEBAND_MMAP to `maps`, and wants its file opened. */
 void processes_map(Processes *processes, Maps **maps, const SidebandRecord *record);
 
 void image_rename_task(ProcessImage *image, Task *task, const char *name, uint64_t time_ns);

@@ -1,9 +1,8 @@
 /* The kernel's records, decoded from bytes. Pointers lead into the record. */
 #pragma once
 
-#include <sys/types.h>
-
 #include <linux/perf_event.h>
+#include <sys/types.h>
 
 #include "common/base/macro.h"
 

@@ -8,8 +8,8 @@ import xml.etree.ElementTree as ElementTree
 
 from .commands import SCHEMA, perfsnap, run
 
-# `symbol` is the SymbolData element, and `place` the VmaOffsetTick or CallSite.
-Frame = collections.namedtuple("Frame", "name module symbol place")
+# `symbol` is the SymbolData element, and `location` the VmaOffsetTick or CallSite.
+Frame = collections.namedtuple("Frame", "name module symbol location")
 Stack = collections.namedtuple("Stack", "process thread frames truncated samples weight")
 
 
@@ -31,9 +31,9 @@ class Snapshot:
         with (gzip.open if self.path.suffix == ".gz" else open)(path, "rb") as file:
             self.root = ElementTree.parse(file).getroot()
         self.frames = {
-            place.get("id"): Frame(symbol.get("name"), symbol.get("module"), symbol, place)
+            location.get("id"): Frame(symbol.get("name"), symbol.get("module"), symbol, location)
             for symbol in self.root.iter("SymbolData")
-            for place in [*symbol.iter("VmaOffsetTick"), *symbol.iter("CallSite")]
+            for location in [*symbol.iter("VmaOffsetTick"), *symbol.iter("CallSite")]
         }
 
     @property

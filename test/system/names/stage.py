@@ -123,10 +123,10 @@ class Seen:
     def sources(self, name):
         """For each location in a function, its (function, file name, line)s, innermost first."""
         def chain(frame):
-            file = frame.place.get("file", frame.symbol.get("file"))
+            file = frame.location.get("file", frame.symbol.get("file"))
             levels = [(inlined.get("name"), inlined.get("file"), inlined.get("line"))
-                      for inlined in frame.place.iter("Inlined")]
-            levels.append((name, file, frame.place.get("line")))
+                      for inlined in frame.location.iter("Inlined")]
+            levels.append((name, file, frame.location.get("line")))
             return tuple((n, os.path.basename(f or ""), int(line or 0)) for n, f, line in levels)
 
         return {chain(frame) for frame in self.frames(name)}

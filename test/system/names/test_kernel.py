@@ -41,7 +41,7 @@ def test_kallsyms_all_zeros(daemons, spawn, work):
     zeros.write_text(re.sub(r"(?m)^\w+", "0" * 16, pathlib.Path("/proc/kallsyms").read_text()))
     daemon = daemons(*WITH_KERNEL, wrapper=harness.mounted(f"--bind {zeros} /proc/kallsyms"))
     frames = copy_zeros(daemon, spawn) + copy_zeros(daemon, spawn)
-    assert {(f.name, f.symbol.get("address"), f.place.get("offset")) for f in frames} == {
+    assert {(f.name, f.symbol.get("address"), f.location.get("offset")) for f in frames} == {
         ("[unknown]", "0x0", "0")}
     assert daemon.log().count("CAP_SYSLOG") == 1
 

@@ -138,7 +138,7 @@ def test_eu_stack_finds_the_same_frames(work, spawn):
     ours = [
         (frame.symbol.get("buildId"), int(frame.symbol.get("address"), 16) + offset)
         for frame in hottest.frames[1:]
-        for offset in [int(frame.place.get("offset"))]
+        for offset in [int(frame.location.get("offset"))]
     ]
     theirs = places_by_eu_stack(child.pid)
     shared = min(len(ours), len(theirs)) - 1

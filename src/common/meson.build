@@ -13,6 +13,7 @@ common_sources = files(
   'base/proc.c',
   'base/sort.c',
   'base/text.c',
+  'base/tlv.c',
   'base/units.c',
   'base/vec.c',
   'profile/catalog-codec.c',

@@ -6,10 +6,7 @@
 
 #include "common/base/vec.h"
 
-enum {
-    LEAST_ROOM_BYTES = 64,
-    NUMBER_MAX_BYTES = 10,
-};
+enum { LEAST_ROOM_BYTES = 64 };
 
 void buffer_deinit(Buffer *buffer)
 {

@@ -34,6 +34,8 @@ void buffer_append_byte(Buffer *buffer, uint8_t byte);
 void buffer_printf(Buffer *buffer, const char *format, ...) PRINTF(2, 3);
 void buffer_vprintf(Buffer *buffer, const char *format, va_list arguments) PRINTF(2, 0);
 
+enum { NUMBER_MAX_BYTES = 10 }; /* 64 bits, 7 to a byte */
+
 /* The binary forms that a Cursor reads: unsigned LEB128, and bytes after their count. */
 void buffer_put_number(Buffer *buffer, uint64_t number);
 void buffer_put_blob(Buffer *buffer, const void *data, size_t size);

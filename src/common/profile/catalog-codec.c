@@ -52,8 +52,9 @@ static int write_once(CatalogEncoder *encoder, Ordinals *ordinals, uint32_t posi
 
 static int write_string(CatalogEncoder *encoder, StringId id, Buffer *out)
 {
-    buffer_put_number(out, CATALOG_RECORD_STRING);
+    size_t start = tlv_begin(out, CATALOG_RECORD_STRING);
     buffer_put_text(out, catalog_text(encoder->catalog, id));
+    tlv_end(out, start);
     return 0;
 }
 
@@ -69,7 +70,7 @@ static int write_module(CatalogEncoder *encoder, uint32_t position, Buffer *out)
     const Module *module = &encoder->catalog->modules.items[position];
     int name = TRY(catalog_encode_string(encoder, module->name, out));
     int build_id = TRY(catalog_encode_string(encoder, module->build_id, out));
-    BUFFER_PUT_NUMBERS(out, CATALOG_RECORD_MODULE, name, build_id);
+    TLV_PUT_NUMBERS(out, CATALOG_RECORD_MODULE, name, build_id);
     return 0;
 }
 
@@ -80,8 +81,8 @@ static int write_symbol(CatalogEncoder *encoder, uint32_t position, Buffer *out)
     int name = TRY(catalog_encode_string(encoder, symbol->name, out));
     int linkage_name = TRY(catalog_encode_string(encoder, symbol->linkage_name, out));
     int file = TRY(catalog_encode_string(encoder, symbol->file, out));
-    BUFFER_PUT_NUMBERS(out, CATALOG_RECORD_SYMBOL, module, name, linkage_name, file, symbol->line,
-                       symbol->resolved, symbol->address, symbol->size);
+    TLV_PUT_NUMBERS(out, CATALOG_RECORD_SYMBOL, module, name, linkage_name, file, symbol->line,
+                    symbol->resolved, symbol->address, symbol->size);
     return 0;
 }
 
@@ -97,10 +98,12 @@ static int write_location(CatalogEncoder *encoder, uint32_t position, Buffer *ou
         inlined[i].file = TRY(catalog_encode_string(encoder, inlined[i].file, out));
     }
 
-    BUFFER_PUT_NUMBERS(out, CATALOG_RECORD_LOCATION, symbol, location->offset, file, location->line,
+    size_t start = tlv_begin(out, CATALOG_RECORD_LOCATION);
+    BUFFER_PUT_NUMBERS(out, symbol, location->offset, file, location->line,
                        location->inlined_count);
     for (uint32_t i = 0; i < location->inlined_count; i++)
         BUFFER_PUT_NUMBERS(out, inlined[i].name, inlined[i].file, inlined[i].line);
+    tlv_end(out, start);
     return 0;
 }
 
@@ -113,8 +116,10 @@ int catalog_encode_code(CatalogEncoder *encoder, uint32_t symbol, Buffer *out)
 {
     const Symbol *owner = &encoder->catalog->symbols.items[symbol];
     int ordinal = TRY(write_once(encoder, &encoder->symbols, symbol, write_symbol, out));
-    BUFFER_PUT_NUMBERS(out, CATALOG_RECORD_CODE, ordinal);
+    size_t start = tlv_begin(out, CATALOG_RECORD_CODE);
+    buffer_put_number(out, ordinal);
     buffer_put_blob(out, owner->code, owner->size);
+    tlv_end(out, start);
     return buffer_status(out);
 }
 
@@ -217,7 +222,7 @@ static int read_location(CatalogDecoder *decoder, Cursor *in)
                     catalog_add_location(decoder->catalog, &location, inlined));
 }
 
-int catalog_decode_record(CatalogDecoder *decoder, uint64_t type, Cursor *in)
+int catalog_decode_record(CatalogDecoder *decoder, int type, Cursor *in)
 {
     switch (type) {
     case CATALOG_RECORD_STRING:
@@ -231,6 +236,6 @@ int catalog_decode_record(CatalogDecoder *decoder, uint64_t type, Cursor *in)
     case CATALOG_RECORD_LOCATION:
         return read_location(decoder, in);
     default:
-        return -EBADMSG;
+        return 0;
     }
 }

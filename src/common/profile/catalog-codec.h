@@ -1,15 +1,14 @@
 /*
  * A catalog as a stream of records, for the spool and for the symbolizer's replies.
  *
- * A record is a number that gives its type, then its fields as numbers and blobs (see buffer.h).
- * Each is written once, before its first use, and is known from then on by its ordinal among the
- * stream's records of that type. The formats that embed these records number their own types from
- * CATALOG_RECORD_LIMIT. Spools hold them, so a record's layout never changes.
+ * Each record (see tlv.h) is written once, before its first use, and is known from then on by its
+ * ordinal among the stream's records of that type. The formats that embed these records number
+ * their own types from CATALOG_RECORD_LIMIT. Spools hold them, so a record may gain fields at its
+ * end, but never changes otherwise.
  */
 #pragma once
 
-#include "common/base/buffer.h"
-#include "common/base/cursor.h"
+#include "common/base/tlv.h"
 #include "common/profile/catalog.h"
 
 enum {
@@ -58,8 +57,8 @@ typedef struct CatalogDecoder {
 
 void catalog_decoder_deinit(CatalogDecoder *decoder);
 
-/* Reads the fields of a record whose type was just read. Returns 0, -EBADMSG or -ENOMEM. */
-int catalog_decode_record(CatalogDecoder *decoder, uint64_t type, Cursor *in);
+/* Reads a record's fields, and ignores an unknown type. Returns 0, -EBADMSG or -ENOMEM. */
+int catalog_decode_record(CatalogDecoder *decoder, int type, Cursor *in);
 
 /* These read an ordinal and return its position in the catalog. A bad one fails the cursor. */
 StringId catalog_decode_string(const CatalogDecoder *decoder, Cursor *in);

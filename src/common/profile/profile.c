@@ -51,7 +51,7 @@ int profile_add_cpu(Profile *profile, const CpuCount *cpu)
 static bool process_equal(const Process *a, const Process *b)
 {
     return a->source == b->source && a->pid == b->pid && a->started_ns == b->started_ns &&
-           a->name == b->name && a->exe == b->exe && a->cgroup == b->cgroup;
+           a->name == b->name && a->exe == b->exe;
 }
 
 int profile_add_process(Profile *profile, const Process *process)
@@ -97,8 +97,7 @@ int profile_add_stack(Profile *profile, const uint32_t *locations, size_t depth,
 
 int profile_add_entry(Profile *profile, const EntryKey *key, Count count)
 {
-    uint64_t hash = hash_pair((uint64_t)key->thread << 32 | key->stack,
-                              (uint64_t)key->event << 32 | (uint32_t)key->cpu);
+    uint64_t hash = hash_bytes(key, sizeof(*key));
     INDEX_FOREACH (i, &profile->entry_index, hash) {
         ProfileEntry *known = &profile->entries.items[i];
         if (memcmp(&known->key, key, sizeof(*key)) == 0) {
@@ -107,4 +106,15 @@ int profile_add_entry(Profile *profile, const EntryKey *key, Count count)
         }
     }
     return INDEX_PUSH(&profile->entry_index, hash, &profile->entries, (ProfileEntry){*key, count});
+}
+
+static uint64_t weight_of_first(Count whole, uint64_t samples)
+{
+    return samples == 0 ? 0 : (uint64_t)((unsigned __int128)whole.weight * samples / whole.samples);
+}
+
+Count count_slice(Count whole, uint64_t first, uint64_t end)
+{
+    assert(first <= end && end <= whole.samples);
+    return (Count){end - first, weight_of_first(whole, end) - weight_of_first(whole, first)};
 }

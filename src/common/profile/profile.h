@@ -54,7 +54,7 @@ typedef struct CpuCount {
 /* One program in one pid. */
 typedef struct Process {
     uint32_t source, pid;
-    StringId name, exe, cgroup;
+    StringId name, exe;
     uint64_t started_ns; /* since 1970, in whole milliseconds; 0 if not known */
 } Process;
 
@@ -77,7 +77,8 @@ typedef struct Count {
 
 typedef struct EntryKey {
     uint32_t thread, stack, event;
-    int32_t cpu; /* CPU_ANY unless CPUs are kept apart */
+    int32_t cpu;     /* CPU_ANY unless CPUs are kept apart */
+    StringId cgroup; /* the one that the process was in when the samples were taken */
 } EntryKey;
 
 typedef struct ProfileEntry {
@@ -87,12 +88,13 @@ typedef struct ProfileEntry {
 
 /*
  * Says when some of an entry's samples fell. An entry's time buckets come in no order, may repeat a
- * second, and add up to at most its samples: fewer where times were dropped.
+ * second, and add up to at most its count: less where times were dropped. XML 1.0 has no weights
+ * for seconds, so those that are read from it are even shares.
  */
 typedef struct TimeBucket {
     uint32_t entry;
     uint32_t second; /* after the profile's start */
-    uint32_t samples;
+    Count count;
 } TimeBucket;
 
 typedef struct Profile {
@@ -148,6 +150,12 @@ static inline uint32_t profile_leaf(const Profile *profile, const ProfileEntry *
 {
     return profile_frames(profile, &profile->stacks.items[entry->key.stack])[0];
 }
+
+/*
+ * The samples of `whole` from `first` up to `end`, with their even share of its weight. Adjacent
+ * slices add up exactly.
+ */
+Count count_slice(Count whole, uint64_t first, uint64_t end);
 
 static inline void count_add(Count *total, Count count)
 {

@@ -59,10 +59,11 @@ static int read_preamble(SpoolReader *reader, Error *error)
         return ERROR(error, -EBADMSG, "the file is not a spool");
     if (blank || (size_t)size < sizeof(preamble))
         return ERROR(error, -ENODATA, "the spool is empty");
-    if (preamble.version != SPOOL_VERSION)
+    if (preamble.version < 1 || preamble.version > SPOOL_VERSION)
         return ERROR(error, -EPROTONOSUPPORT,
-                     "the spool has format %u, and this perfsnap reads format %d", preamble.version,
-                     SPOOL_VERSION);
+                     "the spool has format %u, and this perfsnap reads up to format %d",
+                     preamble.version, SPOOL_VERSION);
+    reader->version = preamble.version;
     reader->offset = sizeof(preamble);
     return 0;
 }

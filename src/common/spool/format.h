@@ -1,14 +1,23 @@
 /*
- * The spool's layout, version 1.
+ * The spool's layout, version 2.
  *
- * A SpoolPreamble is followed by chunks, each a SpoolChunkHeader and a payload. A chunk counts
- * whole or not at all, and the counts in each add up by themselves. A payload is two blobs of
- * records (see buffer.h and catalog-codec.h): definitions, then counts. They lie apart because a
- * later chunk may define what an earlier one counted, so a reader takes all definitions first.
+ * A SpoolPreamble is followed by chunks, each a SpoolChunkHeader and a payload. A chunk is used
+ * whole or not at all, and its counts add up by themselves. A payload is two blobs of records (see
+ * tlv.h and catalog-codec.h): definitions, then counts. They lie apart because a later chunk may
+ * define what an earlier one counted, so a reader takes all definitions first.
  *
- * A site is an address that was seen in a stack. Sites, stacks and events are known by their
- * ordinals. Processes and threads carry an id, and the last record with an id is the one that
- * holds.
+ * A stack is a list of module offsets, which are counted before their names are known. Module
+ * offsets, stacks and events are known by their ordinals. Processes and threads carry an id, and a
+ * later record with the same id replaces the earlier one.
+ *
+ * `moves` is how often a process had changed its cgroup. A SPOOL_PROCESS gives the cgroup for its
+ * value of `moves` alone, and a SPOOL_ENTRY is counted under the cgroup with the same value. So a
+ * path that is learnt late reaches earlier samples, and a move does not.
+ *
+ * A reader skips types of record and trailing fields that it does not know, so adding either needs
+ * no new version. What is added must be safe to skip: another kind of sample needs its own type.
+ *
+ * Version 1 differs in two ways: its records have no length, and they have no `moves`.
  */
 #pragma once
 
@@ -16,7 +25,7 @@
 #include "common/profile/catalog-codec.h"
 
 #define SPOOL_MAGIC "perfspool\n\0"
-enum { SPOOL_VERSION = 1 };
+enum { SPOOL_VERSION = 2 };
 
 #define SPOOL_CHUNK_MAX_BYTES (1024 * MIB) /* far above the memory cap of any writer */
 
@@ -43,18 +52,18 @@ enum {
     SPOOL_ORIGIN = CATALOG_RECORD_LIMIT,
     SPOOL_LABEL,          /* "key", "value" */
     SPOOL_EVENT,          /* "name", "unit", frequency, period */
-    SPOOL_PROCESS,        /* id, pid, started, "name", "exe", "cgroup" */
+    SPOOL_PROCESS,        /* id, pid, started, "name", "exe", "cgroup", moves */
     SPOOL_THREAD,         /* id, process id, tid, "name" */
-    SPOOL_OFFSET,         /* location */
-    SPOOL_UNNAMED_OFFSET, /* module string, offset */
-    SPOOL_OFFSET_NAME,    /* site, location */
+    SPOOL_OFFSET,         /* location: a module offset that has its name */
+    SPOOL_UNNAMED_OFFSET, /* module string, offset: one that has none yet */
+    SPOOL_OFFSET_NAME,    /* module offset, location: the name that came later */
     SPOOL_REDUCED,        /* Reduction */
 };
 
-/* Counts, which add to those of earlier chunks. */
+/* Counts, which add to those of earlier chunks. "CPU + 1" and "second + 1" are 0 for none. */
 enum {
-    SPOOL_STACK = 1, /* truncated, depth, that many sites */
-    SPOOL_ENTRY,     /* thread id, stack, event, CPU + 1 or 0, second + 1 or 0, samples, weight */
+    SPOOL_STACK = 1, /* truncated, depth, that many module offsets */
+    SPOOL_ENTRY,     /* thread id, stack, event, CPU + 1, second + 1, samples, weight, moves */
     SPOOL_CPU,       /* event, CPU, counter, samples, lost, throttled */
 };
 
@@ -71,9 +80,10 @@ void spool_put_chunk(Buffer *out, const SpoolChunk *chunk);
 /* Set `fd` alone. */
 typedef struct SpoolReader {
     int fd;
+    uint32_t version; /* of the spool, once a chunk was read */
     uint64_t offset;
     Buffer payload;
-    bool damaged; /* what ended the chunks was neither the file's end nor a torn write */
+    bool damaged; /* the chunks ended at damage, not at the file's end or a torn write */
 } SpoolReader;
 
 void spool_reader_deinit(SpoolReader *reader);

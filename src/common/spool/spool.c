@@ -8,24 +8,31 @@
 #define NO_LOCATION UINT32_MAX
 
 typedef struct ModuleOffset {
-    uint32_t location; /* or NO_LOCATION, and then: */
+    uint32_t location; /* or NO_LOCATION while only the two below are known */
     StringId module;
     uint64_t offset;
 } ModuleOffset;
 
+typedef struct ProcessRecord {
+    Process process;
+    Map cgroups; /* StringId, by the number of moves */
+} ProcessRecord;
+
 typedef struct ThreadRecord {
     uint64_t process_id;
     Thread thread;
-    bool has_joined;
-    uint32_t position; /* in the profile, once it has */
+    const ProcessRecord *owner; /* set once the thread is in the profile */
+    uint32_t position;          /* in the profile */
 } ThreadRecord;
 
 typedef struct Loader {
     Profile *profile;
     CatalogDecoder catalog;
+    uint32_t version;
+    uint64_t sequence;
     BytesPolicy bytes;
-    VEC(ModuleOffset) sites;
-    Map processes;         /* Process, by id */
+    VEC(ModuleOffset) offsets;
+    Map processes;         /* ProcessRecord, by id */
     Map threads;           /* ThreadRecord, by id */
     U32Vec events, stacks; /* positions in the profile, by ordinal */
     U32Vec frames;
@@ -33,14 +40,18 @@ typedef struct Loader {
 
 static void loader_deinit(Loader *loader)
 {
-    MAP_FOREACH (Process, process, &loader->processes)
+    MAP_FOREACH (ProcessRecord, process, &loader->processes) {
+        MAP_FOREACH (StringId, cgroup, &process->cgroups)
+            free(cgroup);
+        map_deinit(&process->cgroups);
         free(process);
+    }
     MAP_FOREACH (ThreadRecord, thread, &loader->threads)
         free(thread);
     map_deinit(&loader->processes);
     map_deinit(&loader->threads);
     catalog_decoder_deinit(&loader->catalog);
-    VEC_DEINIT(&loader->sites);
+    VEC_DEINIT(&loader->offsets);
     VEC_DEINIT(&loader->events);
     VEC_DEINIT(&loader->stacks);
     VEC_DEINIT(&loader->frames);
@@ -69,33 +80,34 @@ static int read_position(Cursor *in, const U32Vec *positions)
     return in->failed || ordinal >= positions->count ? -EBADMSG : (int)positions->items[ordinal];
 }
 
-/* Reads an ordinal, and returns its site or NULL. */
-static ModuleOffset *read_site(Loader *loader, Cursor *in)
+/* Reads an ordinal, and returns its module offset or NULL. */
+static ModuleOffset *read_offset_ordinal(Loader *loader, Cursor *in)
 {
     uint32_t ordinal = cursor_number32(in);
-    return in->failed || ordinal >= loader->sites.count ? NULL : &loader->sites.items[ordinal];
+    return in->failed || ordinal >= loader->offsets.count ? NULL : &loader->offsets.items[ordinal];
 }
 
-static int define(Map *map, uint64_t id, const void *value, size_t size)
+static uint32_t read_moves(const Loader *loader, Cursor *in)
 {
-    void *known = map_get(map, id);
-    if (!known) {
-        AUTO_FREE void *added = malloc(size);
-        if (!added)
-            return -ENOMEM;
-        TRY(map_put(map, id, added));
-        known = TAKE(added);
-    }
-    memcpy(known, value, size);
-    return 0;
+    return loader->version == 1 ? 0 : cursor_number32(in);
 }
 
-static int read_origin(Loader *loader, Cursor *in, uint64_t *sequence)
+/* Returns the value of `key`, which starts as `size` zeros, or NULL without memory. */
+static void *find_or_add(Map *map, uint64_t key, size_t size)
 {
-    if (cursor_number32(in) != SPOOL_ORIGIN)
+    void *known = map_get(map, key);
+    if (known)
+        return known;
+    AUTO_FREE void *added = calloc(1, size);
+    return added && map_put(map, key, added) == 0 ? TAKE(added) : NULL;
+}
+
+static int read_origin(Loader *loader, int type, Cursor *in)
+{
+    if (type != SPOOL_ORIGIN)
         return -EBADMSG;
     Source source = {0};
-    *sequence = cursor_number(in, UINT64_MAX);
+    loader->sequence = cursor_number(in, UINT64_MAX);
     source.start_ns = loader->profile->start_ns = whole_ms(cursor_number(in, TIME_MAX_NS));
     loader->bytes = (BytesPolicy)cursor_number(in, BYTES_ALL);
     source.host = TRY(read_text(loader, in));
@@ -128,46 +140,54 @@ static int read_event(Loader *loader, Cursor *in)
 
 static int read_process(Loader *loader, Cursor *in)
 {
-    Process process = {0};
     uint64_t id = cursor_number(in, UINT64_MAX);
-    process.pid = cursor_number32(in);
-    process.started_ns = whole_ms(cursor_number(in, TIME_MAX_NS));
-    process.name = TRY(read_text(loader, in));
-    process.exe = TRY(read_text(loader, in));
-    process.cgroup = TRY(read_text(loader, in));
-    return define(&loader->processes, id, &process, sizeof(process));
+    ProcessRecord *record = find_or_add(&loader->processes, id, sizeof(*record));
+    if (!record)
+        return -ENOMEM;
+    record->process.pid = cursor_number32(in);
+    record->process.started_ns = whole_ms(cursor_number(in, TIME_MAX_NS));
+    record->process.name = TRY(read_text(loader, in));
+    record->process.exe = TRY(read_text(loader, in));
+
+    StringId path = TRY(read_text(loader, in));
+    StringId *cgroup = find_or_add(&record->cgroups, read_moves(loader, in), sizeof(*cgroup));
+    if (!cgroup)
+        return -ENOMEM;
+    *cgroup = path;
+    return 0;
 }
 
 static int read_thread(Loader *loader, Cursor *in)
 {
-    ThreadRecord record = {0};
     uint64_t id = cursor_number(in, UINT64_MAX);
-    record.process_id = cursor_number(in, UINT64_MAX);
-    record.thread.tid = cursor_number32(in);
-    record.thread.name = TRY(read_text(loader, in));
-    return define(&loader->threads, id, &record, sizeof(record));
-}
-
-static int read_unnamed_site(Loader *loader, Cursor *in)
-{
-    ModuleOffset site = {.location = NO_LOCATION};
-    site.module = catalog_decode_string(&loader->catalog, in);
-    site.offset = cursor_number(in, UINT64_MAX);
-    return VEC_PUSH(&loader->sites, site);
-}
-
-static int read_site_name(Loader *loader, Cursor *in)
-{
-    ModuleOffset *site = read_site(loader, in);
-    if (!site)
-        return -EBADMSG;
-    site->location = catalog_decode_location(&loader->catalog, in);
+    ThreadRecord *record = find_or_add(&loader->threads, id, sizeof(*record));
+    if (!record)
+        return -ENOMEM;
+    record->process_id = cursor_number(in, UINT64_MAX);
+    record->thread.tid = cursor_number32(in);
+    record->thread.name = TRY(read_text(loader, in));
     return 0;
 }
 
-static int read_definition(Loader *loader, Cursor *in)
+static int read_unnamed_offset(Loader *loader, Cursor *in)
 {
-    uint32_t type = cursor_number32(in);
+    ModuleOffset frame = {.location = NO_LOCATION};
+    frame.module = catalog_decode_string(&loader->catalog, in);
+    frame.offset = cursor_number(in, UINT64_MAX);
+    return VEC_PUSH(&loader->offsets, frame);
+}
+
+static int read_offset_name(Loader *loader, Cursor *in)
+{
+    ModuleOffset *frame = read_offset_ordinal(loader, in);
+    if (!frame)
+        return -EBADMSG;
+    frame->location = catalog_decode_location(&loader->catalog, in);
+    return 0;
+}
+
+static int read_definition(Loader *loader, int type, Cursor *in)
+{
     switch (type) {
     case SPOOL_LABEL:
         return read_label(loader, in);
@@ -178,12 +198,12 @@ static int read_definition(Loader *loader, Cursor *in)
     case SPOOL_THREAD:
         return read_thread(loader, in);
     case SPOOL_OFFSET:
-        return VEC_PUSH(&loader->sites,
+        return VEC_PUSH(&loader->offsets,
                         (ModuleOffset){.location = catalog_decode_location(&loader->catalog, in)});
     case SPOOL_UNNAMED_OFFSET:
-        return read_unnamed_site(loader, in);
+        return read_unnamed_offset(loader, in);
     case SPOOL_OFFSET_NAME:
-        return read_site_name(loader, in);
+        return read_offset_name(loader, in);
     case SPOOL_REDUCED:
         loader->profile->sources.items[0].reduced = (Reduction)cursor_number(in, REDUCED_DETAIL);
         return 0;
@@ -192,14 +212,14 @@ static int read_definition(Loader *loader, Cursor *in)
     }
 }
 
-static int location_of_site(Catalog *catalog, ModuleOffset *site)
+static int location_of(Catalog *catalog, ModuleOffset *frame)
 {
-    if (site->location == NO_LOCATION) {
-        const char *name = site->module ? catalog_text(catalog, site->module) : NAME_UNKNOWN;
+    if (frame->location == NO_LOCATION) {
+        const char *name = frame->module ? catalog_text(catalog, frame->module) : NAME_UNKNOWN;
         int module = TRY(catalog_add_module(catalog, name, NULL));
-        site->location = TRY(catalog_add_unknown_location(catalog, module, site->offset));
+        frame->location = TRY(catalog_add_unknown_location(catalog, module, frame->offset));
     }
-    return (int)site->location;
+    return (int)frame->location;
 }
 
 static int read_stack(Loader *loader, Cursor *in)
@@ -211,10 +231,10 @@ static int read_stack(Loader *loader, Cursor *in)
 
     loader->frames.count = 0;
     for (size_t i = 0; i < depth; i++) {
-        ModuleOffset *site = read_site(loader, in);
-        if (!site)
+        ModuleOffset *frame = read_offset_ordinal(loader, in);
+        if (!frame)
             return -EBADMSG;
-        uint32_t location = TRY(location_of_site(&loader->profile->catalog, site));
+        uint32_t location = TRY(location_of(&loader->profile->catalog, frame));
         TRY(VEC_PUSH(&loader->frames, location));
     }
     uint32_t stack =
@@ -222,26 +242,27 @@ static int read_stack(Loader *loader, Cursor *in)
     return VEC_PUSH(&loader->stacks, stack);
 }
 
-/* Threads join the profile here, so that one without samples is left out. */
-static int read_thread_id(Loader *loader, Cursor *in)
+/* A thread enters the profile with its first sample. Returns its position there. */
+static int add_thread(Loader *loader, ThreadRecord *record)
 {
-    ThreadRecord *record = map_get(&loader->threads, cursor_number(in, UINT64_MAX));
-    if (record && record->has_joined)
+    if (record->owner)
         return (int)record->position;
-    const Process *process = record ? map_get(&loader->processes, record->process_id) : NULL;
-    if (!process)
+    record->owner = map_get(&loader->processes, record->process_id);
+    if (!record->owner)
         return -EBADMSG;
-    record->thread.process = TRY(profile_add_process(loader->profile, process));
+    record->thread.process = TRY(profile_add_process(loader->profile, &record->owner->process));
     record->position = TRY(profile_add_thread(loader->profile, &record->thread));
-    record->has_joined = true;
     return (int)record->position;
 }
 
 static int read_entry(Loader *loader, Cursor *in)
 {
     Profile *profile = loader->profile;
+    ThreadRecord *thread = map_get(&loader->threads, cursor_number(in, UINT64_MAX));
+    if (!thread)
+        return -EBADMSG;
     EntryKey key;
-    key.thread = TRY(read_thread_id(loader, in));
+    key.thread = TRY(add_thread(loader, thread));
     key.stack = TRY(read_position(in, &loader->stacks));
     key.event = TRY(read_position(in, &loader->events));
     key.cpu = (int32_t)cursor_number(in, INT32_MAX) - 1;
@@ -249,14 +270,17 @@ static int read_entry(Loader *loader, Cursor *in)
     Count count;
     count.samples = cursor_number32(in);
     count.weight = cursor_number(in, UINT64_MAX);
+    const StringId *cgroup = map_get(&thread->owner->cgroups, read_moves(loader, in));
+    if (!cgroup)
+        return -EBADMSG;
+    key.cgroup = *cgroup;
 
     uint32_t entry = TRY(profile_add_entry(profile, &key, count));
     if (second_plus_one == 0 || count.samples == 0)
         return 0;
     /* The window's end was rounded down, perhaps to just before this sample. */
     uint64_t last_second = (MAX(profile->end_ns - profile->start_ns, 1U) - 1) / NS_PER_S;
-    TimeBucket bucket = {entry, (uint32_t)MIN(second_plus_one - 1, last_second),
-                         (uint32_t)count.samples};
+    TimeBucket bucket = {entry, (uint32_t)MIN(second_plus_one - 1, last_second), count};
     return VEC_PUSH(&profile->buckets, bucket);
 }
 
@@ -272,9 +296,9 @@ static int read_cpu(Loader *loader, Cursor *in)
     return profile_add_cpu(loader->profile, &cpu);
 }
 
-static int read_count(Loader *loader, Cursor *in)
+static int read_count(Loader *loader, int type, Cursor *in)
 {
-    switch (cursor_number32(in)) {
+    switch (type) {
     case SPOOL_STACK:
         return read_stack(loader, in);
     case SPOOL_ENTRY:
@@ -282,33 +306,45 @@ static int read_count(Loader *loader, Cursor *in)
     case SPOOL_CPU:
         return read_cpu(loader, in);
     default:
-        return -EBADMSG;
+        return 0;
     }
 }
 
-typedef int RecordReader(Loader *loader, Cursor *in);
+typedef int RecordReader(Loader *loader, int type, Cursor *in);
 
-static int read_records(Loader *loader, Cursor in, RecordReader *read_record)
+/* Moves `in` past one record. In version 1 that has no length, and ends with its last field. */
+static int read_record(Loader *loader, Cursor *in, RecordReader *read_fields)
 {
-    while (in.left > 0)
-        TRY(read_record(loader, &in));
-    return cursor_status(&in);
+    if (loader->version == 1) {
+        TRY(read_fields(loader, (int)cursor_number(in, INT32_MAX), in));
+        return cursor_status(in);
+    }
+    Cursor fields;
+    int type = TRY(tlv_read(in, &fields));
+    TRY(read_fields(loader, type, &fields));
+    return cursor_status(&fields);
 }
 
-/*
- * Reads the origin and goes through the chunks, with their definitions if `read_record` is given.
- */
-static int read_outline(Loader *loader, int fd, RecordReader *read_record, SpoolSummary *summary,
+static int read_records(Loader *loader, Cursor in, RecordReader *read_fields)
+{
+    while (in.left > 0)
+        TRY(read_record(loader, &in, read_fields));
+    return 0;
+}
+
+/* The first pass: reads the origin and the span, and the definitions if they are wanted. */
+static int read_outline(Loader *loader, int fd, bool with_definitions, SpoolSummary *summary,
                         Error *error)
 {
     Profile *profile = loader->profile;
     CLEANUP(spool_reader_deinit) SpoolReader reader = {.fd = fd};
     SpoolChunk chunk;
     while (TRY(spool_reader_next(&reader, &chunk, error))) {
+        loader->version = reader.version;
         if (profile->sources.count == 0)
-            TRY(read_origin(loader, &chunk.definitions, &summary->sequence));
-        if (read_record)
-            TRY(read_records(loader, chunk.definitions, read_record));
+            TRY(read_record(loader, &chunk.definitions, read_origin));
+        if (with_definitions)
+            TRY(read_records(loader, chunk.definitions, read_definition));
         profile->sources.items[0].end_ns = profile->end_ns =
             end_of_window(profile->start_ns, &chunk);
         summary->finished = chunk.last;
@@ -369,8 +405,9 @@ int spool_summarize(int fd, SpoolSummary *out, Error *error)
     CLEANUP(loader_deinit) Loader loader = {.profile = &profile};
     SpoolSummary summary = {0};
     Error cause = {0};
-    TRY(explain(read_outline(&loader, fd, NULL, &summary, &cause), &cause, error));
+    TRY(explain(read_outline(&loader, fd, false, &summary, &cause), &cause, error));
 
+    summary.sequence = loader.sequence;
     summary.start_ns = profile.start_ns;
     summary.end_ns = profile.end_ns;
     VEC_FOREACH (source, &profile.sources)
@@ -385,7 +422,7 @@ int spool_load(int fd, Profile *profile, Error *error)
     Loader loader = {.profile = profile, .catalog.catalog = &profile->catalog};
     SpoolSummary summary = {0};
     Error cause = {0};
-    int r = read_outline(&loader, fd, read_definition, &summary, &cause);
+    int r = read_outline(&loader, fd, true, &summary, &cause);
     if (r == 0)
         r = read_counts(&loader, fd, &cause);
     if (r == 0 && loader.bytes == BYTES_HOT)

@@ -274,9 +274,9 @@ static void apply_process(Processes *processes, ScannedProcess *scanned)
     }
     image->synced_ns = scanned->read_ns;
     image->awaits_exe = false;
-    image_update_text(image, &image->exe, scanned->exe);
-    image_update_text(image, &image->cgroup, scanned->cgroup);
-    image->cgroup_id = 0;
+    image_update_exe(image, scanned->exe);
+    if (scanned->cgroup)
+        image_set_cgroup(image, 0, scanned->cgroup);
     update_maps(processes, image, scanned);
     update_tasks(processes, image, scanned);
     if (image->live_tasks == 0)

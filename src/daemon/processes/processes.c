@@ -55,12 +55,27 @@ size_t processes_bytes(const Processes *processes)
     return processes->bytes + processes->files.bytes;
 }
 
-void image_set_text(ProcessImage *image, char **field, const char *text, size_t length)
+void image_set_exe(ProcessImage *image, const char *text, size_t length)
 {
-    if (text && *field && strncmp(*field, text, length) == 0 && (*field)[length] == '\0')
+    if (text && image->exe && strncmp(image->exe, text, length) == 0 && image->exe[length] == '\0')
         return;
-    free(*field);
-    *field = text ? strndup(text, length) : NULL;
+    free(image->exe);
+    image->exe = text ? strndup(text, length) : NULL;
+    image->revision++;
+}
+
+void image_set_cgroup(ProcessImage *image, uint64_t id, const char *path)
+{
+    bool new_path = !image->cgroup != !path || (path && !text_equal(image->cgroup, path));
+    bool new_id = id != 0 && image->cgroup_id != 0 && id != image->cgroup_id;
+    /* Learning the path of the cgroup that it was already in is not a move. */
+    bool moved = image->cgroup ? new_path : new_id;
+    image->cgroup_id = id;
+    image->moves += moved;
+    if (!moved && !new_path)
+        return;
+    free(image->cgroup);
+    image->cgroup = path ? strdup(path) : NULL;
     image->revision++;
 }
 
@@ -77,10 +92,10 @@ void image_rename_task(ProcessImage *image, Task *task, const char *name, uint64
     }
 }
 
-void image_update_text(ProcessImage *image, char **field, const char *text)
+void image_update_exe(ProcessImage *image, const char *text)
 {
     if (text)
-        image_set_text(image, field, text, strlen(text));
+        image_set_exe(image, text, strlen(text));
 }
 
 ProcessImage *processes_start(Processes *processes, pid_t pid, uint64_t time_ns)
@@ -159,8 +174,7 @@ static void start_task(Processes *processes, ProcessImage *image, const Sideband
 
 static void inherit(ProcessImage *image, const ProcessImage *from)
 {
-    image->cgroup_id = from->cgroup_id;
-    image_update_text(image, &image->cgroup, from->cgroup);
+    image_set_cgroup(image, from->cgroup_id, from->cgroup);
 }
 
 static void apply_fork(Processes *processes, const SidebandRecord *record)
@@ -183,7 +197,7 @@ static void apply_fork(Processes *processes, const SidebandRecord *record)
         image->synced_ns = parent->synced_ns;
         image->maps = maps_ref(parent->maps);
         inherit(image, parent);
-        image_update_text(image, &image->exe, parent->exe);
+        image_update_exe(image, parent->exe);
     }
     start_task(processes, image, record, name);
 }
@@ -275,7 +289,7 @@ static void apply_to_image(Processes *processes, const SidebandRecord *record)
     if (record->kind == SIDEBAND_MMAP) {
         processes_map(processes, &image->maps, record);
         if (record->file.inode != 0 && TAKE(image->awaits_exe))
-            image_set_text(image, &image->exe, record->name, path_length_undeleted(record->name));
+            image_set_exe(image, record->name, path_length_undeleted(record->name));
         return;
     }
 

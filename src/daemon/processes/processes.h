@@ -36,8 +36,9 @@ typedef struct ProcessImage {
     unsigned references;
     pid_t pid, parent_pid;
     char name[TASK_NAME_BYTES];
-    char *exe, *cgroup; /* NULL if not known */
-    uint64_t cgroup_id;
+    char *exe, *cgroup;  /* NULL if not known */
+    uint64_t cgroup_id;  /* as samples give it; 0 if not known */
+    uint32_t moves;      /* how often it has changed its cgroup */
     uint32_t revision;   /* rises when one of the above changes */
     uint64_t started_ns; /* since 1970: its fork or exec */
 
@@ -115,8 +116,11 @@ void processes_map(Processes *processes, Maps **maps, const SidebandRecord *reco
 
 void image_rename_task(ProcessImage *image, Task *task, const char *name, uint64_t time_ns);
 
-/* Replaces `exe` or `cgroup`, which `field` points to. `text` may be NULL. */
-void image_set_text(ProcessImage *image, char **field, const char *text, size_t length);
+/* Replaces `exe`. `text` may be NULL. */
+void image_set_exe(ProcessImage *image, const char *text, size_t length);
 
 /* The same, but NULL keeps the old value. */
-void image_update_text(ProcessImage *image, char **field, const char *text);
+void image_update_exe(ProcessImage *image, const char *text);
+
+/* Sets the current cgroup. `id` may be 0 and `path` NULL where they are not known. */
+void image_set_cgroup(ProcessImage *image, uint64_t id, const char *path);

@@ -54,15 +54,13 @@ static bool is_stale(const Aggregator *aggregator, const ProcessImage *image)
 /* No record reports a move to another cgroup, so the id in each sample is the only sign of it. */
 static void update_cgroup(ProcScanner *scanner, ProcessImage *image, uint64_t id)
 {
-    if (id == image->cgroup_id || id == 0 || !scanner->cgroups->ids_are_valid || image->pid <= 0)
+    bool is_known = id == image->cgroup_id && image->cgroup;
+    if (is_known || id == 0 || !scanner->cgroups->ids_are_valid || image->pid <= 0)
         return;
     const char *path = cgroups_path(scanner->cgroups, id);
-    if (path)
-        image->cgroup_id = id;
-    else
+    if (!path)
         scanner->wanted_cgroup_id = id;
-    if (path || image->cgroup)
-        image_set_text(image, &image->cgroup, path, path ? strlen(path) : 0);
+    image_set_cgroup(image, id, path);
 }
 
 static int attribute(Aggregator *aggregator, AttributedSample *attributed)
@@ -112,8 +110,9 @@ static int count(Aggregator *aggregator, const AttributedSample *attributed, Pro
         .task = task->id,
         .stack = TRY(window_add_stack(window, stack)),
         .second_plus_one = reduced ? 0 : (uint32_t)(since_start_ns / NS_PER_S) + 1,
+        .moves = image->moves,
         .event = label.event,
-        .cpu = aggregator->options->separate_cpu ? label.cpu : CPU_ANY,
+        .cpu = (int16_t)(aggregator->options->separate_cpu ? label.cpu : CPU_ANY),
     };
     TRY(window_count(window, attributed->ring, &key, attributed->sample.period));
     window->reduction = MAX(window->reduction, aggregator->reduction);
@@ -199,6 +198,8 @@ static bool retry(Aggregator *aggregator, AttributedSample *attributed, bool may
         return false;
     if (attributed->process_is_stale && !is_stale(aggregator, attributed->image))
         attribute_again(aggregator->processes, attributed);
+    /* The process may have moved while the sample waited. Its next sample moves it back. */
+    update_cgroup(aggregator->scanner, attributed->image, attributed->sample.cgroup_id);
 
     int r = resolve_and_count(aggregator, attributed, may_wait);
     if (r < 0 && r != -EAGAIN)

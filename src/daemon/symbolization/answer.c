@@ -26,15 +26,16 @@ int answer_read_locations(const Buffer *answer, const SymbolizerRequest *request
     CLEANUP(catalog_decoder_deinit) CatalogDecoder decoder = {.catalog = catalog};
     Cursor in = cursor_of(answer->data, answer->size);
     for (size_t done = 0; done < request->count;) {
-        uint64_t type = cursor_number(&in, ANSWER_LOCATION);
+        Cursor fields;
+        int type = TRY(tlv_read(&in, &fields));
         if (type == CATALOG_RECORD_CODE)
             return -EBADMSG;
         if (type != ANSWER_LOCATION) {
-            TRY(catalog_decode_record(&decoder, type, &in));
+            TRY(catalog_decode_record(&decoder, type, &fields));
             continue;
         }
-        uint32_t location = catalog_decode_location(&decoder, &in);
-        if (in.failed ||
+        uint32_t location = catalog_decode_location(&decoder, &fields);
+        if (fields.failed ||
             !is_plausible(catalog, &catalog->locations.items[location], request, module_name))
             return -EBADMSG;
         out_locations[done++] = location;

@@ -11,15 +11,17 @@ int spool_header_init(SpoolHeader *header, const MachineIds *ids, const Recordin
     Buffer *out = &header->records;
     VEC_FOREACH (label, &options->labels) {
         size_t key_length = strcspn(*label, "=");
-        buffer_put_number(out, SPOOL_LABEL);
+        size_t start = tlv_begin(out, SPOOL_LABEL);
         buffer_put_blob(out, *label, key_length);
         buffer_put_text(out, *label + key_length + ((*label)[key_length] != '\0'));
+        tlv_end(out, start);
     }
     for (size_t i = 0; i < event_count; i++) {
-        buffer_put_number(out, SPOOL_EVENT);
+        size_t start = tlv_begin(out, SPOOL_EVENT);
         buffer_put_text(out, events[i].name);
         buffer_put_text(out, events[i].unit);
         BUFFER_PUT_NUMBERS(out, events[i].frequency_hz, events[i].period);
+        tlv_end(out, start);
     }
     return buffer_status(out);
 }
@@ -36,13 +38,14 @@ int window_define_source(Window *window, const SpoolHeader *header)
     uname(&system);
 
     Buffer *out = &window->definitions;
-    BUFFER_PUT_NUMBERS(out, SPOOL_ORIGIN, window->sequence, window->start_ns + window->epoch_ns,
-                       header->bytes);
+    size_t start = tlv_begin(out, SPOOL_ORIGIN);
+    BUFFER_PUT_NUMBERS(out, window->sequence, window->start_ns + window->epoch_ns, header->bytes);
     buffer_put_text(out, system.nodename);
     buffer_put_text(out, header->ids.machine_id);
     buffer_put_text(out, header->ids.boot_id);
     buffer_put_text(out, system.release);
     buffer_put_text(out, system.machine);
+    tlv_end(out, start);
     buffer_append(out, header->records.data, header->records.size);
     return buffer_status(out);
 }
@@ -57,14 +60,19 @@ int window_define_thread(Window *window, ProcessImage *image, Task *task)
     Buffer *out = &window->definitions;
     size_t size_before = out->size;
     if (!is_spooled(window, &image->spooled, image->revision)) {
-        BUFFER_PUT_NUMBERS(out, SPOOL_PROCESS, image->id, MAX(image->pid, 0), image->started_ns);
+        size_t start = tlv_begin(out, SPOOL_PROCESS);
+        BUFFER_PUT_NUMBERS(out, image->id, MAX(image->pid, 0), image->started_ns);
         buffer_put_text(out, image->name);
         buffer_put_text(out, image->exe ? image->exe : "");
         buffer_put_text(out, image->cgroup ? image->cgroup : "");
+        buffer_put_number(out, image->moves);
+        tlv_end(out, start);
     }
     if (!is_spooled(window, &task->spooled, task->revision)) {
-        BUFFER_PUT_NUMBERS(out, SPOOL_THREAD, task->id, image->id, MAX(task->tid, 0));
+        size_t start = tlv_begin(out, SPOOL_THREAD);
+        BUFFER_PUT_NUMBERS(out, task->id, image->id, MAX(task->tid, 0));
         buffer_put_text(out, task->name);
+        tlv_end(out, start);
     }
     if (out->failed) {
         buffer_truncate(out, size_before);
@@ -99,8 +107,8 @@ static int write_late_names(Chunk *chunk)
         if (offset->location != NO_LOCATION) {
             int location = TRY(catalog_encode_location(&window->spooled.catalog, offset->location,
                                                        chunk->definitions));
-            BUFFER_PUT_NUMBERS(chunk->definitions, SPOOL_OFFSET_NAME, window_ordinal(window, *id),
-                               location);
+            TLV_PUT_NUMBERS(chunk->definitions, SPOOL_OFFSET_NAME, window_ordinal(window, *id),
+                            location);
         } else if (offset->name_requested || files_get(chunk->files, offset->key.file)) {
             TRY(VEC_PUSH(&chunk->unnamed, *id));
         }
@@ -118,8 +126,8 @@ static int write_unnamed_offset(Chunk *chunk, uint32_t id)
 
     /* A kernel address would give away where the kernel was loaded. */
     bool keeps_offset = file && file->kind != FILE_KERNEL;
-    BUFFER_PUT_NUMBERS(chunk->definitions, SPOOL_UNNAMED_OFFSET, module,
-                       keeps_offset ? offset->key.offset : 0);
+    TLV_PUT_NUMBERS(chunk->definitions, SPOOL_UNNAMED_OFFSET, module,
+                    keeps_offset ? offset->key.offset : 0);
     return VEC_PUSH(&chunk->unnamed, id);
 }
 
@@ -135,7 +143,7 @@ static int write_new_offsets(Chunk *chunk)
         }
         int ordinal =
             TRY(catalog_encode_location(&window->spooled.catalog, location, chunk->definitions));
-        BUFFER_PUT_NUMBERS(chunk->definitions, SPOOL_OFFSET, ordinal);
+        TLV_PUT_NUMBERS(chunk->definitions, SPOOL_OFFSET, ordinal);
     }
     return 0;
 }
@@ -161,23 +169,25 @@ static void write_counts(const Window *window, Buffer *out)
 
     for (size_t i = window->spooled.stacks; i < window->stacks.count; i++) {
         const Stack *stack = &window->stacks.items[i];
-        BUFFER_PUT_NUMBERS(out, SPOOL_STACK, stack->truncated, stack->depth);
+        size_t start = tlv_begin(out, SPOOL_STACK);
+        BUFFER_PUT_NUMBERS(out, stack->truncated, stack->depth);
         uint64_t ordinals[STACK_MAX_FRAMES];
         const uint32_t *frames = &window->frames.items[stack->first_frame];
         for (uint32_t frame = 0; frame < stack->depth; frame++)
             ordinals[frame] = window_ordinal(window, frames[frame]);
         buffer_put_numbers(out, ordinals, stack->depth);
+        tlv_end(out, start);
     }
     VEC_FOREACH (entry, &window->counts)
-        BUFFER_PUT_NUMBERS(out, SPOOL_ENTRY, entry->key.task, entry->key.stack, entry->key.event,
-                           entry->key.cpu + 1, entry->key.second_plus_one, entry->count.samples,
-                           entry->count.weight);
+        TLV_PUT_NUMBERS(out, SPOOL_ENTRY, entry->key.task, entry->key.stack, entry->key.event,
+                        entry->key.cpu + 1, entry->key.second_plus_one, entry->count.samples,
+                        entry->count.weight, entry->key.moves);
 
     for (size_t i = 0; i < window->rings.count; i++) {
         const RingCounts *ring = &window->rings.items[i];
         if (i >= window->spooled.rings || ring->samples || ring->lost || ring->throttled)
-            BUFFER_PUT_NUMBERS(out, SPOOL_CPU, ring->label.event, ring->label.cpu, ring->label.pmc,
-                               ring->samples, ring->lost, ring->throttled);
+            TLV_PUT_NUMBERS(out, SPOOL_CPU, ring->label.event, ring->label.cpu, ring->label.pmc,
+                            ring->samples, ring->lost, ring->throttled);
     }
 }
 
@@ -188,7 +198,7 @@ static int send_chunk(Chunk *chunk, Pool *pool, uint64_t until_ns, bool last)
     TRY(write_new_offsets(chunk));
     TRY(write_code(chunk));
     if (window->reduction != window->spooled.reduction)
-        BUFFER_PUT_NUMBERS(chunk->definitions, SPOOL_REDUCED, window->reduction);
+        TLV_PUT_NUMBERS(chunk->definitions, SPOOL_REDUCED, window->reduction);
     write_counts(window, &chunk->counts);
     TRY(buffer_status(chunk->definitions));
     TRY(buffer_status(&chunk->counts));

@@ -90,9 +90,7 @@ int window_add_stack(Window *window, const CallStack *stack)
 
 static int intern_count(Window *window, const CountKey *key)
 {
-    uint64_t hash =
-        hash_pair(hash_pair(key->task, (uint64_t)key->stack << 32 | key->second_plus_one),
-                  (uint64_t)key->event << 32 | (uint32_t)key->cpu);
+    uint64_t hash = hash_bytes(key, sizeof(*key));
     INDEX_FOREACH (i, &window->count_index, hash)
         if (memcmp(&window->counts.items[i].key, key, sizeof(*key)) == 0)
             return (int)i;

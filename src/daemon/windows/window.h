@@ -16,8 +16,9 @@ typedef struct CountKey {
     uint64_t task; /* a Task's id */
     uint32_t stack;
     uint32_t second_plus_one; /* 0 where the time is dropped */
-    uint32_t event;
-    int32_t cpu; /* or CPU_ANY */
+    uint32_t moves;           /* its process's at the time, which selects the cgroup */
+    uint16_t event;
+    int16_t cpu; /* or CPU_ANY */
 } CountKey;
 
 typedef struct KeyedCount {

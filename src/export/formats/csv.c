@@ -14,6 +14,7 @@ typedef struct RowKey {
     int32_t cpu;
     StringId inlined, file;
     uint32_t line;
+    StringId cgroup;
 } RowKey;
 
 typedef struct Row {
@@ -43,6 +44,7 @@ static int rows_add(Rows *rows, const Profile *profile, const ProfileEntry *entr
         .inlined = frame.inlined ? frame.name : 0,
         .file = frame.file,
         .line = frame.line,
+        .cgroup = entry->key.cgroup,
     };
     uint64_t hash = hash_bytes(&key, sizeof(key));
     INDEX_FOREACH (i, &rows->index, hash) {
@@ -100,7 +102,7 @@ static void put_row(Buffer *out, const Profile *profile, const Row *row)
     put_text(out, profile_text(profile, profile->sources.items[process->source].host));
     put_number(out, process->pid, true);
     put_text(out, program_name(profile, process));
-    put_text(out, profile_text(profile, process->cgroup));
+    put_text(out, profile_text(profile, row->key.cgroup));
     put_number(out, thread->tid, true);
     put_text(out, profile_text(profile, thread->name));
     put_number(out, row->key.cpu, row->key.cpu != CPU_ANY);

@@ -127,8 +127,8 @@ static int compare_step_counts(const void *left, const void *right)
 static int gather_step_counts(const Profile *profile, uint64_t step_seconds, StepCounts *steps)
 {
     VEC_FOREACH (bucket, &profile->buckets)
-        TRY(VEC_PUSH(steps,
-                     (StepCount){bucket->entry, bucket->second / step_seconds, bucket->samples}));
+        TRY(VEC_PUSH(steps, (StepCount){bucket->entry, bucket->second / step_seconds,
+                                        bucket->count.samples}));
     VEC_SORT(steps, compare_step_counts);
 
     size_t kept = 0;

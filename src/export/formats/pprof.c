@@ -252,7 +252,7 @@ static int gather_labels(Writer *writer, const ProfileEntry *entry)
 
     TRY(gather_source_labels(writer, process->source));
     TRY(add_label(writer, "comm", program_name(profile, process)));
-    TRY(add_label(writer, "cgroup", profile_text(profile, process->cgroup)));
+    TRY(add_label(writer, "cgroup", profile_text(profile, entry->key.cgroup)));
     TRY(add_label(writer, "thread", profile_text(profile, thread->name)));
     TRY(add_number_label(writer, "pid", process->pid));
     TRY(add_number_label(writer, "tid", thread->tid));

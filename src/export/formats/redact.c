@@ -167,6 +167,7 @@ static int copy_entry(Redaction *redaction, const ProfileEntry *old)
     EntryKey key = old->key;
     key.thread = new_position(&redaction->threads, key.thread);
     key.stack = new_position(&redaction->stacks, key.stack);
+    key.cgroup = 0;
     return profile_add_entry(redaction->to, &key, old->count);
 }
 
@@ -191,8 +192,7 @@ int redact_profile(const Profile *from, Profile *to)
     COPY_ALL(&redaction, &from->threads, threads, copy_thread);
     COPY_ALL(&redaction, &from->entries, entries, copy_entry);
     VEC_FOREACH (old, &from->buckets) {
-        TimeBucket bucket = {new_position(&redaction.entries, old->entry), old->second,
-                             old->samples};
+        TimeBucket bucket = {new_position(&redaction.entries, old->entry), old->second, old->count};
         TRY(VEC_PUSH(&to->buckets, bucket));
     }
     return 0;

@@ -122,6 +122,7 @@ static Row row_of(const Profile *profile, const Layout *layout, const ProfileEnt
     const Location *location = &profile->catalog.locations.items[leaf];
     Row row = {.entry = entry};
     row.field[ROW_PROCESS] = profile->threads.items[entry->key.thread].process;
+    row.field[ROW_CGROUP] = entry->key.cgroup;
     row.field[ROW_THREAD] = entry->key.thread;
     row.field[ROW_SYMBOL] = layout->symbol_ids.items[location->symbol];
     row.field[ROW_MODULE] = profile->catalog.symbols.items[location->symbol].module;
@@ -159,18 +160,18 @@ static int order_buckets(const Profile *profile, Layout *layout)
     Keyed *order = layout->sort_space.items;
     size_t count = 0;
     VEC_FOREACH (bucket, &profile->buckets)
-        if (bucket->samples > 0)
-            order[count++] = (Keyed){key_of(bucket->entry, bucket->second), bucket->samples};
+        if (bucket->count.samples > 0)
+            order[count++] = (Keyed){key_of(bucket->entry, bucket->second), bucket->count.samples};
     sort_keyed(order, order + count, count);
 
     uint32_t *first = layout->first_buckets.items;
     for (size_t i = 0; i < count; i++) {
         if (i == 0 || order[i - 1].key != order[i].key) {
-            TimeBucket bucket = {(uint32_t)(order[i].key >> 32), (uint32_t)order[i].key, 0};
+            TimeBucket bucket = {(uint32_t)(order[i].key >> 32), (uint32_t)order[i].key, {0}};
             layout->buckets.items[layout->buckets.count++] = bucket;
             first[bucket.entry + 1]++;
         }
-        layout->buckets.items[layout->buckets.count - 1].samples += (uint32_t)order[i].value;
+        layout->buckets.items[layout->buckets.count - 1].count.samples += order[i].value;
     }
     for (size_t i = 0; i < profile->entries.count; i++)
         first[i + 1] += first[i];

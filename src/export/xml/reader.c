@@ -52,6 +52,7 @@ struct Reader {
 
     /* The positions in the profile of the elements that are open. */
     uint32_t source, event, symbol, process, thread, stack;
+    StringId cgroup; /* of the open Process */
 
     /* A location can be added only at its end tag, after its Inlined. Until then it is kept here.
      */
@@ -347,12 +348,12 @@ static int start_process(Reader *reader, Tag *tag)
     process.pid = (uint32_t)tag_number(tag, "pid", UINT32_MAX);
     process.name = optional_text(reader, tag, "name");
     process.exe = optional_text(reader, tag, "exe");
-    process.cgroup = optional_text(reader, tag, "cgroup");
+    reader->cgroup = optional_text(reader, tag, "cgroup");
     if (tag_optional(tag, "started").data)
         process.started_ns = tag_time_ns(tag, "started");
     TRY(tag->status);
     reader->process = TRY(profile_add_process(reader->profile, &process));
-    set_scope(reader, (SumScope){SUM_PROCESS, {reader->process}});
+    set_scope(reader, (SumScope){SUM_PROCESS, {reader->process, 0, reader->cgroup}});
     return 0;
 }
 
@@ -363,14 +364,14 @@ static int start_thread(Reader *reader, Tag *tag)
     thread.name = optional_text(reader, tag, "name");
     TRY(tag->status);
     reader->thread = TRY(profile_add_thread(reader->profile, &thread));
-    set_scope(reader, (SumScope){SUM_THREAD, {reader->thread}});
+    set_scope(reader, (SumScope){SUM_THREAD, {reader->thread, 0, reader->cgroup}});
     return 0;
 }
 
 static int start_module(Reader *reader, Tag *tag)
 {
     uint32_t module = TRY(read_module(reader, tag, "name"));
-    set_scope(reader, (SumScope){SUM_MODULE, {reader->thread, module}});
+    set_scope(reader, (SumScope){SUM_MODULE, {reader->thread, module, reader->cgroup}});
     return 0;
 }
 
@@ -383,7 +384,7 @@ static int start_symbol(Reader *reader, Tag *tag)
     if (reader->profile->catalog.symbols.items[symbol].module != module)
         return ERROR(tag->error, -EBADMSG, "Symbol %.*s belongs to another Module",
                      SLICE_SHOWN(id));
-    set_scope(reader, (SumScope){SUM_SYMBOL, {reader->thread, symbol}});
+    set_scope(reader, (SumScope){SUM_SYMBOL, {reader->thread, symbol, reader->cgroup}});
     return 0;
 }
 
@@ -433,11 +434,12 @@ static bool parse_second(Slice word, uint64_t *second, uint64_t *samples)
 }
 
 /* A second past the end, which a step of the clock can leave, counts as the last. */
-static int read_seconds(Reader *reader, Tag *tag, uint32_t entry, uint64_t samples_left)
+static int read_seconds(Reader *reader, Tag *tag, uint32_t entry, Count count)
 {
     Profile *profile = reader->profile;
     uint64_t last = (MAX(profile->end_ns - profile->start_ns, 1) - 1) / NS_PER_S;
     last = MIN(last, (uint64_t)UINT32_MAX);
+    uint64_t done = 0;
     Slice list = tag_optional(tag, "at");
     for (Slice word; (word = slice_take_word(&list)).size > 0;) {
         uint64_t second;
@@ -445,10 +447,11 @@ static int read_seconds(Reader *reader, Tag *tag, uint32_t entry, uint64_t sampl
         if (!parse_second(word, &second, &samples) || samples > UINT32_MAX)
             return ERROR(tag->error, -EBADMSG, "\"at\" holds %.*s, which is not like 12 or 13*29",
                          SLICE_SHOWN(word));
-        if (samples > samples_left)
+        if (samples > count.samples - done)
             return ERROR(tag->error, -EBADMSG, "\"at\" holds more samples than its Count");
-        samples_left -= samples;
-        TimeBucket bucket = {entry, (uint32_t)MIN(second, last), (uint32_t)samples};
+        TimeBucket bucket = {entry, (uint32_t)MIN(second, last),
+                             count_slice(count, done, done + samples)};
+        done += samples;
         TRY(VEC_PUSH(&profile->buckets, bucket));
     }
     return 0;
@@ -466,9 +469,10 @@ static int start_stack_count(Reader *reader, Tag *tag)
     if (reader->total.samples > INT64_MAX || reader->total.weight > INT64_MAX)
         return ERROR(tag->error, -EFBIG, "its counts add up to more than the limit of 2^63");
 
-    EntryKey key = {reader->thread, reader->stack, stated.key.event, stated.key.cpu};
+    EntryKey key = {reader->thread, reader->stack, stated.key.event, stated.key.cpu,
+                    reader->cgroup};
     uint32_t entry = TRY(profile_add_entry(reader->profile, &key, stated.count));
-    return read_seconds(reader, tag, entry, stated.count.samples);
+    return read_seconds(reader, tag, entry, stated.count);
 }
 
 /* The format's tree, from the leaves up. `in_x` lists the children of X. */

@@ -30,6 +30,7 @@ int sums_add(Sums *sums, const StatedSum *stated)
 static int add_entry(Sums *sums, const Profile *profile, const ProfileEntry *entry)
 {
     uint32_t thread = entry->key.thread;
+    StringId cgroup = entry->key.cgroup;
     uint32_t leaf = profile_leaf(profile, entry);
     const Location *location = &profile->catalog.locations.items[leaf];
     const SumScope scopes[] = {
@@ -37,10 +38,10 @@ static int add_entry(Sums *sums, const Profile *profile, const ProfileEntry *ent
         {SUM_SYMBOL_DATA, {location->symbol}},
         {SUM_LINE, {location->symbol, location->file, location->line}},
         {SUM_TICK, {leaf}},
-        {SUM_PROCESS, {profile->threads.items[thread].process}},
-        {SUM_THREAD, {thread}},
-        {SUM_MODULE, {thread, profile->catalog.symbols.items[location->symbol].module}},
-        {SUM_SYMBOL, {thread, location->symbol}},
+        {SUM_PROCESS, {profile->threads.items[thread].process, 0, cgroup}},
+        {SUM_THREAD, {thread, 0, cgroup}},
+        {SUM_MODULE, {thread, profile->catalog.symbols.items[location->symbol].module, cgroup}},
+        {SUM_SYMBOL, {thread, location->symbol, cgroup}},
     };
     for (size_t i = 0; i < ARRAY_LEN(scopes); i++) {
         int position = TRY(find_sum(sums, &(SumKey){scopes[i], entry->key.event, entry->key.cpu}));

@@ -12,10 +12,10 @@ typedef enum SumLevel {
     SUM_SYMBOL_DATA, /* symbol */
     SUM_LINE,        /* symbol, file, line */
     SUM_TICK,        /* location */
-    SUM_PROCESS,     /* process */
-    SUM_THREAD,      /* thread */
-    SUM_MODULE,      /* thread, module */
-    SUM_SYMBOL,      /* thread, symbol */
+    SUM_PROCESS,     /* process, 0, cgroup */
+    SUM_THREAD,      /* thread, 0, cgroup */
+    SUM_MODULE,      /* thread, module, cgroup */
+    SUM_SYMBOL,      /* thread, symbol, cgroup */
 } SumLevel;
 
 /* The element that a count belongs to. */

@@ -334,8 +334,8 @@ static void write_seconds(Writer *writer, const ProfileEntry *entry)
     for (uint32_t i = first[0]; i < first[1]; i++) {
         const TimeBucket *bucket = &layout->buckets.items[i];
         add_to_list(writer, i == first[0] ? "" : " ", bucket->second);
-        if (bucket->samples > 1)
-            add_to_list(writer, "*", bucket->samples);
+        if (bucket->count.samples > 1)
+            add_to_list(writer, "*", bucket->count.samples);
     }
     write_list(writer, "at");
 }
@@ -378,6 +378,7 @@ static void write_thread(Writer *writer, Rows rows)
     xml_end(writer->out);
 }
 
+/* A process is written once for each cgroup that it had samples in. */
 static void write_process(Writer *writer, Rows rows)
 {
     const Process *process = &writer->profile->processes.items[rows.items->field[ROW_PROCESS]];
@@ -388,7 +389,7 @@ static void write_process(Writer *writer, Rows rows)
         write_time(writer, "started", process->started_ns);
     write_text(writer, "name", process->name);
     write_optional_text(writer, "exe", process->exe);
-    write_optional_text(writer, "cgroup", process->cgroup);
+    write_optional_text(writer, "cgroup", rows.items->field[ROW_CGROUP]);
     xml_new_line(writer->out);
     write_sample_info(writer, rows);
     while (rows.count > 0)
@@ -398,10 +399,11 @@ static void write_process(Writer *writer, Rows rows)
 
 static void write_process_list(Writer *writer, Rows rows)
 {
-    ROWS_SORT(&writer->layout, rows, ROW_PROCESS, ROW_THREAD, ROW_SYMBOL);
+    ROWS_SORT(&writer->layout, rows, ROW_PROCESS, ROW_CGROUP, ROW_THREAD, ROW_SYMBOL);
     xml_start_on_new_line(writer->out, "ProcessList");
     while (rows.count > 0)
-        write_process(writer, rows_take_run(&rows, ROW_PROCESS));
+        for (Rows process = rows_take_run(&rows, ROW_PROCESS); process.count > 0;)
+            write_process(writer, rows_take_run(&process, ROW_CGROUP));
     xml_end(writer->out);
 }
 

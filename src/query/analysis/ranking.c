@@ -166,11 +166,8 @@ static int add_thread(Ranking *ranking, const Profile *profile, const Thread *th
 {
     const Process *process = &profile->processes.items[thread->process];
     Group group = {0};
-    if (ranking->by == BY_CGROUP)
-        group.cgroup = TRY(code_index_string(&ranking->code, process->cgroup));
-    else
-        group.host =
-            TRY(code_index_string(&ranking->code, profile->sources.items[process->source].host));
+    group.host =
+        TRY(code_index_string(&ranking->code, profile->sources.items[process->source].host));
     if (ranking->by == BY_PROCESS || ranking->by == BY_THREAD) {
         group.pid = process->pid;
         group.started_ns = process->started_ns;
@@ -195,6 +192,18 @@ static int add_threads(Ranking *ranking, const Profile *profile, uint32_t event)
     for (size_t i = 0; i < counts.count; i++)
         if (counts.items[i].samples > 0)
             TRY(add_thread(ranking, profile, &profile->threads.items[i], counts.items[i]));
+    return 0;
+}
+
+static int add_cgroups(Ranking *ranking, const Profile *profile, uint32_t event)
+{
+    VEC_FOREACH (entry, &profile->entries) {
+        if (entry->key.event != event || entry->count.samples == 0)
+            continue;
+        Group group = {0};
+        group.cgroup = TRY(code_index_string(&ranking->code, entry->key.cgroup));
+        TRY(add_to_group(ranking, &group, entry->count));
+    }
     return 0;
 }
 
@@ -240,6 +249,8 @@ int ranking_add(Ranking *ranking, const Profile *profile)
             TRY(add_code(ranking, entry));
     }
     count_add(&ranking->total, total);
+    if (ranking->by == BY_CGROUP)
+        return add_cgroups(ranking, profile, event);
     if (ranking->by == BY_CPU)
         return add_cpus(ranking, profile, event, total);
     return ranking_is_of_code(ranking) ? 0 : add_threads(ranking, profile, event);

@@ -39,8 +39,7 @@ uint64_t timeline_start_ns(const Timeline *timeline, uint64_t second)
  */
 static int add_bucket(Timeline *timeline, const Profile *profile, const TimeBucket *bucket)
 {
-    Count count = profile->entries.items[bucket->entry].count;
-    double weight = (double)count.weight * bucket->samples / (double)count.samples;
+    double weight = (double)bucket->count.weight;
     uint64_t start_ns = profile->start_ns + bucket->second * NS_PER_S;
     uint64_t end_ns = MAX(MIN(start_ns + NS_PER_S, profile->end_ns), start_ns + 1);
     uint64_t second = second_of(timeline, start_ns);
@@ -60,7 +59,7 @@ int timeline_add(Timeline *timeline, const Profile *profile)
         timeline->untimed_samples += entry->count.samples;
     VEC_FOREACH (bucket, &profile->buckets) {
         TRY(add_bucket(timeline, profile, bucket));
-        timeline->untimed_samples -= bucket->samples;
+        timeline->untimed_samples -= bucket->count.samples;
     }
     return 0;
 }

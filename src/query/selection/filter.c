@@ -1,6 +1,7 @@
 /*
- * Time is cut at the profile's own seconds, at the one nearest to each bound. An entry's share of a
- * span is the difference of two running totals, so adjacent spans divide it exactly.
+ * Time is cut at the profile's own seconds, at the one nearest to each bound. A span's share of the
+ * samples without a second is the difference of two running totals, so adjacent spans add up
+ * exactly.
  */
 #include "query/selection/filter.h"
 
@@ -13,8 +14,10 @@
 
 /* An entry's samples that have a second. */
 typedef struct TimedSamples {
-    uint64_t before, within, all;
+    Count within, all;
 } TimedSamples;
+
+typedef enum Match { MATCH_UNTRIED, MATCH_YES, MATCH_NO } Match;
 
 typedef struct Filter {
     const Selection *selection;
@@ -23,6 +26,7 @@ typedef struct Filter {
     uint64_t first, end;             /* the seconds that are kept */
     U32Vec sources, events, entries; /* the new positions, or DROPPED */
     U32Vec processes;                /* 1 for those that are chosen */
+    VEC(Match) cgroups;              /* by StringId */
     VEC(TimedSamples) timed;         /* by entry; empty if no time is cut */
     U32Vec partial;                  /* by old source: 1 if the CPUs' counts no longer hold */
     FilterCounts *counts;
@@ -33,6 +37,7 @@ static void filter_deinit(Filter *filter)
     VEC_DEINIT(&filter->sources);
     VEC_DEINIT(&filter->events);
     VEC_DEINIT(&filter->processes);
+    VEC_DEINIT(&filter->cgroups);
     VEC_DEINIT(&filter->entries);
     VEC_DEINIT(&filter->timed);
     VEC_DEINIT(&filter->partial);
@@ -93,11 +98,9 @@ static int count_timed(Filter *filter)
     TRY(VEC_EXTEND(&filter->timed, filter->profile->entries.count));
     VEC_FOREACH (bucket, &filter->profile->buckets) {
         TimedSamples *timed = &filter->timed.items[bucket->entry];
-        timed->all += bucket->samples;
-        if (bucket->second < filter->first)
-            timed->before += bucket->samples;
-        else if (bucket->second < filter->end)
-            timed->within += bucket->samples;
+        count_add(&timed->all, bucket->count);
+        if (bucket->second >= filter->first && bucket->second < filter->end)
+            count_add(&timed->within, bucket->count);
     }
     return 0;
 }
@@ -122,15 +125,15 @@ static uint64_t cut_time(const Filter *filter, uint32_t position, const Source *
                          Count *count)
 {
     const TimedSamples *timed = &filter->timed.items[position];
-    uint64_t untimed = count->samples - MIN(timed->all, count->samples);
-    uint64_t phase = stable_hash_pair(position, untimed);
-    uint64_t first = timed->before + untimed_before(filter, source, untimed, filter->first, phase);
-    uint64_t end =
-        timed->before + timed->within + untimed_before(filter, source, untimed, filter->end, phase);
-    count->weight = scale(count->weight, end, count->samples, 0) -
-                    scale(count->weight, first, count->samples, 0);
-    count->samples = end - first;
-    return count->samples - timed->within;
+    Count untimed = {count->samples - MIN(timed->all.samples, count->samples),
+                     count->weight - MIN(timed->all.weight, count->weight)};
+    uint64_t phase = stable_hash_pair(position, untimed.samples);
+    Count estimated =
+        count_slice(untimed, untimed_before(filter, source, untimed.samples, filter->first, phase),
+                    untimed_before(filter, source, untimed.samples, filter->end, phase));
+    *count = timed->within;
+    count_add(count, estimated);
+    return estimated.samples;
 }
 
 static bool contains_any(const char *name, const char *const *parts)
@@ -182,6 +185,15 @@ static bool drops_as_idle(const Filter *filter, const ProfileEntry *entry)
            entry_is_idle(filter->profile, entry);
 }
 
+static bool is_cgroup_chosen(Filter *filter, StringId cgroup)
+{
+    Match *match = &filter->cgroups.items[cgroup];
+    if (*match == MATCH_UNTRIED)
+        *match = match_cgroup(filter->selection, profile_text(filter->profile, cgroup)) ? MATCH_YES
+                                                                                        : MATCH_NO;
+    return *match == MATCH_YES;
+}
+
 static Count select_count(Filter *filter, uint32_t position)
 {
     const Profile *profile = filter->profile;
@@ -191,7 +203,8 @@ static Count select_count(Filter *filter, uint32_t position)
 
     uint32_t process = profile->threads.items[entry->key.thread].process;
     uint32_t source = profile->processes.items[process].source;
-    Count count = filter->processes.items[process] ? entry->count : (Count){0};
+    bool chosen = filter->processes.items[process] && is_cgroup_chosen(filter, entry->key.cgroup);
+    Count count = chosen ? entry->count : (Count){0};
     uint64_t estimated = 0;
     if (count.samples > 0 && cuts_time(filter))
         estimated = cut_time(filter, position, &profile->sources.items[source], &count);
@@ -206,6 +219,7 @@ static Count select_count(Filter *filter, uint32_t position)
 static int keep_entries(Filter *filter)
 {
     Profile *profile = filter->profile;
+    TRY(VEC_EXTEND(&filter->cgroups, strings_count(&profile->catalog.strings)));
     TRY(VEC_EXTEND(&filter->partial, profile->sources.count));
     TRY(VEC_EXTEND(&filter->entries, profile->entries.count));
     uint32_t kept = 0;
@@ -229,7 +243,7 @@ static void keep_buckets(const Filter *filter)
         bool within = bucket->second >= filter->first && bucket->second < filter->end;
         if (entry != DROPPED && (within || !cuts_time(filter)))
             profile->buckets.items[kept++] =
-                (TimeBucket){entry, bucket->second - (uint32_t)filter->first, bucket->samples};
+                (TimeBucket){entry, bucket->second - (uint32_t)filter->first, bucket->count};
     }
     profile->buckets.count = kept;
 }

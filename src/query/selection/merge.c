@@ -139,7 +139,7 @@ static int import_thread(Import *import, uint32_t position)
     Thread thread = import->from->threads.items[position];
     Process process = import->from->processes.items[thread.process];
     process.source = import->sources.items[process.source];
-    StringId *texts[] = {&process.name, &process.exe, &process.cgroup, &thread.name};
+    StringId *texts[] = {&process.name, &process.exe, &thread.name};
     for (size_t i = 0; i < ARRAY_LEN(texts); i++)
         TRY(import_text(import, texts[i]));
     thread.process = TRY(profile_add_process(import->to, &process));
@@ -162,7 +162,10 @@ static int import_entries(Import *import)
     TRY(VEC_EXTEND(&import->threads, import->from->threads.count));
     VEC_FOREACH (entry, &import->from->entries) {
         assert(import->events.items && import->sources.items && import->threads.items);
-        EntryKey key = {.event = import->events.items[entry->key.event], .cpu = entry->key.cpu};
+        EntryKey key = {.event = import->events.items[entry->key.event],
+                        .cpu = entry->key.cpu,
+                        .cgroup = entry->key.cgroup};
+        TRY(import_text(import, &key.cgroup));
         key.thread = TRY(import_thread(import, entry->key.thread));
         key.stack = TRY(import_stack(import, entry->key.stack));
         uint32_t position = TRY(profile_add_entry(import->to, &key, entry->count));
@@ -204,7 +207,7 @@ int merge_add(Merge *merge, Profile *from)
         assert(import.entries.items);
         uint32_t second = shift(bucket->second, from->start_ns - to->start_ns);
         TRY(VEC_PUSH(&to->buckets,
-                     (TimeBucket){import.entries.items[bucket->entry], second, bucket->samples}));
+                     (TimeBucket){import.entries.items[bucket->entry], second, bucket->count}));
     }
     return 0;
 }

@@ -97,7 +97,7 @@ static bool match_program(const TextList *comms, const char *name, const char *e
            (*exe && (any_matches(comms, exe, 0) || any_matches(comms, basename(exe), 0)));
 }
 
-static bool match_cgroup(const TextList *cgroups, const char *cgroup)
+static bool match_cgroup_path(const TextList *cgroups, const char *cgroup)
 {
     VEC_FOREACH (wanted, cgroups) {
         const char *rest = text_after(cgroup, *wanted);
@@ -129,9 +129,12 @@ static bool match_unit(const TextList *units, const char *cgroup)
 
 bool match_process(const Selection *selection, const Profile *profile, const Process *process)
 {
-    const char *cgroup = profile_text(profile, process->cgroup);
     return match_pid(&selection->pids, process->pid) &&
            match_program(&selection->comms, profile_text(profile, process->name),
-                         profile_text(profile, process->exe)) &&
-           match_cgroup(&selection->cgroups, cgroup) && match_unit(&selection->units, cgroup);
+                         profile_text(profile, process->exe));
+}
+
+bool match_cgroup(const Selection *selection, const char *cgroup)
+{
+    return match_cgroup_path(&selection->cgroups, cgroup) && match_unit(&selection->units, cgroup);
 }

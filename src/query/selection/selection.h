@@ -27,3 +27,4 @@ void selection_deinit(Selection *selection);
 bool match_source(const Selection *selection, const Profile *profile, uint32_t source);
 bool match_event(const Selection *selection, const Profile *profile, const ProfileEvent *event);
 bool match_process(const Selection *selection, const Profile *profile, const Process *process);
+bool match_cgroup(const Selection *selection, const char *cgroup);

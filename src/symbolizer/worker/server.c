@@ -67,7 +67,7 @@ static int write_locations(const Catalog *catalog, const uint32_t *locations, si
     CLEANUP(catalog_encoder_deinit) CatalogEncoder encoder = {.catalog = catalog};
     for (size_t i = 0; i < count; i++) {
         int ordinal = TRY(catalog_encode_location(&encoder, locations[i], out));
-        BUFFER_PUT_NUMBERS(out, ANSWER_LOCATION, ordinal);
+        TLV_PUT_NUMBERS(out, ANSWER_LOCATION, ordinal);
     }
     return 0;
 }

@@ -2,6 +2,7 @@
 #include "common/base/map.h"
 #include "common/base/sort.h"
 #include "common/base/text.h"
+#include "common/base/tlv.h"
 #include "support/unit.h"
 
 START_TEST(a_map_agrees_with_an_array)
@@ -80,6 +81,27 @@ START_TEST(a_cursor_reads_what_a_buffer_wrote)
     ck_assert_int_eq(cursor_status(&in), -EBADMSG);
 }
 
+START_TEST(a_record_of_any_length_reads_back)
+{
+    static const size_t lengths[] = {0, 1, 127, 128, 16383, 16384};
+    CLEANUP(buffer_deinit) Buffer buffer = {0};
+    for (uint32_t i = 0; i < ARRAY_LEN(lengths); i++) {
+        size_t start = tlv_begin(&buffer, i);
+        for (size_t byte = 0; byte < lengths[i]; byte++)
+            buffer_append_byte(&buffer, (uint8_t)byte);
+        tlv_end(&buffer, start);
+    }
+
+    Cursor in = cursor_of(buffer.data, buffer.size), fields;
+    for (uint32_t i = 0; i < ARRAY_LEN(lengths); i++) {
+        ck_assert_int_eq(tlv_read(&in, &fields), i);
+        ck_assert_uint_eq(fields.left, lengths[i]);
+        for (size_t byte = 0; byte < lengths[i]; byte++)
+            ck_assert_uint_eq(fields.next[byte], (uint8_t)byte);
+    }
+    ck_assert_int_eq(tlv_read(&in, &fields), -EBADMSG);
+}
+
 START_TEST(a_failed_buffer_takes_no_more_until_it_is_truncated)
 {
     CLEANUP(buffer_deinit) Buffer buffer = {0};
@@ -122,4 +144,4 @@ UNIT_TESTS(the_radix_sort_agrees_with_qsort_and_is_stable, a_map_agrees_with_an_
            a_map_can_be_emptied_while_it_is_visited,
            an_index_keeps_colliding_positions_through_removals,
            an_array_refuses_a_size_that_overflows, a_cursor_reads_what_a_buffer_wrote,
-           a_failed_buffer_takes_no_more_until_it_is_truncated)
+           a_record_of_any_length_reads_back, a_failed_buffer_takes_no_more_until_it_is_truncated)

@@ -21,9 +21,12 @@ static uint32_t add_scan(Catalog *catalog, const char *build_id, uint32_t inline
 static int decode_all(CatalogDecoder *decoder, const Buffer *stream)
 {
     Cursor in = cursor_of(stream->data, stream->size);
-    while (in.left > 0)
-        TRY(catalog_decode_record(decoder, cursor_number32(&in), &in));
-    return cursor_status(&in);
+    while (in.left > 0) {
+        Cursor fields;
+        int type = TRY(tlv_read(&in, &fields));
+        TRY(catalog_decode_record(decoder, type, &fields));
+    }
+    return 0;
 }
 
 START_TEST(things_merge_only_if_they_are_the_same_in_every_way)
@@ -107,7 +110,7 @@ START_TEST(a_stream_goes_on_after_a_rewind)
 START_TEST(a_record_cannot_refer_to_what_is_not_there)
 {
     CLEANUP(buffer_deinit) Buffer stream = {0};
-    BUFFER_PUT_NUMBERS(&stream, CATALOG_RECORD_LOCATION, 0, 0, 0, 0, 0);
+    TLV_PUT_NUMBERS(&stream, CATALOG_RECORD_LOCATION, 0, 0, 0, 0, 0);
     CLEANUP(catalog_deinit) Catalog catalog = {0};
     CLEANUP(catalog_decoder_deinit) CatalogDecoder decoder = {.catalog = &catalog};
     ck_assert_int_eq(decode_all(&decoder, &stream), -EBADMSG);

@@ -81,7 +81,7 @@ static void take_sample(Scenario *s)
 }
 
 /* One with a copied stack, which needs an unwind rule. */
-static void take_sample_to_unwind(Scenario *s)
+static void take_sample_to_unwind(Scenario *s, uint64_t cgroup_id)
 {
     uint64_t registers[64] = {0};
     registers[architecture_native()->sample.program_counter] = CODE + 16;
@@ -90,9 +90,22 @@ static void take_sample_to_unwind(Scenario *s)
                      .period = FEED_PERIOD,
                      .pid = PID,
                      .tid = PID,
+                     .cgroup_id = cgroup_id,
                      .mode = PERF_RECORD_MISC_USER,
                      .registers = registers,
                      .is_64_bit = true};
+    aggregator_add(&s->pipeline.aggregator, s->pipeline.windows.open, 0, &sample);
+}
+
+static void take_sample_in_cgroup(Scenario *s, uint64_t cgroup_id)
+{
+    Sample sample = {.time_ns = now(s).time_ns,
+                     .address = CODE + 16,
+                     .period = FEED_PERIOD,
+                     .pid = PID,
+                     .tid = PID,
+                     .cgroup_id = cgroup_id,
+                     .mode = PERF_RECORD_MISC_USER};
     aggregator_add(&s->pipeline.aggregator, s->pipeline.windows.open, 0, &sample);
 }
 
@@ -155,7 +168,7 @@ START_TEST(a_pending_sample_holds_its_window_until_its_time_is_up)
     CLEANUP(scenario_deinit) Scenario s = {0};
     CLEANUP(profile_deinit) Profile profile = {0};
     scenario_init(&s, -1);
-    take_sample_to_unwind(&s);
+    take_sample_to_unwind(&s, 0);
     cut(&s);
 
     pass(&s, policy_always_on.max_pending_ns - NS_PER_MS);
@@ -167,6 +180,43 @@ START_TEST(a_pending_sample_holds_its_window_until_its_time_is_up)
     finish(&s, &profile);
     ck_assert_uint_eq(profile.entries.items[0].count.samples, 1);
     ck_assert(profile.stacks.items[0].truncated);
+}
+
+static uint64_t samples_in_cgroup(const Profile *profile, const char *cgroup)
+{
+    uint64_t samples = 0;
+    VEC_FOREACH (entry, &profile->entries)
+        if (text_equal(profile_text(profile, entry->key.cgroup), cgroup))
+            samples += entry->count.samples;
+    return samples;
+}
+
+START_TEST(a_sample_keeps_the_cgroup_of_its_instant)
+{
+    CLEANUP(scenario_deinit) Scenario s = {0};
+    CLEANUP(profile_deinit) Profile profile = {0};
+    scenario_init(&s, -1);
+    Cgroups *cgroups = &s.pipeline.cgroups;
+    cgroups->ids_are_valid = true;
+    OK(cgroups_add(cgroups, 1, "/first"));
+
+    take_sample_to_unwind(&s, 1); /* it is counted last of all */
+    ck_assert_uint_eq(s.pipeline.stats.events[0].samples, 0);
+    take_sample_in_cgroup(&s, 1);
+    take_sample_in_cgroup(&s, 2); /* this cgroup's path is never learnt */
+    take_sample_in_cgroup(&s, 3); /* and this one's late */
+    take_sample_in_cgroup(&s, 3);
+    OK(cgroups_add(cgroups, 3, "/late"));
+    take_sample_in_cgroup(&s, 3);
+    s.pipeline.scanner.wanted_cgroup_id = 0; /* a scan would bring this machine's cgroups */
+    cut(&s);
+    pass(&s, policy_always_on.max_pending_ns);
+
+    finish(&s, &profile);
+    ck_assert_uint_eq(profile.processes.count, 1);
+    ck_assert_uint_eq(samples_in_cgroup(&profile, "/first"), 2);
+    ck_assert_uint_eq(samples_in_cgroup(&profile, ""), 1);
+    ck_assert_uint_eq(samples_in_cgroup(&profile, "/late"), 3);
 }
 
 START_TEST(a_window_goes_on_without_names_that_never_come)
@@ -251,6 +301,6 @@ START_TEST(a_window_that_the_disk_never_takes_counts_as_lost_and_leaves_no_spool
 UNIT_TESTS(windows_meet_and_samples_keep_their_seconds,
            setting_the_wall_clock_moves_the_next_window_and_stretches_none,
            a_pending_sample_holds_its_window_until_its_time_is_up,
-           a_window_goes_on_without_names_that_never_come,
+           a_sample_keeps_the_cgroup_of_its_instant, a_window_goes_on_without_names_that_never_come,
            samples_reach_the_spool_within_one_interval_and_one_round,
            a_window_that_the_disk_never_takes_counts_as_lost_and_leaves_no_spool)

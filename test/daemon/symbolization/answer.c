@@ -16,7 +16,7 @@ static int judge(PinnedKind kind, size_t count, const char *module, uint64_t add
     CLEANUP(catalog_encoder_deinit) CatalogEncoder encoder = {.catalog = &theirs};
     int ordinal = OK(catalog_encode_location(
         &encoder, OK(catalog_add_location(&theirs, &location, NULL)), &answer));
-    BUFFER_PUT_NUMBERS(&answer, ANSWER_LOCATION, ordinal);
+    TLV_PUT_NUMBERS(&answer, ANSWER_LOCATION, ordinal);
 
     CLEANUP(catalog_deinit) Catalog ours = {0};
     uint32_t locations[2];

@@ -35,6 +35,7 @@ static uint32_t random_location(Random *random, Profile *profile)
 
 static void add_random_entry(Random *random, Profile *profile)
 {
+    static const char *const cgroups[] = {"", "/a.service", "/b.service"};
     Process process = {.pid = 1 + random_below(random, 3), .name = random_text(random, profile)};
     Thread thread = {.process = OK(profile_add_process(profile, &process)),
                      .tid = random_below(random, 2)};
@@ -43,6 +44,7 @@ static void add_random_entry(Random *random, Profile *profile)
         frames[i] = random_below(random, profile->catalog.locations.count);
 
     EntryKey key = {.thread = OK(profile_add_thread(profile, &thread))};
+    key.cgroup = OK(profile_add_text(profile, cgroups[random_below(random, ARRAY_LEN(cgroups))]));
     key.event = random_below(random, 2);
     key.cpu = key.event == 0 ? CPU_ANY : (int32_t)random_below(random, 2);
     size_t depth = 1 + random_below(random, ARRAY_LEN(frames));
@@ -53,8 +55,8 @@ static void add_random_entry(Random *random, Profile *profile)
         profile,
         &(CpuCount){.event = key.event, .cpu = MAX(key.cpu, 0), .samples = count.samples}));
     for (uint64_t i = random_below(random, count.samples + 1); i > 0; i--)
-        OK(VEC_PUSH(&profile->buckets,
-                    (TimeBucket){entry, random_below(random, RANDOM_SECONDS), 1}));
+        OK(VEC_PUSH(&profile->buckets, (TimeBucket){entry, random_below(random, RANDOM_SECONDS),
+                                                    count_slice(count, i - 1, i)}));
 }
 
 void random_profile(Random *random, uint64_t window, size_t entries, Profile *profile)
@@ -89,6 +91,7 @@ static uint64_t entry_digest(const Profile *profile, const ProfileEntry *entry)
                               hash_pair(entry->key.cpu, stack->truncated));
     hash = mix_text(mix_text(hash, profile, process->name), profile,
                     profile->events.items[entry->key.event].name);
+    hash = mix_text(hash, profile, entry->key.cgroup);
     FrameWalk walk = frame_walk(profile, stack);
     for (Frame frame; frame_walk_next(&walk, &frame);) {
         const Symbol *symbol = &profile->catalog.symbols.items[frame.symbol];
@@ -110,7 +113,7 @@ uint64_t profile_digest(const Profile *profile)
         digest += hash * entry->count.samples + hash_pair(hash, 1) * entry->count.weight;
     }
     VEC_FOREACH (bucket, &profile->buckets)
-        digest += bucket->samples *
+        digest += bucket->count.samples *
                   hash_pair(entry_digest(profile, &profile->entries.items[bucket->entry]),
                             profile->start_ns / NS_PER_S + bucket->second);
     return digest;

@@ -101,6 +101,41 @@ START_TEST(processes_and_events_part_the_samples_exactly)
 }
 END_TEST
 
+START_TEST(a_cgroup_selects_samples_and_not_whole_processes)
+{
+    Random random = random_seeded();
+    CLEANUP(profile_deinit) Profile profile = {0};
+    random_profile(&random, 0, 100, &profile);
+    StringId wanted = OK(profile_add_text(&profile, "/a.service"));
+    uint64_t samples = 0;
+    VEC_FOREACH (entry, &profile.entries)
+        samples += entry->key.cgroup == wanted ? entry->count.samples : 0;
+    ck_assert_uint_gt(samples, 0);
+
+    Selection selection = {.cgroups = {.items = &(char *){(char[]){"/a.service"}}, .count = 1}};
+    OK(filter_apply(&selection, &profile, &(FilterCounts){0}));
+    VEC_FOREACH (entry, &profile.entries)
+        samples -= entry->count.samples;
+    ck_assert_uint_eq(samples, 0);
+}
+END_TEST
+
+START_TEST(a_span_gets_the_weight_of_its_own_seconds)
+{
+    Random random = random_seeded();
+    CLEANUP(profile_deinit) Profile profile = {0};
+    random_profile(&random, 0, 1, &profile);
+    profile.entries.items[0].count = (Count){2, 1000};
+    profile.buckets.count = 0;
+    OK(VEC_PUSH(&profile.buckets, (TimeBucket){.second = 0, .count = {1, 900}}));
+    OK(VEC_PUSH(&profile.buckets, (TimeBucket){.second = 1, .count = {1, 100}}));
+
+    Selection selection = {.since_ns = profile.start_ns + NS_PER_S};
+    OK(filter_apply(&selection, &profile, &(FilterCounts){0}));
+    ck_assert_uint_eq(profile.entries.items[0].count.weight, 100);
+}
+END_TEST
+
 /* The digest of what a selection keeps of a profile whose second event is of waiting threads. */
 static uint64_t filtered_digest(const Selection *selection)
 {
@@ -144,5 +179,6 @@ START_TEST(the_observer_hears_of_each_file_and_of_one_that_is_skipped)
 END_TEST
 
 UNIT_TESTS(the_observer_hears_of_each_file_and_of_one_that_is_skipped,
-           a_selection_takes_one_kind_of_sample, neighbouring_spans_part_the_samples_exactly,
+           a_selection_takes_one_kind_of_sample, a_cgroup_selects_samples_and_not_whole_processes,
+           a_span_gets_the_weight_of_its_own_seconds, neighbouring_spans_part_the_samples_exactly,
            processes_and_events_part_the_samples_exactly)

@@ -1,4 +1,4 @@
-"""Each process carries its cgroup, and Include= and Exclude= pick by it."""
+"""Each sample carries its cgroup, and Include= and Exclude= pick by it."""
 
 import json
 import pathlib
@@ -54,3 +54,28 @@ def test_what_is_left_out_shows_only_in_the_totals(daemons, work, cgroup):
     report = json.loads(harness.perfsnap("report", "--json", snapshot.path).stdout)
     assert "[excluded]" not in {row["module"] for row in report["unnamed"]}
     assert report["coverage"]["unnamed"] < 250
+
+
+def test_a_process_that_moves_leaves_its_samples_behind(daemons, spawn, spin, cgroup):
+    cgroup.mkdir()
+    daemon = daemons("-F", 999, "-g", "none")
+    child = spawn(spin, 600)
+    harness.wait_until(lambda: harness.cpu_seconds(child.pid) >= 0.6)
+    with harness.frozen(child):
+        before = harness.cpu_seconds(child.pid)
+        (cgroup / "cgroup.procs").write_text(str(child.pid))
+    harness.wait_until(lambda: harness.cpu_seconds(child.pid) >= before + 0.3)
+    with harness.frozen(child):
+        after = harness.cpu_seconds(child.pid) - before
+        child.kill()
+    child.wait()
+    snapshot = daemon.snapshot()
+
+    def seconds(*words):
+        report = harness.perfsnap("report", "--json", "--comm", spin, *words, snapshot.path)
+        return [row["own"]["cpu_seconds"] for row in json.loads(report.stdout)["rows"]]
+
+    assert len(snapshot.processes(exe=spin)) == 2
+    assert seconds("--by", "cgroup") == pytest.approx(sorted([before, after])[::-1], rel=0.3)
+    assert seconds("--by", "process") == pytest.approx([before + after], rel=0.3)
+    assert seconds("--by", "process", "--unit", cgroup.name) == pytest.approx([after], rel=0.3)

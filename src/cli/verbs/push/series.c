@@ -61,7 +61,7 @@ static int add_entry(SeriesEntries *entries, Strings *services, const Profile *p
     const Process *process =
         &profile->processes.items[profile->threads.items[entry->key.thread].process];
     CLEANUP(buffer_deinit) Buffer service = {0};
-    if (!series_append_service(&service, profile_text(profile, process->cgroup)))
+    if (!series_append_service(&service, profile_text(profile, entry->key.cgroup)))
         buffer_append_text(&service, is_kernel_thread(profile, entry, process)
                                          ? SERVICE_KERNEL
                                          : program_name(profile, process));

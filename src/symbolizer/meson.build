@@ -14,7 +14,6 @@ symbolizer_sources = files(
   'dwarf/unit.c',
   'cfi/cfi.c',
   'cfi/code.c',
-  'cfi/errata.c',
   'cfi/known-code.c',
   'cfi/lookahead-arm64.c',
   'cfi/lookahead-x86-64.c',

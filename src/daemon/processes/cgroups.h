@@ -8,8 +8,7 @@ enum { CGROUPS_MAX = 65536 }; /* beyond this, a process in a new cgroup has none
 typedef struct Cgroups {
     Map paths;
     bool ids_are_valid;          /* samples' ids are those of the cgroup2 hierarchy */
-    bool record_paths_are_valid; /* and we are in no cgroup namespace, so records' paths match ours
-                                  */
+    bool record_paths_are_valid; /* and no cgroup namespace makes our paths differ */
 } Cgroups;
 
 void cgroups_deinit(Cgroups *cgroups);

@@ -27,8 +27,7 @@ typedef struct TimedOpenPlan {
 /* `fd` is a descriptor, which must not be closed, or the negative errno of the opening. */
 typedef int TimedOpenBorrower(void *context, int fd);
 
-/* Takes ownership of the plan's context. Returns what `borrow` does, which is called exactly once.
- */
+/* Takes ownership of the plan's context. Calls `borrow` exactly once, and returns its result. */
 int timed_opens_run(TimedOpens *opens, const TimedOpenPlan *plan, TimedOpenBorrower *borrow,
                     void *context);
 

@@ -1,9 +1,9 @@
 /*
  * Reduces a file's call frame information (CFI) to unwind rules, one address at a time.
  *
- * The first source that covers the address gives its rule: .eh_frame (with errata.h), the file's
- * .debug_frame, the frame pointer in V8's builtins, well-known code (known-code.h), the
- * instructions up to the function's return (lookahead.h), and the debug file's .debug_frame.
+ * The first source that covers the address gives its rule: .eh_frame, the file's .debug_frame, the
+ * frame pointer in V8's builtins, well-known code (known-code.h), the instructions up to the
+ * function's return (lookahead.h), and the debug file's .debug_frame.
  */
 #pragma once
 

@@ -2,13 +2,6 @@
 
 #include <string.h>
 
-enum { CHUNK_BYTES = 4096 };
-
-void code_deinit(Code *code)
-{
-    map_deinit(&code->chunks);
-}
-
 static const Elf64_Phdr *find_segment(Elf *elf, uint64_t elf_address)
 {
     size_t count;
@@ -22,33 +15,17 @@ static const Elf64_Phdr *find_segment(Elf *elf, uint64_t elf_address)
     return NULL;
 }
 
-/* libelf keeps each chunk that it was asked for, so none is asked for twice. */
-static bool load_chunk(Code *code, uint64_t elf_address)
-{
-    const Elf64_Phdr *segment = find_segment(code->elf, elf_address);
-    if (!segment)
-        return false;
-    uint64_t skipped = (elf_address - segment->p_vaddr) / CHUNK_BYTES * CHUNK_BYTES;
-    uint64_t start = segment->p_vaddr + skipped;
-    Elf_Data *chunk = map_get(&code->chunks, start);
-    if (!chunk) {
-        chunk = elf_getdata_rawchunk(code->elf, (int64_t)(segment->p_offset + skipped),
-                                     MIN(CHUNK_BYTES, segment->p_filesz - skipped), ELF_T_BYTE);
-        if (!chunk || map_put(&code->chunks, start, chunk) < 0)
-            return false;
-    }
-    code->last = chunk;
-    code->last_address = start;
-    return elf_address - start < chunk->d_size;
-}
-
 /* -1 outside the code. */
 static int read_byte(Code *code, uint64_t elf_address)
 {
-    bool is_loaded = code->last && elf_address - code->last_address < code->last->d_size;
-    if (!is_loaded && !load_chunk(code, elf_address))
+    const Elf64_Phdr *segment = code->segment;
+    if (!segment || elf_address - segment->p_vaddr >= segment->p_filesz)
+        segment = code->segment = find_segment(code->elf, elf_address);
+    if (!segment || segment->p_offset >= code->size)
         return -1;
-    return ((const uint8_t *)code->last->d_buf)[elf_address - code->last_address];
+    uint64_t distance = elf_address - segment->p_vaddr;
+    return distance < code->size - segment->p_offset ? code->bytes[segment->p_offset + distance]
+                                                     : -1;
 }
 
 static bool digit_matches(char wanted, int digit)

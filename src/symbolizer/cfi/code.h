@@ -1,18 +1,16 @@
-/* Reads a file's machine code, a chunk at a time, and compares it with patterns. */
+/* Reads a file's machine code, and compares it with patterns. */
 #pragma once
 
 #include <libelf.h>
 
-#include "common/base/map.h"
+#include "common/base/macro.h"
 
 typedef struct Code {
     Elf *elf;
-    Map chunks; /* Elf_Data, which `elf` owns, by the ELF address of the chunk's first byte */
-    uint64_t last_address;
-    const Elf_Data *last;
+    const uint8_t *bytes; /* the whole file, from elf_rawfile() */
+    size_t size;
+    const Elf64_Phdr *segment; /* the one last read, or NULL */
 } Code;
-
-void code_deinit(Code *code);
 
 /* A pattern is bytes in lower-case hexadecimal, one space apart. A dot stands for any digit. */
 bool code_matches(Code *code, uint64_t elf_address, const char *pattern);

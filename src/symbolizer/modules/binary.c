@@ -204,16 +204,11 @@ static int find_unit(Binary *binary, uint64_t elf_address, const Unit **out)
 /* The state of one call of binary_symbolize(). */
 typedef struct Lookup {
     Binary *binary;
-    Interner interner;
+    Interner *interner;
     /* The daemon sorts its addresses, so most fall into the same function as the one before. */
     ElfFunction function;
     int symbol;
 } Lookup;
-
-static void lookup_deinit(Lookup *lookup)
-{
-    interner_deinit(&lookup->interner);
-}
 
 static bool is_last_function(const Lookup *lookup, const ElfFunction *function)
 {
@@ -224,7 +219,7 @@ static int add_symbol(Lookup *lookup, const ElfFunction *function, const SourceF
                       const char *suffix)
 {
     if (!is_last_function(lookup, function)) {
-        lookup->symbol = TRY(interner_add_symbol(&lookup->interner, function->address,
+        lookup->symbol = TRY(interner_add_symbol(lookup->interner, function->address,
                                                  function->size, definition, suffix));
         lookup->function = *function;
     }
@@ -271,18 +266,19 @@ static int symbolize_address(Lookup *lookup, uint64_t elf_address)
              TRY(find_frame_bounds(binary, elf_address, &function)))
         symbol = add_elf_symbol(lookup, &function, elf_address, &chain);
     else
-        return catalog_add_unknown_location(lookup->interner.catalog, lookup->interner.module,
+        return catalog_add_unknown_location(lookup->interner->catalog, lookup->interner->module,
                                             elf_address);
-    return interner_add_location(&lookup->interner, TRY(symbol), elf_address, &chain);
+    return interner_add_location(lookup->interner, TRY(symbol), elf_address, &chain);
 }
 
 int binary_symbolize(Binary *binary, const char *module, const uint64_t *elf_addresses,
                      size_t count, Catalog *catalog, uint32_t *out_locations)
 {
     look_for_debug_file(binary);
-    CLEANUP(lookup_deinit) Lookup lookup = {.binary = binary, .interner.catalog = catalog};
+    CLEANUP(interner_deinit) Interner interner = {.catalog = catalog};
+    Lookup lookup = {.binary = binary, .interner = &interner};
     BuildId build_id = elf_file_build_id(&binary->files[ROLE_MAIN]);
-    lookup.interner.module = TRY(catalog_add_module(catalog, module, build_id.text));
+    interner.module = TRY(catalog_add_module(catalog, module, build_id.text));
     for (size_t i = 0; i < count; i++)
         out_locations[i] = TRY(symbolize_address(&lookup, elf_addresses[i]));
     return 0;

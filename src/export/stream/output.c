@@ -10,7 +10,7 @@
 enum {
     LIBDEFLATE_LEVEL = 6, /* higher ones gain little */
     LIBDEFLATE_FAST_LEVEL = 1,
-    ZLIB_LEVEL = 2,
+    ZLIB_LEVEL = 3,        /* the last of its fast levels */
     ZLIB_MEMORY_LEVEL = 8, /* its default */
 };
 

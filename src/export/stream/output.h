@@ -23,7 +23,7 @@ enum { ZLIB_GZIP_WINDOW = MAX_WBITS + 16 }; /* asks zlib for its largest window,
 typedef enum Compression {
     COMPRESSION_NONE,
     COMPRESSION_GZIP,
-    COMPRESSION_GZIP_FAST, /* a fifth larger, in a third of the time */
+    COMPRESSION_GZIP_FAST, /* a quarter larger, in less than half the time */
 } Compression;
 
 typedef struct OutputStream {

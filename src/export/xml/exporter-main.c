@@ -10,10 +10,10 @@
 #include "common/worker/sandbox.h"
 #include "export/xml/writer.h"
 
-/* Only a spool that no later try can read gives EXIT_UNUSABLE, as the daemon then sets it aside. */
+/* The spool can never be read, so the daemon sets it aside instead of trying again. */
 enum { EXIT_UNUSABLE = 3 };
 
-/* Many times what a window takes in the daemon, whose own cap bounds the spool. */
+/* Far more than a spool needs, as the daemon's own memory cap bounds its size. */
 #define MEMORY_MAX_BYTES (4096 * MIB)
 
 static int sync_output(Error *error)

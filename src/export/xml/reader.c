@@ -1,6 +1,6 @@
 /*
- * Builds a profile from SAX events. The tables of `Element` near the end give the format's tree,
- * and the function that handles each tag. An element that they lack may be from a newer minor
+ * Builds a profile from SAX events. The table `document`, near the end, gives the format's tree and
+ * the functions that handle each element. An element that it lacks may be from a newer minor
  * version, and is skipped with all that it holds.
  */
 #include "export/xml/reader.h"
@@ -24,11 +24,11 @@ typedef struct Reader Reader;
 
 /* The callbacks are optional, and return what those of a SaxHandler do. */
 typedef struct Element {
-    const char *name;               /* NULL ends a list */
-    const struct Element *children; /* NULL if it has none */
+    const char *name;
     int (*start)(Reader *reader, Tag *tag);
     int (*end)(Reader *reader, Error *error);
-    ReadMode from_mode; /* it is skipped in the modes before this */
+    const struct Element *children; /* NULL, or a list that ends with a NULL name */
+    ReadMode from_mode;             /* it is skipped in the modes before this */
 } Element;
 
 typedef struct OpenElement {
@@ -229,15 +229,27 @@ static int end_header(Reader *reader, Error *error)
 
 /* SymbolDataList: the code. */
 
-/* Returns the module's position. */
+static bool is_same_text(const Catalog *catalog, StringId id, Slice text)
+{
+    return text.data ? slice_is(text, catalog_text(catalog, id)) : id == 0;
+}
+
+/* Returns the module's position. Symbols come module by module, so it is mostly the last one. */
 static int read_module(Reader *reader, Tag *tag, const char *name_attribute)
 {
     Catalog *catalog = &reader->profile->catalog;
-    StringId name = required_text(reader, tag, name_attribute);
-    StringId build_id = optional_text(reader, tag, "buildId");
+    Slice name = tag_required(tag, name_attribute);
+    Slice build_id = tag_optional(tag, "buildId");
     TRY(tag->status);
-    return catalog_add_module(catalog, catalog_text(catalog, name),
-                              catalog_text(catalog, build_id));
+    size_t count = catalog->modules.count;
+    if (count > 0 && is_same_text(catalog, catalog->modules.items[count - 1].name, name) &&
+        is_same_text(catalog, catalog->modules.items[count - 1].build_id, build_id))
+        return (int)count - 1;
+
+    const char *name_text = catalog_text(catalog, intern(reader, tag, name));
+    const char *build_id_text = catalog_text(catalog, intern(reader, tag, build_id));
+    TRY(tag->status);
+    return catalog_add_module(catalog, name_text, build_id_text);
 }
 
 static int start_symbol_data(Reader *reader, Tag *tag)
@@ -475,75 +487,49 @@ static int start_stack_count(Reader *reader, Tag *tag)
     return read_seconds(reader, tag, entry, stated.count);
 }
 
-/* The format's tree, from the leaves up. `in_x` lists the children of X. */
+/* clang-format off */
+#define CHILDREN(...) .children = (const Element[]){__VA_ARGS__, {0}}
+#define SUM {"Count", start_sum, .from_mode = CHECK_SUMS}
+#define SAMPLE_INFO {"SampleInfo", .from_mode = CHECK_SUMS, CHILDREN(SUM)}
 
-#define LIST(...)                                                                                  \
-    {                                                                                              \
-        __VA_ARGS__,                                                                               \
-        {                                                                                          \
-            0                                                                                      \
-        }                                                                                          \
-    }
-#define SUM                                                                                        \
-    {                                                                                              \
-        "Count", .start = start_sum, .from_mode = CHECK_SUMS                                       \
-    }
-#define SAMPLE_INFO                                                                                \
-    {                                                                                              \
-        "SampleInfo", only_sums, .from_mode = CHECK_SUMS                                           \
-    }
+static const Element document = {CHILDREN(
+    {"Profile", start_profile, CHILDREN(
+        {"SampleInfo", start_section, end_header, CHILDREN(
+            {"Source", start_source, CHILDREN({"Label", .start = start_label})},
+            {"Event", start_event, CHILDREN({"Cpu", .start = start_cpu})},
+            SUM)},
+        {"SymbolDataList", start_section, CHILDREN(
+            {"SymbolData", start_symbol_data, CHILDREN(
+                SAMPLE_INFO,
+                {"Bytes", .end = end_bytes},
+                {"LineNumberList", .from_mode = CHECK_SUMS, CHILDREN(
+                    {"LineNumber", start_line, CHILDREN(SUM)})},
+                {"VmaOffsetTickList", CHILDREN(
+                    {"VmaOffsetTick", start_location, end_tick, CHILDREN(
+                        {"Inlined", .start = start_inlined},
+                        SUM)})},
+                {"CallSiteList", CHILDREN(
+                    {"CallSite", start_location, end_call_site, CHILDREN(
+                        {"Inlined", .start = start_inlined})})})})},
+        {"ProcessList", start_section, CHILDREN(
+            {"Process", start_process, CHILDREN(
+                SAMPLE_INFO,
+                {"Thread", start_thread, CHILDREN(
+                    SAMPLE_INFO,
+                    {"Module", start_module, .from_mode = CHECK_SUMS, CHILDREN(
+                        SAMPLE_INFO,
+                        {"Symbol", start_symbol, CHILDREN(SAMPLE_INFO)})},
+                    {"StackList", CHILDREN(
+                        {"Stack", start_stack, CHILDREN(
+                            {"Count", .start = start_stack_count})})})})})})})};
+/* clang-format on */
 
-static const Element only_sums[] = LIST(SUM);
-
-static const Element in_source[] = LIST({"Label", .start = start_label});
-static const Element in_event[] = LIST({"Cpu", .start = start_cpu});
-static const Element in_header[] = LIST({"Source", in_source, .start = start_source},
-                                        {"Event", in_event, .start = start_event}, SUM);
-
-static const Element in_line_list[] = LIST({"LineNumber", only_sums, .start = start_line});
-static const Element in_tick[] = LIST(SUM, {"Inlined", .start = start_inlined});
-static const Element in_tick_list[] =
-    LIST({"VmaOffsetTick", in_tick, start_location, .end = end_tick});
-static const Element in_call_site[] = LIST({"Inlined", .start = start_inlined});
-static const Element in_call_site_list[] =
-    LIST({"CallSite", in_call_site, start_location, .end = end_call_site});
-static const Element in_symbol_data[] = {
-    SAMPLE_INFO,
-    {"Bytes", .end = end_bytes},
-    {"LineNumberList", in_line_list, .from_mode = CHECK_SUMS},
-    {"VmaOffsetTickList", .children = in_tick_list},
-    {"CallSiteList", .children = in_call_site_list},
-    {0},
-};
-static const Element in_symbol_data_list[] =
-    LIST({"SymbolData", in_symbol_data, .start = start_symbol_data});
-
-static const Element in_symbol[] = LIST(SAMPLE_INFO);
-static const Element in_module[] = LIST(SAMPLE_INFO, {"Symbol", in_symbol, .start = start_symbol});
-static const Element in_stack[] = LIST({"Count", .start = start_stack_count});
-static const Element in_stack_list[] = LIST({"Stack", in_stack, .start = start_stack});
-static const Element in_thread[] = {
-    SAMPLE_INFO,
-    {"Module", in_module, start_module, .from_mode = CHECK_SUMS},
-    {"StackList", .children = in_stack_list},
-    {0},
-};
-static const Element in_process[] = LIST(SAMPLE_INFO, {"Thread", in_thread, .start = start_thread});
-static const Element in_process_list[] = LIST({"Process", in_process, .start = start_process});
-
-static const Element in_profile[SECTIONS + 1] = {
-    {"SampleInfo", in_header, start_section, .end = end_header},
-    {"SymbolDataList", in_symbol_data_list, .start = start_section},
-    {"ProcessList", in_process_list, .start = start_section},
-};
-static const Element in_document[] = LIST({"Profile", in_profile, .start = start_profile});
-static const Element document = {.children = in_document};
 static const Element skipped = {0};
 
 static const Element *find_child(const Element *parent, const char *name, ReadMode mode)
 {
     for (const Element *child = parent->children; child && child->name; child++)
-        if (mode >= child->from_mode && text_equal(child->name, name))
+        if (child->name[0] == name[0] && mode >= child->from_mode && text_equal(child->name, name))
             return child;
     return &skipped;
 }

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-enum { INDENT = 2, SHORT_VALUE_BYTES = 64 };
+enum { INDENT = 2 };
 
 /* Calls libxml2 unless something has failed. on_write() never fails, so only memory can. */
 #define CALL(out, function, ...)                                                                   \
@@ -102,7 +102,7 @@ void xml_optional_attribute(XmlTextWriter *out, const char *name, const char *te
 
 void xml_format(XmlTextWriter *out, const char *name, const char *format, ...)
 {
-    char text[SHORT_VALUE_BYTES];
+    char text[XML_FORMATTED_MAX_BYTES];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(text, sizeof(text), format, arguments);

@@ -11,6 +11,8 @@
 
 #include "export/stream/output.h"
 
+enum { XML_FORMATTED_MAX_BYTES = 64 }; /* xml_format() is for ids and addresses, and cuts here */
+
 typedef struct XmlTextWriter {
     xmlTextWriter *libxml;
     OutputStream *stream;
@@ -19,7 +21,7 @@ typedef struct XmlTextWriter {
     uint32_t multiline; /* by depth, a bit for each open element that holds a line break */
 } XmlTextWriter;
 
-/* Writes the XML declaration. Each of these two returns 0 or a negative errno. */
+/* Writes the XML declaration. Returns 0 or a negative errno, as xml_finish() does. */
 int xml_text_writer_init(XmlTextWriter *out, OutputStream *stream);
 
 /* Passes the rest of the document to the stream, which the caller then finishes. */

@@ -101,6 +101,7 @@ START_TEST(a_stream_goes_on_after_a_rewind)
     CLEANUP(catalog_deinit) Catalog to = {0};
     CLEANUP(catalog_decoder_deinit) CatalogDecoder decoder = {.catalog = &to};
     OK(decode_all(&decoder, &stream));
+    ck_assert_ptr_nonnull(to.symbols.items);
     ck_assert_ptr_null(to.symbols.items[0].code);
     ck_assert_mem_eq(to.symbols.items[1].code, "\x90\xc3", 2);
     ck_assert_uint_eq(add_scan(&to, "0000", 9), decoder.locations.items[ordinal]);

@@ -7,8 +7,8 @@ import time
 
 import loads
 from meter import MB, Cost
-from profilers import Daemon, Tally, drain, read_snapshot, record_with_perf, report_with_perf
-from profilers import tally_snapshot
+from profilers import Daemon, Totals, drain, read_snapshot, record_with_perf, report_with_perf
+from profilers import snapshot_totals
 from results import Results
 
 FAST_HZ = 4999
@@ -30,28 +30,28 @@ def cold(results: Results, call_graph: str, share_of_perf: float, peak_mb: int) 
             ours = daemon.stop()
         with machine.pace() as perf_pace:
             recording = record_with_perf(data, FAST_HZ, call_graph, COLD_S)
-    reporting, perf_tally = report_with_perf(data)
-    perf, our_tally = recording.then(reporting), tally_snapshot(daemon.last_snapshot())
+    reporting, perf_totals = report_with_perf(data)
+    perf, our_totals = recording.then(reporting), snapshot_totals(daemon.last_snapshot())
 
-    def describe(name: str, cost: Cost, tally: Tally, pace: list[float]) -> None:
+    def describe(name: str, cost: Cost, totals: Totals, pace: list[float]) -> None:
         slowdown = 1 - statistics.mean(now / free for now, free in zip(pace, free_pace))
         results.detail({
             f"{FAST_HZ:,} Hz for {COLD_S} s": f"{name}, {MODES[call_graph]}",
             "CPU": f"{cost.cpu_s:.3f} s",
             "Peak memory": f"{cost.peak_bytes / MB:,.0f} MB",
             "Written": f"{cost.written_bytes / MB:,.1f} MB",
-            "Samples": f"{tally.samples:,}",
-            "Lost": f"{tally.lost:,}",
+            "Samples": f"{totals.samples:,}",
+            "Lost": f"{totals.lost:,}",
             "Load slowed by": f"{slowdown:.0%}",
         })
 
     describe("draining only", *floor, floor_pace)
-    describe("perfsnap", ours, our_tally, our_pace)
-    describe("perf", perf, perf_tally, perf_pace)
+    describe("perfsnap", ours, our_totals, our_pace)
+    describe("perf", perf, perf_totals, perf_pace)
     case = f"cold start to XML, {MODES[call_graph]}"
     results.at_most(case, "{} of perf's CPU", share_of_perf, ours.cpu_s / perf.cpu_s)
     results.at_most(case, "{} MB at peak", peak_mb, ours.peak_bytes / MB)
-    results.at_most(case, "{} samples lost", 0, our_tally.lost)
+    results.at_most(case, "{} samples lost", 0, our_totals.lost)
 
 
 def cold_fp(results: Results) -> None:
@@ -72,7 +72,7 @@ def warm_window(results: Results, hertz: int, call_graph: str) -> tuple[float, i
         before = daemon.cpu_s()
         time.sleep(10)
         cpu_s = daemon.cpu_s() - before
-        return cpu_s, tally_snapshot(daemon.snapshot()).samples
+        return cpu_s, snapshot_totals(daemon.snapshot()).samples
 
 
 def warm(results: Results) -> None:
@@ -125,7 +125,7 @@ def roots(results: Results) -> None:
         time.sleep(15)
         profile = read_snapshot(daemon.snapshot())
 
-    user_places = {
+    user_locations = {
         place.get("id")
         for symbol in profile.iter("SymbolData")
         if symbol.get("module") != "[kernel]"
@@ -135,7 +135,7 @@ def roots(results: Results) -> None:
     for process in profile.iter("Process"):
         for stack in process.iter("Stack"):
             whole = stack.get("truncated") != "true"
-            if not whole or not user_places.isdisjoint(stack.attrib["frames"].split()):
+            if not whole or not user_locations.isdisjoint(stack.attrib["frames"].split()):
                 count = sum(int(count.attrib["samples"]) for count in stack.iter("Count"))
                 samples[process.attrib["name"], whole] += count
 

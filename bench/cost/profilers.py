@@ -21,7 +21,7 @@ PERF_STACK_BYTES = 16384
 
 
 @dataclasses.dataclass
-class Tally:
+class Totals:
     samples: int
     lost: int
 
@@ -31,9 +31,9 @@ def read_snapshot(path: pathlib.Path) -> ElementTree.Element:
         return ElementTree.parse(file).getroot()
 
 
-def tally_snapshot(path: pathlib.Path) -> Tally:
+def snapshot_totals(path: pathlib.Path) -> Totals:
     cpus = list(read_snapshot(path).iter("Cpu"))
-    return Tally(*(sum(int(cpu.attrib[key]) for cpu in cpus) for key in ("samples", "lost")))
+    return Totals(*(sum(int(cpu.attrib[key]) for cpu in cpus) for key in ("samples", "lost")))
 
 
 class Daemon(Metered):
@@ -74,7 +74,7 @@ def record_with_perf(data: pathlib.Path, hertz: int, call_graph: str, seconds: f
     return measure([*words, "-F", hertz, "--call-graph", mode, "-o", data, "--", "sleep", seconds])
 
 
-def report_with_perf(data: pathlib.Path) -> tuple[Cost, Tally]:
+def report_with_perf(data: pathlib.Path) -> tuple[Cost, Totals]:
     """At its cheapest: cumulative shares would triple its time, and inlined frames take minutes."""
     words = ["perf", "report", "-i", str(data)]
     quiet = subprocess.DEVNULL
@@ -86,12 +86,12 @@ def report_with_perf(data: pathlib.Path) -> tuple[Cost, Tally]:
         return sum(map(int, re.findall(rf"\b{kind} events: +(\d+)", records)))
 
     data.unlink()
-    return cost, Tally(count("SAMPLE"), count("LOST_SAMPLES"))
+    return cost, Totals(count("SAMPLE"), count("LOST_SAMPLES"))
 
 
-def drain(hertz: int, call_graph: str, seconds: float) -> tuple[Cost, Tally]:
+def drain(hertz: int, call_graph: str, seconds: float) -> tuple[Cost, Totals]:
     words = [BUILD / "bench/cost/drain", hertz, call_graph, seconds]
     with tempfile.TemporaryFile("w+") as output:
         cost = measure(words, stdout=output)
         output.seek(0)
-        return cost, Tally(*map(int, output.read().split()))
+        return cost, Totals(*map(int, output.read().split()))

@@ -10,9 +10,9 @@ enum { NAMES_MAX_BYTES = 4 * MIB }; /* a kernel with every module loaded has a t
 
 static int open_tracefs(const Pmus *pmus)
 {
-    static const char *const locations[] = {"kernel/tracing", "kernel/debug/tracing"};
-    for (size_t i = 0; i < ARRAY_LEN(locations); i++) {
-        AUTO_CLOSE int fd = openat(pmus->sys_fd, locations[i], O_PATH | O_DIRECTORY | O_CLOEXEC);
+    static const char *const folders[] = {"kernel/tracing", "kernel/debug/tracing"};
+    for (size_t i = 0; i < ARRAY_LEN(folders); i++) {
+        AUTO_CLOSE int fd = openat(pmus->sys_fd, folders[i], O_PATH | O_DIRECTORY | O_CLOEXEC);
         if (fd >= 0 && faccessat(fd, "events", X_OK, AT_EACCESS) == 0)
             return take_fd(&fd);
     }

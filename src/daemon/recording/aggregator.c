@@ -77,7 +77,7 @@ static int attribute(Aggregator *aggregator, AttributedSample *attributed)
     return 0;
 }
 
-/* Moves a pending sample to the process that a /proc scan has found in its pid. */
+/* Moves a pending sample to the process that a /proc scan has found under its pid. */
 static void attribute_again(Processes *processes, AttributedSample *attributed)
 {
     ProcessImage *found = processes_find(processes, attributed->sample.pid);
@@ -106,7 +106,7 @@ static int count(Aggregator *aggregator, const AttributedSample *attributed, Pro
     bool reduced = aggregator->reduction != REDUCED_NOTHING;
 
     TRY(window_define_thread(window, image, task));
-    CountKey key = {
+    WindowEntryKey key = {
         .task = task->id,
         .stack = TRY(window_add_stack(window, stack)),
         .second_plus_one = reduced ? 0 : (uint32_t)(since_start_ns / NS_PER_S) + 1,
@@ -160,7 +160,7 @@ static int resolve_and_count(Aggregator *aggregator, AttributedSample *attribute
     UnwindContext context = {
         .processes = aggregator->processes,
         .image = image,
-        .maps = attributed->process_is_stale ? NULL : attributed->maps, /* they could misname it */
+        .maps = attributed->process_is_stale ? NULL : attributed->maps, /* they may be outdated */
         .kernel_code = attributed->kernel_code,
         .offsets = attributed->window->offsets,
         .jit_generation = aggregator->jit_generation,
@@ -198,7 +198,7 @@ static bool retry(Aggregator *aggregator, AttributedSample *attributed, bool may
         return false;
     if (attributed->process_is_stale && !is_stale(aggregator, attributed->image))
         attribute_again(aggregator->processes, attributed);
-    /* The process may have moved while the sample waited. Its next sample moves it back. */
+    /* Restore the sample's own cgroup. The process's next sample sets the current one again. */
     update_cgroup(aggregator->scanner, attributed->image, attributed->sample.cgroup_id);
 
     int r = resolve_and_count(aggregator, attributed, may_wait);

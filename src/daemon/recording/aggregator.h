@@ -3,8 +3,8 @@
  * counted in a window.
  *
  * A sample whose process is stale, or whose stack needs an unwind rule that has yet to come, is
- * kept pending. When its time or the room runs out, it is counted with the frames that it has. So
- * every sample is counted exactly once, or else as lost.
+ * kept pending. If it waits too long or there is no room, it is counted with the frames found so
+ * far. So every sample is counted exactly once, or else as lost.
  */
 #pragma once
 
@@ -12,7 +12,7 @@
 #include "daemon/recording/pending.h"
 #include "daemon/windows/stats.h"
 
-/* The process and thread under which samples are counted that may not show their own. */
+/* Stands in for the process and thread of samples that are excluded, or over the memory cap. */
 typedef struct Placeholder {
     ProcessImage image;
     Task task;
@@ -24,7 +24,7 @@ typedef struct Aggregator {
     ProcScanner *scanner;
     RecordingStats *stats;
 
-    /* The owner keeps these two up to date. */
+    /* The pipeline keeps these two up to date. */
     uint32_t jit_generation; /* see OffsetKey */
     Reduction reduction;
 
@@ -38,10 +38,11 @@ void aggregator_init(Aggregator *aggregator, const RecordingOptions *options, Pr
 /* Drops the pending samples. */
 void aggregator_deinit(Aggregator *aggregator);
 
-/* `ring` is the position of the sample's ring in `window`. */
+/* `ring` is the position of the sample's ring in `window->rings`. */
 void aggregator_add(Aggregator *aggregator, Window *window, size_t ring, const Sample *sample);
 
-/* Counts the pending samples whose time is up. With `all`, it tries the others again too. */
+/* Counts the pending samples that have waited too long. With `all`, it tries the others again too.
+ */
 void aggregator_retry(Aggregator *aggregator, uint64_t now_ns, bool all);
 
 /* Call it after a thread or its process changed, so that the window has its latest name. */

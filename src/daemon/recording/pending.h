@@ -1,6 +1,6 @@
 /*
  * Samples that cannot be resolved yet, oldest first. Each has a copy of its stack, so that the ring
- * can move on, and references to the process and the mappings of its own instant.
+ * can move on, and references to its process and to the mappings as they were when it was taken.
  */
 #pragma once
 
@@ -10,7 +10,7 @@
 typedef struct AttributedSample {
     Sample sample;
     Window *window;
-    size_t ring; /* its position in the window */
+    size_t ring; /* a position in `window->rings` */
     ProcessImage *image;
     Maps *maps, *kernel_code;
     bool process_is_stale;   /* it waits for a /proc scan */

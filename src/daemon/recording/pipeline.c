@@ -5,16 +5,14 @@
 
 /* The time between rounds. A wake-up costs more than the few samples that it finds. */
 #define SLEEP_URGENT_NS (100 * NS_PER_MS)
-#define SLEEP_BUSY_NS                                                                              \
-    (250 * NS_PER_MS) /* processes come and go, and their files must be opened                     \
-                       */
+#define SLEEP_BUSY_NS (250 * NS_PER_MS) /* new processes' files must be pinned soon */
 #define SLEEP_IDLE_NS (700 * NS_PER_MS)
 
 /* The time between requests for unwind rules, which are sent in batches. */
 #define RULES_URGENT_NS (15 * NS_PER_MS)
 #define RULES_BATCHED_NS (700 * NS_PER_MS)
 
-/* Pending samples are urgent beyond this size, or after this share of the time that they have. */
+/* Pending samples are urgent beyond this size, or after this share of `max_pending_ns`. */
 #define PENDING_URGENT_BYTES (2 * MIB)
 enum { PENDING_URGENT_PERCENT = 60 };
 
@@ -230,7 +228,7 @@ void pipeline_drain(Pipeline *pipeline)
 
 /* After the rings are drained */
 
-/* Whether someone or something waits for the work under way, so that it must not be batched. */
+/* Whether a client, an ended window or the pending samples cannot wait for batched work. */
 static bool is_urgent(const Pipeline *pipeline)
 {
     const RecordingPolicy *policy = pipeline->plan.options->policy;
@@ -280,8 +278,8 @@ static void sweep_if_due(Pipeline *pipeline)
 
 void pipeline_advance(Pipeline *pipeline)
 {
-    bool has_news = TAKE(pipeline->symbolizers.rules.answered) || pipeline->scan_applied;
-    aggregator_retry(&pipeline->aggregator, pipeline->now_ns, has_news);
+    bool may_resolve = TAKE(pipeline->symbolizers.rules.answered) || pipeline->scan_applied;
+    aggregator_retry(&pipeline->aggregator, pipeline->now_ns, may_resolve);
     request_rules(pipeline);
 
     bool quiet = !pipeline->aggregator.pending.oldest || !is_urgent(pipeline);
@@ -291,9 +289,6 @@ void pipeline_advance(Pipeline *pipeline)
     flush_if_due(pipeline);
     window_queue_advance(&pipeline->windows, pipeline->now_ns);
     sweep_if_due(pipeline);
-
-    pipeline->stats.processes = pipeline->processes.images.entries.count;
-    pipeline->stats.files = pipeline->processes.files.open_count;
     pipeline->stats.last_round_ns = pipeline->now_ns;
 }
 

@@ -1,7 +1,7 @@
 /*
- * The way from a recording's rings to its spools, and all the state on it. It works in rounds:
+ * Takes a recording's records from its rings to its spools. It works in rounds:
  *
- *     mailbox_dispatch()     takes in what other threads have fetched
+ *     mailbox_dispatch()     finishes the jobs that other threads have run
  *     pipeline_drain()       reads the rings up to now, and counts the samples
  *     window_queue_cut()     if a window is to end
  *     pipeline_advance()     requests what is missing, flushes, and moves ended windows on
@@ -40,7 +40,7 @@ typedef struct Pipeline {
     WindowQueue windows;
     RecordingStats stats;
 
-    bool has_scanned; /* /proc, at least once */
+    bool has_scanned; /* the first /proc scan has been applied */
     bool flush_is_due;
     uint64_t next_flush_ns, next_sweep_ns, rules_requested_ns;
 
@@ -51,17 +51,17 @@ typedef struct Pipeline {
     bool opens_are_queued; /* perhaps behind one that has stalled */
 } Pipeline;
 
-/* It must not move, and needs a deinit also after a failure. That may block for some seconds. */
+/* A pipeline must not move, and needs a deinit even if this fails. A deinit may take seconds. */
 int pipeline_init(Pipeline *pipeline, const PipelinePlan *plan);
 void pipeline_deinit(Pipeline *pipeline);
 
 /* Leaves out the first /proc scan, for a recording that samples nothing. */
 void pipeline_skip_scan(Pipeline *pipeline);
 
-/* Takes over a ring, unless it fails. */
+/* Takes over the ring on success. */
 int pipeline_add_ring(Pipeline *pipeline, Ring *ring);
 
-/* Removes and returns a drained ring that a newer one has replaced, or with `all` any. Or NULL. */
+/* Removes a ring that is replaced and drained, or with `all` any ring. NULL if there is none. */
 Ring *pipeline_remove_ring(Pipeline *pipeline, bool all);
 
 void pipeline_drain(Pipeline *pipeline);

@@ -1,6 +1,6 @@
 /*
- * A recording: counters, a thread that drains their rings, and a series of windows, each of which
- * ends up as a spool. The always-on recording and a client's are both this.
+ * A recording: perf events, a thread that drains their rings, and a series of windows, each of
+ * which ends up as a spool. The always-on recording and a client's are both this.
  *
  * All of these calls, and the hooks, run on the event loop's thread. None of them blocks.
  */
@@ -22,24 +22,22 @@ typedef struct RecordingPlan {
     RecordingHooks hooks;
 } RecordingPlan;
 
-/* Opens the counters, or fails with the cause and a remedy. */
+/* Opens the events, or fails with the cause and a remedy. */
 int recording_new(Recording **out, const RecordingPlan *plan, Error *error);
 
 /*
- * At any time, also from a hook; no hook runs afterwards. Unfinished windows stay as far as they
- * were flushed. The thread ends in the background, and freeing the event loop waits for it.
+ * May be called at any time, even from a hook; no hook runs afterwards. Unfinished windows keep
+ * what was flushed. The thread ends in the background, and freeing the event loop waits for it.
  */
 void recording_free(Recording *recording);
 
-/*
- * Ends the window now and starts the next. Also call it when the clock was set or the machine woke.
- */
+/* Ends the open window and opens the next. Also call it after a clock step or a suspend. */
 int recording_cut(Recording *recording, uint64_t next_sequence);
 
-/* Gives up the counters at once, and ends the last window. */
+/* Closes the events at once, and ends the last window. */
 void recording_stop(Recording *recording);
 
-/* Counts samples of a spool that has to be thrown away as lost in the current window. */
+/* Adds the samples of a discarded spool to the open window's lost samples. */
 int recording_count_as_lost(Recording *recording, const char *event, uint32_t cpu,
                             uint64_t samples);
 

@@ -17,7 +17,7 @@ typedef struct LostSamples {
 /* A command is removed only once it has been carried out, so a failure just delays it. */
 typedef struct Commands {
     Ring *new_rings; /* oldest first */
-    U64Vec cuts;     /* the sequence of each window to open, the first included */
+    U64Vec cuts;     /* the sequence number of each window to open, even the first */
     VEC(LostSamples) losses;
     bool renew_kernel, stop, quit;
 } Commands;

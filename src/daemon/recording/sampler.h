@@ -1,6 +1,6 @@
 /*
  * The thread that runs a recording's Pipeline. The owner's thread sends it commands, and gets its
- * results through a mailbox. It knows nothing of counters, and takes any ring.
+ * results through a mailbox. It opens no event, and takes any ring.
  */
 #pragma once
 
@@ -50,7 +50,7 @@ int sampler_cut(Sampler *sampler, uint64_t next_sequence);
 int sampler_count_as_lost(Sampler *sampler, uint32_t event, uint32_t cpu, uint64_t samples);
 void sampler_stop(Sampler *sampler);
 
-/* Has the thread drop its windows and end. It wakes the mailbox when it has. */
+/* Tells the thread to drop its windows and exit. The thread then wakes the owner's mailbox. */
 void sampler_quit(Sampler *sampler);
 bool sampler_has_quit(const Sampler *sampler);
 

@@ -11,8 +11,7 @@ struct EventSet {
     char *holder;
     int cpu_count;
     size_t event_count;
-    VEC(SampledEvent)
-    events; /* the events, then the side-band one; reserved at once, so they never move */
+    VEC(SampledEvent) events; /* the side-band event is last; they never move in memory */
 };
 
 DEFINE_CLEANUP(EventSet, event_set_free)
@@ -111,7 +110,7 @@ static void size_rings(EventSet *set)
             sampled, sampled->index == RING_SIDEBAND ? count_rings(set, sampled) : sample_rings);
 }
 
-/* Halves the largest rings that can be. Returns false if none can. */
+/* Halves the largest rings that can still shrink. Returns false if none can. */
 static bool shrink_rings(EventSet *set)
 {
     size_t largest = 0;
@@ -124,7 +123,7 @@ static bool shrink_rings(EventSet *set)
     return largest > 0;
 }
 
-/* An event that would not open anyway is the more useful thing to hear about than a full table. */
+/* If no counter is free and the event would not open anyway, the error gives the second cause. */
 static int claim_or_explain(const EventSet *set, SampledEvent *sampled, int cpu, Error *error)
 {
     int r = sampled_event_claim(sampled, cpu, error);

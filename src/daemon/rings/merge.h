@@ -3,9 +3,9 @@
  *
  * A mapping and its samples can lie in different rings, and a ring can receive a record while
  * another is being read. But the kernel has published a record before the call that caused it
- * returns. So if the horizon is read from the clock first, and the rings' heads after it, then all
- * that any record up to the horizon depends on is in sight. Younger records stay behind, in place,
- * for the next round, and nothing is copied.
+ * returns. So a round reads the clock first, as its horizon, and the rings' heads after that. It
+ * then sees every record that a sample up to the horizon depends on. Later records stay in their
+ * rings for the next round, and nothing is copied.
  */
 #pragma once
 

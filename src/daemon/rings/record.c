@@ -72,7 +72,7 @@ static void decode_comm(Cursor *in, SidebandRecord *sideband)
     sideband->name = take_name(in);
 }
 
-static void decode_map(Cursor *in, SidebandRecord *sideband)
+static void decode_mmap(Cursor *in, SidebandRecord *sideband)
 {
     sideband->pid = (pid_t)cursor_u32(in);
     sideband->tid = (pid_t)cursor_u32(in);
@@ -89,7 +89,7 @@ static void decode_map(Cursor *in, SidebandRecord *sideband)
         cursor_fail(in);
 }
 
-static void decode_kernel_code(Cursor *in, SidebandRecord *sideband)
+static void decode_ksymbol(Cursor *in, SidebandRecord *sideband)
 {
     sideband->start = cursor_u64(in);
     sideband->end = sideband->start + cursor_u32(in);
@@ -112,7 +112,7 @@ static SidebandKind decode_body(const struct perf_event_header *record, Cursor *
         decode_comm(in, sideband);
         return record->misc & PERF_RECORD_MISC_COMM_EXEC ? SIDEBAND_EXEC : SIDEBAND_COMM;
     case PERF_RECORD_MMAP2:
-        decode_map(in, sideband);
+        decode_mmap(in, sideband);
         /*
          * While another profiler asks for build IDs, some kernels leave that flag set in our
          * records too, though they hold the inode as we asked. So the flag is not looked at.
@@ -123,7 +123,7 @@ static SidebandKind decode_body(const struct perf_event_header *record, Cursor *
         sideband->name = take_name(in);
         return SIDEBAND_CGROUP;
     case PERF_RECORD_KSYMBOL:
-        decode_kernel_code(in, sideband);
+        decode_ksymbol(in, sideband);
         return SIDEBAND_KSYMBOL;
     case PERF_RECORD_LOST:
         cursor_u64(in); /* the event's id */

@@ -58,8 +58,8 @@ typedef struct SidebandRecord {
     pid_t pid, tid;
     pid_t parent_pid, parent_tid;     /* fork */
     const char *name;                 /* of a thread, a file, a cgroup or kernel code */
-    uint64_t start, end, file_offset; /* map and kernel code */
-    FileKey file;                     /* map */
+    uint64_t start, end, file_offset; /* mmap and ksymbol */
+    FileKey file;                     /* mmap */
     uint64_t number;                  /* a cgroup's id, or how many were lost */
 } SidebandRecord;
 
@@ -72,10 +72,7 @@ static inline size_t record_time_offset(const struct perf_event_header *header)
     return header->type == PERF_RECORD_SAMPLE ? MIN(3 * sizeof(uint64_t), last) : last;
 }
 
-/*
- * `record` is whole: aligned to 8, and of a size that is, from RECORD_MIN_BYTES up. Returns 0 or
- * -EBADMSG.
- */
+/* `record` is contiguous, aligned to 8 and at least RECORD_MIN_BYTES. Returns 0 or -EBADMSG. */
 int record_decode_sample(const struct perf_event_header *record, const RecordLayout *layout,
                          Sample *out);
 int record_decode_sideband(const struct perf_event_header *record, SidebandRecord *out);

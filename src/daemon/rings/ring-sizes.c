@@ -1,15 +1,16 @@
 #include "daemon/rings/ring-sizes.h"
 
 enum {
-    /* A ring that holds this long wakes its reader no more often than the reader's own timer. */
-    EASY_MS = 750,
+    /* A ring that holds this much time wakes its reader no more often than the reader's own timer.
+     */
+    AMPLE_MS = 750,
     /* With less, samples are lost whenever the reader has to wait for a CPU. */
     TIGHT_MS = 100,
 };
 
 #define SAMPLE_RING_MIN (64 * KIB) /* for bursts of an event whose rate is not even */
 #define SAMPLE_RING_MAX (16 * MIB) /* a tenth of a second at 4,999 Hz with copied stacks */
-#define EASY_TOTAL (32 * MIB)      /* beyond it, rings shrink toward TIGHT_MS */
+#define AMPLE_TOTAL (32 * MIB)     /* beyond it, rings shrink toward TIGHT_MS */
 #define SAMPLE_TOTAL_MAX (512 * MIB)
 
 #define SIDEBAND_RING_MIN (64 * KIB)
@@ -41,8 +42,8 @@ size_t ring_size_for_samples(RingDemand demand)
     uint64_t bytes_per_ms = demand.record_bytes * MIN(demand.records_per_s, UINT32_MAX) / 1000;
     size_t least = MAX(ring_size_least(demand.record_bytes), SAMPLE_RING_MIN);
     size_t tight = MAX(round_up(bytes_per_ms * TIGHT_MS), least);
-    size_t easy = MAX(round_up(bytes_per_ms * EASY_MS), least);
-    size_t size = fit(easy, tight, demand.ring_count, EASY_TOTAL);
+    size_t ample = MAX(round_up(bytes_per_ms * AMPLE_MS), least);
+    size_t size = fit(ample, tight, demand.ring_count, AMPLE_TOTAL);
     return fit(size, least, demand.ring_count, SAMPLE_TOTAL_MAX);
 }
 

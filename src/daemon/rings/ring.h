@@ -6,13 +6,13 @@
 #include "daemon/rings/record.h"
 #include "daemon/settings/recording-options.h"
 
-/* Side-band records are those that are not samples: forks, execs, mappings and exits. */
+/* Stands for the event of a ring that takes no samples, only forks, execs, mappings and exits. */
 enum { RING_SIDEBAND = -1 };
 
 typedef struct RingLabel {
     int event; /* its index among the recording's events, or RING_SIDEBAND */
     int cpu;
-    int pmc;
+    int pmc; /* the number of its counter */
 } RingLabel;
 
 typedef struct Ring {
@@ -47,12 +47,12 @@ typedef struct Ring {
 void ring_configure_samples(struct perf_event_attr *attr, const RecordingOptions *options);
 void ring_configure_sideband(struct perf_event_attr *attr);
 
-/* The most room that a sample usually takes in a ring. */
+/* The room that a large sample usually takes in a ring. */
 size_t ring_sample_bytes(const RecordingOptions *options);
 
 /*
  * Maps `data_bytes`, a power of two of pages, of the event that was opened as `fd` with `attr`. It
- * takes over `fd` only on success, and may close it from any thread once it has the sink.
+ * takes over `fd` only on success. Any thread may free the ring.
  */
 int ring_new(Ring **out, int fd, const struct perf_event_attr *attr, size_t data_bytes,
              RingLabel label);
@@ -64,18 +64,15 @@ void ring_refresh(Ring *ring);
 /* Whether this round has another record. If so, it sets `next_ns`. */
 bool ring_peek(Ring *ring);
 
-/*
- * The record that was peeked. One that wraps around is put together in `scratch`, of
- * RECORD_MAX_BYTES.
- */
+/* The peeked record. If it wraps around, it is copied to `scratch`, of RECORD_MAX_BYTES. */
 const struct perf_event_header *ring_record(const Ring *ring, void *scratch);
 
 /* Gives that record's room back to the kernel. */
 void ring_release(Ring *ring);
 
 /*
- * How many records were lost since the last call. The kernel tells of a loss in a record, which the
- * caller adds to `lost_by_records`, but only once the ring takes another one; so a ring that was
- * full is also asked, where the kernel allows that.
+ * How many records were lost since the last call. The caller adds up PERF_RECORD_LOST in
+ * `lost_by_records`, but the kernel writes that only along with the next record. So the event of a
+ * ring that was full is also read, where the kernel has PERF_FORMAT_LOST.
  */
 uint64_t ring_take_lost(Ring *ring);

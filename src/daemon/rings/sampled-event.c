@@ -28,7 +28,7 @@ static bool is_sideband(const SampledEvent *sampled)
     return sampled->index == RING_SIDEBAND;
 }
 
-/* The rate that is asked for in samples a second, or 0 where only the event's course can tell. */
+/* The rate that is asked for in samples a second, or 0 for a period that is not a time. */
 static uint64_t rate_hz(const SampledEvent *sampled)
 {
     const EventInfo *info = &sampled->info;

@@ -18,7 +18,7 @@ typedef struct EventInfo {
 /* The event on one CPU. */
 typedef struct CpuEvent {
     Descriptors fds;     /* all write to the ring of the first; none while it is closed */
-    Ring *ring;          /* until the sink takes it */
+    Ring *ring;          /* until the EventSetSink takes it */
     uint64_t generation; /* of the CPU, at the last try to open */
     int pmc;             /* in system scope; kept while the CPU is offline */
     int failure;         /* of the last try */
@@ -38,10 +38,10 @@ typedef struct SampledEvent {
     CpuEvent *cpus; /* by CPU */
 } SampledEvent;
 
-/* Set the first four fields before. It decides the rate, and opens nothing. */
+/* Set the first four fields, then call this. It decides the rate, and opens nothing. */
 int sampled_event_init(SampledEvent *sampled, const char *holder);
 
-/* Also after a failed init. */
+/* Needed even if the init failed. */
 void sampled_event_deinit(SampledEvent *sampled);
 
 /* Whether the options and the event ask for a ring there. */
@@ -60,7 +60,7 @@ int sampled_event_claim(SampledEvent *sampled, int cpu, Error *error);
 int sampled_event_open(SampledEvent *sampled, int cpu, const TaskList *tasks, bool on_exec,
                        Error *error);
 
-/* Keeps the counter. */
+/* Closes the event on one CPU, but keeps its claim on the counter. */
 void sampled_event_close(SampledEvent *sampled, int cpu);
 
 int sampled_event_start(SampledEvent *sampled);

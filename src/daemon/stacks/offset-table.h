@@ -19,15 +19,15 @@ enum { OFFSET_UNMAPPED, OFFSET_EXCLUDED, OFFSET_OVERFLOW };
 typedef struct OffsetKey {
     uint64_t offset; /* in the file, or a runtime address in JIT code and the kernel */
     uint32_t file;   /* a File's id */
-    /* A JIT uses addresses again, so their names hold for one flush only. Other code has 0. */
+    /* A JIT reuses addresses, so their names hold for one flush only. Other code has 0. */
     uint32_t jit_generation;
 } OffsetKey;
 
 typedef struct ModuleOffset {
     OffsetKey key;
     UnwindRule rule;
-    uint32_t location;         /* in the catalog, or NO_LOCATION */
-    uint32_t last_caller : 30; /* the id that followed this one in the last stack */
+    uint32_t location;                           /* in the catalog, or NO_LOCATION */
+    uint32_t last_caller : 30;                   /* the id of its caller in the last stack */
     bool name_requested : 1, rule_requested : 1; /* it is queued, or with the symbolizer */
 } ModuleOffset;
 
@@ -67,7 +67,7 @@ static inline bool offset_table_has_key(const OffsetTable *table, uint32_t id, O
            known->jit_generation == key.jit_generation;
 }
 
-/* Returns the id of `key`. A new key is added if it `may_add`, and is -ENOMEM otherwise. */
+/* Returns the id of `key`. A new key is added with `may_add`, and gives -ENOMEM without. */
 int offset_table_intern(OffsetTable *table, OffsetKey key, bool may_add);
 
 /* NULL while the offset has no location. */

@@ -5,7 +5,7 @@
 #define MODULE_BPF "[bpf]"
 #define MODULE_TRAMPOLINES "[trampolines]"
 
-enum { KNOWN_GUESSES_MAX = 6 }; /* after so many known rules, the rest are taken as known */
+enum { KNOWN_GUESSES_MAX = 6 }; /* guessing stops after this many in a row have rules */
 
 typedef struct Resolver {
     const UnwindContext *context;
@@ -130,7 +130,7 @@ static void follow_chain(Resolver *resolver)
     const Sample *sample = resolver->sample;
     bool in_user = false;
     bool exact = false;        /* the first address after a marker is no return address */
-    bool passed_first = false; /* the chain starts with the frame that is there already */
+    bool passed_first = false; /* the chain repeats the sampled frame, which is pushed */
     for (size_t i = 0; i < sample->chain_length; i++) {
         uint64_t address = sample->chain[i];
         if (address >= (uint64_t)PERF_CONTEXT_MAX) {
@@ -177,7 +177,8 @@ static const UnwindRule *rule_of(const Resolver *resolver, int id)
 static const UnwindRule *visit_frame(void *context, uint64_t address)
 {
     Resolver *resolver = context;
-    /* In user mode the first frame is there already, with the event's own, more precise address. */
+    /* In user mode the first frame is pushed already, with the event's own, more precise address.
+     */
     bool is_pushed =
         !resolver->stack->has_user_frames && resolver->sample->mode == PERF_RECORD_MISC_USER;
     int id = is_pushed && address == resolver->sample->address ? (int)resolver->stack->frames[0]

@@ -27,7 +27,7 @@ typedef struct CallStack {
     bool truncated;
     bool has_user_frames;
     bool needs_rule;                   /* it is truncated because a rule has yet to come */
-    uint32_t last_user_frame;          /* the one whose rule that is */
+    uint32_t last_user_frame;          /* with `needs_rule`, the offset that lacks the rule */
     uint32_t frames[STACK_MAX_FRAMES]; /* ids of module offsets, innermost first */
 } CallStack;
 

@@ -6,7 +6,7 @@
 /* Small enough that a symbolizer that keeps answering is not taken for one that hangs. */
 enum { LOOKUP_MAX_OFFSETS = 2048 };
 
-#define RULES_RETRY_NS (10 * NS_PER_S) /* until then, stacks end in a file whose rules failed */
+#define RULES_RETRY_NS (10 * NS_PER_S) /* for this long, unwinding stops at a file that failed */
 #define CANCEL_GRACE_NS (10 * NS_PER_S)
 
 typedef struct Lookup Lookup;
@@ -14,7 +14,7 @@ typedef struct Lookup Lookup;
 typedef struct LookupKind {
     int (*ask)(Lookup *lookup); /* on the queue's thread */
     void (*take_answer)(Lookup *lookup, File *file /* or NULL */);
-    void (*release)(OffsetTable *table, uint32_t id); /* so that it can be wanted again */
+    void (*release)(OffsetTable *table, uint32_t id); /* so that it can be queued again */
     bool needs_mapped_file;
 } LookupKind;
 

@@ -16,7 +16,7 @@ typedef struct RequestQueue {
     Pool *pool;
     Symbolizer *symbolizer;
     unsigned requests; /* under way */
-    bool answered;     /* set as names or rules come, for the owner to clear */
+    bool answered;     /* set when names or rules arrive; the reader clears it */
 } RequestQueue;
 
 typedef struct SymbolizerClient {
@@ -25,21 +25,18 @@ typedef struct SymbolizerClient {
     RequestQueue rules;
 } SymbolizerClient;
 
-/* Answers arrive through `mailbox`. A failure leaves it fit for a deinit. */
+/* Answers arrive through `mailbox`. The client needs a deinit even if this fails. */
 int symbolizer_client_init(SymbolizerClient *client, Files *files,
                            const TextList *debug_directories, Mailbox *mailbox);
 void symbolizer_client_deinit(SymbolizerClient *client);
 
 /*
- * These send one of the queues of `table`, except for the files that are still being opened. An
- * offset whose request fails can be wanted again. `quiet` answers wait for the next round.
+ * These send the offsets queued in `table`, but for those whose file is not pinned yet. An offset
+ * whose request fails can be queued again. With `quiet`, an answer does not wake the sampler.
  */
 void symbolizer_client_ask_names(SymbolizerClient *client, OffsetTable *table, bool quiet);
 void symbolizer_client_ask_rules(SymbolizerClient *client, OffsetTable *table, bool quiet);
 void symbolizer_client_ask_code(SymbolizerClient *client, OffsetTable *table, bool quiet);
 
-/*
- * Has both symbolizers let go of a pinned file. It suits files_sweep(), with the inquirer as
- * context.
- */
+/* Tells both symbolizers to close a pinned file. It is a callback for files_sweep(). */
 void symbolizer_client_forget(void *client, PinnedFile *pinned);

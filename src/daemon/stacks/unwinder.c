@@ -10,9 +10,9 @@
 #include <string.h>
 
 enum {
-    RECORD_BYTES = 2 * UNWIND_WORD_BYTES, /* a saved frame pointer and a return address */
-    LOWEST_CODE_ADDRESS = 0x10000,        /* the usual vm.mmap_min_addr */
-    USER_ADDRESS_BITS = 48,               /* more only for a program that asks */
+    FRAME_RECORD_BYTES = 2 * UNWIND_WORD_BYTES, /* a saved frame pointer and a return address */
+    LOWEST_CODE_ADDRESS = 0x10000,              /* the usual vm.mmap_min_addr */
+    USER_ADDRESS_BITS = 48,                     /* more only for a program that asks */
 };
 
 typedef struct Value {
@@ -174,14 +174,14 @@ static inline bool step_by_cfa(Walk *walk, const UnwindRule *rule)
 static bool step_by_frame_pointer(Walk *walk)
 {
     Value pointer = walk->frame.frame_pointer;
-    const uint8_t *record = stack_at(walk, pointer.bits, RECORD_BYTES);
+    const uint8_t *record = stack_at(walk, pointer.bits, FRAME_RECORD_BYTES);
     if (!pointer.known || !record || pointer.bits < walk->frame.stack_pointer ||
         pointer.bits % UNWIND_WORD_BYTES != 0)
         return false;
 
     walk->frame = (Frame){
         .address = (word_at(record, 1) & walk->address_mask) - 1,
-        .stack_pointer = pointer.bits + RECORD_BYTES,
+        .stack_pointer = pointer.bits + FRAME_RECORD_BYTES,
         .stack_pointer_is_floor = !walk->architecture->record_ends_frame,
         .frame_pointer = known(word_at(record, 0)),
     };

@@ -10,10 +10,7 @@ typedef struct UnwindInput {
     const Architecture *architecture; /* NULL for this machine's */
 } UnwindInput;
 
-/*
- * Addresses are runtime ones: the instruction of an interrupted frame, else the last byte of the
- * call.
- */
+/* Takes runtime addresses: an interrupted frame's instruction, or the last byte of a call. */
 typedef struct UnwindVisitor {
     /*
      * Takes the next frame, innermost first, and returns its rule, which holds until the next call.
@@ -23,10 +20,10 @@ typedef struct UnwindVisitor {
     const UnwindRule *(*frame)(void *context, uint64_t address);
 
     /*
-     * May be NULL. After a caller's pending rule, it is told of further addresses whose rules the
-     * walk may need, so that one request to the symbolizer serves the rest of the stack. Most are
-     * not even code. A new first frame is common and its callers are mostly known, so that alone
-     * brings no guesses: a wholly new stack takes two requests. It returns whether to go on.
+     * May be NULL. When a caller's rule is pending, this gets each stack word that may be a return
+     * address, so that one request to the symbolizer serves the rest of the stack. It returns
+     * whether to go on. A pending rule in the first frame starts no guessing, as that is common and
+     * the callers are mostly known. So a wholly new stack takes two requests.
      */
     bool (*guess)(void *context, uint64_t address);
 

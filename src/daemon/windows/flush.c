@@ -89,7 +89,7 @@ typedef struct Chunk {
     Buffer *definitions;
     Buffer counts;
     U32Vec unnamed;   /* the offsets that will still lack a name */
-    U32Vec with_code; /* the symbols whose code it holds */
+    U32Vec with_code; /* the symbols whose machine code is in this chunk */
 } Chunk;
 
 static void chunk_deinit(Chunk *chunk)
@@ -166,7 +166,6 @@ static int write_code(Chunk *chunk)
 
 static void write_counts(const Window *window, Buffer *out)
 {
-
     for (size_t i = window->spooled.stacks; i < window->stacks.count; i++) {
         const Stack *stack = &window->stacks.items[i];
         size_t start = tlv_begin(out, SPOOL_STACK);
@@ -178,7 +177,7 @@ static void write_counts(const Window *window, Buffer *out)
         buffer_put_numbers(out, ordinals, stack->depth);
         tlv_end(out, start);
     }
-    VEC_FOREACH (entry, &window->counts)
+    VEC_FOREACH (entry, &window->entries)
         TLV_PUT_NUMBERS(out, SPOOL_ENTRY, entry->key.task, entry->key.stack, entry->key.event,
                         entry->key.cpu + 1, entry->key.second_plus_one, entry->count.samples,
                         entry->count.weight, entry->key.moves);
@@ -238,7 +237,7 @@ static void note_as_spooled(Chunk *chunk)
     VEC_FOREACH (ring, &window->rings)
         *ring = (RingCounts){.label = ring->label,
                              .flushed = ring->flushed + ring->samples + ring->lost};
-    window_clear_counts(window);
+    window_clear_entries(window);
     buffer_truncate(&window->definitions, 0);
 }
 

@@ -11,7 +11,7 @@ typedef struct SpoolHeader {
     Buffer records; /* the labels and events */
 } SpoolHeader;
 
-/* It needs a deinit also after a failure. */
+/* The header needs a deinit even if this fails. */
 int spool_header_init(SpoolHeader *header, const MachineIds *ids, const RecordingOptions *options,
                       const EventInfo *events, size_t event_count);
 void spool_header_deinit(SpoolHeader *header);
@@ -23,7 +23,7 @@ int window_define_source(Window *window, const SpoolHeader *header);
 int window_define_thread(Window *window, ProcessImage *image, Task *task);
 
 /*
- * Hands all that is new to `pool` as one chunk, which ends at the monotonic `until_ns`. A failure
- * changes nothing.
+ * Encodes all that is new as one chunk, up to the monotonic `until_ns`, and has `pool` append it to
+ * the spool. A failure changes nothing.
  */
 int window_flush(Window *window, const Files *files, Pool *pool, uint64_t until_ns, bool last);

@@ -10,9 +10,7 @@
 #include "common/base/io.h"
 #include "common/base/log.h"
 
-/*
- * A write survives a crash at once. Surviving a power cut takes a sync, which costs more.
- */
+/* A write survives a crash at once. Surviving a power cut takes a sync, which costs more. */
 #define SYNC_INTERVAL_NS (3500 * NS_PER_MS)
 
 struct SpoolFile {

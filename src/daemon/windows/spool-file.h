@@ -9,7 +9,7 @@
 
 typedef struct SpoolFile SpoolFile;
 
-/* It is made at the first write. `dir_fd` is copied; with -1 it is in memory from the start. */
+/* The first write creates the file. `dir_fd` is duplicated; with -1 the spool is in memory. */
 int spool_file_new(SpoolFile **out, int dir_fd, uint64_t sequence);
 void spool_file_unref(SpoolFile *file); /* takes NULL */
 

@@ -14,10 +14,10 @@ typedef struct RecordingStats {
     uint64_t user_stacks, truncated_stacks;
     uint64_t reduced_samples; /* counted with less detail, at the memory cap */
     uint64_t spool_failures;
-    uint64_t processes, files, memory_bytes; /* held now */
-    uint64_t last_round_ns;                  /* monotonic; it moves at least every second */
+    uint64_t memory_bytes;  /* held now */
+    uint64_t last_round_ns; /* monotonic; it moves at least every second */
 
-    /* Of the last complete window, or of the first so far. */
+    /* Of the last finished window. Until there is one, of the open window. */
     uint64_t named_samples, unnamed_samples;
     struct {
         char module[256];

@@ -123,7 +123,7 @@ void window_queue_count_as_lost(WindowQueue *queue, uint32_t event, uint32_t cpu
     queue->plan.stats->events[nearest->label.event].lost += samples;
 }
 
-/* Queues the offsets again whose names failed. A JIT that has ended gets a last try at once. */
+/* Asks again for the missing names. JIT code is left out unless `with_jit` or it has exited. */
 static void retry_names(Window *window, const Files *files, bool with_jit)
 {
     VEC_FOREACH (id, &window->spooled.unnamed) {

@@ -12,7 +12,7 @@
 /* Long enough for a symbolizer to hang, be replaced and answer. Then the names stay blank. */
 #define WINDOW_SYMBOLS_TIMEOUT_NS (30 * NS_PER_S)
 
-/* Longer than a disk stalls and recovers. Then the window's samples count as lost. */
+/* Long enough for a stalled disk to recover. Then the window's samples count as lost. */
 #define WINDOW_DISK_TIMEOUT_NS (300 * NS_PER_S)
 
 typedef struct WindowQueuePlan {
@@ -31,11 +31,11 @@ typedef struct WindowQueue {
     Window *open;         /* NULL before the first and after the last */
     VEC(RingLabel) rings; /* every window has counts for these, in this order */
     uint64_t last_id;
-    uint64_t table_made_ns; /* when the open window's OffsetTable was */
+    uint64_t table_made_ns; /* when the open window's OffsetTable was created */
     bool has_finished_one;
 } WindowQueue;
 
-/* It needs a deinit also after a failure. */
+/* The queue needs a deinit even if this fails. */
 int window_queue_init(WindowQueue *queue, const WindowQueuePlan *plan, Mailbox *mailbox);
 void window_queue_deinit(WindowQueue *queue);
 
@@ -44,13 +44,13 @@ size_t window_queue_bytes(const WindowQueue *queue);
 /* Returns the position of the counts for a ring's event and CPU, or -ENOMEM. */
 int window_queue_add_ring(WindowQueue *queue, RingLabel label);
 
-/* Ends the open window, if there is one, and opens another. A failure changes nothing. */
+/* Ends the open window, if there is one, and opens another. After a failure it stays open. */
 int window_queue_cut(WindowQueue *queue, uint64_t sequence, uint64_t now_ns, uint64_t epoch_ns);
 
 /* Ends the open window, and opens none. */
 void window_queue_stop(WindowQueue *queue, uint64_t now_ns);
 
-/* Counts samples as lost in the open window: on that event and CPU, or on the nearest it has. */
+/* Counts samples as lost in the open window: on that event and CPU, or else on another one. */
 void window_queue_count_as_lost(WindowQueue *queue, uint32_t event, uint32_t cpu, uint64_t samples);
 
 /* Flushes the open window, and requests the names and code that it lacks. */

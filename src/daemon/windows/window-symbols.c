@@ -79,7 +79,7 @@ typedef struct Unnamed {
 
 typedef VEC(Unnamed) UnnamedList;
 
-/* The list is searched in turn; further ones count in the total only. */
+/* The list is searched linearly. Modules beyond this count only in the total. */
 enum { UNNAMED_MODULES_MAX = 256 };
 
 static void add_unnamed(UnnamedList *list, Unnamed added)

@@ -35,8 +35,8 @@ void window_free(Window *window)
     VEC_DEINIT(&window->stacks);
     VEC_DEINIT(&window->frames);
     index_deinit(&window->stack_index);
-    VEC_DEINIT(&window->counts);
-    index_deinit(&window->count_index);
+    VEC_DEINIT(&window->entries);
+    index_deinit(&window->entry_index);
     VEC_DEINIT(&window->rings);
     buffer_deinit(&window->definitions);
     catalog_encoder_deinit(&window->spooled.catalog);
@@ -51,7 +51,7 @@ size_t window_bytes(const Window *window)
     size_t bytes = VEC_BYTES(&window->used_offsets) + VEC_BYTES(&window->ordinals) +
                    VEC_BYTES(&window->symbols) + VEC_BYTES(&window->stacks) +
                    VEC_BYTES(&window->frames) + index_bytes(&window->stack_index) +
-                   VEC_BYTES(&window->counts) + index_bytes(&window->count_index) +
+                   VEC_BYTES(&window->entries) + index_bytes(&window->entry_index) +
                    window->definitions.capacity + catalog_encoder_bytes(&window->spooled.catalog) +
                    window->spooled.bytes;
     for (size_t event = 0; event < RECORDING_MAX_EVENTS; event++)
@@ -88,32 +88,32 @@ int window_add_stack(Window *window, const CallStack *stack)
     return INDEX_PUSH(&window->stack_index, hash, &window->stacks, added);
 }
 
-static int intern_count(Window *window, const CountKey *key)
+static int intern_entry(Window *window, const WindowEntryKey *key)
 {
     uint64_t hash = hash_bytes(key, sizeof(*key));
-    INDEX_FOREACH (i, &window->count_index, hash)
-        if (memcmp(&window->counts.items[i].key, key, sizeof(*key)) == 0)
+    INDEX_FOREACH (i, &window->entry_index, hash)
+        if (memcmp(&window->entries.items[i].key, key, sizeof(*key)) == 0)
             return (int)i;
-    return INDEX_PUSH(&window->count_index, hash, &window->counts, (KeyedCount){.key = *key});
+    return INDEX_PUSH(&window->entry_index, hash, &window->entries, (WindowEntry){.key = *key});
 }
 
-int window_count(Window *window, size_t ring, const CountKey *key, uint64_t period)
+int window_count(Window *window, size_t ring, const WindowEntryKey *key, uint64_t period)
 {
-    int position = TRY(intern_count(window, key));
-    count_add(&window->counts.items[position].count, (Count){1, period});
+    int position = TRY(intern_entry(window, key));
+    count_add(&window->entries.items[position].count, (Count){1, period});
     window->rings.items[ring].samples++;
     return 0;
 }
 
-void window_clear_counts(Window *window)
+void window_clear_entries(Window *window)
 {
-    VEC_FOREACH (entry, &window->counts) {
+    VEC_FOREACH (entry, &window->entries) {
         U64Vec *own_samples = &window->own_samples[entry->key.event];
         uint32_t leaf = window->frames.items[window->stacks.items[entry->key.stack].first_frame];
         /* A failure is harmless: these only decide which code is kept and what `status` advises. */
         if (VEC_EXTEND(own_samples, window->used_offsets.count) == 0)
             own_samples->items[window_ordinal(window, leaf)] += entry->count.samples;
     }
-    window->counts.count = 0;
-    index_clear(&window->count_index);
+    window->entries.count = 0;
+    index_clear(&window->entry_index);
 }

@@ -1,8 +1,8 @@
 /*
  * A window is the span of a recording that becomes one snapshot.
  *
- * A sample is counted at once, under module offsets that may have no name yet. Every few seconds a
- * flush moves the new counts, and the names that have come, to the spool. So a window's memory
+ * A sample is counted at once, under module offsets that may have no name yet. About every 2 s a
+ * flush appends the new counts and names to the spool, as one chunk. So a window's memory
  * grows with its distinct stacks, and not with its samples.
  */
 #pragma once
@@ -12,19 +12,19 @@
 #include "daemon/stacks/resolve.h"
 #include "daemon/windows/spool-file.h"
 
-typedef struct CountKey {
+typedef struct WindowEntryKey {
     uint64_t task; /* a Task's id */
     uint32_t stack;
-    uint32_t second_plus_one; /* 0 where the time is dropped */
-    uint32_t moves;           /* its process's at the time, which selects the cgroup */
+    uint32_t second_plus_one; /* since the window's start; 0 at the memory cap */
+    uint32_t moves;           /* the process's cgroup moves so far; they identify the cgroup */
     uint16_t event;
     int16_t cpu; /* or CPU_ANY */
-} CountKey;
+} WindowEntryKey;
 
-typedef struct KeyedCount {
-    CountKey key;
+typedef struct WindowEntry {
+    WindowEntryKey key;
     Count count;
-} KeyedCount;
+} WindowEntry;
 
 /* The totals of one event on one CPU. */
 typedef struct RingCounts {
@@ -57,26 +57,25 @@ typedef struct Window {
     uint64_t id; /* from 1 up, within the recording */
     uint64_t sequence;
     uint64_t start_ns, end_ns; /* monotonic */
-    uint64_t epoch_ns;         /* add it to those for times since 1970 */
+    uint64_t epoch_ns;         /* added to a monotonic time, it gives the time since 1970 */
     WindowPhase phase;
     unsigned pending_samples;
-    Reduction reduction; /* the worst so far */
+    Reduction reduction; /* the most detail that the memory cap has cost it */
 
     /* In the spool an offset is known by its ordinal, which counts in the order of first use. */
     OffsetTable *offsets;
     U32Vec used_offsets; /* ids, by ordinal */
-    U32Vec ordinals;     /* by id, plus one */
+    U32Vec ordinals;     /* by id: the ordinal plus one, or 0 if unused */
     U32Vec symbols;      /* by ordinal: the position of its symbol, plus one */
     U32Vec hot_offsets;  /* one id for each symbol whose code belongs in the spool */
-    U64Vec
-        own_samples[RECORDING_MAX_EVENTS]; /* by ordinal: flushed samples that were taken there */
+    U64Vec own_samples[RECORDING_MAX_EVENTS]; /* by ordinal: flushed samples with that leaf */
 
     VEC(Stack) stacks;
     U32Vec frames; /* of the stacks, as ids */
     Index stack_index;
 
-    VEC(KeyedCount) counts; /* since the last flush */
-    Index count_index;
+    VEC(WindowEntry) entries; /* since the last flush */
+    Index entry_index;
     VEC(RingCounts) rings;
 
     Buffer definitions; /* for the next chunk */
@@ -102,10 +101,10 @@ size_t window_bytes(const Window *window);
 int window_add_stack(Window *window, const CallStack *stack);
 
 /* Counts one sample from the ring at position `ring`. */
-int window_count(Window *window, size_t ring, const CountKey *key, uint64_t period);
+int window_count(Window *window, size_t ring, const WindowEntryKey *key, uint64_t period);
 
-/* Call it once the counts are flushed. */
-void window_clear_counts(Window *window);
+/* Adds the flushed entries to `own_samples`, and clears them. */
+void window_clear_entries(Window *window);
 
 static inline uint32_t window_ordinal(const Window *window, uint32_t offset_id)
 {

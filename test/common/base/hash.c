@@ -5,7 +5,7 @@
 #include "common/base/io.h"
 #include "support/unit.h"
 
-/* Spools and push ledgers hold such values, and these are what the first release computed. */
+/* Spools and push's state hold such values, and these are what the first release computed. */
 START_TEST(stable_hashes_never_change)
 {
     ck_assert_uint_eq(stable_hash_bytes("perfsnap", 8), 0xa187efd5f7c826a2);

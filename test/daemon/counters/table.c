@@ -15,14 +15,14 @@ typedef struct Location {
     int cpu, pmc; /* `cpu` is EVERY in a lease of process scope */
 } Location;
 
-typedef struct Places {
+typedef struct CounterList {
     Location items[LEASES_MAX];
     int count;
-} Places;
+} CounterList;
 
 typedef struct Model {
     bool offline[CPUS];
-    Places leases, bans;
+    CounterList leases, bans;
 } Model;
 
 static bool overlap(int a, int b)
@@ -30,17 +30,17 @@ static bool overlap(int a, int b)
     return a == b || a == EVERY || b == EVERY;
 }
 
-static int find(const Places *locations, int cpu, int pmc)
+static int find(const CounterList *list, int cpu, int pmc)
 {
-    for (int i = 0; i < locations->count; i++)
-        if (overlap(locations->items[i].cpu, cpu) && overlap(locations->items[i].pmc, pmc))
+    for (int i = 0; i < list->count; i++)
+        if (overlap(list->items[i].cpu, cpu) && overlap(list->items[i].pmc, pmc))
             return i;
     return -1;
 }
 
-static void drop(Places *locations, int index)
+static void drop(CounterList *list, int index)
 {
-    locations->items[index] = locations->items[--locations->count];
+    list->items[index] = list->items[--list->count];
 }
 
 static int model_check_cpu(const Model *model, int cpu)

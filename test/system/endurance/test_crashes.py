@@ -12,7 +12,7 @@ import time
 import pytest
 
 import harness
-from endurance.ledger import EVENT, WITH_TRACEFS, Ticker, span
+from endurance.truth import EVENT, WITH_TRACEFS, Ticker, span
 from testbed import DebianGuest
 
 LOSS_MAX_S = 5

@@ -9,7 +9,7 @@ import time
 import pytest
 
 import harness
-from endurance.ledger import EVENT, WITH_TRACEFS, Ticker, span
+from endurance.truth import EVENT, WITH_TRACEFS, Ticker, span
 from harness import sequence_of
 
 CLOCK = "software/config=0,freq=49/"

@@ -35,25 +35,25 @@ class Profile:
             r"^(?:Samples:|Locations|Mappings)\n", text, flags=re.M)
         types, *lines = samples.splitlines()
         self.types = types.replace("[dflt]", "").split()
-        places = self.read_locations(locations)
+        lines_by_id = self.read_locations(locations)
         self.samples = []
         for line in lines:
             if found := re.fullmatch(r"([\d ]+): ([\d ]+)", line):
                 values = dict(zip(self.types, map(int, found[1].split())))
-                frames = [frame for place in found[2].split() for frame in places[place]]
+                frames = [frame for id_ in found[2].split() for frame in lines_by_id[id_]]
                 self.samples.append(Sample(values, frames[::-1], {}))
             else:
                 self.samples[-1].labels.update(re.findall(r"(\S+?):\[(.*?)\](?: |$)", line))
 
     @staticmethod
     def read_locations(text):
-        places = collections.defaultdict(list)
-        place = None
+        lines_by_id = collections.defaultdict(list)
+        id_ = None
         for line in text.split("\n")[:-1]:
             found = re.fullmatch(r" *(?:(\d+): 0x\w+ M=\d+ )?(.*?) (\S*?):(\d+)(?::0)? s=.*", line)
-            place = found[1] or place
-            places[place].append(Line(found[2], found[3], int(found[4])))
-        return places
+            id_ = found[1] or id_
+            lines_by_id[id_].append(Line(found[2], found[3], int(found[4])))
+        return lines_by_id
 
     def paths(self, kind="samples/count"):
         totals = collections.Counter()

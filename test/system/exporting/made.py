@@ -14,7 +14,7 @@ EVENTS = {"cpu-clock": ("nanoseconds", 20_000_000), "page-faults": ("events", 10
 
 @dataclasses.dataclass(frozen=True)
 class At:
-    """A place in a function. `inlined` holds names, innermost first."""
+    """A location in a function. `inlined` holds names, innermost first."""
 
     name: str
     module: str = APP
@@ -25,7 +25,7 @@ class At:
 
 @dataclasses.dataclass
 class Samples:
-    """`path` holds places or bare names, outermost first. `at` maps seconds to samples."""
+    """`path` holds locations or bare names, outermost first. `at` maps seconds to samples."""
 
     path: list
     count: int
@@ -40,7 +40,7 @@ class Samples:
     truncated: bool = False
 
     def __post_init__(self):
-        self.path = [place if isinstance(place, At) else At(place) for place in self.path]
+        self.path = [frame if isinstance(frame, At) else At(frame) for frame in self.path]
 
 
 LIBC = "/usr/lib/libc.so.6"
@@ -82,8 +82,8 @@ def grouped(rows, key):
     return groups.items()
 
 
-def symbol_of(place):
-    return place.name, place.module
+def symbol_of(frame):
+    return frame.name, frame.module
 
 
 def build_id(module):
@@ -138,7 +138,7 @@ class Document:
     def add_symbols(self, rows):
         symbols = add(self.root, "SymbolDataList")
         own = dict(grouped(rows, lambda row: symbol_of(row.path[-1])))
-        calls = dict(grouped(dict.fromkeys(place for row in rows for place in row.path[:-1]),
+        calls = dict(grouped(dict.fromkeys(frame for row in rows for frame in row.path[:-1]),
                              symbol_of))
         for number, (name, module) in enumerate({**own, **calls}):
             members = own.get((name, module), [])
@@ -153,21 +153,21 @@ class Document:
                 self.add_ticks(symbol, members)
             if (name, module) in calls:
                 sites = add(symbol, "CallSiteList")
-                for place in calls[name, module]:
-                    self.add_place(sites, "CallSite", "c", place)
+                for frame in calls[name, module]:
+                    self.add_location(sites, "CallSite", "c", frame)
 
     def add_ticks(self, symbol, rows):
         lines = add(symbol, "LineNumberList")
         for line, members in grouped(rows, lambda row: row.path[-1].line):
             self.add_counts(add(lines, "LineNumber", line=line), members)
         ticks = add(symbol, "VmaOffsetTickList")
-        for place, members in grouped(rows, lambda row: row.path[-1]):
-            self.add_counts(self.add_place(ticks, "VmaOffsetTick", "t", place), members)
+        for frame, members in grouped(rows, lambda row: row.path[-1]):
+            self.add_counts(self.add_location(ticks, "VmaOffsetTick", "t", frame), members)
 
-    def add_place(self, parent, tag, prefix, place):
-        element = add(parent, tag, id=self.id_of(prefix, place), offset=place.offset,
-                      line=place.line)
-        for name in place.inlined:
+    def add_location(self, parent, tag, prefix, frame):
+        element = add(parent, tag, id=self.id_of(prefix, frame), offset=frame.offset,
+                      line=frame.line)
+        for name in frame.inlined:
             add(element, "Inlined", name=name, file="/home/secret/row.h", line=7)
         return element
 

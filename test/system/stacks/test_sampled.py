@@ -109,7 +109,7 @@ def test_stacks_pass_through_jit_code_and_builtins(work):
     frames.assert_whole(stacks, lambda stack: "/" not in stack.frames[0].module, "JIT code")
 
 
-def places_by_eu_stack(pid):
+def locations_by_eu_stack(pid):
     """Pairs of a build ID and an ELF address inside the call, for all frames but the first."""
     text = harness.run("eu-stack", "--build-id", "--quiet", "-n", 0, "-p", pid).stdout
     found = re.findall(r"#\d+ +0x(\w+)\n +\[(\w+)\]@0x(\w+)\+0x(\w+)", text)
@@ -140,7 +140,7 @@ def test_eu_stack_finds_the_same_frames(work, spawn):
         for frame in hottest.frames[1:]
         for offset in [int(frame.location.get("offset"))]
     ]
-    theirs = places_by_eu_stack(child.pid)
+    theirs = locations_by_eu_stack(child.pid)
     shared = min(len(ours), len(theirs)) - 1
     assert shared > 25 and abs(len(ours) - len(theirs)) <= 1 and not hottest.truncated
     assert ours[-shared:] == theirs[-shared:]

@@ -1,10 +1,6 @@
 /*
  * A stack as the programmer sees it: each location stands for the functions that were inlined
  * there, and for the one that holds them.
- *
- *     FrameWalk walk = frame_walk(profile, stack);
- *     for (Frame frame; frame_walk_next(&walk, &frame);)
- *         puts(profile_text(profile, frame.name));
  */
 #pragma once
 
@@ -43,30 +39,4 @@ static inline Frame location_frame(const Catalog *catalog, uint32_t position, ui
         frame.line = location->line;
     }
     return frame;
-}
-
-typedef struct FrameWalk {
-    const Catalog *catalog;
-    const uint32_t *next, *end;
-    uint32_t level;
-} FrameWalk;
-
-/* Walks from the sampled function outwards. */
-static inline FrameWalk frame_walk(const Profile *profile, const Stack *stack)
-{
-    const uint32_t *locations = profile_frames(profile, stack);
-    return (FrameWalk){
-        .catalog = &profile->catalog, .next = locations, .end = locations + stack->depth};
-}
-
-static inline bool frame_walk_next(FrameWalk *walk, Frame *out)
-{
-    if (walk->next == walk->end)
-        return false;
-    *out = location_frame(walk->catalog, *walk->next, walk->level++);
-    if (!out->inlined) {
-        walk->next++;
-        walk->level = 0;
-    }
-    return true;
 }

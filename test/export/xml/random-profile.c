@@ -92,15 +92,19 @@ static uint64_t entry_digest(const Profile *profile, const ProfileEntry *entry)
     hash = mix_text(mix_text(hash, profile, process->name), profile,
                     profile->events.items[entry->key.event].name);
     hash = mix_text(hash, profile, entry->key.cgroup);
-    FrameWalk walk = frame_walk(profile, stack);
-    for (Frame frame; frame_walk_next(&walk, &frame);) {
-        const Symbol *symbol = &profile->catalog.symbols.items[frame.symbol];
-        hash = mix_text(mix_text(hash, profile, frame.name), profile, frame.file);
-        hash = mix_text(hash, profile, profile->catalog.modules.items[frame.module].name);
-        hash = hash_pair(hash_pair(hash, frame.line),
-                         profile->catalog.locations.items[frame.location].offset);
-        hash = hash_pair(hash_pair(hash, symbol->address), symbol->resolved);
-        hash = hash_pair(hash, symbol->code ? hash_bytes(symbol->code, symbol->size) : 0);
+    const uint32_t *locations = profile_frames(profile, stack);
+    for (uint32_t i = 0; i < stack->depth; i++) {
+        uint32_t levels = location_frame_count(&profile->catalog.locations.items[locations[i]]);
+        for (uint32_t level = 0; level < levels; level++) {
+            Frame frame = location_frame(&profile->catalog, locations[i], level);
+            const Symbol *symbol = &profile->catalog.symbols.items[frame.symbol];
+            hash = mix_text(mix_text(hash, profile, frame.name), profile, frame.file);
+            hash = mix_text(hash, profile, profile->catalog.modules.items[frame.module].name);
+            hash = hash_pair(hash_pair(hash, frame.line),
+                             profile->catalog.locations.items[frame.location].offset);
+            hash = hash_pair(hash_pair(hash, symbol->address), symbol->resolved);
+            hash = hash_pair(hash, symbol->code ? hash_bytes(symbol->code, symbol->size) : 0);
+        }
     }
     return hash;
 }

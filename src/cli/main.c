@@ -97,19 +97,16 @@ static int take_shared_options(int *argc, char **argv, SharedOptions *options)
     int i = 1;
     for (; i < *argc && !text_equal(argv[i], "--") && !starts_command(argv, kept, argv[i]); i++) {
         const char *socket_path = text_after(argv[i], "--socket=");
-        int status = EXIT_SUCCESS;
         if (socket_path)
-            status = set_socket(socket_path);
+            TRY_STATUS(set_socket(socket_path));
         else if (text_equal(argv[i], "--socket"))
-            status = set_socket(i + 1 < *argc ? argv[++i] : "");
+            TRY_STATUS(set_socket(i + 1 < *argc ? argv[++i] : ""));
         else if (is_help(argv[i]) || (kept == 1 && text_equal(argv[i], "help")))
             options->help = true;
         else if (kept == 1 && (text_equal(argv[i], "--version") || text_equal(argv[i], "-V")))
             options->version = true;
         else
             argv[kept++] = argv[i];
-        if (status != EXIT_SUCCESS)
-            return status;
     }
     while (i < *argc)
         argv[kept++] = argv[i++];
@@ -122,9 +119,7 @@ static int run(int argc, char **argv)
 {
     opterr = 0;
     SharedOptions options = {0};
-    int status = take_shared_options(&argc, argv, &options);
-    if (status != EXIT_SUCCESS)
-        return status;
+    TRY_STATUS(take_shared_options(&argc, argv, &options));
 
     if (options.version) {
         puts("perfsnap " PERFSNAP_VERSION);

@@ -59,9 +59,7 @@ static int ask(pmc_session *session, const Buffer *request, Reply *reply)
 static int open_session(pmc_session **out)
 {
     AUTO_CLOSE int fd = TRY(protocol_connect(protocol_socket_path()));
-    pmc_session *session = malloc(sizeof(*session));
-    if (!session)
-        return -ENOMEM;
+    pmc_session *session = TRY_ALLOC(malloc(sizeof(*session)));
     *session =
         (pmc_session){.owner = getpid(), .lock = PTHREAD_MUTEX_INITIALIZER, .fd = take_fd(&fd)};
     *out = session;

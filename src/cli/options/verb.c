@@ -1,6 +1,5 @@
 #include "cli/options/verb.h"
 
-#include <getopt.h>
 #include <stdio.h>
 
 #include "common/base/log.h"

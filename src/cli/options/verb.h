@@ -31,6 +31,14 @@ extern const Verb pause_verb, resume_verb, reload_verb;
 extern const Verb events_verb, stat_verb, counters_verb, enable_verb, disable_verb;
 extern const Verb symbolize_verb, doctor_verb;
 
+/* As TRY(), for a step that prints its own errors: returns its exit status, unless it succeeded. */
+#define TRY_STATUS(step)                                                                           \
+    do {                                                                                           \
+        int status_ = (step);                                                                      \
+        if (status_ != EXIT_SUCCESS)                                                               \
+            return status_;                                                                        \
+    } while (0)
+
 /* Prints the failure, if `code` is one, and returns the exit status. */
 int verb_exit_status(int code, const Error *error);
 

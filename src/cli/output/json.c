@@ -2,7 +2,6 @@
 
 #include <stdio.h>
 
-#include "common/base/text.h"
 #include "export/xml/timestamp.h"
 
 enum { OUTPUT_VERSION = 1, REAL_DIGITS = 12 };
@@ -13,9 +12,8 @@ int output_json(json_t *object)
     json_auto_t *whole = json_pack("{s:i}", "version", OUTPUT_VERSION);
     if (json_object_update(whole, given) < 0)
         return -ENOMEM;
-    AUTO_FREE char *text = json_dumps(whole, JSON_INDENT(2) | JSON_REAL_PRECISION(REAL_DIGITS));
-    if (!text)
-        return -ENOMEM;
+    AUTO_FREE char *text =
+        TRY_ALLOC(json_dumps(whole, JSON_INDENT(2) | JSON_REAL_PRECISION(REAL_DIGITS)));
     puts(text);
     return 0;
 }

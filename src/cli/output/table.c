@@ -106,9 +106,7 @@ int table_render(const Table *table, const Terminal *terminal, Buffer *out)
     TRY(buffer_status(&table->texts));
     if (table->columns.count == 0)
         return 0;
-    AUTO_FREE size_t *widths = calloc(table->columns.count, sizeof(*widths));
-    if (!widths)
-        return -ENOMEM;
+    AUTO_FREE size_t *widths = TRY_ALLOC(calloc(table->columns.count, sizeof(*widths)));
     size_t total = measure(table, widths);
     if (terminal->width > 0 && total > terminal->width)
         narrow_names(table, total - terminal->width, widths);

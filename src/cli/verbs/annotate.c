@@ -228,22 +228,20 @@ static int run(int argc, char **argv)
     };
     CLEANUP(annotate_deinit)
     Annotate annotate = {.selection = {.without_idle = true, .one_event = true}};
-    for (int option, status; (option = getopt_long(argc, argv, ":", options, NULL)) != -1;) {
+    for (int option; (option = getopt_long(argc, argv, ":", options, NULL)) != -1;) {
         if (option == 's')
             annotate.source_dir = optarg;
         else if (option == 'a')
             annotate.whole = true;
         else if (option == 'j')
             annotate.json = true;
-        else if ((status = selection_take_option(&annotate.selection, option, argv)) !=
-                 EXIT_SUCCESS)
-            return status;
+        else
+            TRY_STATUS(selection_take_option(&annotate.selection, option, argv));
     }
     if (optind == argc || !*argv[optind])
         return verb_usage_error(argv[0], "annotate needs the name of a function");
     annotate.annotation.function = argv[optind++];
-    if (selection_take_paths(&annotate.selection, argc, argv) != EXIT_SUCCESS)
-        return EXIT_FAILURE;
+    TRY_STATUS(selection_take_paths(&annotate.selection, argc, argv));
     Error error = {0};
     int r = answer(&annotate, &error);
     return verb_exit_status(r, &error) ?: coverage_exit_status(&annotate.coverage);

@@ -165,11 +165,8 @@ static int parse_arguments(ExportOptions *options, int argc, char **argv)
         SELECTION_OPTIONS,
         {0},
     };
-    for (int option; (option = getopt_long(argc, argv, ":f:o:", known, NULL)) != -1;) {
-        int status = take_option(options, option, argv);
-        if (status != EXIT_SUCCESS)
-            return status;
-    }
+    for (int option; (option = getopt_long(argc, argv, ":f:o:", known, NULL)) != -1;)
+        TRY_STATUS(take_option(options, option, argv));
     return check_options(options) ?: selection_take_paths(&options->selection, argc, argv);
 }
 
@@ -260,9 +257,7 @@ static int run_export(int argc, char **argv)
 {
     CLEANUP(export_options_deinit)
     ExportOptions options = {.format = FORMAT_UNKNOWN, .opreport.details = true};
-    int status = parse_arguments(&options, argc, argv);
-    if (status != EXIT_SUCCESS)
-        return status;
+    TRY_STATUS(parse_arguments(&options, argc, argv));
 
     CLEANUP(coverage_deinit) Coverage coverage = {0};
     Error error = {0};

@@ -1,5 +1,4 @@
 /* perfsnap record. */
-#include <inttypes.h>
 #include <strings.h>
 
 #include "cli/options/sampling.h"
@@ -74,11 +73,8 @@ static const struct option options[] = {
 
 static int parse_arguments(Record *record, int argc, char **argv)
 {
-    for (int option; (option = getopt_long(argc, argv, letters, options, NULL)) != -1;) {
-        int status = take_option(record, option, argv);
-        if (status != EXIT_SUCCESS)
-            return status;
-    }
+    for (int option; (option = getopt_long(argc, argv, letters, options, NULL)) != -1;)
+        TRY_STATUS(take_option(record, option, argv));
     if (optind < argc && record->target.pid > 0)
         return verb_usage_error(argv[0], "give either -p or a command; -d limits the time");
     if (!record->path)
@@ -139,9 +135,7 @@ static int make_recording(Record *record, Error *error)
 static int run(int argc, char **argv)
 {
     CLEANUP(record_deinit) Record record = {.target = TARGET_EMPTY, .client = CLIENT_CLOSED};
-    int status = parse_arguments(&record, argc, argv);
-    if (status != EXIT_SUCCESS)
-        return status;
+    TRY_STATUS(parse_arguments(&record, argc, argv));
 
     Error error = {0};
     return target_exit_status(&record.target,

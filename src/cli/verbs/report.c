@@ -306,11 +306,8 @@ static int take_arguments(Report *report, int argc, char **argv)
         SELECTION_OPTIONS,
         {0},
     };
-    for (int option; (option = getopt_long(argc, argv, ":n:", options, NULL)) != -1;) {
-        int status = take_option(report, option, argv);
-        if (status != EXIT_SUCCESS)
-            return status;
-    }
+    for (int option; (option = getopt_long(argc, argv, ":n:", options, NULL)) != -1;)
+        TRY_STATUS(take_option(report, option, argv));
     if (has_focus(report) && report->by != BY_SYMBOL && report->by != BY_LINE)
         return verb_usage_error(argv[0], "--callers and --callees go with --by symbol or line");
     if (!report->has_limit && !report->json)
@@ -322,9 +319,7 @@ static int take_arguments(Report *report, int argc, char **argv)
 static int run(int argc, char **argv)
 {
     CLEANUP(report_deinit) Report report = {.selection = {.without_idle = true, .one_event = true}};
-    int status = take_arguments(&report, argc, argv);
-    if (status != EXIT_SUCCESS)
-        return status;
+    TRY_STATUS(take_arguments(&report, argc, argv));
     Error error = {0};
     int r = gather(&report, &error);
     if (r >= 0)

@@ -137,13 +137,12 @@ static int run(int argc, char **argv)
     CLEANUP(selection_deinit) Selection selection = {.whole_files = true};
     bool json = false;
     for (int option; (option = getopt_long(argc, argv, ":", options, NULL)) != -1;) {
-        json |= option == 'j';
-        int status = option == 'j' ? EXIT_SUCCESS : selection_take_option(&selection, option, argv);
-        if (status != EXIT_SUCCESS)
-            return status;
+        if (option == 'j')
+            json = true;
+        else
+            TRY_STATUS(selection_take_option(&selection, option, argv));
     }
-    if (selection_take_paths(&selection, argc, argv) != EXIT_SUCCESS)
-        return EXIT_FAILURE;
+    TRY_STATUS(selection_take_paths(&selection, argc, argv));
 
     CLEANUP(snapshot_list_deinit) SnapshotList list = {0};
     Error error = {0};

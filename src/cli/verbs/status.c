@@ -292,9 +292,7 @@ static int print_status(bool json, Error *error)
 static int run(int argc, char **argv)
 {
     bool json;
-    int status = verb_take_json(argc, argv, &json);
-    if (status != EXIT_SUCCESS)
-        return status;
+    TRY_STATUS(verb_take_json(argc, argv, &json));
     if (optind < argc)
         return verb_usage_error(argv[0], "status takes no argument");
 

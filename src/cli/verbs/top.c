@@ -231,11 +231,8 @@ static int parse_arguments(Top *top, int argc, char **argv)
         {0},
     };
     for (int option;
-         (option = getopt_long(argc, argv, ":d:n:" SAMPLING_LETTERS, options, NULL)) != -1;) {
-        int status = take_option(top, option, argv);
-        if (status != EXIT_SUCCESS)
-            return status;
-    }
+         (option = getopt_long(argc, argv, ":d:n:" SAMPLING_LETTERS, options, NULL)) != -1;)
+        TRY_STATUS(take_option(top, option, argv));
     if (optind < argc)
         return verb_usage_error(argv[0], "top takes no argument; -p names a process");
     if (!top->sampling.has_frequency && !top->sampling.has_period)
@@ -295,9 +292,7 @@ static int run(int argc, char **argv)
         .delay_ns = DEFAULT_DELAY_NS,
         .views_left = UINT64_MAX,
     };
-    int status = parse_arguments(&top, argc, argv);
-    if (status != EXIT_SUCCESS)
-        return status;
+    TRY_STATUS(parse_arguments(&top, argc, argv));
 
     Error error = {0};
     int r = watch(&top, &error);

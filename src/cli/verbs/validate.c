@@ -1,5 +1,4 @@
 /* perfsnap validate */
-#include <stdio.h>
 
 #include "cli/options/selection.h"
 #include "cli/options/verb.h"
@@ -72,15 +71,12 @@ static int validate(const Selection *selection, bool json, Error *error)
 static int run(int argc, char **argv)
 {
     bool json;
-    int status = verb_take_json(argc, argv, &json);
-    if (status != EXIT_SUCCESS)
-        return status;
+    TRY_STATUS(verb_take_json(argc, argv, &json));
     if (optind == argc)
         return verb_usage_error(argv[0], "validate needs a file");
 
     CLEANUP(selection_deinit) Selection selection = {0};
-    if (selection_take_paths(&selection, argc, argv) != EXIT_SUCCESS)
-        return EXIT_FAILURE;
+    TRY_STATUS(selection_take_paths(&selection, argc, argv));
     Error error = {0};
     int invalid = validate(&selection, json, &error);
     return invalid > 0 ? EXIT_FAILURE : verb_exit_status(invalid, &error);

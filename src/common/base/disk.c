@@ -28,9 +28,7 @@ static int make_folder(const char *path, mode_t mode)
 
 int disk_make_folders(const char *path, mode_t mode)
 {
-    AUTO_FREE char *parent = strdup(path);
-    if (!parent)
-        return -ENOMEM;
+    AUTO_FREE char *parent = TRY_ALLOC(strdup(path));
     for (char *slash = parent; *slash && (slash = strchr(slash + 1, '/'));) {
         if (slash[strspn(slash, "/")] == '\0')
             break;

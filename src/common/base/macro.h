@@ -40,6 +40,15 @@ enum { EXIT_USAGE = 2 }; /* beside EXIT_SUCCESS and EXIT_FAILURE */
         name;                                                                                      \
     })
 
+/* Yields the pointer that an allocation gave, or returns -ENOMEM from the calling function. */
+#define TRY_ALLOC(allocation)                                                                      \
+    ({                                                                                             \
+        __auto_type allocated_ = (allocation);                                                     \
+        if (!allocated_)                                                                           \
+            return -ENOMEM;                                                                        \
+        allocated_;                                                                                \
+    })
+
 /* Turns libc's "-1 and errno" into a negative errno: `int fd = TRY(SYS(open(...)))`. */
 #define SYS(call) SYS_AS(PASTE(sys_, __COUNTER__), call)
 #define SYS_AS(name, call)                                                                         \

@@ -63,9 +63,7 @@ int sort_keyed_alone(Keyed *items, size_t count)
 {
     if (count < 2 || is_sorted(items, count))
         return 0;
-    AUTO_FREE Keyed *spare = calloc(count, sizeof(*spare));
-    if (!spare)
-        return -ENOMEM;
+    AUTO_FREE Keyed *spare = TRY_ALLOC(calloc(count, sizeof(*spare)));
     sort_keyed(items, spare, count);
     return 0;
 }

@@ -1,4 +1,4 @@
-/* A stable radix sort, several times as fast as qsort() where keys differ in a few bytes. */
+/* Sorting, and searching what is sorted. */
 #pragma once
 
 #include "common/base/vec.h"
@@ -11,8 +11,28 @@ typedef struct __attribute__((may_alias)) Keyed {
 
 typedef VEC(Keyed) KeyedList;
 
-/* `spare` has room for as many items, and is overwritten. */
+/*
+ * A stable radix sort, several times as fast as qsort() where keys differ in a few bytes. `spare`
+ * has room for as many items, and is overwritten.
+ */
 void sort_keyed(Keyed *items, Keyed *spare, size_t count);
 
 /* Finds the spare room itself. Returns 0 or -ENOMEM. */
 int sort_keyed_alone(Keyed *items, size_t count);
+
+/*
+ * A binary search. Yields the first `i` below `count` at which `condition` is false, or `count`.
+ * The items for which it is true must come first.
+ */
+#define PARTITION_POINT(i, count, condition)                                                       \
+    ({                                                                                             \
+        size_t low_ = 0;                                                                           \
+        for (size_t high_ = (count); low_ < high_;) {                                              \
+            size_t i = low_ + (high_ - low_) / 2;                                                  \
+            if (condition)                                                                         \
+                low_ = i + 1;                                                                      \
+            else                                                                                   \
+                high_ = i;                                                                         \
+        }                                                                                          \
+        low_;                                                                                      \
+    })

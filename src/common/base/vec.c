@@ -13,9 +13,7 @@ int vec_grow(void *items_pointer, size_t *capacity, size_t count, size_t extra, 
 
     void *items;
     memcpy(&items, items_pointer, sizeof(items));
-    items = reallocarray(items, grown, item_bytes);
-    if (!items)
-        return -ENOMEM;
+    items = TRY_ALLOC(reallocarray(items, grown, item_bytes));
     memcpy(items_pointer, &items, sizeof(items));
     *capacity = grown;
     return 0;

@@ -84,9 +84,7 @@ int catalog_set_code(Catalog *catalog, uint32_t symbol, const void *code)
     Symbol *owner = &catalog->symbols.items[symbol];
     if (owner->code || owner->size == 0 || owner->size > SYMBOL_CODE_MAX_BYTES)
         return 0;
-    owner->code = malloc(owner->size);
-    if (!owner->code)
-        return -ENOMEM;
+    owner->code = TRY_ALLOC(malloc(owner->size));
     memcpy(owner->code, code, owner->size);
     catalog->code_bytes += owner->size;
     return 0;

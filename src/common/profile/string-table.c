@@ -26,9 +26,7 @@ static int make_room(Strings *strings, size_t size)
     if (size <= strings->free_bytes)
         return 0;
     TRY(VEC_RESERVE(&strings->blocks, 1));
-    char *block = malloc(BLOCK_BYTES);
-    if (!block)
-        return -ENOMEM;
+    char *block = TRY_ALLOC(malloc(BLOCK_BYTES));
     strings->free_start = block;
     strings->free_bytes = BLOCK_BYTES;
     return VEC_PUSH(&strings->blocks, block);

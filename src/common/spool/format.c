@@ -85,9 +85,7 @@ static int read_chunk(SpoolReader *reader, SpoolChunk *out)
         return -ENODATA;
 
     buffer_truncate(&reader->payload, 0);
-    void *payload = buffer_extend(&reader->payload, header.payload_bytes);
-    if (!payload)
-        return -ENOMEM;
+    void *payload = TRY_ALLOC(buffer_extend(&reader->payload, header.payload_bytes));
     TRY(io_pread_all(reader->fd, payload, header.payload_bytes, payload_offset));
     if (stable_hash_bytes(payload, header.payload_bytes) != header.payload_hash)
         return -EBADMSG;

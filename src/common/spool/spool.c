@@ -141,18 +141,15 @@ static int read_event(Loader *loader, Cursor *in)
 static int read_process(Loader *loader, Cursor *in)
 {
     uint64_t id = cursor_number(in, UINT64_MAX);
-    ProcessRecord *record = find_or_add(&loader->processes, id, sizeof(*record));
-    if (!record)
-        return -ENOMEM;
+    ProcessRecord *record = TRY_ALLOC(find_or_add(&loader->processes, id, sizeof(*record)));
     record->process.pid = cursor_number32(in);
     record->process.started_ns = whole_ms(cursor_number(in, TIME_MAX_NS));
     record->process.name = TRY(read_text(loader, in));
     record->process.exe = TRY(read_text(loader, in));
 
     StringId path = TRY(read_text(loader, in));
-    StringId *cgroup = find_or_add(&record->cgroups, read_moves(loader, in), sizeof(*cgroup));
-    if (!cgroup)
-        return -ENOMEM;
+    StringId *cgroup =
+        TRY_ALLOC(find_or_add(&record->cgroups, read_moves(loader, in), sizeof(*cgroup)));
     *cgroup = path;
     return 0;
 }
@@ -160,9 +157,7 @@ static int read_process(Loader *loader, Cursor *in)
 static int read_thread(Loader *loader, Cursor *in)
 {
     uint64_t id = cursor_number(in, UINT64_MAX);
-    ThreadRecord *record = find_or_add(&loader->threads, id, sizeof(*record));
-    if (!record)
-        return -ENOMEM;
+    ThreadRecord *record = TRY_ALLOC(find_or_add(&loader->threads, id, sizeof(*record)));
     record->process_id = cursor_number(in, UINT64_MAX);
     record->thread.tid = cursor_number32(in);
     record->thread.name = TRY(read_text(loader, in));
@@ -367,10 +362,8 @@ static int drop_cold_code(Profile *profile)
 {
     Catalog *catalog = &profile->catalog;
     size_t symbol_count = catalog->symbols.count;
-    AUTO_FREE bool *hot = calloc(symbol_count + 1, sizeof(*hot));
-    AUTO_FREE uint64_t *samples = calloc(symbol_count + 1, sizeof(*samples));
-    if (!hot || !samples)
-        return -ENOMEM;
+    AUTO_FREE bool *hot = TRY_ALLOC(calloc(symbol_count + 1, sizeof(*hot)));
+    AUTO_FREE uint64_t *samples = TRY_ALLOC(calloc(symbol_count + 1, sizeof(*samples)));
 
     for (size_t event = 0; event < profile->events.count; event++) {
         uint64_t total = 0;

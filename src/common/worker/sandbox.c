@@ -94,9 +94,7 @@ static int load_rules(scmp_filter_ctx filter)
 
 static int filter_calls(void)
 {
-    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
-    if (!filter)
-        return -ENOMEM;
+    scmp_filter_ctx filter = TRY_ALLOC(seccomp_init(SCMP_ACT_ERRNO(EPERM)));
     int r = load_rules(filter);
     seccomp_release(filter);
     return r;

@@ -407,9 +407,7 @@ DEFINE_CLEANUP(Archive, archive_free)
 
 int archive_new(Archive **out, sd_event *loop, Folders *folders, ArchiveHooks hooks, Error *error)
 {
-    CLEANUP(archive_freep) Archive *archive = malloc(sizeof(*archive));
-    if (!archive)
-        return -ENOMEM;
+    CLEANUP(archive_freep) Archive *archive = TRY_ALLOC(malloc(sizeof(*archive)));
     *archive = (Archive){.hooks = hooks, .cancel_fd = -1};
 
     AUTO_VEC U64Vec spools = {0};

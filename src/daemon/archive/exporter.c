@@ -1,11 +1,9 @@
 #include "daemon/archive/exporter.h"
 
 #include <poll.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
 
-#include "common/base/text.h"
 #include "daemon/jobs/worker.h"
 
 enum {

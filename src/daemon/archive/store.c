@@ -131,9 +131,7 @@ static int list_spools(SnapshotStore *store, U64Vec *out)
 
 int store_new(SnapshotStore **out, Folders *folders, U64Vec *out_spools, Error *error)
 {
-    CLEANUP(store_freep) SnapshotStore *store = calloc(1, sizeof(*store));
-    if (!store)
-        return -ENOMEM;
+    CLEANUP(store_freep) SnapshotStore *store = TRY_ALLOC(calloc(1, sizeof(*store)));
     store->folders = *folders;
     *folders = FOLDERS_CLOSED;
 

@@ -157,9 +157,7 @@ static int on_ready(UNUSED sd_event_source *source, UNUSED int fd, uint32_t even
 int connection_new(ConnectionSet *set, int fd, Peer peer)
 {
     TRY(VEC_RESERVE(&set->all, 1));
-    AUTO_FREE Connection *connection = malloc(sizeof(*connection));
-    if (!connection)
-        return -ENOMEM;
+    AUTO_FREE Connection *connection = TRY_ALLOC(malloc(sizeof(*connection)));
     *connection = (Connection){
         .set = set, .fd = fd, .peer = peer, .active_ns = monotonic_ns(), .output_fd = -1};
 

@@ -81,9 +81,7 @@ static int start_listening(Listener *listener, const char *path)
 
 int listener_new(Listener **out, const char *path, Error *error)
 {
-    CLEANUP(listener_freep) Listener *listener = malloc(sizeof(*listener));
-    if (!listener)
-        return -ENOMEM;
+    CLEANUP(listener_freep) Listener *listener = TRY_ALLOC(malloc(sizeof(*listener)));
     *listener = (Listener){.fd = -1, .lock_fd = -1};
 
     int r = start_listening(listener, path);

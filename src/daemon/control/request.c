@@ -87,9 +87,7 @@ static int run_handler(Request *request)
 int request_dispatch(Connection *connection, const RequestType *types, Service *service,
                      const char *line, size_t size)
 {
-    Request *request = malloc(sizeof(*request));
-    if (!request)
-        return -ENOMEM;
+    Request *request = TRY_ALLOC(malloc(sizeof(*request)));
     *request = (Request){
         .service = service,
         .peer = connection->peer,

@@ -4,7 +4,6 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 
-#include "common/base/clock.h"
 #include "common/base/io.h"
 #include "common/base/log.h"
 
@@ -49,9 +48,7 @@ int server_new(Server **out, const ServerPlan *plan)
 {
     struct rlimit descriptors;
     TRY(SYS(getrlimit(RLIMIT_NOFILE, &descriptors)));
-    Server *server = malloc(sizeof(*server));
-    if (!server)
-        return -ENOMEM;
+    Server *server = TRY_ALLOC(malloc(sizeof(*server)));
     *server = (Server){
         .plan = *plan,
         .connections = {.loop = plan->loop, .handle_line = on_line, .emptied = on_emptied},

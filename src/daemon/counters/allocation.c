@@ -115,9 +115,7 @@ static void describe_holder(Allocation *allocation, const AllocationPlan *plan)
 
 int allocation_new(Allocation **out, Machine *machine, const AllocationPlan *plan, Error *error)
 {
-    CLEANUP(allocation_freep) Allocation *allocation = malloc(sizeof(*allocation));
-    if (!allocation)
-        return -ENOMEM;
+    CLEANUP(allocation_freep) Allocation *allocation = TRY_ALLOC(malloc(sizeof(*allocation)));
     *allocation = (Allocation){.watcher.changed = on_machine_changed,
                                .machine = machine,
                                .cpu = plan->cpu,

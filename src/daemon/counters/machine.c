@@ -187,9 +187,7 @@ static void read_id(const char *path, char *id, size_t id_bytes)
 
 int machine_new(Machine **out, sd_event *loop, Error *error)
 {
-    CLEANUP(machine_freep) Machine *machine = calloc(1, sizeof(*machine));
-    if (!machine)
-        return -ENOMEM;
+    CLEANUP(machine_freep) Machine *machine = TRY_ALLOC(calloc(1, sizeof(*machine)));
     MachineIds *ids = &machine->ids;
     read_id("/etc/machine-id", ids->machine_id, sizeof(ids->machine_id));
     read_id("/proc/sys/kernel/random/boot_id", ids->boot_id, sizeof(ids->boot_id));

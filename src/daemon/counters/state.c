@@ -70,9 +70,7 @@ static int parse_lines(CounterTable *table, char *text, Error *error)
 
 int counter_state_parse(CounterTable *table, const char *text, size_t size, Error *error)
 {
-    AUTO_FREE char *copy = strndup(text, size);
-    if (!copy)
-        return -ENOMEM;
+    AUTO_FREE char *copy = TRY_ALLOC(strndup(text, size));
     int r = parse_lines(table, copy, error);
     for (int cpu = 0; cpu < table->cpu_count && r < 0; cpu++)
         table->cpus[cpu].disabled = 0;

@@ -89,9 +89,7 @@ int counter_switcher_submit(CounterSwitcher *switcher, CounterSwitch change)
     if (switcher->state_dir_fd >= 0)
         dir_fd = TRY(SYS(fcntl(switcher->state_dir_fd, F_DUPFD_CLOEXEC, 0)));
     size_t cpu_count = (size_t)machine_counters(switcher->machine)->cpu_count;
-    SwitchJob *job = malloc(sizeof(*job) + cpu_count * sizeof(job->disabled[0]));
-    if (!job)
-        return -ENOMEM;
+    SwitchJob *job = TRY_ALLOC(malloc(sizeof(*job) + cpu_count * sizeof(job->disabled[0])));
     *job = (SwitchJob){
         .job = {.run = run_switch, .finish = finish_switch, .destroy = destroy_switch},
         .switcher = switcher,
@@ -126,9 +124,8 @@ DEFINE_CLEANUP(CounterSwitcher, counter_switcher_free)
 int counter_switcher_new(CounterSwitcher **out, sd_event *loop, Machine *machine, int state_dir_fd,
                          Error *error)
 {
-    CLEANUP(counter_switcher_freep) CounterSwitcher *switcher = malloc(sizeof(*switcher));
-    if (!switcher)
-        return -ENOMEM;
+    CLEANUP(counter_switcher_freep)
+    CounterSwitcher *switcher = TRY_ALLOC(malloc(sizeof(*switcher)));
     *switcher = (CounterSwitcher){.machine = machine, .state_dir_fd = -1};
     if (state_dir_fd >= 0) {
         switcher->state_dir_fd = TRY(SYS(fcntl(state_dir_fd, F_DUPFD_CLOEXEC, 0)));

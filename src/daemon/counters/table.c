@@ -9,9 +9,7 @@ typedef struct Range {
 
 int counter_table_init(CounterTable *table, int cpu_count)
 {
-    CpuCounters *cpus = calloc((size_t)cpu_count, sizeof(*cpus));
-    if (!cpus)
-        return -ENOMEM;
+    CpuCounters *cpus = TRY_ALLOC(calloc((size_t)cpu_count, sizeof(*cpus)));
     *table = (CounterTable){.cpu_count = cpu_count, .cpus = cpus};
     return 0;
 }

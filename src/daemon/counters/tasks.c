@@ -2,10 +2,10 @@
 
 #include <fcntl.h>
 #include <stdio.h>
-#include <string.h>
 
 #include "common/base/io.h"
 #include "common/base/proc.h"
+#include "common/base/sort.h"
 
 typedef struct Kin {
     pid_t parent, pid;
@@ -47,19 +47,6 @@ static int list_kin(KinList *out)
     return 0;
 }
 
-static size_t first_child(const KinList *kin, pid_t parent)
-{
-    size_t low = 0;
-    for (size_t high = kin->count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (kin->items[middle].parent < parent)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 static int list_family(pid_t root, TaskList *out)
 {
     AUTO_VEC KinList kin = {0};
@@ -68,8 +55,9 @@ static int list_family(pid_t root, TaskList *out)
     TRY(VEC_PUSH(&family, root));
     for (size_t i = 0; i < family.count; i++) {
         pid_t pid = family.items[i];
+        size_t first_child = PARTITION_POINT(k, kin.count, kin.items[k].parent < pid);
         /* A pid that is used again during the scan could make the root its own descendant. */
-        for (size_t k = first_child(&kin, pid); k < kin.count && kin.items[k].parent == pid; k++)
+        for (size_t k = first_child; k < kin.count && kin.items[k].parent == pid; k++)
             if (kin.items[k].pid != root)
                 TRY(VEC_PUSH(&family, kin.items[k].pid));
 

@@ -178,9 +178,7 @@ static void finish_job(Job *base)
 
 static int submit_first(EventListing *listing)
 {
-    SearchJob *job = malloc(sizeof(*job));
-    if (!job)
-        return -ENOMEM;
+    SearchJob *job = TRY_ALLOC(malloc(sizeof(*job)));
     *job = (SearchJob){
         .job = {.run = run_job, .finish = finish_job, .destroy = destroy_job},
         .listing = listing,
@@ -195,9 +193,7 @@ static int submit_first(EventListing *listing)
 
 int event_listing_new(EventListing **out, sd_event *loop, const char *sys_path)
 {
-    EventListing *listing = malloc(sizeof(*listing));
-    if (!listing)
-        return -ENOMEM;
+    EventListing *listing = TRY_ALLOC(malloc(sizeof(*listing)));
     *listing = (EventListing){.sys_path = sys_path};
     int r = loop_pool_init(&listing->pool, loop, "events", 1);
     if (r < 0) {

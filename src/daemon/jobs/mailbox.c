@@ -39,9 +39,7 @@ void job_queue_destroy_all(JobQueue *queue)
 int mailbox_new(Mailbox **out)
 {
     AUTO_CLOSE int fd = TRY(SYS(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)));
-    Mailbox *mailbox = malloc(sizeof(*mailbox));
-    if (!mailbox)
-        return -ENOMEM;
+    Mailbox *mailbox = TRY_ALLOC(malloc(sizeof(*mailbox)));
     *mailbox = (Mailbox){.lock = PTHREAD_MUTEX_INITIALIZER, .fd = take_fd(&fd)};
     *out = mailbox;
     return 0;

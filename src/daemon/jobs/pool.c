@@ -34,9 +34,7 @@ int thread_start_detached(void *(*function)(void *), void *argument)
 
 int pool_new(Pool **out, const char *name, unsigned max_threads, Mailbox *mailbox)
 {
-    Pool *pool = malloc(sizeof(*pool));
-    if (!pool)
-        return -ENOMEM;
+    Pool *pool = TRY_ALLOC(malloc(sizeof(*pool)));
     *pool = (Pool){
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .work = PTHREAD_COND_INITIALIZER,

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "common/base/sort.h"
+
 static size_t maps_bytes(uint32_t capacity)
 {
     return sizeof(Maps) + capacity * sizeof(Mapping);
@@ -27,15 +29,7 @@ void maps_unref(Maps *maps, Files *files)
 /* The position of the first mapping that ends above `address`. */
 static uint32_t first_above(const Maps *maps, uint64_t address)
 {
-    uint32_t low = 0;
-    for (uint32_t high = maps->count; low < high;) {
-        uint32_t middle = low + (high - low) / 2;
-        if (maps->mappings[middle].end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return (uint32_t)PARTITION_POINT(i, maps->count, maps->mappings[i].end <= address);
 }
 
 Mapping *maps_find(Maps *maps, uint64_t address)

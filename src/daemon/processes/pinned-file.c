@@ -13,7 +13,6 @@
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
 
-#include "common/base/clock.h"
 #include "common/base/io.h"
 #include "common/base/text.h"
 #include "common/profile/catalog.h"

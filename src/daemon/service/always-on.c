@@ -402,9 +402,7 @@ DEFINE_CLEANUP(AlwaysOn, always_on_free)
 
 int always_on_new(AlwaysOn **out, const AlwaysOnPlan *plan, Error *error)
 {
-    CLEANUP(always_on_freep) AlwaysOn *always_on = calloc(1, sizeof(*always_on));
-    if (!always_on)
-        return -ENOMEM;
+    CLEANUP(always_on_freep) AlwaysOn *always_on = TRY_ALLOC(calloc(1, sizeof(*always_on)));
     *always_on = (AlwaysOn){.loop = plan->loop, .machine = plan->machine, .hooks = plan->hooks};
     TRY(recording_options_copy(&always_on->options, &plan->settings->recording));
     TRY(archive_new(&always_on->archive, plan->loop, plan->folders,

@@ -1,10 +1,10 @@
-#include "daemon/service/client-recording.h"
-
+/* The requests for a client's own recording. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/eventfd.h>
 
 #include "daemon/archive/exporter.h"
+#include "daemon/service/requests.h"
 #include "daemon/service/service.h"
 #include "daemon/service/status.h"
 
@@ -205,9 +205,7 @@ int request_record(Request *request)
         return ERROR(&request->error, -EDQUOT, "%d recordings run already; try again later",
                      RECORDINGS_MAX);
 
-    ClientRecording *client = malloc(sizeof(*client));
-    if (!client)
-        return -ENOMEM;
+    ClientRecording *client = TRY_ALLOC(malloc(sizeof(*client)));
     *client = (ClientRecording){.service = service, .sequence = 1};
     service->client_recordings++;
     words_append(&request->values, "id=%d", TRY(request_hold(request, &recording_kind, client)));

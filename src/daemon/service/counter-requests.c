@@ -1,11 +1,11 @@
-#include "daemon/service/counter-requests.h"
-
+/* The requests about events and counters. */
 #include <inttypes.h>
 
 #include "common/base/log.h"
 #include "common/base/units.h"
 #include "daemon/counters/allocation.h"
 #include "daemon/events/parse.h"
+#include "daemon/service/requests.h"
 #include "daemon/service/service.h"
 
 static void free_allocation(void *allocation)

@@ -94,9 +94,7 @@ DEFINE_CLEANUP(Metrics, metrics_free)
 int metrics_new(Metrics **out, sd_event *loop, const char *path, MetricsFormatter *format,
                 void *context)
 {
-    CLEANUP(metrics_freep) Metrics *metrics = calloc(1, sizeof(*metrics));
-    if (!metrics)
-        return -ENOMEM;
+    CLEANUP(metrics_freep) Metrics *metrics = TRY_ALLOC(calloc(1, sizeof(*metrics)));
     *metrics = (Metrics){.path = path, .format = format, .context = context};
     TRY(loop_pool_init(&metrics->loop_pool, loop, "metrics", 1));
     TRY(sd_event_add_time(loop, &metrics->timer, CLOCK_MONOTONIC, UINT64_MAX, 0, on_timer,

@@ -2,8 +2,6 @@
 
 #include "common/base/units.h"
 #include "common/protocol/protocol.h"
-#include "daemon/service/client-recording.h"
-#include "daemon/service/counter-requests.h"
 #include "daemon/service/service.h"
 #include "daemon/service/status.h"
 

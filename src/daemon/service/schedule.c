@@ -75,9 +75,7 @@ DEFINE_CLEANUP(Schedule, schedule_free)
 int schedule_new(Schedule **out, sd_event *loop, const Clock *clock, void (*due)(void *context),
                  void *context)
 {
-    CLEANUP(schedule_freep) Schedule *schedule = malloc(sizeof(*schedule));
-    if (!schedule)
-        return -ENOMEM;
+    CLEANUP(schedule_freep) Schedule *schedule = TRY_ALLOC(malloc(sizeof(*schedule)));
     *schedule = (Schedule){.timer_fd = -1,
                            .clock = clock,
                            .due = due,

@@ -8,9 +8,7 @@ typedef struct ConfigReader {
 static int apply_value(const ConfigReader *reader, const Setting *setting, const char *typed,
                        Error *error)
 {
-    AUTO_FREE char *value = strdup(typed);
-    if (!value)
-        return -ENOMEM;
+    AUTO_FREE char *value = TRY_ALLOC(strdup(typed));
     TRY(syntax_unwrap_value(value, error));
     if (setting->kind == SETTING_PATH && value[0] != '\0' && value[0] != '/')
         return ERROR(error, -EINVAL, "\"%s\" is not an absolute path", value);

@@ -58,9 +58,7 @@ static int parse_socket_path(const char *value, void *field, Error *error)
 
 static int parse_frequency(const char *value, void *field, Error *error)
 {
-    AUTO_FREE char *number = strdup(value);
-    if (!number)
-        return -ENOMEM;
+    AUTO_FREE char *number = TRY_ALLOC(strdup(value));
     char *unit = strcasestr(number, "hz");
     if (unit && unit > number && unit[2] == '\0')
         *unit = '\0';

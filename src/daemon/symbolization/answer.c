@@ -1,6 +1,5 @@
 #include "daemon/symbolization/answer.h"
 
-#include "common/base/text.h"
 #include "common/profile/catalog-codec.h"
 
 #define KERNEL_TEXT_MAX_BYTES (UINT64_C(1) << 31) /* more would be a runtime address */

@@ -10,7 +10,6 @@
 #include "common/base/clock.h"
 #include "common/base/index.h"
 #include "common/base/io.h"
-#include "daemon/processes/pinned-file.h"
 
 /* File dates lag by a timer tick, and /proc gives a process's start to the nearest tick. */
 #define DATE_SLACK_NS (30 * NS_PER_MS)
@@ -172,9 +171,7 @@ int broker_serve(Broker *broker, PinnedFile *pinned, const Buffer *need, const M
     if (strlen(path) >= PATH_MAX)
         return give_file((void *)peer, -ENAMETOOLONG);
 
-    FileRequest *request = malloc(sizeof(*request));
-    if (!request)
-        return -ENOMEM;
+    FileRequest *request = TRY_ALLOC(malloc(sizeof(*request)));
     request->pinned = pinned_file_ref(pinned);
     request->origin = origin;
     snprintf(request->path, sizeof(request->path), "%s", path);

@@ -18,7 +18,6 @@
 #include "common/base/log.h"
 #include "common/base/proc.h"
 #include "daemon/jobs/worker.h"
-#include "daemon/processes/pinned-file.h"
 #include "daemon/symbolization/answer.h"
 #include "daemon/symbolization/broker.h"
 
@@ -148,9 +147,7 @@ static int exchange(Symbolizer *symbolizer, MessageType type, Buffer *body, Pinn
 
 int symbolizer_new(Symbolizer **out, const TextList *debug_directories)
 {
-    CLEANUP(symbolizer_freep) Symbolizer *symbolizer = calloc(1, sizeof(*symbolizer));
-    if (!symbolizer)
-        return -ENOMEM;
+    CLEANUP(symbolizer_freep) Symbolizer *symbolizer = TRY_ALLOC(calloc(1, sizeof(*symbolizer)));
     Broker *broker = &symbolizer->broker;
     broker->cancel_fd = SYS(eventfd(0, EFD_CLOEXEC));
     TRY(broker->cancel_fd);

@@ -63,9 +63,7 @@ static int start(TimedOpens *opens, const TimedOpenPlan *plan, TimedOpen **out)
         return -ETIMEDOUT;
     TRY(VEC_RESERVE(opens, 1));
     AUTO_CLOSE int opened = TRY(SYS(eventfd(0, EFD_CLOEXEC)));
-    AUTO_FREE TimedOpen *attempt = malloc(sizeof(*attempt));
-    if (!attempt)
-        return -ENOMEM;
+    AUTO_FREE TimedOpen *attempt = TRY_ALLOC(malloc(sizeof(*attempt)));
     *attempt = (TimedOpen){.references = 2,
                            .plan = *plan,
                            .deadline_ns = monotonic_ns() + (uint64_t)plan->timeout_ms * NS_PER_MS,

@@ -68,9 +68,8 @@ void pprof_append_identifier(Buffer *out, const char *text)
 
 static int emit(Writer *writer, const Pprof__Profile *part)
 {
-    uint8_t *bytes = buffer_extend(&writer->stream->buffer, pprof__profile__get_packed_size(part));
-    if (!bytes)
-        return -ENOMEM;
+    uint8_t *bytes =
+        TRY_ALLOC(buffer_extend(&writer->stream->buffer, pprof__profile__get_packed_size(part)));
     pprof__profile__pack(part, bytes);
     return output_stream_drain(writer->stream);
 }

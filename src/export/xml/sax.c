@@ -143,10 +143,8 @@ static void ignore_message(UNUSED void *context, UNUSED const char *format, ...)
 
 static int parse(Sax *sax, xmlSAXHandler *callbacks, void *context)
 {
-    sax->parser =
-        xmlCreateIOParserCtxt(callbacks, context, on_read, NULL, sax, XML_CHAR_ENCODING_NONE);
-    if (!sax->parser)
-        return -ENOMEM;
+    sax->parser = TRY_ALLOC(
+        xmlCreateIOParserCtxt(callbacks, context, on_read, NULL, sax, XML_CHAR_ENCODING_NONE));
     /* Without NOENT, `&amp;` in an attribute would arrive as `&#38;`. */
     xmlCtxtUseOptions(sax->parser, XML_PARSE_NONET | XML_PARSE_NOENT);
     int result = xmlParseDocument(sax->parser);
@@ -168,9 +166,7 @@ static int parse_with_schema(Sax *sax, xmlSAXHandler *callbacks)
         return -ENOMEM;
     xmlSchemaSetValidStructuredErrors(validator, on_error, sax);
     void *context = sax;
-    xmlSchemaSAXPlugPtr plug = xmlSchemaSAXPlug(validator, &callbacks, &context);
-    if (!plug)
-        return -ENOMEM;
+    xmlSchemaSAXPlugPtr plug = TRY_ALLOC(xmlSchemaSAXPlug(validator, &callbacks, &context));
     int result = parse(sax, callbacks, context);
     xmlSchemaSAXUnplug(plug);
 

@@ -26,9 +26,7 @@ static int on_write(void *context, const char *data, int size)
 int xml_text_writer_init(XmlTextWriter *out, OutputStream *stream)
 {
     *out = (XmlTextWriter){.stream = stream};
-    xmlOutputBuffer *buffer = xmlOutputBufferCreateIO(on_write, NULL, out, NULL);
-    if (!buffer)
-        return -ENOMEM;
+    xmlOutputBuffer *buffer = TRY_ALLOC(xmlOutputBufferCreateIO(on_write, NULL, out, NULL));
     out->libxml = xmlNewTextWriter(buffer);
     if (!out->libxml) {
         xmlOutputBufferClose(buffer);

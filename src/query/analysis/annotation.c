@@ -58,9 +58,7 @@ static int find_body(Annotation *annotation, const ProfileEntry *entry, const Sy
 
     Body *body = &annotation->bodies.items[position];
     if (symbol->code && !body->code) {
-        body->code = malloc(body->size);
-        if (!body->code)
-            return -ENOMEM;
+        body->code = TRY_ALLOC(malloc(body->size));
         memcpy(body->code, symbol->code, body->size);
     }
     return position;

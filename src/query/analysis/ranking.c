@@ -31,9 +31,7 @@ const char *grouping_name(Grouping by)
 
 int ranking_new(Grouping by, const char *event, Ranking **out)
 {
-    CLEANUP(ranking_freep) Ranking *ranking = calloc(1, sizeof(*ranking));
-    if (!ranking)
-        return -ENOMEM;
+    CLEANUP(ranking_freep) Ranking *ranking = TRY_ALLOC(calloc(1, sizeof(*ranking)));
     ranking->by = by;
     ranking->code.granularity = by == BY_LINE     ? GRANULARITY_LINE
                                 : by == BY_MODULE ? GRANULARITY_MODULE

@@ -75,9 +75,7 @@ static size_t usable_cpus(void)
 
 int prefetch_new(const FileList *list, SnapshotParser *parser, Prefetch **out)
 {
-    Prefetch *prefetch = malloc(sizeof(*prefetch));
-    if (!prefetch)
-        return -ENOMEM;
+    Prefetch *prefetch = TRY_ALLOC(malloc(sizeof(*prefetch)));
     size_t readers = MIN(MIN(usable_cpus(), (size_t)THREADS_MAX), MAX(list->files.count, 1));
     *prefetch = (Prefetch){
         .list = list,

@@ -73,15 +73,7 @@ int spans_flatten(Spans *spans)
 
 size_t spans_rank(const Spans *spans, uint64_t address)
 {
-    size_t low = 0;
-    for (size_t high = spans->count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (spans->items[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return PARTITION_POINT(i, spans->count, spans->items[i].start <= address);
 }
 
 const Span *spans_find(const Spans *spans, uint64_t address)

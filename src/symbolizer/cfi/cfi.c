@@ -41,9 +41,7 @@ static const UnwindAbi *find_abi(Elf *elf)
 
 int cfi_new(Cfi **out, Elf *elf, CfiFindDebugFile *find_debug_file, void *context)
 {
-    Cfi *cfi = malloc(sizeof(*cfi));
-    if (!cfi)
-        return -ENOMEM;
+    Cfi *cfi = TRY_ALLOC(malloc(sizeof(*cfi)));
     *cfi = (Cfi){
         .elf = elf,
         .abi = find_abi(elf),

@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #include "common/base/buffer.h"
+#include "common/base/sort.h"
 
 typedef struct Header {
     unsigned version;
@@ -176,15 +177,11 @@ const LineRow *line_table_find(const LineTable *table, uint64_t elf_address)
     const Span *sequence = spans_find(&table->sequences, elf_address);
     if (!sequence)
         return NULL;
-    size_t low = table->first_rows.items[sequence->value];
-    for (size_t high = table->first_rows.items[sequence->value + 1]; high - low > 1;) {
-        size_t middle = low + (high - low) / 2;
-        if (table->rows.items[middle].offset <= elf_address - sequence->start)
-            low = middle;
-        else
-            high = middle;
-    }
-    return &table->rows.items[low];
+    size_t first = table->first_rows.items[sequence->value];
+    size_t count = table->first_rows.items[sequence->value + 1] - first;
+    const LineRow *rows = table->rows.items + first;
+    size_t rank = PARTITION_POINT(i, count, rows[i].offset <= elf_address - sequence->start);
+    return &rows[rank > 0 ? rank - 1 : 0];
 }
 
 void line_table_deinit(LineTable *table)

@@ -180,9 +180,7 @@ static Dwarf_Die root_of_scopes(Dwarf_Die *root)
 
 int unit_read(Unit **out, const UnitSource *source, Dwarf_Die *root)
 {
-    CLEANUP(unit_freep) Unit *unit = calloc(1, sizeof(*unit));
-    if (!unit)
-        return -ENOMEM;
+    CLEANUP(unit_freep) Unit *unit = TRY_ALLOC(calloc(1, sizeof(*unit)));
     Dwarf_Die scopes = root_of_scopes(root);
     int language = dwarf_srclang(&scopes);
     CLEANUP(walk_deinit)

@@ -3,6 +3,8 @@
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 
+#include "common/base/sort.h"
+
 enum { FORMAT_MASK = 0x0f, BASE_MASK = 0x70 };
 
 /* .eh_frame_hdr as every linker writes it. Its addresses count from its own start. */
@@ -137,15 +139,7 @@ static uint64_t cell(const FrameBounds *bounds, size_t row, size_t column)
 
 static size_t rank_in_table(const FrameBounds *bounds, uint64_t elf_address)
 {
-    size_t low = 0;
-    for (size_t high = row_count(bounds); low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (cell(bounds, middle, COLUMN_FUNCTION) <= elf_address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return PARTITION_POINT(i, row_count(bounds), cell(bounds, i, COLUMN_FUNCTION) <= elf_address);
 }
 
 AddressRange frame_bounds_before(const FrameBounds *bounds, uint64_t elf_address)

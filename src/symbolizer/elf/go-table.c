@@ -1,6 +1,7 @@
 #include "symbolizer/elf/go-table.h"
 
 #include "common/base/buffer.h"
+#include "common/base/sort.h"
 
 #define MAGIC_1_18 UINT32_C(0xfffffff0)
 #define MAGIC_1_20 UINT32_C(0xfffffff1)
@@ -187,17 +188,12 @@ static bool read_function(const GoTable *table, Cursor in, GoFunction *out)
 /* The functab holds pairs of offsets: of a function in the text, and of its Func. */
 bool go_table_find(const GoTable *table, uint64_t elf_address, GoFunction *out)
 {
-    uint64_t offset = elf_address - table->text_address, low = 0, high = table->function_count;
-    if (high == 0 || offset >= word_at(table->functions, 2 * high))
+    uint64_t offset = elf_address - table->text_address, count = table->function_count;
+    if (count == 0 || offset >= word_at(table->functions, 2 * count))
         return false;
-    while (high - low > 1) {
-        uint64_t middle = low + (high - low) / 2;
-        if (word_at(table->functions, 2 * middle) <= offset)
-            low = middle;
-        else
-            high = middle;
-    }
-    Cursor record = cursor_from(table->functions, word_at(table->functions, 2 * low + 1));
+    size_t rank = PARTITION_POINT(i, count, word_at(table->functions, 2 * i) <= offset);
+    size_t pair = rank > 0 ? rank - 1 : 0;
+    Cursor record = cursor_from(table->functions, word_at(table->functions, 2 * pair + 1));
     return read_function(table, record, out) && elf_address - out->address < out->size;
 }
 

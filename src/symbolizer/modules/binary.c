@@ -41,9 +41,7 @@ struct Binary {
 
 int binary_new(Binary **out, const Finder *finder)
 {
-    Binary *binary = calloc(1, sizeof(*binary));
-    if (!binary)
-        return -ENOMEM;
+    Binary *binary = TRY_ALLOC(calloc(1, sizeof(*binary)));
     binary->finder = finder;
     *out = binary;
     return 0;

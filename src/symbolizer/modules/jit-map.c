@@ -27,9 +27,7 @@ typedef struct Entry {
 
 int jit_map_new(JitMap **out)
 {
-    JitMap *map = calloc(1, sizeof(*map));
-    if (!map)
-        return -ENOMEM;
+    JitMap *map = TRY_ALLOC(calloc(1, sizeof(*map)));
     map->fd = -1;
     *out = map;
     return 0;

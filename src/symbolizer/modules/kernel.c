@@ -112,9 +112,7 @@ static int read_module(void *context, char *line, UNUSED uint64_t offset)
 
 int kernel_read(Kernel **out, const Finder *finder)
 {
-    CLEANUP(kernel_freep) Kernel *kernel = calloc(1, sizeof(*kernel));
-    if (!kernel)
-        return -ENOMEM;
+    CLEANUP(kernel_freep) Kernel *kernel = TRY_ALLOC(calloc(1, sizeof(*kernel)));
     kernel->finder = finder;
     TRY(module_position(kernel, MODULE_KERNEL));
 

@@ -6,7 +6,6 @@
 #include <sys/stat.h>
 
 #include "common/base/clock.h"
-#include "common/base/text.h"
 #include "common/profile/catalog-codec.h"
 
 static int ask_for_file(void *context, Origin origin, const char *path)
@@ -174,9 +173,7 @@ static int answer(Server *server, MessageType type, Buffer *out)
     const SymbolizerRequest *request = &server->request;
     server->finder.path = request->path;
     server->finder.debug_directory_count = request->debug_directory_count;
-    CacheEntry *entry = cache_get(&server->cache, &request->id);
-    if (!entry)
-        return -ENOMEM;
+    CacheEntry *entry = TRY_ALLOC(cache_get(&server->cache, &request->id));
     if (request->id.kind == PINNED_ELF)
         return answer_from_binary(server, type, entry, out);
     return request->id.kind == PINNED_JIT ? answer_from_jit_map(server, entry, out)

@@ -32,10 +32,8 @@ static void arguments_deinit(Arguments *arguments)
 /* Either end may be left out. */
 static int parse_span(const char *text, const char *dots, Span *span, Error *error)
 {
-    AUTO_FREE char *start = strndup(text, (size_t)(dots - text));
+    AUTO_FREE char *start = TRY_ALLOC(strndup(text, (size_t)(dots - text)));
     const char *end = dots + strlen("..");
-    if (!start)
-        return -ENOMEM;
     if (*start)
         TRY(time_parse(start, realtime_ns(), &span->start_ns, error));
     if (*end)
@@ -131,10 +129,8 @@ static int take_words(Arguments *arguments, int argc, char **argv)
     DiffRequest *request = &arguments->request;
     const RunList *runs = request->runs;
     if (runs[BEFORE].count == 0 && runs[AFTER].count == 0 && argc - optind == 2) {
-        int status = take_run(arguments, BEFORE, argv[optind], argv)
-                         ?: take_run(arguments, AFTER, argv[optind + 1], argv);
-        if (status != EXIT_SUCCESS)
-            return status;
+        TRY_STATUS(take_run(arguments, BEFORE, argv[optind], argv));
+        TRY_STATUS(take_run(arguments, AFTER, argv[optind + 1], argv));
         optind = argc;
     }
     if (runs[BEFORE].count == 0 || runs[AFTER].count == 0)
@@ -208,17 +204,15 @@ static int run(int argc, char **argv)
     };
     CLEANUP(arguments_deinit)
     Arguments arguments = {.request.selection = {.without_idle = true, .one_event = true}};
-    int status = EXIT_SUCCESS;
-    for (int option;
-         status == EXIT_SUCCESS && (option = getopt_long(argc, argv, ":n:", options, NULL)) != -1;)
-        status = take_option(&arguments, option, argv);
-    if (status == EXIT_SUCCESS)
-        status = take_words(&arguments, argc, argv) ?: assign_work(&arguments, argv);
+    for (int option; (option = getopt_long(argc, argv, ":n:", options, NULL)) != -1;)
+        TRY_STATUS(take_option(&arguments, option, argv));
+    TRY_STATUS(take_words(&arguments, argc, argv));
+    TRY_STATUS(assign_work(&arguments, argv));
     for (Side side = BEFORE; side < SIDES; side++)
         run_list_drop_repeats(&arguments.request.runs[side]);
     if (!arguments.has_limit && !arguments.json)
         arguments.view.limit = DEFAULT_LIMIT;
-    return status ?: answer(&arguments);
+    return answer(&arguments);
 }
 
 const Verb diff_verb = {

@@ -79,9 +79,7 @@ static int check_and_print(bool json)
 static int run(int argc, char **argv)
 {
     bool json;
-    int status = verb_take_json(argc, argv, &json);
-    if (status != EXIT_SUCCESS)
-        return status;
+    TRY_STATUS(verb_take_json(argc, argv, &json));
     if (optind < argc)
         return verb_usage_error(argv[0], "doctor takes no arguments, but got %s", argv[optind]);
     return check_and_print(json);

@@ -110,10 +110,7 @@ static int set_url(Http *http, const HttpOptions *options, Error *error)
 
 static int add_header(Http *http, const char *line)
 {
-    struct curl_slist *longer = http->curl.slist_append(http->headers, line);
-    if (!longer)
-        return -ENOMEM;
-    http->headers = longer;
+    http->headers = TRY_ALLOC(http->curl.slist_append(http->headers, line));
     return 0;
 }
 
@@ -157,9 +154,7 @@ static int configure(Http *http, const HttpOptions *options)
 
 int http_new(const HttpOptions *options, Http **out, Error *error)
 {
-    CLEANUP(http_freep) Http *http = calloc(1, sizeof(*http));
-    if (!http)
-        return -ENOMEM;
+    CLEANUP(http_freep) Http *http = TRY_ALLOC(calloc(1, sizeof(*http)));
     TRY(load_curl(&http->curl, error));
     http->handle = http->curl.easy_init();
     http->url = http->curl.url();

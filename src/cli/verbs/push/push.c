@@ -168,14 +168,14 @@ static int take_options(PushOptions *options, int argc, char **argv)
 {
     for (int option, index; (option = getopt_long(argc, argv, ":", long_options, &index)) != -1;) {
         Error error = {0};
-        int status = EXIT_SUCCESS, r;
-        if (option < OPTION_URL || option > OPTION_JSON)
-            status = selection_take_option(&options->selection, option, argv);
-        else if ((r = take_option(options, option, &error)) < 0)
-            status = verb_usage_error("push", "--%s: %s", long_options[index].name,
-                                      error_text(&error, r));
-        if (status != EXIT_SUCCESS)
-            return status;
+        if (option < OPTION_URL || option > OPTION_JSON) {
+            TRY_STATUS(selection_take_option(&options->selection, option, argv));
+            continue;
+        }
+        int r = take_option(options, option, &error);
+        if (r < 0)
+            return verb_usage_error("push", "--%s: %s", long_options[index].name,
+                                    error_text(&error, r));
     }
     return EXIT_SUCCESS;
 }
@@ -192,9 +192,7 @@ static int parse_arguments(PushOptions *options, int argc, char **argv)
         .max_stacks = DEFAULT_MAX_STACKS,
         .max_bytes = DEFAULT_MAX_BYTES,
     };
-    int status = take_options(options, argc, argv);
-    if (status != EXIT_SUCCESS)
-        return status;
+    TRY_STATUS(take_options(options, argc, argv));
     if (!options->http.url)
         return verb_usage_error("push", "push needs --url, the address of the store");
 

@@ -430,9 +430,7 @@ static int measure(Stat *stat, Error *error)
 static int run(int argc, char **argv)
 {
     CLEANUP(stat_deinit) Stat stat = {.target = TARGET_EMPTY};
-    int status = parse_arguments(&stat, argc, argv);
-    if (status != EXIT_SUCCESS)
-        return status;
+    TRY_STATUS(parse_arguments(&stat, argc, argv));
 
     Error error = {0};
     return target_exit_status(&stat.target, verb_exit_status(measure(&stat, &error), &error));

@@ -5,7 +5,6 @@
 #include <fcntl.h>
 #include <fts.h>
 #include <stdio.h>
-#include <sys/stat.h>
 
 #include "common/base/index.h"
 #include "common/base/log.h"

@@ -251,11 +251,8 @@ static int run(int argc, char **argv)
                                           {"debuginfod", optional_argument, NULL, 'u'},
                                           {0}};
     CLEANUP(options_deinit) Options options = {0};
-    for (int option; (option = getopt_long(argc, argv, ":o:", known, NULL)) != -1;) {
-        int status = take_option(&options, option, argv);
-        if (status != EXIT_SUCCESS)
-            return status;
-    }
+    for (int option; (option = getopt_long(argc, argv, ":o:", known, NULL)) != -1;)
+        TRY_STATUS(take_option(&options, option, argv));
     if (optind < argc && strstr(argv[optind], "://"))
         return verb_usage_error(argv[0], "name a server as --debuginfod=%s", argv[optind]);
     if (optind + 1 != argc)

@@ -53,6 +53,7 @@ daemon_sources = files(
   'windows/window.c',
   'recording/pipeline.c',
   'recording/aggregator.c',
+  'recording/losses.c',
   'recording/pending.c',
   'recording/recording.c',
   'recording/sampler.c',

@@ -20,6 +20,13 @@ static void describe_span(const Coverage *coverage, Buffer *out)
     else
         buffer_printf(out, "%s\n", *coverage->hosts.items[0] ? coverage->hosts.items[0] : "1 host");
 
+    if (coverage->paused.count > 0) {
+        buffer_printf(out, "Paused:  %s in all: ",
+                      units_format_span(span_list_duration_ns(&coverage->paused)).text);
+        span_list_describe(&coverage->paused, out);
+        buffer_append_byte(out, '\n');
+    }
+
     AUTO_VEC SpanList gaps = {0};
     out->failed |= coverage_gaps(coverage, &gaps) < 0;
     if (gaps.count == 0)
@@ -38,13 +45,28 @@ static void describe_samples(const Coverage *coverage, Buffer *out)
     if (coverage->throttled > 0)
         buffer_printf(out, ", throttled %" PRIu64 " time%s", coverage->throttled,
                       plural(coverage->throttled));
+    if (coverage->throttled_ns > 0)
+        buffer_printf(out, " for %s", units_format_span(coverage->throttled_ns).text);
     if (coverage->idle > 0)
         buffer_printf(out, "; %" PRIu64 " idle left out", coverage->idle);
     buffer_append_byte(out, '\n');
 }
 
+static double scale_of(const Coverage *coverage)
+{
+    Count total = coverage->total;
+    return total.weight > 0 ? count_estimate(total) / (double)total.weight : 1;
+}
+
 static void describe_notes(const Coverage *coverage, Buffer *out)
 {
+    if (coverage->total.missed > 0)
+        buffer_printf(out,
+                      "Note:    CPU time and rates are estimated: scaled by %.3f for lost samples "
+                      "and throttling\n",
+                      scale_of(coverage));
+    VEC_FOREACH (cpus, &coverage->cpus_without_counter)
+        buffer_printf(out, "Note:    CPU %s had no counter; what ran there is left out\n", *cpus);
     if (coverage->estimated > 0)
         buffer_printf(out,
                       "Note:    %" PRIu64 " samples have no second, and were taken in "
@@ -86,7 +108,8 @@ json_t *coverage_to_json(const Coverage *coverage)
 {
     Span span = coverage_span(coverage);
     // clang-format off
-    return json_pack("{s:o, s:o, s:f, s:o, s:f, s:I, s:o, s:o, s:I, s:I, s:I, s:I, s:I, s:I, s:b}",
+    return json_pack("{s:o, s:o, s:f, s:o, s:f, s:I, s:o, s:o, s:I, s:I, s:I, s:I, s:I, s:I, s:b,"
+                     " s:f, s:f, s:b, s:f, s:o}",
         "start", output_json_time(span.start_ns),
         "end", output_json_time(span.end_ns),
         "seconds", (double)coverage_duration_ns(coverage) / NS_PER_S,
@@ -101,6 +124,11 @@ json_t *coverage_to_json(const Coverage *coverage)
         "unnamed", (json_int_t)coverage->unnamed,
         "estimated", (json_int_t)coverage->estimated,
         "idle", (json_int_t)coverage->idle,
-        "reduced", coverage->reduced != REDUCED_NOTHING);
+        "reduced", coverage->reduced != REDUCED_NOTHING,
+        "paused_seconds", (double)span_list_duration_ns(&coverage->paused) / NS_PER_S,
+        "throttled_seconds", (double)coverage->throttled_ns / NS_PER_S,
+        "rates_estimated", coverage->total.missed > 0,
+        "scale", scale_of(coverage),
+        "cpus_without_counter", output_json_texts(&coverage->cpus_without_counter));
     // clang-format on
 }

@@ -46,11 +46,11 @@ static void add_numbers(const Ranking *ranking, const RankingView *view, const R
 
     Count count = by_cumulative(ranking, view) ? row->cumulative : row->own;
     if (ranking_is_of_time(ranking))
-        table_add_cell(table, "%.2f", (double)count.weight / NS_PER_S);
+        table_add_cell(table, "%.2f", count_estimate(count) / NS_PER_S);
     else
-        table_add_cell(table, "%" PRIu64, count.weight);
+        table_add_cell(table, "%" PRIu64, count.weight + count.missed);
     if (ranking_is_of_time(ranking) && view->duration_ns > 0)
-        table_add_cell(table, "%.3f", (double)count.weight / (double)view->duration_ns);
+        table_add_cell(table, "%.3f", count_estimate(count) / (double)view->duration_ns);
     table_add_cell(table, "%" PRIu64, count.samples);
 }
 
@@ -161,10 +161,10 @@ json_t *ranking_count_to_json(const Ranking *ranking, const RankingView *view, C
         json_pack("{s:I, s:I, s:f}", "samples", (json_int_t)count.samples, "weight",
                   (json_int_t)count.weight, "percent", ranking_share(ranking, count.weight));
     if (ranking_is_of_time(ranking))
-        output_json_set(&object, "cpu_seconds", json_real((double)count.weight / NS_PER_S));
+        output_json_set(&object, "cpu_seconds", json_real(count_estimate(count) / NS_PER_S));
     if (ranking_is_of_time(ranking) && view->duration_ns > 0)
         output_json_set(&object, "cores",
-                        json_real((double)count.weight / (double)view->duration_ns));
+                        json_real(count_estimate(count) / (double)view->duration_ns));
     return object;
 }
 

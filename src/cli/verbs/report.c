@@ -64,6 +64,7 @@ static int gather(Report *report, Error *error)
     TRY(selection_read(&report->selection, &progress.observer, add_profile, report,
                        &report->coverage, error));
     report->view.duration_ns = coverage_duration_ns(&report->coverage);
+    timeline_finish(&report->timeline, &report->coverage.sampled);
     for (size_t i = RELATION_CALLERS; i < RELATIONS; i++)
         if (report->rankings[i] && report->rankings[i]->focused.samples == 0)
             return code_index_no_such_function(&report->rankings[i]->code, report->functions[i],
@@ -79,7 +80,7 @@ static void draw_line(const Bars *bars, int line, const Terminal *terminal, Buff
                                                         ":", "|", "|", "#"};
     size_t spaces = 0;
     for (size_t i = 0; i < bars->count; i++) {
-        long level = lround(bars->heights[i] / bars->peak.weight * BAR_LINES * BAR_LEVELS);
+        long level = lround(bars->heights[i] / bars->peak.rate * BAR_LINES * BAR_LEVELS);
         level = bars->heights[i] < 0 ? 0 : MAX(level, 1) - line * BAR_LEVELS;
         if (level <= 0) {
             spaces++;
@@ -94,11 +95,11 @@ static void draw_line(const Bars *bars, int line, const Terminal *terminal, Buff
 
 static void describe_peak(const Timeline *timeline, TimelinePoint peak, Buffer *out)
 {
-    uint64_t start_ns = timeline_start_ns(timeline, peak.second) + NS_PER_S / 2 - 1;
+    uint64_t start_ns = peak.second * NS_PER_S;
     if (timeline->of_time)
-        buffer_printf(out, "Peak of %.2f cores", peak.weight / NS_PER_S);
+        buffer_printf(out, "Peak of %.2f cores", peak.rate / NS_PER_S);
     else
-        buffer_printf(out, "Peak of %.0f events", peak.weight);
+        buffer_printf(out, "Peak of %.0f events", peak.rate);
     buffer_printf(out, ": --since '%s' --until '%s'\n", time_text(start_ns).text,
                   time_text(start_ns + NS_PER_S).text);
 }
@@ -109,7 +110,7 @@ static void draw_timeline(const Timeline *timeline, const SpanList *covered,
     Bars bars = {0};
     timeline_to_bars(timeline, covered, MIN(terminal->width ?: BARS_DEFAULT, (size_t)BARS_MAX),
                      &bars);
-    if (bars.peak.weight > 0) {
+    if (bars.peak.rate > 0) {
         buffer_printf(out, "\nThe busiest second of each %s, from %s:\n",
                       units_format_span(bars.seconds_each * NS_PER_S).text,
                       time_text(covered->items[0].start_ns).text);
@@ -122,14 +123,17 @@ static void draw_timeline(const Timeline *timeline, const SpanList *covered,
                       timeline->untimed_samples);
 }
 
-static json_t *timeline_to_json(Timeline *timeline)
+static json_t *timeline_to_json(const Timeline *timeline)
 {
-    timeline_sort(timeline);
     json_t *array = json_array();
     VEC_FOREACH (point, &timeline->points) {
-        json_t *start = output_json_time(timeline_start_ns(timeline, point->second));
-        output_json_append(&array,
-                           json_pack("{s:o, s:f}", "start", start, "weight", point->weight));
+        json_t *object =
+            json_pack("{s:o, s:f, s:I, s:b}", "start", output_json_time(point->second * NS_PER_S),
+                      "weight", (double)point->count.weight, "samples",
+                      (json_int_t)point->count.samples, "estimated", point->count.missed > 0);
+        if (timeline->of_time)
+            output_json_set(&object, "cores", json_real(point->rate / NS_PER_S));
+        output_json_append(&array, object);
     }
     return array;
 }
@@ -176,7 +180,7 @@ static void describe_event(const Report *report, const Terminal *terminal, Buffe
 {
     const Ranking *ranking = report->rankings[RELATION_NONE];
     const char *event = ranking->event ? ranking_text(ranking, ranking->event) : "no event";
-    double weight = (double)ranking->total.weight;
+    double weight = count_estimate(ranking->total);
     terminal_append(terminal, STYLE_BOLD,
                     ranking_is_of_time(ranking) ? "On-CPU time" : "On-CPU events", out);
     buffer_printf(out, " by %s (%s): ", grouping_name(report->by), event);
@@ -184,7 +188,7 @@ static void describe_event(const Report *report, const Terminal *terminal, Buffe
         buffer_printf(out, "%.2f CPU seconds, %.2f cores", weight / NS_PER_S,
                       weight / (double)MAX(report->view.duration_ns, 1));
     else
-        buffer_printf(out, "%" PRIu64 " events", ranking->total.weight);
+        buffer_printf(out, "%" PRIu64 " events", ranking->total.weight + ranking->total.missed);
     bool has_idle =
         !report->selection.without_idle || (report->by == BY_CPU && !report->coverage.idle);
     buffer_append_text(out, has_idle ? ", idle included\n" : "\n");
@@ -219,7 +223,7 @@ static int print_text(const Report *report)
         return terminal_print(&out);
     }
     if (report->has_timeline)
-        draw_timeline(&report->timeline, &report->coverage.spans, &terminal, &out);
+        draw_timeline(&report->timeline, &report->coverage.sampled, &terminal, &out);
     for (size_t i = has_focus(report); i < RELATIONS; i++)
         if (report->rankings[i])
             TRY(render_ranking(report, report->rankings[i], &terminal, &out));
@@ -235,7 +239,7 @@ static json_t *focus_to_json(const Ranking *ranking, const RankingView *view)
                      ranking_to_json(ranking, view));
 }
 
-static int print_json(Report *report)
+static int print_json(const Report *report)
 {
     const Ranking *ranking = report->rankings[RELATION_NONE];
     const RankingView *view = &report->view;

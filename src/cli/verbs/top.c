@@ -27,6 +27,7 @@ typedef struct TopView {
     size_t event; /* modulo the number of the recording's events */
     Profile profile;
     uint64_t samples, lost;
+    bool is_estimated;
 } TopView;
 
 typedef struct TopScreen {
@@ -58,6 +59,7 @@ static int view_read(TopView *view, int xml_fd, Error *error)
         view->samples += cpu->samples;
         view->lost += cpu->lost;
     }
+    view->is_estimated = profile.losses.count > 0;
     profile_deinit(&view->profile);
     view->profile = TAKE(profile);
     return 0;
@@ -73,9 +75,9 @@ static void append_title(const TopView *view, const char *event, Buffer *out)
     buffer_printf(out, "%s  ", time);
     text_append_clean(out, event, strlen(event));
     buffer_printf(
-        out, " by %s, on CPU in the last %.1f s: %" PRIu64 " samples, %" PRIu64 " lost\n\n",
+        out, " by %s, on CPU in the last %.1f s: %" PRIu64 " samples, %" PRIu64 " lost%s\n\n",
         grouping_name(view->by), (double)(profile->end_ns - profile->start_ns) / (double)NS_PER_S,
-        view->samples, view->lost);
+        view->samples, view->lost, view->is_estimated ? "; rates estimated" : "");
 }
 
 /* Appends a line of heading, an empty line, the columns' titles, and up to `rows` rows. */

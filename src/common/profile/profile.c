@@ -10,6 +10,7 @@ void profile_deinit(Profile *profile)
     VEC_DEINIT(&profile->labels);
     VEC_DEINIT(&profile->events);
     VEC_DEINIT(&profile->cpus);
+    VEC_DEINIT(&profile->losses);
     VEC_DEINIT(&profile->processes);
     VEC_DEINIT(&profile->threads);
     VEC_DEINIT(&profile->stacks);
@@ -17,6 +18,7 @@ void profile_deinit(Profile *profile)
     VEC_DEINIT(&profile->entries);
     VEC_DEINIT(&profile->buckets);
     index_deinit(&profile->cpu_index);
+    index_deinit(&profile->loss_index);
     index_deinit(&profile->process_index);
     index_deinit(&profile->thread_index);
     index_deinit(&profile->stack_index);
@@ -46,6 +48,40 @@ int profile_add_cpu(Profile *profile, const CpuCount *cpu)
         }
     }
     return INDEX_PUSH(&profile->cpu_index, hash, &profile->cpus, *cpu);
+}
+
+int profile_add_loss(Profile *profile, const Loss *loss)
+{
+    uint64_t hash = hash_bytes(&loss->key, sizeof(loss->key));
+    INDEX_FOREACH (i, &profile->loss_index, hash) {
+        Loss *known = &profile->losses.items[i];
+        if (memcmp(&known->key, &loss->key, sizeof(loss->key)) == 0) {
+            loss_add(known, loss);
+            return (int)i;
+        }
+    }
+    return INDEX_PUSH(&profile->loss_index, hash, &profile->losses, *loss);
+}
+
+bool profile_has_sampled(const Profile *profile, uint32_t source, uint32_t event)
+{
+    VEC_FOREACH (cpu, &profile->cpus)
+        if (cpu->source == source && (event == EVENT_ANY || cpu->event == event))
+            return true;
+    return false;
+}
+
+void profile_sum_sources(const Profile *profile, SourceTotals *totals)
+{
+    size_t events = profile->events.count;
+    VEC_FOREACH (cpu, &profile->cpus) {
+        totals[cpu->source * events + cpu->event].samples += cpu->samples;
+        totals[cpu->source * events + cpu->event].lost += cpu->lost;
+    }
+    VEC_FOREACH (loss, &profile->losses) {
+        totals[loss->key.source * events + loss->key.event].placed += loss->samples;
+        totals[loss->key.source * events + loss->key.event].throttled_ns += loss->throttled_ns;
+    }
 }
 
 static bool process_equal(const Process *a, const Process *b)
@@ -108,13 +144,16 @@ int profile_add_entry(Profile *profile, const EntryKey *key, Count count)
     return INDEX_PUSH(&profile->entry_index, hash, &profile->entries, (ProfileEntry){*key, count});
 }
 
-static uint64_t weight_of_first(Count whole, uint64_t samples)
+uint64_t share_of(uint64_t value, uint64_t part, uint64_t whole)
 {
-    return samples == 0 ? 0 : (uint64_t)((unsigned __int128)whole.weight * samples / whole.samples);
+    unsigned __int128 share = whole == 0 ? 0 : (unsigned __int128)value * part / whole;
+    return (uint64_t)MIN(share, (unsigned __int128)INT64_MAX);
 }
 
 Count count_slice(Count whole, uint64_t first, uint64_t end)
 {
     assert(first <= end && end <= whole.samples);
-    return (Count){end - first, weight_of_first(whole, end) - weight_of_first(whole, first)};
+    return (Count){.samples = end - first,
+                   .weight = share_of(whole.weight, end, whole.samples) -
+                             share_of(whole.weight, first, whole.samples)};
 }

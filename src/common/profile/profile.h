@@ -15,6 +15,8 @@
 
 enum { CPU_ANY = -1 };
 
+#define SECOND_UNKNOWN UINT32_MAX
+
 /* How much detail was dropped at the memory cap. Totals stay exact. */
 typedef enum Reduction {
     REDUCED_NOTHING,
@@ -22,9 +24,13 @@ typedef enum Reduction {
     REDUCED_DETAIL, /* some samples also went to NAME_OVERFLOW */
 } Reduction;
 
-/* One unbroken span on one boot of one host. Times are since 1970, in whole milliseconds. */
+/*
+ * One unbroken span on one boot of one host. Times are since 1970, in whole milliseconds. It
+ * sampled the events for which it has a CpuCount, and was paused if it has none.
+ */
 typedef struct Source {
     StringId host, machine_id, boot_id, kernel, arch;
+    StringId cpus_without_counter; /* a list such as "1,4-5" */
     Reduction reduced;
     uint64_t start_ns, end_ns;
 } Source;
@@ -51,6 +57,20 @@ typedef struct CpuCount {
     uint64_t samples, lost, throttled;
 } CpuCount;
 
+typedef struct LossKey {
+    uint32_t event, source;
+    uint32_t idle;   /* 1 if the CPU was in the idle task */
+    uint32_t second; /* or SECOND_UNKNOWN */
+} LossKey;
+
+/* What sampling missed in one second, as samples were lost or the kernel throttled. See loss.h. */
+typedef struct Loss {
+    LossKey key;
+    uint64_t samples; /* the CpuCounts' `lost` includes them */
+    uint64_t throttled_ns;
+    uint64_t weight; /* an estimate, for both */
+} Loss;
+
 /* One program in one pid. */
 typedef struct Process {
     uint32_t source, pid;
@@ -73,6 +93,7 @@ typedef struct Stack {
 typedef struct Count {
     uint64_t samples;
     uint64_t weight; /* the sum of the samples' periods */
+    uint64_t missed; /* its share of the Losses' weight, which a selection works out */
 } Count;
 
 typedef struct EntryKey {
@@ -88,29 +109,30 @@ typedef struct ProfileEntry {
 
 /*
  * Says when some of an entry's samples fell. An entry's time buckets come in no order, may repeat a
- * second, and add up to at most its count: less where times were dropped. XML 1.0 has no weights
- * for seconds, so those that are read from it are even shares.
+ * second, and add up to at most its count: less where times were dropped.
  */
 typedef struct TimeBucket {
     uint32_t entry;
-    uint32_t second; /* after the profile's start */
+    uint32_t second; /* see seconds.h */
     Count count;
 } TimeBucket;
 
 typedef struct Profile {
     uint64_t start_ns, end_ns; /* since 1970, in whole milliseconds */
+    bool seconds_from_start;   /* as release 1.0 counted them, until seconds_align() */
     Catalog catalog;           /* it holds all the strings too */
     VEC(Source) sources;
     VEC(Label) labels;
     VEC(ProfileEvent) events;
     VEC(CpuCount) cpus;
+    VEC(Loss) losses;
     VEC(Process) processes;
     VEC(Thread) threads;
     VEC(Stack) stacks;
     U32Vec frames;
     VEC(ProfileEntry) entries;
     VEC(TimeBucket) buckets;
-    Index cpu_index, process_index, thread_index, stack_index, entry_index;
+    Index cpu_index, loss_index, process_index, thread_index, stack_index, entry_index;
 } Profile;
 
 void profile_deinit(Profile *profile);
@@ -119,6 +141,9 @@ int profile_add_event(Profile *profile, const ProfileEvent *event);
 
 /* Adds to the counts of the same event, source and CPU, if there are any. */
 int profile_add_cpu(Profile *profile, const CpuCount *cpu);
+
+/* Adds to the loss of the same key, if there is one. */
+int profile_add_loss(Profile *profile, const Loss *loss);
 
 int profile_add_process(Profile *profile, const Process *process);
 
@@ -129,6 +154,24 @@ int profile_add_stack(Profile *profile, const uint32_t *locations, size_t depth,
 
 /* Adds `count` to the entry of `key`. */
 int profile_add_entry(Profile *profile, const EntryKey *key, Count count);
+
+/* Whether a source sampled an event or, for EVENT_ANY, any of the profile's. */
+#define EVENT_ANY UINT32_MAX
+bool profile_has_sampled(const Profile *profile, uint32_t source, uint32_t event);
+
+/* Of one event in one source. */
+typedef struct SourceTotals {
+    uint64_t samples, lost;        /* of its CPUs */
+    uint64_t placed, throttled_ns; /* of its Losses; the first counts samples */
+} SourceTotals;
+
+/* Adds to `totals[source * events.count + event]`. */
+void profile_sum_sources(const Profile *profile, SourceTotals *totals);
+
+static inline uint32_t profile_source_of(const Profile *profile, const ProfileEntry *entry)
+{
+    return profile->processes.items[profile->threads.items[entry->key.thread].process].source;
+}
 
 static inline int profile_add_text(Profile *profile, const char *text)
 {
@@ -151,6 +194,9 @@ static inline uint32_t profile_leaf(const Profile *profile, const ProfileEntry *
     return profile_frames(profile, &profile->stacks.items[entry->key.stack])[0];
 }
 
+/* `value * part / whole`, rounded down and at most INT64_MAX. It is 0 if `whole` is. */
+uint64_t share_of(uint64_t value, uint64_t part, uint64_t whole);
+
 /*
  * The samples of `whole` from `first` up to `end`, with their even share of its weight. Adjacent
  * slices add up exactly.
@@ -161,4 +207,18 @@ static inline void count_add(Count *total, Count count)
 {
     total->samples += count.samples;
     total->weight += count.weight;
+    total->missed += count.missed;
+}
+
+static inline void loss_add(Loss *total, const Loss *loss)
+{
+    total->samples += loss->samples;
+    total->throttled_ns += loss->throttled_ns;
+    total->weight += loss->weight;
+}
+
+/* The weight that it would have if sampling had missed nothing. Rates are made of this. */
+static inline double count_estimate(Count count)
+{
+    return (double)count.weight + (double)count.missed;
 }

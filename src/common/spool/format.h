@@ -58,6 +58,8 @@ enum {
     SPOOL_UNNAMED_OFFSET, /* module string, offset: one that has none yet */
     SPOOL_OFFSET_NAME,    /* module offset, location: the name that came later */
     SPOOL_REDUCED,        /* Reduction */
+    SPOOL_CLOCK_SECONDS,  /* no fields: seconds are the wall clock's, not counted from the start */
+    SPOOL_NO_COUNTER,     /* "list of CPUs" */
 };
 
 /* Counts, which add to those of earlier chunks. "CPU + 1" and "second + 1" are 0 for none. */
@@ -65,6 +67,7 @@ enum {
     SPOOL_STACK = 1, /* truncated, depth, that many module offsets */
     SPOOL_ENTRY,     /* thread id, stack, event, CPU + 1, second + 1, samples, weight, moves */
     SPOOL_CPU,       /* event, CPU, counter, samples, lost, throttled */
+    SPOOL_LOSS,      /* event, idle, second + 1, samples, throttled ns, weight */
 };
 
 typedef struct SpoolChunk {

@@ -2,6 +2,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/map.h"
+#include "common/profile/seconds.h"
 #include "common/spool/format.h"
 
 #define TIME_MAX_NS ((uint64_t)INT64_MAX)
@@ -109,6 +110,7 @@ static int read_origin(Loader *loader, int type, Cursor *in)
     Source source = {0};
     loader->sequence = cursor_number(in, UINT64_MAX);
     source.start_ns = loader->profile->start_ns = whole_ms(cursor_number(in, TIME_MAX_NS));
+    loader->profile->seconds_from_start = true;
     loader->bytes = (BytesPolicy)cursor_number(in, BYTES_ALL);
     source.host = TRY(read_text(loader, in));
     source.machine_id = TRY(read_text(loader, in));
@@ -202,6 +204,12 @@ static int read_definition(Loader *loader, int type, Cursor *in)
     case SPOOL_REDUCED:
         loader->profile->sources.items[0].reduced = (Reduction)cursor_number(in, REDUCED_DETAIL);
         return 0;
+    case SPOOL_CLOCK_SECONDS:
+        loader->profile->seconds_from_start = false;
+        return 0;
+    case SPOOL_NO_COUNTER:
+        loader->profile->sources.items[0].cpus_without_counter = TRY(read_text(loader, in));
+        return 0;
     default:
         return catalog_decode_record(&loader->catalog, type, in);
     }
@@ -250,6 +258,14 @@ static int add_thread(Loader *loader, ThreadRecord *record)
     return (int)record->position;
 }
 
+/* The window's end was rounded down, perhaps to just before its last sample. */
+static uint32_t second_within(const Profile *profile, uint32_t second)
+{
+    uint64_t shift_ns = profile->seconds_from_start ? profile->start_ns % NS_PER_S : 0;
+    return MIN(second,
+               seconds_last(profile, profile->start_ns - shift_ns, profile->end_ns - shift_ns));
+}
+
 static int read_entry(Loader *loader, Cursor *in)
 {
     Profile *profile = loader->profile;
@@ -262,7 +278,7 @@ static int read_entry(Loader *loader, Cursor *in)
     key.event = TRY(read_position(in, &loader->events));
     key.cpu = (int32_t)cursor_number(in, INT32_MAX) - 1;
     uint32_t second_plus_one = cursor_number32(in);
-    Count count;
+    Count count = {0};
     count.samples = cursor_number32(in);
     count.weight = cursor_number(in, UINT64_MAX);
     const StringId *cgroup = map_get(&thread->owner->cgroups, read_moves(loader, in));
@@ -273,9 +289,7 @@ static int read_entry(Loader *loader, Cursor *in)
     uint32_t entry = TRY(profile_add_entry(profile, &key, count));
     if (second_plus_one == 0 || count.samples == 0)
         return 0;
-    /* The window's end was rounded down, perhaps to just before this sample. */
-    uint64_t last_second = (MAX(profile->end_ns - profile->start_ns, 1U) - 1) / NS_PER_S;
-    TimeBucket bucket = {entry, (uint32_t)MIN(second_plus_one - 1, last_second), count};
+    TimeBucket bucket = {entry, second_within(profile, second_plus_one - 1), count};
     return VEC_PUSH(&profile->buckets, bucket);
 }
 
@@ -291,6 +305,20 @@ static int read_cpu(Loader *loader, Cursor *in)
     return profile_add_cpu(loader->profile, &cpu);
 }
 
+static int read_loss(Loader *loader, Cursor *in)
+{
+    Loss loss = {0};
+    loss.key.event = TRY(read_position(in, &loader->events));
+    loss.key.idle = (uint32_t)cursor_number(in, 1);
+    uint32_t second_plus_one = cursor_number32(in);
+    loss.key.second =
+        second_plus_one ? second_within(loader->profile, second_plus_one - 1) : SECOND_UNKNOWN;
+    loss.samples = cursor_number(in, INT64_MAX);
+    loss.throttled_ns = cursor_number(in, INT64_MAX);
+    loss.weight = cursor_number(in, INT64_MAX);
+    return profile_add_loss(loader->profile, &loss);
+}
+
 static int read_count(Loader *loader, int type, Cursor *in)
 {
     switch (type) {
@@ -300,6 +328,8 @@ static int read_count(Loader *loader, int type, Cursor *in)
         return read_entry(loader, in);
     case SPOOL_CPU:
         return read_cpu(loader, in);
+    case SPOOL_LOSS:
+        return read_loss(loader, in);
     default:
         return 0;
     }

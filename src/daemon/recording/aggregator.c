@@ -102,14 +102,13 @@ static int count(Aggregator *aggregator, const AttributedSample *attributed, Pro
 {
     Window *window = attributed->window;
     RingLabel label = window->rings.items[attributed->ring].label;
-    uint64_t since_start_ns = MAX(attributed->sample.time_ns, window->start_ns) - window->start_ns;
     bool reduced = aggregator->reduction != REDUCED_NOTHING;
 
     TRY(window_define_thread(window, image, task));
     WindowEntryKey key = {
         .task = task->id,
         .stack = TRY(window_add_stack(window, stack)),
-        .second_plus_one = reduced ? 0 : (uint32_t)(since_start_ns / NS_PER_S) + 1,
+        .second_plus_one = reduced ? 0 : window_second(window, attributed->sample.time_ns) + 1,
         .moves = image->moves,
         .event = label.event,
         .cpu = (int16_t)(aggregator->options->separate_cpu ? label.cpu : CPU_ANY),

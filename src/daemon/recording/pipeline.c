@@ -1,6 +1,7 @@
 #include "daemon/recording/pipeline.h"
 
 #include "daemon/processes/processes.h"
+#include "daemon/recording/losses.h"
 #include "daemon/rings/merge.h"
 
 /* The time between rounds. A wake-up costs more than the few samples that it finds. */
@@ -112,10 +113,18 @@ static void handle_sample(Pipeline *pipeline, Ring *ring, const struct perf_even
     Window *window = pipeline->windows.open;
     Sample sample;
     if (!window || ring->label.event == RING_SIDEBAND ||
-        record_decode_sample(record, &ring->layout, &sample) < 0)
+        record_decode_sample(record, &ring->layout, &sample) < 0) {
         ring->unreadable++;
-    else
-        aggregator_add(&pipeline->aggregator, window, ring->position, &sample);
+        return;
+    }
+    losses_note_sample(ring, &sample);
+    aggregator_add(&pipeline->aggregator, window, ring->position, &sample);
+}
+
+static void count_lost_samples(Pipeline *pipeline, Ring *ring, uint64_t lost, uint64_t until_ns)
+{
+    losses_count_lost(ring, pipeline->windows.open, lost, until_ns);
+    pipeline->stats.events[ring->label.event].lost += lost;
 }
 
 static void handle_sideband(Pipeline *pipeline, Ring *ring, const struct perf_event_header *record)
@@ -127,17 +136,24 @@ static void handle_sideband(Pipeline *pipeline, Ring *ring, const struct perf_ev
         return;
     }
 
+    bool is_sampling = window && ring->label.event != RING_SIDEBAND;
     switch (sideband.kind) {
     case SIDEBAND_NONE:
         break;
     case SIDEBAND_LOST:
         ring->lost_by_records += sideband.number;
+        if (is_sampling)
+            count_lost_samples(pipeline, ring, ring_take_known_lost(ring), sideband.time_ns);
         break;
     case SIDEBAND_THROTTLE:
-        if (window && ring->label.event != RING_SIDEBAND) {
-            window->rings.items[ring->position].throttled++;
+        if (is_sampling) {
+            losses_start_throttling(ring, window, sideband.time_ns);
             pipeline->stats.events[ring->label.event].throttled++;
         }
+        break;
+    case SIDEBAND_UNTHROTTLE:
+        if (is_sampling)
+            losses_end_throttling(ring, window, sideband.time_ns);
         break;
     case SIDEBAND_CGROUP:
         if (pipeline->cgroups.record_paths_are_valid)
@@ -181,9 +197,7 @@ static void count_losses(Pipeline *pipeline, Ring *ring)
         pipeline->stats.lost_sideband += lost;
         pipeline->lost_sideband |= lost > 0;
     } else if (pipeline->windows.open) {
-        uint64_t lost = ring_take_lost(ring);
-        pipeline->windows.open->rings.items[ring->position].lost += lost;
-        pipeline->stats.events[ring->label.event].lost += lost;
+        count_lost_samples(pipeline, ring, ring_take_lost(ring), pipeline->now_ns);
     }
 }
 

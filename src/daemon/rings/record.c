@@ -134,6 +134,8 @@ static SidebandKind decode_body(const struct perf_event_header *record, Cursor *
         return SIDEBAND_LOST;
     case PERF_RECORD_THROTTLE:
         return SIDEBAND_THROTTLE;
+    case PERF_RECORD_UNTHROTTLE:
+        return SIDEBAND_UNTHROTTLE;
     default:
         return SIDEBAND_NONE;
     }

@@ -49,6 +49,7 @@ typedef enum SidebandKind {
     SIDEBAND_KSYMBOL, /* a BPF program or trampoline came or, with no name, went */
     SIDEBAND_LOST,
     SIDEBAND_THROTTLE,
+    SIDEBAND_UNTHROTTLE,
 } SidebandKind;
 
 /* Any record but a sample, as perf calls it. */

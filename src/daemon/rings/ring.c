@@ -84,6 +84,9 @@ int ring_new(Ring **out, int fd, const struct perf_event_attr *attr, size_t data
         .layout = {attr->sample_type, attr->freq ? 0 : attr->sample_period, register_count},
         .fd = fd,
         .read_format = attr->read_format,
+        .counts_time =
+            attr->type == PERF_TYPE_SOFTWARE &&
+            (attr->config == PERF_COUNT_SW_CPU_CLOCK || attr->config == PERF_COUNT_SW_TASK_CLOCK),
         .control = (void *)pages,
         .data = pages + page_bytes(),
         .data_bytes = data_bytes,
@@ -177,6 +180,11 @@ uint64_t ring_take_lost(Ring *ring)
         if (size >= (ssize_t)(2 * sizeof(*values)))
             ring->lost_by_reading = values[(size_t)size / sizeof(*values) - 1];
     }
+    return ring_take_known_lost(ring);
+}
+
+uint64_t ring_take_known_lost(Ring *ring)
+{
     uint64_t reported_before = ring->lost_reported;
     ring->lost_reported = MAX(ring->lost_by_records, ring->lost_by_reading) + ring->unreadable;
     return ring->lost_reported - reported_before;

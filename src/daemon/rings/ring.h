@@ -15,11 +15,20 @@ typedef struct RingLabel {
     int pmc; /* the number of its counter */
 } RingLabel;
 
+/* A ring's latest samples, from which recording/losses.c estimates those that are missed. */
+typedef struct RecentSamples {
+    uint64_t samples, weight, idle_weight;
+    uint64_t running_ns;   /* the time in which they were taken, less any throttling */
+    uint64_t last_ns;      /* of the last sample, or of the end of a later loss or throttling */
+    uint64_t throttled_ns; /* since when the event is throttled, or 0 */
+} RecentSamples;
+
 typedef struct Ring {
     RingLabel label;
     RecordLayout layout;
     int fd;
     uint64_t read_format;
+    bool counts_time; /* its event is a clock, whose weights are nanoseconds */
 
     struct perf_event_mmap_page *control;
     const uint8_t *data;
@@ -34,6 +43,7 @@ typedef struct Ring {
 
     /* For the pipeline that drains it. */
     struct Ring *next;
+    RecentSamples recent;
     size_t position; /* of its counts in a window */
     bool replaced;   /* by a newer ring of its event and CPU */
 } Ring;
@@ -76,3 +86,6 @@ void ring_release(Ring *ring);
  * ring that was full is also read, where the kernel has PERF_FORMAT_LOST.
  */
 uint64_t ring_take_lost(Ring *ring);
+
+/* The same without reading the event, which would add what was lost later in this round. */
+uint64_t ring_take_known_lost(Ring *ring);

@@ -46,6 +46,7 @@ int window_define_source(Window *window, const SpoolHeader *header)
     buffer_put_text(out, system.release);
     buffer_put_text(out, system.machine);
     tlv_end(out, start);
+    tlv_end(out, tlv_begin(out, SPOOL_CLOCK_SECONDS));
     buffer_append(out, header->records.data, header->records.size);
     return buffer_status(out);
 }
@@ -188,6 +189,10 @@ static void write_counts(const Window *window, Buffer *out)
             TLV_PUT_NUMBERS(out, SPOOL_CPU, ring->label.event, ring->label.cpu, ring->label.pmc,
                             ring->samples, ring->lost, ring->throttled);
     }
+    VEC_FOREACH (loss, &window->losses)
+        TLV_PUT_NUMBERS(out, SPOOL_LOSS, loss->key.event, loss->key.idle,
+                        loss->key.second == SECOND_UNKNOWN ? 0 : loss->key.second + 1,
+                        loss->samples, loss->throttled_ns, loss->weight);
 }
 
 static int send_chunk(Chunk *chunk, Pool *pool, uint64_t until_ns, bool last)
@@ -237,6 +242,7 @@ static void note_as_spooled(Chunk *chunk)
     VEC_FOREACH (ring, &window->rings)
         *ring = (RingCounts){.label = ring->label,
                              .flushed = ring->flushed + ring->samples + ring->lost};
+    window->losses.count = 0;
     window_clear_entries(window);
     buffer_truncate(&window->definitions, 0);
 }

@@ -120,6 +120,9 @@ void window_queue_count_as_lost(WindowQueue *queue, uint32_t event, uint32_t cpu
             (ring->label.cpu == (int)cpu || nearest->label.event != (int)event))
             nearest = ring;
     nearest->lost += samples;
+    /* They are of another window's time, so they add no weight to this one's. */
+    LossKey key = {.event = (uint32_t)nearest->label.event, .second = SECOND_UNKNOWN};
+    window_add_loss(queue->open, &(Loss){key, .samples = samples});
     queue->plan.stats->events[nearest->label.event].lost += samples;
 }
 

@@ -8,7 +8,7 @@ int window_new(Window **out, const WindowPlan *plan)
     if (!window)
         return -ENOMEM;
 
-    /* A snapshot gives its start in whole milliseconds, and seconds are counted from there. */
+    /* A snapshot gives its start in whole milliseconds. */
     uint64_t start_since_1970_ns = (plan->start_ns + plan->epoch_ns) / NS_PER_MS * NS_PER_MS;
     *window = (Window){
         .id = plan->id,
@@ -38,6 +38,7 @@ void window_free(Window *window)
     VEC_DEINIT(&window->entries);
     index_deinit(&window->entry_index);
     VEC_DEINIT(&window->rings);
+    VEC_DEINIT(&window->losses);
     buffer_deinit(&window->definitions);
     catalog_encoder_deinit(&window->spooled.catalog);
     VEC_DEINIT(&window->spooled.unnamed);
@@ -100,9 +101,28 @@ static int intern_entry(Window *window, const WindowEntryKey *key)
 int window_count(Window *window, size_t ring, const WindowEntryKey *key, uint64_t period)
 {
     int position = TRY(intern_entry(window, key));
-    count_add(&window->entries.items[position].count, (Count){1, period});
+    count_add(&window->entries.items[position].count, (Count){.samples = 1, .weight = period});
     window->rings.items[ring].samples++;
     return 0;
+}
+
+uint32_t window_second(const Window *window, uint64_t ns)
+{
+    uint64_t start_ns = window->start_ns + window->epoch_ns;
+    return (uint32_t)((MAX(ns, window->start_ns) + window->epoch_ns) / NS_PER_S -
+                      start_ns / NS_PER_S);
+}
+
+void window_add_loss(Window *window, const Loss *loss)
+{
+    if (loss->samples == 0 && loss->throttled_ns == 0 && loss->weight == 0)
+        return;
+    VEC_FOREACH (known, &window->losses)
+        if (memcmp(&known->key, &loss->key, sizeof(loss->key)) == 0) {
+            loss_add(known, loss);
+            return;
+        }
+    (void)VEC_PUSH(&window->losses, *loss);
 }
 
 void window_clear_entries(Window *window)

@@ -15,7 +15,7 @@
 typedef struct WindowEntryKey {
     uint64_t task; /* a Task's id */
     uint32_t stack;
-    uint32_t second_plus_one; /* since the window's start; 0 at the memory cap */
+    uint32_t second_plus_one; /* see window_second(); 0 at the memory cap */
     uint32_t moves;           /* the process's cgroup moves so far; they identify the cgroup */
     uint16_t event;
     int16_t cpu; /* or CPU_ANY */
@@ -77,6 +77,7 @@ typedef struct Window {
     VEC(WindowEntry) entries; /* since the last flush */
     Index entry_index;
     VEC(RingCounts) rings;
+    VEC(Loss) losses; /* since the last flush */
 
     Buffer definitions; /* for the next chunk */
     Spooled spooled;
@@ -102,6 +103,12 @@ int window_add_stack(Window *window, const CallStack *stack);
 
 /* Counts one sample from the ring at position `ring`. */
 int window_count(Window *window, size_t ring, const WindowEntryKey *key, uint64_t period);
+
+/* The second of the wall clock that holds a monotonic time. The window starts within second 0. */
+uint32_t window_second(const Window *window, uint64_t ns);
+
+/* Adds to the loss of the same key. Without memory, it is not placed in time. */
+void window_add_loss(Window *window, const Loss *loss);
 
 /* Adds the flushed entries to `own_samples`, and clears them. */
 void window_clear_entries(Window *window);

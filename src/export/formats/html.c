@@ -4,8 +4,9 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "common/base/clock.h"
 #include "common/base/text.h"
+#include "common/profile/loss.h"
+#include "common/profile/seconds.h"
 #include "export/formats/call-tree.h"
 #include "export/formats/display-name.h"
 #include "export/formats/page.h"
@@ -66,9 +67,21 @@ static void put_source(Buffer *out, const Profile *profile, const Source *source
 {
     buffer_append_text(out, "{\"host\":");
     put_text(out, profile_text(profile, source->host));
-    buffer_printf(out, ",\"startMs\":%" PRIu64 ",\"endMs\":%" PRIu64 ",\"reduced\":%s}",
+    buffer_printf(out, ",\"startMs\":%" PRIu64 ",\"endMs\":%" PRIu64 ",\"reduced\":%s",
                   source->start_ns / NS_PER_MS, source->end_ns / NS_PER_MS,
                   source->reduced == REDUCED_NOTHING ? "false" : "true");
+    buffer_append_text(out, ",\"cpusWithoutCounter\":");
+    put_text(out, profile_text(profile, source->cpus_without_counter));
+
+    const char *separator = "";
+    buffer_append_text(out, ",\"events\":[");
+    for (uint32_t event = 0; event < profile->events.count; event++) {
+        if (!profile_has_sampled(profile, (uint32_t)(source - profile->sources.items), event))
+            continue;
+        buffer_printf(out, "%s%" PRIu32, separator, event);
+        separator = ",";
+    }
+    buffer_append_text(out, "]}");
 }
 
 static void put_event(Buffer *out, const Profile *profile, const ProfileEvent *event)
@@ -110,13 +123,23 @@ static int write_rows(const Profile *profile, const U32Vec *leaves, OutputStream
     return 0;
 }
 
-/* The samples of one row in one step of the timeline. */
+/* The samples of one row in one step of the timeline, and the weight that it missed there. */
 typedef struct StepCount {
     uint32_t row, step;
-    uint64_t samples;
+    Count count;
 } StepCount;
 
-typedef VEC(StepCount) StepCounts;
+typedef struct StepCounts {
+    uint32_t step_seconds;
+    VEC(StepCount) list;
+    U64Vec missed; /* by row, also at unknown times */
+} StepCounts;
+
+static void step_counts_deinit(StepCounts *steps)
+{
+    VEC_DEINIT(&steps->list);
+    VEC_DEINIT(&steps->missed);
+}
 
 static int compare_step_counts(const void *left, const void *right)
 {
@@ -124,32 +147,60 @@ static int compare_step_counts(const void *left, const void *right)
     return COMPARE(a->row, b->row) ?: COMPARE(a->step, b->step);
 }
 
-static int gather_step_counts(const Profile *profile, uint64_t step_seconds, StepCounts *steps)
+static int add_missed(void *context, const Loss *loss, uint32_t row, uint64_t weight)
+{
+    StepCounts *steps = context;
+    steps->missed.items[row] += weight;
+    if (loss->key.second == SECOND_UNKNOWN || weight == 0)
+        return 0;
+    return VEC_PUSH(&steps->list,
+                    (StepCount){row, loss->key.second / steps->step_seconds, {.missed = weight}});
+}
+
+static int gather_step_counts(const Profile *profile, StepCounts *steps)
 {
     VEC_FOREACH (bucket, &profile->buckets)
-        TRY(VEC_PUSH(steps, (StepCount){bucket->entry, bucket->second / step_seconds,
-                                        bucket->count.samples}));
-    VEC_SORT(steps, compare_step_counts);
+        TRY(VEC_PUSH(&steps->list, (StepCount){bucket->entry, bucket->second / steps->step_seconds,
+                                               bucket->count}));
+    if (profile->losses.count > 0)
+        TRY(VEC_EXTEND(&steps->missed, profile->entries.count));
+    TRY(loss_share_out(profile, add_missed, steps));
+    VEC_SORT(&steps->list, compare_step_counts);
 
     size_t kept = 0;
-    VEC_FOREACH (step, steps) {
-        if (kept > 0 && compare_step_counts(&steps->items[kept - 1], step) == 0)
-            steps->items[kept - 1].samples += step->samples;
+    VEC_FOREACH (step, &steps->list) {
+        if (kept > 0 && compare_step_counts(&steps->list.items[kept - 1], step) == 0)
+            count_add(&steps->list.items[kept - 1].count, step->count);
         else
-            steps->items[kept++] = *step;
+            steps->list.items[kept++] = *step;
     }
-    steps->count = kept;
+    steps->list.count = kept;
     return 0;
 }
 
-static int write_step_counts(const Profile *profile, uint64_t step_seconds, OutputStream *stream)
+/* What a step count weighs beyond its even share of its row. It is mostly 0, which is short. */
+static int64_t extra_weight(const Profile *profile, const StepCount *step)
 {
-    AUTO_VEC StepCounts steps = {0};
-    TRY(gather_step_counts(profile, step_seconds, &steps));
-    WRITE_NUMBERS(stream, "stepRowGaps", step, &steps,
-                  step->row - (step == steps.items ? 0 : step[-1].row));
-    WRITE_NUMBERS(stream, "stepNumbers", step, &steps, step->step);
-    WRITE_NUMBERS(stream, "stepSamples", step, &steps, step->samples);
+    Count row = profile->entries.items[step->row].count;
+    return (int64_t)(step->count.weight + step->count.missed -
+                     share_of(row.weight, step->count.samples, row.samples));
+}
+
+static int write_step_counts(const Profile *profile, uint32_t step_seconds, OutputStream *stream)
+{
+    CLEANUP(step_counts_deinit) StepCounts steps = {.step_seconds = step_seconds};
+    TRY(gather_step_counts(profile, &steps));
+    WRITE_NUMBERS(stream, "rowMissed", missed, &steps.missed, *missed);
+    WRITE_NUMBERS(stream, "stepRowGaps", step, &steps.list,
+                  step->row - (step == steps.list.items ? 0 : step[-1].row));
+    WRITE_NUMBERS(stream, "stepNumbers", step, &steps.list, step->step);
+    WRITE_NUMBERS(stream, "stepSamples", step, &steps.list, step->count.samples);
+
+    while (steps.list.count > 0 &&
+           extra_weight(profile, &steps.list.items[steps.list.count - 1]) == 0)
+        steps.list.count--;
+    WRITE_LIST(stream, "stepExtras", step, &steps.list,
+               buffer_printf(&stream->buffer, "%" PRId64, extra_weight(profile, step)));
     return 0;
 }
 
@@ -158,15 +209,14 @@ static int write_side(const HtmlSide *side, CallTree *tree, OutputStream *stream
     const Profile *profile = side->profile;
     AUTO_VEC U32Vec leaves = {0};
     TRY(call_tree_add(tree, profile, &leaves));
-    uint64_t step_seconds =
-        (profile->end_ns - profile->start_ns) / NS_PER_S / TIMELINE_STEPS_MAX + 1;
+    uint32_t step_seconds = seconds_at(profile, profile->end_ns) / TIMELINE_STEPS_MAX + 1;
 
     buffer_append_byte(&stream->buffer, '{');
     TRY(write_header(profile, stream));
     TRY(write_rows(profile, &leaves, stream));
     TRY(write_step_counts(profile, step_seconds, stream));
     buffer_printf(&stream->buffer,
-                  "\"startMs\":%" PRIu64 ",\"endMs\":%" PRIu64 ",\"stepSeconds\":%" PRIu64
+                  "\"startMs\":%" PRIu64 ",\"endMs\":%" PRIu64 ",\"stepSeconds\":%" PRIu32
                   ",\"factor\":%.17g}",
                   profile->start_ns / NS_PER_MS, profile->end_ns / NS_PER_MS, step_seconds,
                   isfinite(side->factor) ? side->factor : 0);

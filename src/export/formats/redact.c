@@ -82,6 +82,7 @@ static int copy_header(Redaction *redaction)
         source.host = TRY(host_alias(redaction, old->host));
         source.kernel = TRY(keep(redaction, old->kernel));
         source.arch = TRY(keep(redaction, old->arch));
+        source.cpus_without_counter = TRY(keep(redaction, old->cpus_without_counter));
         TRY(VEC_PUSH(&redaction->to->sources, source));
     }
     VEC_FOREACH (old, &redaction->from->events) {
@@ -93,6 +94,8 @@ static int copy_header(Redaction *redaction)
     }
     VEC_FOREACH (cpu, &redaction->from->cpus)
         TRY(profile_add_cpu(redaction->to, cpu));
+    VEC_FOREACH (loss, &redaction->from->losses)
+        TRY(profile_add_loss(redaction->to, loss));
     return 0;
 }
 

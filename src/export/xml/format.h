@@ -3,8 +3,8 @@
 
 #include "common/base/macro.h"
 
-#define XML_FORMAT_VERSION "1.0"
-enum { XML_FORMAT_MAJOR = 1, XML_FORMAT_MINOR = 0 };
+#define XML_FORMAT_VERSION "1.1"
+enum { XML_FORMAT_MAJOR = 1, XML_FORMAT_MINOR = 1 };
 
 /* The text of schema/profile.xsd, so that validating needs no installed file. */
 extern const char xml_schema[];
@@ -19,4 +19,4 @@ enum {
 };
 
 /* A stack sampled in more seconds is written without them, to stay within XML_TAG_MAX_BYTES. */
-enum { XML_SECONDS_MAX = 300000 };
+enum { XML_SECONDS_MAX = 300000, XML_SECONDS_WITH_WEIGHTS_MAX = 150000 };

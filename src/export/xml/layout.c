@@ -161,7 +161,8 @@ static int order_buckets(const Profile *profile, Layout *layout)
     size_t count = 0;
     VEC_FOREACH (bucket, &profile->buckets)
         if (bucket->count.samples > 0)
-            order[count++] = (Keyed){key_of(bucket->entry, bucket->second), bucket->count.samples};
+            order[count++] = (Keyed){key_of(bucket->entry, bucket->second),
+                                     (uint64_t)(bucket - profile->buckets.items)};
     sort_keyed(order, order + count, count);
 
     uint32_t *first = layout->first_buckets.items;
@@ -171,7 +172,8 @@ static int order_buckets(const Profile *profile, Layout *layout)
             layout->buckets.items[layout->buckets.count++] = bucket;
             first[bucket.entry + 1]++;
         }
-        layout->buckets.items[layout->buckets.count - 1].count.samples += order[i].value;
+        count_add(&layout->buckets.items[layout->buckets.count - 1].count,
+                  profile->buckets.items[order[i].value].count);
     }
     for (size_t i = 0; i < profile->entries.count; i++)
         first[i + 1] += first[i];

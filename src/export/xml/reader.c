@@ -10,6 +10,7 @@
 #include "common/base/clock.h"
 #include "common/base/map.h"
 #include "common/base/text.h"
+#include "common/profile/seconds.h"
 #include "export/xml/format.h"
 #include "export/xml/ids.h"
 #include "export/xml/sax.h"
@@ -150,6 +151,7 @@ static int start_profile(Reader *reader, Tag *tag)
                      SLICE_SHOWN(version), XML_FORMAT_MAJOR);
     if (major != XML_FORMAT_MAJOR || !slice_to_number(rest, &minor))
         tag_reject(tag, "version", "a version such as " XML_FORMAT_VERSION);
+    reader->profile->seconds_from_start = minor == 0;
     reader->newer_than_schema = minor > XML_FORMAT_MINOR;
     if (reader->newer_than_schema)
         reader->handler.check_schema = false;
@@ -174,6 +176,7 @@ static int start_source(Reader *reader, Tag *tag)
     source.boot_id = optional_text(reader, tag, "bootId");
     source.kernel = optional_text(reader, tag, "kernel");
     source.arch = optional_text(reader, tag, "arch");
+    source.cpus_without_counter = optional_text(reader, tag, "cpusWithoutCounter");
     read_span(tag, &source.start_ns, &source.end_ns);
     Slice reduced = tag_optional(tag, "reduced");
     if (reduced.data)
@@ -217,6 +220,27 @@ static int start_cpu(Reader *reader, Tag *tag)
     cpu.throttled = tag_number(tag, "throttled", INT64_MAX);
     TRY(tag->status);
     TRY(profile_add_cpu(reader->profile, &cpu));
+    return 0;
+}
+
+static int start_loss(Reader *reader, Tag *tag)
+{
+    Profile *profile = reader->profile;
+    Loss loss = {.key.event = reader->event};
+    loss.key.source = find_numeric_id(&reader->sources, tag, "source");
+    loss.key.idle = tag_boolean_or(tag, "idle", false);
+    loss.key.second = (uint32_t)tag_number_or(tag, "at", SECOND_UNKNOWN - 1, SECOND_UNKNOWN);
+    loss.samples = tag_number_or(tag, "lost", INT64_MAX, 0);
+    loss.throttled_ns = tag_number_or(tag, "throttledNs", INT64_MAX, 0);
+    loss.weight = tag_number_or(tag, "missedWeight", INT64_MAX, 0);
+    TRY(tag->status);
+
+    const Source *source = &profile->sources.items[loss.key.source];
+    if (loss.key.second != SECOND_UNKNOWN &&
+        (loss.key.second < seconds_at(profile, source->start_ns) ||
+         loss.key.second > seconds_last(profile, source->start_ns, source->end_ns)))
+        return ERROR(tag->error, -EBADMSG, "a Loss lies outside its Source");
+    TRY(profile_add_loss(profile, &loss));
     return 0;
 }
 
@@ -449,9 +473,9 @@ static bool parse_second(Slice word, uint64_t *second, uint64_t *samples)
 static int read_seconds(Reader *reader, Tag *tag, uint32_t entry, Count count)
 {
     Profile *profile = reader->profile;
-    uint64_t last = (MAX(profile->end_ns - profile->start_ns, 1) - 1) / NS_PER_S;
-    last = MIN(last, (uint64_t)UINT32_MAX);
-    uint64_t done = 0;
+    uint64_t last = seconds_last(profile, profile->start_ns, profile->end_ns);
+    Count done = {0};
+    Slice weights = tag_optional(tag, "atWeights");
     Slice list = tag_optional(tag, "at");
     for (Slice word; (word = slice_take_word(&list)).size > 0;) {
         uint64_t second;
@@ -459,11 +483,16 @@ static int read_seconds(Reader *reader, Tag *tag, uint32_t entry, Count count)
         if (!parse_second(word, &second, &samples) || samples > UINT32_MAX)
             return ERROR(tag->error, -EBADMSG, "\"at\" holds %.*s, which is not like 12 or 13*29",
                          SLICE_SHOWN(word));
-        if (samples > count.samples - done)
+        if (samples > count.samples - done.samples)
             return ERROR(tag->error, -EBADMSG, "\"at\" holds more samples than its Count");
         TimeBucket bucket = {entry, (uint32_t)MIN(second, last),
-                             count_slice(count, done, done + samples)};
-        done += samples;
+                             count_slice(count, done.samples, done.samples + samples)};
+        if (weights.data && (!slice_to_number(slice_take_word(&weights), &bucket.count.weight) ||
+                             bucket.count.weight > count.weight - done.weight))
+            return ERROR(tag->error, -EBADMSG,
+                         "\"atWeights\" must have a number for each second of \"at\", and "
+                         "hold no more weight than its Count");
+        count_add(&done, bucket.count);
         TRY(VEC_PUSH(&profile->buckets, bucket));
     }
     return 0;
@@ -496,7 +525,9 @@ static const Element document = {CHILDREN(
     {"Profile", start_profile, CHILDREN(
         {"SampleInfo", start_section, end_header, CHILDREN(
             {"Source", start_source, CHILDREN({"Label", .start = start_label})},
-            {"Event", start_event, CHILDREN({"Cpu", .start = start_cpu})},
+            {"Event", start_event, CHILDREN(
+                {"Cpu", .start = start_cpu},
+                {"Loss", .start = start_loss})},
             SUM)},
         {"SymbolDataList", start_section, CHILDREN(
             {"SymbolData", start_symbol_data, CHILDREN(
@@ -588,7 +619,7 @@ static int read_document(int fd, ReadMode mode, Profile *profile, bool *out_newe
     TRY(sums_check_cpus(profile, error));
     if (out_newer)
         *out_newer = reader.newer_than_schema;
-    return 0;
+    return seconds_align(profile);
 }
 
 int xml_read_header(int fd, Profile *profile, Error *error)

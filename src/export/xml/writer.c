@@ -52,9 +52,9 @@ static void write_source_line(Writer *writer, StringId file, uint32_t line)
     xml_optional_number(writer->out, "line", line);
 }
 
-static void add_to_list(Writer *writer, const char *prefix, uint32_t number)
+static void add_to_list(Writer *writer, const char *prefix, uint64_t number)
 {
-    buffer_printf(&writer->list, "%s%" PRIu32, prefix, number);
+    buffer_printf(&writer->list, "%s%" PRIu64, prefix, number);
 }
 
 /* Writes the list as an attribute unless it is empty, and empties it. */
@@ -124,6 +124,7 @@ static void write_source(Writer *writer, uint32_t position)
     write_time(writer, "start", source->start_ns);
     write_time(writer, "end", source->end_ns);
     xml_optional_attribute(out, "reduced", reductions[source->reduced]);
+    write_optional_text(writer, "cpusWithoutCounter", source->cpus_without_counter);
     VEC_FOREACH (label, &writer->profile->labels) {
         if (label->source != position)
             continue;
@@ -150,6 +151,20 @@ static void write_cpu(XmlTextWriter *out, const CpuCount *cpu)
     xml_end(out);
 }
 
+static void write_loss(XmlTextWriter *out, const Loss *loss)
+{
+    xml_start_on_new_line(out, "Loss");
+    xml_number(out, "source", loss->key.source);
+    if (loss->key.second != SECOND_UNKNOWN)
+        xml_number(out, "at", loss->key.second);
+    if (loss->key.idle)
+        xml_attribute(out, "idle", "true");
+    xml_optional_number(out, "lost", loss->samples);
+    xml_optional_number(out, "throttledNs", loss->throttled_ns);
+    xml_optional_number(out, "missedWeight", loss->weight);
+    xml_end(out);
+}
+
 static void write_event(Writer *writer, uint32_t position)
 {
     const ProfileEvent *event = &writer->profile->events.items[position];
@@ -163,6 +178,9 @@ static void write_event(Writer *writer, uint32_t position)
     VEC_FOREACH (cpu, &writer->profile->cpus)
         if (cpu->event == position)
             write_cpu(out, cpu);
+    VEC_FOREACH (loss, &writer->profile->losses)
+        if (loss->key.event == position)
+            write_loss(out, loss);
     xml_end(out);
 }
 
@@ -325,6 +343,18 @@ static void write_module(Writer *writer, Rows rows)
     xml_end(writer->out);
 }
 
+/* Whether a reader gets each bucket's weight, but for rounding, as an even share of the entry's. */
+static bool has_even_weights(const Layout *layout, uint32_t first, uint32_t end, Count whole)
+{
+    for (uint32_t i = first; i < end; i++) {
+        Count count = layout->buckets.items[i].count;
+        uint64_t even = share_of(whole.weight, count.samples, whole.samples);
+        if (MAX(even, count.weight) - MIN(even, count.weight) > 1)
+            return false;
+    }
+    return true;
+}
+
 static void write_seconds(Writer *writer, const ProfileEntry *entry)
 {
     const Layout *layout = &writer->layout;
@@ -338,6 +368,13 @@ static void write_seconds(Writer *writer, const ProfileEntry *entry)
             add_to_list(writer, "*", bucket->count.samples);
     }
     write_list(writer, "at");
+
+    if (writer->profile->seconds_from_start || first[1] - first[0] > XML_SECONDS_WITH_WEIGHTS_MAX ||
+        has_even_weights(layout, first[0], first[1], entry->count))
+        return;
+    for (uint32_t i = first[0]; i < first[1]; i++)
+        add_to_list(writer, i == first[0] ? "" : " ", layout->buckets.items[i].count.weight);
+    write_list(writer, "atWeights");
 }
 
 static void write_stack(Writer *writer, Rows rows)
@@ -419,7 +456,8 @@ static int write_document(const Profile *profile, OutputStream *stream)
 
     Rows rows = {writer.layout.rows.items, writer.layout.rows.count};
     xml_start(&out, "Profile");
-    xml_attribute(&out, "version", XML_FORMAT_VERSION);
+    /* A spool that release 1.0 left behind becomes the snapshot that it would have been. */
+    xml_attribute(&out, "version", profile->seconds_from_start ? "1.0" : XML_FORMAT_VERSION);
     write_time(&writer, "start", profile->start_ns);
     write_time(&writer, "end", profile->end_ns);
     write_header(&writer, rows);

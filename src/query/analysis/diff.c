@@ -69,9 +69,8 @@ static int add_profile(void *context, UNUSED const char *path, Profile *profile)
         diff->of_time = event_counts_time(profile, profile->events.items);
     }
     TRY(comparison_add(&diff->comparison, reader->side, profile));
-    VEC_FOREACH (source, &profile->sources)
-        reader->seconds += (double)(source->end_ns - source->start_ns) / NS_PER_S;
-    if (files_are_batches(reader))
+    reader->seconds += (double)coverage_sampled_ns(profile) / NS_PER_S;
+    if (files_are_batches(reader) && reader->seconds > 0)
         TRY(batches_close(&diff->comparison.batches[reader->side], TAKE(reader->seconds)));
     return diff->request->keep_profiles ? merge_add(&reader->merge, profile) : 0;
 }
@@ -90,7 +89,7 @@ static int read_run(SideReader *reader, Run *run, Error *error)
                        &diff->coverages[reader->side], error));
 
     double seconds = TAKE(reader->seconds);
-    if (files_are_batches(reader))
+    if (files_are_batches(reader) || (seconds <= 0 && diff->request->per == PER_SECOND))
         return 0;
     return batches_close(&diff->comparison.batches[reader->side],
                          diff->request->per == PER_SECOND ? seconds : run->work);

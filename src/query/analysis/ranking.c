@@ -205,18 +205,21 @@ static int add_cgroups(Ranking *ranking, const Profile *profile, uint32_t event)
     return 0;
 }
 
-/* A CPU has samples but no weight, so each of them gets the mean period. */
+/* A CPU has no weight, so its samples get the mean period, and its losses the missed weight. */
 static int add_cpus(Ranking *ranking, const Profile *profile, uint32_t event, Count total)
 {
+    uint64_t lost = 0;
+    VEC_FOREACH (cpu, &profile->cpus)
+        lost += cpu->event == event ? cpu->lost + cpu->throttled : 0;
     VEC_FOREACH (cpu, &profile->cpus) {
-        if (cpu->event != event || cpu->samples == 0 || total.samples == 0)
+        Count count = {cpu->samples, share_of(total.weight, cpu->samples, total.samples),
+                       share_of(total.missed, cpu->lost + cpu->throttled, lost)};
+        if (cpu->event != event || count.samples + count.missed == 0 || total.samples == 0)
             continue;
         Group group = {.cpu = (int32_t)cpu->cpu};
         group.host =
             TRY(code_index_string(&ranking->code, profile->sources.items[cpu->source].host));
-        uint64_t weight =
-            (uint64_t)((unsigned __int128)total.weight * cpu->samples / total.samples);
-        TRY(add_to_group(ranking, &group, (Count){cpu->samples, weight}));
+        TRY(add_to_group(ranking, &group, count));
     }
     return 0;
 }

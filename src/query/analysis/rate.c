@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#define MISSED_ERROR 0.25 /* how far off the estimate of what sampling missed is taken to be */
 #define FALSE_ALARM_RATE 0.01
 #define FLOOR_WITH_SCATTER 0.02
 #define FLOOR_WITHOUT_SCATTER 0.10
@@ -19,9 +20,10 @@ static void fold_closed_batch(RateSums *side_sums, const Batches *batches)
 
 void rate_add(RateSums *side_sums, const Batches *batches, Count count)
 {
-    double weight = (double)count.weight;
+    double weight = count_estimate(count);
     fold_closed_batch(side_sums, batches);
     side_sums->weight += weight;
+    side_sums->missed += (double)count.missed;
     side_sums->batch_weight += weight;
     side_sums->period_squares += weight * weight / (double)count.samples;
 }
@@ -120,6 +122,8 @@ Change rate_compare(const NoiseModel *model, const RateSums sums[SIDES])
     if (model->scatter_bound > 0)
         change.noise = fmax(change.noise,
                             model->scatter_bound * sqrt(scatter_of_difference(model->sides, sums)));
+    for (Side side = BEFORE; side < SIDES; side++)
+        change.noise += MISSED_ERROR * sums[side].missed / model->sides[side].exposure;
     change.real = fabs(change.difference) > change.noise;
     return change;
 }

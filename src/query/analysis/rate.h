@@ -24,7 +24,7 @@ typedef struct Batches {
 
 /* The samples of one function or path on one side. All zeros is none. */
 typedef struct RateSums {
-    double weight;
+    double weight, missed; /* the first includes the second, which is an estimate */
     double period_squares;
     double batch_squares, batch_products; /* over earlier batches: weight², weight × exposure */
     double batch_weight;

@@ -5,14 +5,14 @@
 #include "query/selection/span.h"
 
 typedef struct TimelinePoint {
-    uint64_t second; /* since 1970, less the phase */
-    double weight;
+    uint64_t second; /* since 1970 */
+    Count count;
+    double rate; /* the estimated weight for each second that was sampled */
 } TimelinePoint;
 
 typedef struct Timeline {
-    VEC(TimelinePoint) points; /* only the seconds that have samples */
+    VEC(TimelinePoint) points; /* only the seconds that have samples, or missed some */
     Index index;
-    uint64_t phase_ns; /* its seconds begin where those of the first profile do */
     uint64_t untimed_samples;
     bool of_time;
 } Timeline;
@@ -22,11 +22,8 @@ void timeline_deinit(Timeline *timeline);
 /* The profile must have one event at most. Returns 0 or -ENOMEM. */
 int timeline_add(Timeline *timeline, const Profile *profile);
 
-/* Puts the points in the order of time. Add no more after that. */
-void timeline_sort(Timeline *timeline);
-
-/* When one of the timeline's seconds starts, since 1970. */
-uint64_t timeline_start_ns(const Timeline *timeline, uint64_t second);
+/* Puts the points in the order of time, and gives them their rates. Add no more after that. */
+void timeline_finish(Timeline *timeline, const SpanList *sampled);
 
 enum { BARS_MAX = 240 };
 

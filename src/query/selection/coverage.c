@@ -3,6 +3,9 @@
 void coverage_deinit(Coverage *coverage)
 {
     VEC_DEINIT(&coverage->spans);
+    VEC_DEINIT(&coverage->sampled);
+    VEC_DEINIT(&coverage->paused);
+    text_list_deinit(&coverage->cpus_without_counter);
     text_list_deinit(&coverage->hosts);
     VEC_FOREACH (spans, &coverage->host_spans)
         VEC_DEINIT(spans);
@@ -13,32 +16,52 @@ void coverage_deinit(Coverage *coverage)
     *coverage = (Coverage){0};
 }
 
-static int add_source(Coverage *coverage, const Profile *profile, const Source *source)
+static int name_cpus_without_counter(Coverage *coverage, const Profile *profile,
+                                     const Source *source)
 {
+    CLEANUP(buffer_deinit) Buffer text = {0};
+    buffer_printf(&text, "%s%s%s", profile_text(profile, source->cpus_without_counter),
+                  source->host ? " of " : "", profile_text(profile, source->host));
+    TRY(buffer_status(&text));
+    return text_list_intern(&coverage->cpus_without_counter, text.data);
+}
+
+static int add_source(Coverage *coverage, const Profile *profile, uint32_t position)
+{
+    const Source *source = &profile->sources.items[position];
     TRY(VEC_RESERVE(&coverage->host_spans, 1));
     int host = TRY(text_list_intern(&coverage->hosts, profile_text(profile, source->host)));
     TRY(VEC_EXTEND(&coverage->host_spans, coverage->hosts.count));
     Span span = {source->start_ns, source->end_ns};
+    TRY(span_list_add(&coverage->spans, span));
+    if (!profile_has_sampled(profile, position, EVENT_ANY))
+        return span_list_add(&coverage->paused, span);
+
     coverage->source_time_ns += span.end_ns - span.start_ns;
     coverage->reduced = MAX(coverage->reduced, source->reduced);
+    if (source->cpus_without_counter)
+        TRY(name_cpus_without_counter(coverage, profile, source));
     TRY(span_list_add(&coverage->host_spans.items[host], span));
-    return span_list_add(&coverage->spans, span);
+    return span_list_add(&coverage->sampled, span);
 }
 
 int coverage_add(Coverage *coverage, const Profile *profile)
 {
     const Catalog *catalog = &profile->catalog;
     coverage->files++;
-    VEC_FOREACH (source, &profile->sources)
-        TRY(add_source(coverage, profile, source));
+    for (uint32_t i = 0; i < profile->sources.count; i++)
+        TRY(add_source(coverage, profile, i));
     VEC_FOREACH (event, &profile->events)
         TRY(text_list_intern(&coverage->events, profile_text(profile, event->name)));
     VEC_FOREACH (cpu, &profile->cpus) {
         coverage->lost += cpu->lost;
         coverage->throttled += cpu->throttled;
     }
+    VEC_FOREACH (loss, &profile->losses)
+        coverage->throttled_ns += loss->throttled_ns;
     VEC_FOREACH (entry, &profile->entries) {
         const Location *location = &catalog->locations.items[profile_leaf(profile, entry)];
+        count_add(&coverage->total, entry->count);
         coverage->samples += entry->count.samples;
         if (catalog_lacks_name(catalog, &catalog->symbols.items[location->symbol]))
             coverage->unnamed += entry->count.samples;
@@ -48,7 +71,16 @@ int coverage_add(Coverage *coverage, const Profile *profile)
 
 uint64_t coverage_duration_ns(const Coverage *coverage)
 {
-    return span_list_duration_ns(&coverage->spans);
+    return span_list_duration_ns(&coverage->sampled);
+}
+
+uint64_t coverage_sampled_ns(const Profile *profile)
+{
+    uint64_t total_ns = 0;
+    for (uint32_t i = 0; i < profile->sources.count; i++)
+        if (profile_has_sampled(profile, i, EVENT_ANY))
+            total_ns += profile->sources.items[i].end_ns - profile->sources.items[i].start_ns;
+    return total_ns;
 }
 
 uint64_t coverage_overlap_ns(const Coverage *coverage)

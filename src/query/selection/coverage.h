@@ -10,13 +10,17 @@
 
 typedef struct Coverage {
     SpanList spans; /* in order and apart: what lies between them are the gaps */
+    SpanList sampled, paused; /* the parts of `spans` with and without a selected event */
     TextList hosts;
     VEC(SpanList) host_spans;      /* beside `hosts` */
     uint64_t source_time_ns;       /* more than the hosts' time where files overlap */
     TextList events, other_events; /* those that were selected, and those that were not */
     TextList damaged;              /* the paths of the files that were skipped */
+    TextList cpus_without_counter; /* each a list of CPUs and its host */
     size_t files;
     uint64_t samples, lost, throttled;
+    uint64_t throttled_ns;
+    Count total;        /* where it has `missed` weight, rates are estimated */
     uint64_t unnamed;   /* samples in code that has no name */
     uint64_t estimated; /* samples without a second, taken in proportion to the span */
     uint64_t idle;      /* samples of the idle loop that were left out */
@@ -30,6 +34,9 @@ int coverage_add(Coverage *coverage, const Profile *profile);
 
 /* The time in which any host was sampled. */
 uint64_t coverage_duration_ns(const Coverage *coverage);
+
+/* The time in which a source sampled one of a profile's events, summed over its sources. */
+uint64_t coverage_sampled_ns(const Profile *profile);
 
 /* The time that counts twice, because two files of one host cover it. */
 uint64_t coverage_overlap_ns(const Coverage *coverage);

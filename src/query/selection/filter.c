@@ -1,13 +1,14 @@
 /*
- * Time is cut at the profile's own seconds, at the one nearest to each bound. A span's share of the
- * samples without a second is the difference of two running totals, so adjacent spans add up
- * exactly.
+ * Time is cut first, at the whole second nearest to each bound. A span's share of the samples
+ * without a second is the difference of two running totals, so adjacent spans add up exactly. Then
+ * the span's losses are shared among all its samples, and only then are samples chosen.
  */
 #include "query/selection/filter.h"
 
 #include <assert.h>
 
-#include "common/base/clock.h"
+#include "common/profile/loss.h"
+#include "common/profile/seconds.h"
 #include "query/selection/span.h"
 
 #define DROPPED UINT32_MAX
@@ -15,6 +16,7 @@
 /* An entry's samples that have a second. */
 typedef struct TimedSamples {
     Count within, all;
+    uint64_t estimated; /* of the others, those that the span gets */
 } TimedSamples;
 
 typedef enum Match { MATCH_UNTRIED, MATCH_YES, MATCH_NO } Match;
@@ -29,6 +31,7 @@ typedef struct Filter {
     VEC(Match) cgroups;              /* by StringId */
     VEC(TimedSamples) timed;         /* by entry; empty if no time is cut */
     U32Vec partial;                  /* by old source: 1 if the CPUs' counts no longer hold */
+    Profile chosen;                  /* only its losses: those of the chosen entries */
     FilterCounts *counts;
 } Filter;
 
@@ -41,6 +44,7 @@ static void filter_deinit(Filter *filter)
     VEC_DEINIT(&filter->entries);
     VEC_DEINIT(&filter->timed);
     VEC_DEINIT(&filter->partial);
+    profile_deinit(&filter->chosen);
 }
 
 /* How many of the profile's seconds lie before a time. */
@@ -49,15 +53,15 @@ static uint64_t seconds_before(const Filter *filter, uint64_t ns)
     const Profile *profile = filter->profile;
     if (ns <= profile->start_ns)
         return 0;
-    return ns >= profile->end_ns ? filter->seconds
-                                 : (ns - profile->start_ns + NS_PER_S / 2) / NS_PER_S;
+    return ns >= profile->end_ns ? filter->seconds : seconds_at(profile, ns + NS_PER_S / 2);
 }
 
 static Span kept_span(const Filter *filter)
 {
     const Profile *profile = filter->profile;
-    return (Span){profile->start_ns + filter->first * NS_PER_S,
-                  MIN(profile->start_ns + filter->end * NS_PER_S, profile->end_ns)};
+    uint64_t origin_ns = seconds_origin_ns(profile);
+    return (Span){MAX(origin_ns + filter->first * NS_PER_S, profile->start_ns),
+                  MIN(origin_ns + filter->end * NS_PER_S, profile->end_ns)};
 }
 
 static bool cuts_time(const Filter *filter)
@@ -65,7 +69,25 @@ static bool cuts_time(const Filter *filter)
     return filter->first > 0 || filter->end < filter->seconds;
 }
 
-/* Returns whether anything is chosen. */
+static bool keeps_second(const Filter *filter, uint32_t second)
+{
+    return !cuts_time(filter) || (second >= filter->first && second < filter->end);
+}
+
+/* In a merged file, an event may have been sampled only at other times or on other hosts. */
+static bool is_sampled_elsewhere(const Filter *filter, uint32_t event)
+{
+    bool is_sampled = false;
+    VEC_FOREACH (cpu, &filter->profile->cpus) {
+        assert(filter->sources.items);
+        if (cpu->event == event && filter->sources.items[cpu->source] != DROPPED)
+            return false;
+        is_sampled |= cpu->event == event;
+    }
+    return is_sampled;
+}
+
+/* Returns a FilterResult. */
 static int choose(Filter *filter)
 {
     const Profile *profile = filter->profile;
@@ -81,6 +103,7 @@ static int choose(Filter *filter)
     uint32_t events = 0;
     VEC_FOREACH (event, &profile->events) {
         bool chosen = match_event(filter->selection, profile, event) &&
+                      !is_sampled_elsewhere(filter, (uint32_t)(event - profile->events.items)) &&
                       !(filter->selection->one_event && events > 0);
         TRY(VEC_PUSH(&filter->events, chosen ? events++ : DROPPED));
     }
@@ -90,7 +113,9 @@ static int choose(Filter *filter)
                       match_process(filter->selection, profile, process);
         TRY(VEC_PUSH(&filter->processes, chosen));
     }
-    return sources > 0 && (events > 0 || filter->selection->events.count == 0);
+    if (sources == 0)
+        return FILTER_NOTHING;
+    return events > 0 || filter->selection->events.count == 0 ? FILTER_SELECTED : FILTER_NO_EVENT;
 }
 
 static int count_timed(Filter *filter)
@@ -99,41 +124,92 @@ static int count_timed(Filter *filter)
     VEC_FOREACH (bucket, &filter->profile->buckets) {
         TimedSamples *timed = &filter->timed.items[bucket->entry];
         count_add(&timed->all, bucket->count);
-        if (bucket->second >= filter->first && bucket->second < filter->end)
+        if (keeps_second(filter, bucket->second))
             count_add(&timed->within, bucket->count);
     }
     return 0;
 }
 
-static uint64_t scale(uint64_t value, uint64_t part, uint64_t whole, uint64_t rounding)
+/* What has no second is spread evenly over its source; `phase` varies the rounding. */
+static uint64_t untimed_before(const Source *source, uint64_t amount, uint64_t ns, uint64_t phase)
 {
-    return (uint64_t)(((unsigned __int128)value * part + rounding) / whole);
+    uint64_t length_ns = MAX(source->end_ns - source->start_ns, 1);
+    uint64_t passed_ns = MIN(ns - MIN(ns, source->start_ns), length_ns);
+    return (uint64_t)(((unsigned __int128)amount * passed_ns + phase % length_ns) / length_ns);
 }
 
-/* Samples without a second are spread evenly over their source; `phase` varies the rounding. */
-static uint64_t untimed_before(const Filter *filter, const Source *source, uint64_t samples,
-                               uint64_t second, uint64_t phase)
+static void cut_entry(Filter *filter, uint32_t position)
 {
-    uint64_t first = MIN(seconds_before(filter, source->start_ns), filter->seconds - 1);
-    uint64_t length = MAX(seconds_before(filter, source->end_ns), first + 1) - first;
-    assert(length > 0);
-    return scale(samples, MIN(second - MIN(second, first), length), length, phase % length);
-}
+    ProfileEntry *entry = &filter->profile->entries.items[position];
+    uint32_t source_position = profile_source_of(filter->profile, entry);
+    const Source *source = &filter->profile->sources.items[source_position];
+    TimedSamples *timed = &filter->timed.items[position];
+    Count whole = entry->count;
+    Count untimed = {.samples = whole.samples - MIN(timed->all.samples, whole.samples),
+                     .weight = whole.weight - MIN(timed->all.weight, whole.weight)};
 
-/* Returns how many of the remaining samples are estimated. */
-static uint64_t cut_time(const Filter *filter, uint32_t position, const Source *source,
-                         Count *count)
-{
-    const TimedSamples *timed = &filter->timed.items[position];
-    Count untimed = {count->samples - MIN(timed->all.samples, count->samples),
-                     count->weight - MIN(timed->all.weight, count->weight)};
+    Span span = kept_span(filter);
     uint64_t phase = stable_hash_pair(position, untimed.samples);
-    Count estimated =
-        count_slice(untimed, untimed_before(filter, source, untimed.samples, filter->first, phase),
-                    untimed_before(filter, source, untimed.samples, filter->end, phase));
-    *count = timed->within;
-    count_add(count, estimated);
-    return estimated.samples;
+    entry->count =
+        count_slice(untimed, untimed_before(source, untimed.samples, span.start_ns, phase),
+                    untimed_before(source, untimed.samples, span.end_ns, phase));
+    timed->estimated = entry->count.samples;
+    count_add(&entry->count, timed->within);
+    if (filter->events.items[entry->key.event] != DROPPED)
+        filter->partial.items[source_position] |= entry->count.samples != whole.samples;
+}
+
+/* The Losses do not say on which CPU they were, so each CPU keeps the same share of its counts. */
+static void cut_cpus(Profile *profile, SourceTotals *whole, SourceTotals *kept)
+{
+    VEC_FOREACH (cpu, &profile->cpus) {
+        size_t i = cpu->source * profile->events.count + cpu->event;
+        uint64_t lost = MIN(share_of(cpu->lost, kept[i].placed, whole[i].lost), cpu->lost);
+        whole[i].lost -= cpu->lost;
+        kept[i].placed -= lost;
+        cpu->lost = lost;
+        if (whole[i].throttled_ns > 0)
+            cpu->throttled = share_of(cpu->throttled, kept[i].throttled_ns, whole[i].throttled_ns);
+    }
+}
+
+static int cut_losses(const Filter *filter)
+{
+    Profile *profile = filter->profile;
+    size_t count = profile->sources.count * profile->events.count;
+    AUTO_FREE SourceTotals *totals = TRY_ALLOC(calloc(2 * count + 1, sizeof(*totals)));
+    profile_sum_sources(profile, totals);
+
+    Span span = kept_span(filter);
+    size_t kept = 0;
+    VEC_FOREACH (loss, &profile->losses) {
+        const Source *source = &profile->sources.items[loss->key.source];
+        if (loss->key.second == SECOND_UNKNOWN)
+            loss->weight = untimed_before(source, loss->weight, span.end_ns, 0) -
+                           untimed_before(source, loss->weight, span.start_ns, 0);
+        if (loss->key.second == SECOND_UNKNOWN || keeps_second(filter, loss->key.second))
+            profile->losses.items[kept++] = *loss;
+    }
+    profile->losses.count = kept;
+
+    profile_sum_sources(profile, totals + count);
+    cut_cpus(profile, totals, totals + count);
+    return 0;
+}
+
+static int cut_time(Filter *filter)
+{
+    Profile *profile = filter->profile;
+    TRY(count_timed(filter));
+    for (uint32_t i = 0; i < profile->entries.count; i++)
+        cut_entry(filter, i);
+
+    size_t kept = 0;
+    VEC_FOREACH (bucket, &profile->buckets)
+        if (keeps_second(filter, bucket->second))
+            profile->buckets.items[kept++] = *bucket;
+    profile->buckets.count = kept;
+    return profile->losses.count > 0 ? cut_losses(filter) : 0;
 }
 
 static bool contains_any(const char *name, const char *const *parts)
@@ -194,54 +270,83 @@ static bool is_cgroup_chosen(Filter *filter, StringId cgroup)
     return *match == MATCH_YES;
 }
 
-static Count select_count(Filter *filter, uint32_t position)
+static bool choose_entry(Filter *filter, uint32_t position)
 {
     const Profile *profile = filter->profile;
     const ProfileEntry *entry = &profile->entries.items[position];
     if (filter->events.items[entry->key.event] == DROPPED || entry->count.samples == 0)
-        return (Count){0};
+        return false;
 
     uint32_t process = profile->threads.items[entry->key.thread].process;
-    uint32_t source = profile->processes.items[process].source;
     bool chosen = filter->processes.items[process] && is_cgroup_chosen(filter, entry->key.cgroup);
-    Count count = chosen ? entry->count : (Count){0};
-    uint64_t estimated = 0;
-    if (count.samples > 0 && cuts_time(filter))
-        estimated = cut_time(filter, position, &profile->sources.items[source], &count);
-    if (count.samples > 0 && drops_as_idle(filter, entry))
-        filter->counts->idle += TAKE(count).samples;
-    else
-        filter->counts->estimated += estimated;
-    filter->partial.items[source] |= count.samples != entry->count.samples;
-    return count;
+    if (chosen && drops_as_idle(filter, entry)) {
+        filter->counts->idle += entry->count.samples;
+        chosen = false;
+    }
+    if (chosen && cuts_time(filter))
+        filter->counts->estimated += filter->timed.items[position].estimated;
+    filter->partial.items[profile_source_of(profile, entry)] |= !chosen;
+    return chosen;
 }
 
-static int keep_entries(Filter *filter)
+static int choose_entries(Filter *filter)
 {
-    Profile *profile = filter->profile;
+    const Profile *profile = filter->profile;
     TRY(VEC_EXTEND(&filter->cgroups, strings_count(&profile->catalog.strings)));
-    TRY(VEC_EXTEND(&filter->partial, profile->sources.count));
     TRY(VEC_EXTEND(&filter->entries, profile->entries.count));
     uint32_t kept = 0;
-    for (uint32_t i = 0; i < profile->entries.count; i++) {
-        ProfileEntry entry = {profile->entries.items[i].key, select_count(filter, i)};
-        entry.key.event = filter->events.items[entry.key.event];
-        filter->entries.items[i] = entry.count.samples > 0 ? kept : DROPPED;
-        if (entry.count.samples > 0)
-            profile->entries.items[kept++] = entry;
-    }
-    profile->entries.count = kept;
+    for (uint32_t i = 0; i < profile->entries.count; i++)
+        filter->entries.items[i] = choose_entry(filter, i) ? kept++ : DROPPED;
     return 0;
 }
 
-static void keep_buckets(const Filter *filter)
+static int keep_loss(Filter *filter, Loss loss)
+{
+    loss.key.event = filter->events.items[loss.key.event];
+    loss.key.source = filter->sources.items[loss.key.source];
+    if (loss.key.second != SECOND_UNKNOWN)
+        loss.key.second -= (uint32_t)filter->first;
+    if (loss.key.event == DROPPED || loss.key.source == DROPPED)
+        return 0;
+    return profile_add_loss(&filter->chosen, &loss);
+}
+
+static int add_missed(void *context, const Loss *loss, uint32_t entry, uint64_t weight)
+{
+    Filter *filter = context;
+    if (filter->entries.items[entry] == DROPPED)
+        return 0;
+    filter->profile->entries.items[entry].count.missed += weight;
+    return keep_loss(filter, (Loss){loss->key, .weight = weight});
+}
+
+/* A loss keeps its counts, but only the weight that falls to the chosen entries. */
+static int keep_losses(Filter *filter)
 {
     Profile *profile = filter->profile;
+    VEC_FOREACH (loss, &profile->losses)
+        TRY(keep_loss(filter, (Loss){loss->key, loss->samples, loss->throttled_ns, 0}));
+    TRY(loss_share_out(profile, add_missed, filter));
+    VEC_DEINIT(&profile->losses);
+    profile->losses = TAKE(filter->chosen.losses);
+    return 0;
+}
+
+static void keep_entries(const Filter *filter)
+{
+    Profile *profile = filter->profile;
+    profile->entries.count = 0;
+    for (size_t i = 0; i < filter->entries.count; i++) {
+        ProfileEntry entry = profile->entries.items[i];
+        entry.key.event = filter->events.items[entry.key.event];
+        if (filter->entries.items[i] != DROPPED)
+            profile->entries.items[profile->entries.count++] = entry;
+    }
+
     size_t kept = 0;
     VEC_FOREACH (bucket, &profile->buckets) {
         uint32_t entry = filter->entries.items[bucket->entry];
-        bool within = bucket->second >= filter->first && bucket->second < filter->end;
-        if (entry != DROPPED && (within || !cuts_time(filter)))
+        if (entry != DROPPED)
             profile->buckets.items[kept++] =
                 (TimeBucket){entry, bucket->second - (uint32_t)filter->first, bucket->count};
     }
@@ -311,23 +416,27 @@ int filter_apply(const Selection *selection, Profile *profile, FilterCounts *cou
 {
     CLEANUP(filter_deinit)
     Filter filter = {.selection = selection, .profile = profile, .counts = counts};
-    filter.seconds = MAX((profile->end_ns - profile->start_ns + NS_PER_S - 1) / NS_PER_S, 1);
+    filter.seconds = (uint64_t)seconds_last(profile, profile->start_ns, profile->end_ns) + 1;
     filter.first = seconds_before(&filter, selection->since_ns);
     filter.end = seconds_before(&filter, selection->until_ns ?: UINT64_MAX);
     if (filter.first >= filter.end)
-        return 0;
+        return FILTER_NOTHING;
     if (selection->whole_files) {
         filter.first = 0;
         filter.end = filter.seconds;
     }
-    if (!TRY(choose(&filter)))
-        return 0;
+    int result = TRY(choose(&filter));
+    if (result == FILTER_NOTHING)
+        return result;
 
+    TRY(loss_place_rest(profile));
+    TRY(VEC_EXTEND(&filter.partial, profile->sources.count));
     if (cuts_time(&filter))
-        TRY(count_timed(&filter));
-    TRY(keep_entries(&filter));
-    keep_buckets(&filter);
+        TRY(cut_time(&filter));
+    TRY(choose_entries(&filter));
+    TRY(keep_losses(&filter));
+    keep_entries(&filter);
     TRY(recount_cpus(&filter));
     keep_metadata(&filter);
-    return 1;
+    return result;
 }

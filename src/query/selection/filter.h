@@ -7,8 +7,14 @@ typedef struct FilterCounts {
     uint64_t estimated, idle; /* as in Coverage */
 } FilterCounts;
 
+typedef enum FilterResult {
+    FILTER_NOTHING, /* none of its sources is selected, and the profile is unchanged */
+    FILTER_SELECTED,
+    FILTER_NO_EVENT, /* sources are left, but they did not sample the events that were asked for */
+} FilterResult;
+
 /*
- * Works in place, keeps the sums whole, and adds to `counts`. Nothing may be added to the profile
- * afterwards. Returns 1, or 0 if none of its sources and events is selected, or -ENOMEM.
+ * Works in place, keeps the sums whole, gives each entry its `missed` weight, and adds to `counts`.
+ * Nothing may be added to the profile afterwards. Returns a FilterResult or -ENOMEM.
  */
 int filter_apply(const Selection *selection, Profile *profile, FilterCounts *counts);

@@ -3,7 +3,7 @@
 #include <assert.h>
 #include <string.h>
 
-#include "common/base/clock.h"
+#include "common/profile/seconds.h"
 
 typedef struct Import {
     Profile *to;
@@ -69,7 +69,35 @@ static bool continues(const Source *known, const Source *source)
 {
     return known->end_ns == source->start_ns && known->host == source->host &&
            known->boot_id == source->boot_id && known->machine_id == source->machine_id &&
-           known->kernel == source->kernel && known->arch == source->arch;
+           known->kernel == source->kernel && known->arch == source->arch &&
+           known->cpus_without_counter == source->cpus_without_counter;
+}
+
+static bool has_loss(const Profile *profile, uint32_t source)
+{
+    VEC_FOREACH (loss, &profile->losses)
+        if (loss->key.source == source)
+            return true;
+    return false;
+}
+
+/* A sum over the events that a source sampled. */
+static uint64_t hash_events(const Profile *profile, uint32_t source)
+{
+    uint64_t sum = 0;
+    for (uint32_t i = 0; i < profile->events.count; i++) {
+        const char *name = profile_text(profile, profile->events.items[i].name);
+        sum += profile_has_sampled(profile, source, i) ? hash_bytes(name, strlen(name)) : 0;
+    }
+    return sum;
+}
+
+/* Joining must hide no pause, and must not share a loss among the samples of another snapshot. */
+static bool can_join(const Import *import, uint32_t known, uint32_t added)
+{
+    return hash_labels(import->to, known) == hash_labels(import->from, added) &&
+           hash_events(import->to, known) == hash_events(import->from, added) &&
+           !has_loss(import->to, known) && !has_loss(import->from, added);
 }
 
 static int import_labels(Import *import, uint32_t from_source, uint32_t to_source)
@@ -89,15 +117,14 @@ static int import_source(Import *import, uint32_t position)
 {
     Profile *to = import->to;
     Source source = import->from->sources.items[position];
-    StringId *texts[] = {&source.host, &source.machine_id, &source.boot_id, &source.kernel,
-                         &source.arch};
+    StringId *texts[] = {&source.host,   &source.machine_id, &source.boot_id,
+                         &source.kernel, &source.arch,       &source.cpus_without_counter};
     for (size_t i = 0; i < ARRAY_LEN(texts); i++)
         TRY(import_text(import, texts[i]));
 
     for (uint32_t i = (uint32_t)to->sources.count; i-- > 0;) {
         Source *known = &to->sources.items[i];
-        if (continues(known, &source) &&
-            hash_labels(to, i) == hash_labels(import->from, position)) {
+        if (continues(known, &source) && can_join(import, i, position)) {
             known->end_ns = source.end_ns;
             known->reduced = MAX(known->reduced, source.reduced);
             return (int)i;
@@ -108,12 +135,39 @@ static int import_source(Import *import, uint32_t position)
     return (int)to->sources.count - 1;
 }
 
+/* A second that 32 bits cannot hold, 136 years on, becomes the last that they can. */
+static uint32_t shift(uint32_t second, uint32_t by)
+{
+    return second == SECOND_UNKNOWN ? second
+                                    : (uint32_t)MIN((uint64_t)second + by, SECOND_UNKNOWN - 1);
+}
+
+static int import_counters(Import *import, uint32_t source)
+{
+    VEC_FOREACH (cpu, &import->from->cpus) {
+        if (cpu->source != source)
+            continue;
+        CpuCount copy = *cpu;
+        assert(import->events.items);
+        copy.event = import->events.items[cpu->event];
+        copy.source = import->sources.items[source];
+        TRY(profile_add_cpu(import->to, &copy));
+    }
+    VEC_FOREACH (loss, &import->from->losses) {
+        if (loss->key.source != source)
+            continue;
+        Loss copy = *loss;
+        assert(import->events.items);
+        copy.key.event = import->events.items[loss->key.event];
+        copy.key.source = import->sources.items[source];
+        copy.key.second = shift(loss->key.second, seconds_at(import->to, import->from->start_ns));
+        TRY(profile_add_loss(import->to, &copy));
+    }
+    return 0;
+}
+
 static int import_metadata(Import *import)
 {
-    for (uint32_t i = 0; i < import->from->sources.count; i++) {
-        uint32_t position = TRY(import_source(import, i));
-        TRY(VEC_PUSH(&import->sources, position));
-    }
     VEC_FOREACH (event, &import->from->events) {
         ProfileEvent copy = *event;
         TRY(import_text(import, &copy.name));
@@ -121,12 +175,10 @@ static int import_metadata(Import *import)
         uint32_t position = TRY(profile_add_event(import->to, &copy));
         TRY(VEC_PUSH(&import->events, position));
     }
-    VEC_FOREACH (cpu, &import->from->cpus) {
-        CpuCount copy = *cpu;
-        assert(import->events.items && import->sources.items);
-        copy.event = import->events.items[cpu->event];
-        copy.source = import->sources.items[cpu->source];
-        TRY(profile_add_cpu(import->to, &copy));
+    for (uint32_t i = 0; i < import->from->sources.count; i++) {
+        uint32_t position = TRY(import_source(import, i));
+        TRY(VEC_PUSH(&import->sources, position));
+        TRY(import_counters(import, i));
     }
     return 0;
 }
@@ -174,19 +226,17 @@ static int import_entries(Import *import)
     return 0;
 }
 
-/* A second that 32 bits cannot hold, 136 years on, becomes the last that they can. */
-static uint32_t shift(uint32_t second, uint64_t by_ns)
-{
-    return (uint32_t)MIN(second + (by_ns + NS_PER_S / 2) / NS_PER_S, (uint64_t)UINT32_MAX);
-}
-
 static void widen_span(Profile *to, const Profile *from)
 {
     if (to->sources.count == 0)
         to->start_ns = from->start_ns;
     if (from->start_ns < to->start_ns) {
+        uint32_t by = seconds_at(from, to->start_ns);
         VEC_FOREACH (bucket, &to->buckets)
-            bucket->second = shift(bucket->second, to->start_ns - from->start_ns);
+            bucket->second = shift(bucket->second, by);
+        VEC_FOREACH (loss, &to->losses)
+            loss->key.second = shift(loss->key.second, by);
+        index_clear(&to->loss_index); /* what is added from now on has other sources */
         to->start_ns = from->start_ns;
     }
     to->end_ns = MAX(to->end_ns, from->end_ns);
@@ -205,7 +255,7 @@ int merge_add(Merge *merge, Profile *from)
     TRY(import_entries(&import));
     VEC_FOREACH (bucket, &from->buckets) {
         assert(import.entries.items);
-        uint32_t second = shift(bucket->second, from->start_ns - to->start_ns);
+        uint32_t second = shift(bucket->second, seconds_at(to, from->start_ns));
         TRY(VEC_PUSH(&to->buckets,
                      (TimeBucket){import.entries.items[bucket->entry], second, bucket->count}));
     }

@@ -1,6 +1,7 @@
 /*
  * Adds profiles together. Modules with one build ID become one, under the first path that it had.
- * Sources that follow each other on one boot become one, and so do their processes.
+ * Sources that follow each other on one boot become one, and so do their processes, if they sampled
+ * the same events and missed nothing.
  */
 #pragma once
 

@@ -15,6 +15,7 @@ typedef struct SelectionReader {
     ProfileHandler *handler;
     void *context;
     Coverage *coverage;
+    bool has_match;
     Map fingerprints;
     TextList chosen_event;
     Coverage existing; /* of all that was met, to explain an empty selection */
@@ -90,14 +91,18 @@ static int handle_profile(SelectionReader *reader, const char *path, Profile *pr
     if (map_get(&reader->fingerprints, identity))
         return 0;
     TRY(map_put(&reader->fingerprints, identity, reader));
-    if (reader->coverage->files == 0)
+    if (!reader->has_match)
         TRY(coverage_add(&reader->existing, profile));
     if (reader->asked->one_event)
         TRY(note_other_events(reader, profile));
 
     FilterCounts counts = {0};
-    if (TRY(filter_apply(&reader->selection, profile, &counts)) == 0)
+    int result = TRY(filter_apply(&reader->selection, profile, &counts));
+    /* Time without the event is a pause to those who count samples, and nothing to a file list. */
+    bool lists_files = reader->asked->metadata_only || reader->asked->whole_files;
+    if (result == FILTER_NOTHING || (result == FILTER_NO_EVENT && lists_files))
         return 0;
+    reader->has_match |= result == FILTER_SELECTED;
     if (reader->asked->one_event)
         TRY(choose_event(reader, profile));
     reader->coverage->estimated += counts.estimated;
@@ -171,10 +176,9 @@ int selection_read(const Selection *selection, ReadObserver *observer, ProfileHa
     CLEANUP(reader_deinit)
     SelectionReader reader = {selection, *selection, observer,
                               handler,   context,    .coverage = coverage};
-    size_t files_before = coverage->files;
     int r = read_files(&reader, &list, error);
     observer->progress(observer, list.files.count, list.files.count);
-    return r < 0 || coverage->files > files_before ? r : explain_no_match(&reader, &list, error);
+    return r < 0 || reader.has_match ? r : explain_no_match(&reader, &list, error);
 }
 
 static int merge_file(void *context, UNUSED const char *path, Profile *profile)

@@ -42,7 +42,7 @@ static void add_random_entry(Profile *profile, Random *random)
     EntryKey key = {.thread = random_below(random, THREADS), .cpu = (int)random_below(random, 2)};
     key.stack = OK(profile_add_stack(profile, locations, depth, random_below(random, 4) == 0));
     uint64_t samples = 1 + random_below(random, 9);
-    OK(profile_add_entry(profile, &key, (Count){samples, samples}));
+    OK(profile_add_entry(profile, &key, (Count){samples, samples, 0}));
 }
 
 /* Returns the number of samples. */

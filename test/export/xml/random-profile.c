@@ -49,7 +49,7 @@ static void add_random_entry(Random *random, Profile *profile)
     key.cpu = key.event == 0 ? CPU_ANY : (int32_t)random_below(random, 2);
     size_t depth = 1 + random_below(random, ARRAY_LEN(frames));
     key.stack = OK(profile_add_stack(profile, frames, depth, random_below(random, 2)));
-    Count count = {1 + random_below(random, 9), random_below(random, 1000)};
+    Count count = {1 + random_below(random, 9), random_below(random, 1000), 0};
     uint32_t entry = OK(profile_add_entry(profile, &key, count));
     OK(profile_add_cpu(
         profile,

@@ -11,10 +11,10 @@ static void sample(Random *random, Side side, int seconds, int extra, Batches *b
     for (int i = 0; i < seconds * SAMPLES_A_SECOND; i++) {
         uint64_t bits = random_next(random);
         int function = 2 * __builtin_ctzll(bits | 1U << (FUNCTIONS / 2 - 1)) + (int)(bits >> 63);
-        rate_add(&sums[function][side], batches, (Count){1, 7});
+        rate_add(&sums[function][side], batches, (Count){1, 7, 0});
     }
     for (int i = 0; i < extra; i++)
-        rate_add(&sums[4][side], batches, (Count){1, 7});
+        rate_add(&sums[4][side], batches, (Count){1, 7, 0});
     OK(batches_close(batches, seconds));
 }
 

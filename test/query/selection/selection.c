@@ -125,10 +125,10 @@ START_TEST(a_span_gets_the_weight_of_its_own_seconds)
     Random random = random_seeded();
     CLEANUP(profile_deinit) Profile profile = {0};
     random_profile(&random, 0, 1, &profile);
-    profile.entries.items[0].count = (Count){2, 1000};
+    profile.entries.items[0].count = (Count){2, 1000, 0};
     profile.buckets.count = 0;
-    OK(VEC_PUSH(&profile.buckets, (TimeBucket){.second = 0, .count = {1, 900}}));
-    OK(VEC_PUSH(&profile.buckets, (TimeBucket){.second = 1, .count = {1, 100}}));
+    OK(VEC_PUSH(&profile.buckets, (TimeBucket){.second = 0, .count = {1, 900, 0}}));
+    OK(VEC_PUSH(&profile.buckets, (TimeBucket){.second = 1, .count = {1, 100, 0}}));
 
     Selection selection = {.since_ns = profile.start_ns + NS_PER_S};
     OK(filter_apply(&selection, &profile, &(FilterCounts){0}));

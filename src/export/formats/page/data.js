@@ -14,13 +14,13 @@
 
 /**
  * A row counts the samples of one event, process and call path. A step count says that some of a
- * row's samples fell in one step of the timeline.
+ * row's samples fell in one step of the timeline. Steps count from the whole second of `startMs`.
  * @typedef {object} SideData
  * @property {number} startMs
  * @property {number} endMs
  * @property {number} stepSeconds
  * @property {number} factor
- * @property {{host: string, startMs: number, endMs: number, reduced: boolean}[]} sources
+ * @property {SourceData[]} sources
  * @property {{name: string, clock: boolean, lost: number}[]} events
  * @property {[string, number, number][]} processes Program, pid and source.
  * @property {number[]} rowNodes
@@ -28,9 +28,21 @@
  * @property {number[]} rowProcesses
  * @property {number[]} rowSamples
  * @property {number[]} rowWeights
+ * @property {number[]} rowMissed The weight that sampling missed. It is empty if none was.
  * @property {number[]} stepRowGaps Each step count's row, less that of the one before.
  * @property {number[]} stepNumbers
  * @property {number[]} stepSamples
+ * @property {number[]} stepExtras Weight, also missed, beyond the row's mean. Zeros are cut off.
+ */
+
+/**
+ * @typedef {object} SourceData
+ * @property {string} host
+ * @property {number} startMs
+ * @property {number} endMs
+ * @property {boolean} reduced
+ * @property {string} cpusWithoutCounter
+ * @property {number[]} events Those that it sampled.
  */
 
 /** FunctionKind in call-tree.h. */

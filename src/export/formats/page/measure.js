@@ -6,23 +6,48 @@
 /** @typedef {{program: string, pid?: number, host?: string}} ProcessChoice */
 /** @typedef {{from: number, to: number}} Span Steps of the timeline, without `to`. */
 
+/** A few samples in a sliver of a second would make a false peak. `report` has the same bound. */
+const SAMPLED_MIN_SECONDS = 0.5;
+
+/**
+ * The times that any of the sources covers, in order and apart.
+ * @param {SourceData[]} sources
+ */
+function joinSources(sources)
+{
+    /** @type {[number, number][]} */
+    const joined = [];
+    for (const source of [...sources].sort((a, b) => a.startMs - b.startMs)) {
+        const last = joined[joined.length - 1];
+        if (last && source.startMs <= last[1])
+            last[1] = Math.max(last[1], source.endMs);
+        else
+            joined.push([ source.startMs, source.endMs ]);
+    }
+    return joined;
+}
+
 class Side {
   /** @param {SideData} data @param {CallTree} tree */
   constructor(data, tree) {
     this.data = data;
     this.tree = tree;
     this.stepMs = data.stepSeconds * 1000;
-    this.covered = this.joinSources();
-    const spanned = Math.ceil((data.endMs - data.startMs) / this.stepMs);
+    this.originMs = data.startMs - (data.startMs % 1000);
+    /** When the chosen event was sampled. */
+    this.covered = joinSources([]);
+    const spanned = Math.ceil((data.endMs - this.originMs) / this.stepMs);
     const stepCount = data.stepNumbers.reduce((most, step) => Math.max(most, step + 1), spanned || 1);
 
     /** @type {Span | null} */
     this.span = null;
     /** What a sample of each row weighs, or 0 in a row that is not chosen. */
     this.sampleWeights = new Float64Array(data.rowNodes.length);
+    /** The weight of each step, for each second of it that was sampled. */
     this.timeline = new Float64Array(stepCount);
     this.untimed = 0;
     this.lost = 0;
+    this.estimated = false;
     this.samples = 0;
 
     this.nodeOwn = new Float64Array(tree.size);
@@ -31,21 +56,10 @@ class Side {
     this.functionTotal = new Float64Array(tree.names.length);
   }
 
-  /** The times in which any host was sampled, in order and apart. */
-  joinSources() {
-    /** @type {[number, number][]} */
-    const joined = [];
-    for (const source of [...this.data.sources].sort((a, b) => a.startMs - b.startMs)) {
-      const last = joined[joined.length - 1];
-      if (last && source.startMs <= last[1]) last[1] = Math.max(last[1], source.endMs);
-      else joined.push([source.startMs, source.endMs]);
-    }
-    return joined;
-  }
-
   /** @param {number} step */
   timeAt(step) {
-    return Math.min(this.data.startMs + step * this.stepMs, this.data.endMs);
+      const {startMs, endMs} = this.data;
+      return Math.max(Math.min(this.originMs + step * this.stepMs, endMs), startMs);
   }
 
   /** @param {Span | null} span @returns {[number, number]} */
@@ -64,12 +78,15 @@ class Side {
     return overlaps.reduce((sum, ms) => sum + Math.max(ms, 0), 0) / 1000;
   }
 
-  /** @param {(row: number, step: number, samples: number) => void} visit */
+  /** @param {(row: number, step: number, samples: number, weight: number) => void} visit */
   forEachChosenMark(visit) {
-    const { stepRowGaps, stepNumbers, stepSamples } = this.data;
-    for (let i = 0, row = 0; i < stepNumbers.length; i++) {
-      row += stepRowGaps[i];
-      if (this.sampleWeights[row] > 0) visit(row, stepNumbers[i], stepSamples[i]);
+      const {stepRowGaps, stepNumbers, stepSamples, stepExtras} = this.data;
+      for (let i = 0, row = 0; i < stepNumbers.length; i++) {
+          row += stepRowGaps[i];
+          if (this.sampleWeights[row] === 0)
+              continue;
+          const weight = stepSamples[i] * this.sampleWeights[row] + (stepExtras[i] || 0);
+          visit(row, stepNumbers[i], stepSamples[i], weight);
     }
   }
 
@@ -87,6 +104,7 @@ class Side {
       (choice.pid === undefined || (pid === choice.pid && sources[source].host === choice.host))));
 
     this.lost = event < 0 ? 0 : events[event].lost;
+    this.covered = joinSources(sources.filter((source) => source.events.includes(event)));
     this.untimed = 0;
     for (let row = 0; row < rowEvents.length; row++) {
       const chosen = rowEvents[row] === event && wanted[rowProcesses[row]] && rowSamples[row] > 0;
@@ -94,9 +112,13 @@ class Side {
       if (this.sampleWeights[row] > 0) this.untimed += rowSamples[row];
     }
     this.timeline.fill(0);
-    this.forEachChosenMark((row, step, samples) => {
-      this.timeline[step] += samples * this.sampleWeights[row];
-      this.untimed -= samples;
+    this.forEachChosenMark((row, step, samples, weight) => {
+        this.timeline[step] += weight;
+        this.untimed -= samples;
+    });
+    this.timeline.forEach((weight, step) => {
+        const seconds = weight && this.secondsIn({from : step, to : step + 1});
+        this.timeline[step] = weight / Math.max(seconds, SAMPLED_MIN_SECONDS);
     });
   }
 
@@ -106,24 +128,29 @@ class Side {
    */
   measure(asRate) {
     const { span, nodeOwn, sampleWeights } = this;
-    const { rowNodes, rowSamples } = this.data;
+    const {rowNodes, rowSamples, rowWeights, rowMissed} = this.data;
     const stretch = asRate && span ? this.secondsIn(null) / (this.secondsIn(span) || Infinity) : 1;
     const factor = this.data.factor * stretch;
 
     let counted = 0;
-    /** @param {number} row @param {number} samples */
-    const add = (row, samples) => {
-      nodeOwn[rowNodes[row] + 1] += samples * sampleWeights[row] * factor;
-      counted += samples;
+    this.estimated = false;
+    /** @param {number} row @param {number} samples @param {number} weight */
+    const add = (row, samples, weight) => {
+        nodeOwn[rowNodes[row] + 1] += weight * factor;
+        this.estimated ||= rowMissed[row] > 0 && weight > samples * sampleWeights[row];
+        counted += samples;
     };
     nodeOwn.fill(0);
     if (span) {
-      this.forEachChosenMark((row, step, samples) => {
-        if (step >= span.from && step < span.to) add(row, samples);
-      });
+        this.forEachChosenMark((row, step, samples, weight) => {
+            if (step >= span.from && step < span.to)
+                add(row, samples, weight);
+        });
     } else {
       for (let row = 0; row < rowNodes.length; row++) {
-        if (sampleWeights[row] > 0) add(row, rowSamples[row]);
+          if (sampleWeights[row] === 0)
+              continue;
+          add(row, rowSamples[row], rowWeights[row] + (rowMissed[row] || 0));
       }
     }
     this.samples = counted;

@@ -44,8 +44,8 @@ class Timeline {
 
   /** @param {number} ms */
   xAt(ms) {
-    const { data, stepMs, timeline } = this.side;
-    return ((ms - data.startMs) / stepMs / timeline.length) * this.width;
+      const {originMs, stepMs, timeline} = this.side;
+      return ((ms - originMs) / stepMs / timeline.length) * this.width;
   }
 
   /**
@@ -58,11 +58,6 @@ class Timeline {
     let peak = this.stepAt(x);
     for (let step = peak + 1; step < end; step++) if (timeline[step] > timeline[peak]) peak = step;
     return peak;
-  }
-
-  /** @param {number} weight Of one step. */
-  formatStep(weight) {
-    return this.view.formatRate(weight / this.side.data.stepSeconds);
   }
 
   /** @param {PointerEvent} event */
@@ -86,7 +81,7 @@ class Timeline {
     } else {
       const step = this.peakAt(event.offsetX);
       const sampled = side.secondsIn({ from: step, to: step + 1 }) > 0;
-      const load = sampled ? this.formatStep(side.timeline[step]) : "not sampled";
+      const load = sampled ? this.view.formatRate(side.timeline[step]) : "not sampled";
       showTip(event, [formatClock(side.timeAt(step)).join(" "), load]);
     }
   }
@@ -107,7 +102,7 @@ class Timeline {
       const x = this.xAt(start);
       context.fillRect(x, TIMELINE_TOP, this.xAt(end) - x, base - TIMELINE_TOP);
     }
-    this.drawBars(context, base, this.highest * this.side.data.stepSeconds);
+    this.drawBars(context, base, this.highest);
     this.drawSpan(context, base);
     this.drawAxis(context, base);
     this.drawCaptions(context);
@@ -130,18 +125,19 @@ class Timeline {
 
   /** @param {CanvasRenderingContext2D} context @param {number} base */
   drawSpan(context, base) {
-    const { span, data, stepMs } = this.side;
-    if (!span) return;
-    const [left, right] = [span.from, span.to].map(
-      (step) => Math.round(this.xAt(data.startMs + step * stepMs)));
-    context.strokeStyle = themeColour("text");
-    context.strokeRect(left + 0.5, TIMELINE_TOP - 0.5, right - left - 1, base - TIMELINE_TOP + 1);
+      const {span, originMs, stepMs} = this.side;
+      if (!span)
+          return;
+      const [left, right] =
+          [ span.from, span.to ].map((step) => Math.round(this.xAt(originMs + step * stepMs)));
+      context.strokeStyle = themeColour("text");
+      context.strokeRect(left + 0.5, TIMELINE_TOP - 0.5, right - left - 1, base - TIMELINE_TOP + 1);
   }
 
   /** @param {CanvasRenderingContext2D} context @param {number} base */
   drawAxis(context, base) {
     const { startMs, endMs } = this.side.data;
-    const least = TICK_PIXELS / (this.xAt(startMs + 1000) || 1);
+    const least = TICK_PIXELS / (this.xAt(this.side.originMs + 1000) || 1);
     const seconds = TICK_SECONDS.find((tick) => tick >= least) || Math.ceil(least / 86400) * 86400;
     const tickMs = seconds * 1000;
     const zoneMs = new Date(startMs).getTimezoneOffset() * 60000;
@@ -160,11 +156,12 @@ class Timeline {
 
   /** @param {CanvasRenderingContext2D} context */
   drawCaptions(context) {
-    const peak = `${this.title}peak ${this.formatStep(Math.max(...this.side.timeline))}`;
-    const hint = this.side.span ? "click to see all again" : "drag to choose a span";
-    context.fillText(peak, 0, 8);
-    if (context.measureText(`${peak}    ${hint}`).width > this.width) return;
-    context.textAlign = "right";
-    context.fillText(hint, this.width, 8);
+      const peak = `${this.title}peak ${this.view.formatRate(Math.max(...this.side.timeline))}`;
+      const hint = this.side.span ? "click to see all again" : "drag to choose a span";
+      context.fillText(peak, 0, 8);
+      if (context.measureText(`${peak}    ${hint}`).width > this.width)
+          return;
+      context.textAlign = "right";
+      context.fillText(hint, this.width, 8);
   }
 }

@@ -76,7 +76,7 @@ static int add_samples(Profile *profile, uint64_t stack_count)
         for (uint32_t left = 1 + random_below(&counter, SAMPLES_MAX); left > 0; left--) {
             uint32_t entry = TRY(profile_add_entry(profile, &key, (Count){1, PERIOD_NS, 0}));
             TRY(VEC_PUSH(&profile->buckets,
-                         (TimeBucket){entry, random_below(&counter, SECONDS), {1, PERIOD_NS}}));
+                         (TimeBucket){entry, random_below(&counter, SECONDS), {1, PERIOD_NS, 0}}));
         }
     }
     return 0;

@@ -61,6 +61,12 @@ void cpuset_add(CpuSet *set, int cpu)
     set->words[cpu / 64] |= UINT64_C(1) << (cpu % 64);
 }
 
+void cpuset_add_all(CpuSet *set, const CpuSet *other)
+{
+    for (size_t i = 0; i < ARRAY_LEN(set->words); i++)
+        set->words[i] |= other->words[i];
+}
+
 void cpuset_remove(CpuSet *set, int cpu)
 {
     assert(cpu >= 0 && cpu < CPU_LIMIT);

@@ -17,6 +17,7 @@ int cpuset_parse(const char *text, CpuSet *out, Error *error);
 void cpuset_format(const CpuSet *set, Buffer *out);
 
 void cpuset_add(CpuSet *set, int cpu);
+void cpuset_add_all(CpuSet *set, const CpuSet *other);
 void cpuset_remove(CpuSet *set, int cpu);
 bool cpuset_has(const CpuSet *set, int cpu);
 int cpuset_count(const CpuSet *set);

@@ -78,6 +78,11 @@ static void on_ring(void *context, Ring *ring)
     sampler_add_ring(context, ring);
 }
 
+static void on_unsampled(void *context, const CpuSet *cpus)
+{
+    sampler_set_unsampled(context, cpus);
+}
+
 static void on_modules(void *context)
 {
     sampler_renew_kernel(context);
@@ -119,8 +124,10 @@ int recording_new(Recording **out, const RecordingPlan *plan, Error *error)
     if (r < 0)
         return ERROR(error, r, "cannot set up a recording: %m");
 
-    EventSetSink sink = {
-        .add_ring = on_ring, .kernel_modules_changed = on_modules, .context = recording->sampler};
+    EventSetSink sink = {.add_ring = on_ring,
+                         .set_unsampled = on_unsampled,
+                         .kernel_modules_changed = on_modules,
+                         .context = recording->sampler};
     TRY(event_set_new(&recording->event_set, plan->machine, &recording->options, plan->holder,
                       &sink, error));
     r = start(recording);

@@ -19,6 +19,7 @@ typedef struct Commands {
     Ring *new_rings; /* oldest first */
     U64Vec cuts;     /* the sequence number of each window to open, even the first */
     VEC(LostSamples) losses;
+    CpuSet unsampled;
     bool renew_kernel, stop, quit;
 } Commands;
 
@@ -178,6 +179,7 @@ static bool run_round(Sampler *sampler)
         VEC_FOREACH (loss, &commands->losses)
             window_queue_count_as_lost(&pipeline->windows, loss->event, loss->cpu, loss->samples);
         commands->losses.count = 0;
+        cpuset_add_all(&pipeline->windows.open->unsampled, &commands->unsampled);
     }
     bool stopping = due.stop && sampler->has_reported_start && commands->cuts.count == 0;
     pthread_mutex_unlock(&sampler->lock);
@@ -292,6 +294,13 @@ void sampler_renew_kernel(Sampler *sampler)
 {
     lock_commands(sampler)->renew_kernel = true;
     send_commands(sampler);
+}
+
+/* The next round is soon enough, so the thread is not woken. */
+void sampler_set_unsampled(Sampler *sampler, const CpuSet *cpus)
+{
+    lock_commands(sampler)->unsampled = *cpus;
+    pthread_mutex_unlock(&sampler->lock);
 }
 
 int sampler_cut(Sampler *sampler, uint64_t next_sequence)

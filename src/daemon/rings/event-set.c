@@ -242,12 +242,16 @@ static void publish(EventSet *set, SampledEvent *sampled, int cpu)
 static void on_machine_changed(MachineWatcher *watcher)
 {
     EventSet *set = CONTAINER_OF(watcher, EventSet, watcher);
+    CpuSet unsampled = {0};
     VEC_FOREACH (sampled, &set->events) {
         for (int cpu = 0; cpu < set->cpu_count; cpu++) {
             follow_cpu(set, sampled, cpu);
             publish(set, sampled, cpu);
         }
+        if (sampled->index != RING_SIDEBAND)
+            cpuset_add_all(&unsampled, &sampled->info.unsampled);
     }
+    set->sink.set_unsampled(set->sink.context, &unsampled);
 }
 
 static void on_kernel_modules_changed(MachineWatcher *watcher)

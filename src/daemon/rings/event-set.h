@@ -12,6 +12,7 @@ typedef struct EventSet EventSet;
 typedef struct EventSetSink {
     /* Takes over a ring, which replaces any earlier one of its event and CPU. */
     void (*add_ring)(void *context, Ring *ring);
+    void (*set_unsampled)(void *context, const CpuSet *cpus); /* where some event has no counter */
     void (*kernel_modules_changed)(void *context);
     void *context;
 } EventSetSink;

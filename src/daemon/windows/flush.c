@@ -165,6 +165,19 @@ static int write_code(Chunk *chunk)
     return 0;
 }
 
+static int write_unsampled(Chunk *chunk)
+{
+    const Window *window = chunk->window;
+    if (cpuset_count(&window->unsampled) == window->spooled.unsampled)
+        return 0;
+    CLEANUP(buffer_deinit) Buffer list = {0};
+    cpuset_format(&window->unsampled, &list);
+    size_t start = tlv_begin(chunk->definitions, SPOOL_NO_COUNTER);
+    buffer_put_text(chunk->definitions, buffer_text(&list));
+    tlv_end(chunk->definitions, start);
+    return buffer_status(&list);
+}
+
 static void write_counts(const Window *window, Buffer *out)
 {
     for (size_t i = window->spooled.stacks; i < window->stacks.count; i++) {
@@ -201,6 +214,7 @@ static int send_chunk(Chunk *chunk, Pool *pool, uint64_t until_ns, bool last)
     TRY(write_late_names(chunk));
     TRY(write_new_offsets(chunk));
     TRY(write_code(chunk));
+    TRY(write_unsampled(chunk));
     if (window->reduction != window->spooled.reduction)
         TLV_PUT_NUMBERS(chunk->definitions, SPOOL_REDUCED, window->reduction);
     write_counts(window, &chunk->counts);
@@ -234,6 +248,7 @@ static void note_as_spooled(Chunk *chunk)
     spooled->offsets = window->used_offsets.count;
     spooled->stacks = window->stacks.count;
     spooled->rings = window->rings.count;
+    spooled->unsampled = cpuset_count(&window->unsampled);
     spooled->reduction = window->reduction;
     VEC_DEINIT(&spooled->unnamed);
     spooled->unnamed = TAKE(chunk->unnamed);

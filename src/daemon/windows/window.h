@@ -38,6 +38,7 @@ typedef struct Spooled {
     CatalogEncoder catalog;
     size_t chunks, bytes;
     size_t offsets, stacks, rings;
+    int unsampled; /* how many CPUs */
     Reduction reduction;
     U32Vec unnamed;     /* offsets that went in without a name, and may yet get one */
     VEC(bool) has_code; /* by symbol */
@@ -77,6 +78,7 @@ typedef struct Window {
     VEC(WindowEntry) entries; /* since the last flush */
     Index entry_index;
     VEC(RingCounts) rings;
+    CpuSet unsampled; /* the CPUs on which an event had no counter, at any time */
     VEC(Loss) losses; /* since the last flush */
 
     Buffer definitions; /* for the next chunk */

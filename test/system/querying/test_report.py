@@ -37,9 +37,10 @@ def test_shares_seconds_and_cores():
     report = ask_json("report", FIXTURE)
     rows = {row["name"]: row for row in report["rows"]}
     assert rows["price"]["inlined"] and not rows["main"]["inlined"]
-    assert rows["price"]["own"] == dict(
-        samples=50, weight=500000000, percent=50, cpu_seconds=0.5, cores=0.05
-    )
+    scale = 122 / 120  # 2 samples were lost
+    assert rows["price"]["own"] == pytest.approx(dict(
+        samples=50, weight=500000000, percent=50, cpu_seconds=0.5 * scale, cores=0.05 * scale
+    ), rel=1e-8, abs=0) and rows["price"]["own"]["weight"] == 500000000
     assert [rows[name]["cumulative"]["percent"] for name in ("main", "serve")] == [70, 50]
     assert [report["coverage"][key] for key in ("lost", "unnamed", "idle")] == [2, 30, 20]
     assert report["unnamed"][0]["module"] == "/opt/backup"
@@ -68,7 +69,7 @@ def test_callers_and_callees_count_a_recursion_once(work):
 def test_a_spike_of_one_second_stands_out_and_can_be_opened():
     text = ask("report", "--timeline", FIXTURE, env={"LC_ALL": "C.UTF-8"}).stdout
     assert "\n   █\n   █\n" in text
-    assert "Peak of 0.48 cores: --since '2026-03-01 10:00:03' --until '2026-03-01 10:00:04'" in text
+    assert "Peak of 0.49 cores: --since '2026-03-01 10:00:03' --until '2026-03-01 10:00:04'" in text
 
 
 def test_times_are_local():

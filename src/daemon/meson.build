@@ -46,6 +46,7 @@ daemon_sources = files(
   'stacks/resolve.c',
   'stacks/symbolizer-client.c',
   'stacks/unwinder.c',
+  'windows/recent.c',
   'windows/window-queue.c',
   'windows/window-symbols.c',
   'windows/spool-file.c',

@@ -1,106 +1,199 @@
 #include "cli/output/advice.h"
 
-#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
 
-#include "common/base/io.h"
+#include "cli/output/packages.h"
 #include "common/base/text.h"
 #include "common/profile/catalog.h"
+#include "common/settings/syntax.h"
 
-#define DPKG_LISTS "/var/lib/dpkg/info"
-/* Several times the longest in Debian. A longer list is skipped. */
-#define LIST_MAX_BYTES (16 * MIB)
+#define DEBUG_FOLDER "/usr/lib/debug"
+#define SHELL_PLAIN "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789+,-./:=@_"
+
+void advice_deinit(Advice *advice)
+{
+    buffer_deinit(&advice->text);
+    buffer_deinit(&advice->command);
+}
+
+void advice_append_quoted(Buffer *out, const char *word)
+{
+    if (word[0] != '\0' && word[strspn(word, SHELL_PLAIN)] == '\0') {
+        buffer_append_text(out, word);
+        return;
+    }
+    buffer_append_byte(out, '\'');
+    for (const char *at = word; *at; at++)
+        buffer_printf(out, *at == '\'' ? "'\\%c'" : "%c", *at);
+    buffer_append_byte(out, '\'');
+}
+
+/* Settings */
+
+static bool is_given_as_flag(const Words *status, const char *key)
+{
+    const char *keys = words_text(status, "flags");
+    for (const char *at = keys; (at = strstr(at, key)); at++)
+        if ((at == keys || at[-1] == ',') && at[strlen(key)] == ',')
+            return true;
+    return false;
+}
+
+void advice_change_setting(const Words *status, const char *key, const char *value, Advice *out)
+{
+    const char *config = words_value(status, "config") ?: DEFAULT_CONFIG;
+    if (is_given_as_flag(status, key)) {
+        buffer_printf(&out->text,
+                      "; a flag of perfsnapd sets %s= and wins over the files, so start it again "
+                      "with %s for that flag",
+                      key, value);
+        return;
+    }
+    if (config[0] != '/' || config[text_clean_length(config, strlen(config))] != '\0') {
+        buffer_printf(&out->text, "; put %s=%s in the daemon's --config file, and reload", key,
+                      value);
+        return;
+    }
+
+    Buffer *command = &out->command;
+    buffer_append_text(command, "mkdir -p ");
+    advice_append_quoted(command, config);
+    buffer_printf(command, ".d && printf '[Daemon]\\n%s=\\n%s=%s\\n' >", key, key, value);
+    advice_append_quoted(command, config);
+    buffer_printf(command, ".d/zz-%s.conf && perfsnap reload", key);
+    out->mends = true;
+}
+
+void advice_raise_memory_cap(const Words *status, Advice *out)
+{
+    uint64_t bytes = MAX(2 * words_number_or_zero(status, "memory_max_bytes"), 512 * MIB);
+    char value[32];
+    snprintf(value, sizeof(value), "%" PRIu64 "M", bytes / MIB);
+    advice_change_setting(status, "MemoryMax", value, out);
+}
+
+/* Names */
 
 static const struct {
     const char *module;
     const char *advice;
 } fixed_advice[] = {
-    {MODULE_JIT, "have the runtime write /tmp/perf-PID.map: node --perf-basic-prof, "
-                 "jcmd PID Compiler.perfmap, python3 -X perf, DOTNET_PerfMapEnabled=1"},
     {MODULE_VDSO, "nothing to install: the kernel strips the vdso's inner functions"},
     {NAME_UNKNOWN, "nothing to install: no mapping was known at these addresses"},
-    {NAME_OVERFLOW, "raise the daemon's memory cap"},
+    {NAME_OVERFLOW, "raise the daemon's MemoryMax="},
 };
 
-/* The packages whose debug files are not in PACKAGE-dbgsym. */
-static const struct {
-    const char *prefix;
-    const char *debug_package;
-} irregular_packages[] = {
-    {"libc6", "libc6-dbg"},
-    {"python3.", "python3-dbg"},
-    {"libpython3.", "python3-dbg"},
-};
-
-/* With a merged /usr, a package may list a file under either of its two paths. */
-static bool list_has(const Buffer *list, const char *path)
+static const char *jit_advice(const char *program)
 {
-    const char *short_path = text_after(path, "/usr/") ? path + strlen("/usr") : path;
-    const char *text = buffer_text(list);
-    for (const char *at = text; (at = strstr(at, short_path)); at++) {
-        const char *before = memrchr(text, '\n', (size_t)(at - text));
-        const char *line = before ? before + 1 : text;
-        if (at[strlen(short_path)] == '\n' && (at == line || at == text_after(line, "/usr")))
-            return true;
+    if (text_equal(program, "node") || text_equal(program, "nodejs"))
+        return "start it again as node --perf-basic-prof, which writes /tmp/perf-PID.map";
+    if (text_equal(program, "java"))
+        return "run jcmd PID Compiler.perfmap, which writes /tmp/perf-PID.map, and repeat that to "
+               "cover newer code";
+    return "have the runtime write /tmp/perf-PID.map: start node with --perf-basic-prof, or for "
+           "Java run jcmd PID Compiler.perfmap now and then";
+}
+
+/* This works for any build, whatever lies at its path by now. */
+static void advise_debug_file(const char *build_id, Advice *out)
+{
+    buffer_printf(&out->text,
+                  "put its debug file (build ID %s) in a DebugDirectory=, or name a snapshot with "
+                  "perfsnap symbolize --debug-dir DIR -o FILE FILE",
+                  build_id);
+    buffer_printf(&out->command,
+                  "install -D -m 644 \"${DEBUG_FILE:?set it to the debug file, or the unstripped "
+                  "build}\" " DEBUG_FOLDER "/.build-id/%.2s/%s.debug",
+                  build_id, build_id + 2);
+    out->mends = true;
+}
+
+/* Without the version, apt would take the newest, and upgrade the program to another build. */
+static void advise_package(const DebugPackage *package, Advice *out)
+{
+    buffer_printf(&out->text, "install %s=%s", package->name, package->version);
+    char word[sizeof(package->name) + sizeof(package->version)];
+    snprintf(word, sizeof(word), "%s=%s", package->name, package->version);
+    buffer_append_text(&out->command, "apt-get install ");
+    advice_append_quoted(&out->command, word);
+    out->mends = package->state == DEBUG_PACKAGE_AVAILABLE;
+}
+
+static void advise_for_build(const char *path, const char *build_id, Advice *out)
+{
+    char installed[PATH_MAX];
+    snprintf(installed, sizeof(installed), DEBUG_FOLDER "/.build-id/%.2s/%s.debug", build_id,
+             build_id + 2);
+    if (access(installed, F_OK) == 0) {
+        buffer_append_text(&out->text,
+                           "its debug file is installed, and the daemon uses a new one within 15 "
+                           "minutes; name earlier snapshots with perfsnap symbolize "
+                           "--debug-dir " DEBUG_FOLDER " -o FILE FILE");
+        return;
     }
-    return false;
-}
 
-static bool find_package(const char *path, Buffer *out)
-{
-    CLEANUP(closedirp) DIR *folder = opendir(DPKG_LISTS);
-    CLEANUP(buffer_deinit) Buffer list = {0};
-    for (struct dirent *entry; folder && (entry = readdir(folder));) {
-        const char *name = entry->d_name;
-        buffer_truncate(&list, 0);
-        if (text_ends_with(name, ".list") &&
-            io_read_file(dirfd(folder), name, LIST_MAX_BYTES, &list) == 0 &&
-            list_has(&list, path)) {
-            buffer_append(out, name, MIN(strcspn(name, ":"), strlen(name) - strlen(".list")));
-            return !out->failed;
-        }
+    DebugPackage package = packages_find_debug(path, build_id);
+    switch (package.state) {
+    case DEBUG_PACKAGE_AVAILABLE:
+        advise_package(&package, out);
+        return;
+    case DEBUG_PACKAGE_UNLISTED:
+        buffer_append_text(&out->text, "apt's lists have no debug package for it: add the debug "
+                                       "archive of its distribution, run apt-get update and ");
+        advise_package(&package, out);
+        return;
+    case DEBUG_PACKAGE_OUTDATED:
+        buffer_printf(&out->text,
+                      "apt has %s only for other builds than the installed %s, and those name "
+                      "nothing in this one; upgrade and restart the program first, or ",
+                      package.name, package.version);
+        break;
+    case DEBUG_PACKAGE_OTHER_BUILD:
+        buffer_append_text(&out->text,
+                           "this is not the build that is installed here, as it was replaced since "
+                           "or ran in a container or on another machine; if it was replaced, "
+                           "restart the program, or else ");
+        break;
+    case DEBUG_PACKAGE_NONE:
+        break;
     }
-    return false;
+    advise_debug_file(build_id, out);
 }
 
-bool advice_debug_package(const char *module, const char *build_id, Buffer *out)
+static bool is_build_id(const char *text)
 {
-    CLEANUP(buffer_deinit) Buffer package = {0};
-    if (module[0] != '/' || !build_id || build_id[0] == '\0' || !find_package(module, &package))
-        return false;
-    for (size_t i = 0; i < ARRAY_LEN(irregular_packages); i++)
-        if (text_after(package.data, irregular_packages[i].prefix)) {
-            buffer_append_text(out, irregular_packages[i].debug_package);
-            return true;
-        }
-    buffer_printf(out, "%s-dbgsym", package.data);
-    return true;
+    size_t digits = strspn(text, "0123456789abcdef");
+    return digits > 2 && text[digits] == '\0';
 }
 
-void advice_for_module(const char *module, const char *build_id, Buffer *out)
+void advice_for_module(const UnnamedModule *module, Advice *out)
 {
     for (size_t i = 0; i < ARRAY_LEN(fixed_advice); i++)
-        if (text_equal(module, fixed_advice[i].module)) {
-            buffer_append_text(out, fixed_advice[i].advice);
+        if (text_equal(module->name, fixed_advice[i].module)) {
+            buffer_append_text(&out->text, fixed_advice[i].advice);
             return;
         }
 
-    CLEANUP(buffer_deinit) Buffer package = {0};
-    bool has_build_id = build_id && build_id[0] != '\0';
-    if (text_equal(module, MODULE_KERNEL) && !has_build_id) /* it is read only after kallsyms */
-        buffer_append_text(out, "give the daemon CAP_SYSLOG and keep kernel.kptr_restrict below 2");
-    else if (module[0] != '/')
-        buffer_append_text(out, "nothing to install: this code has no file");
+    /* A build ID is read with the names, and the kernel's only after kallsyms. */
+    bool has_build_id = is_build_id(module->build_id);
+    if (text_equal(module->name, MODULE_JIT))
+        buffer_append_text(&out->text, jit_advice(module->program));
+    else if (!has_build_id && module->was_read)
+        buffer_append_text(&out->text,
+                           "nothing to install: it was read for other samples but not in time for "
+                           "these, as when the daemon is killed or falls behind");
+    else if (!has_build_id && text_equal(module->name, MODULE_KERNEL))
+        buffer_append_text(&out->text,
+                           "unless the daemon was killed before it had read the kernel's names, "
+                           "give it CAP_SYSLOG and keep kernel.kptr_restrict below 2");
+    else if (module->name[0] != '/')
+        buffer_append_text(&out->text, "nothing to install: this code has no file");
     else if (!has_build_id)
-        buffer_append_text(out, "keep the file readable and unchanged while it runs, and link it "
-                                "with its symbols or with -Wl,--build-id");
-    else if (advice_debug_package(module, build_id, &package))
-        buffer_printf(out, "install %s%s", buffer_text(&package),
-                      text_ends_with(buffer_text(&package), "-dbgsym")
-                          ? " from the distribution's debug archive"
-                          : "");
+        buffer_append_text(
+            &out->text, "it has no build ID, or was not read in time: link it with its symbols "
+                        "or with -Wl,--build-id, and keep it readable and unchanged while it runs");
     else
-        buffer_printf(out,
-                      "put its debug file (build ID %s) in a DebugDirectory=, or run "
-                      "perfsnap symbolize",
-                      build_id);
+        advise_for_build(module->name, module->build_id, out);
 }

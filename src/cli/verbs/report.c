@@ -138,10 +138,27 @@ static json_t *timeline_to_json(const Timeline *timeline)
     return array;
 }
 
+/* A module that could not be read has no build ID, so a namesake that has one was read. */
+static bool was_read(const Ranking *ranking, const CodeModule *module)
+{
+    if (text_equal(ranking_text(ranking, module->path), MODULE_KERNEL))
+        return ranking->has_kernel_names;
+    VEC_FOREACH (other, &ranking->code.modules)
+        if (other->path == module->path && other->build_id != 0)
+            return true;
+    return false;
+}
+
 static void advise(const Ranking *ranking, const CodeModule *module, Buffer *out)
 {
-    advice_for_module(ranking_text(ranking, module->path), ranking_text(ranking, module->build_id),
-                      out);
+    UnnamedModule unnamed = {.name = ranking_text(ranking, module->path),
+                             .build_id = ranking_text(ranking, module->build_id),
+                             .program = "",
+                             .was_read = was_read(ranking, module)};
+    CLEANUP(advice_deinit) Advice advice = {0};
+    advice_for_module(&unnamed, &advice);
+    buffer_append_text(out, buffer_text(&advice.text));
+    out->failed |= advice.text.failed;
 }
 
 static void describe_unnamed(const Ranking *ranking, Buffer *out)

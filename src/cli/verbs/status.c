@@ -5,9 +5,9 @@
 
 #include "cli/daemon/client.h"
 #include "cli/options/verb.h"
-#include "cli/output/advice.h"
 #include "cli/output/json.h"
 #include "cli/output/terminal.h"
+#include "cli/output/warnings.h"
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
@@ -49,12 +49,20 @@ static const Field daemon_fields[] = {
     {.word = "unsampled_cpus"},
     {.word = "named_samples"},
     {.word = "unnamed_samples"},
+    {.word = "recent_stacks"},
+    {.word = "recent_truncated_stacks"},
+    {.word = "recent_samples"},
+    {.word = "recent_unnamed_samples"},
     {"interval_ns", FIELD_SECONDS, "interval_seconds"},
     {"next_snapshot_ns", FIELD_TIME, "next_snapshot_time"},
     {"last_snapshot_ns", FIELD_TIME, "last_snapshot_time"},
     {"history_start_ns", FIELD_TIME, "history_start_time"},
     {.word = "history_snapshots"},
     {.word = "history_bytes"},
+    {"keep_ns", FIELD_SECONDS, "keep_seconds"},
+    {.word = "max_size_bytes"},
+    {"max_size_reach_ns", FIELD_SECONDS, "max_size_reach_seconds"},
+    {.word = "memory_max_bytes"},
     {.word = "snapshots_written"},
     {.word = "snapshots_failed"},
     {.word = "snapshots_abandoned"},
@@ -110,16 +118,35 @@ static json_t *words_to_json(const Field *fields, const Words *words)
     return object;
 }
 
+static Advice advise(const Words *row)
+{
+    UnnamedModule module = {
+        .name = words_text(row, "unnamed"), .build_id = words_text(row, "build_id"), .program = ""};
+    Advice advice = {0};
+    advice_for_module(&module, &advice);
+    return advice;
+}
+
 static json_t *module_to_json(const Words *row)
 {
-    CLEANUP(buffer_deinit) Buffer advice = {0};
-    advice_for_module(words_text(row, "unnamed"), words_text(row, "build_id"), &advice);
+    CLEANUP(advice_deinit) Advice advice = advise(row);
     json_t *object = words_to_json(module_fields, row);
-    output_json_set(&object, "advice", output_json_text(buffer_text(&advice)));
+    output_json_set(&object, "advice", output_json_text(buffer_text(&advice.text)));
     return object;
 }
 
-static json_t *status_to_json(const Reply *reply)
+static json_t *warning_to_json(const Warning *warning)
+{
+    json_t *programs = json_array();
+    const Buffer *names = &warning->programs;
+    for (size_t at = 0; at < names->size; at += strlen(names->data + at) + 1)
+        output_json_append(&programs, output_json_text(names->data + at));
+    return json_pack("{ss so so so}", "kind", warning->kind, "message",
+                     output_json_text(buffer_text(&warning->message)), "programs", programs,
+                     "advice", output_json_text(buffer_text(&warning->advice.text)));
+}
+
+static json_t *status_to_json(const Reply *reply, const Warnings *warnings)
 {
     json_t *events = json_array();
     json_t *modules = json_array();
@@ -132,6 +159,11 @@ static json_t *status_to_json(const Reply *reply)
     json_t *status = words_to_json(daemon_fields, &reply->values);
     output_json_set(&status, "events", events);
     output_json_set(&status, "unnamed_modules", modules);
+
+    json_t *list = json_array();
+    VEC_FOREACH (warning, warnings)
+        output_json_append(&list, warning_to_json(warning));
+    output_json_set(&status, "warnings", list);
     return status;
 }
 
@@ -226,17 +258,16 @@ static void add_names(StatusText *status)
     uint64_t samples = unnamed + figure(status, "named_samples");
     if (samples == 0)
         return;
-    add_line(status, "Names:", STYLE_PLAIN, "%.1f%% of recent samples have no name",
+    add_line(status, "Names:", STYLE_PLAIN, "%.1f%% of the last window's samples have no name",
              percent_of(unnamed, samples));
     VEC_FOREACH (row, &status->reply->rows) {
         const char *module = words_value(row, "unnamed");
         if (!module)
             continue;
-        CLEANUP(buffer_deinit) Buffer advice = {0};
-        advice_for_module(module, words_text(row, "build_id"), &advice);
+        CLEANUP(advice_deinit) Advice advice = advise(row);
         add_line(status, "", STYLE_PLAIN, "%.1f%% in %s: %s",
                  percent_of(words_number_or_zero(row, "samples"), samples), module,
-                 buffer_text(&advice));
+                 buffer_text(&advice.text));
     }
 }
 
@@ -272,18 +303,29 @@ static void add_snapshots(StatusText *status)
              figure(status, "history_snapshots") == 1 ? "" : "s");
 }
 
+static void add_warnings(StatusText *status, const Warnings *warnings)
+{
+    VEC_FOREACH (warning, warnings) {
+        add_line(status, "Warning:", STYLE_YELLOW, "%s:", buffer_text(&warning->message));
+        add_line(status, "", STYLE_PLAIN, "%s", buffer_text(&warning->advice.text));
+    }
+}
+
 static int print_status(bool json, Error *error)
 {
     CLEANUP(reply_deinit) Reply reply = REPLY_EMPTY;
     TRY(client_ask_once("status", &reply, error));
+    CLEANUP(warnings_deinit) Warnings warnings = {0};
+    TRY(warnings_find(&reply, &warnings));
     if (json)
-        return output_json(status_to_json(&reply));
+        return output_json(status_to_json(&reply, &warnings));
 
     StatusText status = {.reply = &reply, .terminal = terminal_of(STDOUT_FILENO)};
     add_state(&status);
     add_samples(&status);
     add_names(&status);
     add_snapshots(&status);
+    add_warnings(&status, &warnings);
     int r = terminal_print(&status.text);
     buffer_deinit(&status.text);
     return r;
@@ -306,8 +348,10 @@ const Verb status_verb = {
     .help =
         "Usage: perfsnap status [--json]\n\n"
         "Shows the events and their rates, the samples taken and lost, the daemon's own cost,\n"
-        "what has no name and how to mend that, and the snapshots. Any user may ask; paths and\n"
-        "modules are shown only to those who may read the snapshots.\n\n"
+        "what has no name and how to mend that, and the snapshots. It warns if under 90% of\n"
+        "recent samples have whole stacks or names, and if MaxSize= will end the snapshots before\n"
+        "Keep= does. Any user may ask; paths, programs and modules are shown only to those who\n"
+        "may read the snapshots.\n\n"
         "Options:\n"
         "  --json  for scripts\n\n"
         "Examples:\n"

@@ -164,6 +164,7 @@ SnapshotStats store_stats(const SnapshotStore *store)
             stats.oldest = stored->name;
         stats.newest = stored->name;
         stats.bytes += stored->bytes;
+        stats.seconds += stored->name.end_s - stored->name.start_s;
     }
     return stats;
 }

@@ -14,6 +14,7 @@ typedef struct SnapshotStore SnapshotStore;
 
 typedef struct SnapshotStats {
     uint64_t count, bytes;
+    uint64_t seconds;            /* that they cover */
     SnapshotName oldest, newest; /* if there are any */
 } SnapshotStats;
 

@@ -164,6 +164,7 @@ static int resolve_and_count(Aggregator *aggregator, AttributedSample *attribute
         .offsets = attributed->window->offsets,
         .jit_generation = aggregator->jit_generation,
         .call_graph = aggregator->options->call_graph,
+        .stack_copy_bytes = aggregator->options->stack_copy_bytes,
         .reduction = aggregator->reduction,
     };
     CallStack stack;
@@ -171,7 +172,10 @@ static int resolve_and_count(Aggregator *aggregator, AttributedSample *attribute
     attributed->awaited_offset = stack.last_user_frame;
     if (stack.needs_rule && may_wait)
         return -EAGAIN;
-    return count(aggregator, attributed, image, task, &stack);
+    TRY(count(aggregator, attributed, image, task, &stack));
+    if (aggregator->recent)
+        recent_add(aggregator->recent, attributed->window, image, &stack);
+    return 0;
 }
 
 void aggregator_add(Aggregator *aggregator, Window *window, size_t ring, const Sample *sample)

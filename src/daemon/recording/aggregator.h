@@ -10,7 +10,7 @@
 
 #include "daemon/processes/proc-scan.h"
 #include "daemon/recording/pending.h"
-#include "daemon/windows/stats.h"
+#include "daemon/windows/recent.h"
 
 /* Stands in for the process and thread of samples that are excluded, or over the memory cap. */
 typedef struct Placeholder {
@@ -23,6 +23,7 @@ typedef struct Aggregator {
     Processes *processes;
     ProcScanner *scanner;
     RecordingStats *stats;
+    Recent *recent; /* or NULL */
 
     /* The pipeline keeps these two up to date. */
     uint32_t jit_generation; /* see OffsetKey */

@@ -36,6 +36,7 @@ int pipeline_init(Pipeline *pipeline, const PipelinePlan *plan)
                     .wants_processes = true},
     };
     aggregator_init(&pipeline->aggregator, options, &pipeline->scanner, &pipeline->stats);
+    pipeline->aggregator.recent = &pipeline->windows.recent;
     TRY(mailbox_new(&pipeline->mailbox));
     TRY(pool_new(&pipeline->openers, "open", OPENERS_MAX, pipeline->mailbox));
     pipeline->scanner.pool = pipeline->openers;

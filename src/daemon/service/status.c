@@ -11,6 +11,8 @@
 #include "config.h"
 #include "daemon/service/service.h"
 
+enum { EARLY_MIN_SECONDS = 30 }; /* of snapshots on request, before their size says much */
+
 typedef struct Figure {
     const char *key;    /* in the reply; one that ends in `_ns` is seconds to Prometheus */
     const char *metric; /* after `perfsnap_`; one that ends in `_total` is a counter */
@@ -109,6 +111,15 @@ static void emit_sampling(const AlwaysOnStatus *status, FigureSink *sink, Buffer
          status->recording.named_samples},
         {"unnamed_samples", "unnamed_samples", "Samples without a name, in the last window",
          status->recording.unnamed_samples},
+        {"recent_stacks", "recent_stacks", "Recent user stacks",
+         status->recording.recent_stacks.samples},
+        {"recent_truncated_stacks", "recent_truncated_stacks",
+         "Recent user stacks that stopped short of the root",
+         status->recording.recent_stacks.lacking},
+        {"recent_samples", "recent_samples", "Recent samples, without the idle loop",
+         status->recording.recent_names.samples},
+        {"recent_unnamed_samples", "recent_unnamed_samples", "Recent samples without a name",
+         status->recording.recent_names.lacking},
         {"spool_failures", "spool_failures_total", "Failed writes to the spool",
          totals->spool_failures},
     };
@@ -202,6 +213,67 @@ void status_add_events(Request *request, const EventSet *event_set, const Record
     }
 }
 
+static void add_shortfalls(Request *request, const char *lacks, const RecentShare *share)
+{
+    for (size_t i = 0; i < SHORTFALLS_SHOWN && share->shortfalls[i].samples > 0; i++) {
+        const Shortfall *shortfall = &share->shortfalls[i];
+        Buffer *row = request_add_row(request);
+        words_append(row, "lacks=%s", lacks);
+        words_append(row, "program=%s", shortfall->program);
+        words_append(row, "module=%s", shortfall->module);
+        words_append(row, "build_id=%s", shortfall->build_id);
+        words_append(row, "samples=%" PRIu64, shortfall->samples);
+        if (shortfall->end != STACK_END_ROOT)
+            words_append(row, "cause=%s", stack_end_name(shortfall->end));
+    }
+}
+
+/*
+ * The time that the snapshots will cover once they fill MaxSize=; 0 if there is no telling. A short
+ * snapshot is large for its time, so until they fill half of it each counts as a whole interval.
+ */
+static uint64_t estimate_reach_ns(const SnapshotStats *kept, const Settings *settings)
+{
+    uint64_t max_bytes = settings->retention.max_bytes;
+    if (kept->bytes == 0 || max_bytes == UINT64_MAX)
+        return 0;
+    double each_ns = (double)kept->seconds * NS_PER_S / (double)kept->count;
+    bool is_early = kept->bytes < max_bytes / 2;
+    if (is_early && settings->interval_ns == 0 && kept->seconds < EARLY_MIN_SECONDS)
+        return 0;
+    if (is_early || kept->seconds == 0)
+        each_ns = MAX(each_ns, (double)settings->interval_ns);
+    uint64_t fitting = MAX(max_bytes / (kept->bytes / kept->count + 1), kept->count);
+    double reach_ns = each_ns * (double)fitting;
+    return reach_ns < (double)INT64_MAX ? (uint64_t)reach_ns : 0;
+}
+
+/* What clients need to tell which setting to change, and to what. */
+static void add_limits(Buffer *values, const Settings *settings, const Archive *archive)
+{
+    words_append(values, "memory_max_bytes=%" PRIu64, (uint64_t)settings->recording.memory_bytes);
+    if (settings->retention.keep_ns != UINT64_MAX)
+        words_append(values, "keep_ns=%" PRIu64, settings->retention.keep_ns);
+    if (settings->retention.max_bytes != UINT64_MAX)
+        words_append(values, "max_size_bytes=%" PRIu64, settings->retention.max_bytes);
+    uint64_t reach_ns =
+        archive ? estimate_reach_ns(&archive_stats(archive)->snapshots, settings) : 0;
+    if (reach_ns > 0)
+        words_append(values, "max_size_reach_ns=%" PRIu64, reach_ns);
+}
+
+/* Where the settings come from, so that a client's advice changes them in the right place. */
+static void add_sources(Buffer *values, const Flags *flags)
+{
+    CLEANUP(buffer_deinit) Buffer keys = {0};
+    VEC_FOREACH (flag, &flags->given)
+        buffer_printf(&keys, "%s,", flag->setting->key);
+    values->failed |= keys.failed;
+    words_append(values, "flags=%s", buffer_text(&keys));
+    if (flags->config)
+        words_append(values, "config=%s", flags->config);
+}
+
 /* Paths, and what others run, are not for everyone. */
 static void add_confidential(Request *request, const AlwaysOnStatus *status)
 {
@@ -216,6 +288,9 @@ static void add_confidential(Request *request, const AlwaysOnStatus *status)
         words_append(values, "failure=%s", stats->failure.text);
     words_append(values, "connections=%zu", server_connection_count(request->service->server));
     words_append(values, "recordings=%u", request->service->client_recordings);
+    add_sources(values, request->service->flags);
+    add_shortfalls(request, "stacks", &status->recording.recent_stacks);
+    add_shortfalls(request, "names", &status->recording.recent_names);
 
     for (size_t i = 0; i < UNNAMED_MODULES_SHOWN; i++) {
         if (status->recording.unnamed[i].samples == 0)
@@ -254,6 +329,7 @@ int request_status(Request *request)
     words_append(values, "next_snapshot_ns=%" PRIu64, status.next_snapshot_ns);
     words_append(values, "resume_ns=%" PRIu64, status.resume_ns);
     emit_figures(service, &status, append_word, values);
+    add_limits(values, &service->settings, status.archive);
 
     status_add_events(request, status.event_set, &status.recording);
     if (request->peer.level >= LEVEL_USE && status.archive)

@@ -16,6 +16,7 @@ typedef struct Resolver {
     File *file;                  /* of that mapping */
     uint64_t gap_start, gap_end; /* where the last guess found no mapping */
     unsigned known_guesses;      /* in a row */
+    UnwindKind last_rule;        /* of the last user frame */
 } Resolver;
 
 /*
@@ -154,6 +155,13 @@ static void follow_chain(Resolver *resolver)
     resolver->stack->truncated |= sample->chain_length > PERF_MAX_STACK_DEPTH;
 }
 
+static bool can_read_rules(const Resolver *resolver)
+{
+    const Files *files = &resolver->context->processes->files;
+    return files_is_available(files, resolver->file) &&
+           files->now_ns >= resolver->file->no_rules_until_ns;
+}
+
 static const UnwindRule *rule_of(const Resolver *resolver, int id)
 {
     static const UnwindRule by_frame_pointer = {.kind = UNWIND_FRAME_POINTER};
@@ -166,9 +174,7 @@ static const UnwindRule *rule_of(const Resolver *resolver, int id)
     if (rule->kind != UNWIND_PENDING)
         return rule;
 
-    const Files *files = &resolver->context->processes->files;
-    if (!files_is_available(files, resolver->file) ||
-        files->now_ns < resolver->file->no_rules_until_ns)
+    if (!can_read_rules(resolver))
         return &none;
     offset_table_want_rule(table, (uint32_t)id);
     return rule;
@@ -190,7 +196,9 @@ static const UnwindRule *visit_frame(void *context, uint64_t address)
     if (!is_pushed && !push(resolver, id))
         return NULL;
     resolver->stack->last_user_frame = (uint32_t)id;
-    return rule_of(resolver, id);
+    const UnwindRule *rule = rule_of(resolver, id);
+    resolver->last_rule = rule->kind;
+    return rule;
 }
 
 static bool visit_guess(void *context, uint64_t address)
@@ -207,19 +215,46 @@ static bool visit_guess(void *context, uint64_t address)
     return resolver->known_guesses < KNOWN_GUESSES_MAX;
 }
 
+static StackEnd why_truncated(const Resolver *resolver, uint64_t needed_bytes)
+{
+    const Sample *sample = resolver->sample;
+    if (!sample->is_64_bit)
+        return STACK_END_32_BIT;
+    if (resolver->stack->needs_rule)
+        return STACK_END_LATE_RULE;
+    if (resolver->stack->depth == STACK_MAX_FRAMES)
+        return STACK_END_DEPTH;
+    if (needed_bytes > 0 && sample->stack_bytes > 0) {
+        /* The kernel's copy also ends at a page that was never touched, whatever its size. */
+        uint32_t copy_bytes = resolver->context->stack_copy_bytes;
+        bool is_full = sample->stack_bytes + UNWIND_WORD_BYTES > copy_bytes;
+        return is_full && MAX(needed_bytes, copy_bytes + 1) <= STACK_COPY_MAX_BYTES
+                   ? STACK_END_COPY
+                   : STACK_END_ANY_COPY;
+    }
+    if (resolver->last_rule == UNWIND_NONE)
+        return can_read_rules(resolver) ? STACK_END_NO_TABLES : STACK_END_UNREADABLE;
+    bool in_jit = resolver->file && resolver->file->kind == FILE_JIT;
+    return in_jit && sample->stack_bytes > 0 ? STACK_END_JIT : STACK_END_OTHER;
+}
+
 static void unwind_user(Resolver *resolver)
 {
     const Sample *sample = resolver->sample;
     UnwindResult result = UNWIND_STOPPED_EARLY;
+    uint64_t needed_bytes = 0;
     if (sample->is_64_bit) {
         UnwindInput input = {.registers = sample->registers,
                              .stack = sample->stack,
-                             .stack_bytes = sample->stack_bytes};
+                             .stack_bytes = sample->stack_bytes,
+                             .out_needed_bytes = &needed_bytes};
         result = unwind_stack(&input, &(UnwindVisitor){visit_frame, visit_guess, resolver});
     }
     resolver->stack->has_user_frames = true;
     resolver->stack->truncated = result != UNWIND_REACHED_ROOT;
     resolver->stack->needs_rule = result == UNWIND_NEEDS_RULE;
+    if (resolver->stack->truncated)
+        resolver->stack->end = why_truncated(resolver, needed_bytes);
 }
 
 static int sampled_frame(Resolver *resolver)
@@ -238,6 +273,7 @@ void stack_resolve(const UnwindContext *context, const Sample *sample, CallStack
 {
     Resolver resolver = {.context = context, .sample = sample, .stack = out};
     out->depth = 0;
+    out->end = context->call_graph == CALL_GRAPH_FP ? STACK_END_DEPTH : STACK_END_OTHER;
     out->last_user_frame = OFFSET_UNMAPPED;
     out->has_user_frames = out->needs_rule = false;
     push(&resolver, sampled_frame(&resolver));
@@ -248,7 +284,9 @@ void stack_resolve(const UnwindContext *context, const Sample *sample, CallStack
         return;
     /* Callers found from an address in no known mapping could not be trusted. */
     out->truncated = out->frames[0] <= OFFSET_OVERFLOW;
-    if (!out->truncated)
+    if (out->truncated)
+        out->end = STACK_END_OTHER;
+    else
         follow_chain(&resolver);
     if (!out->truncated && sample->registers)
         unwind_user(&resolver);

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "common/profile/profile.h"
+#include "common/protocol/health.h"
 #include "daemon/processes/processes.h"
 #include "daemon/settings/recording-options.h"
 #include "daemon/stacks/offset-table.h"
@@ -19,12 +20,14 @@ typedef struct UnwindContext {
     OffsetTable *offsets;
     uint32_t jit_generation; /* see OffsetKey */
     CallGraph call_graph;
+    uint32_t stack_copy_bytes;
     Reduction reduction;
 } UnwindContext;
 
 typedef struct CallStack {
     uint32_t depth; /* at least 1 */
     bool truncated;
+    StackEnd end; /* why it is truncated */
     bool has_user_frames;
     bool needs_rule;                   /* it is truncated because a rule has yet to come */
     uint32_t last_user_frame;          /* with `needs_rule`, the offset that lacks the rule */

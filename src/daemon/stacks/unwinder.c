@@ -13,6 +13,7 @@ enum {
     FRAME_RECORD_BYTES = 2 * UNWIND_WORD_BYTES, /* a saved frame pointer and a return address */
     LOWEST_CODE_ADDRESS = 0x10000,              /* the usual vm.mmap_min_addr */
     USER_ADDRESS_BITS = 48,                     /* more only for a program that asks */
+    USUAL_STACK_BYTES = 8 << 20, /* an address further up is taken to be on another stack */
 };
 
 typedef struct Value {
@@ -247,6 +248,18 @@ static void guess_callers(const Walk *walk, const UnwindVisitor *visitor)
     }
 }
 
+/* The size of a copy that holds the frame, or 0 if that is unknown or the copy is large enough. */
+static uint64_t needed_bytes(const Walk *walk, const UnwindRule *rule)
+{
+    Value top = {0};
+    if (rule->kind == UNWIND_CFA || rule->kind == UNWIND_STORED_CFA)
+        top = find_cfa(walk, rule);
+    if (rule->kind == UNWIND_FRAME_POINTER && walk->frame.frame_pointer.known)
+        top = known(walk->frame.frame_pointer.bits + FRAME_RECORD_BYTES);
+    uint64_t bytes = top.bits - walk->stack_address;
+    return top.known && bytes > walk->stack_bytes && bytes <= USUAL_STACK_BYTES ? bytes : 0;
+}
+
 UnwindResult unwind_stack(const UnwindInput *input, const UnwindVisitor *visitor)
 {
     const Architecture *architecture = input->architecture ?: architecture_native();
@@ -271,7 +284,10 @@ UnwindResult unwind_stack(const UnwindInput *input, const UnwindVisitor *visitor
         }
         if (is_root(&walk, rule))
             return UNWIND_REACHED_ROOT;
-        if (!step(&walk, rule))
-            return UNWIND_STOPPED_EARLY;
+        if (step(&walk, rule))
+            continue;
+        if (input->out_needed_bytes)
+            *input->out_needed_bytes = needed_bytes(&walk, rule);
+        return UNWIND_STOPPED_EARLY;
     }
 }

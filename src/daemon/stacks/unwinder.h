@@ -8,6 +8,9 @@ typedef struct UnwindInput {
     const uint8_t *stack;      /* from the stack pointer up */
     size_t stack_bytes;
     const Architecture *architecture; /* NULL for this machine's */
+
+    /* May be NULL. If a step fails for a caller above the copy, it gets the size that it needed. */
+    uint64_t *out_needed_bytes;
 } UnwindInput;
 
 /* Takes runtime addresses: an interrupted frame's instruction, or the last byte of a call. */

@@ -1,9 +1,25 @@
 /* A recording's statistics, for `status` and the metrics. */
 #pragma once
 
+#include "common/protocol/health.h"
+#include "daemon/processes/processes.h"
 #include "daemon/settings/recording-options.h"
 
-enum { UNNAMED_MODULES_SHOWN = 5 };
+enum { UNNAMED_MODULES_SHOWN = 5, SHORTFALLS_SHOWN = 8 };
+
+/* The samples of one program that lack a name, or a whole stack, for one reason. */
+typedef struct Shortfall {
+    char program[TASK_NAME_BYTES];
+    char module[256]; /* empty where no module is at fault */
+    char build_id[65];
+    StackEnd end;     /* of stacks */
+    uint64_t samples; /* 0 in unused entries */
+} Shortfall;
+
+typedef struct RecentShare {
+    uint64_t samples, lacking;
+    Shortfall shortfalls[SHORTFALLS_SHOWN]; /* the largest first */
+} RecentShare;
 
 /* Since the recording started, as of the sampler's last round. */
 typedef struct RecordingStats {
@@ -16,6 +32,8 @@ typedef struct RecordingStats {
     uint64_t spool_failures;
     uint64_t memory_bytes;  /* held now */
     uint64_t last_round_ns; /* monotonic; it moves at least every second */
+
+    RecentShare recent_stacks, recent_names; /* see recent.h */
 
     /* Of the last finished window. Until there is one, of the open window. */
     uint64_t named_samples, unnamed_samples;

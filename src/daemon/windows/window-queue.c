@@ -34,6 +34,7 @@ void window_queue_deinit(WindowQueue *queue)
     while (queue->oldest)
         drop_oldest(queue);
     VEC_DEINIT(&queue->rings);
+    recent_deinit(&queue->recent);
 }
 
 size_t window_queue_bytes(const WindowQueue *queue)
@@ -160,6 +161,7 @@ void window_queue_flush(WindowQueue *queue, uint64_t now_ns)
     const Files *files = queue->plan.files;
     if (!window || window_flush(window, files, queue->spool_pool, now_ns, false) < 0)
         return;
+    recent_update(&queue->recent, files, NULL, now_ns, queue->plan.stats);
     retry_names(window, files, window->spooled.chunks % JIT_RETRY_CHUNKS == 0);
     request_code(queue, window);
     if (!queue->has_finished_one)
@@ -194,6 +196,7 @@ static bool finish_phase(WindowQueue *queue, Window *window, uint64_t now_ns)
         if (window->offsets->code_requests > 0 && !timed_out)
             return false;
         window_count_unnamed(window, files, queue->plan.stats);
+        recent_update(&queue->recent, files, window, now_ns, queue->plan.stats);
         return window_flush(window, files, queue->spool_pool, window->end_ns, true) == 0;
     default:
         return false;

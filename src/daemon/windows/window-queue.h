@@ -7,7 +7,7 @@
 
 #include "daemon/stacks/symbolizer-client.h"
 #include "daemon/windows/flush.h"
-#include "daemon/windows/stats.h"
+#include "daemon/windows/recent.h"
 
 /* Long enough for a symbolizer to hang, be replaced and answer. Then the names stay blank. */
 #define WINDOW_SYMBOLS_TIMEOUT_NS (30 * NS_PER_S)
@@ -33,6 +33,7 @@ typedef struct WindowQueue {
     uint64_t last_id;
     uint64_t table_made_ns; /* when the open window's OffsetTable was created */
     bool has_finished_one;
+    Recent recent;
 } WindowQueue;
 
 /* The queue needs a deinit even if this fails. */

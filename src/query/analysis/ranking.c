@@ -236,10 +236,21 @@ static int note_unnamed(Ranking *ranking, const Profile *profile, const ProfileE
     return 0;
 }
 
+static bool has_kernel_names(const Catalog *catalog)
+{
+    VEC_FOREACH (symbol, &catalog->symbols) {
+        const char *module = catalog_text(catalog, catalog->modules.items[symbol->module].name);
+        if (symbol->resolved && text_equal(module, MODULE_KERNEL))
+            return true;
+    }
+    return false;
+}
+
 int ranking_add(Ranking *ranking, const Profile *profile)
 {
     TRY(code_index_begin(&ranking->code, profile));
     uint32_t event = TRY(find_event(ranking, profile));
+    ranking->has_kernel_names = ranking->has_kernel_names || has_kernel_names(&profile->catalog);
     Count total = {0};
     VEC_FOREACH (entry, &profile->entries) {
         if (entry->key.event != event)

@@ -49,7 +49,8 @@ typedef struct Ranking {
     CodeIndex code;
     VEC(Group) groups;
     Index group_index;
-    VEC(Count) unnamed; /* beside `code.modules` */
+    VEC(Count) unnamed;    /* beside `code.modules` */
+    bool has_kernel_names; /* in any profile, whether those samples are ranked or not */
     bool many_hosts;
 
     uint64_t entries;   /* how many were added */

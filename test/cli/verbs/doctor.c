@@ -125,6 +125,8 @@ START_TEST(a_service_on_another_socket_is_found)
     ck_assert(expect_only(&info, "service", SEVERITY_PROBLEM,
                           "export PERFSNAP_SOCKET='/run/my ps/control'"));
     strcpy(info.settings.socket, "/run/it's");
+    ck_assert(expect_only(&info, "service", SEVERITY_PROBLEM, "='/run/it'\\''s'"));
+    strcpy(info.settings.socket, "/run/\033");
     ck_assert(!expect_only(&info, "service", SEVERITY_PROBLEM, "ss -xlp"));
 }
 
@@ -167,6 +169,28 @@ START_TEST(the_daemons_status_is_judged)
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
         CLEANUP(system_info_deinit) SystemInfo info = healthy_machine(cases[i].status);
         expect_only(&info, cases[i].check, cases[i].severity, cases[i].command);
+    }
+}
+
+START_TEST(shares_and_reach_are_judged_at_their_limits)
+{
+    static const struct {
+        const char *status, *check, *command;
+    } cases[] = {
+        {"OK recent_stacks=1000 recent_truncated_stacks=100", NULL, NULL},
+        {"OK recent_stacks=1000 recent_truncated_stacks=101", "stacks", "perfsnap doctor"},
+        {"OK recent_stacks=20 recent_truncated_stacks=20", NULL, NULL},
+        {"OK user_stacks=1000 truncated_stacks=1000", NULL, NULL},
+        {"OK recent_samples=1000 recent_unnamed_samples=101", "names", "perfsnap doctor"},
+        {"OK max_size_bytes=1048576 max_size_reach_ns=8 keep_ns=8", NULL, NULL},
+        {"OK max_size_bytes=1048576 max_size_reach_ns=8", NULL, NULL},
+        {"OK max_size_bytes=1048576 max_size_reach_ns=1 keep_ns=8", "retention", "MaxSize=10M"},
+        {"OK reduced_samples=1 memory_max_bytes=1073741824", "recording", "MemoryMax=2048M"},
+        {"OK reduced_samples=1 flags=Event,MemoryMax,", "recording", "ps -o args"},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        CLEANUP(system_info_deinit) SystemInfo info = healthy_machine(cases[i].status);
+        expect_only(&info, cases[i].check, SEVERITY_NOTE, cases[i].command);
     }
 }
 
@@ -235,6 +259,6 @@ UNIT_TESTS(kernels_are_compared_by_number,
            each_state_of_the_service_has_its_command,
            a_missing_capability_is_given_back_by_a_drop_in,
            the_descriptors_needed_grow_with_the_cpus, the_daemons_status_is_judged,
-           a_service_on_another_socket_is_found,
+           shares_and_reach_are_judged_at_their_limits, a_service_on_another_socket_is_found,
            a_debug_file_that_no_package_holds_is_installed_under_its_build_id,
            whatever_is_not_ok_has_a_command)

@@ -124,8 +124,9 @@ static void check(Stepper *stepper, const Thread *thread)
     uint8_t stack[STACK_BYTES];
     ssize_t size = pread(thread->tracee.memory_fd, stack, sizeof(stack), (off_t)now->sp);
     stepper->walked.count = 0;
-    UnwindResult result = unwind_stack(&(UnwindInput){now->sampled, stack, MAX(size, 0), NULL},
-                                       &(UnwindVisitor){take_frame, NULL, stepper});
+    UnwindResult result =
+        unwind_stack(&(UnwindInput){now->sampled, stack, MAX(size, 0), NULL, NULL},
+                     &(UnwindVisitor){take_frame, NULL, stepper});
 
     const U64Vec *walked = &stepper->walked;
     size_t depth = thread->callers.count;

@@ -73,7 +73,7 @@ static bool take_guess(void *context, uint64_t address)
 static void assert_walk(Scenario *scenario, UnwindResult result, const int *functions, size_t count)
 {
     UnwindInput input = {scenario->registers, (uint8_t *)scenario->stack, sizeof(scenario->stack),
-                         scenario->architecture};
+                         scenario->architecture, NULL};
     scenario->frame_count = scenario->guess_count = 0;
     ck_assert_int_eq(unwind_stack(&input, &(UnwindVisitor){take_frame, take_guess, scenario}),
                      result);

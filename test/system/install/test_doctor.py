@@ -46,18 +46,21 @@ def test_a_missing_capability_is_named(daemons):
     assert "CAP_SYSLOG" in finding["message"]
 
 
-def commands_after(daemons, *words):
+def commands_after(daemons, *words, mends=True):
     """Other programs are kept out, as the daemon tells only the few worst modules."""
     daemon = daemons("-F", "499", "--include", f"program:{os.path.basename(words[0])}")
     harness.run("prlimit", "--cpu=2", *words, status=None)
     daemon.snapshot()
     found = examine(daemon, "debug_files")
     assert daemon.stop() == 0
-    return [finding["command"] for finding in found if finding["mends"]]
+    return [finding["command"] for finding in found if mends in (None, finding["mends"])]
 
 
 def test_a_stripped_program_leads_to_its_debug_package(daemons):
-    assert "apt-get install coreutils-dbgsym" in commands_after(daemons, "sha512sum", "/dev/zero")
+    version = harness.run("dpkg-query", "--show", "--showformat=${Version}", "coreutils").stdout
+    commands = commands_after(daemons, "sha512sum", "/dev/zero", mends=None)
+    assert ["apt-get", "install", f"coreutils-dbgsym={version}"] in [
+        shlex.split(command) for command in commands if command]
 
 
 def test_the_command_for_a_program_of_no_package_installs_its_debug_file(work, daemons):

@@ -84,7 +84,7 @@ def test_an_ordinary_user_learns_of_no_path_process_or_user(daemons, work, spawn
         with acting_as(USER):
             seen = " ".join(daemon.request("status") + daemon.request("counters"))
     assert "samples=" in seen
-    for private in ("/", "secret", "minor-faults", "owner", "unnamed="):
+    for private in ("/", "secret", "minor-faults", "owner", "unnamed=", "lacks="):
         assert private not in seen
 
 

@@ -4,11 +4,10 @@
 #include <linux/capability.h>
 #include <stdio.h>
 
-#include "cli/output/advice.h"
+#include "cli/output/warnings.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/profile/catalog.h"
-#include "common/settings/syntax.h"
 
 enum { PARANOID_ADMIN_ONLY = 3 }; /* a level that Debian adds, and its default */
 
@@ -191,11 +190,14 @@ static void fix_unit(Doctor *doctor, const char *name, const char *lines)
 static void report_other_socket(Doctor *doctor)
 {
     const char *ours = protocol_socket_path(), *set = doctor->info->settings.socket;
-    bool quotable = !strchr(set, '\'') && set[text_clean_length(set, strlen(set))] == '\0';
+    bool quotable = set[text_clean_length(set, strlen(set))] == '\0';
     if (!text_equal(set, ours) && quotable) {
         doctor_report(doctor, SEVERITY_PROBLEM,
                       "the service runs, but its settings name another socket than %s", ours);
-        doctor_fix(doctor, "export PERFSNAP_SOCKET='%s'", set);
+        CLEANUP(buffer_deinit) Buffer quoted = {0};
+        advice_append_quoted(&quoted, set);
+        doctor_fix(doctor, "export PERFSNAP_SOCKET=%s", buffer_text(&quoted));
+        doctor->failed |= quoted.failed;
     } else {
         doctor_report(doctor, SEVERITY_PROBLEM,
                       "the service runs, but not at %s; give the socket that it listens on with "
@@ -338,7 +340,8 @@ static void check_open_files(Doctor *doctor)
 
 /* The daemon's status. */
 
-#define SETTINGS DEFAULT_CONFIG ".d"
+#define SHOW_DAEMON "ps -o args -C perfsnapd"
+#define REPORT_PROGRAMS "perfsnap report --since -10min --by process"
 #define REPORT_UNNAMED "perfsnap report --since -10min --cumulative" /* shows what leads there */
 
 enum { NOTABLE_PERCENT = 1 }; /* a smaller share of the samples is not worth a finding */
@@ -348,13 +351,45 @@ static uint64_t figure(const Doctor *doctor, const char *key)
     return words_number_or_zero(&doctor->info->daemon.status.values, key);
 }
 
-/* `line` holds no quote and no percent sign. */
-static void fix_setting(Doctor *doctor, const char *name, const char *line)
+static const Words *status_values(const Doctor *doctor)
 {
-    doctor_fix(doctor,
-               "mkdir -p " SETTINGS " && printf '[Daemon]\\n%s\\n' >" SETTINGS "/zz-%s.conf"
-               " && perfsnap reload",
-               line, name);
+    return &doctor->info->daemon.status.values;
+}
+
+/* Completes the last finding. `nearest` is the step to take where the advice has no command. */
+static void give_advice(Doctor *doctor, const Advice *advice, const char *nearest)
+{
+    doctor->failed |= advice->text.failed || advice->command.failed;
+    if (doctor->failed)
+        return;
+    Finding *finding = &doctor->findings->items[doctor->findings->count - 1];
+    buffer_append_text(&finding->message, buffer_text(&advice->text));
+    if (advice->mends)
+        doctor_fix(doctor, "%s", buffer_text(&advice->command));
+    else
+        doctor_suggest(doctor, "%s", advice->command.size > 0 ? advice->command.data : nearest);
+}
+
+static void fix_setting(Doctor *doctor, const char *key, const char *value)
+{
+    CLEANUP(advice_deinit) Advice advice = {0};
+    advice_change_setting(status_values(doctor), key, value, &advice);
+    give_advice(doctor, &advice, SHOW_DAEMON);
+}
+
+static void report_loss(Doctor *doctor, double percent)
+{
+    const char *call_graph = words_text(status_values(doctor), "call_graph");
+    bool unwinds = !text_equal(call_graph, "fp") && !text_equal(call_graph, "none");
+    doctor_report(doctor, SEVERITY_PROBLEM,
+                  "%.1f%% of the samples were lost, as the daemon fell behind; %s", percent,
+                  unwinds ? "frame pointers cost it far less, but give whole stacks only in "
+                            "programs that keep them"
+                          : "lower Frequency=, or give it more CPU time");
+    if (unwinds)
+        fix_setting(doctor, "CallGraph", "fp");
+    else
+        doctor_suggest(doctor, "perfsnap status");
 }
 
 static void check_completeness(Doctor *doctor)
@@ -368,17 +403,14 @@ static void check_completeness(Doctor *doctor)
     }
     double lost =
         percent_of(figure(doctor, "lost"), figure(doctor, "lost") + figure(doctor, "samples"));
-    if (lost >= NOTABLE_PERCENT) {
-        doctor_report(doctor, SEVERITY_PROBLEM,
-                      "%.1f%% of the samples were lost, as the daemon fell behind; "
-                      "frame pointers cost it far less",
-                      lost);
-        fix_setting(doctor, "call-graph", "CallGraph=fp");
-    }
+    if (lost >= NOTABLE_PERCENT)
+        report_loss(doctor, lost);
     if (figure(doctor, "reduced_samples") > 0) {
         doctor_report(doctor, SEVERITY_NOTE, "%" PRIu64 " samples lost detail at the memory cap",
                       figure(doctor, "reduced_samples"));
-        fix_setting(doctor, "memory", "MemoryMax=512M");
+        CLEANUP(advice_deinit) Advice advice = {0};
+        advice_raise_memory_cap(status_values(doctor), &advice);
+        give_advice(doctor, &advice, SHOW_DAEMON);
     }
 }
 
@@ -390,7 +422,7 @@ static void check_recording(Doctor *doctor)
         doctor_fix(doctor, "perfsnap resume");
     } else if (text_equal(state, "idle")) {
         doctor_report(doctor, SEVERITY_NOTE, "the settings name no event to sample");
-        fix_setting(doctor, "event", "Event=\\nEvent=cpu-clock");
+        fix_setting(doctor, "Event", "cpu-clock");
     } else {
         doctor_report(doctor, SEVERITY_OK, "%" PRIu64 " samples taken, %" PRIu64 " lost",
                       figure(doctor, "samples"), figure(doctor, "lost"));
@@ -415,37 +447,17 @@ static void check_snapshots(Doctor *doctor)
     }
 }
 
-/* A module's path is any user's to choose, so it goes into no command. */
-static void fix_module(Doctor *doctor, const char *module, const char *build_id)
-{
-    CLEANUP(buffer_deinit) Buffer package = {0};
-    size_t digits = strspn(build_id, "0123456789abcdef");
-    if (advice_debug_package(module, build_id, &package))
-        doctor_fix(doctor, "apt-get install %s", buffer_text(&package));
-    else if (module[0] == '/' && digits > 2 && build_id[digits] == '\0')
-        doctor_fix(
-            doctor,
-            "install -D -m 644 \"${DEBUG_FILE:?set it to the debug file, or the unstripped build}\" "
-            "/usr/lib/debug/.build-id/%.2s/%s.debug",
-            build_id, build_id + 2);
-    else if (text_equal(module, NAME_OVERFLOW))
-        fix_setting(doctor, "memory", "MemoryMax=512M");
-    else
-        doctor_suggest(doctor, REPORT_UNNAMED);
-    doctor->failed |= package.failed;
-}
-
 static void report_module(Doctor *doctor, const Words *row, double share)
 {
-    const char *module = words_text(row, "unnamed");
-    const char *build_id = words_text(row, "build_id");
-    CLEANUP(buffer_deinit) Buffer advice = {0};
-    advice_for_module(module, build_id, &advice);
-    doctor_report(doctor, SEVERITY_NOTE, "%.1f%% of the samples have no name in %s: %s", share,
-                  module, buffer_text(&advice));
-
-    doctor->failed |= advice.failed;
-    fix_module(doctor, module, build_id);
+    UnnamedModule module = {
+        .name = words_text(row, "unnamed"), .build_id = words_text(row, "build_id"), .program = ""};
+    CLEANUP(advice_deinit) Advice advice = {0};
+    advice_for_module(&module, &advice);
+    if (text_equal(module.name, NAME_OVERFLOW))
+        advice_raise_memory_cap(status_values(doctor), &advice);
+    doctor_report(doctor, SEVERITY_NOTE, "%.1f%% of the samples have no name in %s: ", share,
+                  module.name);
+    give_advice(doctor, &advice, REPORT_UNNAMED);
 }
 
 static void check_debug_files(Doctor *doctor)
@@ -471,6 +483,21 @@ static void check_debug_files(Doctor *doctor)
     }
 }
 
+/* Each is a check of its own, with a finding only where there is a warning. */
+static void check_warnings(Doctor *doctor)
+{
+    CLEANUP(warnings_deinit) Warnings warnings = {0};
+    doctor->failed |= warnings_find(&doctor->info->daemon.status, &warnings) < 0;
+    bool sees_all = words_value(status_values(doctor), "snapshots");
+    VEC_FOREACH (warning, &warnings) {
+        doctor->check = warning->kind;
+        doctor_report(doctor, SEVERITY_NOTE, "%s: ", buffer_text(&warning->message));
+        const char *nearest =
+            text_equal(warning->kind, "retention") ? SHOW_DAEMON : REPORT_PROGRAMS;
+        give_advice(doctor, &warning->advice, sees_all ? nearest : "perfsnap doctor");
+    }
+}
+
 static const struct {
     const char *name;
     void (*run)(Doctor *doctor);
@@ -487,6 +514,7 @@ static const struct {
     {"recording", check_recording, true},
     {"snapshots", check_snapshots, true},
     {"debug_files", check_debug_files, true},
+    {"warnings", check_warnings, true},
 };
 
 int checks_run(const SystemInfo *info, Findings *out)

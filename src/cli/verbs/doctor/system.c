@@ -3,13 +3,12 @@
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <linux/perf_event.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 
 #include "cli/daemon/client.h"
+#include "cli/output/command.h"
 #include "common/base/io.h"
 #include "common/base/text.h"
 
@@ -92,36 +91,14 @@ bool process_has_capability(const ProcessInfo *process, int number)
     return (uint64_t)process->capabilities & enough;
 }
 
-static int spawn_with_output(const char *const *words, int output_fd, pid_t *out_pid)
-{
-    CLEANUP(posix_spawn_file_actions_destroy) posix_spawn_file_actions_t actions = {0};
-    TRY(-posix_spawn_file_actions_init(&actions));
-    TRY(-posix_spawn_file_actions_adddup2(&actions, output_fd, STDOUT_FILENO));
-    TRY(-posix_spawn_file_actions_adddup2(&actions, output_fd, STDERR_FILENO));
-    return -posix_spawnp(out_pid, words[0], &actions, NULL, (char *const *)words, environ);
-}
-
-static int read_output(const char *const *words, Buffer *out)
-{
-    int ends[2];
-    TRY(SYS(pipe2(ends, O_CLOEXEC)));
-    pid_t pid;
-    int spawned = spawn_with_output(words, ends[1], &pid);
-    close(ends[1]);
-    int r = spawned < 0 ? spawned : io_read_to_end(ends[0], TEXT_MAX_BYTES, out);
-    close(ends[0]);
-    if (spawned == 0)
-        waitpid(pid, NULL, 0);
-    return r;
-}
-
 static UnitInfo read_unit(void)
 {
     static const char *const command[] = {
         "systemctl", "show", "--property=LoadState,UnitFileState,ActiveState,SubState,MainPID",
         "perfsnapd.service", NULL};
     CLEANUP(buffer_deinit) Buffer answer = {0};
-    if (access("/run/systemd/system", F_OK) < 0 || read_output(command, &answer) < 0)
+    if (access("/run/systemd/system", F_OK) < 0 ||
+        command_read_output(command, TEXT_MAX_BYTES, &answer) < 0)
         return (UnitInfo){0};
 
     const char *text = buffer_text(&answer);

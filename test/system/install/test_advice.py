@@ -1,0 +1,141 @@
+"""The warnings of status and doctor, and that their advice works when it is followed."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+
+import pytest
+
+import harness
+from harness.commands import BUILD
+from querying.documents import ask_json, write
+
+
+def watch(daemons, name, *flags, **options):
+    return daemons("-F", 499, "--include", f"program:{name}", *flags, **options)
+
+
+def warnings_after(daemon, kind, *words):
+    harness.run(*words)
+    daemon.snapshot()
+    return [each for each in daemon.status()["warnings"] if each["kind"] == kind]
+
+
+def findings(daemon, check):
+    report = json.loads(daemon.cli("doctor", "--json", status=None).stdout)
+    return [each for each in report["findings"] if each["check"] == check]
+
+
+def follow(daemon, finding):
+    assert finding["mends"]
+    harness.run("sh", "-c", finding["command"], env={
+        "PATH": f"{BUILD}:{os.environ['PATH']}", "PERFSNAP_SOCKET": str(daemon.socket)})
+
+
+def test_the_command_for_a_small_stack_copy_mends_it(daemons, work):
+    deep = harness.compile_program(work / "deep", "deep.c")
+    daemon = watch(daemons, "deep")
+    warning = warnings_after(daemon, "stacks", deep, 0.5, 45)[0]
+    assert warning["programs"] == ["deep"] and "raise StackSize=" in warning["advice"]
+    assert re.search(r"Warning: +only .* in deep:\n.*StackSize=", daemon.cli("status").stdout)
+
+    follow(daemon, findings(daemon, "stacks")[0])
+    daemon.await_recording()
+    assert warnings_after(daemon, "stacks", deep, 0.5, 45) == []
+    assert daemon.status()["recent_stacks"] > 100
+
+    advice = warnings_after(daemon, "stacks", deep, 0.5, 100)[0]["advice"]
+    assert "raise StackSize=" not in advice and "CallGraph=fp" in advice
+
+
+def test_a_setting_that_a_flag_overrides_is_not_said_to_be_mended_by_a_file(daemons, work):
+    deep = harness.compile_program(work / "deep", "deep.c")
+    daemon = watch(daemons, "deep", "--stack-size", "4K")
+    assert "flag" in warnings_after(daemon, "stacks", deep, 0.3, 10)[0]["advice"]
+    assert not findings(daemon, "stacks")[0]["mends"]
+
+
+def test_missing_unwind_tables_are_named_until_the_program_is_built_with_them(daemons, work):
+    bare = harness.compile_program(work / "bare", "spin.c",
+                                   flags=("-O1", "-fno-asynchronous-unwind-tables"))
+    daemon = watch(daemons, "bare")
+    warning = warnings_after(daemon, "stacks", bare, 0.5)[0]
+    assert str(bare) in warning["message"] and "-fasynchronous-unwind-tables" in warning["advice"]
+
+    bare.unlink()
+    harness.compile_program(bare, "spin.c", flags=("-O1", "-fasynchronous-unwind-tables"))
+    assert warnings_after(daemon, "stacks", bare, 0.5) == []
+
+
+def test_few_samples_and_a_setting_without_stacks_give_no_warning(daemons, work):
+    stripped = harness.compile_program(work / "stripped", "spin.c", flags=("-O1", "-s"))
+    daemon = watch(daemons, "stripped", "-g", "none")
+    assert warnings_after(daemon, "names", stripped, 0.03) == []
+    assert warnings_after(daemon, "stacks", stripped, 0.5) == []
+    assert findings(daemon, "names")[0]["mends"]
+    assert daemon.status()["warnings"][0]["programs"] == ["stripped"]
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="needs node")
+def test_the_advice_for_node_names_its_code(daemons):
+    loop = ("let sum = 0; function hot() { for (let i = 0; i < 1e7; i++) sum = sum * 3 + i | 0 }"
+            "while (process.cpuUsage().user < 1.5e6) hot()")
+    daemon = watch(daemons, "node")
+    advice = warnings_after(daemon, "names", "node", "-e", loop)[0]["advice"]
+    (flag,) = re.findall(r"--[\w-]+", advice)
+    assert warnings_after(daemon, "names", "node", flag, "--logfile=/dev/null",
+                          "--no-logfile-per-isolate", "-e", loop) == []
+
+
+def test_the_reach_of_max_size_is_told_early_and_its_command_mends_it(daemons):
+    daemon = daemons("-e", "none", settings="Interval=1s\nMaxSize=1M\nKeep=1d\n")
+    harness.wait_until(lambda: daemon.status()["history_snapshots"] >= 2)
+    status = daemon.status()
+    each = daemon.snapshot_paths()[1].stat().st_size
+    assert status["max_size_reach_seconds"] == pytest.approx(2**20 / each, rel=0.2)
+    assert [warning["kind"] for warning in status["warnings"]] == ["retention"]
+    follow(daemon, findings(daemon, "retention")[0])
+    assert daemon.status()["warnings"] == []
+
+
+SUM = "/usr/bin/sha512sum"
+
+
+def advice_with_lists(work, snapshot, stanzas, *mounts):
+    (work / "lists").mkdir(exist_ok=True)
+    (work / "lists/test_Packages").write_text(stanzas)
+    wrapper = harness.mounted(f"--bind {work}/lists /var/lib/apt/lists", *mounts)
+    report = harness.run(*wrapper, BUILD / "perfsnap", "report", "--json", snapshot).stdout
+    return next(row["advice"] for row in json.loads(report)["unnamed"] if row["module"] == SUM)
+
+
+def test_a_debug_package_must_be_of_the_installed_version_and_hold_the_build(daemons, work):
+    daemon = watch(daemons, "sha512sum")
+    harness.run("prlimit", "--cpu=1", SUM, "/dev/zero", status=None)
+    snapshot = daemon.snapshot().path
+    build_id = re.search(r"Build ID: (\w+)", harness.run("readelf", "-n", SUM).stdout)[1]
+    version = harness.run("dpkg-query", "--show", "--showformat=${Version}", "coreutils").stdout
+    newer = "Package: coreutils-dbgsym\nVersion: 99\nBuild-Ids: 00ff\n\n"
+    right = f"Package: odd-name-dbg\nVersion: {version}\nBuild-Ids: 00aa {build_id}\n\n"
+    rebuilt = f"Package: coreutils-dbgsym\nVersion: {version}\nBuild-Ids: 00aa\n\n"
+
+    advice = advice_with_lists(work, snapshot, newer + right)
+    assert shlex.split(advice) == ["install", f"odd-name-dbg={version}"]
+    assert "add the debug archive" in advice_with_lists(work, snapshot, "")
+    for stanzas, mounts, cause in [(newer, [], "only for other builds"), (rebuilt, [], build_id),
+                                   (right, [f"--bind /usr/bin/md5sum {SUM}"], "replaced")]:
+        advice = advice_with_lists(work, snapshot, stanzas, *mounts)
+        assert cause in advice and build_id in advice and "install " not in advice
+
+
+@pytest.mark.parametrize("module", ["[kernel]", "/bin/app"])
+def test_names_that_were_pending_are_not_blamed_on_the_set_up(work, module):
+    pending = write(work, {"[unknown]": 10}, module=module, build_id="")
+    pending.write_text(pending.read_text().replace('buildId=""', 'resolved="false"'))
+    named = write(work, {"read": 90}, minute=1, module=module, build_id="aa01")
+    (alone,) = ask_json("report", pending)["unnamed"]
+    assert ("CAP_SYSLOG" if module == "[kernel]" else "--build-id") in alone["advice"]
+    (together,) = ask_json("report", pending, named)["unnamed"]
+    assert together["advice"].startswith("nothing to install")

@@ -147,7 +147,7 @@ static void advise_for_build(const char *path, const char *build_id, Advice *out
     case DEBUG_PACKAGE_OUTDATED:
         buffer_printf(&out->text,
                       "apt has %s only for other builds than the installed %s, and those name "
-                      "nothing in this one; upgrade and restart the program first, or ",
+                      "nothing in this one; upgrade the program along with it and restart it, or ",
                       package.name, package.version);
         break;
     case DEBUG_PACKAGE_OTHER_BUILD:

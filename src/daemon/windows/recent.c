@@ -9,6 +9,7 @@
 
 /* Further samples are left out until the next flush, whether they lack anything or not. */
 enum { WAITING_MAX = 4096 };
+enum { UNNAMED_JIT_MAX = 8192 }; /* further ones stay counted as unnamed */
 
 static void period_deinit(RecentPeriod *period)
 {
@@ -19,6 +20,7 @@ static void period_deinit(RecentPeriod *period)
 void recent_deinit(Recent *recent)
 {
     VEC_DEINIT(&recent->waiting);
+    VEC_DEINIT(&recent->unnamed_jit);
     period_deinit(&recent->current);
     period_deinit(&recent->previous);
 }
@@ -80,16 +82,25 @@ static Shortfall shortfall_of(const RecentSample *sample, StackEnd end)
     return shortfall;
 }
 
-static void count_sample(RecentPeriod *period, const RecentSample *sample, const Files *files)
+static bool has_name(const RecentSample *sample)
+{
+    const Symbol *symbol = offset_table_symbol(sample->window->offsets, sample->leaf);
+    return symbol && symbol->resolved;
+}
+
+static void count_sample(Recent *recent, RecentSample *sample, const Files *files)
 {
     const OffsetTable *table = sample->window->offsets;
-    const Symbol *symbol = offset_table_symbol(table, sample->leaf);
+    RecentPeriod *period = &recent->current;
+    sample->period = recent->period;
     period->names.samples++;
-    if (!symbol || !symbol->resolved) {
+    if (!has_name(sample)) {
         Shortfall shortfall = shortfall_of(sample, STACK_END_ROOT);
         set_module(&shortfall, table, files, sample->leaf);
         period->names.lacking++;
         add_shortfall(&period->names, &shortfall);
+        if (text_equal(shortfall.module, MODULE_JIT) && recent->unnamed_jit.count < UNNAMED_JIT_MAX)
+            (void)VEC_PUSH(&recent->unnamed_jit, *sample);
     }
 
     if (!sample->has_user_stack)
@@ -115,13 +126,37 @@ static void count_waiting(Recent *recent, const Files *files, const Window *fini
     size_t kept = 0;
     VEC_FOREACH (sample, &recent->waiting) {
         if (sample->window == finished || !awaits_name(sample)) {
-            count_sample(&recent->current, sample, files);
+            count_sample(recent, sample, files);
             continue;
         }
         sample->has_waited |= !finished;
         recent->waiting.items[kept++] = *sample;
     }
     recent->waiting.count = kept;
+}
+
+static void count_as_named(PeriodShare *names, const RecentSample *sample)
+{
+    names->lacking--;
+    VEC_FOREACH (known, &names->shortfalls)
+        if (known->samples > 0 && text_equal(known->program, sample->program) &&
+            text_equal(known->module, MODULE_JIT))
+            known->samples--;
+}
+
+static void correct_unnamed_jit(Recent *recent, const Window *finished)
+{
+    size_t kept = 0;
+    VEC_FOREACH (sample, &recent->unnamed_jit) {
+        uint32_t age = recent->period - sample->period;
+        if (age > 1)
+            continue;
+        if (has_name(sample))
+            count_as_named(age == 0 ? &recent->current.names : &recent->previous.names, sample);
+        else if (sample->window != finished)
+            recent->unnamed_jit.items[kept++] = *sample;
+    }
+    recent->unnamed_jit.count = kept;
 }
 
 static int compare_shortfalls(const void *a, const void *b)
@@ -149,6 +184,7 @@ void recent_update(Recent *recent, const Files *files, const Window *finished, u
                    RecordingStats *stats)
 {
     count_waiting(recent, files, finished);
+    correct_unnamed_jit(recent, finished);
 
     recent->period_start_ns = recent->period_start_ns ?: now_ns;
     uint64_t age_ns = now_ns - recent->period_start_ns;
@@ -157,6 +193,7 @@ void recent_update(Recent *recent, const Files *files, const Window *finished, u
         period_deinit(&recent->previous);
         recent->previous = TAKE(recent->current);
         recent->period_start_ns = now_ns;
+        recent->period++;
     }
     publish(&recent->previous.stacks, &recent->current.stacks, &stats->recent_stacks);
     publish(&recent->previous.names, &recent->current.names, &stats->recent_names);

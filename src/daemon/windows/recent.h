@@ -4,6 +4,9 @@
  * A sample waits here until its name is known, and is then counted in the current period. A period
  * ends with a window, or after a minute, once it has enough samples to judge by. The recent
  * samples are those of the current period and the one before.
+ *
+ * A perf map may be written long after its code ran. So a sample of JIT code that was counted as
+ * unnamed is kept until its window is finished, and the count is corrected if its name comes.
  */
 #pragma once
 
@@ -15,6 +18,7 @@ enum { PERIOD_MAX_SHORTFALLS = 64 }; /* beyond this, a new one replaces the smal
 typedef struct RecentSample {
     const Window *window;
     uint32_t leaf, last_user_frame; /* ids of module offsets */
+    uint32_t period;                /* the number of the one that it was counted in */
     StackEnd end;
     bool has_user_stack;
     bool has_waited; /* for one flush, in which its file may have been opened */
@@ -32,8 +36,9 @@ typedef struct RecentPeriod {
 
 /* All zeros is empty. */
 typedef struct Recent {
-    VEC(RecentSample) waiting;
+    VEC(RecentSample) waiting, unnamed_jit;
     RecentPeriod current, previous;
+    uint32_t period; /* the current one's number */
     uint64_t period_start_ns;
 } Recent;
 

@@ -89,6 +89,24 @@ def test_the_advice_for_node_names_its_code(daemons):
                           "--no-logfile-per-isolate", "-e", loop) == []
 
 
+@pytest.mark.skipif(not shutil.which("jcmd"), reason="needs a JDK")
+def test_a_perf_map_that_is_written_late_ends_the_warning(daemons, spawn, work):
+    (work / "Hot.java").write_text("""public class Hot { static long sum;
+        static void hot() { for (int i = 0; i < 1000000; i++) sum = sum * 3 + i; }
+        public static void main(String[] words) { for (;;) hot(); } }""")
+    harness.run("javac", work / "Hot.java")
+    daemon = watch(daemons, "java")
+    java = spawn("java", "-cp", work, "Hot")
+    harness.wait_until(lambda: daemon.status()["recent_unnamed_samples"] > 200)
+    assert any("jcmd PID Compiler.perfmap" in each["advice"] and each["programs"] == ["java"]
+               for each in daemon.status()["warnings"])
+    harness.run("jcmd", java.pid, "Compiler.perfmap")
+    try:
+        assert warnings_after(daemon, "names", "true") == []
+    finally:
+        os.unlink(f"/tmp/perf-{java.pid}.map")
+
+
 def test_the_reach_of_max_size_is_told_early_and_its_command_mends_it(daemons):
     daemon = daemons("-e", "none", settings="Interval=1s\nMaxSize=1M\nKeep=1d\n")
     harness.wait_until(lambda: daemon.status()["history_snapshots"] >= 2)

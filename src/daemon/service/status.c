@@ -248,6 +248,18 @@ static uint64_t estimate_reach_ns(const SnapshotStats *kept, const Settings *set
     return reach_ns < (double)INT64_MAX ? (uint64_t)reach_ns : 0;
 }
 
+static void add_current_totals(Buffer *values, const RecordingStats *stats)
+{
+    uint64_t samples = 0, lost = 0;
+    for (size_t i = 0; i < RECORDING_MAX_EVENTS; i++) {
+        samples += stats->events[i].samples;
+        lost += stats->events[i].lost;
+    }
+    words_append(values, "current_samples=%" PRIu64, samples);
+    words_append(values, "current_lost=%" PRIu64, lost);
+    words_append(values, "current_reduced_samples=%" PRIu64, stats->reduced_samples);
+}
+
 /* What clients need to tell which setting to change, and to what. */
 static void add_limits(Buffer *values, const Settings *settings, const Archive *archive)
 {
@@ -329,6 +341,7 @@ int request_status(Request *request)
     words_append(values, "next_snapshot_ns=%" PRIu64, status.next_snapshot_ns);
     words_append(values, "resume_ns=%" PRIu64, status.resume_ns);
     emit_figures(service, &status, append_word, values);
+    add_current_totals(values, &status.recording);
     add_limits(values, &service->settings, status.archive);
 
     status_add_events(request, status.event_set, &status.recording);

@@ -185,6 +185,8 @@ START_TEST(shares_and_reach_are_judged_at_their_limits)
         {"OK max_size_bytes=1048576 max_size_reach_ns=8 keep_ns=8", NULL, NULL},
         {"OK max_size_bytes=1048576 max_size_reach_ns=8", NULL, NULL},
         {"OK max_size_bytes=1048576 max_size_reach_ns=1 keep_ns=8", "retention", "MaxSize=10M"},
+        {"OK lost=9 reduced_samples=9 current_samples=1 current_lost=0 current_reduced_samples=0",
+         NULL, NULL},
         {"OK reduced_samples=1 memory_max_bytes=1073741824", "recording", "MemoryMax=2048M"},
         {"OK reduced_samples=1 flags=Event,MemoryMax,", "recording", "ps -o args"},
     };

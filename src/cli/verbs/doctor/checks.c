@@ -377,6 +377,15 @@ static void fix_setting(Doctor *doctor, const char *key, const char *value)
     give_advice(doctor, &advice, SHOW_DAEMON);
 }
 
+/* Since the settings last changed, where the daemon tells that, so that a remedy ends its finding.
+ */
+static uint64_t current_figure(const Doctor *doctor, const char *key)
+{
+    char word[64];
+    snprintf(word, sizeof(word), "current_%s", key);
+    return figure(doctor, words_value(status_values(doctor), word) ? word : key);
+}
+
 static void report_loss(Doctor *doctor, double percent)
 {
     const char *call_graph = words_text(status_values(doctor), "call_graph");
@@ -401,13 +410,13 @@ static void check_completeness(Doctor *doctor)
                       figure(doctor, "unsampled_cpus"));
         doctor_fix(doctor, "perfsnap enable all all");
     }
-    double lost =
-        percent_of(figure(doctor, "lost"), figure(doctor, "lost") + figure(doctor, "samples"));
+    uint64_t lost_samples = current_figure(doctor, "lost");
+    double lost = percent_of(lost_samples, lost_samples + current_figure(doctor, "samples"));
     if (lost >= NOTABLE_PERCENT)
         report_loss(doctor, lost);
-    if (figure(doctor, "reduced_samples") > 0) {
+    if (current_figure(doctor, "reduced_samples") > 0) {
         doctor_report(doctor, SEVERITY_NOTE, "%" PRIu64 " samples lost detail at the memory cap",
-                      figure(doctor, "reduced_samples"));
+                      current_figure(doctor, "reduced_samples"));
         CLEANUP(advice_deinit) Advice advice = {0};
         advice_raise_memory_cap(status_values(doctor), &advice);
         give_advice(doctor, &advice, SHOW_DAEMON);

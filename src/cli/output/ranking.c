@@ -9,6 +9,16 @@ static bool by_cumulative(const Ranking *ranking, const RankingView *view)
     return view->cumulative || ranking->relation != RELATION_NONE;
 }
 
+static RankingView view_of_row(const Ranking *ranking, const RankingView *view, uint32_t row)
+{
+    RankingView own = *view;
+    if (view->coverage && !ranking_is_of_code(ranking) && ranking->groups.items[row].host) {
+        const char *host = ranking_text(ranking, ranking->groups.items[row].host);
+        own.duration_ns = coverage_host_duration_ns(view->coverage, host) ?: view->duration_ns;
+    }
+    return own;
+}
+
 static void add_columns(const Ranking *ranking, const RankingView *view, Table *table)
 {
     static const char *const titles[] = {
@@ -102,7 +112,8 @@ int ranking_to_table(const Ranking *ranking, const RankingView *view, Table *tab
     TRY(ranking_sort(ranking, by_cumulative(ranking, view), view->limit, &rows));
     add_columns(ranking, view, table);
     VEC_FOREACH (row, &rows) {
-        add_numbers(ranking, view, &ranking->rows.items[*row], table);
+        RankingView row_view = view_of_row(ranking, view, *row);
+        add_numbers(ranking, &row_view, &ranking->rows.items[*row], table);
         if (ranking_is_of_code(ranking))
             add_code_cells(ranking, &ranking->code.keys.items[*row], table);
         else
@@ -179,9 +190,10 @@ json_t *ranking_to_json(const Ranking *ranking, const RankingView *view)
         json_t *object = ranking_is_of_code(ranking)
                              ? code_to_json(ranking, &ranking->code.keys.items[*position])
                              : group_to_json(ranking, &ranking->groups.items[*position]);
-        output_json_set(&object, "own", ranking_count_to_json(ranking, view, row->own));
+        RankingView row_view = view_of_row(ranking, view, *position);
+        output_json_set(&object, "own", ranking_count_to_json(ranking, &row_view, row->own));
         output_json_set(&object, "cumulative",
-                        ranking_count_to_json(ranking, view, row->cumulative));
+                        ranking_count_to_json(ranking, &row_view, row->cumulative));
         output_json_append(&array, object);
     }
     return array;

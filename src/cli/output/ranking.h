@@ -4,11 +4,13 @@
 #include "cli/output/json.h"
 #include "cli/output/table.h"
 #include "query/analysis/ranking.h"
+#include "query/selection/coverage.h"
 
 typedef struct RankingView {
-    size_t limit;         /* of rows; 0 for all */
-    bool cumulative;      /* sorts by the cumulative share, not by the own one */
-    uint64_t duration_ns; /* the time that was sampled, which turns CPU seconds into cores */
+    size_t limit;             /* of rows; 0 for all */
+    bool cumulative;          /* sorts by the cumulative share, not by the own one */
+    uint64_t duration_ns;     /* the time that was sampled, which turns CPU seconds into cores */
+    const Coverage *coverage; /* if set, a row of one host has that host's time instead */
 } RankingView;
 
 /* Gives an empty table its columns and rows, the largest first. Returns 0 or -ENOMEM. */

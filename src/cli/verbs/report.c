@@ -64,6 +64,7 @@ static int gather(Report *report, Error *error)
     TRY(selection_read(&report->selection, &progress.observer, add_profile, report,
                        &report->coverage, error));
     report->view.duration_ns = coverage_duration_ns(&report->coverage);
+    report->view.coverage = &report->coverage;
     timeline_finish(&report->timeline, &report->coverage.sampled);
     for (size_t i = RELATION_CALLERS; i < RELATIONS; i++)
         if (report->rankings[i] && report->rankings[i]->focused.samples == 0)

@@ -74,6 +74,14 @@ uint64_t coverage_duration_ns(const Coverage *coverage)
     return span_list_duration_ns(&coverage->sampled);
 }
 
+uint64_t coverage_host_duration_ns(const Coverage *coverage, const char *host)
+{
+    for (size_t i = 0; i < coverage->hosts.count; i++)
+        if (text_equal(coverage->hosts.items[i], host))
+            return span_list_duration_ns(&coverage->host_spans.items[i]);
+    return 0;
+}
+
 uint64_t coverage_sampled_ns(const Profile *profile)
 {
     uint64_t total_ns = 0;

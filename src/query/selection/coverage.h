@@ -9,10 +9,10 @@
 #define GAP_MIN_NS NS_PER_S /* files that lie closer than this count as adjacent */
 
 typedef struct Coverage {
-    SpanList spans; /* in order and apart: what lies between them are the gaps */
+    SpanList spans;           /* in order and apart: what lies between them are the gaps */
     SpanList sampled, paused; /* the parts of `spans` with and without a selected event */
     TextList hosts;
-    VEC(SpanList) host_spans;      /* beside `hosts` */
+    VEC(SpanList) host_spans;      /* beside `hosts`: when each was sampled */
     uint64_t source_time_ns;       /* more than the hosts' time where files overlap */
     TextList events, other_events; /* those that were selected, and those that were not */
     TextList damaged;              /* the paths of the files that were skipped */
@@ -34,6 +34,9 @@ int coverage_add(Coverage *coverage, const Profile *profile);
 
 /* The time in which any host was sampled. */
 uint64_t coverage_duration_ns(const Coverage *coverage);
+
+/* The time in which one host was sampled, or 0. */
+uint64_t coverage_host_duration_ns(const Coverage *coverage, const char *host);
 
 /* The time in which a source sampled one of a profile's events, summed over its sources. */
 uint64_t coverage_sampled_ns(const Profile *profile);

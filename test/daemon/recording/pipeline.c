@@ -146,6 +146,63 @@ START_TEST(windows_meet_and_samples_keep_their_seconds)
     ck_assert_uint_eq(second.buckets.items[0].second, 3);
 }
 
+static void throttle(Scenario *s, uint16_t type)
+{
+    struct {
+        struct perf_event_header header;
+        uint64_t time_ns, id, stream_id, who, time_again_ns;
+    } record = {{type, 0, sizeof(record)}, .time_again_ns = s->time.now_ns};
+    ck_assert(feed_raw(&s->samples, &record, sizeof(record)));
+}
+
+/* A sample is due every millisecond. */
+static void run_for(Scenario *s, unsigned ms, bool is_drained)
+{
+    for (unsigned i = 0; i < ms; i++) {
+        s->time.now_ns += NS_PER_MS;
+        feed_user_sample(&s->samples, (Who){s->time.now_ns, PID, PID}, (uint64_t[]){CODE + 16}, 1);
+        if (is_drained)
+            pipeline_drain(&s->pipeline);
+    }
+}
+
+START_TEST(what_is_lost_or_throttled_fills_up_its_own_seconds_of_the_clock)
+{
+    CLEANUP(scenario_deinit) Scenario s = {0};
+    CLEANUP(profile_deinit) Profile first = {0};
+    CLEANUP(profile_deinit) Profile profile = {0};
+    scenario_init(&s, -1);
+    pass(&s, 700 * NS_PER_MS);
+    cut(&s);
+    run_for(&s, 800, true);
+    run_for(&s, 4000, false);
+    pipeline_drain(&s.pipeline);
+    run_for(&s, 500, true);
+    for (int tick = 0; tick < 100; tick++) {
+        run_for(&s, 6, true);
+        throttle(&s, PERF_RECORD_THROTTLE);
+        s.time.now_ns += 4 * NS_PER_MS;
+        throttle(&s, PERF_RECORD_UNTHROTTLE);
+    }
+    cut(&s);
+    finish(&s, &first);
+    finish(&s, &profile);
+
+    double weights[7] = {0};
+    Loss total = {0};
+    VEC_FOREACH (bucket, &profile.buckets)
+        weights[bucket->second] += (double)bucket->count.weight;
+    VEC_FOREACH (loss, &profile.losses) {
+        weights[loss->key.second] += (double)loss->weight;
+        loss_add(&total, loss);
+    }
+    for (size_t second = 0; second < ARRAY_LEN(weights); second++)
+        ck_assert_double_eq_tol(weights[second] / FEED_PERIOD, second == 0 ? 300 : 1000, 5);
+    ck_assert_uint_gt(total.samples, 2000);
+    ck_assert_uint_eq(total.samples, profile.cpus.items[0].lost);
+    ck_assert_uint_eq(total.throttled_ns, 400 * NS_PER_MS);
+}
+
 START_TEST(setting_the_wall_clock_moves_the_next_window_and_stretches_none)
 {
     CLEANUP(scenario_deinit) Scenario s = {0};
@@ -298,7 +355,8 @@ START_TEST(a_window_that_the_disk_never_takes_counts_as_lost_and_leaves_no_spool
     OK(SYS(rmdir(folder)));
 }
 
-UNIT_TESTS(windows_meet_and_samples_keep_their_seconds,
+UNIT_TESTS(what_is_lost_or_throttled_fills_up_its_own_seconds_of_the_clock,
+           windows_meet_and_samples_keep_their_seconds,
            setting_the_wall_clock_moves_the_next_window_and_stretches_none,
            a_pending_sample_holds_its_window_until_its_time_is_up,
            a_sample_keeps_the_cgroup_of_its_instant, a_window_goes_on_without_names_that_never_come,

@@ -131,8 +131,12 @@ def test_a_disabled_counter_is_given_to_nobody_even_after_a_restart(daemons, wor
     daemon.cli("enable", 1, 9)
     assert unavailable(daemon)[1, 9] == "running"
     harness.run("taskset", "-c", 1, spin, 0.1)
-    (counted,) = daemon.snapshot().root.iterfind(".//Cpu[@id='1']")
+    snapshot = daemon.snapshot()
+    report = daemon.cli("report", snapshot.path).stdout
+    assert "CPU 1 of " in report and "had no counter" in report
+    (counted,) = snapshot.root.iterfind(".//Cpu[@id='1']")
     assert counted.get("pmc") == "9" and int(counted.get("samples")) > 0
+    assert "had no counter" not in daemon.cli("report", daemon.snapshot().path).stdout
 
 
 def test_the_recording_starts_where_a_counter_is_freed(daemons, session):

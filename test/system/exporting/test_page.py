@@ -11,6 +11,7 @@ from selenium.webdriver.support.select import Select
 import harness
 from exporting import browser, made
 from exporting.made import SHOP, Samples
+from querying import documents
 
 ROW_PIXELS = 19
 
@@ -100,6 +101,22 @@ def test_the_heading_says_what_was_covered(show, work):
     assert page.text("#summary") == (
         "On-CPU time (cpu-clock): 4 s in 120 s, or 0.033 cores · 200 samples, 1.0% without names, "
         "100 not on the timeline, 120 s not sampled")
+
+
+def test_every_second_is_as_in_the_report(show, work):
+    """The fixture has a seam in mid-second, a change of period, a pause and a loss."""
+    page = show("export", documents.FIXTURE_1_1, "-o")
+    assert page.text("#summary").startswith("On-CPU time (cpu-clock): 6.5 s in 6.5 s, or 1.000 c")
+    assert "scaled up by an estimate" in page.text("#summary")
+    assert "CPU 1 of shop1 had no counter" in page.text("#summary")
+    drawn = page.driver.execute_script("return [...page.view.sides[0].timeline]")
+    assert [rate / 1e9 for rate in drawn] == pytest.approx([1, 1, 1, 0, 0, 1, 1, 1, 1])
+    reported = documents.ask_json("report", "--timeline", documents.FIXTURE_1_1)["timeline"]
+    assert [point["cores"] for point in reported] == pytest.approx([r / 1e9 for r in drawn if r])
+
+    page.drag(1.5 / 9, 5.5 / 9)
+    assert "3 s in 3 s, or 1.000 cores" in page.text("#summary")
+    assert "estimate" not in page.text("#summary")
 
 
 def test_the_table_counts_recursion_once_and_sorts(shop):

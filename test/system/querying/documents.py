@@ -7,6 +7,7 @@ from xml.sax.saxutils import quoteattr
 import harness
 
 FIXTURE = harness.ROOT / "test" / "fixtures" / "snapshot-1.0.xml"
+FIXTURE_1_1 = FIXTURE.with_name("snapshot-1.1.xml")
 START = datetime.datetime(2026, 3, 1, 10, tzinfo=datetime.timezone.utc)
 PERIOD_NS = 1_000_000
 

@@ -137,7 +137,7 @@ class Side {
     /** @param {number} row @param {number} samples @param {number} weight */
     const add = (row, samples, weight) => {
         nodeOwn[rowNodes[row] + 1] += weight * factor;
-        this.estimated ||= rowMissed[row] > 0 && weight > samples * sampleWeights[row];
+        if (rowMissed[row] > 0 && weight > samples * sampleWeights[row]) this.estimated = true;
         counted += samples;
     };
     nodeOwn.fill(0);

@@ -22,19 +22,21 @@ typedef struct Order {
 int feed_init(Feed *feed, const RecordingOptions *options, RingLabel label, size_t cpus)
 {
     struct perf_event_attr attr = {.freq = 1};
-    size_t bytes = ring_size_for_sideband(cpus);
+    RingDemand demand = {.ring_count = cpus, .budget_bytes = ring_budget_bytes((int)cpus)};
+    size_t bytes = ring_size_for_sideband(cpus, demand.budget_bytes);
     ring_configure_sideband(&attr);
     if (label.event != RING_SIDEBAND) {
         ring_configure_samples(&attr, options);
-        bytes = ring_size_for_samples(
-            (RingDemand){ring_sample_bytes(options), options->frequency_hz, cpus});
+        demand.record_bytes = ring_sample_bytes(options);
+        demand.records_per_s = options->frequency_hz;
+        bytes = ring_size_for_samples(demand);
     }
     attr.read_format = 0;
 
     AUTO_CLOSE int memory_fd = TRY(SYS(memfd_create("ring", MFD_CLOEXEC)));
     AUTO_CLOSE int wake_fd = TRY(SYS(eventfd(0, EFD_CLOEXEC)));
     TRY(SYS(ftruncate(memory_fd, sysconf(_SC_PAGESIZE) + (off_t)bytes)));
-    *feed = (Feed){0};
+    *feed = (Feed){.watermark_bytes = ring_watermark_bytes(bytes, demand)};
     TRY(ring_new(&feed->ring, memory_fd, &attr, bytes, label));
     feed->ring->fd = take_fd(&wake_fd);
     return 0;
@@ -71,9 +73,9 @@ static bool begin(Feed *feed, uint32_t type, size_t body_bytes)
 static void end(Feed *feed)
 {
     __atomic_store_n(&feed->ring->control->data_head, feed->head, __ATOMIC_RELEASE);
-    size_t watermark_bytes = ring_size_watermark(feed->ring->data_bytes);
-    if (feed->head - feed->woken_at >= watermark_bytes) {
-        feed->woken_at += watermark_bytes;
+
+    if (feed->head - feed->woken_at >= feed->watermark_bytes) {
+        feed->woken_at += feed->watermark_bytes;
         eventfd_write(feed->ring->fd, 1);
     }
 }

@@ -7,6 +7,7 @@
 typedef struct Feed {
     Ring *ring;
     uint64_t head, woken_at;
+    size_t watermark_bytes;
 } Feed;
 
 /* The ring is as large as the daemon would make it on a machine with so many CPUs. */

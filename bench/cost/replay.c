@@ -1,10 +1,12 @@
 /*
- * replay FOLDER CPUS HERTZ SECONDS PROCESSES STACKS: feeds the daemon's sampler, in real time, the
- * records of a busy machine. It leaves FOLDER/1.spool, and prints how many records did not fit
- * their rings and the CPU seconds that it took to make them up.
+ * replay FOLDER CPUS HERTZ SECONDS PROCESSES STACKS DELAY: feeds the daemon's sampler, in real
+ * time, the records of a busy machine. It leaves FOLDER/1.spool, and prints how many records did
+ * not fit their rings and the CPU seconds that it took to make them up. Every 2 s it holds the
+ * sampler's thread up for DELAY milliseconds, which may be 0.
  */
 #include <fcntl.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -15,7 +17,7 @@
 enum { FIRST_PID = 5000000 }; /* above any real one */
 
 typedef struct Replay {
-    uint64_t cpus, seconds, processes, stacks;
+    uint64_t cpus, seconds, processes, stacks, delay_ms;
     RecordingOptions options;
     Mailbox *mailbox;
     Sampler *sampler;
@@ -67,6 +69,21 @@ static int start(Replay *replay, const char *folder)
     return sampler_start(replay->sampler, &event, 1);
 }
 
+static void hold_up(UNUSED int number, siginfo_t *info, UNUSED void *context)
+{
+    poll(NULL, 0, info->si_value.sival_int);
+}
+
+/* The pools' threads block all signals, so only the sampler's is left to take this one. */
+static void catch_signal_in_sampler(void)
+{
+    sigset_t blocked;
+    sigemptyset(&blocked);
+    sigaddset(&blocked, SIGUSR1);
+    pthread_sigmask(SIG_BLOCK, &blocked, NULL);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_sigaction = hold_up, .sa_flags = SA_SIGINFO}, NULL);
+}
+
 /* The CPUs take turns, and so do the processes, each of which is born at its first sample. */
 static void generate(Replay *replay)
 {
@@ -74,6 +91,8 @@ static void generate(Replay *replay)
     for (uint64_t i = 0; i < rate_hz * replay->seconds; i++) {
         while (monotonic_ns() - start_ns < i * NS_PER_S / rate_hz)
             poll(NULL, 0, 1);
+        if (replay->delay_ms > 0 && i % (2 * rate_hz) == rate_hz)
+            sigqueue(getpid(), SIGUSR1, (union sigval){.sival_int = (int)replay->delay_ms});
         pid_t pid = FIRST_PID + (pid_t)(i % replay->processes);
         size_t cpu = i % replay->cpus;
         if (i < replay->processes)
@@ -88,11 +107,13 @@ int main(int argc, char **argv)
     static Replay replay; /* not in every copy of the stack */
     recording_options_init(&replay.options);
     replay.options.policy = &policy_always_on;
-    uint64_t *numbers[] = {&replay.cpus, &replay.options.frequency_hz, &replay.seconds,
-                           &replay.processes, &replay.stacks};
+    uint64_t *numbers[] = {&replay.cpus,    &replay.options.frequency_hz,
+                           &replay.seconds, &replay.processes,
+                           &replay.stacks,  &replay.delay_ms};
     for (size_t i = 0; i < ARRAY_LEN(numbers); i++) {
-        if (argc != 2 + ARRAY_LEN(numbers) || !(*numbers[i] = strtoull(argv[2 + i], NULL, 10))) {
-            fputs("usage: replay FOLDER CPUS HERTZ SECONDS PROCESSES STACKS\n", stderr);
+        if (argc != 2 + ARRAY_LEN(numbers) ||
+            (!(*numbers[i] = strtoull(argv[2 + i], NULL, 10)) && numbers[i] != &replay.delay_ms)) {
+            fputs("usage: replay FOLDER CPUS HERTZ SECONDS PROCESSES STACKS DELAY\n", stderr);
             return 2;
         }
     }
@@ -102,6 +123,7 @@ int main(int argc, char **argv)
         fprintf(stderr, "replay: cannot start the sampler: %s\n", strerror(-status));
         return 1;
     }
+    catch_signal_in_sampler();
     wait_for(&replay, &replay.started);
     uint64_t before_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     generate(&replay);

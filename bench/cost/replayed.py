@@ -19,6 +19,7 @@ class Machine:
     seconds: int = 2
     processes: int = 10
     stacks: int = 100
+    delay_ms: int = 0
 
 
 @dataclasses.dataclass
@@ -86,3 +87,5 @@ def wide(results: Results) -> None:
     outcome = replay(results, "256 CPUs, 1,000 processes, 50,000 stacks", machine)
     results.at_most("256 CPUs, replayed", "{} of one core", 0.25, outcome.cpu_s / machine.seconds)
     results.at_most("256 CPUs, replayed", "{} samples lost", 0, outcome.lost)
+    held_up = replay(results, "the same, held up", dataclasses.replace(machine, delay_ms=250))
+    results.at_most("256 CPUs, the reader held up for 250 ms", "{} samples lost", 0, held_up.lost)

@@ -24,6 +24,7 @@ daemon_sources = files(
   'counters/switcher.c',
   'counters/table.c',
   'counters/tasks.c',
+  'rings/clock-period.c',
   'rings/event-set.c',
   'rings/merge.c',
   'rings/record.c',

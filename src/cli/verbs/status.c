@@ -38,6 +38,7 @@ static const Field daemon_fields[] = {
     {"cpu_ns", FIELD_SECONDS, "cpu_seconds"},
     {.word = "resident_bytes"},
     {.word = "recording_bytes"},
+    {.word = "ring_bytes"},
     {"call_graph", FIELD_TEXT, NULL},
     {.word = "samples"},
     {.word = "lost"},

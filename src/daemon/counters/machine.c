@@ -25,6 +25,7 @@ struct Machine {
     Pmus pmus;
     EventListing *listing;
     CounterTable counters;
+    RingMemory ring_memory;
 
     CpuSet online, present;
     uint64_t *generations;               /* by CPU */
@@ -228,6 +229,11 @@ const Pmus *machine_pmus(const Machine *machine)
 EventListing *machine_listing(Machine *machine)
 {
     return machine->listing;
+}
+
+RingMemory *machine_ring_memory(Machine *machine)
+{
+    return &machine->ring_memory;
 }
 
 CounterTable *machine_counters(Machine *machine)

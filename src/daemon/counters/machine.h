@@ -25,6 +25,14 @@ const MachineIds *machine_ids(const Machine *machine);
 const Pmus *machine_pmus(const Machine *machine);
 EventListing *machine_listing(Machine *machine);
 
+/* What the rings of all recordings have locked. Their event sets keep it up to date. */
+typedef struct RingMemory {
+    size_t bytes;
+    size_t client_bytes; /* the part that is not the always-on recording's */
+} RingMemory;
+
+RingMemory *machine_ring_memory(Machine *machine);
+
 /* Whoever releases a counter there calls machine_notify_watchers() afterwards. */
 CounterTable *machine_counters(Machine *machine);
 

@@ -1,6 +1,7 @@
 #include "daemon/rings/event-set.h"
 
 #include "common/base/log.h"
+#include "common/base/units.h"
 #include "daemon/events/parse.h"
 
 struct EventSet {
@@ -10,6 +11,8 @@ struct EventSet {
     EventSetSink sink;
     char *holder;
     int cpu_count;
+    size_t ring_bytes; /* as counted in the machine's RingMemory */
+
     size_t event_count;
     VEC(SampledEvent) events; /* the side-band event is last; they never move in memory */
 };
@@ -100,14 +103,48 @@ static size_t count_rings(const EventSet *set, const SampledEvent *sampled)
     return count;
 }
 
-static void size_rings(EventSet *set)
+static size_t total_ring_bytes(const EventSet *set)
 {
+    size_t bytes = 0;
+    VEC_FOREACH (sampled, &set->events)
+        bytes += sampled->ring_bytes * count_rings(set, sampled);
+    return bytes;
+}
+
+static void account_for_rings(EventSet *set, size_t bytes)
+{
+    RingMemory *memory = machine_ring_memory(set->machine);
+    size_t change = bytes - set->ring_bytes;
+    memory->bytes += change;
+    if (!set->options->policy->has_own_ring_budget)
+        memory->client_bytes += change;
+    set->ring_bytes = bytes;
+}
+
+/* A client takes at most half of what the clients have left, so that the next one finds room. */
+static int size_rings(EventSet *set, Error *error)
+{
+    bool is_client = !set->options->policy->has_own_ring_budget;
+    size_t shared_bytes = 2 * ring_budget_bytes(set->cpu_count);
+    size_t used_bytes = is_client ? machine_ring_memory(set->machine)->client_bytes : 0;
+    size_t left_bytes = shared_bytes - MIN(used_bytes, shared_bytes);
+
     size_t sample_rings = 0;
     for (size_t i = 0; i < set->event_count; i++)
         sample_rings += count_rings(set, &set->events.items[i]);
-    VEC_FOREACH (sampled, &set->events)
-        sampled_event_size_rings(
-            sampled, sampled->index == RING_SIDEBAND ? count_rings(set, sampled) : sample_rings);
+    VEC_FOREACH (sampled, &set->events) {
+        size_t count = sampled->index == RING_SIDEBAND ? count_rings(set, sampled) : sample_rings;
+        sampled_event_size_rings(sampled, count, left_bytes / 2);
+    }
+
+    if (total_ring_bytes(set) <= left_bytes)
+        return 0;
+    return ERROR(error, -ENOBUFS,
+                 "even the smallest rings would lock %s, and %s is left of the %s that rings may "
+                 "take; ask for fewer events or CPUs or for -g fp%s",
+                 units_format_size(total_ring_bytes(set)).text, units_format_size(left_bytes).text,
+                 units_format_size(shared_bytes).text,
+                 used_bytes > 0 ? ", or wait for another recording to end" : "");
 }
 
 /* Halves the largest rings that can still shrink. Returns false if none can. */
@@ -176,7 +213,7 @@ static int open_events(EventSet *set, Error *error)
 /* A ring's watermark is fixed when its event opens, so smaller rings mean starting over. */
 static int open_as_large_as_fits(EventSet *set, Error *error)
 {
-    size_rings(set);
+    TRY(size_rings(set, error));
     for (bool shrunk = false;; shrunk = true) {
         Error cause = {0};
         int r = open_events(set, &cause);
@@ -252,6 +289,7 @@ static void on_machine_changed(MachineWatcher *watcher)
             cpuset_add_all(&unsampled, &sampled->info.unsampled);
     }
     set->sink.set_unsampled(set->sink.context, &unsampled);
+    account_for_rings(set, total_ring_bytes(set));
 }
 
 static void on_kernel_modules_changed(MachineWatcher *watcher)
@@ -308,6 +346,7 @@ void event_set_free(EventSet *set)
     if (!set)
         return;
     machine_unwatch(&set->watcher);
+    account_for_rings(set, 0);
     VEC_FOREACH (sampled, &set->events)
         sampled_event_deinit(sampled);
     machine_notify_watchers(set->machine);

@@ -30,6 +30,16 @@ static void decode_user_state(Cursor *in, const RecordLayout *layout, Sample *sa
     }
 }
 
+static bool is_full(const uint64_t *chain, size_t length, uint32_t max_stack)
+{
+    if (length < max_stack)
+        return false;
+    size_t addresses = 0;
+    for (size_t i = 0; i < length; i++)
+        addresses += chain[i] < (uint64_t)PERF_CONTEXT_MAX;
+    return addresses >= max_stack;
+}
+
 int record_decode_sample(const struct perf_event_header *record, const RecordLayout *layout,
                          Sample *out)
 {
@@ -44,6 +54,8 @@ int record_decode_sample(const struct perf_event_header *record, const RecordLay
     if (layout->sample_type & PERF_SAMPLE_CALLCHAIN) {
         out->chain_length = cursor_u64(&in);
         out->chain = take_words(&in, out->chain_length);
+        out->chain_is_full =
+            out->chain && is_full(out->chain, out->chain_length, layout->max_stack);
     }
     if (layout->sample_type & PERF_SAMPLE_STACK_USER)
         decode_user_state(&in, layout, out);

@@ -14,6 +14,7 @@ typedef struct RecordLayout {
     uint64_t sample_type;
     uint64_t period; /* of samples that carry none */
     uint32_t register_count;
+    uint32_t max_stack; /* the most addresses that the kernel puts in a chain */
 } RecordLayout;
 
 typedef struct Sample {
@@ -24,6 +25,7 @@ typedef struct Sample {
 
     const uint64_t *chain; /* addresses, and PERF_CONTEXT_* markers */
     size_t chain_length;
+    bool chain_is_full; /* the kernel stopped at its limit, so there may be further callers */
 
     const uint64_t *registers; /* NULL where the task has no user side */
     bool is_64_bit;

@@ -5,10 +5,12 @@
 #include <time.h>
 
 #include "common/unwind/architecture.h"
+#include "daemon/events/open.h"
 
 enum {
-    FIXED_FIELDS_BYTES = 128,  /* a record's header, its numbers and a LOST record before it */
-    CHAIN_MAX_BYTES = 8 * 136, /* the kernel's default of 127 frames, and their markers */
+    FIXED_FIELDS_BYTES = 128, /* a record's header, its numbers and a LOST record before it */
+    CHAIN_MAX_FRAMES = 1024,  /* whatever the kernel allows, as a record ends at 64 KB */
+    CHAIN_MAX_MARKERS = 9,
     CHAIN_USUAL_BYTES = 8 * 24,
     CACHE_LINE_BYTES = 64,
     FETCH_AHEAD_BYTES = 1536,
@@ -30,8 +32,11 @@ void ring_configure_samples(struct perf_event_attr *attr, const RecordingOptions
     /* Asked for a fixed period's value, the kernel would sample every one of a software event. */
     if (attr->freq)
         attr->sample_type |= PERF_SAMPLE_PERIOD;
-    if (options->call_graph != CALL_GRAPH_NONE)
+    if (options->call_graph != CALL_GRAPH_NONE) {
+        long max_stack = event_sysctl("max_stack", PERF_MAX_STACK_DEPTH);
         attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+        attr->sample_max_stack = (uint16_t)MIN(max_stack, CHAIN_MAX_FRAMES);
+    }
     if (options->call_graph == CALL_GRAPH_DWARF) {
         attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
         attr->sample_regs_user = architecture_native()->sample_mask;
@@ -77,11 +82,12 @@ int ring_new(Ring **out, int fd, const struct perf_event_attr *attr, size_t data
         return negative_errno();
 
     uint32_t register_count = __builtin_popcountll(attr->sample_regs_user);
-    size_t sample_bytes =
-        CHAIN_MAX_BYTES + sizeof(uint64_t) * register_count + attr->sample_stack_user;
+    size_t words = attr->sample_max_stack + CHAIN_MAX_MARKERS + register_count;
+    size_t sample_bytes = words * sizeof(uint64_t) + attr->sample_stack_user;
     *ring = (Ring){
         .label = label,
-        .layout = {attr->sample_type, attr->freq ? 0 : attr->sample_period, register_count},
+        .layout = {attr->sample_type, attr->freq ? 0 : attr->sample_period, register_count,
+                   attr->sample_max_stack},
         .fd = fd,
         .read_format = attr->read_format,
         .counts_time =

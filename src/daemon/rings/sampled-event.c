@@ -10,7 +10,7 @@
 #include "common/base/units.h"
 #include "common/profile/profile.h"
 #include "daemon/events/open.h"
-#include "daemon/rings/ring-sizes.h"
+#include "daemon/rings/clock-period.h"
 
 enum {
     CLOCK_MAX_HZ = 100000,       /* the kernel's timer goes no faster, whatever the period says */
@@ -68,14 +68,27 @@ static void decide_rate(SampledEvent *sampled)
              asked_hz, max_hz);
 }
 
+/* For other events than clocks the kernel keeps adjusting the period, so they cannot alias. */
+static void set_rate(const SampledEvent *sampled, struct perf_event_attr *attr)
+{
+    const EventInfo *info = &sampled->info;
+    if (info->period != 0) {
+        attr->sample_period = info->period;
+    } else if (event_is_clock(&sampled->event)) {
+        attr->sample_period = clock_period_ns(info->frequency_hz, max_rate_hz(sampled));
+    } else {
+        attr->freq = true;
+        attr->sample_freq = info->frequency_hz;
+    }
+}
+
 static void lay_out(SampledEvent *sampled)
 {
     struct perf_event_attr *layout = &sampled->layout;
     if (is_sideband(sampled)) {
         ring_configure_sideband(layout);
     } else {
-        layout->freq = sampled->info.frequency_hz != 0;
-        layout->sample_period = sampled->info.frequency_hz ?: sampled->info.period;
+        set_rate(sampled, layout);
         ring_configure_samples(layout, sampled->options);
     }
     event_drop_unsupported(layout);
@@ -128,17 +141,18 @@ bool sampled_event_wants(const SampledEvent *sampled, int cpu)
     return is_sideband(sampled) || (chosen && event_code_on(&sampled->event, cpu));
 }
 
-void sampled_event_size_rings(SampledEvent *sampled, size_t ring_count)
+void sampled_event_size_rings(SampledEvent *sampled, size_t ring_count, size_t budget_bytes)
 {
-    RingDemand demand = {
-        .record_bytes =
-            is_sideband(sampled) ? SIDEBAND_RECORD_BYTES : ring_sample_bytes(sampled->options),
-        .records_per_s = rate_hz(sampled) ?: UNKNOWN_RATE_HZ,
-        .ring_count = ring_count,
-    };
-    sampled->least_ring_bytes = ring_size_least(demand.record_bytes);
-    sampled->ring_bytes =
-        is_sideband(sampled) ? ring_size_for_sideband(ring_count) : ring_size_for_samples(demand);
+    if (is_sideband(sampled)) {
+        sampled->demand = (RingDemand){.record_bytes = SIDEBAND_RECORD_BYTES};
+        sampled->ring_bytes = ring_size_for_sideband(ring_count, budget_bytes);
+    } else {
+        sampled->demand =
+            (RingDemand){ring_sample_bytes(sampled->options), rate_hz(sampled) ?: UNKNOWN_RATE_HZ,
+                         ring_count, budget_bytes};
+        sampled->ring_bytes = ring_size_for_samples(sampled->demand);
+    }
+    sampled->least_ring_bytes = ring_size_least(sampled->demand.record_bytes);
 }
 
 bool sampled_event_shrink_rings(SampledEvent *sampled)
@@ -195,7 +209,7 @@ static struct perf_event_attr attr_for(const SampledEvent *sampled, int cpu, boo
     attr.enable_on_exec = on_exec && !is_sideband(sampled);
     attr.watermark = true;
     bool prompt = is_sideband(sampled) && !sampled->options->policy->batches_wakeups;
-    attr.wakeup_watermark = prompt ? 1 : ring_size_watermark(sampled->ring_bytes);
+    attr.wakeup_watermark = prompt ? 1 : ring_watermark_bytes(sampled->ring_bytes, sampled->demand);
     return attr;
 }
 

@@ -3,6 +3,7 @@
 
 #include "daemon/counters/descriptors.h"
 #include "daemon/counters/machine.h"
+#include "daemon/rings/ring-sizes.h"
 #include "daemon/rings/ring.h"
 
 /* What users and snapshots are shown of an event. */
@@ -31,6 +32,7 @@ typedef struct SampledEvent {
     Event event;
     EventInfo info;
     struct perf_event_attr layout; /* all that does not depend on the kind of core */
+    RingDemand demand;
     size_t ring_bytes, least_ring_bytes;
     bool running;
     CounterHolder holder;
@@ -47,8 +49,8 @@ void sampled_event_deinit(SampledEvent *sampled);
 /* Whether the options and the event ask for a ring there. */
 bool sampled_event_wants(const SampledEvent *sampled, int cpu);
 
-/* Sets `ring_bytes` for one of `ring_count` rings of its kind. */
-void sampled_event_size_rings(SampledEvent *sampled, size_t ring_count);
+/* Sets `ring_bytes` for one of `ring_count` rings of its kind, which share a budget. */
+void sampled_event_size_rings(SampledEvent *sampled, size_t ring_count, size_t budget_bytes);
 
 /* Halves `ring_bytes`, unless it is the least already. */
 bool sampled_event_shrink_rings(SampledEvent *sampled);

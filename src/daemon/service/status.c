@@ -163,6 +163,8 @@ static void emit_figures(const Service *service, const AlwaysOnStatus *status, F
          cost.resident_bytes},
         {"recording_bytes", "recording_bytes",
          "What counts against MemoryMax=", status->recording.memory_bytes},
+        {"ring_bytes", "ring_bytes", "Memory locked by the rings of all recordings",
+         machine_ring_memory(service->machine)->bytes},
     };
     emit(figures, ARRAY_LEN(figures), sink, out);
 }

@@ -5,6 +5,7 @@
 const RecordingPolicy policy_always_on = {
     .batches_wakeups = true,
     .waits_for_counters = true,
+    .has_own_ring_budget = true,
     .logs_notes = true,
     .events_are_public = true,
     .how_to_free = "\"perfsnap pause\" frees it",

@@ -18,6 +18,7 @@ enum {
 typedef struct RecordingPolicy {
     bool batches_wakeups;    /* it lets records and answers wait for the next round, to cost less */
     bool waits_for_counters; /* a CPU without a free counter is no failure, and is tried again */
+    bool has_own_ring_budget; /* it shares no locked memory with the clients */
     bool logs_notes;        /* a lowered rate or smaller rings go to the log, as it has no client */
     bool events_are_public; /* any user may see which events it samples */
     const char *how_to_free; /* its counters, for the sentence of an EBUSY */

@@ -151,8 +151,7 @@ static void follow_chain(Resolver *resolver)
         }
         passed_first = true;
     }
-    /* The kernel does not mark a chain that it cut at its limit. */
-    resolver->stack->truncated |= sample->chain_length > PERF_MAX_STACK_DEPTH;
+    resolver->stack->truncated |= sample->chain_is_full;
 }
 
 static bool can_read_rules(const Resolver *resolver)

@@ -18,6 +18,7 @@ struct SpoolFile {
     _Atomic bool started, closed, abandoned;
     int dir_fd, fd;
     char name[32];
+    bool was_created; /* in the folder */
     bool on_disk;
     bool write_failed;
     uint64_t size;
@@ -60,6 +61,7 @@ static int write_to_disk(SpoolFile *file, const Buffer *bytes, bool last)
     if (file->fd < 0) {
         file->fd =
             TRY(SYS(openat(file->dir_fd, file->name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600)));
+        file->was_created = true;
         TRY(SYS(fsync(file->dir_fd)));
     }
     TRY(io_pwrite_all(file->fd, bytes->data, bytes->size, file->size));
@@ -104,7 +106,7 @@ static int store(SpoolFile *file, const Buffer *bytes, bool last)
 /* Its samples count as lost, so no part of it may be recovered after a restart. */
 static void discard(SpoolFile *file)
 {
-    if (file->dir_fd >= 0 && (file->size > 0 || file->fd >= 0))
+    if (file->was_created)
         unlinkat(file->dir_fd, file->name, 0);
     closep(&file->fd);
 }

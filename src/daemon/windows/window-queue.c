@@ -223,7 +223,7 @@ static int take_spool(WindowQueue *queue, Window *window, uint64_t now_ns)
         queue->plan.stats->spool_failures += spool_file_write_failed(window->file);
         return take_fd(spool_file_fd(window->file));
     }
-    if (window->phase != WINDOW_AWAITS_DISK || now_ns - window->end_ns < WINDOW_DISK_TIMEOUT_NS)
+    if (window->pending_samples > 0 || now_ns - window->end_ns < WINDOW_DISK_TIMEOUT_NS)
         return -EAGAIN;
 
     log_error(0,
@@ -243,7 +243,8 @@ bool window_queue_pop(WindowQueue *queue, uint64_t now_ns, FinishedWindow *out)
         return false;
     if (spool_fd < 0) {
         VEC_FOREACH (ring, &window->rings)
-            window_queue_count_as_lost(queue, ring->label.event, ring->label.cpu, ring->flushed);
+            window_queue_count_as_lost(queue, ring->label.event, ring->label.cpu,
+                                       ring->flushed + ring->samples + ring->lost);
     }
 
     *out = (FinishedWindow){window->sequence, spool_fd, .last = !window->newer};

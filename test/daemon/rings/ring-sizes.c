@@ -4,29 +4,46 @@
 
 enum { UNWOUND_BYTES = 33 * KIB, CHAINED_BYTES = 320 };
 
+static RingDemand demand_of(size_t record_bytes, uint64_t hertz, int cpus)
+{
+    return (RingDemand){record_bytes, hertz, cpus, ring_budget_bytes(cpus)};
+}
+
 START_TEST(rings_follow_the_rate_and_the_size_of_samples)
 {
-    ck_assert_uint_eq(ring_size_for_samples((RingDemand){CHAINED_BYTES, 49, 2}), 64 * KIB);
-    ck_assert_uint_eq(ring_size_for_samples((RingDemand){UNWOUND_BYTES, 49, 2}), 2 * MIB);
-    ck_assert_uint_eq(ring_size_for_samples((RingDemand){UNWOUND_BYTES, 4999, 2}), 16 * MIB);
-    ck_assert_uint_eq(ring_size_for_samples((RingDemand){UNWOUND_BYTES, 49, 256}), 256 * KIB);
+    ck_assert_uint_eq(ring_size_for_samples(demand_of(CHAINED_BYTES, 49, 2)), 64 * KIB);
+    ck_assert_uint_eq(ring_size_for_samples(demand_of(UNWOUND_BYTES, 49, 2)), 2 * MIB);
+    ck_assert_uint_eq(ring_size_for_samples(demand_of(UNWOUND_BYTES, 4999, 2)), 16 * MIB);
+    ck_assert_uint_eq(ring_size_for_samples(demand_of(UNWOUND_BYTES, 49, 256)), 512 * KIB);
+    ck_assert_uint_eq(ring_size_for_samples(demand_of(UNWOUND_BYTES, 999, 256)), 512 * KIB);
+}
+
+START_TEST(at_the_default_rate_a_ring_holds_a_quarter_second_above_its_watermark)
+{
+    for (int cpus = 1; cpus <= 8192; cpus++) {
+        RingDemand demand = demand_of(UNWOUND_BYTES, 49, cpus);
+        size_t size = ring_size_for_samples(demand);
+        size_t records_at_wake_up = ring_watermark_bytes(size, demand) / UNWOUND_BYTES + 1;
+        ck_assert_uint_le((records_at_wake_up + 13) * UNWOUND_BYTES, size);
+    }
 }
 
 START_TEST(any_demand_gets_a_ring_that_works_within_the_total)
 {
     Random random = random_seeded();
     for (int i = 0; i < 2000; i++) {
-        RingDemand demand = {
-            .record_bytes = 64 + random_below(&random, 64 * KIB),
-            .records_per_s = random_next(&random) >> random_below(&random, 64),
-            .ring_count = random_below(&random, 2048),
-        };
+        RingDemand demand = demand_of(64 + random_below(&random, 64 * KIB),
+                                      random_next(&random) >> random_below(&random, 64),
+                                      (int)random_below(&random, 2048));
         size_t size = ring_size_for_samples(demand);
         ck_assert(size >= 2 * demand.record_bytes && (size & (size - 1)) == 0);
-        ck_assert(size <= 16 * MIB && size * demand.ring_count <= 512 * MIB);
+        ck_assert(size <= 16 * MIB && size * demand.ring_count <= demand.budget_bytes);
+        uint32_t watermark = ring_watermark_bytes(size, demand);
+        ck_assert(watermark > 0 && watermark <= size / 3);
     }
-    ck_assert_uint_le(256 * ring_size_for_sideband(256), 16 * MIB);
+    ck_assert_uint_le(256 * ring_size_for_sideband(256, ring_budget_bytes(256)), 16 * MIB);
 }
 
 UNIT_TESTS(rings_follow_the_rate_and_the_size_of_samples,
+           at_the_default_rate_a_ring_holds_a_quarter_second_above_its_watermark,
            any_demand_gets_a_ring_that_works_within_the_total)

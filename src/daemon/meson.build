@@ -31,6 +31,7 @@ daemon_sources = files(
   'rings/ring-sizes.c',
   'rings/ring.c',
   'rings/sampled-event.c',
+  'processes/cgroup-tracker.c',
   'processes/cgroups.c',
   'processes/files.c',
   'processes/filter.c',

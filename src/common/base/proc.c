@@ -6,7 +6,13 @@
 
 #include "common/base/io.h"
 
-enum { FIELD_PARENT = 4, FIELD_THREADS = 20, FIELD_STARTED = 22 }; /* as proc(5) counts */
+enum {
+    FIELD_PARENT = 4,
+    FIELD_FLAGS = 9,
+    FIELD_THREADS = 20,
+    FIELD_STARTED = 22
+};                         /* as proc(5) counts */
+enum { FLAG_EXITING = 4 }; /* the kernel's PF_EXITING */
 
 int proc_read_stat(pid_t pid, pid_t tid, ProcStat *out)
 {
@@ -26,6 +32,7 @@ int proc_read_stat(pid_t pid, pid_t tid, ProcStat *out)
     for (int field = FIELD_PARENT; field <= FIELD_STARTED; field++)
         fields[field] = strtoull(next, &next, 10);
     *out = (ProcStat){.state = name_end[2],
+                      .is_exiting = fields[FIELD_FLAGS] & FLAG_EXITING,
                       .parent_pid = (pid_t)fields[FIELD_PARENT],
                       .thread_count = fields[FIELD_THREADS],
                       .start_ticks = fields[FIELD_STARTED]};

@@ -10,6 +10,7 @@
 typedef struct ProcStat {
     char name[64];
     char state; /* as ps(1) shows it: R is runnable, Z a zombie, X dead */
+    bool is_exiting;
     pid_t parent_pid;
     uint64_t thread_count;
     uint64_t start_ticks; /* since boot */

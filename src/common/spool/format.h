@@ -10,14 +10,13 @@
  * offsets, stacks and events are known by their ordinals. Processes and threads carry an id, and a
  * later record with the same id replaces the earlier one.
  *
- * `moves` is how often a process had changed its cgroup. A SPOOL_PROCESS gives the cgroup for its
- * value of `moves` alone, and a SPOOL_ENTRY is counted under the cgroup with the same value. So a
- * path that is learnt late reaches earlier samples, and a move does not.
+ * A SPOOL_PROCESS also gives the path for one cgroup number of that process, and a SPOOL_ENTRY is
+ * counted under the path with its number. So a process has a record for each cgroup that it was in.
  *
  * A reader skips types of record and trailing fields that it does not know, so adding either needs
  * no new version. What is added must be safe to skip: another kind of sample needs its own type.
  *
- * Version 1 differs in two ways: its records have no length, and they have no `moves`.
+ * Version 1 differs in two ways: its records have no length, and they have no cgroup number.
  */
 #pragma once
 
@@ -52,7 +51,7 @@ enum {
     SPOOL_ORIGIN = CATALOG_RECORD_LIMIT,
     SPOOL_LABEL,          /* "key", "value" */
     SPOOL_EVENT,          /* "name", "unit", frequency, period */
-    SPOOL_PROCESS,        /* id, pid, started, "name", "exe", "cgroup", moves */
+    SPOOL_PROCESS,        /* id, pid, started, "name", "exe", "cgroup", cgroup number */
     SPOOL_THREAD,         /* id, process id, tid, "name" */
     SPOOL_OFFSET,         /* location: a module offset that has its name */
     SPOOL_UNNAMED_OFFSET, /* module string, offset: one that has none yet */
@@ -65,7 +64,7 @@ enum {
 /* Counts, which add to those of earlier chunks. "CPU + 1" and "second + 1" are 0 for none. */
 enum {
     SPOOL_STACK = 1, /* truncated, depth, that many module offsets */
-    SPOOL_ENTRY,     /* thread id, stack, event, CPU + 1, second + 1, samples, weight, moves */
+    SPOOL_ENTRY,     /* thread id, stack, event, CPU + 1, second + 1, samples, weight, cgroup */
     SPOOL_CPU,       /* event, CPU, counter, samples, lost, throttled */
     SPOOL_LOSS,      /* event, idle, second + 1, samples, throttled ns, weight */
 };

@@ -16,7 +16,7 @@ typedef struct ModuleOffset {
 
 typedef struct ProcessRecord {
     Process process;
-    Map cgroups; /* StringId, by the number of moves */
+    Map cgroups; /* StringId, by cgroup number */
 } ProcessRecord;
 
 typedef struct ThreadRecord {
@@ -88,7 +88,7 @@ static ModuleOffset *read_offset_ordinal(Loader *loader, Cursor *in)
     return in->failed || ordinal >= loader->offsets.count ? NULL : &loader->offsets.items[ordinal];
 }
 
-static uint32_t read_moves(const Loader *loader, Cursor *in)
+static uint32_t read_cgroup_number(const Loader *loader, Cursor *in)
 {
     return loader->version == 1 ? 0 : cursor_number32(in);
 }
@@ -151,7 +151,7 @@ static int read_process(Loader *loader, Cursor *in)
 
     StringId path = TRY(read_text(loader, in));
     StringId *cgroup =
-        TRY_ALLOC(find_or_add(&record->cgroups, read_moves(loader, in), sizeof(*cgroup)));
+        TRY_ALLOC(find_or_add(&record->cgroups, read_cgroup_number(loader, in), sizeof(*cgroup)));
     *cgroup = path;
     return 0;
 }
@@ -281,7 +281,7 @@ static int read_entry(Loader *loader, Cursor *in)
     Count count = {0};
     count.samples = cursor_number32(in);
     count.weight = cursor_number(in, UINT64_MAX);
-    const StringId *cgroup = map_get(&thread->owner->cgroups, read_moves(loader, in));
+    const StringId *cgroup = map_get(&thread->owner->cgroups, read_cgroup_number(loader, in));
     if (!cgroup)
         return -EBADMSG;
     key.cgroup = *cgroup;

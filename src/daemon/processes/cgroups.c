@@ -5,40 +5,153 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "common/base/clock.h"
 #include "common/base/io.h"
+#include "common/base/proc.h"
 #include "common/base/text.h"
 
 #define FIRST_CGROUP_NAMESPACE_INODE 0xEFFFFFFBU /* PROC_CGROUP_INIT_INO */
 #define MOUNTINFO_MAX_BYTES (64 * MIB)
-enum { DEPTH_MAX = 64 }; /* each level of the walk holds a descriptor */
+#define GONE_GRACE_NS (15 * NS_PER_S) /* longer than any sample waits */
+enum {
+    DEPTH_MAX = 64, /* each level of the walk holds a descriptor */
+    ROOT_ID = 1,    /* of the machine's root cgroup */
+};
+
+typedef struct Cgroup {
+    uint64_t id;
+    uint64_t missed_ns; /* the first walk that did not find it, or 0 */
+    char path[];
+} Cgroup;
 
 void cgroups_deinit(Cgroups *cgroups)
 {
-    MAP_FOREACH (char, path, &cgroups->paths)
-        free(path);
+    MAP_FOREACH (Cgroup, cgroup, &cgroups->paths)
+        free(cgroup);
     map_deinit(&cgroups->paths);
 }
 
 int cgroups_add(Cgroups *cgroups, uint64_t id, const char *path)
 {
-    char *former = map_get(&cgroups->paths, id);
+    Cgroup *former = map_get(&cgroups->paths, id);
     if (!former && cgroups->paths.entries.count >= CGROUPS_MAX)
         return -ENOSPC;
-    char *copy = strdup(path);
-    if (!copy || map_put(&cgroups->paths, id, copy) < 0) {
-        free(copy);
+    size_t path_bytes = strlen(path) + 1;
+    Cgroup *added = calloc(1, sizeof(*added) + path_bytes);
+    if (!added || map_put(&cgroups->paths, id, added) < 0) {
+        free(added);
         return -ENOMEM;
     }
+    added->id = id;
+    memcpy(added->path, path, path_bytes);
     free(former);
     return 0;
 }
+
+const char *cgroups_path(const Cgroups *cgroups, uint64_t id)
+{
+    const Cgroup *cgroup = map_get(&cgroups->paths, id);
+    return cgroup ? cgroup->path : NULL;
+}
+
+void cgroups_update(Cgroups *cgroups, Cgroups *walked)
+{
+    MAP_FOREACH (Cgroup, cgroup, &cgroups->paths) {
+        if (cgroup->missed_ns == 0)
+            cgroup->missed_ns = walked->walked_ns;
+        bool stays = !map_get(&walked->paths, cgroup->id) &&
+                     walked->walked_ns < cgroup->missed_ns + GONE_GRACE_NS &&
+                     walked->paths.entries.count < CGROUPS_MAX;
+        if (!stays || map_put(&walked->paths, cgroup->id, cgroup) < 0)
+            free(cgroup);
+    }
+    map_deinit(&cgroups->paths);
+    *cgroups = TAKE(*walked);
+}
+
+/* /proc/PID/cgroup */
+
+/* A task's path in each hierarchy that matters here, or NULL where the machine has none. */
+typedef struct Hierarchies {
+    const char *v2, *systemd, *cpu, *perf_event;
+} Hierarchies;
+
+/* Each line is `NUMBER:CONTROLLER,...:PATH`, and that of v2 has no controller. */
+static Hierarchies parse_hierarchies(char *text)
+{
+    Hierarchies found = {0};
+    for (char *line; (line = strsep(&text, "\n"));) {
+        strsep(&line, ":");
+        char *controllers = strsep(&line, ":");
+        for (const char *name; line && (name = strsep(&controllers, ","));) {
+            if (text_equal(name, ""))
+                found.v2 = line;
+            else if (text_equal(name, "name=systemd"))
+                found.systemd = line;
+            else if (text_equal(name, "cpu"))
+                found.cpu = line;
+            else if (text_equal(name, "perf_event"))
+                found.perf_event = line;
+        }
+    }
+    return found;
+}
+
+CgroupReading *cgroup_reading_parse(char *text)
+{
+    Hierarchies paths = parse_hierarchies(text);
+    const char *v2 = paths.v2 ? paths.v2 : "/";
+    const char *v1 = paths.cpu ? paths.cpu : "/";
+    if (paths.systemd && !text_equal(paths.systemd, "/"))
+        v1 = paths.systemd;
+
+    size_t v2_bytes = strlen(v2) + 1;
+    size_t v1_bytes = strlen(v1) + 1;
+    CgroupReading *reading = calloc(1, sizeof(*reading) + v2_bytes + v1_bytes);
+    if (!reading)
+        return NULL;
+    reading->references = 1;
+    memcpy(reading->v2, v2, v2_bytes);
+    reading->v1 = memcpy(reading->v2 + v2_bytes, v1, v1_bytes);
+    return reading;
+}
+
+int cgroup_reading_take(CgroupReading **out, pid_t pid, pid_t tid)
+{
+    char path[64];
+    snprintf(path, sizeof(path), "/proc/%d/task/%d/cgroup", pid, tid);
+    CLEANUP(buffer_deinit) Buffer text = {0};
+    TRY(io_read_file(AT_FDCWD, path, MIB, &text));
+    AUTO_FREE CgroupReading *reading = TRY_ALLOC(cgroup_reading_parse(text.data));
+
+    /* Once a thread has begun to exit, the kernel shows it in the root of every v1 hierarchy. */
+    if (text_equal(reading->v1, "/")) {
+        ProcStat stat;
+        TRY(proc_read_stat(pid, tid, &stat));
+        if (stat.is_exiting)
+            return -ESRCH;
+    }
+    *out = TAKE(reading);
+    return 0;
+}
+
+void cgroup_reading_set(CgroupReading **holder, CgroupReading *reading)
+{
+    if (reading)
+        reading->references++;
+    if (*holder && --(*holder)->references == 0)
+        free(*holder);
+    *holder = reading;
+}
+
+/* The walk of the cgroup2 mount */
 
 static int walk(Cgroups *cgroups, int parent_fd, const char *name, Buffer *path, int depth)
 {
     AUTO_CLOSE int fd = openat(parent_fd, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     struct stat status;
     if (fd < 0 || fstat(fd, &status) < 0)
-        return 0; /* it has just gone */
+        return errno == EMFILE || errno == ENFILE ? -errno : 0; /* or it has just gone */
     TRY(buffer_status(path));
     TRY(cgroups_add(cgroups, status.st_ino, path->size > 0 ? path->data : "/"));
     if (status.st_nlink == 2 || depth == DEPTH_MAX)
@@ -60,14 +173,6 @@ static int walk(Cgroups *cgroups, int parent_fd, const char *name, Buffer *path,
     return 0;
 }
 
-/* Samples carry the id of the perf_event controller's cgroup, which may be mounted as cgroup v1. */
-static int controller_is_unified(void)
-{
-    CLEANUP(buffer_deinit) Buffer own = {0};
-    TRY(io_read_file(AT_FDCWD, "/proc/self/cgroup", MIB, &own));
-    return !strstr(buffer_text(&own), ":perf_event") && !strstr(buffer_text(&own), ",perf_event");
-}
-
 static bool is_in_first_namespace(void)
 {
     struct stat status;
@@ -77,10 +182,17 @@ static bool is_in_first_namespace(void)
 
 int cgroups_read(Cgroups *cgroups)
 {
-    cgroups->ids_are_valid = TRY(controller_is_unified());
-    cgroups->record_paths_are_valid = cgroups->ids_are_valid && is_in_first_namespace();
-    if (!cgroups->ids_are_valid)
+    cgroups->walked_ns = monotonic_ns();
+    CLEANUP(buffer_deinit) Buffer text = {0};
+    TRY(io_read_file(AT_FDCWD, "/proc/self/cgroup", MIB, &text));
+    Hierarchies own = parse_hierarchies(text.data);
+    cgroups->has_v1 = own.systemd || own.cpu;
+    /* Samples carry the id of the perf_event controller's cgroup, which is v2's unless v1 has it.
+     */
+    if (own.perf_event)
         return 0;
+    cgroups->ids_are_valid = true;
+    cgroups->record_paths_are_valid = is_in_first_namespace();
 
     CLEANUP(buffer_deinit) Buffer mounts = {0};
     TRY(io_read_file(AT_FDCWD, "/proc/self/mountinfo", MOUNTINFO_MAX_BYTES, &mounts));
@@ -99,5 +211,8 @@ int cgroups_read(Cgroups *cgroups)
             break;
     }
     cgroups->ids_are_valid = cgroups->paths.entries.count > 0;
+    /* A namespace that starts at the machine's root changes no path. */
+    const char *top = cgroups_path(cgroups, ROOT_ID);
+    cgroups->record_paths_are_valid |= top && text_equal(top, "/");
     return 0;
 }

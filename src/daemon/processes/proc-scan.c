@@ -12,7 +12,6 @@
 #include "common/profile/catalog.h"
 
 #define MAPS_MAX_BYTES (256 * MIB) /* a million mappings; a process with more gets no names */
-enum { ANCESTRY_MAX = 256 };       /* reused pids can make the chain of parents a loop */
 
 /* /proc gives start times in clock ticks, and by a different clock than the records do. */
 #define START_TOLERANCE_NS (50 * NS_PER_MS)
@@ -39,7 +38,7 @@ static ProcPath proc_path(pid_t pid, pid_t tid, const char *file)
 static void scanned_process_deinit(ScannedProcess *process)
 {
     free(process->exe);
-    free(process->cgroup);
+    cgroup_reading_set(&process->cgroup, NULL);
     VEC_DEINIT(&process->tasks);
     buffer_deinit(&process->maps);
 }
@@ -107,20 +106,6 @@ static int read_exe(ScannedProcess *process)
     return process->exe ? 0 : -ENOMEM;
 }
 
-static int read_cgroup(ScannedProcess *process)
-{
-    CLEANUP(buffer_deinit) Buffer text = {0};
-    TRY(io_read_file(AT_FDCWD, proc_path(process->pid, process->live_tid, "cgroup").text, MIB,
-                     &text));
-    char *rest = text.data;
-    for (const char *line; (line = strsep(&rest, "\n"));) {
-        const char *path = text_after(line, "0::");
-        if (path)
-            return (process->cgroup = strdup(path)) ? 0 : -ENOMEM;
-    }
-    return 0;
-}
-
 static uint64_t start_time_ns(const ProcStat *stat)
 {
     uint64_t tick_ns = NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK);
@@ -145,7 +130,9 @@ static int add_process(ProcScan *scan, pid_t pid)
         return 0;
     TRY(unless_gone(read_exe(&process)));
     TRY(unless_gone(process.exe ? read_maps(&process) : 0));
-    TRY(unless_gone(read_cgroup(&process)));
+    TRY(unless_gone(cgroup_reading_take(&process.cgroup, pid, process.live_tid)));
+    if (process.cgroup)
+        process.cgroup->read_ns = process.read_ns;
     TRY(VEC_RESERVE(&scan->processes, 1));
     return VEC_PUSH(&scan->processes, TAKE(process));
 }
@@ -276,7 +263,7 @@ static void apply_process(Processes *processes, ScannedProcess *scanned)
     image->awaits_exe = false;
     image_update_exe(image, scanned->exe);
     if (scanned->cgroup)
-        image_set_cgroup(image, 0, scanned->cgroup);
+        cgroup_reading_set(&image->cgroup, scanned->cgroup);
     update_maps(processes, image, scanned);
     update_tasks(processes, image, scanned);
     if (image->live_tasks == 0)
@@ -300,7 +287,6 @@ typedef struct ScanJob {
     ProcScanner *scanner;
     pid_t root_pid;
     bool reads_processes;
-    uint64_t cgroup_id;
     ProcScan scan;
     Cgroups cgroups;
     int scan_error, cgroups_error;
@@ -325,13 +311,12 @@ static void finish_scan(Job *job)
     scanner->pause_until_ns =
         monotonic_ns() + MAX(PAUSE_MIN_NS, scan_job->took_ns * PAUSE_PER_WORK);
 
-    if (scan_job->cgroups_error == 0 || scan_job->cgroups_error == -ENOSPC) {
-        cgroups_deinit(scanner->cgroups);
-        *scanner->cgroups = TAKE(scan_job->cgroups);
-    }
-    if (scan_job->cgroup_id != 0 && !cgroups_path(scanner->cgroups, scan_job->cgroup_id))
-        cgroups_add(scanner->cgroups, scan_job->cgroup_id, "");
-    scanner->cgroups_walked = scanner->cgroups->paths.entries.count;
+    if (unless_gone(scan_job->cgroups_error) == 0)
+        cgroups_update(scanner->cgroups, &scan_job->cgroups);
+    /* A sample that this walk came too early for asks again. */
+    scanner->wants_cgroups = unless_gone(scan_job->cgroups_error) < 0;
+    scanner->walked_cgroups = true;
+    scanner->cgroup_count = scanner->cgroups->paths.entries.count;
 
     if (scan_job->scan_error < 0) {
         log_warning(scan_job->scan_error, "cannot read the running processes from /proc: %m");
@@ -360,7 +345,6 @@ static void start_scan(ProcScanner *scanner)
         .scanner = scanner,
         .root_pid = scanner->root_pid,
         .reads_processes = TAKE(scanner->wants_processes),
-        .cgroup_id = TAKE(scanner->wanted_cgroup_id),
     };
     scanner->running = true;
     pool_submit(scanner->pool, &scan_job->job);
@@ -382,9 +366,8 @@ bool proc_scanner_advance(ProcScanner *scanner, uint64_t horizon_ns)
         return true;
     }
 
-    bool wanted =
-        scanner->wants_processes || scanner->wanted_cgroup_id != 0 ||
-        scanner->cgroups->paths.entries.count > scanner->cgroups_walked + CGROUPS_TURNOVER;
+    bool wanted = scanner->wants_processes || scanner->wants_cgroups ||
+                  scanner->cgroups->paths.entries.count > scanner->cgroup_count + CGROUPS_TURNOVER;
     if (wanted && !proc_scanner_is_busy(scanner) && horizon_ns >= scanner->pause_until_ns)
         start_scan(scanner);
     return false;

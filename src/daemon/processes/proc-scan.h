@@ -22,7 +22,8 @@ typedef struct ScannedProcess {
     uint64_t read_ns;    /* monotonic */
     uint64_t started_ns; /* since 1970, to a clock tick */
     char name[TASK_NAME_BYTES];
-    char *exe, *cgroup;
+    char *exe;
+    CgroupReading *cgroup;
     VEC(ScannedTask) tasks; /* those that have not ended */
     Buffer maps;            /* the executable lines of /proc/PID/maps */
 } ScannedProcess;
@@ -48,14 +49,14 @@ typedef struct ProcScanner {
     Pool *pool;
     pid_t root_pid; /* if not 0, only this process and its descendants are scanned */
 
-    bool wants_processes;
-    uint64_t wanted_cgroup_id; /* or 0 */
+    bool wants_processes, wants_cgroups;
+    bool walked_cgroups; /* a walk has finished; the owner clears it */
 
     bool running;
     bool has_result;
     ProcScan result;
     uint64_t pause_until_ns;
-    size_t cgroups_walked;
+    size_t cgroup_count; /* after the last walk */
 } ProcScanner;
 
 void proc_scanner_deinit(ProcScanner *scanner);

@@ -16,13 +16,13 @@
 /* With its texts and the index of its tasks. */
 #define IMAGE_BYTES (sizeof(ProcessImage) + 512)
 
-enum { ANCESTRY_MAX = 64 }; /* reused pids can make the chain of parents a loop */
-
 static void free_task(Processes *processes, ProcessImage *image, Task *task)
 {
     map_remove(&image->tasks, (uint32_t)task->tid);
     image->live_tasks -= task->ended_ns == 0;
     processes->bytes -= sizeof(*task);
+    cgroup_reading_set(&task->cgroup.latest, NULL);
+    cgroup_reading_set(&task->cgroup.before_move, NULL);
     free(task);
 }
 
@@ -37,7 +37,7 @@ void processes_unref(Processes *processes, ProcessImage *image)
     files_unref(&processes->files, image->jit);
     processes->bytes -= IMAGE_BYTES;
     free(image->exe);
-    free(image->cgroup);
+    cgroup_reading_set(&image->cgroup, NULL);
     free(image);
 }
 
@@ -61,21 +61,6 @@ void image_set_exe(ProcessImage *image, const char *text, size_t length)
         return;
     free(image->exe);
     image->exe = text ? strndup(text, length) : NULL;
-    image->revision++;
-}
-
-void image_set_cgroup(ProcessImage *image, uint64_t id, const char *path)
-{
-    bool new_path = !image->cgroup != !path || (path && !text_equal(image->cgroup, path));
-    bool new_id = id != 0 && image->cgroup_id != 0 && id != image->cgroup_id;
-    /* Learning the path of the cgroup that it was already in is not a move. */
-    bool moved = image->cgroup ? new_path : new_id;
-    image->cgroup_id = id;
-    image->moves += moved;
-    if (!moved && !new_path)
-        return;
-    free(image->cgroup);
-    image->cgroup = path ? strdup(path) : NULL;
     image->revision++;
 }
 
@@ -172,11 +157,6 @@ static void start_task(Processes *processes, ProcessImage *image, const Sideband
     }
 }
 
-static void inherit(ProcessImage *image, const ProcessImage *from)
-{
-    image_set_cgroup(image, from->cgroup_id, from->cgroup);
-}
-
 static void apply_fork(Processes *processes, const SidebandRecord *record)
 {
     ProcessImage *parent = processes_get(processes, record->parent_pid);
@@ -196,7 +176,8 @@ static void apply_fork(Processes *processes, const SidebandRecord *record)
         image->parent_pid = parent->pid;
         image->synced_ns = parent->synced_ns;
         image->maps = maps_ref(parent->maps);
-        inherit(image, parent);
+        image->forked_ns = record->time_ns;
+        cgroup_reading_set(&image->cgroup, parent->cgroup);
         image_update_exe(image, parent->exe);
     }
     start_task(processes, image, record, name);
@@ -213,7 +194,8 @@ static void apply_exec(Processes *processes, const SidebandRecord *record)
         image->awaits_exe = true;
         if (former) {
             image->parent_pid = former->parent_pid;
-            inherit(image, former);
+            image->forked_ns = former->forked_ns;
+            cgroup_reading_set(&image->cgroup, former->cgroup);
         }
         start_task(processes, image, record, record->name);
     }
@@ -401,7 +383,7 @@ static void destroy_open(Job *job)
     free(open_job);
 }
 
-static pid_t living_ancestor(const Processes *processes, const ProcessImage *image)
+pid_t processes_living_ancestor(const Processes *processes, const ProcessImage *image)
 {
     for (int i = 0; i < ANCESTRY_MAX && image; i++) {
         pid_t parent_pid = image->parent_pid;
@@ -428,7 +410,7 @@ static OpenJob *open_job_new(Processes *processes, File *file)
         .path = memcpy(open_job->path, file->name, path_bytes),
         .pid = file->via.pid,
         .tid = file->via.tid,
-        .ancestor = living_ancestor(processes, image),
+        .ancestor = processes_living_ancestor(processes, image),
         .start = file->via.start,
         .end = file->via.end,
         .seen_ns = file->seen_ns + processes->epoch_ns,

@@ -10,16 +10,26 @@
 #pragma once
 
 #include "daemon/jobs/pool.h"
+#include "daemon/processes/cgroups.h"
 #include "daemon/processes/maps.h"
 #include "daemon/rings/record.h"
 
 enum { TASK_NAME_BYTES = 64 }; /* /proc gives kernel threads longer names than records do */
+enum { ANCESTRY_MAX = 256 };   /* reused pids can make the chain of parents a loop */
 
 /* The revision last written to the spool, and the window it went into. */
 typedef struct SpooledRevision {
     uint64_t window;
     uint32_t revision;
+    uint32_t cgroup; /* the number of the cgroup that went with it */
 } SpooledRevision;
+
+/* What /proc has said of a thread's cgroup; see cgroup-tracker.h. */
+typedef struct TaskCgroup {
+    CgroupReading *latest, *before_move; /* or NULL */
+    uint64_t moved_ns;                   /* the first reading after the move */
+    uint64_t requested_ns;
+} TaskCgroup;
 
 typedef struct Task {
     uint64_t id; /* never used again */
@@ -27,6 +37,8 @@ typedef struct Task {
     char name[TASK_NAME_BYTES];
     uint32_t revision; /* rises with each new name */
     uint64_t born_ns, named_ns, ended_ns;
+    TaskCgroup cgroup;
+    bool excluded; /* its last sample was */
     SpooledRevision spooled;
 } Task;
 
@@ -36,11 +48,10 @@ typedef struct ProcessImage {
     unsigned references;
     pid_t pid, parent_pid;
     char name[TASK_NAME_BYTES];
-    char *exe, *cgroup;  /* NULL if not known */
-    uint64_t cgroup_id;  /* as samples give it; 0 if not known */
-    uint32_t moves;      /* how often it has changed its cgroup */
-    uint32_t revision;   /* rises when one of the above changes */
-    uint64_t started_ns; /* since 1970: its fork or exec */
+    char *exe;             /* NULL if not known */
+    uint32_t revision;     /* rises when one of the above changes */
+    uint64_t started_ns;   /* since 1970: its fork or exec */
+    CgroupReading *cgroup; /* for threads without one of their own; inherited at first, or NULL */
 
     Maps *maps;
     File *jit;
@@ -48,6 +59,7 @@ typedef struct ProcessImage {
     unsigned live_tasks;
 
     uint64_t born_ns, ended_ns;
+    uint64_t forked_ns; /* an exec keeps it; 0 if not known */
     uint64_t synced_ns; /* the exec or scan that it goes back to */
     bool awaits_exe;    /* the first file that an exec maps is the program */
 
@@ -55,8 +67,6 @@ typedef struct ProcessImage {
     uint64_t fixed_from_ns;
 
     SpooledRevision spooled;
-    uint32_t filtered_revision;
-    bool excluded;
 } ProcessImage;
 
 /* Set `files.max_bytes`, and leave the rest zero. */
@@ -95,6 +105,9 @@ static inline ProcessImage *processes_find(const Processes *processes, pid_t pid
     return map_get(&processes->images, (uint32_t)pid);
 }
 
+/* The pid of the nearest ancestor that is not known to have ended, or 0. */
+pid_t processes_living_ancestor(const Processes *processes, const ProcessImage *image);
+
 /* These add an entry if there is none, which starts out stale. They return NULL without memory. */
 ProcessImage *processes_get(Processes *processes, pid_t pid);
 Task *processes_get_task(Processes *processes, ProcessImage *image, pid_t tid);
@@ -121,6 +134,3 @@ void image_set_exe(ProcessImage *image, const char *text, size_t length);
 
 /* The same, but NULL keeps the old value. */
 void image_update_exe(ProcessImage *image, const char *text);
-
-/* Sets the current cgroup. `id` may be 0 and `path` NULL where they are not known. */
-void image_set_cgroup(ProcessImage *image, uint64_t id, const char *path);

@@ -1,6 +1,5 @@
 #include "daemon/recording/aggregator.h"
 
-#include "daemon/processes/filter.h"
 #include "daemon/windows/flush.h"
 
 #define PENDING_MAX_BYTES (32 * MIB) /* or a quarter of the memory cap, if that is less */
@@ -15,13 +14,15 @@ static void placeholder_init(Placeholder *placeholder, uint64_t id, const char *
     image_rename_task(&placeholder->image, &placeholder->task, name, 0);
 }
 
-void aggregator_init(Aggregator *aggregator, const RecordingOptions *options, ProcScanner *scanner,
-                     RecordingStats *stats)
+void aggregator_init(Aggregator *aggregator, const RecordingOptions *options,
+                     CgroupTracker *cgroups, RecordingStats *stats)
 {
+    ProcScanner *scanner = cgroups->scanner;
     *aggregator = (Aggregator){
         .options = options,
         .processes = scanner->processes,
         .scanner = scanner,
+        .cgroups = cgroups,
         .stats = stats,
         .pending = {scanner->processes,
                     .max_bytes = MIN(PENDING_MAX_BYTES, options->memory_bytes / 4)},
@@ -37,13 +38,10 @@ void aggregator_deinit(Aggregator *aggregator)
 
 /* Attribution */
 
-static bool is_excluded(const RecordingOptions *options, ProcessImage *image)
+static bool is_excluded(const RecordingOptions *options, const ProcessImage *image,
+                        SampleCgroup cgroup)
 {
-    if (image->filtered_revision != image->revision) {
-        image->filtered_revision = image->revision;
-        image->excluded = filter_excludes(&options->include, &options->exclude, image);
-    }
-    return image->excluded;
+    return filter_excludes(&options->include, &options->exclude, image, cgroup);
 }
 
 static bool is_stale(const Aggregator *aggregator, const ProcessImage *image)
@@ -51,24 +49,11 @@ static bool is_stale(const Aggregator *aggregator, const ProcessImage *image)
     return image->ended_ns == 0 && !processes_is_current(aggregator->processes, image);
 }
 
-/* No record reports a move to another cgroup, so the id in each sample is the only sign of it. */
-static void update_cgroup(ProcScanner *scanner, ProcessImage *image, uint64_t id)
-{
-    bool is_known = id == image->cgroup_id && image->cgroup;
-    if (is_known || id == 0 || !scanner->cgroups->ids_are_valid || image->pid <= 0)
-        return;
-    const char *path = cgroups_path(scanner->cgroups, id);
-    if (!path)
-        scanner->wanted_cgroup_id = id;
-    image_set_cgroup(image, id, path);
-}
-
 static int attribute(Aggregator *aggregator, AttributedSample *attributed)
 {
     ProcessImage *image = processes_get(aggregator->processes, attributed->sample.pid);
     if (!image)
         return -ENOMEM;
-    update_cgroup(aggregator->scanner, image, attributed->sample.cgroup_id);
     attributed->image = image;
     attributed->maps = image->maps;
     attributed->kernel_code = aggregator->processes->kernel_code;
@@ -98,18 +83,19 @@ static void attribute_again(Processes *processes, AttributedSample *attributed)
 /* Counting */
 
 static int count(Aggregator *aggregator, const AttributedSample *attributed, ProcessImage *image,
-                 Task *task, const CallStack *stack)
+                 Task *task, const char *cgroup_path, const CallStack *stack)
 {
     Window *window = attributed->window;
     RingLabel label = window->rings.items[attributed->ring].label;
     bool reduced = aggregator->reduction != REDUCED_NOTHING;
 
-    TRY(window_define_thread(window, image, task));
+    StringId cgroup = TRY(strings_add(&window->cgroups, cgroup_path));
+    TRY(window_define_thread(window, image, task, cgroup));
     WindowEntryKey key = {
         .task = task->id,
         .stack = TRY(window_add_stack(window, stack)),
         .second_plus_one = reduced ? 0 : window_second(window, attributed->sample.time_ns) + 1,
-        .moves = image->moves,
+        .cgroup = cgroup,
         .event = label.event,
         .cpu = (int16_t)(aggregator->options->separate_cpu ? label.cpu : CPU_ANY),
     };
@@ -131,7 +117,7 @@ static int count_as_placeholder(Aggregator *aggregator, const AttributedSample *
     stack.depth = 1;
     stack.frames[0] = offset_id;
     stack.truncated = stack.has_user_frames = false;
-    return count(aggregator, attributed, &placeholder->image, &placeholder->task, &stack);
+    return count(aggregator, attributed, &placeholder->image, &placeholder->task, "", &stack);
 }
 
 static void count_as_lost(Aggregator *aggregator, const AttributedSample *attributed)
@@ -147,12 +133,16 @@ static int resolve_and_count(Aggregator *aggregator, AttributedSample *attribute
     ProcessImage *image = attributed->image;
     if (attributed->process_is_stale && may_wait)
         return -EAGAIN;
-    if (is_excluded(aggregator->options, image))
-        return count_as_placeholder(aggregator, attributed, &aggregator->excluded, OFFSET_EXCLUDED);
+    Task *task =
+        TRY_ALLOC(processes_get_task(aggregator->processes, image, attributed->sample.tid));
+    SampleCgroup cgroup;
+    if (!cgroup_tracker_find(aggregator->cgroups, image, task, &attributed->sample, &cgroup) &&
+        may_wait)
+        return -EAGAIN;
 
-    Task *task = processes_get_task(aggregator->processes, image, attributed->sample.tid);
-    if (!task)
-        return -ENOMEM;
+    task->excluded = is_excluded(aggregator->options, image, cgroup);
+    if (task->excluded)
+        return count_as_placeholder(aggregator, attributed, &aggregator->excluded, OFFSET_EXCLUDED);
     if (aggregator->reduction == REDUCED_DETAIL && task->spooled.window != attributed->window->id)
         return count_as_placeholder(aggregator, attributed, &aggregator->overflow, OFFSET_OVERFLOW);
 
@@ -172,7 +162,7 @@ static int resolve_and_count(Aggregator *aggregator, AttributedSample *attribute
     attributed->awaited_offset = stack.last_user_frame;
     if (stack.needs_rule && may_wait)
         return -EAGAIN;
-    TRY(count(aggregator, attributed, image, task, &stack));
+    TRY(count(aggregator, attributed, image, task, cgroup.path, &stack));
     if (aggregator->recent)
         recent_add(aggregator->recent, attributed->window, image, &stack);
     return 0;
@@ -201,8 +191,6 @@ static bool retry(Aggregator *aggregator, AttributedSample *attributed, bool may
         return false;
     if (attributed->process_is_stale && !is_stale(aggregator, attributed->image))
         attribute_again(aggregator->processes, attributed);
-    /* Restore the sample's own cgroup. The process's next sample sets the current one again. */
-    update_cgroup(aggregator->scanner, attributed->image, attributed->sample.cgroup_id);
 
     int r = resolve_and_count(aggregator, attributed, may_wait);
     if (r < 0 && r != -EAGAIN)
@@ -228,9 +216,10 @@ void aggregator_retry(Aggregator *aggregator, uint64_t now_ns, bool all)
 void aggregator_update_thread(Aggregator *aggregator, Window *window, pid_t pid, pid_t tid)
 {
     ProcessImage *image = processes_find(aggregator->processes, pid);
-    if (!image || image->spooled.window != window->id || is_excluded(aggregator->options, image))
+    if (!image || image->spooled.window != window->id)
         return;
     Task *task = map_get(&image->tasks, (uint32_t)tid);
-    if (task)
-        window_define_thread(window, image, task);
+    SampleCgroup cgroup = {strings_get(&window->cgroups, image->spooled.cgroup), true};
+    if (task && !task->excluded && !is_excluded(aggregator->options, image, cgroup))
+        window_define_thread(window, image, task, image->spooled.cgroup);
 }

@@ -2,13 +2,13 @@
  * What happens to one sample: it is attributed to a process, its stack is resolved, and it is
  * counted in a window.
  *
- * A sample whose process is stale, or whose stack needs an unwind rule that has yet to come, is
- * kept pending. If it waits too long or there is no room, it is counted with the frames found so
- * far. So every sample is counted exactly once, or else as lost.
+ * A sample whose process is stale, or whose cgroup or unwind rule has yet to come, is kept pending.
+ * If it waits too long or there is no room, it is counted with what is known so far.
+ * So every sample is counted exactly once, or else as lost.
  */
 #pragma once
 
-#include "daemon/processes/proc-scan.h"
+#include "daemon/processes/cgroup-tracker.h"
 #include "daemon/recording/pending.h"
 #include "daemon/windows/recent.h"
 
@@ -22,6 +22,7 @@ typedef struct Aggregator {
     const RecordingOptions *options;
     Processes *processes;
     ProcScanner *scanner;
+    CgroupTracker *cgroups;
     RecordingStats *stats;
     Recent *recent; /* or NULL */
 
@@ -33,8 +34,8 @@ typedef struct Aggregator {
     Placeholder excluded, overflow;
 } Aggregator;
 
-void aggregator_init(Aggregator *aggregator, const RecordingOptions *options, ProcScanner *scanner,
-                     RecordingStats *stats);
+void aggregator_init(Aggregator *aggregator, const RecordingOptions *options,
+                     CgroupTracker *cgroups, RecordingStats *stats);
 
 /* Drops the pending samples. */
 void aggregator_deinit(Aggregator *aggregator);

@@ -9,6 +9,13 @@
 #define SLEEP_BUSY_NS (250 * NS_PER_MS) /* new processes' files must be pinned soon */
 #define SLEEP_IDLE_NS (700 * NS_PER_MS)
 
+/*
+ * A filter by cgroup hides a thread that ends before /proc is read for it. So while such threads
+ * start, and for a while after, the rounds are short.
+ */
+#define SLEEP_FILTERING_NS (10 * NS_PER_MS)
+#define FILTERING_LINGER_NS (2 * NS_PER_S)
+
 /* The time between requests for unwind rules, which are sent in batches. */
 #define RULES_URGENT_NS (15 * NS_PER_MS)
 #define RULES_BATCHED_NS (700 * NS_PER_MS)
@@ -34,8 +41,11 @@ int pipeline_init(Pipeline *pipeline, const PipelinePlan *plan)
                     .cgroups = &pipeline->cgroups,
                     .root_pid = options->pid,
                     .wants_processes = true},
+        .cgroup_tracker = {.scanner = &pipeline->scanner,
+                           .clock = plan->clock,
+                           .take_reading = cgroup_reading_take},
     };
-    aggregator_init(&pipeline->aggregator, options, &pipeline->scanner, &pipeline->stats);
+    aggregator_init(&pipeline->aggregator, options, &pipeline->cgroup_tracker, &pipeline->stats);
     pipeline->aggregator.recent = &pipeline->windows.recent;
     TRY(mailbox_new(&pipeline->mailbox));
     TRY(pool_new(&pipeline->openers, "open", OPENERS_MAX, pipeline->mailbox));
@@ -62,6 +72,7 @@ void pipeline_deinit(Pipeline *pipeline)
     aggregator_deinit(&pipeline->aggregator);
     window_queue_deinit(&pipeline->windows);
     mailbox_free(pipeline->mailbox);
+    cgroup_tracker_deinit(&pipeline->cgroup_tracker);
     proc_scanner_deinit(&pipeline->scanner);
     cgroups_deinit(&pipeline->cgroups);
     processes_deinit(&pipeline->processes);
@@ -239,6 +250,8 @@ void pipeline_drain(Pipeline *pipeline)
 
     pipeline->scan_applied = proc_scanner_advance(&pipeline->scanner, pipeline->now_ns);
     pipeline->has_scanned |= pipeline->scan_applied;
+    pipeline->learnt_cgroups = cgroup_tracker_apply(&pipeline->cgroup_tracker);
+    pipeline->learnt_cgroups |= TAKE(pipeline->scanner.walked_cgroups);
 }
 
 /* After the rings are drained */
@@ -293,11 +306,13 @@ static void sweep_if_due(Pipeline *pipeline)
 
 void pipeline_advance(Pipeline *pipeline)
 {
-    bool may_resolve = TAKE(pipeline->symbolizers.rules.answered) || pipeline->scan_applied;
+    bool may_resolve = TAKE(pipeline->symbolizers.rules.answered) || pipeline->scan_applied ||
+                       pipeline->learnt_cgroups;
     aggregator_retry(&pipeline->aggregator, pipeline->now_ns, may_resolve);
     request_rules(pipeline);
 
     bool quiet = !pipeline->aggregator.pending.oldest || !is_urgent(pipeline);
+    cgroup_tracker_submit(&pipeline->cgroup_tracker, quiet);
     processes_open_wanted_files(&pipeline->processes, pipeline->openers, quiet);
     pipeline->opens_are_queued = pool_tend(pipeline->openers);
 
@@ -307,14 +322,24 @@ void pipeline_advance(Pipeline *pipeline)
     pipeline->stats.last_round_ns = pipeline->now_ns;
 }
 
+static bool filter_needs_readings(const Pipeline *pipeline)
+{
+    const RecordingOptions *options = pipeline->plan.options;
+    return pipeline->cgroup_tracker.new_task_ns != 0 &&
+           (filter_names_a_cgroup(&options->include) || filter_names_a_cgroup(&options->exclude));
+}
+
 uint64_t pipeline_sleep_ns(const Pipeline *pipeline)
 {
+    bool filtering = filter_needs_readings(pipeline);
+    if (filtering && pipeline->now_ns < pipeline->cgroup_tracker.new_task_ns + FILTERING_LINGER_NS)
+        return SLEEP_FILTERING_NS;
     bool has_pending = pipeline->aggregator.pending.oldest;
     if (is_urgent(pipeline) && has_pending && pipeline->symbolizers.rules.requests == 0)
         return RULES_URGENT_NS;
     if (pipeline->opens_are_queued)
         return POOL_STALL_NS;
-    if (is_urgent(pipeline) || pipeline->scanner.wants_processes)
+    if (is_urgent(pipeline) || pipeline->scanner.wants_processes || filtering)
         return SLEEP_URGENT_NS;
     return pipeline->saw_sideband || has_pending ? SLEEP_BUSY_NS : SLEEP_IDLE_NS;
 }

@@ -35,6 +35,7 @@ typedef struct Pipeline {
     Processes processes;
     Cgroups cgroups;
     ProcScanner scanner;
+    CgroupTracker cgroup_tracker;
     Aggregator aggregator;
     SymbolizerClient symbolizers;
     WindowQueue windows;
@@ -46,7 +47,7 @@ typedef struct Pipeline {
 
     /* Of the current round. */
     uint64_t now_ns;
-    bool scan_applied;
+    bool scan_applied, learnt_cgroups;
     bool saw_sideband, lost_sideband;
     bool opens_are_queued; /* perhaps behind one that has stalled */
 } Pipeline;

@@ -56,17 +56,25 @@ static bool is_spooled(const Window *window, const SpooledRevision *spooled, uin
     return spooled->window == window->id && spooled->revision == revision;
 }
 
-int window_define_thread(Window *window, ProcessImage *image, Task *task)
+static bool has_cgroup(const Window *window, const SpooledRevision *spooled, StringId cgroup)
+{
+    return spooled->window == window->id && spooled->cgroup == cgroup;
+}
+
+int window_define_thread(Window *window, ProcessImage *image, Task *task, StringId cgroup)
 {
     Buffer *out = &window->definitions;
     size_t size_before = out->size;
-    if (!is_spooled(window, &image->spooled, image->revision)) {
+    bool writes_process = !is_spooled(window, &image->spooled, image->revision) ||
+                          !(has_cgroup(window, &task->spooled, cgroup) ||
+                            has_cgroup(window, &image->spooled, cgroup));
+    if (writes_process) {
         size_t start = tlv_begin(out, SPOOL_PROCESS);
         BUFFER_PUT_NUMBERS(out, image->id, MAX(image->pid, 0), image->started_ns);
         buffer_put_text(out, image->name);
         buffer_put_text(out, image->exe ? image->exe : "");
-        buffer_put_text(out, image->cgroup ? image->cgroup : "");
-        buffer_put_number(out, image->moves);
+        buffer_put_text(out, strings_get(&window->cgroups, cgroup));
+        buffer_put_number(out, cgroup);
         tlv_end(out, start);
     }
     if (!is_spooled(window, &task->spooled, task->revision)) {
@@ -79,8 +87,9 @@ int window_define_thread(Window *window, ProcessImage *image, Task *task)
         buffer_truncate(out, size_before);
         return -ENOMEM;
     }
-    image->spooled = (SpooledRevision){window->id, image->revision};
-    task->spooled = (SpooledRevision){window->id, task->revision};
+    if (writes_process)
+        image->spooled = (SpooledRevision){window->id, image->revision, cgroup};
+    task->spooled = (SpooledRevision){window->id, task->revision, cgroup};
     return 0;
 }
 
@@ -194,7 +203,7 @@ static void write_counts(const Window *window, Buffer *out)
     VEC_FOREACH (entry, &window->entries)
         TLV_PUT_NUMBERS(out, SPOOL_ENTRY, entry->key.task, entry->key.stack, entry->key.event,
                         entry->key.cpu + 1, entry->key.second_plus_one, entry->count.samples,
-                        entry->count.weight, entry->key.moves);
+                        entry->count.weight, entry->key.cgroup);
 
     for (size_t i = 0; i < window->rings.count; i++) {
         const RingCounts *ring = &window->rings.items[i];

@@ -19,8 +19,8 @@ void spool_header_deinit(SpoolHeader *header);
 /* Puts the host, the labels and the events into the first chunk. */
 int window_define_source(Window *window, const SpoolHeader *header);
 
-/* Puts a thread and its process into the next chunk, unless the spool has them as they are now. */
-int window_define_thread(Window *window, ProcessImage *image, Task *task);
+/* Puts a thread, its process and its cgroup into the next chunk, unless the spool has them. */
+int window_define_thread(Window *window, ProcessImage *image, Task *task, StringId cgroup);
 
 /*
  * Encodes all that is new as one chunk, up to the monotonic `until_ns`, and has `pool` append it to

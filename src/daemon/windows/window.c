@@ -35,6 +35,7 @@ void window_free(Window *window)
     VEC_DEINIT(&window->stacks);
     VEC_DEINIT(&window->frames);
     index_deinit(&window->stack_index);
+    strings_deinit(&window->cgroups);
     VEC_DEINIT(&window->entries);
     index_deinit(&window->entry_index);
     VEC_DEINIT(&window->rings);
@@ -54,7 +55,7 @@ size_t window_bytes(const Window *window)
                    VEC_BYTES(&window->frames) + index_bytes(&window->stack_index) +
                    VEC_BYTES(&window->entries) + index_bytes(&window->entry_index) +
                    window->definitions.capacity + catalog_encoder_bytes(&window->spooled.catalog) +
-                   window->spooled.bytes;
+                   strings_bytes(&window->cgroups) + window->spooled.bytes;
     for (size_t event = 0; event < RECORDING_MAX_EVENTS; event++)
         bytes += VEC_BYTES(&window->own_samples[event]);
     return bytes;

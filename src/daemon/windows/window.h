@@ -16,7 +16,7 @@ typedef struct WindowEntryKey {
     uint64_t task; /* a Task's id */
     uint32_t stack;
     uint32_t second_plus_one; /* see window_second(); 0 at the memory cap */
-    uint32_t moves;           /* the process's cgroup moves so far; they identify the cgroup */
+    StringId cgroup;          /* in the window's `cgroups` */
     uint16_t event;
     int16_t cpu; /* or CPU_ANY */
 } WindowEntryKey;
@@ -75,6 +75,7 @@ typedef struct Window {
     U32Vec frames; /* of the stacks, as ids */
     Index stack_index;
 
+    Strings cgroups;          /* paths; their ids are their numbers in the spool */
     VEC(WindowEntry) entries; /* since the last flush */
     Index entry_index;
     VEC(RingCounts) rings;

@@ -1,4 +1,5 @@
 unit_tests += [
+  ['cgroup-tracker', files('cgroup-tracker.c'), daemon_dep],
   ['maps', files('maps.c'), daemon_dep],
   ['pinned-file', files('pinned-file.c'), daemon_dep],
   ['processes', files('processes.c'), daemon_dep],

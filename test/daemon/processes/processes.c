@@ -189,14 +189,28 @@ START_TEST(only_a_process_that_outlives_a_proc_scan_shares_a_file_that_was_mappe
     }
 }
 
-static bool is_kept_by(const char *include, const char *exclude)
+static bool is_kept_in(SampleCgroup cgroup, const char *include, const char *exclude)
 {
-    ProcessImage image = {.name = "postmaster",
-                          .exe = (char[]){"/usr/bin/postgres"},
-                          .cgroup = (char[]){"/system.slice/db\\x2d1.service/main"}};
+    ProcessImage image = {.name = "postmaster", .exe = (char[]){"/usr/bin/postgres"}};
     TextList includes = {(char **)&include, include != NULL, 1};
     TextList excludes = {(char **)&exclude, exclude != NULL, 1};
-    return !filter_excludes(&includes, &excludes, &image);
+    return !filter_excludes(&includes, &excludes, &image, cgroup);
+}
+
+static bool is_kept_by(const char *include, const char *exclude)
+{
+    return is_kept_in((SampleCgroup){"/system.slice/db\\x2d1.service/main", true}, include,
+                      exclude);
+}
+
+START_TEST(filters_fail_closed_where_the_cgroup_is_not_certain)
+{
+    SampleCgroup inherited = {"/public", .is_certain = false};
+    ck_assert(!is_kept_in(inherited, NULL, "cgroup:/private"));
+    ck_assert(!is_kept_in(inherited, "program:postgres", "cgroup:/private"));
+    ck_assert(!is_kept_in(inherited, "cgroup:/public", NULL));
+    ck_assert(is_kept_in(inherited, "cgroup:/", "program:sshd"));
+    ck_assert(is_kept_in(inherited, "program:postgres", NULL));
 }
 
 START_TEST(filters_match_cgroups_with_all_below_them_and_programs_by_any_name)
@@ -205,6 +219,7 @@ START_TEST(filters_match_cgroups_with_all_below_them_and_programs_by_any_name)
     ck_assert(is_kept_by("cgroup:/system.slice/db\\x2d1.service", NULL));
     ck_assert(is_kept_by("cgroup:*/db*.service", "cgroup:/system"));
     ck_assert(!is_kept_by("cgroup:/user.slice", NULL));
+    ck_assert(!is_kept_by(NULL, "cgroup:/system.slice/"));
     ck_assert(!is_kept_by("cgroup:/", "program:postgres"));
     ck_assert(!is_kept_by(NULL, "program:postmaster"));
     ck_assert(!is_kept_by(NULL, "program:/usr/bin/*"));
@@ -216,4 +231,5 @@ UNIT_TESTS(a_fork_copies_the_maps_and_an_exec_drops_them,
            a_proc_scan_makes_up_for_lost_records, what_happens_during_a_proc_scan_wins_over_it,
            a_process_that_ends_during_a_proc_scan_stays_ended,
            only_a_process_that_outlives_a_proc_scan_shares_a_file_that_was_mapped_after_it,
+           filters_fail_closed_where_the_cgroup_is_not_certain,
            filters_match_cgroups_with_all_below_them_and_programs_by_any_name)

@@ -97,13 +97,13 @@ static void take_sample_to_unwind(Scenario *s, uint64_t cgroup_id)
     aggregator_add(&s->pipeline.aggregator, s->pipeline.windows.open, 0, &sample);
 }
 
-static void take_sample_in_cgroup(Scenario *s, uint64_t cgroup_id)
+static void take_sample_in_cgroup(Scenario *s, pid_t tid, uint64_t cgroup_id)
 {
     Sample sample = {.time_ns = now(s).time_ns,
                      .address = CODE + 16,
                      .period = FEED_PERIOD,
                      .pid = PID,
-                     .tid = PID,
+                     .tid = tid,
                      .cgroup_id = cgroup_id,
                      .mode = PERF_RECORD_MISC_USER};
     aggregator_add(&s->pipeline.aggregator, s->pipeline.windows.open, 0, &sample);
@@ -259,13 +259,13 @@ START_TEST(a_sample_keeps_the_cgroup_of_its_instant)
 
     take_sample_to_unwind(&s, 1); /* it is counted last of all */
     ck_assert_uint_eq(s.pipeline.stats.events[0].samples, 0);
-    take_sample_in_cgroup(&s, 1);
-    take_sample_in_cgroup(&s, 2); /* this cgroup's path is never learnt */
-    take_sample_in_cgroup(&s, 3); /* and this one's late */
-    take_sample_in_cgroup(&s, 3);
+    take_sample_in_cgroup(&s, PID, 1);
+    take_sample_in_cgroup(&s, PID, 2); /* this cgroup's path is never learnt */
+    take_sample_in_cgroup(&s, PID, 3); /* and this one's late */
+    take_sample_in_cgroup(&s, PID, 3);
     OK(cgroups_add(cgroups, 3, "/late"));
-    take_sample_in_cgroup(&s, 3);
-    s.pipeline.scanner.wanted_cgroup_id = 0; /* a scan would bring this machine's cgroups */
+    take_sample_in_cgroup(&s, PID, 3);
+    s.pipeline.scanner.pause_until_ns = UINT64_MAX; /* a scan would bring this machine's cgroups */
     cut(&s);
     pass(&s, policy_always_on.max_pending_ns);
 
@@ -274,6 +274,32 @@ START_TEST(a_sample_keeps_the_cgroup_of_its_instant)
     ck_assert_uint_eq(samples_in_cgroup(&profile, "/first"), 2);
     ck_assert_uint_eq(samples_in_cgroup(&profile, ""), 1);
     ck_assert_uint_eq(samples_in_cgroup(&profile, "/late"), 3);
+}
+
+START_TEST(threads_in_different_cgroups_take_turns_at_no_cost_to_the_spool)
+{
+    CLEANUP(scenario_deinit) Scenario s = {0};
+    CLEANUP(profile_deinit) Profile profile = {0};
+    scenario_init(&s, -1);
+    s.pipeline.cgroups.ids_are_valid = true;
+    OK(cgroups_add(&s.pipeline.cgroups, 1, "/first"));
+    OK(cgroups_add(&s.pipeline.cgroups, 2, "/second"));
+
+    const Window *window = s.pipeline.windows.open;
+    size_t first_turn_bytes = 0;
+    for (int turn = 0; turn < 100; turn++) {
+        take_sample_in_cgroup(&s, PID, 1);
+        take_sample_in_cgroup(&s, PID + 1, 2);
+        if (turn == 0)
+            first_turn_bytes = window->definitions.size;
+    }
+    ck_assert_uint_eq(window->definitions.size, first_turn_bytes);
+    ck_assert_uint_eq(window->entries.count, 2);
+    cut(&s);
+
+    finish(&s, &profile);
+    ck_assert_uint_eq(samples_in_cgroup(&profile, "/first"), 100);
+    ck_assert_uint_eq(samples_in_cgroup(&profile, "/second"), 100);
 }
 
 START_TEST(a_window_goes_on_without_names_that_never_come)
@@ -359,6 +385,8 @@ UNIT_TESTS(what_is_lost_or_throttled_fills_up_its_own_seconds_of_the_clock,
            windows_meet_and_samples_keep_their_seconds,
            setting_the_wall_clock_moves_the_next_window_and_stretches_none,
            a_pending_sample_holds_its_window_until_its_time_is_up,
-           a_sample_keeps_the_cgroup_of_its_instant, a_window_goes_on_without_names_that_never_come,
+           a_sample_keeps_the_cgroup_of_its_instant,
+           threads_in_different_cgroups_take_turns_at_no_cost_to_the_spool,
+           a_window_goes_on_without_names_that_never_come,
            samples_reach_the_spool_within_one_interval_and_one_round,
            a_window_that_the_disk_never_takes_counts_as_lost_and_leaves_no_spool)

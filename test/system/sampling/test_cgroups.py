@@ -79,3 +79,44 @@ def test_a_process_that_moves_leaves_its_samples_behind(daemons, spawn, spin, cg
     assert seconds("--by", "cgroup") == pytest.approx(sorted([before, after])[::-1], rel=0.3)
     assert seconds("--by", "process") == pytest.approx([before + after], rel=0.3)
     assert seconds("--by", "process", "--unit", cgroup.name) == pytest.approx([after], rel=0.3)
+
+
+def joining(*folders):
+    return "".join(f"echo $$ >{folder}/cgroup.procs; " for folder in folders)
+
+
+def test_v2_wins_over_systemd_and_that_over_cpu(cgroups, daemons, spawn, spin, work):
+    folders = [cgroups("v2", "first"), cgroups("name=systemd", "second"), cgroups("cpu", "third")]
+    if not all(folders):
+        pytest.skip("it takes the root cgroup of a hybrid host")
+    daemon = daemons("-F", 999, "-g", "none")
+    children = [spawn("sh", "-c", f"{joining(*folders[i:])} exec {spin} 600") for i in range(3)]
+    daemon.await_samples()
+    harness.wait_until(lambda: all(harness.cpu_seconds(child.pid) > 0.1 for child in children))
+
+    snapshot = daemon.snapshot()
+    for child, folder in zip(children, folders):
+        found = {process.get("cgroup") for process in snapshot.processes(pid=child.pid, exe=spin)}
+        assert found == {f"/{work.name}/{folder.name}"}
+
+
+@pytest.mark.parametrize("hierarchy", ["v2", "cpu"])
+@pytest.mark.parametrize("wrapper", [[], ["unshare", "--cgroup"]])
+def test_short_jobs_in_an_excluded_cgroup_never_show(cgroups, daemons, work, hierarchy, wrapper):
+    private = cgroups(hierarchy, "private")
+    if not private or (wrapper and "0::/\n" not in pathlib.Path("/proc/self/cgroup").read_text()):
+        pytest.skip("it takes that hierarchy, and the root cgroup")
+    secret, public = (
+        harness.compile_program(work / name, "spin.c") for name in ("secret", "public"))
+    daemon = daemons("-F", 999, "-g", "none", "--exclude", f"cgroup:/{work.name}/private",
+                     wrapper=wrapper)
+    for job in range(10):
+        folder = private / str(job)
+        folder.mkdir()
+        harness.run("sh", "-c", f"{joining(folder)} exec {secret} {0.002 + job * 0.004}")
+        folder.rmdir()
+    harness.run(public, 0.5)
+
+    snapshot = daemon.snapshot()
+    assert not snapshot.processes(exe=secret)
+    assert snapshot.processes(exe=public)

@@ -15,6 +15,7 @@ cli_sources = files(
   'output/ranking.c',
   'output/table.c',
   'output/terminal.c',
+  'output/unmatched.c',
   'output/warnings.c',
   'verbs/annotate.c',
   'verbs/counters.c',

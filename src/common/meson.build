@@ -10,6 +10,7 @@ common_sources = files(
   'base/io.c',
   'base/log.c',
   'base/map.c',
+  'base/nearest.c',
   'base/proc.c',
   'base/sort.c',
   'base/text.c',

@@ -3,6 +3,7 @@ query_sources = files(
   'analysis/code-index.c',
   'analysis/comparison.c',
   'analysis/diff.c',
+  'analysis/gate.c',
   'analysis/listing.c',
   'analysis/ranking.c',
   'analysis/rate.c',
@@ -16,6 +17,8 @@ query_sources = files(
   'selection/selection.c',
   'selection/span.c',
   'selection/time-parse.c',
+  'selection/unmatched.c',
+  'selection/wall-time.c',
 )
 query_needs = [
   common_dep,

@@ -51,7 +51,8 @@ enum {
     "  --unit NAME        only this systemd unit\n"                                                \
     "  --host NAME        only this host\n"                                                        \
     "  --label KEY=VALUE  only snapshots with this label\n"                                        \
-    "  All but the times may be repeated, and names may hold * and ?.\n"
+    "  All but the times may be repeated, and names may hold * and ?. A time\n"                    \
+    "  that the clocks repeat or skip needs its offset, as in \"02:30 +01:00\".\n"
 
 /* These two print their own errors, and return an exit status. */
 

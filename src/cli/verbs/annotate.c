@@ -7,6 +7,7 @@
 #include "cli/output/json.h"
 #include "cli/output/progress.h"
 #include "cli/output/table.h"
+#include "cli/output/unmatched.h"
 #include "common/base/units.h"
 #include "query/analysis/listing.h"
 #include "query/selection/read.h"
@@ -244,6 +245,7 @@ static int run(int argc, char **argv)
     TRY_STATUS(selection_take_paths(&annotate.selection, argc, argv));
     Error error = {0};
     int r = answer(&annotate, &error);
+    unmatched_warn_of_read(&annotate.coverage, "");
     return verb_exit_status(r, &error) ?: coverage_exit_status(&annotate.coverage);
 }
 

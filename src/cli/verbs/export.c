@@ -7,6 +7,7 @@
 #include "cli/output/coverage.h"
 #include "cli/output/file.h"
 #include "cli/output/progress.h"
+#include "cli/output/unmatched.h"
 #include "common/base/log.h"
 #include "export/formats/csv.h"
 #include "export/formats/folded.h"
@@ -262,6 +263,7 @@ static int run_export(int argc, char **argv)
     CLEANUP(coverage_deinit) Coverage coverage = {0};
     Error error = {0};
     int r = convert(&options, &coverage, &error);
+    unmatched_warn_of_read(&coverage, "");
     if (r < 0)
         return verb_exit_status(r, &error);
     describe(&coverage);

@@ -9,6 +9,7 @@
 #include "cli/output/json.h"
 #include "cli/output/progress.h"
 #include "cli/output/ranking.h"
+#include "cli/output/unmatched.h"
 #include "common/base/clock.h"
 #include "common/base/units.h"
 #include "query/analysis/timeline.h"
@@ -346,6 +347,7 @@ static int run(int argc, char **argv)
     int r = gather(&report, &error);
     if (r >= 0)
         r = report.json ? print_json(&report) : print_text(&report);
+    unmatched_warn_of_read(&report.coverage, "");
     return verb_exit_status(r, &error) ?: coverage_exit_status(&report.coverage);
 }
 

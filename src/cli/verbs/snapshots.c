@@ -8,6 +8,7 @@
 #include "cli/output/json.h"
 #include "cli/output/progress.h"
 #include "cli/output/table.h"
+#include "cli/output/unmatched.h"
 #include "common/base/log.h"
 #include "common/base/units.h"
 #include "query/selection/read.h"
@@ -147,6 +148,7 @@ static int run(int argc, char **argv)
     CLEANUP(snapshot_list_deinit) SnapshotList list = {0};
     Error error = {0};
     int r = print_snapshots(&selection, json, &list, &error);
+    unmatched_warn_of_read(&list.coverage, "");
     return verb_exit_status(r, &error) ?: coverage_exit_status(&list.coverage);
 }
 

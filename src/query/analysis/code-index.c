@@ -1,5 +1,6 @@
 #include "query/analysis/code-index.h"
 
+#include "common/base/nearest.h"
 #include "common/base/text.h"
 #include "common/profile/frames.h"
 #include "common/profile/function-name.h"
@@ -205,16 +206,28 @@ bool function_is_called(const char *name, const char *linkage_name, const char *
            (rest && (*rest == '\0' || *rest == '(' || name + function_stem_length(name) == rest));
 }
 
+/* People leave out the parameters and the scope, and may give the linkage name. */
+static int consider_function(Nearest *nearest, const char *name, const char *linkage_name)
+{
+    size_t size = strcspn(name, "(");
+    const char *colon = memrchr(name, ':', size);
+    const char *unscoped = colon ? colon + 1 : name;
+    TRY(nearest_consider(nearest, name));
+    TRY(nearest_consider_as(nearest, name, name, size));
+    TRY(nearest_consider_as(nearest, name, unscoped, strcspn(unscoped, "(")));
+    return nearest_consider_as(nearest, name, linkage_name, strlen(linkage_name));
+}
+
 int code_index_no_such_function(const CodeIndex *index, const char *wanted, Error *error)
 {
-    enum { SUGGESTIONS = 5 };
-    CLEANUP(buffer_deinit) Buffer similar = {0};
-    size_t found = 0;
-    VEC_FOREACH (key, &index->keys) {
-        const char *name = code_index_text(index, key->name);
-        if (found < SUGGESTIONS && strcasestr(name, wanted) && !strstr(buffer_text(&similar), name))
-            buffer_printf(&similar, "%s%.150s", found++ == 0 ? "try " : ", ", name);
-    }
+    CLEANUP(nearest_deinit) Nearest nearest = {.typed = wanted};
+    VEC_FOREACH (key, &index->keys)
+        TRY(consider_function(&nearest, code_index_text(index, key->name),
+                              code_index_text(index, key->linkage_name)));
+    CLEANUP(buffer_deinit) Buffer advice = {0};
+    buffer_append_text(&advice,
+                       nearest.names.count > 0 ? "try " : "perfsnap report lists the names");
+    nearest_describe(&nearest, &advice);
     return ERROR(error, -ENOENT, "no selected sample is in a function called \"%.100s\"; %s",
-                 wanted, found > 0 ? buffer_text(&similar) : "perfsnap report lists the names");
+                 wanted, buffer_text(&advice));
 }

@@ -7,6 +7,8 @@
 
 enum { FILES_FOR_SCATTER = 4 }; /* fewer files are more likely phases of a run than repeats */
 
+#define PART_MISSING_MIN 0.01 /* of a run; less is the rounding of its span to seconds */
+
 typedef struct SideReader {
     Diff *diff;
     Side side;
@@ -48,6 +50,7 @@ void diff_deinit(Diff *diff)
     text_list_deinit(&diff->event);
     comparison_deinit(&diff->comparison);
     verdicts_deinit(&diff->verdicts);
+    VEC_DEINIT(&diff->partial_runs);
     for (Side side = BEFORE; side < SIDES; side++) {
         coverage_deinit(&diff->coverages[side]);
         profile_deinit(&diff->merged[side]);
@@ -75,6 +78,23 @@ static int add_profile(void *context, UNUSED const char *path, Profile *profile)
     return diff->request->keep_profiles ? merge_add(&reader->merge, profile) : 0;
 }
 
+/* A span is meant to leave out other files, but a file or folder is one run as a whole. */
+static uint64_t left_out_ns(const Coverage *coverage, const Run *run)
+{
+    return coverage->cut_ns + (run->path ? coverage->outside_ns : 0);
+}
+
+static int note_if_partial(SideReader *reader, const Run *run, uint64_t outside_ns)
+{
+    PartialRun part = {reader->side, run, reader->seconds, (double)outside_ns / NS_PER_S, 0};
+    if (run->span.start_ns > 0 && run->span.end_ns > 0)
+        part.unsampled_seconds =
+            MAX((double)(run->span.end_ns - run->span.start_ns) / NS_PER_S - part.seconds, 0.0);
+    if (part.left_out_seconds + part.unsampled_seconds <= PART_MISSING_MIN * part.seconds)
+        return 0;
+    return VEC_PUSH(&reader->diff->partial_runs, part);
+}
+
 static int read_run(SideReader *reader, Run *run, Error *error)
 {
     Diff *diff = reader->diff;
@@ -85,8 +105,11 @@ static int read_run(SideReader *reader, Run *run, Error *error)
     selection.until_ns = run->span.end_ns ?: selection.until_ns;
     if (diff->event.count > 0)
         selection.events = diff->event;
-    TRY(selection_read(&selection, reader->observer, add_profile, reader,
-                       &diff->coverages[reader->side], error));
+    Coverage *coverage = &diff->coverages[reader->side];
+    uint64_t earlier_ns = left_out_ns(coverage, run);
+    TRY(selection_read(&selection, reader->observer, add_profile, reader, coverage, error));
+    if (diff->request->per != PER_SECOND)
+        TRY(note_if_partial(reader, run, left_out_ns(coverage, run) - earlier_ns));
 
     double seconds = TAKE(reader->seconds);
     if (files_are_batches(reader) || (seconds <= 0 && diff->request->per == PER_SECOND))
@@ -97,7 +120,8 @@ static int read_run(SideReader *reader, Run *run, Error *error)
 
 static int read_side(Diff *diff, Side side, ReadObserver *observer, Error *error)
 {
-    const char *name = side == BEFORE ? "before" : "after";
+    const char *name = side_name(side);
+    TRY(unmatched_begin(&diff->coverages[side].unmatched, &diff->request->selection));
     CLEANUP(side_reader_deinit)
     SideReader reader = {diff, side, observer, .merge.profile = &diff->merged[side]};
     VEC_FOREACH (run, &diff->request->runs[side]) {
@@ -116,22 +140,19 @@ static int read_side(Diff *diff, Side side, ReadObserver *observer, Error *error
     return 0;
 }
 
-static void consider_rise(Diff *diff, const Change *change, const char *function)
-{
-    double percent = 100 * change->difference / diff->verdicts.total.rates[BEFORE];
-    if (change->real && percent > diff->gate.rise_percent)
-        diff->gate = (Gate){percent > diff->request->gate_percent, percent, function};
-}
-
 /* A busy program uses as many cores however slow it is, so in cores its functions count too. */
 static void judge_gate(Diff *diff)
 {
-    consider_rise(diff, &diff->verdicts.total, NULL);
-    if (diff->request->per != PER_SECOND)
+    const DiffRequest *request = diff->request;
+    const size_t runs[SIDES] = {request->runs[BEFORE].count, request->runs[AFTER].count};
+    diff->gate =
+        gate_judge(request->gate_percent, &diff->verdicts.model, diff->comparison.total, runs);
+    if (request->per != PER_SECOND)
         return;
     VEC_FOREACH (verdict, &diff->verdicts.functions) {
         const CodeKey *key = verdict_key(&diff->comparison, &diff->verdicts, verdict, 0);
-        consider_rise(diff, &verdict->own, code_index_text(&diff->comparison.code, key->name));
+        gate_add_function(&diff->gate, &verdict->own,
+                          code_index_text(&diff->comparison.code, key->name));
     }
 }
 

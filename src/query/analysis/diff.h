@@ -2,6 +2,7 @@
 #pragma once
 
 #include "query/analysis/comparison.h"
+#include "query/analysis/gate.h"
 #include "query/selection/read.h"
 
 /* A file or folder or, if `path` is NULL, a span of the selection's snapshots. */
@@ -28,11 +29,14 @@ typedef struct DiffRequest {
     bool keep_profiles;
 } DiffRequest;
 
-typedef struct Gate {
-    bool failed;
-    double rise_percent;  /* the largest that is real, as a share of the total before */
-    const char *function; /* that rose so, or NULL for the total */
-} Gate;
+/* A run whose work is taken as done, though only a part of its time was counted. */
+typedef struct PartialRun {
+    Side side;
+    const Run *run;
+    double seconds;           /* that were counted */
+    double left_out_seconds;  /* of its files, outside the span */
+    double unsampled_seconds; /* of its span, which no file covers */
+} PartialRun;
 
 typedef struct Diff {
     const DiffRequest *request;
@@ -41,6 +45,7 @@ typedef struct Diff {
     Comparison comparison;
     Verdicts verdicts;
     Gate gate;
+    VEC(PartialRun) partial_runs;
     Coverage coverages[SIDES];
     Profile merged[SIDES]; /* with `keep_profiles` */
 } Diff;

@@ -6,6 +6,9 @@
 #define FALSE_ALARM_RATE 0.01
 #define FLOOR_WITH_SCATTER 0.02
 #define FLOOR_WITHOUT_SCATTER 0.10
+#define POWER_MARGIN 1.282 /* a normal variable stays below this 9 times of 10 */
+
+enum { RUNS_MAX = 1000000 };
 
 static void fold_closed_batch(RateSums *side_sums, const Batches *batches)
 {
@@ -126,4 +129,25 @@ Change rate_compare(const NoiseModel *model, const RateSums sums[SIDES])
         change.noise += MISSED_ERROR * sums[side].missed / model->sides[side].exposure;
     change.real = fabs(change.difference) > change.noise;
     return change;
+}
+
+size_t rate_runs_needed(const NoiseModel *model, const RateSums sums[SIDES],
+                        const size_t runs[SIDES])
+{
+    Change change = rate_compare(model, sums);
+    double sampling = sampling_variance(model->sides, sums);
+    double scatter =
+        model->scatter_bound > 0 ? scatter_of_difference(model->sides, sums) : sampling;
+    double runs_now = 2 / (1 / (double)runs[BEFORE] + 1 / (double)runs[AFTER]);
+
+    for (size_t n = MIN(runs[BEFORE], runs[AFTER]) + 1; n <= RUNS_MAX; n++) {
+        double sampling_error = sqrt(sampling * runs_now / (double)n);
+        double scatter_error = sqrt(scatter * runs_now / (double)n);
+        double noise = fmax(
+            FLOOR_WITH_SCATTER * change.rates[BEFORE],
+            fmax(model->sampling_bound * sampling_error, student_bound(2 * n - 2) * scatter_error));
+        if (fabs(change.difference) > noise + POWER_MARGIN * fmax(sampling_error, scatter_error))
+            return n;
+    }
+    return 0;
 }

@@ -16,6 +16,11 @@
 
 typedef enum Side { BEFORE, AFTER, SIDES } Side;
 
+static inline const char *side_name(Side side)
+{
+    return side == BEFORE ? "before" : "after";
+}
+
 typedef struct Batches {
     VEC(double) exposures; /* of those that are closed */
     double exposure, exposure_squares;
@@ -52,3 +57,10 @@ typedef struct NoiseModel {
 NoiseModel noise_model(const Batches sides[SIDES], size_t comparisons);
 
 Change rate_compare(const NoiseModel *model, const RateSums sums[SIDES]);
+
+/*
+ * How many runs a side would show a change of this size as real, 9 times of 10, if they vary as
+ * those in `runs` do. Unknown scatter is taken to be that of sampling. 0 if no number would do.
+ */
+size_t rate_runs_needed(const NoiseModel *model, const RateSums sums[SIDES],
+                        const size_t runs[SIDES]);

@@ -13,6 +13,7 @@ void coverage_deinit(Coverage *coverage)
     text_list_deinit(&coverage->events);
     text_list_deinit(&coverage->other_events);
     text_list_deinit(&coverage->damaged);
+    unmatched_deinit(&coverage->unmatched);
     *coverage = (Coverage){0};
 }
 

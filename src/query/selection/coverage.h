@@ -5,6 +5,7 @@
 #include "common/base/text.h"
 #include "common/profile/profile.h"
 #include "query/selection/span.h"
+#include "query/selection/unmatched.h"
 
 #define GAP_MIN_NS NS_PER_S /* files that lie closer than this count as adjacent */
 
@@ -25,6 +26,9 @@ typedef struct Coverage {
     uint64_t estimated; /* samples without a second, taken in proportion to the span */
     uint64_t idle;      /* samples of the idle loop that were left out */
     Reduction reduced;
+    Unmatched unmatched; /* the values of filters that matched nothing */
+    uint64_t cut_ns;     /* the time outside the span, of the files that it cuts */
+    uint64_t outside_ns; /* the time of the files that lie wholly outside it */
 } Coverage;
 
 void coverage_deinit(Coverage *coverage);

@@ -85,6 +85,17 @@ static int choose_event(SelectionReader *reader, const Profile *profile)
     return 0;
 }
 
+static void count_time_outside(SelectionReader *reader, const Profile *profile)
+{
+    uint64_t start_ns = MAX(profile->start_ns, reader->asked->since_ns);
+    uint64_t end_ns = MIN(profile->end_ns, reader->asked->until_ns ?: UINT64_MAX);
+    uint64_t whole_ns = profile->end_ns - profile->start_ns;
+    if (start_ns < end_ns)
+        reader->coverage->cut_ns += whole_ns - (end_ns - start_ns);
+    else
+        reader->coverage->outside_ns += whole_ns;
+}
+
 static int handle_profile(SelectionReader *reader, const char *path, Profile *profile)
 {
     uint64_t identity = fingerprint(profile);
@@ -95,6 +106,8 @@ static int handle_profile(SelectionReader *reader, const char *path, Profile *pr
         TRY(coverage_add(&reader->existing, profile));
     if (reader->asked->one_event)
         TRY(note_other_events(reader, profile));
+    TRY(unmatched_try(&reader->coverage->unmatched, profile));
+    count_time_outside(reader, profile);
 
     FilterCounts counts = {0};
     int result = TRY(filter_apply(&reader->selection, profile, &counts));
@@ -172,6 +185,8 @@ int selection_read(const Selection *selection, ReadObserver *observer, ProfileHa
     CLEANUP(file_list_deinit) FileList list = {0};
     TRY(file_list_find(selection, observer, &list, error));
     TRY(text_list_add_all(&coverage->damaged, &list.unreadable));
+    TRY(unmatched_begin(&coverage->unmatched, selection));
+    coverage->outside_ns += span_list_duration_ns(&list.outside);
 
     CLEANUP(reader_deinit)
     SelectionReader reader = {selection, *selection, observer,

@@ -4,6 +4,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
+#include "query/selection/wall-time.h"
 
 enum { SHOWN_AT_EACH_END = 2 };
 
@@ -33,7 +34,9 @@ uint64_t span_list_duration_ns(const SpanList *list)
 }
 
 typedef struct LocalTime {
-    char date[16], clock[16], zone[16];
+    char date[16], clock[16];
+    OffsetText zone; /* its name or, if the time is repeated, its offset */
+    bool repeated;
 } LocalTime;
 
 static LocalTime local_time(uint64_t ns)
@@ -44,7 +47,11 @@ static LocalTime local_time(uint64_t ns)
     LocalTime local = {0};
     strftime(local.date, sizeof(local.date), "%Y-%m-%d", &parts);
     strftime(local.clock, sizeof(local.clock), "%H:%M:%S", &parts);
-    strftime(local.zone, sizeof(local.zone), "%Z", &parts);
+    local.repeated = wall_time_find(seconds + parts.tm_gmtoff).occurs == OCCURS_TWICE;
+    if (local.repeated)
+        local.zone = wall_time_offset_text(parts.tm_gmtoff);
+    else
+        strftime(local.zone.text, sizeof(local.zone.text), "%Z", &parts);
     return local;
 }
 
@@ -52,7 +59,8 @@ TimeText time_text(uint64_t ns)
 {
     LocalTime local = local_time(ns);
     TimeText out;
-    snprintf(out.text, sizeof(out.text), "%s %s", local.date, local.clock);
+    snprintf(out.text, sizeof(out.text), "%s %s%s%s", local.date, local.clock,
+             local.repeated ? " " : "", local.repeated ? local.zone.text : "");
     return out;
 }
 
@@ -60,12 +68,12 @@ TimeText span_text(Span span)
 {
     LocalTime start = local_time(span.start_ns);
     LocalTime end = local_time(span.end_ns);
-    bool same_zone = text_equal(start.zone, end.zone);
+    bool same_zone = !start.repeated && text_equal(start.zone.text, end.zone.text);
     bool same_date = text_equal(start.date, end.date);
     TimeText out;
     snprintf(out.text, sizeof(out.text), "%s %s%s%s to %s%s%s %s", start.date, start.clock,
-             same_zone ? "" : " ", same_zone ? "" : start.zone, same_date ? "" : end.date,
-             same_date ? "" : " ", end.clock, end.zone);
+             same_zone ? "" : " ", same_zone ? "" : start.zone.text, same_date ? "" : end.date,
+             same_date ? "" : " ", end.clock, end.zone.text);
     return out;
 }
 

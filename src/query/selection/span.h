@@ -17,10 +17,10 @@ int span_list_add(SpanList *list, Span span);
 uint64_t span_list_duration_ns(const SpanList *list);
 
 typedef struct TimeText {
-    char text[96];
+    char text[144];
 } TimeText;
 
-/* `2026-12-25 03:12:00`, as --since takes it. */
+/* `2026-12-25 03:12:00`, as --since takes it. A time that the clocks repeat gets its offset. */
 TimeText time_text(uint64_t ns);
 
 /* `2026-12-25 03:12:00 to 03:13:00 CET`; the date and zone are repeated only if they change. */

@@ -8,6 +8,8 @@
  * `2026-12-25`, `Dec 25`), a time of day (`03:12`, `03:12:05`) or both, with an optional weekday
  * before and zone after (`Z`, `UTC`, `+01:00`, `Europe/Berlin`, or the local zone's own name).
  *
+ * A time of day that the clocks repeat or skip is refused, unless its zone settles it.
+ *
  * The result is a whole second, and above 0. Returns 0, -ENOMEM, or -EINVAL with a sentence. It may
  * change TZ for a moment, so call it before any thread starts.
  */

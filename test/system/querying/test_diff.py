@@ -110,9 +110,10 @@ def runs(work, flag, amounts):
     [
         ([50000, 50100, 49900], [53000, 53100, 52900], "--fail-above 5", 3),
         ([50000, 50100, 49900], [53000, 53100, 52900], "--fail-above 7", 0),
-        ([40000, 60000, 50000], [45000, 65000, 58000], "--fail-above 5", 0),
-        ([50000], [53000], "--fail-above 5", 0),
-        ([20], [30], "--fail-above 5", 0),
+        ([40000, 60000, 50000], [45000, 65000, 58000], "--fail-above 5", 4),
+        ([50000], [53000], "--fail-above 5", 4),
+        ([50000], [52500], "--fail-above 5", 0),
+        ([20], [30], "--fail-above 5", 4),
         ([50000], [25000], "--fail-above 5", 0),
         ([30000], [60000], "--fail-above 5 --before-work 100 --after-work 200", 0),
         ([60000], [60000], "--fail-above 5 --before-work 200 --after-work 100", 3),
@@ -123,6 +124,52 @@ def runs(work, flag, amounts):
 def test_the_gate(work, before, after, flags, status):
     words = runs(work, "--before", before) + runs(work, "--after", after)
     ask("diff", *words, *flags.split(), status=status)
+
+
+def test_an_inconclusive_gate_asks_for_runs_that_settle_it(work):
+    def gate(count):
+        words = runs(work, "--before", [1000] * count) + runs(work, "--after", [1090] * count)
+        return ["diff", "--per-run", "--fail-above", "5", *words]
+
+    unsure = ask_json(*gate(1), status=4)["gate"]
+    assert (unsure["verdict"], unsure["failed"]) == ("inconclusive", False)
+    assert f"at least {unsure['runs_needed']} runs a side" in ask(*gate(1), status=4).stdout
+    sure = ask_json(*gate(unsure["runs_needed"]), status=3)["gate"]
+    assert (sure["verdict"], sure["failed"], sure["runs_needed"]) == ("failed", True, None)
+
+
+def test_a_pass_names_the_rise_that_it_cannot_exclude(work):
+    words = ["diff", "--per-run", "--fail-above", "5"]
+    words += runs(work, "--before", [50000]) + runs(work, "--after", [51000])
+    gate = ask_json(*words)["gate"]
+    assert (gate["verdict"], gate["possible_rise_percent"]) == ("passed", pytest.approx(2 + 10))
+    assert "up to 12.0% cannot be excluded" in ask(*words).stdout
+
+
+def test_a_row_starts_with_the_figure_that_is_real(work):
+    write(work / "a", {"outer": 1000, "outer;inner": 1000})
+    write(work / "b", {"outer": 1000, "outer;inner": 3000})
+    text = ask("diff", "--per-run", work / "a", work / "b").stdout
+    assert re.search(r"Cumul\. .* Own .*\n *\+2\.000 +\S+ +2\.000 +4\.000 +~\+0\.000 +outer", text)
+    assert not re.search(r"^ *~", text, re.MULTILINE)
+
+
+def test_a_part_of_a_run_is_not_taken_for_the_whole_in_silence(work):
+    for minute in range(3):
+        write(work, {"f": 6000}, minute)
+
+    def parts(*words):
+        rows = ask_json("diff", "--per-run", *words)["partial_runs"]
+        return [(row["seconds"], row["left_out_seconds"], row["unsampled_seconds"]) for row in rows]
+
+    def spans(end):
+        return ["--before", "..2026-03-01 10:01", "--after", f"2026-03-01 10:02..2026-03-01 {end}"]
+
+    assert parts(*spans("10:03"), work) == []
+    assert parts(*spans("10:02:20"), work) == [(20, 40, 0)]
+    assert parts(*spans("10:04"), work) == [(60, 0, 60)]
+    assert parts("--until", "2026-03-01 10:01", work, work) == [(60, 120, 0)] * 2
+    assert "only a part of a run" in ask("diff", "--per-run", *spans("10:02:20"), work).stdout
 
 
 def test_a_run_given_twice_is_one_run(work):

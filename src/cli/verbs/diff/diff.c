@@ -3,11 +3,12 @@
 #include "cli/options/verb.h"
 #include "cli/output/coverage.h"
 #include "cli/output/progress.h"
+#include "cli/output/unmatched.h"
 #include "cli/verbs/diff/view.h"
 #include "common/base/clock.h"
 #include "query/selection/time-parse.h"
 
-enum { DEFAULT_LIMIT = 15, EXIT_REGRESSED = 3 };
+enum { DEFAULT_LIMIT = 15, EXIT_REGRESSED = 3, EXIT_INCONCLUSIVE = 4 };
 
 #define WORK_MIN 1e-9 /* these keep every rate and its square finite */
 #define AMOUNT_MAX 1e18
@@ -152,7 +153,7 @@ static int assign_work(Arguments *arguments, char **argv)
         size_t given = arguments->work[side].count;
         if (given != 1 && given != runs->count)
             return verb_usage_error(argv[0], "give --%s-work once, or once for each run",
-                                    side == BEFORE ? "before" : "after");
+                                    side_name(side));
         for (size_t i = 0; i < runs->count; i++)
             runs->items[i].work = arguments->work[side].items[given == 1 ? 0 : i];
     }
@@ -177,10 +178,12 @@ static int answer(const Arguments *arguments)
     CLEANUP(diff_deinit) Diff diff = {0};
     Error error = {0};
     int r = compare_and_print(arguments, &diff, &error);
+    unmatched_warn_of_read(&diff.coverages[BEFORE], "before: ");
+    unmatched_warn_of_read(&diff.coverages[AFTER], "after: ");
     if (r < 0)
         return verb_exit_status(r, &error);
-    if (diff.gate.failed)
-        return EXIT_REGRESSED;
+    if (diff.gate.verdict != GATE_PASSED)
+        return diff.gate.verdict == GATE_FAILED ? EXIT_REGRESSED : EXIT_INCONCLUSIVE;
     return coverage_exit_status(&diff.coverages[BEFORE])
                ?: coverage_exit_status(&diff.coverages[AFTER]);
 }
@@ -232,7 +235,8 @@ const Verb diff_verb = {
         "  --per-run             every run did the same work: compare CPU seconds a run\n"
         "  --before-work N       the work done, such as requests: once, or once for each run\n"
         "  --after-work N        the same for the new\n"
-        "  --fail-above PERCENT  exit with 3 if a real rise exceeds this share of the old total\n"
+        "  --fail-above PERCENT  exit with 3 if a real rise exceeds this share of the old total,\n"
+        "                        and with 4 if the total's does but the runs are too few to tell\n"
         "  --all                 list what is within noise too\n"
         "  --idle                include the idle loop\n"
         "  --html FILE           also write a page with a coloured flame graph\n"

@@ -7,6 +7,7 @@
 #include "cli/output/json.h"
 #include "cli/output/table.h"
 #include "common/base/clock.h"
+#include "common/base/units.h"
 #include "export/formats/html.h"
 
 enum { PATH_STEPS_SHOWN = 6, MODULES_SHOWN = 3 };
@@ -95,13 +96,22 @@ static void add_difference(const Diff *diff, const Change *change, Table *table)
                                                      : STYLE_GREEN);
 }
 
+/* A row starts with a figure that is real, if it has one. Noise, Before and After belong to that.
+ */
+static bool leads_with_cumulative(const Verdict *verdict)
+{
+    return verdict->cumulative.real && !verdict->own.real;
+}
+
 static void add_numbers(const Diff *diff, const Verdict *verdict, Table *table)
 {
-    add_difference(diff, &verdict->own, table);
-    table_add_cell(table, "%.*f", decimals(diff), in_units(diff, verdict->own.noise));
+    bool cumulative = leads_with_cumulative(verdict);
+    const Change *first = cumulative ? &verdict->cumulative : &verdict->own;
+    add_difference(diff, first, table);
+    table_add_cell(table, "%.*f", decimals(diff), in_units(diff, first->noise));
     for (Side side = BEFORE; side < SIDES; side++)
-        table_add_cell(table, "%.*f", decimals(diff), in_units(diff, verdict->own.rates[side]));
-    add_difference(diff, &verdict->cumulative, table);
+        table_add_cell(table, "%.*f", decimals(diff), in_units(diff, first->rates[side]));
+    add_difference(diff, cumulative ? &verdict->own : &verdict->cumulative, table);
 }
 
 /* Replaces `out` with the names of a path, from its root down. */
@@ -143,32 +153,45 @@ static int add_function_cells(const Diff *diff, const Verdict *verdict, Table *t
     return buffer_status(&text);
 }
 
+/* Adds the rows that lead with the cumulative figure, or the others. Returns how many. */
+static int fill_table(const Diff *diff, const VerdictList *shown, bool of_paths, bool cumulative,
+                      Table *table)
+{
+    const char *const titles[] = {cumulative ? "Cumul." : "Own", "Noise", "Before", "After",
+                                  cumulative ? "Own" : "Cumul."};
+    for (size_t i = 0; i < ARRAY_LEN(titles); i++)
+        table_add_column(table, titles[i], COLUMN_NUMBER);
+    table_add_column(table, of_paths ? "Call path" : "Function", COLUMN_NAME);
+    if (!of_paths)
+        table_add_column(table, "Module", COLUMN_NAME);
+    int rows = 0;
+    VEC_FOREACH (verdict, shown) {
+        if (leads_with_cumulative(verdict) != cumulative)
+            continue;
+        add_numbers(diff, verdict, table);
+        TRY(of_paths ? add_path_cell(diff, verdict->index, table)
+                     : add_function_cells(diff, verdict, table));
+        rows++;
+    }
+    return rows;
+}
+
 static int render_verdicts(const DiffView *view, const VerdictList *all, const Terminal *terminal,
                            Buffer *out)
 {
-    const Diff *diff = view->diff;
-    static const char *const titles[] = {"Own", "Noise", "Before", "After", "Cumul."};
-    bool of_paths = all == &diff->verdicts.paths;
+    bool of_paths = all == &view->diff->verdicts.paths;
     AUTO_VEC VerdictList shown = {0};
     TRY(choose(view, all, &shown));
-    if (shown.count == 0) {
-        buffer_append_text(out, of_paths ? "" : "\nNo function changed by more than noise.\n");
-        return 0;
+    if (shown.count == 0 && !of_paths)
+        buffer_append_text(out, "\nNo function changed by more than noise.\n");
+    for (int cumulative = false; cumulative <= true; cumulative++) {
+        CLEANUP(table_deinit) Table table = {0};
+        if (TRY(fill_table(view->diff, &shown, of_paths, cumulative, &table)) == 0)
+            continue;
+        buffer_append_text(out, cumulative ? "\nOnly the cumulative change is real:\n" : "\n");
+        TRY(table_render(&table, terminal, out));
     }
-
-    CLEANUP(table_deinit) Table table = {0};
-    for (size_t i = 0; i < ARRAY_LEN(titles); i++)
-        table_add_column(&table, titles[i], COLUMN_NUMBER);
-    table_add_column(&table, of_paths ? "Call path" : "Function", COLUMN_NAME);
-    if (!of_paths)
-        table_add_column(&table, "Module", COLUMN_NAME);
-    VEC_FOREACH (verdict, &shown) {
-        add_numbers(diff, verdict, &table);
-        TRY(of_paths ? add_path_cell(diff, verdict->index, &table)
-                     : add_function_cells(diff, verdict, &table));
-    }
-    buffer_append_byte(out, '\n');
-    return table_render(&table, terminal, out);
+    return 0;
 }
 
 static void describe_total(const Diff *diff, Buffer *out)
@@ -217,19 +240,60 @@ static void describe_noise(const Diff *diff, Buffer *out)
             out, "The runs differ in length. If each did the same work, use --per-run.\n");
 }
 
-static void describe_gate(const Diff *diff, const Terminal *terminal, Buffer *out)
+static UnitText seconds_text(double seconds)
+{
+    return units_format_span((uint64_t)(seconds * NS_PER_S));
+}
+
+static void describe_partial_run(const PartialRun *part, Buffer *out)
+{
+    const char *path = part->run->path;
+    buffer_printf(out, "Note:    only a part of %s", path ? "" : "a run");
+    if (path)
+        text_append_clean(out, path, strlen(path));
+    buffer_printf(out, " is counted (%s), but as the whole run's work",
+                  seconds_text(part->seconds).text);
+    if (part->left_out_seconds > 0)
+        buffer_printf(out, "; the span leaves out %s", seconds_text(part->left_out_seconds).text);
+    if (part->unsampled_seconds > 0)
+        buffer_printf(out, "; %s of the span was not sampled",
+                      seconds_text(part->unsampled_seconds).text);
+    buffer_append_byte(out, '\n');
+}
+
+static void describe_inconclusive(const Diff *diff, Buffer *out)
 {
     const Gate *gate = &diff->gate;
-    buffer_append_text(out, "\nGate: ");
-    terminal_append(terminal, gate->failed ? STYLE_RED : STYLE_GREEN,
-                    gate->failed ? "failed" : "passed", out);
-    if (gate->failed)
-        buffer_printf(out, "; %s rose by %.1f%% of the total before, and the limit is %g%%\n",
-                      gate->function ?: "the total", gate->rise_percent,
-                      diff->request->gate_percent);
+    buffer_printf(out, "; the total rose by %.1f%% and the limit is %g%%, but noise is %.1f%%. ",
+                  gate->total_percent, gate->limit_percent,
+                  100 * diff->verdicts.total.noise / gate->total_before);
+    if (gate->runs_needed > 0)
+        buffer_printf(out, "It needs %s %zu runs a side to be sure.\n",
+                      diff->verdicts.model.scatter_bound > 0 ? "about" : "at least",
+                      gate->runs_needed);
     else
-        buffer_printf(out, "; no rise that is real exceeds %g%% of the total before\n",
-                      diff->request->gate_percent);
+        buffer_append_text(
+            out, "No number of runs tells so small a rise from drift; raise the limit.\n");
+}
+
+static void describe_gate(const Diff *diff, const Terminal *terminal, Buffer *out)
+{
+    static const Style styles[] = {
+        [GATE_PASSED] = STYLE_GREEN, [GATE_FAILED] = STYLE_RED, [GATE_INCONCLUSIVE] = STYLE_YELLOW};
+    const Gate *gate = &diff->gate;
+    buffer_append_text(out, "\nGate: ");
+    terminal_append(terminal, styles[gate->verdict], gate_verdict_name(gate->verdict), out);
+    if (gate->verdict == GATE_INCONCLUSIVE)
+        describe_inconclusive(diff, out);
+    else if (gate->verdict == GATE_FAILED)
+        buffer_printf(out, "; %s rose by %.1f%% of the total before, and the limit is %g%%\n",
+                      gate->function ?: "the total", gate->rise_percent, gate->limit_percent);
+    else
+        buffer_printf(
+            out,
+            "; the total changed by %+.1f%% and the limit is %g%%. A rise of up to %.1f%% "
+            "cannot be excluded.\n",
+            gate->total_percent, gate->limit_percent, gate->possible_percent);
 }
 
 int diff_print_text(const DiffView *view)
@@ -241,6 +305,9 @@ int diff_print_text(const DiffView *view)
         terminal_append(&terminal, STYLE_BOLD, side == BEFORE ? "Before" : "After", &out);
         buffer_append_byte(&out, '\n');
         coverage_describe(&diff->coverages[side], &out);
+        VEC_FOREACH (part, &diff->partial_runs)
+            if (part->side == side)
+                describe_partial_run(part, &out);
     }
     describe_total(diff, &out);
     describe_noise(diff, &out);
@@ -293,10 +360,40 @@ static json_t *verdicts_to_json(const DiffView *view, const VerdictList *all)
     return array;
 }
 
+static json_t *partial_runs_to_json(const Diff *diff)
+{
+    json_t *array = json_array();
+    VEC_FOREACH (part, &diff->partial_runs) {
+        const char *path = part->run->path;
+        // clang-format off
+        output_json_append(&array, json_pack("{s:s, s:o, s:f, s:f, s:f}",
+            "side", side_name(part->side),
+            "path", path ? output_json_text(path) : json_null(),
+            "seconds", part->seconds,
+            "left_out_seconds", part->left_out_seconds,
+            "unsampled_seconds", part->unsampled_seconds));
+        // clang-format on
+    }
+    return array;
+}
+
+static json_t *gate_to_json(const Gate *gate)
+{
+    // clang-format off
+    return json_pack("{s:s, s:b, s:f, s:f, s:s?, s:f, s:o}",
+        "verdict", gate_verdict_name(gate->verdict),
+        "failed", gate->verdict == GATE_FAILED,
+        "limit_percent", gate->limit_percent,
+        "rise_percent", gate->rise_percent,
+        "function", gate->function,
+        "possible_rise_percent", gate->possible_percent,
+        "runs_needed", gate->runs_needed ? json_integer((json_int_t)gate->runs_needed) : json_null());
+    // clang-format on
+}
+
 int diff_print_json(const DiffView *view)
 {
     const Diff *diff = view->diff;
-    const Gate *gate = &diff->gate;
     json_t *object = json_pack("{s:s, s:s, s:s, s:b}", "event", diff->event.items[0], "unit",
                                diff->of_time ? "cpu_seconds" : "events", "per",
                                exposure_name(diff->request->per), "scatter_known",
@@ -306,11 +403,9 @@ int diff_print_json(const DiffView *view)
     output_json_set(&object, "total", change_to_json(diff, &diff->verdicts.total));
     output_json_set(&object, "functions", verdicts_to_json(view, &diff->verdicts.functions));
     output_json_set(&object, "paths", verdicts_to_json(view, &diff->verdicts.paths));
+    output_json_set(&object, "partial_runs", partial_runs_to_json(diff));
     if (diff->request->has_gate)
-        output_json_set(&object, "gate",
-                        json_pack("{s:b, s:f, s:f, s:s?}", "failed", gate->failed, "limit_percent",
-                                  diff->request->gate_percent, "rise_percent", gate->rise_percent,
-                                  "function", gate->function));
+        output_json_set(&object, "gate", gate_to_json(&diff->gate));
     return output_json(object);
 }
 

@@ -1,6 +1,7 @@
 #include "cli/verbs/push/backlog.h"
 
 #include "cli/output/progress.h"
+#include "cli/output/unmatched.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/base/units.h"
@@ -21,7 +22,13 @@ typedef struct Backlog {
     BacklogCounts *counts;
     bool halted; /* the remaining snapshots are counted, but not sent */
     uint64_t paced_requests;
+    Unmatched unmatched;
 } Backlog;
+
+static void backlog_deinit(Backlog *backlog)
+{
+    unmatched_deinit(&backlog->unmatched);
+}
 
 typedef struct Snapshot {
     const SnapshotFile *file;
@@ -108,6 +115,7 @@ static int send_snapshot(Backlog *backlog, Snapshot *snapshot, PushRecord *recor
 {
     Selection selection = *backlog->options->selection;
     selection.since_ns = selection.until_ns = 0;
+    TRY(unmatched_try(&backlog->unmatched, &snapshot->profile));
     if (!TRY(filter_apply(&selection, &snapshot->profile, &(FilterCounts){0}))) {
         backlog->counts->unwanted++;
         return set_status(backlog, record, PUSH_SENT, error);
@@ -192,7 +200,9 @@ int backlog_send(Sender *sender, const BacklogOptions *options, BacklogCounts *c
     TRY(file_list_find(options->selection, &progress.observer, &list, error));
     counts->damaged += list.unreadable.count;
 
+    CLEANUP(backlog_deinit)
     Backlog backlog = {.sender = sender, .options = options, .counts = counts};
+    TRY(unmatched_begin(&backlog.unmatched, options->selection));
     Error reason = {0};
     backlog.halted = is_backing_off(&backlog, &reason);
     VEC_FOREACH (file, &list.files) {
@@ -204,6 +214,7 @@ int backlog_send(Sender *sender, const BacklogOptions *options, BacklogCounts *c
             reason = TAKE(*error);
         }
     }
+    unmatched_warn(&backlog.unmatched, "");
     if (sender->requests > 0)
         TRY(update_backoff(sender, backlog.halted, error));
     TRY(push_state_finish(sender->state, error));

@@ -1,0 +1,22 @@
+#include "cli/output/unmatched.h"
+
+#include "common/base/log.h"
+
+void unmatched_warn(const Unmatched *unmatched, const char *prefix)
+{
+    CLEANUP(text_list_deinit) TextList sentences = {0};
+    int r = unmatched_describe(unmatched, &sentences);
+    VEC_FOREACH (sentence, &sentences)
+        log_warning(0, "%s%s", prefix, *sentence);
+    if (r < 0)
+        log_warning(r, "%scannot list the filters that match nothing: %m", prefix);
+}
+
+void unmatched_warn_of_read(const Coverage *coverage, const char *prefix)
+{
+    unmatched_warn(&coverage->unmatched, prefix);
+    if (coverage->files > 0 && coverage->samples + coverage->idle == 0 &&
+        unmatched_only_together(&coverage->unmatched))
+        log_warning(0, "%seach filter matches something, but no sample in the span matches all",
+                    prefix);
+}

@@ -1,0 +1,47 @@
+#include "query/analysis/gate.h"
+
+#include <math.h>
+
+#define ROUNDING_PERCENT 1e-9 /* a rise of exactly the limit is not above it */
+
+static bool is_above_limit(const Gate *gate, double percent)
+{
+    return percent > gate->limit_percent + ROUNDING_PERCENT;
+}
+
+void gate_add_function(Gate *gate, const Change *own, const char *function)
+{
+    double percent = 100 * own->difference / gate->total_before;
+    gate->possible_percent =
+        fmax(gate->possible_percent, percent + 100 * own->noise / gate->total_before);
+    if (!own->real || percent <= gate->rise_percent)
+        return;
+    gate->rise_percent = percent;
+    gate->function = function;
+    if (is_above_limit(gate, percent)) {
+        gate->verdict = GATE_FAILED;
+        gate->runs_needed = 0;
+    }
+}
+
+Gate gate_judge(double limit_percent, const NoiseModel *model, const RateSums total[SIDES],
+                const size_t runs[SIDES])
+{
+    Change change = rate_compare(model, total);
+    Gate gate = {.limit_percent = limit_percent,
+                 .total_before = change.rates[BEFORE],
+                 .total_percent = 100 * change.difference / change.rates[BEFORE]};
+    gate_add_function(&gate, &change, NULL);
+    if (!change.real && is_above_limit(&gate, gate.total_percent)) {
+        gate.verdict = GATE_INCONCLUSIVE;
+        gate.runs_needed = rate_runs_needed(model, total, runs);
+    }
+    return gate;
+}
+
+const char *gate_verdict_name(GateVerdict verdict)
+{
+    static const char *const names[] = {
+        [GATE_PASSED] = "passed", [GATE_FAILED] = "failed", [GATE_INCONCLUSIVE] = "inconclusive"};
+    return names[verdict];
+}

@@ -1,0 +1,30 @@
+/* Judges a comparison against a limit. Every rise is in percent of the total before. */
+#pragma once
+
+#include "query/analysis/rate.h"
+
+typedef enum GateVerdict {
+    GATE_PASSED,
+    GATE_FAILED,       /* a real rise is above the limit */
+    GATE_INCONCLUSIVE, /* the total's rise is above the limit, but within noise */
+} GateVerdict;
+
+typedef struct Gate {
+    GateVerdict verdict;
+    double limit_percent;
+    double total_before;
+    double total_percent;    /* the total's rise, as measured */
+    double rise_percent;     /* the largest that is real */
+    const char *function;    /* that rose so, or NULL for the total */
+    double possible_percent; /* the largest that noise could hide */
+    size_t runs_needed;      /* on each side, if inconclusive; 0 if no number would do */
+} Gate;
+
+/* Judges the total, which must be above 0 before. `runs` is how many each side has. */
+Gate gate_judge(double limit_percent, const NoiseModel *model, const RateSums total[SIDES],
+                const size_t runs[SIDES]);
+
+/* Also holds a function's own time against the limit. The name is borrowed. */
+void gate_add_function(Gate *gate, const Change *own, const char *function);
+
+const char *gate_verdict_name(GateVerdict verdict);

@@ -1,0 +1,259 @@
+#include "query/selection/unmatched.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+enum { EXAMPLES_SHOWN = 8 };
+
+/* One value on one profile. `alone` is a selection that holds nothing but that value. */
+typedef struct Trial {
+    FilterValue *value;
+    const Profile *profile;
+    Selection alone;
+} Trial;
+
+struct FilterKind {
+    const char *option;
+    int (*try)(Trial *trial);
+    bool of_samples; /* it selects within a snapshot, not among snapshots */
+};
+
+void unmatched_deinit(Unmatched *unmatched)
+{
+    VEC_FOREACH (value, &unmatched->values) {
+        free(value->text);
+        nearest_deinit(&value->nearest);
+        text_list_deinit(&value->examples);
+    }
+    VEC_DEINIT(&unmatched->values);
+}
+
+static TextList only_value(const Trial *trial)
+{
+    return (TextList){.items = &trial->value->text, .count = 1};
+}
+
+/* Offers a name that exists, which people may also spell as the first `size` bytes of another. */
+static int offer_as(Trial *trial, const char *name, const char *spelling, size_t size)
+{
+    FilterValue *value = trial->value;
+    if (*name && value->examples.count <= EXAMPLES_SHOWN)
+        TRY(text_list_intern(&value->examples, name));
+    return nearest_consider_as(&value->nearest, name, spelling, size);
+}
+
+static int offer(Trial *trial, const char *name)
+{
+    return offer_as(trial, name, name, strlen(name));
+}
+
+static int try_event(Trial *trial)
+{
+    trial->alone.events = only_value(trial);
+    VEC_FOREACH (event, &trial->profile->events) {
+        trial->value->matched |= match_event(&trial->alone, trial->profile, event);
+        if (event->kind == trial->alone.kind)
+            TRY(offer(trial, profile_text(trial->profile, event->name)));
+    }
+    return 0;
+}
+
+static int try_host(Trial *trial)
+{
+    const Profile *profile = trial->profile;
+    trial->alone.hosts = only_value(trial);
+    for (uint32_t i = 0; i < profile->sources.count; i++) {
+        const char *host = profile_text(profile, profile->sources.items[i].host);
+        trial->value->matched |= match_source(&trial->alone, profile, i);
+        TRY(offer(trial, host));
+        TRY(offer_as(trial, host, host, strcspn(host, ".")));
+    }
+    return 0;
+}
+
+static int try_label(Trial *trial)
+{
+    const Profile *profile = trial->profile;
+    trial->alone.labels = only_value(trial);
+    VEC_FOREACH (label, &profile->labels) {
+        trial->value->matched |= match_source(&trial->alone, profile, label->source);
+        CLEANUP(buffer_deinit) Buffer pair = {0};
+        buffer_printf(&pair, "%s=%s", profile_text(profile, label->key),
+                      profile_text(profile, label->value));
+        TRY(buffer_status(&pair));
+        TRY(offer(trial, pair.data));
+    }
+    return 0;
+}
+
+static int try_comm(Trial *trial)
+{
+    const Profile *profile = trial->profile;
+    trial->alone.comms = only_value(trial);
+    VEC_FOREACH (process, &profile->processes) {
+        const char *exe = profile_text(profile, process->exe);
+        trial->value->matched |= match_process(&trial->alone, profile, process);
+        TRY(offer(trial, profile_text(profile, process->name)));
+        TRY(nearest_consider(&trial->value->nearest,
+                             strchr(trial->value->text, '/') ? exe : basename(exe)));
+    }
+    return 0;
+}
+
+/* The id of a thread leads to its process. */
+static int try_pid(Trial *trial)
+{
+    const Profile *profile = trial->profile;
+    uint32_t wanted = (uint32_t)strtoul(trial->value->text, NULL, 10);
+    VEC_FOREACH (thread, &profile->threads) {
+        const Process *process = &profile->processes.items[thread->process];
+        trial->value->matched |= process->pid == wanted;
+        CLEANUP(buffer_deinit) Buffer name = {0};
+        buffer_printf(&name, "%" PRIu32 " (%s)", process->pid,
+                      profile_text(profile, process->name));
+        TRY(buffer_status(&name));
+        const char *spelling = thread->tid == wanted ? trial->value->text : name.data;
+        TRY(offer_as(trial, name.data, spelling, strcspn(spelling, " ")));
+    }
+    return 0;
+}
+
+/* Calls `offer_path` for each cgroup that has samples, and for those above it. */
+static int try_cgroups(Trial *trial, int (*offer_path)(Trial *, const char *))
+{
+    const Profile *profile = trial->profile;
+    AUTO_VEC VEC(bool) seen = {0};
+    TRY(VEC_EXTEND(&seen, strings_count(&profile->catalog.strings)));
+    VEC_FOREACH (entry, &profile->entries) {
+        if (seen.items[entry->key.cgroup])
+            continue;
+        seen.items[entry->key.cgroup] = true;
+        AUTO_FREE char *path = TRY_ALLOC(strdup(profile_text(profile, entry->key.cgroup)));
+        trial->value->matched |= match_cgroup(&trial->alone, path);
+        for (char *slash; (slash = strrchr(path, '/')); *slash = '\0')
+            TRY(offer_path(trial, path));
+    }
+    return 0;
+}
+
+/* People leave out the start of a path. */
+static int offer_cgroup(Trial *trial, const char *path)
+{
+    for (const char *tail = path; tail; tail = strchr(tail + 1, '/'))
+        TRY(offer_as(trial, path, tail, strlen(tail)));
+    return 0;
+}
+
+/* People leave out the type of a unit. */
+static int offer_unit(Trial *trial, const char *path)
+{
+    const char *unit = basename(path);
+    const char *type = strrchr(unit, '.');
+    TRY(offer(trial, unit));
+    return type ? offer_as(trial, unit, unit, (size_t)(type - unit)) : 0;
+}
+
+static int try_cgroup(Trial *trial)
+{
+    trial->alone.cgroups = only_value(trial);
+    return try_cgroups(trial, offer_cgroup);
+}
+
+static int try_unit(Trial *trial)
+{
+    trial->alone.units = only_value(trial);
+    return try_cgroups(trial, offer_unit);
+}
+
+static int add_value(Unmatched *unmatched, const FilterKind *kind, const char *text)
+{
+    TRY(VEC_RESERVE(&unmatched->values, 1));
+    char *copy = TRY_ALLOC(strdup(text));
+    unmatched->values.items[unmatched->values.count++] =
+        (FilterValue){.kind = kind, .text = copy, .nearest.typed = copy};
+    return 0;
+}
+
+static int add_values(Unmatched *unmatched, const FilterKind *kind, const TextList *texts)
+{
+    VEC_FOREACH (text, texts)
+        TRY(add_value(unmatched, kind, *text));
+    return 0;
+}
+
+int unmatched_begin(Unmatched *unmatched, const Selection *selection)
+{
+    static const FilterKind event = {"event", try_event, false};
+    static const FilterKind host = {"host", try_host, false};
+    static const FilterKind label = {"label", try_label, false};
+    static const FilterKind comm = {"comm", try_comm, true};
+    static const FilterKind cgroup = {"cgroup", try_cgroup, true};
+    static const FilterKind unit = {"unit", try_unit, true};
+    static const FilterKind pid = {"pid", try_pid, true};
+    if (unmatched->begun)
+        return 0;
+    unmatched->begun = true;
+    unmatched->sample_kind = selection->kind;
+    TRY(add_values(unmatched, &event, &selection->events));
+    TRY(add_values(unmatched, &host, &selection->hosts));
+    TRY(add_values(unmatched, &label, &selection->labels));
+    TRY(add_values(unmatched, &comm, &selection->comms));
+    TRY(add_values(unmatched, &cgroup, &selection->cgroups));
+    TRY(add_values(unmatched, &unit, &selection->units));
+    VEC_FOREACH (number, &selection->pids) {
+        char text[sizeof("4294967295")];
+        snprintf(text, sizeof(text), "%" PRIu32, *number);
+        TRY(add_value(unmatched, &pid, text));
+    }
+    return 0;
+}
+
+int unmatched_try(Unmatched *unmatched, const Profile *profile)
+{
+    unmatched->tried = true;
+    VEC_FOREACH (value, &unmatched->values)
+        if (!value->matched)
+            TRY(value->kind->try(&(Trial){value, profile, {.kind = unmatched->sample_kind}}));
+    return 0;
+}
+
+static void describe_value(const FilterValue *value, Buffer *out)
+{
+    const TextList *examples = &value->examples;
+    buffer_printf(out, "--%s \"%s\" matches nothing in the snapshots that were read; ",
+                  value->kind->option, value->text);
+    if (value->nearest.names.count > 0) {
+        buffer_append_text(out, "did you mean ");
+        nearest_describe(&value->nearest, out);
+        buffer_append_byte(out, '?');
+        return;
+    }
+    buffer_append_text(out, examples->count > 0 ? "they have " : "they have none");
+    for (size_t i = 0; i < MIN(examples->count, (size_t)EXAMPLES_SHOWN); i++)
+        buffer_printf(out, "%s%s", i > 0 ? ", " : "", examples->items[i]);
+    buffer_append_text(out, examples->count > EXAMPLES_SHOWN ? " and more" : "");
+}
+
+int unmatched_describe(const Unmatched *unmatched, TextList *sentences)
+{
+    VEC_FOREACH (value, &unmatched->values) {
+        if (value->matched || !unmatched->tried)
+            continue;
+        CLEANUP(buffer_deinit) Buffer sentence = {0};
+        describe_value(value, &sentence);
+        TRY(buffer_status(&sentence));
+        TRY(text_list_intern(sentences, sentence.data));
+    }
+    return 0;
+}
+
+bool unmatched_only_together(const Unmatched *unmatched)
+{
+    bool of_samples = false;
+    VEC_FOREACH (value, &unmatched->values) {
+        if (!value->matched)
+            return false;
+        of_samples |= value->kind->of_samples;
+    }
+    return of_samples;
+}

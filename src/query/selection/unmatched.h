@@ -1,0 +1,40 @@
+/*
+ * Finds the values of a selection's filters that match nothing in the snapshots that were read, and
+ * the names that are nearest to them. Each value is tried alone. All zeros has no values.
+ */
+#pragma once
+
+#include "common/base/nearest.h"
+#include "query/selection/selection.h"
+
+typedef struct FilterKind FilterKind;
+
+typedef struct FilterValue {
+    const FilterKind *kind;
+    char *text;
+    bool matched;
+    Nearest nearest;
+    TextList examples; /* the first names that were met, to offer if none is near */
+} FilterValue;
+
+typedef struct Unmatched {
+    VEC(FilterValue) values;
+    SampleKind sample_kind;
+    bool begun, tried;
+} Unmatched;
+
+void unmatched_deinit(Unmatched *unmatched);
+
+/* These return 0 or -ENOMEM. */
+
+/* Copies the values of a selection. Later calls do nothing. */
+int unmatched_begin(Unmatched *unmatched, const Selection *selection);
+
+/* Tries the values that have not matched yet on a profile that has not been filtered. */
+int unmatched_try(Unmatched *unmatched, const Profile *profile);
+
+/* Appends a sentence for each value that matched nothing, if any profile was tried. */
+int unmatched_describe(const Unmatched *unmatched, TextList *sentences);
+
+/* Whether there is a filter on processes or cgroups, and every value matched something. */
+bool unmatched_only_together(const Unmatched *unmatched);

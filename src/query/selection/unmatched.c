@@ -1,5 +1,6 @@
 #include "query/selection/unmatched.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -125,6 +126,7 @@ static int try_cgroups(Trial *trial, int (*offer_path)(Trial *, const char *))
     AUTO_VEC VEC(bool) seen = {0};
     TRY(VEC_EXTEND(&seen, strings_count(&profile->catalog.strings)));
     VEC_FOREACH (entry, &profile->entries) {
+        assert(seen.items);
         if (seen.items[entry->key.cgroup])
             continue;
         seen.items[entry->key.cgroup] = true;

@@ -176,6 +176,11 @@ def pauses(work, store):
     return push_sleepless
 
 
+def test_a_filter_that_matches_nothing_is_named(work, store):
+    snapshot(work, SHOP)
+    assert '--comm "absent" matches nothing' in push(work, store, "--comm", "absent").stderr
+
+
 @pytest.mark.unsanitized
 def test_a_scheduled_run_catches_up_with_a_random_pause_between_snapshots(work, store, pauses):
     for minutes in range(2, 7):

@@ -37,13 +37,14 @@ class Side {
     /** When the chosen event was sampled. */
     this.covered = joinSources([]);
     const spanned = Math.ceil((data.endMs - this.originMs) / this.stepMs);
-    const stepCount = data.stepNumbers.reduce((most, step) => Math.max(most, step + 1), spanned || 1);
+    const stepCount =
+      data.stepNumbers.reduce((most, step) => Math.max(most, step + 1), spanned || 1);
 
     /** @type {Span | null} */
     this.span = null;
     /** What a sample of each row weighs, or 0 in a row that is not chosen. */
     this.sampleWeights = new Float64Array(data.rowNodes.length);
-    /** The weight of each step, for each second of it that was sampled. */
+    /** The weight of each step, per sampled second. */
     this.timeline = new Float64Array(stepCount);
     this.untimed = 0;
     this.lost = 0;

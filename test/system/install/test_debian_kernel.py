@@ -52,12 +52,20 @@ systemctl restart perfsnapd
 capabilities >out/capabilities-at-2
 cp spin /tmp/at-2
 sample at-2 ';hot' $as_nobody /tmp/at-2 9999
+
+systemctl stop perfsnapd
+for limit in 40 300; do
+    wait_until sysctl kernel.perf_event_max_stack=$limit
+    perfsnap record -g fp -F 99 -o out/max-stack-$limit.xml -- ./maze 0.5
+done
 """
 
 
 @pytest.fixture(scope="module")
 def out(module_work, spin):
-    return DebianGuest(module_work).run(SCRIPT, files=[spin]).out
+    flags = ("-O1", "-fno-omit-frame-pointer", "-DDEPTH=200")
+    maze = harness.compile_program(module_work / "maze", "maze.c", flags=flags)
+    return DebianGuest(module_work).run(SCRIPT, files=[spin, maze]).out
 
 
 def stacks(out, program):
@@ -77,6 +85,15 @@ def test_the_machine_is_left_at_level_3(out):
 
 def test_another_users_program_is_sampled_named_and_unwound(out):
     assert any("hot main" in stack for stack in stacks(out, "spin"))
+
+
+def test_call_chains_are_cut_and_marked_at_the_kernels_limit_and_no_sooner(out):
+    cut, whole = (harness.Snapshot(out / f"max-stack-{limit}.xml").stacks(name="maze")
+                  for limit in (40, 300))
+    assert {(len(stack.frames), stack.truncated) for stack in cut if len(stack.frames) >= 40} == {
+        (40, True)}
+    assert any(len(stack.frames) > 200 and "main" in [frame.name for frame in stack.frames]
+               for stack in whole)
 
 
 def test_the_kernel_is_named(out):

@@ -2,6 +2,10 @@
 #include <stdlib.h>
 #include <time.h>
 
+#ifndef DEPTH
+#define DEPTH 100
+#endif
+
 static volatile unsigned long sink;
 
 __attribute__((noinline)) static void wander(unsigned long path, int depth)
@@ -22,6 +26,6 @@ int main(int argc, char **argv)
 {
     double seconds = argc > 1 ? strtod(argv[1], NULL) : 1;
     for (unsigned long path = 0; (double)clock() < seconds * CLOCKS_PER_SEC; path++)
-        wander(path * 2654435761UL, 100);
+        wander(path * 2654435761UL, DEPTH);
     return 0;
 }

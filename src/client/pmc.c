@@ -38,7 +38,9 @@ static int exchange(pmc_session *session, const Buffer *request, Reply *reply)
     if (r >= 0 && reply->code >= 0)
         return 0;
     snprintf(session->error.text, sizeof(session->error.text), "%s",
-             r < 0 ? strerrordesc_np(-r) : reply->sentence);
+             r == -ETIMEDOUT ? "the daemon does not answer: it is stopped, hung or starved"
+             : r < 0         ? strerrordesc_np(-r)
+                             : reply->sentence);
     return r < 0 ? r : reply->code;
 }
 

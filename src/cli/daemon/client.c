@@ -1,6 +1,9 @@
 #include "cli/daemon/client.h"
 
+#include <poll.h>
+#include <signal.h>
 #include <spawn.h>
+#include <sys/pidfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -8,11 +11,25 @@
 #include "common/base/io.h"
 #include "export/stream/input.h"
 
+#define NO_ANSWER                                                                                  \
+    "ETIMEDOUT: the daemon does not answer: it is stopped, hung or starved, or its disk is. It may still act on the request; see \"systemctl status perfsnapd\""
+
+/* It ends by itself once its client has hung up, unless it is stopped or hung. */
+static void end_private(pid_t pid)
+{
+    AUTO_CLOSE int pidfd = pidfd_open(pid, 0);
+    struct pollfd ended = {.fd = pidfd, .events = POLLIN};
+    if (pidfd >= 0 && TEMP_FAILURE_RETRY(poll(&ended, 1, PROTOCOL_SILENCE_S * 1000)) > 0)
+        waitpid(pid, NULL, 0);
+    else
+        kill(pid, SIGKILL);
+}
+
 void client_deinit(Client *client)
 {
     closep(&client->fd);
     if (client->private_pid > 0)
-        TEMP_FAILURE_RETRY(waitpid(client->private_pid, NULL, 0));
+        end_private(client->private_pid);
     *client = CLIENT_CLOSED;
 }
 
@@ -25,16 +42,12 @@ int client_connect(Client *client, Error *error)
                      "ECONNREFUSED: no daemon listens at %s; start it with "
                      "\"systemctl start perfsnapd\", or name its socket with --socket",
                      path);
+    if (fd == -ETIMEDOUT)
+        return ERROR(error, fd, NO_ANSWER);
     if (fd < 0)
         return ERROR(error, fd, "%s: cannot connect to %s: %m", protocol_errno_name(fd), path);
-    *client = (Client){.fd = fd};
+    client->fd = fd;
     return 0;
-}
-
-int client_set_timeout(Client *client, int seconds)
-{
-    struct timeval timeout = {.tv_sec = seconds};
-    return SYS(setsockopt(client->fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout)));
 }
 
 /* In a session of its own, so that Ctrl-C leaves it to finish the work. */
@@ -73,7 +86,13 @@ static int start_private(Client *client, Error *error)
 
 int client_ask(Client *client, const char *request, Reply *reply, Error *error)
 {
-    int r = protocol_ask(client->fd, request, reply);
+    int r = client->timeout_s > 0
+                ? protocol_ask_within(client->fd, request, client->timeout_s, reply)
+                : protocol_ask(client->fd, request, reply);
+    if (r == -ETIMEDOUT) {
+        shutdown(client->fd, SHUT_RDWR); /* a late reply would pass for that of the next request */
+        return ERROR(error, r, NO_ANSWER);
+    }
     if (r == -ECONNRESET)
         return ERROR(error, r, "ECONNRESET: the daemon ended before it answered");
     if (r == -E2BIG)

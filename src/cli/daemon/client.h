@@ -10,6 +10,7 @@
 typedef struct Client {
     int fd;
     pid_t private_pid; /* of the daemon, if it is our own */
+    int timeout_s;     /* for each reply; 0 for the limit that suits the request */
 } Client;
 
 #define CLIENT_CLOSED ((Client){.fd = -1})
@@ -21,9 +22,6 @@ void client_deinit(Client *client);
 
 /* To the daemon at the socket. -ECONNREFUSED if nothing listens there. */
 int client_connect(Client *client, Error *error);
-
-/* From now on, a reply that takes longer is a failure. */
-int client_set_timeout(Client *client, int seconds);
 
 /* Returns 0 for OK, or else the negative errno of the refusal or the failure. */
 int client_ask(Client *client, const char *request, Reply *reply, Error *error);

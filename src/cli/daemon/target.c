@@ -1,11 +1,18 @@
 #include "cli/daemon/target.h"
 
+#include <limits.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdio.h>
+#include <string.h>
 #include <sys/pidfd.h>
+#include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/wait.h>
+#include <sys/xattr.h>
 
 #include "common/base/clock.h"
 
@@ -71,6 +78,38 @@ int target_prepare(Target *target, Error *error)
     if (r == -EINVAL || r == -ENOENT)
         return ERROR(error, -ESRCH, "%d is a thread; name its process", target->pid);
     return r < 0 ? ERROR(error, r, "cannot watch process %d: %m", target->pid) : 0;
+}
+
+static bool is_set_id(const char *path)
+{
+    struct stat file;
+    struct statvfs disk;
+    if (stat(path, &file) < 0 || statvfs(path, &disk) < 0 || access(path, X_OK) < 0)
+        return false;
+    if (access(path, R_OK) < 0)
+        return true;
+    if ((disk.f_flag & ST_NOSUID) || prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 1)
+        return false;
+    return ((file.st_mode & S_ISUID) && file.st_uid != geteuid()) ||
+           ((file.st_mode & S_ISGID) && (file.st_mode & S_IXGRP) && file.st_gid != getegid()) ||
+           (geteuid() != 0 && getxattr(path, "security.capability", NULL, 0) > 0);
+}
+
+bool target_is_set_id(const Target *target)
+{
+    const char *name = target->command[0];
+    if (strchr(name, '/'))
+        return is_set_id(name);
+    for (const char *folders = getenv("PATH") ?: "/bin:/usr/bin";; folders++) {
+        int length = (int)strcspn(folders, ":");
+        char path[PATH_MAX];
+        snprintf(path, sizeof(path), "%.*s%s%s", length, folders, length > 0 ? "/" : "", name);
+        if (access(path, X_OK) == 0)
+            return is_set_id(path);
+        folders += length;
+        if (*folders == '\0')
+            return false;
+    }
 }
 
 int target_start(Target *target, Error *error)

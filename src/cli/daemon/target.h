@@ -33,6 +33,12 @@ void target_deinit(Target *target);
  */
 int target_prepare(Target *target, Error *error);
 
+#define TARGET_SET_ID_CAUSE                                                                        \
+    "the kernel detaches a process's events when it runs a program that is set-user-ID, set-group-ID or unreadable, or has file capabilities"
+
+/* Whether the command itself is such a program, for this user. */
+bool target_is_set_id(const Target *target);
+
 /* Lets the command exec, and starts the duration. */
 int target_start(Target *target, Error *error);
 

@@ -99,8 +99,8 @@ static int find_daemon_folder(Buffer *out)
 {
     CLEANUP(client_deinit) Client client = CLIENT_CLOSED;
     CLEANUP(reply_deinit) Reply reply = REPLY_EMPTY;
-    if (client_connect(&client, NULL) == 0 && client_set_timeout(&client, DAEMON_TIMEOUT_S) == 0 &&
-        client_ask(&client, "status", &reply, NULL) == 0)
+    client.timeout_s = DAEMON_TIMEOUT_S;
+    if (client_connect(&client, NULL) == 0 && client_ask(&client, "status", &reply, NULL) == 0)
         buffer_append_text(out, words_text(&reply.values, "snapshots"));
     if (out->size == 0) {
         DaemonPaths paths;

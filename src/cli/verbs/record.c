@@ -99,9 +99,35 @@ static int wait_for_end(Record *record, Progress *progress, Error *error)
     return 0;
 }
 
+/* Returns whether there were any. */
+static bool warn_of_set_id(const Words *counts)
+{
+    uint64_t count = words_number_or_zero(counts, "detached");
+    if (count > 0)
+        log_warning(0,
+                    "%s%s went unsampled: " TARGET_SET_ID_CAUSE
+                    "; record the whole machine instead, with \"sudo perfsnap record -a\"",
+                    words_text(counts, "first_detached"), count > 1 ? " and later processes" : "");
+    return count > 0;
+}
+
+static void explain_emptiness(const Record *record)
+{
+    log_warning(0,
+                "the recording is empty: %s may have only waited or ended too soon, or the event "
+                "did not occur there; try a longer run, a higher -F or a lower -c%s",
+                record->target.pid > 0 && !record->sampling.whole_machine
+                    ? "the process"
+                    : "the machine's programs",
+                record->client.private_pid > 0 ? ", or sudo if the time is spent in the kernel"
+                                               : ", and check the daemon's Include= and Exclude=");
+}
+
 static void print_summary(const Record *record, const Words *counts)
 {
     log_info("wrote %s samples to %s", words_text(counts, "samples"), record->path);
+    if (!warn_of_set_id(counts) && words_number_or_zero(counts, "samples") == 0)
+        explain_emptiness(record);
     if (words_number_or_zero(counts, "lost") > 0)
         log_warning(0, "%s more were lost; try a lower -F, or -g fp", words_text(counts, "lost"));
     if (words_number_or_zero(counts, "throttled") > 0)

@@ -69,6 +69,11 @@ static const Field daemon_fields[] = {
     {.word = "snapshots_abandoned"},
     {.word = "snapshots_waiting"},
     {.word = "spool_failures"},
+    {.word = "workers_killed"},
+    {"last_worker_kill_ns", FIELD_TIME, "last_worker_kill_time"},
+    {.word = "pinned_files"},
+    {.word = "pinned_files_max"},
+    {.word = "refused_files"},
     {"snapshots", FIELD_TEXT, "snapshot_folder"},
     {"last_snapshot", FIELD_TEXT, NULL},
     {"failure", FIELD_TEXT, NULL},
@@ -219,6 +224,21 @@ static void add_state(StatusText *status)
              units_format_size(figure(status, "resident_bytes")).text);
 }
 
+static void add_shortages(StatusText *status)
+{
+    if (figure(status, "workers_killed") > 0)
+        add_line(status, "Workers:", STYLE_YELLOW,
+                 "%" PRIu64
+                 " killed, the last at %s; the log names them, and the OOM killer may be why",
+                 figure(status, "workers_killed"),
+                 time_text(figure(status, "last_worker_kill_ns")).text);
+    if (figure(status, "refused_files") > 0)
+        add_line(status, "Files:", STYLE_YELLOW,
+                 "%" PRIu64 " went without names, as there are descriptors for only %" PRIu64
+                 "; raise LimitNOFILE=",
+                 figure(status, "refused_files"), figure(status, "pinned_files_max"));
+}
+
 static void add_event(StatusText *status, const Words *row)
 {
     bool by_period = words_number_or_zero(row, "period") > 0;
@@ -323,6 +343,7 @@ static int print_status(bool json, Error *error)
 
     StatusText status = {.reply = &reply, .terminal = terminal_of(STDOUT_FILENO)};
     add_state(&status);
+    add_shortages(&status);
     add_samples(&status);
     add_names(&status);
     add_snapshots(&status);

@@ -51,6 +51,13 @@ int disk_lock(int dir_fd, const char *path)
     return take_fd(&fd);
 }
 
+bool disk_is_same_file(int dir_fd, const char *path, int fd)
+{
+    struct stat named, opened;
+    return fstatat(dir_fd, path, &named, AT_SYMLINK_NOFOLLOW) == 0 && fstat(fd, &opened) == 0 &&
+           named.st_dev == opened.st_dev && named.st_ino == opened.st_ino;
+}
+
 int disk_list(int dir_fd, TextList *out)
 {
     AUTO_CLOSE int fd = TRY(SYS(openat(dir_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC)));

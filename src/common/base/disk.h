@@ -12,6 +12,9 @@ int disk_make_folders(const char *path, mode_t mode);
 /* Returns a descriptor that holds the lock, or -EWOULDBLOCK if another process keeps it. */
 int disk_lock(int dir_fd, const char *path);
 
+/* Whether `path` leads to the file that `fd` has open, by no link at its end. */
+bool disk_is_same_file(int dir_fd, const char *path, int fd);
+
 /* Appends the names in a folder, in no order. */
 int disk_list(int dir_fd, TextList *out);
 

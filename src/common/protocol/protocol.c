@@ -1,11 +1,19 @@
 #include "common/protocol/protocol.h"
 
+#include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
 
+#include "common/base/clock.h"
 #include "common/base/io.h"
 
 #define REPLY_MAX_BYTES (64 * MIB) /* above every counter of the largest machine */
+
+enum {
+    PROBE_INTERVAL_S = 5,
+    REQUEST_TIMEOUT_S = 120,
+    EXPORT_TIMEOUT_S = 600, /* above the daemon's own limits on naming and exporting a window */
+};
 
 void reply_deinit(Reply *reply)
 {
@@ -82,12 +90,27 @@ int protocol_address(const char *path, struct sockaddr_un *out)
     return 0;
 }
 
+static uint64_t seconds_from_now(int seconds)
+{
+    return monotonic_ns() + (uint64_t)seconds * NS_PER_S;
+}
+
 int protocol_connect(const char *path)
 {
     struct sockaddr_un address;
     TRY(protocol_address(path, &address));
     AUTO_CLOSE int fd = TRY(SYS(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)));
-    int r = SYS(TEMP_FAILURE_RETRY(connect(fd, (struct sockaddr *)&address, sizeof(address))));
+
+    /* A daemon that accepts nothing lets its queue fill up, and then connect() waits. */
+    struct timeval timeout = {.tv_sec = PROTOCOL_SILENCE_S};
+    TRY(SYS(setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout))));
+    uint64_t deadline_ns = seconds_from_now(PROTOCOL_SILENCE_S);
+    int r;
+    do
+        r = SYS(connect(fd, (struct sockaddr *)&address, sizeof(address)));
+    while (r == -EINTR && monotonic_ns() < deadline_ns);
+    if (r == -EAGAIN || r == -EINTR)
+        return -ETIMEDOUT;
     if (r < 0)
         return r == -ENOENT || r == -ENOTDIR ? -ECONNREFUSED : r;
     return take_fd(&fd);
@@ -113,9 +136,64 @@ static bool is_whole_reply(const Buffer *text)
     return (before ? before[1] : text->data[0]) != '*';
 }
 
+/* Returns 1 once either has something to read, and 0 at the deadline. `other_fd` may be -1. */
+static int await_input(int fd, int other_fd, uint64_t deadline_ns)
+{
+    struct pollfd watched[] = {{fd, POLLIN, 0}, {other_fd, POLLIN, 0}};
+    for (;;) {
+        uint64_t now_ns = monotonic_ns();
+        uint64_t left_ns = deadline_ns > now_ns ? deadline_ns - now_ns : 0;
+        int r =
+            SYS(poll(watched, ARRAY_LEN(watched), (int)((left_ns + NS_PER_MS - 1) / NS_PER_MS)));
+        if (r != -EINTR)
+            return MIN(r, 1);
+    }
+}
+
+/*
+ * A daemon that is at work on a request still answers on another connection. Where there can be
+ * none, as to a private daemon, nothing is known against it.
+ */
+static bool is_silent(int fd, uint64_t deadline_ns)
+{
+    struct sockaddr_un peer = {0};
+    if (getpeername(fd, (struct sockaddr *)&peer, &(socklen_t){sizeof(peer)}) < 0 ||
+        peer.sun_path[0] == '\0')
+        return false;
+    AUTO_CLOSE int probe_fd = protocol_connect(protocol_socket_path());
+    if (probe_fd < 0)
+        return probe_fd == -ETIMEDOUT;
+    return send_request(probe_fd, "version") == 0 &&
+           await_input(fd, probe_fd, MIN(deadline_ns, seconds_from_now(PROTOCOL_SILENCE_S))) == 0;
+}
+
+static int await_reply(int fd, uint64_t deadline_ns)
+{
+    while (!TRY(await_input(fd, -1, MIN(deadline_ns, seconds_from_now(PROBE_INTERVAL_S)))))
+        if (monotonic_ns() >= deadline_ns || is_silent(fd, deadline_ns))
+            return -ETIMEDOUT;
+    return 0;
+}
+
+static bool waits_for_export(const char *request)
+{
+    static const char *const names[] = {"snapshot", "take ", "finish "};
+    for (size_t i = 0; i < ARRAY_LEN(names); i++)
+        if (strncmp(request, names[i], strlen(names[i])) == 0)
+            return true;
+    return false;
+}
+
 int protocol_ask(int fd, const char *request, Reply *reply)
 {
+    return protocol_ask_within(
+        fd, request, waits_for_export(request) ? EXPORT_TIMEOUT_S : REQUEST_TIMEOUT_S, reply);
+}
+
+int protocol_ask_within(int fd, const char *request, int timeout_s, Reply *reply)
+{
     reply_deinit(reply);
+    uint64_t deadline_ns = seconds_from_now(timeout_s);
 
     /* A daemon that turns a connection away says why before it hangs up. */
     int r = send_request(fd, request);
@@ -123,6 +201,7 @@ int protocol_ask(int fd, const char *request, Reply *reply)
         return r;
 
     while (!is_whole_reply(&reply->text)) {
+        TRY(await_reply(fd, deadline_ns));
         char block[4096];
         size_t size = (size_t)TRY(io_receive_with_fd(fd, block, sizeof(block), &reply->fd));
         if (size == 0)

@@ -1,4 +1,4 @@
-/* A client's side of the control socket. Calls block, and raise no SIGPIPE. */
+/* A client's side of the control socket. Calls block for a bounded time, and raise no SIGPIPE. */
 #pragma once
 
 #include <sys/un.h>
@@ -10,6 +10,7 @@
 
 enum {
     PROTOCOL_VERSION = 1,
+    PROTOCOL_SILENCE_S = 10, /* a daemon that answers nothing for this long is given up on */
     PROTOCOL_REQUEST_MAX_BYTES = 8192, /* with its newline; room for 32 long event names */
 };
 
@@ -42,9 +43,13 @@ int protocol_connect(const char *path);
 /*
  * Sends `request`, a line without its end, and replaces `reply` with the answer. A refusal is an
  * answer: it returns 0, and sets `reply->code`. Otherwise it returns -E2BIG for a request that is
- * too long, -ECONNRESET if the daemon hung up, -EPROTO or another negative errno.
+ * too long, -ECONNRESET if the daemon hung up, -ETIMEDOUT if it fell silent or took far too long,
+ * -EPROTO or another negative errno.
  */
 int protocol_ask(int fd, const char *request, Reply *reply);
+
+/* The same, with the caller's limit in place of the one that suits the request. */
+int protocol_ask_within(int fd, const char *request, int timeout_s, Reply *reply);
 
 /* "EBUSY" for -EBUSY, and "EIO" for a code that has no name. */
 const char *protocol_errno_name(int code);

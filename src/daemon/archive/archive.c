@@ -7,14 +7,17 @@
 #include <sys/eventfd.h>
 #include <sys/stat.h>
 
+#include "common/base/disk.h"
 #include "common/base/log.h"
 #include "daemon/jobs/loop-pool.h"
 
 enum {
     /* Beyond either bound on the backlog, its newest window is abandoned. */
     BACKLOG_MAX_WINDOWS = 256,
-    CRASHES_MAX = 8,   /* a spool that the exporter fails on this often is taken for damaged */
-    CLOSE_THREADS = 4, /* a close() that hangs holds up no other */
+    CRASHES_MAX = 8,     /* a spool that the exporter fails on this often is taken for damaged */
+    CLOSE_THREADS = 4,   /* a close() that hangs holds up no other */
+    HELD_SPOOLS_MAX = 8, /* in a longer backlog, a spool is found by its name alone */
+    FOLDER_CHECK_US = 15000000,
     RETRY_FIRST_US = 1000000,
     RETRY_LONGEST_US = 30000000,
 };
@@ -23,11 +26,17 @@ enum {
 
 typedef struct PendingSpool {
     uint64_t sequence;
-    int memory_fd; /* -1 if the spool is on the disk */
+    int memory_fd; /* -1 if the spool is in its folder */
+    int held_fd;   /* until the first try, in case it is taken from there; or -1 */
     uint64_t memory_bytes;
     unsigned failures, crashes;
     bool due; /* it is to be tried without waiting for the timer */
 } PendingSpool;
+
+static PendingSpool spool_in_folder(uint64_t sequence)
+{
+    return (PendingSpool){.sequence = sequence, .memory_fd = -1, .held_fd = -1, .due = true};
+}
 
 /* Exports a window, if it has one, and prunes. */
 typedef struct ExportJob {
@@ -42,6 +51,7 @@ typedef struct ExportJob {
     FileName name;
     int snapshot_fd;
     LostSamplesList losses; /* if the spool is damaged */
+    bool losses_known;
     SnapshotStats snapshots;
 } ExportJob;
 
@@ -62,7 +72,7 @@ struct Archive {
     ArchiveHooks hooks;
     LoopPool disk_pool;  /* one thread, for all that uses the state folder */
     LoopPool close_pool; /* frees descriptors and memory, even while that thread hangs */
-    sd_event_source *retry;
+    sd_event_source *retry, *folder_check;
     int cancel_fd;
     ExportJob export;
     unsigned unlinks_pending;
@@ -104,25 +114,42 @@ static void read_losses(int spool_fd, LostSamplesList *out)
         log_warning(r, "cannot count the samples of an abandoned snapshot: %m");
 }
 
+/* A spool that was taken from its folder lives on by its descriptor, as one in memory does. */
+static void release_held_spool(const Folders *folders, PendingSpool *window)
+{
+    AUTO_CLOSE int fd = take_fd(&window->held_fd);
+    struct stat status;
+    if (fd < 0 ||
+        disk_is_same_file(folders->spool_fd, spool_name_format(window->sequence).text, fd) ||
+        fstat(fd, &status) < 0)
+        return;
+    window->memory_fd = take_fd(&fd);
+    window->memory_bytes = (uint64_t)status.st_size;
+}
+
 static int export_window(ExportJob *export)
 {
     Archive *archive = export->archive;
     const Folders *folders = archive_folders(archive);
     uint64_t sequence = export->window.sequence;
+    int r = store_renew_folders(archive->store, &export->error);
+    release_held_spool(folders, &export->window);
+    TRY(r);
     AUTO_CLOSE int spool_fd = open_spool(archive, sequence, export->window.memory_fd);
+    if (spool_fd == -ENOENT)
+        return ERROR(&export->error, -EBADMSG, "its spool was removed");
     if (spool_fd < 0)
-        return ERROR(&export->error, spool_fd == -ENOENT ? -ENODATA : spool_fd,
-                     "cannot open its spool: %s", error_text(NULL, spool_fd));
+        return ERROR(&export->error, spool_fd, "cannot open its spool: %m");
 
-    int r = store_add(archive->store, sequence, spool_fd, archive->cancel_fd, &export->name,
-                      &export->error);
+    r = store_add(archive->store, sequence, spool_fd, archive->cancel_fd, &export->name,
+                  &export->error);
     if (r == -ECHILD && ++export->window.crashes == CRASHES_MAX) {
         folders_set_aside(folders, folders->spool_fd, spool_name_format(sequence).text,
                           export->error.text);
         r = -EBADMSG;
     }
     if (r == -EBADMSG)
-        read_losses(spool_fd, &export->losses);
+        export->losses_known = list_samples(spool_fd, &export->losses) == 0;
     TRY(r);
     export->snapshot_fd = openat(folders->snapshots_fd, export->name.text, O_RDONLY | O_CLOEXEC);
     return 0;
@@ -135,6 +162,8 @@ static void run_export(Job *job)
     archive->jobs_running++;
     if (export->has_window)
         export->code = export_window(export);
+    else if (store_renew_folders(archive->store, &export->error) < 0)
+        log_warning(0, "%s", export->error.text);
     store_prune(archive->store, &export->retention);
     export->snapshots = store_stats(archive->store);
     archive->jobs_running--;
@@ -221,6 +250,7 @@ static void note_abandoned(Archive *archive, uint64_t sequence)
 /* A spool in memory is freed without waiting for the disk, which may hold its start. */
 static void abandon(Archive *archive, PendingSpool window)
 {
+    close_in_background(archive, window.held_fd);
     bool in_memory = window.memory_fd >= 0;
     if (in_memory)
         clean_up(archive, STEP_COUNT, window.sequence, window.memory_fd);
@@ -284,7 +314,7 @@ static void start_next_export(Archive *archive)
             .archive = archive,
             .under_way = true,
             .has_window = window,
-            .window = window ? take_window(archive, window) : (PendingSpool){.memory_fd = -1},
+            .window = window ? take_window(archive, window) : spool_in_folder(0),
             .retention = archive->retention,
             .snapshot_fd = -1,
         };
@@ -319,6 +349,16 @@ static int on_retry(UNUSED sd_event_source *source, UNUSED uint64_t now_us, void
     return 0;
 }
 
+/* Pruning starts with a look at the folders, which snapshots may be too rare to give. */
+static int on_folder_check(sd_event_source *source, UNUSED uint64_t now_us, void *context)
+{
+    Archive *archive = context;
+    archive->pruning_due = true;
+    start_next_export(archive);
+    TRY(sd_event_source_set_time_relative(source, FOLDER_CHECK_US));
+    return sd_event_source_set_enabled(source, SD_EVENT_ONESHOT);
+}
+
 static void make_all_due(Archive *archive)
 {
     VEC_FOREACH (window, &archive->backlog)
@@ -333,6 +373,11 @@ static void handle_export_result(Archive *archive, ExportJob *export)
         archive->stats.written++;
         archive->retry_us = 0;
         make_all_due(archive);
+    } else if (export->code == -EBADMSG && !export->losses_known) {
+        archive->stats.failures++;
+        archive->stats.abandoned++;
+        log_error(0, "gave up on snapshot %" PRIu64 " (%s); how many samples it held is not known",
+                  window->sequence, error_text(&export->error, export->code));
     } else if (export->code == -EBADMSG) {
         archive->stats.failures++;
         note_abandoned(archive, window->sequence);
@@ -352,6 +397,7 @@ static void handle_export_result(Archive *archive, ExportJob *export)
 static void close_export(ExportJob *export)
 {
     closep(&export->window.memory_fd);
+    closep(&export->window.held_fd);
     VEC_DEINIT(&export->losses);
     closep(&export->snapshot_fd);
     export->under_way = false;
@@ -382,6 +428,7 @@ void archive_free(Archive *archive)
     if (!archive)
         return;
     sd_event_source_disable_unref(archive->retry);
+    sd_event_source_disable_unref(archive->folder_check);
     if (archive->cancel_fd >= 0)
         eventfd_write(archive->cancel_fd, 1);
     loop_pool_deinit(&archive->disk_pool);
@@ -396,6 +443,7 @@ void archive_free(Archive *archive)
             log_error(0, "snapshot %" PRIu64 " never reached the disk, and is lost",
                       window->sequence);
         closep(&window->memory_fd);
+        closep(&window->held_fd);
     }
     VEC_DEINIT(&archive->backlog);
     store_free(archive->store);
@@ -413,8 +461,7 @@ int archive_new(Archive **out, sd_event *loop, Folders *folders, ArchiveHooks ho
     AUTO_VEC U64Vec spools = {0};
     TRY(store_new(&archive->store, folders, &spools, error));
     VEC_FOREACH (sequence, &spools)
-        TRY(VEC_PUSH(&archive->backlog,
-                     (PendingSpool){.sequence = *sequence, .memory_fd = -1, .due = true}));
+        TRY(VEC_PUSH(&archive->backlog, spool_in_folder(*sequence)));
     if (spools.count > 0)
         log_info("recovering %zu unfinished snapshot%s", spools.count, spools.count > 1 ? "s" : "");
     archive->last_sequence = store_last_sequence(archive->store);
@@ -425,6 +472,8 @@ int archive_new(Archive **out, sd_event *loop, Folders *folders, ArchiveHooks ho
     TRY(loop_pool_init(&archive->close_pool, loop, "close", CLOSE_THREADS));
     TRY(sd_event_add_time(loop, &archive->retry, CLOCK_MONOTONIC, 0, 0, on_retry, archive));
     TRY(sd_event_source_set_enabled(archive->retry, SD_EVENT_OFF));
+    TRY(sd_event_add_time_relative(loop, &archive->folder_check, CLOCK_MONOTONIC, FOLDER_CHECK_US,
+                                   0, on_folder_check, archive));
     *out = TAKE(archive);
     return 0;
 }
@@ -448,16 +497,21 @@ uint64_t archive_last_sequence(const Archive *archive)
 
 void archive_submit(Archive *archive, uint64_t sequence, int spool_fd)
 {
-    PendingSpool window = {.sequence = sequence, .memory_fd = spool_fd, .due = true};
+    PendingSpool window = spool_in_folder(sequence);
 
     archive->last_sequence = MAX(archive->last_sequence, sequence);
 
     /* Only memfds and files on tmpfs have seals, so this fstat() never reaches a disk. */
     struct stat status;
-    if (fcntl(spool_fd, F_GET_SEALS) >= 0 && fstat(spool_fd, &status) == 0 && status.st_nlink == 0)
+    if (fcntl(spool_fd, F_GET_SEALS) >= 0 && fstat(spool_fd, &status) == 0 &&
+        status.st_nlink == 0) {
+        window.memory_fd = spool_fd;
         window.memory_bytes = (uint64_t)status.st_size;
-    else
-        close_in_background(archive, take_fd(&window.memory_fd));
+    } else if (archive->backlog.count < HELD_SPOOLS_MAX) {
+        window.held_fd = spool_fd;
+    } else {
+        close_in_background(archive, spool_fd);
+    }
     add_to_backlog(archive, window);
     start_next_export(archive);
 }

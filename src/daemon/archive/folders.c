@@ -2,10 +2,12 @@
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/fsuid.h>
 #include <sys/stat.h>
 
 #include "common/base/disk.h"
 #include "common/base/log.h"
+#include "common/spool/snapshot-name.h"
 
 enum { DAMAGED_MAX_FILES = 16 }; /* enough to study; beyond it the oldest goes */
 
@@ -49,6 +51,7 @@ static int set_up(Folders *folders, const char *path, gid_t group)
 
     /* An ordinary user's daemon may not be in the group, and then shares nothing. */
     folders->snapshot_mode = 0600;
+    folders->group = (gid_t)-1;
     int r = open_to_group(folders->snapshots_fd, group);
     if (r < 0 && r != -ENOENT)
         log_warning(
@@ -58,6 +61,7 @@ static int set_up(Folders *folders, const char *path, gid_t group)
     if (r < 0)
         return SYS(fchmod(folders->snapshots_fd, 0700));
     folders->snapshot_mode = 0640;
+    folders->group = group;
     return made ? open_to_group(folders->state_fd, group) : 0;
 }
 
@@ -72,6 +76,86 @@ int folders_open(Folders *folders, const char *path, gid_t group, Error *error)
         return ERROR(error, r, "cannot use %s: %m; %schoose another --state-dir", path,
                      disk_hint(r));
     return 0;
+}
+
+/* CAP_CHOWN is gone by now, but an owner may give a folder to the group that it acts as. */
+static void restore_access(int fd, const char *name, gid_t group)
+{
+    gid_t own_group = (gid_t)setfsgid(group);
+    int r = group == (gid_t)-1 ? SYS(fchmod(fd, 0700)) : open_to_group(fd, group);
+    setfsgid(own_group);
+    if (r < 0)
+        log_warning(r, "cannot set the group and mode of the new folder %s: %m", name);
+}
+
+/* Returns 1 if it is another folder now. */
+static int renew_state_folder(const Folders *folders)
+{
+    bool made = TRY(disk_make_folders(folders->path, 0700));
+    AUTO_CLOSE int fd = TRY(SYS(open(folders->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)));
+    if (made)
+        restore_access(fd, folders->path, folders->group);
+    bool unlocked = !disk_is_same_file(fd, "lock", folders->lock_fd);
+    if (unlocked) {
+        AUTO_CLOSE int lock_fd = TRY(disk_lock(fd, "lock"));
+        TRY(SYS(dup3(lock_fd, folders->lock_fd, O_CLOEXEC)));
+    }
+    if (disk_is_same_file(fd, ".", folders->state_fd))
+        return unlocked;
+    TRY(SYS(dup3(fd, folders->state_fd, O_CLOEXEC)));
+    log_warning(0, "%s was removed, moved or replaced; going on in a new one", folders->path);
+    return 1;
+}
+
+/* Returns 1 if it is another folder now. */
+static int renew_subfolder(const Folders *folders, const char *name, int fd, gid_t group)
+{
+    if (disk_is_same_file(folders->state_fd, name, fd))
+        return 0;
+    /* One that another user made may be closed to the daemon. This fails unless it is empty. */
+    unlinkat(folders->state_fd, name, AT_REMOVEDIR);
+    AUTO_CLOSE int new_fd = TRY(open_subfolder(folders->state_fd, name));
+    restore_access(new_fd, name, group);
+    TRY(SYS(dup3(new_fd, fd, O_CLOEXEC)));
+    log_warning(0, "%s/%s was removed, moved or replaced; going on in a new one", folders->path,
+                name);
+    return 1;
+}
+
+/* The windows that wait in a folder that was moved away come along. */
+static int renew_spool_folder(const Folders *folders)
+{
+    AUTO_CLOSE int old_fd = TRY(SYS(fcntl(folders->spool_fd, F_DUPFD_CLOEXEC, 0)));
+    if (!TRY(renew_subfolder(folders, "spool", folders->spool_fd, (gid_t)-1)))
+        return 0;
+    CLEANUP(text_list_deinit) TextList names = {0};
+    if (disk_list(old_fd, &names) == 0)
+        VEC_FOREACH (name, &names)
+            if (spool_name_parse(*name, &(uint64_t){0}) >= 0)
+                renameat2(old_fd, *name, folders->spool_fd, *name, RENAME_NOREPLACE);
+    return 1;
+}
+
+static int renew_all(const Folders *folders)
+{
+    int changed = TRY(renew_state_folder(folders));
+    changed |= TRY(renew_spool_folder(folders));
+    return changed |
+           TRY(renew_subfolder(folders, "snapshots", folders->snapshots_fd, folders->group));
+}
+
+int folders_renew(const Folders *folders, Error *error)
+{
+    int r = renew_all(folders);
+    if (r == -EWOULDBLOCK)
+        return ERROR(error, -EBUSY, "another daemon now uses %s; stop one of the two",
+                     folders->path);
+    if (r < 0)
+        return ERROR(
+            error, r,
+            "cannot make the folders of %s again: %m; clear the way, or restart the daemon",
+            folders->path);
+    return r;
 }
 
 static void make_room_among_damaged(int damaged_fd)

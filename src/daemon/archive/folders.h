@@ -17,6 +17,7 @@ typedef struct Folders {
     char *path; /* absolute */
     int state_fd, snapshots_fd, spool_fd, lock_fd;
     mode_t snapshot_mode;
+    gid_t group; /* that reads the snapshots, or -1 */
 } Folders;
 
 #define FOLDERS_CLOSED                                                                             \
@@ -29,6 +30,12 @@ void folders_deinit(Folders *folders);
  * for -1. A folder that another daemon uses is -EBUSY.
  */
 int folders_open(Folders *folders, const char *path, gid_t group, Error *error);
+
+/*
+ * Makes or opens again each folder that was removed, moved away or replaced. The descriptors keep
+ * their numbers, so other threads that use them follow. Returns 1 if anything had changed.
+ */
+int folders_renew(const Folders *folders, Error *error);
 
 /* Moves a file to damaged/, and logs its new name and `cause`. */
 void folders_set_aside(const Folders *folders, int dir_fd, const char *name, const char *cause);

@@ -23,6 +23,7 @@ struct SnapshotStore {
     Folders folders;
     ArchiveState state;
     uint64_t last_spool;
+    uint64_t renewals;
 
     /* A week's folder takes too long to read for each snapshot, so it is read when it changes. */
     VEC(StoredSnapshot) stored; /* this machine's, by sequence */
@@ -158,7 +159,7 @@ uint64_t store_last_sequence(const SnapshotStore *store)
 
 SnapshotStats store_stats(const SnapshotStore *store)
 {
-    SnapshotStats stats = {.count = store->stored.count};
+    SnapshotStats stats = {.count = store->stored.count, .renewals = store->renewals};
     VEC_FOREACH (stored, &store->stored) {
         if (stored == store->stored.items)
             stats.oldest = stored->name;
@@ -169,13 +170,21 @@ SnapshotStats store_stats(const SnapshotStore *store)
     return stats;
 }
 
-static int save_state(SnapshotStore *store, const SnapshotName *name)
+static int save_state(const SnapshotStore *store)
 {
-    TRY(archive_state_add_host(&store->state, name->host));
-    store->state.sequence = MAX(store->state.sequence, name->sequence);
     CLEANUP(buffer_deinit) Buffer text = {0};
     archive_state_format(&store->state, &text);
     return disk_replace(store->folders.state_fd, STATE_FILE, &text, 0600, true);
+}
+
+int store_renew_folders(SnapshotStore *store, Error *error)
+{
+    if (!TRY(folders_renew(&store->folders, error)))
+        return 0;
+    store->renewals++;
+    store->scanned_ns = 0;
+    int r = save_state(store);
+    return r < 0 ? ERROR(error, r, "cannot write to %s: %m", store->folders.path) : 0;
 }
 
 /* The ends may differ: on a full disk, the spool there holds only the start of its window. */
@@ -191,7 +200,9 @@ static const StoredSnapshot *find_window(const SnapshotStore *store, const Snaps
 static int publish(SnapshotStore *store, const SnapshotName *name, int xml_fd)
 {
     FileName file = snapshot_name_format(name);
-    TRY(save_state(store, name));
+    TRY(archive_state_add_host(&store->state, name->host));
+    store->state.sequence = MAX(store->state.sequence, name->sequence);
+    TRY(save_state(store));
     TRY(scan_if_changed(store));
     TRY(VEC_RESERVE(&store->stored, 1));
     TRY(disk_publish(store->folders.snapshots_fd, file.text, xml_fd, store->folders.snapshot_mode));
@@ -217,6 +228,7 @@ static int export_once(SnapshotStore *store, const SpoolSummary *summary, int sp
         return 0;
 
     AUTO_CLOSE int xml_fd = TRY(exporter_run(spool_fd, true, cancel_fd, error));
+    TRY(store_renew_folders(store, error)); /* the export may have taken long */
     int r = publish(store, &name, xml_fd);
     if (r < 0)
         return ERROR(error, r, "cannot write to %s: %m", store->folders.path);

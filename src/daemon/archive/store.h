@@ -15,6 +15,7 @@ typedef struct SnapshotStore SnapshotStore;
 typedef struct SnapshotStats {
     uint64_t count, bytes;
     uint64_t seconds;            /* that they cover */
+    uint64_t renewals;           /* how often folders were made or opened again */
     SnapshotName oldest, newest; /* if there are any */
 } SnapshotStats;
 
@@ -28,6 +29,9 @@ const Folders *store_folders(const SnapshotStore *store);
 /* The highest number that any snapshot or spool has had. */
 uint64_t store_last_sequence(const SnapshotStore *store);
 SnapshotStats store_stats(const SnapshotStore *store);
+
+/* See folders_renew(). */
+int store_renew_folders(SnapshotStore *store, Error *error);
 
 /*
  * Makes a snapshot of a spool, and removes SEQUENCE.spool. It returns -ENODATA for a spool with

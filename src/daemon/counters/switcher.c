@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "common/base/log.h"
 #include "daemon/counters/state.h"
 #include "daemon/jobs/loop-pool.h"
 
@@ -9,6 +10,7 @@ typedef struct SwitchJob {
     Job job;
     CounterSwitcher *switcher; /* not for the thread */
     CounterSwitch change;
+    bool only_stores;
     int dir_fd;
     Buffer text; /* of the new state file */
     int result;
@@ -38,7 +40,9 @@ static void start_next(CounterSwitcher *switcher)
         job->disabled[cpu].before = table->cpus[cpu].disabled;
 
     CounterSwitch change = job->change;
-    job->result = counter_table_switch(table, change.cpu, change.pmc, change.enabled, &job->error);
+    job->result = job->only_stores ? 1
+                                   : counter_table_switch(table, change.cpu, change.pmc,
+                                                          change.enabled, &job->error);
     counter_state_format(table, &job->text);
     for (int cpu = 0; cpu < table->cpu_count; cpu++) {
         job->disabled[cpu].after = table->cpus[cpu].disabled;
@@ -83,7 +87,7 @@ static void destroy_switch(Job *base)
     free(job);
 }
 
-int counter_switcher_submit(CounterSwitcher *switcher, CounterSwitch change)
+static int submit(CounterSwitcher *switcher, CounterSwitch change, bool only_stores)
 {
     AUTO_CLOSE int dir_fd = -1;
     if (switcher->state_dir_fd >= 0)
@@ -94,11 +98,29 @@ int counter_switcher_submit(CounterSwitcher *switcher, CounterSwitch change)
         .job = {.run = run_switch, .finish = finish_switch, .destroy = destroy_switch},
         .switcher = switcher,
         .change = change,
+        .only_stores = only_stores,
         .dir_fd = take_fd(&dir_fd),
     };
     job_queue_push(&switcher->waiting, &job->job);
     start_next(switcher);
     return 0;
+}
+
+int counter_switcher_submit(CounterSwitcher *switcher, CounterSwitch change)
+{
+    return submit(switcher, change, false);
+}
+
+static void on_stored_again(UNUSED const CounterSwitch *change, int result,
+                            UNUSED const Error *error)
+{
+    if (result < 0)
+        log_warning(result, "cannot store the disabled counters again: %m");
+}
+
+void counter_switcher_store_again(CounterSwitcher *switcher)
+{
+    on_stored_again(NULL, submit(switcher, (CounterSwitch){.done = on_stored_again}, true), NULL);
 }
 
 static void cancel(const SwitchJob *job)
@@ -115,7 +137,6 @@ void counter_switcher_free(CounterSwitcher *switcher)
     for (Job *job; (job = job_queue_pop(&switcher->waiting)); destroy_switch(job))
         cancel(CONTAINER_OF(job, SwitchJob, job));
     loop_pool_deinit(&switcher->pool);
-    closep(&switcher->state_dir_fd);
     free(switcher);
 }
 
@@ -126,11 +147,9 @@ int counter_switcher_new(CounterSwitcher **out, sd_event *loop, Machine *machine
 {
     CLEANUP(counter_switcher_freep)
     CounterSwitcher *switcher = TRY_ALLOC(malloc(sizeof(*switcher)));
-    *switcher = (CounterSwitcher){.machine = machine, .state_dir_fd = -1};
-    if (state_dir_fd >= 0) {
-        switcher->state_dir_fd = TRY(SYS(fcntl(state_dir_fd, F_DUPFD_CLOEXEC, 0)));
+    *switcher = (CounterSwitcher){.machine = machine, .state_dir_fd = state_dir_fd};
+    if (state_dir_fd >= 0)
         TRY(counter_state_load(machine_counters(machine), state_dir_fd, error));
-    }
     TRY(loop_pool_init(&switcher->pool, loop, "counters", 1));
     *out = TAKE(switcher);
     return 0;

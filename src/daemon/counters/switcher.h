@@ -17,7 +17,7 @@ typedef struct CounterSwitch {
     void *context;
 } CounterSwitch;
 
-/* Applies the stored state, which blocks. `state_dir_fd` is copied; with -1 nothing is stored. */
+/* Applies the stored state, which blocks. `state_dir_fd` is borrowed; with -1 nothing is stored. */
 int counter_switcher_new(CounterSwitcher **out, sd_event *loop, Machine *machine, int state_dir_fd,
                          Error *error);
 
@@ -26,3 +26,6 @@ void counter_switcher_free(CounterSwitcher *switcher);
 
 /* Returns before `done` is called, or fails without calling it. */
 int counter_switcher_submit(CounterSwitcher *switcher, CounterSwitch change);
+
+/* Writes the state file as it should be, for a state folder that is new. Logs its failure. */
+void counter_switcher_store_again(CounterSwitcher *switcher);

@@ -1,15 +1,31 @@
 #include "daemon/jobs/worker.h"
 
 #include <fcntl.h>
+#include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
 #include <sys/pidfd.h>
 #include <sys/wait.h>
 
+#include "common/base/clock.h"
+#include "common/base/log.h"
 #include "common/base/text.h"
 #include "daemon/jobs/pool.h"
 
 typedef VEC(const char *) Words;
+
+/*
+ * Shared by a worker's owner and the thread that waits for its end. The last of the two reaps the
+ * process, so until then its pid cannot come to mean another.
+ */
+struct WorkerWatch {
+    _Atomic unsigned references;
+    _Atomic bool killed_by_owner;
+    pid_t pid;
+    InstalledPart part;
+};
+
+static _Atomic uint64_t kill_count, last_kill_ns;
 
 static int list_arguments(const char *path, const char *const *arguments, Words *out)
 {
@@ -93,6 +109,43 @@ static int arm_lifeline(int read_end, pid_t pid)
     return SYS(fcntl(read_end, F_SETFL, O_ASYNC));
 }
 
+static void watch_unref(WorkerWatch *watch)
+{
+    if (--watch->references > 0)
+        return;
+    TEMP_FAILURE_RETRY(waitpid(watch->pid, NULL, 0));
+    free(watch);
+}
+
+static void *await_end(void *argument)
+{
+    WorkerWatch *watch = argument;
+    pthread_setname_np(pthread_self(), "watch");
+    siginfo_t end = {0};
+    int r = SYS(TEMP_FAILURE_RETRY(waitid(P_PID, (id_t)watch->pid, &end, WEXITED | WNOWAIT)));
+    if (r == 0 && end.si_code != CLD_EXITED &&
+        !(watch->killed_by_owner && end.si_status == SIGKILL)) {
+        log_warning(0, "the %s, pid %d, was killed by signal %d (%s)%s",
+                    watch->part == PART_EXPORTER ? "exporter" : "symbolizer", watch->pid,
+                    end.si_status, sigdescr_np(end.si_status) ?: "unnamed",
+                    end.si_status == SIGKILL ? "; if by the OOM killer, the kernel's log says so"
+                                             : "");
+        last_kill_ns = realtime_ns();
+        kill_count++;
+    }
+    watch_unref(watch);
+    return NULL;
+}
+
+static int start_watching(Worker *worker, InstalledPart part)
+{
+    AUTO_FREE WorkerWatch *watch = TRY_ALLOC(malloc(sizeof(*watch)));
+    *watch = (WorkerWatch){.references = 2, .pid = worker->pid, .part = part};
+    TRY(thread_start_detached(await_end, watch));
+    worker->watch = TAKE(watch);
+    return 0;
+}
+
 static int start(Worker *out, const char *path, const WorkerPlan *plan)
 {
     int ends[2];
@@ -105,10 +158,15 @@ static int start(Worker *out, const char *path, const WorkerPlan *plan)
     worker.lifeline = take_fd(&write_end);
     worker.pidfd = SYS(pidfd_open(worker.pid, 0));
     int r = worker.pidfd < 0 ? worker.pidfd : arm_lifeline(read_end, worker.pid);
-    if (r < 0)
-        worker_kill(&worker);
-    else
+    if (r >= 0)
+        r = start_watching(&worker, plan->part);
+    if (r >= 0) {
         *out = worker;
+        return 0;
+    }
+    kill(worker.pid, SIGKILL);
+    TEMP_FAILURE_RETRY(waitpid(worker.pid, NULL, 0));
+    worker_release(&worker);
     return r;
 }
 
@@ -122,10 +180,12 @@ int worker_start(Worker *out, const WorkerPlan *plan, Error *error)
     return r < 0 ? ERROR(error, r, "cannot start %s: %m", path.data) : 0;
 }
 
-static void release(Worker *worker)
+void worker_release(Worker *worker)
 {
     closep(&worker->pidfd);
     closep(&worker->lifeline);
+    if (worker->watch)
+        watch_unref(worker->watch);
     *worker = (Worker){0};
 }
 
@@ -133,27 +193,25 @@ int worker_reap(Worker *worker)
 {
     if (worker->pid == 0)
         return -ECHILD;
-    int status = 0;
-    int r = SYS(waitpid(worker->pid, &status, WNOHANG));
-    if (r == 0)
+    siginfo_t end = {0};
+    int r = SYS(waitid(P_PID, (id_t)worker->pid, &end, WEXITED | WNOHANG | WNOWAIT));
+    if (r == 0 && end.si_pid == 0)
         return -EAGAIN;
-    release(worker);
+    worker_release(worker);
     TRY(r);
-    return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
-}
-
-static void *await_child(void *pid)
-{
-    TEMP_FAILURE_RETRY(waitpid((pid_t)(intptr_t)pid, NULL, 0));
-    return NULL;
+    return end.si_code == CLD_EXITED ? end.si_status : 128 + end.si_status;
 }
 
 void worker_kill(Worker *worker)
 {
     if (worker_reap(worker) != -EAGAIN)
         return;
+    worker->watch->killed_by_owner = true;
     kill(worker->pid, SIGKILL);
-    /* Without a thread, the zombie stays until the daemon ends. */
-    (void)thread_start_detached(await_child, (void *)(intptr_t)worker->pid);
-    release(worker);
+    worker_release(worker);
+}
+
+WorkerKills worker_kills(void)
+{
+    return (WorkerKills){kill_count, last_kill_ns};
 }

@@ -1,6 +1,9 @@
 #include "daemon/processes/files.h"
 
+#include <sys/resource.h>
+
 #include "common/base/clock.h"
+#include "common/base/log.h"
 #include "common/base/text.h"
 
 /* With GRACE_NS of processes.c, these close a file within 10 s of its last use. */
@@ -10,6 +13,65 @@
 #define OPEN_TIMEOUT_NS (2 * NS_PER_S) /* nothing waits any longer for a stalled open */
 #define RETRY_NS (200 * NS_PER_MS)     /* through another process */
 #define RETRY_SAME_NS (30 * NS_PER_S)  /* through the same one */
+
+#define IDLE_NS (3 * NS_PER_S) /* by then, the names of a file's samples have been asked for */
+
+enum {
+    DESCRIPTORS_PER_FILE = 2,  /* the file, and its process's root */
+    DESCRIPTORS_RESERVED = 64, /* and four a CPU, for the daemon itself and its own recording */
+    BUDGET_MIN_FILES = 4,
+};
+
+/* All recordings share the process's descriptors. */
+static struct {
+    _Atomic unsigned open_count, max_count;
+    _Atomic uint64_t refused_count;
+} budget;
+
+/* Files get three eighths of what is not reserved. The rest is for clients and their recordings. */
+static void measure_budget(void)
+{
+    static _Atomic uint64_t reserved;
+    if (reserved == 0)
+        reserved = DESCRIPTORS_RESERVED + 4 * (uint64_t)MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    uint64_t spare = limit.rlim_cur > reserved ? MIN(limit.rlim_cur - reserved, INT32_MAX) : 0;
+    budget.max_count = MAX((unsigned)(spare / 8 * 3 / DESCRIPTORS_PER_FILE), BUDGET_MIN_FILES);
+}
+
+FileBudget files_budget(void)
+{
+    if (budget.max_count == 0)
+        measure_budget();
+    return (FileBudget){budget.open_count, budget.max_count, budget.refused_count};
+}
+
+/* The last quarter is kept free for files that are being sampled. */
+static bool budget_is_tight(void)
+{
+    FileBudget now = files_budget();
+    return now.open_count >= now.max_count - now.max_count / 4;
+}
+
+static void count_closed(Files *files)
+{
+    files->open_count--;
+    budget.open_count--;
+}
+
+static void count_refused(Files *files, File *file)
+{
+    budget.refused_count += !file->refused;
+    file->refused = true;
+    if (!files->warned_of_budget)
+        log_warning(
+            0,
+            "some samples go without names, first those in %s: only %u files can be held open "
+            "under the limit on descriptors; raise it with LimitNOFILE= or \"ulimit -n\"",
+            file->name, MIN(files_budget().max_count, (unsigned)FILES_OPEN_MAX));
+    files->warned_of_budget = true;
+}
 
 static uint64_t hash_key(const FileKey *key)
 {
@@ -32,7 +94,8 @@ static void drop(Files *files, File *file)
 {
     supersede(files, file);
     map_remove(&files->by_id, file->id);
-    files->open_count -= file->state == FILE_OPEN;
+    if (file->state == FILE_WANTED || file->state == FILE_OPENING || file->state == FILE_OPEN)
+        count_closed(files);
     files->bytes -= file_bytes(strlen(file->name));
     pinned_file_unref(file->pinned);
     free(file);
@@ -125,6 +188,21 @@ void files_unshare(Files *files, File **file, uint64_t since_ns)
     *file = own;
 }
 
+/* No recording takes the whole budget. The kernel and the vdso are too few to matter. */
+static bool has_room_for(const Files *files, const File *file)
+{
+    FileBudget now = files_budget();
+    return file->kind == FILE_KERNEL || file->kind == FILE_VDSO ||
+           (now.open_count < now.max_count &&
+            files->open_count < MIN(now.max_count - now.max_count / 8, (unsigned)FILES_OPEN_MAX));
+}
+
+bool files_may_open_early(const Files *files)
+{
+    return files->open_count < MIN(files_budget().max_count / 2, (unsigned)FILES_OPEN_EARLY) &&
+           !budget_is_tight();
+}
+
 void files_want(Files *files, File *file, MappingRef via)
 {
     /* Of the mappings seen in one round, the last is the most likely to still exist. */
@@ -134,20 +212,28 @@ void files_want(Files *files, File *file, MappingRef via)
     uint64_t pause_ns = via.pid == file->via.pid ? RETRY_SAME_NS : RETRY_NS;
     bool due = file->state == FILE_UNOPENED ||
                (file->state == FILE_MISSED && files->now_ns - file->tried_ns >= pause_ns);
-    if (!due || files->open_count >= FILES_OPEN_MAX || VEC_PUSH(&files->wanted, file) < 0)
+    if (!due)
+        return;
+    if (!has_room_for(files, file)) {
+        count_refused(files, file);
+        return;
+    }
+    if (VEC_PUSH(&files->wanted, file) < 0)
         return;
     file_ref(file);
     file->state = FILE_WANTED;
     file->via = via;
     file->tried_ns = files->now_ns;
     files->open_count++;
+    budget.open_count++;
 }
 
 void files_set_opened(Files *files, File *file, PinnedFile *pinned, int error)
 {
     file->pinned = pinned;
     file->state = pinned ? FILE_OPEN : FILE_MISSED;
-    files->open_count -= !pinned;
+    if (!pinned)
+        count_closed(files);
     if (error == -ESTALE && file->kind == FILE_MAPPED) {
         file->state = FILE_STALE;
         /* If the open went through a later mapping, the first one still gets its own attempt. */
@@ -166,9 +252,24 @@ bool files_is_available(const Files *files, const File *file)
            (file->state == FILE_OPENING && files->now_ns - file->tried_ns < OPEN_TIMEOUT_NS);
 }
 
+static bool is_idle(const Files *files, const File *file)
+{
+    return file->state == FILE_OPEN && (file->kind == FILE_MAPPED || file->kind == FILE_JIT) &&
+           file->requests == 0 &&
+           (file->sampled_ns == 0 || files->now_ns - file->sampled_ns >= IDLE_NS);
+}
+
 void files_sweep(Files *files, void (*forget)(void *context, PinnedFile *pinned), void *context)
 {
+    measure_budget();
     MAP_FOREACH (File, file, &files->by_id) {
+        if (budget_is_tight() && is_idle(files, file)) {
+            forget(context, file->pinned);
+            pinned_file_unref(TAKE(file->pinned));
+            file->state = FILE_UNOPENED;
+            count_closed(files);
+        }
+
         uint64_t linger_ns = file->requests > 0 ? LINGER_FOR_ANSWERS_NS : LINGER_NS;
         if (file->references > 0 || files->now_ns - file->unused_ns < linger_ns)
             continue;

@@ -8,6 +8,9 @@
  * Nothing here blocks. files_want() only queues a file, a job on another thread opens it, and
  * files_set_opened() takes the result: UNOPENED, WANTED, OPENING, and then OPEN, MISSED or STALE. A
  * MISSED file can be wanted again.
+ *
+ * The open files of all recordings share a budget that follows from RLIMIT_NOFILE. When it runs
+ * low, those that were not sampled lately become UNOPENED again.
  */
 #pragma once
 
@@ -55,6 +58,8 @@ typedef struct File {
     MappingRef via;     /* of the latest attempt to open it */
     FileKey key;
     bool superseded;            /* new mappings of its key are of another version */
+    bool refused;               /* it was sampled while the budget had no room */
+    uint64_t sampled_ns;        /* when it was last on a stack, or 0 */
     uint64_t seen_ns;           /* when it was first mapped */
     uint64_t tried_ns;          /* when it was last wanted */
     uint64_t checked_ns;        /* when it was last known to be unchanged */
@@ -74,7 +79,16 @@ typedef struct Files {
     size_t bytes;        /* of the Files and of all Maps */
     size_t max_bytes;    /* above this, a process whose maps have to grow loses them */
     uint64_t now_ns;     /* the start of the round */
+    bool warned_of_budget;
 } Files;
+
+/* Of all recordings together. */
+typedef struct FileBudget {
+    unsigned open_count, max_count;
+    uint64_t refused_count; /* files that were sampled while there was no room to open them */
+} FileBudget;
+
+FileBudget files_budget(void);
 
 void files_deinit(Files *files);
 
@@ -103,6 +117,9 @@ static inline File *files_get(const Files *files, uint32_t id)
  */
 void files_unshare(Files *files, File **file, uint64_t since_ns);
 
+/* Whether there is room for a file that is mapped, but has not been sampled yet. */
+bool files_may_open_early(const Files *files);
+
 /* Puts a file on the `wanted` list, unless it is open, being opened, or has just failed to open. */
 void files_want(Files *files, File *file, MappingRef via);
 
@@ -112,7 +129,8 @@ void files_set_opened(Files *files, File *file, PinnedFile *pinned, int error);
 /* Whether the symbolizer can be asked about it, now or very soon. */
 bool files_is_available(const Files *files, const File *file);
 
-/* Frees the files that have long been unused. It first calls `forget` for each that was opened. */
+/* Frees the files that have long been unused, and closes idle ones if the budget runs low. It first
+ * calls `forget` for each that was opened. */
 void files_sweep(Files *files, void (*forget)(void *context, PinnedFile *pinned), void *context);
 
 /* The length of a path that the kernel gave, without the " (deleted)" that it may have added. */

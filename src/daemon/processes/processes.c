@@ -243,7 +243,7 @@ void processes_map(Processes *processes, Maps **maps, const SidebandRecord *reco
     if (mapping.file->kind == FILE_VDSO)
         mapping.file_offset = 0;
     maps_insert(maps, files, &mapping);
-    if (files->open_count < FILES_OPEN_EARLY)
+    if (files_may_open_early(files))
         files_want(
             files, mapping.file,
             (MappingRef){record->pid, record->tid, record->start, record->end, record->time_ns});
@@ -263,6 +263,18 @@ static void apply_kernel_code(Processes *processes, const SidebandRecord *record
     files_unref(files, file);
 }
 
+/*
+ * At an exec that changes a process's rights, the kernel detaches its events and writes an exit
+ * record, before the program is mapped.
+ */
+static void note_if_detached(Processes *processes, const ProcessImage *image)
+{
+    if (!image->awaits_exe || !processes_is_current(processes, image))
+        return;
+    if (processes->detached.count++ == 0)
+        memcpy(processes->detached.first_name, image->name, sizeof(processes->detached.first_name));
+}
+
 static void apply_to_image(Processes *processes, const SidebandRecord *record)
 {
     ProcessImage *image = processes_get(processes, record->pid);
@@ -278,6 +290,8 @@ static void apply_to_image(Processes *processes, const SidebandRecord *record)
     Task *task = processes_get_task(processes, image, record->tid);
     if (task && record->kind == SIDEBAND_COMM)
         image_rename_task(image, task, record->name, record->time_ns);
+    if (record->kind == SIDEBAND_EXIT && record->tid == record->pid)
+        note_if_detached(processes, image);
     if (task && record->kind == SIDEBAND_EXIT)
         processes_end_task(processes, image, task, record->time_ns);
 }

@@ -70,6 +70,13 @@ typedef struct ProcessImage {
 } ProcessImage;
 
 /* Set `files.max_bytes`, and leave the rest zero. */
+/* The processes that ran a set-ID program, which only a recording of whole CPUs goes on sampling.
+ */
+typedef struct DetachedProcesses {
+    uint64_t count;
+    char first_name[TASK_NAME_BYTES];
+} DetachedProcesses;
+
 typedef struct Processes {
     Files files;
     Map images; /* by pid */
@@ -80,6 +87,7 @@ typedef struct Processes {
     uint64_t stale_ns; /* when records were last lost */
     uint64_t epoch_ns; /* what turns a monotonic time into one since 1970 */
     size_t bytes;
+    DetachedProcesses detached;
 } Processes;
 
 void processes_deinit(Processes *processes);

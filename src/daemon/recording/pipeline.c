@@ -243,6 +243,7 @@ void pipeline_drain(Pipeline *pipeline)
 
     pipeline->saw_sideband = pipeline->lost_sideband = false;
     read_records(pipeline);
+    pipeline->stats.detached = pipeline->processes.detached;
     VEC_FOREACH (ring, &pipeline->rings)
         count_losses(pipeline, *ring);
     if (pipeline->lost_sideband)

@@ -17,7 +17,7 @@ typedef struct RecordingPlan {
     Machine *machine;
     const RecordingOptions *options; /* copied */
     const char *holder;              /* for an EBUSY to name: "the always-on recording" */
-    int spool_dir_fd;                /* copied; -1 keeps the spools in memory */
+    int spool_dir_fd;                /* borrowed; -1 keeps the spools in memory */
     uint64_t sequence;               /* of the first window */
     RecordingHooks hooks;
 } RecordingPlan;

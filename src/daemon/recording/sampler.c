@@ -218,12 +218,10 @@ int sampler_new(Sampler **out, const SamplerPlan *plan)
     if (!sampler)
         return -ENOMEM;
     sampler->plan = *plan;
-    sampler->plan.spool_dir_fd = sampler->epoll_fd = -1;
+    sampler->epoll_fd = -1;
     sampler->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     sampler->created_ns = sampler->stats.last_round_ns = monotonic_ns();
 
-    if (plan->spool_dir_fd >= 0)
-        sampler->plan.spool_dir_fd = TRY(SYS(fcntl(plan->spool_dir_fd, F_DUPFD_CLOEXEC, 0)));
     sampler->epoll_fd = TRY(SYS(epoll_create1(EPOLL_CLOEXEC)));
     TRY(VEC_PUSH(&sampler->commands.cuts, plan->sequence));
     PipelinePlan pipeline = {.options = plan->options,
@@ -264,7 +262,6 @@ void sampler_free(Sampler *sampler)
     VEC_DEINIT(&sampler->commands.losses);
     spool_header_deinit(&sampler->header);
     closep(&sampler->epoll_fd);
-    closep(&sampler->plan.spool_dir_fd);
     pthread_mutex_destroy(&sampler->lock);
     free(sampler);
 }

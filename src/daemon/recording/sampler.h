@@ -28,7 +28,7 @@ typedef struct RecordingHooks {
 
 typedef struct SamplerPlan {
     const RecordingOptions *options; /* must outlive the sampler */
-    int spool_dir_fd;                /* copied, or -1 */
+    int spool_dir_fd;                /* borrowed, or -1 */
     uint64_t sequence;               /* of the first window */
     Mailbox *mailbox;                /* the hooks run where this is dispatched */
     RecordingHooks hooks;

@@ -23,7 +23,7 @@ typedef struct ClientRecording {
     Request *waiting;        /* for the start, or for a window's XML */
     ClientExportJob *export; /* under way */
     uint64_t sequence;
-    bool gzip, finishing;
+    bool of_process, gzip, finishing;
 } ClientRecording;
 
 struct ClientExportJob {
@@ -59,6 +59,13 @@ static void add_counts(ClientRecording *client, Request *request)
     words_append(&request->values, "samples=%" PRIu64, totals.samples);
     words_append(&request->values, "lost=%" PRIu64, totals.lost);
     words_append(&request->values, "throttled=%" PRIu64, totals.throttled);
+
+    RecordingStats stats = {0};
+    recording_get_stats(client->recording, &stats);
+    if (client->of_process && stats.detached.count > 0) {
+        words_append(&request->values, "detached=%" PRIu64, stats.detached.count);
+        words_append(&request->values, "first_detached=%s", stats.detached.first_name);
+    }
 }
 
 /* Takes over `result`, the XML or a failure. */
@@ -206,7 +213,8 @@ int request_record(Request *request)
                      RECORDINGS_MAX);
 
     ClientRecording *client = TRY_ALLOC(malloc(sizeof(*client)));
-    *client = (ClientRecording){.service = service, .sequence = 1};
+    *client = (ClientRecording){
+        .service = service, .sequence = 1, .of_process = settings.recording.pid > 0};
     service->client_recordings++;
     words_append(&request->values, "id=%d", TRY(request_hold(request, &recording_kind, client)));
 

@@ -35,6 +35,12 @@ static void on_started(void *context)
 static void on_stored(void *context)
 {
     Service *service = context;
+    AlwaysOnStatus status;
+    always_on_get_status(service->always_on, &status);
+    uint64_t renewals = archive_stats(status.archive)->snapshots.renewals;
+    if (renewals != service->folder_renewals)
+        counter_switcher_store_again(service->switcher);
+    service->folder_renewals = renewals;
     metrics_update(service->metrics);
 }
 

@@ -26,7 +26,8 @@ struct Service {
     Machine *machine;
     CounterSwitcher *switcher;
     Server *server;
-    LoopPool exports; /* for clients' recordings */
+    LoopPool exports;         /* for clients' recordings */
+    uint64_t folder_renewals; /* when the disabled counters were last stored */
     unsigned client_recordings;
 
     /* A private daemon has none of these. */

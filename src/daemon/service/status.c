@@ -9,6 +9,8 @@
 #include "common/base/disk.h"
 #include "common/base/io.h"
 #include "config.h"
+#include "daemon/jobs/worker.h"
+#include "daemon/processes/files.h"
 #include "daemon/service/service.h"
 
 enum { EARLY_MIN_SECONDS = 30 }; /* of snapshots on request, before their size says much */
@@ -155,7 +157,18 @@ static void emit_figures(const Service *service, const AlwaysOnStatus *status, F
         emit_archive(archive_stats(status->archive), sink, out);
 
     Cost cost = measure_cost();
+    WorkerKills kills = worker_kills();
+    FileBudget files = files_budget();
     const Figure figures[] = {
+        {"workers_killed", "workers_killed_total",
+         "Symbolizers and exporters that were killed or crashed", kills.count},
+        {"last_worker_kill_ns", "last_worker_kill_timestamp_seconds", "When the last of them ended",
+         kills.last_ns},
+        {"pinned_files", "pinned_files", "Files held open for their names", files.open_count},
+        {"pinned_files_max", "pinned_files_max", "Files that the limit on descriptors has room for",
+         files.max_count},
+        {"refused_files", "refused_files_total", "Sampled files that there was no room to open",
+         files.refused_count},
         {"uptime_ns", "uptime_seconds", "Time since the daemon started",
          clock_ns(CLOCK_BOOTTIME) - service->started_ns},
         {"cpu_ns", "cpu_seconds_total", "CPU time of the daemon and its workers", cost.cpu_ns},

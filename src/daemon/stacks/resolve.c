@@ -84,6 +84,8 @@ static File *file_of(const Resolver *resolver, Mapping *mapping)
         files_unshare(files, &mapping->file, mapping->since_ns);
 
     File *file = mapping->file ? mapping->file : image->jit;
+    if (file)
+        file->sampled_ns = files->now_ns;
     if (file && file->state != FILE_OPEN)
         files_want(files, file,
                    (MappingRef){image->pid, resolver->sample->tid, mapping->start, mapping->end,

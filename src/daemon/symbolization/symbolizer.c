@@ -119,7 +119,12 @@ static void stop_worker(Symbolizer *symbolizer)
 {
     if (!symbolizer->worker.pid)
         return;
-    worker_kill(&symbolizer->worker);
+    /* A dying process hangs up a moment before it can be waited for. */
+    bool hung_up = poll(&(struct pollfd){.fd = symbolizer->peer.fd}, 1, 0) > 0;
+    if (hung_up)
+        worker_release(&symbolizer->worker);
+    else
+        worker_kill(&symbolizer->worker);
     closep(&symbolizer->peer.fd);
 }
 
@@ -242,6 +247,8 @@ static int ask(Symbolizer *symbolizer, PinnedFile *pinned, MessageType type,
         stop_worker(symbolizer);
         if (r == -ECANCELED || r == -ENOMEM)
             return r;
+        if (r == -ETIMEDOUT && !is_fresh)
+            log_warning(0, "the symbolizer stalled, so it was ended, and another is started");
         if (is_fresh || r == -ETIME)
             TRY(put_in_quarantine(symbolizer, pinned,
                                   r == -ETIMEDOUT ? QUARANTINE_ALL : quarantine + 1, r));

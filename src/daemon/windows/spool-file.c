@@ -7,6 +7,7 @@
 #include <sys/sendfile.h>
 
 #include "common/base/clock.h"
+#include "common/base/disk.h"
 #include "common/base/io.h"
 #include "common/base/log.h"
 
@@ -35,12 +36,10 @@ typedef struct Append {
 
 int spool_file_new(SpoolFile **out, int dir_fd, uint64_t sequence)
 {
-    AUTO_CLOSE int own_dir_fd = dir_fd < 0 ? -1 : TRY(SYS(fcntl(dir_fd, F_DUPFD_CLOEXEC, 0)));
     SpoolFile *file = malloc(sizeof(*file));
     if (!file)
         return -ENOMEM;
-    *file = (SpoolFile){
-        .references = 1, .dir_fd = take_fd(&own_dir_fd), .fd = -1, .on_disk = dir_fd >= 0};
+    *file = (SpoolFile){.references = 1, .dir_fd = dir_fd, .fd = -1, .on_disk = dir_fd >= 0};
     snprintf(file->name, sizeof(file->name), "%" PRIu64 ".spool", sequence);
     *out = file;
     return 0;
@@ -50,20 +49,42 @@ void spool_file_unref(SpoolFile *file)
 {
     if (!file || --file->references > 0)
         return;
-    closep(&file->dir_fd);
     closep(&file->fd);
     buffer_deinit(&file->backlog);
     free(file);
 }
 
+/* Copies the spool so far to `new_fd`, a descriptor or a negative errno, and goes on there. */
+static int move_to(SpoolFile *file, int new_fd)
+{
+    AUTO_CLOSE int fd = TRY(new_fd);
+    for (off_t done = 0; (uint64_t)done < file->size;)
+        if (TRY(SYS(sendfile(fd, file->fd, &done, file->size - (uint64_t)done))) == 0)
+            return -ENODATA;
+    closep(&file->fd);
+    file->fd = take_fd(&fd);
+    return 0;
+}
+
+/* Creates the file, and again if it or its folder was removed or replaced. */
+static int put_in_folder(SpoolFile *file)
+{
+    if (file->fd >= 0 && disk_is_same_file(file->dir_fd, file->name, file->fd))
+        return 0;
+    if (file->fd >= 0)
+        unlinkat(file->dir_fd, file->name, 0);
+    int fd = SYS(openat(file->dir_fd, file->name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+    if (fd == -ENOENT) /* until the archive has made the folder again */
+        return file->fd >= 0 ? 0 : move_to(file, SYS(memfd_create(file->name, MFD_CLOEXEC)));
+    file->was_created |= fd >= 0;
+    TRY(move_to(file, fd));
+    file->synced_ns = 0;
+    return SYS(fsync(file->dir_fd));
+}
+
 static int write_to_disk(SpoolFile *file, const Buffer *bytes, bool last)
 {
-    if (file->fd < 0) {
-        file->fd =
-            TRY(SYS(openat(file->dir_fd, file->name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600)));
-        file->was_created = true;
-        TRY(SYS(fsync(file->dir_fd)));
-    }
+    TRY(put_in_folder(file));
     TRY(io_pwrite_all(file->fd, bytes->data, bytes->size, file->size));
 
     /* The last chunk decides the snapshot's name, which must be the same after a power cut. */
@@ -77,12 +98,7 @@ static int write_to_disk(SpoolFile *file, const Buffer *bytes, bool last)
 /* What is on the disk stays there, in case the daemon dies before the window ends. */
 static int move_to_memory(SpoolFile *file)
 {
-    AUTO_CLOSE int fd = TRY(SYS(memfd_create(file->name, MFD_CLOEXEC)));
-    for (off_t done = 0; (uint64_t)done < file->size;)
-        if (TRY(SYS(sendfile(fd, file->fd, &done, file->size - (uint64_t)done))) == 0)
-            return -ENODATA;
-    closep(&file->fd);
-    file->fd = take_fd(&fd);
+    TRY(move_to(file, SYS(memfd_create(file->name, MFD_CLOEXEC))));
     file->on_disk = false;
     return 0;
 }

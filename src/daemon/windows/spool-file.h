@@ -9,7 +9,7 @@
 
 typedef struct SpoolFile SpoolFile;
 
-/* The first write creates the file. `dir_fd` is duplicated; with -1 the spool is in memory. */
+/* The first write creates the file. `dir_fd` is borrowed; with -1 the spool is in memory. */
 int spool_file_new(SpoolFile **out, int dir_fd, uint64_t sequence);
 void spool_file_unref(SpoolFile *file); /* takes NULL */
 

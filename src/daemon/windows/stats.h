@@ -30,6 +30,7 @@ typedef struct RecordingStats {
     uint64_t user_stacks, truncated_stacks;
     uint64_t reduced_samples; /* counted with less detail, at the memory cap */
     uint64_t spool_failures;
+    DetachedProcesses detached;
     uint64_t memory_bytes;  /* held now */
     uint64_t last_round_ns; /* monotonic; it moves at least every second */
 

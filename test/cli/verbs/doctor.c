@@ -106,7 +106,7 @@ START_TEST(each_state_of_the_service_has_its_command)
     HEALTHY(info);
     info.unit.enabled = false;
     expect_only(&info, "service", SEVERITY_NOTE, "systemctl enable perfsnapd");
-    info.daemon.code = -EAGAIN;
+    info.daemon.code = -ETIMEDOUT;
     expect_only(&info, "service", SEVERITY_PROBLEM, "systemctl restart perfsnapd");
     info.daemon.code = -ECONNREFUSED;
     info.unit.pid = 0;
@@ -236,7 +236,7 @@ static SystemInfo any_machine(Random *random)
     info.caller = (ProcessInfo){ONE_OF(random, 0, ALL_CAPABILITIES), 64, ONE_OF(random, 0, 1)};
     info.unit = (UnitInfo){ONE_OF(random, 0, 1), ONE_OF(random, 0, 1), ONE_OF(random, 0, 1),
                            (pid_t)ONE_OF(random, 0, 700)};
-    info.daemon.code = (int)ONE_OF(random, 0, -ECONNREFUSED, -EAGAIN);
+    info.daemon.code = (int)ONE_OF(random, 0, -ECONNREFUSED, -ETIMEDOUT);
     info.daemon.pid = (pid_t)ONE_OF(random, 0, 700, 701);
     info.daemon.process.capabilities = ONE_OF(random, 0, ALL_CAPABILITIES, VALUE_UNKNOWN);
     return info;

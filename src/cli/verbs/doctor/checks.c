@@ -439,6 +439,20 @@ static void check_recording(Doctor *doctor)
     check_completeness(doctor);
 }
 
+static void check_workers(Doctor *doctor)
+{
+    if (figure(doctor, "workers_killed") == 0) {
+        doctor_report(doctor, SEVERITY_OK, "none was killed");
+        return;
+    }
+    doctor_report(doctor, SEVERITY_NOTE,
+                  "%" PRIu64
+                  " of the daemon's workers were killed or crashed, which can cost names and "
+                  "delay snapshots; if the OOM killer did it, raise the unit's MemoryMax=",
+                  figure(doctor, "workers_killed"));
+    doctor_suggest(doctor, "journalctl --boot --grep 'was killed by signal|Killed process'");
+}
+
 static void check_snapshots(Doctor *doctor)
 {
     const char *cause = words_value(&doctor->info->daemon.status.values, "failure");
@@ -522,6 +536,7 @@ static const struct {
     {"open_files", check_open_files, false},
     {"recording", check_recording, true},
     {"snapshots", check_snapshots, true},
+    {"workers", check_workers, true},
     {"debug_files", check_debug_files, true},
     {"warnings", check_warnings, true},
 };

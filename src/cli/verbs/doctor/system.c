@@ -120,7 +120,7 @@ static int ask_daemon(DaemonInfo *daemon)
     TRY(SYS(getsockopt(client.fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)})));
     daemon->pid = peer.pid;
 
-    TRY(client_set_timeout(&client, DAEMON_TIMEOUT_S));
+    client.timeout_s = DAEMON_TIMEOUT_S;
     return client_ask(&client, "status", &daemon->status, &daemon->error);
 }
 

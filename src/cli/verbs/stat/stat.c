@@ -419,6 +419,11 @@ static int measure(Stat *stat, Error *error)
     };
     TRY(stat_events_allocate(&events, &scope, error));
     warn_of_narrowing(&events);
+    if (scope.on_exec && target_is_set_id(&stat->target))
+        log_warning(0,
+                    "%s goes uncounted: " TARGET_SET_ID_CAUSE
+                    "; count the whole machine instead, with \"sudo perfsnap stat -a\"",
+                    stat->target.command[0]);
     TRY(count(stat, &events, scope.on_exec, error));
 
     int r = SYS(fflush(stdout));

@@ -275,6 +275,16 @@ static void note_if_detached(Processes *processes, const ProcessImage *image)
         memcpy(processes->detached.first_name, image->name, sizeof(processes->detached.first_name));
 }
 
+/* A recording of whole CPUs gets that exit record too, and then sees the program being mapped. */
+static void undo_exit(ProcessImage *image)
+{
+    Task *task = map_get(&image->tasks, (uint32_t)image->pid);
+    if (!task || task->ended_ns == 0)
+        return;
+    task->ended_ns = image->ended_ns = 0;
+    image->live_tasks++;
+}
+
 static void apply_to_image(Processes *processes, const SidebandRecord *record)
 {
     ProcessImage *image = processes_get(processes, record->pid);
@@ -282,8 +292,10 @@ static void apply_to_image(Processes *processes, const SidebandRecord *record)
         return;
     if (record->kind == SIDEBAND_MMAP) {
         processes_map(processes, &image->maps, record);
-        if (record->file.inode != 0 && TAKE(image->awaits_exe))
+        if (record->file.inode != 0 && TAKE(image->awaits_exe)) {
             image_set_exe(image, record->name, path_length_undeleted(record->name));
+            undo_exit(image);
+        }
         return;
     }
 

@@ -69,14 +69,13 @@ typedef struct ProcessImage {
     SpooledRevision spooled;
 } ProcessImage;
 
-/* Set `files.max_bytes`, and leave the rest zero. */
-/* The processes that ran a set-ID program, which only a recording of whole CPUs goes on sampling.
- */
+/* The processes that ran a set-ID program. Only a recording of whole CPUs still samples them. */
 typedef struct DetachedProcesses {
     uint64_t count;
     char first_name[TASK_NAME_BYTES];
 } DetachedProcesses;
 
+/* Set `files.max_bytes`, and leave the rest zero. */
 typedef struct Processes {
     Files files;
     Map images; /* by pid */

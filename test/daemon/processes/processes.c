@@ -92,6 +92,20 @@ START_TEST(a_program_lasts_until_its_last_thread_ends_and_its_files_go_within_10
     ck_assert_uint_eq(processes_bytes(&table), 0);
 }
 
+START_TEST(a_set_id_program_outlives_the_exit_record_of_its_exec)
+{
+    TABLE(table);
+    apply(&table, (SidebandRecord){SIDEBAND_EXEC, .pid = 10, .name = "sudo"});
+    apply(&table, (SidebandRecord){SIDEBAND_EXIT, .pid = 10});
+    map(&table, 10, CODE, "/bin/sudo");
+    let_seconds_pass(&table, 60);
+    ck_assert_str_eq(file_at(&table, 10, CODE), "/bin/sudo");
+
+    apply(&table, (SidebandRecord){SIDEBAND_EXIT, .pid = 10});
+    let_seconds_pass(&table, 9);
+    ck_assert_uint_eq(processes_bytes(&table), 0);
+}
+
 START_TEST(a_pid_used_again_keeps_nothing_of_its_past)
 {
     TABLE(table);
@@ -227,6 +241,7 @@ START_TEST(filters_match_cgroups_with_all_below_them_and_programs_by_any_name)
 
 UNIT_TESTS(a_fork_copies_the_maps_and_an_exec_drops_them,
            a_program_lasts_until_its_last_thread_ends_and_its_files_go_within_10_s,
+           a_set_id_program_outlives_the_exit_record_of_its_exec,
            a_pid_used_again_keeps_nothing_of_its_past, a_file_is_known_by_its_inode_and_generation,
            a_proc_scan_makes_up_for_lost_records, what_happens_during_a_proc_scan_wins_over_it,
            a_process_that_ends_during_a_proc_scan_stays_ended,

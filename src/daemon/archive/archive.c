@@ -99,7 +99,7 @@ static int list_samples(int spool_fd, LostSamplesList *out)
     CLEANUP(profile_deinit) Profile profile = {0};
     TRY(spool_load(spool_fd, &profile, NULL));
     VEC_FOREACH (cpu, &profile.cpus) {
-        LostSamples lost = {.cpu = cpu->cpu, .samples = cpu->samples + cpu->lost};
+        LostSamples lost = {.cpu = cpu->cpu, .samples = cpu->samples, .lost = cpu->lost};
         snprintf(lost.event, sizeof(lost.event), "%s",
                  profile_text(&profile, profile.events.items[cpu->event].name));
         TRY(VEC_PUSH(out, lost));

@@ -23,7 +23,7 @@ typedef struct ArchiveOutcome {
 typedef struct LostSamples {
     char event[sizeof(((Event *)NULL)->name)];
     uint32_t cpu;
-    uint64_t samples;
+    uint64_t samples, lost; /* those that its spool held, and those that were lost before */
 } LostSamples;
 
 typedef VEC(LostSamples) LostSamplesList;

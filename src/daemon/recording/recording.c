@@ -157,10 +157,11 @@ static uint32_t find_event(const EventSet *event_set, const char *name)
     return 0;
 }
 
-int recording_count_as_lost(Recording *recording, const char *event, uint32_t cpu, uint64_t samples)
+int recording_count_as_lost(Recording *recording, const char *event, uint32_t cpu, uint64_t samples,
+                            uint64_t lost)
 {
     return sampler_count_as_lost(recording->sampler, find_event(recording->event_set, event), cpu,
-                                 samples);
+                                 samples, lost);
 }
 
 void recording_get_stats(Recording *recording, RecordingStats *out)

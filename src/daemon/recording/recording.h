@@ -37,9 +37,9 @@ int recording_cut(Recording *recording, uint64_t next_sequence);
 /* Closes the events at once, and ends the last window. */
 void recording_stop(Recording *recording);
 
-/* Adds the samples of a discarded spool to the open window's lost samples. */
-int recording_count_as_lost(Recording *recording, const char *event, uint32_t cpu,
-                            uint64_t samples);
+/* Adds the `samples` and `lost` samples of a discarded spool to the open window's lost ones. */
+int recording_count_as_lost(Recording *recording, const char *event, uint32_t cpu, uint64_t samples,
+                            uint64_t lost);
 
 void recording_get_stats(Recording *recording, RecordingStats *out);
 

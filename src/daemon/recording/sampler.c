@@ -11,7 +11,7 @@
 
 typedef struct LostSamples {
     uint32_t event, cpu;
-    uint64_t samples;
+    uint64_t samples, lost;
 } LostSamples;
 
 /* A command is removed only once it has been carried out, so a failure just delays it. */
@@ -177,7 +177,8 @@ static bool run_round(Sampler *sampler)
     cut_windows(sampler, due.cuts.count);
     if (pipeline->windows.open) {
         VEC_FOREACH (loss, &commands->losses)
-            window_queue_count_as_lost(&pipeline->windows, loss->event, loss->cpu, loss->samples);
+            window_queue_count_as_lost(&pipeline->windows, loss->event, loss->cpu, loss->samples,
+                                       loss->lost);
         commands->losses.count = 0;
         cpuset_add_all(&pipeline->windows.open->unsampled, &commands->unsampled);
     }
@@ -308,10 +309,11 @@ int sampler_cut(Sampler *sampler, uint64_t next_sequence)
     return r;
 }
 
-int sampler_count_as_lost(Sampler *sampler, uint32_t event, uint32_t cpu, uint64_t samples)
+int sampler_count_as_lost(Sampler *sampler, uint32_t event, uint32_t cpu, uint64_t samples,
+                          uint64_t lost)
 {
     Commands *commands = lock_commands(sampler);
-    LostSamples loss = {event, cpu, samples};
+    LostSamples loss = {event, cpu, samples, lost};
     int r = commands->stop ? -ESHUTDOWN : VEC_PUSH(&commands->losses, loss);
     send_commands(sampler);
     return r;

@@ -48,7 +48,8 @@ void sampler_add_ring(Sampler *sampler, Ring *ring);
 void sampler_renew_kernel(Sampler *sampler);
 void sampler_set_unsampled(Sampler *sampler, const CpuSet *cpus);
 int sampler_cut(Sampler *sampler, uint64_t next_sequence);
-int sampler_count_as_lost(Sampler *sampler, uint32_t event, uint32_t cpu, uint64_t samples);
+int sampler_count_as_lost(Sampler *sampler, uint32_t event, uint32_t cpu, uint64_t samples,
+                          uint64_t lost);
 void sampler_stop(Sampler *sampler);
 
 /* Tells the thread to drop its windows and exit. The thread then wakes the owner's mailbox. */

@@ -114,7 +114,8 @@ static void count_losses(AlwaysOn *always_on)
     if (!recording || event_set_count(recording_event_set(recording)) == 0)
         return;
     VEC_FOREACH (lost, &always_on->uncounted) {
-        int r = recording_count_as_lost(recording, lost->event, lost->cpu, lost->samples);
+        int r =
+            recording_count_as_lost(recording, lost->event, lost->cpu, lost->samples, lost->lost);
         if (r < 0)
             log_warning(r, "cannot count the samples of an abandoned snapshot: %m");
     }
@@ -161,7 +162,7 @@ static void on_lost(void *context, const LostSamplesList *losses)
 {
     AlwaysOn *always_on = context;
     VEC_FOREACH (lost, losses)
-        if (lost->samples > 0 && VEC_PUSH(&always_on->uncounted, *lost) < 0)
+        if (lost->samples + lost->lost > 0 && VEC_PUSH(&always_on->uncounted, *lost) < 0)
             log_warning(-ENOMEM, "cannot count the samples of an abandoned snapshot: %m");
     count_losses(always_on);
 }

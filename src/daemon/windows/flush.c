@@ -265,7 +265,8 @@ static void note_as_spooled(Chunk *chunk)
         spooled->has_code.items[*symbol] = true;
     VEC_FOREACH (ring, &window->rings)
         *ring = (RingCounts){.label = ring->label,
-                             .flushed = ring->flushed + ring->samples + ring->lost};
+                             .flushed_samples = ring->flushed_samples + ring->samples,
+                             .flushed_lost = ring->flushed_lost + ring->lost};
     window->losses.count = 0;
     window_clear_entries(window);
     buffer_truncate(&window->definitions, 0);

@@ -111,7 +111,8 @@ int window_queue_cut(WindowQueue *queue, uint64_t sequence, uint64_t now_ns, uin
     return 0;
 }
 
-void window_queue_count_as_lost(WindowQueue *queue, uint32_t event, uint32_t cpu, uint64_t samples)
+void window_queue_count_as_lost(WindowQueue *queue, uint32_t event, uint32_t cpu, uint64_t samples,
+                                uint64_t lost)
 {
     if (!queue->open || queue->open->rings.count == 0)
         return;
@@ -120,10 +121,10 @@ void window_queue_count_as_lost(WindowQueue *queue, uint32_t event, uint32_t cpu
         if (ring->label.event == (int)event &&
             (ring->label.cpu == (int)cpu || nearest->label.event != (int)event))
             nearest = ring;
-    nearest->lost += samples;
+    nearest->lost += samples + lost;
     /* They are of another window's time, so they add no weight to this one's. */
     LossKey key = {.event = (uint32_t)nearest->label.event, .second = SECOND_UNKNOWN};
-    window_add_loss(queue->open, &(Loss){key, .samples = samples});
+    window_add_loss(queue->open, &(Loss){key, .samples = samples + lost});
     queue->plan.stats->events[nearest->label.event].lost += samples;
 }
 
@@ -244,8 +245,13 @@ bool window_queue_pop(WindowQueue *queue, uint64_t now_ns, FinishedWindow *out)
     if (spool_fd < 0) {
         VEC_FOREACH (ring, &window->rings)
             window_queue_count_as_lost(queue, ring->label.event, ring->label.cpu,
-                                       ring->flushed + ring->samples + ring->lost);
+                                       ring->flushed_samples + ring->samples,
+                                       ring->flushed_lost + ring->lost);
     }
+
+    /* A window that is given up early may still have samples in `recent`, which point to it. */
+    if (window->phase < WINDOW_AWAITS_DISK)
+        recent_update(&queue->recent, queue->plan.files, window, now_ns, queue->plan.stats);
 
     *out = (FinishedWindow){window->sequence, spool_fd, .last = !window->newer};
     queue->has_finished_one = true;

@@ -51,8 +51,12 @@ int window_queue_cut(WindowQueue *queue, uint64_t sequence, uint64_t now_ns, uin
 /* Ends the open window, and opens none. */
 void window_queue_stop(WindowQueue *queue, uint64_t now_ns);
 
-/* Counts samples as lost in the open window: on that event and CPU, or else on another one. */
-void window_queue_count_as_lost(WindowQueue *queue, uint32_t event, uint32_t cpu, uint64_t samples);
+/*
+ * Counts the `samples` of a discarded spool, and those that it had `lost`, as lost in the open
+ * window: on that event and CPU, or else on another one. The statistics have the latter already.
+ */
+void window_queue_count_as_lost(WindowQueue *queue, uint32_t event, uint32_t cpu, uint64_t samples,
+                                uint64_t lost);
 
 /* Flushes the open window, and requests the names and code that it lacks. */
 void window_queue_flush(WindowQueue *queue, uint64_t now_ns);

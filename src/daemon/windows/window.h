@@ -29,8 +29,8 @@ typedef struct WindowEntry {
 /* The totals of one event on one CPU. */
 typedef struct RingCounts {
     RingLabel label;
-    uint64_t samples, lost, throttled; /* since the last flush */
-    uint64_t flushed;                  /* the samples and lost samples before that */
+    uint64_t samples, lost, throttled;      /* since the last flush */
+    uint64_t flushed_samples, flushed_lost; /* before that */
 } RingCounts;
 
 /* What the spool holds so far. */

@@ -324,9 +324,9 @@ START_TEST(samples_reach_the_spool_within_one_interval_and_one_round)
     scenario_init(&s, -1);
     take_sample(&s);
     pass(&s, PIPELINE_FLUSH_INTERVAL_NS);
-    ck_assert_uint_eq(s.pipeline.windows.open->rings.items[0].flushed, 0);
+    ck_assert_uint_eq(s.pipeline.windows.open->rings.items[0].flushed_samples, 0);
     pass(&s, pipeline_sleep_ns(&s.pipeline));
-    ck_assert_uint_eq(s.pipeline.windows.open->rings.items[0].flushed, 1);
+    ck_assert_uint_eq(s.pipeline.windows.open->rings.items[0].flushed_samples, 1);
 }
 
 typedef struct Stall {
@@ -359,6 +359,8 @@ START_TEST(a_window_that_the_disk_never_takes_counts_as_lost_and_leaves_no_spool
     sem_wait(&stall.begun);
     ck_assert_int_eq(faccessat(folder_fd, "1.spool", F_OK, 0), 0);
     take_sample(&s);
+    s.samples.ring->unreadable = 2;
+    pipeline_drain(&s.pipeline);
     cut(&s);
 
     FinishedWindow window;
@@ -371,7 +373,8 @@ START_TEST(a_window_that_the_disk_never_takes_counts_as_lost_and_leaves_no_spool
     sem_post(&stall.released);
     cut(&s);
     finish(&s, &next);
-    ck_assert_uint_eq(next.cpus.items[0].lost, 1);
+    ck_assert_uint_eq(next.cpus.items[0].lost, 3);
+    ck_assert_uint_eq(s.pipeline.stats.events[0].lost, 3);
     OK(SYS(unlinkat(folder_fd, "2.spool", 0)));
     ck_assert_int_eq(faccessat(folder_fd, "1.spool", F_OK, 0), -1);
     window_queue_stop(&s.pipeline.windows, s.time.now_ns);

@@ -135,7 +135,7 @@ START_TEST(each_sample_is_in_one_window_or_counted_as_lost)
                              (uint64_t[]){CODE + random_below(&random, 50)}, 1);
         OK(sampler_cut(bench.sampler, sequence));
     }
-    OK(sampler_count_as_lost(bench.sampler, 0, 1, 7));
+    OK(sampler_count_as_lost(bench.sampler, 0, 1, 4, 3));
     bench_stop(&bench);
 
     uint64_t accounted = bench.cpus[0].lost + bench.cpus[1].lost;

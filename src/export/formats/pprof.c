@@ -362,13 +362,40 @@ static int write_profile(Writer *writer, const PprofPiece *piece)
     return 0;
 }
 
+static int compare_starts(const void *a, const void *b)
+{
+    return COMPARE(((const Source *)a)->start_ns, ((const Source *)b)->start_ns);
+}
+
+/* The time in which any source sampled. pprof divides by it, so pauses and gaps are left out. */
+static int measure_duration(const Profile *profile, uint64_t *out_ns)
+{
+    AUTO_VEC VEC(Source) sampled = {0};
+    for (uint32_t i = 0; i < profile->sources.count; i++)
+        if (profile_has_sampled(profile, i, EVENT_ANY))
+            TRY(VEC_PUSH(&sampled, profile->sources.items[i]));
+    VEC_SORT(&sampled, compare_starts);
+
+    uint64_t reached_ns = 0;
+    *out_ns = 0;
+    VEC_FOREACH (source, &sampled) {
+        uint64_t start_ns = MAX(source->start_ns, reached_ns);
+        reached_ns = MAX(source->end_ns, reached_ns);
+        *out_ns += reached_ns - start_ns;
+    }
+    return 0;
+}
+
 int pprof_write(const Profile *profile, OutputStream *stream)
 {
     CLEANUP(writer_deinit) Writer writer = {.profile = profile, .stream = stream, .labelled = true};
     writer.event_count = profile->events.count;
+    uint64_t duration_ns;
+    TRY(measure_duration(profile, &duration_ns));
     TRY(write_loss(&writer));
-    return write_profile(&writer, &(PprofPiece){profile->entries.items, profile->entries.count,
-                                                profile->start_ns, profile->end_ns});
+    return write_profile(&writer,
+                         &(PprofPiece){profile->entries.items, profile->entries.count,
+                                       profile->start_ns, profile->start_ns + duration_ns});
 }
 
 int pprof_write_piece(const Profile *profile, const PprofPiece *piece, OutputStream *stream)

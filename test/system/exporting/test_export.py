@@ -12,6 +12,7 @@ import pytest
 import harness
 from exporting import go_pprof, made
 from exporting.made import SHOP, At, Samples
+from querying.timed import Window, steady
 
 FORMATS = ["xml", "opreport", "pprof", "folded", "csv", "html"]
 FAULTS = Samples(["main", "grow"], 7, event="page-faults")
@@ -128,6 +129,14 @@ def test_pprof_ranks_and_filters_by_label_in_gos_tool(work):
     assert "Duration: 120s" in top and "50.00% of 4000ms total" in top
     assert top.split("cum%\n")[1].split("\n")[0].split()[::5] == ["800ms", "next_row"]
     assert "next_row (inline)" in top
+
+
+def test_pprofs_duration_is_the_time_that_any_host_sampled(work):
+    for window in (Window(0, 5000, event=None), steady(5000, 9000),
+                   steady(7000, 11000, host="web2"), steady(20000, 21000)):
+        window.write(work / "in")
+    harness.perfsnap("export", "-o", work / "cpu.pb.gz", work / "in")
+    assert "Duration: 7s," in go_pprof.run("-top", work / "cpu.pb.gz")
 
 
 def test_pprof_is_headed_by_the_busiest_module(work):

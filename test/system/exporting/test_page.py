@@ -206,6 +206,20 @@ def test_names_stay_text(show, work):
     assert page.driver.title.startswith("web1") and not page.driver.find_elements("tag name", "img")
 
 
+def test_a_span_across_a_change_of_the_clocks_names_both_zones(shop):
+    def set_zone(zone):
+        shop.driver.execute_cdp_cmd("Emulation.setTimezoneOverride", {"timezoneId": zone})
+
+    change = datetime.datetime(2026, 11, 1, 6, tzinfo=datetime.timezone.utc).timestamp() * 1000
+    set_zone("America/New_York")
+    try:
+        text = shop.driver.execute_script("return formatSpan(...arguments)",
+                                          change - 60_000, change + 60_000)
+    finally:
+        set_zone("")
+    assert text == "2026-11-01 01:59:00 EDT – 01:01:00 EST"
+
+
 def test_a_window_without_samples_says_so(show, work):
     page = show("export", made.snapshot(work, []), "-o")
     page.find("#invert").click()

@@ -41,11 +41,21 @@ function formatClock(ms) {
   return local.toISOString().slice(0, 19).split("T");
 }
 
-/** @param {number} startMs @param {number} endMs */
+/** @param {number} ms */
+function formatZone(ms) {
+  return new Date(ms).toLocaleTimeString("en-US", { timeZoneName: "short" }).split(/\s/).pop();
+}
+
+/**
+ * The date and the zone are repeated only if they change.
+ * @param {number} startMs
+ * @param {number} endMs
+ */
 function formatSpan(startMs, endMs) {
   const [startDay, startTime] = formatClock(startMs);
   const [endDay, endTime] = formatClock(endMs);
-  const zone = new Date(endMs).toLocaleTimeString("en-US", { timeZoneName: "short" }).split(/\s/);
+  const [startZone, endZone] = [startMs, endMs].map(formatZone);
+  const start = startZone === endZone ? startTime : `${startTime} ${startZone}`;
   const end = endDay === startDay ? endTime : `${endDay} ${endTime}`;
-  return `${startDay} ${startTime} – ${end} ${zone.pop()}`;
+  return `${startDay} ${start} – ${end} ${endZone}`;
 }

@@ -62,17 +62,16 @@ function describeSamples(side) {
   const unnamed = side.functionOwn.reduce(
     (sum, own, fn) => (side.tree.kinds[fn] === Kind.unnamed ? sum + own : sum), 0);
   return [
-      `${formatCount(side.samples)} samples`,
-      unnamed > 0 && `${formatPercent(unnamed, side.total)} without names`,
-      side.lost > 0 && `${formatCount(side.lost)} lost`,
-      side.estimated && "scaled up by an estimate of what was missed",
-      side.untimed > 0 && `${formatCount(side.untimed)} not on the timeline`,
-      gapSeconds >= 1 && `${formatSeconds(gapSeconds)} not sampled`,
-      ...new Set(side.data.sources.map(({host, cpusWithoutCounter : cpus}) =>
-                                           cpus && `CPU ${cpus} of ${host} had no counter`)),
-      side.data.sources.some((source) => source.reduced) && "detail was cut at the memory cap",
-  ].filter(Boolean)
-      .join(", ");
+    `${formatCount(side.samples)} samples`,
+    unnamed > 0 && `${formatPercent(unnamed, side.total)} without names`,
+    side.lost > 0 && `${formatCount(side.lost)} lost`,
+    side.estimated && "scaled up by an estimate of what was missed",
+    side.untimed > 0 && `${formatCount(side.untimed)} not on the timeline`,
+    gapSeconds >= 1 && `${formatSeconds(gapSeconds)} not sampled`,
+    ...new Set(side.data.sources.map(
+      ({ host, cpusWithoutCounter: cpus }) => cpus && `CPU ${cpus} of ${host} had no counter`)),
+    side.data.sources.some((source) => source.reduced) && "detail was cut at the memory cap",
+  ].filter(Boolean).join(", ");
 }
 
 /** @param {View} view */

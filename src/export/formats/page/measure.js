@@ -13,18 +13,15 @@ const SAMPLED_MIN_SECONDS = 0.5;
  * The times that any of the sources covers, in order and apart.
  * @param {SourceData[]} sources
  */
-function joinSources(sources)
-{
-    /** @type {[number, number][]} */
-    const joined = [];
-    for (const source of [...sources].sort((a, b) => a.startMs - b.startMs)) {
-        const last = joined[joined.length - 1];
-        if (last && source.startMs <= last[1])
-            last[1] = Math.max(last[1], source.endMs);
-        else
-            joined.push([ source.startMs, source.endMs ]);
-    }
-    return joined;
+function joinSources(sources) {
+  /** @type {[number, number][]} */
+  const joined = [];
+  for (const source of [...sources].sort((a, b) => a.startMs - b.startMs)) {
+    const last = joined[joined.length - 1];
+    if (last && source.startMs <= last[1]) last[1] = Math.max(last[1], source.endMs);
+    else joined.push([source.startMs, source.endMs]);
+  }
+  return joined;
 }
 
 class Side {
@@ -59,8 +56,8 @@ class Side {
 
   /** @param {number} step */
   timeAt(step) {
-      const {startMs, endMs} = this.data;
-      return Math.max(Math.min(this.originMs + step * this.stepMs, endMs), startMs);
+    const { startMs, endMs } = this.data;
+    return Math.max(Math.min(this.originMs + step * this.stepMs, endMs), startMs);
   }
 
   /** @param {Span | null} span @returns {[number, number]} */
@@ -81,13 +78,12 @@ class Side {
 
   /** @param {(row: number, step: number, samples: number, weight: number) => void} visit */
   forEachChosenMark(visit) {
-      const {stepRowGaps, stepNumbers, stepSamples, stepExtras} = this.data;
-      for (let i = 0, row = 0; i < stepNumbers.length; i++) {
-          row += stepRowGaps[i];
-          if (this.sampleWeights[row] === 0)
-              continue;
-          const weight = stepSamples[i] * this.sampleWeights[row] + (stepExtras[i] || 0);
-          visit(row, stepNumbers[i], stepSamples[i], weight);
+    const { stepRowGaps, stepNumbers, stepSamples, stepExtras } = this.data;
+    for (let i = 0, row = 0; i < stepNumbers.length; i++) {
+      row += stepRowGaps[i];
+      if (this.sampleWeights[row] === 0) continue;
+      const weight = stepSamples[i] * this.sampleWeights[row] + (stepExtras[i] || 0);
+      visit(row, stepNumbers[i], stepSamples[i], weight);
     }
   }
 
@@ -114,12 +110,12 @@ class Side {
     }
     this.timeline.fill(0);
     this.forEachChosenMark((row, step, samples, weight) => {
-        this.timeline[step] += weight;
-        this.untimed -= samples;
+      this.timeline[step] += weight;
+      this.untimed -= samples;
     });
     this.timeline.forEach((weight, step) => {
-        const seconds = weight && this.secondsIn({from : step, to : step + 1});
-        this.timeline[step] = weight / Math.max(seconds, SAMPLED_MIN_SECONDS);
+      const seconds = weight && this.secondsIn({ from: step, to: step + 1 });
+      this.timeline[step] = weight / Math.max(seconds, SAMPLED_MIN_SECONDS);
     });
   }
 
@@ -129,7 +125,7 @@ class Side {
    */
   measure(asRate) {
     const { span, nodeOwn, sampleWeights } = this;
-    const {rowNodes, rowSamples, rowWeights, rowMissed} = this.data;
+    const { rowNodes, rowSamples, rowWeights, rowMissed } = this.data;
     const stretch = asRate && span ? this.secondsIn(null) / (this.secondsIn(span) || Infinity) : 1;
     const factor = this.data.factor * stretch;
 
@@ -137,21 +133,19 @@ class Side {
     this.estimated = false;
     /** @param {number} row @param {number} samples @param {number} weight */
     const add = (row, samples, weight) => {
-        nodeOwn[rowNodes[row] + 1] += weight * factor;
-        if (rowMissed[row] > 0 && weight > samples * sampleWeights[row]) this.estimated = true;
-        counted += samples;
+      nodeOwn[rowNodes[row] + 1] += weight * factor;
+      if (rowMissed[row] > 0 && weight > samples * sampleWeights[row]) this.estimated = true;
+      counted += samples;
     };
     nodeOwn.fill(0);
     if (span) {
-        this.forEachChosenMark((row, step, samples, weight) => {
-            if (step >= span.from && step < span.to)
-                add(row, samples, weight);
-        });
+      this.forEachChosenMark((row, step, samples, weight) => {
+        if (step >= span.from && step < span.to) add(row, samples, weight);
+      });
     } else {
       for (let row = 0; row < rowNodes.length; row++) {
-          if (sampleWeights[row] === 0)
-              continue;
-          add(row, rowSamples[row], rowWeights[row] + (rowMissed[row] || 0));
+        if (sampleWeights[row] === 0) continue;
+        add(row, rowSamples[row], rowWeights[row] + (rowMissed[row] || 0));
       }
     }
     this.samples = counted;

@@ -44,8 +44,8 @@ class Timeline {
 
   /** @param {number} ms */
   xAt(ms) {
-      const {originMs, stepMs, timeline} = this.side;
-      return ((ms - originMs) / stepMs / timeline.length) * this.width;
+    const { originMs, stepMs, timeline } = this.side;
+    return ((ms - originMs) / stepMs / timeline.length) * this.width;
   }
 
   /**
@@ -125,13 +125,12 @@ class Timeline {
 
   /** @param {CanvasRenderingContext2D} context @param {number} base */
   drawSpan(context, base) {
-      const {span, originMs, stepMs} = this.side;
-      if (!span)
-          return;
-      const [left, right] =
-          [ span.from, span.to ].map((step) => Math.round(this.xAt(originMs + step * stepMs)));
-      context.strokeStyle = themeColour("text");
-      context.strokeRect(left + 0.5, TIMELINE_TOP - 0.5, right - left - 1, base - TIMELINE_TOP + 1);
+    const { span, originMs, stepMs } = this.side;
+    if (!span) return;
+    const [left, right] = [span.from, span.to].map(
+      (step) => Math.round(this.xAt(originMs + step * stepMs)));
+    context.strokeStyle = themeColour("text");
+    context.strokeRect(left + 0.5, TIMELINE_TOP - 0.5, right - left - 1, base - TIMELINE_TOP + 1);
   }
 
   /** @param {CanvasRenderingContext2D} context @param {number} base */
@@ -156,12 +155,11 @@ class Timeline {
 
   /** @param {CanvasRenderingContext2D} context */
   drawCaptions(context) {
-      const peak = `${this.title}peak ${this.view.formatRate(Math.max(...this.side.timeline))}`;
-      const hint = this.side.span ? "click to see all again" : "drag to choose a span";
-      context.fillText(peak, 0, 8);
-      if (context.measureText(`${peak}    ${hint}`).width > this.width)
-          return;
-      context.textAlign = "right";
-      context.fillText(hint, this.width, 8);
+    const peak = `${this.title}peak ${this.view.formatRate(Math.max(...this.side.timeline))}`;
+    const hint = this.side.span ? "click to see all again" : "drag to choose a span";
+    context.fillText(peak, 0, 8);
+    if (context.measureText(`${peak}    ${hint}`).width > this.width) return;
+    context.textAlign = "right";
+    context.fillText(hint, this.width, 8);
   }
 }

@@ -1,4 +1,5 @@
 xml_sources = files(
+  'elements.c',
   'ids.c',
   'layout.c',
   'reader.c',

@@ -6,12 +6,8 @@
 
 #include "common/base/io.h"
 
-enum {
-    FIELD_PARENT = 4,
-    FIELD_FLAGS = 9,
-    FIELD_THREADS = 20,
-    FIELD_STARTED = 22
-};                         /* as proc(5) counts */
+/* The fields of /proc/PID/stat, as proc(5) counts them. */
+enum { FIELD_PARENT = 4, FIELD_FLAGS = 9, FIELD_THREADS = 20, FIELD_STARTED = 22 };
 enum { FLAG_EXITING = 4 }; /* the kernel's PF_EXITING */
 
 int proc_read_stat(pid_t pid, pid_t tid, ProcStat *out)

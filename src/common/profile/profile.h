@@ -68,7 +68,7 @@ typedef struct Loss {
     LossKey key;
     uint64_t samples; /* the CpuCounts' `lost` includes them */
     uint64_t throttled_ns;
-    uint64_t weight; /* an estimate, for both */
+    uint64_t weight; /* an estimate of what was lost and throttled together */
 } Loss;
 
 /* One program in one pid. */
@@ -161,8 +161,9 @@ bool profile_has_sampled(const Profile *profile, uint32_t source, uint32_t event
 
 /* Of one event in one source. */
 typedef struct SourceTotals {
-    uint64_t samples, lost;        /* of its CPUs */
-    uint64_t placed, throttled_ns; /* of its Losses; the first counts samples */
+    uint64_t samples, lost; /* of its CPUs */
+    uint64_t placed;        /* the lost samples that its Losses account for */
+    uint64_t throttled_ns;  /* of its Losses */
 } SourceTotals;
 
 /* Adds to `totals[source * events.count + event]`. */

@@ -187,8 +187,7 @@ int cgroups_read(Cgroups *cgroups)
     TRY(io_read_file(AT_FDCWD, "/proc/self/cgroup", MIB, &text));
     Hierarchies own = parse_hierarchies(text.data);
     cgroups->has_v1 = own.systemd || own.cpu;
-    /* Samples carry the id of the perf_event controller's cgroup, which is v2's unless v1 has it.
-     */
+    /* Samples carry ids from the hierarchy that has perf_event, and only those of v2 are used. */
     if (own.perf_event)
         return 0;
     cgroups->ids_are_valid = true;

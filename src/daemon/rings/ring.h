@@ -16,12 +16,12 @@ typedef struct RingLabel {
 } RingLabel;
 
 /* A ring's latest samples, from which recording/losses.c estimates those that are missed. */
-typedef struct RecentSamples {
+typedef struct LatestSamples {
     uint64_t samples, weight, idle_weight;
-    uint64_t running_ns;   /* the time in which they were taken, less any throttling */
-    uint64_t last_ns;      /* of the last sample, or of the end of a later loss or throttling */
-    uint64_t throttled_ns; /* since when the event is throttled, or 0 */
-} RecentSamples;
+    uint64_t running_ns; /* the time in which they were taken, less any throttling */
+    uint64_t last_ns;    /* of the last sample, or of the end of a later loss or throttling */
+    uint64_t throttled_since_ns; /* or 0 */
+} LatestSamples;
 
 typedef struct Ring {
     RingLabel label;
@@ -43,7 +43,7 @@ typedef struct Ring {
 
     /* For the pipeline that drains it. */
     struct Ring *next;
-    RecentSamples recent;
+    LatestSamples latest;
     size_t position; /* of its counts in a window */
     bool replaced;   /* by a newer ring of its event and CPU */
 } Ring;

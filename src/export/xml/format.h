@@ -18,5 +18,8 @@ enum {
     XML_EVENTS_MAX = 1024,   /* far more than a machine has counters for */
 };
 
-/* A stack sampled in more seconds is written without them, to stay within XML_TAG_MAX_BYTES. */
+/*
+ * A stack that was sampled in more seconds is written without `at`, or without `atWeights`, to stay
+ * within XML_TAG_MAX_BYTES.
+ */
 enum { XML_SECONDS_MAX = 300000, XML_SECONDS_WITH_WEIGHTS_MAX = 150000 };

@@ -96,8 +96,7 @@ static void add_difference(const Diff *diff, const Change *change, Table *table)
                                                      : STYLE_GREEN);
 }
 
-/* A row starts with a figure that is real, if it has one. Noise, Before and After belong to that.
- */
+/* A row starts with its real figure, if it has one. Noise, Before and After are of that figure. */
 static bool leads_with_cumulative(const Verdict *verdict)
 {
     return verdict->cumulative.real && !verdict->own.real;

@@ -377,7 +377,9 @@ static void fix_setting(Doctor *doctor, const char *key, const char *value)
     give_advice(doctor, &advice, SHOW_DAEMON);
 }
 
-/* Since the settings last changed, where the daemon tells that, so that a remedy ends its finding.
+/*
+ * Counts since the settings last changed, so that a finding ends once its remedy is in force. An
+ * older daemon has only the counts since its start.
  */
 static uint64_t current_figure(const Doctor *doctor, const char *key)
 {

@@ -32,7 +32,8 @@
  * @property {number[]} stepRowGaps Each step count's row, less that of the one before.
  * @property {number[]} stepNumbers
  * @property {number[]} stepSamples
- * @property {number[]} stepExtras Weight, also missed, beyond the row's mean. Zeros are cut off.
+ * @property {number[]} stepExtras Each step count's sampled and missed weight, less its even share
+ *   of the row's sampled weight. Zeros at the end are left out.
  */
 
 /**

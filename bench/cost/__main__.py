@@ -9,6 +9,7 @@ import tempfile
 
 import live
 import replayed
+import stacks
 from loads import POSTGRESQL
 from profilers import BUILD
 from results import Results
@@ -16,16 +17,20 @@ from results import Results
 CASES = {
     case.__name__.replace("_", "-"): case
     for case in [
-        *(live.cold_fp, live.cold_dwarf, live.warm, live.busy, live.idle, live.roots),
+        *(live.cold_fp, live.cold_dwarf, live.warm, live.busy, live.idle),
+        *(stacks.roots, stacks.callers),
         *(replayed.scale, replayed.wide),
     ]
 }
 
 # The programs that a case needs beyond the build's, by their Debian packages.
+HARD_PROGRAM_NEEDS = {"chromium": "chromium", "golang-go": "go", "musl-tools": "musl-gcc",
+                      "postgresql-15": f"{POSTGRESQL}/pgbench"}
 NEEDS = {
     "cold-fp": {"linux-perf": "perf"},
     "cold-dwarf": {"linux-perf": "perf"},
-    "roots": {"nodejs": "node", "postgresql-15": f"{POSTGRESQL}/pgbench", "ripgrep": "/usr/bin/rg"},
+    "roots": {"nodejs": "node", "ripgrep": "/usr/bin/rg", **HARD_PROGRAM_NEEDS},
+    "callers": {"elfutils": "eu-stack", **HARD_PROGRAM_NEEDS},
 }
 
 

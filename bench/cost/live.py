@@ -1,14 +1,12 @@
 """The cases that sample this machine."""
 
-import collections
 import os
 import statistics
 import time
 
 import loads
 from meter import MB, Cost
-from profilers import Daemon, Totals, drain, read_snapshot, record_with_perf, report_with_perf
-from profilers import snapshot_totals
+from profilers import Daemon, Totals, drain, record_with_perf, report_with_perf, snapshot_totals
 from results import Results
 
 FAST_HZ = 4999
@@ -117,39 +115,3 @@ def idle(results: Results) -> None:
         time.sleep(20)
         rate = (daemon.wake_ups() - before) / 20
     results.judge("default settings, idle", "under 5 wake-ups a second", f"{rate:.1f}", rate < 5)
-
-
-def roots(results: Results) -> None:
-    """how many user stacks reach their root on a mixed server"""
-    with loads.mixed_server(results.work), Daemon(results.work, ["-F", 999]) as daemon:
-        time.sleep(15)
-        profile = read_snapshot(daemon.snapshot())
-
-    user_locations = {
-        place.get("id")
-        for symbol in profile.iter("SymbolData")
-        if symbol.get("module") != "[kernel]"
-        for place in symbol.iter()
-    }
-    samples: collections.Counter[tuple[str, bool]] = collections.Counter()
-    for process in profile.iter("Process"):
-        for stack in process.iter("Stack"):
-            whole = stack.get("truncated") != "true"
-            if not whole or not user_locations.isdisjoint(stack.attrib["frames"].split()):
-                count = sum(int(count.attrib["samples"]) for count in stack.iter("Count"))
-                samples[process.attrib["name"], whole] += count
-
-    def describe(title: str, names: list[str]) -> float:
-        whole = sum(samples[name, True] for name in names)
-        total = whole + sum(samples[name, False] for name in names)
-        results.detail({
-            "Program": title,
-            "User stacks": f"{total:,}",
-            "Reach their root": f"{whole / total:.1%}",
-        })
-        return whole / total
-
-    for title, names in loads.SERVER_PROGRAMS.items():
-        describe(title, names)
-    share = describe("all", sum(loads.SERVER_PROGRAMS.values(), []))
-    results.judge("mixed server", "97% of stacks reach their root", f"{share:.1%}", share >= 0.97)

@@ -9,13 +9,16 @@ import signal
 import subprocess
 import tempfile
 import time
-from typing import Any, Iterator
+from typing import Any, Callable, ContextManager, Iterator
 
 from meter import Words
 
 HERE = pathlib.Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
 POSTGRESQL = pathlib.Path("/usr/lib/postgresql/15/bin")
+
+# The leaders of the loads' sessions, by which their processes are told from others of one name.
+SESSIONS: set[int] = set()
 
 INTERPRETER: Words = ["/usr/bin/python3", HERE / "programs/interpreter.py"]
 
@@ -35,6 +38,7 @@ COMPILERS = again_and_again(
 @contextlib.contextmanager
 def running(words: Words, **options: Any) -> Iterator[None]:
     child = subprocess.Popen([str(word) for word in words], start_new_session=True, **options)
+    SESSIONS.add(child.pid)
     try:
         yield
         if child.poll() is not None:
@@ -71,14 +75,15 @@ class BusyMachine(contextlib.ExitStack):
 
 
 @contextlib.contextmanager
-def database() -> Iterator[None]:
+def database(query: str | None = None, settings: str = "") -> Iterator[None]:
     """PostgreSQL under pgbench, in a folder of its own and with no network. It refuses root."""
     with tempfile.TemporaryDirectory() as folder:
         shutil.chown(folder, "nobody")
         options: dict[str, Any] = {
             "user": "nobody",
             "cwd": folder,
-            "env": {"PGHOST": folder, "PGDATA": f"{folder}/data", "PGDATABASE": "postgres"},
+            "env": {"PGHOST": folder, "PGDATA": f"{folder}/data", "PGDATABASE": "postgres",
+                    "JITDUMPDIR": folder},
             "stdout": subprocess.DEVNULL,
             "stderr": subprocess.DEVNULL,
         }
@@ -87,10 +92,15 @@ def database() -> Iterator[None]:
             subprocess.run([str(POSTGRESQL / program), *words], check=True, **options)
 
         run("initdb", "--no-sync")
-        run("pg_ctl", "start", "-o", f"-k {folder} -c listen_addresses= -c fsync=off")
+        run("pg_ctl", "start", "-o", f"-k {folder} -c listen_addresses= -c fsync=off {settings}")
+        SESSIONS.add(int(pathlib.Path(folder, "data/postmaster.pid").read_text().split()[0]))
         try:
             run("pgbench", "--initialize")
-            with running([POSTGRESQL / "pgbench", "--client=2", "--time=3600"], **options):
+            clients = ["--client=2"]
+            if query:
+                pathlib.Path(folder, "query.sql").write_text(query)
+                clients = ["--file=query.sql"]
+            with running([POSTGRESQL / "pgbench", *clients, "--time=3600"], **options):
                 yield
         finally:
             run("pg_ctl", "stop", "--mode=immediate")
@@ -116,3 +126,50 @@ def mixed_server(work: pathlib.Path) -> Iterator[None]:
             environment = {**os.environ, "TMPDIR": str(work)}
             stack.enter_context(running(words, stdout=subprocess.DEVNULL, env=environment))
         yield
+
+
+@contextlib.contextmanager
+def go_with_cgo(work: pathlib.Path) -> Iterator[None]:
+    environment = {**os.environ, "GOCACHE": str(work / "go-cache"), "CGO_ENABLED": "1"}
+    words = ["go", "build", "-o", str(work / "cgo"), str(HERE / "programs/cgo.go")]
+    subprocess.run(words, check=True, env=environment)
+    with running([work / "cgo"]):
+        yield
+
+
+@contextlib.contextmanager
+def static_musl(work: pathlib.Path) -> Iterator[None]:
+    words = ["musl-gcc", "-O2", "-static", "-o", str(work / "musl"), str(HERE / "programs/musl.c")]
+    subprocess.run(words, check=True)
+    with running([work / "musl"]):
+        yield
+
+
+@contextlib.contextmanager
+def browser(work: pathlib.Path) -> Iterator[None]:
+    """It shows a local page, and can resolve no host. Its sandbox refuses root."""
+    words = [
+        "chromium", "--headless", "--disable-gpu", "--disable-quic", "--no-first-run",
+        "--disable-background-networking", "--disable-component-update", "--disable-sync",
+        "--host-resolver-rules=MAP * ~NOTFOUND", "--remote-debugging-port=0",
+        f"--user-data-dir={tempfile.mkdtemp(dir=work)}", *["--no-sandbox"] * (os.geteuid() == 0),
+        (HERE / "programs/page.html").as_uri(),
+    ]
+    with running(words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL):
+        time.sleep(5)
+        yield
+
+
+def database_with_jit(work: pathlib.Path) -> ContextManager[None]:
+    query = ("SELECT sum(a.aid * 3 + a.abalance % 7), avg(a.aid::float8 / (n + 1)) "
+             "FROM pgbench_accounts a, generate_series(1, 100) n WHERE (a.aid + n) % 3 > 0;")
+    return database(query, "-c jit_above_cost=0 -c jit_profiling_support=on")
+
+
+# Programs whose stacks take more than unwind tables: their processes' name, and how to run them.
+HARD_PROGRAMS: dict[str, tuple[str, Callable[[pathlib.Path], ContextManager[None]]]] = {
+    "Go with cgo": ("cgo", go_with_cgo),
+    "static musl": ("musl", static_musl),
+    "Chromium": ("chromium", browser),
+    "PostgreSQL with its JIT": ("postgres", database_with_jit),
+}

@@ -9,16 +9,16 @@
 /* If the first /proc scan takes longer than this, sampling starts without it. */
 #define FIRST_SCAN_TIMEOUT_NS (10 * NS_PER_S)
 
-typedef struct LostSamples {
+typedef struct LossCommand {
     uint32_t event, cpu;
     uint64_t samples, lost;
-} LostSamples;
+} LossCommand;
 
 /* A command is removed only once it has been carried out, so a failure just delays it. */
 typedef struct Commands {
     Ring *new_rings; /* oldest first */
     U64Vec cuts;     /* the sequence number of each window to open, even the first */
-    VEC(LostSamples) losses;
+    VEC(LossCommand) losses;
     CpuSet unsampled;
     bool renew_kernel, stop, quit;
 } Commands;
@@ -313,7 +313,7 @@ int sampler_count_as_lost(Sampler *sampler, uint32_t event, uint32_t cpu, uint64
                           uint64_t lost)
 {
     Commands *commands = lock_commands(sampler);
-    LostSamples loss = {event, cpu, samples, lost};
+    LossCommand loss = {event, cpu, samples, lost};
     int r = commands->stop ? -ESHUTDOWN : VEC_PUSH(&commands->losses, loss);
     send_commands(sampler);
     return r;

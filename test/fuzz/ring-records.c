@@ -51,7 +51,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     Ring ring = {
         .layout = {RECORD_BASE_FIELDS | PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN |
                        PERF_SAMPLE_STACK_USER | PERF_SAMPLE_CGROUP,
-                   0, architecture_native()->sample.count},
+                   0, architecture_native()->sample.count, PERF_MAX_STACK_DEPTH},
         .control = &control,
         .data = (uint8_t *)words,
         .data_bytes = RING_BYTES,

@@ -65,6 +65,16 @@ static void describe_notes(const Coverage *coverage, Buffer *out)
                       "Note:    CPU time and rates are estimated: scaled by %.3f for lost samples "
                       "and throttling\n",
                       scale_of(coverage));
+    if (coverage->stalled_ns > coverage->unestimated_ns)
+        buffer_printf(out,
+                      "Note:    %s lost most samples; what ran then is guessed from the seconds "
+                      "nearby\n",
+                      units_format_span(coverage->stalled_ns - coverage->unestimated_ns).text);
+    if (coverage->unestimated_ns > 0)
+        buffer_printf(out,
+                      "Note:    %s lost most samples, and what ran then is unknown: CPU time and "
+                      "rates are lower bounds,\n         and the shares say nothing of that time\n",
+                      units_format_span(coverage->unestimated_ns).text);
     VEC_FOREACH (cpus, &coverage->cpus_without_counter)
         buffer_printf(out, "Note:    CPU %s had no counter; what ran there is left out\n", *cpus);
     if (coverage->estimated > 0)
@@ -109,7 +119,7 @@ json_t *coverage_to_json(const Coverage *coverage)
     Span span = coverage_span(coverage);
     // clang-format off
     return json_pack("{s:o, s:o, s:f, s:o, s:f, s:I, s:o, s:o, s:I, s:I, s:I, s:I, s:I, s:I, s:b,"
-                     " s:f, s:f, s:b, s:f, s:o}",
+                     " s:f, s:f, s:f, s:f, s:b, s:f, s:o}",
         "start", output_json_time(span.start_ns),
         "end", output_json_time(span.end_ns),
         "seconds", (double)coverage_duration_ns(coverage) / NS_PER_S,
@@ -127,6 +137,8 @@ json_t *coverage_to_json(const Coverage *coverage)
         "reduced", coverage->reduced != REDUCED_NOTHING,
         "paused_seconds", (double)span_list_duration_ns(&coverage->paused) / NS_PER_S,
         "throttled_seconds", (double)coverage->throttled_ns / NS_PER_S,
+        "stalled_seconds", (double)coverage->stalled_ns / NS_PER_S,
+        "unestimated_seconds", (double)coverage->unestimated_ns / NS_PER_S,
         "rates_estimated", coverage->total.missed > 0,
         "scale", scale_of(coverage),
         "cpus_without_counter", output_json_texts(&coverage->cpus_without_counter));

@@ -2,21 +2,27 @@
 
 #include "common/base/sort.h"
 #include "common/base/text.h"
+#include "common/profile/seconds.h"
 
 /* A loss is shared among ever more seconds, until it is at most this many times their weight. */
 enum { SCALE_MAX = 4 };
+
+/*
+ * A reader that is too slow throughout still empties the ring again and again, so what it gets is a
+ * fair sample. Its seconds are stalls only if they lost more than this many times what they kept.
+ */
+enum { OVERLOAD_MAX = 9 };
 
 /* Weight that was sampled, under the key that a loss beside it would have. */
 typedef struct Sampled {
     LossKey key;
     uint32_t entry;
-    uint64_t weight;
+    Count count;
 } Sampled;
 
 typedef VEC(Sampled) SampledList;
 
-static Sampled sampled_of(const Profile *profile, uint32_t position, uint32_t second,
-                          uint64_t weight)
+static Sampled sampled_of(const Profile *profile, uint32_t position, uint32_t second, Count count)
 {
     const ProfileEntry *entry = &profile->entries.items[position];
     const Process *process =
@@ -24,7 +30,7 @@ static Sampled sampled_of(const Profile *profile, uint32_t position, uint32_t se
     const char *name = profile_text(profile, process->name);
     bool idle =
         process->pid == 0 && !text_equal(name, NAME_EXCLUDED) && !text_equal(name, NAME_OVERFLOW);
-    return (Sampled){{entry->key.event, process->source, idle, second}, position, weight};
+    return (Sampled){{entry->key.event, process->source, idle, second}, position, count};
 }
 
 static int list_sampled(const Profile *profile, SampledList *list)
@@ -33,13 +39,13 @@ static int list_sampled(const Profile *profile, SampledList *list)
     VEC_FOREACH (bucket, &profile->buckets) {
         timed[bucket->entry] += bucket->count.weight;
         if (bucket->count.weight > 0)
-            TRY(VEC_PUSH(list,
-                         sampled_of(profile, bucket->entry, bucket->second, bucket->count.weight)));
+            TRY(VEC_PUSH(list, sampled_of(profile, bucket->entry, bucket->second, bucket->count)));
     }
     for (uint32_t i = 0; i < profile->entries.count; i++) {
         uint64_t weight = profile->entries.items[i].count.weight;
         if (weight > timed[i])
-            TRY(VEC_PUSH(list, sampled_of(profile, i, SECOND_UNKNOWN, weight - timed[i])));
+            TRY(VEC_PUSH(list, sampled_of(profile, i, SECOND_UNKNOWN,
+                                          (Count){.weight = weight - timed[i]})));
     }
     return 0;
 }
@@ -70,7 +76,8 @@ int loss_place_rest(Profile *profile)
             &all.items[sampled->key.source * profile->events.count + sampled->key.event];
         if (totals->lost <= totals->placed)
             continue;
-        uint64_t weight = share_of(sampled->weight, totals->lost - totals->placed, totals->samples);
+        uint64_t weight =
+            share_of(sampled->count.weight, totals->lost - totals->placed, totals->samples);
         TRY(profile_add_loss(profile, &(Loss){sampled->key, .weight = weight}));
     }
     return 0;
@@ -92,6 +99,73 @@ static int compare_sampled(const void *left, const void *right)
     return compare_keys(&a->key, &b->key) ?: COMPARE(a->entry, b->entry);
 }
 
+/* The position of the first item of a second, or of the one that would follow it. */
+static size_t find_second(const SampledList *list, const LossKey *key)
+{
+    return PARTITION_POINT(i, list->count, compare_keys(&list->items[i].key, key) < 0);
+}
+
+static bool is_of_second(const SampledList *list, size_t position, const LossKey *key)
+{
+    return position < list->count && compare_keys(&list->items[position].key, key) == 0;
+}
+
+/* Throttling adds to the weight but not to the samples, and it spares no kind of sample. */
+static bool lost_more_than(const SampledList *list, const Loss *loss, uint64_t times_kept)
+{
+    Count kept = {0};
+    for (size_t i = find_second(list, &loss->key); is_of_second(list, i, &loss->key); i++)
+        count_add(&kept, list->items[i].count);
+    return loss->key.second != SECOND_UNKNOWN && loss->samples / times_kept > kept.samples &&
+           loss->weight / times_kept > kept.weight;
+}
+
+uint64_t loss_duration_ns(const Profile *profile, const Loss *loss)
+{
+    const Source *source = &profile->sources.items[loss->key.source];
+    uint64_t second_ns = seconds_origin_ns(profile) + loss->key.second * NS_PER_S;
+    uint64_t end_ns = MIN(second_ns + NS_PER_S, source->end_ns);
+    return end_ns - MIN(MAX(second_ns, source->start_ns), end_ns);
+}
+
+int loss_mark_stalls(Profile *profile)
+{
+    if (profile->losses.count == 0)
+        return 0;
+    AUTO_VEC SampledList list = {0};
+    TRY(list_sampled(profile, &list));
+    VEC_SORT(&list, compare_sampled);
+
+    size_t events = profile->events.count;
+    AUTO_FREE uint64_t *lossy_ns =
+        TRY_ALLOC(calloc(profile->sources.count * events + 1, sizeof(*lossy_ns)));
+    VEC_FOREACH (loss, &profile->losses)
+        if (lost_more_than(&list, loss, 1))
+            lossy_ns[loss->key.source * events + loss->key.event] +=
+                loss_duration_ns(profile, loss);
+
+    VEC_FOREACH (loss, &profile->losses) {
+        const Source *source = &profile->sources.items[loss->key.source];
+        bool throughout = lossy_ns[loss->key.source * events + loss->key.event] + NS_PER_S >
+                          source->end_ns - source->start_ns;
+        loss->stalled |= lost_more_than(&list, loss, throughout ? OVERLOAD_MAX : 1);
+    }
+    return 0;
+}
+
+static void drop_stalled(const Profile *profile, SampledList *list)
+{
+    VEC_FOREACH (loss, &profile->losses)
+        if (loss->stalled)
+            for (size_t i = find_second(list, &loss->key); is_of_second(list, i, &loss->key); i++)
+                list->items[i].count.weight = 0;
+    size_t kept = 0;
+    VEC_FOREACH (sampled, list)
+        if (sampled->count.weight > 0)
+            list->items[kept++] = *sampled;
+    list->count = kept;
+}
+
 /* In seconds, or UINT64_MAX if the position is outside the list or the loss's series. */
 static uint64_t distance(const SampledList *list, size_t position, const LossKey *loss)
 {
@@ -103,8 +177,7 @@ static uint64_t distance(const SampledList *list, size_t position, const LossKey
 
 static int share_one(const SampledList *list, const Loss *loss, LossVisitor *visit, void *context)
 {
-    size_t first =
-        PARTITION_POINT(i, list->count, compare_keys(&list->items[i].key, &loss->key) < 0);
+    size_t first = find_second(list, &loss->key);
     size_t end = first;
     uint64_t total = 0;
     while (total <= loss->weight / SCALE_MAX) {
@@ -113,16 +186,16 @@ static int share_one(const SampledList *list, const Loss *loss, LossVisitor *vis
         if (nearest == UINT64_MAX)
             break;
         while (distance(list, first - 1, &loss->key) == nearest)
-            total += list->items[--first].weight;
+            total += list->items[--first].count.weight;
         while (distance(list, end, &loss->key) == nearest)
-            total += list->items[end++].weight;
+            total += list->items[end++].count.weight;
     }
 
     /* Each share is the difference of two running totals, so they add up exactly. */
     uint64_t passed = 0;
     for (size_t i = first; i < end; i++) {
         uint64_t before = share_of(loss->weight, passed, total);
-        passed += list->items[i].weight;
+        passed += list->items[i].count.weight;
         TRY(visit(context, loss, list->items[i].entry,
                   share_of(loss->weight, passed, total) - before));
     }
@@ -136,6 +209,7 @@ int loss_share_out(const Profile *profile, LossVisitor *visit, void *context)
     AUTO_VEC SampledList list = {0};
     TRY(list_sampled(profile, &list));
     VEC_SORT(&list, compare_sampled);
+    drop_stalled(profile, &list);
     VEC_FOREACH (loss, &profile->losses)
         if (loss->weight > 0)
             TRY(share_one(&list, loss, visit, context));

@@ -69,6 +69,7 @@ typedef struct Loss {
     uint64_t samples; /* the CpuCounts' `lost` includes them */
     uint64_t throttled_ns;
     uint64_t weight; /* an estimate of what was lost and throttled together */
+    bool stalled;    /* the samples that are left of this second stand only for themselves */
 } Loss;
 
 /* One program in one pid. */
@@ -216,6 +217,7 @@ static inline void loss_add(Loss *total, const Loss *loss)
     total->samples += loss->samples;
     total->throttled_ns += loss->throttled_ns;
     total->weight += loss->weight;
+    total->stalled |= loss->stalled;
 }
 
 /* The weight that it would have if sampling had missed nothing. Rates are made of this. */

@@ -159,6 +159,7 @@ static int start_loss(Reader *reader, Tag *tag)
     loss.samples = tag_number_or(tag, "lost", INT64_MAX, 0);
     loss.throttled_ns = tag_number_or(tag, "throttledNs", INT64_MAX, 0);
     loss.weight = tag_number_or(tag, "missedWeight", INT64_MAX, 0);
+    loss.stalled = tag_boolean_or(tag, "stalled", false);
     TRY(tag->status);
 
     const Source *source = &profile->sources.items[loss.key.source];

@@ -162,6 +162,8 @@ static void write_loss(XmlTextWriter *out, const Loss *loss)
     xml_optional_number(out, "lost", loss->samples);
     xml_optional_number(out, "throttledNs", loss->throttled_ns);
     xml_optional_number(out, "missedWeight", loss->weight);
+    if (loss->stalled)
+        xml_attribute(out, "stalled", "true");
     xml_end(out);
 }
 

@@ -249,6 +249,7 @@ int comparison_judge(const Comparison *comparison, Verdicts *verdicts)
 {
     verdicts->model = noise_model(comparison->batches,
                                   2 * (comparison->functions.count + comparison->paths.count));
+    noise_model_add_stalls(&verdicts->model, comparison->total, comparison->stalled_shares);
     verdicts->total = rate_compare(&verdicts->model, comparison->total);
     TRY(judge_functions(comparison, verdicts));
     return judge_paths(comparison, verdicts);

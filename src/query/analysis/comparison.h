@@ -40,6 +40,7 @@ typedef struct Comparison {
     VEC(CallPath) paths;
     Index path_index;
     RateSums total[SIDES];
+    double stalled_shares[SIDES]; /* of the time that was sampled */
     Batches batches[SIDES];
     uint64_t entries; /* how many were added */
     U32Vec keys;      /* of the stack that is being added */

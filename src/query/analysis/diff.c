@@ -134,6 +134,9 @@ static int read_side(Diff *diff, Side side, ReadObserver *observer, Error *error
         batches->exposures.count >= (files_are_batches(&reader) ? FILES_FOR_SCATTER : 2);
     if (batches->exposure <= 0 || diff->event.count == 0)
         return ERROR(error, -ENODATA, "%s: nothing was sampled", name);
+    const Coverage *coverage = &diff->coverages[side];
+    diff->comparison.stalled_shares[side] =
+        (double)coverage->stalled_ns / (double)MAX(coverage->source_time_ns, 1);
     if (diff->request->has_gate && diff->comparison.total[side].weight <= 0)
         return ERROR(error, -ENODATA,
                      "%s: no sample matches the selection, so the gate cannot judge", name);

@@ -6,7 +6,7 @@
 typedef enum GateVerdict {
     GATE_PASSED,
     GATE_FAILED,       /* a real rise is above the limit */
-    GATE_INCONCLUSIVE, /* the total's rise is above the limit, but within noise */
+    GATE_INCONCLUSIVE, /* the total's rise is above the limit, but within noise; or stalls decide */
 } GateVerdict;
 
 typedef struct Gate {
@@ -17,6 +17,8 @@ typedef struct Gate {
     double rise_percent;     /* the largest that is real */
     const char *function;    /* that rose so, or NULL for the total */
     double possible_percent; /* the largest that noise could hide */
+    double stalled_percent;  /* how much stalls may have added to any rise, or hidden of it */
+    bool stalls_decide;      /* the limit lies within that much of the rise */
     size_t runs_needed;      /* on each side, if inconclusive; 0 if no number would do */
 } Gate;
 

@@ -72,6 +72,14 @@ NoiseModel noise_model(const Batches sides[SIDES], size_t comparisons)
     };
 }
 
+void noise_model_add_stalls(NoiseModel *model, const RateSums total[SIDES],
+                            const double shares[SIDES])
+{
+    double rate = fmax(total[BEFORE].weight / model->sides[BEFORE].exposure,
+                       total[AFTER].weight / model->sides[AFTER].exposure);
+    model->stalled_rate = rate * (shares[BEFORE] + shares[AFTER]);
+}
+
 /* The variance of the difference: the larger of the observed one and that of a pooled rate. */
 static double sampling_variance(const Batches sides[SIDES], const RateSums sums[SIDES])
 {
@@ -127,6 +135,7 @@ Change rate_compare(const NoiseModel *model, const RateSums sums[SIDES])
                             model->scatter_bound * sqrt(scatter_of_difference(model->sides, sums)));
     for (Side side = BEFORE; side < SIDES; side++)
         change.noise += MISSED_ERROR * sums[side].missed / model->sides[side].exposure;
+    change.noise += model->stalled_rate;
     change.real = fabs(change.difference) > change.noise;
     return change;
 }

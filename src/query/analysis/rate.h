@@ -9,6 +9,9 @@
  * of the rows pass in only one comparison of a hundred.
  * 2. Scatter. Where there are batches enough, Student's t at 99% on how they differ.
  * 3. A floor, for the drift between runs that neither test sees. It is wider without scatter.
+ *
+ * The noise then grows by the error of what is estimated. Any function may have run in a stall, or
+ * not have, so the stalls' share of the total rate adds to the noise of every row.
  */
 #pragma once
 
@@ -52,9 +55,14 @@ typedef struct NoiseModel {
     const Batches *sides;                 /* both, all closed, each with some exposure */
     double sampling_bound, scatter_bound; /* in standard errors; the second is 0 if unknown */
     double floor;
+    double stalled_rate;
 } NoiseModel;
 
 NoiseModel noise_model(const Batches sides[SIDES], size_t comparisons);
+
+/* Allows for the share of each side's time that was stalled. */
+void noise_model_add_stalls(NoiseModel *model, const RateSums total[SIDES],
+                            const double shares[SIDES]);
 
 Change rate_compare(const NoiseModel *model, const RateSums sums[SIDES]);
 

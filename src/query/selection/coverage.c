@@ -1,5 +1,7 @@
 #include "query/selection/coverage.h"
 
+#include "common/profile/loss.h"
+
 void coverage_deinit(Coverage *coverage)
 {
     VEC_DEINIT(&coverage->spans);
@@ -58,8 +60,12 @@ int coverage_add(Coverage *coverage, const Profile *profile)
         coverage->lost += cpu->lost;
         coverage->throttled += cpu->throttled;
     }
-    VEC_FOREACH (loss, &profile->losses)
+    VEC_FOREACH (loss, &profile->losses) {
+        uint64_t stalled_ns = loss->stalled ? loss_duration_ns(profile, loss) : 0;
         coverage->throttled_ns += loss->throttled_ns;
+        coverage->stalled_ns += stalled_ns;
+        coverage->unestimated_ns += loss->weight == 0 ? stalled_ns : 0;
+    }
     VEC_FOREACH (entry, &profile->entries) {
         const Location *location = &catalog->locations.items[profile_leaf(profile, entry)];
         count_add(&coverage->total, entry->count);

@@ -21,10 +21,12 @@ typedef struct Coverage {
     size_t files;
     uint64_t samples, lost, throttled;
     uint64_t throttled_ns;
-    Count total;        /* where it has `missed` weight, rates are estimated */
-    uint64_t unnamed;   /* samples in code that has no name */
-    uint64_t estimated; /* samples without a second, taken in proportion to the span */
-    uint64_t idle;      /* samples of the idle loop that were left out */
+    uint64_t stalled_ns;     /* the time that lost most of its samples: see loss.h */
+    uint64_t unestimated_ns; /* the part of it for which the selection got no estimate */
+    Count total;             /* where it has `missed` weight, rates are estimated */
+    uint64_t unnamed;        /* samples in code that has no name */
+    uint64_t estimated;      /* samples without a second, taken in proportion to the span */
+    uint64_t idle;           /* samples of the idle loop that were left out */
     Reduction reduced;
     Unmatched unmatched; /* the values of filters that matched nothing */
     uint64_t cut_ns;     /* the time outside the span, of the files that it cuts */

@@ -325,7 +325,8 @@ static int keep_losses(Filter *filter)
 {
     Profile *profile = filter->profile;
     VEC_FOREACH (loss, &profile->losses)
-        TRY(keep_loss(filter, (Loss){loss->key, loss->samples, loss->throttled_ns, 0}));
+        TRY(keep_loss(filter, (Loss){loss->key, loss->samples, loss->throttled_ns,
+                                     .stalled = loss->stalled}));
     TRY(loss_share_out(profile, add_missed, filter));
     VEC_DEINIT(&profile->losses);
     profile->losses = TAKE(filter->chosen.losses);
@@ -429,6 +430,7 @@ int filter_apply(const Selection *selection, Profile *profile, FilterCounts *cou
     if (result == FILTER_NOTHING)
         return result;
 
+    TRY(loss_mark_stalls(profile));
     TRY(loss_place_rest(profile));
     TRY(VEC_EXTEND(&filter.partial, profile->sources.count));
     if (cuts_time(&filter))

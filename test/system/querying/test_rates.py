@@ -122,6 +122,61 @@ def test_a_loss_scales_its_own_seconds_and_changes_no_count(work):
                 assert report["coverage"]["rates_estimated"] == (lost > 0)
 
 
+def stalled():
+    """Pid 1 takes 98% of a core and pid 2 the rest. For 10 of 20 s, only the latter's are kept."""
+    stall = range(5, 15)
+    window = unstalled()
+    window.samples[1] = [ms for ms in window.samples[1] if ms // 1000 not in stall]
+    window.losses = dict.fromkeys(stall, 98)
+    return window
+
+
+def unstalled():
+    times = range(0, 20000, 10)
+    return Window(0, 20000, {1: [ms for ms in times if ms % 500],
+                             2: [ms for ms in times if ms % 500 == 0]})
+
+
+def cpu_seconds(*words):
+    return {row["pid"]: row["own"]["cpu_seconds"]
+            for row in ask_json("report", "--by", "process", *words)["rows"]}
+
+
+def test_what_survives_a_stall_does_not_stand_for_what_was_lost(work):
+    for files in parts_and_merged(work, stalled()):
+        for first, end in [(0, 20), (4, 12), (7, 16), (7, 13)]:
+            exported = merge(work / "span.xml", *between(first, end), files)
+            lost = 0.98 * (min(end, 15) - max(first, 5))
+            for words in ([exported], [*between(first, end), files]):
+                coverage = ask_json("report", *words)["coverage"]
+                assert coverage["stalled_seconds"] == approx(lost / 0.98)
+                if (first, end) == (7, 13):
+                    assert cpu_seconds(*words) == approx({2: 0.12})
+                    assert coverage["unestimated_seconds"] == 6
+                    assert "what ran then is unknown" in ask("report", *words).stdout
+                else:
+                    truth = {1: 0.98 * (end - first), 2: 0.02 * (end - first)}
+                    assert cpu_seconds(*words) == approx(truth, abs=0.021 * lost)
+                    assert coverage["unestimated_seconds"] == 0
+
+
+@pytest.mark.parametrize("span", [(0, 20), (4, 16), (7, 13)])
+def test_a_gate_neither_passes_nor_fails_on_a_stall(work, span):
+    files = [stalled().write(work / "a"), unstalled().write(work / "b")]
+    for before, after in (files, files[::-1]):
+        words = ["diff", "--fail-above", 5, *between(*span), before, after]
+        answer = ask_json(*words, status=4)
+        assert not answer["total"]["real"] and answer["functions"] == []
+        assert "lost most samples, which may hide" in ask(*words, status=4).stdout
+
+
+def test_a_short_stall_leaves_a_clear_verdict(work):
+    before = steady(0, 100000, {50: 97}).write(work / "a")
+    ask("diff", "--fail-above", 5, before, steady(0, 100000).write(work / "b"))
+    doubled = Window(0, 100000, {1: range(0, 100000, 5)})
+    ask("diff", "--fail-above", 5, before, doubled.write(work / "c"), status=3)
+
+
 def test_a_loss_in_version_1_0_scales_its_own_snapshot(work):
     windows = [steady(0, 4000, dict.fromkeys(range(4), 75), version="1.0"),
                steady(4000, 8000, version="1.0")]

@@ -282,7 +282,15 @@ static void describe_gate(const Diff *diff, const Terminal *terminal, Buffer *ou
     const Gate *gate = &diff->gate;
     buffer_append_text(out, "\nGate: ");
     terminal_append(terminal, styles[gate->verdict], gate_verdict_name(gate->verdict), out);
-    if (gate->verdict == GATE_INCONCLUSIVE)
+    if (gate->stalls_decide)
+        buffer_printf(out,
+                      "; %s lost most samples, which may hide or feign a rise above the limit of "
+                      "%g%%. Compare spans or runs without such a loss.\n",
+                      units_format_span(diff->coverages[BEFORE].stalled_ns +
+                                        diff->coverages[AFTER].stalled_ns)
+                          .text,
+                      gate->limit_percent);
+    else if (gate->verdict == GATE_INCONCLUSIVE)
         describe_inconclusive(diff, out);
     else if (gate->verdict == GATE_FAILED)
         buffer_printf(out, "; %s rose by %.1f%% of the total before, and the limit is %g%%\n",

@@ -48,14 +48,18 @@ def test_a_pipe_gets_no_progress(work, spawn):
 
 def test_record_counts_samples_within_the_width_until_ctrl_c(work, spawn):
     idler = spawn("sleep", "infinity")
+    idler.send_signal(signal.SIGSTOP)  # or its start might be sampled
+    os.waitid(os.P_PID, idler.pid, os.WSTOPPED)
     screen = Screen(spawn, "stderr", "record", "-p", idler.pid, "-o", work / "a.xml", COLUMNS="50")
     screen.wait_for("writes the file")
     screen.process.send_signal(signal.SIGINT)
     drawn = re.findall(r"\r(recording: [^\r]*)", screen.finish())
     assert re.match(r"recording: \d+\.\d s, \d+ s", drawn[0])
     assert {len(line) for line in drawn} == {49}
-    assert screen.lines() == [f"perfsnap: wrote {harness.Snapshot(work / 'a.xml').total()} samples "
-                              f"to {work}/a.xml"]
+    assert harness.Snapshot(work / "a.xml").total() == 0
+    summary, warning = screen.lines()
+    assert summary == f"perfsnap: wrote 0 samples to {work}/a.xml"
+    assert "the recording is empty: the process may have only waited" in warning
 
 
 def test_a_recorded_command_has_the_terminal_to_itself(work, spawn):

@@ -1,5 +1,6 @@
 common_sources = files(
   'base/buffer.c',
+  'base/cgroup-pattern.c',
   'base/clock.c',
   'base/cpuset.c',
   'base/disk.c',

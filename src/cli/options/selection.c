@@ -39,20 +39,6 @@ static int take_name(TextList *list, const char *text, Error *error)
     return *text ? text_list_add(list, text) : ERROR(error, -EINVAL, "the value is empty");
 }
 
-/* `/a/b`, from `a/b/` or `/sys/fs/cgroup/a/b`. The root is the empty path. */
-static int take_cgroup(Selection *selection, const char *text, Error *error)
-{
-    if (!*text)
-        return take_name(&selection->cgroups, text, error);
-    text = text_after(text, "/sys/fs/cgroup") ?: text;
-    CLEANUP(buffer_deinit) Buffer path = {0};
-    buffer_printf(&path, "%s%s", *text == '/' || *text == '*' ? "" : "/", text);
-    TRY(buffer_status(&path));
-    while (path.size > 0 && path.data[path.size - 1] == '/')
-        buffer_truncate(&path, path.size - 1);
-    return text_list_add(&selection->cgroups, path.data);
-}
-
 static int take_option(Selection *selection, int option, const char *value, Error *error)
 {
     switch (option) {
@@ -67,7 +53,7 @@ static int take_option(Selection *selection, int option, const char *value, Erro
     case OPTION_COMM:
         return take_name(&selection->comms, value, error);
     case OPTION_CGROUP:
-        return take_cgroup(selection, value, error);
+        return take_name(&selection->cgroups, value, error);
     case OPTION_UNIT:
         return take_name(&selection->units, value, error);
     case OPTION_HOST:

@@ -1,32 +1,31 @@
 #include "daemon/processes/filter.h"
 
 #include <fnmatch.h>
-#include <limits.h>
-#include <stdio.h>
 
-static bool matches_text(const char *pattern, const char *text, int flags)
+#include "common/base/cgroup-pattern.h"
+
+static bool matches_text(const char *pattern, const char *text)
 {
-    /* systemd's names hold backslashes, and people copy them as they stand. */
-    return text && fnmatch(pattern, text, flags | FNM_NOESCAPE) == 0;
+    return text && fnmatch(pattern, text, FNM_NOESCAPE) == 0;
 }
 
+/* A bare name may be that of a unit. One that starts with `*` reaches any depth as it is. */
 static bool matches_cgroup(const char *pattern, SampleCgroup cgroup, bool if_uncertain)
 {
-    int length = (int)strlen(pattern);
-    while (length > 0 && pattern[length - 1] == '/')
-        length--;
-    if (length == 0)
+    if (cgroup_pattern_is_root(pattern))
         return true;
-    char trimmed[PATH_MAX];
-    snprintf(trimmed, sizeof(trimmed), "%.*s", length, pattern);
-    return cgroup.is_certain ? matches_text(trimmed, cgroup.path, FNM_LEADING_DIR) : if_uncertain;
+    if (!cgroup.is_certain)
+        return if_uncertain;
+    return cgroup.path &&
+           (cgroup_pattern_matches(pattern, cgroup.path) ||
+            (pattern[0] != '*' && cgroup_pattern_matches_unit(pattern, cgroup.path)));
 }
 
 static bool matches_program(const char *name, const ProcessImage *image)
 {
     const char *slash = image->exe ? strrchr(image->exe, '/') : NULL;
-    return matches_text(name, image->name, 0) || matches_text(name, image->exe, 0) ||
-           matches_text(name, slash ? slash + 1 : NULL, 0);
+    return matches_text(name, image->name) || matches_text(name, image->exe) ||
+           matches_text(name, slash ? slash + 1 : NULL);
 }
 
 static bool matches_any(const TextList *patterns, const ProcessImage *image, SampleCgroup cgroup,

@@ -4,6 +4,8 @@
 #include <limits.h>
 #include <stdio.h>
 
+#include "common/base/cgroup-pattern.h"
+
 enum { COMM_MAX = 15 }; /* the kernel cuts a program's name to this many bytes */
 
 void selection_deinit(Selection *selection)
@@ -97,34 +99,13 @@ static bool match_program(const TextList *comms, const char *name, const char *e
            (*exe && (any_matches(comms, exe, 0) || any_matches(comms, basename(exe), 0)));
 }
 
-static bool match_cgroup_path(const TextList *cgroups, const char *cgroup)
+static bool match_path(const TextList *patterns, bool (*match)(const char *, const char *),
+                       const char *cgroup)
 {
-    VEC_FOREACH (wanted, cgroups) {
-        const char *rest = text_after(cgroup, *wanted);
-        if ((rest && (*rest == '\0' || *rest == '/')) || matches(*wanted, cgroup, FNM_LEADING_DIR))
+    VEC_FOREACH (pattern, patterns)
+        if (match(*pattern, cgroup))
             return true;
-    }
-    return cgroups->count == 0;
-}
-
-/* A unit is any step of the path, so a slice takes in its services. `.service` may be left out. */
-static bool match_unit(const TextList *units, const char *cgroup)
-{
-    for (const char *step = cgroup; units->count > 0 && *step;) {
-        step += *step == '/';
-        char unit[NAME_MAX + 1];
-        size_t size = strcspn(step, "/");
-        snprintf(unit, sizeof(unit), "%.*s", (int)size, step);
-        if (any_matches(units, unit, 0))
-            return true;
-        if (text_ends_with(unit, ".service")) {
-            *strrchr(unit, '.') = '\0';
-            if (any_matches(units, unit, 0))
-                return true;
-        }
-        step += size;
-    }
-    return units->count == 0;
+    return patterns->count == 0;
 }
 
 bool match_process(const Selection *selection, const Profile *profile, const Process *process)
@@ -136,5 +117,6 @@ bool match_process(const Selection *selection, const Profile *profile, const Pro
 
 bool match_cgroup(const Selection *selection, const char *cgroup)
 {
-    return match_cgroup_path(&selection->cgroups, cgroup) && match_unit(&selection->units, cgroup);
+    return match_path(&selection->cgroups, cgroup_pattern_matches, cgroup) &&
+           match_path(&selection->units, cgroup_pattern_matches_unit, cgroup);
 }

@@ -237,6 +237,31 @@ START_TEST(filters_match_cgroups_with_all_below_them_and_programs_by_any_name)
     ck_assert(!is_kept_by("cgroup:/", "program:postgres"));
     ck_assert(!is_kept_by(NULL, "program:postmaster"));
     ck_assert(!is_kept_by(NULL, "program:/usr/bin/*"));
+
+    const char *const spellings[] = {
+        "cgroup:system.slice/db*",
+        "cgroup:/sys/fs/cgroup/system.slice",
+        "cgroup:/sys/fs/cgroup",
+        "cgroup:/sys/fs/cgroup/unified/system.slice/",
+        "cgroup:/sys/fs/cgroup/cpu,cpuacct/system.slice",
+        "cgroup:db\\x2d1.service",
+        "cgroup:db\\x2d1",
+        "cgroup:db*.service",
+        "cgroup:/[s]ystem.slice",
+    };
+    for (size_t i = 0; i < ARRAY_LEN(spellings); i++)
+        ck_assert_msg(!is_kept_by(NULL, spellings[i]) && is_kept_by(spellings[i], NULL), "%s",
+                      spellings[i]);
+    const char *const others[] = {
+        "cgroup:system",
+        "cgroup:/main",
+        "cgroup:db.service",
+        "cgroup:*x2d1",
+        "cgroup:/sys/fs/cgroup/unified/user.slice",
+        "cgroup:/sys/fs/cgroupsystem.slice",
+    };
+    for (size_t i = 0; i < ARRAY_LEN(others); i++)
+        ck_assert_msg(is_kept_by(NULL, others[i]), "%s", others[i]);
 }
 
 UNIT_TESTS(a_fork_copies_the_maps_and_an_exec_drops_them,

@@ -30,6 +30,21 @@ void advice_append_quoted(Buffer *out, const char *word)
     buffer_append_byte(out, '\'');
 }
 
+void advice_append_perfsnap(Buffer *out, const char *words)
+{
+    const char *path = protocol_socket_path();
+    buffer_append_text(out, "perfsnap ");
+    if (!text_equal(path, PROTOCOL_DEFAULT_SOCKET)) {
+        CLEANUP(buffer_deinit) Buffer clean = {0};
+        text_append_clean(&clean, path, strlen(path));
+        out->failed |= clean.failed;
+        buffer_append_text(out, "--socket ");
+        advice_append_quoted(out, buffer_text(&clean));
+        buffer_append_byte(out, ' ');
+    }
+    buffer_append_text(out, words);
+}
+
 /* Settings */
 
 static bool is_given_as_flag(const Words *status, const char *key)
@@ -62,7 +77,8 @@ void advice_change_setting(const Words *status, const char *key, const char *val
     advice_append_quoted(command, config);
     buffer_printf(command, ".d && printf '[Daemon]\\n%s=\\n%s=%s\\n' >", key, key, value);
     advice_append_quoted(command, config);
-    buffer_printf(command, ".d/zz-%s.conf && perfsnap reload", key);
+    buffer_printf(command, ".d/zz-%s.conf && ", key);
+    advice_append_perfsnap(command, "reload");
     out->mends = true;
 }
 

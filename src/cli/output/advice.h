@@ -31,5 +31,8 @@ void advice_change_setting(const Words *status, const char *key, const char *val
 /* The same for a higher MemoryMax=. */
 void advice_raise_memory_cap(const Words *status, Advice *out);
 
+/* Appends a command that runs perfsnap with these words, on the socket that this run uses. */
+void advice_append_perfsnap(Buffer *out, const char *words);
+
 /* Appends clean text as one word for a shell. */
 void advice_append_quoted(Buffer *out, const char *word);

@@ -428,17 +428,18 @@ static void check_completeness(Doctor *doctor)
 static void check_recording(Doctor *doctor)
 {
     const char *state = words_text(&doctor->info->daemon.status.values, "state");
+    size_t earlier = doctor->findings->count;
     if (text_equal(state, "paused")) {
         doctor_report(doctor, SEVERITY_PROBLEM, "the always-on recording is paused");
         doctor_fix(doctor, "perfsnap resume");
     } else if (text_equal(state, "idle")) {
         doctor_report(doctor, SEVERITY_NOTE, "the settings name no event to sample");
         fix_setting(doctor, "Event", "cpu-clock");
-    } else {
-        doctor_report(doctor, SEVERITY_OK, "%" PRIu64 " samples taken, %" PRIu64 " lost",
-                      figure(doctor, "samples"), figure(doctor, "lost"));
     }
     check_completeness(doctor);
+    if (doctor->findings->count == earlier)
+        doctor_report(doctor, SEVERITY_OK, "%" PRIu64 " samples taken, %" PRIu64 " lost",
+                      figure(doctor, "samples"), figure(doctor, "lost"));
 }
 
 static void check_workers(Doctor *doctor)

@@ -1,5 +1,8 @@
 #include "cli/verbs/doctor/findings.h"
 
+#include "cli/output/advice.h"
+#include "common/base/text.h"
+
 void doctor_report(Doctor *doctor, Severity severity, const char *format, ...)
 {
     if (VEC_PUSH(doctor->findings, (Finding){.check = doctor->check, .severity = severity}) < 0) {
@@ -20,7 +23,14 @@ static void give_command(Doctor *doctor, bool fixes, const char *format, va_list
         return;
     Finding *finding = &doctor->findings->items[doctor->findings->count - 1];
     finding->fixes = fixes;
-    buffer_vprintf(&finding->command, format, arguments);
+    CLEANUP(buffer_deinit) Buffer command = {0};
+    buffer_vprintf(&command, format, arguments);
+    doctor->failed |= command.failed;
+    const char *words = text_after(buffer_text(&command), "perfsnap ");
+    if (words)
+        advice_append_perfsnap(&finding->command, words);
+    else
+        buffer_append_text(&finding->command, buffer_text(&command));
 }
 
 void doctor_fix(Doctor *doctor, const char *format, ...)

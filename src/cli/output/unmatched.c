@@ -14,9 +14,18 @@ void unmatched_warn(const Unmatched *unmatched, const char *prefix)
 
 void unmatched_warn_of_read(const Coverage *coverage, const char *prefix)
 {
-    unmatched_warn(&coverage->unmatched, prefix);
+    const Unmatched *unmatched = &coverage->unmatched;
+    if (coverage_is_all_paused(coverage) && !unmatched_chooses_snapshots(unmatched)) {
+        if (unmatched->values.count > 0)
+            log_warning(0, "%sthe recording was paused throughout the span", prefix);
+        return;
+    }
+    unmatched_warn(unmatched, prefix);
     if (coverage->files > 0 && coverage->samples + coverage->idle == 0 &&
-        unmatched_only_together(&coverage->unmatched))
-        log_warning(0, "%seach filter matches something, but no sample in the span matches all",
-                    prefix);
+        unmatched_only_together(unmatched))
+        log_warning(
+            0, "%s%s", prefix,
+            unmatched->values.count > 1
+                ? "each filter matches something, but no sample in the span matches all"
+                : "the filter matches something in these snapshots, but no sample in the span");
 }

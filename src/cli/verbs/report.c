@@ -235,6 +235,11 @@ static int print_text(const Report *report)
 {
     Terminal terminal = terminal_of(STDOUT_FILENO);
     CLEANUP(buffer_deinit) Buffer out = {0};
+    if (coverage_is_all_paused(&report->coverage)) {
+        buffer_append_text(&out, "Nothing was sampled: the recording was paused.\n");
+        coverage_describe(&report->coverage, &out);
+        return terminal_print(&out);
+    }
     describe_event(report, &terminal, &out);
     coverage_describe(&report->coverage, &out);
     if (report->coverage.samples == 0) {

@@ -132,9 +132,10 @@ static int read_side(Diff *diff, Side side, ReadObserver *observer, Error *error
     Batches *batches = &diff->comparison.batches[side];
     batches->comparable =
         batches->exposures.count >= (files_are_batches(&reader) ? FILES_FOR_SCATTER : 2);
-    if (batches->exposure <= 0 || diff->event.count == 0)
-        return ERROR(error, -ENODATA, "%s: nothing was sampled", name);
     const Coverage *coverage = &diff->coverages[side];
+    if (batches->exposure <= 0 || diff->event.count == 0)
+        return ERROR(error, -ENODATA, "%s: nothing was sampled%s", name,
+                     coverage_is_all_paused(coverage) ? ", as the recording was paused" : "");
     diff->comparison.stalled_shares[side] =
         (double)coverage->stalled_ns / (double)MAX(coverage->source_time_ns, 1);
     if (diff->request->has_gate && diff->comparison.total[side].weight <= 0)

@@ -198,8 +198,13 @@ static int add_cgroups(Ranking *ranking, const Profile *profile, uint32_t event)
     VEC_FOREACH (entry, &profile->entries) {
         if (entry->key.event != event || entry->count.samples == 0)
             continue;
+        const Process *process =
+            &profile->processes.items[profile->threads.items[entry->key.thread].process];
+        bool excluded =
+            process->pid == 0 && text_equal(profile_text(profile, process->name), NAME_EXCLUDED);
         Group group = {0};
-        group.cgroup = TRY(code_index_string(&ranking->code, entry->key.cgroup));
+        group.cgroup =
+            TRY(code_index_string(&ranking->code, excluded ? process->name : entry->key.cgroup));
         TRY(add_to_group(ranking, &group, entry->count));
     }
     return 0;

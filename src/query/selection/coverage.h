@@ -41,6 +41,12 @@ int coverage_add(Coverage *coverage, const Profile *profile);
 /* The time in which any host was sampled. */
 uint64_t coverage_duration_ns(const Coverage *coverage);
 
+/* Whether there are snapshots, and all their time is a pause. */
+static inline bool coverage_is_all_paused(const Coverage *coverage)
+{
+    return coverage->paused.count > 0 && coverage->sampled.count == 0;
+}
+
 /* The time in which one host was sampled, or 0. */
 uint64_t coverage_host_duration_ns(const Coverage *coverage, const char *host);
 

@@ -230,7 +230,14 @@ static int parse_trimmed(char *text, time_t now, int64_t *out_seconds, Error *er
 
     const char *zone = NULL;
     int result = parse_calendar(text, now, out_seconds, &zone, error);
-    return zone && zone_exists(zone) ? parse_in_zone(text, zone, now, out_seconds, error) : result;
+    if (zone && zone_exists(zone))
+        return parse_in_zone(text, zone, now, out_seconds, error);
+    if (zone && isalpha((unsigned char)*zone))
+        return ERROR(error, -EDOM,
+                     "\"%.100s\" is no time zone that this machine knows; try one such as "
+                     "Europe/Berlin, UTC or +01:00",
+                     zone);
+    return result;
 }
 
 int time_parse(const char *text, uint64_t now_ns, uint64_t *out_ns, Error *error)

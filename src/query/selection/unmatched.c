@@ -4,6 +4,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "common/base/cgroup-pattern.h"
+
 enum { EXAMPLES_SHOWN = 8 };
 
 /* One value on one profile. `alone` is a selection that holds nothing but that value. */
@@ -34,13 +36,18 @@ static TextList only_value(const Trial *trial)
     return (TextList){.items = &trial->value->text, .count = 1};
 }
 
+static int add_example(FilterValue *value, const char *name)
+{
+    if (*name && value->examples.count <= EXAMPLES_SHOWN)
+        TRY(text_list_intern(&value->examples, name));
+    return 0;
+}
+
 /* Offers a name that exists, which people may also spell as the first `size` bytes of another. */
 static int offer_as(Trial *trial, const char *name, const char *spelling, size_t size)
 {
-    FilterValue *value = trial->value;
-    if (*name && value->examples.count <= EXAMPLES_SHOWN)
-        TRY(text_list_intern(&value->examples, name));
-    return nearest_consider_as(&value->nearest, name, spelling, size);
+    TRY(add_example(trial->value, name));
+    return nearest_consider_as(&trial->value->nearest, name, spelling, size);
 }
 
 static int offer(Trial *trial, const char *name)
@@ -101,7 +108,7 @@ static int try_comm(Trial *trial)
     return 0;
 }
 
-/* The id of a thread leads to its process. */
+/* The id of a thread leads to its process. A pid that merely looks alike means nothing. */
 static int try_pid(Trial *trial)
 {
     const Profile *profile = trial->profile;
@@ -113,8 +120,9 @@ static int try_pid(Trial *trial)
         buffer_printf(&name, "%" PRIu32 " (%s)", process->pid,
                       profile_text(profile, process->name));
         TRY(buffer_status(&name));
-        const char *spelling = thread->tid == wanted ? trial->value->text : name.data;
-        TRY(offer_as(trial, name.data, spelling, strcspn(spelling, " ")));
+        const char *typed = trial->value->text;
+        TRY(thread->tid == wanted ? offer_as(trial, name.data, typed, strlen(typed))
+                                  : add_example(trial->value, name.data));
     }
     return 0;
 }
@@ -141,8 +149,10 @@ static int try_cgroups(Trial *trial, int (*offer_path)(Trial *, const char *))
 /* People leave out the start of a path. */
 static int offer_cgroup(Trial *trial, const char *path)
 {
-    for (const char *tail = path; tail; tail = strchr(tail + 1, '/'))
-        TRY(offer_as(trial, path, tail, strlen(tail)));
+    for (const char *tail = path; tail; tail = strchr(tail + 1, '/')) {
+        const char *spelling = tail + (*tail == '/' && trial->value->nearest.typed[0] != '/');
+        TRY(offer_as(trial, path, spelling, strlen(spelling)));
+    }
     return 0;
 }
 
@@ -158,6 +168,7 @@ static int offer_unit(Trial *trial, const char *path)
 static int try_cgroup(Trial *trial)
 {
     trial->alone.cgroups = only_value(trial);
+    trial->value->nearest.typed = cgroup_pattern_skip_mount(trial->value->text);
     return try_cgroups(trial, offer_cgroup);
 }
 
@@ -247,6 +258,14 @@ int unmatched_describe(const Unmatched *unmatched, TextList *sentences)
         TRY(text_list_intern(sentences, sentence.data));
     }
     return 0;
+}
+
+bool unmatched_chooses_snapshots(const Unmatched *unmatched)
+{
+    VEC_FOREACH (value, &unmatched->values)
+        if (!value->matched && !value->kind->of_samples && value->examples.count > 0)
+            return true;
+    return false;
 }
 
 bool unmatched_only_together(const Unmatched *unmatched)

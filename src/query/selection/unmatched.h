@@ -36,5 +36,8 @@ int unmatched_try(Unmatched *unmatched, const Profile *profile);
 /* Appends a sentence for each value that matched nothing, if any profile was tried. */
 int unmatched_describe(const Unmatched *unmatched, TextList *sentences);
 
+/* Whether an event, host or label was asked for in vain, while the snapshots have others. */
+bool unmatched_chooses_snapshots(const Unmatched *unmatched);
+
 /* Whether there is a filter on processes or cgroups, and every value matched something. */
 bool unmatched_only_together(const Unmatched *unmatched);

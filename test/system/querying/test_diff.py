@@ -146,6 +146,22 @@ def test_a_pass_names_the_rise_that_it_cannot_exclude(work):
     assert "up to 12.0% cannot be excluded" in ask(*words).stdout
 
 
+def test_a_clear_fall_leaves_no_rise_to_name(work):
+    words = runs(work, "--before", [50000]) + runs(work, "--after", [25000])
+    said = ask("diff", "--per-run", "--fail-above", "5", *words).stdout
+    assert "that is no rise" in said and "cannot be excluded" not in said
+
+
+def test_folders_of_unequal_numbers_of_runs_get_a_warning(work):
+    for folder, count in [("a", 3), ("b", 2), ("c", 3)]:
+        for minute in range(count):
+            write(work / folder, {"f": 1000}, minute)
+    said = ask("diff", "--per-run", work / "a", work / "b").stderr
+    assert "a folder counts as one run, so 3 files before and 2 after" in said
+    assert ask("diff", "--per-run", work / "a", work / "c").stderr == ""
+    assert ask("diff", work / "a", work / "b").stderr == ""
+
+
 def test_a_row_starts_with_the_figure_that_is_real(work):
     write(work / "a", {"outer": 1000, "outer;inner": 1000})
     write(work / "b", {"outer": 1000, "outer;inner": 3000})

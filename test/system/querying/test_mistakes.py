@@ -5,6 +5,7 @@ import re
 import pytest
 
 from querying.documents import ask, ask_json, write
+from querying.timed import Window, between, steady
 
 BERLIN = {"TZ": "CET-1CEST,M3.5.0,M10.5.0/3"}
 
@@ -33,9 +34,10 @@ def shop(work):
         ("--unit", "postgersql", "did you mean postgresql@14.service?", 0),
         ("--unit", "chekout*", "did you mean checkout.service?", 0),
         ("--cgroup", "/chekout.service", "did you mean /a.slice/checkout.service?", 0),
+        ("--cgroup", "/sys/fs/cgroup/unified/a.slcie", "did you mean /a.slice?", 0),
         ("--comm", "Nginx", "did you mean nginx?", 0),
         ("--comm", "zzzzzz", "they have nginx, postgres", 0),
-        ("--pid", "4712", "did you mean 4711 (nginx)?", 0),
+        ("--pid", "4712", "they have 4711 (nginx)", 0),
         ("--host", "wbe1", "did you mean web1.example.org?", 1),
         ("--label", "role=canry", "did you mean role=canary?", 1),
         ("--event", "cpu-clok", "did you mean cpu-clock?", 1),
@@ -54,6 +56,29 @@ def test_a_mistake_is_named_among_values_that_match(shop):
     said = ask("report", "--unit", "checkout", "--unit", "postgres", shop).stderr
     assert said.count("matches nothing") == 1 and "postgresql@14.service" in said
     assert ask("report", "--unit", "postgresql@*", "--host", "web1", shop).stderr == ""
+
+
+@pytest.mark.parametrize("start", ["", "/", "/sys/fs/cgroup/", "/sys/fs/cgroup/unified/",
+                                   "/sys/fs/cgroup/systemd/"])
+def test_a_cgroup_may_be_spelt_with_its_mount_point(shop, start):
+    rows = ask_json("report", "--by", "cgroup", "--cgroup", f"{start}a.slice/checkout.service/",
+                    shop)["rows"]
+    assert [row["name"] for row in rows] == ["/a.slice/checkout.service"]
+
+
+def test_a_pause_is_not_blamed_on_the_filter(work):
+    windows = [steady(0, 4000), Window(4000, 8000, event=None), steady(8000, 9000)]
+    paths = [window.write(work / "in") for window in windows]
+    ask("export", "-o", work / "merged.xml", work / "in")
+    for files in (paths, [work / "merged.xml"]):
+        answer = ask("report", "--comm", "app1", *between(5, 7), *files)
+        assert answer.stdout.startswith("Nothing was sampled: the recording was paused.")
+        assert "paused throughout" in answer.stderr and "matches" not in answer.stderr
+
+
+def test_a_mistyped_zone_is_named(shop):
+    said = ask("report", "--since", "03:12 Europe/Berln", shop, status=2).stderr
+    assert '"Europe/Berln" is no time zone' in said
 
 
 def test_filters_that_exclude_each_other_say_so(shop):

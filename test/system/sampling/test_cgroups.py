@@ -53,6 +53,9 @@ def test_what_is_left_out_shows_only_in_the_totals(daemons, work, cgroup):
 
     report = json.loads(harness.perfsnap("report", "--json", snapshot.path).stdout)
     assert "[excluded]" not in {row["module"] for row in report["unnamed"]}
+    by_cgroup = harness.perfsnap("report", "--json", "--by", "cgroup", snapshot.path).stdout
+    names = {row["name"] for row in json.loads(by_cgroup)["rows"]}
+    assert names == {f"/{cgroup.name}", "[excluded]"}
     assert report["coverage"]["unnamed"] < 250
 
 

@@ -6,6 +6,7 @@
 #include "cli/output/unmatched.h"
 #include "cli/verbs/diff/view.h"
 #include "common/base/clock.h"
+#include "common/base/log.h"
 #include "query/selection/time-parse.h"
 
 enum { DEFAULT_LIMIT = 15, EXIT_REGRESSED = 3, EXIT_INCONCLUSIVE = 4 };
@@ -173,6 +174,22 @@ static int compare_and_print(const Arguments *arguments, Diff *diff, Error *erro
     return arguments->json ? diff_print_json(&view) : diff_print_text(&view);
 }
 
+/* Runs that were gathered in a folder are added up, which makes the side with more look slower. */
+static void warn_of_folders(const Diff *diff)
+{
+    const DiffRequest *request = diff->request;
+    size_t files[SIDES] = {diff->coverages[BEFORE].files, diff->coverages[AFTER].files};
+    size_t runs[SIDES] = {request->runs[BEFORE].count, request->runs[AFTER].count};
+    if (request->per == PER_SECOND || has_span(request) ||
+        files[BEFORE] * runs[AFTER] == files[AFTER] * runs[BEFORE])
+        return;
+    log_warning(0,
+                "a folder counts as one run, so %zu file%s before and %zu after are %zu and %zu "
+                "runs; if each file is a run, give each its own --before or --after",
+                files[BEFORE], files[BEFORE] == 1 ? "" : "s", files[AFTER], runs[BEFORE],
+                runs[AFTER]);
+}
+
 static int answer(const Arguments *arguments)
 {
     CLEANUP(diff_deinit) Diff diff = {0};
@@ -182,6 +199,7 @@ static int answer(const Arguments *arguments)
     unmatched_warn_of_read(&diff.coverages[AFTER], "after: ");
     if (r < 0)
         return verb_exit_status(r, &error);
+    warn_of_folders(&diff);
     if (diff.gate.verdict != GATE_PASSED)
         return diff.gate.verdict == GATE_FAILED ? EXIT_REGRESSED : EXIT_INCONCLUSIVE;
     return coverage_exit_status(&diff.coverages[BEFORE])

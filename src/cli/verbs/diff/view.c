@@ -275,6 +275,16 @@ static void describe_inconclusive(const Diff *diff, Buffer *out)
             out, "No number of runs tells so small a rise from drift; raise the limit.\n");
 }
 
+static void describe_pass(const Gate *gate, Buffer *out)
+{
+    buffer_printf(out, "; the total changed by %+.1f%% and the limit is %g%%. ",
+                  gate->total_percent, gate->limit_percent);
+    if (round(10 * gate->possible_percent) > 0)
+        buffer_printf(out, "A rise of up to %.1f%% cannot be excluded.\n", gate->possible_percent);
+    else
+        buffer_append_text(out, "Even with noise, that is no rise.\n");
+}
+
 static void describe_gate(const Diff *diff, const Terminal *terminal, Buffer *out)
 {
     static const Style styles[] = {
@@ -296,11 +306,7 @@ static void describe_gate(const Diff *diff, const Terminal *terminal, Buffer *ou
         buffer_printf(out, "; %s rose by %.1f%% of the total before, and the limit is %g%%\n",
                       gate->function ?: "the total", gate->rise_percent, gate->limit_percent);
     else
-        buffer_printf(
-            out,
-            "; the total changed by %+.1f%% and the limit is %g%%. A rise of up to %.1f%% "
-            "cannot be excluded.\n",
-            gate->total_percent, gate->limit_percent, gate->possible_percent);
+        describe_pass(gate, out);
 }
 
 int diff_print_text(const DiffView *view)

@@ -19,7 +19,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     CLEANUP(image_freep)
     Image *image = image_new(data[0] % 2 ? EM_AARCH64 : EM_X86_64, code, program);
 
-    UnwindRow row = cfi_find_row(image_cfi(image), IMAGE_CODE_ADDRESS + data[0] / 2);
+    UnwindRow row = cfi_find_row(image_cfi(image), IMAGE_CODE_ADDRESS + data[0] / 2, size % 2);
     if (!unwind_row_is_valid(&row))
         abort();
     return 0;

@@ -41,6 +41,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     cursor_read(&cursor, registers, architecture->sample.count * sizeof(*registers));
     unwind_stack(&(UnwindInput){registers, cursor.next, cursor.left, architecture, &(uint64_t){0}},
-                 &(UnwindVisitor){take_frame, take_guess, &table});
+                 &(UnwindVisitor){take_frame, take_guess, &table, NULL});
     return 0;
 }

@@ -9,12 +9,13 @@
 #include "common/base/macro.h"
 
 typedef enum UnwindKind {
-    UNWIND_PENDING,       /* not known yet; all zeros is this rule */
-    UNWIND_NONE,          /* the file does not say */
-    UNWIND_FRAME_POINTER, /* follow the frame pointer, as in JIT code */
-    UNWIND_ROOT,          /* the outermost frame */
-    UNWIND_SIGNAL,        /* a signal's trampoline: the kernel left all registers on the stack */
-    UNWIND_CLONE,         /* just after clone(2): the root in the child, a leaf in the parent */
+    UNWIND_PENDING,              /* not known yet; all zeros is this rule */
+    UNWIND_NONE,                 /* the file does not say */
+    UNWIND_FRAME_POINTER,        /* follow the frame pointer, which this code is known to keep */
+    UNWIND_LIKELY_FRAME_POINTER, /* follow it only if that passes over no return address */
+    UNWIND_ROOT,                 /* the outermost frame */
+    UNWIND_SIGNAL, /* a signal's trampoline: the kernel left all registers on the stack */
+    UNWIND_CLONE,  /* just after clone(2): the root in the child, a leaf in the parent */
 
     /* Only these use the rule's other fields. */
     UNWIND_CFA,        /* CFA = register + offset */
@@ -27,6 +28,14 @@ enum {
     UNWIND_NO_REGISTER = 0xff, /* as `cfa_index` */
     UNWIND_SLOT_LIMIT = 8192,  /* in words; no stack copy is longer */
 };
+
+typedef enum UnwindFlag {
+    UNWIND_FROM_CODE =
+        1, /* no table gave the rule, so the caller that it finds must be in a call */
+    UNWIND_CALL_CHECKED =
+        2,              /* the next flag is known. Both hold for one address, not for a range. */
+    UNWIND_IN_CALL = 4, /* the address is the last byte of a call */
+} UnwindFlag;
 
 typedef enum UnwindSlotKind {
     UNWIND_LOST,
@@ -46,7 +55,7 @@ typedef struct UnwindRule {
     uint8_t kind;
     uint8_t cfa_register;
     uint8_t cfa_index;
-    uint8_t unused;
+    uint8_t flags;
     int32_t cfa_offset;
     int16_t cfa_addend;
     UnwindSlot return_address, frame_pointer, base_pointer;
@@ -73,6 +82,11 @@ extern const UnwindAbi unwind_abi_x86_64, unwind_abi_arm64;
 
 /* The rule at a function's first instruction. */
 UnwindRule unwind_rule_at_entry(const UnwindAbi *abi);
+
+static inline uint8_t unwind_call_flags(bool is_checked, bool in_call)
+{
+    return (is_checked ? UNWIND_CALL_CHECKED : 0) | (in_call ? UNWIND_IN_CALL : 0);
+}
 
 /* LOST if the distance is not one that a slot can hold. */
 UnwindSlot unwind_slot_at(UnwindSlotKind kind, int64_t distance_bytes);

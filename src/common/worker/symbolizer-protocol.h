@@ -28,10 +28,14 @@ typedef enum MessageType {
 enum { ANSWER_LOCATION = 16 };       /* a record that holds the ordinal of a location */
 enum { REQUEST_MAX_NUMBERS = 4096 }; /* keeps an answer small; more takes several requests */
 
+/* Added to an offset in a REQUEST_RULES that is a return address less one. */
+#define OFFSET_IN_CALL (UINT64_C(1) << 63)
+
 /* What the path in a NEED_FILE is relative to. */
 typedef enum Origin {
     ORIGIN_PINNED_FILE,     /* the mapped file itself, the JIT map, or kallsyms; no path */
     ORIGIN_PROCESS_ROOT,    /* an absolute path, as the process would see it */
+    ORIGIN_PROCESS_MEMORY,  /* of a process with JIT code, read-only; no path */
     ORIGIN_MODULE_LIST,     /* /proc/modules; no path */
     ORIGIN_MODULE_NOTES,    /* the ELF notes of the kernel module named, or of the kernel for "" */
     ORIGIN_DEBUG_DIRECTORY, /* plus the directory's number; a path below it */

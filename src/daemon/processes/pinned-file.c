@@ -52,8 +52,12 @@ int pinned_file_new(PinnedFile **out, PinnedKind kind, const char *module)
     PinnedFile *pinned = name ? malloc(sizeof(*pinned)) : NULL;
     if (!pinned)
         return -ENOMEM;
-    *pinned = (PinnedFile){
-        .references = 1, .id.kind = kind, .user = user_nobody(), .file = -1, .root = -1};
+    *pinned = (PinnedFile){.references = 1,
+                           .id.kind = kind,
+                           .user = user_nobody(),
+                           .file = -1,
+                           .root = -1,
+                           .memory = -1};
     pinned->path = pinned->module = TAKE(name);
     *out = pinned;
     return 0;
@@ -70,6 +74,7 @@ static void *destroy(void *pointer)
     PinnedFile *pinned = pointer;
     closep(&pinned->file);
     closep(&pinned->root);
+    closep(&pinned->memory);
     free(pinned->module);
     free(pinned);
     return NULL;
@@ -106,6 +111,7 @@ int pinned_file_open_jit(PinnedFile **out, pid_t pid, uint64_t started_ns)
     pid_t inner_pid;
     AUTO_CLOSE int task = TRY(task_open(pid));
     TRY(user_of_task(task, &pinned->user, &inner_pid));
+    pinned->memory = openat(task, "mem", O_RDONLY | O_CLOEXEC);
     snprintf(pinned->map_name, sizeof(pinned->map_name), "perf-%d.map", inner_pid);
 
     AUTO_CLOSE int root = TRY(SYS(openat(task, "root", O_PATH | O_CLOEXEC)));

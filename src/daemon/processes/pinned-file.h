@@ -24,6 +24,9 @@ typedef struct PinnedFile {
     int file; /* for JIT code, the map as it was first seen */
     int root; /* for JIT code, the process's /tmp */
 
+    /* For JIT code, /proc/PID/mem, read-only, or -1. It reads nothing after an exec or exit. */
+    int memory;
+
     uint32_t link_count;
     uid_t owner;
     char map_name[sizeof("perf-2147483647.map")];

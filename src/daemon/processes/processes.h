@@ -55,7 +55,8 @@ typedef struct ProcessImage {
 
     Maps *maps;
     File *jit;
-    Map tasks; /* by tid; those that have just ended too */
+    bool runs_v8; /* its builtins were on a stack. All of V8's code keeps frame pointers. */
+    Map tasks;    /* by tid; those that have just ended too */
     unsigned live_tasks;
 
     uint64_t born_ns, ended_ns;

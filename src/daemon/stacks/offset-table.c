@@ -90,6 +90,7 @@ void offset_table_set_rule(OffsetTable *table, uint32_t id, const UnwindRow *row
     uint64_t first = key.offset - MIN(key.offset, row->bytes_before);
     uint64_t last = key.offset + MIN(UINT64_MAX - key.offset, row->bytes_after);
     UnwindRange range = {first, (uint32_t)(last - first + 1), key.file, row->rule};
+    range.rule.flags &= UNWIND_FROM_CODE;
     if (first == last || find_range(table, key) || VEC_PUSH(&table->ranges, range) < 0)
         return;
     for (uint64_t block = first / BLOCK_BYTES; block <= last / BLOCK_BYTES; block++)
@@ -101,8 +102,11 @@ const UnwindRule *offset_table_find_rule(OffsetTable *table, uint32_t id)
     ModuleOffset *offset = &table->all.items[id];
     const UnwindRange *range =
         offset->rule.kind == UNWIND_PENDING ? find_range(table, offset->key) : NULL;
-    if (range)
+    if (range) {
+        uint8_t claim = offset->rule.flags;
         offset->rule = range->rule;
+        offset->rule.flags |= claim;
+    }
     return &offset->rule;
 }
 
@@ -113,10 +117,11 @@ void offset_table_want_name(OffsetTable *table, uint32_t id)
         offset->name_requested = VEC_PUSH(&table->want_name, id) == 0;
 }
 
-void offset_table_want_rule(OffsetTable *table, uint32_t id)
+void offset_table_want_rule(OffsetTable *table, uint32_t id, bool in_call)
 {
     ModuleOffset *offset = &table->all.items[id];
-    if (offset->rule.kind == UNWIND_PENDING && !offset->rule_requested)
+    offset->rule.flags |= unwind_call_flags(false, in_call); /* a claim, until it is checked */
+    if (!offset->rule_requested)
         offset->rule_requested = VEC_PUSH(&table->want_rule, id) == 0;
 }
 

@@ -17,6 +17,7 @@ typedef struct Resolver {
     uint64_t gap_start, gap_end; /* where the last guess found no mapping */
     unsigned known_guesses;      /* in a row */
     UnwindKind last_rule;        /* of the last user frame */
+    bool last_rule_is_from_code;
 } Resolver;
 
 /*
@@ -163,22 +164,60 @@ static bool can_read_rules(const Resolver *resolver)
            files->now_ns >= resolver->file->no_rules_until_ns;
 }
 
-static const UnwindRule *rule_of(const Resolver *resolver, int id)
+static bool is_code(void *context, uint64_t address)
+{
+    Resolver *resolver = context;
+    return (address < resolver->gap_start || address >= resolver->gap_end) &&
+           !maps_find_gap(resolver->context->maps, address, &resolver->gap_start,
+                          &resolver->gap_end);
+}
+
+/* In a prologue, an epilogue or a stub with no frame, the return address is at the very top. */
+static bool may_lack_frame(Resolver *resolver)
+{
+    const Sample *sample = resolver->sample;
+    uint64_t top[2] = {0};
+    if (sample->stack_bytes >= sizeof(top))
+        memcpy(top, sample->stack, sizeof(top));
+    return is_code(resolver, top[0]) || is_code(resolver, top[1]);
+}
+
+/*
+ * `in_call` is for a return address. With `checks_call` the rule must also say whether it does
+ * follow a call, which a rule that came from a range does not.
+ */
+static const UnwindRule *rule_of(Resolver *resolver, int id, bool in_call, bool checks_call)
 {
     static const UnwindRule by_frame_pointer = {.kind = UNWIND_FRAME_POINTER};
+    static const UnwindRule unread = {.kind = UNWIND_LIKELY_FRAME_POINTER};
     static const UnwindRule none = {.kind = UNWIND_NONE};
+    static const UnwindRule pending = {.kind = UNWIND_PENDING};
+    static const UnwindRule pending_in_jit = {.kind = UNWIND_PENDING, .flags = UNWIND_FROM_CODE};
 
-    if (resolver->file->kind == FILE_JIT)
+    ProcessImage *image = resolver->context->image;
+    bool in_jit = resolver->file->kind == FILE_JIT;
+    if (in_jit && image->runs_v8 && (in_call || !may_lack_frame(resolver)))
         return &by_frame_pointer;
+
     OffsetTable *table = resolver->context->offsets;
     const UnwindRule *rule = offset_table_find_rule(table, id);
-    if (rule->kind != UNWIND_PENDING)
+    if (rule->kind == UNWIND_FRAME_POINTER)
+        image->runs_v8 = true;
+    bool is_known = rule->kind != UNWIND_PENDING;
+    if (is_known && (!checks_call || (rule->flags & UNWIND_CALL_CHECKED)))
         return rule;
 
     if (!can_read_rules(resolver))
-        return &none;
-    offset_table_want_rule(table, (uint32_t)id);
-    return rule;
+        return is_known ? rule : in_jit ? &unread : &none;
+    offset_table_want_rule(table, (uint32_t)id, in_call);
+    return in_jit ? &pending_in_jit : &pending;
+}
+
+/* A signal's trampoline is the one caller that has made no call. */
+static bool is_false_caller(const UnwindRule *rule)
+{
+    return (rule->flags & UNWIND_CALL_CHECKED) && !(rule->flags & UNWIND_IN_CALL) &&
+           rule->kind != UNWIND_SIGNAL;
 }
 
 static const UnwindRule *visit_frame(void *context, uint64_t address)
@@ -193,26 +232,28 @@ static const UnwindRule *visit_frame(void *context, uint64_t address)
     if (id < 0)
         return NULL;
 
+    bool in_call = resolver->last_rule != UNWIND_PENDING && resolver->last_rule != UNWIND_SIGNAL;
+    const UnwindRule *rule = rule_of(resolver, id, in_call, resolver->last_rule_is_from_code);
+    if (resolver->last_rule_is_from_code && is_false_caller(rule))
+        return NULL;
+
     resolver->stack->has_user_frames = true;
     if (!is_pushed && !push(resolver, id))
         return NULL;
     resolver->stack->last_user_frame = (uint32_t)id;
-    const UnwindRule *rule = rule_of(resolver, id);
     resolver->last_rule = rule->kind;
+    resolver->last_rule_is_from_code = rule->flags & UNWIND_FROM_CODE;
     return rule;
 }
 
 static bool visit_guess(void *context, uint64_t address)
 {
     Resolver *resolver = context;
-    Maps *maps = resolver->context->maps;
-    if ((address >= resolver->gap_start && address < resolver->gap_end) ||
-        maps_find_gap(maps, address, &resolver->gap_start, &resolver->gap_end))
+    int id = is_code(resolver, address) ? user_frame(resolver, address) : -ENOENT;
+    if (id < 0)
         return true;
-    int id = maps_find(maps, address)->file ? user_frame(resolver, address) : -ENOENT;
-    if (id >= 0)
-        resolver->known_guesses =
-            rule_of(resolver, id)->kind == UNWIND_PENDING ? 0 : resolver->known_guesses + 1;
+    const UnwindRule *rule = rule_of(resolver, id, true, resolver->last_rule_is_from_code);
+    resolver->known_guesses = rule->kind == UNWIND_PENDING ? 0 : resolver->known_guesses + 1;
     return resolver->known_guesses < KNOWN_GUESSES_MAX;
 }
 
@@ -249,7 +290,8 @@ static void unwind_user(Resolver *resolver)
                              .stack = sample->stack,
                              .stack_bytes = sample->stack_bytes,
                              .out_needed_bytes = &needed_bytes};
-        result = unwind_stack(&input, &(UnwindVisitor){visit_frame, visit_guess, resolver});
+        result =
+            unwind_stack(&input, &(UnwindVisitor){visit_frame, visit_guess, resolver, is_code});
     }
     resolver->stack->has_user_frames = true;
     resolver->stack->truncated = result != UNWIND_REACHED_ROOT;

@@ -118,7 +118,7 @@ static void release_code(OffsetTable *table, uint32_t id)
 }
 
 static const LookupKind lookup_names = {ask_names, take_names, release_name, false};
-static const LookupKind lookup_rules = {ask_rules, take_rules, release_rule, true};
+static const LookupKind lookup_rules = {ask_rules, take_rules, release_rule, false};
 static const LookupKind lookup_code = {ask_code, take_code, release_code, true};
 
 static void run_lookup(Job *job)
@@ -180,11 +180,14 @@ static int list_offsets(Lookup *lookup, const uint32_t *ids, size_t count)
 {
     TRY(VEC_APPEND(&lookup->ids, ids, count));
     for (size_t i = 0; i < count; i++) {
+        const ModuleOffset *offset = &lookup->table->all.items[ids[i]];
         const Symbol *symbol = offset_table_symbol(lookup->table, ids[i]);
         if (lookup->kind == &lookup_code)
             TRY(VEC_PUSH(&lookup->ranges, (CodeRange){symbol->address, symbol->size}));
+        else if (lookup->kind == &lookup_rules && (offset->rule.flags & UNWIND_IN_CALL))
+            TRY(VEC_PUSH(&lookup->offsets, offset->key.offset | OFFSET_IN_CALL));
         else
-            TRY(VEC_PUSH(&lookup->offsets, lookup->table->all.items[ids[i]].key.offset));
+            TRY(VEC_PUSH(&lookup->offsets, offset->key.offset));
     }
     return 0;
 }

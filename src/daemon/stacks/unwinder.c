@@ -189,6 +189,24 @@ static bool step_by_frame_pointer(Walk *walk)
     return true;
 }
 
+/*
+ * If a function has no frame pointer, the register holds that of some caller, and the step would
+ * skip the functions in between. Their return addresses would then lie below the frame record.
+ */
+static bool may_skip_caller(const Walk *walk, const UnwindVisitor *visitor)
+{
+    uint64_t record = walk->frame.frame_pointer.bits;
+    if (!visitor->is_code || !stack_at(walk, record, FRAME_RECORD_BYTES))
+        return true;
+    for (uint64_t address = walk->frame.stack_pointer; address < record;
+         address += UNWIND_WORD_BYTES) {
+        Value word = read_stack(walk, address);
+        if (!word.known || visitor->is_code(visitor->context, word.bits & walk->address_mask))
+            return true;
+    }
+    return false;
+}
+
 static bool step_over_signal(Walk *walk)
 {
     const RegisterLayout *layout = &walk->architecture->signal;
@@ -211,7 +229,7 @@ static bool step_out_of_leaf(Walk *walk)
     return walk->frame.registers && step_by_cfa(walk, &rule);
 }
 
-static inline bool step(Walk *walk, const UnwindRule *rule)
+static inline bool step(Walk *walk, const UnwindRule *rule, const UnwindVisitor *visitor)
 {
     switch (rule->kind) {
     case UNWIND_CFA:
@@ -219,6 +237,8 @@ static inline bool step(Walk *walk, const UnwindRule *rule)
         return step_by_cfa(walk, rule);
     case UNWIND_FRAME_POINTER:
         return step_by_frame_pointer(walk);
+    case UNWIND_LIKELY_FRAME_POINTER:
+        return !may_skip_caller(walk, visitor) && step_by_frame_pointer(walk);
     case UNWIND_SIGNAL:
         return step_over_signal(walk);
     case UNWIND_CLONE:
@@ -254,7 +274,8 @@ static uint64_t needed_bytes(const Walk *walk, const UnwindRule *rule)
     Value top = {0};
     if (rule->kind == UNWIND_CFA || rule->kind == UNWIND_STORED_CFA)
         top = find_cfa(walk, rule);
-    if (rule->kind == UNWIND_FRAME_POINTER && walk->frame.frame_pointer.known)
+    if ((rule->kind == UNWIND_FRAME_POINTER || rule->kind == UNWIND_LIKELY_FRAME_POINTER) &&
+        walk->frame.frame_pointer.known)
         top = known(walk->frame.frame_pointer.bits + FRAME_RECORD_BYTES);
     uint64_t bytes = top.bits - walk->stack_address;
     return top.known && bytes > walk->stack_bytes && bytes <= USUAL_STACK_BYTES ? bytes : 0;
@@ -278,13 +299,13 @@ UnwindResult unwind_stack(const UnwindInput *input, const UnwindVisitor *visitor
         if (!rule)
             return UNWIND_STOPPED_EARLY;
         if (rule->kind == UNWIND_PENDING) {
-            if (visitor->guess && !first)
+            if (visitor->guess && (!first || (rule->flags & UNWIND_FROM_CODE)))
                 guess_callers(&walk, visitor);
             return UNWIND_NEEDS_RULE;
         }
         if (is_root(&walk, rule))
             return UNWIND_REACHED_ROOT;
-        if (step(&walk, rule))
+        if (step(&walk, rule, visitor))
             continue;
         if (input->out_needed_bytes)
             *input->out_needed_bytes = needed_bytes(&walk, rule);

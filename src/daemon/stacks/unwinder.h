@@ -31,6 +31,9 @@ typedef struct UnwindVisitor {
     bool (*guess)(void *context, uint64_t address);
 
     void *context;
+
+    /* Whether an address is mapped as code. Without it, no likely frame pointer is followed. */
+    bool (*is_code)(void *context, uint64_t address);
 } UnwindVisitor;
 
 typedef enum UnwindResult {

@@ -138,6 +138,8 @@ static int request_open(void *pointer)
     const PinnedFile *pinned = request->pinned;
     if (pinned->id.kind == PINNED_KERNEL)
         return open_kernel_file(request->origin, request->path);
+    if (request->origin == ORIGIN_PROCESS_MEMORY)
+        return pinned->memory < 0 ? -EACCES : SYS(fcntl(pinned->memory, F_DUPFD_CLOEXEC, 0));
     if (pinned->id.kind == PINNED_JIT)
         return open_jit_map(pinned);
     if (request->origin == ORIGIN_PINNED_FILE)

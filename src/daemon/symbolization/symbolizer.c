@@ -299,10 +299,9 @@ int symbolizer_name(Symbolizer *symbolizer, PinnedFile *pinned, const uint64_t *
 int symbolizer_find_rules(Symbolizer *symbolizer, PinnedFile *pinned, const uint64_t *offsets,
                           size_t count, UnwindRow *out_rows)
 {
-    if (pinned->id.kind != PINNED_ELF) {
-        UnwindKind kind = pinned->id.kind == PINNED_JIT ? UNWIND_FRAME_POINTER : UNWIND_NONE;
+    if (pinned->id.kind == PINNED_KERNEL) {
         for (size_t i = 0; i < count; i++)
-            out_rows[i] = (UnwindRow){.rule.kind = kind};
+            out_rows[i] = (UnwindRow){.rule.kind = UNWIND_NONE};
         return 0;
     }
     CLEANUP(buffer_deinit) Buffer answer = {0};

@@ -136,7 +136,7 @@ static bool is_v8_builtin(Cfi *cfi, uint64_t elf_address)
     return cfi->has_v8;
 }
 
-static UnwindRule find_beyond_eh_frame(Cfi *cfi, uint64_t elf_address)
+static UnwindRule find_beyond_eh_frame(Cfi *cfi, uint64_t elf_address, bool in_call)
 {
     const UnwindAbi *abi = cfi->abi;
     UnwindRow row = {.rule.kind = UNWIND_NONE};
@@ -146,11 +146,13 @@ static UnwindRule find_beyond_eh_frame(Cfi *cfi, uint64_t elf_address)
         return known_code_frame_pointer_rule(&cfi->code, abi, elf_address);
     if (known_code_find_rule(&cfi->code, abi, elf_address, &row.rule))
         return row.rule;
-    bool found = abi == &unwind_abi_arm64
-                     ? lookahead_find_arm64_rule(&cfi->code, elf_address, &row.rule)
-                     : lookahead_find_x86_64_rule(&cfi->code, elf_address, &row.rule);
-    if (!found)
-        row_find(open_debug_frame(cfi, &cfi->separate), abi, elf_address, &row);
+    if (row_find(open_debug_frame(cfi, &cfi->separate), abi, elf_address, &row))
+        return row.rule;
+    if (abi == &unwind_abi_arm64)
+        lookahead_find_arm64_rule(&cfi->code, elf_address, &row.rule);
+    else
+        lookahead_find_x86_64_rule(&cfi->code, elf_address, in_call, &row.rule);
+    row.rule.flags = UNWIND_FROM_CODE;
     return row.rule;
 }
 
@@ -226,20 +228,28 @@ static void split_clone(Code *code, uint64_t elf_address, UnwindRow *row)
     }
 }
 
+uint8_t cfi_check_call(Cfi *cfi, uint64_t elf_address, bool in_call)
+{
+    return unwind_call_flags(in_call, in_call && cfi->abi &&
+                                          known_code_ends_call(&cfi->code, cfi->abi, elf_address));
+}
+
 /*
  * Only a row from .eh_frame covers a range of addresses. A rule from a later source holds for one
  * address, because an earlier source may cover the next.
  */
-UnwindRow cfi_find_row(Cfi *cfi, uint64_t elf_address)
+UnwindRow cfi_find_row(Cfi *cfi, uint64_t elf_address, bool in_call)
 {
+    uint8_t call_flags = cfi_check_call(cfi, elf_address, in_call);
     UnwindRow row = {.rule.kind = UNWIND_NONE};
     if (cfi->abi && !row_find(cfi->eh_frame, cfi->abi, elf_address, &row)) {
-        row.rule = find_beyond_eh_frame(cfi, elf_address);
+        row.rule = find_beyond_eh_frame(cfi, elf_address, call_flags & UNWIND_IN_CALL);
     } else if (cfi->abi == &unwind_abi_arm64) {
         look_past_landing_pad(cfi->eh_frame, &cfi->code, elf_address, &row);
         add_pushed_words(&row.rule);
         split_clone(&cfi->code, elf_address, &row);
     }
+    row.rule.flags |= call_flags;
     return row;
 }
 

@@ -15,17 +15,38 @@ static const Elf64_Phdr *find_segment(Elf *elf, uint64_t elf_address)
     return NULL;
 }
 
-/* -1 outside the code. */
-static int read_byte(Code *code, uint64_t elf_address)
+static void find_span(Code *code, uint64_t address)
 {
-    const Elf64_Phdr *segment = code->segment;
-    if (!segment || elf_address - segment->p_vaddr >= segment->p_filesz)
-        segment = code->segment = find_segment(code->elf, elf_address);
-    if (!segment || segment->p_offset >= code->size)
-        return -1;
-    uint64_t distance = elf_address - segment->p_vaddr;
-    return distance < code->size - segment->p_offset ? code->bytes[segment->p_offset + distance]
-                                                     : -1;
+    code->span_bytes = 0;
+    if (code_is_jit(code)) {
+        code->span_address = address - address % CODE_BLOCK_BYTES;
+        code->span = code->read_block(code->context, code->span_address);
+        code->span_bytes = code->span ? CODE_BLOCK_BYTES : 0;
+        return;
+    }
+    const Elf64_Phdr *segment = find_segment(code->elf, address);
+    if (segment && segment->p_offset < code->size) {
+        code->span = code->bytes + segment->p_offset;
+        code->span_address = segment->p_vaddr;
+        code->span_bytes = MIN(segment->p_filesz, code->size - segment->p_offset);
+    }
+}
+
+/* -1 outside the code. */
+static int read_byte(Code *code, uint64_t address)
+{
+    if (address - code->span_address >= code->span_bytes)
+        find_span(code, address);
+    uint64_t distance = address - code->span_address;
+    return distance < code->span_bytes ? code->span[distance] : -1;
+}
+
+size_t code_read(Code *code, uint64_t address, uint8_t *out, size_t size)
+{
+    size_t count = 0;
+    for (int byte; count < size && (byte = read_byte(code, address + count)) >= 0;)
+        out[count++] = (uint8_t)byte;
+    return count;
 }
 
 static bool digit_matches(char wanted, int digit)
@@ -33,10 +54,10 @@ static bool digit_matches(char wanted, int digit)
     return wanted == '.' || wanted == "0123456789abcdef"[digit];
 }
 
-bool code_matches(Code *code, uint64_t elf_address, const char *pattern)
+bool code_matches(Code *code, uint64_t address, const char *pattern)
 {
     for (;; pattern += 3) {
-        int byte = read_byte(code, elf_address++);
+        int byte = read_byte(code, address++);
         if (byte < 0 || !digit_matches(pattern[0], byte >> 4) ||
             !digit_matches(pattern[1], byte & 15))
             return false;
@@ -50,11 +71,11 @@ size_t code_pattern_bytes(const char *pattern)
     return (strlen(pattern) + 1) / 3;
 }
 
-int64_t code_read_number(Code *code, uint64_t elf_address, size_t size)
+int64_t code_read_number(Code *code, uint64_t address, size_t size)
 {
     int64_t number = 0, range = 1;
     for (size_t i = 0; i < size; i++, range *= 256) {
-        int byte = read_byte(code, elf_address + i);
+        int byte = read_byte(code, address + i);
         if (byte < 0)
             return 0;
         number += byte * range;

@@ -20,6 +20,8 @@ static const KnownCode x86_64_known_code[] = {
     /* musl: _start, and the child in __clone */
     {"48 31 ed 48 89 e7 48 8d 35 .. .. .. .. 48 83 e4 f0 e8", 0, 21, UNWIND_ROOT, 0},
     {"31 ed 5f 41 ff d1 89 c7", 0, 7, UNWIND_ROOT, 0},
+    /* musl's __clone, before parent and child part: syscall; test %eax, %eax; jnz */
+    {"0f 05 85 c0 75 .. 31 ed 5f", 2, 4, UNWIND_CLONE, 0},
     /* glibc's clone and clone3: syscall; test %rax, %rax; jl; jz; ret */
     {"0f 05 48 85 c0 7c .. 74 01 c3", 0, 9, UNWIND_CLONE, 0},
     /* The head of a PLT: the stub has pushed a word, and it pushes another. */
@@ -104,4 +106,49 @@ UnwindRule known_code_frame_pointer_rule(Code *code, const UnwindAbi *abi, uint6
     const KnownCode *edges = abi == &unwind_abi_arm64 ? arm64_frame_edges : x86_64_frame_edges;
     search(code, abi, edges, elf_address, &rule);
     return rule;
+}
+
+/* A direct call, and one through a register or memory in each length of its operand. */
+static const char *const x86_64_calls[] = {
+    "e8 .. .. .. ..",
+    "ff d.",
+    "ff 1.",
+    "ff 14 ..",
+    "ff 5. ..",
+    "ff 54 .. ..",
+    "ff 15 .. .. .. ..",
+    "ff 9. .. .. .. ..",
+    "ff 14 .5 .. .. .. ..",
+    "ff 94 .. .. .. .. ..",
+};
+
+/* bl; blr; and blraa and its kin */
+static bool is_arm64_call(uint32_t word)
+{
+    return (word & 0xfc000000) == 0x94000000 || (word & 0xfefff000) == 0xd63f0000;
+}
+
+/*
+ * HotSpot's interpreter pushes a return address and jumps. The code there restores the stack
+ * pointer from the frame, as an address or, since Java 21, as a distance.
+ */
+static bool resumes_hotspot_interpreter(Code *code, const UnwindAbi *abi, uint64_t address)
+{
+    if (abi == &unwind_abi_arm64)
+        return code_matches(code, address, ".. 03 5f f8");
+    return code_matches(code, address, "48 8b 65 f0") ||
+           code_matches(code, address, "48 8b 4d f0 48 8d 64 cd 00");
+}
+
+bool known_code_ends_call(Code *code, const UnwindAbi *abi, uint64_t address)
+{
+    uint64_t next = address + 1;
+    if (code_is_jit(code) && resumes_hotspot_interpreter(code, abi, next))
+        return true;
+    if (abi == &unwind_abi_arm64)
+        return next % 4 == 0 && is_arm64_call((uint32_t)code_read_number(code, next - 4, 4));
+    for (size_t i = 0; i < ARRAY_LEN(x86_64_calls); i++)
+        if (code_matches(code, next - code_pattern_bytes(x86_64_calls[i]), x86_64_calls[i]))
+            return true;
+    return false;
 }

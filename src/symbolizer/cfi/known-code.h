@@ -9,3 +9,6 @@ bool known_code_find_rule(Code *code, const UnwindAbi *abi, uint64_t elf_address
 
 /* The rule for code that keeps a frame pointer. It is right in the prologue and epilogue too. */
 UnwindRule known_code_frame_pointer_rule(Code *code, const UnwindAbi *abi, uint64_t elf_address);
+
+/* Whether the address is the last byte of a call, and so one less than a return address. */
+bool known_code_ends_call(Code *code, const UnwindAbi *abi, uint64_t address);

@@ -1,145 +1,308 @@
 /*
- * Every program and library has a little start-up code from the compiler (_init, frame_dummy,
- * __do_global_dtors_aux) with no call frame information. It is the first to touch its page, so
- * short-lived programs take many faults there. The list below holds just its instructions.
+ * Searches the paths from an address to a return, or else from the function's entry to the address.
+ * A call may never return, and then what follows it is unrelated code. So the paths with the fewest
+ * calls are tried first, and a path counts only if the stack is aligned at each of its calls.
  */
 #include "symbolizer/cfi/lookahead.h"
 
-#include <limits.h>
+#include <string.h>
+
+#include "symbolizer/cfi/path-x86-64.h"
 
 enum {
-    MAX_INSTRUCTIONS = 32, /* twice the longest such function */
-    CALL_ALIGNMENT_BYTES = 16,
+    MAX_INSTRUCTIONS = 4096,   /* in each direction: a few milliseconds. Most need a hundred. */
+    MAX_WAITING_PATHS = 64,    /* further branches are not taken */
+    VISIT_SLOTS = 1024,        /* a visit that is pushed out only costs instructions */
+    MAX_ENTRIES = 4,           /* tried for one address, the nearest first */
+    FUNCTION_BYTES = 16 * KIB, /* how far before an address its entry is looked for */
+    CALLERS_BYTES = 128 * KIB, /* how far around it the references to that entry are */
+    WORD = UNWIND_WORD_BYTES,
 };
 
-typedef enum Effect {
-    EFFECT_NONE,
-    EFFECT_CALL,
-    EFFECT_JUMP, /* by its last `bytes` bytes */
-    EFFECT_MOVE, /* the stack pointer, by `bytes` */
-    EFFECT_POP,  /* the frame pointer */
-    EFFECT_RETURN,
-} Effect;
+typedef struct Visit {
+    uint64_t address;
+    Value stack_pointer;
+    unsigned calls;
+} Visit;
 
-typedef struct Instruction {
-    const char *pattern;
-    Effect effect;
-    int bytes;
-} Instruction;
+typedef struct Search {
+    Decoder *decoder;
+    int *budget;         /* of instructions */
+    uint64_t goal;       /* an address, or 0 for a return */
+    bool checks_callees; /* a call of a function that is shown to return need not be aligned */
+    Path waiting[MAX_WAITING_PATHS];
+    size_t waiting_count;
+    Visit visits[VISIT_SLOTS];
+} Search;
 
-static const Instruction instructions[] = {
-    {"c3", EFFECT_RETURN, 0},
-    {"ff 25 .. .. .. ..", EFFECT_RETURN, 0}, /* a tail call through the GOT */
-    {"e8 .. .. .. 00", EFFECT_CALL, 0},
-    {"e8 .. .. .. ff", EFFECT_CALL, 0},
-    {"ff d0", EFFECT_CALL, 0},
-    {"74 ..", EFFECT_JUMP, 1},
-    {"75 ..", EFFECT_JUMP, 1},
-    {"eb ..", EFFECT_JUMP, 1},
-    {"e9 .. .. .. ..", EFFECT_JUMP, 4},
-    {"55", EFFECT_MOVE, -8},
-    {"5d", EFFECT_POP, 8},
-    {"48 83 ec 08", EFFECT_MOVE, -8},
-    {"48 83 c4 08", EFFECT_MOVE, 8},
-    /* These change only flags, data and scratch registers, or an rbp that is yet to be popped. */
-    {"f3 0f 1e fa", EFFECT_NONE, 0},
-    {"41 bb .. .. .. ..", EFFECT_NONE, 0},
-    {"48 01 c6", EFFECT_NONE, 0},
-    {"48 29 fe", EFFECT_NONE, 0},
-    {"48 39 f8", EFFECT_NONE, 0},
-    {"48 3d .. .. .. ..", EFFECT_NONE, 0},
-    {"48 81 ee .. .. .. ..", EFFECT_NONE, 0},
-    {"48 83 3d .. .. .. .. ..", EFFECT_NONE, 0},
-    {"48 85 c0", EFFECT_NONE, 0},
-    {"48 89 e5", EFFECT_NONE, 0},
-    {"48 89 f0", EFFECT_NONE, 0},
-    {"48 8b 05 .. .. .. ..", EFFECT_NONE, 0},
-    {"48 8b 3d .. .. .. ..", EFFECT_NONE, 0},
-    {"48 8d 05 .. .. .. ..", EFFECT_NONE, 0},
-    {"48 8d 35 .. .. .. ..", EFFECT_NONE, 0},
-    {"48 8d 3d .. .. .. ..", EFFECT_NONE, 0},
-    {"48 c1 ee 3f", EFFECT_NONE, 0},
-    {"48 c1 f8 03", EFFECT_NONE, 0},
-    {"48 c7 c0 .. .. .. ..", EFFECT_NONE, 0},
-    {"48 d1 fe", EFFECT_NONE, 0},
-    {"80 3d .. .. .. .. ..", EFFECT_NONE, 0},
-    {"b8 .. .. .. ..", EFFECT_NONE, 0},
-    {"be .. .. .. ..", EFFECT_NONE, 0},
-    {"bf .. .. .. ..", EFFECT_NONE, 0},
-    {"c6 05 .. .. .. .. ..", EFFECT_NONE, 0},
-    {0},
-};
+static bool search_from(const Search *plan, uint64_t address, bool after_call, UnwindRule *out);
 
-/* Positions count from the stack pointer at the address that is looked up. */
-typedef struct Path {
-    uint64_t elf_address;
-    int position;
-    int saved_rbp_position; /* of a frame pointer that was pushed before the path began, or -1 */
-    int call_position;      /* at the first call, or INT_MIN */
-} Path;
+/* Rules from a path that has returned */
 
-static const Instruction *decode(Code *code, uint64_t elf_address)
+static UnwindSlot slot_of(Value value, Value cfa)
 {
-    for (const Instruction *known = instructions; known->pattern; known++)
-        if (code_matches(code, elf_address, known->pattern))
-            return known;
-    return NULL;
+    if (value.kind == VALUE_UNKNOWN || value.addend != 0)
+        return (UnwindSlot){.kind = UNWIND_LOST};
+    if (value.kind == VALUE_SUM)
+        return (UnwindSlot){UNWIND_IN_REGISTER, value.base};
+    if (cfa.kind == VALUE_SUM && cfa.base == value.base)
+        return unwind_slot_at(UNWIND_AT_CFA, (int64_t)value.offset - cfa.addend);
+    return value.base == RBP ? unwind_slot_at(UNWIND_AT_FRAME_POINTER, value.offset)
+                             : (UnwindSlot){.kind = UNWIND_LOST};
 }
 
-static bool ends_call(Code *code, uint64_t elf_address)
+/* A prologue that realigns the stack has the CFA in r10 or r13, and pushes it after setting rbp. */
+static bool has_yet_to_store_cfa(const Path *path)
 {
-    for (const Instruction *known = instructions; known->pattern; known++)
-        if (known->effect == EFFECT_CALL &&
-            code_matches(code, elf_address + 1 - code_pattern_bytes(known->pattern),
-                         known->pattern))
+    for (const Store *store = path->stores; store < path->stores + path->store_count; store++)
+        if (value_equal(store->value, value_sum(R10, 0)) ||
+            value_equal(store->value, value_sum(R13, 0)))
             return true;
     return false;
 }
 
-static bool follow_to_return(Code *code, Path *path)
+static bool rule_at_return(const Path *path, Value return_address, UnwindRule *out)
 {
-    for (int count = 0; count < MAX_INSTRUCTIONS; count++) {
-        const Instruction *instruction = decode(code, path->elf_address);
-        if (!instruction || instruction->effect == EFFECT_RETURN)
-            return instruction != NULL;
+    Value cfa = path->registers[RSP];
+    bool is_pushed = return_address.kind == VALUE_UNKNOWN;
+    bool is_stored = cfa.kind == VALUE_LOADED;
+    if (cfa.kind == VALUE_UNKNOWN || !path_calls_are_aligned(path, cfa) ||
+        (!is_stored && cfa.base == RSP && cfa.addend < (is_pushed ? WORD : 0)) ||
+        (is_stored && cfa.addend != (int16_t)cfa.addend))
+        return false;
 
-        path->elf_address += code_pattern_bytes(instruction->pattern);
-        if (instruction->effect == EFFECT_JUMP) {
-            uint64_t operand = path->elf_address - instruction->bytes;
-            path->elf_address += code_read_number(code, operand, instruction->bytes);
-            continue;
+    *out = (UnwindRule){
+        .kind = is_stored ? UNWIND_STORED_CFA : UNWIND_CFA,
+        .cfa_register = cfa.base,
+        .cfa_index = is_stored ? UNWIND_NO_REGISTER : 0,
+        .cfa_offset = is_stored ? cfa.offset : cfa.addend,
+        .cfa_addend = (int16_t)(is_stored ? cfa.addend : 0),
+        .return_address =
+            is_pushed ? unwind_slot_at(UNWIND_AT_CFA, -WORD) : slot_of(return_address, cfa),
+        .frame_pointer = slot_of(path->registers[RBP], cfa),
+        .base_pointer = slot_of(path->registers[RBX], cfa),
+    };
+    if (out->return_address.kind == UNWIND_LOST || (is_stored && has_yet_to_store_cfa(path)))
+        *out = (UnwindRule){.kind = UNWIND_NONE};
+    return true;
+}
+
+/* Rules from a path that began at the function's entry */
+
+static bool is_in_frame(Value value)
+{
+    return value.kind == VALUE_SUM && value.base == RSP && value.addend <= 0;
+}
+
+static UnwindSlot find_saved(const Path *path, unsigned number)
+{
+    if (value_equal(path->registers[number], value_sum(number, 0)))
+        return (UnwindSlot){UNWIND_IN_REGISTER, (int16_t)number};
+    for (const Store *store = path->stores; store < path->stores + path->store_count; store++)
+        if (is_in_frame(store->address) && value_equal(store->value, value_sum(number, 0)))
+            return unwind_slot_at(UNWIND_AT_CFA, store->address.addend - WORD);
+    return (UnwindSlot){.kind = UNWIND_LOST};
+}
+
+static bool rule_at_goal(const Path *path, UnwindRule *out)
+{
+    unsigned base = is_in_frame(path->registers[RBP]) ? RBP : RSP;
+    if (!is_in_frame(path->registers[base]) || !path_calls_are_aligned(path, value_sum(RSP, WORD)))
+        return false;
+    *out = unwind_rule_at_entry(&unwind_abi_x86_64);
+    out->cfa_register = (uint8_t)base;
+    out->cfa_offset -= path->registers[base].addend;
+    out->frame_pointer = find_saved(path, RBP);
+    out->base_pointer = find_saved(path, RBX);
+    return true;
+}
+
+/* The search */
+
+static void put_off(Search *search, const Path *path)
+{
+    if (search->waiting_count < MAX_WAITING_PATHS)
+        search->waiting[search->waiting_count++] = *path;
+}
+
+/* The latest of those with the fewest calls. */
+static Path take_waiting(Search *search)
+{
+    Path *best = search->waiting, *end = search->waiting + search->waiting_count--;
+    for (Path *path = best; path < end; path++)
+        if (path->calls <= best->calls)
+            best = path;
+    Path taken = *best;
+    memmove(best, best + 1, (size_t)(end - best - 1) * sizeof(*best));
+    return taken;
+}
+
+/* False where the path only repeats another. After a loop that moves rsp, its value is unknown. */
+static bool visit(Search *search, const Path *path)
+{
+    Visit *last = &search->visits[path->address % VISIT_SLOTS];
+    Value pointer = path->registers[RSP];
+    if (last->address == path->address && value_equal(last->stack_pointer, pointer))
+        return false;
+    if (last->address == path->address && last->calls == path->calls &&
+        pointer.kind != VALUE_UNKNOWN && last->stack_pointer.kind != VALUE_UNKNOWN) {
+        for (size_t i = 0; i < search->waiting_count; i++)
+            search->waiting[i].registers[RSP] = (Value){0};
+        return false;
+    }
+    *last = (Visit){path->address, pointer, path->calls};
+    return true;
+}
+
+/* gcc does not align the stack for a callee of which it knows that it has no need. */
+// NOLINTNEXTLINE(misc-no-recursion): the callee's search checks no callees
+static void pass_call(const Search *search, Path *path, uint64_t callee)
+{
+    UnwindRule rule;
+    if (!search->checks_callees || callee == 0 ||
+        !search_from(&(Search){.decoder = search->decoder, .budget = search->budget}, callee, false,
+                     &rule))
+        path_note_call(path);
+    path->calls++;
+}
+
+/* A backward branch is taken first, so that a loop is seen whole before it is left. */
+static void branch(Search *search, Path *path, uint64_t target)
+{
+    uint64_t next = path->address;
+    bool takes = target < next || (search->goal != 0 && target <= search->goal);
+    path->address = takes ? next : target;
+    put_off(search, path);
+    path->address = takes ? target : next;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion)
+static bool follow(Search *search, Path *path, UnwindRule *out)
+{
+    while ((*search->budget)-- > 0) {
+        if (search->goal != 0 && path->address == search->goal)
+            return rule_at_goal(path, out);
+        if (!visit(search, path))
+            return false;
+        Step step = path_step(path, search->decoder);
+        switch (step.flow) {
+        case FLOW_NEXT:
+            break;
+        case FLOW_BRANCH:
+            branch(search, path, step.target);
+            break;
+        case FLOW_CALL:
+            pass_call(search, path, step.target);
+            put_off(search, path);
+            return false;
+        case FLOW_RETURN:
+            return search->goal == 0 && rule_at_return(path, step.return_address, out);
+        case FLOW_DEAD_END:
+            return false;
         }
-        if (instruction->effect == EFFECT_POP && path->position >= 0)
-            path->saved_rbp_position = path->position;
-        if (instruction->effect == EFFECT_CALL && path->call_position == INT_MIN)
-            path->call_position = path->position;
-        path->position += instruction->bytes;
     }
     return false;
 }
 
-bool lookahead_find_x86_64_rule(Code *code, uint64_t elf_address, UnwindRule *out)
+// NOLINTNEXTLINE(misc-no-recursion)
+static bool search_from(const Search *plan, uint64_t address, bool after_call, UnwindRule *out)
 {
-    bool is_caller = ends_call(code, elf_address);
-    Path path = {
-        .elf_address = elf_address + is_caller,
-        .saved_rbp_position = -1,
-        .call_position = is_caller ? 0 : INT_MIN,
-    };
-    if (!follow_to_return(code, &path) || path.position < 0)
-        return false;
-
-    UnwindRule rule = unwind_rule_at_entry(&unwind_abi_x86_64);
-    rule.cfa_offset += path.position;
-    if (path.saved_rbp_position >= 0)
-        rule.frame_pointer =
-            unwind_slot_at(UNWIND_AT_CFA, path.saved_rbp_position - rule.cfa_offset);
-    /* A call that never returns falls through into the next function, and misaligns the stack. */
-    if (path.call_position != INT_MIN) {
-        int frame_bytes = rule.cfa_offset - path.call_position;
-        if (frame_bytes <= 0 || frame_bytes % CALL_ALIGNMENT_BYTES != 0)
-            return false;
+    Search search = *plan;
+    Path path;
+    path_init(&path, address);
+    if (after_call) {
+        bool is_direct = code_matches(search.decoder->code, address - 5, "e8");
+        int64_t distance = code_read_number(search.decoder->code, address - 4, 4);
+        pass_call(&search, &path, is_direct ? address + distance : 0);
     }
-    *out = rule;
-    return true;
+    for (put_off(&search, &path); search.waiting_count > 0;) {
+        path = take_waiting(&search);
+        if (follow(&search, &path, out))
+            return true;
+    }
+    return false;
+}
+
+/* Entries */
+
+/* Keeps the nearest, in descending order. */
+static void add_entry(uint64_t entries[MAX_ENTRIES], uint64_t entry)
+{
+    for (size_t i = 0; i < MAX_ENTRIES && entry != entries[i]; i++) {
+        uint64_t other = entries[i];
+        entries[i] = MAX(entry, other);
+        entry = MIN(entry, other);
+    }
+}
+
+/* In a file, an entry is what nearby code calls, jumps to or takes the address of. */
+static void find_entries_in_file(Code *code, uint64_t address, uint64_t entries[MAX_ENTRIES])
+{
+    if (!code_matches(code, address, ".."))
+        return;
+    const uint8_t *bytes = code->span;
+    uint64_t position = address - code->span_address;
+    uint64_t end = MIN(code->span_bytes, position + CALLERS_BYTES);
+    for (uint64_t i = position - MIN(position, (uint64_t)CALLERS_BYTES) + 3; i + 4 <= end; i++) {
+        bool is_call = bytes[i - 1] == 0xe8;
+        bool is_lea = bytes[i - 2] == 0x8d && (bytes[i - 1] & 0xc7) == 0x05;
+        if (!is_call && !is_lea && bytes[i - 1] != 0xe9)
+            continue;
+        uint64_t operand = code->span_address + i;
+        uint64_t entry = operand + 4 + code_read_number(code, operand, 4);
+        /* Any but a call may also lead to a label, whose code hardly ever starts with a push. */
+        if (address - entry < FUNCTION_BYTES &&
+            (is_call || code_matches(code, entry, "41 5.") || code_matches(code, entry, "55") ||
+             code_matches(code, entry, "53") || code_matches(code, entry, "f3 0f 1e fa")))
+            add_entry(entries, entry);
+    }
+}
+
+/* In JIT code, it is the nearest prologue: HotSpot's probe of the stack, or that of a frame
+ * pointer. */
+static void find_entry_in_jit_code(Code *code, uint64_t address, uint64_t entries[MAX_ENTRIES])
+{
+    for (uint64_t entry = address; address - entry < FUNCTION_BYTES; entry--) {
+        if (!code_matches(code, entry, ".."))
+            return;
+        if (code_matches(code, entry, "55 48 89 e5") || code_matches(code, entry, "55 48 8b ec") ||
+            code_matches(code, entry, "89 84 24 00 .0 f. ff 55")) {
+            add_entry(entries, entry);
+            return;
+        }
+    }
+}
+
+static bool search_from_entries(Decoder *decoder, uint64_t address, bool in_call, UnwindRule *out)
+{
+    uint64_t entries[MAX_ENTRIES] = {0};
+    if (code_is_jit(decoder->code))
+        find_entry_in_jit_code(decoder->code, address, entries);
+    else
+        find_entries_in_file(decoder->code, address, entries);
+
+    int budget = MAX_INSTRUCTIONS;
+    Search plan = {.decoder = decoder, .budget = &budget, .goal = address + in_call};
+    for (size_t i = 0; i < MAX_ENTRIES && entries[i] != 0; i++)
+        if (search_from(&plan, entries[i], false, out))
+            return true;
+    return false;
+}
+
+static bool search_for_return(Decoder *decoder, uint64_t address, bool in_call, bool checks_callees,
+                              UnwindRule *out)
+{
+    int budget = MAX_INSTRUCTIONS;
+    Search plan = {.decoder = decoder, .budget = &budget, .checks_callees = checks_callees};
+    return search_from(&plan, address + in_call, in_call, out);
+}
+
+bool lookahead_find_x86_64_rule(Code *code, uint64_t address, bool in_call, UnwindRule *out)
+{
+    CLEANUP(decoder_deinit) Decoder decoder;
+    /* A JIT's calls of its runtime often do not return, though the runtime's function could. */
+    return decoder_init(&decoder, code) &&
+           (search_for_return(&decoder, address, in_call, false, out) ||
+            search_from_entries(&decoder, address, in_call, out) ||
+            (!code_is_jit(code) && search_for_return(&decoder, address, in_call, true, out)));
 }

@@ -7,5 +7,11 @@
 #include "common/unwind/rule.h"
 #include "symbolizer/cfi/code.h"
 
-bool lookahead_find_x86_64_rule(Code *code, uint64_t elf_address, UnwindRule *out);
+/*
+ * With `in_call`, the address is the last byte of a call, and else the first of an instruction.
+ * A function that never returns is followed from its entry to the address instead. The rule is
+ * UNWIND_NONE if the frame is understood, but no rule can describe it.
+ */
+bool lookahead_find_x86_64_rule(Code *code, uint64_t address, bool in_call, UnwindRule *out);
+
 bool lookahead_find_arm64_rule(Code *code, uint64_t elf_address, UnwindRule *out);

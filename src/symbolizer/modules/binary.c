@@ -291,7 +291,7 @@ static Elf *get_debug_elf(void *context)
     return binary->files[ROLE_DEBUG].elf;
 }
 
-int binary_find_row(Binary *binary, uint64_t elf_address, UnwindRow *out)
+int binary_find_row(Binary *binary, uint64_t elf_address, bool in_call, UnwindRow *out)
 {
     if (!binary->cfi)
         TRY(cfi_new(&binary->cfi, binary->files[ROLE_MAIN].elf, get_debug_elf, binary));
@@ -302,11 +302,13 @@ int binary_find_row(Binary *binary, uint64_t elf_address, UnwindRow *out)
     int32_t frame_bytes = go_table_find(&binary->go, elf_address, &function)
                               ? go_function_frame_bytes(&binary->go, &function, elf_address)
                               : -1;
-    if (frame_bytes < 0)
-        *out = cfi_find_row(binary->cfi, elf_address);
-    else
-        *out = (UnwindRow){
-            .rule = cfi_make_go_rule(binary->cfi, (uint32_t)frame_bytes, function.flags)};
+    if (frame_bytes < 0) {
+        *out = cfi_find_row(binary->cfi, elf_address, in_call);
+        return 0;
+    }
+    *out =
+        (UnwindRow){.rule = cfi_make_go_rule(binary->cfi, (uint32_t)frame_bytes, function.flags)};
+    out->rule.flags |= cfi_check_call(binary->cfi, elf_address, in_call);
     return 0;
 }
 

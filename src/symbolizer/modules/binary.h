@@ -34,7 +34,7 @@ void binary_disable_dwarf(Binary *binary);
 int binary_symbolize(Binary *binary, const char *module, const uint64_t *elf_addresses,
                      size_t count, Catalog *catalog, uint32_t *out_locations);
 
-int binary_find_row(Binary *binary, uint64_t elf_address, UnwindRow *out);
+int binary_find_row(Binary *binary, uint64_t elf_address, bool in_call, UnwindRow *out);
 
 /* Searches the main file's symbols by name. Returns 1 if there is such a symbol. */
 int binary_find_symbol_value(Binary *binary, const char *name, uint64_t *out_value);

@@ -7,6 +7,8 @@
 
 #include "common/base/clock.h"
 #include "common/profile/catalog-codec.h"
+#include "common/unwind/architecture.h"
+#include "symbolizer/cfi/jit-rules.h"
 
 static int ask_for_file(void *context, Origin origin, const char *path)
 {
@@ -95,16 +97,35 @@ static int answer_locations(Server *server, const CacheEntry *entry, Buffer *out
     return write_locations(&catalog, locations, request->count, out);
 }
 
-/* The daemon sorts its addresses, so one row often covers the next address too. */
+/* The daemon sorts its offsets, so one row often covers the next too, unless a call is checked. */
 static int answer_rules(const SymbolizerRequest *request, Binary *binary, Buffer *out)
 {
     UnwindRow row = {0};
     for (size_t i = 0; i < request->count; i++) {
-        uint64_t step = i > 0 ? request->numbers[i] - request->numbers[i - 1] : UINT64_MAX;
-        if (step <= row.bytes_after)
+        uint64_t number = request->numbers[i], elf_address;
+        uint64_t step = i > 0 ? number - request->numbers[i - 1] : UINT64_MAX;
+        bool in_call = number & OFFSET_IN_CALL;
+        if (!elf_file_address_of(binary_file(binary), number & ~OFFSET_IN_CALL, &elf_address))
+            elf_address = 0;
+        if (!in_call && step <= row.bytes_after)
             row = (UnwindRow){.rule = row.rule, .bytes_after = (uint16_t)(row.bytes_after - step)};
         else
-            TRY(binary_find_row(binary, request->numbers[i], &row));
+            TRY(binary_find_row(binary, elf_address, in_call, &row));
+        buffer_append(out, &row, sizeof(row));
+    }
+    return 0;
+}
+
+static int answer_jit_rules(Server *server, Buffer *out)
+{
+    const SymbolizerRequest *request = &server->request;
+    AUTO_CLOSE int fd = ask_for_file(server, ORIGIN_PROCESS_MEMORY, "");
+    ProcessMemory memory = {.fd = fd};
+    Code code = process_memory_code(&memory);
+    for (size_t i = 0; i < request->count; i++) {
+        uint64_t number = request->numbers[i];
+        UnwindRow row = {.rule = jit_rules_find(&code, architecture_native()->abi,
+                                                number & ~OFFSET_IN_CALL, number & OFFSET_IN_CALL)};
         buffer_append(out, &row, sizeof(row));
     }
     return 0;
@@ -127,10 +148,11 @@ static int answer_from_open_binary(Server *server, MessageType type, const Cache
     TRY(check_unchanged(file, &request->id));
     if (type == REQUEST_CODE) {
         answer_code(request, file, out);
+    } else if (type == REQUEST_RULES) {
+        TRY(answer_rules(request, entry->binary, out));
     } else {
         turn_offsets_into_addresses(request, file);
-        TRY(type == REQUEST_RULES ? answer_rules(request, entry->binary, out)
-                                  : answer_locations(server, entry, out));
+        TRY(answer_locations(server, entry, out));
     }
     return check_unchanged(file, &request->id);
 }
@@ -173,6 +195,8 @@ static int answer(Server *server, MessageType type, Buffer *out)
     const SymbolizerRequest *request = &server->request;
     server->finder.path = request->path;
     server->finder.debug_directory_count = request->debug_directory_count;
+    if (request->id.kind == PINNED_JIT && type == REQUEST_RULES)
+        return answer_jit_rules(server, out);
     CacheEntry *entry = TRY_ALLOC(cache_get(&server->cache, &request->id));
     if (request->id.kind == PINNED_ELF)
         return answer_from_binary(server, type, entry, out);

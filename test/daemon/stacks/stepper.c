@@ -46,6 +46,7 @@ typedef struct Stepper {
     char vdso[VDSO_BYTES];
     Map rules, reported;
     U64Vec walked;
+    bool in_call; /* the next frame was not interrupted */
     uint64_t exact, early, wrong;
 } Stepper;
 
@@ -103,10 +104,11 @@ static const UnwindRule *take_frame(void *context, uint64_t address)
             return NULL;
         rule = malloc(sizeof(*rule));
         require(rule && map_put(&stepper->rules, address, rule) == 0, "rule");
-        *rule = cfi_find_row(mapping->cfi, address - mapping->bias).rule;
+        *rule = cfi_find_row(mapping->cfi, address - mapping->bias, stepper->in_call).rule;
         require(unwind_rule_is_valid(rule), "a valid rule");
     }
     require(VEC_PUSH(&stepper->walked, address) == 0, "frame");
+    stepper->in_call = rule->kind != UNWIND_SIGNAL;
     return rule;
 }
 
@@ -124,9 +126,10 @@ static void check(Stepper *stepper, const Thread *thread)
     uint8_t stack[STACK_BYTES];
     ssize_t size = pread(thread->tracee.memory_fd, stack, sizeof(stack), (off_t)now->sp);
     stepper->walked.count = 0;
+    stepper->in_call = false;
     UnwindResult result =
         unwind_stack(&(UnwindInput){now->sampled, stack, MAX(size, 0), NULL, NULL},
-                     &(UnwindVisitor){take_frame, NULL, stepper});
+                     &(UnwindVisitor){take_frame, NULL, stepper, NULL});
 
     const U64Vec *walked = &stepper->walked;
     size_t depth = thread->callers.count;

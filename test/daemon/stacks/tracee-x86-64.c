@@ -5,7 +5,7 @@
 
 #include "tracee.h"
 
-enum { MAX_CALL_BYTES = 8 };
+enum { MAX_CALL_BYTES = 8, DIRECT_CALL = 0xe8 };
 
 Registers tracee_read_registers(const Tracee *tracee)
 {
@@ -28,7 +28,12 @@ uint64_t tracee_read_return_address(const Tracee *tracee, const Registers *now)
 bool tracee_has_called(const Tracee *tracee, const Registers *before, const Registers *now)
 {
     uint64_t return_address = tracee_read_return_address(tracee, now);
-    return now->sp == before->sp - sizeof(return_address) && return_address != now->pc &&
+    /* A call may lead to the very next instruction, as that of musl's _start does. */
+    uint8_t opcode = 0;
+    if (return_address == now->pc)
+        require(pread(tracee->memory_fd, &opcode, 1, (off_t)before->pc) == 1, "code");
+    return now->sp == before->sp - sizeof(return_address) &&
+           (return_address != now->pc || opcode == DIRECT_CALL) &&
            return_address - before->pc - 1 < MAX_CALL_BYTES;
 }
 

@@ -75,7 +75,7 @@ static void assert_walk(Scenario *scenario, UnwindResult result, const int *func
     UnwindInput input = {scenario->registers, (uint8_t *)scenario->stack, sizeof(scenario->stack),
                          scenario->architecture, NULL};
     scenario->frame_count = scenario->guess_count = 0;
-    ck_assert_int_eq(unwind_stack(&input, &(UnwindVisitor){take_frame, take_guess, scenario}),
+    ck_assert_int_eq(unwind_stack(&input, &(UnwindVisitor){take_frame, take_guess, scenario, NULL}),
                      result);
     ck_assert_uint_eq(scenario->frame_count, count);
     for (size_t i = 0; i < count; i++)

@@ -18,9 +18,15 @@ enum { RBX = 3, RDI = 5, RBP = 6, RSP = 7, R9 = 9, RIP = 16, X29 = 29, X30 = 30 
 static UnwindRule find(uint16_t machine, Bytes code, Bytes program, int64_t offset)
 {
     CLEANUP(image_freep) Image *image = image_new(machine, code, program);
-    UnwindRow row = cfi_find_row(image_cfi(image), IMAGE_CODE_ADDRESS + offset);
+    UnwindRow row = cfi_find_row(image_cfi(image), IMAGE_CODE_ADDRESS + offset, false);
     ck_assert(unwind_row_is_valid(&row));
     return row.rule;
+}
+
+static UnwindRule find_in_call(Bytes code, int64_t offset)
+{
+    CLEANUP(image_freep) Image *image = image_new(EM_X86_64, code, NOTHING);
+    return cfi_find_row(image_cfi(image), IMAGE_CODE_ADDRESS + offset, true).rule;
 }
 
 static UnwindRule described(Bytes program, int64_t offset)
@@ -56,7 +62,7 @@ START_TEST(a_row_after_an_epilogue_does_not_cover_it)
                           DW_CFA_remember_state, DW_CFA_def_cfa_offset, 8, DW_CFA_advance_loc + 1,
                           DW_CFA_restore_state, DW_CFA_advance_loc + 6, DW_CFA_def_cfa_offset, 8);
     CLEANUP(image_freep) Image *image = image_new(EM_X86_64, NOTHING, program);
-    UnwindRow row = cfi_find_row(image_cfi(image), IMAGE_CODE_ADDRESS + 8);
+    UnwindRow row = cfi_find_row(image_cfi(image), IMAGE_CODE_ADDRESS + 8, false);
     ck_assert_int_eq(row.rule.cfa_offset, 16);
     ck_assert_int_eq(row.bytes_before, 2);
     ck_assert_int_eq(row.bytes_after, 3);
@@ -78,11 +84,11 @@ START_TEST(in_libc_a_rule_holds_as_far_as_its_row_claims)
     Random random = random_seeded();
     size_t wide_rows = 0;
     for (uint64_t address = FIRST; address < END; address += address < DENSE_END ? 5 : STRIDE) {
-        UnwindRow row = cfi_find_row(cfi, address);
+        UnwindRow row = cfi_find_row(cfi, address, false);
         uint64_t first = address - row.bytes_before, last = address + row.bytes_after;
         uint64_t others[] = {first, last, first + random_below(&random, last - first + 1)};
         for (size_t i = 0; first < last && i < ARRAY_LEN(others); i++) {
-            UnwindRule other = cfi_find_row(cfi, others[i]).rule;
+            UnwindRule other = cfi_find_row(cfi, others[i], false).rule;
             if (memcmp(&other, &row.rule, sizeof(other)) != 0)
                 ck_abort_msg("the rule of %#lx does not hold at %#lx", address, others[i]);
         }
@@ -220,7 +226,7 @@ START_TEST(no_row_of_arm64s_clone_covers_where_the_child_starts)
         CLEANUP(image_freep)
         Image *image = image_new(EM_AARCH64, (Bytes){words, sizeof(words)}, BYTES(DW_CFA_nop));
         for (size_t word = 0; word < ARRAY_LEN(words); word++) {
-            UnwindRow row = cfi_find_row(image_cfi(image), IMAGE_CODE_ADDRESS + 4 * word);
+            UnwindRow row = cfi_find_row(image_cfi(image), IMAGE_CODE_ADDRESS + 4 * word, false);
             ck_assert_int_eq(row.rule.kind, word == 2 || word == 3 ? UNWIND_CLONE : UNWIND_CFA);
             ck_assert(row.bytes_before == 0 && row.bytes_after == 0);
         }
@@ -232,7 +238,7 @@ START_TEST(start_up_code_is_followed_to_its_return)
 {
     Bytes push_call_pop_return = CODE("\x55\xe8\x01\x02\0\0\x5d\xc3");
     ck_assert_int_eq(frame_bytes(EM_X86_64, push_call_pop_return, 0), 8);
-    ck_assert_int_eq(frame_bytes(EM_X86_64, push_call_pop_return, 5), 16);
+    ck_assert_int_eq(find_in_call(push_call_pop_return, 5).cfa_offset, 16);
     ck_assert_int_eq(frame_bytes(EM_X86_64, push_call_pop_return, 7), 8);
 
     Bytes init = CODE("\xfd\x7b\xbf\xa9\x2c\0\0\x94\xfd\x7b\xc1\xa8\xc0\x03\x5f\xd6");
@@ -271,14 +277,14 @@ START_TEST(arm64_code_is_followed_around_loops_and_past_calls_that_never_return)
 }
 END_TEST
 
-START_TEST(other_code_without_information_gets_no_rule)
+START_TEST(code_that_reaches_no_return_gets_no_rule)
 {
-    ck_assert_int_eq(frame_bytes(EM_X86_64, CODE("\x5b\xc3"), 0), -1);
+    ck_assert_int_eq(frame_bytes(EM_X86_64, CODE("\x5b\xff\xe0"), 0), -1);
     ck_assert_int_eq(frame_bytes(EM_X86_64, CODE("\xeb\xfe"), 0), -1);
 
     Bytes abort_then_next_function = CODE("\xe8\x01\x02\0\0\xb8\x01\0\0\0\xc3");
     ck_assert_int_eq(frame_bytes(EM_X86_64, abort_then_next_function, 0), -1);
-    ck_assert_int_eq(frame_bytes(EM_X86_64, abort_then_next_function, 4), -1);
+    ck_assert_int_eq(find_in_call(abort_then_next_function, 4).kind, UNWIND_NONE);
 }
 END_TEST
 
@@ -308,5 +314,4 @@ UNIT_TESTS(each_address_gets_its_own_row, a_row_after_an_epilogue_does_not_cover
            no_row_of_arm64s_clone_covers_where_the_child_starts,
            start_up_code_is_followed_to_its_return,
            arm64_code_is_followed_around_loops_and_past_calls_that_never_return,
-           other_code_without_information_gets_no_rule,
-           go_has_roots_and_stops_where_it_changes_stacks)
+           code_that_reaches_no_return_gets_no_rule, go_has_roots_and_stops_where_it_changes_stacks)

@@ -63,13 +63,13 @@ def test_short_lived_programs_get_whole_stacks(work, program):
     frames.assert_whole(stacks, lambda stack: "_dl_start" in names(stack), "ld.so")
 
 
-def test_code_without_information_ends_the_stack(work):
+def test_code_without_information_is_unwound_by_its_instructions(work):
     flags = ["-O2", "-fno-asynchronous-unwind-tables"]
     program = harness.compile_program(work / "frames", "frames.c", flags=flags)
     stacks = record(work, program, 0.1, "recursion", "realigned")
     frames.assert_no_frame_is_invented(stacks)
-    samples = frames.samples_by_outcome(stacks, lambda stack: names(stack) == ["leaf"])
-    assert samples[True] > 100 and samples[False] == 0
+    frames.assert_whole(stacks, lambda stack: names(stack).count("descend") == 300, "recursion")
+    frames.assert_whole(stacks, lambda stack: "variable" in names(stack), "a realigned frame")
 
 
 @pytest.mark.unsanitized

@@ -89,10 +89,15 @@ static void put_event(Buffer *out, const Profile *profile, const ProfileEvent *e
     uint64_t lost = 0;
     VEC_FOREACH (cpu, &profile->cpus)
         lost += &profile->events.items[cpu->event] == event ? cpu->lost : 0;
+    uint64_t stalled_ns = 0;
+    VEC_FOREACH (loss, &profile->losses)
+        if (loss->stalled && &profile->events.items[loss->key.event] == event)
+            stalled_ns += loss_duration_ns(profile, loss);
     bool clock = event_counts_time(profile, event);
     buffer_append_text(out, "{\"name\":");
     put_text(out, profile_text(profile, event->name));
-    buffer_printf(out, ",\"clock\":%s,\"lost\":%" PRIu64 "}", clock ? "true" : "false", lost);
+    buffer_printf(out, ",\"clock\":%s,\"lost\":%" PRIu64 ",\"stalledMs\":%" PRIu64 "}",
+                  clock ? "true" : "false", lost, stalled_ns / NS_PER_MS);
 }
 
 static void put_process(Buffer *out, const Profile *profile, const Process *process)

@@ -11,7 +11,7 @@ from selenium.webdriver.support.select import Select
 import harness
 from exporting import browser, made
 from exporting.made import SHOP, Samples
-from querying import documents
+from querying import documents, timed
 
 ROW_PIXELS = 19
 
@@ -117,6 +117,18 @@ def test_every_second_is_as_in_the_report(show, work):
     page.drag(1.5 / 9, 5.5 / 9)
     assert "3 s in 3 s, or 1.000 cores" in page.text("#summary")
     assert "estimate" not in page.text("#summary")
+
+
+def test_a_stall_is_named_and_estimated_as_in_the_report(show, work):
+    path = timed.stalled().write(work / "in")
+    for words, figures, stall in [([], "20 s in 20 s", 10), (["--pid", 2], "596 ms in 20 s", 10),
+                                  (timed.between(7, 13), "120 ms in 6 s", 6)]:
+        summary = show("export", path, *words, "-o").text("#summary")
+        seconds = documents.ask_json("report", path, *words)["total"]["cpu_seconds"]
+        number, unit = figures.split()[:2]
+        assert seconds == pytest.approx(float(number) / (1000 if unit == "ms" else 1), rel=0.01)
+        assert f"in {stall} s that lost most samples is not known" in summary
+        assert figures in summary
 
 
 def test_the_table_counts_recursion_once_and_sorts(shop):

@@ -9,7 +9,7 @@ from pytest import approx
 
 import harness
 from querying.documents import FIXTURE_1_1, START, ask, ask_json
-from querying.timed import Window, between, steady
+from querying.timed import Window, between, stalled, steady, unstalled
 
 
 def merge(output, *words):
@@ -120,21 +120,6 @@ def test_a_loss_scales_its_own_seconds_and_changes_no_count(work):
                 report = ask_json("report", *words)
                 assert (report["total"]["cores"], report["coverage"]["lost"]) == approx((1, lost))
                 assert report["coverage"]["rates_estimated"] == (lost > 0)
-
-
-def stalled():
-    """Pid 1 takes 98% of a core and pid 2 the rest. For 10 of 20 s, only the latter's are kept."""
-    stall = range(5, 15)
-    window = unstalled()
-    window.samples[1] = [ms for ms in window.samples[1] if ms // 1000 not in stall]
-    window.losses = dict.fromkeys(stall, 98)
-    return window
-
-
-def unstalled():
-    times = range(0, 20000, 10)
-    return Window(0, 20000, {1: [ms for ms in times if ms % 500],
-                             2: [ms for ms in times if ms % 500 == 0]})
 
 
 def cpu_seconds(*words):

@@ -67,6 +67,21 @@ def steady(start, end, losses=(), **options):
     return Window(start, end, {1: times}, losses, **options)
 
 
+def stalled():
+    """Pid 1 takes 98% of a core and pid 2 the rest. For 10 of 20 s, only the latter's are kept."""
+    stall = range(5, 15)
+    window = unstalled()
+    window.samples[1] = [ms for ms in window.samples[1] if ms // 1000 not in stall]
+    window.losses = dict.fromkeys(stall, 98)
+    return window
+
+
+def unstalled():
+    times = range(0, 20000, 10)
+    return Window(0, 20000, {1: [ms for ms in times if ms % 500],
+                             2: [ms for ms in times if ms % 500 == 0]})
+
+
 def time_text(ms):
     moment = START + datetime.timedelta(milliseconds=ms)
     return f"{moment:%FT%T}.{ms % 1000:03}Z"

@@ -21,7 +21,7 @@
  * @property {number} stepSeconds
  * @property {number} factor
  * @property {SourceData[]} sources
- * @property {{name: string, clock: boolean, lost: number}[]} events
+ * @property {{name: string, clock: boolean, lost: number, stalledMs: number}[]} events
  * @property {[string, number, number][]} processes Program, pid and source.
  * @property {number[]} rowNodes
  * @property {number[]} rowEvents

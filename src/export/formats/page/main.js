@@ -65,6 +65,8 @@ function describeSamples(side) {
     `${formatCount(side.samples)} samples`,
     unnamed > 0 && `${formatPercent(unnamed, side.total)} without names`,
     side.lost > 0 && `${formatCount(side.lost)} lost`,
+    side.stalledSeconds > 0 &&
+      `what ran in ${formatSeconds(side.stalledSeconds)} that lost most samples is not known`,
     side.estimated && "scaled up by an estimate of what was missed",
     side.untimed > 0 && `${formatCount(side.untimed)} not on the timeline`,
     gapSeconds >= 1 && `${formatSeconds(gapSeconds)} not sampled`,

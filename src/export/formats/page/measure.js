@@ -45,6 +45,7 @@ class Side {
     this.timeline = new Float64Array(stepCount);
     this.untimed = 0;
     this.lost = 0;
+    this.stalledSeconds = 0;
     this.estimated = false;
     this.samples = 0;
 
@@ -101,6 +102,7 @@ class Side {
       (choice.pid === undefined || (pid === choice.pid && sources[source].host === choice.host))));
 
     this.lost = event < 0 ? 0 : events[event].lost;
+    this.stalledSeconds = event < 0 ? 0 : events[event].stalledMs / 1000;
     this.covered = joinSources(sources.filter((source) => source.events.includes(event)));
     this.untimed = 0;
     for (let row = 0; row < rowEvents.length; row++) {

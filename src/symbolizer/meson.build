@@ -14,6 +14,7 @@ symbolizer_sources = files(
   'dwarf/unit.c',
   'cfi/cfi.c',
   'cfi/code.c',
+  'cfi/go-rule.c',
   'cfi/jit-rules.c',
   'cfi/known-code.c',
   'cfi/lookahead-arm64.c',

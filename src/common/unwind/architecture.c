@@ -12,6 +12,18 @@ const Architecture architecture_x86_64 = {
     .record_ends_frame = true,
 };
 
+/*
+ * DWARF's order is eax, ecx, edx, ebx, esp, ebp, esi, edi. A sample has x86-64's registers.
+ * No rule for i386 leads through a signal's frame.
+ */
+const Architecture architecture_i386 = {
+    .abi = &unwind_abi_i386,
+    .general_registers = 8,
+    .sample = {17, 8, {0, 2, 3, 1, 7, 6, 4, 5}},
+    .address_mask = UINT32_MAX,
+    .record_ends_frame = true,
+};
+
 /* x0 to x30, sp and pc, for DWARF and the kernel alike. */
 #define ARM64_LAYOUT                                                                               \
     {                                                                                              \
@@ -38,6 +50,11 @@ const Architecture *architecture_native(void)
 #else
 #error "perfsnap runs on x86-64 and arm64"
 #endif
+}
+
+const Architecture *architecture_32_bit(void)
+{
+    return architecture_native() == &architecture_x86_64 ? &architecture_i386 : NULL;
 }
 
 uint64_t architecture_address_mask(const Architecture *architecture)

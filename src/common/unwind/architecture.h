@@ -22,9 +22,12 @@ typedef struct Architecture {
     bool record_ends_frame;       /* the CFA is just above the saved frame pointer and address */
 } Architecture;
 
-extern const Architecture architecture_x86_64, architecture_arm64;
+extern const Architecture architecture_x86_64, architecture_i386, architecture_arm64;
 
 const Architecture *architecture_native(void);
+
+/* That of this machine's 32-bit programs, or NULL if they are not unwound. */
+const Architecture *architecture_32_bit(void);
 
 /* The bits of a return address that are not a signature, as this processor has it. */
 uint64_t architecture_address_mask(const Architecture *architecture);

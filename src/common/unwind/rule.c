@@ -5,6 +5,15 @@ const UnwindAbi unwind_abi_x86_64 = {
     .frame_pointer = 6,
     .base_pointer = 3, /* rbx */
     .link = UNWIND_NO_REGISTER,
+    .word_bytes = 8,
+};
+
+const UnwindAbi unwind_abi_i386 = {
+    .stack_pointer = 4,
+    .frame_pointer = 5,
+    .base_pointer = 3, /* ebx */
+    .link = UNWIND_NO_REGISTER,
+    .word_bytes = 4,
 };
 
 const UnwindAbi unwind_abi_arm64 = {
@@ -12,6 +21,7 @@ const UnwindAbi unwind_abi_arm64 = {
     .frame_pointer = 29,
     .base_pointer = 19,
     .link = 30,
+    .word_bytes = 8,
 };
 
 UnwindRule unwind_rule_at_entry(const UnwindAbi *abi)
@@ -20,7 +30,7 @@ UnwindRule unwind_rule_at_entry(const UnwindAbi *abi)
     return (UnwindRule){
         .kind = UNWIND_CFA,
         .cfa_register = abi->stack_pointer,
-        .cfa_offset = pushed ? UNWIND_WORD_BYTES : 0,
+        .cfa_offset = pushed ? abi->word_bytes : 0,
         .return_address =
             pushed ? (UnwindSlot){UNWIND_AT_CFA, -1} : (UnwindSlot){UNWIND_IN_REGISTER, abi->link},
         .frame_pointer = {UNWIND_IN_REGISTER, abi->frame_pointer},

@@ -16,6 +16,11 @@ typedef enum UnwindKind {
     UNWIND_ROOT,                 /* the outermost frame */
     UNWIND_SIGNAL, /* a signal's trampoline: the kernel left all registers on the stack */
     UNWIND_CLONE,  /* just after clone(2): the root in the child, a leaf in the parent */
+    /*
+     * The function has left its stack for another, and only the frame pointer leads back. Without
+     * UNWIND_KEEPS_FRAME_POINTER that is its caller's, so the caller itself is not known.
+     */
+    UNWIND_SWITCHED_STACK,
 
     /* Only these use the rule's other fields. */
     UNWIND_CFA,        /* CFA = register + offset */
@@ -30,11 +35,11 @@ enum {
 };
 
 typedef enum UnwindFlag {
-    UNWIND_FROM_CODE =
-        1, /* no table gave the rule, so the caller that it finds must be in a call */
-    UNWIND_CALL_CHECKED =
-        2,              /* the next flag is known. Both hold for one address, not for a range. */
-    UNWIND_IN_CALL = 4, /* the address is the last byte of a call */
+    UNWIND_FROM_CODE = 1,    /* no table gave the rule, so the caller that it finds is in a call */
+    UNWIND_CALL_CHECKED = 2, /* the next flag is known. Both hold for one address only. */
+    UNWIND_IN_CALL = 4,      /* the address is the last byte of a call */
+    UNWIND_KEEPS_FRAME_POINTER = 8, /* its code shows so, though the CFA is found without it */
+    UNWIND_32_BIT = 16,             /* it is for i386, whose words have 4 bytes */
 } UnwindFlag;
 
 typedef enum UnwindSlotKind {
@@ -76,9 +81,10 @@ typedef struct UnwindAbi {
     uint8_t stack_pointer, frame_pointer;
     uint8_t base_pointer; /* stands in for the frame pointer in some assembly, such as ld.so's */
     uint8_t link;         /* takes the return address; UNWIND_NO_REGISTER if a call pushes it */
+    uint8_t word_bytes;
 } UnwindAbi;
 
-extern const UnwindAbi unwind_abi_x86_64, unwind_abi_arm64;
+extern const UnwindAbi unwind_abi_x86_64, unwind_abi_i386, unwind_abi_arm64;
 
 /* The rule at a function's first instruction. */
 UnwindRule unwind_rule_at_entry(const UnwindAbi *abi);

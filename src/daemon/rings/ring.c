@@ -12,6 +12,7 @@ enum {
     CHAIN_MAX_FRAMES = 1024,  /* whatever the kernel allows, as a record ends at 64 KB */
     CHAIN_MAX_MARKERS = 9,
     CHAIN_USUAL_BYTES = 8 * 24,
+    CHAIN_LONG_BYTES = 8 * (PERF_MAX_STACK_DEPTH + 2), /* at the default limit, with its markers */
     CACHE_LINE_BYTES = 64,
     FETCH_AHEAD_BYTES = 1536,
 };
@@ -41,7 +42,6 @@ void ring_configure_samples(struct perf_event_attr *attr, const RecordingOptions
         attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
         attr->sample_regs_user = architecture_native()->sample_mask;
         attr->sample_stack_user = options->stack_copy_bytes & ~7U;
-        attr->exclude_callchain_user = 1;
     }
 }
 
@@ -58,10 +58,12 @@ void ring_configure_sideband(struct perf_event_attr *attr)
 size_t ring_sample_bytes(const RecordingOptions *options)
 {
     size_t bytes = FIXED_FIELDS_BYTES;
-    if (options->call_graph != CALL_GRAPH_NONE)
+    if (options->call_graph == CALL_GRAPH_FP)
         bytes += CHAIN_USUAL_BYTES;
+    /* So few of these fit a ring that every one must, and the chain is a small part of it. */
     if (options->call_graph == CALL_GRAPH_DWARF)
-        bytes += options->stack_copy_bytes + sizeof(uint64_t) * architecture_native()->sample.count;
+        bytes += CHAIN_LONG_BYTES + options->stack_copy_bytes +
+                 sizeof(uint64_t) * architecture_native()->sample.count;
     return bytes;
 }
 

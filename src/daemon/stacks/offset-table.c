@@ -90,7 +90,7 @@ void offset_table_set_rule(OffsetTable *table, uint32_t id, const UnwindRow *row
     uint64_t first = key.offset - MIN(key.offset, row->bytes_before);
     uint64_t last = key.offset + MIN(UINT64_MAX - key.offset, row->bytes_after);
     UnwindRange range = {first, (uint32_t)(last - first + 1), key.file, row->rule};
-    range.rule.flags &= UNWIND_FROM_CODE;
+    range.rule.flags &= ~(UNWIND_CALL_CHECKED | UNWIND_IN_CALL);
     if (first == last || find_range(table, key) || VEC_PUSH(&table->ranges, range) < 0)
         return;
     for (uint64_t block = first / BLOCK_BYTES; block <= last / BLOCK_BYTES; block++)

@@ -18,6 +18,8 @@ typedef struct Resolver {
     unsigned known_guesses;      /* in a row */
     UnwindKind last_rule;        /* of the last user frame */
     bool last_rule_is_from_code;
+    const uint64_t *user_chain; /* the part of the sample's chain that the unwinder gets */
+    size_t user_chain_length;
 } Resolver;
 
 /*
@@ -128,7 +130,10 @@ static bool push(Resolver *resolver, int id)
     return true;
 }
 
-/* PERF_SAMPLE_CALLCHAIN holds the kernel's frames and, with frame pointers, the user's. */
+/*
+ * PERF_SAMPLE_CALLCHAIN holds the kernel's frames and then the user's. If the stack was copied, the
+ * user's are left to the unwinder. One limit bounds both, so the kernel's are whole if any follow.
+ */
 static void follow_chain(Resolver *resolver)
 {
     const Sample *sample = resolver->sample;
@@ -143,6 +148,11 @@ static void follow_chain(Resolver *resolver)
             if (!in_user && address != (uint64_t)PERF_CONTEXT_KERNEL)
                 return;
             continue;
+        }
+        if (in_user && sample->registers) {
+            resolver->user_chain = &sample->chain[i];
+            resolver->user_chain_length = sample->chain_length - i;
+            return;
         }
 
         address -= !TAKE(exact);
@@ -246,6 +256,18 @@ static const UnwindRule *visit_frame(void *context, uint64_t address)
     return rule;
 }
 
+/* Rules that were made for 64-bit code, as those for JIT code are, would give false callers. */
+static const UnwindRule *visit_32_bit_frame(void *context, uint64_t address)
+{
+    const UnwindRule *rule = visit_frame(context, address);
+    return rule && (rule->kind == UNWIND_PENDING || (rule->flags & UNWIND_32_BIT)) ? rule : NULL;
+}
+
+static bool visit_unknown_frame(void *context)
+{
+    return push(context, OFFSET_UNMAPPED);
+}
+
 static bool visit_guess(void *context, uint64_t address)
 {
     Resolver *resolver = context;
@@ -257,23 +279,27 @@ static bool visit_guess(void *context, uint64_t address)
     return resolver->known_guesses < KNOWN_GUESSES_MAX;
 }
 
-static StackEnd why_truncated(const Resolver *resolver, uint64_t needed_bytes)
+static StackEnd why_truncated(const Resolver *resolver, UnwindResult result, uint64_t needed_bytes)
 {
     const Sample *sample = resolver->sample;
-    if (!sample->is_64_bit)
-        return STACK_END_32_BIT;
     if (resolver->stack->needs_rule)
         return STACK_END_LATE_RULE;
     if (resolver->stack->depth == STACK_MAX_FRAMES)
         return STACK_END_DEPTH;
+    StackEnd beyond_copy = result == UNWIND_USED_UP_CHAIN && sample->chain_is_full
+                               ? STACK_END_DEPTH
+                               : STACK_END_ANY_COPY;
     if (needed_bytes > 0 && sample->stack_bytes > 0) {
         /* The kernel's copy also ends at a page that was never touched, whatever its size. */
         uint32_t copy_bytes = resolver->context->stack_copy_bytes;
         bool is_full = sample->stack_bytes + UNWIND_WORD_BYTES > copy_bytes;
-        return is_full && MAX(needed_bytes, copy_bytes + 1) <= STACK_COPY_MAX_BYTES
-                   ? STACK_END_COPY
-                   : STACK_END_ANY_COPY;
+        return is_full && MAX(needed_bytes, copy_bytes + 1) <= STACK_COPY_MAX_BYTES ? STACK_END_COPY
+                                                                                    : beyond_copy;
     }
+    if (beyond_copy == STACK_END_DEPTH)
+        return STACK_END_DEPTH;
+    if (!sample->is_64_bit)
+        return STACK_END_32_BIT;
     if (resolver->last_rule == UNWIND_NONE)
         return can_read_rules(resolver) ? STACK_END_NO_TABLES : STACK_END_UNREADABLE;
     bool in_jit = resolver->file && resolver->file->kind == FILE_JIT;
@@ -285,19 +311,25 @@ static void unwind_user(Resolver *resolver)
     const Sample *sample = resolver->sample;
     UnwindResult result = UNWIND_STOPPED_EARLY;
     uint64_t needed_bytes = 0;
-    if (sample->is_64_bit) {
+    const Architecture *architecture =
+        sample->is_64_bit ? architecture_native() : architecture_32_bit();
+    if (architecture) {
         UnwindInput input = {.registers = sample->registers,
                              .stack = sample->stack,
                              .stack_bytes = sample->stack_bytes,
-                             .out_needed_bytes = &needed_bytes};
-        result =
-            unwind_stack(&input, &(UnwindVisitor){visit_frame, visit_guess, resolver, is_code});
+                             .architecture = architecture,
+                             .out_needed_bytes = &needed_bytes,
+                             .chain = resolver->user_chain,
+                             .chain_length = resolver->user_chain_length};
+        UnwindVisitor visitor = {sample->is_64_bit ? visit_frame : visit_32_bit_frame, visit_guess,
+                                 resolver, is_code, visit_unknown_frame};
+        result = unwind_stack(&input, &visitor);
     }
     resolver->stack->has_user_frames = true;
     resolver->stack->truncated = result != UNWIND_REACHED_ROOT;
     resolver->stack->needs_rule = result == UNWIND_NEEDS_RULE;
     if (resolver->stack->truncated)
-        resolver->stack->end = why_truncated(resolver, needed_bytes);
+        resolver->stack->end = why_truncated(resolver, result, needed_bytes);
 }
 
 static int sampled_frame(Resolver *resolver)

@@ -4,16 +4,20 @@
  *
  * A step that needs a value which is not known ends the walk: nothing is guessed. Each step out of
  * a calling frame moves up the stack, so no stack can make the walk go round in circles.
+ *
+ * Where the copy does not hold the next step, the kernel's chain of frame pointers may. The walk
+ * changes over to it at a frame record that both have reached, and stays on it for as long as each
+ * frame's rule shows that the function keeps a frame pointer.
  */
 #include "daemon/stacks/unwinder.h"
 
 #include <string.h>
 
 enum {
-    FRAME_RECORD_BYTES = 2 * UNWIND_WORD_BYTES, /* a saved frame pointer and a return address */
-    LOWEST_CODE_ADDRESS = 0x10000,              /* the usual vm.mmap_min_addr */
-    USER_ADDRESS_BITS = 48,                     /* more only for a program that asks */
-    USUAL_STACK_BYTES = 8 << 20, /* an address further up is taken to be on another stack */
+    FRAME_RECORD_WORDS = 2,        /* a saved frame pointer and a return address */
+    LOWEST_CODE_ADDRESS = 0x10000, /* the usual vm.mmap_min_addr */
+    USER_ADDRESS_BITS = 48,        /* more only for a program that asks */
+    USUAL_STACK_BYTES = 8 << 20,   /* an address further up is taken to be on another stack */
 };
 
 typedef struct Value {
@@ -64,6 +68,13 @@ static inline const uint8_t *stack_at(const Walk *walk, uint64_t address, size_t
 
 static inline Value read_stack(const Walk *walk, uint64_t address)
 {
+    if (walk->abi.word_bytes == sizeof(uint32_t)) {
+        const uint8_t *half = stack_at(walk, address, sizeof(uint32_t));
+        uint32_t bits = 0;
+        if (half)
+            memcpy(&bits, half, sizeof(bits));
+        return (Value){bits, half != NULL};
+    }
     const uint8_t *word = stack_at(walk, address, UNWIND_WORD_BYTES);
     return word ? known(word_at(word, 0)) : (Value){0};
 }
@@ -94,6 +105,14 @@ static void enter_interrupted(Walk *walk, const uint8_t *registers, const Regist
     };
 }
 
+/* Whether the caller's frame pointer is saved just below the return address. */
+static bool has_record(const UnwindRule *rule)
+{
+    return rule->frame_pointer.kind == UNWIND_AT_CFA &&
+           rule->return_address.kind == UNWIND_AT_CFA &&
+           rule->return_address.value == rule->frame_pointer.value + 1;
+}
+
 /*
  * arm64 keeps the frame record anywhere in a frame, so a step by frame pointer loses the stack
  * pointer. The caller's own record, whose distance from its CFA the rule gives, brings it back.
@@ -101,8 +120,7 @@ static void enter_interrupted(Walk *walk, const uint8_t *registers, const Regist
 static Value find_cfa_by_record(const Walk *walk, const UnwindRule *rule)
 {
     const Frame *frame = &walk->frame;
-    if (rule->frame_pointer.kind != UNWIND_AT_CFA || rule->return_address.kind != UNWIND_AT_CFA ||
-        rule->return_address.value != rule->frame_pointer.value + 1 || !frame->frame_pointer.known)
+    if (!has_record(rule) || !frame->frame_pointer.known)
         return (Value){0};
     uint64_t cfa = frame->frame_pointer.bits - rule->frame_pointer.value * UNWIND_WORD_BYTES;
     return (Value){cfa, cfa - rule->cfa_offset >= frame->stack_pointer};
@@ -137,7 +155,7 @@ static inline Value read_slot(const Walk *walk, UnwindSlot slot, uint64_t cfa, V
         return (Value){0};
 
     uint64_t origin = slot.kind == UNWIND_AT_CFA ? cfa : frame->frame_pointer.bits;
-    uint64_t address = origin + slot.value * UNWIND_WORD_BYTES;
+    uint64_t address = origin + (int64_t)slot.value * walk->abi.word_bytes;
     /*
      * Compilers do not say when an epilogue has popped a register. It has if its slot is below the
      * stack pointer, or hangs from a frame pointer that is the caller's already.
@@ -172,19 +190,38 @@ static inline bool step_by_cfa(Walk *walk, const UnwindRule *rule)
     return true;
 }
 
+typedef struct FrameRecord {
+    uint64_t frame_pointer, return_address;
+} FrameRecord;
+
+static uint64_t record_bytes(const Walk *walk)
+{
+    return FRAME_RECORD_WORDS * (uint64_t)walk->abi.word_bytes;
+}
+
+static bool read_record(const Walk *walk, uint64_t address, FrameRecord *out)
+{
+    if (!stack_at(walk, address, record_bytes(walk)))
+        return false;
+    out->frame_pointer = read_stack(walk, address).bits;
+    out->return_address =
+        read_stack(walk, address + walk->abi.word_bytes).bits & walk->address_mask;
+    return true;
+}
+
 static bool step_by_frame_pointer(Walk *walk)
 {
     Value pointer = walk->frame.frame_pointer;
-    const uint8_t *record = stack_at(walk, pointer.bits, FRAME_RECORD_BYTES);
-    if (!pointer.known || !record || pointer.bits < walk->frame.stack_pointer ||
-        pointer.bits % UNWIND_WORD_BYTES != 0)
+    FrameRecord record;
+    if (!pointer.known || !read_record(walk, pointer.bits, &record) ||
+        pointer.bits < walk->frame.stack_pointer || pointer.bits % walk->abi.word_bytes != 0)
         return false;
 
     walk->frame = (Frame){
-        .address = (word_at(record, 1) & walk->address_mask) - 1,
-        .stack_pointer = pointer.bits + FRAME_RECORD_BYTES,
+        .address = record.return_address - 1,
+        .stack_pointer = pointer.bits + record_bytes(walk),
         .stack_pointer_is_floor = !walk->architecture->record_ends_frame,
-        .frame_pointer = known(word_at(record, 0)),
+        .frame_pointer = known(record.frame_pointer),
     };
     return true;
 }
@@ -196,7 +233,7 @@ static bool step_by_frame_pointer(Walk *walk)
 static bool may_skip_caller(const Walk *walk, const UnwindVisitor *visitor)
 {
     uint64_t record = walk->frame.frame_pointer.bits;
-    if (!visitor->is_code || !stack_at(walk, record, FRAME_RECORD_BYTES))
+    if (!visitor->is_code || !stack_at(walk, record, record_bytes(walk)))
         return true;
     for (uint64_t address = walk->frame.stack_pointer; address < record;
          address += UNWIND_WORD_BYTES) {
@@ -213,7 +250,7 @@ static bool step_over_signal(Walk *walk)
     size_t offset = walk->architecture->signal_offset_bytes;
     uint64_t address = walk->frame.stack_pointer;
     const uint8_t *saved = stack_at(walk, address, offset + layout->count * UNWIND_WORD_BYTES);
-    if (!saved || walk->frame.stack_pointer_is_floor)
+    if (!saved || layout->count == 0 || walk->frame.stack_pointer_is_floor)
         return false;
 
     enter_interrupted(walk, saved + offset, layout);
@@ -260,7 +297,7 @@ static inline bool is_root(const Walk *walk, const UnwindRule *rule)
 static void guess_callers(const Walk *walk, const UnwindVisitor *visitor)
 {
     uint64_t address = walk->frame.stack_pointer;
-    for (Value word; (word = read_stack(walk, address)).known; address += UNWIND_WORD_BYTES) {
+    for (Value word; (word = read_stack(walk, address)).known; address += walk->abi.word_bytes) {
         uint64_t target = word.bits & walk->address_mask;
         if (target > LOWEST_CODE_ADDRESS && target >> USER_ADDRESS_BITS == 0 &&
             !stack_at(walk, target, 1) && !visitor->guess(visitor->context, target - 1))
@@ -276,12 +313,43 @@ static uint64_t needed_bytes(const Walk *walk, const UnwindRule *rule)
         top = find_cfa(walk, rule);
     if ((rule->kind == UNWIND_FRAME_POINTER || rule->kind == UNWIND_LIKELY_FRAME_POINTER) &&
         walk->frame.frame_pointer.known)
-        top = known(walk->frame.frame_pointer.bits + FRAME_RECORD_BYTES);
+        top = known(walk->frame.frame_pointer.bits + record_bytes(walk));
     uint64_t bytes = top.bits - walk->stack_address;
     return top.known && bytes > walk->stack_bytes && bytes <= USUAL_STACK_BYTES ? bytes : 0;
 }
 
-UnwindResult unwind_stack(const UnwindInput *input, const UnwindVisitor *visitor)
+/* Whether the rule shows that, during a call, the frame pointer points to the frame's own record.
+ */
+static bool keeps_frame_pointer(const Walk *walk, const UnwindRule *rule)
+{
+    UnwindSlot saved = rule->frame_pointer;
+    if (rule->kind != UNWIND_CFA && rule->kind != UNWIND_STORED_CFA)
+        return rule->kind == UNWIND_FRAME_POINTER;
+    /* gcc realigns a frame, and then builds a record with a copy of the return address. */
+    if (rule->kind == UNWIND_STORED_CFA)
+        return rule->cfa_register == walk->abi.frame_pointer &&
+               saved.kind == UNWIND_AT_FRAME_POINTER && saved.value == 0;
+
+    if (!has_record(rule))
+        return false;
+    if (rule->cfa_register == walk->abi.frame_pointer)
+        return rule->cfa_offset == -saved.value * walk->abi.word_bytes;
+    /* On x86 any function may push rbp first. On arm64 that pair is what makes a record. */
+    return (rule->flags & UNWIND_KEEPS_FRAME_POINTER) || !walk->architecture->record_ends_frame;
+}
+
+/* The same for the current frame. It may be in a prologue, but its frame pointer can be checked. */
+static bool points_to_own_record(const Walk *walk, const UnwindRule *rule)
+{
+    Value pointer = walk->frame.frame_pointer;
+    if (!pointer.known || rule->kind != UNWIND_CFA)
+        return pointer.known && keeps_frame_pointer(walk, rule);
+    Value cfa = find_cfa(walk, rule);
+    return cfa.known && has_record(rule) &&
+           pointer.bits == cfa.bits + (int64_t)rule->frame_pointer.value * walk->abi.word_bytes;
+}
+
+static Walk start_walk(const UnwindInput *input)
 {
     const Architecture *architecture = input->architecture ?: architecture_native();
     Walk walk = {
@@ -293,7 +361,75 @@ UnwindResult unwind_stack(const UnwindInput *input, const UnwindVisitor *visitor
     enter_interrupted(&walk, (const uint8_t *)input->registers, &architecture->sample);
     walk.stack_address = walk.frame.stack_pointer;
     walk.stack_bytes = MIN(input->stack_bytes, UINT64_MAX - walk.stack_address);
+    return walk;
+}
 
+/*
+ * The position in the chain of the return address in that record, or 0 if the kernel did not pass
+ * it. The chain has no addresses of records, so the kernel's walk is repeated in the copy. The
+ * position is the chain's length if the kernel stopped just before the record.
+ */
+static size_t find_in_chain(const UnwindInput *input, uint64_t record_address)
+{
+    Walk walk = start_walk(input);
+    uint64_t address = walk.frame.frame_pointer.bits;
+    for (size_t position = 1; position <= input->chain_length; position++) {
+        if (address == record_address)
+            return position;
+        FrameRecord record;
+        if (position == input->chain_length || !read_record(&walk, address, &record) ||
+            record.return_address != (input->chain[position] & walk.address_mask))
+            break;
+        address = record.frame_pointer;
+    }
+    return 0;
+}
+
+static uint64_t call_in_chain(const Walk *walk, const UnwindInput *input, size_t position)
+{
+    return (input->chain[position] & walk->address_mask) - 1;
+}
+
+/* Whether the frame pointer may be followed now. If that skips a caller, the visitor is told. */
+static bool pass_switch_of_stacks(const UnwindRule *rule, const UnwindVisitor *visitor)
+{
+    return (rule->flags & UNWIND_KEEPS_FRAME_POINTER) ||
+           (visitor->unknown_frame && visitor->unknown_frame(visitor->context));
+}
+
+/* Goes on from the current frame, whose step by `rule` has failed. */
+static UnwindResult continue_by_chain(const Walk *walk, const UnwindRule *rule,
+                                      const UnwindInput *input, const UnwindVisitor *visitor)
+{
+    size_t position =
+        points_to_own_record(walk, rule) ? find_in_chain(input, walk->frame.frame_pointer.bits) : 0;
+    if (position == 0)
+        return UNWIND_STOPPED_EARLY;
+
+    for (; position < input->chain_length; position++) {
+        rule = visitor->frame(visitor->context, call_in_chain(walk, input, position));
+        if (!rule)
+            return UNWIND_STOPPED_EARLY;
+        if (rule->kind == UNWIND_ROOT)
+            return UNWIND_REACHED_ROOT;
+        if (rule->kind == UNWIND_PENDING) {
+            while (visitor->guess && ++position < input->chain_length &&
+                   visitor->guess(visitor->context, call_in_chain(walk, input, position)))
+                continue;
+            return UNWIND_NEEDS_RULE;
+        }
+        if (rule->kind == UNWIND_SWITCHED_STACK ? !pass_switch_of_stacks(rule, visitor)
+                                                : !keeps_frame_pointer(walk, rule))
+            return UNWIND_STOPPED_EARLY;
+    }
+    return UNWIND_USED_UP_CHAIN;
+}
+
+UnwindResult unwind_stack(const UnwindInput *input, const UnwindVisitor *visitor)
+{
+    static const UnwindRule by_frame_pointer = {.kind = UNWIND_FRAME_POINTER};
+
+    Walk walk = start_walk(input);
     for (bool first = true;; first = false) {
         const UnwindRule *rule = visitor->frame(visitor->context, walk.frame.address);
         if (!rule)
@@ -307,8 +443,14 @@ UnwindResult unwind_stack(const UnwindInput *input, const UnwindVisitor *visitor
             return UNWIND_REACHED_ROOT;
         if (step(&walk, rule, visitor))
             continue;
+
+        if (rule->kind == UNWIND_SWITCHED_STACK && pass_switch_of_stacks(rule, visitor)) {
+            rule = &by_frame_pointer;
+            if (step_by_frame_pointer(&walk))
+                continue;
+        }
         if (input->out_needed_bytes)
             *input->out_needed_bytes = needed_bytes(&walk, rule);
-        return UNWIND_STOPPED_EARLY;
+        return continue_by_chain(&walk, rule, input, visitor);
     }
 }

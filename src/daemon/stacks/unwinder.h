@@ -4,13 +4,17 @@
 #include "common/unwind/architecture.h"
 
 typedef struct UnwindInput {
-    const uint64_t *registers; /* one for each bit of the mask, of a 64-bit task */
+    const uint64_t *registers; /* one for each bit of the mask */
     const uint8_t *stack;      /* from the stack pointer up */
     size_t stack_bytes;
     const Architecture *architecture; /* NULL for this machine's */
 
     /* May be NULL. If a step fails for a caller above the copy, it gets the size that it needed. */
     uint64_t *out_needed_bytes;
+
+    /* The kernel's walk along frame pointers: the sampled address, and then return addresses. */
+    const uint64_t *chain;
+    size_t chain_length;
 } UnwindInput;
 
 /* Takes runtime addresses: an interrupted frame's instruction, or the last byte of a call. */
@@ -34,12 +38,16 @@ typedef struct UnwindVisitor {
 
     /* Whether an address is mapped as code. Without it, no likely frame pointer is followed. */
     bool (*is_code)(void *context, uint64_t address);
+
+    /* May be NULL. Takes a caller whose address is not known, and returns whether to go on. */
+    bool (*unknown_frame)(void *context);
 } UnwindVisitor;
 
 typedef enum UnwindResult {
     UNWIND_REACHED_ROOT,
     UNWIND_STOPPED_EARLY,
-    UNWIND_NEEDS_RULE, /* the last frame's rule is pending */
+    UNWIND_USED_UP_CHAIN, /* it stopped early, where a longer chain would have gone on */
+    UNWIND_NEEDS_RULE,    /* the last frame's rule is pending */
 } UnwindResult;
 
 /* Rules must be valid or pending. Whatever they and the stack hold, the walk ends. */

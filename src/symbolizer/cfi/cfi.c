@@ -10,8 +10,6 @@
 /* V8's builtins are about a megabyte, while other code without CFI comes in a few kilobytes. */
 enum { GAP_PROBES = 8, GAP_PROBE_STRIDE_BYTES = 16 * KIB };
 
-enum { GO_TOP_FRAME = 1, GO_WRITES_STACK_POINTER = 2 };
-
 /* A .debug_frame section. Opening one inflates all of its file's DWARF, so that is put off. */
 typedef struct DebugFrame {
     bool tried;
@@ -31,6 +29,9 @@ struct Cfi {
 
 static const UnwindAbi *find_abi(Elf *elf)
 {
+    const Elf32_Ehdr *narrow = elf32_getehdr(elf);
+    if (narrow)
+        return narrow->e_machine == EM_386 ? &unwind_abi_i386 : NULL;
     const Elf64_Ehdr *header = elf64_getehdr(elf);
     if (!header || header->e_ident[EI_DATA] != ELFDATA2LSB)
         return NULL;
@@ -72,8 +73,9 @@ static bool has_debug_frame(Elf *elf)
     if (elf_getshdrstrndx(elf, &names) != 0)
         return false;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        const Elf64_Shdr *header = elf64_getshdr(section);
-        const char *name = header ? elf_strptr(elf, names, header->sh_name) : NULL;
+        GElf_Shdr header;
+        const char *name =
+            gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
         if (name && (strcmp(name, ".debug_frame") == 0 || strcmp(name, ".zdebug_frame") == 0))
             return true;
     }
@@ -234,6 +236,21 @@ uint8_t cfi_check_call(Cfi *cfi, uint64_t elf_address, bool in_call)
                                           known_code_ends_call(&cfi->code, cfi->abi, elf_address));
 }
 
+/* Only tables are read, and the unwinder does not know i386's signal frames. */
+static UnwindRow find_i386_row(Cfi *cfi, uint64_t elf_address)
+{
+    UnwindRow row = {.rule.kind = UNWIND_NONE};
+    if (!row_find(cfi->eh_frame, cfi->abi, elf_address, &row)) {
+        if (!row_find(open_debug_frame(cfi, &cfi->own), cfi->abi, elf_address, &row))
+            row_find(open_debug_frame(cfi, &cfi->separate), cfi->abi, elf_address, &row);
+        row = (UnwindRow){.rule = row.rule};
+    }
+    if (row.rule.kind == UNWIND_SIGNAL)
+        row.rule.kind = UNWIND_NONE;
+    row.rule.flags |= UNWIND_32_BIT;
+    return row;
+}
+
 /*
  * Only a row from .eh_frame covers a range of addresses. A rule from a later source holds for one
  * address, because an earlier source may cover the next.
@@ -242,7 +259,9 @@ UnwindRow cfi_find_row(Cfi *cfi, uint64_t elf_address, bool in_call)
 {
     uint8_t call_flags = cfi_check_call(cfi, elf_address, in_call);
     UnwindRow row = {.rule.kind = UNWIND_NONE};
-    if (cfi->abi && !row_find(cfi->eh_frame, cfi->abi, elf_address, &row)) {
+    if (cfi->abi == &unwind_abi_i386) {
+        row = find_i386_row(cfi, elf_address);
+    } else if (cfi->abi && !row_find(cfi->eh_frame, cfi->abi, elf_address, &row)) {
         row.rule = find_beyond_eh_frame(cfi, elf_address, call_flags & UNWIND_IN_CALL);
     } else if (cfi->abi == &unwind_abi_arm64) {
         look_past_landing_pad(cfi->eh_frame, &cfi->code, elf_address, &row);
@@ -253,18 +272,7 @@ UnwindRow cfi_find_row(Cfi *cfi, uint64_t elf_address, bool in_call)
     return row;
 }
 
-UnwindRule cfi_make_go_rule(const Cfi *cfi, uint32_t frame_bytes, uint8_t function_flags)
+UnwindRule cfi_make_go_rule(Cfi *cfi, const GoFrame *frame)
 {
-    if (function_flags & GO_TOP_FRAME)
-        return (UnwindRule){.kind = UNWIND_ROOT};
-    if (!cfi->abi || (function_flags & GO_WRITES_STACK_POINTER) || frame_bytes > INT32_MAX / 2)
-        return (UnwindRule){.kind = UNWIND_NONE};
-
-    /* Go keeps no register across a call, and its callers need none. */
-    UnwindRule rule = unwind_rule_at_entry(cfi->abi);
-    rule.frame_pointer = rule.base_pointer = (UnwindSlot){.kind = UNWIND_LOST};
-    rule.cfa_offset += (int32_t)frame_bytes;
-    if (cfi->abi->link != UNWIND_NO_REGISTER && frame_bytes > 0)
-        rule.return_address = unwind_slot_at(UNWIND_AT_CFA, -(int64_t)frame_bytes);
-    return rule;
+    return go_rule_make(&cfi->code, cfi->abi, frame);
 }

@@ -10,6 +10,7 @@
 #include <libelf.h>
 
 #include "common/unwind/rule.h"
+#include "symbolizer/cfi/go-rule.h"
 
 typedef struct Cfi Cfi;
 
@@ -26,8 +27,4 @@ UnwindRow cfi_find_row(Cfi *cfi, uint64_t elf_address, bool in_call);
 /* The flags that say whether an address which is taken to be in a call is so. A row has them. */
 uint8_t cfi_check_call(Cfi *cfi, uint64_t elf_address, bool in_call);
 
-/*
- * The rule for Go code, from its own table: the "pcsp" value at the address, and the function's
- * `flag` byte (0 before Go 1.17). Go's .debug_frame knows neither roots nor changes of stack.
- */
-UnwindRule cfi_make_go_rule(const Cfi *cfi, uint32_t frame_bytes, uint8_t function_flags);
+UnwindRule cfi_make_go_rule(Cfi *cfi, const GoFrame *frame);

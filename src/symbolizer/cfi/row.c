@@ -10,6 +10,7 @@
 enum {
     MAX_TERMS = 8, /* a PLT's expression holds 3 at once, and is the deepest known */
     X86_64_PROGRAM_COUNTER = 16,
+    I386_PROGRAM_COUNTER = 8,
     BASE_CFA = 0xfe,
     EPILOGUE_ROWS_MAX = 12, /* a function pops no more registers */
 };
@@ -100,7 +101,8 @@ static bool push(Evaluation *evaluation, Term term)
 
 static bool push_register(Evaluation *evaluation, uint64_t number, uint64_t offset)
 {
-    if (evaluation->abi == &unwind_abi_x86_64 && number == X86_64_PROGRAM_COUNTER) {
+    if ((evaluation->abi == &unwind_abi_x86_64 && number == X86_64_PROGRAM_COUNTER) ||
+        (evaluation->abi == &unwind_abi_i386 && number == I386_PROGRAM_COUNTER)) {
         evaluation->used_address = true;
         return push(evaluation, term_of(UNWIND_NO_REGISTER, evaluation->elf_address + offset));
     }
@@ -181,10 +183,13 @@ static UnwindSlot reduce_register(Evaluation *evaluation, Dwarf_Frame *row, int 
     Term address;
     if (!evaluate(evaluation, ops, count, &address) || !is_simple(&address))
         return lost;
+    /* A slot counts words, so one of 4 bytes is made as if it had 8. */
+    int64_t distance =
+        (int64_t)(address.offset * (UNWIND_WORD_BYTES / evaluation->abi->word_bytes));
     if (address.base == BASE_CFA)
-        return unwind_slot_at(UNWIND_AT_CFA, (int64_t)address.offset);
+        return unwind_slot_at(UNWIND_AT_CFA, distance);
     if (address.base == evaluation->abi->frame_pointer)
-        return unwind_slot_at(UNWIND_AT_FRAME_POINTER, (int64_t)address.offset);
+        return unwind_slot_at(UNWIND_AT_FRAME_POINTER, distance);
     return lost;
 }
 

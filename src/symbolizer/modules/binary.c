@@ -306,8 +306,9 @@ int binary_find_row(Binary *binary, uint64_t elf_address, bool in_call, UnwindRo
         *out = cfi_find_row(binary->cfi, elf_address, in_call);
         return 0;
     }
-    *out =
-        (UnwindRow){.rule = cfi_make_go_rule(binary->cfi, (uint32_t)frame_bytes, function.flags)};
+    GoFrame frame = {elf_address, function.address, function.definition.name, (uint32_t)frame_bytes,
+                     function.flags};
+    *out = (UnwindRow){.rule = cfi_make_go_rule(binary->cfi, &frame)};
     out->rule.flags |= cfi_check_call(binary->cfi, elf_address, in_call);
     return 0;
 }

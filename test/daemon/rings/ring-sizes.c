@@ -1,5 +1,6 @@
 #include "daemon/rings/ring-sizes.h"
 
+#include "daemon/rings/ring.h"
 #include "support/unit.h"
 
 enum { UNWOUND_BYTES = 33 * KIB, CHAINED_BYTES = 320 };
@@ -28,6 +29,15 @@ START_TEST(at_the_default_rate_a_ring_holds_a_quarter_second_above_its_watermark
     }
 }
 
+START_TEST(fifteen_default_samples_with_full_chains_fit_a_ring_of_the_budget)
+{
+    RecordingOptions options = {.call_graph = CALL_GRAPH_DWARF, .stack_copy_bytes = 32 * KIB};
+    size_t bytes = ring_sample_bytes(&options);
+    ck_assert_uint_gt(bytes, 32 * KIB + PERF_MAX_STACK_DEPTH * sizeof(uint64_t));
+    ck_assert_uint_le(15 * bytes, ring_size_for_samples(demand_of(bytes, 49, 256)));
+    ck_assert_uint_eq(ring_size_for_samples(demand_of(bytes, 49, 256)), 512 * KIB);
+}
+
 START_TEST(any_demand_gets_a_ring_that_works_within_the_total)
 {
     Random random = random_seeded();
@@ -46,4 +56,5 @@ START_TEST(any_demand_gets_a_ring_that_works_within_the_total)
 
 UNIT_TESTS(rings_follow_the_rate_and_the_size_of_samples,
            at_the_default_rate_a_ring_holds_a_quarter_second_above_its_watermark,
+           fifteen_default_samples_with_full_chains_fit_a_ring_of_the_budget,
            any_demand_gets_a_ring_that_works_within_the_total)

@@ -103,6 +103,33 @@ START_TEST(kernel_frames_come_first_and_callers_are_the_last_byte_of_their_call)
     ck_assert(s.stack.has_user_frames && !s.stack.truncated);
 }
 
+START_TEST(a_full_chain_cuts_a_copied_stack_only_if_the_kernels_frames_filled_it)
+{
+    CLEANUP(scenario_deinit) Scenario s = {0};
+    scenario_init(&s);
+    unwind_from(&s, CODE + 16);
+    offset_table_set_rule(s.context.offsets, s.stack.last_user_frame,
+                          &(UnwindRow){.rule.kind = UNWIND_ROOT});
+
+    uint64_t registers[64] = {0};
+    registers[architecture_native()->sample.program_counter] = CODE + 16;
+    uint64_t chain[] = {PERF_CONTEXT_KERNEL, KERNEL_CODE, PERF_CONTEXT_USER, CODE + 16, CODE + 200};
+    Sample sample = {.time_ns = 3,
+                     .address = KERNEL_CODE,
+                     .mode = PERF_RECORD_MISC_KERNEL,
+                     .chain = chain,
+                     .chain_length = ARRAY_LEN(chain),
+                     .chain_is_full = true,
+                     .registers = registers,
+                     .is_64_bit = true};
+    stack_resolve(&s.context, &sample, &s.stack);
+    ck_assert(s.stack.depth == 2 && !s.stack.truncated);
+
+    sample.chain_length = 3;
+    stack_resolve(&s.context, &sample, &s.stack);
+    ck_assert(s.stack.depth == 1 && s.stack.truncated);
+}
+
 START_TEST(an_address_in_no_mapping_has_no_callers)
 {
     CLEANUP(scenario_deinit) Scenario s = {0};
@@ -128,5 +155,6 @@ START_TEST(at_the_memory_cap_known_code_keeps_its_offset_and_new_code_overflows)
 UNIT_TESTS(a_missing_rule_is_requested_once_and_then_serves_its_whole_range,
            no_sample_waits_for_a_file_whose_rules_have_just_failed,
            kernel_frames_come_first_and_callers_are_the_last_byte_of_their_call,
+           a_full_chain_cuts_a_copied_stack_only_if_the_kernels_frames_filled_it,
            an_address_in_no_mapping_has_no_callers,
            at_the_memory_cap_known_code_keeps_its_offset_and_new_code_overflows)

@@ -128,8 +128,8 @@ static void check(Stepper *stepper, const Thread *thread)
     stepper->walked.count = 0;
     stepper->in_call = false;
     UnwindResult result =
-        unwind_stack(&(UnwindInput){now->sampled, stack, MAX(size, 0), NULL, NULL},
-                     &(UnwindVisitor){take_frame, NULL, stepper, NULL});
+        unwind_stack(&(UnwindInput){now->sampled, stack, .stack_bytes = MAX(size, 0)},
+                     &(UnwindVisitor){take_frame, .context = stepper});
 
     const U64Vec *walked = &stepper->walked;
     size_t depth = thread->callers.count;

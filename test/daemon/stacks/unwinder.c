@@ -7,11 +7,16 @@
 #define RETURN(function) (CODE(function) + 0x11)
 #define STACK(word) (UINT64_C(0x7ff000000000) + UNWIND_WORD_BYTES * (word))
 
+#define SET_CHAIN(scenario, ...)                                                                   \
+    set_chain(scenario, (uint64_t[]){CODE(0), __VA_ARGS__},                                        \
+              ARRAY_LEN(((uint64_t[]){CODE(0), __VA_ARGS__})))
+
 #define ASSERT_WALK(scenario, result, ...)                                                         \
     assert_walk(scenario, result, (int[]){__VA_ARGS__}, ARRAY_LEN(((int[]){__VA_ARGS__})))
 
 enum { RAX = 0, RBX = 3, RDI = 5, RBP = 6, RSP = 7, R9 = 9, R10 = 10, X29 = 29, X30 = 30, SP = 31 };
 enum { FUNCTIONS = 8, ROOT = FUNCTIONS - 1, WORDS = 128 };
+enum { UNKNOWN = FUNCTIONS, BEYOND_COPY = 10 * WORDS };
 
 typedef struct Scenario {
     const Architecture *architecture;
@@ -19,11 +24,19 @@ typedef struct Scenario {
     UnwindRule rules[FUNCTIONS];
     uint64_t frames[2 * WORDS], guesses[WORDS];
     size_t frame_count, guess_count;
+    uint64_t chain[FUNCTIONS];
+    size_t chain_length;
 } Scenario;
 
 static void set(Scenario *scenario, unsigned number, uint64_t value)
 {
     scenario->registers[scenario->architecture->sample.positions[number]] = value;
+}
+
+static void set_chain(Scenario *scenario, const uint64_t *chain, size_t length)
+{
+    memcpy(scenario->chain, chain, length * sizeof(*chain));
+    scenario->chain_length = length;
 }
 
 /* The sample falls in function 0. */
@@ -40,6 +53,16 @@ static UnwindRule x86_64_rule(uint8_t cfa_register, int words)
     UnwindRule rule = unwind_rule_at_entry(&unwind_abi_x86_64);
     rule.cfa_register = cfa_register;
     rule.cfa_offset = words * UNWIND_WORD_BYTES;
+    return rule;
+}
+
+/* After push %rbp; mov %rsp, %rbp. */
+static UnwindRule framed_rule(const UnwindAbi *abi)
+{
+    UnwindRule rule = unwind_rule_at_entry(abi);
+    rule.cfa_register = abi->frame_pointer;
+    rule.cfa_offset = 2 * abi->word_bytes;
+    rule.frame_pointer = (UnwindSlot){UNWIND_AT_CFA, -2};
     return rule;
 }
 
@@ -70,12 +93,25 @@ static bool take_guess(void *context, uint64_t address)
     return address != RETURN(ROOT) - 1;
 }
 
+static bool take_unknown(void *context)
+{
+    Scenario *scenario = context;
+    scenario->frames[scenario->frame_count++] = CODE(UNKNOWN);
+    return true;
+}
+
 static void assert_walk(Scenario *scenario, UnwindResult result, const int *functions, size_t count)
 {
-    UnwindInput input = {scenario->registers, (uint8_t *)scenario->stack, sizeof(scenario->stack),
-                         scenario->architecture, NULL};
+    UnwindInput input = {scenario->registers,
+                         (uint8_t *)scenario->stack,
+                         sizeof(scenario->stack),
+                         scenario->architecture,
+                         NULL,
+                         scenario->chain,
+                         scenario->chain_length};
     scenario->frame_count = scenario->guess_count = 0;
-    ck_assert_int_eq(unwind_stack(&input, &(UnwindVisitor){take_frame, take_guess, scenario, NULL}),
+    ck_assert_int_eq(unwind_stack(&input, &(UnwindVisitor){take_frame, take_guess, scenario, NULL,
+                                                           take_unknown}),
                      result);
     ck_assert_uint_eq(scenario->frame_count, count);
     for (size_t i = 0; i < count; i++)
@@ -249,6 +285,155 @@ START_TEST(a_pending_caller_brings_guesses_and_a_pending_leaf_does_not)
 }
 END_TEST
 
+/* All functions keep frame pointers. Function 1 is so large that its record is beyond the copy. */
+static Scenario scenario_with_large_frame(void)
+{
+    Scenario scenario = scenario_of(&architecture_x86_64);
+    for (size_t i = 0; i < ROOT; i++)
+        scenario.rules[i] = framed_rule(&unwind_abi_x86_64);
+    set(&scenario, RBP, STACK(2));
+    scenario.stack[2] = STACK(BEYOND_COPY);
+    scenario.stack[3] = RETURN(1);
+    SET_CHAIN(&scenario, RETURN(1), RETURN(2), RETURN(3), RETURN(ROOT), RETURN(4));
+    return scenario;
+}
+
+START_TEST(the_chain_goes_on_from_the_copy_and_only_a_root_makes_it_whole)
+{
+    Scenario scenario = scenario_with_large_frame();
+    ASSERT_WALK(&scenario, UNWIND_REACHED_ROOT, 0, 1, 2, 3, ROOT);
+    ck_assert_uint_eq(scenario.frames[2], RETURN(2) - 1);
+
+    scenario.chain_length = 4;
+    ASSERT_WALK(&scenario, UNWIND_USED_UP_CHAIN, 0, 1, 2, 3);
+    SET_CHAIN(&scenario, RETURN(1), RETURN(2), 0, RETURN(ROOT));
+    ASSERT_WALK(&scenario, UNWIND_STOPPED_EARLY, 0, 1, 2);
+}
+END_TEST
+
+START_TEST(the_splice_is_at_a_record_and_not_at_an_equal_address)
+{
+    /* A leaf without a frame, which the chain lacks the caller of, under a recursion. */
+    Scenario scenario = scenario_with_large_frame();
+    scenario.rules[0] = x86_64_rule(RSP, 1);
+    scenario.stack[0] = RETURN(1);
+    SET_CHAIN(&scenario, RETURN(1), RETURN(1), RETURN(ROOT));
+    ASSERT_WALK(&scenario, UNWIND_REACHED_ROOT, 0, 1, 1, 1, ROOT);
+}
+END_TEST
+
+START_TEST(a_chain_that_went_another_way_is_not_followed)
+{
+    Scenario scenario = scenario_with_large_frame();
+    scenario.chain[1] = RETURN(5);
+    ASSERT_WALK(&scenario, UNWIND_STOPPED_EARLY, 0, 1);
+
+    /* The leaf has saved rbp, and uses it for something else. */
+    scenario = scenario_with_large_frame();
+    scenario.rules[0].cfa_register = RSP;
+    scenario.rules[0].cfa_offset = 4 * UNWIND_WORD_BYTES;
+    set(&scenario, RBP, STACK(2 * BEYOND_COPY));
+    ASSERT_WALK(&scenario, UNWIND_STOPPED_EARLY, 0, 1);
+}
+END_TEST
+
+START_TEST(the_chain_ends_at_a_frame_that_is_not_shown_to_keep_a_frame_pointer)
+{
+    UnwindRule pushes_rbp = framed_rule(&unwind_abi_x86_64);
+    pushes_rbp.cfa_register = RSP;
+    UnwindRule rules[] = {x86_64_rule(RSP, 2),
+                          pushes_rbp,
+                          {.kind = UNWIND_NONE},
+                          {.kind = UNWIND_SIGNAL},
+                          {.kind = UNWIND_LIKELY_FRAME_POINTER}};
+    for (size_t i = 0; i < ARRAY_LEN(rules); i++) {
+        Scenario scenario = scenario_with_large_frame();
+        scenario.rules[2] = rules[i];
+        ASSERT_WALK(&scenario, UNWIND_STOPPED_EARLY, 0, 1, 2);
+    }
+
+    Scenario scenario = scenario_with_large_frame();
+    scenario.rules[2] = pushes_rbp;
+    scenario.rules[2].flags = UNWIND_KEEPS_FRAME_POINTER;
+    ASSERT_WALK(&scenario, UNWIND_REACHED_ROOT, 0, 1, 2, 3, ROOT);
+}
+END_TEST
+
+START_TEST(no_splice_is_made_where_the_frame_pointer_is_still_the_callers)
+{
+    Scenario scenario = scenario_with_large_frame();
+    scenario.rules[0].cfa_register = RSP;
+    scenario.rules[0].cfa_offset = (BEYOND_COPY + 2) * UNWIND_WORD_BYTES;
+    scenario.rules[0].flags = UNWIND_KEEPS_FRAME_POINTER;
+    SET_CHAIN(&scenario, RETURN(ROOT));
+    set(&scenario, RBP, STACK(BEYOND_COPY + 8));
+    ASSERT_WALK(&scenario, UNWIND_STOPPED_EARLY, 0);
+    set(&scenario, RBP, STACK(BEYOND_COPY));
+    ASSERT_WALK(&scenario, UNWIND_REACHED_ROOT, 0, ROOT);
+}
+END_TEST
+
+START_TEST(a_caller_that_the_chain_skips_is_an_unknown_frame)
+{
+    Scenario scenario = scenario_with_large_frame();
+    scenario.rules[1].kind = scenario.rules[3].kind = UNWIND_SWITCHED_STACK;
+    ASSERT_WALK(&scenario, UNWIND_REACHED_ROOT, 0, 1, UNKNOWN, 2, 3, UNKNOWN, ROOT);
+    scenario.rules[1].flags = scenario.rules[3].flags = UNWIND_KEEPS_FRAME_POINTER;
+    ASSERT_WALK(&scenario, UNWIND_REACHED_ROOT, 0, 1, 2, 3, ROOT);
+}
+END_TEST
+
+START_TEST(the_rest_of_the_chain_is_requested_with_a_pending_rule)
+{
+    Scenario scenario = scenario_with_large_frame();
+    scenario.rules[2].kind = UNWIND_PENDING;
+    ASSERT_WALK(&scenario, UNWIND_NEEDS_RULE, 0, 1, 2);
+    ck_assert_uint_eq(scenario.guess_count, 2);
+    ck_assert_uint_eq(scenario.guesses[0], RETURN(3) - 1);
+}
+END_TEST
+
+START_TEST(the_chain_leads_off_a_signal_handlers_own_stack)
+{
+    enum { SAVED = 4 + 40 / UNWIND_WORD_BYTES };
+    const RegisterLayout *saved = &architecture_x86_64.signal;
+    Scenario scenario = scenario_with_large_frame();
+    scenario.rules[1].kind = UNWIND_SIGNAL;
+    scenario.stack[2] = scenario.stack[SAVED + saved->positions[RBP]] = STACK(0) - 800;
+    scenario.stack[SAVED + saved->positions[RSP]] = STACK(0) - 900;
+    scenario.stack[SAVED + saved->program_counter] = CODE(5);
+    ASSERT_WALK(&scenario, UNWIND_REACHED_ROOT, 0, 1, 5, 2, 3, ROOT);
+
+    scenario.rules[5] = x86_64_rule(RSP, 1); /* the chain lacks this one's caller */
+    ASSERT_WALK(&scenario, UNWIND_STOPPED_EARLY, 0, 1, 5);
+}
+END_TEST
+
+START_TEST(signatures_come_off_arm64s_chain)
+{
+    Scenario scenario = scenario_of(&architecture_arm64);
+    scenario.rules[0] = scenario.rules[1] = arm64_rule(2);
+    scenario.rules[0].cfa_offset = (BEYOND_COPY + 2) * UNWIND_WORD_BYTES;
+    set(&scenario, X29, STACK(BEYOND_COPY));
+    SET_CHAIN(&scenario, RETURN(1) | UINT64_C(0x5a) << 48, RETURN(ROOT));
+    ASSERT_WALK(&scenario, UNWIND_REACHED_ROOT, 0, 1, ROOT);
+}
+END_TEST
+
+START_TEST(i386_has_words_of_four_bytes)
+{
+    const uint32_t top = 0xffd00000, words[] = {RETURN(1), 0, top + 64 * KIB, RETURN(2)};
+    Scenario scenario = scenario_of(&architecture_i386);
+    set(&scenario, unwind_abi_i386.stack_pointer, top);
+    set(&scenario, unwind_abi_i386.frame_pointer, top + 8);
+    memcpy(scenario.stack, words, sizeof(words));
+    scenario.rules[0] = unwind_rule_at_entry(&unwind_abi_i386);
+    scenario.rules[1] = scenario.rules[2] = framed_rule(&unwind_abi_i386);
+    SET_CHAIN(&scenario, RETURN(2), RETURN(ROOT));
+    ASSERT_WALK(&scenario, UNWIND_REACHED_ROOT, 0, 1, 2, ROOT);
+}
+END_TEST
+
 START_TEST(rules_that_name_no_register_are_refused)
 {
     UnwindRule good = x86_64_rule(RSP, 1), bad[] = {good, good, good, good, good};
@@ -272,4 +457,12 @@ UNIT_TESTS(callers_are_looked_up_inside_their_calls,
            signatures_come_off_return_addresses, rules_take_over_again_after_frame_pointers,
            frame_pointers_must_lead_up_the_stack,
            a_pending_caller_brings_guesses_and_a_pending_leaf_does_not,
-           rules_that_name_no_register_are_refused)
+           the_chain_goes_on_from_the_copy_and_only_a_root_makes_it_whole,
+           the_splice_is_at_a_record_and_not_at_an_equal_address,
+           a_chain_that_went_another_way_is_not_followed,
+           the_chain_ends_at_a_frame_that_is_not_shown_to_keep_a_frame_pointer,
+           no_splice_is_made_where_the_frame_pointer_is_still_the_callers,
+           a_caller_that_the_chain_skips_is_an_unknown_frame,
+           the_rest_of_the_chain_is_requested_with_a_pending_rule,
+           the_chain_leads_off_a_signal_handlers_own_stack, signatures_come_off_arm64s_chain,
+           i386_has_words_of_four_bytes, rules_that_name_no_register_are_refused)

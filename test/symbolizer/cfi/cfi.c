@@ -288,26 +288,66 @@ START_TEST(code_that_reaches_no_return_gets_no_rule)
 }
 END_TEST
 
+static UnwindRule go_rule(Image *image, uint32_t frame_bytes, uint8_t flags)
+{
+    GoFrame frame = {.function_name = "f", .frame_bytes = frame_bytes, .function_flags = flags};
+    return cfi_make_go_rule(image_cfi(image), &frame);
+}
+
 START_TEST(go_has_roots_and_stops_where_it_changes_stacks)
 {
     CLEANUP(image_freep) Image *x86_64 = image_new(EM_X86_64, NOTHING, NOTHING);
-    ck_assert_int_eq(cfi_make_go_rule(image_cfi(x86_64), 24, 0).cfa_offset, 32);
-    ck_assert_int_eq(cfi_make_go_rule(image_cfi(x86_64), 0, 1).kind, UNWIND_ROOT);
-    ck_assert_int_eq(cfi_make_go_rule(image_cfi(x86_64), 0, 2).kind, UNWIND_NONE);
+    ck_assert_int_eq(go_rule(x86_64, 24, 0).cfa_offset, 32);
+    ck_assert_int_eq(go_rule(x86_64, 0, 1).kind, UNWIND_ROOT);
+    ck_assert_int_eq(go_rule(x86_64, 0, 2).kind, UNWIND_NONE);
 
     CLEANUP(image_freep) Image *arm64 = image_new(EM_AARCH64, NOTHING, NOTHING);
-    UnwindRule leaf = cfi_make_go_rule(image_cfi(arm64), 0, 0);
-    UnwindRule caller = cfi_make_go_rule(image_cfi(arm64), 48, 0);
+    UnwindRule leaf = go_rule(arm64, 0, 0);
+    UnwindRule caller = go_rule(arm64, 48, 0);
     ASSERT_SLOT(leaf.return_address, UNWIND_IN_REGISTER, X30);
     ASSERT_SLOT(caller.return_address, UNWIND_AT_CFA, -6);
 }
 END_TEST
 
-UNIT_TESTS(each_address_gets_its_own_row, a_row_after_an_epilogue_does_not_cover_it,
-           in_libc_a_rule_holds_as_far_as_its_row_claims, an_undefined_return_address_is_the_root,
-           a_return_address_may_be_in_a_register, signing_the_return_address_changes_no_rule,
-           the_expression_of_a_plt_becomes_a_number, a_cfa_may_be_stored_on_the_stack,
-           what_a_rule_cannot_hold_is_not_approximated, signal_trampolines_are_known_by_their_code,
+static UnwindRule go_rule_in(const char *name, Bytes code, int offset, uint32_t frame_bytes,
+                             uint8_t flags)
+{
+    CLEANUP(image_freep) Image *image = image_new(EM_X86_64, code, NOTHING);
+    GoFrame frame = {IMAGE_CODE_ADDRESS + offset, IMAGE_CODE_ADDRESS, name, frame_bytes, flags};
+    return cfi_make_go_rule(image_cfi(image), &frame);
+}
+
+START_TEST(go_keeps_a_frame_pointer_after_its_prologue)
+{
+    /* sub $24, %rsp; mov %rbp, 16(%rsp); lea 16(%rsp), %rbp; call *%rax */
+    Bytes code = CODE("\x48\x83\xec\x18\x48\x89\x6c\x24\x10\x48\x8d\x6c\x24\x10\xff\xd0");
+    UnwindRule within = go_rule_in("f", code, 9, 24, 0), after = go_rule_in("f", code, 15, 24, 0);
+    ck_assert(within.flags == 0 && within.frame_pointer.kind == UNWIND_LOST);
+    ck_assert_int_eq(after.flags, UNWIND_KEEPS_FRAME_POINTER);
+    ASSERT_SLOT(after.frame_pointer, UNWIND_AT_CFA, -2);
+}
+END_TEST
+
+START_TEST(go_is_followed_to_another_stack_only_if_it_comes_back)
+{
+    Bytes framed = CODE("\x55\x48\x89\xe5\xff\xd7"), bare = CODE("\x90\xff\xd7");
+    UnwindRule own = go_rule_in("runtime.systemstack", framed, 5, 8, 2);
+    UnwindRule callers = go_rule_in("runtime.systemstack", bare, 2, 0, 2);
+    ck_assert(own.kind == UNWIND_SWITCHED_STACK && own.flags == UNWIND_KEEPS_FRAME_POINTER);
+    ck_assert(callers.kind == UNWIND_SWITCHED_STACK && callers.flags == 0);
+    ck_assert_int_eq(go_rule_in("runtime.morestack", framed, 5, 8, 2).kind, UNWIND_NONE);
+    ck_assert_int_eq(go_rule_in("runtime.mcall", bare, 2, 0, 2).kind, UNWIND_ROOT);
+    ck_assert_int_eq(go_rule_in("runtime.mcall", bare, 1, 0, 2).kind, UNWIND_NONE);
+}
+END_TEST
+
+UNIT_TESTS(go_keeps_a_frame_pointer_after_its_prologue,
+           go_is_followed_to_another_stack_only_if_it_comes_back, each_address_gets_its_own_row,
+           a_row_after_an_epilogue_does_not_cover_it, in_libc_a_rule_holds_as_far_as_its_row_claims,
+           an_undefined_return_address_is_the_root, a_return_address_may_be_in_a_register,
+           signing_the_return_address_changes_no_rule, the_expression_of_a_plt_becomes_a_number,
+           a_cfa_may_be_stored_on_the_stack, what_a_rule_cannot_hold_is_not_approximated,
+           signal_trampolines_are_known_by_their_code,
            the_head_of_an_arm64_plt_has_a_frame_and_stubs_have_none,
            the_lazy_resolver_of_arm64_owns_what_the_plt_pushed,
            only_a_landing_pad_takes_the_next_instructions_rule,

@@ -1,4 +1,4 @@
-/* Any call frame program and any code give well-formed rules. */
+/* Any call frame program and any code, in a file or from a JIT, give well-formed rules. */
 #include "fuzz.h"
 #include "symbolizer/cfi/image.h"
 
@@ -20,7 +20,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     Image *image = image_new(data[0] % 2 ? EM_AARCH64 : EM_X86_64, code, program);
 
     UnwindRow row = cfi_find_row(image_cfi(image), IMAGE_CODE_ADDRESS + data[0] / 2, size % 2);
-    if (!unwind_row_is_valid(&row))
+    UnwindRule in_jit = find_jit_rule(data[0] % 2 ? &unwind_abi_arm64 : &unwind_abi_x86_64, code,
+                                      data[0] / 2, size % 2);
+    if (!unwind_row_is_valid(&row) || !unwind_rule_is_valid(&in_jit))
         abort();
     return 0;
 }

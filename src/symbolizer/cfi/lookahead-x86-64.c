@@ -11,11 +11,14 @@
 
 enum {
     MAX_INSTRUCTIONS = 4096,   /* in each direction: a few milliseconds. Most need a hundred. */
+    CALLEE_INSTRUCTIONS = 256, /* to tell whether it returns */
+    CALLEE_DISCOUNT = 4,       /* one in this many of those counts towards MAX_INSTRUCTIONS */
     MAX_WAITING_PATHS = 64,    /* further branches are not taken */
     VISIT_SLOTS = 1024,        /* a visit that is pushed out only costs instructions */
     MAX_ENTRIES = 4,           /* tried for one address, the nearest first */
     FUNCTION_BYTES = 16 * KIB, /* how far before an address its entry is looked for */
     CALLERS_BYTES = 128 * KIB, /* how far around it the references to that entry are */
+    FUNCTION_ALIGNMENT_BYTES = 16,
     WORD = UNWIND_WORD_BYTES,
 };
 
@@ -27,9 +30,11 @@ typedef struct Visit {
 
 typedef struct Search {
     Decoder *decoder;
-    int *budget;         /* of instructions */
-    uint64_t goal;       /* an address, or 0 for a return */
-    bool checks_callees; /* a call of a function that is shown to return need not be aligned */
+    int *budget;   /* of instructions */
+    uint64_t goal; /* an address, or 0 for a return */
+    bool goal_is_in_call;
+    bool is_in_callee;
+    bool is_lenient; /* any call is passed, and one that is seen to return need not be aligned */
     Path waiting[MAX_WAITING_PATHS];
     size_t waiting_count;
     Visit visits[VISIT_SLOTS];
@@ -66,7 +71,8 @@ static bool rule_at_return(const Path *path, Value return_address, UnwindRule *o
     Value cfa = path->registers[RSP];
     bool is_pushed = return_address.kind == VALUE_UNKNOWN;
     bool is_stored = cfa.kind == VALUE_LOADED;
-    if (cfa.kind == VALUE_UNKNOWN || !path_calls_are_aligned(path, cfa) ||
+    if (cfa.kind == VALUE_UNKNOWN || (return_address.kind == VALUE_SUM && path->calls > 0) ||
+        !path_calls_are_aligned(path, cfa) ||
         (!is_stored && cfa.base == RSP && cfa.addend < (is_pushed ? WORD : 0)) ||
         (is_stored && cfa.addend != (int16_t)cfa.addend))
         return false;
@@ -104,8 +110,10 @@ static UnwindSlot find_saved(const Path *path, unsigned number)
     return (UnwindSlot){.kind = UNWIND_LOST};
 }
 
-static bool rule_at_goal(const Path *path, UnwindRule *out)
+static bool rule_at_goal(Path *path, UnwindRule *out)
 {
+    if (path->is_in_call)
+        path_note_call(path);
     unsigned base = is_in_frame(path->registers[RBP]) ? RBP : RSP;
     if (!is_in_frame(path->registers[base]) || !path_calls_are_aligned(path, value_sum(RSP, WORD)))
         return false;
@@ -118,6 +126,20 @@ static bool rule_at_goal(const Path *path, UnwindRule *out)
 }
 
 /* The search */
+
+static bool is_plt_stub(Code *code, uint64_t address)
+{
+    return code_matches(code, address, "ff 25") ||
+           code_matches(code, address, "f3 0f 1e fa ff 25") ||
+           code_matches(code, address, "f3 0f 1e fa f2 ff 25");
+}
+
+static bool is_padding(Code *code, uint64_t address)
+{
+    while (code_matches(code, address, "66") || code_matches(code, address, "2e"))
+        address++;
+    return code_matches(code, address, "90") || code_matches(code, address, "0f 1f");
+}
 
 static void put_off(Search *search, const Path *path)
 {
@@ -154,16 +176,30 @@ static bool visit(Search *search, const Path *path)
     return true;
 }
 
-/* gcc does not align the stack for a callee of which it knows that it has no need. */
+/*
+ * Goes on past the path's last call, unless the callee is seen never to return. A callee that is a
+ * PLT stub or is too long shows nothing, and neither does one in a JIT's runtime.
+ */
 // NOLINTNEXTLINE(misc-no-recursion): the callee's search checks no callees
-static void pass_call(const Search *search, Path *path, uint64_t callee)
+static bool pass_call(const Search *search, Path *path)
 {
-    UnwindRule rule;
-    if (!search->checks_callees || callee == 0 ||
-        !search_from(&(Search){.decoder = search->decoder, .budget = search->budget}, callee, false,
-                     &rule))
+    Code *code = search->decoder->code;
+    uint64_t callee = path->callee;
+    path->is_in_call = false;
+    bool returns = false;
+    if (!search->is_in_callee && callee != 0 && !code_is_jit(code) && !is_plt_stub(code, callee)) {
+        int budget = CALLEE_INSTRUCTIONS;
+        Search plan = {.decoder = search->decoder, .budget = &budget, .is_in_callee = true};
+        UnwindRule rule;
+        returns = search_from(&plan, callee, false, &rule);
+        *search->budget -= (CALLEE_INSTRUCTIONS - budget) / CALLEE_DISCOUNT;
+        if (!returns && budget > 0 && !search->is_lenient)
+            return false;
+    }
+    /* gcc does not align the stack for a callee that it knows to have no need of that. */
+    if (!returns || !search->is_lenient || is_padding(code, path->address))
         path_note_call(path);
-    path->calls++;
+    return true;
 }
 
 /* A backward branch is taken first, so that a loop is seen whole before it is left. */
@@ -180,7 +216,11 @@ static void branch(Search *search, Path *path, uint64_t target)
 static bool follow(Search *search, Path *path, UnwindRule *out)
 {
     while ((*search->budget)-- > 0) {
-        if (search->goal != 0 && path->address == search->goal)
+        bool is_at_goal = search->goal != 0 && path->address == search->goal;
+        if (path->is_in_call && !(is_at_goal && search->goal_is_in_call) &&
+            !pass_call(search, path))
+            return false;
+        if (is_at_goal)
             return rule_at_goal(path, out);
         if (!visit(search, path))
             return false;
@@ -192,7 +232,6 @@ static bool follow(Search *search, Path *path, UnwindRule *out)
             branch(search, path, step.target);
             break;
         case FLOW_CALL:
-            pass_call(search, path, step.target);
             put_off(search, path);
             return false;
         case FLOW_RETURN:
@@ -213,7 +252,8 @@ static bool search_from(const Search *plan, uint64_t address, bool after_call, U
     if (after_call) {
         bool is_direct = code_matches(search.decoder->code, address - 5, "e8");
         int64_t distance = code_read_number(search.decoder->code, address - 4, 4);
-        pass_call(&search, &path, is_direct ? address + distance : 0);
+        path.is_in_call = true;
+        path.callee = is_direct ? address + distance : 0;
     }
     for (put_off(&search, &path); search.waiting_count > 0;) {
         path = take_waiting(&search);
@@ -235,6 +275,31 @@ static void add_entry(uint64_t entries[MAX_ENTRIES], uint64_t entry)
     }
 }
 
+/*
+ * Bytes may look like a call by chance, and a jump or an address may be a label's. So an entry must
+ * be aligned or follow the end of a function, and unless it is called, begin by saving a register.
+ */
+static bool looks_like_entry(Code *code, uint64_t address, bool is_called)
+{
+    static const char *const starts[] = {"53",    "55",    "41 54",      "41 55",
+                                         "41 56", "41 57", "f3 0f 1e fa"};
+    static const char *const ends[] = {"c3",
+                                       "cc",
+                                       "90",
+                                       "0f 0b",
+                                       "eb ..",
+                                       "e8 .. .. .. ..",
+                                       "e9 .. .. .. ..",
+                                       "ff e.",
+                                       "ff 25 .. .. .. .."};
+    bool has_start = is_called, follows_end = address % FUNCTION_ALIGNMENT_BYTES == 0;
+    for (size_t i = 0; i < ARRAY_LEN(starts); i++)
+        has_start |= code_matches(code, address, starts[i]);
+    for (size_t i = 0; i < ARRAY_LEN(ends); i++)
+        follows_end |= code_matches(code, address - code_pattern_bytes(ends[i]), ends[i]);
+    return has_start && follows_end;
+}
+
 /* In a file, an entry is what nearby code calls, jumps to or takes the address of. */
 static void find_entries_in_file(Code *code, uint64_t address, uint64_t entries[MAX_ENTRIES])
 {
@@ -250,10 +315,7 @@ static void find_entries_in_file(Code *code, uint64_t address, uint64_t entries[
             continue;
         uint64_t operand = code->span_address + i;
         uint64_t entry = operand + 4 + code_read_number(code, operand, 4);
-        /* Any but a call may also lead to a label, whose code hardly ever starts with a push. */
-        if (address - entry < FUNCTION_BYTES &&
-            (is_call || code_matches(code, entry, "41 5.") || code_matches(code, entry, "55") ||
-             code_matches(code, entry, "53") || code_matches(code, entry, "f3 0f 1e fa")))
+        if (address - entry < FUNCTION_BYTES && looks_like_entry(code, entry, is_call))
             add_entry(entries, entry);
     }
 }
@@ -282,25 +344,27 @@ static bool search_from_entries(Decoder *decoder, uint64_t address, bool in_call
         find_entries_in_file(decoder->code, address, entries);
 
     int budget = MAX_INSTRUCTIONS;
-    Search plan = {.decoder = decoder, .budget = &budget, .goal = address + in_call};
+    Search plan = {.decoder = decoder,
+                   .budget = &budget,
+                   .goal = address + in_call,
+                   .goal_is_in_call = in_call};
     for (size_t i = 0; i < MAX_ENTRIES && entries[i] != 0; i++)
         if (search_from(&plan, entries[i], false, out))
             return true;
     return false;
 }
 
-static bool search_for_return(Decoder *decoder, uint64_t address, bool in_call, bool checks_callees,
+static bool search_for_return(Decoder *decoder, uint64_t address, bool in_call, bool is_lenient,
                               UnwindRule *out)
 {
     int budget = MAX_INSTRUCTIONS;
-    Search plan = {.decoder = decoder, .budget = &budget, .checks_callees = checks_callees};
+    Search plan = {.decoder = decoder, .budget = &budget, .is_lenient = is_lenient};
     return search_from(&plan, address + in_call, in_call, out);
 }
 
 bool lookahead_find_x86_64_rule(Code *code, uint64_t address, bool in_call, UnwindRule *out)
 {
     CLEANUP(decoder_deinit) Decoder decoder;
-    /* A JIT's calls of its runtime often do not return, though the runtime's function could. */
     return decoder_init(&decoder, code) &&
            (search_for_return(&decoder, address, in_call, false, out) ||
             search_from_entries(&decoder, address, in_call, out) ||

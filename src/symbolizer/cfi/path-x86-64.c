@@ -305,8 +305,11 @@ Step path_step(Path *path, Decoder *decoder)
     case X86_INS_CALL:
         forget_scratch_registers(path);
         path->is_in_epilogue = false;
+        path->is_in_call = true;
+        path->callee = constant;
+        path->calls++;
         /* A call of the next instruction only pushes its address. */
-        return constant == path->address ? dead_end : (Step){.flow = FLOW_CALL, .target = constant};
+        return constant == path->address ? dead_end : (Step){.flow = FLOW_CALL};
     case X86_INS_JMP:
         if (!has_constant)
             return jump_indirectly(path, decoder->code, address, &x86->operands[0]);

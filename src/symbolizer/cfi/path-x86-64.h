@@ -34,14 +34,16 @@ typedef struct Path {
     Store stores[PATH_MAX_STORES];
     unsigned store_count;
     unsigned calls;
+    bool is_in_call; /* the last instruction was a call, of `callee` or else 0 */
+    uint64_t callee;
     bool is_in_epilogue; /* it has popped a register of the caller's, and pushed nothing since */
     uint8_t call_parities[REGISTERS]; /* by the base of rsp: see path_note_call() */
 } Path;
 
 typedef enum Flow {
-    FLOW_NEXT,     /* or a direct jump */
-    FLOW_BRANCH,   /* to the next instruction, or to `target` */
-    FLOW_CALL,     /* of `target`, which is 0 if the call is indirect */
+    FLOW_NEXT,   /* or a direct jump */
+    FLOW_BRANCH, /* to the next instruction, or to `target` */
+    FLOW_CALL,
     FLOW_RETURN,   /* to `return_address`; the path has the caller's registers */
     FLOW_DEAD_END, /* an indirect jump, a trap, or an instruction that is not understood */
 } Flow;

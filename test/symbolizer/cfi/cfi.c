@@ -279,7 +279,8 @@ END_TEST
 
 START_TEST(code_that_reaches_no_return_gets_no_rule)
 {
-    ck_assert_int_eq(frame_bytes(EM_X86_64, CODE("\x5b\xff\xe0"), 0), -1);
+    ck_assert_int_eq(frame_bytes(EM_X86_64, CODE("\xff\xe0"), 0), -1); /* perhaps a switch */
+    ck_assert_int_eq(frame_bytes(EM_X86_64, CODE("\x5b\xff\xe0"), 0), 16); /* a tail call */
     ck_assert_int_eq(frame_bytes(EM_X86_64, CODE("\xeb\xfe"), 0), -1);
 
     Bytes abort_then_next_function = CODE("\xe8\x01\x02\0\0\xb8\x01\0\0\0\xc3");

@@ -1,5 +1,7 @@
 #include "image.h"
 
+#include "symbolizer/cfi/jit-rules.h"
+
 #include <dwarf.h>
 #include <string.h>
 
@@ -95,4 +97,17 @@ void image_free(Image *image)
 Cfi *image_cfi(const Image *image)
 {
     return image->cfi;
+}
+
+static const uint8_t *read_only_block(void *block, uint64_t address)
+{
+    return address == IMAGE_CODE_ADDRESS ? block : NULL;
+}
+
+UnwindRule find_jit_rule(const UnwindAbi *abi, Bytes code, uint64_t offset, bool in_call)
+{
+    uint8_t block[CODE_BLOCK_BYTES] = {0};
+    memcpy(block, code.data, MIN(code.size, sizeof(block)));
+    Code memory = {.read_block = read_only_block, .context = block};
+    return jit_rules_find(&memory, abi, IMAGE_CODE_ADDRESS + offset, in_call);
 }

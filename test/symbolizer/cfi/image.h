@@ -22,3 +22,6 @@ void image_free(Image *image);
 DEFINE_CLEANUP(Image, image_free)
 
 Cfi *image_cfi(const Image *image);
+
+/* The rule for the same code, at the same address, had a JIT made it. */
+UnwindRule find_jit_rule(const UnwindAbi *abi, Bytes code, uint64_t offset, bool in_call);

@@ -1,0 +1,92 @@
+#include "symbolizer/cfi/code.h"
+
+#include "image.h"
+#include "support/unit.h"
+
+#define CODE(text) ((Bytes){text, sizeof(text) - 1})
+
+enum { RBP = 6, RSP = 7 };
+
+static UnwindRule find(Bytes code, uint64_t offset, bool in_call)
+{
+    UnwindRule rule = find_jit_rule(&unwind_abi_x86_64, code, offset, in_call);
+    ck_assert(unwind_rule_is_valid(&rule));
+    return rule;
+}
+
+static void assert_cfa(UnwindRule rule, int base, int offset)
+{
+    ck_assert_msg(rule.kind == UNWIND_CFA && rule.cfa_register == base && rule.cfa_offset == offset,
+                  "kind %d: register %d + %d", rule.kind, rule.cfa_register, rule.cfa_offset);
+}
+
+START_TEST(a_saved_rbp_is_not_taken_for_a_frame_pointer)
+{
+    /* push %rbp; sub $16, %rsp; 1: dec %rdi; jnz 1b; add $16, %rsp; pop %rbp; ret */
+    Bytes code = CODE("\x55\x48\x83\xec\x10\x48\xff\xcf\x75\xfb\x48\x83\xc4\x10\x5d\xc3");
+    static const int frames[][2] = {{0, 8}, {1, 16}, {5, 32}, {8, 32}, {10, 32}, {14, 16}, {15, 8}};
+    for (size_t i = 0; i < ARRAY_LEN(frames); i++)
+        assert_cfa(find(code, frames[i][0], false), RSP, frames[i][1]);
+    UnwindSlot saved = find(code, 5, false).frame_pointer;
+    ck_assert(saved.kind == UNWIND_AT_CFA && saved.value == -2);
+}
+END_TEST
+
+START_TEST(an_epilogue_shows_a_frame_pointer)
+{
+    /* push %rbp; mov %rsp, %rbp; push %rsi; call *%rcx; mov %rbp, %rsp; pop %rbp; ret */
+    Bytes code = CODE("\x55\x48\x89\xe5\x56\xff\xd1\x48\x89\xec\x5d\xc3");
+    assert_cfa(find(code, 1, false), RSP, 16);
+    assert_cfa(find(code, 6, true), RBP, 16);
+    assert_cfa(find(code, 11, false), RSP, 8);
+}
+END_TEST
+
+START_TEST(a_return_address_must_follow_a_call)
+{
+    Bytes python_trampoline = CODE("\x48\x83\xec\x08\xff\xd1\x48\x83\xc4\x08\xc3");
+    UnwindRule rule = find(python_trampoline, 5, true);
+    assert_cfa(rule, RSP, 16);
+    ck_assert_int_eq(rule.flags, UNWIND_FROM_CODE | UNWIND_CALL_CHECKED | UNWIND_IN_CALL);
+    ck_assert_int_eq(find(python_trampoline, 9, true).flags,
+                     UNWIND_FROM_CODE | UNWIND_CALL_CHECKED);
+}
+END_TEST
+
+START_TEST(a_method_that_never_returns_is_followed_from_its_entry)
+{
+    /* mov %eax, -0x14000(%rsp); push %rbp; sub $32, %rsp; 1: call *%rax; jmp 1b */
+    Bytes code = CODE("\x89\x84\x24\0\xc0\xfe\xff\x55\x48\x83\xec\x20\xff\xd0\xeb\xfc");
+    assert_cfa(find(code, 13, true), RSP, 48);
+}
+END_TEST
+
+START_TEST(hotspots_interpreter_keeps_its_callers_stack_pointer)
+{
+    /* nop; mov -16(%rbp), %rsp; jmp *(%r10, %rbx, 8) */
+    UnwindRule rule = find(CODE("\x90\x48\x8b\x65\xf0\x41\xff\x24\xda"), 0, true);
+    ck_assert(rule.kind == UNWIND_STORED_CFA && rule.cfa_register == RBP && rule.cfa_offset == -8);
+    ck_assert(rule.return_address.kind == UNWIND_AT_FRAME_POINTER &&
+              rule.return_address.value == 1);
+    ck_assert(rule.flags & UNWIND_IN_CALL);
+}
+END_TEST
+
+START_TEST(what_the_code_does_not_show_is_left_in_doubt)
+{
+    const Bytes codes[] = {
+        CODE("\xff\xe0"),                     /* jmp *%rax */
+        CODE("\xff\xd0\x90\xc3"),             /* a call that falls into the next function */
+        CODE("\x50\x48\xff\xc9\x75\xfa\xc3"), /* a loop that pushes */
+    };
+    for (size_t i = 0; i < ARRAY_LEN(codes); i++)
+        ck_assert_int_eq(find(codes[i], 0, false).kind, UNWIND_LIKELY_FRAME_POINTER);
+    ck_assert_int_eq(find(CODE("\xc3"), CODE_BLOCK_BYTES, false).kind, UNWIND_LIKELY_FRAME_POINTER);
+}
+END_TEST
+
+UNIT_TESTS(a_saved_rbp_is_not_taken_for_a_frame_pointer, an_epilogue_shows_a_frame_pointer,
+           a_return_address_must_follow_a_call,
+           a_method_that_never_returns_is_followed_from_its_entry,
+           hotspots_interpreter_keeps_its_callers_stack_pointer,
+           what_the_code_does_not_show_is_left_in_doubt)

@@ -35,6 +35,7 @@ daemon_sources = files(
   'processes/cgroups.c',
   'processes/files.c',
   'processes/filter.c',
+  'processes/jit-time.c',
   'processes/maps.c',
   'processes/pinned-file.c',
   'processes/proc-scan.c',

@@ -3,7 +3,7 @@
 
 #include "fuzz.h"
 #include "memory-file.h"
-#include "symbolizer/modules/jit-map.h"
+#include "symbolizer/modules/jit.h"
 
 enum { ADDRESS_COUNT = 128, STRIDE_BYTES = 0x21, PIECES = 3 };
 
@@ -11,18 +11,21 @@ static void name_after_reading(const uint8_t *data, size_t size, size_t pieces, 
                                uint32_t *out_locations)
 {
     uint64_t addresses[ADDRESS_COUNT];
-    for (size_t i = 0; i < ADDRESS_COUNT; i++)
+    JitTime times[ADDRESS_COUNT];
+    for (size_t i = 0; i < ADDRESS_COUNT; i++) {
+        times[i] = (JitTime){.from_ns = INT64_MAX, .to_ns = INT64_MAX};
         addresses[i] = i % 8 == 7 ? UINT64_MAX - i : i * STRIDE_BYTES;
+    }
 
     AUTO_CLOSE int fd = memory_file(data, 0);
-    CLEANUP(jit_map_freep) JitMap *map = NULL;
-    if (jit_map_new(&map) < 0)
+    CLEANUP(jit_freep) Jit *map = NULL;
+    if (jit_new(&map) < 0)
         abort();
     for (size_t piece = 1; piece <= pieces; piece++)
         if (io_pwrite_all(fd, data, size * piece / pieces, 0) < 0 ||
-            jit_map_update(map, dup(fd)) < 0)
+            jit_update(map, JIT_OWN_MAP, dup(fd), &(JitHistory){0}) < 0)
             abort();
-    if (jit_map_symbolize(map, addresses, ADDRESS_COUNT, catalog, out_locations) < 0)
+    if (jit_symbolize(map, addresses, times, ADDRESS_COUNT, catalog, out_locations) < 0)
         abort();
 }
 

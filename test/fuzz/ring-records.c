@@ -31,7 +31,6 @@ static void handle(World *world, Ring *ring, const struct perf_event_header *rec
         .maps = image->maps,
         .kernel_code = world->processes.kernel_code,
         .offsets = world->offsets,
-        .jit_generation = 1,
         .call_graph = CALL_GRAPH_DWARF,
     };
     CallStack stack;

@@ -1,9 +1,9 @@
 subdir('cfi')
 
-foreach name : ['interner', 'spans', 'text-tables']
+foreach name : ['interner', 'jit-times', 'spans', 'text-tables']
   unit_tests += [[name, files(name + '.c'), symbolizer_dep]]
 endforeach
-foreach name : ['elf-file', 'go-table', 'jit-map', 'kallsyms']
+foreach name : ['elf-file', 'go-table', 'jit-dump', 'jit-map', 'kallsyms']
   fuzz_targets += [[name, files('../fuzz' / name + '.c'), symbolizer_dep]]
 endforeach
 

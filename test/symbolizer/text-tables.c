@@ -6,6 +6,7 @@
 #include "support/unit.h"
 #include "symbolizer/base/line-reader.h"
 #include "symbolizer/modules/jit-map.h"
+#include "symbolizer/modules/jit.h"
 #include "symbolizer/modules/kernel.h"
 
 #define TEXT UINT64_C(0xffffffff81000000)
@@ -70,12 +71,13 @@ START_TEST(kernel_addresses_count_from_their_modules_text)
 }
 END_TEST
 
-static void assert_jit_location(JitMap *map, int fd, uint64_t address, const char *expected)
+static void assert_jit_location(Jit *map, int fd, uint64_t address, const char *expected)
 {
     CLEANUP(catalog_deinit) Catalog catalog = {0};
     uint32_t location;
-    OK(jit_map_update(map, fd < 0 ? fd : dup(fd)));
-    OK(jit_map_symbolize(map, &address, 1, &catalog, &location));
+    JitTime soon = {.from_ns = monotonic_ns() + NS_PER_S, .to_ns = monotonic_ns() + NS_PER_S};
+    OK(jit_update(map, JIT_OWN_MAP, fd < 0 ? fd : dup(fd), &(JitHistory){0}));
+    OK(jit_symbolize(map, &address, &soon, 1, &catalog, &location));
     assert_location(&catalog, location, expected);
 }
 
@@ -87,8 +89,8 @@ static void append(int fd, const char *text)
 START_TEST(a_jit_map_is_read_in_whole_lines_and_outlasts_its_file)
 {
     AUTO_CLOSE int fd = memory_file("", 0);
-    CLEANUP(jit_map_freep) JitMap *map = NULL;
-    OK(jit_map_new(&map));
+    CLEANUP(jit_freep) Jit *map = NULL;
+    OK(jit_new(&map));
     append(fd, "0x100 0x100 int A.b(long, long)\r\nnonsense\n140 10 inn");
     assert_jit_location(map, fd, 0x144, "[jit] int A.b(long, long) 100+44");
     append(fd, "er\n");
@@ -103,8 +105,8 @@ START_TEST(no_part_of_an_endless_line_is_an_entry)
     CLEANUP(buffer_deinit) Buffer text = {0};
     buffer_printf(&text, "%*s100 10 tail\n200 10 next\n", (int)LINE_MAX_BYTES, "x");
     AUTO_CLOSE int fd = memory_file(text.data, text.size);
-    CLEANUP(jit_map_freep) JitMap *map = NULL;
-    OK(jit_map_new(&map));
+    CLEANUP(jit_freep) Jit *map = NULL;
+    OK(jit_new(&map));
     assert_jit_location(map, fd, 0x100, "[jit] [unknown] 0+100");
     assert_jit_location(map, fd, 0x200, "[jit] next 200+0");
 }
@@ -116,19 +118,19 @@ START_TEST(a_full_jit_map_drops_its_oldest_entries)
     for (int i = 1; i <= 3 * JIT_RANGES_MAX; i++)
         buffer_printf(&text, "%x0 10 f\n", i);
     AUTO_CLOSE int fd = memory_file(text.data, text.size);
-    CLEANUP(jit_map_freep) JitMap *map = NULL;
-    OK(jit_map_new(&map));
+    CLEANUP(jit_freep) Jit *map = NULL;
+    OK(jit_new(&map));
     assert_jit_location(map, fd, 0x10, "[jit] [unknown] 0+10");
     assert_jit_location(map, fd, 0x600000, "[jit] f 600000+0");
-    ck_assert_uint_le(jit_map_bytes(map), (2 * JIT_RANGES_MAX + KIB) * sizeof(Span));
+    ck_assert_uint_le(jit_bytes(map), (JIT_RANGES_MAX + KIB) * (sizeof(JitEntry) + sizeof(Span)));
 }
 END_TEST
 
 START_TEST(entries_before_a_skipped_backlog_are_dropped)
 {
     AUTO_CLOSE int fd = memory_file("", 0);
-    CLEANUP(jit_map_freep) JitMap *map = NULL;
-    OK(jit_map_new(&map));
+    CLEANUP(jit_freep) Jit *map = NULL;
+    OK(jit_new(&map));
     append(fd, "100 10 old\n");
     assert_jit_location(map, fd, 0x100, "[jit] old 100+0");
     append(fd, "100 10 skipped\n");

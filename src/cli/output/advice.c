@@ -108,6 +108,12 @@ static const char *jit_advice(const char *program)
     if (text_equal(program, "java"))
         return "run jcmd PID Compiler.perfmap, which writes /tmp/perf-PID.map, and repeat that to "
                "cover newer code";
+    if (text_equal(program, "postgres"))
+        return "set jit_profiling_support=on, with which new sessions write a jitdump file";
+    if (text_equal(program, "dotnet"))
+        return "start it again with DOTNET_PerfMapEnabled=1, which writes /tmp/perf-PID.map";
+    if (text_after(program, "php"))
+        return "set opcache.jit_debug=0x10 and start it again, which writes /tmp/perf-PID.map";
     return "have the runtime write /tmp/perf-PID.map: start node with --perf-basic-prof, or for "
            "Java run jcmd PID Compiler.perfmap now and then";
 }

@@ -26,6 +26,10 @@ void symbolizer_request_write(const SymbolizerRequest *request, Buffer *out)
     message_put_text(out, request->path);
     BUFFER_PUT_NUMBERS(out, request->debug_directory_count, request->without_dwarf, request->count);
     buffer_put_numbers(out, request->numbers, request->count);
+    if (request->id.kind == PINNED_JIT && request->count > 0) {
+        buffer_append(out, request->jit.history, sizeof(JitHistory));
+        buffer_append(out, request->jit.times, request->count * sizeof(JitTime));
+    }
 }
 
 int symbolizer_request_read(const Buffer *body, SymbolizerRequest *out)
@@ -39,6 +43,10 @@ int symbolizer_request_read(const Buffer *body, SymbolizerRequest *out)
     out->count = cursor_number(&in, REQUEST_MAX_NUMBERS);
     for (size_t i = 0; i < out->count; i++)
         out->numbers[i] = cursor_number(&in, UINT64_MAX);
+    if (out->id.kind == PINNED_JIT && out->count > 0) {
+        cursor_read(&in, out->jit.history, sizeof(JitHistory));
+        cursor_read(&in, out->jit.times, out->count * sizeof(JitTime));
+    }
     return cursor_status(&in);
 }
 

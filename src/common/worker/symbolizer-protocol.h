@@ -10,6 +10,7 @@
 
 #include "common/base/buffer.h"
 #include "common/base/cursor.h"
+#include "common/worker/jit-history.h"
 
 typedef enum MessageType {
     /* from the daemon: a SymbolizerRequest, then its numbers */
@@ -33,11 +34,13 @@ enum { REQUEST_MAX_NUMBERS = 4096 }; /* keeps an answer small; more takes severa
 
 /* What the path in a NEED_FILE is relative to. */
 typedef enum Origin {
-    ORIGIN_PINNED_FILE,     /* the mapped file itself, the JIT map, or kallsyms; no path */
-    ORIGIN_PROCESS_ROOT,    /* an absolute path, as the process would see it */
-    ORIGIN_PROCESS_MEMORY,  /* of a process with JIT code, read-only; no path */
-    ORIGIN_MODULE_LIST,     /* /proc/modules; no path */
-    ORIGIN_MODULE_NOTES,    /* the ELF notes of the kernel module named, or of the kernel for "" */
+    ORIGIN_PINNED_FILE,    /* the mapped file itself, or kallsyms; no path */
+    ORIGIN_PROCESS_ROOT,   /* an absolute path, as the process would see it */
+    ORIGIN_PROCESS_MEMORY, /* of a process with JIT code, read-only; no path */
+    ORIGIN_MODULE_LIST,    /* /proc/modules; no path */
+    ORIGIN_MODULE_NOTES,   /* the ELF notes of the kernel module named, or of the kernel for "" */
+    ORIGIN_JIT_SOURCE,     /* plus a JitSource; no path */
+    ORIGIN_LAST_JIT_SOURCE = ORIGIN_JIT_SOURCE + JIT_SOURCE_COUNT - 1,
     ORIGIN_DEBUG_DIRECTORY, /* plus the directory's number; a path below it */
 } Origin;
 
@@ -51,10 +54,16 @@ typedef struct FileIdentity {
     uint64_t device;
     uint64_t inode; /* for a JIT map, the pid */
     uint64_t size;
-    uint64_t modified_ns;
+    uint64_t modified_ns; /* for JIT code, when its files were pinned */
     uint64_t changed_ns;  /* for a JIT map, when the process began; for the kernel, when opened */
     uint64_t fingerprint; /* 0 if none was taken */
 } FileIdentity;
+
+/* What comes with the addresses of JIT code. */
+typedef struct JitContext {
+    JitHistory *history;
+    JitTime *times; /* one for each address */
+} JitContext;
 
 typedef struct SymbolizerRequest {
     FileIdentity id;
@@ -64,11 +73,13 @@ typedef struct SymbolizerRequest {
     bool without_dwarf; /* because reading it has failed before */
     uint64_t *numbers;
     size_t count;
+    JitContext jit; /* sent with the numbers of a PINNED_JIT */
 } SymbolizerRequest;
 
 void symbolizer_request_write(const SymbolizerRequest *request, Buffer *out);
 
-/* `out->numbers` must have room for REQUEST_MAX_NUMBERS. The texts point into `body`. */
+/* `out->numbers` and `out->jit` must have room for REQUEST_MAX_NUMBERS. The texts point into
+ * `body`. */
 int symbolizer_request_read(const Buffer *body, SymbolizerRequest *out);
 
 /* Texts travel with their NUL. A bad one fails the cursor and reads as "". */

@@ -40,6 +40,15 @@ Mapping *maps_find(Maps *maps, uint64_t address)
     return i < maps->count && maps->mappings[i].start <= address ? &maps->mappings[i] : NULL;
 }
 
+const Mapping *maps_find_file(const Maps *maps, uint64_t start, uint64_t end)
+{
+    for (uint32_t i = maps ? first_above(maps, start) : 0;
+         maps && i < maps->count && maps->mappings[i].start < end; i++)
+        if (maps->mappings[i].file)
+            return &maps->mappings[i];
+    return NULL;
+}
+
 bool maps_find_gap(const Maps *maps, uint64_t address, uint64_t *out_start, uint64_t *out_end)
 {
     uint32_t i = maps ? first_above(maps, address) : 0;
@@ -118,17 +127,23 @@ void maps_remove(Maps **maps, Files *files, uint64_t start, uint64_t end)
         clear_range(*maps, files, start, end);
 }
 
+static bool is_like(const Mapping *known, const Mapping *anonymous)
+{
+    return known && !known->file && known->mapped_by == anonymous->mapped_by &&
+           known->shared_inode == anonymous->shared_inode;
+}
+
 /* A JIT makes its pages executable one by one, again and again. They are kept as a few ranges. */
 static bool merge_anonymous(Maps *maps, Mapping *mapping)
 {
     const Mapping *below = mapping->start > 0 ? maps_find(maps, mapping->start - 1) : NULL;
     const Mapping *within = maps_find(maps, mapping->start);
     const Mapping *above = maps_find(maps, mapping->end);
-    if (within && !within->file && within->end >= mapping->end)
+    if (is_like(within, mapping) && within->end >= mapping->end)
         return false;
-    if (below && !below->file)
+    if (is_like(below, mapping))
         mapping->start = below->start;
-    if (above && !above->file)
+    if (is_like(above, mapping))
         mapping->end = above->end;
     return true;
 }

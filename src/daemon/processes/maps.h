@@ -16,6 +16,10 @@ typedef struct Mapping {
     uint64_t file_offset; /* of `start` */
     uint64_t since_ns;
     File *file; /* NULL for code that has none */
+
+    /* Of code that has no file. */
+    pid_t mapped_by;       /* 0 if not known; another process's if it was inherited */
+    uint32_t shared_inode; /* of the shared memory that holds it, or 0 if it is private */
 } Mapping;
 
 typedef struct Maps {
@@ -33,6 +37,9 @@ void maps_unref(Maps *maps, Files *files);
  */
 void maps_insert(Maps **maps, Files *files, const Mapping *mapping);
 void maps_remove(Maps **maps, Files *files, uint64_t start, uint64_t end);
+
+/* The first mapping of a file that overlaps the range, or NULL. */
+const Mapping *maps_find_file(const Maps *maps, uint64_t start, uint64_t end);
 
 Mapping *maps_find(Maps *maps, uint64_t address);
 

@@ -75,6 +75,9 @@ static void *destroy(void *pointer)
     closep(&pinned->file);
     closep(&pinned->root);
     closep(&pinned->memory);
+    for (size_t i = 0; pinned->jit && i < JIT_SOURCE_COUNT; i++)
+        closep(&pinned->jit->files[i]);
+    free(pinned->jit);
     free(pinned->module);
     free(pinned);
     return NULL;
@@ -85,7 +88,8 @@ void pinned_file_unref(PinnedFile *pinned)
 {
     if (!pinned || --pinned->references > 0)
         return;
-    if ((pinned->file < 0 && pinned->root < 0) || thread_start_detached(destroy, pinned) < 0)
+    if ((pinned->file < 0 && pinned->root < 0 && !pinned->jit) ||
+        thread_start_detached(destroy, pinned) < 0)
         destroy(pinned);
 }
 
@@ -98,27 +102,6 @@ bool pinned_file_has_changed(const PinnedFile *pinned)
     return now.stx_size != pinned->id.size ||
            timestamp_ns(now.stx_mtime) != pinned->id.modified_ns ||
            (timestamp_ns(now.stx_ctime) != pinned->id.changed_ns && !was_unlinked);
-}
-
-/* The map is looked for at each request, as a runtime may write it late, or replace it. */
-int pinned_file_open_jit(PinnedFile **out, pid_t pid, uint64_t started_ns)
-{
-    CLEANUP(pinned_file_unrefp) PinnedFile *pinned = NULL;
-    TRY(pinned_file_new(&pinned, PINNED_JIT, MODULE_JIT));
-    pinned->id.inode = (uint64_t)pid;
-    pinned->id.changed_ns = started_ns;
-
-    pid_t inner_pid;
-    AUTO_CLOSE int task = TRY(task_open(pid));
-    TRY(user_of_task(task, &pinned->user, &inner_pid));
-    pinned->memory = openat(task, "mem", O_RDONLY | O_CLOEXEC);
-    snprintf(pinned->map_name, sizeof(pinned->map_name), "perf-%d.map", inner_pid);
-
-    AUTO_CLOSE int root = TRY(SYS(openat(task, "root", O_PATH | O_CLOEXEC)));
-    pinned->root = TRY(path_pin(root, "tmp", RESOLVE_IN_ROOT));
-    pinned->file = path_pin(pinned->root, pinned->map_name, RESOLVE_NO_SYMLINKS);
-    *out = TAKE(pinned);
-    return 0;
 }
 
 /* Every 64-bit process has the same vdso as the daemon, and its section headers come last. */
@@ -151,7 +134,7 @@ int pinned_file_open_kernel(PinnedFile **out)
 }
 
 /*
- * The rest of this file opens a mapped file: through /proc/PID/map_files or /proc/PID/exe while the
+ * What follows opens a mapped file: through /proc/PID/map_files or /proc/PID/exe while the
  * process lives, and else by its path. Either way a candidate is accepted only if it has the mapped
  * inode and generation, and has not been written since the mapping was seen.
  */
@@ -382,6 +365,102 @@ int pinned_file_open_mapped(PinnedFile **out, const MmapEvent *mapped)
     CLEANUP(pinned_file_unrefp) PinnedFile *pinned = NULL;
     TRY(pinned_file_new(&pinned, PINNED_ELF, path));
     TRY(open_mapped(pinned, mapped));
+    *out = TAKE(pinned);
+    return 0;
+}
+
+pid_t jit_dump_pid(const char *path)
+{
+    const char *digits = text_after(basename(path), "jit-");
+    char *end;
+    long pid = digits ? strtol(digits, &end, 10) : 0;
+    return pid > 0 && pid <= INT_MAX && text_after(end, ".dump") ? (pid_t)pid : 0;
+}
+
+/* Takes ownership of `opened`, and returns it if it is the mapped file. */
+static int if_mapped(int opened, OpenMethod method, const MmapEvent *mapped)
+{
+    AUTO_CLOSE int fd = TRY(opened);
+    Candidate candidate = {.fd = fd, .method = method};
+    TRY(path_stat(fd, &candidate.status));
+    TRY(SYS(fstatfs(fd, &candidate.filesystem)));
+    return is_same_inode(&candidate, mapped) ? take_fd(&fd) : -ENOENT;
+}
+
+/* A runtime announces its jitdump file by mapping it. A child inherits that mapping. */
+static void pin_jit_dump(PinnedJit *jit, int task, int root, const MmapEvent *mapped,
+                         JitSource source)
+{
+    if (jit->files[source] >= 0)
+        return;
+    int fd = if_mapped(open_mapping(task, mapped), BY_PROCESS, mapped);
+    if (fd < 0)
+        fd = if_mapped(path_pin(root, mapped->path, RESOLVE_IN_ROOT), BY_PATH, mapped);
+    jit->files[source] = fd;
+    jit->history.sources[source].is_possible = fd >= 0;
+}
+
+/* A map is also looked for at each request, as a runtime may write it late, or replace it. */
+static void pin_jit_map(PinnedFile *pinned, JitSource source, pid_t inner_pid, uint64_t started_ns)
+{
+    PinnedJit *jit = pinned->jit;
+    snprintf(jit->map_names[source], sizeof(jit->map_names[source]), "perf-%d.map", inner_pid);
+    jit->files[source] = path_pin(pinned->root, jit->map_names[source], RESOLVE_NO_SYMLINKS);
+    jit->started_ns[source] = started_ns;
+    jit->history.sources[source].is_possible = true;
+}
+
+/* The pid by which an ancestor knew itself, or 0. In a pid namespace, that needs it alive. */
+static pid_t inner_pid_of(pid_t ancestor, bool in_namespace)
+{
+    User user;
+    pid_t inner_pid;
+    if (!in_namespace || ancestor == 0)
+        return ancestor;
+    AUTO_CLOSE int task = task_open(ancestor);
+    bool is_known = task >= 0 && user_of_task(task, &user, &inner_pid) == 0;
+    return is_known && inner_pid != ancestor ? inner_pid : 0;
+}
+
+int pinned_file_open_jit(PinnedFile **out, const JitProcess *process)
+{
+    CLEANUP(pinned_file_unrefp) PinnedFile *pinned = NULL;
+    TRY(pinned_file_new(&pinned, PINNED_JIT, MODULE_JIT));
+    pinned->id.inode = (uint64_t)process->pid;
+    pinned->id.changed_ns = process->started_ns;
+    pinned->id.modified_ns = monotonic_ns();
+    PinnedJit *jit = pinned->jit = TRY_ALLOC(calloc(1, sizeof(*jit)));
+    for (size_t i = 0; i < JIT_SOURCE_COUNT; i++)
+        jit->files[i] = -ENOENT;
+
+    pid_t inner_pid;
+    AUTO_CLOSE int task = TRY(task_open(process->pid));
+    TRY(user_of_task(task, &pinned->user, &inner_pid));
+    pinned->memory = openat(task, "mem", O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int root = TRY(SYS(openat(task, "root", O_PATH | O_CLOEXEC)));
+    pinned->root = path_pin(root, "tmp", RESOLVE_IN_ROOT);
+    if (pinned->root >= 0)
+        pin_jit_map(pinned, JIT_OWN_MAP, inner_pid, process->started_ns);
+
+    for (size_t i = 0; i < JIT_ANCESTORS && pinned->root >= 0; i++) {
+        const ForkedFrom *ancestor = &process->ancestors[i];
+        pid_t pid = inner_pid_of(ancestor->pid, inner_pid != process->pid);
+        JitSource source = JIT_PARENT_MAP + i;
+        jit->history.sources[source].forked_ns = ancestor->forked_ns;
+        if (pid != 0)
+            pin_jit_map(pinned, source, pid, ancestor->started_ns);
+    }
+
+    for (size_t i = 0; i < ARRAY_LEN(process->dumps) && process->dumps[i].path; i++) {
+        const MmapEvent *dump = &process->dumps[i];
+        pid_t writer = jit_dump_pid(dump->path);
+        bool is_own = writer == inner_pid;
+        pin_jit_dump(jit, task, root, dump, is_own ? JIT_OWN_DUMP : JIT_INHERITED_DUMP);
+        for (size_t j = 0; j < JIT_ANCESTORS && !is_own; j++)
+            if (writer == inner_pid_of(process->ancestors[j].pid, inner_pid != process->pid))
+                jit->history.sources[JIT_INHERITED_DUMP].forked_ns =
+                    process->ancestors[j].forked_ns;
+    }
     *out = TAKE(pinned);
     return 0;
 }

@@ -1,5 +1,5 @@
 /*
- * A pinned file is what the symbolizer is asked about: a mapped file, a process's JIT map or the
+ * A pinned file is what the symbolizer is asked about: a mapped file, a process's JIT code or the
  * kernel. It holds an O_PATH descriptor, so the file can still be read after it is deleted or its
  * process has exited. It is reference-counted, and any thread may use it.
  */
@@ -12,7 +12,19 @@
 #include "daemon/processes/user.h"
 #include "daemon/rings/record.h"
 
-/* Only `references` changes once it is opened. */
+/* The files that may describe a process's JIT code, by JitSource. */
+typedef struct PinnedJit {
+    int files[JIT_SOURCE_COUNT]; /* O_PATH, as they were first seen; or a negative errno */
+    char map_names[JIT_SOURCE_COUNT][sizeof("perf-2147483647.map")]; /* "" for a jitdump file */
+    uint64_t started_ns[JIT_SOURCE_COUNT]; /* since 1970; an older file is not this writer's */
+
+    /* The sampler's alone; see jit-time.h. */
+    JitHistory history;
+    uint64_t looked_ns;
+    bool may_miss_maps;
+} PinnedJit;
+
+/* Once it is opened, only `references` and the sampler's part of `jit` change. */
 typedef struct PinnedFile {
     _Atomic unsigned references;
     FileIdentity id;
@@ -21,7 +33,7 @@ typedef struct PinnedFile {
     User user;
 
     /* Both are O_PATH or -1, so closing them sends no request to a file system. */
-    int file; /* for JIT code, the map as it was first seen */
+    int file;
     int root; /* for JIT code, the process's /tmp */
 
     /* For JIT code, /proc/PID/mem, read-only, or -1. It reads nothing after an exec or exit. */
@@ -29,7 +41,7 @@ typedef struct PinnedFile {
 
     uint32_t link_count;
     uid_t owner;
-    char map_name[sizeof("perf-2147483647.map")];
+    PinnedJit *jit; /* or NULL */
 } PinnedFile;
 
 /* A mapping of a file. The process may since have exited, or called exec. */
@@ -44,13 +56,32 @@ typedef struct MmapEvent {
     bool mapped_later;   /* `seen_ns` is of an earlier mapping than this one */
 } MmapEvent;
 
+enum { JIT_ANCESTORS = JIT_GRANDPARENT_MAP - JIT_PARENT_MAP + 1 };
+
+/* A process that another was forked from, with no exec between them. */
+typedef struct ForkedFrom {
+    pid_t pid;           /* 0 for none */
+    uint64_t started_ns; /* since 1970 */
+    uint64_t forked_ns;  /* monotonic */
+} ForkedFrom;
+
+typedef struct JitProcess {
+    pid_t pid;
+    uint64_t started_ns; /* since 1970 */
+    ForkedFrom ancestors[JIT_ANCESTORS];
+    MmapEvent dumps[2]; /* the jitdump files mapped last, newest first; or with no path */
+} JitProcess;
+
+/* The PID of a path that ends in `jit-PID.dump`, or 0. */
+pid_t jit_dump_pid(const char *path);
+
 /*
  * These open files, and can block without limit. If the right file cannot be found they fail, and
  * never give another. -ESTALE means that it was found, but may have been written since it was
  * mapped.
  */
 int pinned_file_open_mapped(PinnedFile **out, const MmapEvent *mapped);
-int pinned_file_open_jit(PinnedFile **out, pid_t pid, uint64_t started_ns /* since 1970 */);
+int pinned_file_open_jit(PinnedFile **out, const JitProcess *process);
 int pinned_file_open_vdso(PinnedFile **out);   /* of 64-bit processes */
 int pinned_file_open_kernel(PinnedFile **out); /* as it is now: open it again once modules change */
 

@@ -1,6 +1,7 @@
 #include "daemon/processes/proc-scan.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 
@@ -27,6 +28,11 @@ enum {
 typedef struct ProcPath {
     char text[64];
 } ProcPath;
+
+typedef struct MapsLine {
+    SidebandRecord record;
+    bool is_code;
+} MapsLine;
 
 static ProcPath proc_path(pid_t pid, pid_t tid, const char *file)
 {
@@ -82,17 +88,80 @@ static int read_other_tasks(ScannedProcess *process)
     return 0;
 }
 
+/* Reads a number and the one character after it. */
+static uint64_t take_number(char **text, int base)
+{
+    uint64_t number = strtoull(*text, text, base);
+    *text += **text != '\0';
+    return number;
+}
+
+/* `START-END RIGHTS OFFSET MAJOR:MINOR INODE PATH` */
+static bool parse_mapping(char *line, SidebandRecord *record)
+{
+    record->start = take_number(&line, 16);
+    record->end = take_number(&line, 16);
+    line += strcspn(line, " ");
+    record->is_shared = line[-1] == 's';
+    record->file_offset = take_number(&line, 16);
+    record->file.major = (uint32_t)take_number(&line, 16);
+    record->file.minor = (uint32_t)take_number(&line, 16);
+    record->file.inode = take_number(&line, 10);
+    record->name = line + strspn(line, " ");
+    return record->start < record->end;
+}
+
+/*
+ * Text that was moved to huge pages is anonymous code that exactly fills the gap between two
+ * mappings of one file. Its offset follows from a neighbour that is text too, or from both if they
+ * agree. Returns the one that it follows from, or NULL.
+ */
+static const SidebandRecord *origin_of_moved_text(const MapsLine *below, const MapsLine *above)
+{
+    const SidebandRecord *low = &below->record, *high = &above->record;
+    if (low->file.inode == 0 || low->is_shared || mapping_is_anonymous(low->name) ||
+        low->file.inode != high->file.inode || !text_equal(low->name, high->name))
+        return NULL;
+    bool agree = low->start - low->file_offset == high->start - high->file_offset;
+    return below->is_code || agree ? low : above->is_code ? high : NULL;
+}
+
+static void put_moved_text(const SidebandRecord *origin, uint64_t start, uint64_t end, Buffer *out)
+{
+    buffer_printf(out, "%" PRIx64 "-%" PRIx64 " r-xp %" PRIx64 " %x:%x %" PRIu64 " %s\n", start,
+                  end, origin->file_offset + start - origin->start, origin->file.major,
+                  origin->file.minor, origin->file.inode, origin->name);
+}
+
+/* Keeps the lines of code. One that is added for moved text replaces the anonymous ones before it.
+ */
 static int read_maps(ScannedProcess *process)
 {
     CLEANUP(buffer_deinit) Buffer text = {0};
     TRY(io_read_file(AT_FDCWD, proc_path(process->pid, process->live_tid, "maps").text,
                      MAPS_MAX_BYTES, &text));
     char *rest = text.data;
-    for (const char *line; (line = strsep(&rest, "\n"));) {
-        const char *permissions = strchr(line, ' ');
-        if (permissions && strnlen(permissions, strlen(" rwx")) == strlen(" rwx") &&
-            permissions[3] == 'x')
+    MapsLine below = {0};
+    uint64_t moved_end = 0; /* of the anonymous code that adjoins `below` */
+    for (char *line; (line = strsep(&rest, "\n"));) {
+        MapsLine parsed = {0};
+        const SidebandRecord *record = &parsed.record;
+        if (!parse_mapping(line, &parsed.record))
+            continue;
+        parsed.is_code = strchr(line, ' ')[3] == 'x';
+        if (parsed.is_code)
             buffer_printf(&process->maps, "%s\n", line);
+
+        bool adjoins = record->start == moved_end;
+        moved_end = record->end;
+        if (adjoins && parsed.is_code && mapping_is_anonymous(record->name))
+            continue;
+        const SidebandRecord *origin = adjoins && below.record.end < record->start
+                                           ? origin_of_moved_text(&below, &parsed)
+                                           : NULL;
+        if (origin)
+            put_moved_text(origin, below.record.end, record->start, &process->maps);
+        below = parsed;
     }
     return buffer_status(&process->maps);
 }
@@ -161,28 +230,6 @@ static int proc_scan_read(ProcScan *scan, pid_t root_pid)
     return 0;
 }
 
-/* Reads a number and the one character after it. */
-static uint64_t take_number(char **text, int base)
-{
-    uint64_t number = strtoull(*text, text, base);
-    *text += **text != '\0';
-    return number;
-}
-
-/* `START-END RIGHTS OFFSET MAJOR:MINOR INODE PATH` */
-static bool parse_mapping(char *line, SidebandRecord *record)
-{
-    record->start = take_number(&line, 16);
-    record->end = take_number(&line, 16);
-    line += strcspn(line, " ");
-    record->file_offset = take_number(&line, 16);
-    record->file.major = (uint32_t)take_number(&line, 16);
-    record->file.minor = (uint32_t)take_number(&line, 16);
-    record->file.inode = take_number(&line, 10);
-    record->name = line + strspn(line, " ");
-    return record->start < record->end;
-}
-
 static void update_maps(Processes *processes, ProcessImage *image, ScannedProcess *scanned)
 {
     Maps *maps = NULL;
@@ -194,6 +241,8 @@ static void update_maps(Processes *processes, ProcessImage *image, ScannedProces
     for (char *line; (line = strsep(&rest, "\n"));)
         if (parse_mapping(line, &record))
             processes_map(processes, &maps, &record);
+    for (uint32_t i = 0; maps && i < maps->count; i++)
+        maps->mappings[i].mapped_by = 0;
 
     for (uint32_t i = 0; image->maps && i < image->maps->count; i++)
         if (image->maps->mappings[i].since_ns >= scanned->read_ns)

@@ -177,6 +177,8 @@ static void apply_fork(Processes *processes, const SidebandRecord *record)
         image->synced_ns = parent->synced_ns;
         image->maps = maps_ref(parent->maps);
         image->forked_ns = record->time_ns;
+        image->forked_from[0] = (ForkedFrom){parent->pid, parent->started_ns, record->time_ns};
+        image->forked_from[1] = parent->forked_from[0];
         cgroup_reading_set(&image->cgroup, parent->cgroup);
         image_update_exe(image, parent->exe);
     }
@@ -202,14 +204,28 @@ static void apply_exec(Processes *processes, const SidebandRecord *record)
     processes_unref(processes, former);
 }
 
-static bool is_anonymous(const char *name)
+bool mapping_is_anonymous(const char *name)
 {
     static const char *const prefixes[] = {"//anon",    "[anon",          "[heap]", "[stack",
                                            "/dev/zero", "/anon_hugepage", "/SYSV"};
     for (size_t i = 0; i < ARRAY_LEN(prefixes); i++)
         if (text_after(name, prefixes[i]))
             return true;
-    return name[0] == '\0';
+    return name[0] == '\0' || strstr(name, "/libhugetlbfs.tmp.");
+}
+
+/*
+ * A JIT may map its code twice, to write and to run, from a file that has no other purpose. That
+ * takes a shared mapping, where programs and libraries are mapped privately.
+ */
+static bool has_no_file(const SidebandRecord *record)
+{
+    const char *name = record->name;
+    return mapping_is_anonymous(name) ||
+           (record->is_shared &&
+            (text_after(name, "/memfd:") || text_after(name, "/dev/shm/") ||
+             path_length_undeleted(name) < strlen(name)) &&
+            !jit_dump_pid(name));
 }
 
 static File *get_mapped_file(Processes *processes, const SidebandRecord *record)
@@ -229,8 +245,17 @@ static File *get_mapped_file(Processes *processes, const SidebandRecord *record)
 void processes_map(Processes *processes, Maps **maps, const SidebandRecord *record)
 {
     Files *files = &processes->files;
-    Mapping mapping = {record->start, record->end, record->file_offset, record->time_ns, NULL};
-    if (is_anonymous(record->name)) {
+    Mapping mapping = {.start = record->start,
+                       .end = record->end,
+                       .file_offset = record->file_offset,
+                       .since_ns = record->time_ns};
+    if (has_no_file(record)) {
+        mapping.shared_inode = record->is_shared ? (uint32_t)record->file.inode ?: 1 : 0;
+        mapping.mapped_by = record->pid;
+        /* Shared memory stays the same when its protection changes. */
+        const Mapping *before = maps_find(*maps, record->start);
+        if (before && mapping.shared_inode && before->shared_inode == mapping.shared_inode)
+            mapping.mapped_by = before->mapped_by;
         maps_insert(maps, files, &mapping);
         return;
     }
@@ -257,7 +282,10 @@ static void apply_kernel_code(Processes *processes, const SidebandRecord *record
         record->name ? files_add(files, FILE_KERNEL_CODE, record->name, record->time_ns) : NULL;
     if (file)
         maps_insert(&processes->kernel_code, files,
-                    &(Mapping){record->start, record->end, 0, record->time_ns, file});
+                    &(Mapping){.start = record->start,
+                               .end = record->end,
+                               .since_ns = record->time_ns,
+                               .file = file});
     else
         maps_remove(&processes->kernel_code, files, record->start, record->end);
     files_unref(files, file);
@@ -285,13 +313,35 @@ static void undo_exit(ProcessImage *image)
     image->live_tasks++;
 }
 
+/*
+ * Anonymous code over a file's text is that text moved to huge pages, or else JIT code where the
+ * file was unmapped, of which there is no record. A program is never unmapped, so it keeps its
+ * text. A library loses it, until a scan of /proc finds the rest of the library still around it.
+ */
+static void map_in_image(Processes *processes, ProcessImage *image, const SidebandRecord *record)
+{
+    const Mapping *under =
+        has_no_file(record) ? maps_find_file(image->maps, record->start, record->end) : NULL;
+    if (under && image->exe && text_equal(under->file->name, image->exe))
+        return;
+    if (under && under->start <= record->start && record->end <= under->end &&
+        !image->checked_moved_text) {
+        image->checked_moved_text = true;
+        image->synced_ns = 0;
+    }
+
+    processes_map(processes, &image->maps, record);
+    if (jit_dump_pid(record->name)) /* so that it is pinned with the others */
+        files_unref(&processes->files, TAKE(image->jit));
+}
+
 static void apply_to_image(Processes *processes, const SidebandRecord *record)
 {
     ProcessImage *image = processes_get(processes, record->pid);
     if (!image)
         return;
     if (record->kind == SIDEBAND_MMAP) {
-        processes_map(processes, &image->maps, record);
+        map_in_image(processes, image, record);
         if (record->file.inode != 0 && TAKE(image->awaits_exe)) {
             image_set_exe(image, record->name, path_length_undeleted(record->name));
             undo_exit(image);
@@ -372,6 +422,7 @@ typedef struct OpenJob {
     File *file; /* for `finish` alone */
     FileKind kind;
     MmapEvent event;
+    JitProcess jit;
     PinnedFile *pinned;
     int error;
     char path[];
@@ -382,8 +433,7 @@ static void run_open(Job *job)
     OpenJob *open_job = CONTAINER_OF(job, OpenJob, job);
     switch (open_job->kind) {
     case FILE_JIT:
-        open_job->error =
-            pinned_file_open_jit(&open_job->pinned, open_job->event.pid, open_job->event.seen_ns);
+        open_job->error = pinned_file_open_jit(&open_job->pinned, &open_job->jit);
         break;
     case FILE_VDSO:
         open_job->error = pinned_file_open_vdso(&open_job->pinned);
@@ -406,6 +456,8 @@ static void destroy_open(Job *job)
 {
     OpenJob *open_job = CONTAINER_OF(job, OpenJob, job);
     pinned_file_unref(open_job->pinned);
+    for (size_t i = 0; i < ARRAY_LEN(open_job->jit.dumps); i++)
+        free((char *)open_job->jit.dumps[i].path);
     free(open_job);
 }
 
@@ -418,6 +470,50 @@ pid_t processes_living_ancestor(const Processes *processes, const ProcessImage *
             return parent_pid;
     }
     return 0;
+}
+
+/* A scan does not tell of forks. But only a fork gives two processes the same random addresses. */
+static bool looks_forked(const ProcessImage *image, const ProcessImage *parent)
+{
+    const Maps *ours = image->maps, *theirs = parent ? parent->maps : NULL;
+    if (!ours || !theirs || ours->count == 0 || theirs->count == 0 || !image->exe || !parent->exe)
+        return false;
+    return text_equal(image->exe, parent->exe) &&
+           ours->mappings[0].start == theirs->mappings[0].start &&
+           ours->mappings[ours->count - 1].start == theirs->mappings[theirs->count - 1].start;
+}
+
+static void list_ancestors(const Processes *processes, const ProcessImage *image, ForkedFrom *out)
+{
+    memcpy(out, image->forked_from, sizeof(image->forked_from));
+    for (size_t i = 0; i < JIT_ANCESTORS && image; i++) {
+        const ProcessImage *parent = processes_find(processes, image->parent_pid);
+        if (image->born_ns == 0 && looks_forked(image, parent))
+            out[i] = (ForkedFrom){parent->pid, parent->started_ns,
+                                  image->started_ns - processes->epoch_ns};
+        image = parent && parent->pid == out[i].pid ? parent : NULL;
+    }
+}
+
+static void list_jit_dumps(const Maps *maps, JitProcess *out)
+{
+    const Mapping *newest[ARRAY_LEN(out->dumps)] = {0};
+    for (uint32_t i = 0; maps && i < maps->count; i++) {
+        const Mapping *mapping = &maps->mappings[i];
+        if (!mapping->file || !jit_dump_pid(mapping->file->name))
+            continue;
+        if (!newest[0] || mapping->since_ns > newest[0]->since_ns) {
+            newest[1] = newest[0];
+            newest[0] = mapping;
+        } else if (!newest[1] || mapping->since_ns > newest[1]->since_ns) {
+            newest[1] = mapping;
+        }
+    }
+    for (size_t i = 0; i < ARRAY_LEN(newest) && newest[i]; i++)
+        out->dumps[i] = (MmapEvent){.key = newest[i]->file->key,
+                                    .path = strdup(newest[i]->file->name),
+                                    .start = newest[i]->start,
+                                    .end = newest[i]->end};
 }
 
 static OpenJob *open_job_new(Processes *processes, File *file)
@@ -442,6 +538,11 @@ static OpenJob *open_job_new(Processes *processes, File *file)
         .seen_ns = file->seen_ns + processes->epoch_ns,
         .mapped_later = file->via.since_ns > file->seen_ns,
     };
+    open_job->jit = (JitProcess){.pid = file->via.pid, .started_ns = open_job->event.seen_ns};
+    if (file->kind == FILE_JIT && image) {
+        list_ancestors(processes, image, open_job->jit.ancestors);
+        list_jit_dumps(image->maps, &open_job->jit);
+    }
     return open_job;
 }
 

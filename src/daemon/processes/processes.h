@@ -55,14 +55,16 @@ typedef struct ProcessImage {
 
     Maps *maps;
     File *jit;
+    ForkedFrom forked_from[JIT_ANCESTORS]; /* the parent first */
     bool runs_v8; /* its builtins were on a stack. All of V8's code keeps frame pointers. */
     Map tasks;    /* by tid; those that have just ended too */
     unsigned live_tasks;
 
     uint64_t born_ns, ended_ns;
-    uint64_t forked_ns; /* an exec keeps it; 0 if not known */
-    uint64_t synced_ns; /* the exec or scan that it goes back to */
-    bool awaits_exe;    /* the first file that an exec maps is the program */
+    uint64_t forked_ns;      /* an exec keeps it; 0 if not known */
+    uint64_t synced_ns;      /* the exec or scan that it goes back to */
+    bool awaits_exe;         /* the first file that an exec maps is the program */
+    bool checked_moved_text; /* a scan was asked for, as anonymous code replaced a library's */
 
     /* Earlier samples may be of another image that lay at the same fixed addresses. */
     uint64_t fixed_from_ns;
@@ -131,6 +133,9 @@ static inline bool processes_is_current(const Processes *processes, const Proces
     /* Pid 0 is the idle task or one in another namespace, and -1 is a task that is exiting. */
     return image->synced_ns > processes->stale_ns || image->pid <= 0;
 }
+
+/* Whether the kernel gives this name to memory that is of no file. */
+bool mapping_is_anonymous(const char *name);
 
 /* Applies a SIDEBAND_MMAP to `maps`, and wants its file opened. */
 void processes_map(Processes *processes, Maps **maps, const SidebandRecord *record);

@@ -152,7 +152,6 @@ static int resolve_and_count(Aggregator *aggregator, AttributedSample *attribute
         .maps = attributed->process_is_stale ? NULL : attributed->maps, /* they may be outdated */
         .kernel_code = attributed->kernel_code,
         .offsets = attributed->window->offsets,
-        .jit_generation = aggregator->jit_generation,
         .call_graph = aggregator->options->call_graph,
         .stack_copy_bytes = aggregator->options->stack_copy_bytes,
         .reduction = aggregator->reduction,

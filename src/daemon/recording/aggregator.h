@@ -27,7 +27,6 @@ typedef struct Aggregator {
     Recent *recent; /* or NULL */
 
     /* The pipeline keeps these two up to date. */
-    uint32_t jit_generation; /* see OffsetKey */
     Reduction reduction;
 
     PendingSamples pending;

@@ -288,7 +288,6 @@ static void flush_if_due(Pipeline *pipeline)
     Window *window = pipeline->windows.open;
     if (window && pipeline->now_ns >= pipeline->next_flush_ns) {
         pipeline->next_flush_ns = pipeline->now_ns + PIPELINE_FLUSH_INTERVAL_NS;
-        pipeline->aggregator.jit_generation++;
         symbolizer_client_ask_names(&pipeline->symbolizers, window->offsets, true);
         pipeline->flush_is_due = true;
     }

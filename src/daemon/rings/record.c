@@ -1,5 +1,7 @@
 #include "daemon/rings/record.h"
 
+#include <sys/mman.h>
+
 #include "common/base/cursor.h"
 
 static Cursor body_of(const struct perf_event_header *record)
@@ -95,7 +97,8 @@ static void decode_mmap(Cursor *in, SidebandRecord *sideband)
     sideband->file.minor = cursor_u32(in);
     sideband->file.inode = cursor_u64(in);
     sideband->file.generation = cursor_u64(in);
-    cursor_u64(in); /* protection and flags */
+    cursor_u32(in); /* the protection */
+    sideband->is_shared = cursor_u32(in) & MAP_SHARED;
     sideband->name = take_name(in);
     if (sideband->end <= sideband->start)
         cursor_fail(in);

@@ -63,6 +63,7 @@ typedef struct SidebandRecord {
     const char *name;                 /* of a thread, a file, a cgroup or kernel code */
     uint64_t start, end, file_offset; /* mmap and ksymbol */
     FileKey file;                     /* mmap */
+    bool is_shared;                   /* mmap */
     uint64_t number;                  /* a cgroup's id, or how many were lost */
 } SidebandRecord;
 

@@ -51,7 +51,7 @@ size_t offset_table_bytes(const OffsetTable *table)
 
 int offset_table_intern(OffsetTable *table, OffsetKey key, bool may_add)
 {
-    uint64_t hash = hash_pair((uint64_t)key.jit_generation << 32 | key.file, key.offset);
+    uint64_t hash = hash_pair((uint64_t)key.jit_stamp << 32 | key.file, key.offset);
     INDEX_FOREACH (id, &table->index, hash)
         if (offset_table_has_key(table, id, key))
             return (int)id;

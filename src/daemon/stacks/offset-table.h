@@ -17,10 +17,9 @@
 enum { OFFSET_UNMAPPED, OFFSET_EXCLUDED, OFFSET_OVERFLOW };
 
 typedef struct OffsetKey {
-    uint64_t offset; /* in the file, or a runtime address in JIT code and the kernel */
-    uint32_t file;   /* a File's id */
-    /* A JIT reuses addresses, so their names hold for one flush only. Other code has 0. */
-    uint32_t jit_generation;
+    uint64_t offset;    /* in the file, or a runtime address in JIT code and the kernel */
+    uint32_t file;      /* a File's id */
+    uint32_t jit_stamp; /* a JitStamp, as a JIT reuses addresses. Other code has 0. */
 } OffsetKey;
 
 typedef struct ModuleOffset {
@@ -64,7 +63,7 @@ static inline bool offset_table_has_key(const OffsetTable *table, uint32_t id, O
 {
     const OffsetKey *known = &table->all.items[id].key;
     return known->offset == key.offset && known->file == key.file &&
-           known->jit_generation == key.jit_generation;
+           known->jit_stamp == key.jit_stamp;
 }
 
 /* Returns the id of `key`. A new key is added with `may_add`, and gives -ENOMEM without. */

@@ -1,5 +1,6 @@
 #include "daemon/stacks/resolve.h"
 
+#include "daemon/processes/jit-time.h"
 #include "daemon/stacks/unwinder.h"
 
 #define MODULE_BPF "[bpf]"
@@ -14,6 +15,7 @@ typedef struct Resolver {
     uint32_t last_frame;         /* the id pushed last; at first a placeholder */
     Mapping *mapping;            /* of the last user address, as the next is likely there too */
     File *file;                  /* of that mapping */
+    JitStamp jit_stamp;          /* of that mapping, if it has JIT code */
     uint64_t gap_start, gap_end; /* where the last guess found no mapping */
     unsigned known_guesses;      /* in a row */
     UnwindKind last_rule;        /* of the last user frame */
@@ -111,10 +113,13 @@ static int user_frame(Resolver *resolver, uint64_t address)
             return -ENOMEM;
         resolver->mapping = mapping;
         resolver->file = file;
+        if (!mapping->file)
+            resolver->jit_stamp = jit_stamp(&context->processes->files, file, mapping,
+                                            context->image->pid, resolver->sample->time_ns);
     }
     if (!mapping->file)
         return intern_frame(resolver,
-                            (OffsetKey){address, resolver->file->id, context->jit_generation});
+                            (OffsetKey){address, resolver->file->id, resolver->jit_stamp});
     return intern_frame(resolver, (OffsetKey){address - mapping->start + mapping->file_offset,
                                               resolver->file->id, 0});
 }

@@ -18,7 +18,6 @@ typedef struct UnwindContext {
     ProcessImage *image;
     Maps *maps, *kernel_code; /* as they were when the sample was taken */
     OffsetTable *offsets;
-    uint32_t jit_generation; /* see OffsetKey */
     CallGraph call_graph;
     uint32_t stack_copy_bytes;
     Reduction reduction;

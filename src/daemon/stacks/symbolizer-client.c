@@ -2,6 +2,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/sort.h"
+#include "daemon/processes/jit-time.h"
 
 /* Small enough that a symbolizer that keeps answering is not taken for one that hangs. */
 enum { LOOKUP_MAX_OFFSETS = 2048 };
@@ -33,6 +34,7 @@ struct Lookup {
     U32Vec ids;
     U64Vec offsets;
     VEC(CodeRange) ranges; /* in place of offsets, for code */
+    JitContext jit;        /* for JIT code */
 
     Catalog catalog;
     U32Vec locations;
@@ -44,6 +46,10 @@ struct Lookup {
 static int ask_names(Lookup *lookup)
 {
     TRY(VEC_EXTEND(&lookup->locations, lookup->offsets.count));
+    if (lookup->jit.history)
+        return symbolizer_name_jit(lookup->symbolizer, lookup->pinned, lookup->offsets.items,
+                                   lookup->jit, lookup->offsets.count, &lookup->catalog,
+                                   lookup->locations.items);
     return symbolizer_name(lookup->symbolizer, lookup->pinned, lookup->offsets.items,
                            lookup->offsets.count, &lookup->catalog, lookup->locations.items);
 }
@@ -74,7 +80,7 @@ static int ask_rules(Lookup *lookup)
 {
     TRY(VEC_EXTEND(&lookup->rules, lookup->offsets.count));
     return symbolizer_find_rules(lookup->symbolizer, lookup->pinned, lookup->offsets.items,
-                                 lookup->offsets.count, lookup->rules.items);
+                                 lookup->jit, lookup->offsets.count, lookup->rules.items);
 }
 
 static void take_rules(Lookup *lookup, UNUSED File *file)
@@ -157,6 +163,8 @@ static void destroy_lookup(Job *job)
     VEC_DEINIT(&lookup->ids);
     VEC_DEINIT(&lookup->offsets);
     VEC_DEINIT(&lookup->ranges);
+    free(lookup->jit.history);
+    free(lookup->jit.times);
     VEC_DEINIT(&lookup->has_code);
     catalog_deinit(&lookup->catalog);
     VEC_DEINIT(&lookup->locations);
@@ -176,6 +184,19 @@ static Lookup *lookup_new(const RequestQueue *queue, PinnedFile *pinned, bool qu
     return lookup;
 }
 
+/* The history is copied, as the sampler goes on adding to it. */
+static int list_jit_times(Lookup *lookup, const uint32_t *ids, size_t count)
+{
+    JitContext *jit = &lookup->jit;
+    jit->history = TRY_ALLOC(malloc(sizeof(*jit->history)));
+    jit->times = TRY_ALLOC(calloc(count, sizeof(*jit->times)));
+    *jit->history = lookup->pinned->jit->history;
+    for (size_t i = 0; i < count; i++)
+        jit->times[i] = jit_stamp_to_time(lookup->table->all.items[ids[i]].key.jit_stamp,
+                                          lookup->client->files->now_ns);
+    return 0;
+}
+
 static int list_offsets(Lookup *lookup, const uint32_t *ids, size_t count)
 {
     TRY(VEC_APPEND(&lookup->ids, ids, count));
@@ -189,7 +210,7 @@ static int list_offsets(Lookup *lookup, const uint32_t *ids, size_t count)
         else
             TRY(VEC_PUSH(&lookup->offsets, offset->key.offset));
     }
-    return 0;
+    return lookup->pinned->jit ? list_jit_times(lookup, ids, count) : 0;
 }
 
 /* What the lookups of one call have in common. */

@@ -104,16 +104,20 @@ static int open_in_debug_directory(const FileRequest *request)
 }
 
 /* Anyone can write to /tmp, and a former process with the same pid may have. */
-static int open_jit_map(const PinnedFile *pinned)
+static int open_jit_source(const PinnedFile *pinned, JitSource source)
 {
+    if (source >= JIT_SOURCE_COUNT)
+        return -EACCES;
+    const PinnedJit *jit = pinned->jit;
+    const char *name = jit->map_names[source];
     bool kept_own_rights = TRY(user_assume(&pinned->user));
-    AUTO_CLOSE int path_fd = path_pin(pinned->root, pinned->map_name, RESOLVE_NO_SYMLINKS);
+    AUTO_CLOSE int path_fd = name[0] ? path_pin(pinned->root, name, RESOLVE_NO_SYMLINKS) : -ENOENT;
     struct statx status;
-    AUTO_CLOSE int fd = TRY(open_regular_file(TRY(path_fd == -ENOENT ? pinned->file : path_fd),
-                                              kept_own_rights, &status));
+    AUTO_CLOSE int fd = TRY(open_regular_file(
+        TRY(path_fd == -ENOENT ? jit->files[source] : path_fd), kept_own_rights, &status));
     if (status.stx_uid != 0 && status.stx_uid != pinned->user.uid)
         return -EACCES;
-    if (timestamp_ns(status.stx_mtime) + DATE_SLACK_NS < pinned->id.changed_ns)
+    if (timestamp_ns(status.stx_mtime) + DATE_SLACK_NS < jit->started_ns[source])
         return -ESTALE;
     return take_fd(&fd);
 }
@@ -141,7 +145,7 @@ static int request_open(void *pointer)
     if (request->origin == ORIGIN_PROCESS_MEMORY)
         return pinned->memory < 0 ? -EACCES : SYS(fcntl(pinned->memory, F_DUPFD_CLOEXEC, 0));
     if (pinned->id.kind == PINNED_JIT)
-        return open_jit_map(pinned);
+        return open_jit_source(pinned, request->origin - ORIGIN_JIT_SOURCE);
     if (request->origin == ORIGIN_PINNED_FILE)
         return io_reopen(pinned->file, O_RDONLY | O_NONBLOCK);
     if (request->origin == ORIGIN_PROCESS_ROOT)

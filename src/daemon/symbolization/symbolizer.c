@@ -296,8 +296,23 @@ int symbolizer_name(Symbolizer *symbolizer, PinnedFile *pinned, const uint64_t *
     return 0;
 }
 
+int symbolizer_name_jit(Symbolizer *symbolizer, PinnedFile *pinned, const uint64_t *addresses,
+                        JitContext jit, size_t count, Catalog *catalog, uint32_t *out_locations)
+{
+    CLEANUP(buffer_deinit) Buffer answer = {0};
+    for (size_t done = 0; done < count; done += REQUEST_MAX_NUMBERS) {
+        SymbolizerRequest request =
+            make_request(symbolizer, pinned, addresses + done, count - done);
+        request.jit = (JitContext){jit.history, jit.times + done};
+        TRY(ask(symbolizer, pinned, REQUEST_LOCATIONS, &request, &answer));
+        TRY(check_answer(symbolizer, pinned,
+                         answer_read_locations(&answer, &request, catalog, out_locations + done)));
+    }
+    return 0;
+}
+
 int symbolizer_find_rules(Symbolizer *symbolizer, PinnedFile *pinned, const uint64_t *offsets,
-                          size_t count, UnwindRow *out_rows)
+                          JitContext jit, size_t count, UnwindRow *out_rows)
 {
     if (pinned->id.kind == PINNED_KERNEL) {
         for (size_t i = 0; i < count; i++)
@@ -307,6 +322,8 @@ int symbolizer_find_rules(Symbolizer *symbolizer, PinnedFile *pinned, const uint
     CLEANUP(buffer_deinit) Buffer answer = {0};
     for (size_t done = 0; done < count; done += REQUEST_MAX_NUMBERS) {
         SymbolizerRequest request = make_request(symbolizer, pinned, offsets + done, count - done);
+        if (jit.history)
+            request.jit = (JitContext){jit.history, jit.times + done};
         TRY(ask(symbolizer, pinned, REQUEST_RULES, &request, &answer));
         TRY(check_answer(symbolizer, pinned,
                          answer_read_rules(&answer, &request, out_rows + done)));

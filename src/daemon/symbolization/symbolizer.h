@@ -26,9 +26,13 @@ void symbolizer_cancel(Symbolizer *symbolizer);
 int symbolizer_name(Symbolizer *symbolizer, PinnedFile *pinned, const uint64_t *offsets,
                     size_t count, Catalog *catalog, uint32_t *out_locations);
 
-/* Gives a rule for each offset, and never a pending one. */
+/* The same for JIT code. */
+int symbolizer_name_jit(Symbolizer *symbolizer, PinnedFile *pinned, const uint64_t *addresses,
+                        JitContext jit, size_t count, Catalog *catalog, uint32_t *out_locations);
+
+/* Gives a rule for each offset, and never a pending one. `jit` is for JIT code alone. */
 int symbolizer_find_rules(Symbolizer *symbolizer, PinnedFile *pinned, const uint64_t *offsets,
-                          size_t count, UnwindRow *out_rows);
+                          JitContext jit, size_t count, UnwindRow *out_rows);
 
 typedef struct CodeRange {
     uint64_t elf_address;

@@ -1,36 +1,31 @@
 /*
- * Symbolizes JIT code from a perf map: a file of lines `START SIZE NAME`. Where lines overlap, the
- * later one wins.
+ * Reads a perf map: a file of lines `START SIZE NAME`. The lines have no times, so each gets the
+ * span in which it was written, as far as looks at the file's size and date tell.
  *
- * Memory holds only an index from address ranges to the offsets of their lines, and a name is read
- * from the file when it is needed. A file that has only grown is read from where the last read
- * ended; after any other change the index is built again.
+ * Memory holds only an index of the lines, and a name is read from the file when it is needed. A
+ * file that has only grown is read from where the last read ended; after any other change the index
+ * is built again.
  */
 #pragma once
 
-#include "common/profile/catalog.h"
-#include "symbolizer/base/spans.h"
+#include <sys/stat.h>
 
-/* 2 MB of index, and several times a large JVM's methods. Past it, the older half is dropped. */
-enum { JIT_RANGES_MAX = 1 << 17 };
+#include "common/profile/catalog.h"
+#include "common/worker/jit-history.h"
+#include "symbolizer/modules/jit-index.h"
 
 /* A file that has grown by more than this since it was last read is read from its tail alone. */
 #define JIT_BACKLOG_MAX_BYTES (64 * MIB)
 
-typedef struct JitMap JitMap;
+/* All zeros is a map of which nothing has been read. */
+typedef struct JitMap {
+    JitIndex index;
+    struct stat status;
+    uint64_t read_bytes, read_hash, read_ns;
+} JitMap;
 
-int jit_map_new(JitMap **out);
-void jit_map_free(JitMap *map);
-DEFINE_CLEANUP(JitMap, jit_map_free)
+/* Reads the new lines of the file, or all of them if it was rewritten. */
+int jit_map_update(JitMap *map, int fd, const JitLooks *looks);
 
-size_t jit_map_bytes(const JitMap *map);
-
-/*
- * Takes ownership of `fd`, the current map, and reads its new lines, or all of them if it was
- * rewritten. With a negative `fd`, it uses the file that it already has, if any.
- */
-int jit_map_update(JitMap *map, int fd);
-
-/* Adds a location for each address, named or not. Returns 0 or -ENOMEM. */
-int jit_map_symbolize(JitMap *map, const uint64_t *runtime_addresses, size_t count,
-                      Catalog *catalog, uint32_t *out_locations);
+/* Returns the position of the entry's symbol, -ENOENT if its line is gone, or -ENOMEM. */
+int jit_map_add_symbol(int fd, const JitEntry *entry, Catalog *catalog, uint32_t module);

@@ -22,7 +22,7 @@ enum { ENTRIES_MAX = 160 };
 static void entry_deinit(CacheEntry *entry)
 {
     binary_freep(&entry->binary);
-    jit_map_freep(&entry->jit_map);
+    jit_freep(&entry->jit);
     kernel_freep(&entry->kernel);
 }
 
@@ -91,7 +91,7 @@ static BinaryCost cost_of(const CacheEntry *entry)
 {
     if (entry->binary)
         return binary_cost(entry->binary);
-    return (BinaryCost){.table_bytes = entry->jit_map ? jit_map_bytes(entry->jit_map) : 0};
+    return (BinaryCost){.table_bytes = entry->jit ? jit_bytes(entry->jit) : 0};
 }
 
 typedef struct Usage {

@@ -5,16 +5,16 @@
 #pragma once
 
 #include "symbolizer/modules/binary.h"
-#include "symbolizer/modules/jit-map.h"
+#include "symbolizer/modules/jit.h"
 #include "symbolizer/modules/kernel.h"
 
-/* The caller sets one of `binary`, `jit_map` and `kernel`, and the cache frees it. */
+/* The caller sets one of `binary`, `jit` and `kernel`, and the cache frees it. */
 typedef struct CacheEntry {
     FileIdentity id;
     uint64_t used_ns;
     bool pages_released; /* none of its files' pages is resident */
     Binary *binary;
-    JitMap *jit_map;
+    Jit *jit;
     Kernel *kernel;
     bool is_hidden; /* a kernel that shows no addresses */
 } CacheEntry;

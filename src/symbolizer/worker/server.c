@@ -30,7 +30,8 @@ void server_init(Server *server, int socket_fd)
 {
     *server = (Server){.peer.fd = socket_fd,
                        .finder = {.open = ask_for_file, .context = server, .path = ""},
-                       .request.numbers = server->numbers};
+                       .request.numbers = server->numbers,
+                       .request.jit = {&server->jit_history, server->jit_times}};
 }
 
 void server_deinit(Server *server)
@@ -88,9 +89,9 @@ static int answer_locations(Server *server, const CacheEntry *entry, Buffer *out
     uint32_t locations[REQUEST_MAX_NUMBERS];
     if (entry->kernel)
         TRY(kernel_symbolize(entry->kernel, request->numbers, request->count, &catalog, locations));
-    else if (entry->jit_map)
-        TRY(jit_map_symbolize(entry->jit_map, request->numbers, request->count, &catalog,
-                              locations));
+    else if (entry->jit)
+        TRY(jit_symbolize(entry->jit, request->numbers, request->jit.times, request->count,
+                          &catalog, locations));
     else
         TRY(binary_symbolize(entry->binary, request->module, request->numbers, request->count,
                              &catalog, locations));
@@ -170,12 +171,16 @@ static int answer_from_binary(Server *server, MessageType type, CacheEntry *entr
     return r;
 }
 
-static int answer_from_jit_map(Server *server, CacheEntry *entry, Buffer *out)
+static int answer_from_jit(Server *server, CacheEntry *entry, Buffer *out)
 {
-    if (!entry->jit_map)
-        TRY(jit_map_new(&entry->jit_map));
-    int fd = ask_for_file(server, ORIGIN_PINNED_FILE, "");
-    TRY(fd == -ETIMEDOUT ? fd : jit_map_update(entry->jit_map, fd));
+    if (!entry->jit)
+        TRY(jit_new(&entry->jit));
+    for (JitSource source = 0; source < JIT_SOURCE_COUNT; source++) {
+        if (!server->jit_history.sources[source].is_possible)
+            continue;
+        int fd = ask_for_file(server, ORIGIN_JIT_SOURCE + source, "");
+        TRY(fd == -ETIMEDOUT ? fd : jit_update(entry->jit, source, fd, &server->jit_history));
+    }
     return answer_locations(server, entry, out);
 }
 
@@ -200,7 +205,7 @@ static int answer(Server *server, MessageType type, Buffer *out)
     CacheEntry *entry = TRY_ALLOC(cache_get(&server->cache, &request->id));
     if (request->id.kind == PINNED_ELF)
         return answer_from_binary(server, type, entry, out);
-    return request->id.kind == PINNED_JIT ? answer_from_jit_map(server, entry, out)
+    return request->id.kind == PINNED_JIT ? answer_from_jit(server, entry, out)
                                           : answer_from_kernel(server, entry, out);
 }
 

@@ -10,6 +10,8 @@ typedef struct Server {
     Cache cache;
     SymbolizerRequest request;
     uint64_t numbers[REQUEST_MAX_NUMBERS];
+    JitHistory jit_history;
+    JitTime jit_times[REQUEST_MAX_NUMBERS];
 } Server;
 
 /* The server must not move. */

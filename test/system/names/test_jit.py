@@ -6,8 +6,8 @@ import pathlib
 import pytest
 
 import harness
-from names.stage import (PROGRAMS, STRANGER, Seen, as_user, build, in_namespace, include,
-                         status_of, symbolizers)
+from names.stage import (PROGRAMS, STRANGER, Seen, as_user, build, build_library, in_namespace,
+                         include, status_of, symbolizers)
 
 CODE_ADDRESS, PAGE = 0x200000000, 0x1000
 
@@ -27,6 +27,30 @@ def test_node(stage, work, flags):
     for seen in stage.watch(*contained(command, *flags), flags=include("node"), cwd=work):
         assert "hotInScript" in seen.top
         assert seen.frames(seen.top)[0].module == "[jit]"
+
+
+def test_node_with_a_jitdump_file(stage, work):
+    """V8 buffers the file, so it is whole only once the process has ended."""
+    daemon = stage.daemon(*include("node"))
+    (work / "spin.js").write_text((PROGRAMS / "spin.js").read_text())
+    actor = stage.actor("node", "--perf-prof", "spin.js", cwd=work)
+    for _ in range(5):
+        actor.cue()
+    actor.end()
+    seen = Seen(daemon.snapshot(), pid=actor.pid)
+    assert "hotInScript" in seen.top
+    # node 20 writes garbage for the names of files, which must not be shown.
+    assert {file for (_, file, _), in seen.sources(seen.top)} <= {"", "spin.js"}
+
+
+@pytest.mark.parametrize("place, name", [
+    ("memfd", "generated"), ("forked", "generated"), ("unloaded-library", "generated"),
+    ("moved-program", "count"), ("moved-library", "hot")])
+def test_code_wherever_it_lies(stage, work, place, name):
+    build(work / "placed", sources=["cued.c", "placed.c"])
+    build_library(work / "libhot.so")
+    for seen in stage.watch(*contained(f"env PLACE={place} ./placed"), cwd=work):
+        assert seen.top == name
 
 
 def test_java_in_a_container(stage, work):

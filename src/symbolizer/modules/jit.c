@@ -1,0 +1,195 @@
+#include "symbolizer/modules/jit.h"
+
+#include "symbolizer/modules/interner.h"
+#include "symbolizer/modules/jit-map.h"
+
+typedef struct SourceFile {
+    int fd;
+    uint64_t forked_ns;
+    JitMap map; /* one of these stays empty */
+    JitDump dump;
+} SourceFile;
+
+struct Jit {
+    SourceFile files[JIT_SOURCE_COUNT];
+};
+
+typedef struct Found {
+    JitSource source;
+    const JitEntry *entry; /* or NULL */
+} Found;
+
+/* The symbol of the last address, as the next one is often in the same function. */
+typedef struct Naming {
+    const Jit *jit;
+    Catalog *catalog;
+    uint32_t module;
+    const JitEntry *entry;
+    int symbol; /* or -ENOENT */
+    JitFunction function;
+} Naming;
+
+int jit_new(Jit **out)
+{
+    Jit *jit = TRY_ALLOC(calloc(1, sizeof(*jit)));
+    for (size_t i = 0; i < JIT_SOURCE_COUNT; i++)
+        jit->files[i].fd = -1;
+    *out = jit;
+    return 0;
+}
+
+void jit_free(Jit *jit)
+{
+    for (size_t i = 0; i < JIT_SOURCE_COUNT; i++) {
+        closep(&jit->files[i].fd);
+        jit_index_deinit(&jit->files[i].map.index);
+        jit_index_deinit(&jit->files[i].dump.index);
+    }
+    free(jit);
+}
+
+size_t jit_bytes(const Jit *jit)
+{
+    size_t bytes = sizeof(*jit);
+    for (size_t i = 0; i < JIT_SOURCE_COUNT; i++)
+        bytes +=
+            jit_index_bytes(&jit->files[i].map.index) + jit_index_bytes(&jit->files[i].dump.index);
+    return bytes;
+}
+
+int jit_update(Jit *jit, JitSource source, int fd, const JitHistory *history)
+{
+    SourceFile *file = &jit->files[source];
+    if (fd >= 0) {
+        closep(&file->fd);
+        file->fd = fd;
+    }
+    if (file->fd < 0)
+        return 0;
+    file->forked_ns = history->sources[source].forked_ns;
+    return jit_source_is_dump(source)
+               ? jit_dump_update(&file->dump, file->fd)
+               : jit_map_update(&file->map, file->fd, &history->sources[source].looks);
+}
+
+static JitMatch find_in(const Jit *jit, JitSource source, uint64_t address, JitTime time)
+{
+    const SourceFile *file = &jit->files[source];
+    bool is_inherited = !jit_source_is_own(source), is_dump = jit_source_is_dump(source);
+    if (file->fd < 0 || (is_inherited && time.memory == JIT_MEMORY_OWN))
+        return (JitMatch){0};
+    bool is_copy = is_inherited && time.memory == JIT_MEMORY_COPIED;
+    if (is_copy)
+        time.from_ns = time.to_ns = file->forked_ns;
+
+    JitMatch match = jit_index_find(is_dump ? &file->dump.index : &file->map.index, address,
+                                    time.from_ns, time.to_ns);
+    /* Only a perf map may list code after it has run, as Java's does. */
+    if (match.certainty == JIT_LATER && (is_dump || is_copy))
+        return (JitMatch){0};
+    if (match.entry && is_dump && time.to_ns >= file->dump.unread_ns)
+        return (JitMatch){JIT_DOUBTFUL, NULL};
+    return match;
+}
+
+/* The first source with an entry for that time wins. A late entry serves where there is no other.
+ */
+static Found find(const Jit *jit, uint64_t address, const JitTime *time)
+{
+    Found possible = {0}, later = {0};
+    for (JitSource source = 0; source < JIT_SOURCE_COUNT; source++) {
+        JitMatch match = find_in(jit, source, address, *time);
+        if (match.certainty == JIT_ABSENT)
+            continue;
+        Found found = {source, match.entry};
+        if (match.certainty == JIT_LATER) {
+            later = later.entry ? later : found;
+        } else if (possible.entry) {
+            /* A process's two files describe the same code, but an ancestor's has the code before.
+             */
+            if (jit_source_is_own(possible.source) != jit_source_is_own(source))
+                return (Found){0};
+        } else if (match.certainty == JIT_POSSIBLE) {
+            possible = found;
+        } else {
+            return found;
+        }
+    }
+    return possible.entry ? possible : later;
+}
+
+int jit_find_function(const Jit *jit, uint64_t address, const JitTime *time, JitFunction *out)
+{
+    *out = (JitFunction){0};
+    Found found = find(jit, address, time);
+    if (!found.entry)
+        return -ENOENT;
+    if (jit_source_is_dump(found.source))
+        return jit_dump_read_function(jit->files[found.source].fd, found.entry, out);
+    out->start = out->load_address = found.entry->start;
+    out->size = found.entry->size;
+    return 0;
+}
+
+/* LLVM gives the names as they are mangled. An `@` in one is no version, as it is in an ELF file.
+ */
+static int add_dumped_symbol(Naming *naming, int fd)
+{
+    JitFunction *function = &naming->function;
+    TRY(jit_dump_read_function(fd, naming->entry, function));
+    if (function->name[0] == '\0')
+        return -ENOENT;
+    SourceFrame definition = {.name = function->name, .file = ""};
+    definition.line = jit_function_line(function, function->start, &definition.file);
+    if (definition.line == 0)
+        definition.file = "";
+    if (function->name[0] == '_' && !strchr(function->name, '@')) {
+        CLEANUP(interner_deinit)
+        Interner interner = {.catalog = naming->catalog, .module = naming->module};
+        return interner_add_symbol(&interner, function->start, function->size, &definition, "");
+    }
+    Symbol symbol = {.module = naming->module,
+                     .line = definition.line,
+                     .resolved = true,
+                     .address = function->start,
+                     .size = function->size};
+    symbol.name = TRY(strings_add(&naming->catalog->strings, function->name));
+    symbol.file = TRY(strings_add(&naming->catalog->strings, definition.file));
+    return catalog_add_symbol(naming->catalog, &symbol);
+}
+
+static int add_location(Naming *naming, uint64_t address, const JitTime *time)
+{
+    Catalog *catalog = naming->catalog;
+    Found found = find(naming->jit, address, time);
+    if (found.entry && found.entry != naming->entry) {
+        int fd = naming->jit->files[found.source].fd;
+        jit_function_deinit(&naming->function);
+        naming->function = (JitFunction){0};
+        naming->entry = found.entry;
+        naming->symbol = jit_source_is_dump(found.source)
+                             ? add_dumped_symbol(naming, fd)
+                             : jit_map_add_symbol(fd, found.entry, catalog, naming->module);
+    }
+    if (!found.entry || naming->symbol == -ENOENT)
+        return catalog_add_unknown_location(catalog, naming->module, address);
+
+    const char *file = "";
+    Location location = {.symbol = TRY(naming->symbol), .offset = address - found.entry->start};
+    location.line = jit_function_line(&naming->function, address, &file);
+    if (location.line != 0)
+        location.file = TRY(strings_add(&catalog->strings, file));
+    return catalog_add_location(catalog, &location, NULL);
+}
+
+int jit_symbolize(const Jit *jit, const uint64_t *addresses, const JitTime *times, size_t count,
+                  Catalog *catalog, uint32_t *out_locations)
+{
+    Naming naming = {.jit = jit, .catalog = catalog};
+    naming.module = TRY(catalog_add_module(catalog, MODULE_JIT, NULL));
+    int r = 0;
+    for (size_t i = 0; i < count && r >= 0; i++)
+        out_locations[i] = (uint32_t)(r = add_location(&naming, addresses[i], &times[i]));
+    jit_function_deinit(&naming.function);
+    return MIN(r, 0);
+}

@@ -37,8 +37,9 @@ void warnings_deinit(Warnings *warnings)
 static const char *const stack_remedies[STACK_ENDS] = {
     [STACK_END_COPY] = "they are deeper than the copy of the stack; raise StackSize= to 64K",
     [STACK_END_ANY_COPY] =
-        "no StackSize= lets the kernel copy enough of them; build the program and "
-        "its libraries with -fno-omit-frame-pointer, and set CallGraph=fp",
+        "no StackSize= lets the kernel copy enough of them; beyond the copy only frame pointers "
+        "are followed, as with CallGraph=fp; build the program and its libraries, libc too, with "
+        "-fno-omit-frame-pointer",
     [STACK_END_NO_TABLES] = "it has no unwind tables there; build it with "
                             "-fasynchronous-unwind-tables, or with -fno-omit-frame-pointer for "
                             "CallGraph=fp",
@@ -47,13 +48,13 @@ static const char *const stack_remedies[STACK_ENDS] = {
     [STACK_END_JIT] = "generated code keeps no frame pointer; start Java with "
                       "-XX:+PreserveFramePointer, and another runtime with its like",
     [STACK_END_32_BIT] =
-        "32-bit code is not unwound; build it with -fno-omit-frame-pointer, and set "
-        "CallGraph=fp",
+        "32-bit code is unwound only on x86, by its tables, and not through signals or the vdso; "
+        "build it with -fasynchronous-unwind-tables, or with -fno-omit-frame-pointer for CallGraph=fp",
     [STACK_END_LATE_RULE] = "their unwind rules came too late; give the daemon more CPU time",
-    [STACK_END_DEPTH] = "they have more frames than a stack holds; with CallGraph=fp raise "
-                        "kernel.perf_event_max_stack, and else nothing mends that",
-    [STACK_END_OTHER] = "they pass through another stack or unknown code, or the kernel had no "
-                        "stack to copy; no setting mends that",
+    [STACK_END_DEPTH] = "they have more frames than the kernel's chain or a stack holds; raise "
+                        "kernel.perf_event_max_stack, though nothing mends more than 1,024",
+    [STACK_END_OTHER] = "they pass through unknown code, or to another stack without frame pointers, or the "
+                        "kernel had no stack to copy; no setting mends that, but -fno-omit-frame-pointer may",
 };
 
 static void advise_on_stacks(const Words *status, const Words *row, Advice *out)

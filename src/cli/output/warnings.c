@@ -53,8 +53,9 @@ static const char *const stack_remedies[STACK_ENDS] = {
     [STACK_END_LATE_RULE] = "their unwind rules came too late; give the daemon more CPU time",
     [STACK_END_DEPTH] = "they have more frames than the kernel's chain or a stack holds; raise "
                         "kernel.perf_event_max_stack, though nothing mends more than 1,024",
-    [STACK_END_OTHER] = "they pass through unknown code, or to another stack without frame pointers, or the "
-                        "kernel had no stack to copy; no setting mends that, but -fno-omit-frame-pointer may",
+    [STACK_END_OTHER] =
+        "they pass through unknown code, or to another stack without frame pointers, or the "
+        "kernel had no stack to copy; no setting mends that, but -fno-omit-frame-pointer may",
 };
 
 static void advise_on_stacks(const Words *status, const Words *row, Advice *out)

@@ -11,9 +11,9 @@ typedef enum StackEnd {
     STACK_END_NO_TABLES,  /* the file has no unwind rule for the address */
     STACK_END_UNREADABLE, /* the file could not be read */
     STACK_END_JIT,        /* generated code keeps no frame pointer */
-    STACK_END_32_BIT, /* in 32-bit code that no table describes */
-    STACK_END_LATE_RULE, /* the sample could not wait for the symbolizer */
-    STACK_END_DEPTH,     /* it has as many frames as a stack, or the kernel's chain, holds */
+    STACK_END_32_BIT,     /* in 32-bit code that no table describes */
+    STACK_END_LATE_RULE,  /* the sample could not wait for the symbolizer */
+    STACK_END_DEPTH,      /* it has as many frames as a stack, or the kernel's chain, holds */
     STACK_END_OTHER,
     STACK_ENDS,
 } StackEnd;

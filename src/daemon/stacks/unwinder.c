@@ -39,7 +39,7 @@ typedef struct Frame {
 typedef struct Walk {
     const Architecture *architecture;
     UnwindAbi abi;
-    uint64_t address_mask;
+    uint64_t word_mask, address_mask;
     const uint8_t *stack;
     uint64_t stack_address;
     size_t stack_bytes;
@@ -66,17 +66,11 @@ static inline const uint8_t *stack_at(const Walk *walk, uint64_t address, size_t
                                                                             : NULL;
 }
 
+/* A word of 4 bytes is read as the lower half of 8, so the last of a 32-bit copy is not used. */
 static inline Value read_stack(const Walk *walk, uint64_t address)
 {
-    if (walk->abi.word_bytes == sizeof(uint32_t)) {
-        const uint8_t *half = stack_at(walk, address, sizeof(uint32_t));
-        uint32_t bits = 0;
-        if (half)
-            memcpy(&bits, half, sizeof(bits));
-        return (Value){bits, half != NULL};
-    }
     const uint8_t *word = stack_at(walk, address, UNWIND_WORD_BYTES);
-    return word ? known(word_at(word, 0)) : (Value){0};
+    return word ? known(word_at(word, 0) & walk->word_mask) : (Value){0};
 }
 
 static inline Value read_register(const Walk *walk, unsigned number)
@@ -201,12 +195,10 @@ static uint64_t record_bytes(const Walk *walk)
 
 static bool read_record(const Walk *walk, uint64_t address, FrameRecord *out)
 {
-    if (!stack_at(walk, address, record_bytes(walk)))
-        return false;
-    out->frame_pointer = read_stack(walk, address).bits;
-    out->return_address =
-        read_stack(walk, address + walk->abi.word_bytes).bits & walk->address_mask;
-    return true;
+    Value pointer = read_stack(walk, address);
+    Value return_address = read_stack(walk, address + walk->abi.word_bytes);
+    *out = (FrameRecord){pointer.bits, return_address.bits & walk->address_mask};
+    return pointer.known && return_address.known;
 }
 
 static bool step_by_frame_pointer(Walk *walk)
@@ -349,12 +341,13 @@ static bool points_to_own_record(const Walk *walk, const UnwindRule *rule)
            pointer.bits == cfa.bits + (int64_t)rule->frame_pointer.value * walk->abi.word_bytes;
 }
 
-static Walk start_walk(const UnwindInput *input)
+static inline Walk start_walk(const UnwindInput *input)
 {
     const Architecture *architecture = input->architecture ?: architecture_native();
     Walk walk = {
         .architecture = architecture,
         .abi = *architecture->abi,
+        .word_mask = architecture->abi->word_bytes == sizeof(uint32_t) ? UINT32_MAX : UINT64_MAX,
         .address_mask = architecture_address_mask(architecture),
         .stack = input->stack,
     };

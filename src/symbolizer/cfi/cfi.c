@@ -154,7 +154,7 @@ static UnwindRule find_beyond_eh_frame(Cfi *cfi, uint64_t elf_address, bool in_c
         lookahead_find_arm64_rule(&cfi->code, elf_address, &row.rule);
     else
         lookahead_find_x86_64_rule(&cfi->code, elf_address, in_call, &row.rule);
-    row.rule.flags = UNWIND_FROM_CODE;
+    row.rule.flags |= UNWIND_FROM_CODE;
     return row.rule;
 }
 

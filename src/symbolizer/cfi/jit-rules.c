@@ -17,7 +17,7 @@ UnwindRule jit_rules_find(Code *code, const UnwindAbi *abi, uint64_t runtime_add
         lookahead_find_arm64_rule(code, runtime_address, &rule);
     else
         lookahead_find_x86_64_rule(code, runtime_address, ends_call, &rule);
-    rule.flags = UNWIND_FROM_CODE | unwind_call_flags(in_call, ends_call);
+    rule.flags |= UNWIND_FROM_CODE | unwind_call_flags(in_call, ends_call);
     return rule;
 }
 

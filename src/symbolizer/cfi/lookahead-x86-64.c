@@ -322,7 +322,7 @@ static void find_entries_in_file(Code *code, uint64_t address, uint64_t entries[
 
 /* In JIT code, it is the nearest prologue: HotSpot's probe of the stack, or that of a frame
  * pointer. */
-static void find_entry_in_jit_code(Code *code, uint64_t address, uint64_t entries[MAX_ENTRIES])
+static void find_nearest_prologue(Code *code, uint64_t address, uint64_t entries[MAX_ENTRIES])
 {
     for (uint64_t entry = address; address - entry < FUNCTION_BYTES; entry--) {
         if (!code_matches(code, entry, ".."))
@@ -339,7 +339,7 @@ static bool search_from_entries(Decoder *decoder, uint64_t address, bool in_call
 {
     uint64_t entries[MAX_ENTRIES] = {0};
     if (code_is_jit(decoder->code))
-        find_entry_in_jit_code(decoder->code, address, entries);
+        find_nearest_prologue(decoder->code, address, entries);
     else
         find_entries_in_file(decoder->code, address, entries);
 
@@ -362,11 +362,36 @@ static bool search_for_return(Decoder *decoder, uint64_t address, bool in_call, 
     return search_from(&plan, address + in_call, in_call, out);
 }
 
+/*
+ * An epilogue that pops rbp does not tell what the function used it for. The way from its entry to
+ * the call does: the nearest prologue is tried first, as finding the true entries takes longer.
+ */
+static bool keeps_frame_pointer(Decoder *decoder, uint64_t call_end, const UnwindRule *rule)
+{
+    if (rule->kind != UNWIND_CFA || rule->cfa_register != RSP ||
+        rule->frame_pointer.kind != UNWIND_AT_CFA || rule->frame_pointer.value != -2)
+        return false;
+
+    uint64_t entries[MAX_ENTRIES] = {0};
+    find_nearest_prologue(decoder->code, call_end, entries);
+    int budget = MAX_INSTRUCTIONS;
+    Search plan = {
+        .decoder = decoder, .budget = &budget, .goal = call_end + 1, .goal_is_in_call = true};
+    UnwindRule forward;
+    bool found =
+        (entries[0] != 0 && search_from(&plan, entries[0], false, &forward)) ||
+        (!code_is_jit(decoder->code) && search_from_entries(decoder, call_end, true, &forward));
+    return found && forward.cfa_register == RBP && forward.cfa_offset == 2 * WORD;
+}
+
 bool lookahead_find_x86_64_rule(Code *code, uint64_t address, bool in_call, UnwindRule *out)
 {
     CLEANUP(decoder_deinit) Decoder decoder;
-    return decoder_init(&decoder, code) &&
-           (search_for_return(&decoder, address, in_call, false, out) ||
-            search_from_entries(&decoder, address, in_call, out) ||
-            (!code_is_jit(code) && search_for_return(&decoder, address, in_call, true, out)));
+    bool found = decoder_init(&decoder, code) &&
+                 (search_for_return(&decoder, address, in_call, false, out) ||
+                  search_from_entries(&decoder, address, in_call, out) ||
+                  (!code_is_jit(code) && search_for_return(&decoder, address, in_call, true, out)));
+    if (found && in_call && keeps_frame_pointer(&decoder, address, out))
+        out->flags |= UNWIND_KEEPS_FRAME_POINTER;
+    return found;
 }

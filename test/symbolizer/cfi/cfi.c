@@ -279,7 +279,7 @@ END_TEST
 
 START_TEST(code_that_reaches_no_return_gets_no_rule)
 {
-    ck_assert_int_eq(frame_bytes(EM_X86_64, CODE("\xff\xe0"), 0), -1); /* perhaps a switch */
+    ck_assert_int_eq(frame_bytes(EM_X86_64, CODE("\xff\xe0"), 0), -1);     /* perhaps a switch */
     ck_assert_int_eq(frame_bytes(EM_X86_64, CODE("\x5b\xff\xe0"), 0), 16); /* a tail call */
     ck_assert_int_eq(frame_bytes(EM_X86_64, CODE("\xeb\xfe"), 0), -1);
 
@@ -318,6 +318,20 @@ static UnwindRule go_rule_in(const char *name, Bytes code, int offset, uint32_t 
     return cfi_make_go_rule(image_cfi(image), &frame);
 }
 
+START_TEST(code_shows_whether_the_rbp_that_it_pops_is_a_frame_pointer)
+{
+    /* push %rbp; mov %rsp, %rbp or mov %rdi, %rbp; call *%rax; pop %rbp; ret */
+    UnwindRule kept = find_in_call(CODE("\x55\x48\x89\xe5\xff\xd0\x5d\xc3"), 5);
+    UnwindRule other = find_in_call(CODE("\x55\x48\x89\xfd\xff\xd0\x5d\xc3"), 5);
+    ck_assert(kept.kind == UNWIND_CFA && (kept.flags & UNWIND_KEEPS_FRAME_POINTER));
+    ck_assert(other.kind == UNWIND_CFA && !(other.flags & UNWIND_KEEPS_FRAME_POINTER));
+
+    /* The second function, after a first whose call never returns. */
+    Bytes both = CODE("\x55\x48\x89\xe5\xff\xd0\x55\xff\xd0\x5d\xc3");
+    ck_assert(!(find_in_call(both, 8).flags & UNWIND_KEEPS_FRAME_POINTER));
+}
+END_TEST
+
 START_TEST(go_keeps_a_frame_pointer_after_its_prologue)
 {
     /* sub $24, %rsp; mov %rbp, 16(%rsp); lea 16(%rsp), %rbp; call *%rax */
@@ -342,7 +356,8 @@ START_TEST(go_is_followed_to_another_stack_only_if_it_comes_back)
 }
 END_TEST
 
-UNIT_TESTS(go_keeps_a_frame_pointer_after_its_prologue,
+UNIT_TESTS(code_shows_whether_the_rbp_that_it_pops_is_a_frame_pointer,
+           go_keeps_a_frame_pointer_after_its_prologue,
            go_is_followed_to_another_stack_only_if_it_comes_back, each_address_gets_its_own_row,
            a_row_after_an_epilogue_does_not_cover_it, in_libc_a_rule_holds_as_far_as_its_row_claims,
            an_undefined_return_address_is_the_root, a_return_address_may_be_in_a_register,

@@ -20,8 +20,9 @@ static void assert_name(const Jit *jit, uint64_t address, uint64_t time_ms, JitM
     const Location *location = &catalog.locations.items[position];
     CLEANUP(buffer_deinit) Buffer text = {0};
     buffer_append_text(&text, catalog_text(&catalog, catalog.symbols.items[location->symbol].name));
+    StringId file = location->file ?: catalog.symbols.items[location->symbol].file;
     if (location->line != 0)
-        buffer_printf(&text, " %s:%u", catalog_text(&catalog, location->file), location->line);
+        buffer_printf(&text, " %s:%u", catalog_text(&catalog, file), location->line);
     ck_assert_str_eq(text.data, expected);
 }
 

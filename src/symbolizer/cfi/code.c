@@ -35,7 +35,7 @@ static void find_span(Code *code, uint64_t address)
 /* -1 outside the code. */
 static int read_byte(Code *code, uint64_t address)
 {
-    if (address - code->span_address >= code->span_bytes)
+    if (address - code->span_address >= code->span_bytes && (code->elf || code->read_block))
         find_span(code, address);
     uint64_t distance = address - code->span_address;
     return distance < code->span_bytes ? code->span[distance] : -1;

@@ -19,7 +19,7 @@ typedef struct Code {
     const uint8_t *(*read_block)(void *context, uint64_t address);
     void *context;
 
-    /* The segment or block that was read last. */
+    /* The segment or block that was read last. If nothing else is set, it is all the code. */
     const uint8_t *span;
     uint64_t span_address, span_bytes;
 } Code;

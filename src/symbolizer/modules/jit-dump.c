@@ -5,6 +5,7 @@
 #include "common/base/clock.h"
 #include "common/base/index.h"
 #include "common/base/io.h"
+#include "common/base/text.h"
 
 #define JITDUMP_MAGIC 0x4a695444
 #define JITDUMP_FLAGS_ARCH_TIMESTAMP 1 /* the processor's own counter, not the monotonic clock */
@@ -217,15 +218,6 @@ static uint64_t shift_of_lines(const JitFunction *function)
     return cursor_u64(&in) - function->load_address >= ELF_HEADER_BYTES ? ELF_HEADER_BYTES : 0;
 }
 
-/* node 20 writes freed memory in place of the names of files. */
-static bool is_file_name(const char *text)
-{
-    for (; *text; text++)
-        if ((unsigned char)*text < ' ')
-            return false;
-    return true;
-}
-
 uint32_t jit_function_line(const JitFunction *function, uint64_t address, const char **out_file)
 {
     Cursor in = function->lines;
@@ -241,7 +233,7 @@ uint32_t jit_function_line(const JitFunction *function, uint64_t address, const 
             return 0;
         if (strcmp(text, "\xff") != 0) /* which stands for the file before */
             file = text;
-        if (!is_file_name(file))
+        if (file[text_clean_length(file, strlen(file))] != '\0') /* node 20 writes freed memory */
             return 0;
         if (offset <= wanted && offset >= best) {
             best = offset;

@@ -117,16 +117,50 @@ static int answer_rules(const SymbolizerRequest *request, Binary *binary, Buffer
     return 0;
 }
 
-static int answer_jit_rules(Server *server, Buffer *out)
+static int update_jit(Server *server, CacheEntry *entry, bool dumps_only)
+{
+    if (!entry->jit)
+        TRY(jit_new(&entry->jit));
+    for (JitSource source = 0; source < JIT_SOURCE_COUNT; source++) {
+        if (!server->jit_history.sources[source].is_possible ||
+            (dumps_only && !jit_source_is_dump(source)))
+            continue;
+        int fd = ask_for_file(server, ORIGIN_JIT_SOURCE + source, "");
+        TRY(fd == -ETIMEDOUT ? fd : jit_update(entry->jit, source, fd, &server->jit_history));
+    }
+    return 0;
+}
+
+/* Whether memory no longer holds the dumped code around an address, as it was freed or replaced. */
+static bool is_gone(Code *memory, const JitFunction *function, uint64_t address)
+{
+    uint8_t now[32];
+    size_t first = address - function->start - MIN(address - function->start, sizeof(now) / 2);
+    size_t size = MIN(sizeof(now), function->code.left - first);
+    return code_read(memory, function->start + first, now, size) < size ||
+           memcmp(now, function->code.next + first, size) != 0;
+}
+
+static int answer_jit_rules(Server *server, CacheEntry *entry, Buffer *out)
 {
     const SymbolizerRequest *request = &server->request;
+    TRY(update_jit(server, entry, true));
     AUTO_CLOSE int fd = ask_for_file(server, ORIGIN_PROCESS_MEMORY, "");
     ProcessMemory memory = {.fd = fd};
     Code code = process_memory_code(&memory);
     for (size_t i = 0; i < request->count; i++) {
         uint64_t number = request->numbers[i];
-        UnwindRow row = {.rule = jit_rules_find(&code, architecture_native()->abi,
-                                                number & ~OFFSET_IN_CALL, number & OFFSET_IN_CALL)};
+        uint64_t address = number & ~OFFSET_IN_CALL;
+        CLEANUP(jit_function_deinit) JitFunction function;
+        bool takes_dump =
+            jit_find_function(entry->jit, address, &request->jit.times[i], &function) == 0 &&
+            function.code.left == function.size && is_gone(&code, &function, address);
+        Code dumped = {.span = function.code.next,
+                       .span_address = function.start,
+                       .span_bytes = function.code.left};
+        UnwindRow row = {.rule = jit_rules_find(takes_dump ? &dumped : &code,
+                                                architecture_native()->abi, address,
+                                                number & OFFSET_IN_CALL)};
         buffer_append(out, &row, sizeof(row));
     }
     return 0;
@@ -171,16 +205,11 @@ static int answer_from_binary(Server *server, MessageType type, CacheEntry *entr
     return r;
 }
 
-static int answer_from_jit(Server *server, CacheEntry *entry, Buffer *out)
+static int answer_from_jit(Server *server, MessageType type, CacheEntry *entry, Buffer *out)
 {
-    if (!entry->jit)
-        TRY(jit_new(&entry->jit));
-    for (JitSource source = 0; source < JIT_SOURCE_COUNT; source++) {
-        if (!server->jit_history.sources[source].is_possible)
-            continue;
-        int fd = ask_for_file(server, ORIGIN_JIT_SOURCE + source, "");
-        TRY(fd == -ETIMEDOUT ? fd : jit_update(entry->jit, source, fd, &server->jit_history));
-    }
+    if (type == REQUEST_RULES)
+        return answer_jit_rules(server, entry, out);
+    TRY(update_jit(server, entry, false));
     return answer_locations(server, entry, out);
 }
 
@@ -200,12 +229,10 @@ static int answer(Server *server, MessageType type, Buffer *out)
     const SymbolizerRequest *request = &server->request;
     server->finder.path = request->path;
     server->finder.debug_directory_count = request->debug_directory_count;
-    if (request->id.kind == PINNED_JIT && type == REQUEST_RULES)
-        return answer_jit_rules(server, out);
     CacheEntry *entry = TRY_ALLOC(cache_get(&server->cache, &request->id));
     if (request->id.kind == PINNED_ELF)
         return answer_from_binary(server, type, entry, out);
-    return request->id.kind == PINNED_JIT ? answer_from_jit(server, entry, out)
+    return request->id.kind == PINNED_JIT ? answer_from_jit(server, type, entry, out)
                                           : answer_from_kernel(server, entry, out);
 }
 

@@ -13,6 +13,9 @@
 /* Each version of the kernel costs a reading of kallsyms, and every round may lose records. */
 #define KERNEL_MIN_AGE_NS (2 * NS_PER_S)
 
+/* Each has the process's JIT files pinned anew. Those that it announces later are not read. */
+enum { JIT_DUMPS_MAX = 8 };
+
 /* With its texts and the index of its tasks. */
 #define IMAGE_BYTES (sizeof(ProcessImage) + 512)
 
@@ -331,7 +334,7 @@ static void map_in_image(Processes *processes, ProcessImage *image, const Sideba
     }
 
     processes_map(processes, &image->maps, record);
-    if (jit_dump_pid(record->name)) /* so that it is pinned with the others */
+    if (jit_dump_pid(record->name) && image->jit_dumps++ < JIT_DUMPS_MAX)
         files_unref(&processes->files, TAKE(image->jit));
 }
 

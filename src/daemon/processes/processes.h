@@ -55,6 +55,7 @@ typedef struct ProcessImage {
 
     Maps *maps;
     File *jit;
+    unsigned jit_dumps;                    /* how many it has announced */
     ForkedFrom forked_from[JIT_ANCESTORS]; /* the parent first */
     bool runs_v8; /* its builtins were on a stack. All of V8's code keeps frame pointers. */
     Map tasks;    /* by tid; those that have just ended too */

@@ -1,6 +1,7 @@
 /* Any call frame program and any code, in a file or from a JIT, give well-formed rules. */
 #include "fuzz.h"
 #include "symbolizer/cfi/image.h"
+#include "symbolizer/cfi/jit-rules.h"
 
 /* libdw makes room for any register number. In the symbolizer, its memory limit refuses that. */
 __attribute__((visibility("default"))) const char *__asan_default_options(void);
@@ -22,7 +23,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     UnwindRow row = cfi_find_row(image_cfi(image), IMAGE_CODE_ADDRESS + data[0] / 2, size % 2);
     UnwindRule in_jit = find_jit_rule(data[0] % 2 ? &unwind_abi_arm64 : &unwind_abi_x86_64, code,
                                       data[0] / 2, size % 2);
-    if (!unwind_row_is_valid(&row) || !unwind_rule_is_valid(&in_jit))
+    DumpedCode dumped = {IMAGE_CODE_ADDRESS, cursor_of(code.data, code.size),
+                         cursor_of(program.data, program.size)};
+    ProcessMemory ended = {.fd = -1};
+    Code memory = process_memory_code(&ended);
+    UnwindRule in_dump = jit_rules_find(&memory, &dumped, &unwind_abi_x86_64,
+                                        IMAGE_CODE_ADDRESS + data[0] / 2, size % 2);
+    if (!unwind_row_is_valid(&row) || !unwind_rule_is_valid(&in_dump) ||
+        !unwind_rule_is_valid(&in_jit))
         abort();
     return 0;
 }

@@ -42,6 +42,14 @@ typedef struct Task {
     SpooledRevision spooled;
 } Task;
 
+/* What a process's stacks have shown of its JIT. In both runtimes, every caller has a frame
+ * pointer. */
+typedef enum JitFrames {
+    JIT_FRAMES_UNKNOWN,
+    JIT_FRAMES_OF_V8,
+    JIT_FRAMES_PRESERVED, /* by HotSpot, with -XX:+PreserveFramePointer */
+} JitFrames;
+
 /* A process from its fork or exec to its next exec or its exit. */
 typedef struct ProcessImage {
     uint64_t id; /* never used again */
@@ -57,8 +65,8 @@ typedef struct ProcessImage {
     File *jit;
     unsigned jit_dumps;                    /* how many it has announced */
     ForkedFrom forked_from[JIT_ANCESTORS]; /* the parent first */
-    bool runs_v8; /* its builtins were on a stack. All of V8's code keeps frame pointers. */
-    Map tasks;    /* by tid; those that have just ended too */
+    JitFrames jit_frames;
+    Map tasks; /* by tid; those that have just ended too */
     unsigned live_tasks;
 
     uint64_t born_ns, ended_ns;

@@ -7,6 +7,7 @@
 #define MODULE_TRAMPOLINES "[trampolines]"
 
 enum { KNOWN_GUESSES_MAX = 6 }; /* guessing stops after this many in a row have rules */
+enum { V8_PROBES_MAX = 8 }; /* builtins call all of V8's JIT code, so one is among the nearest */
 
 typedef struct Resolver {
     const UnwindContext *context;
@@ -20,6 +21,7 @@ typedef struct Resolver {
     unsigned known_guesses;      /* in a row */
     UnwindKind last_rule;        /* of the last user frame */
     bool last_rule_is_from_code;
+    bool looked_for_v8;
     const uint64_t *user_chain; /* the part of the sample's chain that the unwinder gets */
     size_t user_chain_length;
 } Resolver;
@@ -187,14 +189,27 @@ static bool is_code(void *context, uint64_t address)
                           &resolver->gap_end);
 }
 
-/* In a prologue, an epilogue or a stub with no frame, the return address is at the very top. */
-static bool may_lack_frame(Resolver *resolver)
+/*
+ * In a prologue, an epilogue or a stub with no frame, the return address is at the very top, or
+ * just under the pushed frame pointer. One into compiled code is only left over from an earlier
+ * call.
+ */
+static bool may_lack_frame(const Resolver *resolver)
 {
     const Sample *sample = resolver->sample;
+    const Architecture *native = architecture_native();
     uint64_t top[2] = {0};
     if (sample->stack_bytes >= sizeof(top))
         memcpy(top, sample->stack, sizeof(top));
-    return is_code(resolver, top[0]) || is_code(resolver, top[1]);
+    uint64_t frame_pointer =
+        sample->registers[native->sample.positions[native->abi->frame_pointer]];
+    uint64_t address = top[top[0] == frame_pointer] - 1;
+
+    Resolver probe = *resolver;
+    int id = is_code(&probe, address) ? user_frame(&probe, address) : -ENOENT;
+    return id >= 0 &&
+           (probe.file->kind == FILE_JIT ||
+            offset_table_find_rule(resolver->context->offsets, id)->kind == UNWIND_FRAME_POINTER);
 }
 
 /*
@@ -211,13 +226,20 @@ static const UnwindRule *rule_of(Resolver *resolver, int id, bool in_call, bool 
 
     ProcessImage *image = resolver->context->image;
     bool in_jit = resolver->file->kind == FILE_JIT;
-    if (in_jit && image->runs_v8 && (in_call || !may_lack_frame(resolver)))
+    bool keeps_pointer =
+        in_jit && image->jit_frames != JIT_FRAMES_UNKNOWN && (in_call || !may_lack_frame(resolver));
+    /* HotSpot's prologues vary more than V8's, so the sampled frame's code is read if it can be. */
+    if (keeps_pointer && (in_call || image->jit_frames == JIT_FRAMES_OF_V8))
         return &by_frame_pointer;
 
     OffsetTable *table = resolver->context->offsets;
     const UnwindRule *rule = offset_table_find_rule(table, id);
     if (rule->kind == UNWIND_FRAME_POINTER)
-        image->runs_v8 = true;
+        image->jit_frames = JIT_FRAMES_OF_V8;
+    if (rule->flags & UNWIND_PRESERVED_FRAME_POINTERS)
+        image->jit_frames = JIT_FRAMES_PRESERVED;
+    if (keeps_pointer && rule->kind == UNWIND_LIKELY_FRAME_POINTER)
+        return &by_frame_pointer;
     bool is_known = rule->kind != UNWIND_PENDING;
     if (is_known && (!checks_call || (rule->flags & UNWIND_CALL_CHECKED)))
         return rule;
@@ -226,6 +248,33 @@ static const UnwindRule *rule_of(Resolver *resolver, int id, bool in_call, bool 
         return is_known ? rule : in_jit ? &unread : &none;
     offset_table_want_rule(table, (uint32_t)id, in_call);
     return in_jit ? &pending_in_jit : &pending;
+}
+
+/*
+ * Where JIT code cannot be read, as after its process has ended, V8 still shows by the return
+ * addresses of its builtins further up the stack. Returns false while their rules are awaited.
+ */
+static bool look_for_v8(const Resolver *resolver)
+{
+    Resolver probe = *resolver;
+    const UnwindContext *context = resolver->context;
+    const Sample *sample = resolver->sample;
+    bool is_known = true;
+    unsigned probes = 0;
+    for (size_t offset = 0;
+         offset + sizeof(uint64_t) <= sample->stack_bytes && probes < V8_PROBES_MAX &&
+         context->image->jit_frames == JIT_FRAMES_UNKNOWN;
+         offset += sizeof(uint64_t)) {
+        uint64_t word;
+        memcpy(&word, sample->stack + offset, sizeof(word));
+        bool in_file = is_code(&probe, word - 1) && maps_find(context->maps, word - 1)->file;
+        int id = in_file ? user_frame(&probe, word - 1) : -ENOENT;
+        if (id >= 0) {
+            probes++;
+            is_known &= rule_of(&probe, id, true, false)->kind != UNWIND_PENDING;
+        }
+    }
+    return is_known || context->image->jit_frames != JIT_FRAMES_UNKNOWN;
 }
 
 /* A signal's trampoline is the one caller that has made no call. */
@@ -249,6 +298,14 @@ static const UnwindRule *visit_frame(void *context, uint64_t address)
 
     bool in_call = resolver->last_rule != UNWIND_PENDING && resolver->last_rule != UNWIND_SIGNAL;
     const UnwindRule *rule = rule_of(resolver, id, in_call, resolver->last_rule_is_from_code);
+    if (rule->kind == UNWIND_LIKELY_FRAME_POINTER &&
+        resolver->context->image->jit_frames == JIT_FRAMES_UNKNOWN && !resolver->looked_for_v8) {
+        static const UnwindRule pending = {.kind = UNWIND_PENDING};
+        resolver->looked_for_v8 = true;
+        rule = look_for_v8(resolver)
+                   ? rule_of(resolver, id, in_call, resolver->last_rule_is_from_code)
+                   : &pending;
+    }
     if (resolver->last_rule_is_from_code && is_false_caller(rule))
         return NULL;
 

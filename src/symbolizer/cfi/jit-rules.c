@@ -1,9 +1,78 @@
 #include "symbolizer/cfi/jit-rules.h"
 
+#include <string.h>
+
 #include "symbolizer/cfi/known-code.h"
 #include "symbolizer/cfi/lookahead.h"
+#include "symbolizer/cfi/row.h"
 
-UnwindRule jit_rules_find(Code *code, const UnwindAbi *abi, uint64_t runtime_address, bool in_call)
+enum { EH_FRAME_ALIGNMENT_BYTES = 8 };
+
+#define SECTION_NAMES "\0.eh_frame"
+
+/* libdw reads a table only from an ELF file, so this is the least that makes one. */
+typedef struct TableFile {
+    Elf64_Ehdr header;
+    Elf64_Shdr sections[3];
+    char names[16];
+    uint8_t eh_frame[];
+} TableFile;
+
+static bool find_in_table(const DumpedCode *dumped, const UnwindAbi *abi, uint64_t runtime_address,
+                          UnwindRule *out)
+{
+    size_t table_bytes = dumped->eh_frame.left, code_bytes = dumped->code.left;
+    AUTO_FREE TableFile *file = table_bytes > 0 ? malloc(sizeof(*file) + table_bytes) : NULL;
+    if (!file)
+        return false;
+    *file = (TableFile){
+        .header = {.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB,
+                               EV_CURRENT},
+                   .e_type = ET_DYN,
+                   .e_machine = abi == &unwind_abi_arm64 ? EM_AARCH64 : EM_X86_64,
+                   .e_version = EV_CURRENT,
+                   .e_shoff = offsetof(TableFile, sections),
+                   .e_shentsize = sizeof(Elf64_Shdr),
+                   .e_shnum = ARRAY_LEN(file->sections),
+                   .e_shstrndx = 1},
+        .sections[1] = {.sh_type = SHT_STRTAB,
+                        .sh_offset = offsetof(TableFile, names),
+                        .sh_size = sizeof(SECTION_NAMES)},
+        .sections[2] = {.sh_name = 1,
+                        .sh_type = SHT_PROGBITS,
+                        .sh_addr = dumped->runtime_address + code_bytes +
+                                   -code_bytes % EH_FRAME_ALIGNMENT_BYTES,
+                        .sh_offset = offsetof(TableFile, eh_frame),
+                        .sh_size = table_bytes},
+        .names = SECTION_NAMES,
+    };
+    memcpy(file->eh_frame, dumped->eh_frame.next, table_bytes);
+
+    Elf *elf = elf_memory((char *)file, sizeof(*file) + table_bytes);
+    Dwarf_CFI *table = dwarf_getcfi_elf(elf);
+    UnwindRow row;
+    bool found = row_find(table, abi, runtime_address, &row) &&
+                 (row.rule.kind == UNWIND_CFA || row.rule.kind == UNWIND_STORED_CFA);
+    if (found)
+        *out = row.rule;
+    dwarf_cfi_end(table);
+    elf_end(elf);
+    return found;
+}
+
+/* Whether memory no longer holds the dumped code around an address, as it was freed or replaced. */
+static bool is_gone(Code *memory, const DumpedCode *dumped, uint64_t runtime_address)
+{
+    uint8_t now[32];
+    size_t offset = runtime_address - dumped->runtime_address;
+    size_t first = offset - MIN(offset, sizeof(now) / 2);
+    size_t size = MIN(sizeof(now), dumped->code.left - first);
+    return code_read(memory, dumped->runtime_address + first, now, size) < size ||
+           memcmp(now, dumped->code.next + first, size) != 0;
+}
+
+static UnwindRule find_in_code(Code *code, const UnwindAbi *abi, uint64_t runtime_address,
+                               bool in_call)
 {
     UnwindRule rule = {.kind = UNWIND_LIKELY_FRAME_POINTER};
     /* The process has ended, or has freed the code, so no call can be told from anything else. */
@@ -17,6 +86,25 @@ UnwindRule jit_rules_find(Code *code, const UnwindAbi *abi, uint64_t runtime_add
         lookahead_find_arm64_rule(code, runtime_address, &rule);
     else
         lookahead_find_x86_64_rule(code, runtime_address, ends_call, &rule);
+    rule.flags |= UNWIND_FROM_CODE | unwind_call_flags(in_call, ends_call);
+    return rule;
+}
+
+UnwindRule jit_rules_find(Code *memory, const DumpedCode *dumped, const UnwindAbi *abi,
+                          uint64_t runtime_address, bool in_call)
+{
+    if (runtime_address - dumped->runtime_address >= dumped->code.left)
+        return find_in_code(memory, abi, runtime_address, in_call);
+
+    /* Memory also has the code that the function jumps to. */
+    Code copy = {.span = dumped->code.next,
+                 .span_address = dumped->runtime_address,
+                 .span_bytes = dumped->code.left};
+    Code *code = is_gone(memory, dumped, runtime_address) ? &copy : memory;
+    UnwindRule rule;
+    if (!find_in_table(dumped, abi, runtime_address, &rule))
+        return find_in_code(code, abi, runtime_address, in_call);
+    bool ends_call = in_call && known_code_ends_call(code, abi, runtime_address);
     rule.flags |= UNWIND_FROM_CODE | unwind_call_flags(in_call, ends_call);
     return rule;
 }

@@ -22,6 +22,10 @@ enum {
     WORD = UNWIND_WORD_BYTES,
 };
 
+/* mov %eax, -N(%rsp), which probes the stack; push %rbp */
+#define HOTSPOT_PROLOGUE "89 84 24 00 .0 f. ff 55"
+enum { PROBE_BYTES = 7 };
+
 typedef struct Visit {
     uint64_t address;
     Value stack_pointer;
@@ -325,11 +329,14 @@ static void find_entries_in_file(Code *code, uint64_t address, uint64_t entries[
 static void find_nearest_prologue(Code *code, uint64_t address, uint64_t entries[MAX_ENTRIES])
 {
     for (uint64_t entry = address; address - entry < FUNCTION_BYTES; entry--) {
-        if (!code_matches(code, entry, ".."))
+        uint8_t first;
+        if (code_read(code, entry, &first, 1) == 0)
             return;
-        if (code_matches(code, entry, "55 48 89 e5") || code_matches(code, entry, "55 48 8b ec") ||
-            code_matches(code, entry, "89 84 24 00 .0 f. ff 55")) {
-            add_entry(entries, entry);
+        bool follows_probe =
+            first == 0x55 && code_matches(code, entry - PROBE_BYTES, HOTSPOT_PROLOGUE);
+        if (follows_probe || (first == 0x55 && (code_matches(code, entry, "55 48 89 e5") ||
+                                                code_matches(code, entry, "55 48 8b ec")))) {
+            add_entry(entries, follows_probe ? entry - PROBE_BYTES : entry);
             return;
         }
     }
@@ -384,6 +391,18 @@ static bool keeps_frame_pointer(Decoder *decoder, uint64_t call_end, const Unwin
     return found && forward.cfa_register == RBP && forward.cfa_offset == 2 * WORD;
 }
 
+/*
+ * Of a function that keeps a frame pointer, but does not restore rsp from it. Without
+ * -XX:+PreserveFramePointer, only HotSpot's native wrappers set rbp, and they do restore from it.
+ */
+static bool is_hotspot_method(Code *code, uint64_t address)
+{
+    uint64_t entries[MAX_ENTRIES] = {0};
+    if (code_is_jit(code))
+        find_nearest_prologue(code, address, entries);
+    return code_matches(code, entries[0], HOTSPOT_PROLOGUE " 48 8b ec");
+}
+
 bool lookahead_find_x86_64_rule(Code *code, uint64_t address, bool in_call, UnwindRule *out)
 {
     CLEANUP(decoder_deinit) Decoder decoder;
@@ -392,6 +411,7 @@ bool lookahead_find_x86_64_rule(Code *code, uint64_t address, bool in_call, Unwi
                   search_from_entries(&decoder, address, in_call, out) ||
                   (!code_is_jit(code) && search_for_return(&decoder, address, in_call, true, out)));
     if (found && in_call && keeps_frame_pointer(&decoder, address, out))
-        out->flags |= UNWIND_KEEPS_FRAME_POINTER;
+        out->flags |= UNWIND_KEEPS_FRAME_POINTER |
+                      (is_hotspot_method(code, address) ? UNWIND_PRESERVED_FRAME_POINTERS : 0);
     return found;
 }

@@ -131,16 +131,6 @@ static int update_jit(Server *server, CacheEntry *entry, bool dumps_only)
     return 0;
 }
 
-/* Whether memory no longer holds the dumped code around an address, as it was freed or replaced. */
-static bool is_gone(Code *memory, const JitFunction *function, uint64_t address)
-{
-    uint8_t now[32];
-    size_t first = address - function->start - MIN(address - function->start, sizeof(now) / 2);
-    size_t size = MIN(sizeof(now), function->code.left - first);
-    return code_read(memory, function->start + first, now, size) < size ||
-           memcmp(now, function->code.next + first, size) != 0;
-}
-
 static int answer_jit_rules(Server *server, CacheEntry *entry, Buffer *out)
 {
     const SymbolizerRequest *request = &server->request;
@@ -149,18 +139,13 @@ static int answer_jit_rules(Server *server, CacheEntry *entry, Buffer *out)
     ProcessMemory memory = {.fd = fd};
     Code code = process_memory_code(&memory);
     for (size_t i = 0; i < request->count; i++) {
-        uint64_t number = request->numbers[i];
-        uint64_t address = number & ~OFFSET_IN_CALL;
+        uint64_t address = request->numbers[i] & ~OFFSET_IN_CALL;
         CLEANUP(jit_function_deinit) JitFunction function;
-        bool takes_dump =
-            jit_find_function(entry->jit, address, &request->jit.times[i], &function) == 0 &&
-            function.code.left == function.size && is_gone(&code, &function, address);
-        Code dumped = {.span = function.code.next,
-                       .span_address = function.start,
-                       .span_bytes = function.code.left};
-        UnwindRow row = {.rule = jit_rules_find(takes_dump ? &dumped : &code,
-                                                architecture_native()->abi, address,
-                                                number & OFFSET_IN_CALL)};
+        DumpedCode dumped = {0};
+        if (jit_find_function(entry->jit, address, &request->jit.times[i], &function) == 0)
+            dumped = (DumpedCode){function.start, function.code, function.eh_frame};
+        UnwindRow row = {.rule = jit_rules_find(&code, &dumped, architecture_native()->abi, address,
+                                                request->numbers[i] & OFFSET_IN_CALL)};
         buffer_append(out, &row, sizeof(row));
     }
     return 0;

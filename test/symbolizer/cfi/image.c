@@ -109,5 +109,5 @@ UnwindRule find_jit_rule(const UnwindAbi *abi, Bytes code, uint64_t offset, bool
     uint8_t block[CODE_BLOCK_BYTES] = {0};
     memcpy(block, code.data, MIN(code.size, sizeof(block)));
     Code memory = {.read_block = read_only_block, .context = block};
-    return jit_rules_find(&memory, abi, IMAGE_CODE_ADDRESS + offset, in_call);
+    return jit_rules_find(&memory, &(DumpedCode){0}, abi, IMAGE_CODE_ADDRESS + offset, in_call);
 }

@@ -1,4 +1,4 @@
-#include "symbolizer/cfi/code.h"
+#include "symbolizer/cfi/jit-rules.h"
 
 #include "image.h"
 #include "support/unit.h"
@@ -61,6 +61,21 @@ START_TEST(a_method_that_never_returns_is_followed_from_its_entry)
 }
 END_TEST
 
+START_TEST(only_a_compiled_method_shows_that_frame_pointers_are_preserved)
+{
+#define PROBE_AND_PUSH "\x89\x84\x24\0\xc0\xfe\xff\x55"
+#define SET_RBP "\x48\x8b\xec"
+#define SUB_AND_CALL "\x48\x83\xec\x20\xff\xd0"
+#define ADD_POP_RET "\x48\x83\xc4\x20\x5d\xc3"
+    Bytes preserved = CODE(PROBE_AND_PUSH SET_RBP SUB_AND_CALL ADD_POP_RET);
+    Bytes plain = CODE(PROBE_AND_PUSH SUB_AND_CALL ADD_POP_RET);
+    Bytes native_wrapper = CODE(PROBE_AND_PUSH SET_RBP SUB_AND_CALL "\xc9\xc3");
+    ck_assert(find(preserved, 16, true).flags & UNWIND_PRESERVED_FRAME_POINTERS);
+    ck_assert(!(find(plain, 13, true).flags & UNWIND_PRESERVED_FRAME_POINTERS));
+    ck_assert(!(find(native_wrapper, 16, true).flags & UNWIND_PRESERVED_FRAME_POINTERS));
+}
+END_TEST
+
 START_TEST(hotspots_interpreter_keeps_its_callers_stack_pointer)
 {
     /* nop; mov -16(%rbp), %rsp; jmp *(%r10, %rbx, 8) */
@@ -69,6 +84,26 @@ START_TEST(hotspots_interpreter_keeps_its_callers_stack_pointer)
     ck_assert(rule.return_address.kind == UNWIND_AT_FRAME_POINTER &&
               rule.return_address.value == 1);
     ck_assert(rule.flags & UNWIND_IN_CALL);
+}
+END_TEST
+
+START_TEST(a_jitdump_file_serves_after_the_process_has_ended)
+{
+    elf_version(EV_CURRENT);
+    ProcessMemory ended = {.fd = -1};
+    Code memory = process_memory_code(&ended);
+    /* push %rax; call *%rdi; pop %rax; ret, across the end of a block */
+    enum { START = 2 * CODE_BLOCK_BYTES - 2 };
+    DumpedCode dumped = {.runtime_address = START, .code = cursor_of("\x50\xff\xd7\x58\xc3", 5)};
+    assert_cfa(jit_rules_find(&memory, &dumped, &unwind_abi_x86_64, START + 2, true), RSP, 16);
+
+    /* The table differs from the code, to show which is read: 48 bytes from the second on. */
+    static const char table[] =
+        "\x14\0\0\0\0\0\0\0\x01zR\0\x01\x78\x10\x01\x1b\x0c\x07\x08\x90\x01\0\0"
+        "\x10\0\0\0\x1c\0\0\0\xd8\xff\xff\xff\x05\0\0\0\0\x41\x0e\x30\0\0\0\0";
+    dumped.eh_frame = cursor_of(table, sizeof(table) - 1);
+    assert_cfa(jit_rules_find(&memory, &dumped, &unwind_abi_x86_64, START, false), RSP, 8);
+    assert_cfa(jit_rules_find(&memory, &dumped, &unwind_abi_x86_64, START + 2, true), RSP, 48);
 }
 END_TEST
 
@@ -88,5 +123,7 @@ END_TEST
 UNIT_TESTS(a_saved_rbp_is_not_taken_for_a_frame_pointer, an_epilogue_shows_a_frame_pointer,
            a_return_address_must_follow_a_call,
            a_method_that_never_returns_is_followed_from_its_entry,
+           only_a_compiled_method_shows_that_frame_pointers_are_preserved,
            hotspots_interpreter_keeps_its_callers_stack_pointer,
+           a_jitdump_file_serves_after_the_process_has_ended,
            what_the_code_does_not_show_is_left_in_doubt)

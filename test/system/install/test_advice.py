@@ -58,14 +58,14 @@ def test_a_setting_that_a_flag_overrides_is_not_said_to_be_mended_by_a_file(daem
 
 
 def test_missing_unwind_tables_are_named_until_the_program_is_built_with_them(daemons, work):
-    bare = harness.compile_program(work / "bare", "spin.c",
+    bare = harness.compile_program(work / "bare", "endless.c",
                                    flags=("-O1", "-fno-asynchronous-unwind-tables"))
     daemon = watch(daemons, "bare")
     warning = warnings_after(daemon, "stacks", bare, 0.5)[0]
     assert str(bare) in warning["message"] and "-fasynchronous-unwind-tables" in warning["advice"]
 
     bare.unlink()
-    harness.compile_program(bare, "spin.c", flags=("-O1", "-fasynchronous-unwind-tables"))
+    harness.compile_program(bare, "endless.c", flags=("-O1", "-fasynchronous-unwind-tables"))
     assert warnings_after(daemon, "stacks", bare, 0.5) == []
 
 

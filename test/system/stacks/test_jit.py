@@ -1,6 +1,7 @@
 """JIT code gives its true callers, whether or not it keeps a frame pointer, or a marked stack."""
 
 import platform
+import shutil
 
 import pytest
 
@@ -57,3 +58,17 @@ def test_java_skips_no_caller(work, sign):
         assert stack.truncated or len(in_java) == 5  # with main, and the stub that calls it
         for frame, method in zip(in_java, ["leaf", "inner", "outer", "main"]):
             assert "Chain." not in frame.name or f"Chain.{method}" in frame.name
+
+
+def test_node_stays_whole_when_it_ends_before_its_code_is_read(daemons, work):
+    program = work / "brief-node"
+    program.symlink_to(shutil.which("node"))
+    script = """
+        function hot() { let x = 0; for (let i = 0; i < 1e7; i++) x = x * 3 + i | 0; return x; }
+        while (process.cpuUsage().user < 2e5) hot();
+    """
+    daemon = daemons("-F", 499, "--include", f"program:{program.name}")
+    for _ in range(3):
+        harness.run(program, "-e", script)
+    stacks = daemon.snapshot().stacks()
+    frames.assert_whole(stacks, lambda stack: stack.frames[0].module == "[jit]", "JIT code")

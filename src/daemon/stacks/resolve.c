@@ -238,14 +238,18 @@ static const UnwindRule *rule_of(Resolver *resolver, int id, bool in_call, bool 
         image->jit_frames = JIT_FRAMES_OF_V8;
     if (rule->flags & UNWIND_PRESERVED_FRAME_POINTERS)
         image->jit_frames = JIT_FRAMES_PRESERVED;
+
+    /* In V8, an address at the top of the stack is far more often a leftover than a prologue's. */
+    keeps_pointer |= in_jit && image->jit_frames == JIT_FRAMES_OF_V8;
     if (keeps_pointer && rule->kind == UNWIND_LIKELY_FRAME_POINTER)
         return &by_frame_pointer;
     bool is_known = rule->kind != UNWIND_PENDING;
     if (is_known && (!checks_call || (rule->flags & UNWIND_CALL_CHECKED)))
         return rule;
 
+    const UnwindRule *in_jit_code = keeps_pointer ? &by_frame_pointer : &unread;
     if (!can_read_rules(resolver))
-        return is_known ? rule : in_jit ? &unread : &none;
+        return is_known ? rule : in_jit ? in_jit_code : &none;
     offset_table_want_rule(table, (uint32_t)id, in_call);
     return in_jit ? &pending_in_jit : &pending;
 }

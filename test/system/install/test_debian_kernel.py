@@ -53,10 +53,16 @@ capabilities >out/capabilities-at-2
 cp spin /tmp/at-2
 sample at-2 ';hot' $as_nobody /tmp/at-2 9999
 
+record_maze() {
+    perfsnap record -g fp -F 99 -o "$1" -- ./maze 0.5 &&
+        perfsnap export --format folded -o /tmp/folded "$1" &&
+        grep -qE '(;wander){40}' /tmp/folded
+}
+
 systemctl stop perfsnapd
 for limit in 40 300; do
     wait_until sysctl kernel.perf_event_max_stack=$limit
-    perfsnap record -g fp -F 99 -o out/max-stack-$limit.xml -- ./maze 0.5
+    wait_until record_maze out/max-stack-$limit.xml
 done
 """
 

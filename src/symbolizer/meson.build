@@ -7,10 +7,13 @@ symbolizer_sources = files(
   'elf/frame-bounds.c',
   'elf/go-table.c',
   'elf/plt.c',
+  'elf/section-headers.c',
   'elf/symbol-table.c',
   'dwarf/dwarf-file.c',
   'dwarf/dwarf-index.c',
   'dwarf/line-table.c',
+  'dwarf/split-file.c',
+  'dwarf/split-ranges.c',
   'dwarf/unit.c',
   'cfi/cfi.c',
   'cfi/code.c',
@@ -39,6 +42,7 @@ symbolizer_needs = [
   dependency('libelf'),
   dependency('libdeflate'),
   dependency('liblzma'),
+  dependency('libzstd'),
   cc.find_library('iberty', has_headers: 'libiberty/demangle.h'),
 ]
 symbolizer_dep = declare_dependency(

@@ -10,6 +10,7 @@
 
 #include "common/base/buffer.h"
 #include "common/base/cursor.h"
+#include "common/worker/file-problem.h"
 #include "common/worker/jit-history.h"
 
 typedef enum MessageType {

@@ -1,23 +1,57 @@
 #include "symbolizer/dwarf/dwarf-file.h"
 
+#include <dwarf.h>
 #include <libdeflate.h>
+#include <zstd.h>
 
 #include "common/base/text.h"
+
+enum { COMPRESSION_ZSTD = 2 }; /* ELFCOMPRESS_ZSTD, which Debian 12's headers lack */
 
 typedef struct libdeflate_decompressor Inflater;
 DEFINE_CLEANUP(Inflater, libdeflate_free_decompressor)
 
-static bool is_needed(const char *kind)
+/* DEBUG_SECTION_COUNT for a section that is not needed. An object file may have both sorts. */
+static DwarfSectionKind kind_of(const char *name, bool is_split)
 {
-    static const char *const needed[] = {"abbrev",   "addr",   "aranges",  "info", "line",
-                                         "line_str", "ranges", "rnglists", "str",  "str_offsets"};
-    for (size_t i = 0; i < ARRAY_LEN(needed); i++)
-        if (text_equal(kind, needed[i]))
-            return true;
-    return false;
+    static const char *const names[DEBUG_SECTION_COUNT] = {
+        [DEBUG_ABBREV] = "abbrev",
+        [DEBUG_ADDR] = "addr",
+        [DEBUG_ARANGES] = "aranges",
+        [DEBUG_CU_INDEX] = "cu_index",
+        [DEBUG_INFO] = "info",
+        [DEBUG_LINE] = "line",
+        [DEBUG_LINE_STR] = "line_str",
+        [DEBUG_RANGES] = "ranges",
+        [DEBUG_RNGLISTS] = "rnglists",
+        [DEBUG_STR] = "str",
+        [DEBUG_STR_OFFSETS] = "str_offsets",
+    };
+    const char *rest = text_after(name, ".debug_") ?: text_after(name, ".zdebug_");
+    for (DwarfSectionKind kind = 0; rest && kind < DEBUG_SECTION_COUNT; kind++) {
+        const char *suffix = text_after(rest, names[kind]);
+        if (suffix && text_equal(suffix, is_split && kind != DEBUG_CU_INDEX ? ".dwo" : ""))
+            return kind;
+    }
+    return DEBUG_SECTION_COUNT;
 }
 
-/* libdeflate takes a third of zlib's time. The result is put where libdw will look for it. */
+/* libdeflate takes a third of zlib's time. */
+static int decompress(uint32_t compression, Cursor packed, void *plain, size_t size)
+{
+    if (compression == COMPRESSION_ZSTD)
+        return ZSTD_decompress(plain, size, packed.next, packed.left) == size ? 0 : -ENOEXEC;
+    if (compression != ELFCOMPRESS_ZLIB)
+        return -ENOTSUP;
+    CLEANUP(libdeflate_free_decompressorp)
+    Inflater *inflater = TRY_ALLOC(libdeflate_alloc_decompressor());
+    return libdeflate_zlib_decompress(inflater, packed.next, packed.left, plain, size, NULL) ==
+                   LIBDEFLATE_SUCCESS
+               ? 0
+               : -ENOEXEC;
+}
+
+/* The result is put where libdw will look for it. */
 static int inflate_section(DwarfFile *file, Elf_Scn *section, GElf_Shdr *header)
 {
     GElf_Chdr compression;
@@ -27,18 +61,12 @@ static int inflate_section(DwarfFile *file, Elf_Scn *section, GElf_Shdr *header)
     if (compression.ch_size > INFLATED_MAX_BYTES - file->inflated_bytes)
         return -EFBIG;
     file->inflated_bytes += compression.ch_size;
-    if (compression.ch_type != ELFCOMPRESS_ZLIB)
-        return elf_compress(section, 0, 0) < 0 ? -ENOEXEC : 0;
 
-    CLEANUP(libdeflate_free_decompressorp) Inflater *inflater = libdeflate_alloc_decompressor();
-    AUTO_FREE char *plain = malloc(compression.ch_size + 1);
-    if (!inflater || !plain || VEC_RESERVE(&file->inflated, 1) < 0)
-        return -ENOMEM;
+    AUTO_FREE char *plain = TRY_ALLOC(malloc(compression.ch_size + 1));
+    TRY(VEC_RESERVE(&file->inflated, 1));
     Cursor packed = cursor_from(elf_file_section_bytes(&file->file, header),
                                 gelf_fsize(file->file.elf, ELF_T_CHDR, 1, EV_CURRENT));
-    if (libdeflate_zlib_decompress(inflater, packed.next, packed.left, plain, compression.ch_size,
-                                   NULL) != LIBDEFLATE_SUCCESS)
-        return -ENOEXEC;
+    TRY(decompress(compression.ch_type, packed, plain, compression.ch_size));
 
     data->d_buf = file->inflated.items[file->inflated.count++] = TAKE(plain);
     data->d_size = compression.ch_size;
@@ -47,47 +75,71 @@ static int inflate_section(DwarfFile *file, Elf_Scn *section, GElf_Shdr *header)
     return gelf_update_shdr(section, header) ? 0 : -ENOEXEC;
 }
 
-static int prepare_section(DwarfFile *file, Elf_Scn *section, GElf_Shdr *header)
+static int hide_section(Elf_Scn *section, GElf_Shdr *header)
+{
+    header->sh_type = SHT_NOBITS;
+    return gelf_update_shdr(section, header) ? 0 : -ENOEXEC;
+}
+
+/* With -fdebug-types-section, each type unit may have a .debug_info.dwo of its own. */
+static bool is_one_type_unit(Cursor in)
+{
+    uint64_t size = cursor_u32(&in);
+    if (size == DWARF3_LENGTH_64_BIT)
+        size = cursor_u64(&in);
+    return size == in.left && cursor_unsigned(&in, 2) >= 5 &&
+           cursor_unsigned(&in, 1) == DW_UT_split_type;
+}
+
+static int prepare_section(DwarfFile *file, Elf_Scn *section, GElf_Shdr *header, bool is_split)
 {
     const char *name = elf_file_section_name(&file->file, header);
-    const char *kind = text_after(name, ".debug_") ?: text_after(name, ".zdebug_");
+    DwarfSectionKind kind = kind_of(name, is_split);
     if (header->sh_type == SHT_NOBITS || header->sh_type == SHT_STRTAB)
         return 0;
-    if (!kind || !is_needed(kind)) {
-        header->sh_type = SHT_NOBITS;
-        return gelf_update_shdr(section, header) ? 0 : -ENOEXEC;
-    }
+    if (kind == DEBUG_SECTION_COUNT || file->sections[kind].data)
+        return hide_section(section, header);
 
     if (header->sh_flags & SHF_COMPRESSED)
         TRY(inflate_section(file, section, header));
     bool was_packed = text_after(name, ".z") && elf_compress_gnu(section, 0, 0) > 0;
-    const Elf_Data *data = elf_getdata(section, NULL);
+    Elf_Data *data = elf_getdata(section, NULL);
     Cursor bytes = data && data->d_buf ? cursor_of(data->d_buf, data->d_size) : cursor_of(NULL, 0);
     if (was_packed && (file->inflated_bytes += bytes.left) > INFLATED_MAX_BYTES)
         return -EFBIG;
+    if (kind == DEBUG_INFO && is_one_type_unit(bytes))
+        return hide_section(section, header);
+    file->sections[kind] = (DwarfSection){bytes, data};
 
-    if (text_equal(kind, "line"))
-        file->lines = bytes;
-    else if (text_equal(kind, "line_str"))
-        file->line_strings = bytes;
-    else if (text_equal(kind, "str"))
-        file->strings = bytes;
+    /* If libdw saw one section without .dwo, it would ignore those with it. */
+    return kind == DEBUG_CU_INDEX ? hide_section(section, header) : 0;
+}
+
+static int prepare_file(DwarfFile *out, int fd, bool is_split)
+{
+    CLEANUP(dwarf_file_close) DwarfFile opened = {0};
+    for (DwarfSectionKind kind = 0; kind < DEBUG_SECTION_COUNT; kind++)
+        opened.sections[kind].bytes = cursor_of(NULL, 0);
+    TRY(elf_file_open(&opened.file, fd));
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; elf_file_next_section(&opened.file, &section, &header);)
+        TRY(prepare_section(&opened, section, &header, is_split));
+    if (opened.inflated_bytes > 0)
+        elf_file_release_pages(&opened.file);
+    *out = TAKE(opened);
     return 0;
 }
 
 int dwarf_file_open(DwarfFile *out, const ElfFile *file)
 {
-    CLEANUP(dwarf_file_close) DwarfFile opened = {0};
-    opened.lines = opened.line_strings = opened.strings = cursor_of(NULL, 0);
-    TRY(elf_file_open(&opened.file, SYS(dup(file->fd))));
-    GElf_Shdr header;
-    for (Elf_Scn *section = NULL; elf_file_next_section(&opened.file, &section, &header);)
-        TRY(prepare_section(&opened, section, &header));
-    opened.dwarf = dwarf_begin_elf(opened.file.elf, DWARF_C_READ, NULL);
-    if (opened.inflated_bytes > 0)
-        elf_file_release_pages(&opened.file);
-    *out = TAKE(opened);
-    return 0;
+    TRY(prepare_file(out, SYS(dup(file->fd)), false));
+    out->dwarf = dwarf_begin_elf(out->file.elf, DWARF_C_READ, NULL);
+    return out->dwarf ? 0 : -ENOEXEC;
+}
+
+int dwarf_file_open_split(DwarfFile *out, int fd)
+{
+    return prepare_file(out, fd, true);
 }
 
 void dwarf_file_close(DwarfFile *file)

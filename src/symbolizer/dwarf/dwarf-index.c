@@ -21,12 +21,17 @@ static bool open_libdw(DwarfIndex *index, const Finder *finder, const ElfFile *f
     index->libdw_used_ns = monotonic_ns();
     if (index->file.dwarf)
         return true;
-    if (dwarf_file_open(&index->file, file) < 0 || !index->file.dwarf) {
+    int r = dwarf_file_open(&index->file, file);
+    if (r < 0) {
+        index->problem = r == -EFBIG || r == -ENOMEM ? PROBLEM_DWARF_TOO_LARGE
+                         : r == -ENOTSUP             ? PROBLEM_UNKNOWN_COMPRESSION
+                                                     : PROBLEM_DAMAGED_DWARF;
         dwarf_file_close(&index->file);
         index->is_unreadable = true;
         return false;
     }
-    (void)open_alt(index, finder, file); /* without it, some inlined functions are left out */
+    if (elf_file_find_section(file, ".gnu_debugaltlink", NULL) && open_alt(index, finder, file) < 0)
+        index->problem = PROBLEM_NO_ALT_FILE;
     index->code = elf_file_code_range(file);
     index->libdw_bytes = index->file.inflated_bytes + index->alt.inflated_bytes +
                          index->offsets.count * LISTED_UNIT_BYTES;
@@ -61,14 +66,17 @@ static int list_remaining_units(DwarfIndex *index)
         TRY(map_put(&listed, *offset, offset));
 
     Dwarf_Die root;
+    int end;
     for (Dwarf_CU *unit = NULL;
-         dwarf_get_units(index->file.dwarf, unit, &unit, NULL, NULL, &root, NULL) == 0;) {
+         (end = dwarf_get_units(index->file.dwarf, unit, &unit, NULL, NULL, &root, NULL)) == 0;) {
         uint64_t offset = dwarf_dieoffset(&root);
         if (!root.addr || map_get(&listed, offset))
             continue;
         TRY(VEC_PUSH(&index->offsets, offset));
         TRY(die_add_ranges(&root, index->code, (uint32_t)index->offsets.count - 1, &index->ranges));
     }
+    if (end < 0)
+        index->problem = PROBLEM_DAMAGED_DWARF;
     return 0;
 }
 
@@ -84,13 +92,22 @@ static int list_more(DwarfIndex *index)
     return r;
 }
 
-static int read_unit(DwarfIndex *index, uint64_t offset, const Unit **out)
+static int read_unit(DwarfIndex *index, const Finder *finder, uint64_t offset, const Unit **out)
 {
     Dwarf_Die root;
-    if (!dwarf_offdie(index->file.dwarf, offset, &root))
+    if (!dwarf_offdie(index->file.dwarf, offset, &root)) {
+        index->problem = PROBLEM_DAMAGED_DWARF;
         return 0;
+    }
+    CLEANUP(split_unit_close) SplitUnit split = {0};
+    size_t package_bytes = index->package.file.inflated_bytes;
+    if (die_is_skeleton(&root) && split_unit_open(&split, &root, finder, &index->package) < 0)
+        index->problem = PROBLEM_NO_SPLIT_DWARF;
+    index->libdw_bytes += index->package.file.inflated_bytes - package_bytes;
+
     Unit *unit;
-    UnitSource source = {&index->file, &index->alt, index->code, &index->strings};
+    UnitSource source = {&index->file, &index->alt, split.dwarf ? &split : NULL, index->code,
+                         &index->strings};
     TRY(unit_read(&unit, &source, &root));
     if (map_put(&index->units, offset, unit) < 0) {
         unit_free(unit);
@@ -116,13 +133,15 @@ int dwarf_index_find_unit(DwarfIndex *index, const Finder *finder, const ElfFile
     }
     uint64_t offset = index->offsets.items[range->value];
     *out = map_get(&index->units, offset);
-    return *out || !open_libdw(index, finder, file) ? 0 : read_unit(index, offset, out);
+    return *out || !open_libdw(index, finder, file) ? 0 : read_unit(index, finder, offset, out);
 }
 
 void dwarf_index_close_libdw(DwarfIndex *index)
 {
     dwarf_file_close(&index->file);
     dwarf_file_close(&index->alt);
+    dwarf_file_close(&index->package.file);
+    index->package.is_looked_for = false;
     index->libdw_bytes = 0;
 }
 

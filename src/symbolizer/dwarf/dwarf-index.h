@@ -14,11 +14,13 @@
 /* All zeros is an index of which nothing is read. */
 typedef struct DwarfIndex {
     DwarfFile file, alt;
+    Package package;
     AddressRange code;
     uint64_t libdw_used_ns;
     size_t libdw_bytes;
 
     bool is_unreadable;
+    FileProblem problem; /* the last one met */
     enum { LISTED_NOTHING, LISTED_ARANGES, LISTED_ALL } listed;
     Spans ranges;   /* each value is an index into `offsets` */
     U64Vec offsets; /* of the units' root entries */

@@ -36,23 +36,17 @@ static uint64_t take_sleb128(Cursor *in)
     return bits > 0 && bits < 64 && value >> (bits - 1) ? value | UINT64_MAX << bits : value;
 }
 
-static Cursor take_part(Cursor *in, uint64_t size)
-{
-    const void *bytes = cursor_take(in, size);
-    return cursor_of(bytes, bytes ? size : 0);
-}
-
 static bool read_header(const DwarfFile *file, uint64_t offset, Header *out)
 {
-    Cursor section = cursor_from(file->lines, offset);
+    Cursor section = cursor_from(file->sections[DEBUG_LINE].bytes, offset);
     uint64_t size = cursor_u32(&section);
     out->offset_bytes = size == DWARF3_LENGTH_64_BIT ? 8 : 4;
-    out->program = take_part(&section, out->offset_bytes == 8 ? cursor_u64(&section) : size);
+    out->program = cursor_part(&section, out->offset_bytes == 8 ? cursor_u64(&section) : size);
     out->version = (unsigned)cursor_unsigned(&out->program, 2);
     if (out->version >= 5)
         cursor_take(&out->program, 2); /* the sizes of addresses and segments */
 
-    Cursor in = take_part(&out->program, cursor_unsigned(&out->program, out->offset_bytes));
+    Cursor in = cursor_part(&out->program, cursor_unsigned(&out->program, out->offset_bytes));
     out->instruction_bytes = take_byte(&in);
     cursor_take(&in, out->version >= 4 ? 2 : 1); /* operations in an instruction, is_stmt */
     out->line_base = (int8_t)take_byte(&in);
@@ -218,11 +212,12 @@ static LineFile take_value(FileTableReader *reader, uint64_t form)
     case DW_FORM_string:
         return (LineFile){.name = cursor_c_string(in)};
     case DW_FORM_line_strp:
-        return (LineFile){.name = take_text_from(reader, reader->file->line_strings)};
+        return (LineFile){.name =
+                              take_text_from(reader, reader->file->sections[DEBUG_LINE_STR].bytes)};
     case DW_FORM_strp:
-        return (LineFile){.name = take_text_from(reader, reader->file->strings)};
+        return (LineFile){.name = take_text_from(reader, reader->file->sections[DEBUG_STR].bytes)};
     case DW_FORM_GNU_strp_alt:
-        return (LineFile){.name = take_text_from(reader, reader->alt->strings)};
+        return (LineFile){.name = take_text_from(reader, reader->alt->sections[DEBUG_STR].bytes)};
     case DW_FORM_udata:
         return (LineFile){.directory = take_uleb128(in)};
     case DW_FORM_data1:

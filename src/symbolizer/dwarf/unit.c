@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #include "common/base/map.h"
+#include "symbolizer/dwarf/split-ranges.h"
 
 enum { DEPTH_MAX = 512 }; /* bounds our stack; deeper scopes are left out */
 
@@ -11,6 +12,7 @@ typedef struct Walk {
     Unit *unit;
     LineFiles files;
     Dwarf_CU *own_unit;
+    SplitRanges split_ranges;
     bool is_c;         /* in C, types and declarations hold no functions */
     Map origin_names;  /* a StringId plus one, by the address of a function's entry */
     Map foreign_files; /* LineFiles, by the address of another unit */
@@ -112,7 +114,9 @@ static int add_scope(Walk *walk, Dwarf_Die *die, uint32_t parent)
 {
     Unit *unit = walk->unit;
     size_t range_count = unit->innermost.count;
-    TRY(die_add_ranges(die, walk->source->code, (uint32_t)unit->scopes.count, &unit->innermost));
+    uint32_t position = (uint32_t)unit->scopes.count;
+    TRY(walk->source->split ? split_ranges_add(&walk->split_ranges, die, position, &unit->innermost)
+                            : die_add_ranges(die, walk->source->code, position, &unit->innermost));
     if (unit->innermost.count == range_count)
         return 0;
 
@@ -169,20 +173,12 @@ static int walk_children(Walk *walk, Dwarf_Die *die, uint32_t scope, unsigned de
     return 0;
 }
 
-/* With -gsplit-dwarf the scopes are in a .dwo file, which libdw opens and matches by its id. */
-static Dwarf_Die root_of_scopes(Dwarf_Die *root)
-{
-    uint8_t type;
-    Dwarf_Die split = {0};
-    dwarf_cu_info(root->cu, NULL, &type, NULL, &split, NULL, NULL, NULL);
-    return split.addr && type == DW_UT_skeleton ? split : *root;
-}
-
 int unit_read(Unit **out, const UnitSource *source, Dwarf_Die *root)
 {
     CLEANUP(unit_freep) Unit *unit = TRY_ALLOC(calloc(1, sizeof(*unit)));
-    Dwarf_Die scopes = root_of_scopes(root);
-    int language = dwarf_srclang(&scopes);
+    Dwarf_Die scopes = source->split ? source->split->root : *root;
+    Dwarf_Attribute attribute;
+    uint64_t language = number_of(dwarf_attr(&scopes, DW_AT_language, &attribute), 0);
     CLEANUP(walk_deinit)
     Walk walk = {
         .source = source,
@@ -190,6 +186,8 @@ int unit_read(Unit **out, const UnitSource *source, Dwarf_Die *root)
         .own_unit = scopes.cu,
         .is_c = language == DW_LANG_C89 || language == DW_LANG_C99 || language == DW_LANG_C11,
     };
+    if (source->split)
+        walk.split_ranges = split_ranges_of(source->split, source->file, root, source->code);
 
     TRY(read_files(source, root, &walk.files));
     TRY(line_table_read(&unit->lines, source->file, line_table_offset(root), source->code));

@@ -3,6 +3,7 @@
 
 #include "symbolizer/base/source.h"
 #include "symbolizer/dwarf/line-table.h"
+#include "symbolizer/dwarf/split-file.h"
 
 /* A function with code of its own, or one inlined into `parent`. */
 typedef struct Scope {
@@ -21,6 +22,7 @@ typedef struct Unit {
 /* What units are read from, and where their texts go. */
 typedef struct UnitSource {
     const DwarfFile *file, *alt;
+    const SplitUnit *split; /* holds the scopes, if the root is its skeleton; or NULL */
     AddressRange code;
     Strings *strings;
 } UnitSource;

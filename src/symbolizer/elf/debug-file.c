@@ -14,8 +14,8 @@
 typedef struct Search {
     const Finder *finder;
     BuildId build_id;
-    GElf_Shdr text;   /* of the stripped file; all zeros when looking for an alternate file */
-    const char *link; /* NULL without a debuglink */
+    const ElfFile *stripped; /* NULL when looking for an alternate file */
+    const char *link;        /* NULL without a debuglink */
     uint32_t link_crc;
     int folder_length; /* of the finder's path */
     ElfFile *found;
@@ -36,15 +36,24 @@ static GElf_Shdr text_header(const ElfFile *file)
     return (GElf_Shdr){0};
 }
 
+/* A file without section headers has no .text to compare. */
+static bool has_same_layout(const ElfFile *stripped, const ElfFile *candidate)
+{
+    GElf_Shdr ours = text_header(stripped), theirs = text_header(candidate);
+    if (ours.sh_size > 0)
+        return ours.sh_addr == theirs.sh_addr && ours.sh_size == theirs.sh_size;
+    AddressRange code = elf_file_code_range(stripped);
+    return stripped->header.e_entry == candidate->header.e_entry &&
+           range_has(code, theirs.sh_addr) && theirs.sh_size <= code.end - theirs.sh_addr;
+}
+
 /* Some builds give every program the same build ID, so the layout must agree too. */
 static bool matches(const Search *search, const ElfFile *candidate)
 {
-    if (search->text.sh_size > 0) {
-        GElf_Shdr text = text_header(candidate);
-        if (text.sh_addr != search->text.sh_addr || text.sh_size != search->text.sh_size ||
-            !(debug_file_has_dwarf(candidate) || elf_file_find_section(candidate, ".symtab", NULL)))
-            return false;
-    }
+    if (search->stripped &&
+        (!has_same_layout(search->stripped, candidate) ||
+         !(debug_file_has_dwarf(candidate) || elf_file_find_section(candidate, ".symtab", NULL))))
+        return false;
     BuildId build_id = elf_file_build_id(candidate);
     if (search->build_id.text[0] && build_id.text[0])
         return text_equal(search->build_id.text, build_id.text);
@@ -105,7 +114,7 @@ int debug_file_find(const Finder *finder, const ElfFile *file, ElfFile *out)
 {
     Search search = search_new(finder, out);
     search.build_id = elf_file_build_id(file);
-    search.text = text_header(file);
+    search.stripped = file;
 
     Cursor in = elf_file_section_by_name(file, ".gnu_debuglink");
     const char *link = cursor_c_string(&in);

@@ -25,6 +25,18 @@ uint64_t cursor_unsigned(Cursor *cursor, size_t size)
     return value;
 }
 
+uint64_t cursor_element(Cursor array, uint64_t index, size_t size)
+{
+    cursor_take(&array, index < array.left ? index * size : UINT64_MAX);
+    return cursor_unsigned(&array, size);
+}
+
+Cursor cursor_part(Cursor *cursor, uint64_t size)
+{
+    const void *bytes = cursor_take(cursor, size);
+    return cursor_of(bytes, bytes ? size : 0);
+}
+
 static int take_stamp(int fd, FileStamp *out)
 {
     struct stat status;
@@ -72,6 +84,8 @@ void elf_file_close(ElfFile *file)
         elf_end(file->elf);
         closep(&file->fd);
     }
+    if (file->mapped_bytes > 0)
+        munmap((void *)file->bytes, file->mapped_bytes);
     free(file->owned);
     *file = (ElfFile){0};
 }
@@ -85,12 +99,14 @@ bool elf_file_has_changed(const ElfFile *file)
 
 /*
  * Where a file cannot be mapped, libelf reads it into the heap, which must not be discarded. Such a
- * copy follows malloc's header, and so never starts a page.
+ * copy follows malloc's header, and so never starts a page. The first page stays, as its ELF header
+ * may have been altered.
  */
 void elf_file_release_pages(const ElfFile *file)
 {
-    if (file->elf && !file->owned && (uintptr_t)file->bytes % (uintptr_t)getpagesize() == 0)
-        madvise((void *)file->bytes, file->size, MADV_DONTNEED);
+    size_t page = (size_t)getpagesize();
+    if (file->elf && !file->owned && (uintptr_t)file->bytes % page == 0 && file->size > page)
+        madvise((void *)(file->bytes + page), file->size - page, MADV_DONTNEED);
 }
 
 bool elf_file_next_section(const ElfFile *file, Elf_Scn **section, GElf_Shdr *out_header)
@@ -162,6 +178,20 @@ bool elf_file_address_of(const ElfFile *file, uint64_t file_offset, uint64_t *ou
                 break;
         }
     return found;
+}
+
+uint64_t elf_file_dynamic_value(const ElfFile *file, int64_t tag)
+{
+    GElf_Phdr segment;
+    Cursor in = cursor_of(NULL, 0);
+    for (int i = 0; in.left == 0 && gelf_getphdr(file->elf, i, &segment); i++)
+        if (segment.p_type == PT_DYNAMIC)
+            in = slice(file, segment.p_offset, segment.p_filesz);
+    for (size_t word = elf_file_is_32_bit(file) ? 4 : 8;;) {
+        uint64_t found = cursor_unsigned(&in, word), value = cursor_unsigned(&in, word);
+        if (found == DT_NULL || found == (uint64_t)tag)
+            return found == DT_NULL ? 0 : value;
+    }
 }
 
 AddressRange elf_file_code_range(const ElfFile *file)

@@ -28,6 +28,7 @@ typedef struct ElfFile {
     size_t size;
     GElf_Ehdr header;
     FileStamp stamp;
+    size_t mapped_bytes; /* not 0 if section_headers_restore() has mapped the file */
 } ElfFile;
 
 /*
@@ -58,6 +59,9 @@ Cursor elf_file_bytes_from(const ElfFile *file, uint64_t elf_address); /* to the
 /* By the program headers. False for an offset that is not loaded. */
 bool elf_file_address_of(const ElfFile *file, uint64_t file_offset, uint64_t *out_elf_address);
 
+/* The value of a tag in the dynamic segment, or 0. */
+uint64_t elf_file_dynamic_value(const ElfFile *file, int64_t tag);
+
 /* From the first executable section to the last. */
 AddressRange elf_file_code_range(const ElfFile *file);
 
@@ -70,6 +74,17 @@ const char *cursor_c_string(Cursor *cursor);
 
 /* Takes an unsigned number of 1 to 8 bytes. */
 uint64_t cursor_unsigned(Cursor *cursor, size_t size);
+
+/* An element of an array of such numbers, or 0 past its end. */
+uint64_t cursor_element(Cursor array, uint64_t index, size_t size);
+
+/* Takes `size` bytes as a cursor of their own, which is empty if they are not there. */
+Cursor cursor_part(Cursor *cursor, uint64_t size);
+
+static inline bool elf_file_is_32_bit(const ElfFile *file)
+{
+    return file->header.e_ident[EI_CLASS] == ELFCLASS32;
+}
 
 static inline Cursor cursor_from(Cursor cursor, uint64_t offset)
 {

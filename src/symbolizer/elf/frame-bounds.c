@@ -18,7 +18,7 @@ static uint64_t read_encoded(const FrameBounds *bounds, Cursor *in, uint8_t enco
 {
     switch (encoding & FORMAT_MASK) {
     case DW_EH_PE_absptr:
-        return cursor_unsigned(in, bounds->file->header.e_ident[EI_CLASS] == ELFCLASS32 ? 4 : 8);
+        return cursor_unsigned(in, elf_file_is_32_bit(bounds->file) ? 4 : 8);
     case DW_EH_PE_udata4:
         return cursor_u32(in);
     case DW_EH_PE_sdata4:

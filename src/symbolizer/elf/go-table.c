@@ -2,6 +2,8 @@
 
 #include "common/base/buffer.h"
 #include "common/base/sort.h"
+#include "common/base/text.h"
+#include "symbolizer/elf/section-headers.h"
 
 #define MAGIC_1_18 UINT32_C(0xfffffff0)
 #define MAGIC_1_20 UINT32_C(0xfffffff1)
@@ -211,6 +213,7 @@ static void find_function_data(GoTable *table, const ElfFile *file, const uint64
             return;
     }
     table->function_data = cursor_of(NULL, 0);
+    table->has_unknown_layout = true;
 }
 
 static bool read_module(GoTable *out, const ElfFile *file, Cursor module)
@@ -284,10 +287,13 @@ int go_table_read(GoTable *out, const ElfFile *file)
 {
     *out = (GoTable){0};
     GElf_Shdr data;
-    if (!elf_file_find_section(file, ".go.module", &data) &&
-        !elf_file_find_section(file, ".noptrdata", &data))
-        return 0;
-    if (find_module(out, file, elf_file_section_bytes(file, &data)))
-        return 0;
-    return find_relocated_module(out, file, &data);
+    for (Elf_Scn *section = NULL;
+         out->function_count == 0 && elf_file_next_section(file, &section, &data);) {
+        const char *name = elf_file_section_name(file, &data);
+        bool may_hold_module = text_equal(name, ".go.module") || text_equal(name, ".noptrdata") ||
+                               text_equal(name, SECTION_DATA_SEGMENT);
+        if (may_hold_module && !find_module(out, file, elf_file_section_bytes(file, &data)))
+            TRY(find_relocated_module(out, file, &data));
+    }
+    return 0;
 }

@@ -12,7 +12,8 @@ typedef struct GoTable {
     uint64_t function_count;
     uint64_t text_address;
     uint8_t instruction_bytes;
-    bool has_start_lines; /* since Go 1.20 */
+    bool has_start_lines;    /* since Go 1.20 */
+    bool has_unknown_layout; /* its inlined calls were not found */
     Cursor names, unit_files, file_names, values, functions, function_data;
 } GoTable;
 

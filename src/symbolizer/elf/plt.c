@@ -1,6 +1,7 @@
 #include "symbolizer/elf/plt.h"
 
 #include "common/base/text.h"
+#include "symbolizer/elf/section-headers.h"
 
 enum { X86_STRIDE_BYTES = 8, X86_STUB_MAX_BYTES = 16 };
 enum { ARM_STRIDE_BYTES = 4, ARM_STUB_MAX_BYTES = 24 };
@@ -23,6 +24,37 @@ static uint64_t x86_slot(Cursor code, uint64_t address)
         return 0;
     int32_t distance = (int32_t)cursor_u32(&code);
     return code.failed ? 0 : address + (size - code.left) + (uint64_t)distance;
+}
+
+/* Position-independent stubs count from the GOT, which their caller has put in %ebx. */
+static uint64_t i386_slot(Cursor code, uint64_t got)
+{
+    skip(&code, "\xf3\x0f\x1e\xfb"); /* endbr32 */
+    if (skip(&code, "\xb9"))         /* mov $relocation, %ecx */
+        cursor_u32(&code);
+    if (skip(&code, "\xff\x25")) /* jmp *slot */
+        return cursor_u32(&code);
+    if (got == 0 || !skip(&code, "\xff\xa3")) /* jmp *slot(%ebx) */
+        return 0;
+    uint32_t slot = (uint32_t)got + cursor_u32(&code);
+    return code.failed ? 0 : slot;
+}
+
+/* mold, which is known by how its PLT begins, points %ebx at .got, and other linkers at .got.plt.
+ */
+static uint64_t i386_got(const ElfFile *file)
+{
+    static const char mold[] =
+        "\xf3\x0f\x1e\xfb\x51\x8d\x8b"; /* endbr32; push %ecx; lea N(%ebx), %ecx */
+    Cursor code = elf_file_section_by_name(
+        file, section_headers_are_made(file) ? SECTION_CODE_SEGMENT : ".plt");
+    const uint8_t *header = memmem(code.next, code.left, mold, strlen(mold));
+    uint64_t got_plt = elf_file_dynamic_value(file, DT_PLTGOT);
+    if (!header)
+        return got_plt;
+    code = cursor_from(code, (size_t)(header - code.next) + strlen(mold));
+    return (uint32_t)(got_plt + sizeof(uint32_t) -
+                      cursor_u32(&code)); /* N leads to its second word */
 }
 
 static uint64_t arm_slot(Cursor code, uint64_t address)
@@ -53,12 +85,17 @@ static int add_stub(Plt *plt, Spans *slots, uint64_t address, uint32_t size, uin
 
 static int read_stubs(Plt *plt, const ElfFile *file, const GElf_Shdr *section, Spans *slots)
 {
-    bool is_x86 = file->header.e_machine == EM_X86_64;
-    size_t max_bytes = is_x86 ? X86_STUB_MAX_BYTES : ARM_STUB_MAX_BYTES;
-    for (Cursor code = elf_file_section_bytes(file, section); code.left > 0;
-         cursor_take(&code, is_x86 ? X86_STRIDE_BYTES : ARM_STRIDE_BYTES)) {
+    unsigned machine = file->header.e_machine;
+    size_t max_bytes = machine == EM_AARCH64 ? ARM_STUB_MAX_BYTES : X86_STUB_MAX_BYTES;
+    size_t stride = machine == EM_AARCH64 ? ARM_STRIDE_BYTES : X86_STRIDE_BYTES;
+    uint64_t got = machine == EM_386 ? i386_got(file) : 0;
+    for (Cursor code =
+             cursor_from(elf_file_section_bytes(file, section), -section->sh_addr % stride);
+         code.left > 0; cursor_take(&code, stride)) {
         uint64_t address = section->sh_addr + section->sh_size - code.left;
-        uint64_t slot = is_x86 ? x86_slot(code, address) : arm_slot(code, address);
+        uint64_t slot = machine == EM_X86_64 ? x86_slot(code, address)
+                        : machine == EM_386  ? i386_slot(code, got)
+                                             : arm_slot(code, address);
         if (slot != 0)
             TRY(add_stub(plt, slots, address, (uint32_t)MIN(code.left, max_bytes), slot));
     }
@@ -68,6 +105,10 @@ static int read_stubs(Plt *plt, const ElfFile *file, const GElf_Shdr *section, S
 static PltTarget target_of(const ElfFile *file, const GElf_Shdr *relocations, const GElf_Rela *slot)
 {
     uint64_t type = GELF_R_TYPE(slot->r_info);
+    if (file->header.e_machine == EM_386 && type == R_386_IRELATIVE) {
+        Cursor addend = elf_file_bytes_from(file, slot->r_offset);
+        return (PltTarget){.resolver = cursor_u32(&addend)};
+    }
     if (type == R_X86_64_IRELATIVE || type == R_AARCH64_IRELATIVE)
         return (PltTarget){.resolver = (uint64_t)slot->r_addend};
 
@@ -81,20 +122,45 @@ static PltTarget target_of(const ElfFile *file, const GElf_Shdr *relocations, co
     return (PltTarget){.name = elf_strptr(file->elf, header.sh_link, symbol.st_name)};
 }
 
+static bool read_relocation(Elf_Data *data, int index, GElf_Rela *out)
+{
+    GElf_Rel plain;
+    if (!gelf_getrel(data, index, &plain))
+        return gelf_getrela(data, index, out);
+    *out = (GElf_Rela){.r_offset = plain.r_offset, .r_info = plain.r_info};
+    return true;
+}
+
+/*
+ * Where stubs were looked for in all the code, only the PLT's own relocations count, since any
+ * function may end with a jump through another slot.
+ */
 static void read_targets(Plt *plt, const ElfFile *file, const Spans *slots)
 {
     GElf_Shdr header;
     for (Elf_Scn *section = NULL; elf_file_next_section(file, &section, &header);) {
-        if (header.sh_type != SHT_RELA || !(header.sh_flags & SHF_ALLOC))
+        if ((header.sh_type != SHT_RELA && header.sh_type != SHT_REL) ||
+            !(header.sh_flags & SHF_ALLOC) ||
+            (section_headers_are_made(file) &&
+             !text_equal(elf_file_section_name(file, &header), ".rela.plt")))
             continue;
         Elf_Data *data = elf_getdata(section, NULL);
         GElf_Rela relocation;
-        for (int i = 0; gelf_getrela(data, i, &relocation); i++) {
+        for (int i = 0; read_relocation(data, i, &relocation); i++) {
             const Span *slot = spans_find(slots, relocation.r_offset);
             if (slot)
                 plt->targets.items[slot->value] = target_of(file, &header, &relocation);
         }
     }
+}
+
+static void drop_stubs_without_target(Plt *plt)
+{
+    size_t kept = 0;
+    VEC_FOREACH (stub, &plt->stubs)
+        if (plt->targets.items[stub->value].name || plt->targets.items[stub->value].resolver)
+            plt->stubs.items[kept++] = *stub;
+    plt->stubs.count = kept;
 }
 
 int plt_read(Plt *plt, const ElfFile *file)
@@ -104,13 +170,16 @@ int plt_read(Plt *plt, const ElfFile *file)
     plt_deinit(plt);
     AUTO_VEC Spans slots = {0};
     GElf_Shdr header;
-    if (file->header.e_machine == EM_X86_64 || file->header.e_machine == EM_AARCH64)
+    unsigned machine = file->header.e_machine;
+    if (machine == EM_X86_64 || machine == EM_386 || machine == EM_AARCH64)
         for (Elf_Scn *section = NULL; elf_file_next_section(file, &section, &header);)
             if (plt_is_section(file, &header))
                 TRY(read_stubs(plt, file, &header, &slots));
     TRY(spans_sort(&plt->stubs));
     TRY(spans_sort(&slots));
     read_targets(plt, file, &slots);
+    if (section_headers_are_made(file))
+        drop_stubs_without_target(plt);
     plt->is_read = true;
     return 0;
 }
@@ -118,7 +187,8 @@ int plt_read(Plt *plt, const ElfFile *file)
 bool plt_is_section(const ElfFile *file, const GElf_Shdr *header)
 {
     const char *name = elf_file_section_name(file, header);
-    return text_equal(name, ".plt") || text_after(name, ".plt.") || text_equal(name, ".iplt");
+    return text_equal(name, ".plt") || text_after(name, ".plt.") || text_equal(name, ".iplt") ||
+           (section_headers_are_made(file) && text_equal(name, SECTION_CODE_SEGMENT));
 }
 
 void plt_deinit(Plt *plt)

@@ -25,5 +25,5 @@ void plt_deinit(Plt *plt);
 /* Does nothing if it is already read. Returns 0 or -ENOMEM. */
 int plt_read(Plt *plt, const ElfFile *file);
 
-/* Whether a section holds stubs. */
+/* Whether a section may hold stubs. Without section headers, all the code may. */
 bool plt_is_section(const ElfFile *file, const GElf_Shdr *header);

@@ -7,6 +7,7 @@
 #include "symbolizer/elf/frame-bounds.h"
 #include "symbolizer/elf/go-table.h"
 #include "symbolizer/elf/plt.h"
+#include "symbolizer/elf/section-headers.h"
 #include "symbolizer/elf/symbol-table.h"
 #include "symbolizer/modules/interner.h"
 
@@ -87,15 +88,16 @@ static AddressRange find_stubs(const ElfFile *file)
 int binary_open(Binary *binary)
 {
     if (elf_file_has_changed(&binary->files[ROLE_DEBUG]) ||
-        elf_file_has_changed(&binary->dwarf.alt.file))
+        elf_file_has_changed(&binary->dwarf.alt.file) ||
+        elf_file_has_changed(&binary->dwarf.package.file.file))
         binary_close(binary);
     ElfFile *file = &binary->files[ROLE_MAIN];
     if (file->elf)
         return 0;
     TRY(elf_file_open(file, finder_open(binary->finder, ORIGIN_PINNED_FILE, "")));
+    int r = section_headers_restore(file) ?: go_table_read(&binary->go, file);
     binary->has_dwarf[ROLE_MAIN] = debug_file_has_dwarf(file);
     binary->stubs = find_stubs(file);
-    int r = go_table_read(&binary->go, file);
     if (r < 0)
         binary_close(binary);
     return r;
@@ -282,6 +284,17 @@ int binary_symbolize(Binary *binary, const char *module, const uint64_t *elf_add
     return 0;
 }
 
+FileProblem binary_problem(const Binary *binary)
+{
+    const ElfFile *file = &binary->files[ROLE_MAIN];
+    if (binary->go.has_unknown_layout)
+        return PROBLEM_UNKNOWN_GO_LAYOUT;
+    if (section_headers_are_made(file) && !binary->files[ROLE_DEBUG].elf &&
+        binary->go.function_count == 0)
+        return PROBLEM_NO_SECTION_HEADERS;
+    return binary->dwarf.problem;
+}
+
 static Elf *get_debug_elf(void *context)
 {
     Binary *binary = context;
@@ -340,4 +353,5 @@ void binary_release_pages(const Binary *binary)
         elf_file_release_pages(&binary->files[role]);
     elf_file_release_pages(&binary->dwarf.file.file);
     elf_file_release_pages(&binary->dwarf.alt.file);
+    elf_file_release_pages(&binary->dwarf.package.file.file);
 }

@@ -36,6 +36,9 @@ int binary_symbolize(Binary *binary, const char *module, const uint64_t *elf_add
 
 int binary_find_row(Binary *binary, uint64_t elf_address, bool in_call, UnwindRow *out);
 
+/* What has kept the lookups so far from giving all that the file should have. */
+FileProblem binary_problem(const Binary *binary);
+
 /* Searches the main file's symbols by name. Returns 1 if there is such a symbol. */
 int binary_find_symbol_value(Binary *binary, const char *name, uint64_t *out_value);
 

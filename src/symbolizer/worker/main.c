@@ -5,7 +5,6 @@
 #include <sys/stat.h>
 
 #include "common/base/log.h"
-#include "common/base/text.h"
 #include "common/worker/sandbox.h"
 #include "symbolizer/worker/server.h"
 
@@ -13,25 +12,6 @@
 #define MEMORY_MAX_BYTES (512 * MIB)
 
 #define MMAP_THRESHOLD_BYTES MIB
-
-static Server server; /* for open_for_libdw() alone, which can be given no argument */
-
-/*
- * libdw opens .dwo files itself, and has no hook for that. The sandbox would refuse it, so its call
- * of open() is bound to this function, which asks the daemon.
- */
-__attribute__((visibility("default"))) int open_for_libdw(const char *path, int flags,
-                                                          ...) __asm__("open");
-
-int open_for_libdw(const char *path, UNUSED int flags, ...)
-{
-    int fd = server.finder.open && text_ends_with(path, ".dwo")
-                 ? server_open_split_dwarf(&server, path)
-                 : -EPERM;
-    if (fd < 0)
-        errno = -fd;
-    return MAX(fd, -1);
-}
 
 static int run(Error *error)
 {
@@ -44,6 +24,7 @@ static int run(Error *error)
     mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD_BYTES);
     mallopt(M_TRIM_THRESHOLD, MEMORY_MAX_BYTES);
     TRY(sandbox_enter(MEMORY_MAX_BYTES, error));
+    static Server server;
     server_init(&server, STDIN_FILENO);
     int r = server_run(&server);
     server_deinit(&server);

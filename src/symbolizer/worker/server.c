@@ -39,18 +39,6 @@ void server_deinit(Server *server)
     cache_deinit(&server->cache);
 }
 
-int server_open_split_dwarf(Server *server, const char *path)
-{
-    int fd = ask_for_file(server, ORIGIN_PROCESS_ROOT, path);
-    if (fd >= 0)
-        return fd;
-    char beside[PATH_MAX];
-    const char *pinned = server->finder.path;
-    snprintf(beside, sizeof(beside), "%.*s%s", (int)(basename(pinned) - pinned), pinned,
-             basename(path));
-    return ask_for_file(server, ORIGIN_PROCESS_ROOT, beside);
-}
-
 /* A later change time alone may come from a rename or chmod, so then the content decides. */
 static int check_unchanged(const ElfFile *file, const FileIdentity *id)
 {

@@ -20,6 +20,3 @@ void server_deinit(Server *server);
 
 /* Returns 0 when the daemon hangs up. */
 int server_run(Server *server);
-
-/* Opens a .dwo file for the current request: where the compiler wrote it, or beside the binary. */
-int server_open_split_dwarf(Server *server, const char *path);

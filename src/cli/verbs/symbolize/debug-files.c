@@ -138,12 +138,25 @@ static int open_by_build_id(DebugFiles *debug, const char *build_id)
     return fd < 0 && file ? SYS(open(file->path, O_RDONLY | O_CLOEXEC)) : fd;
 }
 
-/* To the symbolizer, the files look like one debug directory with only a .build-id folder. */
+/* Split DWARF has no build ID, so it is found by its path, or by its name among the files. */
+static int open_split_dwarf(const DebugFiles *debug, Origin origin, const char *path)
+{
+    if (origin == ORIGIN_PROCESS_ROOT)
+        return SYS(open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+    VEC_FOREACH (file, &debug->files)
+        if (text_equal(basename(file->path), path))
+            return SYS(open(file->path, O_RDONLY | O_CLOEXEC));
+    return -ENOENT;
+}
+
+/* To the symbolizer, the files look like one debug directory with a .build-id folder. */
 static int open_for_finder(void *context, Origin origin, const char *path)
 {
     DebugFiles *debug = context;
     if (origin == ORIGIN_PINNED_FILE)
         return open_by_build_id(debug, debug->subject);
+    if (text_ends_with(path, ".dwo") || text_ends_with(path, ".dwp") || text_ends_with(path, ".o"))
+        return open_split_dwarf(debug, origin, path);
     const char *rest = text_after(path, ".build-id/");
     if (origin != ORIGIN_DEBUG_DIRECTORY || !rest || strlen(rest) < strlen("00/"))
         return -ENOENT;
@@ -154,9 +167,12 @@ static int open_for_finder(void *context, Origin origin, const char *path)
 
 const Finder *debug_files_finder(DebugFiles *debug, const char *build_id)
 {
+    const DebugCandidate *file = find_best(debug, build_id);
     debug->subject = build_id;
-    debug->finder =
-        (Finder){.open = open_for_finder, .context = debug, .debug_directory_count = 1, .path = ""};
+    debug->finder = (Finder){.open = open_for_finder,
+                             .context = debug,
+                             .debug_directory_count = 1,
+                             .path = file ? file->path : ""};
     return &debug->finder;
 }
 

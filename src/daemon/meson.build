@@ -45,6 +45,7 @@ daemon_sources = files(
   'symbolization/broker.c',
   'symbolization/symbolizer.c',
   'symbolization/timed-open.c',
+  'symbolization/unread-files.c',
   'stacks/offset-table.c',
   'stacks/resolve.c',
   'stacks/symbolizer-client.c',

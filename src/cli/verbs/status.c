@@ -97,6 +97,11 @@ static const Field event_fields[] = {
 static const Field module_fields[] = {
     {"unnamed", FIELD_TEXT, "module"}, {"build_id", FIELD_TEXT, NULL}, {.word = "samples"}, {0}};
 
+static const Field unread_fields[] = {{"unread", FIELD_TEXT, "module"},
+                                      {"cause", FIELD_TEXT, NULL},
+                                      {"reason", FIELD_TEXT, NULL},
+                                      {0}};
+
 static json_t *field_to_json(const Field *field, const Words *words)
 {
     uint64_t number = words_number_or_zero(words, field->word);
@@ -156,15 +161,19 @@ static json_t *status_to_json(const Reply *reply, const Warnings *warnings)
 {
     json_t *events = json_array();
     json_t *modules = json_array();
+    json_t *unread = json_array();
     VEC_FOREACH (row, &reply->rows) {
         if (words_value(row, "event"))
             output_json_append(&events, words_to_json(event_fields, row));
         if (words_value(row, "unnamed"))
             output_json_append(&modules, module_to_json(row));
+        if (words_value(row, "unread"))
+            output_json_append(&unread, words_to_json(unread_fields, row));
     }
     json_t *status = words_to_json(daemon_fields, &reply->values);
     output_json_set(&status, "events", events);
     output_json_set(&status, "unnamed_modules", modules);
+    output_json_set(&status, "unread_files", unread);
 
     json_t *list = json_array();
     VEC_FOREACH (warning, warnings)
@@ -292,6 +301,15 @@ static void add_names(StatusText *status)
     }
 }
 
+static void add_unread_files(StatusText *status)
+{
+    const char *title = "Unread:";
+    VEC_FOREACH (row, &status->reply->rows)
+        if (words_value(row, "unread"))
+            add_line(status, TAKE(title) ?: "", STYLE_YELLOW, "%s %s", words_text(row, "unread"),
+                     words_text(row, "reason"));
+}
+
 static void add_snapshots(StatusText *status)
 {
     const Words *values = &status->reply->values;
@@ -346,6 +364,7 @@ static int print_status(bool json, Error *error)
     add_shortages(&status);
     add_samples(&status);
     add_names(&status);
+    add_unread_files(&status);
     add_snapshots(&status);
     add_warnings(&status, &warnings);
     int r = terminal_print(&status.text);

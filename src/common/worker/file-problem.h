@@ -23,3 +23,41 @@ typedef enum FileProblem {
     PROBLEM_FAILED,
     PROBLEM_COUNT,
 } FileProblem;
+
+typedef struct ProblemText {
+    const char *cause;    /* the value of `cause=` in the reply to `status` */
+    const char *sentence; /* follows the file's path */
+} ProblemText;
+
+static inline ProblemText file_problem_text(FileProblem problem)
+{
+    static const ProblemText texts[PROBLEM_COUNT] = {
+        [PROBLEM_NO_SECTION_HEADERS] =
+            {"no_section_headers",
+             "has no section headers and no debug file, so only its exported functions have names"},
+        [PROBLEM_DAMAGED_DWARF] = {"damaged_dwarf", "lacks lines, as its DWARF is damaged"},
+        [PROBLEM_UNKNOWN_COMPRESSION] =
+            {"unknown_compression",
+             "lacks lines, as its DWARF is compressed with neither zlib nor zstd"},
+        [PROBLEM_DWARF_TOO_LARGE] =
+            {"dwarf_too_large",
+             "lacks lines, as its compressed DWARF is too large; store it uncompressed"},
+        [PROBLEM_NO_SPLIT_DWARF] =
+            {"no_split_dwarf",
+             "lacks inlined functions, as no readable .dwo or .dwp file of its build was found"},
+        [PROBLEM_NO_ALT_FILE] =
+            {"no_alt_file",
+             "lacks inlined functions, as the file that its .gnu_debugaltlink names is missing or unreadable"},
+        [PROBLEM_UNKNOWN_GO_LAYOUT] =
+            {"unknown_go_layout",
+             "lacks inlined functions, as its Go tables have an unknown layout"},
+        [PROBLEM_NOT_ELF] = {"not_elf", "lacks names, as it is not a readable ELF file"},
+        [PROBLEM_CHANGED] = {"changed", "lacks names, as it was overwritten after it was mapped"},
+        [PROBLEM_CANNOT_OPEN] = {"cannot_open", "lacks names, as it could not be opened"},
+        [PROBLEM_FAILED_ON_DWARF] =
+            {"failed_on_dwarf", "lacks lines, as the symbolizer failed on its DWARF; see the log"},
+        [PROBLEM_FAILED] = {"failed",
+                            "lacks names, as the symbolizer failed or stalled on it; see the log"},
+    };
+    return texts[problem];
+}

@@ -22,7 +22,8 @@ typedef enum MessageType {
     GIVE_FILE,      /* no SymbolizerRequest, but an errno; with 0 comes the descriptor */
 
     /* from the symbolizer */
-    NEED_FILE, /* an Origin, then a path */
+    NEED_FILE,    /* an Origin, then a path */
+    FILE_PROBLEM, /* a FileProblem; it may come before the ANSWER to a REQUEST_LOCATIONS */
     ANSWER,
     REFUSAL, /* an errno */
 } MessageType;

@@ -302,6 +302,16 @@ static void add_sources(Buffer *values, const Flags *flags)
 }
 
 /* Paths, and what others run, are not for everyone. */
+static void add_unread_files(Request *request, const UnreadFiles *files)
+{
+    for (const UnreadFile *file = files->items; file < files->items + files->count; file++) {
+        Buffer *row = request_add_row(request);
+        words_append(row, "unread=%s", file->module);
+        words_append(row, "cause=%s", file_problem_text(file->problem).cause);
+        words_append(row, "reason=%s", file_problem_text(file->problem).sentence);
+    }
+}
+
 static void add_confidential(Request *request, const AlwaysOnStatus *status)
 {
     Buffer *values = &request->values;
@@ -318,6 +328,7 @@ static void add_confidential(Request *request, const AlwaysOnStatus *status)
     add_sources(values, request->service->flags);
     add_shortfalls(request, "stacks", &status->recording.recent_stacks);
     add_shortfalls(request, "names", &status->recording.recent_names);
+    add_unread_files(request, &status->recording.unread);
 
     for (size_t i = 0; i < UNNAMED_MODULES_SHOWN; i++) {
         if (status->recording.unnamed[i].samples == 0)

@@ -30,6 +30,7 @@ struct Lookup {
     OffsetTable *table;
     uint32_t file;
     int error;
+    FileProblem problem; /* of a lookup of names */
 
     U32Vec ids;
     U64Vec offsets;
@@ -131,6 +132,8 @@ static void run_lookup(Job *job)
 {
     Lookup *lookup = CONTAINER_OF(job, Lookup, job);
     lookup->error = lookup->kind->ask(lookup);
+    if (lookup->kind == &lookup_names)
+        lookup->problem = symbolizer_problem(lookup->symbolizer, lookup->pinned, lookup->error);
 }
 
 static void finish_lookup(Job *job)
@@ -142,6 +145,9 @@ static void finish_lookup(Job *job)
         lookup->kind->take_answer(lookup, file);
     else if (file && lookup->kind == &lookup_rules)
         file->no_rules_until_ns = files->now_ns + RULES_RETRY_NS;
+
+    if (lookup->kind == &lookup_names)
+        unread_files_note(&lookup->client->unread, lookup->pinned->module, lookup->problem);
 
     /* Code that the file does not have is not asked for again. */
     if (lookup->kind != &lookup_code || lookup->error < 0) {

@@ -11,6 +11,7 @@
 #include "daemon/processes/files.h"
 #include "daemon/stacks/offset-table.h"
 #include "daemon/symbolization/symbolizer.h"
+#include "daemon/symbolization/unread-files.h"
 
 typedef struct RequestQueue {
     Pool *pool;
@@ -23,6 +24,7 @@ typedef struct SymbolizerClient {
     Files *files;
     RequestQueue names; /* and code */
     RequestQueue rules;
+    UnreadFiles unread;
 } SymbolizerClient;
 
 /* Answers arrive through `mailbox`. The client needs a deinit even if this fails. */

@@ -56,6 +56,13 @@ int answer_read_rules(const Buffer *answer, const SymbolizerRequest *request, Un
     return 0;
 }
 
+int answer_read_problem(const Buffer *body)
+{
+    Cursor in = cursor_of(body->data, body->size);
+    int problem = (int)cursor_number(&in, PROBLEM_LAST_OF_SYMBOLIZER);
+    return in.failed || in.left > 0 ? -EBADMSG : problem;
+}
+
 int answer_read_code(const Buffer *answer, const SymbolizerRequest *request, uint8_t *out_code,
                      bool *out_ok)
 {

@@ -10,6 +10,9 @@ int answer_read_locations(const Buffer *answer, const SymbolizerRequest *request
                           uint32_t *out_locations);
 int answer_read_rules(const Buffer *answer, const SymbolizerRequest *request, UnwindRow *out_rows);
 
+/* Returns the FileProblem in a FILE_PROBLEM, which must be one that a symbolizer can find. */
+int answer_read_problem(const Buffer *body);
+
 /* Gives one result for each pair of numbers. */
 int answer_read_code(const Buffer *answer, const SymbolizerRequest *request, uint8_t *out_code,
                      bool *out_ok);

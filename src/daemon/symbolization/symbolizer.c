@@ -48,6 +48,7 @@ struct Symbolizer {
     uint64_t deadline_ns, cpu_deadline_ns;
     uint64_t last_cpu_ns, last_progress_ns;
 
+    FileProblem problem; /* as the worker reported it during the last request */
     _Atomic bool cancelled;
     bool warned_of_kallsyms;
     VEC(QuarantinedFile) quarantined; /* oldest first */
@@ -140,13 +141,17 @@ static int send_request(Symbolizer *symbolizer, MessageType type, const Buffer *
  */
 static int exchange(Symbolizer *symbolizer, MessageType type, Buffer *body, PinnedFile *pinned)
 {
+    symbolizer->problem = PROBLEM_NONE;
     TRY(send_request(symbolizer, type, body));
     for (;;) {
         TRY(wait_for_worker(symbolizer, POLLIN));
         int reply = TRY(message_receive(&symbolizer->peer, body, NULL));
-        if (reply != NEED_FILE)
+        if (reply == FILE_PROBLEM)
+            symbolizer->problem = TRY(answer_read_problem(body));
+        else if (reply == NEED_FILE)
+            TRY(broker_serve(&symbolizer->broker, pinned, body, &symbolizer->peer));
+        else
             return reply == ANSWER || reply == REFUSAL ? reply : -EBADMSG;
-        TRY(broker_serve(&symbolizer->broker, pinned, body, &symbolizer->peer));
     }
 }
 
@@ -309,6 +314,21 @@ int symbolizer_name_jit(Symbolizer *symbolizer, PinnedFile *pinned, const uint64
                          answer_read_locations(&answer, &request, catalog, out_locations + done)));
     }
     return 0;
+}
+
+FileProblem symbolizer_problem(const Symbolizer *symbolizer, const PinnedFile *pinned, int result)
+{
+    Quarantine quarantine = quarantine_of(symbolizer, pinned);
+    if (quarantine != QUARANTINE_NONE)
+        return quarantine == QUARANTINE_ALL ? PROBLEM_FAILED : PROBLEM_FAILED_ON_DWARF;
+    if (result == 0)
+        return symbolizer->problem;
+    bool is_refusal = symbolizer->worker.pid && result != -ECANCELED && result != -ENOMEM;
+    if (!is_refusal || pinned->id.kind != PINNED_ELF)
+        return PROBLEM_NONE;
+    return result == -ENOEXEC  ? PROBLEM_NOT_ELF
+           : result == -ESTALE ? PROBLEM_CHANGED
+                               : PROBLEM_CANNOT_OPEN;
 }
 
 int symbolizer_find_rules(Symbolizer *symbolizer, PinnedFile *pinned, const uint64_t *offsets,

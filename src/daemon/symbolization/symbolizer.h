@@ -30,6 +30,9 @@ int symbolizer_name(Symbolizer *symbolizer, PinnedFile *pinned, const uint64_t *
 int symbolizer_name_jit(Symbolizer *symbolizer, PinnedFile *pinned, const uint64_t *addresses,
                         JitContext jit, size_t count, Catalog *catalog, uint32_t *out_locations);
 
+/* What kept the last call of symbolizer_name(), which returned `result`, from reading it all. */
+FileProblem symbolizer_problem(const Symbolizer *symbolizer, const PinnedFile *pinned, int result);
+
 /* Gives a rule for each offset, and never a pending one. `jit` is for JIT code alone. */
 int symbolizer_find_rules(Symbolizer *symbolizer, PinnedFile *pinned, const uint64_t *offsets,
                           JitContext jit, size_t count, UnwindRow *out_rows);

@@ -4,6 +4,7 @@
 #include "common/protocol/health.h"
 #include "daemon/processes/processes.h"
 #include "daemon/settings/recording-options.h"
+#include "daemon/symbolization/unread-files.h"
 
 enum { UNNAMED_MODULES_SHOWN = 5, SHORTFALLS_SHOWN = 8 };
 
@@ -35,6 +36,7 @@ typedef struct RecordingStats {
     uint64_t last_round_ns; /* monotonic; it moves at least every second */
 
     RecentShare recent_stacks, recent_names; /* see recent.h */
+    UnreadFiles unread;
 
     /* Of the last finished window. Until there is one, of the open window. */
     uint64_t named_samples, unnamed_samples;

@@ -163,6 +163,7 @@ void window_queue_flush(WindowQueue *queue, uint64_t now_ns)
     if (!window || window_flush(window, files, queue->spool_pool, now_ns, false) < 0)
         return;
     recent_update(&queue->recent, files, NULL, now_ns, queue->plan.stats);
+    queue->plan.stats->unread = queue->plan.symbolizers->unread;
     retry_names(window, files, window->spooled.chunks % JIT_RETRY_CHUNKS == 0);
     request_code(queue, window);
     if (!queue->has_finished_one)
@@ -198,6 +199,7 @@ static bool finish_phase(WindowQueue *queue, Window *window, uint64_t now_ns)
             return false;
         window_count_unnamed(window, files, queue->plan.stats);
         recent_update(&queue->recent, files, window, now_ns, queue->plan.stats);
+        queue->plan.stats->unread = queue->plan.symbolizers->unread;
         return window_flush(window, files, queue->spool_pool, window->end_ns, true) == 0;
     default:
         return false;

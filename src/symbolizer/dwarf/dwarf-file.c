@@ -78,6 +78,7 @@ static int inflate_section(DwarfFile *file, Elf_Scn *section, GElf_Shdr *header)
 static int hide_section(Elf_Scn *section, GElf_Shdr *header)
 {
     header->sh_type = SHT_NOBITS;
+    header->sh_name = 0; /* libdw tells a split file from a plain one by the names alone */
     return gelf_update_shdr(section, header) ? 0 : -ENOEXEC;
 }
 

@@ -148,6 +148,15 @@ static void answer_code(const SymbolizerRequest *request, const ElfFile *file, B
     }
 }
 
+static int report_problem(Server *server, FileProblem problem)
+{
+    if (problem == PROBLEM_NONE)
+        return 0;
+    CLEANUP(buffer_deinit) Buffer body = {0};
+    buffer_put_number(&body, problem);
+    return message_send(&server->peer, FILE_PROBLEM, &body, -1);
+}
+
 static int answer_from_open_binary(Server *server, MessageType type, const CacheEntry *entry,
                                    Buffer *out)
 {
@@ -161,6 +170,7 @@ static int answer_from_open_binary(Server *server, MessageType type, const Cache
     } else {
         turn_offsets_into_addresses(request, file);
         TRY(answer_locations(server, entry, out));
+        TRY(report_problem(server, binary_problem(entry->binary)));
     }
     return check_unchanged(file, &request->id);
 }

@@ -43,4 +43,16 @@ START_TEST(no_runtime_address_of_the_kernel_passes)
 }
 END_TEST
 
-UNIT_TESTS(an_answer_must_fit_its_request, no_runtime_address_of_the_kernel_passes)
+START_TEST(a_problem_must_be_one_that_a_symbolizer_can_find)
+{
+    for (int problem = 0; problem <= PROBLEM_COUNT; problem++) {
+        CLEANUP(buffer_deinit) Buffer body = {0};
+        buffer_put_number(&body, problem);
+        ck_assert_int_eq(answer_read_problem(&body),
+                         problem < PROBLEM_NOT_ELF ? problem : -EBADMSG);
+    }
+}
+END_TEST
+
+UNIT_TESTS(a_problem_must_be_one_that_a_symbolizer_can_find, an_answer_must_fit_its_request,
+           no_runtime_address_of_the_kernel_passes)

@@ -71,6 +71,8 @@ def test_a_file_that_crashes_or_stalls_it(stage, work, faulty_build, fault, comp
     culprit.cue()
     assert Seen(daemon.snapshot(), pid=culprit.pid).is_blank(bad)
     assert f"{bad} goes without names: {complaint}" in daemon.log()
+    assert (str(bad), "failed") in [(f["module"], f["cause"])
+                                    for f in daemon.status()["unread_files"]]
 
     assert STEP_IN_HOT in assert_named(daemon, bystander).sources("hot")
     workers = symbolizers(daemon)

@@ -1,4 +1,4 @@
-"""Go moves the fields of runtime.moduledata between releases. A real program is altered to match."""
+"""Go moves the fields of runtime.moduledata between releases. A program is altered to match."""
 
 import os
 import re

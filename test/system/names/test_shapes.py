@@ -7,11 +7,10 @@ import pytest
 
 import harness
 from names import crosscheck
-from names.stage import build, build_library, split_debug
+from names.stage import STEP_IN_HOT, Seen, build, build_id_path, split_debug
+from service.users import USER, acting_as
 
-# Without gcc-multilib, a 32-bit build finds the kernel's headers only here.
-HEADERS = "-idirafter/usr/include/x86_64-linux-gnu"
-SOURCES = ("cued.c", "hot.c", "inlining.c")
+SOURCES = ["inlining.c"]
 
 
 def every_address(path):
@@ -20,16 +19,16 @@ def every_address(path):
 
 
 def build_inlining(path, command):
+    """A library of three units."""
     compiler, *flags = command.split()
-    path.parent.mkdir(exist_ok=True)
-    objects = [build(path.parent / source.replace(".c", ".o"), "-c", "-O2", HEADERS,
-                     *flags, sources=[source], compiler=compiler) for source in SOURCES]
-    harness.run(compiler, *flags, "-o", path, *objects)
+    objects = [build(path.parent / f"{name}.o", "-c", "-O2", "-fPIC", f"-Douter={name}", *flags,
+                     sources=SOURCES, compiler=compiler) for name in ("one", "two", "three")]
+    harness.run(compiler, *flags, "-shared", "-nostdlib", "-o", path, *objects)
     return path
 
 
 def chains_by_llvm(path):
-    """For each address that has a line, its frames. Those of the start-up code have none."""
+    """For each address that has a line, its frames."""
     addresses = every_address(path)
     chains = {address: theirs.frames
               for address, theirs in zip(addresses, crosscheck.ask_llvm(path, addresses))
@@ -116,9 +115,13 @@ def stubs_by_objdump(path):
     "-m32 -fuse-ld=lld", "-m32 -fuse-ld=mold", "-m64", "-m64 -no-pie", "-m64 -fuse-ld=lld",
 ])
 def test_plt_with_and_without_section_headers(work, flags):
-    program = build(work / "spin", "-fplt", HEADERS, *flags.split())
+    (work / "other.c").write_text("void fail(void) {} void elsewhere(void) {}")
+    library = build(work / "libother.so", "-shared", "-nostdlib", "-fPIC", flags.split()[0],
+                    sources=[work / "other.c"])
+    program = build(work / "spin", "-fplt", "-nostdlib", "-eouter", library,
+                    *flags.split(), sources=SOURCES)
     stubs = stubs_by_objdump(program)
-    assert any(name.startswith("clock") for name in stubs.values())
+    assert sorted(stubs.values()) == ["elsewhere@plt", "fail@plt"]
     assert [ours.name for ours in crosscheck.ask_ours(program, stubs)] == list(stubs.values())
     remove_section_headers(program)
     assert [ours.name for ours in crosscheck.ask_ours(program, stubs)] == list(stubs.values())
@@ -127,11 +130,46 @@ def test_plt_with_and_without_section_headers(work, flags):
 @pytest.mark.parametrize("flags", ["-Wl,--hash-style=gnu", "-Wl,--hash-style=sysv", "-m32",
                                    "-fuse-ld=lld", "-fuse-ld=mold"])
 def test_functions_without_section_headers(work, flags):
-    library = build_library(work / "libhot.so", HEADERS, flags)
-    functions = re.findall(r"(\w+) (\w+) ([Tt]) (burn|exported|hot)\n",
+    library = build(work / "lib.so", "-shared", "-nostdlib", "-fPIC", flags, sources=SOURCES)
+    functions = re.findall(r"(\w+) (\w+) ([Tt]) (outer|local)\n",
                            harness.run("nm", "-S", library).stdout)
-    assert len(functions) == 3
+    assert len(functions) == 2
     remove_section_headers(library)
     for start, size, kind, name in functions:
         ours, = crosscheck.ask_ours(library, [int(start, 16) + int(size, 16) - 1])
         assert (ours.start, ours.linkage_name) == (int(start, 16), name if kind == "T" else "")
+
+
+def test_the_daemon_reads_what_it_can_and_says_what_it_cannot(stage, work):
+    packed, unpacked = (build(work / name / "spin", "-gdwarf-4", "-gsplit-dwarf")
+                        for name in ("packed", "unpacked"))
+    harness.run("dwp", "-o", f"{packed}.dwp", *work.glob("packed/*.dwo"))
+    for part in work.glob("*/*.dwo"):
+        part.unlink()
+    bare, linked = build(work / "bare", "-rdynamic"), build(work / "linked", "-g")
+    split_debug(linked, work / "debug" / build_id_path(linked))
+    remove_section_headers(bare)
+    remove_section_headers(linked)
+    odd = build(work / "odd", "-g")
+    compress(odd)
+    image = bytearray(odd.read_bytes())
+    image[image.index(b"\x28\xb5\x2f\xfd") - 24] = 99  # the type in the first compression header
+    odd.write_bytes(image)
+
+    daemon = stage.daemon("--debug-dir", work / "debug", "-g", "dwarf")
+    actors = {path: stage.actor(path) for path in (packed, unpacked, bare, linked, odd)}
+    for actor in actors.values():
+        actor.cue()
+    snapshot = daemon.snapshot()
+    seen = {path: Seen(snapshot, pid=actor.pid) for path, actor in actors.items()}
+    assert STEP_IN_HOT in seen[packed].sources("hot") & seen[linked].sources("hot")
+    assert seen[unpacked].top == seen[odd].top == "hot"
+    stack = max(seen[bare].stacks, key=lambda stack: stack.samples)
+    assert [frame.name for frame in stack.frames[1:3]] == ["burn", "main"]
+
+    assert {file["module"]: file["cause"] for file in daemon.status()["unread_files"]} == {
+        str(unpacked): "no_split_dwarf", str(bare): "no_section_headers",
+        str(odd): "unknown_compression"}
+    assert f"{odd} lacks lines" in daemon.cli("status").stdout
+    with acting_as(USER):
+        assert "unread=" not in " ".join(daemon.request("status"))

@@ -1,5 +1,9 @@
-/* Nested inlined calls in loops and on cold paths, so that their code lies in several ranges. */
-#include <stdlib.h>
+/*
+ * Nested inlined calls in loops and on cold paths, so that their code lies in several ranges. It
+ * needs no C library, so it can be built for 32 bits anywhere.
+ */
+__attribute__((noreturn, cold)) void fail(void);
+int elsewhere(int value);
 
 #define INLINE __attribute__((always_inline)) static inline
 
@@ -12,7 +16,7 @@ static volatile Pair sink;
 INLINE int inner(int value)
 {
     if (__builtin_expect(value == sink.second, 0))
-        abort();
+        fail();
     return value * sink.first + 3;
 }
 
@@ -25,14 +29,13 @@ INLINE int middle(int count)
 }
 
 int outer(int count);
-int other_outer(int count);
+
+__attribute__((noinline)) static int local(int count)
+{
+    return count > 9 ? middle(count / 2) : inner(count);
+}
 
 int outer(int count)
 {
-    return middle(count) + middle(sink.first);
-}
-
-int other_outer(int count)
-{
-    return count > 9 ? middle(count / 2) : inner(count);
+    return middle(count) + middle(elsewhere(sink.first)) + local(count);
 }

@@ -36,6 +36,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     read_locations(&answer, &request);
     UnwindRow rules[COUNT_MAX];
     answer_read_rules(&answer, &request, rules);
+    answer_read_problem(&answer);
     uint8_t code[COUNT_MAX / 2 * CODE_BYTES];
     bool ok[COUNT_MAX / 2];
     answer_read_code(&answer, &request, code, ok);

@@ -3,7 +3,8 @@
  *
  * Prints what the symbolizer says of each hexadecimal ELF address, for comparison with other tools:
  * a line of the symbol's address, linkage name and name, a line of name, file and line for each
- * frame, innermost first, and an empty line. Tabs part the fields.
+ * frame, innermost first, and an empty line. Tabs part the fields. If a part of the file could not
+ * be read, the cause goes to stderr.
  */
 #include <fcntl.h>
 #include <inttypes.h>
@@ -51,6 +52,8 @@ static int run(char *path)
                          locations.items));
     VEC_FOREACH (location, &locations)
         print_location(&catalog, *location);
+    if (binary_problem(binary) != PROBLEM_NONE)
+        fprintf(stderr, "%s\n", file_problem_text(binary_problem(binary)).cause);
     return 0;
 }
 

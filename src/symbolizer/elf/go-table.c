@@ -22,7 +22,7 @@ typedef struct Header {
  * it is word 38 in Go 1.18, 40 in 1.20 and 43 in 1.27. So each word from the first is tried.
  */
 enum { MODULE_MIN_PC = 20, MODULE_TEXT = 22, MODULE_FIRST_GOFUNC = 38, MODULE_WORDS = 64 };
-enum { NAMES_OFFSET_MAX = 256 };
+enum { NAMES_OFFSET_MAX = 256 }; /* the names follow the header closely */
 
 /* The start of runtime._func. */
 typedef struct Func {
@@ -38,8 +38,7 @@ enum { CHECKED_FUNCTIONS = 256, CHECKED_RANGES_EACH = 16, SOUND_PERCENT_MIN = 95
 
 static uint32_t word_at(Cursor table, uint64_t position)
 {
-    cursor_take(&table, position * sizeof(uint32_t));
-    return cursor_u32(&table);
+    return (uint32_t)cursor_element(table, position, sizeof(uint32_t));
 }
 
 static const char *text_at(Cursor table, uint32_t offset)
@@ -186,16 +185,39 @@ int32_t go_function_frame_bytes(const GoTable *table, const GoFunction *function
     return find_value(table, function->frame_sizes, elf_address - function->address).value;
 }
 
-/* Whether `function_data` holds the inlined calls of functions from all over the table. */
-static bool has_sound_calls(const GoTable *table)
+/* Functions with inlined calls from all over the table, by their pairs in the functab. */
+typedef struct CheckedFunctions {
+    uint64_t pairs[CHECKED_FUNCTIONS];
+    size_t count;
+} CheckedFunctions;
+
+/* False if no function at all can be read. */
+static bool choose_functions(const GoTable *table, CheckedFunctions *out)
 {
-    size_t checked = 0, sound = 0, step = table->function_count / CHECKED_FUNCTIONS + 1;
-    for (uint64_t pair = 0; pair < table->function_count; pair += step) {
+    uint64_t step = table->function_count / CHECKED_FUNCTIONS + 1;
+    bool any_is_readable = false;
+    out->count = 0;
+    for (uint64_t pair = 0; pair < table->function_count;) {
         GoFunction function;
-        if (!read_function(table, pair, &function))
-            continue;
+        bool is_readable = read_function(table, pair, &function);
+        bool has_calls = is_readable && function.inlinings != 0;
+        any_is_readable |= is_readable;
+        if (has_calls)
+            out->pairs[out->count++] = pair;
+        pair += has_calls ? step : 1;
+    }
+    return any_is_readable;
+}
+
+/* Whether `function_data` holds the inlined calls of those functions. */
+static bool has_sound_calls(const GoTable *table, const CheckedFunctions *functions)
+{
+    size_t checked = 0, sound = 0;
+    for (size_t i = 0; i < functions->count; i++) {
+        GoFunction function;
+        read_function(table, functions->pairs[i], &function);
         Value range = {0};
-        for (int i = 0; i < CHECKED_RANGES_EACH; i++) {
+        for (int j = 0; j < CHECKED_RANGES_EACH; j++) {
             InlinedCall inlined;
             range = find_value(table, function.inlinings, range.end);
             checked += range.value >= 0;
@@ -207,9 +229,12 @@ static bool has_sound_calls(const GoTable *table)
 
 static void find_function_data(GoTable *table, const ElfFile *file, const uint64_t *words)
 {
+    CheckedFunctions functions;
+    if (choose_functions(table, &functions) && functions.count == 0)
+        return; /* nothing is inlined, as after -gcflags=all=-l */
     for (size_t i = MODULE_FIRST_GOFUNC; i < MODULE_WORDS; i++) {
         table->function_data = elf_file_bytes_from(file, words[i]);
-        if (table->function_data.left > 0 && has_sound_calls(table))
+        if (table->function_data.left > 0 && has_sound_calls(table, &functions))
             return;
     }
     table->function_data = cursor_of(NULL, 0);
@@ -240,6 +265,7 @@ static bool read_module(GoTable *out, const ElfFile *file, Cursor module)
         .file_names = cursor_from(table, header.file_names),
         .values = cursor_from(table, header.values),
         .functions = functions,
+        .function_data = cursor_of(NULL, 0),
     };
     find_function_data(out, file, words);
     return true;

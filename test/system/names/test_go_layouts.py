@@ -28,13 +28,34 @@ class Program:
         self.truth = self.frames(self.words)
         assert sum(len(frames) > 1 for frames in self.truth) > 100
 
-    def frames(self, words):
+    def frames(self, words, image=None):
         """What the symbolizer says of a copy with this moduledata, and without DWARF."""
-        image = bytearray(self.image.replace(b"debug_info\0", b"debug_none\0"))
+        image = bytearray((image or self.image).replace(b"debug_info\0", b"debug_none\0"))
         struct.pack_into(f"<{WORDS}Q", image, self.module, *words[:WORDS])
         copy = self.path.with_name("altered")
         copy.write_bytes(image)
         return [ours.frames for ours in crosscheck.ask_ours(copy, self.addresses)]
+
+    def problem(self):
+        """What `status` would say of the last copy."""
+        copy = self.path.with_name("altered")
+        return harness.run(crosscheck.NAME_ADDRESSES, copy, input="").stderr.strip()
+
+    def without_inlining(self, but_at=0):
+        """The image as if inlining were off, but for the function at that address."""
+        image = bytearray(self.image)
+        listing = harness.run("readelf", "-SW", self.path).stdout
+        header = int(re.search(r" \.gopclntab +\w+ +\w+ (\w+)", listing)[1], 16)
+        count, *_, functab = struct.unpack_from("<8Q", image, header + 8)
+        functab += header
+        func_bytes = 40 if image[header] == 0xf0 else 44
+        kept = but_at - self.symbols["runtime.text"]
+        for pair in range(count):
+            start, func, end = struct.unpack_from("<3I", image, functab + 8 * pair)
+            table_count, = struct.unpack_from("<I", image, functab + func + 28)
+            if table_count > 2 and not start <= kept < end:
+                struct.pack_into("<I", image, functab + func + func_bytes + 8, 0)
+        return image
 
 
 @pytest.fixture(scope="module")
@@ -70,3 +91,16 @@ def test_an_unknown_layout_gives_fewer_frames_and_no_false_ones(program, error):
     words = [word + error if word == program.gofunc else word for word in program.words]
     for found, truth in zip(program.frames(words), program.truth, strict=True):
         assert found == (truth if len(truth) == 1 else [(truth[-1].name, "", 0)])
+    assert program.problem() == "unknown_go_layout"
+
+
+def test_a_program_without_inlining_has_no_problem(program):
+    found = program.frames(program.words, program.without_inlining())
+    assert {len(frames) for frames in found} == {1} and program.problem() == ""
+
+
+def test_the_calls_of_the_only_function_with_inlining_are_found(program):
+    inlined = [i for i, frames in enumerate(program.truth) if len(frames) > 1]
+    for i in inlined[:3]:
+        image = program.without_inlining(but_at=program.addresses[i])
+        assert program.frames(program.words, image)[i] == program.truth[i]

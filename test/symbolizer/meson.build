@@ -3,6 +3,11 @@ subdir('cfi')
 foreach name : ['interner', 'jit-times', 'spans', 'text-tables']
   unit_tests += [[name, files(name + '.c'), symbolizer_dep]]
 endforeach
+split_dwarf_dep = declare_dependency(
+  compile_args: ['-g', '-gsplit-dwarf', '-fno-lto'],
+  dependencies: symbolizer_dep,
+)
+unit_tests += [['dwarf-index', files('dwarf-index.c'), split_dwarf_dep]]
 foreach name : ['elf-file', 'go-table', 'jit-dump', 'jit-map', 'kallsyms']
   fuzz_targets += [[name, files('../fuzz' / name + '.c'), symbolizer_dep]]
 endforeach

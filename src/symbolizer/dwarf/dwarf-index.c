@@ -7,6 +7,16 @@
 #define LISTED_UNIT_BYTES KIB
 #define WALKED_UNIT_BYTES (16 * KIB)
 
+/* Units are read again after this long if a file was missing, as it may have been installed. */
+#define SEARCH_INTERVAL_NS (300 * NS_PER_S)
+
+static void note_missing_file(DwarfIndex *index, FileProblem problem)
+{
+    index->problem = problem;
+    if (index->search_due_ns == 0)
+        index->search_due_ns = monotonic_ns() + SEARCH_INTERVAL_NS;
+}
+
 static int open_alt(DwarfIndex *index, const Finder *finder, const ElfFile *file)
 {
     CLEANUP(elf_file_close) ElfFile alt = {0};
@@ -31,7 +41,7 @@ static bool open_libdw(DwarfIndex *index, const Finder *finder, const ElfFile *f
         return false;
     }
     if (elf_file_find_section(file, ".gnu_debugaltlink", NULL) && open_alt(index, finder, file) < 0)
-        index->problem = PROBLEM_NO_ALT_FILE;
+        note_missing_file(index, PROBLEM_NO_ALT_FILE);
     index->code = elf_file_code_range(file);
     index->libdw_bytes = index->file.inflated_bytes + index->alt.inflated_bytes +
                          index->offsets.count * LISTED_UNIT_BYTES;
@@ -102,7 +112,7 @@ static int read_unit(DwarfIndex *index, const Finder *finder, uint64_t offset, c
     CLEANUP(split_unit_close) SplitUnit split = {0};
     size_t package_bytes = index->package.file.inflated_bytes;
     if (die_is_skeleton(&root) && split_unit_open(&split, &root, finder, &index->package) < 0)
-        index->problem = PROBLEM_NO_SPLIT_DWARF;
+        note_missing_file(index, PROBLEM_NO_SPLIT_DWARF);
     index->libdw_bytes += index->package.file.inflated_bytes - package_bytes;
 
     Unit *unit;
@@ -119,12 +129,27 @@ static int read_unit(DwarfIndex *index, const Finder *finder, uint64_t offset, c
     return 0;
 }
 
+/* The strings stay, as the caller may hold some. */
+static void forget_units(DwarfIndex *index)
+{
+    dwarf_index_close_libdw(index);
+    MAP_FOREACH (Unit, unit, &index->units)
+        unit_free(unit);
+    map_deinit(&index->units);
+    index->unit_bytes = 0;
+    index->search_due_ns = 0;
+    if (index->problem == PROBLEM_NO_ALT_FILE || index->problem == PROBLEM_NO_SPLIT_DWARF)
+        index->problem = PROBLEM_NONE;
+}
+
 int dwarf_index_find_unit(DwarfIndex *index, const Finder *finder, const ElfFile *file,
                           uint64_t elf_address, const Unit **out)
 {
     *out = NULL;
     if (index->is_unreadable)
         return 0;
+    if (index->search_due_ns != 0 && monotonic_ns() >= index->search_due_ns)
+        forget_units(index);
     const Span *range;
     while (!(range = spans_find(&index->ranges, elf_address))) {
         if (index->listed == LISTED_ALL || !open_libdw(index, finder, file))
@@ -147,10 +172,7 @@ void dwarf_index_close_libdw(DwarfIndex *index)
 
 void dwarf_index_deinit(DwarfIndex *index)
 {
-    dwarf_index_close_libdw(index);
-    MAP_FOREACH (Unit, unit, &index->units)
-        unit_free(unit);
-    map_deinit(&index->units);
+    forget_units(index);
     VEC_DEINIT(&index->ranges);
     VEC_DEINIT(&index->offsets);
     strings_deinit(&index->strings);

@@ -20,7 +20,8 @@ typedef struct DwarfIndex {
     size_t libdw_bytes;
 
     bool is_unreadable;
-    FileProblem problem; /* the last one met */
+    FileProblem problem;    /* the last one met */
+    uint64_t search_due_ns; /* for a split or alternate file that was missing, or 0 */
     enum { LISTED_NOTHING, LISTED_ARANGES, LISTED_ALL } listed;
     Spans ranges;   /* each value is an index into `offsets` */
     U64Vec offsets; /* of the units' root entries */
@@ -35,6 +36,9 @@ void dwarf_index_close_libdw(DwarfIndex *index);
 /* Not counting `libdw_bytes`. */
 size_t dwarf_index_bytes(const DwarfIndex *index);
 
-/* `file` must be the same each time. Gives NULL outside any unit. Returns 0 or -ENOMEM. */
+/*
+ * `file` must be the same each time. Gives a unit that lasts until the next call, or NULL outside
+ * any. Returns 0 or -ENOMEM.
+ */
 int dwarf_index_find_unit(DwarfIndex *index, const Finder *finder, const ElfFile *file,
                           uint64_t elf_address, const Unit **out);

@@ -69,12 +69,12 @@ static int add(const Reader *reader, uint64_t start, uint64_t end)
 
 static int add_dwarf4_list(Reader *reader)
 {
-    uint64_t sets_base = reader->ranges->address_bytes == 4 ? UINT32_MAX : UINT64_MAX;
+    uint64_t base_marker = reader->ranges->address_bytes == 4 ? UINT32_MAX : UINT64_MAX;
     for (;;) {
         uint64_t start = take_address(reader), end = take_address(reader);
         if (start == 0 && end == 0)
             return 0;
-        if (start == sets_base)
+        if (start == base_marker)
             reader->base = end;
         else
             TRY(add(reader, reader->base + start, reader->base + end));
@@ -119,11 +119,12 @@ static uint64_t raw_value(const SplitRanges *ranges, const Dwarf_Attribute *attr
     Cursor in = cursor_from(entries, (uintptr_t)attribute->valp - (uintptr_t)entries.next);
     uint64_t value = UINT64_MAX;
     unsigned form = attribute->form;
+    bool is_old_offset = ranges->version < 4 && (form == DW_FORM_data4 || form == DW_FORM_data8);
     if (form == DW_FORM_addrx || form == DW_FORM_GNU_addr_index || form == DW_FORM_rnglistx)
         value = cursor_number(&in, UINT64_MAX);
     else if (form >= DW_FORM_addrx1 && form <= DW_FORM_addrx4)
         value = cursor_unsigned(&in, form - DW_FORM_addrx1 + 1);
-    else if (form == DW_FORM_sec_offset)
+    else if (form == DW_FORM_sec_offset || is_old_offset)
         value = cursor_unsigned(&in, ranges->offset_bytes);
     return in.failed ? UINT64_MAX : value;
 }
@@ -152,8 +153,8 @@ int split_ranges_add(const SplitRanges *ranges, Dwarf_Die *die, uint32_t value, 
         return add_list(&reader, &list);
     if (!dwarf_attr(die, DW_AT_low_pc, &low) || !dwarf_attr(die, DW_AT_high_pc, &high))
         return 0;
-    uint64_t start = address_at(ranges, raw_value(ranges, &low)),
-             end_index = raw_value(ranges, &high);
+    uint64_t start = address_at(ranges, raw_value(ranges, &low));
+    uint64_t end_index = raw_value(ranges, &high);
     if (end_index != UINT64_MAX)
         return add(&reader, start, address_at(ranges, end_index));
     Dwarf_Word size;

@@ -70,6 +70,7 @@ def test_zstd_and_32_bits(work, command):
 
 
 @pytest.mark.parametrize("command, split, packer", [
+    ("gcc -gdwarf-3", "-gsplit-dwarf", None),
     ("gcc -gdwarf-4", "-gsplit-dwarf", "dwp"),
     ("gcc -gdwarf-4 -m32", "-gsplit-dwarf", "llvm-dwp"),
     ("gcc -gdwarf-5", "-gsplit-dwarf", None),

@@ -11,7 +11,7 @@ enum { COMPRESSION_ZSTD = 2 }; /* ELFCOMPRESS_ZSTD, which Debian 12's headers la
 typedef struct libdeflate_decompressor Inflater;
 DEFINE_CLEANUP(Inflater, libdeflate_free_decompressor)
 
-/* DEBUG_SECTION_COUNT for a section that is not needed. An object file may have both sorts. */
+/* DEBUG_SECTION_COUNT for a section that is not needed. A .o file may have split ones too. */
 static DwarfSectionKind kind_of(const char *name, bool is_split)
 {
     static const char *const names[DEBUG_SECTION_COUNT] = {

@@ -1,12 +1,10 @@
 #include "symbolizer/dwarf/split-file.h"
 
 #include <dwarf.h>
-#include <limits.h>
-#include <stdio.h>
 
 #include "common/base/text.h"
 
-/* The columns of a package's index. GNU's version 2 has macros under the number of range lists. */
+/* DW_SECT_*. In GNU's version 2, column 8 is .debug_macro, but such a file has no range lists. */
 enum { COLUMN_INFO = 1, COLUMN_ABBREV = 3, COLUMN_STR_OFFSETS = 6, COLUMN_RNGLISTS = 8 };
 enum { COLUMNS_MAX = 8 };
 
@@ -120,15 +118,13 @@ static PRINTF(3, 4) void try_path(const Search *search, Origin origin, const cha
 {
     if (search->unit->dwarf)
         return;
-    char path[PATH_MAX];
     va_list arguments;
     va_start(arguments, format);
-    int length = vsnprintf(path, sizeof(path), format, arguments);
+    int fd = finder_vopen(search->finder, origin, format, arguments);
     va_end(arguments);
 
     CLEANUP(dwarf_file_close) DwarfFile file = {0};
-    if (length >= PATH_MAX ||
-        dwarf_file_open_split(&file, finder_open(search->finder, origin, path)) < 0)
+    if (dwarf_file_open_split(&file, fd) < 0)
         return;
     if (begin_unit(search->unit, &file, search->id) || !search->found->file.elf) {
         dwarf_file_close(search->found);

@@ -1,9 +1,7 @@
 #include "symbolizer/elf/debug-file.h"
 
 #include <libdeflate.h>
-#include <limits.h>
 #include <lzma.h>
-#include <stdio.h>
 
 #include "common/base/text.h"
 
@@ -65,14 +63,11 @@ static PRINTF(3, 4) void try_path(const Search *search, Origin origin, const cha
 {
     if (search->found->elf)
         return;
-    char path[PATH_MAX];
     va_list arguments;
     va_start(arguments, format);
-    int length = vsnprintf(path, sizeof(path), format, arguments);
+    int fd = finder_vopen(search->finder, origin, format, arguments);
     va_end(arguments);
-    if (length < PATH_MAX &&
-        elf_file_open(search->found, finder_open(search->finder, origin, path)) == 0 &&
-        !matches(search, search->found))
+    if (elf_file_open(search->found, fd) == 0 && !matches(search, search->found))
         elf_file_close(search->found);
 }
 

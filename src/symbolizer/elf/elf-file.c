@@ -9,34 +9,6 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "tables are read in place");
 
-const char *cursor_c_string(Cursor *cursor)
-{
-    const char *text = cursor_take(cursor, strnlen((const char *)cursor->next, cursor->left) + 1);
-    return text ? text : "";
-}
-
-uint64_t cursor_unsigned(Cursor *cursor, size_t size)
-{
-    uint64_t value = 0;
-    if (size <= sizeof(value))
-        cursor_read(cursor, &value, size);
-    else
-        cursor_fail(cursor);
-    return value;
-}
-
-uint64_t cursor_element(Cursor array, uint64_t index, size_t size)
-{
-    cursor_take(&array, index < array.left ? index * size : UINT64_MAX);
-    return cursor_unsigned(&array, size);
-}
-
-Cursor cursor_part(Cursor *cursor, uint64_t size)
-{
-    const void *bytes = cursor_take(cursor, size);
-    return cursor_of(bytes, bytes ? size : 0);
-}
-
 static int take_stamp(int fd, FileStamp *out)
 {
     struct stat status;

@@ -3,7 +3,7 @@
 
 #include <gelf.h>
 
-#include "common/base/cursor.h"
+#include "symbolizer/base/bytes.h"
 
 enum { BUILD_ID_MAX_BYTES = 64 }; /* twice the longest hash in use; a longer one counts as none */
 
@@ -69,27 +69,9 @@ BuildId elf_file_build_id(const ElfFile *file);
 BuildId build_id_from_notes(Cursor notes, size_t alignment);
 BuildId build_id_from_bytes(Cursor bytes);
 
-/* Takes text and its NUL. Without one, the cursor fails and the text is "". */
-const char *cursor_c_string(Cursor *cursor);
-
-/* Takes an unsigned number of 1 to 8 bytes. */
-uint64_t cursor_unsigned(Cursor *cursor, size_t size);
-
-/* An element of an array of such numbers, or 0 past its end. */
-uint64_t cursor_element(Cursor array, uint64_t index, size_t size);
-
-/* Takes `size` bytes as a cursor of their own, which is empty if they are not there. */
-Cursor cursor_part(Cursor *cursor, uint64_t size);
-
 static inline bool elf_file_is_32_bit(const ElfFile *file)
 {
     return file->header.e_ident[EI_CLASS] == ELFCLASS32;
-}
-
-static inline Cursor cursor_from(Cursor cursor, uint64_t offset)
-{
-    cursor_take(&cursor, offset);
-    return cursor;
 }
 
 static inline bool range_has(AddressRange range, uint64_t address)

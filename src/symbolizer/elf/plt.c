@@ -40,21 +40,21 @@ static uint64_t i386_slot(Cursor code, uint64_t got)
     return code.failed ? 0 : slot;
 }
 
-/* mold, which is known by how its PLT begins, points %ebx at .got, and other linkers at .got.plt.
+/*
+ * What %ebx holds in a stub. Most linkers choose .got.plt, but mold chooses .got. Its PLT begins
+ * with `endbr32; push %ecx; lea N(%ebx), %ecx`, where N leads to the second word of .got.plt.
  */
 static uint64_t i386_got(const ElfFile *file)
 {
-    static const char mold[] =
-        "\xf3\x0f\x1e\xfb\x51\x8d\x8b"; /* endbr32; push %ecx; lea N(%ebx), %ecx */
-    Cursor code = elf_file_section_by_name(
-        file, section_headers_are_made(file) ? SECTION_CODE_SEGMENT : ".plt");
+    static const char mold[] = "\xf3\x0f\x1e\xfb\x51\x8d\x8b";
+    const char *section = section_headers_are_made(file) ? SECTION_CODE_SEGMENT : ".plt";
+    Cursor code = elf_file_section_by_name(file, section);
     const uint8_t *header = memmem(code.next, code.left, mold, strlen(mold));
     uint64_t got_plt = elf_file_dynamic_value(file, DT_PLTGOT);
     if (!header)
         return got_plt;
     code = cursor_from(code, (size_t)(header - code.next) + strlen(mold));
-    return (uint32_t)(got_plt + sizeof(uint32_t) -
-                      cursor_u32(&code)); /* N leads to its second word */
+    return (uint32_t)(got_plt + sizeof(uint32_t) - cursor_u32(&code));
 }
 
 static uint64_t arm_slot(Cursor code, uint64_t address)
@@ -89,9 +89,9 @@ static int read_stubs(Plt *plt, const ElfFile *file, const GElf_Shdr *section, S
     size_t max_bytes = machine == EM_AARCH64 ? ARM_STUB_MAX_BYTES : X86_STUB_MAX_BYTES;
     size_t stride = machine == EM_AARCH64 ? ARM_STRIDE_BYTES : X86_STRIDE_BYTES;
     uint64_t got = machine == EM_386 ? i386_got(file) : 0;
-    for (Cursor code =
-             cursor_from(elf_file_section_bytes(file, section), -section->sh_addr % stride);
-         code.left > 0; cursor_take(&code, stride)) {
+    size_t unaligned_bytes = -section->sh_addr % stride; /* a whole segment may start anywhere */
+    Cursor code = cursor_from(elf_file_section_bytes(file, section), unaligned_bytes);
+    for (; code.left > 0; cursor_take(&code, stride)) {
         uint64_t address = section->sh_addr + section->sh_size - code.left;
         uint64_t slot = machine == EM_X86_64 ? x86_slot(code, address)
                         : machine == EM_386  ? i386_slot(code, got)
@@ -135,14 +135,19 @@ static bool read_relocation(Elf_Data *data, int index, GElf_Rela *out)
  * Where stubs were looked for in all the code, only the PLT's own relocations count, since any
  * function may end with a jump through another slot.
  */
+static bool may_relocate_slots(const ElfFile *file, const GElf_Shdr *header)
+{
+    if (section_headers_are_made(file))
+        return text_equal(elf_file_section_name(file, header), ".rela.plt");
+    return (header->sh_type == SHT_RELA || header->sh_type == SHT_REL) &&
+           (header->sh_flags & SHF_ALLOC);
+}
+
 static void read_targets(Plt *plt, const ElfFile *file, const Spans *slots)
 {
     GElf_Shdr header;
     for (Elf_Scn *section = NULL; elf_file_next_section(file, &section, &header);) {
-        if ((header.sh_type != SHT_RELA && header.sh_type != SHT_REL) ||
-            !(header.sh_flags & SHF_ALLOC) ||
-            (section_headers_are_made(file) &&
-             !text_equal(elf_file_section_name(file, &header), ".rela.plt")))
+        if (!may_relocate_slots(file, &header))
             continue;
         Elf_Data *data = elf_getdata(section, NULL);
         GElf_Rela relocation;

@@ -6,31 +6,33 @@
 #include "common/base/buffer.h"
 #include "common/base/vec.h"
 
-enum { SECTION_DYNSTR = 1, SECTION_DYNSYM };
+enum { SECTION_DYNSTR = 1, SECTION_DYNSYM }; /* their positions, as they are added first */
 enum { SEGMENTS_MAX = 64 }; /* linkers write about a dozen; further ones are left out */
 
-typedef struct Maker {
+typedef struct SectionTable {
     const ElfFile *file;
     VEC(GElf_Shdr) headers;
     Buffer names;
-} Maker;
+} SectionTable;
 
-static void maker_deinit(Maker *maker)
+static void section_table_deinit(SectionTable *table)
 {
-    VEC_DEINIT(&maker->headers);
-    buffer_deinit(&maker->names);
+    VEC_DEINIT(&table->headers);
+    buffer_deinit(&table->names);
 }
 
-/* Places a section by its address, and cuts it at the end of its segment. Address 0 is none. */
-static int add(Maker *maker, const char *name, GElf_Shdr header)
+/* Finds a section's file offset by its address, and cuts it at the end of its segment. */
+static int add_section(SectionTable *table, const char *name, GElf_Shdr header)
 {
-    Cursor bytes = elf_file_bytes_from(maker->file, header.sh_addr);
-    header.sh_name = (uint32_t)maker->names.size;
-    header.sh_offset = bytes.left > 0 ? (uint64_t)(bytes.next - maker->file->bytes) : 0;
-    header.sh_size = header.sh_addr || header.sh_flags ? MIN(header.sh_size, bytes.left) : 0;
+    Cursor bytes = elf_file_bytes_from(table->file, header.sh_addr);
+    header.sh_name = (uint32_t)table->names.size;
+    header.sh_offset = bytes.left > 0 ? (uint64_t)(bytes.next - table->file->bytes) : 0;
+    /* A tag that the file lacks reads as address 0, where only a whole segment can really lie. */
+    bool is_segment = header.sh_flags & (SHF_EXECINSTR | SHF_WRITE);
+    header.sh_size = header.sh_addr != 0 || is_segment ? MIN(header.sh_size, bytes.left) : 0;
     header.sh_flags |= SHF_ALLOC;
-    buffer_append(&maker->names, name, strlen(name) + 1);
-    return VEC_PUSH(&maker->headers, header);
+    buffer_append(&table->names, name, strlen(name) + 1);
+    return VEC_PUSH(&table->headers, header);
 }
 
 static size_t size_of(const ElfFile *file, Elf_Type type)
@@ -77,60 +79,61 @@ static uint64_t symbols_size(const ElfFile *file, uint64_t address)
     return size == UINT64_MAX ? 0 : size - size % size_of(file, ELF_T_SYM);
 }
 
-static int add_dynamic_table(Maker *maker, const char *name, uint32_t type, int64_t address_tag,
-                             int64_t size_tag)
+static int add_dynamic_table(SectionTable *table, const char *name, uint32_t type,
+                             int64_t address_tag, int64_t size_tag)
 {
-    return add(maker, name,
-               (GElf_Shdr){.sh_type = type,
-                           .sh_addr = elf_file_dynamic_value(maker->file, address_tag),
-                           .sh_size = elf_file_dynamic_value(maker->file, size_tag),
-                           .sh_link = type == SHT_STRTAB ? 0 : SECTION_DYNSYM});
+    return add_section(table, name,
+                       (GElf_Shdr){.sh_type = type,
+                                   .sh_addr = elf_file_dynamic_value(table->file, address_tag),
+                                   .sh_size = elf_file_dynamic_value(table->file, size_tag),
+                                   .sh_link = type == SHT_STRTAB ? 0 : SECTION_DYNSYM});
 }
 
-static int add_dynamic_tables(Maker *maker)
+static int add_dynamic_tables(SectionTable *table)
 {
-    const ElfFile *file = maker->file;
+    const ElfFile *file = table->file;
     uint64_t symbols = elf_file_dynamic_value(file, DT_SYMTAB);
     uint32_t plt_type = elf_file_dynamic_value(file, DT_PLTREL) == DT_REL ? SHT_REL : SHT_RELA;
-    TRY(add_dynamic_table(maker, ".dynstr", SHT_STRTAB, DT_STRTAB, DT_STRSZ));
-    TRY(add(maker, ".dynsym",
-            (GElf_Shdr){.sh_type = SHT_DYNSYM,
-                        .sh_addr = symbols,
-                        .sh_size = symbols_size(file, symbols),
-                        .sh_link = SECTION_DYNSTR}));
-    TRY(add_dynamic_table(maker, ".rela.dyn", SHT_RELA, DT_RELA, DT_RELASZ));
-    return add_dynamic_table(maker, ".rela.plt", plt_type, DT_JMPREL, DT_PLTRELSZ);
+    TRY(add_dynamic_table(table, ".dynstr", SHT_STRTAB, DT_STRTAB, DT_STRSZ));
+    TRY(add_section(table, ".dynsym",
+                    (GElf_Shdr){.sh_type = SHT_DYNSYM,
+                                .sh_addr = symbols,
+                                .sh_size = symbols_size(file, symbols),
+                                .sh_link = SECTION_DYNSTR}));
+    TRY(add_dynamic_table(table, ".rela.dyn", SHT_RELA, DT_RELA, DT_RELASZ));
+    return add_dynamic_table(table, ".rela.plt", plt_type, DT_JMPREL, DT_PLTRELSZ);
 }
 
 /* Nothing gives the size of .eh_frame, but an empty entry ends it. */
-static int add_unwind_tables(Maker *maker, const GElf_Phdr *segment)
+static int add_unwind_tables(SectionTable *table, const GElf_Phdr *segment)
 {
-    Cursor in = elf_file_bytes_from(maker->file, segment->p_vaddr);
+    Cursor in = elf_file_bytes_from(table->file, segment->p_vaddr);
     uint64_t version = cursor_unsigned(&in, 1), encoding = cursor_unsigned(&in, 1);
     cursor_take(&in, 2); /* the encodings of the search table */
     uint64_t address = segment->p_vaddr + sizeof(uint32_t) + (uint64_t)(int32_t)cursor_u32(&in);
     if (in.failed || version != 1 || encoding != (DW_EH_PE_pcrel | DW_EH_PE_sdata4))
         return 0;
-    TRY(add(maker, ".eh_frame_hdr",
-            (GElf_Shdr){.sh_type = SHT_PROGBITS,
-                        .sh_addr = segment->p_vaddr,
-                        .sh_size = segment->p_filesz}));
-    return add(maker, ".eh_frame",
-               (GElf_Shdr){.sh_type = SHT_PROGBITS, .sh_addr = address, .sh_size = UINT64_MAX});
+    TRY(add_section(table, ".eh_frame_hdr",
+                    (GElf_Shdr){.sh_type = SHT_PROGBITS,
+                                .sh_addr = segment->p_vaddr,
+                                .sh_size = segment->p_filesz}));
+    return add_section(
+        table, ".eh_frame",
+        (GElf_Shdr){.sh_type = SHT_PROGBITS, .sh_addr = address, .sh_size = UINT64_MAX});
 }
 
-static int add_segment(Maker *maker, const GElf_Phdr *segment)
+static int add_segment(SectionTable *table, const GElf_Phdr *segment)
 {
     if (segment->p_type == PT_GNU_EH_FRAME)
-        return add_unwind_tables(maker, segment);
+        return add_unwind_tables(table, segment);
     if (segment->p_type != PT_LOAD || !(segment->p_flags & (PF_X | PF_W)))
         return 0;
     bool is_code = segment->p_flags & PF_X;
-    return add(maker, is_code ? SECTION_CODE_SEGMENT : SECTION_DATA_SEGMENT,
-               (GElf_Shdr){.sh_type = SHT_PROGBITS,
-                           .sh_flags = is_code ? SHF_EXECINSTR : SHF_WRITE,
-                           .sh_addr = segment->p_vaddr,
-                           .sh_size = segment->p_filesz});
+    return add_section(table, is_code ? SECTION_CODE_SEGMENT : SECTION_DATA_SEGMENT,
+                       (GElf_Shdr){.sh_type = SHT_PROGBITS,
+                                   .sh_flags = is_code ? SHF_EXECINSTR : SHF_WRITE,
+                                   .sh_addr = segment->p_vaddr,
+                                   .sh_size = segment->p_filesz});
 }
 
 static void write_header(const ElfFile *file, const GElf_Shdr *header, Buffer *out)
@@ -151,23 +154,23 @@ static void write_header(const ElfFile *file, const GElf_Shdr *header, Buffer *o
 /* Writes the headers, then their names, as at `file_offset`. Returns how many there are. */
 static int make_table(const ElfFile *file, uint64_t file_offset, Buffer *out)
 {
-    CLEANUP(maker_deinit) Maker maker = {.file = file};
-    buffer_append_byte(&maker.names, 0);
-    TRY(VEC_PUSH(&maker.headers, (GElf_Shdr){0}));
-    TRY(add_dynamic_tables(&maker));
+    CLEANUP(section_table_deinit) SectionTable table = {.file = file};
+    buffer_append_byte(&table.names, 0);
+    TRY(VEC_PUSH(&table.headers, (GElf_Shdr){0}));
+    TRY(add_dynamic_tables(&table));
     GElf_Phdr segment;
     for (int i = 0; i < SEGMENTS_MAX && gelf_getphdr(file->elf, i, &segment); i++)
-        TRY(add_segment(&maker, &segment));
-    TRY(buffer_status(&maker.names));
+        TRY(add_segment(&table, &segment));
+    TRY(buffer_status(&table.names));
 
-    size_t count = maker.headers.count + 1;
-    TRY(VEC_PUSH(&maker.headers,
+    size_t count = table.headers.count + 1;
+    TRY(VEC_PUSH(&table.headers,
                  (GElf_Shdr){.sh_type = SHT_STRTAB,
                              .sh_offset = file_offset + count * size_of(file, ELF_T_SHDR),
-                             .sh_size = maker.names.size}));
-    VEC_FOREACH (header, &maker.headers)
+                             .sh_size = table.names.size}));
+    VEC_FOREACH (header, &table.headers)
         write_header(file, header, out);
-    buffer_append(out, maker.names.data, maker.names.size);
+    buffer_append(out, table.names.data, table.names.size);
     return buffer_status(out) ?: (int)count;
 }
 
@@ -188,7 +191,7 @@ static void point_at_table(const ElfFile *file, void *image, uint64_t offset, ui
     }
 }
 
-/* Only the first page and the table are writable, as only such memory counts against our limit. */
+/* Writable memory counts against RLIMIT_DATA, so only the first page and the table are made so. */
 int section_headers_restore(ElfFile *file)
 {
     if (elf_nextscn(file->elf, NULL) || file->fd < 0)

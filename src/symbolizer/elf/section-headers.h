@@ -11,8 +11,8 @@
 #define SECTION_DATA_SEGMENT ".data-segment"
 
 /*
- * Maps a file without section headers anew, with made ones behind its end, so that all readers and
- * libdw can treat it like any other. Leaves other files as they are.
+ * Maps a file without section headers again, and appends synthetic ones in memory, so that all
+ * readers and libdw can treat it like any other. Leaves other files as they are.
  */
 int section_headers_restore(ElfFile *file);
 

@@ -24,6 +24,7 @@ symbolizer_sources = files(
   'cfi/lookahead-x86-64.c',
   'cfi/path-x86-64.c',
   'cfi/row.c',
+  'cfi/v8.c',
   'modules/binary.c',
   'modules/interner.c',
   'modules/jit.c',

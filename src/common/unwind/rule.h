@@ -41,6 +41,7 @@ typedef enum UnwindFlag {
     UNWIND_KEEPS_FRAME_POINTER = 8, /* its code shows so, though the CFA is found without it */
     UNWIND_32_BIT = 16,             /* it is for i386, whose words have 4 bytes */
     UNWIND_PRESERVED_FRAME_POINTERS = 32, /* the JIT that made it keeps one in all its code */
+    UNWIND_CALLS_MAIN = 64,               /* so its callers never change */
 } UnwindFlag;
 
 typedef enum UnwindSlotKind {

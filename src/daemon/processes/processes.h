@@ -66,7 +66,8 @@ typedef struct ProcessImage {
     unsigned jit_dumps;                    /* how many it has announced */
     ForkedFrom forked_from[JIT_ANCESTORS]; /* the parent first */
     JitFrames jit_frames;
-    Map tasks; /* by tid; those that have just ended too */
+    uint64_t start_calls[2]; /* __libc_start_main's and _start's, once a stack has shown them */
+    Map tasks;               /* by tid; those that have just ended too */
     unsigned live_tasks;
 
     uint64_t born_ns, ended_ns;

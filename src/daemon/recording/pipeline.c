@@ -2,7 +2,6 @@
 
 #include "daemon/processes/processes.h"
 #include "daemon/recording/losses.h"
-#include "daemon/rings/merge.h"
 
 /* The time between rounds. A wake-up costs more than the few samples that it finds. */
 #define SLEEP_URGENT_NS (100 * NS_PER_MS)
@@ -181,10 +180,10 @@ static void handle_sideband(Pipeline *pipeline, Ring *ring, const struct perf_ev
 
 static void read_records(Pipeline *pipeline)
 {
-    RingMerge merge;
-    ring_merge_init(&merge, pipeline->rings.items, pipeline->rings.count, pipeline->now_ns);
+    RingMerge *merge = &pipeline->merge;
+    ring_merge_init(merge, pipeline->rings.items, pipeline->rings.count, pipeline->now_ns);
     Ring *ring;
-    for (const struct perf_event_header *record; (record = ring_merge_next(&merge, &ring));) {
+    for (const struct perf_event_header *record; (record = ring_merge_next(merge, &ring));) {
         if (record->type == PERF_RECORD_SAMPLE)
             handle_sample(pipeline, ring, record);
         else

@@ -14,6 +14,7 @@
 #pragma once
 
 #include "daemon/recording/aggregator.h"
+#include "daemon/rings/merge.h"
 #include "daemon/windows/window-queue.h"
 
 /* Names are requested this often, and flushed with the counts one round later. */
@@ -50,6 +51,7 @@ typedef struct Pipeline {
     bool scan_applied, learnt_cgroups;
     bool saw_sideband, lost_sideband;
     bool opens_are_queued; /* perhaps behind one that has stalled */
+    RingMerge merge;       /* on the stack it would cut the sampler's own stacks, as it is large */
 } Pipeline;
 
 /* A pipeline must not move, and needs a deinit even if this fails. A deinit may take seconds. */

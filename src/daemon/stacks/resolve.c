@@ -22,6 +22,8 @@ typedef struct Resolver {
     UnwindKind last_rule;        /* of the last user frame */
     bool last_rule_is_from_code;
     bool looked_for_v8;
+    uint32_t depth_at_start;    /* of the stack with main's caller as its last frame, or 0 */
+    uint64_t last_addresses[2]; /* of the last two user frames */
     const uint64_t *user_chain; /* the part of the sample's chain that the unwinder gets */
     size_t user_chain_length;
 } Resolver;
@@ -319,6 +321,10 @@ static const UnwindRule *visit_frame(void *context, uint64_t address)
     resolver->stack->last_user_frame = (uint32_t)id;
     resolver->last_rule = rule->kind;
     resolver->last_rule_is_from_code = rule->flags & UNWIND_FROM_CODE;
+    resolver->last_addresses[0] = resolver->last_addresses[1];
+    resolver->last_addresses[1] = address;
+    if ((rule->flags & UNWIND_CALLS_MAIN) && resolver->sample->tid == resolver->sample->pid)
+        resolver->depth_at_start = resolver->stack->depth;
     return rule;
 }
 
@@ -343,6 +349,25 @@ static bool visit_guess(void *context, uint64_t address)
     const UnwindRule *rule = rule_of(resolver, id, true, resolver->last_rule_is_from_code);
     resolver->known_guesses = rule->kind == UNWIND_PENDING ? 0 : resolver->known_guesses + 1;
     return resolver->known_guesses < KNOWN_GUESSES_MAX;
+}
+
+/*
+ * libc keeps no frame pointer where it calls main, so the chain ends there. The two frames above
+ * last as long as the process, so they are taken from an earlier stack that the copy held whole.
+ */
+static UnwindResult pass_start_of_program(Resolver *resolver, UnwindResult result)
+{
+    ProcessImage *image = resolver->context->image;
+    uint32_t frames_above = resolver->stack->depth - resolver->depth_at_start;
+    if (result == UNWIND_REACHED_ROOT && frames_above == ARRAY_LEN(image->start_calls))
+        memcpy(image->start_calls, resolver->last_addresses, sizeof(image->start_calls));
+    if (result != UNWIND_STOPPED_EARLY || frames_above > 1 || image->start_calls[0] == 0)
+        return result;
+
+    for (size_t i = frames_above; i < ARRAY_LEN(image->start_calls); i++)
+        if (!push(resolver, user_frame(resolver, image->start_calls[i])))
+            return result;
+    return UNWIND_REACHED_ROOT;
 }
 
 static StackEnd why_truncated(const Resolver *resolver, UnwindResult result, uint64_t needed_bytes)
@@ -390,6 +415,8 @@ static void unwind_user(Resolver *resolver)
         UnwindVisitor visitor = {sample->is_64_bit ? visit_frame : visit_32_bit_frame, visit_guess,
                                  resolver, is_code, visit_unknown_frame};
         result = unwind_stack(&input, &visitor);
+        if (resolver->depth_at_start > 0)
+            result = pass_start_of_program(resolver, result);
     }
     resolver->stack->has_user_frames = true;
     resolver->stack->truncated = result != UNWIND_REACHED_ROOT;

@@ -6,9 +6,7 @@
 #include "symbolizer/cfi/known-code.h"
 #include "symbolizer/cfi/lookahead.h"
 #include "symbolizer/cfi/row.h"
-
-/* V8's builtins are about a megabyte, while other code without CFI comes in a few kilobytes. */
-enum { GAP_PROBES = 8, GAP_PROBE_STRIDE_BYTES = 16 * KIB };
+#include "symbolizer/cfi/v8.h"
 
 /* A .debug_frame section. Opening one inflates all of its file's DWARF, so that is put off. */
 typedef struct DebugFrame {
@@ -22,7 +20,7 @@ struct Cfi {
     Dwarf_CFI *eh_frame;
     DebugFrame own, separate;
     Code code;
-    bool looked_for_v8, has_v8;
+    V8File v8;
     CfiFindDebugFile *find_debug_file;
     void *context;
 };
@@ -53,6 +51,7 @@ int cfi_new(Cfi **out, Elf *elf, CfiFindDebugFile *find_debug_file, void *contex
     cfi->code.bytes = (const uint8_t *)elf_rawfile(elf, &cfi->code.size);
     if (cfi->abi)
         cfi->eh_frame = dwarf_getcfi_elf(elf);
+    cfi->v8 = (V8File){.code = &cfi->code, .abi = cfi->abi, .eh_frame = cfi->eh_frame};
     *out = cfi;
     return 0;
 }
@@ -95,57 +94,14 @@ static Dwarf_CFI *open_debug_frame(Cfi *cfi, DebugFrame *section)
     return dwarf_getcfi(section->dwarf);
 }
 
-static bool has_v8_symbols(Elf *elf)
-{
-    static const char prefix[] = "_ZN2v88internal";
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        const Elf64_Shdr *header = elf64_getshdr(section);
-        if (!header || header->sh_type != SHT_STRTAB)
-            continue;
-        const Elf_Data *names = elf_getdata(section, NULL);
-        if (names && names->d_buf && memmem(names->d_buf, names->d_size, prefix, strlen(prefix)))
-            return true;
-    }
-    return false;
-}
-
-static bool starts_gap(Cfi *cfi, uint64_t elf_address, int64_t stride_bytes)
-{
-    UnwindRow row;
-    for (int probe = 1; probe <= GAP_PROBES; probe++) {
-        uint64_t address = elf_address + probe * stride_bytes;
-        if (!code_matches(&cfi->code, address, "..") ||
-            row_find(cfi->eh_frame, cfi->abi, address, &row))
-            return false;
-    }
-    return true;
-}
-
-/*
- * node and Chromium carry V8's interpreter and builtins as a blob of generated code, which keeps
- * frame pointers. Once stripped, all that marks it is a wide gap in the table.
- */
-static bool is_v8_builtin(Cfi *cfi, uint64_t elf_address)
-{
-    if (cfi->looked_for_v8 && !cfi->has_v8)
-        return false;
-    if (!starts_gap(cfi, elf_address, GAP_PROBE_STRIDE_BYTES) &&
-        !starts_gap(cfi, elf_address, -GAP_PROBE_STRIDE_BYTES))
-        return false;
-    if (!cfi->looked_for_v8)
-        cfi->has_v8 = has_v8_symbols(cfi->elf);
-    cfi->looked_for_v8 = true;
-    return cfi->has_v8;
-}
-
 static UnwindRule find_beyond_eh_frame(Cfi *cfi, uint64_t elf_address, bool in_call)
 {
     const UnwindAbi *abi = cfi->abi;
     UnwindRow row = {.rule.kind = UNWIND_NONE};
     if (row_find(open_debug_frame(cfi, &cfi->own), abi, elf_address, &row))
         return row.rule;
-    if (is_v8_builtin(cfi, elf_address))
-        return known_code_frame_pointer_rule(&cfi->code, abi, elf_address);
+    if (v8_find_rule(&cfi->v8, elf_address, in_call, &row.rule))
+        return row.rule;
     if (known_code_find_rule(&cfi->code, abi, elf_address, &row.rule))
         return row.rule;
     if (row_find(open_debug_frame(cfi, &cfi->separate), abi, elf_address, &row))
@@ -267,6 +223,8 @@ UnwindRow cfi_find_row(Cfi *cfi, uint64_t elf_address, bool in_call)
         look_past_landing_pad(cfi->eh_frame, &cfi->code, elf_address, &row);
         add_pushed_words(&row.rule);
         split_clone(&cfi->code, elf_address, &row);
+    } else if (known_code_calls_main(&cfi->code, elf_address, &row)) {
+        row.rule.flags |= UNWIND_CALLS_MAIN;
     }
     row.rule.flags |= call_flags;
     return row;

@@ -53,10 +53,12 @@ static const KnownCode arm64_known_code[] = {
     {0},
 };
 
-/* push %rbp; mov %rsp, %rbp; and at the other end pop %rbp; ret */
+/* push %rbp; mov %rsp, %rbp, in either encoding; and at the other end pop %rbp; ret */
 static const KnownCode x86_64_frame_edges[] = {
     {"55 48 89 e5", 0, 0, UNWIND_CFA, 0},
     {"55 48 89 e5", 1, 1, UNWIND_CFA, 8},
+    {"55 48 8b ec", 0, 0, UNWIND_CFA, 0},
+    {"55 48 8b ec", 1, 1, UNWIND_CFA, 8},
     {"5d c3", 1, 1, UNWIND_CFA, 0},
     {"5d c2", 1, 1, UNWIND_CFA, 0},
     {0},
@@ -106,6 +108,17 @@ UnwindRule known_code_frame_pointer_rule(Code *code, const UnwindAbi *abi, uint6
     const KnownCode *edges = abi == &unwind_abi_arm64 ? arm64_frame_edges : x86_64_frame_edges;
     search(code, abi, edges, elf_address, &rule);
     return rule;
+}
+
+/* glibc's __libc_start_call_main: mov 8(%rsp), %rax; call *%rax; mov %eax, %edi; call exit */
+bool known_code_calls_main(Code *code, uint64_t elf_address, const UnwindRow *row)
+{
+    enum { FRAME_MIN_BYTES = 128, BODY_MAX_BYTES = 256 }; /* it holds a jmp_buf, and little code */
+    KnownCode call = {.pattern = "48 8b 44 24 .. ff d0 89 c7 e8",
+                      .first = -row->bytes_after,
+                      .last = row->bytes_before};
+    return row->rule.cfa_offset > FRAME_MIN_BYTES && call.last - call.first < BODY_MAX_BYTES &&
+           covers(code, &call, elf_address);
 }
 
 /* A direct call, and one through a register or memory in each length of its operand. */

@@ -12,3 +12,6 @@ UnwindRule known_code_frame_pointer_rule(Code *code, const UnwindAbi *abi, uint6
 
 /* Whether the address is the last byte of a call, and so one less than a return address. */
 bool known_code_ends_call(Code *code, const UnwindAbi *abi, uint64_t address);
+
+/* Whether the row that was found for an address is that of libc's call of main, on x86-64. */
+bool known_code_calls_main(Code *code, uint64_t elf_address, const UnwindRow *row);

@@ -32,19 +32,25 @@ typedef struct Visit {
     unsigned calls;
 } Visit;
 
-typedef struct Search {
+typedef struct Plan {
     Decoder *decoder;
     int *budget;   /* of instructions */
     uint64_t goal; /* an address, or 0 for a return */
     bool goal_is_in_call;
     bool is_in_callee;
     bool is_lenient; /* any call is passed, and one that is seen to return need not be aligned */
+    bool calls_have_frames; /* rbp is the frame pointer at each call, so a path can end at its first
+                             */
+} Plan;
+
+typedef struct Search {
+    Plan plan;
     Path waiting[MAX_WAITING_PATHS];
     size_t waiting_count;
     Visit visits[VISIT_SLOTS];
 } Search;
 
-static bool search_from(const Search *plan, uint64_t address, bool after_call, UnwindRule *out);
+static bool search_from(const Plan *plan, uint64_t address, bool after_call, UnwindRule *out);
 
 /* Rules from a path that has returned */
 
@@ -185,23 +191,23 @@ static bool visit(Search *search, const Path *path)
  * PLT stub or is too long shows nothing, and neither does one in a JIT's runtime.
  */
 // NOLINTNEXTLINE(misc-no-recursion): the callee's search checks no callees
-static bool pass_call(const Search *search, Path *path)
+static bool pass_call(const Plan *plan, Path *path)
 {
-    Code *code = search->decoder->code;
+    Code *code = plan->decoder->code;
     uint64_t callee = path->callee;
     path->is_in_call = false;
     bool returns = false;
-    if (!search->is_in_callee && callee != 0 && !code_is_jit(code) && !is_plt_stub(code, callee)) {
+    if (!plan->is_in_callee && callee != 0 && !code_is_jit(code) && !is_plt_stub(code, callee)) {
         int budget = CALLEE_INSTRUCTIONS;
-        Search plan = {.decoder = search->decoder, .budget = &budget, .is_in_callee = true};
+        Plan in_callee = {.decoder = plan->decoder, .budget = &budget, .is_in_callee = true};
         UnwindRule rule;
-        returns = search_from(&plan, callee, false, &rule);
-        *search->budget -= (CALLEE_INSTRUCTIONS - budget) / CALLEE_DISCOUNT;
-        if (!returns && budget > 0 && !search->is_lenient)
+        returns = search_from(&in_callee, callee, false, &rule);
+        *plan->budget -= (CALLEE_INSTRUCTIONS - budget) / CALLEE_DISCOUNT;
+        if (!returns && budget > 0 && !plan->is_lenient)
             return false;
     }
     /* gcc does not align the stack for a callee that it knows to have no need of that. */
-    if (!returns || !search->is_lenient || is_padding(code, path->address))
+    if (!returns || !plan->is_lenient || is_padding(code, path->address))
         path_note_call(path);
     return true;
 }
@@ -210,7 +216,7 @@ static bool pass_call(const Search *search, Path *path)
 static void branch(Search *search, Path *path, uint64_t target)
 {
     uint64_t next = path->address;
-    bool takes = target < next || (search->goal != 0 && target <= search->goal);
+    bool takes = target < next || (search->plan.goal != 0 && target <= search->plan.goal);
     path->address = takes ? next : target;
     put_off(search, path);
     path->address = takes ? target : next;
@@ -219,16 +225,16 @@ static void branch(Search *search, Path *path, uint64_t target)
 // NOLINTNEXTLINE(misc-no-recursion)
 static bool follow(Search *search, Path *path, UnwindRule *out)
 {
-    while ((*search->budget)-- > 0) {
-        bool is_at_goal = search->goal != 0 && path->address == search->goal;
-        if (path->is_in_call && !(is_at_goal && search->goal_is_in_call) &&
-            !pass_call(search, path))
+    const Plan *plan = &search->plan;
+    while ((*plan->budget)-- > 0) {
+        bool is_at_goal = plan->goal != 0 && path->address == plan->goal;
+        if (path->is_in_call && !(is_at_goal && plan->goal_is_in_call) && !pass_call(plan, path))
             return false;
         if (is_at_goal)
             return rule_at_goal(path, out);
         if (!visit(search, path))
             return false;
-        Step step = path_step(path, search->decoder);
+        Step step = path_step(path, plan->decoder);
         switch (step.flow) {
         case FLOW_NEXT:
             break;
@@ -236,10 +242,14 @@ static bool follow(Search *search, Path *path, UnwindRule *out)
             branch(search, path, step.target);
             break;
         case FLOW_CALL:
+            if (plan->calls_have_frames) {
+                path_leave_frame(path);
+                return rule_at_return(path, (Value){0}, out);
+            }
             put_off(search, path);
             return false;
         case FLOW_RETURN:
-            return search->goal == 0 && rule_at_return(path, step.return_address, out);
+            return plan->goal == 0 && rule_at_return(path, step.return_address, out);
         case FLOW_DEAD_END:
             return false;
         }
@@ -248,20 +258,28 @@ static bool follow(Search *search, Path *path, UnwindRule *out)
 }
 
 // NOLINTNEXTLINE(misc-no-recursion)
-static bool search_from(const Search *plan, uint64_t address, bool after_call, UnwindRule *out)
+static bool search_from(const Plan *plan, uint64_t address, bool after_call, UnwindRule *out)
 {
-    Search search = *plan;
+    /* On the stack it would not fit into a sample's copy, and so cut the symbolizer's own stacks.
+     */
+    AUTO_FREE Search *search = malloc(sizeof(*search));
+    if (!search)
+        return false;
+    search->plan = *plan;
+    search->waiting_count = 0;
+    memset(search->visits, 0, sizeof(search->visits));
+
     Path path;
     path_init(&path, address);
     if (after_call) {
-        bool is_direct = code_matches(search.decoder->code, address - 5, "e8");
-        int64_t distance = code_read_number(search.decoder->code, address - 4, 4);
+        bool is_direct = code_matches(plan->decoder->code, address - 5, "e8");
+        int64_t distance = code_read_number(plan->decoder->code, address - 4, 4);
         path.is_in_call = true;
         path.callee = is_direct ? address + distance : 0;
     }
-    for (put_off(&search, &path); search.waiting_count > 0;) {
-        path = take_waiting(&search);
-        if (follow(&search, &path, out))
+    for (put_off(search, &path); search->waiting_count > 0;) {
+        path = take_waiting(search);
+        if (follow(search, &path, out))
             return true;
     }
     return false;
@@ -351,10 +369,10 @@ static bool search_from_entries(Decoder *decoder, uint64_t address, bool in_call
         find_entries_in_file(decoder->code, address, entries);
 
     int budget = MAX_INSTRUCTIONS;
-    Search plan = {.decoder = decoder,
-                   .budget = &budget,
-                   .goal = address + in_call,
-                   .goal_is_in_call = in_call};
+    Plan plan = {.decoder = decoder,
+                 .budget = &budget,
+                 .goal = address + in_call,
+                 .goal_is_in_call = in_call};
     for (size_t i = 0; i < MAX_ENTRIES && entries[i] != 0; i++)
         if (search_from(&plan, entries[i], false, out))
             return true;
@@ -365,7 +383,7 @@ static bool search_for_return(Decoder *decoder, uint64_t address, bool in_call, 
                               UnwindRule *out)
 {
     int budget = MAX_INSTRUCTIONS;
-    Search plan = {.decoder = decoder, .budget = &budget, .is_lenient = is_lenient};
+    Plan plan = {.decoder = decoder, .budget = &budget, .is_lenient = is_lenient};
     return search_from(&plan, address + in_call, in_call, out);
 }
 
@@ -382,7 +400,7 @@ static bool keeps_frame_pointer(Decoder *decoder, uint64_t call_end, const Unwin
     uint64_t entries[MAX_ENTRIES] = {0};
     find_nearest_prologue(decoder->code, call_end, entries);
     int budget = MAX_INSTRUCTIONS;
-    Search plan = {
+    Plan plan = {
         .decoder = decoder, .budget = &budget, .goal = call_end + 1, .goal_is_in_call = true};
     UnwindRule forward;
     bool found =
@@ -414,4 +432,12 @@ bool lookahead_find_x86_64_rule(Code *code, uint64_t address, bool in_call, Unwi
         out->flags |= UNWIND_KEEPS_FRAME_POINTER |
                       (is_hotspot_method(code, address) ? UNWIND_PRESERVED_FRAME_POINTERS : 0);
     return found;
+}
+
+bool lookahead_find_x86_64_rule_by_frames(Code *code, uint64_t address, UnwindRule *out)
+{
+    CLEANUP(decoder_deinit) Decoder decoder;
+    int budget = MAX_INSTRUCTIONS;
+    Plan plan = {.decoder = &decoder, .budget = &budget, .calls_have_frames = true};
+    return decoder_init(&decoder, code) && search_from(&plan, address, false, out);
 }

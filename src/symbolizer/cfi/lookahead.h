@@ -14,4 +14,7 @@
  */
 bool lookahead_find_x86_64_rule(Code *code, uint64_t address, bool in_call, UnwindRule *out);
 
+/* A faster way, for an instruction in code that has a frame pointer during every call. */
+bool lookahead_find_x86_64_rule_by_frames(Code *code, uint64_t address, UnwindRule *out);
+
 bool lookahead_find_arm64_rule(Code *code, uint64_t elf_address, UnwindRule *out);

@@ -126,6 +126,19 @@ static Value pop(Path *path)
     return value;
 }
 
+static void leave(Path *path)
+{
+    path->registers[RSP] = path->registers[RBP];
+    path->registers[RBP] = pop(path);
+}
+
+void path_leave_frame(Path *path)
+{
+    leave(path);
+    pop(path);
+    path->registers[RBX] = (Value){0};
+}
+
 static Value address_of(const Path *path, const x86_op_mem *memory)
 {
     int base = number_of(memory->base);
@@ -198,8 +211,7 @@ static bool compute(Path *path, const Decoder *decoder)
             (number == RBX || number == RBP || number >= R12) && result.kind != VALUE_UNKNOWN;
         break;
     case X86_INS_LEAVE:
-        path->registers[RSP] = path->registers[RBP];
-        path->registers[RBP] = pop(path);
+        leave(path);
         return true;
     case X86_INS_MOV:
         result = read_operand(path, from);

@@ -66,6 +66,9 @@ void decoder_deinit(Decoder *decoder);
 void path_init(Path *path, uint64_t address);
 Step path_step(Path *path, Decoder *decoder);
 
+/* Returns to the caller by the frame record that rbp points to. */
+void path_leave_frame(Path *path);
+
 /*
  * At a call, the stack pointer is a multiple of 16 bytes from the CFA. A call that never returns
  * falls through into the next function, whose return would put the CFA 8 bytes off that.

@@ -71,8 +71,20 @@ FRAME void signalled(void)
     BARRIER(0);
 }
 
+/* Gives samples that the copy does hold whole. */
+FRAME void shallow(void)
+{
+    while (clock() < CLOCKS_PER_SEC / 20)
+        for (volatile int i = 0; i < 1000000; i++)
+            continue;
+}
+
 FRAME void outer(const char *name)
 {
+    if (strcmp(name, "shallow-first") == 0) {
+        shallow();
+        large();
+    }
     if (strcmp(name, "descend") == 0)
         descend(40);
     if (strcmp(name, "frameless") == 0)

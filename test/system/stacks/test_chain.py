@@ -43,10 +43,20 @@ def assert_nearly_all(samples, callee, expected, whole):
     ("frameless", "large frameless"),
 ])
 def test_the_chain_is_followed_while_functions_keep_frame_pointers(work, tables, case, callers):
-    """Debian's libc keeps none, so each stack is marked as cut, at main's caller at the latest."""
+    """Debian's libc keeps none, so the chain ends at main's caller at the latest."""
     flags = [*FRAME_POINTERS, "-fno-ipa-cp", tables]
     program = harness.compile_program(work / "chain", "chain.c", flags=flags)
-    assert_nearly_all(record(work, program, case), "leaf", f"leaf work {callers}", False)
+    samples = record(work, program, case)
+    expected = f"leaf work {callers}"
+    if callers.endswith("main"):  # whole, if a sample happened to fall into main's first moments
+        samples[expected, False] += samples.pop((f"{expected} _start", True), 0)
+    assert_nearly_all(samples, "leaf", expected, False)
+
+
+def test_the_callers_of_main_come_from_an_earlier_stack(work):
+    program = harness.compile_program(work / "chain", "chain.c", flags=FRAME_POINTERS)
+    samples = record(work, program, "shallow-first")
+    assert_nearly_all(samples, "leaf", "leaf work large outer main _start", True)
 
 
 @pytest.mark.parametrize("flag, above_large, whole", [

@@ -77,8 +77,68 @@ START_TEST(a_jitdump_file_has_times_lines_and_moves)
 }
 END_TEST
 
-/* `a` was written at 100 ms. After a look at 200, `b` and then, at 300, `c`. The fork was at 150.
- */
+START_TEST(a_cut_record_ends_the_name_of_the_code_that_it_replaces)
+{
+    CLEANUP(buffer_deinit) Buffer dump = {0};
+    PUT(&dump, uint32_t, 0x4a695444, 1, 40, 0, 0, 0, 0, 0, 0, 0);
+    put_load(&dump, 100, 0x100, "old");
+    put_load(&dump, 100, 0x800, "other");
+    put_load(&dump, 200, 0x100, "new");
+
+    CLEANUP(jit_freep) Jit *jit = NULL;
+    OK(jit_new(&jit));
+    int fd = memory_file(dump.data, dump.size - 1);
+    OK(jit_update(jit, JIT_OWN_DUMP, fd, &(JitHistory){0}));
+    assert_name(jit, 0x100, 199, JIT_MEMORY_OWN, "old");
+    assert_name(jit, 0x100, 200, JIT_MEMORY_OWN, "[unknown]");
+    assert_name(jit, 0x800, 200, JIT_MEMORY_OWN, "other");
+
+    OK(SYS(pwrite(fd, dump.data, dump.size, 0)));
+    OK(jit_update(jit, JIT_OWN_DUMP, -1, &(JitHistory){0}));
+    assert_name(jit, 0x100, 200, JIT_MEMORY_OWN, "new");
+}
+END_TEST
+
+static void add_entry(JitIndex *index, uint64_t start, uint64_t size, uint64_t time_ns)
+{
+    JitEntry entry = {.start = start, .earliest_ns = time_ns, .latest_ns = time_ns};
+    if (jit_index_add(index, entry, size) < 0)
+        ck_abort();
+}
+
+START_TEST(a_later_entry_does_not_stand_in_for_a_dropped_one)
+{
+    CLEANUP(jit_index_deinit) JitIndex index = {0};
+    for (uint64_t start = 0; start <= JIT_RANGES_MAX; start++)
+        add_entry(&index, start, 1, 100);
+    add_entry(&index, 0, 1, 300);
+    OK(jit_index_sort(&index));
+    ck_assert_int_eq(jit_index_find(&index, 0, 200, 200).certainty, JIT_DOUBTFUL);
+    ck_assert_int_eq(jit_index_find(&index, 0, 200, 400).certainty, JIT_DOUBTFUL);
+    ck_assert_int_eq(jit_index_find(&index, 0, 300, 300).certainty, JIT_CERTAIN);
+    ck_assert_int_eq(jit_index_find(&index, JIT_RANGES_MAX, 50, 50).certainty, JIT_LATER);
+}
+END_TEST
+
+START_TEST(of_entries_that_overlap_the_newest_holds)
+{
+    CLEANUP(jit_index_deinit) JitIndex index = {0};
+    uint64_t newest[1024] = {0};
+    for (uint64_t time_ns = 1; time_ns <= 200; time_ns++) {
+        uint64_t start = time_ns * 7919 % 512, size = 1 + time_ns * 31 % (time_ns % 40 ? 8 : 512);
+        add_entry(&index, start, size, time_ns);
+        for (uint64_t i = 0; i < size; i++)
+            newest[start + i] = time_ns;
+    }
+    OK(jit_index_sort(&index));
+    for (uint64_t address = 0; address < ARRAY_LEN(newest); address++) {
+        const JitEntry *entry = jit_index_find(&index, address, 200, 200).entry;
+        ck_assert_uint_eq(entry ? entry->latest_ns : 0, newest[address]);
+    }
+}
+END_TEST
+
+/* `a` came at 100 ms and the fork at 150. After a look at 200 came `b` and then, at 300, `c`. */
 static void read_map(Jit *jit, JitSource source)
 {
     static const char text[] = "100 10 a\n100 10 b\n100 10 c\n";
@@ -120,5 +180,8 @@ START_TEST(a_parents_map_serves_the_memory_that_was_inherited)
 }
 END_TEST
 
-UNIT_TESTS(a_jitdump_file_has_times_lines_and_moves, a_line_is_dated_by_the_looks_at_its_map,
+UNIT_TESTS(a_jitdump_file_has_times_lines_and_moves,
+           a_cut_record_ends_the_name_of_the_code_that_it_replaces,
+           a_later_entry_does_not_stand_in_for_a_dropped_one,
+           of_entries_that_overlap_the_newest_holds, a_line_is_dated_by_the_looks_at_its_map,
            a_parents_map_serves_the_memory_that_was_inherited)

@@ -5,6 +5,10 @@
 /* A stamp lasts no longer than this, in case a change goes unseen. */
 enum { SLOT_MS = 2048 };
 
+/* One for rounding a time down to milliseconds, and one for turning a date into a monotonic time.
+ */
+enum { ROUNDING_MS = 2 };
+
 /* From the lowest bit: the JitMemory plus one, whether it lasts to its slot's end, and the time. */
 enum { STAMP_MEMORY = 3, STAMP_TO_SLOT_END = 4, STAMP_TIME_SHIFT = 3 };
 
@@ -68,8 +72,8 @@ JitStamp jit_stamp(const Files *files, const File *jit, const Mapping *mapping, 
     if (seen && seen->looked_ns < time_ns)
         look_at_files(jit->pinned, MAX(files->now_ns, time_ns));
 
-    /* The 2 allow for rounding, here and between the clocks. */
-    uint64_t since_ms = seen ? unchanged_since_ns(&seen->history, memory) / NS_PER_MS + 2 : 0;
+    uint64_t since_ms =
+        seen ? unchanged_since_ns(&seen->history, memory) / NS_PER_MS + ROUNDING_MS : 0;
     bool is_awaited = !seen && files_is_available(files, jit);
     if (!is_awaited && time_ms >= since_ms) {
         time_ms = MAX(since_ms, time_ms - time_ms % SLOT_MS);

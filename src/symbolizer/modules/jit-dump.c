@@ -6,6 +6,7 @@
 #include "common/base/index.h"
 #include "common/base/io.h"
 #include "common/base/text.h"
+#include "symbolizer/base/bytes.h"
 
 #define JITDUMP_MAGIC 0x4a695444
 #define JITDUMP_FLAGS_ARCH_TIMESTAMP 1 /* the processor's own counter, not the monotonic clock */
@@ -76,13 +77,28 @@ static int add_move(JitDump *dump, JitEntry timed, const CodeMove *move)
     return add_entry(dump, timed, move->new_code_addr, move->code_size, offset);
 }
 
-/* A time by another clock says only that the record was written by now. */
-static int add_record(JitDump *dump, const RecordStart *record, bool is_monotonic, uint64_t now_ns)
+/* An entry with only its time. One by another clock says only that it was written by now. */
+static JitEntry time_of(const RecordHeader *header, bool is_monotonic, uint64_t now_ns)
 {
-    uint64_t time_ns = record->header.timestamp;
-    JitEntry timed = is_monotonic && time_ns > 0 && time_ns <= now_ns
-                         ? (JitEntry){.earliest_ns = time_ns, .latest_ns = time_ns}
-                         : (JitEntry){.latest_ns = now_ns};
+    uint64_t time_ns = header->timestamp;
+    return is_monotonic && time_ns > 0 && time_ns <= now_ns
+               ? (JitEntry){.earliest_ns = time_ns, .latest_ns = time_ns}
+               : (JitEntry){.latest_ns = now_ns};
+}
+
+/* A runtime that buffers its writes mostly leaves a record cut, which is no damage. */
+static void note_cut_record(JitDump *dump, const RecordStart *record, size_t read_bytes,
+                            JitEntry timed)
+{
+    if (record->header.id != JIT_CODE_LOAD || read_bytes < offsetof(RecordStart, load.code_index))
+        return;
+    dump->cut = timed;
+    dump->cut.start = record->load.code_addr;
+    dump->cut.size = (uint32_t)MIN(record->load.code_size, (uint64_t)UINT32_MAX);
+}
+
+static int add_record(JitDump *dump, const RecordStart *record, JitEntry timed)
+{
     uint32_t id = record->header.id;
     size_t size = record->header.total_size - sizeof(record->header);
     if (id == JIT_CODE_LOAD && size >= sizeof(CodeLoad))
@@ -118,34 +134,31 @@ int jit_dump_update(JitDump *dump, int fd)
     }
 
     dump->unread_ns = UINT64_MAX;
+    dump->cut = (JitEntry){0};
     bool is_monotonic = !(header.flags & JITDUMP_FLAGS_ARCH_TIMESTAMP);
     for (size_t count = 0;; count++) {
         RecordStart record = {0};
-        if (pread(fd, &record, sizeof(record), (off_t)dump->read_bytes) <
-            (ssize_t)sizeof(record.header))
+        ssize_t read_bytes = pread(fd, &record, sizeof(record), (off_t)dump->read_bytes);
+        if (read_bytes < (ssize_t)sizeof(record.header))
             break;
-        bool is_whole = record.header.total_size <= size - dump->read_bytes;
-        if (record.header.total_size < sizeof(record.header) || !is_whole ||
-            count == RECORDS_PER_UPDATE) {
-            /* A runtime that buffers its writes mostly leaves a record cut, which is no damage. */
-            if (is_whole)
-                dump->unread_ns = is_monotonic ? MIN(record.header.timestamp, now_ns) : 0;
+        if (record.header.total_size > size - dump->read_bytes) {
+            note_cut_record(dump, &record, (size_t)read_bytes,
+                            time_of(&record.header, is_monotonic, monotonic_ns()));
             break;
         }
-        TRY(add_record(dump, &record, is_monotonic, now_ns));
+        if (record.header.total_size < sizeof(record.header) || count == RECORDS_PER_UPDATE) {
+            dump->unread_ns = is_monotonic ? MIN(record.header.timestamp, now_ns) : 0;
+            break;
+        }
+        TRY(add_record(dump, &record, time_of(&record.header, is_monotonic, now_ns)));
     }
     return jit_index_sort(&dump->index);
 }
 
-static const char *take_text(Cursor *in)
+bool jit_dump_may_be_outdated(const JitDump *dump, uint64_t address, uint64_t time_ns)
 {
-    return cursor_take(in, strnlen((const char *)in->next, in->left) + 1);
-}
-
-static Cursor take_bytes(Cursor *in, uint64_t size)
-{
-    const void *bytes = cursor_take(in, size);
-    return cursor_of(bytes, bytes ? size : 0);
+    return time_ns >= dump->unread_ns ||
+           (address - dump->cut.start < dump->cut.size && time_ns >= dump->cut.earliest_ns);
 }
 
 /* A function's lines and unwinding info come before its JIT_CODE_LOAD. */
@@ -169,7 +182,7 @@ static Cursor take_eh_frame(Cursor *in)
 {
     uint64_t size = cursor_u64(in), header_size = cursor_u64(in);
     cursor_u64(in); /* how much of it is mapped */
-    return take_bytes(in, size - MIN(size, header_size));
+    return cursor_part(in, size - MIN(size, header_size));
 }
 
 int jit_dump_read_function(int fd, const JitEntry *entry, JitFunction *out)
@@ -184,7 +197,7 @@ int jit_dump_read_function(int fd, const JitEntry *entry, JitFunction *out)
     for (Cursor in = cursor_of(out->records.data, out->records.size); in.left > 0;) {
         RecordHeader header;
         cursor_read(&in, &header, sizeof(header));
-        Cursor body = take_bytes(&in, header.total_size - sizeof(header));
+        Cursor body = cursor_part(&in, header.total_size - sizeof(header));
         if (header.id == JIT_CODE_DEBUG_INFO) {
             lines_address = cursor_u64(&body);
             out->lines = body;
@@ -192,8 +205,9 @@ int jit_dump_read_function(int fd, const JitEntry *entry, JitFunction *out)
             out->eh_frame = take_eh_frame(&body);
         } else if (header.id == JIT_CODE_LOAD) {
             cursor_read(&body, &load, sizeof(load));
-            out->name = take_text(&body);
-            out->code = take_bytes(&body, load.code_size);
+            const char *name = cursor_c_string(&body);
+            out->name = body.failed ? NULL : name;
+            out->code = cursor_part(&body, load.code_size);
         }
     }
     out->load_address = load.code_addr;
@@ -228,8 +242,8 @@ uint32_t jit_function_line(const JitFunction *function, uint64_t address, const 
         uint64_t offset = cursor_u64(&in) - function->load_address - shift;
         uint32_t line = cursor_u32(&in);
         cursor_u32(&in); /* the discriminator */
-        const char *text = take_text(&in);
-        if (!text || offset > function->size)
+        const char *text = cursor_c_string(&in);
+        if (in.failed || offset > function->size)
             return 0;
         if (strcmp(text, "\xff") != 0) /* which stands for the file before */
             file = text;

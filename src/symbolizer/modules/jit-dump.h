@@ -19,6 +19,7 @@ typedef struct JitDump {
     uint64_t read_bytes;
     uint64_t function_offset; /* where the records of the next function begin */
     uint64_t unread_ns;       /* records from this time on were not read; UINT64_MAX if all were */
+    JitEntry cut;             /* the code that a last, incomplete record loads; or all zeros */
 } JitDump;
 
 /* What the file has on one function. The cursors point into `records`, and may be empty. */
@@ -34,6 +35,9 @@ typedef struct JitFunction {
 
 /* Reads the file's new records. */
 int jit_dump_update(JitDump *dump, int fd);
+
+/* Whether a record that was not read may have put other code at the address by then. */
+bool jit_dump_may_be_outdated(const JitDump *dump, uint64_t address, uint64_t time_ns);
 
 /* Returns 0, -ENOMEM, or -ENOENT if the code has moved away or its records are gone. */
 int jit_dump_read_function(int fd, const JitEntry *entry, JitFunction *out);

@@ -2,21 +2,28 @@
 
 #include <string.h>
 
+static void drop_order(JitIndex *index)
+{
+    VEC_DEINIT(&index->by_start);
+    free(TAKE(index->skips));
+}
+
 void jit_index_deinit(JitIndex *index)
 {
     VEC_DEINIT(&index->entries);
-    VEC_DEINIT(&index->by_start);
+    drop_order(index);
 }
 
 size_t jit_index_bytes(const JitIndex *index)
 {
-    return VEC_BYTES(&index->entries) + VEC_BYTES(&index->by_start);
+    return VEC_BYTES(&index->entries) + VEC_BYTES(&index->by_start) +
+           index->by_start.count * sizeof(*index->skips);
 }
 
 void jit_index_clear(JitIndex *index, uint64_t forgotten_ns)
 {
     jit_index_deinit(index);
-    *index = (JitIndex){.forgotten_ns = forgotten_ns};
+    *index = (JitIndex){.forgotten_ns = forgotten_ns, .dropped_end = forgotten_ns ? UINT64_MAX : 0};
 }
 
 static int list_spans(const JitIndex *index, Spans *out)
@@ -29,11 +36,18 @@ static int list_spans(const JitIndex *index, Spans *out)
     return 0;
 }
 
+static void note_dropped(JitIndex *index, const JitEntry *entry)
+{
+    bool is_first = index->dropped_end == 0;
+    index->dropped_start = is_first ? entry->start : MIN(index->dropped_start, entry->start);
+    index->dropped_end = MAX(index->dropped_end, entry->start + entry->size);
+}
+
 static int drop_old_entries(JitIndex *index)
 {
     JitEntry *entries = index->entries.items;
     size_t count = index->entries.count, kept = 0;
-    VEC_DEINIT(&index->by_start);
+    drop_order(index);
     AUTO_VEC Spans visible = {0};
     TRY(list_spans(index, &visible));
     TRY(spans_flatten(&visible));
@@ -47,6 +61,8 @@ static int drop_old_entries(JitIndex *index)
     if (kept < count)
         index->forgotten_ns = MAX(index->forgotten_ns, entries[kept - 1].latest_ns);
     size_t dropped = kept > JIT_RANGES_MAX / 4 * 3 ? kept / 2 : 0;
+    for (size_t i = 0; i < dropped; i++)
+        note_dropped(index, &entries[i]);
     index->entries.count = kept - dropped;
     memmove(entries, entries + dropped, index->entries.count * sizeof(*entries));
     return 0;
@@ -59,19 +75,32 @@ int jit_index_add(JitIndex *index, JitEntry entry, uint64_t size)
     if (index->entries.count >= JIT_RANGES_MAX)
         TRY(drop_old_entries(index));
     entry.size = (uint32_t)size;
-    index->longest = MAX(index->longest, entry.size);
     return VEC_PUSH(&index->entries, entry);
+}
+
+static int list_skips(const Spans *sorted, uint32_t **out)
+{
+    uint32_t *skips = TRY_ALLOC(calloc(sorted->count + 1, sizeof(*skips)));
+    for (uint32_t i = 0; i < sorted->count; i++) {
+        uint32_t rank = i;
+        while (rank > 0 && span_end(&sorted->items[rank - 1]) <= span_end(&sorted->items[i]))
+            rank = skips[rank - 1];
+        skips[i] = rank;
+    }
+    *out = skips;
+    return 0;
 }
 
 int jit_index_sort(JitIndex *index)
 {
     if (index->by_start.count == index->entries.count)
         return 0;
-    VEC_DEINIT(&index->by_start);
+    drop_order(index);
     VEC_SHRINK(&index->entries);
     AUTO_VEC Spans spans = {0};
     TRY(list_spans(index, &spans));
     TRY(spans_sort(&spans));
+    TRY(list_skips(&spans, &index->skips));
     index->by_start = TAKE(spans);
     return 0;
 }
@@ -81,10 +110,9 @@ static const JitEntry *next_at(const JitIndex *index, uint64_t address, size_t *
 {
     while (*rank > 0) {
         const Span *span = &index->by_start.items[--*rank];
-        if (address - span->start >= index->longest)
-            break;
         if (span_has(span, address))
             return &index->entries.items[span->value];
+        *rank = index->skips[*rank];
     }
     return NULL;
 }
@@ -107,6 +135,8 @@ JitMatch jit_index_find(const JitIndex *index, uint64_t address, uint64_t from_n
     while ((entry = next_at(index, address, &rank)))
         if (entry->latest_ns <= from_ns && (!newest_before || entry > newest_before))
             newest_before = entry;
+    if (!newest_before && address >= index->dropped_start && address < index->dropped_end)
+        return (JitMatch){JIT_DOUBTFUL, NULL};
 
     JitMatch by_then = {newest_before ? JIT_CERTAIN : JIT_ABSENT, newest_before}, later = {0};
     for (rank = top; (entry = next_at(index, address, &rank));) {

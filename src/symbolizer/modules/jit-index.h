@@ -21,8 +21,10 @@ typedef struct JitEntry {
 typedef struct JitIndex {
     VEC(JitEntry) entries; /* oldest first */
     Spans by_start;        /* their positions, as of jit_index_sort() */
-    uint32_t longest;
-    uint64_t forgotten_ns; /* entries that held before this may have been dropped */
+    uint32_t
+        *skips; /* for each span, the rank of the nearest one before it that ends later, or 0 */
+    uint64_t forgotten_ns;               /* entries that held before this may have been dropped */
+    uint64_t dropped_start, dropped_end; /* so may entries between these that still hold */
 } JitIndex;
 
 typedef enum JitCertainty {
@@ -41,11 +43,11 @@ typedef struct JitMatch {
 void jit_index_deinit(JitIndex *index);
 size_t jit_index_bytes(const JitIndex *index);
 
-/* Drops all entries. Nothing is found any more for a time before `forgotten_ns`. */
+/* Drops all entries. `forgotten_ns` is 0 if none of them held, or else when the last was written.
+ */
 void jit_index_clear(JitIndex *index, uint64_t forgotten_ns);
 
-/* Sets the entry's size. It leaves out one that is empty, wraps around or is longer than any code.
- */
+/* Sets the entry's size. Leaves out one that is empty, wraps around or is longer than any code. */
 int jit_index_add(JitIndex *index, JitEntry entry, uint64_t size);
 
 /* Makes the entries that were added ready to be found. */

@@ -87,12 +87,19 @@ static JitMatch find_in(const Jit *jit, JitSource source, uint64_t address, JitT
     /* Only a perf map may list code after it has run, as Java's does. */
     if (match.certainty == JIT_LATER && (is_dump || is_copy))
         return (JitMatch){0};
-    if (match.entry && is_dump && time.to_ns >= file->dump.unread_ns)
+    if (match.entry && is_dump && jit_dump_may_be_outdated(&file->dump, address, time.to_ns))
         return (JitMatch){JIT_DOUBTFUL, NULL};
     return match;
 }
 
-/* The first source with an entry for that time wins. A late entry serves where there is no other.
+/*
+ * Asks the sources in order, the process's own first:
+ *
+ * - The first that is certain, possible or doubtful decides. If it is doubtful, there is no name.
+ * - But a possible entry of the process's own gives no name if an ancestor had code there by then,
+ *   as that may still have been in place. Its own two files describe the same code, and never
+ * clash.
+ * - An entry that was written afterwards serves only if no source decides. The first such one wins.
  */
 static Found find(const Jit *jit, uint64_t address, const JitTime *time)
 {
@@ -105,8 +112,6 @@ static Found find(const Jit *jit, uint64_t address, const JitTime *time)
         if (match.certainty == JIT_LATER) {
             later = later.entry ? later : found;
         } else if (possible.entry) {
-            /* A process's two files describe the same code, but an ancestor's has the code before.
-             */
             if (jit_source_is_own(possible.source) != jit_source_is_own(source))
                 return (Found){0};
         } else if (match.certainty == JIT_POSSIBLE) {
@@ -131,8 +136,7 @@ int jit_find_function(const Jit *jit, uint64_t address, const JitTime *time, Jit
     return 0;
 }
 
-/* LLVM gives the names as they are mangled. An `@` in one is no version, as it is in an ELF file.
- */
+/* LLVM gives mangled names. An `@` in one does not start a version, as it would in an ELF file. */
 static int add_dumped_symbol(Naming *naming, int fd)
 {
     JitFunction *function = &naming->function;

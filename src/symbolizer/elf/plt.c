@@ -69,6 +69,16 @@ static uint64_t arm_slot(Cursor code, uint64_t address)
     return (address & ~UINT64_C(0xfff)) + (uint64_t)distance + (load >> 10 & 0xfff) * 8;
 }
 
+/* A stub ends with `br x17`. Without section headers, what follows may be a function. */
+static size_t arm_stub_bytes(Cursor code)
+{
+    size_t size = 0;
+    for (uint32_t last = 0; last != 0xd61f0220 && size < ARM_STUB_MAX_BYTES;
+         size += ARM_STRIDE_BYTES)
+        last = cursor_u32(&code);
+    return size;
+}
+
 static int add_stub(Plt *plt, Spans *slots, uint64_t address, uint32_t size, uint64_t slot)
 {
     Span *previous = plt->stubs.count > 0 ? &plt->stubs.items[plt->stubs.count - 1] : NULL;
@@ -86,7 +96,6 @@ static int add_stub(Plt *plt, Spans *slots, uint64_t address, uint32_t size, uin
 static int read_stubs(Plt *plt, const ElfFile *file, const GElf_Shdr *section, Spans *slots)
 {
     unsigned machine = file->header.e_machine;
-    size_t max_bytes = machine == EM_AARCH64 ? ARM_STUB_MAX_BYTES : X86_STUB_MAX_BYTES;
     size_t stride = machine == EM_AARCH64 ? ARM_STRIDE_BYTES : X86_STRIDE_BYTES;
     uint64_t got = machine == EM_386 ? i386_got(file) : 0;
     size_t unaligned_bytes = -section->sh_addr % stride; /* a whole segment may start anywhere */
@@ -96,8 +105,10 @@ static int read_stubs(Plt *plt, const ElfFile *file, const GElf_Shdr *section, S
         uint64_t slot = machine == EM_X86_64 ? x86_slot(code, address)
                         : machine == EM_386  ? i386_slot(code, got)
                                              : arm_slot(code, address);
-        if (slot != 0)
-            TRY(add_stub(plt, slots, address, (uint32_t)MIN(code.left, max_bytes), slot));
+        if (slot == 0)
+            continue;
+        size_t size = machine == EM_AARCH64 ? arm_stub_bytes(code) : X86_STUB_MAX_BYTES;
+        TRY(add_stub(plt, slots, address, (uint32_t)MIN(code.left, size), slot));
     }
     return 0;
 }

@@ -128,6 +128,21 @@ def test_plt_with_and_without_section_headers(work, flags):
     assert [ours.name for ours in crosscheck.ask_ours(program, stubs)] == list(stubs.values())
 
 
+def test_the_last_arm64_stub_ends_before_the_next_function(work):
+    (work / "lib.c").write_text("""
+        void elsewhere(void);
+        __attribute__((used)) static void local(void) { elsewhere(); }""")
+    library = work / "lib.so"
+    (work / "order.ld").write_text("SECTIONS { .plt : { *(.plt) } .text : { *(.text*) } }")
+    harness.run("clang", "--target=aarch64-linux-gnu", "-fuse-ld=lld", "-T", work / "order.ld",
+                "-O1", "-fPIC", "-shared", "-nostdlib", "-o", library, work / "lib.c")
+    local = int(re.search(r"(\w+) t local", harness.run("nm", library).stdout)[1], 16)
+    remove_section_headers(library)
+    stub, function = crosscheck.ask_ours(library, [local - 4, local])
+    assert stub.name == "elsewhere@plt"
+    assert function.name != stub.name
+
+
 @pytest.mark.parametrize("flags", ["-Wl,--hash-style=gnu", "-Wl,--hash-style=sysv", "-m32",
                                    "-fuse-ld=lld", "-fuse-ld=mold"])
 def test_functions_without_section_headers(work, flags):

@@ -146,7 +146,8 @@ static void finish_lookup(Job *job)
     else if (file && lookup->kind == &lookup_rules)
         file->no_rules_until_ns = files->now_ns + RULES_RETRY_NS;
 
-    if (lookup->kind == &lookup_names)
+    /* A failure that is not the file's, as for lack of memory, does not show that it is sound. */
+    if (lookup->kind == &lookup_names && (lookup->error == 0 || lookup->problem != PROBLEM_NONE))
         unread_files_note(&lookup->client->unread, lookup->pinned->module, lookup->problem);
 
     /* Code that the file does not have is not asked for again. */

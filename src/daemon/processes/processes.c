@@ -16,6 +16,8 @@
 /* Each has the process's JIT files pinned anew. Those that it announces later are not read. */
 enum { JIT_DUMPS_MAX = 8 };
 
+#define HUGE_PAGE_BYTES (2 * MIB)
+
 /* With its texts and the index of its tasks. */
 #define IMAGE_BYTES (sizeof(ProcessImage) + 512)
 
@@ -316,19 +318,28 @@ static void undo_exit(ProcessImage *image)
     image->live_tasks++;
 }
 
+/* Text is moved as it is, or else rounded out to huge pages. */
+static bool may_be_moved_text(const Mapping *text, const SidebandRecord *record)
+{
+    bool is_huge = (record->start | record->end) % HUGE_PAGE_BYTES == 0;
+    uint64_t slack = is_huge ? HUGE_PAGE_BYTES - 1 : 0;
+    return text->start <= record->start + slack && record->end <= text->end + slack;
+}
+
 /*
- * Anonymous code over a file's text is that text moved to huge pages, or else JIT code where the
- * file was unmapped, of which there is no record. A program is never unmapped, so it keeps its
- * text. A library loses it, until a scan of /proc finds the rest of the library still around it.
+ * Anonymous code over a file's text is that text moved to huge pages, or else other code where the
+ * file was unmapped, of which there is no record. Only a packed program unmaps itself, and what it
+ * unpacks outgrows its text. So a program keeps its text where that may have been moved. A library
+ * loses it, until a scan of /proc finds the rest of the library still around it.
  */
 static void map_in_image(Processes *processes, ProcessImage *image, const SidebandRecord *record)
 {
     const Mapping *under =
         has_no_file(record) ? maps_find_file(image->maps, record->start, record->end) : NULL;
-    if (under && image->exe && text_equal(under->file->name, image->exe))
+    bool may_be_moved = under && may_be_moved_text(under, record);
+    if (may_be_moved && image->exe && text_equal(under->file->name, image->exe))
         return;
-    if (under && under->start <= record->start && record->end <= under->end &&
-        !image->checked_moved_text) {
+    if (may_be_moved && !image->checked_moved_text) {
         image->checked_moved_text = true;
         image->synced_ns = 0;
     }

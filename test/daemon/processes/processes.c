@@ -36,7 +36,7 @@ static const char *file_at(Processes *table, pid_t pid, uint64_t address)
 {
     const ProcessImage *image = processes_find(table, pid);
     const Mapping *mapping = image ? maps_find(image->maps, address) : NULL;
-    return mapping ? mapping->file->name : "nothing";
+    return !mapping ? "nothing" : mapping->file ? mapping->file->name : "anonymous";
 }
 
 static void forget_nothing(UNUSED void *context, UNUSED PinnedFile *pinned)
@@ -104,6 +104,26 @@ START_TEST(a_set_id_program_outlives_the_exit_record_of_its_exec)
     apply(&table, (SidebandRecord){SIDEBAND_EXIT, .pid = 10});
     let_seconds_pass(&table, 9);
     ck_assert_uint_eq(processes_bytes(&table), 0);
+}
+
+START_TEST(a_program_keeps_its_text_only_under_what_may_be_that_text_moved)
+{
+    static const struct {
+        uint64_t start, end;
+        const char *expected;
+    } cases[] = {
+        {CODE, CODE + 0x1000, "/bin/app"},
+        {CODE - 0x1000, CODE - 0x1000 + 2 * MIB, "/bin/app"},
+        {CODE, CODE + 0x3000, "anonymous"},
+        {CODE - 0x1000, CODE - 0x1000 + 4 * MIB, "anonymous"},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        TABLE(table);
+        exec(&table, 10, "/bin/app");
+        apply(&table, (SidebandRecord){SIDEBAND_MMAP, .pid = 10, .name = "//anon",
+                                       .start = cases[i].start, .end = cases[i].end});
+        ck_assert_str_eq(file_at(&table, 10, CODE), cases[i].expected);
+    }
 }
 
 START_TEST(a_pid_used_again_keeps_nothing_of_its_past)
@@ -267,6 +287,7 @@ START_TEST(filters_match_cgroups_with_all_below_them_and_programs_by_any_name)
 UNIT_TESTS(a_fork_copies_the_maps_and_an_exec_drops_them,
            a_program_lasts_until_its_last_thread_ends_and_its_files_go_within_10_s,
            a_set_id_program_outlives_the_exit_record_of_its_exec,
+           a_program_keeps_its_text_only_under_what_may_be_that_text_moved,
            a_pid_used_again_keeps_nothing_of_its_past, a_file_is_known_by_its_inode_and_generation,
            a_proc_scan_makes_up_for_lost_records, what_happens_during_a_proc_scan_wins_over_it,
            a_process_that_ends_during_a_proc_scan_stays_ended,

@@ -25,8 +25,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                                       data[0] / 2, size % 2);
     DumpedCode dumped = {IMAGE_CODE_ADDRESS, cursor_of(code.data, code.size),
                          cursor_of(program.data, program.size)};
-    ProcessMemory ended = {.fd = -1};
-    Code memory = process_memory_code(&ended);
+    Code memory = {0}; /* of a process that has ended */
     UnwindRule in_dump = jit_rules_find(&memory, &dumped, &unwind_abi_x86_64,
                                         IMAGE_CODE_ADDRESS + data[0] / 2, size % 2);
     if (!unwind_row_is_valid(&row) || !unwind_rule_is_valid(&in_dump) ||

@@ -3,8 +3,8 @@
  * stored, so it has no versions.
  *
  * The daemon sends one request at a time, and gets ANSWER or REFUSAL. The symbolizer can open no
- * file, so before it replies it may send NEED_FILE any number of times, and gets GIVE_FILE for
- * each.
+ * file, so before it replies it may send NEED_FILE and NEED_MEMORY any number of times, and gets
+ * GIVE_FILE or GIVE_MEMORY for each.
  */
 #pragma once
 
@@ -20,28 +20,30 @@ typedef enum MessageType {
     REQUEST_CODE,   /* pairs of an ELF address and a size; answered by blobs, empty on failure */
     REQUEST_FORGET, /* none; not answered */
     GIVE_FILE,      /* no SymbolizerRequest, but an errno; with 0 comes the descriptor */
+    GIVE_MEMORY,    /* likewise an errno; after 0 come the bytes, up to the end of their mapping */
 
     /* from the symbolizer */
     NEED_FILE,    /* an Origin, then a path */
+    NEED_MEMORY,  /* a runtime address and a size, in the process of a REQUEST_RULES on JIT code */
     FILE_PROBLEM, /* a FileProblem; it may come before the ANSWER to a REQUEST_LOCATIONS */
     ANSWER,
     REFUSAL, /* an errno */
 } MessageType;
 
-enum { ANSWER_LOCATION = 16 };       /* a record that holds the ordinal of a location */
-enum { REQUEST_MAX_NUMBERS = 4096 }; /* keeps an answer small; more takes several requests */
+enum { ANSWER_LOCATION = 16 };          /* a record that holds the ordinal of a location */
+enum { REQUEST_MAX_NUMBERS = 4096 };    /* keeps an answer small; more takes several requests */
+enum { NEED_MEMORY_MAX_BYTES = 65536 }; /* asking for more is a malformed message */
 
 /* Added to an offset in a REQUEST_RULES that is a return address less one. */
 #define OFFSET_IN_CALL (UINT64_C(1) << 63)
 
 /* What the path in a NEED_FILE is relative to. */
 typedef enum Origin {
-    ORIGIN_PINNED_FILE,    /* the mapped file itself, or kallsyms; no path */
-    ORIGIN_PROCESS_ROOT,   /* an absolute path, as the process would see it */
-    ORIGIN_PROCESS_MEMORY, /* of a process with JIT code, read-only; no path */
-    ORIGIN_MODULE_LIST,    /* /proc/modules; no path */
-    ORIGIN_MODULE_NOTES,   /* the ELF notes of the kernel module named, or of the kernel for "" */
-    ORIGIN_JIT_SOURCE,     /* plus a JitSource; no path */
+    ORIGIN_PINNED_FILE,  /* the mapped file itself, or kallsyms; no path */
+    ORIGIN_PROCESS_ROOT, /* an absolute path, as the process would see it */
+    ORIGIN_MODULE_LIST,  /* /proc/modules; no path */
+    ORIGIN_MODULE_NOTES, /* the ELF notes of the kernel module named, or of the kernel for "" */
+    ORIGIN_JIT_SOURCE,   /* plus a JitSource; no path */
     ORIGIN_LAST_JIT_SOURCE = ORIGIN_JIT_SOURCE + JIT_SOURCE_COUNT - 1,
     ORIGIN_DEBUG_DIRECTORY, /* plus the directory's number; a path below it */
 } Origin;

@@ -17,7 +17,6 @@
 #define IDLE_NS (3 * NS_PER_S) /* by then, the names of a file's samples have been asked for */
 
 enum {
-    DESCRIPTORS_PER_FILE = 2,  /* the file, and its process's root */
     DESCRIPTORS_RESERVED = 64, /* and four a CPU, for the daemon itself and its own recording */
     BUDGET_MIN_FILES = 4,
 };
@@ -37,7 +36,7 @@ static void measure_budget(void)
     struct rlimit limit = {0};
     getrlimit(RLIMIT_NOFILE, &limit);
     uint64_t spare = limit.rlim_cur > reserved ? MIN(limit.rlim_cur - reserved, INT32_MAX) : 0;
-    budget.max_count = MAX((unsigned)(spare / 8 * 3 / DESCRIPTORS_PER_FILE), BUDGET_MIN_FILES);
+    budget.max_count = MAX((unsigned)(spare / 8 * 3 / PINNED_FILE_DESCRIPTORS), BUDGET_MIN_FILES);
 }
 
 FileBudget files_budget(void)
@@ -54,10 +53,21 @@ static bool budget_is_tight(void)
     return now.open_count >= now.max_count - now.max_count / 4;
 }
 
-static void count_closed(Files *files)
+/* JIT code takes the room of as many mapped files as would hold its descriptors. */
+static unsigned weight_of(const File *file)
 {
-    files->open_count--;
-    budget.open_count--;
+    if (file->kind != FILE_JIT)
+        return 1;
+    unsigned descriptors =
+        file->pinned ? pinned_file_count_descriptors(file->pinned) : PINNED_JIT_DESCRIPTORS;
+    return (descriptors + PINNED_FILE_DESCRIPTORS - 1) / PINNED_FILE_DESCRIPTORS;
+}
+
+static void set_weight(Files *files, File *file, unsigned weight)
+{
+    files->open_count += weight - file->weight;
+    budget.open_count += weight - file->weight;
+    file->weight = weight;
 }
 
 static void count_refused(Files *files, File *file)
@@ -94,8 +104,7 @@ static void drop(Files *files, File *file)
 {
     supersede(files, file);
     map_remove(&files->by_id, file->id);
-    if (file->state == FILE_WANTED || file->state == FILE_OPENING || file->state == FILE_OPEN)
-        count_closed(files);
+    set_weight(files, file, 0);
     files->bytes -= file_bytes(strlen(file->name));
     pinned_file_unref(file->pinned);
     free(file);
@@ -192,9 +201,11 @@ void files_unshare(Files *files, File **file, uint64_t since_ns)
 static bool has_room_for(const Files *files, const File *file)
 {
     FileBudget now = files_budget();
+    unsigned weight = weight_of(file);
     return file->kind == FILE_KERNEL || file->kind == FILE_VDSO ||
-           (now.open_count < now.max_count &&
-            files->open_count < MIN(now.max_count - now.max_count / 8, (unsigned)FILES_OPEN_MAX));
+           (now.open_count + weight <= now.max_count &&
+            files->open_count + weight <=
+                MIN(now.max_count - now.max_count / 8, (unsigned)FILES_OPEN_MAX));
 }
 
 bool files_may_open_early(const Files *files)
@@ -224,16 +235,14 @@ void files_want(Files *files, File *file, MappingRef via)
     file->state = FILE_WANTED;
     file->via = via;
     file->tried_ns = files->now_ns;
-    files->open_count++;
-    budget.open_count++;
+    set_weight(files, file, weight_of(file));
 }
 
 void files_set_opened(Files *files, File *file, PinnedFile *pinned, int error)
 {
     file->pinned = pinned;
     file->state = pinned ? FILE_OPEN : FILE_MISSED;
-    if (!pinned)
-        count_closed(files);
+    set_weight(files, file, pinned ? weight_of(file) : 0);
     if (error == -ESTALE && file->kind == FILE_MAPPED) {
         file->state = FILE_STALE;
         /* If the open went through a later mapping, the first one still gets its own attempt. */
@@ -267,7 +276,7 @@ void files_sweep(Files *files, void (*forget)(void *context, PinnedFile *pinned)
             forget(context, file->pinned);
             pinned_file_unref(TAKE(file->pinned));
             file->state = FILE_UNOPENED;
-            count_closed(files);
+            set_weight(files, file, 0);
         }
 
         uint64_t linger_ns = file->requests > 0 ? LINGER_FOR_ANSWERS_NS : LINGER_NS;

@@ -10,7 +10,8 @@
  * MISSED file can be wanted again.
  *
  * The open files of all recordings share a budget that follows from RLIMIT_NOFILE. When it runs
- * low, those that were not sampled lately become UNOPENED again.
+ * low, those that were not sampled lately become UNOPENED again. It is counted in mapped files, and
+ * a process's JIT code weighs as much as several.
  */
 #pragma once
 
@@ -19,7 +20,7 @@
 
 enum {
     FILES_MAX = 32768,       /* beyond this, new mappings have no names */
-    FILES_OPEN_MAX = 8192,   /* each holds a descriptor; beyond this, a file has no names */
+    FILES_OPEN_MAX = 8192,   /* beyond this, a file has no names */
     FILES_OPEN_EARLY = 2048, /* beyond this, a file is opened only once it is sampled */
 };
 
@@ -54,6 +55,7 @@ typedef struct File {
     FileState state;
     unsigned references;
     unsigned requests;  /* that the symbolizer has yet to answer */
+    unsigned weight;    /* its part of `open_count` */
     PinnedFile *pinned; /* once opened */
     MappingRef via;     /* of the latest attempt to open it */
     FileKey key;

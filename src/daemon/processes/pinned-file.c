@@ -57,7 +57,8 @@ int pinned_file_new(PinnedFile **out, PinnedKind kind, const char *module)
                            .user = user_nobody(),
                            .file = -1,
                            .root = -1,
-                           .memory = -1};
+                           .memory = -1,
+                           .maps = -1};
     pinned->path = pinned->module = TAKE(name);
     *out = pinned;
     return 0;
@@ -75,6 +76,7 @@ static void *destroy(void *pointer)
     closep(&pinned->file);
     closep(&pinned->root);
     closep(&pinned->memory);
+    closep(&pinned->maps);
     for (size_t i = 0; pinned->jit && i < JIT_SOURCE_COUNT; i++)
         closep(&pinned->jit->files[i]);
     free(pinned->jit);
@@ -83,13 +85,21 @@ static void *destroy(void *pointer)
     return NULL;
 }
 
+unsigned pinned_file_count_descriptors(const PinnedFile *pinned)
+{
+    unsigned count =
+        (pinned->file >= 0) + (pinned->root >= 0) + (pinned->memory >= 0) + (pinned->maps >= 0);
+    for (size_t i = 0; pinned->jit && i < JIT_SOURCE_COUNT; i++)
+        count += pinned->jit->files[i] >= 0;
+    return count;
+}
+
 /* The last close of a deleted file, or of a container's mount, waits for the disk. */
 void pinned_file_unref(PinnedFile *pinned)
 {
     if (!pinned || --pinned->references > 0)
         return;
-    if ((pinned->file < 0 && pinned->root < 0 && !pinned->jit) ||
-        thread_start_detached(destroy, pinned) < 0)
+    if (pinned_file_count_descriptors(pinned) == 0 || thread_start_detached(destroy, pinned) < 0)
         destroy(pinned);
 }
 
@@ -436,6 +446,8 @@ int pinned_file_open_jit(PinnedFile **out, const JitProcess *process)
     pid_t inner_pid;
     AUTO_CLOSE int task = TRY(task_open(process->pid));
     TRY(user_of_task(task, &pinned->user, &inner_pid));
+    /* In this order, so that after an exec between the two, no mapping is listed. */
+    pinned->maps = openat(task, "maps", O_RDONLY | O_CLOEXEC);
     pinned->memory = openat(task, "mem", O_RDONLY | O_CLOEXEC);
     AUTO_CLOSE int root = TRY(SYS(openat(task, "root", O_PATH | O_CLOEXEC)));
     pinned->root = path_pin(root, "tmp", RESOLVE_IN_ROOT);

@@ -24,6 +24,12 @@ typedef struct PinnedJit {
     bool may_miss_maps;
 } PinnedJit;
 
+/* The most that a pinned file holds. */
+enum {
+    PINNED_FILE_DESCRIPTORS = 2,                   /* `file` and `root` */
+    PINNED_JIT_DESCRIPTORS = 3 + JIT_SOURCE_COUNT, /* `root`, `memory`, `maps` and the sources */
+};
+
 /* Once it is opened, only `references` and the sampler's part of `jit` change. */
 typedef struct PinnedFile {
     _Atomic unsigned references;
@@ -36,8 +42,8 @@ typedef struct PinnedFile {
     int file;
     int root; /* for JIT code, the process's /tmp */
 
-    /* For JIT code, /proc/PID/mem, read-only, or -1. It reads nothing after an exec or exit. */
-    int memory;
+    /* For JIT code, /proc/PID/mem and maps, or -1. They read nothing after an exec or exit. */
+    int memory, maps;
 
     uint32_t link_count;
     uid_t owner;
@@ -91,6 +97,8 @@ int pinned_file_new(PinnedFile **out, PinnedKind kind, const char *module);
 PinnedFile *pinned_file_ref(PinnedFile *pinned);
 void pinned_file_unref(PinnedFile *pinned); /* never blocks; takes NULL */
 DEFINE_CLEANUP(PinnedFile, pinned_file_unref)
+
+unsigned pinned_file_count_descriptors(const PinnedFile *pinned);
 
 /*
  * Whether a new mapping of the file may hold other code, and so needs a new pinned file. That is so

@@ -97,10 +97,12 @@ static uint64_t take_number(char **text, int base)
 }
 
 /* `START-END RIGHTS OFFSET MAJOR:MINOR INODE PATH` */
-static bool parse_mapping(char *line, SidebandRecord *record)
+static bool parse_mapping(char *line, MapsLine *out)
 {
+    SidebandRecord *record = &out->record;
     record->start = take_number(&line, 16);
     record->end = take_number(&line, 16);
+    out->is_code = strnlen(line, strlen("rwx")) == strlen("rwx") && line[2] == 'x';
     line += strcspn(line, " ");
     record->is_shared = line[-1] == 's';
     record->file_offset = take_number(&line, 16);
@@ -109,6 +111,20 @@ static bool parse_mapping(char *line, SidebandRecord *record)
     record->file.inode = take_number(&line, 10);
     record->name = line + strspn(line, " ");
     return record->start < record->end;
+}
+
+int proc_read_code_ranges(int maps_fd, AddressRanges *out)
+{
+    CLEANUP(buffer_deinit) Buffer text = {0};
+    TRY(SYS(lseek(maps_fd, 0, SEEK_SET)));
+    TRY(io_read_to_end(maps_fd, MAPS_MAX_BYTES, &text));
+    char *rest = text.data;
+    for (char *line; (line = strsep(&rest, "\n"));) {
+        MapsLine parsed = {0};
+        if (parse_mapping(line, &parsed) && parsed.is_code)
+            TRY(VEC_PUSH(out, (AddressRange){parsed.record.start, parsed.record.end}));
+    }
+    return 0;
 }
 
 /*
@@ -146,9 +162,8 @@ static int read_maps(ScannedProcess *process)
     for (char *line; (line = strsep(&rest, "\n"));) {
         MapsLine parsed = {0};
         const SidebandRecord *record = &parsed.record;
-        if (!parse_mapping(line, &parsed.record))
+        if (!parse_mapping(line, &parsed))
             continue;
-        parsed.is_code = strchr(line, ' ')[3] == 'x';
         if (parsed.is_code)
             buffer_printf(&process->maps, "%s\n", line);
 
@@ -233,14 +248,14 @@ static int proc_scan_read(ProcScan *scan, pid_t root_pid)
 static void update_maps(Processes *processes, ProcessImage *image, ScannedProcess *scanned)
 {
     Maps *maps = NULL;
-    SidebandRecord record = {.kind = SIDEBAND_MMAP,
-                             .time_ns = scanned->read_ns,
-                             .pid = scanned->pid,
-                             .tid = scanned->live_tid};
+    MapsLine parsed = {.record = {.kind = SIDEBAND_MMAP,
+                                  .time_ns = scanned->read_ns,
+                                  .pid = scanned->pid,
+                                  .tid = scanned->live_tid}};
     char *rest = scanned->maps.data;
     for (char *line; (line = strsep(&rest, "\n"));)
-        if (parse_mapping(line, &record))
-            processes_map(processes, &maps, &record);
+        if (parse_mapping(line, &parsed))
+            processes_map(processes, &maps, &parsed.record);
     for (uint32_t i = 0; maps && i < maps->count; i++)
         maps->mappings[i].mapped_by = 0;
 

@@ -11,6 +11,15 @@
 #include "daemon/processes/cgroups.h"
 #include "daemon/processes/processes.h"
 
+typedef struct AddressRange {
+    uint64_t start, end; /* runtime addresses */
+} AddressRange;
+
+typedef VEC(AddressRange) AddressRanges;
+
+/* Appends the executable mappings that an open /proc/PID/maps lists now, in order. It can block. */
+int proc_read_code_ranges(int maps_fd, AddressRanges *out);
+
 typedef struct ScannedTask {
     pid_t tid;
     char name[TASK_NAME_BYTES];

@@ -20,11 +20,13 @@ typedef struct FileRequest {
     Origin origin;
     char directory[PATH_MAX];
     char path[PATH_MAX];
+    int fd; /* once it is open */
 } FileRequest;
 
 static void request_destroy(void *pointer)
 {
     FileRequest *request = pointer;
+    closep(&request->fd);
     pinned_file_unref(request->pinned);
     free(request);
 }
@@ -136,14 +138,11 @@ static int open_kernel_file(Origin origin, const char *module)
     return SYS(open(path, O_RDONLY | O_CLOEXEC));
 }
 
-static int request_open(void *pointer)
+static int open_requested(const FileRequest *request)
 {
-    const FileRequest *request = pointer;
     const PinnedFile *pinned = request->pinned;
     if (pinned->id.kind == PINNED_KERNEL)
         return open_kernel_file(request->origin, request->path);
-    if (request->origin == ORIGIN_PROCESS_MEMORY)
-        return pinned->memory < 0 ? -EACCES : SYS(fcntl(pinned->memory, F_DUPFD_CLOEXEC, 0));
     if (pinned->id.kind == PINNED_JIT)
         return open_jit_source(pinned, request->origin - ORIGIN_JIT_SOURCE);
     if (request->origin == ORIGIN_PINNED_FILE)
@@ -151,6 +150,12 @@ static int request_open(void *pointer)
     if (request->origin == ORIGIN_PROCESS_ROOT)
         return open_in_process_root(pinned, request->path);
     return request->origin >= ORIGIN_DEBUG_DIRECTORY ? open_in_debug_directory(request) : -EACCES;
+}
+
+static int request_open(void *pointer)
+{
+    FileRequest *request = pointer;
+    return request->fd = open_requested(request);
 }
 
 /* Stuck opens are counted by origin, device and user, so one user's stalled mount spares others. */
@@ -180,24 +185,25 @@ int broker_serve(Broker *broker, PinnedFile *pinned, const Buffer *need, const M
     FileRequest *request = TRY_ALLOC(malloc(sizeof(*request)));
     request->pinned = pinned_file_ref(pinned);
     request->origin = origin;
+    request->fd = -1;
     snprintf(request->path, sizeof(request->path), "%s", path);
     snprintf(request->directory, sizeof(request->directory), "%s",
              origin >= ORIGIN_DEBUG_DIRECTORY
                  ? broker->debug_directories.items[origin - ORIGIN_DEBUG_DIRECTORY]
                  : "");
-    TimedOpenPlan plan = {
-        .open = request_open,
+    TimedCallPlan plan = {
+        .run = request_open,
         .destroy = request_destroy,
         .context = request,
         .cause = cause_of_stall(pinned, origin),
-        .timeout_ms = OPEN_TIMEOUT_MS,
+        .timeout_ms = STALL_TIMEOUT_MS,
         .cancel_fd = broker->cancel_fd,
     };
-    return timed_opens_run(&broker->opens, &plan, give_file, (void *)peer);
+    return timed_calls_run(&broker->calls, &plan, give_file, (void *)peer);
 }
 
 void broker_deinit(Broker *broker)
 {
-    timed_opens_deinit(&broker->opens);
+    timed_calls_deinit(&broker->calls);
     text_list_deinit(&broker->debug_directories);
 }

@@ -11,15 +11,15 @@
 #include "common/base/text.h"
 #include "common/worker/message.h"
 #include "daemon/processes/pinned-file.h"
-#include "daemon/symbolization/timed-open.h"
+#include "daemon/symbolization/timed-call.h"
 
-enum { OPEN_TIMEOUT_MS = 3000 }; /* after which a file system counts as stalled */
+enum { STALL_TIMEOUT_MS = 3000 }; /* after which a file system counts as stalled */
 
 /* Set `cancel_fd` and fill `debug_directories`. */
 typedef struct Broker {
     TextList debug_directories;
     int cancel_fd;
-    TimedOpens opens;
+    TimedCalls calls;
 } Broker;
 
 void broker_deinit(Broker *broker);

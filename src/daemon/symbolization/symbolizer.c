@@ -19,7 +19,7 @@
 #include "common/base/proc.h"
 #include "daemon/jobs/worker.h"
 #include "daemon/symbolization/answer.h"
-#include "daemon/symbolization/broker.h"
+#include "daemon/symbolization/memory-broker.h"
 
 /* A busy machine slows a healthy worker, so the first two limits ignore time on the run queue. */
 #define STALL_NS (3 * NS_PER_S)    /* asleep, as on a file system that does not answer */
@@ -142,6 +142,9 @@ static int send_request(Symbolizer *symbolizer, MessageType type, const Buffer *
 static int exchange(Symbolizer *symbolizer, MessageType type, Buffer *body, PinnedFile *pinned)
 {
     symbolizer->problem = PROBLEM_NONE;
+    CLEANUP(memory_broker_deinit)
+    MemoryBroker memory = {.broker = &symbolizer->broker,
+                           .pinned = type == REQUEST_RULES ? pinned : NULL};
     TRY(send_request(symbolizer, type, body));
     for (;;) {
         TRY(wait_for_worker(symbolizer, POLLIN));
@@ -150,6 +153,8 @@ static int exchange(Symbolizer *symbolizer, MessageType type, Buffer *body, Pinn
             symbolizer->problem = TRY(answer_read_problem(body));
         else if (reply == NEED_FILE)
             TRY(broker_serve(&symbolizer->broker, pinned, body, &symbolizer->peer));
+        else if (reply == NEED_MEMORY)
+            TRY(memory_broker_serve(&memory, body, &symbolizer->peer));
         else
             return reply == ANSWER || reply == REFUSAL ? reply : -EBADMSG;
     }

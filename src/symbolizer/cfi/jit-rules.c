@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "common/worker/symbolizer-protocol.h"
 #include "symbolizer/cfi/known-code.h"
 #include "symbolizer/cfi/lookahead.h"
 #include "symbolizer/cfi/row.h"
@@ -109,15 +110,43 @@ UnwindRule jit_rules_find(Code *memory, const DumpedCode *dumped, const UnwindAb
     return rule;
 }
 
+/* A copy costs a round trip to the daemon, and addresses come in order, so it reads ahead. */
+static void read_blocks(ProcessMemory *memory, size_t slot, uint64_t address)
+{
+    size_t count = 1;
+    while (count < NEED_MEMORY_MAX_BYTES / CODE_BLOCK_BYTES &&
+           slot + count < MEMORY_CACHED_BLOCKS &&
+           memory->addresses[slot + count] != address + count * CODE_BLOCK_BYTES)
+        count++;
+    int r = memory->failure
+                ?: memory->copy(memory->context, address, memory->blocks + slot,
+                                count * CODE_BLOCK_BYTES);
+    if (r == -ESRCH || r == -ETIMEDOUT || r == -ETIME)
+        memory->failure = r;
+
+    size_t copied = (size_t)MAX(r, 0) / CODE_BLOCK_BYTES;
+    for (size_t i = 0; i < MAX(copied, 1U); i++) {
+        memory->addresses[slot + i] = address + i * CODE_BLOCK_BYTES;
+        memory->is_readable[slot + i] = i < copied;
+    }
+}
+
 static const uint8_t *read_block(void *context, uint64_t address)
 {
     ProcessMemory *memory = context;
     size_t slot = address / CODE_BLOCK_BYTES % MEMORY_CACHED_BLOCKS;
-    if (memory->addresses[slot] != address) {
-        ssize_t size = pread(memory->fd, memory->blocks[slot], CODE_BLOCK_BYTES, (off_t)address);
-        memory->addresses[slot] = size == CODE_BLOCK_BYTES ? address : 0;
-    }
-    return memory->addresses[slot] != 0 ? memory->blocks[slot] : NULL;
+    if (memory->addresses[slot] != address)
+        read_blocks(memory, slot, address);
+    return memory->is_readable[slot] ? memory->blocks[slot] : NULL;
+}
+
+ProcessMemory *process_memory_new(MemoryCopy *copy, void *context)
+{
+    ProcessMemory *memory =
+        malloc(sizeof(*memory) + MEMORY_CACHED_BLOCKS * sizeof(*memory->blocks));
+    if (memory)
+        *memory = (ProcessMemory){.copy = copy, .context = context};
+    return memory;
 }
 
 Code process_memory_code(ProcessMemory *memory)

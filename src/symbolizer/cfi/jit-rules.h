@@ -20,13 +20,22 @@ typedef struct DumpedCode {
 UnwindRule jit_rules_find(Code *memory, const DumpedCode *dumped, const UnwindAbi *abi,
                           uint64_t runtime_address, bool in_call);
 
-enum { MEMORY_CACHED_BLOCKS = 16 };
+enum { MEMORY_CACHED_BLOCKS = 1024 }; /* as much as a JVM's batch of addresses touches */
+
+/* Copies up to `size` bytes of a process. Returns how many, or a negative errno. */
+typedef int MemoryCopy(void *context, uint64_t runtime_address, void *out, size_t size);
 
 /* A process's memory as code. It keeps what it has read, so it must serve one request only. */
 typedef struct ProcessMemory {
-    int fd; /* of /proc/PID/mem, or negative */
+    MemoryCopy *copy;
+    void *context;
+    int failure; /* -ESRCH, -ETIMEDOUT or -ETIME, after which no copy is tried; or 0 */
+
     uint64_t addresses[MEMORY_CACHED_BLOCKS];
-    uint8_t blocks[MEMORY_CACHED_BLOCKS][CODE_BLOCK_BYTES];
+    bool is_readable[MEMORY_CACHED_BLOCKS];
+    uint8_t blocks[][CODE_BLOCK_BYTES];
 } ProcessMemory;
 
+/* NULL without memory. It needs only free(). */
+ProcessMemory *process_memory_new(MemoryCopy *copy, void *context);
 Code process_memory_code(ProcessMemory *memory);

@@ -26,6 +26,22 @@ static int ask_for_file(void *context, Origin origin, const char *path)
     return fd >= 0 ? take_fd(&fd) : -EMFILE;
 }
 
+static int ask_for_memory(void *context, uint64_t runtime_address, void *out, size_t size)
+{
+    Server *server = context;
+    CLEANUP(buffer_deinit) Buffer body = {0};
+    BUFFER_PUT_NUMBERS(&body, runtime_address, size);
+    TRY(message_send(&server->peer, NEED_MEMORY, &body, -1));
+
+    if (TRY(message_receive(&server->peer, &body, NULL)) != GIVE_MEMORY)
+        return -EPROTO;
+    Cursor in = cursor_of(body.data, body.size);
+    TRY(-(int)cursor_number(&in, INT_MAX));
+    size = MIN(size, in.left);
+    cursor_read(&in, out, size);
+    return (int)size;
+}
+
 void server_init(Server *server, int socket_fd)
 {
     *server = (Server){.peer.fd = socket_fd,
@@ -123,9 +139,8 @@ static int answer_jit_rules(Server *server, CacheEntry *entry, Buffer *out)
 {
     const SymbolizerRequest *request = &server->request;
     TRY(update_jit(server, entry, true));
-    AUTO_CLOSE int fd = ask_for_file(server, ORIGIN_PROCESS_MEMORY, "");
-    ProcessMemory memory = {.fd = fd};
-    Code code = process_memory_code(&memory);
+    AUTO_FREE ProcessMemory *memory = TRY_ALLOC(process_memory_new(ask_for_memory, server));
+    Code code = process_memory_code(memory);
     for (size_t i = 0; i < request->count; i++) {
         uint64_t address = request->numbers[i] & ~OFFSET_IN_CALL;
         CLEANUP(jit_function_deinit) JitFunction function;
@@ -136,7 +151,7 @@ static int answer_jit_rules(Server *server, CacheEntry *entry, Buffer *out)
                                                 request->numbers[i] & OFFSET_IN_CALL)};
         buffer_append(out, &row, sizeof(row));
     }
-    return 0;
+    return memory->failure == -ESRCH ? 0 : memory->failure;
 }
 
 static void answer_code(const SymbolizerRequest *request, const ElfFile *file, Buffer *out)

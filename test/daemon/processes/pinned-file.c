@@ -131,7 +131,34 @@ START_TEST(deletion_is_the_one_change_that_is_none)
 }
 END_TEST
 
+static unsigned count_descriptors(void)
+{
+    unsigned count = 0;
+    for (int fd = 0; fd < FD_SETSIZE; fd++)
+        count += fcntl(fd, F_GETFD) >= 0;
+    return count;
+}
+
+START_TEST(jit_code_takes_room_for_the_descriptors_that_it_holds)
+{
+    CLEANUP(files_deinit) Files files = {0};
+    File *file = files_add(&files, FILE_JIT, "[jit]", 0);
+    files_want(&files, file, (MappingRef){.pid = getpid()});
+    ck_assert_uint_eq(files.open_count * PINNED_FILE_DESCRIPTORS, PINNED_JIT_DESCRIPTORS);
+
+    unsigned held_before = count_descriptors();
+    PinnedFile *pinned;
+    OK(pinned_file_open_jit(&pinned, &(JitProcess){.pid = getpid()}));
+    files_set_opened(&files, file, pinned, 0);
+    unsigned held = count_descriptors() - held_before;
+    ck_assert_uint_gt(held, PINNED_FILE_DESCRIPTORS);
+    ck_assert_uint_eq(pinned_file_count_descriptors(pinned), held);
+    ck_assert_uint_eq(files.open_count, (held + 1) / PINNED_FILE_DESCRIPTORS);
+}
+END_TEST
+
 UNIT_TESTS(only_the_inode_that_was_mapped_is_opened, a_file_written_since_it_was_seen_is_stale,
            a_chmod_is_harmless_only_under_a_mapping_that_was_there_all_along,
            a_write_just_after_the_open_outdates_the_file_for_later_mappings,
-           deletion_is_the_one_change_that_is_none)
+           deletion_is_the_one_change_that_is_none,
+           jit_code_takes_room_for_the_descriptors_that_it_holds)

@@ -78,22 +78,22 @@ START_TEST(opens_that_hang_block_only_those_with_the_same_cause)
 {
     int ends[2];
     OK(SYS(pipe(ends)));
-    CLEANUP(timed_opens_deinit) TimedOpens opens = {0};
-    TimedOpenPlan stuck = {
+    CLEANUP(timed_calls_deinit) TimedCalls calls = {0};
+    TimedCallPlan stuck = {
         hang, keep, (void *)(intptr_t)ends[0], .cause = 1, .timeout_ms = 1, .cancel_fd = -1};
-    for (int i = 0; i < TIMED_OPENS_STUCK_PER_CAUSE; i++)
-        ck_assert_int_eq(timed_opens_run(&opens, &stuck, report, NULL), -ETIMEDOUT);
+    for (int i = 0; i < TIMED_CALLS_STUCK_PER_CAUSE; i++)
+        ck_assert_int_eq(timed_calls_run(&calls, &stuck, report, NULL), -ETIMEDOUT);
 
     _Atomic int count = 0;
-    TimedOpenPlan healthy = {
+    TimedCallPlan healthy = {
         count_call, keep, (void *)&count, .cause = 1, .timeout_ms = INT_MAX, .cancel_fd = -1};
-    ck_assert_int_eq(timed_opens_run(&opens, &healthy, report, NULL), -ETIMEDOUT);
+    ck_assert_int_eq(timed_calls_run(&calls, &healthy, report, NULL), -ETIMEDOUT);
     ck_assert_int_eq(count, 0);
     healthy.cause = 2;
-    ck_assert_int_eq(timed_opens_run(&opens, &healthy, report, NULL), -ENOENT);
+    ck_assert_int_eq(timed_calls_run(&calls, &healthy, report, NULL), -ENOENT);
 
     close(ends[1]);
-    for (healthy.cause = 1; timed_opens_run(&opens, &healthy, report, NULL) == -ETIMEDOUT;)
+    for (healthy.cause = 1; timed_calls_run(&calls, &healthy, report, NULL) == -ETIMEDOUT;)
         usleep(1000);
     ck_assert_int_eq(count, 2);
 }

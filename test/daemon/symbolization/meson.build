@@ -1,4 +1,5 @@
-foreach name : ['answer', 'broker', 'unread-files']
+foreach name : ['answer', 'broker', 'memory-broker', 'unread-files']
   unit_tests += [[name, files(name + '.c'), daemon_dep]]
 endforeach
+fuzz_targets += [['need-memory', files('../../fuzz/need-memory.c'), daemon_dep]]
 fuzz_targets += [['symbolizer-answer', files('../../fuzz/symbolizer-answer.c'), daemon_dep]]

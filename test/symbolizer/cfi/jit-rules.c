@@ -90,8 +90,7 @@ END_TEST
 START_TEST(a_jitdump_file_serves_after_the_process_has_ended)
 {
     elf_version(EV_CURRENT);
-    ProcessMemory ended = {.fd = -1};
-    Code memory = process_memory_code(&ended);
+    Code memory = {0}; /* of a process that has ended */
     /* push %rax; call *%rdi; pop %rax; ret, across the end of a block */
     enum { START = 2 * CODE_BLOCK_BYTES - 2 };
     DumpedCode dumped = {.runtime_address = START, .code = cursor_of("\x50\xff\xd7\x58\xc3", 5)};
@@ -120,10 +119,47 @@ START_TEST(what_the_code_does_not_show_is_left_in_doubt)
 }
 END_TEST
 
+enum { MAPPING_START = 1020 * CODE_BLOCK_BYTES, MAPPING_END = 1060 * CODE_BLOCK_BYTES };
+
+/* Each byte holds the number of its block. */
+static int copy_mapping(void *count, uint64_t address, void *out, size_t size)
+{
+    ++*(int *)count;
+    if (address < MAPPING_START || address >= MAPPING_END)
+        return address > MAPPING_END ? -ETIMEDOUT : -EACCES;
+    size = MIN(size, MAPPING_END - address);
+    for (size_t i = 0; i < size; i++)
+        ((uint8_t *)out)[i] = (uint8_t)((address + i) / CODE_BLOCK_BYTES);
+    return (int)size;
+}
+
+START_TEST(memory_is_read_ahead_and_once_and_not_after_a_stall)
+{
+    int count = 0;
+    AUTO_FREE ProcessMemory *memory = process_memory_new(copy_mapping, &count);
+    Code code = process_memory_code(memory);
+    uint8_t byte;
+    for (int pass = 0; pass < 2; pass++) {
+        for (uint64_t at = MAPPING_START; at < MAPPING_END; at += CODE_BLOCK_BYTES) {
+            ck_assert_uint_eq(code_read(&code, at, &byte, 1), 1);
+            ck_assert_uint_eq(byte, (uint8_t)(at / CODE_BLOCK_BYTES));
+        }
+        ck_assert_uint_eq(code_read(&code, MAPPING_END, &byte, 1), 0);
+    }
+    ck_assert_int_eq(count, 5); /* 4 blocks to the cache's end, then 16, 16, 4 and none */
+
+    ck_assert_uint_eq(code_read(&code, MAPPING_END + CODE_BLOCK_BYTES, &byte, 1), 0);
+    ck_assert_uint_eq(code_read(&code, MAPPING_START - 1, &byte, 1), 0);
+    ck_assert_int_eq(memory->failure, -ETIMEDOUT);
+    ck_assert_int_eq(count, 6);
+}
+END_TEST
+
 UNIT_TESTS(a_saved_rbp_is_not_taken_for_a_frame_pointer, an_epilogue_shows_a_frame_pointer,
            a_return_address_must_follow_a_call,
            a_method_that_never_returns_is_followed_from_its_entry,
            only_a_compiled_method_shows_that_frame_pointers_are_preserved,
            hotspots_interpreter_keeps_its_callers_stack_pointer,
            a_jitdump_file_serves_after_the_process_has_ended,
-           what_the_code_does_not_show_is_left_in_doubt)
+           what_the_code_does_not_show_is_left_in_doubt,
+           memory_is_read_ahead_and_once_and_not_after_a_stall)

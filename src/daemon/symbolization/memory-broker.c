@@ -1,0 +1,126 @@
+#include "daemon/symbolization/memory-broker.h"
+
+#include "common/base/index.h"
+#include "common/base/sort.h"
+
+/* Of all the copies for one request, so that a slow file system costs no more than a dead one. */
+#define WAIT_MAX_NS (STALL_TIMEOUT_MS * NS_PER_MS)
+
+/* It owns all that it points to, as its thread may outlive the broker. */
+typedef struct MemoryRead {
+    PinnedFile *pinned;
+    AddressRanges code;
+    uint64_t runtime_address;
+    size_t size;
+    uint8_t bytes[];
+} MemoryRead;
+
+/* Where a successful MemoryRead is to go. */
+typedef struct Delivery {
+    MemoryRead *read;
+    AddressRanges *out_code;
+    Buffer *out_bytes;
+} Delivery;
+
+/* How much a symbolizer may see from an address on: the rest of its mapping, if that is code. */
+static uint64_t permitted_bytes(const MemoryBroker *memory, uint64_t runtime_address)
+{
+    const AddressRange *code = memory->code.items;
+    size_t i = PARTITION_POINT(j, memory->code.count, code[j].end <= runtime_address);
+    bool is_code = i < memory->code.count && code[i].start <= runtime_address;
+    return is_code ? code[i].end - runtime_address : 0;
+}
+
+static int list_code(void *pointer)
+{
+    MemoryRead *read = pointer;
+    return proc_read_code_ranges(read->pinned->maps, &read->code);
+}
+
+static int copy_bytes(void *pointer)
+{
+    MemoryRead *read = pointer;
+    return (int)SYS(
+        pread(read->pinned->memory, read->bytes, read->size, (off_t)read->runtime_address));
+}
+
+static void read_destroy(void *pointer)
+{
+    MemoryRead *read = pointer;
+    pinned_file_unref(read->pinned);
+    VEC_DEINIT(&read->code);
+    free(read);
+}
+
+static int deliver(void *pointer, int result)
+{
+    const Delivery *delivery = pointer;
+    TRY(result);
+    if (delivery->out_code)
+        *delivery->out_code = TAKE(delivery->read->code);
+    else
+        buffer_append(delivery->out_bytes, delivery->read->bytes, (size_t)result);
+    return 0;
+}
+
+/* Stuck reads are counted by user, so that nobody can take all the threads. */
+static int run_timed(MemoryBroker *memory, int (*run)(void *), uint64_t runtime_address,
+                     size_t size, Delivery delivery)
+{
+    if (memory->waited_ns >= WAIT_MAX_NS)
+        return -ETIME;
+    delivery.read = TRY_ALLOC(malloc(sizeof(MemoryRead) + size));
+    *delivery.read = (MemoryRead){.pinned = pinned_file_ref(memory->pinned),
+                                  .runtime_address = runtime_address,
+                                  .size = size};
+    TimedCallPlan plan = {
+        .run = run,
+        .destroy = read_destroy,
+        .context = delivery.read,
+        .cause = hash_pair(NEED_MEMORY, memory->pinned->user.uid),
+        .timeout_ms = STALL_TIMEOUT_MS,
+        .cancel_fd = memory->broker->cancel_fd,
+    };
+    uint64_t start_ns = monotonic_ns();
+    int r = timed_calls_run(&memory->broker->calls, &plan, deliver, &delivery);
+    memory->waited_ns += monotonic_ns() - start_ns;
+    return r;
+}
+
+static int copy(MemoryBroker *memory, uint64_t runtime_address, size_t size, Buffer *out)
+{
+    if (!memory->pinned || memory->pinned->maps < 0)
+        return -EACCES;
+    if (!memory->is_listed) {
+        memory->is_listed = true;
+        TRY(run_timed(memory, list_code, 0, 0, (Delivery){.out_code = &memory->code}));
+    }
+    if (memory->code.count == 0)
+        return -ESRCH;
+    size = MIN(size, permitted_bytes(memory, runtime_address));
+    if (size == 0)
+        return -EACCES;
+    return run_timed(memory, copy_bytes, runtime_address, size, (Delivery){.out_bytes = out});
+}
+
+int memory_broker_serve(MemoryBroker *memory, const Buffer *need, const MessageSocket *peer)
+{
+    Cursor in = cursor_of(need->data, need->size);
+    uint64_t runtime_address = cursor_number(&in, UINT64_MAX);
+    size_t size = cursor_number(&in, NEED_MEMORY_MAX_BYTES);
+    TRY(cursor_status(&in));
+
+    CLEANUP(buffer_deinit) Buffer body = {0};
+    buffer_put_number(&body, 0);
+    int r = copy(memory, runtime_address, size, &body);
+    if (r < 0) {
+        buffer_truncate(&body, 0);
+        buffer_put_number(&body, (uint64_t)-r);
+    }
+    return message_send(peer, GIVE_MEMORY, &body, -1);
+}
+
+void memory_broker_deinit(MemoryBroker *memory)
+{
+    VEC_DEINIT(&memory->code);
+}

@@ -1,0 +1,24 @@
+/*
+ * Copies a process's memory for a symbolizer, which is not trusted with /proc/PID/mem.
+ *
+ * Both listing the mappings and copying from one can hang, on the process's mmap lock or on a page
+ * of a stalled file system. So each is a timed call.
+ */
+#pragma once
+
+#include "daemon/processes/proc-scan.h"
+#include "daemon/symbolization/broker.h"
+
+/* Serves one request to a symbolizer. Set `broker` and `pinned`. */
+typedef struct MemoryBroker {
+    Broker *broker;
+    PinnedFile *pinned; /* whose process may be read; or NULL for none */
+    AddressRanges code; /* its executable mappings, as of the first copy */
+    bool is_listed;
+    uint64_t waited_ns;
+} MemoryBroker;
+
+void memory_broker_deinit(MemoryBroker *memory);
+
+/* Answers the body of a NEED_MEMORY with a GIVE_MEMORY. A failed copy is sent, not returned. */
+int memory_broker_serve(MemoryBroker *memory, const Buffer *need, const MessageSocket *peer);

@@ -1,6 +1,7 @@
 #include "daemon/stacks/resolve.h"
 
 #include "daemon/processes/jit-time.h"
+#include "daemon/stacks/jit-frames.h"
 #include "daemon/stacks/unwinder.h"
 
 #define MODULE_BPF "[bpf]"
@@ -8,6 +9,13 @@
 
 enum { KNOWN_GUESSES_MAX = 6 }; /* guessing stops after this many in a row have rules */
 enum { V8_PROBES_MAX = 8 }; /* builtins call all of V8's JIT code, so one is among the nearest */
+
+/* What stands in for a rule that the symbolizer has not given. */
+static const UnwindRule by_frame_pointer = {.kind = UNWIND_FRAME_POINTER};
+static const UnwindRule unread_in_jit = {.kind = UNWIND_LIKELY_FRAME_POINTER};
+static const UnwindRule no_rule = {.kind = UNWIND_NONE};
+static const UnwindRule pending = {.kind = UNWIND_PENDING};
+static const UnwindRule pending_in_jit = {.kind = UNWIND_PENDING, .flags = UNWIND_FROM_CODE};
 
 typedef struct Resolver {
     const UnwindContext *context;
@@ -211,49 +219,45 @@ static bool may_lack_frame(const Resolver *resolver)
     int id = is_code(&probe, address) ? user_frame(&probe, address) : -ENOENT;
     return id >= 0 &&
            (probe.file->kind == FILE_JIT ||
-            offset_table_find_rule(resolver->context->offsets, id)->kind == UNWIND_FRAME_POINTER);
+            rule_is_of_v8_builtin(offset_table_find_rule(resolver->context->offsets, id)));
+}
+
+static PointerTrust trust_in_frame(const Resolver *resolver, bool in_call)
+{
+    JitFrames frames = resolver->context->image->jit_frames;
+    if (resolver->file->kind != FILE_JIT || frames == JIT_FRAMES_UNKNOWN)
+        return TRUST_NONE;
+    return jit_frames_trust(frames, in_call, !in_call && may_lack_frame(resolver));
 }
 
 /*
- * `in_call` is for a return address. With `checks_call` the rule must also say whether it does
- * follow a call, which a rule that came from a range does not.
+ * Finds or requests a frame's rule, and notes what it shows of the process's JIT. `in_call` is for
+ * a return address. With `checks_call` the rule must also say whether it does follow a call, which
+ * a rule that came from a range does not.
  */
-static const UnwindRule *rule_of(Resolver *resolver, int id, bool in_call, bool checks_call)
+static const UnwindRule *visit_rule(Resolver *resolver, int id, bool in_call, bool checks_call)
 {
-    static const UnwindRule by_frame_pointer = {.kind = UNWIND_FRAME_POINTER};
-    static const UnwindRule unread = {.kind = UNWIND_LIKELY_FRAME_POINTER};
-    static const UnwindRule none = {.kind = UNWIND_NONE};
-    static const UnwindRule pending = {.kind = UNWIND_PENDING};
-    static const UnwindRule pending_in_jit = {.kind = UNWIND_PENDING, .flags = UNWIND_FROM_CODE};
-
-    ProcessImage *image = resolver->context->image;
-    bool in_jit = resolver->file->kind == FILE_JIT;
-    bool keeps_pointer =
-        in_jit && image->jit_frames != JIT_FRAMES_UNKNOWN && (in_call || !may_lack_frame(resolver));
-    /* HotSpot's prologues vary more than V8's, so the sampled frame's code is read if it can be. */
-    if (keeps_pointer && (in_call || image->jit_frames == JIT_FRAMES_OF_V8))
+    PointerTrust trust = trust_in_frame(resolver, in_call);
+    if (trust == TRUST_ALWAYS)
         return &by_frame_pointer;
 
     OffsetTable *table = resolver->context->offsets;
     const UnwindRule *rule = offset_table_find_rule(table, id);
-    if (rule->kind == UNWIND_FRAME_POINTER)
-        image->jit_frames = JIT_FRAMES_OF_V8;
-    if (rule->flags & UNWIND_PRESERVED_FRAME_POINTERS)
-        image->jit_frames = JIT_FRAMES_PRESERVED;
-
-    /* In V8, an address at the top of the stack is far more often a leftover than a prologue's. */
-    keeps_pointer |= in_jit && image->jit_frames == JIT_FRAMES_OF_V8;
-    if (keeps_pointer && rule->kind == UNWIND_LIKELY_FRAME_POINTER)
+    jit_frames_learn(&resolver->context->image->jit_frames, rule);
+    if (trust == TRUST_WITHOUT_RULE && rule->kind == UNWIND_LIKELY_FRAME_POINTER)
         return &by_frame_pointer;
     bool is_known = rule->kind != UNWIND_PENDING;
     if (is_known && (!checks_call || (rule->flags & UNWIND_CALL_CHECKED)))
         return rule;
 
-    const UnwindRule *in_jit_code = keeps_pointer ? &by_frame_pointer : &unread;
-    if (!can_read_rules(resolver))
-        return is_known ? rule : in_jit ? in_jit_code : &none;
-    offset_table_want_rule(table, (uint32_t)id, in_call);
-    return in_jit ? &pending_in_jit : &pending;
+    bool in_jit = resolver->file->kind == FILE_JIT;
+    if (can_read_rules(resolver)) {
+        offset_table_want_rule(table, (uint32_t)id, in_call);
+        return in_jit ? &pending_in_jit : &pending;
+    }
+    if (is_known)
+        return rule;
+    return !in_jit ? &no_rule : trust == TRUST_NONE ? &unread_in_jit : &by_frame_pointer;
 }
 
 /*
@@ -277,7 +281,7 @@ static bool look_for_v8(const Resolver *resolver)
         int id = in_file ? user_frame(&probe, word - 1) : -ENOENT;
         if (id >= 0) {
             probes++;
-            is_known &= rule_of(&probe, id, true, false)->kind != UNWIND_PENDING;
+            is_known &= visit_rule(&probe, id, true, false)->kind != UNWIND_PENDING;
         }
     }
     return is_known || context->image->jit_frames != JIT_FRAMES_UNKNOWN;
@@ -303,13 +307,12 @@ static const UnwindRule *visit_frame(void *context, uint64_t address)
         return NULL;
 
     bool in_call = resolver->last_rule != UNWIND_PENDING && resolver->last_rule != UNWIND_SIGNAL;
-    const UnwindRule *rule = rule_of(resolver, id, in_call, resolver->last_rule_is_from_code);
+    const UnwindRule *rule = visit_rule(resolver, id, in_call, resolver->last_rule_is_from_code);
     if (rule->kind == UNWIND_LIKELY_FRAME_POINTER &&
         resolver->context->image->jit_frames == JIT_FRAMES_UNKNOWN && !resolver->looked_for_v8) {
-        static const UnwindRule pending = {.kind = UNWIND_PENDING};
         resolver->looked_for_v8 = true;
         rule = look_for_v8(resolver)
-                   ? rule_of(resolver, id, in_call, resolver->last_rule_is_from_code)
+                   ? visit_rule(resolver, id, in_call, resolver->last_rule_is_from_code)
                    : &pending;
     }
     if (resolver->last_rule_is_from_code && is_false_caller(rule))
@@ -346,7 +349,7 @@ static bool visit_guess(void *context, uint64_t address)
     int id = is_code(resolver, address) ? user_frame(resolver, address) : -ENOENT;
     if (id < 0)
         return true;
-    const UnwindRule *rule = rule_of(resolver, id, true, resolver->last_rule_is_from_code);
+    const UnwindRule *rule = visit_rule(resolver, id, true, resolver->last_rule_is_from_code);
     resolver->known_guesses = rule->kind == UNWIND_PENDING ? 0 : resolver->known_guesses + 1;
     return resolver->known_guesses < KNOWN_GUESSES_MAX;
 }

@@ -1,4 +1,5 @@
-/* Why a file, or a part of it, could not be read. A symbolizer gives the number, and never a text.
+/*
+ * Why a file, or a part of it, could not be read. A symbolizer gives the number, and never a text.
  */
 #pragma once
 

@@ -212,7 +212,8 @@ static void destroy_cleanup(Job *base)
     free(job);
 }
 
-/* Takes over `fd`, which may be -1. A spool that cannot be unlinked is exported at the next start.
+/*
+ * Takes over `fd`, which may be -1. A spool that cannot be unlinked is exported at the next start.
  */
 static void clean_up(Archive *archive, unsigned steps, uint64_t sequence, int fd)
 {

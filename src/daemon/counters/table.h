@@ -24,8 +24,10 @@ enum { NO_COUNTER = -1 }; /* for a holder to note that it has none yet */
 /* Bit N stands for counter N. */
 typedef uint64_t CounterSet;
 
-/* Who holds a counter, for listings and errors. It and its texts must last while it holds a
- * counter. */
+/*
+ * Who holds a counter, for listings and errors. It and its texts must last while it holds a
+ * counter.
+ */
 typedef struct CounterHolder {
     const char *event;
     const char *owner;  /* "the always-on recording" */

@@ -5,7 +5,8 @@
 /* A stamp lasts no longer than this, in case a change goes unseen. */
 enum { SLOT_MS = 2048 };
 
-/* One for rounding a time down to milliseconds, and one for turning a date into a monotonic time.
+/*
+ * One for rounding a time down to milliseconds, and one for turning a date into a monotonic time.
  */
 enum { ROUNDING_MS = 2 };
 

@@ -42,8 +42,10 @@ typedef struct Task {
     SpooledRevision spooled;
 } Task;
 
-/* What a process's stacks have shown of its JIT. In both runtimes, every caller has a frame
- * pointer. */
+/*
+ * What a process's stacks have shown of its JIT. In both runtimes, every caller has a frame
+ * pointer.
+ */
 typedef enum JitFrames {
     JIT_FRAMES_UNKNOWN,
     JIT_FRAMES_OF_V8,

@@ -42,7 +42,8 @@ void aggregator_deinit(Aggregator *aggregator);
 /* `ring` is the position of the sample's ring in `window->rings`. */
 void aggregator_add(Aggregator *aggregator, Window *window, size_t ring, const Sample *sample);
 
-/* Counts the pending samples that have waited too long. With `all`, it tries the others again too.
+/*
+ * Counts the pending samples that have waited too long. With `all`, it tries the others again too.
  */
 void aggregator_retry(Aggregator *aggregator, uint64_t now_ns, bool all);
 

@@ -37,7 +37,8 @@ struct AlwaysOn {
     sd_event_source *pause_end;
     Waiters for_start, for_snapshot;
 
-    /* A recording that was replaced has no counters, but stays until its last window is complete.
+    /*
+     * A recording that was replaced has no counters, but stays until its last window is complete.
      */
     VEC(OwnedRecording *) recordings;
     Recording *current;        /* NULL once stopped */

@@ -82,6 +82,7 @@ const UnwindRule *offset_table_find_rule(OffsetTable *table, uint32_t id);
 void offset_table_want_name(OffsetTable *table, uint32_t id);
 void offset_table_want_code(OffsetTable *table, uint32_t id);
 
-/* Likewise, but even if it has a rule. `in_call` has the symbolizer check that a call ends there.
+/*
+ * Likewise, but even if it has a rule. `in_call` has the symbolizer check that a call ends there.
  */
 void offset_table_want_rule(OffsetTable *table, uint32_t id, bool in_call);

@@ -310,7 +310,8 @@ static uint64_t needed_bytes(const Walk *walk, const UnwindRule *rule)
     return top.known && bytes > walk->stack_bytes && bytes <= USUAL_STACK_BYTES ? bytes : 0;
 }
 
-/* Whether the rule shows that, during a call, the frame pointer points to the frame's own record.
+/*
+ * Whether the rule shows that, during a call, the frame pointer points to the frame's own record.
  */
 static bool keeps_frame_pointer(const Walk *walk, const UnwindRule *rule)
 {

@@ -4,6 +4,7 @@
 #include "common/profile/profile.h"
 #include "export/stream/output.h"
 
-/* Writes a header row, and a row for each event, thread, CPU and source line, the heaviest first.
+/*
+ * Writes a header row, and a row for each event, thread, CPU and source line, the heaviest first.
  */
 int csv_write(const Profile *profile, OutputStream *stream);

@@ -11,7 +11,8 @@
 #include "export/formats/display-name.h"
 #include "export/formats/page.h"
 
-/* Up to an hour, a step is one second. Longer spans get longer steps, so that the file stays small.
+/*
+ * Up to an hour, a step is one second. Longer spans get longer steps, so that the file stays small.
  */
 enum { TIMELINE_STEPS_MAX = 3660 };
 

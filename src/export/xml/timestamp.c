@@ -61,8 +61,10 @@ static int take_zone_seconds(Cursor *in)
     return east ? seconds : -seconds;
 }
 
-/* Not timegm(), which takes a lock and reads the zone's file. Counting years from March puts the
- * leap day last. */
+/*
+ * Not timegm(), which takes a lock and reads the zone's file. Counting years from March puts the
+ * leap day last.
+ */
 static int64_t days_since_1970(int year, int month, int day)
 {
     year -= month <= 2;

@@ -43,7 +43,8 @@ typedef struct JitMatch {
 void jit_index_deinit(JitIndex *index);
 size_t jit_index_bytes(const JitIndex *index);
 
-/* Drops all entries. `forgotten_ns` is 0 if none of them held, or else when the last was written.
+/*
+ * Drops all entries. `forgotten_ns` is 0 if none of them held, or else when the last was written.
  */
 void jit_index_clear(JitIndex *index, uint64_t forgotten_ns);
 

@@ -1,5 +1,7 @@
-/* The state of the machine that `perfsnap doctor` checks. Reading it changes nothing and needs no
- * privilege. */
+/*
+ * The state of the machine that `perfsnap doctor` checks. Reading it changes nothing and needs no
+ * privilege.
+ */
 #pragma once
 
 #include <sys/utsname.h>

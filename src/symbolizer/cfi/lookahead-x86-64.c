@@ -39,8 +39,7 @@ typedef struct Plan {
     bool goal_is_in_call;
     bool is_in_callee;
     bool is_lenient; /* any call is passed, and one that is seen to return need not be aligned */
-    bool calls_have_frames; /* rbp is the frame pointer at each call, so a path can end at its first
-                             */
+    bool calls_have_frames; /* a path can end at its first call, where rbp is the frame pointer */
 } Plan;
 
 typedef struct Search {
@@ -260,8 +259,7 @@ static bool follow(Search *search, Path *path, UnwindRule *out)
 // NOLINTNEXTLINE(misc-no-recursion)
 static bool search_from(const Plan *plan, uint64_t address, bool after_call, UnwindRule *out)
 {
-    /* On the stack it would not fit into a sample's copy, and so cut the symbolizer's own stacks.
-     */
+    /* On the stack it would outgrow a sample's copy, and cut the symbolizer's own stacks. */
     AUTO_FREE Search *search = malloc(sizeof(*search));
     if (!search)
         return false;

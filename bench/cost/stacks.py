@@ -16,6 +16,7 @@ from profilers import Daemon, read_snapshot
 from results import Results
 
 STOPS = 40
+UNKNOWN_FRAME = 0
 
 
 def count_stacks(results: Results, seconds: float) -> collections.Counter[tuple[str, bool]]:
@@ -115,11 +116,15 @@ def stacks_at_stop(profile: ElementTree.Element, pid: int) -> Iterator[list[int]
 
 
 def stack_by_eu_stack(pid: int) -> list[int]:
-    """Like ours, a caller's address is the last byte of its call."""
-    words = ["eu-stack", "--quiet", "-1", "-n", "1024", "-p", str(pid)]
+    """Like ours, an address is the last byte of a call, unless the frame was interrupted."""
+    words = ["eu-stack", "--quiet", "--activation", "-1", "-n", "1024", "-p", str(pid)]
     text = subprocess.run(words, capture_output=True, text=True, check=False).stdout
-    addresses = [int(word, 16) for word in re.findall(r"^#\d+ +0x(\w+)", text, re.MULTILINE)]
-    return addresses[:1] + [address - 1 for address in addresses[1:]]
+    addresses: list[int] = []
+    is_interrupted = True
+    for word, in_call in re.findall(r"^#\d+ +0x(\w+)( - 1)?", text, re.MULTILINE):
+        addresses.append(int(word, 16) - (not is_interrupted))
+        is_interrupted = not in_call and not is_interrupted  # this is a signal's trampoline
+    return addresses
 
 
 def compare(ours: list[int], theirs: list[int], pid: int) -> str:
@@ -130,6 +135,8 @@ def compare(ours: list[int], theirs: list[int], pid: int) -> str:
     in_code = [any(start <= address < end for start, end in code) for address in theirs]
     theirs = theirs[:(in_code + [False]).index(False)]
 
+    if UNKNOWN_FRAME in ours:  # Go has switched stacks here, which eu-stack does not follow
+        ours = ours[:ours.index(UNKNOWN_FRAME)]
     if ours[:len(theirs)] == theirs[:len(ours)]:
         return "The same"
     remaining = iter(ours)
@@ -162,7 +169,8 @@ def compare_at_stops(daemon: Daemon, pid: int) -> Iterator[tuple[str, int]]:
                     time.sleep(0.001)
                 ours = list(stacks_at_stop(take(connection, recording), pid))
                 theirs = stack_by_eu_stack(pid)
-                if ours and theirs:
+                # A second stack is that of eu-stack's last visit, after which it stopped again.
+                if len(ours) == 1 and theirs:
                     yield compare(ours[0], theirs, pid), min(len(ours[0]), len(theirs))
             finally:
                 os.kill(pid, signal.SIGCONT)

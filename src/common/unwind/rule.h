@@ -96,6 +96,12 @@ static inline uint8_t unwind_call_flags(bool is_checked, bool in_call)
     return (is_checked ? UNWIND_CALL_CHECKED : 0) | (in_call ? UNWIND_IN_CALL : 0);
 }
 
+/* Whether the flags show an address that was taken for a caller's, but ends no call. */
+static inline bool unwind_is_not_in_call(uint8_t flags)
+{
+    return (flags & UNWIND_CALL_CHECKED) && !(flags & UNWIND_IN_CALL);
+}
+
 /* LOST if the distance is not one that a slot can hold. */
 UnwindSlot unwind_slot_at(UnwindSlotKind kind, int64_t distance_bytes);
 

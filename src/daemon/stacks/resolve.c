@@ -230,6 +230,13 @@ static PointerTrust trust_in_frame(const Resolver *resolver, bool in_call)
     return jit_frames_trust(frames, in_call, !in_call && may_lack_frame(resolver));
 }
 
+/* The symbolizer reads no code for a supposed caller that is in no call. A sample may be there. */
+static bool was_left_unread(const UnwindRule *rule)
+{
+    return rule->kind == UNWIND_NONE && (rule->flags & UNWIND_FROM_CODE) &&
+           unwind_is_not_in_call(rule->flags);
+}
+
 /*
  * Finds or requests a frame's rule, and notes what it shows of the process's JIT. `in_call` is for
  * a return address. With `checks_call` the rule must also say whether it does follow a call, which
@@ -246,7 +253,7 @@ static const UnwindRule *visit_rule(Resolver *resolver, int id, bool in_call, bo
     jit_frames_learn(&resolver->context->image->jit_frames, rule);
     if (trust == TRUST_WITHOUT_RULE && rule->kind == UNWIND_LIKELY_FRAME_POINTER)
         return &by_frame_pointer;
-    bool is_known = rule->kind != UNWIND_PENDING;
+    bool is_known = rule->kind != UNWIND_PENDING && (in_call || !was_left_unread(rule));
     if (is_known && (!checks_call || (rule->flags & UNWIND_CALL_CHECKED)))
         return rule;
 
@@ -290,8 +297,7 @@ static bool look_for_v8(const Resolver *resolver)
 /* A signal's trampoline is the one caller that has made no call. */
 static bool is_false_caller(const UnwindRule *rule)
 {
-    return (rule->flags & UNWIND_CALL_CHECKED) && !(rule->flags & UNWIND_IN_CALL) &&
-           rule->kind != UNWIND_SIGNAL;
+    return unwind_is_not_in_call(rule->flags) && rule->kind != UNWIND_SIGNAL;
 }
 
 static const UnwindRule *visit_frame(void *context, uint64_t address)

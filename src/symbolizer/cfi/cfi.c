@@ -94,22 +94,26 @@ static Dwarf_CFI *open_debug_frame(Cfi *cfi, DebugFrame *section)
     return dwarf_getcfi(section->dwarf);
 }
 
-static UnwindRule find_beyond_eh_frame(Cfi *cfi, uint64_t elf_address, bool in_call)
+static UnwindRule find_beyond_eh_frame(Cfi *cfi, uint64_t elf_address, uint8_t call_flags)
 {
     const UnwindAbi *abi = cfi->abi;
     UnwindRow row = {.rule.kind = UNWIND_NONE};
     if (row_find(open_debug_frame(cfi, &cfi->own), abi, elf_address, &row))
         return row.rule;
-    if (v8_find_rule(&cfi->v8, elf_address, in_call, &row.rule))
+    if (v8_find_rule(&cfi->v8, elf_address, call_flags, &row.rule))
         return row.rule;
     if (known_code_find_rule(&cfi->code, abi, elf_address, &row.rule))
         return row.rule;
     if (row_find(open_debug_frame(cfi, &cfi->separate), abi, elf_address, &row))
         return row.rule;
+
+    /* Most are pointers to functions that the daemon has guessed, and reading code takes long. */
+    if (unwind_is_not_in_call(call_flags))
+        return (UnwindRule){.kind = UNWIND_NONE, .flags = UNWIND_FROM_CODE};
     if (abi == &unwind_abi_arm64)
         lookahead_find_arm64_rule(&cfi->code, elf_address, &row.rule);
     else
-        lookahead_find_x86_64_rule(&cfi->code, elf_address, in_call, &row.rule);
+        lookahead_find_x86_64_rule(&cfi->code, elf_address, call_flags & UNWIND_IN_CALL, &row.rule);
     row.rule.flags |= UNWIND_FROM_CODE;
     return row.rule;
 }
@@ -218,7 +222,7 @@ UnwindRow cfi_find_row(Cfi *cfi, uint64_t elf_address, bool in_call)
     if (cfi->abi == &unwind_abi_i386) {
         row = find_i386_row(cfi, elf_address);
     } else if (cfi->abi && !row_find(cfi->eh_frame, cfi->abi, elf_address, &row)) {
-        row.rule = find_beyond_eh_frame(cfi, elf_address, call_flags & UNWIND_IN_CALL);
+        row.rule = find_beyond_eh_frame(cfi, elf_address, call_flags);
     } else if (cfi->abi == &unwind_abi_arm64) {
         look_past_landing_pad(cfi->eh_frame, &cfi->code, elf_address, &row);
         add_pushed_words(&row.rule);

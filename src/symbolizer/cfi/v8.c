@@ -127,7 +127,7 @@ static UnwindRule rule_at_instruction(V8File *file, uint64_t elf_address)
     return rule;
 }
 
-bool v8_find_rule(V8File *file, uint64_t elf_address, bool in_call, UnwindRule *out)
+bool v8_find_rule(V8File *file, uint64_t elf_address, uint8_t call_flags, UnwindRule *out)
 {
     if (file->layout == V8_NOT_SEEN_YET && is_in_wide_gap(file, elf_address))
         file->layout = has_v8_symbols(file->code->elf) ? survey(file) : V8_ABSENT;
@@ -136,9 +136,10 @@ bool v8_find_rule(V8File *file, uint64_t elf_address, bool in_call, UnwindRule *
         *out = known_code_frame_pointer_rule(file->code, file->abi, elf_address);
         return true;
     }
-    if (file->layout != V8_AMID_FRAME_POINTERS)
+    if (file->layout != V8_AMID_FRAME_POINTERS || unwind_is_not_in_call(call_flags))
         return false;
     if (!known_code_find_rule(file->code, file->abi, elf_address, out))
-        *out = in_call ? rule_in_call(file, elf_address) : rule_at_instruction(file, elf_address);
+        *out = call_flags & UNWIND_IN_CALL ? rule_in_call(file, elf_address)
+                                           : rule_at_instruction(file, elf_address);
     return true;
 }

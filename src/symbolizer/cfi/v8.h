@@ -26,4 +26,4 @@ typedef struct V8File {
 } V8File;
 
 /* For an address that the table lacks. False if V8 is not the reason. */
-bool v8_find_rule(V8File *file, uint64_t elf_address, bool in_call, UnwindRule *out);
+bool v8_find_rule(V8File *file, uint64_t elf_address, uint8_t call_flags, UnwindRule *out);

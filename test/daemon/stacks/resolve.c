@@ -71,6 +71,22 @@ START_TEST(a_missing_rule_is_requested_once_and_then_serves_its_whole_range)
     ck_assert(s.stack.needs_rule);
 }
 
+START_TEST(code_that_was_left_unread_for_a_guess_is_requested_again_for_a_sample)
+{
+    CLEANUP(scenario_deinit) Scenario s = {0};
+    scenario_init(&s);
+    unwind_from(&s, CODE);
+    UnwindRow row = {.rule = {UNWIND_NONE, .flags = UNWIND_FROM_CODE | UNWIND_CALL_CHECKED}};
+    offset_table_set_rule(s.context.offsets, s.stack.last_user_frame, &row);
+    unwind_from(&s, CODE);
+    ck_assert(s.stack.needs_rule);
+
+    row.rule.flags = UNWIND_FROM_CODE;
+    offset_table_set_rule(s.context.offsets, s.stack.last_user_frame, &row);
+    unwind_from(&s, CODE);
+    ck_assert(s.stack.truncated && !s.stack.needs_rule);
+}
+
 START_TEST(no_sample_waits_for_a_file_whose_rules_have_just_failed)
 {
     CLEANUP(scenario_deinit) Scenario s = {0};
@@ -153,6 +169,7 @@ START_TEST(at_the_memory_cap_known_code_keeps_its_offset_and_new_code_overflows)
 }
 
 UNIT_TESTS(a_missing_rule_is_requested_once_and_then_serves_its_whole_range,
+           code_that_was_left_unread_for_a_guess_is_requested_again_for_a_sample,
            no_sample_waits_for_a_file_whose_rules_have_just_failed,
            kernel_frames_come_first_and_callers_are_the_last_byte_of_their_call,
            a_full_chain_cuts_a_copied_stack_only_if_the_kernels_frames_filled_it,

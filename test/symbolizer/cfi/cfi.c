@@ -326,6 +326,9 @@ START_TEST(code_shows_whether_the_rbp_that_it_pops_is_a_frame_pointer)
     ck_assert(kept.kind == UNWIND_CFA && (kept.flags & UNWIND_KEEPS_FRAME_POINTER));
     ck_assert(other.kind == UNWIND_CFA && !(other.flags & UNWIND_KEEPS_FRAME_POINTER));
 
+    /* Where no call ends, the code is not read. */
+    ck_assert_int_eq(find_in_call(CODE("\x55\x48\x89\xe5\xff\xd0\x5d\xc3"), 3).kind, UNWIND_NONE);
+
     /* The second function, after a first whose call never returns. */
     Bytes both = CODE("\x55\x48\x89\xe5\xff\xd0\x55\xff\xd0\x5d\xc3");
     ck_assert(!(find_in_call(both, 8).flags & UNWIND_KEEPS_FRAME_POINTER));

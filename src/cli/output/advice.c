@@ -107,7 +107,8 @@ static const char *jit_advice(const char *program)
         return "start it again as node --perf-basic-prof, which writes /tmp/perf-PID.map";
     if (text_equal(program, "java"))
         return "run jcmd PID Compiler.perfmap, which writes /tmp/perf-PID.map, and repeat that to "
-               "cover newer code";
+               "cover newer code; or for a short run, start it with -XX:+UnlockDiagnosticVMOptions "
+               "-XX:+DumpPerfMapAtExit";
     if (text_equal(program, "postgres"))
         return "set jit_profiling_support=on, with which new sessions write a jitdump file";
     if (text_equal(program, "dotnet"))

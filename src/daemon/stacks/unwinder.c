@@ -114,7 +114,7 @@ static bool has_record(const UnwindRule *rule)
 static Value find_cfa_by_record(const Walk *walk, const UnwindRule *rule)
 {
     const Frame *frame = &walk->frame;
-    if (!has_record(rule) || !frame->frame_pointer.known)
+    if (walk->architecture->record_ends_frame || !has_record(rule) || !frame->frame_pointer.known)
         return (Value){0};
     uint64_t cfa = frame->frame_pointer.bits - rule->frame_pointer.value * UNWIND_WORD_BYTES;
     return (Value){cfa, cfa - rule->cfa_offset >= frame->stack_pointer};
@@ -236,6 +236,21 @@ static bool may_skip_caller(const Walk *walk, const UnwindVisitor *visitor)
     return false;
 }
 
+/*
+ * HotSpot's interpreter puts a method's locals above its frame record, and its caller's stack
+ * pointer in the word below. After a frame that looks so, the stack pointer is not known.
+ */
+static bool step_by_likely_frame_pointer(Walk *walk, const UnwindVisitor *visitor)
+{
+    Frame *frame = &walk->frame;
+    Value below = read_stack(walk, frame->frame_pointer.bits - UNWIND_WORD_BYTES);
+    if (may_skip_caller(walk, visitor) || !step_by_frame_pointer(walk))
+        return false;
+    frame->stack_pointer_is_floor |=
+        below.bits > frame->stack_pointer && below.bits - frame->stack_pointer < USUAL_STACK_BYTES;
+    return true;
+}
+
 static bool step_over_signal(Walk *walk)
 {
     const RegisterLayout *layout = &walk->architecture->signal;
@@ -267,7 +282,7 @@ static inline bool step(Walk *walk, const UnwindRule *rule, const UnwindVisitor 
     case UNWIND_FRAME_POINTER:
         return step_by_frame_pointer(walk);
     case UNWIND_LIKELY_FRAME_POINTER:
-        return !may_skip_caller(walk, visitor) && step_by_frame_pointer(walk);
+        return step_by_likely_frame_pointer(walk, visitor);
     case UNWIND_SIGNAL:
         return step_over_signal(walk);
     case UNWIND_CLONE:

@@ -26,6 +26,9 @@ enum {
 #define HOTSPOT_PROLOGUE "89 84 24 00 .0 f. ff 55"
 enum { PROBE_BYTES = 7 };
 
+/* push %rax; push %rbp; mov %rsp, %rbp; push %r13. It has moved the return address, in rax. */
+#define HOTSPOT_INTERPRETER_PROLOGUE "50 55 48 8b ec 41 55"
+
 typedef struct Visit {
     uint64_t address;
     Value stack_pointer;
@@ -346,7 +349,8 @@ static void find_nearest_prologue(Code *code, uint64_t address, uint64_t entries
 {
     for (uint64_t entry = address; address - entry < FUNCTION_BYTES; entry--) {
         uint8_t first;
-        if (code_read(code, entry, &first, 1) == 0)
+        if (code_read(code, entry, &first, 1) == 0 ||
+            (first == 0x55 && code_matches(code, entry - 1, HOTSPOT_INTERPRETER_PROLOGUE)))
             return;
         bool follows_probe =
             first == 0x55 && code_matches(code, entry - PROBE_BYTES, HOTSPOT_PROLOGUE);

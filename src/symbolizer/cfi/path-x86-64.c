@@ -267,7 +267,9 @@ static Step return_to_caller(Path *path, int64_t argument_bytes)
  */
 static Step jump_in_hotspot(Path *path, Code *code, uint64_t address)
 {
-    if (code_matches(code, address, "41 ff 24 da")) { /* to the next bytecode */
+    /* To the next bytecode, or to a method after saving the top of the stack in the frame. */
+    if (code_matches(code, address, "41 ff 24 da") ||
+        code_matches(code, address - 4, "4. 89 .d f0 ff 63 ..")) {
         Value frame = path->registers[RBP];
         path->registers[RSP] = load(path, add(frame, -WORD));
         path->registers[RBP] = load(path, frame);
@@ -279,6 +281,10 @@ static Step jump_in_hotspot(Path *path, Code *code, uint64_t address)
     /* The interpreter's return. */
     if (code_matches(code, address, "41 ff e5") && path->registers[R13].kind != VALUE_UNKNOWN)
         return (Step){.flow = FLOW_RETURN, .return_address = path->registers[R13]};
+    /* Its return from a native method: mov %r11, %rsp; jmp *%rdi */
+    if (code_matches(code, address - 3, "49 8b e3 ff e7") &&
+        path->registers[RDI].kind != VALUE_UNKNOWN)
+        return (Step){.flow = FLOW_RETURN, .return_address = path->registers[RDI]};
     /* From the stub of a virtual call, to the method in rbx. */
     if (code_matches(code, address, "ff 63 .."))
         return return_to_caller(path, 0);

@@ -76,10 +76,15 @@ static UnwindRule arm64_rule(int words)
     return rule;
 }
 
+static bool is_code(UNUSED void *context, uint64_t address)
+{
+    return address >= CODE(0) && address < CODE(FUNCTIONS);
+}
+
 static const UnwindRule *take_frame(void *context, uint64_t address)
 {
     Scenario *scenario = context;
-    if (address < CODE(0) || address >= CODE(FUNCTIONS))
+    if (!is_code(context, address))
         return NULL;
     ck_assert_uint_lt(scenario->frame_count, ARRAY_LEN(scenario->frames));
     scenario->frames[scenario->frame_count++] = address;
@@ -110,9 +115,8 @@ static void assert_walk(Scenario *scenario, UnwindResult result, const int *func
                          scenario->chain,
                          scenario->chain_length};
     scenario->frame_count = scenario->guess_count = 0;
-    ck_assert_int_eq(unwind_stack(&input, &(UnwindVisitor){take_frame, take_guess, scenario, NULL,
-                                                           take_unknown}),
-                     result);
+    UnwindVisitor visitor = {take_frame, take_guess, scenario, is_code, take_unknown};
+    ck_assert_int_eq(unwind_stack(&input, &visitor), result);
     ck_assert_uint_eq(scenario->frame_count, count);
     for (size_t i = 0; i < count; i++)
         ck_assert_int_eq((scenario->frames[i] - CODE(0)) >> 8, functions[i]);
@@ -267,6 +271,27 @@ START_TEST(frame_pointers_must_lead_up_the_stack)
     scenario.stack[2] = STACK(2);
     scenario.stack[3] = RETURN(0);
     ASSERT_WALK(&scenario, UNWIND_STOPPED_EARLY, 0, 0);
+}
+END_TEST
+
+START_TEST(an_interpreters_locals_are_not_taken_for_its_callers_frame)
+{
+    Scenario scenario = scenario_of(&architecture_x86_64);
+    scenario.rules[0].kind = UNWIND_LIKELY_FRAME_POINTER;
+    scenario.rules[1] = framed_rule(&unwind_abi_x86_64);
+    scenario.rules[1].cfa_register = RSP;
+    set(&scenario, RBP, STACK(1));
+    scenario.stack[1] = STACK(6);
+    scenario.stack[2] = RETURN(1);
+    scenario.stack[4] = RETURN(2);
+    scenario.stack[7] = RETURN(ROOT);
+    scenario.stack[0] = STACK(3); /* it has no locals */
+    ASSERT_WALK(&scenario, UNWIND_NEEDS_RULE, 0, 1, 2);
+
+    scenario.stack[0] = STACK(5);
+    ASSERT_WALK(&scenario, UNWIND_STOPPED_EARLY, 0, 1);
+    scenario.rules[1].cfa_register = RBP;
+    ASSERT_WALK(&scenario, UNWIND_REACHED_ROOT, 0, 1, ROOT);
 }
 END_TEST
 
@@ -456,6 +481,7 @@ UNIT_TESTS(callers_are_looked_up_inside_their_calls,
            a_signal_frame_restores_every_register, a_link_register_serves_once,
            signatures_come_off_return_addresses, rules_take_over_again_after_frame_pointers,
            frame_pointers_must_lead_up_the_stack,
+           an_interpreters_locals_are_not_taken_for_its_callers_frame,
            a_pending_caller_brings_guesses_and_a_pending_leaf_does_not,
            the_chain_goes_on_from_the_copy_and_only_a_root_makes_it_whole,
            the_splice_is_at_a_record_and_not_at_an_equal_address,

@@ -78,12 +78,26 @@ END_TEST
 
 START_TEST(hotspots_interpreter_keeps_its_callers_stack_pointer)
 {
-    /* nop; mov -16(%rbp), %rsp; jmp *(%r10, %rbx, 8) */
-    UnwindRule rule = find(CODE("\x90\x48\x8b\x65\xf0\x41\xff\x24\xda"), 0, true);
-    ck_assert(rule.kind == UNWIND_STORED_CFA && rule.cfa_register == RBP && rule.cfa_offset == -8);
-    ck_assert(rule.return_address.kind == UNWIND_AT_FRAME_POINTER &&
-              rule.return_address.value == 1);
-    ck_assert(rule.flags & UNWIND_IN_CALL);
+    const Bytes codes[] = {
+        /* nop; mov -16(%rbp), %rsp; jmp *(%r10, %rbx, 8) */
+        CODE("\x90\x48\x8b\x65\xf0\x41\xff\x24\xda"),
+        /* push (%r10, %rdx, 8); lea 8(%rsp), %r13; mov %r13, -16(%rbp); jmp *80(%rbx) */
+        CODE("\x41\xff\x34\xd2\x4c\x8d\x6c\x24\x08\x4c\x89\x6d\xf0\xff\x63\x50"),
+        /* mov -8(%rbp), %r11; leave; pop %rdi; mov %r11, %rsp; jmp *%rdi */
+        CODE("\x4c\x8b\x5d\xf8\xc9\x5f\x49\x8b\xe3\xff\xe7"),
+    };
+    for (size_t i = 0; i < ARRAY_LEN(codes); i++) {
+        UnwindRule rule = find(codes[i], 0, false);
+        ck_assert(rule.kind == UNWIND_STORED_CFA && rule.cfa_register == RBP &&
+                  rule.cfa_offset == -8);
+        ck_assert(rule.return_address.kind == UNWIND_AT_FRAME_POINTER &&
+                  rule.return_address.value == 1);
+    }
+    ck_assert(find(codes[0], 0, true).flags & UNWIND_IN_CALL);
+
+    /* push %rax; push %rbp; mov %rsp, %rbp; push %r13; jmp *%rax */
+    Bytes prologue = CODE("\x50\x55\x48\x8b\xec\x41\x55\xff\xe0");
+    ck_assert_int_eq(find(prologue, 7, false).kind, UNWIND_LIKELY_FRAME_POINTER);
 }
 END_TEST
 

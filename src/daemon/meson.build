@@ -38,6 +38,7 @@ daemon_sources = files(
   'processes/jit-time.c',
   'processes/maps.c',
   'processes/pinned-file.c',
+  'processes/pinned-jit.c',
   'processes/proc-scan.c',
   'processes/processes.c',
   'processes/user.c',

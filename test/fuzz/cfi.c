@@ -23,8 +23,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     UnwindRow row = cfi_find_row(image_cfi(image), IMAGE_CODE_ADDRESS + data[0] / 2, size % 2);
     UnwindRule in_jit = find_jit_rule(data[0] % 2 ? &unwind_abi_arm64 : &unwind_abi_x86_64, code,
                                       data[0] / 2, size % 2);
-    DumpedCode dumped = {IMAGE_CODE_ADDRESS, cursor_of(code.data, code.size),
-                         cursor_of(program.data, program.size)};
+    CLEANUP(dumped_code_deinit)
+    DumpedCode dumped = {.runtime_address = IMAGE_CODE_ADDRESS,
+                         .code = cursor_of(code.data, code.size),
+                         .eh_frame = cursor_of(program.data, program.size)};
     Code memory = {0}; /* of a process that has ended */
     UnwindRule in_dump = jit_rules_find(&memory, &dumped, &unwind_abi_x86_64,
                                         IMAGE_CODE_ADDRESS + data[0] / 2, size % 2);

@@ -68,9 +68,10 @@ START_TEST(a_jitdump_file_has_times_lines_and_moves)
     assert_name(jit, 0x110, 300, JIT_MEMORY_OWN, "second");
     assert_name(jit, 0x110, 400, JIT_MEMORY_OWN, "[unknown]");
 
-    CLEANUP(jit_function_deinit) JitFunction function;
-    OK(jit_find_function(jit, 0x810, &(JitTime){.from_ns = 250 * MS, .to_ns = 250 * MS},
-                         &function));
+    CLEANUP(jit_function_deinit) JitFunction function = {0};
+    JitTime time = {.from_ns = 250 * MS, .to_ns = 250 * MS};
+    ck_assert(jit_find_function(jit, 0x810, &time, &function));
+    ck_assert(!jit_find_function(jit, 0x820, &time, &function));
     ck_assert_uint_eq(function.start, 0x800);
     ck_assert_uint_eq(function.code.left, CODE_BYTES);
     ck_assert_uint_eq(function.code.next[0], 0x90);

@@ -82,8 +82,10 @@ typedef struct SymbolizerRequest {
 
 void symbolizer_request_write(const SymbolizerRequest *request, Buffer *out);
 
-/* `out->numbers` and `out->jit` must have room for REQUEST_MAX_NUMBERS. The texts point into
- * `body`. */
+/*
+ * `out->numbers` and `out->jit` must have room for REQUEST_MAX_NUMBERS. The texts point into
+ * `body`.
+ */
 int symbolizer_request_read(const Buffer *body, SymbolizerRequest *out);
 
 /* Texts travel with their NUL. A bad one fails the cursor and reads as "". */

@@ -131,8 +131,10 @@ void files_set_opened(Files *files, File *file, PinnedFile *pinned, int error);
 /* Whether the symbolizer can be asked about it, now or very soon. */
 bool files_is_available(const Files *files, const File *file);
 
-/* Frees the files that have long been unused, and closes idle ones if the budget runs low. It first
- * calls `forget` for each that was opened. */
+/*
+ * Frees the files that have long been unused, and closes idle ones if the budget runs low. It first
+ * calls `forget` for each that was opened.
+ */
 void files_sweep(Files *files, void (*forget)(void *context, PinnedFile *pinned), void *context);
 
 /* The length of a path that the kernel gave, without the " (deleted)" that it may have added. */

@@ -62,32 +62,12 @@ typedef struct MmapEvent {
     bool mapped_later;   /* `seen_ns` is of an earlier mapping than this one */
 } MmapEvent;
 
-enum { JIT_ANCESTORS = JIT_GRANDPARENT_MAP - JIT_PARENT_MAP + 1 };
-
-/* A process that another was forked from, with no exec between them. */
-typedef struct ForkedFrom {
-    pid_t pid;           /* 0 for none */
-    uint64_t started_ns; /* since 1970 */
-    uint64_t forked_ns;  /* monotonic */
-} ForkedFrom;
-
-typedef struct JitProcess {
-    pid_t pid;
-    uint64_t started_ns; /* since 1970 */
-    ForkedFrom ancestors[JIT_ANCESTORS];
-    MmapEvent dumps[2]; /* the jitdump files mapped last, newest first; or with no path */
-} JitProcess;
-
-/* The PID of a path that ends in `jit-PID.dump`, or 0. */
-pid_t jit_dump_pid(const char *path);
-
 /*
  * These open files, and can block without limit. If the right file cannot be found they fail, and
  * never give another. -ESTALE means that it was found, but may have been written since it was
  * mapped.
  */
 int pinned_file_open_mapped(PinnedFile **out, const MmapEvent *mapped);
-int pinned_file_open_jit(PinnedFile **out, const JitProcess *process);
 int pinned_file_open_vdso(PinnedFile **out);   /* of 64-bit processes */
 int pinned_file_open_kernel(PinnedFile **out); /* as it is now: open it again once modules change */
 
@@ -109,6 +89,12 @@ bool pinned_file_has_changed(const PinnedFile *pinned);
 
 /* Opens with O_PATH, by openat2() and its `resolve` flags. Never follows the links of /proc. */
 int path_pin(int folder, const char *path, uint64_t resolve);
+
+/* Opens /proc/PID with O_PATH. */
+int task_open(pid_t pid);
+
+/* Opens a mapped file with O_PATH, through its task or else by its path under `root`. */
+int path_pin_mapped(int task, int root, const MmapEvent *mapped);
 
 /* statx() from the kernel's cache, without asking a network or FUSE server. */
 int path_stat(int fd, struct statx *out);

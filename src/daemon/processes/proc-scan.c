@@ -149,7 +149,8 @@ static void put_moved_text(const SidebandRecord *origin, uint64_t start, uint64_
                   origin->file.minor, origin->file.inode, origin->name);
 }
 
-/* Keeps the lines of code. One that is added for moved text replaces the anonymous ones before it.
+/*
+ * Keeps the lines of code. One that is added for moved text replaces the anonymous ones before it.
  */
 static int read_maps(ScannedProcess *process)
 {
@@ -204,6 +205,7 @@ static int add_process(ProcScan *scan, pid_t pid)
     ProcStat stat;
     TRY(proc_read_stat(pid, pid, &stat));
     process.parent_pid = stat.parent_pid;
+    process.is_fork = stat.is_fork;
     process.started_ns = start_time_ns(&stat);
     memcpy(process.name, stat.name, sizeof(process.name));
 
@@ -325,6 +327,7 @@ static void apply_process(Processes *processes, ScannedProcess *scanned)
     }
     image->synced_ns = scanned->read_ns;
     image->awaits_exe = false;
+    image->scanned_as_fork = scanned->is_fork;
     image_update_exe(image, scanned->exe);
     if (scanned->cgroup)
         cgroup_reading_set(&image->cgroup, scanned->cgroup);

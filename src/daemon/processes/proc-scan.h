@@ -30,6 +30,7 @@ typedef struct ScannedProcess {
     pid_t live_tid;      /* one that has not ended, as the main thread may have */
     uint64_t read_ns;    /* monotonic */
     uint64_t started_ns; /* since 1970, to a clock tick */
+    bool is_fork;        /* it has not called exec since */
     char name[TASK_NAME_BYTES];
     char *exe;
     CgroupReading *cgroup;

@@ -470,8 +470,7 @@ static void destroy_open(Job *job)
 {
     OpenJob *open_job = CONTAINER_OF(job, OpenJob, job);
     pinned_file_unref(open_job->pinned);
-    for (size_t i = 0; i < ARRAY_LEN(open_job->jit.dumps); i++)
-        free((char *)open_job->jit.dumps[i].path);
+    jit_process_deinit(&open_job->jit);
     free(open_job);
 }
 
@@ -484,50 +483,6 @@ pid_t processes_living_ancestor(const Processes *processes, const ProcessImage *
             return parent_pid;
     }
     return 0;
-}
-
-/* A scan does not tell of forks. But only a fork gives two processes the same random addresses. */
-static bool looks_forked(const ProcessImage *image, const ProcessImage *parent)
-{
-    const Maps *ours = image->maps, *theirs = parent ? parent->maps : NULL;
-    if (!ours || !theirs || ours->count == 0 || theirs->count == 0 || !image->exe || !parent->exe)
-        return false;
-    return text_equal(image->exe, parent->exe) &&
-           ours->mappings[0].start == theirs->mappings[0].start &&
-           ours->mappings[ours->count - 1].start == theirs->mappings[theirs->count - 1].start;
-}
-
-static void list_ancestors(const Processes *processes, const ProcessImage *image, ForkedFrom *out)
-{
-    memcpy(out, image->forked_from, sizeof(image->forked_from));
-    for (size_t i = 0; i < JIT_ANCESTORS && image; i++) {
-        const ProcessImage *parent = processes_find(processes, image->parent_pid);
-        if (image->born_ns == 0 && looks_forked(image, parent))
-            out[i] = (ForkedFrom){parent->pid, parent->started_ns,
-                                  image->started_ns - processes->epoch_ns};
-        image = parent && parent->pid == out[i].pid ? parent : NULL;
-    }
-}
-
-static void list_jit_dumps(const Maps *maps, JitProcess *out)
-{
-    const Mapping *newest[ARRAY_LEN(out->dumps)] = {0};
-    for (uint32_t i = 0; maps && i < maps->count; i++) {
-        const Mapping *mapping = &maps->mappings[i];
-        if (!mapping->file || !jit_dump_pid(mapping->file->name))
-            continue;
-        if (!newest[0] || mapping->since_ns > newest[0]->since_ns) {
-            newest[1] = newest[0];
-            newest[0] = mapping;
-        } else if (!newest[1] || mapping->since_ns > newest[1]->since_ns) {
-            newest[1] = mapping;
-        }
-    }
-    for (size_t i = 0; i < ARRAY_LEN(newest) && newest[i]; i++)
-        out->dumps[i] = (MmapEvent){.key = newest[i]->file->key,
-                                    .path = strdup(newest[i]->file->name),
-                                    .start = newest[i]->start,
-                                    .end = newest[i]->end};
 }
 
 static OpenJob *open_job_new(Processes *processes, File *file)
@@ -553,10 +508,8 @@ static OpenJob *open_job_new(Processes *processes, File *file)
         .mapped_later = file->via.since_ns > file->seen_ns,
     };
     open_job->jit = (JitProcess){.pid = file->via.pid, .started_ns = open_job->event.seen_ns};
-    if (file->kind == FILE_JIT && image) {
-        list_ancestors(processes, image, open_job->jit.ancestors);
-        list_jit_dumps(image->maps, &open_job->jit);
-    }
+    if (file->kind == FILE_JIT && image)
+        jit_process_describe(&open_job->jit, processes, image);
     return open_job;
 }
 

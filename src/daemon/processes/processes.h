@@ -12,6 +12,7 @@
 #include "daemon/jobs/pool.h"
 #include "daemon/processes/cgroups.h"
 #include "daemon/processes/maps.h"
+#include "daemon/processes/pinned-jit.h"
 #include "daemon/rings/record.h"
 
 enum { TASK_NAME_BYTES = 64 }; /* /proc gives kernel threads longer names than records do */
@@ -76,6 +77,7 @@ typedef struct ProcessImage {
     uint64_t forked_ns;      /* an exec keeps it; 0 if not known */
     uint64_t synced_ns;      /* the exec or scan that it goes back to */
     bool awaits_exe;         /* the first file that an exec maps is the program */
+    bool scanned_as_fork;    /* /proc showed no exec since its fork */
     bool checked_moved_text; /* a scan was asked for, as anonymous code replaced a library's */
 
     /* Earlier samples may be of another image that lay at the same fixed addresses. */

@@ -47,11 +47,7 @@ struct Lookup {
 static int ask_names(Lookup *lookup)
 {
     TRY(VEC_EXTEND(&lookup->locations, lookup->offsets.count));
-    if (lookup->jit.history)
-        return symbolizer_name_jit(lookup->symbolizer, lookup->pinned, lookup->offsets.items,
-                                   lookup->jit, lookup->offsets.count, &lookup->catalog,
-                                   lookup->locations.items);
-    return symbolizer_name(lookup->symbolizer, lookup->pinned, lookup->offsets.items,
+    return symbolizer_name(lookup->symbolizer, lookup->pinned, lookup->offsets.items, lookup->jit,
                            lookup->offsets.count, &lookup->catalog, lookup->locations.items);
 }
 

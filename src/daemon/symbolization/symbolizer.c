@@ -291,30 +291,17 @@ static int name_hidden_kernel(Symbolizer *symbolizer, size_t count, Catalog *cat
 }
 
 int symbolizer_name(Symbolizer *symbolizer, PinnedFile *pinned, const uint64_t *offsets,
-                    size_t count, Catalog *catalog, uint32_t *out_locations)
+                    JitContext jit, size_t count, Catalog *catalog, uint32_t *out_locations)
 {
     CLEANUP(buffer_deinit) Buffer answer = {0};
     for (size_t done = 0; done < count; done += REQUEST_MAX_NUMBERS) {
         SymbolizerRequest request = make_request(symbolizer, pinned, offsets + done, count - done);
+        if (jit.history)
+            request.jit = (JitContext){jit.history, jit.times + done};
         int r = ask(symbolizer, pinned, REQUEST_LOCATIONS, &request, &answer);
         if (r == -EPERM && pinned->id.kind == PINNED_KERNEL)
             return name_hidden_kernel(symbolizer, count, catalog, out_locations);
         TRY(r);
-        TRY(check_answer(symbolizer, pinned,
-                         answer_read_locations(&answer, &request, catalog, out_locations + done)));
-    }
-    return 0;
-}
-
-int symbolizer_name_jit(Symbolizer *symbolizer, PinnedFile *pinned, const uint64_t *addresses,
-                        JitContext jit, size_t count, Catalog *catalog, uint32_t *out_locations)
-{
-    CLEANUP(buffer_deinit) Buffer answer = {0};
-    for (size_t done = 0; done < count; done += REQUEST_MAX_NUMBERS) {
-        SymbolizerRequest request =
-            make_request(symbolizer, pinned, addresses + done, count - done);
-        request.jit = (JitContext){jit.history, jit.times + done};
-        TRY(ask(symbolizer, pinned, REQUEST_LOCATIONS, &request, &answer));
         TRY(check_answer(symbolizer, pinned,
                          answer_read_locations(&answer, &request, catalog, out_locations + done)));
     }

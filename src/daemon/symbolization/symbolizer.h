@@ -22,13 +22,9 @@ void symbolizer_free(Symbolizer *symbolizer);
 /* From any thread: makes the call under way, and all later ones, fail promptly. */
 void symbolizer_cancel(Symbolizer *symbolizer);
 
-/* Adds a location to `catalog` for each offset, named or not. */
+/* Adds a location to `catalog` for each offset, named or not. `jit` is for JIT code alone. */
 int symbolizer_name(Symbolizer *symbolizer, PinnedFile *pinned, const uint64_t *offsets,
-                    size_t count, Catalog *catalog, uint32_t *out_locations);
-
-/* The same for JIT code. */
-int symbolizer_name_jit(Symbolizer *symbolizer, PinnedFile *pinned, const uint64_t *addresses,
-                        JitContext jit, size_t count, Catalog *catalog, uint32_t *out_locations);
+                    JitContext jit, size_t count, Catalog *catalog, uint32_t *out_locations);
 
 /* What kept the last call of symbolizer_name(), which returned `result`, from reading it all. */
 FileProblem symbolizer_problem(const Symbolizer *symbolizer, const PinnedFile *pinned, int result);

@@ -19,13 +19,12 @@ typedef struct TableFile {
     uint8_t eh_frame[];
 } TableFile;
 
-static bool find_in_table(const DumpedCode *dumped, const UnwindAbi *abi, uint64_t runtime_address,
-                          UnwindRule *out)
+static TableFile *table_file_new(const DumpedCode *dumped, const UnwindAbi *abi)
 {
     size_t table_bytes = dumped->eh_frame.left, code_bytes = dumped->code.left;
-    AUTO_FREE TableFile *file = table_bytes > 0 ? malloc(sizeof(*file) + table_bytes) : NULL;
+    TableFile *file = malloc(sizeof(*file) + table_bytes);
     if (!file)
-        return false;
+        return NULL;
     *file = (TableFile){
         .header = {.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB,
                                EV_CURRENT},
@@ -48,16 +47,31 @@ static bool find_in_table(const DumpedCode *dumped, const UnwindAbi *abi, uint64
         .names = SECTION_NAMES,
     };
     memcpy(file->eh_frame, dumped->eh_frame.next, table_bytes);
+    return file;
+}
 
-    Elf *elf = elf_memory((char *)file, sizeof(*file) + table_bytes);
-    Dwarf_CFI *table = dwarf_getcfi_elf(elf);
+void dumped_code_deinit(DumpedCode *dumped)
+{
+    dwarf_cfi_end(TAKE(dumped->table));
+    elf_end(TAKE(dumped->elf));
+    free(TAKE(dumped->file));
+}
+
+static bool find_in_table(DumpedCode *dumped, const UnwindAbi *abi, uint64_t runtime_address,
+                          UnwindRule *out)
+{
+    if (dumped->eh_frame.left == 0)
+        return false;
+    if (!dumped->file) {
+        dumped->file = table_file_new(dumped, abi);
+        dumped->elf = elf_memory(dumped->file, sizeof(TableFile) + dumped->eh_frame.left);
+        dumped->table = dwarf_getcfi_elf(dumped->elf);
+    }
     UnwindRow row;
-    bool found = row_find(table, abi, runtime_address, &row) &&
+    bool found = row_find(dumped->table, abi, runtime_address, &row) &&
                  (row.rule.kind == UNWIND_CFA || row.rule.kind == UNWIND_STORED_CFA);
     if (found)
         *out = row.rule;
-    dwarf_cfi_end(table);
-    elf_end(elf);
     return found;
 }
 
@@ -91,7 +105,7 @@ static UnwindRule find_in_code(Code *code, const UnwindAbi *abi, uint64_t runtim
     return rule;
 }
 
-UnwindRule jit_rules_find(Code *memory, const DumpedCode *dumped, const UnwindAbi *abi,
+UnwindRule jit_rules_find(Code *memory, DumpedCode *dumped, const UnwindAbi *abi,
                           uint64_t runtime_address, bool in_call)
 {
     if (runtime_address - dumped->runtime_address >= dumped->code.left)

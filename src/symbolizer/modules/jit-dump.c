@@ -187,7 +187,7 @@ static Cursor take_eh_frame(Cursor *in)
 
 int jit_dump_read_function(int fd, const JitEntry *entry, JitFunction *out)
 {
-    *out = (JitFunction){.start = entry->start, .size = entry->size};
+    *out = (JitFunction){.entry = entry, .start = entry->start, .size = entry->size};
     if (entry->offset == VACATED)
         return -ENOENT;
     TRY(read_records(fd, entry->offset, &out->records));

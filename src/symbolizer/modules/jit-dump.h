@@ -24,6 +24,7 @@ typedef struct JitDump {
 
 /* What the file has on one function. The cursors point into `records`, and may be empty. */
 typedef struct JitFunction {
+    const JitEntry *entry;
     uint64_t start, size;  /* where it lay at the time in question */
     uint64_t load_address; /* where it lay before any move */
     const char *name;

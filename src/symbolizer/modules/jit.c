@@ -123,17 +123,25 @@ static Found find(const Jit *jit, uint64_t address, const JitTime *time)
     return possible.entry ? possible : later;
 }
 
-int jit_find_function(const Jit *jit, uint64_t address, const JitTime *time, JitFunction *out)
+bool jit_find_function(const Jit *jit, uint64_t address, const JitTime *time, JitFunction *function)
 {
-    *out = (JitFunction){0};
     Found found = find(jit, address, time);
-    if (!found.entry)
-        return -ENOENT;
-    if (jit_source_is_dump(found.source))
-        return jit_dump_read_function(jit->files[found.source].fd, found.entry, out);
-    out->start = out->load_address = found.entry->start;
-    out->size = found.entry->size;
-    return 0;
+    const JitEntry *entry = found.entry;
+    if (entry == function->entry)
+        return false;
+    jit_function_deinit(function);
+    *function = (JitFunction){.entry = entry};
+    if (!entry)
+        return true;
+
+    if (!jit_source_is_dump(found.source)) {
+        function->start = function->load_address = entry->start;
+        function->size = entry->size;
+    } else if (jit_dump_read_function(jit->files[found.source].fd, entry, function) < 0) {
+        jit_function_deinit(function);
+        *function = (JitFunction){.entry = entry};
+    }
+    return true;
 }
 
 /* LLVM gives mangled names. An `@` in one does not start a version, as it would in an ELF file. */

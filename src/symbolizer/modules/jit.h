@@ -28,7 +28,9 @@ int jit_symbolize(const Jit *jit, const uint64_t *addresses, const JitTime *time
                   Catalog *catalog, uint32_t *out_locations);
 
 /*
- * The function that lay at an address, or -ENOENT. Of one in a perf map, only the start and size
- * are known. `out` needs a deinit even if this fails.
+ * Sets `function` to the one that lay at an address, or to a size of 0. Of one in a perf map, only
+ * the start and size are known. `function` is all zeros, or the last result since jit_update(),
+ * which is not read again if it is the same. Returns whether it changed.
  */
-int jit_find_function(const Jit *jit, uint64_t address, const JitTime *time, JitFunction *out);
+bool jit_find_function(const Jit *jit, uint64_t address, const JitTime *time,
+                       JitFunction *function);

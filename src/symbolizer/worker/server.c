@@ -141,12 +141,16 @@ static int answer_jit_rules(Server *server, CacheEntry *entry, Buffer *out)
     TRY(update_jit(server, entry, true));
     AUTO_FREE ProcessMemory *memory = TRY_ALLOC(process_memory_new(ask_for_memory, server));
     Code code = process_memory_code(memory);
+    CLEANUP(jit_function_deinit) JitFunction function = {0};
+    CLEANUP(dumped_code_deinit) DumpedCode dumped = {0};
     for (size_t i = 0; i < request->count; i++) {
         uint64_t address = request->numbers[i] & ~OFFSET_IN_CALL;
-        CLEANUP(jit_function_deinit) JitFunction function;
-        DumpedCode dumped = {0};
-        if (jit_find_function(entry->jit, address, &request->jit.times[i], &function) == 0)
-            dumped = (DumpedCode){function.start, function.code, function.eh_frame};
+        if (jit_find_function(entry->jit, address, &request->jit.times[i], &function)) {
+            dumped_code_deinit(&dumped);
+            dumped = (DumpedCode){.runtime_address = function.start,
+                                  .code = function.code,
+                                  .eh_frame = function.eh_frame};
+        }
         UnwindRow row = {.rule = jit_rules_find(&code, &dumped, architecture_native()->abi, address,
                                                 request->numbers[i] & OFFSET_IN_CALL)};
         buffer_append(out, &row, sizeof(row));

@@ -8,6 +8,7 @@
 #include "common/base/clock.h"
 #include "common/base/io.h"
 #include "daemon/processes/files.h"
+#include "daemon/processes/pinned-jit.h"
 #include "support/unit.h"
 
 /* A file that this process has mapped. */

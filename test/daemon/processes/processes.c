@@ -176,6 +176,21 @@ START_TEST(a_proc_scan_makes_up_for_lost_records)
     ck_assert_ptr_null(processes_find(&table, 11));
 }
 
+START_TEST(a_scanned_child_that_ran_its_parents_program_anew_inherits_no_jit_code)
+{
+    for (int is_fork = 0; is_fork < 2; is_fork++) {
+        TABLE(table);
+        exec(&table, 9, "/bin/app"); /* at the same address, as without ASLR */
+        CLEANUP(proc_scan_deinit) ProcScan scan = scan_of(&table, "/bin/app");
+        scan.processes.items[0].parent_pid = 9;
+        scan.processes.items[0].is_fork = is_fork;
+        proc_scan_apply(&scan, &table);
+        CLEANUP(jit_process_deinit) JitProcess process = {0};
+        jit_process_describe(&process, &table, processes_find(&table, 10));
+        ck_assert_int_eq(process.ancestors[0].pid, is_fork ? 9 : 0);
+    }
+}
+
 START_TEST(what_happens_during_a_proc_scan_wins_over_it)
 {
     TABLE(table);
@@ -289,7 +304,9 @@ UNIT_TESTS(a_fork_copies_the_maps_and_an_exec_drops_them,
            a_set_id_program_outlives_the_exit_record_of_its_exec,
            a_program_keeps_its_text_only_under_what_may_be_that_text_moved,
            a_pid_used_again_keeps_nothing_of_its_past, a_file_is_known_by_its_inode_and_generation,
-           a_proc_scan_makes_up_for_lost_records, what_happens_during_a_proc_scan_wins_over_it,
+           a_proc_scan_makes_up_for_lost_records,
+           a_scanned_child_that_ran_its_parents_program_anew_inherits_no_jit_code,
+           what_happens_during_a_proc_scan_wins_over_it,
            a_process_that_ends_during_a_proc_scan_stays_ended,
            only_a_process_that_outlives_a_proc_scan_shares_a_file_that_was_mapped_after_it,
            filters_fail_closed_where_the_cgroup_is_not_certain,

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 
+#include "daemon/processes/pinned-jit.h"
 #include "daemon/symbolization/memory-broker.h"
 #include "support/unit.h"
 

@@ -107,6 +107,7 @@ START_TEST(a_jitdump_file_serves_after_the_process_has_ended)
     Code memory = {0}; /* of a process that has ended */
     /* push %rax; call *%rdi; pop %rax; ret, across the end of a block */
     enum { START = 2 * CODE_BLOCK_BYTES - 2 };
+    CLEANUP(dumped_code_deinit)
     DumpedCode dumped = {.runtime_address = START, .code = cursor_of("\x50\xff\xd7\x58\xc3", 5)};
     assert_cfa(jit_rules_find(&memory, &dumped, &unwind_abi_x86_64, START + 2, true), RSP, 16);
 

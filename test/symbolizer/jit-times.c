@@ -124,16 +124,17 @@ END_TEST
 START_TEST(of_entries_that_overlap_the_newest_holds)
 {
     CLEANUP(jit_index_deinit) JitIndex index = {0};
-    uint64_t newest[1024] = {0};
-    for (uint64_t time_ns = 1; time_ns <= 200; time_ns++) {
-        uint64_t start = time_ns * 7919 % 512, size = 1 + time_ns * 31 % (time_ns % 40 ? 8 : 512);
+    uint64_t newest[8192] = {0};
+    for (uint64_t time_ns = 1; time_ns <= 1000; time_ns++) {
+        uint64_t start = time_ns * 7919 % 4096,
+                 size = 1 + time_ns * 31 % (time_ns % 400 ? 8 : 4096);
         add_entry(&index, start, size, time_ns);
         for (uint64_t i = 0; i < size; i++)
             newest[start + i] = time_ns;
     }
     OK(jit_index_sort(&index));
     for (uint64_t address = 0; address < ARRAY_LEN(newest); address++) {
-        const JitEntry *entry = jit_index_find(&index, address, 200, 200).entry;
+        const JitEntry *entry = jit_index_find(&index, address, 1000, 1000).entry;
         ck_assert_uint_eq(entry ? entry->latest_ns : 0, newest[address]);
     }
 }

@@ -7,7 +7,6 @@
 
 #include "common/base/text.h"
 #include "common/profile/catalog.h"
-#include "daemon/processes/processes.h"
 
 pid_t jit_dump_pid(const char *path)
 {
@@ -17,35 +16,9 @@ pid_t jit_dump_pid(const char *path)
     return pid > 0 && pid <= INT_MAX && text_after(end, ".dump") ? (pid_t)pid : 0;
 }
 
-/*
- * A scan tells that a process is a fork, but not of which program: its parent may have called exec
- * since, or have adopted it. The one that forked it has the same program at the same addresses.
- */
-static bool looks_forked_from(const ProcessImage *image, const ProcessImage *parent)
+void jit_process_list_dumps(JitProcess *process, const Maps *maps)
 {
-    const Maps *ours = image->maps, *theirs = parent ? parent->maps : NULL;
-    if (!ours || !theirs || ours->count == 0 || theirs->count == 0 || !image->exe || !parent->exe)
-        return false;
-    return text_equal(image->exe, parent->exe) &&
-           ours->mappings[0].start == theirs->mappings[0].start &&
-           ours->mappings[ours->count - 1].start == theirs->mappings[theirs->count - 1].start;
-}
-
-static void list_ancestors(const Processes *processes, const ProcessImage *image, ForkedFrom *out)
-{
-    memcpy(out, image->forked_from, sizeof(image->forked_from));
-    for (size_t i = 0; i < JIT_ANCESTORS && image; i++) {
-        const ProcessImage *parent = processes_find(processes, image->parent_pid);
-        if (image->born_ns == 0 && image->scanned_as_fork && looks_forked_from(image, parent))
-            out[i] = (ForkedFrom){parent->pid, parent->started_ns,
-                                  image->started_ns - processes->epoch_ns};
-        image = parent && parent->pid == out[i].pid ? parent : NULL;
-    }
-}
-
-static void list_jit_dumps(const Maps *maps, JitProcess *out)
-{
-    const Mapping *newest[ARRAY_LEN(out->dumps)] = {0};
+    const Mapping *newest[ARRAY_LEN(process->dumps)] = {0};
     for (uint32_t i = 0; maps && i < maps->count; i++) {
         const Mapping *mapping = &maps->mappings[i];
         if (!mapping->file || !jit_dump_pid(mapping->file->name))
@@ -58,17 +31,10 @@ static void list_jit_dumps(const Maps *maps, JitProcess *out)
         }
     }
     for (size_t i = 0; i < ARRAY_LEN(newest) && newest[i]; i++)
-        out->dumps[i] = (MmapEvent){.key = newest[i]->file->key,
-                                    .path = strdup(newest[i]->file->name),
-                                    .start = newest[i]->start,
-                                    .end = newest[i]->end};
-}
-
-void jit_process_describe(JitProcess *process, const Processes *processes,
-                          const ProcessImage *image)
-{
-    list_ancestors(processes, image, process->ancestors);
-    list_jit_dumps(image->maps, process);
+        process->dumps[i] = (MmapEvent){.key = newest[i]->file->key,
+                                        .path = strdup(newest[i]->file->name),
+                                        .start = newest[i]->start,
+                                        .end = newest[i]->end};
 }
 
 void jit_process_deinit(JitProcess *process)

@@ -2,10 +2,8 @@
  */
 #pragma once
 
+#include "daemon/processes/maps.h"
 #include "daemon/processes/pinned-file.h"
-
-struct ProcessImage;
-struct Processes;
 
 enum { JIT_ANCESTORS = JIT_GRANDPARENT_MAP - JIT_PARENT_MAP + 1 };
 
@@ -26,9 +24,8 @@ typedef struct JitProcess {
 /* The PID of a path that ends in `jit-PID.dump`, or 0. */
 pid_t jit_dump_pid(const char *path);
 
-/* Fills in the ancestors and the jitdump files from the process table. Never blocks. */
-void jit_process_describe(JitProcess *process, const struct Processes *processes,
-                          const struct ProcessImage *image);
+/* Fills in `dumps`. Never blocks. */
+void jit_process_list_dumps(JitProcess *process, const Maps *maps);
 void jit_process_deinit(JitProcess *process);
 
 /* It can block without limit. */

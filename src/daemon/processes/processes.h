@@ -132,6 +132,10 @@ static inline ProcessImage *processes_find(const Processes *processes, pid_t pid
 /* The pid of the nearest ancestor that is not known to have ended, or 0. */
 pid_t processes_living_ancestor(const Processes *processes, const ProcessImage *image);
 
+/* Fills in the JIT_ANCESTORS processes that an image was forked from, the parent first. */
+void processes_list_ancestors(const Processes *processes, const ProcessImage *image,
+                              ForkedFrom *out);
+
 /* These add an entry if there is none, which starts out stale. They return NULL without memory. */
 ProcessImage *processes_get(Processes *processes, pid_t pid);
 Task *processes_get_task(Processes *processes, ProcessImage *image, pid_t tid);

@@ -2,10 +2,13 @@
 
 #include <string.h>
 
+/* One huge entry makes a look-up go far back, so it passes over spans this many at a time. */
+enum { GROUP_SPANS = 256 };
+
 static void drop_order(JitIndex *index)
 {
     VEC_DEINIT(&index->by_start);
-    free(TAKE(index->skips));
+    free(TAKE(index->group_ends));
 }
 
 void jit_index_deinit(JitIndex *index)
@@ -17,7 +20,7 @@ void jit_index_deinit(JitIndex *index)
 size_t jit_index_bytes(const JitIndex *index)
 {
     return VEC_BYTES(&index->entries) + VEC_BYTES(&index->by_start) +
-           index->by_start.count * sizeof(*index->skips);
+           index->by_start.count / GROUP_SPANS * sizeof(*index->group_ends);
 }
 
 void jit_index_clear(JitIndex *index, uint64_t forgotten_ns)
@@ -75,19 +78,16 @@ int jit_index_add(JitIndex *index, JitEntry entry, uint64_t size)
     if (index->entries.count >= JIT_RANGES_MAX)
         TRY(drop_old_entries(index));
     entry.size = (uint32_t)size;
+    index->longest = MAX(index->longest, entry.size);
     return VEC_PUSH(&index->entries, entry);
 }
 
-static int list_skips(const Spans *sorted, uint32_t **out)
+static int list_group_ends(const Spans *sorted, uint64_t **out)
 {
-    uint32_t *skips = TRY_ALLOC(calloc(sorted->count + 1, sizeof(*skips)));
-    for (uint32_t i = 0; i < sorted->count; i++) {
-        uint32_t rank = i;
-        while (rank > 0 && span_end(&sorted->items[rank - 1]) <= span_end(&sorted->items[i]))
-            rank = skips[rank - 1];
-        skips[i] = rank;
-    }
-    *out = skips;
+    uint64_t *ends = TRY_ALLOC(calloc(sorted->count / GROUP_SPANS + 1, sizeof(*ends)));
+    for (size_t i = 0; i < sorted->count; i++)
+        ends[i / GROUP_SPANS] = MAX(ends[i / GROUP_SPANS], span_end(&sorted->items[i]));
+    *out = ends;
     return 0;
 }
 
@@ -100,7 +100,7 @@ int jit_index_sort(JitIndex *index)
     AUTO_VEC Spans spans = {0};
     TRY(list_spans(index, &spans));
     TRY(spans_sort(&spans));
-    TRY(list_skips(&spans, &index->skips));
+    TRY(list_group_ends(&spans, &index->group_ends));
     index->by_start = TAKE(spans);
     return 0;
 }
@@ -110,9 +110,12 @@ static const JitEntry *next_at(const JitIndex *index, uint64_t address, size_t *
 {
     while (*rank > 0) {
         const Span *span = &index->by_start.items[--*rank];
+        if (address - span->start >= index->longest)
+            break;
         if (span_has(span, address))
             return &index->entries.items[span->value];
-        *rank = index->skips[*rank];
+        if (index->group_ends[*rank / GROUP_SPANS] <= address)
+            *rank -= *rank % GROUP_SPANS;
     }
     return NULL;
 }

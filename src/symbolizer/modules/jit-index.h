@@ -21,8 +21,8 @@ typedef struct JitEntry {
 typedef struct JitIndex {
     VEC(JitEntry) entries; /* oldest first */
     Spans by_start;        /* their positions, as of jit_index_sort() */
-    uint32_t
-        *skips; /* for each span, the rank of the nearest one before it that ends later, or 0 */
+    uint64_t *group_ends;  /* the highest end in each group of those spans */
+    uint32_t longest;
     uint64_t forgotten_ns;               /* entries that held before this may have been dropped */
     uint64_t dropped_start, dropped_end; /* so may entries between these that still hold */
 } JitIndex;

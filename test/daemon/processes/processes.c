@@ -185,9 +185,9 @@ START_TEST(a_scanned_child_that_ran_its_parents_program_anew_inherits_no_jit_cod
         scan.processes.items[0].parent_pid = 9;
         scan.processes.items[0].is_fork = is_fork;
         proc_scan_apply(&scan, &table);
-        CLEANUP(jit_process_deinit) JitProcess process = {0};
-        jit_process_describe(&process, &table, processes_find(&table, 10));
-        ck_assert_int_eq(process.ancestors[0].pid, is_fork ? 9 : 0);
+        ForkedFrom ancestors[JIT_ANCESTORS];
+        processes_list_ancestors(&table, processes_find(&table, 10), ancestors);
+        ck_assert_int_eq(ancestors[0].pid, is_fork ? 9 : 0);
     }
 }
 

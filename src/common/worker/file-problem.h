@@ -7,7 +7,11 @@ typedef enum FileProblem {
     PROBLEM_NONE,
 
     /* A symbolizer finds these. */
+    PROBLEM_TRUNCATED,
     PROBLEM_NO_SECTION_HEADERS,
+    PROBLEM_DAMAGED_DEBUG_FILE,
+    PROBLEM_DAMAGED_SYMBOLS,
+    PROBLEM_DAMAGED_EH_FRAME,
     PROBLEM_DAMAGED_DWARF,
     PROBLEM_UNKNOWN_COMPRESSION,
     PROBLEM_DWARF_TOO_LARGE,
@@ -33,10 +37,19 @@ typedef struct ProblemText {
 static inline ProblemText file_problem_text(FileProblem problem)
 {
     static const ProblemText texts[PROBLEM_COUNT] = {
+        [PROBLEM_TRUNCATED] = {"truncated", "is truncated, so it may lack names and lines"},
         [PROBLEM_NO_SECTION_HEADERS] =
             {"no_section_headers",
              "has no section headers and no debug file, so only its exported functions have names"},
-        [PROBLEM_DAMAGED_DWARF] = {"damaged_dwarf", "lacks lines, as its DWARF is damaged"},
+        [PROBLEM_DAMAGED_DEBUG_FILE] =
+            {"damaged_debug_file",
+             "lacks names or lines, as its debug file is truncated or not ELF"},
+        [PROBLEM_DAMAGED_SYMBOLS] = {"damaged_symbols",
+                                     "lacks names, as its symbol table is damaged"},
+        [PROBLEM_DAMAGED_EH_FRAME] = {"damaged_eh_frame",
+                                      "may cut stacks short, as its .eh_frame is damaged"},
+        [PROBLEM_DAMAGED_DWARF] = {"damaged_dwarf",
+                                   "lacks lines or inlined functions, as its DWARF is damaged"},
         [PROBLEM_UNKNOWN_COMPRESSION] =
             {"unknown_compression",
              "lacks lines, as its DWARF is compressed with neither zlib nor zstd"},

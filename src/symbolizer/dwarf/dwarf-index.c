@@ -83,7 +83,10 @@ static int list_remaining_units(DwarfIndex *index)
         if (!root.addr || map_get(&listed, offset))
             continue;
         TRY(VEC_PUSH(&index->offsets, offset));
-        TRY(die_add_ranges(&root, index->code, (uint32_t)index->offsets.count - 1, &index->ranges));
+        uint32_t position = (uint32_t)index->offsets.count - 1;
+        if (dwarf_tag(&root) == DW_TAG_invalid ||
+            TRY(die_add_ranges(&root, index->code, position, &index->ranges)))
+            index->problem = PROBLEM_DAMAGED_DWARF;
     }
     if (end < 0)
         index->problem = PROBLEM_DAMAGED_DWARF;
@@ -123,6 +126,9 @@ static int read_unit(DwarfIndex *index, const Finder *finder, uint64_t offset, c
         unit_free(unit);
         return -ENOMEM;
     }
+    /* What lies in a missing alternate file looks like damage too. */
+    if (unit->is_damaged && index->problem == PROBLEM_NONE)
+        index->problem = PROBLEM_DAMAGED_DWARF;
     index->unit_bytes += unit_bytes(unit);
     index->libdw_bytes += WALKED_UNIT_BYTES;
     *out = unit;

@@ -155,11 +155,14 @@ static int run_one(Machine *machine, Header *header)
 int line_table_read(LineTable *table, const DwarfFile *file, uint64_t offset, AddressRange code)
 {
     Header header;
-    if (!read_header(file, offset, &header))
+    if (!read_header(file, offset, &header)) {
+        table->is_damaged = offset != NO_LINE_TABLE;
         return 0;
+    }
     Machine machine = {.table = table, .code = code, .file = 1, .line = 1};
     while (header.program.left > 0)
         TRY(run_one(&machine, &header));
+    table->is_damaged = header.program.failed || table->rows.count > machine.first_row;
     table->rows.count = machine.first_row;
     TRY(VEC_PUSH(&table->first_rows, (uint32_t)table->rows.count));
     VEC_SHRINK(&table->rows);
@@ -275,6 +278,7 @@ static int read_dwarf4_files(Cursor *in, LineFiles *files)
         take_uleb128(in); /* the date */
         take_uleb128(in); /* the size */
     }
+    files->is_damaged = in->failed;
     return 0;
 }
 
@@ -289,7 +293,9 @@ int line_files_read(LineFiles *files, const DwarfFile *file, const DwarfFile *al
         return read_dwarf4_files(&header.files, files);
     FileTableReader reader = {header.files, header.offset_bytes, file, alt};
     TRY(read_dwarf5_entries(&reader, &files->directories));
-    return read_dwarf5_entries(&reader, &files->files);
+    TRY(read_dwarf5_entries(&reader, &files->files));
+    files->is_damaged = reader.in.failed;
+    return 0;
 }
 
 static void append_to_path(Buffer *path, const char *part)

@@ -21,10 +21,13 @@ typedef struct LineTable {
     Spans sequences;   /* each value is an index into `first_rows` */
     U32Vec first_rows; /* and after the last sequence's, the number of rows */
     VEC(LineRow) rows;
+    bool is_damaged;
 } LineTable;
 
 void line_table_deinit(LineTable *table);
 size_t line_table_bytes(const LineTable *table);
+
+#define NO_LINE_TABLE UINT64_MAX /* as an offset */
 
 /* Keeps the sequences that start in `code`, up to any damage. Returns 0 or -ENOMEM. */
 int line_table_read(LineTable *table, const DwarfFile *file, uint64_t offset, AddressRange code);
@@ -44,6 +47,7 @@ typedef VEC(LineFile) LineFileList;
 typedef struct LineFiles {
     const char *comp_dir;
     LineFileList directories, files;
+    bool is_damaged;
 } LineFiles;
 
 void line_files_deinit(LineFiles *files);

@@ -40,7 +40,7 @@ static uint64_t number_of(Dwarf_Attribute *attribute, uint64_t otherwise)
 static uint64_t line_table_offset(Dwarf_Die *root)
 {
     Dwarf_Attribute attribute;
-    return number_of(dwarf_attr(root, DW_AT_stmt_list, &attribute), UINT64_MAX);
+    return number_of(dwarf_attr(root, DW_AT_stmt_list, &attribute), NO_LINE_TABLE);
 }
 
 static int read_files(const UnitSource *source, Dwarf_Die *root, LineFiles *out)
@@ -81,9 +81,10 @@ static int read_name(const Walk *walk, Dwarf_Die *die)
     if (!walk->is_c)
         found = dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute)
                     ?: dwarf_attr_integrate(die, DW_AT_MIPS_linkage_name, &attribute);
-    return strings_add(
-        walk->source->strings,
-        dwarf_formstring(found ?: dwarf_attr_integrate(die, DW_AT_name, &attribute)));
+    found = found ?: dwarf_attr_integrate(die, DW_AT_name, &attribute);
+    const char *name = dwarf_formstring(found);
+    walk->unit->is_damaged |= found && !name;
+    return strings_add(walk->source->strings, name);
 }
 
 static int read_inlined_name(Walk *walk, Dwarf_Die *die)
@@ -103,10 +104,11 @@ static int read_inlined_name(Walk *walk, Dwarf_Die *die)
 int die_add_ranges(Dwarf_Die *die, AddressRange code, uint32_t value, Spans *out)
 {
     Dwarf_Addr base, start, end;
-    for (ptrdiff_t next = 0; (next = dwarf_ranges(die, next, &base, &start, &end)) > 0;)
+    ptrdiff_t next = 0;
+    while ((next = dwarf_ranges(die, next, &base, &start, &end)) > 0)
         if (range_has(code, start))
             TRY(spans_add(out, start, end, value));
-    return 0;
+    return next < 0;
 }
 
 /* Returns the scope's position plus one, or 0 if it has no code. */
@@ -115,8 +117,10 @@ static int add_scope(Walk *walk, Dwarf_Die *die, uint32_t parent)
     Unit *unit = walk->unit;
     size_t range_count = unit->innermost.count;
     uint32_t position = (uint32_t)unit->scopes.count;
-    TRY(walk->source->split ? split_ranges_add(&walk->split_ranges, die, position, &unit->innermost)
-                            : die_add_ranges(die, walk->source->code, position, &unit->innermost));
+    if (walk->source->split)
+        TRY(split_ranges_add(&walk->split_ranges, die, position, &unit->innermost));
+    else if (TRY(die_add_ranges(die, walk->source->code, position, &unit->innermost)))
+        unit->is_damaged = true;
     if (unit->innermost.count == range_count)
         return 0;
 
@@ -166,10 +170,10 @@ static int walk_die(Walk *walk, Dwarf_Die *die, uint32_t scope, unsigned depth)
 static int walk_children(Walk *walk, Dwarf_Die *die, uint32_t scope, unsigned depth)
 {
     Dwarf_Die child;
-    if (depth < DEPTH_MAX && dwarf_child(die, &child) == 0)
-        do
-            TRY(walk_die(walk, &child, scope, depth + 1));
-        while (dwarf_siblingof(&child, &child) == 0);
+    int end = depth < DEPTH_MAX ? dwarf_child(die, &child) : 1;
+    for (; end == 0; end = dwarf_siblingof(&child, &child))
+        TRY(walk_die(walk, &child, scope, depth + 1));
+    walk->unit->is_damaged |= end < 0;
     return 0;
 }
 
@@ -194,6 +198,7 @@ int unit_read(Unit **out, const UnitSource *source, Dwarf_Die *root)
     VEC_FOREACH (row, &unit->lines.rows)
         row->file = TRY(line_files_path(&walk.files, row->file, source->strings));
 
+    unit->is_damaged = unit->lines.is_damaged || walk.files.is_damaged;
     TRY(walk_children(&walk, &scopes, 0, 0));
     TRY(spans_flatten(&unit->innermost));
     VEC_SHRINK(&unit->scopes);

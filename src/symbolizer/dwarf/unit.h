@@ -17,6 +17,7 @@ typedef struct Unit {
     LineTable lines; /* each row's file is a StringId */
     VEC(Scope) scopes;
     Spans innermost; /* each value is an index into `scopes` */
+    bool is_damaged;
 } Unit;
 
 /* What units are read from, and where their texts go. */
@@ -38,5 +39,8 @@ void unit_find_chain(const Unit *unit, const Strings *strings, uint64_t elf_addr
 /* The function that an address is in, and where it is defined. */
 SourceFrame unit_find_definition(const Unit *unit, const Strings *strings, uint64_t elf_address);
 
-/* Adds the ranges of a unit or scope that lie in `code`. The linker discarded the others. */
+/*
+ * Adds the ranges of a unit or scope that lie in `code`. The linker discarded the others. Returns
+ * 0, 1 if the list is damaged, or -ENOMEM.
+ */
 int die_add_ranges(Dwarf_Die *die, AddressRange code, uint32_t value, Spans *out);

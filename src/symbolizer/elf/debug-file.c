@@ -17,6 +17,7 @@ typedef struct Search {
     uint32_t link_crc;
     int folder_length; /* of the finder's path */
     ElfFile *found;
+    bool met_damage;
 } Search;
 
 bool debug_file_has_dwarf(const ElfFile *file)
@@ -59,7 +60,7 @@ static bool matches(const Search *search, const ElfFile *candidate)
            libdeflate_crc32(0, candidate->bytes, candidate->size) == search->link_crc;
 }
 
-static PRINTF(3, 4) void try_path(const Search *search, Origin origin, const char *format, ...)
+static PRINTF(3, 4) void try_path(Search *search, Origin origin, const char *format, ...)
 {
     if (search->found->elf)
         return;
@@ -67,11 +68,13 @@ static PRINTF(3, 4) void try_path(const Search *search, Origin origin, const cha
     va_start(arguments, format);
     int fd = finder_vopen(search->finder, origin, format, arguments);
     va_end(arguments);
-    if (elf_file_open(search->found, fd) == 0 && !matches(search, search->found))
+    int r = elf_file_open(search->found, fd);
+    search->met_damage |= r == -ENOEXEC || search->found->is_truncated;
+    if (r == 0 && !matches(search, search->found))
         elf_file_close(search->found);
 }
 
-static void try_build_id(const Search *search, Origin origin, const char *prefix)
+static void try_build_id(Search *search, Origin origin, const char *prefix)
 {
     const char *id = search->build_id.text;
     if (id[0])
@@ -87,7 +90,12 @@ static Search search_new(const Finder *finder, ElfFile *out)
                     .found = out};
 }
 
-static void try_debug_directory(const Search *search, Origin origin)
+static int search_result(const Search *search)
+{
+    return search->found->elf ? 0 : search->met_damage ? -ENOEXEC : -ENOENT;
+}
+
+static void try_debug_directory(Search *search, Origin origin)
 {
     const char *path = search->finder->path, *name = path + search->folder_length;
     try_build_id(search, origin, "");
@@ -127,7 +135,7 @@ int debug_file_find(const Finder *finder, const ElfFile *file, ElfFile *out)
         try_path(&search, ORIGIN_PROCESS_ROOT, SYSTEM_DEBUG_DIRECTORY "%.*s%s", length,
                  finder->path, link);
     }
-    return out->elf ? 0 : -ENOENT;
+    return search_result(&search);
 }
 
 int debug_file_find_alt(const Finder *finder, const ElfFile *file, ElfFile *out)
@@ -147,7 +155,7 @@ int debug_file_find_alt(const Finder *finder, const ElfFile *file, ElfFile *out)
     try_path(&search, ORIGIN_PROCESS_ROOT, "%.*s%s", link[0] == '/' ? 0 : search.folder_length,
              finder->path, link);
     try_build_id(&search, ORIGIN_PROCESS_ROOT, SYSTEM_DEBUG_DIRECTORY "/");
-    return out->elf ? 0 : -ENOENT;
+    return search_result(&search);
 }
 
 int debug_file_unpack_embedded(const ElfFile *file, ElfFile *out)
@@ -167,7 +175,7 @@ int debug_file_unpack_embedded(const ElfFile *file, ElfFile *out)
         buffer_truncate(&image, stream.total_out);
     }
     if (state != LZMA_STREAM_END)
-        return -ENOENT;
+        return state == LZMA_OK || state == LZMA_MEMLIMIT_ERROR ? -ENOENT : -ENOEXEC;
     Buffer taken = TAKE(image);
     return elf_file_open_memory(out, taken.data, taken.size);
 }

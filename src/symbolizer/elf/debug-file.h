@@ -1,4 +1,7 @@
-/* Finds the files that hold what was stripped from another. Without a match, gives -ENOENT. */
+/*
+ * Finds the files that hold what was stripped from another. Without a match, gives -ENOEXEC if a
+ * candidate was damaged, and otherwise -ENOENT.
+ */
 #pragma once
 
 #include "symbolizer/base/finder.h"

@@ -18,6 +18,27 @@ static int take_stamp(int fd, FileStamp *out)
     return 0;
 }
 
+static bool contains(const ElfFile *file, uint64_t offset, uint64_t size)
+{
+    return offset <= file->size && size <= file->size - offset;
+}
+
+/* A debug file's program headers describe another file, so they count only without sections. */
+static bool is_truncated(const ElfFile *file)
+{
+    const GElf_Ehdr *elf = &file->header;
+    GElf_Phdr segment;
+    for (int i = 0; elf->e_shoff == 0 && gelf_getphdr(file->elf, i, &segment); i++)
+        if (segment.p_filesz > 0 && !contains(file, segment.p_offset, segment.p_filesz))
+            return true;
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; elf_file_next_section(file, &section, &header);)
+        if (header.sh_type != SHT_NOBITS && header.sh_size > 0 &&
+            !contains(file, header.sh_offset, header.sh_size))
+            return true;
+    return !contains(file, elf->e_shoff, (uint64_t)elf->e_shnum * elf->e_shentsize);
+}
+
 static int begin(ElfFile *out, ElfFile *file)
 {
     if (elf_kind(file->elf) != ELF_K_ELF || !gelf_getehdr(file->elf, &file->header) ||
@@ -26,6 +47,7 @@ static int begin(ElfFile *out, ElfFile *file)
     file->bytes = (const uint8_t *)elf_rawfile(file->elf, &file->size);
     if (!file->bytes)
         return -ENOEXEC;
+    file->is_truncated = is_truncated(file);
     *out = TAKE(*file);
     return 0;
 }
@@ -111,8 +133,8 @@ Elf_Scn *elf_file_find_section(const ElfFile *file, const char *name, GElf_Shdr 
 
 static Cursor slice(const ElfFile *file, uint64_t offset, uint64_t size)
 {
-    bool fits = offset <= file->size && size <= file->size - offset;
-    return fits ? cursor_of(file->bytes + offset, size) : cursor_of(NULL, 0);
+    return contains(file, offset, size) ? cursor_of(file->bytes + offset, size)
+                                        : cursor_of(NULL, 0);
 }
 
 Cursor elf_file_section_bytes(const ElfFile *file, const GElf_Shdr *header)

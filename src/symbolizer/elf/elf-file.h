@@ -28,6 +28,7 @@ typedef struct ElfFile {
     size_t size;
     GElf_Ehdr header;
     FileStamp stamp;
+    bool is_truncated;   /* shorter than its headers say */
     size_t mapped_bytes; /* not 0 if section_headers_restore() has mapped the file */
 } ElfFile;
 

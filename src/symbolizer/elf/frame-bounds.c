@@ -82,11 +82,16 @@ static AddressRange read_entry(const FrameBounds *bounds, Dwarf_Off offset, Dwar
 
 static int sort_entries(FrameBounds *bounds)
 {
-    Dwarf_Off offset = 0;
+    Dwarf_Off offset = 0, last, next;
     do {
+        last = offset;
         AddressRange function = read_entry(bounds, offset, &offset);
         TRY(spans_add(&bounds->functions, function.start, function.end, 0));
     } while (offset != 0);
+    Dwarf_CFI_Entry entry;
+    bounds->ends_early = last < bounds->eh_frame->d_size &&
+                         dwarf_next_cfi(bounds->file->header.e_ident, bounds->eh_frame, true, last,
+                                        &next, &entry) < 0;
     return spans_sort(&bounds->functions);
 }
 
@@ -153,6 +158,15 @@ AddressRange frame_bounds_before(const FrameBounds *bounds, uint64_t elf_address
         return (AddressRange){0};
     Dwarf_Off next;
     return read_entry(bounds, cell(bounds, rank - 1, COLUMN_FDE) - bounds->eh_frame_address, &next);
+}
+
+bool frame_bounds_is_damaged_at(const FrameBounds *bounds, uint64_t elf_address)
+{
+    size_t rank = rank_in_table(bounds, elf_address);
+    if (rank == 0)
+        return bounds->ends_early;
+    return frame_bounds_before(bounds, elf_address).start !=
+           cell(bounds, rank - 1, COLUMN_FUNCTION);
 }
 
 uint64_t frame_bounds_next_start(const FrameBounds *bounds, uint64_t elf_address)

@@ -13,6 +13,7 @@ typedef struct FrameBounds {
     Cursor search_table; /* in .eh_frame_hdr */
     uint64_t search_table_address;
     Spans functions; /* only without a search table, as in static programs */
+    bool ends_early; /* `functions` stops at an entry that libdw cannot read */
 } FrameBounds;
 
 void frame_bounds_deinit(FrameBounds *bounds);
@@ -22,6 +23,9 @@ int frame_bounds_read(FrameBounds *bounds, const ElfFile *file);
 
 /* The last function that starts at or below the address; empty if there is none. */
 AddressRange frame_bounds_before(const FrameBounds *bounds, uint64_t elf_address);
+
+/* Whether the entry that may cover the address cannot be read. Its instructions are not run. */
+bool frame_bounds_is_damaged_at(const FrameBounds *bounds, uint64_t elf_address);
 
 /* Where the first function above the address starts, or UINT64_MAX. */
 uint64_t frame_bounds_next_start(const FrameBounds *bounds, uint64_t elf_address);

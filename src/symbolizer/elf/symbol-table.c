@@ -72,12 +72,16 @@ int symbol_table_read(SymbolTable *table, const ElfFile *file)
         }
 
     Reader reader = reader_of(table, file);
+    table->is_damaged = table->symbols_section && !reader.symbols;
     AUTO_VEC Spans functions = {0};
     TRY(VEC_RESERVE(&functions, reader.symbols ? reader.symbols->d_size / sizeof(Elf64_Sym) : 0));
     GElf_Sym symbol;
-    for (int i = 0; gelf_getsym(reader.symbols, i, &symbol); i++)
+    for (int i = 0; gelf_getsym(reader.symbols, i, &symbol); i++) {
+        if (!elf_strptr(file->elf, table->names_section, symbol.st_name))
+            table->is_damaged = true;
         if (is_function(&reader, &symbol))
             TRY(VEC_PUSH(&functions, (Span){symbol.st_value, (uint32_t)symbol.st_size, i}));
+    }
     TRY(spans_sort(&functions));
     drop_inner_labels(&functions);
     table->functions = TAKE(functions);

@@ -11,6 +11,7 @@
 typedef struct SymbolTable {
     bool is_read;
     bool is_complete; /* .symtab, and not .dynsym, which has only exported symbols */
+    bool is_damaged;  /* libelf cannot read the symbols, or the name of one */
     size_t symbols_section, names_section;
     Spans functions; /* each value is a symbol's index */
 } SymbolTable;

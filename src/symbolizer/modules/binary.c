@@ -38,6 +38,9 @@ struct Binary {
     FileStamp debug_stamp;
     SymbolTable symbols[ROLE_COUNT];
     DwarfIndex dwarf;
+    bool has_damaged_debug_file;
+
+    bool has_damaged_eh_frame; /* at an address that was named */
 };
 
 int binary_new(Binary **out, const Finder *finder)
@@ -120,7 +123,8 @@ static void look_for_debug_file(Binary *binary)
     binary->debug_search_due_ns = monotonic_ns() + DEBUG_SEARCH_INTERVAL_NS;
     ElfFile *file = &binary->files[ROLE_MAIN], *debug = &binary->files[ROLE_DEBUG];
     if (!binary->has_dwarf[ROLE_MAIN] || !elf_file_find_section(file, ".symtab", NULL))
-        (void)debug_file_find(binary->finder, file, debug);
+        binary->has_damaged_debug_file =
+            debug_file_find(binary->finder, file, debug) == -ENOEXEC || debug->is_truncated;
     binary->has_dwarf[ROLE_DEBUG] = debug_file_has_dwarf(debug);
 
     if (memcmp(&binary->debug_stamp, &debug->stamp, sizeof(debug->stamp)) != 0) {
@@ -128,8 +132,9 @@ static void look_for_debug_file(Binary *binary)
         dwarf_index_deinit(&binary->dwarf);
         binary->debug_stamp = debug->stamp;
     }
-    if (!debug->elf && !binary->files[ROLE_EMBEDDED].elf)
-        (void)debug_file_unpack_embedded(file, &binary->files[ROLE_EMBEDDED]);
+    if (!debug->elf && !binary->files[ROLE_EMBEDDED].elf &&
+        debug_file_unpack_embedded(file, &binary->files[ROLE_EMBEDDED]) == -ENOEXEC)
+        binary->has_damaged_debug_file = true;
 }
 
 /* The find functions return 1 if they found something, 0 if not, or -ENOMEM. */
@@ -271,6 +276,15 @@ static int symbolize_address(Lookup *lookup, uint64_t elf_address)
     return interner_add_location(lookup->interner, TRY(symbol), elf_address, &chain);
 }
 
+static int check_eh_frame(Binary *binary, const uint64_t *elf_addresses, size_t count)
+{
+    TRY(frame_bounds_read(&binary->frame_bounds, &binary->files[ROLE_MAIN]));
+    for (size_t i = 0; i < count && !binary->has_damaged_eh_frame; i++)
+        binary->has_damaged_eh_frame =
+            frame_bounds_is_damaged_at(&binary->frame_bounds, elf_addresses[i]);
+    return 0;
+}
+
 int binary_symbolize(Binary *binary, const char *module, const uint64_t *elf_addresses,
                      size_t count, Catalog *catalog, uint32_t *out_locations)
 {
@@ -281,12 +295,29 @@ int binary_symbolize(Binary *binary, const char *module, const uint64_t *elf_add
     interner.module = TRY(catalog_add_module(catalog, module, build_id.text));
     for (size_t i = 0; i < count; i++)
         out_locations[i] = TRY(symbolize_address(&lookup, elf_addresses[i]));
-    return 0;
+    return check_eh_frame(binary, elf_addresses, count);
+}
+
+/* In a file without section headers, the size of .dynsym may be a guess. */
+static bool has_damaged_symbols(const Binary *binary)
+{
+    for (FileRole role = 0; role < ROLE_COUNT; role++)
+        if (binary->symbols[role].is_damaged && !section_headers_are_made(&binary->files[role]))
+            return true;
+    return false;
 }
 
 FileProblem binary_problem(const Binary *binary)
 {
     const ElfFile *file = &binary->files[ROLE_MAIN];
+    if (file->is_truncated)
+        return PROBLEM_TRUNCATED;
+    if (binary->has_damaged_debug_file)
+        return PROBLEM_DAMAGED_DEBUG_FILE;
+    if (has_damaged_symbols(binary))
+        return PROBLEM_DAMAGED_SYMBOLS;
+    if (binary->has_damaged_eh_frame)
+        return PROBLEM_DAMAGED_EH_FRAME;
     if (binary->go.has_unknown_layout)
         return PROBLEM_UNKNOWN_GO_LAYOUT;
     if (section_headers_are_made(file) && !binary->files[ROLE_DEBUG].elf &&

@@ -1,7 +1,9 @@
 """However a file is packed, the symbolizer says of it what llvm-symbolizer says of a plain one."""
 
+import os
 import re
 import struct
+import subprocess
 
 import pytest
 
@@ -44,6 +46,7 @@ def assert_has_chains(path, chains):
             assert ours.frames[:-1] == theirs[:-1] and ours.frames[-1][1:] == theirs[-1][1:]
             named += 1
     assert named > 0.8 * len(chains)
+    assert problem_of(path, chains) == ""
 
 
 def remove_section_headers(path):
@@ -154,6 +157,56 @@ def test_functions_without_section_headers(work, flags):
     for start, size, kind, name in functions:
         ours, = crosscheck.ask_ours(library, [int(start, 16) + int(size, 16) - 1])
         assert (ours.start, ours.linkage_name) == (int(start, 16), name if kind == "T" else "")
+
+
+def problem_of(path, addresses):
+    lines = "\n".join(map(hex, addresses))
+    return subprocess.run([crosscheck.NAME_ADDRESSES, path], input=lines, text=True,
+                          capture_output=True, check=True).stderr.strip()
+
+
+def overwrite(path, section, start):
+    """Fills a section with ones, from a fraction of its size on."""
+    found = re.search(rf" {re.escape(section)} +\w+ +\w+ (\w+) (\w+)",
+                      harness.run("readelf", "-SW", path).stdout)
+    offset, size = int(found[1], 16), int(found[2], 16)
+    skipped = int(size * start)
+    with path.open("r+b") as file:
+        file.seek(offset + skipped)
+        file.write(b"\xff" * (size - skipped))
+
+
+@pytest.mark.parametrize("command", ["gcc -g", "clang -gdwarf-4 -Wl,--no-eh-frame-hdr"])
+def test_a_damaged_section_is_reported(work, command):
+    program = build(work / "spin", "-O2", *command.split()[1:], compiler=command.split()[0])
+    image, addresses = program.read_bytes(), every_address(program)
+    assert problem_of(program, addresses) == ""
+    for section, cause in {".debug_line": "damaged_dwarf", ".debug_abbrev": "damaged_dwarf",
+                           ".debug_info": "damaged_dwarf", ".symtab": "damaged_symbols",
+                           ".eh_frame": "damaged_eh_frame"}.items():
+        for start in 0, 0.6:
+            program.write_bytes(image)
+            overwrite(program, section, start)
+            assert problem_of(program, addresses) == cause, (section, start)
+
+
+def test_a_truncated_file_is_reported(work):
+    program = build(work / "spin", "-g")
+    addresses = every_address(program)
+    debug_file = split_debug(program, work / "spin.debug", link=True)
+    assert problem_of(program, addresses) == ""
+    for size in debug_file.stat().st_size - 1, 1000, 0:
+        os.truncate(debug_file, size)
+        assert problem_of(program, addresses) == "damaged_debug_file"
+    debug_file.unlink()
+    assert problem_of(program, addresses) == ""
+
+    os.truncate(program, program.stat().st_size - 1)
+    assert problem_of(program, addresses) == "truncated"
+    remove_section_headers(program)
+    assert problem_of(program, addresses) == "no_section_headers"
+    os.truncate(program, addresses.stop)
+    assert problem_of(program, addresses) == "truncated"
 
 
 def test_the_daemon_reads_what_it_can_and_says_what_it_cannot(stage, work):

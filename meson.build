@@ -43,6 +43,7 @@ includes = include_directories('.', 'src')
 
 subdir('src/common')
 subdir('src/client')
+subdir('src/history')
 subdir('src/export')
 subdir('src/symbolizer')
 subdir('src/daemon')

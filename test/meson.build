@@ -23,6 +23,7 @@ kernel_dep = declare_dependency(
 subdir('common')
 subdir('client')
 subdir('daemon')
+subdir('history')
 subdir('export')
 subdir('symbolizer')
 subdir('query')

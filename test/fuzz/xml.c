@@ -5,12 +5,12 @@
 #include <sys/mman.h>
 
 #include "common/base/clock.h"
+#include "common/profile/merge.h"
 #include "export/xml/reader.h"
 #include "export/xml/writer.h"
 #include "fuzz.h"
 #include "memory-file.h"
 #include "query/selection/filter.h"
-#include "query/selection/merge.h"
 
 static int rewound(int fd)
 {

@@ -5,7 +5,7 @@
 #include "cli/options/verb.h"
 #include "common/base/clock.h"
 #include "common/base/units.h"
-#include "query/selection/span.h"
+#include "query/selection/span-text.h"
 #include "query/selection/time-parse.h"
 
 enum { DAEMON_TIMEOUT_S = 5 }; /* a daemon that hangs must not keep anyone from its snapshots */

@@ -12,7 +12,7 @@
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/protocol/protocol.h"
-#include "query/selection/span.h"
+#include "query/selection/span-text.h"
 
 typedef enum FieldKind {
     FIELD_NUMBER,

@@ -33,6 +33,13 @@ typedef struct Source {
     StringId cpus_without_counter; /* a list such as "1,4-5" */
     Reduction reduced;
     uint64_t start_ns, end_ns;
+
+    /*
+     * A source that the history has coarsened has a step, and its entries have their `missed`
+     * weight already. Only its busiest second keeps time buckets, and that second is exact.
+     */
+    uint32_t step_seconds; /* or 0 */
+    uint64_t peak_ns;      /* the start of that second, or 0 */
 } Source;
 
 typedef struct Label {
@@ -77,6 +84,7 @@ typedef struct Process {
     uint32_t source, pid;
     StringId name, exe;
     uint64_t started_ns; /* since 1970, in whole milliseconds; 0 if not known */
+    uint32_t merged;     /* how many processes of one program it stands for; 0 for itself alone */
 } Process;
 
 typedef struct Thread {
@@ -118,6 +126,18 @@ typedef struct TimeBucket {
     Count count;
 } TimeBucket;
 
+/*
+ * In sums, whose stacks are their innermost function alone: the total of the stacks that held a
+ * function, or a module. Each stack counts once, however often it held it.
+ */
+typedef struct Cumulative {
+    uint32_t thread, event;
+    StringId cgroup;
+    uint32_t location; /* its innermost function is the one that is meant */
+    bool of_module;    /* or else its module is */
+    Count count;
+} Cumulative;
+
 typedef struct Profile {
     uint64_t start_ns, end_ns; /* since 1970, in whole milliseconds */
     bool seconds_from_start;   /* as release 1.0 counted them, until seconds_align() */
@@ -133,6 +153,7 @@ typedef struct Profile {
     U32Vec frames;
     VEC(ProfileEntry) entries;
     VEC(TimeBucket) buckets;
+    VEC(Cumulative) cumulative; /* empty, except in the history's sums */
     Index cpu_index, loss_index, process_index, thread_index, stack_index, entry_index;
 } Profile;
 
@@ -159,6 +180,10 @@ int profile_add_entry(Profile *profile, const EntryKey *key, Count count);
 /* Whether a source sampled an event or, for EVENT_ANY, any of the profile's. */
 #define EVENT_ANY UINT32_MAX
 bool profile_has_sampled(const Profile *profile, uint32_t source, uint32_t event);
+
+/* The same for every copy of a snapshot, however it was packed or named later. The history stores
+ * it. */
+uint64_t profile_fingerprint(const Profile *profile);
 
 /* Of one event in one source. */
 typedef struct SourceTotals {

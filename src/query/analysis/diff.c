@@ -2,8 +2,8 @@
 
 #include <sys/stat.h>
 
+#include "common/profile/merge.h"
 #include "export/formats/display-name.h"
-#include "query/selection/merge.h"
 
 enum { FILES_FOR_SCATTER = 4 }; /* fewer files are more likely phases of a run than repeats */
 

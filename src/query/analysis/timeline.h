@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/profile/profile.h"
-#include "query/selection/span.h"
+#include "query/selection/span-text.h"
 
 typedef struct TimelinePoint {
     uint64_t second; /* since 1970 */

@@ -4,7 +4,7 @@
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/profile/profile.h"
-#include "query/selection/span.h"
+#include "query/selection/span-text.h"
 #include "query/selection/unmatched.h"
 
 #define GAP_MIN_NS NS_PER_S /* files that lie closer than this count as adjacent */

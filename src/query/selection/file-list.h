@@ -3,7 +3,7 @@
 
 #include "common/base/error.h"
 #include "query/selection/selection.h"
-#include "query/selection/span.h"
+#include "query/selection/span-text.h"
 
 /* How a caller follows the reading of files. Embed it in a struct to give it state. */
 typedef struct ReadObserver ReadObserver;

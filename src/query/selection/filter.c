@@ -9,7 +9,7 @@
 
 #include "common/profile/loss.h"
 #include "common/profile/seconds.h"
-#include "query/selection/span.h"
+#include "query/selection/span-text.h"
 
 #define DROPPED UINT32_MAX
 

@@ -1,9 +1,9 @@
 #include "query/selection/read.h"
 
 #include "common/base/map.h"
+#include "common/profile/merge.h"
 #include "export/xml/reader.h"
 #include "query/selection/filter.h"
-#include "query/selection/merge.h"
 #include "query/selection/prefetch.h"
 
 enum { NAMES_SHOWN = 8 };
@@ -26,35 +26,6 @@ static void reader_deinit(SelectionReader *reader)
     map_deinit(&reader->fingerprints);
     text_list_deinit(&reader->chosen_event);
     coverage_deinit(&reader->existing);
-}
-
-static uint64_t hash_text(const Profile *profile, StringId id)
-{
-    const char *text = profile_text(profile, id);
-    return hash_bytes(text, strlen(text));
-}
-
-/* The same for every copy of a snapshot, however it was packed, laid out or named later. */
-static uint64_t fingerprint(const Profile *profile)
-{
-    uint64_t hash = 0;
-    VEC_FOREACH (source, &profile->sources) {
-        hash = hash_pair(hash_pair(hash, source->start_ns), source->end_ns);
-        hash = hash_pair(hash, hash_text(profile, source->host));
-        hash = hash_pair(hash, hash_text(profile, source->machine_id));
-        hash = hash_pair(hash, hash_text(profile, source->boot_id));
-    }
-    VEC_FOREACH (event, &profile->events)
-        hash = hash_pair(hash, hash_text(profile, event->name));
-    VEC_FOREACH (cpu, &profile->cpus)
-        hash = hash_pair(hash, cpu->samples);
-    VEC_FOREACH (process, &profile->processes)
-        hash += hash_pair(1, process->pid);
-    VEC_FOREACH (label, &profile->labels)
-        hash += hash_pair(hash_text(profile, label->key), hash_text(profile, label->value));
-    VEC_FOREACH (entry, &profile->entries)
-        hash += entry->count.weight;
-    return hash;
 }
 
 static int note_other_events(SelectionReader *reader, const Profile *profile)
@@ -98,7 +69,7 @@ static void count_time_outside(SelectionReader *reader, const Profile *profile)
 
 static int handle_profile(SelectionReader *reader, const char *path, Profile *profile)
 {
-    uint64_t identity = fingerprint(profile);
+    uint64_t identity = profile_fingerprint(profile);
     if (map_get(&reader->fingerprints, identity))
         return 0;
     TRY(map_put(&reader->fingerprints, identity, reader));

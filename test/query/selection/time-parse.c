@@ -2,7 +2,7 @@
 
 #include "common/base/clock.h"
 #include "export/xml/timestamp.h"
-#include "query/selection/span.h"
+#include "query/selection/span-text.h"
 #include "support/unit.h"
 
 #define NOW_NS (UINT64_C(1782901800) * NS_PER_S + 5) /* 2026-07-01T10:30:00Z */

@@ -1,4 +1,4 @@
-#include "query/selection/merge.h"
+#include "common/profile/merge.h"
 
 #include <assert.h>
 #include <string.h>

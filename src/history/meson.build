@@ -1,0 +1,3 @@
+subdir('encoding')
+subdir('steps')
+subdir('store')

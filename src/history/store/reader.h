@@ -1,0 +1,52 @@
+/* Reads a history. It needs no write access, and never holds up the writer. */
+#pragma once
+
+#include "common/base/error.h"
+#include "common/base/span.h"
+#include "common/profile/profile.h"
+
+typedef struct HistoryReader HistoryReader;
+
+typedef struct HistoryQuery {
+    Span span;
+    bool sums_suffice; /* the question needs no stack, line, thread, pid or second */
+
+    /* Says whether a host is wanted, so that the others' files are not opened. It may be NULL. */
+    bool (*wants_host)(void *context, const char *host);
+
+    /* Called for a stretch that is damaged or from a newer release. The others are still read. */
+    void (*skipped)(void *context, const char *path, int code, const Error *error);
+    void *context;
+} HistoryQuery;
+
+/* A window that has entered the history, at whatever step it is kept now. */
+typedef struct HistoryWindow {
+    Span span;
+    uint64_t fingerprint; /* see profile_fingerprint() */
+} HistoryWindow;
+
+/* One stored profile: a window, a step or sums. No two of a reader hold the same sample. */
+typedef struct HistoryPart {
+    const char *host, *path; /* the latter is its stretch's */
+    Span span;
+    uint32_t step_seconds; /* 0 for a window, and for sums */
+    bool is_sums;
+    const HistoryWindow *windows; /* those that it holds */
+    size_t window_count;
+} HistoryPart;
+
+/* Finds the parts that overlap the query's span. It gives -ENOENT where there is no history. */
+int history_reader_open(const char *folder, const HistoryQuery *query, HistoryReader **out,
+                        Error *error);
+void history_reader_free(HistoryReader *reader);
+DEFINE_CLEANUP(HistoryReader, history_reader_free)
+
+/* They come oldest first. */
+size_t history_part_count(const HistoryReader *reader);
+const HistoryPart *history_part(const HistoryReader *reader, size_t position);
+
+/* Fills an empty profile. Several threads may call it at once. */
+int history_load(HistoryReader *reader, size_t position, Profile *profile, Error *error);
+
+/* Adds all the time that a history holds, to explain a selection that matches none of it. */
+int history_spans(const char *folder, SpanList *spans, Error *error);

@@ -1,0 +1,47 @@
+/* Changes a history. Each call is done whole or not at all, and is on the disk when it returns. */
+#pragma once
+
+#include "common/base/buffer.h"
+#include "common/base/error.h"
+#include "common/base/span.h"
+
+typedef struct HistoryWriter HistoryWriter;
+
+typedef struct HistoryLimits {
+    uint64_t keep_ns, max_bytes, keep_free_bytes; /* they count as those of the snapshots do */
+} HistoryLimits;
+
+enum { HISTORY_STEP_SIZES = 4 }; /* a second, 10 minutes, an hour and a day */
+
+typedef struct HistoryStats {
+    uint64_t bytes;
+    struct {
+        uint32_t step_seconds;
+        uint64_t start_ns; /* how far back that step or a finer one reaches; 0 if none has it */
+    } steps[HISTORY_STEP_SIZES];
+} HistoryStats;
+
+/* Makes the folder if need be, and keeps other writers out: they get -EBUSY. */
+int history_writer_open(const char *folder, HistoryWriter **out, Error *error);
+void history_writer_free(HistoryWriter *writer);
+DEFINE_CLEANUP(HistoryWriter, history_writer_free)
+
+/*
+ * Adds a window of one host, given as the columns of blob_encode(), in any order of time. Returns
+ * 1, or 0 if the history holds it already. It sets a damaged stretch aside, and starts it anew.
+ */
+int history_add(HistoryWriter *writer, const Buffer *columns, Error *error);
+
+/* Whether a snapshot has entered, by the host and the whole seconds of its name. */
+int history_holds(HistoryWriter *writer, const char *host, Span span, Error *error);
+
+/*
+ * Does one bounded piece of what is due: it makes sums, coarsens, or as a last resort erases.
+ * Returns 1 if there is more to do, or 0.
+ */
+int history_maintain(HistoryWriter *writer, const HistoryLimits *limits, Error *error);
+
+/* Erases a span, and leaves none of its bytes. `erased` is wider where it cuts a step. */
+int history_forget(HistoryWriter *writer, Span span, Span *erased, Error *error);
+
+int history_stats(HistoryWriter *writer, HistoryStats *stats, Error *error);

@@ -48,10 +48,10 @@ static inline const void *cursor_take(Cursor *cursor, uint64_t size)
 static inline void cursor_read(Cursor *cursor, void *out, size_t size)
 {
     const void *bytes = cursor_take(cursor, size);
-    if (bytes)
-        memcpy(out, bytes, size);
-    else
+    if (cursor->failed)
         memset(out, 0, size);
+    else
+        memcpy(out, bytes, size);
 }
 
 /* Fixed-size numbers, in this machine's byte order. */

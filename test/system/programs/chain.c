@@ -42,6 +42,7 @@ FRAME void descend(int levels)
 }
 
 /* The chain leads from here straight to main(), and lacks outer(). */
+// NOLINTNEXTLINE(clang-diagnostic-unknown-attributes): only GCC builds this
 __attribute__((optimize("omit-frame-pointer"))) FRAME void frameless(void)
 {
     large();

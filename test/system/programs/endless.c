@@ -22,7 +22,7 @@ static void (*volatile start)(void) = spin;
 
 int main(int argc, char **argv)
 {
-    long microseconds = argc > 1 ? (long)(atof(argv[1]) * 1e6) : 1;
+    long microseconds = argc > 1 ? (long)(strtod(argv[1], NULL) * 1e6) : 1;
     struct itimerval timer = {.it_value = {microseconds / 1000000, microseconds % 1000000}};
     signal(SIGPROF, finish);
     setitimer(ITIMER_PROF, &timer, NULL);

@@ -1,5 +1,5 @@
 /* Burns time in code that lies where $PLACE says. Generated code is listed in a perf map. */
-#define _GNU_SOURCE
+#define _GNU_SOURCE 1
 #include <dlfcn.h>
 #include <link.h>
 #include <stdbool.h>
@@ -27,7 +27,7 @@ __attribute__((used, noinline, section("loop"))) static void count(void)
 
 static bool is(const char *place)
 {
-    return strcmp(getenv("PLACE"), place) == 0;
+    return strcmp(getenv("PLACE") ?: "", place) == 0;
 }
 
 static void generate(char *writable, const char *name)
@@ -44,6 +44,7 @@ static void generate(char *writable, const char *name)
 
 static int find_text(struct dl_phdr_info *object, size_t size, void *address)
 {
+    (void)size;
     for (const ElfW(Phdr) *p = object->dlpi_phdr; p < object->dlpi_phdr + object->dlpi_phnum; p++) {
         uintptr_t start = object->dlpi_addr + p->p_vaddr;
         if (p->p_type == PT_LOAD && (uintptr_t)address - start < p->p_memsz) {
@@ -92,7 +93,8 @@ __attribute__((constructor)) static void place_code(void)
             move_text();
         } else {
             dlclose(library);
-            mmap(text, text_bytes, RWX, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+            if (mmap(text, text_bytes, RWX, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != text)
+                abort();
             generate(code, "generated");
         }
     }

@@ -110,6 +110,14 @@ static void consider(const char *stanza, const char *name, const Installed *inst
     snprintf(best->name, sizeof(best->name), "%s", name);
 }
 
+/* Not strstr(), which under AddressSanitizer reads all the rest of the list at each call. */
+static char *find_empty_line(char *text)
+{
+    while ((text = strchr(text, '\n')) && text[1] != '\n')
+        text++;
+    return text;
+}
+
 /* apt-cache takes over a second where apt keeps no cache, so apt only unpacks the list. */
 static void search_list(const char *path, const Installed *installed, const char *build_id,
                         DebugPackage *best)
@@ -119,7 +127,7 @@ static void search_list(const char *path, const Installed *installed, const char
     if (command_read_output(words, APT_LIST_MAX_BYTES, &list) < 0 || list.size == 0)
         return;
     for (char *stanza = list.data; stanza && best->state != DEBUG_PACKAGE_AVAILABLE;) {
-        char *end = strstr(stanza, "\n\n");
+        char *end = find_empty_line(stanza);
         if (end)
             *end = '\0';
         char name[PACKAGE_TEXT_BYTES];

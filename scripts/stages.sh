@@ -33,11 +33,13 @@ export CCACHE_NOHASHDIR=1
 build() {
     local options=()
     case $1 in
-    build-asan) options=('-Db_sanitize=address,undefined' -Dc_args=-fno-sanitize-recover=all) ;;
+    build-asan) options=('-Db_sanitize=address,undefined') ;;
     build-tsan) options=(-Db_sanitize=thread) ;;
     esac
     # Sanitizers mislead GCC's warnings, so the plain build alone judges those.
-    [ "$1" = build ] || options+=(-Db_lundef=false -Doptimization=1 -Dwerror=false)
+    # -Og with lines but no variables compiles in half the time of -O1 -g.
+    [ "$1" = build ] || options+=(-Db_lundef=false -Dwerror=false -Doptimization=g -Ddebug=false
+        '-Dc_args=-g1 -fno-sanitize-recover=all' -Dc_link_args=-fuse-ld=lld)
     (
         flock 9
         configure "$1" "${options[@]}"

@@ -118,8 +118,9 @@ def test_a_map_that_is_not_the_processes_own(stage, jit):
 
 @pytest.mark.unsanitized
 def test_memory_levels_off_while_a_map_keeps_growing(stage, work, jit):
+    """Debug files are hidden, as a stray sample in libc would add that one's size."""
     actor, path = jit
-    daemon = stage.daemon()
+    daemon = stage.daemon(wrapper=harness.mounted("-t tmpfs none /usr/lib/debug"))
     for page in range(4):
         cold = ((1000 + page * 500000 + i, "cold") for i in range(500000))
         append(path, *cold, (page, f"hot{page}"))

@@ -39,7 +39,7 @@ build() {
     # Sanitizers mislead GCC's warnings, so the plain build alone judges those.
     # -Og with lines but no variables compiles in half the time of -O1 -g.
     [ "$1" = build ] || options+=(-Db_lundef=false -Dwerror=false -Doptimization=g -Ddebug=false
-        '-Dc_args=-g1 -fno-sanitize-recover=all' -Dc_link_args=-fuse-ld=lld)
+        '-Dc_args=-g1 -fno-sanitize-recover=all')
     (
         flock 9
         configure "$1" "${options[@]}"

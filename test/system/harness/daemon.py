@@ -6,7 +6,7 @@ import signal
 import socket
 import subprocess
 
-from .commands import BUILD, PATIENCE_S, perfsnap, wait_until
+from .commands import BUILD, PATIENCE_S, perfsnap, run, wait_until
 from .snapshot import Snapshot, sequence_of
 
 
@@ -99,5 +99,9 @@ class Daemon:
         self.process.send_signal(number)
         try:
             return self.process.wait(PATIENCE_S)
+        except subprocess.TimeoutExpired:
+            pid = self.process.pid
+            threads = run("ps", "-Lo", "pid,comm,stat,time,wchan:32", "--pid", pid, "--ppid", pid)
+            raise AssertionError(f"the daemon hangs:\n{threads.stdout}{self.log()}") from None
         finally:
             self.process.kill()

@@ -22,6 +22,7 @@ common_sources = files(
   'profile/catalog-codec.c',
   'profile/catalog.c',
   'profile/function-name.c',
+  'profile/idle.c',
   'profile/loss.c',
   'profile/merge.c',
   'profile/profile.c',

@@ -34,7 +34,8 @@ static FrameKind kind_of_module(const char *name)
     if (text_equal(name, MODULE_JIT))
         return FRAME_LANGUAGE;
     if (name[0] != '[' || text_equal(name, MODULE_VDSO) || text_equal(name, NAME_UNKNOWN) ||
-        text_equal(name, NAME_EXCLUDED) || text_equal(name, NAME_OVERFLOW))
+        text_equal(name, NAME_EXCLUDED) || text_equal(name, NAME_OVERFLOW) ||
+        text_equal(name, NAME_THINNED))
         return FRAME_NATIVE;
     return FRAME_KERNEL;
 }
@@ -109,6 +110,8 @@ int catalog_add_location(Catalog *catalog, const Location *location, const Inlin
         added.file = 0;
 
     uint64_t hash = hash_pair(added.symbol, added.offset);
+    for (uint32_t i = 0; i < added.inlined_count; i++)
+        hash = stable_hash_pair(hash, inlined[i].name);
     INDEX_FOREACH (i, &catalog->location_index, hash)
         if (location_equal(catalog, &catalog->locations.items[i], &added, inlined))
             return (int)i;
@@ -141,7 +144,8 @@ int catalog_add_placeholder(Catalog *catalog, const char *name)
 
 bool catalog_lacks_name(const Catalog *catalog, const Symbol *symbol)
 {
-    return !symbol->resolved && strcmp(catalog_text(catalog, symbol->name), NAME_EXCLUDED) != 0;
+    const char *name = catalog_text(catalog, symbol->name);
+    return !symbol->resolved && !text_equal(name, NAME_EXCLUDED) && !text_equal(name, NAME_THINNED);
 }
 
 void catalog_import_deinit(CatalogImport *import)
@@ -178,17 +182,26 @@ static int copy_symbol(CatalogImport *import, uint32_t position)
     symbol.name = TRY(catalog_import_string(import, symbol.name));
     symbol.linkage_name = TRY(catalog_import_string(import, symbol.linkage_name));
     symbol.file = TRY(catalog_import_string(import, symbol.file));
+    if (import->functions_only)
+        symbol.code = NULL;
+    /* A runtime compiles a function anew in each process, and often several times in one. */
+    if (import->functions_only && module->kind == FRAME_LANGUAGE)
+        symbol.address = symbol.size = 0;
     return catalog_add_symbol(import->to, &symbol);
 }
 
 static int copy_location(CatalogImport *import, uint32_t position)
 {
     Location location = import->from->locations.items[position];
+    if (import->functions_only)
+        location.offset = location.line = location.file = 0;
     Inlined inlined[INLINED_MAX];
     for (uint32_t i = 0; i < location.inlined_count; i++) {
         inlined[i] = import->from->inlined.items[location.first_inlined + i];
         inlined[i].name = TRY(catalog_import_string(import, inlined[i].name));
         inlined[i].file = TRY(catalog_import_string(import, inlined[i].file));
+        if (import->functions_only)
+            inlined[i].line = 0;
     }
     location.symbol = TRY(copy_once(import, &import->symbols, location.symbol, copy_symbol));
     location.file = TRY(catalog_import_string(import, location.file));

@@ -99,7 +99,7 @@ static inline const char *catalog_text(const Catalog *catalog, StringId id)
     return strings_get(&catalog->strings, id);
 }
 
-/* Whether the symbol should have a name and has none. NAME_EXCLUDED needs no name. */
+/* Whether the symbol should have a name and has none. What was left out on purpose needs none. */
 bool catalog_lacks_name(const Catalog *catalog, const Symbol *symbol);
 
 static inline const Inlined *catalog_inlined(const Catalog *catalog, const Location *location)
@@ -108,11 +108,12 @@ static inline const Inlined *catalog_inlined(const Catalog *catalog, const Locat
 }
 
 /*
- * Copies from one catalog to another, and remembers what it has copied. Set `to` and `from` alone.
+ * Copies from one catalog to another, and remembers what it has copied. Set the first three alone.
  */
 typedef struct CatalogImport {
     Catalog *to;
     const Catalog *from;
+    bool functions_only;                /* leaves out offsets, lines and machine code */
     U32Vec strings, symbols, locations; /* positions in `to`, plus one */
 } CatalogImport;
 

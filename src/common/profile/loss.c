@@ -211,7 +211,55 @@ int loss_share_out(const Profile *profile, LossVisitor *visit, void *context)
     VEC_SORT(&list, compare_sampled);
     drop_stalled(profile, &list);
     VEC_FOREACH (loss, &profile->losses)
-        if (loss->weight > 0)
+        if (loss->weight > 0 && profile->sources.items[loss->key.source].step_seconds == 0)
             TRY(share_one(&list, loss, visit, context));
+    return 0;
+}
+
+typedef struct Settlement {
+    Profile *profile;
+    Index buckets; /* by entry and second */
+} Settlement;
+
+static void settlement_deinit(Settlement *settlement)
+{
+    index_deinit(&settlement->buckets);
+}
+
+static int settle_share(void *context, const Loss *loss, uint32_t entry, uint64_t weight)
+{
+    Settlement *settlement = context;
+    settlement->profile->entries.items[entry].count.missed += weight;
+    INDEX_FOREACH (i, &settlement->buckets, hash_pair(entry, loss->key.second)) {
+        TimeBucket *bucket = &settlement->profile->buckets.items[i];
+        if (bucket->entry == entry && bucket->second == loss->key.second) {
+            bucket->count.missed += weight;
+            break;
+        }
+    }
+    return 0;
+}
+
+int loss_settle(Profile *profile)
+{
+    TRY(loss_mark_stalls(profile));
+    TRY(loss_place_rest(profile));
+    if (profile->losses.count == 0)
+        return 0;
+
+    CLEANUP(settlement_deinit) Settlement settlement = {.profile = profile};
+    for (size_t i = 0; i < profile->buckets.count; i++) {
+        const TimeBucket *bucket = &profile->buckets.items[i];
+        TRY(index_add(&settlement.buckets, hash_pair(bucket->entry, bucket->second), i));
+    }
+    TRY(loss_share_out(profile, settle_share, &settlement));
+
+    AUTO_VEC __typeof__(profile->losses) losses = TAKE(profile->losses);
+    index_clear(&profile->loss_index);
+    VEC_FOREACH (loss, &losses) {
+        loss->weight = 0;
+        loss->key.second = loss->stalled ? loss->key.second : SECOND_UNKNOWN;
+        TRY(profile_add_loss(profile, loss));
+    }
     return 0;
 }

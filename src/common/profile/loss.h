@@ -26,5 +26,12 @@ int loss_place_rest(Profile *profile);
 /* Gets the part of a loss that falls to an entry, perhaps in several pieces. */
 typedef int LossVisitor(void *context, const Loss *loss, uint32_t entry, uint64_t weight);
 
-/* Returns 0, -ENOMEM or the visitor's error. */
+/* Passes over the history's steps. Returns 0, -ENOMEM or the visitor's error. */
 int loss_share_out(const Profile *profile, LossVisitor *visit, void *context);
+
+/*
+ * Moves the Losses' weight for good into `missed` of the entries, and of the time buckets of the
+ * same second. The Losses keep their other counts, but only stalls keep their second. Doing it
+ * again changes nothing. Returns 0 or -ENOMEM.
+ */
+int loss_settle(Profile *profile);

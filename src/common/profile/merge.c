@@ -8,9 +8,10 @@
 typedef struct Import {
     Profile *to;
     const Profile *from;
+    bool coarse;
     CatalogImport catalog;
-    U32Vec sources, events, entries; /* positions in `to` */
-    U32Vec threads;                  /* the same plus one, or 0 */
+    U32Vec sources, events;            /* positions in `to` */
+    U32Vec processes, threads, stacks; /* the same plus one, or 0 */
     U32Vec frames;
 } Import;
 
@@ -19,13 +20,15 @@ static void import_deinit(Import *import)
     catalog_import_deinit(&import->catalog);
     VEC_DEINIT(&import->sources);
     VEC_DEINIT(&import->events);
-    VEC_DEINIT(&import->entries);
+    VEC_DEINIT(&import->processes);
+    VEC_DEINIT(&import->stacks);
     VEC_DEINIT(&import->threads);
     VEC_DEINIT(&import->frames);
 }
 
 void merge_deinit(Merge *merge)
 {
+    VEC_DEINIT(&merge->entries);
     VEC_DEINIT(&merge->module_names);
 }
 
@@ -92,12 +95,19 @@ static uint64_t hash_events(const Profile *profile, uint32_t source)
     return sum;
 }
 
-/* Joining must hide no pause, and must not share a loss among the samples of another snapshot. */
+/* A loss must not be shared among the samples of another snapshot, nor a step spread over more. */
+static bool must_stay_apart(const Profile *profile, uint32_t source)
+{
+    return profile->sources.items[source].step_seconds > 0 || has_loss(profile, source);
+}
+
+/* Joining must hide no pause. */
 static bool can_join(const Import *import, uint32_t known, uint32_t added)
 {
     return hash_labels(import->to, known) == hash_labels(import->from, added) &&
            hash_events(import->to, known) == hash_events(import->from, added) &&
-           !has_loss(import->to, known) && !has_loss(import->from, added);
+           (import->coarse ||
+            !(must_stay_apart(import->to, known) || must_stay_apart(import->from, added)));
 }
 
 static int import_labels(Import *import, uint32_t from_source, uint32_t to_source)
@@ -183,45 +193,81 @@ static int import_metadata(Import *import)
     return 0;
 }
 
+static int import_process(Import *import, uint32_t position)
+{
+    uint32_t *known = &import->processes.items[position];
+    if (*known > 0)
+        return (int)*known - 1;
+    Process process = import->from->processes.items[position];
+    process.source = import->sources.items[process.source];
+    TRY(import_text(import, &process.name));
+    TRY(import_text(import, &process.exe));
+    *known = (uint32_t)TRY(profile_add_process(import->to, &process)) + 1;
+    return (int)*known - 1;
+}
+
 static int import_thread(Import *import, uint32_t position)
 {
     uint32_t *known = &import->threads.items[position];
     if (*known > 0)
         return (int)*known - 1;
     Thread thread = import->from->threads.items[position];
-    Process process = import->from->processes.items[thread.process];
-    process.source = import->sources.items[process.source];
-    StringId *texts[] = {&process.name, &process.exe, &thread.name};
-    for (size_t i = 0; i < ARRAY_LEN(texts); i++)
-        TRY(import_text(import, texts[i]));
-    thread.process = TRY(profile_add_process(import->to, &process));
+    if (import->coarse)
+        thread.name = import->from->processes.items[thread.process].name;
+    TRY(import_text(import, &thread.name));
+    thread.process = TRY(import_process(import, thread.process));
     *known = (uint32_t)TRY(profile_add_thread(import->to, &thread)) + 1;
     return (int)*known - 1;
 }
 
 static int import_stack(Import *import, uint32_t position)
 {
+    uint32_t *known = &import->stacks.items[position];
+    if (*known > 0)
+        return (int)*known - 1;
     const Stack *stack = &import->from->stacks.items[position];
     TRY(VEC_EXTEND(&import->frames, stack->depth));
     const uint32_t *frames = profile_frames(import->from, stack);
     for (uint32_t i = 0; i < stack->depth; i++)
         import->frames.items[i] = TRY(catalog_import_location(&import->catalog, frames[i]));
-    return profile_add_stack(import->to, import->frames.items, stack->depth, stack->truncated);
+    int added =
+        TRY(profile_add_stack(import->to, import->frames.items, stack->depth, stack->truncated));
+    *known = (uint32_t)added + 1;
+    return added;
 }
 
-static int import_entries(Import *import)
+static int import_entries(Import *import, U32Vec *positions)
 {
+    positions->count = 0;
+    TRY(VEC_EXTEND(&import->processes, import->from->processes.count));
+    TRY(VEC_EXTEND(&import->stacks, import->from->stacks.count));
     TRY(VEC_EXTEND(&import->threads, import->from->threads.count));
     VEC_FOREACH (entry, &import->from->entries) {
-        assert(import->events.items && import->sources.items && import->threads.items);
+        assert(import->events.items && import->sources.items);
+        assert(import->processes.items && import->threads.items && import->stacks.items);
         EntryKey key = {.event = import->events.items[entry->key.event],
-                        .cpu = entry->key.cpu,
+                        .cpu = import->coarse ? CPU_ANY : entry->key.cpu,
                         .cgroup = entry->key.cgroup};
         TRY(import_text(import, &key.cgroup));
         key.thread = TRY(import_thread(import, entry->key.thread));
         key.stack = TRY(import_stack(import, entry->key.stack));
         uint32_t position = TRY(profile_add_entry(import->to, &key, entry->count));
-        TRY(VEC_PUSH(&import->entries, position));
+        TRY(VEC_PUSH(positions, position));
+    }
+    return 0;
+}
+
+static int import_cumulative(Import *import)
+{
+    VEC_FOREACH (cumulative, &import->from->cumulative) {
+        assert(import->events.items && import->sources.items);
+        assert(import->processes.items && import->threads.items);
+        Cumulative copy = *cumulative;
+        copy.event = import->events.items[copy.event];
+        TRY(import_text(import, &copy.cgroup));
+        copy.thread = TRY(import_thread(import, copy.thread));
+        copy.location = TRY(catalog_import_location(&import->catalog, copy.location));
+        TRY(profile_add_cumulative(import->to, &copy));
     }
     return 0;
 }
@@ -250,14 +296,18 @@ int merge_add(Merge *merge, Profile *from)
 
     CLEANUP(import_deinit)
     Import import = {
-        .to = to, .from = from, .catalog = {.to = &to->catalog, .from = &from->catalog}};
+        .to = to,
+        .from = from,
+        .coarse = merge->coarse,
+        .catalog = {.to = &to->catalog, .from = &from->catalog, .functions_only = merge->coarse}};
     TRY(import_metadata(&import));
-    TRY(import_entries(&import));
+    TRY(import_entries(&import, &merge->entries));
+    TRY(import_cumulative(&import));
     VEC_FOREACH (bucket, &from->buckets) {
-        assert(import.entries.items);
+        assert(merge->entries.items);
         uint32_t second = shift(bucket->second, seconds_at(to, from->start_ns));
         TRY(VEC_PUSH(&to->buckets,
-                     (TimeBucket){import.entries.items[bucket->entry], second, bucket->count}));
+                     (TimeBucket){merge->entries.items[bucket->entry], second, bucket->count}));
     }
     return 0;
 }

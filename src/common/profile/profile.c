@@ -24,6 +24,7 @@ void profile_deinit(Profile *profile)
     index_deinit(&profile->thread_index);
     index_deinit(&profile->stack_index);
     index_deinit(&profile->entry_index);
+    index_deinit(&profile->cumulative_index);
     *profile = (Profile){0};
 }
 
@@ -93,10 +94,15 @@ static bool process_equal(const Process *a, const Process *b)
 
 int profile_add_process(Profile *profile, const Process *process)
 {
-    uint64_t hash = hash_pair(hash_pair(process->source, process->pid), process->started_ns);
-    INDEX_FOREACH (i, &profile->process_index, hash)
-        if (process_equal(&profile->processes.items[i], process))
+    uint64_t hash = hash_pair(hash_pair(process->source, process->pid),
+                              hash_pair(process->started_ns, process->name));
+    INDEX_FOREACH (i, &profile->process_index, hash) {
+        Process *known = &profile->processes.items[i];
+        if (process_equal(known, process)) {
+            known->merged += MIN(process->merged, UINT32_MAX - known->merged);
             return (int)i;
+        }
+    }
     return INDEX_PUSH(&profile->process_index, hash, &profile->processes, *process);
 }
 
@@ -145,6 +151,34 @@ int profile_add_entry(Profile *profile, const EntryKey *key, Count count)
     return INDEX_PUSH(&profile->entry_index, hash, &profile->entries, (ProfileEntry){*key, count});
 }
 
+int profile_add_cumulative(Profile *profile, const Cumulative *cumulative)
+{
+    uint64_t hash = hash_pair((uint64_t)cumulative->thread << 32 | cumulative->location,
+                              (uint64_t)cumulative->cgroup << 32 | cumulative->event);
+    INDEX_FOREACH (i, &profile->cumulative_index, hash) {
+        Cumulative *known = &profile->cumulative.items[i];
+        if (known->thread == cumulative->thread && known->event == cumulative->event &&
+            known->cgroup == cumulative->cgroup && known->location == cumulative->location &&
+            known->of_module == cumulative->of_module) {
+            count_add(&known->count, cumulative->count);
+            return (int)i;
+        }
+    }
+    return INDEX_PUSH(&profile->cumulative_index, hash, &profile->cumulative, *cumulative);
+}
+
+bool profile_stack_is_thinned(const Profile *profile, const Stack *stack)
+{
+    const Catalog *catalog = &profile->catalog;
+    for (uint32_t i = 1; i < stack->depth; i++) {
+        const Location *location = &catalog->locations.items[profile_frames(profile, stack)[i]];
+        const Symbol *symbol = &catalog->symbols.items[location->symbol];
+        if (!symbol->resolved && strcmp(catalog_text(catalog, symbol->name), NAME_THINNED) == 0)
+            return true;
+    }
+    return false;
+}
+
 uint64_t share_of(uint64_t value, uint64_t part, uint64_t whole)
 {
     unsigned __int128 share = whole == 0 ? 0 : (unsigned __int128)value * part / whole;
@@ -156,7 +190,9 @@ Count count_slice(Count whole, uint64_t first, uint64_t end)
     assert(first <= end && end <= whole.samples);
     return (Count){.samples = end - first,
                    .weight = share_of(whole.weight, end, whole.samples) -
-                             share_of(whole.weight, first, whole.samples)};
+                             share_of(whole.weight, first, whole.samples),
+                   .missed = share_of(whole.missed, end, whole.samples) -
+                             share_of(whole.missed, first, whole.samples)};
 }
 
 static uint64_t hash_text(const Profile *profile, StringId id)

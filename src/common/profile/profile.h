@@ -17,6 +17,10 @@ enum { CPU_ANY = -1 };
 
 #define SECOND_UNKNOWN UINT32_MAX
 
+/* No task has these ids. */
+#define PID_MERGED INT32_MAX     /* the pid, and the tid, of processes that were merged */
+#define TID_IDLE (INT32_MAX - 1) /* in sums, pid 0's idle loop; its work has PID_MERGED */
+
 /* How much detail was dropped at the memory cap. Totals stay exact. */
 typedef enum Reduction {
     REDUCED_NOTHING,
@@ -84,7 +88,7 @@ typedef struct Process {
     uint32_t source, pid;
     StringId name, exe;
     uint64_t started_ns; /* since 1970, in whole milliseconds; 0 if not known */
-    uint32_t merged;     /* how many processes of one program it stands for; 0 for itself alone */
+    uint32_t merged;     /* with PID_MERGED, how many processes of one program it stands for */
 } Process;
 
 typedef struct Thread {
@@ -128,7 +132,8 @@ typedef struct TimeBucket {
 
 /*
  * In sums, whose stacks are their innermost function alone: the total of the stacks that held a
- * function, or a module. Each stack counts once, however often it held it.
+ * function, or a module. Each stack counts once, however often it held it. Several may be about one
+ * function, and then add up.
  */
 typedef struct Cumulative {
     uint32_t thread, event;
@@ -155,6 +160,7 @@ typedef struct Profile {
     VEC(TimeBucket) buckets;
     VEC(Cumulative) cumulative; /* empty, except in the history's sums */
     Index cpu_index, loss_index, process_index, thread_index, stack_index, entry_index;
+    Index cumulative_index;
 } Profile;
 
 void profile_deinit(Profile *profile);
@@ -167,6 +173,7 @@ int profile_add_cpu(Profile *profile, const CpuCount *cpu);
 /* Adds to the loss of the same key, if there is one. */
 int profile_add_loss(Profile *profile, const Loss *loss);
 
+/* Adds to `merged` of the same process, if it is there. */
 int profile_add_process(Profile *profile, const Process *process);
 
 /* A thread is known by its process and tid, and keeps the last name given. */
@@ -176,6 +183,12 @@ int profile_add_stack(Profile *profile, const uint32_t *locations, size_t depth,
 
 /* Adds `count` to the entry of `key`. */
 int profile_add_entry(Profile *profile, const EntryKey *key, Count count);
+
+/* Adds to the total of the same thread, event, cgroup and code, if there is one. */
+int profile_add_cumulative(Profile *profile, const Cumulative *cumulative);
+
+/* Whether a stack has lost frames to NAME_THINNED. */
+bool profile_stack_is_thinned(const Profile *profile, const Stack *stack);
 
 /* Whether a source sampled an event or, for EVENT_ANY, any of the profile's. */
 #define EVENT_ANY UINT32_MAX
@@ -225,7 +238,7 @@ static inline uint32_t profile_leaf(const Profile *profile, const ProfileEntry *
 uint64_t share_of(uint64_t value, uint64_t part, uint64_t whole);
 
 /*
- * The samples of `whole` from `first` up to `end`, with their even share of its weight. Adjacent
+ * The samples of `whole` from `first` up to `end`, with their even share of its weights. Adjacent
  * slices add up exactly.
  */
 Count count_slice(Count whole, uint64_t first, uint64_t end);

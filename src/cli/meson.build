@@ -1,6 +1,7 @@
 cli_sources = files(
   'daemon/client.c',
   'daemon/paths.c',
+  'daemon/spools.c',
   'daemon/target.c',
   'options/sampling.c',
   'options/selection.c',

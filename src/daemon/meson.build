@@ -68,6 +68,7 @@ daemon_sources = files(
   'archive/exporter.c',
   'archive/folders.c',
   'archive/retention.c',
+  'archive/spools.c',
   'archive/state.c',
   'archive/store.c',
   'control/connection.c',
@@ -84,6 +85,7 @@ daemon_sources = files(
   'service/requests.c',
   'service/schedule.c',
   'service/service.c',
+  'service/spool-requests.c',
   'service/status.c',
 )
 daemon_needs = [

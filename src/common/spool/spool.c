@@ -31,6 +31,7 @@ typedef struct Loader {
     CatalogDecoder catalog;
     uint32_t version;
     uint64_t sequence;
+    size_t chunks; /* that the first pass saw; the spool may have grown since */
     BytesPolicy bytes;
     VEC(ModuleOffset) offsets;
     Map processes;         /* ProcessRecord, by id */
@@ -373,6 +374,7 @@ static int read_outline(Loader *loader, int fd, bool with_definitions, SpoolSumm
         profile->sources.items[0].end_ns = profile->end_ns =
             end_of_window(profile->start_ns, &chunk);
         summary->finished = chunk.last;
+        loader->chunks++;
     }
     summary->damaged = reader.damaged;
     return 0;
@@ -382,7 +384,7 @@ static int read_counts(Loader *loader, int fd, Error *error)
 {
     CLEANUP(spool_reader_deinit) SpoolReader reader = {.fd = fd};
     SpoolChunk chunk;
-    while (TRY(spool_reader_next(&reader, &chunk, error)))
+    for (size_t i = 0; i < loader->chunks && TRY(spool_reader_next(&reader, &chunk, error)); i++)
         TRY(read_records(loader, chunk.counts, read_count));
     return 0;
 }

@@ -75,6 +75,7 @@ struct Archive {
     sd_event_source *retry, *folder_check;
     int cancel_fd;
     ExportJob export;
+    HeldSpool exported; /* the export job's spool as it began, for use while its thread runs */
     unsigned unlinks_pending;
     _Atomic unsigned jobs_running;
 
@@ -319,6 +320,7 @@ static void start_next_export(Archive *archive)
             .retention = archive->retention,
             .snapshot_fd = -1,
         };
+        archive->exported = (HeldSpool){export->window.sequence, export->window.memory_fd};
         archive->pruning_due = false;
         loop_pool_submit(&archive->disk_pool, &export->job);
     }
@@ -515,6 +517,15 @@ void archive_submit(Archive *archive, uint64_t sequence, int spool_fd)
     }
     add_to_backlog(archive, window);
     start_next_export(archive);
+}
+
+int archive_get_spools(const Archive *archive, Spools *out)
+{
+    out->folder_fd = archive_folders(archive)->spool_fd;
+    VEC_FOREACH (window, &archive->backlog)
+        TRY(spools_hold(out, window->sequence, MAX(window->memory_fd, window->held_fd)));
+    const HeldSpool *exported = &archive->exported;
+    return archive->export.under_way ? spools_hold(out, exported->sequence, exported->fd) : 0;
 }
 
 void archive_retry_now(Archive *archive)

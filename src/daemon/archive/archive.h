@@ -7,6 +7,7 @@
 
 #include <systemd/sd-event.h>
 
+#include "daemon/archive/spools.h"
 #include "daemon/archive/store.h"
 #include "daemon/events/event.h"
 
@@ -56,6 +57,9 @@ uint64_t archive_last_sequence(const Archive *archive);
  * Takes over `spool_fd`: SEQUENCE.spool, or a file in memory. The hooks may run before it returns.
  */
 void archive_submit(Archive *archive, uint64_t sequence, int spool_fd);
+
+/* Fills empty `Spools`. */
+int archive_get_spools(const Archive *archive, Spools *out);
 
 /* Gives the windows that failed one more try, without waiting. */
 void archive_retry_now(Archive *archive);

@@ -11,6 +11,7 @@
 #include "common/base/io.h"
 #include "common/base/log.h"
 #include "daemon/archive/exporter.h"
+#include "daemon/archive/spools.h"
 #include "daemon/archive/state.h"
 
 #define STATE_FILE "archive"
@@ -47,11 +48,6 @@ static int compare_stored(const void *a, const void *b)
 {
     return COMPARE(((const StoredSnapshot *)a)->name.sequence,
                    ((const StoredSnapshot *)b)->name.sequence);
-}
-
-static int compare_sequences(const void *a, const void *b)
-{
-    return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
 static uint64_t folder_changed_ns(const SnapshotStore *store)
@@ -117,16 +113,8 @@ static int load_state(SnapshotStore *store)
 
 static int list_spools(SnapshotStore *store, U64Vec *out)
 {
-    CLEANUP(text_list_deinit) TextList files = {0};
-    TRY(disk_list(store->folders.spool_fd, &files));
-    VEC_FOREACH (file, &files) {
-        uint64_t sequence;
-        if (spool_name_parse(*file, &sequence) < 0)
-            continue;
-        TRY(VEC_PUSH(out, sequence));
-        store->last_spool = MAX(store->last_spool, sequence);
-    }
-    VEC_SORT(out, compare_sequences);
+    TRY(spools_list(&(Spools){.folder_fd = store->folders.spool_fd}, out));
+    store->last_spool = out->count > 0 ? out->items[out->count - 1] : 0;
     return 0;
 }
 

@@ -360,6 +360,11 @@ int always_on_snapshot(AlwaysOn *always_on, Request *request)
     return waiters_add(&always_on->for_snapshot, request, sequence);
 }
 
+const Archive *always_on_archive(const AlwaysOn *always_on)
+{
+    return always_on->archive;
+}
+
 void always_on_get_status(AlwaysOn *always_on, AlwaysOnStatus *out)
 {
     *out = (AlwaysOnStatus){

@@ -36,6 +36,8 @@ int always_on_new(AlwaysOn **out, const AlwaysOnPlan *plan, Error *error);
 /* Refuses the requests that still wait. */
 void always_on_free(AlwaysOn *always_on);
 
+const Archive *always_on_archive(const AlwaysOn *always_on);
+
 /* After a failure of one of these three, what ran before runs on. */
 int always_on_configure(AlwaysOn *always_on, const Settings *settings, Error *error);
 int always_on_pause(AlwaysOn *always_on, uint64_t span_ns /* 0: until resumed */, Error *error);

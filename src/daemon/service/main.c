@@ -173,6 +173,7 @@ static int start_always_on(Service *service, Error *error)
         .hooks = {on_started, on_stored, on_ended, service},
     };
     TRY(loop_pool_init(&service->reloads.pool, service->loop, "settings", 1));
+    TRY(spool_requests_init(&service->spool_requests, service->loop));
     TRY(metrics_new(&service->metrics, service->loop, settings->metrics_file, format_metrics,
                     service));
     TRY(always_on_new(&service->always_on, &plan, error));
@@ -185,6 +186,7 @@ static void service_deinit(Service *service)
 {
     sd_event_source_disable_unref(service->watchdog);
     service_cancel_reloads(service);
+    spool_requests_deinit(&service->spool_requests);
     counter_switcher_free(service->switcher);
     metrics_free(service->metrics);
     always_on_free(service->always_on);

@@ -24,6 +24,14 @@ static int request_snapshot(Request *request)
     return always_on_snapshot(request->service->always_on, request);
 }
 
+static int request_spool(Request *request)
+{
+    TRY(check_always_on(request));
+    Service *service = request->service;
+    return spool_requests_add(&service->spool_requests, always_on_archive(service->always_on),
+                              request);
+}
+
 static int request_pause(Request *request)
 {
     TRY(check_always_on(request));
@@ -57,6 +65,8 @@ const RequestType request_table[] = {
     {"events", "[PATTERN]", 0, 1, LEVEL_ANYONE, request_events, "the events of this machine"},
 
     {"snapshot", "", 0, 0, LEVEL_USE, request_snapshot, "ends the window, and writes it"},
+    {"spool", "[after=SEQUENCE]", 0, 1, LEVEL_USE, request_spool,
+     "sends a window that is not a snapshot yet"},
     {"record", "[KEY=VALUE]...", 0, ARGUMENTS_ANY, LEVEL_USE, request_record,
      "starts a recording of the client's own"},
     {"progress", "ID", 1, 1, LEVEL_USE, request_progress, "its samples so far"},

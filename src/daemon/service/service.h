@@ -7,6 +7,7 @@
 #include "daemon/jobs/loop-pool.h"
 #include "daemon/service/always-on.h"
 #include "daemon/service/metrics.h"
+#include "daemon/service/spool-requests.h"
 #include "daemon/settings/flags.h"
 
 typedef struct ReloadJob ReloadJob;
@@ -35,6 +36,7 @@ struct Service {
     AlwaysOn *always_on;
     Metrics *metrics;
     Reloads reloads;
+    SpoolRequests spool_requests;
     sd_event_source *watchdog;
     bool ready, stopping;
 };

@@ -318,6 +318,7 @@ static void add_confidential(Request *request, const AlwaysOnStatus *status)
     const char *state = archive_folders(status->archive)->path;
     const ArchiveStats *stats = archive_stats(status->archive);
     words_append(values, "snapshots=%s/snapshots", state);
+    words_append(values, "history=%s/history", state);
     if (stats->snapshots.count > 0)
         words_append(values, "last_snapshot=%s/snapshots/%s", state,
                      snapshot_name_format(&stats->snapshots.newest).text);

@@ -16,7 +16,7 @@ from service.users import (GROUP_FLAGS, MANAGE_GROUP, OTHER_USER, USE_GROUP, USE
 pytestmark = needs_root
 
 FOR_ANYONE = ["help", "version", "status", "counters", "events cpu-clock"]
-FOR_THE_GROUP = ["snapshot", "record", "allocate event=cs cpu=0", "resolve cs"]
+FOR_THE_GROUP = ["snapshot", "spool", "record", "allocate event=cs cpu=0", "resolve cs"]
 FOR_MANAGERS = ["disable 0 9", "enable 0 9", "pause", "resume", "reload"]
 
 

@@ -25,8 +25,7 @@ typedef VEC(Sampled) SampledList;
 static Sampled sampled_of(const Profile *profile, uint32_t position, uint32_t second, Count count)
 {
     const ProfileEntry *entry = &profile->entries.items[position];
-    const Process *process =
-        &profile->processes.items[profile->threads.items[entry->key.thread].process];
+    const Process *process = profile_process_of(profile, entry);
     const char *name = profile_text(profile, process->name);
     bool idle =
         process->pid == 0 && !text_equal(name, NAME_EXCLUDED) && !text_equal(name, NAME_OVERFLOW);

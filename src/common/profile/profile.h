@@ -208,9 +208,21 @@ typedef struct SourceTotals {
 /* Adds to `totals[source * events.count + event]`. */
 void profile_sum_sources(const Profile *profile, SourceTotals *totals);
 
+/* What a process becomes when it is merged with others of its program. */
+static inline Process process_merged(const Process *process)
+{
+    return (Process){process->source, PID_MERGED, process->name, process->exe,
+                     .merged = process->merged ?: 1};
+}
+
+static inline const Process *profile_process_of(const Profile *profile, const ProfileEntry *entry)
+{
+    return &profile->processes.items[profile->threads.items[entry->key.thread].process];
+}
+
 static inline uint32_t profile_source_of(const Profile *profile, const ProfileEntry *entry)
 {
-    return profile->processes.items[profile->threads.items[entry->key.thread].process].source;
+    return profile_process_of(profile, entry)->source;
 }
 
 static inline int profile_add_text(Profile *profile, const char *text)

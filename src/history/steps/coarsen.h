@@ -1,11 +1,16 @@
-/* Makes one step of the windows or smaller steps that start in it. */
+/*
+ * Makes one step of the windows or smaller steps that start in it. The step has functions in place
+ * of locations, one thread for each process, and one process for a program's short-lived ones. Its
+ * losses are settled (loss.h), its rare stacks thinned (thin.h), and only its busiest second has
+ * time buckets (peak.h). The totals of its programs, cgroups and innermost functions are exact.
+ */
 #pragma once
 
 #include "common/profile/profile.h"
 
 typedef struct Coarsener Coarsener;
 
-/* The step keeps about `stacks_max` whole stacks, and thins the rest. Returns 0 or -ENOMEM. */
+/* The step is thinned to about `stacks_max` stacks. Returns 0 or -ENOMEM. */
 int coarsener_new(uint32_t step_seconds, size_t stacks_max, Coarsener **out);
 void coarsener_free(Coarsener *coarsener);
 DEFINE_CLEANUP(Coarsener, coarsener_free)

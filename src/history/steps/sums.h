@@ -1,4 +1,9 @@
-/* The exact totals of a span by program, cgroup and function, which long queries read. */
+/*
+ * The exact totals of a span by program, cgroup and function, which long queries read. Sums have
+ * one process for each program, stacks of one frame, settled losses and `Profile.cumulative`, but
+ * no time buckets. In `Process.merged`, a process counts once for each of the smallest sums it ran
+ * in.
+ */
 #pragma once
 
 #include "common/profile/profile.h"

@@ -1,0 +1,237 @@
+/* Turns a profile into rows. decode.c is the reverse, function for function. */
+#include "history/encoding/blob.h"
+#include "history/encoding/check.h"
+#include "history/encoding/format.h"
+#include "history/encoding/order.h"
+
+typedef struct Encoder {
+    const Profile *profile;
+    Order order;
+    U32Vec first_locations; /* ranks, by the rank of the symbol, and one for the end */
+    U32Vec first_seconds;   /* by thread */
+    uint64_t period;        /* see count_pack() */
+    SectionWriter sections[SECTION_TYPES];
+} Encoder;
+
+static void encoder_deinit(Encoder *encoder)
+{
+    order_deinit(&encoder->order);
+    VEC_DEINIT(&encoder->first_locations);
+    VEC_DEINIT(&encoder->first_seconds);
+    for (size_t i = 0; i < SECTION_TYPES; i++)
+        section_writer_deinit(&encoder->sections[i]);
+}
+
+static void put(Encoder *encoder, SectionType type, const void *row)
+{
+    section_put_row(&encoder->sections[type], row);
+}
+
+static void put_header(Encoder *encoder)
+{
+    const Profile *profile = encoder->profile;
+    put(encoder, SECTION_SPAN, profile);
+    VEC_FOREACH (source, &profile->sources)
+        put(encoder, SECTION_SOURCES, source);
+    VEC_FOREACH (label, &profile->labels)
+        put(encoder, SECTION_LABELS, label);
+    VEC_FOREACH (event, &profile->events)
+        put(encoder, SECTION_EVENTS, event);
+    VEC_FOREACH (cpu, &profile->cpus)
+        put(encoder, SECTION_CPUS, cpu);
+    VEC_FOREACH (loss, &profile->losses)
+        put(encoder, SECTION_LOSSES, loss);
+}
+
+static int put_modules(Encoder *encoder)
+{
+    const Catalog *catalog = &encoder->profile->catalog;
+    AUTO_FREE uint32_t *symbols = TRY_ALLOC(calloc(catalog->modules.count + 1, sizeof(*symbols)));
+    VEC_FOREACH (symbol, &catalog->symbols)
+        symbols[symbol->module]++;
+    VEC_FOREACH (module, &encoder->order.modules.positions)
+        put(encoder, SECTION_MODULES,
+            &(ModuleRow){catalog->modules.items[*module], symbols[*module]});
+    return 0;
+}
+
+static int put_symbols(Encoder *encoder)
+{
+    const Catalog *catalog = &encoder->profile->catalog;
+    AUTO_FREE uint32_t *locations =
+        TRY_ALLOC(calloc(catalog->symbols.count + 1, sizeof(*locations)));
+    VEC_FOREACH (location, &catalog->locations)
+        locations[location->symbol]++;
+
+    uint32_t first_location = 0;
+    VEC_FOREACH (symbol, &encoder->order.symbols.positions) {
+        put(encoder, SECTION_SYMBOLS,
+            &(SymbolRow){catalog->symbols.items[*symbol], locations[*symbol]});
+        TRY(VEC_PUSH(&encoder->first_locations, first_location));
+        first_location += locations[*symbol];
+    }
+    return 0;
+}
+
+static void put_locations(Encoder *encoder)
+{
+    const Catalog *catalog = &encoder->profile->catalog;
+    const Location *previous = NULL;
+    VEC_FOREACH (position, &encoder->order.locations.positions) {
+        const Location *location = &catalog->locations.items[*position];
+        Location row = *location;
+        if (previous && previous->symbol == location->symbol)
+            row.offset -= previous->offset;
+        put(encoder, SECTION_LOCATIONS, &row);
+        for (uint32_t i = 0; i < location->inlined_count; i++)
+            put(encoder, SECTION_INLINED, &catalog_inlined(catalog, location)[i]);
+        previous = location;
+    }
+}
+
+/* `callee` is what the frame's caller called last, as in FrameRow. */
+static void put_frame(Encoder *encoder, uint32_t location, uint32_t *callee)
+{
+    const Order *order = &encoder->order;
+    uint32_t symbol =
+        order->symbols.ranks.items[encoder->profile->catalog.locations.items[location].symbol];
+    FrameRow row = {
+        .callee = *callee == symbol + 1 ? 0 : symbol + 1,
+        .location = order->locations.ranks.items[location] - encoder->first_locations.items[symbol],
+    };
+    *callee = symbol + 1;
+    put(encoder, SECTION_FRAMES, &row);
+}
+
+static uint32_t shared_depth(const Profile *profile, const Stack *a, const Stack *b)
+{
+    uint32_t shared = 0;
+    while (shared < a->depth && shared < b->depth &&
+           profile_frames(profile, a)[a->depth - 1 - shared] ==
+               profile_frames(profile, b)[b->depth - 1 - shared])
+        shared++;
+    return shared;
+}
+
+static int put_stacks(Encoder *encoder)
+{
+    const Profile *profile = encoder->profile;
+    size_t root = profile->catalog.locations.count; /* the caller of outermost frames */
+    AUTO_FREE uint32_t *callees = TRY_ALLOC(calloc(root + 1, sizeof(*callees)));
+    Stack previous = {0};
+    VEC_FOREACH (position, &encoder->order.stacks.positions) {
+        const Stack *stack = &profile->stacks.items[*position];
+        const uint32_t *frames = profile_frames(profile, stack);
+        uint32_t shared = shared_depth(profile, &previous, stack);
+        StackRow row = {previous.depth - shared, stack->depth - shared, stack->truncated};
+        put(encoder, SECTION_STACKS, &row);
+        for (uint32_t i = row.added; i > 0; i--)
+            put_frame(encoder, frames[i - 1], &callees[i < stack->depth ? frames[i] : root]);
+        previous = *stack;
+    }
+    return 0;
+}
+
+static int put_threads(Encoder *encoder)
+{
+    const Profile *profile = encoder->profile;
+    U32Vec *first_seconds = &encoder->first_seconds;
+    for (size_t i = 0; i < profile->threads.count; i++)
+        TRY(VEC_PUSH(first_seconds, SECOND_UNKNOWN));
+    VEC_FOREACH (bucket, &profile->buckets) {
+        uint32_t *first = &first_seconds->items[profile->entries.items[bucket->entry].key.thread];
+        *first = MIN(*first, bucket->second);
+    }
+
+    VEC_FOREACH (process, &profile->processes)
+        put(encoder, SECTION_PROCESSES, process);
+    for (size_t i = 0; i < profile->threads.count; i++)
+        put(encoder, SECTION_THREADS,
+            &(ThreadRow){profile->threads.items[i], first_seconds->items[i]});
+    return 0;
+}
+
+/* Puts the buckets of an entry, which start at the rank `first`. Returns how many it has. */
+static uint32_t put_buckets(Encoder *encoder, uint32_t entry, size_t first)
+{
+    const Profile *profile = encoder->profile;
+    const U32Vec *positions = &encoder->order.buckets.positions;
+    uint32_t second = encoder->first_seconds.items[profile->entries.items[entry].key.thread];
+    uint64_t period = encoder->period;
+    size_t rank = first;
+    for (; rank < positions->count; rank++) {
+        const TimeBucket *bucket = &profile->buckets.items[positions->items[rank]];
+        if (bucket->entry != entry)
+            break;
+        put(encoder, SECTION_BUCKETS,
+            &(TimeBucket){0, bucket->second - second, count_pack(bucket->count, &period)});
+        second = bucket->second;
+    }
+    return (uint32_t)(rank - first);
+}
+
+static int put_entries(Encoder *encoder)
+{
+    const Profile *profile = encoder->profile;
+    AUTO_FREE StringId *cgroups = TRY_ALLOC(calloc(profile->threads.count + 1, sizeof(*cgroups)));
+    size_t buckets = 0;
+    VEC_FOREACH (position, &encoder->order.entries.positions) {
+        const ProfileEntry *entry = &profile->entries.items[*position];
+        EntryRow row = {entry->key, entry->key.cgroup != cgroups[entry->key.thread],
+                        count_pack(entry->count, &encoder->period), 0};
+        cgroups[entry->key.thread] = entry->key.cgroup;
+        row.key.cgroup = row.moved ? entry->key.cgroup : 0;
+        row.key.stack = encoder->order.stacks.ranks.items[entry->key.stack];
+        row.buckets = put_buckets(encoder, *position, buckets);
+        buckets += row.buckets;
+        put(encoder, SECTION_ENTRIES, &row);
+    }
+    return 0;
+}
+
+static void put_cumulative(Encoder *encoder)
+{
+    VEC_FOREACH (cumulative, &encoder->profile->cumulative) {
+        Cumulative row = *cumulative;
+        row.location = encoder->order.locations.ranks.items[row.location];
+        row.count = count_pack(row.count, &encoder->period);
+        put(encoder, SECTION_CUMULATIVE, &row);
+    }
+}
+
+static int write_sections(const Encoder *encoder, Buffer *columns)
+{
+    size_t start = columns->size;
+    buffer_append_text(columns, BLOB_MAGIC);
+    buffer_put_number(columns, BLOB_VERSION);
+    for (uint32_t type = 0; type < SECTION_TYPES; type++) {
+        if (encoder->sections[type].rows > BLOB_ROWS_MAX)
+            return -EFBIG;
+        TRY(section_write(&encoder->sections[type], type, columns));
+    }
+    return columns->size - start > BLOB_COLUMNS_MAX_BYTES ? -EFBIG : 0;
+}
+
+int blob_encode(const Profile *profile, Buffer *columns)
+{
+    if (profile->frames.count > BLOB_FRAMES_MAX || profile->events.count > BLOB_EVENTS_MAX)
+        return -EFBIG;
+    TRY(check_header(profile, NULL));
+    TRY(check_samples(profile, NULL));
+
+    CLEANUP(encoder_deinit) Encoder encoder = {.profile = profile};
+    for (size_t i = 0; i < SECTION_TYPES; i++)
+        encoder.sections[i] =
+            (SectionWriter){.layout = &section_layouts[i], .strings = &profile->catalog.strings};
+    TRY(order_init(&encoder.order, profile));
+
+    put_header(&encoder);
+    TRY(put_modules(&encoder));
+    TRY(put_symbols(&encoder));
+    put_locations(&encoder);
+    TRY(put_stacks(&encoder));
+    TRY(put_threads(&encoder));
+    TRY(put_entries(&encoder));
+    put_cumulative(&encoder);
+    return write_sections(&encoder, columns);
+}

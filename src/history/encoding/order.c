@@ -1,0 +1,148 @@
+#include "history/encoding/order.h"
+
+#include <string.h>
+
+typedef struct Sorter {
+    const Profile *profile;
+    const Order *order;
+} Sorter;
+
+typedef uint64_t KeyOf(const Sorter *sorter, uint32_t position);
+typedef int Comparison(const void *a, const void *b, void *sorter);
+
+static int start_ranking(Ranking *ranking, size_t count)
+{
+    TRY(VEC_EXTEND(&ranking->positions, count));
+    TRY(VEC_EXTEND(&ranking->ranks, count));
+    for (uint32_t i = 0; i < count; i++)
+        ranking->positions.items[i] = i;
+    return 0;
+}
+
+static void set_ranks(Ranking *ranking)
+{
+    for (uint32_t rank = 0; rank < ranking->positions.count; rank++)
+        ranking->ranks.items[ranking->positions.items[rank]] = rank;
+}
+
+static int rank_by_comparison(Sorter *sorter, Ranking *ranking, size_t count, Comparison *compare)
+{
+    TRY(start_ranking(ranking, count));
+    if (count > 1)
+        qsort_r(ranking->positions.items, count, sizeof(uint32_t), compare, sorter);
+    set_ranks(ranking);
+    return 0;
+}
+
+static int sort_by_key(const Sorter *sorter, U32Vec *positions, KeyOf *key_of)
+{
+    AUTO_VEC KeyedList keyed = {0};
+    TRY(VEC_RESERVE(&keyed, positions->count));
+    VEC_FOREACH (position, positions)
+        TRY(VEC_PUSH(&keyed, (Keyed){key_of(sorter, *position), *position}));
+    TRY(sort_keyed_alone(keyed.items, keyed.count));
+    for (size_t i = 0; i < keyed.count; i++)
+        positions->items[i] = (uint32_t)keyed.items[i].value;
+    return 0;
+}
+
+static int rank_by_keys(const Sorter *sorter, Ranking *ranking, size_t count, KeyOf *major,
+                        KeyOf *minor)
+{
+    TRY(start_ranking(ranking, count));
+    TRY(sort_by_key(sorter, &ranking->positions, minor));
+    TRY(sort_by_key(sorter, &ranking->positions, major));
+    set_ranks(ranking);
+    return 0;
+}
+
+static int compare_modules(const void *a, const void *b, void *context)
+{
+    const Catalog *catalog = &((const Sorter *)context)->profile->catalog;
+    const Module *left = &catalog->modules.items[*(const uint32_t *)a];
+    const Module *right = &catalog->modules.items[*(const uint32_t *)b];
+    return strcmp(catalog_text(catalog, left->name), catalog_text(catalog, right->name))
+               ?: strcmp(catalog_text(catalog, left->build_id),
+                         catalog_text(catalog, right->build_id));
+}
+
+static uint64_t symbol_module(const Sorter *sorter, uint32_t symbol)
+{
+    return sorter->order->modules.ranks
+        .items[sorter->profile->catalog.symbols.items[symbol].module];
+}
+
+static uint64_t symbol_address(const Sorter *sorter, uint32_t symbol)
+{
+    return sorter->profile->catalog.symbols.items[symbol].address;
+}
+
+static uint64_t location_symbol(const Sorter *sorter, uint32_t location)
+{
+    return sorter->order->symbols.ranks
+        .items[sorter->profile->catalog.locations.items[location].symbol];
+}
+
+static uint64_t location_offset(const Sorter *sorter, uint32_t location)
+{
+    return sorter->profile->catalog.locations.items[location].offset;
+}
+
+static int compare_stacks(const void *a, const void *b, void *context)
+{
+    const Sorter *sorter = context;
+    const uint32_t *ranks = sorter->order->locations.ranks.items;
+    const Stack *left = &sorter->profile->stacks.items[*(const uint32_t *)a];
+    const Stack *right = &sorter->profile->stacks.items[*(const uint32_t *)b];
+    const uint32_t *left_frame = profile_frames(sorter->profile, left) + left->depth;
+    const uint32_t *right_frame = profile_frames(sorter->profile, right) + right->depth;
+    for (uint32_t depth = MIN(left->depth, right->depth); depth > 0; depth--)
+        if (*--left_frame != *--right_frame)
+            return COMPARE(ranks[*left_frame], ranks[*right_frame]);
+    return COMPARE(left->depth, right->depth) ?: COMPARE(left->truncated, right->truncated);
+}
+
+static uint64_t entry_stack(const Sorter *sorter, uint32_t entry)
+{
+    return sorter->order->stacks.ranks.items[sorter->profile->entries.items[entry].key.stack];
+}
+
+static uint64_t entry_thread(const Sorter *sorter, uint32_t entry)
+{
+    return sorter->profile->entries.items[entry].key.thread;
+}
+
+static uint64_t bucket_entry(const Sorter *sorter, uint32_t bucket)
+{
+    return sorter->order->entries.ranks.items[sorter->profile->buckets.items[bucket].entry];
+}
+
+static uint64_t bucket_second(const Sorter *sorter, uint32_t bucket)
+{
+    return sorter->profile->buckets.items[bucket].second;
+}
+
+int order_init(Order *order, const Profile *profile)
+{
+    const Catalog *catalog = &profile->catalog;
+    Sorter sorter = {profile, order};
+    TRY(rank_by_comparison(&sorter, &order->modules, catalog->modules.count, compare_modules));
+    TRY(rank_by_keys(&sorter, &order->symbols, catalog->symbols.count, symbol_module,
+                     symbol_address));
+    TRY(rank_by_keys(&sorter, &order->locations, catalog->locations.count, location_symbol,
+                     location_offset));
+    TRY(rank_by_comparison(&sorter, &order->stacks, profile->stacks.count, compare_stacks));
+    TRY(rank_by_keys(&sorter, &order->entries, profile->entries.count, entry_stack, entry_thread));
+    return rank_by_keys(&sorter, &order->buckets, profile->buckets.count, bucket_entry,
+                        bucket_second);
+}
+
+void order_deinit(Order *order)
+{
+    Ranking *rankings[] = {&order->modules, &order->symbols, &order->locations,
+                           &order->stacks,  &order->entries, &order->buckets};
+    for (size_t i = 0; i < ARRAY_LEN(rankings); i++) {
+        VEC_DEINIT(&rankings[i]->positions);
+        VEC_DEINIT(&rankings[i]->ranks);
+    }
+}

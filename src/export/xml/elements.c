@@ -290,7 +290,7 @@ static int end_location(Reader *reader, Ids *ids, Error *error)
         TRY(catalog_add_location(&reader->profile->catalog, &reader->location, reader->inlined));
     VEC_FOREACH (sum, &reader->tick_sums) {
         sum->key.scope.of[0] = location;
-        TRY(sums_add(&reader->sums, sum));
+        TRY(stated_sums_add(&reader->sums, sum));
     }
     reader->tick_sums.count = 0;
     return ids_add(ids, (Slice){reader->location_number.data, reader->location_number.size},
@@ -390,7 +390,7 @@ static int start_sum(Reader *reader, Tag *tag)
     TRY(tag->status);
     if (sum.key.scope.level == SUM_TICK)
         return VEC_PUSH(&reader->tick_sums, sum);
-    return sums_add(&reader->sums, &sum);
+    return stated_sums_add(&reader->sums, &sum);
 }
 
 /* Reads `13` or `13*29`. */

@@ -42,7 +42,7 @@ struct Reader {
 
     Map sources, events; /* from ids to positions plus one */
     Ids symbols, ticks, call_sites;
-    Sums sums;
+    StatedSums sums;
     Count total;
 
     /* The positions in the profile of the elements that are open. */

@@ -15,7 +15,7 @@ static void reader_deinit(Reader *reader)
     ids_deinit(&reader->symbols);
     ids_deinit(&reader->ticks);
     ids_deinit(&reader->call_sites);
-    sums_deinit(&reader->sums);
+    stated_sums_deinit(&reader->sums);
     buffer_deinit(&reader->location_number);
     VEC_DEINIT(&reader->tick_sums);
     buffer_deinit(&reader->digits);
@@ -83,8 +83,8 @@ static int read_document(int fd, ReadMode mode, Profile *profile, bool *out_newe
     if (reader.sections_read < SECTIONS)
         return ERROR(error, -EBADMSG, "Profile has no ProcessList");
     if (mode >= CHECK_SUMS)
-        TRY(sums_check(&reader.sums, profile, error));
-    TRY(sums_check_cpus(profile, error));
+        TRY(stated_sums_check(&reader.sums, profile, error));
+    TRY(stated_sums_check_cpus(profile, error));
     if (out_newer)
         *out_newer = reader.newer_than_schema;
     return seconds_align(profile);

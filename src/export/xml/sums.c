@@ -4,13 +4,13 @@
 
 #include "common/base/text.h"
 
-void sums_deinit(Sums *sums)
+void stated_sums_deinit(StatedSums *sums)
 {
     VEC_DEINIT(&sums->list);
     index_deinit(&sums->index);
 }
 
-static int find_sum(Sums *sums, const SumKey *key)
+static int find_sum(StatedSums *sums, const SumKey *key)
 {
     uint64_t hash = hash_bytes(key, sizeof(*key));
     INDEX_FOREACH (i, &sums->index, hash)
@@ -19,7 +19,7 @@ static int find_sum(Sums *sums, const SumKey *key)
     return INDEX_PUSH(&sums->index, hash, &sums->list, (Sum){.key = *key});
 }
 
-int sums_add(Sums *sums, const StatedSum *stated)
+int stated_sums_add(StatedSums *sums, const StatedSum *stated)
 {
     int position = TRY(find_sum(sums, &stated->key));
     count_add(&sums->list.items[position].stated, stated->count);
@@ -27,7 +27,7 @@ int sums_add(Sums *sums, const StatedSum *stated)
     return 0;
 }
 
-static int add_entry(Sums *sums, const Profile *profile, const ProfileEntry *entry)
+static int add_entry(StatedSums *sums, const Profile *profile, const ProfileEntry *entry)
 {
     uint32_t thread = entry->key.thread;
     StringId cgroup = entry->key.cgroup;
@@ -104,7 +104,7 @@ static int report_mismatch(const Profile *profile, const Sum *sum, Error *error)
                  sum->stated.weight, sum->of_stacks.samples, sum->of_stacks.weight);
 }
 
-int sums_check(Sums *sums, const Profile *profile, Error *error)
+int stated_sums_check(StatedSums *sums, const Profile *profile, Error *error)
 {
     VEC_FOREACH (entry, &profile->entries)
         TRY(add_entry(sums, profile, entry));
@@ -121,7 +121,7 @@ typedef struct EventTotal {
     uint64_t of_cpus, of_stacks;
 } EventTotal;
 
-int sums_check_cpus(const Profile *profile, Error *error)
+int stated_sums_check_cpus(const Profile *profile, Error *error)
 {
     AUTO_VEC VEC(EventTotal) samples = {0};
     TRY(VEC_EXTEND(&samples, profile->events.count));

@@ -1,6 +1,7 @@
 /*
  * Checks a document's sums. Each count that it states must equal the sum of the stacks that lie
- * under it; if all do, every level equals the sum of its children. All zeros is an empty Sums.
+ * under it; if all do, every level equals the sum of its children. All zeros is an empty
+ * StatedSums.
  */
 #pragma once
 
@@ -43,18 +44,18 @@ typedef struct Sum {
     int line; /* 0 if no Count stated it */
 } Sum;
 
-typedef struct Sums {
+typedef struct StatedSums {
     VEC(Sum) list;
     Index index;
-} Sums;
+} StatedSums;
 
-void sums_deinit(Sums *sums);
+void stated_sums_deinit(StatedSums *sums);
 
 /* Returns 0 or -ENOMEM. */
-int sums_add(Sums *sums, const StatedSum *stated);
+int stated_sums_add(StatedSums *sums, const StatedSum *stated);
 
 /* These return 0, -ENOMEM, or -EBADMSG with a message about the first sum that is wrong. */
-int sums_check(Sums *sums, const Profile *profile, Error *error);
+int stated_sums_check(StatedSums *sums, const Profile *profile, Error *error);
 
 /* Checks that each event has as many samples on its CPUs as in its stacks. */
-int sums_check_cpus(const Profile *profile, Error *error);
+int stated_sums_check_cpus(const Profile *profile, Error *error);

@@ -1,5 +1,7 @@
 #include "common/profile/catalog.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "common/base/text.h"
@@ -140,6 +142,16 @@ int catalog_add_placeholder(Catalog *catalog, const char *name)
 {
     int module = TRY(catalog_add_module(catalog, name, NULL));
     return add_unresolved_location(catalog, module, name, 0);
+}
+
+AddressName catalog_name_address(const Catalog *catalog, const Symbol *symbol)
+{
+    const char *module = catalog_text(catalog, catalog->modules.items[symbol->module].name);
+    const char *slash = strrchr(module, '/');
+    AddressName name;
+    snprintf(name.text, sizeof(name.text), "%.*s+0x%" PRIx64, NAME_MAX, slash ? slash + 1 : module,
+             symbol->address);
+    return name;
 }
 
 bool catalog_lacks_name(const Catalog *catalog, const Symbol *symbol)

@@ -7,6 +7,8 @@
  */
 #pragma once
 
+#include <limits.h>
+
 #include "common/profile/string-table.h"
 
 #define MODULE_KERNEL "[kernel]"
@@ -98,6 +100,13 @@ static inline const char *catalog_text(const Catalog *catalog, StringId id)
 {
     return strings_get(&catalog->strings, id);
 }
+
+typedef struct AddressName {
+    char text[NAME_MAX + sizeof("+0xffffffffffffffff")];
+} AddressName;
+
+/* `MODULE+0xADDRESS`, the name of a symbol that has no other. The history's blobs rely on it. */
+AddressName catalog_name_address(const Catalog *catalog, const Symbol *symbol);
 
 /* Whether the symbol should have a name and has none. What was left out on purpose needs none. */
 bool catalog_lacks_name(const Catalog *catalog, const Symbol *symbol);

@@ -35,7 +35,8 @@ int blob_decode_header(const Buffer *columns, Profile *profile, Error *error);
 /*
  * `reference` is NULL or the columns of an earlier profile, with which this one then shares names
  * and stacks. Decompression needs the same reference; another one fails the blob's checksum. Both
- * append, and return as above.
+ * append, and return as above. A busy minute that is near in time serves best, and saves about 15%;
+ * several together save little more, and cost more time.
  */
 int blob_compress(const Buffer *columns, const Buffer *reference, Buffer *blob);
 int blob_decompress(const Buffer *blob, const Buffer *reference, Buffer *columns, Error *error);

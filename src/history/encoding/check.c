@@ -25,6 +25,8 @@ int check_header(const Profile *profile, Error *error)
 {
     if (!is_span(profile->start_ns, profile->end_ns))
         return ERROR(error, -EBADMSG, "its span is impossible");
+    if (profile->sources.count == 0)
+        return ERROR(error, -EBADMSG, "it has no source");
     VEC_FOREACH (source, &profile->sources)
         if (!is_span(source->start_ns, source->end_ns) || source->peak_ns >= TIME_MAX_NS ||
             source->reduced > REDUCED_DETAIL)

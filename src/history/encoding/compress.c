@@ -6,7 +6,7 @@
 #include "history/encoding/format.h"
 
 enum {
-    LEVEL = 3,
+    LEVEL = 4,             /* the next saves 5% and takes twice as long */
     BLOCK_MIN_BYTES = 512, /* below this, a block's own tables cost more than they save */
 };
 

@@ -23,9 +23,9 @@ typedef struct Decoder {
     VEC(DecodedThread) threads;
     U32Vec locations, stacks, processes;
 
-    U32Vec callees;  /* by the row of a location, and one for the root: as in FrameRow */
-    U32Vec path;     /* the rows of the last stack's locations, outermost first */
-    uint64_t period; /* see count_pack() */
+    VEC(Caller) callers; /* by the row of a location, and one for the root */
+    U32Vec path;         /* the rows of the last stack's locations, outermost first */
+    uint64_t period;     /* see count_pack() */
 } Decoder;
 
 static void decoder_deinit(Decoder *decoder)
@@ -37,7 +37,7 @@ static void decoder_deinit(Decoder *decoder)
     VEC_DEINIT(&decoder->locations);
     VEC_DEINIT(&decoder->stacks);
     VEC_DEINIT(&decoder->processes);
-    VEC_DEINIT(&decoder->callees);
+    VEC_DEINIT(&decoder->callers);
     VEC_DEINIT(&decoder->path);
 }
 
@@ -126,6 +126,7 @@ static int get_location(Decoder *decoder, Location *location)
     Inlined inlined[INLINED_MAX];
     for (uint32_t i = 0; i < location->inlined_count; i++)
         TRY(get(decoder, SECTION_INLINED, &inlined[i]));
+    TRY(VEC_PUSH(&decoder->callers, (Caller){.symbol = (uint32_t)decoder->symbols.count - 1}));
     return remember(&decoder->locations,
                     catalog_add_location(&decoder->profile->catalog, location, inlined));
 }
@@ -134,6 +135,9 @@ static int get_symbol(Decoder *decoder, uint32_t module)
 {
     SymbolRow row = {.symbol.module = module};
     TRY(get(decoder, SECTION_SYMBOLS, &row));
+    if (row.named_by_address)
+        row.symbol.name = TRY(profile_add_text(
+            decoder->profile, catalog_name_address(&decoder->profile->catalog, &row.symbol).text));
     TRY(VEC_PUSH(&decoder->symbols,
                  (DecodedSymbol){(uint32_t)decoder->locations.count, row.locations}));
     Location location = {.symbol =
@@ -161,11 +165,12 @@ static int get_frame(Decoder *decoder)
     FrameRow row = {0};
     TRY(get(decoder, SECTION_FRAMES, &row));
     U32Vec *path = &decoder->path;
-    size_t caller = path->count > 0 ? path->items[path->count - 1] : decoder->locations.count;
-    uint32_t *callee = &decoder->callees.items[caller];
-    *callee = row.callee ?: *callee;
-    TRY(require(*callee > 0 && *callee <= decoder->symbols.count));
-    const DecodedSymbol *symbol = &decoder->symbols.items[*callee - 1];
+    size_t root = decoder->locations.count;
+    Caller *caller = &decoder->callers.items[path->count > 0 ? path->items[path->count - 1] : root];
+    uint64_t callee = row.callee > 0 ? caller->symbol + unzigzag(row.callee - 1) : caller->callee;
+    TRY(require(callee < decoder->symbols.count));
+    caller->callee = (uint32_t)callee;
+    const DecodedSymbol *symbol = &decoder->symbols.items[callee];
     TRY(require(row.location < symbol->locations));
     return VEC_PUSH(path, symbol->first_location + row.location);
 }
@@ -175,7 +180,7 @@ static int get_stacks(Decoder *decoder)
     U32Vec *path = &decoder->path;
     AUTO_VEC U32Vec frames = {0};
     size_t total_frames = 0;
-    TRY(VEC_EXTEND(&decoder->callees, decoder->locations.count + 1));
+    TRY(VEC_PUSH(&decoder->callers, (Caller){0}));
     while (rows_left(decoder, SECTION_STACKS) > 0) {
         StackRow row = {0};
         TRY(get(decoder, SECTION_STACKS, &row));
@@ -208,6 +213,10 @@ static int get_thread(Decoder *decoder)
     ThreadRow row = {0};
     TRY(get(decoder, SECTION_THREADS, &row));
     TRY(translate(&decoder->processes, &row.thread.process));
+    const Process *process = &decoder->profile->processes.items[row.thread.process];
+    row.thread.tid += process->pid;
+    if (row.named_as_process)
+        row.thread.name = process->name;
     uint32_t position = TRY(profile_add_thread(decoder->profile, &row.thread));
     return VEC_PUSH(&decoder->threads, (DecodedThread){position, row.first_second, 0});
 }

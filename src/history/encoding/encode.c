@@ -1,4 +1,5 @@
-/* Turns a profile into rows. decode.c is the reverse, function for function. */
+/* Turns a profile into rows. decode.c is the reverse. */
+#include "common/base/text.h"
 #include "history/encoding/blob.h"
 #include "history/encoding/check.h"
 #include "history/encoding/format.h"
@@ -7,7 +8,7 @@
 typedef struct Encoder {
     const Profile *profile;
     Order order;
-    U32Vec first_locations; /* ranks, by the rank of the symbol, and one for the end */
+    U32Vec first_locations; /* ranks, by the rank of the symbol */
     U32Vec first_seconds;   /* by thread */
     uint64_t period;        /* see count_pack() */
     SectionWriter sections[SECTION_TYPES];
@@ -55,6 +56,17 @@ static int put_modules(Encoder *encoder)
     return 0;
 }
 
+static SymbolRow symbol_row(const Catalog *catalog, const Symbol *symbol, uint32_t locations)
+{
+    SymbolRow row = {.symbol = *symbol, .locations = locations};
+    row.named_by_address =
+        !symbol->resolved &&
+        text_equal(catalog_text(catalog, symbol->name), catalog_name_address(catalog, symbol).text);
+    if (row.named_by_address)
+        row.symbol.name = 0;
+    return row;
+}
+
 static int put_symbols(Encoder *encoder)
 {
     const Catalog *catalog = &encoder->profile->catalog;
@@ -65,8 +77,8 @@ static int put_symbols(Encoder *encoder)
 
     uint32_t first_location = 0;
     VEC_FOREACH (symbol, &encoder->order.symbols.positions) {
-        put(encoder, SECTION_SYMBOLS,
-            &(SymbolRow){catalog->symbols.items[*symbol], locations[*symbol]});
+        SymbolRow row = symbol_row(catalog, &catalog->symbols.items[*symbol], locations[*symbol]);
+        put(encoder, SECTION_SYMBOLS, &row);
         TRY(VEC_PUSH(&encoder->first_locations, first_location));
         first_location += locations[*symbol];
     }
@@ -89,17 +101,20 @@ static void put_locations(Encoder *encoder)
     }
 }
 
-/* `callee` is what the frame's caller called last, as in FrameRow. */
-static void put_frame(Encoder *encoder, uint32_t location, uint32_t *callee)
+static uint32_t symbol_rank(const Encoder *encoder, uint32_t location)
 {
-    const Order *order = &encoder->order;
-    uint32_t symbol =
-        order->symbols.ranks.items[encoder->profile->catalog.locations.items[location].symbol];
-    FrameRow row = {
-        .callee = *callee == symbol + 1 ? 0 : symbol + 1,
-        .location = order->locations.ranks.items[location] - encoder->first_locations.items[symbol],
-    };
-    *callee = symbol + 1;
+    const Catalog *catalog = &encoder->profile->catalog;
+    return encoder->order.symbols.ranks.items[catalog->locations.items[location].symbol];
+}
+
+static void put_frame(Encoder *encoder, uint32_t location, Caller *caller)
+{
+    uint32_t symbol = symbol_rank(encoder, location);
+    FrameRow row = {.location = encoder->order.locations.ranks.items[location] -
+                                encoder->first_locations.items[symbol]};
+    if (symbol != caller->callee)
+        row.callee = 1 + zigzag((uint64_t)symbol - caller->symbol);
+    caller->callee = symbol;
     put(encoder, SECTION_FRAMES, &row);
 }
 
@@ -117,7 +132,10 @@ static int put_stacks(Encoder *encoder)
 {
     const Profile *profile = encoder->profile;
     size_t root = profile->catalog.locations.count; /* the caller of outermost frames */
-    AUTO_FREE uint32_t *callees = TRY_ALLOC(calloc(root + 1, sizeof(*callees)));
+    AUTO_FREE Caller *callers = TRY_ALLOC(calloc(root + 1, sizeof(*callers)));
+    for (uint32_t location = 0; location < root; location++)
+        callers[location].symbol = symbol_rank(encoder, location);
+
     Stack previous = {0};
     VEC_FOREACH (position, &encoder->order.stacks.positions) {
         const Stack *stack = &profile->stacks.items[*position];
@@ -126,7 +144,7 @@ static int put_stacks(Encoder *encoder)
         StackRow row = {previous.depth - shared, stack->depth - shared, stack->truncated};
         put(encoder, SECTION_STACKS, &row);
         for (uint32_t i = row.added; i > 0; i--)
-            put_frame(encoder, frames[i - 1], &callees[i < stack->depth ? frames[i] : root]);
+            put_frame(encoder, frames[i - 1], &callers[i < stack->depth ? frames[i] : root]);
         previous = *stack;
     }
     return 0;
@@ -145,9 +163,15 @@ static int put_threads(Encoder *encoder)
 
     VEC_FOREACH (process, &profile->processes)
         put(encoder, SECTION_PROCESSES, process);
-    for (size_t i = 0; i < profile->threads.count; i++)
-        put(encoder, SECTION_THREADS,
-            &(ThreadRow){profile->threads.items[i], first_seconds->items[i]});
+    for (size_t i = 0; i < profile->threads.count; i++) {
+        ThreadRow row = {profile->threads.items[i], .first_second = first_seconds->items[i]};
+        const Process *process = &profile->processes.items[row.thread.process];
+        row.thread.tid -= process->pid;
+        row.named_as_process = row.thread.name == process->name;
+        if (row.named_as_process)
+            row.thread.name = 0;
+        put(encoder, SECTION_THREADS, &row);
+    }
     return 0;
 }
 

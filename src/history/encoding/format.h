@@ -50,6 +50,7 @@ typedef struct ModuleRow {
 
 typedef struct SymbolRow {
     Symbol symbol;
+    bool named_by_address; /* it is stored without its name, which catalog_name_address() gives */
     uint32_t locations;
 } SymbolRow;
 
@@ -61,12 +62,20 @@ typedef struct StackRow {
 
 /* A call site mostly calls one function, so a frame's symbol is mostly known from its caller. */
 typedef struct FrameRow {
-    uint32_t callee;   /* its symbol plus one, or 0 for the one that its caller called last */
+    uint64_t callee; /* 0 for the symbol that its caller called last; else 1 + its distance from the
+                        caller's, in zigzag() */
     uint32_t location; /* among those of its symbol */
 } FrameRow;
 
+/* What both sides remember of a location, as ranks. Outermost frames have a caller of all zeros. */
+typedef struct Caller {
+    uint32_t symbol;
+    uint32_t callee; /* the symbol that it called last, or 0 */
+} Caller;
+
 typedef struct ThreadRow {
-    Thread thread;
+    Thread thread;         /* its tid counts from its pid */
+    bool named_as_process; /* then it is stored without a name */
     uint32_t first_second; /* from which its time buckets count */
 } ThreadRow;
 

@@ -19,7 +19,9 @@ typedef enum Coding {
     AS_TEXT,  /* a StringId: its text the first time in the column, and a back reference later */
 } Coding;
 
-/* Members that repeat together in other blobs share a column, where zstd finds them in one match.
+/*
+ * Members that repeat together in other blobs share a column, where zstd finds them in one match.
+ * A member that is added later needs a new column.
  */
 typedef struct Field {
     uint8_t column;

@@ -67,12 +67,7 @@ static int add_once(Interner *interner, Map *known, const char *text)
 static int name_by_address(Interner *interner, Symbol *symbol)
 {
     Catalog *catalog = interner->catalog;
-    const char *module = catalog_text(catalog, catalog->modules.items[interner->module].name);
-    const char *slash = strrchr(module, '/');
-    CLEANUP(buffer_deinit) Buffer name = {0};
-    buffer_printf(&name, "%s+0x%" PRIx64, slash ? slash + 1 : module, symbol->address);
-    TRY(buffer_status(&name));
-    symbol->name = TRY(strings_add(&catalog->strings, name.data));
+    symbol->name = TRY(strings_add(&catalog->strings, catalog_name_address(catalog, symbol).text));
     return 0;
 }
 

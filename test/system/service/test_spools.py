@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 import harness
-from users import GROUP_FLAGS, USE_GROUP, USER, acting_as, needs_root
+from service.users import GROUP_FLAGS, USE_GROUP, USER, acting_as, needs_root
 
 
 def fetch_spools(daemon):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import pathlib
 import re
 import shlex
 import shutil
@@ -36,7 +37,7 @@ def follow(daemon, finding):
 
 def test_the_command_for_a_small_stack_copy_mends_it(daemons, work):
     deep = harness.compile_program(work / "deep", "deep.c")
-    daemon = watch(daemons, "deep")
+    daemon = watch(daemons, deep)
     warning = warnings_after(daemon, "stacks", deep, 0.5, 45)[0]
     assert warning["programs"] == ["deep"] and "raise StackSize=" in warning["advice"]
     assert re.search(r"Warning: +only .* in deep:\n.*StackSize=", daemon.cli("status").stdout)
@@ -52,7 +53,7 @@ def test_the_command_for_a_small_stack_copy_mends_it(daemons, work):
 
 def test_a_setting_that_a_flag_overrides_is_not_said_to_be_mended_by_a_file(daemons, work):
     deep = harness.compile_program(work / "deep", "deep.c")
-    daemon = watch(daemons, "deep", "--stack-size", "4K")
+    daemon = watch(daemons, deep, "--stack-size", "4K")
     assert "flag" in warnings_after(daemon, "stacks", deep, 0.3, 10)[0]["advice"]
     assert not findings(daemon, "stacks")[0]["mends"]
 
@@ -60,7 +61,7 @@ def test_a_setting_that_a_flag_overrides_is_not_said_to_be_mended_by_a_file(daem
 def test_missing_unwind_tables_are_named_until_the_program_is_built_with_them(daemons, work):
     bare = harness.compile_program(work / "bare", "endless.c",
                                    flags=("-O1", "-fno-asynchronous-unwind-tables"))
-    daemon = watch(daemons, "bare")
+    daemon = watch(daemons, bare)
     warning = warnings_after(daemon, "stacks", bare, 0.5)[0]
     assert str(bare) in warning["message"] and "-fasynchronous-unwind-tables" in warning["advice"]
 
@@ -71,7 +72,7 @@ def test_missing_unwind_tables_are_named_until_the_program_is_built_with_them(da
 
 def test_few_samples_and_a_setting_without_stacks_give_no_warning(daemons, work):
     stripped = harness.compile_program(work / "stripped", "spin.c", flags=("-O1", "-s"))
-    daemon = watch(daemons, "stripped", "-g", "none")
+    daemon = watch(daemons, stripped, "-g", "none")
     assert warnings_after(daemon, "names", stripped, 0.03) == []
     assert warnings_after(daemon, "stacks", stripped, 0.5) == []
     assert findings(daemon, "names")[0]["mends"]
@@ -79,14 +80,25 @@ def test_few_samples_and_a_setting_without_stacks_give_no_warning(daemons, work)
 
 
 @pytest.mark.skipif(not shutil.which("node"), reason="needs node")
-def test_the_advice_for_node_names_its_code(daemons):
+def test_the_advice_for_node_names_its_code(daemons, work):
+    """By its other name, as the tests beside this one run a `node` without a map."""
+    node = work / "nodejs"
+    node.symlink_to(shutil.which("node"))
     loop = ("let sum = 0; function hot() { for (let i = 0; i < 1e7; i++) sum = sum * 3 + i | 0 }"
             "while (process.cpuUsage().user < 1.5e6) hot()")
-    daemon = watch(daemons, "node")
-    advice = warnings_after(daemon, "names", "node", "-e", loop)[0]["advice"]
+    daemon = watch(daemons, node.name)
+    advice = warnings_after(daemon, "names", node, "-e", loop)[0]["advice"]
     (flag,) = re.findall(r"--[\w-]+", advice)
-    assert warnings_after(daemon, "names", "node", flag, "--logfile=/dev/null",
+    assert warnings_after(daemon, "names", node, flag, "--logfile=/dev/null",
                           "--no-logfile-per-isolate", "-e", loop) == []
+
+
+def own_java(work):
+    """A launcher at a path of its own, which tells its process from those of other tests."""
+    launcher = pathlib.Path(shutil.which("java")).resolve()
+    (work / "lib").symlink_to(launcher.parents[1] / "lib")
+    (work / "bin").mkdir()
+    return shutil.copy(launcher, work / "bin")
 
 
 @pytest.mark.skipif(not shutil.which("jcmd"), reason="needs a JDK")
@@ -95,8 +107,9 @@ def test_a_perf_map_that_is_written_late_ends_the_warning(daemons, spawn, work):
         static void hot() { for (int i = 0; i < 1000000; i++) sum = sum * 3 + i; }
         public static void main(String[] words) { for (;;) hot(); } }""")
     harness.run("javac", work / "Hot.java")
-    daemon = watch(daemons, "java")
-    java = spawn("java", "-cp", work, "Hot")
+    launcher = own_java(work)
+    daemon = watch(daemons, launcher)
+    java = spawn(launcher, "-cp", work, "Hot")
     harness.wait_until(lambda: daemon.status()["recent_unnamed_samples"] > 200)
     assert any("jcmd PID Compiler.perfmap" in each["advice"] and each["programs"] == ["java"]
                for each in daemon.status()["warnings"])

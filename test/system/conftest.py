@@ -65,4 +65,5 @@ def spawn():
 @pytest.fixture
 def busy(spawn, spin):
     """Keeps a CPU busy, as an idle one may give no samples."""
-    return spawn("nice", spin, 600)
+    # In a session of its own, the scheduler's autogroups would give it a whole CPU despite nice.
+    return spawn("nice", spin, 600, start_new_session=False, process_group=0)

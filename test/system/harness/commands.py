@@ -98,7 +98,8 @@ def wait_until(condition, what="the condition"):
 
 class Children(contextlib.ExitStack):
     def spawn(self, *words, **options):
-        child = subprocess.Popen([str(word) for word in words], start_new_session=True, **options)
+        options = {"start_new_session": True, **options}
+        child = subprocess.Popen([str(word) for word in words], **options)
         self.callback(self._end, child)
         return child
 

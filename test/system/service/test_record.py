@@ -32,17 +32,18 @@ def test_a_command_is_recorded_with_its_children_beside_the_always_on(daemons, w
     assert daemon.snapshot().path.name.endswith("-1.xml.gz")
 
 
-def test_a_running_process_is_recorded_until_it_ends(daemons, work, spawn, busy):
+def test_a_running_process_is_recorded_until_it_ends(daemons, work, spawn, spin):
+    child = spawn(spin, 600)
     daemon = daemons("-e", "none")
-    words = ("--socket", daemon.socket, "record", "-p", busy.pid, "-o", work / "p.xml.gz")
+    words = ("--socket", daemon.socket, "record", "-p", child.pid, "-o", work / "p.xml.gz")
     record = spawn(harness.BUILD / "perfsnap", *words)
     daemon.await_recording()
-    enough_s = harness.cpu_seconds(busy.pid) + 0.3
-    harness.wait_until(lambda: harness.cpu_seconds(busy.pid) >= enough_s)
-    busy.kill()
+    enough_s = harness.cpu_seconds(child.pid) + 0.3
+    harness.wait_until(lambda: harness.cpu_seconds(child.pid) >= enough_s)
+    child.kill()
     assert record.wait(harness.PATIENCE_S) == 0
     recorded = harness.Snapshot(work / "p.xml.gz")
-    assert pids(recorded) == {busy.pid} and recorded.own_samples()["hot"] > 0
+    assert pids(recorded) == {child.pid} and recorded.own_samples()["hot"] > 0
 
 
 def test_without_a_daemon_a_private_one_records_the_machine(work, busy):

@@ -6,10 +6,10 @@ readonly logs=build-logs
 
 # The longest come first, so that the short ones fill the end.
 readonly stage_table=(
-    system "the real programs"
-    tidy "clang-tidy on all C"
     system-asan "the real programs under ASan and UBSan"
     guest "Debian's x86-64 kernel, and arm64 with an emulated PMU"
+    tidy "clang-tidy on all C"
+    system "the real programs"
     package "the Debian packages, and installing from a clone"
     threads "what has threads, under TSan"
     unit-asan "unit tests and the fuzz corpus under ASan and UBSan"
@@ -28,6 +28,8 @@ readonly threaded_system_tests=(test/system/{endurance/test_soak,service/test_sn
 
 # Lets the build of a clone reuse this one's objects.
 export CCACHE_NOHASHDIR=1
+# Spares a file that is not in the cache a second run of the preprocessor.
+export CCACHE_DEPEND=1
 
 # build FOLDER [TARGET]...: gives way to the tests of other stages.
 build() {

@@ -7,6 +7,8 @@ import pytest
 
 SCRIPT = pathlib.Path(__file__).parents[3] / "scripts/check-layers"
 
+pytestmark = pytest.mark.unsanitized
+
 
 def check(folder, includes):
     """`includes` maps a file to the one header that it includes."""

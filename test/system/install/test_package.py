@@ -51,7 +51,8 @@ find /etc /usr /var -name '*perfsnap*' >out/left-behind
 @pytest.fixture(scope="module")
 def debs(module_work):
     checkout = clone(module_work / "checkout")
-    environment = {**os.environ, "DEB_BUILD_OPTIONS": "noautodbgsym"}
+    # The debug information is thrown away, and takes a fifth of the build's time.
+    environment = {**os.environ, "DEB_BUILD_OPTIONS": "noautodbgsym", "DEB_CFLAGS_APPEND": "-g1"}
     debian.prepare("dpkg-buildpackage", "-b", "--no-sign", cwd=checkout, env=environment)
     return module_work
 

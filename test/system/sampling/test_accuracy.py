@@ -19,6 +19,7 @@ def file_offset(program, address):
                 return offset + address - start
 
 
+@pytest.mark.unsanitized
 def test_known_shares_show_across_scheduled_snapshots_with_their_code(daemons, work, spawn):
     program = harness.compile_program(work / "shares", "shares.c")
     daemon = daemons("-F", 1999, "--interval", "1s", "--include", f"program:{program}")

@@ -8,6 +8,8 @@ import pytest
 
 import harness
 
+pytestmark = pytest.mark.unsanitized
+
 
 @pytest.fixture
 def load(spawn, spin):

@@ -26,6 +26,7 @@ def run_all(loads, milliseconds):
                                     strict=True)}
 
 
+@pytest.mark.unsanitized
 @pytest.mark.parametrize(
     "seed", [1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 12))])
 def test_every_program_and_cgroup_is_within_its_sampling_error(cgroups, daemons, spawn, work, seed):

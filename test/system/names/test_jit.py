@@ -64,7 +64,8 @@ def test_java_in_a_container(stage, work):
 @pytest.fixture
 def jit(stage, work):
     """A stranger's process, and the path of its map."""
-    build(work / "jit", sources=["cued.c", "jit.c"])
+    # Static, as one stray sample in libc.so adds 12 MB of its debug data to a symbolizer's memory.
+    build(work / "jit", "-static", sources=["cued.c", "jit.c"])
     actor = stage.actor(*contained(" ".join([*as_user(STRANGER), "./jit"])), cwd=work)
     return actor, pathlib.Path(f"/proc/{actor.pid}/root/tmp/perf-{actor.pid}.map")
 
@@ -118,9 +119,8 @@ def test_a_map_that_is_not_the_processes_own(stage, jit):
 
 @pytest.mark.unsanitized
 def test_memory_levels_off_while_a_map_keeps_growing(stage, work, jit):
-    """Debug files are hidden, as a stray sample in libc would add that one's size."""
     actor, path = jit
-    daemon = stage.daemon(wrapper=harness.mounted("-t tmpfs none /usr/lib/debug"))
+    daemon = stage.daemon()
     for page in range(4):
         cold = ((1000 + page * 500000 + i, "cold") for i in range(500000))
         append(path, *cold, (page, f"hot{page}"))

@@ -24,6 +24,14 @@ int disk_replace(int dir_fd, const char *path, const Buffer *content, mode_t mod
 /* Copies all of `content_fd` to a new file that survives a power cut. It overwrites nothing. */
 int disk_publish(int dir_fd, const char *name, int content_fd, mode_t mode);
 
+#define KEEP_FREE_AUTOMATIC UINT64_MAX /* 5% of the disk, and at most 1 GB */
+
+/* What KeepFree= means on a disk of that size. */
+static inline uint64_t disk_bytes_to_keep_free(uint64_t setting, uint64_t total_bytes)
+{
+    return setting == KEEP_FREE_AUTOMATIC ? MIN(total_bytes / 20, 1024 * MIB) : setting;
+}
+
 /* Words to put before the remedy for a path that failed with `code`. Usually "". */
 static inline const char *disk_hint(int code)
 {

@@ -20,9 +20,7 @@ static size_t count_beyond_limits(const Retention *retention, const StoredSnapsh
 static size_t count_for_free_space(const Retention *retention, const StoredSnapshot *stored,
                                    size_t count, DiskSpace disk)
 {
-    uint64_t wanted_bytes = retention->keep_free_bytes;
-    if (wanted_bytes == KEEP_FREE_AUTOMATIC)
-        wanted_bytes = MIN(disk.total_bytes / 20, 1024 * MIB);
+    uint64_t wanted_bytes = disk_bytes_to_keep_free(retention->keep_free_bytes, disk.total_bytes);
     if (disk.free_bytes >= wanted_bytes)
         return 0;
 

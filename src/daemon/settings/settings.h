@@ -3,10 +3,9 @@
 
 #include <limits.h>
 
+#include "common/base/disk.h"
 #include "common/settings/syntax.h"
 #include "daemon/settings/recording-options.h"
-
-#define KEEP_FREE_AUTOMATIC UINT64_MAX /* 5% of the disk, and at most 1 GB */
 
 typedef struct Retention {
     uint64_t keep_ns, max_bytes, keep_free_bytes;

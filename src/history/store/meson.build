@@ -1,0 +1,15 @@
+store_sources = files(
+  'ageing.c',
+  'contents.c',
+  'database.c',
+  'inventory.c',
+  'layout.c',
+  'reader.c',
+  'stretch.c',
+  'writer.c',
+)
+store_needs = [common_dep, encoding_dep, steps_dep, dependency('sqlite3', version: '>= 3.31')]
+history_dep = declare_dependency(
+  link_with: static_library('history-store', store_sources, dependencies: store_needs),
+  dependencies: store_needs,
+)

@@ -45,7 +45,11 @@ DEFINE_CLEANUP(HistoryReader, history_reader_free)
 size_t history_part_count(const HistoryReader *reader);
 const HistoryPart *history_part(const HistoryReader *reader, size_t position);
 
-/* Fills an empty profile. Several threads may call it at once. */
+/*
+ * Fills an empty profile. Several threads may call it at once. It gives -ESTALE if the writer has
+ * replaced the part since the reader was opened: open another, and start the question again. It
+ * gives -EBADMSG, and names the stretch, if the part is damaged.
+ */
 int history_load(HistoryReader *reader, size_t position, Profile *profile, Error *error);
 
 /* Adds all the time that a history holds, to explain a selection that matches none of it. */

@@ -29,10 +29,20 @@ DEFINE_CLEANUP(HistoryWriter, history_writer_free)
 /*
  * Adds a window of one host, given as the columns of blob_encode(), in any order of time. Returns
  * 1, or 0 if the history holds it already. It sets a damaged stretch aside, and starts it anew.
+ * It gives -EEXIST for one that overlaps another of the same boot and event, as an export does.
  */
 int history_add(HistoryWriter *writer, const Buffer *columns, Error *error);
 
-/* Whether a snapshot has entered, by the host and the whole seconds of its name. */
+/*
+ * The same for a window that is known to be as the daemon recorded it, such as a file with a
+ * snapshot's name. Two of those share no sample, and overlap only where the clock jumped back.
+ */
+int history_add_recorded(HistoryWriter *writer, const Buffer *columns, Error *error);
+
+/*
+ * Whether a snapshot has entered, by the host and the whole seconds of its name. It stays so when
+ * the window is erased or forgotten.
+ */
 int history_holds(HistoryWriter *writer, const char *host, Span span, Error *error);
 
 /*

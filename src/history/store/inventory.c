@@ -1,0 +1,228 @@
+#include "history/store/inventory.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "common/base/cursor.h"
+#include "common/base/disk.h"
+#include "common/base/hash.h"
+#include "common/base/io.h"
+#include "common/base/sort.h"
+#include "history/store/database.h"
+
+#define CACHE_NAME "/.inventory"
+#define CACHE_MAX_BYTES (256 * MIB)
+
+/* Raise it whenever Summary or Progress changes. */
+enum { CACHE_VERSION = 1 };
+
+enum { BLOCK_BYTES = 4096 };
+
+void inventory_deinit(Inventory *inventory)
+{
+    VEC_DEINIT(&inventory->entries);
+}
+
+static uint64_t hash_cache(const void *data, size_t size)
+{
+    return stable_hash_pair(CACHE_VERSION, stable_hash_bytes(data, size));
+}
+
+static int decode(Inventory *inventory, Cursor *cursor)
+{
+    cursor_read(cursor, &inventory->progress, sizeof(inventory->progress));
+    while (cursor->left > 0) {
+        InventoryEntry entry = {0};
+        Cursor host = cursor_blob(cursor);
+        cursor_read(&host, entry.name.host, MIN(host.left, (size_t)HOST_NAME_MAX_BYTES));
+        entry.name.day = cursor_number(cursor, UINT64_MAX);
+        cursor_read(cursor, &entry.summary, sizeof(entry.summary));
+        TRY(VEC_PUSH(&inventory->entries, entry));
+    }
+    return cursor_status(cursor);
+}
+
+bool inventory_load(Inventory *inventory, const char *folder)
+{
+    CLEANUP(buffer_deinit) Buffer cache = {0};
+    io_read_file(AT_FDCWD, path_with_suffix(folder, CACHE_NAME).text, CACHE_MAX_BYTES, &cache);
+    Cursor cursor = cursor_of(cache.data, cache.size);
+    uint64_t checksum = cursor_u64(&cursor);
+    if (checksum == hash_cache(cursor.next, cursor.left) && decode(inventory, &cursor) >= 0)
+        return true;
+    inventory_deinit(inventory);
+    *inventory = (Inventory){0};
+    return false;
+}
+
+void inventory_save(const Inventory *inventory, const char *folder)
+{
+    CLEANUP(buffer_deinit) Buffer cache = {0};
+    uint64_t checksum = 0;
+    buffer_append(&cache, &checksum, sizeof(checksum));
+    buffer_append(&cache, &inventory->progress, sizeof(inventory->progress));
+    VEC_FOREACH (entry, &inventory->entries) {
+        buffer_put_text(&cache, entry->name.host);
+        buffer_put_number(&cache, entry->name.day);
+        buffer_append(&cache, &entry->summary, sizeof(entry->summary));
+    }
+    if (cache.failed)
+        return;
+    checksum = hash_cache(cache.data + sizeof(checksum), cache.size - sizeof(checksum));
+    memcpy(cache.data, &checksum, sizeof(checksum));
+    disk_replace(AT_FDCWD, path_with_suffix(folder, CACHE_NAME).text, &cache, 0640, false);
+}
+
+static bool is_own_file(const InventoryEntry *entry)
+{
+    return entry->summary.kind != STRETCH_DAMAGED && entry->summary.kind != STRETCH_ERASED;
+}
+
+static size_t seek(const Inventory *inventory, const StretchName *name)
+{
+    return PARTITION_POINT(i, inventory->entries.count,
+                           stretch_name_compare(&inventory->entries.items[i].name, name) < 0);
+}
+
+InventoryEntry *inventory_find(const Inventory *inventory, const StretchName *name)
+{
+    for (size_t i = seek(inventory, name); i < inventory->entries.count; i++) {
+        InventoryEntry *entry = &inventory->entries.items[i];
+        if (stretch_name_compare(&entry->name, name) != 0)
+            break;
+        if (is_own_file(entry))
+            return entry;
+    }
+    return NULL;
+}
+
+InventoryEntry *inventory_add(Inventory *inventory, const StretchName *name, StretchKind kind)
+{
+    InventoryEntry entry = {.name = *name, .summary.kind = kind};
+    size_t i = seek(inventory, name);
+    if (VEC_RESERVE(&inventory->entries, 1) < 0)
+        return NULL;
+    InventoryEntry *place = &inventory->entries.items[i];
+    memmove(place + 1, place, (inventory->entries.count++ - i) * sizeof(entry));
+    *place = entry;
+    return place;
+}
+
+void inventory_remove(Inventory *inventory, InventoryEntry *entry)
+{
+    size_t later = --inventory->entries.count - (size_t)(entry - inventory->entries.items);
+    memmove(entry, entry + 1, later * sizeof(*entry));
+}
+
+static uint64_t file_bytes(const char *path, const char *suffix)
+{
+    struct stat status = {0};
+    stat(path_with_suffix(path, suffix).text, &status);
+    return ((uint64_t)status.st_size + BLOCK_BYTES - 1) / BLOCK_BYTES * BLOCK_BYTES;
+}
+
+static void note_file(Summary *summary, const char *path)
+{
+    summary->state = database_state(path);
+    summary->bytes = file_bytes(path, "") + file_bytes(path, SUFFIX_LOG);
+}
+
+static int scan_file(Inventory *found, const Inventory *known, const char *folder,
+                     const HistoryFile *file)
+{
+    Path path = layout_path(folder, &file->name, file->suffix);
+    if (!file->suffix[0]) {
+        const InventoryEntry *old = inventory_find(known, &file->name);
+        if (old && old->summary.state == database_state(path.text))
+            return VEC_PUSH(&found->entries, *old);
+        InventoryEntry *entry = TRY_ALLOC(inventory_add(found, &file->name, STRETCH_UNREAD));
+        entry->summary.is_verifying = true;
+        note_file(&entry->summary, path.text);
+    } else if (text_equal(file->suffix, SUFFIX_DAMAGED)) {
+        InventoryEntry *entry = TRY_ALLOC(inventory_add(found, &file->name, STRETCH_DAMAGED));
+        note_file(&entry->summary, path.text);
+    } else if (text_after(file->suffix, SUFFIX_DRAFT) ||
+               (text_equal(file->suffix, SUFFIX_LOG) && !inventory_find(found, &file->name))) {
+        unlink(path.text);
+    }
+    return 0;
+}
+
+int inventory_scan(Inventory *inventory, const char *folder, Error *error)
+{
+    AUTO_VEC HistoryFileList files = {0};
+    TRY(layout_list(folder, NULL, NULL, &files, error));
+    CLEANUP(inventory_deinit) Inventory found = {.progress = inventory->progress};
+    VEC_FOREACH (file, &files)
+        TRY(scan_file(&found, inventory, folder, file));
+    VEC_FOREACH (entry, &inventory->entries)
+        if (entry->summary.kind == STRETCH_ERASED)
+            *TRY_ALLOC(inventory_add(&found, &entry->name, STRETCH_ERASED)) = *entry;
+    inventory_deinit(inventory);
+    *inventory = TAKE(found);
+    return 0;
+}
+
+/* Sums count with the coarsest step that is at least as fine as they are, or else with windows. */
+static void count_part(Summary *summary, const Contents *contents, const StoredPart *part)
+{
+    if (part->is_sums) {
+        uint64_t level = part->level;
+        while (level > LEVEL_WINDOW && summary->levels[level].count == 0)
+            level--;
+        summary->levels[level].bytes += part->bytes;
+        return;
+    }
+    uint64_t recorded_ns = part_recorded_ns(contents, part);
+    if (summary_recorded_ns(summary) == 0)
+        summary->oldest_recorded_ns = recorded_ns;
+    summary->newest_start_ns = part->span.start_ns;
+    LevelSummary *level = &summary->levels[part->level];
+    if (level->count++ == 0)
+        level->start_ns = part->span.start_ns;
+    level->bytes += part->bytes;
+    level->recorded_ns += recorded_ns;
+}
+
+void summary_update(Summary *summary, const char *path, const Contents *contents)
+{
+    Slot slot;
+    *summary = (Summary){
+        .kind = STRETCH_SOUND,
+        .next_to_verify = summary->next_to_verify,
+        .is_verifying = summary->is_verifying,
+        .is_filling = summary->is_filling,
+        .lacks_sums = contents_find_unsummed(contents, NULL, &slot),
+        .lacks_early_sums =
+            contents_find_unsummed(contents, contents_last_entered(contents), &slot),
+    };
+    note_file(summary, path);
+    VEC_FOREACH (window, &contents->windows)
+        summary->span = span_hull(summary->span, window->span);
+    for (uint64_t is_sums = 0; is_sums <= 1; is_sums++)
+        VEC_FOREACH (part, &contents->parts)
+            if (part->is_sums == is_sums)
+                count_part(summary, contents, part);
+}
+
+uint64_t summary_recorded_ns(const Summary *summary)
+{
+    uint64_t recorded_ns = 0;
+    for (unsigned level = 0; level < LEVEL_COUNT; level++)
+        recorded_ns += summary->levels[level].recorded_ns;
+    return recorded_ns;
+}
+
+uint64_t inventory_bytes(const Inventory *inventory)
+{
+    /* The folder and the cache. Each host's folder is a block too. */
+    uint64_t bytes = 2 * BLOCK_BYTES + inventory->entries.count * sizeof(InventoryEntry);
+    VEC_FOREACH (entry, &inventory->entries) {
+        if (entry->summary.kind != STRETCH_NEWER)
+            bytes += entry->summary.bytes;
+        if (entry == inventory->entries.items || !text_equal(entry[-1].name.host, entry->name.host))
+            bytes += BLOCK_BYTES;
+    }
+    return bytes;
+}

@@ -1,0 +1,82 @@
+/*
+ * What the writer knows of each stretch, so that it finds what is due without opening any. It is
+ * kept in the file .inventory, which is only a cache: an entry counts while its stretch is as it
+ * was.
+ */
+#pragma once
+
+#include "history/store/contents.h"
+#include "history/store/layout.h"
+
+typedef enum StretchKind {
+    STRETCH_UNREAD, /* it is new to the writer, or something else has changed it */
+    STRETCH_SOUND,
+    STRETCH_NEWER,   /* from a newer release */
+    STRETCH_DAMAGED, /* the file that was set aside */
+    STRETCH_ERASED,  /* no file: the span of all the host's stretches that have aged out */
+} StretchKind;
+
+/* The windows or steps of one level, and the sums that go when they are coarsened. */
+typedef struct LevelSummary {
+    uint64_t bytes, recorded_ns;
+    uint64_t start_ns; /* of the oldest */
+    uint64_t count;
+} LevelSummary;
+
+typedef struct Summary {
+    uint64_t kind;
+    uint64_t state; /* see database_state() */
+    uint64_t bytes; /* on the disk */
+    Span span;      /* of all the windows that have entered */
+    uint64_t newest_start_ns;
+    uint64_t oldest_recorded_ns; /* of its first part */
+    LevelSummary levels[LEVEL_COUNT];
+    uint64_t next_to_verify; /* a part's position */
+    bool is_verifying;
+    bool is_filling;       /* its host's last window entered it */
+    bool lacks_sums;       /* of any slot */
+    bool lacks_early_sums; /* of a slot that its last window has left */
+} Summary;
+
+typedef struct InventoryEntry {
+    StretchName name;
+    Summary summary;
+} InventoryEntry;
+
+/* What ageing and verifying remember from one run to the next. */
+typedef struct Progress {
+    uint64_t ceiling_bytes; /* the history's size when the disk last had room */
+    uint64_t live_day;      /* 1 + the day of the last window that entered as it ended */
+    uint64_t verify_credit_bytes, verify_turn;
+} Progress;
+
+typedef struct Inventory {
+    VEC(InventoryEntry) entries; /* by host, and then by day */
+    Progress progress;
+} Inventory;
+
+void inventory_deinit(Inventory *inventory);
+
+/* Fills an empty inventory, and returns whether there was a sound cache to fill it from. */
+bool inventory_load(Inventory *inventory, const char *folder);
+
+/* A failure only costs the next writer some time. */
+void inventory_save(const Inventory *inventory, const char *folder);
+
+/* Brings the entries in line with the files, and removes the drafts and logs that are left over. */
+int inventory_scan(Inventory *inventory, const char *folder, Error *error);
+
+/* The entry of a stretch's own file, or NULL. */
+InventoryEntry *inventory_find(const Inventory *inventory, const StretchName *name);
+
+/* Returns the new entry, or NULL. Both move the other entries. */
+InventoryEntry *inventory_add(Inventory *inventory, const StretchName *name, StretchKind kind);
+void inventory_remove(Inventory *inventory, InventoryEntry *entry);
+
+/* Notes a sound stretch as it is now. */
+void summary_update(Summary *summary, const char *path, const Contents *contents);
+
+uint64_t summary_recorded_ns(const Summary *summary);
+
+/* Of all files but a newer release's. */
+uint64_t inventory_bytes(const Inventory *inventory);

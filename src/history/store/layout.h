@@ -1,0 +1,57 @@
+/* The files of a history: HOST/YYYY-MM-DD.db for each stretch, which is one host's UTC day. */
+#pragma once
+
+#include <limits.h>
+
+#include "common/base/clock.h"
+#include "common/base/error.h"
+#include "common/base/text.h"
+
+#define NS_PER_DAY (86400 * NS_PER_S)
+
+/* What may follow a stretch's name. */
+#define SUFFIX_LOG "-wal"         /* SQLite's, while a change is under way or after a crash */
+#define SUFFIX_DRAFT ".new"       /* not in its place yet */
+#define SUFFIX_DAMAGED ".damaged" /* set aside */
+
+enum { HOST_NAME_MAX_BYTES = NAME_MAX };
+
+typedef struct StretchName {
+    char host[HOST_NAME_MAX_BYTES + 1];
+    uint64_t day; /* since 1970 */
+} StretchName;
+
+typedef struct Path {
+    char text[PATH_MAX];
+} Path;
+
+typedef struct HistoryFile {
+    StretchName name;
+    char suffix[16];
+} HistoryFile;
+
+typedef VEC(HistoryFile) HistoryFileList;
+
+/* Refuses a folder whose path leaves no room for those of its files. */
+int layout_check_folder(const char *folder, Error *error);
+
+/* Refuses a host whose name is too long for a folder. */
+int stretch_name_of(const char *host, uint64_t time_ns, StretchName *out, Error *error);
+
+/* By host, and then by day. */
+int stretch_name_compare(const StretchName *a, const StretchName *b);
+
+Path layout_host_path(const char *folder, const char *host);
+Path layout_path(const char *folder, const StretchName *name, const char *suffix);
+Path path_with_suffix(const char *path, const char *suffix);
+
+/* Appends `text` with %XX for all but letters, digits, `-`, `_` and a `.` that is not the first. */
+void append_percent_encoded(Buffer *out, const char *text);
+
+/* Lists the files of the hosts that are wanted, or of all for NULL, by host and then by day. */
+int layout_list(const char *folder, bool (*wants_host)(void *context, const char *host),
+                void *context, HistoryFileList *files, Error *error);
+
+/* Makes a file's bytes, or a folder's names, survive a power cut. */
+int path_sync(const char *path);
+int path_sync_parent(const char *path);

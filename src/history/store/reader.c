@@ -1,0 +1,185 @@
+#include "history/store/reader.h"
+
+#include "history/store/stretch.h"
+
+enum { LOAD_TRIES = 20 }; /* each ends early only if the writer changes that very stretch */
+
+typedef struct ChosenPart {
+    HistoryPart public;
+    StoredPart stored, reference;
+    size_t first_window;
+} ChosenPart;
+
+struct HistoryReader {
+    VEC(ChosenPart) parts;
+    VEC(HistoryWindow) windows;
+    TextList texts; /* the parts' hosts and paths */
+};
+
+void history_reader_free(HistoryReader *reader)
+{
+    if (!reader)
+        return;
+    VEC_DEINIT(&reader->parts);
+    VEC_DEINIT(&reader->windows);
+    text_list_deinit(&reader->texts);
+    free(reader);
+}
+
+static int list_stretches(const char *folder, const HistoryQuery *query, HistoryFileList *files,
+                          Error *error)
+{
+    TRY(layout_check_folder(folder, error));
+    TRY(layout_list(folder, query->wants_host, query->context, files, error));
+    size_t kept = 0;
+    VEC_FOREACH (file, files)
+        if (!file->suffix[0])
+            files->items[kept++] = *file;
+    files->count = kept;
+    return 0;
+}
+
+/* A host's last stretch before the span may have a window that reaches into it. */
+static bool may_overlap(const HistoryFileList *files, const HistoryFile *file, Span span)
+{
+    if (file->name.day * NS_PER_DAY >= span.end_ns)
+        return false;
+    const HistoryFile *next = file + 1;
+    return next == files->items + files->count || !text_equal(next->name.host, file->name.host) ||
+           next->name.day >= span.start_ns / NS_PER_DAY;
+}
+
+/* Leaves the contents empty if the stretch is skipped, or has just been erased. */
+static int read_or_skip(const HistoryQuery *query, Stretch *stretch, Error *error)
+{
+    Error cause = {0};
+    int r = database_read_contents(stretch->path.text, &stretch->contents, &cause);
+    if (r == -EBADMSG || r == -EPROTONOSUPPORT) {
+        if (query->skipped)
+            query->skipped(query->context, stretch->path.text, r, &cause);
+    } else if (r < 0 && r != -ENOENT) {
+        return ERROR(error, r, "%s", error_text(&cause, r));
+    }
+    return 0;
+}
+
+static int add_part(HistoryReader *reader, const Contents *contents, const StoredPart *stored)
+{
+    char **texts = &reader->texts.items[reader->texts.count - 2];
+    ChosenPart part = {
+        .public = {.host = texts[0],
+                   .path = texts[1],
+                   .span = stored->span,
+                   .step_seconds = stored->is_sums ? 0 : level_seconds(stored->level),
+                   .is_sums = stored->is_sums},
+        .stored = *stored,
+        .first_window = reader->windows.count,
+    };
+    const StoredPart *reference =
+        stored->reference ? contents_find_part(contents, stored->reference) : NULL;
+    if (reference)
+        part.reference = *reference;
+    PART_FOREACH_WINDOW (window, contents, stored)
+        TRY(VEC_PUSH(&reader->windows, (HistoryWindow){window->span, window->fingerprint}));
+    part.public.window_count = reader->windows.count - part.first_window;
+    return VEC_PUSH(&reader->parts, part);
+}
+
+static int add_stretch(HistoryReader *reader, const char *folder, const StretchName *name,
+                       const HistoryQuery *query, Error *error)
+{
+    CLEANUP(stretch_deinit) Stretch stretch = {.path = layout_path(folder, name, "")};
+    TRY(read_or_skip(query, &stretch, error));
+    AUTO_VEC StoredPartList parts = {0};
+    TRY(contents_cover_span(&stretch.contents, query->span, query->sums_suffice, &parts));
+    TRY(text_list_add(&reader->texts, name->host));
+    TRY(text_list_add(&reader->texts, stretch.path.text));
+    VEC_FOREACH (part, &parts)
+        TRY(add_part(reader, &stretch.contents, part));
+    return 0;
+}
+
+static int compare_parts(const void *left, const void *right)
+{
+    const ChosenPart *a = left, *b = right;
+    return COMPARE(a->stored.span.start_ns, b->stored.span.start_ns)
+               ?: COMPARE(a->first_window, b->first_window);
+}
+
+int history_reader_open(const char *folder, const HistoryQuery *query, HistoryReader **out,
+                        Error *error)
+{
+    AUTO_VEC HistoryFileList files = {0};
+    TRY(list_stretches(folder, query, &files, error));
+    CLEANUP(history_reader_freep) HistoryReader *reader = TRY_ALLOC(calloc(1, sizeof(*reader)));
+    VEC_FOREACH (file, &files)
+        if (may_overlap(&files, file, query->span))
+            TRY(add_stretch(reader, folder, &file->name, query, error));
+
+    VEC_SORT(&reader->parts, compare_parts);
+    VEC_FOREACH (part, &reader->parts)
+        part->public.windows = &reader->windows.items[part->first_window];
+    *out = TAKE(reader);
+    return 0;
+}
+
+size_t history_part_count(const HistoryReader *reader)
+{
+    return reader->parts.count;
+}
+
+const HistoryPart *history_part(const HistoryReader *reader, size_t position)
+{
+    return &reader->parts.items[position].public;
+}
+
+/* Returns 1 if its stretch still lists the part just as it was. */
+static int is_current(const ChosenPart *part, Error *error)
+{
+    CLEANUP(contents_deinit) Contents contents = {0};
+    int r = database_read_contents(part->public.path, &contents, error);
+    if (r < 0)
+        return r == -ENOENT ? 0 : r;
+    const StoredPart *now = contents_find_part(&contents, part->stored.id);
+    return now && memcmp(now, &part->stored, sizeof(*now)) == 0;
+}
+
+int history_load(HistoryReader *reader, size_t position, Profile *profile, Error *error)
+{
+    const ChosenPart *part = &reader->parts.items[position];
+    const char *path = part->public.path;
+    for (int tries = 0; tries < LOAD_TRIES; tries++) {
+        uint64_t state = database_state(path);
+        int r = stretch_load(path, &part->stored, part->reference.id ? &part->reference : NULL,
+                             profile, error);
+        if (r >= 0)
+            return 0;
+        profile_deinit(profile);
+        *profile = (Profile){0};
+
+        Error cause = {0};
+        int current = is_current(part, &cause);
+        if (current < 0)
+            return ERROR(error, current, "%s", error_text(&cause, current));
+        if (!current)
+            break;
+        if (tries > 0 && database_state(path) == state)
+            return r;
+    }
+    return ERROR(error, -ESTALE, "%s changed while it was read; try again", path);
+}
+
+int history_spans(const char *folder, SpanList *spans, Error *error)
+{
+    HistoryQuery all = {0};
+    AUTO_VEC HistoryFileList files = {0};
+    TRY(list_stretches(folder, &all, &files, error));
+    VEC_FOREACH (file, &files) {
+        CLEANUP(stretch_deinit) Stretch stretch = {.path = layout_path(folder, &file->name, "")};
+        TRY(read_or_skip(&all, &stretch, error));
+        VEC_FOREACH (window, &stretch.contents.windows)
+            if (!window->is_erased)
+                TRY(span_list_add(spans, window->span));
+    }
+    return 0;
+}

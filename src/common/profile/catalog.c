@@ -163,6 +163,7 @@ bool catalog_lacks_name(const Catalog *catalog, const Symbol *symbol)
 void catalog_import_deinit(CatalogImport *import)
 {
     VEC_DEINIT(&import->strings);
+    VEC_DEINIT(&import->modules);
     VEC_DEINIT(&import->symbols);
     VEC_DEINIT(&import->locations);
 }
@@ -184,13 +185,19 @@ static int copy_string(CatalogImport *import, StringId id)
     return strings_add(&import->to->strings, catalog_text(import->from, id));
 }
 
+static int copy_module(CatalogImport *import, uint32_t position)
+{
+    const Module *module = &import->from->modules.items[position];
+    return catalog_add_module(import->to, catalog_text(import->from, module->name),
+                              catalog_text(import->from, module->build_id));
+}
+
 static int copy_symbol(CatalogImport *import, uint32_t position)
 {
     const Catalog *from = import->from;
     Symbol symbol = from->symbols.items[position];
     const Module *module = &from->modules.items[symbol.module];
-    symbol.module = TRY(catalog_add_module(import->to, catalog_text(from, module->name),
-                                           catalog_text(from, module->build_id)));
+    symbol.module = TRY(copy_once(import, &import->modules, symbol.module, copy_module));
     symbol.name = TRY(catalog_import_string(import, symbol.name));
     symbol.linkage_name = TRY(catalog_import_string(import, symbol.linkage_name));
     symbol.file = TRY(catalog_import_string(import, symbol.file));

@@ -122,8 +122,8 @@ static inline const Inlined *catalog_inlined(const Catalog *catalog, const Locat
 typedef struct CatalogImport {
     Catalog *to;
     const Catalog *from;
-    bool functions_only;                /* leaves out offsets, lines and machine code */
-    U32Vec strings, symbols, locations; /* positions in `to`, plus one */
+    bool functions_only;                         /* leaves out offsets, lines and machine code */
+    U32Vec strings, modules, symbols, locations; /* positions in `to`, plus one */
 } CatalogImport;
 
 void catalog_import_deinit(CatalogImport *import);

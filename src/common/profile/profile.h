@@ -212,7 +212,7 @@ void profile_sum_sources(const Profile *profile, SourceTotals *totals);
 static inline Process process_merged(const Process *process)
 {
     return (Process){process->source, PID_MERGED, process->name, process->exe,
-                     .merged = process->merged ?: 1};
+                     .merged = process->pid == PID_MERGED ? process->merged : 1};
 }
 
 static inline const Process *profile_process_of(const Profile *profile, const ProfileEntry *entry)

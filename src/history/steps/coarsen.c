@@ -89,8 +89,9 @@ static bool is_short_lived(const Coarsener *coarsener, uint32_t position, uint64
     const Lifetime *lifetime = &coarsener->lifetimes.items[position];
     uint64_t seconds =
         MAX(coarsener->step_seconds / LONG_LIVED_STEP_PARTS, (uint32_t)LONG_LIVED_MIN_SECONDS);
-    return process->merged > 0 || (process->pid != 0 && lifetime->last_ns < ended_ns &&
-                                   lifetime->last_ns - lifetime->first_ns < seconds * NS_PER_S);
+    return process->pid == PID_MERGED ||
+           (process->pid != 0 && lifetime->last_ns < ended_ns &&
+            lifetime->last_ns - lifetime->first_ns < seconds * NS_PER_S);
 }
 
 /* Makes them look alike, for the next merge to join. One that has no other to join keeps its pid.

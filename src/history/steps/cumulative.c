@@ -10,6 +10,7 @@
 #include <assert.h>
 #include <string.h>
 
+#include "common/base/sort.h"
 #include "common/profile/frames.h"
 
 /* The better known, the greater. */
@@ -29,6 +30,7 @@ typedef struct Code {
     uint32_t counted_entry;  /* the last that was added to it */
     uint32_t best_entry;     /* in a first namesake: the last entry that held any of them, */
     CodeKind best_kind;      /* and the best that it held */
+    Count count;             /* in the current group: the entries of one thread, event and cgroup */
 } Code;
 
 typedef struct Counter {
@@ -37,7 +39,9 @@ typedef struct Counter {
     Index index;      /* by module and name */
     U32Vec expanded;  /* for each location that was met, the codes of its frames and its module */
     U32Vec locations; /* where those start, plus one */
-    U32Vec held;      /* the codes of one stack */
+    U32Vec symbols, modules; /* their codes, plus one */
+    U32Vec of_group;         /* the codes that have a count */
+    U32Vec held;             /* the codes of one stack */
 } Counter;
 
 static void counter_deinit(Counter *counter)
@@ -46,12 +50,17 @@ static void counter_deinit(Counter *counter)
     index_deinit(&counter->index);
     VEC_DEINIT(&counter->expanded);
     VEC_DEINIT(&counter->locations);
+    VEC_DEINIT(&counter->symbols);
+    VEC_DEINIT(&counter->modules);
+    VEC_DEINIT(&counter->of_group);
     VEC_DEINIT(&counter->held);
 }
 
 /* What has no symbol of its own is put in `[unknown]`, to be the same in every profile. */
 static int add_location(Catalog *catalog, const Frame *frame, CodeKind kind)
 {
+    if (kind > CODE_INLINED && catalog->locations.items[frame->location].inlined_count == 0)
+        return (int)frame->location;
     if (kind > CODE_INLINED)
         return catalog_add_location(catalog, &(Location){.symbol = frame->symbol}, NULL);
     int unknown = TRY(catalog_add_unknown_location(catalog, frame->module, 0));
@@ -95,15 +104,22 @@ static int intern_function(Counter *counter, const Frame *frame)
 
 static int expand_location(Counter *counter, uint32_t location, uint32_t frames)
 {
+    const Catalog *catalog = &counter->profile->catalog;
     counter->locations.items[location] = (uint32_t)counter->expanded.count + 1;
-    Frame frame = {0};
-    for (uint32_t level = 0; level < frames; level++) {
-        frame = location_frame(&counter->profile->catalog, location, level);
+    for (uint32_t level = 0; level < frames - 1; level++) {
+        Frame frame = location_frame(catalog, location, level);
         uint32_t function = TRY(intern_function(counter, &frame));
         TRY(VEC_PUSH(&counter->expanded, function));
     }
-    uint32_t module = TRY(intern_code(counter, &frame, (CodeName){.kind = CODE_MODULE}));
-    return VEC_PUSH(&counter->expanded, module);
+    Frame frame = location_frame(catalog, location, frames - 1);
+    uint32_t *symbol = &counter->symbols.items[frame.symbol];
+    uint32_t *module = &counter->modules.items[frame.module];
+    if (*symbol == 0)
+        *symbol = (uint32_t)TRY(intern_function(counter, &frame)) + 1;
+    if (*module == 0)
+        *module = (uint32_t)TRY(intern_code(counter, &frame, (CodeName){.kind = CODE_MODULE})) + 1;
+    TRY(VEC_PUSH(&counter->expanded, *symbol - 1));
+    return VEC_PUSH(&counter->expanded, *module - 1);
 }
 
 static int expand_stack(Counter *counter, const Stack *stack)
@@ -116,7 +132,8 @@ static int expand_stack(Counter *counter, const Stack *stack)
         if (counter->locations.items[location] == 0)
             TRY(expand_location(counter, location, frames));
         const uint32_t *codes = &counter->expanded.items[counter->locations.items[location] - 1];
-        TRY(VEC_APPEND(&counter->held, codes, frames + 1));
+        for (uint32_t j = 0; j <= frames; j++)
+            TRY(VEC_PUSH(&counter->held, codes[j]));
     }
     return 0;
 }
@@ -137,24 +154,59 @@ static int count_entry(Counter *counter, const ProfileEntry *entry, uint32_t num
             code->name.kind < codes[code->first_namesake].best_kind)
             continue;
         code->counted_entry = number;
-        Cumulative cumulative = {.thread = entry->key.thread,
-                                 .event = entry->key.event,
-                                 .cgroup = entry->key.cgroup,
-                                 .location = code->location,
-                                 .of_module = code->name.kind == CODE_MODULE,
-                                 .count = entry->count};
-        TRY(profile_add_cumulative(counter->profile, &cumulative));
+        if (code->count.samples == 0)
+            TRY(VEC_PUSH(&counter->of_group, *held));
+        count_add(&code->count, entry->count);
     }
     return 0;
 }
 
-int cumulative_count(Profile *profile)
+static int end_group(Counter *counter, const EntryKey *key)
+{
+    VEC_FOREACH (position, &counter->of_group) {
+        Code *code = &counter->codes.items[*position];
+        Cumulative cumulative = {key->thread,
+                                 key->event,
+                                 key->cgroup,
+                                 code->location,
+                                 code->name.kind == CODE_MODULE,
+                                 TAKE(code->count)};
+        TRY(VEC_PUSH(&counter->profile->cumulative, cumulative));
+    }
+    counter->of_group.count = 0;
+    return 0;
+}
+
+/* Lists the entries so that those of a group follow each other, with the rarest of exceptions. */
+static int sort_entries(const Profile *profile, const uint32_t *threads, KeyedList *order)
+{
+    for (size_t i = 0; i < profile->entries.count; i++) {
+        const EntryKey *key = &profile->entries.items[i].key;
+        TRY(VEC_PUSH(order,
+                     (Keyed){((uint64_t)threads[i] << 32 | key->cgroup) << 8 ^ key->event, i}));
+    }
+    return sort_keyed_alone(order->items, order->count);
+}
+
+int cumulative_count(Profile *profile, const uint32_t *threads)
 {
     CLEANUP(counter_deinit) Counter counter = {.profile = profile};
     TRY(VEC_EXTEND(&counter.locations, profile->catalog.locations.count));
-    for (uint32_t i = 0; i < profile->entries.count; i++) {
-        assert(counter.locations.items);
-        TRY(count_entry(&counter, &profile->entries.items[i], i + 1));
+    TRY(VEC_EXTEND(&counter.symbols, profile->catalog.symbols.count));
+    TRY(VEC_EXTEND(&counter.modules, profile->catalog.modules.count));
+    AUTO_VEC KeyedList order = {0};
+    TRY(sort_entries(profile, threads, &order));
+
+    EntryKey group = {0};
+    for (uint32_t i = 0; i < order.count; i++) {
+        assert(counter.locations.items && counter.symbols.items && counter.modules.items);
+        const ProfileEntry *entry = &profile->entries.items[order.items[i].value];
+        EntryKey key = entry->key;
+        key.thread = threads[order.items[i].value];
+        if (key.thread != group.thread || key.event != group.event || key.cgroup != group.cgroup)
+            TRY(end_group(&counter, &group));
+        group = key;
+        TRY(count_entry(&counter, entry, i + 1));
     }
-    return 0;
+    return end_group(&counter, &group);
 }

@@ -1,21 +1,22 @@
 /* A window is turned into sums where it lies, and from there on it is merged as any sums are. */
 #include "history/steps/sums.h"
 
-#include <string.h>
-
-#include "common/base/map.h"
 #include "common/profile/idle.h"
 #include "common/profile/loss.h"
 #include "common/profile/merge.h"
+#include "common/profile/seconds.h"
 #include "history/steps/cumulative.h"
 
-/* Beyond so many, those that still run count again, which is few against so many. */
-enum { PROCESSES_REMEMBERED = 200000 };
+enum {
+    RUNNING_SECONDS = 5,   /* a process with a sample so near the end is taken to run on */
+    PROCESSES_MIN = 50000, /* fewer are not worth merging before the end */
+};
 
 struct Sums {
     Profile profile;
     Merge merge;
-    Map counted; /* has the hash of each process that an earlier window held */
+    U32Vec running;        /* entries whose processes may run on; some repeat */
+    size_t kept_processes; /* how many were left when those that had ended were last merged */
 };
 
 int sums_new(Sums **out)
@@ -32,80 +33,179 @@ void sums_free(Sums *sums)
         return;
     profile_deinit(&sums->profile);
     merge_deinit(&sums->merge);
-    map_deinit(&sums->counted);
+    VEC_DEINIT(&sums->running);
     free(sums);
 }
 
-/* Adds a process to its program's number, and returns the program's position in the window. */
-static int add_to_program(Sums *sums, Profile *window, uint32_t position)
+static uint32_t process_position(const Profile *profile, uint32_t entry)
 {
-    Process process = window->processes.items[position];
-    if (process.pid == 0 || process.merged > 0)
-        return (int)position;
-    const char *name = profile_text(window, process.name);
-    uint64_t hash =
-        hash_pair(hash_pair(process.pid, process.started_ns), hash_bytes(name, strlen(name)));
-    Process program = process_merged(&process);
-    if (map_get(&sums->counted, hash))
-        program.merged = 0;
-    TRY(map_put(&sums->counted, hash, sums));
-    return profile_add_process(window, &program);
+    return profile->threads.items[profile->entries.items[entry].key.thread].process;
 }
 
-/* Gives each program's entries to one thread, but those of the idle loop to another. */
-static int merge_processes(Sums *sums, Profile *window)
+/* Returns the thread that takes an entry for its program. The idle loop has one of its own. */
+static int add_program_thread(Profile *profile, uint32_t entry)
 {
-    AUTO_FREE uint32_t *programs =
-        TRY_ALLOC(calloc(window->processes.count + 1, sizeof(*programs)));
-    VEC_FOREACH (entry, &window->entries) {
-        uint32_t process = window->threads.items[entry->key.thread].process;
-        if (programs[process] == 0)
-            programs[process] = (uint32_t)TRY(add_to_program(sums, window, process)) + 1;
-        Thread thread = {.process = programs[process] - 1,
-                         .tid = entry_is_idle(window, entry) ? TID_IDLE : PID_MERGED};
-        entry->key.thread = TRY(profile_add_thread(window, &thread));
+    Thread thread = {.process = process_position(profile, entry), .tid = PID_MERGED};
+    const Process *process = &profile->processes.items[thread.process];
+    if (process->pid != 0 && process->pid != PID_MERGED)
+        thread.process =
+            TRY(profile_add_process(profile, &(Process){process->source, PID_MERGED, process->name,
+                                                        process->exe, .merged = 0}));
+    else if (entry_is_idle(profile, &profile->entries.items[entry]))
+        thread.tid = TID_IDLE;
+    return profile_add_thread(profile, &thread);
+}
+
+/* Gives a process's entries to its program, but for the first of each event and cgroup. */
+static int give_to_programs(Profile *profile, const uint32_t *program_threads)
+{
+    CLEANUP(profile_deinit) Profile seen = {0}; /* only its entries, with processes for threads */
+    for (uint32_t i = 0; i < profile->entries.count; i++) {
+        EntryKey *key = &profile->entries.items[i].key;
+        EntryKey group = {process_position(profile, i), .event = key->event, .cgroup = key->cgroup};
+        size_t known = seen.entries.count;
+        uint32_t pid = profile->processes.items[group.thread].pid;
+        if (pid != 0 && (size_t)TRY(profile_add_entry(&seen, &group, (Count){0})) == known)
+            profile->threads.items[key->thread].tid = PID_MERGED;
+        else
+            key->thread = program_threads[i];
+    }
+    return 0;
+}
+
+static int list_program_threads(Profile *profile, U32Vec *threads)
+{
+    for (uint32_t i = 0; i < profile->entries.count; i++) {
+        uint32_t thread = TRY(add_program_thread(profile, i));
+        TRY(VEC_PUSH(threads, thread));
     }
     return 0;
 }
 
 /* What is left is the innermost symbol, with the innermost function that was inlined there. */
-static int drop_callers(Profile *window)
+static void drop_callers(Profile *window)
 {
-    Catalog *catalog = &window->catalog;
-    VEC_FOREACH (entry, &window->entries) {
-        const Location *leaf = &catalog->locations.items[profile_leaf(window, entry)];
-        Location function = {.symbol = leaf->symbol, .inlined_count = leaf->inlined_count > 0};
-        Inlined inlined = leaf->inlined_count > 0 ? *catalog_inlined(catalog, leaf) : (Inlined){0};
-        inlined.line = 0;
-        uint32_t location = TRY(catalog_add_location(catalog, &function, &inlined));
-        bool truncated = window->stacks.items[entry->key.stack].truncated;
-        entry->key.stack = TRY(profile_add_stack(window, &location, 1, truncated));
+    VEC_FOREACH (stack, &window->stacks)
+        stack->depth = 1;
+    VEC_FOREACH (location, &window->catalog.locations)
+        location->inlined_count = MIN(location->inlined_count, 1U);
+}
+
+static int sum_window(Profile *window)
+{
+    AUTO_VEC U32Vec threads = {0};
+    TRY(list_program_threads(window, &threads));
+    TRY(cumulative_count(window, threads.items));
+    TRY(give_to_programs(window, threads.items));
+    drop_callers(window);
+    window->buckets.count = 0;
+    VEC_FOREACH (source, &window->sources)
+        source->peak_ns = 0;
+    return 0;
+}
+
+/* Lists entries of the processes that may run on. In sums, any that was not merged may. */
+static int list_running(const Profile *profile, U32Vec *entries)
+{
+    AUTO_FREE bool *running = TRY_ALLOC(calloc(profile->processes.count + 1, sizeof(*running)));
+    uint32_t last = seconds_last(profile, profile->start_ns, profile->end_ns);
+    VEC_FOREACH (bucket, &profile->buckets)
+        running[process_position(profile, bucket->entry)] |=
+            last - bucket->second < RUNNING_SECONDS;
+    entries->count = 0;
+    for (uint32_t i = 0; i < profile->entries.count; i++)
+        if (profile->cumulative.count > 0 || running[process_position(profile, i)])
+            TRY(VEC_PUSH(entries, i));
+    return 0;
+}
+
+static int join_thread(Profile *to, const Profile *from, uint32_t position, uint32_t *processes)
+{
+    Thread thread = from->threads.items[position];
+    uint32_t *process = &processes[thread.process];
+    if (*process == 0)
+        *process =
+            (uint32_t)TRY(profile_add_process(to, &from->processes.items[thread.process])) + 1;
+    thread.process = *process - 1;
+    thread.name = to->processes.items[thread.process].name;
+    return profile_add_thread(to, &thread);
+}
+
+/* Joins the processes that look alike, and their entries. A merge would copy all the code too. */
+static int join_processes(Profile *profile)
+{
+    CLEANUP(profile_deinit)
+    Profile old = {
+        .process_index = TAKE(profile->process_index),
+        .thread_index = TAKE(profile->thread_index),
+        .entry_index = TAKE(profile->entry_index),
+    };
+    old.processes = TAKE(profile->processes);
+    old.threads = TAKE(profile->threads);
+    old.entries = TAKE(profile->entries);
+    AUTO_FREE uint32_t *processes = TRY_ALLOC(calloc(old.processes.count + 1, sizeof(*processes)));
+    AUTO_FREE uint32_t *threads = TRY_ALLOC(calloc(old.threads.count + 1, sizeof(*threads)));
+    for (uint32_t i = 0; i < old.threads.count; i++)
+        threads[i] = TRY(join_thread(profile, &old, i, processes));
+    VEC_FOREACH (entry, &old.entries) {
+        entry->key.thread = threads[entry->key.thread];
+        TRY(profile_add_entry(profile, &entry->key, entry->count));
     }
+    VEC_FOREACH (cumulative, &profile->cumulative)
+        cumulative->thread = threads[cumulative->thread];
+    return 0;
+}
+
+/* Merges the processes that have both started and ended within the span. */
+static int merge_ended(Sums *sums)
+{
+    Profile *profile = &sums->profile;
+    AUTO_VEC U32Vec threads = {0};
+    TRY(list_program_threads(profile, &threads));
+    AUTO_FREE bool *running = TRY_ALLOC(calloc(profile->processes.count + 1, sizeof(*running)));
+    VEC_FOREACH (entry, &sums->running)
+        running[process_position(profile, *entry)] = true;
+    TRY(give_to_programs(profile, threads.items));
+    for (size_t i = 0; i < profile->processes.count; i++) {
+        Process *process = &profile->processes.items[i];
+        if (process->pid != 0 && process->started_ns >= profile->start_ns && !running[i])
+            *process = process_merged(process);
+    }
+    TRY(join_processes(profile));
+    return 0;
+}
+
+/* The totals have other threads afterwards, so their index is made anew. */
+static int compact(Sums *sums)
+{
+    Profile *profile = &sums->profile;
+    TRY(merge_ended(sums));
+    sums->kept_processes = profile->processes.count;
+    AUTO_VEC __typeof__(profile->cumulative) totals = TAKE(profile->cumulative);
+    index_clear(&profile->cumulative_index);
+    VEC_FOREACH (total, &totals)
+        TRY(profile_add_cumulative(profile, total));
     return 0;
 }
 
 int sums_add(Sums *sums, Profile *profile)
 {
-    if (sums->counted.entries.count > PROCESSES_REMEMBERED)
-        map_deinit(&sums->counted);
+    if (sums->profile.processes.count / 2 > MAX(sums->kept_processes, (size_t)PROCESSES_MIN / 2))
+        TRY(compact(sums));
     TRY(loss_settle(profile));
-    profile->buckets.count = 0;
-    VEC_FOREACH (source, &profile->sources)
-        source->peak_ns = 0;
-    if (profile->cumulative.count == 0) {
-        TRY(merge_processes(sums, profile));
-        TRY(cumulative_count(profile));
-        TRY(drop_callers(profile));
-    }
-    return merge_add(&sums->merge, profile);
+    TRY(list_running(profile, &sums->running));
+    if (profile->cumulative.count == 0)
+        TRY(sum_window(profile));
+    TRY(merge_add(&sums->merge, profile));
+    VEC_FOREACH (entry, &sums->running)
+        *entry = sums->merge.entries.items[*entry];
+    return 0;
 }
 
 int sums_finish(Sums *sums, Profile *profile)
 {
-    /* After a pause, all of a program's processes may have been counted before. */
-    VEC_FOREACH (process, &sums->profile.processes)
-        if (process->pid == PID_MERGED)
-            process->merged = MAX(process->merged, 1U);
+    TRY(merge_ended(sums));
+    index_deinit(&sums->profile.cumulative_index);
     *profile = TAKE(sums->profile);
     return 0;
 }

@@ -1,8 +1,11 @@
 /*
  * The exact totals of a span by program, cgroup and function, which long queries read. Sums have
  * one process for each program, stacks of one frame, settled losses and `Profile.cumulative`, but
- * no time buckets. In `Process.merged`, a process counts once for each of the smallest sums it ran
- * in.
+ * no time buckets.
+ *
+ * A process that ran before the span or at its end is not counted in `Process.merged`, as the sums
+ * of other spans may have it too. It stays, with one of its entries for each event and cgroup, so
+ * that a question can count it once. Sums therefore say nothing of a process's total.
  */
 #pragma once
 

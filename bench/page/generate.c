@@ -86,14 +86,14 @@ static int generate(const char *count_text, Error *error)
 {
     uint64_t stack_count;
     TRY(units_parse_number(count_text, 1, INT32_MAX, &stack_count, error));
-    CLEANUP(profile_deinit) Profile profile = {0};
-    TRY(add_functions(&profile));
-    TRY(add_machine(&profile));
-    TRY(add_samples(&profile, stack_count));
+    CLEANUP(bounded_merge_deinit) BoundedMerge unlimited = {0};
+    TRY(add_functions(&unlimited.profile));
+    TRY(add_machine(&unlimited.profile));
+    TRY(add_samples(&unlimited.profile, stack_count));
 
     CLEANUP(output_stream_deinit) OutputStream stream = {0};
     output_stream_open(&stream, STDOUT_FILENO, COMPRESSION_NONE);
-    TRY(html_write(&profile, &stream));
+    TRY(html_write(&(HtmlPage){.sides = {{&unlimited, 1}}, .side_count = 1}, &stream, error));
     return output_stream_finish(&stream);
 }
 

@@ -11,6 +11,7 @@ query_sources = files(
   'selection/coverage.c',
   'selection/file-list.c',
   'selection/filter.c',
+  'selection/pieces.c',
   'selection/prefetch.c',
   'selection/read.c',
   'selection/selection.c',

@@ -2,20 +2,22 @@
 #include <limits.h>
 #include <stdio.h>
 
+#include "cli/options/page-size.h"
 #include "cli/options/selection.h"
 #include "cli/options/verb.h"
 #include "cli/output/coverage.h"
 #include "cli/output/file.h"
+#include "cli/output/page.h"
 #include "cli/output/progress.h"
 #include "cli/output/unmatched.h"
 #include "common/base/log.h"
 #include "export/formats/csv.h"
 #include "export/formats/folded.h"
-#include "export/formats/html.h"
 #include "export/formats/opreport.h"
 #include "export/formats/pprof.h"
 #include "export/formats/redact.h"
 #include "export/xml/writer.h"
+#include "query/selection/pieces.h"
 #include "query/selection/read.h"
 
 #define FORMAT_LIST "xml, opreport, pprof, folded, csv or html"
@@ -41,6 +43,7 @@ typedef struct ExportOptions {
     const char *output;
     bool redact;
     bool idle_chosen;
+    uint64_t page_max_bytes;
     OpreportOptions opreport;
     FoldedOptions folded;
     const char *own_option[FORMAT_UNKNOWN]; /* by format: an option given that only it takes */
@@ -75,6 +78,7 @@ enum {
     OPTION_NO_DETAILS,
     OPTION_CALL_GRAPH,
     OPTION_WEIGHTS,
+    OPTION_MAX_SIZE,
 };
 
 static int take_grouping(ExportOptions *options, const char *word)
@@ -120,6 +124,9 @@ static int take_option(ExportOptions *options, int option, char **argv)
         options->own_option[FORMAT_FOLDED] = "--weights";
         options->folded.weights = true;
         break;
+    case OPTION_MAX_SIZE:
+        options->own_option[FORMAT_HTML] = "--max-size";
+        return page_size_take("export", optarg, &options->page_max_bytes);
     default:
         return selection_take_option(&options->selection, option, argv);
     }
@@ -163,6 +170,7 @@ static int parse_arguments(ExportOptions *options, int argc, char **argv)
         {"no-details", no_argument, NULL, OPTION_NO_DETAILS},
         {"call-graph", no_argument, NULL, OPTION_CALL_GRAPH},
         {"weights", no_argument, NULL, OPTION_WEIGHTS},
+        {"max-size", required_argument, NULL, OPTION_MAX_SIZE},
         SELECTION_OPTIONS,
         {0},
     };
@@ -200,11 +208,8 @@ static int write_through_stream(const ExportOptions *options, const Profile *pro
     case FORMAT_FOLDED:
         TRY(write_folded(options, profile, &stream));
         break;
-    case FORMAT_CSV:
-        TRY(csv_write(profile, &stream));
-        break;
     default:
-        TRY(html_write(profile, &stream));
+        TRY(csv_write(profile, &stream));
     }
     return output_stream_finish(&stream);
 }
@@ -221,12 +226,6 @@ static int write_profile(const ExportOptions *options, const Profile *profile, i
     return r < 0 ? ERROR(error, r, "cannot write %s: %m", options->output) : 0;
 }
 
-static int redact_in_place(Profile *profile)
-{
-    CLEANUP(profile_deinit) Profile original = TAKE(*profile);
-    return redact_profile(&original, profile);
-}
-
 /* On standard error, since the file may be on standard output. */
 static void describe(const Coverage *coverage)
 {
@@ -235,17 +234,38 @@ static void describe(const Coverage *coverage)
     fputs(buffer_text(&text), stderr);
 }
 
-static int convert(const ExportOptions *options, Coverage *coverage, Error *error)
+static int export_profile(const ExportOptions *options, int fd, Coverage *coverage, Error *error)
 {
-    CLEANUP(output_file_deinit) OutputFile file = OUTPUT_FILE_INIT;
-    TRY(output_file_open(&file, options->output, 0666, error));
-
     CLEANUP(profile_deinit) Profile profile = {0};
     ReadProgress progress = read_progress_start();
     TRY(selection_load(&options->selection, &progress.observer, &profile, coverage, error));
     if (options->redact)
         TRY(redact_in_place(&profile));
-    TRY(write_profile(options, &profile, file.fd, error));
+    return write_profile(options, &profile, fd, error);
+}
+
+static int add_to_page(void *context, UNUSED const char *path, Profile *profile)
+{
+    return pieces_add(context, profile);
+}
+
+static int export_page(const ExportOptions *options, int fd, Coverage *coverage, Error *error)
+{
+    CLEANUP(bounded_merge_deinit)
+    BoundedMerge merge = {.page_max_bytes = options->page_max_bytes, .redact = options->redact};
+    ReadProgress progress = read_progress_start();
+    TRY(selection_read(&options->selection, &progress.observer, add_to_page, &merge, coverage,
+                       error));
+    HtmlPage page = {.sides = {{&merge, 1}}, .side_count = 1};
+    return page_write(&page, fd, options->output, error);
+}
+
+static int convert(const ExportOptions *options, Coverage *coverage, Error *error)
+{
+    CLEANUP(output_file_deinit) OutputFile file = OUTPUT_FILE_INIT;
+    TRY(output_file_open(&file, options->output, 0666, error));
+    TRY(options->format == FORMAT_HTML ? export_page(options, file.fd, coverage, error)
+                                       : export_profile(options, file.fd, coverage, error));
     return output_file_commit(&file, error);
 }
 
@@ -257,7 +277,9 @@ static void export_options_deinit(ExportOptions *options)
 static int run_export(int argc, char **argv)
 {
     CLEANUP(export_options_deinit)
-    ExportOptions options = {.format = FORMAT_UNKNOWN, .opreport.details = true};
+    ExportOptions options = {.format = FORMAT_UNKNOWN,
+                             .page_max_bytes = HTML_DEFAULT_MAX_BYTES,
+                             .opreport.details = true};
     TRY_STATUS(parse_arguments(&options, argc, argv));
 
     CLEANUP(coverage_deinit) Coverage coverage = {0};
@@ -285,6 +307,7 @@ const Verb export_verb = {
             "  --redact             leave out code, paths, host names and labels\n"
             "  --idle               keep the idle loop's samples (default, except in html)\n"
             "  --no-idle            leave them out\n"
+            "  --max-size SIZE      html: thin the page to this size, or none (default: 10 MB)\n"
             "  --by binary|process  opreport: how to group the samples (default: binary)\n"
             "  --call-graph         opreport: add each symbol's callers and callees\n"
             "  --no-details         opreport: leave out addresses and machine code\n"

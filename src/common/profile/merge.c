@@ -104,10 +104,10 @@ static bool must_stay_apart(const Profile *profile, uint32_t source)
 /* Joining must hide no pause. */
 static bool can_join(const Import *import, uint32_t known, uint32_t added)
 {
-    return hash_labels(import->to, known) == hash_labels(import->from, added) &&
-           hash_events(import->to, known) == hash_events(import->from, added) &&
-           (import->coarse ||
-            !(must_stay_apart(import->to, known) || must_stay_apart(import->from, added)));
+    return (import->coarse ||
+            !(must_stay_apart(import->to, known) || must_stay_apart(import->from, added))) &&
+           hash_labels(import->to, known) == hash_labels(import->from, added) &&
+           hash_events(import->to, known) == hash_events(import->from, added);
 }
 
 static int import_labels(Import *import, uint32_t from_source, uint32_t to_source)

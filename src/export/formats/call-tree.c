@@ -87,6 +87,8 @@ static int descend(CallTree *tree, uint32_t *node, uint32_t function)
 
 static FunctionKind kind_of(const Catalog *catalog, const Frame *frame)
 {
+    if (text_equal(catalog_text(catalog, frame->name), NAME_THINNED))
+        return FUNCTION_THINNED;
     if (catalog_lacks_name(catalog, &catalog->symbols.items[frame->symbol]))
         return FUNCTION_UNNAMED;
     if (frame->kind == FRAME_LANGUAGE)

@@ -16,6 +16,7 @@ typedef enum FunctionKind {
     FUNCTION_UNNAMED,
     FUNCTION_PROGRAM,   /* not a function: the program that a path starts with */
     FUNCTION_TRUNCATED, /* not a function: NAME_TRUNCATED */
+    FUNCTION_THINNED,   /* not a function: NAME_THINNED */
 } FunctionKind;
 
 typedef struct TreeFunction {

@@ -100,10 +100,10 @@ static void put_row(Buffer *out, const Profile *profile, const Row *row)
     const ProfileEvent *event = &profile->events.items[row->key.event];
 
     put_text(out, profile_text(profile, profile->sources.items[process->source].host));
-    put_number(out, process->pid, true);
+    put_number(out, process->pid, process->merged == 0);
     put_text(out, program_name(profile, process));
     put_text(out, profile_text(profile, row->key.cgroup));
-    put_number(out, thread->tid, true);
+    put_number(out, thread->tid, process->merged == 0);
     put_text(out, profile_text(profile, thread->name));
     put_number(out, row->key.cpu, row->key.cpu != CPU_ANY);
     put_text(out, profile_text(profile, profile->catalog.modules.items[symbol->module].name));

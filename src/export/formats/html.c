@@ -4,17 +4,13 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "common/base/clock.h"
 #include "common/base/text.h"
+#include "common/base/units.h"
 #include "common/profile/loss.h"
-#include "common/profile/seconds.h"
-#include "export/formats/call-tree.h"
 #include "export/formats/display-name.h"
+#include "export/formats/page-rows.h"
 #include "export/formats/page.h"
-
-/*
- * Up to an hour, a step is one second. Longer spans get longer steps, so that the file stays small.
- */
-enum { TIMELINE_STEPS_MAX = 3660 };
 
 /* Clean text holds no control character. Without `<`, no name can end the script element. */
 static void put_text(Buffer *out, const char *text)
@@ -71,6 +67,9 @@ static void put_source(Buffer *out, const Profile *profile, const Source *source
     buffer_printf(out, ",\"startMs\":%" PRIu64 ",\"endMs\":%" PRIu64 ",\"reduced\":%s",
                   source->start_ns / NS_PER_MS, source->end_ns / NS_PER_MS,
                   source->reduced == REDUCED_NOTHING ? "false" : "true");
+    if (source->step_seconds > 0)
+        buffer_printf(out, ",\"stepSeconds\":%" PRIu32 ",\"peakMs\":%" PRIu64, source->step_seconds,
+                      source->peak_ns / NS_PER_MS);
     buffer_append_text(out, ",\"cpusWithoutCounter\":");
     put_text(out, profile_text(profile, source->cpus_without_counter));
 
@@ -105,157 +104,138 @@ static void put_process(Buffer *out, const Profile *profile, const Process *proc
 {
     buffer_append_byte(out, '[');
     put_text(out, program_name(profile, process));
-    buffer_printf(out, ",%" PRIu32 ",%" PRIu32 "]", process->pid, process->source);
+    buffer_printf(out, ",%" PRId64 ",%" PRIu32 "]",
+                  process->merged > 0 ? -1 : (int64_t)process->pid, process->source);
 }
 
-static int write_header(const Profile *profile, OutputStream *stream)
+static int write_header(const Profile *profile, const PageRows *page, OutputStream *stream)
 {
     Buffer *out = &stream->buffer;
     WRITE_LIST(stream, "sources", source, &profile->sources, put_source(out, profile, source));
     WRITE_LIST(stream, "events", event, &profile->events, put_event(out, profile, event));
-    WRITE_LIST(stream, "processes", process, &profile->processes,
-               put_process(out, profile, process));
+    WRITE_LIST(stream, "processes", process, &page->processes, put_process(out, profile, process));
     return 0;
 }
 
-static int write_rows(const Profile *profile, const U32Vec *leaves, OutputStream *stream)
+static int write_rows(const PageRows *page, OutputStream *stream)
 {
-    WRITE_NUMBERS(stream, "rowNodes", leaf, leaves, *leaf);
-    WRITE_NUMBERS(stream, "rowEvents", entry, &profile->entries, entry->key.event);
-    WRITE_NUMBERS(stream, "rowProcesses", entry, &profile->entries,
-                  profile->threads.items[entry->key.thread].process);
-    WRITE_NUMBERS(stream, "rowSamples", entry, &profile->entries, entry->count.samples);
-    WRITE_NUMBERS(stream, "rowWeights", entry, &profile->entries, entry->count.weight);
+    WRITE_NUMBERS(stream, "rowNodes", row, &page->rows, row->node);
+    WRITE_NUMBERS(stream, "rowEvents", row, &page->rows, row->event);
+    WRITE_NUMBERS(stream, "rowProcesses", row, &page->rows, row->process);
+    WRITE_NUMBERS(stream, "rowSamples", row, &page->rows, row->count.samples);
+    WRITE_NUMBERS(stream, "rowWeights", row, &page->rows, row->count.weight);
+
+    __auto_type missing = page->rows;
+    while (missing.count > 0 && missing.items[missing.count - 1].count.missed == 0)
+        missing.count--;
+    WRITE_NUMBERS(stream, "rowMissed", row, &missing, row->count.missed);
     return 0;
 }
 
-/* The samples of one row in one step of the timeline, and the weight that it missed there. */
-typedef struct StepCount {
-    uint32_t row, step;
-    Count count;
-} StepCount;
-
-typedef struct StepCounts {
-    uint32_t step_seconds;
-    VEC(StepCount) list;
-    U64Vec missed; /* by row, also at unknown times */
-} StepCounts;
-
-static void step_counts_deinit(StepCounts *steps)
+/* What a mark weighs beyond its even share of its row. It is mostly 0, which is short. */
+static int64_t extra_weight(const PageRows *page, const Mark *mark)
 {
-    VEC_DEINIT(&steps->list);
-    VEC_DEINIT(&steps->missed);
+    Count row = page->rows.items[mark->row].count;
+    return (int64_t)(mark->count.weight + mark->count.missed -
+                     share_of(row.weight, mark->count.samples, row.samples));
 }
 
-static int compare_step_counts(const void *left, const void *right)
+static int write_marks(const PageRows *page, MarkKind kind, OutputStream *stream)
 {
-    const StepCount *a = left, *b = right;
-    return COMPARE(a->row, b->row) ?: COMPARE(a->step, b->step);
-}
+    static const char *const keys[MARK_KINDS] = {"timed", "even", "peak"};
+    MarkList marks = page->marks[kind];
+    buffer_printf(&stream->buffer, "\"%s\":{", keys[kind]);
+    WRITE_NUMBERS(stream, "rowGaps", mark, &marks,
+                  mark->row - (mark == marks.items ? 0 : mark[-1].row));
+    WRITE_NUMBERS(stream, "positions", mark, &marks, mark->position);
+    WRITE_NUMBERS(stream, "samples", mark, &marks, mark->count.samples);
 
-static int add_missed(void *context, const Loss *loss, uint32_t row, uint64_t weight)
-{
-    StepCounts *steps = context;
-    steps->missed.items[row] += weight;
-    if (loss->key.second == SECOND_UNKNOWN || weight == 0)
-        return 0;
-    return VEC_PUSH(&steps->list,
-                    (StepCount){row, loss->key.second / steps->step_seconds, {.missed = weight}});
-}
+    AUTO_VEC U32Vec estimated = {0};
+    VEC_FOREACH (mark, &marks)
+        if (mark->count.missed > 0)
+            TRY(VEC_PUSH(&estimated, (uint32_t)(mark - marks.items)));
+    WRITE_NUMBERS(stream, "estimated", position, &estimated, *position);
 
-static int gather_step_counts(const Profile *profile, StepCounts *steps)
-{
-    VEC_FOREACH (bucket, &profile->buckets)
-        TRY(VEC_PUSH(&steps->list, (StepCount){bucket->entry, bucket->second / steps->step_seconds,
-                                               bucket->count}));
-    if (profile->losses.count > 0)
-        TRY(VEC_EXTEND(&steps->missed, profile->entries.count));
-    TRY(loss_share_out(profile, add_missed, steps));
-    VEC_SORT(&steps->list, compare_step_counts);
-
-    size_t kept = 0;
-    VEC_FOREACH (step, &steps->list) {
-        if (kept > 0 && compare_step_counts(&steps->list.items[kept - 1], step) == 0)
-            count_add(&steps->list.items[kept - 1].count, step->count);
-        else
-            steps->list.items[kept++] = *step;
-    }
-    steps->list.count = kept;
-    return 0;
-}
-
-/* What a step count weighs beyond its even share of its row. It is mostly 0, which is short. */
-static int64_t extra_weight(const Profile *profile, const StepCount *step)
-{
-    Count row = profile->entries.items[step->row].count;
-    return (int64_t)(step->count.weight + step->count.missed -
-                     share_of(row.weight, step->count.samples, row.samples));
-}
-
-static int write_step_counts(const Profile *profile, uint32_t step_seconds, OutputStream *stream)
-{
-    CLEANUP(step_counts_deinit) StepCounts steps = {.step_seconds = step_seconds};
-    TRY(gather_step_counts(profile, &steps));
-    WRITE_NUMBERS(stream, "rowMissed", missed, &steps.missed, *missed);
-    WRITE_NUMBERS(stream, "stepRowGaps", step, &steps.list,
-                  step->row - (step == steps.list.items ? 0 : step[-1].row));
-    WRITE_NUMBERS(stream, "stepNumbers", step, &steps.list, step->step);
-    WRITE_NUMBERS(stream, "stepSamples", step, &steps.list, step->count.samples);
-
-    while (steps.list.count > 0 &&
-           extra_weight(profile, &steps.list.items[steps.list.count - 1]) == 0)
-        steps.list.count--;
-    WRITE_LIST(stream, "stepExtras", step, &steps.list,
-               buffer_printf(&stream->buffer, "%" PRId64, extra_weight(profile, step)));
+    while (marks.count > 0 && extra_weight(page, &marks.items[marks.count - 1]) == 0)
+        marks.count--;
+    WRITE_LIST(stream, "extras", mark, &marks,
+               buffer_printf(&stream->buffer, "%" PRId64, extra_weight(page, mark)));
+    buffer_printf(&stream->buffer, "\"count\":%zu},\n", page->marks[kind].count);
     return 0;
 }
 
 static int write_side(const HtmlSide *side, CallTree *tree, OutputStream *stream)
 {
-    const Profile *profile = side->profile;
-    AUTO_VEC U32Vec leaves = {0};
-    TRY(call_tree_add(tree, profile, &leaves));
-    uint32_t step_seconds = seconds_at(profile, profile->end_ns) / TIMELINE_STEPS_MAX + 1;
+    const Profile *profile = &side->merge->profile;
+    CLEANUP(page_rows_deinit) PageRows page = {0};
+    TRY(page_rows_build(profile, tree, &page));
 
     buffer_append_byte(&stream->buffer, '{');
-    TRY(write_header(profile, stream));
-    TRY(write_rows(profile, &leaves, stream));
-    TRY(write_step_counts(profile, step_seconds, stream));
+    TRY(write_header(profile, &page, stream));
+    TRY(write_rows(&page, stream));
+    for (MarkKind kind = 0; kind < MARK_KINDS; kind++)
+        TRY(write_marks(&page, kind, stream));
     buffer_printf(&stream->buffer,
                   "\"startMs\":%" PRIu64 ",\"endMs\":%" PRIu64 ",\"stepSeconds\":%" PRIu32
-                  ",\"factor\":%.17g}",
-                  profile->start_ns / NS_PER_MS, profile->end_ns / NS_PER_MS, step_seconds,
+                  ",\"thinned\":%s,\"lacksFunctions\":%s,\"factor\":%.17g}",
+                  profile->start_ns / NS_PER_MS, profile->end_ns / NS_PER_MS, page.step_seconds,
+                  side->merge->thinned ? "true" : "false",
+                  side->merge->lacks_functions ? "true" : "false",
                   isfinite(side->factor) ? side->factor : 0);
     return 0;
 }
 
-static int write_page(const HtmlSide *sides, size_t count, const char *event, const char *per,
-                      OutputStream *stream)
+/* `out_tree_bytes` holds only for a stream that keeps everything in its buffer. */
+static int write_page(const HtmlPage *page, OutputStream *stream, size_t *out_tree_bytes)
 {
     CLEANUP(call_tree_deinit) CallTree tree = {0};
-    tree.identity = count > 1 ? TREE_BY_SOURCE : TREE_BY_MODULE;
+    tree.identity = page->side_count > 1 ? TREE_BY_SOURCE : TREE_BY_MODULE;
 
     buffer_append_text(&stream->buffer, PAGE_BEFORE_DATA "{\"sides\":[");
-    for (size_t i = 0; i < count; i++) {
-        TRY(write_side(&sides[i], &tree, stream));
-        buffer_append_text(&stream->buffer, i + 1 < count ? "," : "],\n");
+    for (size_t i = 0; i < page->side_count; i++) {
+        TRY(write_side(&page->sides[i], &tree, stream));
+        buffer_append_text(&stream->buffer, i + 1 < page->side_count ? "," : "],\n");
     }
+    size_t before_tree = stream->buffer.size;
     TRY(write_tree(&tree, stream));
+    *out_tree_bytes = stream->buffer.size - before_tree;
     buffer_append_text(&stream->buffer, "\"event\":");
-    put_text(&stream->buffer, event);
+    put_text(&stream->buffer, page->event ?: "");
     buffer_append_text(&stream->buffer, ",\"per\":");
-    put_text(&stream->buffer, per);
+    put_text(&stream->buffer, page->per ?: "");
     buffer_append_text(&stream->buffer, "}" PAGE_AFTER_DATA);
     return output_stream_drain(stream);
 }
 
-int html_write(const Profile *profile, OutputStream *stream)
+/* The larger side gives way first. Returns as bounded_merge_shrink() does. */
+static int shrink(const HtmlPage *page, size_t page_bytes, size_t tree_bytes)
 {
-    return write_page(&(HtmlSide){profile, 1}, 1, "", "", stream);
+    BoundedMerge *first = page->sides[0].merge, *last = page->sides[page->side_count - 1].merge;
+    bool first_is_larger = first->profile.entries.count > last->profile.entries.count;
+    return bounded_merge_shrink(first_is_larger ? first : last, page_bytes, tree_bytes)
+               ?: bounded_merge_shrink(first_is_larger ? last : first, page_bytes, tree_bytes);
 }
 
-int html_write_difference(const HtmlDifference *difference, OutputStream *stream)
+int html_write(const HtmlPage *page, OutputStream *stream, Error *error)
 {
-    HtmlSide sides[] = {difference->before, difference->after};
-    return write_page(sides, ARRAY_LEN(sides), difference->event ?: "", difference->per, stream);
+    for (size_t i = 0; i < page->side_count; i++)
+        TRY(bounded_merge_finish(page->sides[i].merge));
+    uint64_t max_bytes = page->sides[0].merge->page_max_bytes;
+    size_t tree_bytes = 0;
+    if (max_bytes == 0)
+        return write_page(page, stream, &tree_bytes);
+
+    for (;;) {
+        CLEANUP(output_stream_deinit) OutputStream draft = {0};
+        TRY(write_page(page, &draft, &tree_bytes));
+        size_t size = draft.buffer.size;
+        if (size <= max_bytes) {
+            buffer_append(&stream->buffer, draft.buffer.data, size);
+            return output_stream_drain(stream);
+        }
+        if (TRY(shrink(page, size, tree_bytes)) == 0)
+            return ERROR(error, -EFBIG,
+                         "its hosts and programs alone take %s; raise --max-size, or select less",
+                         units_format_size(size).text);
+    }
 }

@@ -22,6 +22,7 @@ page_header = custom_target(
 )
 
 formats_sources = files(
+  'bounded-merge.c',
   'call-tree.c',
   'csv.c',
   'display-name.c',
@@ -29,10 +30,12 @@ formats_sources = files(
   'html.c',
   'opreport-cells.c',
   'opreport.c',
+  'page-rows.c',
   'pprof.c',
+  'rare-functions.c',
   'redact.c',
 )
-formats_needs = [xml_dep, protobuf_dep]
+formats_needs = [xml_dep, steps_dep, protobuf_dep]
 formats_dep = declare_dependency(
   link_with: static_library(
     'formats',

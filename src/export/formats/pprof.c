@@ -253,8 +253,10 @@ static int gather_labels(Writer *writer, const ProfileEntry *entry)
     TRY(add_label(writer, "comm", program_name(profile, process)));
     TRY(add_label(writer, "cgroup", profile_text(profile, entry->key.cgroup)));
     TRY(add_label(writer, "thread", profile_text(profile, thread->name)));
-    TRY(add_number_label(writer, "pid", process->pid));
-    TRY(add_number_label(writer, "tid", thread->tid));
+    if (process->merged == 0) {
+        TRY(add_number_label(writer, "pid", process->pid));
+        TRY(add_number_label(writer, "tid", thread->tid));
+    }
     if (entry->key.cpu != CPU_ANY)
         TRY(add_number_label(writer, "cpu", entry->key.cpu));
     if (profile->stacks.items[entry->key.stack].truncated)

@@ -79,7 +79,9 @@ static int copy_header(Redaction *redaction)
 {
     VEC_FOREACH (old, &redaction->from->sources) {
         Source source = {.reduced = old->reduced, .start_ns = old->start_ns, .end_ns = old->end_ns};
-        source.host = TRY(host_alias(redaction, old->host));
+        source.step_seconds = old->step_seconds;
+        source.peak_ns = old->peak_ns;
+        source.host = old->host ? TRY(host_alias(redaction, old->host)) : 0;
         source.kernel = TRY(keep(redaction, old->kernel));
         source.arch = TRY(keep(redaction, old->arch));
         source.cpus_without_counter = TRY(keep(redaction, old->cpus_without_counter));
@@ -153,6 +155,7 @@ static int copy_stack(Redaction *redaction, const Stack *old)
 static int copy_process(Redaction *redaction, const Process *old)
 {
     Process process = {.source = old->source, .pid = old->pid, .started_ns = old->started_ns};
+    process.merged = old->merged;
     process.name = TRY(keep_name(redaction, old->name));
     process.exe = TRY(keep_base(redaction, old->exe));
     return profile_add_process(redaction->to, &process);
@@ -199,4 +202,10 @@ int redact_profile(const Profile *from, Profile *to)
         TRY(VEC_PUSH(&to->buckets, bucket));
     }
     return 0;
+}
+
+int redact_in_place(Profile *profile)
+{
+    CLEANUP(profile_deinit) Profile original = TAKE(*profile);
+    return redact_profile(&original, profile);
 }

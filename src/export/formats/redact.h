@@ -9,3 +9,6 @@
  * -ENOMEM.
  */
 int redact_profile(const Profile *from, Profile *to);
+
+/* After a failure, the profile can only be freed. */
+int redact_in_place(Profile *profile);

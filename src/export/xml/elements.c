@@ -94,6 +94,16 @@ static int start_section(Reader *reader, Tag *tag)
     return 0;
 }
 
+static void read_step(Tag *tag, Source *source)
+{
+    source->step_seconds = (uint32_t)tag_number_or(tag, "stepSeconds", UINT32_MAX, 0);
+    if (!tag_optional(tag, "peak").data)
+        return;
+    source->peak_ns = tag_time_ns(tag, "peak");
+    if (source->step_seconds == 0 || source->peak_ns % NS_PER_S != 0)
+        tag_reject(tag, "peak", "a whole second of a step");
+}
+
 static int start_source(Reader *reader, Tag *tag)
 {
     Source source = {0};
@@ -104,6 +114,7 @@ static int start_source(Reader *reader, Tag *tag)
     source.arch = optional_text(reader, tag, "arch");
     source.cpus_without_counter = optional_text(reader, tag, "cpusWithoutCounter");
     read_span(tag, &source.start_ns, &source.end_ns);
+    read_step(tag, &source);
     Slice reduced = tag_optional(tag, "reduced");
     if (reduced.data)
         source.reduced = slice_is(reduced, "stacks") ? REDUCED_STACKS : REDUCED_DETAIL;
@@ -319,8 +330,12 @@ static int start_process(Reader *reader, Tag *tag)
     reader->cgroup = optional_text(reader, tag, "cgroup");
     if (tag_optional(tag, "started").data)
         process.started_ns = tag_time_ns(tag, "started");
+    uint32_t merged = (uint32_t)tag_number_or(tag, "merged", UINT32_MAX, 0);
+    if (merged > 0 && process.pid != PID_MERGED)
+        tag_reject(tag, "pid", "2147483647, as that of merged processes is");
     TRY(tag->status);
     reader->process = TRY(profile_add_process(reader->profile, &process));
+    reader->profile->processes.items[reader->process].merged = merged; /* each cgroup repeats it */
     set_scope(reader, (SumScope){SUM_PROCESS, {reader->process, 0, reader->cgroup}});
     return 0;
 }
@@ -401,6 +416,12 @@ static bool parse_second(Slice word, uint64_t *second, uint64_t *samples)
            (!word.data || slice_to_number(word, samples));
 }
 
+/* Takes the next weight off a list, if there is a list. Returns whether it is within `most`. */
+static bool take_weight(Slice *list, uint64_t most, uint64_t *weight)
+{
+    return !list->data || (slice_to_number(slice_take_word(list), weight) && *weight <= most);
+}
+
 /* A second past the end, which a step of the clock can leave, counts as the last. */
 static int read_seconds(Reader *reader, Tag *tag, uint32_t entry, Count count)
 {
@@ -408,6 +429,7 @@ static int read_seconds(Reader *reader, Tag *tag, uint32_t entry, Count count)
     uint64_t last = seconds_last(profile, profile->start_ns, profile->end_ns);
     Count done = {0};
     Slice weights = tag_optional(tag, "atWeights");
+    Slice missed = count.missed > 0 ? tag_optional(tag, "atMissedWeights") : (Slice){0};
     Slice list = tag_optional(tag, "at");
     for (Slice word; (word = slice_take_word(&list)).size > 0;) {
         uint64_t second;
@@ -419,11 +441,12 @@ static int read_seconds(Reader *reader, Tag *tag, uint32_t entry, Count count)
             return ERROR(tag->error, -EBADMSG, "\"at\" holds more samples than its Count");
         TimeBucket bucket = {entry, (uint32_t)MIN(second, last),
                              count_slice(count, done.samples, done.samples + samples)};
-        if (weights.data && (!slice_to_number(slice_take_word(&weights), &bucket.count.weight) ||
-                             bucket.count.weight > count.weight - done.weight))
+        bool fits = take_weight(&weights, count.weight - done.weight, &bucket.count.weight);
+        if (!fits || !take_weight(&missed, count.missed - done.missed, &bucket.count.missed))
             return ERROR(tag->error, -EBADMSG,
-                         "\"atWeights\" must have a number for each second of \"at\", and "
-                         "hold no more weight than its Count");
+                         "\"%s\" must have a number for each second of \"at\", and "
+                         "hold no more weight than its Count",
+                         fits ? "atMissedWeights" : "atWeights");
         count_add(&done, bucket.count);
         TRY(VEC_PUSH(&profile->buckets, bucket));
     }
@@ -432,14 +455,18 @@ static int read_seconds(Reader *reader, Tag *tag, uint32_t entry, Count count)
 
 static int start_stack_count(Reader *reader, Tag *tag)
 {
+    const Profile *profile = reader->profile;
     StatedSum stated = read_count(reader, tag);
+    if (profile->sources.items[profile->processes.items[reader->process].source].step_seconds > 0)
+        stated.count.missed = tag_number_or(tag, "missedWeight", INT64_MAX, 0);
     TRY(tag->status);
     if (stated.count.samples == 0 && stated.count.weight > 0)
         return ERROR(tag->error, -EBADMSG, "a Count has a weight but no samples");
     if (stated.count.samples == 0)
         return 0;
     count_add(&reader->total, stated.count);
-    if (reader->total.samples > INT64_MAX || reader->total.weight > INT64_MAX)
+    if (reader->total.samples > INT64_MAX || reader->total.weight > INT64_MAX ||
+        reader->total.missed > INT64_MAX)
         return ERROR(tag->error, -EFBIG, "its counts add up to more than the limit of 2^63");
 
     EntryKey key = {reader->thread, reader->stack, stated.key.event, stated.key.cpu,

@@ -54,7 +54,7 @@ typedef struct Layout {
     VEC(LocationIds) location_numbers; /* by position in the catalog */
     U32Vec symbol_ids;                 /* likewise */
     size_t series_count;               /* series are numbered by event, then CPU */
-    VEC(TimeBucket) buckets;           /* by entry and second, each pair once; no weights */
+    VEC(TimeBucket) buckets;           /* by entry and second, each pair once */
     U32Vec first_buckets;              /* by entry, its first in `buckets`; then the end */
     KeyedList sort_space;              /* twice the longest list, so that sorting cannot fail */
 } Layout;

@@ -111,7 +111,8 @@ int stated_sums_check(StatedSums *sums, const Profile *profile, Error *error)
     VEC_FOREACH (sum, &sums->list) {
         /* LineNumberList is optional. */
         bool unlisted_line = sum->key.scope.level == SUM_LINE && sum->line == 0;
-        if (!unlisted_line && memcmp(&sum->stated, &sum->of_stacks, sizeof(Count)) != 0)
+        if (!unlisted_line && (sum->stated.samples != sum->of_stacks.samples ||
+                               sum->stated.weight != sum->of_stacks.weight))
             return report_mismatch(profile, sum, error);
     }
     return 0;

@@ -125,6 +125,9 @@ static void write_source(Writer *writer, uint32_t position)
     write_time(writer, "end", source->end_ns);
     xml_optional_attribute(out, "reduced", reductions[source->reduced]);
     write_optional_text(writer, "cpusWithoutCounter", source->cpus_without_counter);
+    xml_optional_number(out, "stepSeconds", source->step_seconds);
+    if (source->peak_ns > 0)
+        write_time(writer, "peak", source->peak_ns);
     VEC_FOREACH (label, &writer->profile->labels) {
         if (label->source != position)
             continue;
@@ -357,10 +360,16 @@ static bool has_even_weights(const Layout *layout, uint32_t first, uint32_t end,
     return true;
 }
 
+/* The entry's first bucket in the layout, followed by its end. */
+static const uint32_t *bucket_range(const Writer *writer, const ProfileEntry *entry)
+{
+    return &writer->layout.first_buckets.items[entry - writer->profile->entries.items];
+}
+
 static void write_seconds(Writer *writer, const ProfileEntry *entry)
 {
     const Layout *layout = &writer->layout;
-    const uint32_t *first = &layout->first_buckets.items[entry - writer->profile->entries.items];
+    const uint32_t *first = bucket_range(writer, entry);
     if (first[1] - first[0] > XML_SECONDS_MAX)
         return;
     for (uint32_t i = first[0]; i < first[1]; i++) {
@@ -379,6 +388,23 @@ static void write_seconds(Writer *writer, const ProfileEntry *entry)
     write_list(writer, "atWeights");
 }
 
+/* Outside a step, a reader works these out from the Losses. */
+static void write_missed(Writer *writer, const ProfileEntry *entry)
+{
+    const Profile *profile = writer->profile;
+    if (entry->count.missed == 0 ||
+        profile->sources.items[profile_source_of(profile, entry)].step_seconds == 0)
+        return;
+    xml_number(writer->out, "missedWeight", entry->count.missed);
+
+    const uint32_t *first = bucket_range(writer, entry);
+    if (first[1] - first[0] > XML_SECONDS_WITH_WEIGHTS_MAX)
+        return;
+    for (uint32_t i = first[0]; i < first[1]; i++)
+        add_to_list(writer, i == first[0] ? "" : " ", writer->layout.buckets.items[i].count.missed);
+    write_list(writer, "atMissedWeights");
+}
+
 static void write_stack(Writer *writer, Rows rows)
 {
     const Stack *stack = &writer->profile->stacks.items[rows.items->field[ROW_STACK]];
@@ -393,6 +419,7 @@ static void write_stack(Writer *writer, Rows rows)
     VEC_FOREACH (row, &rows) {
         start_count(writer->out, row->entry);
         write_seconds(writer, row->entry);
+        write_missed(writer, row->entry);
         xml_end(writer->out);
     }
     xml_end(writer->out);
@@ -424,6 +451,7 @@ static void write_process(Writer *writer, Rows rows)
     xml_start_on_new_line(writer->out, "Process");
     xml_number(writer->out, "source", process->source);
     xml_number(writer->out, "pid", process->pid);
+    xml_optional_number(writer->out, "merged", process->merged);
     if (process->started_ns > 0)
         write_time(writer, "started", process->started_ns);
     write_text(writer, "name", process->name);

@@ -2,8 +2,8 @@
 
 #include <sys/stat.h>
 
-#include "common/profile/merge.h"
 #include "export/formats/display-name.h"
+#include "query/selection/pieces.h"
 
 enum { FILES_FOR_SCATTER = 4 }; /* fewer files are more likely phases of a run than repeats */
 
@@ -14,13 +14,7 @@ typedef struct SideReader {
     Side side;
     ReadObserver *observer;
     double seconds; /* in the open batch */
-    Merge merge;
 } SideReader;
-
-static void side_reader_deinit(SideReader *reader)
-{
-    merge_deinit(&reader->merge);
-}
 
 static bool same_run(const Run *a, const Run *b)
 {
@@ -53,7 +47,7 @@ void diff_deinit(Diff *diff)
     VEC_DEINIT(&diff->partial_runs);
     for (Side side = BEFORE; side < SIDES; side++) {
         coverage_deinit(&diff->coverages[side]);
-        profile_deinit(&diff->merged[side]);
+        bounded_merge_deinit(&diff->merged[side]);
     }
 }
 
@@ -75,7 +69,7 @@ static int add_profile(void *context, UNUSED const char *path, Profile *profile)
     reader->seconds += (double)coverage_sampled_ns(profile) / NS_PER_S;
     if (files_are_batches(reader) && reader->seconds > 0)
         TRY(batches_close(&diff->comparison.batches[reader->side], TAKE(reader->seconds)));
-    return diff->request->keep_profiles ? merge_add(&reader->merge, profile) : 0;
+    return diff->request->keep_profiles ? pieces_add(&diff->merged[reader->side], profile) : 0;
 }
 
 /* A span is meant to leave out other files, but a file or folder is one run as a whole. */
@@ -122,8 +116,8 @@ static int read_side(Diff *diff, Side side, ReadObserver *observer, Error *error
 {
     const char *name = side_name(side);
     TRY(unmatched_begin(&diff->coverages[side].unmatched, &diff->request->selection));
-    CLEANUP(side_reader_deinit)
-    SideReader reader = {diff, side, observer, .merge.profile = &diff->merged[side]};
+    diff->merged[side].page_max_bytes = diff->request->page_max_bytes;
+    SideReader reader = {.diff = diff, .side = side, .observer = observer};
     VEC_FOREACH (run, &diff->request->runs[side]) {
         int r = read_run(&reader, run, error);
         if (r < 0)

@@ -1,6 +1,7 @@
 /* Reads the runs of two sides, compares them, and judges the result against a limit. */
 #pragma once
 
+#include "export/formats/bounded-merge.h"
 #include "query/analysis/comparison.h"
 #include "query/analysis/gate.h"
 #include "query/selection/read.h"
@@ -27,6 +28,7 @@ typedef struct DiffRequest {
     bool has_gate;
     double gate_percent; /* the gate fails at a larger rise, as a share of the total before */
     bool keep_profiles;
+    uint64_t page_max_bytes; /* of the page that they are kept for, or 0 */
 } DiffRequest;
 
 /* A run whose work is taken as done, though only a part of its time was counted. */
@@ -47,7 +49,7 @@ typedef struct Diff {
     Gate gate;
     VEC(PartialRun) partial_runs;
     Coverage coverages[SIDES];
-    Profile merged[SIDES]; /* with `keep_profiles` */
+    BoundedMerge merged[SIDES]; /* with `keep_profiles` */
 } Diff;
 
 void diff_deinit(Diff *diff);

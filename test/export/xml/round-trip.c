@@ -2,10 +2,12 @@
 #include <sys/mman.h>
 
 #include "common/profile/function-name.h"
+#include "common/profile/merge.h"
 #include "export/stream/input.h"
 #include "export/xml/random-profile.h"
 #include "export/xml/reader.h"
 #include "export/xml/writer.h"
+#include "history/steps/coarsen.h"
 
 static void expect_round_trip(const Profile *profile, bool gzip)
 {
@@ -24,6 +26,71 @@ START_TEST(any_profile_is_written_valid_and_read_back_the_same)
         random_profile(&random, 0, sizes[i / 2], &profile);
         expect_round_trip(&profile, i % 2);
     }
+}
+END_TEST
+
+enum { STEPS = 5, WINDOWS_IN_STEP = 3, STEP_STACKS = 30 };
+
+/* Each of its windows lost samples in every second. */
+static void random_step(Random *random, uint64_t number, Profile *step)
+{
+    CLEANUP(coarsener_freep) Coarsener *coarsener = NULL;
+    OK(coarsener_new(WINDOWS_IN_STEP * RANDOM_SECONDS, STEP_STACKS, &coarsener));
+    for (uint64_t i = 0; i < WINDOWS_IN_STEP; i++) {
+        CLEANUP(profile_deinit) Profile window = {0};
+        random_profile(random, number * WINDOWS_IN_STEP + i, 100, &window);
+        for (uint32_t second = 0; second < RANDOM_SECONDS; second++)
+            OK(profile_add_loss(&window, &(Loss){.key.second = second, .weight = 500}));
+        OK(coarsener_add(coarsener, &window));
+    }
+    OK(coarsener_finish(coarsener, step));
+}
+
+/* What profile_digest() leaves out, and only steps have. */
+typedef struct StepTotals {
+    uint64_t step_seconds, peaks_ns, merged, missed, missed_in_peaks, thinned;
+} StepTotals;
+
+static StepTotals step_totals(const Profile *profile)
+{
+    StepTotals totals = {0};
+    VEC_FOREACH (source, &profile->sources) {
+        totals.step_seconds += source->step_seconds;
+        totals.peaks_ns += source->peak_ns;
+    }
+    VEC_FOREACH (process, &profile->processes)
+        totals.merged += process->merged;
+    VEC_FOREACH (entry, &profile->entries) {
+        totals.missed += entry->count.missed * entry->count.samples;
+        totals.thinned +=
+            profile_stack_is_thinned(profile, &profile->stacks.items[entry->key.stack]);
+    }
+    VEC_FOREACH (bucket, &profile->buckets)
+        totals.missed_in_peaks += bucket->count.missed * bucket->second;
+    return totals;
+}
+
+START_TEST(steps_are_written_valid_and_read_back_the_same)
+{
+    Random random = random_seeded();
+    CLEANUP(profile_deinit) Profile span = {0};
+    CLEANUP(merge_deinit) Merge merge = {.profile = &span};
+    for (uint64_t i = 0; i <= STEPS; i++) {
+        CLEANUP(profile_deinit) Profile part = {0};
+        if (i < STEPS)
+            random_step(&random, i, &part);
+        else
+            random_profile(&random, i * WINDOWS_IN_STEP, 100, &part);
+        OK(merge_add(&merge, &part));
+    }
+    AUTO_CLOSE int fd = write_valid(&span, false);
+    CLEANUP(profile_deinit) Profile read = {0};
+    OK(xml_read(fd, &read, NULL));
+
+    StepTotals before = step_totals(&span), after = step_totals(&read);
+    ck_assert_uint_eq(read.sources.count, STEPS + 1);
+    ck_assert(before.peaks_ns && before.merged && before.missed_in_peaks && before.thinned);
+    ck_assert_mem_eq(&before, &after, sizeof(before));
 }
 END_TEST
 
@@ -76,5 +143,6 @@ START_TEST(a_clone_has_the_stem_of_its_function)
 }
 END_TEST
 
-UNIT_TESTS(any_profile_is_written_valid_and_read_back_the_same, a_full_disk_is_reported,
+UNIT_TESTS(any_profile_is_written_valid_and_read_back_the_same,
+           steps_are_written_valid_and_read_back_the_same, a_full_disk_is_reported,
            output_that_outgrows_memory_is_streamed, a_clone_has_the_stem_of_its_function)

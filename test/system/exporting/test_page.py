@@ -9,11 +9,12 @@ from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.support.select import Select
 
 import harness
-from exporting import browser, made
+from exporting import browser, long, made
 from exporting.made import SHOP, Samples
 from querying import documents, timed
 
 ROW_PIXELS = 19
+SMALL_BYTES = 120_000
 
 
 @pytest.fixture(scope="module")
@@ -33,6 +34,13 @@ def show(driver, work):
     yield open_page
     assert driver.get_log("browser") == []
     assert driver.execute_script("return performance.getEntriesByType('resource')") == []
+
+
+@pytest.fixture(scope="module")
+def minutes(tmp_path_factory):
+    """A folder that makes a page of several times SMALL_BYTES, and its functions' own samples."""
+    folder = tmp_path_factory.mktemp("minutes")
+    return folder, long.minutes(folder)
 
 
 @pytest.fixture
@@ -57,6 +65,13 @@ class Page:
             "return [...arguments[0].rows].map(row => [...row.cells].map(c => c.textContent))",
             self.find("tbody"))
         return {row[-2]: row[:-2] for row in rows}
+
+    def own_samples(self):
+        """By function, of the last side, for made.py's cpu-clock."""
+        weights = self.driver.execute_script(
+            "const side = page.view.sides.at(-1);"
+            "return side.tree.names.map((name, i) => [name, side.functionOwn[i]]);")
+        return {name: weight / 20e6 for name, weight in weights if weight > 0}
 
     def sort_by(self, column):
         self.find(f"th:nth-child({column})").click()
@@ -129,6 +144,61 @@ def test_a_stall_is_named_and_estimated_as_in_the_report(show, work):
         assert seconds == pytest.approx(float(number) / (1000 if unit == "ms" else 1), rel=0.01)
         assert f"in {stall} s that lost most samples is not known" in summary
         assert figures in summary
+
+
+def test_a_step_is_level_but_for_its_busiest_second(show, work):
+    page = show("export", long.step(work), "-o")
+    summary = page.text("#summary")
+    assert "in steps of up to 10 min, 0.7% lack middle frames" in summary
+    assert "thinned to fit" not in summary and "not on the timeline" not in summary
+    drawn = page.driver.execute_script("return [...page.view.sides[0].timeline]")
+    assert [rate / 1e9 for rate in drawn] == pytest.approx([0.5] * 300 + [2] + [0.5] * 299)
+
+    page.point("#timelines canvas", 300.5 / 600, 40).click().perform()
+    assert "03:05:00 – 03:05:01" in page.text("#subject")
+    assert "2.000 cores" in page.text("#summary") and "cuts a step" not in page.text("#summary")
+    page.drag(0.1, 0.3)
+    assert "0.500 cores" in page.text("#summary") and "cuts a step" in page.text("#summary")
+
+
+@pytest.mark.parametrize("merged", [False, True])
+def test_a_thinned_page_fits_says_so_and_keeps_totals_and_the_spike(show, work, minutes, merged):
+    source, own = minutes
+    if merged:
+        harness.perfsnap("export", source, "-o", work / "all.xml")
+        source = work / "all.xml"
+    whole = harness.perfsnap("export", source, "-o", work / "whole.html")
+    assert (work / "whole.html").stat().st_size > 3 * SMALL_BYTES and "thinned" not in whole.stderr
+    small = harness.perfsnap("export", source, "--max-size", SMALL_BYTES, "-o", work / "small.html")
+    assert "the page is thinned" in small.stderr
+
+    page = show("export", source, "--max-size", SMALL_BYTES, "-o")
+    assert (work / "page.html").stat().st_size <= SMALL_BYTES
+    assert "thinned to fit the page, in steps of up to" in page.text("#summary")
+    assert page.own_samples() == pytest.approx(own)
+
+    share = (long.SPIKE_MINUTE * 60 + 30.5) / (long.MINUTES * 60)
+    page.point("#timelines canvas", share, 40).click().perform()
+    assert "03:29:30 – 03:29:31" in page.text("#subject")
+    page.sort_by(3)
+    assert page.table()["rotate"][3] == "10 s"
+
+
+def test_the_rarest_functions_give_way_where_their_names_would_fill_the_page(show, work):
+    rows = [Samples(["main", f"f{n}_{'x' * 200}"], 1 + (n == 0)) for n in range(1000)]
+    page = show("export", made.snapshot(work, rows), "--max-size", SMALL_BYTES, "-o")
+    assert (work / "page.html").stat().st_size <= SMALL_BYTES
+    assert "the rarest functions count as [thinned]" in page.text("#summary")
+    own = page.own_samples()
+    assert (sum(own.values()), own[rows[0].path[-1].name]) == (1001, 2)
+
+
+def test_a_difference_is_thinned_too(show, work, minutes):
+    folder, own = minutes
+    page = show("diff", made.snapshot(work, SHOP), folder, "--max-size", SMALL_BYTES, "--html")
+    assert (work / "page.html").stat().st_size <= SMALL_BYTES
+    assert "thinned to fit the page" in page.text("#summary").partition("after:")[2]
+    assert page.own_samples() == pytest.approx({name: n / 2400 for name, n in own.items()})
 
 
 def test_the_table_counts_recursion_once_and_sorts(shop):

@@ -1,7 +1,9 @@
 /* perfsnap diff */
+#include "cli/options/page-size.h"
 #include "cli/options/selection.h"
 #include "cli/options/verb.h"
 #include "cli/output/coverage.h"
+#include "cli/output/page.h"
 #include "cli/output/progress.h"
 #include "cli/output/unmatched.h"
 #include "cli/verbs/diff/view.h"
@@ -19,7 +21,7 @@ typedef struct Arguments {
     VEC(double) work[SIDES];
     DiffView view;
     const char *html_path;
-    bool has_limit, json;
+    bool has_limit, has_max_size, json;
 } Arguments;
 
 static void arguments_deinit(Arguments *arguments)
@@ -105,6 +107,9 @@ static int take_option(Arguments *arguments, int option, char **argv)
         arguments->html_path = optarg;
         request->keep_profiles = true;
         break;
+    case 'M':
+        arguments->has_max_size = true;
+        return page_size_take(argv[0], optarg, &request->page_max_bytes);
     case 'j':
         arguments->json = true;
         break;
@@ -218,15 +223,19 @@ static int run(int argc, char **argv)
         {"all", no_argument, NULL, 'l'},
         {"idle", no_argument, NULL, 'i'},
         {"html", required_argument, NULL, 'H'},
+        {"max-size", required_argument, NULL, 'M'},
         {"limit", required_argument, NULL, 'n'},
         {"json", no_argument, NULL, 'j'},
         SELECTION_OPTIONS,
         {0},
     };
     CLEANUP(arguments_deinit)
-    Arguments arguments = {.request.selection = {.without_idle = true, .one_event = true}};
+    Arguments arguments = {.request = {.selection = {.without_idle = true, .one_event = true},
+                                       .page_max_bytes = HTML_DEFAULT_MAX_BYTES}};
     for (int option; (option = getopt_long(argc, argv, ":n:", options, NULL)) != -1;)
         TRY_STATUS(take_option(&arguments, option, argv));
+    if (arguments.has_max_size && !arguments.html_path)
+        return verb_usage_error(argv[0], "--max-size is the size of the page, and needs --html");
     TRY_STATUS(take_words(&arguments, argc, argv));
     TRY_STATUS(assign_work(&arguments, argv));
     for (Side side = BEFORE; side < SIDES; side++)
@@ -258,6 +267,7 @@ const Verb diff_verb = {
         "  --all                 list what is within noise too\n"
         "  --idle                include the idle loop\n"
         "  --html FILE           also write a page with a coloured flame graph\n"
+        "  --max-size SIZE       thin the page to this size, or none (default: 10 MB)\n"
         "  -n, --limit N         show N rows, or all for 0 (default: 15, and all in JSON)\n"
         "  --json                print JSON\n"
         "\n" SELECTION_HELP "\n"

@@ -5,10 +5,10 @@
 #include "cli/output/coverage.h"
 #include "cli/output/file.h"
 #include "cli/output/json.h"
+#include "cli/output/page.h"
 #include "cli/output/table.h"
 #include "common/base/clock.h"
 #include "common/base/units.h"
-#include "export/formats/html.h"
 
 enum { PATH_STEPS_SHOWN = 6, MODULES_SHOWN = 3 };
 
@@ -422,21 +422,18 @@ int diff_print_json(const DiffView *view)
     return output_json(object);
 }
 
-int diff_write_page(const Diff *diff, const char *path, Error *error)
+int diff_write_page(Diff *diff, const char *path, Error *error)
 {
-    const Batches *batches = diff->comparison.batches;
-    HtmlDifference difference = {
-        .before = {&diff->merged[BEFORE], 1 / batches[BEFORE].exposure},
-        .after = {&diff->merged[AFTER], 1 / batches[AFTER].exposure},
+    HtmlPage page = {
+        .side_count = SIDES,
         .event = diff->event.items[0],
         .per = exposure_name(diff->request->per),
     };
+    for (Side side = BEFORE; side < SIDES; side++)
+        page.sides[side] =
+            (HtmlSide){&diff->merged[side], 1 / diff->comparison.batches[side].exposure};
     CLEANUP(output_file_deinit) OutputFile file = OUTPUT_FILE_INIT;
     TRY(output_file_open(&file, path, 0666, error));
-    CLEANUP(output_stream_deinit) OutputStream stream = {0};
-    output_stream_open(&stream, file.fd, compression_for_path(path));
-    int r = html_write_difference(&difference, &stream);
-    if (r >= 0)
-        r = output_stream_finish(&stream);
-    return r < 0 ? ERROR(error, r, "cannot write %s: %m", path) : output_file_commit(&file, error);
+    TRY(page_write(&page, file.fd, path, error));
+    return output_file_commit(&file, error);
 }

@@ -14,4 +14,4 @@ int diff_print_text(const DiffView *view);
 int diff_print_json(const DiffView *view);
 
 /* The request must have had `keep_profiles`. */
-int diff_write_page(const Diff *diff, const char *path, Error *error);
+int diff_write_page(Diff *diff, const char *path, Error *error);

@@ -13,27 +13,40 @@
  */
 
 /**
- * A row counts the samples of one event, process and call path. A step count says that some of a
- * row's samples fell in one step of the timeline. Steps count from the whole second of `startMs`.
+ * A row counts the samples of one event, process and call path. Marks say when they fell. The steps
+ * of the timeline count from the whole second of `startMs`.
  * @typedef {object} SideData
  * @property {number} startMs
  * @property {number} endMs
  * @property {number} stepSeconds
  * @property {number} factor
+ * @property {boolean} thinned Whether it gave up detail to fit the page.
+ * @property {boolean} lacksFunctions Whether its rarest innermost functions were given up too.
  * @property {SourceData[]} sources
  * @property {{name: string, clock: boolean, lost: number, stalledMs: number}[]} events
- * @property {[string, number, number][]} processes Program, pid and source.
+ * @property {[string, number, number][]} processes Program, pid and source. The pid is -1 where
+ *   several were merged.
  * @property {number[]} rowNodes
  * @property {number[]} rowEvents
  * @property {number[]} rowProcesses
  * @property {number[]} rowSamples
  * @property {number[]} rowWeights
- * @property {number[]} rowMissed The weight that sampling missed. It is empty if none was.
- * @property {number[]} stepRowGaps Each step count's row, less that of the one before.
- * @property {number[]} stepNumbers
- * @property {number[]} stepSamples
- * @property {number[]} stepExtras Each step count's sampled and missed weight, less its even share
- *   of the row's sampled weight. Zeros at the end are left out.
+ * @property {number[]} rowMissed The weight that sampling missed. Zeros at the end are left out.
+ * @property {Marks} timed Each position is a step of the timeline.
+ * @property {Marks} peak Each position is a coarse source, in whose busiest second they fell.
+ * @property {Marks} even Each position is a coarse source, over whose other time they are spread.
+ */
+
+/**
+ * A mark says that some of a row's samples fell at one position.
+ * @typedef {object} Marks
+ * @property {number} count
+ * @property {number[]} rowGaps Each mark's row, less that of the one before.
+ * @property {number[]} positions
+ * @property {number[]} samples
+ * @property {number[]} estimated The numbers of the marks that have missed weight, in order.
+ * @property {number[]} extras Each mark's sampled and missed weight, less its even share of the
+ *   row's sampled weight. Zeros at the end are left out.
  */
 
 /**
@@ -42,12 +55,16 @@
  * @property {number} startMs
  * @property {number} endMs
  * @property {boolean} reduced
+ * @property {number} [stepSeconds] Only in a coarse source.
+ * @property {number} [peakMs] The start of a coarse source's busiest second, or 0.
  * @property {string} cpusWithoutCounter
  * @property {number[]} events Those that it sampled.
  */
 
 /** FunctionKind in call-tree.h. */
-const Kind = { user: 0, inlined: 1, kernel: 2, jit: 3, unnamed: 4, program: 5, truncated: 6 };
+const Kind = {
+  user: 0, inlined: 1, kernel: 2, jit: 3, unnamed: 4, program: 5, truncated: 6, thinned: 7,
+};
 
 /** The call paths of all sides. Node 0 is a root above those of the data, and has no function. */
 class CallTree {

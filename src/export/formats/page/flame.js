@@ -23,6 +23,7 @@ const KIND_STYLES = [
   ["no name", 25, 14, 76],
   ["program", 225, 16, 82],
   ["callers unknown", 0, 0, 88],
+  ["frames left out", 0, 0, 88],
 ];
 
 /** @typedef {{frame: Frame | null, parent: Box | null, x: number, width: number}} Box */

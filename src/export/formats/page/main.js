@@ -29,7 +29,8 @@ function processChoices(view) {
       if (weights[process] === 0) return;
       const { host } = data.sources[source];
       const entry = programs.get(program) || { weight: 0, processes: new Map() };
-      const label = `\u2003${program} ${pid}${severalHosts ? ` on ${host}` : ""}`;
+      const where = severalHosts && host ? ` on ${host}` : "";
+      const label = `\u2003${program} ${pid < 0 ? "(merged processes)" : pid}${where}`;
       const [known] = entry.processes.get(label) || [0];
       entry.weight += weights[process];
       entry.processes.set(label, [known + weights[process], { program, pid, host }]);
@@ -49,7 +50,28 @@ function processChoices(view) {
 
 /** @param {View} view */
 function hostsOf(view) {
-  return [...new Set(view.sides.flatMap((side) => side.data.sources.map(({ host }) => host)))];
+  const hosts = view.sides.flatMap((side) => side.data.sources.map(({ host }) => host));
+  return [...new Set(hosts)].filter(Boolean);
+}
+
+/**
+ * What a side lacks because it is thinned or coarse.
+ * @param {Side} side
+ */
+function describeThinning(side) {
+  const [start, end] = side.boundsOf(side.span);
+  const stepSeconds = side.data.sources
+    .filter(({ startMs, endMs }) => startMs < end && endMs > start)
+    .reduce((most, source) => Math.max(most, source.stepSeconds || 0), 0);
+  const thinned = side.totalOf(Uint8Array.from(side.tree.kinds, (k) => Number(k === Kind.thinned)));
+  return [
+    side.data.thinned && "thinned to fit the page",
+    side.data.lacksFunctions && "the rarest functions count as [thinned]",
+    stepSeconds > 0 && `in steps of up to ${formatSeconds(stepSeconds)}`,
+    side.apportioned && "estimated where the span cuts a step",
+    thinned > 0 &&
+      `${formatPercent(thinned, side.total)} lack middle frames, so Total is a lower bound`,
+  ];
 }
 
 /**
@@ -73,6 +95,7 @@ function describeSamples(side) {
     ...new Set(side.data.sources.map(
       ({ host, cpusWithoutCounter: cpus }) => cpus && `CPU ${cpus} of ${host} had no counter`)),
     side.data.sources.some((source) => source.reduced) && "detail was cut at the memory cap",
+    ...describeThinning(side),
   ].filter(Boolean).join(", ");
 }
 
@@ -238,7 +261,7 @@ class Page {
 
   draw() {
     const { sides, zoom, picked, found } = this.view;
-    const peaks = sides.map((side) => Math.max(...side.timeline));
+    const peaks = sides.map((side) => side.highest);
     for (const timeline of this.timelines) {
       timeline.highest = Math.max(...peaks);
       timeline.draw();

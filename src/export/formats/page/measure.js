@@ -5,6 +5,10 @@
 
 /** @typedef {{program: string, pid?: number, host?: string}} ProcessChoice */
 /** @typedef {{from: number, to: number}} Span Steps of the timeline, without `to`. */
+/** @typedef {{from: number, to: number, rate: number}} Peak A busiest second, as a Span. */
+/**
+ * @typedef {(row: number, samples: number, weight: number, estimated: boolean) => void} RowVisitor
+ */
 
 /** A few samples in a sliver of a second would make a false peak. `report` has the same bound. */
 const SAMPLED_MIN_SECONDS = 0.5;
@@ -35,7 +39,7 @@ class Side {
     this.covered = joinSources([]);
     const spanned = Math.ceil((data.endMs - this.originMs) / this.stepMs);
     const stepCount =
-      data.stepNumbers.reduce((most, step) => Math.max(most, step + 1), spanned || 1);
+      data.timed.positions.reduce((most, step) => Math.max(most, step + 1), spanned || 1);
 
     /** @type {Span | null} */
     this.span = null;
@@ -43,6 +47,10 @@ class Side {
     this.sampleWeights = new Float64Array(data.rowNodes.length);
     /** The weight of each step, per sampled second. */
     this.timeline = new Float64Array(stepCount);
+    /** @type {Map<number, Peak>} The busiest second in each step where coarse sources have one. */
+    this.peaks = new Map();
+    /** Whether the span cuts a coarse source, and so gets a share of its samples. */
+    this.apportioned = false;
     this.untimed = 0;
     this.lost = 0;
     this.stalledSeconds = 0;
@@ -58,7 +66,7 @@ class Side {
   /** @param {number} step */
   timeAt(step) {
     const { startMs, endMs } = this.data;
-    return Math.max(Math.min(this.originMs + step * this.stepMs, endMs), startMs);
+    return Math.max(Math.min(this.originMs + Math.round(step * this.stepMs), endMs), startMs);
   }
 
   /** @param {Span | null} span @returns {[number, number]} */
@@ -67,25 +75,113 @@ class Side {
     return [this.timeAt(span.from), this.timeAt(span.to)];
   }
 
-  /**
-   * The seconds of a span that were sampled.
-   * @param {Span | null} span
-   */
-  secondsIn(span) {
-    const [from, to] = this.boundsOf(span);
+  /** @param {number} ms */
+  stepsBefore(ms) {
+    return (ms - this.originMs) / this.stepMs;
+  }
+
+  /** The sampled seconds between two times. @param {number} from @param {number} to */
+  secondsBetween(from, to) {
     const overlaps = this.covered.map(([start, end]) => Math.min(end, to) - Math.max(start, from));
     return overlaps.reduce((sum, ms) => sum + Math.max(ms, 0), 0) / 1000;
   }
 
-  /** @param {(row: number, step: number, samples: number, weight: number) => void} visit */
-  forEachChosenMark(visit) {
-    const { stepRowGaps, stepNumbers, stepSamples, stepExtras } = this.data;
-    for (let i = 0, row = 0; i < stepNumbers.length; i++) {
-      row += stepRowGaps[i];
+  /** @param {Span | null} span */
+  secondsIn(span) {
+    return this.secondsBetween(...this.boundsOf(span));
+  }
+
+  /**
+   * The seconds of a span over which a coarse source's even marks are spread.
+   * @param {SourceData} source
+   * @param {Span | null} span
+   */
+  evenSeconds({ startMs, endMs, peakMs = 0 }, span) {
+    const bounds = this.boundsOf(span);
+    const [from, to] = [Math.max(bounds[0], startMs), Math.min(bounds[1], endMs)];
+    const ofPeak = this.secondsBetween(Math.max(from, peakMs), Math.min(to, peakMs + 1000));
+    return this.secondsBetween(from, to) - ofPeak;
+  }
+
+  /**
+   * The share of a coarse source's even marks that falls in a span.
+   * @param {SourceData} source
+   * @param {Span} span
+   */
+  evenShare(source, span) {
+    const [from, to] = this.boundsOf(span);
+    if (source.endMs <= from || source.startMs >= to) return 0;
+    const whole = this.evenSeconds(source, null);
+    return whole > 0 ? this.evenSeconds(source, span) / whole : 1;
+  }
+
+  /**
+   * 1 if a coarse source's busiest second is in a span, and else 0.
+   * @param {SourceData} source
+   * @param {Span} span
+   */
+  peakShare({ startMs, peakMs = 0 }, span) {
+    const [from, to] = this.boundsOf(span);
+    const ms = Math.max(startMs, peakMs);
+    return Number(ms >= from && ms < to);
+  }
+
+  /**
+   * @param {Marks} marks
+   * @param {(row: number, position: number, samples: number, weight: number,
+   *   isEstimate: boolean) => void} visit
+   */
+  forEachChosenMark({ count, rowGaps, positions, samples, estimated, extras }, visit) {
+    for (let i = 0, row = 0, estimates = 0; i < count; i++) {
+      row += rowGaps[i];
+      const isEstimate = estimates < estimated.length && estimated[estimates] === i;
+      if (isEstimate) estimates++;
       if (this.sampleWeights[row] === 0) continue;
-      const weight = stepSamples[i] * this.sampleWeights[row] + (stepExtras[i] || 0);
-      visit(row, stepNumbers[i], stepSamples[i], weight);
+      const weight = samples[i] * this.sampleWeights[row] + (extras[i] || 0);
+      visit(row, positions[i], samples[i], weight, isEstimate);
     }
+  }
+
+  /**
+   * The chosen weight at each position. Its samples no longer count as untimed.
+   * @param {Marks} marks
+   * @param {number} size
+   */
+  takeWeights(marks, size) {
+    const weights = new Float64Array(size);
+    this.forEachChosenMark(marks, (row, position, samples, weight) => {
+      weights[position] += weight;
+      this.untimed -= samples;
+    });
+    return weights;
+  }
+
+  /** Adds the coarse sources' weight to that of the timeline, and finds their peaks. */
+  addCoarseSources() {
+    const { sources } = this.data;
+    const even = this.takeWeights(this.data.even, sources.length);
+    const peak = this.takeWeights(this.data.peak, sources.length);
+    this.peaks.clear();
+    sources.forEach((source, i) => {
+      const end = even[i] > 0 ? this.stepsBefore(source.endMs) : 0;
+      for (let step = Math.floor(this.stepsBefore(source.startMs)); step < end; step++) {
+        this.timeline[step] += even[i] * this.evenShare(source, { from: step, to: step + 1 });
+      }
+      if (peak[i] === 0 || !source.peakMs) return;
+      const [from, to] = [source.peakMs, source.peakMs + 1000].map((ms) => this.stepsBefore(ms));
+      const [second, step] = [{ from, to }, Math.floor(from)];
+      this.timeline[step] += peak[i];
+      const weight = sources.reduce((sum, other, j) => sum +
+        peak[j] * this.peakShare(other, second) + even[j] * this.evenShare(other, second), 0);
+      const rate = weight / Math.max(this.secondsIn(second), SAMPLED_MIN_SECONDS);
+      const known = this.peaks.get(step);
+      if (!known || rate > known.rate) this.peaks.set(step, { ...second, rate });
+    });
+  }
+
+  /** The highest rate of a step or of a busiest second. */
+  get highest() {
+    return Math.max(...this.timeline, ...[...this.peaks.values()].map(({ rate }) => rate));
   }
 
   /**
@@ -110,14 +206,28 @@ class Side {
       this.sampleWeights[row] = chosen ? rowWeights[row] / rowSamples[row] : 0;
       if (this.sampleWeights[row] > 0) this.untimed += rowSamples[row];
     }
-    this.timeline.fill(0);
-    this.forEachChosenMark((row, step, samples, weight) => {
-      this.timeline[step] += weight;
-      this.untimed -= samples;
-    });
+    this.timeline = this.takeWeights(this.data.timed, this.timeline.length);
+    this.addCoarseSources();
     this.timeline.forEach((weight, step) => {
       const seconds = weight && this.secondsIn({ from: step, to: step + 1 });
       this.timeline[step] = weight / Math.max(seconds, SAMPLED_MIN_SECONDS);
+    });
+  }
+
+  /** @param {Span} span @param {RowVisitor} visit */
+  forEachMarkIn(span, visit) {
+    const { sources, timed, even, peak } = this.data;
+    this.forEachChosenMark(timed, (row, step, samples, weight, isEstimate) => {
+      if (step >= span.from && step < span.to) visit(row, samples, weight, isEstimate);
+    });
+    this.forEachChosenMark(peak, (row, source, samples, weight, isEstimate) => {
+      if (this.peakShare(sources[source], span) > 0) visit(row, samples, weight, isEstimate);
+    });
+    const shares = sources.map((source) => (source.stepSeconds ? this.evenShare(source, span) : 0));
+    this.forEachChosenMark(even, (row, source, samples, weight, isEstimate) => {
+      const share = shares[source];
+      if (share > 0) visit(row, samples * share, weight * share, isEstimate);
+      if (share > 0 && share < 1) this.apportioned = true;
     });
   }
 
@@ -133,21 +243,20 @@ class Side {
 
     let counted = 0;
     this.estimated = false;
-    /** @param {number} row @param {number} samples @param {number} weight */
-    const add = (row, samples, weight) => {
+    /** @type {RowVisitor} */
+    const add = (row, samples, weight, isEstimate) => {
       nodeOwn[rowNodes[row] + 1] += weight * factor;
-      if (rowMissed[row] > 0 && weight > samples * sampleWeights[row]) this.estimated = true;
+      if (isEstimate) this.estimated = true;
       counted += samples;
     };
     nodeOwn.fill(0);
+    this.apportioned = false;
     if (span) {
-      this.forEachChosenMark((row, step, samples, weight) => {
-        if (step >= span.from && step < span.to) add(row, samples, weight);
-      });
+      this.forEachMarkIn(span, add);
     } else {
       for (let row = 0; row < rowNodes.length; row++) {
         if (sampleWeights[row] === 0) continue;
-        add(row, rowSamples[row], rowWeights[row] + (rowMissed[row] || 0));
+        add(row, rowSamples[row], rowWeights[row] + (rowMissed[row] || 0), rowMissed[row] > 0);
       }
     }
     this.samples = counted;

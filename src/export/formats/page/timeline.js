@@ -1,4 +1,5 @@
-// One side's load over time. Dragging chooses a span, and a click drops it.
+// One side's load over time. Dragging chooses a span, and a click drops it. Where time is coarse,
+// a line rises to each busiest second, and a click on that chooses it.
 /* global formatClock, formatSpan, hideTip, prepareCanvas, showTip, themeColour */
 /* exported Timeline */
 "use strict";
@@ -6,6 +7,7 @@
 const TIMELINE_TOP = 20;
 const TIMELINE_AXIS = 18;
 const DRAG_PIXELS = 3;
+const PEAK_REACH_PIXELS = 3;
 /** The rest of the page follows a drag when it pauses, so that dragging never stutters. */
 const DRAG_PAUSE_MS = 80;
 const TICK_PIXELS = 110;
@@ -60,6 +62,16 @@ class Timeline {
     return peak;
   }
 
+  /**
+   * The highest of the coarse sources' busiest seconds near a pixel.
+   * @param {number} x
+   */
+  busiestSecondAt(x) {
+    const [first, last] = [-1, 1].map((way) => this.stepAt(x + way * PEAK_REACH_PIXELS));
+    const near = [...this.side.peaks].filter(([step]) => step >= first && step <= last);
+    return near.map(([, peak]) => peak).sort((a, b) => b.rate - a.rate)[0] || null;
+  }
+
   /** @param {PointerEvent} event */
   press(event) {
     if (event.button !== 0) return;
@@ -82,12 +94,19 @@ class Timeline {
       const step = this.peakAt(event.offsetX);
       const sampled = side.secondsIn({ from: step, to: step + 1 }) > 0;
       const load = sampled ? this.view.formatRate(side.timeline[step]) : "not sampled";
-      showTip(event, [formatClock(side.timeAt(step)).join(" "), load]);
+      const lines = [formatClock(side.timeAt(step)).join(" "), load];
+      const peak = this.busiestSecondAt(event.offsetX);
+      if (peak) {
+        const [, time] = formatClock(side.timeAt(peak.from));
+        lines.push(`busiest second, ${time}: ${this.view.formatRate(peak.rate)}`);
+      }
+      showTip(event, lines);
     }
   }
 
   release() {
-    if (this.drag && !this.drag.moved) this.side.span = null;
+    const { drag, side } = this;
+    if (drag && !drag.moved) side.span = side.span ? null : this.busiestSecondAt(drag.x);
     this.drag = null;
     clearTimeout(this.pauseTimer);
     this.onSpan();
@@ -103,6 +122,7 @@ class Timeline {
       context.fillRect(x, TIMELINE_TOP, this.xAt(end) - x, base - TIMELINE_TOP);
     }
     this.drawBars(context, base, this.highest);
+    this.drawPeaks(context, base);
     this.drawSpan(context, base);
     this.drawAxis(context, base);
     this.drawCaptions(context);
@@ -121,6 +141,14 @@ class Timeline {
       context.fillRect(x, base - height, 1, height);
     }
     context.globalAlpha = 1;
+  }
+
+  /** @param {CanvasRenderingContext2D} context @param {number} base */
+  drawPeaks(context, base) {
+    for (const { from, rate } of this.side.peaks.values()) {
+      const height = (rate / this.highest) * (base - TIMELINE_TOP);
+      context.fillRect(Math.floor(this.xAt(this.side.timeAt(from))), base - height, 1, height);
+    }
   }
 
   /** @param {CanvasRenderingContext2D} context @param {number} base */
@@ -155,7 +183,7 @@ class Timeline {
 
   /** @param {CanvasRenderingContext2D} context */
   drawCaptions(context) {
-    const peak = `${this.title}peak ${this.view.formatRate(Math.max(...this.side.timeline))}`;
+    const peak = `${this.title}peak ${this.view.formatRate(this.side.highest)}`;
     const hint = this.side.span ? "click to see all again" : "drag to choose a span";
     context.fillText(peak, 0, 8);
     if (context.measureText(`${peak}    ${hint}`).width > this.width) return;

@@ -1,0 +1,249 @@
+#include "export/formats/bounded-merge.h"
+
+#include "common/base/clock.h"
+#include "export/formats/rare-functions.h"
+#include "export/formats/redact.h"
+#include "history/steps/coarsen.h"
+#include "history/steps/peak.h"
+#include "history/steps/thin.h"
+
+enum {
+    HELD_PER_PAGE_BYTE = 12, /* profiles that take more memory than this seldom fit the page */
+    PAGE_BYTES_PER_STEP_STACK = 2000,
+    PAGE_BYTES_PER_STACK = 400,   /* with fewer stacks than that allows, time gives way first */
+    STACK_BYTES_SPREAD = 8,       /* times as much, where stacks are deep and their names long */
+    PAGE_PARTS_FOR_FUNCTIONS = 3, /* the innermost functions' names get one of them */
+    STEPS_MIN = 24,               /* with fewer steps, pids and hosts give way first */
+};
+
+void bounded_merge_deinit(BoundedMerge *merge)
+{
+    VEC_FOREACH (part, &merge->parts)
+        profile_deinit(part);
+    VEC_DEINIT(&merge->parts);
+    merge_deinit(&merge->merge);
+    profile_deinit(&merge->profile);
+}
+
+/* The factors allow for the indexes, and a symbol's for its name. */
+static size_t estimate_bytes(const Profile *profile)
+{
+    return profile->entries.count * (sizeof(ProfileEntry) + 32) +
+           profile->buckets.count * sizeof(TimeBucket) + profile->frames.count * sizeof(uint32_t) +
+           profile->catalog.locations.count * (sizeof(Location) + 32) +
+           profile->catalog.symbols.count * (sizeof(Symbol) + 128) + profile->catalog.code_bytes +
+           16 * KIB;
+}
+
+/* Each divides the next, so that steps nest. */
+static uint32_t next_step_seconds(uint32_t seconds)
+{
+    static const uint32_t lengths[] = {60, 120, 600, 1200, 3600, 7200, 21600, 43200, 86400};
+    for (size_t i = 0; i < ARRAY_LEN(lengths); i++)
+        if (lengths[i] > seconds)
+            return lengths[i];
+    return 2 * seconds;
+}
+
+/* The length of a profile's longest step, or 0. */
+static uint32_t longest_step_seconds(const Profile *profile)
+{
+    uint32_t seconds = 0;
+    VEC_FOREACH (source, &profile->sources)
+        seconds = MAX(seconds, source->step_seconds);
+    return seconds;
+}
+
+/* The shortest step, from `seconds` on, that describes a profile. A window may overhang it. */
+static uint32_t fitting_step_seconds(const Profile *profile, uint32_t seconds)
+{
+    seconds = MAX(seconds, longest_step_seconds(profile));
+    VEC_FOREACH (source, &profile->sources)
+        while ((source->end_ns - source->start_ns) / NS_PER_S > seconds + seconds / 2ULL &&
+               seconds <= UINT32_MAX / 2)
+            seconds = next_step_seconds(seconds);
+    return seconds;
+}
+
+/* A selection has shared out a window's losses, and the coarsener would do so again. */
+static void forget_missed(Profile *profile)
+{
+    VEC_FOREACH (entry, &profile->entries)
+        if (profile->sources.items[profile_source_of(profile, entry)].step_seconds == 0)
+            entry->count.missed = 0;
+}
+
+/* Replaces the first of the parts with the step of them all, and empties the others. */
+static int make_step(const BoundedMerge *merge, Profile *parts, size_t count)
+{
+    uint32_t seconds = merge->step_seconds;
+    for (size_t i = 0; i < count; i++)
+        seconds = fitting_step_seconds(&parts[i], seconds);
+    CLEANUP(coarsener_freep) Coarsener *coarsener = NULL;
+    TRY(coarsener_new(seconds, merge->page_max_bytes / PAGE_BYTES_PER_STEP_STACK, &coarsener));
+    for (size_t i = 0; i < count; i++) {
+        CLEANUP(profile_deinit) Profile part = TAKE(parts[i]);
+        forget_missed(&part);
+        TRY(coarsener_add(coarsener, &part));
+    }
+    return coarsener_finish(coarsener, &parts[0]);
+}
+
+/*
+ * Makes each program's processes look alike, for the next merge to join. Those of several sources
+ * move to one more, which spans the step, has no host and sampled nothing itself.
+ */
+static int mark_programs(Profile *step)
+{
+    if (step->sources.count > 1) {
+        Source all = {.start_ns = step->start_ns,
+                      .end_ns = step->end_ns,
+                      .step_seconds = longest_step_seconds(step)};
+        TRY(VEC_PUSH(&step->sources, all));
+    }
+    VEC_FOREACH (process, &step->processes) {
+        if (process->pid != 0) /* by which the idle loop is known */
+            *process = process_merged(process);
+        process->source = (uint32_t)step->sources.count - 1;
+    }
+    return 0;
+}
+
+static bool has_programs_only(const Profile *step)
+{
+    VEC_FOREACH (process, &step->processes)
+        if ((process->pid != 0 && process->merged == 0) ||
+            process->source != step->processes.items[0].source)
+            return false;
+    return true;
+}
+
+static int coarsen_step(const BoundedMerge *merge, Profile *parts, size_t count)
+{
+    if (count > 1 || longest_step_seconds(parts) < merge->step_seconds)
+        TRY(make_step(merge, parts, count));
+    if (!merge->programs_only || has_programs_only(parts))
+        return 0;
+    TRY(mark_programs(parts));
+    return make_step(merge, parts, 1);
+}
+
+static int compare_starts(const void *left, const void *right)
+{
+    const Profile *a = left, *b = right;
+    return COMPARE(a->start_ns, b->start_ns);
+}
+
+/* Leaves one part for each step. */
+static int coarsen_parts(BoundedMerge *merge)
+{
+    VEC_SORT(&merge->parts, compare_starts);
+    Profile *parts = merge->parts.items;
+    uint64_t step_ns = merge->step_seconds * NS_PER_S;
+    size_t kept = 0;
+    merge->held_bytes = 0;
+    for (size_t first = 0, end = 0; first < merge->parts.count; first = end) {
+        while (end < merge->parts.count &&
+               parts[end].start_ns / step_ns == parts[first].start_ns / step_ns)
+            end++;
+        TRY(coarsen_step(merge, &parts[first], end - first));
+        Profile step = TAKE(parts[first]);
+        merge->held_bytes += estimate_bytes(&step);
+        parts[kept++] = step;
+    }
+    merge->parts.count = kept;
+    return 0;
+}
+
+/* Returns 1, or 0 if the parts are as coarse as they can be, or -ENOMEM. */
+static int coarsen_further(BoundedMerge *merge)
+{
+    if (merge->step_seconds > 0 && merge->parts.count <= STEPS_MIN && !merge->programs_only)
+        merge->programs_only = true;
+    else if (merge->step_seconds == 0 ||
+             (merge->parts.count > 1 && merge->step_seconds <= UINT32_MAX / 2))
+        merge->step_seconds = next_step_seconds(merge->step_seconds);
+    else
+        return 0;
+    merge->thinned = true;
+    TRY(coarsen_parts(merge));
+    return 1;
+}
+
+int bounded_merge_add(BoundedMerge *merge, Profile *profile)
+{
+    merge->merge.profile = &merge->profile;
+    if (merge->page_max_bytes == 0)
+        return merge_add(&merge->merge, profile);
+
+    TRY(VEC_PUSH(&merge->parts, *profile));
+    merge->held_bytes += estimate_bytes(profile);
+    *profile = (Profile){0};
+    if (merge->held_bytes / HELD_PER_PAGE_BYTE <= merge->page_max_bytes)
+        return 0;
+
+    /* A quarter is left free, so that this is seldom done. */
+    if (merge->step_seconds > 0)
+        TRY(coarsen_parts(merge));
+    while (merge->held_bytes / (HELD_PER_PAGE_BYTE * 3 / 4) > merge->page_max_bytes)
+        if (TRY(coarsen_further(merge)) == 0)
+            break;
+    return 0;
+}
+
+static int merge_parts(BoundedMerge *merge)
+{
+    profile_deinit(&merge->profile);
+    merge_deinit(&merge->merge);
+    if (merge->step_seconds > 0)
+        TRY(coarsen_parts(merge));
+    VEC_FOREACH (part, &merge->parts)
+        TRY(merge_add(&merge->merge, part));
+    return 0;
+}
+
+int bounded_merge_finish(BoundedMerge *merge)
+{
+    if (merge->page_max_bytes > 0)
+        TRY(merge_parts(merge));
+    merge->stacks_max = merge->profile.stacks.count;
+    merge->functions_max_bytes = merge->page_max_bytes / PAGE_PARTS_FOR_FUNCTIONS;
+    merge->lacks_functions = false;
+    return merge->redact ? redact_in_place(&merge->profile) : 0;
+}
+
+static int thin_result(BoundedMerge *merge, size_t stacks_max)
+{
+    merge->lacks_functions |= TRY(rare_functions_drop(&merge->profile, merge->functions_max_bytes));
+    AUTO_VEC U32Vec spared = {0};
+    size_t spared_max = MIN(PEAK_STACKS * merge->parts.count, stacks_max / 4);
+    TRY(peak_list_stacks(&merge->profile, spared_max, &spared));
+    TRY(profile_thin(&merge->profile, stacks_max, &spared));
+    merge->stacks_max = stacks_max;
+    merge->thinned = true;
+    return 1;
+}
+
+int bounded_merge_shrink(BoundedMerge *merge, size_t page_bytes, size_t tree_bytes)
+{
+    /* Only a part of a page is stacks, so they must shrink by more than the page. */
+    double share = (double)merge->page_max_bytes / (double)page_bytes;
+    size_t stacks = (size_t)((double)merge->stacks_max * MIN(share * share, 0.8));
+    size_t stacks_min = merge->page_max_bytes / PAGE_BYTES_PER_STACK;
+    if (tree_bytes > merge->page_max_bytes / 2)
+        stacks_min /= STACK_BYTES_SPREAD;
+    if (merge->stacks_max > stacks_min)
+        return thin_result(merge, MAX(stacks, stacks_min));
+
+    if (TRY(coarsen_further(merge)) > 0)
+        return bounded_merge_finish(merge) ?: 1;
+    if (merge->functions_max_bytes == 0)
+        return 0;
+    merge->functions_max_bytes /= 2;
+    return thin_result(merge, merge->stacks_max / 2);
+}
+
+uint32_t bounded_merge_step_seconds(const BoundedMerge *merge)
+{
+    return merge->step_seconds > 0 ? longest_step_seconds(&merge->profile) : 0;
+}

@@ -1,0 +1,54 @@
+"""The history's steps in each format."""
+
+import gzip
+import xml.etree.ElementTree as ElementTree
+
+import pytest
+
+import harness
+from exporting import long
+from exporting.test_export import export, folded, pprof, table
+from querying import documents
+
+
+@pytest.mark.parametrize("words", [[], ["--redact"]])
+def test_a_step_stays_one_in_valid_xml(work, words):
+    harness.perfsnap("export", long.step(work), *words, "-o", work / "out.xml.gz")
+    assert harness.Snapshot(work / "out.xml.gz").total() == 27055
+    root = ElementTree.fromstring(gzip.decompress((work / "out.xml.gz").read_bytes()))
+    source = root.find("SampleInfo/Source")
+    assert (source.get("stepSeconds"), source.get("peak")) == ("600", "2026-03-01T03:05:00.000Z")
+    assert [process.get("merged") for process in root.iter("Process")] == [None, "40"]
+
+    total = documents.ask_json("report", work / "out.xml.gz")["total"]
+    assert total["cpu_seconds"] == pytest.approx(301.5)
+
+
+def test_merged_processes_have_no_pid_and_thinned_frames_show(work):
+    path = long.step(work)
+    assert folded(path) == {"app;main;scan": 26955, "cc;main;[thinned];parse": 100}
+    assert [(row["program"], row["pid"], row["tid"], row["samples"]) for row in table(path)] == [
+        ("app", "812", "812", "26955"), ("cc", "", "", "100")]
+    assert sorted("pid" in sample.labels for sample in pprof(path).samples) == [False, True]
+    assert 'name="parse"' in export("opreport", path).stdout
+
+
+@pytest.mark.parametrize("old, new, message", [
+    ('stepSeconds="600"', "", "not a whole second of a step"),
+    ('pid="2147483647"', 'pid="7"', "as that of merged processes is"),
+    ('atMissedWeights="1', 'atMissedWeights="2', '"atMissedWeights" must have'),
+])
+def test_a_step_that_contradicts_itself_is_refused(work, old, new, message):
+    path = long.step(work)
+    path.write_text(path.read_text().replace(old, new))
+    assert message in export("csv", path, status=1).stderr
+
+
+@pytest.mark.parametrize("words, message", [
+    (["export", "-o", "p.html", "--max-size", "5K"], "at least 100"),
+    (["export", "-o", "p.html", "--max-size", "large"], "--max-size: "),
+    (["export", "-o", "p.csv", "--max-size", "1M"], "html"),
+    (["diff", "a", "b", "--max-size", "1M"], "needs --html"),
+])
+def test_a_size_that_cannot_apply_is_refused(words, message):
+    assert message in harness.perfsnap(*words, status=2).stderr

@@ -1,5 +1,7 @@
 #include "history/store/ageing.h"
 
+#include "common/base/sort.h"
+
 #define NS_PER_HOUR (3600 * NS_PER_S)
 
 /*
@@ -32,15 +34,9 @@ enum {
     STACKS_MAX = 100000,
 };
 
-/* After the clock jumps back, the day being recorded is still the newest. */
-static uint64_t rank(const Inventory *inventory, const InventoryEntry *entry)
+static bool is_older(const InventoryEntry *a, const InventoryEntry *b)
 {
-    return entry->name.day + 1 == inventory->progress.live_day ? UINT64_MAX : entry->name.day;
-}
-
-static bool is_older(const Inventory *inventory, const InventoryEntry *a, const InventoryEntry *b)
-{
-    return !b || rank(inventory, a) < rank(inventory, b);
+    return !b || inventory_rank(a) < inventory_rank(b);
 }
 
 static bool is_sound(const InventoryEntry *entry)
@@ -48,40 +44,83 @@ static bool is_sound(const InventoryEntry *entry)
     return entry->summary.kind == STRETCH_SOUND;
 }
 
-static bool starts_host(const Inventory *inventory, const InventoryEntry *entry)
+/* The time that one stretch covers on its day. */
+typedef struct Cover {
+    uint64_t day, recorded_ns;
+} Cover;
+
+static int compare_covers(const void *left, const void *right)
 {
-    return entry == inventory->entries.items || !text_equal(entry[-1].name.host, entry->name.host);
+    const Cover *a = left, *b = right;
+    return COMPARE(a->day, b->day) ?: COMPARE(b->recorded_ns, a->recorded_ns);
 }
 
-static AgeingTask expire_host(const Inventory *inventory, InventoryEntry *first, uint64_t keep_ns)
-{
-    InventoryEntry *oldest = NULL, *end = inventory->entries.items + inventory->entries.count;
-    uint64_t recorded_ns = 0;
-    for (InventoryEntry *entry = first;
-         entry < end && text_equal(entry->name.host, first->name.host); entry++) {
-        recorded_ns += summary_recorded_ns(&entry->summary);
-        if ((is_sound(entry) || entry->summary.kind == STRETCH_DAMAGED) &&
-            is_older(inventory, entry, oldest))
-            oldest = entry;
-    }
-    if (!oldest || recorded_ns < MAX(keep_ns, 1))
-        return (AgeingTask){0};
+/* The days that have a sound stretch. Each covers as much time as its fullest one. */
+typedef struct Days {
+    uint64_t count, stretches, recorded_ns;
+} Days;
 
-    uint64_t expired_ns = recorded_ns - MAX(keep_ns, 1);
-    if (expired_ns >= summary_recorded_ns(&oldest->summary))
-        return (AgeingTask){.action = AGEING_DELETE, .entry = oldest};
+/* Short of memory it counts none, which erases nothing. */
+static Days count_days(const Inventory *inventory, const InventoryEntry *but_day_of)
+{
+    AUTO_VEC VEC(Cover) covers = {0};
+    VEC_FOREACH (entry, &inventory->entries) {
+        if (!is_sound(entry) || (but_day_of && entry->name.day == but_day_of->name.day))
+            continue;
+        Span span = entry->summary.span;
+        Cover cover = {entry->name.day,
+                       MIN(summary_recorded_ns(&entry->summary), span.end_ns - span.start_ns)};
+        if (VEC_PUSH(&covers, cover) < 0)
+            return (Days){0};
+    }
+    VEC_SORT(&covers, compare_covers);
+    Days days = {.stretches = covers.count};
+    VEC_FOREACH (cover, &covers) {
+        if (cover == covers.items || cover[-1].day != cover->day) {
+            days.count++;
+            days.recorded_ns += cover->recorded_ns;
+        }
+    }
+    return days;
+}
+
+/* On an average day, as hosts come and go. */
+static uint64_t count_hosts(const Inventory *inventory)
+{
+    Days days = count_days(inventory, NULL);
+    return days.count > 0 ? (days.stretches + days.count / 2) / days.count : 1;
+}
+
+static AgeingTask expire(InventoryEntry *entry, uint64_t later_ns, uint64_t keep_ns)
+{
+    if (later_ns >= keep_ns)
+        return (AgeingTask){.action = AGEING_DELETE, .entry = entry};
+    uint64_t own_ns = summary_recorded_ns(&entry->summary);
+    uint64_t expired_ns = own_ns - MIN(own_ns, keep_ns - later_ns);
     uint64_t slack_ns = MIN(keep_ns / SLACK_DIVISOR, NS_PER_HOUR);
-    if (expired_ns < MAX(slack_ns, oldest->summary.oldest_recorded_ns))
+    if (expired_ns == 0 || expired_ns < MAX(slack_ns, entry->summary.oldest_recorded_ns))
         return (AgeingTask){0};
-    return (AgeingTask){.action = AGEING_EXPIRE, .entry = oldest, .expired_ns = expired_ns};
+    return (AgeingTask){.action = AGEING_EXPIRE, .entry = entry, .expired_ns = expired_ns};
+}
+
+static bool can_expire(const InventoryEntry *entry)
+{
+    return is_sound(entry) || entry->summary.kind == STRETCH_DAMAGED;
 }
 
 AgeingTask ageing_for_time(const Inventory *inventory, uint64_t keep_ns)
 {
-    AgeingTask task = {0};
+    const InventoryEntry *oldest = NULL;
     VEC_FOREACH (entry, &inventory->entries)
-        if (!task.action && starts_host(inventory, entry))
-            task = expire_host(inventory, entry, keep_ns);
+        if (can_expire(entry) && is_older(entry, oldest))
+            oldest = entry;
+    AgeingTask task = {0};
+    if (!oldest)
+        return task;
+    uint64_t later_ns = count_days(inventory, oldest).recorded_ns;
+    VEC_FOREACH (entry, &inventory->entries)
+        if (!task.action && can_expire(entry) && !is_older(oldest, entry))
+            task = expire(entry, later_ns, MAX(keep_ns, 1));
     return task;
 }
 
@@ -99,7 +138,7 @@ static Total total_of_kind(const Inventory *inventory, StretchKind kind)
             continue;
         total.bytes += entry->summary.bytes;
         total.count++;
-        if (is_older(inventory, entry, total.oldest))
+        if (is_older(entry, total.oldest))
             total.oldest = entry;
     }
     return total;
@@ -114,7 +153,7 @@ static Total total_of_level(const Inventory *inventory, unsigned level)
             continue;
         total.bytes += own->bytes;
         total.recorded_ns += own->recorded_ns;
-        if (is_older(inventory, entry, total.oldest) ||
+        if (is_older(entry, total.oldest) ||
             (entry->name.day == total.oldest->name.day &&
              own->start_ns < total.oldest->summary.levels[level].start_ns))
             total.oldest = entry;
@@ -122,22 +161,14 @@ static Total total_of_level(const Inventory *inventory, unsigned level)
     return total;
 }
 
-static uint64_t count_hosts(const Inventory *inventory)
-{
-    uint64_t count = 0;
-    VEC_FOREACH (entry, &inventory->entries)
-        count += starts_host(inventory, entry);
-    return MAX(count, 1);
-}
-
 /* Whether coarsening a level's oldest part would take the newest of all with it. */
 static bool reaches_newest(const Inventory *inventory, const InventoryEntry *entry, unsigned level)
 {
     Slot slot = slot_at(level + 1, entry->summary.levels[level].start_ns);
     VEC_FOREACH (other, &inventory->entries)
-        if (is_sound(other) && (rank(inventory, other) > rank(inventory, entry) ||
-                                (other->name.day == entry->name.day &&
-                                 other->summary.newest_start_ns >= slot.span.end_ns)))
+        if (is_sound(other) &&
+            (is_older(entry, other) || (other->name.day == entry->name.day &&
+                                        other->summary.newest_start_ns >= slot.span.end_ns)))
             return false;
     return true;
 }
@@ -193,7 +224,8 @@ AgeingTask ageing_for_size(const Inventory *inventory, uint64_t max_bytes, bool 
             return task;
     }
 
-    InventoryEntry *victim = damaged.oldest ?: sound.oldest;
+    /* The last stretch stays, as the last snapshot does. */
+    InventoryEntry *victim = damaged.oldest ?: sound.count > 1 ? sound.oldest : NULL;
     return is_over && victim ? (AgeingTask){.action = AGEING_DELETE, .entry = victim}
                              : (AgeingTask){0};
 }

@@ -1,6 +1,6 @@
 /*
- * What to coarsen or erase next. As for snapshots, a part's age is the time that the later ones of
- * its host cover, so neither a jump of the clock nor a month switched off erases anything.
+ * What to coarsen or erase next. As for snapshots, a part's age is the time that the later ones
+ * cover, so neither a jump of the clock nor a month switched off erases anything.
  */
 #pragma once
 

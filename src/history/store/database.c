@@ -8,7 +8,7 @@
 #include "history/store/layout.h"
 
 #define APPLICATION_ID 0x70736e70 /* "psnp" */
-#define VERSION 1
+#define VERSION 1 /* raise it with the blobs' too, so that no older writer touches the file */
 
 #define QUOTE(token) #token
 #define TEXT_OF(macro) QUOTE(macro)

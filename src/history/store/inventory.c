@@ -15,9 +15,13 @@
 #define CACHE_MAX_BYTES (256 * MIB)
 
 /* Raise it whenever Summary or Progress changes. */
-enum { CACHE_VERSION = 1 };
+enum { CACHE_VERSION = 2 };
 
-enum { BLOCK_BYTES = 4096 };
+enum {
+    BLOCK_BYTES = 4096,
+    RANKS_PER_DAY = 1 << 20,
+    ERASED_MAX = 256, /* beyond it the earliest is dropped, whose snapshots may then enter again */
+};
 
 void inventory_deinit(Inventory *inventory)
 {
@@ -38,6 +42,8 @@ static int decode(Inventory *inventory, Cursor *cursor)
         cursor_read(&host, entry.name.host, MIN(host.left, (size_t)HOST_NAME_MAX_BYTES));
         entry.name.day = cursor_number(cursor, UINT64_MAX);
         cursor_read(cursor, &entry.summary, sizeof(entry.summary));
+        if (entry.summary.kind == STRETCH_FOREIGN) /* an upgrade or a chown may have ended that */
+            entry.summary.kind = STRETCH_UNREAD;
         TRY(VEC_PUSH(&inventory->entries, entry));
     }
     return cursor_status(cursor);
@@ -115,6 +121,52 @@ void inventory_remove(Inventory *inventory, InventoryEntry *entry)
     memmove(entry, entry + 1, later * sizeof(*entry));
 }
 
+static bool is_erased_beside(const InventoryEntry *entry, const StretchName *name, Span span)
+{
+    Span near = entry->summary.span;
+    return entry->summary.kind == STRETCH_ERASED && text_equal(entry->name.host, name->host) &&
+           span.start_ns < near.end_ns + NS_PER_DAY && near.start_ns < span.end_ns + NS_PER_DAY;
+}
+
+int inventory_note_erased(Inventory *inventory, const StretchName *name, Span span)
+{
+    InventoryEntry *earliest = NULL;
+    size_t count = 0;
+    VEC_FOREACH (entry, &inventory->entries) {
+        if (is_erased_beside(entry, name, span)) {
+            entry->summary.span = span_hull(entry->summary.span, span);
+            return 0;
+        }
+        if (entry->summary.kind == STRETCH_ERASED &&
+            (count++ == 0 || entry->summary.span.end_ns < earliest->summary.span.end_ns))
+            earliest = entry;
+    }
+    if (count >= ERASED_MAX)
+        inventory_remove(inventory, earliest);
+    TRY_ALLOC(inventory_add(inventory, name, STRETCH_ERASED))->summary.span = span;
+    return 0;
+}
+
+void inventory_drop_erased(Inventory *inventory)
+{
+    for (size_t i = inventory->entries.count; i-- > 0;)
+        if (inventory->entries.items[i].summary.kind == STRETCH_ERASED)
+            inventory_remove(inventory, &inventory->entries.items[i]);
+}
+
+uint64_t inventory_rank(const InventoryEntry *entry)
+{
+    return MAX(entry->summary.rank, entry->name.day * RANKS_PER_DAY);
+}
+
+void inventory_rank_newest(Inventory *inventory, const StretchName *name)
+{
+    InventoryEntry *newest = inventory_find(inventory, name);
+    VEC_FOREACH (other, &inventory->entries)
+        if (other->name.day != name->day && inventory_rank(other) >= inventory_rank(newest))
+            newest->summary.rank = inventory_rank(other) + 1;
+}
+
 static uint64_t file_bytes(const char *path, const char *suffix)
 {
     struct stat status = {0};
@@ -128,6 +180,11 @@ static void note_file(Summary *summary, const char *path)
     summary->bytes = file_bytes(path, "") + file_bytes(path, SUFFIX_LOG);
 }
 
+static bool belongs_to_stretch(const HistoryFile *file)
+{
+    return text_equal(file->suffix, SUFFIX_LOG) || text_equal(file->suffix, SUFFIX_LONG);
+}
+
 static int scan_file(Inventory *found, const Inventory *known, const char *folder,
                      const HistoryFile *file)
 {
@@ -138,12 +195,13 @@ static int scan_file(Inventory *found, const Inventory *known, const char *folde
             return VEC_PUSH(&found->entries, *old);
         InventoryEntry *entry = TRY_ALLOC(inventory_add(found, &file->name, STRETCH_UNREAD));
         entry->summary.is_verifying = true;
+        entry->summary.rank = old ? old->summary.rank : 0;
         note_file(&entry->summary, path.text);
     } else if (text_equal(file->suffix, SUFFIX_DAMAGED)) {
         InventoryEntry *entry = TRY_ALLOC(inventory_add(found, &file->name, STRETCH_DAMAGED));
         note_file(&entry->summary, path.text);
     } else if (text_after(file->suffix, SUFFIX_DRAFT) ||
-               (text_equal(file->suffix, SUFFIX_LOG) && !inventory_find(found, &file->name))) {
+               (belongs_to_stretch(file) && !inventory_find(found, &file->name))) {
         unlink(path.text);
     }
     return 0;
@@ -190,6 +248,7 @@ void summary_update(Summary *summary, const char *path, const Contents *contents
     Slot slot;
     *summary = (Summary){
         .kind = STRETCH_SOUND,
+        .rank = summary->rank,
         .next_to_verify = summary->next_to_verify,
         .is_verifying = summary->is_verifying,
         .is_filling = summary->is_filling,
@@ -216,13 +275,16 @@ uint64_t summary_recorded_ns(const Summary *summary)
 
 uint64_t inventory_bytes(const Inventory *inventory)
 {
-    /* The folder and the cache. Each host's folder is a block too. */
-    uint64_t bytes = 2 * BLOCK_BYTES + inventory->entries.count * sizeof(InventoryEntry);
+    uint64_t bytes = 2 * BLOCK_BYTES; /* the folder, and the cache's last block */
+    const char *host = NULL;
     VEC_FOREACH (entry, &inventory->entries) {
-        if (entry->summary.kind != STRETCH_NEWER)
-            bytes += entry->summary.bytes;
-        if (entry == inventory->entries.items || !text_equal(entry[-1].name.host, entry->name.host))
-            bytes += BLOCK_BYTES;
+        bytes += sizeof(entry->summary) + sizeof(entry->name.day) + strlen(entry->name.host);
+        if (entry->summary.kind == STRETCH_FOREIGN || entry->summary.kind == STRETCH_ERASED)
+            continue;
+        bytes += entry->summary.bytes;
+        if (!host || !text_equal(host, entry->name.host))
+            bytes += BLOCK_BYTES; /* its folder */
+        host = entry->name.host;
     }
     return bytes;
 }

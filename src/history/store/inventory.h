@@ -11,9 +11,9 @@
 typedef enum StretchKind {
     STRETCH_UNREAD, /* it is new to the writer, or something else has changed it */
     STRETCH_SOUND,
-    STRETCH_NEWER,   /* from a newer release */
+    STRETCH_FOREIGN, /* from a newer release, or not the writer's to change */
     STRETCH_DAMAGED, /* the file that was set aside */
-    STRETCH_ERASED,  /* no file: the span of all the host's stretches that have aged out */
+    STRETCH_ERASED,  /* no file: the span of neighbouring stretches that have aged out */
 } StretchKind;
 
 /* The windows or steps of one level, and the sums that go when they are coarsened. */
@@ -28,10 +28,12 @@ typedef struct Summary {
     uint64_t state; /* see database_state() */
     uint64_t bytes; /* on the disk */
     Span span;      /* of all the windows that have entered */
+    uint64_t rank;  /* see inventory_rank() */
     uint64_t newest_start_ns;
     uint64_t oldest_recorded_ns; /* of its first part */
     LevelSummary levels[LEVEL_COUNT];
     uint64_t next_to_verify; /* a part's position */
+    bool is_newer;           /* why it is foreign */
     bool is_verifying;
     bool is_filling;       /* its host's last window entered it */
     bool lacks_sums;       /* of any slot */
@@ -45,9 +47,9 @@ typedef struct InventoryEntry {
 
 /* What ageing and verifying remember from one run to the next. */
 typedef struct Progress {
-    uint64_t ceiling_bytes; /* the history's size when the disk last had room */
-    uint64_t live_day;      /* 1 + the day of the last window that entered as it ended */
-    uint64_t verify_credit_bytes, verify_turn;
+    uint64_t ceiling_bytes;      /* the history's size when the disk last had room */
+    uint64_t keep_ns, max_bytes; /* the last limits */
+    uint64_t windows_since_verifying, verify_turn;
 } Progress;
 
 typedef struct Inventory {
@@ -73,10 +75,21 @@ InventoryEntry *inventory_find(const Inventory *inventory, const StretchName *na
 InventoryEntry *inventory_add(Inventory *inventory, const StretchName *name, StretchKind kind);
 void inventory_remove(Inventory *inventory, InventoryEntry *entry);
 
+/* Remembers what has aged out, so that snapshots that outlive it do not enter again. */
+int inventory_note_erased(Inventory *inventory, const StretchName *name, Span span);
+void inventory_drop_erased(Inventory *inventory);
+
+/*
+ * Stretches age in the order of their ranks. That is the order of their days, except that a stretch
+ * that is recorded after the clock jumped back is given a rank above all others.
+ */
+uint64_t inventory_rank(const InventoryEntry *entry);
+void inventory_rank_newest(Inventory *inventory, const StretchName *name);
+
 /* Notes a sound stretch as it is now. */
 void summary_update(Summary *summary, const char *path, const Contents *contents);
 
 uint64_t summary_recorded_ns(const Summary *summary);
 
-/* Of all files but a newer release's. */
+/* Of all files but foreign ones. */
 uint64_t inventory_bytes(const Inventory *inventory);

@@ -13,6 +13,7 @@
 #define SUFFIX_LOG "-wal"         /* SQLite's, while a change is under way or after a crash */
 #define SUFFIX_DRAFT ".new"       /* not in its place yet */
 #define SUFFIX_DAMAGED ".damaged" /* set aside */
+#define SUFFIX_LONG ".long"       /* empty: a window of the stretch reaches past the next day */
 
 enum { HOST_NAME_MAX_BYTES = NAME_MAX };
 

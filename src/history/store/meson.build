@@ -1,11 +1,15 @@
 store_sources = files(
+  'add.c',
   'ageing.c',
   'contents.c',
   'database.c',
+  'forget.c',
   'inventory.c',
   'layout.c',
+  'maintain.c',
   'reader.c',
   'stretch.c',
+  'writer-state.c',
   'writer.c',
 )
 store_needs = [common_dep, encoding_dep, steps_dep, dependency('sqlite3', version: '>= 3.31')]

@@ -26,27 +26,35 @@ void history_reader_free(HistoryReader *reader)
     free(reader);
 }
 
-static int list_stretches(const char *folder, const HistoryQuery *query, HistoryFileList *files,
-                          Error *error)
+static int list_files(const char *folder, const HistoryQuery *query, HistoryFileList *files,
+                      Error *error)
 {
     TRY(layout_check_folder(folder, error));
-    TRY(layout_list(folder, query->wants_host, query->context, files, error));
-    size_t kept = 0;
-    VEC_FOREACH (file, files)
-        if (!file->suffix[0])
-            files->items[kept++] = *file;
-    files->count = kept;
-    return 0;
+    return layout_list(folder, query->wants_host, query->context, files, error);
 }
 
-/* A host's last stretch before the span may have a window that reaches into it. */
+static bool is_stretch(const HistoryFile *file)
+{
+    return !file->suffix[0];
+}
+
+/*
+ * A stretch before the span may have a window that reaches into it, if it is its host's last one
+ * before the span, or is marked as long.
+ */
 static bool may_overlap(const HistoryFileList *files, const HistoryFile *file, Span span)
 {
     if (file->name.day * NS_PER_DAY >= span.end_ns)
         return false;
-    const HistoryFile *next = file + 1;
-    return next == files->items + files->count || !text_equal(next->name.host, file->name.host) ||
-           next->name.day >= span.start_ns / NS_PER_DAY;
+    for (const HistoryFile *next = file + 1; next < files->items + files->count; next++) {
+        if (!text_equal(next->name.host, file->name.host))
+            break;
+        if (next->name.day == file->name.day && text_equal(next->suffix, SUFFIX_LONG))
+            break;
+        if (is_stretch(next))
+            return next->name.day >= span.start_ns / NS_PER_DAY;
+    }
+    return true;
 }
 
 /* Leaves the contents empty if the stretch is skipped, or has just been erased. */
@@ -110,10 +118,10 @@ int history_reader_open(const char *folder, const HistoryQuery *query, HistoryRe
                         Error *error)
 {
     AUTO_VEC HistoryFileList files = {0};
-    TRY(list_stretches(folder, query, &files, error));
+    TRY(list_files(folder, query, &files, error));
     CLEANUP(history_reader_freep) HistoryReader *reader = TRY_ALLOC(calloc(1, sizeof(*reader)));
     VEC_FOREACH (file, &files)
-        if (may_overlap(&files, file, query->span))
+        if (is_stretch(file) && may_overlap(&files, file, query->span))
             TRY(add_stretch(reader, folder, &file->name, query, error));
 
     VEC_SORT(&reader->parts, compare_parts);
@@ -173,8 +181,10 @@ int history_spans(const char *folder, SpanList *spans, Error *error)
 {
     HistoryQuery all = {0};
     AUTO_VEC HistoryFileList files = {0};
-    TRY(list_stretches(folder, &all, &files, error));
+    TRY(list_files(folder, &all, &files, error));
     VEC_FOREACH (file, &files) {
+        if (!is_stretch(file))
+            continue;
         CLEANUP(stretch_deinit) Stretch stretch = {.path = layout_path(folder, &file->name, "")};
         TRY(read_or_skip(&all, &stretch, error));
         VEC_FOREACH (window, &stretch.contents.windows)

@@ -109,10 +109,14 @@ int stretch_add(Stretch *stretch, StoredWindow window, const Buffer *columns, Er
     return commit(stretch, database, error);
 }
 
-static int pack(const Profile *profile, Buffer *blob)
+/* It never gives -EBADMSG, which would have a sound stretch set aside. */
+static int pack(const Stretch *stretch, const Profile *profile, Buffer *blob, Error *error)
 {
     AUTO_BUFFER Buffer columns = {0};
-    TRY(blob_encode(profile, &columns));
+    int r = blob_encode(profile, &columns);
+    if (r < 0)
+        return ERROR(error, r == -EBADMSG ? -EINVAL : r, "cannot merge the profiles in %s: %m",
+                     stretch->path.text);
     return blob_compress(&columns, NULL, blob);
 }
 
@@ -141,7 +145,7 @@ static int make_sums(const Stretch *stretch, const StoredPartList *parts, Buffer
     }
     AUTO_PROFILE Profile whole = {0};
     TRY(sums_finish(sums, &whole));
-    return pack(&whole, blob);
+    return pack(stretch, &whole, blob, error);
 }
 
 static int make_step(const Stretch *stretch, Slot slot, size_t stacks_max, Buffer *blob,
@@ -158,7 +162,7 @@ static int make_step(const Stretch *stretch, Slot slot, size_t stacks_max, Buffe
     }
     AUTO_PROFILE Profile step = {0};
     TRY(coarsener_finish(coarsener, &step));
-    return pack(&step, blob);
+    return pack(stretch, &step, blob, error);
 }
 
 static bool is_sums_of(const StoredPart *part, Slot slot)

@@ -40,8 +40,9 @@ int history_add(HistoryWriter *writer, const Buffer *columns, Error *error);
 int history_add_recorded(HistoryWriter *writer, const Buffer *columns, Error *error);
 
 /*
- * Whether a snapshot has entered, by the host and the whole seconds of its name. It stays so when
- * the window is erased or forgotten.
+ * How many windows have entered with the host and the whole seconds of a snapshot's name. Those
+ * that were erased or forgotten still count. A day that has aged out gives INT_MAX, until
+ * history_maintain() is given larger limits.
  */
 int history_holds(HistoryWriter *writer, const char *host, Span span, Error *error);
 
@@ -55,3 +56,7 @@ int history_maintain(HistoryWriter *writer, const HistoryLimits *limits, Error *
 int history_forget(HistoryWriter *writer, Span span, Span *erased, Error *error);
 
 int history_stats(HistoryWriter *writer, HistoryStats *stats, Error *error);
+
+/* After history_stats(): tells of each stretch that was set aside, or is from a newer release. */
+typedef void HistoryFaultVisitor(void *context, const char *path, uint64_t bytes, bool is_newer);
+void history_visit_faults(const HistoryWriter *writer, HistoryFaultVisitor *visit, void *context);

@@ -8,15 +8,17 @@
 #include "common/base/text.h"
 #include "config.h"
 
+enum { ATTEMPTS_MAX = 8 }; /* a full history coarsens every few minutes, so two nearly always do */
+
 #define VERBS(...) ((const Verb *const[]){__VA_ARGS__, NULL})
 
 static const struct {
     const char *title;
     const Verb *const *verbs;
 } groups[] = {
-    {"Ask the snapshots",
+    {"Ask what was recorded",
      VERBS(&report_verb, &annotate_verb, &diff_verb, &snapshots_verb, &validate_verb)},
-    {"Take snapshots elsewhere", VERBS(&export_verb, &push_verb)},
+    {"Take snapshots elsewhere", VERBS(&export_verb, &push_verb, &import_verb)},
     {"Record, and run the daemon", VERBS(&record_verb, &top_verb, &status_verb, &snapshot_verb,
                                          &pause_verb, &resume_verb, &reload_verb)},
     {"Events and counters",
@@ -115,6 +117,19 @@ static int take_shared_options(int *argc, char **argv, SharedOptions *options)
     return EXIT_SUCCESS;
 }
 
+static int run_verb(const Verb *verb, int argc, char **argv)
+{
+    for (int attempt = 0; attempt < ATTEMPTS_MAX; attempt++) {
+        optind = 0;
+        int status = verb->run(argc, argv);
+        if (status != EXIT_RESTART)
+            return status;
+    }
+    log_error(0, "the history keeps changing while it is read; try again once it is filled, or "
+                 "ask for a shorter span");
+    return EXIT_FAILURE;
+}
+
 static int run(int argc, char **argv)
 {
     opterr = 0;
@@ -138,7 +153,7 @@ static int run(int argc, char **argv)
         fputs(verb->help, stdout);
         return EXIT_SUCCESS;
     }
-    return verb->run(argc - 1, argv + 1);
+    return run_verb(verb, argc - 1, argv + 1);
 }
 
 int main(int argc, char **argv)

@@ -1,5 +1,6 @@
 cli_sources = files(
   'daemon/client.c',
+  'daemon/folders.c',
   'daemon/paths.c',
   'daemon/spools.c',
   'daemon/target.c',
@@ -30,6 +31,7 @@ cli_sources = files(
   'verbs/doctor/system.c',
   'verbs/events.c',
   'verbs/export.c',
+  'verbs/import.c',
   'verbs/manage.c',
   'verbs/push/backlog.c',
   'verbs/push/http.c',

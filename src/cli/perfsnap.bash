@@ -51,6 +51,7 @@ _perfsnap() {
     -p | --pid) _pids && return ;;
     --comm) _pnames && return ;;
     --socket) _filedir && return ;;
+    --history) _filedir -d && return ;;
     esac
 
     if [[ $prev == -* && $verb ]] && choices=$(_perfsnap_choices "$1" "$verb" "$prev") && [[ $choices ]]; then

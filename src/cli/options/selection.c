@@ -1,14 +1,13 @@
 #include "cli/options/selection.h"
 
-#include "cli/daemon/client.h"
-#include "cli/daemon/paths.h"
+#include "cli/daemon/folders.h"
+#include "cli/daemon/spools.h"
 #include "cli/options/verb.h"
 #include "common/base/clock.h"
+#include "common/base/log.h"
 #include "common/base/units.h"
 #include "query/selection/span-text.h"
 #include "query/selection/time-parse.h"
-
-enum { DAEMON_TIMEOUT_S = 5 }; /* a daemon that hangs must not keep anyone from its snapshots */
 
 static int take_time(Selection *selection, const char *text, uint64_t *bound_ns, Error *error)
 {
@@ -39,6 +38,18 @@ static int take_name(TextList *list, const char *text, Error *error)
     return *text ? text_list_add(list, text) : ERROR(error, -EINVAL, "the value is empty");
 }
 
+static int take_history(Selection *selection, const char *folder, Error *error)
+{
+    if (selection->files_only)
+        return ERROR(error, -EINVAL, "this verb works on snapshot files alone");
+    if (!*folder)
+        return ERROR(error, -EINVAL, "the value is empty");
+    if (selection->history_folder.size > 0)
+        return ERROR(error, -EINVAL, "only one history can be read at a time");
+    buffer_append_text(&selection->history_folder, folder);
+    return buffer_status(&selection->history_folder);
+}
+
 static int take_option(Selection *selection, int option, const char *value, Error *error)
 {
     switch (option) {
@@ -58,6 +69,8 @@ static int take_option(Selection *selection, int option, const char *value, Erro
         return take_name(&selection->units, value, error);
     case OPTION_HOST:
         return take_name(&selection->hosts, value, error);
+    case OPTION_HISTORY:
+        return take_history(selection, value, error);
     default:
         if (!strchr(value, '='))
             return ERROR(error, -EINVAL, "\"%s\" is not KEY=VALUE; try \"%s=*\"", value, value);
@@ -80,25 +93,32 @@ int selection_take_option(Selection *selection, int option, char **argv)
     return verb_option_error(option, argv);
 }
 
-/* Asks the daemon or, if it does not say, reads its settings. */
-static int find_daemon_folder(Buffer *out)
+/* Without them the answer ends a little earlier, and its heading shows that. */
+static int fetch_spools(Client *client, Selection *selection)
+{
+    CLEANUP(daemon_spools_deinit) DaemonSpools spools = {0};
+    Error error = {0};
+    int r = daemon_spools_fetch(client, &spools, &error);
+    if (r < 0)
+        log_warning(r, "the window under way is left out: %s", error_text(&error, r));
+    VEC_FOREACH (spool, &spools)
+        TRY(VEC_PUSH(&selection->spools, take_fd(&spool->fd)));
+    return 0;
+}
+
+static int find_daemon_data(Selection *selection)
 {
     CLEANUP(client_deinit) Client client = CLIENT_CLOSED;
-    CLEANUP(reply_deinit) Reply reply = REPLY_EMPTY;
-    client.timeout_s = DAEMON_TIMEOUT_S;
-    if (client_connect(&client, NULL) == 0 && client_ask(&client, "status", &reply, NULL) == 0)
-        buffer_append_text(out, words_text(&reply.values, "snapshots"));
-    if (out->size == 0) {
-        DaemonPaths paths;
-        daemon_paths_read(NULL, &paths);
-        buffer_printf(out, "%s/snapshots", paths.state);
-    }
-    return buffer_status(out);
+    bool answers =
+        TRY(daemon_find_folders(&client, &selection->daemon_folder, &selection->history_folder));
+    if (selection->files_only)
+        buffer_deinit(&selection->history_folder);
+    return answers && !selection->files_only ? fetch_spools(&client, selection) : 0;
 }
 
 int selection_take_paths(Selection *selection, int argc, char **argv)
 {
-    int r = optind == argc ? find_daemon_folder(&selection->daemon_folder) : 0;
+    int r = optind == argc && selection->history_folder.size == 0 ? find_daemon_data(selection) : 0;
     for (int i = optind; i < argc && r >= 0; i++)
         r = text_list_add(&selection->paths, argv[i]);
     return verb_exit_status(r, &(Error){0});

@@ -24,6 +24,7 @@ enum {
     OPTION_UNIT,
     OPTION_HOST,
     OPTION_LABEL,
+    OPTION_HISTORY,
 };
 
 // clang-format off
@@ -36,12 +37,21 @@ enum {
     {"cgroup", required_argument, NULL, OPTION_CGROUP},                                            \
     {"unit", required_argument, NULL, OPTION_UNIT},                                                \
     {"host", required_argument, NULL, OPTION_HOST},                                                \
-    {"label", required_argument, NULL, OPTION_LABEL}
+    {"label", required_argument, NULL, OPTION_LABEL},                                              \
+    {"history", required_argument, NULL, OPTION_HISTORY}
 // clang-format on
 
 #define SELECTION_HELP                                                                             \
     "Selection:\n"                                                                                 \
-    "  FILE|FOLDER...     snapshots to read (default: the daemon's)\n"                             \
+    "  FILE|FOLDER...     snapshots to read (default: all that the daemon has, up to now)\n"       \
+    "  --history DIR      read this history, not the daemon's\n" FILTER_HELP
+
+/* For a verb whose Selection is `files_only`. */
+#define FILE_SELECTION_HELP                                                                        \
+    "Selection:\n"                                                                                 \
+    "  FILE|FOLDER...     snapshots to read (default: the daemon's)\n" FILTER_HELP
+
+#define FILTER_HELP                                                                                \
     "  --since TIME       03:12, yesterday, -15min, \"2 hours ago\", 2026-12-25T03:12:00Z\n"       \
     "  --until TIME       up to, and not including, this second\n"                                 \
     "  --event NAME       only this event\n"                                                       \
@@ -59,5 +69,5 @@ enum {
 /* Takes whatever getopt_long() returned that the verb does not know. */
 int selection_take_option(Selection *selection, int option, char **argv);
 
-/* Takes the words from `optind` on as paths. If there are none, it finds the daemon's folder. */
+/* Takes the words from `optind` on as paths. If there are none, it finds the daemon's data. */
 int selection_take_paths(Selection *selection, int argc, char **argv);

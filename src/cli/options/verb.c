@@ -10,6 +10,8 @@ int verb_exit_status(int code, const Error *error)
 {
     if (code >= 0)
         return EXIT_SUCCESS;
+    if (code == -ERESTART)
+        return EXIT_RESTART;
     log_error(code, "%s", error_text(error, code));
     return EXIT_FAILURE;
 }

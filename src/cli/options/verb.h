@@ -25,7 +25,7 @@ typedef struct Verb {
 } Verb;
 
 extern const Verb report_verb, annotate_verb, diff_verb, snapshots_verb, validate_verb;
-extern const Verb export_verb, push_verb;
+extern const Verb export_verb, push_verb, import_verb;
 extern const Verb record_verb, top_verb, status_verb, snapshot_verb;
 extern const Verb pause_verb, resume_verb, reload_verb;
 extern const Verb events_verb, stat_verb, counters_verb, enable_verb, disable_verb;
@@ -39,7 +39,9 @@ extern const Verb symbolize_verb, doctor_verb;
             return status_;                                                                        \
     } while (0)
 
-/* Prints the failure, if `code` is one, and returns the exit status. */
+enum { EXIT_RESTART = 256 }; /* the verb has answered nothing, and wants to be run again */
+
+/* Prints the failure, if `code` is one, and returns the exit status. -ERESTART is EXIT_RESTART. */
 int verb_exit_status(int code, const Error *error);
 
 /* These print the message and where help is, and return EXIT_USAGE. */

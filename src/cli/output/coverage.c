@@ -15,6 +15,8 @@ static void describe_span(const Coverage *coverage, Buffer *out)
     buffer_printf(out, "Covered: %s (%s), %zu file%s, ", span_text(coverage_span(coverage)).text,
                   units_format_span(coverage_duration_ns(coverage)).text, coverage->files,
                   plural(coverage->files));
+    if (coverage->under_way)
+        buffer_append_text(out, "the window under way, ");
     if (coverage->hosts.count != 1)
         buffer_printf(out, "%zu hosts\n", coverage->hosts.count);
     else
@@ -77,11 +79,11 @@ static void describe_notes(const Coverage *coverage, Buffer *out)
                       units_format_span(coverage->unestimated_ns).text);
     VEC_FOREACH (cpus, &coverage->cpus_without_counter)
         buffer_printf(out, "Note:    CPU %s had no counter; what ran there is left out\n", *cpus);
-    if (coverage->estimated > 0)
+    if (coverage->estimated > coverage->estimated_in_steps)
         buffer_printf(out,
                       "Note:    %" PRIu64 " samples have no second, and were taken in "
                       "proportion to the span\n",
-                      coverage->estimated);
+                      coverage->estimated - coverage->estimated_in_steps);
     if (coverage_overlap_ns(coverage) >= GAP_MIN_NS)
         buffer_printf(out, "Note:    files of one host overlap by %s; what both saw counts twice\n",
                       units_format_span(coverage_overlap_ns(coverage)).text);
@@ -97,10 +99,37 @@ static void describe_notes(const Coverage *coverage, Buffer *out)
                       i + 1 == coverage->other_events.count ? "\n" : "");
 }
 
+static void describe_history(const Coverage *coverage, Buffer *out)
+{
+    if (coverage->step_seconds > 0) {
+        buffer_printf(out,
+                      "Steps:   of up to %s, without seconds, lines, threads or short-lived pids: ",
+                      units_format_span(coverage->step_seconds * NS_PER_S).text);
+        span_list_describe(&coverage->steps, out);
+        buffer_append_byte(out, '\n');
+    }
+    if (coverage->estimated_in_steps > 0)
+        buffer_printf(out,
+                      "Note:    the span cuts a step, so %" PRIu64
+                      " samples are estimated from the whole step\n",
+                      coverage->estimated_in_steps);
+    if (coverage->thinned > 0)
+        buffer_printf(
+            out,
+            "Note:    %.1f%% of the samples have " NAME_THINNED
+            " for their middle frames; cumulative figures and callers may lack that much\n",
+            percent_of(coverage->thinned, coverage->samples));
+    if (coverage->without_code > 0)
+        buffer_printf(out,
+                      "Note:    %zu snapshot%s only in the history, which keeps no machine code\n",
+                      coverage->without_code, coverage->without_code == 1 ? " is" : "s are");
+}
+
 void coverage_describe(const Coverage *coverage, Buffer *out)
 {
     describe_span(coverage, out);
     describe_samples(coverage, out);
+    describe_history(coverage, out);
     describe_notes(coverage, out);
 }
 
@@ -119,7 +148,7 @@ json_t *coverage_to_json(const Coverage *coverage)
     Span span = coverage_span(coverage);
     // clang-format off
     return json_pack("{s:o, s:o, s:f, s:o, s:f, s:I, s:o, s:o, s:I, s:I, s:I, s:I, s:I, s:I, s:b,"
-                     " s:f, s:f, s:f, s:f, s:b, s:f, s:o}",
+                     " s:f, s:f, s:f, s:f, s:b, s:f, s:o, s:I, s:I, s:I, s:b}",
         "start", output_json_time(span.start_ns),
         "end", output_json_time(span.end_ns),
         "seconds", (double)coverage_duration_ns(coverage) / NS_PER_S,
@@ -141,6 +170,10 @@ json_t *coverage_to_json(const Coverage *coverage)
         "unestimated_seconds", (double)coverage->unestimated_ns / NS_PER_S,
         "rates_estimated", coverage->total.missed > 0,
         "scale", scale_of(coverage),
-        "cpus_without_counter", output_json_texts(&coverage->cpus_without_counter));
+        "cpus_without_counter", output_json_texts(&coverage->cpus_without_counter),
+        "step_seconds", (json_int_t)MAX(coverage->step_seconds, 1),
+        "thinned", (json_int_t)coverage->thinned,
+        "without_code", (json_int_t)coverage->without_code,
+        "under_way", coverage->under_way);
     // clang-format on
 }

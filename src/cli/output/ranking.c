@@ -9,6 +9,11 @@ static bool by_cumulative(const Ranking *ranking, const RankingView *view)
     return view->cumulative || ranking->relation != RELATION_NONE;
 }
 
+static bool is_thinned(const RankingView *view)
+{
+    return view->coverage && view->coverage->thinned > 0;
+}
+
 static RankingView view_of_row(const Ranking *ranking, const RankingView *view, uint32_t row)
 {
     RankingView own = *view;
@@ -24,12 +29,12 @@ static void add_columns(const Ranking *ranking, const RankingView *view, Table *
     static const char *const titles[] = {
         [BY_SYMBOL] = "Function", [BY_MODULE] = "Module", [BY_PROCESS] = "Process",
         [BY_THREAD] = "Thread",   [BY_LINE] = "Line",     [BY_CGROUP] = "Cgroup",
-        [BY_CPU] = "CPU",         [BY_HOST] = "Host",
+        [BY_CPU] = "CPU",         [BY_HOST] = "Host",     [BY_PROGRAM] = "Program",
     };
     Grouping by = ranking->by;
     table_add_column(table, ranking_is_of_code(ranking) ? "Own" : "Share", COLUMN_NUMBER);
     if (ranking_is_of_code(ranking))
-        table_add_column(table, "Cumul.", COLUMN_NUMBER);
+        table_add_column(table, is_thinned(view) ? "Cumul.>=" : "Cumul.", COLUMN_NUMBER);
     table_add_column(table, ranking_is_of_time(ranking) ? "CPU s" : "Events", COLUMN_NUMBER);
     if (ranking_is_of_time(ranking) && view->duration_ns > 0)
         table_add_column(table, "Cores", COLUMN_NUMBER);
@@ -86,15 +91,28 @@ static void add_code_cells(const Ranking *ranking, const CodeKey *key, Table *ta
     table_style_cell(table, ranking->by == BY_MODULE ? STYLE_PLAIN : STYLE_DIM);
 }
 
+static void add_id_cell(uint32_t id, Table *table)
+{
+    if (id == PID_MERGED)
+        table_add_cell(table, "merged");
+    else
+        table_add_cell(table, "%u", id);
+}
+
 static void add_group_cells(const Ranking *ranking, const Group *group, Table *table)
 {
-    if (ranking->by == BY_PROCESS) {
-        table_add_cell(table, "%u", group->pid);
+    if (ranking->by == BY_PROGRAM) {
+        table_add_cell(table, "%s", text_or_unknown(ranking, group->name));
+    } else if (ranking->by == BY_PROCESS) {
+        add_id_cell(group->pid, table);
         table_add_cell(table, "%s", text_or_unknown(ranking, group->name));
     } else if (ranking->by == BY_THREAD) {
-        table_add_cell(table, "%u", group->tid);
+        add_id_cell(group->tid, table);
         table_add_cell(table, "%s", text_or_unknown(ranking, group->thread_name));
-        table_add_cell(table, "%s (%u)", text_or_unknown(ranking, group->name), group->pid);
+        if (group->pid == PID_MERGED)
+            table_add_cell(table, "%s (merged)", text_or_unknown(ranking, group->name));
+        else
+            table_add_cell(table, "%s (%u)", text_or_unknown(ranking, group->name), group->pid);
     } else if (ranking->by == BY_CGROUP) {
         table_add_cell(table, "%s", text_or_unknown(ranking, group->cgroup));
     } else if (ranking->by == BY_CPU && group->cpu == CPU_ANY) {
@@ -143,18 +161,27 @@ static json_t *code_to_json(const Ranking *ranking, const CodeKey *key)
     return object;
 }
 
-static json_t *group_to_json(const Ranking *ranking, const Group *group)
+static json_t *id_or_null(uint32_t id)
 {
+    return id == PID_MERGED ? json_null() : json_integer(id);
+}
+
+static json_t *group_to_json(const Ranking *ranking, uint32_t row)
+{
+    const Group *group = &ranking->groups.items[row];
     const char *host = ranking_text(ranking, group->host);
     const char *process = ranking_text(ranking, group->name);
     switch (ranking->by) {
+    case BY_PROGRAM:
+        return json_pack("{s:s, s:I}", "name", process, "processes",
+                         (json_int_t)ranking->rows.items[row].processes);
     case BY_PROCESS:
-        return json_pack("{s:s, s:I, s:s}", "name", process, "pid", (json_int_t)group->pid, "host",
+        return json_pack("{s:s, s:o, s:s}", "name", process, "pid", id_or_null(group->pid), "host",
                          host);
     case BY_THREAD:
-        return json_pack("{s:s, s:I, s:s, s:I, s:s}", "name",
-                         ranking_text(ranking, group->thread_name), "tid", (json_int_t)group->tid,
-                         "process", process, "pid", (json_int_t)group->pid, "host", host);
+        return json_pack("{s:s, s:o, s:s, s:o, s:s}", "name",
+                         ranking_text(ranking, group->thread_name), "tid", id_or_null(group->tid),
+                         "process", process, "pid", id_or_null(group->pid), "host", host);
     case BY_CGROUP:
         return json_pack("{s:s}", "name", ranking_text(ranking, group->cgroup));
     case BY_CPU:
@@ -189,7 +216,7 @@ json_t *ranking_to_json(const Ranking *ranking, const RankingView *view)
         const RankRow *row = &ranking->rows.items[*position];
         json_t *object = ranking_is_of_code(ranking)
                              ? code_to_json(ranking, &ranking->code.keys.items[*position])
-                             : group_to_json(ranking, &ranking->groups.items[*position]);
+                             : group_to_json(ranking, *position);
         RankingView row_view = view_of_row(ranking, view, *position);
         output_json_set(&object, "own", ranking_count_to_json(ranking, &row_view, row->own));
         output_json_set(&object, "cumulative",

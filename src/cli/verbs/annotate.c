@@ -149,7 +149,9 @@ static int show_body(Annotate *annotate, const Hotspot *spots, size_t count)
     code_index_name_module(&annotation->code, body->module, &annotate->text);
     buffer_printf(&annotate->text, ": %.1f%%\n",
                   percent_of(usage_weight(body->usage), usage_weight(annotation->usage)));
-    if (!listing.has_text)
+    if (!body->code && annotate->coverage.without_code > 0)
+        buffer_append_text(&annotate->text, "No snapshot that is left has its bytes.\n");
+    else if (!listing.has_text)
         buffer_append_text(
             &annotate->text,
             body->code ? "Only x86_64 and aarch64 can be disassembled.\n"
@@ -181,6 +183,11 @@ static void describe(Annotate *annotate)
                   annotation_text(annotation, annotation->event),
                   percent_of(annotation->usage.calls.weight, annotation->total.weight));
     coverage_describe(&annotate->coverage, &annotate->text);
+    if (usage_weight(annotation->in_steps) > 0)
+        buffer_printf(
+            &annotate->text,
+            "Note:    %.1f%% of it lies in steps, and is on no line or instruction below\n",
+            percent_of(usage_weight(annotation->in_steps), usage_weight(annotation->usage)));
 }
 
 static int add_profile(void *context, UNUSED const char *path, Profile *profile)
@@ -194,7 +201,7 @@ static int answer(Annotate *annotate, Error *error)
     ReadProgress progress = read_progress_start();
     TRY(selection_read(&annotate->selection, &progress.observer, add_profile, annotation,
                        &annotate->coverage, error));
-    if (annotation->bodies.count == 0)
+    if (annotation->usage.own.samples + annotation->usage.calls.samples == 0)
         return code_index_no_such_function(&annotation->code, annotation->function, error);
     annotation_finish(annotation);
 
@@ -207,12 +214,13 @@ static int answer(Annotate *annotate, Error *error)
     if (!annotate->json)
         return terminal_print(&annotate->text);
     // clang-format off
-    return output_json(json_pack("{s:o, s:s, s:o, s:o, s:o, s:O, s:O}",
+    return output_json(json_pack("{s:o, s:s, s:o, s:o, s:o, s:I, s:O, s:O}",
         "function", output_json_text(annotation->function),
         "event", annotation_text(annotation, annotation->event),
         "coverage", coverage_to_json(&annotate->coverage),
         "own", count_to_json(annotation->usage.own, annotation->total.weight),
         "calls", count_to_json(annotation->usage.calls, annotation->total.weight),
+        "samples_in_steps", (json_int_t)(annotation->in_steps.own.samples + annotation->in_steps.calls.samples),
         "sources", annotate->sources,
         "bodies", annotate->bodies));
     // clang-format on
@@ -228,7 +236,8 @@ static int run(int argc, char **argv)
         {0},
     };
     CLEANUP(annotate_deinit)
-    Annotate annotate = {.selection = {.without_idle = true, .one_event = true}};
+    Annotate annotate = {
+        .selection = {.needs = NEEDS_CODE, .without_idle = true, .one_event = true}};
     for (int option; (option = getopt_long(argc, argv, ":", options, NULL)) != -1;) {
         if (option == 's')
             annotate.source_dir = optarg;

@@ -155,6 +155,9 @@ static int check_options(ExportOptions *options)
                                 "pprof is not for a terminal: name a file, or use a pipe");
     if (!options->idle_chosen)
         options->selection.without_idle = options->format == FORMAT_HTML;
+    if (!options->redact && (options->format == FORMAT_XML ||
+                             (options->format == FORMAT_OPREPORT && options->opreport.details)))
+        options->selection.needs = NEEDS_CODE;
     return EXIT_SUCCESS;
 }
 

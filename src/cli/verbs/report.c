@@ -18,6 +18,9 @@
 enum { DEFAULT_LIMIT = 25, RELATIONS = RELATION_CALLEES + 1 };
 enum { BARS_DEFAULT = 72, BAR_LINES = 3, BAR_LEVELS = 8 };
 
+/* JSON lists every second for as long as the snapshots are kept by default, and a little more. */
+enum { POINTS_DRAWN_MAX = 100000, POINTS_LISTED_MAX = 8 * 24 * 3600 };
+
 typedef struct Report {
     Selection selection;
     Grouping by;
@@ -61,12 +64,14 @@ static int gather(Report *report, Error *error)
         TRY(ranking_new(report->by, NULL, &report->rankings[i]));
         ranking_focus(report->rankings[i], i, report->functions[i]);
     }
+    if (report->selection.paths.count == 0)
+        report->timeline.points_max = report->json ? POINTS_LISTED_MAX : POINTS_DRAWN_MAX;
     ReadProgress progress = read_progress_start();
     TRY(selection_read(&report->selection, &progress.observer, add_profile, report,
                        &report->coverage, error));
     report->view.duration_ns = coverage_duration_ns(&report->coverage);
     report->view.coverage = &report->coverage;
-    timeline_finish(&report->timeline, &report->coverage.sampled);
+    TRY(timeline_finish(&report->timeline, &report->coverage.sampled));
     for (size_t i = RELATION_CALLERS; i < RELATIONS; i++)
         if (report->rankings[i] && report->rankings[i]->focused.samples == 0)
             return code_index_no_such_function(&report->rankings[i]->code, report->functions[i],
@@ -82,14 +87,15 @@ static void draw_line(const Bars *bars, int line, const Terminal *terminal, Buff
                                                         ":", "|", "|", "#"};
     size_t spaces = 0;
     for (size_t i = 0; i < bars->count; i++) {
-        long level = lround(bars->heights[i] / bars->peak.rate * BAR_LINES * BAR_LEVELS);
+        long level = lround(bars->heights[i] / bars->top * BAR_LINES * BAR_LEVELS);
         level = bars->heights[i] < 0 ? 0 : MAX(level, 1) - line * BAR_LEVELS;
         if (level <= 0) {
             spaces++;
             continue;
         }
         buffer_printf(out, "%*s", (int)TAKE(spaces), "");
-        terminal_append(terminal, i == bars->peak_bar ? STYLE_RED : STYLE_PLAIN,
+        terminal_append(terminal,
+                        i == bars->peak_bar && bars->peak.rate > 0 ? STYLE_RED : STYLE_PLAIN,
                         (terminal->unicode ? blocks : letters)[MIN(level, BAR_LEVELS)], out);
     }
     buffer_append_byte(out, '\n');
@@ -112,14 +118,18 @@ static void draw_timeline(const Timeline *timeline, const SpanList *covered,
     Bars bars = {0};
     timeline_to_bars(timeline, covered, MIN(terminal->width ?: BARS_DEFAULT, (size_t)BARS_MAX),
                      &bars);
-    if (bars.peak.rate > 0) {
+    if (bars.top > 0) {
         buffer_printf(out, "\nThe busiest second of each %s, from %s:\n",
                       units_format_span(bars.seconds_each * NS_PER_S).text,
                       time_text(covered->items[0].start_ns).text);
         for (int line = BAR_LINES - 1; line >= 0; line--)
             draw_line(&bars, line, terminal, out);
-        describe_peak(timeline, bars.peak, out);
     }
+    if (bars.peak.rate > 0)
+        describe_peak(timeline, bars.peak, out);
+    if (timeline->steps.count > 0)
+        buffer_append_text(out, "A step keeps only the second in which its whole host was busiest; "
+                                "the rest is drawn as its mean\n");
     if (timeline->untimed_samples > 0)
         buffer_printf(out, "%" PRIu64 " samples have no second, and are not drawn\n",
                       timeline->untimed_samples);
@@ -135,6 +145,21 @@ static json_t *timeline_to_json(const Timeline *timeline)
                       (json_int_t)point->count.samples, "estimated", point->count.missed > 0);
         if (timeline->of_time)
             output_json_set(&object, "cores", json_real(point->rate / NS_PER_S));
+        output_json_append(&array, object);
+    }
+    return array;
+}
+
+static json_t *steps_to_json(const Timeline *timeline)
+{
+    json_t *array = json_array();
+    VEC_FOREACH (step, &timeline->steps) {
+        json_t *object =
+            json_pack("{s:o, s:o, s:f, s:I}", "start", output_json_time(step->span.start_ns), "end",
+                      output_json_time(step->span.end_ns), "weight", (double)step->count.weight,
+                      "samples", (json_int_t)step->count.samples);
+        if (timeline->of_time)
+            output_json_set(&object, "cores", json_real(step->rate / NS_PER_S));
         output_json_append(&array, object);
     }
     return array;
@@ -280,8 +305,11 @@ static int print_json(const Report *report)
     if (report->rankings[RELATION_CALLEES])
         output_json_set(&object, "callees",
                         focus_to_json(report->rankings[RELATION_CALLEES], view));
-    if (report->has_timeline)
+    if (report->has_timeline) {
         output_json_set(&object, "timeline", timeline_to_json(&report->timeline));
+        output_json_set(&object, "timeline_by_minute", json_boolean(report->timeline.by_minute));
+        output_json_set(&object, "timeline_steps", steps_to_json(&report->timeline));
+    }
     return output_json(object);
 }
 
@@ -291,7 +319,7 @@ static int take_option(Report *report, int option, char **argv)
     case 'b':
         if (grouping_parse(optarg, &report->by) < 0)
             return verb_usage_error(argv[0],
-                                    "--by takes symbol, module, process, thread, line, "
+                                    "--by takes symbol, module, program, process, thread, line, "
                                     "cgroup, cpu or host, not \"%s\"",
                                     optarg);
         break;
@@ -341,6 +369,8 @@ static int take_arguments(Report *report, int argc, char **argv)
     if (!report->has_limit && !report->json)
         report->view.limit = DEFAULT_LIMIT;
     report->selection.keep_cpus = report->by == BY_CPU;
+    if (grouping_is_summed(report->by) && !has_focus(report) && !report->has_timeline)
+        report->selection.needs = NEEDS_SUMS;
     return selection_take_paths(&report->selection, argc, argv);
 }
 
@@ -359,26 +389,27 @@ static int run(int argc, char **argv)
 const Verb report_verb = {
     .name = "report",
     .summary = "rank what used the CPU",
-    .help =
-        "Usage: perfsnap report [OPTION]... [SELECTION]\n"
-        "\n"
-        "Ranks what ran on the CPUs. Own is the share of samples taken in a function itself,\n"
-        "and Cumul. includes all that it called. Time spent waiting is not sampled.\n"
-        "\n"
-        "Options:\n"
-        "  --by WHAT         symbol (default), module, process, thread, line, cgroup, cpu, host\n"
-        "  --callers SYMBOL  the functions that called this one\n"
-        "  --callees SYMBOL  the functions that this one called\n"
-        "  --cumulative      sort by the cumulative share, and give its time and samples\n"
-        "  --timeline        draw the use of the CPU second by second\n"
-        "  --idle            include the idle loop\n"
-        "  -n, --limit N     show N rows, or all for 0 (default: 25, and all in JSON)\n"
-        "  --json            print JSON\n"
-        "\n" SELECTION_HELP "\n"
-        "Examples:\n"
-        "  perfsnap report --since 03:12 --until 03:13\n"
-        "  perfsnap report --since -1h --timeline --by process\n"
-        "  perfsnap report --unit postgresql --callers memcpy\n"
-        "  perfsnap report --by host /srv/fleet\n",
+    .help = "Usage: perfsnap report [OPTION]... [SELECTION]\n"
+            "\n"
+            "Ranks what ran on the CPUs. Own is the share of samples taken in a function itself,\n"
+            "and Cumul. includes all that it called. Time spent waiting is not sampled.\n"
+            "\n"
+            "Options:\n"
+            "  --by WHAT         symbol (default), module, program, process, thread, line, cgroup, "
+            "cpu, host\n"
+            "  --callers SYMBOL  the functions that called this one\n"
+            "  --callees SYMBOL  the functions that this one called\n"
+            "  --cumulative      sort by the cumulative share, and give its time and samples\n"
+            "  --timeline        draw the use of the CPU second by second\n"
+            "  --idle            include the idle loop\n"
+            "  -n, --limit N     show N rows, or all for 0 (default: 25, and all in JSON)\n"
+            "  --json            print JSON\n"
+            "\n" SELECTION_HELP "\n"
+            "Examples:\n"
+            "  perfsnap report --since 03:12 --until 03:13\n"
+            "  perfsnap report --since -1h --timeline --by process\n"
+            "  perfsnap report --since -30d --by program\n"
+            "  perfsnap report --unit postgresql --callers memcpy\n"
+            "  perfsnap report --by host /srv/fleet\n",
     .run = run,
 };

@@ -135,7 +135,7 @@ static int run(int argc, char **argv)
 {
     static const struct option options[] = {
         {"json", no_argument, NULL, 'j'}, SELECTION_OPTIONS, {0}};
-    CLEANUP(selection_deinit) Selection selection = {.whole_files = true};
+    CLEANUP(selection_deinit) Selection selection = {.files_only = true, .whole_files = true};
     bool json = false;
     for (int option; (option = getopt_long(argc, argv, ":", options, NULL)) != -1;) {
         if (option == 'j')
@@ -162,7 +162,7 @@ const Verb snapshots_verb = {
             "\n"
             "Options:\n"
             "  --json  print JSON\n"
-            "\n" SELECTION_HELP "\n"
+            "\n" FILE_SELECTION_HELP "\n"
             "Examples:\n"
             "  perfsnap snapshots --since -10min\n"
             "  perfsnap snapshots --comm rsync --since yesterday\n",

@@ -225,6 +225,11 @@ static inline uint32_t profile_source_of(const Profile *profile, const ProfileEn
     return profile_process_of(profile, entry)->source;
 }
 
+static inline bool entry_is_of_step(const Profile *profile, const ProfileEntry *entry)
+{
+    return profile->sources.items[profile_source_of(profile, entry)].step_seconds > 0;
+}
+
 static inline int profile_add_text(Profile *profile, const char *text)
 {
     return strings_add(&profile->catalog.strings, text);

@@ -7,7 +7,6 @@
 #include "common/base/text.h"
 
 #define TIME_FORMAT "%Y%m%dT%H%M%SZ-"
-#define HOST_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._"
 
 SnapshotName snapshot_name_of(const SpoolSummary *summary)
 {

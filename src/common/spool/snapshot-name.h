@@ -4,6 +4,7 @@
 #include "common/spool/spool.h"
 
 #define SEQUENCE_MAX (UINT64_C(1) << 53) /* exact in JSON, and out of any daemon's reach */
+#define HOST_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._"
 
 enum { HOST_MAX_BYTES = 64 };
 

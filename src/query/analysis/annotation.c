@@ -84,6 +84,12 @@ static int add_frame(Annotation *annotation, const ProfileEntry *entry, const Fr
                      Usage usage)
 {
     const Catalog *catalog = &annotation->code.profile->catalog;
+    usage_add(&annotation->usage, usage);
+    if (entry_is_of_step(annotation->code.profile, entry)) {
+        usage_add(&annotation->in_steps, usage);
+        return 0;
+    }
+
     Hotspot spot = {.line = frame->line};
     spot.file = TRY(code_index_string(&annotation->code, frame->file));
     if (spot.line > 0)
@@ -95,7 +101,6 @@ static int add_frame(Annotation *annotation, const ProfileEntry *entry, const Fr
     spot.body = TRY(find_body(annotation, entry, &catalog->symbols.items[frame->symbol]));
     spot.offset = catalog->locations.items[frame->location].offset;
     usage_add(&annotation->bodies.items[spot.body].usage, usage);
-    usage_add(&annotation->usage, usage);
     return add_to_hotspot(&annotation->offsets, &spot, usage);
 }
 

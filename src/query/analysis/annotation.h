@@ -38,6 +38,7 @@ typedef struct Annotation {
     StringId event;
     Count total; /* of everything selected */
     Usage usage;
+    Usage in_steps; /* the part of `usage` that has no line or offset */
     Hotspots lines, offsets;
     VEC(Body) bodies;
     U32Vec keys;

@@ -172,6 +172,14 @@ static int expand_location(CodeIndex *index, uint32_t location)
     return 0;
 }
 
+int code_index_key_at(CodeIndex *index, uint32_t location)
+{
+    const KeyRange *range = &index->known_locations.items[location];
+    if (range->count == 0)
+        TRY(expand_location(index, location));
+    return (int)index->expanded_keys.items[range->first];
+}
+
 int code_index_expand(CodeIndex *index, uint32_t stack, U32Vec *out)
 {
     const Stack *found = &index->profile->stacks.items[stack];

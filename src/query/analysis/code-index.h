@@ -60,6 +60,9 @@ int code_index_module(CodeIndex *index, uint32_t module);
 /* Replaces `out` with the keys of one of its stacks, innermost first. Returns 0 or -ENOMEM. */
 int code_index_expand(CodeIndex *index, uint32_t stack, U32Vec *out);
 
+/* The key of the innermost function at one of its locations, or -ENOMEM. */
+int code_index_key_at(CodeIndex *index, uint32_t location);
+
 static inline const char *code_index_text(const CodeIndex *index, StringId id)
 {
     return strings_get(&index->strings, id);

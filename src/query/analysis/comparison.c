@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "common/base/text.h"
+
 void comparison_deinit(Comparison *comparison)
 {
     code_index_deinit(&comparison->code);
@@ -46,6 +48,11 @@ static int add_new_keys(Comparison *comparison)
     return 0;
 }
 
+static bool is_thinned(const Comparison *comparison, uint32_t key)
+{
+    return text_equal(code_index_text(&comparison->code, name_of(comparison, key)), NAME_THINNED);
+}
+
 /* The innermost frame comes first, so a recursive function counts once, at that frame. */
 static void add_frame(const Comparison *comparison, ComparedFunction *function, Side side,
                       bool innermost, Count count)
@@ -84,12 +91,14 @@ static int extend_path(Comparison *comparison, uint32_t parent, StringId name)
 }
 
 /* A function within itself is one step: it recurses, or calls its own `.part` or `.cold`. */
-static int add_paths(Comparison *comparison, Side side, Count count)
+static int add_paths(Comparison *comparison, Side side, bool thinned, Count count)
 {
     const Batches *batches = &comparison->batches[side];
     const U32Vec *keys = &comparison->keys;
     uint32_t path = NO_PARENT;
     for (size_t i = keys->count; i-- > 0;) {
+        if (thinned && is_thinned(comparison, keys->items[i]))
+            return 0;
         StringId name = name_of(comparison, keys->items[i]);
         if (path != NO_PARENT && comparison->paths.items[path].name == name)
             continue;
@@ -110,7 +119,10 @@ int comparison_add(Comparison *comparison, Side side, const Profile *profile)
         TRY(code_index_expand(&comparison->code, entry->key.stack, &comparison->keys));
         rate_add(&comparison->total[side], &comparison->batches[side], entry->count);
         TRY(add_functions(comparison, side, entry->count));
-        TRY(add_paths(comparison, side, entry->count));
+        bool thinned = entry_is_of_step(profile, entry) &&
+                       profile_stack_is_thinned(profile, &profile->stacks.items[entry->key.stack]);
+        comparison->thinned[side] += thinned ? count_estimate(entry->count) : 0;
+        TRY(add_paths(comparison, side, thinned, entry->count));
     }
     return 0;
 }
@@ -119,7 +131,7 @@ static Verdict judge(const NoiseModel *model, size_t index, const CodeSums *sums
 {
     return (Verdict){.index = (uint32_t)index,
                      .own = rate_compare(model, sums->own),
-                     .cumulative = rate_compare(model, sums->cumulative)};
+                     .cumulative = rate_compare_thinned(model, sums->cumulative)};
 }
 
 static int compare_differences(double a, double b)
@@ -210,7 +222,8 @@ static int judge_functions(const Comparison *comparison, Verdicts *verdicts)
 {
     U32Vec *keys = &verdicts->keys;
     for (uint32_t key = 0; key < comparison->functions.count; key++)
-        TRY(VEC_PUSH(keys, key));
+        if (!is_thinned(comparison, key))
+            TRY(VEC_PUSH(keys, key));
     if (keys->count > 1)
         qsort_r(keys->items, keys->count, sizeof(uint32_t), compare_keys, (void *)comparison);
 
@@ -232,6 +245,7 @@ static int judge_paths(const Comparison *comparison, Verdicts *verdicts)
     for (size_t i = comparison->paths.count; i-- > 0;) {
         const CallPath *path = &comparison->paths.items[i];
         Verdict verdict = judge(&verdicts->model, i, &path->sums);
+        verdict.own = rate_compare_thinned(&verdicts->model, path->sums.own);
         double left_over = verdict.cumulative.difference - explained.items[i];
         if (verdict.own.real ||
             (verdict.cumulative.real && fabs(left_over) > verdict.cumulative.noise)) {
@@ -250,6 +264,9 @@ int comparison_judge(const Comparison *comparison, Verdicts *verdicts)
     verdicts->model = noise_model(comparison->batches,
                                   2 * (comparison->functions.count + comparison->paths.count));
     noise_model_add_stalls(&verdicts->model, comparison->total, comparison->stalled_shares);
+    for (Side side = BEFORE; side < SIDES; side++)
+        verdicts->model.thinned_rates[side] =
+            comparison->thinned[side] / comparison->batches[side].exposure;
     verdicts->total = rate_compare(&verdicts->model, comparison->total);
     TRY(judge_functions(comparison, verdicts));
     return judge_paths(comparison, verdicts);

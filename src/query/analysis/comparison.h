@@ -6,6 +6,9 @@
  * A module may be renamed between the sides, and a function may move. Functions of one name in
  * different modules are therefore compared as one in two cases: if one module has the name only
  * before and another only after, and if both sides have the name but no module has it on both.
+ *
+ * A thinned stack may have held any function or path. Whatever is not exact for that reason changes
+ * only if it would also with all the thinned weight added to its lower side.
  */
 #pragma once
 
@@ -40,6 +43,7 @@ typedef struct Comparison {
     VEC(CallPath) paths;
     Index path_index;
     RateSums total[SIDES];
+    double thinned[SIDES];        /* the weight of the stacks that lack their middle frames */
     double stalled_shares[SIDES]; /* of the time that was sampled */
     Batches batches[SIDES];
     uint64_t entries; /* how many were added */

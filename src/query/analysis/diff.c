@@ -93,8 +93,11 @@ static int read_run(SideReader *reader, Run *run, Error *error)
 {
     Diff *diff = reader->diff;
     Selection selection = diff->request->selection;
-    if (run->path)
+    if (run->path) {
         selection.paths = (TextList){.items = &run->path, .count = 1};
+        selection.daemon_folder = selection.history_folder = (Buffer){0};
+        selection.spools.count = 0;
+    }
     selection.since_ns = run->span.start_ns ?: selection.since_ns;
     selection.until_ns = run->span.end_ns ?: selection.until_ns;
     if (diff->event.count > 0)

@@ -5,12 +5,13 @@
 #include "common/base/text.h"
 #include "common/base/units.h"
 
+#define NAME_MERGED "[all threads]"
 #define UNNAMED_MIN_PERCENT 0.1 /* a smaller share without names is not worth advice */
 
 static const char *const grouping_names[] = {
     [BY_SYMBOL] = "symbol", [BY_MODULE] = "module", [BY_PROCESS] = "process",
     [BY_THREAD] = "thread", [BY_LINE] = "line",     [BY_CGROUP] = "cgroup",
-    [BY_CPU] = "cpu",       [BY_HOST] = "host",
+    [BY_CPU] = "cpu",       [BY_HOST] = "host",     [BY_PROGRAM] = "program",
 };
 
 int grouping_parse(const char *text, Grouping *out)
@@ -49,6 +50,7 @@ void ranking_free(Ranking *ranking)
     code_index_deinit(&ranking->code);
     VEC_DEINIT(&ranking->groups);
     index_deinit(&ranking->group_index);
+    map_deinit(&ranking->processes);
     VEC_DEINIT(&ranking->unnamed);
     VEC_DEINIT(&ranking->keys);
     VEC_DEINIT(&ranking->in_focus);
@@ -143,6 +145,36 @@ static int add_code(Ranking *ranking, const ProfileEntry *entry)
     return 0;
 }
 
+static int add_summed_code(Ranking *ranking, const Profile *profile, uint32_t event)
+{
+    VEC_FOREACH (entry, &profile->entries) {
+        if (entry->key.event != event)
+            continue;
+        uint32_t key = TRY(code_index_key_at(&ranking->code, profile_leaf(profile, entry)));
+        TRY(VEC_EXTEND(&ranking->rows, ranking->code.keys.count));
+        count_add(&ranking->rows.items[key].own, entry->count);
+    }
+    VEC_FOREACH (total, &profile->cumulative) {
+        if (total->event != event || total->of_module != (ranking->by == BY_MODULE))
+            continue;
+        uint32_t key = TRY(code_index_key_at(&ranking->code, total->location));
+        TRY(VEC_EXTEND(&ranking->rows, ranking->code.keys.count));
+        count_add(&ranking->rows.items[key].cumulative, total->count);
+    }
+    return 0;
+}
+
+static int add_all_code(Ranking *ranking, const Profile *profile, uint32_t event)
+{
+    if (profile->cumulative.count > 0)
+        return add_summed_code(ranking, profile, event);
+    VEC_FOREACH (entry, &profile->entries)
+        if (entry->key.event == event)
+            TRY(add_code(ranking, entry));
+    return 0;
+}
+
+/* Returns the position of its row, or -ENOMEM. */
 static int add_to_group(Ranking *ranking, const Group *group, Count count)
 {
     _Static_assert(sizeof(Group) == 40, "a Group has no padding, and compares as bytes");
@@ -157,25 +189,43 @@ static int add_to_group(Ranking *ranking, const Group *group, Count count)
         position = TRY(INDEX_PUSH(&ranking->group_index, hash, &ranking->groups, *group));
     count_add(&ranking->rows.items[position].own, count);
     count_add(&ranking->rows.items[position].cumulative, count);
+    return position;
+}
+
+static int count_processes(Ranking *ranking, uint32_t row, StringId host, const Process *process)
+{
+    uint64_t identity =
+        hash_pair(hash_pair((uint64_t)row << 32 | host, process->pid), process->started_ns);
+    if (process->pid == PID_MERGED) {
+        ranking->rows.items[row].processes += process->merged;
+    } else if (ranking->by == BY_PROGRAM && !map_get(&ranking->processes, identity)) {
+        TRY(map_put(&ranking->processes, identity, ranking));
+        ranking->rows.items[row].processes++;
+    }
     return 0;
 }
 
 static int add_thread(Ranking *ranking, const Profile *profile, const Thread *thread, Count count)
 {
     const Process *process = &profile->processes.items[thread->process];
-    Group group = {0};
-    group.host =
-        TRY(code_index_string(&ranking->code, profile->sources.items[process->source].host));
+    const Source *source = &profile->sources.items[process->source];
+    StringId host = TRY(code_index_string(&ranking->code, source->host));
+    Group group = {.host = ranking->by == BY_PROGRAM ? 0 : host};
+    if (ranking->by != BY_HOST)
+        group.name = TRY(code_index_string(&ranking->code, process->name));
     if (ranking->by == BY_PROCESS || ranking->by == BY_THREAD) {
         group.pid = process->pid;
         group.started_ns = process->started_ns;
-        group.name = TRY(code_index_string(&ranking->code, process->name));
     }
-    if (ranking->by == BY_THREAD) {
+    if (ranking->by == BY_THREAD && source->step_seconds > 0) {
+        group.tid = PID_MERGED;
+        group.thread_name = TRY(strings_add(&ranking->code.strings, NAME_MERGED));
+    } else if (ranking->by == BY_THREAD) {
         group.tid = thread->tid;
         group.thread_name = TRY(code_index_string(&ranking->code, thread->name));
     }
-    return add_to_group(ranking, &group, count);
+    uint32_t row = TRY(add_to_group(ranking, &group, count));
+    return count_processes(ranking, row, host, process);
 }
 
 static int add_threads(Ranking *ranking, const Profile *profile, uint32_t event)
@@ -262,21 +312,57 @@ int ranking_add(Ranking *ranking, const Profile *profile)
             continue;
         count_add(&total, entry->count);
         TRY(note_unnamed(ranking, profile, entry));
-        if (ranking_is_of_code(ranking))
-            TRY(add_code(ranking, entry));
     }
     count_add(&ranking->total, total);
     if (ranking->by == BY_CGROUP)
         return add_cgroups(ranking, profile, event);
     if (ranking->by == BY_CPU)
         return add_cpus(ranking, profile, event, total);
-    return ranking_is_of_code(ranking) ? 0 : add_threads(ranking, profile, event);
+    return ranking_is_of_code(ranking) ? add_all_code(ranking, profile, event)
+                                       : add_threads(ranking, profile, event);
 }
 
 typedef struct Order {
     const Ranking *ranking;
     bool cumulative;
 } Order;
+
+static int compare_texts(const Ranking *ranking, StringId a, StringId b)
+{
+    return a == b ? 0 : strcmp(ranking_text(ranking, a), ranking_text(ranking, b));
+}
+
+static int compare_modules(const Ranking *ranking, uint32_t left, uint32_t right)
+{
+    const CodeModule *a = &ranking->code.modules.items[left];
+    const CodeModule *b = &ranking->code.modules.items[right];
+    return compare_texts(ranking, a->path, b->path)
+               ?: compare_texts(ranking, a->build_id, b->build_id);
+}
+
+static int compare_code(const Ranking *ranking, const CodeKey *a, const CodeKey *b)
+{
+    int by_name =
+        compare_texts(ranking, a->name, b->name) ?: compare_modules(ranking, a->module, b->module);
+    return by_name ?: compare_texts(ranking, a->file, b->file) ?: COMPARE(a->line, b->line);
+}
+
+static int compare_groups(const Ranking *ranking, const Group *a, const Group *b)
+{
+    int by_place = compare_texts(ranking, a->host, b->host) ?: compare_texts(ranking, a->cgroup, b->cgroup) ?: COMPARE(a->cpu, b->cpu);
+    int by_id = COMPARE(a->pid, b->pid) ?: COMPARE(a->tid, b->tid) ?: COMPARE(a->started_ns, b->started_ns);
+    int by_name = compare_texts(ranking, a->name, b->name)
+                      ?: compare_texts(ranking, a->thread_name, b->thread_name);
+    return by_place ?: by_id ?: by_name;
+}
+
+/* Equal rows go by name, so that their order does not depend on where the samples were kept. */
+static int compare_names(const Ranking *ranking, uint32_t a, uint32_t b)
+{
+    if (ranking_is_of_code(ranking))
+        return compare_code(ranking, &ranking->code.keys.items[a], &ranking->code.keys.items[b]);
+    return compare_groups(ranking, &ranking->groups.items[a], &ranking->groups.items[b]);
+}
 
 static int compare_rows(const void *left, const void *right, void *context)
 {
@@ -285,7 +371,7 @@ static int compare_rows(const void *left, const void *right, void *context)
     const RankRow *b = &order->ranking->rows.items[*(const uint32_t *)right];
     int by_own = COMPARE(b->own.weight, a->own.weight);
     int by_cumulative = COMPARE(b->cumulative.weight, a->cumulative.weight);
-    return (order->cumulative ? by_cumulative ?: by_own : by_own ?: by_cumulative) ?: COMPARE(a, b);
+    return (order->cumulative ? by_cumulative ?: by_own : by_own ?: by_cumulative) ?: compare_names(order->ranking, *(const uint32_t *)left, *(const uint32_t *)right);
 }
 
 int ranking_sort(const Ranking *ranking, bool cumulative, size_t limit, U32Vec *out)
@@ -300,6 +386,12 @@ int ranking_sort(const Ranking *ranking, bool cumulative, size_t limit, U32Vec *
     return 0;
 }
 
+static bool has_more_unnamed(const Ranking *ranking, uint32_t a, uint32_t b)
+{
+    const Count *counts = ranking->unnamed.items;
+    return (COMPARE(counts[b].weight, counts[a].weight) ?: compare_modules(ranking, a, b)) < 0;
+}
+
 UnnamedModules ranking_unnamed_modules(const Ranking *ranking)
 {
     const Count *counts = ranking->unnamed.items;
@@ -308,7 +400,7 @@ UnnamedModules ranking_unnamed_modules(const Ranking *ranking)
         if (ranking_share(ranking, counts[module].weight) < UNNAMED_MIN_PERCENT)
             continue;
         size_t i = unnamed.count;
-        for (; i > 0 && counts[unnamed.modules[i - 1]].weight < counts[module].weight; i--)
+        for (; i > 0 && has_more_unnamed(ranking, module, unnamed.modules[i - 1]); i--)
             unnamed.modules[i] = unnamed.modules[i - 1];
         unnamed.modules[i] = module;
         unnamed.count += unnamed.count < UNNAMED_MODULES_MAX;

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "common/base/map.h"
 #include "query/analysis/code-index.h"
 
 typedef enum Grouping {
@@ -15,6 +16,7 @@ typedef enum Grouping {
     BY_CGROUP,
     BY_CPU,
     BY_HOST,
+    BY_PROGRAM,
 } Grouping;
 
 /* Reads `symbol`, `module` and so on. Returns 0 or -EINVAL. */
@@ -23,7 +25,10 @@ const char *grouping_name(Grouping by);
 
 typedef enum Relation { RELATION_NONE, RELATION_CALLERS, RELATION_CALLEES } Relation;
 
-/* A row's process, thread, cgroup, CPU or host. The fields that a grouping does not use are 0. */
+/*
+ * A row's program, process, thread, cgroup, CPU or host. The fields that a grouping does not use
+ * are 0. Where a step has merged them, `pid` or `tid` is PID_MERGED.
+ */
 typedef struct Group {
     uint64_t started_ns;
     StringId host, name, thread_name, cgroup;
@@ -33,6 +38,7 @@ typedef struct Group {
 
 typedef struct RankRow {
     Count own, cumulative;
+    uint64_t processes;  /* how many a program, or a row of merged processes, stands for */
     uint64_t last_entry; /* so that recursion counts once */
 } RankRow;
 
@@ -49,6 +55,7 @@ typedef struct Ranking {
     CodeIndex code;
     VEC(Group) groups;
     Index group_index;
+    Map processes;         /* those that BY_PROGRAM has counted */
     VEC(Count) unnamed;    /* beside `code.modules` */
     bool has_kernel_names; /* in any profile, whether those samples are ranked or not */
     bool many_hosts;
@@ -83,6 +90,13 @@ typedef struct UnnamedModules {
 
 /* The modules with the most samples that have no name, the largest first. */
 UnnamedModules ranking_unnamed_modules(const Ranking *ranking);
+
+/* Whether the history's sums hold all that a grouping needs. */
+static inline bool grouping_is_summed(Grouping by)
+{
+    return by == BY_SYMBOL || by == BY_MODULE || by == BY_PROGRAM || by == BY_CGROUP ||
+           by == BY_HOST;
+}
 
 static inline bool ranking_is_of_code(const Ranking *ranking)
 {

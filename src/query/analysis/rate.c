@@ -140,6 +140,14 @@ Change rate_compare(const NoiseModel *model, const RateSums sums[SIDES])
     return change;
 }
 
+Change rate_compare_thinned(const NoiseModel *model, const RateSums sums[SIDES])
+{
+    Change change = rate_compare(model, sums);
+    change.noise += model->thinned_rates[change.difference > 0 ? BEFORE : AFTER];
+    change.real = fabs(change.difference) > change.noise;
+    return change;
+}
+
 size_t rate_runs_needed(const NoiseModel *model, const RateSums sums[SIDES],
                         const size_t runs[SIDES])
 {

@@ -56,6 +56,7 @@ typedef struct NoiseModel {
     double sampling_bound, scatter_bound; /* in standard errors; the second is 0 if unknown */
     double floor;
     double stalled_rate;
+    double thinned_rates[SIDES];
 } NoiseModel;
 
 NoiseModel noise_model(const Batches sides[SIDES], size_t comparisons);
@@ -65,6 +66,9 @@ void noise_model_add_stalls(NoiseModel *model, const RateSums total[SIDES],
                             const double shares[SIDES]);
 
 Change rate_compare(const NoiseModel *model, const RateSums sums[SIDES]);
+
+/* The same for sums that lack what was thinned away, which may all belong to the lower side. */
+Change rate_compare_thinned(const NoiseModel *model, const RateSums sums[SIDES]);
 
 /*
  * How many runs a side would show a change of this size as real, 9 times of 10, if they vary as

@@ -7,10 +7,13 @@
 /* A few samples in a sliver of a second would make a false peak. The page has the same bound. */
 #define SAMPLED_MIN_NS (NS_PER_S / 2)
 
+enum { MINUTE_S = 60 };
+
 void timeline_deinit(Timeline *timeline)
 {
     VEC_DEINIT(&timeline->points);
     index_deinit(&timeline->index);
+    VEC_DEINIT(&timeline->steps);
 }
 
 static int add_count(Timeline *timeline, uint64_t second, Count count)
@@ -27,21 +30,78 @@ static int add_count(Timeline *timeline, uint64_t second, Count count)
     return INDEX_PUSH(&timeline->index, hash, &timeline->points, (TimelinePoint){second, count, 0});
 }
 
+static int compare_points(const void *a, const void *b)
+{
+    return COMPARE(((const TimelinePoint *)a)->second, ((const TimelinePoint *)b)->second);
+}
+
+/* Seconds from `end_second` on may still grow, so they all stay. */
+static int keep_busiest_of_minutes(Timeline *timeline, uint64_t end_second)
+{
+    VEC_SORT(&timeline->points, compare_points);
+    TimelinePoint *points = timeline->points.items;
+    size_t kept = 0;
+    VEC_FOREACH (point, &timeline->points) {
+        if (kept == 0 || point->second >= end_second ||
+            point->second / MINUTE_S != points[kept - 1].second / MINUTE_S)
+            points[kept++] = *point;
+        else if (count_estimate(point->count) > count_estimate(points[kept - 1].count))
+            points[kept - 1] = *point;
+    }
+    timeline->points.count = kept;
+    timeline->points_max = MAX(timeline->points_max, 2 * kept);
+    timeline->by_minute = true;
+    index_clear(&timeline->index);
+    for (size_t i = 0; i < kept; i++)
+        TRY(index_add(&timeline->index, hash_pair(0, points[i].second), i));
+    return 0;
+}
+
+static int add_step(Timeline *timeline, const Source *source, Count count)
+{
+    uint64_t peak_ns = source->peak_ns > 0 ? MIN(source->peak_ns + NS_PER_S, source->end_ns) -
+                                                 MAX(source->peak_ns, source->start_ns)
+                                           : 0;
+    uint64_t rest_ns = MAX(source->end_ns - source->start_ns - peak_ns, SAMPLED_MIN_NS);
+    return VEC_PUSH(&timeline->steps,
+                    (TimelineStep){{source->start_ns, source->end_ns},
+                                   count,
+                                   count_estimate(count) * NS_PER_S / (double)rest_ns});
+}
+
+static int add_untimed(Timeline *timeline, const Profile *profile)
+{
+    AUTO_FREE Count *counts = TRY_ALLOC(calloc(profile->sources.count + 1, sizeof(*counts)));
+    VEC_FOREACH (entry, &profile->entries)
+        count_add(&counts[profile_source_of(profile, entry)], entry->count);
+    VEC_FOREACH (bucket, &profile->buckets) {
+        Count *count = &counts[profile_source_of(profile, &profile->entries.items[bucket->entry])];
+        count->samples -= MIN(bucket->count.samples, count->samples);
+        count->weight -= MIN(bucket->count.weight, count->weight);
+        count->missed -= MIN(bucket->count.missed, count->missed);
+    }
+    for (size_t i = 0; i < profile->sources.count; i++) {
+        if (profile->sources.items[i].step_seconds == 0)
+            timeline->untimed_samples += counts[i].samples;
+        else if (counts[i].samples > 0)
+            TRY(add_step(timeline, &profile->sources.items[i], counts[i]));
+    }
+    return 0;
+}
+
 int timeline_add(Timeline *timeline, const Profile *profile)
 {
     uint64_t origin = seconds_origin_ns(profile) / NS_PER_S;
+    if (timeline->points_max > 0 && timeline->points.count > timeline->points_max)
+        TRY(keep_busiest_of_minutes(timeline, origin));
     VEC_FOREACH (event, &profile->events)
         timeline->of_time = event_counts_time(profile, event);
-    VEC_FOREACH (entry, &profile->entries)
-        timeline->untimed_samples += entry->count.samples;
-    VEC_FOREACH (bucket, &profile->buckets) {
+    VEC_FOREACH (bucket, &profile->buckets)
         TRY(add_count(timeline, origin + bucket->second, bucket->count));
-        timeline->untimed_samples -= bucket->count.samples;
-    }
     VEC_FOREACH (loss, &profile->losses)
         if (loss->key.second != SECOND_UNKNOWN)
             TRY(add_count(timeline, origin + loss->key.second, (Count){.missed = loss->weight}));
-    return 0;
+    return add_untimed(timeline, profile);
 }
 
 static size_t bar_of(const Bars *bars, uint64_t second)
@@ -52,6 +112,21 @@ static size_t bar_of(const Bars *bars, uint64_t second)
 static uint64_t last_second_of(Span span)
 {
     return (MAX(span.end_ns, span.start_ns + 1) - 1) / NS_PER_S;
+}
+
+/* The steps of all hosts add up. */
+static void draw_steps(const Timeline *timeline, Bars *bars)
+{
+    VEC_FOREACH (step, &timeline->steps) {
+        uint64_t first = step->span.start_ns / NS_PER_S;
+        uint64_t end = MAX(step->span.end_ns / NS_PER_S, first + 1);
+        for (size_t i = bar_of(bars, first); i <= bar_of(bars, end - 1); i++) {
+            uint64_t bar_first = bars->first_second + i * bars->seconds_each;
+            uint64_t seconds = MIN(end, bar_first + bars->seconds_each) - MAX(first, bar_first);
+            bars->heights[i] += step->rate * (double)seconds / (double)bars->seconds_each;
+            bars->top = MAX(bars->top, bars->heights[i]);
+        }
+    }
 }
 
 void timeline_to_bars(const Timeline *timeline, const SpanList *covered, size_t room, Bars *bars)
@@ -68,18 +143,15 @@ void timeline_to_bars(const Timeline *timeline, const SpanList *covered, size_t 
         for (size_t i = bar_of(bars, span->start_ns / NS_PER_S);
              i <= bar_of(bars, last_second_of(*span)); i++)
             bars->heights[i] = 0;
+    draw_steps(timeline, bars);
     VEC_FOREACH (point, &timeline->points) {
         double *height = &bars->heights[bar_of(bars, point->second)];
         *height = MAX(*height, point->rate);
         if (point->rate > bars->peak.rate)
             bars->peak = *point;
     }
+    bars->top = MAX(bars->top, bars->peak.rate);
     bars->peak_bar = bar_of(bars, bars->peak.second);
-}
-
-static int compare_points(const void *a, const void *b)
-{
-    return COMPARE(((const TimelinePoint *)a)->second, ((const TimelinePoint *)b)->second);
 }
 
 static uint64_t sampled_in(const SpanList *sampled, uint64_t second)
@@ -93,12 +165,15 @@ static uint64_t sampled_in(const SpanList *sampled, uint64_t second)
     return total_ns;
 }
 
-void timeline_finish(Timeline *timeline, const SpanList *sampled)
+int timeline_finish(Timeline *timeline, const SpanList *sampled)
 {
+    if (timeline->by_minute)
+        TRY(keep_busiest_of_minutes(timeline, UINT64_MAX));
     VEC_SORT(&timeline->points, compare_points);
     VEC_FOREACH (point, &timeline->points) {
         uint64_t sampled_ns = sampled_in(sampled, point->second);
         point->rate =
             count_estimate(point->count) * NS_PER_S / (double)MAX(sampled_ns, SAMPLED_MIN_NS);
     }
+    return 0;
 }

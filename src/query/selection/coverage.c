@@ -7,6 +7,7 @@ void coverage_deinit(Coverage *coverage)
     VEC_DEINIT(&coverage->spans);
     VEC_DEINIT(&coverage->sampled);
     VEC_DEINIT(&coverage->paused);
+    VEC_DEINIT(&coverage->steps);
     text_list_deinit(&coverage->cpus_without_counter);
     text_list_deinit(&coverage->hosts);
     VEC_FOREACH (spans, &coverage->host_spans)
@@ -42,16 +43,32 @@ static int add_source(Coverage *coverage, const Profile *profile, uint32_t posit
 
     coverage->source_time_ns += span.end_ns - span.start_ns;
     coverage->reduced = MAX(coverage->reduced, source->reduced);
+    coverage->step_seconds = MAX(coverage->step_seconds, source->step_seconds);
+    if (source->step_seconds > 0)
+        TRY(span_list_add(&coverage->steps, span));
     if (source->cpus_without_counter)
         TRY(name_cpus_without_counter(coverage, profile, source));
     TRY(span_list_add(&coverage->host_spans.items[host], span));
     return span_list_add(&coverage->sampled, span);
 }
 
+/* Steps and sums do not say which of their losses got an estimate, only whether any did. */
+static void add_losses(Coverage *coverage, const Profile *profile, Count total)
+{
+    VEC_FOREACH (loss, &profile->losses) {
+        bool is_settled = profile->cumulative.count > 0 ||
+                          profile->sources.items[loss->key.source].step_seconds > 0;
+        uint64_t stalled_ns = loss->stalled ? loss_duration_ns(profile, loss) : 0;
+        coverage->throttled_ns += loss->throttled_ns;
+        coverage->stalled_ns += stalled_ns;
+        coverage->unestimated_ns +=
+            (is_settled ? total.missed : loss->weight) == 0 ? stalled_ns : 0;
+    }
+}
+
 int coverage_add(Coverage *coverage, const Profile *profile)
 {
     const Catalog *catalog = &profile->catalog;
-    coverage->files++;
     for (uint32_t i = 0; i < profile->sources.count; i++)
         TRY(add_source(coverage, profile, i));
     VEC_FOREACH (event, &profile->events)
@@ -60,19 +77,19 @@ int coverage_add(Coverage *coverage, const Profile *profile)
         coverage->lost += cpu->lost;
         coverage->throttled += cpu->throttled;
     }
-    VEC_FOREACH (loss, &profile->losses) {
-        uint64_t stalled_ns = loss->stalled ? loss_duration_ns(profile, loss) : 0;
-        coverage->throttled_ns += loss->throttled_ns;
-        coverage->stalled_ns += stalled_ns;
-        coverage->unestimated_ns += loss->weight == 0 ? stalled_ns : 0;
-    }
+    Count total = {0};
     VEC_FOREACH (entry, &profile->entries) {
         const Location *location = &catalog->locations.items[profile_leaf(profile, entry)];
-        count_add(&coverage->total, entry->count);
-        coverage->samples += entry->count.samples;
+        count_add(&total, entry->count);
         if (catalog_lacks_name(catalog, &catalog->symbols.items[location->symbol]))
             coverage->unnamed += entry->count.samples;
+        if (entry_is_of_step(profile, entry) &&
+            profile_stack_is_thinned(profile, &profile->stacks.items[entry->key.stack]))
+            coverage->thinned += entry->count.samples;
     }
+    count_add(&coverage->total, total);
+    coverage->samples += total.samples;
+    add_losses(coverage, profile, total);
     return 0;
 }
 

@@ -18,7 +18,9 @@ typedef struct Coverage {
     TextList events, other_events; /* those that were selected, and those that were not */
     TextList damaged;              /* the paths of the files that were skipped */
     TextList cpus_without_counter; /* each a list of CPUs and its host */
-    size_t files;
+    size_t files;                  /* the snapshots, be they read as files or from the history */
+    size_t without_code;           /* those of them whose machine code was wanted, and is gone */
+    bool under_way;                /* it also holds a window that is no snapshot yet */
     uint64_t samples, lost, throttled;
     uint64_t throttled_ns;
     uint64_t stalled_ns;     /* the time that lost most of its samples: see loss.h */
@@ -28,14 +30,18 @@ typedef struct Coverage {
     uint64_t estimated;      /* samples without a second, taken in proportion to the span */
     uint64_t idle;           /* samples of the idle loop that were left out */
     Reduction reduced;
-    Unmatched unmatched; /* the values of filters that matched nothing */
-    uint64_t cut_ns;     /* the time outside the span, of the files that it cuts */
-    uint64_t outside_ns; /* the time of the files that lie wholly outside it */
+    SpanList steps;              /* the time that was read from coarse steps */
+    uint32_t step_seconds;       /* the coarsest of them, or 0 */
+    uint64_t thinned;            /* samples whose stacks lack their middle frames */
+    uint64_t estimated_in_steps; /* the part of `estimated` that comes from cutting a step */
+    Unmatched unmatched;         /* the values of filters that matched nothing */
+    uint64_t cut_ns;             /* the time outside the span, of the files that it cuts */
+    uint64_t outside_ns;         /* the time of the files that lie wholly outside it */
 } Coverage;
 
 void coverage_deinit(Coverage *coverage);
 
-/* Counts one file's profile. Returns 0 or -ENOMEM. */
+/* Counts all that one profile says. Returns 0 or -ENOMEM. */
 int coverage_add(Coverage *coverage, const Profile *profile);
 
 /* The time in which any host was sampled. */

@@ -21,8 +21,18 @@ void file_list_deinit(FileList *list)
         free(file->path);
     VEC_DEINIT(&list->files);
     VEC_DEINIT(&list->outside);
+    text_list_deinit(&list->other_hosts);
+    VEC_DEINIT(&list->of_other_hosts);
     buffer_deinit(&list->searched);
     text_list_deinit(&list->unreadable);
+}
+
+/* In a name such as `web1-4711-copy.xml`, it is not certain where the host ends. */
+static bool ends_with_sequence(const char *name)
+{
+    const char *sequence = strrchr(name, '-') + 1;
+    const char *rest = sequence + strspn(sequence, "0123456789");
+    return rest > sequence && (text_equal(rest, ".xml") || text_equal(rest, ".xml.gz"));
 }
 
 static void read_name(const char *path, SnapshotFile *file)
@@ -32,6 +42,8 @@ static void read_name(const char *path, SnapshotFile *file)
         return;
     file->span = (Span){name.start_s * NS_PER_S, name.end_s * NS_PER_S};
     file->sequence = name.sequence;
+    if (ends_with_sequence(basename(path)))
+        memcpy(file->host, name.host, sizeof(file->host));
 }
 
 /* A name's times are rounded down, so a file whose name ends at `since` may reach past it. */
@@ -41,21 +53,26 @@ static bool lies_outside(const Selection *selection, Span named)
                                 (selection->until_ns > 0 && named.start_ns >= selection->until_ns));
 }
 
-static int add_file(const FileSearch *search, const char *path, const struct stat *status,
-                    bool in_folder)
+/* Returns 1 for a file that its name rules out, 0 for any other, or -ENOMEM. */
+static int rule_out(const FileSearch *search, const SnapshotFile *file)
 {
-    SnapshotFile file = {
-        .size_bytes = (uint64_t)status->st_size,
-        .device = status->st_dev,
-        .inode = status->st_ino,
-        .in_folder = in_folder,
-    };
-    read_name(path, &file);
-    if (lies_outside(search->selection, file.span))
-        return span_list_add(&search->list->outside, file.span);
+    FileList *list = search->list;
+    if (lies_outside(search->selection, file->span))
+        return span_list_add(&list->outside, file->span) ?: 1;
+    if (may_match_host(search->selection, file->host))
+        return 0;
+    TRY(text_list_intern(&list->other_hosts, file->host));
+    return span_list_add(&list->of_other_hosts, file->span) ?: 1;
+}
+
+static int add_file(const FileSearch *search, const char *path, const struct stat *status,
+                    SnapshotFile *file)
+{
+    file->device = status->st_dev;
+    file->inode = status->st_ino;
     TRY(VEC_RESERVE(&search->list->files, 1));
-    file.path = strdup(path);
-    return file.path ? VEC_PUSH(&search->list->files, file) : -ENOMEM;
+    file->path = TRY_ALLOC(strdup(path));
+    return VEC_PUSH(&search->list->files, *file);
 }
 
 static bool has_snapshot_suffix(const char *name)
@@ -72,7 +89,25 @@ static int refuse_path(const char *path, int code, Error *error)
                  code == -EACCES ? "; snapshots are for root and the group perfsnap" : "");
 }
 
-static int add_entry(const FileSearch *search, const FTSENT *entry, Error *error)
+/*
+ * Returns 1 if the entry is dealt with as a snapshot. The daemon's folder holds thousands, of which
+ * the history spares nearly all, so there the name is enough.
+ */
+static int add_snapshot(const FileSearch *search, const FTSENT *entry)
+{
+    SnapshotFile file = {.in_folder = true};
+    read_name(entry->fts_name, &file);
+    int r = rule_out(search, &file);
+    if (r != 0)
+        return r;
+    struct stat status = {0};
+    bool is_certain = *file.host && selection_is_of_daemon(search->selection);
+    if (!is_certain && (stat(entry->fts_path, &status) < 0 || !S_ISREG(status.st_mode)))
+        return 0;
+    return add_file(search, entry->fts_path, &status, &file) ?: 1;
+}
+
+static int add_entry(const FileSearch *search, FTS *walk, FTSENT *entry, Error *error)
 {
     bool failed = entry->fts_info == FTS_DNR || entry->fts_info == FTS_ERR ||
                   (entry->fts_info == FTS_NS && entry->fts_errno != ENOENT);
@@ -82,8 +117,12 @@ static int add_entry(const FileSearch *search, const FTSENT *entry, Error *error
         search->observer->skipped(search->observer, entry->fts_path, -entry->fts_errno, NULL);
         return text_list_add(&search->list->unreadable, entry->fts_path);
     }
-    if (entry->fts_info == FTS_F && has_snapshot_suffix(entry->fts_name))
-        return add_file(search, entry->fts_path, entry->fts_statp, true);
+    bool is_unknown = entry->fts_info == FTS_NSOK || entry->fts_info == FTS_SL;
+    if ((is_unknown || entry->fts_info == FTS_F) && has_snapshot_suffix(entry->fts_name) &&
+        TRY(add_snapshot(search, entry)))
+        return 0;
+    if (is_unknown)
+        fts_set(walk, entry, entry->fts_info == FTS_SL ? FTS_FOLLOW : FTS_AGAIN);
     return 0;
 }
 
@@ -92,18 +131,21 @@ static int compare_entries(const FTSENT **a, const FTSENT **b)
     return strcmp((*a)->fts_name, (*b)->fts_name);
 }
 
-/* Hidden files are left out: they are what rsync and the daemon have not finished. */
+/* Hidden files are left out: they are what rsync and the daemon have not finished. Links are
+ * followed by hand, since FTS_LOGICAL would stat every file. */
 static int search_folder(const FileSearch *search, const char *path, Error *error)
 {
     char *roots[] = {(char *)path, NULL};
-    CLEANUP(fts_closep) FTS *walk = fts_open(roots, FTS_LOGICAL | FTS_NOCHDIR, compare_entries);
+    CLEANUP(fts_closep)
+    FTS *walk =
+        fts_open(roots, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOSTAT | FTS_NOCHDIR, compare_entries);
     if (!walk)
         return refuse_path(path, negative_errno(), error);
     for (FTSENT *entry; errno = 0, (entry = fts_read(walk));) {
         if (entry->fts_level > FTS_ROOTLEVEL && entry->fts_name[0] == '.')
             fts_set(walk, entry, FTS_SKIP);
         else
-            TRY(add_entry(search, entry, error));
+            TRY(add_entry(search, walk, entry, error));
     }
     return errno != 0 ? refuse_path(path, negative_errno(), error) : 0;
 }
@@ -115,7 +157,9 @@ static int add_path(const FileSearch *search, const char *path, Error *error)
         return refuse_path(path, negative_errno(), error);
     if (S_ISDIR(status.st_mode))
         return search_folder(search, path, error);
-    return add_file(search, path, &status, false);
+    SnapshotFile file = {0};
+    read_name(path, &file);
+    return TRY(rule_out(search, &file)) ? 0 : add_file(search, path, &status, &file);
 }
 
 static int add_daemon_folder(const FileSearch *search, Error *error)
@@ -123,6 +167,8 @@ static int add_daemon_folder(const FileSearch *search, Error *error)
     const char *folder = buffer_text(&search->selection->daemon_folder);
     buffer_append_text(&search->list->searched, folder);
     int r = add_path(search, folder, error);
+    if (r == -ENOENT && access(buffer_text(&search->selection->history_folder), F_OK) == 0)
+        return 0;
     if (r == -ENOENT)
         return ERROR(error, r, "there is no %s; start perfsnapd, or name the files to read",
                      folder);
@@ -141,6 +187,8 @@ static int compare_files(const void *left, const void *right)
 static int note_file(Index *index, const SnapshotFile *files, size_t count,
                      const SnapshotFile *file)
 {
+    if (file->inode == 0)
+        return 0;
     uint64_t hash = hash_pair(file->device, file->inode);
     INDEX_FOREACH (i, index, hash)
         if (files[i].device == file->device && files[i].inode == file->inode)
@@ -168,8 +216,10 @@ int file_list_find(const Selection *selection, ReadObserver *observer, FileList 
 {
     FileSearch search = {selection, observer, list};
     const TextList *paths = &selection->paths;
-    if (paths->count == 0)
+    if (selection_is_of_daemon(selection))
         TRY(add_daemon_folder(&search, error));
+    else if (paths->count == 0)
+        buffer_append_text(&list->searched, buffer_text(&selection->history_folder));
     else
         buffer_printf(&list->searched, "%s%s", paths->items[0],
                       paths->count > 1 ? " and the other paths" : "");

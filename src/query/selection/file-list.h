@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/base/error.h"
+#include "common/spool/snapshot-name.h"
 #include "query/selection/selection.h"
 #include "query/selection/span-text.h"
 
@@ -18,15 +19,17 @@ struct ReadObserver {
 typedef struct SnapshotFile {
     char *path;
     Span span; /* as its name gives it, in whole seconds; zeros if the name is not the daemon's */
-    uint64_t size_bytes;
-    uint64_t device, inode;
-    uint64_t sequence; /* likewise from the name, or 0 */
-    bool in_folder;    /* it was found by a search, so it may be pruned before it is opened */
+    char host[HOST_MAX_BYTES + 1]; /* likewise, or empty */
+    uint64_t device, inode;        /* or zeros */
+    uint64_t sequence;             /* likewise from the name, or 0 */
+    bool in_folder; /* it was found by a search, so it may be pruned before it is opened */
 } SnapshotFile;
 
 typedef struct FileList {
     VEC(SnapshotFile) files; /* those that may lie in the selected span, oldest first, each once */
-    SpanList outside;        /* the spans of the other files, from their names */
+    SpanList outside;        /* the spans of those that do not, from their names */
+    TextList other_hosts;    /* those that the names rule out */
+    SpanList of_other_hosts; /* the spans of their files */
     Buffer searched;         /* the paths, for a message */
     TextList unreadable;     /* folders that could not be searched */
 } FileList;

@@ -31,6 +31,7 @@ typedef struct Filter {
     U32Vec processes;                /* 1 for those that are chosen */
     VEC(Match) cgroups;              /* by StringId */
     VEC(TimedSamples) timed;         /* by entry; empty if no time is cut */
+    U64Vec symbol_hashes;            /* of their names; likewise */
     U32Vec partial;                  /* by old source: 1 if the CPUs' counts no longer hold */
     Profile chosen;                  /* only its losses: those of the chosen entries */
     FilterCounts *counts;
@@ -44,6 +45,7 @@ static void filter_deinit(Filter *filter)
     VEC_DEINIT(&filter->cgroups);
     VEC_DEINIT(&filter->entries);
     VEC_DEINIT(&filter->timed);
+    VEC_DEINIT(&filter->symbol_hashes);
     VEC_DEINIT(&filter->partial);
     profile_deinit(&filter->chosen);
 }
@@ -131,12 +133,55 @@ static int count_timed(Filter *filter)
     return 0;
 }
 
-/* What has no second is spread evenly over its source; `phase` varies the rounding. */
+/* How much of a source's time lies before an instant, less a step's busiest second. */
+static uint64_t untimed_ns(const Source *source, uint64_t ns)
+{
+    ns = MAX(MIN(ns, source->end_ns), source->start_ns);
+    uint64_t peak_start_ns = MAX(source->peak_ns, source->start_ns);
+    uint64_t peak_end_ns = source->peak_ns > 0 ? MIN(source->peak_ns + NS_PER_S, ns) : 0;
+    return ns - source->start_ns - (peak_end_ns - MIN(peak_start_ns, peak_end_ns));
+}
+
+/* What has no second is spread evenly over that time; `phase` varies the rounding. */
 static uint64_t untimed_before(const Source *source, uint64_t amount, uint64_t ns, uint64_t phase)
 {
-    uint64_t length_ns = MAX(source->end_ns - source->start_ns, 1);
-    uint64_t passed_ns = MIN(ns - MIN(ns, source->start_ns), length_ns);
-    return (uint64_t)(((unsigned __int128)amount * passed_ns + phase % length_ns) / length_ns);
+    uint64_t length_ns = untimed_ns(source, source->end_ns);
+    if (length_ns == 0)
+        return ns > source->start_ns ? amount : 0;
+    return (uint64_t)(((unsigned __int128)amount * untimed_ns(source, ns) + phase % length_ns) /
+                      length_ns);
+}
+
+static uint64_t untimed_within(const Source *source, uint64_t amount, Span span)
+{
+    return untimed_before(source, amount, span.end_ns, 0) -
+           untimed_before(source, amount, span.start_ns, 0);
+}
+
+static int hash_symbols(Filter *filter)
+{
+    VEC_FOREACH (symbol, &filter->profile->catalog.symbols) {
+        const char *name = profile_text(filter->profile, symbol->name);
+        TRY(VEC_PUSH(&filter->symbol_hashes, stable_hash_bytes(name, strlen(name))));
+    }
+    return 0;
+}
+
+/* It does not depend on positions, as a snapshot and the history order their entries differently.
+ */
+static uint64_t phase_of(const Filter *filter, const ProfileEntry *entry)
+{
+    const Profile *profile = filter->profile;
+    const Stack *stack = &profile->stacks.items[entry->key.stack];
+    uint64_t phase = stable_hash_pair(profile->threads.items[entry->key.thread].tid,
+                                      profile->start_ns + (uint32_t)entry->key.cpu);
+    for (uint32_t i = 0; i < stack->depth; i++) {
+        const Location *location =
+            &profile->catalog.locations.items[profile_frames(profile, stack)[i]];
+        phase = stable_hash_pair(phase,
+                                 filter->symbol_hashes.items[location->symbol] + location->offset);
+    }
+    return phase;
 }
 
 static void cut_entry(Filter *filter, uint32_t position)
@@ -147,10 +192,11 @@ static void cut_entry(Filter *filter, uint32_t position)
     TimedSamples *timed = &filter->timed.items[position];
     Count whole = entry->count;
     Count untimed = {.samples = whole.samples - MIN(timed->all.samples, whole.samples),
-                     .weight = whole.weight - MIN(timed->all.weight, whole.weight)};
+                     .weight = whole.weight - MIN(timed->all.weight, whole.weight),
+                     .missed = whole.missed - MIN(timed->all.missed, whole.missed)};
 
     Span span = kept_span(filter);
-    uint64_t phase = stable_hash_pair(position, untimed.samples);
+    uint64_t phase = untimed.samples > 0 ? phase_of(filter, entry) : 0;
     entry->count =
         count_slice(untimed, untimed_before(source, untimed.samples, span.start_ns, phase),
                     untimed_before(source, untimed.samples, span.end_ns, phase));
@@ -186,8 +232,11 @@ static int cut_losses(const Filter *filter)
     VEC_FOREACH (loss, &profile->losses) {
         const Source *source = &profile->sources.items[loss->key.source];
         if (loss->key.second == SECOND_UNKNOWN)
-            loss->weight = untimed_before(source, loss->weight, span.end_ns, 0) -
-                           untimed_before(source, loss->weight, span.start_ns, 0);
+            loss->weight = untimed_within(source, loss->weight, span);
+        if (loss->key.second == SECOND_UNKNOWN && source->step_seconds > 0) {
+            loss->samples = untimed_within(source, loss->samples, span);
+            loss->throttled_ns = untimed_within(source, loss->throttled_ns, span);
+        }
         if (loss->key.second == SECOND_UNKNOWN || keeps_second(filter, loss->key.second))
             profile->losses.items[kept++] = *loss;
     }
@@ -202,6 +251,7 @@ static int cut_time(Filter *filter)
 {
     Profile *profile = filter->profile;
     TRY(count_timed(filter));
+    TRY(hash_symbols(filter));
     for (uint32_t i = 0; i < profile->entries.count; i++)
         cut_entry(filter, i);
 
@@ -229,6 +279,12 @@ static bool is_cgroup_chosen(Filter *filter, StringId cgroup)
     return *match == MATCH_YES;
 }
 
+static bool is_chosen(Filter *filter, uint32_t thread, StringId cgroup)
+{
+    return filter->processes.items[filter->profile->threads.items[thread].process] &&
+           is_cgroup_chosen(filter, cgroup);
+}
+
 static bool choose_entry(Filter *filter, uint32_t position)
 {
     const Profile *profile = filter->profile;
@@ -236,15 +292,17 @@ static bool choose_entry(Filter *filter, uint32_t position)
     if (filter->events.items[entry->key.event] == DROPPED || entry->count.samples == 0)
         return false;
 
-    uint32_t process = profile->threads.items[entry->key.thread].process;
-    bool chosen = filter->processes.items[process] && is_cgroup_chosen(filter, entry->key.cgroup);
+    bool chosen = is_chosen(filter, entry->key.thread, entry->key.cgroup);
     if (chosen && drops_as_idle(filter, entry)) {
         filter->counts->idle += entry->count.samples;
         chosen = false;
     }
-    if (chosen && cuts_time(filter))
-        filter->counts->estimated += filter->timed.items[position].estimated;
-    filter->partial.items[profile_source_of(profile, entry)] |= !chosen;
+    uint32_t source = profile_source_of(profile, entry);
+    uint64_t estimated = chosen && cuts_time(filter) ? filter->timed.items[position].estimated : 0;
+    filter->counts->estimated += estimated;
+    if (profile->sources.items[source].step_seconds > 0)
+        filter->counts->estimated_in_steps += estimated;
+    filter->partial.items[source] |= !chosen;
     return chosen;
 }
 
@@ -313,6 +371,20 @@ static void keep_entries(const Filter *filter)
     profile->buckets.count = kept;
 }
 
+/* Sums lie wholly within the span, so no time is cut from them. */
+static void keep_cumulative(Filter *filter)
+{
+    Profile *profile = filter->profile;
+    size_t kept = 0;
+    VEC_FOREACH (total, &profile->cumulative) {
+        total->event = filter->events.items[total->event];
+        if (total->event != DROPPED && is_chosen(filter, total->thread, total->cgroup) &&
+            !(filter->selection->without_idle && cumulative_is_idle(profile, total)))
+            profile->cumulative.items[kept++] = *total;
+    }
+    profile->cumulative.count = kept;
+}
+
 /* Where only some of a source's samples stay, its CPUs get those that the entries give them. */
 static int recount_cpus(const Filter *filter)
 {
@@ -350,6 +422,8 @@ static void keep_metadata(const Filter *filter)
             source.start_ns = MAX(source.start_ns, span.start_ns);
             source.end_ns = MIN(source.end_ns, span.end_ns);
         }
+        if (source.peak_ns + NS_PER_S <= source.start_ns || source.peak_ns >= source.end_ns)
+            source.peak_ns = 0;
         if (filter->sources.items[i] != DROPPED)
             profile->sources.items[profile->sources.count++] = source;
     }
@@ -397,6 +471,7 @@ int filter_apply(const Selection *selection, Profile *profile, FilterCounts *cou
     TRY(choose_entries(&filter));
     TRY(keep_losses(&filter));
     keep_entries(&filter);
+    keep_cumulative(&filter);
     TRY(recount_cpus(&filter));
     keep_metadata(&filter);
     return result;

@@ -1,4 +1,4 @@
-/* File i is read into slot i % SLOTS, and only once the consumer has let go of file i - ahead. */
+/* Profile i goes to slot i % SLOTS, and only once the consumer has let go of profile i - ahead. */
 #include "query/selection/prefetch.h"
 
 #include <malloc.h>
@@ -10,17 +10,18 @@ enum {
     SLOTS = 2 * THREADS_MAX,
 };
 
-/* malloc keeps this much between files. Faulting it in again would cost a sixth of the time. */
+/* malloc keeps this much between profiles. Faulting it in again would cost a sixth of the time. */
 #define HEAP_KEPT_BYTES (16 * MIB)
 
 typedef struct Slot {
-    ParsedFile parsed;
+    Loaded loaded;
     bool ready;
 } Slot;
 
 struct Prefetch {
-    const FileList *list;
-    SnapshotParser *parser;
+    size_t count;
+    ProfileLoader *load;
+    const void *context;
     pthread_t threads[THREADS_MAX];
     size_t thread_count;
     size_t ahead;
@@ -33,25 +34,24 @@ struct Prefetch {
     Slot slots[SLOTS];
 };
 
-static void fetch(Prefetch *prefetch, size_t file)
+static void fetch(Prefetch *prefetch, size_t position)
 {
-    ParsedFile *parsed = &prefetch->slots[file % SLOTS].parsed;
-    parsed->error.text[0] = '\0';
-    AUTO_CLOSE int fd = snapshot_file_open(&prefetch->list->files.items[file], &parsed->error);
-    parsed->status = fd < 0 ? fd : prefetch->parser(fd, &parsed->profile, &parsed->error);
+    Loaded *loaded = &prefetch->slots[position % SLOTS].loaded;
+    loaded->error.text[0] = '\0';
+    loaded->status = prefetch->load(prefetch->context, position, &loaded->profile, &loaded->error);
 }
 
-/* Called with the lock. Returns false if no file may be claimed now. */
+/* Called with the lock. Returns false if none may be claimed now. */
 static bool work_once(Prefetch *prefetch)
 {
-    size_t file = prefetch->claimed;
-    if (file == prefetch->list->files.count || file == prefetch->released + prefetch->ahead)
+    size_t position = prefetch->claimed;
+    if (position == prefetch->count || position == prefetch->released + prefetch->ahead)
         return false;
     prefetch->claimed++;
     pthread_mutex_unlock(&prefetch->lock);
-    fetch(prefetch, file);
+    fetch(prefetch, position);
     pthread_mutex_lock(&prefetch->lock);
-    prefetch->slots[file % SLOTS].ready = true;
+    prefetch->slots[position % SLOTS].ready = true;
     pthread_cond_broadcast(&prefetch->changed);
     return true;
 }
@@ -73,13 +73,14 @@ static size_t usable_cpus(void)
     return sched_getaffinity(0, sizeof(cpus), &cpus) == 0 ? (size_t)CPU_COUNT(&cpus) : THREADS_MAX;
 }
 
-int prefetch_new(const FileList *list, SnapshotParser *parser, Prefetch **out)
+int prefetch_new(size_t count, ProfileLoader *load, const void *context, Prefetch **out)
 {
     Prefetch *prefetch = TRY_ALLOC(malloc(sizeof(*prefetch)));
-    size_t readers = MIN(MIN(usable_cpus(), (size_t)THREADS_MAX), MAX(list->files.count, 1));
+    size_t readers = MIN(MIN(usable_cpus(), (size_t)THREADS_MAX), MAX(count, 1));
     *prefetch = (Prefetch){
-        .list = list,
-        .parser = parser,
+        .count = count,
+        .load = load,
+        .context = context,
         .ahead = 2 * readers,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .changed = PTHREAD_COND_INITIALIZER,
@@ -104,14 +105,14 @@ void prefetch_free(Prefetch *prefetch)
     for (size_t i = 0; i < prefetch->thread_count; i++)
         pthread_join(prefetch->threads[i], NULL);
     for (size_t i = 0; i < SLOTS; i++)
-        profile_deinit(&prefetch->slots[i].parsed.profile);
+        profile_deinit(&prefetch->slots[i].loaded.profile);
     free(prefetch);
 }
 
-ParsedFile *prefetch_next(Prefetch *prefetch)
+Loaded *prefetch_next(Prefetch *prefetch)
 {
     if (prefetch->taken > 0)
-        profile_deinit(&prefetch->slots[(prefetch->taken - 1) % SLOTS].parsed.profile);
+        profile_deinit(&prefetch->slots[(prefetch->taken - 1) % SLOTS].loaded.profile);
     Slot *slot = &prefetch->slots[prefetch->taken % SLOTS];
 
     pthread_mutex_lock(&prefetch->lock);
@@ -122,5 +123,5 @@ ParsedFile *prefetch_next(Prefetch *prefetch)
             pthread_cond_wait(&prefetch->changed, &prefetch->lock);
     slot->ready = false;
     pthread_mutex_unlock(&prefetch->lock);
-    return &slot->parsed;
+    return &slot->loaded;
 }

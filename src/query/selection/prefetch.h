@@ -1,22 +1,24 @@
-/* Reads files on other threads, a few ahead of the one thread that takes them in order. */
+/* Loads profiles on other threads, a few ahead of the one thread that takes them in order. */
 #pragma once
 
-#include "query/selection/file-list.h"
+#include "common/base/error.h"
+#include "common/profile/profile.h"
 
-typedef int SnapshotParser(int fd, Profile *profile, Error *error);
+/* Fills an empty profile. Several threads call it at once. */
+typedef int ProfileLoader(const void *context, size_t position, Profile *profile, Error *error);
 
-typedef struct ParsedFile {
-    int status; /* of opening and reading it */
+typedef struct Loaded {
+    int status;
     Error error;
     Profile profile;
-} ParsedFile;
+} Loaded;
 
 typedef struct Prefetch Prefetch;
 
-/* The list must outlast it. Returns 0 or -ENOMEM. */
-int prefetch_new(const FileList *list, SnapshotParser *parser, Prefetch **out);
+/* Loads the positions below `count`. Returns 0 or -ENOMEM. */
+int prefetch_new(size_t count, ProfileLoader *load, const void *context, Prefetch **out);
 void prefetch_free(Prefetch *prefetch);
 DEFINE_CLEANUP(Prefetch, prefetch_free)
 
-/* Waits for the next file, of which there must be one. It stays until the next call. */
-ParsedFile *prefetch_next(Prefetch *prefetch);
+/* Waits for the next profile, of which there must be one. It stays until the next call. */
+Loaded *prefetch_next(Prefetch *prefetch);

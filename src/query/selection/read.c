@@ -1,9 +1,8 @@
 #include "query/selection/read.h"
 
-#include "common/base/map.h"
 #include "common/profile/merge.h"
-#include "export/xml/reader.h"
 #include "query/selection/filter.h"
+#include "query/selection/plan.h"
 #include "query/selection/prefetch.h"
 
 enum { NAMES_SHOWN = 8 };
@@ -16,14 +15,14 @@ typedef struct SelectionReader {
     void *context;
     Coverage *coverage;
     bool has_match;
-    Map fingerprints;
+    Plan plan;
     TextList chosen_event;
     Coverage existing; /* of all that was met, to explain an empty selection */
 } SelectionReader;
 
 static void reader_deinit(SelectionReader *reader)
 {
-    map_deinit(&reader->fingerprints);
+    plan_deinit(&reader->plan);
     text_list_deinit(&reader->chosen_event);
     coverage_deinit(&reader->existing);
 }
@@ -67,12 +66,25 @@ static void count_time_outside(SelectionReader *reader, const Profile *profile)
         reader->coverage->outside_ns += whole_ns;
 }
 
-static int handle_profile(SelectionReader *reader, const char *path, Profile *profile)
+static int count_input(SelectionReader *reader, const Input *input, const Profile *profile,
+                       const FilterCounts *counts)
 {
-    uint64_t identity = profile_fingerprint(profile);
-    if (map_get(&reader->fingerprints, identity))
+    Coverage *coverage = reader->coverage;
+    size_t windows = plan_count_windows(&reader->plan, input, profile);
+    coverage->files += windows;
+    coverage->under_way |= input->kind == INPUT_SPOOL;
+    if (input->kind == INPUT_PART && reader->asked->needs == NEEDS_CODE)
+        coverage->without_code += windows;
+    coverage->estimated += counts->estimated;
+    coverage->estimated_in_steps += counts->estimated_in_steps;
+    coverage->idle += counts->idle;
+    return coverage_add(coverage, profile);
+}
+
+static int handle_profile(SelectionReader *reader, const Input *input, Profile *profile)
+{
+    if (input->kind == INPUT_FILE && TRY(plan_is_repeat(&reader->plan, profile)))
         return 0;
-    TRY(map_put(&reader->fingerprints, identity, reader));
     if (!reader->has_match)
         TRY(coverage_add(&reader->existing, profile));
     if (reader->asked->one_event)
@@ -89,21 +101,43 @@ static int handle_profile(SelectionReader *reader, const char *path, Profile *pr
     reader->has_match |= result == FILTER_SELECTED;
     if (reader->asked->one_event)
         TRY(choose_event(reader, profile));
-    reader->coverage->estimated += counts.estimated;
-    reader->coverage->idle += counts.idle;
-    TRY(coverage_add(reader->coverage, profile));
-    return reader->handler(reader->context, path, profile);
+    TRY(count_input(reader, input, profile, &counts));
+    return reader->handler(reader->context, input->path, profile);
 }
 
-static int skip_file(SelectionReader *reader, const SnapshotFile *file, const ParsedFile *parsed,
-                     Error *error)
+static int skip_input(SelectionReader *reader, const Input *input, const Loaded *loaded,
+                      Error *error)
 {
-    if (parsed->status == -ENOMEM)
-        return ERROR(error, -ENOMEM, "cannot read %s: %m", file->path);
-    if (parsed->status == -ENOENT && file->in_folder)
+    if (loaded->status == -ENOMEM)
+        return ERROR(error, -ENOMEM, "cannot read %s: %m", input->path);
+    if (loaded->status == -ESTALE && input->kind == INPUT_PART)
+        return ERROR(error, -ERESTART, "%s changed while it was read", input->path);
+    if (loaded->status == -ENOENT && input->kind == INPUT_FILE &&
+        reader->plan.list.files.items[input->position].in_folder)
         return 0;
-    reader->observer->skipped(reader->observer, file->path, parsed->status, &parsed->error);
-    return text_list_add(&reader->coverage->damaged, file->path);
+    TextList *damaged = &reader->coverage->damaged;
+    size_t known = damaged->count;
+    if ((size_t)TRY(text_list_intern(damaged, input->path)) == known)
+        reader->observer->skipped(reader->observer, input->path, loaded->status, &loaded->error);
+    return 0;
+}
+
+static void loaded_deinit(Loaded *loaded)
+{
+    profile_deinit(&loaded->profile);
+}
+
+static int read_substitutes(SelectionReader *reader, const Input *unread, Error *error)
+{
+    AUTO_VEC InputList inputs = {0};
+    TRY(plan_substitute(&reader->plan, unread, &inputs));
+    VEC_FOREACH (input, &inputs) {
+        CLEANUP(loaded_deinit) Loaded loaded = {0};
+        loaded.status = plan_load(&reader->plan, input, &loaded.profile, &loaded.error);
+        TRY(loaded.status < 0 ? skip_input(reader, input, &loaded, error)
+                              : handle_profile(reader, input, &loaded.profile));
+    }
+    return 0;
 }
 
 static void list_names(const char *title, const TextList *names, Buffer *out)
@@ -114,11 +148,13 @@ static void list_names(const char *title, const TextList *names, Buffer *out)
         buffer_printf(out, " and %zu more", names->count - NAMES_SHOWN);
 }
 
-static int explain_no_match(SelectionReader *reader, const FileList *list, Error *error)
+static int explain_no_match(SelectionReader *reader, Error *error)
 {
+    const FileList *list = &reader->plan.list;
     SpanList *spans = &reader->existing.spans;
-    VEC_FOREACH (span, &list->outside)
-        TRY(span_list_add(spans, *span));
+    TRY(plan_add_other_spans(&reader->plan, spans));
+    VEC_FOREACH (host, &list->other_hosts)
+        TRY(text_list_intern(&reader->existing.hosts, *host));
     if (spans->count == 0)
         return ERROR(error, -ENODATA, "there is no %ssnapshot in %s",
                      reader->coverage->damaged.count > 0 ? "readable " : "",
@@ -131,21 +167,32 @@ static int explain_no_match(SelectionReader *reader, const FileList *list, Error
     if (reader->selection.events.count > 0)
         list_names(". Events: ", &reader->existing.events, &existing);
     TRY(buffer_status(&existing));
-    return ERROR(error, -ENODATA, "no snapshot matches the selection; those in %s cover %s",
-                 buffer_text(&list->searched), existing.data);
+    bool has_both = reader->plan.history && selection_is_of_daemon(reader->asked);
+    return ERROR(error, -ENODATA, "no snapshot matches the selection; those in %s%s cover %s",
+                 buffer_text(&list->searched), has_both ? " and the history" : "", existing.data);
 }
 
-static int read_files(SelectionReader *reader, const FileList *list, Error *error)
+static int load_input(const void *context, size_t position, Profile *profile, Error *error)
 {
-    SnapshotParser *parser = reader->selection.metadata_only ? xml_read_header : xml_read;
+    const Plan *plan = context;
+    return plan_load(plan, &plan->inputs.items[position], profile, error);
+}
+
+static int read_inputs(SelectionReader *reader, Error *error)
+{
+    const InputList *inputs = &reader->plan.inputs;
     CLEANUP(prefetch_freep) Prefetch *prefetch = NULL;
-    TRY(prefetch_new(list, parser, &prefetch));
-    for (size_t i = 0; i < list->files.count; i++) {
-        const SnapshotFile *file = &list->files.items[i];
-        reader->observer->progress(reader->observer, i, list->files.count);
-        ParsedFile *parsed = prefetch_next(prefetch);
-        TRY(parsed->status < 0 ? skip_file(reader, file, parsed, error)
-                               : handle_profile(reader, file->path, &parsed->profile));
+    TRY(prefetch_new(inputs->count, load_input, &reader->plan, &prefetch));
+    for (size_t i = 0; i < inputs->count; i++) {
+        const Input *input = &inputs->items[i];
+        reader->observer->progress(reader->observer, i, inputs->count);
+        Loaded *loaded = prefetch_next(prefetch);
+        if (loaded->status >= 0) {
+            TRY(handle_profile(reader, input, &loaded->profile));
+            continue;
+        }
+        TRY(skip_input(reader, input, loaded, error));
+        TRY(read_substitutes(reader, input, error));
     }
     return 0;
 }
@@ -153,18 +200,21 @@ static int read_files(SelectionReader *reader, const FileList *list, Error *erro
 int selection_read(const Selection *selection, ReadObserver *observer, ProfileHandler *handler,
                    void *context, Coverage *coverage, Error *error)
 {
-    CLEANUP(file_list_deinit) FileList list = {0};
-    TRY(file_list_find(selection, observer, &list, error));
-    TRY(text_list_add_all(&coverage->damaged, &list.unreadable));
-    TRY(unmatched_begin(&coverage->unmatched, selection));
-    coverage->outside_ns += span_list_duration_ns(&list.outside);
-
     CLEANUP(reader_deinit)
     SelectionReader reader = {selection, *selection, observer,
                               handler,   context,    .coverage = coverage};
-    int r = read_files(&reader, &list, error);
-    observer->progress(observer, list.files.count, list.files.count);
-    return r < 0 || reader.has_match ? r : explain_no_match(&reader, &list, error);
+    const Plan *plan = &reader.plan;
+    TRY(plan_make(selection, observer, &reader.plan, error));
+    TRY(text_list_add_all(&coverage->damaged, &plan->damaged));
+    TRY(unmatched_begin(&coverage->unmatched, selection));
+    TRY(unmatched_offer_hosts(&coverage->unmatched, &plan->list.other_hosts));
+    coverage->outside_ns += span_list_duration_ns(&plan->list.outside);
+
+    int r = read_inputs(&reader, error);
+    observer->progress(observer, plan->inputs.count, plan->inputs.count);
+    if (r == -ERESTART)
+        unmatched_deinit(&coverage->unmatched); /* what was not read may have matched */
+    return r < 0 || reader.has_match ? r : explain_no_match(&reader, error);
 }
 
 static int merge_file(void *context, UNUSED const char *path, Profile *profile)

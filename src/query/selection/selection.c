@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "common/base/cgroup-pattern.h"
+#include "common/spool/snapshot-name.h"
 
 enum { COMM_MAX = 15 }; /* the kernel cuts a program's name to this many bytes */
 
@@ -12,6 +13,10 @@ void selection_deinit(Selection *selection)
 {
     text_list_deinit(&selection->paths);
     buffer_deinit(&selection->daemon_folder);
+    buffer_deinit(&selection->history_folder);
+    VEC_FOREACH (fd, &selection->spools)
+        closep(fd);
+    VEC_DEINIT(&selection->spools);
     text_list_deinit(&selection->events);
     text_list_deinit(&selection->comms);
     text_list_deinit(&selection->cgroups);
@@ -38,11 +43,38 @@ static bool any_matches(const TextList *patterns, const char *text, int flags)
 }
 
 /* `web1` also stands for `web1.example.org`. */
-static bool match_host(const TextList *hosts, const char *host)
+static bool any_matches_host(const TextList *hosts, const char *host)
 {
     char first_label[NAME_MAX + 1];
     snprintf(first_label, sizeof(first_label), "%.*s", (int)strcspn(host, "."), host);
     return any_matches(hosts, host, FNM_CASEFOLD) || any_matches(hosts, first_label, FNM_CASEFOLD);
+}
+
+bool match_host(const Selection *selection, const char *host)
+{
+    return any_matches_host(&selection->hosts, host);
+}
+
+/* Whether a pattern may match a host of whose name `spelling` has `_` for some bytes. */
+static bool may_match_unspelled(const char *pattern, const char *spelling)
+{
+    if (strpbrk(pattern, "?[") || strlen(pattern) > NAME_MAX)
+        return true;
+    char spelled[NAME_MAX + 1];
+    snprintf(spelled, sizeof(spelled), "%s", pattern);
+    for (char *letter = spelled; *(letter += strspn(letter, HOST_LETTERS "*"));)
+        *letter = '_';
+    return any_matches_host(&(TextList){.items = &(char *){spelled}, .count = 1}, spelling);
+}
+
+bool may_match_host(const Selection *selection, const char *spelling)
+{
+    if (!*spelling || strlen(spelling) >= HOST_MAX_BYTES || match_host(selection, spelling))
+        return true;
+    VEC_FOREACH (pattern, &selection->hosts)
+        if (strchr(spelling, '_') && may_match_unspelled(*pattern, spelling))
+            return true;
+    return false;
 }
 
 static bool has_label(const Profile *profile, uint32_t source, const char *wanted)
@@ -73,7 +105,7 @@ static bool match_labels(const TextList *labels, const Profile *profile, uint32_
 bool match_source(const Selection *selection, const Profile *profile, uint32_t source)
 {
     const char *host = profile_text(profile, profile->sources.items[source].host);
-    return match_host(&selection->hosts, host) && match_labels(&selection->labels, profile, source);
+    return match_host(selection, host) && match_labels(&selection->labels, profile, source);
 }
 
 bool match_event(const Selection *selection, const Profile *profile, const ProfileEvent *event)

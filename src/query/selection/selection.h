@@ -1,5 +1,5 @@
 /*
- * Which snapshots a query reads, and which of their samples. An empty list selects everything. The
+ * What a query reads, and which of its samples. An empty list selects everything. The
  * values in one list are alternatives, and a sample must match every list.
  */
 #pragma once
@@ -7,9 +7,20 @@
 #include "common/base/text.h"
 #include "common/profile/profile.h"
 
+/* What a question needs of each sample. The less it is, the quicker the history answers. */
+typedef enum Needs {
+    NEEDS_STACKS, /* also lines, threads, pids and seconds */
+    NEEDS_CODE,   /* and machine code, which only snapshots hold */
+    NEEDS_SUMS,   /* only its host, program, cgroup and functions */
+} Needs;
+
 typedef struct Selection {
-    TextList paths;              /* files, and folders to search to any depth */
-    Buffer daemon_folder;        /* searched if there are no paths */
+    TextList paths;        /* files, and folders to search to any depth */
+    Buffer daemon_folder;  /* empty, unless the daemon's data is read */
+    Buffer history_folder; /* may be empty */
+    VEC(int) spools;       /* of the daemon's windows that are no snapshots yet */
+    Needs needs;
+    bool files_only; /* the verb works on snapshot files, so it has no history and no spools */
     uint64_t since_ns, until_ns; /* since 1970; 0 for no bound */
     TextList events, comms, cgroups, units, hosts, labels;
     U32Vec pids;
@@ -23,7 +34,21 @@ typedef struct Selection {
 
 void selection_deinit(Selection *selection);
 
+static inline bool selection_is_of_daemon(const Selection *selection)
+{
+    return selection->daemon_folder.size > 0;
+}
+
+static inline bool selection_sums_suffice(const Selection *selection)
+{
+    return selection->needs == NEEDS_SUMS && selection->pids.count == 0;
+}
+
+/* Whether a host may be selected, judged by how a file's name spells it. */
+bool may_match_host(const Selection *selection, const char *spelling);
+
 /* These compare names. Times play no part. */
+bool match_host(const Selection *selection, const char *host);
 bool match_source(const Selection *selection, const Profile *profile, uint32_t source);
 bool match_event(const Selection *selection, const Profile *profile, const ProfileEvent *event);
 bool match_process(const Selection *selection, const Profile *profile, const Process *process);

@@ -66,6 +66,13 @@ static int try_event(Trial *trial)
     return 0;
 }
 
+/* People leave out the domain. */
+static int offer_host(Trial *trial, const char *host)
+{
+    TRY(offer(trial, host));
+    return offer_as(trial, host, host, strcspn(host, "."));
+}
+
 static int try_host(Trial *trial)
 {
     const Profile *profile = trial->profile;
@@ -73,8 +80,7 @@ static int try_host(Trial *trial)
     for (uint32_t i = 0; i < profile->sources.count; i++) {
         const char *host = profile_text(profile, profile->sources.items[i].host);
         trial->value->matched |= match_source(&trial->alone, profile, i);
-        TRY(offer(trial, host));
-        TRY(offer_as(trial, host, host, strcspn(host, ".")));
+        TRY(offer_host(trial, host));
     }
     return 0;
 }
@@ -223,10 +229,22 @@ int unmatched_begin(Unmatched *unmatched, const Selection *selection)
 
 int unmatched_try(Unmatched *unmatched, const Profile *profile)
 {
-    unmatched->tried = true;
-    VEC_FOREACH (value, &unmatched->values)
+    VEC_FOREACH (value, &unmatched->values) {
+        value->tried = true;
         if (!value->matched)
             TRY(value->kind->try(&(Trial){value, profile, {.kind = unmatched->sample_kind}}));
+    }
+    return 0;
+}
+
+int unmatched_offer_hosts(Unmatched *unmatched, const TextList *hosts)
+{
+    VEC_FOREACH (value, &unmatched->values) {
+        for (size_t i = 0; value->kind->try == try_host && i < hosts->count; i++) {
+            value->tried = true;
+            TRY(offer_host(&(Trial){.value = value}, hosts->items[i]));
+        }
+    }
     return 0;
 }
 
@@ -250,7 +268,7 @@ static void describe_value(const FilterValue *value, Buffer *out)
 int unmatched_describe(const Unmatched *unmatched, TextList *sentences)
 {
     VEC_FOREACH (value, &unmatched->values) {
-        if (value->matched || !unmatched->tried)
+        if (value->matched || !value->tried)
             continue;
         CLEANUP(buffer_deinit) Buffer sentence = {0};
         describe_value(value, &sentence);

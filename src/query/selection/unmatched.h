@@ -12,7 +12,7 @@ typedef struct FilterKind FilterKind;
 typedef struct FilterValue {
     const FilterKind *kind;
     char *text;
-    bool matched;
+    bool tried, matched;
     Nearest nearest;
     TextList examples; /* the first names that were met, to offer if none is near */
 } FilterValue;
@@ -20,7 +20,7 @@ typedef struct FilterValue {
 typedef struct Unmatched {
     VEC(FilterValue) values;
     SampleKind sample_kind;
-    bool begun, tried;
+    bool begun;
 } Unmatched;
 
 void unmatched_deinit(Unmatched *unmatched);
@@ -33,7 +33,10 @@ int unmatched_begin(Unmatched *unmatched, const Selection *selection);
 /* Tries the values that have not matched yet on a profile that has not been filtered. */
 int unmatched_try(Unmatched *unmatched, const Profile *profile);
 
-/* Appends a sentence for each value that matched nothing, if any profile was tried. */
+/* Takes the hosts whose files were not opened, as no value of --host fits their names. */
+int unmatched_offer_hosts(Unmatched *unmatched, const TextList *hosts);
+
+/* Appends a sentence for each value that was tried and matched nothing. */
 int unmatched_describe(const Unmatched *unmatched, TextList *sentences);
 
 /* Whether an event, host or label was asked for in vain, while the snapshots have others. */

@@ -197,7 +197,9 @@ int backlog_send(Sender *sender, const BacklogOptions *options, BacklogCounts *c
 {
     CLEANUP(file_list_deinit) FileList list = {0};
     ReadProgress progress = read_progress_start();
-    TRY(file_list_find(options->selection, &progress.observer, &list, error));
+    Selection of_all_hosts = *options->selection; /* the others' snapshots count as unwanted */
+    of_all_hosts.hosts = (TextList){0};
+    TRY(file_list_find(&of_all_hosts, &progress.observer, &list, error));
     counts->damaged += list.unreadable.count;
 
     CLEANUP(backlog_deinit)

@@ -184,7 +184,7 @@ static int take_options(PushOptions *options, int argc, char **argv)
 static int parse_arguments(PushOptions *options, int argc, char **argv)
 {
     *options = (PushOptions){
-        .selection.without_idle = true,
+        .selection = {.files_only = true, .without_idle = true},
         .store = &pyroscope_store,
         .http = {.headers = &options->headers, .timeout_ns = DEFAULT_TIMEOUT_NS},
         .backlog = {.selection = &options->selection, .max_age_ns = AGE_UNSET},
@@ -419,7 +419,7 @@ const Verb push_verb = {
             "  --again                  also send what was sent or refused before\n"
             "  --scheduled              for timers: back off after failed runs, catch up gently\n"
             "  --json                   print the counts as JSON\n"
-            "\n" SELECTION_HELP "\n"
+            "\n" FILE_SELECTION_HELP "\n"
             "Examples:\n"
             "  perfsnap push --url http://pyroscope.example:4040\n"
             "  perfsnap push --url https://profiles.example --tenant ops --token-file token\n"

@@ -1,0 +1,49 @@
+"""With no file named, a question reaches into the window under way."""
+
+import json
+
+import harness
+
+
+def report(daemon, *words):
+    result = daemon.cli("report", "--json", "--idle", *words, status=None)
+    return result.returncode == 0 and json.loads(result.stdout)
+
+
+def with_samples(daemon, *words):
+    def attempt():
+        answer = report(daemon, *words)
+        return answer and answer["total"]["samples"] > 0 and answer
+
+    return harness.wait_until(attempt, "samples in the window under way")
+
+
+def test_the_last_seconds_are_read_without_ending_their_window(daemons, work, busy):
+    daemon = daemons()
+    coverage = with_samples(daemon, "--since", "-20s")["coverage"]
+    assert (coverage["under_way"], coverage["files"]) == (True, 0)
+    daemon.cli("export", "-o", work / "now.xml")
+    assert harness.Snapshot(work / "now.xml").total() >= coverage["samples"]
+    assert daemon.snapshot_paths() == []
+    assert json.loads(daemon.cli("snapshots", "--json").stdout)["snapshots"] == []
+
+
+def test_a_window_counts_once_as_it_moves_on(daemons, busy):
+    daemon = daemons()
+    with_samples(daemon)
+    snapshots = [daemon.snapshot()]
+    daemon.await_samples()
+    daemon.cli("pause")
+    snapshots.append(daemon.snapshot())
+    for by in ("symbol", "process"):
+        answer = report(daemon, "--by", by)
+        assert answer["coverage"]["overlap_seconds"] == 0
+        assert answer["total"] == report(daemon, "--by", by, daemon.state / "snapshots")["total"]
+        assert answer["total"]["samples"] >= sum(snapshot.total() for snapshot in snapshots) > 0
+
+
+def test_import_leaves_the_daemons_history_alone(daemons):
+    daemon = daemons()
+    path = daemon.snapshot().path
+    result = daemon.cli("import", "--history", daemon.state / "history", path, status=1)
+    assert "the daemon's own history" in result.stderr

@@ -1,9 +1,8 @@
 #include "export/xml/text-writer.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 
-enum { INDENT = 2 };
+enum { INDENT = 2, DIGITS_MAX = 20 };
 
 /* Calls libxml2 unless something has failed. on_write() never fails, so only memory can. */
 #define CALL(out, function, ...)                                                                   \
@@ -47,6 +46,7 @@ void xml_text_writer_deinit(XmlTextWriter *out)
 {
     out->status = -ECANCELED; /* so that what libxml2 flushes now goes nowhere */
     xmlFreeTextWriter(TAKE(out->libxml));
+    buffer_deinit(&out->run);
 }
 
 void xml_break_all_lines(XmlTextWriter *out)
@@ -110,7 +110,8 @@ void xml_format(XmlTextWriter *out, const char *name, const char *format, ...)
 
 void xml_number(XmlTextWriter *out, const char *name, uint64_t number)
 {
-    xml_format(out, name, "%" PRIu64, number);
+    xml_run_number(out, "", number);
+    xml_run_as_attribute(out, name);
 }
 
 void xml_optional_number(XmlTextWriter *out, const char *name, uint64_t number)
@@ -119,9 +120,48 @@ void xml_optional_number(XmlTextWriter *out, const char *name, uint64_t number)
         xml_number(out, name, number);
 }
 
+void xml_id(XmlTextWriter *out, const char *name, char letter, uint64_t number)
+{
+    xml_run_number(out, (char[]){letter, '\0'}, number);
+    xml_run_as_attribute(out, name);
+}
+
+void xml_run_text(XmlTextWriter *out, const char *text)
+{
+    buffer_append_text(&out->run, text);
+}
+
+/* printf() takes several times as long. */
+void xml_run_number(XmlTextWriter *out, const char *before, uint64_t number)
+{
+    char digits[DIGITS_MAX];
+    size_t first = sizeof(digits);
+    do {
+        digits[--first] = (char)('0' + number % 10);
+        number /= 10;
+    } while (number > 0);
+    xml_run_text(out, before);
+    buffer_append(&out->run, &digits[first], sizeof(digits) - first);
+}
+
+void xml_run_as_attribute(XmlTextWriter *out, const char *name)
+{
+    CALL(out, xmlTextWriterStartAttribute, BAD_CAST name);
+    xml_run_as_content(out);
+    CALL(out, xmlTextWriterEndAttribute);
+}
+
+void xml_run_as_content(XmlTextWriter *out)
+{
+    out->status = out->status ?: buffer_status(&out->run);
+    CALL(out, xmlTextWriterWriteRawLen, BAD_CAST out->run.data, (int)out->run.size);
+    buffer_truncate(&out->run, 0);
+}
+
 void xml_content_number(XmlTextWriter *out, uint64_t number)
 {
-    CALL(out, xmlTextWriterWriteFormatRaw, "%" PRIu64, number);
+    xml_run_number(out, "", number);
+    xml_run_as_content(out);
 }
 
 void xml_content_hex(XmlTextWriter *out, const uint8_t *bytes, size_t size)

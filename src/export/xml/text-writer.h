@@ -11,12 +11,15 @@
 
 #include "export/stream/output.h"
 
-enum { XML_FORMATTED_MAX_BYTES = 64 }; /* xml_format() is for ids and addresses, and cuts here */
+enum {
+    XML_FORMATTED_MAX_BYTES = 64
+}; /* xml_format() is for addresses and the like, and cuts here */
 
 typedef struct XmlTextWriter {
     xmlTextWriter *libxml;
     OutputStream *stream;
     int status;
+    Buffer run;
     unsigned depth;     /* how many elements are open */
     uint32_t multiline; /* by depth, a bit for each open element that holds a line break */
 } XmlTextWriter;
@@ -45,6 +48,20 @@ void xml_optional_attribute(XmlTextWriter *out, const char *name, const char *te
 void xml_number(XmlTextWriter *out, const char *name, uint64_t number);
 void xml_optional_number(XmlTextWriter *out, const char *name, uint64_t number);
 void xml_format(XmlTextWriter *out, const char *name, const char *format, ...) PRINTF(3, 4);
+
+/* An id, which is a letter and a number. */
+void xml_id(XmlTextWriter *out, const char *name, char letter, uint64_t number);
+
+/*
+ * Most of a snapshot is numbers, on which libxml2's calls for each attribute would spend most of
+ * the time. So a run of them is put together here, with fixed text that needs no escaping, and
+ * passed on in one call: as the value of an attribute, or as whole elements. A run must not be
+ * empty.
+ */
+void xml_run_text(XmlTextWriter *out, const char *text);
+void xml_run_number(XmlTextWriter *out, const char *before, uint64_t number);
+void xml_run_as_attribute(XmlTextWriter *out, const char *name);
+void xml_run_as_content(XmlTextWriter *out);
 
 /* The content of an element. */
 void xml_content_number(XmlTextWriter *out, uint64_t number);

@@ -13,6 +13,9 @@
  */
 enum { LARGE_ENTRIES = 16000 };
 
+/* In a Count, ends one attribute and starts another. */
+#define NEXT(name) "\" " name "=\""
+
 typedef struct Writer {
     const Profile *profile;
     const Catalog *catalog;
@@ -20,7 +23,6 @@ typedef struct Writer {
     Layout layout;
     VEC(ProfileEntry) sums; /* by series; all zeros between two calls of write_counts() */
     U32Vec used_series;     /* with room for all */
-    Buffer list;            /* the value of `frames` or `at`, while it is put together */
 } Writer;
 
 static void writer_deinit(Writer *writer)
@@ -28,7 +30,6 @@ static void writer_deinit(Writer *writer)
     layout_deinit(&writer->layout);
     VEC_DEINIT(&writer->sums);
     VEC_DEINIT(&writer->used_series);
-    buffer_deinit(&writer->list);
 }
 
 static void write_text(Writer *writer, const char *name, StringId text)
@@ -52,27 +53,19 @@ static void write_source_line(Writer *writer, StringId file, uint32_t line)
     xml_optional_number(writer->out, "line", line);
 }
 
-static void add_to_list(Writer *writer, const char *prefix, uint64_t number)
-{
-    buffer_printf(&writer->list, "%s%" PRIu64, prefix, number);
-}
-
-/* Writes the list as an attribute unless it is empty, and empties it. */
-static void write_list(Writer *writer, const char *name)
-{
-    writer->out->status = writer->out->status ?: buffer_status(&writer->list);
-    xml_optional_attribute(writer->out, name, buffer_text(&writer->list));
-    buffer_truncate(&writer->list, 0);
-}
-
+/* A Count is numbers alone, so it goes into the run. This leaves its last attribute open. */
 static void start_count(XmlTextWriter *out, const ProfileEntry *entry)
 {
-    xml_start(out, "Count");
-    xml_number(out, "event", entry->key.event);
+    xml_run_number(out, "<Count event=\"", entry->key.event);
     if (entry->key.cpu != CPU_ANY)
-        xml_number(out, "cpu", (uint64_t)entry->key.cpu);
-    xml_number(out, "samples", entry->count.samples);
-    xml_number(out, "weight", entry->count.weight);
+        xml_run_number(out, NEXT("cpu"), (uint64_t)entry->key.cpu);
+    xml_run_number(out, NEXT("samples"), entry->count.samples);
+    xml_run_number(out, NEXT("weight"), entry->count.weight);
+}
+
+static void end_count(XmlTextWriter *out)
+{
+    xml_run_text(out, "\"/>");
 }
 
 static int compare_numbers(const void *a, const void *b)
@@ -80,8 +73,8 @@ static int compare_numbers(const void *a, const void *b)
     return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
 }
 
-/* Writes the sums of the rows: one Count for each event and CPU. */
-static void write_counts(Writer *writer, Rows rows)
+/* Adds the sums of the rows to the run: one Count for each event and CPU. */
+static void add_counts(Writer *writer, Rows rows)
 {
     VEC_FOREACH (row, &rows) {
         ProfileEntry *sum = &writer->sums.items[row->field[ROW_SERIES]];
@@ -95,16 +88,24 @@ static void write_counts(Writer *writer, Rows rows)
     VEC_FOREACH (series, &writer->used_series) {
         ProfileEntry sum = TAKE(writer->sums.items[*series]);
         start_count(writer->out, &sum);
-        xml_end(writer->out);
+        end_count(writer->out);
     }
     writer->used_series.count = 0;
 }
 
+static void write_counts(Writer *writer, Rows rows)
+{
+    add_counts(writer, rows);
+    if (rows.count > 0)
+        xml_run_as_content(writer->out);
+}
+
 static void write_sample_info(Writer *writer, Rows rows)
 {
-    xml_start(writer->out, "SampleInfo");
-    write_counts(writer, rows);
-    xml_end(writer->out);
+    xml_run_text(writer->out, rows.count > 0 ? "<SampleInfo>" : "<SampleInfo/>");
+    add_counts(writer, rows);
+    xml_run_text(writer->out, rows.count > 0 ? "</SampleInfo>" : "");
+    xml_run_as_content(writer->out);
 }
 
 /* The header: where and how the samples were taken. */
@@ -247,7 +248,7 @@ static void write_ticks(Writer *writer, Rows rows)
     while (rows.count > 0) {
         Rows tick = rows_take_run(&rows, ROW_TICK);
         xml_start_on_new_line(writer->out, "VmaOffsetTick");
-        xml_format(writer->out, "id", "t%" PRIu32, tick.items->field[ROW_TICK]);
+        xml_id(writer->out, "id", 't', tick.items->field[ROW_TICK]);
         write_location(writer, profile_leaf(writer->profile, tick.items->entry));
         write_counts(writer, tick);
         xml_end(writer->out);
@@ -265,7 +266,7 @@ static void write_call_sites(Writer *writer, const uint32_t *locations, size_t c
         if (written++ == 0)
             xml_start_on_new_line(writer->out, "CallSiteList");
         xml_start_on_new_line(writer->out, "CallSite");
-        xml_format(writer->out, "id", "c%" PRIu32, id);
+        xml_id(writer->out, "id", 'c', id);
         write_location(writer, locations[i]);
         xml_end(writer->out);
     }
@@ -277,7 +278,7 @@ static void start_symbol_data(Writer *writer, const Symbol *symbol, uint32_t id)
 {
     const Module *module = &writer->catalog->modules.items[symbol->module];
     xml_start_on_new_line(writer->out, "SymbolData");
-    xml_format(writer->out, "id", "s%" PRIu32, id);
+    xml_id(writer->out, "id", 's', id);
     write_text(writer, "name", symbol->name);
     write_optional_text(writer, "linkageName", symbol->linkage_name);
     write_text(writer, "module", module->name);
@@ -341,7 +342,7 @@ static void write_module(Writer *writer, Rows rows)
     while (rows.count > 0) {
         Rows symbol = rows_take_run(&rows, ROW_SYMBOL);
         xml_start_on_new_line(writer->out, "Symbol");
-        xml_format(writer->out, "refid", "s%" PRIu32, symbol.items->field[ROW_SYMBOL]);
+        xml_id(writer->out, "refid", 's', symbol.items->field[ROW_SYMBOL]);
         write_sample_info(writer, symbol);
         xml_end(writer->out);
     }
@@ -374,18 +375,17 @@ static void write_seconds(Writer *writer, const ProfileEntry *entry)
         return;
     for (uint32_t i = first[0]; i < first[1]; i++) {
         const TimeBucket *bucket = &layout->buckets.items[i];
-        add_to_list(writer, i == first[0] ? "" : " ", bucket->second);
+        xml_run_number(writer->out, i == first[0] ? NEXT("at") : " ", bucket->second);
         if (bucket->count.samples > 1)
-            add_to_list(writer, "*", bucket->count.samples);
+            xml_run_number(writer->out, "*", bucket->count.samples);
     }
-    write_list(writer, "at");
 
     if (writer->profile->seconds_from_start || first[1] - first[0] > XML_SECONDS_WITH_WEIGHTS_MAX ||
         has_even_weights(layout, first[0], first[1], entry->count))
         return;
     for (uint32_t i = first[0]; i < first[1]; i++)
-        add_to_list(writer, i == first[0] ? "" : " ", layout->buckets.items[i].count.weight);
-    write_list(writer, "atWeights");
+        xml_run_number(writer->out, i == first[0] ? NEXT("atWeights") : " ",
+                       layout->buckets.items[i].count.weight);
 }
 
 /* Outside a step, a reader works these out from the Losses. */
@@ -395,14 +395,14 @@ static void write_missed(Writer *writer, const ProfileEntry *entry)
     if (entry->count.missed == 0 ||
         profile->sources.items[profile_source_of(profile, entry)].step_seconds == 0)
         return;
-    xml_number(writer->out, "missedWeight", entry->count.missed);
+    xml_run_number(writer->out, NEXT("missedWeight"), entry->count.missed);
 
     const uint32_t *first = bucket_range(writer, entry);
     if (first[1] - first[0] > XML_SECONDS_WITH_WEIGHTS_MAX)
         return;
     for (uint32_t i = first[0]; i < first[1]; i++)
-        add_to_list(writer, i == first[0] ? "" : " ", writer->layout.buckets.items[i].count.missed);
-    write_list(writer, "atMissedWeights");
+        xml_run_number(writer->out, i == first[0] ? NEXT("atMissedWeights") : " ",
+                       writer->layout.buckets.items[i].count.missed);
 }
 
 static void write_stack(Writer *writer, Rows rows)
@@ -410,18 +410,20 @@ static void write_stack(Writer *writer, Rows rows)
     const Stack *stack = &writer->profile->stacks.items[rows.items->field[ROW_STACK]];
     const uint32_t *frames = profile_frames(writer->profile, stack);
     xml_start_on_new_line(writer->out, "Stack");
-    add_to_list(writer, "t", rows.items->field[ROW_TICK]);
+    xml_run_number(writer->out, "t", rows.items->field[ROW_TICK]);
     for (uint32_t i = 1; i < stack->depth; i++)
-        add_to_list(writer, " c", writer->layout.location_numbers.items[frames[i]].call_site);
-    write_list(writer, "frames");
+        xml_run_number(writer->out, " c",
+                       writer->layout.location_numbers.items[frames[i]].call_site);
+    xml_run_as_attribute(writer->out, "frames");
     if (stack->truncated)
         xml_attribute(writer->out, "truncated", "true");
     VEC_FOREACH (row, &rows) {
         start_count(writer->out, row->entry);
         write_seconds(writer, row->entry);
         write_missed(writer, row->entry);
-        xml_end(writer->out);
+        end_count(writer->out);
     }
+    xml_run_as_content(writer->out);
     xml_end(writer->out);
 }
 

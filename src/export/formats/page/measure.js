@@ -80,7 +80,11 @@ class Side {
     return (ms - this.originMs) / this.stepMs;
   }
 
-  /** The sampled seconds between two times. @param {number} from @param {number} to */
+  /**
+   * The sampled seconds between two times.
+   * @param {number} from
+   * @param {number} to
+   */
   secondsBetween(from, to) {
     const overlaps = this.covered.map(([start, end]) => Math.min(end, to) - Math.max(start, from));
     return overlaps.reduce((sum, ms) => sum + Math.max(ms, 0), 0) / 1000;

@@ -55,7 +55,8 @@ programs = {}
 foreach program : [
   ['perfsnapd', daemon_main, daemon_dep, get_option('sbindir')],
   ['perfsnap', cli_main, cli_dep, get_option('bindir')],
-  ['perfsnap-exporter', exporter_main, xml_dep, worker_dir],
+  ['perfsnap-exporter', exporter_main, [xml_dep, encoding_dep], worker_dir],
+  ['perfsnap-history', history_main, [history_dep, sandbox_dep], worker_dir],
   ['perfsnap-symbolizer', symbolizer_main, symbolizer_dep, worker_dir],
 ]
   programs += {

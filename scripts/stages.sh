@@ -100,7 +100,7 @@ stage_system_asan() {
 }
 
 stage_threads() {
-    build build-tsan perfsnap perfsnapd perfsnap-exporter perfsnap-symbolizer \
+    build build-tsan perfsnap perfsnapd perfsnap-{exporter,history,symbolizer} \
         "${threaded_unit_tests[@]/#/test/test-}"
     export TSAN_OPTIONS=halt_on_error=1
     # GCC 12's runtime cannot cope with the wide address randomization of newer kernels.

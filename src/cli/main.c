@@ -20,7 +20,7 @@ static const struct {
      VERBS(&report_verb, &annotate_verb, &diff_verb, &snapshots_verb, &validate_verb)},
     {"Take snapshots elsewhere", VERBS(&export_verb, &push_verb, &import_verb)},
     {"Record, and run the daemon", VERBS(&record_verb, &top_verb, &status_verb, &snapshot_verb,
-                                         &pause_verb, &resume_verb, &reload_verb)},
+                                         &pause_verb, &resume_verb, &reload_verb, &forget_verb)},
     {"Events and counters",
      VERBS(&events_verb, &stat_verb, &counters_verb, &enable_verb, &disable_verb)},
     {"Names", VERBS(&symbolize_verb)},

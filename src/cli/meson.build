@@ -31,6 +31,7 @@ cli_sources = files(
   'verbs/doctor/system.c',
   'verbs/events.c',
   'verbs/export.c',
+  'verbs/forget.c',
   'verbs/import.c',
   'verbs/manage.c',
   'verbs/push/backlog.c',

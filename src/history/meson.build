@@ -1,3 +1,4 @@
 subdir('encoding')
 subdir('steps')
 subdir('store')
+subdir('worker')

@@ -27,7 +27,7 @@ typedef struct Verb {
 extern const Verb report_verb, annotate_verb, diff_verb, snapshots_verb, validate_verb;
 extern const Verb export_verb, push_verb, import_verb;
 extern const Verb record_verb, top_verb, status_verb, snapshot_verb;
-extern const Verb pause_verb, resume_verb, reload_verb;
+extern const Verb pause_verb, resume_verb, reload_verb, forget_verb;
 extern const Verb events_verb, stat_verb, counters_verb, enable_verb, disable_verb;
 extern const Verb symbolize_verb, doctor_verb;
 

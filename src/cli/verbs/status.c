@@ -94,6 +94,20 @@ static const Field event_fields[] = {
     {0},
 };
 
+static const Field history_fields[] = {
+    {"history_store_bytes", FIELD_NUMBER, "bytes"},
+    {"history_store_keep_ns", FIELD_SECONDS, "keep_seconds"},
+    {"history_store_max_size_bytes", FIELD_NUMBER, "max_size_bytes"},
+    {"history_store_waiting", FIELD_NUMBER, "waiting"},
+    {"history_store_failures", FIELD_NUMBER, "failures"},
+    {"history_store_failure", FIELD_TEXT, "failure"},
+    {"history", FIELD_TEXT, "folder"},
+    {0},
+};
+
+static const Field step_fields[] = {
+    {.word = "step_seconds"}, {"start_ns", FIELD_TIME, "start"}, {0}};
+
 static const Field module_fields[] = {
     {"unnamed", FIELD_TEXT, "module"}, {"build_id", FIELD_TEXT, NULL}, {.word = "samples"}, {0}};
 
@@ -157,6 +171,28 @@ static json_t *warning_to_json(const Warning *warning)
                      "advice", output_json_text(buffer_text(&warning->advice.text)));
 }
 
+static json_t *history_to_json(const Reply *reply)
+{
+    if (!words_value(&reply->values, "history_store_bytes"))
+        return json_null();
+    json_t *steps = json_array();
+    json_t *damaged = json_array();
+    json_t *newer = json_array();
+    VEC_FOREACH (row, &reply->rows) {
+        if (words_value(row, "step_seconds"))
+            output_json_append(&steps, words_to_json(step_fields, row));
+        if (words_value(row, "damaged"))
+            output_json_append(&damaged, output_json_text(words_text(row, "damaged")));
+        if (words_value(row, "newer"))
+            output_json_append(&newer, output_json_text(words_text(row, "newer")));
+    }
+    json_t *history = words_to_json(history_fields, &reply->values);
+    output_json_set(&history, "steps", steps);
+    output_json_set(&history, "damaged", damaged);
+    output_json_set(&history, "newer", newer);
+    return history;
+}
+
 static json_t *status_to_json(const Reply *reply, const Warnings *warnings)
 {
     json_t *events = json_array();
@@ -174,6 +210,7 @@ static json_t *status_to_json(const Reply *reply, const Warnings *warnings)
     output_json_set(&status, "events", events);
     output_json_set(&status, "unnamed_modules", modules);
     output_json_set(&status, "unread_files", unread);
+    output_json_set(&status, "history_store", history_to_json(reply));
 
     json_t *list = json_array();
     VEC_FOREACH (warning, warnings)
@@ -329,17 +366,67 @@ static void add_snapshots(StatusText *status)
         add_line(status, "", STYLE_RED, "%s", words_text(values, "failure"));
 
     if (figure(status, "history_snapshots") == 0) {
-        add_line(status, "History:", STYLE_PLAIN, "none yet");
+        add_line(status, "Kept:", STYLE_PLAIN, "none yet");
         return;
     }
     add_line(status, "Last:", STYLE_PLAIN, "%s%s%s",
              time_text(figure(status, "last_snapshot_ns")).text,
              words_value(values, "last_snapshot") ? ", " : "", words_text(values, "last_snapshot"));
-    add_line(status, "History:", STYLE_PLAIN, "back to %s, %s in %s snapshot%s",
+    add_line(status, "Kept:", STYLE_PLAIN, "back to %s, %s in %s snapshot%s",
              time_text(figure(status, "history_start_ns")).text,
              units_format_size(figure(status, "history_bytes")).text,
              words_text(values, "history_snapshots"),
              figure(status, "history_snapshots") == 1 ? "" : "s");
+}
+
+/* A size of step that reaches no further than a finer one holds nothing. */
+static void add_steps(StatusText *status)
+{
+    uint64_t reached_ns = UINT64_MAX;
+    VEC_FOREACH (row, &status->reply->rows) {
+        uint64_t step_ns = words_number_or_zero(row, "step_seconds") * NS_PER_S;
+        uint64_t start_ns = words_number_or_zero(row, "start_ns");
+        if (step_ns == 0 || start_ns >= reached_ns)
+            continue;
+        reached_ns = start_ns;
+        add_line(status, "", STYLE_PLAIN, "in steps of %s back to %s",
+                 units_format_span(step_ns).text, time_text(start_ns).text);
+    }
+}
+
+static void add_history_faults(StatusText *status)
+{
+    if (figure(status, "history_store_failing"))
+        add_line(status, "", STYLE_RED, "writing failed, and it has yet to catch up: %s",
+                 words_value(&status->reply->values, "history_store_failure")
+                     ?: "root is told why");
+    VEC_FOREACH (row, &status->reply->rows) {
+        if (words_value(row, "damaged"))
+            add_line(status, "", STYLE_YELLOW, "%s was damaged, and is set aside",
+                     words_text(row, "damaged"));
+        if (words_value(row, "newer"))
+            add_line(status, "", STYLE_YELLOW, "%s is from a newer release, and is left alone",
+                     words_text(row, "newer"));
+    }
+}
+
+static void add_history(StatusText *status)
+{
+    if (!words_value(&status->reply->values, "history_store_bytes")) {
+        add_line(status, "History:", STYLE_PLAIN, "off");
+        return;
+    }
+    uint64_t max_bytes = figure(status, "history_store_max_size_bytes");
+    uint64_t keep_ns = figure(status, "history_store_keep_ns");
+    add_line(status, "History:", STYLE_PLAIN, "%s%s%s%s%s",
+             units_format_size(figure(status, "history_store_bytes")).text, max_bytes ? " of " : "",
+             max_bytes ? units_format_size(max_bytes).text : "", keep_ns ? ", kept for " : "",
+             keep_ns ? units_format_span(keep_ns).text : "");
+    add_steps(status);
+    if (figure(status, "history_store_waiting") > 1)
+        add_line(status, "", STYLE_PLAIN, "%" PRIu64 " snapshots have yet to enter",
+                 figure(status, "history_store_waiting"));
+    add_history_faults(status);
 }
 
 static void add_warnings(StatusText *status, const Warnings *warnings)
@@ -366,6 +453,7 @@ static int print_status(bool json, Error *error)
     add_names(&status);
     add_unread_files(&status);
     add_snapshots(&status);
+    add_history(&status);
     add_warnings(&status, &warnings);
     int r = terminal_print(&status.text);
     buffer_deinit(&status.text);
@@ -389,10 +477,10 @@ const Verb status_verb = {
     .help =
         "Usage: perfsnap status [--json]\n\n"
         "Shows the events and their rates, the samples taken and lost, the daemon's own cost,\n"
-        "what has no name and how to mend that, and the snapshots. It warns if under 90% of\n"
-        "recent samples have whole stacks or names, and if MaxSize= will end the snapshots before\n"
-        "Keep= does. Any user may ask; paths, programs and modules are shown only to those who\n"
-        "may read the snapshots.\n\n"
+        "what has no name and how to mend that, the snapshots, and how far the history reaches.\n"
+        "It warns if under 90% of recent samples have whole stacks or names, and if MaxSize= will\n"
+        "end the snapshots before Keep= does. Any user may ask; paths, programs and modules are\n"
+        "shown only to those who may read the snapshots.\n\n"
         "Options:\n"
         "  --json  for scripts\n\n"
         "Examples:\n"

@@ -12,6 +12,7 @@ static const struct {
 } parts[] = {
     [PART_DAEMON] = {PERFSNAP_SBINDIR, "perfsnapd"},
     [PART_EXPORTER] = {PERFSNAP_WORKERDIR, "perfsnap-exporter"},
+    [PART_HISTORY] = {PERFSNAP_WORKERDIR, "perfsnap-history"},
     [PART_SYMBOLIZER] = {PERFSNAP_WORKERDIR, "perfsnap-symbolizer"},
 };
 

@@ -8,6 +8,7 @@
 typedef enum InstalledPart {
     PART_DAEMON,
     PART_EXPORTER,
+    PART_HISTORY,
     PART_SYMBOLIZER,
 } InstalledPart;
 

@@ -177,7 +177,7 @@ static int await_reply(int fd, uint64_t deadline_ns)
 
 static bool waits_for_export(const char *request)
 {
-    static const char *const names[] = {"snapshot", "take ", "finish "};
+    static const char *const names[] = {"snapshot", "take ", "finish ", "forget "};
     for (size_t i = 0; i < ARRAY_LEN(names); i++)
         if (strncmp(request, names[i], strlen(names[i])) == 0)
             return true;

@@ -16,6 +16,13 @@ enum { NOBODY = 65534 }; /* the user and the group that own nothing */
  */
 int sandbox_enter(size_t memory_bytes, Error *error);
 
+/*
+ * The same, for a worker that keeps a folder, which becomes its working folder. Root becomes that
+ * folder's owner and group. The worker may read, write, make and remove files and folders there.
+ * Elsewhere it can only look up names, if Landlock is to be had; without, it has its user's rights.
+ */
+int sandbox_enter_folder(int folder_fd, size_t memory_bytes, Error *error);
+
 /* Empties the capability sets of the calling thread alone. */
 int sandbox_drop_capabilities(void);
 

@@ -38,18 +38,19 @@ static PendingSpool spool_in_folder(uint64_t sequence)
     return (PendingSpool){.sequence = sequence, .memory_fd = -1, .held_fd = -1, .due = true};
 }
 
-/* Exports a window, if it has one, and prunes. */
+/* Erases a span or exports a window, if it has either, and prunes. */
 typedef struct ExportJob {
     Job job;
     Archive *archive;
-    bool under_way, has_window;
+    bool under_way, has_window, wants_columns;
     PendingSpool window;
+    Erasure erasure;
     Retention retention;
 
     int code;
     Error error;
     FileName name;
-    int snapshot_fd;
+    int snapshot_fd, columns_fd;
     LostSamplesList losses; /* if the spool is damaged */
     bool losses_known;
     SnapshotStats snapshots;
@@ -80,7 +81,8 @@ struct Archive {
     _Atomic unsigned jobs_running;
 
     Retention retention;
-    bool pruning_due;
+    bool pruning_due, wants_columns;
+    Erasure erasure; /* that waits for the export job */
     uint64_t last_sequence;
     VEC(PendingSpool) backlog; /* without the export job's */
     uint64_t retry_us;
@@ -143,7 +145,7 @@ static int export_window(ExportJob *export)
         return ERROR(&export->error, spool_fd, "cannot open its spool: %m");
 
     r = store_add(archive->store, sequence, spool_fd, archive->cancel_fd, &export->name,
-                  &export->error);
+                  export->wants_columns ? &export->columns_fd : NULL, &export->error);
     if (r == -ECHILD && ++export->window.crashes == CRASHES_MAX) {
         folders_set_aside(folders, folders->spool_fd, spool_name_format(sequence).text,
                           export->error.text);
@@ -156,6 +158,11 @@ static int export_window(ExportJob *export)
     return 0;
 }
 
+static bool is_asked_for(const Erasure *erasure)
+{
+    return erasure->span.end_ns > 0;
+}
+
 static void run_export(Job *job)
 {
     ExportJob *export = CONTAINER_OF(job, ExportJob, job);
@@ -163,6 +170,9 @@ static void run_export(Job *job)
     archive->jobs_running++;
     if (export->has_window)
         export->code = export_window(export);
+    else if (is_asked_for(&export->erasure))
+        export->code =
+            export->code ?: erasure_run(&export->erasure, archive->store, &export->error);
     else if (store_renew_folders(archive->store, &export->error) < 0)
         log_warning(0, "%s", export->error.text);
     store_prune(archive->store, &export->retention);
@@ -309,8 +319,10 @@ static void keep_export(UNUSED Job *job)
 static void start_next_export(Archive *archive)
 {
     ExportJob *export = &archive->export;
-    PendingSpool *window = find_due(archive);
-    if (!export->under_way && (window || archive->pruning_due)) {
+    bool erases = is_asked_for(&archive->erasure);
+    PendingSpool *window = erases ? NULL : find_due(archive);
+    if (!export->under_way && (erases || window || archive->pruning_due)) {
+        int r = erases ? archive_get_spools(archive, &archive->erasure.spools) : 0;
         *export = (ExportJob){
             .job = {.run = run_export, .finish = finish_export, .destroy = keep_export},
             .archive = archive,
@@ -318,9 +330,14 @@ static void start_next_export(Archive *archive)
             .has_window = window,
             .window = window ? take_window(archive, window) : spool_in_folder(0),
             .retention = archive->retention,
+            .wants_columns = archive->wants_columns,
+            .erasure = archive->erasure,
+            .code = r,
             .snapshot_fd = -1,
+            .columns_fd = -1,
         };
         archive->exported = (HeldSpool){export->window.sequence, export->window.memory_fd};
+        archive->erasure = (Erasure){0};
         archive->pruning_due = false;
         loop_pool_submit(&archive->disk_pool, &export->job);
     }
@@ -376,6 +393,7 @@ static void handle_export_result(Archive *archive, ExportJob *export)
         archive->stats.written++;
         archive->retry_us = 0;
         make_all_due(archive);
+        archive->hooks.written(archive->hooks.context, export->columns_fd);
     } else if (export->code == -EBADMSG && !export->losses_known) {
         archive->stats.failures++;
         archive->stats.abandoned++;
@@ -397,8 +415,31 @@ static void handle_export_result(Archive *archive, ExportJob *export)
     }
 }
 
+static void drop_erased_window(Archive *archive, uint64_t sequence)
+{
+    VEC_FOREACH (window, &archive->backlog) {
+        if (window->sequence != sequence)
+            continue;
+        PendingSpool erased = take_window(archive, window);
+        close_in_background(archive, erased.memory_fd);
+        close_in_background(archive, erased.held_fd);
+        archive->hooks.tried(archive->hooks.context,
+                             &(ArchiveOutcome){sequence, -ECANCELED, "its span was erased", -1});
+        return;
+    }
+}
+
+static void handle_erasure_result(Archive *archive, const ExportJob *export)
+{
+    VEC_FOREACH (sequence, &export->erasure.sequences)
+        drop_erased_window(archive, *sequence);
+    archive->hooks.erased(archive->hooks.context, export->code, &export->erasure, &export->error);
+}
+
 static void close_export(ExportJob *export)
 {
+    erasure_deinit(&export->erasure);
+    closep(&export->columns_fd);
     closep(&export->window.memory_fd);
     closep(&export->window.held_fd);
     VEC_DEINIT(&export->losses);
@@ -414,6 +455,8 @@ static void finish_export(Job *job)
     archive->stats.snapshots = export.snapshots;
     if (export.has_window)
         handle_export_result(archive, &export);
+    else if (is_asked_for(&export.erasure))
+        handle_erasure_result(archive, &export);
     if (archive->backlog.count > 0)
         schedule_retry(archive);
     start_next_export(archive);
@@ -490,6 +533,17 @@ void archive_set_retention(Archive *archive, Retention retention)
 {
     archive->retention = retention;
     archive->pruning_due = true;
+    start_next_export(archive);
+}
+
+void archive_want_columns(Archive *archive, bool wanted)
+{
+    archive->wants_columns = wanted;
+}
+
+void archive_erase(Archive *archive, Span span, uint64_t last_sequence)
+{
+    archive->erasure = (Erasure){.span = span, .last_sequence = last_sequence};
     start_next_export(archive);
 }
 

@@ -7,6 +7,7 @@
 
 #include <systemd/sd-event.h>
 
+#include "daemon/archive/erase.h"
 #include "daemon/archive/spools.h"
 #include "daemon/archive/store.h"
 #include "daemon/events/event.h"
@@ -33,6 +34,12 @@ typedef struct ArchiveHooks {
     /* After each try at a snapshot, and with sequence 0 after other work on the disk. */
     void (*tried)(void *context, const ArchiveOutcome *outcome);
 
+    /* A snapshot is on the disk. The hook must copy its columns to keep them; they may be -1. */
+    void (*written)(void *context, int columns_fd);
+
+    /* archive_erase() is done. */
+    void (*erased)(void *context, int code, const Erasure *erasure, const Error *error);
+
     /* A spool was abandoned, and these must be counted as lost. */
     void (*lost)(void *context, const LostSamplesList *losses);
 
@@ -49,6 +56,12 @@ const Folders *archive_folders(const Archive *archive);
 
 /* Applies it in the background, and after each snapshot. Nothing is exported before this. */
 void archive_set_retention(Archive *archive, Retention retention);
+
+/* Whether the exporter also writes each window's columns, for the history. */
+void archive_want_columns(Archive *archive, bool wanted);
+
+/* Erases a span from the snapshots, and from the spools up to `last_sequence`. One at a time. */
+void archive_erase(Archive *archive, Span span, uint64_t last_sequence);
 
 /* The highest number that a window has had, also before this start. */
 uint64_t archive_last_sequence(const Archive *archive);

@@ -1,11 +1,18 @@
-/* Turns a spool into XML, by way of the unprivileged exporter. */
+/*
+ * Runs the unprivileged exporter. Both calls block, for a bounded time, and return a file in
+ * memory, to be read from its start; or -EBADMSG for input that is of no use, -ECHILD if the
+ * exporter kept crashing or hung, or another failure. `cancel_fd` turning readable gives
+ * -ECANCELED; it may be -1.
+ */
 #pragma once
 
 #include "common/base/error.h"
 
 /*
- * Blocks, for a bounded time. Returns a file in memory, to be read from its start; or -EBADMSG for
- * a spool that is of no use, -ECHILD if the exporter kept crashing or hung, or another failure.
- * `cancel_fd` turning readable gives -ECANCELED; it may be -1.
+ * Turns a spool into XML. Unless `out_columns_fd` is NULL, that gets the same window as columns for
+ * the history, or is left alone if they could not be made.
  */
-int exporter_run(int spool_fd, bool gzip, int cancel_fd, Error *error);
+int exporter_run(int spool_fd, bool gzip, int cancel_fd, int *out_columns_fd, Error *error);
+
+/* Turns a snapshot into such columns, at a low priority. */
+int exporter_run_on_snapshot(int snapshot_fd, int cancel_fd, Error *error);

@@ -21,11 +21,16 @@ void folders_deinit(Folders *folders)
     *folders = FOLDERS_CLOSED;
 }
 
+static int open_folder(int dir_fd, const char *name)
+{
+    return SYS(openat(dir_fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+}
+
 static int open_subfolder(int state_fd, const char *name)
 {
     if (mkdirat(state_fd, name, 0700) < 0 && errno != EEXIST)
         return negative_errno();
-    return SYS(openat(state_fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+    return open_folder(state_fd, name);
 }
 
 /* With the set-group-ID bit, new files get the group after the daemon has given CAP_CHOWN up. */
@@ -35,6 +40,33 @@ static int open_to_group(int fd, gid_t group)
         return -ENOENT;
     TRY(SYS(fchown(fd, (uid_t)-1, group)));
     return SYS(fchmod(fd, group == getegid() ? 0750 : S_ISGID | 0750));
+}
+
+/* Gives the files to a new group, and for a `depth` above 0 those in the subfolders too. */
+static int pass_to_group(int fd, gid_t group, int depth)
+{
+    CLEANUP(text_list_deinit) TextList names = {0};
+    TRY(disk_list(fd, &names));
+    VEC_FOREACH (name, &names) {
+        AUTO_CLOSE int subfolder_fd = depth > 0 ? open_folder(fd, *name) : -1;
+        TRY(subfolder_fd >= 0 ? pass_to_group(subfolder_fd, group, depth - 1)
+                              : SYS(fchownat(fd, *name, (uid_t)-1, group, AT_SYMLINK_NOFOLLOW)));
+    }
+    return open_to_group(fd, group);
+}
+
+/* Unlike snapshots, the history's files are written for long, so they follow a change of Group=. */
+static int share_history(const Folders *folders)
+{
+    AUTO_CLOSE int fd = open_folder(folders->state_fd, "history");
+    if (fd == -ENOENT)
+        return 0;
+    struct stat status;
+    TRY(SYS(fstat(TRY(fd), &status)));
+    if (folders->group == (gid_t)-1)
+        return SYS(fchmod(fd, 0700));
+    return status.st_gid == folders->group ? open_to_group(fd, folders->group)
+                                           : pass_to_group(fd, folders->group, 1);
 }
 
 static int set_up(Folders *folders, const char *path, gid_t group)
@@ -75,6 +107,9 @@ int folders_open(Folders *folders, const char *path, gid_t group, Error *error)
     if (r < 0)
         return ERROR(error, r, "cannot use %s: %m; %schoose another --state-dir", path,
                      disk_hint(r));
+    r = share_history(folders);
+    if (r < 0)
+        log_warning(r, "cannot set the group and mode of %s/history: %m", folders->path);
     return 0;
 }
 
@@ -156,6 +191,30 @@ int folders_renew(const Folders *folders, Error *error)
             "cannot make the folders of %s again: %m; clear the way, or restart the daemon",
             folders->path);
     return r;
+}
+
+/* Root makes it as the state folder's owner, so that the service can go on with it later. */
+static int make_history(const Folders *folders)
+{
+    struct stat state;
+    TRY(SYS(fstat(folders->state_fd, &state)));
+    uid_t own_user = (uid_t)setfsuid(geteuid() == 0 ? state.st_uid : geteuid());
+    int fd = open_subfolder(folders->state_fd, "history");
+    if (fd >= 0)
+        restore_access(fd, "history", folders->group);
+    setfsuid(own_user);
+    fsync(folders->state_fd);
+    return fd;
+}
+
+int folders_open_history(const Folders *folders, bool *out_made)
+{
+    int fd = open_folder(folders->state_fd, "history");
+    if (fd != -ENOENT || !out_made)
+        return fd;
+    fd = make_history(folders);
+    *out_made = fd >= 0;
+    return fd;
 }
 
 static void make_room_among_damaged(int damaged_fd)

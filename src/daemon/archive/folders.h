@@ -2,6 +2,7 @@
  * The state folder.
  *
  *     snapshots/   the XML, for the daemon's user and group
+ *     history/     for the same readers; only the history's worker looks inside
  *     spool/       windows that are under way or wait to be exported
  *     damaged/     the latest files that could not be read
  *     archive      see state.h
@@ -36,6 +37,9 @@ int folders_open(Folders *folders, const char *path, gid_t group, Error *error);
  * their numbers, so other threads that use them follow. Returns 1 if anything had changed.
  */
 int folders_renew(const Folders *folders, Error *error);
+
+/* Returns history/. Unless `out_made` is NULL, it makes one that is missing, and says so there. */
+int folders_open_history(const Folders *folders, bool *out_made);
 
 /* Moves a file to damaged/, and logs its new name and `cause`. */
 void folders_set_aside(const Folders *folders, int dir_fd, const char *name, const char *cause);

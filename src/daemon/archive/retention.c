@@ -1,6 +1,17 @@
 #include "daemon/archive/retention.h"
 
+#include <sys/statvfs.h>
+
 #include "common/base/clock.h"
+
+DiskSpace retention_measure_disk(int fd)
+{
+    struct statvfs disk;
+    if (fstatvfs(fd, &disk) < 0 || disk.f_blocks == 0)
+        return (DiskSpace){0};
+    return (DiskSpace){.total_bytes = disk.f_blocks * disk.f_frsize,
+                       .free_bytes = disk.f_bavail * disk.f_frsize};
+}
 
 static size_t count_beyond_limits(const Retention *retention, const StoredSnapshot *stored,
                                   size_t count)

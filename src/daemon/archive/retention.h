@@ -12,10 +12,15 @@ typedef struct StoredSnapshot {
     uint64_t bytes;
 } StoredSnapshot;
 
+typedef VEC(StoredSnapshot) StoredSnapshots;
+
 typedef struct DiskSpace {
     uint64_t total_bytes, free_bytes;
     uint64_t added_bytes; /* by the snapshot that was just written */
 } DiskSpace;
+
+/* Of the disk that holds `fd`, or all zeros if it does not tell. It blocks. */
+DiskSpace retention_measure_disk(int fd);
 
 /*
  * Returns how many of the first of `stored`, which is oldest first, must go; never the last. On a

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 #include <sys/utsname.h>
 
 #include "common/base/clock.h"
@@ -27,7 +26,7 @@ struct SnapshotStore {
     uint64_t renewals;
 
     /* A week's folder takes too long to read for each snapshot, so it is read when it changes. */
-    VEC(StoredSnapshot) stored; /* this machine's, by sequence */
+    StoredSnapshots stored; /* this machine's, by sequence */
     uint64_t folder_changed_ns, scanned_ns;
     uint64_t added_bytes; /* since the last pruning */
 };
@@ -48,6 +47,19 @@ static int compare_stored(const void *a, const void *b)
 {
     return COMPARE(((const StoredSnapshot *)a)->name.sequence,
                    ((const StoredSnapshot *)b)->name.sequence);
+}
+
+int store_list(const Folders *folders, StoredSnapshots *out)
+{
+    CLEANUP(text_list_deinit) TextList files = {0};
+    TRY(disk_list(folders->snapshots_fd, &files));
+    VEC_FOREACH (file, &files) {
+        StoredSnapshot stored = {0};
+        if (snapshot_name_parse(*file, &stored.name) == 0)
+            TRY(VEC_PUSH(out, stored));
+    }
+    VEC_SORT(out, compare_stored);
+    return 0;
 }
 
 static uint64_t folder_changed_ns(const SnapshotStore *store)
@@ -206,7 +218,7 @@ static int publish(SnapshotStore *store, const SnapshotName *name, int xml_fd)
 }
 
 static int export_once(SnapshotStore *store, const SpoolSummary *summary, int spool_fd,
-                       int cancel_fd, FileName *out, Error *error)
+                       int cancel_fd, FileName *out, int *out_columns_fd, Error *error)
 {
     SnapshotName name = snapshot_name_of(summary);
     TRY(scan_if_changed(store));
@@ -215,7 +227,7 @@ static int export_once(SnapshotStore *store, const SpoolSummary *summary, int sp
     if (done)
         return 0;
 
-    AUTO_CLOSE int xml_fd = TRY(exporter_run(spool_fd, true, cancel_fd, error));
+    AUTO_CLOSE int xml_fd = TRY(exporter_run(spool_fd, true, cancel_fd, out_columns_fd, error));
     TRY(store_renew_folders(store, error)); /* the export may have taken long */
     int r = publish(store, &name, xml_fd);
     if (r < 0)
@@ -224,7 +236,7 @@ static int export_once(SnapshotStore *store, const SpoolSummary *summary, int sp
 }
 
 int store_add(SnapshotStore *store, uint64_t sequence, int spool_fd, int cancel_fd, FileName *out,
-              Error *error)
+              int *out_columns_fd, Error *error)
 {
     SpoolSummary summary = {0};
     int r = spool_summarize(spool_fd, &summary, error);
@@ -233,7 +245,7 @@ int store_add(SnapshotStore *store, uint64_t sequence, int spool_fd, int cancel_
     if (r >= 0 && summary.sequence > SEQUENCE_MAX)
         r = ERROR(error, -EBADMSG, "its number is out of range");
     if (r >= 0)
-        r = export_once(store, &summary, spool_fd, cancel_fd, out, error);
+        r = export_once(store, &summary, spool_fd, cancel_fd, out, out_columns_fd, error);
 
     const Folders *folders = &store->folders;
     FileName spool = spool_name_format(sequence);
@@ -247,16 +259,9 @@ int store_add(SnapshotStore *store, uint64_t sequence, int spool_fd, int cancel_
     return r;
 }
 
-static DiskSpace measure_disk(SnapshotStore *store)
+void store_rescan_soon(SnapshotStore *store)
 {
-    struct statvfs disk;
-    if (fstatvfs(store->folders.snapshots_fd, &disk) < 0 || disk.f_blocks == 0)
-        return (DiskSpace){0};
-    return (DiskSpace){
-        .total_bytes = disk.f_blocks * disk.f_frsize,
-        .free_bytes = disk.f_bavail * disk.f_frsize,
-        .added_bytes = TAKE(store->added_bytes),
-    };
+    store->scanned_ns = 0;
 }
 
 void store_prune(SnapshotStore *store, const Retention *retention)
@@ -267,8 +272,9 @@ void store_prune(SnapshotStore *store, const Retention *retention)
         return;
     }
     StoredSnapshot *stored = store->stored.items;
-    size_t expired =
-        retention_count_expired(retention, stored, store->stored.count, measure_disk(store));
+    DiskSpace disk = retention_measure_disk(store->folders.snapshots_fd);
+    disk.added_bytes = disk.total_bytes > 0 ? TAKE(store->added_bytes) : 0;
+    size_t expired = retention_count_expired(retention, stored, store->stored.count, disk);
     if (expired == 0)
         return;
 

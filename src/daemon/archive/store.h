@@ -36,10 +36,17 @@ int store_renew_folders(SnapshotStore *store, Error *error);
 /*
  * Makes a snapshot of a spool, and removes SEQUENCE.spool. It returns -ENODATA for a spool with
  * nothing in it, which is removed too, and -EBADMSG for one of no use, which is set aside. After
- * other failures, those of exporter_run() among them, the spool stays.
+ * other failures, those of exporter_run() among them, the spool stays. `out_columns_fd` is as
+ * for that function, and may be set after a failure too.
  */
 int store_add(SnapshotStore *store, uint64_t sequence, int spool_fd, int cancel_fd, FileName *out,
-              Error *error);
+              int *out_columns_fd, Error *error);
+
+/* Lists the files with a snapshot's name, of any host and without their sizes, by sequence. */
+int store_list(const Folders *folders, StoredSnapshots *out);
+
+/* For one who removes snapshots by itself. */
+void store_rescan_soon(SnapshotStore *store);
 
 /* Logs its failures. */
 void store_prune(SnapshotStore *store, const Retention *retention);

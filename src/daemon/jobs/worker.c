@@ -27,6 +27,14 @@ struct WorkerWatch {
 
 static _Atomic uint64_t kill_count, last_kill_ns;
 
+const char *worker_name(InstalledPart part)
+{
+    static const char *const names[] = {[PART_EXPORTER] = "exporter",
+                                        [PART_HISTORY] = "history worker",
+                                        [PART_SYMBOLIZER] = "symbolizer"};
+    return names[part];
+}
+
 static int list_arguments(const char *path, const char *const *arguments, Words *out)
 {
     TRY(VEC_PUSH(out, path));
@@ -125,9 +133,8 @@ static void *await_end(void *argument)
     int r = SYS(TEMP_FAILURE_RETRY(waitid(P_PID, (id_t)watch->pid, &end, WEXITED | WNOWAIT)));
     if (r == 0 && end.si_code != CLD_EXITED &&
         !(watch->killed_by_owner && end.si_status == SIGKILL)) {
-        log_warning(0, "the %s, pid %d, was killed by signal %d (%s)%s",
-                    watch->part == PART_EXPORTER ? "exporter" : "symbolizer", watch->pid,
-                    end.si_status, sigdescr_np(end.si_status) ?: "unnamed",
+        log_warning(0, "the %s, pid %d, was killed by signal %d (%s)%s", worker_name(watch->part),
+                    watch->pid, end.si_status, sigdescr_np(end.si_status) ?: "unnamed",
                     end.si_status == SIGKILL ? "; if by the OOM killer, the kernel's log says so"
                                              : "");
         last_kill_ns = realtime_ns();

@@ -27,10 +27,13 @@ typedef struct WorkerPlan {
     size_t fd_count;              /* at least 3 */
 } WorkerPlan;
 
+/* For messages: "exporter". */
+const char *worker_name(InstalledPart part);
+
 /*
  * The worker starts with default signals, and an environment of only the loader's and sanitizers'
  * variables. It gets one descriptor after the plan's, the lifeline, which it must leave open. It
- * must call sandbox_enter().
+ * must enter the sandbox.
  */
 int worker_start(Worker *out, const WorkerPlan *plan, Error *error);
 

@@ -6,6 +6,7 @@
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/base/units.h"
+#include "daemon/service/forget.h"
 #include "daemon/service/schedule.h"
 
 #define RESUME_RETRY_NS (60 * NS_PER_S) /* when a pause ends but the events do not open */
@@ -31,11 +32,13 @@ struct AlwaysOn {
     Machine *machine;
     AlwaysOnHooks hooks;
     Archive *archive;
+    History *history;
     Schedule *schedule;
     RecordingOptions options; /* as configured, also while paused */
     bool paused;
     sd_event_source *pause_end;
     Waiters for_start, for_snapshot;
+    Forget forget;
 
     /*
      * A recording that was replaced has no counters, but stays until its last window is complete.
@@ -44,6 +47,8 @@ struct AlwaysOn {
     Recording *current;        /* NULL once stopped */
     bool started;              /* the current one samples */
     uint64_t sequence;         /* of the latest window */
+    uint64_t window_start_ns;  /* of that one, or a moment before */
+    size_t unfinished_windows; /* that one, and those that have ended but are not complete */
     SampleTotals ended;        /* of the recordings that are gone */
     LostSamplesList uncounted; /* kept until a recording has an event to count them under */
 };
@@ -105,7 +110,8 @@ static int check_running(const AlwaysOn *always_on, Error *error)
 
 static void end_if_done(AlwaysOn *always_on)
 {
-    if (always_on->recordings.count == 0 && archive_is_idle(always_on->archive))
+    if (always_on->recordings.count == 0 && archive_is_idle(always_on->archive) &&
+        !always_on->forget.request)
         always_on->hooks.ended(always_on->hooks.context, 0);
 }
 
@@ -159,6 +165,31 @@ static void on_tried(void *context, const ArchiveOutcome *outcome)
     end_if_done(always_on);
 }
 
+static void on_written(void *context, int columns_fd)
+{
+    AlwaysOn *always_on = context;
+    history_submit(always_on->history, columns_fd);
+}
+
+static void on_archive_erased(void *context, int code, const Erasure *erasure, const Error *error)
+{
+    AlwaysOn *always_on = context;
+    forget_go_on(&always_on->forget, always_on->history, code, erasure, error);
+}
+
+static void on_history_erased(void *context, int code, Span erased, const Error *error)
+{
+    AlwaysOn *always_on = context;
+    forget_finish(&always_on->forget, code, erased, error);
+    end_if_done(always_on);
+}
+
+static void on_history_changed(void *context)
+{
+    AlwaysOn *always_on = context;
+    always_on->hooks.stored(always_on->hooks.context);
+}
+
 static void on_lost(void *context, const LostSamplesList *losses)
 {
     AlwaysOn *always_on = context;
@@ -192,12 +223,22 @@ static void on_window(void *context, uint64_t sequence, int spool_fd, bool last)
                                               "there was room for it neither on the disk nor in "
                                               "memory, and its samples count as lost",
                                               -1});
+    always_on->unfinished_windows--;
+    forget_note_window(&always_on->forget, always_on->archive, sequence);
+}
+
+static void count_window(AlwaysOn *always_on, uint64_t start_ns)
+{
+    always_on->sequence++;
+    always_on->window_start_ns = start_ns;
+    always_on->unfinished_windows++;
 }
 
 static int end_window(AlwaysOn *always_on)
 {
+    uint64_t now_ns = realtime_ns();
     TRY(recording_cut(always_on->current, always_on->sequence + 1));
-    always_on->sequence++;
+    count_window(always_on, now_ns);
     return 0;
 }
 
@@ -232,8 +273,9 @@ static int start(AlwaysOn *always_on, const RecordingOptions *options, bool paus
         .sequence = always_on->sequence + 1,
         .hooks = {.started = on_started, .window = on_window, .context = owned},
     };
+    uint64_t now_ns = realtime_ns();
     TRY(recording_new(&owned->recording, &plan, error));
-    always_on->sequence++;
+    count_window(always_on, now_ns);
     always_on->current = owned->recording;
     always_on->recordings.items[always_on->recordings.count++] = TAKE(owned);
     return 0;
@@ -293,7 +335,9 @@ int always_on_configure(AlwaysOn *always_on, const Settings *settings, Error *er
         recording_options_deinit(&always_on->options);
         always_on->options = TAKE(options);
     }
+    archive_want_columns(always_on->archive, settings->history.max_bytes > 0);
     archive_set_retention(always_on->archive, settings->retention);
+    history_set_limits(always_on->history, settings->history);
     return schedule_set_interval(always_on->schedule, settings->interval_ns);
 }
 
@@ -360,6 +404,22 @@ int always_on_snapshot(AlwaysOn *always_on, Request *request)
     return waiters_add(&always_on->for_snapshot, request, sequence);
 }
 
+int always_on_forget(AlwaysOn *always_on, uint64_t interval_ns, Request *request)
+{
+    Span span;
+    TRY(forget_parse(request, interval_ns, &span));
+    TRY(check_running(always_on, &request->error));
+    if (always_on->forget.request)
+        return ERROR(&request->error, -EBUSY, "another span is being erased; try again later");
+    if (span.end_ns > always_on->window_start_ns && span.start_ns <= realtime_ns())
+        TRY(end_window(always_on));
+
+    always_on->forget =
+        (Forget){request, span, always_on->sequence - 1, always_on->unfinished_windows - 1};
+    forget_begin(&always_on->forget, always_on->archive);
+    return REQUEST_DEFERRED;
+}
+
 const Archive *always_on_archive(const AlwaysOn *always_on)
 {
     return always_on->archive;
@@ -372,6 +432,7 @@ void always_on_get_status(AlwaysOn *always_on, AlwaysOnStatus *out)
         .next_snapshot_ns = schedule_next_ns(always_on->schedule),
         .totals = always_on->ended,
         .archive = always_on->archive,
+        .history = history_status(always_on->history),
     };
     VEC_FOREACH (owned, &always_on->recordings)
         sample_totals_add(&out->totals, (*owned)->recording);
@@ -394,13 +455,15 @@ void always_on_free(AlwaysOn *always_on)
         return;
     waiters_deinit(&always_on->for_start);
     waiters_deinit(&always_on->for_snapshot);
+    forget_finish(&always_on->forget, -ESHUTDOWN, (Span){0}, &(Error){"the daemon has stopped"});
     sd_event_source_disable_unref(always_on->pause_end);
     schedule_free(always_on->schedule);
     while (always_on->recordings.count > 0)
         remove_recording(always_on, always_on->recordings.items[0]);
     VEC_DEINIT(&always_on->recordings);
     VEC_DEINIT(&always_on->uncounted);
-    archive_free(always_on->archive);
+    if (history_free(always_on->history))
+        archive_free(always_on->archive);
     recording_options_deinit(&always_on->options);
     free(always_on);
 }
@@ -413,7 +476,10 @@ int always_on_new(AlwaysOn **out, const AlwaysOnPlan *plan, Error *error)
     *always_on = (AlwaysOn){.loop = plan->loop, .machine = plan->machine, .hooks = plan->hooks};
     TRY(recording_options_copy(&always_on->options, &plan->settings->recording));
     TRY(archive_new(&always_on->archive, plan->loop, plan->folders,
-                    (ArchiveHooks){on_tried, on_lost, always_on}, error));
+                    (ArchiveHooks){on_tried, on_written, on_archive_erased, on_lost, always_on},
+                    error));
+    TRY(history_new(&always_on->history, plan->loop, archive_folders(always_on->archive),
+                    (HistoryHooks){on_history_changed, on_history_erased, always_on}));
     TRY(schedule_new(&always_on->schedule, plan->loop, &system_clock, on_schedule, always_on));
     TRY(sd_event_add_time(plan->loop, &always_on->pause_end, CLOCK_BOOTTIME, 0, 1, on_pause_end,
                           always_on));

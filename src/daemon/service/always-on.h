@@ -1,5 +1,5 @@
 /*
- * The always-on recording, from its schedule to its archive.
+ * The always-on recording, from its schedule to its archive and its history.
  *
  * A change of what is sampled ends one Recording and starts another; the windows' numbers run on.
  * A pause is a Recording with no event, so the snapshots still say that the daemon was there.
@@ -7,6 +7,7 @@
 #pragma once
 
 #include "daemon/archive/archive.h"
+#include "daemon/archive/history.h"
 #include "daemon/control/request.h"
 #include "daemon/recording/recording.h"
 #include "daemon/settings/settings.h"
@@ -15,7 +16,7 @@ typedef struct AlwaysOn AlwaysOn;
 
 typedef struct AlwaysOnHooks {
     void (*started)(void *context); /* sampling has begun, or has been paused */
-    void (*stored)(void *context);  /* a snapshot was written, or failed */
+    void (*stored)(void *context);  /* a snapshot or the history was written, or failed */
 
     /* It has stopped, as asked or, with a negative `code`, because it could not go on. */
     void (*ended)(void *context, int code);
@@ -47,11 +48,12 @@ int always_on_resume(AlwaysOn *always_on, Error *error);
 void always_on_stop(AlwaysOn *always_on);
 
 /*
- * As handlers do, these answer a request now or later: once sampling has begun, and once the window
- * that ends now is a snapshot.
+ * As handlers do, these answer a request now or later: once sampling has begun, once the window
+ * that ends now is a snapshot, and once a span is erased.
  */
 int always_on_await_start(AlwaysOn *always_on, Request *request);
 int always_on_snapshot(AlwaysOn *always_on, Request *request);
+int always_on_forget(AlwaysOn *always_on, uint64_t interval_ns, Request *request);
 
 typedef struct SampleTotals {
     uint64_t samples, lost, throttled, lost_sideband;
@@ -67,6 +69,7 @@ typedef struct AlwaysOnStatus {
     RecordingStats recording;             /* since the last change of what is sampled */
     SampleTotals totals;                  /* since the daemon started */
     const Archive *archive;
+    const HistoryStatus *history;
 } AlwaysOnStatus;
 
 void always_on_get_status(AlwaysOn *always_on, AlwaysOnStatus *out);

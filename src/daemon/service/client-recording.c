@@ -86,7 +86,7 @@ static void run_export(Job *job)
 {
     ClientExportJob *export = CONTAINER_OF(job, ClientExportJob, job);
     export->result =
-        exporter_run(export->spool_fd, export->gzip, export->cancel_fd, &export->error);
+        exporter_run(export->spool_fd, export->gzip, export->cancel_fd, NULL, &export->error);
 }
 
 static void finish_export(Job *job)

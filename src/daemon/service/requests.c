@@ -57,6 +57,13 @@ static int request_reload(Request *request)
     return service_reload(request->service, request);
 }
 
+static int request_forget(Request *request)
+{
+    TRY(check_always_on(request));
+    Service *service = request->service;
+    return always_on_forget(service->always_on, service->settings.interval_ns, request);
+}
+
 const RequestType request_table[] = {
     {"help", "", 0, 0, LEVEL_ANYONE, request_help, "this list"},
     {"version", "", 0, 0, LEVEL_ANYONE, request_version, "the protocol's version"},
@@ -87,5 +94,7 @@ const RequestType request_table[] = {
     {"pause", "[for=SPAN]", 0, 1, LEVEL_MANAGE, request_pause, "pauses the always-on recording"},
     {"resume", "", 0, 0, LEVEL_MANAGE, request_resume, "ends the pause"},
     {"reload", "", 0, 0, LEVEL_MANAGE, request_reload, "reads the settings again"},
+    {"forget", "since_ns=TIME until_ns=TIME", 2, 2, LEVEL_MANAGE, request_forget,
+     "erases a span from the snapshots and the history"},
     {0},
 };

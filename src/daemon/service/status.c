@@ -149,19 +149,40 @@ static void emit_archive(const ArchiveStats *stats, FigureSink *sink, Buffer *ou
     emit(figures, ARRAY_LEN(figures), sink, out);
 }
 
+static void emit_history(const HistoryStatus *history, FigureSink *sink, Buffer *out)
+{
+    const HistorySummary *summary = &history->summary;
+    uint64_t start_ns =
+        summary->step_count > 0 ? summary->steps[summary->step_count - 1].start_ns : 0;
+    const Figure figures[] = {
+        {"history_store_bytes", "history_store_bytes", "Size of the history", summary->bytes},
+        {"history_store_start_ns", "history_store_start_timestamp_seconds", "Start of the history",
+         start_ns},
+        {"history_store_waiting", "history_store_waiting",
+         "Snapshots that wait to enter the history", history->waiting},
+        {"history_store_failures", "history_store_failures_total",
+         "Failed tries to change the history", history->failures},
+        {"history_store_failing", "history_store_failing",
+         "1 from such a failure until the history has caught up", history->failure.text[0] != '\0'},
+    };
+    emit(figures, ARRAY_LEN(figures), sink, out);
+}
+
 static void emit_figures(const Service *service, const AlwaysOnStatus *status, FigureSink *sink,
                          Buffer *out)
 {
     emit_sampling(status, sink, out);
     if (status->archive)
         emit_archive(archive_stats(status->archive), sink, out);
+    if (status->history && status->history->is_on)
+        emit_history(status->history, sink, out);
 
     Cost cost = measure_cost();
     WorkerKills kills = worker_kills();
     FileBudget files = files_budget();
     const Figure figures[] = {
-        {"workers_killed", "workers_killed_total",
-         "Symbolizers and exporters that were killed or crashed", kills.count},
+        {"workers_killed", "workers_killed_total", "Workers that were killed or crashed",
+         kills.count},
         {"last_worker_kill_ns", "last_worker_kill_timestamp_seconds", "When the last of them ended",
          kills.last_ns},
         {"pinned_files", "pinned_files", "Files held open for their names", files.open_count},
@@ -289,6 +310,34 @@ static void add_limits(Buffer *values, const Settings *settings, const Archive *
         words_append(values, "max_size_reach_ns=%" PRIu64, reach_ns);
 }
 
+static void add_history(Request *request, const HistoryStatus *history)
+{
+    const Retention *limits = &request->service->settings.history;
+    Buffer *values = &request->values;
+    if (limits->keep_ns != UINT64_MAX)
+        words_append(values, "history_store_keep_ns=%" PRIu64, limits->keep_ns);
+    if (limits->max_bytes != UINT64_MAX)
+        words_append(values, "history_store_max_size_bytes=%" PRIu64, limits->max_bytes);
+    if (!history->is_on)
+        return;
+
+    const HistorySummary *summary = &history->summary;
+    for (size_t i = 0; i < summary->step_count; i++) {
+        Buffer *row = request_add_row(request);
+        words_append(row, "step_seconds=%" PRIu64, summary->steps[i].step_seconds);
+        words_append(row, "start_ns=%" PRIu64, summary->steps[i].start_ns);
+    }
+    if (request->peer.level < LEVEL_USE)
+        return;
+    if (history->failure.text[0] != '\0')
+        words_append(values, "history_store_failure=%s", history->failure.text);
+    for (size_t i = 0; i < summary->fault_count; i++)
+        words_append(request_add_row(request), "%s=%s/history/%s",
+                     summary->faults[i].is_newer ? "newer" : "damaged",
+                     archive_folders(always_on_archive(request->service->always_on))->path,
+                     summary->faults[i].path);
+}
+
 /* Where the settings come from, so that a client's advice changes them in the right place. */
 static void add_sources(Buffer *values, const Flags *flags)
 {
@@ -372,6 +421,8 @@ int request_status(Request *request)
     add_limits(values, &service->settings, status.archive);
 
     status_add_events(request, status.event_set, &status.recording);
+    if (status.history)
+        add_history(request, status.history);
     if (request->peer.level >= LEVEL_USE && status.archive)
         add_confidential(request, &status);
     return 0;

@@ -17,6 +17,9 @@ enum {
 #define INTERVAL_MIN_NS (100 * NS_PER_MS) /* about what it takes to write a snapshot */
 #define MEMORY_MIN_BYTES MIB
 
+#define DEFAULT_KEEP_NS (NS_PER_S * 7 * 24 * 3600)
+#define DEFAULT_HISTORY_KEEP_NS (NS_PER_S * 90 * 24 * 3600)
+
 static int choose(const char *value, const char *const *names, Error *error)
 {
     CLEANUP(buffer_deinit) Buffer known = {0};
@@ -107,6 +110,12 @@ static int parse_max_size(const char *value, void *field, Error *error)
 static int parse_size(const char *value, void *field, Error *error)
 {
     return units_parse_size(value, field, error);
+}
+
+static int parse_history_max_size(const char *value, void *field, Error *error)
+{
+    *(uint64_t *)field = UINT64_MAX;
+    return means_no_limit(value) ? 0 : parse_size(value, field, error);
 }
 
 static int parse_event(const char *value, void *field, Error *error)
@@ -266,15 +275,19 @@ const Setting setting_table[] = {
     {"Interval", "interval", 0, SETTING_SINGLE, FIELD(interval_ns), parse_interval, "SPAN",
      "between snapshots; 0 for on request only (60s)"},
     {"Keep", "keep", 0, SETTING_SINGLE, FIELD(retention.keep_ns), parse_keep, "SPAN",
-     "how much history to keep (7d)"},
+     "how much time the snapshots keep (7d)"},
     {"MaxSize", "max-size", 0, SETTING_SINGLE, FIELD(retention.max_bytes), parse_max_size, "SIZE",
      "the most that the snapshots may take (2G)"},
+    {"HistoryKeep", "history-keep", 0, SETTING_SINGLE, FIELD(history.keep_ns), parse_keep, "SPAN",
+     "how much the history keeps (90d, or a shorter --keep)"},
+    {"HistoryMaxSize", "history-max-size", 0, SETTING_SINGLE, FIELD(history.max_bytes),
+     parse_history_max_size, "SIZE", "the most that the history may take; 0 for none (2G)"},
     {"KeepFree", "keep-free", 0, SETTING_SINGLE, FIELD(retention.keep_free_bytes), parse_size,
      "SIZE", "free space to leave on the disk (5%, at most 1G)"},
     {"Socket", "socket", 0, SETTING_PATH, FIELD(socket), parse_socket_path, "PATH",
      "the control socket (" PROTOCOL_DEFAULT_SOCKET ")"},
     {"StateDirectory", "state-dir", 0, SETTING_PATH, FIELD(state_directory), parse_path, "DIR",
-     "holds snapshots/ (" PROTOCOL_DEFAULT_STATE ")"},
+     "holds snapshots/ and history/ (" PROTOCOL_DEFAULT_STATE ")"},
     {"MetricsFile", "metrics-file", 0, SETTING_PATH, FIELD(metrics_file), parse_path, "FILE",
      "keep the daemon's health here, for Prometheus"},
     {"Group", "group", 0, SETTING_SINGLE, FIELD(access.use_group), parse_group, "GROUP",
@@ -292,9 +305,8 @@ void settings_init(Settings *settings)
         .socket = PROTOCOL_DEFAULT_SOCKET,
         .state_directory = PROTOCOL_DEFAULT_STATE,
         .interval_ns = 60 * NS_PER_S,
-        .retention = {.keep_ns = NS_PER_S * 7 * 24 * 3600,
-                      .max_bytes = 2048 * MIB,
-                      .keep_free_bytes = KEEP_FREE_AUTOMATIC},
+        .retention = {.max_bytes = 2048 * MIB, .keep_free_bytes = KEEP_FREE_AUTOMATIC},
+        .history = {.max_bytes = 2048 * MIB},
         .access = {.use_group = NO_GROUP, .manage_group = NO_GROUP},
         .log_level = LOG_INFO,
     };
@@ -306,8 +318,19 @@ void settings_deinit(Settings *settings)
     recording_options_deinit(&settings->recording);
 }
 
+/* Whoever set Keep= may have promised to keep no more, and the history must not break that. */
+static void finish_retention(Retention *snapshots, Retention *history)
+{
+    if (history->keep_ns == 0)
+        history->keep_ns = MIN(snapshots->keep_ns ?: UINT64_MAX, DEFAULT_HISTORY_KEEP_NS);
+    if (snapshots->keep_ns == 0)
+        snapshots->keep_ns = DEFAULT_KEEP_NS;
+    history->keep_free_bytes = snapshots->keep_free_bytes;
+}
+
 int settings_finish(Settings *settings, Error *error)
 {
+    finish_retention(&settings->retention, &settings->history);
     RecordingOptions *options = &settings->recording;
     if (options->period > 0)
         options->frequency_hz = 0;

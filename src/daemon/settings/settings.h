@@ -25,16 +25,17 @@ typedef struct Settings {
     char socket[PATH_MAX], state_directory[PATH_MAX];
     char metrics_file[PATH_MAX]; /* empty for none */
     uint64_t interval_ns;        /* 0 for snapshots on request only */
-    Retention retention;
+    Retention retention;         /* of the snapshots */
+    Retention history;           /* a `max_bytes` of 0 is off */
     Access access;
     int log_level;
 } Settings;
 
-/* The defaults, but with no event and no group. */
+/* The defaults, but with no event, no group, and 0 for how long to keep. */
 void settings_init(Settings *settings);
 void settings_deinit(Settings *settings);
 
-/* After the last value: fills in the default event, and lets a period replace the frequency. */
+/* After the last value: fills in the other defaults, and lets a period replace the frequency. */
 int settings_finish(Settings *settings, Error *error);
 
 typedef enum SettingKind {

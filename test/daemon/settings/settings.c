@@ -55,6 +55,28 @@ START_TEST(an_empty_value_restores_the_default)
     ck_assert_str_eq(settings.socket, "/run/perfsnap/control");
 }
 
+START_TEST(the_history_keeps_no_longer_than_a_lone_keep)
+{
+    static const struct {
+        const char *file;
+        uint64_t days;
+    } cases[] = {
+        {"Frequency=9\n", 90},
+        {"Keep=7d\n", 7},
+        {"Keep=infinity\n", 90},
+        {"Keep=1d\nKeep=\n", 90},
+        {"HistoryKeep=400d\nKeep=1d\n", 400},
+        {"HistoryKeep=400d\nKeep=1d\nHistoryKeep=\n", 1},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        SETTINGS(settings, cases[i].file);
+        ck_assert_uint_eq(settings.history.keep_ns, cases[i].days * 86400 * NS_PER_S);
+    }
+    SETTINGS(sized, "HistoryMaxSize=infinity\nKeepFree=3M\n");
+    ck_assert_uint_eq(sized.history.max_bytes, UINT64_MAX);
+    ck_assert_uint_eq(sized.history.keep_free_bytes, 3 * MIB);
+}
+
 START_TEST(the_later_of_frequency_and_period_holds)
 {
     SETTINGS(by_period, "Frequency=99\nPeriod=5\n");
@@ -114,5 +136,6 @@ START_TEST(the_example_shows_every_setting_with_its_default)
 
 UNIT_TESTS(a_file_reads_the_same_however_it_was_typed,
            a_comment_needs_a_space_before_it_and_no_quotes_around_it,
-           an_empty_value_restores_the_default, the_later_of_frequency_and_period_holds,
-           a_refusal_names_the_line_and_the_cause, the_example_shows_every_setting_with_its_default)
+           an_empty_value_restores_the_default, the_history_keeps_no_longer_than_a_lone_keep,
+           the_later_of_frequency_and_period_holds, a_refusal_names_the_line_and_the_cause,
+           the_example_shows_every_setting_with_its_default)

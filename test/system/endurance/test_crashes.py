@@ -62,6 +62,9 @@ def check_crashes(daemons, work, spawn, seed, lives):
             path.name for path in daemon.snapshot_paths())
 
     daemon = daemons("-e", "none")
+    harness.wait_until(lambda: daemon.figure("snapshots_waiting") == 0)
+    harness.await_history(daemon)
+    assert not list(daemon.state.glob("history/*/*.damaged"))
     assert daemon.stop() == 0
     assert os.listdir(daemon.state / "spool") == []
     snapshots = harness.snapshots_in(daemon.state / "snapshots")
@@ -115,9 +118,12 @@ power_cut
 
 AFTER_THE_CUTS = """
 systemctl start perfsnapd
+perfsnap snapshot
+caught_up() { perfsnap status --json | tr -d ' \\n' | grep -q '"waiting":0,'; }
+wait_until caught_up
 systemctl stop perfsnapd
 ls -A /var/lib/perfsnap/spool >out/spool
-cp -r /var/lib/perfsnap/snapshots out
+cp -r /var/lib/perfsnap/snapshots /var/lib/perfsnap/history out
 """
 
 
@@ -136,6 +142,11 @@ def test_power_cuts_keep_every_finished_snapshot_and_the_spool(work, spin):
     assert {name: (out / "snapshots" / name).read_bytes() for name in finished} == finished
     spans = sorted(span(harness.Snapshot(path)) for path in (out / "snapshots").iterdir())
     assert all(before[1] <= after[0] for before, after in zip(spans, spans[1:]))
+    entered = [start / 1e9 for start in harness.starts_in_history(out)]
+    starts = [start for start, end in spans if start < end]
+    assert len(entered) >= len(starts) - 1  # The last may enter at the next start.
+    assert entered == pytest.approx(starts[:len(entered)], abs=1e-4, rel=0)
+    assert not list(out.glob("history/*/*.damaged"))
     for cut in cuts:
         lost_s = cut - max(end for start, end in spans if start < cut)
         print(f"{len(finished)} snapshots kept, {lost_s:.1f} s lost")

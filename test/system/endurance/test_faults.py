@@ -20,12 +20,13 @@ Include=program:{program}
 REQUESTS = [
     "status", "counters", "disable 0 9", "allocate event=page-faults cpu=0", "snapshot",
     "record frequency=499 pid={pid}", "finish {id}", "reload", "pause", "resume",
+    "forget since_ns=1 until_ns=2",
 ]
 
 
 def install(work, program):
     shutil.copy(harness.BUILD / "test" / "perfsnapd-with-faults", work / "perfsnapd")
-    for worker in ("perfsnap-exporter", "perfsnap-symbolizer"):
+    for worker in ("perfsnap-exporter", "perfsnap-history", "perfsnap-symbolizer"):
         (work / worker).symlink_to(harness.BUILD / worker)
     (work / "faults.conf").write_text(SETTINGS.format(program=program))
 
@@ -67,9 +68,11 @@ def live(work, program, site=""):
 
 
 def check_state(daemons, state, site):
-    """Every snapshot is valid, and a healthy daemon finds nothing damaged in what is left."""
-    if list(state.glob("spool/*")):
+    """Every snapshot is valid, and a healthy daemon finds no damage and completes the history."""
+    if list(state.glob("spool/*")) + list(state.glob("snapshots/*")):
         daemon = daemons("-e", "none")
+        harness.wait_until(lambda: daemon.figure("snapshots_waiting") == 0)
+        harness.await_history(daemon)
         assert daemon.stop() == 0
     assert not list(state.glob("spool/*")) + list(state.glob("damaged/*")), site
     if paths := list(state.glob("snapshots/*")):

@@ -39,7 +39,8 @@ def compile_program(output, *sources, flags=("-O1", "-g"), compiler="gcc"):
 
 def copy_programs(folder):
     """For other users, to whom the build folder may be closed. Returns the command line's path."""
-    for name in ("perfsnap", "perfsnapd", "perfsnap-exporter", "perfsnap-symbolizer"):
+    for name in ("perfsnap", "perfsnapd", "perfsnap-exporter", "perfsnap-history",
+                 "perfsnap-symbolizer"):
         shutil.copy(BUILD / name, folder)
         (folder / name).chmod(0o755)
     return folder / "perfsnap"

@@ -48,6 +48,10 @@ wait_until has_no_job
 systemctl start perfsnap-snapshot
 stat -c '%U %G %a' /var/lib/perfsnap $(snapshots | head -n 1) >out/modes
 keep timer
+has_history() { perfsnap status | grep -q 'in steps of'; }
+wait_until has_history
+find /var/lib/perfsnap/history ! -name '.*' ! -name '*.db?*' \
+    -printf '%u %g %m\n' | sort -u >out/history-modes
 
 configure Interval=0 Frequency=many
 systemctl reload perfsnapd || echo refused >out/bad-reload
@@ -58,6 +62,9 @@ spin 0.1
 perfsnap snapshot
 wait_until has_snapshots 2
 keep reloaded
+
+perfsnap forget --since -3d --until -2d
+perfsnap status --json >out/status
 
 for pid in $(pgrep -u perfsnap); do cp "/proc/$pid/status" "out/$pid.status"; done
 show MainPID >out/pid
@@ -121,6 +128,12 @@ def test_the_timer_does_not_start_a_stopped_daemon(out):
 
 def test_only_the_group_reads_the_snapshots(out):
     assert (out / "modes").read_text() == "perfsnap perfsnap 750\nperfsnap perfsnap 640\n"
+
+
+def test_the_history_fills_and_only_the_group_reads_it(out):
+    store = json.loads((out / "status").read_text())["history_store"]
+    assert store["failures"] == 0 and store["steps"]
+    assert (out / "history-modes").read_text() == "perfsnap perfsnap 640\nperfsnap perfsnap 750\n"
 
 
 def test_reload_fails_on_bad_settings_and_takes_good_ones(out):

@@ -178,6 +178,26 @@ def test_a_full_disk_loses_nothing_and_mends_by_itself(daemons, work, busy):
     snapshots = harness.snapshots_in(daemon.state / "snapshots")
     assert sum(each.total() for each in snapshots) == daemon.figure("samples")
     assert before.read_bytes() == content and daemon.status()["failure"] is None
+    harness.await_history(daemon)
+
+
+@needs_root
+def test_the_history_catches_up_after_its_disk_was_full(daemons, work, busy):
+    disk = f"--mkdir -t tmpfs -o size=2M tmpfs {work}/state/history"
+    daemon = daemons("-g", "none", "--keep-free", "0", wrapper=harness.mounted(disk))
+    daemon.state = work.joinpath(f"/proc/{daemon.process.pid}/root", *daemon.state.parts[1:])
+    daemon.request("snapshot")
+    harness.await_history(daemon)
+
+    filler = daemon.state / "history" / "filler"
+    harness.run("dd", "if=/dev/zero", f"of={filler}", "bs=4k", status=1)
+    for _ in range(3):
+        daemon.await_samples()
+        daemon.cli("snapshot")
+    harness.wait_until(lambda: "No space" in (daemon.status()["history_store"]["failure"] or ""))
+    filler.unlink()
+    daemon.request("snapshot")
+    harness.await_history(daemon)
 
 
 @needs_root

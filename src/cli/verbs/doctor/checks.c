@@ -473,6 +473,43 @@ static void check_snapshots(Doctor *doctor)
     }
 }
 
+static void report_stretch(Doctor *doctor, const Words *row)
+{
+    if (words_value(row, "damaged")) {
+        doctor_report(
+            doctor, SEVERITY_NOTE,
+            "%s was damaged, and is set aside; the snapshots that remain of its day enter "
+            "again. See whether the disk is failing, then delete it",
+            words_text(row, "damaged"));
+        doctor_suggest(doctor, "journalctl --dmesg --priority err");
+    } else if (words_value(row, "newer")) {
+        doctor_report(doctor, SEVERITY_NOTE,
+                      "%s is from a newer release, so its day can be neither read nor added to; "
+                      "upgrade, or move it away",
+                      words_text(row, "newer"));
+        doctor_suggest(doctor, "perfsnapd --version");
+    }
+}
+
+static void check_history(Doctor *doctor)
+{
+    if (!words_value(status_values(doctor), "history_store_bytes"))
+        return; /* it is off, or the daemon is older */
+    size_t earlier = doctor->findings->count;
+    if (figure(doctor, "history_store_failing")) {
+        doctor_report(doctor, SEVERITY_PROBLEM,
+                      "%s; once that is mended, the history catches up from the snapshots",
+                      words_value(status_values(doctor), "history_store_failure")
+                          ?: "writing fails, and root is told why");
+        doctor_suggest(doctor, "journalctl -u perfsnapd -p warning");
+    }
+    VEC_FOREACH (row, &doctor->info->daemon.status.rows)
+        report_stretch(doctor, row);
+    if (doctor->findings->count == earlier)
+        doctor_report(doctor, SEVERITY_OK, "%s kept",
+                      units_format_size(figure(doctor, "history_store_bytes")).text);
+}
+
 static void report_module(Doctor *doctor, const Words *row, double share)
 {
     UnnamedModule module = {
@@ -539,6 +576,7 @@ static const struct {
     {"open_files", check_open_files, false},
     {"recording", check_recording, true},
     {"snapshots", check_snapshots, true},
+    {"history", check_history, true},
     {"workers", check_workers, true},
     {"debug_files", check_debug_files, true},
     {"warnings", check_warnings, true},

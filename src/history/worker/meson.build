@@ -1,0 +1,1 @@
+history_main = files('main.c')

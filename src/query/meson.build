@@ -8,6 +8,7 @@ query_sources = files(
   'analysis/ranking.c',
   'analysis/rate.c',
   'analysis/timeline.c',
+  'selection/bounded-load.c',
   'selection/coverage.c',
   'selection/file-list.c',
   'selection/filter.c',

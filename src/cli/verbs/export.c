@@ -2,25 +2,30 @@
 #include <limits.h>
 #include <stdio.h>
 
-#include "cli/options/page-size.h"
 #include "cli/options/selection.h"
+#include "cli/options/size-limit.h"
 #include "cli/options/verb.h"
 #include "cli/output/coverage.h"
 #include "cli/output/file.h"
 #include "cli/output/page.h"
 #include "cli/output/progress.h"
 #include "cli/output/unmatched.h"
+#include "common/base/clock.h"
 #include "common/base/log.h"
+#include "common/base/units.h"
 #include "export/formats/csv.h"
 #include "export/formats/folded.h"
 #include "export/formats/opreport.h"
 #include "export/formats/pprof.h"
 #include "export/formats/redact.h"
 #include "export/xml/writer.h"
-#include "query/selection/pieces.h"
-#include "query/selection/read.h"
+#include "query/selection/bounded-load.h"
 
 #define FORMAT_LIST "xml, opreport, pprof, folded, csv or html"
+
+/* The XML of this much stays well within what a reader accepts. */
+#define MEMORY_DEFAULT_MAX_BYTES (2048 * MIB)
+#define MEMORY_LEAST_MAX_BYTES MIB
 
 typedef enum Format {
     FORMAT_XML,
@@ -42,8 +47,8 @@ typedef struct ExportOptions {
     Format format;
     const char *output;
     bool redact;
-    bool idle_chosen;
-    uint64_t page_max_bytes;
+    bool idle_chosen, memory_chosen;
+    uint64_t page_max_bytes, memory_max_bytes;
     OpreportOptions opreport;
     FoldedOptions folded;
     const char *own_option[FORMAT_UNKNOWN]; /* by format: an option given that only it takes */
@@ -79,6 +84,7 @@ enum {
     OPTION_CALL_GRAPH,
     OPTION_WEIGHTS,
     OPTION_MAX_SIZE,
+    OPTION_MAX_MEMORY,
 };
 
 static int take_grouping(ExportOptions *options, const char *word)
@@ -126,7 +132,12 @@ static int take_option(ExportOptions *options, int option, char **argv)
         break;
     case OPTION_MAX_SIZE:
         options->own_option[FORMAT_HTML] = "--max-size";
-        return page_size_take("export", optarg, &options->page_max_bytes);
+        return size_limit_take("export", "--max-size", optarg, HTML_LEAST_MAX_BYTES,
+                               &options->page_max_bytes);
+    case OPTION_MAX_MEMORY:
+        options->memory_chosen = true;
+        return size_limit_take("export", "--max-memory", optarg, MEMORY_LEAST_MAX_BYTES,
+                               &options->memory_max_bytes);
     default:
         return selection_take_option(&options->selection, option, argv);
     }
@@ -150,6 +161,8 @@ static int check_options(ExportOptions *options)
         if (options->own_option[format] && format != options->format)
             return verb_usage_error("export", "%s is for --format %s", options->own_option[format],
                                     format_names[format]);
+    if (options->memory_chosen && options->format == FORMAT_HTML)
+        return verb_usage_error("export", "a page's memory follows --max-size, not --max-memory");
     if (is_compressed(options) && text_equal(options->output, "-") && isatty(STDOUT_FILENO))
         return verb_usage_error("export",
                                 "pprof is not for a terminal: name a file, or use a pipe");
@@ -174,6 +187,7 @@ static int parse_arguments(ExportOptions *options, int argc, char **argv)
         {"call-graph", no_argument, NULL, OPTION_CALL_GRAPH},
         {"weights", no_argument, NULL, OPTION_WEIGHTS},
         {"max-size", required_argument, NULL, OPTION_MAX_SIZE},
+        {"max-memory", required_argument, NULL, OPTION_MAX_MEMORY},
         SELECTION_OPTIONS,
         {0},
     };
@@ -239,17 +253,19 @@ static void describe(const Coverage *coverage)
 
 static int export_profile(const ExportOptions *options, int fd, Coverage *coverage, Error *error)
 {
-    CLEANUP(profile_deinit) Profile profile = {0};
+    CLEANUP(bounded_merge_deinit) BoundedMerge merge = {0};
     ReadProgress progress = read_progress_start();
-    TRY(selection_load(&options->selection, &progress.observer, &profile, coverage, error));
+    TRY(selection_load_within(&options->selection, options->memory_max_bytes, &progress.observer,
+                              &merge, coverage, error));
     if (options->redact)
-        TRY(redact_in_place(&profile));
-    return write_profile(options, &profile, fd, error);
-}
-
-static int add_to_page(void *context, UNUSED const char *path, Profile *profile)
-{
-    return pieces_add(context, profile);
+        TRY(redact_in_place(&merge.profile));
+    TRY(write_profile(options, &merge.profile, fd, error));
+    if (merge.thinned)
+        fprintf(stderr,
+                "Note:    thinned to fit --max-memory, into steps of up to %s like the history's;\n"
+                "         each program's total is exact, and so is each function's own\n",
+                units_format_span(bounded_merge_step_seconds(&merge) * NS_PER_S).text);
+    return 0;
 }
 
 static int export_page(const ExportOptions *options, int fd, Coverage *coverage, Error *error)
@@ -257,8 +273,7 @@ static int export_page(const ExportOptions *options, int fd, Coverage *coverage,
     CLEANUP(bounded_merge_deinit)
     BoundedMerge merge = {.page_max_bytes = options->page_max_bytes, .redact = options->redact};
     ReadProgress progress = read_progress_start();
-    TRY(selection_read(&options->selection, &progress.observer, add_to_page, &merge, coverage,
-                       error));
+    TRY(selection_load_for_page(&options->selection, &progress.observer, &merge, coverage, error));
     HtmlPage page = {.sides = {{&merge, 1}}, .side_count = 1};
     return page_write(&page, fd, options->output, error);
 }
@@ -282,6 +297,7 @@ static int run_export(int argc, char **argv)
     CLEANUP(export_options_deinit)
     ExportOptions options = {.format = FORMAT_UNKNOWN,
                              .page_max_bytes = HTML_DEFAULT_MAX_BYTES,
+                             .memory_max_bytes = MEMORY_DEFAULT_MAX_BYTES,
                              .opreport.details = true};
     TRY_STATUS(parse_arguments(&options, argc, argv));
 
@@ -311,6 +327,7 @@ const Verb export_verb = {
             "  --idle               keep the idle loop's samples (default, except in html)\n"
             "  --no-idle            leave them out\n"
             "  --max-size SIZE      html: thin the page to this size, or none (default: 10 MB)\n"
+            "  --max-memory SIZE    the others: thin what needs more, or none (default: 2G)\n"
             "  --by binary|process  opreport: how to group the samples (default: binary)\n"
             "  --call-graph         opreport: add each symbol's callers and callees\n"
             "  --no-details         opreport: leave out addresses and machine code\n"

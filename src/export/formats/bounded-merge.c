@@ -26,7 +26,7 @@ void bounded_merge_deinit(BoundedMerge *merge)
 }
 
 /* The factors allow for the indexes, and a symbol's for its name. */
-static size_t estimate_bytes(const Profile *profile)
+size_t profile_estimate_bytes(const Profile *profile)
 {
     return profile->entries.count * (sizeof(ProfileEntry) + 32) +
            profile->buckets.count * sizeof(TimeBucket) + profile->frames.count * sizeof(uint32_t) +
@@ -148,7 +148,7 @@ static int coarsen_parts(BoundedMerge *merge)
             end++;
         TRY(coarsen_step(merge, &parts[first], end - first));
         Profile step = TAKE(parts[first]);
-        merge->held_bytes += estimate_bytes(&step);
+        merge->held_bytes += profile_estimate_bytes(&step);
         parts[kept++] = step;
     }
     merge->parts.count = kept;
@@ -158,7 +158,8 @@ static int coarsen_parts(BoundedMerge *merge)
 /* Returns 1, or 0 if the parts are as coarse as they can be, or -ENOMEM. */
 static int coarsen_further(BoundedMerge *merge)
 {
-    if (merge->step_seconds > 0 && merge->parts.count <= STEPS_MIN && !merge->programs_only)
+    if (merge->step_seconds > 0 && merge->parts.count <= STEPS_MIN && !merge->programs_only &&
+        !merge->keeps_hosts)
         merge->programs_only = true;
     else if (merge->step_seconds == 0 ||
              (merge->parts.count > 1 && merge->step_seconds <= UINT32_MAX / 2))
@@ -170,6 +171,12 @@ static int coarsen_further(BoundedMerge *merge)
     return 1;
 }
 
+void bounded_merge_limit_memory(BoundedMerge *merge, uint64_t held_max_bytes)
+{
+    merge->page_max_bytes = held_max_bytes / HELD_PER_PAGE_BYTE;
+    merge->keeps_hosts = true;
+}
+
 int bounded_merge_add(BoundedMerge *merge, Profile *profile)
 {
     merge->merge.profile = &merge->profile;
@@ -177,7 +184,7 @@ int bounded_merge_add(BoundedMerge *merge, Profile *profile)
         return merge_add(&merge->merge, profile);
 
     TRY(VEC_PUSH(&merge->parts, *profile));
-    merge->held_bytes += estimate_bytes(profile);
+    merge->held_bytes += profile_estimate_bytes(profile);
     *profile = (Profile){0};
     if (merge->held_bytes / HELD_PER_PAGE_BYTE <= merge->page_max_bytes)
         return 0;

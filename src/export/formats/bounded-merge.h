@@ -22,12 +22,22 @@ typedef struct BoundedMerge {
     VEC(Profile) parts;    /* what was added, or the steps that it has become */
     size_t held_bytes;     /* about what those take */
     uint32_t step_seconds; /* or 0 while no step is needed */
+    bool keeps_hosts;      /* and so never comes to the next */
     bool programs_only;    /* all of a program's processes become one, on whichever host */
     size_t stacks_max;     /* to which `profile` is thinned */
     size_t functions_max_bytes;
 } BoundedMerge;
 
 void bounded_merge_deinit(BoundedMerge *merge);
+
+/* About what a profile takes in memory. */
+size_t profile_estimate_bytes(const Profile *profile);
+
+/*
+ * For a result that is no page, in place of setting `page_max_bytes`. It then makes only such steps
+ * as the history has.
+ */
+void bounded_merge_limit_memory(BoundedMerge *merge, uint64_t held_max_bytes);
 
 /* Takes selected profiles in any order, and may TAKE() them. Returns 0 or -ENOMEM. */
 int bounded_merge_add(BoundedMerge *merge, Profile *profile);

@@ -191,6 +191,7 @@ def test_the_rarest_functions_give_way_where_their_names_would_fill_the_page(sho
     assert "the rarest functions count as [thinned]" in page.text("#summary")
     own = page.own_samples()
     assert (sum(own.values()), own[rows[0].path[-1].name]) == (1001, 2)
+    assert list(page.table())[0] == "[thinned]"
 
 
 def test_a_difference_is_thinned_too(show, work, minutes):

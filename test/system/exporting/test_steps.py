@@ -1,5 +1,6 @@
 """The history's steps in each format."""
 
+import collections
 import gzip
 import xml.etree.ElementTree as ElementTree
 
@@ -33,6 +34,22 @@ def test_merged_processes_have_no_pid_and_thinned_frames_show(work):
     assert 'name="parse"' in export("opreport", path).stdout
 
 
+def test_more_than_fits_in_memory_becomes_steps_with_the_same_totals(work):
+    own = long.minutes(work / "in")
+    whole = harness.perfsnap("export", work / "in", "-o", work / "whole.xml")
+    small = harness.perfsnap("export", work / "in", "--max-memory=1M", "-o", work / "small.xml.gz")
+    assert "thinned" not in whole.stderr and "stepSeconds" not in (work / "whole.xml").read_text()
+    assert "thinned to fit --max-memory" in small.stderr and small.stderr.endswith(whole.stderr)
+
+    snapshot = harness.Snapshot(work / "small.xml.gz")
+    assert all(source.get("stepSeconds") and source.get("host") == "web1"
+               for source in snapshot.root.iter("Source"))
+    found = collections.Counter()
+    for row in table(snapshot.path):
+        found[row["symbol"]] += int(row["samples"])
+    assert found == own
+
+
 @pytest.mark.parametrize("old, new, message", [
     ('stepSeconds="600"', "", "not a whole second of a step"),
     ('pid="2147483647"', 'pid="7"', "as that of merged processes is"),
@@ -48,6 +65,7 @@ def test_a_step_that_contradicts_itself_is_refused(work, old, new, message):
     (["export", "-o", "p.html", "--max-size", "5K"], "at least 100"),
     (["export", "-o", "p.html", "--max-size", "large"], "--max-size: "),
     (["export", "-o", "p.csv", "--max-size", "1M"], "html"),
+    (["export", "-o", "p.html", "--max-memory", "1G"], "follows --max-size"),
     (["diff", "a", "b", "--max-size", "1M"], "needs --html"),
 ])
 def test_a_size_that_cannot_apply_is_refused(words, message):

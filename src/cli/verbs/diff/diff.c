@@ -1,6 +1,6 @@
 /* perfsnap diff */
-#include "cli/options/page-size.h"
 #include "cli/options/selection.h"
+#include "cli/options/size-limit.h"
 #include "cli/options/verb.h"
 #include "cli/output/coverage.h"
 #include "cli/output/page.h"
@@ -109,7 +109,8 @@ static int take_option(Arguments *arguments, int option, char **argv)
         break;
     case 'M':
         arguments->has_max_size = true;
-        return page_size_take(argv[0], optarg, &request->page_max_bytes);
+        return size_limit_take(argv[0], "--max-size", optarg, HTML_LEAST_MAX_BYTES,
+                               &request->page_max_bytes);
     case 'j':
         arguments->json = true;
         break;

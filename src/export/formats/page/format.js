@@ -25,6 +25,7 @@ function formatShort(value) {
 
 /** @param {number} seconds */
 function formatSeconds(seconds) {
+  if (seconds >= 30 * 86400) return `${formatShort(seconds / 86400)} days`;
   if (seconds >= 7200) return `${formatShort(seconds / 3600)} h`;
   if (seconds >= 300) return `${formatShort(seconds / 60)} min`;
   if (seconds >= 0.9995 || seconds === 0) return `${formatShort(seconds)} s`;

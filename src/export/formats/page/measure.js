@@ -175,8 +175,12 @@ class Side {
       const [from, to] = [source.peakMs, source.peakMs + 1000].map((ms) => this.stepsBefore(ms));
       const [second, step] = [{ from, to }, Math.floor(from)];
       this.timeline[step] += peak[i];
-      const weight = sources.reduce((sum, other, j) => sum +
-        peak[j] * this.peakShare(other, second) + even[j] * this.evenShare(other, second), 0);
+      let weight = 0;
+      for (let j = 0; j < sources.length; j++) {
+        const other = sources[j];
+        if (other.endMs <= source.peakMs || other.startMs >= source.peakMs + 1000) continue;
+        weight += peak[j] * this.peakShare(other, second) + even[j] * this.evenShare(other, second);
+      }
       const rate = weight / Math.max(this.secondsIn(second), SAMPLED_MIN_SECONDS);
       const known = this.peaks.get(step);
       if (!known || rate > known.rate) this.peaks.set(step, { ...second, rate });

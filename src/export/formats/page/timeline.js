@@ -121,8 +121,8 @@ class Timeline {
       const x = this.xAt(start);
       context.fillRect(x, TIMELINE_TOP, this.xAt(end) - x, base - TIMELINE_TOP);
     }
-    this.drawBars(context, base, this.highest);
     this.drawPeaks(context, base);
+    this.drawBars(context, base, this.highest);
     this.drawSpan(context, base);
     this.drawAxis(context, base);
     this.drawCaptions(context);
@@ -143,12 +143,21 @@ class Timeline {
     context.globalAlpha = 1;
   }
 
-  /** @param {CanvasRenderingContext2D} context @param {number} base */
+  /**
+   * Grey, as over months they stand so close that they could be taken for the load.
+   * @param {CanvasRenderingContext2D} context
+   * @param {number} base
+   */
   drawPeaks(context, base) {
+    context.beginPath();
     for (const { from, rate } of this.side.peaks.values()) {
       const height = (rate / this.highest) * (base - TIMELINE_TOP);
-      context.fillRect(Math.floor(this.xAt(this.side.timeAt(from))), base - height, 1, height);
+      context.rect(Math.floor(this.xAt(this.side.timeAt(from))), base - height, 1, height);
     }
+    context.fillStyle = themeColour("faint");
+    context.globalAlpha = 0.5;
+    context.fill();
+    context.globalAlpha = 1;
   }
 
   /** @param {CanvasRenderingContext2D} context @param {number} base */

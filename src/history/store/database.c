@@ -71,10 +71,16 @@ static int check(const Database *database, int result, Error *error)
     case SQLITE_READONLY:
         code = -EACCES;
         break;
+    case SQLITE_IOERR: /* SQLite does not keep the errno of a commit */
+        code = errno == ENOSPC || errno == EDQUOT || errno == EFBIG ? -errno : -EIO;
+        break;
     default:
-        code = -sqlite3_system_errno(database->sqlite);
-        code = code < 0 ? code : -EIO;
+        code = -sqlite3_system_errno(database->sqlite) ?: -EIO;
     }
+    /* Where SQLite cannot make a file it tries to read one, and tells only of that failure. */
+    if (code == -ENOENT && access(database->path, F_OK) == 0)
+        return ERROR(error, -EIO, "cannot make a file beside %s; is its disk out of inodes?",
+                     database->path);
     return ERROR(error, code, "cannot use %s: %m", database->path);
 }
 

@@ -87,12 +87,14 @@ int writer_read_if_present(HistoryWriter *writer, StretchName name, Error *error
 int writer_read_unread(HistoryWriter *writer, Error *error)
 {
     for (size_t i = 0; i < writer->inventory.entries.count; i++) {
-        const InventoryEntry *entry = &writer->inventory.entries.items[i];
+        InventoryEntry *entry = &writer->inventory.entries.items[i];
         if (entry->summary.kind != STRETCH_UNREAD)
             continue;
         int r = writer_read_stretch(writer, entry->name, error);
         if (is_gone(r))
-            i = SIZE_MAX; /* the entries have moved, so it starts again */
+            i = SIZE_MAX;   /* the entries have moved, so it starts again */
+        else if (r == -EIO) /* one that the disk cannot give must not stop the others */
+            leave_alone(entry, r, error);
         else if (!is_foreign(r))
             TRY(r);
     }

@@ -3,5 +3,8 @@ store_test_dep = declare_dependency(
   dependencies: history_dep,
 )
 unit_tests += [
+  ['history-ageing', files('ageing.c'), store_test_dep],
+  ['history-crashes', files('crashes.c'), store_test_dep],
+  ['history-files', files('files.c'), store_test_dep],
   ['history-store', files('store.c'), store_test_dep],
 ]

@@ -98,6 +98,7 @@ START_TEST(a_window_is_found_on_the_days_that_it_reaches_into)
     AUTO_WRITER HistoryWriter *writer = open_writer(folder);
     uint64_t samples = add_windows(writer, WINDOW(MONDAY + HOUR, 3 * DAY), 1);
     add_windows(writer, WINDOW(MONDAY + HOUR + 3 * DAY), 1);
+    add_windows(writer, WINDOW(MONDAY + DAY, .event = "page-faults"), 1);
     Span span = {MONDAY + 3 * DAY, MONDAY + 3 * DAY + MINUTE};
     ck_assert_uint_eq(ask(folder, span, true).samples, samples);
 }

@@ -110,6 +110,17 @@ const char *make_folder(void)
     return path;
 }
 
+void empty_folder(const char *folder)
+{
+    OK(nftw(folder, remove_entry, OPEN_FOLDERS_MAX, FTW_DEPTH | FTW_PHYS));
+    OK(mkdir(folder, 0700));
+}
+
+bool file_exists(const char *path)
+{
+    return access(path, F_OK) == 0;
+}
+
 Path stretch_path(const char *folder, uint64_t time_ns, const char *suffix)
 {
     return layout_path(folder, &(StretchName){"web1", time_ns / DAY}, suffix);

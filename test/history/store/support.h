@@ -30,6 +30,8 @@ uint64_t window_samples(TestWindow window);
 
 /* A new folder, which is removed when the test's process exits. */
 const char *make_folder(void);
+void empty_folder(const char *folder);
+bool file_exists(const char *path);
 Path stretch_path(const char *folder, uint64_t time_ns, const char *suffix);
 
 HistoryWriter *open_writer(const char *folder);

@@ -1,5 +1,4 @@
 /* How a window enters a history, once. */
-#include <fcntl.h>
 #include <stdio.h>
 
 #include "common/base/hash.h"
@@ -112,16 +111,6 @@ static bool has_entered(const Contents *contents, const StoredWindow *window)
     return false;
 }
 
-static int mark_if_long(const HistoryWriter *writer, const Arrival *arrival, Error *error)
-{
-    if (arrival->window.span.end_ns <= (arrival->name.day + 2) * NS_PER_DAY)
-        return 0;
-    Path mark = layout_path(writer->folder, &arrival->name, SUFFIX_LONG);
-    AUTO_CLOSE int fd = SYS(open(mark.text, O_RDONLY | O_CREAT | O_CLOEXEC, 0644));
-    int r = fd < 0 ? fd : path_sync_parent(mark.text);
-    return r < 0 ? ERROR(error, r, "cannot write %s: %m", mark.text) : 0;
-}
-
 static int store(HistoryWriter *writer, const Arrival *arrival, const Buffer *columns, Error *error)
 {
     if (TRY(writer_read_if_present(writer, arrival->name, error))) {
@@ -132,7 +121,7 @@ static int store(HistoryWriter *writer, const Arrival *arrival, const Buffer *co
     TRY(refuse_overlap_on_other_days(writer, arrival, error));
     if (!TRY(writer_read_if_present(writer, arrival->name, error)))
         TRY(writer_create_stretch(writer, arrival->name, error));
-    TRY(mark_if_long(writer, arrival, error));
+    TRY(layout_mark_if_long(writer->folder, &arrival->name, arrival->window.span.end_ns, error));
     int r = stretch_add(&writer->stretch, arrival->window, columns, error);
     TRY(writer_conclude(writer, arrival->name, r, error));
     return 1;

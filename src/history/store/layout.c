@@ -71,7 +71,7 @@ static bool parse_file_name(const char *text, HistoryFile *file)
         return false;
     file->name.day = (uint64_t)timegm(&parts) / (NS_PER_DAY / NS_PER_S);
     const char *suffix = text_after(text, format_day(file->name.day).text);
-    if (!suffix || file->name.day >= UINT64_MAX / NS_PER_DAY)
+    if (!suffix || file->name.day > INT64_MAX / NS_PER_DAY)
         return false;
     snprintf(file->suffix, sizeof(file->suffix), "%s", suffix);
     return true;
@@ -170,6 +170,16 @@ int layout_list(const char *folder, bool (*wants_host)(void *context, const char
     }
     VEC_SORT(files, compare_files);
     return 0;
+}
+
+int layout_mark_if_long(const char *folder, const StretchName *name, uint64_t end_ns, Error *error)
+{
+    Path mark = layout_path(folder, name, SUFFIX_LONG);
+    if (end_ns <= stretch_usual_end_ns(name) || access(mark.text, F_OK) == 0)
+        return 0;
+    AUTO_CLOSE int fd = SYS(open(mark.text, O_WRONLY | O_CREAT | O_CLOEXEC, 0644));
+    int r = fd < 0 ? fd : path_sync_parent(mark.text);
+    return r < 0 ? ERROR(error, r, "cannot write %s: %m", mark.text) : 0;
 }
 
 int path_sync(const char *path)

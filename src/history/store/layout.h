@@ -13,7 +13,7 @@
 #define SUFFIX_LOG "-wal"         /* SQLite's, while a change is under way or after a crash */
 #define SUFFIX_DRAFT ".new"       /* not in its place yet */
 #define SUFFIX_DAMAGED ".damaged" /* set aside */
-#define SUFFIX_LONG ".long"       /* empty: a window of the stretch reaches past the next day */
+#define SUFFIX_LONG ".long"       /* empty: a window of the stretch ends after its usual end */
 
 enum { HOST_NAME_MAX_BYTES = NAME_MAX };
 
@@ -36,6 +36,12 @@ typedef VEC(HistoryFile) HistoryFileList;
 /* Refuses a folder whose path leaves no room for those of its files. */
 int layout_check_folder(const char *folder, Error *error);
 
+/* A stretch's windows end within an hour of its day, unless it is marked with SUFFIX_LONG. */
+static inline uint64_t stretch_usual_end_ns(const StretchName *name)
+{
+    return (name->day + 1) * NS_PER_DAY + 3600 * NS_PER_S;
+}
+
 /* Refuses a host whose name is too long for a folder. */
 int stretch_name_of(const char *host, uint64_t time_ns, StretchName *out, Error *error);
 
@@ -52,6 +58,9 @@ void append_percent_encoded(Buffer *out, const char *text);
 /* Lists the files of the hosts that are wanted, or of all for NULL, by host and then by day. */
 int layout_list(const char *folder, bool (*wants_host)(void *context, const char *host),
                 void *context, HistoryFileList *files, Error *error);
+
+/* Marks a stretch as long, if it has a window with that end. */
+int layout_mark_if_long(const char *folder, const StretchName *name, uint64_t end_ns, Error *error);
 
 /* Makes a file's bytes, or a folder's names, survive a power cut. */
 int path_sync(const char *path);

@@ -38,23 +38,21 @@ static bool is_stretch(const HistoryFile *file)
     return !file->suffix[0];
 }
 
-/*
- * A stretch before the span may have a window that reaches into it, if it is its host's last one
- * before the span, or is marked as long.
- */
+/* A stretch's other files follow it in the list. */
+static bool is_marked_long(const HistoryFileList *files, const HistoryFile *file)
+{
+    for (const HistoryFile *next = file + 1;
+         next < files->items + files->count && stretch_name_compare(&next->name, &file->name) == 0;
+         next++)
+        if (text_equal(next->suffix, SUFFIX_LONG))
+            return true;
+    return false;
+}
+
 static bool may_overlap(const HistoryFileList *files, const HistoryFile *file, Span span)
 {
-    if (file->name.day * NS_PER_DAY >= span.end_ns)
-        return false;
-    for (const HistoryFile *next = file + 1; next < files->items + files->count; next++) {
-        if (!text_equal(next->name.host, file->name.host))
-            break;
-        if (next->name.day == file->name.day && text_equal(next->suffix, SUFFIX_LONG))
-            break;
-        if (is_stretch(next))
-            return next->name.day >= span.start_ns / NS_PER_DAY;
-    }
-    return true;
+    return file->name.day * NS_PER_DAY < span.end_ns &&
+           (span.start_ns < stretch_usual_end_ns(&file->name) || is_marked_long(files, file));
 }
 
 /* Leaves the contents empty if the stretch is skipped, or has just been erased. */

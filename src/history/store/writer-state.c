@@ -49,6 +49,8 @@ int writer_conclude(HistoryWriter *writer, StretchName name, int result, Error *
     if (result >= 0) {
         summary_update(&entry->summary, writer->stretch.path.text, &writer->stretch.contents);
         writer->stretch_state = entry->summary.state;
+        /* One that was copied from another history may lack its mark. */
+        layout_mark_if_long(writer->folder, &name, entry->summary.span.end_ns, NULL);
     } else if (result == -ENOENT) {
         inventory_remove(&writer->inventory, entry);
     } else if (result == -EBADMSG) {

@@ -101,6 +101,10 @@ START_TEST(a_window_is_found_on_the_days_that_it_reaches_into)
     add_windows(writer, WINDOW(MONDAY + DAY, .event = "page-faults"), 1);
     Span span = {MONDAY + 3 * DAY, MONDAY + 3 * DAY + MINUTE};
     ck_assert_uint_eq(ask(folder, span, true).samples, samples);
+
+    samples = add_windows(writer, WINDOW(MONDAY - HOUR, 2 * HOUR, .host = "web2"), 1);
+    span = (Span){MONDAY + HOUR - MINUTE, MONDAY + HOUR};
+    ck_assert_uint_eq(ask(folder, span, true).samples, samples);
 }
 
 static bool is_host(void *wanted, const char *host)

@@ -55,6 +55,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     const Buffer *columns =
         blob_decompress(&input, NULL, &unpacked, NULL) == 0 ? &unpacked : &input;
 
+    CLEANUP(profile_deinit) Profile modules = {0};
+    if (blob_decode_without_functions(columns, &modules, NULL) == 0)
+        check_selection(&modules);
+
     CLEANUP(profile_deinit) Profile profile = {0};
     if (blob_decode(columns, &profile, NULL) < 0)
         return 0;

@@ -370,7 +370,7 @@ static int take_arguments(Report *report, int argc, char **argv)
         report->view.limit = DEFAULT_LIMIT;
     report->selection.keep_cpus = report->by == BY_CPU;
     if (grouping_is_summed(report->by) && !has_focus(report) && !report->has_timeline)
-        report->selection.needs = NEEDS_SUMS;
+        report->selection.needs = report->by == BY_SYMBOL ? NEEDS_SUMS : NEEDS_MODULE_SUMS;
     return selection_take_paths(&report->selection, argc, argv);
 }
 

@@ -29,6 +29,12 @@ int blob_encode(const Profile *profile, Buffer *columns);
  */
 int blob_decode(const Buffer *columns, Profile *profile, Error *error);
 
+/*
+ * The same, and several times quicker, but a module's functions become one with a name and one
+ * without, both called as the module is. Only sums can then still tell the idle loop from work.
+ */
+int blob_decode_without_functions(const Buffer *columns, Profile *profile, Error *error);
+
 /* The same for its span, sources, labels, events and CPUs alone, which is much quicker. */
 int blob_decode_header(const Buffer *columns, Profile *profile, Error *error);
 

@@ -1,7 +1,7 @@
 /* Turns rows into a profile. Each position is checked as it is read, and the sums at the end. */
 #include "history/encoding/blob.h"
 #include "history/encoding/check.h"
-#include "history/encoding/format.h"
+#include "history/encoding/layouts.h"
 
 typedef struct DecodedSymbol {
     uint32_t first_location, locations; /* rows */
@@ -15,6 +15,7 @@ typedef struct DecodedThread {
 
 typedef struct Decoder {
     Profile *profile;
+    bool without_functions;
     SectionReader sections[SECTION_TYPES];
     SectionType last_read; /* for the message */
 
@@ -46,10 +47,10 @@ static int require(bool condition)
     return condition ? 0 : -EBADMSG;
 }
 
-static int get(Decoder *decoder, SectionType type, void *row)
+static ALWAYS_INLINE int get(Decoder *decoder, SectionType type, void *row)
 {
     decoder->last_read = type;
-    return section_get_row(&decoder->sections[type], row);
+    return section_get_row(&decoder->sections[type], &section_layouts[type], row);
 }
 
 static size_t rows_left(const Decoder *decoder, SectionType type)
@@ -147,6 +148,35 @@ static int get_symbol(Decoder *decoder, uint32_t module)
     return 0;
 }
 
+/* Gives all locations of a module's symbols to one stand-in with a name and one without. */
+static int skip_symbols(Decoder *decoder, uint32_t module, uint32_t count)
+{
+    Catalog *catalog = &decoder->profile->catalog;
+    int stand_ins[] = {-1, -1};
+    decoder->sections[SECTION_SYMBOLS].strings = NULL;
+    for (uint32_t i = 0; i < count; i++) {
+        SymbolRow row = {0};
+        TRY(get(decoder, SECTION_SYMBOLS, &row));
+        int *location = &stand_ins[row.symbol.resolved];
+        if (*location < 0) {
+            Symbol symbol = {module, catalog->modules.items[module].name,
+                             .resolved = row.symbol.resolved};
+            Location first = {.symbol = TRY(catalog_add_symbol(catalog, &symbol))};
+            *location = TRY(catalog_add_location(catalog, &first, NULL));
+        }
+        TRY(require(row.locations <=
+                    rows_left(decoder, SECTION_LOCATIONS) - decoder->locations.count));
+        TRY(VEC_PUSH(&decoder->symbols,
+                     (DecodedSymbol){(uint32_t)decoder->locations.count, row.locations}));
+        for (uint32_t j = 0; j < row.locations; j++) {
+            TRY(VEC_PUSH(&decoder->callers,
+                         (Caller){.symbol = (uint32_t)decoder->symbols.count - 1}));
+            TRY(remember(&decoder->locations, *location));
+        }
+    }
+    return 0;
+}
+
 static int get_module(Decoder *decoder)
 {
     Catalog *catalog = &decoder->profile->catalog;
@@ -154,6 +184,8 @@ static int get_module(Decoder *decoder)
     TRY(get(decoder, SECTION_MODULES, &row));
     int module = TRY(catalog_add_module(catalog, catalog_text(catalog, row.module.name),
                                         catalog_text(catalog, row.module.build_id)));
+    if (decoder->without_functions)
+        return skip_symbols(decoder, module, row.symbols);
     for (uint32_t i = 0; i < row.symbols; i++)
         TRY(get_symbol(decoder, module));
     return 0;
@@ -260,6 +292,8 @@ static int get_cumulative(Decoder *decoder)
     TRY(translate(&decoder->locations, &row.location));
     row.thread = decoder->threads.items[row.thread].position;
     row.count = count_unpack(row.count, &decoder->period);
+    if (decoder->without_functions && !row.of_module)
+        return 0;
     return VEC_PUSH(&decoder->profile->cumulative, row);
 }
 
@@ -279,8 +313,21 @@ static int get_header(Decoder *decoder)
     return get_all(decoder, SECTION_CPUS, get_cpu);
 }
 
+/* Saves copying the largest arrays as they grow. */
+static int reserve_rows(Decoder *decoder)
+{
+    Profile *profile = decoder->profile;
+    TRY(VEC_RESERVE(&profile->catalog.symbols, rows_left(decoder, SECTION_SYMBOLS)));
+    TRY(VEC_RESERVE(&profile->catalog.locations, rows_left(decoder, SECTION_LOCATIONS)));
+    TRY(VEC_RESERVE(&profile->entries, rows_left(decoder, SECTION_ENTRIES)));
+    TRY(VEC_RESERVE(&profile->buckets, rows_left(decoder, SECTION_BUCKETS)));
+    return VEC_RESERVE(&profile->cumulative, rows_left(decoder, SECTION_CUMULATIVE));
+}
+
 static int get_samples(Decoder *decoder)
 {
+    if (!decoder->without_functions)
+        TRY(reserve_rows(decoder));
     TRY(get_all(decoder, SECTION_LOSSES, get_loss));
     TRY(get_all(decoder, SECTION_MODULES, get_module));
     TRY(get_stacks(decoder));
@@ -307,8 +354,8 @@ static int find_sections(Decoder *decoder, const Buffer *columns, Error *error)
         if (type >= SECTION_TYPES)
             continue;
         if (type < 0 ||
-            section_reader_init(&decoder->sections[type], &section_layouts[type],
-                                &decoder->profile->catalog.strings, record) < 0 ||
+            section_reader_init(&decoder->sections[type], &decoder->profile->catalog.strings,
+                                record) < 0 ||
             rows_left(decoder, type) > BLOB_ROWS_MAX)
             return ERROR(error, -EBADMSG, "a section of a blob is damaged");
     }
@@ -336,10 +383,21 @@ int blob_decode_header(const Buffer *columns, Profile *profile, Error *error)
     return decode_header(&decoder, columns, error);
 }
 
+static int decode(Decoder *decoder, const Buffer *columns, Error *error)
+{
+    TRY(decode_header(decoder, columns, error));
+    TRY(explain(decoder, get_samples(decoder), error));
+    return check_samples(decoder->profile, error);
+}
+
 int blob_decode(const Buffer *columns, Profile *profile, Error *error)
 {
     CLEANUP(decoder_deinit) Decoder decoder = {.profile = profile};
-    TRY(decode_header(&decoder, columns, error));
-    TRY(explain(&decoder, get_samples(&decoder), error));
-    return check_samples(profile, error);
+    return decode(&decoder, columns, error);
+}
+
+int blob_decode_without_functions(const Buffer *columns, Profile *profile, Error *error)
+{
+    CLEANUP(decoder_deinit) Decoder decoder = {.profile = profile, .without_functions = true};
+    return decode(&decoder, columns, error);
 }

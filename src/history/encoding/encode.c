@@ -2,7 +2,7 @@
 #include "common/base/text.h"
 #include "history/encoding/blob.h"
 #include "history/encoding/check.h"
-#include "history/encoding/format.h"
+#include "history/encoding/layouts.h"
 #include "history/encoding/order.h"
 
 typedef struct Encoder {
@@ -23,9 +23,9 @@ static void encoder_deinit(Encoder *encoder)
         section_writer_deinit(&encoder->sections[i]);
 }
 
-static void put(Encoder *encoder, SectionType type, const void *row)
+static ALWAYS_INLINE void put(Encoder *encoder, SectionType type, const void *row)
 {
-    section_put_row(&encoder->sections[type], row);
+    section_put_row(&encoder->sections[type], &section_layouts[type], row);
 }
 
 static void put_header(Encoder *encoder)
@@ -215,8 +215,8 @@ static int put_entries(Encoder *encoder)
 
 static void put_cumulative(Encoder *encoder)
 {
-    VEC_FOREACH (cumulative, &encoder->profile->cumulative) {
-        Cumulative row = *cumulative;
+    VEC_FOREACH (position, &encoder->order.cumulative.positions) {
+        Cumulative row = encoder->profile->cumulative.items[*position];
         row.location = encoder->order.locations.ranks.items[row.location];
         row.count = count_pack(row.count, &encoder->period);
         put(encoder, SECTION_CUMULATIVE, &row);
@@ -245,8 +245,7 @@ int blob_encode(const Profile *profile, Buffer *columns)
 
     CLEANUP(encoder_deinit) Encoder encoder = {.profile = profile};
     for (size_t i = 0; i < SECTION_TYPES; i++)
-        encoder.sections[i] =
-            (SectionWriter){.layout = &section_layouts[i], .strings = &profile->catalog.strings};
+        encoder.sections[i] = (SectionWriter){.strings = &profile->catalog.strings};
     TRY(order_init(&encoder.order, profile));
 
     put_header(&encoder);

@@ -37,9 +37,6 @@ typedef enum SectionType {
     SECTION_TYPES,
 } SectionType;
 
-/* The rows of a section are the model's own struct, unless there is one for it below. */
-extern const Layout section_layouts[SECTION_TYPES];
-
 /* Moves `columns` past the magic and the version. Returns the version, or -EBADMSG. */
 int format_read_version(Cursor *columns);
 

@@ -122,6 +122,18 @@ static uint64_t bucket_second(const Sorter *sorter, uint32_t bucket)
     return sorter->profile->buckets.items[bucket].second;
 }
 
+static uint64_t cumulative_group(const Sorter *sorter, uint32_t position)
+{
+    const Cumulative *total = &sorter->profile->cumulative.items[position];
+    return (uint64_t)total->thread << 32 | total->cgroup;
+}
+
+static uint64_t cumulative_location(const Sorter *sorter, uint32_t position)
+{
+    return sorter->order->locations.ranks
+        .items[sorter->profile->cumulative.items[position].location];
+}
+
 int order_init(Order *order, const Profile *profile)
 {
     const Catalog *catalog = &profile->catalog;
@@ -133,14 +145,16 @@ int order_init(Order *order, const Profile *profile)
                      location_offset));
     TRY(rank_by_comparison(&sorter, &order->stacks, profile->stacks.count, compare_stacks));
     TRY(rank_by_keys(&sorter, &order->entries, profile->entries.count, entry_stack, entry_thread));
+    TRY(rank_by_keys(&sorter, &order->cumulative, profile->cumulative.count, cumulative_group,
+                     cumulative_location));
     return rank_by_keys(&sorter, &order->buckets, profile->buckets.count, bucket_entry,
                         bucket_second);
 }
 
 void order_deinit(Order *order)
 {
-    Ranking *rankings[] = {&order->modules, &order->symbols, &order->locations,
-                           &order->stacks,  &order->entries, &order->buckets};
+    Ranking *rankings[] = {&order->modules, &order->symbols, &order->locations, &order->stacks,
+                           &order->entries, &order->buckets, &order->cumulative};
     for (size_t i = 0; i < ARRAY_LEN(rankings); i++) {
         VEC_DEINIT(&rankings[i]->positions);
         VEC_DEINIT(&rankings[i]->ranks);

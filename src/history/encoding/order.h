@@ -10,7 +10,7 @@ typedef struct Ranking {
 } Ranking;
 
 typedef struct Order {
-    Ranking modules, symbols, locations, stacks, entries, buckets;
+    Ranking modules, symbols, locations, stacks, entries, buckets, cumulative;
 } Order;
 
 /* Fills an order that is all zeros. Returns 0 or -ENOMEM. */

@@ -82,13 +82,18 @@ static int list_program_threads(Profile *profile, U32Vec *threads)
     return 0;
 }
 
-/* What is left is the innermost symbol, with the innermost function that was inlined there. */
+/*
+ * What is left is the innermost symbol, with the innermost function that was inlined there. No
+ * question of sums needs a symbol's size or line.
+ */
 static void drop_callers(Profile *window)
 {
     VEC_FOREACH (stack, &window->stacks)
         stack->depth = 1;
     VEC_FOREACH (location, &window->catalog.locations)
         location->inlined_count = MIN(location->inlined_count, 1U);
+    VEC_FOREACH (symbol, &window->catalog.symbols)
+        symbol->size = symbol->line = 0;
 }
 
 static int sum_window(Profile *window)

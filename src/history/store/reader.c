@@ -14,6 +14,7 @@ struct HistoryReader {
     VEC(ChosenPart) parts;
     VEC(HistoryWindow) windows;
     TextList texts; /* the parts' hosts and paths */
+    bool without_functions;
 };
 
 void history_reader_free(HistoryReader *reader)
@@ -118,6 +119,7 @@ int history_reader_open(const char *folder, const HistoryQuery *query, HistoryRe
     AUTO_VEC HistoryFileList files = {0};
     TRY(list_files(folder, query, &files, error));
     CLEANUP(history_reader_freep) HistoryReader *reader = TRY_ALLOC(calloc(1, sizeof(*reader)));
+    reader->without_functions = query->without_functions;
     VEC_FOREACH (file, &files)
         if (is_stretch(file) && may_overlap(&files, file, query->span))
             TRY(add_stretch(reader, folder, &file->name, query, error));
@@ -157,7 +159,7 @@ int history_load(HistoryReader *reader, size_t position, Profile *profile, Error
     for (int tries = 0; tries < LOAD_TRIES; tries++) {
         uint64_t state = database_state(path);
         int r = stretch_load(path, &part->stored, part->reference.id ? &part->reference : NULL,
-                             profile, error);
+                             reader->without_functions, profile, error);
         if (r >= 0)
             return 0;
         profile_deinit(profile);

@@ -9,7 +9,8 @@ typedef struct HistoryReader HistoryReader;
 
 typedef struct HistoryQuery {
     Span span;
-    bool sums_suffice; /* the question needs no stack, line, thread, pid or second */
+    bool sums_suffice;      /* the question needs no stack, line, thread, pid or second */
+    bool without_functions; /* nor a function; see blob_decode_without_functions() */
 
     /* Says whether a host is wanted, so that the others' files are not opened. It may be NULL. */
     bool (*wants_host)(void *context, const char *host);

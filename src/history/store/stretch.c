@@ -32,11 +32,14 @@ static int read_columns(const char *path, const StoredPart *part, const StoredPa
 }
 
 int stretch_load(const char *path, const StoredPart *part, const StoredPart *reference,
-                 Profile *profile, Error *error)
+                 bool without_functions, Profile *profile, Error *error)
 {
     AUTO_BUFFER Buffer columns = {0};
     TRY(read_columns(path, part, reference, &columns, error));
-    return name_stretch(path, blob_decode(&columns, profile, error), error);
+    int r = without_functions && part->is_sums
+                ? blob_decode_without_functions(&columns, profile, error)
+                : blob_decode(&columns, profile, error);
+    return name_stretch(path, r, error);
 }
 
 static const StoredPart *reference_of(const Stretch *stretch, const StoredPart *part)
@@ -46,7 +49,8 @@ static const StoredPart *reference_of(const Stretch *stretch, const StoredPart *
 
 static int load(const Stretch *stretch, const StoredPart *part, Profile *profile, Error *error)
 {
-    return stretch_load(stretch->path.text, part, reference_of(stretch, part), profile, error);
+    return stretch_load(stretch->path.text, part, reference_of(stretch, part), false, profile,
+                        error);
 }
 
 static int add_part(Stretch *stretch, Database *database, StoredPart part, const Buffer *blob,

@@ -20,7 +20,7 @@ static inline void stretch_deinit(Stretch *stretch)
 
 /* `reference` is the part's own, or NULL if it has none. Fills an empty profile. */
 int stretch_load(const char *path, const StoredPart *part, const StoredPart *reference,
-                 Profile *profile, Error *error);
+                 bool without_functions, Profile *profile, Error *error);
 
 /* Gives the window its id. */
 int stretch_add(Stretch *stretch, StoredWindow window, const Buffer *columns, Error *error);

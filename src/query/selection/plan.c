@@ -73,6 +73,7 @@ static int open_history(Planner *planner, Error *error)
     const char *folder = buffer_text(&selection->history_folder);
     HistoryQuery query = {.span = selected_span(selection),
                           .sums_suffice = selection_sums_suffice(selection),
+                          .without_functions = selection->needs == NEEDS_MODULE_SUMS,
                           .wants_host = wants_host,
                           .skipped = skip_stretch,
                           .context = planner};

@@ -9,9 +9,10 @@
 
 /* What a question needs of each sample. The less it is, the quicker the history answers. */
 typedef enum Needs {
-    NEEDS_STACKS, /* also lines, threads, pids and seconds */
-    NEEDS_CODE,   /* and machine code, which only snapshots hold */
-    NEEDS_SUMS,   /* only its host, program, cgroup and functions */
+    NEEDS_STACKS,      /* also lines, threads, pids and seconds */
+    NEEDS_CODE,        /* and machine code, which only snapshots hold */
+    NEEDS_SUMS,        /* only its host, program, cgroup and functions */
+    NEEDS_MODULE_SUMS, /* the same, with modules in place of functions */
 } Needs;
 
 typedef struct Selection {
@@ -41,7 +42,8 @@ static inline bool selection_is_of_daemon(const Selection *selection)
 
 static inline bool selection_sums_suffice(const Selection *selection)
 {
-    return selection->needs == NEEDS_SUMS && selection->pids.count == 0;
+    return (selection->needs == NEEDS_SUMS || selection->needs == NEEDS_MODULE_SUMS) &&
+           selection->pids.count == 0;
 }
 
 /* Whether a host may be selected, judged by how a file's name spells it. */

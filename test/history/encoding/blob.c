@@ -6,7 +6,7 @@
 #include "common/base/io.h"
 #include "export/xml/random-profile.h"
 #include "export/xml/reader.h"
-#include "history/encoding/format.h"
+#include "history/encoding/layouts.h"
 
 /* Gives a value to what random_profile() leaves at zero. */
 static void add_the_rest(Random *random, Profile *profile)
@@ -85,14 +85,16 @@ static void describe(const Profile *profile, Buffer *out)
                            p->merged);
     VEC_FOREACH (t, &profile->threads)
         BUFFER_PUT_NUMBERS(out, t->process, t->tid, TEXT(t->name));
-    VEC_FOREACH (c, &profile->cumulative) {
-        BUFFER_PUT_NUMBERS(out, c->thread, c->event, TEXT(c->cgroup), c->of_module,
-                           c->count.samples, c->count.weight, c->count.missed);
-        describe_location(profile, c->location, out);
-    }
-#undef TEXT
 
     uint64_t in_any_order = 0;
+    VEC_FOREACH (c, &profile->cumulative) {
+        CLEANUP(buffer_deinit) Buffer row = {0};
+        BUFFER_PUT_NUMBERS(&row, c->thread, c->event, TEXT(c->cgroup), c->of_module,
+                           c->count.samples, c->count.weight, c->count.missed);
+        describe_location(profile, c->location, &row);
+        in_any_order += stable_hash_bytes(row.data, row.size);
+    }
+#undef TEXT
     VEC_FOREACH (entry, &profile->entries)
         in_any_order += entry->count.missed * stable_hash_pair(1, entry->key.thread);
     VEC_FOREACH (bucket, &profile->buckets)
@@ -208,10 +210,9 @@ START_TEST(a_column_that_an_earlier_release_lacked_is_zero)
     CLEANUP(buffer_deinit) Buffer record = {0};
     BUFFER_PUT_NUMBERS(&record, 1, 1, zigzag(7)); /* a row, and a column of one byte */
     CLEANUP(section_reader_deinit) SectionReader reader = {0};
-    OK(section_reader_init(&reader, &section_layouts[SECTION_LABELS], NULL,
-                           cursor_of(record.data, record.size)));
+    OK(section_reader_init(&reader, NULL, cursor_of(record.data, record.size)));
     Label label = {1, 1, 1};
-    OK(section_get_row(&reader, &label));
+    OK(section_get_row(&reader, &section_layouts[SECTION_LABELS], &label));
     ck_assert(label.source == 7 && label.key == 0 && label.value == 0);
 }
 END_TEST

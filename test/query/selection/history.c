@@ -197,9 +197,10 @@ static void add_if_given(TextList *list, const char *value)
 /* Either folder may be NULL. */
 static Figures ask_of(const Question *question, const char *snapshots, const char *history)
 {
+    Needs sums = question->by == BY_SYMBOL ? NEEDS_SUMS : NEEDS_MODULE_SUMS;
     bool sums_suffice = grouping_is_summed(question->by) && !question->has_timeline;
     CLEANUP(selection_deinit)
-    Selection selection = {.needs = sums_suffice ? NEEDS_SUMS : NEEDS_STACKS,
+    Selection selection = {.needs = sums_suffice ? sums : NEEDS_STACKS,
                            .since_ns = question->span.start_ns,
                            .until_ns = question->span.end_ns};
     add_if_given(&selection.paths, snapshots);

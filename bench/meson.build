@@ -1,2 +1,3 @@
 subdir('cost')
+subdir('history')
 subdir('page')

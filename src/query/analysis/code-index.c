@@ -86,10 +86,8 @@ static bool are_builds_of_one(const CodeIndex *index, uint32_t module, uint32_t 
 }
 
 /* Two static functions may share a name and a module. Only their files tell them apart. */
-static bool same_key(const CodeIndex *index, const CodeKey *a, const CodeKey *b)
+static bool same_place(const CodeIndex *index, const CodeKey *a, const CodeKey *b)
 {
-    if (a->name != b->name)
-        return false;
     if (index->granularity == GRANULARITY_NAME)
         return a->module == b->module || are_builds_of_one(index, a->module, b->module);
     if (a->module != b->module || a->line != b->line)
@@ -100,20 +98,36 @@ static bool same_key(const CodeIndex *index, const CodeKey *a, const CodeKey *b)
            text_equal(file_name(index, a->file), file_name(index, b->file));
 }
 
-static int intern_key(CodeIndex *index, const CodeKey *key)
+static bool says_more(const CodeKey *key, StringId linkage_name, const CodeKey *known)
 {
-    uint64_t module = index->granularity == GRANULARITY_NAME ? 0 : key->module;
-    uint64_t hash = hash_pair(module << 32 | key->line, key->name);
+    bool adds_a_name = key->file || (linkage_name && !known->linkage_name);
+    return !key->inlined && (known->inlined || (!known->file && adds_a_name));
+}
+
+/*
+ * `key` lacks its names, and `linkage_name` is the profile's. They are copied only for a new key,
+ * as months of sums name each function again and again.
+ */
+static int intern_key(CodeIndex *index, CodeKey key, const char *name, StringId linkage_name)
+{
+    uint64_t module = index->granularity == GRANULARITY_NAME ? 0 : key.module;
+    uint64_t hash = stable_hash_pair(module << 32 | key.line, hash_bytes(name, strlen(name)));
     INDEX_FOREACH (i, &index->key_index, hash) {
         CodeKey *known = &index->keys.items[i];
-        if (!same_key(index, known, key))
+        if (!text_equal(code_index_text(index, known->name), name) ||
+            !same_place(index, known, &key))
             continue;
-        if (!key->inlined && (known->inlined || !known->file))
-            *known = *key;
-        known->module = key->module;
+        known->module = key.module;
+        if (says_more(&key, linkage_name, known)) {
+            known->linkage_name = TRY(code_index_string(index, linkage_name));
+            known->file = key.file;
+            known->inlined = false;
+        }
         return (int)i;
     }
-    return INDEX_PUSH(&index->key_index, hash, &index->keys, *key);
+    key.name = TRY(strings_add(&index->strings, name));
+    key.linkage_name = TRY(code_index_string(index, linkage_name));
+    return INDEX_PUSH(&index->key_index, hash, &index->keys, key);
 }
 
 /* The name without a clone's suffix. Code without a name is told apart by its module. */
@@ -135,17 +149,17 @@ static int find_key(CodeIndex *index, const Frame *frame)
     CodeKey key = {0};
     key.module = TRY(code_index_module(index, frame->module));
     if (index->granularity == GRANULARITY_MODULE)
-        return intern_key(index, &key);
+        return intern_key(index, key, "", 0);
 
     bool by_line = index->granularity == GRANULARITY_LINE;
-    key.name = TRY(index->granularity == GRANULARITY_NAME ? import_stem(index, frame, key.module)
-                                                          : code_index_string(index, frame->name));
-    key.linkage_name = TRY(code_index_string(index, frame->inlined ? 0 : symbol->linkage_name));
     key.file =
         TRY(code_index_string(index, frame->inlined || by_line ? frame->file : symbol->file));
     key.line = by_line ? frame->line : 0;
     key.inlined = frame->inlined;
-    return intern_key(index, &key);
+    const char *name = profile_text(index->profile, frame->name);
+    if (index->granularity == GRANULARITY_NAME)
+        name = code_index_text(index, TRY(import_stem(index, frame, key.module)));
+    return intern_key(index, key, name, frame->inlined ? 0 : symbol->linkage_name);
 }
 
 static int key_of(CodeIndex *index, const Frame *frame)

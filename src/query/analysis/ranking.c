@@ -374,15 +374,30 @@ static int compare_rows(const void *left, const void *right, void *context)
     return (order->cumulative ? by_cumulative ?: by_own : by_own ?: by_cumulative) ?: compare_names(order->ranking, *(const uint32_t *)left, *(const uint32_t *)right);
 }
 
+static void keep_first(Order *order, size_t limit, U32Vec *rows)
+{
+    if (rows->count > 1)
+        qsort_r(rows->items, rows->count, sizeof(uint32_t), compare_rows, order);
+    rows->count = MIN(rows->count, limit);
+}
+
+/* Of a million rows, few beat the last of the best so far, and only those are sorted. */
 int ranking_sort(const Ranking *ranking, bool cumulative, size_t limit, U32Vec *out)
 {
-    for (uint32_t i = 0; i < ranking->rows.count; i++)
-        if (ranking->rows.items[i].cumulative.samples > 0)
-            TRY(VEC_PUSH(out, i));
-    if (out->count > 1)
-        qsort_r(out->items, out->count, sizeof(uint32_t), compare_rows,
-                &(Order){ranking, cumulative});
-    out->count = MIN(out->count, limit ?: SIZE_MAX);
+    Order order = {ranking, cumulative};
+    limit = limit ?: SIZE_MAX;
+    bool has_last = false;
+    for (uint32_t i = 0; i < ranking->rows.count; i++) {
+        if (ranking->rows.items[i].cumulative.samples == 0 ||
+            (has_last && compare_rows(&i, &out->items[limit - 1], &order) > 0))
+            continue;
+        TRY(VEC_PUSH(out, i));
+        if (out->count / 2 >= limit) {
+            keep_first(&order, limit, out);
+            has_last = true;
+        }
+    }
+    keep_first(&order, limit, out);
     return 0;
 }
 

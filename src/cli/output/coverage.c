@@ -146,6 +146,7 @@ static json_t *gaps_to_json(const Coverage *coverage)
 json_t *coverage_to_json(const Coverage *coverage)
 {
     Span span = coverage_span(coverage);
+    uint32_t step_seconds = MAX(coverage->step_seconds, coverage->summed_step_seconds) ?: 1;
     // clang-format off
     return json_pack("{s:o, s:o, s:f, s:o, s:f, s:I, s:o, s:o, s:I, s:I, s:I, s:I, s:I, s:I, s:b,"
                      " s:f, s:f, s:f, s:f, s:b, s:f, s:o, s:I, s:I, s:I, s:b}",
@@ -171,7 +172,7 @@ json_t *coverage_to_json(const Coverage *coverage)
         "rates_estimated", coverage->total.missed > 0,
         "scale", scale_of(coverage),
         "cpus_without_counter", output_json_texts(&coverage->cpus_without_counter),
-        "step_seconds", (json_int_t)MAX(coverage->step_seconds, 1),
+        "step_seconds", (json_int_t)step_seconds,
         "thinned", (json_int_t)coverage->thinned,
         "without_code", (json_int_t)coverage->without_code,
         "under_way", coverage->under_way);

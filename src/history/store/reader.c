@@ -70,6 +70,15 @@ static int read_or_skip(const HistoryQuery *query, Stretch *stretch, Error *erro
     return 0;
 }
 
+static uint32_t coarsest_step_under(const Contents *contents, const StoredPart *sums)
+{
+    uint64_t level = LEVEL_WINDOW;
+    VEC_FOREACH (part, &contents->parts)
+        if (!part->is_sums && spans_overlap(part->span, sums->span))
+            level = MAX(level, part->level);
+    return level_seconds(level);
+}
+
 static int add_part(HistoryReader *reader, const Contents *contents, const StoredPart *stored)
 {
     char **texts = &reader->texts.items[reader->texts.count - 2];
@@ -78,6 +87,8 @@ static int add_part(HistoryReader *reader, const Contents *contents, const Store
                    .path = texts[1],
                    .span = stored->span,
                    .step_seconds = stored->is_sums ? 0 : level_seconds(stored->level),
+                   .summed_step_seconds =
+                       stored->is_sums ? coarsest_step_under(contents, stored) : 0,
                    .is_sums = stored->is_sums},
         .stored = *stored,
         .first_window = reader->windows.count,

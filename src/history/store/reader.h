@@ -30,7 +30,8 @@ typedef struct HistoryWindow {
 typedef struct HistoryPart {
     const char *host, *path; /* the latter is its stretch's */
     Span span;
-    uint32_t step_seconds; /* 0 for a window, and for sums */
+    uint32_t step_seconds;        /* 0 for a window, and for sums */
+    uint32_t summed_step_seconds; /* of sums: the coarsest step that their time is kept in, or 0 */
     bool is_sums;
     const HistoryWindow *windows; /* those that it holds */
     size_t window_count;

@@ -30,13 +30,14 @@ typedef struct Coverage {
     uint64_t estimated;      /* samples without a second, taken in proportion to the span */
     uint64_t idle;           /* samples of the idle loop that were left out */
     Reduction reduced;
-    SpanList steps;              /* the time that was read from coarse steps */
-    uint32_t step_seconds;       /* the coarsest of them, or 0 */
-    uint64_t thinned;            /* samples whose stacks lack their middle frames */
-    uint64_t estimated_in_steps; /* the part of `estimated` that comes from cutting a step */
-    Unmatched unmatched;         /* the values of filters that matched nothing */
-    uint64_t cut_ns;             /* the time outside the span, of the files that it cuts */
-    uint64_t outside_ns;         /* the time of the files that lie wholly outside it */
+    SpanList steps;               /* the time that was read from coarse steps */
+    uint32_t step_seconds;        /* the coarsest of them, or 0 */
+    uint32_t summed_step_seconds; /* the coarsest whose exact sums were read in its place, or 0 */
+    uint64_t thinned;             /* samples whose stacks lack their middle frames */
+    uint64_t estimated_in_steps;  /* the part of `estimated` that comes from cutting a step */
+    Unmatched unmatched;          /* the values of filters that matched nothing */
+    uint64_t cut_ns;              /* the time outside the span, of the files that it cuts */
+    uint64_t outside_ns;          /* the time of the files that lie wholly outside it */
 } Coverage;
 
 void coverage_deinit(Coverage *coverage);

@@ -152,18 +152,19 @@ static int find_part_files(const Plan *plan, const HistoryPart *part, PartFiles 
     return 0;
 }
 
-static int add_part(const Plan *plan, size_t position, InputList *inputs)
+static int add_part(const Plan *plan, size_t position, bool has_snapshots, InputList *inputs)
 {
     const HistoryPart *part = history_part(plan->history, position);
-    return VEC_PUSH(
-        inputs, (Input){INPUT_PART, position, part->span.start_ns / NS_PER_S, part->path, -1, 0});
+    return VEC_PUSH(inputs,
+                    (Input){INPUT_PART, position, part->span.start_ns / NS_PER_S, part->path, -1,
+                            .summed_step_seconds = has_snapshots ? 0 : part->summed_step_seconds});
 }
 
 static int add_file(const Plan *plan, size_t position, size_t substitute, InputList *inputs)
 {
     const SnapshotFile *file = &plan->list.files.items[position];
     return VEC_PUSH(inputs, (Input){INPUT_FILE, position, file->span.start_ns / NS_PER_S,
-                                    file->path, -1, substitute});
+                                    file->path, -1, .substitute = substitute});
 }
 
 /* A step cannot give up some of its windows, so snapshots replace all of it or none. */
@@ -178,7 +179,7 @@ static int choose_part_or_files(Planner *planner, size_t position)
 
     bool lacks_detail = part->step_seconds > 0 || plan->selection->needs == NEEDS_CODE;
     if (!lacks_detail || !files.complete)
-        return add_part(plan, position, &plan->inputs);
+        return add_part(plan, position, files.complete, &plan->inputs);
     bool has_substitute = part->window_count == 1 && files.selected.count == 1;
     VEC_FOREACH (file, &files.selected) {
         planner->taken.items[*file] = true;
@@ -245,7 +246,7 @@ static int add_spools(Plan *plan)
             TRY(span_list_add(&plan->list.outside, span));
         else if (!is_stored(plan, &spool))
             TRY(VEC_PUSH(&plan->inputs, (Input){INPUT_SPOOL, i, spool.start_ns / NS_PER_S,
-                                                "the window under way", -1, 0}));
+                                                "the window under way", .fd = -1}));
     }
     return 0;
 }
@@ -322,7 +323,7 @@ int plan_is_repeat(Plan *plan, const Profile *profile)
 int plan_substitute(Plan *plan, const Input *input, InputList *out)
 {
     if (input->kind != INPUT_PART)
-        return input->substitute > 0 ? add_part(plan, input->substitute - 1, out) : 0;
+        return input->substitute > 0 ? add_part(plan, input->substitute - 1, false, out) : 0;
 
     const HistoryPart *part = history_part(plan->history, input->position);
     for (size_t i = 0; i < part->window_count; i++)

@@ -24,6 +24,10 @@ typedef struct Input {
 
     /* For a file: the position of the part that holds this window alone, plus one; or 0. */
     size_t substitute;
+
+    /* For sums: the coarsest step that their time is kept in, unless snapshots still hold it all.
+     */
+    uint32_t summed_step_seconds;
 } Input;
 
 typedef VEC(Input) InputList;

@@ -72,6 +72,7 @@ static int count_input(SelectionReader *reader, const Input *input, const Profil
     Coverage *coverage = reader->coverage;
     size_t windows = plan_count_windows(&reader->plan, input, profile);
     coverage->files += windows;
+    coverage->summed_step_seconds = MAX(coverage->summed_step_seconds, input->summed_step_seconds);
     coverage->under_way |= input->kind == INPUT_SPOOL;
     if (input->kind == INPUT_PART && reader->asked->needs == NEEDS_CODE)
         coverage->without_code += windows;

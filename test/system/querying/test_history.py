@@ -184,6 +184,8 @@ def test_a_steps_totals_are_exact_and_its_short_lived_processes_merged(aged):
     words = ["--history", aged.parent / "aged"]
     by_program = ["report", "--by", "program"]
     assert ask_json(*by_program, *words)["rows"] == ask_json(*by_program, aged)["rows"]
+    assert ask_json(*by_program, *words)["coverage"]["step_seconds"] >= 600
+    assert ask_json(*by_program, *words, aged)["coverage"]["step_seconds"] == 1
     answer = ask_json("report", "--by", "process", *words)
     assert answer["coverage"]["step_seconds"] >= 600
     assert answer["total"] == ask_json("report", aged)["total"]

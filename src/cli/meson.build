@@ -13,6 +13,7 @@ cli_sources = files(
   'output/coverage.c',
   'output/file.c',
   'output/json.c',
+  'output/package-cache.c',
   'output/packages.c',
   'output/page.c',
   'output/progress.c',

@@ -4,7 +4,7 @@
 #include <limits.h>
 #include <stdio.h>
 
-#include "cli/output/packages.h"
+#include "cli/output/package-cache.h"
 #include "common/base/text.h"
 #include "common/profile/catalog.h"
 #include "common/settings/syntax.h"
@@ -157,7 +157,7 @@ static void advise_for_build(const char *path, const char *build_id, Advice *out
         return;
     }
 
-    DebugPackage package = packages_find_debug(path, build_id);
+    DebugPackage package = package_cache_find_debug(path, build_id);
     switch (package.state) {
     case DEBUG_PACKAGE_AVAILABLE:
         advise_package(&package, out);

@@ -6,10 +6,12 @@
 #include <sys/stat.h>
 
 #include "cli/output/command.h"
+#include "common/base/hash.h"
 #include "common/base/io.h"
 #include "common/base/text.h"
 #include "symbolizer/elf/elf-file.h"
 
+#define DPKG_STATUS "/var/lib/dpkg/status"
 #define DPKG_LISTS "/var/lib/dpkg/info"
 #define APT_LISTS "/var/lib/apt/lists/*_Packages*"
 /* Several times the longest in Debian. A longer list is skipped. */
@@ -46,7 +48,8 @@ static bool describe_installed(const char *package, Installed *out)
                   out->source) == 3;
 }
 
-static bool find_installed(const char *path, Installed *out)
+/* Returns 1, or 0 for a file of no package, or -EIO if dpkg does not describe its package. */
+static int find_installed(const char *path, Installed *out)
 {
     CLEANUP(closedirp) DIR *folder = opendir(DPKG_LISTS);
     CLEANUP(buffer_deinit) Buffer list = {0};
@@ -57,10 +60,10 @@ static bool find_installed(const char *path, Installed *out)
             io_read_file(dirfd(folder), name, LIST_MAX_BYTES, &list) == 0 &&
             list_has(&list, path)) {
             AUTO_FREE char *package = strndup(name, strlen(name) - strlen(".list"));
-            return package && describe_installed(package, out);
+            return package && describe_installed(package, out) ? 1 : -EIO;
         }
     }
-    return false;
+    return 0;
 }
 
 /* Only for a file of a package: any other is a user's, and is parsed only in the sandbox. */
@@ -119,14 +122,14 @@ static char *find_empty_line(char *text)
 }
 
 /* apt-cache takes over a second where apt keeps no cache, so apt only unpacks the list. */
-static void search_list(const char *path, const Installed *installed, const char *build_id,
-                        DebugPackage *best)
+static int search_list(const char *path, const Installed *installed, const char *build_id,
+                       DebugPackage *best)
 {
     const char *const words[] = {"/usr/lib/apt/apt-helper", "cat-file", path, NULL};
     CLEANUP(buffer_deinit) Buffer list = {0};
-    if (command_read_output(words, APT_LIST_MAX_BYTES, &list) < 0 || list.size == 0)
-        return;
-    for (char *stanza = list.data; stanza && best->state != DEBUG_PACKAGE_AVAILABLE;) {
+    TRY(command_read_output(words, APT_LIST_MAX_BYTES, &list));
+    for (char *stanza = list.size > 0 ? list.data : NULL;
+         stanza && best->state != DEBUG_PACKAGE_AVAILABLE;) {
         char *end = find_empty_line(stanza);
         if (end)
             *end = '\0';
@@ -136,22 +139,50 @@ static void search_list(const char *path, const Installed *installed, const char
             consider(stanza, name, installed, build_id, best);
         stanza = end ? end + 2 : NULL;
     }
+    return 0;
 }
 
-DebugPackage packages_find_debug(const char *path, const char *build_id)
+int packages_find_debug(const char *path, const char *build_id, DebugPackage *best)
 {
+    *best = (DebugPackage){DEBUG_PACKAGE_NONE, "", ""};
     Installed installed;
-    if (!find_installed(path, &installed))
-        return (DebugPackage){DEBUG_PACKAGE_NONE, "", ""};
-    if (is_other_build(path, build_id))
-        return (DebugPackage){DEBUG_PACKAGE_OTHER_BUILD, "", ""};
+    if (!TRY(find_installed(path, &installed)))
+        return 0;
+    if (is_other_build(path, build_id)) {
+        best->state = DEBUG_PACKAGE_OTHER_BUILD;
+        return 0;
+    }
 
-    DebugPackage best = {.state = DEBUG_PACKAGE_UNLISTED};
-    snprintf(best.name, sizeof(best.name), "%.120s-dbgsym", installed.name);
-    memcpy(best.version, installed.version, sizeof(best.version));
+    best->state = DEBUG_PACKAGE_UNLISTED;
+    snprintf(best->name, sizeof(best->name), "%.120s-dbgsym", installed.name);
+    snprintf(best->version, sizeof(best->version), "%s", installed.version);
     CLEANUP(globfree) glob_t lists = {0};
-    if (glob(APT_LISTS, 0, NULL, &lists) == 0)
-        for (size_t i = 0; i < lists.gl_pathc && best.state != DEBUG_PACKAGE_AVAILABLE; i++)
-            search_list(lists.gl_pathv[i], &installed, build_id, &best);
-    return best;
+    glob(APT_LISTS, 0, NULL, &lists);
+    int r = 0;
+    for (size_t i = 0; i < lists.gl_pathc && best->state != DEBUG_PACKAGE_AVAILABLE; i++)
+        r = search_list(lists.gl_pathv[i], &installed, build_id, best) ?: r;
+    return r;
+}
+
+/* Adds a file's path to a hash, and what changes with its content. */
+static uint64_t hash_file(uint64_t hash, const char *path)
+{
+    struct stat status;
+    hash = stable_hash_pair(hash, stable_hash_bytes(path, strlen(path)));
+    if (stat(path, &status) < 0)
+        return hash;
+    const uint64_t identity[] = {status.st_dev, status.st_ino, (uint64_t)status.st_size,
+                                 (uint64_t)status.st_ctim.tv_sec, (uint64_t)status.st_ctim.tv_nsec};
+    return stable_hash_pair(hash, stable_hash_bytes(identity, sizeof(identity)));
+}
+
+uint64_t packages_search_key(const char *path, const char *build_id)
+{
+    CLEANUP(globfree) glob_t lists = {0};
+    glob(APT_LISTS, 0, NULL, &lists);
+    uint64_t key = hash_file(stable_hash_bytes(build_id, strlen(build_id)), path);
+    key = hash_file(hash_file(key, DPKG_STATUS), DPKG_LISTS);
+    for (size_t i = 0; i < lists.gl_pathc; i++)
+        key = hash_file(key, lists.gl_pathv[i]);
+    return key;
 }

@@ -161,6 +161,22 @@ def test_a_debug_package_must_be_of_the_installed_version_and_hold_the_build(dae
         assert cause in advice and build_id in advice and "install " not in advice
 
 
+def test_a_search_of_the_packages_is_remembered_unless_it_failed(work):
+    snapshot = write(work, {"sha512sum+0x0": 10}, module=SUM, build_id="ab" * 20)
+    snapshot.write_text(snapshot.read_text().replace("buildId=", 'resolved="false" buildId='))
+    cache = work / "perfsnap" / "debug-packages"
+
+    def advice(**env):
+        answer = ask_json("report", snapshot, env={"XDG_CACHE_HOME": str(work), **env})
+        return answer["unnamed"][0]["advice"]
+
+    assert "replaced" not in advice(PATH="/nonexistent") and not cache.exists()
+    assert "replaced" in advice()
+    assert "replaced" in advice(PATH="/nonexistent")
+    cache.write_bytes(cache.read_bytes()[::-1])
+    assert "replaced" in advice()
+
+
 @pytest.mark.parametrize("module", ["[kernel]", "/bin/app"])
 def test_names_that_were_pending_are_not_blamed_on_the_set_up(work, module):
     pending = write(work, {"[unknown]": 10}, module=module, build_id="")

@@ -174,6 +174,7 @@ def aged(module_work):
         samples[2] = [SPIKE_S * 1000] * 300 if minute == SPIKE_S // 60 else []
         path = timed.Window(start, start + 60_000, samples).write(folder)
         path.write_text(re.sub(r'name="app\d\d+"', 'name="job"', path.read_text()))
+        path.rename(folder / f"20260301T10{minute:02}00Z-20260301T10{minute + 1:02}00Z-web1-1.xml")
     size = imported(module_work / "roomy", folder)["bytes"]
     counts = imported(module_work / "aged", "--history-max-size", size * 9 // 10, folder)
     assert not counts["erased"]
@@ -197,6 +198,7 @@ def test_the_heading_says_where_a_step_is_coarser_than_the_question(aged):
     text = ask(*words).stdout
     assert "Steps:   of up to " in text and "the span cuts a step" in text
     assert ask_json(*words)["coverage"]["estimated"] > 0
+    assert ask_json(*words, aged) == ask_json("report", *timed.between(60, 120), aged)
 
 
 def test_a_steps_busiest_second_is_found_and_exact(aged):

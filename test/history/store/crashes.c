@@ -31,6 +31,7 @@ static bool may_change(void)
     return false;
 }
 
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's are reserved */
 EXPORTED ssize_t pwrite64(int fd, const void *data, size_t size, off64_t offset)
 {
     return may_change() ? pwritev(fd, &(struct iovec){(void *)data, size}, 1, offset) : -1;
@@ -47,6 +48,7 @@ EXPORTED int unlink(const char *path)
         may_change();
     return unlinkat(AT_FDCWD, path, 0);
 }
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
 
 static TestWindow minute(unsigned i)
 {

@@ -26,7 +26,7 @@ static bool file_holds(const char *path, const void *bytes, size_t size)
 {
     AUTO_BUFFER Buffer content = {0};
     read_file(path, &content);
-    return memmem(content.data, content.size, bytes, size);
+    return bytes && content.data && memmem(content.data, content.size, bytes, size);
 }
 
 static Buffer logged;

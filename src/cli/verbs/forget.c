@@ -1,6 +1,7 @@
 /* perfsnap forget. */
 #include <inttypes.h>
 #include <stdio.h>
+#include <strings.h>
 
 #include "cli/daemon/client.h"
 #include "cli/options/selection.h"
@@ -50,6 +51,9 @@ static int run(int argc, char **argv)
     for (int option; (option = getopt_long(argc, argv, ":", options, NULL)) != -1;) {
         TRY_STATUS(selection_take_option(&selection, option, argv));
         has_since |= option == OPTION_SINCE;
+        /* Times are whole seconds, but what has just happened must go too. */
+        if (option == OPTION_UNTIL && strcasecmp(optarg, "now") == 0)
+            selection.until_ns = realtime_ns();
     }
     if (optind < argc)
         return verb_usage_error(argv[0], "forget takes no argument; quote a time that has a space");
@@ -69,7 +73,7 @@ const Verb forget_verb = {
             "elsewhere, and what is sampled from now on, stay.\n\n"
             "Options:\n"
             "  --since TIME  03:12, yesterday, -15min, \"2 hours ago\", 2026-12-25T03:12:00Z\n"
-            "  --until TIME  up to, and not including, this second\n\n"
+            "  --until TIME  up to, and not including, this second; or now\n\n"
             "Examples:\n"
             "  sudo perfsnap forget --since 03:10 --until 03:20\n"
             "  sudo perfsnap forget --since -5min --until now\n",

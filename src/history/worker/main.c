@@ -1,5 +1,6 @@
 /* perfsnap-history: does one request of the daemon. See common/worker/history-protocol.h. */
 #include <inttypes.h>
+#include <malloc.h>
 #include <signal.h>
 #include <sqlite3.h>
 #include <stdio.h>
@@ -19,6 +20,7 @@
 
 #define MEMORY_MAX_BYTES (4096 * MIB) /* as for the exporter, which holds the same profiles */
 #define NAMES_MAX_BYTES (256 * MIB)   /* a million snapshots */
+#define HEAP_KEPT_BYTES (32 * MIB)    /* memory that is used again costs no page faults */
 #define MAINTAIN_NS NS_PER_S          /* then new windows get their turn */
 
 typedef struct Call {
@@ -185,6 +187,8 @@ int main(int argc, char **argv)
         return EXIT_USAGE;
     }
     signal(SIGXFSZ, SIG_IGN);
+    mallopt(M_MMAP_THRESHOLD, HEAP_KEPT_BYTES);
+    mallopt(M_TRIM_THRESHOLD, HEAP_KEPT_BYTES);
     umask(0027);
     tzset();
 

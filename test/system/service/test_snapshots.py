@@ -201,6 +201,24 @@ def test_the_history_catches_up_after_its_disk_was_full(daemons, work, busy):
 
 
 @needs_root
+def test_forget_reaches_the_windows_that_wait_for_a_full_disk(daemons, work, busy):
+    daemon = on_small_disks(daemons, work, "-g", "none", "--keep-free", "0")
+    daemon.await_samples()
+    fillers = fill_disks(daemon)
+    for _ in range(2):
+        daemon.cli("snapshot", status=1)
+    said = daemon.cli("forget", "--since", "-1h", "--until", "now").stdout
+    assert said.startswith("Erased 0 snapshots and 3 not yet written")
+    assert daemon.figure("snapshots_waiting") == daemon.figure("snapshots_abandoned") == 0
+
+    for filler in fillers:
+        filler.unlink()
+    daemon.cli("snapshot")
+    assert [sequence_of(path) for path in daemon.snapshot_paths()] == [4]
+    harness.await_history(daemon)
+
+
+@needs_root
 def test_short_of_free_space_the_archive_stops_growing(daemons, work):
     daemon = on_small_disks(daemons, work, "-e", "none", "--keep-free", "1M")
     for _ in range(5):

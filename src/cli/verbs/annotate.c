@@ -213,6 +213,8 @@ static int answer(Annotate *annotate, Error *error)
     TRY(show_each(annotate, &annotation->offsets, show_body));
     if (!annotate->json)
         return terminal_print(&annotate->text);
+    uint64_t samples_in_steps =
+        annotation->in_steps.own.samples + annotation->in_steps.calls.samples;
     // clang-format off
     return output_json(json_pack("{s:o, s:s, s:o, s:o, s:o, s:I, s:O, s:O}",
         "function", output_json_text(annotation->function),
@@ -220,7 +222,7 @@ static int answer(Annotate *annotate, Error *error)
         "coverage", coverage_to_json(&annotate->coverage),
         "own", count_to_json(annotation->usage.own, annotation->total.weight),
         "calls", count_to_json(annotation->usage.calls, annotation->total.weight),
-        "samples_in_steps", (json_int_t)(annotation->in_steps.own.samples + annotation->in_steps.calls.samples),
+        "samples_in_steps", (json_int_t)samples_in_steps,
         "sources", annotate->sources,
         "bodies", annotate->bodies));
     // clang-format on

@@ -1,9 +1,8 @@
 /*
  * A stack must count once for each row of a ranking, so functions are told apart as a ranking does
  * it: by module and name and, as two static functions may share those, by the name of their file. A
- * copy that was inlined, or has no file, may be any of its namesakes. It has a total of its own,
- * which the ranking adds to one of theirs, and counts only in stacks that hold none that is better
- * known.
+ * function may have several totals, as an inlined copy and one without a file each have their own.
+ * The ranking adds those up, so only the best known of them counts in a stack.
  */
 #include "history/steps/cumulative.h"
 
@@ -14,7 +13,7 @@
 #include "common/profile/frames.h"
 
 /* The better known, the greater. */
-typedef enum CodeKind { CODE_MODULE, CODE_INLINED, CODE_WITHOUT_FILE, CODE_WITH_FILE } CodeKind;
+typedef enum CodeKind { CODE_MODULE, CODE_INLINED, CODE_SYMBOL } CodeKind;
 
 typedef struct CodeName {
     CodeKind kind;
@@ -25,12 +24,11 @@ typedef struct CodeName {
 /* A function or a module. Entries are numbered from 1. */
 typedef struct Code {
     CodeName name;
-    uint32_t location;       /* for its Cumulative */
-    uint32_t first_namesake; /* which may be itself */
-    uint32_t counted_entry;  /* the last that was added to it */
-    uint32_t best_entry;     /* in a first namesake: the last entry that held any of them, */
-    CodeKind best_kind;      /* and the best that it held */
-    Count count;             /* in the current group: the entries of one thread, event and cgroup */
+    uint32_t location;      /* for its Cumulative */
+    uint32_t next_namesake; /* in a ring, which may be of itself alone */
+    uint32_t held_entry;    /* the last whose stack held it */
+    uint32_t counted_entry; /* the last that was added to it */
+    Count count;            /* in the current group: the entries of one thread, event and cgroup */
 } Code;
 
 typedef struct Counter {
@@ -59,9 +57,9 @@ static void counter_deinit(Counter *counter)
 /* What has no symbol of its own is put in `[unknown]`, to be the same in every profile. */
 static int add_location(Catalog *catalog, const Frame *frame, CodeKind kind)
 {
-    if (kind > CODE_INLINED && catalog->locations.items[frame->location].inlined_count == 0)
+    if (kind == CODE_SYMBOL && catalog->locations.items[frame->location].inlined_count == 0)
         return (int)frame->location;
-    if (kind > CODE_INLINED)
+    if (kind == CODE_SYMBOL)
         return catalog_add_location(catalog, &(Location){.symbol = frame->symbol}, NULL);
     int unknown = TRY(catalog_add_unknown_location(catalog, frame->module, 0));
     if (kind == CODE_MODULE)
@@ -75,7 +73,8 @@ static int intern_code(Counter *counter, const Frame *frame, CodeName name)
     Catalog *catalog = &counter->profile->catalog;
     const Module *module = &catalog->modules.items[frame->module];
     name.module = module->build_id ?: module->name;
-    Code code = {.name = name, .first_namesake = (uint32_t)counter->codes.count};
+    uint32_t position = (uint32_t)counter->codes.count;
+    uint32_t namesake = position;
     uint64_t hash = hash_pair(name.module, name.name);
     INDEX_FOREACH (i, &counter->index, hash) {
         const Code *known = &counter->codes.items[i];
@@ -83,22 +82,23 @@ static int intern_code(Counter *counter, const Frame *frame, CodeName name)
             return (int)i;
         if (known->name.module == name.module && known->name.name == name.name &&
             (known->name.kind == CODE_MODULE) == (name.kind == CODE_MODULE))
-            code.first_namesake = known->first_namesake;
+            namesake = i;
     }
-    code.location = TRY(add_location(catalog, frame, name.kind));
-    return INDEX_PUSH(&counter->index, hash, &counter->codes, code);
+    Code code = {name, TRY(add_location(catalog, frame, name.kind)), .next_namesake = position};
+    TRY(INDEX_PUSH(&counter->index, hash, &counter->codes, code));
+    Code *codes = counter->codes.items;
+    codes[position].next_namesake = codes[namesake].next_namesake;
+    codes[namesake].next_namesake = position;
+    return (int)position;
 }
 
 static int intern_function(Counter *counter, const Frame *frame)
 {
     Profile *profile = counter->profile;
-    StringId file = profile->catalog.symbols.items[frame->symbol].file;
-    CodeName name = {.kind = frame->inlined ? CODE_INLINED : CODE_WITHOUT_FILE,
-                     .name = frame->name};
-    if (!frame->inlined && file) {
-        name.kind = CODE_WITH_FILE;
-        name.file_name = TRY(profile_add_text(profile, basename(profile_text(profile, file))));
-    }
+    StringId file =
+        frame->inlined ? frame->file : profile->catalog.symbols.items[frame->symbol].file;
+    CodeName name = {.kind = frame->inlined ? CODE_INLINED : CODE_SYMBOL, .name = frame->name};
+    name.file_name = TRY(profile_add_text(profile, basename(profile_text(profile, file))));
     return intern_code(counter, frame, name);
 }
 
@@ -138,20 +138,31 @@ static int expand_stack(Counter *counter, const Stack *stack)
     return 0;
 }
 
+/* Whether they may be one function, of which `a` is the better known copy. */
+static bool stands_for(const CodeName *a, const CodeName *b)
+{
+    if (a->file_name && b->file_name && a->file_name != b->file_name)
+        return false;
+    return a->kind != b->kind ? a->kind > b->kind : a->file_name != 0;
+}
+
+static bool holds_better_copy(const Code *codes, uint32_t code, uint32_t entry)
+{
+    for (uint32_t i = codes[code].next_namesake; i != code; i = codes[i].next_namesake)
+        if (codes[i].held_entry == entry && stands_for(&codes[i].name, &codes[code].name))
+            return true;
+    return false;
+}
+
 static int count_entry(Counter *counter, const ProfileEntry *entry, uint32_t number)
 {
     TRY(expand_stack(counter, &counter->profile->stacks.items[entry->key.stack]));
     Code *codes = counter->codes.items;
-    VEC_FOREACH (held, &counter->held) {
-        Code *first = &codes[codes[*held].first_namesake];
-        if (first->best_entry != number || first->best_kind < codes[*held].name.kind)
-            first->best_kind = codes[*held].name.kind;
-        first->best_entry = number;
-    }
+    VEC_FOREACH (held, &counter->held)
+        codes[*held].held_entry = number;
     VEC_FOREACH (held, &counter->held) {
         Code *code = &codes[*held];
-        if (code->counted_entry == number ||
-            code->name.kind < codes[code->first_namesake].best_kind)
+        if (code->counted_entry == number || holds_better_copy(codes, *held, number))
             continue;
         code->counted_entry = number;
         if (code->count.samples == 0)

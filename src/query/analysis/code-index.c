@@ -94,14 +94,17 @@ static bool same_place(const CodeIndex *index, const CodeKey *a, const CodeKey *
         return false;
     if (a->file == b->file || index->granularity == GRANULARITY_LINE)
         return a->file == b->file;
-    return a->inlined || b->inlined || !a->file || !b->file ||
-           text_equal(file_name(index, a->file), file_name(index, b->file));
+    return !a->file || !b->file || text_equal(file_name(index, a->file), file_name(index, b->file));
 }
 
-static bool says_more(const CodeKey *key, StringId linkage_name, const CodeKey *known)
+/* One file may be spelled in several ways. The choice must not depend on which came first. */
+static StringId plainer_file(const CodeIndex *index, StringId a, StringId b)
 {
-    bool adds_a_name = key->file || (linkage_name && !known->linkage_name);
-    return !key->inlined && (known->inlined || (!known->file && adds_a_name));
+    if (a == b || !a || !b)
+        return a ?: b;
+    const char *left = code_index_text(index, a);
+    const char *right = code_index_text(index, b);
+    return (COMPARE(strlen(left), strlen(right)) ?: strcmp(left, right)) < 0 ? a : b;
 }
 
 /*
@@ -118,11 +121,10 @@ static int intern_key(CodeIndex *index, CodeKey key, const char *name, StringId 
             !same_place(index, known, &key))
             continue;
         known->module = key.module;
-        if (says_more(&key, linkage_name, known)) {
+        known->file = plainer_file(index, known->file, key.file);
+        known->inlined &= key.inlined;
+        if (linkage_name && !known->linkage_name)
             known->linkage_name = TRY(code_index_string(index, linkage_name));
-            known->file = key.file;
-            known->inlined = false;
-        }
         return (int)i;
     }
     key.name = TRY(strings_add(&index->strings, name));

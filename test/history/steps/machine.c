@@ -48,9 +48,11 @@ static uint32_t user_location(Random *random, Profile *profile)
     location.offset = location.line = random_below(random, 2);
     location.inlined_count = random_below(random, 4) == 0 ? 1 + random_below(random, 2) : 0;
     Inlined inlined[2];
-    for (size_t i = 0; i < ARRAY_LEN(inlined); i++)
-        inlined[i] =
-            (Inlined){text(profile, PICK(random, "parse", "min")), text(profile, "m.h"), 3};
+    for (size_t i = 0; i < ARRAY_LEN(inlined); i++) {
+        name = PICK(random, "parse", "min", "init");
+        const char *file = strcmp(name, "parse") == 0 ? "m.c" : PICK(random, "x.c", "m.h");
+        inlined[i] = (Inlined){text(profile, name), text(profile, file), 3};
+    }
     return OK(catalog_add_location(&profile->catalog, &location, inlined));
 }
 

@@ -31,11 +31,14 @@ typedef struct Recording {
     Span spans[WINDOWS];
 } Recording;
 
-/* Namesakes in other files may or may not share a row, as the order of reading has it. */
-static void give_each_name_one_file(Profile *profile)
+/* A function without a file joins the first of its namesakes that is read, so all get one. */
+static void give_files(Profile *profile)
 {
+    StringId file = OK(profile_add_text(profile, "/src/main"));
     VEC_FOREACH (symbol, &profile->catalog.symbols)
-        symbol->file = symbol->name;
+        symbol->file = symbol->file ?: file;
+    VEC_FOREACH (inlined, &profile->catalog.inlined)
+        inlined->file = inlined->file ?: file;
 }
 
 static void lose_samples(Random *random, Profile *profile)
@@ -50,7 +53,7 @@ static Span write_snapshot(Random *random, const char *folder, uint64_t window)
 {
     CLEANUP(profile_deinit) Profile profile = {0};
     random_profile(random, window, ENTRIES, &profile);
-    give_each_name_one_file(&profile);
+    give_files(&profile);
     if (random_below(random, 4) == 0)
         lose_samples(random, &profile);
     SnapshotName name = {profile.start_ns / NS_PER_S, profile.end_ns / NS_PER_S, "", window + 1};
@@ -175,6 +178,8 @@ static uint64_t hash_row(const Ranking *ranking, size_t row)
     if (ranking_is_of_code(ranking)) {
         const CodeKey *key = &ranking->code.keys.items[row];
         uint64_t hash = mix_text(key->line, ranking, ranking->code.modules.items[key->module].path);
+        const char *file = basename(ranking_text(ranking, key->file));
+        hash = hash_pair(hash, hash_bytes(file, strlen(file)));
         return mix_text(hash, ranking, key->name);
     }
     const Group *group = &ranking->groups.items[row];

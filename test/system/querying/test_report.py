@@ -47,6 +47,16 @@ def test_shares_seconds_and_cores():
     assert "bb02" in report["unnamed"][0]["advice"]
 
 
+def test_an_inlined_copy_counts_to_the_namesake_of_its_own_file(work):
+    path = write(work, {"a": 3, "b": 5, "c": 7})
+    text = path.read_text().replace('name="a"', 'name="init" file="/src/x.c"')
+    text = text.replace('name="b"', 'name="init" file="/src/y.c"')
+    inlined = '<Inlined name="init" file="/src/y.c" line="1"/></VmaOffsetTick>'
+    path.write_text(text.replace('id="t2" offset="0"/>', f'id="t2" offset="0">{inlined}'))
+    rows = [row for row in ask_json("report", path)["rows"] if row["name"] == "init"]
+    assert {row["file"]: row["own"]["samples"] for row in rows} == {"/src/x.c": 3, "/src/y.c": 12}
+
+
 def test_lines():
     rows = ask_json("report", "--by", "line", "-n", "1", FIXTURE)["rows"]
     assert [(row["file"], row["line"]) for row in rows] == [("/src/größe.h", 4)]

@@ -24,7 +24,7 @@
 #define FORMAT_LIST "xml, opreport, pprof, folded, csv or html"
 
 /* The XML of this much stays well within what a reader accepts. */
-#define MEMORY_DEFAULT_MAX_BYTES (2048 * MIB)
+#define HISTORY_MEMORY_MAX_BYTES (2048 * MIB) /* named files are exported whole */
 #define MEMORY_LEAST_MAX_BYTES MIB
 
 typedef enum Format {
@@ -193,6 +193,8 @@ static int parse_arguments(ExportOptions *options, int argc, char **argv)
     };
     for (int option; (option = getopt_long(argc, argv, ":f:o:", known, NULL)) != -1;)
         TRY_STATUS(take_option(options, option, argv));
+    if (!options->memory_chosen && optind == argc)
+        options->memory_max_bytes = HISTORY_MEMORY_MAX_BYTES;
     return check_options(options) ?: selection_take_paths(&options->selection, argc, argv);
 }
 
@@ -297,7 +299,6 @@ static int run_export(int argc, char **argv)
     CLEANUP(export_options_deinit)
     ExportOptions options = {.format = FORMAT_UNKNOWN,
                              .page_max_bytes = HTML_DEFAULT_MAX_BYTES,
-                             .memory_max_bytes = MEMORY_DEFAULT_MAX_BYTES,
                              .opreport.details = true};
     TRY_STATUS(parse_arguments(&options, argc, argv));
 
@@ -327,7 +328,8 @@ const Verb export_verb = {
             "  --idle               keep the idle loop's samples (default, except in html)\n"
             "  --no-idle            leave them out\n"
             "  --max-size SIZE      html: thin the page to this size, or none (default: 10 MB)\n"
-            "  --max-memory SIZE    the others: thin what needs more, or none (default: 2G)\n"
+            "  --max-memory SIZE    the others: thin what needs more, or none (default: 2G,\n"
+            "                       and none where files are named)\n"
             "  --by binary|process  opreport: how to group the samples (default: binary)\n"
             "  --call-graph         opreport: add each symbol's callers and callees\n"
             "  --no-details         opreport: leave out addresses and machine code\n"

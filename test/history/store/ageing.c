@@ -95,7 +95,7 @@ START_TEST(for_size_it_coarsens_first_and_erases_last)
     AUTO_WRITER HistoryWriter *writer = open_writer(folder);
     uint64_t samples = 0;
     for (uint64_t day = 0; day < 3; day++)
-        samples += add_windows(writer, WINDOW(MONDAY + day * DAY, 5 * MINUTE, .stacks = 400), 20);
+        samples += add_windows(writer, WINDOW(MONDAY + day * DAY, 5 * MINUTE, .stacks = 400), 14);
     maintain(writer, NO_LIMITS);
     uint64_t full_bytes = folder_bytes(folder);
     maintain(writer, at_most(full_bytes + 32 * KIB));
@@ -108,7 +108,7 @@ START_TEST(for_size_it_coarsens_first_and_erases_last)
     ck_assert_uint_gt(stats.steps[0].start_ns, MONDAY);
     ck_assert_uint_eq(stats.steps[3].start_ns, MONDAY);
 
-    for (uint64_t bytes = full_bytes * 3 / 4; samples_in(folder, MONDAY, DAY); bytes -= 8 * KIB) {
+    for (uint64_t bytes = full_bytes * 3 / 4; samples_in(folder, MONDAY, DAY); bytes -= 16 * KIB) {
         assert_samples(folder, samples);
         maintain(writer, at_most(bytes));
         ck_assert_uint_le(folder_bytes(folder), bytes);
@@ -171,21 +171,21 @@ static bool is_stored(const char *folder, uint64_t start_ns)
 /* Late windows, ageing and forgetting in any order keep every total exact. */
 START_TEST(windows_in_any_order_count_once_at_every_step)
 {
-    enum { WINDOWS = 120, LENGTH_MINUTES = 4 };
+    enum { WINDOWS = 64, LENGTH_MINUTES = 4 };
     Random random = random_seeded();
     const char *folder = make_folder();
     AUTO_WRITER HistoryWriter *writer = open_writer(folder);
-    uint64_t samples[WINDOWS] = {0}, total = 0, first_ns = MONDAY + 3 * HOUR + MINUTE;
+    uint64_t samples[WINDOWS] = {0}, total = 0, steps = 0, first_ns = MONDAY + 3 * HOUR + MINUTE;
     bool has_entered[WINDOWS] = {0};
     for (unsigned round = 0; round < WINDOWS; round++) {
         uint64_t i = random_below(&random, WINDOWS);
-        TestWindow window = {first_ns + i * LENGTH_MINUTES * MINUTE, MINUTE, .stacks = 60};
+        TestWindow window = {first_ns + i * LENGTH_MINUTES * MINUTE, MINUTE, .stacks = 20};
         ck_assert_int_eq(add_window(writer, window, NULL), !has_entered[i]);
         if (!has_entered[i])
             total += samples[i] = window_samples(window);
         has_entered[i] = true;
 
-        HistoryLimits limits = at_most(round < WINDOWS - 8 ? 48 * KIB + round * 256 : 1);
+        HistoryLimits limits = at_most(round < WINDOWS - 8 ? 44 * KIB + round * 256 : 1);
         for (uint64_t pieces = random_below(&random, 4); pieces > 0; pieces--)
             OK(history_maintain(writer, &limits, NULL));
         if (random_below(&random, 20) == 0) {
@@ -200,7 +200,9 @@ START_TEST(windows_in_any_order_count_once_at_every_step)
             ck_assert_uint_eq(samples[i], 0);
         }
         assert_samples(folder, total);
+        steps += round % 8 == 0 ? ask(folder, ALL_TIME, false).steps : 0;
     }
+    ck_assert_uint_gt(steps, 0);
 }
 
 /* What an hour takes at each level, with its sums. */

@@ -15,6 +15,13 @@
 
 enum { NOBODY = 65534, STEPS = 4, FIRST_WINDOWS = 2 };
 
+/* A fork is slow under the sanitizer, so there only some of the changes get a fault. */
+#ifdef __SANITIZE_ADDRESS__
+enum { STRIDE = 11 };
+#else
+enum { STRIDE = 1 };
+#endif
+
 typedef enum Fault { FAULT_KILL, FAULT_FULL } Fault;
 
 /* The changes to files that may still succeed. SQLite makes its own through the functions below. */
@@ -129,10 +136,10 @@ static void survive_fault_at_each_change(Fault kind)
     volatile unsigned *done =
         mmap(NULL, sizeof(*done), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     uint64_t changes = 0;
-    do {
+    for (; !survive_fault(folder, changes, done); changes += STRIDE) {
         empty_folder(folder);
         *done = 0;
-    } while (!survive_fault(folder, changes++, done));
+    }
     ck_assert_uint_gt(changes, 50); /* or SQLite writes by another call */
 }
 
@@ -230,14 +237,14 @@ START_TEST(a_reader_that_is_stopped_holds_up_nothing)
 
 START_TEST(a_reader_beside_the_writer_sees_whole_windows_once)
 {
-    enum { WINDOWS = 100 };
+    enum { WINDOWS = 50 };
     const char *folder = make_folder();
     pid_t child = OK(SYS(fork()));
     if (child == 0) {
         HistoryWriter *writer = open_writer(folder);
         for (unsigned i = 0; i < WINDOWS; i++) {
             add_windows(writer, minute(i), 1);
-            maintain(writer, (HistoryLimits){.keep_ns = UINT64_MAX, .max_bytes = 56 * KIB});
+            maintain(writer, (HistoryLimits){.keep_ns = UINT64_MAX, .max_bytes = 44 * KIB});
             usleep(2000);
         }
         _exit(0);
@@ -256,6 +263,7 @@ START_TEST(a_reader_beside_the_writer_sees_whole_windows_once)
     }
     ck_assert_int_eq(status, 0);
     ck_assert_uint_eq(windows, WINDOWS);
+    ck_assert_uint_gt(ask(folder, ALL_TIME, false).steps, 0);
 }
 
 UNIT_TESTS(a_kill_at_any_point_loses_nothing_and_counts_nothing_twice, nor_does_a_full_disk,

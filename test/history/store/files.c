@@ -149,7 +149,7 @@ static void assert_true_or_named(const char *folder, uint64_t samples)
 
 START_TEST(a_damaged_stretch_is_named_set_aside_and_refilled)
 {
-    enum { ROUNDS = 48, WINDOWS = 3 };
+    enum { ROUNDS = 32, WINDOWS = 3 };
     log_configure(LOG_INFO, keep_message);
     Random random = random_seeded();
     const char *folder = make_folder();

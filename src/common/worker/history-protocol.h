@@ -22,4 +22,27 @@
  */
 #pragma once
 
+#include <errno.h>
+#include <stdbool.h>
+
 enum { HISTORY_FOLDER_FD = 3 };
+
+/* Whether a window failed to enter through its own fault or its stretch's, so that others may. */
+static inline bool history_is_refusal(int code)
+{
+    switch (-code) {
+    case EBADMSG:
+    case EEXIST:
+    case EFBIG:
+    case EINVAL:
+    case ENAMETOOLONG:
+    case EPROTONOSUPPORT:
+    case EACCES:
+    case EPERM:
+    case EISDIR:
+    case ENOTDIR:
+        return true;
+    default:
+        return false;
+    }
+}

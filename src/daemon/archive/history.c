@@ -4,6 +4,7 @@
 #include <sys/eventfd.h>
 
 #include "common/base/log.h"
+#include "common/worker/history-protocol.h"
 #include "daemon/jobs/loop-pool.h"
 
 enum {
@@ -37,7 +38,7 @@ struct History {
     StoredSnapshots missing; /* newest first, as the oldest must enter before it is pruned */
     bool check_due;
 
-    U64Vec refused; /* the sequences of snapshots that can never enter */
+    U64Vec refused; /* the sequences of snapshots not to try again before a reload */
     unsigned ticks, snapshots_added;
     unsigned backoff_ticks, ticks_to_wait; /* only new windows and erasing are tried meanwhile */
     HistoryStatus status;
@@ -164,17 +165,11 @@ static void handle_success(History *history, const HistoryTask *task)
     }
 }
 
-/* Whether the fault lies with the one window, so that others are worth trying and this is not. */
-static bool is_refusal(int code)
-{
-    return code == -EBADMSG || code == -EPROTONOSUPPORT || code == -EFBIG || code == -ECHILD;
-}
-
 static void handle_failure(History *history, const HistoryTask *task, int code)
 {
     const char *cause = error_text(&history->error, code);
     history->status.failures++;
-    if (task->kind == TASK_ADD_SNAPSHOT && is_refusal(code) &&
+    if (task->kind == TASK_ADD_SNAPSHOT && (history_is_refusal(code) || code == -ECHILD) &&
         VEC_PUSH(&history->refused, task->snapshot.sequence) == 0) {
         log_warning(code, "%s is left out of the history: %s",
                     snapshot_name_format(&task->snapshot).text, cause);
@@ -284,7 +279,7 @@ void history_set_limits(History *history, Retention limits)
     history->status.is_on = limits.max_bytes > 0;
     if (!history->status.is_on)
         drop_windows(history);
-    history->missing.count = 0;
+    history->missing.count = history->refused.count = 0;
     history->comparison_due = true;
     history->ticks_to_wait = 0;
     start_next_task(history);

@@ -56,6 +56,10 @@ static int describe(const Buffer *columns, Arrival *arrival, Error *error)
     for (uint32_t source = 0; source < profile.sources.count; source++) {
         if (profile.sources.items[source].host != host)
             return ERROR(error, -EINVAL, "it holds several hosts; import their snapshots instead");
+        if (profile.sources.items[source].step_seconds > 0)
+            return ERROR(
+                error, -EINVAL,
+                "it holds steps of a history, which cannot enter another; copy that history's files instead");
         TRY(add_pairs(arrival, &profile, source));
     }
     arrival->window.span = (Span){profile.start_ns, profile.end_ns};
@@ -123,7 +127,7 @@ static int store(HistoryWriter *writer, const Arrival *arrival, const Buffer *co
         TRY(writer_create_stretch(writer, arrival->name, error));
     TRY(layout_mark_if_long(writer->folder, &arrival->name, arrival->window.span.end_ns, error));
     int r = stretch_add(&writer->stretch, arrival->window, columns, error);
-    TRY(writer_conclude(writer, arrival->name, r, error));
+    TRY(writer_note_result(writer, arrival->name, r, error));
     return 1;
 }
 
@@ -183,10 +187,14 @@ static int count_with_seconds(const Contents *contents, Span span)
 
 int history_holds(HistoryWriter *writer, const char *host, Span span, Error *error)
 {
+    VEC_FOREACH (closed, &writer->inventory.closed_hosts)
+        if (is_named(&closed->name, host))
+            return ERROR(error, closed->failure, "cannot read %s: %m",
+                         layout_host_path(writer->folder, closed->name.host).text);
     for (size_t i = 0; i < writer->inventory.entries.count; i++) {
         const InventoryEntry *entry = &writer->inventory.entries.items[i];
         Span all = entry->summary.span;
-        if (entry->summary.kind == STRETCH_ERASED) {
+        if (entry->summary.kind == STRETCH_AGED_OUT) {
             if (span.start_ns / NS_PER_S >= all.start_ns / NS_PER_S && span.end_ns <= all.end_ns &&
                 is_named(&entry->name, host))
                 return INT_MAX;

@@ -26,7 +26,6 @@ enum {
 
     /* What was set aside may take this part of the size. Beyond it, it goes before all else. */
     DAMAGED_DIVISOR = 8,
-    DAMAGED_MAX_FILES = 16,
 
     /* What a whole stack adds to a step, with its share of the thinned ones and of the sums. */
     BYTES_PER_STACK = 48,
@@ -95,6 +94,8 @@ static AgeingTask expire(InventoryEntry *entry, uint64_t later_ns, uint64_t keep
 {
     if (later_ns >= keep_ns)
         return (AgeingTask){.action = AGEING_DELETE, .entry = entry};
+    if (summary_is_stuck(&entry->summary))
+        return (AgeingTask){0};
     uint64_t own_ns = summary_recorded_ns(&entry->summary);
     uint64_t expired_ns = own_ns - MIN(own_ns, keep_ns - later_ns);
     uint64_t slack_ns = MIN(keep_ns / SLACK_DIVISOR, NS_PER_HOUR);
@@ -124,7 +125,7 @@ AgeingTask ageing_for_time(const Inventory *inventory, uint64_t keep_ns)
     return task;
 }
 
-/* The files of one kind, or the parts of one level, in the whole history. */
+/* The files of one kind, or the parts of one level that can be coarsened, in the whole history. */
 typedef struct Total {
     uint64_t bytes, count, recorded_ns;
     InventoryEntry *oldest;
@@ -149,7 +150,7 @@ static Total total_of_level(const Inventory *inventory, unsigned level)
     Total total = {0};
     VEC_FOREACH (entry, &inventory->entries) {
         const LevelSummary *own = &entry->summary.levels[level];
-        if (!is_sound(entry) || own->count == 0)
+        if (!is_sound(entry) || summary_is_stuck(&entry->summary) || own->count == 0)
             continue;
         total.bytes += own->bytes;
         total.recorded_ns += own->recorded_ns;
@@ -173,35 +174,65 @@ static bool reaches_newest(const Inventory *inventory, const InventoryEntry *ent
     return true;
 }
 
-/*
- * Of the levels that reach further than they should, or else of all, the one that is furthest over
- * its share. One that would take the newest part with it comes last.
- */
+/* How ready a level is to be coarsened. The greatest goes first. */
+typedef enum Readiness {
+    HOLDS_NOTHING,
+    HOLDS_NEWEST, /* coarsening it would take the newest part of all */
+    WITHIN_REACH,
+    BEYOND_REACH, /* it reaches further back than it should */
+} Readiness;
+
+/* Among levels that are equally ready, the one that is furthest over its share goes first. */
 static AgeingTask choose_level(const Inventory *inventory)
 {
     AgeingTask task = {0};
-    uint64_t hosts = count_hosts(inventory), reach_ns = 0, best_load = 0;
-    int best_urgency = -1;
+    uint64_t hosts = count_hosts(inventory), reach_ns = 0, most_bytes_per_percent = 0;
+    Readiness greatest = HOLDS_NOTHING;
     for (unsigned level = LEVEL_WINDOW; level < LEVEL_DAY; level++) {
         Total total = total_of_level(inventory, level);
         reach_ns += total.recorded_ns / hosts;
         if (!total.oldest)
             continue;
-        uint64_t step_ns = level_seconds(level + 1) * NS_PER_S;
-        int urgency = reaches_newest(inventory, total.oldest, level)
-                          ? 0
-                          : 1 + (reach_ns >= targets[level].days * NS_PER_DAY + step_ns);
-        uint64_t load = urgency > 0 ? total.bytes / targets[level].percent : 0;
-        if (urgency > best_urgency || (urgency == best_urgency && load > best_load)) {
+        uint64_t enough_ns = targets[level].days * NS_PER_DAY + level_seconds(level + 1) * NS_PER_S;
+        Readiness readiness = reaches_newest(inventory, total.oldest, level) ? HOLDS_NEWEST
+                              : reach_ns < enough_ns                         ? WITHIN_REACH
+                                                                             : BEYOND_REACH;
+        uint64_t bytes_per_percent =
+            readiness == HOLDS_NEWEST ? 0 : total.bytes / targets[level].percent;
+        if (readiness > greatest ||
+            (readiness == greatest && bytes_per_percent > most_bytes_per_percent)) {
             task = (AgeingTask){.action = AGEING_COARSEN, .entry = total.oldest, .level = level};
-            best_urgency = urgency;
-            best_load = load;
+            greatest = readiness;
+            most_bytes_per_percent = bytes_per_percent;
         }
     }
     return task;
 }
 
-AgeingTask ageing_for_size(const Inventory *inventory, uint64_t max_bytes, bool has_begun)
+static bool can_be_coarser(const StretchSummary *summary)
+{
+    return !summary_is_stuck(summary) &&
+           summary_recorded_ns(summary) > summary->levels[LEVEL_DAY].recorded_ns;
+}
+
+static uint64_t detail_bytes(const Inventory *inventory)
+{
+    uint64_t bytes = 0;
+    for (unsigned level = LEVEL_WINDOW; level < LEVEL_DAY; level++)
+        bytes += total_of_level(inventory, level).bytes;
+    return bytes;
+}
+
+/*
+ * The first of these that applies:
+ * 1. Delete what was set aside, if that is over its own bounds.
+ * 2. Do nothing, if the history fits. Once it is shrinking, it must fit with some slack.
+ * 3. Coarsen, if the oldest stretch can be coarser or recent detail has more than its least share.
+ *    The newest part is not coarsened for the slack alone.
+ * 4. Delete what was set aside, or else the oldest stretch, but not for the slack alone. The last
+ *    day stays, for all hosts.
+ */
+AgeingTask ageing_for_size(const Inventory *inventory, uint64_t max_bytes, bool is_shrinking)
 {
     uint64_t bytes = inventory_bytes(inventory);
     bool is_over = bytes > max_bytes;
@@ -209,23 +240,21 @@ AgeingTask ageing_for_size(const Inventory *inventory, uint64_t max_bytes, bool 
     if (damaged.count > DAMAGED_MAX_FILES ||
         (is_over && damaged.bytes > max_bytes / DAMAGED_DIVISOR))
         return (AgeingTask){.action = AGEING_DELETE, .entry = damaged.oldest};
-    if (!is_over && !(has_begun && bytes > max_bytes - max_bytes / SLACK_DIVISOR))
+
+    if (bytes <= max_bytes - (is_shrinking ? max_bytes / SLACK_DIVISOR : 0))
         return (AgeingTask){0};
 
-    uint64_t detail_bytes = 0;
-    for (unsigned level = LEVEL_WINDOW; level < LEVEL_DAY; level++)
-        detail_bytes += total_of_level(inventory, level).bytes;
-    Total sound = total_of_kind(inventory, STRETCH_SOUND);
-    bool oldest_is_coarse = sound.oldest && summary_recorded_ns(&sound.oldest->summary) ==
-                                                sound.oldest->summary.levels[LEVEL_DAY].recorded_ns;
-    if (!oldest_is_coarse || detail_bytes > max_bytes / DETAIL_DIVISOR) {
+    InventoryEntry *oldest = total_of_kind(inventory, STRETCH_SOUND).oldest;
+    if (oldest && (can_be_coarser(&oldest->summary) ||
+                   detail_bytes(inventory) > max_bytes / DETAIL_DIVISOR)) {
         AgeingTask task = choose_level(inventory);
         if (task.action && (is_over || !reaches_newest(inventory, task.entry, task.level)))
             return task;
     }
 
-    /* The last stretch stays, as the last snapshot does. */
-    InventoryEntry *victim = damaged.oldest ?: sound.count > 1 ? sound.oldest : NULL;
+    InventoryEntry *victim = damaged.oldest
+                                 ?: count_days(inventory, NULL).count > 1 ? oldest
+                                                                          : NULL;
     return is_over && victim ? (AgeingTask){.action = AGEING_DELETE, .entry = victim}
                              : (AgeingTask){0};
 }

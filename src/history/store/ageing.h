@@ -22,8 +22,8 @@ typedef struct AgeingTask {
 
 AgeingTask ageing_for_time(const Inventory *inventory, uint64_t keep_ns);
 
-/* `has_begun` says that the last task was for size too, and makes it free a little more. */
-AgeingTask ageing_for_size(const Inventory *inventory, uint64_t max_bytes, bool has_begun);
+/* `is_shrinking` says that the last task was for size too, and makes it free a little more. */
+AgeingTask ageing_for_size(const Inventory *inventory, uint64_t max_bytes, bool is_shrinking);
 
 /* How many whole stacks a step of that level may keep. */
 size_t ageing_stacks_max(const Inventory *inventory, uint64_t max_bytes, unsigned level);

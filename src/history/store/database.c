@@ -36,6 +36,7 @@ static const char schema[] =
 
 struct Database {
     sqlite3 *sqlite;
+    bool only_selects; /* so SQL that fails shows that a table is not as it should be */
     char path[];
 };
 
@@ -58,10 +59,14 @@ static int check(const Database *database, int result, Error *error)
         return 0;
     case SQLITE_CORRUPT:
     case SQLITE_NOTADB:
-    case SQLITE_ERROR: /* a table is missing */
+        return damaged(database, sqlite3_errmsg(database->sqlite), error);
+    case SQLITE_ERROR:
     case SQLITE_CONSTRAINT:
     case SQLITE_TOOBIG:
-        return damaged(database, sqlite3_errmsg(database->sqlite), error);
+        if (database->only_selects)
+            return damaged(database, sqlite3_errmsg(database->sqlite), error);
+        return ERROR(error, -EIO, "cannot use %s: %s", database->path,
+                     sqlite3_errmsg(database->sqlite));
     case SQLITE_NOMEM:
         code = -ENOMEM;
         break;
@@ -156,6 +161,7 @@ static int connect_to(const char *path, const char *options, Database **out, Err
     size_t path_bytes = strlen(path) + 1;
     CLEANUP(database_closep) Database *database = TRY_ALLOC(calloc(1, sizeof(**out) + path_bytes));
     memcpy(database->path, path, path_bytes);
+    database->only_selects = text_after(options, "mode=ro") != NULL;
     int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX;
     TRY(check(database, sqlite3_open_v2(uri.data, &database->sqlite, flags, NULL), error));
     sqlite3_extended_result_codes(database->sqlite, true);
@@ -390,6 +396,7 @@ static int copy_to_draft(const char *path, const char *draft, Error *error)
     TRY(database_recover(path, error));
     CLEANUP(database_closep) Database *database = NULL;
     TRY(database_open_to_read(path, &database, error));
+    database->only_selects = false;
     CLEANUP(buffer_deinit) Buffer uri = {0};
     buffer_append_text(&uri, "file:");
     append_percent_encoded(&uri, draft);
@@ -406,8 +413,11 @@ static int replace(const char *path, bool is_copy, Error *error)
     Path draft = path_with_suffix(path, SUFFIX_DRAFT);
     unlink(draft.text);
     int r = is_copy ? copy_to_draft(path, draft.text, error) : 0;
-    if (r >= 0)
+    if (r >= 0) {
         r = finish_draft(draft.text, is_copy ? "" : schema, error);
+        if (r == -EBADMSG || r == -ENOENT) /* the stretch itself is neither damaged nor gone */
+            r = -EIO;
+    }
     if (r >= 0 && (r = publish(draft.text, path)) < 0)
         error_format(error, r, "cannot write %s: %m", path);
     if (r < 0)

@@ -51,5 +51,8 @@ int database_rewrite(const char *path, Error *error);
 
 bool database_has_log(const char *path);
 
-/* Moves into the file the log that a crash or a full disk left. It too must have been read. */
+/*
+ * Applies the log that a crash or a full disk left. Read the contents first, so that a newer
+ * release's file is never changed.
+ */
 int database_recover(const char *path, Error *error);

@@ -26,8 +26,8 @@ static int forget_stretch(HistoryWriter *writer, StretchName name, Span span, Sp
 {
     int r = writer_read_stretch(writer, name, error);
     if (r >= 0)
-        r = writer_conclude(writer, name, forget_in_stretch(&writer->stretch, span, erased, error),
-                            error);
+        r = writer_note_result(writer, name,
+                               forget_in_stretch(&writer->stretch, span, erased, error), error);
     return is_gone(r) || is_foreign(r) ? 0 : r;
 }
 
@@ -57,6 +57,9 @@ static int refuse_foreign(const HistoryWriter *writer, Span span, Error *error)
                          "%s is from a newer release of perfsnap, or another user's, so nothing in "
                          "it was erased; upgrade, or delete that file",
                          layout_path(writer->folder, &entry->name, "").text);
+    VEC_FOREACH (host, &writer->inventory.closed_hosts)
+        return ERROR(error, host->failure, "cannot read %s, so nothing in it was erased: %m",
+                     layout_host_path(writer->folder, host->name.host).text);
     return 0;
 }
 
@@ -72,7 +75,7 @@ int history_forget(HistoryWriter *writer, Span span, Span *erased, Error *error)
     *erased = span;
     VEC_FOREACH (name, &names)
         TRY(forget_stretch(writer, *name, span, erased, error));
-    TRY(maintain_sums(writer, error));
     TRY(forget_damaged(writer, span, error));
+    TRY(maintain_sums(writer, error));
     return refuse_foreign(writer, span, error);
 }

@@ -14,18 +14,21 @@
 #define CACHE_NAME "/.inventory"
 #define CACHE_MAX_BYTES (256 * MIB)
 
-/* Raise it whenever Summary or Progress changes. */
-enum { CACHE_VERSION = 2 };
+/* Raise it whenever StretchSummary or MaintenanceState changes. */
+enum { CACHE_VERSION = 3 };
 
 enum {
     BLOCK_BYTES = 4096,
+    FAILURES_MAX = 3, /* fewer may be a passing shortage */
     RANKS_PER_DAY = 1 << 20,
-    ERASED_MAX = 256, /* beyond it the earliest is dropped, whose snapshots may then enter again */
+    AGED_OUT_MAX =
+        256, /* beyond it the earliest is dropped, whose snapshots may then enter again */
 };
 
 void inventory_deinit(Inventory *inventory)
 {
     VEC_DEINIT(&inventory->entries);
+    VEC_DEINIT(&inventory->closed_hosts);
 }
 
 static uint64_t hash_cache(const void *data, size_t size)
@@ -77,12 +80,12 @@ void inventory_save(const Inventory *inventory, const char *folder)
         return;
     checksum = hash_cache(cache.data + sizeof(checksum), cache.size - sizeof(checksum));
     memcpy(cache.data, &checksum, sizeof(checksum));
-    disk_replace(AT_FDCWD, path_with_suffix(folder, CACHE_NAME).text, &cache, 0640, false);
+    disk_replace(AT_FDCWD, path_with_suffix(folder, CACHE_NAME).text, &cache, 0640, true);
 }
 
 static bool is_own_file(const InventoryEntry *entry)
 {
-    return entry->summary.kind != STRETCH_DAMAGED && entry->summary.kind != STRETCH_ERASED;
+    return entry->summary.kind != STRETCH_DAMAGED && entry->summary.kind != STRETCH_AGED_OUT;
 }
 
 static size_t seek(const Inventory *inventory, const StretchName *name)
@@ -121,36 +124,36 @@ void inventory_remove(Inventory *inventory, InventoryEntry *entry)
     memmove(entry, entry + 1, later * sizeof(*entry));
 }
 
-static bool is_erased_beside(const InventoryEntry *entry, const StretchName *name, Span span)
+static bool is_aged_out_beside(const InventoryEntry *entry, const StretchName *name, Span span)
 {
     Span near = entry->summary.span;
-    return entry->summary.kind == STRETCH_ERASED && text_equal(entry->name.host, name->host) &&
+    return entry->summary.kind == STRETCH_AGED_OUT && text_equal(entry->name.host, name->host) &&
            span.start_ns < near.end_ns + NS_PER_DAY && near.start_ns < span.end_ns + NS_PER_DAY;
 }
 
-int inventory_note_erased(Inventory *inventory, const StretchName *name, Span span)
+int inventory_note_aged_out(Inventory *inventory, const StretchName *name, Span span)
 {
     InventoryEntry *earliest = NULL;
     size_t count = 0;
     VEC_FOREACH (entry, &inventory->entries) {
-        if (is_erased_beside(entry, name, span)) {
+        if (is_aged_out_beside(entry, name, span)) {
             entry->summary.span = span_hull(entry->summary.span, span);
             return 0;
         }
-        if (entry->summary.kind == STRETCH_ERASED &&
+        if (entry->summary.kind == STRETCH_AGED_OUT &&
             (count++ == 0 || entry->summary.span.end_ns < earliest->summary.span.end_ns))
             earliest = entry;
     }
-    if (count >= ERASED_MAX)
+    if (count >= AGED_OUT_MAX)
         inventory_remove(inventory, earliest);
-    TRY_ALLOC(inventory_add(inventory, name, STRETCH_ERASED))->summary.span = span;
+    TRY_ALLOC(inventory_add(inventory, name, STRETCH_AGED_OUT))->summary.span = span;
     return 0;
 }
 
-void inventory_drop_erased(Inventory *inventory)
+void inventory_drop_aged_out(Inventory *inventory)
 {
     for (size_t i = inventory->entries.count; i-- > 0;)
-        if (inventory->entries.items[i].summary.kind == STRETCH_ERASED)
+        if (inventory->entries.items[i].summary.kind == STRETCH_AGED_OUT)
             inventory_remove(inventory, &inventory->entries.items[i]);
 }
 
@@ -174,7 +177,7 @@ static uint64_t file_bytes(const char *path, const char *suffix)
     return ((uint64_t)status.st_size + BLOCK_BYTES - 1) / BLOCK_BYTES * BLOCK_BYTES;
 }
 
-static void note_file(Summary *summary, const char *path)
+static void note_file(StretchSummary *summary, const char *path)
 {
     summary->state = database_state(path);
     summary->bytes = file_bytes(path, "") + file_bytes(path, SUFFIX_LOG);
@@ -183,6 +186,33 @@ static void note_file(Summary *summary, const char *path)
 static bool belongs_to_stretch(const HistoryFile *file)
 {
     return text_equal(file->suffix, SUFFIX_LOG) || text_equal(file->suffix, SUFFIX_LONG);
+}
+
+static int scan_damaged(Inventory *found, const char *folder, const HistoryFile *file)
+{
+    Path path = layout_path(folder, &file->name, file->suffix);
+    for (unsigned number = 0; number < DAMAGED_MAX_FILES; number++) {
+        Path aside = layout_damaged_path(folder, &file->name, number);
+        if (text_equal(path.text, aside.text)) {
+            InventoryEntry *entry = TRY_ALLOC(inventory_add(found, &file->name, STRETCH_DAMAGED));
+            entry->summary.damaged_number = number;
+            note_file(&entry->summary, path.text);
+        } else if (text_equal(path.text, path_with_suffix(aside.text, SUFFIX_LOG).text) &&
+                   access(aside.text, F_OK) < 0) {
+            unlink(path.text);
+        }
+    }
+    return 0;
+}
+
+/* Another user's folder is left alone. Any other failure may pass, and must cost no entry. */
+static int scan_unlisted(Inventory *found, const char *folder, const HistoryFile *host,
+                         Error *error)
+{
+    if (host->failure == -EACCES || host->failure == -EPERM)
+        return VEC_PUSH(&found->closed_hosts, *host);
+    return ERROR(error, host->failure, "cannot read %s: %m",
+                 layout_host_path(folder, host->name.host).text);
 }
 
 static int scan_file(Inventory *found, const Inventory *known, const char *folder,
@@ -197,9 +227,8 @@ static int scan_file(Inventory *found, const Inventory *known, const char *folde
         entry->summary.is_verifying = true;
         entry->summary.rank = old ? old->summary.rank : 0;
         note_file(&entry->summary, path.text);
-    } else if (text_equal(file->suffix, SUFFIX_DAMAGED)) {
-        InventoryEntry *entry = TRY_ALLOC(inventory_add(found, &file->name, STRETCH_DAMAGED));
-        note_file(&entry->summary, path.text);
+    } else if (text_after(file->suffix, SUFFIX_DAMAGED)) {
+        return scan_damaged(found, folder, file);
     } else if (text_after(file->suffix, SUFFIX_DRAFT) ||
                (belongs_to_stretch(file) && !inventory_find(found, &file->name))) {
         unlink(path.text);
@@ -213,17 +242,21 @@ int inventory_scan(Inventory *inventory, const char *folder, Error *error)
     TRY(layout_list(folder, NULL, NULL, &files, error));
     CLEANUP(inventory_deinit) Inventory found = {.progress = inventory->progress};
     VEC_FOREACH (file, &files)
-        TRY(scan_file(&found, inventory, folder, file));
+        TRY(file->failure ? scan_unlisted(&found, folder, file, error)
+                          : scan_file(&found, inventory, folder, file));
     VEC_FOREACH (entry, &inventory->entries)
-        if (entry->summary.kind == STRETCH_ERASED)
-            *TRY_ALLOC(inventory_add(&found, &entry->name, STRETCH_ERASED)) = *entry;
+        if (entry->summary.kind == STRETCH_AGED_OUT)
+            *TRY_ALLOC(inventory_add(&found, &entry->name, STRETCH_AGED_OUT)) = *entry;
     inventory_deinit(inventory);
     *inventory = TAKE(found);
     return 0;
 }
 
-/* Sums count with the coarsest step that is at least as fine as they are, or else with windows. */
-static void count_part(Summary *summary, const Contents *contents, const StoredPart *part)
+/*
+ * Sums have no share of the size of their own. Their bytes go to their own level if the stretch has
+ * steps of it, or else to the next finer level that it has. So they must be counted last.
+ */
+static void count_part(StretchSummary *summary, const Contents *contents, const StoredPart *part)
 {
     if (part->is_sums) {
         uint64_t level = part->level;
@@ -243,13 +276,14 @@ static void count_part(Summary *summary, const Contents *contents, const StoredP
     level->recorded_ns += recorded_ns;
 }
 
-void summary_update(Summary *summary, const char *path, const Contents *contents)
+void summary_update(StretchSummary *summary, const char *path, const Contents *contents)
 {
     Slot slot;
-    *summary = (Summary){
+    *summary = (StretchSummary){
         .kind = STRETCH_SOUND,
         .rank = summary->rank,
         .next_to_verify = summary->next_to_verify,
+        .failures = summary->failures,
         .is_verifying = summary->is_verifying,
         .is_filling = summary->is_filling,
         .lacks_sums = contents_find_unsummed(contents, NULL, &slot),
@@ -265,7 +299,12 @@ void summary_update(Summary *summary, const char *path, const Contents *contents
                 count_part(summary, contents, part);
 }
 
-uint64_t summary_recorded_ns(const Summary *summary)
+bool summary_is_stuck(const StretchSummary *summary)
+{
+    return summary->failures >= FAILURES_MAX;
+}
+
+uint64_t summary_recorded_ns(const StretchSummary *summary)
 {
     uint64_t recorded_ns = 0;
     for (unsigned level = 0; level < LEVEL_COUNT; level++)
@@ -275,11 +314,11 @@ uint64_t summary_recorded_ns(const Summary *summary)
 
 uint64_t inventory_bytes(const Inventory *inventory)
 {
-    uint64_t bytes = 2 * BLOCK_BYTES; /* the folder, and the cache's last block */
+    uint64_t bytes = 2 * BLOCK_BYTES; /* the folder, and the inventory's last block */
     const char *host = NULL;
     VEC_FOREACH (entry, &inventory->entries) {
         bytes += sizeof(entry->summary) + sizeof(entry->name.day) + strlen(entry->name.host);
-        if (entry->summary.kind == STRETCH_FOREIGN || entry->summary.kind == STRETCH_ERASED)
+        if (entry->summary.kind == STRETCH_FOREIGN || entry->summary.kind == STRETCH_AGED_OUT)
             continue;
         bytes += entry->summary.bytes;
         if (!host || !text_equal(host, entry->name.host))

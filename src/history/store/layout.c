@@ -124,6 +124,13 @@ Path layout_path(const char *folder, const StretchName *name, const char *suffix
     return path;
 }
 
+Path layout_damaged_path(const char *folder, const StretchName *name, unsigned number)
+{
+    char numbered[32];
+    snprintf(numbered, sizeof(numbered), SUFFIX_DAMAGED "-%u", number);
+    return layout_path(folder, name, number > 0 ? numbered : SUFFIX_DAMAGED);
+}
+
 Path path_with_suffix(const char *path, const char *suffix)
 {
     Path out;
@@ -138,13 +145,16 @@ static int list_folder(const char *path, TextList *names, Error *error)
     return r < 0 ? ERROR(error, r, "cannot read %s: %m", path) : 0;
 }
 
-static int list_host(const char *folder, HistoryFile *file, HistoryFileList *files, Error *error)
+static int list_host(const char *folder, HistoryFile *file, HistoryFileList *files)
 {
     CLEANUP(text_list_deinit) TextList names = {0};
-    int r = list_folder(layout_host_path(folder, file->name.host).text, &names, error);
+    int r = list_folder(layout_host_path(folder, file->name.host).text, &names, NULL);
     if (r == -ENOTDIR || r == -ENOENT)
         return 0;
-    TRY(r);
+    if (r < 0) {
+        file->failure = r;
+        return r == -ENOMEM ? r : VEC_PUSH(files, *file);
+    }
     VEC_FOREACH (name, &names)
         if (parse_file_name(*name, file))
             TRY(VEC_PUSH(files, *file));
@@ -166,7 +176,7 @@ int layout_list(const char *folder, bool (*wants_host)(void *context, const char
         HistoryFile file = {0};
         if (parse_host_folder(*name, file.name.host) &&
             (!wants_host || wants_host(context, file.name.host)))
-            TRY(list_host(folder, &file, files, error));
+            TRY(list_host(folder, &file, files));
     }
     VEC_SORT(files, compare_files);
     return 0;

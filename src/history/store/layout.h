@@ -12,10 +12,13 @@
 /* What may follow a stretch's name. */
 #define SUFFIX_LOG "-wal"         /* SQLite's, while a change is under way or after a crash */
 #define SUFFIX_DRAFT ".new"       /* not in its place yet */
-#define SUFFIX_DAMAGED ".damaged" /* set aside */
+#define SUFFIX_DAMAGED ".damaged" /* set aside; see layout_damaged_path() */
 #define SUFFIX_LONG ".long"       /* empty: a window of the stretch ends after its usual end */
 
-enum { HOST_NAME_MAX_BYTES = NAME_MAX };
+enum {
+    HOST_NAME_MAX_BYTES = NAME_MAX,
+    DAMAGED_MAX_FILES = 16, /* in a history; beyond it the oldest is deleted */
+};
 
 typedef struct StretchName {
     char host[HOST_NAME_MAX_BYTES + 1];
@@ -29,6 +32,7 @@ typedef struct Path {
 typedef struct HistoryFile {
     StretchName name;
     char suffix[16];
+    int failure; /* unless it is 0, this stands for a host's folder that cannot be listed */
 } HistoryFile;
 
 typedef VEC(HistoryFile) HistoryFileList;
@@ -50,6 +54,10 @@ int stretch_name_compare(const StretchName *a, const StretchName *b);
 
 Path layout_host_path(const char *folder, const char *host);
 Path layout_path(const char *folder, const StretchName *name, const char *suffix);
+
+/* A stretch may be set aside many times: as .damaged for number 0, then as .damaged-1 and so on. */
+Path layout_damaged_path(const char *folder, const StretchName *name, unsigned number);
+
 Path path_with_suffix(const char *path, const char *suffix);
 
 /* Appends `text` with %XX for all but letters, digits, `-`, `_` and a `.` that is not the first. */

@@ -25,10 +25,19 @@ static int expire(Stretch *stretch, uint64_t expired_ns, Error *error)
     return stretch_erase(stretch, &parts, error);
 }
 
+/* Counts a stretch's failures in a row, and returns the result. A full disk is not its fault. */
+static int count_failure(HistoryWriter *writer, const StretchName *name, int result)
+{
+    InventoryEntry *entry = inventory_find(&writer->inventory, name);
+    if (entry && result != -ENOSPC && result != -EDQUOT) {
+        entry->summary.failures = result < 0 ? entry->summary.failures + 1 : 0;
+        writer->is_unsaved = true;
+    }
+    return result;
+}
+
 static int age(HistoryWriter *writer, const AgeingTask *task, uint64_t max_bytes, Error *error)
 {
-    if (task->action == AGEING_DELETE)
-        return writer_delete_file(writer, task->entry, error);
     StretchName name = task->entry->name;
     TRY(writer_read_stretch(writer, name, error));
     Stretch *stretch = &writer->stretch;
@@ -39,7 +48,7 @@ static int age(HistoryWriter *writer, const AgeingTask *task, uint64_t max_bytes
     else if (contents_find_coarsenable(&stretch->contents, task->level, &slot))
         r = stretch_coarsen(stretch, slot,
                             ageing_stacks_max(&writer->inventory, max_bytes, slot.level), error);
-    return writer_conclude(writer, name, r, error);
+    return writer_note_result(writer, name, r, error);
 }
 
 /* On a disk that is short of space the history stops growing, but does not shrink. */
@@ -52,7 +61,7 @@ static uint64_t size_limit(HistoryWriter *writer, const HistoryLimits *limits)
     uint64_t wanted_bytes =
         disk_bytes_to_keep_free(limits->keep_free_bytes, (uint64_t)disk.f_blocks * disk.f_frsize);
     uint64_t bytes = inventory_bytes(&writer->inventory);
-    Progress *progress = &writer->inventory.progress;
+    MaintenanceState *progress = &writer->inventory.progress;
     if (free_bytes >= wanted_bytes) {
         progress->ceiling_bytes = bytes;
         return limits->max_bytes;
@@ -71,24 +80,34 @@ static int age_next(HistoryWriter *writer, const HistoryLimits *limits, Error *e
     }
     if (!task.action)
         return 0;
-    TRY(age(writer, &task, limits->max_bytes, error));
+    StretchName name = task.entry->name;
+    if (task.action == AGEING_DELETE)
+        TRY(writer_delete_file(writer, task.entry, error));
+    else
+        TRY(count_failure(writer, &name, age(writer, &task, limits->max_bytes, error)));
     return 1;
+}
+
+static int sum(HistoryWriter *writer, StretchName name, bool is_filling, Error *error)
+{
+    TRY(writer_read_stretch(writer, name, error));
+    const Contents *contents = &writer->stretch.contents;
+    Slot slot;
+    if (!contents_find_unsummed(contents, is_filling ? contents_last_entered(contents) : NULL,
+                                &slot))
+        return 0;
+    return writer_note_result(writer, name, stretch_sum(&writer->stretch, slot, error), error);
 }
 
 static int sum_next(HistoryWriter *writer, Error *error)
 {
     VEC_FOREACH (entry, &writer->inventory.entries) {
-        Summary summary = entry->summary;
-        if (summary.kind != STRETCH_SOUND ||
+        StretchSummary summary = entry->summary;
+        if (summary.kind != STRETCH_SOUND || summary_is_stuck(&summary) ||
             !(summary.is_filling ? summary.lacks_early_sums : summary.lacks_sums))
             continue;
         StretchName name = entry->name;
-        TRY(writer_read_stretch(writer, name, error));
-        const Contents *contents = &writer->stretch.contents;
-        Slot slot;
-        if (contents_find_unsummed(
-                contents, summary.is_filling ? contents_last_entered(contents) : NULL, &slot))
-            TRY(writer_conclude(writer, name, stretch_sum(&writer->stretch, slot, error), error));
+        TRY(count_failure(writer, &name, sum(writer, name, summary.is_filling, error)));
         return 1;
     }
     return 0;
@@ -108,33 +127,39 @@ static void start_verifying(Inventory *inventory)
 {
     if (inventory->entries.count == 0)
         return;
-    Progress *progress = &inventory->progress;
-    Summary *next =
+    MaintenanceState *progress = &inventory->progress;
+    StretchSummary *next =
         &inventory->entries.items[progress->verify_turn % inventory->entries.count].summary;
     if (progress->windows_since_verifying > next->bytes / VERIFY_BYTES_PER_WINDOW + 1) {
         progress->windows_since_verifying = 0;
         progress->verify_turn++;
         next->is_verifying = true;
+        next->failures = 0;
     }
+}
+
+static int verify(HistoryWriter *writer, InventoryEntry *entry, Error *error)
+{
+    writer->stretch_state = 0;
+    TRY(writer_read_stretch(writer, entry->name, error));
+    StretchSummary *summary = &entry->summary;
+    int r = stretch_verify(&writer->stretch, &summary->next_to_verify, VERIFY_PIECE_BYTES, error);
+    if (r == 0) {
+        summary->is_verifying = false;
+        summary->next_to_verify = 0;
+    }
+    return writer_note_result(writer, entry->name, r, error);
 }
 
 static int verify_next(HistoryWriter *writer, Error *error)
 {
     start_verifying(&writer->inventory);
     VEC_FOREACH (entry, &writer->inventory.entries) {
-        Summary *summary = &entry->summary;
-        if (summary->kind != STRETCH_SOUND || !summary->is_verifying)
+        const StretchSummary *summary = &entry->summary;
+        if (summary->kind != STRETCH_SOUND || !summary->is_verifying || summary_is_stuck(summary))
             continue;
         StretchName name = entry->name;
-        writer->stretch_state = 0;
-        TRY(writer_read_stretch(writer, name, error));
-        int r =
-            stretch_verify(&writer->stretch, &summary->next_to_verify, VERIFY_PIECE_BYTES, error);
-        if (r == 0) {
-            summary->is_verifying = false;
-            summary->next_to_verify = 0;
-        }
-        TRY(writer_conclude(writer, name, r, error));
+        TRY(count_failure(writer, &name, verify(writer, entry, error)));
         return 1;
     }
     return 0;
@@ -143,9 +168,9 @@ static int verify_next(HistoryWriter *writer, Error *error)
 /* What aged out under smaller limits may enter again. */
 static void note_limits(HistoryWriter *writer, const HistoryLimits *limits)
 {
-    Progress *progress = &writer->inventory.progress;
+    MaintenanceState *progress = &writer->inventory.progress;
     if (limits->keep_ns > progress->keep_ns || limits->max_bytes > progress->max_bytes)
-        inventory_drop_erased(&writer->inventory);
+        inventory_drop_aged_out(&writer->inventory);
     progress->keep_ns = limits->keep_ns;
     progress->max_bytes = limits->max_bytes;
 }

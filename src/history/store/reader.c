@@ -31,12 +31,21 @@ static int list_files(const char *folder, const HistoryQuery *query, HistoryFile
                       Error *error)
 {
     TRY(layout_check_folder(folder, error));
-    return layout_list(folder, query->wants_host, query->context, files, error);
+    TRY(layout_list(folder, query->wants_host, query->context, files, error));
+    VEC_FOREACH (file, files) {
+        if (!file->failure || !query->skipped)
+            continue;
+        Path path = layout_host_path(folder, file->name.host);
+        Error cause = {0};
+        error_format(&cause, file->failure, "cannot read %s: %m", path.text);
+        query->skipped(query->context, path.text, file->failure, &cause);
+    }
+    return 0;
 }
 
 static bool is_stretch(const HistoryFile *file)
 {
-    return !file->suffix[0];
+    return !file->failure && !file->suffix[0];
 }
 
 /* A stretch's other files follow it in the list. */
@@ -61,12 +70,10 @@ static int read_or_skip(const HistoryQuery *query, Stretch *stretch, Error *erro
 {
     Error cause = {0};
     int r = database_read_contents(stretch->path.text, &stretch->contents, &cause);
-    if (r == -EBADMSG || r == -EPROTONOSUPPORT) {
-        if (query->skipped)
-            query->skipped(query->context, stretch->path.text, r, &cause);
-    } else if (r < 0 && r != -ENOENT) {
+    if (r == -ENOMEM)
         return ERROR(error, r, "%s", error_text(&cause, r));
-    }
+    if (r < 0 && r != -ENOENT && query->skipped)
+        query->skipped(query->context, stretch->path.text, r, &cause);
     return 0;
 }
 

@@ -15,7 +15,7 @@ typedef struct HistoryQuery {
     /* Says whether a host is wanted, so that the others' files are not opened. It may be NULL. */
     bool (*wants_host)(void *context, const char *host);
 
-    /* Called for a stretch that is damaged or from a newer release. The others are still read. */
+    /* Called for each stretch or host's folder that cannot be read. The others still are. */
     void (*skipped)(void *context, const char *path, int code, const Error *error);
     void *context;
 } HistoryQuery;

@@ -12,19 +12,38 @@ int writer_scan(HistoryWriter *writer, Error *error)
     return 0;
 }
 
+Path writer_path_of(const HistoryWriter *writer, const InventoryEntry *entry)
+{
+    return entry->summary.kind == STRETCH_DAMAGED
+               ? layout_damaged_path(writer->folder, &entry->name, entry->summary.damaged_number)
+               : layout_path(writer->folder, &entry->name, "");
+}
+
 void writer_save(HistoryWriter *writer)
 {
     if (TAKE(writer->is_unsaved))
         inventory_save(&writer->inventory, writer->folder);
 }
 
-/* Gives -EBADMSG once it has succeeded. */
+/* The last number is used again if all are taken. */
+static Path choose_damaged_path(const char *folder, const StretchName *name)
+{
+    unsigned number = 0;
+    while (number + 1 < DAMAGED_MAX_FILES &&
+           access(layout_damaged_path(folder, name, number).text, F_OK) == 0)
+        number++;
+    return layout_damaged_path(folder, name, number);
+}
+
+/* Its log goes with it. Gives -EBADMSG once it has succeeded. */
 static int set_aside(HistoryWriter *writer, const StretchName *name, Error *error)
 {
     Path path = layout_path(writer->folder, name, "");
-    Path aside = path_with_suffix(path.text, SUFFIX_DAMAGED);
+    Path aside = choose_damaged_path(writer->folder, name);
     if (rename(path.text, aside.text) < 0)
         return ERROR(error, negative_errno(), "cannot set the damaged %s aside: %m", path.text);
+    rename(path_with_suffix(path.text, SUFFIX_LOG).text,
+           path_with_suffix(aside.text, SUFFIX_LOG).text);
     log_warning(0, "%s; it is set aside as %s", error ? error_text(error, -EBADMSG) : path.text,
                 aside.text);
     TRY(writer_scan(writer, error));
@@ -41,7 +60,7 @@ static void leave_alone(InventoryEntry *entry, int code, const Error *cause)
         log_warning(0, "%s", error_text(cause, code));
 }
 
-int writer_conclude(HistoryWriter *writer, StretchName name, int result, Error *error)
+int writer_note_result(HistoryWriter *writer, StretchName name, int result, Error *error)
 {
     InventoryEntry *entry = inventory_find(&writer->inventory, &name);
     writer->is_unsaved = true;
@@ -64,7 +83,7 @@ int writer_conclude(HistoryWriter *writer, StretchName name, int result, Error *
 int writer_read_stretch(HistoryWriter *writer, StretchName name, Error *error)
 {
     Path path = layout_path(writer->folder, &name, "");
-    Summary *summary = &inventory_find(&writer->inventory, &name)->summary;
+    StretchSummary *summary = &inventory_find(&writer->inventory, &name)->summary;
     uint64_t state = database_state(path.text);
     if (state == writer->stretch_state && summary->kind == STRETCH_SOUND)
         return 0;
@@ -75,7 +94,7 @@ int writer_read_stretch(HistoryWriter *writer, StretchName name, Error *error)
     int r = database_read_contents(path.text, &writer->stretch.contents, error);
     if (r >= 0 && database_has_log(path.text))
         database_recover(path.text, NULL); /* on a full disk the log stays, and is read as it is */
-    return writer_conclude(writer, name, r, error);
+    return writer_note_result(writer, name, r, error);
 }
 
 int writer_read_if_present(HistoryWriter *writer, StretchName name, Error *error)
@@ -114,7 +133,7 @@ int writer_create_stretch(HistoryWriter *writer, StretchName name, Error *error)
     Path path = layout_path(writer->folder, &name, "");
     if (access(path.text, F_OK) < 0)
         TRY(database_create(path.text, error));
-    Summary *summary =
+    StretchSummary *summary =
         &TRY_ALLOC(inventory_add(&writer->inventory, &name, STRETCH_UNREAD))->summary;
     summary->state = database_state(path.text);
     return writer_read_stretch(writer, name, error);
@@ -124,7 +143,7 @@ int writer_delete_file(HistoryWriter *writer, InventoryEntry *entry, Error *erro
 {
     InventoryEntry deleted = *entry;
     bool is_damaged = deleted.summary.kind == STRETCH_DAMAGED;
-    Path path = layout_path(writer->folder, &deleted.name, is_damaged ? SUFFIX_DAMAGED : "");
+    Path path = writer_path_of(writer, entry);
     if (unlink(path.text) < 0 && errno != ENOENT) {
         int r = ERROR(error, negative_errno(), "cannot delete %s: %m", path.text);
         if (is_foreign(r))
@@ -139,5 +158,5 @@ int writer_delete_file(HistoryWriter *writer, InventoryEntry *entry, Error *erro
     writer->is_unsaved = true;
     return is_damaged
                ? 0
-               : inventory_note_erased(&writer->inventory, &deleted.name, deleted.summary.span);
+               : inventory_note_aged_out(&writer->inventory, &deleted.name, deleted.summary.span);
 }

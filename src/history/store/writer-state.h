@@ -32,6 +32,7 @@ static inline bool is_foreign(int code)
 
 int writer_scan(HistoryWriter *writer, Error *error);
 void writer_save(HistoryWriter *writer);
+Path writer_path_of(const HistoryWriter *writer, const InventoryEntry *entry);
 
 /* Makes a stretch of the inventory the current one. */
 int writer_read_stretch(HistoryWriter *writer, StretchName name, Error *error);
@@ -46,6 +47,6 @@ int writer_read_unread(HistoryWriter *writer, Error *error);
 int writer_create_stretch(HistoryWriter *writer, StretchName name, Error *error);
 
 /* Notes the result of work on the current stretch, and returns it. It sets a damaged one aside. */
-int writer_conclude(HistoryWriter *writer, StretchName name, int result, Error *error);
+int writer_note_result(HistoryWriter *writer, StretchName name, int result, Error *error);
 
 int writer_delete_file(HistoryWriter *writer, InventoryEntry *entry, Error *error);

@@ -66,8 +66,6 @@ void history_visit_faults(const HistoryWriter *writer, HistoryFaultVisitor *visi
     VEC_FOREACH (entry, &writer->inventory.entries) {
         bool is_newer = entry->summary.kind == STRETCH_FOREIGN && entry->summary.is_newer;
         if (is_newer || entry->summary.kind == STRETCH_DAMAGED)
-            visit(context,
-                  layout_path(writer->folder, &entry->name, is_newer ? "" : SUFFIX_DAMAGED).text,
-                  entry->summary.bytes, is_newer);
+            visit(context, writer_path_of(writer, entry).text, entry->summary.bytes, is_newer);
     }
 }

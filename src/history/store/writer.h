@@ -29,7 +29,8 @@ DEFINE_CLEANUP(HistoryWriter, history_writer_free)
 /*
  * Adds a window of one host, given as the columns of blob_encode(), in any order of time. Returns
  * 1, or 0 if the history holds it already. It sets a damaged stretch aside, and starts it anew.
- * It gives -EEXIST for one that overlaps another of the same boot and event, as an export does.
+ * It gives -EEXIST for one that overlaps another of the same boot and event, as an export does,
+ * and -EINVAL for a step. See history_is_refusal().
  */
 int history_add(HistoryWriter *writer, const Buffer *columns, Error *error);
 

@@ -77,7 +77,10 @@ static bool differ_only_in_sequence(const SnapshotName *a, const SnapshotName *b
     return a->start_s == b->start_s && a->end_s == b->end_s && text_equal(a->host, b->host);
 }
 
-/* Names do not tell the snapshots of one second apart, so if one is missing all are offered. */
+/*
+ * Names do not tell the snapshots of one second apart, so if one is missing all are offered. None
+ * is offered to a stretch that cannot be read.
+ */
 static int find_missing(Call *call)
 {
     AUTO_VEC SnapshotNames names = {0};
@@ -88,7 +91,7 @@ static int find_missing(Call *call)
             end++;
         Span span = {name->start_s * NS_PER_S, name->end_s * NS_PER_S};
         int held = history_holds(call->writer, name->host, span, &call->error);
-        if (held == -EPROTONOSUPPORT || (size_t)TRY(held) >= end - first)
+        if (history_is_refusal(held) || held == -EIO || (size_t)TRY(held) >= end - first)
             continue;
         for (size_t line = first; line < end; line++)
             buffer_printf(&call->rows, "* missing=%zu\n", line);

@@ -2,6 +2,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/sort.h"
+#include "common/worker/history-protocol.h"
 #include "export/xml/reader.h"
 #include "history/encoding/blob.h"
 #include "query/selection/prefetch.h"
@@ -82,12 +83,6 @@ static bool is_as_recorded(const SnapshotFile *file, const Profile *profile)
            profile->end_ns / NS_PER_S == file->span.end_ns / NS_PER_S;
 }
 
-/* These are about one window or its stretch, so the other files may still enter. */
-static bool is_refusal(int code)
-{
-    return code == -EEXIST || code == -EINVAL || code == -ENAMETOOLONG || code == -EPROTONOSUPPORT;
-}
-
 static int add_file(Importer *importer, const SnapshotFile *file, Loaded *loaded)
 {
     Error *error = importer->error;
@@ -102,7 +97,7 @@ static int add_file(Importer *importer, const SnapshotFile *file, Loaded *loaded
     importer->has_added = false;
     importer->cause = (Error){0};
     int r = split_sources(&loaded->profile, add_window, importer);
-    if (is_refusal(r))
+    if (history_is_refusal(r))
         return skip_file(importer, file, r, &importer->cause);
     if (r < 0)
         return ERROR(error, r, "cannot import %s: %s", file->path, error_text(&importer->cause, r));

@@ -1,7 +1,9 @@
 /* What a history keeps as it grows old and full. */
 #include "history/store/ageing.h"
 
+#include <signal.h>
 #include <stdio.h>
+#include <sys/resource.h>
 
 #include "common/base/disk.h"
 #include "support.h"
@@ -140,6 +142,42 @@ START_TEST(many_hosts_stay_within_a_small_size_and_lose_their_oldest_day_first)
     ck_assert_uint_eq(ask(folder, (Span){MONDAY + 2 * DAY, UINT64_MAX}, false).windows, 2 * HOSTS);
 }
 
+START_TEST(the_last_day_of_every_host_stays)
+{
+    const char *folder = make_folder();
+    AUTO_WRITER HistoryWriter *writer = open_writer(folder);
+    add_windows(writer, WINDOW(MONDAY), 1);
+    uint64_t kept = add_windows(writer, WINDOW(MONDAY + DAY), 1);
+    kept += add_windows(writer, WINDOW(MONDAY + DAY, .host = "web2"), 1);
+    maintain(writer, at_most(1));
+    assert_samples(folder, kept);
+}
+
+START_TEST(a_stretch_that_cannot_be_coarsened_is_erased_in_its_turn)
+{
+    enum { TRIES = 40 };
+    const char *folder = make_folder();
+    AUTO_WRITER HistoryWriter *writer = open_writer(folder);
+    add_windows(writer, WINDOW(MONDAY), 2);
+    uint64_t kept = add_windows(writer, WINDOW(MONDAY + DAY), 2);
+    maintain(writer, NO_LIMITS);
+
+    /* No file can be written meanwhile, not even by an assertion. */
+    struct rlimit usual;
+    OK(getrlimit(RLIMIT_FSIZE, &usual));
+    signal(SIGXFSZ, SIG_IGN);
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){0, usual.rlim_max});
+    HistoryLimits limits = at_most(1);
+    int first = history_maintain(writer, &limits, NULL), last = first;
+    for (int tries = 0; last != 0 && tries < TRIES; tries++)
+        last = history_maintain(writer, &limits, NULL);
+    setrlimit(RLIMIT_FSIZE, &usual);
+
+    ck_assert_int_lt(first, 0);
+    ck_assert_int_eq(last, 0);
+    assert_samples(folder, kept);
+}
+
 START_TEST(short_of_free_space_it_stops_growing_but_does_not_shrink)
 {
     const char *folder = make_folder();
@@ -211,7 +249,7 @@ typedef struct Machine {
 } Machine;
 
 /* Coarsens the oldest hour of a level, or all its day if that becomes one step. */
-static void coarsen_on_paper(Summary *summary, unsigned level)
+static void coarsen_on_paper(StretchSummary *summary, unsigned level)
 {
     LevelSummary *from = &summary->levels[level], *to = from + 1;
     uint64_t hours = level == LEVEL_HOUR ? from->count : 1;
@@ -222,7 +260,7 @@ static void coarsen_on_paper(Summary *summary, unsigned level)
     to->count += hours;
 }
 
-static void measure_on_paper(const Machine *machine, Summary *summary)
+static void measure_on_paper(const Machine *machine, StretchSummary *summary)
 {
     summary->bytes = 128 * KIB; /* the list of windows */
     for (unsigned level = 0; level < LEVEL_COUNT; level++) {
@@ -236,7 +274,7 @@ static void measure_on_paper(const Machine *machine, Summary *summary)
 static void record_hour_on_paper(const Machine *machine, Inventory *inventory, uint64_t start_ns)
 {
     StretchName name = {"web1", start_ns / DAY};
-    Summary *summary =
+    StretchSummary *summary =
         &(inventory_find(inventory, &name) ?: inventory_add(inventory, &name, STRETCH_SOUND))
              ->summary;
     summary->span = span_hull(summary->span, (Span){start_ns, start_ns + HOUR});
@@ -286,6 +324,8 @@ UNIT_TESTS(time_beyond_keep_is_erased_and_does_not_enter_again,
            after_the_clock_jumps_back_what_was_recorded_first_ages_first,
            for_size_it_coarsens_first_and_erases_last,
            many_hosts_stay_within_a_small_size_and_lose_their_oldest_day_first,
+           the_last_day_of_every_host_stays,
+           a_stretch_that_cannot_be_coarsened_is_erased_in_its_turn,
            short_of_free_space_it_stops_growing_but_does_not_shrink,
            windows_in_any_order_count_once_at_every_step,
            the_default_size_is_shared_so_that_each_step_reaches_far_enough)

@@ -119,6 +119,35 @@ START_TEST(a_file_that_cannot_be_opened_does_not_stop_the_writer)
     ck_assert_ptr_nonnull(strstr(buffer_text(&logged), "2024-01-01.db"));
 }
 
+START_TEST(what_cannot_be_read_is_named_and_the_rest_answers)
+{
+    const char *folder = make_folder();
+    AUTO_WRITER HistoryWriter *writer = open_writer(folder);
+    uint64_t samples = add_windows(writer, WINDOW(MONDAY + DAY), 1);
+    OK(mkdir(stretch_path(folder, MONDAY, "").text, 0));
+    OK(symlink("loop", layout_host_path(folder, "loop").text));
+    Answer answer = ask(folder, ALL_TIME, false);
+    ck_assert_uint_eq(answer.samples, samples);
+    ck_assert_uint_eq(answer.skipped, 2);
+}
+
+START_TEST(a_step_cannot_enter_as_a_window)
+{
+    AUTO_WRITER HistoryWriter *writer = open_writer(make_folder());
+    ck_assert_int_eq(add_window(writer, WINDOW(MONDAY, DAY, .step_seconds = 86400), NULL), -EINVAL);
+}
+
+START_TEST(a_draft_that_is_in_the_way_costs_no_sound_stretch)
+{
+    const char *folder = make_folder();
+    AUTO_WRITER HistoryWriter *writer = open_writer(folder);
+    add_windows(writer, WINDOW(MONDAY), 1);
+    uint64_t kept = add_windows(writer, WINDOW(MONDAY + MINUTE), 1);
+    OK(mkdir(stretch_path(folder, MONDAY, SUFFIX_DRAFT).text, 0700));
+    ck_assert_int_lt(history_forget(writer, (Span){MONDAY, MONDAY + 1}, &(Span){0}, NULL), 0);
+    assert_samples(folder, kept);
+}
+
 static void damage(Buffer *content, unsigned round, Random *random)
 {
     size_t page = random_below(random, content->size / PAGE_BYTES) * PAGE_BYTES;
@@ -200,8 +229,20 @@ START_TEST(a_window_enters_in_place_of_a_damaged_stretch)
     assert_samples(folder, add_windows(writer, WINDOW(MONDAY + MINUTE), 1));
     assert_faults(writer, "damaged 2024-01-01.db.damaged;");
 
+    /* A second one replaces nothing, and keeps its log. */
+    AUTO_BUFFER Buffer log = {0};
+    buffer_append_text(&log, "a log");
+    write_file(stretch_path(folder, MONDAY, SUFFIX_LOG).text, &log);
+    OK(truncate(stretch_path(folder, MONDAY, "").text, PAGE_BYTES));
+    add_windows(writer, WINDOW(MONDAY + 2 * MINUTE), 1);
+    assert_faults(writer, "damaged 2024-01-01.db.damaged-1;damaged 2024-01-01.db.damaged;");
+    Path kept_log = stretch_path(folder, MONDAY, ".damaged-1-wal");
+    ck_assert(file_holds(kept_log.text, log.data, log.size));
+
     OK(history_forget(writer, (Span){MONDAY, MONDAY + MINUTE}, &(Span){0}, NULL));
     ck_assert(!file_exists(stretch_path(folder, MONDAY, SUFFIX_DAMAGED).text));
+    ck_assert(!file_exists(stretch_path(folder, MONDAY, ".damaged-1").text));
+    ck_assert(!file_exists(kept_log.text));
 }
 
 /* Appends the blobs that hold a sample of the span. */
@@ -256,6 +297,8 @@ START_TEST(forgetting_takes_the_whole_of_a_step_that_it_cuts)
 
 UNIT_TESTS(the_first_version_still_opens_and_takes_more, a_newer_stretch_is_refused_and_untouched,
            a_file_that_cannot_be_opened_does_not_stop_the_writer,
+           what_cannot_be_read_is_named_and_the_rest_answers, a_step_cannot_enter_as_a_window,
+           a_draft_that_is_in_the_way_costs_no_sound_stretch,
            a_damaged_stretch_is_named_set_aside_and_refilled,
            a_window_enters_in_place_of_a_damaged_stretch, forgetting_leaves_none_of_the_bytes,
            forgetting_takes_the_whole_of_a_step_that_it_cuts)

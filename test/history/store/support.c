@@ -68,7 +68,8 @@ void encode_window(TestWindow window, Buffer *columns)
     Source source = {.host = text(&profile, window.host),
                      .boot_id = text(&profile, window.boot),
                      .start_ns = profile.start_ns,
-                     .end_ns = profile.end_ns};
+                     .end_ns = profile.end_ns,
+                     .step_seconds = window.step_seconds};
     OK(VEC_PUSH(&profile.sources, source));
     OK(profile_add_event(&profile, &(ProfileEvent){.name = text(&profile, window.event),
                                                    .unit = text(&profile, UNIT_NANOSECONDS),

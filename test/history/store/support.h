@@ -21,6 +21,7 @@ typedef struct TestWindow {
     uint64_t length_ns;              /* a minute by default */
     const char *host, *boot, *event; /* "web1", "boot" and "cpu-clock" by default */
     unsigned stacks;                 /* 4 by default */
+    uint32_t step_seconds;
 } TestWindow;
 
 #define WINDOW(...) ((TestWindow){.start_ns = __VA_ARGS__})

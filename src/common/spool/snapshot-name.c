@@ -8,6 +8,15 @@
 
 #define TIME_FORMAT "%Y%m%dT%H%M%SZ-"
 
+SnapshotHost snapshot_host_of(const char *host)
+{
+    SnapshotHost out = {""};
+    snprintf(out.text, sizeof(out.text), "%s", host[0] ? host : "localhost");
+    for (char *letter = out.text; *(letter += strspn(letter, HOST_LETTERS));)
+        *letter = '_';
+    return out;
+}
+
 SnapshotName snapshot_name_of(const SpoolSummary *summary)
 {
     SnapshotName name = {
@@ -15,9 +24,7 @@ SnapshotName snapshot_name_of(const SpoolSummary *summary)
         .end_s = MAX(summary->start_ns, summary->end_ns) / NS_PER_S,
         .sequence = summary->sequence,
     };
-    snprintf(name.host, sizeof(name.host), "%s", summary->host[0] ? summary->host : "localhost");
-    for (char *letter = name.host; *(letter += strspn(letter, HOST_LETTERS));)
-        *letter = '_';
+    memcpy(name.host, snapshot_host_of(summary->host).text, sizeof(name.host));
     return name;
 }
 

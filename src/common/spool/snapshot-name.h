@@ -18,7 +18,13 @@ typedef struct FileName {
     char text[160];
 } FileName;
 
+typedef struct SnapshotHost {
+    char text[HOST_MAX_BYTES + 1];
+} SnapshotHost;
+
 /* In the host's name, `_` stands for anything but letters, digits, `-` and `.`. */
+SnapshotHost snapshot_host_of(const char *host);
+
 SnapshotName snapshot_name_of(const SpoolSummary *summary);
 
 FileName snapshot_name_format(const SnapshotName *name);

@@ -56,13 +56,13 @@ typedef struct ExportJob {
     SnapshotStats snapshots;
 } ExportJob;
 
-enum { STEP_COUNT = 1 << 0, STEP_UNLINK = 1 << 1 };
+enum { CLEANUP_COUNT = 1 << 0, CLEANUP_UNLINK = 1 << 1 };
 
 /* Counts an abandoned spool's samples, closes a descriptor and unlinks the spool, each if asked. */
 typedef struct CleanupJob {
     Job job;
     Archive *archive;
-    unsigned steps;
+    unsigned chores;
     uint64_t sequence;
     int fd;
     LostSamplesList losses;
@@ -193,12 +193,12 @@ static void run_cleanup(Job *base)
     CleanupJob *job = CONTAINER_OF(base, CleanupJob, job);
     Archive *archive = job->archive;
     archive->jobs_running++;
-    if (job->steps & STEP_COUNT) {
+    if (job->chores & CLEANUP_COUNT) {
         AUTO_CLOSE int spool_fd = open_spool(archive, job->sequence, job->fd);
         read_losses(spool_fd, &job->losses);
     }
     closep(&job->fd);
-    if (job->steps & STEP_UNLINK)
+    if (job->chores & CLEANUP_UNLINK)
         unlinkat(archive_folders(archive)->spool_fd, spool_name_format(job->sequence).text, 0);
     archive->jobs_running--;
 }
@@ -207,9 +207,9 @@ static void finish_cleanup(Job *base)
 {
     CleanupJob *job = CONTAINER_OF(base, CleanupJob, job);
     Archive *archive = job->archive;
-    if (job->steps & STEP_COUNT)
+    if (job->chores & CLEANUP_COUNT)
         archive->hooks.lost(archive->hooks.context, &job->losses);
-    if (job->steps & STEP_UNLINK) {
+    if (job->chores & CLEANUP_UNLINK) {
         archive->unlinks_pending--;
         archive->hooks.tried(archive->hooks.context, &(ArchiveOutcome){.text = "", .fd = -1});
     }
@@ -226,11 +226,11 @@ static void destroy_cleanup(Job *base)
 /*
  * Takes over `fd`, which may be -1. A spool that cannot be unlinked is exported at the next start.
  */
-static void clean_up(Archive *archive, unsigned steps, uint64_t sequence, int fd)
+static void clean_up(Archive *archive, unsigned chores, uint64_t sequence, int fd)
 {
     CleanupJob *job = malloc(sizeof(*job));
     if (!job) {
-        if (steps & STEP_COUNT)
+        if (chores & CLEANUP_COUNT)
             log_warning(-ENOMEM, "cannot count the samples of an abandoned snapshot: %m");
         closep(&fd);
         return;
@@ -238,12 +238,13 @@ static void clean_up(Archive *archive, unsigned steps, uint64_t sequence, int fd
     *job = (CleanupJob){
         .job = {.run = run_cleanup, .finish = finish_cleanup, .destroy = destroy_cleanup},
         .archive = archive,
-        .steps = steps,
+        .chores = chores,
         .sequence = sequence,
         .fd = fd,
     };
-    archive->unlinks_pending += (steps & STEP_UNLINK) != 0;
-    loop_pool_submit(steps & STEP_UNLINK ? &archive->disk_pool : &archive->close_pool, &job->job);
+    archive->unlinks_pending += (chores & CLEANUP_UNLINK) != 0;
+    loop_pool_submit(chores & CLEANUP_UNLINK ? &archive->disk_pool : &archive->close_pool,
+                     &job->job);
 }
 
 /* On NFS and FUSE, even close() waits for the server. */
@@ -265,8 +266,9 @@ static void abandon(Archive *archive, PendingSpool window)
     close_in_background(archive, window.held_fd);
     bool in_memory = window.memory_fd >= 0;
     if (in_memory)
-        clean_up(archive, STEP_COUNT, window.sequence, window.memory_fd);
-    clean_up(archive, in_memory ? STEP_UNLINK : STEP_COUNT | STEP_UNLINK, window.sequence, -1);
+        clean_up(archive, CLEANUP_COUNT, window.sequence, window.memory_fd);
+    clean_up(archive, in_memory ? CLEANUP_UNLINK : CLEANUP_COUNT | CLEANUP_UNLINK, window.sequence,
+             -1);
     note_abandoned(archive, window.sequence);
     archive->hooks.tried(
         archive->hooks.context,

@@ -5,6 +5,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/disk.h"
+#include "daemon/archive/exporter.h"
 
 void erasure_deinit(Erasure *erasure)
 {
@@ -12,11 +13,26 @@ void erasure_deinit(Erasure *erasure)
     VEC_DEINIT(&erasure->sequences);
 }
 
-/* A name's times are rounded down, so a file whose name ends at the span's start reaches into it.
- */
-static bool touches(const SnapshotName *name, Span span)
+/* The span ends on a whole second, so the name's start is exact enough. */
+static bool touches(const SnapshotName *name, uint64_t end_ns, Span span)
 {
-    return name->end_s * NS_PER_S >= span.start_ns && name->start_s * NS_PER_S < span.end_ns;
+    return end_ns >= span.start_ns && name->start_s * NS_PER_S < span.end_ns;
+}
+
+/*
+ * A name's end is rounded down, so the file is read where the span starts within that second. One
+ * that cannot be read is taken to fill the second.
+ */
+static bool snapshot_touches(const Folders *folders, const SnapshotName *name, Span span)
+{
+    uint64_t end_ns = name->end_s * NS_PER_S;
+    if (end_ns < span.start_ns && span.start_ns < end_ns + NS_PER_S) {
+        AUTO_CLOSE int fd = openat(folders->snapshots_fd, snapshot_name_format(name).text,
+                                   O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+        if (fd < 0 || exporter_read_end(fd, &end_ns, NULL) < 0)
+            end_ns = span.start_ns;
+    }
+    return touches(name, end_ns, span);
 }
 
 static int remove_if_present(int dir_fd, const char *file)
@@ -52,7 +68,7 @@ static int erase_spool(Erasure *erasure, const Spools *spools, uint64_t sequence
     if (summary.damaged)
         summary.end_ns = MAX(summary.end_ns, timespec_to_ns(status.st_mtim));
     SnapshotName name = snapshot_name_of(&summary);
-    if (!touches(&name, erasure->span))
+    if (!touches(&name, MAX(summary.start_ns, summary.end_ns), erasure->span))
         return 0;
     TRY(remove_file(erasure, spools->folder_fd, file.text, &name));
     return 1;
@@ -82,7 +98,7 @@ static int erase_snapshots(Erasure *erasure, const Folders *folders)
     TRY(store_list(folders, &all));
     VEC_FOREACH (stored, &all) {
         const SnapshotName *name = &stored->name;
-        if (!touches(name, erasure->span))
+        if (!snapshot_touches(folders, name, erasure->span))
             continue;
         TRY(remove_file(erasure, folders->snapshots_fd, snapshot_name_format(name).text, name));
         erasure->snapshots++;

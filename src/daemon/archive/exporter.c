@@ -68,3 +68,10 @@ int exporter_run_on_snapshot(int snapshot_fd, int cancel_fd, Error *error)
 {
     return run_with_retries(&(ExporterCall){"--from-snapshot", snapshot_fd, cancel_fd, -1}, error);
 }
+
+int exporter_read_end(int snapshot_fd, uint64_t *out_end_ns, Error *error)
+{
+    ExporterCall call = {"--end-of-snapshot", snapshot_fd, -1, -1};
+    AUTO_CLOSE int fd = TRY(run_with_retries(&call, error));
+    return read(fd, out_end_ns, sizeof(*out_end_ns)) == sizeof(*out_end_ns) ? 0 : -EPROTO;
+}

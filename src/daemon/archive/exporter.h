@@ -1,7 +1,7 @@
 /*
- * Runs the unprivileged exporter. Both calls block, for a bounded time, and return a file in
- * memory, to be read from its start; or -EBADMSG for input that is of no use, -ECHILD if the
- * exporter kept crashing or hung, or another failure. `cancel_fd` turning readable gives
+ * Runs the unprivileged exporter. The calls block, for a bounded time. The first two return a file
+ * in memory, to be read from its start. All may give -EBADMSG for input that is of no use, -ECHILD
+ * if the exporter kept crashing or hung, or another failure. `cancel_fd` turning readable gives
  * -ECANCELED; it may be -1.
  */
 #pragma once
@@ -16,3 +16,7 @@ int exporter_run(int spool_fd, bool gzip, int cancel_fd, int *out_columns_fd, Er
 
 /* Turns a snapshot into such columns, at a low priority. */
 int exporter_run_on_snapshot(int snapshot_fd, int cancel_fd, Error *error);
+
+/* Reads when a snapshot ends, which its name gives only in whole seconds. Returns 0 or a failure.
+ */
+int exporter_read_end(int snapshot_fd, uint64_t *out_end_ns, Error *error);

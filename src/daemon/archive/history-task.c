@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "common/base/disk.h"
 #include "common/base/io.h"
@@ -16,22 +17,29 @@ void history_task_deinit(HistoryTask *task)
     VEC_DEINIT(&task->missing);
 }
 
+static int add_number(TextList *arguments, const char *key, uint64_t value)
+{
+    char word[64];
+    snprintf(word, sizeof(word), "%s=%" PRIu64, key, value);
+    return text_list_add(arguments, word);
+}
+
 static int ask_worker(HistoryTask *task, int folder_fd, const char *verb, int input_fd,
                       Error *error)
 {
     const Retention *limits = &task->limits;
-    CLEANUP(buffer_deinit) Buffer request = {0};
-    words_append(&request, "%s", verb);
-    words_append(&request, "keep_ns=%" PRIu64, limits->keep_ns);
-    words_append(&request, "max_bytes=%" PRIu64, limits->max_bytes);
-    words_append(&request, "keep_free_bytes=%" PRIu64, limits->keep_free_bytes);
+    CLEANUP(text_list_deinit) TextList arguments = {0};
+    TRY(text_list_add(&arguments, verb));
+    TRY(add_number(&arguments, "keep_ns", limits->keep_ns));
+    TRY(add_number(&arguments, "max_bytes", limits->max_bytes));
+    TRY(add_number(&arguments, "keep_free_bytes", limits->keep_free_bytes));
     if (task->kind == TASK_ADD_WINDOW)
-        words_append(&request, "maintain=yes");
+        TRY(text_list_add(&arguments, "maintain=yes"));
     if (task->kind == TASK_FORGET) {
-        words_append(&request, "since_ns=%" PRIu64, task->span.start_ns);
-        words_append(&request, "until_ns=%" PRIu64, task->span.end_ns);
+        TRY(add_number(&arguments, "since_ns", task->span.start_ns));
+        TRY(add_number(&arguments, "until_ns", task->span.end_ns));
     }
-    TRY(history_worker_run(folder_fd, &request, input_fd, &task->reply, error));
+    TRY(history_worker_run(folder_fd, &arguments, input_fd, &task->reply, error));
     task->has_reply = true;
     return 0;
 }

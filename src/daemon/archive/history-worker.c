@@ -64,17 +64,16 @@ static int run_once(int folder_fd, const Words *arguments, int input_fd, History
     return read_reply(reply_fd, status, out, error);
 }
 
-int history_worker_run(int folder_fd, const Buffer *request, int input_fd, HistoryReply *out,
+int history_worker_run(int folder_fd, const TextList *arguments, int input_fd, HistoryReply *out,
                        Error *error)
 {
-    TRY(buffer_status(request));
-    AUTO_FREE char *line = TRY_ALLOC(strdup(request->data));
-    CLEANUP(words_deinit) Words arguments = {0};
-    TRY(words_split(line, &arguments));
-    TRY(VEC_PUSH(&arguments, NULL));
+    CLEANUP(words_deinit) Words words = {0};
+    VEC_FOREACH (argument, arguments)
+        TRY(VEC_PUSH(&words, *argument));
+    TRY(VEC_PUSH(&words, NULL));
 
     int r = -ECHILD;
     for (int attempt = 0; r == -ECHILD && attempt < ONE_SHOT_ATTEMPTS; attempt++)
-        r = run_once(folder_fd, &arguments, input_fd, out, error);
+        r = run_once(folder_fd, &words, input_fd, out, error);
     return r == -ETIME ? -ECHILD : r;
 }

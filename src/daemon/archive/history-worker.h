@@ -3,7 +3,7 @@
 
 #include "common/base/error.h"
 #include "common/base/span.h"
-#include "common/protocol/words.h"
+#include "common/base/text.h"
 
 enum {
     HISTORY_STEPS_MAX = 8,
@@ -36,9 +36,9 @@ typedef struct HistoryReply {
 } HistoryReply;
 
 /*
- * Blocks, for a bounded time. `request` was built by words_append(), and `input_fd` may be -1. The
+ * Blocks, for a bounded time. `input_fd` may be -1. The
  * caller frees `missing`, also after a failure. Returns the worker's own failure, -ECHILD if it
  * kept crashing or hung, or another one.
  */
-int history_worker_run(int folder_fd, const Buffer *request, int input_fd, HistoryReply *out,
+int history_worker_run(int folder_fd, const TextList *arguments, int input_fd, HistoryReply *out,
                        Error *error);

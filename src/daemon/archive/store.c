@@ -116,11 +116,8 @@ static int load_state(SnapshotStore *store)
         return r;
 
     struct utsname system;
-    SpoolSummary here = {0};
     TRY(SYS(uname(&system)));
-    snprintf(here.host, sizeof(here.host), "%s", system.nodename);
-    SnapshotName name = snapshot_name_of(&here);
-    return archive_state_add_host(&store->state, name.host);
+    return archive_state_add_host(&store->state, snapshot_host_of(system.nodename).text);
 }
 
 static int list_spools(SnapshotStore *store, U64Vec *out)

@@ -174,7 +174,7 @@ static void on_written(void *context, int columns_fd)
 static void on_archive_erased(void *context, int code, const Erasure *erasure, const Error *error)
 {
     AlwaysOn *always_on = context;
-    forget_go_on(&always_on->forget, always_on->history, code, erasure, error);
+    forget_in_history(&always_on->forget, always_on->history, code, erasure, error);
 }
 
 static void on_history_erased(void *context, int code, Span erased, const Error *error)

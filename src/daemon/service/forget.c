@@ -48,8 +48,8 @@ static void append_span(Buffer *values, const char *prefix, Span span)
     words_append(values, "%s_end_ns=%" PRIu64, prefix, span.end_ns);
 }
 
-void forget_go_on(Forget *forget, History *history, int code, const Erasure *erasure,
-                  const Error *error)
+void forget_in_history(Forget *forget, History *history, int code, const Erasure *erasure,
+                       const Error *error)
 {
     if (code < 0) {
         forget_finish(forget, code, (Span){0}, error);

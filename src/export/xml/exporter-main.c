@@ -1,7 +1,7 @@
 /*
  * perfsnap-exporter: turns the spool on standard input into XML on standard output, and with
  * --columns also into the history's columns on descriptor 3. With --from-snapshot it turns XML into
- * columns.
+ * columns, and with --end-of-snapshot into the time at which it ends, as a uint64_t.
  */
 #include <libxml/parser.h>
 #include <signal.h>
@@ -28,7 +28,7 @@ enum {
 #define MEMORY_MAX_BYTES (4096 * MIB)
 
 typedef struct Options {
-    bool gzip, columns, from_snapshot;
+    bool gzip, columns, from_snapshot, end_of_snapshot;
 } Options;
 
 static int sync_output(Error *error)
@@ -88,6 +88,15 @@ static int encode_snapshot(Error *error)
     return r < 0 ? fail_on_input(r, error) : EXIT_SUCCESS;
 }
 
+static int write_snapshot_end(Error *error)
+{
+    CLEANUP(profile_deinit) Profile profile = {0};
+    int r = xml_read_header(STDIN_FILENO, &profile, error);
+    if (r >= 0)
+        r = io_write_all(STDOUT_FILENO, &profile.end_ns, sizeof(profile.end_ns));
+    return r < 0 ? fail_on_input(r, error) : EXIT_SUCCESS;
+}
+
 static int parse_options(char **words, Options *out)
 {
     for (; *words; words++) {
@@ -97,6 +106,8 @@ static int parse_options(char **words, Options *out)
             out->columns = true;
         else if (text_equal(*words, "--from-snapshot"))
             out->from_snapshot = true;
+        else if (text_equal(*words, "--end-of-snapshot"))
+            out->end_of_snapshot = true;
         else
             return -EINVAL;
     }
@@ -121,5 +132,7 @@ int main(int argc, char **argv)
     int r = sandbox_enter(MEMORY_MAX_BYTES, &error);
     if (r < 0)
         return fail(EXIT_FAILURE, r, &error);
+    if (options.end_of_snapshot)
+        return write_snapshot_end(&error);
     return options.from_snapshot ? encode_snapshot(&error) : export_spool(&options, &error);
 }

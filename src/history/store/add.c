@@ -1,6 +1,4 @@
 /* How a window enters a history, once. */
-#include <stdio.h>
-
 #include "common/base/hash.h"
 #include "common/spool/snapshot-name.h"
 #include "history/encoding/blob.h"
@@ -167,9 +165,7 @@ int history_add_recorded(HistoryWriter *writer, const Buffer *columns, Error *er
 
 static bool is_named(const StretchName *name, const char *host)
 {
-    SpoolSummary summary = {0};
-    snprintf(summary.host, sizeof(summary.host), "%s", name->host);
-    return text_equal(name->host, host) || text_equal(snapshot_name_of(&summary).host, host);
+    return text_equal(name->host, host) || text_equal(snapshot_host_of(name->host).text, host);
 }
 
 static int count_with_seconds(const Contents *contents, Span span)

@@ -155,7 +155,7 @@ static int connect_to(const char *path, const char *options, Database **out, Err
     CLEANUP(buffer_deinit) Buffer uri = {0};
     buffer_append_text(&uri, "file:");
     append_percent_encoded(&uri, path);
-    buffer_printf(&uri, "?vfs=unix-none&%s", options);
+    buffer_printf(&uri, "?vfs=" DATABASE_VFS "&%s", options);
     TRY(buffer_status(&uri));
 
     size_t path_bytes = strlen(path) + 1;

@@ -14,6 +14,8 @@
 #include "common/base/error.h"
 #include "history/store/contents.h"
 
+#define DATABASE_VFS "unix-none" /* the one of SQLite's that takes no locks */
+
 typedef struct Database Database;
 
 /* It changes nothing on the disk, and sees the last change that was committed before a crash. */

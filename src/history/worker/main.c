@@ -16,6 +16,7 @@
 #include "common/worker/history-protocol.h"
 #include "common/worker/sandbox.h"
 #include "history/encoding/blob.h"
+#include "history/store/database.h"
 #include "history/store/writer.h"
 
 #define MEMORY_MAX_BYTES (4096 * MIB) /* as for the exporter, which holds the same profiles */
@@ -134,11 +135,16 @@ static int copy_path(UNUSED sqlite3_vfs *vfs, const char *path, int size, char *
     return snprintf(out, (size_t)size, "%s", path) < size ? SQLITE_OK : SQLITE_CANTOPEN;
 }
 
-/* SQLite would make each path absolute, but the folders above the history may be closed to us. */
+/*
+ * SQLite would make each path absolute, but the folders above the history may be closed to us. The
+ * copy hides the VFS of its name, which is the one that the store asks for.
+ */
 static void keep_paths_relative(void)
 {
-    for (sqlite3_vfs *vfs = sqlite3_vfs_find(NULL); vfs; vfs = vfs->pNext)
-        vfs->xFullPathname = copy_path;
+    static sqlite3_vfs copy;
+    copy = *sqlite3_vfs_find(DATABASE_VFS);
+    copy.xFullPathname = copy_path;
+    sqlite3_vfs_register(&copy, true);
 }
 
 typedef int Handler(Call *call);

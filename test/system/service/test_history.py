@@ -1,6 +1,7 @@
 """How the daemon fills its history, shares it, mends it and erases from it."""
 
 import concurrent.futures
+import datetime
 import json
 import os
 import shutil
@@ -176,6 +177,26 @@ def test_forget_erases_a_span_for_good_and_nothing_else(daemons):
     await_history(daemon)
     daemon.stop()
     await_history(daemons("-e", "none"))
+
+
+@pytest.mark.parametrize("lateness", [0.01, 0.6])
+def test_forget_spares_the_window_before_an_interval_only_if_it_ended_on_time(daemons, lateness):
+    daemon = daemons("-e", "none")
+    time.sleep((lateness - time.time()) % 1)
+    take_snapshots(daemon, 1)
+    await_history(daemon)
+    [path] = daemon.snapshot_paths()
+    [start] = starts_in_history(daemon.state)
+    end = datetime.datetime.fromisoformat(harness.Snapshot(path).root.get("end"))
+    second = int(end.timestamp())
+
+    daemon.config.write_text("[Daemon]\nInterval=1s\n")
+    daemon.cli("reload")
+    daemon.cli("forget", "--since", f"@{second}", "--until", f"@{second + 1}")
+    daemon.stop()
+    stays = end.microsecond < 250_000
+    assert path.exists() == stays
+    assert (start in starts_in_history(daemon.state)) == stays or end.microsecond == 250_000
 
 
 def test_forget_reaches_the_window_under_way_and_a_history_that_is_off(daemons, spawn, spin):

@@ -17,6 +17,7 @@
 typedef struct Import {
     const char *folder;
     HistoryLimits limits;
+    bool keep_chosen, size_chosen;
     Selection selection; /* only its paths */
     bool json;
 
@@ -52,6 +53,18 @@ static int refuse_daemon_history(const char *folder, Error *error)
                  folder);
 }
 
+/* A flag that is left out must not erase what larger limits have kept. */
+static void keep_last_limits(Import *import, const HistoryWriter *writer)
+{
+    HistoryLimits last = history_last_limits(writer);
+    if (last.max_bytes == 0)
+        return;
+    if (!import->keep_chosen)
+        import->limits.keep_ns = last.keep_ns;
+    if (!import->size_chosen)
+        import->limits.max_bytes = last.max_bytes;
+}
+
 static int add_to_history(Import *import, Error *error)
 {
     TRY(refuse_daemon_history(import->folder, error));
@@ -64,6 +77,7 @@ static int add_to_history(Import *import, Error *error)
 
     CLEANUP(history_writer_freep) HistoryWriter *writer = NULL;
     TRY(history_writer_open(import->folder, &writer, error));
+    keep_last_limits(import, writer);
     TRY(import_files(&list, writer, &import->limits, &progress.observer, &import->counts, error));
     return history_stats(writer, &import->stats, error);
 }
@@ -94,8 +108,8 @@ static int print_text(const Import *import)
         buffer_printf(&out, ", and reaches back to %s", time_text(start_of(&import->stats)).text);
     buffer_append_text(&out, ".\n");
     if (has_erased(import))
-        buffer_append_text(&out, "What was older was erased; a new history with a larger "
-                                 "--history-keep or --history-max-size would keep it.\n");
+        buffer_append_text(&out, "What was older was erased; import it again with a larger "
+                                 "--history-keep or --history-max-size to keep it.\n");
     return terminal_print(&out);
 }
 
@@ -121,10 +135,12 @@ static int take_option(Import *import, int option, char **argv)
         import->folder = optarg;
         break;
     case 'k':
+        import->keep_chosen = true;
         if (units_parse_span(optarg, &import->limits.keep_ns, &error) < 0)
             return verb_usage_error(argv[0], "--history-keep: %s", error.text);
         break;
     case 's':
+        import->size_chosen = true;
         if (units_parse_size(optarg, &import->limits.max_bytes, &error) < 0)
             return verb_usage_error(argv[0], "--history-max-size: %s", error.text);
         if (import->limits.max_bytes == 0)
@@ -174,6 +190,7 @@ const Verb import_verb = {
         "\n"
         "Adds snapshots of any hosts to a history, which is smaller than they are and much\n"
         "quicker to ask. It makes the history if need be, and skips what is there already.\n"
+        "A history remembers its limits; the defaults are for a new one.\n"
         "\n"
         "Options:\n"
         "  --history DIR            the history to fill; not the daemon's own\n"

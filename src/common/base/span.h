@@ -7,6 +7,11 @@ typedef struct Span {
     uint64_t start_ns, end_ns; /* since 1970 */
 } Span;
 
+static inline bool spans_overlap(Span a, Span b)
+{
+    return a.start_ns < b.end_ns && b.start_ns < a.end_ns;
+}
+
 /* In order and apart. All zeros is no time. */
 typedef VEC(Span) SpanList;
 

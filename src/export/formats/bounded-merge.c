@@ -8,19 +8,26 @@
 #include "history/steps/thin.h"
 
 enum {
-    HELD_PER_PAGE_BYTE = 12, /* profiles that take more memory than this seldom fit the page */
-    PAGE_BYTES_PER_STEP_STACK = 2000,
-    PAGE_BYTES_PER_STACK = 400,   /* with fewer stacks than that allows, time gives way first */
-    STACK_BYTES_SPREAD = 8,       /* times as much, where stacks are deep and their names long */
-    PAGE_PARTS_FOR_FUNCTIONS = 3, /* the innermost functions' names get one of them */
-    STEPS_MIN = 24,               /* with fewer steps, pids and hosts give way first */
+    /* Profiles that take more memory than this many times the page's size seldom fit it. */
+    HELD_PER_PAGE_BYTE = 12,
+    /* A step keeps one stack for each such amount of the memory that may be held. */
+    HELD_BYTES_PER_STEP_STACK = 24000,
+    /* A page keeps at least one stack for each such amount of its size, and then coarsens time. */
+    PAGE_BYTES_PER_STACK = 400,
+    /* A page that is mostly call tree has deep stacks or long names, and keeps that many times
+       fewer. */
+    LARGE_STACKS_DIVISOR = 8,
+    /* The names of the innermost functions may take a third of a page. */
+    FUNCTIONS_DIVISOR = 3,
+    /* A page with no more steps than this gives up pids and hosts before it gives up more time. */
+    STEPS_MIN = 24,
 };
 
 void bounded_merge_deinit(BoundedMerge *merge)
 {
-    VEC_FOREACH (part, &merge->parts)
-        profile_deinit(part);
-    VEC_DEINIT(&merge->parts);
+    VEC_FOREACH (profile, &merge->held)
+        profile_deinit(profile);
+    VEC_DEINIT(&merge->held);
     merge_deinit(&merge->merge);
     profile_deinit(&merge->profile);
 }
@@ -33,6 +40,12 @@ size_t profile_estimate_bytes(const Profile *profile)
            profile->catalog.locations.count * (sizeof(Location) + 32) +
            profile->catalog.symbols.count * (sizeof(Symbol) + 128) + profile->catalog.code_bytes +
            16 * KIB;
+}
+
+static uint64_t held_max_bytes(const BoundedMerge *merge)
+{
+    return merge->held_max_bytes
+               ?: MIN(merge->page_max_bytes, UINT64_MAX / HELD_PER_PAGE_BYTE) * HELD_PER_PAGE_BYTE;
 }
 
 /* Each divides the next, so that steps nest. */
@@ -66,27 +79,27 @@ static uint32_t fitting_step_seconds(const Profile *profile, uint32_t seconds)
 }
 
 /* A selection has shared out a window's losses, and the coarsener would do so again. */
-static void forget_missed(Profile *profile)
+static void clear_missed(Profile *profile)
 {
     VEC_FOREACH (entry, &profile->entries)
         if (profile->sources.items[profile_source_of(profile, entry)].step_seconds == 0)
             entry->count.missed = 0;
 }
 
-/* Replaces the first of the parts with the step of them all, and empties the others. */
-static int make_step(const BoundedMerge *merge, Profile *parts, size_t count)
+/* Replaces the first of the profiles with the step of them all, and empties the others. */
+static int make_step(const BoundedMerge *merge, Profile *profiles, size_t count)
 {
     uint32_t seconds = merge->step_seconds;
     for (size_t i = 0; i < count; i++)
-        seconds = fitting_step_seconds(&parts[i], seconds);
+        seconds = fitting_step_seconds(&profiles[i], seconds);
     CLEANUP(coarsener_freep) Coarsener *coarsener = NULL;
-    TRY(coarsener_new(seconds, merge->page_max_bytes / PAGE_BYTES_PER_STEP_STACK, &coarsener));
+    TRY(coarsener_new(seconds, held_max_bytes(merge) / HELD_BYTES_PER_STEP_STACK, &coarsener));
     for (size_t i = 0; i < count; i++) {
-        CLEANUP(profile_deinit) Profile part = TAKE(parts[i]);
-        forget_missed(&part);
-        TRY(coarsener_add(coarsener, &part));
+        CLEANUP(profile_deinit) Profile profile = TAKE(profiles[i]);
+        clear_missed(&profile);
+        TRY(coarsener_add(coarsener, &profile));
     }
-    return coarsener_finish(coarsener, &parts[0]);
+    return coarsener_finish(coarsener, &profiles[0]);
 }
 
 /*
@@ -118,14 +131,14 @@ static bool has_programs_only(const Profile *step)
     return true;
 }
 
-static int coarsen_step(const BoundedMerge *merge, Profile *parts, size_t count)
+static int coarsen_step(const BoundedMerge *merge, Profile *profiles, size_t count)
 {
-    if (count > 1 || longest_step_seconds(parts) < merge->step_seconds)
-        TRY(make_step(merge, parts, count));
-    if (!merge->programs_only || has_programs_only(parts))
+    if (count > 1 || longest_step_seconds(profiles) < merge->step_seconds)
+        TRY(make_step(merge, profiles, count));
+    if (!merge->programs_only || has_programs_only(profiles))
         return 0;
-    TRY(mark_programs(parts));
-    return make_step(merge, parts, 1);
+    TRY(mark_programs(profiles));
+    return make_step(merge, profiles, 1);
 }
 
 static int compare_starts(const void *left, const void *right)
@@ -134,87 +147,81 @@ static int compare_starts(const void *left, const void *right)
     return COMPARE(a->start_ns, b->start_ns);
 }
 
-/* Leaves one part for each step. */
-static int coarsen_parts(BoundedMerge *merge)
+/* Leaves one profile for each step. */
+static int coarsen_held(BoundedMerge *merge)
 {
-    VEC_SORT(&merge->parts, compare_starts);
-    Profile *parts = merge->parts.items;
+    VEC_SORT(&merge->held, compare_starts);
+    Profile *profiles = merge->held.items;
     uint64_t step_ns = merge->step_seconds * NS_PER_S;
     size_t kept = 0;
     merge->held_bytes = 0;
-    for (size_t first = 0, end = 0; first < merge->parts.count; first = end) {
-        while (end < merge->parts.count &&
-               parts[end].start_ns / step_ns == parts[first].start_ns / step_ns)
+    for (size_t first = 0, end = 0; first < merge->held.count; first = end) {
+        while (end < merge->held.count &&
+               profiles[end].start_ns / step_ns == profiles[first].start_ns / step_ns)
             end++;
-        TRY(coarsen_step(merge, &parts[first], end - first));
-        Profile step = TAKE(parts[first]);
+        TRY(coarsen_step(merge, &profiles[first], end - first));
+        Profile step = TAKE(profiles[first]);
         merge->held_bytes += profile_estimate_bytes(&step);
-        parts[kept++] = step;
+        profiles[kept++] = step;
     }
-    merge->parts.count = kept;
+    merge->held.count = kept;
     return 0;
 }
 
-/* Returns 1, or 0 if the parts are as coarse as they can be, or -ENOMEM. */
+/* Returns 1, or 0 if what is held is as coarse as it can be, or -ENOMEM. */
 static int coarsen_further(BoundedMerge *merge)
 {
-    if (merge->step_seconds > 0 && merge->parts.count <= STEPS_MIN && !merge->programs_only &&
-        !merge->keeps_hosts)
+    if (merge->step_seconds > 0 && merge->held.count <= STEPS_MIN && !merge->programs_only &&
+        merge->page_max_bytes > 0)
         merge->programs_only = true;
     else if (merge->step_seconds == 0 ||
-             (merge->parts.count > 1 && merge->step_seconds <= UINT32_MAX / 2))
+             (merge->held.count > 1 && merge->step_seconds <= UINT32_MAX / 2))
         merge->step_seconds = next_step_seconds(merge->step_seconds);
     else
         return 0;
     merge->thinned = true;
-    TRY(coarsen_parts(merge));
+    TRY(coarsen_held(merge));
     return 1;
-}
-
-void bounded_merge_limit_memory(BoundedMerge *merge, uint64_t held_max_bytes)
-{
-    merge->page_max_bytes = held_max_bytes / HELD_PER_PAGE_BYTE;
-    merge->keeps_hosts = true;
 }
 
 int bounded_merge_add(BoundedMerge *merge, Profile *profile)
 {
     merge->merge.profile = &merge->profile;
-    if (merge->page_max_bytes == 0)
+    if (!bounded_merge_has_limit(merge))
         return merge_add(&merge->merge, profile);
 
-    TRY(VEC_PUSH(&merge->parts, *profile));
+    TRY(VEC_PUSH(&merge->held, *profile));
     merge->held_bytes += profile_estimate_bytes(profile);
     *profile = (Profile){0};
-    if (merge->held_bytes / HELD_PER_PAGE_BYTE <= merge->page_max_bytes)
+    if (merge->held_bytes <= held_max_bytes(merge))
         return 0;
 
     /* A quarter is left free, so that this is seldom done. */
     if (merge->step_seconds > 0)
-        TRY(coarsen_parts(merge));
-    while (merge->held_bytes / (HELD_PER_PAGE_BYTE * 3 / 4) > merge->page_max_bytes)
+        TRY(coarsen_held(merge));
+    while (merge->held_bytes > held_max_bytes(merge) / 4 * 3)
         if (TRY(coarsen_further(merge)) == 0)
             break;
     return 0;
 }
 
-static int merge_parts(BoundedMerge *merge)
+static int merge_held(BoundedMerge *merge)
 {
     profile_deinit(&merge->profile);
     merge_deinit(&merge->merge);
     if (merge->step_seconds > 0)
-        TRY(coarsen_parts(merge));
-    VEC_FOREACH (part, &merge->parts)
-        TRY(merge_add(&merge->merge, part));
+        TRY(coarsen_held(merge));
+    VEC_FOREACH (profile, &merge->held)
+        TRY(merge_add(&merge->merge, profile));
     return 0;
 }
 
 int bounded_merge_finish(BoundedMerge *merge)
 {
-    if (merge->page_max_bytes > 0)
-        TRY(merge_parts(merge));
+    if (bounded_merge_has_limit(merge))
+        TRY(merge_held(merge));
     merge->stacks_max = merge->profile.stacks.count;
-    merge->functions_max_bytes = merge->page_max_bytes / PAGE_PARTS_FOR_FUNCTIONS;
+    merge->functions_max_bytes = merge->page_max_bytes / FUNCTIONS_DIVISOR;
     merge->lacks_functions = false;
     return merge->redact ? redact_in_place(&merge->profile) : 0;
 }
@@ -223,7 +230,7 @@ static int thin_result(BoundedMerge *merge, size_t stacks_max)
 {
     merge->lacks_functions |= TRY(rare_functions_drop(&merge->profile, merge->functions_max_bytes));
     AUTO_VEC U32Vec spared = {0};
-    size_t spared_max = MIN(PEAK_STACKS * merge->parts.count, stacks_max / 4);
+    size_t spared_max = MIN(PEAK_STACKS * merge->held.count, stacks_max / 4);
     TRY(peak_list_stacks(&merge->profile, spared_max, &spared));
     TRY(profile_thin(&merge->profile, stacks_max, &spared));
     merge->stacks_max = stacks_max;
@@ -233,12 +240,12 @@ static int thin_result(BoundedMerge *merge, size_t stacks_max)
 
 int bounded_merge_shrink(BoundedMerge *merge, size_t page_bytes, size_t tree_bytes)
 {
-    /* Only a part of a page is stacks, so they must shrink by more than the page. */
+    /* A page is not only stacks, so they must shrink by more than the page. */
     double share = (double)merge->page_max_bytes / (double)page_bytes;
     size_t stacks = (size_t)((double)merge->stacks_max * MIN(share * share, 0.8));
     size_t stacks_min = merge->page_max_bytes / PAGE_BYTES_PER_STACK;
     if (tree_bytes > merge->page_max_bytes / 2)
-        stacks_min /= STACK_BYTES_SPREAD;
+        stacks_min /= LARGE_STACKS_DIVISOR;
     if (merge->stacks_max > stacks_min)
         return thin_result(merge, MAX(stacks, stacks_min));
 

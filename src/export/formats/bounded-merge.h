@@ -1,17 +1,22 @@
 /*
- * Merges any number of profiles for a page of limited size, in memory that follows that limit. It
- * gives up detail as the history does, and in this order: the middle frames of rare stacks; seconds
- * and short-lived processes; then all pids and hosts; and ever more of the time. The total of each
- * program stays exact, and so does that of each innermost function whose name the page has room
- * for.
+ * Merges any number of profiles within a limit, on the size of their page or on memory. To fit, it
+ * gives up detail in this order:
+ *
+ * 1. The middle frames of rare stacks.
+ * 2. Seconds and short-lived processes, in steps like the history's that grow ever longer.
+ * 3. For a page that has few steps left, all pids and hosts. Then the steps grow again.
+ * 4. For a page, the names of the rarest innermost functions.
+ *
+ * The total of each program stays exact, and so does that of each innermost function that is named.
  */
 #pragma once
 
 #include "common/profile/merge.h"
 
-/* Set the first two alone. It must not be moved. */
+/* Set no more than one of the limits, and `redact`. It must not be moved. */
 typedef struct BoundedMerge {
-    uint64_t page_max_bytes; /* or 0 for no limit */
+    uint64_t page_max_bytes; /* or 0; the memory that it holds follows this */
+    uint64_t held_max_bytes; /* for a result that is no page, or 0 */
     bool redact;
 
     Profile profile;      /* the result, after bounded_merge_finish() */
@@ -19,10 +24,9 @@ typedef struct BoundedMerge {
     bool lacks_functions; /* whether the rarest innermost functions became NAME_THINNED too */
 
     Merge merge;           /* into `profile` */
-    VEC(Profile) parts;    /* what was added, or the steps that it has become */
+    VEC(Profile) held;     /* what was added, or the steps that it has become */
     size_t held_bytes;     /* about what those take */
     uint32_t step_seconds; /* or 0 while no step is needed */
-    bool keeps_hosts;      /* and so never comes to the next */
     bool programs_only;    /* all of a program's processes become one, on whichever host */
     size_t stacks_max;     /* to which `profile` is thinned */
     size_t functions_max_bytes;
@@ -33,11 +37,10 @@ void bounded_merge_deinit(BoundedMerge *merge);
 /* About what a profile takes in memory. */
 size_t profile_estimate_bytes(const Profile *profile);
 
-/*
- * For a result that is no page, in place of setting `page_max_bytes`. It then makes only such steps
- * as the history has.
- */
-void bounded_merge_limit_memory(BoundedMerge *merge, uint64_t held_max_bytes);
+static inline bool bounded_merge_has_limit(const BoundedMerge *merge)
+{
+    return merge->page_max_bytes > 0 || merge->held_max_bytes > 0;
+}
 
 /* Takes selected profiles in any order, and may TAKE() them. Returns 0 or -ENOMEM. */
 int bounded_merge_add(BoundedMerge *merge, Profile *profile);

@@ -176,9 +176,9 @@ static int write_side(const HtmlSide *side, CallTree *tree, OutputStream *stream
     for (MarkKind kind = 0; kind < MARK_KINDS; kind++)
         TRY(write_marks(&page, kind, stream));
     buffer_printf(&stream->buffer,
-                  "\"startMs\":%" PRIu64 ",\"endMs\":%" PRIu64 ",\"stepSeconds\":%" PRIu32
+                  "\"startMs\":%" PRIu64 ",\"endMs\":%" PRIu64 ",\"columnSeconds\":%" PRIu32
                   ",\"thinned\":%s,\"lacksFunctions\":%s,\"factor\":%.17g}",
-                  profile->start_ns / NS_PER_MS, profile->end_ns / NS_PER_MS, page.step_seconds,
+                  profile->start_ns / NS_PER_MS, profile->end_ns / NS_PER_MS, page.column_seconds,
                   side->merge->thinned ? "true" : "false",
                   side->merge->lacks_functions ? "true" : "false",
                   isfinite(side->factor) ? side->factor : 0);

@@ -3,8 +3,8 @@
 #include "common/profile/loss.h"
 #include "common/profile/seconds.h"
 
-/* Up to an hour, a step is one second. Longer spans get longer ones, so the file stays small. */
-enum { TIMELINE_STEPS_MAX = 3660 };
+/* Up to an hour, a column is one second. Longer spans get wider ones, so the file stays small. */
+enum { TIMELINE_COLUMNS_MAX = 3660 };
 
 typedef struct RowBuilder {
     const Profile *profile;
@@ -57,11 +57,6 @@ static int add_row(RowBuilder *builder, PageRow row)
     return INDEX_PUSH(&builder->row_index, hash, &builder->page->rows, row);
 }
 
-static bool is_coarse(const Profile *profile, const ProfileEntry *entry)
-{
-    return profile->sources.items[profile_source_of(profile, entry)].step_seconds > 0;
-}
-
 static int add_rows(RowBuilder *builder, CallTree *tree)
 {
     const Profile *profile = builder->profile;
@@ -70,7 +65,7 @@ static int add_rows(RowBuilder *builder, CallTree *tree)
         const ProfileEntry *entry = &profile->entries.items[i];
         PageRow row = {builder->rows.items[i], entry->key.event, .count = entry->count};
         row.process = TRY(add_process(builder, profile_process_of(profile, entry)));
-        if (!is_coarse(profile, entry))
+        if (!entry_is_of_step(profile, entry))
             row.count.missed = 0; /* add_missed() brings it, with its seconds */
         builder->rows.items[i] = TRY(add_row(builder, row));
     }
@@ -90,7 +85,7 @@ static int add_missed(void *context, const Loss *loss, uint32_t entry, uint64_t 
     builder->page->rows.items[builder->rows.items[entry]].count.missed += weight;
     if (loss->key.second == SECOND_UNKNOWN || weight == 0)
         return 0;
-    return add_mark(builder, MARK_TIMED, entry, loss->key.second / builder->page->step_seconds,
+    return add_mark(builder, MARK_TIMED, entry, loss->key.second / builder->page->column_seconds,
                     (Count){.missed = weight});
 }
 
@@ -98,9 +93,9 @@ static int add_bucket(RowBuilder *builder, const TimeBucket *bucket)
 {
     const Profile *profile = builder->profile;
     const ProfileEntry *entry = &profile->entries.items[bucket->entry];
-    if (!is_coarse(profile, entry))
+    if (!entry_is_of_step(profile, entry))
         return add_mark(builder, MARK_TIMED, bucket->entry,
-                        bucket->second / builder->page->step_seconds, bucket->count);
+                        bucket->second / builder->page->column_seconds, bucket->count);
 
     uint32_t source = profile_source_of(profile, entry);
     if (profile->sources.items[source].peak_ns == 0)
@@ -122,7 +117,7 @@ static int add_marks(RowBuilder *builder)
     for (uint32_t i = 0; i < builder->untimed.count; i++) {
         const ProfileEntry *entry = &profile->entries.items[i];
         Count untimed = builder->untimed.items[i];
-        if (is_coarse(profile, entry) && (untimed.samples > 0 || untimed.missed > 0))
+        if (entry_is_of_step(profile, entry) && (untimed.samples > 0 || untimed.missed > 0))
             TRY(add_mark(builder, MARK_EVEN, i, profile_source_of(profile, entry), untimed));
     }
     return loss_share_out(profile, add_missed, builder);
@@ -150,7 +145,7 @@ static void join_marks(MarkList *marks)
 int page_rows_build(const Profile *profile, CallTree *tree, PageRows *page)
 {
     CLEANUP(builder_deinit) RowBuilder builder = {.profile = profile, .page = page};
-    page->step_seconds = seconds_at(profile, profile->end_ns) / TIMELINE_STEPS_MAX + 1;
+    page->column_seconds = seconds_at(profile, profile->end_ns) / TIMELINE_COLUMNS_MAX + 1;
     TRY(add_rows(&builder, tree));
     TRY(add_marks(&builder));
     for (MarkKind kind = 0; kind < MARK_KINDS; kind++)

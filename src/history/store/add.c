@@ -1,7 +1,7 @@
 /* How a window enters a history, once. */
-#include "common/base/hash.h"
 #include "common/spool/snapshot-name.h"
 #include "history/encoding/blob.h"
+#include "history/store/sampled.h"
 #include "history/store/writer-state.h"
 #include "history/store/writer.h"
 
@@ -20,25 +20,13 @@ static void arrival_deinit(Arrival *arrival)
     VEC_DEINIT(&arrival->pairs);
 }
 
-static uint64_t hash_text(const Profile *profile, StringId id)
-{
-    const char *text = profile_text(profile, id);
-    return stable_hash_bytes(text, strlen(text));
-}
-
 static int add_pairs(Arrival *arrival, const Profile *profile, uint32_t source)
 {
-    uint64_t boot = hash_text(profile, profile->sources.items[source].boot_id);
     for (uint32_t event = 0; event < profile->events.count; event++) {
-        if (!profile_has_sampled(profile, source, event))
-            continue;
-        uint64_t hash =
-            stable_hash_pair(boot, hash_text(profile, profile->events.items[event].name));
-        uint64_t bits = 0;
-        for (int i = 0; i < 5; i++, hash >>= 6)
-            bits |= UINT64_C(1) << (hash % 64);
+        uint64_t bits = sampled_pair_bits(profile, source, event);
         arrival->window.sampled |= bits;
-        TRY(VEC_PUSH(&arrival->pairs, bits));
+        if (bits != 0)
+            TRY(VEC_PUSH(&arrival->pairs, bits));
     }
     return 0;
 }
@@ -201,5 +189,21 @@ int history_holds(HistoryWriter *writer, const char *host, Span span, Error *err
                 return count;
         }
     }
+    return 0;
+}
+
+int history_holds_header(HistoryWriter *writer, const Profile *header, Error *error)
+{
+    if (header->sources.count != 1 || !header->sources.items[0].boot_id)
+        return 0;
+    StretchName name;
+    TRY(stretch_name_of(profile_text(header, header->sources.items[0].host), header->start_ns,
+                        &name, error));
+    if (!TRY(writer_read_if_present(writer, name, error)))
+        return 0;
+    VEC_FOREACH (window, &writer->stretch.contents.windows)
+        if (window->span.start_ns == header->start_ns && window->span.end_ns == header->end_ns &&
+            window->sampled == sampled_bits(header))
+            return 1;
     return 0;
 }

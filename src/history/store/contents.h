@@ -56,11 +56,6 @@ static inline bool slot_has(Slot slot, uint64_t time_ns)
     return time_ns >= slot.span.start_ns && time_ns < slot.span.end_ns;
 }
 
-static inline bool spans_overlap(Span a, Span b)
-{
-    return a.start_ns < b.end_ns && b.start_ns < a.end_ns;
-}
-
 /* All zeros counts as no span. */
 Span span_hull(Span a, Span b);
 

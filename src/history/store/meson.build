@@ -8,6 +8,7 @@ store_sources = files(
   'layout.c',
   'maintain.c',
   'reader.c',
+  'sampled.c',
   'stretch.c',
   'writer-state.c',
   'writer.c',

@@ -105,7 +105,8 @@ static int add_part(HistoryReader *reader, const Contents *contents, const Store
     if (reference)
         part.reference = *reference;
     PART_FOREACH_WINDOW (window, contents, stored)
-        TRY(VEC_PUSH(&reader->windows, (HistoryWindow){window->span, window->fingerprint}));
+        TRY(VEC_PUSH(&reader->windows,
+                     (HistoryWindow){window->span, window->fingerprint, window->sampled}));
     part.public.window_count = reader->windows.count - part.first_window;
     return VEC_PUSH(&reader->parts, part);
 }

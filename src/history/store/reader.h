@@ -24,6 +24,7 @@ typedef struct HistoryQuery {
 typedef struct HistoryWindow {
     Span span;
     uint64_t fingerprint; /* see profile_fingerprint() */
+    uint64_t sampled;     /* see sampled_bits() */
 } HistoryWindow;
 
 /* One stored profile: a window, a step or sums. No two of a reader hold the same sample. */

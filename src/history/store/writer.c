@@ -43,6 +43,12 @@ void history_writer_free(HistoryWriter *writer)
     free(writer);
 }
 
+HistoryLimits history_last_limits(const HistoryWriter *writer)
+{
+    const MaintenanceState *last = &writer->inventory.progress;
+    return (HistoryLimits){.keep_ns = last->keep_ns, .max_bytes = last->max_bytes};
+}
+
 int history_stats(HistoryWriter *writer, HistoryStats *stats, Error *error)
 {
     TRY(writer_read_unread(writer, error));

@@ -4,6 +4,7 @@
 #include "common/base/buffer.h"
 #include "common/base/error.h"
 #include "common/base/span.h"
+#include "common/profile/profile.h"
 
 typedef struct HistoryWriter HistoryWriter;
 
@@ -46,6 +47,15 @@ int history_add_recorded(HistoryWriter *writer, const Buffer *columns, Error *er
  * history_maintain() is given larger limits.
  */
 int history_holds(HistoryWriter *writer, const char *host, Span span, Error *error);
+
+/*
+ * Two machines may have one name. Returns 1 if a window has entered with the very span, boot and
+ * events of a snapshot's header, or 0 if none has or the header names no boot.
+ */
+int history_holds_header(HistoryWriter *writer, const Profile *header, Error *error);
+
+/* The `keep_ns` and `max_bytes` that history_maintain() was last given, or all zeros. */
+HistoryLimits history_last_limits(const HistoryWriter *writer);
 
 /*
  * Does one bounded piece of what is due: it makes sums, coarsens, or as a last resort erases.

@@ -4,11 +4,10 @@
 
 enum { COPIES = 3 }; /* the steps, their merge, and the tables of whatever writes it */
 
-typedef struct WholeLoad {
+typedef struct BoundedLoad {
     BoundedMerge *merge;
     uint64_t held_max_bytes;
-    bool too_large;
-} WholeLoad;
+} BoundedLoad;
 
 static int add_pieces(void *context, UNUSED const char *path, Profile *profile)
 {
@@ -21,12 +20,23 @@ int selection_load_for_page(const Selection *selection, ReadObserver *observer, 
     return selection_read(selection, observer, add_pieces, merge, coverage, error);
 }
 
-/* It looks before it adds, so a single file, which may be a pipe, is never read again. */
-static int add_whole(void *context, UNUSED const char *path, Profile *profile)
+/* What has been merged whole so far becomes the first input of a merge with a limit. */
+static int impose_limit(BoundedMerge *merge, uint64_t held_max_bytes)
 {
-    WholeLoad *load = context;
-    load->too_large = profile_estimate_bytes(&load->merge->profile) > load->held_max_bytes;
-    return load->too_large ? -EFBIG : bounded_merge_add(load->merge, profile);
+    CLEANUP(profile_deinit) Profile whole = TAKE(merge->profile);
+    bounded_merge_deinit(merge);
+    *merge = (BoundedMerge){.held_max_bytes = held_max_bytes};
+    return pieces_add(merge, &whole);
+}
+
+/* It looks before it adds, so a single file, which is in memory already, stays whole. */
+static int add_within(void *context, UNUSED const char *path, Profile *profile)
+{
+    BoundedLoad *load = context;
+    if (!bounded_merge_has_limit(load->merge) &&
+        profile_estimate_bytes(&load->merge->profile) > load->held_max_bytes)
+        TRY(impose_limit(load->merge, load->held_max_bytes));
+    return pieces_add(load->merge, profile);
 }
 
 int selection_load_within(const Selection *selection, uint64_t memory_max_bytes,
@@ -35,16 +45,7 @@ int selection_load_within(const Selection *selection, uint64_t memory_max_bytes,
 {
     if (memory_max_bytes == 0)
         return selection_load(selection, observer, &merge->profile, coverage, error);
-    WholeLoad load = {merge, .held_max_bytes = memory_max_bytes / COPIES};
-    int r = selection_read(selection, observer, add_whole, &load, coverage, error);
-    if (!load.too_large)
-        return r;
-
-    bounded_merge_deinit(merge);
-    coverage_deinit(coverage);
-    *merge = (BoundedMerge){0};
-    *coverage = (Coverage){0};
-    bounded_merge_limit_memory(merge, load.held_max_bytes);
-    TRY(selection_read(selection, observer, add_pieces, merge, coverage, error));
+    BoundedLoad load = {merge, .held_max_bytes = memory_max_bytes / COPIES};
+    TRY(selection_read(selection, observer, add_within, &load, coverage, error));
     return bounded_merge_finish(merge);
 }

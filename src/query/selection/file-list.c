@@ -6,6 +6,7 @@
 
 #include "common/base/clock.h"
 #include "common/spool/snapshot-name.h"
+#include "export/xml/reader.h"
 
 DEFINE_CLEANUP(FTS, fts_close)
 
@@ -157,7 +158,7 @@ static int add_path(const FileSearch *search, const char *path, Error *error)
         return refuse_path(path, negative_errno(), error);
     if (S_ISDIR(status.st_mode))
         return search_folder(search, path, error);
-    SnapshotFile file = {0};
+    SnapshotFile file = {.is_stream = text_equal(path, "-") || !S_ISREG(status.st_mode)};
     read_name(path, &file);
     return TRY(rule_out(search, &file)) ? 0 : add_file(search, path, &status, &file);
 }
@@ -235,4 +236,12 @@ int snapshot_file_open(const SnapshotFile *file, Error *error)
     int fd = text_equal(file->path, "-") ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
                                          : open(file->path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
     return fd < 0 ? ERROR(error, negative_errno(), "cannot open it: %m") : fd;
+}
+
+int snapshot_file_read_header(const SnapshotFile *file, Profile *header)
+{
+    if (file->is_stream)
+        return -ESPIPE;
+    AUTO_CLOSE int fd = TRY(snapshot_file_open(file, NULL));
+    return xml_read_header(fd, header, NULL);
 }

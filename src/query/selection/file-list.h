@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/base/error.h"
+#include "common/profile/profile.h"
 #include "common/spool/snapshot-name.h"
 #include "query/selection/selection.h"
 #include "query/selection/span-text.h"
@@ -23,6 +24,7 @@ typedef struct SnapshotFile {
     uint64_t device, inode;        /* or zeros */
     uint64_t sequence;             /* likewise from the name, or 0 */
     bool in_folder; /* it was found by a search, so it may be pruned before it is opened */
+    bool is_stream; /* a pipe or standard input, which can be read only once */
 } SnapshotFile;
 
 typedef struct FileList {
@@ -42,3 +44,6 @@ int file_list_find(const Selection *selection, ReadObserver *observer, FileList 
 
 /* Returns a descriptor. The path `-` is standard input. The sentence does not name the file. */
 int snapshot_file_open(const SnapshotFile *file, Error *error);
+
+/* Fills an empty profile as xml_read_header() does. It leaves a stream unread, with -ESPIPE. */
+int snapshot_file_read_header(const SnapshotFile *file, Profile *header);

@@ -1,7 +1,8 @@
 #include "query/selection/import.h"
 
+#include <limits.h>
+
 #include "common/base/clock.h"
-#include "common/base/sort.h"
 #include "common/worker/history-protocol.h"
 #include "export/xml/reader.h"
 #include "history/encoding/blob.h"
@@ -17,7 +18,7 @@ typedef struct Importer {
     ReadObserver *observer;
     ImportCounts *counts;
     Error *error;
-    VEC(const SnapshotFile *) files; /* those that must be opened */
+    VEC(const SnapshotFile *) files; /* those that must be parsed */
     uint64_t unmaintained_windows, unmaintained_bytes;
 
     /* Of the file that is being added: */
@@ -120,25 +121,18 @@ static int add_files(Importer *importer)
     return 0;
 }
 
-/* Two machines may have one name. The list is in the order of the names' starts. */
-static bool has_namesake(const FileList *list, const SnapshotFile *file)
+/*
+ * Whether a file need not be parsed. Its name finds the window, and its header shows that this is
+ * not another machine's of the same name. A fault shows again when the file is added.
+ */
+static bool is_known(HistoryWriter *writer, const SnapshotFile *file)
 {
-    const SnapshotFile *files = list->files.items;
-    uint64_t start_ns = file->span.start_ns;
-    for (size_t i = PARTITION_POINT(j, list->files.count, files[j].span.start_ns < start_ns);
-         i < list->files.count && files[i].span.start_ns == start_ns; i++)
-        if (&files[i] != file && text_equal(files[i].host, file->host))
-            return true;
-    return false;
-}
-
-/* Windows within one second have the same times in their names, so those are always opened. */
-static int is_known_by_name(const Importer *importer, const FileList *list,
-                            const SnapshotFile *file)
-{
-    if (!*file->host || file->span.start_ns == file->span.end_ns || has_namesake(list, file))
-        return 0;
-    return history_holds(importer->writer, file->host, file->span, importer->error);
+    int held = *file->host ? history_holds(writer, file->host, file->span, NULL) : 0;
+    if (held == INT_MAX)
+        return true;
+    CLEANUP(profile_deinit) Profile header = {0};
+    return held > 0 && snapshot_file_read_header(file, &header) >= 0 &&
+           history_holds_header(writer, &header, NULL) > 0;
 }
 
 int import_files(const FileList *list, HistoryWriter *writer, const HistoryLimits *limits,
@@ -148,8 +142,9 @@ int import_files(const FileList *list, HistoryWriter *writer, const HistoryLimit
     Importer importer = {
         .writer = writer, .limits = limits, .observer = observer, .counts = counts, .error = error};
     counts->damaged += list->unreadable.count;
+    TRY(maintain(&importer)); /* under larger limits, what has aged out may enter again */
     VEC_FOREACH (file, &list->files) {
-        if (TRY(is_known_by_name(&importer, list, file)))
+        if (is_known(writer, file))
             counts->known++;
         else
             TRY(VEC_PUSH(&importer.files, file));

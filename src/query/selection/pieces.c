@@ -36,7 +36,7 @@ static int copy_span(Profile *profile, uint64_t since_ns, uint64_t until_ns, Pro
 /* Halves are copied, and then halved in turn, so that no sample is copied once for each piece. */
 int pieces_add(BoundedMerge *merge, Profile *profile)
 {
-    uint64_t bounds[] = {0, merge->page_max_bytes > 0 ? find_cut(profile) : 0, 0};
+    uint64_t bounds[] = {0, bounded_merge_has_limit(merge) ? find_cut(profile) : 0, 0};
     if (bounds[1] == 0)
         return bounded_merge_add(merge, profile);
     for (size_t i = 0; i < 2; i++) {

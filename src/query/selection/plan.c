@@ -3,11 +3,12 @@
 #include "common/base/clock.h"
 #include "common/base/sort.h"
 #include "export/xml/reader.h"
+#include "history/store/sampled.h"
 
 enum {
     /* The daemon prunes its oldest snapshots, so those are opened before the plan is final. */
     OPEN_FILES_MAX = 64,
-    ATTEMPTS_MAX = 4, /* after these, a snapshot that was pruned meanwhile is a gap */
+    ATTEMPTS_MAX = 4, /* after these, the reading meets the snapshot that was pruned */
 };
 
 typedef struct Planner {
@@ -29,6 +30,7 @@ void plan_deinit(Plan *plan)
     VEC_DEINIT(&plan->inputs);
     file_list_deinit(&plan->list);
     history_reader_freep(&plan->history);
+    history_reader_freep(&plan->under_sums);
     text_list_deinit(&plan->damaged);
     map_deinit(&plan->counted);
     *plan = (Plan){0};
@@ -37,11 +39,6 @@ void plan_deinit(Plan *plan)
 static Span selected_span(const Selection *selection)
 {
     return (Span){selection->since_ns, selection->until_ns ?: UINT64_MAX};
-}
-
-static bool overlap(Span a, Span b)
-{
-    return a.start_ns < b.end_ns && b.start_ns < a.end_ns;
 }
 
 static size_t part_count(const Plan *plan)
@@ -106,15 +103,28 @@ static bool find_file(const FileList *list, const char *host, uint64_t start_s, 
     return false;
 }
 
+/* The daemon's folder is one machine's. Elsewhere, two machines may have one name. */
+static bool is_of_other_machine(const Plan *plan, const SnapshotFile *file,
+                                const HistoryWindow *window)
+{
+    CLEANUP(profile_deinit) Profile header = {0};
+    return !selection_is_of_daemon(plan->selection) &&
+           snapshot_file_read_header(file, &header) >= 0 &&
+           sampled_bits(&header) != window->sampled;
+}
+
 /*
  * Appends the files whose names fit one of a part's windows, and returns how many. There are
  * several for copies, and for windows within one second; only their fingerprints tell those apart.
  */
-static int find_snapshots(const FileList *list, const char *host, Span window, U32Vec *out)
+static int find_snapshots(const Plan *plan, const char *host, const HistoryWindow *window,
+                          U32Vec *out)
 {
     int count = 0;
-    for (size_t i = 0; find_file(list, host, window.start_ns / NS_PER_S, &i); i++) {
-        if (list->files.items[i].span.end_ns / NS_PER_S != window.end_ns / NS_PER_S)
+    for (size_t i = 0; find_file(&plan->list, host, window->span.start_ns / NS_PER_S, &i); i++) {
+        const SnapshotFile *file = &plan->list.files.items[i];
+        if (file->span.end_ns / NS_PER_S != window->span.end_ns / NS_PER_S ||
+            is_of_other_machine(plan, file, window))
             continue;
         TRY(VEC_PUSH(out, (uint32_t)i));
         count++;
@@ -139,12 +149,12 @@ static int find_part_files(const Plan *plan, const HistoryPart *part, PartFiles 
     SnapshotName name = name_of_window(part->host, part->span);
     files->complete = true;
     for (size_t i = 0; i < part->window_count; i++) {
-        Span window = part->windows[i].span;
+        const HistoryWindow *window = &part->windows[i];
         size_t first = files->selected.count;
-        int count = TRY(find_snapshots(&plan->list, name.host, window, &files->selected));
+        int count = TRY(find_snapshots(plan, name.host, window, &files->selected));
         if (count == 1)
             TRY(VEC_PUSH(&files->certain, files->selected.items[first]));
-        if (overlap(window, selected_span(plan->selection)))
+        if (spans_overlap(window->span, selected_span(plan->selection)))
             files->complete &= count > 0;
         else
             files->selected.count = first;
@@ -152,19 +162,24 @@ static int find_part_files(const Plan *plan, const HistoryPart *part, PartFiles 
     return 0;
 }
 
-static int add_part(const Plan *plan, size_t position, bool has_snapshots, InputList *inputs)
+static const HistoryPart *part_of(const Input *input)
 {
-    const HistoryPart *part = history_part(plan->history, position);
+    return history_part(input->history, input->position);
+}
+
+static int add_part(HistoryReader *history, size_t position, bool has_snapshots, InputList *inputs)
+{
+    const HistoryPart *part = history_part(history, position);
     return VEC_PUSH(inputs,
                     (Input){INPUT_PART, position, part->span.start_ns / NS_PER_S, part->path, -1,
+                            .history = history,
                             .summed_step_seconds = has_snapshots ? 0 : part->summed_step_seconds});
 }
 
-static int add_file(const Plan *plan, size_t position, size_t substitute, InputList *inputs)
+static Input input_of_file(const Plan *plan, size_t position)
 {
     const SnapshotFile *file = &plan->list.files.items[position];
-    return VEC_PUSH(inputs, (Input){INPUT_FILE, position, file->span.start_ns / NS_PER_S,
-                                    file->path, -1, .substitute = substitute});
+    return (Input){INPUT_FILE, position, file->span.start_ns / NS_PER_S, file->path, .fd = -1};
 }
 
 /* A step cannot give up some of its windows, so snapshots replace all of it or none. */
@@ -179,11 +194,14 @@ static int choose_part_or_files(Planner *planner, size_t position)
 
     bool lacks_detail = part->step_seconds > 0 || plan->selection->needs == NEEDS_CODE;
     if (!lacks_detail || !files.complete)
-        return add_part(plan, position, files.complete, &plan->inputs);
+        return add_part(plan->history, position, files.complete, &plan->inputs);
     bool has_substitute = part->window_count == 1 && files.selected.count == 1;
     VEC_FOREACH (file, &files.selected) {
         planner->taken.items[*file] = true;
-        TRY(add_file(plan, *file, has_substitute ? position + 1 : 0, &plan->inputs));
+        Input input = input_of_file(plan, *file);
+        input.replaces_part = true;
+        input.substitute = has_substitute ? position + 1 : 0;
+        TRY(VEC_PUSH(&plan->inputs, input));
     }
     return 0;
 }
@@ -206,18 +224,20 @@ static int add_other_files(Planner *planner)
         if (planner->taken.items[i])
             continue;
         oldest_ns = MIN(oldest_ns, plan->list.files.items[i].span.start_ns);
-        TRY(add_file(plan, i, 0, &plan->inputs));
+        TRY(VEC_PUSH(&plan->inputs, input_of_file(plan, i)));
     }
     for (size_t i = 0; i < chosen; i++) {
         const Input *input = &plan->inputs.items[i];
-        if (input->kind == INPUT_PART &&
-            history_part(plan->history, input->position)->span.end_ns >= oldest_ns)
+        if (input->kind == INPUT_PART && part_of(input)->span.end_ns >= oldest_ns)
             TRY(note_windows(plan, input->position));
     }
     return 0;
 }
 
-/* A spool may have grown since it was summarized, so its end says nothing. */
+/*
+ * Whether the spool's window has meanwhile become a snapshot or entered the history. Only the
+ * starts are compared, as the spool may have grown after it was summarized.
+ */
 static bool is_stored(const Plan *plan, const SpoolSummary *spool)
 {
     SnapshotName name = snapshot_name_of(spool);
@@ -242,7 +262,7 @@ static int add_spools(Plan *plan)
         if (spool_summarize(selection->spools.items[i], &spool, NULL) < 0)
             continue;
         Span span = {spool.start_ns, spool.end_ns};
-        if (!overlap(span, selected_span(selection)))
+        if (!spans_overlap(span, selected_span(selection)))
             TRY(span_list_add(&plan->list.outside, span));
         else if (!is_stored(plan, &spool))
             TRY(VEC_PUSH(&plan->inputs, (Input){INPUT_SPOOL, i, spool.start_ns / NS_PER_S,
@@ -302,7 +322,7 @@ int plan_make(const Selection *selection, ReadObserver *observer, Plan *plan, Er
 int plan_load(const Plan *plan, const Input *input, Profile *profile, Error *error)
 {
     if (input->kind == INPUT_PART)
-        return history_load(plan->history, input->position, profile, error);
+        return history_load(input->history, input->position, profile, error);
     if (input->kind == INPUT_SPOOL)
         return spool_load(plan->selection->spools.items[input->position], profile, error);
 
@@ -320,33 +340,68 @@ int plan_is_repeat(Plan *plan, const Profile *profile)
     return map_get(&plan->counted, fingerprint) ? 1 : map_put(&plan->counted, fingerprint, plan);
 }
 
+static bool is_host_of_sums(void *context, const char *host)
+{
+    const HistoryPart *sums = context;
+    return text_equal(host, sums->host);
+}
+
+static bool lies_under(const HistoryPart *part, const HistoryPart *sums)
+{
+    size_t shared = 0;
+    for (size_t i = 0; i < part->window_count; i++)
+        for (size_t j = 0; j < sums->window_count; j++)
+            shared += part->windows[i].fingerprint == sums->windows[j].fingerprint;
+    return shared == part->window_count;
+}
+
+/* Appends the windows and steps that the sums were made of, and returns how many. */
+static int add_parts_under(Plan *plan, const HistoryPart *sums, InputList *out)
+{
+    HistoryQuery query = {
+        .span = sums->span, .wants_host = is_host_of_sums, .context = (void *)sums};
+    history_reader_free(TAKE(plan->under_sums));
+    int r = history_reader_open(buffer_text(&plan->selection->history_folder), &query,
+                                &plan->under_sums, NULL);
+    if (r < 0)
+        return r == -ENOMEM ? r : 0;
+    size_t first = out->count;
+    for (size_t i = 0; i < history_part_count(plan->under_sums); i++)
+        if (lies_under(history_part(plan->under_sums, i), sums))
+            TRY(add_part(plan->under_sums, i, false, out));
+    return (int)(out->count - first);
+}
+
 int plan_substitute(Plan *plan, const Input *input, InputList *out)
 {
     if (input->kind != INPUT_PART)
-        return input->substitute > 0 ? add_part(plan, input->substitute - 1, false, out) : 0;
+        return input->substitute > 0 ? add_part(plan->history, input->substitute - 1, false, out)
+                                     : 0;
 
-    const HistoryPart *part = history_part(plan->history, input->position);
-    for (size_t i = 0; i < part->window_count; i++)
-        map_remove(&plan->counted, part->windows[i].fingerprint);
+    const HistoryPart *part = part_of(input);
     CLEANUP(part_files_deinit) PartFiles files = {0};
     TRY(find_part_files(plan, part, &files));
+    if (part->is_sums && !files.complete && TRY(add_parts_under(plan, part, out)) > 0)
+        return 0;
+    for (size_t i = 0; i < part->window_count; i++)
+        map_remove(&plan->counted, part->windows[i].fingerprint);
     VEC_FOREACH (file, &files.selected)
-        TRY(add_file(plan, *file, 0, out));
+        TRY(VEC_PUSH(out, input_of_file(plan, *file)));
     return 0;
 }
 
-size_t plan_count_windows(const Plan *plan, const Input *input, const Profile *selected)
+size_t plan_count_windows(const Input *input, const Profile *selected)
 {
     if (input->kind != INPUT_PART)
         return input->kind == INPUT_FILE;
 
-    const HistoryPart *part = history_part(plan->history, input->position);
+    const HistoryPart *part = part_of(input);
     size_t count = 0;
     for (size_t i = 0; i < part->window_count; i++) {
         bool found = false;
         for (size_t j = 0; !found && j < selected->sources.count; j++) {
             const Source *source = &selected->sources.items[j];
-            found = overlap(part->windows[i].span, (Span){source->start_ns, source->end_ns});
+            found = spans_overlap(part->windows[i].span, (Span){source->start_ns, source->end_ns});
         }
         count += found;
     }

@@ -22,11 +22,13 @@ typedef struct Input {
     const char *path;
     int fd; /* of a file that is open already, or -1 */
 
+    HistoryReader *history; /* of a part */
+    bool replaces_part;     /* the history holds this file's samples too, in less detail */
+
     /* For a file: the position of the part that holds this window alone, plus one; or 0. */
     size_t substitute;
 
-    /* For sums: the coarsest step that their time is kept in, unless snapshots still hold it all.
-     */
+    /* For sums: the coarsest step that their time is kept in; 0 while snapshots hold it all. */
     uint32_t summed_step_seconds;
 } Input;
 
@@ -35,10 +37,11 @@ typedef VEC(Input) InputList;
 typedef struct Plan {
     const Selection *selection;
     FileList list;
-    HistoryReader *history; /* or NULL */
-    InputList inputs;       /* oldest first */
-    TextList damaged;       /* what could not be searched or opened */
-    Map counted;            /* the fingerprints of the windows that need no file */
+    HistoryReader *history;    /* or NULL */
+    HistoryReader *under_sums; /* of the substitutes for the last damaged sums, or NULL */
+    InputList inputs;          /* oldest first */
+    TextList damaged;          /* what could not be searched or opened */
+    Map counted;               /* the fingerprints of the windows that need no file */
 } Plan;
 
 void plan_deinit(Plan *plan);
@@ -52,11 +55,14 @@ int plan_load(const Plan *plan, const Input *input, Profile *profile, Error *err
 /* Returns 1 for a file whose window counts already, or else notes it and returns 0, or -ENOMEM. */
 int plan_is_repeat(Plan *plan, const Profile *profile);
 
-/* Appends what else holds the windows of an input that could not be read. */
+/*
+ * Appends what else holds the windows of an input that could not be read. Those of sums last until
+ * the next call for sums, and are never sums themselves.
+ */
 int plan_substitute(Plan *plan, const Input *input, InputList *out);
 
 /* How many snapshots the selected part of an input stands for. */
-size_t plan_count_windows(const Plan *plan, const Input *input, const Profile *selected);
+size_t plan_count_windows(const Input *input, const Profile *selected);
 
 /* Adds all the time that could have been selected. Returns 0 or -ENOMEM. */
 int plan_add_other_spans(const Plan *plan, SpanList *spans);

@@ -70,7 +70,7 @@ static int count_input(SelectionReader *reader, const Input *input, const Profil
                        const FilterCounts *counts)
 {
     Coverage *coverage = reader->coverage;
-    size_t windows = plan_count_windows(&reader->plan, input, profile);
+    size_t windows = plan_count_windows(input, profile);
     coverage->files += windows;
     coverage->summed_step_seconds = MAX(coverage->summed_step_seconds, input->summed_step_seconds);
     coverage->under_way |= input->kind == INPUT_SPOOL;
@@ -111,10 +111,12 @@ static int skip_input(SelectionReader *reader, const Input *input, const Loaded 
 {
     if (loaded->status == -ENOMEM)
         return ERROR(error, -ENOMEM, "cannot read %s: %m", input->path);
-    if (loaded->status == -ESTALE && input->kind == INPUT_PART)
+    bool is_pruned = loaded->status == -ENOENT && input->kind == INPUT_FILE &&
+                     reader->plan.list.files.items[input->position].in_folder;
+    if ((loaded->status == -ESTALE && input->kind == INPUT_PART) ||
+        (is_pruned && input->replaces_part && !input->substitute))
         return ERROR(error, -ERESTART, "%s changed while it was read", input->path);
-    if (loaded->status == -ENOENT && input->kind == INPUT_FILE &&
-        reader->plan.list.files.items[input->position].in_folder)
+    if (is_pruned)
         return 0;
     TextList *damaged = &reader->coverage->damaged;
     size_t known = damaged->count;
@@ -128,15 +130,18 @@ static void loaded_deinit(Loaded *loaded)
     profile_deinit(&loaded->profile);
 }
 
-static int read_substitutes(SelectionReader *reader, const Input *unread, Error *error)
+/* Handles an input that is loaded, or else what stands in for it. */
+static int take_input(SelectionReader *reader, const Input *input, Loaded *loaded, Error *error)
 {
-    AUTO_VEC InputList inputs = {0};
-    TRY(plan_substitute(&reader->plan, unread, &inputs));
-    VEC_FOREACH (input, &inputs) {
-        CLEANUP(loaded_deinit) Loaded loaded = {0};
-        loaded.status = plan_load(&reader->plan, input, &loaded.profile, &loaded.error);
-        TRY(loaded.status < 0 ? skip_input(reader, input, &loaded, error)
-                              : handle_profile(reader, input, &loaded.profile));
+    if (loaded->status >= 0)
+        return handle_profile(reader, input, &loaded->profile);
+    TRY(skip_input(reader, input, loaded, error));
+    AUTO_VEC InputList substitutes = {0};
+    TRY(plan_substitute(&reader->plan, input, &substitutes));
+    VEC_FOREACH (substitute, &substitutes) {
+        CLEANUP(loaded_deinit) Loaded other = {0};
+        other.status = plan_load(&reader->plan, substitute, &other.profile, &other.error);
+        TRY(take_input(reader, substitute, &other, error));
     }
     return 0;
 }
@@ -185,17 +190,22 @@ static int read_inputs(SelectionReader *reader, Error *error)
     CLEANUP(prefetch_freep) Prefetch *prefetch = NULL;
     TRY(prefetch_new(inputs->count, load_input, &reader->plan, &prefetch));
     for (size_t i = 0; i < inputs->count; i++) {
-        const Input *input = &inputs->items[i];
         reader->observer->progress(reader->observer, i, inputs->count);
-        Loaded *loaded = prefetch_next(prefetch);
-        if (loaded->status >= 0) {
-            TRY(handle_profile(reader, input, &loaded->profile));
-            continue;
-        }
-        TRY(skip_input(reader, input, loaded, error));
-        TRY(read_substitutes(reader, input, error));
+        TRY(take_input(reader, &inputs->items[i], prefetch_next(prefetch), error));
     }
     return 0;
+}
+
+/* A question that has read a pipe cannot start again. */
+static int restart_or_refuse(const FileList *list, Error *error)
+{
+    VEC_FOREACH (file, &list->files)
+        if (file->is_stream)
+            return ERROR(error, -ESTALE,
+                         "the history changed while it was read, and %s cannot be read twice; "
+                         "try again",
+                         file->path);
+    return -ERESTART;
 }
 
 int selection_read(const Selection *selection, ReadObserver *observer, ProfileHandler *handler,
@@ -213,8 +223,10 @@ int selection_read(const Selection *selection, ReadObserver *observer, ProfileHa
 
     int r = read_inputs(&reader, error);
     observer->progress(observer, plan->inputs.count, plan->inputs.count);
-    if (r == -ERESTART)
+    if (r == -ERESTART) {
         unmatched_deinit(&coverage->unmatched); /* what was not read may have matched */
+        return restart_or_refuse(&plan->list, error);
+    }
     return r < 0 || reader.has_match ? r : explain_no_match(&reader, error);
 }
 

@@ -15,8 +15,8 @@ typedef int ProfileHandler(void *context, const char *path, Profile *profile);
  * Reads on all cores, and calls the handler on the calling thread, oldest first. A window counts
  * once, however often it was named or copied, and wherever it is kept: see plan.h. A damaged file
  * is reported to the observer, counted in `coverage` and skipped. If no snapshot matches, it
- * returns -ENODATA with a sentence that says which spans exist. It returns -ERESTART if the history
- * has meanwhile coarsened or erased what was still to be read: ask again from the start.
+ * returns -ENODATA with a sentence that says which spans exist. It returns -ERESTART if what was
+ * still to be read has meanwhile been coarsened, erased or pruned: ask again from the start.
  */
 int selection_read(const Selection *selection, ReadObserver *observer, ProfileHandler *handler,
                    void *context, Coverage *coverage, Error *error);

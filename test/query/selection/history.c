@@ -366,8 +366,38 @@ START_TEST(a_question_starts_again_if_the_writer_takes_away_what_it_meant_to_rea
 }
 END_TEST
 
+static int prune_all(void *context, UNUSED const char *path, UNUSED Profile *profile)
+{
+    VEC_FOREACH (file, &((FileList *)context)->files)
+        unlink(file->path);
+    return 0;
+}
+
+START_TEST(a_question_starts_again_if_snapshots_that_stood_for_a_step_are_pruned)
+{
+    enum { MORE_THAN_STAY_OPEN = 120 };
+    Random random = random_seeded();
+    Recording recording = {make_folder(), make_folder(), {{0}}};
+    for (uint64_t window = 0; window < MORE_THAN_STAY_OPEN; window++)
+        write_snapshot(&random, recording.snapshots, window);
+    import(&recording, 0, NO_LIMITS);
+    for (int i = 0; i < 4; i++)
+        age(&random, &recording);
+
+    CLEANUP(selection_deinit) Selection selection = {0};
+    OK(text_list_add(&selection.paths, recording.snapshots));
+    buffer_append_text(&selection.history_folder, recording.history);
+    CLEANUP(file_list_deinit) FileList list = {0};
+    OK(file_list_find(&selection, OBSERVER, &list, NULL));
+    CLEANUP(coverage_deinit) Coverage coverage = {0};
+    ck_assert_int_eq(selection_read(&selection, OBSERVER, prune_all, &list, &coverage, NULL),
+                     -ERESTART);
+}
+END_TEST
+
 UNIT_TESTS(a_history_answers_as_its_snapshots_do,
            snapshots_add_what_the_history_lacks_and_nothing_counts_twice,
            no_answer_is_thinned_while_its_snapshots_remain, totals_stay_exact_after_ageing,
            neighbouring_spans_part_a_steps_samples_exactly,
-           a_question_starts_again_if_the_writer_takes_away_what_it_meant_to_read)
+           a_question_starts_again_if_the_writer_takes_away_what_it_meant_to_read,
+           a_question_starts_again_if_snapshots_that_stood_for_a_step_are_pruned)

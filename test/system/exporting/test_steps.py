@@ -2,6 +2,7 @@
 
 import collections
 import gzip
+import gzip
 import xml.etree.ElementTree as ElementTree
 
 import pytest
@@ -48,6 +49,17 @@ def test_more_than_fits_in_memory_becomes_steps_with_the_same_totals(work):
     for row in table(snapshot.path):
         found[row["symbol"]] += int(row["samples"])
     assert found == own
+
+
+def test_a_pipe_is_read_once_though_the_export_must_be_thinned(work):
+    long.minutes(work / "in")
+    first, *others = sorted((work / "in").iterdir())
+    (work / "bad.xml").write_text("<Profile")
+    result = harness.perfsnap("export", "-", work / "bad.xml", *others, "--max-memory=1M", "-o",
+                              work / "small.xml", input=gzip.open(first, "rt").read(), status=1)
+    assert "thinned to fit" in result.stderr and result.stderr.count("perfsnap: skipped") == 1
+    assert harness.Snapshot(work / "small.xml").total() == sum(
+        harness.Snapshot(path).total() for path in (first, *others))
 
 
 @pytest.mark.parametrize("old, new, message", [

@@ -16,6 +16,9 @@ SCHEMA = ROOT / "schema" / "profile.xsd"
 # Only a hang should reach it.
 PATIENCE_S = 90
 
+# Neither the machine's daemon nor the user's cache.
+ISOLATED = {"PERFSNAP_SOCKET": "/nonexistent", "XDG_CACHE_HOME": "/nonexistent"}
+
 
 def run(*words, status=0, **options):
     """Runs a command to its end. `status=None` takes any exit status."""
@@ -27,7 +30,7 @@ def run(*words, status=0, **options):
 
 def perfsnap(*words, **options):
     """Runs the command line, by default out of reach of any daemon that the machine runs."""
-    environment = {**os.environ, "PERFSNAP_SOCKET": "/nonexistent", **options.pop("env", {})}
+    environment = {**os.environ, **ISOLATED, **options.pop("env", {})}
     return run(BUILD / "perfsnap", *words, env=environment, **options)
 
 

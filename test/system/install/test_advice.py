@@ -10,7 +10,7 @@ import shutil
 import pytest
 
 import harness
-from harness.commands import BUILD
+from harness.commands import BUILD, ISOLATED
 from querying.documents import ask_json, write
 
 
@@ -138,7 +138,8 @@ def advice_with_lists(work, snapshot, stanzas, *mounts):
     (work / "lists").mkdir(exist_ok=True)
     (work / "lists/test_Packages").write_text(stanzas)
     wrapper = harness.mounted(f"--bind {work}/lists /var/lib/apt/lists", *mounts)
-    report = harness.run(*wrapper, BUILD / "perfsnap", "report", "--json", snapshot).stdout
+    report = harness.run(*wrapper, BUILD / "perfsnap", "report", "--json", snapshot,
+                         env={**os.environ, **ISOLATED}).stdout
     return next(row["advice"] for row in json.loads(report)["unnamed"] if row["module"] == SUM)
 
 
@@ -175,6 +176,13 @@ def test_a_search_of_the_packages_is_remembered_unless_it_failed(work):
     assert "replaced" in advice(PATH="/nonexistent")
     cache.write_bytes(cache.read_bytes()[::-1])
     assert "replaced" in advice()
+
+    assert "replaced" in advice(XDG_CACHE_HOME="", HOME="")
+    if os.geteuid() == 0:
+        (work / "home").mkdir()
+        shutil.chown(work / "home", "nobody")
+        assert "replaced" in advice(XDG_CACHE_HOME="", HOME=str(work / "home"))
+        assert list((work / "home").iterdir()) == [], "sudo leaves another user's home alone"
 
 
 @pytest.mark.parametrize("module", ["[kernel]", "/bin/app"])

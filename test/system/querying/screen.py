@@ -15,7 +15,7 @@ class Screen:
         self.fd, theirs = pty.openpty()
         self.data = b""
         environment = {
-            **os.environ, "PERFSNAP_SOCKET": "/nonexistent", "NO_COLOR": "", "TERM": "xterm",
+            **os.environ, **harness.commands.ISOLATED, "NO_COLOR": "", "TERM": "xterm",
             "COLUMNS": "70", "LC_ALL": "C.UTF-8", **environment,
         }
         program = harness.BUILD / "perfsnap"

@@ -67,6 +67,39 @@ def test_what_is_there_already_is_skipped_under_any_name(fleet, history, work):
     assert own("--history", history) == own("--history", history, copy) == own(fleet, new)
 
 
+def write_of_boot(folder, stacks, boot):
+    path = write(folder, stacks, host="localhost")
+    path.write_text(path.read_text().replace("<Source ", f'<Source bootId="{boot * 32}" '))
+    return path
+
+
+def test_two_machines_of_one_name_both_count_once(work):
+    first = write_of_boot(work / "a", {"one": 1}, "a")
+    second = write_of_boot(work / "b", {"two": 2}, "b")
+    words = ["--history", work / "history"]
+    imported(work / "history", first)
+    assert own(*words, second) == own(*words, first, second) == {"one": 1, "two": 2}
+    assert imported(work / "history", second)["imported"] == 1
+    assert own(*words) == own(*words, second) == {"one": 1, "two": 2}
+
+    first.write_text(first.read_text().replace("<Stack ", '<Stack frames="" '))
+    assert imported(work / "history", first, second)["skipped"] == 2, "only headers are read"
+
+
+def test_a_flag_that_is_left_out_erases_nothing(work):
+    write(work / "in", {"old": 1})
+    months = write(work / "new", {"new": 1}, DAY).read_text()
+    (work / "in" / "months.xml").write_text(months.replace('end="2026-03', 'end="2026-08'))
+    words = ["--history", work / "history"]
+    imported(work / "history", "--history-keep", "200d", work / "in")
+    imported(work / "history", work / "in")
+    assert own(*words) == {"old": 1, "new": 1}
+    imported(work / "history", "--history-keep", "90d", work / "in")
+    assert own(*words) == {"new": 1}
+    imported(work / "history", "--history-keep", "200d", work / "in")
+    assert own(*words) == {"old": 1, "new": 1}
+
+
 def test_an_export_of_several_hosts_enters_once(fleet, history, work):
     ask("export", "-o", work / "all.xml", fleet)
     imported(work / "other", work / "all.xml")
@@ -134,6 +167,24 @@ def test_a_stretch_that_cannot_be_read_is_named_and_costs_no_other(fleet, histor
 
     whole = ask_json("report", "--history", history, fleet, status=1)
     assert whole["rows"] == ask_json("report", fleet)["rows"]
+
+
+def test_a_newer_releases_stretch_stops_only_its_own_days_import(fleet, history, work):
+    make_newer(history / "web1" / "2026-03-02.db")
+    counts = imported(history, fleet, write(work / "new", {"main": 9}, MINUTES), status=1)
+    assert (counts["imported"], counts["damaged"]) == (1, 1)
+
+
+def test_damaged_sums_give_way_to_what_they_were_made_of(fleet, history):
+    database = sqlite3.connect(history / "web1" / "2026-03-01.db")
+    with database:
+        assert database.execute("UPDATE blobs SET data = zeroblob(length(data)) WHERE id IN"
+                                " (SELECT id FROM parts WHERE is_sums)").rowcount > 0
+    database.close()
+    expected = ask_json("report", fleet)["rows"]
+    some = sorted((fleet / "web1").iterdir())[:3]
+    for files in ([], some, [fleet]):
+        assert ask_json("report", "--history", history, *files, status=1)["rows"] == expected
 
 
 @pytest.mark.parametrize("host, other", [("web1", "db_1"), ("db_1", "web1")])

@@ -13,12 +13,12 @@
  */
 
 /**
- * A row counts the samples of one event, process and call path. Marks say when they fell. The steps
- * of the timeline count from the whole second of `startMs`.
+ * A row counts the samples of one event, process and call path. Marks say when they fell. The
+ * columns of the timeline count from the whole second of `startMs`.
  * @typedef {object} SideData
  * @property {number} startMs
  * @property {number} endMs
- * @property {number} stepSeconds
+ * @property {number} columnSeconds
  * @property {number} factor
  * @property {boolean} thinned Whether it gave up detail to fit the page.
  * @property {boolean} lacksFunctions Whether its rarest innermost functions were given up too.
@@ -32,7 +32,7 @@
  * @property {number[]} rowSamples
  * @property {number[]} rowWeights
  * @property {number[]} rowMissed The weight that sampling missed. Zeros at the end are left out.
- * @property {Marks} timed Each position is a step of the timeline.
+ * @property {Marks} timed Each position is a column of the timeline.
  * @property {Marks} peak Each position is a coarse source, in whose busiest second they fell.
  * @property {Marks} even Each position is a coarse source, over whose other time they are spread.
  */

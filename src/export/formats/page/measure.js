@@ -1,10 +1,10 @@
-// Sums one side's samples over the call tree. Each step is one pass over flat arrays, so its time
+// Sums one side's samples over the call tree. Each stage is one pass over flat arrays, so its time
 // follows the number of stacks and not what is on the screen.
 /* exported Side */
 "use strict";
 
 /** @typedef {{program: string, pid?: number, host?: string}} ProcessChoice */
-/** @typedef {{from: number, to: number}} Span Steps of the timeline, without `to`. */
+/** @typedef {{from: number, to: number}} Span Columns of the timeline, without `to`. */
 /** @typedef {{from: number, to: number, rate: number}} Peak A busiest second, as a Span. */
 /**
  * @typedef {(row: number, samples: number, weight: number, estimated: boolean) => void} RowVisitor
@@ -33,21 +33,21 @@ class Side {
   constructor(data, tree) {
     this.data = data;
     this.tree = tree;
-    this.stepMs = data.stepSeconds * 1000;
+    this.columnMs = data.columnSeconds * 1000;
     this.originMs = data.startMs - (data.startMs % 1000);
     /** When the chosen event was sampled. */
     this.covered = joinSources([]);
-    const spanned = Math.ceil((data.endMs - this.originMs) / this.stepMs);
-    const stepCount =
-      data.timed.positions.reduce((most, step) => Math.max(most, step + 1), spanned || 1);
+    const spanned = Math.ceil((data.endMs - this.originMs) / this.columnMs);
+    const columnCount =
+      data.timed.positions.reduce((most, column) => Math.max(most, column + 1), spanned || 1);
 
     /** @type {Span | null} */
     this.span = null;
     /** What a sample of each row weighs, or 0 in a row that is not chosen. */
     this.sampleWeights = new Float64Array(data.rowNodes.length);
-    /** The weight of each step, per sampled second. */
-    this.timeline = new Float64Array(stepCount);
-    /** @type {Map<number, Peak>} The busiest second in each step where coarse sources have one. */
+    /** The weight of each column, per sampled second. */
+    this.timeline = new Float64Array(columnCount);
+    /** @type {Map<number, Peak>} The busiest second of coarse sources, by column. */
     this.peaks = new Map();
     /** Whether the span cuts a coarse source, and so gets a share of its samples. */
     this.apportioned = false;
@@ -63,10 +63,10 @@ class Side {
     this.functionTotal = new Float64Array(tree.names.length);
   }
 
-  /** @param {number} step */
-  timeAt(step) {
+  /** @param {number} column */
+  timeAt(column) {
     const { startMs, endMs } = this.data;
-    return Math.max(Math.min(this.originMs + Math.round(step * this.stepMs), endMs), startMs);
+    return Math.max(Math.min(this.originMs + Math.round(column * this.columnMs), endMs), startMs);
   }
 
   /** @param {Span | null} span @returns {[number, number]} */
@@ -76,8 +76,8 @@ class Side {
   }
 
   /** @param {number} ms */
-  stepsBefore(ms) {
-    return (ms - this.originMs) / this.stepMs;
+  columnsBefore(ms) {
+    return (ms - this.originMs) / this.columnMs;
   }
 
   /**
@@ -167,14 +167,14 @@ class Side {
     const peak = this.takeWeights(this.data.peak, sources.length);
     this.peaks.clear();
     sources.forEach((source, i) => {
-      const end = even[i] > 0 ? this.stepsBefore(source.endMs) : 0;
-      for (let step = Math.floor(this.stepsBefore(source.startMs)); step < end; step++) {
-        this.timeline[step] += even[i] * this.evenShare(source, { from: step, to: step + 1 });
+      const end = even[i] > 0 ? this.columnsBefore(source.endMs) : 0;
+      for (let column = Math.floor(this.columnsBefore(source.startMs)); column < end; column++) {
+        this.timeline[column] += even[i] * this.evenShare(source, { from: column, to: column + 1 });
       }
       if (peak[i] === 0 || !source.peakMs) return;
-      const [from, to] = [source.peakMs, source.peakMs + 1000].map((ms) => this.stepsBefore(ms));
-      const [second, step] = [{ from, to }, Math.floor(from)];
-      this.timeline[step] += peak[i];
+      const [from, to] = [source.peakMs, source.peakMs + 1000].map((ms) => this.columnsBefore(ms));
+      const [second, column] = [{ from, to }, Math.floor(from)];
+      this.timeline[column] += peak[i];
       let weight = 0;
       for (let j = 0; j < sources.length; j++) {
         const other = sources[j];
@@ -182,12 +182,12 @@ class Side {
         weight += peak[j] * this.peakShare(other, second) + even[j] * this.evenShare(other, second);
       }
       const rate = weight / Math.max(this.secondsIn(second), SAMPLED_MIN_SECONDS);
-      const known = this.peaks.get(step);
-      if (!known || rate > known.rate) this.peaks.set(step, { ...second, rate });
+      const known = this.peaks.get(column);
+      if (!known || rate > known.rate) this.peaks.set(column, { ...second, rate });
     });
   }
 
-  /** The highest rate of a step or of a busiest second. */
+  /** The highest rate of a column or of a busiest second. */
   get highest() {
     return Math.max(...this.timeline, ...[...this.peaks.values()].map(({ rate }) => rate));
   }
@@ -216,17 +216,17 @@ class Side {
     }
     this.timeline = this.takeWeights(this.data.timed, this.timeline.length);
     this.addCoarseSources();
-    this.timeline.forEach((weight, step) => {
-      const seconds = weight && this.secondsIn({ from: step, to: step + 1 });
-      this.timeline[step] = weight / Math.max(seconds, SAMPLED_MIN_SECONDS);
+    this.timeline.forEach((weight, column) => {
+      const seconds = weight && this.secondsIn({ from: column, to: column + 1 });
+      this.timeline[column] = weight / Math.max(seconds, SAMPLED_MIN_SECONDS);
     });
   }
 
   /** @param {Span} span @param {RowVisitor} visit */
   forEachMarkIn(span, visit) {
     const { sources, timed, even, peak } = this.data;
-    this.forEachChosenMark(timed, (row, step, samples, weight, isEstimate) => {
-      if (step >= span.from && step < span.to) visit(row, samples, weight, isEstimate);
+    this.forEachChosenMark(timed, (row, column, samples, weight, isEstimate) => {
+      if (column >= span.from && column < span.to) visit(row, samples, weight, isEstimate);
     });
     this.forEachChosenMark(peak, (row, source, samples, weight, isEstimate) => {
       if (this.peakShare(sources[source], span) > 0) visit(row, samples, weight, isEstimate);

@@ -39,26 +39,28 @@ class Timeline {
   }
 
   /** @param {number} x */
-  stepAt(x) {
+  columnAt(x) {
     const count = this.side.timeline.length;
     return Math.max(0, Math.min(count - 1, Math.floor((x / this.width) * count)));
   }
 
   /** @param {number} ms */
   xAt(ms) {
-    const { originMs, stepMs, timeline } = this.side;
-    return ((ms - originMs) / stepMs / timeline.length) * this.width;
+    const { originMs, columnMs, timeline } = this.side;
+    return ((ms - originMs) / columnMs / timeline.length) * this.width;
   }
 
   /**
-   * The busiest step under a pixel, so that a spike never hides.
+   * The busiest column under a pixel, so that a spike never hides.
    * @param {number} x
    */
   peakAt(x) {
     const { timeline } = this.side;
-    const end = x + 1 < this.width ? this.stepAt(x + 1) : timeline.length;
-    let peak = this.stepAt(x);
-    for (let step = peak + 1; step < end; step++) if (timeline[step] > timeline[peak]) peak = step;
+    const end = x + 1 < this.width ? this.columnAt(x + 1) : timeline.length;
+    let peak = this.columnAt(x);
+    for (let column = peak + 1; column < end; column++) {
+      if (timeline[column] > timeline[peak]) peak = column;
+    }
     return peak;
   }
 
@@ -67,8 +69,8 @@ class Timeline {
    * @param {number} x
    */
   busiestSecondAt(x) {
-    const [first, last] = [-1, 1].map((way) => this.stepAt(x + way * PEAK_REACH_PIXELS));
-    const near = [...this.side.peaks].filter(([step]) => step >= first && step <= last);
+    const [first, last] = [-1, 1].map((way) => this.columnAt(x + way * PEAK_REACH_PIXELS));
+    const near = [...this.side.peaks].filter(([column]) => column >= first && column <= last);
     return near.map(([, peak]) => peak).sort((a, b) => b.rate - a.rate)[0] || null;
   }
 
@@ -83,7 +85,7 @@ class Timeline {
   move(event) {
     const { drag, side } = this;
     if (drag && (drag.moved || Math.abs(event.offsetX - drag.x) >= DRAG_PIXELS)) {
-      const ends = [this.stepAt(drag.x), this.stepAt(event.offsetX)];
+      const ends = [this.columnAt(drag.x), this.columnAt(event.offsetX)];
       drag.moved = true;
       side.span = { from: Math.min(...ends), to: Math.max(...ends) + 1 };
       showTip(event, [formatSpan(...side.boundsOf(side.span))]);
@@ -91,10 +93,10 @@ class Timeline {
       clearTimeout(this.pauseTimer);
       this.pauseTimer = setTimeout(this.onSpan, DRAG_PAUSE_MS);
     } else {
-      const step = this.peakAt(event.offsetX);
-      const sampled = side.secondsIn({ from: step, to: step + 1 }) > 0;
-      const load = sampled ? this.view.formatRate(side.timeline[step]) : "not sampled";
-      const lines = [formatClock(side.timeAt(step)).join(" "), load];
+      const column = this.peakAt(event.offsetX);
+      const sampled = side.secondsIn({ from: column, to: column + 1 }) > 0;
+      const load = sampled ? this.view.formatRate(side.timeline[column]) : "not sampled";
+      const lines = [formatClock(side.timeAt(column)).join(" "), load];
       const peak = this.busiestSecondAt(event.offsetX);
       if (peak) {
         const [, time] = formatClock(side.timeAt(peak.from));
@@ -134,10 +136,10 @@ class Timeline {
     const roomy = this.width / timeline.length >= 5;
     context.fillStyle = themeColour("accent");
     for (let x = 0; x < this.width; x++) {
-      const step = this.peakAt(x);
-      if (timeline[step] === 0 || (roomy && this.stepAt(x + 1) !== step)) continue;
-      const height = Math.max(1, (timeline[step] / highest) * (base - TIMELINE_TOP));
-      context.globalAlpha = !span || (step >= span.from && step < span.to) ? 0.8 : 0.22;
+      const column = this.peakAt(x);
+      if (timeline[column] === 0 || (roomy && this.columnAt(x + 1) !== column)) continue;
+      const height = Math.max(1, (timeline[column] / highest) * (base - TIMELINE_TOP));
+      context.globalAlpha = !span || (column >= span.from && column < span.to) ? 0.8 : 0.22;
       context.fillRect(x, base - height, 1, height);
     }
     context.globalAlpha = 1;
@@ -162,10 +164,10 @@ class Timeline {
 
   /** @param {CanvasRenderingContext2D} context @param {number} base */
   drawSpan(context, base) {
-    const { span, originMs, stepMs } = this.side;
+    const { span, originMs, columnMs } = this.side;
     if (!span) return;
     const [left, right] = [span.from, span.to].map(
-      (step) => Math.round(this.xAt(originMs + step * stepMs)));
+      (column) => Math.round(this.xAt(originMs + column * columnMs)));
     context.strokeStyle = themeColour("text");
     context.strokeRect(left + 0.5, TIMELINE_TOP - 0.5, right - left - 1, base - TIMELINE_TOP + 1);
   }

@@ -71,10 +71,9 @@ static uint32_t longest_step_seconds(const Profile *profile)
 static uint32_t fitting_step_seconds(const Profile *profile, uint32_t seconds)
 {
     seconds = MAX(seconds, longest_step_seconds(profile));
-    VEC_FOREACH (source, &profile->sources)
-        while ((source->end_ns - source->start_ns) / NS_PER_S > seconds + seconds / 2ULL &&
-               seconds <= UINT32_MAX / 2)
-            seconds = next_step_seconds(seconds);
+    uint64_t span_seconds = (profile->end_ns - profile->start_ns) / NS_PER_S;
+    while (span_seconds > seconds + seconds / 2ULL && seconds <= UINT32_MAX / 2)
+        seconds = next_step_seconds(seconds);
     return seconds;
 }
 

@@ -1,7 +1,7 @@
 """The history's steps in each format."""
 
 import collections
-import gzip
+import datetime
 import gzip
 import xml.etree.ElementTree as ElementTree
 
@@ -49,6 +49,14 @@ def test_more_than_fits_in_memory_becomes_steps_with_the_same_totals(work):
     for row in table(snapshot.path):
         found[row["symbol"]] += int(row["samples"])
     assert found == own
+
+
+def test_no_step_is_much_longer_than_it_says(work):
+    long.minutes(work / "in")
+    harness.perfsnap("export", work / "in", "--max-memory=6M", "-o", work / "small.xml")
+    for source in harness.Snapshot(work / "small.xml").root.iter("Source"):
+        start, end = (datetime.datetime.fromisoformat(source.get(key)) for key in ("start", "end"))
+        assert (end - start).total_seconds() <= 1.5 * int(source.get("stepSeconds"))
 
 
 def test_a_pipe_is_read_once_though_the_export_must_be_thinned(work):

@@ -59,6 +59,12 @@ def run(*words: object) -> Run:
     return Run(output, wall_s, user_s + system_s, peak_kb / KB)
 
 
+def figures_of(report: Run) -> object:
+    """A function whose source has several paths shows the first that was met."""
+    answer = json.loads(report.output)
+    return answer["total"], [row | {"file": None} for row in answer["rows"]]
+
+
 def choose_minutes(folder: pathlib.Path) -> list[pathlib.Path]:
     """The largest whole minutes, as many as divide an hour, in order of time."""
     whole = []
@@ -141,8 +147,7 @@ class Bench:
             row = f"{title:12}{by:9}{ours.wall_s:7.2f}{ours.cpu_s:7.2f}{ours.peak_mb:9.0f}"
             if MIDNIGHT <= start and end <= MIDNIGHT + self.case.snapshots * MINUTE:
                 peer = self.report(by, start, end, self.snapshots)
-                answers = [json.loads(each.output) for each in (ours, peer)]
-                if any(answers[0][key] != answers[1][key] for key in ("total", "rows")):
+                if figures_of(ours) != figures_of(peer):
                     raise SystemExit(f"by {by}, the history and the snapshots differ")
                 row += f"{peer.wall_s:11.2f}{peer.cpu_s:7.2f}{peer.peak_mb:9.0f}"
             print(row, flush=True)

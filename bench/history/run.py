@@ -2,7 +2,7 @@
 """Measures the history: how fast it answers, how far it reaches, and what a minute costs.
 
 It grows histories from the busiest whole minutes in a folder of real snapshots, which should be
-those of 2 CPUs. docs/performance.md has the method. It needs GNU time, and about 2 GB of disk.
+those of 2 CPUs. docs/performance.md has the method. It needs GNU time, and about 1 GB of disk.
 """
 
 import argparse

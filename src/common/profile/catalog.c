@@ -214,7 +214,7 @@ static int copy_location(CatalogImport *import, uint32_t position)
     Location location = import->from->locations.items[position];
     if (import->functions_only)
         location.offset = location.line = location.file = 0;
-    Inlined inlined[INLINED_MAX];
+    Inlined inlined[INLINED_MAX] = {0};
     for (uint32_t i = 0; i < location.inlined_count; i++) {
         inlined[i] = import->from->inlined.items[location.first_inlined + i];
         inlined[i].name = TRY(catalog_import_string(import, inlined[i].name));

@@ -20,9 +20,11 @@ query_sources = files(
   'selection/selection.c',
   'selection/span-text.c',
   'selection/split.c',
+  'selection/spread.c',
   'selection/time-parse.c',
   'selection/unmatched.c',
   'selection/wall-time.c',
+  'selection/wrong-folder.c',
 )
 query_needs = [
   common_dep,

@@ -203,6 +203,11 @@ void advice_for_module(const UnnamedModule *module, Advice *out)
     bool has_build_id = is_build_id(module->build_id);
     if (text_equal(module->name, MODULE_JIT))
         buffer_append_text(&out->text, jit_advice(module->program));
+    else if (!has_build_id && module->is_under_way &&
+             (module->name[0] == '/' || text_equal(module->name, MODULE_KERNEL)))
+        buffer_append_text(&out->text,
+                           "the newest samples get their names a few seconds later, so ask again; "
+                           "\"perfsnap doctor\" explains those that stay without");
     else if (!has_build_id && module->was_read)
         buffer_append_text(&out->text,
                            "nothing to install: it was read for other samples but not in time for "

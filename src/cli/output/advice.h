@@ -17,6 +17,7 @@ typedef struct UnnamedModule {
     const char *name, *build_id;
     const char *program; /* that ran it, or "" */
     bool was_read;       /* for other samples, so the names of these merely came too late */
+    bool is_under_way;   /* some samples are so new that their names may yet come */
 } UnnamedModule;
 
 /* It may search this machine's package lists for 0.2 s, so ask only about what is shown. */

@@ -102,9 +102,11 @@ static void describe_notes(const Coverage *coverage, Buffer *out)
 static void describe_history(const Coverage *coverage, Buffer *out)
 {
     if (coverage->step_seconds > 0) {
-        buffer_printf(out,
-                      "Steps:   of up to %s, without seconds, lines, threads or short-lived pids: ",
-                      units_format_span(coverage->step_seconds * NS_PER_S).text);
+        buffer_printf(
+            out,
+            "Steps:   of up to %s, without lines, threads, short-lived pids or any second "
+            "but the busiest: ",
+            units_format_span(coverage->step_seconds * NS_PER_S).text);
         span_list_describe(&coverage->steps, out);
         buffer_append_byte(out, '\n');
     }

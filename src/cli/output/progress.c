@@ -4,6 +4,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/log.h"
+#include "common/base/text.h"
 
 #define FIRST_DRAW_NS (500 * NS_PER_MS)
 #define REDRAW_NS (100 * NS_PER_MS)
@@ -62,7 +63,10 @@ static void show_reading(ReadObserver *observer, size_t done, size_t total)
 static void show_skipped(ReadObserver *observer, const char *path, int code, const Error *error)
 {
     progress_clear(&((ReadProgress *)observer)->line);
-    log_error(code, "skipped %s: %s", path, error_text(error, code));
+    const char *cause = error_text(error, code);
+    const char *rest = text_after(cause, path);
+    log_error(code, "skipped %s: %s%s", path, rest && *rest == ' ' ? "it" : "",
+              rest && *rest == ' ' ? rest : cause);
 }
 
 ReadProgress read_progress_start(void)

@@ -176,19 +176,20 @@ static bool was_read(const Ranking *ranking, const CodeModule *module)
     return false;
 }
 
-static void advise(const Ranking *ranking, const CodeModule *module, Buffer *out)
+static void advise(const Ranking *ranking, const CodeModule *module, bool under_way, Buffer *out)
 {
     UnnamedModule unnamed = {.name = ranking_text(ranking, module->path),
                              .build_id = ranking_text(ranking, module->build_id),
                              .program = "",
-                             .was_read = was_read(ranking, module)};
+                             .was_read = was_read(ranking, module),
+                             .is_under_way = under_way};
     CLEANUP(advice_deinit) Advice advice = {0};
     advice_for_module(&unnamed, &advice);
     buffer_append_text(out, buffer_text(&advice.text));
     out->failed |= advice.text.failed;
 }
 
-static void describe_unnamed(const Ranking *ranking, Buffer *out)
+static void describe_unnamed(const Ranking *ranking, bool under_way, Buffer *out)
 {
     UnnamedModules unnamed = ranking_unnamed_modules(ranking);
     buffer_append_text(out, unnamed.count > 0 ? "\nWithout names:\n" : "");
@@ -197,12 +198,12 @@ static void describe_unnamed(const Ranking *ranking, Buffer *out)
         buffer_printf(out, "%5.1f%% in %s: ",
                       ranking_share(ranking, ranking->unnamed.items[unnamed.modules[i]].weight),
                       ranking_text(ranking, module->path));
-        advise(ranking, module, out);
+        advise(ranking, module, under_way, out);
         buffer_append_byte(out, '\n');
     }
 }
 
-static json_t *unnamed_to_json(const Ranking *ranking)
+static json_t *unnamed_to_json(const Ranking *ranking, bool under_way)
 {
     UnnamedModules unnamed = ranking_unnamed_modules(ranking);
     json_t *array = json_array();
@@ -210,7 +211,7 @@ static json_t *unnamed_to_json(const Ranking *ranking)
         const CodeModule *module = &ranking->code.modules.items[unnamed.modules[i]];
         Count count = ranking->unnamed.items[unnamed.modules[i]];
         CLEANUP(buffer_deinit) Buffer advice = {0};
-        advise(ranking, module, &advice);
+        advise(ranking, module, under_way, &advice);
         output_json_append(
             &array, json_pack("{s:s, s:I, s:f, s:o}", "module", ranking_text(ranking, module->path),
                               "samples", (json_int_t)count.samples, "percent",
@@ -276,7 +277,7 @@ static int print_text(const Report *report)
     for (size_t i = has_focus(report); i < RELATIONS; i++)
         if (report->rankings[i])
             TRY(render_ranking(report, report->rankings[i], &terminal, &out));
-    describe_unnamed(report->rankings[RELATION_NONE], &out);
+    describe_unnamed(report->rankings[RELATION_NONE], report->coverage.under_way, &out);
     return terminal_print(&out);
 }
 
@@ -298,7 +299,7 @@ static int print_json(const Report *report)
     output_json_set(&object, "coverage", coverage_to_json(&report->coverage));
     output_json_set(&object, "total", ranking_count_to_json(ranking, view, ranking->total));
     output_json_set(&object, "rows", ranking_to_json(ranking, view));
-    output_json_set(&object, "unnamed", unnamed_to_json(ranking));
+    output_json_set(&object, "unnamed", unnamed_to_json(ranking, report->coverage.under_way));
     if (report->rankings[RELATION_CALLERS])
         output_json_set(&object, "callers",
                         focus_to_json(report->rankings[RELATION_CALLERS], view));

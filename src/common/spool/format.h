@@ -67,6 +67,7 @@ enum {
     SPOOL_ENTRY,     /* thread id, stack, event, CPU + 1, second + 1, samples, weight, cgroup */
     SPOOL_CPU,       /* event, CPU, counter, samples, lost, throttled */
     SPOOL_LOSS,      /* event, idle, second + 1, samples, throttled ns, weight */
+    SPOOL_PENDING,   /* only as the first: time since 1970 of the oldest sample yet to be counted */
 };
 
 typedef struct SpoolChunk {

@@ -31,7 +31,8 @@ typedef struct Loader {
     CatalogDecoder catalog;
     uint32_t version;
     uint64_t sequence;
-    size_t chunks; /* that the first pass saw; the spool may have grown since */
+    size_t chunks;       /* that the first pass saw; the spool may have grown since */
+    uint64_t pending_ns; /* see SPOOL_PENDING; of the last of those chunks, or 0 */
     BytesPolicy bytes;
     VEC(ModuleOffset) offsets;
     Map processes;         /* ProcessRecord, by id */
@@ -358,6 +359,13 @@ static int read_records(Loader *loader, Cursor in, RecordReader *read_fields)
     return 0;
 }
 
+static int read_pending(Loader *loader, int type, Cursor *in)
+{
+    if (type == SPOOL_PENDING)
+        loader->pending_ns = cursor_number(in, UINT64_MAX);
+    return 0;
+}
+
 /* The first pass: reads the origin and the span, and the definitions if they are wanted. */
 static int read_outline(Loader *loader, int fd, bool with_definitions, SpoolSummary *summary,
                         Error *error)
@@ -373,6 +381,9 @@ static int read_outline(Loader *loader, int fd, bool with_definitions, SpoolSumm
             TRY(read_records(loader, chunk.definitions, read_definition));
         profile->sources.items[0].end_ns = profile->end_ns =
             end_of_window(profile->start_ns, &chunk);
+        loader->pending_ns = 0;
+        if (loader->version > 1 && chunk.counts.left > 0)
+            TRY(read_record(loader, &chunk.counts, read_pending));
         summary->finished = chunk.last;
         loader->chunks++;
     }
@@ -434,7 +445,10 @@ int spool_summarize(int fd, SpoolSummary *out, Error *error)
 
     summary.sequence = loader.sequence;
     summary.start_ns = profile.start_ns;
-    summary.end_ns = profile.end_ns;
+    summary.end_ns = summary.complete_ns = profile.end_ns;
+    if (loader.pending_ns > 0)
+        summary.complete_ns =
+            MAX(MIN(loader.pending_ns, profile.end_ns) / NS_PER_S * NS_PER_S, profile.start_ns);
     VEC_FOREACH (source, &profile.sources)
         strncpy(summary.host, profile_text(&profile, source->host), sizeof(summary.host) - 1);
     *out = summary;

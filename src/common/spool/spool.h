@@ -20,6 +20,7 @@ static inline bool spool_is_hot(uint64_t samples, uint64_t event_samples)
 typedef struct SpoolSummary {
     uint64_t sequence;
     uint64_t start_ns, end_ns; /* as the profile will have them */
+    uint64_t complete_ns;      /* the end, or the start of the first second that awaits samples */
     char host[65];
     bool finished; /* its writer closed it */
     bool damaged;  /* something other than a torn last write follows the good chunks */

@@ -281,10 +281,13 @@ static void request_rules(Pipeline *pipeline)
 
 static void flush_if_due(Pipeline *pipeline)
 {
-    if (TAKE(pipeline->flush_is_due))
-        window_queue_flush(&pipeline->windows, pipeline->now_ns);
-
     Window *window = pipeline->windows.open;
+    if (TAKE(pipeline->flush_is_due) && window) {
+        const PendingSample *oldest = pipeline->aggregator.pending.oldest;
+        window->oldest_pending_ns = oldest ? oldest->attributed.sample.time_ns : 0;
+        window_queue_flush(&pipeline->windows, pipeline->now_ns);
+    }
+
     if (window && pipeline->now_ns >= pipeline->next_flush_ns) {
         pipeline->next_flush_ns = pipeline->now_ns + PIPELINE_FLUSH_INTERVAL_NS;
         symbolizer_client_ask_names(&pipeline->symbolizers, window->offsets, true);

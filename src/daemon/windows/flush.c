@@ -189,6 +189,8 @@ static int write_unsampled(Chunk *chunk)
 
 static void write_counts(const Window *window, Buffer *out)
 {
+    if (window->pending_samples > 0)
+        TLV_PUT_NUMBERS(out, SPOOL_PENDING, window->oldest_pending_ns + window->epoch_ns);
     for (size_t i = window->spooled.stacks; i < window->stacks.count; i++) {
         const Stack *stack = &window->stacks.items[i];
         size_t start = tlv_begin(out, SPOOL_STACK);

@@ -61,7 +61,8 @@ typedef struct Window {
     uint64_t epoch_ns;         /* added to a monotonic time, it gives the time since 1970 */
     WindowPhase phase;
     unsigned pending_samples;
-    Reduction reduction; /* the most detail that the memory cap has cost it */
+    uint64_t oldest_pending_ns; /* monotonic; set for each flush that leaves some */
+    Reduction reduction;        /* the most detail that the memory cap has cost it */
 
     /* In the spool an offset is known by its ordinal, which counts in the order of first use. */
     OffsetTable *offsets;

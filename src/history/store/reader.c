@@ -2,6 +2,8 @@
 
 #include "history/store/stretch.h"
 
+#define MISPLACED_REMEDY "move it back, or if it is a copy, out of the history"
+
 enum { LOAD_TRIES = 20 }; /* each ends early only if the writer changes that very stretch */
 
 typedef struct ChosenPart {
@@ -77,6 +79,30 @@ static int read_or_skip(const HistoryQuery *query, Stretch *stretch, Error *erro
     return 0;
 }
 
+/* A stretch under another name is most likely a copy, whose windows would count twice. */
+static bool skip_if_misdated(const HistoryQuery *query, const Stretch *stretch, uint64_t day)
+{
+    const StoredWindowList *windows = &stretch->contents.windows;
+    if (windows->count == 0 || windows->items[0].span.start_ns / NS_PER_DAY == day)
+        return false;
+    Error cause = {0};
+    error_format(&cause, -EBADMSG, "%s holds another day than its name says; " MISPLACED_REMEDY,
+                 stretch->path.text);
+    if (query->skipped)
+        query->skipped(query->context, stretch->path.text, -EBADMSG, &cause);
+    return true;
+}
+
+/* Likewise, but only a blob tells its host. */
+static int check_host(const HistoryPart *part, const Profile *profile, Error *error)
+{
+    VEC_FOREACH (source, &profile->sources)
+        if (!text_equal(profile_text(profile, source->host), part->host))
+            return ERROR(error, -EBADMSG, "%s belongs to the host \"%s\"; " MISPLACED_REMEDY,
+                         part->path, profile_text(profile, source->host));
+    return 0;
+}
+
 static uint32_t coarsest_step_under(const Contents *contents, const StoredPart *sums)
 {
     uint64_t level = LEVEL_WINDOW;
@@ -116,6 +142,8 @@ static int add_stretch(HistoryReader *reader, const char *folder, const StretchN
 {
     CLEANUP(stretch_deinit) Stretch stretch = {.path = layout_path(folder, name, "")};
     TRY(read_or_skip(query, &stretch, error));
+    if (skip_if_misdated(query, &stretch, name->day))
+        return 0;
     AUTO_VEC StoredPartList parts = {0};
     TRY(contents_cover_span(&stretch.contents, query->span, query->sums_suffice, &parts));
     TRY(text_list_add(&reader->texts, name->host));
@@ -180,7 +208,7 @@ int history_load(HistoryReader *reader, size_t position, Profile *profile, Error
         int r = stretch_load(path, &part->stored, part->reference.id ? &part->reference : NULL,
                              reader->without_functions, profile, error);
         if (r >= 0)
-            return 0;
+            return check_host(&part->public, profile, error);
         profile_deinit(profile);
         *profile = (Profile){0};
 

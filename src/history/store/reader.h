@@ -51,7 +51,7 @@ const HistoryPart *history_part(const HistoryReader *reader, size_t position);
 /*
  * Fills an empty profile. Several threads may call it at once. It gives -ESTALE if the writer has
  * replaced the part since the reader was opened: open another, and start the question again. It
- * gives -EBADMSG, and names the stretch, if the part is damaged.
+ * gives -EBADMSG, and names the stretch, if the part is damaged or lies in another host's folder.
  */
 int history_load(HistoryReader *reader, size_t position, Profile *profile, Error *error);
 

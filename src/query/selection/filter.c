@@ -1,24 +1,35 @@
 /*
- * Time is cut first, at the whole second nearest to each bound. A span's share of the samples
- * without a second is the difference of two running totals, so adjacent spans add up exactly. Then
+ * Time is cut first, at the whole second nearest to each bound. A span gets its share of the
+ * samples without a second (spread.h), and adjacent spans add up exactly. Then
  * the span's losses are shared among all its samples, and only then are samples chosen.
  */
 #include "query/selection/filter.h"
 
 #include <assert.h>
 
+#include "common/base/sort.h"
 #include "common/profile/idle.h"
 #include "common/profile/loss.h"
 #include "common/profile/seconds.h"
 #include "query/selection/span-text.h"
+#include "query/selection/spread.h"
 
 #define DROPPED UINT32_MAX
 
-/* An entry's samples that have a second. */
 typedef struct TimedSamples {
-    Count within, all;
-    uint64_t estimated; /* of the others, those that the span gets */
+    Count all;          /* an entry's samples that have a second */
+    Count within;       /* those that the span gets, with a second or without */
+    uint64_t estimated; /* the latter alone */
 } TimedSamples;
+
+/* An entry's samples that have no second. */
+typedef struct UntimedSamples {
+    uint32_t entry, source, event;
+    uint64_t program_hash, thread_hash, stack_hash;
+    Count count;
+} UntimedSamples;
+
+typedef VEC(UntimedSamples) UntimedList;
 
 typedef enum Match { MATCH_UNTRIED, MATCH_YES, MATCH_NO } Match;
 
@@ -142,68 +153,127 @@ static uint64_t untimed_ns(const Source *source, uint64_t ns)
     return ns - source->start_ns - (peak_end_ns - MIN(peak_start_ns, peak_end_ns));
 }
 
-/* What has no second is spread evenly over that time; `phase` varies the rounding. */
-static uint64_t untimed_before(const Source *source, uint64_t amount, uint64_t ns, uint64_t phase)
+/* What has no second is spread evenly over that time. */
+static uint64_t untimed_before(const Source *source, uint64_t amount, uint64_t ns)
 {
     uint64_t length_ns = untimed_ns(source, source->end_ns);
     if (length_ns == 0)
         return ns > source->start_ns ? amount : 0;
-    return (uint64_t)(((unsigned __int128)amount * untimed_ns(source, ns) + phase % length_ns) /
-                      length_ns);
+    return (uint64_t)(((unsigned __int128)amount * untimed_ns(source, ns)) / length_ns);
 }
 
 static uint64_t untimed_within(const Source *source, uint64_t amount, Span span)
 {
-    return untimed_before(source, amount, span.end_ns, 0) -
-           untimed_before(source, amount, span.start_ns, 0);
+    return untimed_before(source, amount, span.end_ns) -
+           untimed_before(source, amount, span.start_ns);
+}
+
+static uint64_t stable_hash_string(const Profile *profile, StringId id)
+{
+    const char *text = profile_text(profile, id);
+    return stable_hash_bytes(text, strlen(text));
 }
 
 static int hash_symbols(Filter *filter)
 {
-    VEC_FOREACH (symbol, &filter->profile->catalog.symbols) {
-        const char *name = profile_text(filter->profile, symbol->name);
-        TRY(VEC_PUSH(&filter->symbol_hashes, stable_hash_bytes(name, strlen(name))));
+    VEC_FOREACH (symbol, &filter->profile->catalog.symbols)
+        TRY(VEC_PUSH(&filter->symbol_hashes, stable_hash_string(filter->profile, symbol->name)));
+    return 0;
+}
+
+static uint64_t hash_stack(const Filter *filter, const ProfileEntry *entry)
+{
+    const Profile *profile = filter->profile;
+    const Stack *stack = &profile->stacks.items[entry->key.stack];
+    uint64_t hash = stable_hash_pair(profile->start_ns, (uint32_t)entry->key.cpu);
+    for (uint32_t i = 0; i < stack->depth; i++) {
+        const Location *location =
+            &profile->catalog.locations.items[profile_frames(profile, stack)[i]];
+        hash = stable_hash_pair(hash,
+                                filter->symbol_hashes.items[location->symbol] + location->offset);
+    }
+    return hash;
+}
+
+static int list_untimed(const Filter *filter, UntimedList *list)
+{
+    const Profile *profile = filter->profile;
+    for (uint32_t i = 0; i < profile->entries.count; i++) {
+        const ProfileEntry *entry = &profile->entries.items[i];
+        Count whole = entry->count, timed = filter->timed.items[i].all;
+        if (whole.samples <= timed.samples)
+            continue;
+        const Thread *thread = &profile->threads.items[entry->key.thread];
+        const Process *process = &profile->processes.items[thread->process];
+        UntimedSamples untimed = {
+            .entry = i,
+            .source = process->source,
+            .event = entry->key.event,
+            .program_hash = stable_hash_string(profile, process->name),
+            .thread_hash =
+                stable_hash_pair(thread->tid, stable_hash_string(profile, entry->key.cgroup)),
+            .stack_hash = hash_stack(filter, entry),
+            .count = {.samples = whole.samples - timed.samples,
+                      .weight = whole.weight - MIN(timed.weight, whole.weight),
+                      .missed = whole.missed - MIN(timed.missed, whole.missed)},
+        };
+        TRY(VEC_PUSH(list, untimed));
     }
     return 0;
 }
 
-/* It does not depend on positions, as a snapshot and the history order their entries differently.
- */
-static uint64_t phase_of(const Filter *filter, const ProfileEntry *entry)
+/* Not by position, as a snapshot and the history order their entries differently. */
+static int compare_untimed(const void *left, const void *right)
 {
-    const Profile *profile = filter->profile;
-    const Stack *stack = &profile->stacks.items[entry->key.stack];
-    uint64_t phase = stable_hash_pair(profile->threads.items[entry->key.thread].tid,
-                                      profile->start_ns + (uint32_t)entry->key.cpu);
-    for (uint32_t i = 0; i < stack->depth; i++) {
-        const Location *location =
-            &profile->catalog.locations.items[profile_frames(profile, stack)[i]];
-        phase = stable_hash_pair(phase,
-                                 filter->symbol_hashes.items[location->symbol] + location->offset);
-    }
-    return phase;
+    const UntimedSamples *a = left, *b = right;
+    return COMPARE(a->source, b->source) ?: COMPARE(a->event, b->event)
+        ?: COMPARE(a->program_hash, b->program_hash) ?: COMPARE(a->thread_hash, b->thread_hash)
+        ?: COMPARE(a->stack_hash, b->stack_hash) ?: COMPARE(a->count.samples, b->count.samples);
 }
 
-static void cut_entry(Filter *filter, uint32_t position)
+/* Cuts those of the first one's source and event, and returns how many they are. */
+static size_t cut_untimed(Filter *filter, const UntimedSamples *list, size_t left)
 {
-    ProfileEntry *entry = &filter->profile->entries.items[position];
-    uint32_t source_position = profile_source_of(filter->profile, entry);
-    const Source *source = &filter->profile->sources.items[source_position];
-    TimedSamples *timed = &filter->timed.items[position];
-    Count whole = entry->count;
-    Count untimed = {.samples = whole.samples - MIN(timed->all.samples, whole.samples),
-                     .weight = whole.weight - MIN(timed->all.weight, whole.weight),
-                     .missed = whole.missed - MIN(timed->all.missed, whole.missed)};
+    size_t count = 0;
+    uint64_t samples = 0;
+    while (count < left && list[count].source == list->source && list[count].event == list->event)
+        samples += list[count++].count.samples;
 
-    Span span = kept_span(filter);
-    uint64_t phase = untimed.samples > 0 ? phase_of(filter, entry) : 0;
-    entry->count =
-        count_slice(untimed, untimed_before(source, untimed.samples, span.start_ns, phase),
-                    untimed_before(source, untimed.samples, span.end_ns, phase));
-    timed->estimated = entry->count.samples;
-    count_add(&entry->count, timed->within);
-    if (filter->events.items[entry->key.event] != DROPPED)
-        filter->partial.items[source_position] |= entry->count.samples != whole.samples;
+    const Source *source = &filter->profile->sources.items[list->source];
+    uint64_t first_slot = untimed_before(source, samples, kept_span(filter).start_ns);
+    uint64_t end_slot = untimed_before(source, samples, kept_span(filter).end_ns);
+    Spread spread = spread_of(samples);
+    uint64_t first = 0;
+    for (size_t i = 0; i < count; i++) {
+        Count whole = list[i].count;
+        Count share = count_slice(whole, spread_count(spread, first, whole.samples, first_slot),
+                                  spread_count(spread, first, whole.samples, end_slot));
+        TimedSamples *timed = &filter->timed.items[list[i].entry];
+        timed->estimated = share.samples;
+        count_add(&timed->within, share);
+        first += whole.samples;
+    }
+    return count;
+}
+
+static int cut_entries(Filter *filter)
+{
+    Profile *profile = filter->profile;
+    AUTO_VEC UntimedList untimed = {0};
+    TRY(list_untimed(filter, &untimed));
+    VEC_SORT(&untimed, compare_untimed);
+    for (size_t i = 0; i < untimed.count;)
+        i += cut_untimed(filter, &untimed.items[i], untimed.count - i);
+
+    for (size_t i = 0; i < profile->entries.count; i++) {
+        ProfileEntry *entry = &profile->entries.items[i];
+        Count kept = filter->timed.items[i].within;
+        if (filter->events.items[entry->key.event] != DROPPED)
+            filter->partial.items[profile_source_of(profile, entry)] |=
+                kept.samples != entry->count.samples;
+        entry->count = kept;
+    }
+    return 0;
 }
 
 /* The Losses do not say on which CPU they were, so each CPU keeps the same share of its counts. */
@@ -252,8 +322,7 @@ static int cut_time(Filter *filter)
     Profile *profile = filter->profile;
     TRY(count_timed(filter));
     TRY(hash_symbols(filter));
-    for (uint32_t i = 0; i < profile->entries.count; i++)
-        cut_entry(filter, i);
+    TRY(cut_entries(filter));
 
     size_t kept = 0;
     VEC_FOREACH (bucket, &profile->buckets)

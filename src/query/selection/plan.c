@@ -259,14 +259,16 @@ static int add_spools(Plan *plan)
     const Selection *selection = plan->selection;
     for (size_t i = 0; i < selection->spools.count; i++) {
         SpoolSummary spool;
-        if (spool_summarize(selection->spools.items[i], &spool, NULL) < 0)
+        if (spool_summarize(selection->spools.items[i], &spool, NULL) < 0 ||
+            spool.complete_ns == spool.start_ns)
             continue;
-        Span span = {spool.start_ns, spool.end_ns};
+        Span span = {spool.start_ns, spool.complete_ns};
         if (!spans_overlap(span, selected_span(selection)))
             TRY(span_list_add(&plan->list.outside, span));
         else if (!is_stored(plan, &spool))
-            TRY(VEC_PUSH(&plan->inputs, (Input){INPUT_SPOOL, i, spool.start_ns / NS_PER_S,
-                                                "the window under way", .fd = -1}));
+            TRY(VEC_PUSH(&plan->inputs,
+                         (Input){INPUT_SPOOL, i, spool.start_ns / NS_PER_S, "the window under way",
+                                 .fd = -1, .complete_ns = spool.complete_ns}));
     }
     return 0;
 }

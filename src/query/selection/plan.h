@@ -30,6 +30,9 @@ typedef struct Input {
 
     /* For sums: the coarsest step that their time is kept in; 0 while snapshots hold it all. */
     uint32_t summed_step_seconds;
+
+    /* For a spool: the time up to which its counts are known to be complete. */
+    uint64_t complete_ns;
 } Input;
 
 typedef VEC(Input) InputList;

@@ -1,9 +1,11 @@
 #include "query/selection/read.h"
 
+#include "common/base/clock.h"
 #include "common/profile/merge.h"
 #include "query/selection/filter.h"
 #include "query/selection/plan.h"
 #include "query/selection/prefetch.h"
+#include "query/selection/wrong-folder.h"
 
 enum { NAMES_SHOWN = 8 };
 
@@ -82,6 +84,17 @@ static int count_input(SelectionReader *reader, const Input *input, const Profil
     return coverage_add(coverage, profile);
 }
 
+/* A spool's last seconds would read low while some of their samples wait to be unwound. */
+static Selection selection_for(const SelectionReader *reader, const Input *input,
+                               const Profile *profile)
+{
+    Selection selection = reader->selection;
+    if (input->kind == INPUT_SPOOL && input->complete_ns < profile->end_ns)
+        selection.until_ns =
+            MIN(selection.until_ns ?: UINT64_MAX, input->complete_ns / NS_PER_S * NS_PER_S);
+    return selection;
+}
+
 static int handle_profile(SelectionReader *reader, const Input *input, Profile *profile)
 {
     if (input->kind == INPUT_FILE && TRY(plan_is_repeat(&reader->plan, profile)))
@@ -94,7 +107,8 @@ static int handle_profile(SelectionReader *reader, const Input *input, Profile *
     count_time_outside(reader, profile);
 
     FilterCounts counts = {0};
-    int result = TRY(filter_apply(&reader->selection, profile, &counts));
+    Selection selection = selection_for(reader, input, profile);
+    int result = TRY(filter_apply(&selection, profile, &counts));
     /* Time without the event is a pause to those who count samples, and nothing to a file list. */
     bool lists_files = reader->asked->metadata_only || reader->asked->whole_files;
     if (result == FILTER_NOTHING || (result == FILTER_NO_EVENT && lists_files))
@@ -161,6 +175,8 @@ static int explain_no_match(SelectionReader *reader, Error *error)
     TRY(plan_add_other_spans(&reader->plan, spans));
     VEC_FOREACH (host, &list->other_hosts)
         TRY(text_list_intern(&reader->existing.hosts, *host));
+    if (spans->count == 0 && reader->coverage->damaged.count == 0)
+        TRY(wrong_folder_explain(reader->asked, error));
     if (spans->count == 0)
         return ERROR(error, -ENODATA, "there is no %ssnapshot in %s",
                      reader->coverage->damaged.count > 0 ? "readable " : "",

@@ -121,6 +121,10 @@ static int try_pid(Trial *trial)
     uint32_t wanted = (uint32_t)strtoul(trial->value->text, NULL, 10);
     VEC_FOREACH (thread, &profile->threads) {
         const Process *process = &profile->processes.items[thread->process];
+        if (process->pid == PID_MERGED) {
+            trial->value->maybe_merged = true;
+            continue;
+        }
         trial->value->matched |= process->pid == wanted;
         CLEANUP(buffer_deinit) Buffer name = {0};
         buffer_printf(&name, "%" PRIu32 " (%s)", process->pid,
@@ -257,6 +261,11 @@ static void describe_value(const FilterValue *value, Buffer *out)
         buffer_append_text(out, "did you mean ");
         nearest_describe(&value->nearest, out);
         buffer_append_byte(out, '?');
+        return;
+    }
+    if (value->maybe_merged) {
+        buffer_append_text(out, "the history has merged short-lived processes there, and their "
+                                "pids are gone; try --comm");
         return;
     }
     buffer_append_text(out, examples->count > 0 ? "they have " : "they have none");

@@ -13,6 +13,7 @@ typedef struct FilterValue {
     const FilterKind *kind;
     char *text;
     bool tried, matched;
+    bool maybe_merged; /* it is a pid, and a step has processes without theirs */
     Nearest nearest;
     TextList examples; /* the first names that were met, to offer if none is near */
 } FilterValue;

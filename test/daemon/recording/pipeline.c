@@ -239,6 +239,33 @@ START_TEST(a_pending_sample_holds_its_window_until_its_time_is_up)
     ck_assert(profile.stacks.items[0].truncated);
 }
 
+static SpoolSummary await_chunk(Scenario *s)
+{
+    SpoolSummary summary = {0};
+    while (spool_summarize(*spool_file_fd(s->pipeline.windows.open->file), &summary, NULL) < 0 ||
+           summary.end_ns + NS_PER_MS <= s->time.now_ns + s->pipeline.processes.epoch_ns) {
+        poll(&(struct pollfd){mailbox_fd(s->pipeline.mailbox), POLLIN, 0}, 1, 1);
+        mailbox_dispatch(s->pipeline.mailbox);
+    }
+    return summary;
+}
+
+START_TEST(a_spool_is_complete_only_up_to_the_second_of_a_pending_sample)
+{
+    CLEANUP(scenario_deinit) Scenario s = {0};
+    scenario_init(&s, -1);
+    pass(&s, PIPELINE_FLUSH_INTERVAL_NS); /* so the next round flushes */
+    take_sample_to_unwind(&s, 0);
+    ck_assert_uint_eq(s.pipeline.windows.open->pending_samples, 1);
+    pass(&s, NS_PER_S);
+    ck_assert_uint_eq(await_chunk(&s).complete_ns, START_NS + NS_PER_S);
+
+    pass(&s, policy_always_on.max_pending_ns);
+    pass(&s, 0);
+    SpoolSummary summary = await_chunk(&s);
+    ck_assert_uint_eq(summary.complete_ns, summary.end_ns);
+}
+
 static uint64_t samples_in_cgroup(const Profile *profile, const char *cgroup)
 {
     uint64_t samples = 0;
@@ -388,6 +415,7 @@ UNIT_TESTS(what_is_lost_or_throttled_fills_up_its_own_seconds_of_the_clock,
            windows_meet_and_samples_keep_their_seconds,
            setting_the_wall_clock_moves_the_next_window_and_stretches_none,
            a_pending_sample_holds_its_window_until_its_time_is_up,
+           a_spool_is_complete_only_up_to_the_second_of_a_pending_sample,
            a_sample_keeps_the_cgroup_of_its_instant,
            threads_in_different_cgroups_take_turns_at_no_cost_to_the_spool,
            a_window_goes_on_without_names_that_never_come,

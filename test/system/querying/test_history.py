@@ -145,6 +145,26 @@ def test_an_empty_selection_says_what_the_history_covers(history):
     assert "2026-03-01 10:00:00 to 10:25:00" in result.stderr
 
 
+@pytest.mark.parametrize("words, message", [
+    ("history", "put --history before it"),
+    ("--history .", "is a state folder"),
+    ("--history history/web1", "is one host's folder"),
+    ("--history fleet", "without --history"),
+])
+def test_a_folder_of_another_kind_is_explained(fleet, words, message):
+    assert message in ask("report", *words.split(), cwd=fleet.parent, status=1).stderr
+
+
+@pytest.mark.parametrize("copy", ["web1.bak/2026-03-01.db", "web1/2026-02-28.db"])
+@pytest.mark.parametrize("by", ["host", "line"])
+def test_a_copy_under_another_name_is_named_and_not_counted(fleet, history, copy, by):
+    (history / copy).parent.mkdir(exist_ok=True)
+    shutil.copy(history / "web1/2026-03-01.db", history / copy)
+    result = ask("report", "--json", "--by", by, "--history", history, status=1)
+    assert result.stderr.count(copy) == 1 and "if it is a copy" in result.stderr
+    assert json.loads(result.stdout)["rows"] == ask_json("report", "--by", by, fleet)["rows"]
+
+
 def spoil(path):
     path.write_bytes(b"\xff" * path.stat().st_size)
 
@@ -258,3 +278,16 @@ def test_a_steps_busiest_second_is_found_and_exact(aged):
     second = ["--by", "program", *timed.between(SPIKE_S, SPIKE_S + 1)]
     assert own(*words, *second) == own(aged, *second)
     assert ask_json("report", *words, *second)["coverage"]["estimated"] == 0
+
+
+def test_a_short_cut_of_a_step_gets_its_share_of_the_total(aged):
+    """500 samples a minute are 25 in 3 s. They are spread over many entries."""
+    for first in range(20, 50, 3):
+        answer = ask_json("report", "--history", aged.parent / "aged",
+                          *timed.between(first, first + 3))
+        assert answer["total"]["samples"] in (24, 25, 26)
+
+
+def test_a_pid_that_was_merged_is_explained(aged):
+    said = ask("report", "--history", aged.parent / "aged", "--pid", 15, status=None).stderr
+    assert "merged short-lived processes" in said and "2147483647" not in said

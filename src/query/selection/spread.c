@@ -2,8 +2,8 @@
 
 typedef unsigned __int128 Wide;
 
-#define GOLDEN_FRACTION 0x9e3779b97f4a7c15 /* of 2^64; the multiples of 0.618 spread most evenly   \
-                                            */
+/* 0.618 of 2^64. No number's multiples spread more evenly. */
+#define GOLDEN_FRACTION 0x9e3779b97f4a7c15
 enum { STRIDES_TRIED = 64 };
 
 /*

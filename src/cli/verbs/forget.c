@@ -14,7 +14,14 @@ static Span span_in(const Words *values, const char *start_key, const char *end_
     return (Span){words_number_or_zero(values, start_key), words_number_or_zero(values, end_key)};
 }
 
-static void print_result(const Words *values)
+/* A window ends a moment after the time that it is known by. */
+static bool reaches_beyond(Span erased, Span asked)
+{
+    return erased.end_ns > 0 && (erased.start_ns + NS_PER_S <= asked.start_ns ||
+                                 erased.end_ns >= asked.end_ns + NS_PER_S);
+}
+
+static void print_result(const Words *values, Span asked)
 {
     uint64_t snapshots = words_number_or_zero(values, "snapshots");
     uint64_t spools = words_number_or_zero(values, "spools");
@@ -27,7 +34,12 @@ static void print_result(const Words *values)
         printf(", from %s", span_text(files).text);
     puts(".");
     if (history.end_ns > 0)
-        printf("The history holds nothing from %s.\n", span_text(history).text);
+        printf("Erased from the history: %s.\n", span_text(history).text);
+    else
+        puts("The history had nothing of that span.");
+    if (reaches_beyond(files, asked) || reaches_beyond(history, asked))
+        puts(
+            "That is more than the span: a snapshot, or a step of the history, can only go whole.");
 }
 
 static int forget(Span span, Error *error)
@@ -36,8 +48,10 @@ static int forget(Span span, Error *error)
     snprintf(request, sizeof(request), "forget since_ns=%" PRIu64 " until_ns=%" PRIu64,
              span.start_ns, span.end_ns);
     CLEANUP(reply_deinit) Reply reply = REPLY_EMPTY;
-    TRY(client_ask_once(request, &reply, error));
-    print_result(&reply.values);
+    int r = client_ask_once(request, &reply, error);
+    if (r < 0)
+        return reply.code < 0 && reply.sentence ? ERROR(error, r, "%s", reply.sentence) : r;
+    print_result(&reply.values, span);
     return 0;
 }
 

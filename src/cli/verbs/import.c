@@ -1,6 +1,7 @@
 /* perfsnap import */
 #include "query/selection/import.h"
 
+#include <strings.h>
 #include <sys/stat.h>
 
 #include "cli/daemon/folders.h"
@@ -91,23 +92,20 @@ static uint64_t start_of(const HistoryStats *stats)
     return start_ns;
 }
 
-static bool has_erased(const Import *import)
-{
-    return import->counts.added > 0 &&
-           import->counts.oldest_ns < (start_of(&import->stats) ?: UINT64_MAX);
-}
-
 static int print_text(const Import *import)
 {
     const ImportCounts *counts = &import->counts;
     CLEANUP(buffer_deinit) Buffer out = {0};
-    buffer_printf(&out, "Imported %zu file%s; %zu there already, %zu left out.\n", counts->added,
-                  counts->added == 1 ? "" : "s", counts->known, counts->damaged);
+    buffer_printf(&out, "Imported %zu file%s; %zu there already, ", counts->added,
+                  counts->added == 1 ? "" : "s", counts->known - counts->aged_out);
+    if (counts->aged_out > 0)
+        buffer_printf(&out, "%zu aged out before, ", counts->aged_out);
+    buffer_printf(&out, "%zu left out.\n", counts->damaged);
     buffer_printf(&out, "The history takes %s", units_format_size(import->stats.bytes).text);
     if (start_of(&import->stats) > 0)
         buffer_printf(&out, ", and reaches back to %s", time_text(start_of(&import->stats)).text);
     buffer_append_text(&out, ".\n");
-    if (has_erased(import))
+    if (import->stats.has_aged_out)
         buffer_append_text(&out, "What was older was erased; import it again with a larger "
                                  "--history-keep or --history-max-size to keep it.\n");
     return terminal_print(&out);
@@ -117,14 +115,27 @@ static int print_json(const Import *import)
 {
     uint64_t start_ns = start_of(&import->stats);
     // clang-format off
-    return output_json(json_pack("{s:I, s:I, s:I, s:I, s:o, s:b}",
+    return output_json(json_pack("{s:I, s:I, s:I, s:I, s:I, s:o, s:b}",
         "imported", (json_int_t)import->counts.added,
         "skipped", (json_int_t)import->counts.known,
+        "aged_out", (json_int_t)import->counts.aged_out,
         "damaged", (json_int_t)import->counts.damaged,
         "bytes", (json_int_t)import->stats.bytes,
         "start", start_ns > 0 ? output_json_time(start_ns) : json_null(),
-        "erased", has_erased(import)));
+        "erased", import->stats.has_aged_out));
     // clang-format on
+}
+
+/* As the daemon's settings of the same names are written. */
+static int parse_limit(const char *text, int (*parse)(const char *, uint64_t *, Error *),
+                       uint64_t *out, Error *error)
+{
+    *out = UINT64_MAX;
+    if (strcasecmp(text, "infinity") != 0)
+        TRY(parse(text, out, error));
+    return *out > 0 ? 0
+                    : ERROR(error, -ERANGE,
+                            "a history of 0 holds nothing; for no limit, write infinity");
 }
 
 static int take_option(Import *import, int option, char **argv)
@@ -136,16 +147,13 @@ static int take_option(Import *import, int option, char **argv)
         break;
     case 'k':
         import->keep_chosen = true;
-        if (units_parse_span(optarg, &import->limits.keep_ns, &error) < 0)
+        if (parse_limit(optarg, units_parse_span, &import->limits.keep_ns, &error) < 0)
             return verb_usage_error(argv[0], "--history-keep: %s", error.text);
         break;
     case 's':
         import->size_chosen = true;
-        if (units_parse_size(optarg, &import->limits.max_bytes, &error) < 0)
+        if (parse_limit(optarg, units_parse_size, &import->limits.max_bytes, &error) < 0)
             return verb_usage_error(argv[0], "--history-max-size: %s", error.text);
-        if (import->limits.max_bytes == 0)
-            return verb_usage_error(argv[0],
-                                    "--history-max-size: a history of 0 bytes holds nothing");
         break;
     case 'j':
         import->json = true;
@@ -194,8 +202,9 @@ const Verb import_verb = {
         "\n"
         "Options:\n"
         "  --history DIR            the history to fill; not the daemon's own\n"
-        "  --history-keep SPAN      erase what is older (default: 90d)\n"
+        "  --history-keep SPAN      recorded time to keep, not counting gaps (default: 90d)\n"
         "  --history-max-size SIZE  coarsen, and at last erase, to stay this small (default: 2G)\n"
+        "                           (for no limit, either takes infinity)\n"
         "  --json                   print the summary as JSON\n"
         "\n"
         "Examples:\n"

@@ -402,7 +402,7 @@ static void add_history_faults(StatusText *status)
                      ?: "root is told why");
     VEC_FOREACH (row, &status->reply->rows) {
         if (words_value(row, "damaged"))
-            add_line(status, "", STYLE_YELLOW, "%s was damaged, and is set aside",
+            add_line(status, "", STYLE_YELLOW, "%s is a damaged stretch, set aside",
                      words_text(row, "damaged"));
         if (words_value(row, "newer"))
             add_line(status, "", STYLE_YELLOW, "%s is from a newer release, and is left alone",

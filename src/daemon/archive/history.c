@@ -144,7 +144,7 @@ static void take_summary(History *history, const HistorySummary *summary)
             continue;
         log_warning(0, "%s/history/%s %s", history->folders->path, fault->path,
                     fault->is_newer ? "is from a newer release, and is left alone"
-                                    : "was damaged, and is set aside");
+                                    : "is a damaged stretch, set aside");
         history->comparison_due |= !fault->is_newer;
     }
     history->status.summary = *summary;

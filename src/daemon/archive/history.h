@@ -18,7 +18,7 @@ typedef struct History History;
 typedef struct HistoryHooks {
     void (*changed)(void *context); /* its status has */
 
-    /* history_erase() is done. `erased` is all zeros if there is no history. */
+    /* history_erase() is done. `erased` is all zeros if nothing went. */
     void (*erased)(void *context, int code, Span erased, const Error *error);
 
     void *context;

@@ -39,12 +39,15 @@ static bool may_hold(const InventoryEntry *entry, Span span)
     return spans_overlap(entry->summary.kind == STRETCH_SOUND ? entry->summary.span : days, span);
 }
 
-static int forget_damaged(HistoryWriter *writer, Span span, Error *error)
+static int forget_damaged(HistoryWriter *writer, Span span, Span *erased, Error *error)
 {
     for (size_t i = writer->inventory.entries.count; i-- > 0;) {
         InventoryEntry *entry = &writer->inventory.entries.items[i];
-        if (entry->summary.kind == STRETCH_DAMAGED && may_hold(entry, span))
-            TRY(writer_delete_file(writer, entry, error));
+        if (entry->summary.kind != STRETCH_DAMAGED || !may_hold(entry, span))
+            continue;
+        uint64_t start_ns = entry->name.day * NS_PER_DAY;
+        *erased = span_hull(*erased, (Span){start_ns, start_ns + NS_PER_DAY});
+        TRY(writer_delete_file(writer, entry, error));
     }
     return 0;
 }
@@ -72,10 +75,10 @@ int history_forget(HistoryWriter *writer, Span span, Span *erased, Error *error)
         if (entry->summary.kind == STRETCH_SOUND && may_hold(entry, span))
             TRY(VEC_PUSH(&names, entry->name));
 
-    *erased = span;
+    *erased = (Span){0};
     VEC_FOREACH (name, &names)
         TRY(forget_stretch(writer, *name, span, erased, error));
-    TRY(forget_damaged(writer, span, error));
+    TRY(forget_damaged(writer, span, erased, error));
     TRY(maintain_sums(writer, error));
     return refuse_foreign(writer, span, error);
 }

@@ -81,6 +81,8 @@ static int age_next(HistoryWriter *writer, const HistoryLimits *limits, Error *e
     if (!task.action)
         return 0;
     StretchName name = task.entry->name;
+    writer->has_aged_out |= (task.action == AGEING_DELETE || task.action == AGEING_EXPIRE) &&
+                            summary_recorded_ns(&task.entry->summary) > 0;
     if (task.action == AGEING_DELETE)
         TRY(writer_delete_file(writer, task.entry, error));
     else

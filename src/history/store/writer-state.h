@@ -16,6 +16,7 @@ typedef struct HistoryWriter {
     bool is_unsaved;        /* the inventory */
     bool is_scanned;        /* since history_maintain() last found nothing to do */
     bool is_shrinking;
+    bool has_aged_out; /* see HistoryStats */
 } HistoryWriter;
 
 /* The stretch has been set aside or deleted, and has left the inventory. */

@@ -52,7 +52,7 @@ HistoryLimits history_last_limits(const HistoryWriter *writer)
 int history_stats(HistoryWriter *writer, HistoryStats *stats, Error *error)
 {
     TRY(writer_read_unread(writer, error));
-    *stats = (HistoryStats){0};
+    *stats = (HistoryStats){.has_aged_out = writer->has_aged_out};
     VEC_FOREACH (entry, &writer->inventory.entries)
         stats->bytes += entry->summary.bytes;
 

@@ -16,6 +16,7 @@ enum { HISTORY_STEP_SIZES = 4 }; /* a second, 10 minutes, an hour and a day */
 
 typedef struct HistoryStats {
     uint64_t bytes;
+    bool has_aged_out; /* this writer has erased samples to keep within the limits */
     struct {
         uint32_t step_seconds;
         uint64_t start_ns; /* how far back that step or a finer one reaches; 0 if none has it */
@@ -63,7 +64,10 @@ HistoryLimits history_last_limits(const HistoryWriter *writer);
  */
 int history_maintain(HistoryWriter *writer, const HistoryLimits *limits, Error *error);
 
-/* Erases a span, and leaves none of its bytes. `erased` is wider where it cuts a step. */
+/*
+ * Erases a span, and leaves none of its bytes. `erased` reaches from the first to the last of what
+ * went, which is further where the span cuts a step. It is all zeros if nothing went.
+ */
 int history_forget(HistoryWriter *writer, Span span, Span *erased, Error *error);
 
 int history_stats(HistoryWriter *writer, HistoryStats *stats, Error *error);

@@ -174,13 +174,23 @@ static int serve(Handler *handle, Call *call)
     return buffer_status(&call->rows) ?: buffer_status(&call->values);
 }
 
+/* Paths begin with "./" here, which means nothing to whoever reads the sentence. */
+static void append_sentence(Buffer *out, const char *sentence)
+{
+    for (const char *path; (path = strstr(sentence, "./")); sentence = path + strlen("./")) {
+        text_append_clean(out, sentence, (size_t)(path - sentence));
+        buffer_append_text(out, path == sentence || path[-1] == ' ' ? "history/" : "./");
+    }
+    text_append_clean(out, sentence, strlen(sentence));
+}
+
 static int send_reply(const Call *call, int code)
 {
     CLEANUP(buffer_deinit) Buffer reply = {0};
     if (code < 0) {
         const char *sentence = error_text(&call->error, code);
         buffer_printf(&reply, "ERR %s ", protocol_errno_name(code));
-        text_append_clean(&reply, sentence, strlen(sentence));
+        append_sentence(&reply, sentence);
     } else {
         buffer_printf(&reply, "%sOK %s", buffer_text(&call->rows), buffer_text(&call->values));
     }

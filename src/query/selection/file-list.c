@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fts.h>
+#include <grp.h>
 #include <sys/stat.h>
 
 #include "common/base/clock.h"
@@ -84,10 +85,19 @@ static bool has_snapshot_suffix(const char *name)
     return suffix && (strcasecmp(suffix, ".xml") == 0 || strcasecmp(suffix, ".xml.gz") == 0);
 }
 
+/* What keeps the user out is the last part of the path that can still be seen. */
 static int refuse_path(const char *path, int code, Error *error)
 {
-    return ERROR(error, code, "cannot read %s: %m%s", path,
-                 code == -EACCES ? "; snapshots are for root and the group perfsnap" : "");
+    AUTO_FREE char *closed = TRY_ALLOC(strdup(path));
+    struct stat status = {0};
+    while (code == -EACCES && stat(closed, &status) < 0 && strrchr(closed, '/'))
+        *strrchr(closed, '/') = '\0';
+    const struct group *group = status.st_mode ? getgrgid(status.st_gid) : NULL;
+    if (!group)
+        return ERROR(error, code, "cannot read %s: %m", path);
+    return ERROR(error, code, "cannot read %s: %m; %s is for its owner%s%s", path, closed,
+                 status.st_mode & (S_IRGRP | S_IXGRP) ? " and the group " : " alone",
+                 status.st_mode & (S_IRGRP | S_IXGRP) ? group->gr_name : "");
 }
 
 /*

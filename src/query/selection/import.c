@@ -59,7 +59,6 @@ static int add_window(void *context, const Profile *window)
     importer->has_added = true;
     importer->unmaintained_windows++;
     importer->unmaintained_bytes += columns.size;
-    importer->counts->oldest_ns = MIN(importer->counts->oldest_ns ?: UINT64_MAX, window->start_ns);
     return 0;
 }
 
@@ -125,10 +124,11 @@ static int add_files(Importer *importer)
  * Whether a file need not be parsed. Its name finds the window, and its header shows that this is
  * not another machine's of the same name. A fault shows again when the file is added.
  */
-static bool is_known(HistoryWriter *writer, const SnapshotFile *file)
+static bool is_known(HistoryWriter *writer, const SnapshotFile *file, bool *has_aged_out)
 {
     int held = *file->host ? history_holds(writer, file->host, file->span, NULL) : 0;
-    if (held == INT_MAX)
+    *has_aged_out = held == INT_MAX;
+    if (*has_aged_out)
         return true;
     CLEANUP(profile_deinit) Profile header = {0};
     return held > 0 && snapshot_file_read_header(file, &header) >= 0 &&
@@ -144,10 +144,12 @@ int import_files(const FileList *list, HistoryWriter *writer, const HistoryLimit
     counts->damaged += list->unreadable.count;
     TRY(maintain(&importer)); /* under larger limits, what has aged out may enter again */
     VEC_FOREACH (file, &list->files) {
-        if (is_known(writer, file))
+        bool has_aged_out;
+        if (is_known(writer, file, &has_aged_out))
             counts->known++;
         else
             TRY(VEC_PUSH(&importer.files, file));
+        counts->aged_out += has_aged_out;
     }
     int r = add_files(&importer);
     observer->progress(observer, importer.files.count, importer.files.count);

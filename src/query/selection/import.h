@@ -6,7 +6,7 @@
 
 typedef struct ImportCounts {
     size_t added, known, damaged; /* files; the last also those that the history refused */
-    uint64_t oldest_ns;           /* the first start of what was added, or 0 */
+    size_t aged_out;              /* of the known files, those whose days the history has let go */
 } ImportCounts;
 
 /*

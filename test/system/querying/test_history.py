@@ -124,6 +124,15 @@ def test_the_oldest_time_is_erased_beyond_history_keep(fleet, work):
     assert (coverage["start"][11:16], coverage["seconds"]) == ("10:20", 360)
 
 
+def test_import_says_what_smaller_limits_erase_and_what_has_aged_out(fleet, history):
+    limits = ["--history-keep", "infinity", "--history-max-size", "infinity"]
+    assert not imported(history, *limits, fleet)["erased"]
+    counts = imported(history, "--history-keep", "1min", fleet)
+    assert (counts["imported"], counts["erased"]) == (0, True)
+    said = ask("import", "--history", history, fleet).stdout
+    assert f"2 there already, {2 * MINUTES} aged out before" in said and "erased" not in said
+
+
 @pytest.mark.parametrize("words, status, message", [
     ("import in", 2, "needs --history"),
     ("import --history h", 2, "needs a file"),

@@ -82,8 +82,8 @@ def test_a_damaged_stretch_is_set_aside_named_and_rebuilt(daemons):
     daemon = daemons("-e", "none")
     await_history(daemon)
     assert daemon.status()["history_store"]["damaged"] == [f"{stretch}.damaged"]
-    assert f"{stretch}.damaged was damaged" in daemon.log()
-    assert f"{stretch}.damaged was damaged" in daemon.cli("doctor", status=None).stdout
+    assert f"{stretch}.damaged is a damaged" in daemon.log()
+    assert f"{stretch}.damaged is a damaged" in daemon.cli("doctor", status=None).stdout
 
 
 def test_a_stretch_from_a_newer_release_is_named_and_left_alone(daemons):
@@ -172,7 +172,9 @@ def test_forget_erases_a_span_for_good_and_nothing_else(daemons):
     before, _, after = daemon.snapshot_paths()
 
     said = daemon.cli("forget", "--since", f"@{second}", "--until", f"@{second + 1}").stdout
-    assert said.startswith("Erased 1 snapshot, from") and "The history holds nothing" in said
+    assert said.startswith("Erased 1 snapshot, from") and "Erased from the history" in said
+    said = daemon.cli("forget", "--since", "2099-01-01", "--until", "2099-01-02").stdout
+    assert said == "Erased 0 snapshots.\nThe history had nothing of that span.\n"
     assert daemon.snapshot_paths() == [before, after] and daemon.figure("history_snapshots") == 2
     await_history(daemon)
     daemon.stop()

@@ -478,7 +478,7 @@ static void report_stretch(Doctor *doctor, const Words *row)
     if (words_value(row, "damaged")) {
         doctor_report(
             doctor, SEVERITY_NOTE,
-            "%s was damaged, and is set aside; the snapshots that remain of its day enter "
+            "%s is a damaged stretch, set aside; the snapshots that remain of its day enter "
             "again. See whether the disk is failing, then delete it",
             words_text(row, "damaged"));
         doctor_suggest(doctor, "journalctl --dmesg --priority err");

@@ -3,14 +3,12 @@
 #include <fcntl.h>
 #include <inttypes.h>
 
-#include "common/base/clock.h"
 #include "common/base/text.h"
+#include "common/base/units.h"
 #include "common/profile/merge.h"
 #include "export/xml/reader.h"
 #include "history/encoding/blob.h"
 #include "history/steps/sums.h"
-
-#define NS_PER_MINUTE (60 * NS_PER_S)
 
 enum {
     PID_LIMIT = 1 << 22, /* the kernel's */

@@ -6,8 +6,6 @@
 #include "history/store/layout.h"
 #include "history/store/reader.h"
 
-#define NS_PER_MINUTE (60 * NS_PER_S)
-
 typedef struct Day {
     Database *database;
     Contents contents;

@@ -11,9 +11,7 @@
 #include "cli/output/progress.h"
 #include "common/base/clock.h"
 #include "common/base/units.h"
-
-#define DEFAULT_KEEP_NS (NS_PER_S * 3600 * 24 * 90)
-#define DEFAULT_MAX_BYTES (2048 * MIB)
+#include "common/worker/history-protocol.h"
 
 typedef struct Import {
     const char *folder;
@@ -174,7 +172,8 @@ static int run(int argc, char **argv)
         {0},
     };
     CLEANUP(import_deinit)
-    Import import = {.limits = {.keep_ns = DEFAULT_KEEP_NS, .max_bytes = DEFAULT_MAX_BYTES}};
+    Import import = {
+        .limits = {.keep_ns = HISTORY_DEFAULT_KEEP_NS, .max_bytes = HISTORY_DEFAULT_MAX_BYTES}};
     for (int option; (option = getopt_long(argc, argv, ":", options, NULL)) != -1;)
         TRY_STATUS(take_option(&import, option, argv));
     if (!import.folder || !*import.folder)

@@ -1,6 +1,7 @@
 #include "common/base/disk.h"
 
 #include <fcntl.h>
+#include <libgen.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -135,4 +136,16 @@ int disk_publish(int dir_fd, const char *name, int content_fd, mode_t mode)
     if (!nameless)
         unlinkat(dir_fd, PARTIAL_NAME, 0);
     return r < 0 ? r : SYS(fsync(dir_fd));
+}
+
+int disk_sync(const char *path)
+{
+    AUTO_CLOSE int fd = TRY(SYS(open(path, O_RDONLY | O_CLOEXEC)));
+    return SYS(fsync(fd));
+}
+
+int disk_sync_parent(const char *path)
+{
+    AUTO_FREE char *copy = TRY_ALLOC(strdup(path));
+    return disk_sync(dirname(copy));
 }

@@ -18,6 +18,10 @@ bool disk_is_same_file(int dir_fd, const char *path, int fd);
 /* Appends the names in a folder, in no order. */
 int disk_list(int dir_fd, TextList *out);
 
+/* Makes a file's bytes, or a folder's names, survive a power cut. */
+int disk_sync(const char *path);
+int disk_sync_parent(const char *path);
+
 /* Puts `content` in place of what `path` held, by way of PATH.new. */
 int disk_replace(int dir_fd, const char *path, const Buffer *content, mode_t mode, bool durable);
 

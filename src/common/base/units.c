@@ -7,10 +7,6 @@
 
 #include "common/base/clock.h"
 
-#define NS_PER_MINUTE (60 * NS_PER_S)
-#define NS_PER_HOUR (60 * NS_PER_MINUTE)
-#define NS_PER_DAY (24 * NS_PER_HOUR)
-
 typedef struct Unit {
     const char *names; /* separated by spaces */
     uint64_t factor;

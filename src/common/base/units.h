@@ -4,7 +4,12 @@
  */
 #pragma once
 
+#include "common/base/clock.h"
 #include "common/base/error.h"
+
+#define NS_PER_MINUTE (60 * NS_PER_S)
+#define NS_PER_HOUR (60 * NS_PER_MINUTE)
+#define NS_PER_DAY (24 * NS_PER_HOUR)
 
 /* A whole decimal number from `min` to `max`. */
 int units_parse_number(const char *text, uint64_t min, uint64_t max, uint64_t *out, Error *error);

@@ -195,7 +195,7 @@ Count count_slice(Count whole, uint64_t first, uint64_t end)
                              share_of(whole.missed, first, whole.samples)};
 }
 
-static uint64_t hash_text(const Profile *profile, StringId id)
+uint64_t profile_hash_text(const Profile *profile, StringId id)
 {
     const char *text = profile_text(profile, id);
     return stable_hash_bytes(text, strlen(text));
@@ -206,18 +206,19 @@ uint64_t profile_fingerprint(const Profile *profile)
     uint64_t hash = 0;
     VEC_FOREACH (source, &profile->sources) {
         hash = stable_hash_pair(stable_hash_pair(hash, source->start_ns), source->end_ns);
-        hash = stable_hash_pair(hash, hash_text(profile, source->host));
-        hash = stable_hash_pair(hash, hash_text(profile, source->machine_id));
-        hash = stable_hash_pair(hash, hash_text(profile, source->boot_id));
+        hash = stable_hash_pair(hash, profile_hash_text(profile, source->host));
+        hash = stable_hash_pair(hash, profile_hash_text(profile, source->machine_id));
+        hash = stable_hash_pair(hash, profile_hash_text(profile, source->boot_id));
     }
     VEC_FOREACH (event, &profile->events)
-        hash = stable_hash_pair(hash, hash_text(profile, event->name));
+        hash = stable_hash_pair(hash, profile_hash_text(profile, event->name));
     VEC_FOREACH (cpu, &profile->cpus)
         hash = stable_hash_pair(hash, cpu->samples);
     VEC_FOREACH (process, &profile->processes)
         hash += stable_hash_pair(1, process->pid);
     VEC_FOREACH (label, &profile->labels)
-        hash += stable_hash_pair(hash_text(profile, label->key), hash_text(profile, label->value));
+        hash += stable_hash_pair(profile_hash_text(profile, label->key),
+                                 profile_hash_text(profile, label->value));
     VEC_FOREACH (entry, &profile->entries)
         hash += entry->count.weight;
     return hash;

@@ -194,6 +194,9 @@ bool profile_stack_is_thinned(const Profile *profile, const Stack *stack);
 #define EVENT_ANY UINT32_MAX
 bool profile_has_sampled(const Profile *profile, uint32_t source, uint32_t event);
 
+/* A text's stable_hash_bytes(), which is the same in every profile. */
+uint64_t profile_hash_text(const Profile *profile, StringId id);
+
 /* The same for every copy of a snapshot, however it was packed or named later. The history stores
  * it. */
 uint64_t profile_fingerprint(const Profile *profile);
@@ -223,6 +226,12 @@ static inline const Process *profile_process_of(const Profile *profile, const Pr
 static inline uint32_t profile_source_of(const Profile *profile, const ProfileEntry *entry)
 {
     return profile_process_of(profile, entry)->source;
+}
+
+/* Sums without a sample give false, as they do not differ from an empty window. */
+static inline bool profile_is_sums(const Profile *profile)
+{
+    return profile->cumulative.count > 0;
 }
 
 static inline bool entry_is_of_step(const Profile *profile, const ProfileEntry *entry)

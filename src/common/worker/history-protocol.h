@@ -25,6 +25,11 @@
 #include <errno.h>
 #include <stdbool.h>
 
+#include "common/base/units.h"
+
+#define HISTORY_DEFAULT_KEEP_NS (90 * NS_PER_DAY)
+#define HISTORY_DEFAULT_MAX_BYTES (2048 * MIB)
+
 enum { HISTORY_FOLDER_FD = 3 };
 
 /* Whether a window failed to enter through its own fault or its stretch's, so that others may. */

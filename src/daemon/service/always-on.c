@@ -32,7 +32,7 @@ struct AlwaysOn {
     Machine *machine;
     AlwaysOnHooks hooks;
     Archive *archive;
-    History *history;
+    HistoryKeeper *history;
     Schedule *schedule;
     RecordingOptions options; /* as configured, also while paused */
     bool paused;
@@ -168,7 +168,7 @@ static void on_tried(void *context, const ArchiveOutcome *outcome)
 static void on_written(void *context, int columns_fd)
 {
     AlwaysOn *always_on = context;
-    history_submit(always_on->history, columns_fd);
+    history_keeper_submit(always_on->history, columns_fd);
 }
 
 static void on_archive_erased(void *context, int code, const Erasure *erasure, const Error *error)
@@ -337,7 +337,7 @@ int always_on_configure(AlwaysOn *always_on, const Settings *settings, Error *er
     }
     archive_want_columns(always_on->archive, settings->history.max_bytes > 0);
     archive_set_retention(always_on->archive, settings->retention);
-    history_set_limits(always_on->history, settings->history);
+    history_keeper_set_limits(always_on->history, settings->history);
     return schedule_set_interval(always_on->schedule, settings->interval_ns);
 }
 
@@ -432,7 +432,7 @@ void always_on_get_status(AlwaysOn *always_on, AlwaysOnStatus *out)
         .next_snapshot_ns = schedule_next_ns(always_on->schedule),
         .totals = always_on->ended,
         .archive = always_on->archive,
-        .history = history_status(always_on->history),
+        .history = history_keeper_status(always_on->history),
     };
     VEC_FOREACH (owned, &always_on->recordings)
         sample_totals_add(&out->totals, (*owned)->recording);
@@ -462,7 +462,7 @@ void always_on_free(AlwaysOn *always_on)
         remove_recording(always_on, always_on->recordings.items[0]);
     VEC_DEINIT(&always_on->recordings);
     VEC_DEINIT(&always_on->uncounted);
-    if (history_free(always_on->history))
+    if (history_keeper_free(always_on->history))
         archive_free(always_on->archive);
     recording_options_deinit(&always_on->options);
     free(always_on);
@@ -478,8 +478,8 @@ int always_on_new(AlwaysOn **out, const AlwaysOnPlan *plan, Error *error)
     TRY(archive_new(&always_on->archive, plan->loop, plan->folders,
                     (ArchiveHooks){on_tried, on_written, on_archive_erased, on_lost, always_on},
                     error));
-    TRY(history_new(&always_on->history, plan->loop, archive_folders(always_on->archive),
-                    (HistoryHooks){on_history_changed, on_history_erased, always_on}));
+    TRY(history_keeper_new(&always_on->history, plan->loop, archive_folders(always_on->archive),
+                           (HistoryHooks){on_history_changed, on_history_erased, always_on}));
     TRY(schedule_new(&always_on->schedule, plan->loop, &system_clock, on_schedule, always_on));
     TRY(sd_event_add_time(plan->loop, &always_on->pause_end, CLOCK_BOOTTIME, 0, 1, on_pause_end,
                           always_on));

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "daemon/archive/archive.h"
-#include "daemon/archive/history.h"
+#include "daemon/archive/history-keeper.h"
 #include "daemon/control/request.h"
 #include "daemon/recording/recording.h"
 #include "daemon/settings/settings.h"

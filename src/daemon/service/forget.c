@@ -48,7 +48,7 @@ static void append_span(Buffer *values, const char *prefix, Span span)
     words_append(values, "%s_end_ns=%" PRIu64, prefix, span.end_ns);
 }
 
-void forget_in_history(Forget *forget, History *history, int code, const Erasure *erasure,
+void forget_in_history(Forget *forget, HistoryKeeper *history, int code, const Erasure *erasure,
                        const Error *error)
 {
     if (code < 0) {
@@ -59,7 +59,7 @@ void forget_in_history(Forget *forget, History *history, int code, const Erasure
     words_append(values, "snapshots=%" PRIu64, erasure->snapshots);
     words_append(values, "spools=%zu", erasure->sequences.count);
     append_span(values, "snapshots", erasure->erased);
-    history_erase(history, forget->span);
+    history_keeper_forget(history, forget->span);
 }
 
 void forget_finish(Forget *forget, int code, Span erased, const Error *error)

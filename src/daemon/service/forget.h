@@ -5,7 +5,7 @@
 #pragma once
 
 #include "daemon/archive/archive.h"
-#include "daemon/archive/history.h"
+#include "daemon/archive/history-keeper.h"
 #include "daemon/control/request.h"
 
 /* One at a time. All zeros is none. */
@@ -24,6 +24,6 @@ void forget_begin(const Forget *forget, Archive *archive);
 void forget_note_window(Forget *forget, Archive *archive, uint64_t sequence);
 
 /* For the hooks of the archive and the history. The second answers the request, if there is one. */
-void forget_in_history(Forget *forget, History *history, int code, const Erasure *erasure,
+void forget_in_history(Forget *forget, HistoryKeeper *history, int code, const Erasure *erasure,
                        const Error *error);
 void forget_finish(Forget *forget, int code, Span erased, const Error *error);

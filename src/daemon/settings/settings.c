@@ -7,6 +7,7 @@
 #include "common/base/clock.h"
 #include "common/base/units.h"
 #include "common/protocol/protocol.h"
+#include "common/worker/history-protocol.h"
 
 enum {
     LIST_MAX_ITEMS = 256,        /* each is matched against every process, or stored in each file */
@@ -18,7 +19,6 @@ enum {
 #define MEMORY_MIN_BYTES MIB
 
 #define DEFAULT_KEEP_NS (NS_PER_S * 7 * 24 * 3600)
-#define DEFAULT_HISTORY_KEEP_NS (NS_PER_S * 90 * 24 * 3600)
 
 static int choose(const char *value, const char *const *names, Error *error)
 {
@@ -306,7 +306,7 @@ void settings_init(Settings *settings)
         .state_directory = PROTOCOL_DEFAULT_STATE,
         .interval_ns = 60 * NS_PER_S,
         .retention = {.max_bytes = 2048 * MIB, .keep_free_bytes = KEEP_FREE_AUTOMATIC},
-        .history = {.max_bytes = 2048 * MIB},
+        .history = {.max_bytes = HISTORY_DEFAULT_MAX_BYTES},
         .access = {.use_group = NO_GROUP, .manage_group = NO_GROUP},
         .log_level = LOG_INFO,
     };
@@ -322,7 +322,7 @@ void settings_deinit(Settings *settings)
 static void finish_retention(Retention *snapshots, Retention *history)
 {
     if (history->keep_ns == 0)
-        history->keep_ns = MIN(snapshots->keep_ns ?: UINT64_MAX, DEFAULT_HISTORY_KEEP_NS);
+        history->keep_ns = MIN(snapshots->keep_ns ?: UINT64_MAX, HISTORY_DEFAULT_KEEP_NS);
     if (snapshots->keep_ns == 0)
         snapshots->keep_ns = DEFAULT_KEEP_NS;
     history->keep_free_bytes = snapshots->keep_free_bytes;

@@ -35,9 +35,6 @@ int blob_decode(const Buffer *columns, Profile *profile, Error *error);
  */
 int blob_decode_without_functions(const Buffer *columns, Profile *profile, Error *error);
 
-/* The same for its span, sources, labels, events and CPUs alone, which is much quicker. */
-int blob_decode_header(const Buffer *columns, Profile *profile, Error *error);
-
 /*
  * `reference` is NULL or the columns of an earlier profile, with which this one then shares names
  * and stacks. Decompression needs the same reference; another one fails the blob's checksum. Both

@@ -377,12 +377,6 @@ static int decode_header(Decoder *decoder, const Buffer *columns, Error *error)
     return check_header(decoder->profile, error);
 }
 
-int blob_decode_header(const Buffer *columns, Profile *profile, Error *error)
-{
-    CLEANUP(decoder_deinit) Decoder decoder = {.profile = profile};
-    return decode_header(&decoder, columns, error);
-}
-
 static int decode(Decoder *decoder, const Buffer *columns, Error *error)
 {
     TRY(decode_header(decoder, columns, error));

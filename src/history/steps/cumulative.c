@@ -13,182 +13,182 @@
 #include "common/profile/frames.h"
 
 /* The better known, the greater. */
-typedef enum CodeKind { CODE_MODULE, CODE_INLINED, CODE_SYMBOL } CodeKind;
+typedef enum RowKind { ROW_MODULE, ROW_INLINED, ROW_SYMBOL } RowKind;
 
-typedef struct CodeName {
-    CodeKind kind;
+typedef struct RowName {
+    RowKind kind;
     StringId module; /* its build ID, or else its path */
     StringId name, file_name;
-} CodeName;
+} RowName;
 
-/* A function or a module. Entries are numbered from 1. */
-typedef struct Code {
-    CodeName name;
+/* The total of a function or a module. Entries are numbered from 1. */
+typedef struct Row {
+    RowName name;
     uint32_t location;      /* for its Cumulative */
     uint32_t next_namesake; /* in a ring, which may be of itself alone */
     uint32_t held_entry;    /* the last whose stack held it */
     uint32_t counted_entry; /* the last that was added to it */
     Count count;            /* in the current group: the entries of one thread, event and cgroup */
-} Code;
+} Row;
 
-typedef struct Counter {
+typedef struct Totals {
     Profile *profile;
-    VEC(Code) codes;
+    VEC(Row) rows;
     Index index;      /* by module and name */
-    U32Vec expanded;  /* for each location that was met, the codes of its frames and its module */
+    U32Vec expanded;  /* for each location that was met, the rows of its frames and its module */
     U32Vec locations; /* where those start, plus one */
-    U32Vec symbols, modules; /* their codes, plus one */
-    U32Vec of_group;         /* the codes that have a count */
-    U32Vec held;             /* the codes of one stack */
-} Counter;
+    U32Vec symbols, modules; /* their rows, plus one */
+    U32Vec of_group;         /* the rows that have a count */
+    U32Vec held;             /* the rows of one stack */
+} Totals;
 
-static void counter_deinit(Counter *counter)
+static void totals_deinit(Totals *totals)
 {
-    VEC_DEINIT(&counter->codes);
-    index_deinit(&counter->index);
-    VEC_DEINIT(&counter->expanded);
-    VEC_DEINIT(&counter->locations);
-    VEC_DEINIT(&counter->symbols);
-    VEC_DEINIT(&counter->modules);
-    VEC_DEINIT(&counter->of_group);
-    VEC_DEINIT(&counter->held);
+    VEC_DEINIT(&totals->rows);
+    index_deinit(&totals->index);
+    VEC_DEINIT(&totals->expanded);
+    VEC_DEINIT(&totals->locations);
+    VEC_DEINIT(&totals->symbols);
+    VEC_DEINIT(&totals->modules);
+    VEC_DEINIT(&totals->of_group);
+    VEC_DEINIT(&totals->held);
 }
 
 /* What has no symbol of its own is put in `[unknown]`, to be the same in every profile. */
-static int add_location(Catalog *catalog, const Frame *frame, CodeKind kind)
+static int add_location(Catalog *catalog, const Frame *frame, RowKind kind)
 {
-    if (kind == CODE_SYMBOL && catalog->locations.items[frame->location].inlined_count == 0)
+    if (kind == ROW_SYMBOL && catalog->locations.items[frame->location].inlined_count == 0)
         return (int)frame->location;
-    if (kind == CODE_SYMBOL)
+    if (kind == ROW_SYMBOL)
         return catalog_add_location(catalog, &(Location){.symbol = frame->symbol}, NULL);
     int unknown = TRY(catalog_add_unknown_location(catalog, frame->module, 0));
-    if (kind == CODE_MODULE)
+    if (kind == ROW_MODULE)
         return unknown;
     Location location = {.symbol = catalog->locations.items[unknown].symbol, .inlined_count = 1};
     return catalog_add_location(catalog, &location, &(Inlined){frame->name, frame->file, 0});
 }
 
-static int intern_code(Counter *counter, const Frame *frame, CodeName name)
+static int intern_row(Totals *totals, const Frame *frame, RowName name)
 {
-    Catalog *catalog = &counter->profile->catalog;
+    Catalog *catalog = &totals->profile->catalog;
     const Module *module = &catalog->modules.items[frame->module];
     name.module = module->build_id ?: module->name;
-    uint32_t position = (uint32_t)counter->codes.count;
+    uint32_t position = (uint32_t)totals->rows.count;
     uint32_t namesake = position;
     uint64_t hash = hash_pair(name.module, name.name);
-    INDEX_FOREACH (i, &counter->index, hash) {
-        const Code *known = &counter->codes.items[i];
+    INDEX_FOREACH (i, &totals->index, hash) {
+        const Row *known = &totals->rows.items[i];
         if (memcmp(&known->name, &name, sizeof(name)) == 0)
             return (int)i;
         if (known->name.module == name.module && known->name.name == name.name &&
-            (known->name.kind == CODE_MODULE) == (name.kind == CODE_MODULE))
+            (known->name.kind == ROW_MODULE) == (name.kind == ROW_MODULE))
             namesake = i;
     }
-    Code code = {name, TRY(add_location(catalog, frame, name.kind)), .next_namesake = position};
-    TRY(INDEX_PUSH(&counter->index, hash, &counter->codes, code));
-    Code *codes = counter->codes.items;
-    codes[position].next_namesake = codes[namesake].next_namesake;
-    codes[namesake].next_namesake = position;
+    Row row = {name, TRY(add_location(catalog, frame, name.kind)), .next_namesake = position};
+    TRY(INDEX_PUSH(&totals->index, hash, &totals->rows, row));
+    Row *rows = totals->rows.items;
+    rows[position].next_namesake = rows[namesake].next_namesake;
+    rows[namesake].next_namesake = position;
     return (int)position;
 }
 
-static int intern_function(Counter *counter, const Frame *frame)
+static int intern_function(Totals *totals, const Frame *frame)
 {
-    Profile *profile = counter->profile;
+    Profile *profile = totals->profile;
     StringId file =
         frame->inlined ? frame->file : profile->catalog.symbols.items[frame->symbol].file;
-    CodeName name = {.kind = frame->inlined ? CODE_INLINED : CODE_SYMBOL, .name = frame->name};
+    RowName name = {.kind = frame->inlined ? ROW_INLINED : ROW_SYMBOL, .name = frame->name};
     name.file_name = TRY(profile_add_text(profile, basename(profile_text(profile, file))));
-    return intern_code(counter, frame, name);
+    return intern_row(totals, frame, name);
 }
 
-static int expand_location(Counter *counter, uint32_t location, uint32_t frames)
+static int expand_location(Totals *totals, uint32_t location, uint32_t frames)
 {
-    const Catalog *catalog = &counter->profile->catalog;
-    counter->locations.items[location] = (uint32_t)counter->expanded.count + 1;
+    const Catalog *catalog = &totals->profile->catalog;
+    totals->locations.items[location] = (uint32_t)totals->expanded.count + 1;
     for (uint32_t level = 0; level < frames - 1; level++) {
         Frame frame = location_frame(catalog, location, level);
-        uint32_t function = TRY(intern_function(counter, &frame));
-        TRY(VEC_PUSH(&counter->expanded, function));
+        uint32_t function = TRY(intern_function(totals, &frame));
+        TRY(VEC_PUSH(&totals->expanded, function));
     }
     Frame frame = location_frame(catalog, location, frames - 1);
-    uint32_t *symbol = &counter->symbols.items[frame.symbol];
-    uint32_t *module = &counter->modules.items[frame.module];
+    uint32_t *symbol = &totals->symbols.items[frame.symbol];
+    uint32_t *module = &totals->modules.items[frame.module];
     if (*symbol == 0)
-        *symbol = (uint32_t)TRY(intern_function(counter, &frame)) + 1;
+        *symbol = (uint32_t)TRY(intern_function(totals, &frame)) + 1;
     if (*module == 0)
-        *module = (uint32_t)TRY(intern_code(counter, &frame, (CodeName){.kind = CODE_MODULE})) + 1;
-    TRY(VEC_PUSH(&counter->expanded, *symbol - 1));
-    return VEC_PUSH(&counter->expanded, *module - 1);
+        *module = (uint32_t)TRY(intern_row(totals, &frame, (RowName){.kind = ROW_MODULE})) + 1;
+    TRY(VEC_PUSH(&totals->expanded, *symbol - 1));
+    return VEC_PUSH(&totals->expanded, *module - 1);
 }
 
-static int expand_stack(Counter *counter, const Stack *stack)
+static int expand_stack(Totals *totals, const Stack *stack)
 {
-    const Profile *profile = counter->profile;
-    counter->held.count = 0;
+    const Profile *profile = totals->profile;
+    totals->held.count = 0;
     for (uint32_t i = 0; i < stack->depth; i++) {
         uint32_t location = profile_frames(profile, stack)[i];
         uint32_t frames = location_frame_count(&profile->catalog.locations.items[location]);
-        if (counter->locations.items[location] == 0)
-            TRY(expand_location(counter, location, frames));
-        const uint32_t *codes = &counter->expanded.items[counter->locations.items[location] - 1];
+        if (totals->locations.items[location] == 0)
+            TRY(expand_location(totals, location, frames));
+        const uint32_t *rows = &totals->expanded.items[totals->locations.items[location] - 1];
         for (uint32_t j = 0; j <= frames; j++)
-            TRY(VEC_PUSH(&counter->held, codes[j]));
+            TRY(VEC_PUSH(&totals->held, rows[j]));
     }
     return 0;
 }
 
 /* Whether they may be one function, of which `a` is the better known copy. */
-static bool stands_for(const CodeName *a, const CodeName *b)
+static bool stands_for(const RowName *a, const RowName *b)
 {
     if (a->file_name && b->file_name && a->file_name != b->file_name)
         return false;
     return a->kind != b->kind ? a->kind > b->kind : a->file_name != 0;
 }
 
-static bool holds_better_copy(const Code *codes, uint32_t code, uint32_t entry)
+static bool holds_better_copy(const Row *rows, uint32_t row, uint32_t entry)
 {
-    for (uint32_t i = codes[code].next_namesake; i != code; i = codes[i].next_namesake)
-        if (codes[i].held_entry == entry && stands_for(&codes[i].name, &codes[code].name))
+    for (uint32_t i = rows[row].next_namesake; i != row; i = rows[i].next_namesake)
+        if (rows[i].held_entry == entry && stands_for(&rows[i].name, &rows[row].name))
             return true;
     return false;
 }
 
-static int count_entry(Counter *counter, const ProfileEntry *entry, uint32_t number)
+static int count_entry(Totals *totals, const ProfileEntry *entry, uint32_t number)
 {
-    TRY(expand_stack(counter, &counter->profile->stacks.items[entry->key.stack]));
-    Code *codes = counter->codes.items;
-    VEC_FOREACH (held, &counter->held)
-        codes[*held].held_entry = number;
-    VEC_FOREACH (held, &counter->held) {
-        Code *code = &codes[*held];
-        if (code->counted_entry == number || holds_better_copy(codes, *held, number))
+    TRY(expand_stack(totals, &totals->profile->stacks.items[entry->key.stack]));
+    Row *rows = totals->rows.items;
+    VEC_FOREACH (held, &totals->held)
+        rows[*held].held_entry = number;
+    VEC_FOREACH (held, &totals->held) {
+        Row *row = &rows[*held];
+        if (row->counted_entry == number || holds_better_copy(rows, *held, number))
             continue;
-        code->counted_entry = number;
-        if (code->count.samples == 0)
-            TRY(VEC_PUSH(&counter->of_group, *held));
-        count_add(&code->count, entry->count);
+        row->counted_entry = number;
+        if (row->count.samples == 0)
+            TRY(VEC_PUSH(&totals->of_group, *held));
+        count_add(&row->count, entry->count);
     }
     return 0;
 }
 
-static int end_group(Counter *counter, const EntryKey *key)
+static int end_group(Totals *totals, const EntryKey *key)
 {
-    VEC_FOREACH (position, &counter->of_group) {
-        Code *code = &counter->codes.items[*position];
-        Cumulative cumulative = {key->thread,
-                                 key->event,
-                                 key->cgroup,
-                                 code->location,
-                                 code->name.kind == CODE_MODULE,
-                                 TAKE(code->count)};
-        TRY(VEC_PUSH(&counter->profile->cumulative, cumulative));
+    VEC_FOREACH (position, &totals->of_group) {
+        Row *row = &totals->rows.items[*position];
+        Cumulative cumulative = {
+            key->thread,     key->event, key->cgroup, row->location, row->name.kind == ROW_MODULE,
+            TAKE(row->count)};
+        TRY(VEC_PUSH(&totals->profile->cumulative, cumulative));
     }
-    counter->of_group.count = 0;
+    totals->of_group.count = 0;
     return 0;
 }
 
-/* Lists the entries so that those of a group follow each other, with the rarest of exceptions. */
+/*
+ * Lists the entries so that those of a group follow each other. The keys of two groups collide only
+ * beyond 256 events or 2^24 threads. A group then gets several totals, which the merge adds up.
+ */
 static int sort_entries(const Profile *profile, const uint32_t *threads, KeyedList *order)
 {
     for (size_t i = 0; i < profile->entries.count; i++) {
@@ -201,23 +201,23 @@ static int sort_entries(const Profile *profile, const uint32_t *threads, KeyedLi
 
 int cumulative_count(Profile *profile, const uint32_t *threads)
 {
-    CLEANUP(counter_deinit) Counter counter = {.profile = profile};
-    TRY(VEC_EXTEND(&counter.locations, profile->catalog.locations.count));
-    TRY(VEC_EXTEND(&counter.symbols, profile->catalog.symbols.count));
-    TRY(VEC_EXTEND(&counter.modules, profile->catalog.modules.count));
+    CLEANUP(totals_deinit) Totals totals = {.profile = profile};
+    TRY(VEC_EXTEND(&totals.locations, profile->catalog.locations.count));
+    TRY(VEC_EXTEND(&totals.symbols, profile->catalog.symbols.count));
+    TRY(VEC_EXTEND(&totals.modules, profile->catalog.modules.count));
     AUTO_VEC KeyedList order = {0};
     TRY(sort_entries(profile, threads, &order));
 
     EntryKey group = {0};
     for (uint32_t i = 0; i < order.count; i++) {
-        assert(counter.locations.items && counter.symbols.items && counter.modules.items);
+        assert(totals.locations.items && totals.symbols.items && totals.modules.items);
         const ProfileEntry *entry = &profile->entries.items[order.items[i].value];
         EntryKey key = entry->key;
         key.thread = threads[order.items[i].value];
         if (key.thread != group.thread || key.event != group.event || key.cgroup != group.cgroup)
-            TRY(end_group(&counter, &group));
+            TRY(end_group(&totals, &group));
         group = key;
-        TRY(count_entry(&counter, entry, i + 1));
+        TRY(count_entry(&totals, entry, i + 1));
     }
-    return end_group(&counter, &group);
+    return end_group(&totals, &group);
 }

@@ -1,4 +1,4 @@
-/* A window is turned into sums where it lies, and from there on it is merged as any sums are. */
+/* Each window is first reduced to sums, in place. Adding it is then the same as adding sums. */
 #include "history/steps/sums.h"
 
 #include "common/profile/idle.h"
@@ -56,7 +56,10 @@ static int add_program_thread(Profile *profile, uint32_t entry)
     return profile_add_thread(profile, &thread);
 }
 
-/* Gives a process's entries to its program, but for the first of each event and cgroup. */
+/*
+ * Moves a process's entries to its program's thread. The first of each event and cgroup stays with
+ * the process, so that a question can still count the process.
+ */
 static int give_to_programs(Profile *profile, const uint32_t *program_threads)
 {
     CLEANUP(profile_deinit) Profile seen = {0}; /* only its entries, with processes for threads */
@@ -119,7 +122,7 @@ static int list_running(const Profile *profile, U32Vec *entries)
             last - bucket->second < RUNNING_SECONDS;
     entries->count = 0;
     for (uint32_t i = 0; i < profile->entries.count; i++)
-        if (profile->cumulative.count > 0 || running[process_position(profile, i)])
+        if (profile_is_sums(profile) || running[process_position(profile, i)])
             TRY(VEC_PUSH(entries, i));
     return 0;
 }
@@ -199,7 +202,7 @@ int sums_add(Sums *sums, Profile *profile)
         TRY(compact(sums));
     TRY(loss_settle(profile));
     TRY(list_running(profile, &sums->running));
-    if (profile->cumulative.count == 0)
+    if (!profile_is_sums(profile))
         TRY(sum_window(profile));
     TRY(merge_add(&sums->merge, profile));
     VEC_FOREACH (entry, &sums->running)

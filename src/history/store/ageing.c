@@ -2,8 +2,6 @@
 
 #include "common/base/sort.h"
 
-#define NS_PER_HOUR (3600 * NS_PER_S)
-
 /*
  * How the size is shared, and how far back each level should reach. On 64 busy CPUs a day of
  * windows takes 55% of the default 2 GB.

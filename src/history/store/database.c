@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "common/base/disk.h"
 #include "common/base/hash.h"
 #include "history/store/layout.h"
 
@@ -385,10 +386,10 @@ static int finish_draft(const char *draft, const char *sql, Error *error)
 
 static int publish(const char *draft, const char *path)
 {
-    TRY(path_sync(draft));
+    TRY(disk_sync(draft));
     unlink(path_with_suffix(path, SUFFIX_LOG).text);
     TRY(SYS(rename(draft, path)));
-    return path_sync_parent(path);
+    return disk_sync_parent(path);
 }
 
 static int copy_to_draft(const char *path, const char *draft, Error *error)

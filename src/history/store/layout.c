@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <fcntl.h>
-#include <libgen.h>
 #include <stdio.h>
 
 #include "common/base/disk.h"
@@ -188,18 +187,6 @@ int layout_mark_if_long(const char *folder, const StretchName *name, uint64_t en
     if (end_ns <= stretch_usual_end_ns(name) || access(mark.text, F_OK) == 0)
         return 0;
     AUTO_CLOSE int fd = SYS(open(mark.text, O_WRONLY | O_CREAT | O_CLOEXEC, 0644));
-    int r = fd < 0 ? fd : path_sync_parent(mark.text);
+    int r = fd < 0 ? fd : disk_sync_parent(mark.text);
     return r < 0 ? ERROR(error, r, "cannot write %s: %m", mark.text) : 0;
-}
-
-int path_sync(const char *path)
-{
-    AUTO_CLOSE int fd = TRY(SYS(open(path, O_RDONLY | O_CLOEXEC)));
-    return SYS(fsync(fd));
-}
-
-int path_sync_parent(const char *path)
-{
-    Path copy = path_with_suffix(path, "");
-    return path_sync(dirname(copy.text));
 }

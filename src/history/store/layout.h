@@ -3,11 +3,9 @@
 
 #include <limits.h>
 
-#include "common/base/clock.h"
 #include "common/base/error.h"
 #include "common/base/text.h"
-
-#define NS_PER_DAY (86400 * NS_PER_S)
+#include "common/base/units.h"
 
 /* What may follow a stretch's name. */
 #define SUFFIX_LOG "-wal"         /* SQLite's, while a change is under way or after a crash */
@@ -43,7 +41,7 @@ int layout_check_folder(const char *folder, Error *error);
 /* A stretch's windows end within an hour of its day, unless it is marked with SUFFIX_LONG. */
 static inline uint64_t stretch_usual_end_ns(const StretchName *name)
 {
-    return (name->day + 1) * NS_PER_DAY + 3600 * NS_PER_S;
+    return (name->day + 1) * NS_PER_DAY + NS_PER_HOUR;
 }
 
 /* Refuses a host whose name is too long for a folder. */
@@ -69,7 +67,3 @@ int layout_list(const char *folder, bool (*wants_host)(void *context, const char
 
 /* Marks a stretch as long, if it has a window with that end. */
 int layout_mark_if_long(const char *folder, const StretchName *name, uint64_t end_ns, Error *error);
-
-/* Makes a file's bytes, or a folder's names, survive a power cut. */
-int path_sync(const char *path);
-int path_sync_parent(const char *path);

@@ -6,18 +6,13 @@
 
 enum { BITS_PER_PAIR = 5 };
 
-static uint64_t hash_text(const Profile *profile, StringId id)
-{
-    const char *text = profile_text(profile, id);
-    return stable_hash_bytes(text, strlen(text));
-}
-
 uint64_t sampled_pair_bits(const Profile *profile, uint32_t source, uint32_t event)
 {
     if (!profile_has_sampled(profile, source, event))
         return 0;
-    uint64_t hash = stable_hash_pair(hash_text(profile, profile->sources.items[source].boot_id),
-                                     hash_text(profile, profile->events.items[event].name));
+    uint64_t hash =
+        stable_hash_pair(profile_hash_text(profile, profile->sources.items[source].boot_id),
+                         profile_hash_text(profile, profile->events.items[event].name));
     uint64_t bits = 0;
     for (int i = 0; i < BITS_PER_PAIR; i++, hash >>= 6)
         bits |= UINT64_C(1) << (hash % 64);

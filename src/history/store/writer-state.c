@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "common/base/disk.h"
 #include "common/base/log.h"
 
 int writer_scan(HistoryWriter *writer, Error *error)
@@ -127,7 +128,7 @@ int writer_create_stretch(HistoryWriter *writer, StretchName name, Error *error)
     Path host = layout_host_path(writer->folder, name.host);
     int r = SYS(mkdir(host.text, 0777));
     if (r >= 0)
-        r = path_sync(writer->folder);
+        r = disk_sync(writer->folder);
     if (r < 0 && r != -EEXIST)
         return ERROR(error, r, "cannot make %s: %m", host.text);
     Path path = layout_path(writer->folder, &name, "");
@@ -152,7 +153,7 @@ int writer_delete_file(HistoryWriter *writer, InventoryEntry *entry, Error *erro
     }
     unlink(path_with_suffix(path.text, SUFFIX_LOG).text);
     unlink(path_with_suffix(path.text, SUFFIX_LONG).text);
-    path_sync_parent(path.text);
+    disk_sync_parent(path.text);
     rmdir(layout_host_path(writer->folder, deleted.name.host).text);
     inventory_remove(&writer->inventory, entry);
     writer->is_unsaved = true;

@@ -15,7 +15,7 @@ int history_writer_open(const char *folder, HistoryWriter **out, Error *error)
     writer->folder = TRY_ALLOC(strdup(folder));
     int r = disk_make_folders(folder, 0750);
     if (r > 0)
-        path_sync_parent(folder);
+        disk_sync_parent(folder);
     if (r >= 0)
         r = writer->lock_fd = disk_lock(AT_FDCWD, path_with_suffix(folder, LOCK_NAME).text);
     if (r == -EWOULDBLOCK)

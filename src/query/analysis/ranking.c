@@ -166,7 +166,7 @@ static int add_summed_code(Ranking *ranking, const Profile *profile, uint32_t ev
 
 static int add_all_code(Ranking *ranking, const Profile *profile, uint32_t event)
 {
-    if (profile->cumulative.count > 0)
+    if (profile_is_sums(profile))
         return add_summed_code(ranking, profile, event);
     VEC_FOREACH (entry, &profile->entries)
         if (entry->key.event == event)

@@ -56,8 +56,8 @@ static int add_source(Coverage *coverage, const Profile *profile, uint32_t posit
 static void add_losses(Coverage *coverage, const Profile *profile, Count total)
 {
     VEC_FOREACH (loss, &profile->losses) {
-        bool is_settled = profile->cumulative.count > 0 ||
-                          profile->sources.items[loss->key.source].step_seconds > 0;
+        bool is_settled =
+            profile_is_sums(profile) || profile->sources.items[loss->key.source].step_seconds > 0;
         uint64_t stalled_ns = loss->stalled ? loss_duration_ns(profile, loss) : 0;
         coverage->throttled_ns += loss->throttled_ns;
         coverage->stalled_ns += stalled_ns;

@@ -85,9 +85,9 @@ static int open_history(Planner *planner, Error *error)
 
 static SnapshotName name_of_window(const char *host, Span span)
 {
-    SpoolSummary summary = {.start_ns = span.start_ns, .end_ns = span.end_ns};
-    memcpy(summary.host, host, strnlen(host, sizeof(summary.host) - 1));
-    return snapshot_name_of(&summary);
+    SnapshotName name = {.start_s = span.start_ns / NS_PER_S, .end_s = span.end_ns / NS_PER_S};
+    memcpy(name.host, snapshot_host_of(host).text, sizeof(name.host));
+    return name;
 }
 
 /* Moves `*position` on to the next file of a host that starts in a second, if there is one. */

@@ -171,20 +171,6 @@ START_TEST(the_first_version_still_decodes)
 }
 END_TEST
 
-START_TEST(the_header_decodes_alone)
-{
-    CLEANUP(profile_deinit) Profile profile = {0};
-    CLEANUP(profile_deinit) Profile header = {0};
-    CLEANUP(buffer_deinit) Buffer columns = {0};
-    encode_random(20, &profile, &columns);
-    OK(blob_decode_header(&columns, &header, NULL));
-    ck_assert_uint_eq(header.end_ns, profile.end_ns);
-    ck_assert_str_eq(profile_text(&header, header.sources.items[1].host), "text");
-    ck_assert_uint_eq(header.cpus.count, profile.cpus.count);
-    ck_assert_uint_eq(header.entries.count, 0);
-}
-END_TEST
-
 START_TEST(sections_and_columns_of_a_later_release_are_skipped)
 {
     CLEANUP(profile_deinit) Profile profile = {0};
@@ -297,7 +283,7 @@ START_TEST(what_could_not_be_decoded_is_not_encoded)
 END_TEST
 
 UNIT_TESTS(any_profile_comes_back_the_same, the_first_version_still_decodes,
-           the_header_decodes_alone, sections_and_columns_of_a_later_release_are_skipped,
+           sections_and_columns_of_a_later_release_are_skipped,
            a_column_that_an_earlier_release_lacked_is_zero, a_newer_version_is_refused,
            a_damaged_blob_never_gives_other_columns,
            without_functions_all_samples_stay_and_damage_is_withstood, a_wrong_reference_is_noticed,

@@ -28,6 +28,8 @@ common_sources = files(
   'profile/profile.c',
   'profile/seconds.c',
   'profile/string-table.c',
+  'profile/usage.c',
+  'profile/wait.c',
   'spool/format.c',
   'spool/snapshot-name.c',
   'spool/spool.c',

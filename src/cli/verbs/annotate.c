@@ -37,7 +37,7 @@ static void annotate_deinit(Annotate *annotate)
 
 static void add_share(const Annotation *annotation, Count count, Table *table)
 {
-    double share = percent_of(count.weight, usage_weight(annotation->usage));
+    double share = percent_of(count.weight, cost_weight(annotation->cost));
     if (count.samples > 0)
         table_add_cell(table, "%.1f%%", share);
     else
@@ -74,8 +74,8 @@ static int render_listing(Annotate *annotate, const Listing *listing, const Body
     VEC_FOREACH (row, &listing->rows) {
         for (size_t i = 0; row->after_gap && i < table.columns.count; i++)
             table_add_cell(&table, "%s", i == 2 ? "..." : "");
-        add_share(annotation, row->usage.own, &table);
-        add_share(annotation, row->usage.calls, &table);
+        add_share(annotation, row->cost.own, &table);
+        add_share(annotation, row->cost.calls, &table);
         table_add_cell(&table, body ? "%" PRIx64 : "%" PRIu64,
                        row->position + (body ? body->address : 0));
         table_add_cell(&table, "%s", strings_get(&listing->texts, row->text));
@@ -94,12 +94,12 @@ static json_t *count_to_json(Count count, uint64_t whole)
 static json_t *listing_to_json(const Annotation *annotation, const Listing *listing, bool of_code)
 {
     json_t *array = json_array();
-    uint64_t whole = usage_weight(annotation->usage);
+    uint64_t whole = cost_weight(annotation->cost);
     VEC_FOREACH (row, &listing->rows) {
         json_t *object = json_pack(
             "{s:I, s:s?, s:o, s:o}", of_code ? "offset" : "line", (json_int_t)row->position, "text",
             listing->has_text ? strings_get(&listing->texts, row->text) : NULL, "own",
-            count_to_json(row->usage.own, whole), "calls", count_to_json(row->usage.calls, whole));
+            count_to_json(row->cost.own, whole), "calls", count_to_json(row->cost.calls, whole));
         if (of_code && row->spot && row->spot->line > 0) {
             output_json_set(&object, "file",
                             json_string(annotation_text(annotation, row->spot->file)));
@@ -148,7 +148,7 @@ static int show_body(Annotate *annotate, const Hotspot *spots, size_t count)
     buffer_printf(&annotate->text, "\nCode of %s in ", name);
     code_index_name_module(&annotation->code, body->module, &annotate->text);
     buffer_printf(&annotate->text, ": %.1f%%\n",
-                  percent_of(usage_weight(body->usage), usage_weight(annotation->usage)));
+                  percent_of(cost_weight(body->cost), cost_weight(annotation->cost)));
     if (!body->code && annotate->coverage.without_code > 0)
         buffer_append_text(&annotate->text, "No snapshot that is left has its bytes.\n");
     else if (!listing.has_text)
@@ -179,15 +179,15 @@ static void describe(Annotate *annotate)
     text_append_clean(&annotate->text, annotation->function, strlen(annotation->function));
     buffer_printf(&annotate->text,
                   ": %.1f%% of %s in its own code, %.1f%% in its calls; below, both make 100%%\n",
-                  percent_of(annotation->usage.own.weight, annotation->total.weight),
+                  percent_of(annotation->cost.own.weight, annotation->total.weight),
                   annotation_text(annotation, annotation->event),
-                  percent_of(annotation->usage.calls.weight, annotation->total.weight));
+                  percent_of(annotation->cost.calls.weight, annotation->total.weight));
     coverage_describe(&annotate->coverage, &annotate->text);
-    if (usage_weight(annotation->in_steps) > 0)
+    if (cost_weight(annotation->in_steps) > 0)
         buffer_printf(
             &annotate->text,
             "Note:    %.1f%% of it lies in steps, and is on no line or instruction below\n",
-            percent_of(usage_weight(annotation->in_steps), usage_weight(annotation->usage)));
+            percent_of(cost_weight(annotation->in_steps), cost_weight(annotation->cost)));
 }
 
 static int add_profile(void *context, UNUSED const char *path, Profile *profile)
@@ -201,7 +201,7 @@ static int answer(Annotate *annotate, Error *error)
     ReadProgress progress = read_progress_start();
     TRY(selection_read(&annotate->selection, &progress.observer, add_profile, annotation,
                        &annotate->coverage, error));
-    if (annotation->usage.own.samples + annotation->usage.calls.samples == 0)
+    if (annotation->cost.own.samples + annotation->cost.calls.samples == 0)
         return code_index_no_such_function(&annotation->code, annotation->function, error);
     annotation_finish(annotation);
 
@@ -220,8 +220,8 @@ static int answer(Annotate *annotate, Error *error)
         "function", output_json_text(annotation->function),
         "event", annotation_text(annotation, annotation->event),
         "coverage", coverage_to_json(&annotate->coverage),
-        "own", count_to_json(annotation->usage.own, annotation->total.weight),
-        "calls", count_to_json(annotation->usage.calls, annotation->total.weight),
+        "own", count_to_json(annotation->cost.own, annotation->total.weight),
+        "calls", count_to_json(annotation->cost.calls, annotation->total.weight),
         "samples_in_steps", (json_int_t)samples_in_steps,
         "sources", annotate->sources,
         "bodies", annotate->bodies));

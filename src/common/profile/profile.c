@@ -18,6 +18,7 @@ void profile_deinit(Profile *profile)
     VEC_DEINIT(&profile->entries);
     VEC_DEINIT(&profile->buckets);
     VEC_DEINIT(&profile->cumulative);
+    VEC_DEINIT(&profile->usage);
     index_deinit(&profile->cpu_index);
     index_deinit(&profile->loss_index);
     index_deinit(&profile->process_index);
@@ -89,7 +90,8 @@ void profile_sum_sources(const Profile *profile, SourceTotals *totals)
 static bool process_equal(const Process *a, const Process *b)
 {
     return a->source == b->source && a->pid == b->pid && a->started_ns == b->started_ns &&
-           a->name == b->name && a->exe == b->exe;
+           a->name == b->name && a->exe == b->exe &&
+           (a->pid != PID_MERGED || memcmp(&a->lineage, &b->lineage, sizeof(Lineage)) == 0);
 }
 
 int profile_add_process(Profile *profile, const Process *process)
@@ -159,7 +161,7 @@ int profile_add_cumulative(Profile *profile, const Cumulative *cumulative)
         Cumulative *known = &profile->cumulative.items[i];
         if (known->thread == cumulative->thread && known->event == cumulative->event &&
             known->cgroup == cumulative->cgroup && known->location == cumulative->location &&
-            known->of_module == cumulative->of_module) {
+            known->of_module == cumulative->of_module && known->wait == cumulative->wait) {
             count_add(&known->count, cumulative->count);
             return (int)i;
         }

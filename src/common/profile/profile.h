@@ -9,9 +9,12 @@
 #pragma once
 
 #include "common/profile/catalog.h"
+#include "common/profile/usage.h"
+#include "common/profile/wait.h"
 
 #define UNIT_NANOSECONDS "nanoseconds"
 #define UNIT_EVENTS "events"
+#define EVENT_WAITING "waiting" /* the one event of SAMPLE_WAITING, in nanoseconds */
 
 enum { CPU_ANY = -1 };
 
@@ -62,7 +65,10 @@ typedef struct ProfileEvent {
     SampleKind kind; /* of all its samples */
 } ProfileEvent;
 
-/* What one counter saw. The samples of an event's CPUs add up to those of its entries. */
+/*
+ * What one counter saw. The samples of an event's CPUs add up to those of its entries. Waiting has
+ * one for each source, on CPU 0.
+ */
 typedef struct CpuCount {
     uint32_t event, source, cpu, pmc;
     uint64_t samples, lost, throttled;
@@ -83,12 +89,23 @@ typedef struct Loss {
     bool stalled;    /* the samples that are left of this second stand only for themselves */
 } Loss;
 
-/* One program in one pid. */
+/* Whose a process is, and who started it. All zeros is "not known". */
+typedef struct Lineage {
+    uint32_t uid_plus_one; /* the effective user */
+    StringId user;
+    StringId parent;   /* its program's name */
+    StringId ancestor; /* the nearest that is not named like a shell, if that is not the parent */
+} Lineage;
+
+/* One program in one pid. Merged processes stay apart by their lineage. */
 typedef struct Process {
     uint32_t source, pid;
     StringId name, exe;
     uint64_t started_ns; /* since 1970, in whole milliseconds; 0 if not known */
     uint32_t merged;     /* with PID_MERGED, how many processes of one program it stands for */
+    Lineage lineage;
+    uint32_t parent_pid; /* or 0 */
+    StringId arguments;  /* only on request; quoted as for a shell */
 } Process;
 
 typedef struct Thread {
@@ -113,6 +130,8 @@ typedef struct EntryKey {
     uint32_t thread, stack, event;
     int32_t cpu;     /* CPU_ANY unless CPUs are kept apart */
     StringId cgroup; /* the one that the process was in when the samples were taken */
+    WaitKind wait;
+    StringId on; /* what it waited on: a path, or an address and port */
 } EntryKey;
 
 typedef struct ProfileEntry {
@@ -141,6 +160,7 @@ typedef struct Cumulative {
     uint32_t location; /* its innermost function is the one that is meant */
     bool of_module;    /* or else its module is */
     Count count;
+    WaitKind wait;
 } Cumulative;
 
 typedef struct Profile {
@@ -159,6 +179,7 @@ typedef struct Profile {
     VEC(ProfileEntry) entries;
     VEC(TimeBucket) buckets;
     VEC(Cumulative) cumulative; /* empty, except in the history's sums */
+    VEC(Usage) usage;           /* oldest first, for each machine, cgroup and process */
     Index cpu_index, loss_index, process_index, thread_index, stack_index, entry_index;
     Index cumulative_index;
 } Profile;
@@ -214,8 +235,12 @@ void profile_sum_sources(const Profile *profile, SourceTotals *totals);
 /* What a process becomes when it is merged with others of its program. */
 static inline Process process_merged(const Process *process)
 {
-    return (Process){process->source, PID_MERGED, process->name, process->exe,
-                     .merged = process->pid == PID_MERGED ? process->merged : 1};
+    return (Process){process->source,
+                     PID_MERGED,
+                     process->name,
+                     process->exe,
+                     .merged = process->pid == PID_MERGED ? process->merged : 1,
+                     .lineage = process->lineage};
 }
 
 static inline const Process *profile_process_of(const Profile *profile, const ProfileEntry *entry)

@@ -470,7 +470,7 @@ static int start_stack_count(Reader *reader, Tag *tag)
         return ERROR(tag->error, -EFBIG, "its counts add up to more than the limit of 2^63");
 
     EntryKey key = {reader->thread, reader->stack, stated.key.event, stated.key.cpu,
-                    reader->cgroup};
+                    .cgroup = reader->cgroup};
     uint32_t entry = TRY(profile_add_entry(reader->profile, &key, stated.count));
     return read_seconds(reader, tag, entry, stated.count);
 }

@@ -177,8 +177,8 @@ static int end_group(Totals *totals, const EntryKey *key)
     VEC_FOREACH (position, &totals->of_group) {
         Row *row = &totals->rows.items[*position];
         Cumulative cumulative = {
-            key->thread,     key->event, key->cgroup, row->location, row->name.kind == ROW_MODULE,
-            TAKE(row->count)};
+            key->thread,      key->event, key->cgroup, row->location, row->name.kind == ROW_MODULE,
+            TAKE(row->count), key->wait};
         TRY(VEC_PUSH(&totals->profile->cumulative, cumulative));
     }
     totals->of_group.count = 0;

@@ -64,7 +64,7 @@ static int find_body(Annotation *annotation, const ProfileEntry *entry, const Sy
     return position;
 }
 
-static int add_to_hotspot(Hotspots *spots, const Hotspot *spot, Usage usage)
+static int add_to_hotspot(Hotspots *spots, const Hotspot *spot, Cost cost)
 {
     uint64_t hash = hash_pair(hash_pair(spot->body, spot->offset), spot->line);
     int position = -1;
@@ -76,32 +76,32 @@ static int add_to_hotspot(Hotspots *spots, const Hotspot *spot, Usage usage)
     }
     if (position < 0)
         position = TRY(INDEX_PUSH(&spots->index, hash, &spots->list, *spot));
-    usage_add(&spots->list.items[position].usage, usage);
+    cost_add(&spots->list.items[position].cost, cost);
     return 0;
 }
 
 static int add_frame(Annotation *annotation, const ProfileEntry *entry, const Frame *frame,
-                     Usage usage)
+                     Cost cost)
 {
     const Catalog *catalog = &annotation->code.profile->catalog;
-    usage_add(&annotation->usage, usage);
+    cost_add(&annotation->cost, cost);
     if (entry_is_of_step(annotation->code.profile, entry)) {
-        usage_add(&annotation->in_steps, usage);
+        cost_add(&annotation->in_steps, cost);
         return 0;
     }
 
     Hotspot spot = {.line = frame->line};
     spot.file = TRY(code_index_string(&annotation->code, frame->file));
     if (spot.line > 0)
-        TRY(add_to_hotspot(&annotation->lines, &spot, usage));
+        TRY(add_to_hotspot(&annotation->lines, &spot, cost));
 
     Frame innermost = location_frame(catalog, frame->location, 0);
     spot.inlined = TRY(
         code_index_string(&annotation->code, innermost.name != frame->name ? innermost.name : 0));
     spot.body = TRY(find_body(annotation, entry, &catalog->symbols.items[frame->symbol]));
     spot.offset = catalog->locations.items[frame->location].offset;
-    usage_add(&annotation->bodies.items[spot.body].usage, usage);
-    return add_to_hotspot(&annotation->offsets, &spot, usage);
+    cost_add(&annotation->bodies.items[spot.body].cost, cost);
+    return add_to_hotspot(&annotation->offsets, &spot, cost);
 }
 
 /* In a recursion the innermost frame alone counts, so that the shares add up. */
@@ -119,7 +119,7 @@ static int add_entry(Annotation *annotation, const ProfileEntry *entry, U32Vec *
         Frame frame =
             location_frame(&profile->catalog, location, classes->items[location] - FIRST_LEVEL);
         return add_frame(annotation, entry, &frame,
-                         i == 0 ? (Usage){.own = entry->count} : (Usage){.calls = entry->count});
+                         i == 0 ? (Cost){.own = entry->count} : (Cost){.calls = entry->count});
     }
     bool needs_suggestions = annotation->bodies.count == 0;
     return needs_suggestions

@@ -4,9 +4,9 @@
 #include "query/analysis/code-index.h"
 
 /* What was sampled there, inlined code included, and what was called from there. */
-typedef struct Usage {
+typedef struct Cost {
     Count own, calls;
-} Usage;
+} Cost;
 
 /* A source line of the function, or an offset in a body. */
 typedef struct Hotspot {
@@ -15,7 +15,7 @@ typedef struct Hotspot {
     StringId inlined; /* the innermost function inlined there, if that is another */
     uint32_t body;    /* these two are 0 for a line */
     uint64_t offset;
-    Usage usage;
+    Cost cost;
 } Hotspot;
 
 typedef struct Hotspots {
@@ -29,7 +29,7 @@ typedef struct Body {
     StringId name, arch;
     uint64_t address, size;
     uint8_t *code; /* NULL if no snapshot stored it */
-    Usage usage;
+    Cost cost;
 } Body;
 
 typedef struct Annotation {
@@ -37,8 +37,8 @@ typedef struct Annotation {
     CodeIndex code; /* it holds the strings, and names to suggest */
     StringId event;
     Count total; /* of everything selected */
-    Usage usage;
-    Usage in_steps; /* the part of `usage` that has no line or offset */
+    Cost cost;
+    Cost in_steps; /* the part of `cost` that has no line or offset */
     Hotspots lines, offsets;
     VEC(Body) bodies;
     U32Vec keys;
@@ -57,13 +57,13 @@ static inline const char *annotation_text(const Annotation *annotation, StringId
     return code_index_text(&annotation->code, id);
 }
 
-static inline void usage_add(Usage *total, Usage usage)
+static inline void cost_add(Cost *total, Cost cost)
 {
-    count_add(&total->own, usage.own);
-    count_add(&total->calls, usage.calls);
+    count_add(&total->own, cost.own);
+    count_add(&total->calls, cost.calls);
 }
 
-static inline uint64_t usage_weight(Usage usage)
+static inline uint64_t cost_weight(Cost cost)
 {
-    return usage.own.weight + usage.calls.weight;
+    return cost.own.weight + cost.calls.weight;
 }

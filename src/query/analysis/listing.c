@@ -28,7 +28,7 @@ static int add_row(Listing *listing, uint64_t position, const Buffer *text)
 static void count_in_last_row(Listing *listing, const Hotspot *spot)
 {
     ListingRow *row = &listing->rows.items[listing->rows.count - 1];
-    usage_add(&row->usage, spot->usage);
+    cost_add(&row->cost, spot->cost);
     row->spot = spot;
 }
 
@@ -140,7 +140,7 @@ static size_t room_before_next_sample(const Hotspot *spot, const Hotspot *end, u
                                       uint64_t size)
 {
     for (; spot < end; spot++)
-        if (spot->offset > offset && spot->usage.own.samples > 0)
+        if (spot->offset > offset && spot->cost.own.samples > 0)
             return MIN(spot->offset, size) - offset;
     return size - offset;
 }

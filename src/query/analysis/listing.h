@@ -5,7 +5,7 @@
 
 typedef struct ListingRow {
     uint64_t position; /* a line's number, or an instruction's offset in its body */
-    Usage usage;
+    Cost cost;
     const Hotspot *spot; /* NULL where nothing was sampled */
     StringId text;
     bool after_gap; /* rows before it were left out */

@@ -40,7 +40,7 @@ static void add_the_rest(Random *random, Profile *profile)
         OK(VEC_PUSH(&profile->cumulative,
                     (Cumulative){entry->key.thread, entry->key.event, entry->key.cgroup,
                                  profile_leaf(profile, entry), random_below(random, 2),
-                                 entry->count}));
+                                 entry->count, entry->key.wait}));
     }
 }
 

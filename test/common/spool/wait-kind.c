@@ -1,0 +1,128 @@
+#include "common/spool/wait-kind.h"
+
+#include "common/base/text.h"
+#include "support/unit.h"
+
+#define ASLEEP(call, ...)                                                                          \
+    {                                                                                              \
+        TASK_STATE_SLEEPING, SYSCALL_##call, __VA_ARGS__                                           \
+    }
+#define STUCK(call, ...)                                                                           \
+    {                                                                                              \
+        TASK_STATE_UNINTERRUPTIBLE, SYSCALL_##call, __VA_ARGS__                                    \
+    }
+
+enum { DEPTH_MAX = 8 };
+
+typedef struct Case {
+    WaitKind kind;
+    WaitState state;
+    const char *frames; /* innermost first, with `k:` before the kernel's */
+} Case;
+
+static WaitKind classify(WaitState state, const char *frames)
+{
+    CLEANUP(profile_deinit) Profile profile = {0};
+    uint32_t locations[DEPTH_MAX];
+    size_t depth = 0;
+    AUTO_FREE char *words = strdup(frames);
+    for (char *rest = words, *word; (word = strsep(&rest, " "));) {
+        const char *in_kernel = text_after(word, "k:");
+        Symbol symbol = {.name = OK(profile_add_text(&profile, in_kernel ?: word))};
+        symbol.module =
+            OK(catalog_add_module(&profile.catalog, in_kernel ? MODULE_KERNEL : "/bin/app", NULL));
+        Location location = {.symbol = OK(catalog_add_symbol(&profile.catalog, &symbol))};
+        locations[depth++] = OK(catalog_add_location(&profile.catalog, &location, NULL));
+    }
+    int stack = OK(profile_add_stack(&profile, locations, depth, false));
+    return wait_classify(&profile, &profile.stacks.items[stack], state);
+}
+
+static void expect_all(const Case *cases, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        WaitKind kind = classify(cases[i].state, cases[i].frames);
+        ck_assert_msg(kind == cases[i].kind, "case %zu, %s: %s and not %s", i, cases[i].frames,
+                      wait_kind_name(kind), wait_kind_name(cases[i].kind));
+    }
+}
+
+#define EXPECT(...) expect_all((Case[]){__VA_ARGS__}, ARRAY_LEN(((Case[]){__VA_ARGS__})))
+
+START_TEST(a_futex_is_a_lock_or_a_parked_thread_by_its_callers)
+{
+    EXPECT({WAIT_LOCK, ASLEEP(FUTEX, 0, 0), "k:futex_wait __GI___lll_lock_wait main"},
+           {WAIT_LOCK, ASLEEP(FUTEX, 0, 0), "libc.so.6+0x860a0 pthread_mutex_lock main"},
+           {WAIT_LOCK, ASLEEP(FUTEX, 0, 0), "__pthread_mutex_cond_lock ___pthread_cond_wait"},
+           {WAIT_LOCK, ASLEEP(FUTEX, 0, 0), "__timedwait __pthread_rwlock_timedwrlock"},
+           {WAIT_LOCK, ASLEEP(FUTEX, 0, 0), "pthread_cond_timedwait take_gil"},
+           {WAIT_LOCK, ASLEEP(FUTEX, 0, 0), "syscall std::sys::Mutex::lock_contended"},
+           {WAIT_LOCK, ASLEEP(FUTEX, 0, 0), "runtime.futex runtime.lock2"},
+           {WAIT_IDLE, ASLEEP(FUTEX, 0, 0), "runtime.futex runtime.notesleep runtime.stopm"},
+           {WAIT_IDLE, ASLEEP(FUTEX, 0, 0), "libc.so.6+0x85d00 pthread_cond_wait worker"},
+           {WAIT_IDLE, ASLEEP(FUTEX, 0, 0), "__timedwait_cp __pthread_cond_timedwait worker"},
+           {WAIT_IDLE, ASLEEP(FUTEX, 0, 0), "__pthread_clockjoin_ex main"},
+           {WAIT_OTHER, ASLEEP(FUTEX, 0, 0), "syscall a_lock_of_its_own"});
+}
+END_TEST
+
+START_TEST(a_reply_is_awaited_and_the_next_request_is_not)
+{
+    EXPECT({WAIT_NETWORK, ASLEEP(READ, FILE_TYPE_CLIENT_SOCKET, 0), "recv"},
+           {WAIT_NETWORK, ASLEEP(POLL, FILE_TYPE_CLIENT_SOCKET, 0), "poll"},
+           {WAIT_IDLE, ASLEEP(READ, FILE_TYPE_ACCEPTED_SOCKET, 0), "recv"},
+           {WAIT_NETWORK, ASLEEP(WRITE, FILE_TYPE_ACCEPTED_SOCKET, 0), "send"},
+           {WAIT_NETWORK, ASLEEP(POLL, FILE_TYPE_ACCEPTED_SOCKET, WAIT_TO_WRITE), "poll"},
+           {WAIT_IDLE, ASLEEP(POLL, 0, 0), "poll g_main_loop_run"},
+           {WAIT_NETWORK, ASLEEP(POLL, 0, 0), "poll curl_easy_perform"},
+           {WAIT_IDLE, ASLEEP(EPOLL, 0, 0), "epoll_wait WaitEventSetWait secure_read"},
+           {WAIT_LOCK, ASLEEP(EPOLL, 0, 0), "epoll_wait WaitLatch ProcSleep"});
+}
+END_TEST
+
+START_TEST(the_kernel_knows_its_own_waits)
+{
+    EXPECT({WAIT_LOCK, STUCK(WRITE, FILE_TYPE_REGULAR, 0), "k:rwsem_down_write_slowpath write"},
+           {WAIT_DISK, STUCK(NONE, 0, WAIT_IN_IOWAIT), "k:filemap_fault main"},
+           {WAIT_DISK, ASLEEP(OTHER, 0, 0), "k:request_wait_answer close"},
+           {WAIT_PIPE, ASLEEP(PATH, 0, 0), "k:wait_for_partner k:fifo_open open"},
+           {WAIT_SLEEP, ASLEEP(OTHER, 0, 0), "k:hrtimer_nanosleep_restart nanosleep"},
+           {WAIT_OTHER, ASLEEP(OTHER, 0, 0), "mutex_lock_of_the_program"},
+           {WAIT_IDLE, ASLEEP(NONE, 0, WAIT_OF_KERNEL_THREAD), "k:kswapd"},
+           {WAIT_DISK, STUCK(NONE, 0, WAIT_OF_KERNEL_THREAD), "k:__wait_on_buffer k:kjournald2"});
+}
+END_TEST
+
+START_TEST(the_state_alone_tells_most_kinds)
+{
+    EXPECT({WAIT_CPU, {TASK_STATE_RUNNABLE, SYSCALL_EPOLL, 0, 0}, NAME_UNKNOWN},
+           {WAIT_OTHER, {TASK_STATE_STOPPED, SYSCALL_EPOLL, 0, 0}, NAME_UNKNOWN},
+           {WAIT_DISK, STUCK(SYNC, FILE_TYPE_REGULAR, 0), NAME_UNKNOWN},
+           {WAIT_PIPE, ASLEEP(READ, FILE_TYPE_PIPE, 0), NAME_UNKNOWN},
+           {WAIT_LOCK, ASLEEP(FILE_LOCK, FILE_TYPE_REGULAR, 0), NAME_UNKNOWN},
+           {WAIT_CHILD, ASLEEP(CHILD, 0, 0), NAME_UNKNOWN},
+           {WAIT_SLEEP, ASLEEP(SLEEP, 0, 0), NAME_UNKNOWN},
+           {WAIT_IDLE, ASLEEP(ACCEPT, 0, 0), NAME_UNKNOWN},
+           {WAIT_IDLE, ASLEEP(READ, FILE_TYPE_DEVICE, 0), NAME_UNKNOWN},
+           {WAIT_OTHER, ASLEEP(READ, 0, 0), NAME_UNKNOWN});
+}
+END_TEST
+
+START_TEST(any_state_has_a_kind_and_an_uninterruptible_program_is_never_idle)
+{
+    Random random = random_seeded();
+    for (size_t i = 0; i < 2000; i++) {
+        WaitState state = {random_below(&random, 7), random_below(&random, 40),
+                           random_below(&random, 12), random_below(&random, 256)};
+        WaitKind kind = classify(state, "pthread_cond_wait");
+        ck_assert(kind > WAIT_NONE && kind < WAIT_KINDS);
+        if (state.task == TASK_STATE_UNINTERRUPTIBLE && !(state.flags & WAIT_OF_KERNEL_THREAD))
+            ck_assert_int_ne(kind, WAIT_IDLE);
+    }
+}
+END_TEST
+
+UNIT_TESTS(a_futex_is_a_lock_or_a_parked_thread_by_its_callers,
+           a_reply_is_awaited_and_the_next_request_is_not, the_kernel_knows_its_own_waits,
+           the_state_alone_tells_most_kinds,
+           any_state_has_a_kind_and_an_uninterruptible_program_is_never_idle)

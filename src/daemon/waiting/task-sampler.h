@@ -18,29 +18,47 @@ typedef struct TaskSamplerPlan {
     pid_t pid;                 /* this process and its descendants, or 0 for all */
     uint32_t stack_copy_bytes; /* 0 for the registers alone */
     bool wants_targets;
+    bool avoids_bpf;
 } TaskSamplerPlan;
 
-/* A thread whose state may differ from that of the pass before. */
+/*
+ * A thread whose state may differ from that of the pass before.
+ *
+ * The sample's chain holds the kernel's frames, less those of the scheduler and its locks, which
+ * the kernel leaves out. If the copy of the user stack failed, it has the registers alone. Without
+ * BPF it has the user's program counter alone, as a chain that was cut, and no cgroup id.
+ */
 typedef struct TaskSample {
-    Sample sample; /* its chain is the kernel's frames; it has no registers if the copy failed */
-    bool on_cpu;   /* or was displaced by the sampler; then there is no state and no stack */
-    bool ended;
+    Sample sample;
+    bool on_cpu;           /* or was displaced by the sampler; there is no state and no stack */
+    bool ended;            /* only the sample's pid, tid and time are set */
     uint64_t run_delay_ns; /* spent runnable since it was last reported */
     WaitState state;
-    const char *on; /* a path, an address and port, or empty */
+    const char *on; /* a path, an address and port, or empty; it is clean text */
 } TaskSample;
 
-/* A thread that is left out has not moved, and so waits as it did. */
+/*
+ * A thread that is left out has not moved, and so waits as it did. One that is runnable or on a CPU
+ * is never left out. The first pass is taken at once, has every thread, and has no weight.
+ */
 typedef struct TaskPass {
     uint64_t time_ns;   /* monotonic */
     uint64_t weight_ns; /* the time that it stands for */
     const TaskSample *samples;
     size_t count;
+    size_t thread_count; /* with those left out */
+    bool is_slowed;      /* passes are further apart than planned, to bound their cost */
 } TaskPass;
 
-/* Uses BPF where it can, and else /proc, which gives states but no stacks. */
+/* Uses BPF where it can, and else /proc. Loading the BPF program takes tens of milliseconds. */
 int task_sampler_new(const TaskSamplerPlan *plan, TaskSampler **out, Error *error);
 void task_sampler_free(TaskSampler *sampler);
 
-/* The oldest pass not yet taken, which holds until the next call, or NULL. */
+/* Why it reads /proc, as a sentence, or NULL if it uses BPF. */
+const char *task_sampler_bpf_problem(const TaskSampler *sampler);
+
+/*
+ * The oldest pass not yet taken, which holds until the next call, or NULL. Call it until it gives
+ * NULL: the caller's CPU time up to the next call counts toward the cost of the pass.
+ */
 const TaskPass *task_sampler_next(TaskSampler *sampler);

@@ -59,7 +59,8 @@ uint32_t idle_deciding_frame(const Profile *profile, const Stack *stack)
 bool entry_is_idle(const Profile *profile, const ProfileEntry *entry)
 {
     const Thread *thread = &profile->threads.items[entry->key.thread];
-    if (profile->processes.items[thread->process].pid != 0 || thread->tid == PID_MERGED)
+    if (profile->processes.items[thread->process].pid != 0 || thread->tid == PID_MERGED ||
+        entry->key.wait != WAIT_NONE)
         return false;
     if (thread->tid == TID_IDLE)
         return true;

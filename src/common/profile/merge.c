@@ -193,6 +193,21 @@ static int import_metadata(Import *import)
     return 0;
 }
 
+/* What was known first stays, as a process whose parent has ended gets another. */
+static void complete_process(Process *known, const Process *later)
+{
+    if (known->lineage.uid_plus_one == 0) {
+        known->lineage.uid_plus_one = later->lineage.uid_plus_one;
+        known->lineage.user = later->lineage.user;
+    }
+    if (known->lineage.parent == 0) {
+        known->lineage.parent = later->lineage.parent;
+        known->lineage.ancestor = later->lineage.ancestor;
+    }
+    known->parent_pid = known->parent_pid ?: later->parent_pid;
+    known->arguments = known->arguments ?: later->arguments;
+}
+
 static int import_process(Import *import, uint32_t position)
 {
     uint32_t *known = &import->processes.items[position];
@@ -200,10 +215,15 @@ static int import_process(Import *import, uint32_t position)
         return (int)*known - 1;
     Process process = import->from->processes.items[position];
     process.source = import->sources.items[process.source];
-    TRY(import_text(import, &process.name));
-    TRY(import_text(import, &process.exe));
-    *known = (uint32_t)TRY(profile_add_process(import->to, &process)) + 1;
-    return (int)*known - 1;
+    StringId *texts[] = {&process.name,           &process.exe,
+                         &process.arguments,      &process.lineage.user,
+                         &process.lineage.parent, &process.lineage.ancestor};
+    for (size_t i = 0; i < ARRAY_LEN(texts); i++)
+        TRY(import_text(import, texts[i]));
+    int added = TRY(profile_add_process(import->to, &process));
+    complete_process(&import->to->processes.items[added], &process);
+    *known = (uint32_t)added + 1;
+    return added;
 }
 
 static int import_thread(Import *import, uint32_t position)
@@ -245,10 +265,11 @@ static int import_entries(Import *import, U32Vec *positions)
     VEC_FOREACH (entry, &import->from->entries) {
         assert(import->events.items && import->sources.items);
         assert(import->processes.items && import->threads.items && import->stacks.items);
-        EntryKey key = {.event = import->events.items[entry->key.event],
-                        .cpu = import->coarse ? CPU_ANY : entry->key.cpu,
-                        .cgroup = entry->key.cgroup};
+        EntryKey key = entry->key;
+        key.event = import->events.items[key.event];
+        key.cpu = import->coarse ? CPU_ANY : key.cpu;
         TRY(import_text(import, &key.cgroup));
+        TRY(import_text(import, &key.on));
         key.thread = TRY(import_thread(import, entry->key.thread));
         key.stack = TRY(import_stack(import, entry->key.stack));
         uint32_t position = TRY(profile_add_entry(import->to, &key, entry->count));
@@ -270,6 +291,69 @@ static int import_cumulative(Import *import)
         TRY(profile_add_cumulative(import->to, &copy));
     }
     return 0;
+}
+
+static bool is_of_same(const Usage *a, const Usage *b)
+{
+    return a->source == b->source && a->scope == b->scope && a->cgroup == b->cgroup &&
+           (a->scope != USAGE_OF_PROCESS || a->process == b->process);
+}
+
+/* Merged processes lived at different times, so of their memory only the peak has a meaning. */
+static void keep_peak_alone(Usage *usage)
+{
+    static const Resource levels[] = {RESOURCE_MEMORY_START_BYTES, RESOURCE_MEMORY_BYTES};
+    for (size_t i = 0; i < ARRAY_LEN(levels); i++) {
+        usage->known &= ~(UINT32_C(1) << levels[i]);
+        usage->values[levels[i]] = 0;
+    }
+}
+
+static void add_usage(Usage *total, const Usage *usage)
+{
+    Usage sum = usage->start_ns < total->start_ns ? *usage : *total;
+    usage_add(&sum, usage->start_ns < total->start_ns ? total : usage);
+    sum.end_ns = MAX(total->end_ns, usage->end_ns);
+    *total = sum;
+}
+
+int merge_usage(Profile *profile)
+{
+    CLEANUP(index_deinit) Index index = {0};
+    size_t kept = 0;
+    VEC_FOREACH (usage, &profile->usage) {
+        bool of_process = usage->scope == USAGE_OF_PROCESS;
+        if (of_process && profile->processes.items[usage->process].pid == PID_MERGED)
+            keep_peak_alone(usage);
+        uint64_t hash =
+            hash_pair(hash_pair(usage->source, usage->cgroup), of_process ? usage->process : 0);
+        Usage *total = NULL;
+        INDEX_FOREACH (i, &index, hash)
+            if (is_of_same(&profile->usage.items[i], usage))
+                total = &profile->usage.items[i];
+        if (total) {
+            add_usage(total, usage);
+        } else {
+            TRY(index_add(&index, hash, kept));
+            profile->usage.items[kept++] = *usage;
+        }
+    }
+    profile->usage.count = kept;
+    return 0;
+}
+
+static int import_usage(Import *import)
+{
+    VEC_FOREACH (usage, &import->from->usage) {
+        assert(import->sources.items);
+        Usage copy = *usage;
+        copy.source = import->sources.items[copy.source];
+        TRY(import_text(import, &copy.cgroup));
+        if (copy.scope == USAGE_OF_PROCESS)
+            copy.process = TRY(import_process(import, copy.process));
+        TRY(VEC_PUSH(&import->to->usage, copy));
+    }
+    return import->coarse ? merge_usage(import->to) : 0;
 }
 
 static void widen_span(Profile *to, const Profile *from)
@@ -303,6 +387,7 @@ int merge_add(Merge *merge, Profile *from)
     TRY(import_metadata(&import));
     TRY(import_entries(&import, &merge->entries));
     TRY(import_cumulative(&import));
+    TRY(import_usage(&import));
     VEC_FOREACH (bucket, &from->buckets) {
         assert(merge->entries.items);
         uint32_t second = shift(bucket->second, seconds_at(to, from->start_ns));

@@ -13,8 +13,8 @@ typedef struct Merge {
 
     /*
      * For profiles whose losses are settled: all sources that follow each other become one,
-     * locations become functions, a process's threads lose their names, and CPUs are not kept
-     * apart.
+     * locations become functions, a process's threads lose their names, CPUs are not kept apart,
+     * and usage is added up as by merge_usage().
      */
     bool coarse;
 
@@ -24,5 +24,11 @@ typedef struct Merge {
 
 void merge_deinit(Merge *merge);
 
-/* Copies only what `from`'s entries refer to, and renames its modules. Returns 0 or -ENOMEM. */
+/*
+ * Copies only what `from`'s entries and usage refer to, and renames its modules. Returns 0 or
+ * -ENOMEM.
+ */
 int merge_add(Merge *merge, Profile *from);
+
+/* Leaves one Usage for each machine, cgroup and process of a source. Returns 0 or -ENOMEM. */
+int merge_usage(Profile *profile);

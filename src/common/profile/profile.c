@@ -212,16 +212,18 @@ uint64_t profile_fingerprint(const Profile *profile)
         hash = stable_hash_pair(hash, profile_hash_text(profile, source->machine_id));
         hash = stable_hash_pair(hash, profile_hash_text(profile, source->boot_id));
     }
+    /* Waiting has no fixed place among the events, so it counts only through its entries. */
     VEC_FOREACH (event, &profile->events)
-        hash = stable_hash_pair(hash, profile_hash_text(profile, event->name));
+        if (event->kind == SAMPLE_ON_CPU)
+            hash = stable_hash_pair(hash, profile_hash_text(profile, event->name));
     VEC_FOREACH (cpu, &profile->cpus)
-        hash = stable_hash_pair(hash, cpu->samples);
-    VEC_FOREACH (process, &profile->processes)
-        hash += stable_hash_pair(1, process->pid);
+        if (profile->events.items[cpu->event].kind == SAMPLE_ON_CPU)
+            hash = stable_hash_pair(hash, cpu->samples);
     VEC_FOREACH (label, &profile->labels)
         hash += stable_hash_pair(profile_hash_text(profile, label->key),
                                  profile_hash_text(profile, label->value));
     VEC_FOREACH (entry, &profile->entries)
-        hash += entry->count.weight;
+        hash += entry->count.weight +
+                entry->count.samples * stable_hash_pair(1, profile_process_of(profile, entry)->pid);
     return hash;
 }

@@ -39,7 +39,7 @@ size_t profile_estimate_bytes(const Profile *profile)
            profile->buckets.count * sizeof(TimeBucket) + profile->frames.count * sizeof(uint32_t) +
            profile->catalog.locations.count * (sizeof(Location) + 32) +
            profile->catalog.symbols.count * (sizeof(Symbol) + 128) + profile->catalog.code_bytes +
-           16 * KIB;
+           profile->usage.count * sizeof(Usage) + 16 * KIB;
 }
 
 static uint64_t held_max_bytes(const BoundedMerge *merge)
@@ -117,7 +117,9 @@ static int mark_programs(Profile *step)
         if (process->pid != 0) /* by which the idle loop is known */
             *process = process_merged(process);
         process->source = (uint32_t)step->sources.count - 1;
+        process->lineage = (Lineage){0};
     }
+    step->usage.count = 0; /* no page shows it */
     return 0;
 }
 

@@ -156,6 +156,9 @@ static int copy_process(Redaction *redaction, const Process *old)
 {
     Process process = {.source = old->source, .pid = old->pid, .started_ns = old->started_ns};
     process.merged = old->merged;
+    process.parent_pid = old->parent_pid;
+    process.lineage.parent = TRY(keep_name(redaction, old->lineage.parent));
+    process.lineage.ancestor = TRY(keep_name(redaction, old->lineage.ancestor));
     process.name = TRY(keep_name(redaction, old->name));
     process.exe = TRY(keep_base(redaction, old->exe));
     return profile_add_process(redaction->to, &process);
@@ -170,11 +173,27 @@ static int copy_thread(Redaction *redaction, const Thread *old)
 
 static int copy_entry(Redaction *redaction, const ProfileEntry *old)
 {
-    EntryKey key = old->key;
-    key.thread = new_position(&redaction->threads, key.thread);
-    key.stack = new_position(&redaction->stacks, key.stack);
-    key.cgroup = 0;
+    EntryKey key = {
+        .thread = new_position(&redaction->threads, old->key.thread),
+        .stack = new_position(&redaction->stacks, old->key.stack),
+        .event = old->key.event,
+        .cpu = old->key.cpu,
+        .wait = old->key.wait,
+    };
     return profile_add_entry(redaction->to, &key, old->count);
+}
+
+static int copy_usage(Redaction *redaction)
+{
+    VEC_FOREACH (old, &redaction->from->usage) {
+        Usage usage = *old;
+        usage.cgroup = 0;
+        if (usage.scope == USAGE_OF_PROCESS)
+            usage.process = new_position(&redaction->processes, old->process);
+        if (usage.scope != USAGE_OF_CGROUP)
+            TRY(VEC_PUSH(&redaction->to->usage, usage));
+    }
+    return 0;
 }
 
 /* Copies each item of a list, and notes where it went, as two may now be one. */
@@ -201,7 +220,7 @@ int redact_profile(const Profile *from, Profile *to)
         TimeBucket bucket = {new_position(&redaction.entries, old->entry), old->second, old->count};
         TRY(VEC_PUSH(&to->buckets, bucket));
     }
-    return 0;
+    return copy_usage(&redaction);
 }
 
 int redact_in_place(Profile *profile)

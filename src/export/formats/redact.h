@@ -4,9 +4,9 @@
 #include "common/profile/profile.h"
 
 /*
- * Fills an empty profile with the same samples, but without machine code, folders, cgroups, labels
- * and the ids of machines and boots. Hosts become `host-1`, `host-2` and so on. Returns 0 or
- * -ENOMEM.
+ * Fills an empty profile with the same samples, but without machine code, folders, cgroups and
+ * their usage, labels, users, arguments, what was waited on, and the ids of machines and boots.
+ * Hosts become `host-1`, `host-2` and so on. Returns 0 or -ENOMEM.
  */
 int redact_profile(const Profile *from, Profile *to);
 

@@ -28,7 +28,7 @@ typedef struct Row {
     uint32_t next_namesake; /* in a ring, which may be of itself alone */
     uint32_t held_entry;    /* the last whose stack held it */
     uint32_t counted_entry; /* the last that was added to it */
-    Count count;            /* in the current group: the entries of one thread, event and cgroup */
+    Count count;            /* among the entries of one thread, event, cgroup and wait */
 } Row;
 
 typedef struct Totals {
@@ -187,14 +187,14 @@ static int end_group(Totals *totals, const EntryKey *key)
 
 /*
  * Lists the entries so that those of a group follow each other. The keys of two groups collide only
- * beyond 256 events or 2^24 threads. A group then gets several totals, which the merge adds up.
+ * beyond 256 events or 2^20 threads. A group then gets several totals, which the merge adds up.
  */
 static int sort_entries(const Profile *profile, const uint32_t *threads, KeyedList *order)
 {
     for (size_t i = 0; i < profile->entries.count; i++) {
         const EntryKey *key = &profile->entries.items[i].key;
-        TRY(VEC_PUSH(order,
-                     (Keyed){((uint64_t)threads[i] << 32 | key->cgroup) << 8 ^ key->event, i}));
+        uint64_t group = ((uint64_t)threads[i] << 32 | key->cgroup) << 8 ^ key->event;
+        TRY(VEC_PUSH(order, (Keyed){group << 4 ^ key->wait, i}));
     }
     return sort_keyed_alone(order->items, order->count);
 }
@@ -214,7 +214,8 @@ int cumulative_count(Profile *profile, const uint32_t *threads)
         const ProfileEntry *entry = &profile->entries.items[order.items[i].value];
         EntryKey key = entry->key;
         key.thread = threads[order.items[i].value];
-        if (key.thread != group.thread || key.event != group.event || key.cgroup != group.cgroup)
+        if (key.thread != group.thread || key.event != group.event || key.cgroup != group.cgroup ||
+            key.wait != group.wait)
             TRY(end_group(&totals, &group));
         group = key;
         TRY(count_entry(&totals, entry, i + 1));

@@ -4,10 +4,17 @@
 #include "common/profile/idle.h"
 #include "common/profile/seconds.h"
 
+static bool is_first_on_cpu(const Profile *profile, uint32_t event)
+{
+    const ProfileEvent *events = profile->events.items;
+    return events[event].kind == SAMPLE_ON_CPU &&
+           (event == 0 || (event == 1 && events[0].kind == SAMPLE_WAITING));
+}
+
 static uint64_t work_of(const Profile *profile, const TimeBucket *bucket)
 {
     const ProfileEntry *entry = &profile->entries.items[bucket->entry];
-    bool counts = entry->key.event == 0 && !entry_is_idle(profile, entry);
+    bool counts = is_first_on_cpu(profile, entry->key.event) && !entry_is_idle(profile, entry);
     return counts ? bucket->count.weight + bucket->count.missed : 0;
 }
 

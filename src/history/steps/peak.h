@@ -1,4 +1,7 @@
-/* A step's busiest second: that with the most weight of the first event, less the idle loop's. */
+/*
+ * A step's busiest second: that with the most weight of the first event on a CPU, less the idle
+ * loop's.
+ */
 #pragma once
 
 #include "common/profile/profile.h"

@@ -47,25 +47,26 @@ static int add_program_thread(Profile *profile, uint32_t entry)
 {
     Thread thread = {.process = process_position(profile, entry), .tid = PID_MERGED};
     const Process *process = &profile->processes.items[thread.process];
+    Process program = process_merged(process);
+    program.merged = 0;
     if (process->pid != 0 && process->pid != PID_MERGED)
-        thread.process =
-            TRY(profile_add_process(profile, &(Process){process->source, PID_MERGED, process->name,
-                                                        process->exe, .merged = 0}));
+        thread.process = TRY(profile_add_process(profile, &program));
     else if (entry_is_idle(profile, &profile->entries.items[entry]))
         thread.tid = TID_IDLE;
     return profile_add_thread(profile, &thread);
 }
 
 /*
- * Moves a process's entries to its program's thread. The first of each event and cgroup stays with
- * the process, so that a question can still count the process.
+ * Moves a process's entries to its program's thread. The first of each event, cgroup and kind of
+ * wait stays with the process, so that a question can still count the process.
  */
 static int give_to_programs(Profile *profile, const uint32_t *program_threads)
 {
     CLEANUP(profile_deinit) Profile seen = {0}; /* only its entries, with processes for threads */
     for (uint32_t i = 0; i < profile->entries.count; i++) {
         EntryKey *key = &profile->entries.items[i].key;
-        EntryKey group = {process_position(profile, i), .event = key->event, .cgroup = key->cgroup};
+        EntryKey group = {process_position(profile, i), .event = key->event, .cgroup = key->cgroup,
+                          .wait = key->wait};
         size_t known = seen.entries.count;
         uint32_t pid = profile->processes.items[group.thread].pid;
         if (pid != 0 && (size_t)TRY(profile_add_entry(&seen, &group, (Count){0})) == known)
@@ -106,6 +107,10 @@ static int sum_window(Profile *window)
     TRY(cumulative_count(window, threads.items));
     TRY(give_to_programs(window, threads.items));
     drop_callers(window);
+    VEC_FOREACH (entry, &window->entries)
+        entry->key.on = 0;
+    VEC_FOREACH (process, &window->processes)
+        process->arguments = 0;
     window->buckets.count = 0;
     VEC_FOREACH (source, &window->sources)
         source->peak_ns = 0;
@@ -127,14 +132,18 @@ static int list_running(const Profile *profile, U32Vec *entries)
     return 0;
 }
 
+static int join_process(Profile *to, const Profile *from, uint32_t position, uint32_t *processes)
+{
+    uint32_t *process = &processes[position];
+    if (*process == 0)
+        *process = (uint32_t)TRY(profile_add_process(to, &from->processes.items[position])) + 1;
+    return (int)*process - 1;
+}
+
 static int join_thread(Profile *to, const Profile *from, uint32_t position, uint32_t *processes)
 {
     Thread thread = from->threads.items[position];
-    uint32_t *process = &processes[thread.process];
-    if (*process == 0)
-        *process =
-            (uint32_t)TRY(profile_add_process(to, &from->processes.items[thread.process])) + 1;
-    thread.process = *process - 1;
+    thread.process = TRY(join_process(to, from, thread.process, processes));
     thread.name = to->processes.items[thread.process].name;
     return profile_add_thread(to, &thread);
 }
@@ -161,7 +170,10 @@ static int join_processes(Profile *profile)
     }
     VEC_FOREACH (cumulative, &profile->cumulative)
         cumulative->thread = threads[cumulative->thread];
-    return 0;
+    VEC_FOREACH (usage, &profile->usage)
+        if (usage->scope == USAGE_OF_PROCESS)
+            usage->process = TRY(join_process(profile, &old, usage->process, processes));
+    return merge_usage(profile);
 }
 
 /* Merges the processes that have both started and ended within the span. */

@@ -38,7 +38,8 @@ static int move_tables_out(Split *split)
                              .cpus = TAKE(single->cpus),
                              .losses = TAKE(single->losses),
                              .entries = TAKE(single->entries),
-                             .buckets = TAKE(single->buckets)};
+                             .buckets = TAKE(single->buckets),
+                             .usage = TAKE(single->usage)};
     TRY(VEC_EXTEND(&split->events, split->whole.events.count));
     return VEC_EXTEND(&split->entries, split->whole.entries.count);
 }
@@ -114,6 +115,18 @@ static int take_samples(Split *split, uint32_t source)
     return 0;
 }
 
+static int take_usage(Split *split, uint32_t source)
+{
+    split->single->usage.count = 0;
+    VEC_FOREACH (usage, &split->whole.usage) {
+        Usage copy = *usage;
+        copy.source = 0;
+        if (usage->source == source)
+            TRY(VEC_PUSH(&split->single->usage, copy));
+    }
+    return 0;
+}
+
 int split_sources(Profile *profile, SourceHandler *handler, void *context)
 {
     if (profile->sources.count == 1)
@@ -125,6 +138,7 @@ int split_sources(Profile *profile, SourceHandler *handler, void *context)
         TRY(take_metadata(&split, i));
         TRY(take_counters(&split, i));
         TRY(take_samples(&split, i));
+        TRY(take_usage(&split, i));
         CLEANUP(profile_deinit) Profile copy = {0};
         CLEANUP(merge_deinit) Merge merge = {.profile = &copy};
         TRY(merge_add(&merge, profile));

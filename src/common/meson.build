@@ -25,6 +25,7 @@ common_sources = files(
   'profile/idle.c',
   'profile/loss.c',
   'profile/merge.c',
+  'profile/own-frame.c',
   'profile/profile.c',
   'profile/seconds.c',
   'profile/string-table.c',

@@ -23,6 +23,7 @@ query_sources = files(
   'selection/spread.c',
   'selection/time-parse.c',
   'selection/unmatched.c',
+  'selection/usage-filter.c',
   'selection/wall-time.c',
   'selection/wrong-folder.c',
 )

@@ -50,6 +50,19 @@ static int take_history(Selection *selection, const char *folder, Error *error)
     return buffer_status(&selection->history_folder);
 }
 
+static int take_wait(Selection *selection, const char *name, Error *error)
+{
+    int kind = wait_kind_parse(name);
+    if (kind < 0)
+        return ERROR(error, kind,
+                     "\"%s\" is not one of cpu, lock, disk, network, pipe, child, sleep, idle and "
+                     "other",
+                     name);
+    selection->kind = SAMPLE_WAITING;
+    selection->waits |= 1U << kind;
+    return 0;
+}
+
 static int take_option(Selection *selection, int option, const char *value, Error *error)
 {
     switch (option) {
@@ -69,6 +82,16 @@ static int take_option(Selection *selection, int option, const char *value, Erro
         return take_name(&selection->units, value, error);
     case OPTION_HOST:
         return take_name(&selection->hosts, value, error);
+    case OPTION_UID:
+        return take_name(&selection->users, value, error);
+    case OPTION_WAITING:
+        selection->kind = SAMPLE_WAITING;
+        return 0;
+    case OPTION_WAIT:
+        return take_wait(selection, value, error);
+    case OPTION_IDLE:
+        selection->without_idle = false;
+        return 0;
     case OPTION_HISTORY:
         return take_history(selection, value, error);
     default:
@@ -86,6 +109,9 @@ int selection_take_option(Selection *selection, int option, char **argv)
             continue;
         Error error = {0};
         int r = take_option(selection, option, optarg, &error);
+        if (selection->kind == SAMPLE_WAITING && selection->events.count > 0)
+            return verb_usage_error(argv[0], "--event chooses among what is sampled on a CPU, and "
+                                             "does not go with --waiting or --wait");
         if (r < 0 && r != -ENOMEM)
             return verb_usage_error(argv[0], "--%s: %s", known[i].name, error_text(&error, r));
         return verb_exit_status(r, &error);

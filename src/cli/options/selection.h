@@ -25,6 +25,10 @@ enum {
     OPTION_HOST,
     OPTION_LABEL,
     OPTION_HISTORY,
+    OPTION_UID,
+    OPTION_WAITING,
+    OPTION_WAIT,
+    OPTION_IDLE,
 };
 
 // clang-format off
@@ -38,6 +42,10 @@ enum {
     {"unit", required_argument, NULL, OPTION_UNIT},                                                \
     {"host", required_argument, NULL, OPTION_HOST},                                                \
     {"label", required_argument, NULL, OPTION_LABEL},                                              \
+    {"uid", required_argument, NULL, OPTION_UID},                                                  \
+    {"waiting", no_argument, NULL, OPTION_WAITING},                                                \
+    {"wait", required_argument, NULL, OPTION_WAIT},                                                \
+    {"idle", no_argument, NULL, OPTION_IDLE},                                                      \
     {"history", required_argument, NULL, OPTION_HISTORY}
 // clang-format on
 
@@ -51,17 +59,21 @@ enum {
     "Selection:\n"                                                                                 \
     "  FILE|FOLDER...     snapshots to read (default: the daemon's)\n" FILTER_HELP
 
-#define FILTER_HELP                                                                                \
-    "  --since TIME       03:12, yesterday, -15min, \"2 hours ago\", 2026-12-25T03:12:00Z\n"       \
-    "  --until TIME       up to, and not including, this second\n"                                 \
-    "  --event NAME       only this event\n"                                                       \
-    "  --pid PID          only this process\n"                                                     \
-    "  --comm NAME        only this program, by its name or its path\n"                            \
-    "  --cgroup PATH      only this cgroup and those below it\n"                                   \
-    "  --unit NAME        only this systemd unit\n"                                                \
-    "  --host NAME        only this host\n"                                                        \
-    "  --label KEY=VALUE  only snapshots with this label\n"                                        \
-    "  All but the times may be repeated, and names may hold * and ?. A time\n"                    \
+#define FILTER_HELP                                                                                   \
+    "  --since TIME       03:12, yesterday, -15min, \"2 hours ago\", 2026-12-25T03:12:00Z\n"          \
+    "  --until TIME       up to, and not including, this second\n"                                    \
+    "  --event NAME       only this event\n"                                                          \
+    "  --waiting          time off a CPU, in place of time on one\n"                                  \
+    "  --wait KIND        the same, of one kind: cpu|lock|disk|network|pipe|child|sleep|idle|other\n" \
+    "  --idle             include the idle loop, or idle waits\n"                                     \
+    "  --pid PID          only this process\n"                                                        \
+    "  --comm NAME        only this program, by its name or its path\n"                               \
+    "  --uid NAME|NUMBER  only this user's processes\n"                                               \
+    "  --cgroup PATH      only this cgroup and those below it\n"                                      \
+    "  --unit NAME        only this systemd unit\n"                                                   \
+    "  --host NAME        only this host\n"                                                           \
+    "  --label KEY=VALUE  only snapshots with this label\n"                                           \
+    "  All but the times may be repeated, and names may hold * and ?. A time\n"                       \
     "  that the clocks repeat or skip needs its offset, as in \"02:30 +01:00\".\n"
 
 /* These two print their own errors, and return an exit status. */

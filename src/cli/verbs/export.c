@@ -77,7 +77,6 @@ static Format format_of_path(const char *path)
 
 enum {
     OPTION_REDACT = 0x100,
-    OPTION_IDLE,
     OPTION_NO_IDLE,
     OPTION_BY,
     OPTION_NO_DETAILS,
@@ -166,8 +165,10 @@ static int check_options(ExportOptions *options)
     if (is_compressed(options) && text_equal(options->output, "-") && isatty(STDOUT_FILENO))
         return verb_usage_error("export",
                                 "pprof is not for a terminal: name a file, or use a pipe");
-    if (!options->idle_chosen)
-        options->selection.without_idle = options->format == FORMAT_HTML;
+    options->selection.all_kinds = options->format == FORMAT_XML;
+    if (!options->idle_chosen && options->format != FORMAT_XML)
+        options->selection.without_idle =
+            options->format == FORMAT_HTML || options->selection.kind == SAMPLE_WAITING;
     if (!options->redact && (options->format == FORMAT_XML ||
                              (options->format == FORMAT_OPREPORT && options->opreport.details)))
         options->selection.needs = NEEDS_CODE;
@@ -180,7 +181,6 @@ static int parse_arguments(ExportOptions *options, int argc, char **argv)
         {"format", required_argument, NULL, 'f'},
         {"output", required_argument, NULL, 'o'},
         {"redact", no_argument, NULL, OPTION_REDACT},
-        {"idle", no_argument, NULL, OPTION_IDLE},
         {"no-idle", no_argument, NULL, OPTION_NO_IDLE},
         {"by", required_argument, NULL, OPTION_BY},
         {"no-details", no_argument, NULL, OPTION_NO_DETAILS},
@@ -325,8 +325,8 @@ const Verb export_verb = {
             "  -f, --format FORMAT  xml|opreport|pprof|folded|csv|html (default: FILE's ending)\n"
             "  -o, --output FILE    where to write; - is standard output, and .gz compresses\n"
             "  --redact             leave out code, paths, host names and labels\n"
-            "  --idle               keep the idle loop's samples (default, except in html)\n"
-            "  --no-idle            leave them out\n"
+            "  --no-idle            leave out the idle loop and idle waits (default in html, and\n"
+            "                       with --waiting in all formats but xml)\n"
             "  --max-size SIZE      html: thin the page to this size, or none (default: 10 MB)\n"
             "  --max-memory SIZE    the others: thin what needs more, or none (default: 2G,\n"
             "                       and none where files are named)\n"

@@ -334,9 +334,6 @@ static int take_option(Report *report, int option, char **argv)
     case 't':
         report->has_timeline = true;
         break;
-    case 'i':
-        report->selection.without_idle = false;
-        break;
     case 'j':
         report->json = true;
         break;
@@ -357,7 +354,6 @@ static int take_arguments(Report *report, int argc, char **argv)
         {"callees", required_argument, NULL, 'd'},
         {"cumulative", no_argument, NULL, 'c'},
         {"timeline", no_argument, NULL, 't'},
-        {"idle", no_argument, NULL, 'i'},
         {"limit", required_argument, NULL, 'n'},
         {"json", no_argument, NULL, 'j'},
         SELECTION_OPTIONS,
@@ -402,7 +398,6 @@ const Verb report_verb = {
             "  --callees SYMBOL  the functions that this one called\n"
             "  --cumulative      sort by the cumulative share, and give its time and samples\n"
             "  --timeline        draw the use of the CPU second by second\n"
-            "  --idle            include the idle loop\n"
             "  -n, --limit N     show N rows, or all for 0 (default: 25, and all in JSON)\n"
             "  --json            print JSON\n"
             "\n" SELECTION_HELP "\n"

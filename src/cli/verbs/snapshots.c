@@ -113,12 +113,12 @@ static int add_file(void *context, const char *path, Profile *profile)
 
 static int print_snapshots(Selection *selection, bool json, SnapshotList *list, Error *error)
 {
-    list->by_process = selection->pids.count > 0 || selection->comms.count > 0 ||
-                       selection->cgroups.count > 0 || selection->units.count > 0;
+    list->by_process = selection_chooses_processes(selection) || selection->cgroups.count > 0 ||
+                       selection->units.count > 0 || selection->waits != 0;
     if (json && !(list->array = json_array()))
         return -ENOMEM;
     add_columns(&list->table);
-    selection->metadata_only = !list->by_process;
+    selection->metadata_only = !list->by_process && selection->kind == SAMPLE_ON_CPU;
     ReadProgress progress = read_progress_start();
     int r = selection_read(selection, &progress.observer, add_file, list, &list->coverage, error);
     if (r == -ENODATA)
@@ -158,7 +158,8 @@ const Verb snapshots_verb = {
     .help = "Usage: perfsnap snapshots [--json] [SELECTION]\n"
             "\n"
             "Lists the snapshots that a selection touches, oldest first. With --pid, --comm,\n"
-            "--cgroup or --unit, it lists those in which such a process ran, with its samples.\n"
+            "--uid, --cgroup or --unit, it lists those in which such a process ran, with its\n"
+            "samples.\n"
             "\n"
             "Options:\n"
             "  --json  print JSON\n"

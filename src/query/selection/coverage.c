@@ -1,6 +1,7 @@
 #include "query/selection/coverage.h"
 
 #include "common/profile/loss.h"
+#include "common/profile/own-frame.h"
 
 void coverage_deinit(Coverage *coverage)
 {
@@ -30,6 +31,19 @@ static int name_cpus_without_counter(Coverage *coverage, const Profile *profile,
     return text_list_intern(&coverage->cpus_without_counter, text.data);
 }
 
+static bool counts_event(const Coverage *coverage, const Profile *profile, uint32_t event)
+{
+    return profile->events.items[event].kind == coverage->kind;
+}
+
+static bool has_sampled(const Coverage *coverage, const Profile *profile, uint32_t source)
+{
+    VEC_FOREACH (cpu, &profile->cpus)
+        if (cpu->source == source && counts_event(coverage, profile, cpu->event))
+            return true;
+    return false;
+}
+
 static int add_source(Coverage *coverage, const Profile *profile, uint32_t position)
 {
     const Source *source = &profile->sources.items[position];
@@ -38,7 +52,7 @@ static int add_source(Coverage *coverage, const Profile *profile, uint32_t posit
     TRY(VEC_EXTEND(&coverage->host_spans, coverage->hosts.count));
     Span span = {source->start_ns, source->end_ns};
     TRY(span_list_add(&coverage->spans, span));
-    if (!profile_has_sampled(profile, position, EVENT_ANY))
+    if (!has_sampled(coverage, profile, position))
         return span_list_add(&coverage->paused, span);
 
     coverage->source_time_ns += span.end_ns - span.start_ns;
@@ -46,7 +60,7 @@ static int add_source(Coverage *coverage, const Profile *profile, uint32_t posit
     coverage->step_seconds = MAX(coverage->step_seconds, source->step_seconds);
     if (source->step_seconds > 0)
         TRY(span_list_add(&coverage->steps, span));
-    if (source->cpus_without_counter)
+    if (source->cpus_without_counter && coverage->kind == SAMPLE_ON_CPU)
         TRY(name_cpus_without_counter(coverage, profile, source));
     TRY(span_list_add(&coverage->host_spans.items[host], span));
     return span_list_add(&coverage->sampled, span);
@@ -56,6 +70,8 @@ static int add_source(Coverage *coverage, const Profile *profile, uint32_t posit
 static void add_losses(Coverage *coverage, const Profile *profile, Count total)
 {
     VEC_FOREACH (loss, &profile->losses) {
+        if (!counts_event(coverage, profile, loss->key.event))
+            continue;
         bool is_settled =
             profile_is_sums(profile) || profile->sources.items[loss->key.source].step_seconds > 0;
         uint64_t stalled_ns = loss->stalled ? loss_duration_ns(profile, loss) : 0;
@@ -72,14 +88,19 @@ int coverage_add(Coverage *coverage, const Profile *profile)
     for (uint32_t i = 0; i < profile->sources.count; i++)
         TRY(add_source(coverage, profile, i));
     VEC_FOREACH (event, &profile->events)
-        TRY(text_list_intern(&coverage->events, profile_text(profile, event->name)));
+        if (event->kind == coverage->kind)
+            TRY(text_list_intern(&coverage->events, profile_text(profile, event->name)));
     VEC_FOREACH (cpu, &profile->cpus) {
+        if (!counts_event(coverage, profile, cpu->event))
+            continue;
         coverage->lost += cpu->lost;
         coverage->throttled += cpu->throttled;
     }
     Count total = {0};
     VEC_FOREACH (entry, &profile->entries) {
-        const Location *location = &catalog->locations.items[profile_leaf(profile, entry)];
+        if (!counts_event(coverage, profile, entry->key.event))
+            continue;
+        const Location *location = &catalog->locations.items[own_location(profile, entry)];
         count_add(&total, entry->count);
         if (catalog_lacks_name(catalog, &catalog->symbols.items[location->symbol]))
             coverage->unnamed += entry->count.samples;

@@ -10,6 +10,7 @@
 #define GAP_MIN_NS NS_PER_S /* files that lie closer than this count as adjacent */
 
 typedef struct Coverage {
+    SampleKind kind;          /* all that follows is of this kind of sample */
     SpanList spans;           /* in order and apart: what lies between them are the gaps */
     SpanList sampled, paused; /* the parts of `spans` with and without a selected event */
     TextList hosts;
@@ -28,7 +29,8 @@ typedef struct Coverage {
     Count total;             /* where it has `missed` weight, rates are estimated */
     uint64_t unnamed;        /* samples in code that has no name */
     uint64_t estimated;      /* samples without a second, taken in proportion to the span */
-    uint64_t idle;           /* samples of the idle loop that were left out */
+    uint64_t idle;           /* samples of the idle loop, or of idle waits, that were left out */
+    uint64_t idle_weight;
     Reduction reduced;
     SpanList steps;               /* the time that was read from coarse steps */
     uint32_t step_seconds;        /* the coarsest of them, or 0 */
@@ -42,7 +44,7 @@ typedef struct Coverage {
 
 void coverage_deinit(Coverage *coverage);
 
-/* Counts all that one profile says. Returns 0 or -ENOMEM. */
+/* Counts all that one profile says of the coverage's kind. Returns 0 or -ENOMEM. */
 int coverage_add(Coverage *coverage, const Profile *profile);
 
 /* The time in which any host was sampled. */

@@ -13,6 +13,7 @@
 #include "common/profile/seconds.h"
 #include "query/selection/span-text.h"
 #include "query/selection/spread.h"
+#include "query/selection/usage-filter.h"
 
 #define DROPPED UINT32_MAX
 
@@ -43,7 +44,7 @@ typedef struct Filter {
     VEC(Match) cgroups;              /* by StringId */
     VEC(TimedSamples) timed;         /* by entry; empty if no time is cut */
     U64Vec symbol_hashes;            /* of their names; likewise */
-    U32Vec partial;                  /* by old source: 1 if the CPUs' counts no longer hold */
+    U32Vec partial;                  /* by old source: the kinds whose CpuCounts no longer hold */
     Profile chosen;                  /* only its losses: those of the chosen entries */
     FilterCounts *counts;
 } Filter;
@@ -88,6 +89,22 @@ static bool keeps_second(const Filter *filter, uint32_t second)
     return !cuts_time(filter) || (second >= filter->first && second < filter->end);
 }
 
+static SampleKind kind_of(const Filter *filter, uint32_t old_event)
+{
+    return filter->profile->events.items[old_event].kind;
+}
+
+static void mark_partial(Filter *filter, const ProfileEntry *entry)
+{
+    filter->partial.items[profile_source_of(filter->profile, entry)] |=
+        1U << kind_of(filter, entry->key.event);
+}
+
+static bool is_partial(const Filter *filter, uint32_t old_source, uint32_t old_event)
+{
+    return filter->partial.items[old_source] >> kind_of(filter, old_event) & 1;
+}
+
 /* In a merged file, an event may have been sampled only at other times or on other hosts. */
 static bool is_sampled_elsewhere(const Filter *filter, uint32_t event)
 {
@@ -115,11 +132,14 @@ static int choose(Filter *filter)
         TRY(VEC_PUSH(&filter->sources, chosen ? sources++ : DROPPED));
     }
     uint32_t events = 0;
+    bool has_event =
+        filter->selection->events.count == 0 && filter->selection->kind == SAMPLE_ON_CPU;
     VEC_FOREACH (event, &profile->events) {
         bool chosen = match_event(filter->selection, profile, event) &&
                       !is_sampled_elsewhere(filter, (uint32_t)(event - profile->events.items)) &&
                       !(filter->selection->one_event && events > 0);
         TRY(VEC_PUSH(&filter->events, chosen ? events++ : DROPPED));
+        has_event |= chosen && event->kind == filter->selection->kind;
     }
     VEC_FOREACH (process, &profile->processes) {
         assert(filter->sources.items);
@@ -129,7 +149,7 @@ static int choose(Filter *filter)
     }
     if (sources == 0)
         return FILTER_NOTHING;
-    return events > 0 || filter->selection->events.count == 0 ? FILTER_SELECTED : FILTER_NO_EVENT;
+    return has_event ? FILTER_SELECTED : FILTER_NO_EVENT;
 }
 
 static int count_timed(Filter *filter)
@@ -168,16 +188,10 @@ static uint64_t untimed_within(const Source *source, uint64_t amount, Span span)
            untimed_before(source, amount, span.start_ns);
 }
 
-static uint64_t stable_hash_string(const Profile *profile, StringId id)
-{
-    const char *text = profile_text(profile, id);
-    return stable_hash_bytes(text, strlen(text));
-}
-
 static int hash_symbols(Filter *filter)
 {
     VEC_FOREACH (symbol, &filter->profile->catalog.symbols)
-        TRY(VEC_PUSH(&filter->symbol_hashes, stable_hash_string(filter->profile, symbol->name)));
+        TRY(VEC_PUSH(&filter->symbol_hashes, profile_hash_text(filter->profile, symbol->name)));
     return 0;
 }
 
@@ -186,6 +200,8 @@ static uint64_t hash_stack(const Filter *filter, const ProfileEntry *entry)
     const Profile *profile = filter->profile;
     const Stack *stack = &profile->stacks.items[entry->key.stack];
     uint64_t hash = stable_hash_pair(profile->start_ns, (uint32_t)entry->key.cpu);
+    if (entry->key.wait != WAIT_NONE)
+        hash = stable_hash_pair(hash, entry->key.wait + profile_hash_text(profile, entry->key.on));
     for (uint32_t i = 0; i < stack->depth; i++) {
         const Location *location =
             &profile->catalog.locations.items[profile_frames(profile, stack)[i]];
@@ -209,9 +225,9 @@ static int list_untimed(const Filter *filter, UntimedList *list)
             .entry = i,
             .source = process->source,
             .event = entry->key.event,
-            .program_hash = stable_hash_string(profile, process->name),
+            .program_hash = profile_hash_text(profile, process->name),
             .thread_hash =
-                stable_hash_pair(thread->tid, stable_hash_string(profile, entry->key.cgroup)),
+                stable_hash_pair(thread->tid, profile_hash_text(profile, entry->key.cgroup)),
             .stack_hash = hash_stack(filter, entry),
             .count = {.samples = whole.samples - timed.samples,
                       .weight = whole.weight - MIN(timed.weight, whole.weight),
@@ -268,9 +284,9 @@ static int cut_entries(Filter *filter)
     for (size_t i = 0; i < profile->entries.count; i++) {
         ProfileEntry *entry = &profile->entries.items[i];
         Count kept = filter->timed.items[i].within;
-        if (filter->events.items[entry->key.event] != DROPPED)
-            filter->partial.items[profile_source_of(profile, entry)] |=
-                kept.samples != entry->count.samples;
+        if (filter->events.items[entry->key.event] != DROPPED &&
+            kept.samples != entry->count.samples)
+            mark_partial(filter, entry);
         entry->count = kept;
     }
     return 0;
@@ -334,6 +350,8 @@ static int cut_time(Filter *filter)
 
 static bool drops_as_idle(const Filter *filter, const ProfileEntry *entry)
 {
+    if (entry->key.wait != WAIT_NONE)
+        return entry->key.wait == WAIT_IDLE && selection_drops_idle_waits(filter->selection);
     return filter->selection->without_idle &&
            !(filter->selection->keep_cpus && entry->key.cpu == CPU_ANY) &&
            entry_is_idle(filter->profile, entry);
@@ -348,10 +366,24 @@ static bool is_cgroup_chosen(Filter *filter, StringId cgroup)
     return *match == MATCH_YES;
 }
 
-static bool is_chosen(Filter *filter, uint32_t thread, StringId cgroup)
+static bool is_chosen(Filter *filter, uint32_t thread, StringId cgroup, WaitKind wait)
 {
     return filter->processes.items[filter->profile->threads.items[thread].process] &&
-           is_cgroup_chosen(filter, cgroup);
+           is_cgroup_chosen(filter, cgroup) && match_wait(filter->selection, wait);
+}
+
+static void count_entry(Filter *filter, uint32_t position, bool is_idle)
+{
+    const ProfileEntry *entry = &filter->profile->entries.items[position];
+    FilterCounts *counts = filter->counts;
+    if (is_idle) {
+        counts->idle += entry->count.samples;
+        counts->idle_weight += entry->count.weight;
+    } else if (cuts_time(filter)) {
+        uint64_t estimated = filter->timed.items[position].estimated;
+        counts->estimated += estimated;
+        counts->estimated_in_steps += entry_is_of_step(filter->profile, entry) ? estimated : 0;
+    }
 }
 
 static bool choose_entry(Filter *filter, uint32_t position)
@@ -361,18 +393,13 @@ static bool choose_entry(Filter *filter, uint32_t position)
     if (filter->events.items[entry->key.event] == DROPPED || entry->count.samples == 0)
         return false;
 
-    bool chosen = is_chosen(filter, entry->key.thread, entry->key.cgroup);
-    if (chosen && drops_as_idle(filter, entry)) {
-        filter->counts->idle += entry->count.samples;
-        chosen = false;
-    }
-    uint32_t source = profile_source_of(profile, entry);
-    uint64_t estimated = chosen && cuts_time(filter) ? filter->timed.items[position].estimated : 0;
-    filter->counts->estimated += estimated;
-    if (profile->sources.items[source].step_seconds > 0)
-        filter->counts->estimated_in_steps += estimated;
-    filter->partial.items[source] |= !chosen;
-    return chosen;
+    bool chosen = is_chosen(filter, entry->key.thread, entry->key.cgroup, entry->key.wait);
+    bool is_idle = chosen && drops_as_idle(filter, entry);
+    if (chosen && kind_of(filter, entry->key.event) == filter->selection->kind)
+        count_entry(filter, position, is_idle);
+    if (!chosen || is_idle)
+        mark_partial(filter, entry);
+    return chosen && !is_idle;
 }
 
 static int choose_entries(Filter *filter)
@@ -440,6 +467,13 @@ static void keep_entries(const Filter *filter)
     profile->buckets.count = kept;
 }
 
+static bool drops_sum_as_idle(const Filter *filter, const Cumulative *total)
+{
+    if (total->wait != WAIT_NONE)
+        return total->wait == WAIT_IDLE && selection_drops_idle_waits(filter->selection);
+    return filter->selection->without_idle && cumulative_is_idle(filter->profile, total);
+}
+
 /* Sums lie wholly within the span, so no time is cut from them. */
 static void keep_cumulative(Filter *filter)
 {
@@ -447,8 +481,9 @@ static void keep_cumulative(Filter *filter)
     size_t kept = 0;
     VEC_FOREACH (total, &profile->cumulative) {
         total->event = filter->events.items[total->event];
-        if (total->event != DROPPED && is_chosen(filter, total->thread, total->cgroup) &&
-            !(filter->selection->without_idle && cumulative_is_idle(profile, total)))
+        if (total->event != DROPPED &&
+            is_chosen(filter, total->thread, total->cgroup, total->wait) &&
+            !drops_sum_as_idle(filter, total))
             profile->cumulative.items[kept++] = *total;
     }
     profile->cumulative.count = kept;
@@ -461,20 +496,20 @@ static int recount_cpus(const Filter *filter)
     AUTO_VEC __typeof__(profile->cpus) old = TAKE(profile->cpus);
     index_clear(&profile->cpu_index);
     VEC_FOREACH (cpu, &old) {
-        cpu->samples = filter->partial.items[cpu->source] ? 0 : cpu->samples;
+        cpu->samples = is_partial(filter, cpu->source, cpu->event) ? 0 : cpu->samples;
         cpu->source = filter->sources.items[cpu->source];
         cpu->event = filter->events.items[cpu->event];
         if (cpu->source != DROPPED && cpu->event != DROPPED)
             TRY(profile_add_cpu(profile, cpu));
     }
-    VEC_FOREACH (entry, &profile->entries) {
-        uint32_t process = profile->threads.items[entry->key.thread].process;
-        uint32_t source = profile->processes.items[process].source;
-        CpuCount cpu = {.event = entry->key.event,
+    for (size_t i = 0; i < profile->entries.count; i++) {
+        const ProfileEntry *entry = &profile->entries.items[i];
+        uint32_t source = profile_source_of(profile, entry);
+        CpuCount cpu = {.event = filter->events.items[entry->key.event],
                         .source = filter->sources.items[source],
-                        .cpu = (uint32_t)entry->key.cpu,
+                        .cpu = entry->key.wait == WAIT_NONE ? (uint32_t)entry->key.cpu : 0,
                         .samples = entry->count.samples};
-        if (filter->partial.items[source])
+        if (filter->entries.items[i] != DROPPED && is_partial(filter, source, entry->key.event))
             TRY(profile_add_cpu(profile, &cpu));
     }
     return 0;
@@ -511,6 +546,13 @@ static void keep_metadata(const Filter *filter)
         uint32_t source = filter->sources.items[process->source];
         process->source = source != DROPPED ? source : 0; /* it has no entries left */
     }
+    size_t usages = 0;
+    VEC_FOREACH (usage, &profile->usage) {
+        usage->source = filter->sources.items[usage->source];
+        if (usage->source != DROPPED)
+            profile->usage.items[usages++] = *usage;
+    }
+    profile->usage.count = usages;
     profile->start_ns = span.start_ns;
     profile->end_ns = span.end_ns;
 }
@@ -539,9 +581,10 @@ int filter_apply(const Selection *selection, Profile *profile, FilterCounts *cou
         TRY(cut_time(&filter));
     TRY(choose_entries(&filter));
     TRY(keep_losses(&filter));
+    TRY(usage_filter_apply(selection, kept_span(&filter), profile));
+    TRY(recount_cpus(&filter));
     keep_entries(&filter);
     keep_cumulative(&filter);
-    TRY(recount_cpus(&filter));
     keep_metadata(&filter);
     return result;
 }

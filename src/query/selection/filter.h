@@ -4,13 +4,13 @@
 #include "query/selection/selection.h"
 
 typedef struct FilterCounts {
-    uint64_t estimated, estimated_in_steps, idle; /* as in Coverage */
+    uint64_t estimated, estimated_in_steps, idle, idle_weight; /* as in Coverage */
 } FilterCounts;
 
 typedef enum FilterResult {
     FILTER_NOTHING, /* none of its sources is selected, and the profile is unchanged */
     FILTER_SELECTED,
-    FILTER_NO_EVENT, /* sources are left, but they did not sample the events that were asked for */
+    FILTER_NO_EVENT, /* sources are left, but they did not sample what was asked for */
 } FilterResult;
 
 /*

@@ -29,7 +29,7 @@ static int copy_span(Profile *profile, uint64_t since_ns, uint64_t until_ns, Pro
 {
     CLEANUP(merge_deinit) Merge copy = {.profile = piece};
     TRY(merge_add(&copy, profile));
-    Selection span = {.since_ns = since_ns, .until_ns = until_ns};
+    Selection span = {.since_ns = since_ns, .until_ns = until_ns, .all_kinds = true};
     return filter_apply(&span, piece, &(FilterCounts){0});
 }
 

@@ -17,6 +17,7 @@ typedef struct SelectionReader {
     void *context;
     Coverage *coverage;
     bool has_match;
+    bool lacks_event; /* some selected source did not sample it */
     Plan plan;
     TextList chosen_event;
     Coverage existing; /* of all that was met, to explain an empty selection */
@@ -81,6 +82,7 @@ static int count_input(SelectionReader *reader, const Input *input, const Profil
     coverage->estimated += counts->estimated;
     coverage->estimated_in_steps += counts->estimated_in_steps;
     coverage->idle += counts->idle;
+    coverage->idle_weight += counts->idle_weight;
     return coverage_add(coverage, profile);
 }
 
@@ -109,6 +111,7 @@ static int handle_profile(SelectionReader *reader, const Input *input, Profile *
     FilterCounts counts = {0};
     Selection selection = selection_for(reader, input, profile);
     int result = TRY(filter_apply(&selection, profile, &counts));
+    reader->lacks_event |= result == FILTER_NO_EVENT;
     /* Time without the event is a pause to those who count samples, and nothing to a file list. */
     bool lists_files = reader->asked->metadata_only || reader->asked->whole_files;
     if (result == FILTER_NOTHING || (result == FILTER_NO_EVENT && lists_files))
@@ -170,6 +173,10 @@ static void list_names(const char *title, const TextList *names, Buffer *out)
 
 static int explain_no_match(SelectionReader *reader, Error *error)
 {
+    if (reader->lacks_event && reader->asked->kind == SAMPLE_WAITING)
+        return ERROR(error, -ENODATA,
+                     "waiting was not sampled in the selection: it was recorded without --waiting, "
+                     "with WaitingFrequency=0, in a pause or by an older release");
     const FileList *list = &reader->plan.list;
     SpanList *spans = &reader->existing.spans;
     TRY(plan_add_other_spans(&reader->plan, spans));
@@ -231,6 +238,7 @@ int selection_read(const Selection *selection, ReadObserver *observer, ProfileHa
     SelectionReader reader = {selection, *selection, observer,
                               handler,   context,    .coverage = coverage};
     const Plan *plan = &reader.plan;
+    coverage->kind = reader.existing.kind = selection->kind;
     TRY(plan_make(selection, observer, &reader.plan, error));
     TRY(text_list_add_all(&coverage->damaged, &plan->damaged));
     TRY(unmatched_begin(&coverage->unmatched, selection));

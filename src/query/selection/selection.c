@@ -1,6 +1,7 @@
 #include "query/selection/selection.h"
 
 #include <fnmatch.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 
@@ -23,6 +24,7 @@ void selection_deinit(Selection *selection)
     text_list_deinit(&selection->units);
     text_list_deinit(&selection->hosts);
     text_list_deinit(&selection->labels);
+    text_list_deinit(&selection->users);
     VEC_DEINIT(&selection->pids);
 }
 
@@ -110,7 +112,7 @@ bool match_source(const Selection *selection, const Profile *profile, uint32_t s
 
 bool match_event(const Selection *selection, const Profile *profile, const ProfileEvent *event)
 {
-    return event->kind == selection->kind &&
+    return (event->kind == selection->kind || selection->all_kinds) &&
            any_matches(&selection->events, profile_text(profile, event->name), FNM_CASEFOLD);
 }
 
@@ -131,6 +133,16 @@ static bool match_program(const TextList *comms, const char *name, const char *e
            (*exe && (any_matches(comms, exe, 0) || any_matches(comms, basename(exe), 0)));
 }
 
+static bool match_user(const TextList *users, const Profile *profile, const Lineage *lineage)
+{
+    if (users->count == 0 || lineage->uid_plus_one == 0)
+        return users->count == 0;
+    char uid[sizeof("4294967295")];
+    snprintf(uid, sizeof(uid), "%" PRIu32, lineage->uid_plus_one - 1);
+    return any_matches(users, uid, 0) ||
+           any_matches(users, profile_text(profile, lineage->user), 0);
+}
+
 static bool match_path(const TextList *patterns, bool (*match)(const char *, const char *),
                        const char *cgroup)
 {
@@ -143,6 +155,7 @@ static bool match_path(const TextList *patterns, bool (*match)(const char *, con
 bool match_process(const Selection *selection, const Profile *profile, const Process *process)
 {
     return match_pid(&selection->pids, process->pid) &&
+           match_user(&selection->users, profile, &process->lineage) &&
            match_program(&selection->comms, profile_text(profile, process->name),
                          profile_text(profile, process->exe));
 }
@@ -151,4 +164,9 @@ bool match_cgroup(const Selection *selection, const char *cgroup)
 {
     return match_path(&selection->cgroups, cgroup_pattern_matches, cgroup) &&
            match_path(&selection->units, cgroup_pattern_matches_unit, cgroup);
+}
+
+bool match_wait(const Selection *selection, WaitKind wait)
+{
+    return wait == WAIT_NONE || selection->waits == 0 || selection->waits >> wait & 1;
 }

@@ -23,10 +23,12 @@ typedef struct Selection {
     Needs needs;
     bool files_only; /* the verb works on snapshot files, so it has no history and no spools */
     uint64_t since_ns, until_ns; /* since 1970; 0 for no bound */
-    TextList events, comms, cgroups, units, hosts, labels;
+    TextList events, comms, cgroups, units, hosts, labels, users;
     U32Vec pids;
-    SampleKind kind;
-    bool without_idle;  /* leaves out the idle loop, but not the interrupts that it served */
+    SampleKind kind;    /* the one that is asked about, and that the coverage counts */
+    uint32_t waits;     /* a bit for each WaitKind; 0 for all */
+    bool all_kinds;     /* keeps the other kind of sample too, and processes need have no sample */
+    bool without_idle;  /* leaves out idle waits, and the idle loop but for its interrupts */
     bool keep_cpus;     /* keeps the idle loop where the counts by CPU would be lost without it */
     bool one_event;     /* of the selected events, takes only the first that it meets */
     bool whole_files;   /* takes all the time of each file that the span touches */
@@ -46,6 +48,17 @@ static inline bool selection_sums_suffice(const Selection *selection)
            selection->pids.count == 0;
 }
 
+static inline bool selection_chooses_processes(const Selection *selection)
+{
+    return selection->pids.count > 0 || selection->comms.count > 0 || selection->users.count > 0;
+}
+
+/* To ask for idle waits by their kind is to want them. */
+static inline bool selection_drops_idle_waits(const Selection *selection)
+{
+    return selection->without_idle && selection->waits == 0;
+}
+
 /* Whether a host may be selected, judged by how a file's name spells it. */
 bool may_match_host(const Selection *selection, const char *spelling);
 
@@ -55,3 +68,4 @@ bool match_source(const Selection *selection, const Profile *profile, uint32_t s
 bool match_event(const Selection *selection, const Profile *profile, const ProfileEvent *event);
 bool match_process(const Selection *selection, const Profile *profile, const Process *process);
 bool match_cgroup(const Selection *selection, const char *cgroup);
+bool match_wait(const Selection *selection, WaitKind wait);

@@ -8,10 +8,18 @@
 
 enum { EXAMPLES_SHOWN = 8 };
 
+/* What has samples of the kind that is asked about or, with `all_kinds`, is there at all. */
+typedef struct Candidates {
+    VEC(bool) processes, threads; /* by position */
+    VEC(bool) strings;            /* whether each is among `cgroups` */
+    U32Vec cgroups;
+} Candidates;
+
 /* One value on one profile. `alone` is a selection that holds nothing but that value. */
 typedef struct Trial {
     FilterValue *value;
     const Profile *profile;
+    const Candidates *candidates;
     Selection alone;
 } Trial;
 
@@ -100,11 +108,18 @@ static int try_label(Trial *trial)
     return 0;
 }
 
+static bool is_candidate(const Trial *trial, const Process *process)
+{
+    return trial->candidates->processes.items[process - trial->profile->processes.items];
+}
+
 static int try_comm(Trial *trial)
 {
     const Profile *profile = trial->profile;
     trial->alone.comms = only_value(trial);
     VEC_FOREACH (process, &profile->processes) {
+        if (!is_candidate(trial, process))
+            continue;
         const char *exe = profile_text(profile, process->exe);
         trial->value->matched |= match_process(&trial->alone, profile, process);
         TRY(offer(trial, profile_text(profile, process->name)));
@@ -114,18 +129,38 @@ static int try_comm(Trial *trial)
     return 0;
 }
 
+static int try_user(Trial *trial)
+{
+    const Profile *profile = trial->profile;
+    trial->alone.users = only_value(trial);
+    VEC_FOREACH (process, &profile->processes) {
+        if (!is_candidate(trial, process) || process->lineage.uid_plus_one == 0)
+            continue;
+        char uid[sizeof("4294967295")];
+        snprintf(uid, sizeof(uid), "%" PRIu32, process->lineage.uid_plus_one - 1);
+        trial->value->matched |= match_process(&trial->alone, profile, process);
+        TRY(process->lineage.user ? offer(trial, profile_text(profile, process->lineage.user))
+                                  : add_example(trial->value, uid));
+    }
+    return 0;
+}
+
 /* The id of a thread leads to its process. A pid that merely looks alike means nothing. */
 static int try_pid(Trial *trial)
 {
     const Profile *profile = trial->profile;
     uint32_t wanted = (uint32_t)strtoul(trial->value->text, NULL, 10);
+    VEC_FOREACH (process, &profile->processes)
+        trial->value->matched |=
+            is_candidate(trial, process) && process->pid == wanted && wanted != PID_MERGED;
     VEC_FOREACH (thread, &profile->threads) {
+        if (!trial->candidates->threads.items[thread - profile->threads.items])
+            continue;
         const Process *process = &profile->processes.items[thread->process];
         if (process->pid == PID_MERGED) {
             trial->value->maybe_merged = true;
             continue;
         }
-        trial->value->matched |= process->pid == wanted;
         CLEANUP(buffer_deinit) Buffer name = {0};
         buffer_printf(&name, "%" PRIu32 " (%s)", process->pid,
                       profile_text(profile, process->name));
@@ -137,18 +172,12 @@ static int try_pid(Trial *trial)
     return 0;
 }
 
-/* Calls `offer_path` for each cgroup that has samples, and for those above it. */
+/* Calls `offer_path` for each cgroup, and for those above it. */
 static int try_cgroups(Trial *trial, int (*offer_path)(Trial *, const char *))
 {
     const Profile *profile = trial->profile;
-    AUTO_VEC VEC(bool) seen = {0};
-    TRY(VEC_EXTEND(&seen, strings_count(&profile->catalog.strings)));
-    VEC_FOREACH (entry, &profile->entries) {
-        assert(seen.items);
-        if (seen.items[entry->key.cgroup])
-            continue;
-        seen.items[entry->key.cgroup] = true;
-        AUTO_FREE char *path = TRY_ALLOC(strdup(profile_text(profile, entry->key.cgroup)));
+    VEC_FOREACH (cgroup, &trial->candidates->cgroups) {
+        AUTO_FREE char *path = TRY_ALLOC(strdup(profile_text(profile, *cgroup)));
         trial->value->matched |= match_cgroup(&trial->alone, path);
         for (char *slash; (slash = strrchr(path, '/')); *slash = '\0')
             TRY(offer_path(trial, path));
@@ -213,16 +242,19 @@ int unmatched_begin(Unmatched *unmatched, const Selection *selection)
     static const FilterKind cgroup = {"cgroup", try_cgroup, true};
     static const FilterKind unit = {"unit", try_unit, true};
     static const FilterKind pid = {"pid", try_pid, true};
+    static const FilterKind user = {"uid", try_user, true};
     if (unmatched->begun)
         return 0;
     unmatched->begun = true;
     unmatched->sample_kind = selection->kind;
+    unmatched->all_kinds = selection->all_kinds;
     TRY(add_values(unmatched, &event, &selection->events));
     TRY(add_values(unmatched, &host, &selection->hosts));
     TRY(add_values(unmatched, &label, &selection->labels));
     TRY(add_values(unmatched, &comm, &selection->comms));
     TRY(add_values(unmatched, &cgroup, &selection->cgroups));
     TRY(add_values(unmatched, &unit, &selection->units));
+    TRY(add_values(unmatched, &user, &selection->users));
     VEC_FOREACH (number, &selection->pids) {
         char text[sizeof("4294967295")];
         snprintf(text, sizeof(text), "%" PRIu32, *number);
@@ -231,12 +263,56 @@ int unmatched_begin(Unmatched *unmatched, const Selection *selection)
     return 0;
 }
 
+static void candidates_deinit(Candidates *candidates)
+{
+    VEC_DEINIT(&candidates->processes);
+    VEC_DEINIT(&candidates->threads);
+    VEC_DEINIT(&candidates->strings);
+    VEC_DEINIT(&candidates->cgroups);
+}
+
+static int add_cgroup(Candidates *candidates, StringId cgroup)
+{
+    assert(candidates->strings.items);
+    if (candidates->strings.items[cgroup])
+        return 0;
+    candidates->strings.items[cgroup] = true;
+    return VEC_PUSH(&candidates->cgroups, cgroup);
+}
+
+static int find_candidates(const Unmatched *unmatched, const Profile *profile, Candidates *out)
+{
+    for (size_t i = 0; i < profile->processes.count; i++)
+        TRY(VEC_PUSH(&out->processes, unmatched->all_kinds));
+    TRY(VEC_EXTEND(&out->threads, profile->threads.count));
+    TRY(VEC_EXTEND(&out->strings, strings_count(&profile->catalog.strings)));
+    VEC_FOREACH (entry, &profile->entries) {
+        if (!unmatched->all_kinds &&
+            profile->events.items[entry->key.event].kind != unmatched->sample_kind)
+            continue;
+        assert(out->threads.items && out->processes.items);
+        out->threads.items[entry->key.thread] = true;
+        out->processes.items[profile->threads.items[entry->key.thread].process] = true;
+        TRY(add_cgroup(out, entry->key.cgroup));
+    }
+    for (size_t i = 0; unmatched->all_kinds && i < profile->usage.count; i++)
+        TRY(add_cgroup(out, profile->usage.items[i].cgroup));
+    return 0;
+}
+
 int unmatched_try(Unmatched *unmatched, const Profile *profile)
 {
+    CLEANUP(candidates_deinit) Candidates candidates = {0};
+    Selection alone = {.kind = unmatched->sample_kind, .all_kinds = unmatched->all_kinds};
+    bool has_candidates = false;
     VEC_FOREACH (value, &unmatched->values) {
         value->tried = true;
-        if (!value->matched)
-            TRY(value->kind->try(&(Trial){value, profile, {.kind = unmatched->sample_kind}}));
+        if (value->matched)
+            continue;
+        if (!has_candidates)
+            TRY(find_candidates(unmatched, profile, &candidates));
+        has_candidates = true;
+        TRY(value->kind->try(&(Trial){value, profile, &candidates, alone}));
     }
     return 0;
 }

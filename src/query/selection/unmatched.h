@@ -21,6 +21,7 @@ typedef struct FilterValue {
 typedef struct Unmatched {
     VEC(FilterValue) values;
     SampleKind sample_kind;
+    bool all_kinds;
     bool begun;
 } Unmatched;
 

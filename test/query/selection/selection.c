@@ -178,7 +178,80 @@ START_TEST(the_observer_hears_of_each_file_and_of_one_that_is_skipped)
 }
 END_TEST
 
+static void add_usage(Profile *profile, UsageScope scope, const char *cgroup)
+{
+    Usage usage = {.scope = scope,
+                   .cgroup = OK(profile_add_text(profile, cgroup)),
+                   .start_ns = profile->start_ns,
+                   .end_ns = profile->start_ns + 4 * NS_PER_S};
+    usage_set(&usage, RESOURCE_CPU_NS, 1001);
+    usage_set(&usage, RESOURCE_MEMORY_START_BYTES, 800);
+    usage_set(&usage, RESOURCE_MEMORY_BYTES, 400);
+    usage_set(&usage, RESOURCE_MEMORY_LIMIT_BYTES, 900);
+    OK(VEC_PUSH(&profile->usage, usage));
+}
+
+/* The first process is in /a/b alone. */
+static Profile filtered_usage(const Selection *selection)
+{
+    Random random = random_seeded();
+    Profile profile = {0};
+    random_profile(&random, 0, 30, &profile);
+    profile.usage.count = 0;
+    profile.processes.items[0].pid = 99;
+    StringId other = OK(profile_add_text(&profile, "/ab"));
+    VEC_FOREACH (entry, &profile.entries)
+        entry->key.cgroup = profile_process_of(&profile, entry)->pid == 99 ? 0 : other;
+    add_usage(&profile, USAGE_OF_MACHINE, "");
+    add_usage(&profile, USAGE_OF_CGROUP, "/a");
+    add_usage(&profile, USAGE_OF_CGROUP, "/ab");
+    add_usage(&profile, USAGE_OF_CGROUP, "/a/b");
+    add_usage(&profile, USAGE_OF_PROCESS, "/a/b");
+    OK(filter_apply(selection, &profile, &(FilterCounts){0}));
+    return profile;
+}
+
+static void assert_usage_of(const Selection *selection, const char *expected)
+{
+    CLEANUP(profile_deinit) Profile profile = filtered_usage(selection);
+    CLEANUP(buffer_deinit) Buffer names = {0};
+    VEC_FOREACH (usage, &profile.usage)
+        buffer_printf(&names, "%c%s ", "mcp"[usage->scope], profile_text(&profile, usage->cgroup));
+    ck_assert_str_eq(buffer_text(&names), expected);
+}
+
+START_TEST(usage_is_that_of_the_selected_cgroups_and_processes)
+{
+    TextList cgroup = {.items = &(char *){(char[]){"/ab"}}, .count = 1};
+    assert_usage_of(&(Selection){0}, "m c/a c/ab c/a/b p/a/b ");
+    assert_usage_of(&(Selection){.cgroups = cgroup}, "m c/ab ");
+    assert_usage_of(&(Selection){.pids = {.items = &(uint32_t){99}, .count = 1}},
+                    "m c/a c/a/b p/a/b ");
+    assert_usage_of(&(Selection){.pids = {.items = &(uint32_t){98}, .count = 1}}, "m ");
+}
+END_TEST
+
+START_TEST(a_span_gets_its_share_of_an_interval_of_usage)
+{
+    uint64_t cut_ns = RANDOM_START_NS + NS_PER_S;
+    CLEANUP(profile_deinit) Profile early = filtered_usage(&(Selection){.until_ns = cut_ns});
+    CLEANUP(profile_deinit) Profile late = filtered_usage(&(Selection){.since_ns = cut_ns});
+    ck_assert_uint_eq(early.usage.items->end_ns, cut_ns);
+    ck_assert_uint_eq(early.usage.items->values[RESOURCE_CPU_NS], 250);
+    ck_assert_uint_eq(late.usage.items->values[RESOURCE_CPU_NS], 751);
+    ck_assert_uint_eq(early.usage.items->values[RESOURCE_MEMORY_BYTES], 700);
+    ck_assert_uint_eq(late.usage.items->values[RESOURCE_MEMORY_START_BYTES], 700);
+    ck_assert_uint_eq(late.usage.items->values[RESOURCE_MEMORY_LIMIT_BYTES], 900);
+
+    CLEANUP(profile_deinit)
+    Profile after = filtered_usage(&(Selection){.since_ns = cut_ns + 3 * NS_PER_S});
+    ck_assert_uint_eq(after.usage.count, 0);
+}
+END_TEST
+
 UNIT_TESTS(the_observer_hears_of_each_file_and_of_one_that_is_skipped,
-           a_selection_takes_one_kind_of_sample, a_cgroup_selects_samples_and_not_whole_processes,
+           usage_is_that_of_the_selected_cgroups_and_processes,
+           a_span_gets_its_share_of_an_interval_of_usage, a_selection_takes_one_kind_of_sample,
+           a_cgroup_selects_samples_and_not_whole_processes,
            a_span_gets_the_weight_of_its_own_seconds, neighbouring_spans_part_the_samples_exactly,
            processes_and_events_part_the_samples_exactly)

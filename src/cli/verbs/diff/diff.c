@@ -100,9 +100,6 @@ static int take_option(Arguments *arguments, int option, char **argv)
     case 'l':
         arguments->view.with_noise = true;
         break;
-    case 'i':
-        request->selection.without_idle = false;
-        break;
     case 'H':
         arguments->html_path = optarg;
         request->keep_profiles = true;
@@ -222,7 +219,6 @@ static int run(int argc, char **argv)
         {"per-run", no_argument, NULL, 'r'},
         {"fail-above", required_argument, NULL, 'f'},
         {"all", no_argument, NULL, 'l'},
-        {"idle", no_argument, NULL, 'i'},
         {"html", required_argument, NULL, 'H'},
         {"max-size", required_argument, NULL, 'M'},
         {"limit", required_argument, NULL, 'n'},
@@ -266,7 +262,6 @@ const Verb diff_verb = {
         "  --fail-above PERCENT  exit with 3 if a real rise exceeds this share of the old total,\n"
         "                        and with 4 if the total's does but the runs are too few to tell\n"
         "  --all                 list what is within noise too\n"
-        "  --idle                include the idle loop\n"
         "  --html FILE           also write a page with a coloured flame graph\n"
         "  --max-size SIZE       thin the page to this size, or none (default: 10 MB)\n"
         "  -n, --limit N         show N rows, or all for 0 (default: 15, and all in JSON)\n"

@@ -172,6 +172,8 @@ static Unresolved count_unresolved(const Profile *profile)
 {
     Unresolved unresolved = {0};
     VEC_FOREACH (entry, &profile->entries) {
+        if (entry->key.wait != WAIT_NONE)
+            continue;
         const Location *location = &profile->catalog.locations.items[profile_leaf(profile, entry)];
         if (!profile->catalog.symbols.items[location->symbol].resolved)
             unresolved.without_name += entry->count.samples;

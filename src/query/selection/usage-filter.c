@@ -1,0 +1,112 @@
+#include "query/selection/usage-filter.h"
+
+#include "common/base/map.h"
+
+typedef struct UsageFilter {
+    const Selection *selection;
+    Profile *profile;
+    VEC(bool) sources, processes; /* whether each is selected */
+    Map cgroups;                  /* those that hold a selected process, by cgroup_key() */
+} UsageFilter;
+
+static void usage_filter_deinit(UsageFilter *filter)
+{
+    VEC_DEINIT(&filter->sources);
+    VEC_DEINIT(&filter->processes);
+    map_deinit(&filter->cgroups);
+}
+
+static uint64_t cgroup_key(uint32_t source, const char *path, size_t size)
+{
+    return hash_pair(source, hash_bytes(path, size));
+}
+
+/* Notes a cgroup and those above it. */
+static int note_cgroup(UsageFilter *filter, uint32_t process, StringId cgroup)
+{
+    uint32_t source = filter->profile->processes.items[process].source;
+    const char *path = profile_text(filter->profile, cgroup);
+    for (size_t size = strlen(path); size > 0 && filter->processes.items[process]; size--)
+        if (size == 1 || path[size] == '/' || path[size] == '\0')
+            TRY(map_put(&filter->cgroups, cgroup_key(source, path, size), filter));
+    return 0;
+}
+
+static int choose(UsageFilter *filter)
+{
+    const Profile *profile = filter->profile;
+    for (uint32_t i = 0; i < profile->sources.count; i++)
+        TRY(VEC_PUSH(&filter->sources, match_source(filter->selection, profile, i)));
+    VEC_FOREACH (process, &profile->processes)
+        TRY(VEC_PUSH(&filter->processes, match_process(filter->selection, profile, process)));
+    if (!selection_chooses_processes(filter->selection))
+        return 0;
+    VEC_FOREACH (entry, &profile->entries)
+        TRY(note_cgroup(filter, profile->threads.items[entry->key.thread].process,
+                        entry->key.cgroup));
+    VEC_FOREACH (usage, &profile->usage)
+        if (usage->scope == USAGE_OF_PROCESS)
+            TRY(note_cgroup(filter, usage->process, usage->cgroup));
+    return 0;
+}
+
+static bool is_chosen(const UsageFilter *filter, const Usage *usage)
+{
+    const char *cgroup = profile_text(filter->profile, usage->cgroup);
+    if (!filter->sources.items[usage->source])
+        return false;
+    if (usage->scope == USAGE_OF_MACHINE)
+        return true;
+    if (!match_cgroup(filter->selection, cgroup))
+        return false;
+    if (usage->scope == USAGE_OF_PROCESS)
+        return filter->processes.items[usage->process];
+    return !selection_chooses_processes(filter->selection) ||
+           map_get(&filter->cgroups, cgroup_key(usage->source, cgroup, strlen(cgroup)));
+}
+
+static uint64_t share_before(const Usage *usage, uint64_t amount, uint64_t ns)
+{
+    return share_of(amount, ns - usage->start_ns, usage->end_ns - usage->start_ns);
+}
+
+static uint64_t memory_at(const Usage *usage, uint64_t ns)
+{
+    uint64_t first = usage->values[RESOURCE_MEMORY_START_BYTES];
+    uint64_t last = usage->values[RESOURCE_MEMORY_BYTES];
+    return last >= first ? first + share_before(usage, last - first, ns)
+                         : first - share_before(usage, first - last, ns);
+}
+
+/* Adjacent parts add up exactly. */
+static Usage part_within(const Usage *whole, Span span)
+{
+    Usage part = *whole;
+    part.start_ns = MAX(whole->start_ns, span.start_ns);
+    part.end_ns = MIN(whole->end_ns, span.end_ns);
+    for (Resource amount = 0; amount < RESOURCE_MEMORY_START_BYTES; amount++)
+        part.values[amount] = share_before(whole, whole->values[amount], part.end_ns) -
+                              share_before(whole, whole->values[amount], part.start_ns);
+    if (usage_has(whole, RESOURCE_MEMORY_START_BYTES) && usage_has(whole, RESOURCE_MEMORY_BYTES)) {
+        part.values[RESOURCE_MEMORY_START_BYTES] = memory_at(whole, part.start_ns);
+        part.values[RESOURCE_MEMORY_BYTES] = memory_at(whole, part.end_ns);
+    }
+    return part;
+}
+
+int usage_filter_apply(const Selection *selection, Span span, Profile *profile)
+{
+    if (profile->usage.count == 0)
+        return 0;
+    CLEANUP(usage_filter_deinit) UsageFilter filter = {.selection = selection, .profile = profile};
+    TRY(choose(&filter));
+    size_t kept = 0;
+    VEC_FOREACH (usage, &profile->usage) {
+        bool is_whole = usage->start_ns >= span.start_ns && usage->end_ns <= span.end_ns;
+        bool overlaps = usage->start_ns < span.end_ns && usage->end_ns > span.start_ns;
+        if ((is_whole || overlaps) && is_chosen(&filter, usage))
+            profile->usage.items[kept++] = is_whole ? *usage : part_within(usage, span);
+    }
+    profile->usage.count = kept;
+    return 0;
+}

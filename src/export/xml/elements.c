@@ -3,28 +3,13 @@
 
 #include <inttypes.h>
 
+#include "common/base/clock.h"
 #include "common/base/text.h"
-#include "common/profile/seconds.h"
-
-static StringId intern(Reader *reader, Tag *tag, Slice text)
-{
-    if (text.size == 0)
-        return 0;
-    int id = strings_add_sized(&reader->profile->catalog.strings, text.data, text.size);
-    if (id < 0)
-        tag->status = id;
-    return (StringId)MAX(id, 0);
-}
-
-static StringId optional_text(Reader *reader, Tag *tag, const char *name)
-{
-    return intern(reader, tag, tag_optional(tag, name));
-}
-
-static StringId required_text(Reader *reader, Tag *tag, const char *name)
-{
-    return intern(reader, tag, tag_required(tag, name));
-}
+#include "export/xml/entry.h"
+#include "export/xml/lineage.h"
+#include "export/xml/loss.h"
+#include "export/xml/usage.h"
+#include "export/xml/waiting.h"
 
 static uint32_t source_line(Tag *tag)
 {
@@ -121,6 +106,7 @@ static int start_source(Reader *reader, Tag *tag)
 
     reader->source = (uint32_t)reader->profile->sources.count;
     TRY(define_numeric_id(&reader->sources, tag, reader->source));
+    TRY(waiting_read_source(reader, tag));
     return VEC_PUSH(&reader->profile->sources, source);
 }
 
@@ -162,23 +148,10 @@ static int start_cpu(Reader *reader, Tag *tag)
 
 static int start_loss(Reader *reader, Tag *tag)
 {
-    Profile *profile = reader->profile;
     Loss loss = {.key.event = reader->event};
     loss.key.source = find_numeric_id(&reader->sources, tag, "source");
-    loss.key.idle = tag_boolean_or(tag, "idle", false);
-    loss.key.second = (uint32_t)tag_number_or(tag, "at", SECOND_UNKNOWN - 1, SECOND_UNKNOWN);
-    loss.samples = tag_number_or(tag, "lost", INT64_MAX, 0);
-    loss.throttled_ns = tag_number_or(tag, "throttledNs", INT64_MAX, 0);
-    loss.weight = tag_number_or(tag, "missedWeight", INT64_MAX, 0);
-    loss.stalled = tag_boolean_or(tag, "stalled", false);
-    TRY(tag->status);
-
-    const Source *source = &profile->sources.items[loss.key.source];
-    if (loss.key.second != SECOND_UNKNOWN &&
-        (loss.key.second < seconds_at(profile, source->start_ns) ||
-         loss.key.second > seconds_last(profile, source->start_ns, source->end_ns)))
-        return ERROR(tag->error, -EBADMSG, "a Loss lies outside its Source");
-    TRY(profile_add_loss(profile, &loss));
+    TRY(loss_read(reader->profile, tag, &loss));
+    TRY(profile_add_loss(reader->profile, &loss));
     return 0;
 }
 
@@ -186,6 +159,7 @@ static int end_header(Reader *reader, Error *error)
 {
     if (reader->profile->sources.count == 0)
         return ERROR(error, -EBADMSG, "SampleInfo has no Source");
+    TRY(waiting_finish_header(reader));
     return reader->mode == READ_HEADER ? SAX_STOP : 0;
 }
 
@@ -330,10 +304,12 @@ static int start_process(Reader *reader, Tag *tag)
     reader->cgroup = optional_text(reader, tag, "cgroup");
     if (tag_optional(tag, "started").data)
         process.started_ns = tag_time_ns(tag, "started");
+    lineage_read(reader, tag, &process);
     uint32_t merged = (uint32_t)tag_number_or(tag, "merged", UINT32_MAX, 0);
     if (merged > 0 && process.pid != PID_MERGED)
         tag_reject(tag, "pid", "2147483647, as that of merged processes is");
     TRY(tag->status);
+    reader->source = process.source;
     reader->process = TRY(profile_add_process(reader->profile, &process));
     reader->profile->processes.items[reader->process].merged = merged; /* each cgroup repeats it */
     set_scope(reader, (SumScope){SUM_PROCESS, {reader->process, 0, reader->cgroup}});
@@ -389,101 +365,47 @@ static int start_stack(Reader *reader, Tag *tag)
 
 /* Count: the samples themselves under a Stack, and a sum of them anywhere else. */
 
-static StatedSum read_count(Reader *reader, Tag *tag)
+static SumKey read_series(Reader *reader, Tag *tag)
 {
-    StatedSum sum = {.key.scope = reader->open[reader->depth].scope, .line = tag->line};
-    sum.key.event = find_numeric_id(&reader->events, tag, "event");
-    sum.key.cpu = (int32_t)tag_number_or(tag, "cpu", INT32_MAX, (uint64_t)CPU_ANY);
-    sum.count.samples = tag_number(tag, "samples", INT64_MAX);
-    sum.count.weight = tag_number(tag, "weight", INT64_MAX);
-    return sum;
+    SumKey key = {.scope = reader->open[reader->depth].scope};
+    key.event = find_numeric_id(&reader->events, tag, "event");
+    key.cpu = (int32_t)tag_number_or(tag, "cpu", INT32_MAX, (uint64_t)CPU_ANY);
+    return key;
 }
 
 static int start_sum(Reader *reader, Tag *tag)
 {
-    StatedSum sum = read_count(reader, tag);
+    StatedSum sum = {.key = read_series(reader, tag), .line = tag->line};
+    sum.count = count_read(tag);
     TRY(tag->status);
     if (sum.key.scope.level == SUM_TICK)
         return VEC_PUSH(&reader->tick_sums, sum);
     return stated_sums_add(&reader->sums, &sum);
 }
 
-/* Reads `13` or `13*29`. */
-static bool parse_second(Slice word, uint64_t *second, uint64_t *samples)
-{
-    *samples = 1;
-    return slice_to_number(slice_take_until(&word, '*'), second) &&
-           (!word.data || slice_to_number(word, samples));
-}
-
-/* Takes the next weight off a list, if there is a list. Returns whether it is within `most`. */
-static bool take_weight(Slice *list, uint64_t most, uint64_t *weight)
-{
-    return !list->data || (slice_to_number(slice_take_word(list), weight) && *weight <= most);
-}
-
-/* A second past the end, which a step of the clock can leave, counts as the last. */
-static int read_seconds(Reader *reader, Tag *tag, uint32_t entry, Count count)
-{
-    Profile *profile = reader->profile;
-    uint64_t last = seconds_last(profile, profile->start_ns, profile->end_ns);
-    Count done = {0};
-    Slice weights = tag_optional(tag, "atWeights");
-    Slice missed = count.missed > 0 ? tag_optional(tag, "atMissedWeights") : (Slice){0};
-    Slice list = tag_optional(tag, "at");
-    for (Slice word; (word = slice_take_word(&list)).size > 0;) {
-        uint64_t second;
-        uint64_t samples;
-        if (!parse_second(word, &second, &samples) || samples > UINT32_MAX)
-            return ERROR(tag->error, -EBADMSG, "\"at\" holds %.*s, which is not like 12 or 13*29",
-                         SLICE_SHOWN(word));
-        if (samples > count.samples - done.samples)
-            return ERROR(tag->error, -EBADMSG, "\"at\" holds more samples than its Count");
-        TimeBucket bucket = {entry, (uint32_t)MIN(second, last),
-                             count_slice(count, done.samples, done.samples + samples)};
-        bool fits = take_weight(&weights, count.weight - done.weight, &bucket.count.weight);
-        if (!fits || !take_weight(&missed, count.missed - done.missed, &bucket.count.missed))
-            return ERROR(tag->error, -EBADMSG,
-                         "\"%s\" must have a number for each second of \"at\", and "
-                         "hold no more weight than its Count",
-                         fits ? "atMissedWeights" : "atWeights");
-        count_add(&done, bucket.count);
-        TRY(VEC_PUSH(&profile->buckets, bucket));
-    }
-    return 0;
-}
-
 static int start_stack_count(Reader *reader, Tag *tag)
 {
-    const Profile *profile = reader->profile;
-    StatedSum stated = read_count(reader, tag);
-    if (profile->sources.items[profile->processes.items[reader->process].source].step_seconds > 0)
-        stated.count.missed = tag_number_or(tag, "missedWeight", INT64_MAX, 0);
-    TRY(tag->status);
-    if (stated.count.samples == 0 && stated.count.weight > 0)
-        return ERROR(tag->error, -EBADMSG, "a Count has a weight but no samples");
-    if (stated.count.samples == 0)
-        return 0;
-    count_add(&reader->total, stated.count);
-    if (reader->total.samples > INT64_MAX || reader->total.weight > INT64_MAX ||
-        reader->total.missed > INT64_MAX)
-        return ERROR(tag->error, -EFBIG, "its counts add up to more than the limit of 2^63");
-
-    EntryKey key = {reader->thread, reader->stack, stated.key.event, stated.key.cpu,
+    SumKey series = read_series(reader, tag);
+    EntryKey key = {reader->thread, reader->stack, series.event, series.cpu,
                     .cgroup = reader->cgroup};
-    uint32_t entry = TRY(profile_add_entry(reader->profile, &key, stated.count));
-    return read_seconds(reader, tag, entry, stated.count);
+    return entry_read(reader, tag, &key);
 }
 
 /* clang-format off */
 #define CHILDREN(...) .children = (const Element[]){__VA_ARGS__, {0}}
 #define SUM {"Count", start_sum, .from_mode = CHECK_SUMS}
+#define USAGE {"Usage", .start = usage_start}
 #define SAMPLE_INFO {"SampleInfo", .from_mode = CHECK_SUMS, CHILDREN(SUM)}
 
 const Element xml_document = {CHILDREN(
     {"Profile", start_profile, CHILDREN(
         {"SampleInfo", start_section, end_header, CHILDREN(
-            {"Source", start_source, CHILDREN({"Label", .start = start_label})},
+            {"Source", start_source, CHILDREN(
+                {"Label", .start = start_label},
+                {"WaitLoss", .start = waiting_start_loss},
+                {"Machine", usage_start_machine, .from_mode = READ_STACKS, CHILDREN(USAGE)},
+                {"CgroupList", .from_mode = READ_STACKS, CHILDREN(
+                    {"Cgroup", usage_start_cgroup, CHILDREN(USAGE)})})},
             {"Event", start_event, CHILDREN(
                 {"Cpu", .start = start_cpu},
                 {"Loss", .start = start_loss})},
@@ -511,5 +433,7 @@ const Element xml_document = {CHILDREN(
                         {"Symbol", start_symbol, CHILDREN(SAMPLE_INFO)})},
                     {"StackList", CHILDREN(
                         {"Stack", start_stack, CHILDREN(
-                            {"Count", .start = start_stack_count})})})})})})})};
+                            {"Count", .start = start_stack_count})})},
+                    {"WaitList", CHILDREN({"Wait", .start = waiting_start_wait})})},
+                {"UsageList", usage_start_process, CHILDREN(USAGE)})})})})};
 /* clang-format on */

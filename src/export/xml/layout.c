@@ -47,9 +47,37 @@ Rows rows_take(Rows *rows, RowField field, uint32_t value)
     return run;
 }
 
+static uint32_t first_value(Rows rows, RowField field)
+{
+    return rows.count > 0 ? rows.items->field[field] : UINT32_MAX;
+}
+
+bool process_rows_take(ProcessRows *rows, RowField field, uint32_t *out_value, ProcessRows *out)
+{
+    uint32_t value = MIN(first_value(rows->on_cpu, field), first_value(rows->waits, field));
+    *out_value = value = MIN(value, first_value(rows->usage, field));
+    out->on_cpu = rows_take(&rows->on_cpu, field, value);
+    out->waits = rows_take(&rows->waits, field, value);
+    out->usage = rows_take(&rows->usage, field, value);
+    return value != UINT32_MAX;
+}
+
+ProcessRows layout_sort_by_process(Layout *layout)
+{
+    ProcessRows rows = {rows_of(&layout->on_cpu), rows_of(&layout->waits),
+                        rows_of(&layout->usage[USAGE_OF_PROCESS])};
+    ROWS_SORT(layout, rows.on_cpu, ROW_PROCESS, ROW_CGROUP, ROW_THREAD, ROW_SYMBOL);
+    ROWS_SORT(layout, rows.waits, ROW_PROCESS, ROW_CGROUP, ROW_THREAD, ROW_STACK);
+    return rows;
+}
+
 void layout_deinit(Layout *layout)
 {
-    VEC_DEINIT(&layout->rows);
+    VEC_DEINIT(&layout->on_cpu);
+    VEC_DEINIT(&layout->waits);
+    for (size_t scope = 0; scope < ARRAY_LEN(layout->usage); scope++)
+        VEC_DEINIT(&layout->usage[scope]);
+    VEC_DEINIT(&layout->event_ids);
     VEC_DEINIT(&layout->sort_space);
     VEC_DEINIT(&layout->locations);
     VEC_DEINIT(&layout->location_numbers);
@@ -58,6 +86,12 @@ void layout_deinit(Layout *layout)
     VEC_DEINIT(&layout->first_buckets);
 }
 
+static bool is_on_cpu(const Profile *profile, const ProfileEntry *entry)
+{
+    return profile->events.items[entry->key.event].kind == SAMPLE_ON_CPU;
+}
+
+/* A thread that waits is in a call, also in its innermost frame. */
 static int find_used_locations(const Profile *profile, Layout *layout)
 {
     TRY(VEC_EXTEND(&layout->location_numbers, profile->catalog.locations.count));
@@ -67,8 +101,9 @@ static int find_used_locations(const Profile *profile, Layout *layout)
             continue;
         const Stack *stack = &profile->stacks.items[entry->key.stack];
         const uint32_t *frames = profile_frames(profile, stack);
-        ids[frames[0]].tick = 1;
-        for (uint32_t i = 1; i < stack->depth; i++)
+        uint32_t ticks = is_on_cpu(profile, entry);
+        ids[frames[0]].tick |= ticks;
+        for (uint32_t i = ticks; i < stack->depth; i++)
             ids[frames[i]].call_site = 1;
     }
     for (uint32_t i = 0; i < layout->location_numbers.count; i++)
@@ -133,14 +168,14 @@ static Row row_of(const Profile *profile, const Layout *layout, const ProfileEnt
     return row;
 }
 
-static int make_rows(const Profile *profile, Layout *layout)
+static int make_cpu_rows(const Profile *profile, Layout *layout)
 {
-    TRY(VEC_RESERVE(&layout->rows, profile->entries.count));
+    TRY(VEC_RESERVE(&layout->on_cpu, profile->entries.count));
     Keyed *order = layout->sort_space.items;
     size_t count = 0;
     for (size_t i = 0; i < profile->entries.count; i++) {
         const ProfileEntry *entry = &profile->entries.items[i];
-        if (entry->count.samples > 0)
+        if (entry->count.samples > 0 && is_on_cpu(profile, entry))
             order[count++] = (Keyed){key_of(entry->key.event, (uint32_t)entry->key.cpu + 1), i};
     }
     sort_keyed(order, order + count, count);
@@ -148,7 +183,40 @@ static int make_rows(const Profile *profile, Layout *layout)
         Row row = row_of(profile, layout, &profile->entries.items[order[i].value]);
         layout->series_count += i == 0 || order[i - 1].key != order[i].key;
         row.field[ROW_SERIES] = (uint32_t)layout->series_count - 1;
-        layout->rows.items[layout->rows.count++] = row;
+        layout->on_cpu.items[layout->on_cpu.count++] = row;
+    }
+    return 0;
+}
+
+static int make_wait_rows(const Profile *profile, Layout *layout)
+{
+    VEC_FOREACH (entry, &profile->entries)
+        if (entry->count.samples > 0 && !is_on_cpu(profile, entry))
+            TRY(VEC_PUSH(&layout->waits, row_of(profile, layout, entry)));
+    return 0;
+}
+
+static int make_usage_rows(const Profile *profile, Layout *layout)
+{
+    VEC_FOREACH (usage, &profile->usage) {
+        Row row = {.field[ROW_CGROUP] = usage->cgroup, .usage = usage};
+        if (usage->scope == USAGE_OF_PROCESS)
+            row.field[ROW_PROCESS] = usage->process;
+        else
+            row.field[ROW_SOURCE] = usage->source;
+        TRY(VEC_PUSH(&layout->usage[usage->scope], row));
+    }
+    for (size_t scope = 0; scope < ARRAY_LEN(layout->usage); scope++)
+        ROWS_SORT(layout, rows_of(&layout->usage[scope]), ROW_SOURCE, ROW_PROCESS, ROW_CGROUP);
+    return 0;
+}
+
+static int number_events(const Profile *profile, Layout *layout)
+{
+    uint32_t next = 0;
+    VEC_FOREACH (event, &profile->events) {
+        TRY(VEC_PUSH(&layout->event_ids, next));
+        next += event->kind == SAMPLE_ON_CPU;
     }
     return 0;
 }
@@ -184,9 +252,12 @@ int layout_build(const Profile *profile, Layout *layout)
 {
     TRY(find_used_locations(profile, layout));
     size_t most = MAX(layout->locations.count, MAX(profile->entries.count, profile->buckets.count));
-    TRY(VEC_RESERVE(&layout->sort_space, 2 * most + 1));
+    TRY(VEC_RESERVE(&layout->sort_space, 2 * MAX(most, profile->usage.count) + 1));
     order_locations(&profile->catalog, layout);
     TRY(assign_ids(&profile->catalog, layout));
-    TRY(make_rows(profile, layout));
+    TRY(make_cpu_rows(profile, layout));
+    TRY(make_wait_rows(profile, layout));
+    TRY(make_usage_rows(profile, layout));
+    TRY(number_events(profile, layout));
     return order_buckets(profile, layout);
 }

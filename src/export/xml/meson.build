@@ -1,13 +1,18 @@
 xml_sources = files(
   'elements.c',
+  'entry.c',
   'ids.c',
   'layout.c',
+  'lineage.c',
+  'loss.c',
   'reader.c',
   'sax.c',
   'sums.c',
   'tag.c',
   'text-writer.c',
   'timestamp.c',
+  'usage.c',
+  'waiting.c',
   'writer.c',
 )
 xml_sources += custom_target(

@@ -7,6 +7,7 @@
 #include "common/base/text.h"
 #include "common/profile/seconds.h"
 #include "export/xml/elements.h"
+#include "export/xml/usage.h"
 
 static void reader_deinit(Reader *reader)
 {
@@ -16,6 +17,8 @@ static void reader_deinit(Reader *reader)
     ids_deinit(&reader->ticks);
     ids_deinit(&reader->call_sites);
     stated_sums_deinit(&reader->sums);
+    VEC_DEINIT(&reader->waiting_counts);
+    VEC_DEINIT(&reader->waiting_losses);
     buffer_deinit(&reader->location_number);
     VEC_DEINIT(&reader->tick_sums);
     buffer_deinit(&reader->digits);
@@ -87,6 +90,7 @@ static int read_document(int fd, ReadMode mode, Profile *profile, bool *out_newe
     TRY(stated_sums_check_cpus(profile, error));
     if (out_newer)
         *out_newer = reader.newer_than_schema;
+    usage_sort(profile);
     return seconds_align(profile);
 }
 

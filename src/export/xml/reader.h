@@ -12,7 +12,10 @@
 #include "common/base/error.h"
 #include "common/profile/profile.h"
 
-/* Stops after the first `SampleInfo`: gives the span, sources, labels, events and CPUs alone. */
+/*
+ * Stops after the first `SampleInfo`: gives the span, sources, labels, events and CPUs alone. The
+ * CpuCounts of waiting then have no samples.
+ */
 int xml_read_header(int fd, Profile *profile, Error *error);
 
 /* Skips the counts that only repeat what the stacks say. */

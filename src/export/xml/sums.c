@@ -107,7 +107,8 @@ static int report_mismatch(const Profile *profile, const Sum *sum, Error *error)
 int stated_sums_check(StatedSums *sums, const Profile *profile, Error *error)
 {
     VEC_FOREACH (entry, &profile->entries)
-        TRY(add_entry(sums, profile, entry));
+        if (profile->events.items[entry->key.event].kind == SAMPLE_ON_CPU)
+            TRY(add_entry(sums, profile, entry));
     VEC_FOREACH (sum, &sums->list) {
         /* LineNumberList is optional. */
         bool unlisted_line = sum->key.scope.level == SUM_LINE && sum->line == 0;

@@ -110,6 +110,29 @@ uint64_t tag_number_or(Tag *tag, const char *name, uint64_t max, uint64_t fallba
     return value.data ? parse_number(tag, name, value, max) : fallback;
 }
 
+static bool parse_decimal(Slice text, uint64_t unit, uint64_t *out)
+{
+    if (!slice_to_number(slice_take_until(&text, '.'), out) ||
+        __builtin_mul_overflow(*out, unit, out))
+        return false;
+    for (size_t i = 0; i < text.size; i++) {
+        unsigned digit = (unsigned)(text.data[i] - '0');
+        unit /= 10;
+        if (digit > 9 || __builtin_add_overflow(*out, digit * unit, out))
+            return false;
+    }
+    return true;
+}
+
+uint64_t tag_decimal(Tag *tag, const char *name, uint64_t unit)
+{
+    uint64_t number;
+    if (parse_decimal(only_word(tag_optional(tag, name)), unit, &number))
+        return number;
+    tag_reject(tag, name, "a number such as 0.5");
+    return 0;
+}
+
 bool tag_boolean_or(Tag *tag, const char *name, bool fallback)
 {
     Slice value = tag_optional(tag, name);

@@ -68,6 +68,10 @@ Slice tag_word(Tag *tag, const char *name);
 
 uint64_t tag_number(Tag *tag, const char *name, uint64_t max);
 uint64_t tag_number_or(Tag *tag, const char *name, uint64_t max, uint64_t fallback);
+
+/* Reads `0.5` as 500 if `unit`, which is a power of ten, is 1000. Further digits are dropped. */
+uint64_t tag_decimal(Tag *tag, const char *name, uint64_t unit);
+
 bool tag_boolean_or(Tag *tag, const char *name, bool fallback);
 uint64_t tag_address(Tag *tag, const char *name);
 uint64_t tag_time_ns(Tag *tag, const char *name);

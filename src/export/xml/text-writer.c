@@ -144,6 +144,15 @@ void xml_run_number(XmlTextWriter *out, const char *before, uint64_t number)
     buffer_append(&out->run, &digits[first], sizeof(digits) - first);
 }
 
+void xml_run_decimal(XmlTextWriter *out, uint64_t number, uint64_t unit)
+{
+    xml_run_number(out, "", number / unit);
+    for (const char *point = "."; (number %= unit) > 0; point = "") {
+        unit /= 10;
+        xml_run_number(out, point, number / unit);
+    }
+}
+
 void xml_run_as_attribute(XmlTextWriter *out, const char *name)
 {
     CALL(out, xmlTextWriterStartAttribute, BAD_CAST name);

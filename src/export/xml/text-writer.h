@@ -60,6 +60,7 @@ void xml_id(XmlTextWriter *out, const char *name, char letter, uint64_t number);
  */
 void xml_run_text(XmlTextWriter *out, const char *text);
 void xml_run_number(XmlTextWriter *out, const char *before, uint64_t number);
+void xml_run_decimal(XmlTextWriter *out, uint64_t number, uint64_t unit); /* as tag_decimal() */
 void xml_run_as_attribute(XmlTextWriter *out, const char *name);
 void xml_run_as_content(XmlTextWriter *out);
 

@@ -2,10 +2,11 @@
 
 #include <inttypes.h>
 
-#include "export/xml/format.h"
-#include "export/xml/layout.h"
-#include "export/xml/text-writer.h"
-#include "export/xml/timestamp.h"
+#include "export/xml/entry.h"
+#include "export/xml/lineage.h"
+#include "export/xml/loss.h"
+#include "export/xml/usage.h"
+#include "export/xml/waiting.h"
 
 /*
  * A profile with more entries is compressed for speed, as someone is waiting for it. Scheduled
@@ -13,38 +14,11 @@
  */
 enum { LARGE_ENTRIES = 16000 };
 
-/* In a Count, ends one attribute and starts another. */
-#define NEXT(name) "\" " name "=\""
-
-typedef struct Writer {
-    const Profile *profile;
-    const Catalog *catalog;
-    XmlTextWriter *out;
-    Layout layout;
-    VEC(ProfileEntry) sums; /* by series; all zeros between two calls of write_counts() */
-    U32Vec used_series;     /* with room for all */
-} Writer;
-
 static void writer_deinit(Writer *writer)
 {
     layout_deinit(&writer->layout);
     VEC_DEINIT(&writer->sums);
     VEC_DEINIT(&writer->used_series);
-}
-
-static void write_text(Writer *writer, const char *name, StringId text)
-{
-    xml_attribute(writer->out, name, catalog_text(writer->catalog, text));
-}
-
-static void write_optional_text(Writer *writer, const char *name, StringId text)
-{
-    xml_optional_attribute(writer->out, name, catalog_text(writer->catalog, text));
-}
-
-static void write_time(Writer *writer, const char *name, uint64_t ns)
-{
-    xml_attribute(writer->out, name, timestamp_format(ns).text);
 }
 
 static void write_source_line(Writer *writer, StringId file, uint32_t line)
@@ -54,13 +28,11 @@ static void write_source_line(Writer *writer, StringId file, uint32_t line)
 }
 
 /* A Count is numbers alone, so it goes into the run. This leaves its last attribute open. */
-static void start_count(XmlTextWriter *out, const ProfileEntry *entry)
+static void start_count(Writer *writer, const EntryKey *key)
 {
-    xml_run_number(out, "<Count event=\"", entry->key.event);
-    if (entry->key.cpu != CPU_ANY)
-        xml_run_number(out, NEXT("cpu"), (uint64_t)entry->key.cpu);
-    xml_run_number(out, NEXT("samples"), entry->count.samples);
-    xml_run_number(out, NEXT("weight"), entry->count.weight);
+    xml_run_number(writer->out, "<Count event=\"", writer->layout.event_ids.items[key->event]);
+    if (key->cpu != CPU_ANY)
+        xml_run_number(writer->out, NEXT("cpu"), (uint64_t)key->cpu);
 }
 
 static void end_count(XmlTextWriter *out)
@@ -87,7 +59,8 @@ static void add_counts(Writer *writer, Rows rows)
     VEC_SORT(&writer->used_series, compare_numbers);
     VEC_FOREACH (series, &writer->used_series) {
         ProfileEntry sum = TAKE(writer->sums.items[*series]);
-        start_count(writer->out, &sum);
+        start_count(writer, &sum.key);
+        count_write(writer->out, sum.count);
         end_count(writer->out);
     }
     writer->used_series.count = 0;
@@ -110,6 +83,18 @@ static void write_sample_info(Writer *writer, Rows rows)
 
 /* The header: where and how the samples were taken. */
 
+static void write_labels(Writer *writer, uint32_t source)
+{
+    VEC_FOREACH (label, &writer->profile->labels) {
+        if (label->source != source)
+            continue;
+        xml_start_on_new_line(writer->out, "Label");
+        write_text(writer, "key", label->key);
+        write_text(writer, "value", label->value);
+        xml_end(writer->out);
+    }
+}
+
 static void write_source(Writer *writer, uint32_t position)
 {
     static const char *const reductions[] = {"", "stacks", "detail"};
@@ -129,14 +114,10 @@ static void write_source(Writer *writer, uint32_t position)
     xml_optional_number(out, "stepSeconds", source->step_seconds);
     if (source->peak_ns > 0)
         write_time(writer, "peak", source->peak_ns);
-    VEC_FOREACH (label, &writer->profile->labels) {
-        if (label->source != position)
-            continue;
-        xml_start_on_new_line(out, "Label");
-        write_text(writer, "key", label->key);
-        write_text(writer, "value", label->value);
-        xml_end(out);
-    }
+    waiting_write_source(writer, position);
+    write_labels(writer, position);
+    waiting_write_losses(writer, position);
+    usage_write_source(writer, position);
     xml_end(out);
 }
 
@@ -159,15 +140,7 @@ static void write_loss(XmlTextWriter *out, const Loss *loss)
 {
     xml_start_on_new_line(out, "Loss");
     xml_number(out, "source", loss->key.source);
-    if (loss->key.second != SECOND_UNKNOWN)
-        xml_number(out, "at", loss->key.second);
-    if (loss->key.idle)
-        xml_attribute(out, "idle", "true");
-    xml_optional_number(out, "lost", loss->samples);
-    xml_optional_number(out, "throttledNs", loss->throttled_ns);
-    xml_optional_number(out, "missedWeight", loss->weight);
-    if (loss->stalled)
-        xml_attribute(out, "stalled", "true");
+    loss_write(out, loss);
     xml_end(out);
 }
 
@@ -176,7 +149,7 @@ static void write_event(Writer *writer, uint32_t position)
     const ProfileEvent *event = &writer->profile->events.items[position];
     XmlTextWriter *out = writer->out;
     xml_start_on_new_line(out, "Event");
-    xml_number(out, "id", position);
+    xml_number(out, "id", writer->layout.event_ids.items[position]);
     write_text(writer, "name", event->name);
     xml_optional_number(out, "frequency", event->frequency_hz);
     xml_optional_number(out, "period", event->period);
@@ -196,7 +169,8 @@ static void write_header(Writer *writer, Rows rows)
     for (uint32_t i = 0; i < writer->profile->sources.count; i++)
         write_source(writer, i);
     for (uint32_t i = 0; i < writer->profile->events.count; i++)
-        write_event(writer, i);
+        if (writer->profile->events.items[i].kind == SAMPLE_ON_CPU)
+            write_event(writer, i);
     if (rows.count > 0)
         xml_new_line(writer->out);
     write_counts(writer, rows);
@@ -349,62 +323,6 @@ static void write_module(Writer *writer, Rows rows)
     xml_end(writer->out);
 }
 
-/* Whether a reader gets each bucket's weight, but for rounding, as an even share of the entry's. */
-static bool has_even_weights(const Layout *layout, uint32_t first, uint32_t end, Count whole)
-{
-    for (uint32_t i = first; i < end; i++) {
-        Count count = layout->buckets.items[i].count;
-        uint64_t even = share_of(whole.weight, count.samples, whole.samples);
-        if (MAX(even, count.weight) - MIN(even, count.weight) > 1)
-            return false;
-    }
-    return true;
-}
-
-/* The entry's first bucket in the layout, followed by its end. */
-static const uint32_t *bucket_range(const Writer *writer, const ProfileEntry *entry)
-{
-    return &writer->layout.first_buckets.items[entry - writer->profile->entries.items];
-}
-
-static void write_seconds(Writer *writer, const ProfileEntry *entry)
-{
-    const Layout *layout = &writer->layout;
-    const uint32_t *first = bucket_range(writer, entry);
-    if (first[1] - first[0] > XML_SECONDS_MAX)
-        return;
-    for (uint32_t i = first[0]; i < first[1]; i++) {
-        const TimeBucket *bucket = &layout->buckets.items[i];
-        xml_run_number(writer->out, i == first[0] ? NEXT("at") : " ", bucket->second);
-        if (bucket->count.samples > 1)
-            xml_run_number(writer->out, "*", bucket->count.samples);
-    }
-
-    if (writer->profile->seconds_from_start || first[1] - first[0] > XML_SECONDS_WITH_WEIGHTS_MAX ||
-        has_even_weights(layout, first[0], first[1], entry->count))
-        return;
-    for (uint32_t i = first[0]; i < first[1]; i++)
-        xml_run_number(writer->out, i == first[0] ? NEXT("atWeights") : " ",
-                       layout->buckets.items[i].count.weight);
-}
-
-/* Outside a step, a reader works these out from the Losses. */
-static void write_missed(Writer *writer, const ProfileEntry *entry)
-{
-    const Profile *profile = writer->profile;
-    if (entry->count.missed == 0 ||
-        profile->sources.items[profile_source_of(profile, entry)].step_seconds == 0)
-        return;
-    xml_run_number(writer->out, NEXT("missedWeight"), entry->count.missed);
-
-    const uint32_t *first = bucket_range(writer, entry);
-    if (first[1] - first[0] > XML_SECONDS_WITH_WEIGHTS_MAX)
-        return;
-    for (uint32_t i = first[0]; i < first[1]; i++)
-        xml_run_number(writer->out, i == first[0] ? NEXT("atMissedWeights") : " ",
-                       writer->layout.buckets.items[i].count.missed);
-}
-
 static void write_stack(Writer *writer, Rows rows)
 {
     const Stack *stack = &writer->profile->stacks.items[rows.items->field[ROW_STACK]];
@@ -418,18 +336,17 @@ static void write_stack(Writer *writer, Rows rows)
     if (stack->truncated)
         xml_attribute(writer->out, "truncated", "true");
     VEC_FOREACH (row, &rows) {
-        start_count(writer->out, row->entry);
-        write_seconds(writer, row->entry);
-        write_missed(writer, row->entry);
+        start_count(writer, &row->entry->key);
+        entry_write(writer, row->entry);
         end_count(writer->out);
     }
     xml_run_as_content(writer->out);
     xml_end(writer->out);
 }
 
-static void write_thread(Writer *writer, Rows rows)
+static void write_thread(Writer *writer, uint32_t position, Rows rows, Rows waits)
 {
-    const Thread *thread = &writer->profile->threads.items[rows.items->field[ROW_THREAD]];
+    const Thread *thread = &writer->profile->threads.items[position];
     xml_start_on_new_line(writer->out, "Thread");
     xml_number(writer->out, "tid", thread->tid);
     write_text(writer, "name", thread->name);
@@ -443,13 +360,14 @@ static void write_thread(Writer *writer, Rows rows)
     while (rows.count > 0)
         write_stack(writer, rows_take_run(&rows, ROW_STACK));
     xml_end(writer->out);
+    waiting_write_list(writer, waits);
     xml_end(writer->out);
 }
 
-/* A process is written once for each cgroup that it had samples in. */
-static void write_process(Writer *writer, Rows rows)
+/* A process is written once for each cgroup that it ran, waited or was measured in. */
+static void write_process(Writer *writer, uint32_t position, StringId cgroup, ProcessRows rows)
 {
-    const Process *process = &writer->profile->processes.items[rows.items->field[ROW_PROCESS]];
+    const Process *process = &writer->profile->processes.items[position];
     xml_start_on_new_line(writer->out, "Process");
     xml_number(writer->out, "source", process->source);
     xml_number(writer->out, "pid", process->pid);
@@ -458,21 +376,28 @@ static void write_process(Writer *writer, Rows rows)
         write_time(writer, "started", process->started_ns);
     write_text(writer, "name", process->name);
     write_optional_text(writer, "exe", process->exe);
-    write_optional_text(writer, "cgroup", rows.items->field[ROW_CGROUP]);
+    write_optional_text(writer, "cgroup", cgroup);
+    lineage_write(writer, process);
     xml_new_line(writer->out);
-    write_sample_info(writer, rows);
-    while (rows.count > 0)
-        write_thread(writer, rows_take_run(&rows, ROW_THREAD));
+    write_sample_info(writer, rows.on_cpu);
+
+    Rows usage = TAKE(rows.usage);
+    ProcessRows own;
+    for (uint32_t thread; process_rows_take(&rows, ROW_THREAD, &thread, &own);)
+        write_thread(writer, thread, own.on_cpu, own.waits);
+    usage_write_process(writer, usage);
     xml_end(writer->out);
 }
 
-static void write_process_list(Writer *writer, Rows rows)
+static void write_process_list(Writer *writer)
 {
-    ROWS_SORT(&writer->layout, rows, ROW_PROCESS, ROW_CGROUP, ROW_THREAD, ROW_SYMBOL);
+    ProcessRows rows = layout_sort_by_process(&writer->layout);
+    ProcessRows of_process;
+    ProcessRows of_cgroup;
     xml_start_on_new_line(writer->out, "ProcessList");
-    while (rows.count > 0)
-        for (Rows process = rows_take_run(&rows, ROW_PROCESS); process.count > 0;)
-            write_process(writer, rows_take_run(&process, ROW_CGROUP));
+    for (uint32_t process; process_rows_take(&rows, ROW_PROCESS, &process, &of_process);)
+        for (StringId cgroup; process_rows_take(&of_process, ROW_CGROUP, &cgroup, &of_cgroup);)
+            write_process(writer, process, cgroup, of_cgroup);
     xml_end(writer->out);
 }
 
@@ -486,7 +411,7 @@ static int write_document(const Profile *profile, OutputStream *stream)
     TRY(VEC_EXTEND(&writer.sums, writer.layout.series_count));
     TRY(VEC_RESERVE(&writer.used_series, writer.layout.series_count));
 
-    Rows rows = {writer.layout.rows.items, writer.layout.rows.count};
+    Rows rows = rows_of(&writer.layout.on_cpu);
     xml_start(&out, "Profile");
     /* A spool that release 1.0 left behind becomes the snapshot that it would have been. */
     xml_attribute(&out, "version", profile->seconds_from_start ? "1.0" : XML_FORMAT_VERSION);
@@ -494,7 +419,7 @@ static int write_document(const Profile *profile, OutputStream *stream)
     write_time(&writer, "end", profile->end_ns);
     write_header(&writer, rows);
     write_symbol_data_list(&writer, rows);
-    write_process_list(&writer, rows);
+    write_process_list(&writer);
     xml_end(&out);
     return xml_finish(&out);
 }

@@ -15,6 +15,9 @@ enum { NAMES_MAX = 24 };
 typedef struct Names {
     const char *items[NAMES_MAX];
     size_t count;
+    uint32_t innermost; /* its location */
+    bool in_musl;
+    bool has_named_caller;
 } Names;
 
 /*
@@ -65,6 +68,9 @@ static const Rule program_rules[] = {
     /* Clients that poll several files for a reply. */
     {IN(POLL), WAIT_NETWORK,
      PATTERNS("curl_easy_perform", "getaddrinfo", "res_context_send", "PQgetResult")},
+
+    /* Redis parks its I/O threads on a mutex. */
+    {IN(FUTEX), WAIT_IDLE, PATTERNS("IOThreadMain")},
 
     /* Locks, among them those that are made of a condition or a semaphore. */
     {IN(FUTEX), WAIT_LOCK,
@@ -135,6 +141,19 @@ static const char *plain_name(const char *name)
     return name + strspn(name, "_");
 }
 
+static void add_name(const Catalog *catalog, const Frame *frame, Names *names)
+{
+    if (names->count == 0) {
+        names->innermost = frame->location;
+        names->in_musl =
+            strstr(catalog_text(catalog, catalog->modules.items[frame->module].name), "/ld-musl-");
+    }
+    if (frame->location != names->innermost && catalog->symbols.items[frame->symbol].resolved)
+        names->has_named_caller = true;
+    if (names->count < NAMES_MAX)
+        names->items[names->count++] = plain_name(catalog_text(catalog, frame->name));
+}
+
 static void collect_names(const Profile *profile, const Stack *stack, Names *kernel, Names *program)
 {
     const uint32_t *locations = profile_frames(profile, stack);
@@ -142,9 +161,7 @@ static void collect_names(const Profile *profile, const Stack *stack, Names *ker
         uint32_t levels = location_frame_count(&profile->catalog.locations.items[locations[i]]);
         for (uint32_t level = 0; level < levels; level++) {
             Frame frame = location_frame(&profile->catalog, locations[i], level);
-            Names *names = frame.kind == FRAME_KERNEL ? kernel : program;
-            if (names->count < NAMES_MAX)
-                names->items[names->count++] = plain_name(profile_text(profile, frame.name));
+            add_name(&profile->catalog, &frame, frame.kind == FRAME_KERNEL ? kernel : program);
         }
     }
 }
@@ -185,6 +202,20 @@ static WaitKind kind_of_file(Syscall call, WaitState state)
     return writes ? kinds_by_file[state.file_type].writing : kinds_by_file[state.file_type].reading;
 }
 
+/*
+ * Where no name tells. A contended mutex holds 2 in glibc and Rust, but in musl that is a condition
+ * or a join. glibc's join waits for the kernel to clear a thread id. Its conditions and Go's parked
+ * threads wait on 0, but so does a semaphore, which a caller's name would have told apart.
+ */
+static WaitKind kind_of_futex(WaitState state, const Names *program)
+{
+    if (state.flags & WAIT_WHILE_TWO)
+        return program->in_musl ? WAIT_IDLE : WAIT_LOCK;
+    if (state.flags & WAIT_WHILE_TID)
+        return WAIT_IDLE;
+    return state.flags & WAIT_WHILE_ZERO && !program->has_named_caller ? WAIT_IDLE : WAIT_NONE;
+}
+
 static Syscall find_call(WaitState state, const Names *kernel)
 {
     if (state.syscall != SYSCALL_UNKNOWN && state.syscall != SYSCALL_OTHER &&
@@ -201,7 +232,7 @@ static WaitKind kind_of_program(WaitState state, const Names *kernel, const Name
     Syscall call = find_call(state, kernel);
     WaitKind kind = apply_rules(kernel_rules, ARRAY_LEN(kernel_rules), call, kernel)
                         ?: apply_rules(program_rules, ARRAY_LEN(program_rules), call, program)
-                        ?: kind_of_file(call, state)
+                        ?: (call == SYSCALL_FUTEX ? kind_of_futex(state, program) : kind_of_file(call, state))
                         ?: kinds_by_call[call];
     /* No thread waits for work where a signal cannot wake it. */
     return kind == WAIT_IDLE && state.task == TASK_STATE_UNINTERRUPTIBLE ? WAIT_NONE : kind;

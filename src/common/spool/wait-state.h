@@ -57,6 +57,11 @@ enum {
     WAIT_IN_IOWAIT = 1 << 1,
     WAIT_HAS_TIMEOUT = 1 << 2,
     WAIT_TO_WRITE = 1 << 3, /* a poll of one file asks for room, and not for data */
+
+    /* The value that a futex is expected to keep, which hints at what it is. */
+    WAIT_WHILE_ZERO = 1 << 4,
+    WAIT_WHILE_TWO = 1 << 5,
+    WAIT_WHILE_TID = 1 << 6, /* a larger one, in a futex that is not private to the process */
 };
 
 typedef struct WaitState {

@@ -29,8 +29,10 @@ static WaitKind classify(WaitState state, const char *frames)
     for (char *rest = words, *word; (word = strsep(&rest, " "));) {
         const char *in_kernel = text_after(word, "k:");
         Symbol symbol = {.name = OK(profile_add_text(&profile, in_kernel ?: word))};
+        symbol.resolved = !strpbrk(word, "+[");
+        const char *module = text_after(word, "musl+") ? "/lib/ld-musl-x86_64.so.1" : "/bin/app";
         symbol.module =
-            OK(catalog_add_module(&profile.catalog, in_kernel ? MODULE_KERNEL : "/bin/app", NULL));
+            OK(catalog_add_module(&profile.catalog, in_kernel ? MODULE_KERNEL : module, NULL));
         Location location = {.symbol = OK(catalog_add_symbol(&profile.catalog, &symbol))};
         locations[depth++] = OK(catalog_add_location(&profile.catalog, &location, NULL));
     }
@@ -63,6 +65,18 @@ START_TEST(a_futex_is_a_lock_or_a_parked_thread_by_its_callers)
            {WAIT_IDLE, ASLEEP(FUTEX, 0, 0), "__timedwait_cp __pthread_cond_timedwait worker"},
            {WAIT_IDLE, ASLEEP(FUTEX, 0, 0), "__pthread_clockjoin_ex main"},
            {WAIT_OTHER, ASLEEP(FUTEX, 0, 0), "syscall a_lock_of_its_own"});
+}
+END_TEST
+
+START_TEST(without_names_a_futex_is_known_by_its_value)
+{
+    EXPECT({WAIT_LOCK, ASLEEP(FUTEX, 0, WAIT_WHILE_TWO), NAME_UNKNOWN},
+           {WAIT_IDLE, ASLEEP(FUTEX, 0, WAIT_WHILE_TWO), "musl+0x5d000"},
+           {WAIT_IDLE, ASLEEP(FUTEX, 0, WAIT_WHILE_TID), "libc+0x85d00 libc+0x8ac00 main"},
+           {WAIT_IDLE, ASLEEP(FUTEX, 0, WAIT_WHILE_ZERO), "__futex_abstimed_wait_common"},
+           {WAIT_IDLE, ASLEEP(FUTEX, 0, WAIT_WHILE_ZERO), "app+0x1000 app+0x2000"},
+           {WAIT_OTHER, ASLEEP(FUTEX, 0, WAIT_WHILE_ZERO), "libc+0x85d00 take_connection"},
+           {WAIT_OTHER, ASLEEP(FUTEX, 0, 0), NAME_UNKNOWN});
 }
 END_TEST
 
@@ -123,6 +137,7 @@ START_TEST(any_state_has_a_kind_and_an_uninterruptible_program_is_never_idle)
 END_TEST
 
 UNIT_TESTS(a_futex_is_a_lock_or_a_parked_thread_by_its_callers,
+           without_names_a_futex_is_known_by_its_value,
            a_reply_is_awaited_and_the_next_request_is_not, the_kernel_knows_its_own_waits,
            the_state_alone_tells_most_kinds,
            any_state_has_a_kind_and_an_uninterruptible_program_is_never_idle)

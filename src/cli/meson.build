@@ -12,6 +12,7 @@ cli_sources = files(
   'output/command.c',
   'output/coverage.c',
   'output/file.c',
+  'output/group.c',
   'output/json.c',
   'output/package-cache.c',
   'output/packages.c',

@@ -51,6 +51,11 @@ static void describe_samples(const Coverage *coverage, Buffer *out)
         buffer_printf(out, " for %s", units_format_span(coverage->throttled_ns).text);
     if (coverage->idle > 0)
         buffer_printf(out, "; %" PRIu64 " idle left out", coverage->idle);
+    if (coverage->idle > 0 && coverage->kind == SAMPLE_WAITING)
+        buffer_printf(out, " (%.0f seconds, %.1f threads; see --idle)",
+                      (double)coverage->idle_weight / NS_PER_S,
+                      (double)coverage->idle_weight /
+                          (double)MAX(coverage_duration_ns(coverage), 1));
     buffer_append_byte(out, '\n');
 }
 
@@ -64,9 +69,9 @@ static void describe_notes(const Coverage *coverage, Buffer *out)
 {
     if (coverage->total.missed > 0)
         buffer_printf(out,
-                      "Note:    CPU time and rates are estimated: scaled by %.3f for lost samples "
+                      "Note:    %s time and rates are estimated: scaled by %.3f for lost samples "
                       "and throttling\n",
-                      scale_of(coverage));
+                      coverage->kind == SAMPLE_WAITING ? "waiting" : "CPU", scale_of(coverage));
     if (coverage->stalled_ns > coverage->unestimated_ns)
         buffer_printf(out,
                       "Note:    %s lost most samples; what ran then is guessed from the seconds "
@@ -150,7 +155,7 @@ json_t *coverage_to_json(const Coverage *coverage)
     Span span = coverage_span(coverage);
     uint32_t step_seconds = MAX(coverage->step_seconds, coverage->summed_step_seconds) ?: 1;
     // clang-format off
-    return json_pack("{s:o, s:o, s:f, s:o, s:f, s:I, s:o, s:o, s:I, s:I, s:I, s:I, s:I, s:I, s:b,"
+    json_t *object = json_pack("{s:o, s:o, s:f, s:o, s:f, s:I, s:o, s:o, s:I, s:I, s:I, s:I, s:I, s:I, s:b,"
                      " s:f, s:f, s:f, s:f, s:b, s:f, s:o, s:I, s:I, s:I, s:b}",
         "start", output_json_time(span.start_ns),
         "end", output_json_time(span.end_ns),
@@ -179,4 +184,8 @@ json_t *coverage_to_json(const Coverage *coverage)
         "without_code", (json_int_t)coverage->without_code,
         "under_way", coverage->under_way);
     // clang-format on
+    if (coverage->kind == SAMPLE_WAITING)
+        output_json_set(&object, "idle_seconds",
+                        json_real((double)coverage->idle_weight / NS_PER_S));
+    return object;
 }

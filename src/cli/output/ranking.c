@@ -1,8 +1,11 @@
 #include "cli/output/ranking.h"
 
 #include <inttypes.h>
+#include <math.h>
 
+#include "cli/output/group.h"
 #include "common/base/clock.h"
+#include "common/base/units.h"
 
 static bool by_cumulative(const Ranking *ranking, const RankingView *view)
 {
@@ -14,40 +17,75 @@ static bool is_thinned(const RankingView *view)
     return view->coverage && view->coverage->thinned > 0;
 }
 
+static bool is_of_waiting(const Ranking *ranking)
+{
+    return ranking->kind == SAMPLE_WAITING;
+}
+
+static bool shows_main_wait(const Ranking *ranking)
+{
+    return is_of_waiting(ranking) && ranking->by != BY_WAIT && ranking->relation == RELATION_NONE;
+}
+
+static bool shows_arguments(const Ranking *ranking, const U32Vec *rows)
+{
+    VEC_FOREACH (row, rows)
+        if (ranking->by == BY_PROCESS && ranking->rows.items[*row].arguments)
+            return true;
+    return false;
+}
+
+static GroupView groups_of(const Ranking *ranking)
+{
+    return (GroupView){ranking->by, &ranking->groups, &ranking->code};
+}
+
 static RankingView view_of_row(const Ranking *ranking, const RankingView *view, uint32_t row)
 {
     RankingView own = *view;
-    if (view->coverage && !ranking_is_of_code(ranking) && ranking->groups.items[row].host) {
-        const char *host = ranking_text(ranking, ranking->groups.items[row].host);
+    if (view->coverage && !ranking_is_of_code(ranking) && ranking->groups.list.items[row].host) {
+        const char *host = ranking_text(ranking, ranking->groups.list.items[row].host);
         own.duration_ns = coverage_host_duration_ns(view->coverage, host) ?: view->duration_ns;
     }
     return own;
 }
 
-static void add_columns(const Ranking *ranking, const RankingView *view, Table *table)
+static void add_number_columns(const Ranking *ranking, const RankingView *view, Table *table)
 {
-    static const char *const titles[] = {
-        [BY_SYMBOL] = "Function", [BY_MODULE] = "Module", [BY_PROCESS] = "Process",
-        [BY_THREAD] = "Thread",   [BY_LINE] = "Line",     [BY_CGROUP] = "Cgroup",
-        [BY_CPU] = "CPU",         [BY_HOST] = "Host",     [BY_PROGRAM] = "Program",
-    };
-    Grouping by = ranking->by;
+    const char *amount = is_of_waiting(ranking) ? "Seconds" : "CPU s";
     table_add_column(table, ranking_is_of_code(ranking) ? "Own" : "Share", COLUMN_NUMBER);
     if (ranking_is_of_code(ranking))
         table_add_column(table, is_thinned(view) ? "Cumul.>=" : "Cumul.", COLUMN_NUMBER);
-    table_add_column(table, ranking_is_of_time(ranking) ? "CPU s" : "Events", COLUMN_NUMBER);
+    table_add_column(table, ranking_is_of_time(ranking) ? amount : "Events", COLUMN_NUMBER);
     if (ranking_is_of_time(ranking) && view->duration_ns > 0)
-        table_add_column(table, "Cores", COLUMN_NUMBER);
-    table_add_column(table, "Samples", COLUMN_NUMBER);
-    if (by == BY_PROCESS || by == BY_THREAD)
-        table_add_column(table, by == BY_PROCESS ? "PID" : "TID", COLUMN_NUMBER);
-    table_add_column(table, titles[by], COLUMN_NAME);
-    if (by == BY_LINE || by == BY_THREAD)
-        table_add_column(table, by == BY_LINE ? "Function" : "Process", COLUMN_NAME);
-    if (by == BY_SYMBOL || by == BY_LINE)
-        table_add_column(table, "Module", COLUMN_NAME);
-    if (ranking->many_hosts && by != BY_HOST)
-        table_add_column(table, "Host", COLUMN_NAME);
+        table_add_column(table, is_of_waiting(ranking) ? "Threads" : "Cores", COLUMN_NUMBER);
+    if (!is_of_waiting(ranking))
+        table_add_column(table, "Samples", COLUMN_NUMBER);
+    if (grouping_counts_processes(ranking->by))
+        table_add_column(table, "Processes", COLUMN_NUMBER);
+}
+
+static void add_code_columns(const Ranking *ranking, Table *table)
+{
+    if (ranking->by == BY_LINE)
+        table_add_column(table, "Line", COLUMN_NAME);
+    if (ranking->by != BY_MODULE)
+        table_add_column(table, "Function", COLUMN_NAME);
+    table_add_column(table, "Module", COLUMN_NAME);
+}
+
+static void add_columns(const Ranking *ranking, const RankingView *view, Table *table)
+{
+    GroupView groups = groups_of(ranking);
+    add_number_columns(ranking, view, table);
+    if (ranking_is_of_code(ranking))
+        add_code_columns(ranking, table);
+    else
+        group_add_columns(&groups, table);
+    if (shows_main_wait(ranking)) {
+        table_add_column(table, "Wait", COLUMN_TEXT);
+        table_add_column(table, "On", COLUMN_NAME);
+    }
 }
 
 static void add_numbers(const Ranking *ranking, const RankingView *view, const RankRow *row,
@@ -66,7 +104,10 @@ static void add_numbers(const Ranking *ranking, const RankingView *view, const R
         table_add_cell(table, "%" PRIu64, count.weight + count.missed);
     if (ranking_is_of_time(ranking) && view->duration_ns > 0)
         table_add_cell(table, "%.3f", count_estimate(count) / (double)view->duration_ns);
-    table_add_cell(table, "%" PRIu64, count.samples);
+    if (!is_of_waiting(ranking))
+        table_add_cell(table, "%" PRIu64, count.samples);
+    if (grouping_counts_processes(ranking->by))
+        table_add_cell(table, "%" PRIu64, row->processes);
 }
 
 static const char *text_or_unknown(const Ranking *ranking, StringId id)
@@ -91,51 +132,46 @@ static void add_code_cells(const Ranking *ranking, const CodeKey *key, Table *ta
     table_style_cell(table, ranking->by == BY_MODULE ? STYLE_PLAIN : STYLE_DIM);
 }
 
-static void add_id_cell(uint32_t id, Table *table)
+/* A text, with its share of the row's own time unless that is all. */
+static void add_part_cell(const char *text, uint64_t weight, const RankRow *row, Table *table)
 {
-    if (id == PID_MERGED)
-        table_add_cell(table, "merged");
+    long percent = lround(percent_of(weight, row->own.weight));
+    if (*text && percent < 100)
+        table_add_cell(table, "%s (%ld%%)", text, percent);
     else
-        table_add_cell(table, "%u", id);
+        table_add_cell(table, "%s", text);
 }
 
-static void add_group_cells(const Ranking *ranking, const Group *group, Table *table)
+static void add_cells(const Ranking *ranking, const RankingView *view, uint32_t position,
+                      Table *table)
 {
-    if (ranking->by == BY_PROGRAM) {
-        table_add_cell(table, "%s", text_or_unknown(ranking, group->name));
-    } else if (ranking->by == BY_PROCESS) {
-        add_id_cell(group->pid, table);
-        table_add_cell(table, "%s", text_or_unknown(ranking, group->name));
-    } else if (ranking->by == BY_THREAD) {
-        add_id_cell(group->tid, table);
-        table_add_cell(table, "%s", text_or_unknown(ranking, group->thread_name));
-        if (group->pid == PID_MERGED)
-            table_add_cell(table, "%s (merged)", text_or_unknown(ranking, group->name));
-        else
-            table_add_cell(table, "%s (%u)", text_or_unknown(ranking, group->name), group->pid);
-    } else if (ranking->by == BY_CGROUP) {
-        table_add_cell(table, "%s", text_or_unknown(ranking, group->cgroup));
-    } else if (ranking->by == BY_CPU && group->cpu == CPU_ANY) {
-        table_add_cell(table, "[any: a part of a snapshot needs SeparateCpu=]");
-    } else if (ranking->by == BY_CPU) {
-        table_add_cell(table, "%" PRId64, group->cpu);
+    const RankRow *row = &ranking->rows.items[position];
+    RankingView row_view = view_of_row(ranking, view, position);
+    GroupView groups = groups_of(ranking);
+    add_numbers(ranking, &row_view, row, table);
+    if (ranking_is_of_code(ranking))
+        add_code_cells(ranking, &ranking->code.keys.items[position], table);
+    else
+        group_add_cells(&groups, position, table);
+    if (shows_main_wait(ranking)) {
+        MainWait wait = main_wait_of(&ranking->waits, position);
+        add_part_cell(wait_kind_name(wait.kind), wait.kind_weight, row, table);
+        add_part_cell(ranking_text(ranking, wait.on), wait.on_weight, row, table);
     }
-    if (ranking->many_hosts || ranking->by == BY_HOST)
-        table_add_cell(table, "%s", text_or_unknown(ranking, group->host));
 }
 
 int ranking_to_table(const Ranking *ranking, const RankingView *view, Table *table)
 {
     AUTO_VEC U32Vec rows = {0};
     TRY(ranking_sort(ranking, by_cumulative(ranking, view), view->limit, &rows));
+    bool has_arguments = shows_arguments(ranking, &rows);
     add_columns(ranking, view, table);
+    if (has_arguments)
+        table_add_column(table, "Arguments", COLUMN_NAME);
     VEC_FOREACH (row, &rows) {
-        RankingView row_view = view_of_row(ranking, view, *row);
-        add_numbers(ranking, &row_view, &ranking->rows.items[*row], table);
-        if (ranking_is_of_code(ranking))
-            add_code_cells(ranking, &ranking->code.keys.items[*row], table);
-        else
-            add_group_cells(ranking, &ranking->groups.items[*row], table);
+        add_cells(ranking, view, *row, table);
+        if (has_arguments)
+            table_add_cell(table, "%s", ranking_text(ranking, ranking->rows.items[*row].arguments));
     }
     return buffer_status(&table->texts);
 }
@@ -161,36 +197,29 @@ static json_t *code_to_json(const Ranking *ranking, const CodeKey *key)
     return object;
 }
 
-static json_t *id_or_null(uint32_t id)
+static json_t *group_row_to_json(const Ranking *ranking, uint32_t position)
 {
-    return id == PID_MERGED ? json_null() : json_integer(id);
+    const RankRow *row = &ranking->rows.items[position];
+    GroupView groups = groups_of(ranking);
+    json_t *object = group_to_json(&groups, position);
+    if (grouping_counts_processes(ranking->by))
+        output_json_set(&object, "processes", json_integer((json_int_t)row->processes));
+    if (row->user)
+        output_json_set(&object, "user", json_string(ranking_text(ranking, row->user)));
+    if (row->arguments)
+        output_json_set(&object, "arguments", json_string(ranking_text(ranking, row->arguments)));
+    return object;
 }
 
-static json_t *group_to_json(const Ranking *ranking, uint32_t row)
+static void set_main_wait(const Ranking *ranking, uint32_t position, json_t **object)
 {
-    const Group *group = &ranking->groups.items[row];
-    const char *host = ranking_text(ranking, group->host);
-    const char *process = ranking_text(ranking, group->name);
-    switch (ranking->by) {
-    case BY_PROGRAM:
-        return json_pack("{s:s, s:I}", "name", process, "processes",
-                         (json_int_t)ranking->rows.items[row].processes);
-    case BY_PROCESS:
-        return json_pack("{s:s, s:o, s:s}", "name", process, "pid", id_or_null(group->pid), "host",
-                         host);
-    case BY_THREAD:
-        return json_pack("{s:s, s:o, s:s, s:o, s:s}", "name",
-                         ranking_text(ranking, group->thread_name), "tid", id_or_null(group->tid),
-                         "process", process, "pid", id_or_null(group->pid), "host", host);
-    case BY_CGROUP:
-        return json_pack("{s:s}", "name", ranking_text(ranking, group->cgroup));
-    case BY_CPU:
-        return json_pack("{s:o, s:s}", "cpu",
-                         group->cpu == CPU_ANY ? json_null() : json_integer(group->cpu), "host",
-                         host);
-    default:
-        return json_pack("{s:s}", "name", host);
-    }
+    MainWait wait = main_wait_of(&ranking->waits, position);
+    uint64_t own = ranking->rows.items[position].own.weight;
+    output_json_set(object, "wait",
+                    wait.kind == WAIT_NONE ? json_null() : json_string(wait_kind_name(wait.kind)));
+    output_json_set(object, "wait_percent", json_real(percent_of(wait.kind_weight, own)));
+    output_json_set(object, "on", text_or_null(ranking, wait.on));
+    output_json_set(object, "on_percent", json_real(percent_of(wait.on_weight, own)));
 }
 
 json_t *ranking_count_to_json(const Ranking *ranking, const RankingView *view, Count count)
@@ -199,9 +228,10 @@ json_t *ranking_count_to_json(const Ranking *ranking, const RankingView *view, C
         json_pack("{s:I, s:I, s:f}", "samples", (json_int_t)count.samples, "weight",
                   (json_int_t)count.weight, "percent", ranking_share(ranking, count.weight));
     if (ranking_is_of_time(ranking))
-        output_json_set(&object, "cpu_seconds", json_real(count_estimate(count) / NS_PER_S));
+        output_json_set(&object, is_of_waiting(ranking) ? "seconds" : "cpu_seconds",
+                        json_real(count_estimate(count) / NS_PER_S));
     if (ranking_is_of_time(ranking) && view->duration_ns > 0)
-        output_json_set(&object, "cores",
+        output_json_set(&object, is_of_waiting(ranking) ? "threads" : "cores",
                         json_real(count_estimate(count) / (double)view->duration_ns));
     return object;
 }
@@ -216,7 +246,9 @@ json_t *ranking_to_json(const Ranking *ranking, const RankingView *view)
         const RankRow *row = &ranking->rows.items[*position];
         json_t *object = ranking_is_of_code(ranking)
                              ? code_to_json(ranking, &ranking->code.keys.items[*position])
-                             : group_to_json(ranking, *position);
+                             : group_row_to_json(ranking, *position);
+        if (shows_main_wait(ranking))
+            set_main_wait(ranking, *position, &object);
         RankingView row_view = view_of_row(ranking, view, *position);
         output_json_set(&object, "own", ranking_count_to_json(ranking, &row_view, row->own));
         output_json_set(&object, "cumulative",

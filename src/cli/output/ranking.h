@@ -9,7 +9,7 @@
 typedef struct RankingView {
     size_t limit;             /* of rows; 0 for all */
     bool cumulative;          /* sorts by the cumulative share, not by the own one */
-    uint64_t duration_ns;     /* the time that was sampled, which turns CPU seconds into cores */
+    uint64_t duration_ns;     /* the time that was sampled, which gives cores or threads */
     const Coverage *coverage; /* if set, a row of one host has that host's time instead */
 } RankingView;
 

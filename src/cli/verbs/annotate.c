@@ -8,6 +8,7 @@
 #include "cli/output/progress.h"
 #include "cli/output/table.h"
 #include "cli/output/unmatched.h"
+#include "common/base/clock.h"
 #include "common/base/units.h"
 #include "query/analysis/listing.h"
 #include "query/selection/read.h"
@@ -85,21 +86,30 @@ static int render_listing(Annotate *annotate, const Listing *listing, const Body
     return table_render(&table, &annotate->terminal, &annotate->text);
 }
 
-static json_t *count_to_json(Count count, uint64_t whole)
+static json_t *count_to_json(const Coverage *coverage, Count count, uint64_t whole)
 {
-    return json_pack("{s:I, s:I, s:f}", "samples", (json_int_t)count.samples, "weight",
-                     (json_int_t)count.weight, "percent", percent_of(count.weight, whole));
+    json_t *object =
+        json_pack("{s:I, s:I, s:f}", "samples", (json_int_t)count.samples, "weight",
+                  (json_int_t)count.weight, "percent", percent_of(count.weight, whole));
+    if (coverage->kind == SAMPLE_WAITING) {
+        double duration_ns = (double)MAX(coverage_duration_ns(coverage), 1);
+        output_json_set(&object, "seconds", json_real(count_estimate(count) / NS_PER_S));
+        output_json_set(&object, "threads", json_real(count_estimate(count) / duration_ns));
+    }
+    return object;
 }
 
-static json_t *listing_to_json(const Annotation *annotation, const Listing *listing, bool of_code)
+static json_t *listing_to_json(const Annotate *annotate, const Listing *listing, bool of_code)
 {
+    const Annotation *annotation = &annotate->annotation;
     json_t *array = json_array();
     uint64_t whole = cost_weight(annotation->cost);
     VEC_FOREACH (row, &listing->rows) {
         json_t *object = json_pack(
             "{s:I, s:s?, s:o, s:o}", of_code ? "offset" : "line", (json_int_t)row->position, "text",
             listing->has_text ? strings_get(&listing->texts, row->text) : NULL, "own",
-            count_to_json(row->cost.own, whole), "calls", count_to_json(row->cost.calls, whole));
+            count_to_json(&annotate->coverage, row->cost.own, whole), "calls",
+            count_to_json(&annotate->coverage, row->cost.calls, whole));
         if (of_code && row->spot && row->spot->line > 0) {
             output_json_set(&object, "file",
                             json_string(annotation_text(annotation, row->spot->file)));
@@ -118,7 +128,7 @@ static int show_source(Annotate *annotate, const Hotspot *spots, size_t count)
     if (annotate->json) {
         output_json_append(&annotate->sources,
                            json_pack("{s:s, s:o}", "file", path, "lines",
-                                     listing_to_json(&annotate->annotation, &listing, false)));
+                                     listing_to_json(annotate, &listing, false)));
         return 0;
     }
     buffer_printf(&annotate->text, "\n%s%s\n", path,
@@ -142,7 +152,7 @@ static int show_body(Annotate *annotate, const Hotspot *spots, size_t count)
                       annotation_text(annotation, module->path), "build_id",
                       module->build_id ? annotation_text(annotation, module->build_id) : NULL,
                       "address", json_sprintf("0x%" PRIx64, body->address), "instructions",
-                      listing_to_json(annotation, &listing, true)));
+                      listing_to_json(annotate, &listing, true)));
         return 0;
     }
     buffer_printf(&annotate->text, "\nCode of %s in ", name);
@@ -220,8 +230,8 @@ static int answer(Annotate *annotate, Error *error)
         "function", output_json_text(annotation->function),
         "event", annotation_text(annotation, annotation->event),
         "coverage", coverage_to_json(&annotate->coverage),
-        "own", count_to_json(annotation->cost.own, annotation->total.weight),
-        "calls", count_to_json(annotation->cost.calls, annotation->total.weight),
+        "own", count_to_json(&annotate->coverage, annotation->cost.own, annotation->total.weight),
+        "calls", count_to_json(&annotate->coverage, annotation->cost.calls, annotation->total.weight),
         "samples_in_steps", (json_int_t)samples_in_steps,
         "sources", annotate->sources,
         "bodies", annotate->bodies));
@@ -268,6 +278,7 @@ const Verb annotate_verb = {
             "Shows where in a function its samples fell, be it inlined or not. Own is what was\n"
             "sampled there, and Calls what was called from there. The instructions come from the\n"
             "snapshots, so no binary is needed. The source text comes from this machine.\n"
+            "With --waiting, Own is the waits that the function itself asked for.\n"
             "\n"
             "Options:\n"
             "  --source-dir DIR  look for the source files under this folder\n"
@@ -276,6 +287,7 @@ const Verb annotate_verb = {
             "\n" SELECTION_HELP "\n"
             "Examples:\n"
             "  perfsnap annotate parse_header --since -10min\n"
+            "  perfsnap annotate --waiting save_order\n"
             "  perfsnap annotate --source-dir ~/src/shop db::scan profile.xml\n",
     .run = run,
 };

@@ -101,11 +101,17 @@ static void draw_line(const Bars *bars, int line, const Terminal *terminal, Buff
     buffer_append_byte(out, '\n');
 }
 
+/* What a second of time in each second is called. */
+static const char *rate_name(SampleKind kind)
+{
+    return kind == SAMPLE_WAITING ? "threads" : "cores";
+}
+
 static void describe_peak(const Timeline *timeline, TimelinePoint peak, Buffer *out)
 {
     uint64_t start_ns = peak.second * NS_PER_S;
     if (timeline->of_time)
-        buffer_printf(out, "Peak of %.2f cores", peak.rate / NS_PER_S);
+        buffer_printf(out, "Peak of %.2f %s", peak.rate / NS_PER_S, rate_name(timeline->kind));
     else
         buffer_printf(out, "Peak of %.0f events", peak.rate);
     buffer_printf(out, ": --since '%s' --until '%s'\n", time_text(start_ns).text,
@@ -144,7 +150,7 @@ static json_t *timeline_to_json(const Timeline *timeline)
                       "weight", (double)point->count.weight, "samples",
                       (json_int_t)point->count.samples, "estimated", point->count.missed > 0);
         if (timeline->of_time)
-            output_json_set(&object, "cores", json_real(point->rate / NS_PER_S));
+            output_json_set(&object, rate_name(timeline->kind), json_real(point->rate / NS_PER_S));
         output_json_append(&array, object);
     }
     return array;
@@ -159,7 +165,7 @@ static json_t *steps_to_json(const Timeline *timeline)
                       output_json_time(step->span.end_ns), "weight", (double)step->count.weight,
                       "samples", (json_int_t)step->count.samples);
         if (timeline->of_time)
-            output_json_set(&object, "cores", json_real(step->rate / NS_PER_S));
+            output_json_set(&object, rate_name(timeline->kind), json_real(step->rate / NS_PER_S));
         output_json_append(&array, object);
     }
     return array;
@@ -221,6 +227,21 @@ static json_t *unnamed_to_json(const Ranking *ranking, bool under_way)
     return array;
 }
 
+static void describe_waiting(const Report *report, const Terminal *terminal, Buffer *out)
+{
+    const Selection *selection = &report->selection;
+    double weight = count_estimate(report->rankings[RELATION_NONE]->total);
+    terminal_append(terminal, STYLE_BOLD, "Waiting time", out);
+    buffer_printf(out, " by %s", grouping_name(report->by));
+    size_t named = 0;
+    for (WaitKind kind = 0; kind < WAIT_KINDS; kind++)
+        if (selection->waits >> kind & 1)
+            buffer_printf(out, "%s%s", named++ ? ", " : " (", wait_kind_name(kind));
+    buffer_printf(out, "%s: %.2f seconds, %.2f threads%s\n", named ? ")" : "", weight / NS_PER_S,
+                  weight / (double)MAX(report->view.duration_ns, 1),
+                  selection->without_idle || named ? "" : ", idle included");
+}
+
 static void describe_event(const Report *report, const Terminal *terminal, Buffer *out)
 {
     const Ranking *ranking = report->rankings[RELATION_NONE];
@@ -266,7 +287,10 @@ static int print_text(const Report *report)
         coverage_describe(&report->coverage, &out);
         return terminal_print(&out);
     }
-    describe_event(report, &terminal, &out);
+    if (report->selection.kind == SAMPLE_WAITING)
+        describe_waiting(report, &terminal, &out);
+    else
+        describe_event(report, &terminal, &out);
     coverage_describe(&report->coverage, &out);
     if (report->coverage.samples == 0) {
         buffer_append_text(&out, "\nNo sample matches the selection.\n");
@@ -321,7 +345,7 @@ static int take_option(Report *report, int option, char **argv)
         if (grouping_parse(optarg, &report->by) < 0)
             return verb_usage_error(argv[0],
                                     "--by takes symbol, module, program, process, thread, line, "
-                                    "cgroup, cpu or host, not \"%s\"",
+                                    "cgroup, cpu, host, user, parent or wait, not \"%s\"",
                                     optarg);
         break;
     case 'r':
@@ -363,10 +387,16 @@ static int take_arguments(Report *report, int argc, char **argv)
         TRY_STATUS(take_option(report, option, argv));
     if (has_focus(report) && report->by != BY_SYMBOL && report->by != BY_LINE)
         return verb_usage_error(argv[0], "--callers and --callees go with --by symbol or line");
+    if (report->by == BY_WAIT)
+        TRY_STATUS(selection_take_option(&report->selection, OPTION_WAITING, argv));
+    if (report->by == BY_CPU && report->selection.kind == SAMPLE_WAITING)
+        return verb_usage_error(
+            argv[0], "a thread that waits is on no CPU; --wait cpu shows those that wait for one");
     if (!report->has_limit && !report->json)
         report->view.limit = DEFAULT_LIMIT;
     report->selection.keep_cpus = report->by == BY_CPU;
-    if (grouping_is_summed(report->by) && !has_focus(report) && !report->has_timeline)
+    if (grouping_is_summed(report->by, report->selection.kind) && !has_focus(report) &&
+        !report->has_timeline)
         report->selection.needs = report->by == BY_SYMBOL ? NEEDS_SUMS : NEEDS_MODULE_SUMS;
     return selection_take_paths(&report->selection, argc, argv);
 }
@@ -385,27 +415,31 @@ static int run(int argc, char **argv)
 
 const Verb report_verb = {
     .name = "report",
-    .summary = "rank what used the CPU",
-    .help = "Usage: perfsnap report [OPTION]... [SELECTION]\n"
-            "\n"
-            "Ranks what ran on the CPUs. Own is the share of samples taken in a function itself,\n"
-            "and Cumul. includes all that it called. Time spent waiting is not sampled.\n"
-            "\n"
-            "Options:\n"
-            "  --by WHAT         symbol (default), module, program, process, thread, line, cgroup, "
-            "cpu, host\n"
-            "  --callers SYMBOL  the functions that called this one\n"
-            "  --callees SYMBOL  the functions that this one called\n"
-            "  --cumulative      sort by the cumulative share, and give its time and samples\n"
-            "  --timeline        draw the use of the CPU second by second\n"
-            "  -n, --limit N     show N rows, or all for 0 (default: 25, and all in JSON)\n"
-            "  --json            print JSON\n"
-            "\n" SELECTION_HELP "\n"
-            "Examples:\n"
-            "  perfsnap report --since 03:12 --until 03:13\n"
-            "  perfsnap report --since -1h --timeline --by process\n"
-            "  perfsnap report --since -30d --by program\n"
-            "  perfsnap report --unit postgresql --callers memcpy\n"
-            "  perfsnap report --by host /srv/fleet\n",
+    .summary = "rank what used the CPU, or what waited",
+    .help =
+        "Usage: perfsnap report [OPTION]... [SELECTION]\n"
+        "\n"
+        "Ranks what ran on the CPUs. Own is the share of samples taken in a function itself,\n"
+        "and Cumul. includes all that it called. With --waiting it ranks what was off the CPUs,\n"
+        "and a wait is the own time of the program's function that asked for it.\n"
+        "\n"
+        "Options:\n"
+        "  --by symbol|module|line|program|process|thread|user|parent|cgroup|cpu|host|wait\n"
+        "                    what a row is (default: symbol); wait implies --waiting\n"
+        "  --callers SYMBOL  the functions that called this one\n"
+        "  --callees SYMBOL  the functions that this one called\n"
+        "  --cumulative      sort by the cumulative share, and give its time and samples\n"
+        "  --timeline        draw the total second by second\n"
+        "  -n, --limit N     show N rows, or all for 0 (default: 25, and all in JSON)\n"
+        "  --json            print JSON\n"
+        "\n" SELECTION_HELP "\n"
+        "Examples:\n"
+        "  perfsnap report --since 03:12 --until 03:13\n"
+        "  perfsnap report --since -1h --timeline --by process\n"
+        "  perfsnap report --since -30d --by program\n"
+        "  perfsnap report --unit postgresql --callers memcpy\n"
+        "  perfsnap report --waiting --unit shop --since -5min\n"
+        "  perfsnap report --by parent --since 03:00 --until 03:01\n"
+        "  perfsnap report --by host /srv/fleet\n",
     .run = run,
 };

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/profile/frames.h"
+#include "common/profile/own-frame.h"
 
 enum { UNSEEN, ELSEWHERE, FIRST_LEVEL }; /* per location; FIRST_LEVEL + n is inline level n */
 
@@ -119,7 +120,8 @@ static int add_entry(Annotation *annotation, const ProfileEntry *entry, U32Vec *
         Frame frame =
             location_frame(&profile->catalog, location, classes->items[location] - FIRST_LEVEL);
         return add_frame(annotation, entry, &frame,
-                         i == 0 ? (Cost){.own = entry->count} : (Cost){.calls = entry->count});
+                         i == own_frame(profile, entry).position ? (Cost){.own = entry->count}
+                                                                 : (Cost){.calls = entry->count});
     }
     bool needs_suggestions = annotation->bodies.count == 0;
     return needs_suggestions

@@ -3,7 +3,8 @@
 
 #include "query/analysis/code-index.h"
 
-/* What was sampled there, inlined code included, and what was called from there. */
+/* What was sampled there, inlined code included, and what was called from there; see own-frame.h.
+ */
 typedef struct Cost {
     Count own, calls;
 } Cost;

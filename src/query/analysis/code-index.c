@@ -4,6 +4,7 @@
 #include "common/base/text.h"
 #include "common/profile/frames.h"
 #include "common/profile/function-name.h"
+#include "common/profile/own-frame.h"
 
 void code_index_deinit(CodeIndex *index)
 {
@@ -210,6 +211,17 @@ int code_index_expand(CodeIndex *index, uint32_t stack, U32Vec *out)
             out->items[out->count++] = index->expanded_keys.items[range->first + level];
     }
     return 0;
+}
+
+size_t code_index_own_position(const CodeIndex *index, const ProfileEntry *entry)
+{
+    const Profile *profile = index->profile;
+    const uint32_t *locations = profile_frames(profile, &profile->stacks.items[entry->key.stack]);
+    OwnFrame own = own_frame(profile, entry);
+    size_t position = own.level;
+    for (uint32_t i = 0; i < own.position; i++)
+        position += location_frame_count(&profile->catalog.locations.items[locations[i]]);
+    return position;
 }
 
 void code_index_name_module(const CodeIndex *index, uint32_t module, Buffer *out)

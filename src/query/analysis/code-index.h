@@ -60,6 +60,9 @@ int code_index_module(CodeIndex *index, uint32_t module);
 /* Replaces `out` with the keys of one of its stacks, innermost first. Returns 0 or -ENOMEM. */
 int code_index_expand(CodeIndex *index, uint32_t stack, U32Vec *out);
 
+/* Where an entry's own function stands among its stack's keys; see own-frame.h. */
+size_t code_index_own_position(const CodeIndex *index, const ProfileEntry *entry);
+
 /* The key of the innermost function at one of its locations, or -ENOMEM. */
 int code_index_key_at(CodeIndex *index, uint32_t location);
 

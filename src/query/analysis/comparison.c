@@ -3,10 +3,20 @@
 #include <math.h>
 
 #include "common/base/text.h"
+#include "query/analysis/wait-variance.h"
+
+/* An entry, as it adds to the sums of one side. */
+typedef struct Observation {
+    Side side;
+    Count count;
+    double wait_variance;
+} Observation;
 
 void comparison_deinit(Comparison *comparison)
 {
     code_index_deinit(&comparison->code);
+    groups_deinit(&comparison->groups);
+    VEC_DEINIT(&comparison->group_sums);
     VEC_DEINIT(&comparison->functions);
     VEC_DEINIT(&comparison->names);
     VEC_DEINIT(&comparison->name_positions);
@@ -53,26 +63,30 @@ static bool is_thinned(const Comparison *comparison, uint32_t key)
     return text_equal(code_index_text(&comparison->code, name_of(comparison, key)), NAME_THINNED);
 }
 
-/* The innermost frame comes first, so a recursive function counts once, at that frame. */
-static void add_frame(const Comparison *comparison, ComparedFunction *function, Side side,
-                      bool innermost, Count count)
+static void observe(const Comparison *comparison, RateSums sums[SIDES], const Observation *seen)
 {
-    if (function->last_entry == comparison->entries)
-        return;
-    function->last_entry = comparison->entries;
-    rate_add(&function->sums.cumulative[side], &comparison->batches[side], count);
-    if (innermost)
-        rate_add(&function->sums.own[side], &comparison->batches[side], count);
+    rate_add(&sums[seen->side], &comparison->batches[seen->side], seen->count);
+    sums[seen->side].wait_variance += seen->wait_variance;
 }
 
-static int add_functions(Comparison *comparison, Side side, Count count)
+/* A recursive function counts once. */
+static void add_frame(const Comparison *comparison, ComparedFunction *function,
+                      const Observation *seen)
+{
+    if (function->last_entry != comparison->entries)
+        observe(comparison, function->sums.cumulative, seen);
+    function->last_entry = comparison->entries;
+}
+
+static int add_functions(Comparison *comparison, uint32_t own_key, const Observation *seen)
 {
     TRY(add_new_keys(comparison));
     comparison->entries++;
+    observe(comparison, comparison->functions.items[own_key].sums.own, seen);
+    observe(comparison, totals_of_name(comparison, own_key)->sums.own, seen);
     VEC_FOREACH (key, &comparison->keys) {
-        bool innermost = key == comparison->keys.items;
-        add_frame(comparison, &comparison->functions.items[*key], side, innermost, count);
-        add_frame(comparison, totals_of_name(comparison, *key), side, innermost, count);
+        add_frame(comparison, &comparison->functions.items[*key], seen);
+        add_frame(comparison, totals_of_name(comparison, *key), seen);
     }
     return 0;
 }
@@ -91,12 +105,11 @@ static int extend_path(Comparison *comparison, uint32_t parent, StringId name)
 }
 
 /* A function within itself is one step: it recurses, or calls its own `.part` or `.cold`. */
-static int add_paths(Comparison *comparison, Side side, bool thinned, Count count)
+static int add_paths(Comparison *comparison, size_t own, bool thinned, const Observation *seen)
 {
-    const Batches *batches = &comparison->batches[side];
     const U32Vec *keys = &comparison->keys;
     uint32_t path = NO_PARENT;
-    for (size_t i = keys->count; i-- > 0;) {
+    for (size_t i = keys->count; i-- > own;) {
         if (thinned && is_thinned(comparison, keys->items[i]))
             return 0;
         StringId name = name_of(comparison, keys->items[i]);
@@ -106,23 +119,44 @@ static int add_paths(Comparison *comparison, Side side, bool thinned, Count coun
         if (next < 0)
             return next == -ENOSPC ? 0 : next;
         path = (uint32_t)next;
-        rate_add(&comparison->paths.items[path].sums.cumulative[side], batches, count);
+        observe(comparison, comparison->paths.items[path].sums.cumulative, seen);
     }
-    rate_add(&comparison->paths.items[path].sums.own[side], batches, count);
+    observe(comparison, comparison->paths.items[path].sums.own, seen);
+    return 0;
+}
+
+static int add_code(Comparison *comparison, const ProfileEntry *entry, const Observation *seen)
+{
+    const Profile *profile = comparison->code.profile;
+    TRY(code_index_expand(&comparison->code, entry->key.stack, &comparison->keys));
+    size_t own = code_index_own_position(&comparison->code, entry);
+    TRY(add_functions(comparison, comparison->keys.items[own], seen));
+    bool thinned = entry_is_of_step(profile, entry) &&
+                   profile_stack_is_thinned(profile, &profile->stacks.items[entry->key.stack]);
+    comparison->thinned[seen->side] += thinned ? count_estimate(entry->count) : 0;
+    return add_paths(comparison, own, thinned, seen);
+}
+
+static int add_group(Comparison *comparison, const ProfileEntry *entry, const Observation *seen)
+{
+    size_t group =
+        TRY(groups_add_entry(&comparison->groups, comparison->by, &comparison->code, entry));
+    TRY(VEC_EXTEND(&comparison->group_sums, group + 1));
+    observe(comparison, comparison->group_sums.items[group].own, seen);
+    observe(comparison, comparison->group_sums.items[group].cumulative, seen);
     return 0;
 }
 
 int comparison_add(Comparison *comparison, Side side, const Profile *profile)
 {
     TRY(code_index_begin(&comparison->code, profile));
+    AUTO_FREE double *variances = TRY_ALLOC(calloc(profile->entries.count + 1, sizeof(*variances)));
+    TRY(wait_variances(profile, variances));
     VEC_FOREACH (entry, &profile->entries) {
-        TRY(code_index_expand(&comparison->code, entry->key.stack, &comparison->keys));
-        rate_add(&comparison->total[side], &comparison->batches[side], entry->count);
-        TRY(add_functions(comparison, side, entry->count));
-        bool thinned = entry_is_of_step(profile, entry) &&
-                       profile_stack_is_thinned(profile, &profile->stacks.items[entry->key.stack]);
-        comparison->thinned[side] += thinned ? count_estimate(entry->count) : 0;
-        TRY(add_paths(comparison, side, thinned, entry->count));
+        Observation seen = {side, entry->count, variances[entry - profile->entries.items]};
+        observe(comparison, comparison->total, &seen);
+        TRY(comparison->by == BY_SYMBOL ? add_code(comparison, entry, &seen)
+                                        : add_group(comparison, entry, &seen));
     }
     return 0;
 }
@@ -233,7 +267,13 @@ static int judge_functions(const Comparison *comparison, Verdicts *verdicts)
             end++;
         TRY(judge_same_name(comparison, first, end, verdicts));
     }
-    VEC_SORT(&verdicts->functions, compare_functions);
+    return 0;
+}
+
+static int judge_groups(const Comparison *comparison, Verdicts *verdicts)
+{
+    for (size_t i = 0; i < comparison->group_sums.count; i++)
+        TRY(add_verdict(verdicts, i, 0, &comparison->group_sums.items[i]));
     return 0;
 }
 
@@ -262,13 +302,16 @@ static int judge_paths(const Comparison *comparison, Verdicts *verdicts)
 int comparison_judge(const Comparison *comparison, Verdicts *verdicts)
 {
     verdicts->model = noise_model(comparison->batches,
-                                  2 * (comparison->functions.count + comparison->paths.count));
+                                  2 * (comparison->functions.count + comparison->paths.count) +
+                                      comparison->group_sums.count);
     noise_model_add_stalls(&verdicts->model, comparison->total, comparison->stalled_shares);
     for (Side side = BEFORE; side < SIDES; side++)
         verdicts->model.thinned_rates[side] =
             comparison->thinned[side] / comparison->batches[side].exposure;
     verdicts->total = rate_compare(&verdicts->model, comparison->total);
     TRY(judge_functions(comparison, verdicts));
+    TRY(judge_groups(comparison, verdicts));
+    VEC_SORT(&verdicts->functions, compare_functions);
     return judge_paths(comparison, verdicts);
 }
 

@@ -1,7 +1,9 @@
 /*
- * The samples of two sides, by function and by call path. A function is a name in a module,
- * whatever its build. A path is a node in the tree of calls, from a root down, and knows names
- * alone.
+ * The samples of two sides, by function and by call path, or else by group. A function is a name in
+ * a module, whatever its build. A path is a node in the tree of calls, from a root down, and knows
+ * names alone.
+ *
+ * The path of a wait ends at the function whose own time it is.
  *
  * A module may be renamed between the sides, and a function may move. Functions of one name in
  * different modules are therefore compared as one in two cases: if one module has the name only
@@ -12,10 +14,10 @@
  */
 #pragma once
 
-#include "query/analysis/code-index.h"
+#include "query/analysis/group.h"
 #include "query/analysis/rate.h"
 
-/* About 55 MB. Beyond it, a new path counts towards its longest known prefix. */
+/* About 65 MB. Beyond it, a new path counts towards its longest known prefix. */
 enum { CALL_PATHS_MAX = 250000 };
 
 #define NO_PARENT UINT32_MAX
@@ -36,7 +38,10 @@ typedef struct CallPath {
 } CallPath;
 
 typedef struct Comparison {
+    Grouping by; /* BY_SYMBOL, or one that is not of code or CPUs */
     CodeIndex code;
+    Groups groups;
+    VEC(CodeSums) group_sums;        /* beside them; own and cumulative are the same */
     VEC(ComparedFunction) functions; /* beside `code.keys` */
     VEC(ComparedFunction) names;     /* by name alone, over all modules */
     U32Vec name_positions;           /* in `names`, by string id; plus one */
@@ -58,7 +63,7 @@ void comparison_deinit(Comparison *comparison);
 int comparison_add(Comparison *comparison, Side side, const Profile *profile);
 
 typedef struct Verdict {
-    uint32_t index; /* a path, or the first of a function's keys in `Verdicts.keys` */
+    uint32_t index; /* a path, a group, or the first of a function's keys in `Verdicts.keys` */
     uint32_t key_count;
     Change own, cumulative;
 } Verdict;
@@ -68,7 +73,7 @@ typedef VEC(Verdict) VerdictList;
 typedef struct Verdicts {
     NoiseModel model;
     Change total;
-    VerdictList functions; /* all: real changes of the own rate, then cumulative ones, then noise */
+    VerdictList functions; /* or groups: real own changes, then cumulative ones, then noise */
     VerdictList paths;     /* those with a real change that their callees do not explain */
     U32Vec keys;           /* of each function, those of the side after come first */
 } Verdicts;

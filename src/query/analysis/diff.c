@@ -160,6 +160,7 @@ static void judge_gate(Diff *diff)
 int diff_run(const DiffRequest *request, ReadObserver *observer, Diff *diff, Error *error)
 {
     *diff = (Diff){.request = request, .comparison = COMPARISON_EMPTY};
+    diff->comparison.by = request->by;
     for (Side side = BEFORE; side < SIDES; side++)
         TRY(read_side(diff, side, observer, error));
     TRY(comparison_judge(&diff->comparison, &diff->verdicts));

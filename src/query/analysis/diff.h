@@ -23,6 +23,7 @@ typedef enum Exposure { PER_SECOND, PER_RUN, PER_WORK } Exposure;
 
 typedef struct DiffRequest {
     Selection selection;
+    Grouping by; /* see Comparison */
     RunList runs[SIDES];
     Exposure per;
     bool has_gate;

@@ -4,31 +4,9 @@
 
 #include "common/base/text.h"
 #include "common/base/units.h"
+#include "common/profile/own-frame.h"
 
-#define NAME_MERGED "[all threads]"
 #define UNNAMED_MIN_PERCENT 0.1 /* a smaller share without names is not worth advice */
-
-static const char *const grouping_names[] = {
-    [BY_SYMBOL] = "symbol", [BY_MODULE] = "module", [BY_PROCESS] = "process",
-    [BY_THREAD] = "thread", [BY_LINE] = "line",     [BY_CGROUP] = "cgroup",
-    [BY_CPU] = "cpu",       [BY_HOST] = "host",     [BY_PROGRAM] = "program",
-};
-
-int grouping_parse(const char *text, Grouping *out)
-{
-    for (size_t i = 0; i < ARRAY_LEN(grouping_names); i++) {
-        if (strcasecmp(text, grouping_names[i]) == 0) {
-            *out = (Grouping)i;
-            return 0;
-        }
-    }
-    return -EINVAL;
-}
-
-const char *grouping_name(Grouping by)
-{
-    return grouping_names[by];
-}
 
 int ranking_new(Grouping by, const char *event, Ranking **out)
 {
@@ -48,8 +26,8 @@ void ranking_free(Ranking *ranking)
         return;
     VEC_DEINIT(&ranking->rows);
     code_index_deinit(&ranking->code);
-    VEC_DEINIT(&ranking->groups);
-    index_deinit(&ranking->group_index);
+    groups_deinit(&ranking->groups);
+    main_waits_deinit(&ranking->waits);
     map_deinit(&ranking->processes);
     VEC_DEINIT(&ranking->unnamed);
     VEC_DEINIT(&ranking->keys);
@@ -81,6 +59,7 @@ static int find_event(Ranking *ranking, const Profile *profile)
         if (ranking->event != 0 && ranking->event != name)
             continue;
         ranking->event = name;
+        ranking->kind = event->kind;
         ranking->unit = TRY(code_index_string(&ranking->code, event->unit));
         return (int)(event - profile->events.items);
     }
@@ -108,7 +87,7 @@ static int mark_focus(Ranking *ranking)
 }
 
 /* Calls of the function by itself are passed over, so that recursion hides no neighbour. */
-static int add_neighbours(Ranking *ranking, Count count)
+static int add_neighbours(Ranking *ranking, size_t own, Count count)
 {
     TRY(mark_focus(ranking));
     const U32Vec *keys = &ranking->keys;
@@ -123,7 +102,7 @@ static int add_neighbours(Ranking *ranking, Count count)
             count_add(&ranking->alone, count);
         } else if (!in_focus[keys->items[neighbour]]) {
             add_cumulative(ranking, keys->items[neighbour], count);
-            if (MIN(i, neighbour) == 0)
+            if (MIN(i, neighbour) == own)
                 count_add(&ranking->rows.items[keys->items[neighbour]].own, count);
         }
     }
@@ -137,9 +116,11 @@ static int add_code(Ranking *ranking, const ProfileEntry *entry)
     TRY(code_index_expand(&ranking->code, entry->key.stack, &ranking->keys));
     TRY(VEC_EXTEND(&ranking->rows, ranking->code.keys.count));
     ranking->entries++;
+    size_t own = code_index_own_position(&ranking->code, entry);
     if (ranking->relation != RELATION_NONE)
-        return add_neighbours(ranking, entry->count);
-    count_add(&ranking->rows.items[ranking->keys.items[0]].own, entry->count);
+        return add_neighbours(ranking, own, entry->count);
+    count_add(&ranking->rows.items[ranking->keys.items[own]].own, entry->count);
+    TRY(main_waits_add(&ranking->waits, &ranking->code, ranking->keys.items[own], entry));
     VEC_FOREACH (key, &ranking->keys)
         add_cumulative(ranking, *key, entry->count);
     return 0;
@@ -174,88 +155,62 @@ static int add_all_code(Ranking *ranking, const Profile *profile, uint32_t event
     return 0;
 }
 
-/* Returns the position of its row, or -ENOMEM. */
-static int add_to_group(Ranking *ranking, const Group *group, Count count)
+static int add_to_group(Ranking *ranking, uint32_t row, Count count)
 {
-    _Static_assert(sizeof(Group) == 40, "a Group has no padding, and compares as bytes");
-    TRY(VEC_EXTEND(&ranking->rows, ranking->groups.count + 1));
-    ranking->many_hosts |= ranking->groups.count > 0 && ranking->groups.items->host != group->host;
-    uint64_t hash = hash_bytes(group, sizeof(*group));
-    int position = -1;
-    INDEX_FOREACH (i, &ranking->group_index, hash)
-        if (memcmp(&ranking->groups.items[i], group, sizeof(*group)) == 0)
-            position = (int)i;
-    if (position < 0)
-        position = TRY(INDEX_PUSH(&ranking->group_index, hash, &ranking->groups, *group));
-    count_add(&ranking->rows.items[position].own, count);
-    count_add(&ranking->rows.items[position].cumulative, count);
-    return position;
+    TRY(VEC_EXTEND(&ranking->rows, ranking->groups.list.count));
+    count_add(&ranking->rows.items[row].own, count);
+    count_add(&ranking->rows.items[row].cumulative, count);
+    return 0;
 }
 
-static int count_processes(Ranking *ranking, uint32_t row, StringId host, const Process *process)
+static int count_process(Ranking *ranking, uint32_t row, const Process *process)
 {
+    const Source *source = &ranking->code.profile->sources.items[process->source];
+    StringId host = TRY(code_index_string(&ranking->code, source->host));
     uint64_t identity =
         hash_pair(hash_pair((uint64_t)row << 32 | host, process->pid), process->started_ns);
     if (process->pid == PID_MERGED) {
         ranking->rows.items[row].processes += process->merged;
-    } else if (ranking->by == BY_PROGRAM && !map_get(&ranking->processes, identity)) {
+    } else if (grouping_counts_processes(ranking->by) && !map_get(&ranking->processes, identity)) {
         TRY(map_put(&ranking->processes, identity, ranking));
         ranking->rows.items[row].processes++;
     }
     return 0;
 }
 
-static int add_thread(Ranking *ranking, const Profile *profile, const Thread *thread, Count count)
+/* Returns the row of the entry's thread, or -ENOMEM. */
+static int add_thread(Ranking *ranking, const ProfileEntry *entry)
 {
-    const Process *process = &profile->processes.items[thread->process];
-    const Source *source = &profile->sources.items[process->source];
-    StringId host = TRY(code_index_string(&ranking->code, source->host));
-    Group group = {.host = ranking->by == BY_PROGRAM ? 0 : host};
-    if (ranking->by != BY_HOST)
-        group.name = TRY(code_index_string(&ranking->code, process->name));
-    if (ranking->by == BY_PROCESS || ranking->by == BY_THREAD) {
-        group.pid = process->pid;
-        group.started_ns = process->started_ns;
+    const Process *process = profile_process_of(ranking->code.profile, entry);
+    uint32_t position = TRY(groups_add_entry(&ranking->groups, ranking->by, &ranking->code, entry));
+    TRY(VEC_EXTEND(&ranking->rows, ranking->groups.list.count));
+    TRY(count_process(ranking, position, process));
+    RankRow *row = &ranking->rows.items[position];
+    if ((ranking->by == BY_PROCESS || ranking->by == BY_THREAD) && process->pid != PID_MERGED) {
+        row->user = (StringId)TRY(group_name_user(&ranking->code, process)) ?: row->user;
+        if (process->arguments)
+            row->arguments = TRY(code_index_string(&ranking->code, process->arguments));
     }
-    if (ranking->by == BY_THREAD && source->step_seconds > 0) {
-        group.tid = PID_MERGED;
-        group.thread_name = TRY(strings_add(&ranking->code.strings, NAME_MERGED));
-    } else if (ranking->by == BY_THREAD) {
-        group.tid = thread->tid;
-        group.thread_name = TRY(code_index_string(&ranking->code, thread->name));
-    }
-    uint32_t row = TRY(add_to_group(ranking, &group, count));
-    return count_processes(ranking, row, host, process);
+    return (int)position;
 }
 
-static int add_threads(Ranking *ranking, const Profile *profile, uint32_t event)
+static int add_groups(Ranking *ranking, const Profile *profile, uint32_t event)
 {
-    AUTO_VEC VEC(Count) counts = {0};
-    TRY(VEC_EXTEND(&counts, profile->threads.count));
-    VEC_FOREACH (entry, &profile->entries) {
-        assert(counts.items);
-        if (entry->key.event == event)
-            count_add(&counts.items[entry->key.thread], entry->count);
-    }
-    for (size_t i = 0; i < counts.count; i++)
-        if (counts.items[i].samples > 0)
-            TRY(add_thread(ranking, profile, &profile->threads.items[i], counts.items[i]));
-    return 0;
-}
-
-static int add_cgroups(Ranking *ranking, const Profile *profile, uint32_t event)
-{
+    bool follows_thread = ranking->by != BY_CGROUP && ranking->by != BY_WAIT;
+    AUTO_VEC U32Vec thread_rows = {0}; /* plus one */
+    TRY(VEC_EXTEND(&thread_rows, profile->threads.count));
     VEC_FOREACH (entry, &profile->entries) {
         if (entry->key.event != event || entry->count.samples == 0)
             continue;
-        const Process *process =
-            &profile->processes.items[profile->threads.items[entry->key.thread].process];
-        bool excluded =
-            process->pid == 0 && text_equal(profile_text(profile, process->name), NAME_EXCLUDED);
-        Group group = {0};
-        group.cgroup =
-            TRY(code_index_string(&ranking->code, excluded ? process->name : entry->key.cgroup));
-        TRY(add_to_group(ranking, &group, entry->count));
+        assert(thread_rows.items);
+        uint32_t *known = &thread_rows.items[entry->key.thread];
+        if (follows_thread && *known == 0)
+            *known = (uint32_t)TRY(add_thread(ranking, entry)) + 1;
+        uint32_t row = follows_thread ? *known - 1
+                                      : (uint32_t)TRY(groups_add_entry(
+                                            &ranking->groups, ranking->by, &ranking->code, entry));
+        TRY(add_to_group(ranking, row, entry->count));
+        TRY(main_waits_add(&ranking->waits, &ranking->code, row, entry));
     }
     return 0;
 }
@@ -274,14 +229,15 @@ static int add_cpus(Ranking *ranking, const Profile *profile, uint32_t event, Co
         Group group = {.cpu = (int32_t)cpu->cpu};
         group.host =
             TRY(code_index_string(&ranking->code, profile->sources.items[cpu->source].host));
-        TRY(add_to_group(ranking, &group, count));
+        uint32_t row = TRY(groups_add(&ranking->groups, &group));
+        TRY(add_to_group(ranking, row, count));
     }
     return 0;
 }
 
 static int note_unnamed(Ranking *ranking, const Profile *profile, const ProfileEntry *entry)
 {
-    const Location *location = &profile->catalog.locations.items[profile_leaf(profile, entry)];
+    const Location *location = &profile->catalog.locations.items[own_location(profile, entry)];
     const Symbol *symbol = &profile->catalog.symbols.items[location->symbol];
     if (!catalog_lacks_name(&profile->catalog, symbol))
         return 0;
@@ -314,12 +270,10 @@ int ranking_add(Ranking *ranking, const Profile *profile)
         TRY(note_unnamed(ranking, profile, entry));
     }
     count_add(&ranking->total, total);
-    if (ranking->by == BY_CGROUP)
-        return add_cgroups(ranking, profile, event);
     if (ranking->by == BY_CPU)
         return add_cpus(ranking, profile, event, total);
     return ranking_is_of_code(ranking) ? add_all_code(ranking, profile, event)
-                                       : add_threads(ranking, profile, event);
+                                       : add_groups(ranking, profile, event);
 }
 
 typedef struct Order {
@@ -347,21 +301,13 @@ static int compare_code(const Ranking *ranking, const CodeKey *a, const CodeKey 
     return by_name ?: compare_texts(ranking, a->file, b->file) ?: COMPARE(a->line, b->line);
 }
 
-static int compare_groups(const Ranking *ranking, const Group *a, const Group *b)
-{
-    int by_place = compare_texts(ranking, a->host, b->host) ?: compare_texts(ranking, a->cgroup, b->cgroup) ?: COMPARE(a->cpu, b->cpu);
-    int by_id = COMPARE(a->pid, b->pid) ?: COMPARE(a->tid, b->tid) ?: COMPARE(a->started_ns, b->started_ns);
-    int by_name = compare_texts(ranking, a->name, b->name)
-                      ?: compare_texts(ranking, a->thread_name, b->thread_name);
-    return by_place ?: by_id ?: by_name;
-}
-
 /* Equal rows go by name, so that their order does not depend on where the samples were kept. */
 static int compare_names(const Ranking *ranking, uint32_t a, uint32_t b)
 {
     if (ranking_is_of_code(ranking))
         return compare_code(ranking, &ranking->code.keys.items[a], &ranking->code.keys.items[b]);
-    return compare_groups(ranking, &ranking->groups.items[a], &ranking->groups.items[b]);
+    return group_compare(&ranking->code, &ranking->groups.list.items[a],
+                         &ranking->groups.list.items[b]);
 }
 
 static int compare_rows(const void *left, const void *right, void *context)

@@ -5,41 +5,16 @@
 #pragma once
 
 #include "common/base/map.h"
-#include "query/analysis/code-index.h"
-
-typedef enum Grouping {
-    BY_SYMBOL,
-    BY_MODULE,
-    BY_PROCESS,
-    BY_THREAD,
-    BY_LINE,
-    BY_CGROUP,
-    BY_CPU,
-    BY_HOST,
-    BY_PROGRAM,
-} Grouping;
-
-/* Reads `symbol`, `module` and so on. Returns 0 or -EINVAL. */
-int grouping_parse(const char *text, Grouping *out);
-const char *grouping_name(Grouping by);
+#include "query/analysis/group.h"
+#include "query/analysis/main-wait.h"
 
 typedef enum Relation { RELATION_NONE, RELATION_CALLERS, RELATION_CALLEES } Relation;
 
-/*
- * A row's program, process, thread, cgroup, CPU or host. The fields that a grouping does not use
- * are 0. Where a step has merged them, `pid` or `tid` is PID_MERGED.
- */
-typedef struct Group {
-    uint64_t started_ns;
-    StringId host, name, thread_name, cgroup;
-    uint32_t pid, tid;
-    int64_t cpu;
-} Group;
-
 typedef struct RankRow {
     Count own, cumulative;
-    uint64_t processes;  /* how many a program, or a row of merged processes, stands for */
-    uint64_t last_entry; /* so that recursion counts once */
+    uint64_t processes;       /* how many the row stands for, where that is not plain */
+    uint64_t last_entry;      /* so that recursion counts once */
+    StringId user, arguments; /* of a process or a thread: the last that were known */
 } RankRow;
 
 typedef struct Ranking {
@@ -47,18 +22,18 @@ typedef struct Ranking {
     Relation relation;
     const char *function;
     StringId event, unit; /* all strings are in `code` */
+    SampleKind kind;
     Count total;
     Count focused; /* the stacks that hold `function` */
     Count alone;   /* those in which it has no caller or no callee, as asked */
 
     VEC(RankRow) rows; /* beside `code.keys` or `groups` */
     CodeIndex code;
-    VEC(Group) groups;
-    Index group_index;
-    Map processes;         /* those that BY_PROGRAM has counted */
+    Groups groups;
+    MainWaits waits;       /* of the rows' own time */
+    Map processes;         /* those that have been counted */
     VEC(Count) unnamed;    /* beside `code.modules` */
     bool has_kernel_names; /* in any profile, whether those samples are ranked or not */
-    bool many_hosts;
 
     uint64_t entries;   /* how many were added */
     U32Vec keys;        /* of the stack that is being added */
@@ -91,16 +66,9 @@ typedef struct UnnamedModules {
 /* The modules with the most samples that have no name, the largest first. */
 UnnamedModules ranking_unnamed_modules(const Ranking *ranking);
 
-/* Whether the history's sums hold all that a grouping needs. */
-static inline bool grouping_is_summed(Grouping by)
-{
-    return by == BY_SYMBOL || by == BY_MODULE || by == BY_PROGRAM || by == BY_CGROUP ||
-           by == BY_HOST;
-}
-
 static inline bool ranking_is_of_code(const Ranking *ranking)
 {
-    return ranking->by == BY_SYMBOL || ranking->by == BY_MODULE || ranking->by == BY_LINE;
+    return grouping_is_of_code(ranking->by);
 }
 
 static inline const char *ranking_text(const Ranking *ranking, StringId id)

@@ -6,6 +6,7 @@
 #define FALSE_ALARM_RATE 0.01
 #define FLOOR_WITH_SCATTER 0.02
 #define FLOOR_WITHOUT_SCATTER 0.10
+#define WAIT_BOUND 2.576   /* a normal variable stays within this 99 times of 100 */
 #define POWER_MARGIN 1.282 /* a normal variable stays below this 9 times of 10 */
 
 enum { RUNS_MAX = 1000000 };
@@ -121,6 +122,12 @@ static double scatter_of_difference(const Batches sides[SIDES], const RateSums s
     return variance;
 }
 
+static double wait_variance(const Batches sides[SIDES], const RateSums sums[SIDES])
+{
+    return sums[BEFORE].wait_variance / pow(sides[BEFORE].exposure, 2) +
+           sums[AFTER].wait_variance / pow(sides[AFTER].exposure, 2);
+}
+
 Change rate_compare(const NoiseModel *model, const RateSums sums[SIDES])
 {
     Change change = {0};
@@ -130,6 +137,7 @@ Change rate_compare(const NoiseModel *model, const RateSums sums[SIDES])
 
     change.noise = fmax(model->floor * change.rates[BEFORE],
                         model->sampling_bound * sqrt(sampling_variance(model->sides, sums)));
+    change.noise = fmax(change.noise, WAIT_BOUND * sqrt(wait_variance(model->sides, sums)));
     if (model->scatter_bound > 0)
         change.noise = fmax(change.noise,
                             model->scatter_bound * sqrt(scatter_of_difference(model->sides, sums)));
@@ -155,6 +163,7 @@ size_t rate_runs_needed(const NoiseModel *model, const RateSums sums[SIDES],
     double sampling = sampling_variance(model->sides, sums);
     double scatter =
         model->scatter_bound > 0 ? scatter_of_difference(model->sides, sums) : sampling;
+    scatter = fmax(scatter, wait_variance(model->sides, sums));
     double runs_now = 2 / (1 / (double)runs[BEFORE] + 1 / (double)runs[AFTER]);
 
     for (size_t n = MIN(runs[BEFORE], runs[AFTER]) + 1; n <= RUNS_MAX; n++) {

@@ -10,6 +10,9 @@
  * 2. Scatter. Where there are batches enough, Student's t at 99% on how they differ.
  * 3. A floor, for the drift between runs that neither test sees. It is wider without scatter.
  *
+ * The samples of a wait depend on each other, so waiting must also pass a bound at 99% on the
+ * variance of wait-variance.h.
+ *
  * The noise then grows by the error of what is estimated. Any function may have run in a stall, or
  * not have, so the stalls' share of the total rate adds to the noise of every row.
  */
@@ -33,7 +36,7 @@ typedef struct Batches {
 /* The samples of one function or path on one side. All zeros is none. */
 typedef struct RateSums {
     double weight, missed; /* the first includes the second, which is an estimate */
-    double period_squares;
+    double period_squares, wait_variance;
     double batch_squares, batch_products; /* over earlier batches: weight², weight × exposure */
     double batch_weight;
     size_t batch;

@@ -94,8 +94,10 @@ int timeline_add(Timeline *timeline, const Profile *profile)
     uint64_t origin = seconds_origin_ns(profile) / NS_PER_S;
     if (timeline->points_max > 0 && timeline->points.count > timeline->points_max)
         TRY(keep_busiest_of_minutes(timeline, origin));
-    VEC_FOREACH (event, &profile->events)
+    VEC_FOREACH (event, &profile->events) {
         timeline->of_time = event_counts_time(profile, event);
+        timeline->kind = event->kind;
+    }
     VEC_FOREACH (bucket, &profile->buckets)
         TRY(add_count(timeline, origin + bucket->second, bucket->count));
     VEC_FOREACH (loss, &profile->losses)

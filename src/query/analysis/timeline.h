@@ -33,6 +33,7 @@ typedef struct Timeline {
     VEC(TimelineStep) steps;
     uint64_t untimed_samples;
     bool of_time;
+    SampleKind kind;
 } Timeline;
 
 void timeline_deinit(Timeline *timeline);

@@ -44,7 +44,7 @@ static uint64_t mix_count(uint64_t hash, Count count)
 static uint64_t hash_row_name(const Ranking *ranking, uint32_t row)
 {
     if (!ranking_is_of_code(ranking)) {
-        const Group *group = &ranking->groups.items[row];
+        const Group *group = &ranking->groups.list.items[row];
         return mix_text(mix_text(mix_text(0, ranking, group->host), ranking, group->cgroup),
                         ranking, group->name);
     }
@@ -157,8 +157,9 @@ START_TEST(a_process_counts_once_however_many_sums_hold_it)
         ck_assert_uint_lt(sums.processes.count, 12 + MACHINE_COMPILERS);
         OK(ranking_add(ranking, &sums));
     }
-    for (size_t i = 0; i < ranking->groups.count; i++) {
-        bool is_compiler = text_equal(ranking_text(ranking, ranking->groups.items[i].name), "cc");
+    for (size_t i = 0; i < ranking->groups.list.count; i++) {
+        bool is_compiler =
+            text_equal(ranking_text(ranking, ranking->groups.list.items[i].name), "cc");
         ck_assert_uint_eq(ranking->rows.items[i].processes,
                           is_compiler ? (3 * MACHINE_WINDOWS - 1) * MACHINE_COMPILERS : 1);
     }

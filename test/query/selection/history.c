@@ -182,7 +182,7 @@ static uint64_t hash_row(const Ranking *ranking, size_t row)
         hash = hash_pair(hash, hash_bytes(file, strlen(file)));
         return mix_text(hash, ranking, key->name);
     }
-    const Group *group = &ranking->groups.items[row];
+    const Group *group = &ranking->groups.list.items[row];
     uint64_t hash = hash_pair(hash_pair(group->pid, group->tid), (uint64_t)group->cpu);
     hash = mix_text(mix_text(hash, ranking, group->host), ranking, group->cgroup);
     return mix_text(hash, ranking, group->name);
@@ -203,7 +203,7 @@ static void add_if_given(TextList *list, const char *value)
 static Figures ask_of(const Question *question, const char *snapshots, const char *history)
 {
     Needs sums = question->by == BY_SYMBOL ? NEEDS_SUMS : NEEDS_MODULE_SUMS;
-    bool sums_suffice = grouping_is_summed(question->by) && !question->has_timeline;
+    bool sums_suffice = grouping_is_summed(question->by, SAMPLE_ON_CPU) && !question->has_timeline;
     CLEANUP(selection_deinit)
     Selection selection = {.needs = sums_suffice ? sums : NEEDS_STACKS,
                            .since_ns = question->span.start_ns,
@@ -309,7 +309,7 @@ START_TEST(totals_stay_exact_after_ageing)
     for (int i = 0; i < QUESTIONS; i++) {
         Question question = random_question(&random, &recording);
         question.span = (Span){0};
-        if (!grouping_is_summed(question.by))
+        if (!grouping_is_summed(question.by, SAMPLE_ON_CPU))
             continue;
         Figures expected = ask_of(&question, recording.snapshots, NULL);
         Figures actual = ask_of(&question, NULL, recording.history);

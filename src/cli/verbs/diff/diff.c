@@ -97,6 +97,14 @@ static int take_option(Arguments *arguments, int option, char **argv)
         if (!parse_amount(optarg, "%", 0, &request->gate_percent))
             return verb_usage_error(argv[0], "--fail-above takes a percentage, not \"%s\"", optarg);
         break;
+    case 'y':
+        if (grouping_parse(optarg, &request->by) < 0 || request->by == BY_MODULE ||
+            request->by == BY_LINE || request->by == BY_CPU)
+            return verb_usage_error(argv[0],
+                                    "--by takes symbol, program, process, thread, user, "
+                                    "parent, cgroup, host or wait, not \"%s\"",
+                                    optarg);
+        break;
     case 'l':
         arguments->view.with_noise = true;
         break;
@@ -218,6 +226,7 @@ static int run(int argc, char **argv)
         {"after-work", required_argument, NULL, 'A'},
         {"per-run", no_argument, NULL, 'r'},
         {"fail-above", required_argument, NULL, 'f'},
+        {"by", required_argument, NULL, 'y'},
         {"all", no_argument, NULL, 'l'},
         {"html", required_argument, NULL, 'H'},
         {"max-size", required_argument, NULL, 'M'},
@@ -233,6 +242,11 @@ static int run(int argc, char **argv)
         TRY_STATUS(take_option(&arguments, option, argv));
     if (arguments.has_max_size && !arguments.html_path)
         return verb_usage_error(argv[0], "--max-size is the size of the page, and needs --html");
+    if (arguments.request.by != BY_SYMBOL && arguments.request.has_gate)
+        return verb_usage_error(argv[0],
+                                "--fail-above judges functions, and goes with --by symbol");
+    if (arguments.request.by == BY_WAIT)
+        TRY_STATUS(selection_take_option(&arguments.request.selection, OPTION_WAITING, argv));
     TRY_STATUS(take_words(&arguments, argc, argv));
     TRY_STATUS(assign_work(&arguments, argv));
     for (Side side = BEFORE; side < SIDES; side++)
@@ -251,11 +265,14 @@ const Verb diff_verb = {
         "\n"
         "Lists the functions and call paths whose use of the CPU changed by more than noise.\n"
         "WHAT is one run: a file, a folder, or a span such as 02:00..03:00. Functions match by\n"
-        "name. Rates are in cores, unless the work that was done is given.\n"
+        "name. Rates are in cores, unless the work that was done is given. With --waiting they\n"
+        "are in waiting threads, and a single wait is noise unless it fills most of its side.\n"
         "\n"
         "Options:\n"
         "  --before WHAT         a run of the old; repeat it for several\n"
         "  --after WHAT          a run of the new; repeat it for several\n"
+        "  --by symbol|program|process|thread|user|parent|cgroup|host|wait\n"
+        "                        what a row is (default: symbol); wait implies --waiting\n"
         "  --per-run             every run did the same work: compare CPU seconds a run\n"
         "  --before-work N       the work done, such as requests: once, or once for each run\n"
         "  --after-work N        the same for the new\n"
@@ -269,6 +286,7 @@ const Verb diff_verb = {
         "\n" SELECTION_HELP "\n"
         "Examples:\n"
         "  perfsnap diff --before 02:00..03:00 --after 03:00..04:00 --unit shop\n"
+        "  perfsnap diff --by wait --before -1h..-5min --after -5min..\n"
         "  perfsnap diff --per-run --fail-above 5 old.xml.gz new.xml.gz\n"
         "  perfsnap diff --html canary.html /srv/fleet/stable /srv/fleet/canary\n",
     .run = run,

@@ -4,6 +4,7 @@
 
 #include "cli/output/coverage.h"
 #include "cli/output/file.h"
+#include "cli/output/group.h"
 #include "cli/output/json.h"
 #include "cli/output/page.h"
 #include "cli/output/table.h"
@@ -19,7 +20,22 @@ static const char *exposure_name(Exposure per)
     return per == PER_SECOND ? "second" : per == PER_RUN ? "run" : "unit of work";
 }
 
-/* Nanoseconds become seconds, and so nanoseconds a second become cores. */
+static bool is_of_waiting(const Diff *diff)
+{
+    return diff->request->selection.kind == SAMPLE_WAITING;
+}
+
+static bool is_of_groups(const Diff *diff)
+{
+    return diff->request->by != BY_SYMBOL;
+}
+
+static GroupView groups_of(const Diff *diff)
+{
+    return (GroupView){diff->request->by, &diff->comparison.groups, &diff->comparison.code};
+}
+
+/* Nanoseconds become seconds, and so nanoseconds a second become cores or threads. */
 static double in_units(const Diff *diff, double rate)
 {
     return diff->of_time ? rate / NS_PER_S : rate;
@@ -110,7 +126,8 @@ static void add_numbers(const Diff *diff, const Verdict *verdict, Table *table)
     table_add_cell(table, "%.*f", decimals(diff), in_units(diff, first->noise));
     for (Side side = BEFORE; side < SIDES; side++)
         table_add_cell(table, "%.*f", decimals(diff), in_units(diff, first->rates[side]));
-    add_difference(diff, cumulative ? &verdict->own : &verdict->cumulative, table);
+    if (!is_of_groups(diff))
+        add_difference(diff, cumulative ? &verdict->own : &verdict->cumulative, table);
 }
 
 /* Replaces `out` with the names of a path, from its root down. */
@@ -175,6 +192,28 @@ static int fill_table(const Diff *diff, const VerdictList *shown, bool of_paths,
     return rows;
 }
 
+static int render_groups(const DiffView *view, const Terminal *terminal, Buffer *out)
+{
+    static const char *const titles[] = {"Change", "Noise", "Before", "After"};
+    GroupView groups = groups_of(view->diff);
+    AUTO_VEC VerdictList shown = {0};
+    TRY(choose(view, &view->diff->verdicts.functions, &shown));
+    if (shown.count == 0) {
+        buffer_printf(out, "\nNo %s changed by more than noise.\n", grouping_name(groups.by));
+        return 0;
+    }
+    CLEANUP(table_deinit) Table table = {0};
+    for (size_t i = 0; i < ARRAY_LEN(titles); i++)
+        table_add_column(&table, titles[i], COLUMN_NUMBER);
+    group_add_columns(&groups, &table);
+    VEC_FOREACH (verdict, &shown) {
+        add_numbers(view->diff, verdict, &table);
+        group_add_cells(&groups, verdict->index, &table);
+    }
+    buffer_append_byte(out, '\n');
+    return table_render(&table, terminal, out);
+}
+
 static int render_verdicts(const DiffView *view, const VerdictList *all, const Terminal *terminal,
                            Buffer *out)
 {
@@ -198,12 +237,16 @@ static void describe_total(const Diff *diff, Buffer *out)
     const Change *total = &diff->verdicts.total;
     bool many_hosts =
         diff->coverages[BEFORE].hosts.count > 1 || diff->coverages[AFTER].hosts.count > 1;
-    buffer_printf(out, "\nOn-CPU %s (%s), in ", diff->of_time ? "time" : "events",
-                  diff->event.items[0]);
-    if (diff->of_time && diff->request->per == PER_SECOND)
-        buffer_append_text(out, "cores");
+    const char *amount = is_of_waiting(diff) ? "seconds" : "CPU seconds";
+    if (is_of_waiting(diff))
+        buffer_append_text(out, "\nWaiting time, in ");
     else
-        buffer_printf(out, "%s a %s", diff->of_time ? "CPU seconds" : "events",
+        buffer_printf(out, "\nOn-CPU %s (%s), in ", diff->of_time ? "time" : "events",
+                      diff->event.items[0]);
+    if (diff->of_time && diff->request->per == PER_SECOND)
+        buffer_append_text(out, is_of_waiting(diff) ? "threads" : "cores");
+    else
+        buffer_printf(out, "%s a %s", diff->of_time ? amount : "events",
                       exposure_name(diff->request->per));
     buffer_printf(out, "%s: %.*f to %.*f",
                   many_hosts && diff->request->per == PER_SECOND ? " a host" : "", decimals(diff),
@@ -324,7 +367,8 @@ int diff_print_text(const DiffView *view)
     }
     describe_total(diff, &out);
     describe_noise(diff, &out);
-    TRY(render_verdicts(view, &diff->verdicts.functions, &terminal, &out));
+    TRY(is_of_groups(diff) ? render_groups(view, &terminal, &out)
+                           : render_verdicts(view, &diff->verdicts.functions, &terminal, &out));
     TRY(render_verdicts(view, &diff->verdicts.paths, &terminal, &out));
     if (diff->request->has_gate)
         describe_gate(diff, &terminal, &out);
@@ -350,6 +394,9 @@ static json_t *path_to_json(const Diff *diff, uint32_t path)
 
 static json_t *function_to_json(const Diff *diff, const Verdict *verdict)
 {
+    GroupView groups = groups_of(diff);
+    if (is_of_groups(diff))
+        return group_to_json(&groups, verdict->index);
     json_t *modules = json_array();
     for (size_t i = 0; i < verdict->key_count; i++)
         output_json_append(&modules, json_string(module_path(diff, verdict, i)));
@@ -407,10 +454,11 @@ static json_t *gate_to_json(const Gate *gate)
 int diff_print_json(const DiffView *view)
 {
     const Diff *diff = view->diff;
-    json_t *object = json_pack("{s:s, s:s, s:s, s:b}", "event", diff->event.items[0], "unit",
-                               diff->of_time ? "cpu_seconds" : "events", "per",
-                               exposure_name(diff->request->per), "scatter_known",
-                               diff->verdicts.model.scatter_bound > 0);
+    const char *seconds = is_of_waiting(diff) ? "seconds" : "cpu_seconds";
+    json_t *object = json_pack(
+        "{s:s, s:s, s:s, s:s, s:b}", "by", grouping_name(diff->request->by), "event",
+        diff->event.items[0], "unit", diff->of_time ? seconds : "events", "per",
+        exposure_name(diff->request->per), "scatter_known", diff->verdicts.model.scatter_bound > 0);
     output_json_set(&object, "before", coverage_to_json(&diff->coverages[BEFORE]));
     output_json_set(&object, "after", coverage_to_json(&diff->coverages[AFTER]));
     output_json_set(&object, "total", change_to_json(diff, &diff->verdicts.total));

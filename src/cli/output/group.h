@@ -1,0 +1,18 @@
+/* The columns and JSON keys that name a Group, for `report`, `top` and `diff`. */
+#pragma once
+
+#include "cli/output/json.h"
+#include "cli/output/table.h"
+#include "query/analysis/group.h"
+
+typedef struct GroupView {
+    Grouping by; /* not one of code */
+    const Groups *groups;
+    const CodeIndex *code;
+} GroupView;
+
+void group_add_columns(const GroupView *view, Table *table);
+void group_add_cells(const GroupView *view, uint32_t position, Table *table);
+
+/* A new object, or NULL without memory. */
+json_t *group_to_json(const GroupView *view, uint32_t position);

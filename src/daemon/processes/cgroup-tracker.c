@@ -1,5 +1,7 @@
 #include "daemon/processes/cgroup-tracker.h"
 
+#include "daemon/processes/ancestors.h"
+
 /* A thread that keeps running is read again before its samples would have to wait. */
 #define REFRESH_NS (CGROUP_READING_VALID_NS / 2)
 

@@ -11,6 +11,7 @@
 #include "common/base/proc.h"
 #include "common/base/text.h"
 #include "common/profile/catalog.h"
+#include "daemon/processes/ancestors.h"
 
 #define MAPS_MAX_BYTES (256 * MIB) /* a million mappings; a process with more gets no names */
 

@@ -9,14 +9,12 @@
  */
 #pragma once
 
-#include "daemon/jobs/pool.h"
 #include "daemon/processes/cgroups.h"
 #include "daemon/processes/maps.h"
 #include "daemon/processes/pinned-jit.h"
 #include "daemon/rings/record.h"
 
 enum { TASK_NAME_BYTES = 64 }; /* /proc gives kernel threads longer names than records do */
-enum { ANCESTRY_MAX = 256 };   /* reused pids can make the chain of parents a loop */
 
 /* The revision last written to the spool, and the window it went into. */
 typedef struct SpooledRevision {
@@ -121,20 +119,10 @@ void processes_sweep(Processes *processes);
 /* Starts a new version of the kernel, after its modules changed. */
 void processes_renew_kernel(Processes *processes);
 
-/* Submits a job to open each wanted file. A `quiet` job does not wake the mailbox's owner. */
-void processes_open_wanted_files(Processes *processes, Pool *pool, bool quiet);
-
 static inline ProcessImage *processes_find(const Processes *processes, pid_t pid)
 {
     return map_get(&processes->images, (uint32_t)pid);
 }
-
-/* The pid of the nearest ancestor that is not known to have ended, or 0. */
-pid_t processes_living_ancestor(const Processes *processes, const ProcessImage *image);
-
-/* Fills in the JIT_ANCESTORS processes that an image was forked from, the parent first. */
-void processes_list_ancestors(const Processes *processes, const ProcessImage *image,
-                              ForkedFrom *out);
 
 /* These add an entry if there is none, which starts out stale. They return NULL without memory. */
 ProcessImage *processes_get(Processes *processes, pid_t pid);

@@ -1,6 +1,6 @@
 #include "daemon/recording/pipeline.h"
 
-#include "daemon/processes/processes.h"
+#include "daemon/processes/open-job.h"
 #include "daemon/recording/losses.h"
 
 /* The time between rounds. A wake-up costs more than the few samples that it finds. */

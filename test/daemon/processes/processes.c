@@ -1,4 +1,5 @@
 #include "common/base/clock.h"
+#include "daemon/processes/ancestors.h"
 #include "daemon/processes/filter.h"
 #include "daemon/processes/proc-scan.h"
 #include "support/unit.h"

@@ -10,24 +10,11 @@
 #include "common/settings/syntax.h"
 
 #define DEBUG_FOLDER "/usr/lib/debug"
-#define SHELL_PLAIN "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789+,-./:=@_"
 
 void advice_deinit(Advice *advice)
 {
     buffer_deinit(&advice->text);
     buffer_deinit(&advice->command);
-}
-
-void advice_append_quoted(Buffer *out, const char *word)
-{
-    if (word[0] != '\0' && word[strspn(word, SHELL_PLAIN)] == '\0') {
-        buffer_append_text(out, word);
-        return;
-    }
-    buffer_append_byte(out, '\'');
-    for (const char *at = word; *at; at++)
-        buffer_printf(out, *at == '\'' ? "'\\%c'" : "%c", *at);
-    buffer_append_byte(out, '\'');
 }
 
 void advice_append_perfsnap(Buffer *out, const char *words)
@@ -39,7 +26,7 @@ void advice_append_perfsnap(Buffer *out, const char *words)
         text_append_clean(&clean, path, strlen(path));
         out->failed |= clean.failed;
         buffer_append_text(out, "--socket ");
-        advice_append_quoted(out, buffer_text(&clean));
+        text_append_quoted(out, buffer_text(&clean));
         buffer_append_byte(out, ' ');
     }
     buffer_append_text(out, words);
@@ -74,9 +61,9 @@ void advice_change_setting(const Words *status, const char *key, const char *val
 
     Buffer *command = &out->command;
     buffer_append_text(command, "mkdir -p ");
-    advice_append_quoted(command, config);
+    text_append_quoted(command, config);
     buffer_printf(command, ".d && printf '[Daemon]\\n%s=\\n%s=%s\\n' >", key, key, value);
-    advice_append_quoted(command, config);
+    text_append_quoted(command, config);
     buffer_printf(command, ".d/zz-%s.conf && ", key);
     advice_append_perfsnap(command, "reload");
     out->mends = true;
@@ -140,7 +127,7 @@ static void advise_package(const DebugPackage *package, Advice *out)
     char word[sizeof(package->name) + sizeof(package->version)];
     snprintf(word, sizeof(word), "%s=%s", package->name, package->version);
     buffer_append_text(&out->command, "apt-get install ");
-    advice_append_quoted(&out->command, word);
+    text_append_quoted(&out->command, word);
     out->mends = package->state == DEBUG_PACKAGE_AVAILABLE;
 }
 

@@ -34,6 +34,3 @@ void advice_raise_memory_cap(const Words *status, Advice *out);
 
 /* Appends a command that runs perfsnap with these words, on the socket that this run uses. */
 void advice_append_perfsnap(Buffer *out, const char *words);
-
-/* Appends clean text as one word for a shell. */
-void advice_append_quoted(Buffer *out, const char *word);

@@ -11,7 +11,7 @@
 
 #define PROGRESS_EVERY_NS (250 * NS_PER_MS)
 
-enum { OPTION_BYTES = 0x100, OPTION_STACK_SIZE, OPTION_SEPARATE_CPU };
+enum { OPTION_BYTES = 0x100, OPTION_STACK_SIZE, OPTION_SEPARATE_CPU, OPTION_COMMAND_LINES };
 
 typedef struct Record {
     Sampling sampling;
@@ -55,6 +55,9 @@ static int take_option(Record *record, int option, char **argv)
     case OPTION_SEPARATE_CPU:
         words_append(words, "separate_cpu=yes");
         return EXIT_SUCCESS;
+    case OPTION_COMMAND_LINES:
+        words_append(words, "command_lines=yes");
+        return EXIT_SUCCESS;
     default:
         return sampling_take_option(&record->sampling, &record->target, option, argv);
     }
@@ -68,6 +71,7 @@ static const struct option options[] = {
     {"bytes", required_argument, NULL, OPTION_BYTES},
     {"stack-size", required_argument, NULL, OPTION_STACK_SIZE},
     {"separate-cpu", no_argument, NULL, OPTION_SEPARATE_CPU},
+    {"command-lines", no_argument, NULL, OPTION_COMMAND_LINES},
     {0},
 };
 
@@ -183,7 +187,8 @@ const Verb record_verb = {
         "  -d, --duration SPAN             stop after this time, and end the command\n" SAMPLING_HELP("999")
         "  --bytes none|hot|all            whose machine code to keep (default: all)\n"
         "  --stack-size SIZE               how much of a stack dwarf unwinds, up to 64K\n"
-        "  --separate-cpu                  count each CPU apart at every level\n\n"
+        "  --separate-cpu                  count each CPU apart at every level\n"
+        "  --command-lines                 keep processes' arguments, which may hold secrets\n\n"
         "Examples:\n"
         "  perfsnap record -o build.xml.gz -- make -j8\n"
         "  perfsnap record -p 812 -d 30s -o db.xml.gz\n"

@@ -71,6 +71,20 @@ void text_append_clean(Buffer *out, const char *text, size_t size)
     }
 }
 
+#define SHELL_PLAIN "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789+,-./:=@_"
+
+void text_append_quoted(Buffer *out, const char *word)
+{
+    if (word[0] != '\0' && word[strspn(word, SHELL_PLAIN)] == '\0') {
+        buffer_append_text(out, word);
+        return;
+    }
+    buffer_append_byte(out, '\'');
+    for (const char *at = word; *at; at++)
+        buffer_printf(out, *at == '\'' ? "'\\%c'" : "%c", *at);
+    buffer_append_byte(out, '\'');
+}
+
 bool text_ends_with(const char *text, const char *suffix)
 {
     size_t length = strlen(text);

@@ -16,6 +16,9 @@ size_t text_clean_length(const char *text, size_t size);
 /* Appends `text`, with `\xNN` in place of each byte that would make it unclean. */
 void text_append_clean(Buffer *out, const char *text, size_t size);
 
+/* Appends `word` as one word for a shell. */
+void text_append_quoted(Buffer *out, const char *word);
+
 static inline bool text_equal(const char *a, const char *b)
 {
     return strcmp(a, b) == 0;

@@ -59,7 +59,11 @@ enum {
     SPOOL_REDUCED,        /* Reduction */
     SPOOL_CLOCK_SECONDS,  /* no fields: seconds are the wall clock's, not counted from the start */
     SPOOL_NO_COUNTER,     /* "list of CPUs" */
+    SPOOL_LINEAGE, /* process id, uid + 1, parent pid, "user", "parent", "ancestor", "arguments" */
 };
+
+/* Each argument ends in a NUL. Those that fill this many bytes count as cut. */
+enum { SPOOL_ARGUMENTS_MAX_BYTES = 2048 };
 
 /* Counts, which add to those of earlier chunks. "CPU + 1" and "second + 1" are 0 for none. */
 enum {

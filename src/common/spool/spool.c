@@ -2,6 +2,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/map.h"
+#include "common/base/text.h"
 #include "common/profile/seconds.h"
 #include "common/spool/format.h"
 
@@ -158,6 +159,39 @@ static int read_process(Loader *loader, Cursor *in)
     return 0;
 }
 
+/* Returns them as one string, as a shell would take them, with an ellipsis if they were cut. */
+static int read_arguments(Loader *loader, Cursor *in)
+{
+    Cursor arguments = cursor_blob(in);
+    CLEANUP(buffer_deinit) Buffer words = {0};
+    buffer_append(&words, arguments.next, MIN(arguments.left, SPOOL_ARGUMENTS_MAX_BYTES));
+    TRY(buffer_status(&words));
+
+    CLEANUP(buffer_deinit) Buffer line = {0};
+    for (size_t at = 0; at < words.size; at += strlen(words.data + at) + 1) {
+        buffer_append_text(&line, at > 0 ? " " : "");
+        text_append_quoted(&line, words.data + at);
+    }
+    buffer_append_text(&line, words.size == SPOOL_ARGUMENTS_MAX_BYTES ? "…" : "");
+    TRY(buffer_status(&line));
+    return profile_add_text(loader->profile, buffer_text(&line));
+}
+
+static int read_lineage(Loader *loader, Cursor *in)
+{
+    ProcessRecord *record = map_get(&loader->processes, cursor_number(in, UINT64_MAX));
+    if (!record)
+        return -EBADMSG;
+    Process *process = &record->process;
+    process->lineage.uid_plus_one = cursor_number32(in);
+    process->parent_pid = (uint32_t)cursor_number(in, INT32_MAX);
+    process->lineage.user = TRY(read_text(loader, in));
+    process->lineage.parent = TRY(read_text(loader, in));
+    process->lineage.ancestor = TRY(read_text(loader, in));
+    process->arguments = TRY(read_arguments(loader, in));
+    return 0;
+}
+
 static int read_thread(Loader *loader, Cursor *in)
 {
     uint64_t id = cursor_number(in, UINT64_MAX);
@@ -194,6 +228,8 @@ static int read_definition(Loader *loader, int type, Cursor *in)
         return read_event(loader, in);
     case SPOOL_PROCESS:
         return read_process(loader, in);
+    case SPOOL_LINEAGE:
+        return read_lineage(loader, in);
     case SPOOL_THREAD:
         return read_thread(loader, in);
     case SPOOL_OFFSET:

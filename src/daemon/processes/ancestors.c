@@ -39,3 +39,25 @@ void processes_list_ancestors(const Processes *processes, const ProcessImage *im
         image = parent && parent->pid == out[i].pid ? parent : NULL;
     }
 }
+
+/* NULL unless the table has the very image that forked it or, for a scanned one, had it then. */
+static ProcessImage *parent_of(const Processes *processes, const ProcessImage *image)
+{
+    ProcessImage *parent = processes_find(processes, image->parent_pid);
+    if (!parent || parent->pid <= 0 || !processes_is_current(processes, parent))
+        return NULL;
+    return parent->born_ns <= (image->forked_ns ?: image->synced_ns) ? parent : NULL;
+}
+
+void processes_find_parents(const Processes *processes, ProcessImage *image)
+{
+    ProcessImage *chain[ANCESTRY_MAX];
+    size_t count = 0;
+    for (; image && count < ANCESTRY_MAX; image = parent_of(processes, image)) {
+        chain[count++] = image;
+        if (!lineage_lacks_parents(image->lineage))
+            break;
+    }
+    for (; count > 1; count--)
+        image_set_parent(chain[count - 2], chain[count - 1]);
+}

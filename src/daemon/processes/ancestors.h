@@ -11,3 +11,6 @@ pid_t processes_living_ancestor(const Processes *processes, const ProcessImage *
 /* Fills in the JIT_ANCESTORS processes that an image was forked from, the parent first. */
 void processes_list_ancestors(const Processes *processes, const ProcessImage *image,
                               ForkedFrom *out);
+
+/* Completes the parents in an image's lineage, if the table has learnt of them since its fork. */
+void processes_find_parents(const Processes *processes, ProcessImage *image);

@@ -77,10 +77,8 @@ static bool find_by_reading(CgroupTracker *tracker, ProcessImage *image, Task *t
     }
 
     if (reading) {
-        out->path = v2_is_root || text_equal(reading->v2, "/") ? reading->v1 : reading->v2;
-        /* Outside our cgroup namespace, the start of the path is hidden from us. */
-        out->is_certain =
-            is_certain && !text_equal(out->path, "/..") && !text_after(out->path, "/../");
+        out->path = v2_is_root ? reading->v1 : cgroup_reading_path(reading);
+        out->is_certain = is_certain && !cgroup_path_is_outside(out->path);
     }
     return has_own || !awaits_reading(tracker, task);
 }

@@ -135,6 +135,16 @@ int cgroup_reading_take(CgroupReading **out, pid_t pid, pid_t tid)
     return 0;
 }
 
+const char *cgroup_reading_path(const CgroupReading *reading)
+{
+    return text_equal(reading->v2, "/") ? reading->v1 : reading->v2;
+}
+
+bool cgroup_path_is_outside(const char *path)
+{
+    return text_equal(path, "/..") || text_after(path, "/../");
+}
+
 void cgroup_reading_set(CgroupReading **holder, CgroupReading *reading)
 {
     if (reading)

@@ -47,5 +47,11 @@ CgroupReading *cgroup_reading_parse(char *text);
 /* Reads /proc, and leaves `read_ns` to the caller. A thread that is exiting is -ESRCH. */
 int cgroup_reading_take(CgroupReading **out, pid_t pid, pid_t tid);
 
+/* The v2 path or, if that is "/", the v1 path. */
+const char *cgroup_reading_path(const CgroupReading *reading);
+
+/* Outside our cgroup namespace, the start of a path is hidden from us. */
+bool cgroup_path_is_outside(const char *path);
+
 /* Makes `*holder` a reference to `reading`, and drops the one that it was. Either may be NULL. */
 void cgroup_reading_set(CgroupReading **holder, CgroupReading *reading);

@@ -21,31 +21,55 @@ static bool matches_cgroup(const char *pattern, SampleCgroup cgroup, bool if_unc
             (pattern[0] != '*' && cgroup_pattern_matches_unit(pattern, cgroup.path)));
 }
 
-static bool matches_program(const char *name, const ProcessImage *image)
+static bool matches_program(const char *pattern, const char *name, const char *exe)
 {
-    const char *slash = image->exe ? strrchr(image->exe, '/') : NULL;
-    return matches_text(name, image->name) || matches_text(name, image->exe) ||
-           matches_text(name, slash ? slash + 1 : NULL);
+    const char *slash = exe ? strrchr(exe, '/') : NULL;
+    return matches_text(pattern, name) || matches_text(pattern, exe) ||
+           matches_text(pattern, slash ? slash + 1 : NULL);
 }
 
-static bool matches_any(const TextList *patterns, const ProcessImage *image, SampleCgroup cgroup,
-                        bool if_uncertain)
+bool filter_matches_program(const TextList *patterns, const char *name, const char *exe)
 {
     VEC_FOREACH (pattern, patterns) {
-        const char *path = text_after(*pattern, "cgroup:");
-        const char *name = text_after(*pattern, "program:");
-        if ((path && matches_cgroup(path, cgroup, if_uncertain)) ||
-            (name && matches_program(name, image)))
+        const char *program = text_after(*pattern, "program:");
+        if (program && matches_program(program, name, exe))
             return true;
     }
     return false;
 }
 
+static bool matches_any(const TextList *patterns, const char *name, const char *exe,
+                        SampleCgroup cgroup, bool if_uncertain)
+{
+    VEC_FOREACH (pattern, patterns) {
+        const char *path = text_after(*pattern, "cgroup:");
+        if (path && matches_cgroup(path, cgroup, if_uncertain))
+            return true;
+    }
+    return filter_matches_program(patterns, name, exe);
+}
+
+static bool excludes(const TextList *include, const TextList *exclude, const char *name,
+                     const char *exe, SampleCgroup cgroup)
+{
+    return (include->count > 0 && !matches_any(include, name, exe, cgroup, false)) ||
+           matches_any(exclude, name, exe, cgroup, true);
+}
+
 bool filter_excludes(const TextList *include, const TextList *exclude, const ProcessImage *image,
                      SampleCgroup cgroup)
 {
-    return (include->count > 0 && !matches_any(include, image, cgroup, false)) ||
-           matches_any(exclude, image, cgroup, true);
+    return excludes(include, exclude, image->name, image->exe, cgroup);
+}
+
+bool filter_excludes_parent(const TextList *include, const TextList *exclude, const Program *parent)
+{
+    SampleCgroup cgroup = {.path = ""};
+    if (parent->cgroup) {
+        cgroup.path = cgroup_reading_path(parent->cgroup);
+        cgroup.is_certain = !cgroup_path_is_outside(cgroup.path);
+    }
+    return excludes(include, exclude, parent->name, parent->exe, cgroup);
 }
 
 bool filter_names_a_cgroup(const TextList *patterns)

@@ -16,4 +16,11 @@ typedef struct SampleCgroup {
 bool filter_excludes(const TextList *include, const TextList *exclude, const ProcessImage *image,
                      SampleCgroup cgroup);
 
+/* The same for a process as the parent of another. Its cgroup is certain only once it was read. */
+bool filter_excludes_parent(const TextList *include, const TextList *exclude,
+                            const Program *parent);
+
+/* Whether one of the `program:` patterns matches. `exe` may be NULL. */
+bool filter_matches_program(const TextList *patterns, const char *name, const char *exe);
+
 bool filter_names_a_cgroup(const TextList *patterns);

@@ -199,7 +199,7 @@ static uint64_t start_time_ns(const ProcStat *stat)
     return (boot_ns / tick_ns + stat->start_ticks) * tick_ns;
 }
 
-static int add_process(ProcScan *scan, pid_t pid)
+static int add_process(ProcScan *scan, pid_t pid, bool with_maps)
 {
     CLEANUP(scanned_process_deinit)
     ScannedProcess process = {.pid = pid, .read_ns = monotonic_ns()};
@@ -216,7 +216,7 @@ static int add_process(ProcScan *scan, pid_t pid)
     if (process.live_tid == 0)
         return 0;
     TRY(unless_gone(read_exe(&process)));
-    TRY(unless_gone(process.exe ? read_maps(&process) : 0));
+    TRY(unless_gone(process.exe && with_maps ? read_maps(&process) : 0));
     TRY(unless_gone(cgroup_reading_take(&process.cgroup, pid, process.live_tid)));
     if (process.cgroup)
         process.cgroup->read_ns = process.read_ns;
@@ -234,7 +234,18 @@ static bool descends_from(pid_t pid, pid_t root_pid)
     return pid == root_pid;
 }
 
-/* Reads every process or, if `root_pid` is not 0, that one and its descendants. It can block. */
+/* They are never sampled, and are needed only for the lineage of those that are. */
+static int add_ancestors(ProcScan *scan, pid_t pid)
+{
+    ProcStat stat;
+    for (int i = 0; i < ANCESTRY_MAX && proc_read_stat(pid, pid, &stat) == 0; i++) {
+        pid = stat.parent_pid;
+        TRY(unless_gone(add_process(scan, pid, false)));
+    }
+    return 0;
+}
+
+/* Reads every process or, if `root_pid` is not 0, that one and its relatives. It can block. */
 static int proc_scan_read(ProcScan *scan, pid_t root_pid)
 {
     scan->start_ns = monotonic_ns();
@@ -243,7 +254,9 @@ static int proc_scan_read(ProcScan *scan, pid_t root_pid)
         return negative_errno();
     for (pid_t pid; (pid = proc_next_pid(proc));)
         if (root_pid == 0 || descends_from(pid, root_pid))
-            TRY(unless_gone(add_process(scan, pid)));
+            TRY(unless_gone(add_process(scan, pid, true)));
+    if (root_pid != 0)
+        TRY(add_ancestors(scan, root_pid));
     scan->end_ns = monotonic_ns();
     return 0;
 }
@@ -347,6 +360,7 @@ void proc_scan_apply(ProcScan *scan, Processes *processes)
         bool missing = image->born_ns < scan->start_ns && image->synced_ns < scan->start_ns;
         if (missing && image->ended_ns == 0 && !processes_is_current(processes, image))
             image->ended_ns = processes->files.now_ns;
+        processes_find_parents(processes, image);
     }
 }
 

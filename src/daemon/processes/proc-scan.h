@@ -57,7 +57,7 @@ typedef struct ProcScanner {
     Processes *processes;
     Cgroups *cgroups;
     Pool *pool;
-    pid_t root_pid; /* if not 0, only this process and its descendants are scanned */
+    pid_t root_pid; /* if not 0, only this process, its descendants and ancestors are scanned */
 
     bool wants_processes, wants_cgroups;
     bool walked_cgroups; /* a walk has finished; the owner clears it */

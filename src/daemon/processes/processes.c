@@ -43,6 +43,8 @@ void processes_unref(Processes *processes, ProcessImage *image)
     processes->bytes -= IMAGE_BYTES;
     free(image->exe);
     cgroup_reading_set(&image->cgroup, NULL);
+    lineage_unref(image->lineage);
+    program_set(&image->program, NULL);
     free(image);
 }
 
@@ -67,6 +69,7 @@ void image_set_exe(ProcessImage *image, const char *text, size_t length)
     free(image->exe);
     image->exe = text ? strndup(text, length) : NULL;
     image->revision++;
+    program_set(&image->program, NULL);
 }
 
 void image_rename_task(ProcessImage *image, Task *task, const char *name, uint64_t time_ns)
@@ -77,6 +80,8 @@ void image_rename_task(ProcessImage *image, Task *task, const char *name, uint64
     snprintf(task->name, sizeof(task->name), "%s", name);
     task->revision++;
     if (task->tid == image->pid) {
+        if (!text_equal(image->name, task->name))
+            program_set(&image->program, NULL);
         memcpy(image->name, task->name, sizeof(image->name));
         image->revision++;
     }
@@ -88,6 +93,13 @@ void image_update_exe(ProcessImage *image, const char *text)
         image_set_exe(image, text, strlen(text));
 }
 
+void image_set_parent(ProcessImage *image, ProcessImage *parent)
+{
+    if (!parent->program && !text_equal(parent->name, NAME_UNKNOWN))
+        parent->program = program_new(parent->pid, parent->id, parent->name, parent->exe);
+    lineage_set_parent(image->lineage, parent->pid, parent->program, parent->lineage);
+}
+
 ProcessImage *processes_start(Processes *processes, pid_t pid, uint64_t time_ns)
 {
     ProcessImage *former = map_remove(&processes->images, (uint32_t)pid);
@@ -96,14 +108,18 @@ ProcessImage *processes_start(Processes *processes, pid_t pid, uint64_t time_ns)
     processes_unref(processes, former);
 
     AUTO_FREE ProcessImage *image = malloc(sizeof(*image));
-    if (!image || map_put(&processes->images, (uint32_t)pid, image) < 0)
+    ImageLineage *lineage = lineage_new(&processes->bytes);
+    if (!image || !lineage || map_put(&processes->images, (uint32_t)pid, image) < 0) {
+        lineage_unref(lineage);
         return NULL;
+    }
     *image = (ProcessImage){
         .id = ++processes->last_id,
         .references = 1,
         .pid = pid,
         .name = NAME_UNKNOWN,
         .revision = 1,
+        .lineage = lineage,
         .born_ns = time_ns,
         .started_ns = time_ns ? time_ns + processes->epoch_ns : 0,
     };
@@ -162,6 +178,19 @@ static void start_task(Processes *processes, ProcessImage *image, const Sideband
     }
 }
 
+/* The user is not inherited, as a fork often changes it first thing. */
+static void inherit_lineage(const Processes *processes, ProcessImage *image, ProcessImage *parent)
+{
+    /* A stale parent may run another program by now, and pid 0 is any of another namespace. */
+    if (parent->pid <= 0 || !processes_is_current(processes, parent))
+        return;
+    image_set_parent(image, parent);
+    lineage_set_arguments(image->lineage, parent->lineage->arguments,
+                          parent->lineage->argument_bytes);
+    if (text_equal(image->name, parent->name))
+        program_set(&image->program, parent->program);
+}
+
 static void apply_fork(Processes *processes, const SidebandRecord *record)
 {
     ProcessImage *parent = processes_get(processes, record->parent_pid);
@@ -188,6 +217,8 @@ static void apply_fork(Processes *processes, const SidebandRecord *record)
         image_update_exe(image, parent->exe);
     }
     start_task(processes, image, record, name);
+    if (image != parent)
+        inherit_lineage(processes, image, parent);
 }
 
 static void apply_exec(Processes *processes, const SidebandRecord *record)
@@ -203,6 +234,7 @@ static void apply_exec(Processes *processes, const SidebandRecord *record)
             image->parent_pid = former->parent_pid;
             image->forked_ns = former->forked_ns;
             cgroup_reading_set(&image->cgroup, former->cgroup);
+            lineage_follow_exec(image->lineage, former->lineage);
         }
         start_task(processes, image, record, record->name);
     }

@@ -10,6 +10,7 @@
 #pragma once
 
 #include "daemon/processes/cgroups.h"
+#include "daemon/processes/lineage.h"
 #include "daemon/processes/maps.h"
 #include "daemon/processes/pinned-jit.h"
 #include "daemon/rings/record.h"
@@ -61,6 +62,8 @@ typedef struct ProcessImage {
     uint32_t revision;     /* rises when one of the above changes */
     uint64_t started_ns;   /* since 1970: its fork or exec */
     CgroupReading *cgroup; /* for threads without one of their own; inherited at first, or NULL */
+    ImageLineage *lineage;
+    Program *program; /* what its children get as their parent; NULL until it has one */
 
     Maps *maps;
     File *jit;
@@ -147,6 +150,9 @@ bool mapping_is_anonymous(const char *name);
 void processes_map(Processes *processes, Maps **maps, const SidebandRecord *record);
 
 void image_rename_task(ProcessImage *image, Task *task, const char *name, uint64_t time_ns);
+
+/* Makes `parent`, as it is now, the parent in an image's lineage. */
+void image_set_parent(ProcessImage *image, ProcessImage *parent);
 
 /* Replaces `exe`. `text` may be NULL. */
 void image_set_exe(ProcessImage *image, const char *text, size_t length);

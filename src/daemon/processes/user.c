@@ -54,6 +54,19 @@ int user_of_task(int task, User *out, pid_t *out_inner_pid)
     return 0;
 }
 
+int user_read_effective(int task, uid_t *out_uid, pid_t *out_parent_pid)
+{
+    CLEANUP(buffer_deinit) Buffer file = {0};
+    TRY(io_read_file(task, "status", STATUS_MAX_BYTES, &file));
+    uint32_t uids[ID_COUNT], parent_pid;
+    if (read_numbers(buffer_text(&file), "\nUid:", uids, ID_COUNT) != ID_COUNT ||
+        read_numbers(buffer_text(&file), "\nPPid:", &parent_pid, 1) != 1)
+        return -EBADMSG;
+    *out_uid = uids[ID_EFFECTIVE];
+    *out_parent_pid = (pid_t)parent_pid;
+    return 0;
+}
+
 int user_assume(const User *user)
 {
     /* libc's setgroups() would change every thread. */

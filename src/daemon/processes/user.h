@@ -20,6 +20,9 @@ User user_nobody(void);
 /* `task` is a folder of /proc. `out_inner_pid` gets the pid that the process knows itself by. */
 int user_of_task(int task, User *out, pid_t *out_inner_pid);
 
+/* The effective user of the task with this folder of /proc, and the pid of its parent. */
+int user_read_effective(int task, uid_t *out_uid, pid_t *out_parent_pid);
+
 /*
  * Gives the calling thread the user's rights and no capabilities, for the rest of its life. Returns
  * 1 if it had to keep the daemon's own user or groups, which may see more than `user` does.

@@ -145,6 +145,7 @@ static int resolve_and_count(Aggregator *aggregator, AttributedSample *attribute
         return count_as_placeholder(aggregator, attributed, &aggregator->excluded, OFFSET_EXCLUDED);
     if (aggregator->reduction == REDUCED_DETAIL && task->spooled.window != attributed->window->id)
         return count_as_placeholder(aggregator, attributed, &aggregator->overflow, OFFSET_OVERFLOW);
+    lineage_tracker_watch(aggregator->lineage, image);
 
     UnwindContext context = {
         .processes = aggregator->processes,

@@ -24,6 +24,7 @@ typedef struct Aggregator {
     ProcScanner *scanner;
     CgroupTracker *cgroups;
     RecordingStats *stats;
+    LineageTracker *lineage;
     Recent *recent; /* or NULL */
 
     /* The pipeline keeps these two up to date. */

@@ -46,7 +46,10 @@ int pipeline_init(Pipeline *pipeline, const PipelinePlan *plan)
     };
     aggregator_init(&pipeline->aggregator, options, &pipeline->cgroup_tracker, &pipeline->stats);
     pipeline->aggregator.recent = &pipeline->windows.recent;
+    pipeline->aggregator.lineage = &pipeline->lineage;
     TRY(mailbox_new(&pipeline->mailbox));
+    TRY(lineage_tracker_init(&pipeline->lineage, options, processes, plan->clock,
+                             pipeline->mailbox));
     TRY(pool_new(&pipeline->openers, "open", OPENERS_MAX, pipeline->mailbox));
     pipeline->scanner.pool = pipeline->openers;
     TRY(symbolizer_client_init(&pipeline->symbolizers, &processes->files,
@@ -56,6 +59,7 @@ int pipeline_init(Pipeline *pipeline, const PipelinePlan *plan)
                                .header = plan->header,
                                .files = &processes->files,
                                .symbolizers = &pipeline->symbolizers,
+                               .lineage = &pipeline->lineage,
                                .stats = &pipeline->stats,
                                .spool_dir_fd = plan->spool_dir_fd};
     return window_queue_init(&pipeline->windows, &windows, pipeline->mailbox);
@@ -70,6 +74,7 @@ void pipeline_deinit(Pipeline *pipeline)
     symbolizer_client_deinit(&pipeline->symbolizers);
     aggregator_deinit(&pipeline->aggregator);
     window_queue_deinit(&pipeline->windows);
+    lineage_tracker_deinit(&pipeline->lineage);
     mailbox_free(pipeline->mailbox);
     cgroup_tracker_deinit(&pipeline->cgroup_tracker);
     proc_scanner_deinit(&pipeline->scanner);
@@ -172,6 +177,7 @@ static void handle_sideband(Pipeline *pipeline, Ring *ring, const struct perf_ev
         break;
     default:
         pipeline->saw_sideband = true;
+        lineage_tracker_catch_up(&pipeline->lineage, sideband.time_ns);
         processes_apply(&pipeline->processes, &sideband);
         if (window && (sideband.kind == SIDEBAND_COMM || sideband.kind == SIDEBAND_MMAP))
             aggregator_update_thread(&pipeline->aggregator, window, sideband.pid, sideband.tid);
@@ -252,6 +258,7 @@ void pipeline_drain(Pipeline *pipeline)
     pipeline->has_scanned |= pipeline->scan_applied;
     pipeline->learnt_cgroups = cgroup_tracker_apply(&pipeline->cgroup_tracker);
     pipeline->learnt_cgroups |= TAKE(pipeline->scanner.walked_cgroups);
+    lineage_tracker_apply(&pipeline->lineage, pipeline->now_ns);
 }
 
 /* After the rings are drained */
@@ -315,6 +322,7 @@ void pipeline_advance(Pipeline *pipeline)
 
     bool quiet = !pipeline->aggregator.pending.oldest || !is_urgent(pipeline);
     cgroup_tracker_submit(&pipeline->cgroup_tracker, quiet);
+    lineage_tracker_submit(&pipeline->lineage, !window_queue_has_ended_windows(&pipeline->windows));
     processes_open_wanted_files(&pipeline->processes, pipeline->openers, quiet);
     pipeline->opens_are_queued = pool_tend(pipeline->openers);
 

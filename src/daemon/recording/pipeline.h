@@ -37,6 +37,7 @@ typedef struct Pipeline {
     Cgroups cgroups;
     ProcScanner scanner;
     CgroupTracker cgroup_tracker;
+    LineageTracker lineage;
     Aggregator aggregator;
     SymbolizerClient symbolizers;
     WindowQueue windows;

@@ -151,6 +151,7 @@ static int inherit_options(const RecordingOptions *configured, RecordingOptions 
     out->call_graph = CALL_GRAPH_DWARF;
     out->bytes = BYTES_ALL;
     out->separate_cpu = false;
+    out->command_lines = false;
     return 0;
 }
 
@@ -170,9 +171,9 @@ static int apply_argument(const char *word, Settings *settings, Error *error)
 
 static int read_options(Request *request, Settings *settings)
 {
-    static const char *const keys[] = {"event",      "frequency",  "period", "cpus",
-                                       "call_graph", "stack_size", "bytes",  "separate_cpu",
-                                       "pid",        "on_exec",    NULL};
+    static const char *const keys[] = {"event",      "frequency",  "period",        "cpus",
+                                       "call_graph", "stack_size", "bytes",         "separate_cpu",
+                                       "pid",        "on_exec",    "command_lines", NULL};
     RecordingOptions *options = &settings->recording;
     TRY(request_check_keys(request, keys));
     TRY(inherit_options(&request->service->settings.recording, options));

@@ -39,6 +39,7 @@ typedef struct RecordingOptions {
     uint32_t stack_copy_bytes;
     BytesPolicy bytes;
     bool separate_cpu;
+    bool command_lines; /* processes' arguments are kept */
 
     TextList labels; /* KEY=VALUE */
     /*

@@ -262,6 +262,8 @@ const Setting setting_table[] = {
      "whose machine code to keep (hot)"},
     {"SeparateCpu", "separate-cpu", 0, SETTING_SWITCH, FIELD(recording.separate_cpu), parse_switch,
      "", "count each CPU apart at every level"},
+    {"CommandLines", "command-lines", 0, SETTING_SWITCH, FIELD(recording.command_lines),
+     parse_switch, "", "keep processes' arguments, which may hold secrets"},
     {"Label", "label", 0, SETTING_LIST, FIELD(recording.labels), parse_label, "KEY=VALUE",
      "stored in each snapshot; repeats"},
     {"Include", "include", 0, SETTING_LIST, FIELD(recording.include), parse_pattern, "PATTERN",

@@ -83,7 +83,8 @@ int window_define_thread(Window *window, ProcessImage *image, Task *task, String
         buffer_put_text(out, task->name);
         tlv_end(out, start);
     }
-    if (out->failed) {
+    bool is_new = image->spooled.window != window->id;
+    if (out->failed || (is_new && window_lineage_add(&window->lineage, image) < 0)) {
         buffer_truncate(out, size_before);
         return -ENOMEM;
     }

@@ -8,6 +8,9 @@
 
 #define SPOOL_GRACE_NS NS_PER_S /* for the write under way, when the queue is freed */
 
+/* How long an ended window waits for readings of /proc and for users' names. */
+#define LINEAGE_TIMEOUT_NS NS_PER_S
+
 /* An OffsetTable above this size is replaced once a window uses less than a quarter of it. */
 #define TABLE_TRIM_BYTES (8 * MIB)
 /* Any table is replaced at this age, so that a newly installed debug file takes effect. */
@@ -156,11 +159,17 @@ static void request_code(WindowQueue *queue, Window *window)
     symbolizer_client_ask_code(queue->plan.symbolizers, window->offsets, quiet);
 }
 
+static int flush(WindowQueue *queue, Window *window, uint64_t until_ns, bool last)
+{
+    window_lineage_write(&window->lineage, queue->plan.lineage, &window->definitions);
+    return window_flush(window, queue->plan.files, queue->spool_pool, until_ns, last);
+}
+
 void window_queue_flush(WindowQueue *queue, uint64_t now_ns)
 {
     Window *window = queue->open;
     const Files *files = queue->plan.files;
-    if (!window || window_flush(window, files, queue->spool_pool, now_ns, false) < 0)
+    if (!window || flush(queue, window, now_ns, false) < 0)
         return;
     recent_update(&queue->recent, files, NULL, now_ns, queue->plan.stats);
     queue->plan.stats->unread = queue->plan.symbolizers->unread;
@@ -178,8 +187,7 @@ static bool finish_phase(WindowQueue *queue, Window *window, uint64_t now_ns)
     switch (window->phase) {
     case WINDOW_AWAITS_SAMPLES:
         symbolizer_client_ask_names(queue->plan.symbolizers, window->offsets, false);
-        if (window->pending_samples > 0 ||
-            window_flush(window, files, queue->spool_pool, window->end_ns, false) < 0)
+        if (window->pending_samples > 0 || flush(queue, window, window->end_ns, false) < 0)
             return false;
         retry_names(window, files, true);
         return true;
@@ -195,12 +203,14 @@ static bool finish_phase(WindowQueue *queue, Window *window, uint64_t now_ns)
         request_code(queue, window);
         return true;
     case WINDOW_AWAITS_CODE:
-        if (window->offsets->code_requests > 0 && !timed_out)
+        if ((window->offsets->code_requests > 0 && !timed_out) ||
+            (lineage_tracker_is_busy(queue->plan.lineage) &&
+             now_ns - window->end_ns < LINEAGE_TIMEOUT_NS))
             return false;
         window_count_unnamed(window, files, queue->plan.stats);
         recent_update(&queue->recent, files, window, now_ns, queue->plan.stats);
         queue->plan.stats->unread = queue->plan.symbolizers->unread;
-        return window_flush(window, files, queue->spool_pool, window->end_ns, true) == 0;
+        return flush(queue, window, window->end_ns, true) == 0;
     default:
         return false;
     }

@@ -20,6 +20,7 @@ typedef struct WindowQueuePlan {
     const SpoolHeader *header;
     Files *files;
     SymbolizerClient *symbolizers;
+    LineageTracker *lineage;
     RecordingStats *stats;
     int spool_dir_fd; /* or -1 for spools in memory */
 } WindowQueuePlan;

@@ -40,6 +40,7 @@ void window_free(Window *window)
     index_deinit(&window->entry_index);
     VEC_DEINIT(&window->rings);
     VEC_DEINIT(&window->losses);
+    window_lineage_deinit(&window->lineage);
     buffer_deinit(&window->definitions);
     catalog_encoder_deinit(&window->spooled.catalog);
     VEC_DEINIT(&window->spooled.unnamed);
@@ -56,6 +57,7 @@ size_t window_bytes(const Window *window)
                    VEC_BYTES(&window->entries) + index_bytes(&window->entry_index) +
                    window->definitions.capacity + catalog_encoder_bytes(&window->spooled.catalog) +
                    strings_bytes(&window->cgroups) + window->spooled.bytes;
+    bytes += VEC_BYTES(&window->lineage);
     for (size_t event = 0; event < RECORDING_MAX_EVENTS; event++)
         bytes += VEC_BYTES(&window->own_samples[event]);
     return bytes;

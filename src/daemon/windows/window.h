@@ -11,6 +11,7 @@
 #include "daemon/rings/ring.h"
 #include "daemon/stacks/resolve.h"
 #include "daemon/windows/spool-file.h"
+#include "daemon/windows/window-lineage.h"
 
 typedef struct WindowEntryKey {
     uint64_t task; /* a Task's id */
@@ -82,6 +83,8 @@ typedef struct Window {
     VEC(RingCounts) rings;
     CpuSet unsampled; /* the CPUs on which an event had no counter, at any time */
     VEC(Loss) losses; /* since the last flush */
+
+    WindowLineage lineage;
 
     Buffer definitions; /* for the next chunk */
     Spooled spooled;

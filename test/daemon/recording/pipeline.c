@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <semaphore.h>
 
+#include "common/spool/format.h"
 #include "common/unwind/architecture.h"
 #include "daemon/recording/pipeline.h"
 #include "support/clock.h"
@@ -411,7 +412,38 @@ START_TEST(a_window_that_the_disk_never_takes_counts_as_lost_and_leaves_no_spool
     OK(SYS(rmdir(folder)));
 }
 
-UNIT_TESTS(what_is_lost_or_throttled_fills_up_its_own_seconds_of_the_clock,
+static void assert_arguments_load_as(const char *arguments, size_t size, const char *ending)
+{
+    CLEANUP(scenario_deinit) Scenario s = {0};
+    CLEANUP(profile_deinit) Profile profile = {0};
+    scenario_init(&s, -1);
+    take_sample(&s);
+    pass(&s, PIPELINE_FLUSH_INTERVAL_NS);
+    pass(&s, NS_PER_MS);
+    ProcessReading reading = {READING_AT_EXEC, s.time.now_ns, PID, .uid = 0, .name = "app"};
+    buffer_append(&reading.arguments, arguments, size);
+    lineage_tracker_add(&s.pipeline.lineage, &reading);
+    cut(&s);
+
+    finish(&s, &profile);
+    const Process *process = &profile.processes.items[0];
+    ck_assert_uint_eq(process->lineage.uid_plus_one, 1);
+    ck_assert_str_eq(profile_text(&profile, process->lineage.user), "root");
+    const char *line = profile_text(&profile, process->arguments);
+    ck_assert_msg(text_ends_with(line, ending), "%s", line);
+}
+
+START_TEST(a_user_and_arguments_that_are_learnt_after_a_flush_reach_the_spool)
+{
+    static const char odd[] = "app\0-x\0\0it's $HOME\0\x1b[0m\xff";
+    assert_arguments_load_as(odd, sizeof(odd), "app -x '' 'it'\\''s $HOME' '\\x1b[0m\\xff'");
+    char endless[SPOOL_ARGUMENTS_MAX_BYTES];
+    memset(endless, 'a', sizeof(endless));
+    assert_arguments_load_as(endless, sizeof(endless), "aaa…");
+}
+
+UNIT_TESTS(a_user_and_arguments_that_are_learnt_after_a_flush_reach_the_spool,
+           what_is_lost_or_throttled_fills_up_its_own_seconds_of_the_clock,
            windows_meet_and_samples_keep_their_seconds,
            setting_the_wall_clock_moves_the_next_window_and_stretches_none,
            a_pending_sample_holds_its_window_until_its_time_is_up,

@@ -195,7 +195,7 @@ static void report_other_socket(Doctor *doctor)
         doctor_report(doctor, SEVERITY_PROBLEM,
                       "the service runs, but its settings name another socket than %s", ours);
         CLEANUP(buffer_deinit) Buffer quoted = {0};
-        advice_append_quoted(&quoted, set);
+        text_append_quoted(&quoted, set);
         doctor_fix(doctor, "export PERFSNAP_SOCKET=%s", buffer_text(&quoted));
         doctor->failed |= quoted.failed;
     } else {

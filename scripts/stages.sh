@@ -132,7 +132,10 @@ stage_format() {
 # Its path analysis stops at a tenth of its usual depth, which makes the stage six times as fast.
 stage_tidy() {
     build build
-    project_files '*.c' | xargs -d '\n' -P "$(nproc)" -n 4 nice -n 19 clang-tidy -p build --quiet \
+    project_files '*.bpf.c' | xargs -d '\n' -I {} clang-tidy --quiet --header-filter=src/ {} -- \
+        -target bpf -std=gnu11 -ffreestanding -g -fno-caret-diagnostics "-D__$(uname -m)__" -Isrc
+    project_files '*.c' | grep -v '\.bpf\.c$' |
+        xargs -d '\n' -P "$(nproc)" -n 4 nice -n 19 clang-tidy -p build --quiet \
         --extra-arg={-I"$PWD/src/client",-Wno-unknown-warning-option,-fno-caret-diagnostics} \
         --extra-arg={-Xclang,-analyzer-config,-Xclang,max-nodes="${PERFSNAP_TIDY_NODES:-20000}"}
 }

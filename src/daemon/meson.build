@@ -101,9 +101,13 @@ daemon_sources = files(
   'service/spool-requests.c',
   'service/status.c',
 )
+subdir('waiting')
+daemon_sources += waiting_sources
+
 daemon_needs = [
   common_dep,
   sandbox_dep,
+  libbpf,
   dependency('libcap'),
   dependency('libsystemd'),
   cc.find_library('pfm', has_headers: 'perfmon/pfmlib_perf_event.h'),

@@ -8,7 +8,7 @@
 
 /* The fields of /proc/PID/stat, as proc(5) counts them. */
 enum { FIELD_PARENT = 4, FIELD_FLAGS = 9, FIELD_THREADS = 20, FIELD_STARTED = 22 };
-enum { FLAG_EXITING = 0x4, FLAG_FORKNOEXEC = 0x40 }; /* the kernel's PF_ flags */
+enum { FLAG_EXITING = 0x4, FLAG_FORKNOEXEC = 0x40, FLAG_KTHREAD = 0x200000 }; /* the kernel's PF_ */
 
 int proc_read_stat(pid_t pid, pid_t tid, ProcStat *out)
 {
@@ -29,6 +29,7 @@ int proc_read_stat(pid_t pid, pid_t tid, ProcStat *out)
         fields[field] = strtoull(next, &next, 10);
     *out = (ProcStat){.state = name_end[2],
                       .is_exiting = fields[FIELD_FLAGS] & FLAG_EXITING,
+                      .is_kernel_thread = fields[FIELD_FLAGS] & FLAG_KTHREAD,
                       .is_fork = fields[FIELD_FLAGS] & FLAG_FORKNOEXEC,
                       .parent_pid = (pid_t)fields[FIELD_PARENT],
                       .thread_count = fields[FIELD_THREADS],

@@ -10,7 +10,7 @@
 typedef struct ProcStat {
     char name[64];
     char state; /* as ps(1) shows it: R is runnable, Z a zombie, X dead */
-    bool is_exiting;
+    bool is_exiting, is_kernel_thread;
     bool is_fork; /* it has not called exec since */
     pid_t parent_pid;
     uint64_t thread_count;

@@ -26,6 +26,7 @@ static bool counters_need_admin(void)
 static uint64_t needed_capabilities(cap_t held)
 {
     uint64_t needed = CAPABILITY(CAP_PERFMON)              /* counters on every CPU */
+                      | CAPABILITY(CAP_BPF)                /* the waiting threads */
                       | CAPABILITY(CAP_IPC_LOCK)           /* large rings */
                       | CAPABILITY(CAP_SYSLOG)             /* the addresses in kallsyms */
                       | CAPABILITY(CAP_SYS_PTRACE)         /* others' maps and root folders */

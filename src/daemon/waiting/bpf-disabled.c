@@ -1,0 +1,7 @@
+/* Takes the place of bpf-source.c under -Dbpf=disabled. */
+#include "daemon/waiting/task-source.h"
+
+int bpf_source_new(UNUSED const TaskQuery *query, UNUSED TaskSource **out, Error *error)
+{
+    return ERROR(error, -EOPNOTSUPP, "perfsnap was built without BPF");
+}

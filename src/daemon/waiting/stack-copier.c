@@ -1,0 +1,148 @@
+#include "daemon/waiting/stack-copier.h"
+
+#include <string.h>
+#include <sys/uio.h>
+
+#include "daemon/settings/recording-options.h"
+
+#define GRACE_NS (100 * NS_PER_MS) /* for the copies under way, at the end */
+enum { THREADS_MAX = 16 };         /* with so many hung, samples have their registers alone */
+
+typedef struct Copy {
+    SampleData *data; /* only for the mailbox's owner, and only while the job has its pass */
+    pid_t tid;
+    uint64_t address;
+    Schedstat counts;
+    uint8_t *bytes;
+    size_t size;
+} Copy;
+
+typedef struct CopyJob {
+    Job job;
+    StackCopier *copier;
+    Pass *pass; /* NULL once abandoned */
+    pid_t pid;
+    uint32_t copy_bytes;
+    VEC(Copy) copies;
+    uint64_t cost_ns;
+} CopyJob;
+
+static bool has_run(pid_t pid, const Copy *copy)
+{
+    Schedstat now;
+    return schedstat_read(pid, copy->tid, &now) < 0 || now.arrivals != copy->counts.arrivals ||
+           now.run_ns != copy->counts.run_ns;
+}
+
+/* The kernel ends the copy at the first page that it cannot read. */
+static void copy_stack(const CopyJob *job, Copy *copy)
+{
+    uint8_t room[STACK_COPY_MAX_BYTES];
+    struct iovec to = {room, job->copy_bytes}, from = {(void *)copy->address, job->copy_bytes};
+    ssize_t size = process_vm_readv(copy->tid, &to, 1, &from, 1, 0);
+    if (size <= 0 || has_run(job->pid, copy))
+        return;
+    copy->bytes = malloc((size_t)size);
+    if (copy->bytes)
+        memcpy(copy->bytes, room, copy->size = (size_t)size);
+}
+
+static void run_job(Job *base)
+{
+    CopyJob *job = CONTAINER_OF(base, CopyJob, job);
+    uint64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    VEC_FOREACH (copy, &job->copies)
+        copy_stack(job, copy);
+    job->cost_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
+}
+
+/* A copy that failed is not tried again, unless the thread moves. */
+static void finish_job(Job *base)
+{
+    CopyJob *job = CONTAINER_OF(base, CopyJob, job);
+    map_remove(&job->copier->jobs, (uint64_t)job->pid);
+    Pass *pass = job->pass;
+    if (!pass)
+        return;
+    VEC_FOREACH (copy, &job->copies) {
+        Sample *sample = &pass->samples.items[copy->data->index].sample;
+        sample->stack = copy->data->stack = TAKE(copy->bytes);
+        sample->stack_bytes = copy->size;
+        copy->data->lacks_stack = false;
+        pass->bytes += copy->size;
+    }
+    pass->cost_ns += job->cost_ns;
+    pass->copy_jobs--;
+}
+
+static void destroy_job(Job *base)
+{
+    CopyJob *job = CONTAINER_OF(base, CopyJob, job);
+    VEC_FOREACH (copy, &job->copies)
+        free(copy->bytes);
+    VEC_DEINIT(&job->copies);
+    free(job);
+}
+
+int stack_copier_init(StackCopier *copier, uint32_t copy_bytes, Mailbox *mailbox)
+{
+    *copier = (StackCopier){.copy_bytes = MIN(copy_bytes, STACK_COPY_MAX_BYTES)};
+    return pool_new(&copier->pool, "stack-copier", THREADS_MAX, mailbox);
+}
+
+void stack_copier_deinit(StackCopier *copier)
+{
+    pool_free(copier->pool, GRACE_NS);
+    map_deinit(&copier->jobs);
+}
+
+/* Returns NULL if the process has a job from an earlier pass. A new job goes to `new_jobs`. */
+static CopyJob *get_job(StackCopier *copier, Pass *pass, pid_t pid, JobQueue *new_jobs)
+{
+    CopyJob *job = map_get(&copier->jobs, (uint64_t)pid);
+    if (job)
+        return job->pass == pass ? job : NULL;
+    job = malloc(sizeof(*job));
+    if (!job || map_put(&copier->jobs, (uint64_t)pid, job) < 0) {
+        free(job);
+        return NULL;
+    }
+    *job = (CopyJob){{run_job, finish_job, destroy_job, .quiet = true},
+                     copier,
+                     pass,
+                     pid,
+                     .copy_bytes = copier->copy_bytes};
+    job_queue_push(new_jobs, &job->job);
+    pass->copy_jobs++;
+    return job;
+}
+
+void stack_copier_start(StackCopier *copier, Pass *pass, size_t room_bytes)
+{
+    size_t left = MIN(STACK_COPIES_MAX, room_bytes / MAX(copier->copy_bytes, 1));
+    JobQueue new_jobs = {0};
+    /* Where not all fit, each pass starts with other threads. */
+    copier->rotation = pass->data.count > left ? copier->rotation + left : 0;
+    for (size_t i = 0; i < pass->data.count && left > 0; i++) {
+        SampleData *data = pass->data.items[(copier->rotation + i) % pass->data.count];
+        const Sample *sample = &pass->samples.items[data->index].sample;
+        if (!data->lacks_stack || data->memory_is_locked)
+            continue;
+        CopyJob *job = get_job(copier, pass, sample->pid, &new_jobs);
+        Copy copy = {data, sample->tid, data->stack_pointer, .counts = data->counts};
+        if (job && VEC_PUSH(&job->copies, copy) == 0)
+            left--;
+    }
+    if (new_jobs.last)
+        new_jobs.last->quiet = false;
+    for (Job *job; (job = job_queue_pop(&new_jobs));)
+        pool_submit(copier->pool, job);
+}
+
+void stack_copier_abandon(StackCopier *copier, Pass *pass)
+{
+    MAP_FOREACH (CopyJob, job, &copier->jobs)
+        if (job->pass == pass)
+            job->pass = NULL;
+    pass->copy_jobs = 0;
+}

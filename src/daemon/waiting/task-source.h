@@ -1,0 +1,30 @@
+/* Where the states of threads come from: a BPF task iterator, or /proc. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "common/base/error.h"
+#include "daemon/waiting/bpf/task-record.h"
+
+/* `record` is NULL for a thread that has not moved since it last had one. */
+typedef int TaskVisitor(void *context, pid_t tid, const TaskRecord *record);
+
+typedef struct TaskSource TaskSource;
+struct TaskSource {
+    /* Visits each thread once. It stops at the first failure. */
+    int (*scan)(TaskSource *source, TaskVisitor *visit, void *context);
+
+    /* Makes the next scan give the thread's record, moved or not. */
+    void (*repeat)(TaskSource *source, pid_t tid);
+
+    /* Call it for each thread that has gone. */
+    void (*forget)(TaskSource *source, pid_t tid);
+
+    void (*free)(TaskSource *source);
+};
+
+/* The sentence says what is missing. */
+int bpf_source_new(const TaskQuery *query, TaskSource **out, Error *error);
+
+/* It cannot tell a runnable thread from one on a CPU, or one kind of socket from another. */
+int proc_source_new(const TaskQuery *query, TaskSource **out);

@@ -1,0 +1,4 @@
+unit_tests += [
+  ['pacer', files('pacer.c'), daemon_dep],
+  ['task-sampler', files('task-sampler.c'), daemon_dep],
+]

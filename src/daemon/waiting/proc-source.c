@@ -8,7 +8,7 @@
 #include "common/base/map.h"
 #include "common/base/proc.h"
 #include "common/base/text.h"
-#include "daemon/processes/processes.h"
+#include "daemon/processes/ancestors.h"
 #include "daemon/waiting/schedstat.h"
 #include "daemon/waiting/task-source.h"
 

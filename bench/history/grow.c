@@ -69,7 +69,7 @@ static int grow_past(Growth *growth, HistoryWriter *writer, Error *error)
     TRY(maintain(writer, error));
     growth->sum_ns += lap_ns(&mark_ns) / 1440;
 
-    CLEANUP(profile_deinit) Profile sums = {0};
+    CLEANUP(buffer_deinit) Buffer sums = {0};
     TRY(past_load_day(growth->history, TODAY - 1, &sums, error));
     for (uint64_t age = 2; age <= growth->days; age++)
         TRY(age == 7 || age == growth->days

@@ -4,6 +4,7 @@
 #include "history/encoding/blob.h"
 #include "history/store/database.h"
 #include "history/store/layout.h"
+#include "history/store/packing.h"
 #include "history/store/reader.h"
 
 typedef struct Day {
@@ -39,19 +40,20 @@ static int put_windows(Day *day, Span span, Error *error)
     return 0;
 }
 
-static int put_slot(Day *day, Slot slot, Profile *sums, Error *error)
+static int put_slot(Day *day, Slot slot, const Buffer *columns, Error *error)
 {
-    CLEANUP(buffer_deinit) Buffer columns = {0}, blob = {0};
-    TRY(machine_set_time(sums, slot.span));
-    TRY(blob_encode(sums, &columns));
-    TRY(blob_compress(&columns, NULL, &blob));
+    CLEANUP(profile_deinit) Profile sums = {0};
+    TRY(blob_decode(columns, &sums, error));
+    TRY(machine_set_time(&sums, slot.span));
     TRY(put_windows(day, slot.span, error));
-    for (int is_sums = 0; is_sums <= 1; is_sums++) {
-        StoredPart part = {.id = day->contents.parts.count + 1,
-                           .span = slot.span,
-                           .level = slot.level,
-                           .is_sums = is_sums,
-                           .last_window = day->contents.windows.count};
+    StoredPart part = {.span = slot.span,
+                       .level = slot.level,
+                       .is_sums = true,
+                       .last_window = day->contents.windows.count};
+    CLEANUP(buffer_deinit) Buffer blob = {0};
+    TRY(packing_pack(&sums, &part, &blob));
+    for (part.is_sums = 0; part.is_sums <= 1; part.is_sums++) {
+        part.id = day->contents.parts.count + 1;
         TRY(database_put_part(day->database, &part, &blob, error));
         TRY(VEC_PUSH(&day->contents.parts, part));
     }
@@ -63,15 +65,13 @@ int past_store_hours(const char *folder, uint64_t day, const ColumnsList *hours,
     CLEANUP(day_deinit) Day stored = {0};
     TRY(begin_day(folder, day, &stored, error));
     for (size_t hour = 0; hour < 24; hour++) {
-        CLEANUP(profile_deinit) Profile sums = {0};
-        TRY(blob_decode(&hours->items[hour % hours->count], &sums, error));
         Slot slot = slot_at(LEVEL_HOUR, day * NS_PER_DAY + hour * 60 * NS_PER_MINUTE);
-        TRY(put_slot(&stored, slot, &sums, error));
+        TRY(put_slot(&stored, slot, &hours->items[hour % hours->count], error));
     }
     return database_commit(stored.database, &stored.contents, error);
 }
 
-int past_store_day(const char *folder, uint64_t day, Profile *sums, Error *error)
+int past_store_day(const char *folder, uint64_t day, const Buffer *sums, Error *error)
 {
     CLEANUP(day_deinit) Day stored = {0};
     TRY(begin_day(folder, day, &stored, error));
@@ -79,12 +79,14 @@ int past_store_day(const char *folder, uint64_t day, Profile *sums, Error *error
     return database_commit(stored.database, &stored.contents, error);
 }
 
-int past_load_day(const char *folder, uint64_t day, Profile *sums, Error *error)
+int past_load_day(const char *folder, uint64_t day, Buffer *sums, Error *error)
 {
     HistoryQuery query = {.span = slot_at(LEVEL_DAY, day * NS_PER_DAY).span, .sums_suffice = true};
     CLEANUP(history_reader_freep) HistoryReader *reader = NULL;
     TRY(history_reader_open(folder, &query, &reader, error));
     if (history_part_count(reader) != 1)
         return ERROR(error, -ENODATA, "the writer has not summed a whole day");
-    return history_load(reader, 0, sums, error);
+    CLEANUP(profile_deinit) Profile profile = {0};
+    TRY(history_load(reader, 0, &profile, error));
+    return blob_encode(&profile, sums);
 }

@@ -10,7 +10,7 @@
 /* `hours` has the columns of sums, which take turns. The writer is left to make the day's own. */
 int past_store_hours(const char *folder, uint64_t day, const ColumnsList *hours, Error *error);
 
-int past_store_day(const char *folder, uint64_t day, Profile *sums, Error *error);
+int past_store_day(const char *folder, uint64_t day, const Buffer *sums, Error *error);
 
-/* Fills an empty profile with the sums of a whole day. */
-int past_load_day(const char *folder, uint64_t day, Profile *sums, Error *error);
+/* Appends the columns of the sums of a whole day. */
+int past_load_day(const char *folder, uint64_t day, Buffer *sums, Error *error);

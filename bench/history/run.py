@@ -152,6 +152,14 @@ class Bench:
                 row += f"{peer.wall_s:11.2f}{peer.cpu_s:7.2f}{peer.peak_mb:9.0f}"
             print(row, flush=True)
 
+    def ask_whole_sums(self, title: str, start: datetime.datetime, end: datetime.datetime) -> None:
+        """A choice of programs, even of all, needs whole sums. The rows must be the same."""
+        whole = self.report("symbol", start, end, "--history", self.history, "--comm", "*")
+        if figures_of(whole) != figures_of(self.report("symbol", start, end, "--history",
+                                                       self.history)):
+            raise SystemExit("the whole and the abridged sums differ")
+        print(f"{title:12}{'--comm':9}{whole.wall_s:7.2f}{whole.cpu_s:7.2f}{whole.peak_mb:9.0f}")
+
     def measure_questions(self, tries: int) -> None:
         """A long span ends at 00:59, so that it needs the most sums and windows that any can."""
         print(f"{'':21}{'wall s':>7}{'CPU s':>7}{'peak MB':>9}{'XML: wall':>11}{'CPU':>7}{'MB':>9}")
@@ -159,7 +167,9 @@ class Bench:
         count = self.case.snapshots
         self.ask(f"{count} minutes", MIDNIGHT, MIDNIGHT + count * MINUTE, tries)
         for title, days in (("a day", 1), ("a week", 7), ("90 days", 90)):
-            self.ask(title, MIDNIGHT - days * DAY + 60 * MINUTE, MIDNIGHT + 59 * MINUTE, tries)
+            start, end = MIDNIGHT - days * DAY + 60 * MINUTE, MIDNIGHT + 59 * MINUTE
+            self.ask(title, start, end, tries)
+            self.ask_whole_sums(title, start, end)
 
 
 def main() -> None:

@@ -5,6 +5,7 @@
 #include "history/encoding/blob.h"
 
 #include "fuzz.h"
+#include "history/steps/abridge.h"
 #include "history/steps/coarsen.h"
 #include "history/steps/sums.h"
 #include "use-profile.h"
@@ -45,6 +46,10 @@ static void sum(const Buffer *columns)
     must(sums_new(&sums));
     must(sums_add(sums, &profile));
     must(sums_finish(sums, &totals));
+    CLEANUP(abridger_freep) Abridger *abridger = NULL;
+    must(abridger_new(&totals, &abridger));
+    must(abridger_drop_functions(abridger));
+    must(abridger_drop_programs(abridger, &(FunctionList){0}));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -54,10 +59,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     buffer_append(&input, data, size);
     const Buffer *columns =
         blob_decompress(&input, NULL, &unpacked, NULL) == 0 ? &unpacked : &input;
-
-    CLEANUP(profile_deinit) Profile modules = {0};
-    if (blob_decode_without_functions(columns, &modules, NULL) == 0)
-        check_selection(&modules);
 
     CLEANUP(profile_deinit) Profile profile = {0};
     if (blob_decode(columns, &profile, NULL) < 0)

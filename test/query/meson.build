@@ -1,4 +1,5 @@
 unit_tests += [
+  ['first-rows', files('analysis/first-rows.c'), [query_dep, store_test_dep]],
   ['gate', files('analysis/gate.c'), query_dep],
   ['history-answers', files('selection/history.c') + random_profile, [query_dep, store_test_dep]],
   ['rate', files('analysis/rate.c'), query_dep],

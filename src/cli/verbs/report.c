@@ -12,6 +12,7 @@
 #include "cli/output/unmatched.h"
 #include "common/base/clock.h"
 #include "common/base/units.h"
+#include "query/analysis/first-rows.h"
 #include "query/analysis/timeline.h"
 #include "query/selection/read.h"
 
@@ -56,8 +57,13 @@ static int add_profile(void *context, UNUSED const char *path, Profile *profile)
     return report->has_timeline ? timeline_add(&report->timeline, profile) : 0;
 }
 
-static int gather(Report *report, Error *error)
+static int read_samples(Report *report, Error *error)
 {
+    ReadProgress progress = read_progress_start();
+    if (report->selection.needs == NEEDS_SUMS)
+        return first_rows_read(
+            &report->selection, (FirstRows){report->view.cumulative, report->view.limit},
+            &progress.observer, &report->rankings[RELATION_NONE], &report->coverage, error);
     for (Relation i = RELATION_NONE; i <= RELATION_CALLEES; i++) {
         if (i != RELATION_NONE && !report->functions[i])
             continue;
@@ -66,9 +72,13 @@ static int gather(Report *report, Error *error)
     }
     if (report->selection.paths.count == 0)
         report->timeline.points_max = report->json ? POINTS_LISTED_MAX : POINTS_DRAWN_MAX;
-    ReadProgress progress = read_progress_start();
-    TRY(selection_read(&report->selection, &progress.observer, add_profile, report,
-                       &report->coverage, error));
+    return selection_read(&report->selection, &progress.observer, add_profile, report,
+                          &report->coverage, error);
+}
+
+static int gather(Report *report, Error *error)
+{
+    TRY(read_samples(report, error));
     report->view.duration_ns = coverage_duration_ns(&report->coverage);
     report->view.coverage = &report->coverage;
     TRY(timeline_finish(&report->timeline, &report->coverage.sampled));

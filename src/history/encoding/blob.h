@@ -30,12 +30,6 @@ int blob_encode(const Profile *profile, Buffer *columns);
 int blob_decode(const Buffer *columns, Profile *profile, Error *error);
 
 /*
- * The same, and several times quicker, but a module's functions become one with a name and one
- * without, both called as the module is. Only sums can then still tell the idle loop from work.
- */
-int blob_decode_without_functions(const Buffer *columns, Profile *profile, Error *error);
-
-/*
  * `reference` is NULL or the columns of an earlier profile, with which this one then shares names
  * and stacks. Decompression needs the same reference; another one fails the blob's checksum. Both
  * append, and return as above. A busy minute that is near in time serves best, and saves about 15%;

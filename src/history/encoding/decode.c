@@ -15,7 +15,6 @@ typedef struct DecodedThread {
 
 typedef struct Decoder {
     Profile *profile;
-    bool without_functions;
     SectionReader sections[SECTION_TYPES];
     SectionType last_read; /* for the message */
 
@@ -148,35 +147,6 @@ static int get_symbol(Decoder *decoder, uint32_t module)
     return 0;
 }
 
-/* Gives all locations of a module's symbols to one stand-in with a name and one without. */
-static int skip_symbols(Decoder *decoder, uint32_t module, uint32_t count)
-{
-    Catalog *catalog = &decoder->profile->catalog;
-    int stand_ins[] = {-1, -1};
-    decoder->sections[SECTION_SYMBOLS].strings = NULL;
-    for (uint32_t i = 0; i < count; i++) {
-        SymbolRow row = {0};
-        TRY(get(decoder, SECTION_SYMBOLS, &row));
-        int *location = &stand_ins[row.symbol.resolved];
-        if (*location < 0) {
-            Symbol symbol = {module, catalog->modules.items[module].name,
-                             .resolved = row.symbol.resolved};
-            Location first = {.symbol = TRY(catalog_add_symbol(catalog, &symbol))};
-            *location = TRY(catalog_add_location(catalog, &first, NULL));
-        }
-        TRY(require(row.locations <=
-                    rows_left(decoder, SECTION_LOCATIONS) - decoder->locations.count));
-        TRY(VEC_PUSH(&decoder->symbols,
-                     (DecodedSymbol){(uint32_t)decoder->locations.count, row.locations}));
-        for (uint32_t j = 0; j < row.locations; j++) {
-            TRY(VEC_PUSH(&decoder->callers,
-                         (Caller){.symbol = (uint32_t)decoder->symbols.count - 1}));
-            TRY(remember(&decoder->locations, *location));
-        }
-    }
-    return 0;
-}
-
 static int get_module(Decoder *decoder)
 {
     Catalog *catalog = &decoder->profile->catalog;
@@ -184,8 +154,6 @@ static int get_module(Decoder *decoder)
     TRY(get(decoder, SECTION_MODULES, &row));
     int module = TRY(catalog_add_module(catalog, catalog_text(catalog, row.module.name),
                                         catalog_text(catalog, row.module.build_id)));
-    if (decoder->without_functions)
-        return skip_symbols(decoder, module, row.symbols);
     for (uint32_t i = 0; i < row.symbols; i++)
         TRY(get_symbol(decoder, module));
     return 0;
@@ -292,8 +260,6 @@ static int get_cumulative(Decoder *decoder)
     TRY(translate(&decoder->locations, &row.location));
     row.thread = decoder->threads.items[row.thread].position;
     row.count = count_unpack(row.count, &decoder->period);
-    if (decoder->without_functions && !row.of_module)
-        return 0;
     return VEC_PUSH(&decoder->profile->cumulative, row);
 }
 
@@ -326,8 +292,7 @@ static int reserve_rows(Decoder *decoder)
 
 static int get_samples(Decoder *decoder)
 {
-    if (!decoder->without_functions)
-        TRY(reserve_rows(decoder));
+    TRY(reserve_rows(decoder));
     TRY(get_all(decoder, SECTION_LOSSES, get_loss));
     TRY(get_all(decoder, SECTION_MODULES, get_module));
     TRY(get_stacks(decoder));
@@ -377,21 +342,10 @@ static int decode_header(Decoder *decoder, const Buffer *columns, Error *error)
     return check_header(decoder->profile, error);
 }
 
-static int decode(Decoder *decoder, const Buffer *columns, Error *error)
-{
-    TRY(decode_header(decoder, columns, error));
-    TRY(explain(decoder, get_samples(decoder), error));
-    return check_samples(decoder->profile, error);
-}
-
 int blob_decode(const Buffer *columns, Profile *profile, Error *error)
 {
     CLEANUP(decoder_deinit) Decoder decoder = {.profile = profile};
-    return decode(&decoder, columns, error);
-}
-
-int blob_decode_without_functions(const Buffer *columns, Profile *profile, Error *error)
-{
-    CLEANUP(decoder_deinit) Decoder decoder = {.profile = profile, .without_functions = true};
-    return decode(&decoder, columns, error);
+    TRY(decode_header(&decoder, columns, error));
+    TRY(explain(&decoder, get_samples(&decoder), error));
+    return check_samples(profile, error);
 }

@@ -65,8 +65,6 @@ int column_get_text(ColumnReader *column, Strings *strings, uint64_t number)
 {
     U32Vec *texts = &column->texts;
     uint64_t half = number >> 1;
-    if (!strings)
-        return number & BACK_REFERENCE || cursor_take(&column->bytes, half) ? 0 : -EBADMSG;
     if (number & BACK_REFERENCE)
         return half < texts->count ? (int)texts->items[texts->count - 1 - half] : -EBADMSG;
 

@@ -76,7 +76,7 @@ typedef struct ColumnReader {
 } ColumnReader;
 
 typedef struct SectionReader {
-    Strings *strings; /* or NULL, which makes every text empty */
+    Strings *strings;
     size_t rows_left;
     uint64_t previous[COLUMNS_MAX]; /* by field */
     ColumnReader columns[COLUMNS_MAX];

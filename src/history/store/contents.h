@@ -30,6 +30,7 @@ typedef struct StoredPart {
     uint64_t level, is_sums, last_window;
     uint64_t reference; /* the part that its blob was compressed against, or 0 */
     uint64_t bytes, checksum;
+    uint64_t abridged_bytes, abridged_checksum; /* of the start of its blob, or 0; see packing.h */
 } StoredPart;
 
 typedef VEC(StoredWindow) StoredWindowList;

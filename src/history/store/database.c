@@ -1,5 +1,6 @@
 #include "history/store/database.h"
 
+#include <limits.h>
 #include <sqlite3.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -29,7 +30,7 @@ static const char schema[] =
     "CREATE TABLE windows (id INTEGER PRIMARY KEY, start_ns, end_ns, fingerprint, sampled,"
     " is_recorded, is_erased);"
     "CREATE TABLE parts (id INTEGER PRIMARY KEY, start_ns, end_ns, level, is_sums, last_window,"
-    " reference, bytes, checksum);"
+    " reference, bytes, checksum, abridged_bytes, abridged_checksum);"
     "CREATE TABLE blobs (id INTEGER PRIMARY KEY, data);"
     "CREATE TABLE contents (checksum);"
     "INSERT INTO contents VALUES (0);";
@@ -42,6 +43,7 @@ struct Database {
 };
 
 DEFINE_CLEANUP(sqlite3_stmt, sqlite3_finalize)
+DEFINE_CLEANUP(sqlite3_blob, sqlite3_blob_close)
 #define AUTO_STATEMENT CLEANUP(sqlite3_finalizep)
 
 static int damaged(const Database *database, const char *cause, Error *error)
@@ -261,6 +263,8 @@ static int read_parts(Database *database, StoredPartList *parts, Error *error)
             return damaged(database, "its parts are out of order", error);
         if (part.level >= LEVEL_COUNT)
             return damaged(database, "a part has no known step", error);
+        if (part.abridged_bytes > MIN(part.bytes, (uint64_t)INT_MAX))
+            return damaged(database, "a part is smaller than its start", error);
         TRY(VEC_PUSH(parts, part));
     }
     return 0;
@@ -332,6 +336,20 @@ int database_read_blob(Database *database, const StoredPart *part, Buffer *blob,
     return buffer_status(blob);
 }
 
+int database_read_abridged(Database *database, const StoredPart *part, Buffer *blob, Error *error)
+{
+    CLEANUP(sqlite3_blob_closep) sqlite3_blob *stored = NULL;
+    int result = sqlite3_blob_open(database->sqlite, "main", "blobs", "data", (int64_t)part->id,
+                                   false, &stored);
+    TRY(check(database, result, error));
+    int size = (int)MIN(part->abridged_bytes, (uint64_t)sqlite3_blob_bytes(stored));
+    void *data = TRY_ALLOC(buffer_extend(blob, (size_t)size));
+    TRY(check(database, sqlite3_blob_read(stored, data, size, 0), error));
+    if (stable_hash_bytes(data, (size_t)size) != part->abridged_checksum)
+        return damaged(database, "a blob does not match its checksum", error);
+    return 0;
+}
+
 int database_put_window(Database *database, const StoredWindow *window, Error *error)
 {
     return execute_with(database, "REPLACE INTO windows VALUES (?, ?, ?, ?, ?, ?, ?)", window,
@@ -342,7 +360,9 @@ int database_put_part(Database *database, StoredPart *part, const Buffer *blob, 
 {
     part->bytes = blob->size;
     part->checksum = stable_hash_bytes(blob->data, blob->size);
-    TRY(execute_with(database, "REPLACE INTO parts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", part,
+    if (part->abridged_bytes > 0)
+        part->abridged_checksum = stable_hash_bytes(blob->data, part->abridged_bytes);
+    TRY(execute_with(database, "REPLACE INTO parts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", part,
                      sizeof(*part), error));
 
     AUTO_STATEMENT sqlite3_stmt *statement = NULL;

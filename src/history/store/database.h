@@ -34,13 +34,14 @@ uint64_t database_state(const char *path);
 /* Fills empty contents. It tries again for as long as the writer gets in its way. */
 int database_read_contents(const char *path, Contents *contents, Error *error);
 
-/* Appends a part's blob. */
+/* These append a part's blob, and only its first `abridged_bytes`. */
 int database_read_blob(Database *database, const StoredPart *part, Buffer *blob, Error *error);
+int database_read_abridged(Database *database, const StoredPart *part, Buffer *blob, Error *error);
 
 /* Adds a row, or replaces the one of that id. */
 int database_put_window(Database *database, const StoredWindow *window, Error *error);
 
-/* Sets the part's size and checksum. */
+/* Sets the part's size and checksums. */
 int database_put_part(Database *database, StoredPart *part, const Buffer *blob, Error *error);
 int database_remove_part(Database *database, uint64_t id, Error *error);
 

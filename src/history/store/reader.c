@@ -1,5 +1,6 @@
 #include "history/store/reader.h"
 
+#include "history/steps/abridge.h"
 #include "history/store/stretch.h"
 
 #define MISPLACED_REMEDY "move it back, or if it is a copy, out of the history"
@@ -17,6 +18,7 @@ struct HistoryReader {
     VEC(HistoryWindow) windows;
     TextList texts; /* the parts' hosts and paths */
     bool without_functions;
+    const FunctionList *whole_functions;
 };
 
 void history_reader_free(HistoryReader *reader)
@@ -167,6 +169,7 @@ int history_reader_open(const char *folder, const HistoryQuery *query, HistoryRe
     TRY(list_files(folder, query, &files, error));
     CLEANUP(history_reader_freep) HistoryReader *reader = TRY_ALLOC(calloc(1, sizeof(*reader)));
     reader->without_functions = query->without_functions;
+    reader->whole_functions = query->whole_functions;
     VEC_FOREACH (file, &files)
         if (is_stretch(file) && may_overlap(&files, file, query->span))
             TRY(add_stretch(reader, folder, &file->name, query, error));
@@ -199,14 +202,41 @@ static int is_current(const ChosenPart *part, Error *error)
     return now && memcmp(now, &part->stored, sizeof(*now)) == 0;
 }
 
+/* Whole sums are abridged anew, as a question's memory would grow with all their functions. */
+static int load_with_functions(const ChosenPart *part, const FunctionList *wanted, Profile *profile,
+                               Error *error)
+{
+    TRY(stretch_load_abridged(part->public.path, &part->stored, FORM_WITHOUT_PROGRAMS, profile,
+                              error));
+    if (!TRY(abridged_may_lack(profile, wanted)))
+        return 0;
+    profile_deinit(profile);
+    *profile = (Profile){0};
+    TRY(stretch_load(part->public.path, &part->stored, NULL, profile, error));
+    CLEANUP(abridger_freep) Abridger *abridger = NULL;
+    TRY(abridger_new(profile, &abridger));
+    return abridger_drop_programs(abridger, wanted);
+}
+
+static int load_once(const HistoryReader *reader, const ChosenPart *part, Profile *profile,
+                     Error *error)
+{
+    const char *path = part->public.path;
+    if (part->stored.abridged_bytes > 0 && reader->without_functions)
+        return stretch_load_abridged(path, &part->stored, FORM_WITHOUT_FUNCTIONS, profile, error);
+    if (part->stored.abridged_bytes > 0 && reader->whole_functions)
+        return load_with_functions(part, reader->whole_functions, profile, error);
+    return stretch_load(path, &part->stored, part->reference.id ? &part->reference : NULL, profile,
+                        error);
+}
+
 int history_load(HistoryReader *reader, size_t position, Profile *profile, Error *error)
 {
     const ChosenPart *part = &reader->parts.items[position];
     const char *path = part->public.path;
     for (int tries = 0; tries < LOAD_TRIES; tries++) {
         uint64_t state = database_state(path);
-        int r = stretch_load(path, &part->stored, part->reference.id ? &part->reference : NULL,
-                             reader->without_functions, profile, error);
+        int r = load_once(reader, part, profile, error);
         if (r >= 0)
             return check_host(&part->public, profile, error);
         profile_deinit(profile);

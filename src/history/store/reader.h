@@ -3,14 +3,20 @@
 
 #include "common/base/error.h"
 #include "common/base/span.h"
-#include "common/profile/profile.h"
+#include "common/profile/abridged.h"
 
 typedef struct HistoryReader HistoryReader;
 
 typedef struct HistoryQuery {
     Span span;
     bool sums_suffice;      /* the question needs no stack, line, thread, pid or second */
-    bool without_functions; /* nor a function; see blob_decode_without_functions() */
+    bool without_functions; /* nor a function, so sums may come abridged; see abridged.h */
+
+    /*
+     * Unless it is NULL, sums may come without programs, cgroups and rare functions, but keep
+     * these. It must outlast the reader.
+     */
+    const FunctionList *whole_functions;
 
     /* Says whether a host is wanted, so that the others' files are not opened. It may be NULL. */
     bool (*wants_host)(void *context, const char *host);

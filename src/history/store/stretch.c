@@ -27,19 +27,29 @@ static int read_columns(const char *path, const StoredPart *part, const StoredPa
     AUTO_DATABASE Database *database = NULL;
     TRY(database_open_to_read(path, &database, error));
     TRY(database_read_blob(database, part, &blob, error));
-    int r = blob_decompress(&blob, reference ? &shared : NULL, columns, error);
+    int r = part->abridged_bytes > 0
+                ? packing_unpack(&blob, FORM_WHOLE, columns, error)
+                : blob_decompress(&blob, reference ? &shared : NULL, columns, error);
     return name_stretch(path, r, error);
 }
 
 int stretch_load(const char *path, const StoredPart *part, const StoredPart *reference,
-                 bool without_functions, Profile *profile, Error *error)
+                 Profile *profile, Error *error)
 {
     AUTO_BUFFER Buffer columns = {0};
     TRY(read_columns(path, part, reference, &columns, error));
-    int r = without_functions && part->is_sums
-                ? blob_decode_without_functions(&columns, profile, error)
-                : blob_decode(&columns, profile, error);
-    return name_stretch(path, r, error);
+    return name_stretch(path, blob_decode(&columns, profile, error), error);
+}
+
+int stretch_load_abridged(const char *path, const StoredPart *part, Form form, Profile *profile,
+                          Error *error)
+{
+    AUTO_DATABASE Database *database = NULL;
+    TRY(database_open_to_read(path, &database, error));
+    AUTO_BUFFER Buffer blob = {0}, columns = {0};
+    TRY(database_read_abridged(database, part, &blob, error));
+    TRY(name_stretch(path, packing_unpack(&blob, form, &columns, error), error));
+    return name_stretch(path, blob_decode(&columns, profile, error), error);
 }
 
 static const StoredPart *reference_of(const Stretch *stretch, const StoredPart *part)
@@ -49,8 +59,7 @@ static const StoredPart *reference_of(const Stretch *stretch, const StoredPart *
 
 static int load(const Stretch *stretch, const StoredPart *part, Profile *profile, Error *error)
 {
-    return stretch_load(stretch->path.text, part, reference_of(stretch, part), false, profile,
-                        error);
+    return stretch_load(stretch->path.text, part, reference_of(stretch, part), profile, error);
 }
 
 static int add_part(Stretch *stretch, Database *database, StoredPart part, const Buffer *blob,
@@ -114,14 +123,14 @@ int stretch_add(Stretch *stretch, StoredWindow window, const Buffer *columns, Er
 }
 
 /* It never gives -EBADMSG, which would have a sound stretch set aside. */
-static int pack(const Stretch *stretch, const Profile *profile, Buffer *blob, Error *error)
+static int pack(const Stretch *stretch, Profile *profile, StoredPart *part, Buffer *blob,
+                Error *error)
 {
-    AUTO_BUFFER Buffer columns = {0};
-    int r = blob_encode(profile, &columns);
+    int r = packing_pack(profile, part, blob);
     if (r < 0)
         return ERROR(error, r == -EBADMSG ? -EINVAL : r, "cannot merge the profiles in %s: %m",
                      stretch->path.text);
-    return blob_compress(&columns, NULL, blob);
+    return 0;
 }
 
 /* The row of a step or sums that holds all of a slot. */
@@ -137,8 +146,8 @@ static StoredPart describe_slot(const Contents *contents, Slot slot, bool is_sum
     return whole;
 }
 
-static int make_sums(const Stretch *stretch, const StoredPartList *parts, Buffer *blob,
-                     Error *error)
+static int make_sums(const Stretch *stretch, const StoredPartList *parts, StoredPart *row,
+                     Buffer *blob, Error *error)
 {
     CLEANUP(sums_freep) Sums *sums = NULL;
     TRY(sums_new(&sums));
@@ -149,11 +158,11 @@ static int make_sums(const Stretch *stretch, const StoredPartList *parts, Buffer
     }
     AUTO_PROFILE Profile whole = {0};
     TRY(sums_finish(sums, &whole));
-    return pack(stretch, &whole, blob, error);
+    return pack(stretch, &whole, row, blob, error);
 }
 
-static int make_step(const Stretch *stretch, Slot slot, size_t stacks_max, Buffer *blob,
-                     Error *error)
+static int make_step(const Stretch *stretch, Slot slot, size_t stacks_max, StoredPart *row,
+                     Buffer *blob, Error *error)
 {
     AUTO_VEC StoredPartList parts = {0};
     TRY(contents_cover_slot(&stretch->contents, slot, false, &parts));
@@ -166,7 +175,7 @@ static int make_step(const Stretch *stretch, Slot slot, size_t stacks_max, Buffe
     }
     AUTO_PROFILE Profile step = {0};
     TRY(coarsener_finish(coarsener, &step));
-    return pack(stretch, &step, blob, error);
+    return pack(stretch, &step, row, blob, error);
 }
 
 static bool is_sums_of(const StoredPart *part, Slot slot)
@@ -179,14 +188,15 @@ int stretch_sum(Stretch *stretch, Slot slot, Error *error)
     AUTO_VEC StoredPartList parts = {0}, outdated = {0};
     TRY(contents_cover_slot(&stretch->contents, slot, true, &parts));
     AUTO_BUFFER Buffer blob = {0};
-    TRY(make_sums(stretch, &parts, &blob, error));
+    StoredPart sums = describe_slot(&stretch->contents, slot, true);
+    TRY(make_sums(stretch, &parts, &sums, &blob, error));
     VEC_FOREACH (part, &parts)
         if (is_sums_of(part, slot))
             TRY(VEC_PUSH(&outdated, *part));
 
     AUTO_DATABASE Database *database = NULL;
     TRY(database_open_to_change(stretch->path.text, &database, error));
-    TRY(add_part(stretch, database, describe_slot(&stretch->contents, slot, true), &blob, error));
+    TRY(add_part(stretch, database, sums, &blob, error));
     TRY(remove_parts(stretch, database, &outdated, error));
     return commit(stretch, database, error);
 }
@@ -216,9 +226,9 @@ int stretch_coarsen(Stretch *stretch, Slot slot, size_t stacks_max, Error *error
             TRY(VEC_PUSH(&replaced, *part));
 
     AUTO_BUFFER Buffer step_blob = {0}, sums_blob = {0};
-    TRY(make_step(stretch, slot, stacks_max, &step_blob, error));
+    TRY(make_step(stretch, slot, stacks_max, &step, &step_blob, error));
     if (!has_sums)
-        TRY(make_sums(stretch, &summed, &sums_blob, error));
+        TRY(make_sums(stretch, &summed, &sums, &sums_blob, error));
 
     AUTO_DATABASE Database *database = NULL;
     TRY(database_open_to_change(stretch->path.text, &database, error));

@@ -7,6 +7,7 @@
 #include "common/profile/profile.h"
 #include "history/store/database.h"
 #include "history/store/layout.h"
+#include "history/store/packing.h"
 
 typedef struct Stretch {
     Path path;
@@ -20,7 +21,11 @@ static inline void stretch_deinit(Stretch *stretch)
 
 /* `reference` is the part's own, or NULL if it has none. Fills an empty profile. */
 int stretch_load(const char *path, const StoredPart *part, const StoredPart *reference,
-                 bool without_functions, Profile *profile, Error *error);
+                 Profile *profile, Error *error);
+
+/* The same for an abridged form of sums that have `abridged_bytes`. */
+int stretch_load_abridged(const char *path, const StoredPart *part, Form form, Profile *profile,
+                          Error *error);
 
 /* Gives the window its id. */
 int stretch_add(Stretch *stretch, StoredWindow window, const Buffer *columns, Error *error);

@@ -4,6 +4,7 @@
 
 #include "common/base/text.h"
 #include "common/base/units.h"
+#include "common/profile/abridged.h"
 #include "common/profile/own-frame.h"
 
 #define UNNAMED_MIN_PERCENT 0.1 /* a smaller share without names is not worth advice */
@@ -126,6 +127,7 @@ static int add_code(Ranking *ranking, const ProfileEntry *entry)
     return 0;
 }
 
+/* A stand-in counts only by module. It gets a row even so, as its module must be known. */
 static int add_summed_code(Ranking *ranking, const Profile *profile, uint32_t event)
 {
     VEC_FOREACH (entry, &profile->entries) {
@@ -133,14 +135,17 @@ static int add_summed_code(Ranking *ranking, const Profile *profile, uint32_t ev
             continue;
         uint32_t key = TRY(code_index_key_at(&ranking->code, profile_leaf(profile, entry)));
         TRY(VEC_EXTEND(&ranking->rows, ranking->code.keys.count));
-        count_add(&ranking->rows.items[key].own, entry->count);
+        if (ranking->by == BY_MODULE ||
+            !location_is_stand_in(&profile->catalog, profile_leaf(profile, entry)))
+            count_add(&ranking->rows.items[key].own, entry->count);
     }
     VEC_FOREACH (total, &profile->cumulative) {
         if (total->event != event || total->of_module != (ranking->by == BY_MODULE))
             continue;
         uint32_t key = TRY(code_index_key_at(&ranking->code, total->location));
         TRY(VEC_EXTEND(&ranking->rows, ranking->code.keys.count));
-        count_add(&ranking->rows.items[key].cumulative, total->count);
+        if (!cumulative_is_bound(profile, total))
+            count_add(&ranking->rows.items[key].cumulative, total->count);
     }
     return 0;
 }

@@ -71,6 +71,9 @@ static int open_history(Planner *planner, Error *error)
     HistoryQuery query = {.span = selected_span(selection),
                           .sums_suffice = selection_sums_suffice(selection),
                           .without_functions = selection->needs == NEEDS_MODULE_SUMS,
+                          .whole_functions = selection->needs == NEEDS_COMMON_SUMS
+                                                 ? &selection->whole_functions
+                                                 : NULL,
                           .wants_host = wants_host,
                           .skipped = skip_stretch,
                           .context = planner};

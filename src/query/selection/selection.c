@@ -26,6 +26,7 @@ void selection_deinit(Selection *selection)
     text_list_deinit(&selection->labels);
     text_list_deinit(&selection->users);
     VEC_DEINIT(&selection->pids);
+    VEC_DEINIT(&selection->whole_functions);
 }
 
 /* Brackets and backslashes are common in these names, so a name always matches itself. */

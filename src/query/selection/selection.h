@@ -5,7 +5,7 @@
 #pragma once
 
 #include "common/base/text.h"
-#include "common/profile/profile.h"
+#include "common/profile/abridged.h"
 
 /* What a question needs of each sample. The less it is, the quicker the history answers. */
 typedef enum Needs {
@@ -13,6 +13,7 @@ typedef enum Needs {
     NEEDS_CODE,        /* and machine code, which only snapshots hold */
     NEEDS_SUMS,        /* only its host, program, cgroup and functions */
     NEEDS_MODULE_SUMS, /* the same, with modules in place of functions */
+    NEEDS_COMMON_SUMS, /* only its host and the commonest functions; see first-rows.h */
 } Needs;
 
 typedef struct Selection {
@@ -21,6 +22,7 @@ typedef struct Selection {
     Buffer history_folder; /* may be empty */
     VEC(int) spools;       /* of the daemon's windows that are no snapshots yet */
     Needs needs;
+    FunctionList whole_functions; /* those that NEEDS_COMMON_SUMS needs as well */
     bool files_only; /* the verb works on snapshot files, so it has no history and no spools */
     uint64_t since_ns, until_ns; /* since 1970; 0 for no bound */
     TextList events, comms, cgroups, units, hosts, labels, users;
@@ -44,7 +46,8 @@ static inline bool selection_is_of_daemon(const Selection *selection)
 
 static inline bool selection_sums_suffice(const Selection *selection)
 {
-    return (selection->needs == NEEDS_SUMS || selection->needs == NEEDS_MODULE_SUMS) &&
+    return (selection->needs == NEEDS_SUMS || selection->needs == NEEDS_MODULE_SUMS ||
+            selection->needs == NEEDS_COMMON_SUMS) &&
            selection->pids.count == 0;
 }
 
@@ -57,6 +60,12 @@ static inline bool selection_chooses_processes(const Selection *selection)
 static inline bool selection_drops_idle_waits(const Selection *selection)
 {
     return selection->without_idle && selection->waits == 0;
+}
+
+static inline bool selection_takes_all_programs(const Selection *selection)
+{
+    return !selection_chooses_processes(selection) && selection->cgroups.count == 0 &&
+           selection->units.count == 0;
 }
 
 /* Whether a host may be selected, judged by how a file's name spells it. */

@@ -234,24 +234,6 @@ START_TEST(a_damaged_blob_never_gives_other_columns)
 }
 END_TEST
 
-START_TEST(without_functions_all_samples_stay_and_damage_is_withstood)
-{
-    CLEANUP(profile_deinit) Profile profile = {0}, modules = {0};
-    CLEANUP(buffer_deinit) Buffer columns = {0};
-    encode_random(20, &profile, &columns);
-    OK(blob_decode_without_functions(&columns, &modules, NULL));
-    ck_assert_uint_eq(profile_fingerprint(&modules), profile_fingerprint(&profile));
-    ck_assert_uint_le(modules.catalog.symbols.count, 2 * modules.catalog.modules.count);
-    for (size_t i = strlen(BLOB_MAGIC) + 1; i < columns.size; i++) {
-        CLEANUP(profile_deinit) Profile damaged = {0};
-        columns.data[i] ^= 0x10;
-        int r = blob_decode_without_functions(&columns, &damaged, NULL);
-        ck_assert(r == 0 || r == -EBADMSG);
-        columns.data[i] ^= 0x10;
-    }
-}
-END_TEST
-
 START_TEST(a_wrong_reference_is_noticed)
 {
     CLEANUP(profile_deinit) Profile profile = {0};
@@ -285,6 +267,5 @@ END_TEST
 UNIT_TESTS(any_profile_comes_back_the_same, the_first_version_still_decodes,
            sections_and_columns_of_a_later_release_are_skipped,
            a_column_that_an_earlier_release_lacked_is_zero, a_newer_version_is_refused,
-           a_damaged_blob_never_gives_other_columns,
-           without_functions_all_samples_stay_and_damage_is_withstood, a_wrong_reference_is_noticed,
+           a_damaged_blob_never_gives_other_columns, a_wrong_reference_is_noticed,
            what_could_not_be_decoded_is_not_encoded)

@@ -49,7 +49,7 @@ static void assert_faults(HistoryWriter *writer, const char *expected)
     ck_assert_str_eq(buffer_text(&list), expected);
 }
 
-/* It holds an hour's step, a 10-minute step, windows with and without a reference, and sums. */
+/* It holds two sizes of step, windows with and without a reference, and sums in three forms. */
 START_TEST(the_first_version_still_opens_and_takes_more)
 {
     const char *folder = make_folder();

@@ -34,6 +34,7 @@ common_sources = files(
   'spool/format.c',
   'spool/snapshot-name.c',
   'spool/spool.c',
+  'spool/usage-record.c',
   'spool/wait-kind.c',
   'unwind/architecture.c',
   'unwind/rule.c',

@@ -54,6 +54,9 @@ static const Field daemon_fields[] = {
     {.word = "recent_truncated_stacks"},
     {.word = "recent_samples"},
     {.word = "recent_unnamed_samples"},
+    {"resource_interval_ns", FIELD_SECONDS, "resource_interval_seconds"},
+    {"wanted_resource_interval_ns", FIELD_SECONDS, "wanted_resource_interval_seconds"},
+    {.word = "resource_cgroups"},
     {"interval_ns", FIELD_SECONDS, "interval_seconds"},
     {"next_snapshot_ns", FIELD_TIME, "next_snapshot_time"},
     {"last_snapshot_ns", FIELD_TIME, "last_snapshot_time"},
@@ -347,6 +350,21 @@ static void add_unread_files(StatusText *status)
                      words_text(row, "reason"));
 }
 
+static void add_resources(StatusText *status)
+{
+    uint64_t interval_ns = figure(status, "resource_interval_ns");
+    uint64_t wanted_ns = figure(status, "wanted_resource_interval_ns");
+    uint64_t cgroups = figure(status, "resource_cgroups");
+    if (interval_ns == 0)
+        return;
+    add_line(status, "Resources:", STYLE_PLAIN, "of the machine and %" PRIu64 " cgroup%s, every %s",
+             cgroups, cgroups == 1 ? "" : "s", units_format_span(interval_ns).text);
+    if (interval_ns > wanted_ns)
+        add_line(status, "", STYLE_YELLOW,
+                 "every %s would cost too much; Exclude= leaves cgroups out",
+                 units_format_span(wanted_ns).text);
+}
+
 static void add_snapshots(StatusText *status)
 {
     const Words *values = &status->reply->values;
@@ -452,6 +470,7 @@ static int print_status(bool json, Error *error)
     add_samples(&status);
     add_names(&status);
     add_unread_files(&status);
+    add_resources(&status);
     add_snapshots(&status);
     add_history(&status);
     add_warnings(&status, &warnings);

@@ -4,6 +4,7 @@
 #include "common/profile/string-table.h"
 
 #define NO_LIMIT UINT64_C(0)
+#define MICROCORES_PER_CORE UINT64_C(1000000)
 
 /* The spool and the history store these numbers: add to the end. */
 typedef enum Resource {
@@ -29,6 +30,11 @@ typedef enum Resource {
     RESOURCE_CPU_LIMIT_MICROCORES, /* or NO_LIMIT */
     RESOURCES,
 } Resource;
+
+static inline bool resource_is_amount(Resource resource)
+{
+    return resource < RESOURCE_MEMORY_START_BYTES;
+}
 
 typedef enum UsageScope { USAGE_OF_MACHINE, USAGE_OF_CGROUP, USAGE_OF_PROCESS } UsageScope;
 
@@ -56,3 +62,9 @@ static inline void usage_set(Usage *usage, Resource resource, uint64_t value)
 
 /* Extends `total` by a later interval of the same machine, cgroup or process. */
 void usage_add(Usage *total, const Usage *later);
+
+/*
+ * The part of an interval within a span that overlaps it. Amounts are shared by time, so that
+ * adjacent parts add up exactly. Memory is taken to change evenly.
+ */
+Usage usage_within(const Usage *usage, uint64_t start_ns, uint64_t end_ns);

@@ -72,6 +72,8 @@ enum {
     SPOOL_CPU,       /* event, CPU, counter, samples, lost, throttled */
     SPOOL_LOSS,      /* event, idle, second + 1, samples, throttled ns, weight */
     SPOOL_PENDING,   /* only as the first: time since 1970 of the oldest sample yet to be counted */
+    /* UsageScope, process id, start ms, end ms, "cgroup", a bit for each Resource, their values */
+    SPOOL_USAGE = 7,
 };
 
 typedef struct SpoolChunk {

@@ -5,6 +5,7 @@
 #include "common/base/text.h"
 #include "common/profile/seconds.h"
 #include "common/spool/format.h"
+#include "common/spool/usage-record.h"
 
 #define TIME_MAX_NS ((uint64_t)INT64_MAX)
 #define NO_LOCATION UINT32_MAX
@@ -40,6 +41,7 @@ typedef struct Loader {
     Map threads;           /* ThreadRecord, by id */
     U32Vec events, stacks; /* positions in the profile, by ordinal */
     U32Vec frames;
+    UsageLoader usage;
 } Loader;
 
 static void loader_deinit(Loader *loader)
@@ -59,6 +61,7 @@ static void loader_deinit(Loader *loader)
     VEC_DEINIT(&loader->events);
     VEC_DEINIT(&loader->stacks);
     VEC_DEINIT(&loader->frames);
+    usage_loader_deinit(&loader->usage);
 }
 
 static uint64_t whole_ms(uint64_t ns)
@@ -357,6 +360,21 @@ static int read_loss(Loader *loader, Cursor *in)
     return profile_add_loss(loader->profile, &loss);
 }
 
+static int read_usage(Loader *loader, Cursor *in)
+{
+    Usage usage;
+    uint64_t process_id;
+    if (!TRY(usage_record_read(in, loader->profile, &usage, &process_id)))
+        return 0;
+    if (usage.scope == USAGE_OF_PROCESS) {
+        const ProcessRecord *record = map_get(&loader->processes, process_id);
+        if (!record)
+            return -EBADMSG;
+        usage.process = TRY(profile_add_process(loader->profile, &record->process));
+    }
+    return usage_loader_add(&loader->usage, loader->profile, &usage);
+}
+
 static int read_count(Loader *loader, int type, Cursor *in)
 {
     switch (type) {
@@ -368,6 +386,8 @@ static int read_count(Loader *loader, int type, Cursor *in)
         return read_cpu(loader, in);
     case SPOOL_LOSS:
         return read_loss(loader, in);
+    case SPOOL_USAGE:
+        return read_usage(loader, in);
     default:
         return 0;
     }

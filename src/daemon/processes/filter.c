@@ -72,6 +72,11 @@ bool filter_excludes_parent(const TextList *include, const TextList *exclude, co
     return excludes(include, exclude, parent->name, parent->exe, cgroup);
 }
 
+bool filter_excludes_cgroup(const TextList *include, const TextList *exclude, const char *path)
+{
+    return excludes(include, exclude, NULL, NULL, (SampleCgroup){path, .is_certain = true});
+}
+
 bool filter_names_a_cgroup(const TextList *patterns)
 {
     VEC_FOREACH (pattern, patterns)

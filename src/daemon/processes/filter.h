@@ -20,6 +20,9 @@ bool filter_excludes(const TextList *include, const TextList *exclude, const Pro
 bool filter_excludes_parent(const TextList *include, const TextList *exclude,
                             const Program *parent);
 
+/* The same for a cgroup as a whole, which no pattern for a program matches. */
+bool filter_excludes_cgroup(const TextList *include, const TextList *exclude, const char *path);
+
 /* Whether one of the `program:` patterns matches. `exe` may be NULL. */
 bool filter_matches_program(const TextList *patterns, const char *name, const char *exe);
 

@@ -62,7 +62,9 @@ int pipeline_init(Pipeline *pipeline, const PipelinePlan *plan)
                                .lineage = &pipeline->lineage,
                                .stats = &pipeline->stats,
                                .spool_dir_fd = plan->spool_dir_fd};
-    return window_queue_init(&pipeline->windows, &windows, pipeline->mailbox);
+    TRY(window_queue_init(&pipeline->windows, &windows, pipeline->mailbox));
+    pipeline->resources = (ResourceMonitor){&pipeline->windows, .processes = processes};
+    return resource_monitor_start(&pipeline->resources, pipeline->mailbox);
 }
 
 void pipeline_deinit(Pipeline *pipeline)
@@ -71,6 +73,7 @@ void pipeline_deinit(Pipeline *pipeline)
         ring_free(*ring);
     VEC_DEINIT(&pipeline->rings);
     pool_free(pipeline->openers, OPENERS_GRACE_NS);
+    resource_monitor_deinit(&pipeline->resources);
     symbolizer_client_deinit(&pipeline->symbolizers);
     aggregator_deinit(&pipeline->aggregator);
     window_queue_deinit(&pipeline->windows);
@@ -326,6 +329,7 @@ void pipeline_advance(Pipeline *pipeline)
     processes_open_wanted_files(&pipeline->processes, pipeline->openers, quiet);
     pipeline->opens_are_queued = pool_tend(pipeline->openers);
 
+    resource_monitor_advance(&pipeline->resources, pipeline->now_ns);
     flush_if_due(pipeline);
     window_queue_advance(&pipeline->windows, pipeline->now_ns);
     sweep_if_due(pipeline);
@@ -339,7 +343,7 @@ static bool filter_needs_readings(const Pipeline *pipeline)
            (filter_names_a_cgroup(&options->include) || filter_names_a_cgroup(&options->exclude));
 }
 
-uint64_t pipeline_sleep_ns(const Pipeline *pipeline)
+static uint64_t sleep_for_samples_ns(const Pipeline *pipeline)
 {
     bool filtering = filter_needs_readings(pipeline);
     if (filtering && pipeline->now_ns < pipeline->cgroup_tracker.new_task_ns + FILTERING_LINGER_NS)
@@ -352,4 +356,11 @@ uint64_t pipeline_sleep_ns(const Pipeline *pipeline)
     if (is_urgent(pipeline) || pipeline->scanner.wants_processes || filtering)
         return SLEEP_URGENT_NS;
     return pipeline->saw_sideband || has_pending ? SLEEP_BUSY_NS : SLEEP_IDLE_NS;
+}
+
+uint64_t pipeline_sleep_ns(const Pipeline *pipeline)
+{
+    uint64_t samples_ns = sleep_for_samples_ns(pipeline);
+    uint64_t resources_ns = resource_monitor_sleep_ns(&pipeline->resources, pipeline->now_ns);
+    return MIN(samples_ns, resources_ns);
 }

@@ -14,6 +14,7 @@
 #pragma once
 
 #include "daemon/recording/aggregator.h"
+#include "daemon/resources/monitor.h"
 #include "daemon/rings/merge.h"
 #include "daemon/windows/window-queue.h"
 
@@ -41,6 +42,7 @@ typedef struct Pipeline {
     Aggregator aggregator;
     SymbolizerClient symbolizers;
     WindowQueue windows;
+    ResourceMonitor resources;
     RecordingStats stats;
 
     bool has_scanned; /* the first /proc scan has been applied */

@@ -321,7 +321,7 @@ static bool options_equal(const RecordingOptions *a, const RecordingOptions *b)
            a->command_lines == b->command_lines && lists_equal(&a->labels, &b->labels) &&
            lists_equal(&a->include, &b->include) && lists_equal(&a->exclude, &b->exclude) &&
            lists_equal(&a->debug_directories, &b->debug_directories) &&
-           a->memory_bytes == b->memory_bytes;
+           a->resource_interval_ns == b->resource_interval_ns && a->memory_bytes == b->memory_bytes;
 }
 
 int always_on_configure(AlwaysOn *always_on, const Settings *settings, Error *error)

@@ -152,6 +152,7 @@ static int inherit_options(const RecordingOptions *configured, RecordingOptions 
     out->bytes = BYTES_ALL;
     out->separate_cpu = false;
     out->command_lines = false;
+    out->resource_interval_ns = 0;
     return 0;
 }
 

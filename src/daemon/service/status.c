@@ -122,6 +122,11 @@ static void emit_sampling(const AlwaysOnStatus *status, FigureSink *sink, Buffer
          status->recording.recent_names.samples},
         {"recent_unnamed_samples", "recent_unnamed_samples", "Recent samples without a name",
          status->recording.recent_names.lacking},
+        {"resource_interval_ns", "resource_interval_seconds",
+         "Time between readings of resources; 0 while there are none",
+         status->recording.resources.interval_ns},
+        {"resource_cgroups", "resource_cgroups", "Cgroups whose resources are read",
+         status->recording.resources.cgroups},
         {"spool_failures", "spool_failures_total", "Failed writes to the spool",
          totals->spool_failures},
     };
@@ -300,6 +305,8 @@ static void add_current_totals(Buffer *values, const RecordingStats *stats)
 static void add_limits(Buffer *values, const Settings *settings, const Archive *archive)
 {
     words_append(values, "memory_max_bytes=%" PRIu64, (uint64_t)settings->recording.memory_bytes);
+    words_append(values, "wanted_resource_interval_ns=%" PRIu64,
+                 settings->recording.resource_interval_ns);
     if (settings->retention.keep_ns != UINT64_MAX)
         words_append(values, "keep_ns=%" PRIu64, settings->retention.keep_ns);
     if (settings->retention.max_bytes != UINT64_MAX)

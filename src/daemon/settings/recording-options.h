@@ -41,6 +41,8 @@ typedef struct RecordingOptions {
     bool separate_cpu;
     bool command_lines; /* processes' arguments are kept */
 
+    uint64_t resource_interval_ns; /* 0 reads no resources */
+
     TextList labels; /* KEY=VALUE */
     /*
      * Patterns for fnmatch(3): `cgroup:PATH`, which covers what is below it, or

@@ -85,6 +85,16 @@ static int parse_interval(const char *value, void *field, Error *error)
     return 0;
 }
 
+static int parse_resource_interval(const char *value, void *field, Error *error)
+{
+    uint64_t *interval_ns = field;
+    TRY(units_parse_span(value, interval_ns, error));
+    if (*interval_ns > 0 && (*interval_ns < INTERVAL_MIN_NS || *interval_ns > NS_PER_DAY))
+        return ERROR(error, -ERANGE, "%s is not between %s and a day; 0 reads no resources", value,
+                     units_format_span(INTERVAL_MIN_NS).text);
+    return 0;
+}
+
 /* Some would mean "no limit" by 0 and some "keep nothing", and a wrong guess erases history. */
 static int parse_limit(const char *value, int (*parse)(const char *, uint64_t *, Error *),
                        uint64_t *out, Error *error)
@@ -264,6 +274,9 @@ const Setting setting_table[] = {
      "", "count each CPU apart at every level"},
     {"CommandLines", "command-lines", 0, SETTING_SWITCH, FIELD(recording.command_lines),
      parse_switch, "", "keep processes' arguments, which may hold secrets"},
+    {"ResourceInterval", "resource-interval", 0, SETTING_SINGLE,
+     FIELD(recording.resource_interval_ns), parse_resource_interval, "SPAN",
+     "between readings of cgroups' figures; 0 for none (10s)"},
     {"Label", "label", 0, SETTING_LIST, FIELD(recording.labels), parse_label, "KEY=VALUE",
      "stored in each snapshot; repeats"},
     {"Include", "include", 0, SETTING_LIST, FIELD(recording.include), parse_pattern, "PATTERN",
@@ -313,6 +326,7 @@ void settings_init(Settings *settings)
         .log_level = LOG_INFO,
     };
     recording_options_init(&settings->recording);
+    settings->recording.resource_interval_ns = 10 * NS_PER_S;
 }
 
 void settings_deinit(Settings *settings)

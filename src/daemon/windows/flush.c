@@ -218,6 +218,7 @@ static void write_counts(const Window *window, Buffer *out)
         TLV_PUT_NUMBERS(out, SPOOL_LOSS, loss->key.event, loss->key.idle,
                         loss->key.second == SECOND_UNKNOWN ? 0 : loss->key.second + 1,
                         loss->samples, loss->throttled_ns, loss->weight);
+    buffer_append(out, window->usage.data, window->usage.size);
 }
 
 static int send_chunk(Chunk *chunk, Pool *pool, uint64_t until_ns, bool last)
@@ -271,6 +272,7 @@ static void note_as_spooled(Chunk *chunk)
                              .flushed_samples = ring->flushed_samples + ring->samples,
                              .flushed_lost = ring->flushed_lost + ring->lost};
     window->losses.count = 0;
+    buffer_deinit(&window->usage);
     window_clear_entries(window);
     buffer_truncate(&window->definitions, 0);
 }

@@ -35,6 +35,11 @@ typedef struct RecordingStats {
     uint64_t memory_bytes;  /* held now */
     uint64_t last_round_ns; /* monotonic; it moves at least every second */
 
+    struct {
+        uint64_t interval_ns; /* longer than ResourceInterval= where readings cost too much */
+        uint64_t cgroups;
+    } resources; /* as of the last reading */
+
     RecentShare recent_stacks, recent_names; /* see recent.h */
     UnreadFiles unread;
 

@@ -203,7 +203,7 @@ static bool finish_phase(WindowQueue *queue, Window *window, uint64_t now_ns)
         request_code(queue, window);
         return true;
     case WINDOW_AWAITS_CODE:
-        if ((window->offsets->code_requests > 0 && !timed_out) ||
+        if ((window->offsets->code_requests > 0 && !timed_out) || window->awaits_usage ||
             (lineage_tracker_is_busy(queue->plan.lineage) &&
              now_ns - window->end_ns < LINEAGE_TIMEOUT_NS))
             return false;

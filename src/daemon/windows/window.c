@@ -41,6 +41,7 @@ void window_free(Window *window)
     VEC_DEINIT(&window->rings);
     VEC_DEINIT(&window->losses);
     window_lineage_deinit(&window->lineage);
+    buffer_deinit(&window->usage);
     buffer_deinit(&window->definitions);
     catalog_encoder_deinit(&window->spooled.catalog);
     VEC_DEINIT(&window->spooled.unnamed);

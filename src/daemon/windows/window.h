@@ -81,8 +81,10 @@ typedef struct Window {
     VEC(WindowEntry) entries; /* since the last flush */
     Index entry_index;
     VEC(RingCounts) rings;
-    CpuSet unsampled; /* the CPUs on which an event had no counter, at any time */
-    VEC(Loss) losses; /* since the last flush */
+    CpuSet unsampled;  /* the CPUs on which an event had no counter, at any time */
+    VEC(Loss) losses;  /* since the last flush */
+    Buffer usage;      /* SPOOL_USAGE records, since the last flush */
+    bool awaits_usage; /* up to its end */
 
     WindowLineage lineage;
 

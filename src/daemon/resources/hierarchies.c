@@ -1,0 +1,305 @@
+#include "daemon/resources/hierarchies.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "common/base/io.h"
+#include "daemon/processes/filter.h"
+
+#define FILE_MAX_BYTES (64 * KIB) /* the I/O of some hundred disks; a longer file is not used */
+enum {
+    DEPTH_MAX = 64, /* each level of the walk holds a descriptor */
+    ROOT_INODE = 1, /* of the machine's root cgroup, in every hierarchy */
+};
+
+typedef struct Cgroup {
+    uint64_t inode;
+    bool was_seen; /* by the walk under way */
+    Baseline baseline;
+    Usage totals;
+    int fds[CGROUP_FILES_MAX]; /* beside the hierarchy's files; or -1 */
+} Cgroup;
+
+typedef struct Walk {
+    Hierarchies *all;
+    Hierarchy *hierarchy;
+    CgroupUsage *out;
+    Buffer path;
+    char *text; /* of FILE_MAX_BYTES */
+    bool has_missed_some;
+} Walk;
+
+void cgroup_usage_deinit(CgroupUsage *usage)
+{
+    strings_deinit(&usage->paths);
+    VEC_DEINIT(&usage->usage);
+}
+
+static void close_file(Hierarchies *hierarchies, int *fd)
+{
+    hierarchies->spare_descriptors += *fd >= 0;
+    closep(fd);
+}
+
+static void forget_cgroup(Hierarchies *hierarchies, Hierarchy *hierarchy, Cgroup *cgroup)
+{
+    for (size_t i = 0; i < CGROUP_FILES_MAX; i++)
+        close_file(hierarchies, &cgroup->fds[i]);
+    free(map_remove(&hierarchy->cgroups, cgroup->inode));
+}
+
+static void hierarchy_deinit(Hierarchy *hierarchy)
+{
+    map_deinit(&hierarchy->cgroups);
+    VEC_DEINIT(&hierarchy->files);
+    free(hierarchy->mount_point);
+    free(hierarchy->root);
+}
+
+void hierarchies_deinit(Hierarchies *hierarchies)
+{
+    VEC_FOREACH (hierarchy, &hierarchies->mounted) {
+        MAP_FOREACH (Cgroup, cgroup, &hierarchy->cgroups)
+            forget_cgroup(hierarchies, hierarchy, cgroup);
+        hierarchy_deinit(hierarchy);
+    }
+    VEC_DEINIT(&hierarchies->mounted);
+    map_deinit(&hierarchies->disks);
+}
+
+/* The mounts */
+
+static bool lists(const char *list, const char *word)
+{
+    for (size_t length; *list; list += length + (list[length] != '\0')) {
+        length = strcspn(list, ", ");
+        if (length == strlen(word) && text_after(list, word))
+            return true;
+    }
+    return false;
+}
+
+static int choose_files(Hierarchy *hierarchy, const char *mount_options)
+{
+    char path[PATH_MAX];
+    char controllers[256] = "";
+    snprintf(path, sizeof(path), "%s/cgroup.controllers", hierarchy->mount_point);
+    if (hierarchy->is_v2)
+        io_read_line(AT_FDCWD, path, controllers, sizeof(controllers));
+
+    const AccountingFile *file = hierarchy->is_v2 ? cgroup_v2_files : cgroup_v1_files;
+    for (; file->name; file++)
+        if (!file->controller ||
+            lists(hierarchy->is_v2 ? controllers : mount_options, file->controller))
+            TRY(VEC_PUSH(&hierarchy->files, file));
+    return 0;
+}
+
+/* Of several mounts of one hierarchy, the one that shows the most is kept. */
+static int keep_mount(Hierarchies *hierarchies, Hierarchy *found)
+{
+    VEC_FOREACH (known, &hierarchies->mounted) {
+        if (!text_equal(known->device, found->device))
+            continue;
+        if (strlen(found->root) < strlen(known->root)) {
+            hierarchy_deinit(known);
+            *known = TAKE(*found);
+        }
+        return 0;
+    }
+    return VEC_PUSH(&hierarchies->mounted, TAKE(*found));
+}
+
+/* `ID PARENT DEVICE ROOT MOUNT_POINT ... - TYPE SOURCE OPTIONS` */
+static int add_mount(Hierarchies *hierarchies, const char *line)
+{
+    CLEANUP(hierarchy_deinit) Hierarchy found = {.is_v2 = strstr(line, " - cgroup2 ")};
+    if ((!found.is_v2 && !strstr(line, " - cgroup ")) ||
+        sscanf(line, "%*s %*s %23s %ms %ms", found.device, &found.root, &found.mount_point) != 3 ||
+        text_after(found.root, "/.."))
+        return 0;
+    if (text_equal(found.root, "/"))
+        found.root[0] = '\0';
+    TRY(choose_files(&found, strrchr(line, ' ') + 1));
+    return found.files.count > 0 ? keep_mount(hierarchies, &found) : 0;
+}
+
+int hierarchies_find(Hierarchies *hierarchies, char *mountinfo)
+{
+    for (const char *line; (line = strsep(&mountinfo, "\n"));)
+        TRY(add_mount(hierarchies, line));
+    return 0;
+}
+
+/* One cgroup */
+
+/* The kernel makes each of these files in one piece, so one read is enough. */
+static int read_text(Walk *walk, int fd)
+{
+    size_t size = (size_t)TRY(SYS(pread(fd, walk->text, FILE_MAX_BYTES, 0)));
+    if (size == FILE_MAX_BYTES)
+        return -EFBIG;
+    walk->text[size] = '\0';
+    return 0;
+}
+
+/* A descriptor goes dead when its controller is disabled, which may since have been undone. */
+static int read_file(Walk *walk, int parent_fd, const char *folder, const char *name, int *kept_fd)
+{
+    if (*kept_fd >= 0 && read_text(walk, *kept_fd) == 0)
+        return 0;
+    close_file(walk->all, kept_fd);
+
+    char path[PATH_MAX];
+    snprintf(path, sizeof(path), "%s/%s", folder, name);
+    AUTO_CLOSE int fd = TRY(SYS(openat(parent_fd, path, O_RDONLY | O_CLOEXEC)));
+    TRY(read_text(walk, fd));
+    if (walk->all->spare_descriptors > 0) {
+        walk->all->spare_descriptors--;
+        *kept_fd = take_fd(&fd);
+    }
+    return 0;
+}
+
+static Usage read_cgroup(Walk *walk, Cgroup *cgroup, int parent_fd, const char *folder)
+{
+    Totals now = {.disks = &walk->all->disks};
+    Baseline baseline = BASELINE_WHOLE;
+    for (size_t i = 0; i < walk->hierarchy->files.count; i++) {
+        const AccountingFile *file = walk->hierarchy->files.items[i];
+        int r = read_file(walk, parent_fd, folder, file->name, &cgroup->fds[i]);
+        if (r == 0)
+            file->parse(walk->text, &now);
+        else if (r != -ENOENT)
+            baseline = BASELINE_PARTIAL;
+    }
+
+    bool is_first = cgroup->baseline == BASELINE_PARTIAL && cgroup->totals.known == 0;
+    Usage usage = accounting_between(&cgroup->totals, cgroup->baseline, &now.usage);
+    cgroup->totals = now.usage;
+    cgroup->baseline = baseline;
+    return is_first ? (Usage){0} : usage;
+}
+
+/* Only CPU time is in two hierarchies at once, and one of them may have the path and no task. */
+static int add_usage(CgroupUsage *out, const char *path, const Usage *usage)
+{
+    TRY(VEC_RESERVE(&out->usage, 1));
+    StringId id = TRY(strings_add(&out->paths, path));
+    if (id > out->usage.count) {
+        Usage *added = &out->usage.items[out->usage.count++];
+        *added = (Usage){.scope = USAGE_OF_CGROUP, .cgroup = id};
+        usage_set(added, RESOURCE_CPU_LIMIT_MICROCORES, NO_LIMIT);
+        usage_set(added, RESOURCE_MEMORY_LIMIT_BYTES, NO_LIMIT);
+    }
+    Usage *merged = &out->usage.items[id - 1];
+    for (Resource i = 0; i < RESOURCES; i++)
+        if (usage_has(usage, i))
+            usage_set(merged, i, MAX(merged->values[i], usage->values[i]));
+    return 0;
+}
+
+/* The walk */
+
+static Cgroup *find_or_add(Walk *walk, uint64_t inode)
+{
+    Hierarchy *hierarchy = walk->hierarchy;
+    Cgroup *known = map_get(&hierarchy->cgroups, inode);
+    if (known)
+        return known;
+    if (hierarchy->cgroups.entries.count == HIERARCHY_CGROUPS_MAX) {
+        walk->out->is_cut = true;
+        return NULL;
+    }
+    AUTO_FREE Cgroup *added = malloc(sizeof(*added));
+    if (!added || map_put(&hierarchy->cgroups, inode, added) < 0)
+        return NULL;
+    *added = (Cgroup){inode, .baseline = hierarchy->has_seen_all ? BASELINE_NEW : BASELINE_PARTIAL};
+    for (size_t i = 0; i < CGROUP_FILES_MAX; i++)
+        added->fds[i] = -1;
+    return TAKE(added);
+}
+
+static int visit(Walk *walk, int parent_fd, const char *folder, int depth, uint64_t *oom_kills);
+
+static int visit_children(Walk *walk, int parent_fd, const char *folder, int depth,
+                          uint64_t *oom_kills)
+{
+    AUTO_CLOSE int fd = openat(parent_fd, folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    CLEANUP(closedirp) DIR *children = fd >= 0 ? fdopendir(fd) : NULL;
+    if (!children) {
+        walk->has_missed_some |= errno != ENOENT;
+        return 0;
+    }
+    take_fd(&fd);
+    size_t path_size = walk->path.size;
+    for (const struct dirent *entry; (entry = readdir(children));) {
+        if (entry->d_type != DT_DIR || text_equal(entry->d_name, ".") ||
+            text_equal(entry->d_name, ".."))
+            continue;
+        buffer_append_byte(&walk->path, '/');
+        buffer_append_text(&walk->path, entry->d_name);
+        TRY(buffer_status(&walk->path));
+        TRY(visit(walk, dirfd(children), entry->d_name, depth + 1, oom_kills));
+        buffer_truncate(&walk->path, path_size);
+    }
+    return 0;
+}
+
+/* Adds to `oom_kills`, as v1 does not count those of a cgroup in the cgroups above it. */
+static int visit(Walk *walk, int parent_fd, const char *folder, int depth, uint64_t *oom_kills)
+{
+    struct stat status;
+    int r = SYS(fstatat(parent_fd, folder, &status, 0));
+    Cgroup *cgroup = r == 0 ? find_or_add(walk, status.st_ino) : NULL;
+    if (!cgroup) {
+        walk->has_missed_some |= r != -ENOENT;
+        return 0;
+    }
+    cgroup->was_seen = true;
+
+    uint64_t kills_below = 0;
+    if (status.st_nlink != 2 && depth < DEPTH_MAX)
+        TRY(visit_children(walk, parent_fd, folder, depth, &kills_below));
+
+    const char *path = walk->path.size > 0 ? walk->path.data : "/";
+    if (status.st_ino == ROOT_INODE ||
+        filter_excludes_cgroup(walk->all->include, walk->all->exclude, path)) {
+        cgroup->totals = (Usage){0};
+        cgroup->baseline = BASELINE_PARTIAL;
+        return 0;
+    }
+    Usage usage = read_cgroup(walk, cgroup, parent_fd, folder);
+    if (!walk->hierarchy->is_v2 && usage_has(&usage, RESOURCE_OOM_KILLS)) {
+        usage.values[RESOURCE_OOM_KILLS] += kills_below;
+        *oom_kills += usage.values[RESOURCE_OOM_KILLS];
+    }
+    return usage.known != 0 ? add_usage(walk->out, path, &usage) : 0;
+}
+
+static int read_hierarchy(Walk *walk)
+{
+    Hierarchy *hierarchy = walk->hierarchy;
+    uint64_t oom_kills = 0;
+    buffer_append_text(&walk->path, hierarchy->root);
+    int r =
+        buffer_status(&walk->path) ?: visit(walk, AT_FDCWD, hierarchy->mount_point, 0, &oom_kills);
+    buffer_deinit(&walk->path);
+
+    MAP_FOREACH (Cgroup, cgroup, &hierarchy->cgroups)
+        if (!TAKE(cgroup->was_seen))
+            forget_cgroup(walk->all, hierarchy, cgroup);
+    hierarchy->has_seen_all =
+        r == 0 && !walk->has_missed_some && hierarchy->cgroups.entries.count > 0;
+    return r;
+}
+
+int hierarchies_read(Hierarchies *hierarchies, CgroupUsage *out)
+{
+    AUTO_FREE char *text = TRY_ALLOC(malloc(FILE_MAX_BYTES));
+    VEC_FOREACH (hierarchy, &hierarchies->mounted)
+        TRY(read_hierarchy(&(Walk){hierarchies, hierarchy, out, .text = text}));
+    return 0;
+}

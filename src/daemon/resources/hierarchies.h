@@ -1,0 +1,48 @@
+/*
+ * Reads what each cgroup has used since the last reading, from all hierarchies: v2, v1 or both.
+ * It opens files.
+ *
+ * Within a hierarchy a cgroup is known by its inode, which the kernel never uses again. So one that
+ * is made anew under the same name starts from nothing. Across hierarchies it is known by its path,
+ * as samples know it.
+ */
+#pragma once
+
+#include "common/base/text.h"
+#include "daemon/resources/accounting.h"
+
+enum { HIERARCHY_CGROUPS_MAX = 4096 }; /* in each; those that the walk meets later are left out */
+
+typedef struct Hierarchy {
+    char *mount_point;
+    char *root; /* the cgroup that is mounted there; empty for "/" */
+    char device[24];
+    bool is_v2;
+    VEC(const AccountingFile *) files;
+    Map cgroups;       /* by inode */
+    bool has_seen_all; /* the last walk did, so any other cgroup is new */
+} Hierarchy;
+
+/* Set the first three fields. The lists must outlive it. */
+typedef struct Hierarchies {
+    const TextList *include, *exclude;
+    size_t spare_descriptors; /* for files that stay open, which takes a quarter of the time */
+
+    VEC(Hierarchy) mounted;
+    Map disks;
+} Hierarchies;
+
+typedef struct CgroupUsage {
+    Strings paths;
+    VEC(Usage) usage; /* one for each path, in their order; without times */
+    bool is_cut;      /* at HIERARCHY_CGROUPS_MAX */
+} CgroupUsage;
+
+void cgroup_usage_deinit(CgroupUsage *usage);
+void hierarchies_deinit(Hierarchies *hierarchies);
+
+/* Takes those that account for something from the text of /proc/self/mountinfo, and changes it. */
+int hierarchies_find(Hierarchies *hierarchies, char *mountinfo);
+
+/* Fills an empty `out`, which the first reading leaves empty. The machine's root is left out. */
+int hierarchies_read(Hierarchies *hierarchies, CgroupUsage *out);

@@ -11,6 +11,7 @@ query_sources = files(
   'analysis/omissions.c',
   'analysis/ranking.c',
   'analysis/rate.c',
+  'analysis/resources.c',
   'analysis/timeline.c',
   'analysis/wait-variance.c',
   'selection/bounded-load.c',

@@ -45,7 +45,7 @@ static void describe_samples(const Coverage *coverage, Buffer *out)
                   coverage->samples, coverage->lost,
                   percent_of(coverage->unnamed, coverage->samples));
     if (coverage->throttled > 0)
-        buffer_printf(out, ", throttled %" PRIu64 " time%s", coverage->throttled,
+        buffer_printf(out, ", sampling throttled %" PRIu64 " time%s", coverage->throttled,
                       plural(coverage->throttled));
     if (coverage->throttled_ns > 0)
         buffer_printf(out, " for %s", units_format_span(coverage->throttled_ns).text);
@@ -65,12 +65,22 @@ static double scale_of(const Coverage *coverage)
     return total.weight > 0 ? count_estimate(total) / (double)total.weight : 1;
 }
 
+static void describe_files(const Coverage *coverage, Buffer *out)
+{
+    if (coverage_overlap_ns(coverage) >= GAP_MIN_NS)
+        buffer_printf(out, "Note:    files of one host overlap by %s; what both saw counts twice\n",
+                      units_format_span(coverage_overlap_ns(coverage)).text);
+    if (coverage->damaged.count > 0)
+        buffer_printf(out, "Note:    %zu unreadable file%s skipped\n", coverage->damaged.count,
+                      plural(coverage->damaged.count));
+}
+
 static void describe_notes(const Coverage *coverage, Buffer *out)
 {
     if (coverage->total.missed > 0)
         buffer_printf(out,
                       "Note:    %s time and rates are estimated: scaled by %.3f for lost samples "
-                      "and throttling\n",
+                      "and throttling of the sampling\n",
                       coverage->kind == SAMPLE_WAITING ? "waiting" : "CPU", scale_of(coverage));
     if (coverage->stalled_ns > coverage->unestimated_ns)
         buffer_printf(out,
@@ -89,15 +99,10 @@ static void describe_notes(const Coverage *coverage, Buffer *out)
                       "Note:    %" PRIu64 " samples have no second, and were taken in "
                       "proportion to the span\n",
                       coverage->estimated - coverage->estimated_in_steps);
-    if (coverage_overlap_ns(coverage) >= GAP_MIN_NS)
-        buffer_printf(out, "Note:    files of one host overlap by %s; what both saw counts twice\n",
-                      units_format_span(coverage_overlap_ns(coverage)).text);
     if (coverage->reduced != REDUCED_NOTHING)
         buffer_printf(out, "Note:    the daemon reached its memory cap, and gave up some %s\n",
                       coverage->reduced == REDUCED_STACKS ? "stacks" : "stacks and names");
-    if (coverage->damaged.count > 0)
-        buffer_printf(out, "Note:    %zu unreadable file%s skipped\n", coverage->damaged.count,
-                      plural(coverage->damaged.count));
+    describe_files(coverage, out);
     for (size_t i = 0; i < coverage->other_events.count; i++)
         buffer_printf(out, "%s%s%s", i == 0 ? "Note:    --event can also choose " : ", ",
                       coverage->other_events.items[i],
@@ -138,6 +143,15 @@ void coverage_describe(const Coverage *coverage, Buffer *out)
     describe_samples(coverage, out);
     describe_history(coverage, out);
     describe_notes(coverage, out);
+}
+
+void coverage_describe_time(const Coverage *coverage, Buffer *out)
+{
+    describe_span(coverage, out);
+    if (coverage->step_seconds > 0)
+        buffer_printf(out, "Steps:   of up to %s\n",
+                      units_format_span(coverage->step_seconds * NS_PER_S).text);
+    describe_files(coverage, out);
 }
 
 static json_t *gaps_to_json(const Coverage *coverage)

@@ -7,7 +7,10 @@
 /* Appends the span, the gaps, the lost samples and the share without names. */
 void coverage_describe(const Coverage *coverage, Buffer *out);
 
-/* The same as an object, or NULL without memory. */
+/* Only the lines about time and files, for an answer that is not made of samples. */
+void coverage_describe_time(const Coverage *coverage, Buffer *out);
+
+/* The coverage as an object, or NULL without memory. */
 json_t *coverage_to_json(const Coverage *coverage);
 
 /* The exit status of a verb that has answered: a failure if it had to skip a file. */

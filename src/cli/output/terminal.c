@@ -66,6 +66,14 @@ static size_t step(const char **text)
     return width < 0 ? 1 : (size_t)width;
 }
 
+const char *terminal_bar(const Terminal *terminal, long level)
+{
+    static const char *const blocks[BAR_LEVELS + 1] = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+    static const char *const letters[BAR_LEVELS + 1] = {" ", "_", ".", ".", ":",
+                                                        ":", "|", "|", "#"};
+    return (terminal->unicode ? blocks : letters)[MIN(MAX(level, 0), BAR_LEVELS)];
+}
+
 size_t terminal_text_width(const char *text)
 {
     size_t width = 0;

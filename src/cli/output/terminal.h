@@ -32,6 +32,11 @@ void terminal_append(const Terminal *terminal, Style style, const char *text, Bu
 /* Appends what vprintf() would print, made clean, whatever the arguments hold. */
 void terminal_vformat(Buffer *out, const char *format, va_list arguments) PRINTF(2, 0);
 
+enum { BAR_LEVELS = 8 };
+
+/* One column, filled from the bottom. Level 0 is a space. */
+const char *terminal_bar(const Terminal *terminal, long level);
+
 /* The columns that clean text takes. */
 size_t terminal_text_width(const char *text);
 

@@ -9,6 +9,7 @@
 #include "cli/output/json.h"
 #include "cli/output/progress.h"
 #include "cli/output/ranking.h"
+#include "cli/output/resources.h"
 #include "cli/output/unmatched.h"
 #include "common/base/clock.h"
 #include "common/base/units.h"
@@ -17,7 +18,7 @@
 #include "query/selection/read.h"
 
 enum { DEFAULT_LIMIT = 25, RELATIONS = RELATION_CALLEES + 1 };
-enum { BARS_DEFAULT = 72, BAR_LINES = 3, BAR_LEVELS = 8 };
+enum { BARS_DEFAULT = 72, BAR_LINES = 3 };
 
 /* JSON lists every second for as long as the snapshots are kept by default, and a little more. */
 enum { POINTS_DRAWN_MAX = 100000, POINTS_LISTED_MAX = 8 * 24 * 3600 };
@@ -31,6 +32,7 @@ typedef struct Report {
 
     Ranking *rankings[RELATIONS]; /* that of RELATION_NONE always exists */
     Timeline timeline;
+    ResourceTable resources;
     Coverage coverage;
 } Report;
 
@@ -40,6 +42,7 @@ static void report_deinit(Report *report)
     for (size_t i = 0; i < RELATIONS; i++)
         ranking_free(report->rankings[i]);
     timeline_deinit(&report->timeline);
+    resource_table_deinit(&report->resources);
     coverage_deinit(&report->coverage);
 }
 
@@ -54,6 +57,7 @@ static int add_profile(void *context, UNUSED const char *path, Profile *profile)
     for (size_t i = 0; i < RELATIONS; i++)
         if (report->rankings[i])
             TRY(ranking_add(report->rankings[i], profile));
+    TRY(resource_table_add(&report->resources, profile));
     return report->has_timeline ? timeline_add(&report->timeline, profile) : 0;
 }
 
@@ -81,6 +85,7 @@ static int gather(Report *report, Error *error)
     TRY(read_samples(report, error));
     report->view.duration_ns = coverage_duration_ns(&report->coverage);
     report->view.coverage = &report->coverage;
+    resource_table_sort(&report->resources);
     TRY(timeline_finish(&report->timeline, &report->coverage.sampled));
     for (size_t i = RELATION_CALLERS; i < RELATIONS; i++)
         if (report->rankings[i] && report->rankings[i]->focused.samples == 0)
@@ -92,9 +97,6 @@ static int gather(Report *report, Error *error)
 /* Line 0 is the lowest. There, whatever was sampled leaves a mark, and a gap none. */
 static void draw_line(const Bars *bars, int line, const Terminal *terminal, Buffer *out)
 {
-    static const char *const blocks[BAR_LEVELS + 1] = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
-    static const char *const letters[BAR_LEVELS + 1] = {" ", "_", ".", ".", ":",
-                                                        ":", "|", "|", "#"};
     size_t spaces = 0;
     for (size_t i = 0; i < bars->count; i++) {
         long level = lround(bars->heights[i] / bars->top * BAR_LINES * BAR_LEVELS);
@@ -106,7 +108,7 @@ static void draw_line(const Bars *bars, int line, const Terminal *terminal, Buff
         buffer_printf(out, "%*s", (int)TAKE(spaces), "");
         terminal_append(terminal,
                         i == bars->peak_bar && bars->peak.rate > 0 ? STYLE_RED : STYLE_PLAIN,
-                        (terminal->unicode ? blocks : letters)[MIN(level, BAR_LEVELS)], out);
+                        terminal_bar(terminal, level), out);
     }
     buffer_append_byte(out, '\n');
 }
@@ -302,6 +304,7 @@ static int print_text(const Report *report)
     else
         describe_event(report, &terminal, &out);
     coverage_describe(&report->coverage, &out);
+    held_back_describe(&report->resources, &report->selection, &out);
     if (report->coverage.samples == 0) {
         buffer_append_text(&out, "\nNo sample matches the selection.\n");
         return terminal_print(&out);
@@ -331,6 +334,8 @@ static int print_json(const Report *report)
                                ranking_text(ranking, ranking->event), "unit",
                                ranking_text(ranking, ranking->unit));
     output_json_set(&object, "coverage", coverage_to_json(&report->coverage));
+    output_json_set(&object, "held_back",
+                    held_back_to_json(&report->resources, &report->selection));
     output_json_set(&object, "total", ranking_count_to_json(ranking, view, ranking->total));
     output_json_set(&object, "rows", ranking_to_json(ranking, view));
     output_json_set(&object, "unnamed", unnamed_to_json(ranking, report->coverage.under_way));

@@ -295,6 +295,9 @@ static void add_event(StatusText *status, const Words *row)
              words_text(row, "event"), by_period ? "every" : "at",
              words_text(row, by_period ? "period" : "frequency"), by_period ? " events" : " Hz",
              words_text(row, "samples"), words_text(row, "lost"), words_text(row, "throttled"));
+    if (words_number_or_zero(row, "throttled") > 0)
+        add_line(status, "", STYLE_YELLOW,
+                 "the kernel throttled the sampling, not a cgroup; lower Frequency=");
     if (words_value(row, "note"))
         add_line(status, "", STYLE_YELLOW, "%s", words_text(row, "note"));
     if (words_text(row, "unsampled")[0] != '\0')

@@ -65,35 +65,6 @@ static bool is_chosen(const UsageFilter *filter, const Usage *usage)
            map_get(&filter->cgroups, cgroup_key(usage->source, cgroup, strlen(cgroup)));
 }
 
-static uint64_t share_before(const Usage *usage, uint64_t amount, uint64_t ns)
-{
-    return share_of(amount, ns - usage->start_ns, usage->end_ns - usage->start_ns);
-}
-
-static uint64_t memory_at(const Usage *usage, uint64_t ns)
-{
-    uint64_t first = usage->values[RESOURCE_MEMORY_START_BYTES];
-    uint64_t last = usage->values[RESOURCE_MEMORY_BYTES];
-    return last >= first ? first + share_before(usage, last - first, ns)
-                         : first - share_before(usage, first - last, ns);
-}
-
-/* Adjacent parts add up exactly. */
-static Usage part_within(const Usage *whole, Span span)
-{
-    Usage part = *whole;
-    part.start_ns = MAX(whole->start_ns, span.start_ns);
-    part.end_ns = MIN(whole->end_ns, span.end_ns);
-    for (Resource amount = 0; amount < RESOURCE_MEMORY_START_BYTES; amount++)
-        part.values[amount] = share_before(whole, whole->values[amount], part.end_ns) -
-                              share_before(whole, whole->values[amount], part.start_ns);
-    if (usage_has(whole, RESOURCE_MEMORY_START_BYTES) && usage_has(whole, RESOURCE_MEMORY_BYTES)) {
-        part.values[RESOURCE_MEMORY_START_BYTES] = memory_at(whole, part.start_ns);
-        part.values[RESOURCE_MEMORY_BYTES] = memory_at(whole, part.end_ns);
-    }
-    return part;
-}
-
 int usage_filter_apply(const Selection *selection, Span span, Profile *profile)
 {
     if (profile->usage.count == 0)
@@ -105,7 +76,7 @@ int usage_filter_apply(const Selection *selection, Span span, Profile *profile)
         bool is_whole = usage->start_ns >= span.start_ns && usage->end_ns <= span.end_ns;
         bool overlaps = usage->start_ns < span.end_ns && usage->end_ns > span.start_ns;
         if ((is_whole || overlaps) && is_chosen(&filter, usage))
-            profile->usage.items[kept++] = is_whole ? *usage : part_within(usage, span);
+            profile->usage.items[kept++] = usage_within(usage, span.start_ns, span.end_ns);
     }
     profile->usage.count = kept;
     return 0;

@@ -7,8 +7,7 @@
 /*
  * Keeps what lies within the span, of the selected sources' machines and of the selected cgroups
  * and processes. Where processes are selected, a cgroup must hold one of them. An interval that the
- * span cuts keeps its share of each amount, its memory is taken to have changed evenly, and its
- * peak stays. The profile must still have all its entries, and its sources keep their positions.
- * Returns 0 or -ENOMEM.
+ * span cuts keeps its part, by usage_within(). The profile must still have all its entries, and its
+ * sources keep their positions. Returns 0 or -ENOMEM.
  */
 int usage_filter_apply(const Selection *selection, Span span, Profile *profile);

@@ -9,6 +9,7 @@ import tempfile
 
 import live
 import replayed
+import resources
 import stacks
 from loads import POSTGRESQL
 from profilers import BUILD
@@ -20,6 +21,7 @@ CASES = {
         *(live.cold_fp, live.cold_dwarf, live.warm, live.busy, live.idle),
         *(stacks.roots, stacks.callers),
         *(replayed.scale, replayed.wide),
+        *(resources.cgroups_50, resources.cgroups_2000),
     ]
 }
 
@@ -38,7 +40,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         prog="python3 bench/cost",
         description=__doc__,
-        epilog="cases:\n" + "".join(f"  {name:12}{case.__doc__}\n" for name, case in CASES.items()),
+        epilog="cases:\n" + "".join(f"  {name:14}{case.__doc__}\n" for name, case in CASES.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("cases", nargs="*", metavar="CASE", help="all of them by default")

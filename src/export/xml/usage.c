@@ -2,7 +2,7 @@
 
 #include "common/profile/seconds.h"
 
-enum { MS_PER_S = 1000, MICROCORES_PER_CORE = 1000000 };
+enum { MS_PER_S = 1000 };
 
 static const char *const attributes[RESOURCES] = {
     [RESOURCE_CPU_NS] = "cpuNs",

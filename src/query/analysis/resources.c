@@ -1,6 +1,7 @@
 #include "query/analysis/resources.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "common/base/units.h"
 

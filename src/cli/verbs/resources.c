@@ -206,6 +206,18 @@ static const char *grouping_of(const Resources *resources)
     return resources->table.with_processes ? "process" : "cgroup";
 }
 
+/* The window under way ends with its last reading, and older releases took none. */
+static void describe_time_read(const Resources *resources, Buffer *out)
+{
+    uint64_t read_ns = 0;
+    for (size_t i = 0; i < resources->machines; i++)
+        read_ns = MAX(read_ns, resources->rows[i].total.ns);
+    uint64_t covered_ns = coverage_duration_ns(&resources->coverage);
+    if (read_ns > 0 && read_ns + MAX(GAP_MIN_NS, covered_ns / 100) <= covered_ns)
+        buffer_printf(out, "Note:    resources were read for %s of that time\n",
+                      units_format_span(read_ns).text);
+}
+
 static int print_text(const Resources *resources)
 {
     Terminal terminal = terminal_of(STDOUT_FILENO);
@@ -213,6 +225,7 @@ static int print_text(const Resources *resources)
     terminal_append(&terminal, STYLE_BOLD, "Resources", &out);
     buffer_printf(&out, " by %s\n", grouping_of(resources));
     coverage_describe_time(&resources->coverage, &out);
+    describe_time_read(resources, &out);
     buffer_append_byte(&out, '\n');
     if (resources->table.rows.count == 0) {
         buffer_append_text(&out, "No resources were read in this time. The always-on recording "

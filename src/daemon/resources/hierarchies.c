@@ -203,6 +203,11 @@ static int add_usage(CgroupUsage *out, const char *path, const Usage *usage)
 
 /* The walk */
 
+static const char *path_of(const Walk *walk)
+{
+    return walk->path.size > 0 ? walk->path.data : "/";
+}
+
 static Cgroup *find_or_add(Walk *walk, uint64_t inode)
 {
     Hierarchy *hierarchy = walk->hierarchy;
@@ -260,11 +265,13 @@ static int visit(Walk *walk, int parent_fd, const char *folder, int depth, uint6
     }
     cgroup->was_seen = true;
 
+    /* What Include= leaves out may still hold what it takes in, but not so with Exclude=. */
     uint64_t kills_below = 0;
-    if (status.st_nlink != 2 && depth < DEPTH_MAX)
+    if (status.st_nlink != 2 && depth < DEPTH_MAX &&
+        !filter_excludes_cgroup(&(TextList){0}, walk->all->exclude, path_of(walk)))
         TRY(visit_children(walk, parent_fd, folder, depth, &kills_below));
 
-    const char *path = walk->path.size > 0 ? walk->path.data : "/";
+    const char *path = path_of(walk);
     if (status.st_ino == ROOT_INODE ||
         filter_excludes_cgroup(walk->all->include, walk->all->exclude, path)) {
         cgroup->totals = (Usage){0};

@@ -121,11 +121,10 @@ static void log_limits(ResourceMonitor *monitor, const ResourceReading *reading)
     const Pace *pace = &monitor->pace;
     if (pace->interval_ns > pace->wanted_ns && !monitor->has_logged_pace) {
         monitor->has_logged_pace = true;
-        log_info(
-            "reading the resources of %zu cgroups takes %s of CPU time, so it is done every %s "
-            "and not every %s; Exclude= leaves cgroups out",
-            reading->cgroups.usage.count, units_format_span(reading->cpu_ns).text,
-            units_format_span(pace->interval_ns).text, units_format_span(pace->wanted_ns).text);
+        log_info("a reading of the resources takes %s of CPU time, so it is done every %s and not "
+                 "every %s; Exclude= leaves cgroups out",
+                 units_format_span(reading->cpu_ns).text, units_format_span(pace->interval_ns).text,
+                 units_format_span(pace->wanted_ns).text);
     }
     if (reading->cgroups.is_cut && !monitor->has_logged_cut) {
         monitor->has_logged_cut = true;

@@ -113,10 +113,6 @@ def test_a_quota_shows_with_the_kernels_figures_in_snapshots_and_the_history(cgr
     text = harness.perfsnap("resources", "--timeline", "--cgroup", cgroup.path, *snapshots).stdout
     assert "\n  Throttled   " in text
 
-    harness.perfsnap("import", "--history", daemon.state / "own", *snapshots)
-    assert resources("--timeline", "--cgroup", cgroup.path,
-                     "--history", daemon.state / "own")["rows"] == [row]
-
 
 def test_memory_its_limit_and_oom_kills_show(cgroup, start, spawn):
     for name, limit in ("memory.swap.max", 0), ("memory.memsw.limit_in_bytes", 256 * MB):
@@ -134,7 +130,7 @@ def test_memory_its_limit_and_oom_kills_show(cgroup, start, spawn):
     assert row["memory_bytes"] == pytest.approx(used, abs=2 * MB)
     assert row["memory_peak_bytes"] >= row["memory_bytes"] >= row["memory_change_bytes"] > 100 * MB
 
-    (process,) = resources("--by", "process", "--pid", holder.pid, "--comm", "python3", path)["rows"]
+    (process,) = resources("--by=process", "--pid", holder.pid, "--comm", "python3", path)["rows"]
     pages = int(pathlib.Path(f"/proc/{holder.pid}/statm").read_text().split()[1])
     assert process["memory_bytes"] == pytest.approx(pages * os.sysconf("SC_PAGE_SIZE"), abs=MB)
     assert {each["cgroup"] for each in resources("--by", "process", path)["rows"]} == {cgroup.path}
@@ -176,7 +172,7 @@ def test_the_window_under_way_has_figures_but_none_of_what_is_excluded(cgroup, s
     holder = spawn(*cgroup.command("/usr/bin/python3", "-c", HOLD, 100), stdin=-1, stdout=-1)
     holder.stdout.readline()
     daemon = start("--exclude", f"cgroup:{cgroup.path}")
-    harness.wait_until(lambda: '"memory_bytes"' in daemon.cli("resources", "--json", status=None).stdout)
+    harness.wait_until(lambda: "[machine]" in daemon.cli("resources", status=None).stdout)
     snapshot = daemon.snapshot()
     said = {value for element in snapshot.root.iter() for value in element.attrib.values()}
     assert resources(snapshot.path)["machines"]

@@ -107,7 +107,9 @@ daemon_sources = files(
   'service/spool-requests.c',
   'service/status.c',
 )
+subdir('bpf')
 subdir('waiting')
+daemon_sources += files(has_bpf ? 'processes/exec-hook.c' : 'processes/exec-hook-disabled.c')
 daemon_sources += waiting_sources
 
 daemon_needs = [

@@ -4,6 +4,7 @@
 #include "common/profile/catalog.h"
 #include "common/spool/format.h"
 #include "daemon/processes/ancestors.h"
+#include "daemon/processes/exec-record.h"
 #include "daemon/processes/filter.h"
 
 /* A process mostly changes its user as it starts, so the pause between readings grows with age. */
@@ -34,6 +35,7 @@ int lineage_tracker_init(LineageTracker *tracker, const RecordingOptions *option
 void lineage_tracker_deinit(LineageTracker *tracker)
 {
     pool_free(tracker->pool, POOL_STALL_NS);
+    exec_hook_free(tracker->hook);
     user_names_deinit(&tracker->names);
     job_queue_destroy_all(&tracker->wanted);
     VEC_FOREACH (answer, &tracker->answers)
@@ -47,6 +49,13 @@ void lineage_tracker_deinit(LineageTracker *tracker)
 static uint64_t now_ns(const LineageTracker *tracker)
 {
     return tracker->processes->files.now_ns;
+}
+
+static size_t wanted_argument_bytes(const LineageTracker *tracker)
+{
+    _Static_assert((size_t)EXEC_ARGUMENTS_MAX_BYTES >= SPOOL_ARGUMENTS_MAX_BYTES,
+                   "or a cut would not show");
+    return tracker->options->command_lines ? SPOOL_ARGUMENTS_MAX_BYTES : 0;
 }
 
 /* What a window is shown */
@@ -121,7 +130,63 @@ static void apply_reading(LineageTracker *tracker, ProcessImage *image,
     user_name(tracker, lineage); /* so that it is there by the next flush */
 }
 
-/* The hook's readings */
+/* The hook and its readings */
+
+typedef struct LoadJob {
+    Job job;
+    ExecHookPlan plan;
+    ExecHook *hook;
+    int result;
+    Error error;
+} LoadJob;
+
+static void run_load(Job *job)
+{
+    LoadJob *load_job = CONTAINER_OF(job, LoadJob, job);
+    load_job->result = exec_hook_new(&load_job->plan, &load_job->hook, &load_job->error);
+}
+
+static void finish_load(Job *job)
+{
+    LoadJob *load_job = CONTAINER_OF(job, LoadJob, job);
+    LineageTracker *tracker = load_job->plan.context;
+    tracker->hook = TAKE(load_job->hook);
+    tracker->is_loading_hook = false;
+    if (load_job->result < 0 && tracker->options->policy->logs_notes)
+        log_info("short processes may lack their users and arguments: %s",
+                 error_text(&load_job->error, load_job->result));
+}
+
+static void destroy_load(Job *job)
+{
+    LoadJob *load_job = CONTAINER_OF(job, LoadJob, job);
+    exec_hook_free(load_job->hook);
+    free(load_job);
+}
+
+static void add_reading(void *tracker, ProcessReading *reading)
+{
+    lineage_tracker_add(tracker, reading);
+}
+
+void lineage_tracker_load_hook(LineageTracker *tracker)
+{
+    LoadJob *load_job = malloc(sizeof(*load_job));
+    if (!load_job)
+        return;
+    *load_job = (LoadJob){
+        .job = {.run = run_load, .finish = finish_load, .destroy = destroy_load},
+        .plan = {wanted_argument_bytes(tracker), add_reading, tracker},
+    };
+    tracker->is_loading_hook = true;
+    pool_submit(tracker->pool, &load_job->job);
+}
+
+void lineage_tracker_drain(LineageTracker *tracker)
+{
+    if (tracker->hook)
+        exec_hook_drain(tracker->hook);
+}
 
 void lineage_tracker_add(LineageTracker *tracker, ProcessReading *reading)
 {
@@ -225,7 +290,7 @@ static void request_reading(LineageTracker *tracker, const ProcessImage *image)
         .tracker = tracker,
         .clock = tracker->clock,
         .take_reading = tracker->take_reading,
-        .argument_bytes = tracker->options->command_lines ? SPOOL_ARGUMENTS_MAX_BYTES : 0,
+        .argument_bytes = wanted_argument_bytes(tracker),
         .with_cgroup = tracker->filters_by_cgroup,
         .answer = {.image_id = image->id, .reading = {READING_OF_PROC, .pid = image->pid}},
     };
@@ -259,13 +324,22 @@ void lineage_tracker_watch(LineageTracker *tracker, ProcessImage *image)
     }
 }
 
+void lineage_tracker_note_mapping(LineageTracker *tracker, pid_t pid)
+{
+    if (tracker->hook || tracker->options->policy->batches_wakeups)
+        return;
+    ProcessImage *image = processes_find(tracker->processes, pid);
+    if (image)
+        lineage_tracker_watch(tracker, image);
+}
+
 void lineage_tracker_submit(LineageTracker *tracker, bool quiet)
 {
     for (Job *job; (job = job_queue_pop(&tracker->wanted));) {
         job->quiet = quiet;
         pool_submit(tracker->pool, job);
     }
-    if (tracker->requests > 0)
+    if (tracker->requests > 0 || tracker->is_loading_hook)
         pool_tend(tracker->pool);
 }
 
@@ -294,6 +368,11 @@ static void apply_answer(LineageTracker *tracker, const ReadingAnswer *answer)
         image->parent_pid = reading->parent_pid; /* the record of its fork was lost */
     processes_find_parents(tracker->processes, image);
     apply_reading(tracker, image, reading);
+
+    /* An exec sets the arguments last. */
+    if (tracker->options->command_lines && reading->arguments.size == 0 &&
+        reading->time_ns < image->born_ns + PAUSE_MIN_NS)
+        image->lineage->next_read_ns = 0;
 }
 
 void lineage_tracker_apply(LineageTracker *tracker, uint64_t horizon_ns)

@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "daemon/processes/process-reading.h"
+#include "daemon/processes/exec-hook.h"
 #include "daemon/processes/processes.h"
 #include "daemon/processes/user-names.h"
 #include "daemon/settings/recording-options.h"
@@ -32,6 +32,8 @@ typedef struct LineageTracker {
     VEC(ReadingAnswer) answers;
     unsigned requests; /* wanted, under way or answered, but not yet applied */
 
+    ExecHook *hook; /* or NULL */
+    bool is_loading_hook;
     VEC(ProcessReading) hooked; /* the hook's readings, oldest first */
     size_t hooked_applied;
 } LineageTracker;
@@ -41,8 +43,20 @@ int lineage_tracker_init(LineageTracker *tracker, const RecordingOptions *option
                          Processes *processes, const Clock *clock, Mailbox *mailbox);
 void lineage_tracker_deinit(LineageTracker *tracker);
 
+/* Has another thread load the exec hook. Where that fails, the tracker does without. */
+void lineage_tracker_load_hook(LineageTracker *tracker);
+
 /* Call it for each sample that is not excluded. It requests a reading if one is due. */
 void lineage_tracker_watch(LineageTracker *tracker, ProcessImage *image);
+
+/*
+ * Call it when a process has mapped code. Without the hook, a recording that wakes for that reads
+ * /proc at once, as a short process may be gone by its first sample.
+ */
+void lineage_tracker_note_mapping(LineageTracker *tracker, pid_t pid);
+
+/* Call it before the rings are drained, and after the clock was read. */
+void lineage_tracker_drain(LineageTracker *tracker);
 
 /* Takes over a reading of the hook's, which waits until the records have caught up with it. */
 void lineage_tracker_add(LineageTracker *tracker, ProcessReading *reading);

@@ -182,6 +182,8 @@ static void handle_sideband(Pipeline *pipeline, Ring *ring, const struct perf_ev
         pipeline->saw_sideband = true;
         lineage_tracker_catch_up(&pipeline->lineage, sideband.time_ns);
         processes_apply(&pipeline->processes, &sideband);
+        if (sideband.kind == SIDEBAND_MMAP)
+            lineage_tracker_note_mapping(&pipeline->lineage, sideband.pid);
         if (window && (sideband.kind == SIDEBAND_COMM || sideband.kind == SIDEBAND_MMAP))
             aggregator_update_thread(&pipeline->aggregator, window, sideband.pid, sideband.tid);
     }
@@ -250,6 +252,7 @@ void pipeline_drain(Pipeline *pipeline)
     apply_memory_cap(pipeline);
 
     pipeline->saw_sideband = pipeline->lost_sideband = false;
+    lineage_tracker_drain(&pipeline->lineage);
     read_records(pipeline);
     pipeline->stats.detached = pipeline->processes.detached;
     VEC_FOREACH (ring, &pipeline->rings)

@@ -6,7 +6,7 @@
 
 #include "daemon/recording/pipeline.h"
 
-/* If the first /proc scan takes longer than this, sampling starts without it. */
+/* If the first /proc scan or the exec hook takes longer than this, sampling starts without it. */
 #define FIRST_SCAN_TIMEOUT_NS (10 * NS_PER_S)
 
 typedef struct LossCommand {
@@ -140,7 +140,8 @@ static void cut_windows(Sampler *sampler, size_t due)
 {
     Pipeline *pipeline = &sampler->pipeline;
     U64Vec *cuts = &sampler->commands.cuts;
-    if (!pipeline->has_scanned && pipeline->now_ns - sampler->created_ns < FIRST_SCAN_TIMEOUT_NS)
+    bool is_ready = pipeline->has_scanned && !pipeline->lineage.is_loading_hook;
+    if (!is_ready && pipeline->now_ns - sampler->created_ns < FIRST_SCAN_TIMEOUT_NS)
         return;
     for (; due > 0; due--) {
         if (window_queue_cut(&pipeline->windows, cuts->items[0], pipeline->now_ns,
@@ -241,6 +242,8 @@ int sampler_start(Sampler *sampler, const EventInfo *events, size_t event_count)
     TRY(spool_header_init(&sampler->header, &plan->ids, plan->options, events, event_count));
     if (event_count == 0)
         pipeline_skip_scan(&sampler->pipeline);
+    else
+        lineage_tracker_load_hook(&sampler->pipeline.lineage);
     TRY(-pthread_create(&sampler->thread, NULL, run, sampler));
     sampler->has_thread = true;
     return 0;

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "daemon/waiting/bpf/kernel.h"
+#include "daemon/bpf/kernel.h"
 #include "daemon/waiting/bpf/task-record.h"
 
 enum {

@@ -21,6 +21,7 @@ typedef int64_t __s64;
 #include <bpf/bpf_helpers.h>
 
 enum { BPF_MAP_TYPE_HASH = 1, BPF_F_NO_PREALLOC = 1, BPF_ANY = 0 };
+enum { BPF_MAP_TYPE_PERCPU_ARRAY = 6, BPF_MAP_TYPE_RINGBUF = 27, BPF_RB_NO_WAKEUP = 1 };
 enum { AF_UNIX = 1, AF_INET = 2, AF_INET6 = 10, TCP_LISTEN = 10, AT_FDCWD = -100 };
 enum { S_IFMT = 0170000, S_IFSOCK = 0140000, POLLIN = 0x1, POLLOUT = 0x4 };
 enum { PF_KTHREAD = 0x200000, RWSEM_WRITER_LOCKED = 0x1, RWSEM_FLAG_WAITERS = 0x2 };
@@ -91,7 +92,7 @@ struct files_struct {
 };
 
 struct fs_struct {
-    struct path pwd;
+    struct path root, pwd;
 };
 
 struct filename {
@@ -187,10 +188,12 @@ struct rw_semaphore {
 
 struct mm_struct {
     struct rw_semaphore mmap_lock;
+    unsigned long arg_start, arg_end;
 };
 
 struct upid {
     int nr;
+    struct pid_namespace *ns;
 };
 
 struct pid {
@@ -216,6 +219,12 @@ struct sched_info {
     unsigned long long run_delay, last_arrival, last_queued;
 };
 
+struct cred {
+    struct {
+        uint32_t val;
+    } euid;
+};
+
 struct task_struct {
     unsigned __state, flags;
     int on_cpu, exit_state;
@@ -227,6 +236,7 @@ struct task_struct {
     unsigned long nvcsw, nivcsw;
     struct sched_entity se;
     struct sched_info sched_info;
+    const struct cred *real_cred;
     struct css_set *cgroups;
     struct mm_struct *mm;
     struct fs_struct *fs;

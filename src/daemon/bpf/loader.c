@@ -1,0 +1,74 @@
+#include "daemon/bpf/loader.h"
+
+#include <pthread.h>
+#include <string.h>
+#include <sys/capability.h>
+
+#include "common/base/buffer.h"
+#include "common/base/log.h"
+
+#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
+
+static bool is_capable(cap_value_t capability)
+{
+    cap_t held = cap_get_proc();
+    cap_flag_value_t value = CAP_CLEAR;
+    cap_get_flag(held, capability, CAP_EFFECTIVE, &value);
+    cap_free(held);
+    return value == CAP_SET;
+}
+
+int bpf_loader_check(Error *error)
+{
+    if (access(KERNEL_BTF, F_OK) < 0)
+        return ERROR(error, -EOPNOTSUPP,
+                     "there is no " KERNEL_BTF "; the kernel needs CONFIG_DEBUG_INFO_BTF");
+    if (!is_capable(CAP_SYS_ADMIN) && !(is_capable(CAP_BPF) && is_capable(CAP_PERFMON)))
+        return ERROR(error, -EPERM, "BPF takes CAP_BPF and CAP_PERFMON");
+    return 0;
+}
+
+PRINTF(2, 0)
+static int log_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
+{
+    if (level != LIBBPF_WARN)
+        return 0;
+    CLEANUP(buffer_deinit) Buffer text = {0};
+    buffer_vprintf(&text, format, arguments);
+    char *rest = text.data;
+    for (const char *line; (line = strsep(&rest, "\n"));)
+        if (*line)
+            log_debug("%s", line);
+    return 0;
+}
+
+static void set_up_libbpf(void)
+{
+    libbpf_set_print(log_libbpf);
+}
+
+int bpf_loader_open(const BpfProgram *program, const void *query, size_t query_bytes,
+                    struct bpf_object **out)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, set_up_libbpf);
+
+    LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "perfsnap");
+    *out = bpf_object__open_mem(program->bytes, program->size, &options);
+    if (!*out)
+        return negative_errno();
+    return bpf_map__set_initial_value(bpf_object__find_map_by_name(*out, ".rodata.query"), query,
+                                      query_bytes);
+}
+
+int bpf_loader_explain(int r, const char *linux_version, Error *error)
+{
+    if (r == -EPERM)
+        return ERROR(error, r,
+                     "bpf() is forbidden, by a seccomp filter, a security module or a user "
+                     "namespace");
+    return ERROR(error, r,
+                 "the kernel refuses the BPF program (%m), which needs Linux %s and no "
+                 "lockdown=confidentiality",
+                 linux_version);
+}

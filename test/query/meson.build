@@ -6,5 +6,6 @@ unit_tests += [
   ['selection', files('selection/selection.c') + random_profile, query_dep],
   ['spread', files('selection/spread.c'), query_dep],
   ['time-parse', files('selection/time-parse.c'), query_dep],
+  ['wait-variance', files('analysis/wait-variance.c'), query_dep],
 ]
 fuzz_targets += [['time-parse', files('../fuzz/time-parse.c'), query_dep]]

@@ -27,6 +27,7 @@ query_sources = files(
   'selection/span-text.c',
   'selection/split.c',
   'selection/spread.c',
+  'selection/time-cut.c',
   'selection/time-parse.c',
   'selection/unmatched.c',
   'selection/usage-filter.c',

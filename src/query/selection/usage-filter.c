@@ -1,5 +1,7 @@
 #include "query/selection/usage-filter.h"
 
+#include <assert.h>
+
 #include "common/base/map.h"
 
 typedef struct UsageFilter {
@@ -24,6 +26,7 @@ static uint64_t cgroup_key(uint32_t source, const char *path, size_t size)
 /* Notes a cgroup and those above it. */
 static int note_cgroup(UsageFilter *filter, uint32_t process, StringId cgroup)
 {
+    assert(filter->processes.items);
     uint32_t source = filter->profile->processes.items[process].source;
     const char *path = profile_text(filter->profile, cgroup);
     for (size_t size = strlen(path); size > 0 && filter->processes.items[process]; size--)
@@ -53,14 +56,17 @@ static int choose(UsageFilter *filter)
 static bool is_chosen(const UsageFilter *filter, const Usage *usage)
 {
     const char *cgroup = profile_text(filter->profile, usage->cgroup);
+    assert(filter->sources.items);
     if (!filter->sources.items[usage->source])
         return false;
     if (usage->scope == USAGE_OF_MACHINE)
         return true;
     if (!match_cgroup(filter->selection, cgroup))
         return false;
-    if (usage->scope == USAGE_OF_PROCESS)
+    if (usage->scope == USAGE_OF_PROCESS) {
+        assert(filter->processes.items);
         return filter->processes.items[usage->process];
+    }
     return !selection_chooses_processes(filter->selection) ||
            map_get(&filter->cgroups, cgroup_key(usage->source, cgroup, strlen(cgroup)));
 }

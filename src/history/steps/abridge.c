@@ -126,19 +126,32 @@ int abridger_drop_functions(Abridger *abridger)
     return 0;
 }
 
-static int keep_commonest(Abridger *abridger, uint32_t event)
+/* `weights` lies beside the functions, and is sorted. */
+static int keep_heaviest(Abridger *abridger, Keyed *weights, size_t limit)
 {
     size_t count = abridger->functions.count;
-    AUTO_FREE Keyed *order = TRY_ALLOC(calloc(count + 1, sizeof(*order)));
     for (size_t i = 0; i < count; i++)
-        order[i].value = i;
-    VEC_FOREACH (total, &abridger->whole.cumulative)
-        if (total->event == event && !total->of_module)
-            order[abridger->function_of.items[total->location]].key += total->count.weight;
-    TRY(sort_keyed_alone(order, count));
-    for (size_t i = count - MIN(count, (size_t)ABRIDGED_FUNCTIONS); i < count; i++)
-        abridger->functions.items[order[i].value].is_kept |= order[i].key > 0;
+        weights[i].value = i;
+    TRY(sort_keyed_alone(weights, count));
+    for (size_t i = count - MIN(count, limit); i < count; i++)
+        abridger->functions.items[weights[i].value].is_kept |= weights[i].key > 0;
     return 0;
+}
+
+static int keep_commonest(Abridger *abridger, uint32_t event)
+{
+    const Profile *whole = &abridger->whole;
+    const uint32_t *function_of = abridger->function_of.items;
+    AUTO_FREE Keyed *own = TRY_ALLOC(calloc(abridger->functions.count + 1, sizeof(*own)));
+    AUTO_FREE Keyed *cumulative = TRY_ALLOC(calloc(abridger->functions.count + 1, sizeof(*own)));
+    VEC_FOREACH (entry, &whole->entries)
+        if (entry->key.event == event)
+            own[function_of[profile_leaf(whole, entry)]].key += entry->count.weight;
+    VEC_FOREACH (total, &whole->cumulative)
+        if (total->event == event && !total->of_module)
+            cumulative[function_of[total->location]].key += total->count.weight;
+    TRY(keep_heaviest(abridger, own, ABRIDGED_OWN_FUNCTIONS));
+    return keep_heaviest(abridger, cumulative, ABRIDGED_FUNCTIONS);
 }
 
 static int choose_functions(Abridger *abridger, const FunctionList *wanted)

@@ -4,7 +4,10 @@
 #include "common/profile/abridged.h"
 
 /* For each on-CPU event. With more a query is slower, and with fewer it needs whole sums more. */
-enum { ABRIDGED_FUNCTIONS = 2000 };
+enum {
+    ABRIDGED_FUNCTIONS = 2000,     /* by their cumulative weight */
+    ABRIDGED_OWN_FUNCTIONS = 1500, /* and by their own */
+};
 
 typedef struct Abridger Abridger;
 
@@ -15,7 +18,7 @@ DEFINE_CLEANUP(Abridger, abridger_free)
 
 /*
  * Each of these puts one of the forms into the sums, in place of any other. The second keeps the
- * functions that are in the most stacks, and the `wanted` ones. They return 0 or -ENOMEM.
+ * commonest functions, and the `wanted` ones. They return 0 or -ENOMEM.
  */
 int abridger_drop_functions(Abridger *abridger);
 int abridger_drop_programs(Abridger *abridger, const FunctionList *wanted);

@@ -1,6 +1,7 @@
 /* Compares the answers from abridged sums with those from the stacks of the same windows. */
 #include "query/analysis/first-rows.h"
 
+#include <assert.h>
 #include <stdio.h>
 
 #include "history/encoding/blob.h"
@@ -207,6 +208,7 @@ static void damage_sums(const char *folder)
     CLEANUP(stretch_deinit) Stretch stretch = {.path = stretch_path(folder, MONDAY, "")};
     OK(database_read_contents(stretch.path.text, &stretch.contents, NULL));
     StoredPart *sums = stretch.contents.parts.items;
+    assert(sums);
     while (!sums->is_sums)
         sums++;
     ck_assert_uint_gt(sums->abridged_bytes, 0);

@@ -139,6 +139,17 @@ START_TEST(a_missing_capability_is_given_back_by_a_drop_in)
     expect_only(&info, "capabilities", SEVERITY_PROBLEM, "AmbientCapabilities=CAP_SYSLOG");
 }
 
+START_TEST(waits_without_bpf_are_a_note)
+{
+    CLEANUP(system_info_deinit) SystemInfo with = healthy_machine("OK waiting_method=bpf");
+    expect_nothing(&with);
+    CLEANUP(system_info_deinit)
+    SystemInfo info = healthy_machine("OK waiting_method=proc waiting_bpf_problem=why");
+    ck_assert(!expect_only(&info, "waiting", SEVERITY_NOTE, "/sys/kernel/btf/vmlinux"));
+    info.daemon.process.capabilities &= ~(INT64_C(1) << CAP_BPF | INT64_C(1) << CAP_SYS_ADMIN);
+    ck_assert(expect_only(&info, "waiting", SEVERITY_NOTE, "AmbientCapabilities=CAP_BPF"));
+}
+
 START_TEST(the_descriptors_needed_grow_with_the_cpus)
 {
     HEALTHY(info);
@@ -259,7 +270,7 @@ UNIT_TESTS(kernels_are_compared_by_number,
            a_refusal_is_blamed_on_the_sysctl_only_where_that_explains_it,
            hidden_kernel_addresses_are_a_problem, no_pmu_is_only_a_note,
            each_state_of_the_service_has_its_command,
-           a_missing_capability_is_given_back_by_a_drop_in,
+           a_missing_capability_is_given_back_by_a_drop_in, waits_without_bpf_are_a_note,
            the_descriptors_needed_grow_with_the_cpus, the_daemons_status_is_judged,
            shares_and_reach_are_judged_at_their_limits, a_service_on_another_socket_is_found,
            a_debug_file_that_no_package_holds_is_installed_under_its_build_id,

@@ -26,7 +26,6 @@ START_TEST(a_load_with_the_same_period_is_met_in_its_true_share)
     }
     ck_assert_double_eq_tol(hits, PASSES * 0.1, 150); /* five standard deviations */
 }
-END_TEST
 
 START_TEST(dear_passes_are_spaced_out_and_still_stand_for_all_the_time)
 {
@@ -46,7 +45,6 @@ START_TEST(dear_passes_are_spaced_out_and_still_stand_for_all_the_time)
         pacer_advance(&pacer, pacer.due_ns);
     ck_assert(!pacer_is_slowed(&pacer));
 }
-END_TEST
 
 START_TEST(a_late_pass_stands_for_the_delay_but_not_for_a_long_stop)
 {
@@ -55,7 +53,6 @@ START_TEST(a_late_pass_stands_for_the_delay_but_not_for_a_long_stop)
     ck_assert_uint_lt(pacer_advance(&pacer, START_NS + 600 * NS_PER_S), 2 * NS_PER_S);
     ck_assert_uint_ge(pacer.due_ns, START_NS + 600 * NS_PER_S);
 }
-END_TEST
 
 UNIT_TESTS(a_load_with_the_same_period_is_met_in_its_true_share,
            dear_passes_are_spaced_out_and_still_stand_for_all_the_time,

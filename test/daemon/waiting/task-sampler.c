@@ -8,14 +8,18 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/userfaultfd.h>
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/eventfd.h>
 #include <sys/file.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/un.h>
 #include <sys/wait.h>
 
@@ -146,13 +150,11 @@ START_TEST(bpf_gives_the_call_and_its_file)
 {
     check_calls_and_files(false);
 }
-END_TEST
 
 START_TEST(proc_gives_the_call_and_its_file)
 {
     check_calls_and_files(true);
 }
-END_TEST
 
 typedef struct Connection {
     int listener, client, accepted;
@@ -226,7 +228,6 @@ START_TEST(a_socket_has_its_role_and_its_peer)
     strcpy(name.sun_path + 1, server + 1);
     check_sockets(&seen, connect_to_self(&name, sizeof(name)), server, server);
 }
-END_TEST
 
 static void check_life_of_a_thread(bool avoids_bpf)
 {
@@ -262,13 +263,11 @@ START_TEST(bpf_reports_a_thread_when_it_moves_and_when_it_ends)
 {
     check_life_of_a_thread(false);
 }
-END_TEST
 
 START_TEST(proc_reports_a_thread_when_it_moves_and_when_it_ends)
 {
     check_life_of_a_thread(true);
 }
-END_TEST
 
 _Noreturn static int spin_on(int cpu)
 {
@@ -299,9 +298,82 @@ START_TEST(the_delays_of_a_thread_add_up_to_the_kernels)
     end_child(child);
     end_child(rival);
 }
-END_TEST
 
-UNIT_TESTS(bpf_gives_the_call_and_its_file, proc_gives_the_call_and_its_file,
+static int pause_in_clone(UNUSED void *argument)
+{
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    return pause();
+}
+
+/*
+ * Starts a process with pages above its stack that nobody supplies, as if their file system had
+ * stalled. They are shared with this one, so the stall ends with `fault_fd`.
+ */
+static pid_t start_stalled(int fault_fd)
+{
+    const size_t half = 256 * KIB;
+    char *memory = mmap(NULL, 2 * half, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    struct uffdio_register range = {{(uint64_t)memory + half, half},
+                                    .mode = UFFDIO_REGISTER_MODE_MISSING};
+    OK(SYS(ioctl(fault_fd, UFFDIO_API, &(struct uffdio_api){.api = UFFD_API})));
+    OK(SYS(ioctl(fault_fd, UFFDIO_REGISTER, &range)));
+    return OK(SYS(clone(pause_in_clone, memory + half, CLONE_VM | CLONE_FILES | SIGCHLD, NULL)));
+}
+
+START_TEST(a_copy_that_hangs_holds_up_no_other)
+{
+    int fault_fd = (int)syscall(SYS_userfaultfd, O_NONBLOCK);
+    if (fault_fd < 0) {
+        printf("a stall is left untested: userfaultfd: %m\n");
+        return;
+    }
+    pid_t stalled = start_stalled(fault_fd);
+    CLEANUP(unwatch) Seen seen = watch(getpid(), false);
+    if (seen.has_bpf) {
+        const TaskSample *task = await_call(&seen, stalled, SYSCALL_SIGNAL);
+        ck_assert(task->sample.registers && task->sample.chain && !task->sample.stack);
+        ck_assert_int_eq(poll(&(struct pollfd){fault_fd, POLLIN, 0}, 1, -1), 1);
+
+        pid_t healthy = IN_CHILD(pause());
+        while (!has_mark(&await_call(&seen, healthy, SYSCALL_SIGNAL)->sample))
+            continue;
+        end_child(healthy);
+        close(fault_fd);
+        while (!await_call(&seen, stalled, SYSCALL_SIGNAL)->sample.stack)
+            continue;
+    }
+    end_child(stalled);
+}
+
+static int sample_own_namespace(void)
+{
+    pid_t child = IN_CHILD(pause());
+    CLEANUP(unwatch) Seen seen = watch(0, false);
+    bool is_right =
+        !seen.has_bpf || (await_call(&seen, child, SYSCALL_SIGNAL)->sample.pid == child &&
+                          seen.pass->thread_count < 10);
+    return is_right ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+static int run_as_pid_1(void)
+{
+    int status = 0;
+    if (unshare(CLONE_NEWPID) == 0)
+        waitpid(IN_CHILD(sample_own_namespace()), &status, 0);
+    else
+        printf("a pid namespace is left untested: %m\n");
+    return status != 0;
+}
+
+START_TEST(in_a_pid_namespace_it_sees_only_that_and_by_its_ids)
+{
+    int status = -1;
+    waitpid(IN_CHILD(run_as_pid_1()), &status, 0);
+    ck_assert_int_eq(status, 0);
+}
+
+UNIT_TESTS(a_copy_that_hangs_holds_up_no_other, in_a_pid_namespace_it_sees_only_that_and_by_its_ids,
+           bpf_gives_the_call_and_its_file, proc_gives_the_call_and_its_file,
            a_socket_has_its_role_and_its_peer, bpf_reports_a_thread_when_it_moves_and_when_it_ends,
            proc_reports_a_thread_when_it_moves_and_when_it_ends,
            the_delays_of_a_thread_add_up_to_the_kernels)

@@ -442,6 +442,31 @@ static void check_recording(Doctor *doctor)
                       figure(doctor, "samples"), figure(doctor, "lost"));
 }
 
+/* The daemon works without BPF, so its lack is only a note. */
+static void check_waiting(Doctor *doctor)
+{
+    const DaemonInfo *daemon = &doctor->info->daemon;
+    const char *problem = words_value(status_values(doctor), "waiting_bpf_problem");
+    if (!words_value(status_values(doctor), "waiting_method"))
+        return; /* it is off, or the daemon is older */
+    if (!problem) {
+        doctor_report(doctor, SEVERITY_OK, "BPF samples the waiting threads, with their stacks");
+        return;
+    }
+    doctor_report(doctor, SEVERITY_NOTE,
+                  "waits come from /proc, without stacks or peers, as BPF cannot be used: %s",
+                  problem);
+    if (daemon_is_the_service(doctor->info) && daemon->process.capabilities != VALUE_UNKNOWN &&
+        !process_has_capability(&daemon->process, CAP_BPF))
+        fix_unit(
+            doctor, "CAP_BPF",
+            "CapabilityBoundingSet=CAP_BPF\\nAmbientCapabilities=CAP_BPF\\nSystemCallFilter=bpf");
+    else
+        doctor_suggest(
+            doctor,
+            "grep -s . /sys/kernel/security/lockdown; uname -r; ls /sys/kernel/btf/vmlinux");
+}
+
 static void check_workers(Doctor *doctor)
 {
     if (figure(doctor, "workers_killed") == 0) {
@@ -575,6 +600,7 @@ static const struct {
     {"sample_rate", check_sample_rate, false},
     {"open_files", check_open_files, false},
     {"recording", check_recording, true},
+    {"waiting", check_waiting, true},
     {"snapshots", check_snapshots, true},
     {"history", check_history, true},
     {"workers", check_workers, true},

@@ -210,12 +210,10 @@ struct cfs_rq {
 };
 
 struct sched_entity {
-    uint64_t sum_exec_runtime;
     struct cfs_rq *cfs_rq;
 };
 
 struct sched_info {
-    unsigned long pcount;
     unsigned long long run_delay, last_arrival, last_queued;
 };
 

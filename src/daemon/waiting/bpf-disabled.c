@@ -5,3 +5,8 @@ int bpf_source_new(UNUSED const TaskQuery *query, UNUSED TaskSource **out, Error
 {
     return ERROR(error, -EOPNOTSUPP, "perfsnap was built without BPF");
 }
+
+bool bpf_thread_has_run(UNUSED int run_check_fd, UNUSED const RunCheck *check)
+{
+    return true;
+}

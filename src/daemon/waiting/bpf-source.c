@@ -80,7 +80,10 @@ static int load(BpfSource *bpf, const TaskQuery *query)
     TRY(bpf_loader_open(&tasks_program, query, sizeof(*query), &bpf->object));
     TRY(bpf_object__load(bpf->object));
     bpf->marks_fd = TRY(bpf_object__find_map_fd_by_name(bpf->object, "marks"));
-    bpf->link = bpf_program__attach_iter(bpf_object__next_program(bpf->object, NULL), NULL);
+    bpf->source.run_check_fd =
+        TRY(bpf_program__fd(bpf_object__find_program_by_name(bpf->object, "has_run")));
+    bpf->link = bpf_program__attach_iter(
+        bpf_object__find_program_by_name(bpf->object, "sample_tasks"), NULL);
     return bpf->link ? 0 : negative_errno();
 }
 
@@ -88,7 +91,7 @@ int bpf_source_new(const TaskQuery *query, TaskSource **out, Error *error)
 {
     TRY(bpf_loader_check(error));
     BpfSource *bpf = TRY_ALLOC(calloc(1, sizeof(*bpf)));
-    bpf->source = (TaskSource){scan, repeat, forget, free_source};
+    bpf->source = (TaskSource){scan, repeat, forget, free_source, -1};
     int r = load(bpf, query);
     if (r < 0) {
         free_source(&bpf->source);
@@ -96,4 +99,10 @@ int bpf_source_new(const TaskQuery *query, TaskSource **out, Error *error)
     }
     *out = &bpf->source;
     return 0;
+}
+
+bool bpf_thread_has_run(int run_check_fd, const RunCheck *check)
+{
+    LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = check, .ctx_size_in = sizeof(*check));
+    return bpf_prog_test_run_opts(run_check_fd, &run) < 0 || run.retval != 0;
 }

@@ -2,7 +2,6 @@ waiting_sources = files(
   'pacer.c',
   'pass.c',
   'proc-source.c',
-  'schedstat.c',
   'stack-copier.c',
   'syscalls.c',
   'target.c',

@@ -90,7 +90,7 @@ static int add_wait(Pass *pass, const TaskSamplerPlan *plan, const TaskRecord *r
                          .lacks_stack = record->has_registers && plan->stack_copy_bytes > 0,
                          .memory_is_locked = record->memory_is_locked,
                          .stack_pointer = record->registers[PT_SP],
-                         .counts = {.run_ns = record->run_ns, .arrivals = record->arrivals}};
+                         .run_check = record->run_check};
     pass->data.items[pass->data.count++] = data;
     pass->bytes += sizeof(*data) + on.size;
 

@@ -3,7 +3,6 @@
 
 #include "common/base/buffer.h"
 #include "common/base/vec.h"
-#include "daemon/waiting/schedstat.h"
 #include "daemon/waiting/task-pass.h"
 #include "daemon/waiting/task-source.h"
 
@@ -17,7 +16,7 @@ typedef struct SampleData {
     bool lacks_stack; /* a copy is due */
     bool memory_is_locked;
     uint64_t stack_pointer;
-    Schedstat counts; /* a copy is good only while these hold */
+    RunCheck run_check;
 
     char on[];
 } SampleData;

@@ -9,7 +9,6 @@
 #include "common/base/proc.h"
 #include "common/base/text.h"
 #include "daemon/processes/ancestors.h"
-#include "daemon/waiting/schedstat.h"
 #include "daemon/waiting/task-source.h"
 
 typedef struct ProcSource {
@@ -26,6 +25,24 @@ typedef struct Scan {
     TaskVisitor *visit;
     void *context;
 } Scan;
+
+typedef struct Schedstat {
+    uint64_t run_delay_ns;
+    uint64_t arrivals; /* on a CPU; 0 if the kernel does not count them */
+} Schedstat;
+
+static Schedstat read_schedstat(pid_t pid, pid_t tid)
+{
+    char path[64], line[80];
+    snprintf(path, sizeof(path), "/proc/%d/task/%d/schedstat", pid, tid);
+    Schedstat counts = {0};
+    char *next = io_read_line(AT_FDCWD, path, line, sizeof(line)) == 0 ? strchr(line, ' ') : NULL;
+    if (next) {
+        counts.run_delay_ns = strtoull(next, &next, 10);
+        counts.arrivals = strtoull(next, &next, 10);
+    }
+    return counts;
+}
 
 static void describe_file(TaskRecord *record, bool wants_target)
 {
@@ -100,13 +117,12 @@ static int scan_thread(const Scan *scan, pid_t pid, pid_t tid)
     int r = proc_read_stat(pid, tid, &stat);
     if (r < 0)
         return r == -ENOMEM || r == -EMFILE || r == -ENFILE ? r : 0; /* or it has gone */
-    Schedstat counts = {0};
-    bool has_counts = schedstat_read(pid, tid, &counts) == 0 && counts.arrivals > 0;
+    Schedstat counts = read_schedstat(pid, tid);
 
     TaskMark *mark = NULL;
     TRY(get_mark(scan->proc, tid, &mark));
     TaskMark now = {stat.start_ticks, counts.arrivals, .state = (uint8_t)state_of(&stat)};
-    if (has_counts && now.state != STATE_ON_CPU && memcmp(mark, &now, sizeof(now)) == 0)
+    if (counts.arrivals > 0 && now.state != STATE_ON_CPU && memcmp(mark, &now, sizeof(now)) == 0)
         return scan->visit(scan->context, tid, NULL);
 
     TaskRecord record = {.header = {tid, true},
@@ -186,7 +202,7 @@ static void free_source(TaskSource *source)
 int proc_source_new(const TaskQuery *query, TaskSource **out)
 {
     ProcSource *proc = TRY_ALLOC(malloc(sizeof(*proc)));
-    *proc = (ProcSource){{scan_all, forget, forget, free_source}, .query = *query};
+    *proc = (ProcSource){{scan_all, forget, forget, free_source, -1}, .query = *query};
     *out = &proc->source;
     return 0;
 }

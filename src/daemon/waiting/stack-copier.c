@@ -1,5 +1,6 @@
 #include "daemon/waiting/stack-copier.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <sys/uio.h>
 
@@ -12,7 +13,7 @@ typedef struct Copy {
     SampleData *data; /* only for the mailbox's owner, and only while the job has its pass */
     pid_t tid;
     uint64_t address;
-    Schedstat counts;
+    RunCheck run_check;
     uint8_t *bytes;
     size_t size;
 } Copy;
@@ -23,16 +24,10 @@ typedef struct CopyJob {
     Pass *pass; /* NULL once abandoned */
     pid_t pid;
     uint32_t copy_bytes;
+    int run_check_fd;
     VEC(Copy) copies;
     uint64_t cost_ns;
 } CopyJob;
-
-static bool has_run(pid_t pid, const Copy *copy)
-{
-    Schedstat now;
-    return schedstat_read(pid, copy->tid, &now) < 0 || now.arrivals != copy->counts.arrivals ||
-           now.run_ns != copy->counts.run_ns;
-}
 
 /* The kernel ends the copy at the first page that it cannot read. */
 static void copy_stack(const CopyJob *job, Copy *copy)
@@ -40,7 +35,7 @@ static void copy_stack(const CopyJob *job, Copy *copy)
     uint8_t room[STACK_COPY_MAX_BYTES];
     struct iovec to = {room, job->copy_bytes}, from = {(void *)copy->address, job->copy_bytes};
     ssize_t size = process_vm_readv(copy->tid, &to, 1, &from, 1, 0);
-    if (size <= 0 || has_run(job->pid, copy))
+    if (size <= 0 || bpf_thread_has_run(job->run_check_fd, &copy->run_check))
         return;
     copy->bytes = malloc((size_t)size);
     if (copy->bytes)
@@ -84,15 +79,22 @@ static void destroy_job(Job *base)
     free(job);
 }
 
-int stack_copier_init(StackCopier *copier, uint32_t copy_bytes, Mailbox *mailbox)
+int stack_copier_init(StackCopier *copier, uint32_t copy_bytes, const TaskSource *source,
+                      Mailbox *mailbox)
 {
-    *copier = (StackCopier){.copy_bytes = MIN(copy_bytes, STACK_COPY_MAX_BYTES)};
-    return pool_new(&copier->pool, "stack-copier", THREADS_MAX, mailbox);
+    *copier =
+        (StackCopier){.copy_bytes = MIN(copy_bytes, STACK_COPY_MAX_BYTES), .run_check_fd = -1};
+    TRY(pool_new(&copier->pool, "stack-copier", THREADS_MAX, mailbox));
+    if (source->run_check_fd >= 0)
+        copier->run_check_fd = TRY(SYS(fcntl(source->run_check_fd, F_DUPFD_CLOEXEC, 0)));
+    return 0;
 }
 
+/* A job that hangs keeps the descriptor, for good. */
 void stack_copier_deinit(StackCopier *copier)
 {
-    pool_free(copier->pool, GRACE_NS);
+    if (copier->pool && pool_free(copier->pool, GRACE_NS))
+        closep(&copier->run_check_fd);
     map_deinit(&copier->jobs);
 }
 
@@ -111,7 +113,8 @@ static CopyJob *get_job(StackCopier *copier, Pass *pass, pid_t pid, JobQueue *ne
                      copier,
                      pass,
                      pid,
-                     .copy_bytes = copier->copy_bytes};
+                     .copy_bytes = copier->copy_bytes,
+                     .run_check_fd = copier->run_check_fd};
     job_queue_push(new_jobs, &job->job);
     pass->copy_jobs++;
     return job;
@@ -129,7 +132,7 @@ void stack_copier_start(StackCopier *copier, Pass *pass, size_t room_bytes)
         if (!data->lacks_stack || data->memory_is_locked)
             continue;
         CopyJob *job = get_job(copier, pass, sample->pid, &new_jobs);
-        Copy copy = {data, sample->tid, data->stack_pointer, .counts = data->counts};
+        Copy copy = {data, sample->tid, data->stack_pointer, .run_check = data->run_check};
         if (job && VEC_PUSH(&job->copies, copy) == 0)
             left--;
     }

@@ -13,13 +13,15 @@ enum { STACK_COPIES_MAX = 1024 }; /* in one pass; further samples keep `lacks_st
 
 typedef struct StackCopier {
     uint32_t copy_bytes;
+    int run_check_fd;
     Pool *pool;
     Map jobs; /* by pid */
     size_t rotation;
 } StackCopier;
 
 /* Jobs finish where `mailbox` is dispatched. Only the last of a pass wakes its owner. */
-int stack_copier_init(StackCopier *copier, uint32_t copy_bytes, Mailbox *mailbox);
+int stack_copier_init(StackCopier *copier, uint32_t copy_bytes, const TaskSource *source,
+                      Mailbox *mailbox);
 void stack_copier_deinit(StackCopier *copier);
 
 /* The pass is complete once its `copy_jobs` is 0. Its copies take at most `room_bytes`. */

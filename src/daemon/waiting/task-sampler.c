@@ -190,8 +190,9 @@ static int start(const TaskSamplerPlan *plan, TaskSampler **out)
     sampler->threads.plan = &sampler->plan;
     sampler->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     TRY(mailbox_new(&sampler->mailbox));
-    TRY(stack_copier_init(&sampler->copier, plan->stack_copy_bytes, sampler->mailbox));
     TRY(open_source(sampler));
+    TRY(stack_copier_init(&sampler->copier, plan->stack_copy_bytes, sampler->threads.source,
+                          sampler->mailbox));
     TRY(-pthread_create(&sampler->thread, NULL, run, sampler));
     sampler->has_thread = true;
     *out = TAKE(sampler);

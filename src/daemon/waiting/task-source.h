@@ -21,10 +21,15 @@ struct TaskSource {
     void (*forget)(TaskSource *source, pid_t tid);
 
     void (*free)(TaskSource *source);
+
+    int run_check_fd; /* for bpf_thread_has_run(), or -1 */
 };
 
 /* The sentence says what is missing. */
 int bpf_source_new(const TaskQuery *query, TaskSource **out, Error *error);
+
+/* From any thread. The descriptor may be a duplicate that has outlived its source. */
+bool bpf_thread_has_run(int run_check_fd, const RunCheck *check);
 
 /* It cannot tell a runnable thread from one on a CPU, or one kind of socket from another. */
 int proc_source_new(const TaskQuery *query, TaskSource **out);

@@ -24,8 +24,8 @@
 #include <sys/wait.h>
 
 #include "common/base/clock.h"
+#include "common/base/io.h"
 #include "common/unwind/architecture.h"
-#include "daemon/waiting/schedstat.h"
 #include "support/unit.h"
 
 #define STACK_MARK UINT64_C(0x5ca1ab1e0ddba11)
@@ -292,11 +292,40 @@ START_TEST(the_delays_of_a_thread_add_up_to_the_kernels)
         if (total_ns > 50 * NS_PER_MS)
             kill(child, SIGSTOP);
     }
-    Schedstat truth;
-    OK(schedstat_read(child, child, &truth));
-    ck_assert_double_eq_tol(total_ns, truth.run_delay_ns, truth.run_delay_ns * 0.01);
+    char path[64], line[80];
+    snprintf(path, sizeof(path), "/proc/%d/schedstat", child);
+    OK(io_read_line(AT_FDCWD, path, line, sizeof(line)));
+    double truth_ns = strtod(strchr(line, ' '), NULL);
+    ck_assert_double_eq_tol(total_ns, truth_ns, truth_ns * 0.01);
     end_child(child);
     end_child(rival);
+}
+
+/* While its state says that it sleeps, the word on its stack is 1. */
+_Noreturn static int sleep_and_scribble(void)
+{
+    UNUSED volatile uint64_t words[] = {STACK_MARK + 1, 0};
+    for (;;) {
+        words[1] = 1;
+        usleep(100);
+        words[1] = 2;
+        for (uint64_t end_ns = monotonic_ns() + 200 * NS_PER_US; monotonic_ns() < end_ns;)
+            continue;
+    }
+}
+
+START_TEST(a_copy_is_dropped_if_the_thread_ran_meanwhile)
+{
+    pid_t child = IN_CHILD(sleep_and_scribble());
+    CLEANUP(unwatch) Seen seen = watch(child, false);
+    for (int i = 0; seen.has_bpf && i < 30; i++) {
+        const Sample *sample = &await_call(&seen, child, SYSCALL_SLEEP)->sample;
+        const uint64_t awake[] = {STACK_MARK + 1, 2};
+        ck_assert(sample->registers);
+        ck_assert(!sample->stack ||
+                  !memmem(sample->stack, sample->stack_bytes, awake, sizeof(awake)));
+    }
+    end_child(child);
 }
 
 static int pause_in_clone(UNUSED void *argument)
@@ -307,7 +336,7 @@ static int pause_in_clone(UNUSED void *argument)
 
 /*
  * Starts a process with pages above its stack that nobody supplies, as if their file system had
- * stalled. They are shared with this one, so the stall ends with `fault_fd`.
+ * stalled. The stall ends when `fault_fd` is closed.
  */
 static pid_t start_stalled(int fault_fd)
 {
@@ -372,8 +401,9 @@ START_TEST(in_a_pid_namespace_it_sees_only_that_and_by_its_ids)
     ck_assert_int_eq(status, 0);
 }
 
-UNIT_TESTS(a_copy_that_hangs_holds_up_no_other, in_a_pid_namespace_it_sees_only_that_and_by_its_ids,
-           bpf_gives_the_call_and_its_file, proc_gives_the_call_and_its_file,
-           a_socket_has_its_role_and_its_peer, bpf_reports_a_thread_when_it_moves_and_when_it_ends,
+UNIT_TESTS(a_copy_is_dropped_if_the_thread_ran_meanwhile, a_copy_that_hangs_holds_up_no_other,
+           in_a_pid_namespace_it_sees_only_that_and_by_its_ids, bpf_gives_the_call_and_its_file,
+           proc_gives_the_call_and_its_file, a_socket_has_its_role_and_its_peer,
+           bpf_reports_a_thread_when_it_moves_and_when_it_ends,
            proc_reports_a_thread_when_it_moves_and_when_it_ends,
            the_delays_of_a_thread_add_up_to_the_kernels)

@@ -74,20 +74,26 @@ typedef struct TaskHeader {
     uint32_t has_record;
 } TaskHeader;
 
+/* The arguments of the program that tells whether a thread has run since its record was made. */
+typedef struct RunCheck {
+    uint64_t task_address, switches;
+} RunCheck;
+
 enum { SYSCALL_NUMBER_NONE = -1, SYSCALL_NUMBER_UNKNOWN = -2 };
 
 typedef struct TaskRecord {
     TaskHeader header;
     int32_t pid;
     char state;
-    uint64_t start_time;                     /* tells two threads with one id apart */
-    uint64_t run_ns, run_delay_ns, arrivals; /* as in /proc/PID/schedstat */
+    uint64_t start_time; /* tells two threads with one id apart */
+    uint64_t run_delay_ns;
     uint64_t cgroup_id;
 
     /* The rest is set only for a thread that is off a CPU. */
     bool is_kernel_thread, in_iowait;
     bool has_registers;    /* else only the program counter may be known */
     bool memory_is_locked; /* a copy of its stack would have to wait */
+    RunCheck run_check;
     int32_t syscall;
     uint64_t arguments[SYSCALL_ARGUMENTS];
     uint64_t registers[PT_WORDS];

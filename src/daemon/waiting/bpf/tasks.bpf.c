@@ -159,12 +159,11 @@ static void describe_thread(struct task_struct *task, const TaskMark *mark)
     record.pid = id_of(task->group_leader);
     record.state = (char)mark->state;
     record.start_time = mark->start_time;
-    record.run_ns = task->se.sum_exec_runtime;
-    record.arrivals = task->sched_info.pcount;
     record.run_delay_ns = run_delay_of(task);
     record.cgroup_id = BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, id);
     if (record.state == STATE_ON_CPU || record.state == STATE_ZOMBIE)
         return;
+    record.run_check = (RunCheck){as_number(task), mark->switches};
     describe_wait(task);
     if (BPF_CORE_READ_BITFIELD(task, on_cpu) || task->nvcsw + task->nivcsw != mark->switches)
         record.state = STATE_ON_CPU; /* it ran while it was read */
@@ -200,4 +199,16 @@ int sample_tasks(struct bpf_iter__task *context)
     if (bpf_seq_write(context->meta->seq, &record, sizeof(record)) == 0)
         bpf_map_update_elem(&marks, &header.tid, &mark, BPF_ANY);
     return 0;
+}
+
+/*
+ * It is attached to nothing: the daemon calls it once it has copied a thread's stack. A thread that
+ * has been freed meanwhile is safe to read, and does not match, as it ran in order to end.
+ */
+SEC("raw_tp")
+int has_run(const RunCheck *check)
+{
+    const struct task_struct *task = (void *)check->task_address;
+    return BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu) ||
+           BPF_CORE_READ(task, nvcsw) + BPF_CORE_READ(task, nivcsw) != check->switches;
 }

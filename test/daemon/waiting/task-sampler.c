@@ -68,6 +68,8 @@ static Seen watch(pid_t pid, bool avoids_bpf)
     OK(task_sampler_new(&plan, &seen.sampler, NULL));
     const char *problem = task_sampler_bpf_problem(seen.sampler);
     seen.has_bpf = !problem;
+    /* That is how the verifier rejects a program. Other causes are the machine's. */
+    ck_assert_msg(!problem || !strstr(problem, strerror(EACCES)), "%s", problem);
     if (problem && !avoids_bpf)
         printf("BPF is left untested: %s\n", problem);
     return seen;

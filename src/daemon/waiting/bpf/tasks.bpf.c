@@ -121,6 +121,7 @@ static void describe_call(const struct task_struct *task, uint64_t stack_top)
         record.arguments[i] = record.registers[positions[i]];
 
     uint64_t number = (uint32_t)record.syscall;
+    barrier_var(number); /* or clang checks one copy and uses another, which Linux 6.1 rejects */
     if (number >= SYSCALL_NUMBERS || record.state == STATE_RUNNABLE)
         return;
     uint8_t source = query.file_sources[number];

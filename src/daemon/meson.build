@@ -68,6 +68,7 @@ daemon_sources = files(
   'windows/window.c',
   'resources/accounting.c',
   'resources/hierarchies.c',
+  'resources/kept-files.c',
   'resources/monitor.c',
   'resources/pace.c',
   'resources/reader.c',

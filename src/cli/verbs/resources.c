@@ -298,6 +298,9 @@ static int take_arguments(Resources *resources, int argc, char **argv)
     };
     for (int option; (option = getopt_long(argc, argv, ":n:", options, NULL)) != -1;)
         TRY_STATUS(take_option(resources, option, argv));
+    if (resources->selection.kind == SAMPLE_WAITING)
+        return verb_usage_error(argv[0],
+                                "--waiting and --wait choose samples; try \"perfsnap report\"");
     const ResourceTable *table = &resources->table;
     if (!resources->has_limit && !resources->json)
         resources->limit = table->with_timelines ? DEFAULT_TIMELINES : DEFAULT_LIMIT;

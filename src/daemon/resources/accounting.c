@@ -222,27 +222,27 @@ static void parse_v1_io(const char *text, Totals *totals)
 }
 
 const AccountingFile cgroup_v1_files[] = {
-    {"cpuacct.usage", "cpuacct", parse_v1_cpu_usage},
-    {"cpu.stat", "cpu", parse_cpu_stat},
-    {"cpu.cfs_quota_us", "cpu", parse_v1_quota},
-    {"cpu.cfs_period_us", "cpu", parse_v1_period},
-    {"memory.usage_in_bytes", "memory", parse_memory},
-    {"memory.limit_in_bytes", "memory", parse_memory_limit},
-    {"memory.oom_control", "memory", parse_oom_kills},
-    {"blkio.throttle.io_service_bytes_recursive", "blkio", parse_v1_io},
+    {"cpuacct.usage", "cpuacct", parse_v1_cpu_usage, RESOURCES},
+    {"cpu.stat", "cpu", parse_cpu_stat, RESOURCES},
+    {"cpu.cfs_quota_us", "cpu", parse_v1_quota, RESOURCE_PERIODS},
+    {"cpu.cfs_period_us", "cpu", parse_v1_period, RESOURCE_PERIODS},
+    {"memory.usage_in_bytes", "memory", parse_memory, RESOURCES},
+    {"memory.limit_in_bytes", "memory", parse_memory_limit, RESOURCES},
+    {"memory.oom_control", "memory", parse_oom_kills, RESOURCE_OOM_KILLS},
+    {"blkio.throttle.io_service_bytes_recursive", "blkio", parse_v1_io, RESOURCES},
     {0},
 };
 
 const AccountingFile cgroup_v2_files[] = {
-    {"cpu.stat", NULL, parse_cpu_stat},
-    {"cpu.pressure", NULL, parse_cpu_pressure},
-    {"memory.pressure", NULL, parse_memory_pressure},
-    {"io.pressure", NULL, parse_io_pressure},
-    {"cpu.max", "cpu", parse_cpu_max},
-    {"memory.current", "memory", parse_memory},
-    {"memory.max", "memory", parse_memory_limit},
-    {"memory.events", "memory", parse_oom_kills},
-    {"io.stat", "io", parse_io_stat},
+    {"cpu.stat", NULL, parse_cpu_stat, RESOURCES},
+    {"cpu.pressure", NULL, parse_cpu_pressure, RESOURCES},
+    {"memory.pressure", NULL, parse_memory_pressure, RESOURCE_MEMORY_PRESSURE_NS},
+    {"io.pressure", NULL, parse_io_pressure, RESOURCE_IO_PRESSURE_NS},
+    {"cpu.max", "cpu", parse_cpu_max, RESOURCE_PERIODS},
+    {"memory.current", "memory", parse_memory, RESOURCES},
+    {"memory.max", "memory", parse_memory_limit, RESOURCES},
+    {"memory.events", "memory", parse_oom_kills, RESOURCE_OOM_KILLS},
+    {"io.stat", "io", parse_io_stat, RESOURCES},
     {0},
 };
 
@@ -250,14 +250,27 @@ _Static_assert(MAX(ARRAY_LEN(cgroup_v1_files), ARRAY_LEN(cgroup_v2_files)) == CG
                "a cgroup has room for a descriptor of each");
 
 const AccountingFile machine_files[] = {
-    {"stat", NULL, parse_proc_stat},
-    {"meminfo", NULL, parse_meminfo},
-    {"vmstat", NULL, parse_vmstat},
-    {"pressure/cpu", NULL, parse_cpu_pressure},
-    {"pressure/memory", NULL, parse_memory_pressure},
-    {"pressure/io", NULL, parse_io_pressure},
+    {"stat", NULL, parse_proc_stat, RESOURCES},
+    {"meminfo", NULL, parse_meminfo, RESOURCES},
+    {"vmstat", NULL, parse_vmstat, RESOURCES},
+    {"pressure/cpu", NULL, parse_cpu_pressure, RESOURCES},
+    {"pressure/memory", NULL, parse_memory_pressure, RESOURCES},
+    {"pressure/io", NULL, parse_io_pressure, RESOURCES},
     {0},
 };
+
+bool accounting_skip(const AccountingFile *file, const Usage *before, const Usage *machine,
+                     Totals *now)
+{
+    Resource total = file->depends_on;
+    if (total == RESOURCE_PERIODS)
+        return usage_has(&now->usage, total) && now->usage.values[total] == 0;
+    if (total == RESOURCES || !usage_has(before, total) || !usage_has(machine, total) ||
+        machine->values[total] > 0)
+        return false;
+    usage_set(&now->usage, total, before->values[total]);
+    return true;
+}
 
 /* Pressure can be hidden and shown again through cgroup.pressure, and then keeps its total. */
 static bool started_at_zero(Resource resource, Baseline baseline)

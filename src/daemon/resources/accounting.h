@@ -21,12 +21,20 @@ typedef struct AccountingFile {
     const char *controller; /* that provides it; NULL if it needs none */
     /* Leaves unknown what the text lacks. */
     void (*parse)(const char *text, Totals *totals);
+    Resource depends_on; /* see accounting_skip(); RESOURCES for none */
 } AccountingFile;
 
 enum { CGROUP_FILES_MAX = 9 };
 
 /* Each ends with a NULL name, and is read in order. The machine's files are in /proc. */
 extern const AccountingFile cgroup_v1_files[], cgroup_v2_files[], machine_files[];
+
+/*
+ * Returns true if a cgroup's file need not be read, and then gives `now` what it would have said. A
+ * cgroup that has never had a period has no quota, and a total stands still if the machine's does.
+ */
+bool accounting_skip(const AccountingFile *file, const Usage *before, const Usage *machine,
+                     Totals *now);
 
 typedef enum Baseline {
     BASELINE_PARTIAL, /* some of its files could not be read */

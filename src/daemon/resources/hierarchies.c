@@ -8,7 +8,6 @@
 #include "common/base/io.h"
 #include "daemon/processes/filter.h"
 
-#define FILE_MAX_BYTES (64 * KIB) /* the I/O of some hundred disks; a longer file is not used */
 enum {
     DEPTH_MAX = 64, /* each level of the walk holds a descriptor */
     ROOT_INODE = 1, /* of the machine's root cgroup, in every hierarchy */
@@ -19,15 +18,23 @@ typedef struct Cgroup {
     bool was_seen; /* by the walk under way */
     Baseline baseline;
     Usage totals;
+    int folder_fd;             /* or -1 */
     int fds[CGROUP_FILES_MAX]; /* beside the hierarchy's files; or -1 */
 } Cgroup;
+
+typedef struct Folder {
+    int parent_fd;
+    const char *name;
+    uint64_t inode; /* as its parent lists it; 0 for the mount point */
+    int depth;
+} Folder;
 
 typedef struct Walk {
     Hierarchies *all;
     Hierarchy *hierarchy;
+    const Usage *machine;
     CgroupUsage *out;
     Buffer path;
-    char *text; /* of FILE_MAX_BYTES */
     bool has_missed_some;
 } Walk;
 
@@ -37,16 +44,11 @@ void cgroup_usage_deinit(CgroupUsage *usage)
     VEC_DEINIT(&usage->usage);
 }
 
-static void close_file(Hierarchies *hierarchies, int *fd)
-{
-    hierarchies->spare_descriptors += *fd >= 0;
-    closep(fd);
-}
-
 static void forget_cgroup(Hierarchies *hierarchies, Hierarchy *hierarchy, Cgroup *cgroup)
 {
     for (size_t i = 0; i < CGROUP_FILES_MAX; i++)
-        close_file(hierarchies, &cgroup->fds[i]);
+        kept_files_close(hierarchies->files, &cgroup->fds[i]);
+    kept_files_close(hierarchies->files, &cgroup->folder_fd);
     free(map_remove(&hierarchy->cgroups, cgroup->inode));
 }
 
@@ -135,43 +137,19 @@ int hierarchies_find(Hierarchies *hierarchies, char *mountinfo)
 
 /* One cgroup */
 
-/* The kernel makes each of these files in one piece, so one read is enough. */
-static int read_text(Walk *walk, int fd)
+static Usage read_cgroup(Walk *walk, Cgroup *cgroup, const Folder *folder)
 {
-    size_t size = (size_t)TRY(SYS(pread(fd, walk->text, FILE_MAX_BYTES, 0)));
-    if (size == FILE_MAX_BYTES)
-        return -EFBIG;
-    walk->text[size] = '\0';
-    return 0;
-}
-
-/* A descriptor goes dead when its controller is disabled, which may since have been undone. */
-static int read_file(Walk *walk, int parent_fd, const char *folder, const char *name, int *kept_fd)
-{
-    if (*kept_fd >= 0 && read_text(walk, *kept_fd) == 0)
-        return 0;
-    close_file(walk->all, kept_fd);
-
-    char path[PATH_MAX];
-    snprintf(path, sizeof(path), "%s/%s", folder, name);
-    AUTO_CLOSE int fd = TRY(SYS(openat(parent_fd, path, O_RDONLY | O_CLOEXEC)));
-    TRY(read_text(walk, fd));
-    if (walk->all->spare_descriptors > 0) {
-        walk->all->spare_descriptors--;
-        *kept_fd = take_fd(&fd);
-    }
-    return 0;
-}
-
-static Usage read_cgroup(Walk *walk, Cgroup *cgroup, int parent_fd, const char *folder)
-{
+    KeptFiles *files = walk->all->files;
     Totals now = {.disks = &walk->all->disks};
     Baseline baseline = BASELINE_WHOLE;
     for (size_t i = 0; i < walk->hierarchy->files.count; i++) {
         const AccountingFile *file = walk->hierarchy->files.items[i];
-        int r = read_file(walk, parent_fd, folder, file->name, &cgroup->fds[i]);
+        if (accounting_skip(file, &cgroup->totals, walk->machine, &now))
+            continue;
+        int r =
+            kept_files_read(files, &cgroup->fds[i], folder->parent_fd, folder->name, file->name);
         if (r == 0)
-            file->parse(walk->text, &now);
+            file->parse(files->text, &now);
         else if (r != -ENOENT)
             baseline = BASELINE_PARTIAL;
     }
@@ -221,18 +199,26 @@ static Cgroup *find_or_add(Walk *walk, uint64_t inode)
     AUTO_FREE Cgroup *added = malloc(sizeof(*added));
     if (!added || map_put(&hierarchy->cgroups, inode, added) < 0)
         return NULL;
-    *added = (Cgroup){inode, .baseline = hierarchy->has_seen_all ? BASELINE_NEW : BASELINE_PARTIAL};
+    *added = (Cgroup){inode, .folder_fd = -1,
+                      .baseline = hierarchy->has_seen_all ? BASELINE_NEW : BASELINE_PARTIAL};
     for (size_t i = 0; i < CGROUP_FILES_MAX; i++)
         added->fds[i] = -1;
     return TAKE(added);
 }
 
-static int visit(Walk *walk, int parent_fd, const char *folder, int depth, uint64_t *oom_kills);
-
-static int visit_children(Walk *walk, int parent_fd, const char *folder, int depth,
-                          uint64_t *oom_kills)
+static int stat_folder(Walk *walk, const Folder *folder, struct stat *out)
 {
-    AUTO_CLOSE int fd = openat(parent_fd, folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    Cgroup *known = map_get(&walk->hierarchy->cgroups, folder->inode);
+    return known ? kept_files_stat(walk->all->files, &known->folder_fd, folder->parent_fd,
+                                   folder->name, out)
+                 : SYS(fstatat(folder->parent_fd, folder->name, out, 0));
+}
+
+static int visit(Walk *walk, const Folder *folder, uint64_t *oom_kills);
+
+static int visit_children(Walk *walk, const Folder *folder, uint64_t *oom_kills)
+{
+    AUTO_CLOSE int fd = openat(folder->parent_fd, folder->name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     CLEANUP(closedirp) DIR *children = fd >= 0 ? fdopendir(fd) : NULL;
     if (!children) {
         walk->has_missed_some |= errno != ENOENT;
@@ -247,17 +233,18 @@ static int visit_children(Walk *walk, int parent_fd, const char *folder, int dep
         buffer_append_byte(&walk->path, '/');
         buffer_append_text(&walk->path, entry->d_name);
         TRY(buffer_status(&walk->path));
-        TRY(visit(walk, dirfd(children), entry->d_name, depth + 1, oom_kills));
+        Folder child = {dirfd(children), entry->d_name, entry->d_ino, folder->depth + 1};
+        TRY(visit(walk, &child, oom_kills));
         buffer_truncate(&walk->path, path_size);
     }
     return 0;
 }
 
 /* Adds to `oom_kills`, as v1 does not count those of a cgroup in the cgroups above it. */
-static int visit(Walk *walk, int parent_fd, const char *folder, int depth, uint64_t *oom_kills)
+static int visit(Walk *walk, const Folder *folder, uint64_t *oom_kills)
 {
     struct stat status;
-    int r = SYS(fstatat(parent_fd, folder, &status, 0));
+    int r = stat_folder(walk, folder, &status);
     Cgroup *cgroup = r == 0 ? find_or_add(walk, status.st_ino) : NULL;
     if (!cgroup) {
         walk->has_missed_some |= r != -ENOENT;
@@ -267,9 +254,9 @@ static int visit(Walk *walk, int parent_fd, const char *folder, int depth, uint6
 
     /* What Include= leaves out may still hold what it takes in, but not so with Exclude=. */
     uint64_t kills_below = 0;
-    if (status.st_nlink != 2 && depth < DEPTH_MAX &&
+    if (status.st_nlink != 2 && folder->depth < DEPTH_MAX &&
         !filter_excludes_cgroup(&(TextList){0}, walk->all->exclude, path_of(walk)))
-        TRY(visit_children(walk, parent_fd, folder, depth, &kills_below));
+        TRY(visit_children(walk, folder, &kills_below));
 
     const char *path = path_of(walk);
     if (status.st_ino == ROOT_INODE ||
@@ -278,7 +265,7 @@ static int visit(Walk *walk, int parent_fd, const char *folder, int depth, uint6
         cgroup->baseline = BASELINE_PARTIAL;
         return 0;
     }
-    Usage usage = read_cgroup(walk, cgroup, parent_fd, folder);
+    Usage usage = read_cgroup(walk, cgroup, folder);
     if (!walk->hierarchy->is_v2 && usage_has(&usage, RESOURCE_OOM_KILLS)) {
         usage.values[RESOURCE_OOM_KILLS] += kills_below;
         *oom_kills += usage.values[RESOURCE_OOM_KILLS];
@@ -291,8 +278,8 @@ static int read_hierarchy(Walk *walk)
     Hierarchy *hierarchy = walk->hierarchy;
     uint64_t oom_kills = 0;
     buffer_append_text(&walk->path, hierarchy->root);
-    int r =
-        buffer_status(&walk->path) ?: visit(walk, AT_FDCWD, hierarchy->mount_point, 0, &oom_kills);
+    Folder top = {AT_FDCWD, .name = hierarchy->mount_point};
+    int r = buffer_status(&walk->path) ?: visit(walk, &top, &oom_kills);
     buffer_deinit(&walk->path);
 
     MAP_FOREACH (Cgroup, cgroup, &hierarchy->cgroups)
@@ -303,10 +290,9 @@ static int read_hierarchy(Walk *walk)
     return r;
 }
 
-int hierarchies_read(Hierarchies *hierarchies, CgroupUsage *out)
+int hierarchies_read(Hierarchies *hierarchies, const Usage *machine, CgroupUsage *out)
 {
-    AUTO_FREE char *text = TRY_ALLOC(malloc(FILE_MAX_BYTES));
     VEC_FOREACH (hierarchy, &hierarchies->mounted)
-        TRY(read_hierarchy(&(Walk){hierarchies, hierarchy, out, .text = text}));
+        TRY(read_hierarchy(&(Walk){hierarchies, hierarchy, machine, .out = out}));
     return 0;
 }

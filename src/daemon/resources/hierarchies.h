@@ -10,6 +10,7 @@
 
 #include "common/base/text.h"
 #include "daemon/resources/accounting.h"
+#include "daemon/resources/kept-files.h"
 
 enum { HIERARCHY_CGROUPS_MAX = 4096 }; /* in each; those that the walk meets later are left out */
 
@@ -23,10 +24,10 @@ typedef struct Hierarchy {
     bool has_seen_all; /* the last walk did, so any other cgroup is new */
 } Hierarchy;
 
-/* Set the first three fields. The lists must outlive it. */
+/* Set the first three fields. What they point to must outlive it. */
 typedef struct Hierarchies {
     const TextList *include, *exclude;
-    size_t spare_descriptors; /* for files that stay open, which takes a quarter of the time */
+    KeptFiles *files;
 
     VEC(Hierarchy) mounted;
     Map disks;
@@ -44,5 +45,8 @@ void hierarchies_deinit(Hierarchies *hierarchies);
 /* Takes those that account for something from the text of /proc/self/mountinfo, and changes it. */
 int hierarchies_find(Hierarchies *hierarchies, char *mountinfo);
 
-/* Fills an empty `out`, which the first reading leaves empty. The machine's root is left out. */
-int hierarchies_read(Hierarchies *hierarchies, CgroupUsage *out);
+/*
+ * Fills an empty `out`, which the first reading leaves empty. The machine's root is left out.
+ * `machine` is the machine's usage over the same interval, as far as it is known.
+ */
+int hierarchies_read(Hierarchies *hierarchies, const Usage *machine, CgroupUsage *out);

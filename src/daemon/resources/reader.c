@@ -20,6 +20,7 @@ struct ResourceReader {
     TextList include, exclude;
     bool has_baseline;
     Usage machine; /* its totals */
+    KeptFiles files;
     Hierarchies hierarchies;
     ResidentMemory resident;
 };
@@ -34,7 +35,6 @@ static void forget_baseline(ResourceReader *reader)
 {
     hierarchies_deinit(&reader->hierarchies);
     resident_memory_deinit(&reader->resident);
-    reader->resident = (ResidentMemory){0};
     reader->has_baseline = false;
 }
 
@@ -55,17 +55,18 @@ int resource_reader_new(ResourceReader **out, const RecordingOptions *options)
     CLEANUP(resource_reader_freep) ResourceReader *reader = TRY_ALLOC(calloc(1, sizeof(*reader)));
     TRY(text_list_add_all(&reader->include, &options->include));
     TRY(text_list_add_all(&reader->exclude, &options->exclude));
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    reader->files.spare_descriptors = MIN(limit.rlim_cur / KEPT_FILES_SHARE, KEPT_FILES_MAX);
     *out = TAKE(reader);
     return 0;
 }
 
-static int find_hierarchies(ResourceReader *reader)
+static int start_afresh(ResourceReader *reader)
 {
-    struct rlimit limit = {0};
-    getrlimit(RLIMIT_NOFILE, &limit);
     reader->hierarchies =
-        (Hierarchies){&reader->include, &reader->exclude,
-                      .spare_descriptors = MIN(limit.rlim_cur / KEPT_FILES_SHARE, KEPT_FILES_MAX)};
+        (Hierarchies){&reader->include, &reader->exclude, .files = &reader->files};
+    reader->resident = (ResidentMemory){.files = &reader->files};
     CLEANUP(buffer_deinit) Buffer mounts = {0};
     TRY(io_read_file(AT_FDCWD, "/proc/self/mountinfo", PROC_FILE_MAX_BYTES, &mounts));
     return hierarchies_find(&reader->hierarchies, mounts.data);
@@ -90,10 +91,10 @@ static void read_machine(ResourceReader *reader, Usage *out)
 static int read_all(ResourceReader *reader, ResourceReading *reading)
 {
     if (!reader->has_baseline)
-        TRY(find_hierarchies(reader));
+        TRY(start_afresh(reader));
     reading->read_ns = monotonic_ns();
     read_machine(reader, &reading->machine);
-    TRY(hierarchies_read(&reader->hierarchies, &reading->cgroups));
+    TRY(hierarchies_read(&reader->hierarchies, &reading->machine, &reading->cgroups));
     bool is_filtered = reader->include.count + reader->exclude.count > 0;
     return resident_memory_read(&reader->resident, &reading->processes,
                                 is_filtered ? FILTERED_PROCESSES_MAX : LARGE_PROCESSES_MAX);

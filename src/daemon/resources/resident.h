@@ -3,6 +3,7 @@
 
 #include "common/profile/usage.h"
 #include "daemon/processes/cgroups.h"
+#include "daemon/resources/kept-files.h"
 
 #define LARGE_PROCESS_BYTES (16 * MIB) /* a smaller one is left out */
 
@@ -18,8 +19,9 @@ typedef struct ResidentProcess {
 
 typedef VEC(ResidentProcess) ResidentProcesses;
 
-/* What the last reading saw of each process. All zeros is before the first. */
+/* What the last reading saw of each process. Set the first field. */
 typedef struct ResidentMemory {
+    KeptFiles *files;
     Map processes; /* by id */
 } ResidentMemory;
 

@@ -15,6 +15,8 @@ typedef struct Host {
     char top[32];
     int fd;
     TextList include, exclude;
+    KeptFiles files;
+    Usage machine;
     Hierarchies hierarchies;
     CgroupUsage last;
 } Host;
@@ -33,9 +35,8 @@ static void put(Host *host, const char *path, const char *text)
 
 static void host_init(Host *host, size_t descriptors)
 {
-    *host =
-        (Host){"/tmp/perfsnap-cgroups-XXXXXX",
-               .hierarchies = {&host->include, &host->exclude, .spare_descriptors = descriptors}};
+    *host = (Host){"/tmp/perfsnap-cgroups-XXXXXX", .files.spare_descriptors = descriptors,
+                   .hierarchies = {&host->include, &host->exclude, .files = &host->files}};
     ck_assert_ptr_nonnull(mkdtemp(host->top));
     host->fd = OK(SYS(open(host->top, O_DIRECTORY | O_CLOEXEC)));
     put(host, "v2/cgroup.controllers", "hugetlb\n");
@@ -75,7 +76,7 @@ static void take_reading(Host *host)
 {
     cgroup_usage_deinit(&host->last);
     host->last = (CgroupUsage){0};
-    OK(hierarchies_read(&host->hierarchies, &host->last));
+    OK(hierarchies_read(&host->hierarchies, &host->machine, &host->last));
 }
 
 static uint64_t figure(const Host *host, const char *path, Resource resource)
@@ -109,7 +110,8 @@ static void check_hybrid(size_t descriptors)
     ck_assert_uint_eq(figure(&host, "/a/b", RESOURCE_MEMORY_PEAK_BYTES), 900);
     ck_assert_uint_eq(figure(&host, "/a/b", RESOURCE_MEMORY_BYTES), 500);
     ck_assert_uint_eq(figure(&host, "/a/b", RESOURCE_MEMORY_LIMIT_BYTES), NO_LIMIT);
-    ck_assert_uint_eq(host.hierarchies.spare_descriptors, descriptors - MIN(descriptors, 4));
+    ck_assert_uint_eq(host.files.spare_descriptors,
+                      descriptors - MIN(descriptors, 4 + 6)); /* files, and folders */
 }
 
 START_TEST(one_path_gathers_all_hierarchies_with_or_without_spare_descriptors)
@@ -137,7 +139,7 @@ START_TEST(a_cgroup_that_is_new_or_made_anew_counts_from_nothing)
     ck_assert_uint_eq(figure(&host, "/again", RESOURCE_CPU_NS), 70000);
     ck_assert_uint_eq(figure(&host, "/new", RESOURCE_CPU_NS), 3000);
     ck_assert_uint_eq(figure(&host, "/gone", RESOURCE_CPU_NS), UNKNOWN);
-    ck_assert_uint_eq(host.hierarchies.spare_descriptors, 8);
+    ck_assert_uint_eq(host.files.spare_descriptors, 8);
 }
 END_TEST
 
@@ -172,6 +174,29 @@ START_TEST(oom_kills_on_v1_count_in_the_cgroups_above)
 }
 END_TEST
 
+START_TEST(a_file_is_read_only_once_it_can_have_something_new)
+{
+    CLEANUP(host_deinit) Host host;
+    host_init(&host, 0);
+    put(&host, "memory/a/memory.oom_control", "oom_kill 5\n");
+    put(&host, "cpu/a/cpu.stat", "nr_periods 0\n");
+    take_reading(&host);
+    put(&host, "memory/a/memory.oom_control", "oom_kill 6\n");
+    put(&host, "cpu/a/cpu.cfs_quota_us", "50000\n");
+    put(&host, "cpu/a/cpu.cfs_period_us", "100000\n");
+    usage_set(&host.machine, RESOURCE_OOM_KILLS, 0);
+    take_reading(&host);
+    ck_assert_uint_eq(figure(&host, "/a", RESOURCE_OOM_KILLS), 0);
+    ck_assert_uint_eq(figure(&host, "/a", RESOURCE_CPU_LIMIT_MICROCORES), NO_LIMIT);
+
+    put(&host, "cpu/a/cpu.stat", "nr_periods 1\n");
+    usage_set(&host.machine, RESOURCE_OOM_KILLS, 1);
+    take_reading(&host);
+    ck_assert_uint_eq(figure(&host, "/a", RESOURCE_OOM_KILLS), 1);
+    ck_assert_uint_eq(figure(&host, "/a", RESOURCE_CPU_LIMIT_MICROCORES), 500000);
+}
+END_TEST
+
 START_TEST(filters_choose_cgroups)
 {
     CLEANUP(host_deinit) Host host;
@@ -192,4 +217,5 @@ END_TEST
 UNIT_TESTS(one_path_gathers_all_hierarchies_with_or_without_spare_descriptors,
            a_cgroup_that_is_new_or_made_anew_counts_from_nothing,
            a_cgroup_that_was_out_of_sight_is_not_taken_for_new,
-           oom_kills_on_v1_count_in_the_cgroups_above, filters_choose_cgroups)
+           oom_kills_on_v1_count_in_the_cgroups_above,
+           a_file_is_read_only_once_it_can_have_something_new, filters_choose_cgroups)

@@ -41,6 +41,14 @@ $as_nobody perfsnap record -o /tmp/own.xml -- true 2>out/own-command || true
 cat /sys/fs/cgroup/system.slice/perfsnapd.service/memory.max >out/memory-max
 perfsnap stat -a -e sched:sched_process_exec -o out/tracepoint -- true
 
+systemd-run --unit=limited -p CPUQuota=10% -p MemoryMax=32M -p IOAccounting=yes \
+    -p OOMPolicy=continue sh -c 'dd if=/dev/nvme0n1 of=/dev/null bs=1M count=8 iflag=direct
+        dd if=/dev/zero of=/dev/null bs=64M count=1; touch /tmp/limited; exec sleep 9999'
+wait_until test -e /tmp/limited
+perfsnap snapshot
+perfsnap resources --json --unit limited >out/resources.json
+cat /sys/fs/cgroup/system.slice/limited.service/cpu.stat >out/limited-cpu.stat
+
 echo 0 >/sys/devices/system/cpu/cpu1/online
 echo 1 >/sys/devices/system/cpu/cpu1/online
 cp spin /tmp/returned
@@ -116,6 +124,17 @@ def test_tracepoints_open_from_inside_the_sandbox(out):
 
 def test_the_memory_limit_is_in_force(out):
     assert int((out / "memory-max").read_text()) == 1 << 30
+
+
+def test_the_resources_of_a_unit_are_read_on_cgroup_v2(out):
+    (row,) = json.loads((out / "resources.json").read_text())["rows"]
+    kernel = dict(map(str.split, (out / "limited-cpu.stat").read_text().splitlines()))
+    assert row["name"] == "/system.slice/limited.service"
+    assert (row["cpu_limit_cores"], row["memory_limit_bytes"]) == (0.1, 32 << 20)
+    assert row["cpu_seconds"] == pytest.approx(int(kernel["usage_usec"]) / 1e6, abs=0.2)
+    assert row["throttled_seconds"] > 0 and row["cpu_pressure_percent"] > 0
+    assert row["oom_kills"] == 1
+    assert row["read_bytes"] >= 8 << 20
 
 
 def test_sys_admin_is_kept_only_where_it_is_needed(out):

@@ -113,6 +113,10 @@ def test_a_quota_shows_with_the_kernels_figures_in_snapshots_and_the_history(cgr
     text = harness.perfsnap("resources", "--timeline", "--cgroup", cgroup.path, *snapshots).stdout
     assert "\n  Throttled   " in text
 
+    harness.perfsnap("import", "--history", daemon.state / "own", *snapshots)
+    assert resources("--timeline", "--cgroup", cgroup.path,
+                     "--history", daemon.state / "own")["rows"] == [row]
+
 
 def test_memory_its_limit_and_oom_kills_show(cgroup, start, spawn):
     for name, limit in ("memory.swap.max", 0), ("memory.memsw.limit_in_bytes", 256 * MB):
@@ -166,6 +170,19 @@ def test_a_cgroup_that_is_made_anew_counts_from_nothing(cgroup, start, spin):
     harness.run(*cgroup.command(spin, 0.1))
     (row,) = resources("--cgroup", cgroup.path, daemon.snapshot().path)["rows"]
     assert row["cpu_seconds"] == pytest.approx(cgroup.cpu_seconds(), abs=0.002)
+
+
+def test_a_child_of_a_cgroup_that_had_none_is_found(cgroup, start):
+    daemon = start("--resource-interval", "1d")
+    daemon.snapshot()
+    children = [folder / "child" for folder in cgroup.folders]
+    for child in children:
+        child.mkdir()
+    path = daemon.snapshot().path
+    for child in children:
+        child.rmdir()
+    names = [row["name"] for row in resources("--cgroup", cgroup.path, path)["rows"]]
+    assert sorted(names) == [cgroup.path, f"{cgroup.path}/child"]
 
 
 def test_the_window_under_way_has_figures_but_none_of_what_is_excluded(cgroup, start, spawn, busy):

@@ -3,6 +3,7 @@ unit_tests += [
   ['gate', files('analysis/gate.c'), query_dep],
   ['history-answers', files('selection/history.c') + random_profile, [query_dep, store_test_dep]],
   ['rate', files('analysis/rate.c'), query_dep],
+  ['resources', files('analysis/resources.c'), query_dep],
   ['selection', files('selection/selection.c') + random_profile, query_dep],
   ['spread', files('selection/spread.c'), query_dep],
   ['time-parse', files('selection/time-parse.c'), query_dep],

@@ -65,9 +65,10 @@ static int read_samples(Report *report, Error *error)
 {
     ReadProgress progress = read_progress_start();
     if (report->selection.needs == NEEDS_SUMS)
-        return first_rows_read(
-            &report->selection, (FirstRows){report->view.cumulative, report->view.limit},
-            &progress.observer, &report->rankings[RELATION_NONE], &report->coverage, error);
+        return first_rows_read(&report->selection,
+                               (FirstRows){report->view.cumulative, report->view.limit},
+                               &progress.observer, &report->rankings[RELATION_NONE],
+                               &report->resources, &report->coverage, error);
     for (Relation i = RELATION_NONE; i <= RELATION_CALLEES; i++) {
         if (i != RELATION_NONE && !report->functions[i])
             continue;

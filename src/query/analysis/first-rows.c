@@ -8,6 +8,7 @@ enum { ABRIDGED_READINGS_MAX = 2 };
 typedef struct Reading {
     Ranking *ranking;
     Omissions omissions;
+    ResourceTable *resources;
     Coverage coverage;
 } Reading;
 
@@ -23,7 +24,8 @@ typedef struct Rereader {
     ReadObserver observer;
     ReadObserver *outer;
     const TextList *named;
-    Selection selection; /* a shallow copy, but for its `whole_functions` */
+    ResourceTable *resources; /* of the last reading */
+    Selection selection;      /* a shallow copy, but for its `whole_functions` */
 } Rereader;
 
 static void rereader_deinit(Rereader *rereader)
@@ -50,6 +52,7 @@ static int add_profile(void *context, UNUSED const char *path, Profile *profile)
 {
     Reading *reading = context;
     TRY(omissions_add(&reading->omissions, profile));
+    TRY(resource_table_add(reading->resources, profile));
     return ranking_add(reading->ranking, profile);
 }
 
@@ -58,7 +61,9 @@ static int read_once(Rereader *rereader, FirstRows rows, Ranking **ranking, Cove
                      Error *error)
 {
     ranking_free(TAKE(*ranking));
-    CLEANUP(reading_deinit) Reading reading = {0};
+    resource_table_deinit(rereader->resources);
+    *rereader->resources = (ResourceTable){0};
+    CLEANUP(reading_deinit) Reading reading = {.resources = rereader->resources};
     TRY(ranking_new(BY_SYMBOL, NULL, &reading.ranking));
     int r = selection_read(&rereader->selection, &rereader->observer, add_profile, &reading,
                            &reading.coverage, error);
@@ -71,10 +76,11 @@ static int read_once(Rereader *rereader, FirstRows rows, Ranking **ranking, Cove
 }
 
 int first_rows_read(const Selection *selection, FirstRows rows, ReadObserver *observer,
-                    Ranking **out, Coverage *coverage, Error *error)
+                    Ranking **out, ResourceTable *resources, Coverage *coverage, Error *error)
 {
     CLEANUP(rereader_deinit)
-    Rereader rereader = {{pass_progress, pass_skipped}, observer, &coverage->damaged, *selection};
+    Rereader rereader = {
+        {pass_progress, pass_skipped}, observer, &coverage->damaged, resources, *selection};
     rereader.selection.whole_functions = (FunctionList){0};
 
     /* A file that was named may be a pipe, which cannot be read again. */

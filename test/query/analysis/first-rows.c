@@ -140,8 +140,9 @@ static Counter answer(const char *folder, Question question, Needs needs, Buffer
     CLEANUP(ranking_freep) Ranking *ranking = NULL;
     CLEANUP(coverage_deinit) Coverage coverage = {0};
     if (needs == NEEDS_SUMS) {
-        OK(first_rows_read(&selection, question.rows, &counter.observer, &ranking, &coverage,
-                           NULL));
+        CLEANUP(resource_table_deinit) ResourceTable resources = {0};
+        OK(first_rows_read(&selection, question.rows, &counter.observer, &ranking, &resources,
+                           &coverage, NULL));
     } else {
         OK(ranking_new(question.by, NULL, &ranking));
         OK(selection_read(&selection, &counter.observer, add_profile, ranking, &coverage, NULL));

@@ -17,6 +17,26 @@ struct {
     __type(value, TaskMark);
 } marks SEC(".maps");
 
+/* NOLINTBEGIN(clang-analyzer-core.uninitialized.Assign): libbpf's macro covers every size */
+
+/* It is an int in old kernels and a byte in new ones, and this macro reads either. */
+static bool is_on_cpu(const struct task_struct *task)
+{
+    return BPF_CORE_READ_BITFIELD(task, on_cpu);
+}
+
+static bool is_frozen(const struct task_struct *task)
+{
+    return BPF_CORE_READ_BITFIELD(task, frozen);
+}
+
+static bool is_in_iowait(const struct task_struct *task)
+{
+    return BPF_CORE_READ_BITFIELD(task, in_iowait);
+}
+
+/* NOLINTEND(clang-analyzer-core.uninitialized.Assign) */
+
 /* The thread's id in the daemon's namespace, or 0 if it is outside. */
 static int32_t id_of(const struct task_struct *task)
 {
@@ -68,7 +88,7 @@ static char state_of(const struct task_struct *task)
     unsigned state = task->__state;
     if (task->exit_state != 0)
         return STATE_ZOMBIE;
-    if (BPF_CORE_READ_BITFIELD(task, on_cpu))
+    if (is_on_cpu(task))
         return STATE_ON_CPU;
     if (state & (TASK_STOPPED | TASK_TRACED | TASK_FROZEN))
         return 'T';
@@ -77,7 +97,7 @@ static char state_of(const struct task_struct *task)
     if (state & TASK_UNINTERRUPTIBLE)
         return 'D';
     if (state & TASK_INTERRUPTIBLE)
-        return BPF_CORE_READ_BITFIELD(task, frozen) ? 'T' : 'S';
+        return is_frozen(task) ? 'T' : 'S';
     return was_displaced_by_us(task) ? STATE_ON_CPU : STATE_RUNNABLE;
 }
 
@@ -137,7 +157,7 @@ static void describe_wait(struct task_struct *task)
 {
     long bytes = bpf_get_task_stack(task, record.frames, sizeof(record.frames), 0);
     record.frame_count = bytes > 0 ? (uint64_t)bytes / sizeof(record.frames[0]) : 0;
-    record.in_iowait = BPF_CORE_READ_BITFIELD(task, in_iowait);
+    record.in_iowait = is_in_iowait(task);
     record.memory_is_locked = memory_is_locked(task);
     record.syscall = SYSCALL_NUMBER_NONE;
     __builtin_memset(&record.file, 0, __builtin_offsetof(TaskFile, name));
@@ -166,7 +186,7 @@ static void describe_thread(struct task_struct *task, const TaskMark *mark)
         return;
     record.run_check = (RunCheck){as_number(task), mark->switches};
     describe_wait(task);
-    if (BPF_CORE_READ_BITFIELD(task, on_cpu) || task->nvcsw + task->nivcsw != mark->switches)
+    if (is_on_cpu(task) || task->nvcsw + task->nivcsw != mark->switches)
         record.state = STATE_ON_CPU; /* it ran while it was read */
 }
 

@@ -46,6 +46,8 @@ static bool is_of_library(const Catalog *catalog, const Frame *frame)
 
 static Layer layer_of(const Catalog *catalog, const Frame *frame)
 {
+    if (text_equal(catalog_text(catalog, frame->name), NAME_THINNED))
+        return LAYER_SCHEDULER; /* thinning never takes out a wait's own frame */
     if (frame->kind != FRAME_KERNEL)
         return is_of_library(catalog, frame) ? LAYER_LIBRARY : LAYER_PROGRAM;
     return is_of_scheduler(catalog_text(catalog, frame->name)) ? LAYER_SCHEDULER : LAYER_KERNEL;

@@ -101,11 +101,27 @@ int profile_add_process(Profile *profile, const Process *process)
     INDEX_FOREACH (i, &profile->process_index, hash) {
         Process *known = &profile->processes.items[i];
         if (process_equal(known, process)) {
-            known->merged += MIN(process->merged, UINT32_MAX - known->merged);
+            uint32_t added = MIN(process->merged, UINT32_MAX - known->merged);
+            known->merged += added;
+            for (size_t kind = 0; kind < SAMPLE_KINDS; kind++)
+                known->unsampled[kind] += MIN(process->unsampled[kind], added);
             return (int)i;
         }
     }
     return INDEX_PUSH(&profile->process_index, hash, &profile->processes, *process);
+}
+
+void profile_count_unsampled(Profile *profile)
+{
+    VEC_FOREACH (process, &profile->processes)
+        if (process->pid != PID_MERGED)
+            process->unsampled[SAMPLE_ON_CPU] = process->unsampled[SAMPLE_WAITING] = 1;
+    VEC_FOREACH (entry, &profile->entries) {
+        Process *process =
+            &profile->processes.items[profile->threads.items[entry->key.thread].process];
+        if (process->pid != PID_MERGED)
+            process->unsampled[profile_kind_of(profile, entry)] = 0;
+    }
 }
 
 int profile_add_thread(Profile *profile, const Thread *thread)

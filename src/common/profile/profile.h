@@ -56,6 +56,7 @@ typedef struct Label {
 
 /* What a thread was doing when it was sampled. The two kinds are never added up. */
 typedef enum SampleKind { SAMPLE_ON_CPU, SAMPLE_WAITING } SampleKind;
+enum { SAMPLE_KINDS = 2 };
 
 /* An event is known by its kind, name and unit, and keeps the rate that it was first added with. */
 typedef struct ProfileEvent {
@@ -106,6 +107,8 @@ typedef struct Process {
     Lineage lineage;
     uint32_t parent_pid; /* or 0 */
     StringId arguments;  /* only on request; quoted as for a shell */
+
+    uint32_t unsampled[SAMPLE_KINDS]; /* how many of the `merged` had no sample of that kind */
 } Process;
 
 typedef struct Thread {
@@ -194,7 +197,7 @@ int profile_add_cpu(Profile *profile, const CpuCount *cpu);
 /* Adds to the loss of the same key, if there is one. */
 int profile_add_loss(Profile *profile, const Loss *loss);
 
-/* Adds to `merged` of the same process, if it is there. */
+/* Adds to `merged` and `unsampled` of the same process, if it is there. */
 int profile_add_process(Profile *profile, const Process *process);
 
 /* A thread is known by its process and tid, and keeps the last name given. */
@@ -232,6 +235,9 @@ typedef struct SourceTotals {
 /* Adds to `totals[source * events.count + event]`. */
 void profile_sum_sources(const Profile *profile, SourceTotals *totals);
 
+/* Sets `unsampled` of the processes that are not merged, as they are about to be. */
+void profile_count_unsampled(Profile *profile);
+
 /* What a process becomes when it is merged with others of its program. */
 static inline Process process_merged(const Process *process)
 {
@@ -240,7 +246,13 @@ static inline Process process_merged(const Process *process)
                      process->name,
                      process->exe,
                      .merged = process->pid == PID_MERGED ? process->merged : 1,
-                     .lineage = process->lineage};
+                     .lineage = process->lineage,
+                     .unsampled = {process->unsampled[0], process->unsampled[1]}};
+}
+
+static inline SampleKind profile_kind_of(const Profile *profile, const ProfileEntry *entry)
+{
+    return profile->events.items[entry->key.event].kind;
 }
 
 static inline const Process *profile_process_of(const Profile *profile, const ProfileEntry *entry)

@@ -30,6 +30,12 @@ int blob_encode(const Profile *profile, Buffer *columns);
 int blob_decode(const Buffer *columns, Profile *profile, Error *error);
 
 /*
+ * The same, but quicker, as it skips the kinds of sample that have a bit in `kinds`. Their events
+ * stay, with CPUs that have counted nothing. Without both kinds, no code or thread is left either.
+ */
+int blob_decode_without(const Buffer *columns, uint32_t kinds, Profile *profile, Error *error);
+
+/*
  * `reference` is NULL or the columns of an earlier profile, with which this one then shares names
  * and stacks. Decompression needs the same reference; another one fails the blob's checksum. Both
  * append, and return as above. A busy minute that is near in time serves best, and saves about 15%;

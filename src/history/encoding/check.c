@@ -58,6 +58,46 @@ static int check_losses(const Profile *profile, Error *error)
     return 0;
 }
 
+static bool suits_event(const Profile *profile, uint32_t event, WaitKind wait, StringId on)
+{
+    if (profile->events.items[event].kind == SAMPLE_ON_CPU)
+        return wait == WAIT_NONE && on == 0;
+    return wait != WAIT_NONE && wait < WAIT_KINDS;
+}
+
+static int check_waits(const Profile *profile, Error *error)
+{
+    bool suit = true;
+    VEC_FOREACH (entry, &profile->entries)
+        suit &= suits_event(profile, entry->key.event, entry->key.wait, entry->key.on);
+    VEC_FOREACH (total, &profile->cumulative)
+        suit &= suits_event(profile, total->event, total->wait, 0);
+    return suit ? 0 : ERROR(error, -EBADMSG, "a kind of wait does not suit its event");
+}
+
+static int check_usage(const Profile *profile, const Usage *usage, Error *error)
+{
+    if (usage->source >= profile->sources.count || usage->scope > USAGE_OF_PROCESS ||
+        (usage->scope == USAGE_OF_PROCESS &&
+         profile->processes.items[usage->process].source != usage->source))
+        return ERROR(error, -EBADMSG, "some usage is of nothing that its source had");
+    const Source *source = &profile->sources.items[usage->source];
+    if (usage->start_ns < source->start_ns || usage->end_ns < usage->start_ns ||
+        usage->end_ns > source->end_ns)
+        return ERROR(error, -EBADMSG, "some usage lies outside its source");
+    return 0;
+}
+
+static int check_process(const Process *process, Error *error)
+{
+    if (process->started_ns >= TIME_MAX_NS)
+        return ERROR(error, -EBADMSG, "a process starts at an impossible time");
+    for (size_t kind = 0; kind < SAMPLE_KINDS; kind++)
+        if (process->pid == PID_MERGED && process->unsampled[kind] > process->merged)
+            return ERROR(error, -EBADMSG, "the counts of a merged process disagree");
+    return 0;
+}
+
 static int check_entries(const Profile *profile, Error *error)
 {
     AUTO_FREE uint64_t *samples = TRY_ALLOC(calloc(profile->events.count + 1, sizeof(*samples)));
@@ -97,8 +137,10 @@ static int check_buckets(const Profile *profile, Error *error)
 int check_samples(const Profile *profile, Error *error)
 {
     VEC_FOREACH (process, &profile->processes)
-        if (process->started_ns >= TIME_MAX_NS)
-            return ERROR(error, -EBADMSG, "a process starts at an impossible time");
+        TRY(check_process(process, error));
+    VEC_FOREACH (usage, &profile->usage)
+        TRY(check_usage(profile, usage, error));
+    TRY(check_waits(profile, error));
     TRY(check_losses(profile, error));
     TRY(check_entries(profile, error));
     return check_buckets(profile, error);

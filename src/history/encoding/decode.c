@@ -15,7 +15,9 @@ typedef struct DecodedThread {
 
 typedef struct Decoder {
     Profile *profile;
-    SectionReader sections[SECTION_TYPES];
+    uint32_t skipped_kinds;
+    SampleKind kind; /* whose sections are being read */
+    SectionReader sections[SAMPLE_KINDS][SECTION_TYPES];
     SectionType last_read; /* for the message */
 
     /* By row. Rows that say the same become one position in the profile. */
@@ -25,13 +27,15 @@ typedef struct Decoder {
 
     VEC(Caller) callers; /* by the row of a location, and one for the root */
     U32Vec path;         /* the rows of the last stack's locations, outermost first */
+    size_t total_frames; /* of all stacks */
     uint64_t period;     /* see count_pack() */
 } Decoder;
 
 static void decoder_deinit(Decoder *decoder)
 {
-    for (size_t i = 0; i < SECTION_TYPES; i++)
-        section_reader_deinit(&decoder->sections[i]);
+    for (size_t kind = 0; kind < SAMPLE_KINDS; kind++)
+        for (size_t i = 0; i < SECTION_TYPES; i++)
+            section_reader_deinit(&decoder->sections[kind][i]);
     VEC_DEINIT(&decoder->symbols);
     VEC_DEINIT(&decoder->threads);
     VEC_DEINIT(&decoder->locations);
@@ -49,12 +53,23 @@ static int require(bool condition)
 static ALWAYS_INLINE int get(Decoder *decoder, SectionType type, void *row)
 {
     decoder->last_read = type;
-    return section_get_row(&decoder->sections[type], &section_layouts[type], row);
+    return section_get_row(&decoder->sections[decoder->kind][type], &section_layouts[type], row);
 }
 
 static size_t rows_left(const Decoder *decoder, SectionType type)
 {
-    return decoder->sections[type].rows_left;
+    return decoder->sections[decoder->kind][type].rows_left;
+}
+
+static bool skips(const Decoder *decoder, SampleKind kind)
+{
+    return decoder->skipped_kinds >> kind & 1;
+}
+
+static bool is_event_of_kind(const Decoder *decoder, uint32_t event)
+{
+    return event < decoder->profile->events.count &&
+           decoder->profile->events.items[event].kind == decoder->kind;
 }
 
 static int remember(U32Vec *positions, int position)
@@ -91,7 +106,7 @@ static int get_event(Decoder *decoder)
     ProfileEvent event = {0};
     TRY(get(decoder, SECTION_EVENTS, &event));
     int position = (int)decoder->profile->events.count;
-    return require(position < BLOB_EVENTS_MAX &&
+    return require(position < BLOB_EVENTS_MAX && event.kind <= SAMPLE_WAITING &&
                    TRY(profile_add_event(decoder->profile, &event)) == position);
 }
 
@@ -102,6 +117,8 @@ static int get_cpu(Decoder *decoder)
     TRY(get(decoder, SECTION_CPUS, &cpu));
     TRY(require(cpu.event < profile->events.count && cpu.source < profile->sources.count &&
                 (int32_t)cpu.cpu >= CPU_ANY));
+    if (skips(decoder, profile->events.items[cpu.event].kind))
+        cpu.samples = cpu.lost = cpu.throttled = 0;
     return profile_add_cpu(profile, &cpu);
 }
 
@@ -110,7 +127,7 @@ static int get_loss(Decoder *decoder)
     Profile *profile = decoder->profile;
     Loss loss = {0};
     TRY(get(decoder, SECTION_LOSSES, &loss));
-    TRY(require(loss.key.event < profile->events.count &&
+    TRY(require(is_event_of_kind(decoder, loss.key.event) &&
                 loss.key.source < profile->sources.count && loss.key.idle <= 1));
     return profile_add_loss(profile, &loss);
 }
@@ -179,8 +196,6 @@ static int get_stacks(Decoder *decoder)
 {
     U32Vec *path = &decoder->path;
     AUTO_VEC U32Vec frames = {0};
-    size_t total_frames = 0;
-    TRY(VEC_PUSH(&decoder->callers, (Caller){0}));
     while (rows_left(decoder, SECTION_STACKS) > 0) {
         StackRow row = {0};
         TRY(get(decoder, SECTION_STACKS, &row));
@@ -188,8 +203,8 @@ static int get_stacks(Decoder *decoder)
         path->count -= row.dropped;
         for (uint32_t i = 0; i < row.added; i++)
             TRY(get_frame(decoder));
-        total_frames += path->count;
-        TRY(require(path->count > 0 && total_frames <= BLOB_FRAMES_MAX));
+        decoder->total_frames += path->count;
+        TRY(require(path->count > 0 && decoder->total_frames <= BLOB_FRAMES_MAX));
 
         TRY(VEC_EXTEND(&frames, path->count));
         for (size_t i = 0; i < path->count; i++)
@@ -234,12 +249,19 @@ static int get_buckets(Decoder *decoder, uint32_t entry, uint32_t count, uint32_
     return 0;
 }
 
+static int get_wait(Decoder *decoder, WaitRow *row)
+{
+    return decoder->kind == SAMPLE_WAITING ? get(decoder, SECTION_WAITS, row) : 0;
+}
+
 static int get_entry(Decoder *decoder)
 {
-    EntryRow row = {0};
+    WaitRow wait = {0};
+    TRY(get_wait(decoder, &wait));
+    EntryRow row = {.key.wait = wait.wait, .key.on = wait.on};
     TRY(get(decoder, SECTION_ENTRIES, &row));
     TRY(require(row.key.thread < decoder->threads.count &&
-                row.key.event < decoder->profile->events.count && row.key.cpu >= CPU_ANY));
+                is_event_of_kind(decoder, row.key.event) && row.key.cpu >= CPU_ANY));
     TRY(translate(&decoder->stacks, &row.key.stack));
     DecodedThread *thread = &decoder->threads.items[row.key.thread];
     if (row.moved)
@@ -254,9 +276,11 @@ static int get_entry(Decoder *decoder)
 
 static int get_cumulative(Decoder *decoder)
 {
-    Cumulative row = {0};
+    WaitRow wait = {0};
+    TRY(get_wait(decoder, &wait));
+    Cumulative row = {.wait = wait.wait};
     TRY(get(decoder, SECTION_CUMULATIVE, &row));
-    TRY(require(row.thread < decoder->threads.count && row.event < decoder->profile->events.count));
+    TRY(require(row.thread < decoder->threads.count && is_event_of_kind(decoder, row.event)));
     TRY(translate(&decoder->locations, &row.location));
     row.thread = decoder->threads.items[row.thread].position;
     row.count = count_unpack(row.count, &decoder->period);
@@ -270,6 +294,20 @@ static int get_all(Decoder *decoder, SectionType type, int (*get_one)(Decoder *)
     return 0;
 }
 
+static int get_usage(Decoder *decoder)
+{
+    for (uint64_t memory = 0; rows_left(decoder, SECTION_USAGE) > 0;) {
+        UsageRow row = {0};
+        TRY(get(decoder, SECTION_USAGE, &row));
+        TRY(get(decoder, SECTION_USAGE_VALUES, &row.usage));
+        Usage usage = usage_unpack(&row, &memory);
+        if (usage.scope == USAGE_OF_PROCESS)
+            TRY(translate(&decoder->processes, &usage.process));
+        TRY(VEC_PUSH(&decoder->profile->usage, usage));
+    }
+    return 0;
+}
+
 static int get_header(Decoder *decoder)
 {
     TRY(get(decoder, SECTION_SPAN, decoder->profile));
@@ -279,27 +317,58 @@ static int get_header(Decoder *decoder)
     return get_all(decoder, SECTION_CPUS, get_cpu);
 }
 
-/* Saves copying the largest arrays as they grow. */
-static int reserve_rows(Decoder *decoder)
+/* Here and below, reserving saves copying the largest arrays as they grow. */
+static int get_code(Decoder *decoder)
 {
-    Profile *profile = decoder->profile;
-    TRY(VEC_RESERVE(&profile->catalog.symbols, rows_left(decoder, SECTION_SYMBOLS)));
-    TRY(VEC_RESERVE(&profile->catalog.locations, rows_left(decoder, SECTION_LOCATIONS)));
-    TRY(VEC_RESERVE(&profile->entries, rows_left(decoder, SECTION_ENTRIES)));
-    TRY(VEC_RESERVE(&profile->buckets, rows_left(decoder, SECTION_BUCKETS)));
-    return VEC_RESERVE(&profile->cumulative, rows_left(decoder, SECTION_CUMULATIVE));
+    Catalog *catalog = &decoder->profile->catalog;
+    TRY(VEC_RESERVE(&catalog->symbols, rows_left(decoder, SECTION_SYMBOLS)));
+    TRY(VEC_RESERVE(&catalog->locations, rows_left(decoder, SECTION_LOCATIONS)));
+    TRY(get_all(decoder, SECTION_MODULES, get_module));
+    return VEC_PUSH(&decoder->callers, (Caller){0});
 }
 
 static int get_samples(Decoder *decoder)
 {
-    TRY(reserve_rows(decoder));
+    Profile *profile = decoder->profile;
+    TRY(VEC_RESERVE(&profile->entries, rows_left(decoder, SECTION_ENTRIES)));
+    TRY(VEC_RESERVE(&profile->buckets, rows_left(decoder, SECTION_BUCKETS)));
+    TRY(VEC_RESERVE(&profile->cumulative, rows_left(decoder, SECTION_CUMULATIVE)));
+    decoder->period = 0;
+    VEC_FOREACH (thread, &decoder->threads)
+        thread->cgroup = 0;
     TRY(get_all(decoder, SECTION_LOSSES, get_loss));
-    TRY(get_all(decoder, SECTION_MODULES, get_module));
-    TRY(get_stacks(decoder));
-    TRY(get_all(decoder, SECTION_PROCESSES, get_process));
-    TRY(get_all(decoder, SECTION_THREADS, get_thread));
     TRY(get_all(decoder, SECTION_ENTRIES, get_entry));
     return get_all(decoder, SECTION_CUMULATIVE, get_cumulative);
+}
+
+static int get_body(Decoder *decoder)
+{
+    TRY(get_all(decoder, SECTION_PROCESSES, get_process));
+    TRY(get_usage(decoder));
+    if (skips(decoder, SAMPLE_ON_CPU) && skips(decoder, SAMPLE_WAITING))
+        return 0;
+
+    TRY(get_all(decoder, SECTION_THREADS, get_thread));
+    TRY(get_code(decoder));
+    TRY(get_stacks(decoder)); /* waits may have them too */
+    if (!skips(decoder, SAMPLE_ON_CPU))
+        TRY(get_samples(decoder));
+    if (skips(decoder, SAMPLE_WAITING))
+        return 0;
+
+    decoder->kind = SAMPLE_WAITING;
+    TRY(get_stacks(decoder));
+    return get_samples(decoder);
+}
+
+static int open_section(Decoder *decoder, uint32_t stored_type, Cursor record)
+{
+    uint32_t kind = stored_type / SECTION_OF_WAITING, type = stored_type % SECTION_OF_WAITING;
+    if (kind >= SAMPLE_KINDS || type >= SECTION_TYPES)
+        return 0;
+    SectionReader *section = &decoder->sections[kind][type];
+    TRY(section_reader_init(section, &decoder->profile->catalog.strings, record));
+    return require(section->rows_left <= BLOB_ROWS_MAX);
 }
 
 static int find_sections(Decoder *decoder, const Buffer *columns, Error *error)
@@ -316,12 +385,7 @@ static int find_sections(Decoder *decoder, const Buffer *columns, Error *error)
     while (in.left > 0) {
         Cursor record;
         int type = tlv_read(&in, &record);
-        if (type >= SECTION_TYPES)
-            continue;
-        if (type < 0 ||
-            section_reader_init(&decoder->sections[type], &decoder->profile->catalog.strings,
-                                record) < 0 ||
-            rows_left(decoder, type) > BLOB_ROWS_MAX)
+        if (type < 0 || open_section(decoder, type, record) < 0)
             return ERROR(error, -EBADMSG, "a section of a blob is damaged");
     }
     return 0;
@@ -342,10 +406,15 @@ static int decode_header(Decoder *decoder, const Buffer *columns, Error *error)
     return check_header(decoder->profile, error);
 }
 
+int blob_decode_without(const Buffer *columns, uint32_t kinds, Profile *profile, Error *error)
+{
+    CLEANUP(decoder_deinit) Decoder decoder = {.profile = profile, .skipped_kinds = kinds};
+    TRY(decode_header(&decoder, columns, error));
+    TRY(explain(&decoder, get_body(&decoder), error));
+    return check_samples(profile, error);
+}
+
 int blob_decode(const Buffer *columns, Profile *profile, Error *error)
 {
-    CLEANUP(decoder_deinit) Decoder decoder = {.profile = profile};
-    TRY(decode_header(&decoder, columns, error));
-    TRY(explain(&decoder, get_samples(&decoder), error));
-    return check_samples(profile, error);
+    return blob_decode_without(columns, 0, profile, error);
 }

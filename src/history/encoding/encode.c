@@ -11,7 +11,9 @@ typedef struct Encoder {
     U32Vec first_locations; /* ranks, by the rank of the symbol */
     U32Vec first_seconds;   /* by thread */
     uint64_t period;        /* see count_pack() */
-    SectionWriter sections[SECTION_TYPES];
+    size_t buckets;         /* how many are put */
+    SampleKind kind;        /* whose sections are being filled */
+    SectionWriter sections[SAMPLE_KINDS][SECTION_TYPES];
 } Encoder;
 
 static void encoder_deinit(Encoder *encoder)
@@ -19,13 +21,14 @@ static void encoder_deinit(Encoder *encoder)
     order_deinit(&encoder->order);
     VEC_DEINIT(&encoder->first_locations);
     VEC_DEINIT(&encoder->first_seconds);
-    for (size_t i = 0; i < SECTION_TYPES; i++)
-        section_writer_deinit(&encoder->sections[i]);
+    for (size_t kind = 0; kind < SAMPLE_KINDS; kind++)
+        for (size_t i = 0; i < SECTION_TYPES; i++)
+            section_writer_deinit(&encoder->sections[kind][i]);
 }
 
 static ALWAYS_INLINE void put(Encoder *encoder, SectionType type, const void *row)
 {
-    section_put_row(&encoder->sections[type], &section_layouts[type], row);
+    section_put_row(&encoder->sections[encoder->kind][type], &section_layouts[type], row);
 }
 
 static void put_header(Encoder *encoder)
@@ -40,8 +43,6 @@ static void put_header(Encoder *encoder)
         put(encoder, SECTION_EVENTS, event);
     VEC_FOREACH (cpu, &profile->cpus)
         put(encoder, SECTION_CPUS, cpu);
-    VEC_FOREACH (loss, &profile->losses)
-        put(encoder, SECTION_LOSSES, loss);
 }
 
 static int put_modules(Encoder *encoder)
@@ -142,6 +143,7 @@ static int put_stacks(Encoder *encoder)
         const uint32_t *frames = profile_frames(profile, stack);
         uint32_t shared = shared_depth(profile, &previous, stack);
         StackRow row = {previous.depth - shared, stack->depth - shared, stack->truncated};
+        encoder->kind = encoder->order.stack_kinds.items[*position];
         put(encoder, SECTION_STACKS, &row);
         for (uint32_t i = row.added; i > 0; i--)
             put_frame(encoder, frames[i - 1], &callers[i < stack->depth ? frames[i] : root]);
@@ -194,21 +196,34 @@ static uint32_t put_buckets(Encoder *encoder, uint32_t entry, size_t first)
     return (uint32_t)(rank - first);
 }
 
+static bool is_of_kind(const Encoder *encoder, uint32_t event)
+{
+    return encoder->profile->events.items[event].kind == encoder->kind;
+}
+
+static void put_wait(Encoder *encoder, WaitKind wait, StringId on)
+{
+    if (encoder->kind == SAMPLE_WAITING)
+        put(encoder, SECTION_WAITS, &(WaitRow){wait, on});
+}
+
 static int put_entries(Encoder *encoder)
 {
     const Profile *profile = encoder->profile;
     AUTO_FREE StringId *cgroups = TRY_ALLOC(calloc(profile->threads.count + 1, sizeof(*cgroups)));
-    size_t buckets = 0;
     VEC_FOREACH (position, &encoder->order.entries.positions) {
         const ProfileEntry *entry = &profile->entries.items[*position];
+        if (!is_of_kind(encoder, entry->key.event))
+            continue;
         EntryRow row = {entry->key, entry->key.cgroup != cgroups[entry->key.thread],
                         count_pack(entry->count, &encoder->period), 0};
         cgroups[entry->key.thread] = entry->key.cgroup;
         row.key.cgroup = row.moved ? entry->key.cgroup : 0;
         row.key.stack = encoder->order.stacks.ranks.items[entry->key.stack];
-        row.buckets = put_buckets(encoder, *position, buckets);
-        buckets += row.buckets;
+        row.buckets = put_buckets(encoder, *position, encoder->buckets);
+        encoder->buckets += row.buckets;
         put(encoder, SECTION_ENTRIES, &row);
+        put_wait(encoder, entry->key.wait, entry->key.on);
     }
     return 0;
 }
@@ -217,9 +232,34 @@ static void put_cumulative(Encoder *encoder)
 {
     VEC_FOREACH (position, &encoder->order.cumulative.positions) {
         Cumulative row = encoder->profile->cumulative.items[*position];
+        if (!is_of_kind(encoder, row.event))
+            continue;
         row.location = encoder->order.locations.ranks.items[row.location];
         row.count = count_pack(row.count, &encoder->period);
         put(encoder, SECTION_CUMULATIVE, &row);
+        put_wait(encoder, row.wait, 0);
+    }
+}
+
+static int put_samples(Encoder *encoder, SampleKind kind)
+{
+    encoder->kind = kind;
+    encoder->period = 0;
+    VEC_FOREACH (loss, &encoder->profile->losses)
+        if (is_of_kind(encoder, loss->key.event))
+            put(encoder, SECTION_LOSSES, loss);
+    TRY(put_entries(encoder));
+    put_cumulative(encoder);
+    return 0;
+}
+
+static void put_usage(Encoder *encoder)
+{
+    uint64_t memory = 0;
+    VEC_FOREACH (position, &encoder->order.usage.positions) {
+        UsageRow row = usage_pack(&encoder->profile->usage.items[*position], &memory);
+        put(encoder, SECTION_USAGE, &row);
+        put(encoder, SECTION_USAGE_VALUES, &row.usage);
     }
 }
 
@@ -228,10 +268,13 @@ static int write_sections(const Encoder *encoder, Buffer *columns)
     size_t start = columns->size;
     buffer_append_text(columns, BLOB_MAGIC);
     buffer_put_number(columns, BLOB_VERSION);
-    for (uint32_t type = 0; type < SECTION_TYPES; type++) {
-        if (encoder->sections[type].rows > BLOB_ROWS_MAX)
-            return -EFBIG;
-        TRY(section_write(&encoder->sections[type], type, columns));
+    for (uint32_t kind = 0; kind < SAMPLE_KINDS; kind++) {
+        for (uint32_t type = 0; type < SECTION_TYPES; type++) {
+            const SectionWriter *section = &encoder->sections[kind][type];
+            if (section->rows > BLOB_ROWS_MAX)
+                return -EFBIG;
+            TRY(section_write(section, kind * SECTION_OF_WAITING + type, columns));
+        }
     }
     return columns->size - start > BLOB_COLUMNS_MAX_BYTES ? -EFBIG : 0;
 }
@@ -244,17 +287,19 @@ int blob_encode(const Profile *profile, Buffer *columns)
     TRY(check_samples(profile, NULL));
 
     CLEANUP(encoder_deinit) Encoder encoder = {.profile = profile};
-    for (size_t i = 0; i < SECTION_TYPES; i++)
-        encoder.sections[i] = (SectionWriter){.strings = &profile->catalog.strings};
+    for (size_t kind = 0; kind < SAMPLE_KINDS; kind++)
+        for (size_t i = 0; i < SECTION_TYPES; i++)
+            encoder.sections[kind][i] = (SectionWriter){.strings = &profile->catalog.strings};
     TRY(order_init(&encoder.order, profile));
 
     put_header(&encoder);
     TRY(put_modules(&encoder));
     TRY(put_symbols(&encoder));
     put_locations(&encoder);
-    TRY(put_stacks(&encoder));
     TRY(put_threads(&encoder));
-    TRY(put_entries(&encoder));
-    put_cumulative(&encoder);
+    put_usage(&encoder);
+    TRY(put_stacks(&encoder));
+    TRY(put_samples(&encoder, SAMPLE_ON_CPU));
+    TRY(put_samples(&encoder, SAMPLE_WAITING));
     return write_sections(&encoder, columns);
 }

@@ -6,6 +6,10 @@
  * Code is sorted by module name, address and offset, so that two minutes list it alike. Stacks are
  * sorted from the outermost frame in, which is a walk of their call tree. Entries follow the order
  * of their stacks. Where a row owns rows of another section, it only counts them.
+ *
+ * Waiting has its own losses, entries, time buckets and cumulative counts, and the stacks that no
+ * other sample has. Those sections are stored with SECTION_OF_WAITING added to their type, so that
+ * a question about one kind of sample need not decode the other.
  */
 #pragma once
 
@@ -34,8 +38,13 @@ typedef enum SectionType {
     SECTION_ENTRIES,
     SECTION_BUCKETS,
     SECTION_CUMULATIVE,
+    SECTION_WAITS, /* of waiting alone: a row for each entry, and then for each cumulative count */
+    SECTION_USAGE,
+    SECTION_USAGE_VALUES, /* a row for each of the above */
     SECTION_TYPES,
 } SectionType;
+
+enum { SECTION_OF_WAITING = 64 };
 
 /* Moves `columns` past the magic and the version. Returns the version, or -EBADMSG. */
 int format_read_version(Cursor *columns);
@@ -83,6 +92,21 @@ typedef struct EntryRow {
     Count count;  /* see count_pack() */
     uint32_t buckets;
 } EntryRow;
+
+typedef struct WaitRow {
+    WaitKind wait;
+    StringId on;
+} WaitRow;
+
+/* The rows of one machine, cgroup or process follow each other. */
+typedef struct UsageRow {
+    Usage usage;       /* `end_ns` counts from the start, and memory from the level before */
+    uint32_t in_units; /* a bit for each value that counts the kernel's unit, such as pages */
+} UsageRow;
+
+/* Both take and update the memory, as it is stored, at the end of the row before. */
+UsageRow usage_pack(const Usage *usage, uint64_t *memory);
+Usage usage_unpack(const UsageRow *row, uint64_t *memory);
 
 /* Stores the weight as its difference from `*period` a sample, and updates `*period`. */
 static inline Count count_pack(Count count, uint64_t *period)

@@ -88,9 +88,24 @@ static uint64_t location_offset(const Sorter *sorter, uint32_t location)
     return sorter->profile->catalog.locations.items[location].offset;
 }
 
+static int find_stack_kinds(const Profile *profile, U32Vec *kinds)
+{
+    TRY(VEC_EXTEND(kinds, profile->stacks.count));
+    VEC_FOREACH (entry, &profile->entries)
+        if (profile_kind_of(profile, entry) == SAMPLE_WAITING)
+            kinds->items[entry->key.stack] = SAMPLE_WAITING;
+    VEC_FOREACH (entry, &profile->entries)
+        if (profile_kind_of(profile, entry) == SAMPLE_ON_CPU)
+            kinds->items[entry->key.stack] = SAMPLE_ON_CPU;
+    return 0;
+}
+
 static int compare_stacks(const void *a, const void *b, void *context)
 {
     const Sorter *sorter = context;
+    const uint32_t *kinds = sorter->order->stack_kinds.items;
+    if (kinds[*(const uint32_t *)a] != kinds[*(const uint32_t *)b])
+        return COMPARE(kinds[*(const uint32_t *)a], kinds[*(const uint32_t *)b]);
     const uint32_t *ranks = sorter->order->locations.ranks.items;
     const Stack *left = &sorter->profile->stacks.items[*(const uint32_t *)a];
     const Stack *right = &sorter->profile->stacks.items[*(const uint32_t *)b];
@@ -102,9 +117,11 @@ static int compare_stacks(const void *a, const void *b, void *context)
     return COMPARE(left->depth, right->depth) ?: COMPARE(left->truncated, right->truncated);
 }
 
-static uint64_t entry_stack(const Sorter *sorter, uint32_t entry)
+static uint64_t entry_stack(const Sorter *sorter, uint32_t position)
 {
-    return sorter->order->stacks.ranks.items[sorter->profile->entries.items[entry].key.stack];
+    const ProfileEntry *entry = &sorter->profile->entries.items[position];
+    return (uint64_t)profile_kind_of(sorter->profile, entry) << 32 |
+           sorter->order->stacks.ranks.items[entry->key.stack];
 }
 
 static uint64_t entry_thread(const Sorter *sorter, uint32_t entry)
@@ -134,6 +151,18 @@ static uint64_t cumulative_location(const Sorter *sorter, uint32_t position)
         .items[sorter->profile->cumulative.items[position].location];
 }
 
+static uint64_t usage_source(const Sorter *sorter, uint32_t position)
+{
+    const Usage *usage = &sorter->profile->usage.items[position];
+    return (uint64_t)usage->source << 32 | usage->scope;
+}
+
+static uint64_t usage_subject(const Sorter *sorter, uint32_t position)
+{
+    const Usage *usage = &sorter->profile->usage.items[position];
+    return usage->scope == USAGE_OF_PROCESS ? usage->process : usage->cgroup;
+}
+
 int order_init(Order *order, const Profile *profile)
 {
     const Catalog *catalog = &profile->catalog;
@@ -143,18 +172,21 @@ int order_init(Order *order, const Profile *profile)
                      symbol_address));
     TRY(rank_by_keys(&sorter, &order->locations, catalog->locations.count, location_symbol,
                      location_offset));
+    TRY(find_stack_kinds(profile, &order->stack_kinds));
     TRY(rank_by_comparison(&sorter, &order->stacks, profile->stacks.count, compare_stacks));
     TRY(rank_by_keys(&sorter, &order->entries, profile->entries.count, entry_stack, entry_thread));
     TRY(rank_by_keys(&sorter, &order->cumulative, profile->cumulative.count, cumulative_group,
                      cumulative_location));
+    TRY(rank_by_keys(&sorter, &order->usage, profile->usage.count, usage_source, usage_subject));
     return rank_by_keys(&sorter, &order->buckets, profile->buckets.count, bucket_entry,
                         bucket_second);
 }
 
 void order_deinit(Order *order)
 {
-    Ranking *rankings[] = {&order->modules, &order->symbols, &order->locations, &order->stacks,
-                           &order->entries, &order->buckets, &order->cumulative};
+    Ranking *rankings[] = {&order->modules, &order->symbols, &order->locations,  &order->stacks,
+                           &order->entries, &order->buckets, &order->cumulative, &order->usage};
+    VEC_DEINIT(&order->stack_kinds);
     for (size_t i = 0; i < ARRAY_LEN(rankings); i++) {
         VEC_DEINIT(&rankings[i]->positions);
         VEC_DEINIT(&rankings[i]->ranks);

@@ -10,7 +10,8 @@ typedef struct Ranking {
 } Ranking;
 
 typedef struct Order {
-    Ranking modules, symbols, locations, stacks, entries, buckets, cumulative;
+    Ranking modules, symbols, locations, stacks, entries, buckets, cumulative, usage;
+    U32Vec stack_kinds; /* by position: SAMPLE_WAITING for those that only waits have */
 } Order;
 
 /* Fills an order that is all zeros. Returns 0 or -ENOMEM. */

@@ -10,6 +10,7 @@
 #include "common/profile/merge.h"
 #include "common/profile/seconds.h"
 #include "history/steps/peak.h"
+#include "history/steps/targets.h"
 #include "history/steps/thin.h"
 
 enum {
@@ -17,6 +18,7 @@ enum {
     LONG_LIVED_STEP_PARTS = 10,  /* and for a tenth of the step */
     ENDED_AFTER_SECONDS = 60,    /* without a sample, after which a young process may be merged */
     SLACK = 2, /* times `stacks_max` stay until the end, as a rare stack may yet become common */
+    TARGETS_MAX = 200, /* as with stacks, SLACK times as many until the end */
 };
 
 /* A process lived at least from when to when. */
@@ -55,15 +57,20 @@ void coarsener_free(Coarsener *coarsener)
     free(coarsener);
 }
 
+static void extend_lifetime(Coarsener *coarsener, uint32_t process, uint64_t ns)
+{
+    Lifetime *lifetime = &coarsener->lifetimes.items[process];
+    uint64_t started_ns = coarsener->step.processes.items[process].started_ns;
+    lifetime->first_ns = MIN(lifetime->first_ns ?: started_ns ?: ns, ns);
+    lifetime->last_ns = MAX(lifetime->last_ns, ns);
+}
+
 /* Says that the process of an entry of the profile that was last merged was alive at a time. */
 static void note_alive(Coarsener *coarsener, uint32_t entry, uint64_t ns)
 {
     const Profile *step = &coarsener->step;
-    const Process *process =
-        profile_process_of(step, &step->entries.items[coarsener->merge.entries.items[entry]]);
-    Lifetime *lifetime = &coarsener->lifetimes.items[process - step->processes.items];
-    lifetime->first_ns = MIN(lifetime->first_ns ?: process->started_ns ?: ns, ns);
-    lifetime->last_ns = MAX(lifetime->last_ns, ns);
+    uint32_t thread = step->entries.items[coarsener->merge.entries.items[entry]].key.thread;
+    extend_lifetime(coarsener, step->threads.items[thread].process, ns);
 }
 
 static int note_lifetimes(Coarsener *coarsener, const Profile *added)
@@ -99,6 +106,11 @@ static bool is_short_lived(const Coarsener *coarsener, uint32_t position, uint64
 static int mark_short_lived(Coarsener *coarsener, uint64_t ended_ns)
 {
     Profile *step = &coarsener->step;
+    VEC_FOREACH (usage, &step->usage)
+        if (usage->scope == USAGE_OF_PROCESS)
+            extend_lifetime(coarsener, usage->process, usage->end_ns);
+    profile_count_unsampled(step);
+
     CLEANUP(profile_deinit) Profile programs = {0}; /* only its processes */
     AUTO_FREE uint32_t *joins = TRY_ALLOC(calloc(step->processes.count + 1, sizeof(*joins)));
     for (uint32_t i = 0; i < step->processes.count; i++) {
@@ -145,6 +157,7 @@ static int compact(Coarsener *coarsener, bool is_last)
     AUTO_VEC U32Vec spared = {0};
     TRY(peak_list_stacks(step, is_last ? PEAK_STACKS : SIZE_MAX, &spared));
     TRY(profile_thin(step, coarsener->stacks_max * (is_last ? 1 : SLACK), &spared));
+    TRY(targets_thin(step, (size_t)TARGETS_MAX * (is_last ? 1 : SLACK)));
     TRY(mark_short_lived(coarsener, is_last ? UINT64_MAX : ended_ns));
     return rebuild(coarsener);
 }

@@ -2,7 +2,9 @@
  * Makes one step of the windows or smaller steps that start in it. The step has functions in place
  * of locations, one thread for each process, and one process for a program's short-lived ones. Its
  * losses are settled (loss.h), its rare stacks thinned (thin.h), and only its busiest second has
- * time buckets (peak.h). The totals of its programs, cgroups and innermost functions are exact.
+ * time buckets (peak.h). The totals of its programs, cgroups, kinds of wait and own frames
+ * (own-frame.h) are exact. Only the longest waits keep their targets (targets.h). It has one Usage
+ * for each machine, cgroup and process of a source.
  */
 #pragma once
 

@@ -4,11 +4,13 @@
 #include "common/profile/idle.h"
 #include "common/profile/loss.h"
 #include "common/profile/merge.h"
+#include "common/profile/own-frame.h"
 #include "common/profile/seconds.h"
 #include "history/steps/cumulative.h"
 
 enum {
     RUNNING_SECONDS = 5,   /* a process with a sample so near the end is taken to run on */
+    LASTING_PARTS = 10,    /* one whose usage lasted a tenth of the span is not merged either */
     PROCESSES_MIN = 50000, /* fewer are not worth merging before the end */
 };
 
@@ -47,8 +49,8 @@ static int add_program_thread(Profile *profile, uint32_t entry)
 {
     Thread thread = {.process = process_position(profile, entry), .tid = PID_MERGED};
     const Process *process = &profile->processes.items[thread.process];
-    Process program = process_merged(process);
-    program.merged = 0;
+    Process program = {process->source, PID_MERGED, process->name, process->exe,
+                       .lineage = process->lineage};
     if (process->pid != 0 && process->pid != PID_MERGED)
         thread.process = TRY(profile_add_process(profile, &program));
     else if (entry_is_idle(profile, &profile->entries.items[entry]))
@@ -86,6 +88,21 @@ static int list_program_threads(Profile *profile, U32Vec *threads)
     return 0;
 }
 
+/* Gives a wait a stack of its own frame alone, which is then the innermost function there. */
+static int keep_own_frame(Profile *window, ProfileEntry *entry)
+{
+    Catalog *catalog = &window->catalog;
+    uint32_t level = own_frame(window, entry).level;
+    Location location = catalog->locations.items[own_location(window, entry)];
+    Inlined inlined =
+        level < location.inlined_count ? catalog_inlined(catalog, &location)[level] : (Inlined){0};
+    location.inlined_count = level < location.inlined_count;
+    uint32_t frame = TRY(catalog_add_location(catalog, &location, &inlined));
+    entry->key.stack = TRY(profile_add_stack(window, &frame, 1, false));
+    entry->key.on = 0;
+    return 0;
+}
+
 /*
  * What is left is the innermost symbol, with the innermost function that was inlined there. No
  * question of sums needs a symbol's size or line.
@@ -106,9 +123,10 @@ static int sum_window(Profile *window)
     TRY(list_program_threads(window, &threads));
     TRY(cumulative_count(window, threads.items));
     TRY(give_to_programs(window, threads.items));
-    drop_callers(window);
     VEC_FOREACH (entry, &window->entries)
-        entry->key.on = 0;
+        if (entry->key.wait != WAIT_NONE)
+            TRY(keep_own_frame(window, entry));
+    drop_callers(window);
     VEC_FOREACH (process, &window->processes)
         process->arguments = 0;
     window->buckets.count = 0;
@@ -176,6 +194,13 @@ static int join_processes(Profile *profile)
     return merge_usage(profile);
 }
 
+/* Merged processes have no memory at the start or the end, by which a leak is known. */
+static bool keeps_its_process(const Profile *profile, const Usage *usage)
+{
+    return profile->end_ns - usage->end_ns < RUNNING_SECONDS * NS_PER_S ||
+           usage->end_ns - usage->start_ns >= (profile->end_ns - profile->start_ns) / LASTING_PARTS;
+}
+
 /* Merges the processes that have both started and ended within the span. */
 static int merge_ended(Sums *sums)
 {
@@ -185,7 +210,11 @@ static int merge_ended(Sums *sums)
     AUTO_FREE bool *running = TRY_ALLOC(calloc(profile->processes.count + 1, sizeof(*running)));
     VEC_FOREACH (entry, &sums->running)
         running[process_position(profile, *entry)] = true;
+    VEC_FOREACH (usage, &profile->usage)
+        if (usage->scope == USAGE_OF_PROCESS)
+            running[usage->process] |= keeps_its_process(profile, usage);
     TRY(give_to_programs(profile, threads.items));
+    profile_count_unsampled(profile);
     for (size_t i = 0; i < profile->processes.count; i++) {
         Process *process = &profile->processes.items[i];
         if (process->pid != 0 && process->started_ns >= profile->start_ns && !running[i])

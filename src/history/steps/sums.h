@@ -1,11 +1,12 @@
 /*
  * The exact totals of a span by program, cgroup and function, which long queries read. Sums have
  * one process for each program, stacks of one frame, settled losses and `Profile.cumulative`, but
- * no time buckets.
+ * no time buckets. A program stays apart by its lineage, and a wait by its kind but not its target.
+ * A wait's frame is its own (own-frame.h). Usage is added up as in a step.
  *
  * A process that ran before the span or at its end is not counted in `Process.merged`, as the sums
- * of other spans may have it too. It stays, with one of its entries for each event and cgroup, so
- * that a question can count it once. Sums therefore say nothing of a process's total.
+ * of other spans may have it too. It stays, with one of its entries for each event, cgroup and kind
+ * of wait, so that a question can count it once. Sums therefore say nothing of a process's total.
  */
 #pragma once
 

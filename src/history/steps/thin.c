@@ -8,6 +8,7 @@
 
 #include "common/base/sort.h"
 #include "common/profile/idle.h"
+#include "common/profile/own-frame.h"
 
 #define WHOLE UINT32_MAX
 
@@ -18,17 +19,29 @@ typedef struct Round {
 
 static const Round rounds[] = {{WHOLE, 70}, {12, 85}, {4, 100}};
 
+/* Each has its own room, so that none crowds out another. A stack is of the highest that has it. */
+typedef enum Priority {
+    PRIORITY_UNUSED,
+    PRIORITY_IDLE_WAIT,
+    PRIORITY_WAIT,
+    PRIORITY_ON_CPU
+} Priority;
+
+enum { ROOM_DIVISOR = 4 }; /* from one priority to the next that has any stack */
+
 typedef struct OldStack {
-    uint64_t samples;
-    uint32_t script_frame, idle_frame; /* these stay, as frame 0 does */
-    uint32_t cut;                      /* its position among the round's stacks */
-    uint32_t position;                 /* its new one, once it is placed */
-    bool used, of_pid_0, placed;
+    uint64_t samples;                             /* of its priority */
+    uint32_t script_frame, idle_frame, own_frame; /* these stay, as frame 0 does */
+    uint32_t cut;                                 /* its position among the round's stacks */
+    uint32_t position;                            /* its new one, once it is placed */
+    Priority priority;
+    bool of_pid_0, of_wait, placed;
 } OldStack;
 
 typedef struct Thinning {
     Profile *profile;
     uint32_t placeholder;
+    Priority priority; /* of the stacks that are being placed */
     VEC(OldStack) old;
     Profile kept; /* only its stacks and entries */
     U32Vec frames;
@@ -53,6 +66,13 @@ static uint32_t find_script_frame(const Profile *profile, const Stack *stack)
     return 0;
 }
 
+static Priority priority_of(WaitKind wait)
+{
+    if (wait == WAIT_NONE)
+        return PRIORITY_ON_CPU;
+    return wait == WAIT_IDLE ? PRIORITY_IDLE_WAIT : PRIORITY_WAIT;
+}
+
 static int describe_stacks(Thinning *thinning)
 {
     const Profile *profile = thinning->profile;
@@ -60,8 +80,13 @@ static int describe_stacks(Thinning *thinning)
     assert(thinning->old.items);
     VEC_FOREACH (entry, &profile->entries) {
         OldStack *old = &thinning->old.items[entry->key.stack];
-        old->samples += entry->count.samples;
-        old->used = true;
+        Priority priority = priority_of(entry->key.wait);
+        if (priority > old->priority) {
+            old->priority = priority;
+            old->samples = 0;
+        }
+        old->samples += priority == old->priority ? entry->count.samples : 0;
+        old->of_wait |= entry->key.wait != WAIT_NONE;
         old->of_pid_0 |= profile_process_of(profile, entry)->pid == 0;
     }
     for (size_t i = 0; i < profile->stacks.count; i++) {
@@ -69,6 +94,7 @@ static int describe_stacks(Thinning *thinning)
         const Stack *stack = &profile->stacks.items[i];
         old->script_frame = find_script_frame(profile, stack);
         old->idle_frame = old->of_pid_0 ? idle_deciding_frame(profile, stack) : 0;
+        old->own_frame = old->of_wait ? own_frame_of_wait(profile, stack).position : 0;
     }
     return 0;
 }
@@ -83,8 +109,8 @@ static int add_cut(Thinning *thinning, const OldStack *old, uint32_t outer_frame
     size_t depth = 0;
     cut[depth++] = frames[0];
     for (uint32_t i = 1; i < stack->depth; i++) {
-        bool stays =
-            stack->depth - i <= outer_frames || i == old->script_frame || i == old->idle_frame;
+        bool stays = stack->depth - i <= outer_frames || i == old->script_frame ||
+                     i == old->idle_frame || i == old->own_frame;
         uint32_t frame = stays ? frames[i] : thinning->placeholder;
         if (frame != thinning->placeholder || cut[depth - 1] != frame)
             cut[depth++] = frame;
@@ -92,9 +118,9 @@ static int add_cut(Thinning *thinning, const OldStack *old, uint32_t outer_frame
     return profile_add_stack(to, cut, depth, stack->truncated);
 }
 
-static bool is_left(const OldStack *old)
+static bool is_left(const Thinning *thinning, const OldStack *old)
 {
-    return old->used && !old->placed;
+    return old->priority == thinning->priority && !old->placed;
 }
 
 static int place(Thinning *thinning, OldStack *old, uint32_t outer_frames)
@@ -109,7 +135,7 @@ static int try_cut(Thinning *thinning, uint32_t outer_frames, KeyedList *cuts)
 {
     CLEANUP(profile_deinit) Profile tried = {0};
     VEC_FOREACH (old, &thinning->old) {
-        if (!is_left(old))
+        if (!is_left(thinning, old))
             continue;
         old->cut = outer_frames == WHOLE
                        ? (uint32_t)cuts->count
@@ -132,16 +158,22 @@ static int place_commonest(Thinning *thinning, uint32_t outer_frames, size_t cou
     for (size_t i = cuts.count - MIN(count, cuts.count); i < cuts.count; i++)
         chosen[cuts.items[i].value] = true;
     VEC_FOREACH (old, &thinning->old)
-        if (is_left(old) && chosen[old->cut])
+        if (is_left(thinning, old) && chosen[old->cut])
             TRY(place(thinning, old, outer_frames));
     return 0;
 }
 
-static int place_stacks(Thinning *thinning, size_t stacks_max)
+static size_t count_left(const Thinning *thinning)
 {
     size_t left = 0;
     VEC_FOREACH (old, &thinning->old)
-        left += is_left(old);
+        left += is_left(thinning, old);
+    return left;
+}
+
+static int place_stacks(Thinning *thinning, size_t stacks_max)
+{
+    size_t left = count_left(thinning);
     if (left <= stacks_max)
         return place_commonest(thinning, WHOLE, left);
 
@@ -212,6 +244,12 @@ int profile_thin(Profile *profile, size_t stacks_max, const U32Vec *spared)
     TRY(describe_stacks(&thinning));
     for (size_t i = 0; spared && i < spared->count; i++)
         TRY(place(&thinning, &thinning.old.items[spared->items[i]], WHOLE));
-    TRY(place_stacks(&thinning, stacks_max));
+    for (thinning.priority = PRIORITY_ON_CPU; thinning.priority > PRIORITY_UNUSED;
+         thinning.priority--) {
+        if (count_left(&thinning) == 0)
+            continue;
+        TRY(place_stacks(&thinning, stacks_max));
+        stacks_max /= ROOM_DIVISOR;
+    }
     return replace_stacks(&thinning);
 }

@@ -18,6 +18,7 @@ struct HistoryReader {
     VEC(HistoryWindow) windows;
     TextList texts; /* the parts' hosts and paths */
     bool without_functions;
+    uint32_t skipped_kinds;
     const FunctionList *whole_functions;
 };
 
@@ -169,6 +170,7 @@ int history_reader_open(const char *folder, const HistoryQuery *query, HistoryRe
     TRY(list_files(folder, query, &files, error));
     CLEANUP(history_reader_freep) HistoryReader *reader = TRY_ALLOC(calloc(1, sizeof(*reader)));
     reader->without_functions = query->without_functions;
+    reader->skipped_kinds = query->skipped_kinds;
     reader->whole_functions = query->whole_functions;
     VEC_FOREACH (file, &files)
         if (is_stretch(file) && may_overlap(&files, file, query->span))
@@ -203,16 +205,18 @@ static int is_current(const ChosenPart *part, Error *error)
 }
 
 /* Whole sums are abridged anew, as a question's memory would grow with all their functions. */
-static int load_with_functions(const ChosenPart *part, const FunctionList *wanted, Profile *profile,
-                               Error *error)
+static int load_with_functions(const HistoryReader *reader, const ChosenPart *part,
+                               Profile *profile, Error *error)
 {
-    TRY(stretch_load_abridged(part->public.path, &part->stored, FORM_WITHOUT_PROGRAMS, profile,
-                              error));
+    const FunctionList *wanted = reader->whole_functions;
+    TRY(stretch_load_abridged(part->public.path, &part->stored, FORM_WITHOUT_PROGRAMS,
+                              reader->skipped_kinds, profile, error));
     if (!TRY(abridged_may_lack(profile, wanted)))
         return 0;
     profile_deinit(profile);
     *profile = (Profile){0};
-    TRY(stretch_load(part->public.path, &part->stored, NULL, profile, error));
+    TRY(stretch_load(part->public.path, &part->stored, NULL, reader->skipped_kinds, profile,
+                     error));
     CLEANUP(abridger_freep) Abridger *abridger = NULL;
     TRY(abridger_new(profile, &abridger));
     return abridger_drop_programs(abridger, wanted);
@@ -223,11 +227,12 @@ static int load_once(const HistoryReader *reader, const ChosenPart *part, Profil
 {
     const char *path = part->public.path;
     if (part->stored.abridged_bytes > 0 && reader->without_functions)
-        return stretch_load_abridged(path, &part->stored, FORM_WITHOUT_FUNCTIONS, profile, error);
+        return stretch_load_abridged(path, &part->stored, FORM_WITHOUT_FUNCTIONS,
+                                     reader->skipped_kinds, profile, error);
     if (part->stored.abridged_bytes > 0 && reader->whole_functions)
-        return load_with_functions(part, reader->whole_functions, profile, error);
-    return stretch_load(path, &part->stored, part->reference.id ? &part->reference : NULL, profile,
-                        error);
+        return load_with_functions(reader, part, profile, error);
+    return stretch_load(path, &part->stored, part->reference.id ? &part->reference : NULL,
+                        reader->skipped_kinds, profile, error);
 }
 
 int history_load(HistoryReader *reader, size_t position, Profile *profile, Error *error)

@@ -34,22 +34,22 @@ static int read_columns(const char *path, const StoredPart *part, const StoredPa
 }
 
 int stretch_load(const char *path, const StoredPart *part, const StoredPart *reference,
-                 Profile *profile, Error *error)
+                 uint32_t skipped_kinds, Profile *profile, Error *error)
 {
     AUTO_BUFFER Buffer columns = {0};
     TRY(read_columns(path, part, reference, &columns, error));
-    return name_stretch(path, blob_decode(&columns, profile, error), error);
+    return name_stretch(path, blob_decode_without(&columns, skipped_kinds, profile, error), error);
 }
 
-int stretch_load_abridged(const char *path, const StoredPart *part, Form form, Profile *profile,
-                          Error *error)
+int stretch_load_abridged(const char *path, const StoredPart *part, Form form,
+                          uint32_t skipped_kinds, Profile *profile, Error *error)
 {
     AUTO_DATABASE Database *database = NULL;
     TRY(database_open_to_read(path, &database, error));
     AUTO_BUFFER Buffer blob = {0}, columns = {0};
     TRY(database_read_abridged(database, part, &blob, error));
     TRY(name_stretch(path, packing_unpack(&blob, form, &columns, error), error));
-    return name_stretch(path, blob_decode(&columns, profile, error), error);
+    return name_stretch(path, blob_decode_without(&columns, skipped_kinds, profile, error), error);
 }
 
 static const StoredPart *reference_of(const Stretch *stretch, const StoredPart *part)
@@ -59,7 +59,7 @@ static const StoredPart *reference_of(const Stretch *stretch, const StoredPart *
 
 static int load(const Stretch *stretch, const StoredPart *part, Profile *profile, Error *error)
 {
-    return stretch_load(stretch->path.text, part, reference_of(stretch, part), profile, error);
+    return stretch_load(stretch->path.text, part, reference_of(stretch, part), 0, profile, error);
 }
 
 static int add_part(Stretch *stretch, Database *database, StoredPart part, const Buffer *blob,

@@ -19,13 +19,16 @@ static inline void stretch_deinit(Stretch *stretch)
     contents_deinit(&stretch->contents);
 }
 
-/* `reference` is the part's own, or NULL if it has none. Fills an empty profile. */
+/*
+ * `reference` is the part's own, or NULL if it has none. Fills an empty profile, as
+ * blob_decode_without() does.
+ */
 int stretch_load(const char *path, const StoredPart *part, const StoredPart *reference,
-                 Profile *profile, Error *error);
+                 uint32_t skipped_kinds, Profile *profile, Error *error);
 
 /* The same for an abridged form of sums that have `abridged_bytes`. */
-int stretch_load_abridged(const char *path, const StoredPart *part, Form form, Profile *profile,
-                          Error *error);
+int stretch_load_abridged(const char *path, const StoredPart *part, Form form,
+                          uint32_t skipped_kinds, Profile *profile, Error *error);
 
 /* Gives the window its id. */
 int stretch_add(Stretch *stretch, StoredWindow window, const Buffer *columns, Error *error);

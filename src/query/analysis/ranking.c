@@ -168,14 +168,14 @@ static int add_to_group(Ranking *ranking, uint32_t row, Count count)
     return 0;
 }
 
-static int count_process(Ranking *ranking, uint32_t row, const Process *process)
+static int count_process(Ranking *ranking, uint32_t row, const Process *process, SampleKind kind)
 {
     const Source *source = &ranking->code.profile->sources.items[process->source];
     StringId host = TRY(code_index_string(&ranking->code, source->host));
     uint64_t identity =
         hash_pair(hash_pair((uint64_t)row << 32 | host, process->pid), process->started_ns);
     if (process->pid == PID_MERGED) {
-        ranking->rows.items[row].processes += process->merged;
+        ranking->rows.items[row].processes += process->merged - process->unsampled[kind];
     } else if (grouping_counts_processes(ranking->by) && !map_get(&ranking->processes, identity)) {
         TRY(map_put(&ranking->processes, identity, ranking));
         ranking->rows.items[row].processes++;
@@ -189,7 +189,7 @@ static int add_thread(Ranking *ranking, const ProfileEntry *entry)
     const Process *process = profile_process_of(ranking->code.profile, entry);
     uint32_t position = TRY(groups_add_entry(&ranking->groups, ranking->by, &ranking->code, entry));
     TRY(VEC_EXTEND(&ranking->rows, ranking->groups.list.count));
-    TRY(count_process(ranking, position, process));
+    TRY(count_process(ranking, position, process, profile_kind_of(ranking->code.profile, entry)));
     RankRow *row = &ranking->rows.items[position];
     if ((ranking->by == BY_PROCESS || ranking->by == BY_THREAD) && process->pid != PID_MERGED) {
         row->user = (StringId)TRY(group_name_user(&ranking->code, process)) ?: row->user;

@@ -63,6 +63,11 @@ static void skip_stretch(void *context, const char *path, int code, const Error 
     planner->status = MIN(planner->status, text_list_intern(&planner->plan->damaged, path));
 }
 
+static uint32_t skipped_kinds(const Selection *selection)
+{
+    return selection->all_kinds ? 0 : ~(UINT32_C(1) << selection->kind);
+}
+
 /* The daemon's history may be off, and its snapshots can answer without it. */
 static int open_history(Planner *planner, Error *error)
 {
@@ -71,6 +76,7 @@ static int open_history(Planner *planner, Error *error)
     HistoryQuery query = {.span = selected_span(selection),
                           .sums_suffice = selection_sums_suffice(selection),
                           .without_functions = selection->needs == NEEDS_MODULE_SUMS,
+                          .skipped_kinds = skipped_kinds(selection),
                           .whole_functions = selection->needs == NEEDS_COMMON_SUMS
                                                  ? &selection->whole_functions
                                                  : NULL,

@@ -8,6 +8,44 @@
 #include "export/xml/reader.h"
 #include "history/encoding/layouts.h"
 
+enum { WAITING = 2 }; /* the event */
+
+/* Some waits share their stack with a sample on a CPU, and some have their own. */
+static void add_waits(Random *random, Profile *profile)
+{
+    for (size_t i = profile->entries.count / 2; i-- > 0;) {
+        EntryKey key = profile->entries.items[i].key;
+        uint32_t frames[] = {random_below(random, profile->catalog.locations.count),
+                             profile_leaf(profile, &profile->entries.items[i])};
+        if (random_below(random, 2))
+            key.stack = OK(profile_add_stack(profile, frames, ARRAY_LEN(frames), false));
+        key.event = WAITING;
+        key.cpu = CPU_ANY;
+        key.wait = 1 + random_below(random, WAIT_KINDS - 1);
+        key.on = random_below(random, 4);
+        Count count = {2, random_below(random, 1000), 0};
+        uint32_t entry = OK(profile_add_entry(profile, &key, count));
+        OK(profile_add_cpu(profile, &(CpuCount){.event = WAITING, .samples = count.samples}));
+        OK(VEC_PUSH(&profile->buckets, (TimeBucket){entry, random_below(random, RANDOM_SECONDS),
+                                                    count_slice(count, 0, 1)}));
+    }
+}
+
+static void add_usage(Random *random, Profile *profile)
+{
+    for (uint32_t i = 0; i < 3 * profile->processes.count; i++) {
+        Usage usage = {.scope = i % 3, .cgroup = random_below(random, 4)};
+        usage.process = usage.scope == USAGE_OF_PROCESS ? i / 3 : 0;
+        usage.start_ns = profile->start_ns + random_below(random, NS_PER_S);
+        usage.end_ns = profile->end_ns - random_below(random, NS_PER_S);
+        for (Resource resource = 0; resource < RESOURCES; resource++)
+            if (random_below(random, 4) > 0)
+                usage_set(&usage, resource,
+                          i % 2 ? random_next(random) : random_below(random, 9) * 4096000);
+        OK(VEC_PUSH(&profile->usage, usage));
+    }
+}
+
 /* Gives a value to what random_profile() leaves at zero. */
 static void add_the_rest(Random *random, Profile *profile)
 {
@@ -21,7 +59,14 @@ static void add_the_rest(Random *random, Profile *profile)
     OK(profile_add_cpu(profile, &(CpuCount){2, 1, (uint32_t)CPU_ANY, 3, 0, 4, 5}));
     OK(profile_add_loss(profile, &(Loss){{2, 1, 1, 3}, 4, 5, 6, true}));
     OK(profile_add_loss(profile, &(Loss){{0, 0, 0, SECOND_UNKNOWN}, 0, 0, 1, false}));
+    add_waits(random, profile);
+    add_usage(random, profile);
     VEC_FOREACH (process, &profile->processes) {
+        process->lineage = (Lineage){(uint32_t)random_next(random), random_below(random, 4),
+                                     random_below(random, 4), random_below(random, 4)};
+        process->parent_pid = (uint32_t)random_next(random);
+        process->arguments = random_below(random, 4);
+        process->unsampled[random_below(random, SAMPLE_KINDS)] = 1;
         process->exe = random_below(random, 2) ? text : other;
         process->started_ns = random_below(random, RANDOM_START_NS);
         process->merged = (uint32_t)random_next(random);
@@ -61,6 +106,8 @@ static void describe_location(const Profile *profile, uint32_t position, Buffer 
     BUFFER_PUT_NUMBERS(out, symbol->line, symbol->size, location->offset);
 }
 
+#define HASH(...) stable_hash_bytes((uint64_t[]){__VA_ARGS__}, sizeof((uint64_t[]){__VA_ARGS__}))
+
 /* All that profile_digest() leaves out. */
 static void describe(const Profile *profile, Buffer *out)
 {
@@ -77,26 +124,31 @@ static void describe(const Profile *profile, Buffer *out)
     VEC_FOREACH (c, &profile->cpus)
         BUFFER_PUT_NUMBERS(out, c->event, c->source, c->cpu, c->pmc, c->samples, c->lost,
                            c->throttled);
-    VEC_FOREACH (l, &profile->losses)
-        BUFFER_PUT_NUMBERS(out, l->key.event, l->key.source, l->key.idle, l->key.second, l->samples,
-                           l->throttled_ns, l->weight, l->stalled);
     VEC_FOREACH (p, &profile->processes)
         BUFFER_PUT_NUMBERS(out, p->source, p->pid, TEXT(p->name), TEXT(p->exe), p->started_ns,
-                           p->merged);
+                           p->merged, p->lineage.uid_plus_one, TEXT(p->lineage.user),
+                           TEXT(p->lineage.parent), TEXT(p->lineage.ancestor), p->parent_pid,
+                           TEXT(p->arguments), p->unsampled[0], p->unsampled[1]);
     VEC_FOREACH (t, &profile->threads)
         BUFFER_PUT_NUMBERS(out, t->process, t->tid, TEXT(t->name));
 
     uint64_t in_any_order = 0;
     VEC_FOREACH (c, &profile->cumulative) {
         CLEANUP(buffer_deinit) Buffer row = {0};
-        BUFFER_PUT_NUMBERS(&row, c->thread, c->event, TEXT(c->cgroup), c->of_module,
+        BUFFER_PUT_NUMBERS(&row, c->thread, c->event, TEXT(c->cgroup), c->of_module, c->wait,
                            c->count.samples, c->count.weight, c->count.missed);
         describe_location(profile, c->location, &row);
         in_any_order += stable_hash_bytes(row.data, row.size);
     }
+    VEC_FOREACH (l, &profile->losses)
+        in_any_order += HASH(l->key.event, l->key.source, l->key.idle, l->key.second, l->samples,
+                             l->throttled_ns, l->weight, l->stalled);
+    VEC_FOREACH (u, &profile->usage)
+        in_any_order += HASH(u->source, u->scope, TEXT(u->cgroup), u->process, u->start_ns,
+                             u->end_ns, u->known, stable_hash_bytes(u->values, sizeof(u->values)));
+    VEC_FOREACH (e, &profile->entries)
+        in_any_order += HASH(e->key.thread, e->key.wait, TEXT(e->key.on), e->count.missed);
 #undef TEXT
-    VEC_FOREACH (entry, &profile->entries)
-        in_any_order += entry->count.missed * stable_hash_pair(1, entry->key.thread);
     VEC_FOREACH (bucket, &profile->buckets)
         in_any_order += bucket->count.weight * stable_hash_pair(2, bucket->second);
     buffer_put_number(out, in_any_order);
@@ -157,17 +209,45 @@ START_TEST(any_profile_comes_back_the_same)
 }
 END_TEST
 
-START_TEST(the_first_version_still_decodes)
+START_TEST(each_kind_of_sample_decodes_without_the_other)
 {
-    AUTO_CLOSE int fd = OK(open("fixtures/snapshot-1.1.xml", O_RDONLY | O_CLOEXEC));
+    CLEANUP(profile_deinit) Profile profile = {0}, on_cpu = {0}, waits = {0}, neither = {0};
+    CLEANUP(buffer_deinit) Buffer columns = {0};
+    encode_random(200, &profile, &columns);
+    drop_code(&profile);
+    OK(blob_decode_without(&columns, 1U << SAMPLE_WAITING, &on_cpu, NULL));
+    OK(blob_decode_without(&columns, 1U << SAMPLE_ON_CPU, &waits, NULL));
+    OK(blob_decode_without(&columns, UINT32_MAX, &neither, NULL));
+    ck_assert_uint_eq(profile_digest(&on_cpu) + profile_digest(&waits), profile_digest(&profile));
+    ck_assert_uint_lt(on_cpu.stacks.count, profile.stacks.count);
+    ck_assert_uint_gt(waits.entries.count, 0);
+    VEC_FOREACH (entry, &on_cpu.entries)
+        ck_assert_uint_eq(entry->key.wait, WAIT_NONE);
+    VEC_FOREACH (entry, &waits.entries)
+        ck_assert_uint_ne(entry->key.wait, WAIT_NONE);
+    ck_assert_uint_eq(neither.catalog.symbols.count + neither.entries.count, 0);
+    ck_assert_uint_eq(neither.usage.count, profile.usage.count);
+    ck_assert(profile_has_sampled(&neither, 0, WAITING));
+}
+END_TEST
+
+static void expect_fixture_holds(const char *blob_path, const char *xml_path)
+{
+    AUTO_CLOSE int fd = OK(open(xml_path, O_RDONLY | O_CLOEXEC));
     CLEANUP(profile_deinit) Profile snapshot = {0};
     OK(xml_read(fd, &snapshot, NULL));
 
     CLEANUP(buffer_deinit) Buffer blob = {0};
     CLEANUP(buffer_deinit) Buffer columns = {0};
-    OK(io_read_file(AT_FDCWD, "fixtures/blob-1", MIB, &blob));
+    OK(io_read_file(AT_FDCWD, blob_path, MIB, &blob));
     OK(blob_decompress(&blob, NULL, &columns, NULL));
     expect_decodes_to(&columns, &snapshot);
+}
+
+START_TEST(the_first_version_still_decodes)
+{
+    expect_fixture_holds("fixtures/blob-1", "fixtures/snapshot-1.1.xml");
+    expect_fixture_holds("fixtures/blob-1-waiting", "fixtures/snapshot-1.1-waiting.xml");
 }
 END_TEST
 
@@ -264,8 +344,8 @@ START_TEST(what_could_not_be_decoded_is_not_encoded)
 }
 END_TEST
 
-UNIT_TESTS(any_profile_comes_back_the_same, the_first_version_still_decodes,
-           sections_and_columns_of_a_later_release_are_skipped,
+UNIT_TESTS(any_profile_comes_back_the_same, each_kind_of_sample_decodes_without_the_other,
+           the_first_version_still_decodes, sections_and_columns_of_a_later_release_are_skipped,
            a_column_that_an_earlier_release_lacked_is_zero, a_newer_version_is_refused,
            a_damaged_blob_never_gives_other_columns, a_wrong_reference_is_noticed,
            what_could_not_be_decoded_is_not_encoded)

@@ -1,5 +1,7 @@
 #include "history/steps/machine.h"
 
+#include <stdio.h>
+
 #include "common/profile/frames.h"
 #include "common/profile/idle.h"
 #include "common/profile/loss.h"
@@ -138,6 +140,83 @@ void machine_add_spike(Profile *window, uint32_t second, uint32_t depth, uint64_
     EntryKey key = {add_server(window, 0), OK(profile_add_stack(window, frames, depth, false)),
                     .cpu = CPU_ANY};
     add_samples(window, &key, second, samples);
+}
+
+static uint32_t library_location(Profile *profile)
+{
+    uint32_t module = OK(catalog_add_module(&profile->catalog, "/lib/libc.so.6", NULL));
+    return OK(catalog_add_unknown_location(&profile->catalog, module, 0));
+}
+
+/* As inlined code of C++'s library, which is not where the wait belongs. */
+static uint32_t calling_location(Random *random, Profile *profile)
+{
+    uint32_t position = user_location(random, profile);
+    Location location = profile->catalog.locations.items[position];
+    Inlined inlined[] = {{text(profile, "std::mutex::lock"), 0, 1}, {text(profile, "get"), 0, 2}};
+    location.inlined_count = random_below(random, 3);
+    return OK(catalog_add_location(&profile->catalog, &location, inlined));
+}
+
+static void add_wait(Random *random, Profile *window, uint32_t number, uint32_t entry)
+{
+    uint32_t compiler = 100 + number * MACHINE_COMPILERS;
+    uint32_t shell = 10000 + number * MACHINE_COMPILERS + entry;
+    EntryKey key = {.event = 2, .cpu = CPU_ANY, .wait = 1 + random_below(random, WAIT_KINDS - 1)};
+    key.thread = entry < MACHINE_COMPILERS
+                     ? add_thread(window, shell, shell, "sh", window->start_ns)
+                 : entry % 10 == 0 ? add_thread(window, compiler, compiler, "cc", window->start_ns)
+                                   : add_server(window, entry % 3);
+    key.cgroup = text(window, PICK(random, "/a.service", "/b.service"));
+    char peer[32];
+    snprintf(peer, sizeof(peer), "10.0.0.1:%u", number * ENTRIES + entry);
+    key.on = text(window, key.wait == WAIT_DISK ? MACHINE_TARGET : peer);
+
+    uint32_t frames[DEPTH_MAX] = {kernel_location(random, window), kernel_location(random, window),
+                                  library_location(window), calling_location(random, window)};
+    size_t depth = 3 + random_below(random, DEPTH_MAX - 2);
+    for (size_t i = 4; i < depth; i++)
+        frames[i] = user_location(random, window);
+    key.stack = OK(profile_add_stack(window, frames, depth, false));
+    add_samples(window, &key, random_below(random, 60), key.wait == WAIT_IDLE ? 5000 : 1);
+}
+
+static void add_usage(Random *random, Profile *window, Usage usage)
+{
+    for (usage.start_ns = window->start_ns; usage.start_ns < window->end_ns;
+         usage.start_ns = usage.end_ns) {
+        usage.end_ns = usage.start_ns + MACHINE_WINDOW_NS / 2;
+        for (Resource resource = 0; resource < RESOURCES; resource++)
+            usage_set(&usage, resource, random_below(random, 1000000));
+        OK(VEC_PUSH(&window->usage, usage));
+    }
+}
+
+void machine_add_waits(uint32_t number, Profile *window)
+{
+    Random random = random_seeded();
+    random.state = stable_hash_pair(random.state, ~number);
+    OK(profile_add_event(window, &(ProfileEvent){text(window, EVENT_WAITING),
+                                                 text(window, UNIT_NANOSECONDS), .frequency_hz = 1,
+                                                 .kind = SAMPLE_WAITING}));
+    if (number == MACHINE_PAUSED)
+        return;
+    for (uint32_t i = 0; i < ENTRIES / 2; i++)
+        add_wait(&random, window, number, i);
+
+    StringId cgroup = text(window, "/a.service");
+    add_usage(&random, window, (Usage){.scope = USAGE_OF_MACHINE});
+    add_usage(&random, window, (Usage){.scope = USAGE_OF_CGROUP, .cgroup = cgroup});
+    for (uint32_t pid = 8; pid <= 9; pid++) {
+        Process cache = {.pid = pid, .name = text(window, "cache"), .started_ns = NS_PER_S};
+        add_usage(&random, window,
+                  (Usage){0, USAGE_OF_PROCESS, cgroup,
+                          .process = OK(profile_add_process(window, &cache))});
+    }
+    VEC_FOREACH (process, &window->processes)
+        process->lineage =
+            (Lineage){1 + process->pid % 2, text(window, process->pid % 2 ? "a" : "b"),
+                      text(window, "sh"), text(window, process->pid % 3 ? "make" : "cron")};
 }
 
 static uint64_t mix(uint64_t hash, const Profile *profile, StringId id)

@@ -20,6 +20,14 @@ enum {
 /* Fills an empty profile, always the same for one number. Every third has losses. */
 void machine_window(uint32_t number, Profile *window);
 
+/*
+ * Adds waits, lineage and usage. MACHINE_COMPILERS of `sh` only wait, and of the compilers only the
+ * first does. Two of `cache` run throughout and have nothing but usage. The longest waits are on
+ * MACHINE_TARGET, and most others on a target of their own.
+ */
+#define MACHINE_TARGET "/srv/db"
+void machine_add_waits(uint32_t number, Profile *window);
+
 /* Adds samples of `server`, in a stack of `depth` frames that no other has. */
 void machine_add_spike(Profile *window, uint32_t second, uint32_t depth, uint64_t samples);
 

@@ -165,10 +165,14 @@ static int check_options(ExportOptions *options)
     if (is_compressed(options) && text_equal(options->output, "-") && isatty(STDOUT_FILENO))
         return verb_usage_error("export",
                                 "pprof is not for a terminal: name a file, or use a pipe");
-    options->selection.all_kinds = options->format == FORMAT_XML;
+    bool waiting = options->selection.kind == SAMPLE_WAITING;
+    if (waiting && options->format == FORMAT_OPREPORT)
+        return verb_usage_error(
+            "export", "opreport's XML holds only time on a CPU; for waiting, use another format");
+    options->folded.weights |= waiting; /* its samples differ too much in length to be counted */
+    options->selection.all_kinds = options->format == FORMAT_XML && !waiting;
     if (!options->idle_chosen && options->format != FORMAT_XML)
-        options->selection.without_idle =
-            options->format == FORMAT_HTML || options->selection.kind == SAMPLE_WAITING;
+        options->selection.without_idle = options->format == FORMAT_HTML || waiting;
     if (!options->redact && (options->format == FORMAT_XML ||
                              (options->format == FORMAT_OPREPORT && options->opreport.details)))
         options->selection.needs = NEEDS_CODE;
@@ -324,7 +328,7 @@ const Verb export_verb = {
             "Options:\n"
             "  -f, --format FORMAT  xml|opreport|pprof|folded|csv|html (default: FILE's ending)\n"
             "  -o, --output FILE    where to write; - is standard output, and .gz compresses\n"
-            "  --redact             leave out code, paths, host names and labels\n"
+            "  --redact             leave out code, paths, addresses, hosts, users and labels\n"
             "  --no-idle            leave out the idle loop and idle waits (default in html, and\n"
             "                       with --waiting in all formats but xml)\n"
             "  --max-size SIZE      html: thin the page to this size, or none (default: 10 MB)\n"
@@ -339,6 +343,7 @@ const Verb export_verb = {
             "  perfsnap export --since -15min -o recent.html\n"
             "  perfsnap export --format pprof --unit postgresql -o cpu.pb.gz\n"
             "  perfsnap export --format folded --no-idle -o - | flamegraph.pl > cpu.svg\n"
+            "  perfsnap export --waiting --unit postgresql -o waits.html\n"
             "  perfsnap export --redact --since 03:10 --until 03:15 -o ticket.xml.gz\n",
     .run = run_export,
 };

@@ -5,6 +5,7 @@
 #include "export/formats/redact.h"
 #include "history/steps/coarsen.h"
 #include "history/steps/peak.h"
+#include "history/steps/targets.h"
 #include "history/steps/thin.h"
 
 enum {
@@ -19,6 +20,8 @@ enum {
     LARGE_STACKS_DIVISOR = 8,
     /* The names of the innermost functions may take a third of a page. */
     FUNCTIONS_DIVISOR = 3,
+    /* A thinned page keeps one target of waits for so many stacks. */
+    STACKS_PER_TARGET = 8,
     /* A page with no more steps than this gives up pids and hosts before it gives up more time. */
     STEPS_MIN = 24,
 };
@@ -119,7 +122,6 @@ static int mark_programs(Profile *step)
         process->source = (uint32_t)step->sources.count - 1;
         process->lineage = (Lineage){0};
     }
-    step->usage.count = 0; /* no page shows it */
     return 0;
 }
 
@@ -191,6 +193,8 @@ int bounded_merge_add(BoundedMerge *merge, Profile *profile)
     if (!bounded_merge_has_limit(merge))
         return merge_add(&merge->merge, profile);
 
+    if (merge->page_max_bytes > 0)
+        VEC_DEINIT(&profile->usage); /* no page shows it */
     TRY(VEC_PUSH(&merge->held, *profile));
     merge->held_bytes += profile_estimate_bytes(profile);
     *profile = (Profile){0};
@@ -234,6 +238,7 @@ static int thin_result(BoundedMerge *merge, size_t stacks_max)
     size_t spared_max = MIN(PEAK_STACKS * merge->held.count, stacks_max / 4);
     TRY(peak_list_stacks(&merge->profile, spared_max, &spared));
     TRY(profile_thin(&merge->profile, stacks_max, &spared));
+    TRY(targets_thin(&merge->profile, stacks_max / STACKS_PER_TARGET));
     merge->stacks_max = stacks_max;
     merge->thinned = true;
     return 1;

@@ -2,7 +2,7 @@
  * Merges any number of profiles within a limit, on the size of their page or on memory. To fit, it
  * gives up detail in this order:
  *
- * 1. The middle frames of rare stacks.
+ * 1. The middle frames of rare stacks, and the targets of the shortest waits.
  * 2. Seconds and short-lived processes, in steps like the history's that grow ever longer.
  * 3. For a page that has few steps left, all pids and hosts. Then the steps grow again.
  * 4. For a page, the names of the rarest innermost functions.

@@ -2,6 +2,7 @@
 
 #include "common/base/text.h"
 #include "common/profile/function-name.h"
+#include "common/profile/own-frame.h"
 #include "export/formats/display-name.h"
 
 enum { MODULES_LISTED = 3 };
@@ -111,21 +112,23 @@ static int add_frame(TreeBuilder *builder, const Frame *frame)
                         kind_of(catalog, frame));
 }
 
-static int descend_location(TreeBuilder *builder, uint32_t *node, uint32_t location)
+/* Goes through the functions at a location, from the level `end - 1` in to the level `first`. */
+static int descend_levels(TreeBuilder *builder, uint32_t *node, uint32_t location, uint32_t first,
+                          uint32_t end)
 {
     const Catalog *catalog = &builder->profile->catalog;
     uint32_t count = location_frame_count(&catalog->locations.items[location]);
-    uint32_t *first = &builder->first_function.items[location];
-    if (*first == 0) {
-        *first = builder->functions.count + 1;
+    uint32_t *start = &builder->first_function.items[location];
+    if (*start == 0) {
+        *start = builder->functions.count + 1;
         for (uint32_t level = count; level-- > 0;) {
             Frame frame = location_frame(catalog, location, level);
             uint32_t function = TRY(add_frame(builder, &frame));
             TRY(VEC_PUSH(&builder->functions, function));
         }
     }
-    for (uint32_t i = 0; i < count; i++)
-        TRY(descend(builder->tree, node, builder->functions.items[*first - 1 + i]));
+    for (uint32_t level = MIN(end, count); level-- > first;)
+        TRY(descend(builder->tree, node, builder->functions.items[*start - 2 + count - level]));
     return 0;
 }
 
@@ -133,6 +136,26 @@ static int descend_label(CallTree *tree, uint32_t *node, const char *name, Funct
 {
     uint32_t function = TRY(add_function(tree, name, "", kind));
     return descend(tree, node, function);
+}
+
+static int descend_bracketed(TreeBuilder *builder, uint32_t *node, const char *word,
+                             const char *text, FunctionKind kind)
+{
+    buffer_truncate(&builder->name, 0);
+    buffer_printf(&builder->name, "[%s %s]", word, text);
+    TRY(buffer_status(&builder->name));
+    return descend_label(builder->tree, node, builder->name.data, kind);
+}
+
+static int descend_own_location(TreeBuilder *builder, uint32_t *node, uint32_t location,
+                                uint32_t level, const EntryKey *key)
+{
+    TRY(descend_levels(builder, node, location, level, UINT32_MAX));
+    TRY(descend_bracketed(builder, node, "wait:", wait_kind_name(key->wait), FUNCTION_WAIT));
+    if (key->on)
+        TRY(descend_bracketed(builder, node, "on", profile_text(builder->profile, key->on),
+                              FUNCTION_TARGET));
+    return descend_levels(builder, node, location, 0, level);
 }
 
 static int add_path(TreeBuilder *builder, const ProfileEntry *entry)
@@ -147,8 +170,14 @@ static int add_path(TreeBuilder *builder, const ProfileEntry *entry)
         TRY(descend_label(builder->tree, &node, program, FUNCTION_PROGRAM));
     if (stack->truncated)
         TRY(descend_label(builder->tree, &node, NAME_TRUNCATED, FUNCTION_TRUNCATED));
-    for (uint32_t i = stack->depth; i-- > 0;)
-        TRY(descend_location(builder, &node, profile_frames(profile, stack)[i]));
+    OwnFrame own = own_frame(profile, entry);
+    for (uint32_t i = stack->depth; i-- > 0;) {
+        uint32_t location = profile_frames(profile, stack)[i];
+        if (entry->key.wait != WAIT_NONE && i == own.position)
+            TRY(descend_own_location(builder, &node, location, own.level, &entry->key));
+        else
+            TRY(descend_levels(builder, &node, location, 0, UINT32_MAX));
+    }
     return (int)node;
 }
 

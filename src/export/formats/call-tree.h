@@ -17,6 +17,8 @@ typedef enum FunctionKind {
     FUNCTION_PROGRAM,   /* not a function: the program that a path starts with */
     FUNCTION_TRUNCATED, /* not a function: NAME_TRUNCATED */
     FUNCTION_THINNED,   /* not a function: NAME_THINNED */
+    FUNCTION_WAIT,      /* not a function: the kind of a wait, which follows its own frame */
+    FUNCTION_TARGET,    /* not a function: what it was on, which follows that */
 } FunctionKind;
 
 typedef struct TreeFunction {

@@ -3,11 +3,12 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "common/profile/own-frame.h"
 #include "export/formats/display-name.h"
 
 #define HEADER_ROW                                                                                 \
     "host,pid,program,cgroup,tid,thread,cpu,module,symbol,inlined,file,line,event,unit,samples,"   \
-    "weight\r\n"
+    "weight"
 
 typedef struct RowKey {
     uint32_t event, thread, symbol;
@@ -15,6 +16,8 @@ typedef struct RowKey {
     StringId inlined, file;
     uint32_t line;
     StringId cgroup;
+    WaitKind wait;
+    StringId on;
 } RowKey;
 
 typedef struct Row {
@@ -35,7 +38,8 @@ static void rows_deinit(Rows *rows)
 
 static int rows_add(Rows *rows, const Profile *profile, const ProfileEntry *entry)
 {
-    Frame frame = location_frame(&profile->catalog, profile_leaf(profile, entry), 0);
+    Frame frame = location_frame(&profile->catalog, own_location(profile, entry),
+                                 own_frame(profile, entry).level);
     RowKey key = {
         .event = entry->key.event,
         .thread = entry->key.thread,
@@ -45,6 +49,8 @@ static int rows_add(Rows *rows, const Profile *profile, const ProfileEntry *entr
         .file = frame.file,
         .line = frame.line,
         .cgroup = entry->key.cgroup,
+        .wait = entry->key.wait,
+        .on = entry->key.on,
     };
     uint64_t hash = hash_bytes(&key, sizeof(key));
     INDEX_FOREACH (i, &rows->index, hash) {
@@ -92,6 +98,14 @@ static void put_number(Buffer *out, uint32_t number, bool known)
     buffer_append_byte(out, ',');
 }
 
+static bool has_waiting(const Profile *profile)
+{
+    VEC_FOREACH (event, &profile->events)
+        if (event->kind == SAMPLE_WAITING)
+            return true;
+    return false;
+}
+
 static void put_row(Buffer *out, const Profile *profile, const Row *row)
 {
     const Thread *thread = &profile->threads.items[row->key.thread];
@@ -113,7 +127,13 @@ static void put_row(Buffer *out, const Profile *profile, const Row *row)
     put_number(out, row->key.line, row->key.line > 0);
     put_text(out, profile_text(profile, event->name));
     put_text(out, profile_text(profile, event->unit));
-    buffer_printf(out, "%" PRIu64 ",%" PRIu64 "\r\n", row->count.samples, row->count.weight);
+    buffer_printf(out, "%" PRIu64 ",%" PRIu64 ",", row->count.samples, row->count.weight);
+    if (has_waiting(profile)) {
+        put_text(out, wait_kind_name(row->key.wait));
+        put_text(out, profile_text(profile, row->key.on));
+    }
+    buffer_truncate(out, out->size - MIN(out->size, strlen(",")));
+    buffer_append_text(out, "\r\n");
 }
 
 int csv_write(const Profile *profile, OutputStream *stream)
@@ -123,7 +143,8 @@ int csv_write(const Profile *profile, OutputStream *stream)
         TRY(rows_add(&rows, profile, entry));
     VEC_SORT(&rows.list, compare_rows);
 
-    buffer_append_text(&stream->buffer, HEADER_ROW);
+    buffer_append_text(&stream->buffer,
+                       has_waiting(profile) ? HEADER_ROW ",wait,on\r\n" : HEADER_ROW "\r\n");
     VEC_FOREACH (row, &rows.list) {
         put_row(&stream->buffer, profile, row);
         TRY(output_stream_drain(stream));

@@ -6,5 +6,6 @@
 
 /*
  * Writes a header row, and a row for each event, thread, CPU and source line, the heaviest first.
+ * Waits go to their own frame (own-frame.h), and add the columns `wait` and `on`.
  */
 int csv_write(const Profile *profile, OutputStream *stream);

@@ -96,6 +96,8 @@ static void put_event(Buffer *out, const Profile *profile, const ProfileEvent *e
     bool clock = event_counts_time(profile, event);
     buffer_append_text(out, "{\"name\":");
     put_text(out, profile_text(profile, event->name));
+    if (event->kind == SAMPLE_WAITING)
+        buffer_append_text(out, ",\"waiting\":true");
     buffer_printf(out, ",\"clock\":%s,\"lost\":%" PRIu64 ",\"stalledMs\":%" PRIu64 "}",
                   clock ? "true" : "false", lost, stalled_ns / NS_PER_MS);
 }

@@ -10,6 +10,7 @@
 #include <stdio.h>
 
 #include "common/base/text.h"
+#include "common/profile/own-frame.h"
 #include "export/formats/display-name.h"
 #include "export/formats/pprof.pb-c.h"
 
@@ -116,7 +117,7 @@ static int map_busiest_module(Writer *writer, const PprofPiece *piece)
     uint32_t busiest = 0;
     for (size_t i = 0; i < piece->count; i++) {
         const ProfileEntry *entry = &piece->entries[i];
-        uint32_t module = location_frame(catalog, profile_leaf(writer->profile, entry), 0).module;
+        uint32_t module = location_frame(catalog, own_location(writer->profile, entry), 0).module;
         assert(module < samples.count);
         samples.items[module] += entry->count.samples;
         if (samples.items[module] >= samples.items[busiest])
@@ -257,6 +258,8 @@ static int gather_labels(Writer *writer, const ProfileEntry *entry)
         TRY(add_number_label(writer, "pid", process->pid));
         TRY(add_number_label(writer, "tid", thread->tid));
     }
+    TRY(add_label(writer, "wait", wait_kind_name(entry->key.wait)));
+    TRY(add_label(writer, "on", profile_text(profile, entry->key.on)));
     if (entry->key.cpu != CPU_ANY)
         TRY(add_number_label(writer, "cpu", entry->key.cpu));
     if (profile->stacks.items[entry->key.stack].truncated)
@@ -305,7 +308,8 @@ static int write_sample_types(Writer *writer, uint32_t position, Pprof__ValueTyp
     TRY(EMIT(writer, sample_types, &samples));
 
     pprof__value_type__init(weight);
-    pprof_append_identifier(&writer->name, leads && clock ? "cpu" : name);
+    pprof_append_identifier(&writer->name,
+                            leads && clock && event->kind == SAMPLE_ON_CPU ? "cpu" : name);
     weight->type = TRY(take_name(writer));
     weight->unit = TRY(strings_add(&writer->strings, clock ? "nanoseconds" : "count"));
     return EMIT(writer, sample_types, weight);

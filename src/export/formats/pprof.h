@@ -12,8 +12,8 @@ typedef struct PprofPiece {
 } PprofPiece;
 
 /*
- * Writes every event. Samples are labelled with their host, process, thread, cgroup and CPU, and
- * with their source's labels. Compression is left to the stream.
+ * Writes every event. Samples are labelled with their host, process, thread, cgroup and CPU, with
+ * their source's labels, and waits with their kind and target. Compression is left to the stream.
  */
 int pprof_write(const Profile *profile, OutputStream *stream);
 

@@ -4,12 +4,13 @@
 #include <string.h>
 
 #include "common/base/sort.h"
+#include "common/profile/own-frame.h"
 
 enum { BYTES_BESIDE_NAME = 40 }; /* of a function: its module, and a node of the call tree */
 
-static uint32_t leaf_symbol(const Profile *profile, const ProfileEntry *entry)
+static uint32_t own_symbol(const Profile *profile, const ProfileEntry *entry)
 {
-    return profile->catalog.locations.items[profile_leaf(profile, entry)].symbol;
+    return profile->catalog.locations.items[own_location(profile, entry)].symbol;
 }
 
 /* Lists each symbol's own samples and its position, the rarest first. */
@@ -19,7 +20,7 @@ static int rank_symbols(const Profile *profile, KeyedList *ranked)
         TRY(VEC_PUSH(ranked, (Keyed){.value = i}));
     VEC_FOREACH (entry, &profile->entries) {
         assert(ranked->items);
-        ranked->items[leaf_symbol(profile, entry)].key += entry->count.samples;
+        ranked->items[own_symbol(profile, entry)].key += entry->count.samples;
     }
     return sort_keyed_alone(ranked->items, ranked->count);
 }
@@ -41,7 +42,7 @@ int rare_functions_drop(Profile *profile, size_t max_bytes)
     uint32_t placeholder = TRY(catalog_add_placeholder(&profile->catalog, NAME_THINNED));
     uint32_t stack = TRY(profile_add_stack(profile, &placeholder, 1, false));
     VEC_FOREACH (entry, &profile->entries)
-        if (dropped[leaf_symbol(profile, entry)])
+        if (dropped[own_symbol(profile, entry)])
             entry->key.stack = stack;
     return 1;
 }

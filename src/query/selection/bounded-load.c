@@ -7,6 +7,7 @@ enum { COPIES = 3 }; /* the steps, their merge, and the tables of whatever write
 typedef struct BoundedLoad {
     BoundedMerge *merge;
     uint64_t held_max_bytes;
+    bool keeps_usage;
 } BoundedLoad;
 
 static int add_pieces(void *context, UNUSED const char *path, Profile *profile)
@@ -33,6 +34,8 @@ static int impose_limit(BoundedMerge *merge, uint64_t held_max_bytes)
 static int add_within(void *context, UNUSED const char *path, Profile *profile)
 {
     BoundedLoad *load = context;
+    if (!load->keeps_usage)
+        VEC_DEINIT(&profile->usage);
     if (!bounded_merge_has_limit(load->merge) &&
         profile_estimate_bytes(&load->merge->profile) > load->held_max_bytes)
         TRY(impose_limit(load->merge, load->held_max_bytes));
@@ -45,7 +48,8 @@ int selection_load_within(const Selection *selection, uint64_t memory_max_bytes,
 {
     if (memory_max_bytes == 0)
         return selection_load(selection, observer, &merge->profile, coverage, error);
-    BoundedLoad load = {merge, .held_max_bytes = memory_max_bytes / COPIES};
+    BoundedLoad load = {merge, .held_max_bytes = memory_max_bytes / COPIES,
+                        .keeps_usage = selection->all_kinds};
     TRY(selection_read(selection, observer, add_within, &load, coverage, error));
     return bounded_merge_finish(merge);
 }

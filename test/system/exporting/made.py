@@ -4,11 +4,13 @@ import collections
 import dataclasses
 import datetime
 import gzip
+import pathlib
 import xml.etree.ElementTree as ElementTree
 
 START = datetime.datetime(2026, 3, 1, 3, 12, tzinfo=datetime.timezone.utc)
 APP = "/opt/secret/bin/app"
 CODE = "FFCF75FC90C3"
+WAITING = pathlib.Path(__file__).parents[2] / "fixtures" / "snapshot-1.1-waiting.xml"
 EVENTS = {"cpu-clock": ("nanoseconds", 20_000_000), "page-faults": ("events", 100)}
 
 

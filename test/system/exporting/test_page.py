@@ -337,3 +337,17 @@ def test_a_difference_is_coloured_and_matches_functions_across_builds(show, work
 
     page.drag(0, 59.5 / 120, "#timelines canvas:last-child")
     assert page.table()["parse"][2] == "0.533 cores"
+
+
+def test_a_wait_shows_its_kind_and_target_and_belongs_to_its_caller(show):
+    page = show("export", "--waiting", "--idle", made.WAITING, "-o")
+    assert page.text("#summary").startswith(
+        "Waiting: 4.9 s in 19.5 s, or 0.251 threads · disk 61.2%, idle 38.8% · 5 samples")
+    assert "kind of wait" in page.text("#legend")
+    table = page.table()
+    assert table["main"] == ["61.2%", "3 s", "61.2%", "3 s"]
+    assert table["fsync"] == table["[on /srv/app.db]"] == ["0.0%", "0 s", "61.2%", "3 s"]
+    assert [page.tip_at(0.3, depth)[0] for depth in range(2, 6)] == [
+        "main", "[wait: disk]", "[on /srv/app.db]", "fsync"]
+    page.find("#invert").click()
+    assert {page.tip_at(share, 1)[0] for share in (0.1, 0.9)} == {"[wait: disk]", "[wait: idle]"}

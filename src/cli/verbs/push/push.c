@@ -269,12 +269,17 @@ static void describe_destination(const PushOptions *options, const char *address
             buffer_printf(out, "%s\n", *header);
 
     const TextList *filters[] = {&selection->events, &selection->comms, &selection->cgroups,
-                                 &selection->units,  &selection->hosts, &selection->labels};
+                                 &selection->units,  &selection->hosts, &selection->labels,
+                                 &selection->users};
     for (size_t i = 0; i < ARRAY_LEN(filters); i++)
         VEC_FOREACH (text, filters[i])
             buffer_printf(out, "%zu %s\n", i, *text);
     VEC_FOREACH (pid, &selection->pids)
         buffer_printf(out, "pid %" PRIu32 "\n", *pid);
+    if (selection->kind == SAMPLE_WAITING)
+        buffer_printf(out, "waiting %" PRIu32 "\n", selection->waits);
+    if (!selection->without_idle)
+        buffer_append_text(out, "idle\n");
 }
 
 /* Each address, tenant and filter has a file of its own. This makes the folder. */
@@ -399,6 +404,7 @@ const Verb push_verb = {
             "Sends the selected snapshots to a fleet's profile store, oldest first, labelled by\n"
             "host, service and Label=. It remembers what was accepted, and sends only the rest.\n"
             "perfsnap-push.timer runs it each minute, as /etc/perfsnap/push.env sets it up.\n"
+            "With --waiting it sends waiting in place of CPU time, as a profile type of its own.\n"
             "\n"
             "Options:\n"
             "  --url URL                the store's address, with http or https\n"

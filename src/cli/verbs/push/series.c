@@ -67,7 +67,8 @@ static int add_entry(SeriesEntries *entries, Strings *services, const Profile *p
                                          : program_name(profile, process));
     TRY(buffer_status(&service));
 
-    SeriesEntry item = {{.source = process->source, .event = entry->key.event}, *entry};
+    SeriesEntry item = {
+        {.source = process->source, .event = entry->key.event, .wait = entry->key.wait}, *entry};
     item.series.service = TRY(strings_add(services, buffer_text(&service)));
     return VEC_PUSH(entries, item);
 }
@@ -76,7 +77,7 @@ static int compare_series(const Series *a, const Series *b)
 {
     if (a->source != b->source)
         return COMPARE(a->source, b->source);
-    return COMPARE(a->event, b->event) ?: COMPARE(a->service, b->service);
+    return COMPARE(a->event, b->event) ?: COMPARE(a->service, b->service) ?: COMPARE(a->wait, b->wait);
 }
 
 static int compare_entries(const void *left, const void *right)
@@ -137,6 +138,8 @@ static int add_label(SeriesLabels *labels, const char *name, const char *value)
 /* The stores know `process_cpu`. A second clock under that name would count the time twice. */
 static int add_profile_name(SeriesLabels *labels, const Profile *profile, uint32_t event)
 {
+    if (profile->events.items[event].kind == SAMPLE_WAITING)
+        return add_label(labels, "__name__", "process_waiting");
     uint32_t clock = 0;
     while (clock < profile->events.count &&
            !event_counts_time(profile, &profile->events.items[clock]))
@@ -149,7 +152,8 @@ static int add_profile_name(SeriesLabels *labels, const Profile *profile, uint32
     return add_label(labels, "__name__", name.data);
 }
 
-static int add_users_label(SeriesLabels *labels, const char *key, const char *value)
+static int add_users_label(SeriesLabels *labels, const Series *series, const char *key,
+                           const char *value)
 {
     CLEANUP(buffer_deinit) Buffer name = {0};
     static const char prefix[] = "label_";
@@ -159,7 +163,8 @@ static int add_users_label(SeriesLabels *labels, const char *key, const char *va
 
     const char *plain = name.data + strlen(prefix);
     bool reserved = plain[0] == '\0' || text_after(plain, "__") || text_equal(plain, "host") ||
-                    text_equal(plain, "service_name");
+                    text_equal(plain, "service_name") ||
+                    (series->wait != WAIT_NONE && text_equal(plain, "wait"));
     return add_label(labels, reserved ? name.data : plain, value);
 }
 
@@ -170,9 +175,10 @@ int series_labels_build(SeriesLabels *labels, const Profile *profile, const Seri
     TRY(add_label(labels, "service_name", strings_get(&list->services, series->service)));
     TRY(add_label(labels, "host",
                   profile_text(profile, profile->sources.items[series->source].host)));
+    TRY(add_label(labels, "wait", wait_kind_name(series->wait)));
     VEC_FOREACH (label, &profile->labels)
         if (label->source == series->source)
-            TRY(add_users_label(labels, profile_text(profile, label->key),
+            TRY(add_users_label(labels, series, profile_text(profile, label->key),
                                 profile_text(profile, label->value)));
     return 0;
 }

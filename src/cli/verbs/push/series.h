@@ -1,6 +1,7 @@
 /*
- * A profile split as the stores want it: one series for each source, event and service. The stores
- * make a series of every distinct label and limit their number, so pids and threads are left out.
+ * A profile split as the stores want it: one series for each source, event, service and kind of
+ * wait. The stores make a series of every distinct label and limit their number, so pids, threads
+ * and what was waited on are left out.
  */
 #pragma once
 
@@ -14,6 +15,7 @@ enum {
 
 typedef struct Series {
     uint32_t source, event;
+    WaitKind wait;
     StringId service;    /* in the list's `services` */
     size_t first, count; /* of the list's `entries` */
 } Series;

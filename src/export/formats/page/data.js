@@ -1,5 +1,5 @@
 // The data that html.c writes into the page, and the call tree that it holds.
-/* exported Kind, CallTree */
+/* exported Kind, CallTree, isListed */
 "use strict";
 
 /**
@@ -23,7 +23,7 @@
  * @property {boolean} thinned Whether it gave up detail to fit the page.
  * @property {boolean} lacksFunctions Whether its rarest innermost functions were given up too.
  * @property {SourceData[]} sources
- * @property {{name: string, clock: boolean, lost: number, stalledMs: number}[]} events
+ * @property {EventData[]} events
  * @property {[string, number, number][]} processes Program, pid and source. The pid is -1 where
  *   several were merged.
  * @property {number[]} rowNodes
@@ -50,6 +50,15 @@
  */
 
 /**
+ * @typedef {object} EventData
+ * @property {string} name
+ * @property {boolean} clock
+ * @property {boolean} [waiting] Then every path has a node of Kind.wait after its own function.
+ * @property {number} lost
+ * @property {number} stalledMs
+ */
+
+/**
  * @typedef {object} SourceData
  * @property {string} host
  * @property {number} startMs
@@ -64,7 +73,16 @@
 /** FunctionKind in call-tree.h. */
 const Kind = {
   user: 0, inlined: 1, kernel: 2, jit: 3, unnamed: 4, program: 5, truncated: 6, thinned: 7,
+  wait: 8, target: 9,
 };
+
+/**
+ * Whether the legend has a Kind, and the table its functions even without time of their own.
+ * @param {number} kind
+ */
+function isListed(kind) {
+  return kind < Kind.program || kind >= Kind.wait;
+}
 
 /** The call paths of all sides. Node 0 is a root above those of the data, and has no function. */
 class CallTree {
@@ -79,13 +97,30 @@ class CallTree {
     this.parents = new Int32Array(this.size);
     this.firstChildren = new Int32Array(this.size);
     this.nextSiblings = new Int32Array(this.size);
+    /** Where a path ends for the inverted graph: at its wait, if it has one, or else at itself. */
+    this.ends = new Int32Array(this.size);
     for (let node = 1; node < this.size; node++) {
       const parent = node - data.parentGaps[node - 1];
       this.parents[node] = parent;
       this.nextSiblings[node] = this.firstChildren[parent];
       this.firstChildren[parent] = node;
+      this.ends[node] = this.isWait(this.ends[parent]) ? this.ends[parent] : node;
     }
     this.recursive = this.findRecursion();
+  }
+
+  /** @param {number} node */
+  isWait(node) {
+    return node > 0 && this.kinds[this.functions[node]] === Kind.wait;
+  }
+
+  /**
+   * The function whose own time a path is. That of a wait is the one that asked for it.
+   * @param {number} node
+   */
+  ownFunction(node) {
+    const end = this.ends[node];
+    return this.functions[this.isWait(end) ? this.parents[end] : end];
   }
 
   /** Marks the nodes whose function is also above them, so that totals count a stack once. */

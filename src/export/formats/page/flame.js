@@ -1,6 +1,6 @@
 // The flame graph, with its root on top. The canvas is as high as its window, and draws the rows
 // that have been scrolled to.
-/* global Kind, callersFirst, runningFirst */
+/* global Kind, callersFirst, isListed, runningFirst */
 /* global element, hideTip, prepareCanvas, showTip, themeColour */
 /* exported Flame, legendOf */
 "use strict";
@@ -24,6 +24,8 @@ const KIND_STYLES = [
   ["program", 225, 16, 82],
   ["callers unknown", 0, 0, 88],
   ["frames left out", 0, 0, 88],
+  ["kind of wait", 350, 80, 76],
+  ["waited on", 350, 70, 87],
 ];
 
 /** @typedef {{frame: Frame | null, parent: Box | null, x: number, width: number}} Box */
@@ -51,7 +53,7 @@ function legendOf(view) {
   if (view.isDifference) {
     return [[changeColour(0.9), "more"], [changeColour(-0.9), "less"], [changeColour(0), "noise"]];
   }
-  const kinds = [...new Set(view.tree.kinds)].filter((kind) => kind < Kind.program).sort();
+  const kinds = [...new Set(view.tree.kinds)].filter(isListed).sort();
   return kinds.map((kind) => [kindColour(kind, ""), KIND_STYLES[kind][0]]);
 }
 

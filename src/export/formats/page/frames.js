@@ -99,5 +99,5 @@ function runningFirst(tree, sides) {
     return { fn, values, size: sumOf(values), children: (wanted) => group(stacks, nodes, wanted) };
   }
 
-  return frame(-1, leaves.map((_, stack) => stack), leaves);
+  return frame(-1, leaves.map((_, stack) => stack), leaves.map((leaf) => tree.ends[leaf]));
 }

@@ -99,10 +99,26 @@ function describeSamples(side) {
   ].filter(Boolean).join(", ");
 }
 
+/**
+ * The share of each kind of wait, the greatest first.
+ * @param {Side} side
+ */
+function describeWaits({ tree, functionTotal, total }) {
+  return [...functionTotal.keys()]
+    .filter((fn) => tree.kinds[fn] === Kind.wait && functionTotal[fn] > 0)
+    .sort((a, b) => functionTotal[b] - functionTotal[a])
+    .map((fn) => {
+      const kind = tree.names[fn].slice("[wait: ".length, -1);
+      return `${kind} ${formatPercent(functionTotal[fn], total)}`;
+    })
+    .join(", ");
+}
+
 /** @param {View} view */
 function summaryOf(view) {
   const [side] = view.sides;
-  const what = view.event.clock ? `On-CPU time (${view.event.name})` : view.event.name;
+  const { name, clock, waiting } = view.event;
+  const what = waiting ? "Waiting" : clock ? `On-CPU time (${name})` : name;
   if (view.isDifference) {
     const per = view.per === "second" ? "" : ` per ${view.per}`;
     const [before, after] = view.sides.map(describeSamples);
@@ -113,7 +129,8 @@ function summaryOf(view) {
   const amount = `${view.formatValue(side.total)} in ${formatSeconds(seconds)}`;
   const rate = view.formatRate(side.total / (seconds || Infinity));
   return side.data.events.length === 0 ? "No event was sampled" :
-    `${what}: ${amount}, or ${rate} · ${describeSamples(side)}`;
+    [`${what}: ${amount}, or ${rate}`, describeWaits(side), describeSamples(side)]
+      .filter(Boolean).join(" · ");
 }
 
 /** @param {View} view */

@@ -281,7 +281,7 @@ class Side {
       const total = nodeTotal[node];
       if (total === 0) continue;
       nodeTotal[parents[node]] += total;
-      if (nodeOwn[node] > 0) functionOwn[functions[node]] += nodeOwn[node];
+      if (nodeOwn[node] > 0) functionOwn[this.tree.ownFunction(node)] += nodeOwn[node];
       if (!recursive[node]) functionTotal[functions[node]] += total;
     }
   }

@@ -1,5 +1,5 @@
 // The functions with their own and total values. A click on a row marks it in the flame graph.
-/* global Kind, element, formatCount, formatPercent, textElement */
+/* global element, formatCount, formatPercent, isListed, textElement */
 /* exported FunctionTable */
 "use strict";
 
@@ -117,7 +117,7 @@ class FunctionTable {
     const keys = tree.names.map((_, fn) => this.sortedBy.key(fn));
     const sign = this.descending ? -1 : 1;
     this.listed = [...keys.keys()]
-      .filter((fn) => tree.kinds[fn] < Kind.program || sides.some((s) => s.functionOwn[fn] > 0))
+      .filter((fn) => isListed(tree.kinds[fn]) || sides.some((s) => s.functionOwn[fn] > 0))
       .filter((fn) => !found || found[fn])
       .filter((fn) => sides.some((side) => side.functionTotal[fn] > 0))
       .sort((a, b) => (keys[a] === keys[b] ? a - b : keys[a] < keys[b] ? -sign : sign));

@@ -13,6 +13,7 @@ class View {
     this.sides = data.sides.map((side) => new Side(side, this.tree));
     this.isDifference = this.sides.length > 1;
     this.per = data.per;
+    /** @type {{name: string, clock: boolean, waiting?: boolean}} */
     this.event = { name: "", clock: true };
     this.inverted = false;
     /** @type {number[]} The functions that lead to the frame that fills the width. */
@@ -26,8 +27,8 @@ class View {
   /** @param {number} weightPerSecond */
   formatRate(weightPerSecond) {
     if (!this.event.clock) return `${formatShort(weightPerSecond)}/s`;
-    const cores = weightPerSecond / 1e9;
-    return `${cores.toFixed(cores < 10 ? 3 : 1)} cores`;
+    const rate = weightPerSecond / 1e9;
+    return `${rate.toFixed(rate < 10 ? 3 : 1)} ${this.event.waiting ? "threads" : "cores"}`;
   }
 
   /** @param {number} value */

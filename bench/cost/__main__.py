@@ -11,6 +11,7 @@ import live
 import replayed
 import resources
 import stacks
+import waiting
 from loads import POSTGRESQL
 from profilers import BUILD
 from results import Results
@@ -19,6 +20,7 @@ CASES = {
     case.__name__.replace("_", "-"): case
     for case in [
         *(live.cold_fp, live.cold_dwarf, live.warm, live.busy, live.idle),
+        *(waiting.waits, waiting.waits_many, waiting.waits_busy),
         *(stacks.roots, stacks.callers),
         *(replayed.scale, replayed.wide),
         *(resources.cgroups_50, resources.cgroups_2000),

@@ -33,6 +33,7 @@ common_sources = files(
   'profile/wait.c',
   'spool/format.c',
   'spool/snapshot-name.c',
+  'spool/spool-waits.c',
   'spool/spool.c',
   'spool/usage-record.c',
   'spool/wait-kind.c',

@@ -79,6 +79,8 @@ daemon_sources = files(
   'recording/pending.c',
   'recording/recording.c',
   'recording/sampler.c',
+  'recording/wait.c',
+  'recording/waiters.c',
   'archive/archive.c',
   'archive/erase.c',
   'archive/exporter.c',

@@ -1,5 +1,6 @@
 #include "cli/options/sampling.h"
 
+#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <strings.h>
@@ -89,6 +90,9 @@ int sampling_take_option(Sampling *sampling, Target *target, int option, char **
 
 static void print_notes(const Reply *reply)
 {
+    const char *problem = words_value(&reply->values, "waiting_bpf_problem");
+    if (problem)
+        log_warning(0, "waits are read from /proc, and have no stacks: %s", problem);
     VEC_FOREACH (row, &reply->rows) {
         const char *event = words_text(row, "event");
         if (words_value(row, "note"))
@@ -103,6 +107,8 @@ int sampling_begin(const Sampling *sampling, const Target *target, Client *clien
     bool one_process = target->pid > 0 && !sampling->whole_machine;
     CLEANUP(buffer_deinit) Buffer request = {.failed = sampling->words.failed};
     buffer_printf(&request, "record %s", buffer_text(&sampling->words));
+    if (sampling->waiting_frequency_hz > 0)
+        words_append(&request, "waiting_frequency=%" PRIu64, sampling->waiting_frequency_hz);
     if (one_process)
         words_append(&request, "pid=%d", target->pid);
     if (one_process && target->command)

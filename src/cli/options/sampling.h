@@ -10,7 +10,10 @@
 typedef struct Sampling {
     Buffer words; /* for the `record` request */
     bool whole_machine, has_frequency, has_period, has_call_graph;
+    uint64_t waiting_frequency_hz; /* or 0 to sample no waiting threads */
 } Sampling;
+
+enum { SAMPLING_WAITING_HZ = 99 }; /* what --waiting asks for */
 
 #define SAMPLING_LETTERS "e:F:c:C:g:p:a"
 

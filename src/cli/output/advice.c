@@ -85,6 +85,7 @@ static const struct {
 } fixed_advice[] = {
     {MODULE_VDSO, "nothing to install: the kernel strips the vdso's inner functions"},
     {NAME_UNKNOWN, "nothing to install: no mapping was known at these addresses"},
+    {NAME_NO_STACK, "nothing to install: the time is known, but not where it was spent"},
     {NAME_OVERFLOW, "raise the daemon's MemoryMax="},
 };
 

@@ -7,11 +7,20 @@
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/base/units.h"
+#include "common/protocol/protocol.h"
 #include "export/xml/writer.h"
 
 #define PROGRESS_EVERY_NS (250 * NS_PER_MS)
 
-enum { OPTION_BYTES = 0x100, OPTION_STACK_SIZE, OPTION_SEPARATE_CPU, OPTION_COMMAND_LINES };
+enum {
+    OPTION_BYTES = 0x100,
+    OPTION_STACK_SIZE,
+    OPTION_SEPARATE_CPU,
+    OPTION_COMMAND_LINES,
+    OPTION_WAITING,
+    OPTION_WAITING_FREQUENCY,
+    OPTION_NO_WAIT_TARGETS,
+};
 
 typedef struct Record {
     Sampling sampling;
@@ -31,6 +40,7 @@ static void record_deinit(Record *record)
 static int take_option(Record *record, int option, char **argv)
 {
     Buffer *words = &record->sampling.words;
+    uint64_t *waiting_hz = &record->sampling.waiting_frequency_hz;
     Error error = {.text = "a recording must be longer than 0"};
     switch (option) {
     case 'o':
@@ -58,6 +68,16 @@ static int take_option(Record *record, int option, char **argv)
     case OPTION_COMMAND_LINES:
         words_append(words, "command_lines=yes");
         return EXIT_SUCCESS;
+    case OPTION_WAITING:
+        *waiting_hz = *waiting_hz ?: SAMPLING_WAITING_HZ;
+        return EXIT_SUCCESS;
+    case OPTION_WAITING_FREQUENCY:
+        if (units_parse_number(optarg, 1, PROTOCOL_WAITING_MAX_HZ, waiting_hz, &error) < 0)
+            return verb_usage_error(argv[0], "--waiting-frequency: %s", error.text);
+        return EXIT_SUCCESS;
+    case OPTION_NO_WAIT_TARGETS:
+        words_append(words, "wait_targets=no");
+        return EXIT_SUCCESS;
     default:
         return sampling_take_option(&record->sampling, &record->target, option, argv);
     }
@@ -72,6 +92,9 @@ static const struct option options[] = {
     {"stack-size", required_argument, NULL, OPTION_STACK_SIZE},
     {"separate-cpu", no_argument, NULL, OPTION_SEPARATE_CPU},
     {"command-lines", no_argument, NULL, OPTION_COMMAND_LINES},
+    {"waiting", no_argument, NULL, OPTION_WAITING},
+    {"waiting-frequency", required_argument, NULL, OPTION_WAITING_FREQUENCY},
+    {"no-wait-targets", no_argument, NULL, OPTION_NO_WAIT_TARGETS},
     {0},
 };
 
@@ -129,9 +152,14 @@ static void explain_emptiness(const Record *record)
 
 static void print_summary(const Record *record, const Words *counts)
 {
-    log_info("wrote %s samples to %s", words_text(counts, "samples"), record->path);
-    if (!warn_of_set_id(counts) && words_number_or_zero(counts, "samples") == 0)
+    bool has_waits = record->sampling.waiting_frequency_hz > 0;
+    log_info("wrote %s samples%s to %s", words_text(counts, "samples"),
+             has_waits ? " on a CPU, and the waits," : "", record->path);
+    if (!warn_of_set_id(counts) && words_number_or_zero(counts, "samples") == 0 && !has_waits)
         explain_emptiness(record);
+    if (words_value(counts, "waiting_interval_ns"))
+        log_warning(0, "to bound the cost, waiting threads were sampled only every %s",
+                    units_format_span(words_number_or_zero(counts, "waiting_interval_ns")).text);
     if (words_number_or_zero(counts, "lost") > 0)
         log_warning(0, "%s more were lost; try a lower -F, or -g fp", words_text(counts, "lost"));
     if (words_number_or_zero(counts, "throttled") > 0)
@@ -188,10 +216,14 @@ const Verb record_verb = {
         "  --bytes none|hot|all            whose machine code to keep (default: all)\n"
         "  --stack-size SIZE               how much of a stack dwarf unwinds, up to 64K\n"
         "  --separate-cpu                  count each CPU apart at every level\n"
-        "  --command-lines                 keep processes' arguments, which may hold secrets\n\n"
+        "  --command-lines                 keep processes' arguments, which may hold secrets\n"
+        "  --waiting                       also sample the threads that are off a CPU\n"
+        "  --waiting-frequency HZ          the same, so many times a second (default: 99)\n"
+        "  --no-wait-targets               leave out the paths and addresses waited on\n\n"
         "Examples:\n"
         "  perfsnap record -o build.xml.gz -- make -j8\n"
         "  perfsnap record -p 812 -d 30s -o db.xml.gz\n"
+        "  perfsnap record --waiting -p 812 -d 30s -o slow.xml.gz\n"
         "  sudo perfsnap record -a -e page-faults -c 100 -d 10s -o faults.xml\n",
     .run = run,
     .letters = letters,

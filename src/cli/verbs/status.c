@@ -97,6 +97,16 @@ static const Field event_fields[] = {
     {0},
 };
 
+static const Field waiting_fields[] = {
+    {"waiting_frequency", FIELD_NUMBER, "frequency"},
+    {"waiting_interval_ns", FIELD_SECONDS, "interval_seconds"},
+    {"waiting_slowed", FIELD_SWITCH, "slowed"},
+    {"waiting_threads", FIELD_NUMBER, "threads"},
+    {"waiting_method", FIELD_TEXT, "method"},
+    {"waiting_bpf_problem", FIELD_TEXT, "bpf_problem"},
+    {0},
+};
+
 static const Field history_fields[] = {
     {"history_store_bytes", FIELD_NUMBER, "bytes"},
     {"history_store_keep_ns", FIELD_SECONDS, "keep_seconds"},
@@ -211,6 +221,10 @@ static json_t *status_to_json(const Reply *reply, const Warnings *warnings)
     }
     json_t *status = words_to_json(daemon_fields, &reply->values);
     output_json_set(&status, "events", events);
+    output_json_set(&status, "waiting",
+                    words_value(&reply->values, "waiting_frequency")
+                        ? words_to_json(waiting_fields, &reply->values)
+                        : json_null());
     output_json_set(&status, "unnamed_modules", modules);
     output_json_set(&status, "unread_files", unread);
     output_json_set(&status, "history_store", history_to_json(reply));
@@ -323,6 +337,23 @@ static void add_samples(StatusText *status)
         add_line(status, "Stacks:", STYLE_PLAIN, "%s; %.1f%% of user stacks reached their root",
                  words_text(&status->reply->values, "call_graph"),
                  100 - percent_of(figure(status, "truncated_stacks"), stacks));
+}
+
+static void add_waiting(StatusText *status)
+{
+    const char *problem = words_value(&status->reply->values, "waiting_bpf_problem");
+    if (figure(status, "waiting_frequency") == 0) {
+        add_line(status, "Waiting:", STYLE_PLAIN, "off");
+        return;
+    }
+    add_line(status, "Waiting:", STYLE_PLAIN, "%" PRIu64 " threads at %" PRIu64 " Hz, through %s",
+             figure(status, "waiting_threads"), figure(status, "waiting_frequency"),
+             problem ? "/proc" : "BPF");
+    if (figure(status, "waiting_slowed"))
+        add_line(status, "", STYLE_YELLOW, "slowed to one look every %s, to bound the cost",
+                 units_format_span(figure(status, "waiting_interval_ns")).text);
+    if (problem)
+        add_line(status, "", STYLE_YELLOW, "without stacks: %s", problem);
 }
 
 static void add_names(StatusText *status)
@@ -471,6 +502,7 @@ static int print_status(bool json, Error *error)
     add_state(&status);
     add_shortages(&status);
     add_samples(&status);
+    add_waiting(&status);
     add_names(&status);
     add_unread_files(&status);
     add_resources(&status);

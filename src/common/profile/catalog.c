@@ -37,7 +37,7 @@ static FrameKind kind_of_module(const char *name)
         return FRAME_LANGUAGE;
     if (name[0] != '[' || text_equal(name, MODULE_VDSO) || text_equal(name, NAME_UNKNOWN) ||
         text_equal(name, NAME_EXCLUDED) || text_equal(name, NAME_OVERFLOW) ||
-        text_equal(name, NAME_THINNED))
+        text_equal(name, NAME_THINNED) || text_equal(name, NAME_NO_STACK))
         return FRAME_NATIVE;
     return FRAME_KERNEL;
 }

@@ -17,6 +17,7 @@
 #define NAME_UNKNOWN "[unknown]"   /* a module that was not mapped, or a symbol without bounds */
 #define NAME_EXCLUDED "[excluded]" /* what Include= and Exclude= keep out */
 #define NAME_OVERFLOW "[overflow]" /* what did not fit under the memory cap */
+#define NAME_NO_STACK "[no stack]" /* a wait of which the place is not known */
 #define NAME_THINNED "[thinned]"   /* the frames that were taken out of the middle of a stack */
 
 #define SYMBOL_CODE_MAX_BYTES MIB /* a longer function is stored without its code */

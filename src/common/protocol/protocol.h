@@ -12,6 +12,7 @@ enum {
     PROTOCOL_VERSION = 1,
     PROTOCOL_SILENCE_S = 10, /* a daemon that answers nothing for this long is given up on */
     PROTOCOL_REQUEST_MAX_BYTES = 8192, /* with its newline; room for 32 long event names */
+    PROTOCOL_WAITING_MAX_HZ = 1000,    /* a pass over a few hundred threads takes a millisecond */
 };
 
 typedef struct Reply {

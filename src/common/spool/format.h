@@ -60,6 +60,8 @@ enum {
     SPOOL_CLOCK_SECONDS,  /* no fields: seconds are the wall clock's, not counted from the start */
     SPOOL_NO_COUNTER,     /* "list of CPUs" */
     SPOOL_LINEAGE, /* process id, uid + 1, parent pid, "user", "parent", "ancestor", "arguments" */
+    SPOOL_WAITING, /* frequency: threads that are off a CPU were sampled too */
+    SPOOL_WAIT_TARGET, /* "path or address"; these are numbered from 1 */
 };
 
 /* Each argument ends in a NUL. Those that fill this many bytes count as cut. */
@@ -72,8 +74,10 @@ enum {
     SPOOL_CPU,       /* event, CPU, counter, samples, lost, throttled */
     SPOOL_LOSS,      /* event, idle, second + 1, samples, throttled ns, weight */
     SPOOL_PENDING,   /* only as the first: time since 1970 of the oldest sample yet to be counted */
+    SPOOL_WAIT, /* as SPOOL_ENTRY, with a WaitState's four and a target or 0 for event and CPU */
     /* UsageScope, process id, start ms, end ms, "cgroup", a bit for each Resource, their values */
-    SPOOL_USAGE = 7,
+    SPOOL_USAGE,
+    SPOOL_WAIT_LOSS, /* as SPOOL_LOSS, without the event */
 };
 
 typedef struct SpoolChunk {

@@ -5,6 +5,7 @@
 #include "common/base/text.h"
 #include "common/profile/seconds.h"
 #include "common/spool/format.h"
+#include "common/spool/spool-waits.h"
 #include "common/spool/usage-record.h"
 
 #define TIME_MAX_NS ((uint64_t)INT64_MAX)
@@ -42,6 +43,7 @@ typedef struct Loader {
     U32Vec events, stacks; /* positions in the profile, by ordinal */
     U32Vec frames;
     UsageLoader usage;
+    WaitLoader waits;
 } Loader;
 
 static void loader_deinit(Loader *loader)
@@ -62,6 +64,7 @@ static void loader_deinit(Loader *loader)
     VEC_DEINIT(&loader->stacks);
     VEC_DEINIT(&loader->frames);
     usage_loader_deinit(&loader->usage);
+    wait_loader_deinit(&loader->waits);
 }
 
 static uint64_t whole_ms(uint64_t ns)
@@ -251,6 +254,10 @@ static int read_definition(Loader *loader, int type, Cursor *in)
     case SPOOL_NO_COUNTER:
         loader->profile->sources.items[0].cpus_without_counter = TRY(read_text(loader, in));
         return 0;
+    case SPOOL_WAITING:
+        return wait_loader_read_event(&loader->waits, in);
+    case SPOOL_WAIT_TARGET:
+        return wait_loader_read_target(&loader->waits, in);
     default:
         return catalog_decode_record(&loader->catalog, type, in);
     }
@@ -307,17 +314,21 @@ static uint32_t second_within(const Profile *profile, uint32_t second)
                seconds_last(profile, profile->start_ns - shift_ns, profile->end_ns - shift_ns));
 }
 
-static int read_entry(Loader *loader, Cursor *in)
+static int read_entry(Loader *loader, Cursor *in, SampleKind kind)
 {
     Profile *profile = loader->profile;
     ThreadRecord *thread = map_get(&loader->threads, cursor_number(in, UINT64_MAX));
     if (!thread)
         return -EBADMSG;
-    EntryKey key;
+    EntryKey key = {0};
     key.thread = TRY(add_thread(loader, thread));
     key.stack = TRY(read_position(in, &loader->stacks));
-    key.event = TRY(read_position(in, &loader->events));
-    key.cpu = (int32_t)cursor_number(in, INT32_MAX) - 1;
+    if (kind == SAMPLE_WAITING) {
+        TRY(wait_loader_read_key(&loader->waits, in, &key));
+    } else {
+        key.event = TRY(read_position(in, &loader->events));
+        key.cpu = (int32_t)cursor_number(in, INT32_MAX) - 1;
+    }
     uint32_t second_plus_one = cursor_number32(in);
     Count count = {0};
     count.samples = cursor_number32(in);
@@ -346,10 +357,11 @@ static int read_cpu(Loader *loader, Cursor *in)
     return profile_add_cpu(loader->profile, &cpu);
 }
 
-static int read_loss(Loader *loader, Cursor *in)
+static int read_loss(Loader *loader, Cursor *in, SampleKind kind)
 {
     Loss loss = {0};
-    loss.key.event = TRY(read_position(in, &loader->events));
+    loss.key.event = TRY(kind == SAMPLE_WAITING ? wait_loader_event(&loader->waits)
+                                                : read_position(in, &loader->events));
     loss.key.idle = (uint32_t)cursor_number(in, 1);
     uint32_t second_plus_one = cursor_number32(in);
     loss.key.second =
@@ -381,13 +393,17 @@ static int read_count(Loader *loader, int type, Cursor *in)
     case SPOOL_STACK:
         return read_stack(loader, in);
     case SPOOL_ENTRY:
-        return read_entry(loader, in);
+        return read_entry(loader, in, SAMPLE_ON_CPU);
     case SPOOL_CPU:
         return read_cpu(loader, in);
     case SPOOL_LOSS:
-        return read_loss(loader, in);
+        return read_loss(loader, in, SAMPLE_ON_CPU);
     case SPOOL_USAGE:
         return read_usage(loader, in);
+    case SPOOL_WAIT:
+        return read_entry(loader, in, SAMPLE_WAITING);
+    case SPOOL_WAIT_LOSS:
+        return read_loss(loader, in, SAMPLE_WAITING);
     default:
         return 0;
     }
@@ -453,7 +469,7 @@ static int read_counts(Loader *loader, int fd, Error *error)
     SpoolChunk chunk;
     for (size_t i = 0; i < loader->chunks && TRY(spool_reader_next(&reader, &chunk, error)); i++)
         TRY(read_records(loader, chunk.counts, read_count));
-    return 0;
+    return wait_loader_finish(&loader->waits);
 }
 
 /* The writer stored the code of every symbol that might become hot. Only now is that known. */
@@ -514,7 +530,8 @@ int spool_summarize(int fd, SpoolSummary *out, Error *error)
 int spool_load(int fd, Profile *profile, Error *error)
 {
     CLEANUP(loader_deinit)
-    Loader loader = {.profile = profile, .catalog.catalog = &profile->catalog};
+    Loader loader = {
+        .profile = profile, .catalog.catalog = &profile->catalog, .waits.profile = profile};
     SpoolSummary summary = {0};
     Error cause = {0};
     int r = read_outline(&loader, fd, true, &summary, &cause);

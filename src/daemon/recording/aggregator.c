@@ -82,11 +82,39 @@ static void attribute_again(Processes *processes, AttributedSample *attributed)
 
 /* Counting */
 
+static int count_on_cpu(Aggregator *aggregator, const AttributedSample *attributed,
+                        WindowEntryKey key, const CallStack *stack)
+{
+    RingLabel label = attributed->window->rings.items[attributed->ring].label;
+    key.event = label.event;
+    key.cpu = (int16_t)(aggregator->options->separate_cpu ? label.cpu : CPU_ANY);
+    TRY(window_count(attributed->window, attributed->ring, &key, attributed->sample.period));
+
+    RecordingStats *stats = aggregator->stats;
+    stats->events[label.event].samples++;
+    stats->reduced_samples += aggregator->reduction != REDUCED_NOTHING;
+    stats->user_stacks += stack->has_user_frames;
+    stats->truncated_stacks += stack->has_user_frames && stack->truncated;
+    return 0;
+}
+
+static int set_key_of_wait(const Aggregator *aggregator, Wait *wait, Window *window,
+                           WindowEntryKey key)
+{
+    key.event = RECORDING_EVENT_WAITING;
+    key.cpu = CPU_ANY;
+    key.state = wait->state;
+    if (aggregator->reduction == REDUCED_NOTHING)
+        key.target = TRY(strings_add(&window->targets, buffer_text(&wait->on)));
+    wait->key = key;
+    wait->window_id = window->id;
+    return 0;
+}
+
 static int count(Aggregator *aggregator, const AttributedSample *attributed, ProcessImage *image,
                  Task *task, const char *cgroup_path, const CallStack *stack)
 {
     Window *window = attributed->window;
-    RingLabel label = window->rings.items[attributed->ring].label;
     bool reduced = aggregator->reduction != REDUCED_NOTHING;
 
     StringId cgroup = TRY(strings_add(&window->cgroups, cgroup_path));
@@ -96,35 +124,72 @@ static int count(Aggregator *aggregator, const AttributedSample *attributed, Pro
         .stack = TRY(window_add_stack(window, stack)),
         .second_plus_one = reduced ? 0 : window_second(window, attributed->sample.time_ns) + 1,
         .cgroup = cgroup,
-        .event = label.event,
-        .cpu = (int16_t)(aggregator->options->separate_cpu ? label.cpu : CPU_ANY),
     };
-    TRY(window_count(window, attributed->ring, &key, attributed->sample.period));
+    TRY(attributed->wait ? set_key_of_wait(aggregator, attributed->wait, window, key)
+                         : count_on_cpu(aggregator, attributed, key, stack));
     window->reduction = MAX(window->reduction, aggregator->reduction);
-
-    RecordingStats *stats = aggregator->stats;
-    stats->events[label.event].samples++;
-    stats->reduced_samples += reduced;
-    stats->user_stacks += stack->has_user_frames;
-    stats->truncated_stacks += stack->has_user_frames && stack->truncated;
     return 0;
+}
+
+static void set_placeholder_stack(CallStack *stack, uint32_t offset_id)
+{
+    stack->depth = 1;
+    stack->frames[0] = offset_id;
+    stack->truncated = stack->has_user_frames = false;
 }
 
 static int count_as_placeholder(Aggregator *aggregator, const AttributedSample *attributed,
                                 Placeholder *placeholder, uint32_t offset_id)
 {
     CallStack stack; /* too large to clear for each sample */
-    stack.depth = 1;
-    stack.frames[0] = offset_id;
-    stack.truncated = stack.has_user_frames = false;
+    set_placeholder_stack(&stack, offset_id);
     return count(aggregator, attributed, &placeholder->image, &placeholder->task, "", &stack);
 }
 
-static void count_as_lost(Aggregator *aggregator, const AttributedSample *attributed)
+/* Excluded waits are left out: without frames, hundreds of parked threads would look like trouble.
+ */
+static int count_as_excluded(Aggregator *aggregator, const AttributedSample *attributed)
 {
-    RingCounts *ring = &attributed->window->rings.items[attributed->ring];
-    ring->lost++;
-    aggregator->stats->events[ring->label.event].lost++;
+    if (!attributed->wait)
+        return count_as_placeholder(aggregator, attributed, &aggregator->excluded, OFFSET_EXCLUDED);
+    attributed->wait->window_id = attributed->window->id;
+    return 0;
+}
+
+/* Returns -EAGAIN if the sample `may_wait` and a rule has yet to come. */
+static int resolve(Aggregator *aggregator, AttributedSample *attributed, bool may_wait,
+                   CallStack *out)
+{
+    Wait *wait = attributed->wait;
+    if (wait && attributed->sample.address == 0) {
+        set_placeholder_stack(out, OFFSET_NO_STACK);
+        wait->has_chain = true;
+        return 0;
+    }
+    UnwindContext context = {
+        .processes = aggregator->processes,
+        .image = attributed->image,
+        .maps = attributed->process_is_stale ? NULL : attributed->maps, /* they may be outdated */
+        .kernel_code = attributed->kernel_code,
+        .offsets = attributed->window->offsets,
+        /* A wait's kind follows from its frames, so it has the kernel's whatever the setting. */
+        .call_graph = wait ? CALL_GRAPH_DWARF : aggregator->options->call_graph,
+        .stack_copy_bytes = aggregator->options->stack_copy_bytes,
+        .reduction = aggregator->reduction,
+        .out_addresses = wait && !wait->has_chain ? aggregator->addresses : NULL,
+    };
+    stack_resolve(&context, &attributed->sample, out);
+    attributed->awaited_offset = out->last_user_frame;
+    if (out->needs_rule && may_wait)
+        return -EAGAIN;
+    if (!wait || wait->has_chain)
+        return 0;
+
+    TRY(wait_set_chain(wait, out, aggregator->addresses));
+    wait->has_chain = true;
+    wait->lacks_copy =
+        out->needs_rule || attributed->process_is_stale || aggregator->reduction != REDUCED_NOTHING;
+    return 0;
 }
 
 /* Returns -EAGAIN, and counts nothing, if the sample `may_wait` and has something to wait for. */
@@ -141,46 +206,73 @@ static int resolve_and_count(Aggregator *aggregator, AttributedSample *attribute
         return -EAGAIN;
 
     task->excluded = is_excluded(aggregator->options, image, cgroup);
+    if (attributed->wait)
+        attributed->wait->is_excluded = task->excluded;
     if (task->excluded)
-        return count_as_placeholder(aggregator, attributed, &aggregator->excluded, OFFSET_EXCLUDED);
+        return count_as_excluded(aggregator, attributed);
     if (aggregator->reduction == REDUCED_DETAIL && task->spooled.window != attributed->window->id)
         return count_as_placeholder(aggregator, attributed, &aggregator->overflow, OFFSET_OVERFLOW);
     lineage_tracker_watch(aggregator->lineage, image);
 
-    UnwindContext context = {
-        .processes = aggregator->processes,
-        .image = image,
-        .maps = attributed->process_is_stale ? NULL : attributed->maps, /* they may be outdated */
-        .kernel_code = attributed->kernel_code,
-        .offsets = attributed->window->offsets,
-        .call_graph = aggregator->options->call_graph,
-        .stack_copy_bytes = aggregator->options->stack_copy_bytes,
-        .reduction = aggregator->reduction,
-    };
     CallStack stack;
-    stack_resolve(&context, &attributed->sample, &stack);
-    attributed->awaited_offset = stack.last_user_frame;
-    if (stack.needs_rule && may_wait)
-        return -EAGAIN;
+    TRY(resolve(aggregator, attributed, may_wait, &stack));
     TRY(count(aggregator, attributed, image, task, cgroup.path, &stack));
-    if (aggregator->recent)
+    if (aggregator->recent && !attributed->wait)
         recent_add(aggregator->recent, attributed->window, image, &stack);
     return 0;
 }
 
+/* While a wait was pending, its backlog may have reached into later windows. */
+static void settle_wait(Aggregator *aggregator, AttributedSample attributed)
+{
+    Wait *wait = attributed.wait;
+    wait->lacks_copy |= !wait->has_chain;
+    wait->has_chain = true;
+    wait_settle(wait, attributed.window);
+
+    wait->sample.time_ns = attributed.sample.time_ns;
+    attributed.sample = wait->sample;
+    while (wait->backlog.count > 0) {
+        attributed.window = wait->backlog.items[0].window;
+        if (attributed.image)
+            resolve_and_count(aggregator, &attributed, false);
+        wait_settle(wait, attributed.window);
+    }
+}
+
+/* The last step for every sample, with the result of counting it. */
+static void conclude(Aggregator *aggregator, const AttributedSample *attributed, int result)
+{
+    if (attributed->wait) {
+        settle_wait(aggregator, *attributed);
+    } else if (result < 0) {
+        RingCounts *ring = &attributed->window->rings.items[attributed->ring];
+        ring->lost++;
+        aggregator->stats->events[ring->label.event].lost++;
+    }
+}
+
+static void add(Aggregator *aggregator, AttributedSample *attributed)
+{
+    int r = attribute(aggregator, attributed);
+    if (r == 0)
+        r = resolve_and_count(aggregator, attributed, true);
+    if (r == -EAGAIN) {
+        if (pending_add(&aggregator->pending, attributed, aggregator->processes->files.now_ns) == 0)
+            return;
+        r = resolve_and_count(aggregator, attributed, false);
+    }
+    conclude(aggregator, attributed, r);
+}
+
 void aggregator_add(Aggregator *aggregator, Window *window, size_t ring, const Sample *sample)
 {
-    AttributedSample attributed = {.sample = *sample, .window = window, .ring = ring};
-    int r = attribute(aggregator, &attributed);
-    if (r == 0)
-        r = resolve_and_count(aggregator, &attributed, true);
-    if (r == -EAGAIN) {
-        r = pending_add(&aggregator->pending, &attributed, aggregator->processes->files.now_ns);
-        if (r < 0)
-            r = resolve_and_count(aggregator, &attributed, false);
-    }
-    if (r < 0)
-        count_as_lost(aggregator, &attributed);
+    add(aggregator, &(AttributedSample){.sample = *sample, .window = window, .ring = ring});
+}
+
+void aggregator_add_wait(Aggregator *aggregator, Window *window, Wait *wait, const Sample *sample)
+{
+    add(aggregator, &(AttributedSample){.sample = *sample, .window = window, .wait = wait});
 }
 
 /* Returns true if the sample has been counted, if only as lost. */
@@ -193,8 +285,8 @@ static bool retry(Aggregator *aggregator, AttributedSample *attributed, bool may
         attribute_again(aggregator->processes, attributed);
 
     int r = resolve_and_count(aggregator, attributed, may_wait);
-    if (r < 0 && r != -EAGAIN)
-        count_as_lost(aggregator, attributed);
+    if (r != -EAGAIN)
+        conclude(aggregator, attributed, r);
     return r != -EAGAIN;
 }
 

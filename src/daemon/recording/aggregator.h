@@ -32,6 +32,7 @@ typedef struct Aggregator {
 
     PendingSamples pending;
     Placeholder excluded, overflow;
+    uint64_t addresses[STACK_MAX_FRAMES]; /* of the wait that is being resolved */
 } Aggregator;
 
 void aggregator_init(Aggregator *aggregator, const RecordingOptions *options,
@@ -42,6 +43,12 @@ void aggregator_deinit(Aggregator *aggregator);
 
 /* `ring` is the position of the sample's ring in `window->rings`. */
 void aggregator_add(Aggregator *aggregator, Window *window, size_t ring, const Sample *sample);
+
+/*
+ * Gives a wait its key in `window`, and counts its backlog. `sample` is the task sampler's, or else
+ * the wait's own. A wait that is excluded is not counted at all.
+ */
+void aggregator_add_wait(Aggregator *aggregator, Window *window, Wait *wait, const Sample *sample);
 
 /*
  * Counts the pending samples that have waited too long. With `all`, it tries the others again too.

@@ -28,7 +28,9 @@ int pending_add(PendingSamples *pending, const AttributedSample *attributed, uin
     size_t register_bytes =
         sample->registers ? architecture_native()->sample.count * sizeof(uint64_t) : 0;
     size_t bytes = sizeof(PendingSample) + chain_bytes + register_bytes + sample->stack_bytes;
-    PendingSample *added = pending->bytes + bytes <= pending->max_bytes ? malloc(bytes) : NULL;
+    /* All threads' waits come at once, and must leave room for the samples on a CPU. */
+    size_t max_bytes = attributed->wait ? pending->max_bytes / 2 : pending->max_bytes;
+    PendingSample *added = pending->bytes + bytes <= max_bytes ? malloc(bytes) : NULL;
     if (!added)
         return -ENOMEM;
 
@@ -40,6 +42,7 @@ int pending_add(PendingSamples *pending, const AttributedSample *attributed, uin
     copy->stack = copy_words(&room, sample->stack, sample->stack_bytes);
 
     attributed->image->references++;
+    wait_ref(attributed->wait);
     maps_ref(attributed->maps);
     maps_ref(attributed->kernel_code);
     attributed->window->pending_samples++;
@@ -65,6 +68,7 @@ void pending_remove_after(PendingSamples *pending, PendingSample *older)
     maps_unref(attributed->maps, &pending->processes->files);
     maps_unref(attributed->kernel_code, &pending->processes->files);
     processes_unref(pending->processes, attributed->image);
+    wait_unref(attributed->wait);
     free(removed);
 
     if (pending->peak_bytes - pending->bytes > TRIM_AFTER_BYTES) {

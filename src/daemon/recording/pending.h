@@ -4,13 +4,14 @@
  */
 #pragma once
 
-#include "daemon/windows/window.h"
+#include "daemon/recording/wait.h"
 
 /* A sample, with the window that it belongs to and the process that it was taken in. */
 typedef struct AttributedSample {
     Sample sample;
     Window *window;
     size_t ring; /* a position in `window->rings` */
+    Wait *wait;  /* in place of a ring, for a thread that is off a CPU */
     ProcessImage *image;
     Maps *maps, *kernel_code;
     bool process_is_stale;   /* it waits for a /proc scan */

@@ -13,7 +13,7 @@
  */
 #pragma once
 
-#include "daemon/recording/aggregator.h"
+#include "daemon/recording/waiters.h"
 #include "daemon/resources/monitor.h"
 #include "daemon/rings/merge.h"
 #include "daemon/windows/window-queue.h"
@@ -40,12 +40,15 @@ typedef struct Pipeline {
     CgroupTracker cgroup_tracker;
     LineageTracker lineage;
     Aggregator aggregator;
+    TaskSampler *task_sampler; /* or NULL */
+    Waiters waiters;
     SymbolizerClient symbolizers;
     WindowQueue windows;
     ResourceMonitor resources;
     RecordingStats stats;
 
     bool has_scanned; /* the first /proc scan has been applied */
+    bool awaits_task_sampler;
     bool flush_is_due;
     uint64_t next_flush_ns, next_sweep_ns, rules_requested_ns;
 
@@ -63,6 +66,16 @@ void pipeline_deinit(Pipeline *pipeline);
 
 /* Leaves out the first /proc scan, for a recording that samples nothing. */
 void pipeline_skip_scan(Pipeline *pipeline);
+
+/* Starts to sample the threads that are off a CPU, if the options ask for that. */
+int pipeline_start_waiting(Pipeline *pipeline);
+
+/* Whether the running processes are known, and all that samples them has been set up. */
+static inline bool pipeline_is_ready(const Pipeline *pipeline)
+{
+    return pipeline->has_scanned && !pipeline->lineage.is_loading_hook &&
+           !pipeline->awaits_task_sampler;
+}
 
 /* Takes over the ring on success. */
 int pipeline_add_ring(Pipeline *pipeline, Ring *ring);

@@ -154,7 +154,7 @@ static uint32_t find_event(const EventSet *event_set, const char *name)
     for (size_t i = 0; event_set && i < event_set_count(event_set); i++)
         if (text_equal(event_set_info(event_set, i)->name, name))
             return (uint32_t)i;
-    return 0;
+    return text_equal(name, EVENT_WAITING) ? RECORDING_EVENT_WAITING : 0;
 }
 
 int recording_count_as_lost(Recording *recording, const char *event, uint32_t cpu, uint64_t samples,

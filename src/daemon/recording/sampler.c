@@ -6,7 +6,7 @@
 
 #include "daemon/recording/pipeline.h"
 
-/* If the first /proc scan or the exec hook takes longer than this, sampling starts without it. */
+/* If the first /proc scan or a BPF program takes longer than this, sampling starts without it. */
 #define FIRST_SCAN_TIMEOUT_NS (10 * NS_PER_S)
 
 typedef struct LossCommand {
@@ -140,8 +140,8 @@ static void cut_windows(Sampler *sampler, size_t due)
 {
     Pipeline *pipeline = &sampler->pipeline;
     U64Vec *cuts = &sampler->commands.cuts;
-    bool is_ready = pipeline->has_scanned && !pipeline->lineage.is_loading_hook;
-    if (!is_ready && pipeline->now_ns - sampler->created_ns < FIRST_SCAN_TIMEOUT_NS)
+    if (!pipeline_is_ready(pipeline) &&
+        pipeline->now_ns - sampler->created_ns < FIRST_SCAN_TIMEOUT_NS)
         return;
     for (; due > 0; due--) {
         if (window_queue_cut(&pipeline->windows, cuts->items[0], pipeline->now_ns,
@@ -149,8 +149,10 @@ static void cut_windows(Sampler *sampler, size_t due)
             break;
         memmove(cuts->items, cuts->items + 1, --cuts->count * sizeof(*cuts->items));
     }
-    if (pipeline->windows.open && !sampler->has_reported_start)
+    if (pipeline->windows.open && !sampler->has_reported_start) {
+        sampler->stats = pipeline->stats; /* the hook may read them */
         report_start(sampler);
+    }
 }
 
 /* Returns false when it is time to quit. */
@@ -240,10 +242,12 @@ int sampler_start(Sampler *sampler, const EventInfo *events, size_t event_count)
 {
     const SamplerPlan *plan = &sampler->plan;
     TRY(spool_header_init(&sampler->header, &plan->ids, plan->options, events, event_count));
-    if (event_count == 0)
+    if (event_count == 0) {
         pipeline_skip_scan(&sampler->pipeline);
-    else
+    } else {
         lineage_tracker_load_hook(&sampler->pipeline.lineage);
+        TRY(pipeline_start_waiting(&sampler->pipeline));
+    }
     TRY(-pthread_create(&sampler->thread, NULL, run, sampler));
     sampler->has_thread = true;
     return 0;

@@ -62,6 +62,8 @@ static void add_counts(ClientRecording *client, Request *request)
 
     RecordingStats stats = {0};
     recording_get_stats(client->recording, &stats);
+    if (stats.waiting.is_slowed)
+        words_append(&request->values, "waiting_interval_ns=%" PRIu64, stats.waiting.interval_ns);
     if (client->of_process && stats.detached.count > 0) {
         words_append(&request->values, "detached=%" PRIu64, stats.detached.count);
         words_append(&request->values, "first_detached=%s", stats.detached.first_name);
@@ -137,6 +139,9 @@ static void on_started(void *context)
 {
     ClientRecording *client = context;
     status_add_events(client->waiting, recording_event_set(client->recording), NULL);
+    RecordingStats stats = {0};
+    recording_get_stats(client->recording, &stats);
+    status_add_waiting(client->waiting, &stats.waiting);
     request_finish(TAKE(client->waiting), 0);
 }
 
@@ -153,6 +158,7 @@ static int inherit_options(const RecordingOptions *configured, RecordingOptions 
     out->separate_cpu = false;
     out->command_lines = false;
     out->resource_interval_ns = 0;
+    out->waiting_frequency_hz = 0;
     return 0;
 }
 
@@ -172,14 +178,26 @@ static int apply_argument(const char *word, Settings *settings, Error *error)
 
 static int read_options(Request *request, Settings *settings)
 {
-    static const char *const keys[] = {"event",      "frequency",  "period",        "cpus",
-                                       "call_graph", "stack_size", "bytes",         "separate_cpu",
-                                       "pid",        "on_exec",    "command_lines", NULL};
+    static const char *const keys[] = {"event",
+                                       "frequency",
+                                       "period",
+                                       "cpus",
+                                       "call_graph",
+                                       "stack_size",
+                                       "bytes",
+                                       "separate_cpu",
+                                       "pid",
+                                       "on_exec",
+                                       "waiting_frequency",
+                                       "wait_targets",
+                                       "command_lines",
+                                       NULL};
     RecordingOptions *options = &settings->recording;
     TRY(request_check_keys(request, keys));
     TRY(inherit_options(&request->service->settings.recording, options));
     VEC_FOREACH (word, &request->arguments)
         TRY(apply_argument(*word, settings, &request->error));
+    options->wait_targets &= request->service->settings.recording.wait_targets;
     TRY(request_pid(request, &options->pid));
     TRY(request_switch(request, "on_exec", &options->on_exec));
     if (options->on_exec && options->pid == 0)

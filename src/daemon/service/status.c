@@ -95,6 +95,7 @@ static void emit(const Figure *figures, size_t count, FigureSink *sink, Buffer *
 static void emit_sampling(const AlwaysOnStatus *status, FigureSink *sink, Buffer *out)
 {
     const SampleTotals *totals = &status->totals;
+    const WaitingStats *waiting = &status->recording.waiting;
     const Figure figures[] = {
         {"paused", "paused", "1 while the always-on recording is paused", status->paused},
         {"samples", "samples_total", "Samples taken", totals->samples},
@@ -128,6 +129,13 @@ static void emit_sampling(const AlwaysOnStatus *status, FigureSink *sink, Buffer
          status->recording.resources.interval_ns},
         {"resource_cgroups", "resource_cgroups", "Cgroups whose resources are read",
          status->recording.resources.cgroups},
+        {"waiting_interval_ns", "waiting_interval_seconds",
+         "Time between looks at waiting threads; 0 if there are none", waiting->interval_ns},
+        {"waiting_slowed", "waiting_slowed",
+         "1 while those looks are spaced out to bound their cost", waiting->is_slowed},
+        {"waiting_threads", "waiting_threads", "Threads in the last of them", waiting->threads},
+        {"waiting_passes", "waiting_passes_total", "Looks since the last change of settings",
+         waiting->passes},
         {"spool_failures", "spool_failures_total", "Failed writes to the spool",
          totals->spool_failures},
     };
@@ -253,6 +261,18 @@ void status_add_events(Request *request, const EventSet *event_set, const Record
         words_append(row, "lost=%" PRIu64, stats->events[i].lost);
         words_append(row, "throttled=%" PRIu64, stats->events[i].throttled);
     }
+}
+
+void status_add_waiting(Request *request, const WaitingStats *stats)
+{
+    if (stats->frequency_hz == 0)
+        return;
+    Buffer *values = &request->values;
+    bool has_bpf = stats->bpf_problem.text[0] == '\0';
+    words_append(values, "waiting_frequency=%" PRIu64, stats->frequency_hz);
+    words_append(values, "waiting_method=%s", has_bpf ? "bpf" : "proc");
+    if (!has_bpf)
+        words_append(values, "waiting_bpf_problem=%s", stats->bpf_problem.text);
 }
 
 static void add_shortfalls(Request *request, const char *lacks, const RecentShare *share)
@@ -429,6 +449,7 @@ int request_status(Request *request)
     add_limits(values, &service->settings, status.archive);
 
     status_add_events(request, status.event_set, &status.recording);
+    status_add_waiting(request, &status.recording.waiting);
     if (status.history)
         add_history(request, status.history);
     if (request->peer.level >= LEVEL_USE && status.archive)

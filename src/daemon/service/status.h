@@ -11,3 +11,6 @@ void status_add_events(Request *request, const EventSet *event_set, const Record
 
 /* Appends the same figures in Prometheus's text format. They reveal nothing about any user. */
 void status_format_metrics(Service *service, Buffer *out);
+
+/* Adds how waiting threads are sampled to the reply's values. */
+void status_add_waiting(Request *request, const WaitingStats *stats);

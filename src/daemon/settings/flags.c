@@ -33,7 +33,9 @@ static int list_options(LongOptions *longs, Buffer *letters)
     };
     buffer_append_text(letters, ":hV");
     for (const Setting *setting = setting_table; setting->key; setting++) {
-        int argument = setting->kind == SETTING_SWITCH ? optional_argument : required_argument;
+        int argument = setting->kind == SETTING_SWITCH       ? optional_argument
+                       : setting->kind == SETTING_OFF_SWITCH ? no_argument
+                                                             : required_argument;
         TRY(VEC_PUSH(longs, (struct option){setting->flag, argument, NULL, option_of(setting)}));
         if (setting->letter)
             buffer_printf(letters, "%c:", setting->letter);
@@ -44,9 +46,11 @@ static int list_options(LongOptions *longs, Buffer *letters)
 
 static int take_option(int option, const char *word, Flags *flags, Error *error)
 {
-    for (const Setting *setting = setting_table; setting->key; setting++)
+    for (const Setting *setting = setting_table; setting->key; setting++) {
+        const char *value = setting->kind == SETTING_OFF_SWITCH ? "no" : optarg ?: "yes";
         if (option == option_of(setting))
-            return VEC_PUSH(&flags->given, (Flag){setting, optarg ? optarg : "yes"});
+            return VEC_PUSH(&flags->given, (Flag){setting, value});
+    }
 
     if (option == OPTION_CONFIG)
         flags->config = optarg;

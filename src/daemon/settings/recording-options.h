@@ -10,8 +10,9 @@
 typedef enum CallGraph { CALL_GRAPH_NONE, CALL_GRAPH_FP, CALL_GRAPH_DWARF } CallGraph;
 
 enum {
-    RECORDING_MAX_EVENTS = 32,    /* more than any CPU has counters for */
-    STACK_COPY_MAX_BYTES = 65000, /* the kernel's records end at 64 KB */
+    RECORDING_MAX_EVENTS = 32,                      /* more than any CPU has counters for */
+    RECORDING_EVENT_WAITING = RECORDING_MAX_EVENTS, /* stands for waiting among their indexes */
+    STACK_COPY_MAX_BYTES = 65000,                   /* the kernel's records end at 64 KB */
 };
 
 /* How the always-on recording differs from a client's. */
@@ -42,6 +43,8 @@ typedef struct RecordingOptions {
     bool command_lines; /* processes' arguments are kept */
 
     uint64_t resource_interval_ns; /* 0 reads no resources */
+    uint64_t waiting_frequency_hz; /* passes over the threads that are off a CPU, or 0 */
+    bool wait_targets;
 
     TextList labels; /* KEY=VALUE */
     /*
@@ -55,7 +58,7 @@ typedef struct RecordingOptions {
     const RecordingPolicy *policy;
 } RecordingOptions;
 
-/* The always-on recording's defaults, but with no event and a client's policy. */
+/* The always-on recording's defaults, but with no event, no waiting and a client's policy. */
 void recording_options_init(RecordingOptions *options);
 void recording_options_deinit(RecordingOptions *options);
 

@@ -59,13 +59,23 @@ static int parse_socket_path(const char *value, void *field, Error *error)
     return parse_path(value, field, error);
 }
 
-static int parse_frequency(const char *value, void *field, Error *error)
+static int parse_hz(const char *value, uint64_t min, uint64_t max, uint64_t *out, Error *error)
 {
     AUTO_FREE char *number = TRY_ALLOC(strdup(value));
     char *unit = strcasestr(number, "hz");
     if (unit && unit > number && unit[2] == '\0')
         *unit = '\0';
-    TRY(units_parse_number(number, 1, FREQUENCY_MAX_HZ, field, error));
+    return units_parse_number(number, min, max, out, error);
+}
+
+static int parse_waiting_frequency(const char *value, void *field, Error *error)
+{
+    return parse_hz(value, 0, PROTOCOL_WAITING_MAX_HZ, field, error);
+}
+
+static int parse_frequency(const char *value, void *field, Error *error)
+{
+    TRY(parse_hz(value, 1, FREQUENCY_MAX_HZ, field, error));
     CONTAINER_OF(field, RecordingOptions, frequency_hz)->period = 0;
     return 0;
 }
@@ -277,6 +287,11 @@ const Setting setting_table[] = {
     {"ResourceInterval", "resource-interval", 0, SETTING_SINGLE,
      FIELD(recording.resource_interval_ns), parse_resource_interval, "SPAN",
      "between readings of cgroups' figures; 0 for none (10s)"},
+    {"WaitingFrequency", "waiting-frequency", 0, SETTING_SINGLE,
+     FIELD(recording.waiting_frequency_hz), parse_waiting_frequency, "HZ",
+     "looks a second at threads off a CPU; 0 for none (1)"},
+    {"WaitTargets", "no-wait-targets", 0, SETTING_OFF_SWITCH, FIELD(recording.wait_targets),
+     parse_switch, "", "leave out the paths and addresses waited on"},
     {"Label", "label", 0, SETTING_LIST, FIELD(recording.labels), parse_label, "KEY=VALUE",
      "stored in each snapshot; repeats"},
     {"Include", "include", 0, SETTING_LIST, FIELD(recording.include), parse_pattern, "PATTERN",
@@ -327,6 +342,7 @@ void settings_init(Settings *settings)
     };
     recording_options_init(&settings->recording);
     settings->recording.resource_interval_ns = 10 * NS_PER_S;
+    settings->recording.waiting_frequency_hz = 1;
 }
 
 void settings_deinit(Settings *settings)
@@ -368,7 +384,8 @@ int settings_finish(Settings *settings, Error *error)
 const Setting *setting_find(const char *name)
 {
     for (const Setting *setting = setting_table; setting->key; setting++)
-        if (syntax_is_key(name, setting->key) || syntax_is_key(name, setting->flag))
+        if (syntax_is_key(name, setting->key) ||
+            (setting->kind != SETTING_OFF_SWITCH && syntax_is_key(name, setting->flag)))
             return setting;
     return NULL;
 }

@@ -40,9 +40,10 @@ int settings_finish(Settings *settings, Error *error);
 
 typedef enum SettingKind {
     SETTING_SINGLE,
-    SETTING_LIST,   /* each value adds to it */
-    SETTING_PATH,   /* absolute in a file */
-    SETTING_SWITCH, /* its flag needs no value */
+    SETTING_LIST,       /* each value adds to it */
+    SETTING_PATH,       /* absolute in a file */
+    SETTING_SWITCH,     /* its flag needs no value */
+    SETTING_OFF_SWITCH, /* it is on by default, and its flag turns it off */
 } SettingKind;
 
 typedef struct Setting {

@@ -17,6 +17,7 @@ int offset_table_new(OffsetTable **out)
     TRY(add_placeholder(table, NAME_UNKNOWN));
     TRY(add_placeholder(table, NAME_EXCLUDED));
     TRY(add_placeholder(table, NAME_OVERFLOW));
+    TRY(add_placeholder(table, NAME_NO_STACK));
     *out = TAKE(table);
     return 0;
 }

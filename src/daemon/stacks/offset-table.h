@@ -14,7 +14,7 @@
 #define NO_LOCATION UINT32_MAX
 
 /* The ids of the placeholders, which are in every table and have no file. */
-enum { OFFSET_UNMAPPED, OFFSET_EXCLUDED, OFFSET_OVERFLOW };
+enum { OFFSET_UNMAPPED, OFFSET_EXCLUDED, OFFSET_OVERFLOW, OFFSET_NO_STACK, OFFSET_PLACEHOLDERS };
 
 typedef struct OffsetKey {
     uint64_t offset;    /* in the file, or a runtime address in JIT code and the kernel */

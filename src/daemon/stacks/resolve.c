@@ -22,6 +22,7 @@ typedef struct Resolver {
     const Sample *sample;
     CallStack *stack;
     uint32_t last_frame;         /* the id pushed last; at first a placeholder */
+    uint64_t address;            /* the one looked up last */
     Mapping *mapping;            /* of the last user address, as the next is likely there too */
     File *file;                  /* of that mapping */
     JitStamp jit_stamp;          /* of that mapping, if it has JIT code */
@@ -68,6 +69,7 @@ static int kernel_frame(Resolver *resolver, uint64_t address)
 {
     const UnwindContext *context = resolver->context;
     Processes *processes = context->processes;
+    resolver->address = address;
     const Mapping *code = maps_find(context->kernel_code, address);
     if (code) {
         OffsetKey key = {address - code->start + code->file_offset, code->file->id, 0};
@@ -115,6 +117,7 @@ static int user_frame(Resolver *resolver, uint64_t address)
 {
     const UnwindContext *context = resolver->context;
     Mapping *mapping = resolver->mapping;
+    resolver->address = address;
     if (!mapping || address < mapping->start || address >= mapping->end) {
         mapping = maps_find(context->maps, address);
         if (!mapping ||
@@ -143,6 +146,8 @@ static bool push(Resolver *resolver, int id)
         stack->truncated = true;
         return false;
     }
+    if (resolver->context->out_addresses)
+        resolver->context->out_addresses[stack->depth] = resolver->address;
     stack->frames[stack->depth++] = resolver->last_frame = (uint32_t)id;
     return true;
 }
@@ -460,7 +465,7 @@ void stack_resolve(const UnwindContext *context, const Sample *sample, CallStack
     if (out->truncated)
         return;
     /* Callers found from an address in no known mapping could not be trusted. */
-    out->truncated = out->frames[0] <= OFFSET_OVERFLOW;
+    out->truncated = out->frames[0] < OFFSET_PLACEHOLDERS;
     if (out->truncated)
         out->end = STACK_END_OTHER;
     else

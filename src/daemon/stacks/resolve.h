@@ -21,6 +21,7 @@ typedef struct UnwindContext {
     CallGraph call_graph;
     uint32_t stack_copy_bytes;
     Reduction reduction;
+    uint64_t *out_addresses; /* NULL, or gets the runtime address of each frame */
 } UnwindContext;
 
 typedef struct CallStack {

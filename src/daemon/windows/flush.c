@@ -51,6 +51,13 @@ int window_define_source(Window *window, const SpoolHeader *header)
     return buffer_status(out);
 }
 
+int window_define_waiting(Window *window, uint64_t frequency_hz)
+{
+    window->has_waiting = true;
+    TLV_PUT_NUMBERS(&window->definitions, SPOOL_WAITING, frequency_hz);
+    return buffer_status(&window->definitions);
+}
+
 static bool is_spooled(const Window *window, const SpooledRevision *spooled, uint32_t revision)
 {
     return spooled->window == window->id && spooled->revision == revision;
@@ -188,6 +195,41 @@ static int write_unsampled(Chunk *chunk)
     return buffer_status(&list);
 }
 
+static void write_new_targets(Chunk *chunk)
+{
+    const Strings *targets = &chunk->window->targets;
+    for (size_t id = chunk->window->spooled.targets + 1; id < strings_count(targets); id++) {
+        size_t start = tlv_begin(chunk->definitions, SPOOL_WAIT_TARGET);
+        buffer_put_text(chunk->definitions, strings_get(targets, (StringId)id));
+        tlv_end(chunk->definitions, start);
+    }
+}
+
+static void write_entry(const WindowEntry *entry, Buffer *out)
+{
+    const WindowEntryKey *key = &entry->key;
+    if (key->event == RECORDING_EVENT_WAITING)
+        TLV_PUT_NUMBERS(out, SPOOL_WAIT, key->task, key->stack, key->state.task, key->state.syscall,
+                        key->state.file_type, key->state.flags, key->target, key->second_plus_one,
+                        entry->count.samples, entry->count.weight, key->cgroup);
+    else
+        TLV_PUT_NUMBERS(out, SPOOL_ENTRY, key->task, key->stack, key->event, key->cpu + 1,
+                        key->second_plus_one, entry->count.samples, entry->count.weight,
+                        key->cgroup);
+}
+
+static void write_loss(const Loss *loss, Buffer *out)
+{
+    bool of_waits = loss->key.event == RECORDING_EVENT_WAITING;
+    size_t start = tlv_begin(out, of_waits ? SPOOL_WAIT_LOSS : SPOOL_LOSS);
+    if (!of_waits)
+        buffer_put_number(out, loss->key.event);
+    BUFFER_PUT_NUMBERS(out, loss->key.idle,
+                       loss->key.second == SECOND_UNKNOWN ? 0 : loss->key.second + 1, loss->samples,
+                       loss->throttled_ns, loss->weight);
+    tlv_end(out, start);
+}
+
 static void write_counts(const Window *window, Buffer *out)
 {
     if (window->pending_samples > 0)
@@ -204,9 +246,7 @@ static void write_counts(const Window *window, Buffer *out)
         tlv_end(out, start);
     }
     VEC_FOREACH (entry, &window->entries)
-        TLV_PUT_NUMBERS(out, SPOOL_ENTRY, entry->key.task, entry->key.stack, entry->key.event,
-                        entry->key.cpu + 1, entry->key.second_plus_one, entry->count.samples,
-                        entry->count.weight, entry->key.cgroup);
+        write_entry(entry, out);
 
     for (size_t i = 0; i < window->rings.count; i++) {
         const RingCounts *ring = &window->rings.items[i];
@@ -215,9 +255,7 @@ static void write_counts(const Window *window, Buffer *out)
                             ring->samples, ring->lost, ring->throttled);
     }
     VEC_FOREACH (loss, &window->losses)
-        TLV_PUT_NUMBERS(out, SPOOL_LOSS, loss->key.event, loss->key.idle,
-                        loss->key.second == SECOND_UNKNOWN ? 0 : loss->key.second + 1,
-                        loss->samples, loss->throttled_ns, loss->weight);
+        write_loss(loss, out);
     buffer_append(out, window->usage.data, window->usage.size);
 }
 
@@ -228,6 +266,7 @@ static int send_chunk(Chunk *chunk, Pool *pool, uint64_t until_ns, bool last)
     TRY(write_new_offsets(chunk));
     TRY(write_code(chunk));
     TRY(write_unsampled(chunk));
+    write_new_targets(chunk);
     if (window->reduction != window->spooled.reduction)
         TLV_PUT_NUMBERS(chunk->definitions, SPOOL_REDUCED, window->reduction);
     write_counts(window, &chunk->counts);
@@ -261,6 +300,7 @@ static void note_as_spooled(Chunk *chunk)
     spooled->offsets = window->used_offsets.count;
     spooled->stacks = window->stacks.count;
     spooled->rings = window->rings.count;
+    spooled->targets = strings_count(&window->targets) - 1;
     spooled->unsampled = cpuset_count(&window->unsampled);
     spooled->reduction = window->reduction;
     VEC_DEINIT(&spooled->unnamed);

@@ -19,6 +19,9 @@ void spool_header_deinit(SpoolHeader *header);
 /* Puts the host, the labels and the events into the first chunk. */
 int window_define_source(Window *window, const SpoolHeader *header);
 
+/* Says in the first chunk that waiting threads are sampled. */
+int window_define_waiting(Window *window, uint64_t frequency_hz);
+
 /* Puts a thread, its process and its cgroup into the next chunk, unless the spool has them. */
 int window_define_thread(Window *window, ProcessImage *image, Task *task, StringId cgroup);
 

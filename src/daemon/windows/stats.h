@@ -22,6 +22,14 @@ typedef struct RecentShare {
     Shortfall shortfalls[SHORTFALLS_SHOWN]; /* the largest first */
 } RecentShare;
 
+typedef struct WaitingStats {
+    uint64_t frequency_hz; /* as planned; 0 if nothing samples waiting threads */
+    uint64_t interval_ns;  /* between passes, as they come */
+    uint64_t passes, threads;
+    bool is_slowed;
+    Error bpf_problem; /* empty if BPF is used */
+} WaitingStats;
+
 /* Since the recording started, as of the sampler's last round. */
 typedef struct RecordingStats {
     struct {
@@ -32,6 +40,7 @@ typedef struct RecordingStats {
     uint64_t reduced_samples; /* counted with less detail, at the memory cap */
     uint64_t spool_failures;
     DetachedProcesses detached;
+    WaitingStats waiting;
     uint64_t memory_bytes;  /* held now */
     uint64_t last_round_ns; /* monotonic; it moves at least every second */
 

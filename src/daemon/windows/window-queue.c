@@ -105,6 +105,8 @@ int window_queue_cut(WindowQueue *queue, uint64_t sequence, uint64_t now_ns, uin
                        .spool_dir_fd = queue->plan.spool_dir_fd};
     TRY(window_new(&window, &plan));
     TRY(window_define_source(window, queue->plan.header));
+    if (queue->plan.stats->waiting.frequency_hz > 0)
+        TRY(window_define_waiting(window, queue->plan.stats->waiting.frequency_hz));
     VEC_FOREACH (label, &queue->rings)
         TRY(VEC_PUSH(&window->rings, (RingCounts){.label = *label}));
 
@@ -119,6 +121,10 @@ void window_queue_count_as_lost(WindowQueue *queue, uint32_t event, uint32_t cpu
 {
     if (!queue->open || queue->open->rings.count == 0)
         return;
+    if (event == RECORDING_EVENT_WAITING) {
+        window_lose_waits(queue->open, SECOND_UNKNOWN, (Count){.samples = samples + lost});
+        return;
+    }
     RingCounts *nearest = queue->open->rings.items;
     VEC_FOREACH (ring, &queue->open->rings)
         if (ring->label.event == (int)event &&
@@ -259,6 +265,7 @@ bool window_queue_pop(WindowQueue *queue, uint64_t now_ns, FinishedWindow *out)
             window_queue_count_as_lost(queue, ring->label.event, ring->label.cpu,
                                        ring->flushed_samples + ring->samples,
                                        ring->flushed_lost + ring->lost);
+        window_queue_count_as_lost(queue, RECORDING_EVENT_WAITING, 0, window->wait_samples, 0);
     }
 
     /* A window that is given up early may still have samples in `recent`, which point to it. */

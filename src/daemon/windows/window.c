@@ -36,6 +36,7 @@ void window_free(Window *window)
     VEC_DEINIT(&window->frames);
     index_deinit(&window->stack_index);
     strings_deinit(&window->cgroups);
+    strings_deinit(&window->targets);
     VEC_DEINIT(&window->entries);
     index_deinit(&window->entry_index);
     VEC_DEINIT(&window->rings);
@@ -58,7 +59,7 @@ size_t window_bytes(const Window *window)
                    VEC_BYTES(&window->entries) + index_bytes(&window->entry_index) +
                    window->definitions.capacity + catalog_encoder_bytes(&window->spooled.catalog) +
                    strings_bytes(&window->cgroups) + window->spooled.bytes;
-    bytes += VEC_BYTES(&window->lineage);
+    bytes += VEC_BYTES(&window->lineage) + strings_bytes(&window->targets);
     for (size_t event = 0; event < RECORDING_MAX_EVENTS; event++)
         bytes += VEC_BYTES(&window->own_samples[event]);
     return bytes;
@@ -110,6 +111,23 @@ int window_count(Window *window, size_t ring, const WindowEntryKey *key, uint64_
     return 0;
 }
 
+int window_count_waits(Window *window, const WindowEntryKey *key, Count count)
+{
+    int position = TRY(intern_entry(window, key));
+    count_add(&window->entries.items[position].count, count);
+    window->wait_samples += count.samples;
+    return 0;
+}
+
+void window_lose_waits(Window *window, uint32_t second, Count count)
+{
+    if (!window->has_waiting)
+        return;
+    LossKey key = {.event = RECORDING_EVENT_WAITING, .second = second};
+    window_add_loss(window, &(Loss){key, .samples = count.samples, .weight = count.weight});
+    window->wait_samples += count.samples;
+}
+
 uint32_t window_second(const Window *window, uint64_t ns)
 {
     uint64_t start_ns = window->start_ns + window->epoch_ns;
@@ -132,6 +150,8 @@ void window_add_loss(Window *window, const Loss *loss)
 void window_clear_entries(Window *window)
 {
     VEC_FOREACH (entry, &window->entries) {
+        if (entry->key.event == RECORDING_EVENT_WAITING)
+            continue;
         U64Vec *own_samples = &window->own_samples[entry->key.event];
         uint32_t leaf = window->frames.items[window->stacks.items[entry->key.stack].first_frame];
         /* A failure is harmless: these only decide which code is kept and what `status` advises. */

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "common/profile/catalog-codec.h"
+#include "common/spool/wait-state.h"
 #include "daemon/rings/ring.h"
 #include "daemon/stacks/resolve.h"
 #include "daemon/windows/spool-file.h"
@@ -18,8 +19,10 @@ typedef struct WindowEntryKey {
     uint32_t stack;
     uint32_t second_plus_one; /* see window_second(); 0 at the memory cap */
     StringId cgroup;          /* in the window's `cgroups` */
-    uint16_t event;
-    int16_t cpu; /* or CPU_ANY */
+    uint16_t event;           /* or RECORDING_EVENT_WAITING, which alone has the last two */
+    int16_t cpu;              /* or CPU_ANY */
+    WaitState state;
+    StringId target; /* in the window's `targets` */
 } WindowEntryKey;
 
 typedef struct WindowEntry {
@@ -38,7 +41,7 @@ typedef struct RingCounts {
 typedef struct Spooled {
     CatalogEncoder catalog;
     size_t chunks, bytes;
-    size_t offsets, stacks, rings;
+    size_t offsets, stacks, rings, targets;
     int unsampled; /* how many CPUs */
     Reduction reduction;
     U32Vec unnamed;     /* offsets that went in without a name, and may yet get one */
@@ -78,6 +81,7 @@ typedef struct Window {
     Index stack_index;
 
     Strings cgroups;          /* paths; their ids are their numbers in the spool */
+    Strings targets;          /* of waits, likewise */
     VEC(WindowEntry) entries; /* since the last flush */
     Index entry_index;
     VEC(RingCounts) rings;
@@ -85,6 +89,8 @@ typedef struct Window {
     VEC(Loss) losses;  /* since the last flush */
     Buffer usage;      /* SPOOL_USAGE records, since the last flush */
     bool awaits_usage; /* up to its end */
+    bool has_waiting;
+    uint64_t wait_samples; /* since its start, with the lost ones */
 
     WindowLineage lineage;
 
@@ -112,6 +118,11 @@ int window_add_stack(Window *window, const CallStack *stack);
 
 /* Counts one sample from the ring at position `ring`. */
 int window_count(Window *window, size_t ring, const WindowEntryKey *key, uint64_t period);
+
+int window_count_waits(Window *window, const WindowEntryKey *key, Count count);
+
+/* `second` may be SECOND_UNKNOWN. It does nothing unless the window `has_waiting`. */
+void window_lose_waits(Window *window, uint32_t second, Count count);
 
 /* The second of the wall clock that holds a monotonic time. The window starts within second 0. */
 uint32_t window_second(const Window *window, uint64_t ns);

@@ -22,7 +22,10 @@ def ask(connection, line):
 
 
 class Daemon:
-    """perfsnapd with its socket, state and settings in a folder. It snapshots on request only."""
+    """perfsnapd with its socket, state and settings in a folder.
+
+    Unless its flags or settings say otherwise, it snapshots on request only and samples no waits.
+    """
 
     def __init__(self, folder, flags=(), settings="", wrapper=(), programs=BUILD, state=None,
                  **options):
@@ -30,7 +33,7 @@ class Daemon:
         self.state = state or folder / "state"
         self.config = folder / "perfsnap.conf"
         self.log_path = folder / "daemon.log"
-        self.config.write_text("[Daemon]\nInterval=0\n" + settings)
+        self.config.write_text("[Daemon]\nInterval=0\nWaitingFrequency=0\n" + settings)
         words = [*wrapper, programs / "perfsnapd", "--config", self.config]
         words += ["--socket", self.socket, "--state-dir", self.state, *flags]
         with open(self.log_path, "ab") as log:

@@ -11,6 +11,7 @@ from .commands import SCHEMA, perfsnap, run
 # `symbol` is the SymbolData element, and `location` the VmaOffsetTick or CallSite.
 Frame = collections.namedtuple("Frame", "name module symbol location")
 Stack = collections.namedtuple("Stack", "process thread frames truncated samples weight")
+Wait = collections.namedtuple("Wait", "process thread kind on frames truncated seconds")
 
 
 def sequence_of(path):
@@ -71,6 +72,22 @@ class Snapshot:
             for stack in thread.iter("Stack")
             for count in stack.iter("Count")
             if count.get("event") == str(event)
+        ]
+
+    def waits(self, **wanted):
+        return [
+            Wait(
+                process,
+                thread,
+                wait.get("kind"),
+                wait.get("on", ""),
+                [self.frames[frame] for frame in wait.get("frames").split()],
+                wait.get("truncated") == "true",
+                int(wait.get("weight")) / 1e9,
+            )
+            for process in self.processes(**wanted)
+            for thread in process.iter("Thread")
+            for wait in thread.iter("Wait")
         ]
 
     def own_samples(self, **wanted):

@@ -1,0 +1,283 @@
+#include "daemon/recording/waiters.h"
+
+#include "common/base/clock.h"
+#include "common/base/log.h"
+
+enum {
+    WHOLE_SAMPLE = 1 << 16, /* the unit of `delay_rest` */
+    INTERVAL_PASSES = 8,    /* how many make up the running mean */
+    MEMORY_SHARE = 4,       /* with 1/4 of the memory cap taken, new waits count as lost */
+};
+
+typedef struct Waiter {
+    pid_t pid, tid;
+    uint64_t image_id;
+    uint32_t image_revision; /* a new name may change what the filter says */
+    uint32_t delay_rest;     /* run delay short of a sample; it starts at random, to be unbiased */
+    uint64_t reported_ns;    /* the last pass that had it */
+    bool is_blocked;
+    Wait *wait; /* its latest, or NULL */
+} Waiter;
+
+/* The work on one pass. */
+typedef struct Counting {
+    Waiters *waiters;
+    Processes *processes;
+    Window *window;
+    uint64_t time_ns;
+    uint64_t weight_ns; /* 0 if it only tells where the threads are */
+    uint64_t period_ns; /* its weight, had it not been late */
+    uint32_t second;
+} Counting;
+
+static const WaitState runnable = {.task = TASK_STATE_RUNNABLE};
+
+static void remove_waiter(Waiters *waiters, pid_t tid)
+{
+    Waiter *waiter = map_remove(&waiters->by_tid, (uint32_t)tid);
+    if (!waiter)
+        return;
+    wait_unref(waiter->wait);
+    waiters->bytes -= sizeof(*waiter);
+    free(waiter);
+}
+
+void waiters_deinit(Waiters *waiters)
+{
+    MAP_FOREACH (Waiter, waiter, &waiters->by_tid)
+        remove_waiter(waiters, waiter->tid);
+    map_deinit(&waiters->by_tid);
+    VEC_DEINIT(&waiters->want_copy);
+}
+
+static bool has_room(Waiters *waiters)
+{
+    if (waiters->bytes < waiters->aggregator->options->memory_bytes / MEMORY_SHARE)
+        return true;
+    if (!waiters->warned_of_memory)
+        log_warning(
+            0, "the waits of some threads count as lost, for lack of memory; raise MemoryMax=");
+    waiters->warned_of_memory = true;
+    return false;
+}
+
+static Waiter *get_waiter(Waiters *waiters, const Sample *sample)
+{
+    Waiter *known = map_get(&waiters->by_tid, (uint32_t)sample->tid);
+    if (known)
+        return known;
+    AUTO_FREE Waiter *waiter = malloc(sizeof(*waiter));
+    if (!waiter || map_put(&waiters->by_tid, (uint32_t)sample->tid, waiter) < 0)
+        return NULL;
+    *waiter = (Waiter){
+        .tid = sample->tid,
+        .delay_rest = (uint32_t)(hash_pair((uint32_t)sample->tid, sample->time_ns) % WHOLE_SAMPLE),
+    };
+    waiters->bytes += sizeof(*waiter);
+    return TAKE(waiter);
+}
+
+static Count one_sample(const Counting *counting)
+{
+    return (Count){.samples = counting->weight_ns > 0, .weight = counting->weight_ns};
+}
+
+static void lose(const Counting *counting, Count count)
+{
+    window_lose_waits(counting->window, counting->second, count);
+}
+
+/* Adds to a wait that an earlier pass began. */
+static void continue_wait(const Counting *counting, Wait *wait, Count count)
+{
+    if (wait->window_id == counting->window->id) {
+        wait_count(wait, counting->window, counting->second, count);
+        return;
+    }
+    wait_defer(wait, counting->window, counting->second, count);
+    if (!wait_is_pending(wait)) {
+        wait->sample.time_ns = counting->time_ns;
+        aggregator_add_wait(counting->waiters->aggregator, counting->window, wait, &wait->sample);
+    }
+}
+
+static void begin_wait(const Counting *counting, Waiter *waiter, const TaskSample *task,
+                       Count count)
+{
+    if (waiter->wait && wait_is_pending(waiter->wait))
+        wait_unref(TAKE(waiter->wait));
+    if (!waiter->wait && has_room(counting->waiters))
+        waiter->wait = wait_new(&counting->waiters->bytes);
+    Wait *wait = waiter->wait;
+    if (!wait) {
+        lose(counting, count);
+        return;
+    }
+    wait_reset(wait, &task->sample, task->state, task->on);
+    wait_defer(wait, counting->window, counting->second, count);
+    aggregator_add_wait(counting->waiters->aggregator, counting->window, wait, &task->sample);
+}
+
+static Count take_delay(const Counting *counting, Waiter *waiter, uint64_t delay_ns)
+{
+    uint64_t parts = waiter->delay_rest + share_of(delay_ns, WHOLE_SAMPLE, counting->period_ns);
+    waiter->delay_rest = parts % WHOLE_SAMPLE;
+    uint64_t samples = counting->weight_ns > 0 ? parts / WHOLE_SAMPLE : 0;
+    return (Count){.samples = samples, .weight = samples * counting->period_ns};
+}
+
+/* The delay has a stack only if the thread was caught runnable: now, or when it last counted. */
+static void count_delay(const Counting *counting, Waiter *waiter, const TaskSample *task)
+{
+    Count count = take_delay(counting, waiter, task->run_delay_ns);
+    bool was_runnable = waiter->wait && waiter->wait->state.task == TASK_STATE_RUNNABLE;
+    TaskSample delayed = {.state = runnable};
+    if (count.samples == 0)
+        return;
+    if (!task->on_cpu && task->state.task == TASK_STATE_RUNNABLE) {
+        delayed.sample = task->sample;
+    } else if (was_runnable && waiter->wait->sample.cgroup_id == task->sample.cgroup_id) {
+        continue_wait(counting, waiter->wait, count);
+        return;
+    } else {
+        const Sample *sample = &task->sample;
+        delayed.sample = (Sample){.time_ns = sample->time_ns,
+                                  .cgroup_id = sample->cgroup_id,
+                                  .pid = sample->pid,
+                                  .tid = sample->tid};
+    }
+    begin_wait(counting, waiter, &delayed, count);
+}
+
+static bool is_blocked(const Waiters *waiters, const ProcessImage *image, const TaskSample *task)
+{
+    bool is_own = image->pid == waiters->own_pid || image->parent_pid == waiters->own_pid;
+    return !task->on_cpu && task->state.task != TASK_STATE_RUNNABLE &&
+           !(is_own && task->state.task == TASK_STATE_SLEEPING);
+}
+
+/* A process is outside the recording before its awaited exec, and once its events are detached. */
+static bool is_recorded(const Counting *counting, const ProcessImage *image, uint64_t time_ns)
+{
+    const RecordingOptions *options = counting->waiters->aggregator->options;
+    bool awaits_exec = options->on_exec && image->pid == options->pid && image->born_ns == 0;
+    return !awaits_exec && (image->ended_ns == 0 || image->ended_ns > time_ns);
+}
+
+static void add_task(const Counting *counting, const TaskSample *task)
+{
+    Waiters *waiters = counting->waiters;
+    const Sample *sample = &task->sample;
+    ProcessImage *image =
+        task->ended || sample->pid <= 0 ? NULL : processes_get(counting->processes, sample->pid);
+    if (!image || !is_recorded(counting, image, sample->time_ns)) {
+        remove_waiter(waiters, sample->tid);
+        return;
+    }
+
+    /* After an exec, the program that the sample was taken in is no longer known. */
+    Waiter *waiter = image->born_ns <= sample->time_ns ? get_waiter(waiters, sample) : NULL;
+    if (!waiter) {
+        if (is_blocked(waiters, image, task))
+            lose(counting, one_sample(counting));
+        remove_waiter(waiters, sample->tid);
+        return;
+    }
+    if (waiter->image_id != image->id)
+        wait_unref(TAKE(waiter->wait));
+    waiter->pid = sample->pid;
+    waiter->image_id = image->id;
+    waiter->image_revision = image->revision;
+    waiter->reported_ns = counting->time_ns;
+    waiter->is_blocked = is_blocked(waiters, image, task);
+
+    count_delay(counting, waiter, task);
+    if (waiter->is_blocked)
+        begin_wait(counting, waiter, task, one_sample(counting));
+}
+
+static void add_unmoved(const Counting *counting, Waiter *waiter)
+{
+    Waiters *waiters = counting->waiters;
+    const ProcessImage *image = processes_find(counting->processes, waiter->pid);
+    if (!image || !is_recorded(counting, image, counting->time_ns)) {
+        remove_waiter(waiters, waiter->tid);
+        return;
+    }
+    Wait *wait = waiter->wait;
+    if (!wait) {
+        lose(counting, one_sample(counting));
+        return;
+    }
+    if (waiter->image_id != image->id || waiter->image_revision != image->revision)
+        wait->window_id = 0;
+    waiter->image_id = image->id;
+    waiter->image_revision = image->revision;
+    continue_wait(counting, wait, one_sample(counting));
+
+    bool may_copy = wait->window_id != 0 && !wait->is_excluded &&
+                    waiters->aggregator->reduction == REDUCED_NOTHING;
+    if (wait->lacks_copy && may_copy)
+        wait->lacks_copy = VEC_PUSH(&waiters->want_copy, (uint32_t)waiter->tid) < 0;
+}
+
+/* The threads are taken to have waited in a gap between passes as they did before it. */
+static void count_gap(const Counting *counting, uint64_t from_ns, uint64_t until_ns)
+{
+    Window *window = counting->window;
+    uint64_t threads = 0;
+    MAP_FOREACH (Waiter, waiter, &counting->waiters->by_tid)
+        threads += waiter->is_blocked && waiter->wait && !waiter->wait->is_excluded;
+
+    for (from_ns = MAX(from_ns, window->start_ns); from_ns < until_ns;) {
+        uint64_t step_ns =
+            MIN(NS_PER_S - (from_ns + window->epoch_ns) % NS_PER_S, until_ns - from_ns);
+        Count count = {.samples = share_of(threads, step_ns, counting->period_ns),
+                       .weight = threads * step_ns};
+        window_lose_waits(window, window_second(window, from_ns), count);
+        from_ns += step_ns;
+    }
+}
+
+/* A pass lies within the time that it stands for, which begins where the last one's ended. */
+static void count_missed_passes(const Counting *counting, const TaskPass *pass)
+{
+    Waiters *waiters = counting->waiters;
+    uint64_t start_ns = pass->time_ns - pass->weight_ns;
+    if (waiters->covered_ns != 0 && waiters->covered_ns < start_ns)
+        count_gap(counting, waiters->covered_ns, start_ns);
+    waiters->covered_ns = MAX(waiters->covered_ns, start_ns) + pass->weight_ns;
+}
+
+static void update_stats(const Counting *counting, const TaskPass *pass)
+{
+    WaitingStats *stats = &counting->waiters->aggregator->stats->waiting;
+    uint64_t mean_ns =
+        stats->is_slowed && pass->is_slowed ? stats->interval_ns : counting->period_ns;
+    stats->interval_ns = (mean_ns * (INTERVAL_PASSES - 1) + counting->period_ns) / INTERVAL_PASSES;
+    stats->is_slowed = pass->is_slowed;
+    stats->threads = pass->thread_count;
+    stats->passes++;
+}
+
+void waiters_add_pass(Waiters *waiters, Window *window, const TaskPass *pass)
+{
+    uint64_t planned_ns = NS_PER_S / waiters->aggregator->options->waiting_frequency_hz;
+    bool is_early = window->id == 1 && pass->time_ns < window->start_ns;
+    Counting counting = {
+        .waiters = waiters,
+        .processes = waiters->aggregator->processes,
+        .window = window,
+        .time_ns = pass->time_ns,
+        .weight_ns = is_early ? 0 : pass->weight_ns,
+        .period_ns = pass->is_slowed ? MAX(pass->weight_ns, planned_ns) : planned_ns,
+        .second = window_second(window, pass->time_ns),
+    };
+    count_missed_passes(&counting, pass);
+    for (size_t i = 0; i < pass->count; i++)
+        add_task(&counting, &pass->samples[i]);
+    MAP_FOREACH (Waiter, waiter, &waiters->by_tid)
+        if (waiter->is_blocked && waiter->reported_ns != pass->time_ns)
+            add_unmoved(&counting, waiter);
+    update_stats(&counting, pass);
+}

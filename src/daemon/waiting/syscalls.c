@@ -168,6 +168,18 @@ static Syscall kind_of(int32_t number, const uint64_t *arguments)
     return calls[number].kind ?: SYSCALL_OTHER;
 }
 
+static uint8_t flag_of_futex(const uint64_t *arguments)
+{
+    uint32_t value = (uint32_t)arguments[2];
+    if (value == 0)
+        return WAIT_WHILE_ZERO;
+    if (value == 2)
+        return WAIT_WHILE_TWO;
+    /* Locks that processes share wait as glibc's join does, but on small values or high bits. */
+    bool as_join = (int)arguments[1] == (FUTEX_WAIT_BITSET | FUTEX_CLOCK_REALTIME);
+    return as_join && value > 3 && value <= FUTEX_TID_MASK ? WAIT_WHILE_TID : 0;
+}
+
 void syscall_classify(int32_t number, const uint64_t arguments[SYSCALL_ARGUMENTS], WaitState *state)
 {
     if (number < 0 || number >= SYSCALL_NUMBERS || number == SYS_restart_syscall) {
@@ -177,4 +189,6 @@ void syscall_classify(int32_t number, const uint64_t arguments[SYSCALL_ARGUMENTS
     state->syscall = kind_of(number, arguments);
     if (has_timeout(&calls[number], arguments))
         state->flags |= WAIT_HAS_TIMEOUT;
+    if (number == SYS_futex)
+        state->flags |= flag_of_futex(arguments);
 }

@@ -75,21 +75,21 @@ static const Rule program_rules[] = {
     /* Locks, among them those that are made of a condition or a semaphore. */
     {IN(FUTEX), WAIT_LOCK,
      PATTERNS("lll_lock_wait", "pthread_mutex_", "pthread_rwlock_", "mtx_lock", "mtx_timedlock",
-              "pthread_once", "cxa_guard_acquire", "*Mutex::lock", "*RwLock::", "absl::Mutex::Lock",
-              "g_mutex_lock", "runtime.lock", "take_gil", "PyEval_RestoreThread",
-              "PyEval_AcquireThread", "ObjectMonitor::enter", "ObjectMonitor::EnterI",
-              "ObjectMonitor::ReenterI", "*ReentrantLock.lock", "*ReadLock.lock",
-              "*WriteLock.lock")},
+              "pthread_once", "cxa_guard_acquire", "*Mutex::lock", "*Mutex>::lock",
+              "*RwLock::", "*RwLock>::", "absl::Mutex::Lock", "g_mutex_lock", "runtime.lock",
+              "take_gil", "PyEval_RestoreThread", "PyEval_AcquireThread", "ObjectMonitor::enter",
+              "ObjectMonitor::EnterI", "ObjectMonitor::ReenterI", "*ReentrantLock.lock",
+              "*ReadLock.lock", "*WriteLock.lock")},
     {IN(FUTEX), WAIT_SLEEP, PATTERNS("JVM_Sleep")},
     {IN(FUTEX), WAIT_OTHER, PATTERNS("*FutureTask.get", "*CompletableFuture.waitingGet")},
 
     /* Threads that are parked. One that joins another adds nothing to what that one shows. */
     {IN(FUTEX), WAIT_IDLE,
-     PATTERNS("pthread_cond_", "cnd_wait", "cnd_timedwait",
-              "std::condition_variable::", "*Condvar::wait", "*::park", "g_cond_wait", "gomp_",
-              "runtime.futex", "runtime.note", "uv_sem_wait", "os::signal_wait",
-              "signal_thread_entry", "queue_SimpleQueue_get", "pthread_join", "pthread_clockjoin",
-              "pthread_timedjoin", "thrd_join", "std::thread::join")},
+     PATTERNS("pthread_cond_", "cnd_wait", "cnd_timedwait", "std::condition_variable::",
+              "*Condvar::wait", "*Condvar>::wait", "*::park", "g_cond_wait", "gomp_",
+              "runtime.futex", "runtime.note", "uv_sem_wait", "PosixSemaphore::wait",
+              "qemu_event_wait", "queue_SimpleQueue_get", "queue.cpython-", "pthread_join",
+              "pthread_clockjoin", "pthread_timedjoin", "thrd_join", "std::thread::join")},
     {IN(FUTEX), WAIT_LOCK, PATTERNS("PyThread_acquire_lock")},
 
     /* The clocks of runtimes. */

@@ -53,18 +53,23 @@ static void expect_all(const Case *cases, size_t count)
 
 START_TEST(a_futex_is_a_lock_or_a_parked_thread_by_its_callers)
 {
-    EXPECT({WAIT_LOCK, ASLEEP(FUTEX, 0, 0), "k:futex_wait __GI___lll_lock_wait main"},
-           {WAIT_LOCK, ASLEEP(FUTEX, 0, 0), "libc.so.6+0x860a0 pthread_mutex_lock main"},
-           {WAIT_LOCK, ASLEEP(FUTEX, 0, 0), "__pthread_mutex_cond_lock ___pthread_cond_wait"},
-           {WAIT_LOCK, ASLEEP(FUTEX, 0, 0), "__timedwait __pthread_rwlock_timedwrlock"},
-           {WAIT_LOCK, ASLEEP(FUTEX, 0, 0), "pthread_cond_timedwait take_gil"},
-           {WAIT_LOCK, ASLEEP(FUTEX, 0, 0), "syscall std::sys::Mutex::lock_contended"},
-           {WAIT_LOCK, ASLEEP(FUTEX, 0, 0), "runtime.futex runtime.lock2"},
-           {WAIT_IDLE, ASLEEP(FUTEX, 0, 0), "runtime.futex runtime.notesleep runtime.stopm"},
-           {WAIT_IDLE, ASLEEP(FUTEX, 0, 0), "libc.so.6+0x85d00 pthread_cond_wait worker"},
-           {WAIT_IDLE, ASLEEP(FUTEX, 0, 0), "__timedwait_cp __pthread_cond_timedwait worker"},
-           {WAIT_IDLE, ASLEEP(FUTEX, 0, 0), "__pthread_clockjoin_ex main"},
-           {WAIT_OTHER, ASLEEP(FUTEX, 0, 0), "syscall a_lock_of_its_own"});
+    EXPECT(
+        {WAIT_LOCK, ASLEEP(FUTEX, 0, 0), "k:futex_wait __GI___lll_lock_wait main"},
+        {WAIT_LOCK, ASLEEP(FUTEX, 0, 0), "libc.so.6+0x860a0 pthread_mutex_lock main"},
+        {WAIT_LOCK, ASLEEP(FUTEX, 0, 0), "__pthread_mutex_cond_lock ___pthread_cond_wait"},
+        {WAIT_LOCK, ASLEEP(FUTEX, 0, 0), "__timedwait __pthread_rwlock_timedwrlock"},
+        {WAIT_LOCK, ASLEEP(FUTEX, 0, 0), "pthread_cond_timedwait take_gil"},
+        {WAIT_LOCK, ASLEEP(FUTEX, 0, 0), "syscall std::sys::Mutex::lock_contended"},
+        {WAIT_LOCK, ASLEEP(FUTEX, 0, 0), "runtime.futex runtime.lock2"},
+        {WAIT_IDLE, ASLEEP(FUTEX, 0, 0), "runtime.futex runtime.notesleep runtime.stopm"},
+        {WAIT_IDLE, ASLEEP(FUTEX, 0, 0), "libc.so.6+0x85d00 pthread_cond_wait worker"},
+        {WAIT_IDLE, ASLEEP(FUTEX, 0, 0), "__timedwait_cp __pthread_cond_timedwait worker"},
+        {WAIT_IDLE, ASLEEP(FUTEX, 0, 0), "__pthread_clockjoin_ex main"},
+        {WAIT_IDLE, ASLEEP(FUTEX, 0, 0), "syscall <std::sys::futex::Condvar>::wait"},
+        {WAIT_IDLE, ASLEEP(FUTEX, 0, 0), "sem_wait PosixSemaphore::wait() GangWorker::loop()"},
+        {WAIT_IDLE, ASLEEP(FUTEX, 0, 0), "PyThread_acquire_lock_timed _queue.cpython-311.so+0x1"},
+        {WAIT_IDLE, ASLEEP(FUTEX, 0, WAIT_WHILE_TWO), "pthread_mutex_lock IOThreadMain"},
+        {WAIT_OTHER, ASLEEP(FUTEX, 0, 0), "syscall a_lock_of_its_own"});
 }
 END_TEST
 

@@ -59,6 +59,20 @@ def test_what_is_left_out_shows_only_in_the_totals(daemons, work, cgroup):
     assert report["coverage"]["unnamed"] < 250
 
 
+def test_a_parent_in_an_excluded_cgroup_is_hidden_and_its_own_parent_is_not(daemons, spin, cgroup):
+    cgroup.mkdir()
+    daemon = daemons("-F", 999, "-g", "none", settings=f"Exclude=cgroup:/{cgroup.name}\n")
+    public = cgroup.with_name(f"public-{cgroup.name}")
+    public.mkdir()
+    try:
+        run_in(cgroup, f"(echo 0 >{public}/cgroup.procs; exec {spin} 0.3); true")
+    finally:
+        public.rmdir()
+    [process] = daemon.snapshot().processes(exe=spin, cgroup=f"/{public.name}")
+    assert (process.get("parent"), process.get("parentPid")) == ("[excluded]", None)
+    assert process.get("ancestor") == pathlib.Path("/proc/self/comm").read_text().strip()
+
+
 def test_a_process_that_moves_leaves_its_samples_behind(daemons, spawn, spin, cgroup):
     cgroup.mkdir()
     daemon = daemons("-F", 999, "-g", "none")

@@ -87,7 +87,7 @@ def test_a_user_under_another_root_has_a_number_and_no_name(daemons, job):
 
 def test_an_excluded_starter_leaves_no_name_and_no_argument(daemons, work, job):
     secret = harness.compile_program(work / "hush-hush", "starter.c")
-    daemon = daemons("-F", 999, "--command-lines", "--exclude", f"program:{secret}")
+    daemon = daemons("-F", 999, "-g", "none", "--command-lines", "--exclude", f"program:{secret}")
     snapshot = snapshot_of(daemon, [secret, 5, "+0064177", f"exec {job} 0.01"])
     assert values(snapshot, job, "parent", "parentPid") == {("[excluded]", None)}
     assert "+0064177" not in said(snapshot)
@@ -126,3 +126,12 @@ def test_record_keeps_arguments_only_if_it_is_asked_itself(daemons, work, job, a
     daemon.cli("record", "-o", work / "run.xml.gz", *flags, "--", job, 0.2)
     assert values(harness.Snapshot(work / "run.xml.gz"), job, "user", "parent", "arguments") == {
         ("root", "perfsnap", f"{job} 0.2" if asks else None)}
+
+
+def test_a_daemon_in_a_pid_namespace_notes_short_runs_by_its_own_pids(daemons, work, starter, job):
+    with_hook(daemons("-g", "none")).stop()
+    harness.run("unshare", "--pid", "--fork", "--mount-proc", harness.BUILD / "perfsnap",
+                "--socket", work / "none", "record", "-g", "none", "-o", work / "run.xml", "--",
+                starter, 10, NOBODY, f"{job} 0.002; true")
+    assert values(harness.Snapshot(work / "run.xml"), job, "user", "ancestor") == {
+        ("nobody", "starter")}

@@ -68,6 +68,7 @@ static bool add_process(ResourceMonitor *monitor, const Share *share,
     if (!task || number < 0 ||
         window_define_thread(share->window, image, task, (StringId)number) < 0)
         return false;
+    lineage_tracker_watch(monitor->windows->plan.lineage, image);
     add_usage(share, process->usage, path, image->id);
     return true;
 }

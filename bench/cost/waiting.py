@@ -93,7 +93,7 @@ def waits(results: Results) -> None:
 def waits_many(results: Results) -> None:
     """waiting, with 20,000 threads"""
     with server(results, 20000, 50, 2):
-        minute = measure_minute(results, "20,000 threads", warm_up_s=2 * MINUTE_S)
+        minute = measure_minute(results, "20,000 threads", warm_up_s=MINUTE_S)
     case = "waiting, 20,000 threads"
     results.at_most(case, "{}% of one core", 1, 100 * minute.added_cores)
     results.judge(case, "it looks less often, and says so", f"every {minute.interval_s:.1f} s",

@@ -175,12 +175,13 @@ static void add_task(const Counting *counting, const TaskSample *task)
         return;
     }
 
-    /* After an exec, the program that the sample was taken in is no longer known. */
+    /* With an exec or a fork during the pass, there is no telling which program was sampled. */
     Waiter *waiter = image->born_ns <= sample->time_ns ? get_waiter(waiters, sample) : NULL;
     if (!waiter) {
         if (is_blocked(waiters, image, task))
             lose(counting, one_sample(counting));
         remove_waiter(waiters, sample->tid);
+        (void)VEC_PUSH(&waiters->want_copy, (uint32_t)sample->tid); /* it may never move again */
         return;
     }
     if (waiter->image_id != image->id)

@@ -277,6 +277,7 @@ START_TEST(a_sample_from_before_an_exec_is_not_given_to_the_new_program)
     end_window(&s, &profile);
     ck_assert_uint_eq(profile.entries.count, 0);
     ck_assert_uint_eq(total_of_waits(&profile)->lost, 1);
+    ck_assert_uint_eq(s.pipeline.waiters.want_copy.count, 1);
 }
 
 START_TEST(the_daemon_keeps_its_own_sleep_out_but_not_its_waits_for_the_disk)

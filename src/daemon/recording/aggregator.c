@@ -192,6 +192,21 @@ static int resolve(Aggregator *aggregator, AttributedSample *attributed, bool ma
     return 0;
 }
 
+/*
+ * The thread whose cgroup is to be read from /proc, if need be. There are far more waiting threads
+ * than running ones, so the main thread stands for them, unless a filter has to be sure.
+ */
+static Task *task_for_cgroup(const Aggregator *aggregator, const AttributedSample *attributed,
+                             Task *task)
+{
+    const RecordingOptions *options = aggregator->options;
+    if (!attributed->wait || filter_names_a_cgroup(&options->include) ||
+        filter_names_a_cgroup(&options->exclude))
+        return task;
+    Task *main_task = map_get(&attributed->image->tasks, (uint32_t)attributed->image->pid);
+    return main_task && main_task->ended_ns == 0 ? main_task : task;
+}
+
 /* Returns -EAGAIN, and counts nothing, if the sample `may_wait` and has something to wait for. */
 static int resolve_and_count(Aggregator *aggregator, AttributedSample *attributed, bool may_wait)
 {
@@ -201,7 +216,9 @@ static int resolve_and_count(Aggregator *aggregator, AttributedSample *attribute
     Task *task =
         TRY_ALLOC(processes_get_task(aggregator->processes, image, attributed->sample.tid));
     SampleCgroup cgroup;
-    if (!cgroup_tracker_find(aggregator->cgroups, image, task, &attributed->sample, &cgroup) &&
+    if (!cgroup_tracker_find(aggregator->cgroups, image,
+                             task_for_cgroup(aggregator, attributed, task), &attributed->sample,
+                             &cgroup) &&
         may_wait)
         return -EAGAIN;
 

@@ -286,6 +286,15 @@ static int take_option(Resources *resources, int option, char **argv)
     return EXIT_SUCCESS;
 }
 
+/* Samples say which cgroups held the chosen processes, and JSON's coverage counts those on a CPU.
+ */
+static uint32_t unneeded_kinds(const Resources *resources)
+{
+    if (selection_chooses_processes(&resources->selection))
+        return 0;
+    return resources->json ? UINT32_C(1) << SAMPLE_WAITING : UINT32_MAX;
+}
+
 static int take_arguments(Resources *resources, int argc, char **argv)
 {
     static const struct option options[] = {
@@ -306,6 +315,8 @@ static int take_arguments(Resources *resources, int argc, char **argv)
         resources->limit = table->with_timelines ? DEFAULT_TIMELINES : DEFAULT_LIMIT;
     if (!table->with_processes && !table->with_timelines)
         resources->selection.needs = NEEDS_MODULE_SUMS;
+    resources->selection.all_kinds = true;
+    resources->selection.unneeded_kinds = unneeded_kinds(resources);
     return selection_take_paths(&resources->selection, argc, argv);
 }
 

@@ -138,6 +138,7 @@ static int keep_heaviest(Abridger *abridger, Keyed *weights, size_t limit)
     return 0;
 }
 
+/* Idle waits would outweigh all others, and few questions ask for them. */
 static int keep_commonest(Abridger *abridger, uint32_t event)
 {
     const Profile *whole = &abridger->whole;
@@ -145,10 +146,10 @@ static int keep_commonest(Abridger *abridger, uint32_t event)
     AUTO_FREE Keyed *own = TRY_ALLOC(calloc(abridger->functions.count + 1, sizeof(*own)));
     AUTO_FREE Keyed *cumulative = TRY_ALLOC(calloc(abridger->functions.count + 1, sizeof(*own)));
     VEC_FOREACH (entry, &whole->entries)
-        if (entry->key.event == event)
+        if (entry->key.event == event && entry->key.wait != WAIT_IDLE)
             own[function_of[profile_leaf(whole, entry)]].key += entry->count.weight;
     VEC_FOREACH (total, &whole->cumulative)
-        if (total->event == event && !total->of_module)
+        if (total->event == event && !total->of_module && total->wait != WAIT_IDLE)
             cumulative[function_of[total->location]].key += total->count.weight;
     TRY(keep_heaviest(abridger, own, ABRIDGED_OWN_FUNCTIONS));
     return keep_heaviest(abridger, cumulative, ABRIDGED_FUNCTIONS);

@@ -65,7 +65,7 @@ static void skip_stretch(void *context, const char *path, int code, const Error 
 
 static uint32_t skipped_kinds(const Selection *selection)
 {
-    return selection->all_kinds ? 0 : ~(UINT32_C(1) << selection->kind);
+    return selection->all_kinds ? selection->unneeded_kinds : ~(UINT32_C(1) << selection->kind);
 }
 
 /* The daemon's history may be off, and its snapshots can answer without it. */

@@ -35,6 +35,7 @@ typedef struct Selection {
     bool one_event;     /* of the selected events, takes only the first that it meets */
     bool whole_files;   /* takes all the time of each file that the span touches */
     bool metadata_only; /* reads only sources, labels, events and CPUs, which is much quicker */
+    uint32_t unneeded_kinds; /* with `all_kinds`, a bit for each that the history may leave out */
 } Selection;
 
 void selection_deinit(Selection *selection);

@@ -85,6 +85,26 @@ def test_the_history_gives_back_what_it_was_given(work):
     assert describe(stored) == describe(WAITING.read_text())
 
 
+def test_the_history_and_its_sums_answer_as_the_snapshots_do(work):
+    (work / "in").mkdir()
+    for minute in range(25):
+        text = WAITING.read_text().replace("T10:00:", f"T10:{minute:02}:")
+        (work / "in" / f"{minute}.xml").write_text(text)
+    harness.perfsnap("import", "--history", work / "history", work / "in")
+
+    def answer(question, *source):
+        result = harness.perfsnap(*question.split(), "--since", "2026-02-28", *source)
+        return result.stdout.partition("\n\n")[2], result.stderr
+
+    for question in ("report", "report --by program", "report --by parent", "report --waiting",
+                     "report --waiting --idle --by user", "report --waiting --by wait",
+                     "report --wait disk --cumulative", "resources", "resources --by process",
+                     "resources --unit app", "resources --uid www-data"):
+        table, warnings = answer(question, work / "in")
+        assert table and not warnings
+        assert answer(question, "--history", work / "history") == (table, ""), question
+
+
 def test_push_sends_waiting_only_when_asked_and_remembers_it_apart(work):
     (work / "in").mkdir()
     shutil.copy(WAITING, work / "in")

@@ -5,11 +5,13 @@
 #include <stdio.h>
 
 #include "cli/options/sampling.h"
+#include "cli/options/selection.h"
 #include "cli/options/verb.h"
 #include "cli/output/ranking.h"
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
+#include "common/protocol/protocol.h"
 #include "export/xml/reader.h"
 #include "query/selection/filter.h"
 
@@ -17,16 +19,18 @@
 #define DEFAULT_DELAY_NS (2 * NS_PER_S)
 #define LEAST_DELAY_NS (100 * NS_PER_MS)
 
-enum { OPTION_BY = 0x100, OPTION_CUMULATIVE, PRINTED_ROWS = 20 };
+enum { DEFAULT_WAITING_HZ = 19 }; /* each look visits every thread of the machine */
+enum { OPTION_BY = 0x100, OPTION_CUMULATIVE, OPTION_WAITING_FREQUENCY, PRINTED_ROWS = 20 };
 enum { TITLES_LINE = 2, LINES_BESIDE_ROWS = 4 };
 
 /* The latest window of the recording, and how to rank it. */
 typedef struct TopView {
+    Selection selection; /* only its kinds, so it owns nothing */
     Grouping by;
     bool cumulative;
     size_t event; /* modulo the number of the recording's events */
     Profile profile;
-    uint64_t samples, lost;
+    uint64_t samples, lost, idle;
     bool is_estimated;
 } TopView;
 
@@ -47,13 +51,15 @@ typedef struct Top {
     TopScreen screen;
 } Top;
 
-/* Replaces the window with the XML in `xml_fd`, less the idle loop. */
+/* Replaces the window with the XML in `xml_fd`, less what is not selected. */
 static int view_read(TopView *view, int xml_fd, Error *error)
 {
     CLEANUP(profile_deinit) Profile profile = {0};
     TRY(xml_read(xml_fd, &profile, error));
-    TRY(filter_apply(&(Selection){.without_idle = true}, &profile, &(FilterCounts){0}));
+    FilterCounts counts = {0};
+    TRY(filter_apply(&view->selection, &profile, &counts));
 
+    view->idle = counts.idle;
     view->samples = view->lost = 0;
     VEC_FOREACH (cpu, &profile.cpus) {
         view->samples += cpu->samples;
@@ -74,10 +80,14 @@ static void append_title(const TopView *view, const char *event, Buffer *out)
         strftime(time, sizeof(time), "%T", &parts);
     buffer_printf(out, "%s  ", time);
     text_append_clean(out, event, strlen(event));
-    buffer_printf(
-        out, " by %s, on CPU in the last %.1f s: %" PRIu64 " samples, %" PRIu64 " lost%s\n\n",
-        grouping_name(view->by), (double)(profile->end_ns - profile->start_ns) / (double)NS_PER_S,
-        view->samples, view->lost, view->is_estimated ? "; rates estimated" : "");
+    bool is_waiting = view->selection.kind == SAMPLE_WAITING;
+    buffer_printf(out, " by %s, %s CPU in the last %.1f s: %" PRIu64 " samples, %" PRIu64 " lost",
+                  grouping_name(view->by), is_waiting ? "off" : "on",
+                  (double)(profile->end_ns - profile->start_ns) / (double)NS_PER_S, view->samples,
+                  view->lost);
+    if (is_waiting && view->idle > 0)
+        buffer_printf(out, "; %" PRIu64 " idle left out", view->idle);
+    buffer_append_text(out, view->is_estimated ? "; rates estimated\n\n" : "\n\n");
 }
 
 /* Appends a line of heading, an empty line, the columns' titles, and up to `rows` rows. */
@@ -144,7 +154,9 @@ static void take_key(TopScreen *screen, TopView *view, int key)
     for (size_t i = 0; i < ARRAY_LEN(groupings); i++)
         if (key == groupings[i].key)
             view->by = groupings[i].by;
-    if (key == 'c')
+    if (key == 'w' && view->selection.kind == SAMPLE_WAITING)
+        view->by = BY_WAIT;
+    else if (key == 'c')
         view->cumulative = !view->cumulative;
     else if (key == 'e')
         view->event++;
@@ -178,12 +190,11 @@ static int screen_update(TopScreen *screen, TopView *view)
     char *rest = text.data;
     for (int line = 0; rest && line < LINES - 1; line++)
         draw_line(line, strsep(&rest, "\n"), line == TITLES_LINE ? A_REVERSE : A_NORMAL);
-    draw_line(
-        LINES - 1,
-        screen->frozen
-            ? "Frozen; space goes on"
-            : "[s]ymbol [l]ine [m]odule [p]rocess [t]hread c[g]roup [c]umulative [e]vent [q]uit",
-        A_BOLD);
+    const char *keys =
+        view->selection.kind == SAMPLE_WAITING
+            ? "[s]ymbol [l]ine [m]odule [p]rocess [t]hread c[g]roup [w]ait [c]umulative [q]uit"
+            : "[s]ymbol [l]ine [m]odule [p]rocess [t]hread c[g]roup [c]umulative [e]vent [q]uit";
+    draw_line(LINES - 1, screen->frozen ? "Frozen; space goes on" : keys, A_BOLD);
     refresh();
     return 0;
 }
@@ -210,10 +221,24 @@ static int take_option(Top *top, int option, char **argv)
             return verb_usage_error(argv[0], "-n: %s", error.text);
         return EXIT_SUCCESS;
     case OPTION_BY:
-        if (grouping_parse(optarg, &top->view.by) < 0 || top->view.by > BY_CGROUP)
+        if (grouping_parse(optarg, &top->view.by) < 0 || top->view.by == BY_CPU ||
+            top->view.by == BY_HOST)
             return verb_usage_error(argv[0],
-                                    "--by takes symbol, line, module, process, thread or cgroup");
+                                    "--by takes symbol, line, module, program, process, thread, "
+                                    "user, parent, cgroup or wait");
+        if (top->view.by == BY_WAIT)
+            top->view.selection.kind = SAMPLE_WAITING;
         return EXIT_SUCCESS;
+    case OPTION_WAITING_FREQUENCY:
+        if (units_parse_number(optarg, 1, PROTOCOL_WAITING_MAX_HZ,
+                               &top->sampling.waiting_frequency_hz, &error) < 0)
+            return verb_usage_error(argv[0], "--waiting-frequency: %s", error.text);
+        top->view.selection.kind = SAMPLE_WAITING;
+        return EXIT_SUCCESS;
+    case OPTION_WAITING:
+    case OPTION_WAIT:
+    case OPTION_IDLE:
+        return selection_take_option(&top->view.selection, option, argv);
     case OPTION_CUMULATIVE:
         top->view.cumulative = true;
         return EXIT_SUCCESS;
@@ -230,6 +255,10 @@ static int parse_arguments(Top *top, int argc, char **argv)
         {"iterations", required_argument, NULL, 'n'},
         {"by", required_argument, NULL, OPTION_BY},
         {"cumulative", no_argument, NULL, OPTION_CUMULATIVE},
+        {"waiting", no_argument, NULL, OPTION_WAITING},
+        {"wait", required_argument, NULL, OPTION_WAIT},
+        {"waiting-frequency", required_argument, NULL, OPTION_WAITING_FREQUENCY},
+        {"idle", no_argument, NULL, OPTION_IDLE},
         {0},
     };
     for (int option;
@@ -239,6 +268,8 @@ static int parse_arguments(Top *top, int argc, char **argv)
         return verb_usage_error(argv[0], "top takes no argument; -p names a process");
     if (!top->sampling.has_frequency && !top->sampling.has_period)
         words_append(&top->sampling.words, "frequency=" DEFAULT_FREQUENCY);
+    if (top->view.selection.kind == SAMPLE_WAITING && top->sampling.waiting_frequency_hz == 0)
+        top->sampling.waiting_frequency_hz = DEFAULT_WAITING_HZ;
     words_append(&top->sampling.words, "bytes=none");
     return EXIT_SUCCESS;
 }
@@ -293,6 +324,7 @@ static int run(int argc, char **argv)
         .client = CLIENT_CLOSED,
         .delay_ns = DEFAULT_DELAY_NS,
         .views_left = UINT64_MAX,
+        .view.selection.without_idle = true,
     };
     TRY_STATUS(parse_arguments(&top, argc, argv));
 
@@ -305,7 +337,7 @@ static int run(int argc, char **argv)
 // clang-format off
 const Verb top_verb = {
     .name = "top",
-    .summary = "watch what uses the CPU now",
+    .summary = "watch what uses the CPU, or what waits, now",
     .help =
         "Usage: perfsnap top [OPTION]...\n\n"
         "Shows the busiest functions, live. It has a recording of its own, so the scheduled\n"
@@ -313,11 +345,17 @@ const Verb top_verb = {
         "Options:\n"
         "  -d, --delay SPAN                the time in one view (default: 2s)\n"
         "  -n, --iterations N              print this many views, and exit\n"
-        "  --by symbol|line|module|process|thread|cgroup  what a row is (default: symbol)\n"
+        "  --by symbol|line|module|program|process|thread|user|parent|cgroup|wait\n"
+        "                                  what a row is (default: symbol)\n"
         "  --cumulative                    sort by the share with callees\n"
+        "  --waiting                       time off a CPU, in place of time on one\n"
+        "  --wait KIND                     the same, of one kind, as in report\n"
+        "  --waiting-frequency HZ          the same, so many looks a second (default: 19)\n"
+        "  --idle                          include the idle loop, or idle waits\n"
         SAMPLING_HELP(DEFAULT_FREQUENCY) "\n"
         "Keys:\n"
         "  s l m p t g  by symbol, line, module, process, thread or cgroup\n"
+        "  w            with --waiting, by the kind of wait and what it is on\n"
         "  c            sort by the own or the cumulative share\n"
         "  e            the next event\n"
         "  space        freeze the view, or go on\n"
@@ -325,6 +363,7 @@ const Verb top_verb = {
         "Examples:\n"
         "  perfsnap top\n"
         "  perfsnap top -p 812 --by line\n"
+        "  perfsnap top --waiting -p 812\n"
         "  perfsnap top -n 1 -d 10s --by cgroup\n",
     .run = run,
 };

@@ -141,6 +141,8 @@ def test_waits_change_no_answer_about_the_cpu(places, question):
         return done.returncode, done.stdout, re.sub(r"/with(out)?\b", "", done.stderr)
 
     assert answer(places / "with") == answer(places / "without")
+    assert (answer("--history", places / "with.history")
+            == answer("--history", places / "without.history"))
 
 
 def test_snapshots_lists_one_kind(minute):
@@ -148,6 +150,16 @@ def test_snapshots_lists_one_kind(minute):
     for words, samples in cases.items():
         files = ask_json("snapshots", *words.split(), minute)["snapshots"]
         assert [file["samples"] for file in files] == samples, words
+
+
+@pytest.mark.parametrize("question", [
+    *(f"--waiting --by {by}" for by in (*GROUPINGS, "wait")),
+    "--waiting --idle --timeline", "--by user", "--by parent", "--by program --uid 1000",
+])
+def test_a_history_answers_as_its_snapshots_do(places, question):
+    words = ["report", *question.split()]
+    expected = ask_json(*words, places / "with")
+    assert ask_json(*words, "--history", places / "with.history") == expected
 
 
 @pytest.mark.parametrize("verb", ["report", "annotate save", "export -f folded -o -"])

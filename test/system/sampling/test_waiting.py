@@ -103,6 +103,19 @@ def test_cpu_time_and_waiting_add_up_to_the_elapsed_time(daemons, work, blocked,
         assert (longest(synced).kind, longest(synced).on) == ("disk", str(work / "synced"))
 
 
+def test_top_names_the_function_that_waits_its_kind_and_its_target(daemons, spawn, work, blocked):
+    child = start_blocked(spawn, blocked, work)
+    daemon = need_bpf(daemons("--waiting-frequency", 1, "-g", "none"))
+
+    def shows_the_lock():
+        shown = daemon.cli("top", "--wait", "lock", "-n", 1, "-d", "1s", "-p", child.pid).stdout
+        assert "on_pipe" not in shown
+        rows = [line.split()[4:] for line in shown.splitlines()]
+        return ["on_file_lock", "blocked", "lock", str(work / "locked")] in rows
+
+    harness.wait_until(shows_the_lock, "a view with the lock")
+
+
 def test_threads_that_were_stuck_before_the_daemon_show_in_every_window(daemons, spawn, work,
                                                                         blocked):
     child = start_blocked(spawn, blocked, work)

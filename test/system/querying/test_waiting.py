@@ -121,11 +121,11 @@ def test_annotate_shows_the_line_that_waits(minute):
 
 def test_an_export_to_xml_keeps_both_kinds(minute, work):
     heading = ask("export", "-o", work / "all.xml", minute).stderr
-    ask("export", "--wait", "lock", "-o", work / "lock.xml", minute)
+    ask("export", "--no-idle", "-o", work / "busy.xml", minute)
     assert "Samples: 42," in heading
     assert own("--waiting", "--idle", work / "all.xml") == own("--waiting", "--idle", minute)
-    assert own("--waiting", "--idle", work / "lock.xml") == {"serve": 60}
-    assert own("--by", "cpu", work / "lock.xml") == {1: 42}
+    assert own("--waiting", "--idle", work / "busy.xml") == own("--waiting", minute)
+    assert own("--by", "cpu", work / "busy.xml") == {1: 42}
 
 
 @pytest.mark.parametrize("question", [

@@ -4,7 +4,6 @@
  * It prints "port N" once they have started. When the time is up, each prints its name and the
  * seconds that it lasted, ran and was runnable, by the kernel's own counts.
  */
-#define _GNU_SOURCE
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -114,7 +113,6 @@ static KEEP void in_turns(void)
 typedef struct Worker {
     const char *name;
     void (*function)(void);
-    pthread_t thread;
 } Worker;
 
 static void *work(void *argument)
@@ -150,6 +148,7 @@ int main(int argc, char **argv)
         {"on_mutex", on_mutex},   {"on_file_lock", on_file_lock}, {"on_pipe", on_pipe},
         {"on_socket", on_socket}, {"on_timer", on_timer},         {"on_child", on_child},
         {"on_disk", on_disk},     {"in_turns", in_turns},         {"rival", in_turns}};
+    pthread_t threads[sizeof(workers) / sizeof(*workers)];
     unsigned count = sizeof(workers) / sizeof(*workers) - (argc > 3 ? 0 : 3);
     duration = strtod(argv[1], NULL);
     must(chdir(argv[2]));
@@ -163,7 +162,7 @@ int main(int argc, char **argv)
 
     pthread_barrier_init(&started, NULL, count + 1);
     for (unsigned i = 0; i < count; i++)
-        must(-pthread_create(&workers[i].thread, NULL, work, &workers[i]));
+        must(-pthread_create(&threads[i], NULL, work, &workers[i]));
     pthread_barrier_wait(&started);
     printf("port %d\n", ntohs(address.sin_port));
     fflush(stdout);
@@ -175,6 +174,6 @@ int main(int argc, char **argv)
     must(write(pipe_fds[1], "!", 1));
     must(write(server_fd, "!", 1));
     for (unsigned i = 0; i < count; i++)
-        pthread_join(workers[i].thread, NULL);
+        pthread_join(threads[i], NULL);
     return 0;
 }

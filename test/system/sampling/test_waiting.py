@@ -19,7 +19,7 @@ KINDS = {"on_mutex": "lock", "on_file_lock": "lock", "on_pipe": "pipe", "on_sock
 @pytest.fixture(scope="module")
 def blocked(module_work):
     return harness.compile_program(module_work / "blocked", "blocked.c",
-                                   flags=("-O1", "-g", "-pthread"))
+                                   flags=("-O1", "-g", "-pthread", "-D_GNU_SOURCE"))
 
 
 def need_bpf(daemon):

@@ -113,6 +113,10 @@ def test_a_quota_shows_with_the_kernels_figures_in_snapshots_and_the_history(cgr
     text = harness.perfsnap("resources", "--timeline", "--cgroup", cgroup.path, *snapshots).stdout
     assert "\n  Throttled   " in text
 
+    harness.perfsnap("import", "--history", daemon.state / "own", *snapshots)
+    assert resources("--timeline", "--cgroup", cgroup.path,
+                     "--history", daemon.state / "own")["rows"] == [row]
+
 
 def test_memory_its_limit_and_oom_kills_show(cgroup, start, spawn):
     for name, limit in ("memory.swap.max", 0), ("memory.memsw.limit_in_bytes", 256 * MB):

@@ -29,12 +29,23 @@ sample() {
     kill $!
 }
 
+# Another user's thread has been waiting for a lock since before the daemon started.
+lock_shows() {
+    sleep 1 && perfsnap snapshot -o "out/$1.xml" &&
+        perfsnap report --wait lock --comm flock --cumulative --json "out/$1.xml" |
+        grep -q libc_start
+}
+exec 9>/var/held
+flock 9
+$as_nobody flock /var/held true 9>&- &
+
 rm -r /etc/perfsnap
 sysctls >out/sysctls-before
 perfsnap doctor --json >out/doctor-stopped.json || true
 systemctl start perfsnapd
 sample spin 'main;hot' $as_nobody spin 9999
 sample dd 'ksys_read.*;vfs_read' dd if=/dev/urandom of=/dev/null bs=64K
+wait_until lock_shows waits-at-3
 capabilities >out/capabilities-at-3
 perfsnap doctor --json >out/doctor.json || true
 $as_nobody perfsnap record -o /tmp/own.xml -- true 2>out/own-command || true
@@ -60,6 +71,7 @@ systemctl restart perfsnapd
 capabilities >out/capabilities-at-2
 cp spin /tmp/at-2
 sample at-2 ';hot' $as_nobody /tmp/at-2 9999
+wait_until lock_shows waits-at-2
 
 record_maze() {
     perfsnap record -g fp -F 99 -o "$1" -- ./maze 0.5 &&
@@ -143,6 +155,14 @@ def test_sys_admin_is_kept_only_where_it_is_needed(out):
     assert any("hot" in stack.split() for stack in stacks(out, "at-2"))
 
 
+@pytest.mark.parametrize("level", [3, 2])
+def test_a_wait_has_its_file_and_both_halves_of_its_stack(out, level):
+    waits = harness.Snapshot(out / f"waits-at-{level}.xml").waits(name="flock")
+    assert {(wait.kind, wait.on) for wait in waits} == {("lock", "/var/held")}
+    whole = [" ".join(frame.name for frame in wait.frames) for wait in waits if not wait.truncated]
+    assert any("sys_flock" in stack and "libc_start" in stack for stack in whole)
+
+
 def test_an_ordinary_user_is_told_which_sysctl_is_in_the_way(out):
     assert "perf_event_paranoid" in (out / "own-command").read_text()
 
@@ -151,6 +171,6 @@ def test_doctor_says_how_to_start_the_service_and_finds_it_well_equipped(out):
     stopped = findings(out / "doctor-stopped.json")["service"]
     assert (stopped["level"], stopped["command"]) == ("problem", "systemctl enable --now perfsnapd")
     running = findings(out / "doctor.json")
-    for check in "kernel", "kptr_restrict", "capabilities", "open_files", "snapshots":
+    for check in "kernel", "kptr_restrict", "capabilities", "open_files", "waiting", "snapshots":
         assert running[check]["level"] == "ok", running[check]
     assert running["perf_event_paranoid"]["command"] == "sysctl kernel.perf_event_paranoid=2"

@@ -2,6 +2,7 @@
 
 import json
 import os
+import pathlib
 import shlex
 
 import pytest
@@ -45,6 +46,15 @@ def test_a_missing_capability_is_named(daemons):
     daemon = daemons(wrapper=["setpriv", "--bounding-set=-syslog"])
     (finding,) = findings(daemon.cli("doctor", "--json", status=1), "capabilities")
     assert "CAP_SYSLOG" in finding["message"]
+
+
+def test_waits_without_bpf_are_a_note_that_names_the_cause(daemons):
+    if int(pathlib.Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
+        pytest.skip("the daemon needs CAP_SYS_ADMIN here, which also allows BPF")
+    daemon = daemons("--waiting-frequency", 1, wrapper=["setpriv", "--bounding-set=-bpf"])
+    (finding,) = harness.wait_until(lambda: examine(daemon, "waiting"))
+    assert finding["level"] == "note"
+    assert "CAP_BPF" in finding["message"]
 
 
 def commands_after(daemons, *words, mends=True):

@@ -34,6 +34,14 @@ def test_sampled_stacks(guest, program):
         grep -q paca /proc/cpuinfo
         twice="frames 0.2 {CASES}; exec frames 0.5 {CASES}"
         perfsnap record -F 499 -o out/frames.xml -- sh -c "$twice"
+
+        # The same boot tries the BPF program on this architecture's registers and system calls.
+        mkfifo /tmp/fifo
+        for seconds in 1 4 16; do
+            perfsnap record --waiting -o out/waits.xml -- \\
+                sh -c "sleep $seconds >/tmp/fifo & dd if=/tmp/fifo"
+            ! grep -q 'on="/tmp/fifo"' out/waits.xml || break
+        done
         """,
         files=[program],
     )
@@ -41,3 +49,6 @@ def test_sampled_stacks(guest, program):
     snapshot = harness.Snapshot(result.out / "frames.xml")
     shell = min(int(process.get("pid")) for process in snapshot.processes(name="frames"))
     frames.assert_every_case_reaches_its_root(snapshot.stacks(name="frames", pid=shell))
+
+    waits = harness.Snapshot(result.out / "waits.xml").waits()
+    assert any(wait.on == "/tmp/fifo" and len(wait.frames) > 3 for wait in waits)

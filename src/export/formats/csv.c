@@ -1,5 +1,6 @@
 #include "export/formats/csv.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -54,6 +55,7 @@ static int rows_add(Rows *rows, const Profile *profile, const ProfileEntry *entr
     };
     uint64_t hash = hash_bytes(&key, sizeof(key));
     INDEX_FOREACH (i, &rows->index, hash) {
+        assert(rows->list.items);
         if (memcmp(&rows->list.items[i].key, &key, sizeof(key)) == 0) {
             count_add(&rows->list.items[i].count, entry->count);
             return (int)i;

@@ -1,6 +1,8 @@
 /* Each window is first reduced to sums, in place. Adding it is then the same as adding sums. */
 #include "history/steps/sums.h"
 
+#include <assert.h>
+
 #include "common/profile/idle.h"
 #include "common/profile/loss.h"
 #include "common/profile/merge.h"
@@ -66,6 +68,7 @@ static int give_to_programs(Profile *profile, const uint32_t *program_threads)
 {
     CLEANUP(profile_deinit) Profile seen = {0}; /* only its entries, with processes for threads */
     for (uint32_t i = 0; i < profile->entries.count; i++) {
+        assert(program_threads);
         EntryKey *key = &profile->entries.items[i].key;
         EntryKey group = {process_position(profile, i), .event = key->event, .cgroup = key->cgroup,
                           .wait = key->wait};

@@ -95,10 +95,12 @@ void wait_count(const Wait *wait, Window *window, uint32_t second, Count count)
 
 void wait_defer(Wait *wait, Window *window, uint32_t second, Count count)
 {
-    WaitBacklog *last = wait->backlog.count ? &wait->backlog.items[wait->backlog.count - 1] : NULL;
-    if (last && last->window == window && last->second == second)
-        count_add(&last->count, count);
-    else if (VEC_PUSH(&wait->backlog, (WaitBacklog){window, second, count}) == 0)
+    VEC_FOREACH (known, &wait->backlog)
+        if (known->window == window && known->second == second) {
+            count_add(&known->count, count);
+            return;
+        }
+    if (VEC_PUSH(&wait->backlog, (WaitBacklog){window, second, count}) == 0)
         window->pending_samples++;
     else
         window_lose_waits(window, second, count);

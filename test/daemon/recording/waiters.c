@@ -176,7 +176,7 @@ START_TEST(time_spent_runnable_is_the_run_delay_alone)
     start(&s);
     for (int i = 0; i < 100; i++) {
         TaskSample task = blocked(PID, "");
-        task.state = i % 4 == 0 ? on_disk : (WaitState){TASK_STATE_RUNNABLE};
+        task.state = i % 4 == 0 ? on_disk : (WaitState){.task = TASK_STATE_RUNNABLE};
         task.on_cpu = i % 4 == 1;
         task.run_delay_ns = NS_PER_S / 8 * (i % 5);
         look(&s, task);

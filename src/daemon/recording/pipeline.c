@@ -3,6 +3,7 @@
 #include "common/base/log.h"
 #include "daemon/processes/open-job.h"
 #include "daemon/recording/losses.h"
+#include "daemon/windows/flush.h"
 
 /* The time between rounds. A wake-up costs more than the few samples that it finds. */
 #define SLEEP_URGENT_NS (100 * NS_PER_MS)
@@ -125,6 +126,10 @@ static void finish_start(Job *job)
     stats->interval_ns = NS_PER_S / start->plan.frequency_hz;
     error_format(&stats->bpf_problem, 0, "%s",
                  task_sampler_bpf_problem(pipeline->task_sampler) ?: "");
+
+    /* After a slow start, the first window is open already. Without memory its flush fails. */
+    if (pipeline->windows.open)
+        (void)window_define_waiting(pipeline->windows.open, stats->frequency_hz);
 }
 
 static void destroy_start(Job *job)

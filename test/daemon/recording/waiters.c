@@ -335,7 +335,28 @@ START_TEST(at_the_memory_cap_every_sample_is_still_counted_or_lost)
     ck_assert_uint_eq(total->samples + total->lost, THREADS * PASSES);
 }
 
-UNIT_TESTS(a_thread_that_has_not_moved_keeps_its_stack_across_windows_and_tables,
+START_TEST(a_window_that_opened_before_the_task_sampler_came_takes_waits)
+{
+    CLEANUP(scenario_deinit) Scenario s = {0};
+    CLEANUP(profile_deinit) Profile profile = {0};
+    scenario_init(&s, -1);
+    s.pipeline.scanner.pause_until_ns = UINT64_MAX;
+    s.options.waiting_frequency_hz = 1;
+    s.options.pid = PID; /* so that no real thread is sampled */
+    OK(pipeline_start_waiting(&s.pipeline));
+    while (s.pipeline.awaits_task_sampler) {
+        pool_tend(s.pipeline.openers);
+        poll(&(struct pollfd){mailbox_fd(s.pipeline.mailbox), POLLIN, 0}, 1, 1);
+        mailbox_dispatch(s.pipeline.mailbox);
+    }
+    task_sampler_free(TAKE(s.pipeline.task_sampler));
+    look(&s, blocked(PID, "/srv/db"));
+    end_window(&s, &profile);
+    ck_assert_uint_eq(waited_ns(&profile, WAIT_DISK, "/srv/db"), NS_PER_S);
+}
+
+UNIT_TESTS(a_window_that_opened_before_the_task_sampler_came_takes_waits,
+           a_thread_that_has_not_moved_keeps_its_stack_across_windows_and_tables,
            a_wait_ends_when_its_thread_moves_runs_or_ends,
            a_thread_that_was_stuck_at_the_first_pass_counts_from_there,
            time_spent_runnable_is_the_run_delay_alone,

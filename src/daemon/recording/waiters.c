@@ -277,8 +277,12 @@ void waiters_add_pass(Waiters *waiters, Window *window, const TaskPass *pass)
     count_missed_passes(&counting, pass);
     for (size_t i = 0; i < pass->count; i++)
         add_task(&counting, &pass->samples[i]);
-    MAP_FOREACH (Waiter, waiter, &waiters->by_tid)
-        if (waiter->is_blocked && waiter->reported_ns != pass->time_ns)
+    MAP_FOREACH (Waiter, waiter, &waiters->by_tid) {
+        bool is_left_out = waiter->reported_ns != pass->time_ns;
+        if (is_left_out && pass->has_every_thread)
+            remove_waiter(waiters, waiter->tid);
+        else if (is_left_out && waiter->is_blocked)
             add_unmoved(&counting, waiter);
+    }
     update_stats(&counting, pass);
 }

@@ -37,6 +37,7 @@ typedef struct TaskPass {
     uint64_t weight_ns; /* the time that it stands for */
     const TaskSample *samples;
     size_t count;
-    size_t thread_count; /* with those left out */
-    bool is_slowed;      /* passes are further apart than planned, to bound their cost */
+    size_t thread_count;   /* with those left out */
+    bool is_slowed;        /* passes are further apart than planned, to bound their cost */
+    bool has_every_thread; /* as it follows one that failed; so any other thread has ended */
 } TaskPass;

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "common/base/clock.h"
 #include "daemon/waiting/stack-copier.h"
 
 /* Leaves half of a pass's copies to the threads that have moved. */
@@ -43,6 +44,13 @@ static int add_thread(Threads *threads, pid_t tid, KnownThread **out)
     return 0;
 }
 
+/* A pass can miss a thread. One that has waited longer than a new one could have is not new. */
+static bool may_be_new(const Threads *threads, const TaskRecord *record)
+{
+    return threads->last_pass_ns != 0 &&
+           record->run_delay_ns <= monotonic_ns() - threads->last_pass_ns;
+}
+
 static int report(const Scan *scan, KnownThread *thread, const TaskRecord *record)
 {
     if (record->state == STATE_ZOMBIE)
@@ -50,7 +58,7 @@ static int report(const Scan *scan, KnownThread *thread, const TaskRecord *recor
     if (thread->start_time != record->start_time || thread->pid != record->pid)
         TRY(end_thread(scan->pass, thread)); /* its id has gone to another */
     if (!thread->is_alive)
-        thread->run_delay_ns = scan->threads->has_baseline ? 0 : record->run_delay_ns;
+        thread->run_delay_ns = may_be_new(scan->threads, record) ? 0 : record->run_delay_ns;
 
     uint64_t delay_ns = MAX(record->run_delay_ns, thread->run_delay_ns) - thread->run_delay_ns;
     thread->run_delay_ns += delay_ns;
@@ -111,8 +119,11 @@ int threads_scan(Threads *threads, Pass *pass)
     int r = threads->source->scan(threads->source, visit, &(Scan){threads, pass});
     if (r == 0)
         r = sweep(threads, pass);
-    threads->has_baseline |= r == 0;
-    if (r < 0)
+    pass->public.has_every_thread = threads->has_failed;
+    threads->has_failed = r < 0;
+    if (r == 0)
+        threads->last_pass_ns = pass->public.time_ns;
+    else
         MAP_FOREACH (KnownThread, thread, &threads->by_id)
             threads->source->repeat(threads->source, thread->tid);
     return r;

@@ -10,8 +10,9 @@ typedef struct Threads {
     const TaskSamplerPlan *plan;
     Map by_id;
     uint64_t scans;
-    U32Vec repeats;    /* thread ids, oldest first */
-    bool has_baseline; /* a thread that is not known is new */
+    U32Vec repeats;        /* thread ids, oldest first */
+    uint64_t last_pass_ns; /* the time of the last one that succeeded, or 0 */
+    bool has_failed;       /* the last one did */
 } Threads;
 
 void threads_deinit(Threads *threads);

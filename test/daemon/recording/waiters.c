@@ -355,7 +355,22 @@ START_TEST(a_window_that_opened_before_the_task_sampler_came_takes_waits)
     ck_assert_uint_eq(waited_ns(&profile, WAIT_DISK, "/srv/db"), NS_PER_S);
 }
 
-UNIT_TESTS(a_window_that_opened_before_the_task_sampler_came_takes_waits,
+START_TEST(a_thread_that_ended_in_a_failed_pass_waits_no_more)
+{
+    CLEANUP(scenario_deinit) Scenario s = {0};
+    CLEANUP(profile_deinit) Profile profile = {0};
+    start(&s);
+    look(&s, blocked(PID + 1, ""));
+    pass(&s, NS_PER_S);
+    waiters_add_pass(&s.pipeline.waiters, s.pipeline.windows.open,
+                     &(TaskPass){s.time.now_ns, NS_PER_S, .has_every_thread = true});
+    look_at_unmoved(&s, 2);
+    end_window(&s, &profile);
+    ck_assert_uint_eq(total_of_waits(&profile)->samples, 1);
+}
+
+UNIT_TESTS(a_thread_that_ended_in_a_failed_pass_waits_no_more,
+           a_window_that_opened_before_the_task_sampler_came_takes_waits,
            a_thread_that_has_not_moved_keeps_its_stack_across_windows_and_tables,
            a_wait_ends_when_its_thread_moves_runs_or_ends,
            a_thread_that_was_stuck_at_the_first_pass_counts_from_there,

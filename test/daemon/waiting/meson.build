@@ -1,4 +1,5 @@
 unit_tests += [
   ['pacer', files('pacer.c'), daemon_dep],
   ['task-sampler', files('task-sampler.c'), daemon_dep],
+  ['threads', files('threads.c'), daemon_dep],
 ]

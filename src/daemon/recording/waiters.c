@@ -156,12 +156,44 @@ static bool is_blocked(const Waiters *waiters, const ProcessImage *image, const 
            !(is_own && task->state.task == TASK_STATE_SLEEPING);
 }
 
-/* A process is outside the recording before its awaited exec, and once its events are detached. */
-static bool is_recorded(const Counting *counting, const ProcessImage *image, uint64_t time_ns)
+/*
+ * A process is outside the recording before its awaited exec, and once its events are detached. So
+ * are its children from then on, whose execs would go unseen. No record tells of their birth.
+ */
+static ProcessImage *find_recorded(const Counting *counting, pid_t pid)
 {
     const RecordingOptions *options = counting->waiters->aggregator->options;
-    bool awaits_exec = options->on_exec && image->pid == options->pid && image->born_ns == 0;
-    return !awaits_exec && (image->ended_ns == 0 || image->ended_ns > time_ns);
+    uint64_t unsure_id = counting->waiters->first_unsure_id;
+    ProcessImage *image = unsure_id != 0 ? processes_find(counting->processes, pid)
+                                         : processes_get(counting->processes, pid);
+    if (!image || (image->ended_ns != 0 && image->ended_ns <= counting->time_ns))
+        return NULL;
+    bool needs_birth =
+        (options->on_exec && pid == options->pid) || (unsure_id != 0 && image->id >= unsure_id);
+    return needs_birth && image->born_ns == 0 ? NULL : image;
+}
+
+/* Without BPF, a thread that sleeps while it is moved to another cgroup seems unmoved. */
+static bool may_have_left_cgroup(const Counting *counting, const Wait *wait,
+                                 const ProcessImage *image)
+{
+    const RecordingOptions *options = counting->waiters->aggregator->options;
+    if (wait->sample.cgroup_id != 0 ||
+        (!filter_names_a_cgroup(&options->include) && !filter_names_a_cgroup(&options->exclude)))
+        return false;
+    const Task *task = map_get(&image->tasks, (uint32_t)wait->sample.tid);
+    const CgroupReading *reading = task ? task->cgroup.latest : NULL;
+    return reading && reading->read_ns + CGROUP_READING_VALID_NS < counting->time_ns;
+}
+
+/* A wait loses its key if the filter may now say otherwise. */
+static void follow_image(const Counting *counting, Waiter *waiter, const ProcessImage *image)
+{
+    bool has_changed = waiter->image_id != image->id || waiter->image_revision != image->revision;
+    if (waiter->wait && (has_changed || may_have_left_cgroup(counting, waiter->wait, image)))
+        waiter->wait->window_id = 0;
+    waiter->image_id = image->id;
+    waiter->image_revision = image->revision;
 }
 
 static void add_task(const Counting *counting, const TaskSample *task)
@@ -169,8 +201,8 @@ static void add_task(const Counting *counting, const TaskSample *task)
     Waiters *waiters = counting->waiters;
     const Sample *sample = &task->sample;
     ProcessImage *image =
-        task->ended || sample->pid <= 0 ? NULL : processes_get(counting->processes, sample->pid);
-    if (!image || !is_recorded(counting, image, sample->time_ns)) {
+        task->ended || sample->pid <= 0 ? NULL : find_recorded(counting, sample->pid);
+    if (!image) {
         remove_waiter(waiters, sample->tid);
         return;
     }
@@ -187,8 +219,7 @@ static void add_task(const Counting *counting, const TaskSample *task)
     if (waiter->image_id != image->id)
         wait_unref(TAKE(waiter->wait));
     waiter->pid = sample->pid;
-    waiter->image_id = image->id;
-    waiter->image_revision = image->revision;
+    follow_image(counting, waiter, image);
     waiter->reported_ns = counting->time_ns;
     waiter->is_blocked = is_blocked(waiters, image, task);
 
@@ -200,8 +231,9 @@ static void add_task(const Counting *counting, const TaskSample *task)
 static void add_unmoved(const Counting *counting, Waiter *waiter)
 {
     Waiters *waiters = counting->waiters;
-    const ProcessImage *image = processes_find(counting->processes, waiter->pid);
-    if (!image || !is_recorded(counting, image, counting->time_ns)) {
+    bool is_known = processes_find(counting->processes, waiter->pid);
+    const ProcessImage *image = is_known ? find_recorded(counting, waiter->pid) : NULL;
+    if (!image) {
         remove_waiter(waiters, waiter->tid);
         return;
     }
@@ -210,10 +242,14 @@ static void add_unmoved(const Counting *counting, Waiter *waiter)
         lose(counting, one_sample(counting));
         return;
     }
-    if (waiter->image_id != image->id || waiter->image_revision != image->revision)
-        wait->window_id = 0;
-    waiter->image_id = image->id;
-    waiter->image_revision = image->revision;
+    if (waiter->image_id != image->id && image->born_ns != 0) { /* it was the former program's */
+        if (!wait->is_excluded)
+            lose(counting, one_sample(counting));
+        (void)VEC_PUSH(&waiters->want_copy, (uint32_t)waiter->tid);
+        remove_waiter(waiters, waiter->tid);
+        return;
+    }
+    follow_image(counting, waiter, image);
     continue_wait(counting, wait, one_sample(counting));
 
     bool may_copy = wait->window_id != 0 && !wait->is_excluded &&
@@ -274,6 +310,9 @@ void waiters_add_pass(Waiters *waiters, Window *window, const TaskPass *pass)
         .period_ns = pass->is_slowed ? MAX(pass->weight_ns, planned_ns) : planned_ns,
         .second = window_second(window, pass->time_ns),
     };
+    if (waiters->first_unsure_id == 0 && waiters->aggregator->options->pid != 0 &&
+        counting.processes->detached.count > 0)
+        waiters->first_unsure_id = counting.processes->last_id + 1;
     count_missed_passes(&counting, pass);
     for (size_t i = 0; i < pass->count; i++)
         add_task(&counting, &pass->samples[i]);

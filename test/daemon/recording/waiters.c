@@ -369,7 +369,60 @@ START_TEST(a_thread_that_ended_in_a_failed_pass_waits_no_more)
     ck_assert_uint_eq(total_of_waits(&profile)->samples, 1);
 }
 
-UNIT_TESTS(a_thread_that_ended_in_a_failed_pass_waits_no_more,
+START_TEST(a_child_below_a_set_id_exec_is_not_recorded)
+{
+    CLEANUP(scenario_deinit) Scenario s = {0};
+    CLEANUP(profile_deinit) Profile profile = {0};
+    start(&s);
+    s.options.pid = PID;
+    s.pipeline.processes.detached.count = 1;
+    TaskSample tasks[] = {blocked(PID, "/followed"), blocked(PID + 1, "/secret")};
+    tasks[1].sample.pid = PID + 1;
+    look_after(&s, NS_PER_S, tasks, 2);
+    ck_assert_ptr_nonnull(processes_get(&s.pipeline.processes, PID + 1)); /* as a scan would */
+    look_after(&s, NS_PER_S, tasks, 2);
+    ck_assert_uint_eq(s.pipeline.waiters.by_tid.entries.count, 1);
+    end_window(&s, &profile);
+    ck_assert_uint_eq(waited_ns(&profile, WAIT_DISK, "/followed"), 2 * NS_PER_S);
+    ck_assert(!holds_text(&profile, "secret"));
+}
+
+START_TEST(an_unmoved_wait_is_not_given_to_the_next_program)
+{
+    CLEANUP(scenario_deinit) Scenario s = {0};
+    CLEANUP(profile_deinit) Profile profile = {0};
+    start(&s);
+    OK(text_list_add(&s.options.exclude, "program:app"));
+    look(&s, blocked(PID, "/secret"));
+    ck_assert(feed_exec(&s.sideband, now(&s), "other"));
+    ck_assert(feed_map(&s.sideband, now(&s), CODE, MIB, 2, "/nowhere/other"));
+    look_at_unmoved(&s, 2);
+    end_window(&s, &profile);
+    ck_assert_uint_eq(profile.entries.count + profile.losses.count, 0);
+    ck_assert(!holds_text(&profile, "secret"));
+    recording_options_deinit(&s.options);
+}
+
+START_TEST(a_delay_is_filtered_anew_after_a_rename)
+{
+    CLEANUP(scenario_deinit) Scenario s = {0};
+    CLEANUP(profile_deinit) Profile profile = {0};
+    start(&s);
+    OK(text_list_add(&s.options.exclude, "program:hidden"));
+    TaskSample running = {{.pid = PID, .tid = PID}, .on_cpu = true, .run_delay_ns = NS_PER_S};
+    look(&s, running);
+    ProcessImage *image = processes_find(&s.pipeline.processes, PID);
+    image_rename_task(image, map_get(&image->tasks, PID), "hidden", s.time.now_ns);
+    look(&s, running);
+    end_window(&s, &profile);
+    ck_assert_uint_eq(waited_ns(&profile, WAIT_CPU, ""), NS_PER_S);
+    recording_options_deinit(&s.options);
+}
+
+UNIT_TESTS(a_delay_is_filtered_anew_after_a_rename,
+           an_unmoved_wait_is_not_given_to_the_next_program,
+           a_child_below_a_set_id_exec_is_not_recorded,
+           a_thread_that_ended_in_a_failed_pass_waits_no_more,
            a_window_that_opened_before_the_task_sampler_came_takes_waits,
            a_thread_that_has_not_moved_keeps_its_stack_across_windows_and_tables,
            a_wait_ends_when_its_thread_moves_runs_or_ends,

@@ -251,7 +251,9 @@ WaitKind wait_classify(const Profile *profile, const Stack *stack, WaitState sta
 {
     if (state.task == TASK_STATE_RUNNABLE)
         return WAIT_CPU;
-    if (state.flags & WAIT_IN_IOWAIT)
+    /* io_uring sets the flag while any request is pending, even an accept. */
+    bool awaits_ring = state.syscall == SYSCALL_ASYNC_IO && state.task == TASK_STATE_SLEEPING;
+    if (state.flags & WAIT_IN_IOWAIT && !awaits_ring)
         return WAIT_DISK;
     if (state.task == TASK_STATE_IDLE)
         return WAIT_IDLE;

@@ -103,6 +103,9 @@ START_TEST(the_kernel_knows_its_own_waits)
 {
     EXPECT({WAIT_LOCK, STUCK(WRITE, FILE_TYPE_REGULAR, 0), "k:rwsem_down_write_slowpath write"},
            {WAIT_DISK, STUCK(NONE, 0, WAIT_IN_IOWAIT), "k:filemap_fault main"},
+           {WAIT_IDLE, ASLEEP(ASYNC_IO, 0, WAIT_IN_IOWAIT), "k:io_cqring_wait main"},
+           {WAIT_DISK, STUCK(ASYNC_IO, 0, WAIT_IN_IOWAIT), "k:blk_mq_get_tag main"},
+           {WAIT_DISK, ASLEEP(ASYNC_IO, 0, 0), "k:do_io_getevents main"},
            {WAIT_DISK, ASLEEP(OTHER, 0, 0), "k:request_wait_answer close"},
            {WAIT_PIPE, ASLEEP(PATH, 0, 0), "k:wait_for_partner k:fifo_open open"},
            {WAIT_SLEEP, ASLEEP(OTHER, 0, 0), "k:hrtimer_nanosleep_restart nanosleep"},

@@ -149,11 +149,17 @@ static void count_delay(const Counting *counting, Waiter *waiter, const TaskSamp
     begin_wait(counting, waiter, &delayed, count);
 }
 
+/* As pid 1 of a container, the daemon has other children than its workers. */
+static bool is_own(const Waiters *waiters, const ProcessImage *image)
+{
+    return image->pid == waiters->own_pid ||
+           (image->parent_pid == waiters->own_pid && text_after(image->name, "perfsnap"));
+}
+
 static bool is_blocked(const Waiters *waiters, const ProcessImage *image, const TaskSample *task)
 {
-    bool is_own = image->pid == waiters->own_pid || image->parent_pid == waiters->own_pid;
     return !task->on_cpu && task->state.task != TASK_STATE_RUNNABLE &&
-           !(is_own && task->state.task == TASK_STATE_SLEEPING);
+           !(task->state.task == TASK_STATE_SLEEPING && is_own(waiters, image));
 }
 
 /*

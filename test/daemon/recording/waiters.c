@@ -419,7 +419,23 @@ START_TEST(a_delay_is_filtered_anew_after_a_rename)
     recording_options_deinit(&s.options);
 }
 
-UNIT_TESTS(a_delay_is_filtered_anew_after_a_rename,
+START_TEST(a_child_of_the_daemon_that_is_no_worker_has_its_sleep_counted)
+{
+    CLEANUP(scenario_deinit) Scenario s = {0};
+    CLEANUP(profile_deinit) Profile profile = {0};
+    start(&s);
+    processes_find(&s.pipeline.processes, PID)->parent_pid = s.pipeline.waiters.own_pid;
+    TaskSample task = blocked(PID, "");
+    task.state = (WaitState){TASK_STATE_SLEEPING, SYSCALL_READ, FILE_TYPE_PIPE, 0};
+    look(&s, task);
+    ck_assert(feed_exec(&s.sideband, now(&s), "perfsnap-export"));
+    look(&s, task);
+    end_window(&s, &profile);
+    ck_assert_uint_eq(waited_ns(&profile, WAIT_PIPE, ""), NS_PER_S);
+}
+
+UNIT_TESTS(a_child_of_the_daemon_that_is_no_worker_has_its_sleep_counted,
+           a_delay_is_filtered_anew_after_a_rename,
            an_unmoved_wait_is_not_given_to_the_next_program,
            a_child_below_a_set_id_exec_is_not_recorded,
            a_thread_that_ended_in_a_failed_pass_waits_no_more,

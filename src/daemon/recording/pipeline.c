@@ -269,7 +269,9 @@ static uint64_t read_passes(Pipeline *pipeline, uint64_t until_ns)
         waiters_add_pass(waiters, pipeline->windows.open, task_sampler_next(sampler));
         VEC_FOREACH (tid, &waiters->want_copy)
             task_sampler_report_again(sampler, (pid_t)*tid);
-        waiters->want_copy.count = 0;
+        VEC_FOREACH (tid, &waiters->want_no_copy)
+            task_sampler_stop_copying(sampler, (pid_t)*tid);
+        waiters->want_copy.count = waiters->want_no_copy.count = 0;
     }
     return next_ns;
 }

@@ -16,7 +16,8 @@ typedef struct Waiter {
     uint32_t delay_rest;     /* run delay short of a sample; it starts at random, to be unbiased */
     uint64_t reported_ns;    /* the last pass that had it */
     bool is_blocked;
-    Wait *wait; /* its latest, or NULL */
+    bool wants_no_copy; /* as the task sampler was last told */
+    Wait *wait;         /* its latest, or NULL */
 } Waiter;
 
 /* The work on one pass. */
@@ -48,6 +49,7 @@ void waiters_deinit(Waiters *waiters)
         remove_waiter(waiters, waiter->tid);
     map_deinit(&waiters->by_tid);
     VEC_DEINIT(&waiters->want_copy);
+    VEC_DEINIT(&waiters->want_no_copy);
 }
 
 static bool has_room(Waiters *waiters)
@@ -264,6 +266,17 @@ static void add_unmoved(const Counting *counting, Waiter *waiter)
         wait->lacks_copy = VEC_PUSH(&waiters->want_copy, (uint32_t)waiter->tid) < 0;
 }
 
+/* A copy takes a process's memory lock and faults its pages in, so an excluded one is spared. */
+static void pass_on_verdict(Waiters *waiters, Waiter *waiter)
+{
+    const Wait *wait = waiter->wait;
+    if (!wait || wait->window_id == 0 || wait->is_excluded == waiter->wants_no_copy)
+        return;
+    U32Vec *tids = wait->is_excluded ? &waiters->want_no_copy : &waiters->want_copy;
+    if (VEC_PUSH(tids, (uint32_t)waiter->tid) == 0)
+        waiter->wants_no_copy = wait->is_excluded;
+}
+
 /* The threads are taken to have waited in a gap between passes as they did before it. */
 static void count_gap(const Counting *counting, uint64_t from_ns, uint64_t until_ns)
 {
@@ -323,6 +336,7 @@ void waiters_add_pass(Waiters *waiters, Window *window, const TaskPass *pass)
     for (size_t i = 0; i < pass->count; i++)
         add_task(&counting, &pass->samples[i]);
     MAP_FOREACH (Waiter, waiter, &waiters->by_tid) {
+        pass_on_verdict(waiters, waiter);
         bool is_left_out = waiter->reported_ns != pass->time_ns;
         if (is_left_out && pass->has_every_thread)
             remove_waiter(waiters, waiter->tid);

@@ -18,6 +18,7 @@ typedef struct Waiters {
 
     Map by_tid;
     U32Vec want_copy;    /* the tids that the task sampler should report anew */
+    U32Vec want_no_copy; /* those whose stacks it should leave alone until then */
     uint64_t covered_ns; /* the passes so far stand for the time up to here; 0 before the first */
     uint64_t first_unsure_id; /* of the images made since events were first detached, or 0 */
     size_t bytes;

@@ -36,9 +36,10 @@ struct TaskSampler {
     atomic_size_t ready_bytes;
     _Atomic uint64_t owner_cost_ns; /* that the pacer has yet to be charged */
 
-    pthread_mutex_t lock; /* over these two */
+    pthread_mutex_t lock; /* over these three */
     PassQueue ready;
     U32Vec repeats; /* the threads that the owner wants reported again */
+    U32Vec spared;  /* those whose stacks it does not want */
 
     /* Only the thread uses these. */
     Threads threads;
@@ -76,13 +77,19 @@ static size_t queued_bytes(const TaskSampler *sampler)
     return bytes;
 }
 
-static void take_repeats(TaskSampler *sampler)
+/* Where both came for one thread, its stack is copied. */
+static void take_requests(TaskSampler *sampler)
 {
     pthread_mutex_lock(&sampler->lock);
     AUTO_VEC U32Vec tids = TAKE(sampler->repeats);
+    AUTO_VEC U32Vec spared = TAKE(sampler->spared);
     pthread_mutex_unlock(&sampler->lock);
-    VEC_FOREACH (tid, &tids)
+    VEC_FOREACH (tid, &spared)
+        threads_spare(&sampler->threads, (pid_t)*tid, true);
+    VEC_FOREACH (tid, &tids) {
+        threads_spare(&sampler->threads, (pid_t)*tid, false);
         threads_repeat(&sampler->threads, (pid_t)*tid);
+    }
 }
 
 static int take_pass(TaskSampler *sampler, uint64_t now_ns)
@@ -96,7 +103,7 @@ static int take_pass(TaskSampler *sampler, uint64_t now_ns)
     CLEANUP(pass_freep) Pass *pass = TRY_ALLOC(calloc(1, sizeof(*pass)));
     pass->bytes = sizeof(*pass);
     pass->public = (TaskPass){.time_ns = now_ns, .weight_ns = weight_ns, .is_slowed = is_slowed};
-    take_repeats(sampler);
+    take_requests(sampler);
     TRY(threads_scan(&sampler->threads, pass));
     pass->end_ns = monotonic_ns();
     stack_copier_start(&sampler->copier, pass,
@@ -227,6 +234,7 @@ void task_sampler_free(TaskSampler *sampler)
         pass_free(pass);
     pass_freep(&sampler->taken);
     VEC_DEINIT(&sampler->repeats);
+    VEC_DEINIT(&sampler->spared);
     threads_deinit(&sampler->threads);
     if (sampler->threads.source)
         sampler->threads.source->free(sampler->threads.source);
@@ -262,6 +270,13 @@ void task_sampler_report_again(TaskSampler *sampler, pid_t tid)
 {
     pthread_mutex_lock(&sampler->lock);
     (void)VEC_PUSH(&sampler->repeats, (uint32_t)tid);
+    pthread_mutex_unlock(&sampler->lock);
+}
+
+void task_sampler_stop_copying(TaskSampler *sampler, pid_t tid)
+{
+    pthread_mutex_lock(&sampler->lock);
+    (void)VEC_PUSH(&sampler->spared, (uint32_t)tid);
     pthread_mutex_unlock(&sampler->lock);
 }
 

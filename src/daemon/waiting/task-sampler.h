@@ -25,6 +25,9 @@ uint64_t task_sampler_peek_ns(TaskSampler *sampler);
 /* Has a later pass report a thread even if it has not moved, with a new copy of its stack. */
 void task_sampler_report_again(TaskSampler *sampler, pid_t tid);
 
+/* Has no more copies made of its stack, until the call above is made for it. */
+void task_sampler_stop_copying(TaskSampler *sampler, pid_t tid);
+
 /*
  * The oldest pass not yet taken, or NULL. It holds until the next call of this or of the peek, and
  * the caller's CPU time up to then counts toward its cost.

@@ -15,6 +15,7 @@ typedef struct KnownThread {
     uint64_t last_scan;    /* that saw it */
     bool is_alive;         /* as far as the passes have told */
     bool awaits_repeat;
+    bool is_spared;
 } KnownThread;
 
 typedef struct Scan {
@@ -57,15 +58,20 @@ static int report(const Scan *scan, KnownThread *thread, const TaskRecord *recor
         return end_thread(scan->pass, thread);
     if (thread->start_time != record->start_time || thread->pid != record->pid)
         TRY(end_thread(scan->pass, thread)); /* its id has gone to another */
-    if (!thread->is_alive)
+    if (!thread->is_alive) {
         thread->run_delay_ns = may_be_new(scan->threads, record) ? 0 : record->run_delay_ns;
+        thread->is_spared = false;
+    }
 
     uint64_t delay_ns = MAX(record->run_delay_ns, thread->run_delay_ns) - thread->run_delay_ns;
     thread->run_delay_ns += delay_ns;
     thread->pid = record->pid;
     thread->start_time = record->start_time;
     thread->is_alive = true;
-    return pass_add_record(scan->pass, scan->threads->plan, record, delay_ns);
+    TaskSamplerPlan plan = *scan->threads->plan;
+    if (thread->is_spared)
+        plan.stack_copy_bytes = 0;
+    return pass_add_record(scan->pass, &plan, record, delay_ns);
 }
 
 static int visit(void *context, pid_t tid, const TaskRecord *record)
@@ -134,4 +140,11 @@ void threads_repeat(Threads *threads, pid_t tid)
     KnownThread *thread = map_get(&threads->by_id, (uint64_t)tid);
     if (thread && !thread->awaits_repeat)
         thread->awaits_repeat = VEC_PUSH(&threads->repeats, (uint32_t)tid) == 0;
+}
+
+void threads_spare(Threads *threads, pid_t tid, bool is_spared)
+{
+    KnownThread *thread = map_get(&threads->by_id, (uint64_t)tid);
+    if (thread)
+        thread->is_spared = is_spared;
 }

@@ -22,3 +22,6 @@ int threads_scan(Threads *threads, Pass *pass);
 
 /* Has a later pass report the thread, moved or not. Each pass takes a bounded number of those. */
 void threads_repeat(Threads *threads, pid_t tid);
+
+/* The stack of a thread that is spared is not copied. */
+void threads_spare(Threads *threads, pid_t tid, bool is_spared);

@@ -259,6 +259,7 @@ START_TEST(an_excluded_program_leaves_neither_waits_nor_targets)
         ck_assert_uint_eq(profile.entries.count + profile.losses.count, 0);
         ck_assert(!holds_text(&profile, "secret") && !holds_text(&profile, "app"));
     }
+    ck_assert_uint_eq(s.pipeline.waiters.want_no_copy.count, 1);
     recording_options_deinit(&s.options);
 }
 

@@ -78,5 +78,17 @@ START_TEST(only_the_pass_after_a_failure_claims_every_thread)
     ck_assert(!rig.pass->public.has_every_thread);
 }
 
-UNIT_TESTS(an_old_thread_that_is_found_late_brings_no_past_delay,
+START_TEST(no_copy_is_due_of_a_thread_while_it_is_spared)
+{
+    CLEANUP(rig_deinit) Rig rig;
+    rig_init(&rig);
+    for (int i = 0; i < 3; i++) {
+        threads_spare(&rig.threads, 1, i == 1);
+        see(&rig, 1, 0);
+        ck_assert(rig.pass->data.items[0]->lacks_stack == (i != 1));
+    }
+}
+
+UNIT_TESTS(no_copy_is_due_of_a_thread_while_it_is_spared,
+           an_old_thread_that_is_found_late_brings_no_past_delay,
            only_the_pass_after_a_failure_claims_every_thread)

@@ -8,10 +8,7 @@
 #include "common/base/io.h"
 #include "daemon/processes/filter.h"
 
-enum {
-    DEPTH_MAX = 64, /* each level of the walk holds a descriptor */
-    ROOT_INODE = 1, /* of the machine's root cgroup, in every hierarchy */
-};
+enum { ROOT_INODE = 1 }; /* of the machine's root cgroup, in every hierarchy */
 
 typedef struct Cgroup {
     uint64_t inode;
@@ -161,7 +158,10 @@ static Usage read_cgroup(Walk *walk, Cgroup *cgroup, const Folder *folder)
     return is_first ? (Usage){0} : usage;
 }
 
-/* Only CPU time is in two hierarchies at once, and one of them may have the path and no task. */
+/*
+ * Only CPU time is in two hierarchies at once, and one of them may have the path and no task. So
+ * the larger figure is kept. That serves for limits too, as NO_LIMIT is 0.
+ */
 static int add_usage(CgroupUsage *out, const char *path, const Usage *usage)
 {
     TRY(VEC_RESERVE(&out->usage, 1));
@@ -230,6 +230,11 @@ static int visit_children(Walk *walk, const Folder *folder, uint64_t *oom_kills)
         if (entry->d_type != DT_DIR || text_equal(entry->d_name, ".") ||
             text_equal(entry->d_name, ".."))
             continue;
+        if (folder->depth == HIERARCHY_DEPTH_MAX ||
+            path_size + 1 + strlen(entry->d_name) > HIERARCHY_PATH_MAX_BYTES) {
+            walk->out->is_cut = true;
+            continue;
+        }
         buffer_append_byte(&walk->path, '/');
         buffer_append_text(&walk->path, entry->d_name);
         TRY(buffer_status(&walk->path));
@@ -254,7 +259,7 @@ static int visit(Walk *walk, const Folder *folder, uint64_t *oom_kills)
 
     /* What Include= leaves out may still hold what it takes in, but not so with Exclude=. */
     uint64_t kills_below = 0;
-    if (status.st_nlink != 2 && folder->depth < DEPTH_MAX &&
+    if (status.st_nlink != 2 &&
         !filter_excludes_cgroup(&(TextList){0}, walk->all->exclude, path_of(walk)))
         TRY(visit_children(walk, folder, &kills_below));
 

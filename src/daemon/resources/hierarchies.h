@@ -12,7 +12,12 @@
 #include "daemon/resources/accounting.h"
 #include "daemon/resources/kept-files.h"
 
-enum { HIERARCHY_CGROUPS_MAX = 4096 }; /* in each; those that the walk meets later are left out */
+/* Cgroups beyond these are left out. */
+enum {
+    HIERARCHY_CGROUPS_MAX = 4096, /* in each, as the walk meets them */
+    HIERARCHY_DEPTH_MAX = 64,     /* each level of the walk holds a descriptor */
+    HIERARCHY_PATH_MAX_BYTES = 1024,
+};
 
 typedef struct Hierarchy {
     char *mount_point;
@@ -36,7 +41,7 @@ typedef struct Hierarchies {
 typedef struct CgroupUsage {
     Strings paths;
     VEC(Usage) usage; /* one for each path, in their order; without times */
-    bool is_cut;      /* at HIERARCHY_CGROUPS_MAX */
+    bool is_cut;      /* at one of the bounds above */
 } CgroupUsage;
 
 void cgroup_usage_deinit(CgroupUsage *usage);

@@ -87,6 +87,10 @@ static void add_reading(ResourceMonitor *monitor, const Share *share,
             added += add_process(monitor, share, process);
 }
 
+/*
+ * A reading just after a window's end, or after the first one's start, counts as made at that
+ * instant, so that the next window gets no sliver of its interval.
+ */
 static uint64_t end_of_interval(const ResourceMonitor *monitor, uint64_t read_ns)
 {
     const WindowQueue *windows = monitor->windows;
@@ -129,8 +133,10 @@ static void log_limits(ResourceMonitor *monitor, const ResourceReading *reading)
     }
     if (reading->cgroups.is_cut && !monitor->has_logged_cut) {
         monitor->has_logged_cut = true;
-        log_warning(0, "there are more than %d cgroups; the resources of the rest are not read",
-                    HIERARCHY_CGROUPS_MAX);
+        log_warning(0,
+                    "the resources of some cgroups are not read: there are more than %d, or they "
+                    "lie deeper than %d levels, or their paths are longer than %d bytes",
+                    HIERARCHY_CGROUPS_MAX, HIERARCHY_DEPTH_MAX, HIERARCHY_PATH_MAX_BYTES);
     }
 }
 

@@ -59,7 +59,7 @@ size_t window_bytes(const Window *window)
                    VEC_BYTES(&window->entries) + index_bytes(&window->entry_index) +
                    window->definitions.capacity + catalog_encoder_bytes(&window->spooled.catalog) +
                    strings_bytes(&window->cgroups) + window->spooled.bytes;
-    bytes += VEC_BYTES(&window->lineage) + strings_bytes(&window->targets);
+    bytes += VEC_BYTES(&window->lineage) + strings_bytes(&window->targets) + window->usage.capacity;
     for (size_t event = 0; event < RECORDING_MAX_EVENTS; event++)
         bytes += VEC_BYTES(&window->own_samples[event]);
     return bytes;

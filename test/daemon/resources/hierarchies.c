@@ -214,7 +214,32 @@ START_TEST(filters_choose_cgroups)
 }
 END_TEST
 
-UNIT_TESTS(one_path_gathers_all_hierarchies_with_or_without_spare_descriptors,
+START_TEST(a_path_that_is_too_long_or_too_deep_is_left_out)
+{
+    for (int width = 1; width <= 200; width += 199) {
+        CLEANUP(host_deinit) Host host;
+        host_init(&host, 0);
+        take_reading(&host);
+        size_t levels = width == 1 ? HIERARCHY_DEPTH_MAX : HIERARCHY_PATH_MAX_BYTES / (width + 1);
+        CLEANUP(buffer_deinit) Buffer folder = {0};
+        for (size_t level = 1; level <= levels + 1; level++) {
+            buffer_printf(&folder, "/%0*d", width, 0);
+            if (level < levels)
+                continue;
+            CLEANUP(buffer_deinit) Buffer file = {0};
+            buffer_printf(&file, "v2%s/cpu.stat", folder.data);
+            put(&host, file.data, "usage_usec 1\n");
+            take_reading(&host);
+            ck_assert(host.last.is_cut == (level > levels));
+            ck_assert_uint_eq(figure(&host, folder.data, RESOURCE_CPU_NS),
+                              level > levels ? UNKNOWN : 1000);
+        }
+    }
+}
+END_TEST
+
+UNIT_TESTS(a_path_that_is_too_long_or_too_deep_is_left_out,
+           one_path_gathers_all_hierarchies_with_or_without_spare_descriptors,
            a_cgroup_that_is_new_or_made_anew_counts_from_nothing,
            a_cgroup_that_was_out_of_sight_is_not_taken_for_new,
            oom_kills_on_v1_count_in_the_cgroups_above,

@@ -350,7 +350,7 @@ static void add_waiting(StatusText *status)
              figure(status, "waiting_threads"), figure(status, "waiting_frequency"),
              problem ? "/proc" : "BPF");
     if (figure(status, "waiting_slowed"))
-        add_line(status, "", STYLE_YELLOW, "slowed to one look every %s, to bound the cost",
+        add_line(status, "", STYLE_YELLOW, "slowed to one pass every %s, to bound the cost",
                  units_format_span(figure(status, "waiting_interval_ns")).text);
     if (problem)
         add_line(status, "", STYLE_YELLOW, "without stacks: %s", problem);

@@ -289,7 +289,7 @@ const Setting setting_table[] = {
      "between readings of cgroups' figures; 0 for none (10s)"},
     {"WaitingFrequency", "waiting-frequency", 0, SETTING_SINGLE,
      FIELD(recording.waiting_frequency_hz), parse_waiting_frequency, "HZ",
-     "looks a second at threads off a CPU; 0 for none (1)"},
+     "passes a second over threads off a CPU; 0 for none (1)"},
     {"WaitTargets", "no-wait-targets", 0, SETTING_OFF_SWITCH, FIELD(recording.wait_targets),
      parse_switch, "", "leave out the paths and addresses waited on"},
     {"Label", "label", 0, SETTING_LIST, FIELD(recording.labels), parse_label, "KEY=VALUE",

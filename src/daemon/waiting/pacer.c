@@ -4,7 +4,7 @@
 
 #define SHARE_PER_HZ 0.006 /* leaves the default of 1 Hz room for the rest, within 1% of a core */
 #define SHARE_MAX 0.25
-#define CREDIT_MAX_NS (100.0 * NS_PER_MS) /* lets a burst pass, such as the first look */
+#define CREDIT_MAX_NS (100.0 * NS_PER_MS) /* allows a burst, such as the first pass */
 #define DEBT_MAX_NS (60 * NS_PER_S)       /* the time that it takes to pay */
 
 /* A pass that comes later says nothing of the time in between, as when the daemon was stopped. */

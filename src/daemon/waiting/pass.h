@@ -1,4 +1,4 @@
-/* One look at all threads: turns a source's records into samples. */
+/* One pass over all threads: turns a source's records into samples. */
 #pragma once
 
 #include "common/base/buffer.h"

@@ -1,4 +1,4 @@
-/* Reads the states of threads from /proc, in files that wait for no file system. */
+/* Reads the states of threads from /proc. A process that is stuck in exec holds up the pass. */
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <stdio.h>

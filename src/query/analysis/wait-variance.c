@@ -6,13 +6,13 @@
 #include "common/profile/seconds.h"
 
 /* Sums over the seconds of one entry. The first and last of a source are short. */
-typedef struct Seconds {
+typedef struct SecondSums {
     double weight, length_ns;
     double weight_squares, products, length_squares;
     double wait_squares; /* of the waits that have ended */
     double wait_weight;  /* of the last one */
     uint32_t last;
-} Seconds;
+} SecondSums;
 
 static int compare_buckets(const void *left, const void *right)
 {
@@ -33,7 +33,7 @@ static double length_ns(const Profile *profile, const TimeBucket *bucket)
     return (double)(end_ns - MIN(MAX(start_ns, source->start_ns), end_ns));
 }
 
-static void add_second(Seconds *seconds, uint32_t second, double weight, double length)
+static void add_second(SecondSums *seconds, uint32_t second, double weight, double length)
 {
     if (second > seconds->last + 1)
         seconds->wait_squares += pow(TAKE(seconds->wait_weight), 2);
@@ -46,7 +46,13 @@ static void add_second(Seconds *seconds, uint32_t second, double weight, double 
     seconds->length_squares += length * length;
 }
 
-static double variance_of(const Seconds *seconds, double whole_weight, const Source *source)
+/*
+ * `rest` is 1 - p, the share of the source's time that lies outside the entry's seconds, and
+ * `waits` is the sum of the squared weights of its runs of seconds. `residuals` is the sum over its
+ * seconds of (weight - rate * length)², multiplied out: how far they are from waiting at one steady
+ * rate.
+ */
+static double variance_of(const SecondSums *seconds, double whole_weight, const Source *source)
 {
     double untimed = fmax(whole_weight - seconds->weight, 0);
     double duration_ns = (double)MAX(source->end_ns - source->start_ns, 1);
@@ -69,7 +75,7 @@ int wait_variances(const Profile *profile, double *variances)
     size_t next = 0;
     for (size_t i = 0; i < profile->entries.count; i++) {
         const ProfileEntry *entry = &profile->entries.items[i];
-        Seconds seconds = {0};
+        SecondSums seconds = {0};
         while (next < buckets.count && buckets.items[next].entry == i) {
             const TimeBucket *first = &buckets.items[next];
             double weight = 0;

@@ -15,9 +15,7 @@ enum { NAMES_MAX = 24 };
 typedef struct Names {
     const char *items[NAMES_MAX];
     size_t count;
-    uint32_t innermost; /* its location */
     bool in_musl;
-    bool has_named_caller;
 } Names;
 
 /*
@@ -143,13 +141,9 @@ static const char *plain_name(const char *name)
 
 static void add_name(const Catalog *catalog, const Frame *frame, Names *names)
 {
-    if (names->count == 0) {
-        names->innermost = frame->location;
+    if (names->count == 0)
         names->in_musl =
             strstr(catalog_text(catalog, catalog->modules.items[frame->module].name), "/ld-musl-");
-    }
-    if (frame->location != names->innermost && catalog->symbols.items[frame->symbol].resolved)
-        names->has_named_caller = true;
     if (names->count < NAMES_MAX)
         names->items[names->count++] = plain_name(catalog_text(catalog, frame->name));
 }
@@ -204,16 +198,14 @@ static WaitKind kind_of_file(Syscall call, WaitState state)
 
 /*
  * Where no name tells. A contended mutex holds 2 in glibc and Rust, but in musl that is a condition
- * or a join. glibc's join waits for the kernel to clear a thread id. Its conditions and Go's parked
- * threads wait on 0, but so does a semaphore, which a caller's name would have told apart.
+ * or a join. glibc's join waits for the kernel to clear a thread id. A value of 0 tells nothing, as
+ * parked threads share it with semaphores, of which Python makes its locks.
  */
 static WaitKind kind_of_futex(WaitState state, const Names *program)
 {
     if (state.flags & WAIT_WHILE_TWO)
         return program->in_musl ? WAIT_IDLE : WAIT_LOCK;
-    if (state.flags & WAIT_WHILE_TID)
-        return WAIT_IDLE;
-    return state.flags & WAIT_WHILE_ZERO && !program->has_named_caller ? WAIT_IDLE : WAIT_NONE;
+    return state.flags & WAIT_WHILE_TID ? WAIT_IDLE : WAIT_NONE;
 }
 
 static Syscall find_call(WaitState state, const Names *kernel)

@@ -78,8 +78,8 @@ START_TEST(without_names_a_futex_is_known_by_its_value)
     EXPECT({WAIT_LOCK, ASLEEP(FUTEX, 0, WAIT_WHILE_TWO), NAME_UNKNOWN},
            {WAIT_IDLE, ASLEEP(FUTEX, 0, WAIT_WHILE_TWO), "musl+0x5d000"},
            {WAIT_IDLE, ASLEEP(FUTEX, 0, WAIT_WHILE_TID), "libc+0x85d00 libc+0x8ac00 main"},
-           {WAIT_IDLE, ASLEEP(FUTEX, 0, WAIT_WHILE_ZERO), "__futex_abstimed_wait_common"},
-           {WAIT_IDLE, ASLEEP(FUTEX, 0, WAIT_WHILE_ZERO), "app+0x1000 app+0x2000"},
+           {WAIT_OTHER, ASLEEP(FUTEX, 0, WAIT_WHILE_ZERO), "__futex_abstimed_wait_common"},
+           {WAIT_OTHER, ASLEEP(FUTEX, 0, WAIT_WHILE_ZERO), "app+0x1000 app+0x2000"},
            {WAIT_OTHER, ASLEEP(FUTEX, 0, WAIT_WHILE_ZERO), "libc+0x85d00 take_connection"},
            {WAIT_OTHER, ASLEEP(FUTEX, 0, 0), NAME_UNKNOWN});
 }

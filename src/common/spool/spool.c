@@ -342,6 +342,8 @@ static int read_entry(Loader *loader, Cursor *in, SampleKind kind)
     if (second_plus_one == 0 || count.samples == 0)
         return 0;
     TimeBucket bucket = {entry, second_within(profile, second_plus_one - 1), count};
+    if (kind == SAMPLE_WAITING && bucket.second != second_plus_one - 1)
+        return 0; /* the window's last pass stands for time beyond its end */
     return VEC_PUSH(&profile->buckets, bucket);
 }
 

@@ -88,7 +88,7 @@ void wait_count(const Wait *wait, Window *window, uint32_t second, Count count)
     if (wait->is_excluded || count.samples == 0)
         return;
     WindowEntryKey key = wait->key;
-    key.second_plus_one = key.second_plus_one ? second + 1 : 0;
+    key.second_plus_one = key.second_plus_one && second != SECOND_UNKNOWN ? second + 1 : 0;
     if (window_count_waits(window, &key, count) < 0)
         window_lose_waits(window, second, count);
 }

@@ -1,3 +1,7 @@
+/*
+ * A pass counts for the whole periods that its time rounds to, each in its own second. So however
+ * late or rare passes are, a thread is blocked for at most one second in each.
+ */
 #include "daemon/recording/waiters.h"
 
 #include "common/base/clock.h"
@@ -15,10 +19,17 @@ typedef struct Waiter {
     uint32_t image_revision; /* a new name may change what the filter says */
     uint32_t delay_rest;     /* run delay short of a sample; it starts at random, to be unbiased */
     uint64_t reported_ns;    /* the last pass that had it */
+    uint64_t delay_end;      /* the period after the last that its run delay was counted in */
     bool is_blocked;
     bool wants_no_copy; /* as the task sampler was last told */
     Wait *wait;         /* its latest, or NULL */
 } Waiter;
+
+/* A run of the planned periods between passes, which are numbered from 1970. */
+typedef struct Periods {
+    uint64_t first, end;
+    bool are_measured; /* each is a sample; else they rest on one pass, and each second is one */
+} Periods;
 
 /* The work on one pass. */
 typedef struct Counting {
@@ -26,9 +37,9 @@ typedef struct Counting {
     Processes *processes;
     Window *window;
     uint64_t time_ns;
-    uint64_t weight_ns; /* 0 if it only tells where the threads are */
-    uint64_t period_ns; /* its weight, had it not been late */
-    uint32_t second;
+    uint64_t period_ns;   /* as planned */
+    uint64_t interval_ns; /* between passes: the same, unless they are spaced out */
+    Periods periods;      /* that it stands for; none if it only tells where the threads are */
 } Counting;
 
 static const WaitState runnable = {.task = TASK_STATE_RUNNABLE};
@@ -79,32 +90,59 @@ static Waiter *get_waiter(Waiters *waiters, const Sample *sample)
     return TAKE(waiter);
 }
 
-static Count one_sample(const Counting *counting)
+static uint64_t nearest_period(const Counting *counting, uint64_t ns)
 {
-    return (Count){.samples = counting->weight_ns > 0, .weight = counting->weight_ns};
+    return (ns + counting->window->epoch_ns + counting->period_ns / 2) / counting->period_ns;
 }
 
-static void lose(const Counting *counting, Count count)
+/* Takes off the periods whose middles lie in one second, or all those before the window. */
+static Count take_second(const Counting *counting, Periods *periods, uint32_t *second)
 {
-    window_lose_waits(counting->window, counting->second, count);
+    const Window *window = counting->window;
+    uint64_t period_ns = counting->period_ns;
+    uint64_t window_s = (window->start_ns + window->epoch_ns) / NS_PER_S;
+    uint64_t first_s = (periods->first * period_ns + period_ns / 2) / NS_PER_S;
+    *second = first_s < window_s ? SECOND_UNKNOWN : (uint32_t)(first_s - window_s);
+
+    uint64_t end_ns = MAX(first_s + 1, window_s) * NS_PER_S;
+    uint64_t end = MIN((end_ns - period_ns / 2 - 1) / period_ns + 1, periods->end);
+    uint64_t taken = end - periods->first;
+    periods->first = end;
+    return (Count){.samples = periods->are_measured ? taken : 1, .weight = taken * period_ns};
+}
+
+/* Counts, defers or, without a wait, loses each second's part. */
+static void spread(const Counting *counting, Wait *wait, Periods periods)
+{
+    while (periods.first < periods.end) {
+        uint32_t second;
+        Count count = take_second(counting, &periods, &second);
+        if (!wait)
+            window_lose_waits(counting->window, second, count);
+        else if (wait->window_id == counting->window->id)
+            wait_count(wait, counting->window, second, count);
+        else
+            wait_defer(wait, counting->window, second, count);
+    }
+}
+
+static void lose(const Counting *counting, Periods periods)
+{
+    spread(counting, NULL, periods);
 }
 
 /* Adds to a wait that an earlier pass began. */
-static void continue_wait(const Counting *counting, Wait *wait, Count count)
+static void continue_wait(const Counting *counting, Wait *wait, Periods periods)
 {
-    if (wait->window_id == counting->window->id) {
-        wait_count(wait, counting->window, counting->second, count);
-        return;
-    }
-    wait_defer(wait, counting->window, counting->second, count);
-    if (!wait_is_pending(wait)) {
+    spread(counting, wait, periods);
+    if (wait->window_id != counting->window->id && !wait_is_pending(wait)) {
         wait->sample.time_ns = counting->time_ns;
         aggregator_add_wait(counting->waiters->aggregator, counting->window, wait, &wait->sample);
     }
 }
 
 static void begin_wait(const Counting *counting, Waiter *waiter, const TaskSample *task,
-                       Count count)
+                       Periods periods)
 {
     if (waiter->wait && wait_is_pending(waiter->wait))
         wait_unref(TAKE(waiter->wait));
@@ -112,34 +150,40 @@ static void begin_wait(const Counting *counting, Waiter *waiter, const TaskSampl
         waiter->wait = wait_new(&counting->waiters->bytes);
     Wait *wait = waiter->wait;
     if (!wait) {
-        lose(counting, count);
+        lose(counting, periods);
         return;
     }
     wait_reset(wait, &task->sample, task->state, task->on);
-    wait_defer(wait, counting->window, counting->second, count);
+    spread(counting, wait, periods);
     aggregator_add_wait(counting->waiters->aggregator, counting->window, wait, &task->sample);
 }
 
-static Count take_delay(const Counting *counting, Waiter *waiter, uint64_t delay_ns)
+/* The delay goes into the latest periods that have none of it yet. */
+static Periods take_delay(const Counting *counting, Waiter *waiter, uint64_t delay_ns)
 {
     uint64_t parts = waiter->delay_rest + share_of(delay_ns, WHOLE_SAMPLE, counting->period_ns);
     waiter->delay_rest = parts % WHOLE_SAMPLE;
-    uint64_t samples = counting->weight_ns > 0 ? parts / WHOLE_SAMPLE : 0;
-    return (Count){.samples = samples, .weight = samples * counting->period_ns};
+    Periods pass = counting->periods;
+    uint64_t samples = pass.first < pass.end ? parts / WHOLE_SAMPLE : 0;
+    uint64_t free_from = MIN(waiter->delay_end, pass.end); /* the clock may have been set back */
+    uint64_t first = MAX(pass.end - MIN(samples, pass.end), free_from);
+    if (samples > 0)
+        waiter->delay_end = first + samples;
+    return (Periods){first, first + samples, .are_measured = true};
 }
 
 /* The delay has a stack only if the thread was caught runnable: now, or when it last counted. */
 static void count_delay(const Counting *counting, Waiter *waiter, const TaskSample *task)
 {
-    Count count = take_delay(counting, waiter, task->run_delay_ns);
+    Periods periods = take_delay(counting, waiter, task->run_delay_ns);
     bool was_runnable = waiter->wait && waiter->wait->state.task == TASK_STATE_RUNNABLE;
     TaskSample delayed = {.state = runnable};
-    if (count.samples == 0)
+    if (periods.first == periods.end)
         return;
     if (!task->on_cpu && task->state.task == TASK_STATE_RUNNABLE) {
         delayed.sample = task->sample;
     } else if (was_runnable && waiter->wait->sample.cgroup_id == task->sample.cgroup_id) {
-        continue_wait(counting, waiter->wait, count);
+        continue_wait(counting, waiter->wait, periods);
         return;
     } else {
         const Sample *sample = &task->sample;
@@ -148,7 +192,7 @@ static void count_delay(const Counting *counting, Waiter *waiter, const TaskSamp
                                   .pid = sample->pid,
                                   .tid = sample->tid};
     }
-    begin_wait(counting, waiter, &delayed, count);
+    begin_wait(counting, waiter, &delayed, periods);
 }
 
 /* As pid 1 of a container, the daemon has other children than its workers. */
@@ -219,7 +263,7 @@ static void add_task(const Counting *counting, const TaskSample *task)
     Waiter *waiter = image->born_ns <= sample->time_ns ? get_waiter(waiters, sample) : NULL;
     if (!waiter) {
         if (is_blocked(waiters, image, task))
-            lose(counting, one_sample(counting));
+            lose(counting, counting->periods);
         remove_waiter(waiters, sample->tid);
         (void)VEC_PUSH(&waiters->want_copy, (uint32_t)sample->tid); /* it may never move again */
         return;
@@ -233,7 +277,7 @@ static void add_task(const Counting *counting, const TaskSample *task)
 
     count_delay(counting, waiter, task);
     if (waiter->is_blocked)
-        begin_wait(counting, waiter, task, one_sample(counting));
+        begin_wait(counting, waiter, task, counting->periods);
 }
 
 static void add_unmoved(const Counting *counting, Waiter *waiter)
@@ -247,18 +291,18 @@ static void add_unmoved(const Counting *counting, Waiter *waiter)
     }
     Wait *wait = waiter->wait;
     if (!wait) {
-        lose(counting, one_sample(counting));
+        lose(counting, counting->periods);
         return;
     }
     if (waiter->image_id != image->id && image->born_ns != 0) { /* it was the former program's */
         if (!wait->is_excluded)
-            lose(counting, one_sample(counting));
+            lose(counting, counting->periods);
         (void)VEC_PUSH(&waiters->want_copy, (uint32_t)waiter->tid);
         remove_waiter(waiters, waiter->tid);
         return;
     }
     follow_image(counting, waiter, image);
-    continue_wait(counting, wait, one_sample(counting));
+    continue_wait(counting, wait, counting->periods);
 
     bool may_copy = wait->window_id != 0 && !wait->is_excluded &&
                     waiters->aggregator->reduction == REDUCED_NOTHING;
@@ -288,7 +332,7 @@ static void count_gap(const Counting *counting, uint64_t from_ns, uint64_t until
     for (from_ns = MAX(from_ns, window->start_ns); from_ns < until_ns;) {
         uint64_t step_ns =
             MIN(NS_PER_S - (from_ns + window->epoch_ns) % NS_PER_S, until_ns - from_ns);
-        Count count = {.samples = share_of(threads, step_ns, counting->period_ns),
+        Count count = {.samples = share_of(threads, step_ns, counting->interval_ns),
                        .weight = threads * step_ns};
         window_lose_waits(window, window_second(window, from_ns), count);
         from_ns += step_ns;
@@ -309,8 +353,9 @@ static void update_stats(const Counting *counting, const TaskPass *pass)
 {
     WaitingStats *stats = &counting->waiters->aggregator->stats->waiting;
     uint64_t mean_ns =
-        stats->is_slowed && pass->is_slowed ? stats->interval_ns : counting->period_ns;
-    stats->interval_ns = (mean_ns * (INTERVAL_PASSES - 1) + counting->period_ns) / INTERVAL_PASSES;
+        stats->is_slowed && pass->is_slowed ? stats->interval_ns : counting->interval_ns;
+    stats->interval_ns =
+        (mean_ns * (INTERVAL_PASSES - 1) + counting->interval_ns) / INTERVAL_PASSES;
     stats->is_slowed = pass->is_slowed;
     stats->threads = pass->thread_count;
     stats->passes++;
@@ -325,14 +370,17 @@ void waiters_add_pass(Waiters *waiters, Window *window, const TaskPass *pass)
         .processes = waiters->aggregator->processes,
         .window = window,
         .time_ns = pass->time_ns,
-        .weight_ns = is_early ? 0 : pass->weight_ns,
-        .period_ns = pass->is_slowed ? MAX(pass->weight_ns, planned_ns) : planned_ns,
-        .second = window_second(window, pass->time_ns),
+        .period_ns = planned_ns,
+        .interval_ns = pass->is_slowed ? MAX(pass->weight_ns, planned_ns) : planned_ns,
     };
     if (waiters->first_unsure_id == 0 && waiters->aggregator->options->pid != 0 &&
         counting.processes->detached.count > 0)
         waiters->first_unsure_id = counting.processes->last_id + 1;
     count_missed_passes(&counting, pass);
+    if (!is_early)
+        counting.periods =
+            (Periods){.first = nearest_period(&counting, waiters->covered_ns - pass->weight_ns),
+                      .end = nearest_period(&counting, waiters->covered_ns)};
     for (size_t i = 0; i < pass->count; i++)
         add_task(&counting, &pass->samples[i]);
     MAP_FOREACH (Waiter, waiter, &waiters->by_tid) {

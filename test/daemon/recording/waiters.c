@@ -212,6 +212,7 @@ START_TEST(a_pending_wait_keeps_its_samples_in_their_own_windows)
     CLEANUP(profile_deinit) Profile second = {0};
     start(&s);
     uint64_t step_ns = 100 * NS_PER_MS;
+    s.options.waiting_frequency_hz = NS_PER_S / step_ns;
     look_after(&s, step_ns, (TaskSample[]){blocked_with_copy(&s, PID)}, 1);
     look_after(&s, step_ns, NULL, 0);
     cut(&s);
@@ -236,6 +237,48 @@ START_TEST(a_stack_that_was_cut_for_lack_of_room_is_asked_for_again)
     look_at_unmoved(&s, 3);
     ck_assert_uint_eq(s.pipeline.waiters.want_copy.count, 1);
     ck_assert_uint_eq(s.pipeline.waiters.want_copy.items[0], PID);
+}
+
+START_TEST(a_stack_whose_rules_came_too_late_is_asked_for_again)
+{
+    CLEANUP(scenario_deinit) Scenario s = {0};
+    start(&s);
+    look(&s, blocked_with_copy(&s, PID));
+    aggregator_retry(&s.pipeline.aggregator, s.time.now_ns + policy_always_on.max_pending_ns, true);
+    look_at_unmoved(&s, 1);
+    ck_assert_uint_eq(s.pipeline.waiters.want_copy.count, 1);
+}
+
+START_TEST(a_thread_waits_one_second_in_each_however_the_passes_fall)
+{
+    enum { PASSES = 12 };
+    CLEANUP(scenario_deinit) Scenario s = {0};
+    CLEANUP(profile_deinit) Profile profile = {0};
+    start(&s);
+    Random random = random_seeded();
+    s.options.waiting_frequency_hz = random_below(&random, 2) ? 1 : 99;
+    uint64_t period_ns = NS_PER_S / s.options.waiting_frequency_hz;
+    look_after(&s, 2 * NS_PER_S, NULL, 0);
+    look_after(&s, 0, (TaskSample[]){blocked(PID, "")}, 1);
+
+    uint64_t start_ns = s.time.now_ns, slot_ns = start_ns;
+    for (int i = 0; i < PASSES; i++) {
+        uint64_t weight_ns =
+            NS_PER_S + random_below(&random, 2) * random_below(&random, 4 * NS_PER_S);
+        pass(&s, slot_ns + random_below(&random, weight_ns) - s.time.now_ns);
+        waiters_add_pass(&s.pipeline.waiters, s.pipeline.windows.open,
+                         &(TaskPass){s.time.now_ns, weight_ns, .is_slowed = true});
+        slot_ns += weight_ns;
+    }
+    end_window(&s, &profile);
+
+    uint64_t seconds[5 * PASSES + 3] = {0};
+    VEC_FOREACH (bucket, &profile.buckets)
+        seconds[bucket->second] += bucket->count.weight;
+    for (size_t i = 0; i < ARRAY_LEN(seconds); i++)
+        ck_assert_uint_lt(seconds[i], NS_PER_S + period_ns);
+    ck_assert_uint_ge(profile.buckets.count, (s.time.now_ns - start_ns) / NS_PER_S - 1);
+    ck_assert_double_eq_tol(waited_ns(&profile, WAIT_DISK, ""), slot_ns - start_ns, period_ns);
 }
 
 static bool holds_text(const Profile *profile, const char *text)
@@ -435,7 +478,9 @@ START_TEST(a_child_of_the_daemon_that_is_no_worker_has_its_sleep_counted)
     ck_assert_uint_eq(waited_ns(&profile, WAIT_PIPE, ""), NS_PER_S);
 }
 
-UNIT_TESTS(a_child_of_the_daemon_that_is_no_worker_has_its_sleep_counted,
+UNIT_TESTS(a_stack_whose_rules_came_too_late_is_asked_for_again,
+           a_thread_waits_one_second_in_each_however_the_passes_fall,
+           a_child_of_the_daemon_that_is_no_worker_has_its_sleep_counted,
            a_delay_is_filtered_anew_after_a_rename,
            an_unmoved_wait_is_not_given_to_the_next_program,
            a_child_below_a_set_id_exec_is_not_recorded,

@@ -127,7 +127,7 @@ static void finish_start(Job *job)
     error_format(&stats->bpf_problem, 0, "%s",
                  task_sampler_bpf_problem(pipeline->task_sampler) ?: "");
 
-    /* After a slow start, the first window is open already. Without memory its flush fails. */
+    /* After a slow start, the first window is open already. Without memory it has no waits. */
     if (pipeline->windows.open)
         (void)window_define_waiting(pipeline->windows.open, stats->frequency_hz);
 }
@@ -262,7 +262,7 @@ static uint64_t read_passes(Pipeline *pipeline, uint64_t until_ns)
 {
     TaskSampler *sampler = pipeline->task_sampler;
     Waiters *waiters = &pipeline->waiters;
-    if (!sampler || !pipeline->windows.open)
+    if (!sampler || !pipeline->windows.open || !pipeline->windows.open->has_waiting)
         return UINT64_MAX;
     uint64_t next_ns;
     while ((next_ns = task_sampler_peek_ns(sampler)) <= until_ns) {

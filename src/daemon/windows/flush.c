@@ -53,9 +53,15 @@ int window_define_source(Window *window, const SpoolHeader *header)
 
 int window_define_waiting(Window *window, uint64_t frequency_hz)
 {
+    Buffer *out = &window->definitions;
+    size_t size_before = out->size;
+    TLV_PUT_NUMBERS(out, SPOOL_WAITING, frequency_hz);
+    if (out->failed) {
+        buffer_truncate(out, size_before);
+        return -ENOMEM;
+    }
     window->has_waiting = true;
-    TLV_PUT_NUMBERS(&window->definitions, SPOOL_WAITING, frequency_hz);
-    return buffer_status(&window->definitions);
+    return 0;
 }
 
 static bool is_spooled(const Window *window, const SpooledRevision *spooled, uint32_t revision)

@@ -49,31 +49,39 @@ enum {
     {"history", required_argument, NULL, OPTION_HISTORY}
 // clang-format on
 
-#define SELECTION_HELP                                                                             \
+#define SELECTION_HELP SOURCE_HELP FILTER_HELP
+
+#define SOURCE_HELP                                                                                \
     "Selection:\n"                                                                                 \
     "  FILE|FOLDER...     snapshots to read (default: all that the daemon has, up to now)\n"       \
-    "  --history DIR      read this history, not the daemon's\n" FILTER_HELP
+    "  --history DIR      read this history, not the daemon's\n"
 
 /* For a verb whose Selection is `files_only`. */
 #define FILE_SELECTION_HELP                                                                        \
     "Selection:\n"                                                                                 \
     "  FILE|FOLDER...     snapshots to read (default: the daemon's)\n" FILTER_HELP
 
-#define FILTER_HELP                                                                                   \
-    "  --since TIME       03:12, yesterday, -15min, \"2 hours ago\", 2026-12-25T03:12:00Z\n"          \
-    "  --until TIME       up to, and not including, this second\n"                                    \
+#define FILTER_HELP SPAN_HELP SAMPLE_HELP OWNER_HELP
+
+#define SPAN_HELP                                                                                  \
+    "  --since TIME       03:12, yesterday, -15min, \"2 hours ago\", 2026-12-25T03:12:00Z\n"       \
+    "  --until TIME       up to, and not including, this second\n"
+
+#define SAMPLE_HELP                                                                                   \
     "  --event NAME       only this event\n"                                                          \
     "  --waiting          time off a CPU, in place of time on one\n"                                  \
     "  --wait KIND        the same, of one kind: cpu|lock|disk|network|pipe|child|sleep|idle|other\n" \
-    "  --idle             include the idle loop, or idle waits\n"                                     \
-    "  --pid PID          only this process\n"                                                        \
-    "  --comm NAME        only this program, by its name or its path\n"                               \
-    "  --uid NAME|NUMBER  only this user's processes\n"                                               \
-    "  --cgroup PATH      only this cgroup and those below it\n"                                      \
-    "  --unit NAME        only this systemd unit\n"                                                   \
-    "  --host NAME        only this host\n"                                                           \
-    "  --label KEY=VALUE  only snapshots with this label\n"                                           \
-    "  All but the times may be repeated, and names may hold * and ?. A time\n"                       \
+    "  --idle             include the idle loop, or idle waits\n"
+
+#define OWNER_HELP                                                                                 \
+    "  --pid PID          only this process\n"                                                     \
+    "  --comm NAME        only this program, by its name or its path\n"                            \
+    "  --uid NAME|NUMBER  only this user's processes\n"                                            \
+    "  --cgroup PATH      only this cgroup and those below it\n"                                   \
+    "  --unit NAME        only this systemd unit\n"                                                \
+    "  --host NAME        only this host\n"                                                        \
+    "  --label KEY=VALUE  only snapshots with this label\n"                                        \
+    "  All but the times may be repeated, and names may hold * and ?. A time\n"                    \
     "  that the clocks repeat or skip needs its offset, as in \"02:30 +01:00\".\n"
 
 /* These two print their own errors, and return an exit status. */

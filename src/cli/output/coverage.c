@@ -41,8 +41,10 @@ static void describe_span(const Coverage *coverage, Buffer *out)
 
 static void describe_samples(const Coverage *coverage, Buffer *out)
 {
-    buffer_printf(out, "Samples: %" PRIu64 ", %" PRIu64 " lost, %.1f%% without a name",
+    buffer_printf(out, "Samples: %" PRIu64 ", %" PRIu64 " lost%s, %.1f%% without a name",
                   coverage->samples, coverage->lost,
+                  coverage->kind == SAMPLE_WAITING && coverage->lost > 0 ? " among all threads"
+                                                                         : "",
                   percent_of(coverage->unnamed, coverage->samples));
     if (coverage->throttled > 0)
         buffer_printf(out, ", sampling throttled %" PRIu64 " time%s", coverage->throttled,
@@ -53,9 +55,8 @@ static void describe_samples(const Coverage *coverage, Buffer *out)
         buffer_printf(out, "; %" PRIu64 " idle left out", coverage->idle);
     if (coverage->idle > 0 && coverage->kind == SAMPLE_WAITING)
         buffer_printf(out, " (%.0f seconds, %.1f threads; see --idle)",
-                      (double)coverage->idle_weight / NS_PER_S,
-                      (double)coverage->idle_weight /
-                          (double)MAX(coverage_duration_ns(coverage), 1));
+                      coverage->idle_weight / NS_PER_S,
+                      coverage->idle_weight / (double)MAX(coverage_duration_ns(coverage), 1));
     buffer_append_byte(out, '\n');
 }
 
@@ -77,11 +78,14 @@ static void describe_files(const Coverage *coverage, Buffer *out)
 
 static void describe_notes(const Coverage *coverage, Buffer *out)
 {
+    const double least_scale = 1.001; /* that three decimals can show */
     if (coverage->total.missed > 0)
         buffer_printf(out,
-                      "Note:    %s time and rates are estimated: scaled by %.3f for lost samples "
+                      "Note:    %s time and rates are estimated: scaled by %s%.3f for lost samples "
                       "and throttling of the sampling\n",
-                      coverage->kind == SAMPLE_WAITING ? "waiting" : "CPU", scale_of(coverage));
+                      coverage->kind == SAMPLE_WAITING ? "waiting" : "CPU",
+                      scale_of(coverage) < least_scale ? "under " : "",
+                      MAX(scale_of(coverage), least_scale));
     if (coverage->stalled_ns > coverage->unestimated_ns)
         buffer_printf(out,
                       "Note:    %s lost most samples; what ran then is guessed from the seconds "
@@ -199,7 +203,6 @@ json_t *coverage_to_json(const Coverage *coverage)
         "under_way", coverage->under_way);
     // clang-format on
     if (coverage->kind == SAMPLE_WAITING)
-        output_json_set(&object, "idle_seconds",
-                        json_real((double)coverage->idle_weight / NS_PER_S));
+        output_json_set(&object, "idle_seconds", json_real(coverage->idle_weight / NS_PER_S));
     return object;
 }

@@ -21,11 +21,14 @@ void unmatched_warn_of_read(const Coverage *coverage, const char *prefix)
         return;
     }
     unmatched_warn(unmatched, prefix);
-    if (coverage->files > 0 && coverage->samples + coverage->idle == 0 &&
-        unmatched_only_together(unmatched))
-        log_warning(
-            0, "%s%s", prefix,
-            unmatched->values.count > 1
-                ? "each filter matches something, but no sample in the span matches all"
-                : "the filter matches something in these snapshots, but no sample in the span");
+    if (coverage->files == 0 || coverage->samples + coverage->idle > 0 ||
+        !unmatched_only_together(unmatched))
+        return;
+    const char *noun = coverage->kind == SAMPLE_WAITING ? "wait" : "sample";
+    if (unmatched->values.count > 1)
+        log_warning(0, "%seach filter matches something, but no %s in the span matches all", prefix,
+                    noun);
+    else
+        log_warning(0, "%sthe filter matches something in these snapshots, but no %s in the span",
+                    prefix, noun);
 }

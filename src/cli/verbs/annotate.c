@@ -279,6 +279,7 @@ const Verb annotate_verb = {
             "sampled there, and Calls what was called from there. The instructions come from the\n"
             "snapshots, so no binary is needed. The source text comes from this machine.\n"
             "With --waiting, Own is the waits that the function itself asked for.\n"
+            "--wait KIND takes one kind of them, and \"report --waiting\" names the kinds.\n"
             "\n"
             "Options:\n"
             "  --source-dir DIR  look for the source files under this folder\n"

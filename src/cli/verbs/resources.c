@@ -347,7 +347,7 @@ const Verb resources_verb = {
             "  --timeline     draw each row's figures over time\n"
             "  -n, --limit N  show N rows, or all for 0 (default: 25, 5 timelines, all in JSON)\n"
             "  --json         print JSON\n"
-            "\n" SELECTION_HELP "\n"
+            "\n" SOURCE_HELP SPAN_HELP OWNER_HELP "\n"
             "Examples:\n"
             "  perfsnap resources --since -1h\n"
             "  perfsnap resources --unit postgresql --since 03:00 --until 04:00 --timeline\n"

@@ -30,7 +30,7 @@ typedef struct Coverage {
     uint64_t unnamed;        /* samples in code that has no name */
     uint64_t estimated;      /* samples without a second, taken in proportion to the span */
     uint64_t idle;           /* samples of the idle loop, or of idle waits, that were left out */
-    uint64_t idle_weight;
+    double idle_weight;      /* months of parked threads would pass 2^64 */
     Reduction reduced;
     SpanList steps;               /* the time that was read from coarse steps */
     uint32_t step_seconds;        /* the coarsest of them, or 0 */

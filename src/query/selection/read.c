@@ -82,7 +82,7 @@ static int count_input(SelectionReader *reader, const Input *input, const Profil
     coverage->estimated += counts->estimated;
     coverage->estimated_in_steps += counts->estimated_in_steps;
     coverage->idle += counts->idle;
-    coverage->idle_weight += counts->idle_weight;
+    coverage->idle_weight += (double)counts->idle_weight;
     return coverage_add(coverage, profile);
 }
 
@@ -95,6 +95,16 @@ static Selection selection_for(const SelectionReader *reader, const Input *input
         selection.until_ns =
             MIN(selection.until_ns ?: UINT64_MAX, input->complete_ns / NS_PER_S * NS_PER_S);
     return selection;
+}
+
+/* No one profile passes the limit, so a total cannot wrap around before it is refused. */
+static int check_total(const Coverage *coverage, Error *error)
+{
+    if (coverage->kind != SAMPLE_WAITING || count_estimate(coverage->total) < (double)INT64_MAX)
+        return 0;
+    return ERROR(error, -EOVERFLOW,
+                 "the selected waits add up to more than the limit of 292 years; choose a shorter "
+                 "span or fewer processes, or leave out --idle");
 }
 
 static int handle_profile(SelectionReader *reader, const Input *input, Profile *profile)
@@ -150,8 +160,10 @@ static void loaded_deinit(Loaded *loaded)
 /* Handles an input that is loaded, or else what stands in for it. */
 static int take_input(SelectionReader *reader, const Input *input, Loaded *loaded, Error *error)
 {
-    if (loaded->status >= 0)
-        return handle_profile(reader, input, &loaded->profile);
+    if (loaded->status >= 0) {
+        TRY(handle_profile(reader, input, &loaded->profile));
+        return check_total(reader->coverage, error);
+    }
     TRY(skip_input(reader, input, loaded, error));
     AUTO_VEC InputList substitutes = {0};
     TRY(plan_substitute(&reader->plan, input, &substitutes));

@@ -8,7 +8,7 @@
 
 enum { EXAMPLES_SHOWN = 8 };
 
-/* What has samples of the kind that is asked about or, with `all_kinds`, is there at all. */
+/* What ran, if CPU time is asked about; else what ran or waited; with `all_kinds`, all there is. */
 typedef struct Candidates {
     VEC(bool) processes, threads; /* by position */
     VEC(bool) strings;            /* whether each is among `cgroups` */
@@ -287,7 +287,7 @@ static int find_candidates(const Unmatched *unmatched, const Profile *profile, C
     TRY(VEC_EXTEND(&out->threads, profile->threads.count));
     TRY(VEC_EXTEND(&out->strings, strings_count(&profile->catalog.strings)));
     VEC_FOREACH (entry, &profile->entries) {
-        if (!unmatched->all_kinds &&
+        if (!unmatched->all_kinds && unmatched->sample_kind == SAMPLE_ON_CPU &&
             profile->events.items[entry->key.event].kind != unmatched->sample_kind)
             continue;
         assert(out->threads.items && out->processes.items);
@@ -328,11 +328,12 @@ int unmatched_offer_hosts(Unmatched *unmatched, const TextList *hosts)
     return 0;
 }
 
-static void describe_value(const FilterValue *value, Buffer *out)
+static void describe_value(const FilterValue *value, bool of_waits, Buffer *out)
 {
     const TextList *examples = &value->examples;
-    buffer_printf(out, "--%s \"%s\" matches nothing in the snapshots that were read; ",
-                  value->kind->option, value->text);
+    buffer_printf(out, "--%s \"%s\" matches nothing %sin the snapshots that were read; ",
+                  value->kind->option, value->text,
+                  of_waits && value->kind->of_samples ? "that waited " : "");
     if (value->nearest.names.count > 0) {
         buffer_append_text(out, "did you mean ");
         nearest_describe(&value->nearest, out);
@@ -356,7 +357,7 @@ int unmatched_describe(const Unmatched *unmatched, TextList *sentences)
         if (value->matched || !value->tried)
             continue;
         CLEANUP(buffer_deinit) Buffer sentence = {0};
-        describe_value(value, &sentence);
+        describe_value(value, unmatched->sample_kind == SAMPLE_WAITING, &sentence);
         TRY(buffer_status(&sentence));
         TRY(text_list_intern(sentences, sentence.data));
     }

@@ -224,3 +224,19 @@ def test_diff_by_group(work):
     text = ask("diff", "--waiting", "--by", "program", work / "before", work / "after").stdout
     assert "Waiting time, in threads: 0.200 to 1.800" in text
     assert re.search(r"\+1\.600 +\S+ +0\.200 +1\.800 +shop\n", text)
+
+
+def test_a_program_that_ran_and_never_waited_is_not_taken_for_a_misspelling(work):
+    folder = write(work / "busy", [*processes_of(0), Process(5, "shot", {"main": 3})])
+    said = ask("report", "--waiting", "--comm", "shot", folder).stderr
+    assert "no wait in the span" in said and "did you mean" not in said
+
+
+def test_centuries_of_waiting_are_refused_and_do_not_wrap_around(work):
+    for minute in range(3):
+        waits = [Wait("idle", PARKED, range(7)), Wait("lock", LOCK, range(1))]
+        path = write(work / "long", [Process(7, "shop", waits=waits)], minute)
+        path.write_text(path.read_text().replace(f'"{7 * 10**9}"', f'"{7 * 10**18}"'))
+    coverage = ask_json("report", "--waiting", path.parent)["coverage"]
+    assert coverage["idle_seconds"] == pytest.approx(21e9)
+    assert "292 years" in ask("report", "--waiting", "--idle", path.parent, status=1).stderr

@@ -76,15 +76,16 @@ def test_a_stripped_program_leads_to_its_debug_package(daemons):
 
 def test_the_command_for_a_program_of_no_package_installs_its_debug_file(work, daemons):
     whole = harness.compile_program(work / "whole", "spin.c")
-    harness.run("strip", "-o", work / "stripped", whole)
-    (command,) = [each for each in commands_after(daemons, work / "stripped") if "build-id" in each]
+    program = work / "unpackaged"
+    harness.run("strip", "-o", program, whole)
+    (command,) = [each for each in commands_after(daemons, program) if "build-id" in each]
     command = command.replace("/usr/lib/debug", f"{work}/debug")
     assert "set it to the debug file" in harness.run("bash", "-c", command, status=None).stderr
     harness.run("bash", "-c", command, env={**os.environ, "DEBUG_FILE": whole})
 
     later = daemons("-F", "499", settings=f"DebugDirectory={work}/debug\n")
-    harness.run(work / "stripped", "0.3")
-    assert later.snapshot().own_samples(name="stripped")["hot"] > 0
+    harness.run(program, "0.3")
+    assert later.snapshot().own_samples(name="unpackaged")["hot"] > 0
 
 
 SCRIPT = r"""

@@ -7,9 +7,9 @@ readonly logs=build-logs
 # The longest come first, so that the short ones fill the end.
 readonly stage_table=(
     system-asan "the real programs under ASan and UBSan"
-    guest "Debian's x86-64 kernel, and arm64 with an emulated PMU"
+    guest "the service on Debian's own kernel"
     tidy "clang-tidy on all C"
-    system "the real programs"
+    system "the tests of the real programs that the sanitizers would distort"
     package "the Debian packages, and installing from a clone"
     threads "what has threads, under TSan"
     unit-asan "unit tests and the fuzz corpus under ASan and UBSan"
@@ -91,7 +91,7 @@ stage_unit_asan() {
 
 stage_system() {
     build build
-    system_tests build "$on_the_host"
+    system_tests build "$on_the_host and unsanitized"
 }
 
 stage_system_asan() {

@@ -8,7 +8,7 @@ import pytest
 import harness
 from testbed import Arm64Guest
 
-pytestmark = pytest.mark.guest
+pytestmark = [pytest.mark.guest, pytest.mark.slow]
 
 
 class Results:

@@ -9,7 +9,7 @@ from testbed import Arm64Guest
 CASES = " ".join(frames.CASES)
 FLAGS = ["-O2", "-g", "-fomit-frame-pointer", "-mbranch-protection=standard"]
 
-pytestmark = pytest.mark.guest
+pytestmark = [pytest.mark.guest, pytest.mark.slow]
 
 
 @pytest.fixture

@@ -56,9 +56,10 @@ systemd-run --unit=limited -p CPUQuota=10% -p MemoryMax=32M -p IOAccounting=yes 
     -p OOMPolicy=continue sh -c 'dd if=/dev/nvme0n1 of=/dev/null bs=1M count=8 iflag=direct
         dd if=/dev/zero of=/dev/null bs=64M count=1; touch /tmp/limited; exec sleep 9999'
 wait_until test -e /tmp/limited
+cat /sys/fs/cgroup/system.slice/limited.service/cpu.stat >out/cpu.stat-before
 perfsnap snapshot
 perfsnap resources --json --unit limited >out/resources.json
-cat /sys/fs/cgroup/system.slice/limited.service/cpu.stat >out/limited-cpu.stat
+cat /sys/fs/cgroup/system.slice/limited.service/cpu.stat >out/cpu.stat-after
 
 echo 0 >/sys/devices/system/cpu/cpu1/online
 echo 1 >/sys/devices/system/cpu/cpu1/online
@@ -98,6 +99,10 @@ def stacks(out, program):
     """The names in each of a program's stacks, innermost first."""
     found = harness.Snapshot(out / f"{program}.xml").stacks(name=program)
     return [" ".join(frame.name for frame in stack.frames) for stack in found]
+
+
+def cpu_seconds(cpu_stat):
+    return int(dict(map(str.split, cpu_stat.read_text().splitlines()))["usage_usec"]) / 1e6
 
 
 def findings(path):
@@ -140,10 +145,10 @@ def test_the_memory_limit_is_in_force(out):
 
 def test_the_resources_of_a_unit_are_read_on_cgroup_v2(out):
     (row,) = json.loads((out / "resources.json").read_text())["rows"]
-    kernel = dict(map(str.split, (out / "limited-cpu.stat").read_text().splitlines()))
+    before, after = (cpu_seconds(out / f"cpu.stat-{when}") for when in ("before", "after"))
     assert row["name"] == "/system.slice/limited.service"
     assert (row["cpu_limit_cores"], row["memory_limit_bytes"]) == (0.1, 32 << 20)
-    assert row["cpu_seconds"] == pytest.approx(int(kernel["usage_usec"]) / 1e6, abs=0.2)
+    assert before - 0.01 <= row["cpu_seconds"] <= after + 0.01  # the unit may still be running
     assert row["throttled_seconds"] > 0 and row["cpu_pressure_percent"] > 0
     assert row["oom_kills"] == 1
     assert row["read_bytes"] >= 8 << 20

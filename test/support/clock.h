@@ -5,8 +5,8 @@
 
 typedef struct SimulatedClock {
     Clock clock;
-    uint64_t now_ns;   /* monotonic */
-    uint64_t epoch_ns; /* change it to set the wall clock */
+    _Atomic uint64_t now_ns; /* monotonic; jobs read it from their threads */
+    uint64_t epoch_ns;       /* change it to set the wall clock */
 } SimulatedClock;
 
 static inline uint64_t simulated_monotonic_ns(const Clock *clock)

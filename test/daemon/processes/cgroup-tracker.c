@@ -42,7 +42,8 @@ static void pass(Host *host, uint64_t ns)
         poll(&(struct pollfd){mailbox_fd(host->mailbox), POLLIN, 0}, 1, -1);
         mailbox_dispatch(host->mailbox);
     }
-    host->processes.files.now_ns = host->time.now_ns += ns;
+    host->time.now_ns += ns;
+    host->processes.files.now_ns = host->time.now_ns;
     cgroup_tracker_apply(&host->tracker);
 }
 

@@ -59,7 +59,8 @@ static void scenario_deinit(Scenario *s)
 
 static uint64_t pass(Scenario *s, uint64_t ns)
 {
-    return s->table.files.now_ns = s->time.now_ns += ns;
+    s->time.now_ns += ns;
+    return s->table.files.now_ns = s->time.now_ns;
 }
 
 static void apply(Scenario *s, SidebandRecord record)

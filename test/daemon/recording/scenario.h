@@ -42,7 +42,8 @@ static inline void cut(Scenario *s)
 
 static inline Who now(Scenario *s)
 {
-    return (Who){++s->time.now_ns, PID, PID};
+    s->time.now_ns++;
+    return (Who){s->time.now_ns, PID, PID};
 }
 
 /* The first window is open, and a program runs in it. */

@@ -16,17 +16,17 @@ as_nobody="setpriv --reuid=nobody --regid=nogroup --clear-groups"
 sysctls() { sysctl kernel.perf_event_paranoid kernel.perf_event_mlock_kb kernel.kptr_restrict; }
 capabilities() { awk '/^CapPrm/ { print $2 }' "/proc/$(pidof -s perfsnapd)/status"; }
 snapshot_has() {
-    sleep 1 && perfsnap snapshot -o "out/$1.xml" &&
+    kill -CONT $! && sleep 1 && kill -STOP $! && perfsnap snapshot -o "out/$1.xml" &&
         perfsnap export --format folded --comm "$1" -o /tmp/folded "out/$1.xml" &&
         grep -q "$2" /tmp/folded
 }
 
 # sample NAME STACK COMMAND...: an emulated machine's speed is anyone's guess, so the command runs
-# until a snapshot shows it.
+# until a snapshot shows it. It is stopped while each is made, to leave the emulator to the daemon.
 sample() {
     "${@:3}" &
     wait_until snapshot_has "$1" "$2"
-    kill $!
+    kill -KILL $!
 }
 
 # Another user's thread has been waiting for a lock since before the daemon started.

@@ -15,7 +15,7 @@ from . import debian
 HERE = pathlib.Path(__file__).parent
 
 # For one boot and its script, emulated on a busy machine. Only a hang should reach it.
-BOOT_PATIENCE_S = 900
+BOOT_PATIENCE_S = 1800
 
 
 @dataclasses.dataclass

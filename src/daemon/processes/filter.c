@@ -77,10 +77,15 @@ bool filter_excludes_cgroup(const TextList *include, const TextList *exclude, co
     return excludes(include, exclude, NULL, NULL, (SampleCgroup){path, .is_certain = true});
 }
 
-bool filter_names_a_cgroup(const TextList *patterns)
+static bool has_cgroup_pattern(const TextList *patterns)
 {
     VEC_FOREACH (pattern, patterns)
         if (text_after(*pattern, "cgroup:"))
             return true;
     return false;
+}
+
+bool filter_names_a_cgroup(const TextList *include, const TextList *exclude)
+{
+    return has_cgroup_pattern(include) || has_cgroup_pattern(exclude);
 }

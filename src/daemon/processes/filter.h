@@ -26,4 +26,4 @@ bool filter_excludes_cgroup(const TextList *include, const TextList *exclude, co
 /* Whether one of the `program:` patterns matches. `exe` may be NULL. */
 bool filter_matches_program(const TextList *patterns, const char *name, const char *exe);
 
-bool filter_names_a_cgroup(const TextList *patterns);
+bool filter_names_a_cgroup(const TextList *include, const TextList *exclude);

@@ -25,8 +25,7 @@ int lineage_tracker_init(LineageTracker *tracker, const RecordingOptions *option
         .processes = processes,
         .clock = clock,
         .take_reading = process_reading_take,
-        .filters_by_cgroup =
-            filter_names_a_cgroup(&options->include) || filter_names_a_cgroup(&options->exclude),
+        .filters_by_cgroup = filter_names_a_cgroup(&options->include, &options->exclude),
         .names = {.mailbox = mailbox},
     };
     return pool_new(&tracker->pool, "lineage", READERS_MAX, mailbox);

@@ -200,8 +200,7 @@ static Task *task_for_cgroup(const Aggregator *aggregator, const AttributedSampl
                              Task *task)
 {
     const RecordingOptions *options = aggregator->options;
-    if (!attributed->wait || filter_names_a_cgroup(&options->include) ||
-        filter_names_a_cgroup(&options->exclude))
+    if (!attributed->wait || filter_names_a_cgroup(&options->include, &options->exclude))
         return task;
     Task *main_task = map_get(&attributed->image->tasks, (uint32_t)attributed->image->pid);
     return main_task && main_task->ended_ns == 0 ? main_task : task;

@@ -435,7 +435,7 @@ static bool filter_needs_readings(const Pipeline *pipeline)
 {
     const RecordingOptions *options = pipeline->plan.options;
     return pipeline->cgroup_tracker.new_task_ns != 0 &&
-           (filter_names_a_cgroup(&options->include) || filter_names_a_cgroup(&options->exclude));
+           filter_names_a_cgroup(&options->include, &options->exclude);
 }
 
 static uint64_t sleep_for_samples_ns(const Pipeline *pipeline)

@@ -230,8 +230,7 @@ static bool may_have_left_cgroup(const Counting *counting, const Wait *wait,
                                  const ProcessImage *image)
 {
     const RecordingOptions *options = counting->waiters->aggregator->options;
-    if (wait->sample.cgroup_id != 0 ||
-        (!filter_names_a_cgroup(&options->include) && !filter_names_a_cgroup(&options->exclude)))
+    if (wait->sample.cgroup_id != 0 || !filter_names_a_cgroup(&options->include, &options->exclude))
         return false;
     const Task *task = map_get(&image->tasks, (uint32_t)wait->sample.tid);
     const CgroupReading *reading = task ? task->cgroup.latest : NULL;

@@ -103,9 +103,11 @@ static bool parse_mapping(char *line, MapsLine *out)
     SidebandRecord *record = &out->record;
     record->start = take_number(&line, 16);
     record->end = take_number(&line, 16);
-    out->is_code = strnlen(line, strlen("rwx")) == strlen("rwx") && line[2] == 'x';
-    line += strcspn(line, " ");
-    record->is_shared = line[-1] == 's';
+    if (strcspn(line, " ") != strlen("rwxp"))
+        return false;
+    out->is_code = line[2] == 'x';
+    record->is_shared = line[3] == 's';
+    line += strlen("rwxp");
     record->file_offset = take_number(&line, 16);
     record->file.major = (uint32_t)take_number(&line, 16);
     record->file.minor = (uint32_t)take_number(&line, 16);

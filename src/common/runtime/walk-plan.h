@@ -1,0 +1,17 @@
+/*
+ * How to walk the script stacks of one process. The symbolizer makes it, and the daemon applies it.
+ * It is plain bytes, and a walk is bounded whatever they are.
+ */
+#pragma once
+
+#include <stdint.h>
+
+typedef enum WalkKind {
+    WALK_KIND_NONE, /* the frames are in the copy of the native stack, as HotSpot's are */
+    WALK_KIND_LIST, /* the frames are a linked list, as CPython's and PHP's are: list-walker.h */
+    WALK_KIND_V8,   /* they are on the native stack, but their objects move: v8-walker.h */
+} WalkKind;
+
+typedef struct WalkPlan {
+    uint64_t kind;
+} WalkPlan;

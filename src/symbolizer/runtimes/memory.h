@@ -1,0 +1,32 @@
+/*
+ * A process's memory, as a runtime's reader sees it. Each copy is a round trip to the daemon, so
+ * whole blocks are copied, and kept until the end of the request.
+ */
+#pragma once
+
+#include "common/base/buffer.h"
+
+typedef struct RuntimeMemory RuntimeMemory;
+
+/* Copies up to `size` bytes, and returns how many, or a negative errno. */
+typedef int RuntimeMemoryCopy(void *context, uint64_t runtime_address, void *out, size_t size);
+
+int runtime_memory_new(RuntimeMemory **out, RuntimeMemoryCopy *copy, void *context);
+void runtime_memory_free(RuntimeMemory *memory);
+DEFINE_CLEANUP(RuntimeMemory, runtime_memory_free)
+
+/* Drops the blocks, so that later reads show whether an object has changed meanwhile. */
+void runtime_memory_refresh(RuntimeMemory *memory);
+
+/* These copy all `size` bytes, or fail: with -EFAULT, or -E2BIG past the request's budget. */
+int runtime_memory_read(RuntimeMemory *memory, uint64_t runtime_address, void *out, size_t size);
+int runtime_memory_append(RuntimeMemory *memory, uint64_t runtime_address, size_t size,
+                          Buffer *out);
+
+/* An unsigned number of 1 to 8 bytes, or 0 where it cannot be read. */
+uint64_t runtime_memory_number(RuntimeMemory *memory, uint64_t runtime_address, size_t size);
+
+static inline uint64_t runtime_memory_word(RuntimeMemory *memory, uint64_t runtime_address)
+{
+    return runtime_memory_number(memory, runtime_address, sizeof(uint64_t));
+}

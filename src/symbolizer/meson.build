@@ -35,6 +35,7 @@ symbolizer_sources = files(
   'worker/cache.c',
   'worker/server.c',
 )
+subdir('runtimes')
 symbolizer_needs = [
   common_dep,
   sandbox_dep,

@@ -18,10 +18,20 @@ DEFINE_CLEANUP(RuntimeMemory, runtime_memory_free)
 /* Drops the blocks, so that later reads show whether an object has changed meanwhile. */
 void runtime_memory_refresh(RuntimeMemory *memory);
 
-/* These copy all `size` bytes, or fail: with -EFAULT, or -E2BIG past the request's budget. */
+/*
+ * Why reads have stopped for good, or 0: -E2BIG past the budget, -ESRCH for a process that has
+ * ended, -ETIMEDOUT or -ETIME for memory that stalls.
+ */
+int runtime_memory_failure(const RuntimeMemory *memory);
+
+/* These copy all `size` bytes, or fail: with -EFAULT, or with runtime_memory_failure(). */
 int runtime_memory_read(RuntimeMemory *memory, uint64_t runtime_address, void *out, size_t size);
 int runtime_memory_append(RuntimeMemory *memory, uint64_t runtime_address, size_t size,
                           Buffer *out);
+
+/* Appends the text before a NUL, cut at `max_bytes`. */
+int runtime_memory_append_text(RuntimeMemory *memory, uint64_t runtime_address, size_t max_bytes,
+                               Buffer *out);
 
 /* An unsigned number of 1 to 8 bytes, or 0 where it cannot be read. */
 uint64_t runtime_memory_number(RuntimeMemory *memory, uint64_t runtime_address, size_t size);

@@ -1,0 +1,29 @@
+#include "symbolizer/runtimes/runtimes.h"
+
+/* CPython */
+
+/* HotSpot */
+
+/* node */
+
+/* PHP */
+
+static const Runtime *const runtimes[LANGUAGE_COUNT] = {
+    [LANGUAGE_NONE] = NULL,
+
+    [LANGUAGE_PYTHON] = NULL,
+
+    [LANGUAGE_JAVA] = NULL,
+
+    [LANGUAGE_NODE] = NULL,
+
+    [LANGUAGE_PHP] = NULL,
+};
+
+const Runtime *runtimes_recognize(const ElfFile *file)
+{
+    for (size_t i = 0; i < ARRAY_LEN(runtimes); i++)
+        if (runtimes[i] && runtimes[i]->recognizes(file))
+            return runtimes[i];
+    return NULL;
+}

@@ -6,6 +6,8 @@
 
 #include <stdint.h>
 
+#include "common/runtime/list-plan.h"
+
 typedef enum WalkKind {
     WALK_KIND_NONE, /* the frames are in the copy of the native stack, as HotSpot's are */
     WALK_KIND_LIST, /* the frames are a linked list, as CPython's and PHP's are: list-walker.h */
@@ -14,4 +16,14 @@ typedef enum WalkKind {
 
 typedef struct WalkPlan {
     uint64_t kind;
+
+    /*
+     * The runtime addresses of the interpreter's function, or zeros. Each native frame in it runs
+     * the frames up to one SCRIPT_FRAME_ENTRY.
+     */
+    uint64_t interpreter_start, interpreter_end;
+
+    union {
+        ListPlan list;
+    };
 } WalkPlan;

@@ -6,12 +6,14 @@ void catalog_encoder_deinit(CatalogEncoder *encoder)
     VEC_DEINIT(&encoder->modules.by_position);
     VEC_DEINIT(&encoder->symbols.by_position);
     VEC_DEINIT(&encoder->locations.by_position);
+    VEC_DEINIT(&encoder->runtimes.by_position);
 }
 
 size_t catalog_encoder_bytes(const CatalogEncoder *encoder)
 {
     return VEC_BYTES(&encoder->strings.by_position) + VEC_BYTES(&encoder->modules.by_position) +
-           VEC_BYTES(&encoder->symbols.by_position) + VEC_BYTES(&encoder->locations.by_position);
+           VEC_BYTES(&encoder->symbols.by_position) + VEC_BYTES(&encoder->locations.by_position) +
+           VEC_BYTES(&encoder->runtimes.by_position);
 }
 
 static void ordinals_rewind(Ordinals *ordinals, uint32_t count)
@@ -25,7 +27,7 @@ static void ordinals_rewind(Ordinals *ordinals, uint32_t count)
 CatalogMark catalog_encoder_mark(const CatalogEncoder *encoder)
 {
     return (CatalogMark){encoder->strings.count, encoder->modules.count, encoder->symbols.count,
-                         encoder->locations.count};
+                         encoder->locations.count, encoder->runtimes.count};
 }
 
 void catalog_encoder_rewind(CatalogEncoder *encoder, CatalogMark mark)
@@ -34,6 +36,7 @@ void catalog_encoder_rewind(CatalogEncoder *encoder, CatalogMark mark)
     ordinals_rewind(&encoder->modules, mark.modules);
     ordinals_rewind(&encoder->symbols, mark.symbols);
     ordinals_rewind(&encoder->locations, mark.locations);
+    ordinals_rewind(&encoder->runtimes, mark.runtimes);
 }
 
 typedef int Writer(CatalogEncoder *encoder, uint32_t position, Buffer *out);
@@ -74,10 +77,20 @@ static int write_module(CatalogEncoder *encoder, uint32_t position, Buffer *out)
     return 0;
 }
 
+static int write_runtime(CatalogEncoder *encoder, uint32_t position, Buffer *out)
+{
+    int module = TRY(write_once(encoder, &encoder->modules, position, write_module, out));
+    TLV_PUT_NUMBERS(out, CATALOG_RECORD_RUNTIME, module,
+                    encoder->catalog->modules.items[position].runtime);
+    return 0;
+}
+
 static int write_symbol(CatalogEncoder *encoder, uint32_t position, Buffer *out)
 {
     const Symbol *symbol = &encoder->catalog->symbols.items[position];
     int module = TRY(write_once(encoder, &encoder->modules, symbol->module, write_module, out));
+    if (encoder->catalog->modules.items[symbol->module].runtime != LANGUAGE_NONE)
+        TRY(write_once(encoder, &encoder->runtimes, symbol->module, write_runtime, out));
     int name = TRY(catalog_encode_string(encoder, symbol->name, out));
     int linkage_name = TRY(catalog_encode_string(encoder, symbol->linkage_name, out));
     int file = TRY(catalog_encode_string(encoder, symbol->file, out));
@@ -175,6 +188,16 @@ static int read_module(CatalogDecoder *decoder, Cursor *in)
     return remember(&decoder->modules, catalog_add_module(decoder->catalog, name, build_id));
 }
 
+static int read_runtime(CatalogDecoder *decoder, Cursor *in)
+{
+    uint32_t module = read_position(&decoder->modules, in);
+    uint32_t language = cursor_number32(in);
+    TRY(cursor_status(in));
+    if (language < LANGUAGE_COUNT)
+        catalog_mark_runtime(decoder->catalog, module, language);
+    return 0;
+}
+
 static int read_symbol(CatalogDecoder *decoder, Cursor *in)
 {
     Symbol symbol = {0};
@@ -235,6 +258,8 @@ int catalog_decode_record(CatalogDecoder *decoder, int type, Cursor *in)
         return read_code(decoder, in);
     case CATALOG_RECORD_LOCATION:
         return read_location(decoder, in);
+    case CATALOG_RECORD_RUNTIME:
+        return read_runtime(decoder, in);
     default:
         return 0;
     }

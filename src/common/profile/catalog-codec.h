@@ -17,6 +17,7 @@ enum {
     CATALOG_RECORD_SYMBOL,     /* module, name, linkage name, file, line, resolved, address, size */
     CATALOG_RECORD_CODE,       /* symbol, code */
     CATALOG_RECORD_LOCATION,   /* symbol, offset, file, line, n, n times (name, file, line) */
+    CATALOG_RECORD_RUNTIME,    /* module, language; a module may be marked after its first use */
     CATALOG_RECORD_LIMIT = 16,
 };
 
@@ -28,7 +29,7 @@ typedef struct Ordinals {
 /* Set `catalog` alone. */
 typedef struct CatalogEncoder {
     const Catalog *catalog;
-    Ordinals strings, modules, symbols, locations;
+    Ordinals strings, modules, symbols, locations, runtimes;
 } CatalogEncoder;
 
 void catalog_encoder_deinit(CatalogEncoder *encoder);
@@ -36,7 +37,7 @@ size_t catalog_encoder_bytes(const CatalogEncoder *encoder);
 
 /* How far a stream had come. To discard what was appended since, rewind the encoder too. */
 typedef struct CatalogMark {
-    uint32_t strings, modules, symbols, locations;
+    uint32_t strings, modules, symbols, locations, runtimes;
 } CatalogMark;
 
 CatalogMark catalog_encoder_mark(const CatalogEncoder *encoder);

@@ -30,10 +30,18 @@ size_t catalog_bytes(const Catalog *catalog)
            catalog->code_bytes;
 }
 
+static Language language_of_module(const char *name)
+{
+    for (Language language = LANGUAGE_NONE + 1; language < LANGUAGE_COUNT; language++)
+        if (text_equal(name, language_module(language)))
+            return language;
+    return LANGUAGE_NONE;
+}
+
 /* Every name in brackets that is not listed here is the kernel's, as in `[xfs]` or `[bpf]`. */
 static FrameKind kind_of_module(const char *name)
 {
-    if (text_equal(name, MODULE_JIT))
+    if (text_equal(name, MODULE_JIT) || language_of_module(name) != LANGUAGE_NONE)
         return FRAME_LANGUAGE;
     if (name[0] != '[' || text_equal(name, MODULE_VDSO) || text_equal(name, NAME_UNKNOWN) ||
         text_equal(name, NAME_EXCLUDED) || text_equal(name, NAME_OVERFLOW) ||
@@ -44,16 +52,25 @@ static FrameKind kind_of_module(const char *name)
 
 int catalog_add_module(Catalog *catalog, const char *name, const char *build_id)
 {
-    Module module;
+    Module module = {0};
     module.name = TRY(strings_add(&catalog->strings, name));
     module.build_id = TRY(strings_add(&catalog->strings, build_id));
     module.kind = kind_of_module(catalog_text(catalog, module.name));
+    module.language = language_of_module(catalog_text(catalog, module.name));
 
     uint64_t hash = hash_pair(module.name, module.build_id);
     INDEX_FOREACH (i, &catalog->module_index, hash)
-        if (memcmp(&catalog->modules.items[i], &module, sizeof(module)) == 0)
+        if (catalog->modules.items[i].name == module.name &&
+            catalog->modules.items[i].build_id == module.build_id)
             return (int)i;
     return INDEX_PUSH(&catalog->module_index, hash, &catalog->modules, module);
+}
+
+void catalog_mark_runtime(Catalog *catalog, uint32_t module, Language runtime)
+{
+    Module *marked = &catalog->modules.items[module];
+    if (runtime != LANGUAGE_NONE && marked->kind == FRAME_NATIVE)
+        marked->runtime = runtime;
 }
 
 static bool symbol_equal(const Symbol *a, const Symbol *b)
@@ -65,7 +82,9 @@ static bool symbol_equal(const Symbol *a, const Symbol *b)
 
 static int intern_symbol(Catalog *catalog, Symbol symbol)
 {
-    uint64_t hash = hash_pair(hash_pair(symbol.module, symbol.name), symbol.address);
+    /* A script's functions have no address, and many share a name. */
+    uint64_t place = symbol.address ^ ((uint64_t)symbol.file << 32 | symbol.line);
+    uint64_t hash = hash_pair(hash_pair(symbol.module, symbol.name), place);
     INDEX_FOREACH (i, &catalog->symbol_index, hash)
         if (symbol_equal(&catalog->symbols.items[i], &symbol))
             return (int)i;
@@ -111,7 +130,7 @@ int catalog_add_location(Catalog *catalog, const Location *location, const Inlin
     if (added.file == catalog->symbols.items[added.symbol].file)
         added.file = 0;
 
-    uint64_t hash = hash_pair(added.symbol, added.offset);
+    uint64_t hash = hash_pair((uint64_t)added.line << 32 | added.symbol, added.offset);
     for (uint32_t i = 0; i < added.inlined_count; i++)
         hash = stable_hash_pair(hash, inlined[i].name);
     INDEX_FOREACH (i, &catalog->location_index, hash)
@@ -198,6 +217,7 @@ static int copy_symbol(CatalogImport *import, uint32_t position)
     Symbol symbol = from->symbols.items[position];
     const Module *module = &from->modules.items[symbol.module];
     symbol.module = TRY(copy_once(import, &import->modules, symbol.module, copy_module));
+    catalog_mark_runtime(import->to, symbol.module, module->runtime);
     symbol.name = TRY(catalog_import_string(import, symbol.name));
     symbol.linkage_name = TRY(catalog_import_string(import, symbol.linkage_name));
     symbol.file = TRY(catalog_import_string(import, symbol.file));

@@ -9,6 +9,7 @@
 
 #include <limits.h>
 
+#include "common/profile/language.h"
 #include "common/profile/string-table.h"
 
 #define MODULE_KERNEL "[kernel]"
@@ -34,6 +35,8 @@ typedef struct Module {
     StringId name;     /* a path, or a name in brackets */
     StringId build_id; /* in lower-case hexadecimal */
     FrameKind kind;    /* follows from the name, so no file needs to store it */
+    Language language; /* of a module such as "[python]"; it follows from the name too */
+    Language runtime;  /* whose executable or main library this is; no part of its identity */
 } Module;
 
 typedef struct Symbol {
@@ -81,6 +84,9 @@ void catalog_deinit(Catalog *catalog);
 size_t catalog_bytes(const Catalog *catalog);
 
 int catalog_add_module(Catalog *catalog, const char *name, const char *build_id);
+
+/* Says that a module is a runtime's own file. LANGUAGE_NONE takes no earlier mark away. */
+void catalog_mark_runtime(Catalog *catalog, uint32_t module, Language runtime);
 
 /* Copies `symbol->code`, if there is some. */
 int catalog_add_symbol(Catalog *catalog, const Symbol *symbol);

@@ -1,6 +1,7 @@
 /* The languages whose runtimes are read for the names of their functions. */
 #pragma once
 
+/* Files store these numbers, so a new language goes last. */
 typedef enum Language {
     LANGUAGE_NONE,
     LANGUAGE_PYTHON,

@@ -50,6 +50,7 @@ START_TEST(a_modules_name_gives_its_kind_of_frame)
         {NAME_UNKNOWN, FRAME_NATIVE},   {NAME_EXCLUDED, FRAME_NATIVE},
         {NAME_OVERFLOW, FRAME_NATIVE},  {MODULE_KERNEL, FRAME_KERNEL},
         {"[xfs]", FRAME_KERNEL},        {MODULE_JIT, FRAME_LANGUAGE},
+        {"[python]", FRAME_LANGUAGE},
     };
     CLEANUP(catalog_deinit) Catalog catalog = {0};
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
@@ -108,6 +109,28 @@ START_TEST(a_stream_goes_on_after_a_rewind)
     ck_assert_uint_eq(to.locations.count, 2);
 }
 
+START_TEST(a_runtimes_mark_may_come_late_and_outlives_a_stream_and_an_import)
+{
+    CLEANUP(catalog_deinit) Catalog from = {0};
+    CLEANUP(catalog_encoder_deinit) CatalogEncoder encoder = {.catalog = &from};
+    CLEANUP(buffer_deinit) Buffer stream = {0};
+    uint32_t module = OK(catalog_add_module(&from, "/usr/bin/app", "9f3c"));
+    OK(catalog_encode_location(&encoder, OK(catalog_add_unknown_location(&from, module, 1)),
+                               &stream));
+    catalog_mark_runtime(&from, module, LANGUAGE_PHP);
+    OK(catalog_encode_location(&encoder, add_scan(&from, "9f3c", 7), &stream));
+
+    CLEANUP(catalog_deinit) Catalog decoded = {0};
+    CLEANUP(catalog_decoder_deinit) CatalogDecoder decoder = {.catalog = &decoded};
+    OK(decode_all(&decoder, &stream));
+    CLEANUP(catalog_deinit) Catalog to = {0};
+    add_scan(&to, "9f3c", 7);
+    CLEANUP(catalog_import_deinit) CatalogImport import = {.to = &to, .from = &decoded};
+    OK(catalog_import_location(&import, 0));
+    ck_assert_uint_eq(to.modules.count, 1);
+    ck_assert_int_eq(to.modules.items[0].runtime, LANGUAGE_PHP);
+}
+
 START_TEST(a_record_cannot_refer_to_what_is_not_there)
 {
     CLEANUP(buffer_deinit) Buffer stream = {0};
@@ -120,4 +143,5 @@ START_TEST(a_record_cannot_refer_to_what_is_not_there)
 UNIT_TESTS(things_merge_only_if_they_are_the_same_in_every_way,
            a_modules_name_gives_its_kind_of_frame, strings_are_cleaned_and_cut_between_characters,
            an_imported_location_is_the_same_location, a_stream_goes_on_after_a_rewind,
+           a_runtimes_mark_may_come_late_and_outlives_a_stream_and_an_import,
            a_record_cannot_refer_to_what_is_not_there)

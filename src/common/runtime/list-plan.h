@@ -67,8 +67,13 @@ typedef enum ListEntries {
     LIST_ENTRIES_SHIMS,  /* its caller passes `entry`, and is a shim on the native stack */
 } ListEntries;
 
+/* Offsets in PHP's zend_op_array, where the first line follows the file. */
+typedef struct PhpKeyPlan {
+    uint32_t opcodes, opcode_count, file, unused;
+} PhpKeyPlan;
+
 typedef struct ListPlan {
-    /* The runtime address of the pointer to the innermost frame, or 0 if each thread has one. */
+    /* The runtime address of the pointer to the main thread's frame, or 0 if each has its own. */
     uint64_t current_frame;
     ListThreads threads;
 
@@ -85,4 +90,6 @@ typedef struct ListPlan {
     ListField tag_fields[LIST_TAG_FIELDS];
     ListText tag_texts[LIST_TAG_TEXTS];
     uint32_t unused;
+
+    PhpKeyPlan php; /* unless it is zeros, php-key.h makes the keys */
 } ListPlan;

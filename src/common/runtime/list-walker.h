@@ -11,6 +11,7 @@
 #pragma once
 
 #include "common/runtime/list-plan.h"
+#include "common/runtime/php-key.h"
 #include "common/runtime/walker.h"
 
 typedef enum ListStage { LIST_STAGE_START, LIST_STAGE_SEARCH, LIST_STAGE_FRAMES } ListStage;
@@ -162,7 +163,7 @@ static inline WalkStep list_try_state(const ListPlan *plan, const WalkThread *th
 static inline WalkStep list_start(const ListPlan *plan, const WalkThread *thread, ListWalk *walk)
 {
     if (plan->current_frame)
-        return list_enter(plan, thread, walk, plan->current_frame);
+        return thread->is_main ? list_enter(plan, thread, walk, plan->current_frame) : WALK_DONE;
 
     walk->stage = LIST_STAGE_SEARCH;
     walk->link = plan->threads.interpreters;
@@ -222,9 +223,8 @@ static inline WalkStep list_next_frame(const ListPlan *plan, WalkThread *thread,
 
     bool shim = plan->entries == LIST_ENTRIES_SHIMS && list_frame_passes(walk, &plan->entry);
     uint64_t function = shim ? 0 : list_frame_field(walk, &plan->function);
-    out->key.function = function;
-    out->key.code = 0;
-    out->key.position = (uint32_t)list_frame_field(walk, &plan->position);
+    uint64_t frame = walk->frame, position = list_frame_field(walk, &plan->position);
+    out->key = (ScriptKey){.function = function, .position = (uint32_t)position};
     if (!list_leave_frame(plan, thread, walk, &out->stack_address))
         return WALK_FAILED;
     if (!function)
@@ -232,6 +232,8 @@ static inline WalkStep list_next_frame(const ListPlan *plan, WalkThread *thread,
 
     if (!list_read_function(plan, thread, walk, function))
         return WALK_FAILED;
+    if (plan->php.file)
+        return php_make_key(&plan->php, thread, walk->function_words, frame, position, out);
     if (list_function_passes(walk, &plan->hidden))
         return WALK_NOTHING;
     out->key.tag = list_function_tag(plan, thread, walk);

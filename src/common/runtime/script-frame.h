@@ -16,6 +16,10 @@ typedef struct ScriptKey {
 
     /* A digest of the object as it was sampled, which tells it from a later one in its place. */
     uint32_t tag;
+
+    /* Only PHP has these, as its keys must outlast its functions: php-key.h. Else they are 0. */
+    uint64_t scope;
+    uint32_t first_line, unused;
 } ScriptKey;
 
 typedef struct ScriptFrame {

@@ -19,6 +19,7 @@ typedef struct WalkThread {
     uint64_t dispatch[2];    /* r14 and r15, or x27 and x28, where PHP's loop keeps its place */
     uint64_t thread_pointer; /* the base of its thread-local storage; 0 if not known */
     uint32_t tid;            /* as its own process sees it */
+    bool is_main;            /* it is its process's first thread */
 
     /* A walker may leave a value here for the thread's next walk. It may be stale, or 0. */
     uint64_t hint;

@@ -5,5 +5,6 @@ symbolizer_sources += files('memory.c', 'names.c', 'runtimes.c', 'symbols.c')
 # node
 
 # PHP
+symbolizer_sources += files('php/php-names.c', 'php/php.c')
 
 # CPython

@@ -7,6 +7,7 @@
 /* node */
 
 /* PHP */
+#include "symbolizer/runtimes/php/php.h"
 
 static const Runtime *const runtimes[LANGUAGE_COUNT] = {
     [LANGUAGE_NONE] = NULL,
@@ -17,7 +18,7 @@ static const Runtime *const runtimes[LANGUAGE_COUNT] = {
 
     [LANGUAGE_NODE] = NULL,
 
-    [LANGUAGE_PHP] = NULL,
+    [LANGUAGE_PHP] = &php_runtime,
 };
 
 const Runtime *runtimes_recognize(const ElfFile *file)

@@ -1,0 +1,105 @@
+/*
+ * Makes the key of a PHP frame, for the list walker.
+ *
+ * A function's object may be gone a microsecond after the sample: each closure has a copy of its
+ * own, and a file's top-level code is freed once it has run. The strings that name it last for the
+ * request, and in opcache for good. So the key has their addresses, with `function` for the name
+ * and `code` for the file, and its `position` is the line itself.
+ */
+#pragma once
+
+#include "common/runtime/list-plan.h"
+#include "common/runtime/walker.h"
+
+/* The start of a zend_string, which its characters follow. */
+typedef struct PhpString {
+    uint32_t references, flags;
+    uint64_t hash; /* 0 until it is needed, which for a name is at once */
+    uint64_t length;
+} PhpString;
+
+/* A string without a hash, as the file of eval()'d code, is known by its length and this end. */
+enum { PHP_TAIL_WORDS = 8 };
+
+static inline uint64_t php_mix(uint64_t digest, uint64_t word)
+{
+    digest = (digest ^ word) * 0x9e3779b97f4a7c15;
+    return digest ^ (digest >> 32);
+}
+
+/* It is 0 for no string, and 1 for one that cannot be read. */
+static inline uint64_t php_digest(const WalkThread *thread, uint64_t address)
+{
+    PhpString string;
+    if (!address || !walk_read(thread, address, &string, sizeof(string)))
+        return address != 0;
+    if (string.hash)
+        return string.hash;
+
+    uint64_t tail[PHP_TAIL_WORDS] = {0}, digest = string.length, size = string.length;
+    if (size > sizeof(tail))
+        size = sizeof(tail);
+    if (!walk_read(thread, address + sizeof(string) + string.length - size, tail, (uint32_t)size))
+        return 1;
+    for (uint32_t i = 0; i < PHP_TAIL_WORDS; i++)
+        digest = php_mix(digest, tail[i]);
+    return digest;
+}
+
+/* The tag of the strings that are now at a key's addresses. */
+static inline uint32_t php_tag(const WalkThread *thread, const ScriptKey *key)
+{
+    uint64_t tag = php_mix(0, php_digest(thread, key->function));
+    tag = php_mix(tag, php_digest(thread, key->scope));
+    return (uint32_t)php_mix(tag, php_digest(thread, key->code));
+}
+
+/* The line that a frame is in, or 0. `opline` is the instruction that was last saved in it. */
+static inline uint32_t php_line(const PhpKeyPlan *plan, const WalkThread *thread,
+                                const uint64_t *function, uint64_t frame, uint64_t opline)
+{
+    enum { OPLINE_BYTES = 32, OPLINE_LINE = 24 };
+    uint64_t first = function[plan->opcodes / 8 % LIST_FUNCTION_WORDS];
+    uint64_t count = function[plan->opcode_count / 8 % LIST_FUNCTION_WORDS];
+    uint64_t size = (plan->opcode_count % 8 ? count >> 32 : (uint32_t)count) * OPLINE_BYTES;
+
+    /* The loop keeps its place in two registers, and saves it only before what may fail or call. */
+    if (thread->dispatch[0] == frame && thread->dispatch[1] - first < size)
+        opline = thread->dispatch[1];
+
+    uint32_t line = 0;
+    if (opline - first >= size || (opline - first) % OPLINE_BYTES)
+        return 0;
+    return walk_read(thread, opline + OPLINE_LINE, &line, sizeof(line)) ? line : 0;
+}
+
+/* `function` has the words of the frame's zend_function. */
+static inline WalkStep php_make_key(const PhpKeyPlan *plan, const WalkThread *thread,
+                                    const uint64_t *function, uint64_t frame, uint64_t opline,
+                                    ScriptFrame *out)
+{
+    enum { INTERNAL = 1, USER = 2, EVAL = 4 };
+    enum { CLOSURE = 1 << 22, FAKE_CLOSURE = 1 << 23, CLASS_NAME = 8 };
+    uint64_t type = function[0] & 0xff, flags = function[0] >> 32, class = function[2];
+    ScriptKey *key = &out->key;
+    *key = (ScriptKey){.function = function[1]};
+
+    if (type == USER || type == EVAL) {
+        key->code = function[plan->file / 8 % LIST_FUNCTION_WORDS];
+        key->first_line = (uint32_t)function[(plan->file / 8 + 1) % LIST_FUNCTION_WORDS];
+        key->position = php_line(plan, thread, function, frame, opline);
+    } else if (type != INTERNAL) {
+        return WALK_FAILED;
+    } else if (!key->function) {
+        return WALK_NOTHING; /* such as the bottom of a fiber */
+    } else {
+        out->stack_address = 0; /* even as a callback it needs no call of the interpreter */
+    }
+
+    /* Closures and included code have a class too, but it is only the one that they run in. */
+    bool is_method = class && key->function && (flags & (CLOSURE | FAKE_CLOSURE)) != CLOSURE;
+    if (is_method && !walk_read(thread, class + CLASS_NAME, &key->scope, sizeof(key->scope)))
+        key->scope = UINT64_MAX;
+    key->tag = php_tag(thread, key);
+    return WALK_FRAME;
+}

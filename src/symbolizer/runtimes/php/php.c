@@ -1,0 +1,104 @@
+#include "symbolizer/runtimes/php/php.h"
+
+#include <string.h>
+
+#include "symbolizer/runtimes/php/php-names.h"
+#include "symbolizer/runtimes/symbols.h"
+
+typedef struct PhpVersion {
+    const char *build_id;          /* which an extension must match, so it stands for the layout */
+    uint32_t current_execute_data; /* the offset in executor_globals */
+    PhpKeyPlan op_array;
+} PhpVersion;
+
+static const PhpVersion versions[] = {
+    {"API20220829,NTS", 488, {.opcode_count = 80, .opcodes = 88, .file = 152}},  /* 8.2 */
+    {"API20230831,NTS", 488, {.opcode_count = 76, .opcodes = 80, .file = 144}},  /* 8.3 */
+    {"API20240924,NTS", 488, {.opcode_count = 96, .opcodes = 104, .file = 168}}, /* 8.4 */
+    {"API20250925,NTS", 512, {.opcode_count = 96, .opcodes = 104, .file = 168}}, /* 8.5 */
+};
+
+/* The words of a zend_execute_data, and the flag of a call that C code has made. */
+enum { FRAME_OPLINE = 0, FRAME_FUNCTION = 3, FRAME_CALL_INFO = 5, FRAME_PREVIOUS = 6 };
+enum { CALL_TOP = 1 << 17 };
+
+static bool recognizes(const ElfFile *file)
+{
+    return runtime_find_export(file, "zend_vm_stack_init", NULL) != 0;
+}
+
+static const PhpVersion *find_version(const ElfFile *file)
+{
+    Cursor constants = elf_file_section_by_name(file, ".rodata");
+    for (size_t i = 0; i < ARRAY_LEN(versions) && constants.left > 0; i++) {
+        const char *id = versions[i].build_id;
+        if (memmem(constants.next, constants.left, id, strlen(id) + 1))
+            return &versions[i];
+    }
+    return NULL;
+}
+
+static ListPlan plan_list(const PhpVersion *version, uint64_t executor_globals)
+{
+    return (ListPlan){
+        .current_frame = executor_globals + version->current_execute_data,
+        .frame_bytes = (FRAME_PREVIOUS + 1) * sizeof(uint64_t),
+        .entries = LIST_ENTRIES_MARKED,
+        .entry = {{FRAME_CALL_INFO, CALL_TOP}, CALL_TOP},
+        .previous = {FRAME_PREVIOUS, UINT64_MAX},
+        .function = {FRAME_FUNCTION, UINT64_MAX},
+        .position = {FRAME_OPLINE, UINT64_MAX},
+        .function_bytes = version->op_array.file + 2 * sizeof(uint64_t),
+        .php = version->op_array,
+    };
+}
+
+static int reader_new(void **out, const ElfFile *file, const RuntimeProcess *process,
+                      WalkPlan *out_plan, Error *error)
+{
+    if (elf_file_is_32_bit(file))
+        return ERROR(error, -ENOTSUP, "it is a 32-bit build of PHP");
+    if (runtime_find_export(file, "executor_globals_offset", NULL))
+        return ERROR(error, -ENOTSUP, "it is a thread-safe (ZTS) build of PHP");
+
+    GElf_Sym loop = {0};
+    uint64_t globals = runtime_find_export(file, "executor_globals", NULL);
+    const PhpVersion *version = find_version(file);
+    if (!version || !globals || !runtime_find_export(file, "execute_ex", &loop))
+        return ERROR(error, -ENOTSUP, "it is not a release build of PHP 8.2 to 8.5");
+
+    *out = TRY_ALLOC(calloc(1, sizeof(PhpNames)));
+    *out_plan = (WalkPlan){
+        .kind = WALK_KIND_LIST,
+        .interpreter_start = process->load_bias + loop.st_value,
+        .interpreter_end = process->load_bias + loop.st_value + loop.st_size,
+        .list = plan_list(version, process->load_bias + globals),
+    };
+    return 0;
+}
+
+static void reader_free(void *reader)
+{
+    php_names_deinit(reader);
+    free(reader);
+}
+
+static size_t reader_bytes(const void *reader)
+{
+    return sizeof(PhpNames) + ((const PhpNames *)reader)->bytes;
+}
+
+static int name_frame(void *reader, const RuntimeProcess *process, const ScriptKey *key,
+                      RuntimeCatalog *names)
+{
+    return php_names_locate(reader, process->memory, key, names);
+}
+
+const Runtime php_runtime = {
+    .language = LANGUAGE_PHP,
+    .recognizes = recognizes,
+    .reader_new = reader_new,
+    .reader_free = reader_free,
+    .reader_bytes = reader_bytes,
+    .name_frame = name_frame,
+};

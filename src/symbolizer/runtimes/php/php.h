@@ -1,0 +1,6 @@
+/* PHP 8.2 to 8.5, as the command line, FPM or libphp. Its keys are those of php-key.h. */
+#pragma once
+
+#include "symbolizer/runtimes/runtime.h"
+
+extern const Runtime php_runtime;

@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #include "common/runtime/list-plan.h"
+#include "common/runtime/v8-plan.h"
 
 typedef enum WalkKind {
     WALK_KIND_NONE, /* the frames are in the copy of the native stack, as HotSpot's are */
@@ -25,5 +26,6 @@ typedef struct WalkPlan {
 
     union {
         ListPlan list;
+        V8Plan v8;
     };
 } WalkPlan;

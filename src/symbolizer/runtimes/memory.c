@@ -38,6 +38,13 @@ void runtime_memory_refresh(RuntimeMemory *memory)
     memory->blocks = (Map){0};
 }
 
+void runtime_memory_forget(RuntimeMemory *memory, uint64_t runtime_address, size_t size)
+{
+    uint64_t offset = runtime_address % BLOCK_BYTES;
+    for (uint64_t done = 0; done < offset + size; done += BLOCK_BYTES)
+        map_remove(&memory->blocks, runtime_address - offset + done);
+}
+
 void runtime_memory_free(RuntimeMemory *memory)
 {
     runtime_memory_refresh(memory);

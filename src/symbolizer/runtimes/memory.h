@@ -18,6 +18,9 @@ DEFINE_CLEANUP(RuntimeMemory, runtime_memory_free)
 /* Drops the blocks, so that later reads show whether an object has changed meanwhile. */
 void runtime_memory_refresh(RuntimeMemory *memory);
 
+/* The same for the blocks of one object, whose neighbours stay as they were copied. */
+void runtime_memory_forget(RuntimeMemory *memory, uint64_t runtime_address, size_t size);
+
 /*
  * Why reads have stopped for good, or 0: -E2BIG past the budget, -ESRCH for a process that has
  * ended, -ETIMEDOUT or -ETIME for memory that stalls.

@@ -1,6 +1,7 @@
 #include "symbolizer/runtimes/runtimes.h"
 
 /* CPython */
+#include "symbolizer/runtimes/python/python.h"
 
 /* HotSpot */
 
@@ -12,7 +13,7 @@
 static const Runtime *const runtimes[LANGUAGE_COUNT] = {
     [LANGUAGE_NONE] = NULL,
 
-    [LANGUAGE_PYTHON] = NULL,
+    [LANGUAGE_PYTHON] = &python_runtime,
 
     [LANGUAGE_JAVA] = NULL,
 

@@ -1,4 +1,5 @@
 subdir('cfi')
+subdir('runtimes')
 
 foreach name : ['interner', 'jit-times', 'spans', 'text-tables']
   unit_tests += [[name, files(name + '.c'), symbolizer_dep]]

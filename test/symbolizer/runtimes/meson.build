@@ -1,0 +1,6 @@
+runtime_image_dep = declare_dependency(
+  link_with: static_library('runtime-image', 'image.c', 'stacks.c', dependencies: symbolizer_dep),
+  dependencies: symbolizer_dep,
+)
+executable('read-runtime', 'read-runtime.c', dependencies: runtime_image_dep)
+fuzz_targets += [['runtime', files('../../fuzz/runtime.c'), runtime_image_dep]]

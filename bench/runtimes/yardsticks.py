@@ -1,0 +1,185 @@
+"""What is measured alike for every runtime: names, whole stacks, shares, cost and memory."""
+
+import collections
+import contextlib
+import ctypes
+import dataclasses
+import math
+import os
+import pathlib
+import platform
+import shutil
+import signal
+import subprocess
+import time
+from typing import Any, Callable, Collection, Iterator, Mapping, NamedTuple
+
+from meter import LIBC, MB, Words, family, proc_number
+from profilers import Daemon, read_snapshot
+from results import Results
+
+HERTZ = 999
+FLAGS: Words = ("-F", HERTZ, "--waiting-frequency", 0)
+WARM_UP_S = 4
+PROGRAMS = pathlib.Path(__file__).resolve().parent / "programs"
+
+
+class Function(NamedTuple):
+    name: str
+    file: str
+    line: int
+
+
+UNNAMED = Function("[unknown]", "", 0)
+
+
+@dataclasses.dataclass
+class Stack:
+    functions: list[Function]  # the language's alone, innermost first
+    whole: bool
+    samples: int
+
+
+def need(command: str, remedy: str) -> None:
+    if not shutil.which(command):
+        raise SystemExit(f"{command} is missing; {remedy}")
+
+
+@contextlib.contextmanager
+def running(words: Words, **options: Any) -> Iterator["subprocess.Popen[bytes]"]:
+    """Ends the program and its children afterwards."""
+    with subprocess.Popen(list(map(str, words)), start_new_session=True, **options) as process:
+        try:
+            yield process
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+def read_stacks(snapshot: pathlib.Path, language: str, pids: Collection[int]) -> list[Stack]:
+    profile = read_snapshot(snapshot)
+    functions = {
+        location.attrib["id"]: Function(
+            symbol.attrib["name"], symbol.get("file", ""), int(symbol.get("line", 0)))
+        for symbol in profile.iter("SymbolData") if symbol.get("module") == f"[{language}]"
+        for location in [*symbol.iter("VmaOffsetTick"), *symbol.iter("CallSite")]
+    }
+    return [
+        Stack([functions[frame] for frame in stack.attrib["frames"].split() if frame in functions],
+              stack.get("truncated") != "true",
+              sum(int(count.attrib["samples"]) for count in stack.iter("Count")))
+        for process in profile.iter("Process") if int(process.attrib["pid"]) in pids
+        for stack in process.iter("Stack")
+    ]
+
+
+def count(stacks: list[Stack], wanted: Callable[[Stack], object] = lambda _: True) -> int:
+    return sum(stack.samples for stack in stacks if wanted(stack))
+
+
+def judge_names(results: Results, case: str, stacks: list[Stack]) -> None:
+    """`stacks` are those of threads that run the script all the time."""
+    total = count(stacks)
+    named = count(stacks, lambda stack: stack.functions and UNNAMED not in stack.functions) / total
+    whole = count(stacks, lambda stack: stack.whole) / total
+    results.judge(case, "98% of samples named", f"{named:.2%} of {total:,}", named >= 0.98)
+    results.judge(case, "97% of stacks whole", f"{whole:.2%}", whole >= 0.97)
+
+
+def own_samples(stacks: list[Stack], label: Callable[[Function], str]) -> collections.Counter[str]:
+    samples: collections.Counter[str] = collections.Counter()
+    for stack in stacks:
+        if stack.functions:
+            samples[label(stack.functions[0])] += stack.samples
+    return samples
+
+
+def judge_shares(results: Results, case: str, ours: Mapping[str, int], theirs: Mapping[str, int],
+                 other: str) -> None:
+    """Compares the own shares of the 20 functions that the two together sampled most."""
+    our_total, their_total = sum(ours.values()), sum(theirs.values())
+    deviations = []
+    for name, both in (collections.Counter(ours) + collections.Counter(theirs)).most_common(20):
+        our_share, their_share = ours.get(name, 0) / our_total, theirs.get(name, 0) / their_total
+        pooled = both / (our_total + their_total)
+        error = math.sqrt(pooled * (1 - pooled) * (1 / our_total + 1 / their_total))
+        deviations.append(abs(our_share - their_share) / error if error else 0)
+        results.detail({case: name, "perfsnap": f"{our_share:.1%}", other: f"{their_share:.1%}",
+                        "Standard errors": f"{deviations[-1]:.1f}"})
+    results.at_most(case, f"top 20 shares within {{}} standard errors of {other}'s", 3,
+                    max(deviations))
+
+
+@contextlib.contextmanager
+def bpf_statistics() -> Iterator[None]:
+    """The kernel times BPF programs while this descriptor is open."""
+    bpf, enable_stats = {"x86_64": 321, "aarch64": 280}[platform.machine()], 32
+    descriptor = LIBC.syscall(bpf, enable_stats, ctypes.byref(ctypes.c_uint32(0)), 4)
+    if descriptor < 0:
+        raise SystemExit("the kernel does not time BPF programs")
+    try:
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def bpf_seconds(daemon: Daemon) -> float:
+    folder = f"{daemon.process.pid}/fdinfo"
+    return sum(proc_number(f"{folder}/{fd}", "run_time_ns")
+               for fd in os.listdir(f"/proc/{folder}")) / 1e9
+
+
+@dataclasses.dataclass
+class Window:
+    stacks: list[Stack]
+    daemon_s: float  # with its symbolizers, and without the export
+    kernel_s: float
+
+    @property
+    def cpu_s(self) -> float:
+        return self.daemon_s + self.kernel_s
+
+
+def sample(results: Results, language: str, pid: int, during: Callable[[], object],
+           flags: Words = (), warm_up_s: float = WARM_UP_S) -> Window:
+    """What a warm daemon sees of a process and its children while `during` runs, and the cost."""
+    with Daemon(results.work, [*FLAGS, *flags]) as daemon, bpf_statistics():
+        daemon.stop_watching()
+        time.sleep(warm_up_s)
+        daemon.snapshot()
+        pids = set(family(pid))
+        daemon_s, kernel_s = daemon.cpu_s(), bpf_seconds(daemon)
+        during()
+        daemon_s, kernel_s = daemon.cpu_s() - daemon_s, bpf_seconds(daemon) - kernel_s
+        return Window(read_stacks(daemon.snapshot(), language, pids), daemon_s, kernel_s)
+
+
+def judge_cost(results: Results, case: str, language: str, pid: int, seconds: float = 10) -> None:
+    """What a sample of a steady load costs beyond one with `--runtimes none`."""
+    each_us = []
+    for runtimes in ("none", language):
+        window = sample(results, language, pid, lambda: time.sleep(seconds),
+                        ["--runtimes", runtimes])
+        scale = 1e6 / count(window.stacks)
+        each_us.append(scale * window.cpu_s)
+        results.detail({"A sample of": f"{case}, --runtimes {runtimes}",
+                        "Daemon": f"{scale * window.daemon_s:.1f} µs",
+                        "BPF": f"{scale * window.kernel_s:.1f} µs"})
+    results.at_most(case, "{} µs a sample more than native", 10, each_us[1] - each_us[0])
+
+
+def judge_memory(results: Results, case: str, seconds: float, flags: Words = ()) -> None:
+    """Compares the peaks of the last two of four windows, under a load that is running."""
+    peaks = []
+    with Daemon(results.work, [*FLAGS, *flags]) as daemon:
+        daemon.stop_watching()
+        for _ in range(4):
+            resident = []
+            for _ in range(10):
+                time.sleep(seconds / 40)
+                pids = family(daemon.process.pid)
+                resident.append(1024 * sum(proc_number(f"{pid}/status", "VmRSS") for pid in pids))
+            peaks.append(max(resident) / MB)
+            daemon.snapshot()
+    results.judge(case, "memory levels off", ", ".join(f"{peak:.0f}" for peak in peaks) + " MB",
+                  peaks[3] <= 1.05 * peaks[2])

@@ -26,6 +26,7 @@ typedef struct V8Plan {
 
 /* What has been the same from V8 10 on. */
 enum {
+    V8_ADDRESS_BITS = 48,
     V8_MAP_TYPE = 12,
     V8_SCRIPT_ID = 64,
     V8_DEBUG_INFO_SCRIPT = 24,

@@ -27,7 +27,8 @@ enum {
     V8_CONSTRUCT_ENTRY_MARKER = 4,
 };
 
-#define V8_ADDRESS_MASK ((1ULL << 48) - 1) /* leaves out arm64's pointer authentication code */
+#define V8_ADDRESS_MASK                                                                            \
+    ((1ULL << V8_ADDRESS_BITS) - 1) /* leaves out arm64's pointer authentication code */
 
 /* The words around a frame pointer. */
 typedef struct V8Frame {

@@ -3,6 +3,14 @@ symbolizer_sources += files('memory.c', 'names.c', 'runtimes.c', 'symbols.c')
 # HotSpot
 
 # node
+symbolizer_sources += files(
+  'node/node-code.c',
+  'node/node-function.c',
+  'node/node-heap.c',
+  'node/node-layout.c',
+  'node/node-scripts.c',
+  'node/node.c',
+)
 
 # PHP
 symbolizer_sources += files('php/php-names.c', 'php/php.c')

@@ -6,6 +6,7 @@
 /* HotSpot */
 
 /* node */
+#include "symbolizer/runtimes/node/node.h"
 
 /* PHP */
 #include "symbolizer/runtimes/php/php.h"
@@ -17,7 +18,7 @@ static const Runtime *const runtimes[LANGUAGE_COUNT] = {
 
     [LANGUAGE_JAVA] = NULL,
 
-    [LANGUAGE_NODE] = NULL,
+    [LANGUAGE_NODE] = &node_runtime,
 
     [LANGUAGE_PHP] = &php_runtime,
 };

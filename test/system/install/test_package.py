@@ -51,8 +51,9 @@ find /etc /usr /var -name '*perfsnap*' >out/left-behind
 @pytest.fixture(scope="module")
 def debs(module_work):
     checkout = clone(module_work / "checkout")
-    # The debug information is thrown away, and takes a fifth of the build's time.
-    environment = {**os.environ, "DEB_BUILD_OPTIONS": "noautodbgsym", "DEB_CFLAGS_APPEND": "-g1"}
+    # The packaging is tested, not the code's speed. These flags halve the build's time.
+    environment = {**os.environ, "DEB_BUILD_OPTIONS": "noautodbgsym",
+                   "DEB_CFLAGS_APPEND": "-g1 -Og"}
     debian.prepare("dpkg-buildpackage", "-b", "--no-sign", cwd=checkout, env=environment)
     return module_work
 

@@ -96,6 +96,7 @@ def test_a_bpf_program_whose_record_was_lost(stage, spawn, program):
 
 
 @pytest.mark.guest
+@pytest.mark.slow
 def test_a_module_and_a_bpf_program_loaded_after_the_start(work):
     files = [build(work / "bpf", sources=IN_KERNEL),
              build(work / "hash", '-DHASH="sha3-256"', sources=IN_KERNEL)]

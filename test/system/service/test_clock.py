@@ -5,7 +5,7 @@ import pytest
 import harness
 from testbed import DebianGuest
 
-pytestmark = pytest.mark.guest
+pytestmark = [pytest.mark.guest, pytest.mark.slow]
 
 SCRIPT = r"""
 folder=/var/lib/perfsnap/snapshots

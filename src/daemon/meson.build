@@ -49,6 +49,10 @@ daemon_sources = files(
   'processes/processes.c',
   'processes/user-names.c',
   'processes/user.c',
+  'scripts/plan-table.c',
+  'scripts/process-walk.c',
+  'scripts/script-sampler.c',
+  'scripts/walk-records.c',
   'symbolization/answer.c',
   'symbolization/broker.c',
   'symbolization/memory-broker.c',
@@ -57,6 +61,7 @@ daemon_sources = files(
   'symbolization/unread-files.c',
   'stacks/offset-table.c',
   'stacks/resolve.c',
+  'stacks/script-frames.c',
   'stacks/symbolizer-client.c',
   'stacks/unwinder.c',
   'windows/recent.c',
@@ -76,6 +81,7 @@ daemon_sources = files(
   'recording/pipeline.c',
   'recording/aggregator.c',
   'recording/losses.c',
+  'recording/passes.c',
   'recording/pending.c',
   'recording/recording.c',
   'recording/sampler.c',
@@ -113,6 +119,7 @@ daemon_sources = files(
 subdir('bpf')
 subdir('waiting')
 daemon_sources += files(has_bpf ? 'processes/exec-hook.c' : 'processes/exec-hook-disabled.c')
+daemon_sources += files(has_bpf ? 'scripts/walk-hook.c' : 'scripts/walk-hook-disabled.c')
 daemon_sources += waiting_sources
 
 daemon_needs = [

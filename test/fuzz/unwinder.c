@@ -48,7 +48,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     uint64_t chain[CHAIN_LENGTH] = {0};
     cursor_read(&cursor, chain, sizeof(chain));
     unwind_stack(&(UnwindInput){registers, cursor.next, cursor.left, architecture, &(uint64_t){0},
-                                chain, CHAIN_LENGTH},
+                                chain, .chain_length = CHAIN_LENGTH},
                  &(UnwindVisitor){take_frame, take_guess, &table, NULL, take_unknown});
     return 0;
 }

@@ -29,3 +29,9 @@ typedef struct WalkPlan {
         V8Plan v8;
     };
 } WalkPlan;
+
+/* A plan as the daemon keeps it. Equal plans have equal ids, and none has 0. */
+typedef struct ProcessPlan {
+    uint64_t id;
+    WalkPlan walk;
+} ProcessPlan;

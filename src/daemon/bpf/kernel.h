@@ -24,7 +24,8 @@ enum { BPF_MAP_TYPE_HASH = 1, BPF_F_NO_PREALLOC = 1, BPF_ANY = 0 };
 enum { BPF_MAP_TYPE_PERCPU_ARRAY = 6, BPF_MAP_TYPE_RINGBUF = 27, BPF_RB_NO_WAKEUP = 1 };
 enum { AF_UNIX = 1, AF_INET = 2, AF_INET6 = 10, TCP_LISTEN = 10, AT_FDCWD = -100 };
 enum { S_IFMT = 0170000, S_IFSOCK = 0140000, POLLIN = 0x1, POLLOUT = 0x4 };
-enum { PF_KTHREAD = 0x200000, RWSEM_WRITER_LOCKED = 0x1, RWSEM_FLAG_WAITERS = 0x2 };
+enum { PF_FORKNOEXEC = 0x40, PF_KTHREAD = 0x200000 };
+enum { RWSEM_WRITER_LOCKED = 0x1, RWSEM_FLAG_WAITERS = 0x2 };
 enum {
     TASK_INTERRUPTIBLE = 0x1,
     TASK_UNINTERRUPTIBLE = 0x2,
@@ -223,6 +224,13 @@ struct cred {
     } euid;
 };
 
+struct thread_struct {
+    unsigned long fsbase; /* x86-64 */
+    struct {
+        unsigned long tp_value;
+    } uw; /* arm64 */
+};
+
 struct task_struct {
     unsigned __state, flags;
     int on_cpu, exit_state;
@@ -240,6 +248,7 @@ struct task_struct {
     struct fs_struct *fs;
     struct files_struct *files;
     struct nameidata *nameidata;
+    struct thread_struct thread;
 };
 
 struct bpf_iter_meta {
@@ -251,4 +260,38 @@ struct bpf_iter__task {
     struct task_struct *task;
 };
 
+/* Perf events */
+
+struct perf_buffer {
+    struct {
+        struct {
+            int64_t counter;
+        } a;
+    } head;
+};
+
+struct perf_event {
+    struct perf_event *parent;
+    struct perf_buffer *rb;
+    uint64_t id;
+};
+
+struct bpf_perf_event_data_kern {
+    struct perf_event *event;
+};
+
 #pragma clang attribute pop
+
+static inline const struct upid *id_at(const struct pid *pid, uint64_t level)
+{
+    return (const void *)pid + bpf_core_field_offset(struct pid, numbers) +
+           level * bpf_core_type_size(struct upid);
+}
+
+/* The verifier lets only numbers into a global function, or into arithmetic on its context. */
+static inline uint64_t as_number(const void *pointer)
+{
+    uint64_t number = 0;
+    bpf_probe_read_kernel(&number, sizeof(number), &pointer);
+    return number;
+}

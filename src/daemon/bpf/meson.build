@@ -8,7 +8,11 @@ endif
 daemon_sources += files('loader.c')
 
 # -g makes the BTF that libbpf relocates by. scripts/stages.sh gives clang-tidy the same flags.
-foreach source : files('../processes/exec-hook.bpf.c', '../waiting/bpf/tasks.bpf.c')
+foreach source : files(
+  '../processes/exec-hook.bpf.c',
+  '../scripts/walk-hook.bpf.c',
+  '../waiting/bpf/tasks.bpf.c',
+)
   bpf_object = custom_target(
     input: source,
     output: '@BASENAME@.o',

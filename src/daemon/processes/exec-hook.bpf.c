@@ -2,7 +2,7 @@
  * Writes an ExecRecord when a process has called exec, and another when it exits. It wakes nobody.
  * It keeps to what Linux 5.10 has, and so reads tasks through bpf_probe_read_kernel().
  */
-#include "daemon/bpf/kernel.h"
+#include "daemon/bpf/pid-namespace.h"
 #include "daemon/processes/exec-record.h"
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
@@ -27,25 +27,15 @@ struct {
     __type(value, LongRecord);
 } scratch SEC(".maps");
 
-/* The daemon's root folder and pid namespace. The pointers are only ever compared. */
-const void *our_root, *our_namespace;
-uint32_t our_level;
-
-static const struct upid *id_at(const struct pid *pid, uint64_t level)
-{
-    return (const void *)pid + bpf_core_field_offset(struct pid, numbers) +
-           level * bpf_core_type_size(struct upid);
-}
+/* The daemon's root folder. The pointer is only ever compared. */
+const void *our_root;
 
 /* It is attached to nothing. The daemon runs it once, as itself. */
 SEC("raw_tp")
 int note_daemon(void)
 {
     const struct task_struct *task = (const void *)bpf_get_current_task();
-    const struct pid *pid = BPF_CORE_READ(task, thread_pid);
-    our_level = BPF_CORE_READ(pid, level);
-    const struct upid *id = id_at(pid, our_level);
-    our_namespace = BPF_CORE_READ(id, ns);
+    note_our_namespace(task);
     our_root = BPF_CORE_READ(task, fs, root.dentry);
     return 0;
 }
@@ -53,13 +43,7 @@ int note_daemon(void)
 /* The id of a main thread in the daemon's namespace, or 0 if it is outside. */
 static int32_t pid_of(const struct task_struct *task)
 {
-    if (our_level == 0)
-        return (int32_t)bpf_get_current_pid_tgid();
-    const struct pid *pid = BPF_CORE_READ(task, thread_pid);
-    if (BPF_CORE_READ(pid, level) < our_level)
-        return 0;
-    const struct upid *id = id_at(pid, our_level);
-    return BPF_CORE_READ(id, ns) == our_namespace ? BPF_CORE_READ(id, nr) : 0;
+    return our_level == 0 ? (int32_t)bpf_get_current_pid_tgid() : id_in_our_namespace(task);
 }
 
 static bool describe(const struct task_struct *task, ExecRecord *record)

@@ -42,6 +42,7 @@ void processes_unref(Processes *processes, ProcessImage *image)
     files_unref(&processes->files, image->jit);
     processes->bytes -= IMAGE_BYTES;
     free(image->exe);
+    free(image->plan);
     cgroup_reading_set(&image->cgroup, NULL);
     lineage_unref(image->lineage);
     program_set(&image->program, NULL);

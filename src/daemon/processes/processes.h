@@ -9,6 +9,7 @@
  */
 #pragma once
 
+#include "common/runtime/walk-plan.h"
 #include "daemon/processes/cgroups.h"
 #include "daemon/processes/lineage.h"
 #include "daemon/processes/maps.h"
@@ -70,6 +71,7 @@ typedef struct ProcessImage {
     unsigned jit_dumps;                    /* how many it has announced */
     ForkedFrom forked_from[JIT_ANCESTORS]; /* the parent first */
     JitFrames jit_frames;
+    ProcessPlan *plan;       /* for its script stacks, or NULL; script-sampler.h sets it */
     uint64_t start_calls[2]; /* __libc_start_main's and _start's, once a stack has shown them */
     Map tasks;               /* by tid; those that have just ended too */
     unsigned live_tasks;

@@ -1,5 +1,6 @@
 #include "daemon/recording/aggregator.h"
 
+#include "daemon/stacks/script-frames.h"
 #include "daemon/windows/flush.h"
 
 #define PENDING_MAX_BYTES (32 * MIB) /* or a quarter of the memory cap, if that is less */
@@ -98,19 +99,6 @@ static int count_on_cpu(Aggregator *aggregator, const AttributedSample *attribut
     return 0;
 }
 
-static int set_key_of_wait(const Aggregator *aggregator, Wait *wait, Window *window,
-                           WindowEntryKey key)
-{
-    key.event = RECORDING_EVENT_WAITING;
-    key.cpu = CPU_ANY;
-    key.state = wait->state;
-    if (aggregator->reduction == REDUCED_NOTHING)
-        key.target = TRY(strings_add(&window->targets, buffer_text(&wait->on)));
-    wait->key = key;
-    wait->window_id = window->id;
-    return 0;
-}
-
 static int count(Aggregator *aggregator, const AttributedSample *attributed, ProcessImage *image,
                  Task *task, const char *cgroup_path, const CallStack *stack)
 {
@@ -125,7 +113,7 @@ static int count(Aggregator *aggregator, const AttributedSample *attributed, Pro
         .second_plus_one = reduced ? 0 : window_second(window, attributed->sample.time_ns) + 1,
         .cgroup = cgroup,
     };
-    TRY(attributed->wait ? set_key_of_wait(aggregator, attributed->wait, window, key)
+    TRY(attributed->wait ? wait_set_key(attributed->wait, window, key, !reduced)
                          : count_on_cpu(aggregator, attributed, key, stack));
     window->reduction = MAX(window->reduction, aggregator->reduction);
     return 0;
@@ -176,19 +164,17 @@ static int resolve(Aggregator *aggregator, AttributedSample *attributed, bool ma
         .call_graph = wait ? CALL_GRAPH_DWARF : aggregator->options->call_graph,
         .stack_copy_bytes = aggregator->options->stack_copy_bytes,
         .reduction = aggregator->reduction,
-        .out_addresses = wait && !wait->has_chain ? aggregator->addresses : NULL,
+        .out_places = wait || attributed->sample.script ? aggregator->places : NULL,
     };
     stack_resolve(&context, &attributed->sample, out);
     attributed->awaited_offset = out->last_user_frame;
     if (out->needs_rule && may_wait)
         return -EAGAIN;
-    if (!wait || wait->has_chain)
-        return 0;
-
-    TRY(wait_set_chain(wait, out, aggregator->addresses));
-    wait->has_chain = true;
-    wait->lacks_copy =
-        out->needs_rule || attributed->process_is_stale || aggregator->reduction != REDUCED_NOTHING;
+    if (wait && !wait->has_chain) {
+        TRY(wait_keep_stack(wait, &context, attributed->sample.script, out));
+        wait->lacks_copy |= attributed->process_is_stale;
+    }
+    script_frames_insert(&context, &attributed->sample, out);
     return 0;
 }
 

@@ -27,7 +27,9 @@ int pending_add(PendingSamples *pending, const AttributedSample *attributed, uin
     size_t chain_bytes = sample->chain_length * sizeof(uint64_t);
     size_t register_bytes =
         sample->registers ? architecture_native()->sample.count * sizeof(uint64_t) : 0;
-    size_t bytes = sizeof(PendingSample) + chain_bytes + register_bytes + sample->stack_bytes;
+    size_t script_bytes = sample->script ? script_stack_bytes(sample->script) : 0;
+    size_t bytes =
+        sizeof(PendingSample) + chain_bytes + register_bytes + script_bytes + sample->stack_bytes;
     /* All threads' waits come at once, and must leave room for the samples on a CPU. */
     size_t max_bytes = attributed->wait ? pending->max_bytes / 2 : pending->max_bytes;
     PendingSample *added = pending->bytes + bytes <= max_bytes ? malloc(bytes) : NULL;
@@ -39,6 +41,7 @@ int pending_add(PendingSamples *pending, const AttributedSample *attributed, uin
     uint64_t *room = added->words;
     copy->chain = copy_words(&room, sample->chain, chain_bytes);
     copy->registers = copy_words(&room, sample->registers, register_bytes);
+    copy->script = copy_words(&room, sample->script, script_bytes);
     copy->stack = copy_words(&room, sample->stack, sample->stack_bytes);
 
     attributed->image->references++;

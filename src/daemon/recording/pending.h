@@ -23,7 +23,7 @@ typedef struct PendingSample {
     AttributedSample attributed;
     uint64_t since_ns;
     size_t bytes;
-    uint64_t words[]; /* the call chain, the registers and the stack */
+    uint64_t words[]; /* the call chain, the registers, the script frames and the stack */
 } PendingSample;
 
 /* Set the first two fields. */

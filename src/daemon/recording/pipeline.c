@@ -1,6 +1,5 @@
 #include "daemon/recording/pipeline.h"
 
-#include "common/base/log.h"
 #include "daemon/processes/open-job.h"
 #include "daemon/recording/losses.h"
 #include "daemon/windows/flush.h"
@@ -45,16 +44,20 @@ int pipeline_init(Pipeline *pipeline, const PipelinePlan *plan)
         .cgroup_tracker = {.scanner = &pipeline->scanner,
                            .clock = plan->clock,
                            .take_reading = cgroup_reading_take},
-        .waiters = {.aggregator = &pipeline->aggregator, .own_pid = getpid()},
+        .scripts = {.options = options, .processes = processes},
+        .passes = {.waiters = {.aggregator = &pipeline->aggregator, .own_pid = getpid()},
+                   .windows = &pipeline->windows},
     };
     aggregator_init(&pipeline->aggregator, options, &pipeline->cgroup_tracker, &pipeline->stats);
     pipeline->aggregator.recent = &pipeline->windows.recent;
     pipeline->aggregator.lineage = &pipeline->lineage;
+    TRY(script_sampler_init(&pipeline->scripts));
+    pipeline->passes.plans = pipeline->scripts.plans;
     TRY(mailbox_new(&pipeline->mailbox));
     TRY(lineage_tracker_init(&pipeline->lineage, options, processes, plan->clock,
                              pipeline->mailbox));
     TRY(pool_new(&pipeline->openers, "open", OPENERS_MAX, pipeline->mailbox));
-    pipeline->scanner.pool = pipeline->openers;
+    pipeline->scanner.pool = pipeline->scripts.pool = pipeline->openers;
     TRY(symbolizer_client_init(&pipeline->symbolizers, &processes->files,
                                &options->debug_directories, pipeline->mailbox));
 
@@ -75,12 +78,12 @@ void pipeline_deinit(Pipeline *pipeline)
     VEC_FOREACH (ring, &pipeline->rings)
         ring_free(*ring);
     VEC_DEINIT(&pipeline->rings);
-    task_sampler_free(pipeline->task_sampler);
     pool_free(pipeline->openers, OPENERS_GRACE_NS);
     resource_monitor_deinit(&pipeline->resources);
     symbolizer_client_deinit(&pipeline->symbolizers);
     aggregator_deinit(&pipeline->aggregator);
-    waiters_deinit(&pipeline->waiters);
+    passes_deinit(&pipeline->passes);
+    script_sampler_deinit(&pipeline->scripts);
     window_queue_deinit(&pipeline->windows);
     lineage_tracker_deinit(&pipeline->lineage);
     mailbox_free(pipeline->mailbox);
@@ -94,69 +97,6 @@ void pipeline_skip_scan(Pipeline *pipeline)
 {
     pipeline->scanner.wants_processes = false;
     pipeline->has_scanned = true;
-}
-
-/* Loading a BPF program opens files and takes a while. */
-typedef struct StartJob {
-    Job job;
-    Pipeline *pipeline; /* for `finish` alone */
-    TaskSamplerPlan plan;
-    TaskSampler *sampler;
-} StartJob;
-
-static void run_start(Job *job)
-{
-    StartJob *start = CONTAINER_OF(job, StartJob, job);
-    Error error = {0};
-    int r = task_sampler_new(&start->plan, &start->sampler, &error);
-    if (r < 0)
-        log_error(r, "cannot sample waiting threads: %s", error_text(&error, r));
-}
-
-static void finish_start(Job *job)
-{
-    StartJob *start = CONTAINER_OF(job, StartJob, job);
-    Pipeline *pipeline = start->pipeline;
-    pipeline->awaits_task_sampler = false;
-    pipeline->task_sampler = TAKE(start->sampler);
-    if (!pipeline->task_sampler)
-        return;
-    WaitingStats *stats = &pipeline->stats.waiting;
-    stats->frequency_hz = start->plan.frequency_hz;
-    stats->interval_ns = NS_PER_S / start->plan.frequency_hz;
-    error_format(&stats->bpf_problem, 0, "%s",
-                 task_sampler_bpf_problem(pipeline->task_sampler) ?: "");
-
-    /* After a slow start, the first window is open already. Without memory it has no waits. */
-    if (pipeline->windows.open)
-        (void)window_define_waiting(pipeline->windows.open, stats->frequency_hz);
-}
-
-static void destroy_start(Job *job)
-{
-    StartJob *start = CONTAINER_OF(job, StartJob, job);
-    task_sampler_free(start->sampler);
-    free(start);
-}
-
-int pipeline_start_waiting(Pipeline *pipeline)
-{
-    const RecordingOptions *options = pipeline->plan.options;
-    if (options->waiting_frequency_hz == 0)
-        return 0;
-    StartJob *start = TRY_ALLOC(malloc(sizeof(*start)));
-    *start = (StartJob){
-        .job = {.run = run_start, .finish = finish_start, .destroy = destroy_start},
-        .pipeline = pipeline,
-        .plan = {.frequency_hz = options->waiting_frequency_hz,
-                 .pid = options->pid,
-                 .stack_copy_bytes =
-                     options->call_graph == CALL_GRAPH_NONE ? 0 : options->stack_copy_bytes,
-                 .wants_targets = options->wait_targets},
-    };
-    pipeline->awaits_task_sampler = true;
-    pool_submit(pipeline->openers, &start->job);
-    return 0;
 }
 
 /* Side-band records up to this instant may be missing, so any process may have changed. */
@@ -204,6 +144,7 @@ static void handle_sample(Pipeline *pipeline, Ring *ring, const struct perf_even
         ring->unreadable++;
         return;
     }
+    sample.script = walk_records_find(&pipeline->scripts.records, ring);
     losses_note_sample(ring, &sample);
     aggregator_add(&pipeline->aggregator, window, ring->position, &sample);
 }
@@ -250,6 +191,7 @@ static void handle_sideband(Pipeline *pipeline, Ring *ring, const struct perf_ev
         pipeline->saw_sideband = true;
         lineage_tracker_catch_up(&pipeline->lineage, sideband.time_ns);
         processes_apply(&pipeline->processes, &sideband);
+        script_sampler_follow(&pipeline->scripts, &sideband);
         if (sideband.kind == SIDEBAND_MMAP)
             lineage_tracker_note_mapping(&pipeline->lineage, sideband.pid);
         if (window && (sideband.kind == SIDEBAND_COMM || sideband.kind == SIDEBAND_MMAP))
@@ -257,34 +199,16 @@ static void handle_sideband(Pipeline *pipeline, Ring *ring, const struct perf_ev
     }
 }
 
-/* Takes the passes that had ended by `until_ns`, and returns when the next one ended. */
-static uint64_t read_passes(Pipeline *pipeline, uint64_t until_ns)
-{
-    TaskSampler *sampler = pipeline->task_sampler;
-    Waiters *waiters = &pipeline->waiters;
-    if (!sampler || !pipeline->windows.open || !pipeline->windows.open->has_waiting)
-        return UINT64_MAX;
-    uint64_t next_ns;
-    while ((next_ns = task_sampler_peek_ns(sampler)) <= until_ns) {
-        waiters_add_pass(waiters, pipeline->windows.open, task_sampler_next(sampler));
-        VEC_FOREACH (tid, &waiters->want_copy)
-            task_sampler_report_again(sampler, (pid_t)*tid);
-        VEC_FOREACH (tid, &waiters->want_no_copy)
-            task_sampler_stop_copying(sampler, (pid_t)*tid);
-        waiters->want_copy.count = waiters->want_no_copy.count = 0;
-    }
-    return next_ns;
-}
-
 static void read_records(Pipeline *pipeline)
 {
     RingMerge *merge = &pipeline->merge;
     ring_merge_init(merge, pipeline->rings.items, pipeline->rings.count, pipeline->now_ns);
+    script_sampler_drain(&pipeline->scripts, pipeline->now_ns);
     uint64_t next_pass_ns = 0;
     Ring *ring;
     for (const struct perf_event_header *record; (record = ring_merge_next(merge, &ring));) {
         if (next_pass_ns <= ring->next_ns)
-            next_pass_ns = read_passes(pipeline, ring->next_ns);
+            next_pass_ns = passes_read(&pipeline->passes, ring->next_ns);
         if (record->type == PERF_RECORD_SAMPLE)
             handle_sample(pipeline, ring, record);
         else
@@ -300,7 +224,7 @@ static void read_records(Pipeline *pipeline)
             mark_processes_stale(pipeline);
         }
     }
-    read_passes(pipeline, pipeline->now_ns);
+    passes_read(&pipeline->passes, pipeline->now_ns);
 }
 
 static void count_losses(Pipeline *pipeline, Ring *ring)
@@ -331,7 +255,7 @@ static void apply_memory_cap(Pipeline *pipeline)
 {
     size_t cap_bytes = pipeline->plan.options->memory_bytes;
     size_t bytes = processes_bytes(&pipeline->processes) + window_queue_bytes(&pipeline->windows) +
-                   pipeline->waiters.bytes;
+                   pipeline->passes.waiters.bytes;
     pipeline->stats.memory_bytes = bytes + pipeline->aggregator.pending.bytes;
     pipeline->aggregator.reduction = bytes > cap_bytes / 4 * 3 ? REDUCED_DETAIL
                                      : bytes > cap_bytes / 2   ? REDUCED_STACKS
@@ -408,6 +332,7 @@ static void sweep_if_due(Pipeline *pipeline)
     pipeline->next_sweep_ns = pipeline->now_ns + SWEEP_INTERVAL_NS;
     if (!proc_scanner_is_busy(&pipeline->scanner))
         processes_sweep(&pipeline->processes);
+    script_sampler_sweep(&pipeline->scripts);
     files_sweep(&pipeline->processes.files, symbolizer_client_forget, &pipeline->symbolizers);
 }
 

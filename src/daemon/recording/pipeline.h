@@ -13,10 +13,10 @@
  */
 #pragma once
 
-#include "daemon/recording/waiters.h"
+#include "daemon/recording/passes.h"
 #include "daemon/resources/monitor.h"
 #include "daemon/rings/merge.h"
-#include "daemon/windows/window-queue.h"
+#include "daemon/scripts/script-sampler.h"
 
 /* Names are requested this often, and flushed with the counts one round later. */
 #define PIPELINE_FLUSH_INTERVAL_NS (1900 * NS_PER_MS)
@@ -40,15 +40,14 @@ typedef struct Pipeline {
     CgroupTracker cgroup_tracker;
     LineageTracker lineage;
     Aggregator aggregator;
-    TaskSampler *task_sampler; /* or NULL */
-    Waiters waiters;
+    ScriptSampler scripts;
+    Passes passes;
     SymbolizerClient symbolizers;
     WindowQueue windows;
     ResourceMonitor resources;
     RecordingStats stats;
 
     bool has_scanned; /* the first /proc scan has been applied */
-    bool awaits_task_sampler;
     bool flush_is_due;
     uint64_t next_flush_ns, next_sweep_ns, rules_requested_ns;
 
@@ -67,14 +66,11 @@ void pipeline_deinit(Pipeline *pipeline);
 /* Leaves out the first /proc scan, for a recording that samples nothing. */
 void pipeline_skip_scan(Pipeline *pipeline);
 
-/* Starts to sample the threads that are off a CPU, if the options ask for that. */
-int pipeline_start_waiting(Pipeline *pipeline);
-
 /* Whether the running processes are known, and all that samples them has been set up. */
 static inline bool pipeline_is_ready(const Pipeline *pipeline)
 {
     return pipeline->has_scanned && !pipeline->lineage.is_loading_hook &&
-           !pipeline->awaits_task_sampler;
+           !pipeline->passes.is_starting;
 }
 
 /* Takes over the ring on success. */

@@ -127,7 +127,8 @@ int recording_new(Recording **out, const RecordingPlan *plan, Error *error)
     EventSetSink sink = {.add_ring = on_ring,
                          .set_unsampled = on_unsampled,
                          .kernel_modules_changed = on_modules,
-                         .context = recording->sampler};
+                         .context = recording->sampler,
+                         .program_fd = sampler_open_program(recording->sampler)};
     TRY(event_set_new(&recording->event_set, plan->machine, &recording->options, plan->holder,
                       &sink, error));
     r = start(recording);

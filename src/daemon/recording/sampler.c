@@ -238,6 +238,11 @@ int sampler_new(Sampler **out, const SamplerPlan *plan)
     return 0;
 }
 
+int sampler_open_program(Sampler *sampler)
+{
+    return script_sampler_open_gate(&sampler->pipeline.scripts);
+}
+
 int sampler_start(Sampler *sampler, const EventInfo *events, size_t event_count)
 {
     const SamplerPlan *plan = &sampler->plan;
@@ -246,7 +251,7 @@ int sampler_start(Sampler *sampler, const EventInfo *events, size_t event_count)
         pipeline_skip_scan(&sampler->pipeline);
     } else {
         lineage_tracker_load_hook(&sampler->pipeline.lineage);
-        TRY(pipeline_start_waiting(&sampler->pipeline));
+        TRY(passes_start(&sampler->pipeline.passes, sampler->pipeline.openers));
     }
     TRY(-pthread_create(&sampler->thread, NULL, run, sampler));
     sampler->has_thread = true;

@@ -40,6 +40,9 @@ int sampler_new(Sampler **out, const SamplerPlan *plan);
 /* Waits for the thread, which can take seconds unless sampler_has_quit(). */
 void sampler_free(Sampler *sampler);
 
+/* Before the start: the BPF program for the sampling events, or -1. The sampler keeps it. */
+int sampler_open_program(Sampler *sampler);
+
 /* Starts the thread. The side-band events should be enabled by now. */
 int sampler_start(Sampler *sampler, const EventInfo *events, size_t event_count);
 

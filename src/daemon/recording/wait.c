@@ -1,9 +1,11 @@
 #include "daemon/recording/wait.h"
 
+#include "daemon/stacks/script-frames.h"
+
 static void update_bytes(Wait *wait)
 {
-    size_t bytes =
-        sizeof(*wait) + VEC_BYTES(&wait->chain) + wait->on.capacity + VEC_BYTES(&wait->backlog);
+    size_t bytes = sizeof(*wait) + VEC_BYTES(&wait->chain) + wait->script.capacity +
+                   wait->on.capacity + VEC_BYTES(&wait->backlog);
     *wait->total_bytes += bytes - wait->bytes;
     wait->bytes = bytes;
 }
@@ -32,6 +34,7 @@ void wait_unref(Wait *wait)
         return;
     *wait->total_bytes -= wait->bytes;
     VEC_DEINIT(&wait->chain);
+    buffer_deinit(&wait->script);
     buffer_deinit(&wait->on);
     VEC_DEINIT(&wait->backlog);
     free(wait);
@@ -40,7 +43,7 @@ void wait_unref(Wait *wait)
 void wait_reset(Wait *wait, const Sample *sample, WaitState state, const char *on)
 {
     wait->state = state;
-    wait->window_id = 0;
+    wait->window_id = wait->plan_id = 0;
     wait->has_chain = wait->lacks_copy = false;
     wait->sample = (Sample){.pid = sample->pid, .tid = sample->tid, .cgroup_id = sample->cgroup_id};
     buffer_truncate(&wait->on, 0);
@@ -55,31 +58,76 @@ static uint64_t context_of(uint64_t address)
 }
 
 /* A chain has a marker before the first address of each side, and return addresses after it. */
-int wait_set_chain(Wait *wait, const CallStack *stack, const uint64_t *addresses)
+static int set_chain(Wait *wait, const CallStack *stack, const FramePlace *places)
 {
     U64Vec *chain = &wait->chain;
     chain->count = 0;
     TRY(VEC_RESERVE(chain, stack->depth + 2));
-    update_bytes(wait);
 
     uint64_t context = 0;
     uint32_t depth = 0;
     for (; depth < stack->depth && stack->frames[depth] >= OFFSET_PLACEHOLDERS; depth++) {
         bool is_first = depth == 0 || (context == (uint64_t)PERF_CONTEXT_KERNEL &&
-                                       context_of(addresses[depth]) != context);
+                                       context_of(places[depth].address) != context);
         if (is_first)
-            chain->items[chain->count++] = context = context_of(addresses[depth]);
-        chain->items[chain->count++] = addresses[depth] + !is_first;
+            chain->items[chain->count++] = context = context_of(places[depth].address);
+        chain->items[chain->count++] = places[depth].address + !is_first;
     }
     if (depth == 0)
         return 0;
 
     Sample *sample = &wait->sample;
-    sample->address = addresses[0];
-    sample->mode = (int64_t)addresses[0] < 0 ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
+    sample->address = places[0].address;
+    sample->mode = (int64_t)places[0].address < 0 ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
     sample->chain = chain->items;
     sample->chain_length = chain->count;
     sample->chain_is_full = stack->truncated || depth < stack->depth;
+    return 0;
+}
+
+/* The floors are those that the unwinder found, so the frames get the same places again. */
+static int set_script(Wait *wait, const ScriptStack *script, const FramePlace *places, size_t depth)
+{
+    Buffer *bytes = &wait->script;
+    buffer_truncate(bytes, 0);
+    buffer_append(bytes, script, sizeof(*script) + script->frame_count * sizeof(ScriptFrame));
+    uint16_t floor_count = 0;
+    for (size_t i = 0; i < depth; i++)
+        if (context_of(places[i].address) == (uint64_t)PERF_CONTEXT_USER) {
+            buffer_append(bytes, &places[i].floor, sizeof(places[i].floor));
+            floor_count++;
+        }
+    TRY(buffer_status(bytes));
+    ScriptStack *kept = (void *)bytes->data;
+    kept->floor_count = floor_count;
+    wait->sample.script = kept;
+    return 0;
+}
+
+int wait_keep_stack(Wait *wait, const UnwindContext *context, const ScriptStack *script,
+                    const CallStack *stack)
+{
+    bool has_script = script_frames_apply(context->image, script);
+    int r = set_chain(wait, stack, context->out_places);
+    if (r == 0 && has_script)
+        r = set_script(wait, script, context->out_places, stack->depth);
+    update_bytes(wait);
+    TRY(r);
+    wait->has_chain = true;
+    wait->plan_id = has_script ? script->plan_id : 0;
+    wait->lacks_copy = stack->needs_rule || context->reduction != REDUCED_NOTHING;
+    return 0;
+}
+
+int wait_set_key(Wait *wait, Window *window, WindowEntryKey key, bool with_target)
+{
+    key.event = RECORDING_EVENT_WAITING;
+    key.cpu = CPU_ANY;
+    key.state = wait->state;
+    if (with_target)
+        key.target = TRY(strings_add(&window->targets, buffer_text(&wait->on)));
+    wait->key = key;
+    wait->window_id = window->id;
     return 0;
 }
 

@@ -3,7 +3,8 @@
  * the thread still there adds to its count.
  *
  * It keeps its stack as runtime addresses, which outlast any table of offsets. In each new window
- * they go through the aggregator again as a sample's chain, which gives the wait its key there.
+ * they go through the aggregator again as a sample's chain, along with its script frames, which
+ * gives the wait its key there.
  */
 #pragma once
 
@@ -26,8 +27,10 @@ typedef struct Wait {
 
     bool has_chain;  /* else the sample at hand is the one that the task sampler took */
     bool lacks_copy; /* the chain is shorter than a new copy of the stack would make it */
-    Sample sample;   /* with no registers or stack; its chain is the one below */
+    Sample sample;   /* with no registers or stack; its chain and script are those below */
     U64Vec chain;
+    Buffer script;
+    uint64_t plan_id; /* the last that its script frames were walked or asked for by, or 0 */
     Buffer on;
     VEC(WaitBacklog) backlog; /* oldest first; each holds its window, as a pending sample does */
     size_t *total_bytes, bytes;
@@ -46,8 +49,12 @@ static inline bool wait_is_pending(const Wait *wait)
 /* Makes it another wait. It must not be pending. */
 void wait_reset(Wait *wait, const Sample *sample, WaitState state, const char *on);
 
-/* Keeps the addresses of a stack, as stack_resolve() gave them. */
-int wait_set_chain(Wait *wait, const CallStack *stack, const uint64_t *addresses);
+/* Keeps the addresses of a stack, as stack_resolve() gave them, and the script frames, if any. */
+int wait_keep_stack(Wait *wait, const UnwindContext *context, const ScriptStack *script,
+                    const CallStack *stack);
+
+/* Completes a sample's key with the wait's state, and makes it the wait's key in `window`. */
+int wait_set_key(Wait *wait, Window *window, WindowEntryKey key, bool with_target);
 
 /* Counts samples under its key, which must hold in `window`. Without memory they are lost. */
 void wait_count(const Wait *wait, Window *window, uint32_t second, Count count);

@@ -303,6 +303,11 @@ static void add_unmoved(const Counting *counting, Waiter *waiter)
     follow_image(counting, waiter, image);
     continue_wait(counting, wait, counting->periods);
 
+    /* A thread may have begun to wait long before its runtime was recognized. */
+    if (image->plan && wait->plan_id != image->plan->id && !wait_is_pending(wait)) {
+        wait->plan_id = image->plan->id;
+        wait->lacks_copy = true;
+    }
     bool may_copy = wait->window_id != 0 && !wait->is_excluded &&
                     waiters->aggregator->reduction == REDUCED_NOTHING;
     if (wait->lacks_copy && may_copy)

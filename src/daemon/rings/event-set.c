@@ -54,8 +54,11 @@ static int check_cpus(const RecordingOptions *options, int cpu_count, Error *err
 
 static int add_event(EventSet *set, int index, const Event *event)
 {
-    SampledEvent sampled = {
-        .machine = set->machine, .options = set->options, .index = index, .event = *event};
+    SampledEvent sampled = {.machine = set->machine,
+                            .options = set->options,
+                            .index = index,
+                            .event = *event,
+                            .program_fd = index == RING_SIDEBAND ? -1 : set->sink.program_fd};
     TRY(VEC_PUSH(&set->events, sampled));
     return sampled_event_init(&set->events.items[set->events.count - 1], set->holder);
 }

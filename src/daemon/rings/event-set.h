@@ -15,6 +15,7 @@ typedef struct EventSetSink {
     void (*set_unsampled)(void *context, const CpuSet *cpus); /* where some event has no counter */
     void (*kernel_modules_changed)(void *context);
     void *context;
+    int program_fd; /* a BPF program to run at each sample, or -1; it outlives the event set */
 } EventSetSink;
 
 /*

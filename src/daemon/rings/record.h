@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include "common/base/macro.h"
+#include "common/runtime/script-stack.h"
 
 /* Every sample starts with these fields, and every other record ends with the last two. */
 #define RECORD_BASE_FIELDS (PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME)
@@ -31,6 +32,8 @@ typedef struct Sample {
     bool is_64_bit;
     const uint8_t *stack;
     size_t stack_bytes;
+
+    const ScriptStack *script; /* or NULL; it is no part of the record */
 } Sample;
 
 /* How the kernel's records and /proc/PID/maps tell one mapped file from another. */

@@ -28,6 +28,7 @@ typedef struct Ring {
     RecordLayout layout;
     int fd;
     uint64_t read_format;
+    uint64_t first_event_id, last_event_id; /* of those that write to it, if they have a program */
     bool counts_time; /* its event is a clock, whose weights are nanoseconds */
 
     struct perf_event_mmap_page *control;

@@ -248,6 +248,16 @@ static int map_ring(SampledEvent *sampled, int cpu, const struct perf_event_attr
                  error->text);
 }
 
+/* A tracepoint takes no such program. Ids rise as events open, so no two rings' ranges overlap. */
+static void attach_program(const SampledEvent *sampled, CpuEvent *per_cpu)
+{
+    const Descriptors *fds = &per_cpu->fds;
+    VEC_FOREACH (fd, fds)
+        ioctl(*fd, PERF_EVENT_IOC_SET_BPF, sampled->program_fd);
+    ioctl(fds->items[0], PERF_EVENT_IOC_ID, &per_cpu->ring->first_event_id);
+    ioctl(fds->items[fds->count - 1], PERF_EVENT_IOC_ID, &per_cpu->ring->last_event_id);
+}
+
 static void note_narrowing(SampledEvent *sampled)
 {
     char *note = sampled->info.note;
@@ -268,6 +278,8 @@ int sampled_event_open(SampledEvent *sampled, int cpu, const TaskList *tasks, bo
         note_narrowing(sampled);
     if (r >= 0)
         r = map_ring(sampled, cpu, &attr, error);
+    if (r >= 0 && sampled->program_fd >= 0)
+        attach_program(sampled, per_cpu);
     if (r >= 0 && sampled->running)
         r = descriptors_switch(&per_cpu->fds, true);
     if (r < 0)

@@ -30,6 +30,7 @@ typedef struct SampledEvent {
     const RecordingOptions *options;
     int index; /* among the recording's events, or RING_SIDEBAND */
     Event event;
+    int program_fd; /* a BPF program to run at each sample, or -1 */
     EventInfo info;
     struct perf_event_attr layout; /* all that does not depend on the kind of core */
     RingDemand demand;
@@ -40,7 +41,7 @@ typedef struct SampledEvent {
     CpuEvent *cpus; /* by CPU */
 } SampledEvent;
 
-/* Set the first four fields, then call this. It decides the rate, and opens nothing. */
+/* Set the first five fields, then call this. It decides the rate, and opens nothing. */
 int sampled_event_init(SampledEvent *sampled, const char *holder);
 
 /* Needed even if the init failed. */

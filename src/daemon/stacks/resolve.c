@@ -23,6 +23,7 @@ typedef struct Resolver {
     CallStack *stack;
     uint32_t last_frame;         /* the id pushed last; at first a placeholder */
     uint64_t address;            /* the one looked up last */
+    uint64_t floor;              /* of the frame that is pushed next, or 0 */
     Mapping *mapping;            /* of the last user address, as the next is likely there too */
     File *file;                  /* of that mapping */
     JitStamp jit_stamp;          /* of that mapping, if it has JIT code */
@@ -146,8 +147,9 @@ static bool push(Resolver *resolver, int id)
         stack->truncated = true;
         return false;
     }
-    if (resolver->context->out_addresses)
-        resolver->context->out_addresses[stack->depth] = resolver->address;
+    if (resolver->context->out_places)
+        resolver->context->out_places[stack->depth] =
+            (FramePlace){resolver->address, TAKE(resolver->floor)};
     stack->frames[stack->depth++] = resolver->last_frame = (uint32_t)id;
     return true;
 }
@@ -162,6 +164,7 @@ static void follow_chain(Resolver *resolver)
     bool in_user = false;
     bool exact = false;        /* the first address after a marker is no return address */
     bool passed_first = false; /* the chain repeats the sampled frame, which is pushed */
+    size_t user_frames = 0;
     for (size_t i = 0; i < sample->chain_length; i++) {
         uint64_t address = sample->chain[i];
         if (address >= (uint64_t)PERF_CONTEXT_MAX) {
@@ -178,6 +181,8 @@ static void follow_chain(Resolver *resolver)
         }
 
         address -= !TAKE(exact);
+        if (in_user)
+            resolver->floor = script_stack_floor(sample->script, user_frames++);
         if (in_user != (sample->mode == PERF_RECORD_MISC_USER) || passed_first) {
             resolver->stack->has_user_frames |= in_user;
             if (!push(resolver,
@@ -425,7 +430,9 @@ static void unwind_user(Resolver *resolver)
                              .architecture = architecture,
                              .out_needed_bytes = &needed_bytes,
                              .chain = resolver->user_chain,
-                             .chain_length = resolver->user_chain_length};
+                             .chain_length = resolver->user_chain_length,
+                             .out_floor = &resolver->floor,
+                             .script = sample->script};
         UnwindVisitor visitor = {sample->is_64_bit ? visit_frame : visit_32_bit_frame, visit_guess,
                                  resolver, is_code, visit_unknown_frame};
         result = unwind_stack(&input, &visitor);

@@ -416,6 +416,8 @@ static UnwindResult continue_by_chain(const Walk *walk, const UnwindRule *rule,
         return UNWIND_STOPPED_EARLY;
 
     for (; position < input->chain_length; position++) {
+        if (input->out_floor)
+            *input->out_floor = script_stack_floor(input->script, position);
         rule = visitor->frame(visitor->context, call_in_chain(walk, input, position));
         if (!rule)
             return UNWIND_STOPPED_EARLY;
@@ -440,6 +442,8 @@ UnwindResult unwind_stack(const UnwindInput *input, const UnwindVisitor *visitor
 
     Walk walk = start_walk(input);
     for (bool first = true;; first = false) {
+        if (input->out_floor)
+            *input->out_floor = walk.frame.stack_pointer;
         const UnwindRule *rule = visitor->frame(visitor->context, walk.frame.address);
         if (!rule)
             return UNWIND_STOPPED_EARLY;

@@ -1,6 +1,7 @@
 /* Walks a sampled user stack. It takes registers and bytes, and knows nothing of files or names. */
 #pragma once
 
+#include "common/runtime/script-stack.h"
 #include "common/unwind/architecture.h"
 
 typedef struct UnwindInput {
@@ -15,6 +16,13 @@ typedef struct UnwindInput {
     /* The kernel's walk along frame pointers: the sampled address, and then return addresses. */
     const uint64_t *chain;
     size_t chain_length;
+
+    /*
+     * May be NULL. Before each frame is visited, it gets the lowest address of that frame on the
+     * stack, or 0. For the frames of the chain, that comes from `script`, which may be NULL.
+     */
+    uint64_t *out_floor;
+    const ScriptStack *script;
 } UnwindInput;
 
 /* Takes runtime addresses: an interrupted frame's instruction, or the last byte of a call. */

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "daemon/scripts/walk-registers.h"
 #include "daemon/waiting/syscalls.h"
 #include "daemon/waiting/target.h"
 
@@ -9,6 +10,7 @@ void pass_free(Pass *pass)
 {
     VEC_FOREACH (data, &pass->data) {
         free((*data)->stack);
+        free((*data)->script);
         free(*data);
     }
     VEC_DEINIT(&pass->data);
@@ -77,6 +79,13 @@ static void set_chain(const TaskRecord *record, SampleData *data, Sample *sample
     }
 }
 
+/* The unwinder needs the registers, but a walker may do without them. */
+static bool has_stack_to_copy(const TaskSamplerPlan *plan, const TaskRecord *record)
+{
+    ProcessPlan unused;
+    return record->has_registers || plan_table_get(plan->plans, record->pid, &unused);
+}
+
 static int add_wait(Pass *pass, const TaskSamplerPlan *plan, const TaskRecord *record,
                     TaskSample *out)
 {
@@ -86,11 +95,15 @@ static int add_wait(Pass *pass, const TaskSamplerPlan *plan, const TaskRecord *r
     TRY(buffer_status(&on));
     TRY(VEC_RESERVE(&pass->data, 1));
     SampleData *data = TRY_ALLOC(malloc(sizeof(*data) + on.size + 1));
-    *data = (SampleData){.index = pass->samples.count,
-                         .lacks_stack = record->has_registers && plan->stack_copy_bytes > 0,
-                         .memory_is_locked = record->memory_is_locked,
-                         .stack_pointer = record->registers[PT_SP],
-                         .run_check = record->run_check};
+    *data =
+        (SampleData){.index = pass->samples.count,
+                     .lacks_stack = plan->stack_copy_bytes > 0 && has_stack_to_copy(plan, record),
+                     .memory_is_locked = record->memory_is_locked,
+                     .thread = {.thread_pointer = record->thread_pointer,
+                                .tid = (uint32_t)record->own_tid,
+                                .is_main = record->header.tid == record->pid},
+                     .run_check = record->run_check};
+    walk_thread_set_registers(&data->thread, record->registers);
     pass->data.items[pass->data.count++] = data;
     pass->bytes += sizeof(*data) + on.size;
 

@@ -3,6 +3,7 @@
 
 #include "common/base/buffer.h"
 #include "common/base/vec.h"
+#include "common/runtime/walk-thread.h"
 #include "daemon/waiting/task-pass.h"
 #include "daemon/waiting/task-source.h"
 
@@ -12,10 +13,11 @@ typedef struct SampleData {
     uint64_t chain[1 + TASK_FRAMES_MAX];
     uint64_t registers[PT_WORDS]; /* as perf orders them */
     uint8_t *stack;
+    ScriptStack *script;
 
     bool lacks_stack; /* a copy is due */
     bool memory_is_locked;
-    uint64_t stack_pointer;
+    WalkThread thread;
     RunCheck run_check;
 
     char on[];

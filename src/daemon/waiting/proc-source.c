@@ -18,6 +18,8 @@ typedef struct ProcSource {
     Map verdicts; /* by pid, for those of the last scan: `followed` or `ignored` */
 } ProcSource;
 
+#define STATUS_MAX_BYTES MIB /* it lists up to 65536 groups */
+
 static char followed, ignored; /* only their addresses count */
 
 typedef struct Scan {
@@ -131,6 +133,7 @@ static int scan_thread(const Scan *scan, pid_t pid, pid_t tid)
                          .start_time = stat.start_ticks,
                          .run_delay_ns = counts.run_delay_ns,
                          .is_kernel_thread = stat.is_kernel_thread,
+                         .run_check.switches = counts.arrivals,
                          .syscall = SYSCALL_NUMBER_NONE};
     if (record.state != STATE_ON_CPU && record.state != STATE_ZOMBIE && !record.is_kernel_thread)
         describe_call(&record, &scan->proc->query);
@@ -205,4 +208,23 @@ int proc_source_new(const TaskQuery *query, TaskSource **out)
     *proc = (ProcSource){{scan_all, forget, forget, free_source, -1}, .query = *query};
     *out = &proc->source;
     return 0;
+}
+
+bool proc_thread_has_run(pid_t pid, pid_t tid, const RunCheck *check)
+{
+    return check->switches == 0 || read_schedstat(pid, tid).arrivals != check->switches;
+}
+
+/* The line has an id for each namespace, the innermost last. */
+pid_t proc_thread_own_id(pid_t pid, pid_t tid)
+{
+    char path[64];
+    snprintf(path, sizeof(path), "/proc/%d/task/%d/status", pid, tid);
+    CLEANUP(buffer_deinit) Buffer status = {0};
+    if (io_read_file(AT_FDCWD, path, STATUS_MAX_BYTES, &status) < 0)
+        return 0;
+    const char *line = strstr(buffer_text(&status), "\nNSpid:\t");
+    if (!line)
+        return tid; /* the kernel has no pid namespaces */
+    return (pid_t)strtol(memrchr(line, '\t', (size_t)(strchrnul(line + 1, '\n') - line)), NULL, 10);
 }

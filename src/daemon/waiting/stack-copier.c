@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/uio.h>
 
+#include "daemon/scripts/process-walk.h"
 #include "daemon/settings/recording-options.h"
 
 #define GRACE_NS (100 * NS_PER_MS) /* for the copies under way, at the end */
@@ -12,10 +13,12 @@ enum { THREADS_MAX = 16 };         /* with so many hung, samples have their regi
 typedef struct Copy {
     SampleData *data; /* only for the mailbox's owner, and only while the job has its pass */
     pid_t tid;
-    uint64_t address;
+    WalkThread thread;
+    bool has_registers;
     RunCheck run_check;
     uint8_t *bytes;
     size_t size;
+    ScriptStack *script;
 } Copy;
 
 typedef struct CopyJob {
@@ -23,31 +26,53 @@ typedef struct CopyJob {
     StackCopier *copier;
     Pass *pass; /* NULL once abandoned */
     pid_t pid;
+    ProcessPlan plan; /* its id is 0 if the process has none */
     uint32_t copy_bytes;
     int run_check_fd;
     VEC(Copy) copies;
     uint64_t cost_ns;
 } CopyJob;
 
+static bool has_run(const CopyJob *job, const Copy *copy)
+{
+    return job->run_check_fd >= 0 ? bpf_thread_has_run(job->run_check_fd, &copy->run_check)
+                                  : proc_thread_has_run(job->pid, copy->tid, &copy->run_check);
+}
+
 /* The kernel ends the copy at the first page that it cannot read. */
 static void copy_stack(const CopyJob *job, Copy *copy)
 {
     uint8_t room[STACK_COPY_MAX_BYTES];
-    struct iovec to = {room, job->copy_bytes}, from = {(void *)copy->address, job->copy_bytes};
+    struct iovec to = {room, job->copy_bytes};
+    struct iovec from = {(void *)copy->thread.stack_pointer, job->copy_bytes};
     ssize_t size = process_vm_readv(copy->tid, &to, 1, &from, 1, 0);
-    if (size <= 0 || bpf_thread_has_run(job->run_check_fd, &copy->run_check))
-        return;
-    copy->bytes = malloc((size_t)size);
+    copy->bytes = size > 0 ? malloc((size_t)size) : NULL;
     if (copy->bytes)
         memcpy(copy->bytes, room, copy->size = (size_t)size);
+}
+
+static void copy_thread(const CopyJob *job, ProcessWalk *walk, Copy *copy)
+{
+    if (copy->has_registers)
+        copy_stack(job, copy);
+    if (walk && copy->thread.tid == 0)
+        copy->thread.tid = (uint32_t)proc_thread_own_id(job->pid, copy->tid);
+    if (walk)
+        copy->script = process_walk_thread(walk, copy->tid, copy->thread);
+    if ((copy->bytes || copy->script) && has_run(job, copy)) {
+        free(TAKE(copy->bytes));
+        free(TAKE(copy->script));
+        copy->size = 0;
+    }
 }
 
 static void run_job(Job *base)
 {
     CopyJob *job = CONTAINER_OF(base, CopyJob, job);
     uint64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    AUTO_FREE ProcessWalk *walk = job->plan.id != 0 ? process_walk_new(&job->plan) : NULL;
     VEC_FOREACH (copy, &job->copies)
-        copy_stack(job, copy);
+        copy_thread(job, walk, copy);
     job->cost_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
 }
 
@@ -64,7 +89,8 @@ static void finish_job(Job *base)
         sample->stack = copy->data->stack = TAKE(copy->bytes);
         sample->stack_bytes = copy->size;
         copy->data->lacks_stack = false;
-        pass->bytes += copy->size;
+        sample->script = copy->data->script = TAKE(copy->script);
+        pass->bytes += copy->size + (sample->script ? script_stack_bytes(sample->script) : 0);
     }
     pass->cost_ns += job->cost_ns;
     pass->copy_jobs--;
@@ -73,17 +99,20 @@ static void finish_job(Job *base)
 static void destroy_job(Job *base)
 {
     CopyJob *job = CONTAINER_OF(base, CopyJob, job);
-    VEC_FOREACH (copy, &job->copies)
+    VEC_FOREACH (copy, &job->copies) {
         free(copy->bytes);
+        free(copy->script);
+    }
     VEC_DEINIT(&job->copies);
     free(job);
 }
 
-int stack_copier_init(StackCopier *copier, uint32_t copy_bytes, const TaskSource *source,
+int stack_copier_init(StackCopier *copier, const TaskSamplerPlan *plan, const TaskSource *source,
                       Mailbox *mailbox)
 {
-    *copier =
-        (StackCopier){.copy_bytes = MIN(copy_bytes, STACK_COPY_MAX_BYTES), .run_check_fd = -1};
+    *copier = (StackCopier){.copy_bytes = MIN(plan->stack_copy_bytes, STACK_COPY_MAX_BYTES),
+                            .plans = plan->plans,
+                            .run_check_fd = -1};
     TRY(pool_new(&copier->pool, "stack-copier", THREADS_MAX, mailbox));
     if (source->run_check_fd >= 0)
         copier->run_check_fd = TRY(SYS(fcntl(source->run_check_fd, F_DUPFD_CLOEXEC, 0)));
@@ -115,6 +144,7 @@ static CopyJob *get_job(StackCopier *copier, Pass *pass, pid_t pid, JobQueue *ne
                      pid,
                      .copy_bytes = copier->copy_bytes,
                      .run_check_fd = copier->run_check_fd};
+    plan_table_get(copier->plans, pid, &job->plan);
     job_queue_push(new_jobs, &job->job);
     pass->copy_jobs++;
     return job;
@@ -132,7 +162,8 @@ void stack_copier_start(StackCopier *copier, Pass *pass, size_t room_bytes)
         if (!data->lacks_stack || data->memory_is_locked)
             continue;
         CopyJob *job = get_job(copier, pass, sample->pid, &new_jobs);
-        Copy copy = {data, sample->tid, data->stack_pointer, .run_check = data->run_check};
+        Copy copy = {data, sample->tid, data->thread, sample->registers != NULL,
+                     .run_check = data->run_check};
         if (job && VEC_PUSH(&job->copies, copy) == 0)
             left--;
     }

@@ -1,7 +1,7 @@
 /*
- * Copies the user stacks of a pass, in one job for each process. A copy takes the process's mmap
- * lock and may read from swap or a file, so it can hang. The pool then goes on with another thread,
- * and that process gets no further job until this one returns.
+ * Copies the user stacks of a pass, and walks their script frames, in one job for each process. A
+ * copy takes the process's mmap lock and may read from swap or a file, so it can hang. The pool
+ * then goes on with another thread, and that process gets no further job until this one returns.
  */
 #pragma once
 
@@ -13,6 +13,7 @@ enum { STACK_COPIES_MAX = 1024 }; /* in one pass; further samples keep `lacks_st
 
 typedef struct StackCopier {
     uint32_t copy_bytes;
+    PlanTable *plans;
     int run_check_fd;
     Pool *pool;
     Map jobs; /* by pid */
@@ -20,7 +21,7 @@ typedef struct StackCopier {
 } StackCopier;
 
 /* Jobs finish where `mailbox` is dispatched. Only the last of a pass wakes its owner. */
-int stack_copier_init(StackCopier *copier, uint32_t copy_bytes, const TaskSource *source,
+int stack_copier_init(StackCopier *copier, const TaskSamplerPlan *plan, const TaskSource *source,
                       Mailbox *mailbox);
 void stack_copier_deinit(StackCopier *copier);
 

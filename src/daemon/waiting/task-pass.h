@@ -3,6 +3,7 @@
 
 #include "common/spool/wait-state.h"
 #include "daemon/rings/record.h"
+#include "daemon/scripts/plan-table.h"
 
 typedef struct TaskSamplerPlan {
     uint64_t frequency_hz;
@@ -10,6 +11,8 @@ typedef struct TaskSamplerPlan {
     uint32_t stack_copy_bytes; /* 0 for the registers alone */
     bool wants_targets;
     bool avoids_bpf;
+    PlanTable
+        *plans; /* or NULL; with each copy of a stack, the script frames are walked by these */
 } TaskSamplerPlan;
 
 /*

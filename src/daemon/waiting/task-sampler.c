@@ -194,12 +194,12 @@ static int start(const TaskSamplerPlan *plan, TaskSampler **out)
 {
     CLEANUP(task_sampler_freep) TaskSampler *sampler = TRY_ALLOC(calloc(1, sizeof(*sampler)));
     sampler->plan = *plan;
+    plan_table_ref(plan->plans);
     sampler->threads.plan = &sampler->plan;
     sampler->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     TRY(mailbox_new(&sampler->mailbox));
     TRY(open_source(sampler));
-    TRY(stack_copier_init(&sampler->copier, plan->stack_copy_bytes, sampler->threads.source,
-                          sampler->mailbox));
+    TRY(stack_copier_init(&sampler->copier, plan, sampler->threads.source, sampler->mailbox));
     TRY(-pthread_create(&sampler->thread, NULL, run, sampler));
     sampler->has_thread = true;
     *out = TAKE(sampler);
@@ -238,6 +238,7 @@ void task_sampler_free(TaskSampler *sampler)
     threads_deinit(&sampler->threads);
     if (sampler->threads.source)
         sampler->threads.source->free(sampler->threads.source);
+    plan_table_unref(sampler->plan.plans);
     pthread_mutex_destroy(&sampler->lock);
     free(sampler);
 }

@@ -33,3 +33,9 @@ bool bpf_thread_has_run(int run_check_fd, const RunCheck *check);
 
 /* It cannot tell a runnable thread from one on a CPU, or one kind of socket from another. */
 int proc_source_new(const TaskQuery *query, TaskSource **out);
+
+/* From any thread. A kernel that counts no arrivals on a CPU always says yes. */
+bool proc_thread_has_run(pid_t pid, pid_t tid, const RunCheck *check);
+
+/* A thread's id in its own pid namespace, or 0. */
+pid_t proc_thread_own_id(pid_t pid, pid_t tid);

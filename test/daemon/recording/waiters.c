@@ -53,7 +53,7 @@ static void look_after(Scenario *s, uint64_t ns, TaskSample *tasks, size_t count
     for (size_t i = 0; i < count; i++)
         tasks[i].sample.time_ns = s->time.now_ns;
     TaskPass made = {s->time.now_ns, ns, tasks, count, .thread_count = count};
-    waiters_add_pass(&s->pipeline.waiters, s->pipeline.windows.open, &made);
+    waiters_add_pass(&s->pipeline.passes.waiters, s->pipeline.windows.open, &made);
 }
 
 static void look(Scenario *s, TaskSample task)
@@ -154,7 +154,7 @@ START_TEST(a_wait_ends_when_its_thread_moves_runs_or_ends)
     ck_assert_uint_eq(waited_ns(&profile, WAIT_DISK, "/moved"), NS_PER_S);
     ck_assert_uint_eq(waited_ns(&profile, WAIT_DISK, "/ran"), NS_PER_S);
     ck_assert_uint_eq(waited_ns(&profile, WAIT_DISK, "/ended"), NS_PER_S);
-    ck_assert_uint_eq(s.pipeline.waiters.by_tid.entries.count, 1);
+    ck_assert_uint_eq(s.pipeline.passes.waiters.by_tid.entries.count, 1);
 }
 
 START_TEST(a_thread_that_was_stuck_at_the_first_pass_counts_from_there)
@@ -235,8 +235,8 @@ START_TEST(a_stack_that_was_cut_for_lack_of_room_is_asked_for_again)
     s.pipeline.aggregator.pending.max_bytes = 0;
     look_after(&s, NS_PER_S, (TaskSample[]){blocked_with_copy(&s, PID), blocked(PID + 1, "")}, 2);
     look_at_unmoved(&s, 3);
-    ck_assert_uint_eq(s.pipeline.waiters.want_copy.count, 1);
-    ck_assert_uint_eq(s.pipeline.waiters.want_copy.items[0], PID);
+    ck_assert_uint_eq(s.pipeline.passes.waiters.want_copy.count, 1);
+    ck_assert_uint_eq(s.pipeline.passes.waiters.want_copy.items[0], PID);
 }
 
 START_TEST(a_stack_whose_rules_came_too_late_is_asked_for_again)
@@ -246,7 +246,7 @@ START_TEST(a_stack_whose_rules_came_too_late_is_asked_for_again)
     look(&s, blocked_with_copy(&s, PID));
     aggregator_retry(&s.pipeline.aggregator, s.time.now_ns + policy_always_on.max_pending_ns, true);
     look_at_unmoved(&s, 1);
-    ck_assert_uint_eq(s.pipeline.waiters.want_copy.count, 1);
+    ck_assert_uint_eq(s.pipeline.passes.waiters.want_copy.count, 1);
 }
 
 START_TEST(a_thread_waits_one_second_in_each_however_the_passes_fall)
@@ -266,7 +266,7 @@ START_TEST(a_thread_waits_one_second_in_each_however_the_passes_fall)
         uint64_t weight_ns =
             NS_PER_S + random_below(&random, 2) * random_below(&random, 4 * NS_PER_S);
         pass(&s, slot_ns + random_below(&random, weight_ns) - s.time.now_ns);
-        waiters_add_pass(&s.pipeline.waiters, s.pipeline.windows.open,
+        waiters_add_pass(&s.pipeline.passes.waiters, s.pipeline.windows.open,
                          &(TaskPass){s.time.now_ns, weight_ns, .is_slowed = true});
         slot_ns += weight_ns;
     }
@@ -302,7 +302,7 @@ START_TEST(an_excluded_program_leaves_neither_waits_nor_targets)
         ck_assert_uint_eq(profile.entries.count + profile.losses.count, 0);
         ck_assert(!holds_text(&profile, "secret") && !holds_text(&profile, "app"));
     }
-    ck_assert_uint_eq(s.pipeline.waiters.want_no_copy.count, 1);
+    ck_assert_uint_eq(s.pipeline.passes.waiters.want_no_copy.count, 1);
     recording_options_deinit(&s.options);
 }
 
@@ -316,12 +316,12 @@ START_TEST(a_sample_from_before_an_exec_is_not_given_to_the_new_program)
     task.sample.time_ns = s.time.now_ns;
     ck_assert(feed_exec(&s.sideband, now(&s), "other"));
     pass(&s, 0);
-    waiters_add_pass(&s.pipeline.waiters, s.pipeline.windows.open,
+    waiters_add_pass(&s.pipeline.passes.waiters, s.pipeline.windows.open,
                      &(TaskPass){task.sample.time_ns, NS_PER_S, &task, 1, .thread_count = 1});
     end_window(&s, &profile);
     ck_assert_uint_eq(profile.entries.count, 0);
     ck_assert_uint_eq(total_of_waits(&profile)->lost, 1);
-    ck_assert_uint_eq(s.pipeline.waiters.want_copy.count, 1);
+    ck_assert_uint_eq(s.pipeline.passes.waiters.want_copy.count, 1);
 }
 
 START_TEST(the_daemon_keeps_its_own_sleep_out_but_not_its_waits_for_the_disk)
@@ -329,7 +329,7 @@ START_TEST(the_daemon_keeps_its_own_sleep_out_but_not_its_waits_for_the_disk)
     CLEANUP(scenario_deinit) Scenario s = {0};
     CLEANUP(profile_deinit) Profile profile = {0};
     start(&s);
-    s.pipeline.waiters.own_pid = PID;
+    s.pipeline.passes.waiters.own_pid = PID;
     TaskSample tasks[] = {blocked(PID, "/spool"), blocked(PID + 1, "")};
     tasks[1].state = (WaitState){TASK_STATE_SLEEPING, SYSCALL_READ, FILE_TYPE_PIPE, 0};
     look_after(&s, NS_PER_S, tasks, 2);
@@ -372,7 +372,7 @@ START_TEST(at_the_memory_cap_every_sample_is_still_counted_or_lost)
         tasks[i] = blocked(PID + i, "/srv/db");
     look_after(&s, NS_PER_S, tasks, THREADS);
     look_at_unmoved(&s, PASSES - 1);
-    ck_assert_uint_lt(s.pipeline.waiters.bytes, MIB / 2);
+    ck_assert_uint_lt(s.pipeline.passes.waiters.bytes, MIB / 2);
     end_window(&s, &profile);
     const CpuCount *total = total_of_waits(&profile);
     ck_assert_uint_gt(total->lost, 0);
@@ -387,13 +387,13 @@ START_TEST(a_window_that_opened_before_the_task_sampler_came_takes_waits)
     s.pipeline.scanner.pause_until_ns = UINT64_MAX;
     s.options.waiting_frequency_hz = 1;
     s.options.pid = PID; /* so that no real thread is sampled */
-    OK(pipeline_start_waiting(&s.pipeline));
-    while (s.pipeline.awaits_task_sampler) {
+    OK(passes_start(&s.pipeline.passes, s.pipeline.openers));
+    while (s.pipeline.passes.is_starting) {
         pool_tend(s.pipeline.openers);
         poll(&(struct pollfd){mailbox_fd(s.pipeline.mailbox), POLLIN, 0}, 1, 1);
         mailbox_dispatch(s.pipeline.mailbox);
     }
-    task_sampler_free(TAKE(s.pipeline.task_sampler));
+    task_sampler_free(TAKE(s.pipeline.passes.sampler));
     look(&s, blocked(PID, "/srv/db"));
     end_window(&s, &profile);
     ck_assert_uint_eq(waited_ns(&profile, WAIT_DISK, "/srv/db"), NS_PER_S);
@@ -406,7 +406,7 @@ START_TEST(a_thread_that_ended_in_a_failed_pass_waits_no_more)
     start(&s);
     look(&s, blocked(PID + 1, ""));
     pass(&s, NS_PER_S);
-    waiters_add_pass(&s.pipeline.waiters, s.pipeline.windows.open,
+    waiters_add_pass(&s.pipeline.passes.waiters, s.pipeline.windows.open,
                      &(TaskPass){s.time.now_ns, NS_PER_S, .has_every_thread = true});
     look_at_unmoved(&s, 2);
     end_window(&s, &profile);
@@ -425,7 +425,7 @@ START_TEST(a_child_below_a_set_id_exec_is_not_recorded)
     look_after(&s, NS_PER_S, tasks, 2);
     ck_assert_ptr_nonnull(processes_get(&s.pipeline.processes, PID + 1)); /* as a scan would */
     look_after(&s, NS_PER_S, tasks, 2);
-    ck_assert_uint_eq(s.pipeline.waiters.by_tid.entries.count, 1);
+    ck_assert_uint_eq(s.pipeline.passes.waiters.by_tid.entries.count, 1);
     end_window(&s, &profile);
     ck_assert_uint_eq(waited_ns(&profile, WAIT_DISK, "/followed"), 2 * NS_PER_S);
     ck_assert(!holds_text(&profile, "secret"));
@@ -468,7 +468,7 @@ START_TEST(a_child_of_the_daemon_that_is_no_worker_has_its_sleep_counted)
     CLEANUP(scenario_deinit) Scenario s = {0};
     CLEANUP(profile_deinit) Profile profile = {0};
     start(&s);
-    processes_find(&s.pipeline.processes, PID)->parent_pid = s.pipeline.waiters.own_pid;
+    processes_find(&s.pipeline.processes, PID)->parent_pid = s.pipeline.passes.waiters.own_pid;
     TaskSample task = blocked(PID, "");
     task.state = (WaitState){TASK_STATE_SLEEPING, SYSCALL_READ, FILE_TYPE_PIPE, 0};
     look(&s, task);

@@ -113,7 +113,7 @@ static void assert_walk(Scenario *scenario, UnwindResult result, const int *func
                          scenario->architecture,
                          NULL,
                          scenario->chain,
-                         scenario->chain_length};
+                         .chain_length = scenario->chain_length};
     scenario->frame_count = scenario->guess_count = 0;
     UnwindVisitor visitor = {take_frame, take_guess, scenario, is_code, take_unknown};
     ck_assert_int_eq(unwind_stack(&input, &visitor), result);

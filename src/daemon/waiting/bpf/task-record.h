@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "daemon/bpf/registers.h"
+
 enum {
     SYSCALL_NUMBERS = 512,
     SYSCALL_ARGUMENTS = 6,
@@ -12,17 +14,6 @@ enum {
     PATH_PART_BYTES = 512,
     TASK_MARKS_MAX = 65536, /* further threads are reported in every pass */
 };
-
-/* The start of the kernel's struct pt_regs, in words. ptrace(2) makes it a stable layout. */
-#if defined(__x86_64__)
-enum { PT_SYSCALL = 15, PT_PC = 16, PT_MODE = 17, PT_SP = 19, PT_WORDS = 21 };
-#define PT_ARGUMENTS 14, 13, 12, 7, 9, 8 /* di, si, dx, r10, r8, r9 */
-#define PT_IS_32_BIT(mode) ((uint16_t)(mode) == 0x23)
-#elif defined(__aarch64__)
-enum { PT_SP = 31, PT_PC = 32, PT_MODE = 33, PT_SYSCALL = 35, PT_WORDS = 36 };
-#define PT_ARGUMENTS 34, 1, 2, 3, 4, 5 /* the result overwrites x0, so the kernel keeps a copy */
-#define PT_IS_32_BIT(mode) ((mode)&0x10)
-#endif
 
 /* Where a system call has the file that it waits on. */
 typedef enum FileSource {
@@ -74,7 +65,10 @@ typedef struct TaskHeader {
     uint32_t has_record;
 } TaskHeader;
 
-/* The arguments of the program that tells whether a thread has run since its record was made. */
+/*
+ * The arguments of the program that tells whether a thread has run since its record was made. The
+ * reader of /proc sets only `switches`, to the thread's arrivals on a CPU.
+ */
 typedef struct RunCheck {
     uint64_t task_address, switches;
 } RunCheck;
@@ -97,6 +91,7 @@ typedef struct TaskRecord {
     int32_t syscall;
     uint64_t arguments[SYSCALL_ARGUMENTS];
     uint64_t registers[PT_WORDS];
+    uint64_t thread_pointer, own_tid; /* as in a WalkThread; 0 if not known */
     uint64_t frame_count;
     uint64_t frames[TASK_FRAMES_MAX];
     TaskFile file;

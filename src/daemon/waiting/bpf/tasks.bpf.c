@@ -4,6 +4,7 @@
  *
  * The kernel shows it the threads in the pid namespace of the daemon, and in those below.
  */
+#include "daemon/bpf/user-thread.h"
 #include "daemon/waiting/bpf/files.h"
 
 char program_license[] SEC("license") = "Dual BSD/GPL";
@@ -125,14 +126,6 @@ static bool memory_is_locked(const struct task_struct *task)
                (RWSEM_WRITER_LOCKED | RWSEM_FLAG_WAITERS);
 }
 
-/* The verifier lets only numbers into a global function. */
-static uint64_t as_number(const void *pointer)
-{
-    uint64_t number = 0;
-    bpf_probe_read_kernel(&number, sizeof(number), &pointer);
-    return number;
-}
-
 static void describe_call(const struct task_struct *task, uint64_t stack_top)
 {
     const uint8_t positions[] = {PT_ARGUMENTS};
@@ -169,6 +162,8 @@ static void describe_wait(struct task_struct *task)
     record.has_registers = !record.is_kernel_thread;
     if (record.is_kernel_thread)
         return;
+    record.thread_pointer = thread_pointer_of(task);
+    record.own_tid = own_id_of(task);
     record.syscall = (int32_t)record.registers[PT_SYSCALL];
     if (record.syscall != SYSCALL_NUMBER_NONE && PT_IS_32_BIT(record.registers[PT_MODE]))
         record.syscall = SYSCALL_NUMBER_UNKNOWN;

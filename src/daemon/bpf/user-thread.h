@@ -1,0 +1,22 @@
+/* What a thread knows of itself. */
+#pragma once
+
+#include "daemon/bpf/kernel.h"
+
+/* In its own pid namespace. */
+static inline uint32_t own_id_of(const struct task_struct *task)
+{
+    const struct pid *pid = BPF_CORE_READ(task, thread_pid);
+    const struct upid *id = id_at(pid, BPF_CORE_READ(pid, level));
+    return BPF_CORE_READ(id, nr);
+}
+
+/* A thread may set the register by itself, and then this lags until it next leaves the CPU. */
+static inline uint64_t thread_pointer_of(const struct task_struct *task)
+{
+#if defined(__x86_64__)
+    return BPF_CORE_READ(task, thread.fsbase);
+#else
+    return BPF_CORE_READ(task, thread.uw.tp_value);
+#endif
+}

@@ -1,0 +1,174 @@
+#include "daemon/scripts/script-sampler.h"
+
+#include <sys/sysinfo.h>
+
+#include "common/base/log.h"
+
+/* The ring holds a round's records at this size for each, which is that of some 60 frames. */
+#define RECORD_USUAL_BYTES (2 * KIB)
+#define RING_MIN_BYTES (512 * KIB)
+#define RING_MAX_BYTES (16 * MIB)
+enum { UNKNOWN_RATE_HZ = 4000, CLIENT_ROUNDS_PER_S = 5 };
+
+/* A sample reaches its ring within microseconds of its record, unless a hypervisor steps in. */
+#define RECORD_GRACE_NS (20 * NS_PER_MS)
+
+int script_sampler_init(ScriptSampler *sampler)
+{
+    sampler->gate = (WalkGate){-1, -1};
+    return plan_table_new(&sampler->plans);
+}
+
+void script_sampler_deinit(ScriptSampler *sampler)
+{
+    walk_gate_close(&sampler->gate);
+    walk_hook_free(sampler->hook);
+    walk_records_deinit(&sampler->records);
+    plan_table_unref(sampler->plans);
+}
+
+int script_sampler_open_gate(ScriptSampler *sampler)
+{
+    (void)walk_gate_open(&sampler->gate, &sampler->problem);
+    return sampler->gate.program_fd;
+}
+
+/* Loading the hook */
+
+typedef struct LoadJob {
+    Job job;
+    ScriptSampler *sampler; /* for `finish` alone */
+    WalkQuery query;
+    size_t ring_bytes;
+    WalkHook *hook;
+    int result;
+    Error error;
+} LoadJob;
+
+static void run_load(Job *job)
+{
+    LoadJob *load = CONTAINER_OF(job, LoadJob, job);
+    load->result = walk_hook_new(&load->query, load->ring_bytes, &load->hook, &load->error);
+}
+
+static void finish_load(Job *job)
+{
+    LoadJob *load = CONTAINER_OF(job, LoadJob, job);
+    ScriptSampler *sampler = load->sampler;
+    int r = load->result < 0 ? load->result : walk_hook_attach(load->hook, &sampler->gate);
+    if (r < 0) {
+        error_format(&sampler->problem, r, "%s", error_text(&load->error, r));
+        log_warning(r, "samples on a CPU have no script frames: %s", sampler->problem.text);
+        return;
+    }
+    sampler->hook = TAKE(load->hook);
+    MAP_FOREACH (PlanEntry, entry, &sampler->plans->entries)
+        (void)walk_hook_set_plan(sampler->hook, entry->pid, &entry->plan);
+}
+
+static void destroy_load(Job *job)
+{
+    LoadJob *load = CONTAINER_OF(job, LoadJob, job);
+    walk_hook_free(load->hook);
+    free(load);
+}
+
+static size_t ring_bytes_for(const RecordingOptions *options)
+{
+    uint64_t samples = (options->frequency_hz ?: UNKNOWN_RATE_HZ) * (uint64_t)get_nprocs_conf() /
+                       (options->policy->batches_wakeups ? 1 : CLIENT_ROUNDS_PER_S);
+    size_t bytes = RING_MIN_BYTES;
+    while (bytes < samples * RECORD_USUAL_BYTES && bytes < RING_MAX_BYTES)
+        bytes *= 2;
+    return bytes;
+}
+
+static WalkQuery query_for(const RecordingOptions *options)
+{
+    if (options->call_graph == CALL_GRAPH_NONE)
+        return (WalkQuery){.max_frames = 1};
+    return (WalkQuery){
+        .max_frames = SCRIPT_STACK_MAX_FRAMES,
+        .stack_copy_bytes = options->call_graph == CALL_GRAPH_DWARF ? options->stack_copy_bytes : 0,
+        .has_chains = true,
+    };
+}
+
+void script_sampler_prepare(ScriptSampler *sampler)
+{
+    if (sampler->has_tried_hook || sampler->gate.program_fd < 0)
+        return;
+    LoadJob *load = malloc(sizeof(*load));
+    if (!load)
+        return;
+    *load = (LoadJob){
+        .job = {.run = run_load, .finish = finish_load, .destroy = destroy_load},
+        .sampler = sampler,
+        .query = query_for(sampler->options),
+        .ring_bytes = ring_bytes_for(sampler->options),
+    };
+    sampler->has_tried_hook = true;
+    pool_submit(sampler->pool, &load->job);
+}
+
+/* Plans */
+
+/* Gives the walkers the plan of the image that now has this pid, or none. */
+static int publish(ScriptSampler *sampler, pid_t pid)
+{
+    const ProcessImage *image = processes_find(sampler->processes, pid);
+    const ProcessPlan *plan = image && image->ended_ns == 0 ? image->plan : NULL;
+    const PlanEntry *known = map_get(&sampler->plans->entries, (uint32_t)pid);
+    if ((known ? known->plan.id : 0) == (plan ? plan->id : 0))
+        return 0;
+    int r = plan_table_set(sampler->plans, pid, plan);
+    if (sampler->hook)
+        (void)walk_hook_set_plan(sampler->hook, pid, r == 0 ? plan : NULL);
+    return r;
+}
+
+int script_sampler_set_plan(ScriptSampler *sampler, ProcessImage *image, const WalkPlan *plan)
+{
+    free(TAKE(image->plan));
+    if (plan && plan->kind != WALK_KIND_NONE) {
+        image->plan = TRY_ALLOC(malloc(sizeof(*image->plan)));
+        *image->plan = (ProcessPlan){hash_bytes(plan, sizeof(*plan)) | 1, *plan};
+        script_sampler_prepare(sampler);
+    }
+    return publish(sampler, image->pid);
+}
+
+/* Without memory, the fork has no plan. */
+void script_sampler_follow(ScriptSampler *sampler, const SidebandRecord *record)
+{
+    bool is_fork = record->kind == SIDEBAND_FORK && record->pid != record->parent_pid;
+    if (!is_fork && record->kind != SIDEBAND_EXEC)
+        return;
+    const ProcessImage *parent =
+        is_fork ? processes_find(sampler->processes, record->parent_pid) : NULL;
+    ProcessImage *image = processes_find(sampler->processes, record->pid);
+    if (image && parent && parent->plan)
+        (void)script_sampler_set_plan(sampler, image, &parent->plan->walk);
+    else
+        (void)publish(sampler, record->pid);
+}
+
+void script_sampler_sweep(ScriptSampler *sampler)
+{
+    MAP_FOREACH (PlanEntry, entry, &sampler->plans->entries)
+        (void)publish(sampler, entry->pid);
+}
+
+/* Records */
+
+void script_sampler_drain(ScriptSampler *sampler, uint64_t now_ns)
+{
+    if (!sampler->hook)
+        return;
+    bool had_room = walk_hook_drain(sampler->hook, &sampler->records.bytes);
+    if (!had_room && !sampler->has_lost_records)
+        log_warning(0, "script frames came faster than they were read; some samples lack them");
+    sampler->has_lost_records |= !had_room;
+    walk_records_renew(&sampler->records, sampler->kept_from_ns);
+    sampler->kept_from_ns = now_ns - RECORD_GRACE_NS;
+}

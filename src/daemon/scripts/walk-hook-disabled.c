@@ -1,0 +1,37 @@
+/* Takes the place of walk-hook.c under -Dbpf=disabled. */
+#include "daemon/scripts/walk-hook.h"
+
+int walk_gate_open(WalkGate *gate, Error *error)
+{
+    *gate = (WalkGate){-1, -1};
+    return ERROR(error, -EOPNOTSUPP, "perfsnap was built without BPF");
+}
+
+void walk_gate_close(UNUSED WalkGate *gate)
+{
+}
+
+int walk_hook_new(UNUSED const WalkQuery *query, UNUSED size_t ring_bytes, UNUSED WalkHook **out,
+                  Error *error)
+{
+    return ERROR(error, -EOPNOTSUPP, "perfsnap was built without BPF");
+}
+
+void walk_hook_free(UNUSED WalkHook *hook)
+{
+}
+
+int walk_hook_attach(UNUSED WalkHook *hook, UNUSED const WalkGate *gate)
+{
+    return -EOPNOTSUPP;
+}
+
+int walk_hook_set_plan(UNUSED WalkHook *hook, UNUSED pid_t pid, UNUSED const ProcessPlan *plan)
+{
+    return -EOPNOTSUPP;
+}
+
+bool walk_hook_drain(UNUSED WalkHook *hook, UNUSED Buffer *out)
+{
+    return true;
+}

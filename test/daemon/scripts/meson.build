@@ -1,0 +1,1 @@
+unit_tests += [['script-sampler', files('script-sampler.c'), daemon_dep]]

@@ -35,7 +35,8 @@ enum {
 /* The part of a SharedFunctionInfo that begins at `shared_script`. */
 typedef struct V8SharedPart {
     uint64_t script; /* or a DebugInfo that has it; a builtin has `undefined` */
-    uint32_t unused[3];
+    uint32_t unused[2];
+    uint32_t flags;
     uint32_t literal_id; /* numbers the functions of a script; 0 is its top level */
 } V8SharedPart;
 

@@ -18,8 +18,9 @@ enum {
     V8_SEARCH_WORDS = 4,  /* in one step */
     V8_SEARCH_PAUSE = 64, /* walks between a thread's searches; the hint counts them down */
 
-    V8_STACK_BYTES = 4 << 20,       /* a worker's, which is the largest by default */
-    V8_STACK_SLACK_BYTES = 1 << 18, /* C++ goes on beneath the limit for JavaScript */
+    V8_STACK_BYTES = 4 << 20, /* a worker's, which is the largest by default */
+    V8_STACK_MAX_BYTES = 1 << 30,
+    V8_STACK_SLACK_BYTES = 1 << 17, /* for C++ beneath the limit; a worker has 192 KB there */
     V8_BUILTINS_BYTES = 4 << 20,    /* twice what they take */
     V8_ARGUMENTS_MAX = 1 << 20,     /* more do not fit on a stack */
 
@@ -29,6 +30,11 @@ enum {
 
 #define V8_ADDRESS_MASK                                                                            \
     ((1ULL << V8_ADDRESS_BITS) - 1) /* leaves out arm64's pointer authentication code */
+
+typedef struct V8IsolateHead {
+    uint64_t cage_base; /* 0 without pointer compression */
+    uint64_t self, stack_limit;
+} V8IsolateHead;
 
 /* The words around a frame pointer. */
 typedef struct V8Frame {
@@ -64,17 +70,20 @@ static inline uint16_t v8_read_type(const WalkThread *thread, uint64_t object)
     return (uint16_t)v8_read_word(thread, v8_read_word(thread, object - 1) - 1 + V8_MAP_TYPE);
 }
 
-/* An isolate's second word points to itself, and its third is the limit of its stack. */
+/* Leaves an address in the hint if it is that of the isolate that runs on this stack. */
 static inline bool v8_try_isolate(const V8Plan *plan, WalkThread *thread, V8Walk *walk,
                                   uint64_t isolate)
 {
-    uint64_t head[3], sp = thread->stack_pointer;
-    if (isolate % 16 != 0 || isolate < 1 << 16 || isolate > V8_ADDRESS_MASK ||
-        !walk_read(thread, isolate, head, sizeof(head)) || head[1] != isolate ||
-        sp + V8_STACK_SLACK_BYTES < head[2])
+    V8IsolateHead head;
+    if (isolate % 16 != 0 || isolate <= UINT16_MAX || isolate > V8_ADDRESS_MASK ||
+        !walk_read(thread, isolate, &head, sizeof(head)) || head.cage_base != 0 ||
+        head.self != isolate)
         return false;
+
+    uint64_t bottom = head.stack_limit - V8_STACK_SLACK_BYTES;
     walk->entry_sp = v8_read_word(thread, isolate + plan->isolate.entry_sp);
-    if (sp >= (walk->entry_sp ? walk->entry_sp : head[2] + V8_STACK_BYTES))
+    uint64_t size = walk->entry_sp ? walk->entry_sp - bottom : V8_STACK_BYTES;
+    if (size > V8_STACK_MAX_BYTES || thread->stack_pointer - bottom >= size)
         return false;
     thread->hint = isolate;
     return true;

@@ -137,7 +137,7 @@ static uint64_t code_at(const NodeHeap *heap, uint64_t holder, uint64_t address,
                         uint64_t *out_offset)
 {
     const NodeLayout *layout = heap->layout;
-    uint64_t code = holder, start = holder - 1 + layout->code.start;
+    uint64_t code = holder, start = holder - 1 + layout->code.header_bytes;
     if (layout->code.instructions) {
         code = heap_as(heap, heap_word(heap, holder, INSTRUCTIONS_CODE), layout->types.code);
         start = heap_word(heap, code, layout->code.start);
@@ -154,7 +154,8 @@ static uint64_t code_at(const NodeHeap *heap, uint64_t holder, uint64_t address,
  */
 static uint64_t find_code(const NodeHeap *heap, uint64_t address, uint64_t *out_offset)
 {
-    uint64_t header = address & -(uint64_t)CODE_ALIGNMENT_BYTES, map;
+    uint64_t header = (address & -(uint64_t)CODE_ALIGNMENT_BYTES) - heap->layout->code.header_bytes;
+    uint64_t map;
     for (; address - header < CODE_MAX_BYTES &&
            runtime_memory_read(heap->memory, header, &map, sizeof(map)) == 0;
          header -= CODE_ALIGNMENT_BYTES)

@@ -2,6 +2,9 @@
 
 enum { SHARED_DATA = 8, INTERPRETER_DATA_BYTECODE = 8 };
 
+/* The last kinds of function are those that set a class's fields. They may have its name. */
+enum { FUNCTION_KIND_MASK = 31, FUNCTION_MEMBERS_INITIALIZER = 24 };
+
 /*
  * A ScopeInfo is a row of slots. After the fixed ones come the names and properties of the
  * variables that closures share, and then those slots that its flags announce.
@@ -22,17 +25,20 @@ static uint64_t scope_slot(const NodeHeap *heap, uint64_t scope, uint64_t slot)
     return heap_word(heap, scope, (1 + slot) * sizeof(uint64_t));
 }
 
-static uint32_t literal_id(const NodeHeap *heap, uint64_t shared)
+static V8SharedPart read_part(const NodeHeap *heap, uint64_t shared)
 {
-    uint64_t offset = heap->layout->plan.shared_script + offsetof(V8SharedPart, literal_id);
-    return (uint32_t)heap_number(heap, shared, offset, sizeof(uint32_t));
+    V8SharedPart part;
+    if (!heap_as(heap, shared, heap->layout->types.shared) ||
+        runtime_memory_read(heap->memory, shared - 1 + heap->layout->plan.shared_script, &part,
+                            sizeof(part)) < 0)
+        return (V8SharedPart){0};
+    return part;
 }
 
 uint64_t node_function_script(const NodeHeap *heap, uint64_t shared)
 {
     const V8Plan *plan = &heap->layout->plan;
-    uint64_t script =
-        heap_word(heap, heap_as(heap, shared, heap->layout->types.shared), plan->shared_script);
+    uint64_t script = read_part(heap, shared).script;
     if (heap_as(heap, script, plan->debug_info_type))
         script = heap_word(heap, script, V8_DEBUG_INFO_SCRIPT);
     return heap_as(heap, script, plan->script_type);
@@ -41,8 +47,8 @@ uint64_t node_function_script(const NodeHeap *heap, uint64_t shared)
 bool node_function_has_tag(const NodeHeap *heap, uint64_t shared, uint32_t tag)
 {
     uint64_t script = node_function_script(heap, shared);
-    return script &&
-           v8_function_tag(heap_word(heap, script, V8_SCRIPT_ID), literal_id(heap, shared)) == tag;
+    uint64_t script_id = heap_word(heap, script, V8_SCRIPT_ID);
+    return script && v8_function_tag(script_id, read_part(heap, shared).literal_id) == tag;
 }
 
 uint64_t node_function_baseline_code(const NodeHeap *heap, uint64_t shared)
@@ -99,8 +105,15 @@ static int read_scope(const NodeHeap *heap, uint64_t shared, Buffer *name, int32
 
 int node_function_describe(const NodeHeap *heap, uint64_t shared, Buffer *name, int32_t *out_start)
 {
+    V8SharedPart part = read_part(heap, shared);
+    uint32_t kind = part.flags & FUNCTION_KIND_MASK;
+    if (kind >= heap->layout->static_initializer_kind)
+        buffer_append_text(name, "<static_initializer>");
+    else if (kind >= FUNCTION_MEMBERS_INITIALIZER)
+        buffer_append_text(name, "<instance_members_initializer>");
+
     *out_start = 0;
-    if (literal_id(heap, shared) != 0)
+    if (part.literal_id != 0)
         TRY(read_scope(heap, shared, name, out_start));
     if (name->size == 0)
         buffer_append_text(name, "(anonymous)");

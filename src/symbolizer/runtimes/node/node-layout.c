@@ -102,6 +102,7 @@ static void lay_out_functions(NodeLayout *layout, Constants *constants, uint32_t
         optional(constants, "type_TrustedByteArray__", layout->types.byte_array);
 
     layout->shared_scope_info = required(constants, "class_SharedFunctionInfo__name_or_scope_");
+    layout->static_initializer_kind = version < VERSION(14, 6) ? 25 : 26;
     layout->scope_variables = required(constants, "scopeinfo_idx_first_vars");
     layout->bytecode_start = required(constants, "class_BytecodeArray__data__");
     layout->bytecode_positions = version < VERSION(12, 4) ? 32 : 24;
@@ -120,6 +121,8 @@ static void lay_out_code(NodeLayout *layout, Constants *constants, uint32_t vers
     layout->code.start = optional(constants, "class_Code__instruction_start__", 40);
     if (layout->types.instructions != layout->types.code)
         layout->code.instructions = optional(constants, "class_Code__instruction_stream__", 32);
+    layout->code.header_bytes =
+        optional(constants, "class_InstructionStream__instruction_start__", layout->code.start);
     layout->code.deoptimization = version < VERSION(12, 4) ? 16 : 8;
     layout->code.positions = layout->code.deoptimization + sizeof(uint64_t);
     layout->code.baseline_kind = required(constants, "CodeKindBaseline");

@@ -20,13 +20,15 @@ typedef struct NodeLayout {
     } types;
 
     uint32_t shared_scope_info;
-    uint32_t scope_variables; /* the first slot after a ScopeInfo's fixed ones */
+    uint32_t static_initializer_kind; /* the first such kind of function */
+    uint32_t scope_variables;         /* the first slot after a ScopeInfo's fixed ones */
     uint32_t bytecode_positions, bytecode_start;
 
     struct {
         uint32_t deoptimization, positions, flags, size;
-        uint32_t start;        /* of the instructions, or of the pointer to them */
+        uint32_t start;        /* of the pointer to the instructions */
         uint32_t instructions; /* 0 where they are in the Code itself */
+        uint32_t header_bytes; /* of the object that holds the instructions */
         uint32_t baseline_kind;
     } code;
 

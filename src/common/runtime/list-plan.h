@@ -82,10 +82,10 @@ typedef struct ListPlan {
     uint32_t entries;
     ListTest entry;
     ListField previous, function, position; /* the key has the low 32 bits of the position */
+    ListField context;                      /* what else the reader needs, as the key's `code` */
 
     /* In a function. */
     uint64_t function_bytes;
-    ListTest type;   /* where there is one, a function that fails it ends the walk */
     ListTest hidden; /* it is the runtime's own */
     ListField tag_fields[LIST_TAG_FIELDS];
     ListText tag_texts[LIST_TAG_TEXTS];

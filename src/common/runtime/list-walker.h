@@ -89,15 +89,13 @@ static inline uint64_t list_digest_text(const ListText *text, const WalkThread *
     return digest;
 }
 
-/* Copies the function at `address` into `function_words`, and checks its type. */
+/* Copies the function at `address` into `function_words`. */
 static inline bool list_read_function(const ListPlan *plan, const WalkThread *thread,
                                       ListWalk *walk, uint64_t address)
 {
     uint64_t size = plan->function_bytes;
-    if (size > sizeof(walk->function_words) ||
-        !walk_read(thread, address, walk->function_words, (uint32_t)size))
-        return false;
-    return !plan->type.field.mask || list_function_passes(walk, &plan->type);
+    return size <= sizeof(walk->function_words) &&
+           walk_read(thread, address, walk->function_words, (uint32_t)size);
 }
 
 /* The tag of the function just read. A reader compares it with the key's. */
@@ -225,6 +223,7 @@ static inline WalkStep list_next_frame(const ListPlan *plan, WalkThread *thread,
     uint64_t function = shim ? 0 : list_frame_field(walk, &plan->function);
     uint64_t frame = walk->frame, position = list_frame_field(walk, &plan->position);
     out->key = (ScriptKey){.function = function, .position = (uint32_t)position};
+    out->key.code = list_frame_field(walk, &plan->context);
     if (!list_leave_frame(plan, thread, walk, &out->stack_address))
         return WALK_FAILED;
     if (!function)

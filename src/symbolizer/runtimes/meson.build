@@ -22,4 +22,5 @@ symbolizer_sources += files(
   'python/line-table.c',
   'python/objects.c',
   'python/python.c',
+  'python/qualified-name.c',
 )

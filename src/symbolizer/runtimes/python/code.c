@@ -1,6 +1,7 @@
 #include "symbolizer/runtimes/python/code.h"
 
 #include "common/runtime/list-walker.h"
+#include "symbolizer/runtimes/python/qualified-name.h"
 
 #define LINES_MAX_BYTES (256 * KIB) /* some 20,000 lines; a longer function gets none */
 enum { THREAD_CODES_MAX = 1024 };
@@ -22,20 +23,27 @@ static bool is_as_sampled(const PythonHeap *heap, const ListPlan *plan, const Sc
            list_function_tag(plan, &thread, &walk) == key->tag;
 }
 
-/* Appends the name and the file, each with a NUL, and then the line table. */
-static int read_texts(const PythonHeap *heap, uint64_t object, Buffer *out, size_t *out_file,
-                      size_t *out_lines)
+/* Appends the line table, and then the file and the name, each with a NUL. */
+static int read_texts(const PythonHeap *heap, const ScriptKey *key, Buffer *out, size_t *out_file,
+                      size_t *out_name)
 {
     const PythonCodeLayout *layout = &heap->layout->code;
-    TRY(python_append_str(heap, python_word(heap, object, layout->name), out));
-    buffer_append_byte(out, 0);
+    uint64_t object = key->function;
+    int r =
+        python_append_bytes(heap, python_word(heap, object, layout->lines), LINES_MAX_BYTES, out);
+    if (r < 0 && r != -EFBIG)
+        return r;
     *out_file = out->size;
     TRY(python_append_str(heap, python_word(heap, object, layout->file), out));
     buffer_append_byte(out, 0);
-    *out_lines = out->size;
-    int r =
-        python_append_bytes(heap, python_word(heap, object, layout->lines), LINES_MAX_BYTES, out);
-    return r == -EFBIG ? buffer_status(out) : r;
+    *out_name = out->size;
+
+    CLEANUP(buffer_deinit) Buffer name = {0};
+    TRY(python_append_str(heap, python_word(heap, object, layout->name), &name));
+    if (heap->layout->frame.globals)
+        TRY(python_qualify_name(heap, object, key->code, &name));
+    buffer_append(out, buffer_text(&name), name.size + 1);
+    return buffer_status(out);
 }
 
 int python_code_new(PythonCode **out, const PythonHeap *heap, const ListPlan *plan,
@@ -44,8 +52,10 @@ int python_code_new(PythonCode **out, const PythonHeap *heap, const ListPlan *pl
     const PythonCodeLayout *layout = &heap->layout->code;
     uint64_t object = key->function;
     CLEANUP(buffer_deinit) Buffer texts = {0};
-    size_t file = 0, lines = 0;
-    int r = is_as_sampled(heap, plan, key) ? read_texts(heap, object, &texts, &file, &lines) : -1;
+    size_t file = 0, name = 0;
+    if (!is_as_sampled(heap, plan, key))
+        return -ENOENT;
+    int r = read_texts(heap, key, &texts, &file, &name);
     if (r < 0)
         return r == -ENOMEM ? r : -ENOENT;
 
@@ -65,9 +75,10 @@ int python_code_new(PythonCode **out, const PythonHeap *heap, const ListPlan *pl
     }
 
     PythonCode *copy = TRY_ALLOC(malloc(code.bytes));
-    code.name = memcpy(copy + 1, buffer_text(&texts), texts.size);
-    code.file = code.name + file;
-    code.lines = cursor_of(code.name + lines, texts.size - lines);
+    const char *bytes = memcpy(copy + 1, buffer_text(&texts), texts.size);
+    code.lines = cursor_of(bytes, file);
+    code.file = bytes + file;
+    code.name = bytes + name;
     *copy = code;
     *out = copy;
     return 0;

@@ -22,7 +22,9 @@ static const Version versions[NEWEST_MINOR - OLDEST_MINOR + 1] = {
         .minor = 9,
         .threads = {.interpreters = 32, .first_state = 8, .next_state = 8, .pthread = 176,
                     .frame = 24},
-        .frame = {.previous = 24, .code = 32, .position = 104, .entries = LIST_ENTRIES_ALL},
+        .frame = {.previous = 24, .code = 32, .globals = 48, .position = 104,
+                  .entries = LIST_ENTRIES_ALL},
+        .function = {.code = 16, .globals = 24, .closure = 48, .dict = 72, .qualified_name = 104},
         .code = {.first_line = 40, .file = 104, .name = 112, .lines = 120, .size = 176},
         .str = {.ascii_data = 48, .wide_data = 72},
         .line_format = PYTHON_LINES_LNOTAB,
@@ -31,7 +33,9 @@ static const Version versions[NEWEST_MINOR - OLDEST_MINOR + 1] = {
         .minor = 10,
         .threads = {.interpreters = 32, .first_state = 8, .next_state = 8, .pthread = 176,
                     .frame = 24, .activation = 48, .previous_activation = 8},
-        .frame = {.previous = 24, .code = 32, .position = 96, .entries = LIST_ENTRIES_ALL},
+        .frame = {.previous = 24, .code = 32, .globals = 48, .position = 96,
+                  .entries = LIST_ENTRIES_ALL},
+        .function = {.code = 48, .globals = 16, .closure = 72, .dict = 88, .qualified_name = 40},
         .code = {.first_line = 40, .file = 104, .name = 112, .lines = 120, .size = 176},
         .str = {.ascii_data = 48, .wide_data = 72},
         .line_format = PYTHON_LINES_RANGES,
@@ -210,6 +214,8 @@ static void plan_frames(const PythonFrameLayout *frame, ListPlan *plan)
     plan->position = field_at(frame->position, sizeof(uint32_t));
     plan->function = field_at(frame->code, sizeof(uint64_t));
     plan->function.mask &= ~(uint64_t)REFERENCE_FLAGS;
+    if (frame->globals)
+        plan->context = field_at(frame->globals, sizeof(uint64_t));
     plan->entries = frame->entries;
     if (frame->entries == LIST_ENTRIES_MARKED)
         plan->entry = byte_equals(frame->entry, true);

@@ -21,7 +21,7 @@ enum {
 };
 
 typedef struct PythonFrameLayout {
-    uint32_t previous, code, position;
+    uint32_t previous, code, globals, position;
     ListEntries entries;
     uint32_t entry; /* the byte `is_entry`, or `owner` */
 } PythonFrameLayout;
@@ -31,6 +31,11 @@ typedef struct PythonCodeLayout {
     uint32_t size;        /* its type's basic size; since 3.11 the bytecode follows */
     uint32_t thread_code; /* the threads' own copies of the bytecode */
 } PythonCodeLayout;
+
+/* Only a version whose code objects lack qualified names needs this, and a frame's `globals`. */
+typedef struct PythonFunctionLayout {
+    uint32_t code, globals, closure, dict, qualified_name;
+} PythonFunctionLayout;
 
 typedef struct PythonStrLayout {
     uint32_t ascii_data, wide_data;
@@ -43,6 +48,7 @@ typedef struct PythonLayout {
     ListThreads threads; /* with `interpreters` as an ELF address */
     PythonFrameLayout frame;
     PythonCodeLayout code;
+    PythonFunctionLayout function;
     PythonStrLayout str;
     PythonLineFormat line_format;
 } PythonLayout;

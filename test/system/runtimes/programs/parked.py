@@ -1,6 +1,7 @@
 """Parks threads in several kinds of frame, and prints their stacks as Python itself sees them."""
 
 import asyncio
+import functools
 import json
 import os
 import sys
@@ -30,6 +31,35 @@ class Größe:
 def constructs():
     for turn in range(100):  # until the call is specialized
         Größe(turn == 99)
+
+
+def decorate(function):
+    @functools.wraps(function)
+    def call(*arguments):
+        return function(*arguments)
+
+    return call
+
+
+class Outer:
+    class Inner:
+        @staticmethod
+        @decorate
+        def call():
+            return Outer().cached
+
+    @functools.cached_property
+    def cached(self):
+        return self.plain
+
+    @property
+    def plain(self):
+        return self.remembered()
+
+    @classmethod
+    @functools.lru_cache()
+    def remembered(cls):
+        return (lambda: 1)(), (lambda: park())()
 
 
 def generates():
@@ -72,7 +102,7 @@ def main():
         os.wait()
     gate.acquire()
     threads = [threading.Thread(target=target, daemon=True)
-               for target in (constructs, generates, awaits, jumps_lines)]
+               for target in (constructs, Outer.Inner.call, generates, awaits, jumps_lines)]
     for thread in threads:
         thread.start()
         arrived.acquire()

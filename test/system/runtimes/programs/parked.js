@@ -1,5 +1,6 @@
 // Parks a worker in each of V8's tiers, and prints their stacks as V8 itself sees them.
 // It needs --allow-natives-syntax to choose the tiers.
+/* global Atomics, SharedArrayBuffer */
 "use strict";
 const fs = require("fs");
 const vm = require("vm");
@@ -13,10 +14,9 @@ let parks = false;
 function report() {
     Error.stackTraceLimit = Infinity;
     Error.prepareStackTrace = (_, sites) => sites;
-    const sites = new Error().stack.slice(1).filter((site) => site.getLineNumber() && !site.isAsync());
-    const stack = sites.map((site) => [site.getFunctionName(), site.getFileName(),
-                                       site.getLineNumber(), site.getEnclosingLineNumber()]);
-    fs.writeSync(1, JSON.stringify({name: workerData, stack}) + "\n");
+    const sites = new Error().stack.slice(1).filter((at) => at.getLineNumber() && !at.isAsync());
+    const stack = sites.map((at) => [at.getFunctionName(), at.getFileName(), at.getLineNumber()]);
+    fs.writeSync(1, JSON.stringify(stack) + "\n");
 }
 
 function park() {
@@ -51,6 +51,8 @@ function compiledBy(intrinsic) {
     outer(4);
 }
 
+// This syntax is too new for the linter.
+const [Größe, makeTable] = vm.runInThisContext(`(park) => [
 class Größe {
     field = this.測る();
 
@@ -58,7 +60,8 @@ class Größe {
         const 𠮷 = () => [2, 1].sort(function compares() { park(); });
         𠮷();
     }
-}
+},
+function makeTable() { return class Table { static rows = park(); }; }]`, "classes.js")(park);
 
 const shop = {shelves: {}};
 shop.shelves.fill = function () {
@@ -82,18 +85,20 @@ const cases = {
         }
     },
     unicode() { parks = true, new Größe(); },
-    statics() { parks = true, (class Table { static rows = park(); }); },
+    statics() { parks = true, makeTable(); },
     native() { parks = true, shop.shelves.fill(); },
     async awaits() { await 0, parks = true, [...generates()]; },
     lines() {
         const names = Array.from({length: 100}, (_, number) => `shared${number}`).join();
-        const source = `\r\n\r\u2028\n(function far(park) {\nlet ${names}; () => [${names}];\npark() })`;
+        const far = `(function far(park) {\nlet ${names}; () => [${names}];\npark() })`;
+        const origin = {filename: pathToFileURL("/a b%.js").href, lineOffset: 7};
         parks = true;
-        vm.runInThisContext(source, {filename: pathToFileURL("/a b%.js").href, lineOffset: 7})(park);
+        vm.runInThisContext("\r\n\r\u2028\n" + far, origin)(park);
     },
     async secret() {
+        const url = "data:text/javascript,export function hides(park) { park() }";
         parks = true;
-        (await import("data:text/javascript,export function hides(park) { park() }")).hides(park);
+        (await eval("(url) => import(url)")(url)).hides(park); // eslint-disable-line no-eval
     },
 };
 

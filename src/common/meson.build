@@ -23,6 +23,7 @@ common_sources = files(
   'profile/catalog.c',
   'profile/function-name.c',
   'profile/idle.c',
+  'profile/languages.c',
   'profile/loss.c',
   'profile/merge.c',
   'profile/own-frame.c',

@@ -33,6 +33,8 @@ symbolizer_sources = files(
   'modules/jit-map.c',
   'modules/kernel.c',
   'worker/cache.c',
+  'worker/needs.c',
+  'worker/runtime-requests.c',
   'worker/server.c',
 )
 subdir('runtimes')

@@ -7,6 +7,7 @@
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/base/units.h"
+#include "common/profile/languages.h"
 #include "common/protocol/protocol.h"
 #include "export/xml/writer.h"
 
@@ -15,6 +16,7 @@
 enum {
     OPTION_BYTES = 0x100,
     OPTION_STACK_SIZE,
+    OPTION_RUNTIMES,
     OPTION_SEPARATE_CPU,
     OPTION_COMMAND_LINES,
     OPTION_WAITING,
@@ -62,6 +64,11 @@ static int take_option(Record *record, int option, char **argv)
             return verb_usage_error(argv[0], "--stack-size: %s", error.text);
         words_append(words, "stack_size=%s", optarg);
         return EXIT_SUCCESS;
+    case OPTION_RUNTIMES:
+        if (languages_parse(optarg, &(Languages){0}, &error) < 0)
+            return verb_usage_error(argv[0], "--runtimes: %s", error.text);
+        words_append(words, "runtimes=%s", optarg);
+        return EXIT_SUCCESS;
     case OPTION_SEPARATE_CPU:
         words_append(words, "separate_cpu=yes");
         return EXIT_SUCCESS;
@@ -90,6 +97,7 @@ static const struct option options[] = {
     {"duration", required_argument, NULL, 'd'},
     {"bytes", required_argument, NULL, OPTION_BYTES},
     {"stack-size", required_argument, NULL, OPTION_STACK_SIZE},
+    {"runtimes", required_argument, NULL, OPTION_RUNTIMES},
     {"separate-cpu", no_argument, NULL, OPTION_SEPARATE_CPU},
     {"command-lines", no_argument, NULL, OPTION_COMMAND_LINES},
     {"waiting", no_argument, NULL, OPTION_WAITING},
@@ -215,6 +223,7 @@ const Verb record_verb = {
         "  -d, --duration SPAN             stop after this time, and end the command\n" SAMPLING_HELP("999")
         "  --bytes none|hot|all            whose machine code to keep (default: all)\n"
         "  --stack-size SIZE               how much of a stack dwarf unwinds, up to 64K\n"
+        "  --runtimes LIST                 of python, java, node and php; or none (default: all)\n"
         "  --separate-cpu                  count each CPU apart at every level\n"
         "  --command-lines                 keep processes' arguments, which may hold secrets\n"
         "  --waiting                       also sample the threads that are off a CPU\n"

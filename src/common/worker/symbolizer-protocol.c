@@ -25,7 +25,11 @@ void symbolizer_request_write(const SymbolizerRequest *request, Buffer *out)
     message_put_text(out, request->module);
     message_put_text(out, request->path);
     BUFFER_PUT_NUMBERS(out, request->debug_directory_count, request->without_dwarf, request->count);
-    buffer_put_numbers(out, request->numbers, request->count);
+    buffer_append(out, &request->runtime, sizeof(request->runtime));
+    if (request->id.kind != PINNED_SCRIPTS)
+        buffer_put_numbers(out, request->numbers, request->count);
+    else if (request->count > 0)
+        buffer_append(out, request->keys, request->count * sizeof(ScriptKey));
     if (request->id.kind == PINNED_JIT && request->count > 0) {
         buffer_append(out, request->jit.history, sizeof(JitHistory));
         buffer_append(out, request->jit.times, request->count * sizeof(JitTime));
@@ -41,6 +45,11 @@ int symbolizer_request_read(const Buffer *body, SymbolizerRequest *out)
     out->debug_directory_count = cursor_number32(&in);
     out->without_dwarf = cursor_number(&in, 1);
     out->count = cursor_number(&in, REQUEST_MAX_NUMBERS);
+    cursor_read(&in, &out->runtime, sizeof(out->runtime));
+    if (out->id.kind == PINNED_SCRIPTS) {
+        cursor_read(&in, out->keys, out->count * sizeof(ScriptKey));
+        return cursor_status(&in);
+    }
     for (size_t i = 0; i < out->count; i++)
         out->numbers[i] = cursor_number(&in, UINT64_MAX);
     if (out->id.kind == PINNED_JIT && out->count > 0) {

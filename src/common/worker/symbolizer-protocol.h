@@ -10,6 +10,7 @@
 
 #include "common/base/buffer.h"
 #include "common/base/cursor.h"
+#include "common/runtime/script-frame.h"
 #include "common/worker/file-problem.h"
 #include "common/worker/jit-history.h"
 
@@ -17,14 +18,16 @@ typedef enum MessageType {
     /* from the daemon: a SymbolizerRequest, then its numbers */
     REQUEST_LOCATIONS = 1, /* offsets; answered by catalog records and ANSWER_LOCATIONs */
     REQUEST_RULES,         /* offsets; answered by an array of UnwindRow */
-    REQUEST_CODE,   /* pairs of an ELF address and a size; answered by blobs, empty on failure */
-    REQUEST_FORGET, /* none; not answered */
-    GIVE_FILE,      /* no SymbolizerRequest, but an errno; with 0 comes the descriptor */
-    GIVE_MEMORY,    /* likewise an errno; after 0 come the bytes, up to the end of their mapping */
+    REQUEST_CODE,     /* pairs of an ELF address and a size; answered by blobs, empty on failure */
+    REQUEST_FORGET,   /* none; not answered */
+    REQUEST_LANGUAGE, /* none; answered by the Language whose runtime the file is */
+    REQUEST_PLAN,     /* none; answered by an errno, and a WalkPlan after 0, or else a sentence */
+    GIVE_FILE,        /* no SymbolizerRequest, but an errno; with 0 comes the descriptor */
+    GIVE_MEMORY, /* likewise an errno; after 0 come the bytes, up to the end of their mapping */
 
     /* from the symbolizer */
     NEED_FILE,    /* an Origin, then a path */
-    NEED_MEMORY,  /* a runtime address and a size, in the process of a REQUEST_RULES on JIT code */
+    NEED_MEMORY,  /* a runtime address and a size, in the process that the request is about */
     FILE_PROBLEM, /* a FileProblem; it may come before the ANSWER to a REQUEST_LOCATIONS */
     ANSWER,
     REFUSAL, /* an errno */
@@ -43,6 +46,7 @@ typedef enum Origin {
     ORIGIN_PROCESS_ROOT, /* an absolute path, as the process would see it */
     ORIGIN_MODULE_LIST,  /* /proc/modules; no path */
     ORIGIN_MODULE_NOTES, /* the ELF notes of the kernel module named, or of the kernel for "" */
+    ORIGIN_RUNTIME_FILE, /* the file of the request's RuntimeContext; no path */
     ORIGIN_JIT_SOURCE,   /* plus a JitSource; no path */
     ORIGIN_LAST_JIT_SOURCE = ORIGIN_JIT_SOURCE + JIT_SOURCE_COUNT - 1,
     ORIGIN_DEBUG_DIRECTORY, /* plus the directory's number; a path below it */
@@ -50,13 +54,18 @@ typedef enum Origin {
 
 #define SYSTEM_DEBUG_DIRECTORY "/usr/lib/debug"
 
-typedef enum PinnedKind { PINNED_ELF, PINNED_JIT, PINNED_KERNEL } PinnedKind;
+typedef enum PinnedKind {
+    PINNED_ELF,
+    PINNED_JIT,
+    PINNED_KERNEL,
+    PINNED_SCRIPTS, /* what one process's runtime runs */
+} PinnedKind;
 
 /* The key of the symbolizer's cache: equal identities give equal symbols. */
 typedef struct FileIdentity {
     uint64_t kind;
     uint64_t device;
-    uint64_t inode; /* for a JIT map, the pid */
+    uint64_t inode; /* for a JIT map and for scripts, the pid */
     uint64_t size;
     uint64_t modified_ns; /* for JIT code, when its files were pinned */
     uint64_t changed_ns;  /* for a JIT map, when the process began; for the kernel, when opened */
@@ -69,6 +78,19 @@ typedef struct JitContext {
     JitTime *times; /* one for each address */
 } JitContext;
 
+/* Where a process has the code of its runtime's file. */
+typedef struct RuntimeMapping {
+    uint64_t start, end; /* runtime addresses */
+    uint64_t file_offset;
+} RuntimeMapping;
+
+/* What comes with a request about a process that has a runtime. Any other has all zeros. */
+typedef struct RuntimeContext {
+    FileIdentity scripts; /* of the process's PINNED_SCRIPTS */
+    FileIdentity file;
+    RuntimeMapping mapping;
+} RuntimeContext;
+
 typedef struct SymbolizerRequest {
     FileIdentity id;
     const char *module; /* the name for the catalog */
@@ -77,14 +99,16 @@ typedef struct SymbolizerRequest {
     bool without_dwarf; /* because reading it has failed before */
     uint64_t *numbers;
     size_t count;
-    JitContext jit; /* sent with the numbers of a PINNED_JIT */
+    JitContext jit;  /* sent with the numbers of a PINNED_JIT */
+    ScriptKey *keys; /* sent in place of the numbers of a PINNED_SCRIPTS */
+    RuntimeContext runtime;
 } SymbolizerRequest;
 
 void symbolizer_request_write(const SymbolizerRequest *request, Buffer *out);
 
 /*
- * `out->numbers` and `out->jit` must have room for REQUEST_MAX_NUMBERS. The texts point into
- * `body`.
+ * `out->numbers`, `out->jit` and `out->keys` must have room for REQUEST_MAX_NUMBERS. The texts
+ * point into `body`.
  */
 int symbolizer_request_read(const Buffer *body, SymbolizerRequest *out);
 
@@ -98,6 +122,11 @@ const char *message_take_text(Cursor *in);
  * failure.
  */
 uint64_t file_fingerprint(int fd, uint64_t size);
+
+static inline bool request_has_runtime(const SymbolizerRequest *request)
+{
+    return request->runtime.scripts.kind == PINNED_SCRIPTS;
+}
 
 static inline bool file_identity_equal(const FileIdentity *a, const FileIdentity *b)
 {

@@ -242,6 +242,10 @@ void files_set_opened(Files *files, File *file, PinnedFile *pinned, int error)
 {
     file->pinned = pinned;
     file->state = pinned ? FILE_OPEN : FILE_MISSED;
+    file->open_error = error;
+    files->has_opened |= pinned && file->kind == FILE_MAPPED;
+    if (file->kind == FILE_SCRIPTS)
+        file->runtime.scripts.is_confirmed = false;
     set_weight(files, file, pinned ? weight_of(file) : 0);
     if (error == -ESTALE && file->kind == FILE_MAPPED) {
         file->state = FILE_STALE;
@@ -263,7 +267,8 @@ bool files_is_available(const Files *files, const File *file)
 
 static bool is_idle(const Files *files, const File *file)
 {
-    return file->state == FILE_OPEN && (file->kind == FILE_MAPPED || file->kind == FILE_JIT) &&
+    return file->state == FILE_OPEN &&
+           (file->kind == FILE_MAPPED || file->kind == FILE_JIT || file->kind == FILE_SCRIPTS) &&
            file->requests == 0 &&
            (file->sampled_ns == 0 || files->now_ns - file->sampled_ns >= IDLE_NS);
 }

@@ -1,5 +1,5 @@
 /*
- * The table of files that hold code: mapped files, JIT maps, the vdso and the kernel.
+ * The table of files that hold code: mapped files, JIT maps, scripts, the vdso and the kernel.
  *
  * A File is one version of one file. Its id is never reused, so whatever is cached under that id
  * stays valid. It lives while a mapping refers to it and for a few seconds more, in which its last
@@ -16,6 +16,7 @@
 #pragma once
 
 #include "common/base/map.h"
+#include "common/profile/language.h"
 #include "daemon/processes/pinned-file.h"
 
 enum {
@@ -26,7 +27,8 @@ enum {
 
 typedef enum FileKind {
     FILE_MAPPED,
-    FILE_JIT, /* all of one process's code that has no file */
+    FILE_JIT,     /* all of one process's code that has no file */
+    FILE_SCRIPTS, /* all that one process's runtime runs; its name is the language's module */
     FILE_VDSO,
     FILE_KERNEL,
     FILE_KERNEL_CODE, /* one BPF program or trampoline, which its record named */
@@ -48,6 +50,24 @@ typedef struct MappingRef {
     uint64_t since_ns;
 } MappingRef;
 
+/* What a File has to do with a language's runtime. */
+typedef union FileRuntime {
+    struct {
+        bool was_asked_about;
+        Language language; /* whose executable or main library it is */
+    } mapped;
+    struct {
+        uint32_t scripts; /* the id of its process's FILE_SCRIPTS, or 0 */
+    } jit;
+    struct {
+        uint32_t file; /* the id of the runtime's own */
+        RuntimeMapping mapping;
+        bool is_confirmed; /* what was opened is the memory of its own process image */
+        uint32_t new_keys; /* since `counted_ns` */
+        uint64_t counted_ns;
+    } scripts;
+} FileRuntime;
+
 /* Times are monotonic. */
 typedef struct File {
     uint32_t id; /* from 1 up */
@@ -58,7 +78,9 @@ typedef struct File {
     unsigned weight;    /* its part of `open_count` */
     PinnedFile *pinned; /* once opened */
     MappingRef via;     /* of the latest attempt to open it */
+    int open_error;     /* of that attempt */
     FileKey key;
+    FileRuntime runtime;
     bool superseded;            /* new mappings of its key are of another version */
     bool refused;               /* it was sampled while the budget had no room */
     uint64_t sampled_ns;        /* when it was last on a stack, or 0 */
@@ -81,6 +103,7 @@ typedef struct Files {
     size_t bytes;        /* of the Files and of all Maps */
     size_t max_bytes;    /* above this, a process whose maps have to grow loses them */
     uint64_t now_ns;     /* the start of the round */
+    bool has_opened;     /* set when a mapped file has been opened; the reader clears it */
     bool warned_of_budget;
 } Files;
 
@@ -106,6 +129,12 @@ static inline File *file_ref(File *file)
 }
 
 void files_unref(Files *files, File *file); /* takes NULL */
+
+/* Such code changes while its process runs. */
+static inline bool file_is_of_one_process(const File *file)
+{
+    return file->kind == FILE_JIT || file->kind == FILE_SCRIPTS;
+}
 
 static inline File *files_get(const Files *files, uint32_t id)
 {

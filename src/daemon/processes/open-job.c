@@ -9,10 +9,20 @@ typedef struct OpenJob {
     FileKind kind;
     MmapEvent event;
     JitProcess jit;
+    PinnedFile *runtime; /* for scripts, or NULL */
+    RuntimeMapping runtime_mapping;
     PinnedFile *pinned;
     int error;
     char path[];
 } OpenJob;
+
+static int open_scripts(OpenJob *open_job)
+{
+    if (!open_job->runtime)
+        return -ENOENT;
+    return pinned_file_open_scripts(&open_job->pinned, open_job->path, open_job->event.pid,
+                                    open_job->runtime, open_job->runtime_mapping);
+}
 
 static void run_open(Job *job)
 {
@@ -20,6 +30,9 @@ static void run_open(Job *job)
     switch (open_job->kind) {
     case FILE_JIT:
         open_job->error = pinned_file_open_jit(&open_job->pinned, &open_job->jit);
+        break;
+    case FILE_SCRIPTS:
+        open_job->error = open_scripts(open_job);
         break;
     case FILE_VDSO:
         open_job->error = pinned_file_open_vdso(&open_job->pinned);
@@ -42,6 +55,7 @@ static void destroy_open(Job *job)
 {
     OpenJob *open_job = CONTAINER_OF(job, OpenJob, job);
     pinned_file_unref(open_job->pinned);
+    pinned_file_unref(open_job->runtime);
     jit_process_deinit(&open_job->jit);
     free(open_job);
 }
@@ -73,6 +87,12 @@ static OpenJob *open_job_new(Processes *processes, File *file)
         processes_list_ancestors(processes, image, open_job->jit.ancestors);
         jit_process_list_dumps(&open_job->jit, image->maps);
     }
+    const File *runtime =
+        file->kind == FILE_SCRIPTS ? files_get(open_job->files, file->runtime.scripts.file) : NULL;
+    if (runtime && runtime->pinned) {
+        open_job->runtime = pinned_file_ref(runtime->pinned);
+        open_job->runtime_mapping = file->runtime.scripts.mapping;
+    }
     return open_job;
 }
 
@@ -86,7 +106,8 @@ void processes_open_wanted_files(Processes *processes, Pool *pool, bool quiet)
             continue;
         }
         (*wanted)->state = FILE_OPENING;
-        open_job->job.quiet = quiet;
+        open_job->job.quiet =
+            quiet && open_job->kind != FILE_SCRIPTS; /* its process may end soon */
         pool_submit(pool, &open_job->job);
     }
     files->wanted.count = 0;

@@ -78,6 +78,7 @@ static void *destroy(void *pointer)
     closep(&pinned->maps);
     for (size_t i = 0; pinned->jit && i < JIT_SOURCE_COUNT; i++)
         closep(&pinned->jit->files[i]);
+    pinned_file_unref(pinned->runtime);
     free(pinned->jit);
     free(pinned->module);
     free(pinned);
@@ -139,6 +140,25 @@ int pinned_file_open_kernel(PinnedFile **out)
 {
     TRY(pinned_file_new(out, PINNED_KERNEL, MODULE_KERNEL));
     (*out)->id.changed_ns = monotonic_ns();
+    return 0;
+}
+
+int pinned_file_open_scripts(PinnedFile **out, const char *module, pid_t pid, PinnedFile *runtime,
+                             RuntimeMapping mapping)
+{
+    CLEANUP(pinned_file_unrefp) PinnedFile *pinned = NULL;
+    TRY(pinned_file_new(&pinned, PINNED_SCRIPTS, module));
+    pinned->id.inode = (uint64_t)pid;
+    pinned->id.modified_ns = monotonic_ns();
+    pinned->runtime = pinned_file_ref(runtime);
+    pinned->runtime_mapping = mapping;
+
+    pid_t inner_pid;
+    AUTO_CLOSE int task = TRY(task_open(pid));
+    TRY(user_of_task(task, &pinned->user, &inner_pid));
+    pinned->maps = TRY(SYS(openat(task, "maps", O_RDONLY | O_CLOEXEC)));
+    pinned->memory = TRY(SYS(openat(task, "mem", O_RDONLY | O_CLOEXEC)));
+    *out = TAKE(pinned);
     return 0;
 }
 

@@ -1,7 +1,7 @@
 /*
- * A pinned file is what the symbolizer is asked about: a mapped file, a process's JIT code or the
- * kernel. It holds an O_PATH descriptor, so the file can still be read after it is deleted or its
- * process has exited. It is reference-counted, and any thread may use it.
+ * A pinned file is what the symbolizer is asked about: a mapped file, a process's JIT code or
+ * scripts, or the kernel. It holds an O_PATH descriptor, so the file can still be read after it is
+ * deleted or its process has exited. It is reference-counted, and any thread may use it.
  */
 #pragma once
 
@@ -42,12 +42,16 @@ typedef struct PinnedFile {
     int file;
     int root; /* for JIT code, the process's /tmp */
 
-    /* For JIT code, /proc/PID/mem and maps, or -1. They read nothing after an exec or exit. */
+    /* /proc/PID/mem and maps, or -1. They read nothing after an exec or exit. */
     int memory, maps;
 
     uint32_t link_count;
     uid_t owner;
     PinnedJit *jit; /* or NULL */
+
+    /* For scripts. */
+    struct PinnedFile *runtime;
+    RuntimeMapping runtime_mapping;
 } PinnedFile;
 
 /* A mapping of a file. The process may since have exited, or called exec. */
@@ -70,6 +74,10 @@ typedef struct MmapEvent {
 int pinned_file_open_mapped(PinnedFile **out, const MmapEvent *mapped);
 int pinned_file_open_vdso(PinnedFile **out);   /* of 64-bit processes */
 int pinned_file_open_kernel(PinnedFile **out); /* as it is now: open it again once modules change */
+
+/* Opens the memory of whatever runs under `pid` now, which the caller has yet to confirm. */
+int pinned_file_open_scripts(PinnedFile **out, const char *module, pid_t pid, PinnedFile *runtime,
+                             RuntimeMapping mapping);
 
 /* Makes one that refers to no file yet, with the rights of nobody. */
 int pinned_file_new(PinnedFile **out, PinnedKind kind, const char *module);

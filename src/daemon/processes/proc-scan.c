@@ -32,7 +32,7 @@ typedef struct ProcPath {
 
 typedef struct MapsLine {
     SidebandRecord record;
-    bool is_code;
+    bool is_code, is_readable;
 } MapsLine;
 
 static ProcPath proc_path(pid_t pid, pid_t tid, const char *file)
@@ -105,6 +105,7 @@ static bool parse_mapping(char *line, MapsLine *out)
     record->end = take_number(&line, 16);
     if (strcspn(line, " ") != strlen("rwxp"))
         return false;
+    out->is_readable = line[0] == 'r';
     out->is_code = line[2] == 'x';
     record->is_shared = line[3] == 's';
     line += strlen("rwxp");
@@ -116,7 +117,17 @@ static bool parse_mapping(char *line, MapsLine *out)
     return record->start < record->end;
 }
 
-int proc_read_code_ranges(int maps_fd, AddressRanges *out)
+/* Reading a device's memory can have effects. */
+static bool is_plain_data(const MapsLine *line)
+{
+    const char *name = line->record.name;
+    bool is_device = (text_after(name, "/dev/") && !mapping_is_anonymous(name) &&
+                      !text_after(name, "/dev/shm/")) ||
+                     text_after(name, "/sys/") || text_after(name, "anon_inode:");
+    return line->is_readable && !is_device;
+}
+
+int proc_read_ranges(int maps_fd, bool with_data, AddressRanges *out)
 {
     CLEANUP(buffer_deinit) Buffer text = {0};
     TRY(SYS(lseek(maps_fd, 0, SEEK_SET)));
@@ -124,7 +135,8 @@ int proc_read_code_ranges(int maps_fd, AddressRanges *out)
     char *rest = text.data;
     for (char *line; (line = strsep(&rest, "\n"));) {
         MapsLine parsed = {0};
-        if (parse_mapping(line, &parsed) && parsed.is_code)
+        if (parse_mapping(line, &parsed) &&
+            (parsed.is_code || (with_data && is_plain_data(&parsed))))
             TRY(VEC_PUSH(out, (AddressRange){parsed.record.start, parsed.record.end}));
     }
     return 0;

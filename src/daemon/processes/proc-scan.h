@@ -17,8 +17,11 @@ typedef struct AddressRange {
 
 typedef VEC(AddressRange) AddressRanges;
 
-/* Appends the executable mappings that an open /proc/PID/maps lists now, in order. It can block. */
-int proc_read_code_ranges(int maps_fd, AddressRanges *out);
+/*
+ * Appends the executable mappings that an open /proc/PID/maps lists now, in order. `with_data` adds
+ * the readable ones that are not of a device. It can block.
+ */
+int proc_read_ranges(int maps_fd, bool with_data, AddressRanges *out);
 
 typedef struct ScannedTask {
     pid_t tid;

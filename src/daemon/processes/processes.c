@@ -40,6 +40,7 @@ void processes_unref(Processes *processes, ProcessImage *image)
     map_deinit(&image->tasks);
     maps_unref(image->maps, &processes->files);
     files_unref(&processes->files, image->jit);
+    files_unref(&processes->files, image->scripts);
     processes->bytes -= IMAGE_BYTES;
     free(image->exe);
     free(image->plan);

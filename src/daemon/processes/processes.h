@@ -68,6 +68,7 @@ typedef struct ProcessImage {
 
     Maps *maps;
     File *jit;
+    File *scripts;                         /* NULL unless it has a runtime that can be read */
     unsigned jit_dumps;                    /* how many it has announced */
     ForkedFrom forked_from[JIT_ANCESTORS]; /* the parent first */
     JitFrames jit_frames;

@@ -60,6 +60,11 @@ int pipeline_init(Pipeline *pipeline, const PipelinePlan *plan)
     pipeline->scanner.pool = pipeline->scripts.pool = pipeline->openers;
     TRY(symbolizer_client_init(&pipeline->symbolizers, &processes->files,
                                &options->debug_directories, pipeline->mailbox));
+    pipeline->runtimes = (RuntimeTracker){.options = options,
+                                          .processes = processes,
+                                          .stats = &pipeline->stats.runtimes,
+                                          .sampler = &pipeline->scripts,
+                                          .recognition.symbolizers = &pipeline->symbolizers};
 
     WindowQueuePlan windows = {.options = options,
                                .header = plan->header,
@@ -81,6 +86,7 @@ void pipeline_deinit(Pipeline *pipeline)
     pool_free(pipeline->openers, OPENERS_GRACE_NS);
     resource_monitor_deinit(&pipeline->resources);
     symbolizer_client_deinit(&pipeline->symbolizers);
+    runtime_tracker_deinit(&pipeline->runtimes);
     aggregator_deinit(&pipeline->aggregator);
     passes_deinit(&pipeline->passes);
     script_sampler_deinit(&pipeline->scripts);
@@ -192,6 +198,7 @@ static void handle_sideband(Pipeline *pipeline, Ring *ring, const struct perf_ev
         lineage_tracker_catch_up(&pipeline->lineage, sideband.time_ns);
         processes_apply(&pipeline->processes, &sideband);
         script_sampler_follow(&pipeline->scripts, &sideband);
+        runtime_tracker_follow(&pipeline->runtimes, &sideband);
         if (sideband.kind == SIDEBAND_MMAP)
             lineage_tracker_note_mapping(&pipeline->lineage, sideband.pid);
         if (window && (sideband.kind == SIDEBAND_COMM || sideband.kind == SIDEBAND_MMAP))
@@ -336,17 +343,29 @@ static void sweep_if_due(Pipeline *pipeline)
     files_sweep(&pipeline->processes.files, symbolizer_client_forget, &pipeline->symbolizers);
 }
 
+/* Only a living process has the names of its scripts, so they cannot wait for the next flush. */
+static void request_script_names(Pipeline *pipeline)
+{
+    for (Window *window = pipeline->windows.oldest; window; window = window->newer)
+        symbolizer_client_ask_scripts(&pipeline->symbolizers, window->offsets,
+                                      pipeline->plan.options->policy->batches_wakeups);
+}
+
 void pipeline_advance(Pipeline *pipeline)
 {
+    const RecordingOptions *options = pipeline->plan.options;
+    runtime_tracker_advance(&pipeline->runtimes, pipeline->scan_applied);
     bool may_resolve = TAKE(pipeline->symbolizers.rules.answered) || pipeline->scan_applied ||
                        pipeline->learnt_cgroups;
     aggregator_retry(&pipeline->aggregator, pipeline->now_ns, may_resolve);
+    request_script_names(pipeline);
     request_rules(pipeline);
 
     bool quiet = !pipeline->aggregator.pending.oldest || !is_urgent(pipeline);
     cgroup_tracker_submit(&pipeline->cgroup_tracker, quiet);
     lineage_tracker_submit(&pipeline->lineage, !window_queue_has_ended_windows(&pipeline->windows));
-    processes_open_wanted_files(&pipeline->processes, pipeline->openers, quiet);
+    bool awaits_runtimes = options->runtimes != 0 && !options->policy->batches_wakeups;
+    processes_open_wanted_files(&pipeline->processes, pipeline->openers, quiet && !awaits_runtimes);
     pipeline->opens_are_queued = pool_tend(pipeline->openers);
 
     resource_monitor_advance(&pipeline->resources, pipeline->now_ns);
@@ -382,5 +401,6 @@ uint64_t pipeline_sleep_ns(const Pipeline *pipeline)
 {
     uint64_t samples_ns = sleep_for_samples_ns(pipeline);
     uint64_t resources_ns = resource_monitor_sleep_ns(&pipeline->resources, pipeline->now_ns);
-    return MIN(samples_ns, resources_ns);
+    uint64_t runtimes_ns = runtime_tracker_sleep_ns(&pipeline->runtimes);
+    return MIN(MIN(samples_ns, resources_ns), runtimes_ns);
 }

@@ -16,7 +16,7 @@
 #include "daemon/recording/passes.h"
 #include "daemon/resources/monitor.h"
 #include "daemon/rings/merge.h"
-#include "daemon/scripts/script-sampler.h"
+#include "daemon/runtimes/runtime-tracker.h"
 
 /* Names are requested this often, and flushed with the counts one round later. */
 #define PIPELINE_FLUSH_INTERVAL_NS (1900 * NS_PER_MS)
@@ -43,6 +43,7 @@ typedef struct Pipeline {
     ScriptSampler scripts;
     Passes passes;
     SymbolizerClient symbolizers;
+    RuntimeTracker runtimes;
     WindowQueue windows;
     ResourceMonitor resources;
     RecordingStats stats;

@@ -318,7 +318,7 @@ static bool options_equal(const RecordingOptions *a, const RecordingOptions *b)
            a->period == b->period && memcmp(&a->cpus, &b->cpus, sizeof(a->cpus)) == 0 &&
            a->call_graph == b->call_graph && a->stack_copy_bytes == b->stack_copy_bytes &&
            a->bytes == b->bytes && a->separate_cpu == b->separate_cpu &&
-           a->command_lines == b->command_lines &&
+           a->command_lines == b->command_lines && a->runtimes == b->runtimes &&
            a->waiting_frequency_hz == b->waiting_frequency_hz &&
            a->wait_targets == b->wait_targets && lists_equal(&a->labels, &b->labels) &&
            lists_equal(&a->include, &b->include) && lists_equal(&a->exclude, &b->exclude) &&

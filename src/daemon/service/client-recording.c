@@ -178,26 +178,17 @@ static int apply_argument(const char *word, Settings *settings, Error *error)
 
 static int read_options(Request *request, Settings *settings)
 {
-    static const char *const keys[] = {"event",
-                                       "frequency",
-                                       "period",
-                                       "cpus",
-                                       "call_graph",
-                                       "stack_size",
-                                       "bytes",
-                                       "separate_cpu",
-                                       "pid",
-                                       "on_exec",
-                                       "waiting_frequency",
-                                       "wait_targets",
-                                       "command_lines",
-                                       NULL};
+    static const char *const keys[] = {
+        "event",         "frequency",    "period", "cpus",    "call_graph",        "stack_size",
+        "bytes",         "separate_cpu", "pid",    "on_exec", "waiting_frequency", "wait_targets",
+        "command_lines", "runtimes",     NULL};
     RecordingOptions *options = &settings->recording;
     TRY(request_check_keys(request, keys));
     TRY(inherit_options(&request->service->settings.recording, options));
     VEC_FOREACH (word, &request->arguments)
         TRY(apply_argument(*word, settings, &request->error));
     options->wait_targets &= request->service->settings.recording.wait_targets;
+    options->runtimes &= request->service->settings.recording.runtimes;
     TRY(request_pid(request, &options->pid));
     TRY(request_switch(request, "on_exec", &options->on_exec));
     if (options->on_exec && options->pid == 0)

@@ -27,6 +27,7 @@ void recording_options_init(RecordingOptions *options)
         .policy = &policy_client,
         .stack_copy_bytes = 32 * KIB,
         .bytes = BYTES_HOT,
+        .runtimes = LANGUAGES_ALL,
         .wait_targets = true,
         .memory_bytes = 128 * MIB,
     };

@@ -5,6 +5,7 @@
 
 #include "common/base/cpuset.h"
 #include "common/base/text.h"
+#include "common/profile/languages.h"
 #include "common/spool/spool.h"
 
 typedef enum CallGraph { CALL_GRAPH_NONE, CALL_GRAPH_FP, CALL_GRAPH_DWARF } CallGraph;
@@ -39,6 +40,7 @@ typedef struct RecordingOptions {
     CallGraph call_graph;
     uint32_t stack_copy_bytes;
     BytesPolicy bytes;
+    Languages runtimes; /* those that are read for script frames */
     bool separate_cpu;
     bool command_lines; /* processes' arguments are kept */
 

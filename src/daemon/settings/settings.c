@@ -6,6 +6,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/units.h"
+#include "common/profile/languages.h"
 #include "common/protocol/protocol.h"
 #include "common/worker/history-protocol.h"
 
@@ -216,6 +217,11 @@ static int parse_bytes(const char *value, void *field, Error *error)
     return 0;
 }
 
+static int parse_runtimes(const char *value, void *field, Error *error)
+{
+    return languages_parse(value, field, error);
+}
+
 static int parse_stack_size(const char *value, void *field, Error *error)
 {
     uint64_t bytes = 0;
@@ -280,6 +286,8 @@ const Setting setting_table[] = {
      parse_stack_size, "SIZE", "how much of a stack dwarf unwinds, up to 64K (32K)"},
     {"Bytes", "bytes", 0, SETTING_SINGLE, FIELD(recording.bytes), parse_bytes, "none|hot|all",
      "whose machine code to keep (hot)"},
+    {"Runtimes", "runtimes", 0, SETTING_SINGLE, FIELD(recording.runtimes), parse_runtimes, "LIST",
+     "of python, java, node and php; or none (all)"},
     {"SeparateCpu", "separate-cpu", 0, SETTING_SWITCH, FIELD(recording.separate_cpu), parse_switch,
      "", "count each CPU apart at every level"},
     {"CommandLines", "command-lines", 0, SETTING_SWITCH, FIELD(recording.command_lines),

@@ -1,5 +1,7 @@
 #include "daemon/stacks/offset-table.h"
 
+#include <string.h>
+
 enum { BLOCK_BYTES = 256 }; /* a block holds a few ranges, and a long range spans a few blocks */
 
 static int add_placeholder(OffsetTable *table, const char *name)
@@ -37,7 +39,10 @@ void offset_table_unref(OffsetTable *table)
     catalog_deinit(&table->catalog);
     VEC_DEINIT(&table->ranges);
     index_deinit(&table->range_index);
+    VEC_DEINIT(&table->script_keys);
+    index_deinit(&table->script_index);
     VEC_DEINIT(&table->want_name);
+    VEC_DEINIT(&table->want_script);
     VEC_DEINIT(&table->want_rule);
     VEC_DEINIT(&table->want_code);
     VEC_DEINIT(&table->code_requested);
@@ -47,7 +52,8 @@ void offset_table_unref(OffsetTable *table)
 size_t offset_table_bytes(const OffsetTable *table)
 {
     return VEC_BYTES(&table->all) + index_bytes(&table->index) + catalog_bytes(&table->catalog) +
-           VEC_BYTES(&table->ranges) + index_bytes(&table->range_index);
+           VEC_BYTES(&table->ranges) + index_bytes(&table->range_index) +
+           VEC_BYTES(&table->script_keys) + index_bytes(&table->script_index);
 }
 
 int offset_table_intern(OffsetTable *table, OffsetKey key, bool may_add)
@@ -60,6 +66,26 @@ int offset_table_intern(OffsetTable *table, OffsetKey key, bool may_add)
         return -ENOMEM;
     return INDEX_PUSH(&table->index, hash, &table->all,
                       (ModuleOffset){.key = key, .location = NO_LOCATION});
+}
+
+int offset_table_intern_script(OffsetTable *table, uint32_t file, const ScriptKey *key,
+                               bool may_add)
+{
+    uint64_t hash = hash_pair(hash_pair(file ^ (uint64_t)key->tag << 32, key->function),
+                              key->code ^ (uint64_t)key->position << 32);
+    INDEX_FOREACH (id, &table->script_index, hash) {
+        const OffsetKey *known = &table->all.items[id].key;
+        if (known->file == file &&
+            memcmp(&table->script_keys.items[known->offset], key, sizeof(*key)) == 0)
+            return (int)id;
+    }
+    if (!may_add)
+        return -ENOMEM;
+    ModuleOffset offset = {.key = {table->script_keys.count, file, 0},
+                           .rule.kind = UNWIND_NONE,
+                           .location = NO_LOCATION};
+    TRY(VEC_PUSH(&table->script_keys, *key));
+    return INDEX_PUSH(&table->script_index, hash, &table->all, offset);
 }
 
 const Symbol *offset_table_symbol(const OffsetTable *table, uint32_t id)

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "common/profile/catalog.h"
+#include "common/runtime/script-frame.h"
 #include "common/unwind/rule.h"
 
 #define NO_LOCATION UINT32_MAX
@@ -17,8 +18,9 @@
 enum { OFFSET_UNMAPPED, OFFSET_EXCLUDED, OFFSET_OVERFLOW, OFFSET_NO_STACK, OFFSET_PLACEHOLDERS };
 
 typedef struct OffsetKey {
-    uint64_t offset;    /* in the file, or a runtime address in JIT code and the kernel */
-    uint32_t file;      /* a File's id */
+    uint64_t offset; /* in the file, or a runtime address in JIT code and the kernel, or a position
+                        in `script_keys` */
+    uint32_t file;   /* a File's id */
     uint32_t jit_stamp; /* a JitStamp, as a JIT reuses addresses. Other code has 0. */
 } OffsetKey;
 
@@ -47,7 +49,12 @@ typedef struct OffsetTable {
     VEC(UnwindRange) ranges;
     Index range_index; /* a range is indexed under every block of its file that it touches */
 
+    VEC(ScriptKey) script_keys;
+    Index script_index; /* of ids */
+
     U32Vec want_name, want_rule, want_code; /* the ids that are queued for the symbolizer */
+    U32Vec want_script;                     /* taken from `want_name`, as a runtime names them */
+    size_t sifted_names;                    /* the first so many in `want_name` are no such */
     VEC(bool) code_requested;               /* by symbol, so that code is read once */
     unsigned code_requests;                 /* under way */
 } OffsetTable;
@@ -68,6 +75,10 @@ static inline bool offset_table_has_key(const OffsetTable *table, uint32_t id, O
 
 /* Returns the id of `key`. A new key is added with `may_add`, and gives -ENOMEM without. */
 int offset_table_intern(OffsetTable *table, OffsetKey key, bool may_add);
+
+/* The same for a frame in a FILE_SCRIPTS. */
+int offset_table_intern_script(OffsetTable *table, uint32_t file, const ScriptKey *key,
+                               bool may_add);
 
 /* NULL while the offset has no location. */
 const Symbol *offset_table_symbol(const OffsetTable *table, uint32_t id);

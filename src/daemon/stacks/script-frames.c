@@ -1,5 +1,7 @@
 #include "daemon/stacks/script-frames.h"
 
+#include "daemon/stacks/script-offset.h"
+
 /* The native frames are taken from `native`, innermost first, and `stack` is built anew. */
 typedef struct Merge {
     const UnwindContext *context;
@@ -25,10 +27,11 @@ static bool push(Merge *merge, int id)
     return false;
 }
 
-/* The id of the module offset that stands for a key, or -ENOMEM. Keys have no names yet. */
-static int script_frame_id(UNUSED const Merge *merge, UNUSED const ScriptKey *key)
+/* The id of the module offset that stands for a key, or a negative errno. */
+static int script_frame_id(const Merge *merge, const ScriptKey *key)
 {
-    return OFFSET_UNMAPPED;
+    const UnwindContext *context = merge->context;
+    return script_offset(context->offsets, &context->processes->files, context->image, key);
 }
 
 static bool is_in_jit(const Merge *merge, uint32_t position)

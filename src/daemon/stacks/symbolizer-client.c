@@ -7,6 +7,9 @@
 /* Small enough that a symbolizer that keeps answering is not taken for one that hangs. */
 enum { LOOKUP_MAX_OFFSETS = 2048 };
 
+/* A process has one such lookup of names under way at a time, so processes take turns. */
+enum { RUNTIME_LOOKUP_MAX_OFFSETS = 256 };
+
 #define RULES_RETRY_NS (10 * NS_PER_S) /* for this long, unwinding stops at a file that failed */
 #define CANCEL_GRACE_NS (10 * NS_PER_S)
 
@@ -26,16 +29,14 @@ struct Lookup {
     SymbolizerClient *client;
     RequestQueue *queue;
     Symbolizer *symbolizer;
-    PinnedFile *pinned;
+    Offsets offsets;
     OffsetTable *table;
-    uint32_t file;
+    uint32_t file, scripts; /* ids; the second may be 0 */
     int error;
     FileProblem problem; /* of a lookup of names */
 
     U32Vec ids;
-    U64Vec offsets;
     VEC(CodeRange) ranges; /* in place of offsets, for code */
-    JitContext jit;        /* for JIT code */
 
     Catalog catalog;
     U32Vec locations;
@@ -47,8 +48,8 @@ struct Lookup {
 static int ask_names(Lookup *lookup)
 {
     TRY(VEC_EXTEND(&lookup->locations, lookup->offsets.count));
-    return symbolizer_name(lookup->symbolizer, lookup->pinned, lookup->offsets.items, lookup->jit,
-                           lookup->offsets.count, &lookup->catalog, lookup->locations.items);
+    return symbolizer_name(lookup->symbolizer, &lookup->offsets, &lookup->catalog,
+                           lookup->locations.items);
 }
 
 static void take_names(Lookup *lookup, File *file)
@@ -57,9 +58,10 @@ static void take_names(Lookup *lookup, File *file)
     CLEANUP(catalog_import_deinit)
     CatalogImport import = {.to = &lookup->table->catalog, .from = answers};
     for (size_t i = 0; i < lookup->ids.count; i++) {
-        /* A JIT may write its map much later, so a missing name is not final. */
+        /* A JIT may write its map later, and a runtime change as it is read, so a gap is not final.
+         */
         uint32_t answer = lookup->locations.items[i];
-        if (file && file->kind == FILE_JIT &&
+        if (file && file_is_of_one_process(file) &&
             !answers->symbols.items[answers->locations.items[answer].symbol].resolved)
             continue;
         int location = catalog_import_location(&import, answer);
@@ -76,8 +78,7 @@ static void release_name(OffsetTable *table, uint32_t id)
 static int ask_rules(Lookup *lookup)
 {
     TRY(VEC_EXTEND(&lookup->rules, lookup->offsets.count));
-    return symbolizer_find_rules(lookup->symbolizer, lookup->pinned, lookup->offsets.items,
-                                 lookup->jit, lookup->offsets.count, lookup->rules.items);
+    return symbolizer_find_rules(lookup->symbolizer, &lookup->offsets, lookup->rules.items);
 }
 
 static void take_rules(Lookup *lookup, UNUSED File *file)
@@ -97,7 +98,7 @@ static int ask_code(Lookup *lookup)
         buffer_extend(&lookup->code, range->size);
     TRY(buffer_status(&lookup->code));
     TRY(VEC_EXTEND(&lookup->has_code, lookup->ranges.count));
-    return symbolizer_read_codes(lookup->symbolizer, lookup->pinned, lookup->ranges.items,
+    return symbolizer_read_codes(lookup->symbolizer, lookup->offsets.pinned, lookup->ranges.items,
                                  lookup->ranges.count, (uint8_t *)lookup->code.data,
                                  lookup->has_code.items);
 }
@@ -128,8 +129,9 @@ static void run_lookup(Job *job)
 {
     Lookup *lookup = CONTAINER_OF(job, Lookup, job);
     lookup->error = lookup->kind->ask(lookup);
-    if (lookup->kind == &lookup_names)
-        lookup->problem = symbolizer_problem(lookup->symbolizer, lookup->pinned, lookup->error);
+    if (lookup->kind == &lookup_names && !lookup->scripts)
+        lookup->problem =
+            symbolizer_problem(lookup->symbolizer, lookup->offsets.pinned, lookup->error);
 }
 
 static void finish_lookup(Job *job)
@@ -137,14 +139,17 @@ static void finish_lookup(Job *job)
     Lookup *lookup = CONTAINER_OF(job, Lookup, job);
     Files *files = lookup->client->files;
     File *file = files_get(files, lookup->file);
+    File *scripts = files_get(files, lookup->scripts);
     if (lookup->error == 0)
         lookup->kind->take_answer(lookup, file);
+    else if (scripts)
+        scripts->no_rules_until_ns = files->now_ns + RULES_RETRY_NS;
     else if (file && lookup->kind == &lookup_rules)
         file->no_rules_until_ns = files->now_ns + RULES_RETRY_NS;
 
     /* A failure that is not the file's, as for lack of memory, does not show that it is sound. */
     if (lookup->kind == &lookup_names && (lookup->error == 0 || lookup->problem != PROBLEM_NONE))
-        unread_files_note(&lookup->client->unread, lookup->pinned->module, lookup->problem);
+        unread_files_note(&lookup->client->unread, lookup->offsets.pinned->module, lookup->problem);
 
     /* Code that the file does not have is not asked for again. */
     if (lookup->kind != &lookup_code || lookup->error < 0) {
@@ -161,13 +166,15 @@ static void finish_lookup(Job *job)
 static void destroy_lookup(Job *job)
 {
     Lookup *lookup = CONTAINER_OF(job, Lookup, job);
-    pinned_file_unref(lookup->pinned);
+    pinned_file_unref(lookup->offsets.pinned);
+    pinned_file_unref(lookup->offsets.scripts);
     offset_table_unref(lookup->table);
     VEC_DEINIT(&lookup->ids);
-    VEC_DEINIT(&lookup->offsets);
+    free(lookup->offsets.numbers);
+    free(lookup->offsets.keys);
     VEC_DEINIT(&lookup->ranges);
-    free(lookup->jit.history);
-    free(lookup->jit.times);
+    free(lookup->offsets.jit.history);
+    free(lookup->offsets.jit.times);
     VEC_DEINIT(&lookup->has_code);
     catalog_deinit(&lookup->catalog);
     VEC_DEINIT(&lookup->locations);
@@ -183,37 +190,50 @@ static Lookup *lookup_new(const RequestQueue *queue, PinnedFile *pinned, bool qu
         return NULL;
     lookup->job = (Job){.destroy = destroy_lookup, .quiet = quiet};
     lookup->symbolizer = queue->symbolizer;
-    lookup->pinned = pinned_file_ref(pinned);
+    lookup->offsets.pinned = pinned_file_ref(pinned);
     return lookup;
 }
 
 /* The history is copied, as the sampler goes on adding to it. */
 static int list_jit_times(Lookup *lookup, const uint32_t *ids, size_t count)
 {
-    JitContext *jit = &lookup->jit;
+    JitContext *jit = &lookup->offsets.jit;
     jit->history = TRY_ALLOC(malloc(sizeof(*jit->history)));
     jit->times = TRY_ALLOC(calloc(count, sizeof(*jit->times)));
-    *jit->history = lookup->pinned->jit->history;
+    *jit->history = lookup->offsets.pinned->jit->history;
     for (size_t i = 0; i < count; i++)
         jit->times[i] = jit_stamp_to_time(lookup->table->all.items[ids[i]].key.jit_stamp,
                                           lookup->client->files->now_ns);
     return 0;
 }
 
+static int list_script_keys(Lookup *lookup, const uint32_t *ids, size_t count)
+{
+    const OffsetTable *table = lookup->table;
+    ScriptKey *keys = lookup->offsets.keys = TRY_ALLOC(calloc(count, sizeof(*keys)));
+    for (size_t i = 0; i < count; i++)
+        keys[i] = table->script_keys.items[table->all.items[ids[i]].key.offset];
+    return 0;
+}
+
 static int list_offsets(Lookup *lookup, const uint32_t *ids, size_t count)
 {
     TRY(VEC_APPEND(&lookup->ids, ids, count));
+    lookup->offsets.count = count;
+    if (lookup->file == lookup->scripts)
+        return list_script_keys(lookup, ids, count);
+    uint64_t *numbers = lookup->offsets.numbers = TRY_ALLOC(calloc(count, sizeof(*numbers)));
     for (size_t i = 0; i < count; i++) {
         const ModuleOffset *offset = &lookup->table->all.items[ids[i]];
         const Symbol *symbol = offset_table_symbol(lookup->table, ids[i]);
         if (lookup->kind == &lookup_code)
             TRY(VEC_PUSH(&lookup->ranges, (CodeRange){symbol->address, symbol->size}));
         else if (lookup->kind == &lookup_rules && (offset->rule.flags & UNWIND_IN_CALL))
-            TRY(VEC_PUSH(&lookup->offsets, offset->key.offset | OFFSET_IN_CALL));
+            numbers[i] = offset->key.offset | OFFSET_IN_CALL;
         else
-            TRY(VEC_PUSH(&lookup->offsets, offset->key.offset));
+            numbers[i] = offset->key.offset;
     }
-    return lookup->pinned->jit ? list_jit_times(lookup, ids, count) : 0;
+    return lookup->offsets.pinned->jit ? list_jit_times(lookup, ids, count) : 0;
 }
 
 /* What the lookups of one call have in common. */
@@ -225,12 +245,36 @@ typedef struct Batch {
     bool quiet;
 } Batch;
 
-static int submit(const Batch *batch, File *file, const uint32_t *ids, size_t count)
+/* The FILE_SCRIPTS whose runtime is asked about a file's offsets, now or very soon; or NULL. */
+static File *scripts_of(const Files *files, File *file)
 {
-    if (!file || !file->pinned ||
+    if (!file || !file_is_of_one_process(file))
+        return NULL;
+    File *scripts = file->kind == FILE_JIT ? files_get(files, file->runtime.jit.scripts) : file;
+    bool is_usable = scripts && files_is_available(files, scripts) &&
+                     files->now_ns >= scripts->no_rules_until_ns;
+    return is_usable ? scripts : NULL;
+}
+
+static bool must_wait(const Batch *batch, const File *file, const File *scripts)
+{
+    if (file && !file->pinned && files_is_available(batch->client->files, file))
+        return true;
+    if (!file || !scripts)
+        return false;
+    return !scripts->pinned || !scripts->runtime.scripts.is_confirmed ||
+           (batch->kind == &lookup_names && file->requests > 0);
+}
+
+static int submit(const Batch *batch, File *file, const File *scripts, const uint32_t *ids,
+                  size_t count)
+{
+    if (!file || !file->pinned || (file->kind == FILE_SCRIPTS && !scripts) ||
         (batch->kind->needs_mapped_file && file->kind != FILE_MAPPED && file->kind != FILE_VDSO))
         return -ENOENT;
-    Lookup *lookup = lookup_new(batch->queue, file->pinned, batch->quiet);
+    RequestQueue *queue = scripts ? &batch->client->runtimes : batch->queue;
+    bool more_may_wait = scripts && count == RUNTIME_LOOKUP_MAX_OFFSETS;
+    Lookup *lookup = lookup_new(queue, file->pinned, batch->quiet && !more_may_wait);
     if (!lookup)
         return -ENOMEM;
     lookup->job.run = run_lookup;
@@ -240,6 +284,10 @@ static int submit(const Batch *batch, File *file, const uint32_t *ids, size_t co
     lookup->queue = batch->queue;
     lookup->table = offset_table_ref(batch->table);
     lookup->file = file->id;
+    if (scripts) {
+        lookup->scripts = scripts->id;
+        lookup->offsets.scripts = pinned_file_ref(scripts->pinned);
+    }
     if (list_offsets(lookup, ids, count) < 0) {
         destroy_lookup(&lookup->job);
         return -ENOMEM;
@@ -248,7 +296,7 @@ static int submit(const Batch *batch, File *file, const uint32_t *ids, size_t co
     file->requests++;
     batch->queue->requests++;
     batch->table->code_requests += batch->kind == &lookup_code;
-    pool_submit(batch->queue->pool, &lookup->job);
+    pool_submit(queue->pool, &lookup->job);
     return 0;
 }
 
@@ -283,15 +331,15 @@ static void ask(const Batch *batch, U32Vec *wanted)
     size_t kept = 0;
     for (size_t first = 0, end = 0; first < wanted->count; first = end) {
         uint32_t file_id = all[ids[first]].key.file;
-        while (end < wanted->count && end - first < LOOKUP_MAX_OFFSETS &&
-               all[ids[end]].key.file == file_id)
+        File *file = files_get(files, file_id), *scripts = scripts_of(files, file);
+        size_t most = scripts ? RUNTIME_LOOKUP_MAX_OFFSETS : LOOKUP_MAX_OFFSETS;
+        while (end < wanted->count && end - first < most && all[ids[end]].key.file == file_id)
             end++;
 
-        File *file = files_get(files, file_id);
-        if (file && !file->pinned && files_is_available(files, file)) {
+        if (must_wait(batch, file, scripts)) {
             memmove(&ids[kept], &ids[first], (end - first) * sizeof(*ids));
             kept += end - first;
-        } else if (submit(batch, file, &ids[first], end - first) < 0) {
+        } else if (submit(batch, file, scripts, &ids[first], end - first) < 0) {
             for (size_t i = first; i < end; i++)
                 batch->kind->release(batch->table, ids[i]);
             batch->queue->answered |= batch->kind == &lookup_rules;
@@ -299,11 +347,27 @@ static void ask(const Batch *batch, U32Vec *wanted)
     }
     wanted->count = kept;
     pool_tend(batch->queue->pool);
+    pool_tend(batch->client->runtimes.pool);
+}
+
+void symbolizer_client_ask_scripts(SymbolizerClient *client, OffsetTable *table, bool quiet)
+{
+    U32Vec *names = &table->want_name;
+    for (size_t i = table->sifted_names; i < names->count; i++) {
+        uint32_t id = names->items[i];
+        if (!scripts_of(client->files, files_get(client->files, table->all.items[id].key.file)) ||
+            VEC_PUSH(&table->want_script, id) < 0)
+            names->items[table->sifted_names++] = id;
+    }
+    names->count = table->sifted_names;
+    ask(&(Batch){client, &lookup_names, &client->names, table, quiet}, &table->want_script);
 }
 
 void symbolizer_client_ask_names(SymbolizerClient *client, OffsetTable *table, bool quiet)
 {
+    symbolizer_client_ask_scripts(client, table, quiet);
     ask(&(Batch){client, &lookup_names, &client->names, table, quiet}, &table->want_name);
+    table->sifted_names = 0;
 }
 
 void symbolizer_client_ask_rules(SymbolizerClient *client, OffsetTable *table, bool quiet)
@@ -319,7 +383,7 @@ void symbolizer_client_ask_code(SymbolizerClient *client, OffsetTable *table, bo
 static void run_forget(Job *job)
 {
     Lookup *lookup = CONTAINER_OF(job, Lookup, job);
-    symbolizer_forget(lookup->symbolizer, lookup->pinned);
+    symbolizer_forget(lookup->symbolizer, lookup->offsets.pinned);
 }
 
 static void forget_in(RequestQueue *queue, PinnedFile *pinned)
@@ -333,6 +397,8 @@ static void forget_in(RequestQueue *queue, PinnedFile *pinned)
 
 void symbolizer_client_forget(void *client, PinnedFile *pinned)
 {
+    if (pinned->id.kind == PINNED_JIT || pinned->id.kind == PINNED_SCRIPTS)
+        forget_in(&((SymbolizerClient *)client)->runtimes, pinned);
     forget_in(&((SymbolizerClient *)client)->names, pinned);
     forget_in(&((SymbolizerClient *)client)->rules, pinned);
 }
@@ -359,6 +425,7 @@ int symbolizer_client_init(SymbolizerClient *client, Files *files,
 {
     *client = (SymbolizerClient){.files = files};
     TRY(queue_init(&client->names, "names", debug_directories, mailbox));
+    TRY(queue_init(&client->runtimes, "runtimes", debug_directories, mailbox));
     return queue_init(&client->rules, "rules", debug_directories, mailbox);
 }
 
@@ -366,4 +433,5 @@ void symbolizer_client_deinit(SymbolizerClient *client)
 {
     queue_deinit(&client->names);
     queue_deinit(&client->rules);
+    queue_deinit(&client->runtimes);
 }

@@ -2,8 +2,9 @@
  * Symbolization as the sampler sees it: sends the offsets that are queued for a name, a rule or
  * machine code to the symbolizers, and stores the answers in the OffsetTable.
  *
- * There are two symbolizers, each with a thread that waits on it. Samples are held up by rules, so
- * those must not queue behind the reading of a large debug file.
+ * There are three symbolizers, each with a thread that waits on it. Samples are held up by rules,
+ * so those must not queue behind the reading of a large debug file. Nor must what a runtime is
+ * asked, as its process may soon end. That third symbolizer alone is given processes' data.
  */
 #pragma once
 
@@ -24,6 +25,7 @@ typedef struct SymbolizerClient {
     Files *files;
     RequestQueue names; /* and code */
     RequestQueue rules;
+    RequestQueue runtimes; /* its lookups of names and rules count in those two */
     UnreadFiles unread;
 } SymbolizerClient;
 
@@ -40,5 +42,8 @@ void symbolizer_client_ask_names(SymbolizerClient *client, OffsetTable *table, b
 void symbolizer_client_ask_rules(SymbolizerClient *client, OffsetTable *table, bool quiet);
 void symbolizer_client_ask_code(SymbolizerClient *client, OffsetTable *table, bool quiet);
 
-/* Tells both symbolizers to close a pinned file. It is a callback for files_sweep(). */
+/* Sends those of the offsets queued for a name that a runtime is to name. It is cheap to call. */
+void symbolizer_client_ask_scripts(SymbolizerClient *client, OffsetTable *table, bool quiet);
+
+/* Tells all symbolizers to close a pinned file. It is a callback for files_sweep(). */
 void symbolizer_client_forget(void *client, PinnedFile *pinned);

@@ -1,15 +1,21 @@
 #include "daemon/symbolization/answer.h"
 
+#include "common/base/text.h"
 #include "common/profile/catalog-codec.h"
 
 #define KERNEL_TEXT_MAX_BYTES (UINT64_C(1) << 31) /* more would be a runtime address */
 
-/* A location must lie inside its symbol, and in the module that the request was about. */
+/* A location must lie inside its symbol, and in the module that the request was about. A script's
+ * has no address. */
 static bool is_plausible(const Catalog *catalog, const Location *location,
                          const SymbolizerRequest *request, StringId module_name)
 {
     const Symbol *symbol = &catalog->symbols.items[location->symbol];
     StringId name = catalog->modules.items[symbol->module].name;
+    if (catalog->modules.items[symbol->module].language != LANGUAGE_NONE)
+        return request_has_runtime(request) &&
+               (name == module_name || request->id.kind == PINNED_JIT) &&
+               (symbol->address | symbol->size | location->offset) == 0;
     if (symbol->size > 0 ? location->offset >= symbol->size : symbol->resolved)
         return false;
     if (request->id.kind != PINNED_KERNEL)
@@ -54,6 +60,28 @@ int answer_read_rules(const Buffer *answer, const SymbolizerRequest *request, Un
         out_rows[i] = row;
     }
     return 0;
+}
+
+int answer_read_language(const Buffer *answer)
+{
+    Cursor in = cursor_of(answer->data, answer->size);
+    int language = (int)cursor_number(&in, LANGUAGE_COUNT - 1);
+    return in.failed || in.left > 0 ? -EBADMSG : language;
+}
+
+int answer_read_plan(const Buffer *answer, WalkPlan *out, Error *error)
+{
+    Cursor in = cursor_of(answer->data, answer->size);
+    int code = -(int)cursor_number(&in, INT_MAX);
+    const char *reason = code < 0 ? message_take_text(&in) : "";
+    if (code == 0)
+        cursor_read(&in, out, sizeof(*out));
+    if (in.failed || in.left > 0)
+        return -EBADMSG;
+    if (code == 0 || code == -EAGAIN || code == -ESRCH)
+        return code;
+    size_t length = text_clean_length(reason, strnlen(reason, PLAN_REASON_MAX_BYTES));
+    return ERROR(error, -ENOTSUP, "%.*s", (int)length, reason);
 }
 
 int answer_read_problem(const Buffer *body)

@@ -143,6 +143,10 @@ static int open_requested(const FileRequest *request)
     const PinnedFile *pinned = request->pinned;
     if (pinned->id.kind == PINNED_KERNEL)
         return open_kernel_file(request->origin, request->path);
+    if (pinned->id.kind == PINNED_SCRIPTS)
+        return request->origin == ORIGIN_RUNTIME_FILE
+                   ? io_reopen(pinned->runtime->file, O_RDONLY | O_NONBLOCK)
+                   : -EACCES;
     if (pinned->id.kind == PINNED_JIT)
         return open_jit_source(pinned, request->origin - ORIGIN_JIT_SOURCE);
     if (request->origin == ORIGIN_PINNED_FILE)
@@ -170,6 +174,12 @@ static int give_file(void *peer, int fd)
     CLEANUP(buffer_deinit) Buffer body = {0};
     buffer_put_number(&body, fd < 0 ? (uint64_t)-fd : 0);
     return message_send(peer, GIVE_FILE, &body, MAX(fd, -1));
+}
+
+bool broker_needs_runtime_file(const Buffer *need)
+{
+    Cursor in = cursor_of(need->data, need->size);
+    return cursor_number(&in, UINT64_MAX) == ORIGIN_RUNTIME_FILE;
 }
 
 int broker_serve(Broker *broker, PinnedFile *pinned, const Buffer *need, const MessageSocket *peer)

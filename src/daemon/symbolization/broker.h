@@ -24,5 +24,8 @@ typedef struct Broker {
 
 void broker_deinit(Broker *broker);
 
+/* Whether the body of a NEED_FILE is to be served from a process's scripts. */
+bool broker_needs_runtime_file(const Buffer *need);
+
 /* Answers the body of a NEED_FILE with a GIVE_FILE. A failed open is sent, not returned. */
 int broker_serve(Broker *broker, PinnedFile *pinned, const Buffer *need, const MessageSocket *peer);

@@ -9,7 +9,7 @@
 /* It owns all that it points to, as its thread may outlive the broker. */
 typedef struct MemoryRead {
     PinnedFile *pinned;
-    AddressRanges code;
+    AddressRanges permitted;
     uint64_t runtime_address;
     size_t size;
     uint8_t bytes[];
@@ -18,23 +18,24 @@ typedef struct MemoryRead {
 /* Where a successful MemoryRead is to go. */
 typedef struct Delivery {
     MemoryRead *read;
-    AddressRanges *out_code;
+    AddressRanges *out_permitted;
     Buffer *out_bytes;
 } Delivery;
 
-/* How much a symbolizer may see from an address on: the rest of its mapping, if that is code. */
+/* How much a symbolizer may see from an address on: the rest of its mapping, or nothing. */
 static uint64_t permitted_bytes(const MemoryBroker *memory, uint64_t runtime_address)
 {
-    const AddressRange *code = memory->code.items;
-    size_t i = PARTITION_POINT(j, memory->code.count, code[j].end <= runtime_address);
-    bool is_code = i < memory->code.count && code[i].start <= runtime_address;
-    return is_code ? code[i].end - runtime_address : 0;
+    const AddressRange *ranges = memory->permitted.items;
+    size_t i = PARTITION_POINT(j, memory->permitted.count, ranges[j].end <= runtime_address);
+    bool is_inside = i < memory->permitted.count && ranges[i].start <= runtime_address;
+    return is_inside ? ranges[i].end - runtime_address : 0;
 }
 
-static int list_code(void *pointer)
+static int list_permitted(void *pointer)
 {
     MemoryRead *read = pointer;
-    return proc_read_code_ranges(read->pinned->maps, &read->code);
+    return proc_read_ranges(read->pinned->maps, read->pinned->id.kind == PINNED_SCRIPTS,
+                            &read->permitted);
 }
 
 static int copy_bytes(void *pointer)
@@ -48,7 +49,7 @@ static void read_destroy(void *pointer)
 {
     MemoryRead *read = pointer;
     pinned_file_unref(read->pinned);
-    VEC_DEINIT(&read->code);
+    VEC_DEINIT(&read->permitted);
     free(read);
 }
 
@@ -56,8 +57,8 @@ static int deliver(void *pointer, int result)
 {
     const Delivery *delivery = pointer;
     TRY(result);
-    if (delivery->out_code)
-        *delivery->out_code = TAKE(delivery->read->code);
+    if (delivery->out_permitted)
+        *delivery->out_permitted = TAKE(delivery->read->permitted);
     else
         buffer_append(delivery->out_bytes, delivery->read->bytes, (size_t)result);
     return 0;
@@ -93,9 +94,10 @@ static int copy(MemoryBroker *memory, uint64_t runtime_address, size_t size, Buf
         return -EACCES;
     if (!memory->is_listed) {
         memory->is_listed = true;
-        TRY(run_timed(memory, list_code, 0, 0, (Delivery){.out_code = &memory->code}));
+        TRY(run_timed(memory, list_permitted, 0, 0,
+                      (Delivery){.out_permitted = &memory->permitted}));
     }
-    if (memory->code.count == 0)
+    if (memory->permitted.count == 0)
         return -ESRCH;
     size = MIN(size, permitted_bytes(memory, runtime_address));
     if (size == 0)
@@ -122,5 +124,5 @@ int memory_broker_serve(MemoryBroker *memory, const Buffer *need, const MessageS
 
 void memory_broker_deinit(MemoryBroker *memory)
 {
-    VEC_DEINIT(&memory->code);
+    VEC_DEINIT(&memory->permitted);
 }

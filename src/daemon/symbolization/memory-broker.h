@@ -1,5 +1,6 @@
 /*
  * Copies a process's memory for a symbolizer, which is not trusted with /proc/PID/mem.
+ * Through JIT code only the executable mappings can be read, and through scripts the data too.
  *
  * Both listing the mappings and copying from one can hang, on the process's mmap lock or on a page
  * of a stalled file system. So each is a timed call.
@@ -12,8 +13,8 @@
 /* Serves one request to a symbolizer. Set `broker` and `pinned`. */
 typedef struct MemoryBroker {
     Broker *broker;
-    PinnedFile *pinned; /* whose process may be read; or NULL for none */
-    AddressRanges code; /* its executable mappings, as of the first copy */
+    PinnedFile *pinned;      /* whose process may be read; or NULL for none */
+    AddressRanges permitted; /* as of the first copy */
     bool is_listed;
     uint64_t waited_ns;
 } MemoryBroker;

@@ -5,7 +5,7 @@
  * A worker that fails after serving other requests may have been killed from outside, or have run
  * out of memory because of them, so the request is repeated on a fresh worker. If that fails too,
  * the file is quarantined: first it is read without its DWARF, and after a further failure not at
- * all. A stall or a malformed answer skips the first step.
+ * all. A stall, a malformed answer or a runtime skips the first step.
  */
 #include "daemon/symbolization/symbolizer.h"
 
@@ -139,12 +139,15 @@ static int send_request(Symbolizer *symbolizer, MessageType type, const Buffer *
  * Replaces the request in `body` by the reply, and returns ANSWER or REFUSAL. After a failure the
  * worker must be stopped: -ETIMEDOUT means that it stalled, -ETIME that it ran for too long.
  */
-static int exchange(Symbolizer *symbolizer, MessageType type, Buffer *body, PinnedFile *pinned)
+static int exchange(Symbolizer *symbolizer, MessageType type, Buffer *body, const Offsets *offsets)
 {
+    PinnedFile *pinned = offsets->pinned, *scripts = offsets->scripts;
     symbolizer->problem = PROBLEM_NONE;
     CLEANUP(memory_broker_deinit)
     MemoryBroker memory = {.broker = &symbolizer->broker,
-                           .pinned = type == REQUEST_RULES ? pinned : NULL};
+                           .pinned = scripts
+                                         ?: type == REQUEST_RULES ? pinned
+                                                                  : NULL};
     TRY(send_request(symbolizer, type, body));
     for (;;) {
         TRY(wait_for_worker(symbolizer, POLLIN));
@@ -152,7 +155,9 @@ static int exchange(Symbolizer *symbolizer, MessageType type, Buffer *body, Pinn
         if (reply == FILE_PROBLEM)
             symbolizer->problem = TRY(answer_read_problem(body));
         else if (reply == NEED_FILE)
-            TRY(broker_serve(&symbolizer->broker, pinned, body, &symbolizer->peer));
+            TRY(broker_serve(&symbolizer->broker,
+                             scripts && broker_needs_runtime_file(body) ? scripts : pinned, body,
+                             &symbolizer->peer));
         else if (reply == NEED_MEMORY)
             TRY(memory_broker_serve(&memory, body, &symbolizer->peer));
         else
@@ -214,15 +219,25 @@ static int put_in_quarantine(Symbolizer *symbolizer, const PinnedFile *pinned,
                     (QuarantinedFile){pinned->id, quarantine, monotonic_ns() + QUARANTINE_NS});
 }
 
-static SymbolizerRequest make_request(const Symbolizer *symbolizer, const PinnedFile *pinned,
-                                      const uint64_t *numbers, size_t count)
+/* For as many of the offsets from `first` on as one request holds. */
+static SymbolizerRequest make_request(const Symbolizer *symbolizer, const Offsets *offsets,
+                                      size_t first)
 {
-    return (SymbolizerRequest){.id = pinned->id,
-                               .module = pinned->module,
-                               .path = pinned->path,
-                               .debug_directory_count = symbolizer->broker.debug_directories.count,
-                               .numbers = (uint64_t *)numbers,
-                               .count = MIN(count, (size_t)REQUEST_MAX_NUMBERS)};
+    const PinnedFile *pinned = offsets->pinned, *scripts = offsets->scripts;
+    SymbolizerRequest request = {.id = pinned->id,
+                                 .module = pinned->module,
+                                 .path = pinned->path,
+                                 .debug_directory_count =
+                                     symbolizer->broker.debug_directories.count,
+                                 .numbers = offsets->numbers ? offsets->numbers + first : NULL,
+                                 .keys = offsets->keys ? offsets->keys + first : NULL,
+                                 .count = MIN(offsets->count - first, (size_t)REQUEST_MAX_NUMBERS)};
+    if (offsets->jit.history)
+        request.jit = (JitContext){offsets->jit.history, offsets->jit.times + first};
+    if (scripts)
+        request.runtime =
+            (RuntimeContext){scripts->id, scripts->runtime->id, scripts->runtime_mapping};
+    return request;
 }
 
 static int read_refusal(Symbolizer *symbolizer, const PinnedFile *pinned, const Buffer *body)
@@ -234,9 +249,10 @@ static int read_refusal(Symbolizer *symbolizer, const PinnedFile *pinned, const 
     return code < 0 ? code : -EBADMSG;
 }
 
-static int ask(Symbolizer *symbolizer, PinnedFile *pinned, MessageType type,
+static int ask(Symbolizer *symbolizer, const Offsets *offsets, MessageType type,
                SymbolizerRequest *request, Buffer *out_answer)
 {
+    const PinnedFile *pinned = offsets->pinned;
     for (Quarantine quarantine;
          (quarantine = quarantine_of(symbolizer, pinned)) != QUARANTINE_ALL;) {
         if (symbolizer->cancelled)
@@ -250,7 +266,7 @@ static int ask(Symbolizer *symbolizer, PinnedFile *pinned, MessageType type,
         request->without_dwarf = quarantine == QUARANTINE_DWARF;
         buffer_truncate(out_answer, 0);
         symbolizer_request_write(request, out_answer);
-        r = exchange(symbolizer, type, out_answer, pinned);
+        r = exchange(symbolizer, type, out_answer, offsets);
         if (r >= 0)
             return r == ANSWER ? 0 : read_refusal(symbolizer, pinned, out_answer);
 
@@ -260,8 +276,9 @@ static int ask(Symbolizer *symbolizer, PinnedFile *pinned, MessageType type,
         if (r == -ETIMEDOUT && !is_fresh)
             log_warning(0, "the symbolizer stalled, so it was ended, and another is started");
         if (is_fresh || r == -ETIME)
-            TRY(put_in_quarantine(symbolizer, pinned,
-                                  r == -ETIMEDOUT ? QUARANTINE_ALL : quarantine + 1, r));
+            TRY(put_in_quarantine(
+                symbolizer, pinned,
+                r == -ETIMEDOUT || offsets->scripts ? QUARANTINE_ALL : quarantine + 1, r));
     }
     return -EIO;
 }
@@ -290,15 +307,15 @@ static int name_hidden_kernel(Symbolizer *symbolizer, size_t count, Catalog *cat
     return 0;
 }
 
-int symbolizer_name(Symbolizer *symbolizer, PinnedFile *pinned, const uint64_t *offsets,
-                    JitContext jit, size_t count, Catalog *catalog, uint32_t *out_locations)
+int symbolizer_name(Symbolizer *symbolizer, const Offsets *offsets, Catalog *catalog,
+                    uint32_t *out_locations)
 {
+    const PinnedFile *pinned = offsets->pinned;
+    size_t count = offsets->count;
     CLEANUP(buffer_deinit) Buffer answer = {0};
     for (size_t done = 0; done < count; done += REQUEST_MAX_NUMBERS) {
-        SymbolizerRequest request = make_request(symbolizer, pinned, offsets + done, count - done);
-        if (jit.history)
-            request.jit = (JitContext){jit.history, jit.times + done};
-        int r = ask(symbolizer, pinned, REQUEST_LOCATIONS, &request, &answer);
+        SymbolizerRequest request = make_request(symbolizer, offsets, done);
+        int r = ask(symbolizer, offsets, REQUEST_LOCATIONS, &request, &answer);
         if (r == -EPERM && pinned->id.kind == PINNED_KERNEL)
             return name_hidden_kernel(symbolizer, count, catalog, out_locations);
         TRY(r);
@@ -323,9 +340,10 @@ FileProblem symbolizer_problem(const Symbolizer *symbolizer, const PinnedFile *p
                                : PROBLEM_CANNOT_OPEN;
 }
 
-int symbolizer_find_rules(Symbolizer *symbolizer, PinnedFile *pinned, const uint64_t *offsets,
-                          JitContext jit, size_t count, UnwindRow *out_rows)
+int symbolizer_find_rules(Symbolizer *symbolizer, const Offsets *offsets, UnwindRow *out_rows)
 {
+    const PinnedFile *pinned = offsets->pinned;
+    size_t count = offsets->count;
     if (pinned->id.kind == PINNED_KERNEL) {
         for (size_t i = 0; i < count; i++)
             out_rows[i] = (UnwindRow){.rule.kind = UNWIND_NONE};
@@ -333,14 +351,30 @@ int symbolizer_find_rules(Symbolizer *symbolizer, PinnedFile *pinned, const uint
     }
     CLEANUP(buffer_deinit) Buffer answer = {0};
     for (size_t done = 0; done < count; done += REQUEST_MAX_NUMBERS) {
-        SymbolizerRequest request = make_request(symbolizer, pinned, offsets + done, count - done);
-        if (jit.history)
-            request.jit = (JitContext){jit.history, jit.times + done};
-        TRY(ask(symbolizer, pinned, REQUEST_RULES, &request, &answer));
+        SymbolizerRequest request = make_request(symbolizer, offsets, done);
+        TRY(ask(symbolizer, offsets, REQUEST_RULES, &request, &answer));
         TRY(check_answer(symbolizer, pinned,
                          answer_read_rules(&answer, &request, out_rows + done)));
     }
     return 0;
+}
+
+int symbolizer_find_language(Symbolizer *symbolizer, PinnedFile *pinned)
+{
+    CLEANUP(buffer_deinit) Buffer answer = {0};
+    Offsets offsets = {.pinned = pinned};
+    SymbolizerRequest request = make_request(symbolizer, &offsets, 0);
+    TRY(ask(symbolizer, &offsets, REQUEST_LANGUAGE, &request, &answer));
+    return check_answer(symbolizer, pinned, answer_read_language(&answer));
+}
+
+int symbolizer_find_plan(Symbolizer *symbolizer, PinnedFile *scripts, WalkPlan *out, Error *error)
+{
+    CLEANUP(buffer_deinit) Buffer answer = {0};
+    Offsets offsets = {.pinned = scripts, .scripts = scripts};
+    SymbolizerRequest request = make_request(symbolizer, &offsets, 0);
+    TRY(ask(symbolizer, &offsets, REQUEST_PLAN, &request, &answer));
+    return check_answer(symbolizer, scripts, answer_read_plan(&answer, out, error));
 }
 
 /* Takes as many ranges as one answer can hold. Returns their bytes. */
@@ -364,9 +398,10 @@ int symbolizer_read_codes(Symbolizer *symbolizer, PinnedFile *pinned, const Code
     CLEANUP(buffer_deinit) Buffer answer = {0};
     for (size_t done = 0; done < count;) {
         uint64_t numbers[REQUEST_MAX_NUMBERS];
-        SymbolizerRequest request = make_request(symbolizer, pinned, numbers, 0);
+        Offsets offsets = {pinned, .numbers = numbers};
+        SymbolizerRequest request = make_request(symbolizer, &offsets, 0);
         size_t bytes = take_ranges(ranges + done, count - done, &request);
-        TRY(ask(symbolizer, pinned, REQUEST_CODE, &request, &answer));
+        TRY(ask(symbolizer, &offsets, REQUEST_CODE, &request, &answer));
         TRY(check_answer(symbolizer, pinned,
                          answer_read_code(&answer, &request, out_code, out_ok + done)));
         done += request.count / 2;
@@ -379,7 +414,7 @@ void symbolizer_forget(Symbolizer *symbolizer, PinnedFile *pinned)
 {
     if (!symbolizer->worker.pid)
         return;
-    SymbolizerRequest request = make_request(symbolizer, pinned, NULL, 0);
+    SymbolizerRequest request = make_request(symbolizer, &(Offsets){.pinned = pinned}, 0);
     CLEANUP(buffer_deinit) Buffer body = {0};
     symbolizer_request_write(&request, &body);
     if (send_request(symbolizer, REQUEST_FORGET, &body) < 0)

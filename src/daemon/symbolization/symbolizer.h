@@ -8,8 +8,10 @@
  */
 #pragma once
 
+#include "common/base/error.h"
 #include "common/base/text.h"
 #include "common/profile/catalog.h"
+#include "common/runtime/walk-plan.h"
 #include "common/unwind/rule.h"
 #include "daemon/processes/pinned-file.h"
 
@@ -22,16 +24,31 @@ void symbolizer_free(Symbolizer *symbolizer);
 /* From any thread: makes the call under way, and all later ones, fail promptly. */
 void symbolizer_cancel(Symbolizer *symbolizer);
 
-/* Adds a location to `catalog` for each offset, named or not. `jit` is for JIT code alone. */
-int symbolizer_name(Symbolizer *symbolizer, PinnedFile *pinned, const uint64_t *offsets,
-                    JitContext jit, size_t count, Catalog *catalog, uint32_t *out_locations);
+/* Some offsets of one pinned file. */
+typedef struct Offsets {
+    PinnedFile *pinned;
+    size_t count;
+    uint64_t *numbers;
+    ScriptKey *keys;     /* in place of numbers, for scripts */
+    JitContext jit;      /* for JIT code */
+    PinnedFile *scripts; /* of the same process, whose runtime is then read; or NULL */
+} Offsets;
+
+/* Adds a location to `catalog` for each offset, named or not. */
+int symbolizer_name(Symbolizer *symbolizer, const Offsets *offsets, Catalog *catalog,
+                    uint32_t *out_locations);
 
 /* What kept the last call of symbolizer_name(), which returned `result`, from reading it all. */
 FileProblem symbolizer_problem(const Symbolizer *symbolizer, const PinnedFile *pinned, int result);
 
-/* Gives a rule for each offset, and never a pending one. `jit` is for JIT code alone. */
-int symbolizer_find_rules(Symbolizer *symbolizer, PinnedFile *pinned, const uint64_t *offsets,
-                          JitContext jit, size_t count, UnwindRow *out_rows);
+/* Gives a rule for each offset, and never a pending one. */
+int symbolizer_find_rules(Symbolizer *symbolizer, const Offsets *offsets, UnwindRow *out_rows);
+
+/* Returns the Language whose runtime a mapped file is. */
+int symbolizer_find_language(Symbolizer *symbolizer, PinnedFile *pinned);
+
+/* -EAGAIN is for a runtime that has yet to start, and -ENOTSUP comes with a reason. */
+int symbolizer_find_plan(Symbolizer *symbolizer, PinnedFile *scripts, WalkPlan *out, Error *error);
 
 typedef struct CodeRange {
     uint64_t elf_address;

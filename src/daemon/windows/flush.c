@@ -148,8 +148,8 @@ static int write_unnamed_offset(Chunk *chunk, uint32_t id)
     StringId name = TRY(strings_add(&window->offsets->catalog.strings, file ? file->name : NULL));
     int module = TRY(catalog_encode_string(&window->spooled.catalog, name, chunk->definitions));
 
-    /* A kernel address would give away where the kernel was loaded. */
-    bool keeps_offset = file && file->kind != FILE_KERNEL;
+    /* A kernel address would give away where the kernel was loaded. A script has none. */
+    bool keeps_offset = file && file->kind != FILE_KERNEL && file->kind != FILE_SCRIPTS;
     TLV_PUT_NUMBERS(chunk->definitions, SPOOL_UNNAMED_OFFSET, module,
                     keeps_offset ? offset->key.offset : 0);
     return VEC_PUSH(&chunk->unnamed, id);

@@ -3,6 +3,7 @@
 
 #include "common/protocol/health.h"
 #include "daemon/processes/processes.h"
+#include "daemon/runtimes/runtime-stats.h"
 #include "daemon/settings/recording-options.h"
 #include "daemon/symbolization/unread-files.h"
 
@@ -51,6 +52,7 @@ typedef struct RecordingStats {
 
     RecentShare recent_stacks, recent_names; /* see recent.h */
     UnreadFiles unread;
+    RuntimeStats runtimes;
 
     /* Of the last finished window. Until there is one, of the open window. */
     uint64_t named_samples, unnamed_samples;

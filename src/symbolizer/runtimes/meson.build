@@ -1,4 +1,4 @@
-symbolizer_sources += files('memory.c', 'names.c', 'runtimes.c', 'symbols.c')
+symbolizer_sources += files('memory.c', 'names.c', 'reader.c', 'runtimes.c', 'symbols.c')
 
 # HotSpot
 

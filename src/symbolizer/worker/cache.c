@@ -4,8 +4,8 @@
 
 #include "common/base/clock.h"
 
-/* Each entry may hold five descriptors, and the usual limit is 1,024. */
-enum { ENTRIES_MAX = 160 };
+/* An entry may hold five descriptors, and the usual limit is 1,024. But a reader holds none. */
+enum { FILES_MAX = 160, READERS_MAX = 1024 };
 
 /*
  * Entries used in the last RECENT_NS may fill the busy budget, so that a huge program that keeps
@@ -24,6 +24,7 @@ static void entry_deinit(CacheEntry *entry)
     binary_freep(&entry->binary);
     jit_freep(&entry->jit);
     kernel_freep(&entry->kernel);
+    runtime_reader_freep(&entry->reader);
 }
 
 void cache_deinit(Cache *cache)
@@ -56,20 +57,27 @@ static CacheEntry *find(const Cache *cache, const FileIdentity *id)
 }
 
 /* The kernel's table costs the most to build, so it goes only by cache_forget(). */
-static CacheEntry *oldest_to_evict(const Cache *cache)
+static void make_room(Cache *cache, bool for_reader)
 {
-    VEC_FOREACH (entry, &cache->entries)
-        if (!entry->kernel)
-            return entry;
-    return cache->entries.items;
+    size_t count = 0;
+    CacheEntry *oldest = NULL;
+    VEC_FOREACH (entry, &cache->entries) {
+        if ((entry->id.kind == PINNED_SCRIPTS) != for_reader)
+            continue;
+        count++;
+        if (!oldest || (oldest->kernel && !entry->kernel))
+            oldest = entry;
+    }
+    if (count == (for_reader ? READERS_MAX : FILES_MAX))
+        evict(cache, oldest);
 }
 
 CacheEntry *cache_get(Cache *cache, const FileIdentity *id)
 {
     CacheEntry *found = find(cache, id);
     CacheEntry entry = found ? take_out(cache, found) : (CacheEntry){.id = *id};
-    if (cache->entries.count == ENTRIES_MAX)
-        evict(cache, oldest_to_evict(cache));
+    if (!found)
+        make_room(cache, id->kind == PINNED_SCRIPTS);
     entry.used_ns = monotonic_ns();
     entry.pages_released = false;
     cache->trim_due_ns = MIN(cache->trim_due_ns ?: UINT64_MAX, entry.used_ns + TRIM_DELAY_NS);
@@ -91,6 +99,8 @@ static BinaryCost cost_of(const CacheEntry *entry)
 {
     if (entry->binary)
         return binary_cost(entry->binary);
+    if (entry->reader)
+        return (BinaryCost){.table_bytes = runtime_reader_bytes(entry->reader)};
     return (BinaryCost){.table_bytes = entry->jit ? jit_bytes(entry->jit) : 0};
 }
 

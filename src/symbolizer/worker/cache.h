@@ -7,8 +7,9 @@
 #include "symbolizer/modules/binary.h"
 #include "symbolizer/modules/jit.h"
 #include "symbolizer/modules/kernel.h"
+#include "symbolizer/runtimes/reader.h"
 
-/* The caller sets one of `binary`, `jit` and `kernel`, and the cache frees it. */
+/* The caller sets one of `binary`, `jit`, `kernel` and `reader`, and the cache frees it. */
 typedef struct CacheEntry {
     FileIdentity id;
     uint64_t used_ns;
@@ -16,7 +17,10 @@ typedef struct CacheEntry {
     Binary *binary;
     Jit *jit;
     Kernel *kernel;
-    bool is_hidden; /* a kernel that shows no addresses */
+    RuntimeReader *reader;
+    bool is_hidden;     /* a kernel that shows no addresses */
+    bool is_recognized; /* a binary whose `runtime` has been set */
+    Language runtime;
 } CacheEntry;
 
 /* All zeros is an empty cache. */

@@ -1,70 +1,28 @@
 #include "symbolizer/worker/server.h"
 
-#include <limits.h>
 #include <poll.h>
 #include <stdio.h>
-#include <sys/stat.h>
 
 #include "common/base/clock.h"
 #include "common/profile/catalog-codec.h"
 #include "common/unwind/architecture.h"
 #include "symbolizer/cfi/jit-rules.h"
-
-static int ask_for_file(void *context, Origin origin, const char *path)
-{
-    Server *server = context;
-    CLEANUP(buffer_deinit) Buffer body = {0};
-    buffer_put_number(&body, origin);
-    message_put_text(&body, path);
-    TRY(message_send(&server->peer, NEED_FILE, &body, -1));
-
-    AUTO_CLOSE int fd = -1;
-    if (TRY(message_receive(&server->peer, &body, &fd)) != GIVE_FILE)
-        return -EPROTO;
-    Cursor in = cursor_of(body.data, body.size);
-    TRY(-(int)cursor_number(&in, INT_MAX));
-    return fd >= 0 ? take_fd(&fd) : -EMFILE;
-}
-
-static int ask_for_memory(void *context, uint64_t runtime_address, void *out, size_t size)
-{
-    Server *server = context;
-    CLEANUP(buffer_deinit) Buffer body = {0};
-    BUFFER_PUT_NUMBERS(&body, runtime_address, size);
-    TRY(message_send(&server->peer, NEED_MEMORY, &body, -1));
-
-    if (TRY(message_receive(&server->peer, &body, NULL)) != GIVE_MEMORY)
-        return -EPROTO;
-    Cursor in = cursor_of(body.data, body.size);
-    TRY(-(int)cursor_number(&in, INT_MAX));
-    size = MIN(size, in.left);
-    cursor_read(&in, out, size);
-    return (int)size;
-}
+#include "symbolizer/runtimes/runtimes.h"
+#include "symbolizer/worker/needs.h"
 
 void server_init(Server *server, int socket_fd)
 {
     *server = (Server){.peer.fd = socket_fd,
-                       .finder = {.open = ask_for_file, .context = server, .path = ""},
+                       .finder = {.open = ask_for_file, .context = &server->peer, .path = ""},
                        .request.numbers = server->numbers,
+                       .request.keys = server->keys,
                        .request.jit = {&server->jit_history, server->jit_times}};
+    server->runtimes = (RuntimeRequests){&server->peer, &server->request, .cache = &server->cache};
 }
 
 void server_deinit(Server *server)
 {
     cache_deinit(&server->cache);
-}
-
-/* A later change time alone may come from a rename or chmod, so then the content decides. */
-static int check_unchanged(const ElfFile *file, const FileIdentity *id)
-{
-    struct stat now;
-    TRY(SYS(fstat(file->fd, &now)));
-    bool is_same = (uint64_t)now.st_size == id->size &&
-                   timespec_to_ns(now.st_mtim) == id->modified_ns &&
-                   (timespec_to_ns(now.st_ctim) == id->changed_ns || id->fingerprint == 0 ||
-                    file_fingerprint(file->fd, id->size) == id->fingerprint);
-    return is_same ? 0 : -ESTALE;
 }
 
 static int write_locations(const Catalog *catalog, const uint32_t *locations, size_t count,
@@ -86,19 +44,42 @@ static void turn_offsets_into_addresses(SymbolizerRequest *request, const ElfFil
             request->numbers[i] = 0;
 }
 
-static int answer_locations(Server *server, const CacheEntry *entry, Buffer *out)
+/* A runtime's own account of its code overrides a perf map's. */
+static int name_jit_code(Server *server, const CacheEntry *entry, Catalog *catalog,
+                         uint32_t *out_locations)
+{
+    const SymbolizerRequest *request = &server->request;
+    TRY(jit_symbolize(entry->jit, request->numbers, request->jit.times, request->count, catalog,
+                      out_locations));
+    return runtime_requests_name_code(&server->runtimes, catalog, out_locations);
+}
+
+static int name_in_binary(const SymbolizerRequest *request, CacheEntry *entry, Catalog *catalog,
+                          uint32_t *out_locations)
+{
+    TRY(binary_symbolize(entry->binary, request->module, request->numbers, request->count, catalog,
+                         out_locations));
+    if (!entry->is_recognized)
+        entry->runtime = runtimes_language_of(binary_file(entry->binary));
+    entry->is_recognized = true;
+    for (uint32_t module = 0; module < catalog->modules.count; module++)
+        catalog_mark_runtime(catalog, module, entry->runtime);
+    return 0;
+}
+
+static int answer_locations(Server *server, CacheEntry *entry, Buffer *out)
 {
     const SymbolizerRequest *request = &server->request;
     CLEANUP(catalog_deinit) Catalog catalog = {0};
     uint32_t locations[REQUEST_MAX_NUMBERS];
-    if (entry->kernel)
+    if (request->id.kind == PINNED_SCRIPTS)
+        TRY(runtime_requests_name_frames(&server->runtimes, &catalog, locations));
+    else if (entry->kernel)
         TRY(kernel_symbolize(entry->kernel, request->numbers, request->count, &catalog, locations));
     else if (entry->jit)
-        TRY(jit_symbolize(entry->jit, request->numbers, request->jit.times, request->count,
-                          &catalog, locations));
+        TRY(name_jit_code(server, entry, &catalog, locations));
     else
-        TRY(binary_symbolize(entry->binary, request->module, request->numbers, request->count,
-                             &catalog, locations));
+        TRY(name_in_binary(request, entry, &catalog, locations));
     return write_locations(&catalog, locations, request->count, out);
 }
 
@@ -129,7 +110,7 @@ static int update_jit(Server *server, CacheEntry *entry, bool dumps_only)
         if (!server->jit_history.sources[source].is_possible ||
             (dumps_only && !jit_source_is_dump(source)))
             continue;
-        int fd = ask_for_file(server, ORIGIN_JIT_SOURCE + source, "");
+        int fd = ask_for_file(&server->peer, ORIGIN_JIT_SOURCE + source, "");
         TRY(fd == -ETIMEDOUT ? fd : jit_update(entry->jit, source, fd, &server->jit_history));
     }
     return 0;
@@ -139,20 +120,27 @@ static int answer_jit_rules(Server *server, CacheEntry *entry, Buffer *out)
 {
     const SymbolizerRequest *request = &server->request;
     TRY(update_jit(server, entry, true));
-    AUTO_FREE ProcessMemory *memory = TRY_ALLOC(process_memory_new(ask_for_memory, server));
+    AUTO_FREE ProcessMemory *memory = TRY_ALLOC(process_memory_new(ask_for_memory, &server->peer));
     Code code = process_memory_code(memory);
     CLEANUP(jit_function_deinit) JitFunction function = {0};
     CLEANUP(dumped_code_deinit) DumpedCode dumped = {0};
     for (size_t i = 0; i < request->count; i++) {
         uint64_t address = request->numbers[i] & ~OFFSET_IN_CALL;
+        UnwindRow row = {0};
+        int r = runtime_requests_find_rule(&server->runtimes, i, &row.rule);
+        if (r != -ENOENT) {
+            TRY(r);
+            buffer_append(out, &row, sizeof(row));
+            continue;
+        }
         if (jit_find_function(entry->jit, address, &request->jit.times[i], &function)) {
             dumped_code_deinit(&dumped);
             dumped = (DumpedCode){.runtime_address = function.start,
                                   .code = function.code,
                                   .eh_frame = function.eh_frame};
         }
-        UnwindRow row = {.rule = jit_rules_find(&code, &dumped, architecture_native()->abi, address,
-                                                request->numbers[i] & OFFSET_IN_CALL)};
+        row.rule = jit_rules_find(&code, &dumped, architecture_native()->abi, address,
+                                  request->numbers[i] & OFFSET_IN_CALL);
         buffer_append(out, &row, sizeof(row));
     }
     return memory->failure == -ESRCH ? 0 : memory->failure;
@@ -176,8 +164,7 @@ static int report_problem(Server *server, FileProblem problem)
     return message_send(&server->peer, FILE_PROBLEM, &body, -1);
 }
 
-static int answer_from_open_binary(Server *server, MessageType type, const CacheEntry *entry,
-                                   Buffer *out)
+static int answer_from_open_binary(Server *server, MessageType type, CacheEntry *entry, Buffer *out)
 {
     SymbolizerRequest *request = &server->request;
     const ElfFile *file = binary_file(entry->binary);
@@ -231,7 +218,15 @@ static int answer(Server *server, MessageType type, Buffer *out)
     const SymbolizerRequest *request = &server->request;
     server->finder.path = request->path;
     server->finder.debug_directory_count = request->debug_directory_count;
+    if (type == REQUEST_LANGUAGE)
+        return runtime_requests_answer_language(&server->runtimes, out);
+    TRY(runtime_requests_begin(&server->runtimes));
+    if (type == REQUEST_PLAN)
+        return runtime_requests_answer_plan(&server->runtimes, out);
+
     CacheEntry *entry = TRY_ALLOC(cache_get(&server->cache, &request->id));
+    if (request->id.kind == PINNED_SCRIPTS)
+        return answer_locations(server, entry, out);
     if (request->id.kind == PINNED_ELF)
         return answer_from_binary(server, type, entry, out);
     return request->id.kind == PINNED_JIT ? answer_from_jit(server, type, entry, out)
@@ -251,6 +246,7 @@ static int serve_one(Server *server)
 
     /* Running out of memory ends the process. The daemon then retries without DWARF. */
     int r = answer(server, type, &reply);
+    runtime_requests_end(&server->runtimes);
     if (r == 0 || r == -ENOMEM)
         return r ?: message_send(&server->peer, ANSWER, &reply, -1);
     buffer_truncate(&reply, 0);

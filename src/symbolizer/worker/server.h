@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/worker/message.h"
-#include "symbolizer/worker/cache.h"
+#include "symbolizer/worker/runtime-requests.h"
 
 typedef struct Server {
     MessageSocket peer;
@@ -12,6 +12,8 @@ typedef struct Server {
     uint64_t numbers[REQUEST_MAX_NUMBERS];
     JitHistory jit_history;
     JitTime jit_times[REQUEST_MAX_NUMBERS];
+    ScriptKey keys[REQUEST_MAX_NUMBERS];
+    RuntimeRequests runtimes;
 } Server;
 
 /* The server must not move. */

@@ -1,0 +1,70 @@
+#include "daemon/runtimes/recognition.h"
+
+#define LARGE_FILE_BYTES (2 * MIB) /* the smallest libpython has 3 MB, and libc has less */
+#define SEARCH_INTERVAL_NS NS_PER_S
+
+typedef struct LanguageJob {
+    Job job;
+    Recognition *recognition; /* for `finish` alone */
+    Symbolizer *symbolizer;
+    PinnedFile *pinned;
+    uint32_t file;
+    int language; /* or a negative errno */
+} LanguageJob;
+
+static void run_language(Job *job)
+{
+    LanguageJob *asked = CONTAINER_OF(job, LanguageJob, job);
+    asked->language = symbolizer_find_language(asked->symbolizer, asked->pinned);
+    job->quiet &= asked->language <= LANGUAGE_NONE;
+}
+
+static void finish_language(Job *job)
+{
+    LanguageJob *asked = CONTAINER_OF(job, LanguageJob, job);
+    File *file = files_get(asked->recognition->symbolizers->files, asked->file);
+    if (file && asked->language > LANGUAGE_NONE) {
+        file->runtime.mapped.language = (Language)asked->language;
+        asked->recognition->has_found = true;
+    }
+}
+
+static void destroy_language(Job *job)
+{
+    LanguageJob *asked = CONTAINER_OF(job, LanguageJob, job);
+    pinned_file_unref(asked->pinned);
+    free(asked);
+}
+
+static void ask_about(Recognition *recognition, File *file)
+{
+    RequestQueue *queue = &recognition->symbolizers->rules;
+    LanguageJob *asked = malloc(sizeof(*asked));
+    if (!asked)
+        return;
+    *asked = (LanguageJob){
+        .job = {.run = run_language,
+                .finish = finish_language,
+                .destroy = destroy_language,
+                .quiet = true},
+        .recognition = recognition,
+        .symbolizer = queue->symbolizer,
+        .pinned = pinned_file_ref(file->pinned),
+        .file = file->id,
+    };
+    file->runtime.mapped.was_asked_about = true;
+    pool_submit(queue->pool, &asked->job);
+}
+
+void recognition_advance(Recognition *recognition)
+{
+    Files *files = recognition->symbolizers->files;
+    if (!TAKE(files->has_opened) && files->now_ns < recognition->next_search_ns)
+        return;
+    recognition->next_search_ns = files->now_ns + SEARCH_INTERVAL_NS;
+    MAP_FOREACH (File, file, &files->by_id)
+        if (file->kind == FILE_MAPPED && file->pinned && file->references > 0 &&
+            !file->runtime.mapped.was_asked_about &&
+            (file->pinned->id.size >= LARGE_FILE_BYTES || file->sampled_ns != 0))
+            ask_about(recognition, file);
+}

@@ -1,0 +1,17 @@
+/*
+ * Finds out which mapped files are a runtime's. A large file is asked about as soon as it is open,
+ * so that a short script is not missed, and any other once it has been sampled.
+ */
+#pragma once
+
+#include "daemon/stacks/symbolizer-client.h"
+
+/* Set `symbolizers`. */
+typedef struct Recognition {
+    SymbolizerClient *symbolizers;
+    uint64_t next_search_ns;
+    bool has_found; /* set when a file turns out to be a runtime's; the reader clears it */
+} Recognition;
+
+/* Call it in each round. */
+void recognition_advance(Recognition *recognition);

@@ -1,0 +1,48 @@
+#include "symbolizer/worker/needs.h"
+
+#include <limits.h>
+#include <sys/stat.h>
+
+#include "common/worker/message.h"
+
+int ask_for_file(void *peer, Origin origin, const char *path)
+{
+    CLEANUP(buffer_deinit) Buffer body = {0};
+    buffer_put_number(&body, origin);
+    message_put_text(&body, path);
+    TRY(message_send(peer, NEED_FILE, &body, -1));
+
+    AUTO_CLOSE int fd = -1;
+    if (TRY(message_receive(peer, &body, &fd)) != GIVE_FILE)
+        return -EPROTO;
+    Cursor in = cursor_of(body.data, body.size);
+    TRY(-(int)cursor_number(&in, INT_MAX));
+    return fd >= 0 ? take_fd(&fd) : -EMFILE;
+}
+
+int ask_for_memory(void *peer, uint64_t runtime_address, void *out, size_t size)
+{
+    CLEANUP(buffer_deinit) Buffer body = {0};
+    BUFFER_PUT_NUMBERS(&body, runtime_address, size);
+    TRY(message_send(peer, NEED_MEMORY, &body, -1));
+
+    if (TRY(message_receive(peer, &body, NULL)) != GIVE_MEMORY)
+        return -EPROTO;
+    Cursor in = cursor_of(body.data, body.size);
+    TRY(-(int)cursor_number(&in, INT_MAX));
+    size = MIN(size, in.left);
+    cursor_read(&in, out, size);
+    return (int)size;
+}
+
+/* A later change time alone may come from a rename or chmod, so then the content decides. */
+int check_unchanged(const ElfFile *file, const FileIdentity *id)
+{
+    struct stat now;
+    TRY(SYS(fstat(file->fd, &now)));
+    bool is_same = (uint64_t)now.st_size == id->size &&
+                   timespec_to_ns(now.st_mtim) == id->modified_ns &&
+                   (timespec_to_ns(now.st_ctim) == id->changed_ns || id->fingerprint == 0 ||
+                    file_fingerprint(file->fd, id->size) == id->fingerprint);
+    return is_same ? 0 : -ESTALE;
+}

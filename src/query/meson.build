@@ -23,6 +23,7 @@ query_sources = files(
   'selection/plan.c',
   'selection/prefetch.c',
   'selection/read.c',
+  'selection/runtime-filter.c',
   'selection/selection.c',
   'selection/span-text.c',
   'selection/split.c',

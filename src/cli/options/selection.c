@@ -92,6 +92,9 @@ static int take_option(Selection *selection, int option, const char *value, Erro
     case OPTION_IDLE:
         selection->without_idle = false;
         return 0;
+    case OPTION_NATIVE:
+        selection->without_runtime = false;
+        return 0;
     case OPTION_HISTORY:
         return take_history(selection, value, error);
     default:

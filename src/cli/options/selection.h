@@ -29,6 +29,7 @@ enum {
     OPTION_WAITING,
     OPTION_WAIT,
     OPTION_IDLE,
+    OPTION_NATIVE,
 };
 
 // clang-format off
@@ -46,6 +47,7 @@ enum {
     {"waiting", no_argument, NULL, OPTION_WAITING},                                                \
     {"wait", required_argument, NULL, OPTION_WAIT},                                                \
     {"idle", no_argument, NULL, OPTION_IDLE},                                                      \
+    {"native", no_argument, NULL, OPTION_NATIVE},                                                  \
     {"history", required_argument, NULL, OPTION_HISTORY}
 // clang-format on
 
@@ -71,7 +73,8 @@ enum {
     "  --event NAME       only this event\n"                                                          \
     "  --waiting          time off a CPU, in place of time on one\n"                                  \
     "  --wait KIND        the same, of one kind: cpu|lock|disk|network|pipe|child|sleep|idle|other\n" \
-    "  --idle             include the idle loop, or idle waits\n"
+    "  --idle             include the idle loop, or idle waits\n"                                     \
+    "  --native           show an interpreter's or VM's own functions, not just the script's\n"
 
 #define OWNER_HELP                                                                                 \
     "  --pid PID          only this process\n"                                                     \

@@ -89,22 +89,36 @@ static const struct {
     {NAME_OVERFLOW, "raise the daemon's MemoryMax="},
 };
 
+#define WHERE_NOT_READ                                                                             \
+    "it needs no flag, unless \"perfsnap status\" says that it is not read; then "
+
+static bool is_of_language(const char *module)
+{
+    for (Language language = LANGUAGE_NONE + 1; language < LANGUAGE_COUNT; language++)
+        if (text_equal(module, language_module(language)))
+            return true;
+    return false;
+}
+
 static const char *jit_advice(const char *program)
 {
     if (text_equal(program, "node") || text_equal(program, "nodejs"))
-        return "start it again as node --perf-basic-prof, which writes /tmp/perf-PID.map";
+        return WHERE_NOT_READ
+            "start it again as node --perf-basic-prof, which writes /tmp/perf-PID.map";
     if (text_equal(program, "java"))
-        return "run jcmd PID Compiler.perfmap, which writes /tmp/perf-PID.map, and repeat that to "
-               "cover newer code; or for a short run, start it with -XX:+UnlockDiagnosticVMOptions "
-               "-XX:+DumpPerfMapAtExit";
+        return WHERE_NOT_READ
+            "run jcmd PID Compiler.perfmap, which writes /tmp/perf-PID.map, and repeat that to "
+            "cover newer code; or for a short run, start it with -XX:+UnlockDiagnosticVMOptions "
+            "-XX:+DumpPerfMapAtExit";
     if (text_equal(program, "postgres"))
         return "set jit_profiling_support=on, with which new sessions write a jitdump file";
     if (text_equal(program, "dotnet"))
         return "start it again with DOTNET_PerfMapEnabled=1, which writes /tmp/perf-PID.map";
     if (text_after(program, "php"))
-        return "set opcache.jit_debug=0x10 and start it again, which writes /tmp/perf-PID.map";
-    return "have the runtime write /tmp/perf-PID.map: start node with --perf-basic-prof, or for "
-           "Java run jcmd PID Compiler.perfmap now and then";
+        return WHERE_NOT_READ
+            "set opcache.jit_debug=0x10 and start it again, which writes /tmp/perf-PID.map";
+    return "Java, node and PHP need no flag, unless \"perfsnap status\" says that one is not read; "
+           "have any other runtime write /tmp/perf-PID.map";
 }
 
 /* This works for any build, whatever lies at its path by now. */
@@ -191,8 +205,13 @@ void advice_for_module(const UnnamedModule *module, Advice *out)
     bool has_build_id = is_build_id(module->build_id);
     if (text_equal(module->name, MODULE_JIT))
         buffer_append_text(&out->text, jit_advice(module->program));
+    else if (is_of_language(module->name) && !module->is_under_way)
+        buffer_append_text(&out->text,
+                           "nothing to install: the code was freed, or its process had ended, "
+                           "before its name could be read");
     else if (!has_build_id && module->is_under_way &&
-             (module->name[0] == '/' || text_equal(module->name, MODULE_KERNEL)))
+             (module->name[0] == '/' || is_of_language(module->name) ||
+              text_equal(module->name, MODULE_KERNEL)))
         buffer_append_text(&out->text,
                            "the newest samples get their names a few seconds later, so ask again; "
                            "\"perfsnap doctor\" explains those that stay without");

@@ -128,7 +128,8 @@ static void add_code_cells(const Ranking *ranking, const CodeKey *key, Table *ta
     CLEANUP(buffer_deinit) Buffer module = {0};
     code_index_name_module(&ranking->code, key->module, &module);
     table->texts.failed |= module.failed;
-    table_add_cell(table, "%s", buffer_text(&module));
+    const char *file = code_index_script_file(&ranking->code, key);
+    table_add_cell(table, "%s%s%s", buffer_text(&module), *file ? " " : "", file);
     table_style_cell(table, ranking->by == BY_MODULE ? STYLE_PLAIN : STYLE_DIM);
 }
 
@@ -188,6 +189,8 @@ static json_t *code_to_json(const Ranking *ranking, const CodeKey *key)
     json_t *object = json_pack("{s:s, s:s, s:o}", "name", ranking_text(ranking, name), "module",
                                ranking_text(ranking, module->path), "build_id",
                                text_or_null(ranking, module->build_id));
+    if (module->language != LANGUAGE_NONE)
+        output_json_set(&object, "language", json_string(language_name(module->language)));
     if (ranking->by != BY_MODULE) {
         output_json_set(&object, "inlined", json_boolean(key->inlined));
         output_json_set(&object, "file", text_or_null(ranking, key->file));

@@ -46,8 +46,8 @@ static const char *const stack_remedies[STACK_ENDS] = {
     [STACK_END_UNREADABLE] = "the daemon could not read that file; keep it readable and unchanged "
                              "while it runs, and see the daemon's log",
     [STACK_END_JIT] =
-        "generated code could not be followed and keeps no frame pointer; start Java with "
-        "-XX:+PreserveFramePointer, and another runtime with its like",
+        "generated code could not be followed and keeps no frame pointer; start a JVM that is not "
+        "read with -XX:+PreserveFramePointer, and another runtime with its like",
     [STACK_END_32_BIT] =
         "32-bit code is unwound only on x86, by its tables, and not through signals or the vdso; "
         "build it with -fasynchronous-unwind-tables, or with -fno-omit-frame-pointer for CallGraph=fp",

@@ -209,6 +209,7 @@ static int answer(Annotate *annotate, Error *error)
 {
     Annotation *annotation = &annotate->annotation;
     ReadProgress progress = read_progress_start();
+    TRY(text_list_add(&annotate->selection.functions, annotation->function));
     TRY(selection_read(&annotate->selection, &progress.observer, add_profile, annotation,
                        &annotate->coverage, error));
     if (annotation->cost.own.samples + annotation->cost.calls.samples == 0)
@@ -249,7 +250,8 @@ static int run(int argc, char **argv)
     };
     CLEANUP(annotate_deinit)
     Annotate annotate = {
-        .selection = {.needs = NEEDS_CODE, .without_idle = true, .one_event = true}};
+        .selection = {
+            .needs = NEEDS_CODE, .without_idle = true, .without_runtime = true, .one_event = true}};
     for (int option; (option = getopt_long(argc, argv, ":", options, NULL)) != -1;) {
         if (option == 's')
             annotate.source_dir = optarg;
@@ -273,22 +275,25 @@ static int run(int argc, char **argv)
 const Verb annotate_verb = {
     .name = "annotate",
     .summary = "show a function's source lines and instructions, each with its share",
-    .help = "Usage: perfsnap annotate [OPTION]... SYMBOL [SELECTION]\n"
-            "\n"
-            "Shows where in a function its samples fell, be it inlined or not. Own is what was\n"
-            "sampled there, and Calls what was called from there. The instructions come from the\n"
-            "snapshots, so no binary is needed. The source text comes from this machine.\n"
-            "With --waiting, Own is the waits that the function itself asked for.\n"
-            "--wait KIND takes one kind of them, and \"report --waiting\" names the kinds.\n"
-            "\n"
-            "Options:\n"
-            "  --source-dir DIR  look for the source files under this folder\n"
-            "  --all             list every instruction, not only those near samples\n"
-            "  --json            print JSON\n"
-            "\n" SELECTION_HELP "\n"
-            "Examples:\n"
-            "  perfsnap annotate parse_header --since -10min\n"
-            "  perfsnap annotate --waiting save_order\n"
-            "  perfsnap annotate --source-dir ~/src/shop db::scan profile.xml\n",
+    .help =
+        "Usage: perfsnap annotate [OPTION]... SYMBOL [SELECTION]\n"
+        "\n"
+        "Shows where in a function its samples fell, be it inlined or not. Own is what was\n"
+        "sampled there, and Calls what was called from there. The instructions come from the\n"
+        "snapshots, so no binary is needed. The source text comes from this machine.\n"
+        "A script's function has lines and no instructions, and its Own includes the work that\n"
+        "its runtime did for it, unless --native is given.\n"
+        "With --waiting, Own is the waits that the function itself asked for.\n"
+        "--wait KIND takes one kind of them, and \"report --waiting\" names the kinds.\n"
+        "\n"
+        "Options:\n"
+        "  --source-dir DIR  look for the source files under this folder\n"
+        "  --all             list every instruction, not only those near samples\n"
+        "  --json            print JSON\n"
+        "\n" SELECTION_HELP "\n"
+        "Examples:\n"
+        "  perfsnap annotate parse_header --since -10min\n"
+        "  perfsnap annotate --waiting save_order\n"
+        "  perfsnap annotate --source-dir ~/src/shop db::scan profile.xml\n",
     .run = run,
 };

@@ -171,6 +171,7 @@ static int check_options(ExportOptions *options)
             "export", "opreport's XML holds only time on a CPU; for waiting, use another format");
     options->folded.weights |= waiting; /* its samples differ too much in length to be counted */
     options->selection.all_kinds = options->format == FORMAT_XML && !waiting;
+    options->selection.without_runtime &= options->format != FORMAT_XML;
     if (!options->idle_chosen && options->format != FORMAT_XML)
         options->selection.without_idle = options->format == FORMAT_HTML || waiting;
     if (!options->redact && (options->format == FORMAT_XML ||
@@ -301,7 +302,8 @@ static void export_options_deinit(ExportOptions *options)
 static int run_export(int argc, char **argv)
 {
     CLEANUP(export_options_deinit)
-    ExportOptions options = {.format = FORMAT_UNKNOWN,
+    ExportOptions options = {.selection.without_runtime = true,
+                             .format = FORMAT_UNKNOWN,
                              .page_max_bytes = HTML_DEFAULT_MAX_BYTES,
                              .opreport.details = true};
     TRY_STATUS(parse_arguments(&options, argc, argv));

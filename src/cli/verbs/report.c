@@ -13,9 +13,11 @@
 #include "cli/output/unmatched.h"
 #include "common/base/clock.h"
 #include "common/base/units.h"
+#include "common/profile/script-stack.h"
 #include "query/analysis/first-rows.h"
 #include "query/analysis/timeline.h"
 #include "query/selection/read.h"
+#include "query/selection/runtime-filter.h"
 
 enum { DEFAULT_LIMIT = 25, RELATIONS = RELATION_CALLEES + 1 };
 enum { BARS_DEFAULT = 72, BAR_LINES = 3 };
@@ -34,16 +36,26 @@ typedef struct Report {
     Timeline timeline;
     ResourceTable resources;
     Coverage coverage;
+    NamedFunctions named; /* in any profile */
+    bool was_read_as[2];  /* by whether the functions' names implied --native in a profile */
 } Report;
+
+static void forget_samples(Report *report)
+{
+    for (size_t i = 0; i < RELATIONS; i++)
+        ranking_free(TAKE(report->rankings[i]));
+    timeline_deinit(&report->timeline);
+    resource_table_deinit(&report->resources);
+    coverage_deinit(&report->coverage);
+    report->timeline = (Timeline){0};
+    report->resources = (ResourceTable){0};
+    report->coverage = (Coverage){0};
+}
 
 static void report_deinit(Report *report)
 {
     selection_deinit(&report->selection);
-    for (size_t i = 0; i < RELATIONS; i++)
-        ranking_free(report->rankings[i]);
-    timeline_deinit(&report->timeline);
-    resource_table_deinit(&report->resources);
-    coverage_deinit(&report->coverage);
+    forget_samples(report);
 }
 
 static bool has_focus(const Report *report)
@@ -51,9 +63,19 @@ static bool has_focus(const Report *report)
     return report->functions[RELATION_CALLERS] || report->functions[RELATION_CALLEES];
 }
 
+static void note_named_functions(Report *report, const Catalog *catalog)
+{
+    NamedFunctions named = runtime_filter_find_named(&report->selection, catalog);
+    report->named.of_script |= named.of_script;
+    report->named.of_runtime |= named.of_runtime;
+    if (catalog_languages(catalog) != 0)
+        report->was_read_as[named_functions_imply_native(named)] = true;
+}
+
 static int add_profile(void *context, UNUSED const char *path, Profile *profile)
 {
     Report *report = context;
+    note_named_functions(report, &profile->catalog);
     for (size_t i = 0; i < RELATIONS; i++)
         if (report->rankings[i])
             TRY(ranking_add(report->rankings[i], profile));
@@ -81,9 +103,23 @@ static int read_samples(Report *report, Error *error)
                           &report->coverage, error);
 }
 
+/* Each profile has decided by its own functions, but the rows must be of one kind. */
+static int settle_native(Report *report, Error *error)
+{
+    Selection *selection = &report->selection;
+    if (!selection->without_runtime || !report->was_read_as[false] || !report->was_read_as[true] ||
+        !selection_can_be_read_again(selection))
+        return 0;
+    selection->without_runtime = !named_functions_imply_native(report->named);
+    text_list_deinit(&selection->functions);
+    forget_samples(report);
+    return read_samples(report, error);
+}
+
 static int gather(Report *report, Error *error)
 {
     TRY(read_samples(report, error));
+    TRY(settle_native(report, error));
     report->view.duration_ns = coverage_duration_ns(&report->coverage);
     report->view.coverage = &report->coverage;
     resource_table_sort(&report->resources);
@@ -367,7 +403,7 @@ static int take_option(Report *report, int option, char **argv)
     case 'r':
     case 'd':
         report->functions[option == 'r' ? RELATION_CALLERS : RELATION_CALLEES] = optarg;
-        break;
+        return verb_exit_status(text_list_add(&report->selection.functions, optarg), &(Error){0});
     case 'c':
         report->view.cumulative = true;
         break;
@@ -419,7 +455,9 @@ static int take_arguments(Report *report, int argc, char **argv)
 
 static int run(int argc, char **argv)
 {
-    CLEANUP(report_deinit) Report report = {.selection = {.without_idle = true, .one_event = true}};
+    CLEANUP(report_deinit)
+    Report report = {
+        .selection = {.without_idle = true, .without_runtime = true, .one_event = true}};
     TRY_STATUS(take_arguments(&report, argc, argv));
     Error error = {0};
     int r = gather(&report, &error);

@@ -238,6 +238,7 @@ static int take_option(Top *top, int option, char **argv)
     case OPTION_WAITING:
     case OPTION_WAIT:
     case OPTION_IDLE:
+    case OPTION_NATIVE:
         return selection_take_option(&top->view.selection, option, argv);
     case OPTION_CUMULATIVE:
         top->view.cumulative = true;
@@ -259,6 +260,7 @@ static int parse_arguments(Top *top, int argc, char **argv)
         {"wait", required_argument, NULL, OPTION_WAIT},
         {"waiting-frequency", required_argument, NULL, OPTION_WAITING_FREQUENCY},
         {"idle", no_argument, NULL, OPTION_IDLE},
+        {"native", no_argument, NULL, OPTION_NATIVE},
         {0},
     };
     for (int option;
@@ -324,7 +326,7 @@ static int run(int argc, char **argv)
         .client = CLIENT_CLOSED,
         .delay_ns = DEFAULT_DELAY_NS,
         .views_left = UINT64_MAX,
-        .view.selection.without_idle = true,
+        .view.selection = {.without_idle = true, .without_runtime = true},
     };
     TRY_STATUS(parse_arguments(&top, argc, argv));
 
@@ -352,6 +354,7 @@ const Verb top_verb = {
         "  --wait KIND                     the same, of one kind, as in report\n"
         "  --waiting-frequency HZ          the same, so many looks a second (default: 19)\n"
         "  --idle                          include the idle loop, or idle waits\n"
+        "  --native                        show an interpreter's or VM's own functions too\n"
         SAMPLING_HELP(DEFAULT_FREQUENCY) "\n"
         "Keys:\n"
         "  s l m p t g  by symbol, line, module, process, thread or cgroup\n"

@@ -20,6 +20,12 @@ static inline uint32_t location_frame_count(const Location *location)
     return location->inlined_count + 1;
 }
 
+static inline const Module *location_module(const Catalog *catalog, uint32_t position)
+{
+    const Symbol *symbol = &catalog->symbols.items[catalog->locations.items[position].symbol];
+    return &catalog->modules.items[symbol->module];
+}
+
 /* Level 0 is the innermost function, and the last level the symbol itself. */
 static inline Frame location_frame(const Catalog *catalog, uint32_t position, uint32_t level)
 {

@@ -73,7 +73,8 @@ static bool continues(const Source *known, const Source *source)
     return known->end_ns == source->start_ns && known->host == source->host &&
            known->boot_id == source->boot_id && known->machine_id == source->machine_id &&
            known->kernel == source->kernel && known->arch == source->arch &&
-           known->cpus_without_counter == source->cpus_without_counter;
+           known->cpus_without_counter == source->cpus_without_counter &&
+           known->runtimes == source->runtimes;
 }
 
 static bool has_loss(const Profile *profile, uint32_t source)

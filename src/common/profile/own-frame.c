@@ -1,10 +1,16 @@
 #include "common/profile/own-frame.h"
 
 #include "common/base/text.h"
-#include "common/profile/frames.h"
+#include "common/profile/script-stack.h"
 
 /* The later it is, the more a frame says about why its thread waits. */
-typedef enum Layer { LAYER_SCHEDULER, LAYER_KERNEL, LAYER_LIBRARY, LAYER_PROGRAM } Layer;
+typedef enum Layer {
+    LAYER_SCHEDULER,
+    LAYER_KERNEL,
+    LAYER_LIBRARY,
+    LAYER_SCRIPT_LIBRARY,
+    LAYER_PROGRAM,
+} Layer;
 
 static bool starts_with_any(const char *text, const char *const *prefixes)
 {
@@ -26,7 +32,7 @@ static bool is_of_library(const Catalog *catalog, const Frame *frame)
     static const char *const modules[] = {
         "libc.so", "libc-", "libc.musl", "ld-", "libpthread", "librt.so", "librt-", MODULE_VDSO,
         "libstdc++", "libc++", "libgcc_s", "libaio", "liburing", "libstd-",
-        "libjvm.", "libjava.", "libnio.", "libnet.", NULL,
+        "libjvm.", "libjava.", "libjli.", "libnio.", "libnet.", "libuv.", NULL,
     };
     /* For what is inlined or linked statically: C and C++, Rust, Go, and Java. */
     static const char *const functions[] = {
@@ -39,7 +45,7 @@ static bool is_of_library(const Catalog *catalog, const Frame *frame)
     };
     // clang-format on
     const char *module = catalog_text(catalog, catalog->modules.items[frame->module].name);
-    return starts_with_any(basename(module), modules) ||
+    return starts_with_any(basename(module), modules) || path_is_of_python_library(module) ||
            starts_with_any(catalog_text(catalog, frame->name), functions) ||
            (frame->inlined && text_after(catalog_text(catalog, frame->file), "/usr/include/"));
 }
@@ -48,18 +54,22 @@ static Layer layer_of(const Catalog *catalog, const Frame *frame)
 {
     if (text_equal(catalog_text(catalog, frame->name), NAME_THINNED))
         return LAYER_SCHEDULER; /* thinning never takes out a wait's own frame */
+    if (location_is_of_script(catalog, frame->location))
+        return script_frame_is_of_library(catalog, frame) ? LAYER_SCRIPT_LIBRARY : LAYER_PROGRAM;
     if (frame->kind != FRAME_KERNEL)
         return is_of_library(catalog, frame) ? LAYER_LIBRARY : LAYER_PROGRAM;
     return is_of_scheduler(catalog_text(catalog, frame->name)) ? LAYER_SCHEDULER : LAYER_KERNEL;
 }
 
-OwnFrame own_frame_of_wait(const Profile *profile, const Stack *stack)
+static OwnFrame find_own_frame(const Profile *profile, const Stack *stack, bool hides_runtime)
 {
     const Catalog *catalog = &profile->catalog;
-    OwnFrame own = {0};
+    OwnFrame own = {hides_runtime ? stack_first_shown(profile, stack) : 0, 0};
     Layer best = LAYER_SCHEDULER;
     for (uint32_t i = 0; i < stack->depth && best < LAYER_PROGRAM; i++) {
         uint32_t location = profile_frames(profile, stack)[i];
+        if (hides_runtime && location_is_of_runtime(catalog, location))
+            continue;
         uint32_t levels = location_frame_count(&catalog->locations.items[location]);
         for (uint32_t level = 0; level < levels; level++) {
             Frame frame = location_frame(catalog, location, level);
@@ -71,4 +81,15 @@ OwnFrame own_frame_of_wait(const Profile *profile, const Stack *stack)
         }
     }
     return own;
+}
+
+OwnFrame own_frame_of_wait(const Profile *profile, const Stack *stack)
+{
+    return find_own_frame(profile, stack, false);
+}
+
+OwnFrame own_frame_shown(const Profile *profile, const Stack *stack, bool of_wait)
+{
+    return of_wait ? find_own_frame(profile, stack, stack_has_script(profile, stack))
+                   : (OwnFrame){stack_first_shown(profile, stack), 0};
 }

@@ -13,10 +13,13 @@ typedef struct OwnFrame {
 } OwnFrame;
 
 /*
- * Where a stack has no such function, this is its innermost one outside the kernel or, failing
- * that, outside the scheduler.
+ * Where a stack has no such function, this is its innermost one of a script or, failing that,
+ * outside the kernel or, failing that, outside the scheduler.
  */
 OwnFrame own_frame_of_wait(const Profile *profile, const Stack *stack);
+
+/* The own frame that an entry has once its runtime's functions are hidden; see script-stack.h. */
+OwnFrame own_frame_shown(const Profile *profile, const Stack *stack, bool of_wait);
 
 static inline OwnFrame own_frame(const Profile *profile, const ProfileEntry *entry)
 {

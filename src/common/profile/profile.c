@@ -156,6 +156,13 @@ int profile_add_stack(Profile *profile, const uint32_t *locations, size_t depth,
     return INDEX_PUSH(&profile->stack_index, hash, &profile->stacks, stack);
 }
 
+void profile_swap_stacks(Profile *a, Profile *b)
+{
+    SWAP(a->stacks, b->stacks);
+    SWAP(a->frames, b->frames);
+    SWAP(a->stack_index, b->stack_index);
+}
+
 int profile_add_entry(Profile *profile, const EntryKey *key, Count count)
 {
     uint64_t hash = hash_bytes(key, sizeof(*key));
@@ -177,7 +184,8 @@ int profile_add_cumulative(Profile *profile, const Cumulative *cumulative)
         Cumulative *known = &profile->cumulative.items[i];
         if (known->thread == cumulative->thread && known->event == cumulative->event &&
             known->cgroup == cumulative->cgroup && known->location == cumulative->location &&
-            known->of_module == cumulative->of_module && known->wait == cumulative->wait) {
+            known->of_module == cumulative->of_module && known->wait == cumulative->wait &&
+            known->serves_script == cumulative->serves_script) {
             count_add(&known->count, cumulative->count);
             return (int)i;
         }
@@ -185,15 +193,17 @@ int profile_add_cumulative(Profile *profile, const Cumulative *cumulative)
     return INDEX_PUSH(&profile->cumulative_index, hash, &profile->cumulative, *cumulative);
 }
 
+bool location_is_thinned(const Catalog *catalog, uint32_t position)
+{
+    const Symbol *symbol = &catalog->symbols.items[catalog->locations.items[position].symbol];
+    return !symbol->resolved && strcmp(catalog_text(catalog, symbol->name), NAME_THINNED) == 0;
+}
+
 bool profile_stack_is_thinned(const Profile *profile, const Stack *stack)
 {
-    const Catalog *catalog = &profile->catalog;
-    for (uint32_t i = 1; i < stack->depth; i++) {
-        const Location *location = &catalog->locations.items[profile_frames(profile, stack)[i]];
-        const Symbol *symbol = &catalog->symbols.items[location->symbol];
-        if (!symbol->resolved && strcmp(catalog_text(catalog, symbol->name), NAME_THINNED) == 0)
+    for (uint32_t i = 1; i < stack->depth; i++)
+        if (location_is_thinned(&profile->catalog, profile_frames(profile, stack)[i]))
             return true;
-    }
     return false;
 }
 

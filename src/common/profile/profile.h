@@ -47,6 +47,8 @@ typedef struct Source {
      */
     uint32_t step_seconds; /* or 0 */
     uint64_t peak_ns;      /* the start of that second, or 0 */
+
+    uint32_t runtimes; /* a bit for each Language whose scripts' frames were recorded */
 } Source;
 
 typedef struct Label {
@@ -153,9 +155,9 @@ typedef struct TimeBucket {
 } TimeBucket;
 
 /*
- * In sums, whose stacks are their innermost function alone: the total of the stacks that held a
- * function, or a module. Each stack counts once, however often it held it. Several may be about one
- * function, and then add up.
+ * In sums, whose stacks have no callers: the total of the stacks that held a function, or a
+ * module. Each stack counts once, however often it held it. Several may be about one function, and
+ * then add up.
  */
 typedef struct Cumulative {
     uint32_t thread, event;
@@ -164,6 +166,7 @@ typedef struct Cumulative {
     bool of_module;    /* or else its module is */
     Count count;
     WaitKind wait;
+    bool serves_script; /* it is a runtime's, in stacks that hide it; see script-stack.h */
 } Cumulative;
 
 typedef struct Profile {
@@ -205,13 +208,24 @@ int profile_add_thread(Profile *profile, const Thread *thread);
 
 int profile_add_stack(Profile *profile, const uint32_t *locations, size_t depth, bool truncated);
 
+#define SWAP(a, b)                                                                                 \
+    do {                                                                                           \
+        __auto_type swapped_ = (a);                                                                \
+        (a) = (b);                                                                                 \
+        (b) = swapped_;                                                                            \
+    } while (0)
+
+/* Exchanges all the stacks of two profiles, and nothing that refers to them. */
+void profile_swap_stacks(Profile *a, Profile *b);
+
 /* Adds `count` to the entry of `key`. */
 int profile_add_entry(Profile *profile, const EntryKey *key, Count count);
 
 /* Adds to the total of the same thread, event, cgroup and code, if there is one. */
 int profile_add_cumulative(Profile *profile, const Cumulative *cumulative);
 
-/* Whether a stack has lost frames to NAME_THINNED. */
+/* Whether a location is NAME_THINNED, and whether a stack has lost frames to it. */
+bool location_is_thinned(const Catalog *catalog, uint32_t position);
 bool profile_stack_is_thinned(const Profile *profile, const Stack *stack);
 
 /* Whether a source sampled an event or, for EVENT_ANY, any of the profile's. */

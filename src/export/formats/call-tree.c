@@ -3,6 +3,7 @@
 #include "common/base/text.h"
 #include "common/profile/function-name.h"
 #include "common/profile/own-frame.h"
+#include "common/profile/script-stack.h"
 #include "export/formats/display-name.h"
 
 enum { MODULES_LISTED = 3 };
@@ -54,16 +55,21 @@ static int note_module(CallTree *tree, TreeFunction *function, const char *modul
     return 0;
 }
 
-static int add_function(CallTree *tree, const char *name, const char *module, FunctionKind kind)
+static int add_function(CallTree *tree, const char *name, const char *module, const char *script,
+                        FunctionKind kind)
 {
     TreeFunction function = {.kind = kind};
     function.name = TRY(strings_add(&tree->strings, name));
     bool by_module = tree->identity == TREE_BY_MODULE;
     function.module = TRY(strings_add(&tree->strings, by_module ? module : basename(module)));
-    uint64_t hash = hash_pair(function.name, by_module ? function.module : 0);
+    function.script = TRY(
+        strings_add(&tree->strings, tree->identity == TREE_BY_SOURCE ? basename(script) : script));
+    uint64_t hash =
+        hash_pair((uint64_t)function.script << 32 | function.name, by_module ? function.module : 0);
     INDEX_FOREACH (i, &tree->function_index, hash) {
         TreeFunction *known = &tree->functions.items[i];
-        if (known->name != function.name || (by_module && known->module != function.module))
+        if (known->name != function.name || known->script != function.script ||
+            (by_module && known->module != function.module))
             continue;
         if (tree->identity == TREE_BY_SOURCE && known->module != function.module)
             TRY(note_module(tree, known, basename(module)));
@@ -106,10 +112,12 @@ static int add_frame(TreeBuilder *builder, const Frame *frame)
     buffer_truncate(&builder->name, 0);
     frame_append_name(&builder->name, catalog, frame);
     TRY(buffer_status(&builder->name));
-    if (builder->tree->identity == TREE_BY_SOURCE)
+    bool of_script = location_is_of_script(catalog, frame->location);
+    StringId file = frame->inlined ? frame->file : catalog->symbols.items[frame->symbol].file;
+    if (builder->tree->identity == TREE_BY_SOURCE && !of_script)
         buffer_truncate(&builder->name, function_stem_length(buffer_text(&builder->name)));
     return add_function(builder->tree, buffer_text(&builder->name), module,
-                        kind_of(catalog, frame));
+                        of_script ? catalog_text(catalog, file) : "", kind_of(catalog, frame));
 }
 
 /* Goes through the functions at a location, from the level `end - 1` in to the level `first`. */
@@ -134,7 +142,7 @@ static int descend_levels(TreeBuilder *builder, uint32_t *node, uint32_t locatio
 
 static int descend_label(CallTree *tree, uint32_t *node, const char *name, FunctionKind kind)
 {
-    uint32_t function = TRY(add_function(tree, name, "", kind));
+    uint32_t function = TRY(add_function(tree, name, "", "", kind));
     return descend(tree, node, function);
 }
 

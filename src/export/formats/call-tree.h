@@ -12,7 +12,7 @@ typedef enum FunctionKind {
     FUNCTION_USER,
     FUNCTION_INLINED,
     FUNCTION_KERNEL,
-    FUNCTION_JIT,
+    FUNCTION_JIT, /* or a script's */
     FUNCTION_UNNAMED,
     FUNCTION_PROGRAM,   /* not a function: the program that a path starts with */
     FUNCTION_TRUNCATED, /* not a function: NAME_TRUNCATED */
@@ -25,6 +25,7 @@ typedef struct TreeFunction {
     StringId name;
     StringId module; /* a path; under TREE_BY_SOURCE, the first few file names, with commas */
     FunctionKind kind;
+    StringId script; /* the file of a script's function; under TREE_BY_SOURCE, its last part */
 } TreeFunction;
 
 typedef struct TreeNode {
@@ -32,6 +33,7 @@ typedef struct TreeNode {
     uint32_t function;
 } TreeNode;
 
+/* In each, a script's function is known by its `script` too. */
 typedef enum TreeIdentity {
     TREE_BY_MODULE, /* a function is known by its name and module */
     TREE_BY_NAME,   /* by its name alone */

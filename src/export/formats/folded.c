@@ -15,17 +15,40 @@ static void append_name(Buffer *out, const char *name)
             out->data[i] = ':';
 }
 
+/* How many functions have each name, by its string. */
+static int count_namesakes(const CallTree *tree, U32Vec *counts)
+{
+    TRY(VEC_EXTEND(counts, strings_count(&tree->strings)));
+    VEC_FOREACH (function, &tree->functions) {
+        assert(counts->items);
+        counts->items[function->name]++;
+    }
+    return 0;
+}
+
+/* A reader merges by name, so a script's function that shares its name gets its file. */
+static void append_function(Buffer *out, const CallTree *tree, const U32Vec *namesakes,
+                            const TreeFunction *function)
+{
+    append_name(out, strings_get(&tree->strings, function->name));
+    assert(namesakes->items);
+    if (function->script && namesakes->items[function->name] > 1) {
+        buffer_append_text(out, " (");
+        append_name(out, strings_get(&tree->strings, function->script));
+        buffer_append_byte(out, ')');
+    }
+}
+
 /* `path` is scratch space. */
-static int write_line(const CallTree *tree, uint32_t leaf, uint64_t value, U32Vec *path,
-                      OutputStream *stream)
+static int write_line(const CallTree *tree, const U32Vec *namesakes, uint32_t leaf, uint64_t value,
+                      U32Vec *path, OutputStream *stream)
 {
     path->count = 0;
     for (uint32_t node = leaf; node != CALL_TREE_ROOT; node = tree->nodes.items[node].parent)
         TRY(VEC_PUSH(path, tree->nodes.items[node].function));
 
     for (size_t i = path->count; i-- > 0;) {
-        const TreeFunction *function = &tree->functions.items[path->items[i]];
-        append_name(&stream->buffer, strings_get(&tree->strings, function->name));
+        append_function(&stream->buffer, tree, namesakes, &tree->functions.items[path->items[i]]);
         buffer_append_byte(&stream->buffer, i > 0 ? ';' : ' ');
     }
     buffer_printf(&stream->buffer, "%" PRIu64 "\n", value);
@@ -48,9 +71,11 @@ int folded_write(const Profile *profile, const FoldedOptions *options, OutputStr
                 options->weights ? entry->count.weight : entry->count.samples;
     }
 
+    AUTO_VEC U32Vec namesakes = {0};
+    TRY(count_namesakes(&tree, &namesakes));
     AUTO_VEC U32Vec path = {0};
     for (size_t node = 0; node < values.count; node++)
         if (values.items[node] > 0)
-            TRY(write_line(&tree, node, values.items[node], &path, stream));
+            TRY(write_line(&tree, &namesakes, node, values.items[node], &path, stream));
     return 0;
 }

@@ -46,7 +46,8 @@ static void put_function(Buffer *out, const CallTree *tree, const TreeFunction *
     buffer_append_byte(out, '[');
     put_text(out, strings_get(&tree->strings, function->name));
     buffer_append_byte(out, ',');
-    put_text(out, basename(strings_get(&tree->strings, function->module)));
+    put_text(out, function->script ? strings_get(&tree->strings, function->script)
+                                   : basename(strings_get(&tree->strings, function->module)));
     buffer_printf(out, ",%d]", function->kind);
 }
 

@@ -2,6 +2,7 @@
 #include "export/formats/redact.h"
 
 #include <assert.h>
+#include <inttypes.h>
 #include <stdio.h>
 
 #include "common/base/text.h"
@@ -12,14 +13,16 @@ typedef struct Redaction {
     U32Vec hosts; /* the old names, in the order of their numbers */
     U32Vec modules, symbols, locations, stacks, processes, threads, entries; /* the new positions */
     U32Vec frames;
+    U32Vec scripts;   /* by the old name of a script's file: its new one */
+    U32Vec namesakes; /* by the new last part of a path: how many scripts have it */
 } Redaction;
 
 static void redaction_deinit(Redaction *redaction)
 {
     U32Vec *lists[] = {
-        &redaction->hosts,     &redaction->modules, &redaction->symbols,
-        &redaction->locations, &redaction->stacks,  &redaction->processes,
-        &redaction->threads,   &redaction->entries, &redaction->frames,
+        &redaction->hosts,  &redaction->modules,   &redaction->symbols,   &redaction->locations,
+        &redaction->stacks, &redaction->processes, &redaction->threads,   &redaction->entries,
+        &redaction->frames, &redaction->scripts,   &redaction->namesakes,
     };
     for (size_t i = 0; i < ARRAY_LEN(lists); i++)
         VEC_DEINIT(lists[i]);
@@ -39,6 +42,32 @@ static int keep(Redaction *redaction, StringId id)
 static int keep_base(Redaction *redaction, StringId id)
 {
     return profile_add_text(redaction->to, basename(profile_text(redaction->from, id)));
+}
+
+/* A script's functions are known by their file, so the second `main.py` becomes `main.py#2`. */
+static int keep_script(Redaction *redaction, StringId id)
+{
+    TRY(VEC_EXTEND(&redaction->scripts, (size_t)id + 1));
+    StringId *known = &redaction->scripts.items[id];
+    if (*known != 0 || id == 0)
+        return (int)*known;
+    StringId base = TRY(keep_base(redaction, id));
+    TRY(VEC_EXTEND(&redaction->namesakes, (size_t)base + 1));
+    uint32_t number = ++redaction->namesakes.items[base];
+    CLEANUP(buffer_deinit) Buffer name = {0};
+    buffer_append_text(&name, profile_text(redaction->to, base));
+    if (number > 1)
+        buffer_printf(&name, "#%" PRIu32, number);
+    TRY(buffer_status(&name));
+    *known = TRY(profile_add_text(redaction->to, buffer_text(&name)));
+    return (int)*known;
+}
+
+static int keep_file(Redaction *redaction, const Symbol *symbol, StringId id)
+{
+    return redaction->from->catalog.modules.items[symbol->module].language != LANGUAGE_NONE
+               ? keep_script(redaction, id)
+               : keep_base(redaction, id);
 }
 
 /* Not every slash starts a path: `net/http.Serve`, `kworker/0:1`, `operator/`. */
@@ -81,6 +110,7 @@ static int copy_header(Redaction *redaction)
         Source source = {.reduced = old->reduced, .start_ns = old->start_ns, .end_ns = old->end_ns};
         source.step_seconds = old->step_seconds;
         source.peak_ns = old->peak_ns;
+        source.runtimes = old->runtimes;
         source.host = old->host ? TRY(host_alias(redaction, old->host)) : 0;
         source.kernel = TRY(keep(redaction, old->kernel));
         source.arch = TRY(keep(redaction, old->arch));
@@ -103,9 +133,11 @@ static int copy_header(Redaction *redaction)
 
 static int copy_module(Redaction *redaction, const Module *old)
 {
-    return catalog_add_module(&redaction->to->catalog,
-                              basename(profile_text(redaction->from, old->name)),
-                              profile_text(redaction->from, old->build_id));
+    Catalog *catalog = &redaction->to->catalog;
+    int module = TRY(catalog_add_module(catalog, basename(profile_text(redaction->from, old->name)),
+                                        profile_text(redaction->from, old->build_id)));
+    catalog_mark_runtime(catalog, module, old->runtime);
+    return module;
 }
 
 static int copy_symbol(Redaction *redaction, const Symbol *old)
@@ -119,7 +151,7 @@ static int copy_symbol(Redaction *redaction, const Symbol *old)
     };
     symbol.name = TRY(keep_name(redaction, old->name));
     symbol.linkage_name = TRY(keep_name(redaction, old->linkage_name));
-    symbol.file = TRY(keep_base(redaction, old->file));
+    symbol.file = TRY(keep_file(redaction, old, old->file));
     return catalog_add_symbol(&redaction->to->catalog, &symbol);
 }
 
@@ -131,13 +163,14 @@ static int copy_location(Redaction *redaction, const Location *old)
         .inlined_count = MIN(old->inlined_count, INLINED_MAX),
         .offset = old->offset,
     };
-    location.file = TRY(keep_base(redaction, old->file));
+    const Symbol *symbol = &redaction->from->catalog.symbols.items[old->symbol];
+    location.file = TRY(keep_file(redaction, symbol, old->file));
 
     Inlined inlined[INLINED_MAX];
     const Inlined *old_inlined = catalog_inlined(&redaction->from->catalog, old);
     for (uint32_t i = 0; i < location.inlined_count; i++) {
         inlined[i].name = TRY(keep_name(redaction, old_inlined[i].name));
-        inlined[i].file = TRY(keep_base(redaction, old_inlined[i].file));
+        inlined[i].file = TRY(keep_file(redaction, symbol, old_inlined[i].file));
         inlined[i].line = old_inlined[i].line;
     }
     return catalog_add_location(&redaction->to->catalog, &location, inlined);

@@ -89,6 +89,23 @@ static void read_step(Tag *tag, Source *source)
         tag_reject(tag, "peak", "a whole second of a step");
 }
 
+/* A later version may know more languages. */
+static Language language_named(Slice name)
+{
+    for (Language language = LANGUAGE_NONE + 1; language < LANGUAGE_COUNT; language++)
+        if (slice_is(name, language_name(language)))
+            return language;
+    return LANGUAGE_NONE;
+}
+
+static uint32_t read_runtimes(Slice list)
+{
+    uint32_t runtimes = 0;
+    for (Slice word; list.data && (word = slice_take_word(&list)).size > 0;)
+        runtimes |= 1U << language_named(word);
+    return runtimes & ~(1U << LANGUAGE_NONE);
+}
+
 static int start_source(Reader *reader, Tag *tag)
 {
     Source source = {0};
@@ -100,6 +117,7 @@ static int start_source(Reader *reader, Tag *tag)
     source.cpus_without_counter = optional_text(reader, tag, "cpusWithoutCounter");
     read_span(tag, &source.start_ns, &source.end_ns);
     read_step(tag, &source);
+    source.runtimes = read_runtimes(tag_optional(tag, "runtimes"));
     Slice reduced = tag_optional(tag, "reduced");
     if (reduced.data)
         source.reduced = slice_is(reduced, "stacks") ? REDUCED_STACKS : REDUCED_DETAIL;
@@ -200,6 +218,8 @@ static int start_symbol_data(Reader *reader, Tag *tag)
     symbol.size = tag_number(tag, "size", UINT64_MAX);
     symbol.resolved = tag_boolean_or(tag, "resolved", true);
     symbol.module = TRY(read_module(reader, tag, "module"));
+    catalog_mark_runtime(&reader->profile->catalog, symbol.module,
+                         language_named(tag_optional(tag, "runtime")));
 
     reader->symbol = TRY(catalog_add_symbol(&reader->profile->catalog, &symbol));
     set_scope(reader, (SumScope){SUM_SYMBOL_DATA, {reader->symbol}});

@@ -95,6 +95,15 @@ static void write_labels(Writer *writer, uint32_t source)
     }
 }
 
+static void write_runtimes(XmlTextWriter *out, uint32_t runtimes)
+{
+    CLEANUP(buffer_deinit) Buffer list = {0};
+    for (Language language = LANGUAGE_NONE + 1; language < LANGUAGE_COUNT; language++)
+        if (runtimes >> language & 1)
+            buffer_printf(&list, "%s%s", list.size > 0 ? " " : "", language_name(language));
+    xml_optional_attribute(out, "runtimes", buffer_text(&list));
+}
+
 static void write_source(Writer *writer, uint32_t position)
 {
     static const char *const reductions[] = {"", "stacks", "detail"};
@@ -114,6 +123,7 @@ static void write_source(Writer *writer, uint32_t position)
     xml_optional_number(out, "stepSeconds", source->step_seconds);
     if (source->peak_ns > 0)
         write_time(writer, "peak", source->peak_ns);
+    write_runtimes(out, source->runtimes);
     waiting_write_source(writer, position);
     write_labels(writer, position);
     waiting_write_losses(writer, position);
@@ -257,6 +267,8 @@ static void start_symbol_data(Writer *writer, const Symbol *symbol, uint32_t id)
     write_optional_text(writer, "linkageName", symbol->linkage_name);
     write_text(writer, "module", module->name);
     write_optional_text(writer, "buildId", module->build_id);
+    xml_optional_attribute(writer->out, "language", language_name(module->language));
+    xml_optional_attribute(writer->out, "runtime", language_name(module->runtime));
     xml_format(writer->out, "address", "0x%" PRIx64, symbol->address);
     xml_number(writer->out, "size", symbol->size);
     write_source_line(writer, symbol->file, symbol->line);

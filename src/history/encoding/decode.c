@@ -171,6 +171,8 @@ static int get_module(Decoder *decoder)
     TRY(get(decoder, SECTION_MODULES, &row));
     int module = TRY(catalog_add_module(catalog, catalog_text(catalog, row.module.name),
                                         catalog_text(catalog, row.module.build_id)));
+    if (row.module.runtime < LANGUAGE_COUNT)
+        catalog_mark_runtime(catalog, module, row.module.runtime);
     for (uint32_t i = 0; i < row.symbols; i++)
         TRY(get_symbol(decoder, module));
     return 0;

@@ -22,6 +22,7 @@ static const Layout section_layouts[SECTION_TYPES] = {
         FIELD(8, AS_DELTA, Source, end_ns),
         FIELD(9, AS_NUMBER, Source, step_seconds),
         FIELD(10, AS_NUMBER, Source, peak_ns),
+        FIELD(11, AS_NUMBER, Source, runtimes),
     }},
     [SECTION_LABELS] = {"labels", {
         FIELD(0, AS_DELTA, Label, source),
@@ -58,6 +59,7 @@ static const Layout section_layouts[SECTION_TYPES] = {
         FIELD(0, AS_TEXT, ModuleRow, module.name),
         FIELD(0, AS_TEXT, ModuleRow, module.build_id),
         FIELD(1, AS_NUMBER, ModuleRow, symbols),
+        FIELD(2, AS_NUMBER, ModuleRow, module.runtime),
     }},
     [SECTION_SYMBOLS] = {"symbols", {
         FIELD(0, AS_TEXT, SymbolRow, symbol.name),
@@ -140,6 +142,7 @@ static const Layout section_layouts[SECTION_TYPES] = {
         FIELD(5, AS_NUMBER, Cumulative, count.samples),
         FIELD(6, AS_NUMBER, Cumulative, count.weight),
         FIELD(7, AS_NUMBER, Cumulative, count.missed),
+        FIELD(8, AS_FLAG, Cumulative, serves_script),
     }},
     [SECTION_WAITS] = {"waits", {
         FIELD(0, AS_NUMBER, WaitRow, wait),

@@ -104,9 +104,17 @@ static uint32_t stand_in_at(const Abridger *abridger, uint32_t location)
     return abridger->stand_ins.items[abridger->whole.catalog.locations.items[location].symbol];
 }
 
-static int add_entry(Abridger *abridger, ProfileEntry entry, uint32_t leaf)
+/* The own frame of an entry of `whole`, with or without its runtime's functions; see sums.h. */
+static uint32_t own_at(const Abridger *abridger, const ProfileEntry *entry, bool hides_runtime)
 {
-    entry.key.stack = TRY(profile_add_stack(abridger->sums, &leaf, 1, false));
+    const Stack *stack = &abridger->whole.stacks.items[entry->key.stack];
+    return profile_frames(&abridger->whole, stack)[hides_runtime ? stack->depth - 1 : 0];
+}
+
+static int add_entry(Abridger *abridger, ProfileEntry entry, uint32_t native, uint32_t shown)
+{
+    entry.key.stack = TRY(profile_add_stack(abridger->sums, (uint32_t[]){native, shown},
+                                            native == shown ? 1 : 2, false));
     return profile_add_entry(abridger->sums, &entry.key, entry.count);
 }
 
@@ -115,7 +123,8 @@ int abridger_drop_functions(Abridger *abridger)
     const Profile *whole = &abridger->whole;
     TRY(start_form(abridger));
     VEC_FOREACH (entry, &whole->entries)
-        TRY(add_entry(abridger, *entry, stand_in_at(abridger, profile_leaf(whole, entry))));
+        TRY(add_entry(abridger, *entry, stand_in_at(abridger, own_at(abridger, entry, false)),
+                      stand_in_at(abridger, own_at(abridger, entry, true))));
     VEC_FOREACH (total, &whole->cumulative) {
         if (!total->of_module)
             continue;
@@ -145,9 +154,13 @@ static int keep_commonest(Abridger *abridger, uint32_t event)
     const uint32_t *function_of = abridger->function_of.items;
     AUTO_FREE Keyed *own = TRY_ALLOC(calloc(abridger->functions.count + 1, sizeof(*own)));
     AUTO_FREE Keyed *cumulative = TRY_ALLOC(calloc(abridger->functions.count + 1, sizeof(*own)));
-    VEC_FOREACH (entry, &whole->entries)
-        if (entry->key.event == event && entry->key.wait != WAIT_IDLE)
-            own[function_of[profile_leaf(whole, entry)]].key += entry->count.weight;
+    VEC_FOREACH (entry, &whole->entries) {
+        if (entry->key.event != event || entry->key.wait == WAIT_IDLE)
+            continue;
+        const Stack *stack = &whole->stacks.items[entry->key.stack];
+        for (uint32_t i = 0; i < stack->depth; i++)
+            own[function_of[profile_frames(whole, stack)[i]]].key += entry->count.weight;
+    }
     VEC_FOREACH (total, &whole->cumulative)
         if (total->event == event && !total->of_module && total->wait != WAIT_IDLE)
             cumulative[function_of[total->location]].key += total->count.weight;
@@ -239,7 +252,9 @@ int abridger_drop_programs(Abridger *abridger, const FunctionList *wanted)
         ProfileEntry copy = *entry;
         copy.key.thread = abridger->threads.items[entry->key.thread];
         copy.key.cgroup = 0;
-        TRY(add_entry(abridger, copy, TRY(copy_if_kept(abridger, profile_leaf(whole, entry)))));
+        uint32_t native = TRY(copy_if_kept(abridger, own_at(abridger, entry, false)));
+        uint32_t shown = TRY(copy_if_kept(abridger, own_at(abridger, entry, true)));
+        TRY(add_entry(abridger, copy, native, shown));
     }
     CLEANUP(profile_deinit) Profile rare = {0}; /* only its totals */
     VEC_FOREACH (total, &whole->cumulative)

@@ -2,7 +2,8 @@
  * A stack must count once for each row of a ranking, so functions are told apart as a ranking does
  * it: by module and name and, as two static functions may share those, by the name of their file. A
  * function may have several totals, as an inlined copy and one without a file each have their own.
- * The ranking adds those up, so only the best known of them counts in a stack.
+ * The ranking adds those up, so only the best known of them counts in a stack. A script's
+ * function is known by its name and its whole file.
  */
 #include "history/steps/cumulative.h"
 
@@ -10,14 +11,14 @@
 #include <string.h>
 
 #include "common/base/sort.h"
-#include "common/profile/frames.h"
+#include "common/profile/script-stack.h"
 
 /* The better known, the greater. */
 typedef enum RowKind { ROW_MODULE, ROW_INLINED, ROW_SYMBOL } RowKind;
 
 typedef struct RowName {
     RowKind kind;
-    StringId module; /* its build ID, or else its path */
+    StringId module; /* its build ID, or else its path; for a script's function, its file */
     StringId name, file_name;
 } RowName;
 
@@ -28,7 +29,9 @@ typedef struct Row {
     uint32_t next_namesake; /* in a ring, which may be of itself alone */
     uint32_t held_entry;    /* the last whose stack held it */
     uint32_t counted_entry; /* the last that was added to it */
-    Count count;            /* among the entries of one thread, event, cgroup and wait */
+    bool of_runtime;
+    Count
+        counts[2]; /* by `serves_script`, among the entries of one thread, event, cgroup and wait */
 } Row;
 
 typedef struct Totals {
@@ -73,6 +76,8 @@ static int intern_row(Totals *totals, const Frame *frame, RowName name)
     Catalog *catalog = &totals->profile->catalog;
     const Module *module = &catalog->modules.items[frame->module];
     name.module = module->build_id ?: module->name;
+    if (module->language != LANGUAGE_NONE && name.file_name)
+        name.module = TAKE(name.file_name);
     uint32_t position = (uint32_t)totals->rows.count;
     uint32_t namesake = position;
     uint64_t hash = hash_pair(name.module, name.name);
@@ -84,7 +89,8 @@ static int intern_row(Totals *totals, const Frame *frame, RowName name)
             (known->name.kind == ROW_MODULE) == (name.kind == ROW_MODULE))
             namesake = i;
     }
-    Row row = {name, TRY(add_location(catalog, frame, name.kind)), .next_namesake = position};
+    Row row = {name, TRY(add_location(catalog, frame, name.kind)), .next_namesake = position,
+               .of_runtime = module->runtime != LANGUAGE_NONE};
     TRY(INDEX_PUSH(&totals->index, hash, &totals->rows, row));
     Row *rows = totals->rows.items;
     rows[position].next_namesake = rows[namesake].next_namesake;
@@ -98,7 +104,10 @@ static int intern_function(Totals *totals, const Frame *frame)
     StringId file =
         frame->inlined ? frame->file : profile->catalog.symbols.items[frame->symbol].file;
     RowName name = {.kind = frame->inlined ? ROW_INLINED : ROW_SYMBOL, .name = frame->name};
-    name.file_name = TRY(profile_add_text(profile, basename(profile_text(profile, file))));
+    name.file_name =
+        location_is_of_script(&profile->catalog, frame->location)
+            ? file
+            : (StringId)TRY(profile_add_text(profile, basename(profile_text(profile, file))));
     return intern_row(totals, frame, name);
 }
 
@@ -156,7 +165,9 @@ static bool holds_better_copy(const Row *rows, uint32_t row, uint32_t entry)
 
 static int count_entry(Totals *totals, const ProfileEntry *entry, uint32_t number)
 {
-    TRY(expand_stack(totals, &totals->profile->stacks.items[entry->key.stack]));
+    const Stack *stack = &totals->profile->stacks.items[entry->key.stack];
+    TRY(expand_stack(totals, stack));
+    bool has_script = stack_has_script(totals->profile, stack);
     Row *rows = totals->rows.items;
     VEC_FOREACH (held, &totals->held)
         rows[*held].held_entry = number;
@@ -165,9 +176,9 @@ static int count_entry(Totals *totals, const ProfileEntry *entry, uint32_t numbe
         if (row->counted_entry == number || holds_better_copy(rows, *held, number))
             continue;
         row->counted_entry = number;
-        if (row->count.samples == 0)
+        if (row->counts[false].samples + row->counts[true].samples == 0)
             TRY(VEC_PUSH(&totals->of_group, *held));
-        count_add(&row->count, entry->count);
+        count_add(&row->counts[has_script && row->of_runtime], entry->count);
     }
     return 0;
 }
@@ -176,10 +187,15 @@ static int end_group(Totals *totals, const EntryKey *key)
 {
     VEC_FOREACH (position, &totals->of_group) {
         Row *row = &totals->rows.items[*position];
-        Cumulative cumulative = {
+        Cumulative total = {
             key->thread,      key->event, key->cgroup, row->location, row->name.kind == ROW_MODULE,
-            TAKE(row->count), key->wait};
-        TRY(VEC_PUSH(&totals->profile->cumulative, cumulative));
+            .wait = key->wait};
+        for (size_t serves = 0; serves < ARRAY_LEN(row->counts); serves++) {
+            total.count = TAKE(row->counts[serves]);
+            total.serves_script = serves;
+            if (total.count.samples > 0)
+                TRY(VEC_PUSH(&totals->profile->cumulative, total));
+        }
     }
     totals->of_group.count = 0;
     return 0;

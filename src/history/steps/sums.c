@@ -7,6 +7,7 @@
 #include "common/profile/loss.h"
 #include "common/profile/merge.h"
 #include "common/profile/own-frame.h"
+#include "common/profile/script-stack.h"
 #include "common/profile/seconds.h"
 #include "history/steps/cumulative.h"
 
@@ -91,17 +92,30 @@ static int list_program_threads(Profile *profile, U32Vec *threads)
     return 0;
 }
 
-/* Gives a wait a stack of its own frame alone, which is then the innermost function there. */
-static int keep_own_frame(Profile *window, ProfileEntry *entry)
+/* Returns a location whose innermost function is that of a frame in the stack. */
+static int add_own_location(Profile *window, const Stack *stack, OwnFrame own)
 {
     Catalog *catalog = &window->catalog;
-    uint32_t level = own_frame(window, entry).level;
-    Location location = catalog->locations.items[own_location(window, entry)];
-    Inlined inlined =
-        level < location.inlined_count ? catalog_inlined(catalog, &location)[level] : (Inlined){0};
-    location.inlined_count = level < location.inlined_count;
-    uint32_t frame = TRY(catalog_add_location(catalog, &location, &inlined));
-    entry->key.stack = TRY(profile_add_stack(window, &frame, 1, false));
+    uint32_t position = profile_frames(window, stack)[own.position];
+    if (own.level == 0)
+        return (int)position;
+    Location location = catalog->locations.items[position];
+    bool is_inlined = own.level < location.inlined_count;
+    Inlined inlined = is_inlined ? catalog_inlined(catalog, &location)[own.level] : (Inlined){0};
+    location.inlined_count = is_inlined;
+    return catalog_add_location(catalog, &location, &inlined);
+}
+
+static int keep_own_frames(Profile *window, ProfileEntry *entry)
+{
+    const Stack *stack = &window->stacks.items[entry->key.stack];
+    bool of_wait = entry->key.wait != WAIT_NONE;
+    uint32_t frames[2];
+    frames[0] = frames[1] = TRY(add_own_location(window, stack, own_frame(window, entry)));
+    if (stack_has_script(window, stack))
+        frames[1] = TRY(add_own_location(window, stack, own_frame_shown(window, stack, of_wait)));
+    entry->key.stack = TRY(profile_add_stack(window, frames, frames[0] == frames[1] ? 1 : 2,
+                                             stack->truncated && !of_wait));
     entry->key.on = 0;
     return 0;
 }
@@ -110,10 +124,8 @@ static int keep_own_frame(Profile *window, ProfileEntry *entry)
  * What is left is the innermost symbol, with the innermost function that was inlined there. No
  * question of sums needs a symbol's size or line.
  */
-static void drop_callers(Profile *window)
+static void drop_detail(Profile *window)
 {
-    VEC_FOREACH (stack, &window->stacks)
-        stack->depth = 1;
     VEC_FOREACH (location, &window->catalog.locations)
         location->inlined_count = MIN(location->inlined_count, 1U);
     VEC_FOREACH (symbol, &window->catalog.symbols)
@@ -127,9 +139,8 @@ static int sum_window(Profile *window)
     TRY(cumulative_count(window, threads.items));
     TRY(give_to_programs(window, threads.items));
     VEC_FOREACH (entry, &window->entries)
-        if (entry->key.wait != WAIT_NONE)
-            TRY(keep_own_frame(window, entry));
-    drop_callers(window);
+        TRY(keep_own_frames(window, entry));
+    drop_detail(window);
     VEC_FOREACH (process, &window->processes)
         process->arguments = 0;
     window->buckets.count = 0;

@@ -1,8 +1,11 @@
 /*
  * The exact totals of a span by program, cgroup and function, which long queries read. Sums have
- * one process for each program, stacks of one frame, settled losses and `Profile.cumulative`, but
- * no time buckets. A program stays apart by its lineage, and a wait by its kind but not its target.
- * A wait's frame is its own (own-frame.h). Usage is added up as in a step.
+ * one process for each program, stacks without callers, settled losses and `Profile.cumulative`,
+ * but no time buckets. A program stays apart by its lineage, and a wait by its kind but not its
+ * target. Usage is added up as in a step.
+ *
+ * A stack is its own frame (own-frame.h). Where that is another once the runtime's functions are
+ * hidden (script-stack.h), this follows as a second, and a selection keeps one of the two.
  *
  * A process that ran before the span or at its end is not counted in `Process.merged`, as the sums
  * of other spans may have it too. It stays, with one of its entries for each event, cgroup and kind

@@ -9,6 +9,7 @@
 #include "common/base/sort.h"
 #include "common/profile/idle.h"
 #include "common/profile/own-frame.h"
+#include "common/profile/script-stack.h"
 
 #define WHOLE UINT32_MAX
 
@@ -32,6 +33,7 @@ enum { ROOM_DIVISOR = 4 }; /* from one priority to the next that has any stack *
 typedef struct OldStack {
     uint64_t samples;                             /* of its priority */
     uint32_t script_frame, idle_frame, own_frame; /* these stay, as frame 0 does */
+    uint32_t shown_frame, shown_own_frame;        /* and so do these; see script-stack.h */
     uint32_t cut;                                 /* its position among the round's stacks */
     uint32_t position;                            /* its new one, once it is placed */
     Priority priority;
@@ -56,11 +58,11 @@ static void thinning_deinit(Thinning *thinning)
 
 static uint32_t find_script_frame(const Profile *profile, const Stack *stack)
 {
-    const Catalog *catalog = &profile->catalog;
+    bool has_script = stack_has_script(profile, stack);
     for (uint32_t i = 0; i < stack->depth; i++) {
-        const Location *location = &catalog->locations.items[profile_frames(profile, stack)[i]];
-        uint32_t module = catalog->symbols.items[location->symbol].module;
-        if (catalog->modules.items[module].kind == FRAME_LANGUAGE)
+        const Module *module =
+            location_module(&profile->catalog, profile_frames(profile, stack)[i]);
+        if (has_script ? module->language != LANGUAGE_NONE : module->kind == FRAME_LANGUAGE)
             return i;
     }
     return 0;
@@ -95,6 +97,8 @@ static int describe_stacks(Thinning *thinning)
         old->script_frame = find_script_frame(profile, stack);
         old->idle_frame = old->of_pid_0 ? idle_deciding_frame(profile, stack) : 0;
         old->own_frame = old->of_wait ? own_frame_of_wait(profile, stack).position : 0;
+        old->shown_frame = stack_first_shown(profile, stack);
+        old->shown_own_frame = own_frame_shown(profile, stack, old->of_wait).position;
     }
     return 0;
 }
@@ -110,7 +114,8 @@ static int add_cut(Thinning *thinning, const OldStack *old, uint32_t outer_frame
     cut[depth++] = frames[0];
     for (uint32_t i = 1; i < stack->depth; i++) {
         bool stays = stack->depth - i <= outer_frames || i == old->script_frame ||
-                     i == old->idle_frame || i == old->own_frame;
+                     i == old->idle_frame || i == old->own_frame || i == old->shown_frame ||
+                     i == old->shown_own_frame;
         uint32_t frame = stays ? frames[i] : thinning->placeholder;
         if (frame != thinning->placeholder || cut[depth - 1] != frame)
             cut[depth++] = frame;
@@ -211,13 +216,6 @@ static int join_buckets(Profile *profile, const uint32_t *entries)
     return 0;
 }
 
-#define SWAP(a, b)                                                                                 \
-    do {                                                                                           \
-        __auto_type swapped_ = (a);                                                                \
-        (a) = (b);                                                                                 \
-        (b) = swapped_;                                                                            \
-    } while (0)
-
 static int replace_stacks(Thinning *thinning)
 {
     Profile *profile = thinning->profile, *kept = &thinning->kept;
@@ -227,9 +225,7 @@ static int replace_stacks(Thinning *thinning)
         entry.key.stack = thinning->old.items[entry.key.stack].position;
         entries[i] = TRY(profile_add_entry(kept, &entry.key, entry.count));
     }
-    SWAP(profile->stacks, kept->stacks);
-    SWAP(profile->frames, kept->frames);
-    SWAP(profile->stack_index, kept->stack_index);
+    profile_swap_stacks(profile, kept);
     SWAP(profile->entries, kept->entries);
     SWAP(profile->entry_index, kept->entry_index);
     return join_buckets(profile, entries);

@@ -1,9 +1,9 @@
 /*
  * Takes the middle frames out of a profile's rarest stacks, so that they merge. Each run of frames
  * that is taken out becomes one NAME_THINNED. A stack keeps its innermost frame, its innermost one
- * of FRAME_LANGUAGE, a wait's own frame, and whether it is truncated or idle. All else in the
- * profile stays, time buckets too, and so do the locations that no stack holds any more; a merge
- * leaves those behind.
+ * of a script or else of FRAME_LANGUAGE, its own frame both with and without its runtime's
+ * functions, and whether it is truncated or idle. All else in the profile stays, time buckets too,
+ * and so do the locations that no stack holds any more; a merge leaves those behind.
  */
 #pragma once
 

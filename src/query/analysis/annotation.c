@@ -3,8 +3,9 @@
 #include <assert.h>
 #include <string.h>
 
-#include "common/profile/frames.h"
+#include "common/profile/function-name.h"
 #include "common/profile/own-frame.h"
+#include "common/profile/script-stack.h"
 
 enum { UNSEEN, ELSEWHERE, FIRST_LEVEL }; /* per location; FIRST_LEVEL + n is inline level n */
 
@@ -26,10 +27,7 @@ static uint32_t classify(const Annotation *annotation, const Catalog *catalog, u
     for (uint32_t level = 0; level < location_frame_count(&catalog->locations.items[location]);
          level++) {
         Frame frame = location_frame(catalog, location, level);
-        StringId linkage_name =
-            frame.inlined ? 0 : catalog->symbols.items[frame.symbol].linkage_name;
-        if (function_is_called(catalog_text(catalog, frame.name),
-                               catalog_text(catalog, linkage_name), annotation->function))
+        if (frame_is_called(catalog, &frame, annotation->function))
             return FIRST_LEVEL + level;
     }
     return ELSEWHERE;
@@ -95,6 +93,8 @@ static int add_frame(Annotation *annotation, const ProfileEntry *entry, const Fr
     spot.file = TRY(code_index_string(&annotation->code, frame->file));
     if (spot.line > 0)
         TRY(add_to_hotspot(&annotation->lines, &spot, cost));
+    if (location_is_of_script(catalog, frame->location))
+        return 0;
 
     Frame innermost = location_frame(catalog, frame->location, 0);
     spot.inlined = TRY(
@@ -123,7 +123,7 @@ static int add_entry(Annotation *annotation, const ProfileEntry *entry, U32Vec *
                          i == own_frame(profile, entry).position ? (Cost){.own = entry->count}
                                                                  : (Cost){.calls = entry->count});
     }
-    bool needs_suggestions = annotation->bodies.count == 0;
+    bool needs_suggestions = cost_weight(annotation->cost) == 0;
     return needs_suggestions
                ? code_index_expand(&annotation->code, entry->key.stack, &annotation->keys)
                : 0;

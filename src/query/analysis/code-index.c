@@ -69,7 +69,7 @@ int code_index_module(CodeIndex *index, uint32_t module)
     uint32_t *known = &index->known_modules.items[module];
     if (*known == 0) {
         const Module *from = &index->profile->catalog.modules.items[module];
-        CodeModule copy = {0};
+        CodeModule copy = {.language = from->language};
         copy.path = TRY(code_index_string(index, from->name));
         copy.build_id = TRY(code_index_string(index, from->build_id));
         *known = (uint32_t)TRY(intern_module(index, copy)) + 1;
@@ -89,6 +89,8 @@ static bool are_builds_of_one(const CodeIndex *index, uint32_t module, uint32_t 
 /* Two static functions may share a name and a module. Only their files tell them apart. */
 static bool same_place(const CodeIndex *index, const CodeKey *a, const CodeKey *b)
 {
+    if (code_index_language(index, a) != LANGUAGE_NONE)
+        return a->module == b->module && a->file == b->file && a->line == b->line;
     if (index->granularity == GRANULARITY_NAME)
         return a->module == b->module || are_builds_of_one(index, a->module, b->module);
     if (a->module != b->module || a->line != b->line)
@@ -116,11 +118,19 @@ static int intern_key(CodeIndex *index, CodeKey key, const char *name, StringId 
 {
     uint64_t module = index->granularity == GRANULARITY_NAME ? 0 : key.module;
     uint64_t hash = stable_hash_pair(module << 32 | key.line, hash_bytes(name, strlen(name)));
+    bool of_script = code_index_language(index, &key) != LANGUAGE_NONE;
+    if (of_script) {
+        const char *file = file_name(index, key.file);
+        hash = hash_pair(hash, hash_bytes(file, strlen(file)));
+    }
     INDEX_FOREACH (i, &index->key_index, hash) {
         CodeKey *known = &index->keys.items[i];
-        if (!text_equal(code_index_text(index, known->name), name) ||
-            !same_place(index, known, &key))
+        if (!text_equal(code_index_text(index, known->name), name))
             continue;
+        if (!same_place(index, known, &key)) {
+            key.file_name_is_shared = known->file_name_is_shared = of_script;
+            continue;
+        }
         known->module = key.module;
         known->file = plainer_file(index, known->file, key.file);
         known->inlined &= key.inlined;
@@ -137,8 +147,10 @@ static int intern_key(CodeIndex *index, CodeKey key, const char *name, StringId 
 static int import_stem(CodeIndex *index, const Frame *frame, uint32_t module)
 {
     const char *name = profile_text(index->profile, frame->name);
+    bool of_script = index->modules.items[module].language != LANGUAGE_NONE;
     if (!text_equal(name, NAME_UNKNOWN))
-        return strings_add_sized(&index->strings, name, function_stem_length(name));
+        return strings_add_sized(&index->strings, name,
+                                 of_script ? strlen(name) : function_stem_length(name));
     CLEANUP(buffer_deinit) Buffer qualified = {0};
     buffer_printf(&qualified, "%s in %s", name,
                   file_name(index, index->modules.items[module].path));
@@ -235,19 +247,21 @@ void code_index_name_module(const CodeIndex *index, uint32_t module, Buffer *out
                                                       : file_name(index, named->path));
 }
 
-bool function_is_called(const char *name, const char *linkage_name, const char *wanted)
+const char *code_index_script_file(const CodeIndex *index, const CodeKey *key)
 {
-    const char *rest = text_after(name, wanted);
-    return text_equal(linkage_name, wanted) ||
-           (rest && (*rest == '\0' || *rest == '(' || name + function_stem_length(name) == rest));
+    if (code_index_language(index, key) == LANGUAGE_NONE)
+        return "";
+    return key->file_name_is_shared ? code_index_text(index, key->file)
+                                    : file_name(index, key->file);
 }
 
 /* People leave out the parameters and the scope, and may give the linkage name. */
-static int consider_function(Nearest *nearest, const char *name, const char *linkage_name)
+static int consider_function(Nearest *nearest, const char *name, const char *linkage_name,
+                             bool of_script)
 {
     size_t size = strcspn(name, "(");
-    const char *colon = memrchr(name, ':', size);
-    const char *unscoped = colon ? colon + 1 : name;
+    const char *mark = (of_script ? memrchr(name, '.', size) : NULL) ?: memrchr(name, ':', size);
+    const char *unscoped = mark ? mark + 1 : name;
     TRY(nearest_consider(nearest, name));
     TRY(nearest_consider_as(nearest, name, name, size));
     TRY(nearest_consider_as(nearest, name, unscoped, strcspn(unscoped, "(")));
@@ -259,7 +273,8 @@ int code_index_no_such_function(const CodeIndex *index, const char *wanted, Erro
     CLEANUP(nearest_deinit) Nearest nearest = {.typed = wanted};
     VEC_FOREACH (key, &index->keys)
         TRY(consider_function(&nearest, code_index_text(index, key->name),
-                              code_index_text(index, key->linkage_name)));
+                              code_index_text(index, key->linkage_name),
+                              code_index_language(index, key) != LANGUAGE_NONE));
     CLEANUP(buffer_deinit) Buffer advice = {0};
     buffer_append_text(&advice,
                        nearest.names.count > 0 ? "try " : "perfsnap report lists the names");

@@ -18,15 +18,20 @@ typedef enum Granularity {
 /* Known by its build ID or, without one, by its path. */
 typedef struct CodeModule {
     StringId path, build_id;
+    Language language;
     bool name_is_shared; /* another has the same file name */
 } CodeModule;
 
-/* What samples are added up by: a function, a line or a module, as the granularity says. */
+/*
+ * What samples are added up by: a function, a line or a module, as the granularity says. A script's
+ * function is known by its whole file too.
+ */
 typedef struct CodeKey {
     uint32_t module; /* under GRANULARITY_NAME, the last build in which it was met */
     StringId name, linkage_name, file;
     uint32_t line;
-    bool inlined; /* in every stack that holds it */
+    bool inlined;             /* in every stack that holds it */
+    bool file_name_is_shared; /* with a script's function of this name in another folder */
 } CodeKey;
 
 /* A location's keys, innermost first, within `CodeIndex.expanded_keys`. */
@@ -74,8 +79,13 @@ static inline const char *code_index_text(const CodeIndex *index, StringId id)
 /* Appends a module's file name, and the start of its build ID if another has that name too. */
 void code_index_name_module(const CodeIndex *index, uint32_t module, Buffer *out);
 
-/* Whether a function is the one that a person asked for: with or without parameters, or a clone. */
-bool function_is_called(const char *name, const char *linkage_name, const char *wanted);
+static inline Language code_index_language(const CodeIndex *index, const CodeKey *key)
+{
+    return index->modules.items[key->module].language;
+}
+
+/* As much of the file of a script's function as tells it from its namesakes; else "". */
+const char *code_index_script_file(const CodeIndex *index, const CodeKey *key);
 
 /* Says that no sample is in `wanted`, suggests names like it, and returns -ENOENT. */
 int code_index_no_such_function(const CodeIndex *index, const char *wanted, Error *error);

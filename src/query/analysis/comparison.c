@@ -19,7 +19,7 @@ void comparison_deinit(Comparison *comparison)
     VEC_DEINIT(&comparison->group_sums);
     VEC_DEINIT(&comparison->functions);
     VEC_DEINIT(&comparison->names);
-    VEC_DEINIT(&comparison->name_positions);
+    strings_deinit(&comparison->name_texts);
     VEC_DEINIT(&comparison->paths);
     index_deinit(&comparison->path_index);
     for (Side side = BEFORE; side < SIDES; side++)
@@ -36,31 +36,40 @@ void verdicts_deinit(Verdicts *verdicts)
 
 static StringId name_of(const Comparison *comparison, uint32_t key)
 {
-    return comparison->code.keys.items[key].name;
+    return comparison->functions.items[key].name;
 }
 
 static ComparedFunction *totals_of_name(const Comparison *comparison, uint32_t key)
 {
-    return &comparison->names.items[comparison->name_positions.items[name_of(comparison, key)] - 1];
+    return &comparison->names.items[name_of(comparison, key)];
+}
+
+static int add_name(Comparison *comparison, const CodeKey *key)
+{
+    const CodeIndex *code = &comparison->code;
+    if (code_index_language(code, key) == LANGUAGE_NONE)
+        return strings_add(&comparison->name_texts, code_index_text(code, key->name));
+    CLEANUP(buffer_deinit) Buffer name = {0};
+    buffer_printf(&name, "%s/%s", basename(code_index_text(code, key->file)),
+                  code_index_text(code, key->name));
+    TRY(buffer_status(&name));
+    return strings_add(&comparison->name_texts, name.data);
 }
 
 static int add_new_keys(Comparison *comparison)
 {
     while (comparison->functions.count < comparison->code.keys.count) {
-        StringId name = name_of(comparison, (uint32_t)comparison->functions.count);
-        TRY(VEC_EXTEND(&comparison->name_positions, name + 1));
-        if (comparison->name_positions.items[name] == 0) {
-            TRY(VEC_PUSH(&comparison->names, (ComparedFunction){0}));
-            comparison->name_positions.items[name] = (uint32_t)comparison->names.count;
-        }
-        TRY(VEC_PUSH(&comparison->functions, (ComparedFunction){0}));
+        const CodeKey *key = &comparison->code.keys.items[comparison->functions.count];
+        StringId name = TRY(add_name(comparison, key));
+        TRY(VEC_EXTEND(&comparison->names, (size_t)name + 1));
+        TRY(VEC_PUSH(&comparison->functions, (ComparedFunction){.name = name}));
     }
     return 0;
 }
 
 static bool is_thinned(const Comparison *comparison, uint32_t key)
 {
-    return text_equal(code_index_text(&comparison->code, name_of(comparison, key)), NAME_THINNED);
+    return text_equal(strings_get(&comparison->name_texts, name_of(comparison, key)), NAME_THINNED);
 }
 
 static void observe(const Comparison *comparison, RateSums sums[SIDES], const Observation *seen)
@@ -92,16 +101,18 @@ static int add_functions(Comparison *comparison, uint32_t own_key, const Observa
 }
 
 /* Returns the path, -ENOSPC or -ENOMEM. */
-static int extend_path(Comparison *comparison, uint32_t parent, StringId name)
+static int extend_path(Comparison *comparison, uint32_t parent, uint32_t key)
 {
+    StringId name = name_of(comparison, key);
     uint64_t hash = hash_pair(parent, name);
     INDEX_FOREACH (i, &comparison->path_index, hash)
-        if (comparison->paths.items[i].parent == parent && comparison->paths.items[i].name == name)
+        if (comparison->paths.items[i].parent == parent &&
+            name_of(comparison, comparison->paths.items[i].key) == name)
             return (int)i;
     if (comparison->paths.count == CALL_PATHS_MAX)
         return -ENOSPC;
     return INDEX_PUSH(&comparison->path_index, hash, &comparison->paths,
-                      (CallPath){.parent = parent, .name = name});
+                      (CallPath){.parent = parent, .key = key});
 }
 
 /* A function within itself is one step: it recurses, or calls its own `.part` or `.cold`. */
@@ -113,9 +124,9 @@ static int add_paths(Comparison *comparison, size_t own, bool thinned, const Obs
         if (thinned && is_thinned(comparison, keys->items[i]))
             return 0;
         StringId name = name_of(comparison, keys->items[i]);
-        if (path != NO_PARENT && comparison->paths.items[path].name == name)
+        if (path != NO_PARENT && name_of(comparison, comparison->paths.items[path].key) == name)
             continue;
-        int next = extend_path(comparison, path, name);
+        int next = extend_path(comparison, path, keys->items[i]);
         if (next < 0)
             return next == -ENOSPC ? 0 : next;
         path = (uint32_t)next;

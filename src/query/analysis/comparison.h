@@ -3,6 +3,9 @@
  * a module, whatever its build. A path is a node in the tree of calls, from a root down, and knows
  * names alone.
  *
+ * A script's function has its file for a module, and the file's last part counts as part of its
+ * name. So it can move only to a file of the same name, as from one release's folder to the next.
+ *
  * The path of a wait ends at the function whose own time it is.
  *
  * A module may be renamed between the sides, and a function may move. Functions of one name in
@@ -29,11 +32,12 @@ typedef struct CodeSums {
 typedef struct ComparedFunction {
     CodeSums sums;
     uint64_t last_entry; /* so that recursion counts once */
+    StringId name;       /* of a key, in `name_texts` */
 } ComparedFunction;
 
 typedef struct CallPath {
     uint32_t parent; /* it comes before its children */
-    StringId name;
+    uint32_t key;    /* the first that had its name */
     CodeSums sums;
 } CallPath;
 
@@ -44,7 +48,7 @@ typedef struct Comparison {
     VEC(CodeSums) group_sums;        /* beside them; own and cumulative are the same */
     VEC(ComparedFunction) functions; /* beside `code.keys` */
     VEC(ComparedFunction) names;     /* by name alone, over all modules */
-    U32Vec name_positions;           /* in `names`, by string id; plus one */
+    Strings name_texts;              /* its ids are the positions in `names` */
     VEC(CallPath) paths;
     Index path_index;
     RateSums total[SIDES];

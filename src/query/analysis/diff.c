@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "common/profile/script-stack.h"
 #include "export/formats/display-name.h"
 #include "query/selection/pieces.h"
 
@@ -13,6 +14,7 @@ typedef struct SideReader {
     Diff *diff;
     Side side;
     ReadObserver *observer;
+    uint32_t without_languages;
     double seconds; /* in the open batch */
 } SideReader;
 
@@ -57,6 +59,14 @@ static bool files_are_batches(const SideReader *reader)
     return request->runs[reader->side].count == 1 && request->per == PER_SECOND;
 }
 
+static void note_languages(Diff *diff, Side side, const Profile *profile)
+{
+    diff->found[side] |= catalog_languages(&profile->catalog);
+    diff->recorded[side] |= diff->found[side];
+    VEC_FOREACH (source, &profile->sources)
+        diff->recorded[side] |= source->runtimes;
+}
+
 static int add_profile(void *context, UNUSED const char *path, Profile *profile)
 {
     SideReader *reader = context;
@@ -65,6 +75,7 @@ static int add_profile(void *context, UNUSED const char *path, Profile *profile)
         TRY(text_list_add(&diff->event, profile_text(profile, profile->events.items->name)));
         diff->of_time = event_counts_time(profile, profile->events.items);
     }
+    note_languages(diff, reader->side, profile);
     TRY(comparison_add(&diff->comparison, reader->side, profile));
     reader->seconds += (double)coverage_sampled_ns(profile) / NS_PER_S;
     if (files_are_batches(reader) && reader->seconds > 0)
@@ -93,6 +104,7 @@ static int read_run(SideReader *reader, Run *run, Error *error)
 {
     Diff *diff = reader->diff;
     Selection selection = diff->request->selection;
+    selection.without_languages = reader->without_languages;
     if (run->path) {
         selection.paths = (TextList){.items = &run->path, .count = 1};
         selection.daemon_folder = selection.history_folder = (Buffer){0};
@@ -115,12 +127,13 @@ static int read_run(SideReader *reader, Run *run, Error *error)
                          diff->request->per == PER_SECOND ? seconds : run->work);
 }
 
-static int read_side(Diff *diff, Side side, ReadObserver *observer, Error *error)
+static int read_side(Diff *diff, Side side, uint32_t without_languages, ReadObserver *observer,
+                     Error *error)
 {
     const char *name = side_name(side);
     TRY(unmatched_begin(&diff->coverages[side].unmatched, &diff->request->selection));
     diff->merged[side].page_max_bytes = diff->request->page_max_bytes;
-    SideReader reader = {.diff = diff, .side = side, .observer = observer};
+    SideReader reader = {diff, side, observer, .without_languages = without_languages};
     VEC_FOREACH (run, &diff->request->runs[side]) {
         int r = read_run(&reader, run, error);
         if (r < 0)
@@ -157,12 +170,37 @@ static void judge_gate(Diff *diff)
     }
 }
 
-int diff_run(const DiffRequest *request, ReadObserver *observer, Diff *diff, Error *error)
+static int read_sides(const DiffRequest *request, uint32_t unrecorded_after, ReadObserver *observer,
+                      Diff *diff, Error *error)
 {
     *diff = (Diff){.request = request, .comparison = COMPARISON_EMPTY};
     diff->comparison.by = request->by;
+    TRY(read_side(diff, BEFORE, unrecorded_after, observer, error));
+    return read_side(diff, AFTER, ~diff->recorded[BEFORE], observer, error);
+}
+
+static bool can_be_read_again(const DiffRequest *request)
+{
     for (Side side = BEFORE; side < SIDES; side++)
-        TRY(read_side(diff, side, observer, error));
+        VEC_FOREACH (run, &request->runs[side])
+            if (run->path && !selection_can_be_read_again(
+                                 &(Selection){.paths = {.items = &run->path, .count = 1}}))
+                return false;
+    return selection_can_be_read_again(&request->selection);
+}
+
+int diff_run(const DiffRequest *request, ReadObserver *observer, Diff *diff, Error *error)
+{
+    TRY(read_sides(request, 0, observer, diff, error));
+    uint32_t unrecorded_after = diff_unrecorded_languages(diff, AFTER);
+    if (unrecorded_after != 0 && (request->by == BY_SYMBOL || request->keep_profiles)) {
+        if (!can_be_read_again(request))
+            return ERROR(error, -ESPIPE,
+                         "after: it was recorded without scripts' frames, so the runs must be read "
+                         "twice; give files in place of pipes");
+        diff_deinit(diff);
+        TRY(read_sides(request, unrecorded_after, observer, diff, error));
+    }
     TRY(comparison_judge(&diff->comparison, &diff->verdicts));
     if (request->has_gate)
         judge_gate(diff);

@@ -51,9 +51,22 @@ typedef struct Diff {
     VEC(PartialRun) partial_runs;
     Coverage coverages[SIDES];
     BoundedMerge merged[SIDES]; /* with `keep_profiles` */
+
+    /* A bit for each Language. */
+    uint32_t recorded[SIDES]; /* its frames were looked for */
+    uint32_t found[SIDES];    /* it has frames */
 } Diff;
 
 void diff_deinit(Diff *diff);
 
-/* Fills a Diff that is all zeros. The request must outlast it. */
+/*
+ * Fills a Diff that is all zeros. The request must outlast it. Where one side was recorded without
+ * a language's frames, the other is read without them too, and so shows the runtime's functions.
+ */
 int diff_run(const DiffRequest *request, ReadObserver *observer, Diff *diff, Error *error);
+
+/* A bit for each Language that has frames on the other side, and was not recorded on this. */
+static inline uint32_t diff_unrecorded_languages(const Diff *diff, Side side)
+{
+    return diff->found[side == BEFORE ? AFTER : BEFORE] & ~diff->recorded[side];
+}

@@ -5,6 +5,7 @@
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/profile/abridged.h"
+#include "common/profile/function-name.h"
 #include "common/profile/own-frame.h"
 
 #define UNNAMED_MIN_PERCENT 0.1 /* a smaller share without names is not worth advice */

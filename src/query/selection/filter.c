@@ -9,6 +9,7 @@
 #include "common/base/clock.h"
 #include "common/profile/idle.h"
 #include "common/profile/loss.h"
+#include "query/selection/runtime-filter.h"
 #include "query/selection/time-cut.h"
 #include "query/selection/usage-filter.h"
 
@@ -341,5 +342,6 @@ int filter_apply(const Selection *selection, Profile *profile, FilterCounts *cou
     keep_entries(&filter);
     keep_cumulative(&filter);
     keep_metadata(&filter);
+    TRY(runtime_filter_apply(selection, profile));
     return result;
 }

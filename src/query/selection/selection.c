@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "common/base/cgroup-pattern.h"
 #include "common/spool/snapshot-name.h"
@@ -27,6 +28,17 @@ void selection_deinit(Selection *selection)
     text_list_deinit(&selection->users);
     VEC_DEINIT(&selection->pids);
     VEC_DEINIT(&selection->whole_functions);
+    text_list_deinit(&selection->functions);
+}
+
+bool selection_can_be_read_again(const Selection *selection)
+{
+    struct stat status;
+    VEC_FOREACH (path, &selection->paths)
+        if (text_equal(*path, "-") ||
+            (stat(*path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode)))
+            return false;
+    return true;
 }
 
 /* Brackets and backslashes are common in these names, so a name always matches itself. */

@@ -36,6 +36,10 @@ typedef struct Selection {
     bool whole_files;   /* takes all the time of each file that the span touches */
     bool metadata_only; /* reads only sources, labels, events and CPUs, which is much quicker */
     uint32_t unneeded_kinds; /* with `all_kinds`, a bit for each that the history may leave out */
+
+    bool without_runtime;       /* hides a runtime's own functions; see script-stack.h */
+    TextList functions;         /* that are asked about; to name a hidden one shows them all */
+    uint32_t without_languages; /* a bit for each whose frames are left out; not with sums */
 } Selection;
 
 void selection_deinit(Selection *selection);
@@ -68,6 +72,9 @@ static inline bool selection_takes_all_programs(const Selection *selection)
     return !selection_chooses_processes(selection) && selection->cgroups.count == 0 &&
            selection->units.count == 0;
 }
+
+/* False if a path is a pipe. */
+bool selection_can_be_read_again(const Selection *selection);
 
 /* Whether a host may be selected, judged by how a file's name spells it. */
 bool may_match_host(const Selection *selection, const char *spelling);

@@ -12,13 +12,45 @@
         TASK_STATE_UNINTERRUPTIBLE, SYSCALL_##call, __VA_ARGS__                                    \
     }
 
-enum { DEPTH_MAX = 8 };
+enum { DEPTH_MAX = 12 };
 
 typedef struct Case {
     WaitKind kind;
     WaitState state;
-    const char *frames; /* innermost first, with `k:` before the kernel's */
+    const char *frames; /* innermost first, each after the prefix of its module */
 } Case;
+
+static const struct {
+    const char *prefix, *module, *file;
+    Language runtime;
+} modules[] = {
+    {"k:", .module = MODULE_KERNEL},
+    {"c:", .module = "/lib/libc.so.6"},
+    {"musl", .module = "/lib/ld-musl-x86_64.so.1"},
+    {"python3", "/bin/python3", .runtime = LANGUAGE_PYTHON},
+    {"libjvm", .module = "/lib/libjvm.so", .runtime = LANGUAGE_JAVA},
+    {"threading:", .module = "[python]", "/usr/lib/python3.11/threading.py"},
+    {"queue:", .module = "[python]", "/usr/lib/python3.11/queue.py"},
+    {"thread:", .module = "[python]", "/usr/lib/python3.11/concurrent/futures/thread.py"},
+    {"app:", .module = "[python]", "/usr/lib/python3.11/site-packages/app/threading.py"},
+    {"j:", .module = "[java]", "A.java"},
+    {"node:", .module = "[node]", "node:internal/child_process"},
+    {"php:", .module = "[php]"},
+    {"", .module = "/bin/app"},
+};
+
+static Symbol make_symbol(Profile *profile, const char *word)
+{
+    size_t i = 0;
+    while (!text_after(word, modules[i].prefix))
+        i++;
+    Symbol symbol = {.resolved = !strpbrk(word, "+[")};
+    symbol.name = OK(profile_add_text(profile, text_after(word, modules[i].prefix)));
+    symbol.file = OK(profile_add_text(profile, modules[i].file));
+    symbol.module = OK(catalog_add_module(&profile->catalog, modules[i].module, NULL));
+    catalog_mark_runtime(&profile->catalog, symbol.module, modules[i].runtime);
+    return symbol;
+}
 
 static WaitKind classify(WaitState state, const char *frames)
 {
@@ -27,12 +59,7 @@ static WaitKind classify(WaitState state, const char *frames)
     size_t depth = 0;
     AUTO_FREE char *words = strdup(frames);
     for (char *rest = words, *word; (word = strsep(&rest, " "));) {
-        const char *in_kernel = text_after(word, "k:");
-        Symbol symbol = {.name = OK(profile_add_text(&profile, in_kernel ?: word))};
-        symbol.resolved = !strpbrk(word, "+[");
-        const char *module = text_after(word, "musl+") ? "/lib/ld-musl-x86_64.so.1" : "/bin/app";
-        symbol.module =
-            OK(catalog_add_module(&profile.catalog, in_kernel ? MODULE_KERNEL : module, NULL));
+        Symbol symbol = make_symbol(&profile, word);
         Location location = {.symbol = OK(catalog_add_symbol(&profile.catalog, &symbol))};
         locations[depth++] = OK(catalog_add_location(&profile.catalog, &location, NULL));
     }
@@ -70,6 +97,48 @@ START_TEST(a_futex_is_a_lock_or_a_parked_thread_by_its_callers)
         {WAIT_IDLE, ASLEEP(FUTEX, 0, 0), "PyThread_acquire_lock_timed _queue.cpython-311.so+0x1"},
         {WAIT_IDLE, ASLEEP(FUTEX, 0, WAIT_WHILE_TWO), "pthread_mutex_lock IOThreadMain"},
         {WAIT_OTHER, ASLEEP(FUTEX, 0, 0), "syscall a_lock_of_its_own"});
+}
+END_TEST
+
+#define PARKED ASLEEP(FUTEX, 0, WAIT_WHILE_ZERO)
+
+START_TEST(pythons_frames_tell_a_lock_from_a_parked_pool)
+{
+    EXPECT(
+        {WAIT_LOCK, PARKED, "c:sem_wait python3+0x1 app:wait thread:_WorkItem.run thread:_worker"},
+        {WAIT_LOCK, PARKED, "c:sem_wait python3+0x1 thread:_WorkItem.run thread:_worker"},
+        {WAIT_IDLE, PARKED, "c:sem_wait python3+0x1 thread:_worker threading:Thread.run"},
+        {WAIT_IDLE, PARKED,
+         "c:sem_wait python3+0x1 threading:Condition.wait queue:Queue.get app:f"},
+        {WAIT_IDLE, PARKED, "c:sem_wait python3+0x1 threading:wait queue:get app:f"},
+        {WAIT_OTHER, PARKED, "c:sem_wait python3+0x1 threading:wait queue:put app:f"},
+        {WAIT_LOCK, PARKED, "c:sem_wait python3+0x1 threading:wait threading:Semaphore.acquire"},
+        {WAIT_LOCK, PARKED, "c:pthread_cond_timedwait python3+0x1 threading:Condition.wait"},
+        {WAIT_IDLE, PARKED, "c:pthread_cond_wait extension python3+0x1 app:f"},
+        {WAIT_IDLE, ASLEEP(EPOLL, 0, 0), "c:epoll_wait python3+0x1 app:ProcSleep"});
+}
+END_TEST
+
+START_TEST(javas_frames_tell_a_lock_from_a_parked_pool)
+{
+#define IN_VM "c:pthread_cond_wait libjvm+0x1 "
+#define IN_PARK IN_VM "j:jdk.internal.misc.Unsafe.park "
+    EXPECT({WAIT_LOCK, PARKED, IN_VM "j:Shop.order"},
+           {WAIT_LOCK, PARKED, IN_VM "j:java.util.Hashtable.get j:Shop.order"},
+           {WAIT_LOCK, PARKED, IN_PARK "j:java.util.concurrent.locks.ReentrantLock.lock"},
+           {WAIT_IDLE, PARKED, IN_PARK "j:java.util.concurrent.ThreadPoolExecutor.getTask"},
+           {WAIT_IDLE, PARKED, IN_VM "j:java.lang.Object.wait0 j:Shop.order"},
+           {WAIT_SLEEP, PARKED, IN_VM "j:java.lang.Thread.sleepNanos0 j:Shop.order"},
+           {WAIT_IDLE, PARKED, "c:sem_wait libjvm+0x1 libjvm+0x2"});
+}
+END_TEST
+
+START_TEST(a_script_that_polls_for_one_thing_is_not_idle)
+{
+    EXPECT({WAIT_CHILD, ASLEEP(EPOLL, 0, 0), "c:epoll_pwait uv_run node:spawnSync"},
+           {WAIT_IDLE, ASLEEP(EPOLL, 0, 0), "c:epoll_pwait uv_run"},
+           {WAIT_NETWORK, ASLEEP(POLL, 0, 0), "c:poll php:curl_multi_select"},
+           {WAIT_IDLE, ASLEEP(READ, FILE_TYPE_OTHER_SOCKET, 0), "c:read fcgi_accept_request"});
 }
 END_TEST
 
@@ -145,6 +214,9 @@ START_TEST(any_state_has_a_kind_and_an_uninterruptible_program_is_never_idle)
 END_TEST
 
 UNIT_TESTS(a_futex_is_a_lock_or_a_parked_thread_by_its_callers,
+           pythons_frames_tell_a_lock_from_a_parked_pool,
+           javas_frames_tell_a_lock_from_a_parked_pool,
+           a_script_that_polls_for_one_thing_is_not_idle,
            without_names_a_futex_is_known_by_its_value,
            a_reply_is_awaited_and_the_next_request_is_not, the_kernel_knows_its_own_waits,
            the_state_alone_tells_most_kinds,

@@ -53,7 +53,7 @@ static void add_the_rest(Random *random, Profile *profile)
     StringId other = OK(profile_add_text(profile, "other"));
     OK(VEC_PUSH(&profile->sources,
                 (Source){text, other, text, other, text, other, REDUCED_STACKS, profile->start_ns,
-                         profile->end_ns, 600, profile->start_ns + NS_PER_S}));
+                         profile->end_ns, 600, profile->start_ns + NS_PER_S, 1U << LANGUAGE_PHP}));
     OK(VEC_PUSH(&profile->labels, (Label){1, text, other}));
     OK(profile_add_event(profile, &(ProfileEvent){text, other, 0, UINT64_MAX, SAMPLE_WAITING}));
     OK(profile_add_cpu(profile, &(CpuCount){2, 1, (uint32_t)CPU_ANY, 3, 0, 4, 5}));
@@ -71,6 +71,8 @@ static void add_the_rest(Random *random, Profile *profile)
         process->started_ns = random_below(random, RANDOM_START_NS);
         process->merged = (uint32_t)random_next(random);
     }
+    for (uint32_t i = 0; i < profile->catalog.modules.count; i++)
+        catalog_mark_runtime(&profile->catalog, i, LANGUAGE_NODE);
     VEC_FOREACH (thread, &profile->threads)
         thread->name = random_below(random, 4);
     VEC_FOREACH (symbol, &profile->catalog.symbols) {
@@ -85,7 +87,7 @@ static void add_the_rest(Random *random, Profile *profile)
         OK(VEC_PUSH(&profile->cumulative,
                     (Cumulative){entry->key.thread, entry->key.event, entry->key.cgroup,
                                  profile_leaf(profile, entry), random_below(random, 2),
-                                 entry->count, entry->key.wait}));
+                                 entry->count, entry->key.wait, random_below(random, 2)}));
     }
 }
 
@@ -103,7 +105,7 @@ static void describe_location(const Profile *profile, uint32_t position, Buffer 
     const StringId texts[] = {module->build_id, symbol->name, symbol->linkage_name, symbol->file};
     for (size_t i = 0; i < ARRAY_LEN(texts); i++)
         buffer_put_text(out, profile_text(profile, texts[i]));
-    BUFFER_PUT_NUMBERS(out, symbol->line, symbol->size, location->offset);
+    BUFFER_PUT_NUMBERS(out, symbol->line, symbol->size, location->offset, module->runtime);
 }
 
 #define HASH(...) stable_hash_bytes((uint64_t[]){__VA_ARGS__}, sizeof((uint64_t[]){__VA_ARGS__}))
@@ -116,7 +118,8 @@ static void describe(const Profile *profile, Buffer *out)
     VEC_FOREACH (s, &profile->sources)
         BUFFER_PUT_NUMBERS(out, TEXT(s->host), TEXT(s->machine_id), TEXT(s->boot_id),
                            TEXT(s->kernel), TEXT(s->arch), TEXT(s->cpus_without_counter),
-                           s->reduced, s->start_ns, s->end_ns, s->step_seconds, s->peak_ns);
+                           s->reduced, s->start_ns, s->end_ns, s->step_seconds, s->peak_ns,
+                           s->runtimes);
     VEC_FOREACH (l, &profile->labels)
         BUFFER_PUT_NUMBERS(out, l->source, TEXT(l->key), TEXT(l->value));
     VEC_FOREACH (e, &profile->events)
@@ -136,7 +139,7 @@ static void describe(const Profile *profile, Buffer *out)
     VEC_FOREACH (c, &profile->cumulative) {
         CLEANUP(buffer_deinit) Buffer row = {0};
         BUFFER_PUT_NUMBERS(&row, c->thread, c->event, TEXT(c->cgroup), c->of_module, c->wait,
-                           c->count.samples, c->count.weight, c->count.missed);
+                           c->serves_script, c->count.samples, c->count.weight, c->count.missed);
         describe_location(profile, c->location, &row);
         in_any_order += stable_hash_bytes(row.data, row.size);
     }

@@ -30,13 +30,16 @@ static uint32_t kernel_location(Random *random, Profile *profile)
 
 /*
  * A name may have several symbols, with a file or without, and be inlined too; `init` is two static
- * functions. One library has two paths.
+ * functions. One library has two paths, and two scripts have one name.
  */
 static uint32_t user_location(Random *random, Profile *profile)
 {
-    const char *path = PICK(random, "/bin/a", "/bin/a", "/lib/b.so", "/srv/lib/b.so", MODULE_JIT);
+    const char *path = PICK(random, "/bin/a", "/bin/a", "/lib/b.so", "/srv/lib/b.so", MODULE_JIT,
+                            "/bin/vm", "/bin/vm", "[python]");
     uint32_t module =
         OK(catalog_add_module(&profile->catalog, path, strstr(path, "b.so") ? "0b" : NULL));
+    if (strcmp(path, "/bin/vm") == 0)
+        catalog_mark_runtime(&profile->catalog, module, LANGUAGE_PYTHON);
     if (random_below(random, 20) == 0)
         return OK(catalog_add_unknown_location(&profile->catalog, module, random_below(random, 3)));
 
@@ -237,6 +240,9 @@ static uint64_t hash_function(const Profile *profile, uint32_t location)
 static uint64_t hash_script_function(const Profile *profile, const Stack *stack)
 {
     const uint32_t *frames = profile_frames(profile, stack);
+    for (uint32_t i = 0; i < stack->depth; i++)
+        if (location_module(&profile->catalog, frames[i])->language == LANGUAGE_PYTHON)
+            return hash_function(profile, frames[i]);
     for (uint32_t i = 0; i < stack->depth; i++)
         if (location_frame(&profile->catalog, frames[i], 0).kind == FRAME_LANGUAGE)
             return hash_function(profile, frames[i]);

@@ -7,6 +7,7 @@
 #include "history/steps/sums.h"
 #include "query/analysis/ranking.h"
 #include "query/selection/filter.h"
+#include "query/selection/runtime-filter.h"
 
 /* The windows follow each other, so that they become one source. */
 enum { FIRST = MACHINE_PAUSED + 1, END = FIRST + 12, WINDOWS_IN_PART = 4, STACKS_MAX = 64 };
@@ -49,8 +50,9 @@ static uint64_t mix(uint64_t hash, const Profile *profile, StringId id)
     return hash_pair(hash, profile_hash_text(profile, id));
 }
 
-static uint64_t digest_waits(const Profile *profile)
+static uint64_t digest_waits(Profile *profile, bool without_runtime)
 {
+    OK(runtime_filter_apply(&(Selection){.without_runtime = without_runtime}, profile));
     uint64_t digest = 0;
     VEC_FOREACH (entry, &profile->entries) {
         const Process *process = profile_process_of(profile, entry);
@@ -70,20 +72,26 @@ static uint64_t digest_waits(const Profile *profile)
     return digest;
 }
 
-START_TEST(totals_by_kind_own_frame_and_lineage_stay_exact)
+static void assert_exact_at_every_age(bool without_runtime)
 {
     uint64_t digest = 0;
     for (uint32_t i = FIRST; i < END; i++) {
         CLEANUP(profile_deinit) Profile window = {0};
         machine_window(i, &window);
         machine_add_waits(i, &window);
-        digest += digest_waits(&window);
+        digest += digest_waits(&window, without_runtime);
     }
     for (Age age = 0; age < AGES; age++) {
         CLEANUP(profile_deinit) Profile aged = {0};
         age_twice(age, &aged);
-        ck_assert_msg(digest_waits(&aged) == digest, "they differ at age %u", age);
+        ck_assert_msg(digest_waits(&aged, without_runtime) == digest, "they differ at age %u", age);
     }
+}
+
+START_TEST(totals_by_kind_own_frame_and_lineage_stay_exact)
+{
+    assert_exact_at_every_age(false);
+    assert_exact_at_every_age(true);
 }
 END_TEST
 

@@ -115,6 +115,8 @@ START_TEST(sums_rank_as_their_windows_do)
 {
     CLEANUP(selection_deinit) Selection selection = {0};
     assert_same_rankings(&selection);
+    selection.without_runtime = true;
+    assert_same_rankings(&selection);
     selection.without_idle = true;
     assert_same_rankings(&selection);
     OK(text_list_add(&selection.cgroups, "/a.service"));
@@ -139,7 +141,7 @@ START_TEST(sums_keep_the_coverage_in_few_sources)
     sum_twice(&sums);
     ck_assert_uint_eq(digest_coverage(&sums), coverage);
     ck_assert_uint_eq(sums.sources.count, 3); /* the pause, and one on either side */
-    ck_assert_uint_eq(sums.frames.count, sums.stacks.count);
+    ck_assert_uint_lt(sums.frames.count, 2 * sums.stacks.count);
     ck_assert_uint_eq(sums.buckets.count, 0);
 }
 END_TEST

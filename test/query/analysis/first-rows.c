@@ -22,8 +22,10 @@ static StringId text(Profile *profile, const char *prefix, unsigned number)
 static uint32_t add_function(Random *random, Profile *profile, unsigned number)
 {
     Catalog *catalog = &profile->catalog;
-    Symbol symbol = {OK(catalog_add_module(catalog, number % 2 ? "/bin/app" : MODULE_KERNEL, "")),
+    static const char *const modules[] = {MODULE_KERNEL, "/bin/app", "[php]", "/bin/php"};
+    Symbol symbol = {OK(catalog_add_module(catalog, modules[number % 4], "")),
                      text(profile, "f", number), .resolved = number % 7 != 0};
+    catalog_mark_runtime(catalog, symbol.module, number % 4 == 3 ? LANGUAGE_PHP : LANGUAGE_NONE);
     symbol.file = text(profile, "file", number % 5 == 0 ? random_below(random, 2) : 0);
     Inlined inlined = {symbol.name, symbol.file, 0};
     Location location = {.inlined_count = number % 3 == 0 && random_below(random, 2)};
@@ -101,7 +103,7 @@ typedef struct Question {
     Grouping by;
     FirstRows rows;
     const char *comm, *cgroup;
-    bool with_idle;
+    bool with_idle, native;
 } Question;
 
 static void describe_row(const Ranking *ranking, uint32_t position, Buffer *out)
@@ -129,7 +131,8 @@ static int add_profile(void *ranking, UNUSED const char *path, Profile *profile)
 static Counter answer(const char *folder, Question question, Needs needs, Buffer *out)
 {
     CLEANUP(selection_deinit)
-    Selection selection = {.needs = needs, .without_idle = !question.with_idle};
+    Selection selection = {
+        .needs = needs, .without_idle = !question.with_idle, .without_runtime = !question.native};
     buffer_append_text(&selection.history_folder, folder);
     if (question.comm)
         OK(text_list_add(&selection.comms, question.comm));
@@ -177,7 +180,9 @@ START_TEST(the_first_rows_are_exact_at_any_limit)
     ck_assert_uint_eq(assert_exact(folder, (Question){.rows.limit = 0}).readings, 1);
     for (size_t limit = COMMON; limit < STACKS; limit *= 3) {
         FirstRows rows = {random_below(&random, 2), limit + random_below(&random, COMMON)};
-        assert_exact(folder, (Question){.rows = rows, .with_idle = random_below(&random, 2)});
+        assert_exact(folder, (Question){.rows = rows,
+                                        .with_idle = random_below(&random, 2),
+                                        .native = limit / COMMON % 4 == 1});
     }
 }
 END_TEST
@@ -198,6 +203,7 @@ START_TEST(programs_cgroups_and_modules_are_exact_and_can_be_selected)
     assert_exact(folder, (Question){BY_PROGRAM, .cgroup = "/slice1"});
     assert_exact(folder, (Question){BY_CGROUP, .with_idle = true});
     assert_exact(folder, (Question){BY_MODULE, .comm = "p2"});
+    assert_exact(folder, (Question){BY_MODULE, .native = true});
     assert_exact(folder, (Question){BY_SYMBOL, .rows.limit = 3, .comm = "p2"});
     assert_exact(folder, (Question){BY_SYMBOL, .rows.limit = 3, .cgroup = "/slice1"});
 }

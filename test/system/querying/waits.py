@@ -7,12 +7,13 @@ from xml.sax.saxutils import quoteattr
 from querying.documents import START
 
 SECOND_NS = 10**9
-MODULES = {"k": "[kernel]", "c": "/lib/libc.so.6"}
+MODULES = {"k": "[kernel]", "c": "/lib/libc.so.6", "vm": "/bin/python3"}
 
 
 @dataclasses.dataclass
 class Wait:
-    """A thread's wait. In a stack, `c:read` is in libc and `k:schedule` in the kernel."""
+    """A thread's wait. In a stack, `c:read` is in libc, `k:schedule` in the kernel and `vm:eval` in
+    Python's interpreter, and `/a.py@main` is a script's."""
     kind: str
     stack: str
     seconds: range = range(60)
@@ -35,11 +36,24 @@ def attributes(**values):
                     for key, value in values.items() if value != "")
 
 
+def script_symbol(number, frame):
+    file, name = frame.split("@")
+    place = attributes(name=name, module="[python]", language="python", file=file, line=1)
+    return (
+        f'<SymbolData id="s{number}" {place} address="0x0" size="0"><VmaOffsetTickList>'
+        f'<VmaOffsetTick id="t{number}" offset="0" line="2"/></VmaOffsetTickList>'
+        f'<CallSiteList><CallSite id="c{number}" offset="0" line="2"/></CallSiteList></SymbolData>'
+    )
+
+
 def symbol(number, frame):
+    if "@" in frame:
+        return script_symbol(number, frame)
     prefix, colon, name = frame.partition(":")
     module, name = (MODULES[prefix], name) if colon and prefix in MODULES else ("/bin/app", frame)
     source = {"file": "/src/app.c", "line": 10 * number + 1} if module == "/bin/app" else {}
     line = f'line="{10 * number + 2}"' if source else ""
+    source["runtime"] = "python" if prefix == "vm" else ""
     return (
         f'<SymbolData id="s{number}" {attributes(name=name, module=module, **source)}'
         f' address="{number * 16:#x}" size="16"><VmaOffsetTickList>'
@@ -66,7 +80,7 @@ def threads_of(process, numbers, hertz):
                    for i, body in enumerate(threads))
 
 
-def write(folder, processes, minute=0, hertz=1):
+def write(folder, processes, minute=0, hertz=1, runtimes=""):
     """One minute. With `hertz` at 0 it lacks the waits, and the processes that only waited."""
     start, end = (START + datetime.timedelta(minutes=minute + i) for i in (0, 1))
     span = f'start="{start:%FT%T}Z" end="{end:%FT%T}Z"'
@@ -83,7 +97,8 @@ def write(folder, processes, minute=0, hertz=1):
     path = folder / f"{start:%Y%m%dT%H%M%SZ}-{end:%Y%m%dT%H%M%SZ}-web1-{minute}.xml"
     path.write_text(
         f'<Profile version="1.1" {span}><SampleInfo>'
-        f'<Source id="0" host="web1" {span} {attributes(waitingFrequency=hertz or "")}/>'
+        f'<Source id="0" host="web1" {span}'
+        f' {attributes(waitingFrequency=hertz or "", runtimes=runtimes)}/>'
         '<Event id="0" name="cpu-clock" unit="nanoseconds"><Cpu id="1" source="0" pmc="0"'
         f' samples="{samples}" lost="0" throttled="0"/></Event></SampleInfo><SymbolDataList>'
         f'{"".join(symbol(i, name) for name, i in numbers.items())}</SymbolDataList>'

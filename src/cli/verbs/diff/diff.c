@@ -236,8 +236,9 @@ static int run(int argc, char **argv)
         {0},
     };
     CLEANUP(arguments_deinit)
-    Arguments arguments = {.request = {.selection = {.without_idle = true, .one_event = true},
-                                       .page_max_bytes = HTML_DEFAULT_MAX_BYTES}};
+    Arguments arguments = {
+        .request = {.selection = {.without_idle = true, .without_runtime = true, .one_event = true},
+                    .page_max_bytes = HTML_DEFAULT_MAX_BYTES}};
     for (int option; (option = getopt_long(argc, argv, ":n:", options, NULL)) != -1;)
         TRY_STATUS(take_option(&arguments, option, argv));
     if (arguments.has_max_size && !arguments.html_path)

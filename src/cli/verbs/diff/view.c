@@ -130,8 +130,13 @@ static void add_numbers(const Diff *diff, const Verdict *verdict, Table *table)
         add_difference(diff, cumulative ? &verdict->own : &verdict->cumulative, table);
 }
 
-/* Replaces `out` with the names of a path, from its root down. */
-static int path_names(const Diff *diff, uint32_t path, U32Vec *out)
+static const CodeKey *key_at(const Diff *diff, uint32_t position)
+{
+    return &diff->comparison.code.keys.items[position];
+}
+
+/* Replaces `out` with the keys of a path, from its root down. */
+static int path_keys(const Diff *diff, uint32_t path, U32Vec *out)
 {
     const CallPath *paths = diff->comparison.paths.items;
     size_t depth = 0;
@@ -140,18 +145,21 @@ static int path_names(const Diff *diff, uint32_t path, U32Vec *out)
     out->count = 0;
     TRY(VEC_EXTEND(out, depth));
     for (uint32_t step = path; step != NO_PARENT; step = paths[step].parent)
-        out->items[--depth] = paths[step].name;
+        out->items[--depth] = paths[step].key;
     return 0;
 }
 
 static int add_path_cell(const Diff *diff, uint32_t path, Table *table)
 {
     AUTO_VEC U32Vec functions = {0};
-    TRY(path_names(diff, path, &functions));
+    TRY(path_keys(diff, path, &functions));
     CLEANUP(buffer_deinit) Buffer text = {0};
-    for (size_t i = 0; i < MIN(functions.count, (size_t)PATH_STEPS_SHOWN); i++)
-        buffer_printf(&text, "%s%s", i > 0 ? " < " : "",
-                      text_of(diff, functions.items[functions.count - 1 - i]));
+    for (size_t i = 0; i < MIN(functions.count, (size_t)PATH_STEPS_SHOWN); i++) {
+        const CodeKey *key = key_at(diff, functions.items[functions.count - 1 - i]);
+        buffer_printf(&text, "%s%s", i > 0 ? " < " : "", text_of(diff, key->name));
+        if (*code_index_script_file(&diff->comparison.code, key))
+            buffer_printf(&text, " (%s)", basename(text_of(diff, key->file)));
+    }
     table_add_cell(table, "%s%s", buffer_text(&text),
                    functions.count > PATH_STEPS_SHOWN ? " < ..." : "");
     return buffer_status(&text);
@@ -162,8 +170,11 @@ static int add_function_cells(const Diff *diff, const Verdict *verdict, Table *t
     table_add_cell(table, "%s%s", function_name(diff, verdict),
                    is_inlined(diff, verdict) ? " (inlined)" : "");
     CLEANUP(buffer_deinit) Buffer text = {0};
-    for (size_t i = 0; i < MIN(verdict->key_count, MODULES_SHOWN); i++)
-        buffer_printf(&text, "%s%s", i > 0 ? ", " : "", basename(module_path(diff, verdict, i)));
+    for (size_t i = 0; i < MIN(verdict->key_count, MODULES_SHOWN); i++) {
+        const char *file = code_index_script_file(&diff->comparison.code, key_of(diff, verdict, i));
+        buffer_printf(&text, "%s%s%s%s", i > 0 ? ", " : "", basename(module_path(diff, verdict, i)),
+                      *file ? " " : "", file);
+    }
     table_add_cell(table, "%s%s", buffer_text(&text),
                    verdict->key_count > MODULES_SHOWN ? ", ..." : "");
     return buffer_status(&text);
@@ -303,6 +314,15 @@ static void describe_partial_run(const PartialRun *part, Buffer *out)
     buffer_append_byte(out, '\n');
 }
 
+static void describe_unrecorded(const Diff *diff, Side side, Buffer *out)
+{
+    for (Language language = LANGUAGE_NONE + 1; language < LANGUAGE_COUNT; language++)
+        if (diff_unrecorded_languages(diff, side) >> language & 1 && !is_of_groups(diff))
+            buffer_printf(out,
+                          "Note:    recorded without %s frames, so native functions are compared\n",
+                          language_name(language));
+}
+
 static void describe_inconclusive(const Diff *diff, Buffer *out)
 {
     const Gate *gate = &diff->gate;
@@ -361,6 +381,7 @@ int diff_print_text(const DiffView *view)
         terminal_append(&terminal, STYLE_BOLD, side == BEFORE ? "Before" : "After", &out);
         buffer_append_byte(&out, '\n');
         coverage_describe(&diff->coverages[side], &out);
+        describe_unrecorded(diff, side, &out);
         VEC_FOREACH (part, &diff->partial_runs)
             if (part->side == side)
                 describe_partial_run(part, &out);
@@ -386,10 +407,16 @@ static json_t *change_to_json(const Diff *diff, const Change *change)
 static json_t *path_to_json(const Diff *diff, uint32_t path)
 {
     AUTO_VEC U32Vec functions = {0};
-    json_t *names = path_names(diff, path, &functions) == 0 ? json_array() : NULL;
-    VEC_FOREACH (function, &functions)
-        output_json_append(&names, json_string(text_of(diff, *function)));
-    return json_pack("{s:o}", "path", names);
+    json_t *names = path_keys(diff, path, &functions) == 0 ? json_array() : NULL;
+    json_t *files = json_array();
+    VEC_FOREACH (function, &functions) {
+        const CodeKey *key = key_at(diff, *function);
+        bool of_script = *code_index_script_file(&diff->comparison.code, key);
+        output_json_append(&names, json_string(text_of(diff, key->name)));
+        output_json_append(&files, of_script ? json_string(basename(text_of(diff, key->file)))
+                                             : json_null());
+    }
+    return json_pack("{s:o, s:o}", "path", names, "scripts", files);
 }
 
 static json_t *function_to_json(const Diff *diff, const Verdict *verdict)
@@ -400,9 +427,17 @@ static json_t *function_to_json(const Diff *diff, const Verdict *verdict)
     json_t *modules = json_array();
     for (size_t i = 0; i < verdict->key_count; i++)
         output_json_append(&modules, json_string(module_path(diff, verdict, i)));
-    return json_pack("{s:s, s:s, s:o, s:b}", "name", function_name(diff, verdict), "module",
-                     module_path(diff, verdict, 0), "modules", modules, "inlined",
-                     is_inlined(diff, verdict));
+    json_t *object = json_pack("{s:s, s:s, s:o, s:b}", "name", function_name(diff, verdict),
+                               "module", module_path(diff, verdict, 0), "modules", modules,
+                               "inlined", is_inlined(diff, verdict));
+    const CodeKey *key = key_of(diff, verdict, 0);
+    Language language = code_index_language(&diff->comparison.code, key);
+    if (language != LANGUAGE_NONE) {
+        output_json_set(&object, "language", json_string(language_name(language)));
+        output_json_set(&object, "file",
+                        key->file ? json_string(text_of(diff, key->file)) : json_null());
+    }
+    return object;
 }
 
 static json_t *verdicts_to_json(const DiffView *view, const VerdictList *all)

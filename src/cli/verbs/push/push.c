@@ -184,7 +184,7 @@ static int take_options(PushOptions *options, int argc, char **argv)
 static int parse_arguments(PushOptions *options, int argc, char **argv)
 {
     *options = (PushOptions){
-        .selection = {.files_only = true, .without_idle = true},
+        .selection = {.files_only = true, .without_idle = true, .without_runtime = true},
         .store = &pyroscope_store,
         .http = {.headers = &options->headers, .timeout_ns = DEFAULT_TIMEOUT_NS},
         .backlog = {.selection = &options->selection, .max_age_ns = AGE_UNSET},
@@ -278,6 +278,8 @@ static void describe_destination(const PushOptions *options, const char *address
         buffer_printf(out, "pid %" PRIu32 "\n", *pid);
     if (selection->kind == SAMPLE_WAITING)
         buffer_printf(out, "waiting %" PRIu32 "\n", selection->waits);
+    if (!selection->without_runtime)
+        buffer_append_text(out, "native\n");
     if (!selection->without_idle)
         buffer_append_text(out, "idle\n");
 }

@@ -5,7 +5,7 @@
 /**
  * @typedef {object} PageData
  * @property {SideData[]} sides One profile, or the two of a difference.
- * @property {[string, string, number][]} functions Name, module and Kind.
+ * @property {[string, string, number][]} functions Name, module or script, and Kind.
  * @property {number[]} nodeFunctions A node is a call path, and comes after its parent.
  * @property {number[]} parentGaps How far after. The outermost nodes have the parent -1.
  * @property {string} event The one to show first, or empty.

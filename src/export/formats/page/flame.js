@@ -19,7 +19,7 @@ const KIND_STYLES = [
   ["user code", 26, 88, 71],
   ["inlined", 46, 85, 71],
   ["kernel", 205, 62, 75],
-  ["JIT", 125, 42, 71],
+  ["script or JIT", 125, 42, 71],
   ["no name", 25, 14, 76],
   ["program", 225, 16, 82],
   ["callers unknown", 0, 0, 88],

@@ -35,9 +35,11 @@ UNNAMED = Function("[unknown]", "", 0)
 
 @dataclasses.dataclass
 class Stack:
-    functions: list[Function]  # the language's alone, innermost first
+    functions: list[Function]  # the language's alone, innermost first; inlined ones have no line
     whole: bool
     samples: int
+    tid: int
+    names: list[str]  # of all frames
 
 
 def need(command: str, remedy: str) -> None:
@@ -58,18 +60,25 @@ def running(words: Words, **options: Any) -> Iterator["subprocess.Popen[bytes]"]
 
 def read_stacks(snapshot: pathlib.Path, language: str, pids: Collection[int]) -> list[Stack]:
     profile = read_snapshot(snapshot)
-    functions = {
-        location.attrib["id"]: Function(
-            symbol.attrib["name"], symbol.get("file", ""), int(symbol.get("line", 0)))
-        for symbol in profile.iter("SymbolData") if symbol.get("module") == f"[{language}]"
-        for location in [*symbol.iter("VmaOffsetTick"), *symbol.iter("CallSite")]
-    }
+    names: dict[str, str] = {}
+    functions: dict[str, list[Function]] = {}
+    for symbol in profile.iter("SymbolData"):
+        for location in [*symbol.iter("VmaOffsetTick"), *symbol.iter("CallSite")]:
+            names[location.attrib["id"]] = symbol.attrib["name"]
+            if symbol.get("module") == f"[{language}]":
+                functions[location.attrib["id"]] = [
+                    Function(each.attrib["name"], each.get("file", ""),
+                             int(each.get("line", 0)) if each is symbol else 0)
+                    for each in [*location.iter("Inlined"), symbol]]
     return [
-        Stack([functions[frame] for frame in stack.attrib["frames"].split() if frame in functions],
+        Stack([function for frame in frames for function in functions.get(frame, [])],
               stack.get("truncated") != "true",
-              sum(int(count.attrib["samples"]) for count in stack.iter("Count")))
+              sum(int(count.attrib["samples"]) for count in stack.iter("Count")),
+              int(thread.attrib["tid"]), [names[frame] for frame in frames])
         for process in profile.iter("Process") if int(process.attrib["pid"]) in pids
-        for stack in process.iter("Stack")
+        for thread in process.iter("Thread")
+        for stack in thread.iter("Stack")
+        for frames in [stack.attrib["frames"].split()]
     ]
 
 

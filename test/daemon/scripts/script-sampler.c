@@ -27,12 +27,13 @@ typedef struct Frame {
     volatile uint64_t position;
 } Frame;
 
-static uint64_t function; /* it is written, as BPF cannot fault a page in */
+static uint64_t function;
 static Frame callers[DEEP];
 static const Frame *volatile current;
 
 typedef struct Rig {
     Frame frame;
+    size_t depth;
     RecordingOptions options;
     Processes processes;
     Mailbox *mailbox;
@@ -42,14 +43,20 @@ typedef struct Rig {
     bool has_just_lost; /* the sample after a PERF_RECORD_LOST is not paired */
 } Rig;
 
-static void rig_init(Rig *rig, size_t depth)
+/* BPF cannot fault a page in, and on older arm64 a fork's first access to any page faults. */
+static void write_frames(Rig *rig)
 {
-    for (size_t i = 1; i < depth; i++)
-        callers[i] = (Frame){i + 1 < depth ? &callers[i + 1] : NULL, &function, i};
+    for (size_t i = 1; i < rig->depth; i++)
+        callers[i] = (Frame){i + 1 < rig->depth ? &callers[i + 1] : NULL, &function, i};
     rig->frame = (Frame){&callers[1], &function, 0};
     current = &rig->frame;
     function = 1;
+}
 
+static void rig_init(Rig *rig, size_t depth)
+{
+    rig->depth = depth;
+    write_frames(rig);
     log_configure(LOG_DEBUG, log_to_stderr); /* for the verifier's complaints */
     recording_options_init(&rig->options);
     rig->options.stack_copy_bytes = 4 * KIB;
@@ -121,6 +128,7 @@ static bool start_counting_child(Rig *rig)
     }
     open_event(rig, program_fd);
     rig->child = start_child();
+    write_frames(rig);
     while (rig->child == 0) {
         rig->frame.position++;
         getppid();
@@ -136,14 +144,14 @@ typedef struct Tally {
     size_t without_frames, in_user, in_kernel;
 } Tally;
 
-static void check_frames(const Rig *rig, const Sample *sample, size_t depth)
+static void check_frames(const Rig *rig, const Sample *sample)
 {
     const Architecture *native = architecture_native();
     uint64_t top = sample->registers[native->sample.positions[native->abi->stack_pointer]];
     uint64_t offset = (uintptr_t)&rig->frame.position - top;
     const ScriptStack *script = sample->script;
-    ck_assert_uint_eq(script->frame_count, MIN(depth, SCRIPT_STACK_MAX_FRAMES));
-    ck_assert_int_eq(script->is_cut, depth > SCRIPT_STACK_MAX_FRAMES);
+    ck_assert_uint_eq(script->frame_count, MIN(rig->depth, SCRIPT_STACK_MAX_FRAMES));
+    ck_assert_int_eq(script->is_cut, rig->depth > SCRIPT_STACK_MAX_FRAMES);
     ck_assert_uint_eq(script->frames[script->frame_count - 1].key.position,
                       script->frame_count - 1);
     if (offset < sample->stack_bytes) /* ASan may keep the frame off the stack */
@@ -151,7 +159,7 @@ static void check_frames(const Rig *rig, const Sample *sample, size_t depth)
 }
 
 /* Takes a round, and checks the child's samples from `since_ns` on. */
-static void take_round(Rig *rig, uint64_t since_ns, size_t depth, Tally *tally)
+static void take_round(Rig *rig, uint64_t since_ns, Tally *tally)
 {
     static RingMerge merge;
     uint64_t now_ns = monotonic_ns();
@@ -168,7 +176,7 @@ static void take_round(Rig *rig, uint64_t since_ns, size_t depth, Tally *tally)
             continue;
         sample.script = walk_records_find(&rig->sampler.records, ring);
         if (sample.script)
-            check_frames(rig, &sample, depth);
+            check_frames(rig, &sample);
         if (!follows_loss)
             *(!sample.script                         ? &tally->without_frames
               : sample.mode == PERF_RECORD_MISC_USER ? &tally->in_user
@@ -185,7 +193,7 @@ static void check_samples_of_a_fork(void)
     Tally tally = {0};
     for (uint64_t since_ns = monotonic_ns(); tally.in_user < 10 || tally.in_kernel < 10;) {
         usleep(5000);
-        take_round(&rig, since_ns, 3, &tally);
+        take_round(&rig, since_ns, &tally);
     }
     ck_assert_uint_eq(tally.without_frames, 0);
 }
@@ -225,7 +233,7 @@ START_TEST(when_either_ring_is_full_no_sample_gets_the_frames_of_another)
     uint64_t since_ns = monotonic_ns();
     for (int full_rounds = 0; full_rounds < 2 || tally.without_frames == 0;) {
         usleep(200000);
-        take_round(&rig, since_ns, DEEP, &tally);
+        take_round(&rig, since_ns, &tally);
         full_rounds += rig.ring->was_full;
     }
     ck_assert(rig.sampler.has_lost_records);

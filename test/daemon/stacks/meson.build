@@ -1,4 +1,5 @@
 unit_tests += [['resolve', files('resolve.c'), daemon_dep]]
+unit_tests += [['script-frames', files('script-frames.c'), daemon_dep]]
 unit_tests += [['unwinder', files('unwinder.c'), daemon_dep]]
 fuzz_targets += [['unwinder', files('../../fuzz/unwinder.c'), daemon_dep]]
 tracee = host_machine.cpu_family() == 'x86_64' ? 'tracee-x86-64.c' : 'tracee-arm64.c'

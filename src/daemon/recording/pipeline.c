@@ -44,20 +44,20 @@ int pipeline_init(Pipeline *pipeline, const PipelinePlan *plan)
         .cgroup_tracker = {.scanner = &pipeline->scanner,
                            .clock = plan->clock,
                            .take_reading = cgroup_reading_take},
-        .scripts = {.options = options, .processes = processes},
+        .scripts = {.options = options, .processes = processes, .gate = WALK_GATE_CLOSED},
         .passes = {.waiters = {.aggregator = &pipeline->aggregator, .own_pid = getpid()},
                    .windows = &pipeline->windows},
     };
     aggregator_init(&pipeline->aggregator, options, &pipeline->cgroup_tracker, &pipeline->stats);
     pipeline->aggregator.recent = &pipeline->windows.recent;
     pipeline->aggregator.lineage = &pipeline->lineage;
-    TRY(script_sampler_init(&pipeline->scripts));
-    pipeline->passes.plans = pipeline->scripts.plans;
     TRY(mailbox_new(&pipeline->mailbox));
+    TRY(script_sampler_init(&pipeline->scripts, pipeline->mailbox));
+    pipeline->passes.plans = pipeline->scripts.plans;
     TRY(lineage_tracker_init(&pipeline->lineage, options, processes, plan->clock,
                              pipeline->mailbox));
     TRY(pool_new(&pipeline->openers, "open", OPENERS_MAX, pipeline->mailbox));
-    pipeline->scanner.pool = pipeline->scripts.pool = pipeline->openers;
+    pipeline->scanner.pool = pipeline->openers;
     TRY(symbolizer_client_init(&pipeline->symbolizers, &processes->files,
                                &options->debug_directories, pipeline->mailbox));
     pipeline->runtimes = (RuntimeTracker){.options = options,

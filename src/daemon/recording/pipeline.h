@@ -71,7 +71,7 @@ void pipeline_skip_scan(Pipeline *pipeline);
 static inline bool pipeline_is_ready(const Pipeline *pipeline)
 {
     return pipeline->has_scanned && !pipeline->lineage.is_loading_hook &&
-           !pipeline->passes.is_starting;
+           !pipeline->passes.is_starting && !pipeline->scripts.is_loading_hook;
 }
 
 /* Takes over the ring on success. */

@@ -13,14 +13,17 @@ enum { UNKNOWN_RATE_HZ = 4000, CLIENT_ROUNDS_PER_S = 5 };
 /* A sample reaches its ring within microseconds of its record, unless a hypervisor steps in. */
 #define RECORD_GRACE_NS (20 * NS_PER_MS)
 
-int script_sampler_init(ScriptSampler *sampler)
+#define LOAD_GRACE_NS (2 * NS_PER_S) /* for a load that is under way at the end */
+
+int script_sampler_init(ScriptSampler *sampler, Mailbox *mailbox)
 {
-    sampler->gate = (WalkGate){-1, -1};
+    TRY(pool_new(&sampler->pool, "walk-hook", 1, mailbox));
     return plan_table_new(&sampler->plans);
 }
 
 void script_sampler_deinit(ScriptSampler *sampler)
 {
+    pool_free(sampler->pool, LOAD_GRACE_NS);
     walk_gate_close(&sampler->gate);
     walk_hook_free(sampler->hook);
     walk_records_deinit(&sampler->records);
@@ -29,7 +32,11 @@ void script_sampler_deinit(ScriptSampler *sampler)
 
 int script_sampler_open_gate(ScriptSampler *sampler)
 {
-    (void)walk_gate_open(&sampler->gate, &sampler->problem);
+    const RecordingOptions *options = sampler->options;
+    if (options->runtimes == 0 || walk_gate_open(&sampler->gate, &sampler->problem) < 0)
+        return -1;
+    if (options->on_exec)
+        script_sampler_prepare(sampler);
     return sampler->gate.program_fd;
 }
 
@@ -55,6 +62,7 @@ static void finish_load(Job *job)
 {
     LoadJob *load = CONTAINER_OF(job, LoadJob, job);
     ScriptSampler *sampler = load->sampler;
+    sampler->is_loading_hook = false;
     int r = load->result < 0 ? load->result : walk_hook_attach(load->hook, &sampler->gate);
     if (r < 0) {
         error_format(&sampler->problem, r, "%s", error_text(&load->error, r));
@@ -107,7 +115,7 @@ void script_sampler_prepare(ScriptSampler *sampler)
         .query = query_for(sampler->options),
         .ring_bytes = ring_bytes_for(sampler->options),
     };
-    sampler->has_tried_hook = true;
+    sampler->has_tried_hook = sampler->is_loading_hook = true;
     pool_submit(sampler->pool, &load->job);
 }
 

@@ -14,27 +14,31 @@
 #include "daemon/scripts/walk-records.h"
 #include "daemon/settings/recording-options.h"
 
-/* Set the first three fields, and call script_sampler_init(). */
+/* Set the first three fields, the last to WALK_GATE_CLOSED, and call script_sampler_init(). */
 typedef struct ScriptSampler {
     const RecordingOptions *options;
     Processes *processes;
-    Pool *pool; /* loads the hook */
-
-    PlanTable *plans;
     WalkGate gate;
+
+    Pool *pool; /* loads the hook, which would hold up other work */
+    PlanTable *plans;
     WalkHook *hook; /* NULL until it is needed and loaded */
-    bool has_tried_hook;
+    bool has_tried_hook, is_loading_hook;
     Error problem; /* why samples on a CPU have no script frames, or "" */
     WalkRecords records;
     uint64_t kept_from_ns; /* older records have had their samples, or never will */
     bool has_lost_records;
 } ScriptSampler;
 
-/* It needs a deinit even if this fails. Free the pool before that. */
-int script_sampler_init(ScriptSampler *sampler);
+/* It needs a deinit even if this fails. Call that before the mailbox is freed. */
+int script_sampler_init(ScriptSampler *sampler, Mailbox *mailbox);
 void script_sampler_deinit(ScriptSampler *sampler);
 
-/* The BPF program that every sampling event is to run, or -1. The sampler keeps it. */
+/*
+ * The BPF program that every sampling event is to run, or -1. The sampler keeps it. For a command
+ * that has yet to start, this also starts to load the hook, as a short script would not outlast
+ * that.
+ */
 int script_sampler_open_gate(ScriptSampler *sampler);
 
 /* Starts to load the hook, which takes a while. Call it as soon as a plan is to be expected. */

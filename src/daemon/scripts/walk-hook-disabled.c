@@ -1,9 +1,8 @@
 /* Takes the place of walk-hook.c under -Dbpf=disabled. */
 #include "daemon/scripts/walk-hook.h"
 
-int walk_gate_open(WalkGate *gate, Error *error)
+int walk_gate_open(UNUSED WalkGate *gate, Error *error)
 {
-    *gate = (WalkGate){-1, -1};
     return ERROR(error, -EOPNOTSUPP, "perfsnap was built without BPF");
 }
 

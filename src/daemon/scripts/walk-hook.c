@@ -43,7 +43,6 @@ static int load_gate(WalkGate *gate)
 
 int walk_gate_open(WalkGate *gate, Error *error)
 {
-    *gate = (WalkGate){-1, -1};
     TRY(bpf_loader_check(error));
     int r = load_gate(gate);
     return r < 0 ? bpf_loader_explain(r, LINUX_VERSION, error) : 0;

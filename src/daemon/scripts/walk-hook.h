@@ -18,6 +18,8 @@ typedef struct WalkGate {
     int program_fd, map_fd;
 } WalkGate;
 
+#define WALK_GATE_CLOSED ((WalkGate){-1, -1})
+
 int walk_gate_open(WalkGate *gate, Error *error);
 void walk_gate_close(WalkGate *gate);
 

@@ -138,6 +138,41 @@ START_TEST(a_thread_that_has_not_moved_keeps_its_stack_across_windows_and_tables
                       0);
 }
 
+START_TEST(a_wait_is_copied_again_for_a_new_plan_and_keeps_its_script_frames_in_place)
+{
+    CLEANUP(scenario_deinit) Scenario s = {0};
+    CLEANUP(profile_deinit) Profile profile = {0};
+    start(&s);
+    look(&s, blocked(PID, ""));
+    ProcessImage *image = processes_find(&s.pipeline.processes, PID);
+    image->scripts = files_add(&s.pipeline.processes.files, FILE_SCRIPTS, "[python]", 0);
+    OK(script_sampler_set_plan(&s.pipeline.scripts, image, &(WalkPlan){.kind = WALK_KIND_LIST}));
+    look_at_unmoved(&s, 3);
+    ck_assert_uint_eq(s.pipeline.passes.waiters.want_copy.count, 1);
+
+    ScriptStack *script = calloc(1, KIB);
+    ck_assert(script);
+    *script = (ScriptStack){image->plan->id, 1, .floor_count = 2};
+    script->frames[0].stack_address = 1100;
+    memcpy(&script->frames[1], (uint64_t[]){1000, 2000}, 2 * sizeof(uint64_t));
+    TaskSample task = blocked(PID, "");
+    task.sample.script = script;
+    look(&s, task);
+    free(script);
+    s.pipeline.windows.table_made_ns -= 3600 * NS_PER_S;
+    end_window(&s, &profile);
+    look_at_unmoved(&s, 2);
+    end_window(&s, &profile);
+
+    const Catalog *catalog = &profile.catalog;
+    ck_assert_uint_eq(profile.stacks.count, 1);
+    ck_assert_uint_eq(profile.stacks.items[0].depth, 5);
+    uint32_t location = profile_frames(&profile, &profile.stacks.items[0])[3];
+    uint32_t module = catalog->symbols.items[catalog->locations.items[location].symbol].module;
+    ck_assert_str_eq(profile_text(&profile, catalog->modules.items[module].name), "[python]");
+    ck_assert_uint_eq(s.pipeline.passes.waiters.want_copy.count, 1);
+}
+
 START_TEST(a_wait_ends_when_its_thread_moves_runs_or_ends)
 {
     CLEANUP(scenario_deinit) Scenario s = {0};
@@ -487,6 +522,7 @@ UNIT_TESTS(a_stack_whose_rules_came_too_late_is_asked_for_again,
            a_thread_that_ended_in_a_failed_pass_waits_no_more,
            a_window_that_opened_before_the_task_sampler_came_takes_waits,
            a_thread_that_has_not_moved_keeps_its_stack_across_windows_and_tables,
+           a_wait_is_copied_again_for_a_new_plan_and_keeps_its_script_frames_in_place,
            a_wait_ends_when_its_thread_moves_runs_or_ends,
            a_thread_that_was_stuck_at_the_first_pass_counts_from_there,
            time_spent_runnable_is_the_run_delay_alone,

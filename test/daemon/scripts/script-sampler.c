@@ -60,10 +60,11 @@ static void rig_init(Rig *rig, size_t depth)
     log_configure(LOG_DEBUG, log_to_stderr); /* for the verifier's complaints */
     recording_options_init(&rig->options);
     rig->options.stack_copy_bytes = 4 * KIB;
-    rig->sampler = (ScriptSampler){.options = &rig->options, .processes = &rig->processes};
-    OK(script_sampler_init(&rig->sampler));
+    rig->sampler = (ScriptSampler){
+        .options = &rig->options, .processes = &rig->processes, .gate = WALK_GATE_CLOSED};
+    rig->options.runtimes = LANGUAGES_ALL;
     OK(mailbox_new(&rig->mailbox));
-    OK(pool_new(&rig->sampler.pool, "load", 1, rig->mailbox));
+    OK(script_sampler_init(&rig->sampler, rig->mailbox));
 }
 
 static void rig_deinit(Rig *rig)
@@ -73,9 +74,8 @@ static void rig_deinit(Rig *rig)
         waitpid(rig->child, NULL, 0);
     }
     ring_free(rig->ring);
-    pool_free(rig->sampler.pool, NS_PER_S);
-    mailbox_free(rig->mailbox);
     script_sampler_deinit(&rig->sampler);
+    mailbox_free(rig->mailbox);
     processes_deinit(&rig->processes);
 }
 

@@ -37,7 +37,8 @@ static ProcessImage *start_process(Processes *processes, WalkKind kind)
     image->plan = malloc(sizeof(*image->plan));
     ck_assert(image->plan);
     uint64_t interpreter = CODE + (uint64_t)'I' * FUNCTION_BYTES;
-    *image->plan = (ProcessPlan){PLAN_ID, {kind, interpreter, .interpreter_end = interpreter + FUNCTION_BYTES}};
+    *image->plan = (ProcessPlan){
+        PLAN_ID, {kind, interpreter, .interpreter_end = interpreter + FUNCTION_BYTES}};
     return image;
 }
 
@@ -62,7 +63,8 @@ static ScriptStack *make_script(const Case *c)
     *script = (ScriptStack){PLAN_ID + c->is_of_other_plan, (uint16_t)strlen(c->script), FRAMES_MAX,
                             c->script_is_cut};
     for (size_t i = 0; i < script->frame_count; i++)
-        script->frames[i] = (ScriptFrame){{.function = (uint8_t)c->script[i]}, c->stack_addresses[i]};
+        script->frames[i] =
+            (ScriptFrame){{.function = (uint8_t)c->script[i]}, c->stack_addresses[i]};
     uint64_t *floors = (uint64_t *)&script->frames[script->frame_count];
     for (size_t i = 0; i < FRAMES_MAX; i++)
         floors[i] = STACK + i * FRAME_BYTES;
@@ -76,8 +78,10 @@ static void check(Case c)
     CLEANUP(offset_table_unrefp) OffsetTable *table = NULL;
     OK(offset_table_new(&table));
     FramePlace places[STACK_MAX_FRAMES];
-    UnwindContext context = {&processes, image, image->maps, .offsets = table, .out_places = places,
-                             .call_graph = c.has_no_call_graph ? CALL_GRAPH_NONE : CALL_GRAPH_FP};
+    UnwindContext context = {
+        &processes,           image,
+        image->maps,          .offsets = table,
+        .out_places = places, .call_graph = c.has_no_call_graph ? CALL_GRAPH_NONE : CALL_GRAPH_FP};
     uint64_t chain[FRAMES_MAX];
     Sample sample = make_sample(&c, chain);
     AUTO_FREE ScriptStack *script = make_script(&c);
@@ -90,8 +94,9 @@ static void check(Case c)
     char text[2 * FRAMES_MAX] = "";
     for (uint32_t i = 0; i < stack.depth; i++) {
         OffsetKey key = table->all.items[stack.frames[i]].key;
-        text[i] = (char)(key.file == image->scripts->id ? table->script_keys.items[key.offset].function
-                                                        : key.offset / FUNCTION_BYTES);
+        text[i] =
+            (char)(key.file == image->scripts->id ? table->script_keys.items[key.offset].function
+                                                  : key.offset / FUNCTION_BYTES);
     }
     text[stack.depth] = stack.truncated ? '+' : '\0';
     ck_assert_str_eq(text, c.expected);
@@ -112,7 +117,8 @@ START_TEST(without_addresses_each_entry_takes_the_next_frame_of_the_interpreter)
 
 START_TEST(frames_beyond_the_native_stack_follow_it_in_order)
 {
-    check((Case){"AIC", "hgf", {IN_FRAME(1), IN_FRAME(7), IN_FRAME(9)}, "AIhCgf+", .native_is_cut = true});
+    check((Case){
+        "AIC", "hgf", {IN_FRAME(1), IN_FRAME(7), IN_FRAME(9)}, "AIhCgf+", .native_is_cut = true});
     check((Case){"AIC", "hgf", {ENTRY, ENTRY, ENTRY}, "AIhCgf+", .native_is_cut = true});
     check((Case){"KK", "gf", {SHARED, IN_FRAME(1)}, "KKgf+", .native_is_cut = true});
 }

@@ -92,8 +92,7 @@ def jumps_lines():
 def stack_of(frame):
     while frame:
         code = frame.f_code
-        yield [getattr(code, "co_qualname", code.co_name), code.co_filename, frame.f_lineno,
-               code.co_firstlineno]
+        yield [code.co_name, code.co_filename, frame.f_lineno, code.co_firstlineno]
         frame = frame.f_back
 
 

@@ -20,6 +20,7 @@ cli_sources = files(
   'output/progress.c',
   'output/ranking.c',
   'output/resources.c',
+  'output/runtime-notes.c',
   'output/table.c',
   'output/terminal.c',
   'output/unmatched.c',

@@ -115,6 +115,7 @@ daemon_sources = files(
   'service/metrics.c',
   'service/privilege.c',
   'service/requests.c',
+  'service/runtime-status.c',
   'service/schedule.c',
   'service/service.c',
   'service/spool-requests.c',

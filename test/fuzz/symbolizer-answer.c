@@ -37,6 +37,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     UnwindRow rules[COUNT_MAX];
     answer_read_rules(&answer, &request, rules);
     answer_read_problem(&answer);
+    answer_read_language(&answer);
+    answer_read_plan(&answer, &(WalkPlan){0}, &(Error){0});
     uint8_t code[COUNT_MAX / 2 * CODE_BYTES];
     bool ok[COUNT_MAX / 2];
     answer_read_code(&answer, &request, code, ok);

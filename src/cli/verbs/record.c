@@ -4,6 +4,7 @@
 #include "cli/options/sampling.h"
 #include "cli/options/verb.h"
 #include "cli/output/progress.h"
+#include "cli/output/runtime-notes.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/base/units.h"
@@ -146,6 +147,14 @@ static bool warn_of_set_id(const Words *counts)
     return count > 0;
 }
 
+static void warn_of_runtimes(const Reply *reply)
+{
+    CLEANUP(text_list_deinit) TextList notes = {0};
+    (void)runtime_notes_find(reply, &notes);
+    VEC_FOREACH (note, &notes)
+        log_warning(0, "%s", *note);
+}
+
 static void explain_emptiness(const Record *record)
 {
     log_warning(0,
@@ -195,6 +204,7 @@ static int make_recording(Record *record, Error *error)
     TRY(client_save_xml(reply.fd, false, &file, error));
     progress_clear(&progress);
     print_summary(record, &reply.values);
+    warn_of_runtimes(&reply);
     return 0;
 }
 

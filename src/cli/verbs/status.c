@@ -6,6 +6,7 @@
 #include "cli/daemon/client.h"
 #include "cli/options/verb.h"
 #include "cli/output/json.h"
+#include "cli/output/runtime-notes.h"
 #include "cli/output/terminal.h"
 #include "cli/output/warnings.h"
 #include "common/base/clock.h"
@@ -80,6 +81,7 @@ static const Field daemon_fields[] = {
     {"snapshots", FIELD_TEXT, "snapshot_folder"},
     {"last_snapshot", FIELD_TEXT, NULL},
     {"failure", FIELD_TEXT, NULL},
+    {"runtimes_bpf_problem", FIELD_TEXT, NULL},
     {.word = "connections"},
     {.word = "recordings"},
     {0},
@@ -128,6 +130,13 @@ static const Field unread_fields[] = {{"unread", FIELD_TEXT, "module"},
                                       {"cause", FIELD_TEXT, NULL},
                                       {"reason", FIELD_TEXT, NULL},
                                       {0}};
+
+static const Field runtime_fields[] = {{"runtime", FIELD_TEXT, "name"}, {.word = "processes"}, {0}};
+
+static const Field unread_runtime_fields[] = {{"unread_runtime", FIELD_TEXT, "runtime"},
+                                              {"program", FIELD_TEXT, NULL},
+                                              {"reason", FIELD_TEXT, NULL},
+                                              {0}};
 
 static json_t *field_to_json(const Field *field, const Words *words)
 {
@@ -206,18 +215,25 @@ static json_t *history_to_json(const Reply *reply)
     return history;
 }
 
+/* The data lines that have the key of the first field. */
+static json_t *rows_to_json(const Field *fields, const Reply *reply)
+{
+    json_t *list = json_array();
+    VEC_FOREACH (row, &reply->rows)
+        if (words_value(row, fields[0].word))
+            output_json_append(&list, words_to_json(fields, row));
+    return list;
+}
+
 static json_t *status_to_json(const Reply *reply, const Warnings *warnings)
 {
     json_t *events = json_array();
     json_t *modules = json_array();
-    json_t *unread = json_array();
     VEC_FOREACH (row, &reply->rows) {
         if (words_value(row, "event"))
             output_json_append(&events, words_to_json(event_fields, row));
         if (words_value(row, "unnamed"))
             output_json_append(&modules, module_to_json(row));
-        if (words_value(row, "unread"))
-            output_json_append(&unread, words_to_json(unread_fields, row));
     }
     json_t *status = words_to_json(daemon_fields, &reply->values);
     output_json_set(&status, "events", events);
@@ -226,7 +242,9 @@ static json_t *status_to_json(const Reply *reply, const Warnings *warnings)
                         ? words_to_json(waiting_fields, &reply->values)
                         : json_null());
     output_json_set(&status, "unnamed_modules", modules);
-    output_json_set(&status, "unread_files", unread);
+    output_json_set(&status, "unread_files", rows_to_json(unread_fields, reply));
+    output_json_set(&status, "runtimes", rows_to_json(runtime_fields, reply));
+    output_json_set(&status, "unread_runtimes", rows_to_json(unread_runtime_fields, reply));
     output_json_set(&status, "history_store", history_to_json(reply));
 
     json_t *list = json_array();
@@ -384,6 +402,25 @@ static void add_unread_files(StatusText *status)
                      words_text(row, "reason"));
 }
 
+static void add_runtimes(StatusText *status)
+{
+    CLEANUP(buffer_deinit) Buffer counts = {0};
+    VEC_FOREACH (row, &status->reply->rows) {
+        uint64_t processes = words_number_or_zero(row, "processes");
+        if (words_value(row, "runtime") && processes > 0)
+            buffer_printf(&counts, "%s%s in %" PRIu64 " process%s", counts.size > 0 ? ", " : "",
+                          words_text(row, "runtime"), processes, processes == 1 ? "" : "es");
+    }
+    const char *title = "Runtimes:";
+    if (counts.size > 0)
+        add_line(status, TAKE(title), STYLE_PLAIN, "%s", buffer_text(&counts));
+
+    CLEANUP(text_list_deinit) TextList notes = {0};
+    status->text.failed |= runtime_notes_find(status->reply, &notes) < 0;
+    VEC_FOREACH (note, &notes)
+        add_line(status, TAKE(title) ?: "", STYLE_YELLOW, "%s", *note);
+}
+
 static void add_resources(StatusText *status)
 {
     uint64_t interval_ns = figure(status, "resource_interval_ns");
@@ -505,6 +542,7 @@ static int print_status(bool json, Error *error)
     add_waiting(&status);
     add_names(&status);
     add_unread_files(&status);
+    add_runtimes(&status);
     add_resources(&status);
     add_snapshots(&status);
     add_history(&status);

@@ -64,7 +64,7 @@ int pipeline_init(Pipeline *pipeline, const PipelinePlan *plan)
                                           .processes = processes,
                                           .stats = &pipeline->stats.runtimes,
                                           .sampler = &pipeline->scripts,
-                                          .recognition.symbolizers = &pipeline->symbolizers};
+                                          .recognition = {options, &pipeline->symbolizers}};
 
     WindowQueuePlan windows = {.options = options,
                                .header = plan->header,

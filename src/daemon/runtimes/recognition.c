@@ -38,7 +38,10 @@ static void destroy_language(Job *job)
 
 static void ask_about(Recognition *recognition, File *file)
 {
-    RequestQueue *queue = &recognition->symbolizers->rules;
+    /* Rules are answered sooner, but that symbolizer is not worth starting for this. */
+    SymbolizerClient *client = recognition->symbolizers;
+    RequestQueue *queue =
+        recognition->options->call_graph == CALL_GRAPH_DWARF ? &client->rules : &client->names;
     LanguageJob *asked = malloc(sizeof(*asked));
     if (!asked)
         return;
@@ -62,9 +65,10 @@ void recognition_advance(Recognition *recognition)
     if (!TAKE(files->has_opened) && files->now_ns < recognition->next_search_ns)
         return;
     recognition->next_search_ns = files->now_ns + SEARCH_INTERVAL_NS;
+    bool has_filter = recording_has_filter(recognition->options);
     MAP_FOREACH (File, file, &files->by_id)
         if (file->kind == FILE_MAPPED && file->pinned && file->references > 0 &&
             !file->runtime.mapped.was_asked_about &&
-            (file->pinned->id.size >= LARGE_FILE_BYTES || file->sampled_ns != 0))
+            (file->sampled_ns != 0 || (!has_filter && file->pinned->id.size >= LARGE_FILE_BYTES)))
             ask_about(recognition, file);
 }

@@ -16,6 +16,7 @@ typedef struct UnreadRuntime {
 /* All zeros is empty. */
 typedef struct RuntimeStats {
     unsigned processes[LANGUAGE_COUNT]; /* that are read now */
+    Error bpf_problem; /* empty unless a process has needed BPF, and it cannot be used */
     unsigned unread_count;
     UnreadRuntime unread[UNREAD_RUNTIMES_SHOWN]; /* oldest first; that one goes when full */
 } RuntimeStats;

@@ -8,6 +8,7 @@ enum { RETRY_SHARE = 4, ROUND_SHARE = 32 };
 #define RETRY_MIN_NS (2 * NS_PER_MS)
 #define RETRY_MAX_NS (30 * NS_PER_S) /* a program may embed a runtime, and never start it */
 #define ROUND_MIN_NS (5 * NS_PER_MS)
+#define BATCHED_ROUND_MIN_NS (250 * NS_PER_MS)
 
 #define REASON_UNREADABLE "reading its memory failed or took too long"
 
@@ -232,9 +233,7 @@ static void request_plan(RuntimeTracker *tracker, Tracked *tracked, const File *
 /* Under a filter, a process is read only once one of its samples has passed. */
 static bool may_be_read(const RuntimeTracker *tracker, const ProcessImage *image)
 {
-    const RecordingOptions *options = tracker->options;
-    return (options->include.count == 0 && options->exclude.count == 0) ||
-           image->spooled.window != 0;
+    return !recording_has_filter(tracker->options) || image->spooled.window != 0;
 }
 
 /*
@@ -250,11 +249,16 @@ static void confirm_memory(const RuntimeTracker *tracker, const ProcessImage *im
 static void advance_process(RuntimeTracker *tracker, Tracked *tracked, ProcessImage *image)
 {
     File *scripts = image->scripts;
-    if (tracked->state == PLAN_WANTED || image->jit)
+    bool plan_is_due = tracked->state == PLAN_WANTED && now_ns(tracker) >= tracked->retry_ns;
+    if (plan_is_due || (image->jit && image->jit->state != FILE_UNOPENED))
         files_want(&tracker->processes->files, scripts, (MappingRef){.pid = image->pid});
-    if (image->jit)
+    if (image->jit) {
         image->jit->runtime.jit.scripts = scripts->id;
+        scripts->sampled_ns = MAX(scripts->sampled_ns, image->jit->sampled_ns);
+    }
     confirm_memory(tracker, image);
+    if (image->plan && tracker->sampler->problem.text[0] != '\0')
+        tracker->stats->bpf_problem = tracker->sampler->problem;
 
     if (tracked->state == PLAN_WANTED && tracked->language != LANGUAGE_JAVA)
         script_sampler_prepare(tracker->sampler); /* HotSpot's stacks need no walker */
@@ -263,8 +267,7 @@ static void advance_process(RuntimeTracker *tracker, Tracked *tracked, ProcessIm
     else if (now_ns(tracker) < scripts->no_rules_until_ns)
         runtime_stats_note_unread(tracker->stats, image->name, tracked->language,
                                   REASON_UNREADABLE);
-    else if (tracked->state == PLAN_WANTED && now_ns(tracker) >= tracked->retry_ns &&
-             scripts->pinned && scripts->runtime.scripts.is_confirmed)
+    else if (plan_is_due && scripts->pinned && scripts->runtime.scripts.is_confirmed)
         request_plan(tracker, tracked, scripts);
 }
 
@@ -302,7 +305,9 @@ void runtime_tracker_advance(RuntimeTracker *tracker, bool scan_applied)
 
 uint64_t runtime_tracker_sleep_ns(const RuntimeTracker *tracker)
 {
-    if (tracker->options->policy->batches_wakeups || tracker->next_round_ns <= now_ns(tracker))
+    if (tracker->next_round_ns <= now_ns(tracker))
         return UINT64_MAX;
-    return tracker->next_round_ns - now_ns(tracker);
+    uint64_t sleep_ns = tracker->next_round_ns - now_ns(tracker);
+    return tracker->options->policy->batches_wakeups ? MAX(sleep_ns, BATCHED_ROUND_MIN_NS)
+                                                     : sleep_ns;
 }

@@ -30,5 +30,5 @@ void runtime_tracker_follow(RuntimeTracker *tracker, const SidebandRecord *recor
 /* Call it in each round, after the rings are drained and before the symbolizers are asked. */
 void runtime_tracker_advance(RuntimeTracker *tracker, bool scan_applied);
 
-/* How soon a client's recording should have its next round, so that short scripts get names. */
+/* How soon the next round should come, so that short scripts get names. */
 uint64_t runtime_tracker_sleep_ns(const RuntimeTracker *tracker);

@@ -5,6 +5,7 @@
 
 #include "daemon/archive/exporter.h"
 #include "daemon/service/requests.h"
+#include "daemon/service/runtime-status.h"
 #include "daemon/service/service.h"
 #include "daemon/service/status.h"
 
@@ -75,6 +76,9 @@ static void answer(ClientRecording *client, int result, const Error *error)
 {
     Request *request = TAKE(client->waiting);
     add_counts(client, request);
+    RecordingStats stats = {0};
+    recording_get_stats(client->recording, &stats);
+    runtime_status_add_problems(request, &stats.runtimes);
     request->fd = result;
     if (result < 0)
         error_format(&request->error, 0, "cannot export the recording: %s",

@@ -11,6 +11,7 @@
 #include "config.h"
 #include "daemon/jobs/worker.h"
 #include "daemon/processes/files.h"
+#include "daemon/service/runtime-status.h"
 #include "daemon/service/service.h"
 
 enum { EARLY_MIN_SECONDS = 30 }; /* of snapshots on request, before their size says much */
@@ -407,6 +408,9 @@ static void add_confidential(Request *request, const AlwaysOnStatus *status)
     add_shortfalls(request, "stacks", &status->recording.recent_stacks);
     add_shortfalls(request, "names", &status->recording.recent_names);
     add_unread_files(request, &status->recording.unread);
+    runtime_status_add_counts(request, &status->recording.runtimes,
+                              request->service->settings.recording.runtimes);
+    runtime_status_add_problems(request, &status->recording.runtimes);
 
     for (size_t i = 0; i < UNNAMED_MODULES_SHOWN; i++) {
         if (status->recording.unnamed[i].samples == 0)

@@ -66,3 +66,8 @@ void recording_options_deinit(RecordingOptions *options);
 
 /* `to` is overwritten, and needs a deinit also after a failure. */
 int recording_options_copy(RecordingOptions *to, const RecordingOptions *from);
+
+static inline bool recording_has_filter(const RecordingOptions *options)
+{
+    return options->include.count > 0 || options->exclude.count > 0;
+}

@@ -30,6 +30,7 @@ START_TEST(an_answer_must_fit_its_request)
     OK(judge(PINNED_ELF, 1, "/app", 0x1000, 15));
     ck_assert_int_eq(judge(PINNED_ELF, 1, "/app", 0x1000, 16), -EBADMSG);
     ck_assert_int_eq(judge(PINNED_ELF, 1, "/other", 0x1000, 0), -EBADMSG);
+    ck_assert_int_eq(judge(PINNED_JIT, 1, "[java]", 0, 0), -EBADMSG);
     ck_assert_int_eq(judge(PINNED_ELF, 0, "/app", 0x1000, 0), -EBADMSG);
     ck_assert_int_eq(judge(PINNED_ELF, 2, "/app", 0x1000, 0), -EBADMSG);
 }
@@ -40,6 +41,22 @@ START_TEST(no_runtime_address_of_the_kernel_passes)
     OK(judge(PINNED_KERNEL, 1, "[xfs]", 0x1000, 0));
     ck_assert_int_eq(judge(PINNED_KERNEL, 1, "[xfs]", 0xffffffffc0001000, 0), -EBADMSG);
     ck_assert_int_eq(judge(PINNED_KERNEL, 1, "/app", 0x1000, 0), -EBADMSG);
+}
+END_TEST
+
+START_TEST(a_refused_plan_has_a_reason_that_is_safe_to_show)
+{
+    CLEANUP(buffer_deinit) Buffer answer = {0};
+    buffer_put_number(&answer, EINVAL);
+    message_put_text(&answer, "version 9\x1b[2J");
+    WalkPlan plan;
+    Error error = {0};
+    ck_assert_int_eq(answer_read_plan(&answer, &plan, &error), -ENOTSUP);
+    ck_assert_str_eq(error.text, "version 9");
+
+    buffer_truncate(&answer, 0);
+    BUFFER_PUT_NUMBERS(&answer, 0, WALK_KIND_LIST);
+    ck_assert_int_eq(answer_read_plan(&answer, &plan, &error), -EBADMSG);
 }
 END_TEST
 
@@ -54,5 +71,6 @@ START_TEST(a_problem_must_be_one_that_a_symbolizer_can_find)
 }
 END_TEST
 
-UNIT_TESTS(a_problem_must_be_one_that_a_symbolizer_can_find, an_answer_must_fit_its_request,
+UNIT_TESTS(a_refused_plan_has_a_reason_that_is_safe_to_show,
+           a_problem_must_be_one_that_a_symbolizer_can_find, an_answer_must_fit_its_request,
            no_runtime_address_of_the_kernel_passes)

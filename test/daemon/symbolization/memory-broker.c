@@ -84,6 +84,21 @@ START_TEST(only_executable_memory_is_copied)
 }
 END_TEST
 
+START_TEST(a_runtime_gets_data_too_unless_it_is_unreadable)
+{
+    PROCESS(process);
+    CLEANUP(pinned_file_unrefp) PinnedFile *scripts = NULL;
+    OK(pinned_file_open_scripts(&scripts, "[python]", getpid(), process.pinned,
+                                (RuntimeMapping){0}));
+    uint8_t *above = process.code + process.page_bytes;
+    OK(SYS(mprotect(above, process.page_bytes, PROT_NONE)));
+    CLEANUP(memory_broker_deinit) MemoryBroker memory = {&process.broker, .pinned = scripts};
+    ck_assert_int_eq(need(&memory, process.code - 8, 8), 8);
+    ck_assert_int_eq(need(&memory, above - 8, 16), 8);
+    ck_assert_int_eq(need(&memory, above, 8), -EACCES);
+}
+END_TEST
+
 START_TEST(code_that_has_become_data_is_not_copied)
 {
     PROCESS(process);
@@ -93,7 +108,7 @@ START_TEST(code_that_has_become_data_is_not_copied)
 }
 END_TEST
 
-START_TEST(a_request_on_anything_but_jit_code_gets_no_memory)
+START_TEST(a_request_on_a_file_gets_no_memory)
 {
     PROCESS(process);
     CLEANUP(pinned_file_unrefp) PinnedFile *file = NULL;
@@ -129,7 +144,7 @@ START_TEST(slow_copies_end_once_they_add_up_to_a_stall)
 }
 END_TEST
 
-UNIT_TESTS(only_executable_memory_is_copied, code_that_has_become_data_is_not_copied,
-           a_request_on_anything_but_jit_code_gets_no_memory,
+UNIT_TESTS(a_runtime_gets_data_too_unless_it_is_unreadable, only_executable_memory_is_copied,
+           code_that_has_become_data_is_not_copied, a_request_on_a_file_gets_no_memory,
            a_stuck_process_is_waited_for_once_and_spares_the_others,
            slow_copies_end_once_they_add_up_to_a_stall)

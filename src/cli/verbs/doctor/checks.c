@@ -19,6 +19,7 @@ static const struct {
     {"open_files", check_open_files, false},
     {"recording", check_recording, true},
     {"waiting", check_waiting, true},
+    {"runtimes", check_runtimes, true},
     {"snapshots", check_snapshots, true},
     {"history", check_history, true},
     {"workers", check_workers, true},

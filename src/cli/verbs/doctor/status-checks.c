@@ -4,6 +4,7 @@
 #include <linux/capability.h>
 #include <stdio.h>
 
+#include "cli/output/runtime-notes.h"
 #include "cli/output/warnings.h"
 #include "cli/verbs/doctor/service-checks.h"
 #include "common/base/text.h"
@@ -135,6 +136,23 @@ void check_waiting(Doctor *doctor)
         doctor_suggest(
             doctor,
             "grep -s . /sys/kernel/security/lockdown; uname -r; ls /sys/kernel/btf/vmlinux");
+}
+
+void check_runtimes(Doctor *doctor)
+{
+    const Reply *status = &doctor->info->daemon.status;
+    CLEANUP(text_list_deinit) TextList notes = {0};
+    (void)runtime_notes_find(status, &notes);
+    VEC_FOREACH (note, &notes) {
+        doctor_report(doctor, SEVERITY_NOTE, "%s", *note);
+        doctor_suggest(doctor, REPORT_PROGRAMS);
+    }
+    uint64_t processes = 0;
+    VEC_FOREACH (row, &status->rows)
+        processes += words_value(row, "runtime") ? words_number_or_zero(row, "processes") : 0;
+    if (notes.count == 0 && processes > 0)
+        doctor_report(doctor, SEVERITY_OK, "the scripts of %" PRIu64 " process%s get names",
+                      processes, processes == 1 ? "" : "es");
 }
 
 void check_workers(Doctor *doctor)

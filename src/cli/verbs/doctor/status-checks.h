@@ -5,6 +5,7 @@
 
 void check_recording(Doctor *doctor);
 void check_waiting(Doctor *doctor);
+void check_runtimes(Doctor *doctor);
 void check_snapshots(Doctor *doctor);
 void check_history(Doctor *doctor);
 void check_workers(Doctor *doctor);

@@ -1,5 +1,6 @@
 """PHP's frames, against what PHP itself says of them."""
 
+import collections
 import json
 import os
 import pathlib
@@ -119,7 +120,8 @@ def test_samples_and_waits_have_one_stack_with_lines(spawn, daemons):
 
 def test_requests_that_take_each_others_addresses_keep_their_names(spawn, daemons, work):
     """Without opcache, these pages differ only in their characters and their line."""
-    for page in range(10, 14):
+    pages = collections.deque([10, 11, 12])
+    for page in pages:
         (work / f"{page}.php").write_text(
             "<?php" + "\n" * (page - 1) + f"class C{page} {{ static function f{page}() "
             f"{{ for ($i = 0; $i < 3000000; $i++); }} }} C{page}::f{page}();")
@@ -131,7 +133,8 @@ def test_requests_that_take_each_others_addresses_keep_their_names(spawn, daemon
     names = set()
 
     def has_all():
-        for page in [*range(10, 14)] * 2:
+        pages.rotate()  # the last one stays in memory
+        for page in pages:
             harness.run("cgi-fcgi", "-bind", "-connect", work / "fpm", stdin=subprocess.DEVNULL,
                         env={"REQUEST_METHOD": "GET", "SCRIPT_FILENAME": f"{work}/{page}.php"})
         for stack in daemon.snapshot().stacks(pid=harness.children_of(master.pid)[0]):
@@ -141,6 +144,6 @@ def test_requests_that_take_each_others_addresses_keep_their_names(spawn, daemon
                     assert frame.name == f"C{page}::f{page}"
                     assert frame.symbol.get("file") == f"{work}/{page}.php"
                     names.add(frame.name)
-        return len(names) == 4
+        return len(names) == len(pages)
 
     harness.wait_until(has_all, "each page's name")

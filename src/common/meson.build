@@ -28,7 +28,7 @@ common_sources = files(
   'profile/merge.c',
   'profile/own-frame.c',
   'profile/profile.c',
-  'profile/script-stack.c',
+  'profile/scripts.c',
   'profile/seconds.c',
   'profile/string-table.c',
   'profile/usage.c',

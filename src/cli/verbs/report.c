@@ -13,7 +13,7 @@
 #include "cli/output/unmatched.h"
 #include "common/base/clock.h"
 #include "common/base/units.h"
-#include "common/profile/script-stack.h"
+#include "common/profile/scripts.h"
 #include "query/analysis/first-rows.h"
 #include "query/analysis/timeline.h"
 #include "query/selection/read.h"

@@ -9,7 +9,7 @@ static bool is_word(const char *text, size_t length, const char *word)
     return strlen(word) == length && strncasecmp(text, word, length) == 0;
 }
 
-static Language find_language(const char *text, size_t length)
+Language language_find(const char *text, size_t length)
 {
     for (Language language = LANGUAGE_NONE + 1; language < LANGUAGE_COUNT; language++)
         if (is_word(text, length, language_name(language)))
@@ -26,7 +26,7 @@ int languages_parse(const char *text, Languages *out, Error *error)
     Languages languages = 0;
     do {
         size_t length = strcspn(text, SEPARATORS);
-        Language language = find_language(text, length);
+        Language language = language_find(text, length);
         if (language == LANGUAGE_NONE)
             return ERROR(error, -EINVAL,
                          "\"%.*s\" is not python, java, node or php; list some of those, or give "

@@ -14,5 +14,8 @@ static inline bool languages_have(Languages languages, Language language)
     return languages >> language & 1;
 }
 
+/* The language of this name, in any letter case, or LANGUAGE_NONE. */
+Language language_find(const char *text, size_t length);
+
 /* Reads "all", "none", or names with commas or spaces between them. */
 int languages_parse(const char *text, Languages *out, Error *error);

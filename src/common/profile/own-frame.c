@@ -1,7 +1,7 @@
 #include "common/profile/own-frame.h"
 
 #include "common/base/text.h"
-#include "common/profile/script-stack.h"
+#include "common/profile/scripts.h"
 
 /* The later it is, the more a frame says about why its thread waits. */
 typedef enum Layer {

@@ -18,7 +18,7 @@ typedef struct OwnFrame {
  */
 OwnFrame own_frame_of_wait(const Profile *profile, const Stack *stack);
 
-/* The own frame that an entry has once its runtime's functions are hidden; see script-stack.h. */
+/* The own frame that an entry has once its runtime's functions are hidden; see scripts.h. */
 OwnFrame own_frame_shown(const Profile *profile, const Stack *stack, bool of_wait);
 
 static inline OwnFrame own_frame(const Profile *profile, const ProfileEntry *entry)

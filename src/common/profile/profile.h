@@ -9,6 +9,7 @@
 #pragma once
 
 #include "common/profile/catalog.h"
+#include "common/profile/languages.h"
 #include "common/profile/usage.h"
 #include "common/profile/wait.h"
 
@@ -48,7 +49,7 @@ typedef struct Source {
     uint32_t step_seconds; /* or 0 */
     uint64_t peak_ns;      /* the start of that second, or 0 */
 
-    uint32_t runtimes; /* a bit for each Language whose scripts' frames were recorded */
+    Languages runtimes; /* those whose scripts' frames were recorded */
 } Source;
 
 typedef struct Label {
@@ -166,7 +167,7 @@ typedef struct Cumulative {
     bool of_module;    /* or else its module is */
     Count count;
     WaitKind wait;
-    bool serves_script; /* it is a runtime's, in stacks that hide it; see script-stack.h */
+    bool serves_script; /* it is a runtime's, in stacks that hide it; see scripts.h */
 } Cumulative;
 
 typedef struct Profile {

@@ -62,7 +62,7 @@ enum {
     SPOOL_LINEAGE, /* process id, uid + 1, parent pid, "user", "parent", "ancestor", "arguments" */
     SPOOL_WAITING, /* frequency: threads that are off a CPU were sampled too */
     SPOOL_WAIT_TARGET, /* "path or address"; these are numbered from 1 */
-    SPOOL_RUNTIMES,    /* a bit for each Language whose scripts' frames are recorded */
+    SPOOL_RUNTIMES,    /* the Languages whose scripts' frames are recorded; the last one holds */
 };
 
 /* Each argument ends in a NUL. Those that fill this many bytes count as cut. */

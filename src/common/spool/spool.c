@@ -255,7 +255,7 @@ static int read_definition(Loader *loader, int type, Cursor *in)
         loader->profile->sources.items[0].cpus_without_counter = TRY(read_text(loader, in));
         return 0;
     case SPOOL_RUNTIMES:
-        loader->profile->sources.items[0].runtimes |= cursor_number32(in);
+        loader->profile->sources.items[0].runtimes = cursor_number32(in) & LANGUAGES_ALL;
         return 0;
     case SPOOL_WAITING:
         return wait_loader_read_event(&loader->waits, in);

@@ -8,7 +8,7 @@
 #include <stdio.h>
 
 #include "common/base/text.h"
-#include "common/profile/script-stack.h"
+#include "common/profile/scripts.h"
 
 /* Frames further out say what the program is doing, and not how it waits. */
 enum { NAMES_MAX = 24 };

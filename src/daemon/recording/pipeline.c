@@ -351,6 +351,12 @@ static void request_script_names(Pipeline *pipeline)
                                       pipeline->plan.options->policy->batches_wakeups);
 }
 
+static void note_runtimes(Pipeline *pipeline)
+{
+    for (Window *window = pipeline->windows.oldest; window; window = window->newer)
+        window->runtimes = script_sampler_languages(&pipeline->scripts);
+}
+
 void pipeline_advance(Pipeline *pipeline)
 {
     const RecordingOptions *options = pipeline->plan.options;
@@ -369,6 +375,7 @@ void pipeline_advance(Pipeline *pipeline)
     pipeline->opens_are_queued = pool_tend(pipeline->openers);
 
     resource_monitor_advance(&pipeline->resources, pipeline->now_ns);
+    note_runtimes(pipeline);
     flush_if_due(pipeline);
     window_queue_advance(&pipeline->windows, pipeline->now_ns);
     sweep_if_due(pipeline);

@@ -41,6 +41,13 @@ void script_sampler_deinit(ScriptSampler *sampler);
  */
 int script_sampler_open_gate(ScriptSampler *sampler);
 
+/* Those whose frames the samples on a CPU get. Java's need no hook. */
+static inline Languages script_sampler_languages(const ScriptSampler *sampler)
+{
+    return sampler->options->runtimes &
+           (sampler->problem.text[0] ? 1U << LANGUAGE_JAVA : LANGUAGES_ALL);
+}
+
 /* Starts to load the hook, which takes a while. Call it as soon as a plan is to be expected. */
 void script_sampler_prepare(ScriptSampler *sampler);
 

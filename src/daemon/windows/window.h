@@ -43,6 +43,7 @@ typedef struct Spooled {
     size_t chunks, bytes;
     size_t offsets, stacks, rings, targets;
     int unsampled; /* how many CPUs */
+    Languages runtimes;
     Reduction reduction;
     U32Vec unnamed;     /* offsets that went in without a name, and may yet get one */
     VEC(bool) has_code; /* by symbol */
@@ -85,10 +86,11 @@ typedef struct Window {
     VEC(WindowEntry) entries; /* since the last flush */
     Index entry_index;
     VEC(RingCounts) rings;
-    CpuSet unsampled;  /* the CPUs on which an event had no counter, at any time */
-    VEC(Loss) losses;  /* since the last flush */
-    Buffer usage;      /* SPOOL_USAGE records, since the last flush */
-    bool awaits_usage; /* up to its end */
+    CpuSet unsampled;   /* the CPUs on which an event had no counter, at any time */
+    Languages runtimes; /* those whose frames its samples on a CPU get */
+    VEC(Loss) losses;   /* since the last flush */
+    Buffer usage;       /* SPOOL_USAGE records, since the last flush */
+    bool awaits_usage;  /* up to its end */
     bool has_waiting;
     uint64_t wait_samples; /* since its start, with the lost ones */
 

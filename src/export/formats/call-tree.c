@@ -3,7 +3,7 @@
 #include "common/base/text.h"
 #include "common/profile/function-name.h"
 #include "common/profile/own-frame.h"
-#include "common/profile/script-stack.h"
+#include "common/profile/scripts.h"
 #include "export/formats/display-name.h"
 
 enum { MODULES_LISTED = 3 };

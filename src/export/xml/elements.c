@@ -90,20 +90,12 @@ static void read_step(Tag *tag, Source *source)
 }
 
 /* A later version may know more languages. */
-static Language language_named(Slice name)
+static Languages read_runtimes(Slice list)
 {
-    for (Language language = LANGUAGE_NONE + 1; language < LANGUAGE_COUNT; language++)
-        if (slice_is(name, language_name(language)))
-            return language;
-    return LANGUAGE_NONE;
-}
-
-static uint32_t read_runtimes(Slice list)
-{
-    uint32_t runtimes = 0;
+    Languages runtimes = 0;
     for (Slice word; list.data && (word = slice_take_word(&list)).size > 0;)
-        runtimes |= 1U << language_named(word);
-    return runtimes & ~(1U << LANGUAGE_NONE);
+        runtimes |= 1U << language_find(word.data, word.size);
+    return runtimes & LANGUAGES_ALL;
 }
 
 static int start_source(Reader *reader, Tag *tag)
@@ -218,8 +210,9 @@ static int start_symbol_data(Reader *reader, Tag *tag)
     symbol.size = tag_number(tag, "size", UINT64_MAX);
     symbol.resolved = tag_boolean_or(tag, "resolved", true);
     symbol.module = TRY(read_module(reader, tag, "module"));
+    Slice runtime = tag_optional(tag, "runtime");
     catalog_mark_runtime(&reader->profile->catalog, symbol.module,
-                         language_named(tag_optional(tag, "runtime")));
+                         language_find(runtime.data, runtime.size));
 
     reader->symbol = TRY(catalog_add_symbol(&reader->profile->catalog, &symbol));
     set_scope(reader, (SumScope){SUM_SYMBOL_DATA, {reader->symbol}});

@@ -95,11 +95,11 @@ static void write_labels(Writer *writer, uint32_t source)
     }
 }
 
-static void write_runtimes(XmlTextWriter *out, uint32_t runtimes)
+static void write_runtimes(XmlTextWriter *out, Languages runtimes)
 {
     CLEANUP(buffer_deinit) Buffer list = {0};
     for (Language language = LANGUAGE_NONE + 1; language < LANGUAGE_COUNT; language++)
-        if (runtimes >> language & 1)
+        if (languages_have(runtimes, language))
             buffer_printf(&list, "%s%s", list.size > 0 ? " " : "", language_name(language));
     xml_optional_attribute(out, "runtimes", buffer_text(&list));
 }

@@ -11,7 +11,7 @@
 #include <string.h>
 
 #include "common/base/sort.h"
-#include "common/profile/script-stack.h"
+#include "common/profile/scripts.h"
 
 /* The better known, the greater. */
 typedef enum RowKind { ROW_MODULE, ROW_INLINED, ROW_SYMBOL } RowKind;

@@ -7,7 +7,7 @@
 #include "common/profile/loss.h"
 #include "common/profile/merge.h"
 #include "common/profile/own-frame.h"
-#include "common/profile/script-stack.h"
+#include "common/profile/scripts.h"
 #include "common/profile/seconds.h"
 #include "history/steps/cumulative.h"
 

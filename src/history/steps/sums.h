@@ -5,7 +5,7 @@
  * target. Usage is added up as in a step.
  *
  * A stack is its own frame (own-frame.h). Where that is another once the runtime's functions are
- * hidden (script-stack.h), this follows as a second, and a selection keeps one of the two.
+ * hidden (scripts.h), this follows as a second, and a selection keeps one of the two.
  *
  * A process that ran before the span or at its end is not counted in `Process.merged`, as the sums
  * of other spans may have it too. It stays, with one of its entries for each event, cgroup and kind

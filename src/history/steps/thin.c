@@ -9,7 +9,7 @@
 #include "common/base/sort.h"
 #include "common/profile/idle.h"
 #include "common/profile/own-frame.h"
-#include "common/profile/script-stack.h"
+#include "common/profile/scripts.h"
 
 #define WHOLE UINT32_MAX
 
@@ -33,7 +33,7 @@ enum { ROOM_DIVISOR = 4 }; /* from one priority to the next that has any stack *
 typedef struct OldStack {
     uint64_t samples;                             /* of its priority */
     uint32_t script_frame, idle_frame, own_frame; /* these stay, as frame 0 does */
-    uint32_t shown_frame, shown_own_frame;        /* and so do these; see script-stack.h */
+    uint32_t shown_frame, shown_own_frame;        /* and so do these; see scripts.h */
     uint32_t cut;                                 /* its position among the round's stacks */
     uint32_t position;                            /* its new one, once it is placed */
     Priority priority;

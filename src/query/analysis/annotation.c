@@ -5,7 +5,7 @@
 
 #include "common/profile/function-name.h"
 #include "common/profile/own-frame.h"
-#include "common/profile/script-stack.h"
+#include "common/profile/scripts.h"
 
 enum { UNSEEN, ELSEWHERE, FIRST_LEVEL }; /* per location; FIRST_LEVEL + n is inline level n */
 

@@ -2,7 +2,7 @@
 
 #include <sys/stat.h>
 
-#include "common/profile/script-stack.h"
+#include "common/profile/scripts.h"
 #include "export/formats/display-name.h"
 #include "query/selection/pieces.h"
 
@@ -14,7 +14,7 @@ typedef struct SideReader {
     Diff *diff;
     Side side;
     ReadObserver *observer;
-    uint32_t without_languages;
+    Languages without_languages;
     double seconds; /* in the open batch */
 } SideReader;
 
@@ -127,7 +127,7 @@ static int read_run(SideReader *reader, Run *run, Error *error)
                          diff->request->per == PER_SECOND ? seconds : run->work);
 }
 
-static int read_side(Diff *diff, Side side, uint32_t without_languages, ReadObserver *observer,
+static int read_side(Diff *diff, Side side, Languages without_languages, ReadObserver *observer,
                      Error *error)
 {
     const char *name = side_name(side);
@@ -170,8 +170,8 @@ static void judge_gate(Diff *diff)
     }
 }
 
-static int read_sides(const DiffRequest *request, uint32_t unrecorded_after, ReadObserver *observer,
-                      Diff *diff, Error *error)
+static int read_sides(const DiffRequest *request, Languages unrecorded_after,
+                      ReadObserver *observer, Diff *diff, Error *error)
 {
     *diff = (Diff){.request = request, .comparison = COMPARISON_EMPTY};
     diff->comparison.by = request->by;
@@ -192,7 +192,7 @@ static bool can_be_read_again(const DiffRequest *request)
 int diff_run(const DiffRequest *request, ReadObserver *observer, Diff *diff, Error *error)
 {
     TRY(read_sides(request, 0, observer, diff, error));
-    uint32_t unrecorded_after = diff_unrecorded_languages(diff, AFTER);
+    Languages unrecorded_after = diff_unrecorded_languages(diff, AFTER);
     if (unrecorded_after != 0 && (request->by == BY_SYMBOL || request->keep_profiles)) {
         if (!can_be_read_again(request))
             return ERROR(error, -ESPIPE,

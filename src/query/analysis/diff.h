@@ -51,10 +51,8 @@ typedef struct Diff {
     VEC(PartialRun) partial_runs;
     Coverage coverages[SIDES];
     BoundedMerge merged[SIDES]; /* with `keep_profiles` */
-
-    /* A bit for each Language. */
-    uint32_t recorded[SIDES]; /* its frames were looked for */
-    uint32_t found[SIDES];    /* it has frames */
+    Languages recorded[SIDES];  /* their frames were looked for */
+    Languages found[SIDES];     /* they have frames */
 } Diff;
 
 void diff_deinit(Diff *diff);
@@ -65,8 +63,8 @@ void diff_deinit(Diff *diff);
  */
 int diff_run(const DiffRequest *request, ReadObserver *observer, Diff *diff, Error *error);
 
-/* A bit for each Language that has frames on the other side, and was not recorded on this. */
-static inline uint32_t diff_unrecorded_languages(const Diff *diff, Side side)
+/* Those that have frames on the other side, and were not recorded on this. */
+static inline Languages diff_unrecorded_languages(const Diff *diff, Side side)
 {
     return diff->found[side == BEFORE ? AFTER : BEFORE] & ~diff->recorded[side];
 }

@@ -1,12 +1,12 @@
 #include "query/selection/runtime-filter.h"
 
 #include "common/profile/function-name.h"
-#include "common/profile/script-stack.h"
+#include "common/profile/scripts.h"
 
 typedef struct RuntimeFilter {
     Profile *profile;
     bool hides_runtime;
-    uint32_t without_languages;
+    Languages without_languages;
     Profile shown; /* only its stacks */
     U32Vec frames;
 } RuntimeFilter;
@@ -49,7 +49,7 @@ static int list_without_languages(RuntimeFilter *filter, const Stack *stack)
     for (uint32_t i = 0; i < stack->depth; i++) {
         uint32_t location = profile_frames(filter->profile, stack)[i];
         Language language = location_module(catalog, location)->language;
-        if (language == LANGUAGE_NONE || !(filter->without_languages >> language & 1)) {
+        if (!languages_have(filter->without_languages, language)) {
             TRY(VEC_PUSH(&filter->frames, location));
         } else if (i == 0) {
             int module = TRY(catalog_add_module(catalog, MODULE_JIT, NULL));
@@ -117,7 +117,7 @@ static void drop_runtime_totals(Profile *profile)
 
 int runtime_filter_apply(const Selection *selection, Profile *profile)
 {
-    uint32_t languages = catalog_languages(&profile->catalog);
+    Languages languages = catalog_languages(&profile->catalog);
     if (languages == 0)
         return 0;
     CLEANUP(runtime_filter_deinit)

@@ -1,4 +1,4 @@
-/* Chooses between a script's functions and its runtime's own; see script-stack.h. */
+/* Chooses between a script's functions and its runtime's own; see scripts.h. */
 #pragma once
 
 #include "query/selection/selection.h"

@@ -37,9 +37,9 @@ typedef struct Selection {
     bool metadata_only; /* reads only sources, labels, events and CPUs, which is much quicker */
     uint32_t unneeded_kinds; /* with `all_kinds`, a bit for each that the history may leave out */
 
-    bool without_runtime;       /* hides a runtime's own functions; see script-stack.h */
-    TextList functions;         /* that are asked about; to name a hidden one shows them all */
-    uint32_t without_languages; /* a bit for each whose frames are left out; not with sums */
+    bool without_runtime;        /* hides a runtime's own functions; see scripts.h */
+    TextList functions;          /* that are asked about; to name a hidden one shows them all */
+    Languages without_languages; /* those whose frames are left out; not with sums */
 } Selection;
 
 void selection_deinit(Selection *selection);

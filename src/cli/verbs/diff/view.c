@@ -317,7 +317,7 @@ static void describe_partial_run(const PartialRun *part, Buffer *out)
 static void describe_unrecorded(const Diff *diff, Side side, Buffer *out)
 {
     for (Language language = LANGUAGE_NONE + 1; language < LANGUAGE_COUNT; language++)
-        if (diff_unrecorded_languages(diff, side) >> language & 1 && !is_of_groups(diff))
+        if (languages_have(diff_unrecorded_languages(diff, side), language) && !is_of_groups(diff))
             buffer_printf(out,
                           "Note:    recorded without %s frames, so native functions are compared\n",
                           language_name(language));

@@ -17,8 +17,8 @@ static inline bool location_is_of_runtime(const Catalog *catalog, uint32_t locat
     return location_module(catalog, location)->runtime != LANGUAGE_NONE;
 }
 
-/* A bit for each Language that has a module in the catalog. */
-uint32_t catalog_languages(const Catalog *catalog);
+/* Those that have a module in the catalog. */
+Languages catalog_languages(const Catalog *catalog);
 
 bool stack_has_script(const Profile *profile, const Stack *stack);
 

@@ -1,10 +1,10 @@
-#include "common/profile/script-stack.h"
+#include "common/profile/scripts.h"
 
 #include "common/base/text.h"
 
-uint32_t catalog_languages(const Catalog *catalog)
+Languages catalog_languages(const Catalog *catalog)
 {
-    uint32_t languages = 0;
+    Languages languages = 0;
     VEC_FOREACH (module, &catalog->modules)
         if (module->language != LANGUAGE_NONE)
             languages |= 1U << module->language;

@@ -118,6 +118,7 @@ static const Rule program_rules[] = {
              "process.py:wait_result_broken")},
     {IN(POLL) | IN(SLEEP), WAIT_CHILD,
      LIBRARY(PYTHON, "subprocess.py:_communicate", "subprocess.py:_wait", "popen_fork.py:wait")},
+    {IN(POLL), WAIT_IDLE, LIBRARY(PYTHON, "arbiter.py:sleep")},
     {IN(POLL), WAIT_SLEEP, FUNCTIONS("pysleep", "time_sleep")}, /* select(), before 3.11 */
 
     /* Java parks a thread in the same way for all of these. */
@@ -202,8 +203,10 @@ static void add_script_frame(const Catalog *catalog, const Frame *frame, Program
 {
     Language language = catalog->modules.items[frame->module].language;
     program->script = program->script ?: language;
-    program->left_library |=
-        program->library.count == NAMES_MAX || !script_frame_is_of_library(catalog, frame);
+    /* gunicorn's master rests on a pipe to itself, which only its frame tells. */
+    bool is_known = script_frame_is_of_library(catalog, frame) ||
+                    text_ends_with(catalog_text(catalog, frame->file), "/gunicorn/arbiter.py");
+    program->left_library |= program->library.count == NAMES_MAX || !is_known;
     if (program->left_library)
         return;
     const char *name = catalog_text(catalog, frame->name);

@@ -33,6 +33,7 @@ static const struct {
     {"queue:", .module = "[python]", "/usr/lib/python3.11/queue.py"},
     {"thread:", .module = "[python]", "/usr/lib/python3.11/concurrent/futures/thread.py"},
     {"app:", .module = "[python]", "/usr/lib/python3.11/site-packages/app/threading.py"},
+    {"arbiter:", .module = "[python]", "/usr/lib/python3/dist-packages/gunicorn/arbiter.py"},
     {"j:", .module = "[java]", "A.java"},
     {"node:", .module = "[node]", "node:internal/child_process"},
     {"php:", .module = "[php]"},
@@ -137,6 +138,7 @@ START_TEST(a_script_that_polls_for_one_thing_is_not_idle)
 {
     EXPECT({WAIT_CHILD, ASLEEP(EPOLL, 0, 0), "c:epoll_pwait uv_run node:spawnSync"},
            {WAIT_IDLE, ASLEEP(EPOLL, 0, 0), "c:epoll_pwait uv_run"},
+           {WAIT_IDLE, ASLEEP(POLL, FILE_TYPE_PIPE, 0), "c:select arbiter:Arbiter.sleep"},
            {WAIT_NETWORK, ASLEEP(POLL, 0, 0), "c:poll php:curl_multi_select"},
            {WAIT_IDLE, ASLEEP(READ, FILE_TYPE_OTHER_SOCKET, 0), "c:read fcgi_accept_request"});
 }

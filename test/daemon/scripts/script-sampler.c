@@ -108,11 +108,11 @@ static void open_event(Rig *rig, int program_fd)
     struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE,
                                    .size = sizeof(attr),
                                    .config = PERF_COUNT_SW_CPU_CLOCK,
-                                   .sample_period = 250000,
+                                   .sample_period = NS_PER_MS,
                                    .inherit = true};
     ring_configure_samples(&attr, &rig->options);
     int fd = OK(SYS((int)syscall(SYS_perf_event_open, &attr, 0, cpu, -1, 0)));
-    OK(ring_new(&rig->ring, fd, &attr, 2 * MIB, (RingLabel){0, cpu, 0}));
+    OK(ring_new(&rig->ring, fd, &attr, 512 * KIB, (RingLabel){0, cpu, 0}));
     OK(SYS(ioctl(fd, PERF_EVENT_IOC_SET_BPF, program_fd)));
     OK(SYS(ioctl(fd, PERF_EVENT_IOC_ID, &rig->ring->first_event_id)));
     rig->ring->last_event_id = rig->ring->first_event_id;
@@ -191,7 +191,7 @@ static void check_samples_of_a_fork(void)
     if (!start_counting_child(&rig))
         return;
     Tally tally = {0};
-    for (uint64_t since_ns = monotonic_ns(); tally.in_user < 10 || tally.in_kernel < 10;) {
+    for (uint64_t since_ns = monotonic_ns(); tally.in_user < 5 || tally.in_kernel < 5;) {
         usleep(5000);
         take_round(&rig, since_ns, &tally);
     }
@@ -230,9 +230,13 @@ START_TEST(when_either_ring_is_full_no_sample_gets_the_frames_of_another)
     if (!start_counting_child(&rig))
         return;
     Tally tally = {0};
+    clockid_t child_clock;
+    OK(-clock_getcpuclockid(rig.child, &child_clock));
     uint64_t since_ns = monotonic_ns();
     for (int full_rounds = 0; full_rounds < 2 || tally.without_frames == 0;) {
-        usleep(200000);
+        uint64_t until_ns = clock_ns(child_clock) + 150 * NS_PER_MS;
+        while (clock_ns(child_clock) < until_ns)
+            usleep(10000);
         take_round(&rig, since_ns, &tally);
         full_rounds += rig.ring->was_full;
     }

@@ -279,6 +279,16 @@ static void add_task(const Counting *counting, const TaskSample *task)
         begin_wait(counting, waiter, task, counting->periods);
 }
 
+/* A thread may have begun to wait long before its runtime was recognized. */
+static void ask_for_script_frames(const Counting *counting, Wait *wait, const ProcessImage *image)
+{
+    if (!image->plan || wait->plan_id == image->plan->id || wait_is_pending(wait) ||
+        counting->waiters->aggregator->options->call_graph == CALL_GRAPH_NONE)
+        return;
+    wait->plan_id = image->plan->id;
+    wait->lacks_copy = true;
+}
+
 static void add_unmoved(const Counting *counting, Waiter *waiter)
 {
     Waiters *waiters = counting->waiters;
@@ -303,11 +313,7 @@ static void add_unmoved(const Counting *counting, Waiter *waiter)
     follow_image(counting, waiter, image);
     continue_wait(counting, wait, counting->periods);
 
-    /* A thread may have begun to wait long before its runtime was recognized. */
-    if (image->plan && wait->plan_id != image->plan->id && !wait_is_pending(wait)) {
-        wait->plan_id = image->plan->id;
-        wait->lacks_copy = true;
-    }
+    ask_for_script_frames(counting, wait, image);
     bool may_copy = wait->window_id != 0 && !wait->is_excluded &&
                     waiters->aggregator->reduction == REDUCED_NOTHING;
     if (wait->lacks_copy && may_copy)

@@ -6,6 +6,7 @@
 
 #include <sys/types.h>
 
+#include "common/base/macro.h"
 #include "common/runtime/script-stack.h"
 #include "common/runtime/walk-plan.h"
 #include "common/runtime/walk-thread.h"
@@ -13,8 +14,10 @@
 /* It keeps the memory that it has read, so it is for one pass. */
 typedef struct ProcessWalk ProcessWalk;
 
-/* `plan` must outlive it. Give it to free(). NULL without memory. */
+/* `plan` must outlive it. NULL without memory. */
 ProcessWalk *process_walk_new(const ProcessPlan *plan);
+void process_walk_free(ProcessWalk *walk); /* takes NULL */
+DEFINE_CLEANUP(ProcessWalk, process_walk_free)
 
-/* `tid` is in our namespace. Give the result to free(). NULL without memory. */
+/* `tid` is in our namespace. Give the result to free(). NULL once the process has cost too much. */
 ScriptStack *process_walk_thread(ProcessWalk *walk, pid_t tid, WalkThread thread);

@@ -70,7 +70,8 @@ static void run_job(Job *base)
 {
     CopyJob *job = CONTAINER_OF(base, CopyJob, job);
     uint64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-    AUTO_FREE ProcessWalk *walk = job->plan.id != 0 ? process_walk_new(&job->plan) : NULL;
+    CLEANUP(process_walk_freep)
+    ProcessWalk *walk = job->plan.id != 0 ? process_walk_new(&job->plan) : NULL;
     VEC_FOREACH (copy, &job->copies)
         copy_thread(job, walk, copy);
     job->cost_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;

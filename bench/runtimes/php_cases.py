@@ -56,12 +56,11 @@ def request(folder: pathlib.Path, query: str) -> bool:
 
 
 @contextlib.contextmanager
-def wiki(results: Results, workers: int, *settings: str) -> Iterator[Wiki]:
+def serving(folder: pathlib.Path, workers: int, settings: tuple[str, ...]) -> Iterator[Wiki]:
     """One client asks for the pages in a random order, and each is parsed anew."""
     for command in (FPM, "cgi-fcgi", "/usr/share/dokuwiki/bin/render.php"):
         yardsticks.need(command, "run `sudo apt install php-fpm php-excimer libfcgi-bin dokuwiki`")
-    folder, ended = pathlib.Path(tempfile.mkdtemp(dir=results.work)), threading.Event()
-    queries, order = fill(folder), random.Random(1)
+    queries, order, ended = fill(folder), random.Random(1), threading.Event()
     (folder / "fpm.conf").write_text(f"error_log = {folder}/fpm.log\n[www]\nlisten = {folder}/fpm\n"
                                      f"pm = static\npm.max_children = {workers}\n")
 
@@ -89,8 +88,16 @@ def wiki(results: Results, workers: int, *settings: str) -> Iterator[Wiki]:
             client.join()
 
 
+@contextlib.contextmanager
+def wiki(workers: int, *settings: str) -> Iterator[Wiki]:
+    """Its files are in memory, as Excimer's samples gather where PHP waits for a disk."""
+    with tempfile.TemporaryDirectory(prefix="perfsnap-", dir="/dev/shm") as folder:
+        with serving(pathlib.Path(folder), workers, settings) as server:
+            yield server
+
+
 def judge_names(results: Results, case: str, workers: int, *settings: str) -> None:
-    with wiki(results, workers, *settings) as server:
+    with wiki(workers, *settings) as server:
         stacks = yardsticks.sample(results, "php", server.pid, lambda: time.sleep(SECONDS)).stacks
 
     # FPM also reads requests, compiles their first file and frees their memory.
@@ -129,13 +136,13 @@ def read_excimer(collapsed: str) -> collections.Counter[str]:
 
 def php_shares(results: Results) -> None:
     """shares, in the same run as Excimer"""
-    with wiki(results, 1, *OPCACHE, "extension=excimer") as server:
+    with wiki(1, *OPCACHE, "extension=excimer") as server:
         log = server.folder / "excimer"
 
         def profile() -> None:
             log.write_text("")
             time.sleep(SECONDS)
-            log.rename(results.work / "excimer")
+            (results.work / "excimer").write_text(log.read_text())
 
         stacks = yardsticks.sample(results, "php", server.pid, profile).stacks
 
@@ -149,20 +156,20 @@ def php_shares(results: Results) -> None:
 
 def php_cost(results: Results) -> None:
     """a sample of DokuWiki, with and without its names"""
-    with wiki(results, 1, *OPCACHE) as server:
+    with wiki(1, *OPCACHE) as server:
         yardsticks.judge_cost(results, CASE, "php", server.pid)
 
 
 def php_compile(results: Results) -> None:
     """memory while each request compiles its code anew"""
-    with wiki(results, 1):
+    with wiki(1):
         yardsticks.judge_memory(results, f"{CASE}, no opcache", 60)
 
 
 def php_workers(results: Results) -> None:
     """names and memory under 200 workers"""
     judge_names(results, "200 FPM workers", 200, *OPCACHE)
-    with wiki(results, 200, *OPCACHE):
+    with wiki(200, *OPCACHE):
         yardsticks.judge_memory(results, "200 FPM workers", 60)
 
 

@@ -56,8 +56,6 @@ static ListPlan plan_list(const PhpVersion *version, uint64_t executor_globals)
 static int reader_new(void **out, const ElfFile *file, const RuntimeProcess *process,
                       WalkPlan *out_plan, Error *error)
 {
-    if (elf_file_is_32_bit(file))
-        return ERROR(error, -ENOTSUP, "it is a 32-bit build of PHP");
     if (runtime_find_export(file, "executor_globals_offset", NULL))
         return ERROR(error, -ENOTSUP, "it is a thread-safe (ZTS) build of PHP");
 

@@ -57,12 +57,6 @@ static inline bool list_read_word(const WalkThread *thread, uint64_t address, ui
     return walk_read(thread, address, out, sizeof(*out));
 }
 
-static inline uint64_t list_mix(uint64_t digest, uint64_t word)
-{
-    digest = (digest ^ word) * 0x9e3779b97f4a7c15;
-    return digest ^ (digest >> 32);
-}
-
 /* It is 0 for a text that cannot be read. */
 static inline uint64_t list_digest_text(const ListText *text, const WalkThread *thread,
                                         ListWalk *walk, uint64_t address)
@@ -85,7 +79,7 @@ static inline uint64_t list_digest_text(const ListText *text, const WalkThread *
     if (size && !walk_read(thread, end - size, words, (uint32_t)size))
         return 0;
     for (uint32_t i = 0; i < LIST_TEXT_BYTES / sizeof(*words); i++)
-        digest = list_mix(digest, words[i]);
+        digest = walk_mix(digest, words[i]);
     return digest;
 }
 
@@ -104,7 +98,7 @@ static inline uint32_t list_function_tag(const ListPlan *plan, const WalkThread 
 {
     uint64_t tag = 0;
     for (uint32_t i = 0; i < LIST_TAG_FIELDS; i++)
-        tag = list_mix(tag, list_function_field(walk, &plan->tag_fields[i]));
+        tag = walk_mix(tag, list_function_field(walk, &plan->tag_fields[i]));
 
     for (uint32_t i = 0; i < LIST_TAG_TEXTS && plan->tag_texts[i].word; i++) {
         const ListText *text = &plan->tag_texts[i];
@@ -113,7 +107,7 @@ static inline uint32_t list_function_tag(const ListPlan *plan, const WalkThread 
             walk->texts[i] = address;
             walk->digests[i] = list_digest_text(text, thread, walk, address);
         }
-        tag = list_mix(tag, walk->digests[i]);
+        tag = walk_mix(tag, walk->digests[i]);
     }
     return (uint32_t)tag;
 }

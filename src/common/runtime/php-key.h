@@ -21,12 +21,6 @@ typedef struct PhpString {
 /* A string without a hash, as the file of eval()'d code, is known by its length and this end. */
 enum { PHP_TAIL_WORDS = 8 };
 
-static inline uint64_t php_mix(uint64_t digest, uint64_t word)
-{
-    digest = (digest ^ word) * 0x9e3779b97f4a7c15;
-    return digest ^ (digest >> 32);
-}
-
 /* It is 0 for no string, and 1 for one that cannot be read. */
 static inline uint64_t php_digest(const WalkThread *thread, uint64_t address)
 {
@@ -42,16 +36,16 @@ static inline uint64_t php_digest(const WalkThread *thread, uint64_t address)
     if (!walk_read(thread, address + sizeof(string) + string.length - size, tail, (uint32_t)size))
         return 1;
     for (uint32_t i = 0; i < PHP_TAIL_WORDS; i++)
-        digest = php_mix(digest, tail[i]);
+        digest = walk_mix(digest, tail[i]);
     return digest;
 }
 
 /* The tag of the strings that are now at a key's addresses. */
 static inline uint32_t php_tag(const WalkThread *thread, const ScriptKey *key)
 {
-    uint64_t tag = php_mix(0, php_digest(thread, key->function));
-    tag = php_mix(tag, php_digest(thread, key->scope));
-    return (uint32_t)php_mix(tag, php_digest(thread, key->code));
+    uint64_t tag = walk_mix(0, php_digest(thread, key->function));
+    tag = walk_mix(tag, php_digest(thread, key->scope));
+    return (uint32_t)walk_mix(tag, php_digest(thread, key->code));
 }
 
 /* The line that a frame is in, or 0. `opline` is the instruction that was last saved in it. */

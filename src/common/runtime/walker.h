@@ -24,3 +24,10 @@ enum { WALK_MAX_STEPS = 4096 }; /* which include the search for the thread's sta
 
 /* Copies all `size` bytes of the thread's process, or returns false. */
 static bool walk_read(const WalkThread *thread, uint64_t address, void *out, uint32_t size);
+
+/* Adds a word to a digest, from which tags are made. */
+static inline uint64_t walk_mix(uint64_t digest, uint64_t word)
+{
+    digest = (digest ^ word) * 0x9e3779b97f4a7c15;
+    return digest ^ (digest >> 32);
+}

@@ -9,7 +9,7 @@ from typing import Any
 import yardsticks
 from meter import Words
 from results import Results
-from yardsticks import Window, running
+from yardsticks import Stack, Window, running
 
 CASE = "tsc on eslint's sources"
 MODULES = pathlib.Path("/usr/share/nodejs")
@@ -20,16 +20,17 @@ def run_tsc(results: Results, node_flags: Words = (), flags: Words = ()) -> tupl
     """One whole run under a warm daemon, so all its names are new. The number is its pid."""
     for command in ("tsc", "eslint"):
         yardsticks.need(command, "run `sudo apt install node-typescript eslint`")
-    sources = [MODULES / "eslint/lib/api.js", *sorted(MODULES.glob("eslint/lib/rules/*.js"))]
+    sources = sorted(MODULES.glob("eslint/lib/source-code/**/*.js"))
     words = ["sh", "-c", 'read _; exec "$@"', "sh", "node", *node_flags,
              MODULES / "typescript/bin/tsc", *OPTIONS, *sources]
     with running(words, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, cwd=results.work) as tsc:
-        return tsc.pid, yardsticks.sample(results, "node", tsc.pid, tsc.communicate, flags)
+        return tsc.pid, yardsticks.sample(results, "node", tsc.pid, tsc.communicate,
+                                          ["--include", "program:node", *flags])
 
 
 def label(name: str, file: str) -> str:
     """An inlined function has no first line to tell it from others of its name."""
-    return f"`{name or '(anonymous)'}` {file.rpartition('/')[2]}"
+    return f"`{name}` {file.rpartition('/')[2]}"
 
 
 def read_cpu_profile(profile: dict[str, Any]) -> collections.Counter[str]:
@@ -40,9 +41,16 @@ def read_cpu_profile(profile: dict[str, Any]) -> collections.Counter[str]:
     for node in profile["samples"]:
         while not nodes[node]["url"] and node in parents:
             node = parents[node]
-        if nodes[node]["url"]:
-            samples[label(nodes[node]["functionName"], nodes[node]["url"])] += 1
+        if url := nodes[node]["url"]:
+            name = nodes[node]["functionName"] or f"(anonymous:{nodes[node]['lineNumber'] + 1})"
+            samples[label(name, url)] += 1
     return samples
+
+
+def runs_script(stack: Stack) -> bool:
+    """Leaves out node's start and end. A stack that is cut may be a script's."""
+    return bool(stack.functions) or not stack.whole or any(
+        "v8::internal::Execution::" in name for name in stack.names)
 
 
 def node_names(results: Results) -> None:
@@ -55,7 +63,9 @@ def node_names(results: Results) -> None:
         results.detail({"A sample of": f"{CASE}, --runtimes {runtimes}",
                         "Daemon": f"{scale * window.daemon_s:.1f} µs",
                         "BPF": f"{scale * window.kernel_s:.1f} µs"})
-    yardsticks.judge_names(results, CASE, [stack for stack in window.stacks if stack.tid == pid])
+    yardsticks.judge_names(results, CASE,
+                           [stack for stack in window.stacks
+                            if stack.tid == pid and runs_script(stack)])
     results.at_most(CASE, "{} µs a sample more than native", 10, each_us[1] - each_us[0])
 
 

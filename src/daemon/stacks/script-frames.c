@@ -41,6 +41,13 @@ static bool is_in_jit(const Merge *merge, uint32_t position)
            merge->context->offsets->all.items[merge->native[position]].key.file == jit->id;
 }
 
+/* V8's first key also stands for a callee that was sampled without its frame: see v8-plan.h. */
+static bool is_in_first_key(const Merge *merge, uint32_t position)
+{
+    return position == merge->first_user &&
+           merge->places[position].address == merge->sample->script->frames[0].key.code;
+}
+
 /* The end of the native frames up to the one that holds `stack_address`, as far as is known. */
 static uint32_t end_by_address(const Merge *merge, uint64_t stack_address)
 {
@@ -76,7 +83,8 @@ static bool take_callees(Merge *merge, uint64_t stack_address)
         return true;
 
     for (; merge->next < end; merge->next++) {
-        bool is_replaced = merge->next == end - 1 && is_in_jit(merge, merge->next);
+        bool is_replaced = (merge->next == end - 1 || is_in_first_key(merge, merge->next)) &&
+                           is_in_jit(merge, merge->next);
         if (!is_replaced && !push(merge, (int)merge->native[merge->next]))
             return false;
     }

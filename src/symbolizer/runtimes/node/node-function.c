@@ -115,7 +115,5 @@ int node_function_describe(const NodeHeap *heap, uint64_t shared, Buffer *name, 
     *out_start = 0;
     if (part.literal_id != 0)
         TRY(read_scope(heap, shared, name, out_start));
-    if (name->size == 0)
-        buffer_append_text(name, "(anonymous)");
     return buffer_status(name);
 }

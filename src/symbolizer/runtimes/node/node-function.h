@@ -11,5 +11,5 @@ uint64_t node_function_script(const NodeHeap *heap, uint64_t shared);
 uint64_t node_function_baseline_code(const NodeHeap *heap, uint64_t shared);
 uint64_t node_function_bytecode(const NodeHeap *heap, uint64_t shared);
 
-/* Appends the name as V8's profiler has it, and gives the index in the source where it starts. */
+/* Appends its name, if V8's profiler has one, and gives the index in the source where it starts. */
 int node_function_describe(const NodeHeap *heap, uint64_t shared, Buffer *name, int32_t *out_start);

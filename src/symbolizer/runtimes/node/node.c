@@ -59,10 +59,18 @@ static int add_function(Functions *functions, NodeScripts *scripts, const NodeHe
     buffer_truncate(name, 0);
     TRY(node_function_describe(heap, place->shared, name, &start));
     TRY(node_scripts_find(scripts, heap, script_object, &script));
+
+    /* Functions of one name and file count as one, and a script has many without a name. */
+    uint32_t first_line = node_script_line(script, start);
+    if (name->size == 0 && first_line > 0)
+        buffer_printf(name, "(anonymous:%u)", first_line);
+    else if (name->size == 0)
+        buffer_append_text(name, "(anonymous)");
+    TRY(buffer_status(name));
     functions->items[functions->count++] = (ScriptFunction){
         .name = buffer_text(name),
         .file = script->file.data,
-        .first_line = node_script_line(script, start),
+        .first_line = first_line,
         .line = node_script_line(script, place->position),
     };
     return 0;

@@ -15,7 +15,8 @@ function report() {
     Error.stackTraceLimit = Infinity;
     Error.prepareStackTrace = (_, sites) => sites;
     const sites = new Error().stack.slice(1).filter((at) => at.getLineNumber() && !at.isAsync());
-    const stack = sites.map((at) => [at.getFunctionName(), at.getFileName(), at.getLineNumber()]);
+    const stack = sites.map((at) => [at.getFunctionName(), at.getFileName(), at.getLineNumber(),
+        at.getEnclosingLineNumber()]);
     fs.writeSync(1, JSON.stringify(stack) + "\n");
 }
 

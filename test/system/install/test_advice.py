@@ -86,7 +86,7 @@ def test_the_advice_for_node_names_its_code(daemons, work):
     node.symlink_to(shutil.which("node"))
     loop = ("let sum = 0; function hot() { for (let i = 0; i < 1e7; i++) sum = sum * 3 + i | 0 }"
             "while (process.cpuUsage().user < 1.5e6) hot()")
-    daemon = watch(daemons, node.name)
+    daemon = watch(daemons, node.name, "--runtimes", "none")
     advice = warnings_after(daemon, "names", node, "-e", loop)[0]["advice"]
     (flag,) = re.findall(r"--[\w-]+", advice)
     assert warnings_after(daemon, "names", node, flag, "--logfile=/dev/null",

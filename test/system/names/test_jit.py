@@ -24,14 +24,15 @@ NAMESPACES = pytest.mark.parametrize("flags", [(), ("--pid", "--fork")], ids=["m
 def test_node(stage, work, flags):
     (work / "spin.js").write_text((PROGRAMS / "spin.js").read_text())
     command = 'node --perf-basic-prof -e "$(cat spin.js)"'
-    for seen in stage.watch(*contained(command, *flags), flags=include("node"), cwd=work):
+    unread = [*include("node"), "--runtimes", "none"]
+    for seen in stage.watch(*contained(command, *flags), flags=unread, cwd=work):
         assert "hotInScript" in seen.top
         assert seen.frames(seen.top)[0].module == "[jit]"
 
 
 def test_node_with_a_jitdump_file(stage, work):
     """V8 buffers the file, so it is whole only once the process has ended."""
-    daemon = stage.daemon(*include("node"))
+    daemon = stage.daemon(*include("node"), "--runtimes", "none")
     (work / "spin.js").write_text((PROGRAMS / "spin.js").read_text())
     actor = stage.actor("node", "--perf-prof", "spin.js", cwd=work)
     for _ in range(5):

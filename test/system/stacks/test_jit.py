@@ -67,7 +67,7 @@ def test_node_stays_whole_when_it_ends_before_its_code_is_read(daemons, work):
         function hot() { let x = 0; for (let i = 0; i < 1e7; i++) x = x * 3 + i | 0; return x; }
         while (process.cpuUsage().user < 2e5) hot();
     """
-    daemon = daemons("-F", 499, "--include", f"program:{program.name}")
+    daemon = daemons("-F", 499, "--include", f"program:{program.name}", "--runtimes", "none")
     for _ in range(3):
         harness.run(program, "-e", script)
     stacks = daemon.snapshot().stacks()

@@ -9,11 +9,7 @@
 /* A call costs more than the bytes of a block, and threads share functions and lists of states. */
 enum { BLOCK_BYTES = 1024 };
 
-/*
- * A process decides how long its walks are. With either of these used up, after some tens of
- * milliseconds, its further threads are left to a later pass.
- */
-enum { BLOCKS_MAX = 8192, STEPS_MAX = 1 << 20 };
+enum { BLOCKS_MAX = 8192 }; /* beyond these, further threads are left to a later pass */
 
 typedef struct Block {
     bool is_readable;
@@ -24,7 +20,6 @@ struct ProcessWalk {
     const ProcessPlan *plan;
     pid_t tid;
     Map blocks; /* by address */
-    unsigned steps;
     bool is_used_up;
     uint64_t stack[SCRIPT_STACK_ROOM_BYTES / sizeof(uint64_t)];
 };
@@ -77,19 +72,17 @@ static bool walk_read(const WalkThread *thread, uint64_t address, void *out, uin
     return true;
 }
 
-ScriptStack *process_walk_thread(ProcessWalk *walk, pid_t tid, WalkThread thread)
+ScriptStack *process_walk_thread(ProcessWalk *walk, pid_t tid, WalkThread *thread)
 {
     walk->tid = tid;
-    thread.memory = walk;
+    thread->memory = walk;
 
     ScriptWalk state;
     ScriptStack *stack = (ScriptStack *)walk->stack;
     walk_start(&state, stack, walk->plan->id);
-    for (unsigned steps = 0; steps < WALK_MAX_STEPS && !walk->is_used_up; steps++) {
-        walk->is_used_up = ++walk->steps > STEPS_MAX;
-        if (!walk_advance(&walk->plan->walk, &thread, &state, stack, SCRIPT_STACK_MAX_FRAMES))
+    for (unsigned steps = 0; steps < WALK_MAX_STEPS; steps++)
+        if (!walk_advance(&walk->plan->walk, thread, &state, stack, SCRIPT_STACK_MAX_FRAMES))
             break;
-    }
     if (walk->is_used_up)
         return NULL;
 

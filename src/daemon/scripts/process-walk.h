@@ -19,5 +19,5 @@ ProcessWalk *process_walk_new(const ProcessPlan *plan);
 void process_walk_free(ProcessWalk *walk); /* takes NULL */
 DEFINE_CLEANUP(ProcessWalk, process_walk_free)
 
-/* `tid` is in our namespace. Give the result to free(). NULL once the process has cost too much. */
-ScriptStack *process_walk_thread(ProcessWalk *walk, pid_t tid, WalkThread thread);
+/* `tid` is in our namespace. Give the result to free(). NULL once too much has been read. */
+ScriptStack *process_walk_thread(ProcessWalk *walk, pid_t tid, WalkThread *thread);

@@ -10,6 +10,10 @@
 #define GRACE_NS (100 * NS_PER_MS) /* for the copies under way, at the end */
 enum { THREADS_MAX = 16 };         /* with so many hung, samples have their registers alone */
 
+/* Later threads get their script frames in another pass, so that this one has its copies in time.
+ */
+#define WALKS_DEADLINE_NS (COPY_DEADLINE_NS / 2)
+
 typedef struct Copy {
     SampleData *data; /* only for the mailbox's owner, and only while the job has its pass */
     pid_t tid;
@@ -27,6 +31,7 @@ typedef struct CopyJob {
     Pass *pass; /* NULL once abandoned */
     pid_t pid;
     ProcessPlan plan; /* its id is 0 if the process has none */
+    uint64_t walks_end_ns;
     uint32_t copy_bytes;
     int run_check_fd;
     VEC(Copy) copies;
@@ -51,14 +56,19 @@ static void copy_stack(const CopyJob *job, Copy *copy)
         memcpy(copy->bytes, room, copy->size = (size_t)size);
 }
 
+static void walk_script(const CopyJob *job, ProcessWalk *walk, Copy *copy)
+{
+    if (copy->thread.tid == 0)
+        copy->thread.tid = (uint32_t)proc_thread_own_id(job->pid, copy->tid);
+    copy->script = process_walk_thread(walk, copy->tid, &copy->thread);
+}
+
 static void copy_thread(const CopyJob *job, ProcessWalk *walk, Copy *copy)
 {
     if (copy->has_registers)
         copy_stack(job, copy);
-    if (walk && copy->thread.tid == 0)
-        copy->thread.tid = (uint32_t)proc_thread_own_id(job->pid, copy->tid);
-    if (walk)
-        copy->script = process_walk_thread(walk, copy->tid, copy->thread);
+    if (walk && monotonic_ns() < job->walks_end_ns)
+        walk_script(job, walk, copy);
     if ((copy->bytes || copy->script) && has_run(job, copy)) {
         free(TAKE(copy->bytes));
         free(TAKE(copy->script));
@@ -77,6 +87,11 @@ static void run_job(Job *base)
     job->cost_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
 }
 
+static WalkHint *hint_of(StackCopier *copier, pid_t tid)
+{
+    return &copier->hints[(uint32_t)tid % ARRAY_LEN(copier->hints)];
+}
+
 /* A copy that failed is not tried again, unless the thread moves. */
 static void finish_job(Job *base)
 {
@@ -89,6 +104,8 @@ static void finish_job(Job *base)
         Sample *sample = &pass->samples.items[copy->data->index].sample;
         sample->stack = copy->data->stack = TAKE(copy->bytes);
         sample->stack_bytes = copy->size;
+        if (sample->script && sample->script->frame_count > 0)
+            *hint_of(job->copier, copy->tid) = (WalkHint){copy->tid, copy->thread.hint};
         copy->data->lacks_stack = false;
         sample->script = copy->data->script = TAKE(copy->script);
         pass->bytes += copy->size + (sample->script ? script_stack_bytes(sample->script) : 0);
@@ -143,6 +160,7 @@ static CopyJob *get_job(StackCopier *copier, Pass *pass, pid_t pid, JobQueue *ne
                      copier,
                      pass,
                      pid,
+                     .walks_end_ns = pass->public.time_ns + WALKS_DEADLINE_NS,
                      .copy_bytes = copier->copy_bytes,
                      .run_check_fd = copier->run_check_fd};
     plan_table_get(copier->plans, pid, &job->plan);
@@ -165,6 +183,8 @@ void stack_copier_start(StackCopier *copier, Pass *pass, size_t room_bytes)
         CopyJob *job = get_job(copier, pass, sample->pid, &new_jobs);
         Copy copy = {data, sample->tid, data->thread, sample->registers != NULL,
                      .run_check = data->run_check};
+        if (hint_of(copier, copy.tid)->tid == copy.tid)
+            copy.thread.hint = hint_of(copier, copy.tid)->value;
         if (job && VEC_PUSH(&job->copies, copy) == 0)
             left--;
     }

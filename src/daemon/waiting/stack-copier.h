@@ -11,6 +11,15 @@
 
 enum { STACK_COPIES_MAX = 1024 }; /* in one pass; further samples keep `lacks_stack` */
 
+/* After the pass's time. It lets the pool get round a few hung copies. */
+#define COPY_DEADLINE_NS (4 * POOL_STALL_NS)
+
+/* What the walker left for a thread's next walk, when it last found frames. */
+typedef struct WalkHint {
+    pid_t tid;
+    uint64_t value;
+} WalkHint;
+
 typedef struct StackCopier {
     uint32_t copy_bytes;
     PlanTable *plans;
@@ -18,6 +27,7 @@ typedef struct StackCopier {
     Pool *pool;
     Map jobs; /* by pid */
     size_t rotation;
+    WalkHint hints[STACK_COPIES_MAX]; /* threads that share a slot only search more often */
 } StackCopier;
 
 /* Jobs finish where `mailbox` is dispatched. Only the last of a pass wakes its owner. */

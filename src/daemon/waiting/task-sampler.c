@@ -13,9 +13,6 @@
 #include "daemon/waiting/syscalls.h"
 #include "daemon/waiting/threads.h"
 
-#define COPY_DEADLINE_NS                                                                           \
-    (4 * POOL_STALL_NS)                /* time for the pool to get round a few hung copies         \
-                                        */
 #define QUIT_TIMEOUT_NS (2 * NS_PER_S) /* /proc can hang on a process that is stuck in exec */
 
 /* While the passes that wait hold this much, no stack is copied, and then no pass is taken. */

@@ -273,6 +273,14 @@ static bool is_idle(const Files *files, const File *file)
            (file->sampled_ns == 0 || files->now_ns - file->sampled_ns >= IDLE_NS);
 }
 
+/* Each fork of a runtime has scripts, and most forks end or exec without a sample. */
+static uint64_t linger_ns(const File *file)
+{
+    if (file->kind == FILE_SCRIPTS && file->sampled_ns == 0)
+        return 0;
+    return file->requests > 0 ? LINGER_FOR_ANSWERS_NS : LINGER_NS;
+}
+
 void files_sweep(Files *files, void (*forget)(void *context, PinnedFile *pinned), void *context)
 {
     measure_budget();
@@ -284,8 +292,7 @@ void files_sweep(Files *files, void (*forget)(void *context, PinnedFile *pinned)
             set_weight(files, file, 0);
         }
 
-        uint64_t linger_ns = file->requests > 0 ? LINGER_FOR_ANSWERS_NS : LINGER_NS;
-        if (file->references > 0 || files->now_ns - file->unused_ns < linger_ns)
+        if (file->references > 0 || files->now_ns - file->unused_ns < linger_ns(file))
             continue;
         if (file->pinned)
             forget(context, file->pinned);

@@ -220,7 +220,8 @@ static int resolve_and_count(Aggregator *aggregator, AttributedSample *attribute
     TRY(resolve(aggregator, attributed, may_wait, &stack));
     TRY(count(aggregator, attributed, image, task, cgroup.path, &stack));
     if (aggregator->recent && !attributed->wait)
-        recent_add(aggregator->recent, attributed->window, image, &stack);
+        recent_add(aggregator->recent, attributed->window, &aggregator->processes->files, image,
+                   &stack);
     return 0;
 }
 

@@ -230,10 +230,14 @@ static void request_plan(RuntimeTracker *tracker, Tracked *tracked, const File *
     pool_tend(queue->pool);
 }
 
-/* Under a filter, a process is read only once one of its samples has passed. */
+/* Under a filter, or short of descriptors, a process is read only once a sample of it counts. */
 static bool may_be_read(const RuntimeTracker *tracker, const ProcessImage *image)
 {
-    return !recording_has_filter(tracker->options) || image->spooled.window != 0;
+    if (image->spooled.window != 0)
+        return true;
+    return !recording_has_filter(tracker->options) &&
+           (image->scripts->state != FILE_UNOPENED ||
+            files_may_open_early(&tracker->processes->files));
 }
 
 /*

@@ -36,3 +36,27 @@ int script_offset(OffsetTable *table, Files *files, const ProcessImage *image, c
     offset_table_want_name(table, (uint32_t)id);
     return id;
 }
+
+static bool is_of_runtime(const File *file)
+{
+    return file && file->kind == FILE_MAPPED && file->runtime.mapped.language != LANGUAGE_NONE;
+}
+
+static bool is_of_scripts(const File *file)
+{
+    return file &&
+           (file->kind == FILE_SCRIPTS || (file->kind == FILE_JIT && file->runtime.jit.scripts));
+}
+
+uint32_t script_first_shown(const OffsetTable *table, const Files *files, const uint32_t *frames,
+                            uint32_t depth)
+{
+    const ModuleOffset *all = table->all.items;
+    uint32_t first = 0;
+    while (first < depth && is_of_runtime(files_get(files, all[frames[first]].key.file)))
+        first++;
+    for (uint32_t i = first; first > 0 && i < depth; i++)
+        if (is_of_scripts(files_get(files, all[frames[i]].key.file)))
+            return frames[first];
+    return frames[0];
+}

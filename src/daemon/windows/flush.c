@@ -322,7 +322,7 @@ static void note_as_spooled(Chunk *chunk)
                              .flushed_lost = ring->flushed_lost + ring->lost};
     window->losses.count = 0;
     buffer_deinit(&window->usage);
-    window_clear_entries(window);
+    window_clear_entries(window, chunk->files);
     buffer_truncate(&window->definitions, 0);
 }
 

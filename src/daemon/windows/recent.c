@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "common/protocol/health.h"
+#include "daemon/stacks/script-offset.h"
 
 #define PERIOD_NS (60 * NS_PER_S)
 #define PERIOD_MAX_NS (5 * PERIOD_NS) /* on a quiet machine it ends with too few samples */
@@ -25,14 +26,14 @@ void recent_deinit(Recent *recent)
     period_deinit(&recent->previous);
 }
 
-void recent_add(Recent *recent, const Window *window, const ProcessImage *image,
+void recent_add(Recent *recent, const Window *window, const Files *files, const ProcessImage *image,
                 const CallStack *stack)
 {
     if (image->pid == 0 || recent->waiting.count == WAITING_MAX)
         return;
     RecentSample sample = {
         .window = window,
-        .leaf = stack->frames[0],
+        .leaf = script_first_shown(window->offsets, files, stack->frames, stack->depth),
         .last_user_frame = stack->last_user_frame,
         .end = stack->truncated ? stack->end : STACK_END_ROOT,
         .has_user_stack = stack->has_user_frames,

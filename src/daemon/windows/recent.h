@@ -45,7 +45,7 @@ typedef struct Recent {
 void recent_deinit(Recent *recent);
 
 /* Leaves out the idle loop, and samples that stand in for excluded or dropped ones. */
-void recent_add(Recent *recent, const Window *window, const ProcessImage *image,
+void recent_add(Recent *recent, const Window *window, const Files *files, const ProcessImage *image,
                 const CallStack *stack);
 
 /* Counts the samples whose names have come. Call it with each `finished` window, or with NULL. */

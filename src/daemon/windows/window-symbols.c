@@ -131,12 +131,10 @@ void window_count_unnamed(Window *window, const Files *files, RecordingStats *st
         return;
     AUTO_VEC UnnamedList list = {0};
     stats->named_samples = stats->unnamed_samples = 0;
-    for (size_t event = 0; event < RECORDING_MAX_EVENTS; event++) {
-        const U64Vec *own_samples = &window->own_samples[event];
-        for (size_t i = 0; i < own_samples->count; i++)
-            if (own_samples->items[i] > 0)
-                count_offset(window, files, i, own_samples->items[i], stats, &list);
-    }
+    const U64Vec *samples = &window->shown_samples;
+    for (size_t i = 0; i < samples->count; i++)
+        if (samples->items[i] > 0)
+            count_offset(window, files, i, samples->items[i], stats, &list);
 
     VEC_SORT(&list, compare_unnamed);
     memset(stats->unnamed, 0, sizeof(stats->unnamed));

@@ -1,5 +1,7 @@
 #include "daemon/windows/window.h"
 
+#include "daemon/stacks/script-offset.h"
+
 #include "common/base/clock.h"
 
 int window_new(Window **out, const WindowPlan *plan)
@@ -30,6 +32,7 @@ void window_free(Window *window)
     VEC_DEINIT(&window->ordinals);
     VEC_DEINIT(&window->symbols);
     VEC_DEINIT(&window->hot_offsets);
+    VEC_DEINIT(&window->shown_samples);
     for (size_t event = 0; event < RECORDING_MAX_EVENTS; event++)
         VEC_DEINIT(&window->own_samples[event]);
     VEC_DEINIT(&window->stacks);
@@ -62,7 +65,7 @@ size_t window_bytes(const Window *window)
     bytes += VEC_BYTES(&window->lineage) + strings_bytes(&window->targets) + window->usage.capacity;
     for (size_t event = 0; event < RECORDING_MAX_EVENTS; event++)
         bytes += VEC_BYTES(&window->own_samples[event]);
-    return bytes;
+    return bytes + VEC_BYTES(&window->shown_samples);
 }
 
 static int use_offset(Window *window, uint32_t id)
@@ -147,16 +150,24 @@ void window_add_loss(Window *window, const Loss *loss)
     (void)VEC_PUSH(&window->losses, *loss);
 }
 
-void window_clear_entries(Window *window)
+/* A failure is harmless: these only decide which code is kept and what `status` advises. */
+static void add_samples(const Window *window, U64Vec *samples, uint32_t id,
+                        const WindowEntry *entry)
+{
+    if (VEC_EXTEND(samples, window->used_offsets.count) == 0)
+        samples->items[window_ordinal(window, id)] += entry->count.samples;
+}
+
+void window_clear_entries(Window *window, const Files *files)
 {
     VEC_FOREACH (entry, &window->entries) {
         if (entry->key.event == RECORDING_EVENT_WAITING)
             continue;
-        U64Vec *own_samples = &window->own_samples[entry->key.event];
-        uint32_t leaf = window->frames.items[window->stacks.items[entry->key.stack].first_frame];
-        /* A failure is harmless: these only decide which code is kept and what `status` advises. */
-        if (VEC_EXTEND(own_samples, window->used_offsets.count) == 0)
-            own_samples->items[window_ordinal(window, leaf)] += entry->count.samples;
+        const Stack *stack = &window->stacks.items[entry->key.stack];
+        const uint32_t *frames = &window->frames.items[stack->first_frame];
+        add_samples(window, &window->own_samples[entry->key.event], frames[0], entry);
+        add_samples(window, &window->shown_samples,
+                    script_first_shown(window->offsets, files, frames, stack->depth), entry);
     }
     window->entries.count = 0;
     index_clear(&window->entry_index);

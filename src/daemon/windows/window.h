@@ -76,6 +76,7 @@ typedef struct Window {
     U32Vec symbols;      /* by ordinal: the position of its symbol, plus one */
     U32Vec hot_offsets;  /* one id for each symbol whose code belongs in the spool */
     U64Vec own_samples[RECORDING_MAX_EVENTS]; /* by ordinal: flushed samples with that leaf */
+    U64Vec shown_samples; /* the same for all events, by the leaf that reports show */
 
     VEC(Stack) stacks;
     U32Vec frames; /* of the stacks, as ids */
@@ -132,8 +133,8 @@ uint32_t window_second(const Window *window, uint64_t ns);
 /* Adds to the loss of the same key. Without memory, it is not placed in time. */
 void window_add_loss(Window *window, const Loss *loss);
 
-/* Adds the flushed entries to `own_samples`, and clears them. */
-void window_clear_entries(Window *window);
+/* Adds the flushed entries to `own_samples` and `shown_samples`, and clears them. */
+void window_clear_entries(Window *window, const Files *files);
 
 static inline uint32_t window_ordinal(const Window *window, uint32_t offset_id)
 {

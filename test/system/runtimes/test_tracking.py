@@ -74,6 +74,9 @@ def test_workers_in_a_container_beside_an_impostor_and_a_program_left_out(work, 
     daemon.snapshot()
     await_jobs(daemon, python, [1, 2])
 
+    unnamed = {module["module"]: module["samples"] for module in daemon.status()["unnamed_modules"]}
+    assert unnamed.get(str(python), 0) < daemon.figure("named_samples") / 20
+
     unread, = harness.wait_until(lambda: daemon.status()["unread_runtimes"])
     assert (unread["program"], unread["runtime"]) == ("impostor", "python")
     sentence = f"impostor lacks its python frames: {unread['reason']}"

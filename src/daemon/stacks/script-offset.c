@@ -28,12 +28,11 @@ int script_offset(OffsetTable *table, Files *files, const ProcessImage *image, c
     size_t count = table->all.count;
     int id = offset_table_intern_script(table, file->id, key, may_add_key(files, &file->runtime));
     if (id < 0)
-        return offset_table_intern_script(table, file->id, &(ScriptKey){0}, true);
-    if (table->all.count > count)
+        id = TRY(offset_table_intern_script(table, file->id, &(ScriptKey){0}, true));
+    if (table->all.count > count) {
         file->runtime.scripts.new_keys++;
-
-    /* A function that had gone when it was asked about is there again, as in PHP's next request. */
-    offset_table_want_name(table, (uint32_t)id);
+        offset_table_want_name(table, (uint32_t)id);
+    }
     return id;
 }
 

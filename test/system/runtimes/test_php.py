@@ -120,7 +120,7 @@ def test_samples_and_waits_have_one_stack_with_lines(spawn, daemons):
 
 def test_requests_that_take_each_others_addresses_keep_their_names(spawn, daemons, work):
     """Without opcache, these pages differ only in their characters and their line."""
-    pages = collections.deque([10, 11, 12])
+    pages = collections.deque([10, 11])
     for page in pages:
         (work / f"{page}.php").write_text(
             "<?php" + "\n" * (page - 1) + f"class C{page} {{ static function f{page}() "

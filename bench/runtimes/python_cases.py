@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import os
 import re
 import socket
 import subprocess
@@ -72,11 +73,14 @@ def python_names(results: Results) -> None:
     output, costs = results.work / "py-spy", []
     with storefront(results, 1) as server:
         worker = list(family(server))[-1]
+        # py-spy counts a thread that waits for a CPU as running, so this one must never wait.
+        os.sched_setscheduler(worker, os.SCHED_RR, os.sched_param(1))
         words = ["py-spy", "record", "--pid", worker, "--rate", PY_SPY_HERTZ, "--duration", SECONDS,
                  "--function", "--full-filenames", "--format", "raw", "--output", output]
         window = yardsticks.sample(
             results, "python", worker,
-            lambda: costs.append(measure(words, stdout=subprocess.DEVNULL)), ["-F", PY_SPY_HERTZ])
+            lambda: costs.append(measure(words, stdout=subprocess.DEVNULL)),
+            ["-F", PY_SPY_HERTZ], warm_up_s=SECONDS)
 
     yardsticks.judge_names(results, CASE, window.stacks)
     yardsticks.judge_shares(results, CASE, yardsticks.own_samples(window.stacks, label),
@@ -89,7 +93,7 @@ def python_names(results: Results) -> None:
 def python_cost(results: Results) -> None:
     """a sample of Django, with and without its names"""
     with storefront(results, 1) as server:
-        yardsticks.judge_cost(results, CASE, "python", server)
+        yardsticks.judge_cost(results, CASE, "python", server, warm_up_s=30)
 
 
 def python_compile(results: Results) -> None:

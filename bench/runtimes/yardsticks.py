@@ -163,12 +163,13 @@ def sample(results: Results, language: str, pid: int, during: Callable[[], objec
         return Window(read_stacks(daemon.snapshot(), language, pids), daemon_s, kernel_s)
 
 
-def judge_cost(results: Results, case: str, language: str, pid: int, seconds: float = 10) -> None:
+def judge_cost(results: Results, case: str, language: str, pid: int, seconds: float = 10,
+               warm_up_s: float = WARM_UP_S) -> None:
     """What a sample of a steady load costs beyond one with `--runtimes none`."""
     each_us = []
     for runtimes in ("none", language):
         window = sample(results, language, pid, lambda: time.sleep(seconds),
-                        ["--runtimes", runtimes])
+                        ["--runtimes", runtimes], warm_up_s)
         scale = 1e6 / count(window.stacks)
         each_us.append(scale * window.cpu_s)
         results.detail({"A sample of": f"{case}, --runtimes {runtimes}",

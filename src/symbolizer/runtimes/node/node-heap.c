@@ -21,7 +21,7 @@ enum {
 };
 
 enum { STRING_LENGTH = 12, STRING_FIRST = 16, STRING_SECOND = 24 };
-enum { STRING_DEPTH_MAX = 128 }; /* an inferred name has two levels for each of its parts */
+enum { NAME_VISITS_MAX = 1024 }; /* an inferred name has two strings for each of its parts */
 enum { STRING_RUN_MAX = 4096 };  /* of units that are copied at once */
 
 /* Units that lie side by side. */
@@ -70,9 +70,10 @@ uint32_t heap_string_length(const NodeHeap *heap, uint64_t string)
 
 /* Goes down to the flat string that holds the unit at `index`, and up to `count` from there. */
 static int find_run(const NodeHeap *heap, uint64_t string, uint32_t index, uint32_t count,
-                    StringRun *out)
+                    unsigned *visits, StringRun *out)
 {
-    for (unsigned depth = 0; depth < STRING_DEPTH_MAX; depth++) {
+    while (*visits > 0) {
+        --*visits;
         uint32_t type = heap_type(heap, string), length = heap_string_length(heap, string);
         if (index >= length)
             break;
@@ -100,13 +101,13 @@ static int find_run(const NodeHeap *heap, uint64_t string, uint32_t index, uint3
 }
 
 int heap_string_read(const NodeHeap *heap, uint64_t string, uint32_t start, uint32_t count,
-                     uint16_t *out)
+                     unsigned visits, uint16_t *out)
 {
     for (uint32_t done = 0; done < count;) {
         StringRun run;
         uint8_t bytes[STRING_RUN_MAX];
         TRY(find_run(heap, string, start + done, MIN(count - done, (uint32_t)STRING_RUN_MAX),
-                     &run));
+                     &visits, &run));
         TRY(runtime_memory_read(heap->memory, run.address,
                                 run.width == 1 ? bytes : (void *)(out + done),
                                 (size_t)run.count * run.width));
@@ -130,7 +131,7 @@ int heap_append_string(const NodeHeap *heap, uint64_t string, Buffer *out)
 {
     uint16_t units[SCRIPT_TEXT_MAX_BYTES];
     uint32_t count = MIN(heap_string_length(heap, string), (uint32_t)ARRAY_LEN(units));
-    TRY(heap_string_read(heap, string, 0, count, units));
+    TRY(heap_string_read(heap, string, 0, count, NAME_VISITS_MAX, units));
     for (uint32_t i = 0; i < count; i++) {
         uint32_t code = units[i];
         if (code >> 10 == 0xd800 >> 10 && i + 1 < count && units[i + 1] >> 10 == 0xdc00 >> 10)

@@ -52,9 +52,12 @@ int heap_append_bytes(const NodeHeap *heap, uint64_t array, Buffer *out);
 /* In UTF-16 units. It is 0 for what is no string. */
 uint32_t heap_string_length(const NodeHeap *heap, uint64_t string);
 
-/* Copies `count` units from the index `start`. A string that is not as it should be is -ENOENT. */
+/*
+ * Copies `count` units from the index `start`. A string may be a tree of others, of which up to
+ * `visits` are looked at. One that needs more, or is not as it should be, is -ENOENT.
+ */
 int heap_string_read(const NodeHeap *heap, uint64_t string, uint32_t start, uint32_t count,
-                     uint16_t *out);
+                     unsigned visits, uint16_t *out);
 
 /* Appends the start of a string as UTF-8, enough for a name. What is no string counts as empty. */
 int heap_append_string(const NodeHeap *heap, uint64_t string, Buffer *out);

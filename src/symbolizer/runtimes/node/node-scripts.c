@@ -9,7 +9,7 @@ enum { SCRIPT_SOURCE = 8, SCRIPT_NAME = 16, SCRIPT_LINE_OFFSET = 24 };
 #define SOURCE_MAX_UNITS (32 * MIB) /* a longer script has no lines; TypeScript's has 9 million */
 #define SCRIPTS_MAX_BYTES (4 * MIB) /* a million lines */
 
-enum { CHUNK_UNITS = 4096 };
+enum { CHUNK_UNITS = 4096, CHUNK_VISITS_MAX = 4 }; /* V8 makes a source flat before it parses it */
 enum { LINE_SEPARATOR = 0x2028, PARAGRAPH_SEPARATOR = 0x2029 };
 
 /* The source and name of a new script are young, so the collector soon moves them, twice. */
@@ -78,7 +78,7 @@ static int read_lines(NodeScript *script, const NodeHeap *heap, uint64_t source)
         return -ENOENT;
     for (uint32_t start = 0; start < script->length; start += CHUNK_UNITS) {
         uint32_t count = MIN(script->length - start, (uint32_t)CHUNK_UNITS);
-        TRY(heap_string_read(heap, source, start, count, units));
+        TRY(heap_string_read(heap, source, start, count, CHUNK_VISITS_MAX, units));
         for (uint32_t i = 0; i < count; last = units[i++]) {
             uint16_t unit = units[i];
             if (unit == '\n' && last == '\r')

@@ -24,6 +24,7 @@ static void *calls_back(void *env, void *info)
 /* It uses the frame pointer's register for something else, as optimized libraries do. */
 static void *spins(void *env, void *info)
 {
+    (void)env, (void)info;
     for (volatile int turn = 0; turn < 2000000; turn++) {
 #ifdef __x86_64__
         __asm__ volatile("xor %%ebp, %%ebp" ::: "rbp");

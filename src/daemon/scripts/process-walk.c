@@ -7,9 +7,9 @@
 #include "common/runtime/walk.h"
 
 /* A call costs more than the bytes of a block, and threads share functions and lists of states. */
-enum { BLOCK_BYTES = 1024 };
+enum { BLOCK_BYTES = 512 };
 
-enum { BLOCKS_MAX = 8192 }; /* beyond these, further threads are left to a later pass */
+enum { BLOCKS_MAX = 16384 }; /* beyond these, further threads are left to a later pass */
 
 typedef struct Block {
     bool is_readable;

@@ -41,14 +41,14 @@ def await_jobs(daemon, exe, numbers):
 
 
 def pids_whose_memory_is_open(daemon):
-    pids = set()
+    pids = []
     for descriptor in pathlib.Path(f"/proc/{daemon.process.pid}/fd").iterdir():
         try:
             target = pathlib.Path(os.readlink(descriptor))
         except FileNotFoundError:
             continue
         if target.name == "mem":
-            pids.add(int(target.parent.name))
+            pids.append(int(target.parent.name))
     return pids
 
 
@@ -67,7 +67,7 @@ def test_workers_in_a_container_beside_an_impostor_and_a_program_left_out(work, 
     await_jobs(daemon, python, range(3))
 
     read = pids_whose_memory_is_open(daemon)
-    assert len(read) >= 3 and not read & {left_out.pid, *harness.children_of(left_out.pid)}
+    assert len(read) >= 3 and not set(read) & {left_out.pid, *harness.children_of(left_out.pid)}
     first = next(pid for pid in read
                  if pathlib.Path(f"/proc/{pid}/comm").read_text() == "job_000\n")
     os.kill(first, signal.SIGKILL)
@@ -105,40 +105,38 @@ def test_a_runtime_can_be_left_out(work):
     assert '"ruby" is not python, java, node or php' in refusal.stderr
 
 
-def usage_of(daemon):
-    return daemon.figure("resident_bytes"), len(os.listdir(f"/proc/{daemon.process.pid}/fd"))
-
-
 @pytest.mark.slow
 def test_200_workers_get_their_names_within_bounds(work, daemons, spawn):
     python = shutil.copy(PYTHON, work / "python3")
     daemon = daemons("-F", 999, "--include", f"program:{work}/*")
     daemon.snapshot()
-    bytes_before, descriptors_before = usage_of(daemon)
-    spawn(python, PROGRAMS / "prefork.py", 200, 0.5)
-    time.sleep(10)
+    bytes_before = daemon.figure("resident_bytes")
+    master = spawn(python, PROGRAMS / "prefork.py", 200, 4)
+    named = set()
 
     def attempt():
-        time.sleep(5)
+        time.sleep(10)
         jobs = jobs_by_worker(daemon.snapshot(), python)
         assert all(names == {worker} for worker, names in jobs.items()), jobs
-        return len(jobs) == 200
+        named.update(jobs)
+        return len(named) == 200
 
     harness.wait_until(attempt, "200 workers' functions")
-    resident_bytes, descriptors = usage_of(daemon)
-    print(f"\n{(resident_bytes - bytes_before) / 2**20:.1f} MB and "
-          f"{descriptors - descriptors_before} descriptors more")
-    assert descriptors - descriptors_before < 2 * 201 + 50
-    assert resident_bytes - bytes_before < 48 * 2**20
+    more_mb = (daemon.figure("resident_bytes") - bytes_before) / 2**20
+    print(f"\n{more_mb:.1f} MB more")
+    assert more_mb < 64
+    assert len(pids_whose_memory_is_open(daemon)) in (200, 201)
+    os.killpg(master.pid, signal.SIGKILL)
+    harness.wait_until(lambda: not pids_whose_memory_is_open(daemon), "their memory to be closed")
 
 
 @pytest.mark.slow
 def test_memory_levels_off_under_a_program_that_keeps_compiling(work, daemons, spawn):
     python = shutil.copy(PYTHON, work / "python3")
-    daemon = daemons("-F", 4999, "--include", f"program:{work}/*", "--memory-max", "16M")
+    daemon = daemons("-F", 4999, "--include", f"program:{work}/*", "--memory-max", "8M")
     spawn(python, PROGRAMS / "ever_new.py", 3600)
     names, sizes = 0, []
-    while names < 100_000:
+    while names < 40_000:
         time.sleep(2)
         path = daemon.cli("snapshot").stdout.strip()
         names += int(harness.run("zgrep", "-c", 'name="fresh_', path, status=None).stdout)

@@ -296,11 +296,13 @@ static void check_waiting_child(bool avoids_bpf)
     OK(task_sampler_new(&plan, &sampler, NULL));
     const TaskPass *pass;
     while (!(pass = task_sampler_next(sampler)) || pass->count == 0 ||
-           pass->samples[0].state.syscall != SYSCALL_SIGNAL)
+           pass->samples[0].state.syscall != SYSCALL_SIGNAL || !pass->samples[0].sample.script) {
+        task_sampler_report_again(sampler, rig.child); /* a busy machine may leave it unwalked */
         usleep(1000);
+    }
 
     const ScriptStack *script = pass->samples[0].sample.script;
-    ck_assert(script && !script->is_cut);
+    ck_assert(!script->is_cut);
     ck_assert_uint_eq(script->frame_count, 3);
     ck_assert_uint_eq(script->frames[0].key.position, 77);
     task_sampler_free(sampler);

@@ -112,9 +112,10 @@ def check_churn(spawn, daemons, node):
                 if re.fullmatch(r"f\d+", frame.name) and caller.name.startswith("through"):
                     number = int(frame.name[1:])
                     assert caller.name == f"through{number % 3}"
-                    assert frame.symbol.get("file") == f"{number}.js"
-                    assert frame.symbol.get("line") == str(number)
-                    numbers.add(number)
+                    assert frame.symbol.get("file") in (f"{number}.js", None)
+                    assert frame.symbol.get("line") in (str(number), None)
+                    if frame.symbol.get("file") and frame.symbol.get("line"):
+                        numbers.add(number)
         return len(numbers) >= 30
 
     harness.wait_until(has_many, "the names of many functions")

@@ -107,11 +107,14 @@ static int read_script(NodeScript **out, const NodeHeap *heap, uint64_t object, 
     if (!script->has_lines)
         VEC_DEINIT(&script->line_starts);
 
+    /* An object that is being moved has no type, while pointers to it are still the old ones. */
+    bool is_moving =
+        heap_type(heap, source) == HEAP_NO_TYPE || heap_type(heap, name) == HEAP_NO_TYPE;
     runtime_memory_refresh(heap->memory);
     if (!heap_as(heap, object, heap->layout->plan.script_type) ||
         heap_word(heap, object, V8_SCRIPT_ID) != script->id)
         return -ENOENT;
-    if (heap_word(heap, object, SCRIPT_SOURCE) != source ||
+    if (is_moving || heap_word(heap, object, SCRIPT_SOURCE) != source ||
         heap_word(heap, object, SCRIPT_NAME) != name)
         return -EAGAIN;
     TRY(r);

@@ -1,28 +1,31 @@
-"""The kind and the own function of the waits in real runtimes."""
+"""The kind and the own function of the waits in a real runtime."""
 
 import json
+import os
 import pathlib
 import re
+import time
 
 import harness
 
-PROGRAMS = pathlib.Path(__file__).resolve().parent / "programs"
-NAMED_FOR_KIND = re.compile(r"\b(lock|idle|other|network|child|sleep)_\w+")
+PYTHON = "/usr/bin/python3"
+PROGRAM = pathlib.Path(__file__).resolve().parent / "programs/waiters.py"
+KINDS = ("lock", "idle", "other", "network", "child", "sleep")
 
 
-def assert_waits_as_named(work, source, *command):
-    harness.perfsnap("record", "--waiting", "-o", work / "waits.xml", "--", *command)
-    kinds = [word for kind in ("lock", "idle", "other", "network", "child", "sleep")
-             for word in ("--wait", kind)]
-    report = harness.perfsnap("report", "--json", *kinds, work / "waits.xml")
-    rows = [row for row in json.loads(report.stdout)["rows"] if row["own"]["samples"]]
-    found = {name[0]: row["wait"] for row in rows
-             if "language" in row and (name := NAMED_FOR_KIND.search(row["name"]))}
-    assert found == {name[0]: name[1] for name in NAMED_FOR_KIND.finditer(source.read_text())}
-    return rows
-
-
-def test_python(work):
-    source = PROGRAMS / "waiters.py"
-    rows = assert_waits_as_named(work, source, "/usr/bin/python3", source)
-    assert [row["wait"] for row in rows if row["name"] == "_worker"] == ["idle"]
+def test_pythons_waits_are_of_the_kinds_that_their_functions_are_named_for(daemons, spawn):
+    named = re.findall(rf"def (({'|'.join(KINDS)})_\w+)", PROGRAM.read_text())
+    expected = {**dict(named), "_worker": "idle"}
+    daemon = daemons("--waiting-frequency", 50, "--include", f"program:{os.path.realpath(PYTHON)}")
+    child = spawn(PYTHON, PROGRAM)
+    words = [word for kind in KINDS for word in ("--wait", kind)]
+    for attempt in range(1, 25):
+        time.sleep(0.1 * attempt)
+        daemon.snapshot()
+        report = harness.perfsnap("report", "--json", "--pid", child.pid, *words,
+                                  daemon.snapshot_paths()[-1], status=None)
+        rows = json.loads(report.stdout or "{}").get("rows", ())
+        found = {row["name"]: row["wait"] for row in rows if row["name"] in expected}
+        if found == expected:
+            break
+    assert found == expected

@@ -1,4 +1,4 @@
-"""Threads that each wait in one way for a second. A function is named for its kind of wait."""
+"""Threads that each wait in one way. A function is named for its kind of wait."""
 
 import concurrent.futures
 import os
@@ -46,7 +46,7 @@ def child_output():
 
 
 def sleep_a_while():
-    time.sleep(1)
+    time.sleep(3600)
 
 
 held.acquire()
@@ -56,4 +56,3 @@ for function in (lock_acquire, lock_semaphore, idle_queue, idle_simple_queue, id
                  other_future, network_reply, child_output):
     threading.Thread(target=function).start()
 sleep_a_while()
-os._exit(0)

@@ -60,11 +60,12 @@ int pipeline_init(Pipeline *pipeline, const PipelinePlan *plan)
     pipeline->scanner.pool = pipeline->openers;
     TRY(symbolizer_client_init(&pipeline->symbolizers, &processes->files,
                                &options->debug_directories, pipeline->mailbox));
-    pipeline->runtimes = (RuntimeTracker){.options = options,
-                                          .processes = processes,
-                                          .stats = &pipeline->stats.runtimes,
-                                          .sampler = &pipeline->scripts,
-                                          .recognition = {options, &pipeline->symbolizers}};
+    pipeline->runtimes = (RuntimeTracker){
+        .options = options,
+        .processes = processes,
+        .stats = &pipeline->stats.runtimes,
+        .sampler = &pipeline->scripts,
+        .recognition = {.options = options, .symbolizers = &pipeline->symbolizers}};
 
     WindowQueuePlan windows = {.options = options,
                                .header = plan->header,

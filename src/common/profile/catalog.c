@@ -43,9 +43,10 @@ static FrameKind kind_of_module(const char *name)
 {
     if (text_equal(name, MODULE_JIT) || language_of_module(name) != LANGUAGE_NONE)
         return FRAME_LANGUAGE;
-    if (name[0] != '[' || text_equal(name, MODULE_VDSO) || text_equal(name, NAME_UNKNOWN) ||
-        text_equal(name, NAME_EXCLUDED) || text_equal(name, NAME_OVERFLOW) ||
-        text_equal(name, NAME_THINNED) || text_equal(name, NAME_NO_STACK))
+    if (name[0] != '[' || text_equal(name, MODULE_VDSO) || text_equal(name, MODULE_HOTSPOT) ||
+        text_equal(name, NAME_UNKNOWN) || text_equal(name, NAME_EXCLUDED) ||
+        text_equal(name, NAME_OVERFLOW) || text_equal(name, NAME_THINNED) ||
+        text_equal(name, NAME_NO_STACK))
         return FRAME_NATIVE;
     return FRAME_KERNEL;
 }

@@ -2,6 +2,9 @@
 #pragma once
 
 /* Files store these numbers, so a new language goes last. */
+/* The module of HotSpot's stubs: machine code that it makes for its own needs. */
+#define MODULE_HOTSPOT "[hotspot]"
+
 typedef enum Language {
     LANGUAGE_NONE,
     LANGUAGE_PYTHON,

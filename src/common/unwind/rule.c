@@ -54,7 +54,10 @@ static bool slot_is_valid(UnwindSlot slot)
 
 bool unwind_rule_is_valid(const UnwindRule *rule)
 {
-    return rule->kind > UNWIND_PENDING && rule->kind <= UNWIND_STORED_CFA &&
+    if (rule->kind == UNWIND_HOTSPOT &&
+        !(slot_is_valid(rule->method) && slot_is_valid(rule->bytecode)))
+        return false;
+    return rule->kind > UNWIND_PENDING && rule->kind <= UNWIND_HOTSPOT &&
            rule->cfa_register < UNWIND_REGISTERS &&
            (rule->cfa_index < UNWIND_REGISTERS || rule->cfa_index == UNWIND_NO_REGISTER) &&
            slot_is_valid(rule->return_address) && slot_is_valid(rule->frame_pointer) &&

@@ -25,6 +25,12 @@ typedef enum UnwindKind {
     /* Only these use the rule's other fields. */
     UNWIND_CFA,        /* CFA = register + offset */
     UNWIND_STORED_CFA, /* CFA = *(register + offset + 8 * index) + addend, in realigned frames */
+
+    /*
+     * HotSpot's interpreter, which moves its caller's arguments and return address. The slots that
+     * are AT_CFA count from `cfa_register` itself, and `sender_sp` has the caller's stack pointer.
+     */
+    UNWIND_HOTSPOT,
 } UnwindKind;
 
 enum {
@@ -61,11 +67,22 @@ typedef struct UnwindSlot {
 typedef struct UnwindRule {
     uint8_t kind;
     uint8_t cfa_register;
-    uint8_t cfa_index;
+    union {
+        uint8_t cfa_index;
+        uint8_t bytecode_register; /* has a newer value than the slot, if it has one at all */
+    };
     uint8_t flags;
-    int32_t cfa_offset;
+    union {
+        int32_t cfa_offset;
+        struct {
+            UnwindSlot method, bytecode; /* what is being interpreted; either may be LOST */
+        };
+    };
     int16_t cfa_addend;
-    UnwindSlot return_address, frame_pointer, base_pointer;
+    UnwindSlot return_address, frame_pointer;
+    union {
+        UnwindSlot base_pointer, sender_sp;
+    };
 } UnwindRule;
 
 enum { UNWIND_RANGE_MAX_BYTES = 2048 }; /* bounds the daemon's work to index one row */

@@ -9,6 +9,9 @@
 /* A file's date lags by up to a timer tick. */
 #define JIT_DATE_LAG_NS (12 * NS_PER_MS)
 
+/* Samples share a stamp, and so a name, for no longer than this, in case a change goes unseen. */
+enum { JIT_STAMP_MAX_MS = 2048 };
+
 /* The files that may describe a process's JIT code. Its own come first, and win. */
 typedef enum JitSource {
     JIT_OWN_DUMP,

@@ -2,8 +2,7 @@
 
 #include <linux/openat2.h>
 
-/* A stamp lasts no longer than this, in case a change goes unseen. */
-enum { SLOT_MS = 2048 };
+enum { SLOT_MS = JIT_STAMP_MAX_MS };
 
 /*
  * One for rounding a time down to milliseconds, and one for turning a date into a monotonic time.

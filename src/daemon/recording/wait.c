@@ -81,6 +81,7 @@ static int set_chain(Wait *wait, const CallStack *stack, const FramePlace *place
     sample->mode = (int64_t)places[0].address < 0 ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
     sample->chain = chain->items;
     sample->chain_length = chain->count;
+    sample->chain_is_kept = true;
     sample->chain_is_full = stack->truncated || depth < stack->depth;
     return 0;
 }

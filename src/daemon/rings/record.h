@@ -27,6 +27,7 @@ typedef struct Sample {
     const uint64_t *chain; /* addresses, and PERF_CONTEXT_* markers */
     size_t chain_length;
     bool chain_is_full; /* the kernel stopped at its limit, so there may be further callers */
+    bool chain_is_kept; /* from a stack that was resolved before, so it is not the kernel's */
 
     const uint64_t *registers; /* NULL where the task has no user side */
     bool is_64_bit;

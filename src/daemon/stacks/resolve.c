@@ -1,5 +1,6 @@
 #include "daemon/stacks/resolve.h"
 
+#include "common/runtime/bytecode-address.h"
 #include "daemon/processes/jit-time.h"
 #include "daemon/stacks/jit-frames.h"
 #include "daemon/stacks/unwinder.h"
@@ -113,6 +114,22 @@ static File *file_of(const Resolver *resolver, Mapping *mapping)
     return file;
 }
 
+/* A frame of HotSpot's interpreter counts as the process's own JIT code. */
+static int interpreted_frame(Resolver *resolver, uint64_t address)
+{
+    const UnwindContext *context = resolver->context;
+    const ProcessImage *image = context->image;
+    if (!image->jit)
+        return -ENOENT;
+    JitStamp stamp =
+        resolver->file == image->jit
+            ? resolver->jit_stamp
+            : jit_stamp(&context->processes->files, image->jit, &(Mapping){.mapped_by = image->pid},
+                        image->pid, resolver->sample->time_ns);
+    resolver->address = address;
+    return intern_frame(resolver, (OffsetKey){address, image->jit->id, stamp});
+}
+
 /* Returns an id, -ENOENT for an address that is in no mapping, or -ENOMEM. */
 static int user_frame(Resolver *resolver, uint64_t address)
 {
@@ -154,6 +171,16 @@ static bool push(Resolver *resolver, int id)
     return true;
 }
 
+/* The kernel's chains hold whatever a stack does, so only a kept one has interpreted frames. */
+static int chain_frame(Resolver *resolver, uint64_t address, bool in_user)
+{
+    if (!in_user)
+        return kernel_frame(resolver, address);
+    return is_bytecode_address(address) && resolver->sample->chain_is_kept
+               ? interpreted_frame(resolver, address)
+               : user_frame(resolver, address);
+}
+
 /*
  * PERF_SAMPLE_CALLCHAIN holds the kernel's frames and then the user's. If the stack was copied, the
  * user's are left to the unwinder. One limit bounds both, so the kernel's are whole if any follow.
@@ -185,8 +212,7 @@ static void follow_chain(Resolver *resolver)
             resolver->floor = script_stack_floor(sample->script, user_frames++);
         if (in_user != (sample->mode == PERF_RECORD_MISC_USER) || passed_first) {
             resolver->stack->has_user_frames |= in_user;
-            if (!push(resolver,
-                      in_user ? user_frame(resolver, address) : kernel_frame(resolver, address)))
+            if (!push(resolver, chain_frame(resolver, address, in_user)))
                 return;
         }
         passed_first = true;
@@ -234,8 +260,11 @@ static bool may_lack_frame(const Resolver *resolver)
 
 static PointerTrust trust_in_frame(const Resolver *resolver, bool in_call)
 {
-    JitFrames frames = resolver->context->image->jit_frames;
-    if (resolver->file->kind != FILE_JIT || frames == JIT_FRAMES_UNKNOWN)
+    const ProcessImage *image = resolver->context->image;
+    JitFrames frames = image->jit_frames;
+    /* A HotSpot that is read has a rule for each address, and only those find its methods. */
+    if (resolver->file->kind != FILE_JIT || frames == JIT_FRAMES_UNKNOWN ||
+        (frames == JIT_FRAMES_PRESERVED && image->scripts))
         return TRUST_NONE;
     return jit_frames_trust(frames, in_call, !in_call && may_lack_frame(resolver));
 }
@@ -359,6 +388,17 @@ static bool visit_unknown_frame(void *context)
     return push(context, OFFSET_UNMAPPED);
 }
 
+static void visit_interpreted(void *context, uint64_t address)
+{
+    Resolver *resolver = context;
+    CallStack *stack = resolver->stack;
+    int id = interpreted_frame(resolver, address);
+    if (id >= 0) {
+        stack->depth--;
+        push(resolver, id);
+    }
+}
+
 static bool visit_guess(void *context, uint64_t address)
 {
     Resolver *resolver = context;
@@ -433,8 +473,12 @@ static void unwind_user(Resolver *resolver)
                              .chain_length = resolver->user_chain_length,
                              .out_floor = &resolver->floor,
                              .script = sample->script};
-        UnwindVisitor visitor = {sample->is_64_bit ? visit_frame : visit_32_bit_frame, visit_guess,
-                                 resolver, is_code, visit_unknown_frame};
+        UnwindVisitor visitor = {sample->is_64_bit ? visit_frame : visit_32_bit_frame,
+                                 visit_guess,
+                                 resolver,
+                                 is_code,
+                                 visit_unknown_frame,
+                                 visit_interpreted};
         result = unwind_stack(&input, &visitor);
         if (resolver->depth_at_start > 0)
             result = pass_start_of_program(resolver, result);

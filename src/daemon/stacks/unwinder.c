@@ -13,6 +13,8 @@
 
 #include <string.h>
 
+#include "common/runtime/bytecode-address.h"
+
 enum {
     FRAME_RECORD_WORDS = 2,        /* a saved frame pointer and a return address */
     LOWEST_CODE_ADDRESS = 0x10000, /* the usual vm.mmap_min_addr */
@@ -184,6 +186,42 @@ static inline bool step_by_cfa(Walk *walk, const UnwindRule *rule)
     return true;
 }
 
+/* The register of the bytecode is lent out at times, and then lies far from the saved value. */
+static uint64_t find_bytecode_address(const Walk *walk, const UnwindRule *rule, uint64_t origin)
+{
+    Value method = read_slot(walk, rule->method, origin, (Value){0});
+    Value saved = read_slot(walk, rule->bytecode, origin, (Value){0});
+    Value newer = read_register(walk, rule->bytecode_register);
+    bool is_near = saved.bits != 0 && newer.bits - saved.bits + UINT16_MAX <= 2 * UINT16_MAX;
+    return bytecode_address(method.bits, newer.known && is_near ? newer.bits : saved.bits);
+}
+
+static bool step_in_hotspot(Walk *walk, const UnwindRule *rule, const UnwindVisitor *visitor)
+{
+    Frame *frame = &walk->frame;
+    Value origin = read_register(walk, rule->cfa_register);
+    if (!origin.known || origin.bits < frame->stack_pointer ||
+        (!frame->registers && !stack_at(walk, frame->stack_pointer, 1)))
+        return false;
+    uint64_t interpreted = find_bytecode_address(walk, rule, origin.bits);
+    if (interpreted != 0 && visitor->interprets)
+        visitor->interprets(visitor->context, interpreted);
+
+    Value return_address = read_slot(walk, rule->return_address, origin.bits, (Value){0});
+    if (!return_address.known)
+        return false;
+    /* On arm64 a frame may lie in room that its interpreted caller has reserved, but not used. */
+    Value sender = read_slot(walk, rule->sender_sp, origin.bits, (Value){0});
+    uint64_t floor = frame->stack_pointer + (frame->registers ? 0 : UNWIND_WORD_BYTES);
+    *frame = (Frame){
+        .address = (return_address.bits & walk->address_mask) - 1,
+        .stack_pointer = MAX(sender.bits, floor),
+        .stack_pointer_is_floor = sender.bits < floor,
+        .frame_pointer = read_slot(walk, rule->frame_pointer, origin.bits, (Value){0}),
+    };
+    return true;
+}
+
 typedef struct FrameRecord {
     uint64_t frame_pointer, return_address;
 } FrameRecord;
@@ -283,6 +321,8 @@ static inline bool step(Walk *walk, const UnwindRule *rule, const UnwindVisitor 
         return step_by_frame_pointer(walk);
     case UNWIND_LIKELY_FRAME_POINTER:
         return step_by_likely_frame_pointer(walk, visitor);
+    case UNWIND_HOTSPOT:
+        return step_in_hotspot(walk, rule, visitor);
     case UNWIND_SIGNAL:
         return step_over_signal(walk);
     case UNWIND_CLONE:
@@ -312,13 +352,19 @@ static void guess_callers(const Walk *walk, const UnwindVisitor *visitor)
     }
 }
 
+static bool is_interpreted_frame(const Walk *walk, const UnwindRule *rule)
+{
+    return rule->kind == UNWIND_HOTSPOT && rule->cfa_register == walk->abi.frame_pointer;
+}
+
 /* The size of a copy that holds the frame, or 0 if that is unknown or the copy is large enough. */
 static uint64_t needed_bytes(const Walk *walk, const UnwindRule *rule)
 {
     Value top = {0};
     if (rule->kind == UNWIND_CFA || rule->kind == UNWIND_STORED_CFA)
         top = find_cfa(walk, rule);
-    if ((rule->kind == UNWIND_FRAME_POINTER || rule->kind == UNWIND_LIKELY_FRAME_POINTER) &&
+    if ((rule->kind == UNWIND_FRAME_POINTER || rule->kind == UNWIND_LIKELY_FRAME_POINTER ||
+         is_interpreted_frame(walk, rule)) &&
         walk->frame.frame_pointer.known)
         top = known(walk->frame.frame_pointer.bits + record_bytes(walk));
     uint64_t bytes = top.bits - walk->stack_address;

@@ -49,6 +49,9 @@ typedef struct UnwindVisitor {
 
     /* May be NULL. Takes a caller whose address is not known, and returns whether to go on. */
     bool (*unknown_frame)(void *context);
+
+    /* May be NULL. Says what the last frame interprets, as bytecode-address.h has it. */
+    void (*interprets)(void *context, uint64_t bytecode_address);
 } UnwindVisitor;
 
 typedef enum UnwindResult {

@@ -1,6 +1,16 @@
 symbolizer_sources += files('memory.c', 'names.c', 'reader.c', 'runtimes.c', 'symbols.c')
 
 # HotSpot
+symbolizer_sources += files(
+  'java/code-cache.c',
+  'java/frames-arm64.c',
+  'java/frames-x86-64.c',
+  'java/java.c',
+  'java/methods.c',
+  'java/reuse.c',
+  'java/scopes.c',
+  'java/vm-structs.c',
+)
 
 # node
 symbolizer_sources += files(

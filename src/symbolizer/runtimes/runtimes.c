@@ -4,6 +4,7 @@
 #include "symbolizer/runtimes/python/python.h"
 
 /* HotSpot */
+#include "symbolizer/runtimes/java/java.h"
 
 /* node */
 #include "symbolizer/runtimes/node/node.h"
@@ -16,7 +17,7 @@ static const Runtime *const runtimes[LANGUAGE_COUNT] = {
 
     [LANGUAGE_PYTHON] = &python_runtime,
 
-    [LANGUAGE_JAVA] = NULL,
+    [LANGUAGE_JAVA] = &java_runtime,
 
     [LANGUAGE_NODE] = &node_runtime,
 

@@ -115,7 +115,7 @@ static void assert_walk(Scenario *scenario, UnwindResult result, const int *func
                          scenario->chain,
                          .chain_length = scenario->chain_length};
     scenario->frame_count = scenario->guess_count = 0;
-    UnwindVisitor visitor = {take_frame, take_guess, scenario, is_code, take_unknown};
+    UnwindVisitor visitor = {take_frame, take_guess, scenario, is_code, take_unknown, NULL};
     ck_assert_int_eq(unwind_stack(&input, &visitor), result);
     ck_assert_uint_eq(scenario->frame_count, count);
     for (size_t i = 0; i < count; i++)

@@ -1,0 +1,171 @@
+#include "symbolizer/runtimes/java/java.h"
+
+#include "common/base/hash.h"
+#include "common/runtime/bytecode-address.h"
+#include "symbolizer/cfi/known-code.h"
+#include "symbolizer/runtimes/java/frames.h"
+#include "symbolizer/runtimes/java/methods.h"
+#include "symbolizer/runtimes/java/reuse.h"
+#include "symbolizer/runtimes/java/scopes.h"
+
+typedef struct Reader {
+    VmStructs structs;
+    unsigned version;
+    const UnwindAbi *abi;
+    MethodEntries entries;
+    Reuse reuse;
+} Reader;
+
+static int reader_new(void **out, const ElfFile *file, const RuntimeProcess *process,
+                      WalkPlan *out_plan, Error *error)
+{
+    Reader reader = {.abi = file->header.e_machine == EM_AARCH64 ? &unwind_abi_arm64
+                                                                 : &unwind_abi_x86_64};
+    reader.version = (unsigned)TRY(vm_structs_read(&reader.structs, file, process, error));
+    *out = memcpy(TRY_ALLOC(malloc(sizeof(reader))), &reader, sizeof(reader));
+    *out_plan = (WalkPlan){.kind = WALK_KIND_NONE};
+    return 0;
+}
+
+static void reader_free(void *context)
+{
+    Reader *reader = context;
+    VEC_DEINIT(&reader->entries.codelets);
+    reuse_deinit(&reader->reuse);
+    free(reader);
+}
+
+static size_t reader_bytes(const void *context)
+{
+    const Reader *reader = context;
+    return sizeof(*reader) + VEC_BYTES(&reader->entries.codelets) +
+           VEC_BYTES(&reader->reuse.occupants);
+}
+
+static Vm vm_of(const Reader *reader, const RuntimeProcess *process)
+{
+    return (Vm){process->memory, &reader->structs, reader->version};
+}
+
+static int name_interpreted(Reader *reader, const Vm *vm, uint64_t address, const JitTime *time,
+                            RuntimeCatalog *names)
+{
+    CLEANUP(method_deinit) Method method;
+    TRY(method_read(vm, bytecode_address_method(address), &method));
+    Occupant class = {.range = {method.klass, method.klass + 1},
+                      .identity = hash_bytes(method.name.data, method.class_name_bytes)};
+    if (!reuse_confirm(&reader->reuse, vm, class, time->from_ns, monotonic_ns()))
+        return -ENOENT;
+
+    uint32_t bci = bytecode_address_index(address, method.bytecodes.start);
+    bool is_inside = bci < method.bytecodes.end - method.bytecodes.start;
+    ScriptFunction function = method_function(vm, &method, is_inside ? bci : BCI_UNKNOWN);
+    return runtime_add_location(names, &function, 1);
+}
+
+static int name_compiled(Reader *reader, const Vm *vm, const Blob *nmethod, uint64_t address,
+                         const JitTime *time, RuntimeCatalog *names)
+{
+    Occupant occupant = {.range = {nmethod->address, nmethod->code.end},
+                         .identity = nmethod->compile_id,
+                         .compile_id = nmethod->compile_id};
+    if (!reuse_confirm(&reader->reuse, vm, occupant, time->from_ns, monotonic_ns()))
+        return -ENOENT;
+
+    Scope scopes[SCOPES_MAX];
+    Method methods[SCOPES_MAX];
+    ScriptFunction functions[SCOPES_MAX];
+    size_t count = scopes_find(vm, nmethod, address, scopes), read = 0;
+    int r = 0;
+    for (; read < count && r == 0; read++) {
+        r = method_read(vm, scopes[read].method, &methods[read]);
+        functions[read] = method_function(vm, &methods[read], scopes[read].bci);
+    }
+    if (r == 0)
+        r = runtime_add_location(names, functions, count);
+    while (read > 0)
+        method_deinit(&methods[--read]);
+    return r;
+}
+
+/* Stubs are the runtime's own functions, as those of its library are. */
+static int name_stub(const Blob *blob, Catalog *catalog)
+{
+    RuntimeCatalog stubs = {catalog, TRY(catalog_add_module(catalog, MODULE_HOTSPOT, NULL))};
+    catalog_mark_runtime(catalog, stubs.module, LANGUAGE_JAVA);
+    return runtime_add_location(&stubs, &(ScriptFunction){.name = blob->name.text}, 1);
+}
+
+static int name_code(void *reader, const RuntimeProcess *process, uint64_t runtime_address,
+                     const JitTime *time, RuntimeCatalog *names)
+{
+    Vm vm = vm_of(reader, process);
+    if (is_bytecode_address(runtime_address))
+        return name_interpreted(reader, &vm, runtime_address, time, names);
+    Blob blob;
+    TRY(code_cache_find(&vm, runtime_address, &blob));
+    return blob_is_nmethod(&blob) ? name_compiled(reader, &vm, &blob, runtime_address, time, names)
+                                  : name_stub(&blob, names->catalog);
+}
+
+typedef struct CodeBlock {
+    RuntimeMemory *memory;
+    uint8_t bytes[CODE_BLOCK_BYTES];
+} CodeBlock;
+
+static const uint8_t *read_block(void *context, uint64_t address)
+{
+    CodeBlock *block = context;
+    bool is_read = runtime_memory_read(block->memory, address, block->bytes, CODE_BLOCK_BYTES) == 0;
+    return is_read ? block->bytes : NULL;
+}
+
+/*
+ * A method that is deoptimized has its return address replaced by that of a handler. One that is
+ * stopped at a safepoint has the address of its poll for one, which has a PcDesc.
+ */
+static bool ends_call(const FrameSite *site, const UnwindAbi *abi)
+{
+    const Blob *blob = site->blob;
+    return site->is_described ||
+           (blob->kind == BLOB_METHOD && site->address + 1 >= blob->handlers) ||
+           known_code_ends_call(site->code, abi, site->address);
+}
+
+static int find_rule(void *context, const RuntimeProcess *process, uint64_t runtime_address,
+                     bool in_call, UNUSED const JitTime *time, UnwindRule *out)
+{
+    Reader *reader = context;
+    Vm vm = vm_of(reader, process);
+    Blob blob;
+    TRY(code_cache_find(&vm, runtime_address, &blob));
+
+    CodeBlock block;
+    block.memory = process->memory;
+    Code code = {.read_block = read_block, .context = &block};
+    FrameSite site = {.address = runtime_address, .in_call = in_call, .blob = &blob, .code = &code};
+    site.is_described =
+        in_call && blob.kind == BLOB_METHOD && scopes_end_at(&vm, &blob, runtime_address + 1);
+    if (blob.kind == BLOB_INTERPRETER)
+        site.method_entry = method_entries_find(&reader->entries, &vm, runtime_address);
+    site.in_call = in_call && ends_call(&site, reader->abi);
+
+    bool is_known = reader->abi == &unwind_abi_arm64 ? frames_find_arm64_rule(&site, out)
+                                                     : frames_find_x86_64_rule(&site, out);
+    if (!is_known)
+        *out = (UnwindRule){.kind = UNWIND_LIKELY_FRAME_POINTER};
+    /* The code may have been replaced since the sample, so the caller must prove to be in a call.
+     */
+    out->flags = UNWIND_FROM_CODE | unwind_call_flags(in_call, site.in_call);
+    return 0;
+}
+
+const Runtime java_runtime = {
+    .language = LANGUAGE_JAVA,
+    .recognizes = vm_structs_are_in,
+    .reader_new = reader_new,
+    .reader_free = reader_free,
+    .reader_bytes = reader_bytes,
+    .name_code = name_code,
+    .find_rule = find_rule,
+};

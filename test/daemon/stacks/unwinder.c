@@ -463,7 +463,7 @@ START_TEST(rules_that_name_no_register_are_refused)
 {
     UnwindRule good = x86_64_rule(RSP, 1), bad[] = {good, good, good, good, good};
     bad[0].kind = UNWIND_PENDING;
-    bad[1].kind = UNWIND_STORED_CFA + 1;
+    bad[1].kind = UNWIND_HOTSPOT + 1;
     bad[2].cfa_register = UNWIND_REGISTERS;
     bad[3].cfa_index = UNWIND_REGISTERS;
     bad[4].base_pointer.value = -1;

@@ -21,7 +21,8 @@ static const Encoding reserve = {0xffc003ff, 0xd10003ff};        /* sub sp, sp, 
 static const Encoding reserve_many = {0xffe0ffff, 0xcb2063ff};   /* sub sp, sp, xN */
 static const Encoding copy_sp = {0xffffffe0, 0x910003e0};        /* mov xN, sp */
 static const Encoding store_sender = {0xffc003ff, 0xa90003ff};   /* stp xzr, xN, [sp, #M] */
-static const Encoding load_sender = {0xffffffe0, 0xf85f83a0};    /* ldur xN, [x29, #-8] */
+static const Encoding restore_sp = {0xfffffc1f, 0x9100001f}; /* mov sp, xN */
+static const Encoding align_sp = {0xfffffc1f, 0x927cec1f}; /* and sp, xN, #-16 */
 static const Encoding branch = {0xfc000000, 0x14000000};         /* b */
 static const Encoding jump_or_return = {0xffbffc1f, 0xd61f0000}; /* br, ret */
 
@@ -159,15 +160,20 @@ static bool find_in_method_entry(const FrameSite *site, UnwindRule *out)
     return true;
 }
 
+/* The frame record is popped, and soon after the caller's stack pointer is restored. */
 static void find_in_method_exit(const FrameSite *site, UnwindRule *out)
 {
-    enum { EXIT_MAX_INSTRUCTIONS = 12, CHECKS_MAX_INSTRUCTIONS = 64 };
-    uint64_t pops = find_previous(site, site->address + INSTRUCTION_BYTES, 1, pop_record)
-                        ?: find_previous(site, site->address, EXIT_MAX_INSTRUCTIONS, pop_record);
-    uint64_t loads = pops ? find_previous(site, pops, CHECKS_MAX_INSTRUCTIONS, load_sender) : 0;
-    if (!loads)
+    enum { EXIT_MAX_INSTRUCTIONS = 12, RESTORE_MAX_BYTES = 6 * INSTRUCTION_BYTES };
+    uint64_t pops = is(word_at(site, site->address), pop_record)
+                        ? site->address
+                        : find_previous(site, site->address, EXIT_MAX_INSTRUCTIONS, pop_record);
+    if (!pops)
         return;
-    *out = rule_without_frame(abi, slot_in(X30), field(word_at(site, loads), 0, 5));
+    uint64_t restores = find_next(site, pops, pops + RESTORE_MAX_BYTES, align_sp)
+                            ?: find_next(site, pops, pops + RESTORE_MAX_BYTES, restore_sp);
+    if (!restores)
+        return;
+    *out = rule_without_frame(abi, slot_in(X30), field(word_at(site, restores), 5, 5));
     if (pops == site->address) {
         out->frame_pointer = slot_at(0);
         out->return_address = slot_at(FRAME_RETURN_ADDRESS);

@@ -1,0 +1,120 @@
+"""HotSpot's frames, with default flags, against the stack traces that Java itself gives."""
+
+import collections
+import os
+import pathlib
+import shutil
+import subprocess
+import time
+
+import pytest
+
+import harness
+
+PROGRAMS = pathlib.Path(__file__).resolve().parent / "programs"
+OTHERS = ["openjdk=11", "openjdk=21", "openjdk=25"]
+PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+
+
+@pytest.fixture(scope="module",
+                params=["debian", *(pytest.param(name, marks=pytest.mark.slow) for name in OTHERS)])
+def jdk(request, module_work):
+    if request.param == "debian":
+        return pathlib.Path(shutil.which("javac")).resolve().parents[1]
+    if not shutil.which("micromamba"):
+        pytest.skip(f"micromamba is needed to install {request.param} from conda-forge")
+    prefix = module_work / request.param
+    harness.run("micromamba", "create", "-y", "-p", prefix, "-c", "conda-forge", request.param,
+                timeout=None)
+    return prefix / "lib/jvm"
+
+
+@pytest.fixture(scope="module")
+def classes(jdk, module_work):
+    harness.run(jdk / "bin/javac", "-J-XX:TieredStopAtLevel=1", "-d", module_work,
+                PROGRAMS / "Shop.java", PROGRAMS / "Tenants.java")
+    harness.compile_program(module_work / "libshop.so", PROGRAMS / "shop-jni.c", flags=[
+        "-O1", "-shared", "-fPIC", f"-I{jdk}/include", f"-I{jdk}/include/linux"])
+    return module_work
+
+
+def trace_of(stack):
+    """As Shop prints a trace, which leaves out the classes that Java makes for its own needs."""
+    return [
+        f"{name}:{place.get('line', 0)}"
+        for frame in stack.frames if frame.module == "[java]"
+        for name, place in [*((each.get("name"), each) for each in frame.location.iter("Inlined")),
+                            (frame.name, frame.location)]
+        if "$$Lambda." not in name and not name.endswith("Thread.runWith")
+    ]
+
+
+def of_thread(stacks, name):
+    return [stack for stack in stacks if stack.thread.get("name") == name]
+
+
+def count(stacks, wanted=lambda stack: True):
+    return sum(stack.samples for stack in stacks if wanted(stack))
+
+
+def has_inlined(stack, name):
+    return any(each.get("name") == name
+               for frame in stack.frames for each in frame.location.iter("Inlined"))
+
+
+def test_stacks_are_those_that_java_gives(jdk, classes, spawn, daemons):
+    java = spawn(jdk / "bin/java", "-cp", classes, "com.shop.Shop", classes / "libshop.so", **PIPES)
+    told = {name: trace for name, *trace in (java.stdout.readline().split() for _ in range(3))}
+    daemon = daemons("-F", 499, "--waiting-frequency", 19)
+    busy, waits = [], {}
+
+    def has_all():
+        time.sleep(0.5)
+        snapshot = daemon.snapshot()
+        busy[:] = of_thread(snapshot.stacks(pid=java.pid), "busy")
+        waits.update((wait.thread.get("name"), wait) for wait in snapshot.waits(pid=java.pid)
+                     if not wait.truncated and trace_of(wait))
+        inlined = count(busy, lambda stack: has_inlined(stack, "com.shop.Shop.price"))
+        return inlined >= 20 and {"parked", "blocked"} <= set(waits)
+
+    harness.wait_until(has_all, "Java's frames")
+    assert count(busy, lambda stack: stack.truncated) < count(busy) / 10
+    for stack in busy:
+        trace = trace_of(stack)
+        if not stack.truncated and any("java.lang.Long." in call for call in trace):
+            assert trace[-len(told["busy"]) + 2:] == told["busy"][2:], trace
+        if has_inlined(stack, "com.shop.Shop.price"):
+            names = [call.partition(":")[0] for call in trace[:3]]
+            assert names[:2] == ["com.shop.Shop.price", "com.shop.Shop.discount"]
+
+    usual = max(busy, key=lambda stack: stack.samples)
+    assert [frame.name for frame in usual.frames if "Shop" in frame.name][-5:-1] == [
+        "com.shop.Shop$$Lambda.run", "com.shop.Shop.calledBack", "Java_com_shop_Shop_throughC",
+        "com.shop.Shop.throughC"]
+    (called_back,) = (frame for frame in usual.frames if frame.name.endswith("calledBack"))
+    assert called_back.symbol.get("file") == "com/shop/Shop.java"
+
+    assert trace_of(waits["blocked"]) == told["blocked"]
+    assert trace_of(waits["parked"])[2:] == told["parked"]
+    assert trace_of(waits["parked"])[0] == "jdk.internal.misc.Unsafe.park:0"
+
+
+def test_no_class_gets_the_name_of_a_later_one(jdk, classes, spawn, daemons):
+    java = spawn(jdk / "bin/java", "-Xmx32m", "-cp", classes, "Tenants", **PIPES)
+    java.stdout.readline()
+    daemon = daemons("-F", 499)
+    samples = collections.Counter()
+
+    def check():
+        time.sleep(1)
+        for stack in daemon.snapshot().stacks(pid=java.pid):
+            thread = stack.thread.get("name")
+            classes = {call.partition(".")[0] for call in trace_of(stack) if "Tenant" in call}
+            assert classes <= {thread, "Tenants"}
+            if thread.startswith("Tenant"):
+                samples["named" if thread == "Tenant9999" and classes else "all"] += stack.samples
+        return samples
+
+    harness.wait_until(lambda: check()["all"] >= 300, "classes to come and go")
+    os.write(java.stdin.fileno(), b"\n")
+    harness.wait_until(lambda: check()["named"] > 0, "the last class's name")

@@ -12,7 +12,8 @@ static bool is_plausible(const Catalog *catalog, const Location *location,
 {
     const Symbol *symbol = &catalog->symbols.items[location->symbol];
     StringId name = catalog->modules.items[symbol->module].name;
-    if (catalog->modules.items[symbol->module].language != LANGUAGE_NONE)
+    if (catalog->modules.items[symbol->module].language != LANGUAGE_NONE ||
+        text_equal(catalog_text(catalog, name), MODULE_HOTSPOT))
         return request_has_runtime(request) &&
                (name == module_name || request->id.kind == PINNED_JIT) &&
                (symbol->address | symbol->size | location->offset) == 0;

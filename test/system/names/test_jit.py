@@ -58,7 +58,7 @@ def test_java_in_a_container(stage, work):
     harness.run("javac", "-d", work, PROGRAMS / "Spin.java")
     script = "mount -t tmpfs none /tmp; cp Spin.class /tmp; cd /tmp; exec java Spin"
     container = in_namespace(script, "--pid", "--fork", "--mount-proc")
-    for seen in stage.watch(*container, flags=include("java"), cwd=work):
+    for seen in stage.watch(*container, flags=[*include("java"), "--runtimes", "none"], cwd=work):
         assert "void Spin.hot()" in seen.names_in("[jit]")
 
 

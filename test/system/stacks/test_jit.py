@@ -14,9 +14,9 @@ pytestmark = [
 ]
 
 
-def record(work, *command):
+def record(work, *command, flags=()):
     path = work / "profile.xml"
-    harness.perfsnap("record", "-F", 999, "-o", path, "--", *command, cwd=work)
+    harness.perfsnap("record", "-F", 999, "-o", path, *flags, "--", *command, cwd=work)
     return harness.Snapshot(path).stacks()
 
 
@@ -50,7 +50,7 @@ def test_java_skips_no_caller(work, sign):
         "-XX:+UnlockDiagnosticVMOptions",
         "-XX:+DumpPerfMapAtExit",
     ]
-    stacks = record(work, "java", *flags, "-cp", work, "Chain")
+    stacks = record(work, "java", *flags, "-cp", work, "Chain", flags=["--runtimes", "none"])
     stacks = [stack for stack in stacks if "Chain.leaf" in stack.frames[0].name]
     frames.assert_whole(stacks, lambda stack: True, "Java")
     for stack in stacks:

@@ -21,8 +21,8 @@ static const Encoding reserve = {0xffc003ff, 0xd10003ff};        /* sub sp, sp, 
 static const Encoding reserve_many = {0xffe0ffff, 0xcb2063ff};   /* sub sp, sp, xN */
 static const Encoding copy_sp = {0xffffffe0, 0x910003e0};        /* mov xN, sp */
 static const Encoding store_sender = {0xffc003ff, 0xa90003ff};   /* stp xzr, xN, [sp, #M] */
-static const Encoding restore_sp = {0xfffffc1f, 0x9100001f}; /* mov sp, xN */
-static const Encoding align_sp = {0xfffffc1f, 0x927cec1f}; /* and sp, xN, #-16 */
+static const Encoding restore_sp = {0xfffffc1f, 0x9100001f};     /* mov sp, xN */
+static const Encoding align_sp = {0xfffffc1f, 0x927cec1f};       /* and sp, xN, #-16 */
 static const Encoding branch = {0xfc000000, 0x14000000};         /* b */
 static const Encoding jump_or_return = {0xffbffc1f, 0xd61f0000}; /* br, ret */
 

@@ -4,3 +4,4 @@ runtime_image_dep = declare_dependency(
 )
 executable('read-runtime', 'read-runtime.c', dependencies: runtime_image_dep)
 fuzz_targets += [['runtime', files('../../fuzz/runtime.c'), runtime_image_dep]]
+unit_tests += [['java-frames', files('java-frames.c'), symbolizer_dep]]

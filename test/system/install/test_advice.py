@@ -108,7 +108,7 @@ def test_a_perf_map_that_is_written_late_ends_the_warning(daemons, spawn, work):
         public static void main(String[] words) { for (;;) hot(); } }""")
     harness.run("javac", work / "Hot.java")
     launcher = own_java(work)
-    daemon = watch(daemons, launcher)
+    daemon = watch(daemons, launcher, "--runtimes", "none")
     java = spawn(launcher, "-cp", work, "Hot")
     harness.wait_until(lambda: daemon.status()["recent_unnamed_samples"] > 200)
     assert any("jcmd PID Compiler.perfmap" in each["advice"] and each["programs"] == ["java"]

@@ -8,11 +8,14 @@
 #include "symbolizer/runtimes/java/reuse.h"
 #include "symbolizer/runtimes/java/scopes.h"
 
+#define METHOD_CACHE_MAX_BYTES (4 * MIB) /* javac fills a quarter; then it starts anew */
+
 typedef struct Reader {
     VmStructs structs;
     unsigned version;
     const UnwindAbi *abi;
     MethodEntries entries;
+    MethodCache methods;
     Reuse reuse;
 } Reader;
 
@@ -31,6 +34,7 @@ static void reader_free(void *context)
 {
     Reader *reader = context;
     VEC_DEINIT(&reader->entries.codelets);
+    method_cache_deinit(&reader->methods);
     reuse_deinit(&reader->reuse);
     free(reader);
 }
@@ -38,23 +42,28 @@ static void reader_free(void *context)
 static size_t reader_bytes(const void *context)
 {
     const Reader *reader = context;
-    return sizeof(*reader) + VEC_BYTES(&reader->entries.codelets) +
+    return sizeof(*reader) + reader->methods.bytes + VEC_BYTES(&reader->entries.codelets) +
            VEC_BYTES(&reader->reuse.occupants);
 }
 
-static Vm vm_of(const Reader *reader, const RuntimeProcess *process)
+/* Each question begins with a look at whether what is remembered still holds. */
+static Vm look_at_vm(Reader *reader, const RuntimeProcess *process)
 {
-    return (Vm){process->memory, &reader->structs, reader->version};
+    Vm vm = {process->memory, &reader->structs, reader->version};
+    if (reuse_look(&reader->reuse, &vm, monotonic_ns()) || reader->methods.is_outdated ||
+        reader->methods.bytes > METHOD_CACHE_MAX_BYTES)
+        method_cache_deinit(&reader->methods);
+    return vm;
 }
 
 static int name_interpreted(Reader *reader, const Vm *vm, uint64_t address, const JitTime *time,
                             RuntimeCatalog *names)
 {
-    CLEANUP(method_deinit) Method method;
-    TRY(method_read(vm, bytecode_address_method(address), &method));
+    Method method;
+    TRY(method_read(&reader->methods, vm, bytecode_address_method(address), &method));
     Occupant class = {.range = {method.klass, method.klass + 1},
-                      .identity = hash_bytes(method.name.data, method.class_name_bytes)};
-    if (!reuse_confirm(&reader->reuse, vm, class, time->from_ns, monotonic_ns()))
+                      .identity = hash_bytes(method.class_name, strlen(method.class_name))};
+    if (!reuse_confirm(&reader->reuse, class, time->from_ns, monotonic_ns()))
         return -ENOENT;
 
     uint32_t bci = bytecode_address_index(address, method.bytecodes.start);
@@ -63,29 +72,28 @@ static int name_interpreted(Reader *reader, const Vm *vm, uint64_t address, cons
     return runtime_add_location(names, &function, 1);
 }
 
+static Occupant occupant_of(const Blob *nmethod)
+{
+    return (Occupant){.range = {nmethod->address, nmethod->code.end},
+                      .identity = nmethod->compile_id,
+                      .compile_id = nmethod->compile_id};
+}
+
 static int name_compiled(Reader *reader, const Vm *vm, const Blob *nmethod, uint64_t address,
                          const JitTime *time, RuntimeCatalog *names)
 {
-    Occupant occupant = {.range = {nmethod->address, nmethod->code.end},
-                         .identity = nmethod->compile_id,
-                         .compile_id = nmethod->compile_id};
-    if (!reuse_confirm(&reader->reuse, vm, occupant, time->from_ns, monotonic_ns()))
+    if (!reuse_confirm(&reader->reuse, occupant_of(nmethod), time->from_ns, monotonic_ns()))
         return -ENOENT;
 
     Scope scopes[SCOPES_MAX];
-    Method methods[SCOPES_MAX];
     ScriptFunction functions[SCOPES_MAX];
-    size_t count = scopes_find(vm, nmethod, address, scopes), read = 0;
-    int r = 0;
-    for (; read < count && r == 0; read++) {
-        r = method_read(vm, scopes[read].method, &methods[read]);
-        functions[read] = method_function(vm, &methods[read], scopes[read].bci);
+    size_t count = scopes_find(vm, nmethod, address, scopes);
+    for (size_t i = 0; i < count; i++) {
+        Method method;
+        TRY(method_read(&reader->methods, vm, scopes[i].method, &method));
+        functions[i] = method_function(vm, &method, scopes[i].bci);
     }
-    if (r == 0)
-        r = runtime_add_location(names, functions, count);
-    while (read > 0)
-        method_deinit(&methods[--read]);
-    return r;
+    return runtime_add_location(names, functions, count);
 }
 
 /* Stubs are the runtime's own functions, as those of its library are. */
@@ -99,7 +107,7 @@ static int name_stub(const Blob *blob, Catalog *catalog)
 static int name_code(void *reader, const RuntimeProcess *process, uint64_t runtime_address,
                      const JitTime *time, RuntimeCatalog *names)
 {
-    Vm vm = vm_of(reader, process);
+    Vm vm = look_at_vm(reader, process);
     if (is_bytecode_address(runtime_address))
         return name_interpreted(reader, &vm, runtime_address, time, names);
     Blob blob;
@@ -133,12 +141,15 @@ static bool ends_call(const FrameSite *site, const UnwindAbi *abi)
 }
 
 static int find_rule(void *context, const RuntimeProcess *process, uint64_t runtime_address,
-                     bool in_call, UNUSED const JitTime *time, UnwindRule *out)
+                     bool in_call, const JitTime *time, UnwindRule *out)
 {
     Reader *reader = context;
-    Vm vm = vm_of(reader, process);
+    Vm vm = look_at_vm(reader, process);
     Blob blob;
     TRY(code_cache_find(&vm, runtime_address, &blob));
+    /* A rule is asked for before a name, so this is the earliest sight of the code. */
+    if (blob_is_nmethod(&blob))
+        reuse_confirm(&reader->reuse, occupant_of(&blob), time->from_ns, monotonic_ns());
 
     CodeBlock block;
     block.memory = process->memory;

@@ -11,6 +11,18 @@ enum { LINES_END = 0, LINES_ESCAPE = 255 }; /* any other byte holds two small st
 enum { LINE_STEP_BITS = 3 };
 enum { LINES_MAX = 65535 }; /* a class file has no more */
 
+typedef struct Class {
+    uint64_t klass;
+    Buffer name, file;
+} Class;
+
+typedef struct MethodName {
+    const Class *class;
+    uint64_t pool;
+    uint16_t index; /* in the pool */
+    char text[];
+} MethodName;
+
 static int append_symbol(const Vm *vm, uint64_t symbol, Buffer *out)
 {
     size_t start = out->size, length = vm_u16(vm, symbol + vm->structs->symbol.length);
@@ -37,54 +49,115 @@ static void drop_what_varies(Buffer *name)
         buffer_truncate(name, (size_t)(end - name->data));
 }
 
-/* `method->name` holds the class as a path, whose folder is that of the file. */
-static int read_file(const Vm *vm, uint64_t pool, Method *method)
+static void class_free(Class *class)
+{
+    buffer_deinit(&class->name);
+    buffer_deinit(&class->file);
+    free(class);
+}
+DEFINE_CLEANUP(Class, class_free)
+
+void method_cache_deinit(MethodCache *cache)
+{
+    MAP_FOREACH (Class, class, &cache->classes)
+        class_free(class);
+    MAP_FOREACH (MethodName, name, &cache->methods)
+        free(name);
+    map_deinit(&cache->classes);
+    map_deinit(&cache->methods);
+    *cache = (MethodCache){0};
+}
+
+/* `class->name` is still a path, whose folder is that of the file. */
+static int read_file(const Vm *vm, uint64_t pool, Class *class)
 {
     const VmStructs *s = vm->structs;
     uint16_t index = s->pool.source_file_index
                          ? vm_u16(vm, pool + s->pool.source_file_index)
-                         : vm_u16(vm, method->klass + s->klass.source_file_index);
-    const char *path = method->name.data, *slash = strrchr(path, '/');
+                         : vm_u16(vm, class->klass + s->klass.source_file_index);
+    const char *path = buffer_text(&class->name), *slash = strrchr(path, '/');
     if (slash)
-        buffer_append(&method->file, path, (size_t)(slash + 1 - path));
-    int r = append_symbol(vm, pool_entry(vm, pool, index), &method->file);
+        buffer_append(&class->file, path, (size_t)(slash + 1 - path));
+    int r = append_symbol(vm, pool_entry(vm, pool, index), &class->file);
     if (r < 0)
-        buffer_truncate(&method->file, 0);
-    return r == -ENOMEM ? r : 0;
+        buffer_truncate(&class->file, 0);
+    return r == -ENOMEM ? r : runtime_memory_failure(vm->memory);
 }
 
-int method_read(const Vm *vm, uint64_t runtime_address, Method *out)
+static int read_class(const Vm *vm, uint64_t pool, Class *out)
 {
     const VmStructs *s = vm->structs;
-    uint64_t constant = vm_word(vm, runtime_address + s->method.const_method);
-    uint64_t pool = vm_word(vm, constant + s->const_method.constants);
-    *out = (Method){.klass = vm_word(vm, pool + s->pool.holder)};
+    out->klass = vm_word(vm, pool + s->pool.holder);
     /* A class that an agent has redefined has a new pool, while its old methods may still run. */
     uint64_t current_pool = vm_word(vm, out->klass + s->klass.constants);
     if (out->klass == 0 || vm_word(vm, current_pool + s->pool.holder) != out->klass)
         return -ENOENT;
-
-    out->bytecodes.start = constant + s->const_method.bytes;
-    out->bytecodes.end = out->bytecodes.start + vm_u16(vm, constant + s->const_method.code_size);
-    uint64_t words = vm_u32(vm, constant + s->const_method.size);
-    if (vm_u8(vm, constant + s->const_method.flags) & HAS_LINE_TABLE)
-        out->line_table = (AddressRange){out->bytecodes.end, constant + words * sizeof(uint64_t)};
-
     TRY(append_symbol(vm, vm_word(vm, out->klass + s->klass.name), &out->name));
     drop_what_varies(&out->name);
     TRY(read_file(vm, current_pool, out));
-    for (char *slash = out->name.data; (slash = strchr(slash, '/'));)
-        *slash = '.';
-    out->class_name_bytes = out->name.size;
-    buffer_append_byte(&out->name, '.');
-    uint16_t name_index = vm_u16(vm, constant + s->const_method.name_index);
-    return append_symbol(vm, pool_entry(vm, pool, name_index), &out->name);
+    for (size_t i = 0; i < out->name.size; i++)
+        if (out->name.data[i] == '/')
+            out->name.data[i] = '.';
+    return 0;
 }
 
-void method_deinit(Method *method)
+static int add_class(MethodCache *cache, const Vm *vm, uint64_t pool)
 {
-    buffer_deinit(&method->name);
-    buffer_deinit(&method->file);
+    CLEANUP(class_freep) Class *class = TRY_ALLOC(calloc(1, sizeof(*class)));
+    TRY(read_class(vm, pool, class));
+    TRY(map_put(&cache->classes, pool, class));
+    cache->bytes += sizeof(*class) + class->name.capacity + class->file.capacity;
+    class = NULL;
+    return 0;
+}
+
+static int add_name(MethodCache *cache, const Vm *vm, uint64_t const_method, uint64_t pool,
+                    uint16_t index)
+{
+    if (!map_get(&cache->classes, pool))
+        TRY(add_class(cache, vm, pool));
+    const Class *class = map_get(&cache->classes, pool);
+    CLEANUP(buffer_deinit) Buffer text = {0};
+    buffer_printf(&text, "%s.", buffer_text(&class->name));
+    TRY(append_symbol(vm, pool_entry(vm, pool, index), &text));
+
+    MethodName *name = TRY_ALLOC(malloc(sizeof(*name) + text.size + 1));
+    *name = (MethodName){class, pool, index};
+    memcpy(name->text, buffer_text(&text), text.size + 1);
+    cache->bytes += sizeof(*name) + text.size;
+    int r = map_put(&cache->methods, const_method, name);
+    if (r < 0)
+        free(name);
+    return r;
+}
+
+int method_read(MethodCache *cache, const Vm *vm, uint64_t runtime_address, Method *out)
+{
+    const VmStructs *s = vm->structs;
+    uint64_t constant = vm_word(vm, runtime_address + s->method.const_method);
+    uint64_t pool = vm_word(vm, constant + s->const_method.constants);
+    uint16_t index = vm_u16(vm, constant + s->const_method.name_index);
+    if (!map_get(&cache->methods, constant))
+        TRY(add_name(cache, vm, constant, pool, index));
+    const MethodName *name = map_get(&cache->methods, constant);
+    if (name->pool != pool || name->index != index) {
+        cache->is_outdated |= pool != 0;
+        return -ENOENT;
+    }
+
+    const Class *class = name->class;
+    uint64_t start = constant + s->const_method.bytes;
+    *out = (Method){
+        .klass = class->klass,
+        .class_name = buffer_text(&class->name),
+        .name = name->text,
+        .file = class->file.data,
+        .bytecodes = {start, start + vm_u16(vm, constant + s->const_method.code_size)},
+    };
+    uint64_t words = vm_u32(vm, constant + s->const_method.size);
+    if (vm_u8(vm, constant + s->const_method.flags) & HAS_LINE_TABLE)
+        out->line_table = (AddressRange){out->bytecodes.end, constant + words * sizeof(uint64_t)};
+    return 0;
 }
 
 typedef struct LineStart {
@@ -107,7 +180,7 @@ static bool next_line(Stream *stream, LineStart *start)
 /* The table is in no order. A bytecode has the line that starts nearest before it. */
 ScriptFunction method_function(const Vm *vm, const Method *method, uint32_t bci)
 {
-    ScriptFunction function = {.name = buffer_text(&method->name), .file = method->file.data};
+    ScriptFunction function = {.name = method->name, .file = method->file};
     Stream stream = {vm, method->line_table.start};
     LineStart start = {0}, best = {0};
     for (unsigned i = 0;

@@ -54,18 +54,19 @@ static void look_first(Reuse *reuse, const Vm *vm, uint64_t now_ns)
         reuse->unloaded_classes = count_unloaded(reuse, vm);
 }
 
-static void look(Reuse *reuse, const Vm *vm, uint64_t now_ns)
+bool reuse_look(Reuse *reuse, const Vm *vm, uint64_t now_ns)
 {
     if (!reuse->has_looked)
         look_first(reuse, vm, now_ns);
-    reuse->has_looked = true;
+    reuse->has_looked |= runtime_memory_failure(vm->memory) == 0;
     uint64_t count = count_unloaded(reuse, vm);
     if (count <= reuse->unloaded_classes)
-        return;
+        return reuse->counters[0] == 0;
     reuse->unloaded_classes = count;
     reuse->earlier_unloaded_ns = reuse->unloaded_ns;
     reuse->unloaded_ns = now_ns;
     reuse->settled_compile_id = reuse->newest_compile_id;
+    return true;
 }
 
 static size_t first_ending_after(const Reuse *reuse, uint64_t address)
@@ -114,10 +115,8 @@ static bool may_yet_leave(const Reuse *reuse, const Occupant *occupant, uint64_t
            now_ns < sampled_ns + JIT_STAMP_MAX_MS * NS_PER_MS;
 }
 
-bool reuse_confirm(Reuse *reuse, const Vm *vm, Occupant occupant, uint64_t sampled_ns,
-                   uint64_t now_ns)
+bool reuse_confirm(Reuse *reuse, Occupant occupant, uint64_t sampled_ns, uint64_t now_ns)
 {
-    look(reuse, vm, now_ns);
     if (reuse->occupants.count == OCCUPANTS_MAX)
         reuse->occupants.count = 0;
     size_t first = first_ending_after(reuse, occupant.range.start);

@@ -36,6 +36,8 @@ typedef struct Reuse {
 
 void reuse_deinit(Reuse *reuse);
 
-/* Whether `occupant` has been in its place since `sampled_ns`. The times are monotonic. */
-bool reuse_confirm(Reuse *reuse, const Vm *vm, Occupant occupant, uint64_t sampled_ns,
-                   uint64_t now_ns);
+/* Returns whether classes may have been unloaded since the last look. The times are monotonic. */
+bool reuse_look(Reuse *reuse, const Vm *vm, uint64_t now_ns);
+
+/* Whether `occupant` has been in its place since `sampled_ns`, as far as the looks show. */
+bool reuse_confirm(Reuse *reuse, Occupant occupant, uint64_t sampled_ns, uint64_t now_ns);

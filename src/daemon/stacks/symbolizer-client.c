@@ -134,6 +134,12 @@ static void run_lookup(Job *job)
             symbolizer_problem(lookup->symbolizer, lookup->offsets.pinned, lookup->error);
 }
 
+/* Names of JIT code wait for each other, but not for its rules, of which there are always more. */
+static bool takes_turn(const LookupKind *kind, const File *file, const File *scripts)
+{
+    return kind == &lookup_names && scripts && scripts != file;
+}
+
 static void finish_lookup(Job *job)
 {
     Lookup *lookup = CONTAINER_OF(job, Lookup, job);
@@ -158,6 +164,8 @@ static void finish_lookup(Job *job)
     }
     if (file)
         file->requests--;
+    if (takes_turn(lookup->kind, file, scripts))
+        scripts->requests--;
     lookup->table->code_requests -= lookup->kind == &lookup_code;
     lookup->queue->requests--;
     lookup->queue->answered |= lookup->kind != &lookup_code;
@@ -263,11 +271,10 @@ static bool must_wait(const Batch *batch, const File *file, const File *scripts)
     if (!file || !scripts)
         return false;
     return !scripts->pinned || !scripts->runtime.scripts.is_confirmed ||
-           (batch->kind == &lookup_names && file->requests > 0);
+           (batch->kind == &lookup_names && scripts->requests > 0);
 }
 
-static int submit(const Batch *batch, File *file, const File *scripts, const uint32_t *ids,
-                  size_t count)
+static int submit(const Batch *batch, File *file, File *scripts, const uint32_t *ids, size_t count)
 {
     if (!file || !file->pinned || (file->kind == FILE_SCRIPTS && !scripts) ||
         (batch->kind->needs_mapped_file && file->kind != FILE_MAPPED && file->kind != FILE_VDSO))
@@ -294,6 +301,8 @@ static int submit(const Batch *batch, File *file, const File *scripts, const uin
     }
 
     file->requests++;
+    if (takes_turn(batch->kind, file, scripts))
+        scripts->requests++;
     batch->queue->requests++;
     batch->table->code_requests += batch->kind == &lookup_code;
     pool_submit(queue->pool, &lookup->job);

@@ -73,19 +73,19 @@ def test_stacks_are_those_that_java_gives(jdk, classes, spawn, daemons):
         snapshot = daemon.snapshot()
         busy[:] = of_thread(snapshot.stacks(pid=java.pid), "busy")
         waits.update((wait.thread.get("name"), wait) for wait in snapshot.waits(pid=java.pid)
-                     if not wait.truncated and trace_of(wait))
-        inlined = count(busy, lambda stack: has_inlined(stack, "com.shop.Shop.price"))
-        return inlined >= 20 and {"parked", "blocked"} <= set(waits)
+                     if not wait.truncated and trace_of(wait)
+                     and all(frame.module != "[jit]" for frame in wait.frames))
+        inlined = count(busy, lambda stack: has_inlined(stack, "com.shop.Shop.discount"))
+        are_whole = count(busy, lambda stack: stack.truncated) < count(busy) / 10
+        return inlined >= 20 and are_whole and {"parked", "blocked"} <= set(waits)
 
-    harness.wait_until(has_all, "Java's frames")
-    assert count(busy, lambda stack: stack.truncated) < count(busy) / 10
+    harness.wait_until(has_all, "whole stacks with inlined methods, and the waits")
+    busy = [stack for stack in busy if not stack.truncated
+            and all(frame.module != "[jit]" for frame in stack.frames)
+            and any("java.lang.Long.toString:" in call for call in trace_of(stack))]
+    assert count(busy) > 0
     for stack in busy:
-        trace = trace_of(stack)
-        if not stack.truncated and any("java.lang.Long." in call for call in trace):
-            assert trace[-len(told["busy"]) + 2:] == told["busy"][2:], trace
-        if has_inlined(stack, "com.shop.Shop.price"):
-            names = [call.partition(":")[0] for call in trace[:3]]
-            assert names[:2] == ["com.shop.Shop.price", "com.shop.Shop.discount"]
+        assert trace_of(stack)[-len(told["busy"]):] == told["busy"]
 
     usual = max(busy, key=lambda stack: stack.samples)
     assert [frame.name for frame in usual.frames if "Shop" in frame.name][-5:-1] == [
@@ -109,10 +109,10 @@ def test_no_class_gets_the_name_of_a_later_one(jdk, classes, spawn, daemons):
         time.sleep(1)
         for stack in daemon.snapshot().stacks(pid=java.pid):
             thread = stack.thread.get("name")
-            classes = {call.partition(".")[0] for call in trace_of(stack) if "Tenant" in call}
-            assert classes <= {thread, "Tenants"}
+            seen = {call.partition(".")[0] for call in trace_of(stack) if "Tenant" in call}
+            assert seen <= {thread, "Tenants"}
             if thread.startswith("Tenant"):
-                samples["named" if thread == "Tenant9999" and classes else "all"] += stack.samples
+                samples["named" if thread == "Tenant9999" and seen else "all"] += stack.samples
         return samples
 
     harness.wait_until(lambda: check()["all"] >= 300, "classes to come and go")

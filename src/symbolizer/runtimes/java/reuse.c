@@ -9,8 +9,9 @@ enum { COUNTERS_MAX = 4096 };   /* a JVM has about 200 */
 /* Code that has had no sample for this long is taken to be gone, and unloading to be over. */
 #define RECENT_NS (5 * NS_PER_S)
 
-/* A JVM that is younger at the first look has done its unloading among the samples. */
-#define YOUNG_JVM_MS UINT64_C(10000)
+/* A JVM that has unloaded a class this often is taken to have done so just before the first look.
+ */
+#define UNLOADS_OFTEN_MS UINT64_C(10000)
 
 /* The start of an entry among the counters that jstat reads, whose form is public. */
 typedef struct CounterHeader {
@@ -50,8 +51,9 @@ static void look_first(Reuse *reuse, const Vm *vm, uint64_t now_ns)
     reuse->counters[1] = find_counter(vm, "java.cls.sharedUnloadedClasses");
     uint64_t started_ms = vm_word(vm, find_counter(vm, "sun.rt.createVmBeginTime"));
     uint64_t now_ms = (clock_epoch_ns(CLOCK_MONOTONIC) + now_ns) / NS_PER_MS;
-    if (started_ms != 0 && now_ms - started_ms > YOUNG_JVM_MS)
-        reuse->unloaded_classes = count_unloaded(reuse, vm);
+    uint64_t count = count_unloaded(reuse, vm);
+    if (started_ms != 0 && count <= (now_ms - started_ms) / UNLOADS_OFTEN_MS)
+        reuse->unloaded_classes = count;
 }
 
 bool reuse_look(Reuse *reuse, const Vm *vm, uint64_t now_ns)

@@ -49,6 +49,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     cursor_read(&cursor, chain, sizeof(chain));
     unwind_stack(&(UnwindInput){registers, cursor.next, cursor.left, architecture, &(uint64_t){0},
                                 chain, .chain_length = CHAIN_LENGTH},
-                 &(UnwindVisitor){take_frame, take_guess, &table, NULL, take_unknown});
+                 &(UnwindVisitor){take_frame, take_guess, &table, NULL, take_unknown, NULL});
     return 0;
 }

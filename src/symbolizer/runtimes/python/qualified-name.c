@@ -203,5 +203,5 @@ int python_qualify_name(const PythonHeap *heap, uint64_t code, uint64_t globals,
         search->depth = search->queue[i].depth;
         visit(search, search->queue[i].object);
     }
-    return 0;
+    return runtime_memory_failure(heap->memory);
 }

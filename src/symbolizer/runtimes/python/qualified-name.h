@@ -7,5 +7,8 @@
 
 #include "symbolizer/runtimes/python/objects.h"
 
-/* `name` holds the bare name, and keeps it unless the search succeeds. Returns 0 or -ENOMEM. */
+/*
+ * `name` holds the bare name, and keeps it if there is no other. Returns 0, -ENOMEM, or
+ * runtime_memory_failure() for a search that was cut short.
+ */
 int python_qualify_name(const PythonHeap *heap, uint64_t code, uint64_t globals, Buffer *name);

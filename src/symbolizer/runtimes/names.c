@@ -29,10 +29,10 @@ int runtime_add_location(RuntimeCatalog *names, const ScriptFunction *functions,
     Inlined inlined[INLINED_MAX];
     for (size_t i = count - 1 - MIN(count - 1, (size_t)INLINED_MAX); i < count - 1; i++) {
         Inlined function = {.line = functions[i].line};
-        function.name = TRY(add_text(catalog, functions[i].name));
+        const char *name = functions[i].name;
+        function.name = TRY(add_text(catalog, name && *name ? name : NAME_UNKNOWN));
         function.file = TRY(add_text(catalog, functions[i].file));
-        if (function.name != 0)
-            inlined[location.inlined_count++] = function;
+        inlined[location.inlined_count++] = function;
     }
     return catalog_add_location(catalog, &location, inlined);
 }

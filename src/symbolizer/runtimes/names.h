@@ -16,6 +16,7 @@ typedef struct ScriptFunction {
 
 /*
  * `functions` are the inlined ones, innermost first, and last the one that holds them all. Returns
- * the location, -ENOENT if that last one has no name, or -ENOMEM.
+ * the location, -ENOENT if that last one has no name, or -ENOMEM. An inlined one without a name
+ * stays as NAME_UNKNOWN, so that its time does not become its caller's own.
  */
 int runtime_add_location(RuntimeCatalog *names, const ScriptFunction *functions, size_t count);

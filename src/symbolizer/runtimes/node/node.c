@@ -94,6 +94,8 @@ static int name_frame(void *context, const RuntimeProcess *process, const Script
             return r;
         if (r < 0 && i == places.count - 1)
             return -ENOENT;
+        if (r < 0)
+            functions.items[functions.count++] = (ScriptFunction){0};
     }
 
     /* A new script has refreshed the memory, and reads that have stopped look like zeros. */

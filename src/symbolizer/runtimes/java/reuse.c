@@ -1,16 +1,19 @@
 #include "symbolizer/runtimes/java/reuse.h"
 
 #include "common/base/clock.h"
+#include "common/base/sort.h"
 #include "common/base/text.h"
 
-enum { OCCUPANTS_MAX = 16384 }; /* then all are forgotten, which only costs names */
+enum { OCCUPANTS_MAX = 16384 }; /* then all are forgotten, and no earlier sample gets a name */
 enum { COUNTERS_MAX = 4096 };   /* a JVM has about 200 */
 
 /* Code that has had no sample for this long is taken to be gone, and unloading to be over. */
 #define RECENT_NS (5 * NS_PER_S)
 
-/* A JVM that has unloaded a class this often is taken to have done so just before the first look.
- */
+/* Without counters, what is known of methods serves for about one batch of names. */
+#define PRESUME_EVERY_NS (20 * NS_PER_MS)
+
+/* A JVM that unloads a class this often is taken to have done so just before the first check. */
 #define UNLOADS_OFTEN_MS UINT64_C(10000)
 
 /* The start of an entry among the counters that jstat reads, whose form is public. */
@@ -56,6 +59,14 @@ static void look_first(Reuse *reuse, const Vm *vm, uint64_t now_ns)
         reuse->unloaded_classes = count;
 }
 
+static bool presume_unloading(Reuse *reuse, uint64_t now_ns)
+{
+    if (now_ns - reuse->presumed_ns < PRESUME_EVERY_NS)
+        return false;
+    reuse->presumed_ns = now_ns;
+    return true;
+}
+
 bool reuse_look(Reuse *reuse, const Vm *vm, uint64_t now_ns)
 {
     if (!reuse->has_looked)
@@ -63,7 +74,7 @@ bool reuse_look(Reuse *reuse, const Vm *vm, uint64_t now_ns)
     reuse->has_looked |= runtime_memory_failure(vm->memory) == 0;
     uint64_t count = count_unloaded(reuse, vm);
     if (count <= reuse->unloaded_classes)
-        return reuse->counters[0] == 0;
+        return reuse->counters[0] == 0 && presume_unloading(reuse, now_ns);
     reuse->unloaded_classes = count;
     reuse->earlier_unloaded_ns = reuse->unloaded_ns;
     reuse->unloaded_ns = now_ns;
@@ -73,15 +84,8 @@ bool reuse_look(Reuse *reuse, const Vm *vm, uint64_t now_ns)
 
 static size_t first_ending_after(const Reuse *reuse, uint64_t address)
 {
-    size_t low = 0, high = reuse->occupants.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (reuse->occupants.items[middle].range.end > address)
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return low;
+    const Occupant *items = reuse->occupants.items;
+    return PARTITION_POINT(i, reuse->occupants.count, items[i].range.end <= address);
 }
 
 /* Puts a new occupant at `first`, in place of those that it overlaps. NULL without memory. */
@@ -89,6 +93,7 @@ static Occupant *add(Reuse *reuse, size_t first, Occupant occupant, uint64_t now
 {
     bool is_settled = occupant.compile_id != 0 && occupant.compile_id <= reuse->settled_compile_id;
     occupant.trusted_from_ns = is_settled ? reuse->earlier_unloaded_ns : reuse->unloaded_ns;
+    occupant.trusted_from_ns = MAX(occupant.trusted_from_ns, reuse->forgotten_ns);
     occupant.first_seen_ns = now_ns;
     reuse->newest_compile_id = MAX(reuse->newest_compile_id, occupant.compile_id);
 
@@ -119,8 +124,10 @@ static bool may_yet_leave(const Reuse *reuse, const Occupant *occupant, uint64_t
 
 bool reuse_confirm(Reuse *reuse, Occupant occupant, uint64_t sampled_ns, uint64_t now_ns)
 {
-    if (reuse->occupants.count == OCCUPANTS_MAX)
+    if (reuse->occupants.count == OCCUPANTS_MAX) {
         reuse->occupants.count = 0;
+        reuse->forgotten_ns = now_ns;
+    }
     size_t first = first_ending_after(reuse, occupant.range.start);
     Occupant *known = first < reuse->occupants.count ? &reuse->occupants.items[first] : NULL;
     if (!known || known->range.start != occupant.range.start ||

@@ -23,10 +23,12 @@ typedef struct Occupant {
 
 typedef struct Reuse {
     VEC(Occupant) occupants; /* sorted, and apart from each other */
+    uint64_t forgotten_ns;   /* when they were last dropped for their number */
 
     bool has_looked;
     uint64_t counters[2]; /* the runtime addresses of the counts of unloaded classes, or 0 */
     uint64_t unloaded_classes;
+    uint64_t presumed_ns; /* without counters: when an unloading was last presumed */
 
     /* When the count was last found changed, and the time before that. */
     uint64_t unloaded_ns, earlier_unloaded_ns;

@@ -2,6 +2,15 @@
 
 #include <string.h>
 
+void runtime_append_character(Buffer *out, uint32_t code)
+{
+    static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
+    int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+    buffer_append_byte(out, (uint8_t)(leads[more] | code >> 6 * more));
+    while (more-- > 0)
+        buffer_append_byte(out, 0x80 | (code >> 6 * more & 0x3f));
+}
+
 /* A long text is cut between UTF-8 characters. */
 static int add_text(Catalog *catalog, const char *text)
 {

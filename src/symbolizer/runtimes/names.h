@@ -6,6 +6,9 @@
 /* A longer name or path is cut. This bounds what leaves a process's memory with each frame. */
 enum { SCRIPT_TEXT_MAX_BYTES = 1024 };
 
+/* Appends a code point as UTF-8. */
+void runtime_append_character(Buffer *out, uint32_t code);
+
 /* The texts need not be clean, and the file may be NULL. A line of 0 is not known. */
 typedef struct ScriptFunction {
     const char *name;

@@ -5,6 +5,7 @@
  */
 #include "symbolizer/runtimes/java/scopes.h"
 
+#include "common/base/sort.h"
 #include "symbolizer/runtimes/java/methods.h"
 #include "symbolizer/runtimes/java/stream.h"
 
@@ -40,16 +41,11 @@ static uint64_t find_pc_desc(const Vm *vm, AddressRange pc_descs, int64_t code_o
 {
     const VmStructs *s = vm->structs;
     uint64_t bytes = MAX(s->pc_desc.bytes, UINT64_C(1));
-    uint64_t count = (pc_descs.end - pc_descs.start) / bytes, low = 0, high = count;
-    while (low < high) {
-        uint64_t middle = low + (high - low) / 2;
-        if ((int32_t)vm_u32(vm, pc_descs.start + middle * bytes + s->pc_desc.pc_offset) >
-            code_offset)
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return low < count ? pc_descs.start + low * bytes : 0;
+    uint64_t count = (pc_descs.end - pc_descs.start) / bytes;
+    uint64_t offsets = pc_descs.start + s->pc_desc.pc_offset;
+    size_t first =
+        PARTITION_POINT(i, count, (int32_t)vm_u32(vm, offsets + i * bytes) <= code_offset);
+    return first < count ? pc_descs.start + first * bytes : 0;
 }
 
 /* Returns 0 for a chain that is too long, or does not end at the nmethod's own method. */

@@ -118,15 +118,6 @@ int heap_string_read(const NodeHeap *heap, uint64_t string, uint32_t start, uint
     return 0;
 }
 
-static void append_character(Buffer *out, uint32_t code)
-{
-    static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
-    int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    buffer_append_byte(out, (uint8_t)(leads[more] | code >> 6 * more));
-    while (more-- > 0)
-        buffer_append_byte(out, 0x80 | (code >> 6 * more & 0x3f));
-}
-
 int heap_append_string(const NodeHeap *heap, uint64_t string, Buffer *out)
 {
     uint16_t units[SCRIPT_TEXT_MAX_BYTES];
@@ -136,7 +127,7 @@ int heap_append_string(const NodeHeap *heap, uint64_t string, Buffer *out)
         uint32_t code = units[i];
         if (code >> 10 == 0xd800 >> 10 && i + 1 < count && units[i + 1] >> 10 == 0xdc00 >> 10)
             code = 0x10000 + ((code & 0x3ff) << 10 | (units[++i] & 0x3ff));
-        append_character(out, code);
+        runtime_append_character(out, code);
     }
     return buffer_status(out);
 }

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+#include "common/base/sort.h"
 #include "common/base/text.h"
 
 enum { SCRIPT_SOURCE = 8, SCRIPT_NAME = 16, SCRIPT_LINE_OFFSET = 24 };
@@ -150,14 +151,8 @@ uint32_t node_script_line(const NodeScript *script, int32_t position)
 {
     if (!script->has_lines || position < 0 || (uint32_t)position > script->length)
         return 0;
-    size_t low = 0, high = script->line_starts.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (script->line_starts.items[middle] <= (uint32_t)position)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    int64_t line = (int64_t)script->first_line + (int64_t)low + 1;
+    const uint32_t *starts = script->line_starts.items;
+    size_t before = PARTITION_POINT(i, script->line_starts.count, starts[i] <= (uint32_t)position);
+    int64_t line = (int64_t)script->first_line + (int64_t)before + 1;
     return line > 0 ? (uint32_t)line : 0;
 }

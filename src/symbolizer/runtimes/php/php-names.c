@@ -4,6 +4,7 @@
 
 #include "common/runtime/php-key.h"
 #include "symbolizer/runtimes/names.h"
+#include "symbolizer/runtimes/walk-read.h"
 
 /* Some 3,000 functions. At the bound, all are forgotten. */
 #define REMEMBERED_MAX_BYTES (512 * KIB)
@@ -22,11 +23,6 @@ static void texts_deinit(Texts *texts)
     buffer_deinit(&texts->name);
     buffer_deinit(&texts->scope);
     buffer_deinit(&texts->file);
-}
-
-static bool walk_read(const WalkThread *thread, uint64_t address, void *out, uint32_t size)
-{
-    return runtime_memory_read(thread->memory, address, out, size) == 0;
 }
 
 /* DJBX33A, over this machine's own kind of char, as PHP has it. */

@@ -2,15 +2,11 @@
 
 #include "common/runtime/list-walker.h"
 #include "symbolizer/runtimes/python/qualified-name.h"
+#include "symbolizer/runtimes/walk-read.h"
 
 #define LINES_MAX_BYTES (256 * KIB) /* some 20,000 lines; a longer function gets none */
 enum { THREAD_CODES_MAX = 1024 };
 enum { UNIT_BYTES = 2 }; /* of bytecode */
-
-static bool walk_read(const WalkThread *thread, uint64_t address, void *out, uint32_t size)
-{
-    return runtime_memory_read(thread->memory, address, out, size) == 0;
-}
 
 /* A tag with a version says nothing of the strings, which last only as long as the object. */
 static bool is_as_sampled(const PythonHeap *heap, const ListPlan *plan, const ScriptKey *key)

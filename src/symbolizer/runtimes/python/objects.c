@@ -27,14 +27,10 @@ bool python_is_alive(const PythonHeap *heap, uint64_t object)
 /* Python keeps each byte of a path that is not UTF-8 as a lone surrogate. */
 static void append_character(Buffer *out, uint32_t character)
 {
-    if (character < 0x80 || (character >= 0xdc80 && character <= 0xdcff)) {
+    if (character >= 0xdc80 && character <= 0xdcff)
         buffer_append_byte(out, (uint8_t)character);
-        return;
-    }
-    int following = character < 0x800 ? 1 : character < 0x10000 ? 2 : 3;
-    buffer_append_byte(out, (uint8_t)(0xff80U >> following | character >> (6 * following)));
-    while (following-- > 0)
-        buffer_append_byte(out, 0x80 | ((character >> (6 * following)) & 0x3f));
+    else
+        runtime_append_character(out, character);
 }
 
 int python_append_str(const PythonHeap *heap, uint64_t object, Buffer *out)

@@ -14,16 +14,16 @@ symbolizer_sources += files(
 
 # node
 symbolizer_sources += files(
-  'node/node-code.c',
-  'node/node-function.c',
-  'node/node-heap.c',
-  'node/node-layout.c',
-  'node/node-scripts.c',
+  'node/code.c',
+  'node/function.c',
+  'node/heap.c',
+  'node/layout.c',
+  'node/scripts.c',
   'node/node.c',
 )
 
 # PHP
-symbolizer_sources += files('php/php-names.c', 'php/php.c')
+symbolizer_sources += files('php/names.c', 'php/php.c')
 
 # CPython
 symbolizer_sources += files(

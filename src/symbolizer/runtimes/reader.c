@@ -56,7 +56,7 @@ RuntimeReading runtime_reading_begin(const RuntimeReader *reader, RuntimeMemory 
 }
 
 /* A process that has ended is no failure, as a reader may still know some of its functions. */
-static int conclude(const RuntimeReading *reading, int result)
+static int checked_result(const RuntimeReading *reading, int result)
 {
     int failure = runtime_memory_failure(reading->memory);
     if (failure != 0 && failure != -ESRCH)
@@ -87,7 +87,8 @@ int runtime_reading_name_frame(const RuntimeReading *reading, const ScriptKey *k
     RuntimeProcess process = process_of(reading);
     RuntimeCatalog names;
     TRY(begin_names(reader->runtime, catalog, &names));
-    return conclude(reading, reader->runtime->name_frame(reader->state, &process, key, &names));
+    return checked_result(reading,
+                          reader->runtime->name_frame(reader->state, &process, key, &names));
 }
 
 int runtime_reading_name_code(const RuntimeReading *reading, uint64_t runtime_address,
@@ -99,8 +100,8 @@ int runtime_reading_name_code(const RuntimeReading *reading, uint64_t runtime_ad
     RuntimeProcess process = process_of(reading);
     RuntimeCatalog names;
     TRY(begin_names(reader->runtime, catalog, &names));
-    return conclude(reading, reader->runtime->name_code(reader->state, &process, runtime_address,
-                                                        time, &names));
+    return checked_result(reading, reader->runtime->name_code(reader->state, &process,
+                                                              runtime_address, time, &names));
 }
 
 int runtime_reading_find_rule(const RuntimeReading *reading, uint64_t runtime_address, bool in_call,
@@ -110,6 +111,6 @@ int runtime_reading_find_rule(const RuntimeReading *reading, uint64_t runtime_ad
     if (!reader || !reader->runtime->find_rule)
         return -ENOENT;
     RuntimeProcess process = process_of(reading);
-    return conclude(reading, reader->runtime->find_rule(reader->state, &process, runtime_address,
-                                                        in_call, time, out));
+    return checked_result(reading, reader->runtime->find_rule(reader->state, &process,
+                                                              runtime_address, in_call, time, out));
 }

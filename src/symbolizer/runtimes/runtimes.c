@@ -1,26 +1,14 @@
 #include "symbolizer/runtimes/runtimes.h"
 
-/* CPython */
+#include "symbolizer/runtimes/java/java.h"
+#include "symbolizer/runtimes/node/node.h"
+#include "symbolizer/runtimes/php/php.h"
 #include "symbolizer/runtimes/python/python.h"
 
-/* HotSpot */
-#include "symbolizer/runtimes/java/java.h"
-
-/* node */
-#include "symbolizer/runtimes/node/node.h"
-
-/* PHP */
-#include "symbolizer/runtimes/php/php.h"
-
 static const Runtime *const runtimes[LANGUAGE_COUNT] = {
-    [LANGUAGE_NONE] = NULL,
-
     [LANGUAGE_PYTHON] = &python_runtime,
-
     [LANGUAGE_JAVA] = &java_runtime,
-
     [LANGUAGE_NODE] = &node_runtime,
-
     [LANGUAGE_PHP] = &php_runtime,
 };
 

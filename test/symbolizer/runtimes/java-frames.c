@@ -7,7 +7,7 @@ enum { RAX = 0, RBX = 3, RBP = 6, RSP = 7, R13 = 13 };
 enum { X12 = 12, X13 = 13, X20 = 20, X29 = 29, X30 = 30, SP = 31 };
 
 typedef struct Case {
-    bool (*find)(const FrameSite *site, UnwindRule *out);
+    bool (*find)(const RuleQuery *query, UnwindRule *out);
     Blob blob;
     Code code;
 } Case;
@@ -15,7 +15,7 @@ typedef struct Case {
 #define X86_64(kind, text) case_of(frames_find_x86_64_rule, kind, text, sizeof(text) - 1)
 #define ARM64(kind, words) case_of(frames_find_arm64_rule, kind, words, sizeof(words))
 
-static Case case_of(bool (*find)(const FrameSite *, UnwindRule *), BlobKind kind, const void *bytes,
+static Case case_of(bool (*find)(const RuleQuery *, UnwindRule *), BlobKind kind, const void *bytes,
                     size_t size)
 {
     return (Case){find,
@@ -28,10 +28,10 @@ static Case case_of(bool (*find)(const FrameSite *, UnwindRule *), BlobKind kind
 
 static UnwindRule rule_at(Case *c, uint64_t offset)
 {
-    FrameSite site = {.address = START + offset, .blob = &c->blob, .code = &c->code};
-    site.method_entry = c->blob.code;
+    RuleQuery query = {.address = START + offset, .blob = &c->blob, .code = &c->code};
+    query.method_entry = c->blob.code;
     UnwindRule rule;
-    ck_assert(c->find(&site, &rule) && unwind_rule_is_valid(&rule));
+    ck_assert(c->find(&query, &rule) && unwind_rule_is_valid(&rule));
     return rule;
 }
 

@@ -26,9 +26,9 @@ static const Encoding align_sp = {0xfffffc1f, 0x927cec1f};       /* and sp, xN, 
 static const Encoding branch = {0xfc000000, 0x14000000};         /* b */
 static const Encoding jump_or_return = {0xffbffc1f, 0xd61f0000}; /* br, ret */
 
-static uint32_t word_at(const FrameSite *site, uint64_t address)
+static uint32_t word_at(const RuleQuery *query, uint64_t address)
 {
-    return (uint32_t)code_read_number(site->code, address, INSTRUCTION_BYTES);
+    return (uint32_t)code_read_number(query->code, address, INSTRUCTION_BYTES);
 }
 
 static bool is(uint32_t word, Encoding encoding)
@@ -42,77 +42,78 @@ static unsigned field(uint32_t word, unsigned lowest, unsigned width)
 }
 
 /* The first such instruction in a range, or 0. */
-static uint64_t find_next(const FrameSite *site, uint64_t start, uint64_t end, Encoding encoding)
+static uint64_t find_next(const RuleQuery *query, uint64_t start, uint64_t end, Encoding encoding)
 {
     enum { SEARCH_MAX_BYTES = 4096 };
     for (uint64_t at = start; at < end && at - start < SEARCH_MAX_BYTES; at += INSTRUCTION_BYTES)
-        if (is(word_at(site, at), encoding))
+        if (is(word_at(query, at), encoding))
             return at;
     return 0;
 }
 
 /* The last such instruction among `count` before an address, if no jump lies between; or 0. */
-static uint64_t find_previous(const FrameSite *site, uint64_t at, unsigned count, Encoding encoding)
+static uint64_t find_previous(const RuleQuery *query, uint64_t at, unsigned count,
+                              Encoding encoding)
 {
-    while (count-- > 0 && !is(word_at(site, at -= INSTRUCTION_BYTES), jump_or_return))
-        if (is(word_at(site, at), encoding))
+    while (count-- > 0 && !is(word_at(query, at -= INSTRUCTION_BYTES), jump_or_return))
+        if (is(word_at(query, at), encoding))
             return at;
     return 0;
 }
 
-static UnwindRule find_in_prologue(const FrameSite *site)
+static UnwindRule find_in_prologue(const RuleQuery *query)
 {
     UnwindRule rule = unwind_rule_at_entry(abi);
     bool has_record = false;
-    for (uint64_t at = site->blob->code.start; at < site->address; at += INSTRUCTION_BYTES) {
-        uint32_t word = word_at(site, at);
+    for (uint64_t at = query->blob->code.start; at < query->address; at += INSTRUCTION_BYTES) {
+        uint32_t word = word_at(query, at);
         has_record |= is(word, push_record) || is(word, store_record);
         if (is(word, push_record))
             rule.cfa_offset += RECORD_BYTES;
         else if (is(word, reserve))
             rule.cfa_offset += (int32_t)field(word, 10, 12);
         else if (is(word, reserve_many))
-            rule.cfa_offset = (int32_t)site->blob->frame_bytes;
+            rule.cfa_offset = (int32_t)query->blob->frame_bytes;
     }
     return has_record ? rule_with_record(SP, (uint32_t)rule.cfa_offset) : rule;
 }
 
-static UnwindRule find_in_nmethod(const FrameSite *site)
+static UnwindRule find_in_nmethod(const RuleQuery *query)
 {
     enum { EPILOGUE_BYTES = 8 * INSTRUCTION_BYTES };
-    const Blob *blob = site->blob;
-    uint64_t at = site->address;
-    if (site->in_call)
+    const Blob *blob = query->blob;
+    uint64_t at = query->address;
+    if (query->in_call)
         return rule_of_whole_frame(abi, blob);
     if (blob->frame_bytes == 0 || (at >= blob->stubs && at < blob->handlers))
         return unwind_rule_at_entry(abi);
     if (at < blob->frame_complete)
-        return find_in_prologue(site);
+        return find_in_prologue(query);
 
     UnwindRule rule;
-    uint64_t returns = find_next(site, at, at + EPILOGUE_BYTES, jump_or_return);
-    if (returns && !find_next(site, at, returns, branch) &&
-        lookahead_find_arm64_rule(site->code, at, &rule))
+    uint64_t returns = find_next(query, at, at + EPILOGUE_BYTES, jump_or_return);
+    if (returns && !find_next(query, at, returns, branch) &&
+        lookahead_find_arm64_rule(query->code, at, &rule))
         return rule;
     return rule_of_whole_frame(abi, blob);
 }
 
 /* A stub has a frame record if it pops one before it leaves, or pushes one. */
-static bool find_in_stub(const FrameSite *site, UnwindRule *out)
+static bool find_in_stub(const RuleQuery *query, UnwindRule *out)
 {
     enum { STEPS_MAX = 2048 };
-    if (site->in_call) {
-        *out = site->blob->frame_bytes > 0 ? rule_of_whole_frame(abi, site->blob)
-                                           : rule_by_frame_pointer(abi);
+    if (query->in_call) {
+        *out = query->blob->frame_bytes > 0 ? rule_of_whole_frame(abi, query->blob)
+                                            : rule_by_frame_pointer(abi);
         return true;
     }
-    if (is(word_at(site, site->address - INSTRUCTION_BYTES), push_record)) {
+    if (is(word_at(query, query->address - INSTRUCTION_BYTES), push_record)) {
         *out = rule_with_record(SP, RECORD_BYTES);
         return true;
     }
-    uint64_t at = site->address;
-    for (unsigned steps = 0; steps < STEPS_MAX && range_has(site->blob->code, at); steps++) {
-        uint32_t word = word_at(site, at);
+    uint64_t at = query->address;
+    for (unsigned steps = 0; steps < STEPS_MAX && range_has(query->blob->code, at); steps++) {
+        uint32_t word = word_at(query, at);
         if (is(word, pop_record) || is(word, push_record) || is(word, jump_or_return)) {
             *out = is(word, pop_record) ? rule_by_frame_pointer(abi) : unwind_rule_at_entry(abi);
             return true;
@@ -124,87 +125,87 @@ static bool find_in_stub(const FrameSite *site, UnwindRule *out)
 }
 
 /* On its way to the interpreter, it saves the caller's stack pointer: since Java 20, in x19. */
-static bool find_in_adapter(const FrameSite *site, UnwindRule *out)
+static bool find_in_adapter(const RuleQuery *query, UnwindRule *out)
 {
     enum { ARGUMENTS_MAX_INSTRUCTIONS = 512 };
     static const unsigned senders[] = {X13, X19};
-    for (size_t i = 0; i < ARRAY_LEN(senders) && !site->in_call; i++) {
+    for (size_t i = 0; i < ARRAY_LEN(senders) && !query->in_call; i++) {
         Encoding saves = {UINT32_MAX, copy_sp.bits | senders[i]};
-        if (find_previous(site, site->address, ARGUMENTS_MAX_INSTRUCTIONS, saves)) {
+        if (find_previous(query, query->address, ARGUMENTS_MAX_INSTRUCTIONS, saves)) {
             *out = rule_without_frame(abi, slot_in(X30), senders[i]);
             return true;
         }
     }
-    return find_in_stub(site, out);
+    return find_in_stub(query, out);
 }
 
 /*
  * A method is entered with its address in x12. The frame is filled, then x29 is set, and last the
  * caller's stack pointer is stored. Intrinsics such as Math.sin build no frame.
  */
-static bool find_in_method_entry(const FrameSite *site, UnwindRule *out)
+static bool find_in_method_entry(const RuleQuery *query, UnwindRule *out)
 {
-    AddressRange entry = site->method_entry;
-    uint64_t stores = find_next(site, entry.start, entry.end, store_record);
-    uint64_t sets = stores ? find_next(site, stores, entry.end, set_x29) : 0;
-    uint64_t saves = sets ? find_next(site, sets, entry.end, store_sender) : 0;
+    AddressRange entry = query->method_entry;
+    uint64_t stores = find_next(query, entry.start, entry.end, store_record);
+    uint64_t sets = stores ? find_next(query, stores, entry.end, set_x29) : 0;
+    uint64_t saves = sets ? find_next(query, sets, entry.end, store_sender) : 0;
     if (!saves)
         return false;
-    unsigned sender = field(word_at(site, saves), 10, 5);
-    if (site->address <= sets) {
+    unsigned sender = field(word_at(query, saves), 10, 5);
+    if (query->address <= sets) {
         *out = rule_without_frame(abi, slot_in(X30), sender);
         out->method = slot_in(X12);
-    } else if (site->address <= saves) {
+    } else if (query->address <= saves) {
         out->sender_sp = slot_in(sender);
     }
     return true;
 }
 
 /* The frame record is popped, and soon after the caller's stack pointer is restored. */
-static void find_in_method_exit(const FrameSite *site, UnwindRule *out)
+static void find_in_method_exit(const RuleQuery *query, UnwindRule *out)
 {
     enum { EXIT_MAX_INSTRUCTIONS = 12, RESTORE_MAX_BYTES = 6 * INSTRUCTION_BYTES };
-    uint64_t pops = is(word_at(site, site->address), pop_record)
-                        ? site->address
-                        : find_previous(site, site->address, EXIT_MAX_INSTRUCTIONS, pop_record);
+    uint64_t pops = is(word_at(query, query->address), pop_record)
+                        ? query->address
+                        : find_previous(query, query->address, EXIT_MAX_INSTRUCTIONS, pop_record);
     if (!pops)
         return;
-    uint64_t restores = find_next(site, pops, pops + RESTORE_MAX_BYTES, align_sp)
-                            ?: find_next(site, pops, pops + RESTORE_MAX_BYTES, restore_sp);
+    uint64_t restores = find_next(query, pops, pops + RESTORE_MAX_BYTES, align_sp)
+                            ?: find_next(query, pops, pops + RESTORE_MAX_BYTES, restore_sp);
     if (!restores)
         return;
-    *out = rule_without_frame(abi, slot_in(X30), field(word_at(site, restores), 5, 5));
-    if (pops == site->address) {
+    *out = rule_without_frame(abi, slot_in(X30), field(word_at(query, restores), 5, 5));
+    if (pops == query->address) {
         out->frame_pointer = slot_at(0);
         out->return_address = slot_at(FRAME_RETURN_ADDRESS);
     }
 }
 
-static bool find_in_interpreter(const FrameSite *site, UnwindRule *out)
+static bool find_in_interpreter(const RuleQuery *query, UnwindRule *out)
 {
     *out = rule_of_interpreted_frame(abi, FRAME_BYTECODE, X22);
-    if (range_has(site->method_entry, site->address) && !find_in_method_entry(site, out))
+    if (range_has(query->method_entry, query->address) && !find_in_method_entry(query, out))
         return false;
-    if (!site->in_call)
-        find_in_method_exit(site, out);
+    if (!query->in_call)
+        find_in_method_exit(query, out);
     return true;
 }
 
-bool frames_find_arm64_rule(const FrameSite *site, UnwindRule *out)
+bool frames_find_arm64_rule(const RuleQuery *query, UnwindRule *out)
 {
-    switch (site->blob->kind) {
+    switch (query->blob->kind) {
     case BLOB_METHOD:
     case BLOB_NATIVE_METHOD:
-        *out = find_in_nmethod(site);
+        *out = find_in_nmethod(query);
         return true;
     case BLOB_INTERPRETER:
-        return find_in_interpreter(site, out);
+        return find_in_interpreter(query, out);
     case BLOB_ADAPTER:
-        return find_in_adapter(site, out);
+        return find_in_adapter(query, out);
     case BLOB_DISPATCH:
         *out = unwind_rule_at_entry(abi);
-        return !site->in_call;
+        return !query->in_call;
     default:
-        return find_in_stub(site, out);
+        return find_in_stub(query, out);
     }
 }

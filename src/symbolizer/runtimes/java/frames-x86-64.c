@@ -102,13 +102,13 @@ static bool sequence_is_at(const Sequence *sequence, Code *code, uint64_t addres
     return true;
 }
 
-static State find_state(const FrameSite *site, const Sequence *sequences, size_t count)
+static State find_state(const RuleQuery *query, const Sequence *sequences, size_t count)
 {
     for (const Sequence *sequence = sequences; sequence < sequences + count; sequence++) {
-        uint64_t start = site->address;
+        uint64_t start = query->address;
         for (size_t i = 0; i < STEPS_MAX && sequence->steps[i].pattern; i++) {
             if (sequence->steps[i].state != UNMATCHED &&
-                sequence_is_at(sequence, site->code, start))
+                sequence_is_at(sequence, query->code, start))
                 return sequence->steps[i].state;
             start -= code_pattern_bytes(sequence->steps[i].pattern);
         }
@@ -149,103 +149,104 @@ static uint64_t find_pattern(Code *code, uint64_t start, uint64_t end, const cha
 }
 
 /* A slow path may save registers below the frame, around a call that has no PcDesc. */
-static bool may_have_pushed(const FrameSite *site)
+static bool may_have_pushed(const RuleQuery *query)
 {
-    if (site->in_call)
-        return !site->is_described && site->blob->kind == BLOB_METHOD;
-    return code_matches(site->code, site->address, "5.") ||
-           code_matches(site->code, site->address, "41 5.") ||
-           code_matches(site->code, site->address, "8f");
+    if (query->in_call)
+        return !query->is_described && query->blob->kind == BLOB_METHOD;
+    return code_matches(query->code, query->address, "5.") ||
+           code_matches(query->code, query->address, "41 5.") ||
+           code_matches(query->code, query->address, "8f");
 }
 
-static bool is_before_frame(const FrameSite *site)
+static bool is_before_frame(const RuleQuery *query)
 {
-    const Blob *blob = site->blob;
-    if (site->address >= blob->stubs)
-        return site->address < blob->handlers; /* on the way to a callee */
-    return site->address < blob->frame_complete &&
-           !find_pattern(site->code, blob->code.start, site->address, "48 83 ec") &&
-           !find_pattern(site->code, blob->code.start, site->address, "48 81 ec");
+    const Blob *blob = query->blob;
+    if (query->address >= blob->stubs)
+        return query->address < blob->handlers; /* on the way to a callee */
+    return query->address < blob->frame_complete &&
+           !find_pattern(query->code, blob->code.start, query->address, "48 83 ec") &&
+           !find_pattern(query->code, blob->code.start, query->address, "48 81 ec");
 }
 
-static UnwindRule find_in_nmethod(const FrameSite *site)
+static UnwindRule find_in_nmethod(const RuleQuery *query)
 {
-    State state = site->in_call ? UNMATCHED : find_state(site, in_nmethods, ARRAY_LEN(in_nmethods));
+    State state =
+        query->in_call ? UNMATCHED : find_state(query, in_nmethods, ARRAY_LEN(in_nmethods));
     if (state != UNMATCHED)
-        return rule_of_state(state, site->blob);
-    if (!site->in_call && (site->blob->frame_bytes == 0 || is_before_frame(site)))
+        return rule_of_state(state, query->blob);
+    if (!query->in_call && (query->blob->frame_bytes == 0 || is_before_frame(query)))
         return unwind_rule_at_entry(abi);
 
     UnwindRule rule;
-    if (may_have_pushed(site) &&
-        lookahead_find_x86_64_rule(site->code, site->address, site->in_call, &rule) &&
+    if (may_have_pushed(query) &&
+        lookahead_find_x86_64_rule(query->code, query->address, query->in_call, &rule) &&
         rule.kind == UNWIND_CFA)
         return rule;
-    return rule_of_whole_frame(abi, site->blob);
+    return rule_of_whole_frame(abi, query->blob);
 }
 
 /* On its way to the interpreter, an adapter may have the JVM patch the call that led to it. */
-static bool find_while_patching(const FrameSite *site, UnwindRule *out)
+static bool find_while_patching(const RuleQuery *query, UnwindRule *out)
 {
     static const char start[] = SAVE_SENDER_SP " 48 8b 04 24 " ALIGN_STACK " 9c";
     static const char end[] = "9d 49 8b e5";                 /* popf; mov %r13, %rsp */
     static const char restore[] = "48 0f ae 0c 24 48 81 c4"; /* fxrstor64 (%rsp); add $N, %rsp */
     enum { OTHER_WORDS = 20 }; /* the return address, the flags, 16 registers and 2 gaps */
 
-    const AddressRange *code = &site->blob->code;
-    if (!find_pattern(site->code, code->start, site->address, start) ||
-        !find_pattern(site->code, site->address - 1, code->end, end))
+    const AddressRange *code = &query->blob->code;
+    if (!find_pattern(query->code, code->start, query->address, start) ||
+        !find_pattern(query->code, query->address - 1, code->end, end))
         return false;
     *out = unwind_rule_at_entry(abi);
-    if (!site->in_call) {
+    if (!query->in_call) {
         out->cfa_register = R13;
         return true;
     }
-    uint64_t restores = find_pattern(site->code, site->address, code->end, restore);
+    uint64_t restores = find_pattern(query->code, query->address, code->end, restore);
     out->cfa_offset =
         OTHER_WORDS * UNWIND_WORD_BYTES +
-        (int16_t)code_read_number(site->code, restores + code_pattern_bytes(restore), 2);
+        (int16_t)code_read_number(query->code, restores + code_pattern_bytes(restore), 2);
     return restores != 0;
 }
 
-static bool find_in_adapter(const FrameSite *site, UnwindRule *out)
+static bool find_in_adapter(const RuleQuery *query, UnwindRule *out)
 {
-    if (find_while_patching(site, out))
+    if (find_while_patching(query, out))
         return true;
-    uint64_t start = site->blob->code.start;
-    State state = find_state(site, in_adapters, ARRAY_LEN(in_adapters));
+    uint64_t start = query->blob->code.start;
+    State state = find_state(query, in_adapters, ARRAY_LEN(in_adapters));
     if (state == UNMATCHED &&
-        (find_pattern(site->code, start, site->address, "58 " SAVE_SENDER_SP) ||
-         find_pattern(site->code, start, site->address, SAVE_SENDER_SP_21)))
+        (find_pattern(query->code, start, query->address, "58 " SAVE_SENDER_SP) ||
+         find_pattern(query->code, start, query->address, SAVE_SENDER_SP_21)))
         state = MOVED_ON_TOP;
-    *out = rule_of_state(state, site->blob);
-    return !site->in_call;
+    *out = rule_of_state(state, query->blob);
+    return !query->in_call;
 }
 
 /*
  * A method is entered with its address in rbx and the caller's stack pointer in r13. The return
  * address is popped to make room for the locals. Intrinsics such as Math.sin build no frame.
  */
-static bool find_in_method_entry(const FrameSite *site, UnwindRule *out)
+static bool find_in_method_entry(const RuleQuery *query, UnwindRule *out)
 {
     enum { PUSH_RBP = 1, SET_RBP = 2, PUSH_R13 = 5, FRAME_IS_FILLED = 80 }; /* from the prologue */
-    AddressRange entry = site->method_entry;
-    uint64_t pops = find_pattern(site->code, entry.start, entry.end, "58 4c 8d 74 cc f8");
-    uint64_t prologue = find_pattern(site->code, entry.start, entry.end, "50 55 " ENTER " 41 55");
+    AddressRange entry = query->method_entry;
+    uint64_t pops = find_pattern(query->code, entry.start, entry.end, "58 4c 8d 74 cc f8");
+    uint64_t prologue = find_pattern(query->code, entry.start, entry.end, "50 55 " ENTER " 41 55");
     if (!pops || !prologue)
         return false;
-    if (site->in_call || site->address >= prologue + FRAME_IS_FILLED)
+    if (query->in_call || query->address >= prologue + FRAME_IS_FILLED)
         return true;
 
-    if (site->address > prologue + SET_RBP) {
+    if (query->address > prologue + SET_RBP) {
         out->bytecode = (UnwindSlot){UNWIND_LOST, 0};
         out->bytecode_register = UNWIND_NO_REGISTER;
-        if (site->address == prologue + PUSH_R13)
+        if (query->address == prologue + PUSH_R13)
             out->sender_sp = slot_in(R13);
-    } else if (site->address == prologue + SET_RBP) {
+    } else if (query->address == prologue + SET_RBP) {
         *out = rule_without_frame(abi, slot_at(1), R13);
     } else {
-        bool is_popped = site->address > pops && site->address < prologue + PUSH_RBP;
+        bool is_popped = query->address > pops && query->address < prologue + PUSH_RBP;
         *out = rule_without_frame(abi, is_popped ? slot_in(RAX) : slot_at(0), R13);
     }
     out->method = slot_in(RBX);
@@ -253,7 +254,7 @@ static bool find_in_method_entry(const FrameSite *site, UnwindRule *out)
 }
 
 /* After `leave`, the return address is popped, the stack pointer restored, and a jump made. */
-static void find_in_method_exit(const FrameSite *site, UnwindRule *out)
+static void find_in_method_exit(const RuleQuery *query, UnwindRule *out)
 {
     static const struct {
         const char *pop_and_restore, *jump;
@@ -265,8 +266,8 @@ static void find_in_method_exit(const FrameSite *site, UnwindRule *out)
     static const char clears_flag[] = "41 c6 87 .. .. 00 00 00"; /* since Java 25 */
     enum { EXIT_MAX_BYTES = 32 };
 
-    Code *code = site->code;
-    uint64_t next = site->address;
+    Code *code = query->code;
+    uint64_t next = query->address;
     if (code_matches(code, next - 1, "c9") && code_matches(code, next, clears_flag))
         next += code_pattern_bytes(clears_flag);
     for (size_t i = 0; i < ARRAY_LEN(exits); i++) {
@@ -279,48 +280,48 @@ static void find_in_method_exit(const FrameSite *site, UnwindRule *out)
     }
 }
 
-static bool find_in_interpreter(const FrameSite *site, UnwindRule *out)
+static bool find_in_interpreter(const RuleQuery *query, UnwindRule *out)
 {
     *out = rule_of_interpreted_frame(abi, FRAME_BYTECODE, R13);
-    if (range_has(site->method_entry, site->address) && !find_in_method_entry(site, out))
+    if (range_has(query->method_entry, query->address) && !find_in_method_entry(query, out))
         return false;
-    if (!site->in_call)
-        find_in_method_exit(site, out);
+    if (!query->in_call)
+        find_in_method_exit(query, out);
     return true;
 }
 
 /* A stub that saves all registers ends in a jump, which the look-ahead cannot follow. */
-static bool find_in_stub(const FrameSite *site, UnwindRule *out)
+static bool find_in_stub(const RuleQuery *query, UnwindRule *out)
 {
-    const Blob *blob = site->blob;
-    if (site->in_call && blob->frame_bytes > 0) {
+    const Blob *blob = query->blob;
+    if (query->in_call && blob->frame_bytes > 0) {
         *out = rule_of_whole_frame(abi, blob);
         return true;
     }
-    if (lookahead_find_x86_64_rule(site->code, site->address, site->in_call, out))
+    if (lookahead_find_x86_64_rule(query->code, query->address, query->in_call, out))
         return out->kind == UNWIND_CFA;
     static const char prologue[] = "55 " ENTER;
     *out = rule_by_frame_pointer(abi);
-    return blob->frame_bytes > 0 && code_matches(site->code, blob->code.start, prologue) &&
-           site->address >= blob->code.start + code_pattern_bytes(prologue) &&
-           !code_matches(site->code, site->address - 1, "5d");
+    return blob->frame_bytes > 0 && code_matches(query->code, blob->code.start, prologue) &&
+           query->address >= blob->code.start + code_pattern_bytes(prologue) &&
+           !code_matches(query->code, query->address - 1, "5d");
 }
 
-bool frames_find_x86_64_rule(const FrameSite *site, UnwindRule *out)
+bool frames_find_x86_64_rule(const RuleQuery *query, UnwindRule *out)
 {
-    switch (site->blob->kind) {
+    switch (query->blob->kind) {
     case BLOB_METHOD:
     case BLOB_NATIVE_METHOD:
-        *out = find_in_nmethod(site);
+        *out = find_in_nmethod(query);
         return true;
     case BLOB_INTERPRETER:
-        return find_in_interpreter(site, out);
+        return find_in_interpreter(query, out);
     case BLOB_ADAPTER:
-        return find_in_adapter(site, out);
+        return find_in_adapter(query, out);
     case BLOB_DISPATCH:
         *out = unwind_rule_at_entry(abi);
-        return !site->in_call;
+        return !query->in_call;
     default:
-        return find_in_stub(site, out);
+        return find_in_stub(query, out);
     }
 }

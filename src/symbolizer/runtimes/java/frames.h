@@ -8,18 +8,18 @@
 #include "symbolizer/runtimes/java/code-cache.h"
 
 /* An address that a rule is wanted for. */
-typedef struct FrameSite {
+typedef struct RuleQuery {
     uint64_t address;
     bool in_call;
     bool is_described; /* a PcDesc says that a call ends here, so the frame has the blob's size */
     const Blob *blob;
     AddressRange method_entry; /* the interpreter's codelet, if methods are entered by that */
     Code *code;
-} FrameSite;
+} RuleQuery;
 
 /* These return false where the code is not known. */
-bool frames_find_x86_64_rule(const FrameSite *site, UnwindRule *out);
-bool frames_find_arm64_rule(const FrameSite *site, UnwindRule *out);
+bool frames_find_x86_64_rule(const RuleQuery *query, UnwindRule *out);
+bool frames_find_arm64_rule(const RuleQuery *query, UnwindRule *out);
 
 /* In words from an interpreted frame's frame pointer. */
 enum { FRAME_RETURN_ADDRESS = 1, FRAME_SENDER_SP = -1, FRAME_METHOD = -3 };

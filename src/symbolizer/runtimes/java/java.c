@@ -46,11 +46,11 @@ static size_t reader_bytes(const void *context)
            VEC_BYTES(&reader->reuse.occupants);
 }
 
-/* Each question begins with a look at whether what is remembered still holds. */
-static Vm look_at_vm(Reader *reader, const RuntimeProcess *process)
+/* Each question begins with a check of whether what is remembered still holds. */
+static Vm check_vm(Reader *reader, const RuntimeProcess *process)
 {
     Vm vm = {process->memory, &reader->structs, reader->version};
-    if (reuse_look(&reader->reuse, &vm, monotonic_ns()) || reader->methods.is_outdated ||
+    if (reuse_check(&reader->reuse, &vm, monotonic_ns()) || reader->methods.is_outdated ||
         reader->methods.bytes > METHOD_CACHE_MAX_BYTES)
         method_cache_deinit(&reader->methods);
     return vm;
@@ -107,7 +107,7 @@ static int name_stub(const Blob *blob, Catalog *catalog)
 static int name_code(void *reader, const RuntimeProcess *process, uint64_t runtime_address,
                      const JitTime *time, RuntimeCatalog *names)
 {
-    Vm vm = look_at_vm(reader, process);
+    Vm vm = check_vm(reader, process);
     if (is_bytecode_address(runtime_address))
         return name_interpreted(reader, &vm, runtime_address, time, names);
     Blob blob;
@@ -132,19 +132,19 @@ static const uint8_t *read_block(void *context, uint64_t address)
  * A method that is deoptimized has its return address replaced by that of a handler. One that is
  * stopped at a safepoint has the address of its poll for one, which has a PcDesc.
  */
-static bool ends_call(const FrameSite *site, const UnwindAbi *abi)
+static bool ends_call(const RuleQuery *query, const UnwindAbi *abi)
 {
-    const Blob *blob = site->blob;
-    return site->is_described ||
-           (blob->kind == BLOB_METHOD && site->address + 1 >= blob->handlers) ||
-           known_code_ends_call(site->code, abi, site->address);
+    const Blob *blob = query->blob;
+    return query->is_described ||
+           (blob->kind == BLOB_METHOD && query->address + 1 >= blob->handlers) ||
+           known_code_ends_call(query->code, abi, query->address);
 }
 
 static int find_rule(void *context, const RuntimeProcess *process, uint64_t runtime_address,
                      bool in_call, const JitTime *time, UnwindRule *out)
 {
     Reader *reader = context;
-    Vm vm = look_at_vm(reader, process);
+    Vm vm = check_vm(reader, process);
     Blob blob;
     TRY(code_cache_find(&vm, runtime_address, &blob));
     /* A rule is asked for before a name, so this is the earliest sight of the code. */
@@ -154,20 +154,21 @@ static int find_rule(void *context, const RuntimeProcess *process, uint64_t runt
     CodeBlock block;
     block.memory = process->memory;
     Code code = {.read_block = read_block, .context = &block};
-    FrameSite site = {.address = runtime_address, .in_call = in_call, .blob = &blob, .code = &code};
-    site.is_described =
+    RuleQuery query = {
+        .address = runtime_address, .in_call = in_call, .blob = &blob, .code = &code};
+    query.is_described =
         in_call && blob.kind == BLOB_METHOD && scopes_end_at(&vm, &blob, runtime_address + 1);
     if (blob.kind == BLOB_INTERPRETER)
-        site.method_entry = method_entries_find(&reader->entries, &vm, runtime_address);
-    site.in_call = in_call && ends_call(&site, reader->abi);
+        query.method_entry = method_entries_find(&reader->entries, &vm, runtime_address);
+    query.in_call = in_call && ends_call(&query, reader->abi);
 
-    bool is_known = reader->abi == &unwind_abi_arm64 ? frames_find_arm64_rule(&site, out)
-                                                     : frames_find_x86_64_rule(&site, out);
+    bool is_known = reader->abi == &unwind_abi_arm64 ? frames_find_arm64_rule(&query, out)
+                                                     : frames_find_x86_64_rule(&query, out);
     if (!is_known)
         *out = (UnwindRule){.kind = UNWIND_LIKELY_FRAME_POINTER};
     /* The code may have been replaced since the sample, so the caller must prove to be in a call.
      */
-    out->flags = UNWIND_FROM_CODE | unwind_call_flags(in_call, site.in_call);
+    out->flags = UNWIND_FROM_CODE | unwind_call_flags(in_call, query.in_call);
     return 0;
 }
 

@@ -48,7 +48,7 @@ static uint64_t count_unloaded(const Reuse *reuse, const Vm *vm)
     return vm_word(vm, reuse->counters[0]) + vm_word(vm, reuse->counters[1]);
 }
 
-static void look_first(Reuse *reuse, const Vm *vm, uint64_t now_ns)
+static void check_first(Reuse *reuse, const Vm *vm, uint64_t now_ns)
 {
     reuse->counters[0] = find_counter(vm, "java.cls.unloadedClasses");
     reuse->counters[1] = find_counter(vm, "java.cls.sharedUnloadedClasses");
@@ -67,18 +67,18 @@ static bool presume_unloading(Reuse *reuse, uint64_t now_ns)
     return true;
 }
 
-bool reuse_look(Reuse *reuse, const Vm *vm, uint64_t now_ns)
+bool reuse_check(Reuse *reuse, const Vm *vm, uint64_t now_ns)
 {
-    if (!reuse->has_looked)
-        look_first(reuse, vm, now_ns);
-    reuse->has_looked |= runtime_memory_failure(vm->memory) == 0;
+    if (!reuse->has_checked)
+        check_first(reuse, vm, now_ns);
+    reuse->has_checked |= runtime_memory_failure(vm->memory) == 0;
     uint64_t count = count_unloaded(reuse, vm);
     if (count <= reuse->unloaded_classes)
         return reuse->counters[0] == 0 && presume_unloading(reuse, now_ns);
     reuse->unloaded_classes = count;
     reuse->earlier_unloaded_ns = reuse->unloaded_ns;
     reuse->unloaded_ns = now_ns;
-    reuse->settled_compile_id = reuse->newest_compile_id;
+    reuse->older_compile_id = reuse->newest_compile_id;
     return true;
 }
 
@@ -91,8 +91,8 @@ static size_t first_ending_after(const Reuse *reuse, uint64_t address)
 /* Puts a new occupant at `first`, in place of those that it overlaps. NULL without memory. */
 static Occupant *add(Reuse *reuse, size_t first, Occupant occupant, uint64_t now_ns)
 {
-    bool is_settled = occupant.compile_id != 0 && occupant.compile_id <= reuse->settled_compile_id;
-    occupant.trusted_from_ns = is_settled ? reuse->earlier_unloaded_ns : reuse->unloaded_ns;
+    bool is_older = occupant.compile_id != 0 && occupant.compile_id <= reuse->older_compile_id;
+    occupant.trusted_from_ns = is_older ? reuse->earlier_unloaded_ns : reuse->unloaded_ns;
     occupant.trusted_from_ns = MAX(occupant.trusted_from_ns, reuse->forgotten_ns);
     occupant.first_seen_ns = now_ns;
     reuse->newest_compile_id = MAX(reuse->newest_compile_id, occupant.compile_id);

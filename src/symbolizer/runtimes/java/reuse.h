@@ -25,7 +25,7 @@ typedef struct Reuse {
     VEC(Occupant) occupants; /* sorted, and apart from each other */
     uint64_t forgotten_ns;   /* when they were last dropped for their number */
 
-    bool has_looked;
+    bool has_checked;
     uint64_t counters[2]; /* the runtime addresses of the counts of unloaded classes, or 0 */
     uint64_t unloaded_classes;
     uint64_t presumed_ns; /* without counters: when an unloading was last presumed */
@@ -33,13 +33,13 @@ typedef struct Reuse {
     /* When the count was last found changed, and the time before that. */
     uint64_t unloaded_ns, earlier_unloaded_ns;
     uint32_t newest_compile_id;
-    uint32_t settled_compile_id; /* the newest that was seen before the last change */
+    uint32_t older_compile_id; /* the newest that was seen before the last change */
 } Reuse;
 
 void reuse_deinit(Reuse *reuse);
 
-/* Returns whether classes may have been unloaded since the last look. The times are monotonic. */
-bool reuse_look(Reuse *reuse, const Vm *vm, uint64_t now_ns);
+/* Returns whether classes may have been unloaded since the last check. The times are monotonic. */
+bool reuse_check(Reuse *reuse, const Vm *vm, uint64_t now_ns);
 
-/* Whether `occupant` has been in its place since `sampled_ns`, as far as the looks show. */
+/* Whether `occupant` has been in its place since `sampled_ns`, as far as the checks show. */
 bool reuse_confirm(Reuse *reuse, Occupant occupant, uint64_t sampled_ns, uint64_t now_ns);

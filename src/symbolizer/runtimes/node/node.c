@@ -1,9 +1,9 @@
 #include "symbolizer/runtimes/node/node.h"
 
 #include "symbolizer/runtimes/names.h"
-#include "symbolizer/runtimes/node/node-code.h"
-#include "symbolizer/runtimes/node/node-function.h"
-#include "symbolizer/runtimes/node/node-scripts.h"
+#include "symbolizer/runtimes/node/code.h"
+#include "symbolizer/runtimes/node/function.h"
+#include "symbolizer/runtimes/node/scripts.h"
 
 typedef struct NodeReader {
     NodeLayout layout;
@@ -48,16 +48,16 @@ static size_t reader_bytes(const void *reader)
 }
 
 static int add_function(Functions *functions, NodeScripts *scripts, const NodeHeap *heap,
-                        const NodePlace *place)
+                        const NodeFrame *frame)
 {
-    uint64_t script_object = node_function_script(heap, place->shared);
+    uint64_t script_object = node_function_script(heap, frame->shared);
     if (!script_object)
         return -ENOENT;
     int32_t start;
     const NodeScript *script;
     Buffer *name = &functions->names[functions->count];
     buffer_truncate(name, 0);
-    TRY(node_function_describe(heap, place->shared, name, &start));
+    TRY(node_function_describe(heap, frame->shared, name, &start));
     TRY(node_scripts_find(scripts, heap, script_object, &script));
 
     /* Functions of one name and file count as one, and a script has many without a name. */
@@ -71,7 +71,7 @@ static int add_function(Functions *functions, NodeScripts *scripts, const NodeHe
         .name = buffer_text(name),
         .file = script->file.data,
         .first_line = first_line,
-        .line = node_script_line(script, place->position),
+        .line = node_script_line(script, frame->position),
     };
     return 0;
 }
@@ -85,14 +85,14 @@ static int name_frame(void *context, const RuntimeProcess *process, const Script
         return -ENOENT;
     node_scripts_trim(&reader->scripts);
 
-    NodePlaces places;
-    node_code_find_places(&heap, key, &places);
+    NodeFrames frames;
+    node_code_find_frames(&heap, key, &frames);
     CLEANUP(functions_deinit) Functions functions = {0};
-    for (size_t i = 0; i < places.count; i++) {
-        int r = add_function(&functions, &reader->scripts, &heap, &places.items[i]);
+    for (size_t i = 0; i < frames.count; i++) {
+        int r = add_function(&functions, &reader->scripts, &heap, &frames.items[i]);
         if (r == -ENOMEM)
             return r;
-        if (r < 0 && i == places.count - 1)
+        if (r < 0 && i == frames.count - 1)
             return -ENOENT;
         if (r < 0)
             functions.items[functions.count++] = (ScriptFunction){0};

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "symbolizer/runtimes/php/php-names.h"
+#include "symbolizer/runtimes/php/names.h"
 #include "symbolizer/runtimes/symbols.h"
 
 typedef struct PhpVersion {

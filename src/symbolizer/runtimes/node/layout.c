@@ -1,4 +1,4 @@
-#include "symbolizer/runtimes/node/node-layout.h"
+#include "symbolizer/runtimes/node/layout.h"
 
 #include "common/base/text.h"
 #include "common/base/vec.h"

@@ -1,4 +1,4 @@
-#include "symbolizer/runtimes/node/node-scripts.h"
+#include "symbolizer/runtimes/node/scripts.h"
 
 #include <ctype.h>
 

@@ -1,4 +1,4 @@
-#include "symbolizer/runtimes/node/node-function.h"
+#include "symbolizer/runtimes/node/function.h"
 
 enum { SHARED_DATA = 8, INTERPRETER_DATA_BYTECODE = 8 };
 

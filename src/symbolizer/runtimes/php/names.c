@@ -1,4 +1,4 @@
-#include "symbolizer/runtimes/php/php-names.h"
+#include "symbolizer/runtimes/php/names.h"
 
 #include <string.h>
 

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "common/base/map.h"
-#include "symbolizer/runtimes/node/node-heap.h"
+#include "symbolizer/runtimes/node/heap.h"
 
 typedef struct NodeScript {
     uint64_t id;

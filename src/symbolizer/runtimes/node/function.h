@@ -1,7 +1,7 @@
 /* What a SharedFunctionInfo says of its function. All closures of a function share one. */
 #pragma once
 
-#include "symbolizer/runtimes/node/node-heap.h"
+#include "symbolizer/runtimes/node/heap.h"
 
 /* Whether the object is a function's, and the one that had this tag when it was sampled. */
 bool node_function_has_tag(const NodeHeap *heap, uint64_t shared, uint32_t tag);

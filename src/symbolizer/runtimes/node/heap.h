@@ -5,7 +5,7 @@
 #pragma once
 
 #include "symbolizer/runtimes/memory.h"
-#include "symbolizer/runtimes/node/node-layout.h"
+#include "symbolizer/runtimes/node/layout.h"
 
 typedef struct NodeHeap {
     const NodeLayout *layout;

@@ -1,6 +1,6 @@
-#include "symbolizer/runtimes/node/node-code.h"
+#include "symbolizer/runtimes/node/code.h"
 
-#include "symbolizer/runtimes/node/node-function.h"
+#include "symbolizer/runtimes/node/function.h"
 
 enum { CODE_ALIGNMENT_BYTES = 32, CODE_KIND_MASK = 15, INSTRUCTIONS_CODE = 8 };
 #define CODE_MAX_BYTES MIB /* V8 optimizes no function that would come near it */
@@ -102,9 +102,9 @@ static uint64_t optimized_function(const NodeHeap *heap, uint64_t code)
                ?: heap_as(heap, heap_word(heap, shared, sizeof(uint64_t)), layout->types.shared);
 }
 
-/* Gives at most INLINED_MAX places, of which the last is in `shared`. */
+/* Gives at most INLINED_MAX frames, of which the last is in `shared`. */
 static int find_in_optimized(const NodeHeap *heap, uint64_t shared, uint64_t code,
-                             uint64_t code_offset, NodePlaces *out)
+                             uint64_t code_offset, NodeFrames *out)
 {
     const NodeLayout *layout = heap->layout;
     uint64_t data = heap_word(heap, code, layout->code.deoptimization);
@@ -125,10 +125,10 @@ static int find_in_optimized(const NodeHeap *heap, uint64_t shared, uint64_t cod
             inlining.callee < 0 ? shared : heap_element(heap, literals, (uint32_t)inlining.callee);
         if (cursor.failed || out->count == INLINED_MAX - 1)
             return -ENOENT;
-        out->items[out->count++] = (NodePlace){callee, position_index(position)};
+        out->items[out->count++] = (NodeFrame){callee, position_index(position)};
         position = inlining.call;
     }
-    out->items[out->count++] = (NodePlace){shared, position_index(position)};
+    out->items[out->count++] = (NodeFrame){shared, position_index(position)};
     return 0;
 }
 
@@ -181,8 +181,8 @@ static bool code_is_unchanged(const NodeHeap *heap, const ScriptKey *key)
            key->position == v8_sampled_digest(words);
 }
 
-/* Leaves `out` without the last place if that has no position. */
-static void find_in_machine_code(const NodeHeap *heap, const ScriptKey *key, NodePlaces *out)
+/* Leaves `out` without the last frame if that has no position. */
+static void find_in_machine_code(const NodeHeap *heap, const ScriptKey *key, NodeFrames *out)
 {
     uint64_t offset, address = is_sampled(key) ? key->code : key->code - 1;
     uint64_t code = code_is_unchanged(heap, key) ? find_code(heap, address, &offset) : 0;
@@ -190,7 +190,7 @@ static void find_in_machine_code(const NodeHeap *heap, const ScriptKey *key, Nod
         return;
     if (code == node_function_baseline_code(heap, key->function)) {
         int32_t position = find_in_baseline(heap, key->function, code, offset);
-        out->items[out->count++] = (NodePlace){key->function, position};
+        out->items[out->count++] = (NodeFrame){key->function, position};
         return;
     }
 
@@ -201,7 +201,7 @@ static void find_in_machine_code(const NodeHeap *heap, const ScriptKey *key, Nod
         out->count = 0;
 }
 
-void node_code_find_places(const NodeHeap *heap, const ScriptKey *key, NodePlaces *out)
+void node_code_find_frames(const NodeHeap *heap, const ScriptKey *key, NodeFrames *out)
 {
     int32_t position = -1;
     out->count = 0;
@@ -211,5 +211,5 @@ void node_code_find_places(const NodeHeap *heap, const ScriptKey *key, NodePlace
         position = find_in_bytecode(heap, node_function_bytecode(heap, key->function),
                                     (int64_t)key->position + 1 - heap->layout->bytecode_start);
     if (out->count == 0 || out->items[out->count - 1].shared != key->function)
-        out->items[out->count++] = (NodePlace){key->function, position};
+        out->items[out->count++] = (NodeFrame){key->function, position};
 }

@@ -1,4 +1,4 @@
-#include "symbolizer/runtimes/node/node-heap.h"
+#include "symbolizer/runtimes/node/heap.h"
 
 #include "symbolizer/runtimes/names.h"
 

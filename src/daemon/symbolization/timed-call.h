@@ -12,8 +12,11 @@ enum { TIMED_CALLS_STUCK_PER_CAUSE = 2, TIMED_CALLS_STUCK_MAX = 64 };
 
 typedef struct TimedCall TimedCall;
 
-/* The calls whose threads have not ended. All zeros is none. */
-typedef VEC(TimedCall *) TimedCalls;
+/* All zeros is none. */
+typedef struct TimedCalls {
+    VEC(TimedCall *) started; /* those whose threads have not ended, but for `idle` */
+    TimedCall *idle;          /* whose thread waits for the next plan that shares one; or NULL */
+} TimedCalls;
 
 typedef struct TimedCallPlan {
     int (*run)(void *context); /* fails with a negative errno */
@@ -22,6 +25,9 @@ typedef struct TimedCallPlan {
     uint64_t cause; /* the same for calls that would hang for the same reason */
     int timeout_ms;
     int cancel_fd; /* ends the wait by turning readable */
+
+    /* For frequent calls. `run` must leave its thread as it was, and `destroy` must not block. */
+    bool shares_thread;
 } TimedCallPlan;
 
 /* Runs on the caller's thread. It may use the plan's context only if `result` is not negative. */

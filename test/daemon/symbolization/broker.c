@@ -99,5 +99,33 @@ START_TEST(opens_that_hang_block_only_those_with_the_same_cause)
 }
 END_TEST
 
+static int thread_id(UNUSED void *context)
+{
+    return gettid();
+}
+
+START_TEST(calls_share_a_thread_until_one_hangs)
+{
+    int ends[2];
+    OK(SYS(pipe(ends)));
+    CLEANUP(timed_calls_deinit) TimedCalls calls = {0};
+    TimedCallPlan own = {thread_id, keep, .timeout_ms = INT_MAX, .cancel_fd = -1}, shared = own;
+    shared.shares_thread = true;
+    int first = OK(timed_calls_run(&calls, &shared, report, NULL));
+    ck_assert_int_ne(timed_calls_run(&calls, &own, report, NULL), first);
+    ck_assert_int_eq(timed_calls_run(&calls, &shared, report, NULL), first);
+
+    TimedCallPlan stuck = shared;
+    stuck.run = hang;
+    stuck.context = (void *)(intptr_t)ends[0];
+    stuck.timeout_ms = 1;
+    ck_assert_int_eq(timed_calls_run(&calls, &stuck, report, NULL), -ETIMEDOUT);
+    int second = OK(timed_calls_run(&calls, &shared, report, NULL));
+    ck_assert_int_ne(second, first);
+    close(ends[1]);
+}
+END_TEST
+
 UNIT_TESTS(only_regular_files_outside_the_kernels_file_systems_are_opened,
-           no_path_leaves_its_origin, opens_that_hang_block_only_those_with_the_same_cause)
+           no_path_leaves_its_origin, opens_that_hang_block_only_those_with_the_same_cause,
+           calls_share_a_thread_until_one_hangs)

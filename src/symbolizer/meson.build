@@ -34,6 +34,7 @@ symbolizer_sources = files(
   'modules/kernel.c',
   'worker/cache.c',
   'worker/needs.c',
+  'worker/prefetch.c',
   'worker/runtime-requests.c',
   'worker/server.c',
 )

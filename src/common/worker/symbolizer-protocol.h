@@ -31,10 +31,15 @@ typedef enum MessageType {
     FILE_PROBLEM, /* a FileProblem; it may come before the ANSWER to a REQUEST_LOCATIONS */
     ANSWER,
     REFUSAL, /* an errno */
+
+    /* NEED_MEMORY for many pages at once, by their addresses. The GIVE_MEMORY has a blob for each.
+     */
+    NEED_PAGES,
 } MessageType;
 
-enum { ANSWER_LOCATION = 16 };          /* a record that holds the ordinal of a location */
-enum { REQUEST_MAX_NUMBERS = 4096 };    /* keeps an answer small; more takes several requests */
+enum { ANSWER_LOCATION = 16 };       /* a record that holds the ordinal of a location */
+enum { REQUEST_MAX_NUMBERS = 4096 }; /* keeps an answer small; more takes several requests */
+enum { NEED_PAGE_BYTES = 4096, NEED_PAGES_MAX = 256 };
 enum { NEED_MEMORY_MAX_BYTES = 65536 }; /* asking for more is a malformed message */
 
 /* Added to an offset in a REQUEST_RULES that is a return address less one. */

@@ -23,3 +23,6 @@ void memory_broker_deinit(MemoryBroker *memory);
 
 /* Answers the body of a NEED_MEMORY with a GIVE_MEMORY. A failed copy is sent, not returned. */
 int memory_broker_serve(MemoryBroker *memory, const Buffer *need, const MessageSocket *peer);
+
+/* The same for a NEED_PAGES. A page that cannot be copied has an empty blob. */
+int memory_broker_serve_pages(MemoryBroker *memory, const Buffer *need, const MessageSocket *peer);

@@ -160,6 +160,8 @@ static int exchange(Symbolizer *symbolizer, MessageType type, Buffer *body, cons
                              &symbolizer->peer));
         else if (reply == NEED_MEMORY)
             TRY(memory_broker_serve(&memory, body, &symbolizer->peer));
+        else if (reply == NEED_PAGES)
+            TRY(memory_broker_serve_pages(&memory, body, &symbolizer->peer));
         else
             return reply == ANSWER || reply == REFUSAL ? reply : -EBADMSG;
     }

@@ -5,7 +5,9 @@
 #include "common/base/map.h"
 #include "common/worker/symbolizer-protocol.h"
 
-enum { BLOCK_BYTES = 4096 };    /* no page is smaller, so a block is readable whole or not at all */
+enum {
+    BLOCK_BYTES = NEED_PAGE_BYTES
+};                              /* no page is smaller, so a block is readable whole or not at all */
 enum { READ_AHEAD_BLOCKS = 4 }; /* a round trip costs more than copying these */
 
 /* The budget of one request, which a process that fakes a runtime would spend. */
@@ -19,6 +21,8 @@ struct RuntimeMemory {
     VEC(uint8_t *) copies; /* which hold the blocks */
     size_t copy_count, copied_bytes;
     int failure;
+    U64Vec *lacking; /* during a trial */
+    bool has_lacked;
 };
 
 int runtime_memory_new(RuntimeMemory **out, RuntimeMemoryCopy *copy, void *context)
@@ -53,7 +57,36 @@ void runtime_memory_free(RuntimeMemory *memory)
 
 int runtime_memory_failure(const RuntimeMemory *memory)
 {
-    return memory->failure;
+    return memory->failure == 0 && memory->has_lacked ? -EAGAIN : memory->failure;
+}
+
+void runtime_memory_begin_trial(RuntimeMemory *memory, U64Vec *out_lacking)
+{
+    memory->lacking = out_lacking;
+    memory->has_lacked = false;
+}
+
+int runtime_memory_add_block(RuntimeMemory *memory, uint64_t runtime_address, Cursor bytes)
+{
+    if (bytes.left != BLOCK_BYTES)
+        return map_put(&memory->blocks, runtime_address, memory);
+    if (memory->copied_bytes >= COPIED_MAX_BYTES)
+        return -E2BIG;
+    AUTO_FREE uint8_t *copy = TRY_ALLOC(malloc(BLOCK_BYTES));
+    memcpy(copy, bytes.next, BLOCK_BYTES);
+    memory->copied_bytes += BLOCK_BYTES;
+    TRY(VEC_PUSH(&memory->copies, copy));
+    return map_put(&memory->blocks, runtime_address, TAKE(copy));
+}
+
+/* Only a trial's first lack counts, as the addresses that follow may stem from what was not read.
+ */
+static int note_lack(RuntimeMemory *memory, uint64_t block)
+{
+    if (!memory->has_lacked)
+        TRY(VEC_PUSH(memory->lacking, block));
+    memory->has_lacked = true;
+    return -EAGAIN;
 }
 
 /* A copy stops before a block that is already there, so that no read changes its answer. */
@@ -98,7 +131,7 @@ static int find_bytes(RuntimeMemory *memory, uint64_t runtime_address, size_t si
         return -EFAULT;
     const uint8_t *bytes = map_get(&memory->blocks, block);
     if (!bytes) {
-        TRY(copy_blocks(memory, block, size));
+        TRY(memory->lacking ? note_lack(memory, block) : copy_blocks(memory, block, size));
         bytes = map_get(&memory->blocks, block);
     }
     if (!bytes || bytes == (const uint8_t *)memory)

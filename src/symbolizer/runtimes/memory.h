@@ -5,6 +5,8 @@
 #pragma once
 
 #include "common/base/buffer.h"
+#include "common/base/cursor.h"
+#include "common/base/vec.h"
 
 typedef struct RuntimeMemory RuntimeMemory;
 
@@ -26,6 +28,16 @@ void runtime_memory_forget(RuntimeMemory *memory, uint64_t runtime_address, size
  * ended, -ETIMEDOUT or -ETIME for memory that stalls.
  */
 int runtime_memory_failure(const RuntimeMemory *memory);
+
+/*
+ * For a trial run of a reader, which shows what to fetch in one round trip. Until the next call,
+ * no block is copied: a read that lacks one adds its address to `out_lacking`, and from then on
+ * the failure is -EAGAIN. NULL ends the trials.
+ */
+void runtime_memory_begin_trial(RuntimeMemory *memory, U64Vec *out_lacking);
+
+/* Takes a block that was fetched, or no bytes for one that cannot be read. */
+int runtime_memory_add_block(RuntimeMemory *memory, uint64_t runtime_address, Cursor bytes);
 
 /* These copy all `size` bytes, or fail: with -EFAULT, or with runtime_memory_failure(). */
 int runtime_memory_read(RuntimeMemory *memory, uint64_t runtime_address, void *out, size_t size);

@@ -35,6 +35,17 @@ int ask_for_memory(void *peer, uint64_t runtime_address, void *out, size_t size)
     return (int)size;
 }
 
+int ask_for_pages(void *peer, const uint64_t *pages, size_t count, Buffer *body, Cursor *out)
+{
+    buffer_truncate(body, 0);
+    buffer_put_numbers(body, pages, count);
+    TRY(message_send(peer, NEED_PAGES, body, -1));
+    if (TRY(message_receive(peer, body, NULL)) != GIVE_MEMORY)
+        return -EPROTO;
+    *out = cursor_of(body->data, body->size);
+    return -(int)cursor_number(out, INT_MAX);
+}
+
 /* A later change time alone may come from a rename or chmod, so then the content decides. */
 int check_unchanged(const ElfFile *file, const FileIdentity *id)
 {

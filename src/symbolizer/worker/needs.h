@@ -10,5 +10,8 @@ int ask_for_file(void *peer, Origin origin, const char *path);
 /* Returns how many bytes it has copied. */
 int ask_for_memory(void *peer, uint64_t runtime_address, void *out, size_t size);
 
+/* Takes up to NEED_PAGES_MAX addresses. `out` is a blob for each, in `body`. */
+int ask_for_pages(void *peer, const uint64_t *pages, size_t count, Buffer *body, Cursor *out);
+
 /* Returns -ESTALE if a file that was given no longer has the content that was asked about. */
 int check_unchanged(const ElfFile *file, const FileIdentity *id);

@@ -9,6 +9,7 @@
 #include "symbolizer/cfi/jit-rules.h"
 #include "symbolizer/runtimes/runtimes.h"
 #include "symbolizer/worker/needs.h"
+#include "symbolizer/worker/prefetch.h"
 
 void server_init(Server *server, int socket_fd)
 {
@@ -51,6 +52,7 @@ static int name_jit_code(Server *server, const CacheEntry *entry, Catalog *catal
     const SymbolizerRequest *request = &server->request;
     TRY(jit_symbolize(entry->jit, request->numbers, request->jit.times, request->count, catalog,
                       out_locations));
+    prefetch_for_code(&server->runtimes, false);
     return runtime_requests_name_code(&server->runtimes, catalog, out_locations);
 }
 
@@ -120,6 +122,7 @@ static int answer_jit_rules(Server *server, CacheEntry *entry, Buffer *out)
 {
     const SymbolizerRequest *request = &server->request;
     TRY(update_jit(server, entry, true));
+    prefetch_for_code(&server->runtimes, true);
     AUTO_FREE ProcessMemory *memory = TRY_ALLOC(process_memory_new(ask_for_memory, &server->peer));
     Code code = process_memory_code(memory);
     CLEANUP(jit_function_deinit) JitFunction function = {0};

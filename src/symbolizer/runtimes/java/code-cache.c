@@ -100,11 +100,11 @@ int code_cache_find(const Vm *vm, uint64_t runtime_address, Blob *out)
     if (blob_is_nmethod(&blob))
         read_nmethod(vm, &blob);
     *out = blob;
-    return 0;
+    return runtime_memory_failure(vm->memory);
 }
 
 /* The interpreter is a queue of codelets, which is complete before any of it runs. */
-static void read_entries(MethodEntries *entries, const Vm *vm)
+void method_entries_read(MethodEntries *entries, const Vm *vm)
 {
     const VmStructs *s = vm->structs;
     uint64_t queue = vm_word(vm, s->interpreter);
@@ -113,8 +113,9 @@ static void read_entries(MethodEntries *entries, const Vm *vm)
     for (unsigned count = 0; count < CODELETS_MAX && codelet < end; count++) {
         AddressRange range = {codelet, codelet + vm_u32(vm, codelet + s->codelet.size)};
         VmText description = vm_text(vm, vm_word(vm, codelet + s->codelet.description));
-        if (range.end == range.start || (strstr(description.text, "method entry point") &&
-                                         VEC_PUSH(&entries->codelets, range) < 0)) {
+        if (range.end == range.start || runtime_memory_failure(vm->memory) ||
+            (strstr(description.text, "method entry point") &&
+             VEC_PUSH(&entries->codelets, range) < 0)) {
             entries->codelets.count = 0;
             return;
         }
@@ -122,10 +123,8 @@ static void read_entries(MethodEntries *entries, const Vm *vm)
     }
 }
 
-AddressRange method_entries_find(MethodEntries *entries, const Vm *vm, uint64_t runtime_address)
+AddressRange method_entries_find(const MethodEntries *entries, uint64_t runtime_address)
 {
-    if (entries->codelets.count == 0)
-        read_entries(entries, vm);
     VEC_FOREACH (codelet, &entries->codelets)
         if (range_has(*codelet, runtime_address))
             return *codelet;

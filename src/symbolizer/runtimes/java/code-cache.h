@@ -42,5 +42,8 @@ typedef struct MethodEntries {
     VEC(AddressRange) codelets;
 } MethodEntries;
 
+/* It leaves none if that fails. */
+void method_entries_read(MethodEntries *entries, const Vm *vm);
+
 /* The one that holds an address of the interpreter, or else an empty range. */
-AddressRange method_entries_find(MethodEntries *entries, const Vm *vm, uint64_t runtime_address);
+AddressRange method_entries_find(const MethodEntries *entries, uint64_t runtime_address);

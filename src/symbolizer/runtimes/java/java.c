@@ -145,6 +145,8 @@ static int find_rule(void *context, const RuntimeProcess *process, uint64_t runt
 {
     Reader *reader = context;
     Vm vm = check_vm(reader, process);
+    if (reader->entries.codelets.count == 0)
+        method_entries_read(&reader->entries, &vm);
     Blob blob;
     TRY(code_cache_find(&vm, runtime_address, &blob));
     /* A rule is asked for before a name, so this is the earliest sight of the code. */
@@ -159,8 +161,9 @@ static int find_rule(void *context, const RuntimeProcess *process, uint64_t runt
     query.is_described =
         in_call && blob.kind == BLOB_METHOD && scopes_end_at(&vm, &blob, runtime_address + 1);
     if (blob.kind == BLOB_INTERPRETER)
-        query.method_entry = method_entries_find(&reader->entries, &vm, runtime_address);
+        query.method_entry = method_entries_find(&reader->entries, runtime_address);
     query.in_call = in_call && ends_call(&query, reader->abi);
+    TRY(runtime_memory_failure(vm.memory));
 
     bool is_known = reader->abi == &unwind_abi_arm64 ? frames_find_arm64_rule(&query, out)
                                                      : frames_find_x86_64_rule(&query, out);

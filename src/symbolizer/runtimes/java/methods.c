@@ -137,6 +137,7 @@ int method_read(MethodCache *cache, const Vm *vm, uint64_t runtime_address, Meth
     uint64_t constant = vm_word(vm, runtime_address + s->method.const_method);
     uint64_t pool = vm_word(vm, constant + s->const_method.constants);
     uint16_t index = vm_u16(vm, constant + s->const_method.name_index);
+    TRY(runtime_memory_failure(vm->memory));
     if (!map_get(&cache->methods, constant))
         TRY(add_name(cache, vm, constant, pool, index));
     const MethodName *name = map_get(&cache->methods, constant);

@@ -1,0 +1,13 @@
+/*
+ * Fetches the memory that a runtime's reader will need for a request on JIT code.
+ *
+ * Each address leads through a few pages that no other does, and on a busy machine a round trip
+ * for each takes longer than a JVM takes to bring new addresses. So all addresses are tried out
+ * together, and the pages that they lack are fetched together, until none lacks any.
+ */
+#pragma once
+
+#include "symbolizer/worker/runtime-requests.h"
+
+/* It only saves time, so it never fails. */
+void prefetch_for_code(const RuntimeRequests *requests, bool for_rules);

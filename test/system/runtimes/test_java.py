@@ -99,6 +99,7 @@ def test_stacks_are_those_that_java_gives(jdk, classes, spawn, daemons):
     assert trace_of(waits["parked"])[0] == "jdk.internal.misc.Unsafe.park:0"
 
 
+@pytest.mark.slow
 def test_no_class_gets_the_name_of_a_later_one(jdk, classes, spawn, daemons):
     java = spawn(jdk / "bin/java", "-Xmx32m", "-cp", classes, "Tenants", **PIPES)
     java.stdout.readline()

@@ -290,12 +290,27 @@ static bool find_in_interpreter(const RuleQuery *query, UnwindRule *out)
     return true;
 }
 
+/* The barrier at an nmethod's entry pushes a word between its return address and its record. */
+static bool is_in_entry_barrier(const RuleQuery *query)
+{
+    enum { BARRIER_MAX_BYTES = 512 };
+    uint64_t start = query->address - BARRIER_MAX_BYTES;
+    uint64_t prologue = find_pattern(query->code, start, query->address, "68 ff ff ff ff 55 " ENTER)
+                            ?: find_pattern(query->code, start, query->address, "6a ff 55 " ENTER);
+    return prologue && !find_pattern(query->code, prologue, query->address, "c9 48 83 c4 08 c3");
+}
+
 /* A stub that saves all registers ends in a jump, which the look-ahead cannot follow. */
 static bool find_in_stub(const RuleQuery *query, UnwindRule *out)
 {
     const Blob *blob = query->blob;
     if (query->in_call && blob->frame_bytes > 0) {
         *out = rule_of_whole_frame(abi, blob);
+        return true;
+    }
+    if (query->in_call && is_in_entry_barrier(query)) {
+        *out = rule_with_record(RBP, 3 * UNWIND_WORD_BYTES);
+        out->frame_pointer = slot_at(-3);
         return true;
     }
     if (lookahead_find_x86_64_rule(query->code, query->address, query->in_call, out))

@@ -1,4 +1,11 @@
-symbolizer_sources += files('memory.c', 'names.c', 'reader.c', 'runtimes.c', 'symbols.c')
+symbolizer_sources += files(
+  'memory.c',
+  'names.c',
+  'reader.c',
+  'runtimes.c',
+  'shared-bytes.c',
+  'symbols.c',
+)
 
 # HotSpot
 symbolizer_sources += files(

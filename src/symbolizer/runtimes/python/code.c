@@ -60,7 +60,6 @@ int python_code_new(PythonCode **out, const PythonHeap *heap, const ListPlan *pl
         .tag = key->tag,
         .first_line = (uint32_t)python_field(heap, object, layout->first_line, sizeof(uint32_t)),
         .bytecode_bytes = python_word(heap, object, PYTHON_OBJECT_LENGTH) * UNIT_BYTES,
-        .bytes = sizeof(code) + texts.size,
     };
 
     /* It may have been freed after its own block was copied, and before those of its strings. */
@@ -70,14 +69,26 @@ int python_code_new(PythonCode **out, const PythonHeap *heap, const ListPlan *pl
             return -ENOENT;
     }
 
-    PythonCode *copy = TRY_ALLOC(malloc(code.bytes));
-    const char *bytes = memcpy(copy + 1, buffer_text(&texts), texts.size);
+    AUTO_FREE PythonCode *copy = TRY_ALLOC(malloc(sizeof(*copy)));
+    code.texts = TRY_ALLOC(shared_bytes_get(&texts));
+    const char *bytes = code.texts->data;
     code.lines = cursor_of(bytes, file);
     code.file = bytes + file;
     code.name = bytes + name;
     *copy = code;
-    *out = copy;
+    *out = TAKE(copy);
     return 0;
+}
+
+void python_code_free(PythonCode *code)
+{
+    shared_bytes_unref(code->texts);
+    free(code);
+}
+
+size_t python_code_bytes(const PythonCode *code)
+{
+    return sizeof(*code) + sizeof(*code->texts) + code->texts->size;
 }
 
 /*

@@ -3,6 +3,7 @@
 
 #include "common/runtime/script-frame.h"
 #include "symbolizer/runtimes/python/objects.h"
+#include "symbolizer/runtimes/shared-bytes.h"
 
 typedef struct PythonCode {
     uint64_t address;
@@ -11,12 +12,17 @@ typedef struct PythonCode {
     uint64_t bytecode_bytes; /* since 3.11 */
     const char *name, *file;
     Cursor lines;
-    size_t bytes; /* of this and of what it points to, which are one allocation */
+    SharedBytes *texts; /* which hold those three */
 } PythonCode;
 
 /* Reads the key's code object. It is -ENOENT if that is no longer the one that was sampled. */
 int python_code_new(PythonCode **out, const PythonHeap *heap, const ListPlan *plan,
                     const ScriptKey *key);
+void python_code_free(PythonCode *code);
+DEFINE_CLEANUP(PythonCode, python_code_free)
+
+/* With its texts, even if others share them. */
+size_t python_code_bytes(const PythonCode *code);
 
 /* The line of a key's position, or 0. */
 uint32_t python_code_line(const PythonCode *code, const PythonHeap *heap, uint32_t position);

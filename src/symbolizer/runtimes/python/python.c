@@ -47,7 +47,7 @@ static int reader_new(void **out, const ElfFile *file, const RuntimeProcess *pro
 static void drop_codes(Reader *reader)
 {
     MAP_FOREACH (PythonCode, code, &reader->codes)
-        free(code);
+        python_code_free(code);
     map_deinit(&reader->codes);
     reader->codes = (Map){0};
     reader->code_bytes = 0;
@@ -75,12 +75,12 @@ static int find_code(Reader *reader, const PythonHeap *heap, const ScriptKey *ke
         return known->address == key->function && known->tag == key->tag ? 0 : -ENOENT;
     }
 
-    AUTO_FREE PythonCode *code = NULL;
+    CLEANUP(python_code_freep) PythonCode *code = NULL;
     TRY(python_code_new(&code, heap, &reader->plan, key));
-    if (reader->code_bytes + code->bytes > CODES_MAX_BYTES)
+    if (reader->code_bytes + python_code_bytes(code) > CODES_MAX_BYTES)
         drop_codes(reader);
     TRY(map_put(&reader->codes, hash, code));
-    reader->code_bytes += code->bytes;
+    reader->code_bytes += python_code_bytes(code);
     *out = TAKE(code);
     return 0;
 }

@@ -71,8 +71,7 @@ int offset_table_intern(OffsetTable *table, OffsetKey key, bool may_add)
 int offset_table_intern_script(OffsetTable *table, uint32_t file, const ScriptKey *key,
                                bool may_add)
 {
-    uint64_t hash = hash_pair(hash_pair(file ^ (uint64_t)key->tag << 32, key->function),
-                              key->code ^ (uint64_t)key->position << 32);
+    uint64_t hash = hash_pair(file, hash_bytes(key, sizeof(*key)));
     INDEX_FOREACH (id, &table->script_index, hash) {
         const OffsetKey *known = &table->all.items[id].key;
         if (known->file == file &&

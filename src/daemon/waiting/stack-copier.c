@@ -104,7 +104,7 @@ static void finish_job(Job *base)
         Sample *sample = &pass->samples.items[copy->data->index].sample;
         sample->stack = copy->data->stack = TAKE(copy->bytes);
         sample->stack_bytes = copy->size;
-        if (sample->script && sample->script->frame_count > 0)
+        if (copy->script && copy->script->frame_count > 0)
             *hint_of(job->copier, copy->tid) = (WalkHint){copy->tid, copy->thread.hint};
         copy->data->lacks_stack = false;
         sample->script = copy->data->script = TAKE(copy->script);

@@ -46,16 +46,25 @@ typedef struct LoadJob {
     Job job;
     ScriptSampler *sampler; /* for `finish` alone */
     WalkQuery query;
-    size_t ring_bytes;
+    uint64_t samples_per_cpu; /* in a round */
     WalkHook *hook;
     int result;
     Error error;
 } LoadJob;
 
+static size_t ring_bytes_for(uint64_t samples)
+{
+    size_t bytes = RING_MIN_BYTES;
+    while (bytes < samples * RECORD_USUAL_BYTES && bytes < RING_MAX_BYTES)
+        bytes *= 2;
+    return bytes;
+}
+
 static void run_load(Job *job)
 {
     LoadJob *load = CONTAINER_OF(job, LoadJob, job);
-    load->result = walk_hook_new(&load->query, load->ring_bytes, &load->hook, &load->error);
+    size_t ring_bytes = ring_bytes_for(load->samples_per_cpu * (uint64_t)get_nprocs_conf());
+    load->result = walk_hook_new(&load->query, ring_bytes, &load->hook, &load->error);
 }
 
 static void finish_load(Job *job)
@@ -81,14 +90,10 @@ static void destroy_load(Job *job)
     free(load);
 }
 
-static size_t ring_bytes_for(const RecordingOptions *options)
+static uint64_t samples_per_round(const RecordingOptions *options)
 {
-    uint64_t samples = (options->frequency_hz ?: UNKNOWN_RATE_HZ) * (uint64_t)get_nprocs_conf() /
-                       (options->policy->batches_wakeups ? 1 : CLIENT_ROUNDS_PER_S);
-    size_t bytes = RING_MIN_BYTES;
-    while (bytes < samples * RECORD_USUAL_BYTES && bytes < RING_MAX_BYTES)
-        bytes *= 2;
-    return bytes;
+    return (options->frequency_hz ?: UNKNOWN_RATE_HZ) /
+           (options->policy->batches_wakeups ? 1 : CLIENT_ROUNDS_PER_S);
 }
 
 static WalkQuery query_for(const RecordingOptions *options)
@@ -113,7 +118,7 @@ void script_sampler_prepare(ScriptSampler *sampler)
         .job = {.run = run_load, .finish = finish_load, .destroy = destroy_load},
         .sampler = sampler,
         .query = query_for(sampler->options),
-        .ring_bytes = ring_bytes_for(sampler->options),
+        .samples_per_cpu = samples_per_round(sampler->options),
     };
     sampler->has_tried_hook = sampler->is_loading_hook = true;
     pool_submit(sampler->pool, &load->job);

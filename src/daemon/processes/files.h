@@ -53,8 +53,8 @@ typedef struct MappingRef {
 /* What a File has to do with a language's runtime. */
 typedef union FileRuntime {
     struct {
-        bool was_asked_about;
-        Language language; /* whose executable or main library it is */
+        uint64_t next_ask_ns; /* for its language; UINT64_MAX once it has been asked about */
+        Language language;    /* whose executable or main library it is */
     } mapped;
     struct {
         uint32_t scripts; /* the id of its process's FILE_SCRIPTS, or 0 */

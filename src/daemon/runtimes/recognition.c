@@ -2,6 +2,7 @@
 
 #define LARGE_FILE_BYTES (2 * MIB) /* the smallest libpython has 3 MB, and libc has less */
 #define SEARCH_INTERVAL_NS NS_PER_S
+#define RETRY_NS (10 * NS_PER_S)
 
 typedef struct LanguageJob {
     Job job;
@@ -19,10 +20,19 @@ static void run_language(Job *job)
     job->quiet &= asked->language <= LANGUAGE_NONE;
 }
 
+static bool is_final(int error)
+{
+    return error == -ENOEXEC || error == -ESTALE || error == -EACCES || error == -EPERM ||
+           error == -ENOENT;
+}
+
 static void finish_language(Job *job)
 {
     LanguageJob *asked = CONTAINER_OF(job, LanguageJob, job);
-    File *file = files_get(asked->recognition->symbolizers->files, asked->file);
+    Files *files = asked->recognition->symbolizers->files;
+    File *file = files_get(files, asked->file);
+    if (file && asked->language < 0 && !is_final(asked->language))
+        file->runtime.mapped.next_ask_ns = files->now_ns + RETRY_NS;
     if (file && asked->language > LANGUAGE_NONE) {
         file->runtime.mapped.language = (Language)asked->language;
         asked->recognition->has_found = true;
@@ -55,7 +65,7 @@ static void ask_about(Recognition *recognition, File *file)
         .pinned = pinned_file_ref(file->pinned),
         .file = file->id,
     };
-    file->runtime.mapped.was_asked_about = true;
+    file->runtime.mapped.next_ask_ns = UINT64_MAX;
     pool_submit(queue->pool, &asked->job);
 }
 
@@ -68,7 +78,7 @@ void recognition_advance(Recognition *recognition)
     bool has_filter = recording_has_filter(recognition->options);
     MAP_FOREACH (File, file, &files->by_id)
         if (file->kind == FILE_MAPPED && file->pinned && file->references > 0 &&
-            !file->runtime.mapped.was_asked_about &&
+            files->now_ns >= file->runtime.mapped.next_ask_ns &&
             (file->sampled_ns != 0 || (!has_filter && file->pinned->id.size >= LARGE_FILE_BYTES)))
             ask_about(recognition, file);
 }

@@ -7,6 +7,7 @@
 enum { RETRY_SHARE = 4, ROUND_SHARE = 32 };
 #define RETRY_MIN_NS (2 * NS_PER_MS)
 #define RETRY_MAX_NS (30 * NS_PER_S) /* a program may embed a runtime, and never start it */
+#define RETRY_FAILED_NS (10 * NS_PER_S)
 #define ROUND_MIN_NS (5 * NS_PER_MS)
 #define BATCHED_ROUND_MIN_NS (250 * NS_PER_MS)
 
@@ -196,9 +197,13 @@ static void finish_plan(Job *job)
         tracked->state = is_set ? PLAN_SET : PLAN_WANTED;
     } else if (asked->result == -EAGAIN || asked->result == -ESRCH || asked->result == -ENOMEM) {
         tracked->state = PLAN_WANTED;
+    } else if (asked->result == -ENOTSUP) {
+        refuse(tracker, tracked, image, asked->error.text);
     } else {
-        refuse(tracker, tracked, image,
-               asked->result == -ENOTSUP ? asked->error.text : REASON_UNREADABLE);
+        tracked->state = PLAN_WANTED;
+        tracked->retry_ns = MAX(tracked->retry_ns, now_ns(tracker) + RETRY_FAILED_NS);
+        runtime_stats_note_unread(tracker->stats, image->name, tracked->language,
+                                  REASON_UNREADABLE);
     }
 }
 

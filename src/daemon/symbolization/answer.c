@@ -70,6 +70,12 @@ int answer_read_language(const Buffer *answer)
     return in.failed || in.left > 0 ? -EBADMSG : language;
 }
 
+static bool may_pass(int code)
+{
+    return code == -EAGAIN || code == -ESRCH || code == -EMFILE || code == -ENFILE ||
+           code == -ENOMEM || code == -EIO;
+}
+
 int answer_read_plan(const Buffer *answer, WalkPlan *out, Error *error)
 {
     Cursor in = cursor_of(answer->data, answer->size);
@@ -79,7 +85,7 @@ int answer_read_plan(const Buffer *answer, WalkPlan *out, Error *error)
         cursor_read(&in, out, sizeof(*out));
     if (in.failed || in.left > 0)
         return -EBADMSG;
-    if (code == 0 || code == -EAGAIN || code == -ESRCH)
+    if (code == 0 || may_pass(code))
         return code;
     size_t length = text_clean_length(reason, strnlen(reason, PLAN_REASON_MAX_BYTES));
     return ERROR(error, -ENOTSUP, "%.*s", (int)length, reason);

@@ -17,7 +17,7 @@ int answer_read_language(const Buffer *answer);
 
 enum { PLAN_REASON_MAX_BYTES = 256 }; /* a longer one is cut */
 
-/* Gives the plan, or fails: with -EAGAIN, -ESRCH, or -ENOTSUP and a reason in clean text. */
+/* Gives the plan, or fails. Only -ENOTSUP is final, and it has a reason in clean text. */
 int answer_read_plan(const Buffer *answer, WalkPlan *out, Error *error);
 
 /* Returns the FileProblem in a FILE_PROBLEM, which must be one that a symbolizer can find. */

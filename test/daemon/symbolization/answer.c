@@ -55,6 +55,11 @@ START_TEST(a_refused_plan_has_a_reason_that_is_safe_to_show)
     ck_assert_str_eq(error.text, "version 9");
 
     buffer_truncate(&answer, 0);
+    buffer_put_number(&answer, EMFILE);
+    message_put_text(&answer, "too many open files");
+    ck_assert_int_eq(answer_read_plan(&answer, &plan, &error), -EMFILE);
+
+    buffer_truncate(&answer, 0);
     BUFFER_PUT_NUMBERS(&answer, 0, WALK_KIND_LIST);
     ck_assert_int_eq(answer_read_plan(&answer, &plan, &error), -EBADMSG);
 }

@@ -61,6 +61,7 @@ typedef union FileRuntime {
     } jit;
     struct {
         uint32_t file; /* the id of the runtime's own */
+        Language language;
         RuntimeMapping mapping;
         bool is_confirmed; /* what was opened is the memory of its own process image */
         uint32_t new_keys; /* since `counted_ns` */

@@ -99,6 +99,7 @@ static Tracked *track(RuntimeTracker *tracker, ProcessImage *image, const Mappin
         return NULL;
     }
     scripts->runtime.scripts.file = mapping->file->id;
+    scripts->runtime.scripts.language = language;
     scripts->runtime.scripts.mapping =
         (RuntimeMapping){mapping->start, mapping->end, mapping->file_offset};
     image->scripts = scripts;

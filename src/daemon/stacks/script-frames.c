@@ -10,6 +10,7 @@ typedef struct Merge {
     const uint32_t *native;
     uint32_t native_depth;
     bool native_is_cut;
+    bool is_python;      /* so JIT code is a trampoline or a library's, and never a script's */
     uint32_t first_user; /* the position of the innermost user frame, or `native_depth` */
     uint32_t next;       /* that of the first native frame that has not been taken */
     CallStack *stack;
@@ -83,14 +84,14 @@ static bool take_callees(Merge *merge, uint64_t stack_address)
         return true;
 
     for (; merge->next < end; merge->next++) {
-        bool is_replaced = (merge->next == end - 1 || is_in_first_key(merge, merge->next)) &&
+        bool is_replaced = !merge->is_python &&
+                           (merge->next == end - 1 || is_in_first_key(merge, merge->next)) &&
                            is_in_jit(merge, merge->next);
         if (!is_replaced && !push(merge, (int)merge->native[merge->next]))
             return false;
     }
     /* With -X perf, CPython calls its interpreter through a trampoline for each function. */
-    merge->next +=
-        merge->context->image->plan->walk.kind == WALK_KIND_LIST && is_in_jit(merge, end);
+    merge->next += merge->is_python && !is_in_jit(merge, end - 1) && is_in_jit(merge, end);
     return true;
 }
 
@@ -125,6 +126,7 @@ void script_frames_insert(const UnwindContext *context, const Sample *sample, Ca
         (context->call_graph == CALL_GRAPH_NONE && sample->mode != PERF_RECORD_MISC_USER))
         return;
 
+    const File *scripts = context->image->scripts;
     uint32_t native[STACK_MAX_FRAMES];
     memcpy(native, stack->frames, stack->depth * sizeof(*native));
     Merge merge = {
@@ -134,6 +136,7 @@ void script_frames_insert(const UnwindContext *context, const Sample *sample, Ca
         .native = native,
         .native_depth = stack->depth,
         .native_is_cut = stack->truncated,
+        .is_python = scripts && scripts->runtime.scripts.language == LANGUAGE_PYTHON,
         .first_user = find_first_user(context->out_places, stack->depth),
         .stack = stack,
     };

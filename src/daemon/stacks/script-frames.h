@@ -2,7 +2,8 @@
  * Puts a sample's script frames among its native ones.
  *
  * They become the callers of the native frame that runs them, so that the innermost frame stays
- * what it was. They replace that frame if it is in JIT code, which is the same function.
+ * what it was. Where a runtime compiles scripts, they replace that frame if it is in JIT code, as
+ * it is the same function.
  */
 #pragma once
 

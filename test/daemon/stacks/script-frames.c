@@ -20,11 +20,11 @@ typedef struct Case {
     const char *native, *script;
     uint64_t stack_addresses[FRAMES_MAX];
     const char *expected; /* it ends in + if it is truncated */
-    WalkKind kind;
+    Language language;
     bool native_is_cut, script_is_cut, has_no_call_graph, is_of_other_plan;
 } Case;
 
-static ProcessImage *start_process(Processes *processes, WalkKind kind)
+static ProcessImage *start_process(Processes *processes, Language language)
 {
     processes->files = (Files){.max_bytes = MIB, .now_ns = NS_PER_S};
     processes_apply(processes, &(SidebandRecord){SIDEBAND_EXEC, 1, PID, PID, .name = "app"});
@@ -34,11 +34,13 @@ static ProcessImage *start_process(Processes *processes, WalkKind kind)
                                                  .start = JIT_CODE, .end = JIT_CODE + MIB});
     ProcessImage *image = processes_find(processes, PID);
     image->scripts = files_add(&processes->files, FILE_SCRIPTS, "[python]", 2);
+    image->scripts->runtime.scripts.language = language;
     image->plan = malloc(sizeof(*image->plan));
     ck_assert(image->plan);
     uint64_t interpreter = CODE + (uint64_t)'I' * FUNCTION_BYTES;
     *image->plan = (ProcessPlan){
-        PLAN_ID, {kind, interpreter, .interpreter_end = interpreter + FUNCTION_BYTES}};
+        PLAN_ID,
+        {.interpreter_start = interpreter, .interpreter_end = interpreter + FUNCTION_BYTES}};
     return image;
 }
 
@@ -74,7 +76,7 @@ static ScriptStack *make_script(const Case *c)
 static void check(Case c)
 {
     CLEANUP(processes_deinit) Processes processes = {0};
-    ProcessImage *image = start_process(&processes, c.kind);
+    ProcessImage *image = start_process(&processes, c.language);
     CLEANUP(offset_table_unrefp) OffsetTable *table = NULL;
     OK(offset_table_new(&table));
     FramePlace places[STACK_MAX_FRAMES];
@@ -125,8 +127,16 @@ START_TEST(frames_beyond_the_native_stack_follow_it_in_order)
 
 START_TEST(no_function_appears_twice_beside_its_jit_code)
 {
-    check((Case){"JJBJM", "gf", {IN_FRAME(0), IN_FRAME(2)}, "gJBfJM", .kind = WALK_KIND_V8});
-    check((Case){"IJCIJM", "gf", {IN_FRAME(0), IN_FRAME(3)}, "IgCIfM", .kind = WALK_KIND_LIST});
+    check((Case){"JJBJM", "gf", {IN_FRAME(0), IN_FRAME(2)}, "gJBfJM", .language = LANGUAGE_NODE});
+    check(
+        (Case){"IJCIJM", "gf", {IN_FRAME(0), IN_FRAME(3)}, "IgCIfM", .language = LANGUAGE_PYTHON});
+}
+
+START_TEST(jit_code_that_is_not_the_scripts_keeps_its_frame)
+{
+    check((Case){"J", "f", {IN_FRAME(4)}, "Jf+", LANGUAGE_PYTHON, .native_is_cut = true});
+    check((Case){"AJ", "f", {ENTRY}, "AJf+", LANGUAGE_PYTHON, .native_is_cut = true});
+    check((Case){"IJM", "f", {ENTRY}, "IfJM", .language = LANGUAGE_PHP});
 }
 
 START_TEST(a_stack_ends_where_its_script_frames_are_cut)
@@ -150,6 +160,7 @@ UNIT_TESTS(script_frames_call_the_native_frame_that_runs_them,
            without_addresses_each_entry_takes_the_next_frame_of_the_interpreter,
            frames_beyond_the_native_stack_follow_it_in_order,
            no_function_appears_twice_beside_its_jit_code,
+           jit_code_that_is_not_the_scripts_keeps_its_frame,
            a_stack_ends_where_its_script_frames_are_cut,
            without_call_graphs_the_sampled_frame_has_the_innermost_script_frame,
            frames_walked_by_the_plan_of_an_earlier_image_are_dropped)

@@ -117,6 +117,7 @@ void files_deinit(Files *files)
     map_deinit(&files->by_id);
     index_deinit(&files->by_key);
     VEC_DEINIT(&files->wanted);
+    VEC_DEINIT(&files->new_keys);
 }
 
 static File *add(Files *files, FileKind kind, const char *name, size_t length, uint64_t seen_ns)

@@ -64,8 +64,6 @@ typedef union FileRuntime {
         Language language;
         RuntimeMapping mapping;
         bool is_confirmed; /* what was opened is the memory of its own process image */
-        uint32_t new_keys; /* since `counted_ns` */
-        uint64_t counted_ns;
     } scripts;
 } FileRuntime;
 
@@ -94,6 +92,11 @@ typedef struct File {
     char name[]; /* a path without " (deleted)", a module in brackets, or a ksymbol's name */
 } File;
 
+typedef struct UserKeys {
+    uint32_t uid_plus_one; /* 0 for the processes whose user is not known */
+    uint32_t count;
+} UserKeys;
+
 /* Set `max_bytes`, and leave the rest zero. */
 typedef struct Files {
     Map by_id;
@@ -105,7 +108,9 @@ typedef struct Files {
     size_t max_bytes;    /* above this, a process whose maps have to grow loses them */
     uint64_t now_ns;     /* the start of the round */
     bool has_opened;     /* set when a mapped file has been opened; the reader clears it */
-    bool warned_of_budget;
+    bool warned_of_budget, warned_of_keys;
+    VEC(UserKeys) new_keys; /* of scripts, since `keys_counted_ns` */
+    uint64_t keys_counted_ns;
 } Files;
 
 /* Of all recordings together. */

@@ -1,19 +1,44 @@
 #include "daemon/stacks/script-offset.h"
 
+#include "common/base/log.h"
+
 /*
- * A process that fakes a runtime could fill the table with frames. Beyond this many new ones in a
- * period, about 12 MB, the rest share one offset that has no name.
+ * Processes that fake a runtime could fill the table with frames. Beyond this many new ones of one
+ * user in a period, about 24 MB, the rest of each process share one offset that has no name.
  */
-enum { NEW_KEYS_MAX = 131072 };
+enum { NEW_KEYS_MAX = 262144 };
 #define PERIOD_NS (60 * NS_PER_S)
 
-static bool may_add_key(const Files *files, FileRuntime *runtime)
+static UserKeys *new_keys_of(Files *files, uint32_t uid_plus_one)
 {
-    if (files->now_ns - runtime->scripts.counted_ns >= PERIOD_NS) {
-        runtime->scripts.counted_ns = files->now_ns;
-        runtime->scripts.new_keys = 0;
+    if (files->now_ns - files->keys_counted_ns >= PERIOD_NS) {
+        files->keys_counted_ns = files->now_ns;
+        files->new_keys.count = 0;
     }
-    return runtime->scripts.new_keys < NEW_KEYS_MAX;
+    VEC_FOREACH (keys, &files->new_keys)
+        if (keys->uid_plus_one == uid_plus_one)
+            return keys;
+    if (VEC_PUSH(&files->new_keys, (UserKeys){uid_plus_one, 0}) < 0)
+        return NULL;
+    return &files->new_keys.items[files->new_keys.count - 1];
+}
+
+/* Counts a new key against its process's user, if that has room for it. */
+static bool count_key(Files *files, const ProcessImage *image)
+{
+    UserKeys *keys = new_keys_of(files, image->lineage ? image->lineage->uid_plus_one : 0);
+    if (keys && keys->count < NEW_KEYS_MAX) {
+        keys->count++;
+        return true;
+    }
+    if (keys && !files->warned_of_keys) {
+        files->warned_of_keys = true;
+        log_warning(
+            0,
+            "the user of process %d has over %d new script frames in a minute; the rest go without names",
+            image->pid, NEW_KEYS_MAX);
+    }
+    return false;
 }
 
 int script_offset(OffsetTable *table, Files *files, const ProcessImage *image, const ScriptKey *key)
@@ -25,14 +50,15 @@ int script_offset(OffsetTable *table, Files *files, const ProcessImage *image, c
     if (file->state != FILE_OPEN)
         files_want(files, file, (MappingRef){.pid = image->pid});
 
+    int id = offset_table_intern_script(table, file->id, key, false);
+    if (id >= 0)
+        return id;
+    static const ScriptKey nameless;
     size_t count = table->all.count;
-    int id = offset_table_intern_script(table, file->id, key, may_add_key(files, &file->runtime));
-    if (id < 0)
-        id = TRY(offset_table_intern_script(table, file->id, &(ScriptKey){0}, true));
-    if (table->all.count > count) {
-        file->runtime.scripts.new_keys++;
+    id = TRY(offset_table_intern_script(table, file->id, count_key(files, image) ? key : &nameless,
+                                        true));
+    if (table->all.count > count)
         offset_table_want_name(table, (uint32_t)id);
-    }
     return id;
 }
 

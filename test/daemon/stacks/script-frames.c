@@ -4,6 +4,7 @@
  */
 #include "daemon/stacks/script-frames.h"
 #include "common/base/clock.h"
+#include "daemon/stacks/script-offset.h"
 #include "support/unit.h"
 
 #define CODE UINT64_C(0x7f0000000000)
@@ -156,7 +157,31 @@ START_TEST(frames_walked_by_the_plan_of_an_earlier_image_are_dropped)
     check((Case){"IM", "f", {IN_FRAME(0)}, "IM", .is_of_other_plan = true});
 }
 
-UNIT_TESTS(script_frames_call_the_native_frame_that_runs_them,
+/* The keys differ in one field, so a hash that left it out would make this take hours. */
+START_TEST(a_fork_does_not_lift_the_bound_on_new_keys)
+{
+    enum { BOUND = 262144 };
+    CLEANUP(processes_deinit) Processes processes = {0};
+    ProcessImage *image = start_process(&processes, LANGUAGE_PHP);
+    Files *files = &processes.files;
+    CLEANUP(offset_table_unrefp) OffsetTable *table = NULL;
+    OK(offset_table_new(&table));
+    for (uint32_t line = 1; line <= BOUND; line++)
+        (void)script_offset(table, files, image, &(ScriptKey){.first_line = line});
+    ck_assert_uint_eq(table->script_keys.count, BOUND);
+
+    processes_apply(&processes,
+                    &(SidebandRecord){SIDEBAND_FORK, 3, PID + 1, PID + 1, PID, .parent_tid = PID});
+    ProcessImage *child = processes_find(&processes, PID + 1);
+    child->scripts = files_add(files, FILE_SCRIPTS, "[php]", 3);
+    int nameless = OK(script_offset(table, files, child, &(ScriptKey){.function = 1}));
+    ck_assert_int_eq(script_offset(table, files, child, &(ScriptKey){.function = 2}), nameless);
+    files->now_ns += 60 * NS_PER_S;
+    ck_assert_int_gt(script_offset(table, files, child, &(ScriptKey){.function = 2}), nameless);
+}
+
+UNIT_TESTS(a_fork_does_not_lift_the_bound_on_new_keys,
+           script_frames_call_the_native_frame_that_runs_them,
            without_addresses_each_entry_takes_the_next_frame_of_the_interpreter,
            frames_beyond_the_native_stack_follow_it_in_order,
            no_function_appears_twice_beside_its_jit_code,

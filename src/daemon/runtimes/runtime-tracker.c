@@ -145,14 +145,19 @@ static void examine(RuntimeTracker *tracker, ProcessImage *image)
         untrack(tracker, tracked);
 }
 
-static void inherit(RuntimeTracker *tracker, ProcessImage *child, const Tracked *parent)
+static void inherit(RuntimeTracker *tracker, ProcessImage *child, const ProcessImage *parent_image)
 {
+    const Tracked *parent = find(tracker, parent_image);
     const Mapping *mapping = parent ? tracked_mapping(child, parent) : NULL;
     Tracked *tracked = mapping ? track(tracker, child, mapping) : NULL;
-    if (tracked && parent->state != PLAN_REQUESTED)
-        tracked->state = parent->state;
-    if (tracked && tracked->state == PLAN_REFUSED)
+    if (!tracked)
+        return;
+    tracked->state = parent->state == PLAN_REQUESTED ? PLAN_WANTED : parent->state;
+    if (tracked->state == PLAN_REFUSED)
         stop_reading(tracker, child);
+    else if (parent_image->plan &&
+             script_sampler_set_plan(tracker->sampler, child, &parent_image->plan->walk) < 0)
+        tracked->state = PLAN_WANTED;
 }
 
 void runtime_tracker_follow(RuntimeTracker *tracker, const SidebandRecord *record)
@@ -161,8 +166,7 @@ void runtime_tracker_follow(RuntimeTracker *tracker, const SidebandRecord *recor
     if (!image)
         return;
     if (record->kind == SIDEBAND_FORK && record->pid != record->parent_pid)
-        inherit(tracker, image,
-                find(tracker, processes_find(tracker->processes, record->parent_pid)));
+        inherit(tracker, image, processes_find(tracker->processes, record->parent_pid));
     else if (record->kind == SIDEBAND_MMAP &&
              is_wanted_runtime(tracker, maps_find(image->maps, record->start)))
         examine(tracker, image);

@@ -151,18 +151,10 @@ int script_sampler_set_plan(ScriptSampler *sampler, ProcessImage *image, const W
     return publish(sampler, image->pid);
 }
 
-/* Without memory, the fork has no plan. */
 void script_sampler_follow(ScriptSampler *sampler, const SidebandRecord *record)
 {
     bool is_fork = record->kind == SIDEBAND_FORK && record->pid != record->parent_pid;
-    if (!is_fork && record->kind != SIDEBAND_EXEC)
-        return;
-    const ProcessImage *parent =
-        is_fork ? processes_find(sampler->processes, record->parent_pid) : NULL;
-    ProcessImage *image = processes_find(sampler->processes, record->pid);
-    if (image && parent && parent->plan)
-        (void)script_sampler_set_plan(sampler, image, &parent->plan->walk);
-    else
+    if (is_fork || record->kind == SIDEBAND_EXEC)
         (void)publish(sampler, record->pid);
 }
 

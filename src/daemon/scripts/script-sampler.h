@@ -52,12 +52,12 @@ static inline Languages script_sampler_languages(const ScriptSampler *sampler)
 void script_sampler_prepare(ScriptSampler *sampler);
 
 /*
- * Has the stacks of an image, and of its later forks, walked by a copy of `plan`, until they exec
- * or end. NULL or WALK_KIND_NONE stops that.
+ * Has the stacks of an image walked by a copy of `plan`, until it ends. NULL or WALK_KIND_NONE
+ * stops that. The hook walks its forks too, but their frames count only once they are given it.
  */
 int script_sampler_set_plan(ScriptSampler *sampler, ProcessImage *image, const WalkPlan *plan);
 
-/* Call it for each side-band record, once the process table has applied it. */
+/* Withdraws the plan of a pid that has a new image. Call it once the process table has that. */
 void script_sampler_follow(ScriptSampler *sampler, const SidebandRecord *record);
 
 /* Withdraws the plans of the processes that have ended. */

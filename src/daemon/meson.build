@@ -61,6 +61,7 @@ daemon_sources = files(
   'symbolization/unread-files.c',
   'stacks/offset-table.c',
   'stacks/resolve.c',
+  'stacks/runtime-lookups.c',
   'stacks/script-frames.c',
   'stacks/script-offset.c',
   'stacks/symbolizer-client.c',

@@ -88,7 +88,7 @@ typedef struct File {
     uint64_t checked_ns;        /* when it was last known to be unchanged */
     uint64_t outdated_ns;       /* if not 0, later mappings may hold another version */
     uint64_t unused_ns;         /* when its last reference went */
-    uint64_t no_rules_until_ns; /* after the symbolizer failed on it */
+    uint64_t unusable_until_ns; /* after the symbolizer failed on it */
     char name[]; /* a path without " (deleted)", a module in brackets, or a ksymbol's name */
 } File;
 

@@ -68,7 +68,7 @@ static void untrack(RuntimeTracker *tracker, Tracked *tracked)
 {
     File *scripts = files_get(&tracker->processes->files, tracked->scripts);
     if (scripts && !(scripts->pinned && scripts->runtime.scripts.is_confirmed))
-        scripts->no_rules_until_ns = UINT64_MAX;
+        scripts->unusable_until_ns = UINT64_MAX;
     ProcessImage *image = living_image(tracker, tracked);
     if (image)
         stop_reading(tracker, image);
@@ -278,7 +278,7 @@ static void advance_process(RuntimeTracker *tracker, Tracked *tracked, ProcessIm
         script_sampler_prepare(tracker->sampler); /* HotSpot's stacks need no walker */
     if (scripts->open_error == -EACCES || scripts->open_error == -EPERM)
         refuse(tracker, tracked, image, "perfsnapd may not read its memory");
-    else if (now_ns(tracker) < scripts->no_rules_until_ns)
+    else if (now_ns(tracker) < scripts->unusable_until_ns)
         runtime_stats_note_unread(tracker->stats, image->name, tracked->language,
                                   REASON_UNREADABLE);
     else if (plan_is_due && scripts->pinned && scripts->runtime.scripts.is_confirmed)

@@ -54,7 +54,7 @@ typedef struct OffsetTable {
 
     U32Vec want_name, want_rule, want_code; /* the ids that are queued for the symbolizer */
     U32Vec want_script;                     /* taken from `want_name`, as a runtime names them */
-    size_t sifted_names;                    /* the first so many in `want_name` are no such */
+    size_t native_names;                    /* the first so many in `want_name` are no such */
     VEC(bool) code_requested;               /* by symbol, so that code is read once */
     unsigned code_requests;                 /* under way */
 } OffsetTable;

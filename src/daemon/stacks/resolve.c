@@ -224,7 +224,7 @@ static bool can_read_rules(const Resolver *resolver)
 {
     const Files *files = &resolver->context->processes->files;
     return files_is_available(files, resolver->file) &&
-           files->now_ns >= resolver->file->no_rules_until_ns;
+           files->now_ns >= resolver->file->unusable_until_ns;
 }
 
 static bool is_code(void *context, uint64_t address)

@@ -3,14 +3,12 @@
 #include "common/base/clock.h"
 #include "common/base/sort.h"
 #include "daemon/processes/jit-time.h"
+#include "daemon/stacks/runtime-lookups.h"
 
 /* Small enough that a symbolizer that keeps answering is not taken for one that hangs. */
 enum { LOOKUP_MAX_OFFSETS = 2048 };
 
-/* A process has one such lookup of names under way at a time, so processes take turns. */
-enum { RUNTIME_LOOKUP_MAX_OFFSETS = 256 };
-
-#define RULES_RETRY_NS (10 * NS_PER_S) /* for this long, unwinding stops at a file that failed */
+#define UNUSABLE_NS (10 * NS_PER_S) /* a failed file gives no rules, and a runtime no names */
 #define CANCEL_GRACE_NS (10 * NS_PER_S)
 
 typedef struct Lookup Lookup;
@@ -27,7 +25,7 @@ struct Lookup {
     Job job;
     const LookupKind *kind;
     SymbolizerClient *client;
-    RequestQueue *queue;
+    RequestQueue *counted_in; /* it runs there too, unless it is for a runtime */
     Symbolizer *symbolizer;
     Offsets offsets;
     OffsetTable *table;
@@ -149,9 +147,9 @@ static void finish_lookup(Job *job)
     if (lookup->error == 0)
         lookup->kind->take_answer(lookup, file);
     else if (scripts)
-        scripts->no_rules_until_ns = files->now_ns + RULES_RETRY_NS;
+        scripts->unusable_until_ns = files->now_ns + UNUSABLE_NS;
     else if (file && lookup->kind == &lookup_rules)
-        file->no_rules_until_ns = files->now_ns + RULES_RETRY_NS;
+        file->unusable_until_ns = files->now_ns + UNUSABLE_NS;
 
     /* A failure that is not the file's, as for lack of memory, does not show that it is sound. */
     if (lookup->kind == &lookup_names && (lookup->error == 0 || lookup->problem != PROBLEM_NONE))
@@ -167,8 +165,8 @@ static void finish_lookup(Job *job)
     if (takes_turn(lookup->kind, file, scripts))
         scripts->requests--;
     lookup->table->code_requests -= lookup->kind == &lookup_code;
-    lookup->queue->requests--;
-    lookup->queue->answered |= lookup->kind != &lookup_code;
+    lookup->counted_in->requests--;
+    lookup->counted_in->answered |= lookup->kind != &lookup_code;
 }
 
 static void destroy_lookup(Job *job)
@@ -228,7 +226,7 @@ static int list_offsets(Lookup *lookup, const uint32_t *ids, size_t count)
 {
     TRY(VEC_APPEND(&lookup->ids, ids, count));
     lookup->offsets.count = count;
-    if (lookup->file == lookup->scripts)
+    if (lookup->offsets.pinned->id.kind == PINNED_SCRIPTS)
         return list_script_keys(lookup, ids, count);
     uint64_t *numbers = lookup->offsets.numbers = TRY_ALLOC(calloc(count, sizeof(*numbers)));
     for (size_t i = 0; i < count; i++) {
@@ -253,25 +251,11 @@ typedef struct Batch {
     bool quiet;
 } Batch;
 
-/* The FILE_SCRIPTS whose runtime is asked about a file's offsets, now or very soon; or NULL. */
-static File *scripts_of(const Files *files, File *file)
-{
-    if (!file || !file_is_of_one_process(file))
-        return NULL;
-    File *scripts = file->kind == FILE_JIT ? files_get(files, file->runtime.jit.scripts) : file;
-    bool is_usable = scripts && files_is_available(files, scripts) &&
-                     files->now_ns >= scripts->no_rules_until_ns;
-    return is_usable ? scripts : NULL;
-}
-
 static bool must_wait(const Batch *batch, const File *file, const File *scripts)
 {
     if (file && !file->pinned && files_is_available(batch->client->files, file))
         return true;
-    if (!file || !scripts)
-        return false;
-    return !scripts->pinned || !scripts->runtime.scripts.is_confirmed ||
-           (batch->kind == &lookup_names && scripts->requests > 0);
+    return scripts && runtime_lookup_must_wait(scripts, batch->kind == &lookup_names);
 }
 
 static int submit(const Batch *batch, File *file, File *scripts, const uint32_t *ids, size_t count)
@@ -288,7 +272,7 @@ static int submit(const Batch *batch, File *file, File *scripts, const uint32_t 
     lookup->job.finish = finish_lookup;
     lookup->kind = batch->kind;
     lookup->client = batch->client;
-    lookup->queue = batch->queue;
+    lookup->counted_in = batch->queue;
     lookup->table = offset_table_ref(batch->table);
     lookup->file = file->id;
     if (scripts) {
@@ -340,7 +324,7 @@ static void ask(const Batch *batch, U32Vec *wanted)
     size_t kept = 0;
     for (size_t first = 0, end = 0; first < wanted->count; first = end) {
         uint32_t file_id = all[ids[first]].key.file;
-        File *file = files_get(files, file_id), *scripts = scripts_of(files, file);
+        File *file = files_get(files, file_id), *scripts = runtime_lookup_scripts(files, file);
         size_t most = scripts ? RUNTIME_LOOKUP_MAX_OFFSETS : LOOKUP_MAX_OFFSETS;
         while (end < wanted->count && end - first < most && all[ids[end]].key.file == file_id)
             end++;
@@ -361,14 +345,7 @@ static void ask(const Batch *batch, U32Vec *wanted)
 
 void symbolizer_client_ask_scripts(SymbolizerClient *client, OffsetTable *table, bool quiet)
 {
-    U32Vec *names = &table->want_name;
-    for (size_t i = table->sifted_names; i < names->count; i++) {
-        uint32_t id = names->items[i];
-        if (!scripts_of(client->files, files_get(client->files, table->all.items[id].key.file)) ||
-            VEC_PUSH(&table->want_script, id) < 0)
-            names->items[table->sifted_names++] = id;
-    }
-    names->count = table->sifted_names;
+    runtime_lookup_take_names(client->files, table);
     ask(&(Batch){client, &lookup_names, &client->names, table, quiet}, &table->want_script);
 }
 
@@ -376,7 +353,7 @@ void symbolizer_client_ask_names(SymbolizerClient *client, OffsetTable *table, b
 {
     symbolizer_client_ask_scripts(client, table, quiet);
     ask(&(Batch){client, &lookup_names, &client->names, table, quiet}, &table->want_name);
-    table->sifted_names = 0;
+    table->native_names = 0;
 }
 
 void symbolizer_client_ask_rules(SymbolizerClient *client, OffsetTable *table, bool quiet)

@@ -91,7 +91,7 @@ START_TEST(no_sample_waits_for_a_file_whose_rules_have_just_failed)
 {
     CLEANUP(scenario_deinit) Scenario s = {0};
     scenario_init(&s);
-    maps_find(s.context.maps, CODE)->file->no_rules_until_ns = 5 * NS_PER_S;
+    maps_find(s.context.maps, CODE)->file->unusable_until_ns = 5 * NS_PER_S;
     unwind_from(&s, CODE);
     ck_assert(s.stack.truncated && !s.stack.needs_rule);
 

@@ -164,7 +164,7 @@ static int resolve(Aggregator *aggregator, AttributedSample *attributed, bool ma
         .call_graph = wait ? CALL_GRAPH_DWARF : aggregator->options->call_graph,
         .stack_copy_bytes = aggregator->options->stack_copy_bytes,
         .reduction = aggregator->reduction,
-        .out_places = wait || attributed->sample.script ? aggregator->places : NULL,
+        .out_addresses = wait || attributed->sample.script ? aggregator->addresses : NULL,
     };
     stack_resolve(&context, &attributed->sample, out);
     attributed->awaited_offset = out->last_user_frame;

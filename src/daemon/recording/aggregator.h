@@ -32,7 +32,7 @@ typedef struct Aggregator {
 
     PendingSamples pending;
     Placeholder excluded, overflow;
-    FramePlace places[STACK_MAX_FRAMES]; /* of the stack that is being resolved */
+    FrameAddresses addresses[STACK_MAX_FRAMES]; /* of the stack that is being resolved */
 } Aggregator;
 
 void aggregator_init(Aggregator *aggregator, const RecordingOptions *options,

@@ -44,7 +44,7 @@ int pipeline_init(Pipeline *pipeline, const PipelinePlan *plan)
         .cgroup_tracker = {.scanner = &pipeline->scanner,
                            .clock = plan->clock,
                            .take_reading = cgroup_reading_take},
-        .scripts = {.options = options, .processes = processes, .gate = WALK_GATE_CLOSED},
+        .scripts = {.options = options, .processes = processes, .stub = WALK_STUB_CLOSED},
         .passes = {.waiters = {.aggregator = &pipeline->aggregator, .own_pid = getpid()},
                    .windows = &pipeline->windows},
     };

@@ -240,7 +240,7 @@ int sampler_new(Sampler **out, const SamplerPlan *plan)
 
 int sampler_open_program(Sampler *sampler)
 {
-    return script_sampler_open_gate(&sampler->pipeline.scripts);
+    return script_sampler_open_stub(&sampler->pipeline.scripts);
 }
 
 int sampler_start(Sampler *sampler, const EventInfo *events, size_t event_count)

@@ -58,7 +58,7 @@ static uint64_t context_of(uint64_t address)
 }
 
 /* A chain has a marker before the first address of each side, and return addresses after it. */
-static int set_chain(Wait *wait, const CallStack *stack, const FramePlace *places)
+static int set_chain(Wait *wait, const CallStack *stack, const FrameAddresses *addresses)
 {
     U64Vec *chain = &wait->chain;
     chain->count = 0;
@@ -68,17 +68,17 @@ static int set_chain(Wait *wait, const CallStack *stack, const FramePlace *place
     uint32_t depth = 0;
     for (; depth < stack->depth && stack->frames[depth] >= OFFSET_PLACEHOLDERS; depth++) {
         bool is_first = depth == 0 || (context == (uint64_t)PERF_CONTEXT_KERNEL &&
-                                       context_of(places[depth].address) != context);
+                                       context_of(addresses[depth].pc) != context);
         if (is_first)
-            chain->items[chain->count++] = context = context_of(places[depth].address);
-        chain->items[chain->count++] = places[depth].address + !is_first;
+            chain->items[chain->count++] = context = context_of(addresses[depth].pc);
+        chain->items[chain->count++] = addresses[depth].pc + !is_first;
     }
     if (depth == 0)
         return 0;
 
     Sample *sample = &wait->sample;
-    sample->address = places[0].address;
-    sample->mode = (int64_t)places[0].address < 0 ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
+    sample->address = addresses[0].pc;
+    sample->mode = (int64_t)addresses[0].pc < 0 ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
     sample->chain = chain->items;
     sample->chain_length = chain->count;
     sample->chain_is_kept = true;
@@ -86,21 +86,22 @@ static int set_chain(Wait *wait, const CallStack *stack, const FramePlace *place
     return 0;
 }
 
-/* The floors are those that the unwinder found, so the frames get the same places again. */
-static int set_script(Wait *wait, const ScriptStack *script, const FramePlace *places, size_t depth)
+/* The stack pointers are those that the unwinder found, so the frames get the same order again. */
+static int set_script(Wait *wait, const ScriptStack *script, const FrameAddresses *addresses,
+                      size_t depth)
 {
     Buffer *bytes = &wait->script;
     buffer_truncate(bytes, 0);
     buffer_append(bytes, script, sizeof(*script) + script->frame_count * sizeof(ScriptFrame));
-    uint16_t floor_count = 0;
+    uint16_t frame_sp_count = 0;
     for (size_t i = 0; i < depth; i++)
-        if (context_of(places[i].address) == (uint64_t)PERF_CONTEXT_USER) {
-            buffer_append(bytes, &places[i].floor, sizeof(places[i].floor));
-            floor_count++;
+        if (context_of(addresses[i].pc) == (uint64_t)PERF_CONTEXT_USER) {
+            buffer_append(bytes, &addresses[i].sp, sizeof(addresses[i].sp));
+            frame_sp_count++;
         }
     TRY(buffer_status(bytes));
     ScriptStack *kept = (void *)bytes->data;
-    kept->floor_count = floor_count;
+    kept->frame_sp_count = frame_sp_count;
     wait->sample.script = kept;
     return 0;
 }
@@ -109,9 +110,9 @@ int wait_keep_stack(Wait *wait, const UnwindContext *context, const ScriptStack 
                     const CallStack *stack)
 {
     bool has_script = script_frames_apply(context->image, script);
-    int r = set_chain(wait, stack, context->out_places);
+    int r = set_chain(wait, stack, context->out_addresses);
     if (r == 0 && has_script)
-        r = set_script(wait, script, context->out_places, stack->depth);
+        r = set_script(wait, script, context->out_addresses, stack->depth);
     update_bytes(wait);
     TRY(r);
     wait->has_chain = true;

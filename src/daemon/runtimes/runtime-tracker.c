@@ -18,9 +18,9 @@ typedef enum PlanState { PLAN_WANTED, PLAN_REQUESTED, PLAN_SET, PLAN_REFUSED } P
 /* It holds no reference to its image, which would keep the image's ended tasks. */
 typedef struct Tracked {
     pid_t pid;
-    uint64_t image;            /* an id */
-    uint32_t runtime, scripts; /* the ids of two files */
-    uint64_t runtime_address;  /* in a mapping of the first */
+    uint64_t image;                      /* an id */
+    uint32_t runtime_file, scripts_file; /* ids */
+    uint64_t mapping_address;            /* in the runtime's file */
     Language language;
     PlanState state;
     uint64_t since_ns, retry_ns;
@@ -32,7 +32,7 @@ typedef struct PlanJob {
     Symbolizer *symbolizer;
     PinnedFile *pinned;
     pid_t pid;
-    uint32_t scripts;
+    uint32_t scripts_file;
     int result;
     WalkPlan plan;
     Error error;
@@ -66,7 +66,7 @@ static void stop_reading(RuntimeTracker *tracker, ProcessImage *image)
 /* Memory that has not been confirmed by now may be another program's, and is never read. */
 static void untrack(RuntimeTracker *tracker, Tracked *tracked)
 {
-    File *scripts = files_get(&tracker->processes->files, tracked->scripts);
+    File *scripts = files_get(&tracker->processes->files, tracked->scripts_file);
     if (scripts && !(scripts->pinned && scripts->runtime.scripts.is_confirmed))
         scripts->unusable_until_ns = UINT64_MAX;
     ProcessImage *image = living_image(tracker, tracked);
@@ -105,9 +105,9 @@ static Tracked *track(RuntimeTracker *tracker, ProcessImage *image, const Mappin
     image->scripts = scripts;
     *tracked = (Tracked){.pid = image->pid,
                          .image = image->id,
-                         .runtime = mapping->file->id,
-                         .scripts = scripts->id,
-                         .runtime_address = mapping->start,
+                         .runtime_file = mapping->file->id,
+                         .scripts_file = scripts->id,
+                         .mapping_address = mapping->start,
                          .language = language,
                          .since_ns = now_ns(tracker)};
     return TAKE(tracked);
@@ -122,8 +122,8 @@ static bool is_wanted_runtime(const RuntimeTracker *tracker, const Mapping *mapp
 /* The mapping by which an image is tracked, or NULL if something has replaced it. */
 static const Mapping *tracked_mapping(const ProcessImage *image, const Tracked *tracked)
 {
-    const Mapping *mapping = maps_find(image->maps, tracked->runtime_address);
-    return mapping && mapping->file && mapping->file->id == tracked->runtime ? mapping : NULL;
+    const Mapping *mapping = maps_find(image->maps, tracked->mapping_address);
+    return mapping && mapping->file && mapping->file->id == tracked->runtime_file ? mapping : NULL;
 }
 
 /* Of two runtimes in a process, the lower one is read, as a program lies below its libraries. */
@@ -137,7 +137,7 @@ static void examine(RuntimeTracker *tracker, ProcessImage *image)
         const Mapping *mapping = &image->maps->mappings[i];
         if (!is_wanted_runtime(tracker, mapping))
             continue;
-        if (!is_mapped || mapping->file->id != tracked->runtime)
+        if (!is_mapped || mapping->file->id != tracked->runtime_file)
             track(tracker, image, mapping);
         return;
     }
@@ -195,7 +195,7 @@ static void finish_plan(Job *job)
     RuntimeTracker *tracker = asked->tracker;
     Tracked *tracked = map_get(&tracker->tracked, (uint32_t)asked->pid);
     ProcessImage *image = tracked ? living_image(tracker, tracked) : NULL;
-    if (!image || tracked->scripts != asked->scripts)
+    if (!image || tracked->scripts_file != asked->scripts_file)
         return;
     if (asked->result == 0) {
         bool is_set = script_sampler_set_plan(tracker->sampler, image, &asked->plan) == 0;
@@ -231,7 +231,7 @@ static void request_plan(RuntimeTracker *tracker, Tracked *tracked, const File *
         .symbolizer = queue->symbolizer,
         .pinned = pinned_file_ref(scripts->pinned),
         .pid = tracked->pid,
-        .scripts = scripts->id,
+        .scripts_file = scripts->id,
     };
     uint64_t pause_ns = (now_ns(tracker) - tracked->since_ns) / RETRY_SHARE;
     tracked->retry_ns = now_ns(tracker) + MIN(MAX(pause_ns, RETRY_MIN_NS), RETRY_MAX_NS);

@@ -24,20 +24,20 @@ int script_sampler_init(ScriptSampler *sampler, Mailbox *mailbox)
 void script_sampler_deinit(ScriptSampler *sampler)
 {
     pool_free(sampler->pool, LOAD_GRACE_NS);
-    walk_gate_close(&sampler->gate);
+    walk_stub_close(&sampler->stub);
     walk_hook_free(sampler->hook);
     walk_records_deinit(&sampler->records);
     plan_table_unref(sampler->plans);
 }
 
-int script_sampler_open_gate(ScriptSampler *sampler)
+int script_sampler_open_stub(ScriptSampler *sampler)
 {
     const RecordingOptions *options = sampler->options;
-    if (options->runtimes == 0 || walk_gate_open(&sampler->gate, &sampler->problem) < 0)
+    if (options->runtimes == 0 || walk_stub_open(&sampler->stub, &sampler->problem) < 0)
         return -1;
     if (options->on_exec)
         script_sampler_prepare(sampler);
-    return sampler->gate.program_fd;
+    return sampler->stub.program_fd;
 }
 
 /* Loading the hook */
@@ -72,7 +72,7 @@ static void finish_load(Job *job)
     LoadJob *load = CONTAINER_OF(job, LoadJob, job);
     ScriptSampler *sampler = load->sampler;
     sampler->is_loading_hook = false;
-    int r = load->result < 0 ? load->result : walk_hook_attach(load->hook, &sampler->gate);
+    int r = load->result < 0 ? load->result : walk_hook_attach(load->hook, &sampler->stub);
     if (r < 0) {
         error_format(&sampler->problem, r, "%s", error_text(&load->error, r));
         log_warning(r, "samples on a CPU have no script frames: %s", sampler->problem.text);
@@ -109,7 +109,7 @@ static WalkQuery query_for(const RecordingOptions *options)
 
 void script_sampler_prepare(ScriptSampler *sampler)
 {
-    if (sampler->has_tried_hook || sampler->gate.program_fd < 0)
+    if (sampler->has_tried_hook || sampler->stub.program_fd < 0)
         return;
     LoadJob *load = malloc(sizeof(*load));
     if (!load)

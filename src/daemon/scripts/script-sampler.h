@@ -14,11 +14,11 @@
 #include "daemon/scripts/walk-records.h"
 #include "daemon/settings/recording-options.h"
 
-/* Set the first three fields, the last to WALK_GATE_CLOSED, and call script_sampler_init(). */
+/* Set the first three fields, the last to WALK_STUB_CLOSED, and call script_sampler_init(). */
 typedef struct ScriptSampler {
     const RecordingOptions *options;
     Processes *processes;
-    WalkGate gate;
+    WalkStub stub;
 
     Pool *pool; /* loads the hook, which would hold up other work */
     PlanTable *plans;
@@ -39,7 +39,7 @@ void script_sampler_deinit(ScriptSampler *sampler);
  * that has yet to start, this also starts to load the hook, as a short script would not outlast
  * that.
  */
-int script_sampler_open_gate(ScriptSampler *sampler);
+int script_sampler_open_stub(ScriptSampler *sampler);
 
 /* Those whose frames the samples on a CPU get. Java's need no hook. */
 static inline Languages script_sampler_languages(const ScriptSampler *sampler)

@@ -1,12 +1,12 @@
 /* Takes the place of walk-hook.c under -Dbpf=disabled. */
 #include "daemon/scripts/walk-hook.h"
 
-int walk_gate_open(UNUSED WalkGate *gate, Error *error)
+int walk_stub_open(UNUSED WalkStub *stub, Error *error)
 {
     return ERROR(error, -EOPNOTSUPP, "perfsnap was built without BPF");
 }
 
-void walk_gate_close(UNUSED WalkGate *gate)
+void walk_stub_close(UNUSED WalkStub *stub)
 {
 }
 
@@ -20,7 +20,7 @@ void walk_hook_free(UNUSED WalkHook *hook)
 {
 }
 
-int walk_hook_attach(UNUSED WalkHook *hook, UNUSED const WalkGate *gate)
+int walk_hook_attach(UNUSED WalkHook *hook, UNUSED const WalkStub *stub)
 {
     return -EOPNOTSUPP;
 }

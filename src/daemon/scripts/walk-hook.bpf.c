@@ -40,7 +40,7 @@ typedef struct Scratch {
     uint64_t frame_record, outermost_address;
 
     WalkRecord record;
-    uint64_t stack[SCRIPT_STACK_ROOM_BYTES / sizeof(uint64_t) + WALK_FLOORS_MAX];
+    uint64_t stack[SCRIPT_STACK_ROOM_BYTES / sizeof(uint64_t) + WALK_FRAME_SPS_MAX];
 } Scratch;
 
 /* Too large for BPF's stack. The kernel runs one such program at a time on a CPU. */
@@ -119,12 +119,12 @@ static void walk_stack(const struct task_struct *task, const ProcessPlan *plan, 
 }
 
 /* Follows the frame pointers as the kernel does for the chain, which lacks their addresses. */
-static long add_floor(uint32_t index, const Walking *walking)
+static long add_frame_sp(uint32_t index, const Walking *walking)
 {
     Scratch *out = walking->scratch;
     ScriptStack *stack = (ScriptStack *)out->stack;
     uint64_t record = out->frame_record;
-    uint64_t floor = index == 0 ? out->thread.stack_pointer : record + FRAME_RECORD_BYTES;
+    uint64_t frame_sp = index == 0 ? out->thread.stack_pointer : record + FRAME_RECORD_BYTES;
     if (index > 0 && (!walk_read(0, record, &out->frame_record, sizeof(record)) ||
                       record < out->thread.stack_pointer))
         return 1;
@@ -133,13 +133,13 @@ static long add_floor(uint32_t index, const Walking *walking)
     barrier_var(word);
     if (word >= sizeof(out->stack) / sizeof(uint64_t))
         return 1;
-    out->stack[word] = floor;
-    stack->floor_count++;
-    return floor > out->outermost_address;
+    out->stack[word] = frame_sp;
+    stack->frame_sp_count++;
+    return frame_sp > out->outermost_address;
 }
 
-/* The unwinder finds the floors within the copy of the stack, so mostly none are needed. */
-static void add_floors(Scratch *out)
+/* The unwinder finds the stack pointers within the copy of the stack, so mostly none are needed. */
+static void add_frame_sps(Scratch *out)
 {
     const ScriptStack *stack = (ScriptStack *)out->stack;
     uint64_t last = (uint64_t)stack->frame_count - 1;
@@ -150,7 +150,7 @@ static void add_floors(Scratch *out)
     out->outermost_address = address != 0 ? address : UINT64_MAX;
     out->frame_record = out->thread.frame_pointer;
     if (out->outermost_address >= out->thread.stack_pointer + query.stack_copy_bytes)
-        bpf_loop(WALK_FLOORS_MAX, add_floor, &(Walking){0, out}, 0);
+        bpf_loop(WALK_FRAME_SPS_MAX, add_frame_sp, &(Walking){0, out}, 0);
 }
 
 static void describe_sample(const struct bpf_perf_event_data_kern *sample, WalkRecord *out)
@@ -173,7 +173,7 @@ int walk_sample(void *context)
         return KEEP_SAMPLE;
 
     walk_stack(task, plan, out);
-    add_floors(out);
+    add_frame_sps(out);
     describe_sample((const void *)as_number(context), &out->record);
     const ScriptStack *stack = (ScriptStack *)out->stack;
     uint64_t bytes = script_stack_bytes(stack);

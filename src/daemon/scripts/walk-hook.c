@@ -7,7 +7,7 @@
 #define LINUX_VERSION "6.1"
 #define RECORD_MAX_BYTES                                                                           \
     (BPF_RINGBUF_HDR_SZ + sizeof(WalkRecord) + sizeof(ScriptStack) +                               \
-     SCRIPT_STACK_MAX_FRAMES * sizeof(ScriptFrame) + WALK_FLOORS_MAX * sizeof(uint64_t))
+     SCRIPT_STACK_MAX_FRAMES * sizeof(ScriptFrame) + WALK_FRAME_SPS_MAX * sizeof(uint64_t))
 
 extern const BpfProgram walk_hook_program;
 
@@ -23,35 +23,35 @@ struct WalkHook {
 };
 
 /* It is written out, as libbpf takes milliseconds to probe the kernel before it loads an object. */
-static int load_gate(WalkGate *gate)
+static int load_stub(WalkStub *stub)
 {
-    gate->map_fd = TRY(bpf_map_create(BPF_MAP_TYPE_PROG_ARRAY, "walk_hook", sizeof(uint32_t),
+    stub->map_fd = TRY(bpf_map_create(BPF_MAP_TYPE_PROG_ARRAY, "walk_hook", sizeof(uint32_t),
                                       sizeof(uint32_t), 1, NULL));
     /* bpf_tail_call(context, map, 0); return 1; */
     const struct bpf_insn code[] = {
-        {BPF_LD | BPF_DW, BPF_REG_2, BPF_PSEUDO_MAP_FD, .imm = gate->map_fd},
+        {BPF_LD | BPF_DW, BPF_REG_2, BPF_PSEUDO_MAP_FD, .imm = stub->map_fd},
         {0},
         {BPF_ALU64 | BPF_MOV, BPF_REG_3, .imm = 0},
         {BPF_JMP | BPF_CALL, .imm = BPF_FUNC_tail_call},
         {BPF_ALU64 | BPF_MOV, BPF_REG_0, .imm = 1},
         {BPF_JMP | BPF_EXIT, .imm = 0},
     };
-    gate->program_fd = TRY(bpf_prog_load(BPF_PROG_TYPE_PERF_EVENT, "walk_gate", "Dual BSD/GPL",
+    stub->program_fd = TRY(bpf_prog_load(BPF_PROG_TYPE_PERF_EVENT, "walk_stub", "Dual BSD/GPL",
                                          code, ARRAY_LEN(code), NULL));
     return 0;
 }
 
-int walk_gate_open(WalkGate *gate, Error *error)
+int walk_stub_open(WalkStub *stub, Error *error)
 {
     TRY(bpf_loader_check(error));
-    int r = load_gate(gate);
+    int r = load_stub(stub);
     return r < 0 ? bpf_loader_explain(r, LINUX_VERSION, error) : 0;
 }
 
-void walk_gate_close(WalkGate *gate)
+void walk_stub_close(WalkStub *stub)
 {
-    closep(&gate->program_fd);
-    closep(&gate->map_fd);
+    closep(&stub->program_fd);
+    closep(&stub->map_fd);
 }
 
 /* A negative result ends the drain, which samples that keep coming would otherwise prolong. */
@@ -104,10 +104,10 @@ void walk_hook_free(WalkHook *hook)
     free(hook);
 }
 
-int walk_hook_attach(WalkHook *hook, const WalkGate *gate)
+int walk_hook_attach(WalkHook *hook, const WalkStub *stub)
 {
     int fd = program_fd(hook, "walk_sample");
-    return bpf_map_update_elem(gate->map_fd, &(uint32_t){0}, &fd, BPF_ANY);
+    return bpf_map_update_elem(stub->map_fd, &(uint32_t){0}, &fd, BPF_ANY);
 }
 
 int walk_hook_set_plan(WalkHook *hook, pid_t pid, const ProcessPlan *plan)

@@ -14,14 +14,14 @@
  * A program of a few instructions, which passes each sample on to the hook once there is one. An
  * event needs its program before tasks inherit it, and this one loads in no time.
  */
-typedef struct WalkGate {
+typedef struct WalkStub {
     int program_fd, map_fd;
-} WalkGate;
+} WalkStub;
 
-#define WALK_GATE_CLOSED ((WalkGate){-1, -1})
+#define WALK_STUB_CLOSED ((WalkStub){-1, -1})
 
-int walk_gate_open(WalkGate *gate, Error *error);
-void walk_gate_close(WalkGate *gate);
+int walk_stub_open(WalkStub *stub, Error *error);
+void walk_stub_close(WalkStub *stub);
 
 typedef struct WalkHook WalkHook;
 
@@ -29,7 +29,7 @@ typedef struct WalkHook WalkHook;
 int walk_hook_new(const WalkQuery *query, size_t ring_bytes, WalkHook **out, Error *error);
 void walk_hook_free(WalkHook *hook);
 
-int walk_hook_attach(WalkHook *hook, const WalkGate *gate);
+int walk_hook_attach(WalkHook *hook, const WalkStub *stub);
 
 /* NULL removes the plan. It fails beyond PLANS_MAX. */
 int walk_hook_set_plan(WalkHook *hook, pid_t pid, const ProcessPlan *plan);

@@ -5,13 +5,13 @@
 #include "common/runtime/walk-plan.h"
 
 enum {
-    PLANS_MAX = 16384,     /* further processes have no script frames on a CPU */
-    WALK_FLOORS_MAX = 128, /* a chain's length at the kernel's default limit */
+    PLANS_MAX = 16384,        /* further processes have no script frames on a CPU */
+    WALK_FRAME_SPS_MAX = 128, /* a chain's length at the kernel's default limit */
 };
 
 typedef struct WalkQuery {
     uint32_t max_frames;
-    uint32_t stack_copy_bytes; /* beyond these, the places of native frames are wanted as floors */
+    uint32_t stack_copy_bytes; /* beyond these, native frames' stack pointers are wanted */
     bool has_chains;
 } WalkQuery;
 

@@ -24,7 +24,7 @@ typedef struct Resolver {
     CallStack *stack;
     uint32_t last_frame;         /* the id pushed last; at first a placeholder */
     uint64_t address;            /* the one looked up last */
-    uint64_t floor;              /* of the frame that is pushed next, or 0 */
+    uint64_t frame_sp;           /* of the frame that is pushed next, or 0 */
     Mapping *mapping;            /* of the last user address, as the next is likely there too */
     File *file;                  /* of that mapping */
     JitStamp jit_stamp;          /* of that mapping, if it has JIT code */
@@ -164,9 +164,9 @@ static bool push(Resolver *resolver, int id)
         stack->truncated = true;
         return false;
     }
-    if (resolver->context->out_places)
-        resolver->context->out_places[stack->depth] =
-            (FramePlace){resolver->address, TAKE(resolver->floor)};
+    if (resolver->context->out_addresses)
+        resolver->context->out_addresses[stack->depth] =
+            (FrameAddresses){resolver->address, TAKE(resolver->frame_sp)};
     stack->frames[stack->depth++] = resolver->last_frame = (uint32_t)id;
     return true;
 }
@@ -209,7 +209,7 @@ static void follow_chain(Resolver *resolver)
 
         address -= !TAKE(exact);
         if (in_user)
-            resolver->floor = script_stack_floor(sample->script, user_frames++);
+            resolver->frame_sp = script_stack_frame_sp(sample->script, user_frames++);
         if (in_user != (sample->mode == PERF_RECORD_MISC_USER) || passed_first) {
             resolver->stack->has_user_frames |= in_user;
             if (!push(resolver, chain_frame(resolver, address, in_user)))
@@ -471,7 +471,7 @@ static void unwind_user(Resolver *resolver)
                              .out_needed_bytes = &needed_bytes,
                              .chain = resolver->user_chain,
                              .chain_length = resolver->user_chain_length,
-                             .out_floor = &resolver->floor,
+                             .out_frame_sp = &resolver->frame_sp,
                              .script = sample->script};
         UnwindVisitor visitor = {sample->is_64_bit ? visit_frame : visit_32_bit_frame,
                                  visit_guess,

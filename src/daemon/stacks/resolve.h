@@ -13,10 +13,10 @@
 
 enum { STACK_MAX_FRAMES = 1024 }; /* a deeper stack is cut, and marked as truncated */
 
-typedef struct FramePlace {
-    uint64_t address; /* the runtime address of its instruction */
-    uint64_t floor;   /* its lowest address on the user's stack, or 0 if that is not known */
-} FramePlace;
+typedef struct FrameAddresses {
+    uint64_t pc; /* the runtime address of its instruction */
+    uint64_t sp; /* its lowest address on the user's stack, or 0 if that is not known */
+} FrameAddresses;
 
 typedef struct UnwindContext {
     Processes *processes;
@@ -26,7 +26,7 @@ typedef struct UnwindContext {
     CallGraph call_graph;
     uint32_t stack_copy_bytes;
     Reduction reduction;
-    FramePlace *out_places; /* NULL, or gets that of each frame */
+    FrameAddresses *out_addresses; /* NULL, or gets that of each frame */
 } UnwindContext;
 
 typedef struct CallStack {

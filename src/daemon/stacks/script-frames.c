@@ -6,7 +6,7 @@
 typedef struct Merge {
     const UnwindContext *context;
     const Sample *sample;
-    const FramePlace *places;
+    const FrameAddresses *addresses;
     const uint32_t *native;
     uint32_t native_depth;
     bool native_is_cut;
@@ -46,7 +46,7 @@ static bool is_in_jit(const Merge *merge, uint32_t position)
 static bool is_in_first_key(const Merge *merge, uint32_t position)
 {
     return position == merge->first_user &&
-           merge->places[position].address == merge->sample->script->frames[0].key.code;
+           merge->addresses[position].pc == merge->sample->script->frames[0].key.code;
 }
 
 /* The end of the native frames up to the one that holds `stack_address`, as far as is known. */
@@ -54,9 +54,9 @@ static uint32_t end_by_address(const Merge *merge, uint64_t stack_address)
 {
     uint32_t end = merge->next;
     for (uint32_t i = MAX(end, merge->first_user); i < merge->native_depth; i++) {
-        if (merge->places[i].floor > stack_address)
+        if (merge->addresses[i].sp > stack_address)
             break;
-        if (merge->places[i].floor != 0)
+        if (merge->addresses[i].sp != 0)
             end = i + 1;
     }
     return end;
@@ -67,7 +67,7 @@ static uint32_t end_by_function(const Merge *merge)
 {
     const WalkPlan *plan = &merge->context->image->plan->walk;
     for (uint32_t i = MAX(merge->next, merge->first_user); i < merge->native_depth; i++) {
-        uint64_t address = merge->places[i].address;
+        uint64_t address = merge->addresses[i].pc;
         if (address >= plan->interpreter_start && address < plan->interpreter_end)
             return i + 1;
     }
@@ -110,10 +110,10 @@ static bool take_script_frames(Merge *merge, const ScriptFrame *frames, size_t c
     return true;
 }
 
-static uint32_t find_first_user(const FramePlace *places, uint32_t depth)
+static uint32_t find_first_user(const FrameAddresses *addresses, uint32_t depth)
 {
     uint32_t position = 0;
-    while (position < depth && (int64_t)places[position].address < 0)
+    while (position < depth && (int64_t)addresses[position].pc < 0)
         position++;
     return position;
 }
@@ -132,12 +132,12 @@ void script_frames_insert(const UnwindContext *context, const Sample *sample, Ca
     Merge merge = {
         .context = context,
         .sample = sample,
-        .places = context->out_places,
+        .addresses = context->out_addresses,
         .native = native,
         .native_depth = stack->depth,
         .native_is_cut = stack->truncated,
         .is_python = scripts && scripts->runtime.scripts.language == LANGUAGE_PYTHON,
-        .first_user = find_first_user(context->out_places, stack->depth),
+        .first_user = find_first_user(context->out_addresses, stack->depth),
         .stack = stack,
     };
     stack->depth = 0;

@@ -16,7 +16,7 @@ static inline bool script_frames_apply(const ProcessImage *image, const ScriptSt
 }
 
 /*
- * `stack` and `context->out_places` are as stack_resolve() left them. If the script frames are cut,
- * the stack ends with the last of them and is truncated. It never fails.
+ * `stack` and `context->out_addresses` are as stack_resolve() left them. If the script frames are
+ * cut, the stack ends with the last of them and is truncated. It never fails.
  */
 void script_frames_insert(const UnwindContext *context, const Sample *sample, CallStack *stack);

@@ -462,8 +462,8 @@ static UnwindResult continue_by_chain(const Walk *walk, const UnwindRule *rule,
         return UNWIND_STOPPED_EARLY;
 
     for (; position < input->chain_length; position++) {
-        if (input->out_floor)
-            *input->out_floor = script_stack_floor(input->script, position);
+        if (input->out_frame_sp)
+            *input->out_frame_sp = script_stack_frame_sp(input->script, position);
         rule = visitor->frame(visitor->context, call_in_chain(walk, input, position));
         if (!rule)
             return UNWIND_STOPPED_EARLY;
@@ -488,8 +488,8 @@ UnwindResult unwind_stack(const UnwindInput *input, const UnwindVisitor *visitor
 
     Walk walk = start_walk(input);
     for (bool first = true;; first = false) {
-        if (input->out_floor)
-            *input->out_floor = walk.frame.stack_pointer;
+        if (input->out_frame_sp)
+            *input->out_frame_sp = walk.frame.stack_pointer;
         const UnwindRule *rule = visitor->frame(visitor->context, walk.frame.address);
         if (!rule)
             return UNWIND_STOPPED_EARLY;

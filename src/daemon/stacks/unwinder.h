@@ -21,7 +21,7 @@ typedef struct UnwindInput {
      * May be NULL. Before each frame is visited, it gets the lowest address of that frame on the
      * stack, or 0. For the frames of the chain, that comes from `script`, which may be NULL.
      */
-    uint64_t *out_floor;
+    uint64_t *out_frame_sp;
     const ScriptStack *script;
 } UnwindInput;
 

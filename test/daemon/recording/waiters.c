@@ -152,7 +152,7 @@ START_TEST(a_wait_is_copied_again_for_a_new_plan_and_keeps_its_script_frames_in_
 
     ScriptStack *script = calloc(1, KIB);
     ck_assert(script);
-    *script = (ScriptStack){image->plan->id, 1, .floor_count = 2};
+    *script = (ScriptStack){image->plan->id, 1, .frame_sp_count = 2};
     script->frames[0].stack_address = 1100;
     memcpy(&script->frames[1], (uint64_t[]){1000, 2000}, 2 * sizeof(uint64_t));
     TaskSample task = blocked(PID, "");

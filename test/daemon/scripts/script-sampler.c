@@ -61,7 +61,7 @@ static void rig_init(Rig *rig, size_t depth)
     recording_options_init(&rig->options);
     rig->options.stack_copy_bytes = 4 * KIB;
     rig->sampler = (ScriptSampler){
-        .options = &rig->options, .processes = &rig->processes, .gate = WALK_GATE_CLOSED};
+        .options = &rig->options, .processes = &rig->processes, .stub = WALK_STUB_CLOSED};
     rig->options.runtimes = LANGUAGES_ALL;
     OK(mailbox_new(&rig->mailbox));
     OK(script_sampler_init(&rig->sampler, rig->mailbox));
@@ -121,7 +121,7 @@ static void open_event(Rig *rig, int program_fd)
 /* The child gets its event before the hook is loaded, and its plan from this process alone. */
 static bool start_counting_child(Rig *rig)
 {
-    int program_fd = script_sampler_open_gate(&rig->sampler);
+    int program_fd = script_sampler_open_stub(&rig->sampler);
     if (program_fd < 0) {
         printf("BPF is left untested: %s\n", rig->sampler.problem.text);
         return false;

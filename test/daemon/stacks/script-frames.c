@@ -68,9 +68,9 @@ static ScriptStack *make_script(const Case *c)
     for (size_t i = 0; i < script->frame_count; i++)
         script->frames[i] =
             (ScriptFrame){{.function = (uint8_t)c->script[i]}, c->stack_addresses[i]};
-    uint64_t *floors = (uint64_t *)&script->frames[script->frame_count];
+    uint64_t *frame_sps = (uint64_t *)&script->frames[script->frame_count];
     for (size_t i = 0; i < FRAMES_MAX; i++)
-        floors[i] = STACK + i * FRAME_BYTES;
+        frame_sps[i] = STACK + i * FRAME_BYTES;
     return script;
 }
 
@@ -80,11 +80,13 @@ static void check(Case c)
     ProcessImage *image = start_process(&processes, c.language);
     CLEANUP(offset_table_unrefp) OffsetTable *table = NULL;
     OK(offset_table_new(&table));
-    FramePlace places[STACK_MAX_FRAMES];
-    UnwindContext context = {
-        &processes,           image,
-        image->maps,          .offsets = table,
-        .out_places = places, .call_graph = c.has_no_call_graph ? CALL_GRAPH_NONE : CALL_GRAPH_FP};
+    FrameAddresses addresses[STACK_MAX_FRAMES];
+    UnwindContext context = {&processes,
+                             image,
+                             image->maps,
+                             .offsets = table,
+                             .out_addresses = addresses,
+                             .call_graph = c.has_no_call_graph ? CALL_GRAPH_NONE : CALL_GRAPH_FP};
     uint64_t chain[FRAMES_MAX];
     Sample sample = make_sample(&c, chain);
     AUTO_FREE ScriptStack *script = make_script(&c);

@@ -221,7 +221,8 @@ static void destroy_plan(Job *job)
 
 static void request_plan(RuntimeTracker *tracker, Tracked *tracked, const File *scripts)
 {
-    RequestQueue *queue = &tracker->recognition.symbolizers->runtimes;
+    RequestQueue *queue =
+        symbolizer_client_runtime_queue(tracker->recognition.symbolizers, scripts->pinned);
     PlanJob *asked = malloc(sizeof(*asked));
     if (!asked)
         return;

@@ -258,12 +258,18 @@ static bool must_wait(const Batch *batch, const File *file, const File *scripts)
     return scripts && runtime_lookup_must_wait(scripts, batch->kind == &lookup_names);
 }
 
+RequestQueue *symbolizer_client_runtime_queue(SymbolizerClient *client, const PinnedFile *scripts)
+{
+    return scripts->user.uid == 0 ? &client->root_runtimes : &client->user_runtimes;
+}
+
 static int submit(const Batch *batch, File *file, File *scripts, const uint32_t *ids, size_t count)
 {
     if (!file || !file->pinned || (file->kind == FILE_SCRIPTS && !scripts) ||
         (batch->kind->needs_mapped_file && file->kind != FILE_MAPPED && file->kind != FILE_VDSO))
         return -ENOENT;
-    RequestQueue *queue = scripts ? &batch->client->runtimes : batch->queue;
+    RequestQueue *queue =
+        scripts ? symbolizer_client_runtime_queue(batch->client, scripts->pinned) : batch->queue;
     bool more_may_wait = scripts && count == RUNTIME_LOOKUP_MAX_OFFSETS;
     Lookup *lookup = lookup_new(queue, file->pinned, batch->quiet && !more_may_wait);
     if (!lookup)
@@ -340,7 +346,8 @@ static void ask(const Batch *batch, U32Vec *wanted)
     }
     wanted->count = kept;
     pool_tend(batch->queue->pool);
-    pool_tend(batch->client->runtimes.pool);
+    pool_tend(batch->client->root_runtimes.pool);
+    pool_tend(batch->client->user_runtimes.pool);
 }
 
 void symbolizer_client_ask_scripts(SymbolizerClient *client, OffsetTable *table, bool quiet)
@@ -381,12 +388,18 @@ static void forget_in(RequestQueue *queue, PinnedFile *pinned)
     }
 }
 
-void symbolizer_client_forget(void *client, PinnedFile *pinned)
+void symbolizer_client_forget(void *context, PinnedFile *pinned)
 {
-    if (pinned->id.kind == PINNED_JIT || pinned->id.kind == PINNED_SCRIPTS)
-        forget_in(&((SymbolizerClient *)client)->runtimes, pinned);
-    forget_in(&((SymbolizerClient *)client)->names, pinned);
-    forget_in(&((SymbolizerClient *)client)->rules, pinned);
+    SymbolizerClient *client = context;
+    /* A process may have changed its user between the pinning of its JIT code and its scripts. */
+    if (pinned->id.kind == PINNED_JIT) {
+        forget_in(&client->root_runtimes, pinned);
+        forget_in(&client->user_runtimes, pinned);
+    } else if (pinned->id.kind == PINNED_SCRIPTS) {
+        forget_in(symbolizer_client_runtime_queue(client, pinned), pinned);
+    }
+    forget_in(&client->names, pinned);
+    forget_in(&client->rules, pinned);
 }
 
 static int queue_init(RequestQueue *queue, const char *name, const TextList *debug_directories,
@@ -411,7 +424,8 @@ int symbolizer_client_init(SymbolizerClient *client, Files *files,
 {
     *client = (SymbolizerClient){.files = files};
     TRY(queue_init(&client->names, "names", debug_directories, mailbox));
-    TRY(queue_init(&client->runtimes, "runtimes", debug_directories, mailbox));
+    TRY(queue_init(&client->root_runtimes, "runtimes", debug_directories, mailbox));
+    TRY(queue_init(&client->user_runtimes, "runtimes", debug_directories, mailbox));
     return queue_init(&client->rules, "rules", debug_directories, mailbox);
 }
 
@@ -419,5 +433,6 @@ void symbolizer_client_deinit(SymbolizerClient *client)
 {
     queue_deinit(&client->names);
     queue_deinit(&client->rules);
-    queue_deinit(&client->runtimes);
+    queue_deinit(&client->root_runtimes);
+    queue_deinit(&client->user_runtimes);
 }

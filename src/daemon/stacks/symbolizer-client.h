@@ -2,9 +2,11 @@
  * Symbolization as the sampler sees it: sends the offsets that are queued for a name, a rule or
  * machine code to the symbolizers, and stores the answers in the OffsetTable.
  *
- * There are three symbolizers, each with a thread that waits on it. Samples are held up by rules,
- * so those must not queue behind the reading of a large debug file. Nor must what a runtime is
- * asked, as its process may soon end. That third symbolizer alone is given processes' data.
+ * Each symbolizer has a thread that waits on it, and both start when first needed. Samples are held
+ * up by rules, so those must not queue behind the reading of a large debug file. Nor must what a
+ * runtime is asked, as its process may soon end. Only the symbolizers of runtimes are given
+ * processes' data, and root's processes have their own, which no other user's process can take over
+ * or hold up.
  */
 #pragma once
 
@@ -25,7 +27,7 @@ typedef struct SymbolizerClient {
     Files *files;
     RequestQueue names; /* and code */
     RequestQueue rules;
-    RequestQueue runtimes; /* its lookups of names and rules count in those two */
+    RequestQueue root_runtimes, user_runtimes; /* their lookups count in the two above */
     UnreadFiles unread;
 } SymbolizerClient;
 
@@ -33,6 +35,9 @@ typedef struct SymbolizerClient {
 int symbolizer_client_init(SymbolizerClient *client, Files *files,
                            const TextList *debug_directories, Mailbox *mailbox);
 void symbolizer_client_deinit(SymbolizerClient *client);
+
+/* The queue for the runtime of a process, by its pinned scripts. */
+RequestQueue *symbolizer_client_runtime_queue(SymbolizerClient *client, const PinnedFile *scripts);
 
 /*
  * These send the offsets queued in `table`, but for those whose file is not pinned yet. An offset
@@ -45,5 +50,6 @@ void symbolizer_client_ask_code(SymbolizerClient *client, OffsetTable *table, bo
 /* Sends those of the offsets queued for a name that a runtime is to name. It is cheap to call. */
 void symbolizer_client_ask_scripts(SymbolizerClient *client, OffsetTable *table, bool quiet);
 
-/* Tells all symbolizers to close a pinned file. It is a callback for files_sweep(). */
-void symbolizer_client_forget(void *client, PinnedFile *pinned);
+/* Tells all symbolizers to close a pinned file. It is a callback for files_sweep(), whose context
+ * is the client. */
+void symbolizer_client_forget(void *context, PinnedFile *pinned);

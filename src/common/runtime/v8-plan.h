@@ -20,7 +20,7 @@ typedef struct V8Plan {
     int32_t next_exit_fp; /* from an entry frame's pointer: the exit frame before it, or 0 */
     uint32_t function_shared, shared_script;
     uint16_t script_type, debug_info_type, oddball_type;
-    bool is_arm64;
+    uint8_t is_arm64; /* no bool, as a plan may hold any bytes */
     uint8_t unused[5];
 } V8Plan;
 

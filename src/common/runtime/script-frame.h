@@ -17,7 +17,7 @@ typedef struct ScriptKey {
     /* A digest of the object as it was sampled, which tells it from a later one in its place. */
     uint32_t tag;
 
-    /* Only PHP has these, as its keys must outlast its functions: php-key.h. Else they are 0. */
+    /* Only PHP has these, as its keys must outlast its functions; see php-walker.h. */
     uint64_t scope;
     uint32_t first_line, unused;
 } ScriptKey;
@@ -33,3 +33,10 @@ typedef struct ScriptFrame {
 } ScriptFrame;
 
 enum { SCRIPT_FRAME_ENTRY = 1 };
+
+/* Adds a word to a digest, from which tags are made. */
+static inline uint64_t tag_mix(uint64_t digest, uint64_t word)
+{
+    digest = (digest ^ word) * 0x9e3779b97f4a7c15;
+    return digest ^ (digest >> 32);
+}

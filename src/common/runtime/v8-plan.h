@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "common/runtime/script-frame.h"
+
 /* In an Isolate, which is the state of one thread's JavaScript. */
 typedef struct V8IsolatePlan {
     uint32_t builtin;      /* the address of some builtin, in the copy of them that it runs */
@@ -51,19 +53,13 @@ static inline bool v8_is_integer(uint64_t word)
     return (uint32_t)word == 0;
 }
 
-static inline uint64_t v8_mix(uint64_t digest, uint64_t word)
-{
-    digest = (digest ^ word) * 0x9e3779b97f4a7c15;
-    return digest ^ digest >> 32;
-}
-
 /*
  * A key's `function` is a SharedFunctionInfo, which only a compaction of the old generation moves.
  * Its tag is of two numbers that no other function of the isolate ever has.
  */
 static inline uint32_t v8_function_tag(uint64_t script_id_word, uint32_t literal_id)
 {
-    return (uint32_t)v8_mix(0, script_id_word | literal_id);
+    return (uint32_t)tag_mix(0, script_id_word | literal_id);
 }
 
 /*
@@ -86,11 +82,11 @@ static inline uint32_t v8_sampled_digest(const uint64_t words[V8_SAMPLED_WORDS])
 {
     uint64_t digest = 0;
     for (int i = 0; i < V8_SAMPLED_WORDS; i++)
-        digest = v8_mix(digest, words[i]);
+        digest = tag_mix(digest, words[i]);
     return (uint32_t)digest | 1;
 }
 
 static inline uint32_t v8_call_digest(uint64_t word_before_return)
 {
-    return (uint32_t)v8_mix(0, word_before_return) & ~1U;
+    return (uint32_t)tag_mix(0, word_before_return) & ~1U;
 }

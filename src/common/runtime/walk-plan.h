@@ -6,13 +6,15 @@
 
 #include <stdint.h>
 
-#include "common/runtime/list-plan.h"
+#include "common/runtime/php-plan.h"
+#include "common/runtime/python-plan.h"
 #include "common/runtime/v8-plan.h"
 
 typedef enum WalkKind {
-    WALK_KIND_NONE, /* the frames are in the copy of the native stack, as HotSpot's are */
-    WALK_KIND_LIST, /* the frames are a linked list, as CPython's and PHP's are: list-walker.h */
-    WALK_KIND_V8,   /* they are on the native stack, but their objects move: v8-walker.h */
+    WALK_KIND_NONE,   /* the frames are in the copy of the native stack, as HotSpot's are */
+    WALK_KIND_PYTHON, /* python-walker.h */
+    WALK_KIND_V8,     /* v8-walker.h */
+    WALK_KIND_PHP,    /* php-walker.h */
 } WalkKind;
 
 typedef struct WalkPlan {
@@ -25,8 +27,9 @@ typedef struct WalkPlan {
     uint64_t interpreter_start, interpreter_end;
 
     union {
-        ListPlan list;
+        PythonPlan python;
         V8Plan v8;
+        PhpPlan php;
     };
 } WalkPlan;
 

@@ -1,7 +1,8 @@
 /* A walk of one thread's script stack, by whichever walker its plan is for: see walker.h. */
 #pragma once
 
-#include "common/runtime/list-walker.h"
+#include "common/runtime/php-walker.h"
+#include "common/runtime/python-walker.h"
 #include "common/runtime/script-stack.h"
 #include "common/runtime/v8-walker.h"
 #include "common/runtime/walk-plan.h"
@@ -12,18 +13,21 @@
 
 /* All zeros is the start. */
 typedef union ScriptWalk {
-    ListWalk list;
+    PythonWalk python;
     V8Walk v8;
+    PhpWalk php;
 } ScriptWalk;
 
 static inline WalkStep walk_step(const WalkPlan *plan, WalkThread *thread, ScriptWalk *walk,
                                  ScriptFrame *out)
 {
     switch (plan->kind) {
-    case WALK_KIND_LIST:
-        return list_walk_step(&plan->list, thread, &walk->list, out);
+    case WALK_KIND_PYTHON:
+        return python_walk_step(&plan->python, thread, &walk->python, out);
     case WALK_KIND_V8:
         return v8_walk_step(&plan->v8, thread, &walk->v8, out);
+    case WALK_KIND_PHP:
+        return php_walk_step(&plan->php, thread, &walk->php, out);
     default:
         return WALK_DONE;
     }

@@ -25,9 +25,22 @@ enum { WALK_MAX_STEPS = 4096 }; /* which include the search for the thread's sta
 /* Copies all `size` bytes of the thread's process, or returns false. */
 static bool walk_read(const WalkThread *thread, uint64_t address, void *out, uint32_t size);
 
-/* Adds a word to a digest, from which tags are made. */
-static inline uint64_t walk_mix(uint64_t digest, uint64_t word)
+/* A longer text is known by its length and this much of its end. */
+typedef struct TextTail {
+    uint64_t words[8];
+} TextTail;
+
+/* The digest of the `size` bytes before `end`, or 1 if they cannot be read. `tail` is scratch. */
+static inline uint64_t walk_digest_text(const WalkThread *thread, uint64_t end, uint64_t size,
+                                        TextTail *tail)
 {
-    digest = (digest ^ word) * 0x9e3779b97f4a7c15;
-    return digest ^ (digest >> 32);
+    uint64_t digest = size;
+    if (size > sizeof(*tail))
+        size = sizeof(*tail);
+    __builtin_memset(tail, 0, sizeof(*tail));
+    if (size && !walk_read(thread, end - size, tail, (uint32_t)size))
+        return 1;
+    for (uint32_t i = 0; i < sizeof(*tail) / sizeof(uint64_t); i++)
+        digest = tag_mix(digest, tail->words[i]);
+    return digest;
 }

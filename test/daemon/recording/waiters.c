@@ -146,7 +146,7 @@ START_TEST(a_wait_is_copied_again_for_a_new_plan_and_keeps_its_script_frames_in_
     look(&s, blocked(PID, ""));
     ProcessImage *image = processes_find(&s.pipeline.processes, PID);
     image->scripts = files_add(&s.pipeline.processes.files, FILE_SCRIPTS, "[python]", 0);
-    OK(script_sampler_set_plan(&s.pipeline.scripts, image, &(WalkPlan){.kind = WALK_KIND_LIST}));
+    OK(script_sampler_set_plan(&s.pipeline.scripts, image, &(WalkPlan){.kind = WALK_KIND_PYTHON}));
     look_at_unmoved(&s, 3);
     ck_assert_uint_eq(s.pipeline.passes.waiters.want_copy.count, 1);
 

@@ -29,7 +29,13 @@ typedef struct Frame {
 
 static uint64_t function;
 static Frame callers[DEEP];
-static const Frame *volatile current;
+
+/* It is at once the pointer to an interpreter, that interpreter, its thread state and a pthread. */
+static volatile struct Runtime {
+    const volatile void *self, *next;
+    const Frame *frame;
+    pid_t tid;
+} runtime = {.self = &runtime};
 
 typedef struct Rig {
     Frame frame;
@@ -49,7 +55,7 @@ static void write_frames(Rig *rig)
     for (size_t i = 1; i < rig->depth; i++)
         callers[i] = (Frame){i + 1 < rig->depth ? &callers[i + 1] : NULL, &function, i};
     rig->frame = (Frame){&callers[1], &function, 0};
-    current = &rig->frame;
+    runtime.frame = &rig->frame;
     function = 1;
 }
 
@@ -81,12 +87,17 @@ static void rig_deinit(Rig *rig)
 
 static void set_plan(Rig *rig, pid_t pid)
 {
-    WalkPlan plan = {WALK_KIND_LIST, .list = {.current_frame = (uintptr_t)&current,
-                                              .frame_bytes = sizeof(Frame),
-                                              .previous = {0, UINT64_MAX},
-                                              .function = {1, UINT64_MAX},
-                                              .position = {2, UINT64_MAX},
-                                              .function_bytes = sizeof(function)}};
+    PythonThreads threads = {.interpreters = (uintptr_t)&runtime,
+                             .next_interpreter = offsetof(struct Runtime, next),
+                             .next_state = offsetof(struct Runtime, next),
+                             .frame = offsetof(struct Runtime, frame),
+                             .tid = offsetof(struct Runtime, tid)};
+    WalkPlan plan = {WALK_KIND_PYTHON, .python = {.threads = threads,
+                                                  .frame_bytes = sizeof(Frame),
+                                                  .previous = {0, UINT64_MAX},
+                                                  .function = {1, UINT64_MAX},
+                                                  .position = {2, UINT64_MAX},
+                                                  .function_bytes = sizeof(function)}};
     OK(script_sampler_set_plan(&rig->sampler, processes_get(&rig->processes, pid), &plan));
 }
 
@@ -95,6 +106,7 @@ static pid_t start_child(void)
     pid_t pid = OK(SYS(fork()));
     if (pid == 0)
         prctl(PR_SET_PDEATHSIG, SIGKILL);
+    runtime.tid = getpid();
     return pid;
 }
 

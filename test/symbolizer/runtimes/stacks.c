@@ -1,8 +1,8 @@
 #include "stacks.h"
 
-#include "common/runtime/list-walker.h"
-#include "common/runtime/v8-walker.h"
+#include "common/runtime/walk.h"
 #include "symbolizer/runtimes/runtimes.h"
+#include "symbolizer/runtimes/walk-read.h"
 
 enum { SCANNED_WORDS = 256 };
 
@@ -14,11 +14,6 @@ typedef struct Printer {
     RuntimeCatalog names;
     Buffer *out;
 } Printer;
-
-static bool walk_read(const WalkThread *thread, uint64_t address, void *out, uint32_t size)
-{
-    return runtime_memory_read(thread->memory, address, out, size) == 0;
-}
 
 static void print_location(Printer *printer, int position, bool is_entry)
 {
@@ -53,14 +48,12 @@ static void print_walk(Printer *printer, const StoppedThread *stopped, bool is_m
         .tid = (uint32_t)stopped->tid,
         .is_main = is_main,
     };
-    ListWalk list = {0};
-    V8Walk v8 = {0};
+    ScriptWalk walk;
+    memset(&walk, 0, sizeof(walk));
     WalkStep step = WALK_NOTHING;
     for (size_t i = 0; i < WALK_MAX_STEPS && step != WALK_DONE && step != WALK_FAILED; i++) {
         ScriptFrame frame = {0};
-        step = printer->plan.kind == WALK_KIND_LIST
-                   ? list_walk_step(&printer->plan.list, &thread, &list, &frame)
-                   : v8_walk_step(&printer->plan.v8, &thread, &v8, &frame);
+        step = walk_step(&printer->plan, &thread, &walk, &frame);
         if (step == WALK_FRAME)
             print_location(printer,
                            printer->runtime->name_frame(printer->reader, &printer->process,

@@ -127,7 +127,7 @@ int node_scripts_find(NodeScripts *scripts, const NodeHeap *heap, uint64_t objec
                       const NodeScript **out)
 {
     /* No two scripts have the same id, so one that takes another's address gets a new entry. */
-    uint64_t id = heap_word(heap, object, V8_SCRIPT_ID), key = v8_mix(v8_mix(0, object), id);
+    uint64_t id = heap_word(heap, object, V8_SCRIPT_ID), key = tag_mix(tag_mix(0, object), id);
     const NodeScript *known = map_get(&scripts->by_identity, key);
     if (known) {
         *out = known;

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "common/runtime/php-key.h"
+#include "common/runtime/php-walker.h"
 #include "symbolizer/runtimes/names.h"
 #include "symbolizer/runtimes/walk-read.h"
 

@@ -8,7 +8,7 @@
 typedef struct PhpVersion {
     const char *build_id;          /* which an extension must match, so it stands for the layout */
     uint32_t current_execute_data; /* the offset in executor_globals */
-    PhpKeyPlan op_array;
+    PhpOpArrayPlan op_array;
 } PhpVersion;
 
 static const PhpVersion versions[] = {
@@ -17,10 +17,6 @@ static const PhpVersion versions[] = {
     {"API20240924,NTS", 488, {.opcode_count = 96, .opcodes = 104, .file = 168}}, /* 8.4 */
     {"API20250925,NTS", 512, {.opcode_count = 96, .opcodes = 104, .file = 168}}, /* 8.5 */
 };
-
-/* The words of a zend_execute_data, and the flag of a call that C code has made. */
-enum { FRAME_OPLINE = 0, FRAME_FUNCTION = 3, FRAME_CALL_INFO = 5, FRAME_PREVIOUS = 6 };
-enum { CALL_TOP = 1 << 17 };
 
 static bool recognizes(const ElfFile *file)
 {
@@ -38,21 +34,6 @@ static const PhpVersion *find_version(const ElfFile *file)
     return NULL;
 }
 
-static ListPlan plan_list(const PhpVersion *version, uint64_t executor_globals)
-{
-    return (ListPlan){
-        .current_frame = executor_globals + version->current_execute_data,
-        .frame_bytes = (FRAME_PREVIOUS + 1) * sizeof(uint64_t),
-        .entries = LIST_ENTRIES_MARKED,
-        .entry = {{FRAME_CALL_INFO, CALL_TOP}, CALL_TOP},
-        .previous = {FRAME_PREVIOUS, UINT64_MAX},
-        .function = {FRAME_FUNCTION, UINT64_MAX},
-        .position = {FRAME_OPLINE, UINT64_MAX},
-        .function_bytes = version->op_array.file + 2 * sizeof(uint64_t),
-        .php = version->op_array,
-    };
-}
-
 static int reader_new(void **out, const ElfFile *file, const RuntimeProcess *process,
                       WalkPlan *out_plan, Error *error)
 {
@@ -67,10 +48,10 @@ static int reader_new(void **out, const ElfFile *file, const RuntimeProcess *pro
 
     *out = TRY_ALLOC(calloc(1, sizeof(PhpNames)));
     *out_plan = (WalkPlan){
-        .kind = WALK_KIND_LIST,
+        .kind = WALK_KIND_PHP,
         .interpreter_start = process->load_bias + loop.st_value,
         .interpreter_end = process->load_bias + loop.st_value + loop.st_size,
-        .list = plan_list(version, process->load_bias + globals),
+        .php = {process->load_bias + globals + version->current_execute_data, version->op_array},
     };
     return 0;
 }

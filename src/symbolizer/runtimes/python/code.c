@@ -1,6 +1,6 @@
 #include "symbolizer/runtimes/python/code.h"
 
-#include "common/runtime/list-walker.h"
+#include "common/runtime/python-walker.h"
 #include "symbolizer/runtimes/python/qualified-name.h"
 #include "symbolizer/runtimes/walk-read.h"
 
@@ -9,14 +9,14 @@ enum { THREAD_CODES_MAX = 1024 };
 enum { UNIT_BYTES = 2 }; /* of bytecode */
 
 /* A tag with a version says nothing of the strings, which last only as long as the object. */
-static bool is_as_sampled(const PythonHeap *heap, const ListPlan *plan, const ScriptKey *key)
+static bool is_as_sampled(const PythonHeap *heap, const PythonPlan *plan, const ScriptKey *key)
 {
     WalkThread thread = {.memory = heap->memory};
-    ListWalk walk = {0};
+    PythonWalk walk = {0};
     return python_has_type(heap, key->function, "code") &&
            (!heap->layout->code.version || python_is_alive(heap, key->function)) &&
-           list_read_function(plan, &thread, &walk, key->function) &&
-           list_function_tag(plan, &thread, &walk) == key->tag;
+           python_read_function(plan, &thread, &walk, key->function) &&
+           python_function_tag(plan, &thread, &walk) == key->tag;
 }
 
 /* Appends the line table, and then the file and the name, each with a NUL. */
@@ -42,7 +42,7 @@ static int read_texts(const PythonHeap *heap, const ScriptKey *key, Buffer *out,
     return buffer_status(out);
 }
 
-int python_code_new(PythonCode **out, const PythonHeap *heap, const ListPlan *plan,
+int python_code_new(PythonCode **out, const PythonHeap *heap, const PythonPlan *plan,
                     const ScriptKey *key)
 {
     const PythonCodeLayout *layout = &heap->layout->code;

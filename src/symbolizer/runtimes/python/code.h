@@ -16,7 +16,7 @@ typedef struct PythonCode {
 } PythonCode;
 
 /* Reads the key's code object. It is -ENOENT if that is no longer the one that was sampled. */
-int python_code_new(PythonCode **out, const PythonHeap *heap, const ListPlan *plan,
+int python_code_new(PythonCode **out, const PythonHeap *heap, const PythonPlan *plan,
                     const ScriptKey *key);
 void python_code_free(PythonCode *code);
 DEFINE_CLEANUP(PythonCode, python_code_free)

@@ -23,7 +23,7 @@ static const Version versions[NEWEST_MINOR - OLDEST_MINOR + 1] = {
         .threads = {.interpreters = 32, .first_state = 8, .next_state = 8, .pthread = 176,
                     .frame = 24},
         .frame = {.previous = 24, .code = 32, .globals = 48, .position = 104,
-                  .entries = LIST_ENTRIES_ALL},
+                  .entries = PYTHON_ENTRIES_ALL},
         .function = {.code = 16, .globals = 24, .closure = 48, .dict = 72, .qualified_name = 104},
         .code = {.first_line = 40, .file = 104, .name = 112, .lines = 120, .size = 176},
         .str = {.ascii_data = 48, .wide_data = 72},
@@ -32,9 +32,9 @@ static const Version versions[NEWEST_MINOR - OLDEST_MINOR + 1] = {
     {.layout = {
         .minor = 10,
         .threads = {.interpreters = 32, .first_state = 8, .next_state = 8, .pthread = 176,
-                    .frame = 24, .activation = 48, .previous_activation = 8},
+                    .frame = 24, .cframe = 48, .previous_cframe = 8},
         .frame = {.previous = 24, .code = 32, .globals = 48, .position = 96,
-                  .entries = LIST_ENTRIES_ALL},
+                  .entries = PYTHON_ENTRIES_ALL},
         .function = {.code = 48, .globals = 16, .closure = 72, .dict = 88, .qualified_name = 40},
         .code = {.first_line = 40, .file = 104, .name = 112, .lines = 120, .size = 176},
         .str = {.ascii_data = 48, .wide_data = 72},
@@ -43,8 +43,8 @@ static const Version versions[NEWEST_MINOR - OLDEST_MINOR + 1] = {
     {.layout = {
         .minor = 11,
         .threads = {.interpreters = 40, .first_state = 16, .next_state = 8, .pthread = 152,
-                    .activation = 56, .activation_frame = 8, .previous_activation = 16},
-        .frame = {.previous = 48, .code = 32, .position = 56, .entries = LIST_ENTRIES_MARKED,
+                    .cframe = 56, .cframe_frame = 8, .previous_cframe = 16},
+        .frame = {.previous = 48, .code = 32, .position = 56, .entries = PYTHON_ENTRIES_MARKED,
                   .entry = 68},
         .code = {.first_line = 72, .file = 112, .name = 128, .lines = 136, .size = 184},
         .str = {.ascii_data = 48, .wide_data = 72},
@@ -53,8 +53,8 @@ static const Version versions[NEWEST_MINOR - OLDEST_MINOR + 1] = {
     {.layout = {
         .minor = 12,
         .threads = {.interpreters = 40, .first_state = 72, .next_state = 8, .pthread = 136,
-                    .activation = 56},
-        .frame = {.previous = 8, .position = 56, .entries = LIST_ENTRIES_SHIMS, .entry = 70},
+                    .cframe = 56},
+        .frame = {.previous = 8, .position = 56, .entries = PYTHON_ENTRIES_SHIMS, .entry = 70},
         .code = {.first_line = 68, .version = 92, .file = 112, .name = 128, .lines = 136,
                  .size = 192},
         .str = {.ascii_data = 40, .wide_data = 56},
@@ -62,7 +62,7 @@ static const Version versions[NEWEST_MINOR - OLDEST_MINOR + 1] = {
     }},
     {.layout = {
         .minor = 13,
-        .frame = {.previous = 8, .position = 56, .entries = LIST_ENTRIES_SHIMS},
+        .frame = {.previous = 8, .position = 56, .entries = PYTHON_ENTRIES_SHIMS},
         .code = {.first_line = 68, .version = 92, .file = 112, .name = 128, .lines = 136,
                  .size = 200},
         .str = {.ascii_data = 40, .wide_data = 56},
@@ -70,7 +70,7 @@ static const Version versions[NEWEST_MINOR - OLDEST_MINOR + 1] = {
     }, .debug = {5, 8, 9, 21, 23, 24, 33}},
     {.layout = {
         .minor = 14,
-        .frame = {.previous = 8, .position = 56, .entries = LIST_ENTRIES_SHIMS},
+        .frame = {.previous = 8, .position = 56, .entries = PYTHON_ENTRIES_SHIMS},
         .code = {.first_line = 68, .version = 92, .file = 112, .name = 128, .lines = 136,
                  .size = 208},
         .str = {.ascii_data = 40, .wide_data = 56},
@@ -78,7 +78,7 @@ static const Version versions[NEWEST_MINOR - OLDEST_MINOR + 1] = {
     }, .debug = {5, 8, 9, 24, 26, 27, 36}},
     {.layout = {
         .minor = 15,
-        .frame = {.previous = 8, .position = 56, .entries = LIST_ENTRIES_SHIMS},
+        .frame = {.previous = 8, .position = 56, .entries = PYTHON_ENTRIES_SHIMS},
         .code = {.first_line = 68, .version = 92, .file = 112, .name = 128, .lines = 136,
                  .size = 208},
         .str = {.ascii_data = 40, .wide_data = 56},
@@ -137,7 +137,7 @@ static int apply_debug_offsets(PythonLayout *layout, const DebugOffsets *words, 
     if (table.left < sizeof(cookie) || memcmp(table.next, cookie, sizeof(cookie)) != 0)
         return -ENOTSUP;
 
-    layout->threads = (ListThreads){
+    layout->threads = (PythonThreads){
         .interpreters = debug_offset(table, words->interpreters),
         .next_interpreter = debug_offset(table, words->next_interpreter),
         .first_state = debug_offset(table, words->first_state),
@@ -150,7 +150,7 @@ static int apply_debug_offsets(PythonLayout *layout, const DebugOffsets *words, 
         adapt_to_free_threading(layout);
 
     bool fits = layout->frame.entry > layout->frame.position &&
-                layout->frame.entry < LIST_FRAME_WORDS * sizeof(uint64_t);
+                layout->frame.entry < PYTHON_FRAME_WORDS * sizeof(uint64_t);
     return fits ? 0 : -ENOTSUP;
 }
 
@@ -195,18 +195,18 @@ int python_layout_find(PythonLayout *out, const ElfFile *file, Error *error)
     return 0;
 }
 
-static ListField field_at(uint32_t offset, size_t size)
+static PythonField field_at(uint32_t offset, size_t size)
 {
     uint64_t mask = UINT64_MAX >> (64 - 8 * size);
-    return (ListField){.word = offset / 8, .mask = mask << (offset % 8 * 8)};
+    return (PythonField){.word = offset / 8, .mask = mask << (offset % 8 * 8)};
 }
 
-static ListTest byte_equals(uint32_t offset, uint64_t value)
+static PythonTest byte_equals(uint32_t offset, uint64_t value)
 {
-    return (ListTest){.field = field_at(offset, 1), .value = value << (offset % 8 * 8)};
+    return (PythonTest){.field = field_at(offset, 1), .value = value << (offset % 8 * 8)};
 }
 
-static void plan_frames(const PythonFrameLayout *frame, ListPlan *plan)
+static void plan_frames(const PythonFrameLayout *frame, PythonPlan *plan)
 {
     enum { OWNED_BY_INTERPRETER = 3, REFERENCE_FLAGS = 7 };
     plan->frame_bytes = MAX(frame->position + (uint32_t)sizeof(uint32_t), frame->entry + 1);
@@ -215,21 +215,21 @@ static void plan_frames(const PythonFrameLayout *frame, ListPlan *plan)
     plan->function = field_at(frame->code, sizeof(uint64_t));
     plan->function.mask &= ~(uint64_t)REFERENCE_FLAGS;
     if (frame->globals)
-        plan->context = field_at(frame->globals, sizeof(uint64_t));
+        plan->globals = field_at(frame->globals, sizeof(uint64_t));
     plan->entries = frame->entries;
-    if (frame->entries == LIST_ENTRIES_MARKED)
+    if (frame->entries == PYTHON_ENTRIES_MARKED)
         plan->entry = byte_equals(frame->entry, true);
-    if (frame->entries == LIST_ENTRIES_SHIMS)
+    if (frame->entries == PYTHON_ENTRIES_SHIMS)
         plan->entry = byte_equals(frame->entry, OWNED_BY_INTERPRETER);
 }
 
-static ListText str_at(const PythonLayout *layout, uint32_t offset)
+static PythonText str_at(const PythonLayout *layout, uint32_t offset)
 {
-    return (ListText){(uint8_t)(offset / 8), PYTHON_OBJECT_LENGTH, (uint8_t)layout->str.ascii_data,
-                      (uint8_t)layout->str.wide_data};
+    return (PythonText){(uint8_t)(offset / 8), PYTHON_OBJECT_LENGTH,
+                        (uint8_t)layout->str.ascii_data, (uint8_t)layout->str.wide_data};
 }
 
-static void plan_code_objects(const PythonLayout *layout, ListPlan *plan)
+static void plan_code_objects(const PythonLayout *layout, PythonPlan *plan)
 {
     const PythonCodeLayout *code = &layout->code;
     uint32_t header = layout->header;
@@ -242,7 +242,7 @@ static void plan_code_objects(const PythonLayout *layout, ListPlan *plan)
         plan->tag_texts[0] = str_at(layout, code->name);
         plan->tag_texts[1] = str_at(layout, code->file);
         plan->tag_texts[2] =
-            (ListText){(uint8_t)(code->lines / 8), PYTHON_OBJECT_LENGTH, PYTHON_BYTES_DATA, 0};
+            (PythonText){(uint8_t)(code->lines / 8), PYTHON_OBJECT_LENGTH, PYTHON_BYTES_DATA, 0};
     }
 
     /* A call of a class may push a frame that checks what __init__ returns. It has no line. */
@@ -250,9 +250,9 @@ static void plan_code_objects(const PythonLayout *layout, ListPlan *plan)
         plan->hidden.field = plan->tag_fields[0];
 }
 
-void python_layout_make_plan(const PythonLayout *layout, uint64_t load_bias, ListPlan *out)
+void python_layout_make_plan(const PythonLayout *layout, uint64_t load_bias, PythonPlan *out)
 {
-    *out = (ListPlan){.threads = layout->threads};
+    *out = (PythonPlan){.threads = layout->threads};
     out->threads.interpreters += load_bias;
     plan_frames(&layout->frame, out);
     plan_code_objects(layout, out);

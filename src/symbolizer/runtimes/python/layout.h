@@ -6,7 +6,7 @@
 #pragma once
 
 #include "common/base/error.h"
-#include "common/runtime/list-plan.h"
+#include "common/runtime/python-plan.h"
 #include "symbolizer/elf/elf-file.h"
 #include "symbolizer/runtimes/python/line-table.h"
 
@@ -22,7 +22,7 @@ enum {
 
 typedef struct PythonFrameLayout {
     uint32_t previous, code, globals, position;
-    ListEntries entries;
+    PythonEntries entries;
     uint32_t entry; /* the byte `is_entry`, or `owner` */
 } PythonFrameLayout;
 
@@ -44,8 +44,8 @@ typedef struct PythonStrLayout {
 
 typedef struct PythonLayout {
     uint32_t minor;
-    uint32_t header;     /* where an object's header begins; not 0 in a free-threaded build */
-    ListThreads threads; /* with `interpreters` as an ELF address */
+    uint32_t header;       /* where an object's header begins; not 0 in a free-threaded build */
+    PythonThreads threads; /* with `interpreters` as an ELF address */
     PythonFrameLayout frame;
     PythonCodeLayout code;
     PythonFunctionLayout function;
@@ -56,4 +56,4 @@ typedef struct PythonLayout {
 /* -ENOTSUP is for a version or build that is not known. */
 int python_layout_find(PythonLayout *out, const ElfFile *file, Error *error);
 
-void python_layout_make_plan(const PythonLayout *layout, uint64_t load_bias, ListPlan *out);
+void python_layout_make_plan(const PythonLayout *layout, uint64_t load_bias, PythonPlan *out);

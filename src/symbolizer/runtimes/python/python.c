@@ -13,7 +13,7 @@
 
 typedef struct Reader {
     PythonLayout layout;
-    ListPlan plan;
+    PythonPlan plan;
     Map codes; /* of PythonCode, by a hash of its address and tag */
     size_t code_bytes;
 } Reader;
@@ -35,10 +35,10 @@ static int reader_new(void **out, const ElfFile *file, const RuntimeProcess *pro
     GElf_Sym symbol = {0};
     uint64_t start = runtime_find_export(file, INTERPRETER, &symbol) + process->load_bias;
     *out_plan = (WalkPlan){
-        .kind = WALK_KIND_LIST,
+        .kind = WALK_KIND_PYTHON,
         .interpreter_start = start,
         .interpreter_end = start + symbol.st_size,
-        .list = reader->plan,
+        .python = reader->plan,
     };
     *out = reader;
     return 0;

@@ -1,5 +1,5 @@
 /*
- * Makes the key of a PHP frame, for the list walker.
+ * Walks PHP's frames, which are a linked list that only the main thread has.
  *
  * A function's object may be gone a microsecond after the sample: each closure has a copy of its
  * own, and a file's top-level code is freed once it has run. The strings that name it last for the
@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "common/runtime/list-plan.h"
+#include "common/runtime/php-plan.h"
 #include "common/runtime/walker.h"
 
 /* The start of a zend_string, which its characters follow. */
@@ -18,8 +18,19 @@ typedef struct PhpString {
     uint64_t length;
 } PhpString;
 
-/* A string without a hash, as the file of eval()'d code, is known by its length and this end. */
-enum { PHP_TAIL_WORDS = 8 };
+/* The start of a zend_execute_data. */
+typedef struct PhpFrame {
+    uint64_t opline, call, return_value, function, this, call_info, previous;
+} PhpFrame;
+
+enum { PHP_FUNCTION_WORDS = 32 };
+
+typedef struct PhpWalk {
+    bool has_started;
+    uint64_t next_frame; /* 0 past the outermost */
+    PhpFrame frame;
+    uint64_t function[PHP_FUNCTION_WORDS];
+} PhpWalk;
 
 /* It is 0 for no string, and 1 for one that cannot be read. */
 static inline uint64_t php_digest(const WalkThread *thread, uint64_t address)
@@ -30,31 +41,26 @@ static inline uint64_t php_digest(const WalkThread *thread, uint64_t address)
     if (string.hash)
         return string.hash;
 
-    uint64_t tail[PHP_TAIL_WORDS] = {0}, digest = string.length, size = string.length;
-    if (size > sizeof(tail))
-        size = sizeof(tail);
-    if (!walk_read(thread, address + sizeof(string) + string.length - size, tail, (uint32_t)size))
-        return 1;
-    for (uint32_t i = 0; i < PHP_TAIL_WORDS; i++)
-        digest = walk_mix(digest, tail[i]);
-    return digest;
+    /* Some have none, as the file of eval()'d code. */
+    TextTail tail;
+    return walk_digest_text(thread, address + sizeof(string) + string.length, string.length, &tail);
 }
 
 /* The tag of the strings that are now at a key's addresses. */
 static inline uint32_t php_tag(const WalkThread *thread, const ScriptKey *key)
 {
-    uint64_t tag = walk_mix(0, php_digest(thread, key->function));
-    tag = walk_mix(tag, php_digest(thread, key->scope));
-    return (uint32_t)walk_mix(tag, php_digest(thread, key->code));
+    uint64_t tag = tag_mix(0, php_digest(thread, key->function));
+    tag = tag_mix(tag, php_digest(thread, key->scope));
+    return (uint32_t)tag_mix(tag, php_digest(thread, key->code));
 }
 
 /* The line that a frame is in, or 0. `opline` is the instruction that was last saved in it. */
-static inline uint32_t php_line(const PhpKeyPlan *plan, const WalkThread *thread,
+static inline uint32_t php_line(const PhpOpArrayPlan *plan, const WalkThread *thread,
                                 const uint64_t *function, uint64_t frame, uint64_t opline)
 {
     enum { OPLINE_BYTES = 32, OPLINE_LINE = 24 };
-    uint64_t first = function[plan->opcodes / 8 % LIST_FUNCTION_WORDS];
-    uint64_t count = function[plan->opcode_count / 8 % LIST_FUNCTION_WORDS];
+    uint64_t first = function[plan->opcodes / 8 % PHP_FUNCTION_WORDS];
+    uint64_t count = function[plan->opcode_count / 8 % PHP_FUNCTION_WORDS];
     uint64_t size = (plan->opcode_count % 8 ? count >> 32 : (uint32_t)count) * OPLINE_BYTES;
 
     /* The loop keeps its place in two registers, and saves it only before what may fail or call. */
@@ -68,7 +74,7 @@ static inline uint32_t php_line(const PhpKeyPlan *plan, const WalkThread *thread
 }
 
 /* `function` has the words of the frame's zend_function. */
-static inline WalkStep php_make_key(const PhpKeyPlan *plan, const WalkThread *thread,
+static inline WalkStep php_make_key(const PhpOpArrayPlan *plan, const WalkThread *thread,
                                     const uint64_t *function, uint64_t frame, uint64_t opline,
                                     ScriptFrame *out)
 {
@@ -79,8 +85,8 @@ static inline WalkStep php_make_key(const PhpKeyPlan *plan, const WalkThread *th
     *key = (ScriptKey){.function = function[1]};
 
     if (type == USER || type == EVAL) {
-        key->code = function[plan->file / 8 % LIST_FUNCTION_WORDS];
-        key->first_line = (uint32_t)function[(plan->file / 8 + 1) % LIST_FUNCTION_WORDS];
+        key->code = function[plan->file / 8 % PHP_FUNCTION_WORDS];
+        key->first_line = (uint32_t)function[(plan->file / 8 + 1) % PHP_FUNCTION_WORDS];
         key->position = php_line(plan, thread, function, frame, opline);
     } else if (type != INTERNAL) {
         return WALK_FAILED;
@@ -96,4 +102,32 @@ static inline WalkStep php_make_key(const PhpKeyPlan *plan, const WalkThread *th
         key->scope = UINT64_MAX;
     key->tag = php_tag(thread, key);
     return WALK_FRAME;
+}
+
+static inline WalkStep php_walk_step(const PhpPlan *plan, const WalkThread *thread, PhpWalk *walk,
+                                     ScriptFrame *out)
+{
+    enum { CALL_TOP = 1 << 17 }; /* C code has made the call */
+    if (!walk->has_started && thread->is_main &&
+        !walk_read(thread, plan->current_frame, &walk->next_frame, sizeof(walk->next_frame)))
+        return WALK_FAILED;
+    walk->has_started = true;
+
+    const PhpFrame *frame = &walk->frame;
+    uint64_t address = walk->next_frame;
+    if (!address)
+        return WALK_DONE;
+    if (!walk_read(thread, address, &walk->frame, sizeof(walk->frame)))
+        return WALK_FAILED;
+    walk->next_frame = frame->previous;
+    if (!frame->function)
+        return WALK_NOTHING;
+
+    uint64_t size = plan->op_array.file + 2 * sizeof(uint64_t);
+    __asm__("" : "+r"(size)); /* so that BPF's verifier sees the bound on this very number */
+    if (size > sizeof(walk->function) ||
+        !walk_read(thread, frame->function, walk->function, (uint32_t)size))
+        return WALK_FAILED;
+    out->stack_address = frame->call_info & CALL_TOP ? SCRIPT_FRAME_ENTRY : 0;
+    return php_make_key(&plan->op_array, thread, walk->function, address, frame->opline, out);
 }

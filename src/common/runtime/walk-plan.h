@@ -25,6 +25,7 @@ typedef struct WalkPlan {
      * the frames up to one SCRIPT_FRAME_ENTRY.
      */
     uint64_t interpreter_start, interpreter_end;
+    uint64_t cold_start, cold_end; /* the part that the compiler has split off, if a symbol tells */
 
     union {
         PythonPlan python;

@@ -117,6 +117,7 @@ START_TEST(script_frames_call_the_native_frame_that_runs_them)
 START_TEST(without_addresses_each_entry_takes_the_next_frame_of_the_interpreter)
 {
     check((Case){"AICIM", "hgf", {ENTRY, SHARED, ENTRY}, .expected = "AIhCIgfM"});
+    check((Case){"AOCIM", "hgf", {ENTRY, SHARED, ENTRY}, .expected = "AOhCIgfM"});
     check((Case){"ABM", "f", {ENTRY}, .expected = "AfBM"});
 }
 

@@ -46,11 +46,15 @@ static int reader_new(void **out, const ElfFile *file, const RuntimeProcess *pro
     if (!version || !globals || !runtime_find_export(file, "execute_ex", &loop))
         return ERROR(error, -ENOTSUP, "it is not a release build of PHP 8.2 to 8.5");
 
+    GElf_Sym cold = {0};
+    runtime_find_symbol(file, "execute_ex.cold", &cold);
     *out = TRY_ALLOC(calloc(1, sizeof(PhpNames)));
     *out_plan = (WalkPlan){
         .kind = WALK_KIND_PHP,
         .interpreter_start = process->load_bias + loop.st_value,
         .interpreter_end = process->load_bias + loop.st_value + loop.st_size,
+        .cold_start = process->load_bias + cold.st_value,
+        .cold_end = process->load_bias + cold.st_value + cold.st_size,
         .php = {process->load_bias + globals + version->current_execute_data, version->op_array},
     };
     return 0;

@@ -32,12 +32,16 @@ static int reader_new(void **out, const ElfFile *file, const RuntimeProcess *pro
     *reader = (Reader){.layout = layout};
     python_layout_make_plan(&layout, process->load_bias, &reader->plan);
 
-    GElf_Sym symbol = {0};
+    GElf_Sym symbol = {0}, cold = {0};
+    if (layout.minor == 9) /* later frames have stack addresses */
+        runtime_find_symbol(file, INTERPRETER ".cold", &cold);
     uint64_t start = runtime_find_export(file, INTERPRETER, &symbol) + process->load_bias;
     *out_plan = (WalkPlan){
         .kind = WALK_KIND_PYTHON,
         .interpreter_start = start,
         .interpreter_end = start + symbol.st_size,
+        .cold_start = process->load_bias + cold.st_value,
+        .cold_end = process->load_bias + cold.st_value + cold.st_size,
         .python = reader->plan,
     };
     *out = reader;

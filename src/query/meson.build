@@ -19,6 +19,7 @@ query_sources = files(
   'selection/file-list.c',
   'selection/filter.c',
   'selection/import.c',
+  'selection/named-functions.c',
   'selection/pieces.c',
   'selection/plan.c',
   'selection/prefetch.c',

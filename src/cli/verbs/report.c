@@ -16,8 +16,8 @@
 #include "common/profile/scripts.h"
 #include "query/analysis/first-rows.h"
 #include "query/analysis/timeline.h"
+#include "query/selection/named-functions.h"
 #include "query/selection/read.h"
-#include "query/selection/runtime-filter.h"
 
 enum { DEFAULT_LIMIT = 25, RELATIONS = RELATION_CALLEES + 1 };
 enum { BARS_DEFAULT = 72, BAR_LINES = 3 };
@@ -65,7 +65,7 @@ static bool has_focus(const Report *report)
 
 static void note_named_functions(Report *report, const Catalog *catalog)
 {
-    NamedFunctions named = runtime_filter_find_named(&report->selection, catalog);
+    NamedFunctions named = named_functions_find(&report->selection, catalog);
     report->named.of_script |= named.of_script;
     report->named.of_runtime |= named.of_runtime;
     if (catalog_languages(catalog) != 0)

@@ -61,14 +61,14 @@ static Layer layer_of(const Catalog *catalog, const Frame *frame)
     return is_of_scheduler(catalog_text(catalog, frame->name)) ? LAYER_SCHEDULER : LAYER_KERNEL;
 }
 
-static OwnFrame find_own_frame(const Profile *profile, const Stack *stack, bool hides_runtime)
+static OwnFrame find_own_frame(const Profile *profile, const Stack *stack, bool without_runtime)
 {
     const Catalog *catalog = &profile->catalog;
-    OwnFrame own = {hides_runtime ? stack_first_shown(profile, stack) : 0, 0};
+    OwnFrame own = {without_runtime ? stack_first_shown(profile, stack) : 0, 0};
     Layer best = LAYER_SCHEDULER;
     for (uint32_t i = 0; i < stack->depth && best < LAYER_PROGRAM; i++) {
         uint32_t location = profile_frames(profile, stack)[i];
-        if (hides_runtime && location_is_of_runtime(catalog, location))
+        if (without_runtime && location_is_of_runtime(catalog, location))
             continue;
         uint32_t levels = location_frame_count(&catalog->locations.items[location]);
         for (uint32_t level = 0; level < levels; level++) {

@@ -105,10 +105,10 @@ static uint32_t stand_in_at(const Abridger *abridger, uint32_t location)
 }
 
 /* The own frame of an entry of `whole`, with or without its runtime's functions; see sums.h. */
-static uint32_t own_at(const Abridger *abridger, const ProfileEntry *entry, bool hides_runtime)
+static uint32_t own_at(const Abridger *abridger, const ProfileEntry *entry, bool without_runtime)
 {
     const Stack *stack = &abridger->whole.stacks.items[entry->key.stack];
-    return profile_frames(&abridger->whole, stack)[hides_runtime ? stack->depth - 1 : 0];
+    return profile_frames(&abridger->whole, stack)[without_runtime ? stack->depth - 1 : 0];
 }
 
 static int add_entry(Abridger *abridger, ProfileEntry entry, uint32_t native, uint32_t shown)

@@ -1,11 +1,11 @@
 #include "query/selection/runtime-filter.h"
 
-#include "common/profile/function-name.h"
 #include "common/profile/scripts.h"
+#include "query/selection/named-functions.h"
 
 typedef struct RuntimeFilter {
     Profile *profile;
-    bool hides_runtime;
+    bool without_runtime;
     Languages without_languages;
     Profile shown; /* only its stacks */
     U32Vec frames;
@@ -15,30 +15,6 @@ static void runtime_filter_deinit(RuntimeFilter *filter)
 {
     profile_deinit(&filter->shown);
     VEC_DEINIT(&filter->frames);
-}
-
-static bool holds_function(const Catalog *catalog, uint32_t location, const char *wanted)
-{
-    for (uint32_t i = 0; i < location_frame_count(&catalog->locations.items[location]); i++) {
-        Frame frame = location_frame(catalog, location, i);
-        if (frame_is_called(catalog, &frame, wanted))
-            return true;
-    }
-    return false;
-}
-
-NamedFunctions runtime_filter_find_named(const Selection *selection, const Catalog *catalog)
-{
-    NamedFunctions named = {0};
-    VEC_FOREACH (function, &selection->functions) {
-        for (uint32_t i = 0; i < catalog->locations.count; i++) {
-            if (location_is_of_script(catalog, i))
-                named.of_script |= holds_function(catalog, i, *function);
-            else if (location_is_of_runtime(catalog, i))
-                named.of_runtime |= holds_function(catalog, i, *function);
-        }
-    }
-    return named;
 }
 
 /* Compiled code that is left out is what it would have been had the runtime not been read. */
@@ -79,12 +55,13 @@ static int add_shown_stack(RuntimeFilter *filter, const Stack *stack)
 {
     const Profile *profile = filter->profile;
     if (profile_is_sums(profile)) {
-        uint32_t own = profile_frames(profile, stack)[filter->hides_runtime ? stack->depth - 1 : 0];
+        uint32_t own =
+            profile_frames(profile, stack)[filter->without_runtime ? stack->depth - 1 : 0];
         return profile_add_stack(&filter->shown, &own, 1, stack->truncated);
     }
     TRY(list_without_languages(filter, stack));
     bool is_whole = filter->frames.count == stack->depth;
-    if (filter->hides_runtime && is_whole && stack_has_script(profile, stack))
+    if (filter->without_runtime && is_whole && stack_has_script(profile, stack))
         drop_runtime_frames(filter, stack_first_shown(profile, stack));
     return profile_add_stack(&filter->shown, filter->frames.items, filter->frames.count,
                              stack->truncated);
@@ -122,12 +99,12 @@ int runtime_filter_apply(const Selection *selection, Profile *profile)
         return 0;
     CLEANUP(runtime_filter_deinit)
     RuntimeFilter filter = {profile, .without_languages = selection->without_languages & languages};
-    filter.hides_runtime =
+    filter.without_runtime =
         selection->without_runtime &&
-        !named_functions_imply_native(runtime_filter_find_named(selection, &profile->catalog));
-    if (filter.hides_runtime || filter.without_languages || profile_is_sums(profile))
+        !named_functions_imply_native(named_functions_find(selection, &profile->catalog));
+    if (filter.without_runtime || filter.without_languages || profile_is_sums(profile))
         TRY(replace_stacks(&filter));
-    if (filter.hides_runtime)
+    if (filter.without_runtime)
         drop_runtime_totals(profile);
     return 0;
 }

@@ -68,7 +68,8 @@ static uint32_t end_by_function(const Merge *merge)
     const WalkPlan *plan = &merge->context->image->plan->walk;
     for (uint32_t i = MAX(merge->next, merge->first_user); i < merge->native_depth; i++) {
         uint64_t address = merge->addresses[i].pc;
-        if (address >= plan->interpreter_start && address < plan->interpreter_end)
+        if ((address >= plan->interpreter_start && address < plan->interpreter_end) ||
+            (address >= plan->cold_start && address < plan->cold_end))
             return i + 1;
     }
     return merge->native_is_cut ? merge->native_depth : merge->next;

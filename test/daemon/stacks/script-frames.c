@@ -42,6 +42,8 @@ static ProcessImage *start_process(Processes *processes, Language language)
     *image->plan = (ProcessPlan){
         PLAN_ID,
         {.interpreter_start = interpreter, .interpreter_end = interpreter + FUNCTION_BYTES}};
+    image->plan->walk.cold_start = CODE + (uint64_t)'O' * FUNCTION_BYTES;
+    image->plan->walk.cold_end = image->plan->walk.cold_start + FUNCTION_BYTES;
     return image;
 }
 

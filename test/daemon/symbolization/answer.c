@@ -60,7 +60,7 @@ START_TEST(a_refused_plan_has_a_reason_that_is_safe_to_show)
     ck_assert_int_eq(answer_read_plan(&answer, &plan, &error), -EMFILE);
 
     buffer_truncate(&answer, 0);
-    BUFFER_PUT_NUMBERS(&answer, 0, WALK_KIND_LIST);
+    BUFFER_PUT_NUMBERS(&answer, 0, WALK_KIND_PYTHON);
     ck_assert_int_eq(answer_read_plan(&answer, &plan, &error), -EBADMSG);
 }
 END_TEST

@@ -117,7 +117,8 @@ static const char *jit_advice(const char *program)
     if (text_after(program, "php"))
         return WHERE_NOT_READ
             "set opcache.jit_debug=0x10 and start it again, which writes /tmp/perf-PID.map";
-    return "Java, node and PHP need no flag, unless \"perfsnap status\" says that one is not read; "
+    return "Java, node and PHP need no flag, unless \"perfsnap status\" says that one is not read, "
+           "but one that Runtimes= leaves out, or that ends before it is read, has no names; "
            "have any other runtime write /tmp/perf-PID.map";
 }
 

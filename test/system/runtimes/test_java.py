@@ -65,7 +65,7 @@ def has_inlined(stack, name):
 def test_stacks_are_those_that_java_gives(jdk, classes, spawn, daemons):
     java = spawn(jdk / "bin/java", "-cp", classes, "com.shop.Shop", classes / "libshop.so", **PIPES)
     told = {name: trace for name, *trace in (java.stdout.readline().split() for _ in range(3))}
-    daemon = daemons("-F", 499, "--waiting-frequency", 19)
+    daemon = daemons("-F", 499, "--waiting-frequency", 19, "--include", "program:java")
     busy, waits = [], {}
 
     def has_all():
@@ -103,7 +103,7 @@ def test_stacks_are_those_that_java_gives(jdk, classes, spawn, daemons):
 def test_no_class_gets_the_name_of_a_later_one(jdk, classes, spawn, daemons):
     java = spawn(jdk / "bin/java", "-Xmx32m", "-cp", classes, "Tenants", **PIPES)
     java.stdout.readline()
-    daemon = daemons("-F", 499)
+    daemon = daemons("-F", 499, "--include", "program:java")
     samples = collections.Counter()
 
     def check():

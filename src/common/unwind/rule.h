@@ -48,6 +48,7 @@ typedef enum UnwindFlag {
     UNWIND_32_BIT = 16,             /* it is for i386, whose words have 4 bytes */
     UNWIND_PRESERVED_FRAME_POINTERS = 32, /* the JIT that made it keeps one in all its code */
     UNWIND_CALLS_MAIN = 64,               /* so its callers never change */
+    UNWIND_ASKED_RUNTIME = 128,           /* for JIT code: its runtime had the first say */
 } UnwindFlag;
 
 typedef enum UnwindSlotKind {

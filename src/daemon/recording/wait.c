@@ -1,5 +1,6 @@
 #include "daemon/recording/wait.h"
 
+#include "daemon/stacks/runtime-lookups.h"
 #include "daemon/stacks/script-frames.h"
 
 static void update_bytes(Wait *wait)
@@ -44,7 +45,7 @@ void wait_reset(Wait *wait, const Sample *sample, WaitState state, const char *o
 {
     wait->state = state;
     wait->window_id = wait->plan_id = 0;
-    wait->has_chain = wait->lacks_copy = false;
+    wait->has_chain = wait->lacks_copy = wait->knows_runtime = false;
     wait->sample = (Sample){.pid = sample->pid, .tid = sample->tid, .cgroup_id = sample->cgroup_id};
     buffer_truncate(&wait->on, 0);
     if (on && on[0] != '\0')
@@ -116,6 +117,8 @@ int wait_keep_stack(Wait *wait, const UnwindContext *context, const ScriptStack 
     update_bytes(wait);
     TRY(r);
     wait->has_chain = true;
+    wait->knows_runtime |=
+        runtime_lookup_scripts(&context->processes->files, context->image->jit) != NULL;
     wait->plan_id = has_script ? script->plan_id : 0;
     wait->lacks_copy = stack->needs_rule || context->reduction != REDUCED_NOTHING;
     return 0;

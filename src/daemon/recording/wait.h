@@ -30,7 +30,8 @@ typedef struct Wait {
     Sample sample;   /* with no registers or stack; its chain and script are those below */
     U64Vec chain;
     Buffer script;
-    uint64_t plan_id; /* the last that its script frames were walked or asked for by, or 0 */
+    bool knows_runtime; /* its JIT code was unwound, or is to be, with its runtime's help */
+    uint64_t plan_id;   /* the last that its script frames were walked or asked for by, or 0 */
     Buffer on;
     VEC(WaitBacklog) backlog; /* oldest first; each holds its window, as a pending sample does */
     size_t *total_bytes, bytes;

@@ -6,6 +6,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/log.h"
+#include "daemon/stacks/runtime-lookups.h"
 
 enum {
     WHOLE_SAMPLE = 1 << 16, /* the unit of `delay_rest` */
@@ -289,6 +290,15 @@ static void ask_for_script_frames(const Counting *counting, Wait *wait, const Pr
     wait->lacks_copy = true;
 }
 
+/* HotSpot has no plan, as its frames come from its rules. */
+static void ask_for_runtime_rules(const Counting *counting, Wait *wait, const ProcessImage *image)
+{
+    if (wait->knows_runtime || image->plan || wait_is_pending(wait) ||
+        !runtime_lookup_scripts(&counting->processes->files, image->jit))
+        return;
+    wait->knows_runtime = wait->lacks_copy = true;
+}
+
 static void add_unmoved(const Counting *counting, Waiter *waiter)
 {
     Waiters *waiters = counting->waiters;
@@ -314,6 +324,7 @@ static void add_unmoved(const Counting *counting, Waiter *waiter)
     continue_wait(counting, wait, counting->periods);
 
     ask_for_script_frames(counting, wait, image);
+    ask_for_runtime_rules(counting, wait, image);
     bool may_copy = wait->window_id != 0 && !wait->is_excluded &&
                     waiters->aggregator->reduction == REDUCED_NOTHING;
     if (wait->lacks_copy && may_copy)

@@ -3,6 +3,7 @@
 #include "common/runtime/bytecode-address.h"
 #include "daemon/processes/jit-time.h"
 #include "daemon/stacks/jit-frames.h"
+#include "daemon/stacks/runtime-lookups.h"
 #include "daemon/stacks/unwinder.h"
 
 #define MODULE_BPF "[bpf]"
@@ -276,6 +277,13 @@ static bool was_left_unread(const UnwindRule *rule)
            unwind_is_not_in_call(rule->flags);
 }
 
+/* Until a JVM is recognized, its code gets rules from its instructions, which show no methods. */
+static bool predates_runtime(const Resolver *resolver, const UnwindRule *rule)
+{
+    return resolver->file->kind == FILE_JIT && !(rule->flags & UNWIND_ASKED_RUNTIME) &&
+           runtime_lookup_scripts(&resolver->context->processes->files, resolver->file);
+}
+
 /*
  * Finds or requests a frame's rule, and notes what it shows of the process's JIT. `in_call` is for
  * a return address. With `checks_call` the rule must also say whether it does follow a call, which
@@ -293,7 +301,8 @@ static const UnwindRule *visit_rule(Resolver *resolver, int id, bool in_call, bo
     if (trust == TRUST_WITHOUT_RULE && rule->kind == UNWIND_LIKELY_FRAME_POINTER)
         return &by_frame_pointer;
     bool is_known = rule->kind != UNWIND_PENDING && (in_call || !was_left_unread(rule));
-    if (is_known && (!checks_call || (rule->flags & UNWIND_CALL_CHECKED)))
+    if (is_known && !predates_runtime(resolver, rule) &&
+        (!checks_call || (rule->flags & UNWIND_CALL_CHECKED)))
         return rule;
 
     bool in_jit = resolver->file->kind == FILE_JIT;

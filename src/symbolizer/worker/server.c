@@ -118,6 +118,12 @@ static int update_jit(Server *server, CacheEntry *entry, bool dumps_only)
     return 0;
 }
 
+static void put_jit_row(const SymbolizerRequest *request, UnwindRow row, Buffer *out)
+{
+    row.rule.flags |= request_has_runtime(request) ? UNWIND_ASKED_RUNTIME : 0;
+    buffer_append(out, &row, sizeof(row));
+}
+
 static int answer_jit_rules(Server *server, CacheEntry *entry, Buffer *out)
 {
     const SymbolizerRequest *request = &server->request;
@@ -133,7 +139,7 @@ static int answer_jit_rules(Server *server, CacheEntry *entry, Buffer *out)
         int r = runtime_requests_find_rule(&server->runtimes, i, &row.rule);
         if (r != -ENOENT) {
             TRY(r);
-            buffer_append(out, &row, sizeof(row));
+            put_jit_row(request, row, out);
             continue;
         }
         if (jit_find_function(entry->jit, address, &request->jit.times[i], &function)) {
@@ -144,7 +150,7 @@ static int answer_jit_rules(Server *server, CacheEntry *entry, Buffer *out)
         }
         row.rule = jit_rules_find(&code, &dumped, architecture_native()->abi, address,
                                   request->numbers[i] & OFFSET_IN_CALL);
-        buffer_append(out, &row, sizeof(row));
+        put_jit_row(request, row, out);
     }
     return memory->failure == -ESRCH ? 0 : memory->failure;
 }

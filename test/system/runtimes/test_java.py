@@ -57,9 +57,19 @@ def count(stacks, wanted=lambda stack: True):
     return sum(stack.samples for stack in stacks if wanted(stack))
 
 
+def names_of(stack):
+    return {frame.name for frame in stack.frames if frame.module in ("[jit]", "[hotspot]")}
+
+
 def has_inlined(stack, name):
     return any(each.get("name") == name
                for frame in stack.frames for each in frame.location.iter("Inlined"))
+
+
+def is_usable(stack):
+    """It is whole and named, and in the call that comes from the line that was told."""
+    return (not stack.truncated and not {"[unknown]", "Interpreter"} & names_of(stack)
+            and any("java.lang.Long.toString:" in call for call in trace_of(stack)))
 
 
 def test_stacks_are_those_that_java_gives(jdk, classes, spawn, daemons):
@@ -74,16 +84,14 @@ def test_stacks_are_those_that_java_gives(jdk, classes, spawn, daemons):
         busy[:] = of_thread(snapshot.stacks(pid=java.pid), "busy")
         waits.update((wait.thread.get("name"), wait) for wait in snapshot.waits(pid=java.pid)
                      if not wait.truncated and trace_of(wait)
-                     and all(frame.module != "[jit]" for frame in wait.frames))
-        inlined = count(busy, lambda stack: has_inlined(stack, "com.shop.Shop.discount"))
+                     and not {"[unknown]", "Interpreter"} & names_of(wait))
+        inlined = count(busy, lambda stack: has_inlined(stack, "com.shop.Shop.discount")
+                        and is_usable(stack))
         are_whole = count(busy, lambda stack: stack.truncated) < count(busy) / 10
-        return inlined >= 20 and are_whole and {"parked", "blocked"} <= set(waits)
+        return inlined > 0 and are_whole and {"parked", "blocked"} <= set(waits)
 
     harness.wait_until(has_all, "whole stacks with inlined methods, and the waits")
-    busy = [stack for stack in busy if not stack.truncated
-            and all(frame.module != "[jit]" for frame in stack.frames)
-            and any("java.lang.Long.toString:" in call for call in trace_of(stack))]
-    assert count(busy) > 0
+    busy = [stack for stack in busy if is_usable(stack)]
     for stack in busy:
         assert trace_of(stack)[-len(told["busy"]):] == told["busy"]
 

@@ -500,6 +500,12 @@ UnwindResult unwind_stack(const UnwindInput *input, const UnwindVisitor *visitor
         }
         if (is_root(&walk, rule))
             return UNWIND_REACHED_ROOT;
+        /* Its step calls the visitor, after which the visitor's own rule no longer holds. */
+        UnwindRule copy;
+        if (rule->kind == UNWIND_HOTSPOT) {
+            copy = *rule;
+            rule = &copy;
+        }
         if (step(&walk, rule, visitor))
             continue;
 

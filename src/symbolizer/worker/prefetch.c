@@ -2,7 +2,8 @@
 
 #include "symbolizer/worker/needs.h"
 
-enum { ROUNDS_MAX = 32 }; /* deep inlining takes more, and is left to single copies */
+enum { ROUNDS_MAX = 32 };            /* deep inlining takes more, and is left to single copies */
+#define CPU_MAX_NS (100 * NS_PER_MS) /* the rest of a request's budget is for its answer */
 
 static void try_address(const RuntimeRequests *requests, size_t position, bool for_rules,
                         Catalog *scratch)
@@ -53,6 +54,7 @@ void prefetch_for_code(const RuntimeRequests *requests, bool for_rules)
 
     bool is_done[REQUEST_MAX_NUMBERS] = {0};
     AUTO_VEC U64Vec lacking = {0};
+    uint64_t deadline_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) + CPU_MAX_NS;
     for (unsigned round = 0; round < ROUNDS_MAX && runtime_memory_failure(memory) == 0; round++) {
         lacking.count = 0;
         for (size_t i = 1; i < count; i++) {
@@ -63,7 +65,8 @@ void prefetch_for_code(const RuntimeRequests *requests, bool for_rules)
             is_done[i] = runtime_memory_failure(memory) != -EAGAIN;
         }
         runtime_memory_begin_trial(memory, NULL);
-        if (lacking.count == 0 || fetch(requests, &lacking) < 0)
+        if (lacking.count == 0 || fetch(requests, &lacking) < 0 ||
+            clock_ns(CLOCK_THREAD_CPUTIME_ID) > deadline_ns)
             break;
     }
 }

@@ -1,6 +1,7 @@
 """HotSpot's frames, with default flags, against the stack traces that Java itself gives."""
 
 import collections
+import json
 import os
 import pathlib
 import shutil
@@ -32,7 +33,7 @@ def jdk(request, module_work):
 @pytest.fixture(scope="module")
 def classes(jdk, module_work):
     harness.run(jdk / "bin/javac", "-J-XX:TieredStopAtLevel=1", "-d", module_work,
-                PROGRAMS / "Shop.java", PROGRAMS / "Tenants.java")
+                PROGRAMS / "Shop.java", PROGRAMS / "Tenants.java", PROGRAMS / "Waiters.java")
     harness.compile_program(module_work / "libshop.so", PROGRAMS / "shop-jni.c", flags=[
         "-O1", "-shared", "-fPIC", f"-I{jdk}/include", f"-I{jdk}/include/linux"])
     return module_work
@@ -127,3 +128,24 @@ def test_no_class_gets_the_name_of_a_later_one(jdk, classes, spawn, daemons):
     harness.wait_until(lambda: check()["all"] >= 300, "classes to come and go")
     os.write(java.stdin.fileno(), b"\n")
     harness.wait_until(lambda: check()["named"] > 0, "the last class's name")
+
+
+def test_frames_tell_a_lock_from_a_parked_pool(jdk, classes, spawn, daemons):
+    expected = {f"Waiters.{name}": name.partition("_")[0] for name in (
+        "lock_monitor", "lock_reentrant", "lock_semaphore", "idle_queue", "other_future")}
+    expected["java.util.concurrent.ThreadPoolExecutor.getTask"] = "idle"
+    java = spawn(jdk / "bin/java", "-cp", classes, "Waiters")
+    daemon = daemons("--waiting-frequency", 19)
+
+    def has_all():
+        found = set()
+        time.sleep(0.3)
+        daemon.snapshot()
+        for kind in set(expected.values()):
+            report = harness.perfsnap("report", "--json", "--pid", java.pid, "--wait", kind,
+                                      daemon.snapshot_paths()[-1], status=None)
+            rows = json.loads(report.stdout or "{}").get("rows", ())
+            found |= {(row["name"], kind) for row in rows if row["name"] in expected}
+        return found == set(expected.items())
+
+    harness.wait_until(has_all, "each wait under its own kind")

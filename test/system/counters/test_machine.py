@@ -85,7 +85,8 @@ def test_each_kind_of_core_is_served_by_its_own_pmu(daemons, work, spin, spin_on
         "cpu_atom/events/little": "config=0",
     })
     wrapper = mounted(f"--bind {work}/pmus /sys/bus/event_source/devices")
-    daemon = daemons("-e", "both,big,little", "-F", 499, "--separate-cpu", wrapper=wrapper)
+    daemon = daemons("-e", "both,big,little", "-F", 499, "-g", "none", "--separate-cpu",
+                     wrapper=wrapper)
     spin_on(0)
     spin_on(1)
     snapshot = daemon.snapshot()
@@ -101,7 +102,7 @@ def test_each_kind_of_core_is_served_by_its_own_pmu(daemons, work, spin, spin_on
 def test_a_cpu_is_sampled_on_its_return_without_a_uevent(daemons, work, spin, spin_on, cpus):
     write_tree(work, {"online": 1, "possible": "0-299"})
     mounts = (f"--bind {work}/{name} {CPU_FOLDER}/{name}" for name in ("online", "possible"))
-    daemon = daemons("-F", 499, "--separate-cpu", wrapper=mounted(*mounts))
+    daemon = daemons("-F", 499, "-g", "none", "--separate-cpu", wrapper=mounted(*mounts))
     for cpu in (0, 299):
         assert daemon.request(f"disable {cpu} 99")[0].startswith("ERR ENXIO")
         assert daemon.request(f"allocate event=cs cpu={cpu}")[0].startswith("ERR ENXIO")

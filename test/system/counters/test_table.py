@@ -114,13 +114,13 @@ def test_ordinary_users_learn_nothing_of_owners(daemons, session, as_user):
 
 
 def test_a_disabled_counter_is_given_to_nobody_even_after_a_restart(daemons, work, spin, cpus):
-    daemon = daemons("-F", 499)
+    daemon = daemons("-F", 499, "-g", "none")
     daemon.cli("pause")
     daemon.cli("disable", 1, "all")
     daemon.cli("disable", 0, 0)
     assert daemon.stop() == 0
 
-    daemon = daemons("-F", 499)
+    daemon = daemons("-F", 499, "-g", "none")
     states = unavailable(daemon)
     assert (states[0, 0], states[0, 1], states[1, 15]) == ("disabled", "running", "disabled")
     assert "unsampled=1" in " ".join(daemon.request("status"))

@@ -51,7 +51,8 @@ def churn(daemon, work, seconds):
 
 def soak(daemons, work, spawn, seconds):
     ticker = Ticker(work, spawn)
-    daemon = daemons("-e", EVENT, "-c", 1, "-e", CLOCK, "--interval", "1s", wrapper=WITH_TRACEFS)
+    daemon = daemons("-e", EVENT, "-c", 1, "-e", CLOCK, "--interval", "1s", wrapper=WITH_TRACEFS,
+                     runtimes="all")
     ready = time.time()
     processes, footprints = churn(daemon, work, seconds)
     done = time.time()

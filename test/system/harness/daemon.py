@@ -25,20 +25,27 @@ class Daemon:
     """perfsnapd with its socket, state and settings in a folder.
 
     Unless its flags or settings say otherwise, it snapshots on request only and samples no waits.
+    It reads no runtime unless asked to, as the tests' own Python is on the machine too.
     """
 
     def __init__(self, folder, flags=(), settings="", wrapper=(), programs=BUILD, state=None,
-                 **options):
+                 runtimes="none", **options):
         self.socket = folder / "control"
         self.state = state or folder / "state"
         self.config = folder / "perfsnap.conf"
         self.log_path = folder / "daemon.log"
-        self.config.write_text("[Daemon]\nInterval=0\nWaitingFrequency=0\n" + settings)
+        self.runtimes = runtimes
+        self.configure(settings)
         words = [*wrapper, programs / "perfsnapd", "--config", self.config]
         words += ["--socket", self.socket, "--state-dir", self.state, *flags]
         with open(self.log_path, "ab") as log:
             self.process = subprocess.Popen([str(word) for word in words], stderr=log, **options)
         wait_until(self._answers, "the daemon")
+
+    def configure(self, settings=""):
+        """Writes the settings file anew, for the next reload."""
+        self.config.write_text(
+            f"[Daemon]\nInterval=0\nWaitingFrequency=0\nRuntimes={self.runtimes}\n{settings}")
 
     def _answers(self):
         """The daemon answers its first request only once it samples."""

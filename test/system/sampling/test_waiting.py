@@ -143,7 +143,7 @@ def test_exclude_and_wait_targets_hold_for_the_daemon_and_its_clients(daemons, s
     assert {wait.kind for wait in snapshot.waits(pid=daemon.process.pid)}.isdisjoint(
         {"idle", "sleep", "network", "pipe", "child"})
 
-    daemon.config.write_text("[Daemon]\nInterval=0\nWaitingFrequency=20\nWaitTargets=no\n")
+    daemon.configure("WaitingFrequency=20\nWaitTargets=no\n")
     daemon.cli("reload")
     assert daemon.status()["waiting"]["frequency"] == 20
     for snapshot in (snapshot_after_passes(daemon),

@@ -41,7 +41,7 @@ def test_a_reload_takes_a_right_from_an_open_connection(daemons):
     with acting_as(USER, MANAGE_GROUP):
         connection = daemon.connect()
     with connection:
-        daemon.config.write_text("[Daemon]\nInterval=0\nWaitingFrequency=0\n")
+        daemon.configure()
         assert ask(connection, "reload") == "OK"
         assert ask(connection, "pause").startswith("ERR EPERM")
 

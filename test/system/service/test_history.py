@@ -51,7 +51,7 @@ def test_it_is_off_at_a_size_of_0_and_catches_up_when_turned_on(daemons, busy):
     take_snapshots(daemon, 4)
     assert daemon.status()["history_store"] is None and not (daemon.state / "history").exists()
 
-    daemon.config.write_text("[Daemon]\nInterval=0\nWaitingFrequency=0\nKeep=2d\n")
+    daemon.configure("Keep=2d\n")
     daemon.cli("reload")
     await_history(daemon)
     assert daemon.status()["history_store"]["keep_seconds"] == 2 * 86400
@@ -192,7 +192,7 @@ def test_forget_spares_the_window_before_an_interval_only_if_it_ended_on_time(da
     end = datetime.datetime.fromisoformat(harness.Snapshot(path).root.get("end"))
     second = int(end.timestamp())
 
-    daemon.config.write_text("[Daemon]\nInterval=1s\nWaitingFrequency=0\n")
+    daemon.configure("Interval=1s\n")
     daemon.cli("reload")
     daemon.cli("forget", "--since", f"@{second}", "--until", f"@{second + 1}")
     daemon.stop()
@@ -207,7 +207,7 @@ def test_forget_reaches_the_window_under_way_and_a_history_that_is_off(daemons, 
     daemon.await_samples(20)
     take_snapshots(daemon, 1)
     await_history(daemon)
-    daemon.config.write_text("[Daemon]\nInterval=0\nWaitingFrequency=0\nHistoryMaxSize=0\n")
+    daemon.configure("HistoryMaxSize=0\n")
     daemon.cli("reload")
     daemon.await_samples(20)
     secret.kill()

@@ -66,7 +66,7 @@ def test_wrong_flags_are_wrong_usage(work, flags):
 def test_a_failed_reload_leaves_the_old_settings_and_window_running(daemons):
     daemon = daemons(settings="Frequency=59\n")
     for content in ("Frequency=69\nKeep=soon\n", "Frequency=69\nEvent=r1:u,software/config=99/\n"):
-        daemon.config.write_text("[Daemon]\nInterval=0\nWaitingFrequency=0\n" + content)
+        daemon.configure(content)
         assert "the old settings run on" in daemon.cli("reload", status=1).stderr
         assert daemon.status()["events"][0]["frequency"] == 59
     assert daemon.snapshot().path.name.endswith("-1.xml.gz")
@@ -74,7 +74,7 @@ def test_a_failed_reload_leaves_the_old_settings_and_window_running(daemons):
 
 def test_sighup_applies_new_settings_on_the_same_counter(daemons):
     daemon = daemons(settings="Frequency=59\n")
-    daemon.config.write_text("[Daemon]\nInterval=0\nWaitingFrequency=0\nFrequency=69\nLabel=a=b\n")
+    daemon.configure("Frequency=69\nLabel=a=b\n")
     daemon.process.send_signal(signal.SIGHUP)
     harness.wait_until(lambda: daemon.status()["events"][0]["frequency"] == 69)
 

@@ -15,7 +15,7 @@ from service.users import needs_root
 def test_scheduled_requested_and_last_snapshots_tile_the_time(daemons, busy):
     daemon = daemons("-F", 199, "-g", "fp", settings="Interval=500ms\n")
     harness.wait_until(lambda: len(daemon.snapshot_paths()) >= 2)
-    daemon.config.write_text("[Daemon]\nInterval=0\nWaitingFrequency=0\n")
+    daemon.configure()
     assert daemon.request("reload") == ["OK"]
     with concurrent.futures.ThreadPoolExecutor() as pool:
         replies = list(pool.map(daemon.request, ["snapshot"] * 4))

@@ -1,0 +1,10 @@
+"""The daemons of these tests read every runtime."""
+
+import functools
+
+import pytest
+
+
+@pytest.fixture
+def daemons(daemons):
+    return functools.partial(daemons, runtimes="all")

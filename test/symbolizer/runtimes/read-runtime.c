@@ -17,6 +17,7 @@
 
 #include "common/base/io.h"
 #include "common/base/text.h"
+#include "excerpt.h"
 #include "image.h"
 #include "symbolizer/runtimes/runtimes.h"
 
@@ -89,16 +90,29 @@ static int find_runtime(pid_t pid, ElfFile *out, uint64_t *out_load_bias)
     return -ENOENT;
 }
 
-/* A chunk of zeros is kept only at the start of a page, which it makes readable. */
+/* A chunk of zeros is kept only at the start of a page of memory, which it makes readable. */
 static void add_chunks(Buffer *chunks, uint64_t place, const uint8_t *bytes, size_t size)
 {
     static const uint8_t zeros[IMAGE_CHUNK_BYTES];
     for (size_t done = 0; done < size; done += IMAGE_CHUNK_BYTES) {
         ImageChunk chunk = {.place = place + done};
         memcpy(chunk.bytes, bytes + done, MIN(size - done, sizeof(chunk.bytes)));
-        if (chunk.place % 4096 == 0 || memcmp(chunk.bytes, zeros, sizeof(zeros)) != 0)
+        bool starts_page = !(place & IMAGE_IN_FILE) && chunk.place % 4096 == 0;
+        if (starts_page || memcmp(chunk.bytes, zeros, sizeof(zeros)) != 0)
             buffer_append(chunks, &chunk, sizeof(chunk));
     }
+}
+
+static int add_file(Buffer *chunks, const ElfFile *file)
+{
+    Language language = runtimes_recognize(file)->language;
+    AUTO_FREE uint8_t *excerpt = NULL;
+    if (language == LANGUAGE_NODE || language == LANGUAGE_JAVA) {
+        excerpt = TRY_ALLOC(calloc(1, file->size));
+        TRY(excerpt_copy(file, excerpt));
+    }
+    add_chunks(chunks, IMAGE_IN_FILE, excerpt ?: file->bytes, file->size);
+    return buffer_status(chunks);
 }
 
 static int copy_from_tracee(void *context, uint64_t runtime_address, void *out, size_t size)
@@ -150,7 +164,7 @@ static int record(const StoppedProcess *process, const char *expected, const cha
     buffer_append(&image, process->threads, process->thread_count * sizeof(StoppedThread));
     size_t start = image.size;
     buffer_append(&image, tracee->chunks.data, tracee->chunks.size);
-    add_chunks(&image, IMAGE_IN_FILE, file->bytes, file->size);
+    TRY(add_file(&image, file));
     if (!prints(&image, expected))
         return ERROR(error, -EINVAL, "the image does not give the same stacks");
 

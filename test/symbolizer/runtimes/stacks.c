@@ -1,5 +1,6 @@
 #include "stacks.h"
 
+#include "common/runtime/bytecode-address.h"
 #include "common/runtime/walk.h"
 #include "symbolizer/runtimes/runtimes.h"
 #include "symbolizer/runtimes/walk-read.h"
@@ -64,27 +65,46 @@ static void print_walk(Printer *printer, const StoppedThread *stopped, bool is_m
         buffer_append_text(printer->out, "[cut]\n");
 }
 
-static void print_code(Printer *printer, uint64_t runtime_address, bool in_call)
+static void print_code(Printer *printer, uint64_t runtime_address)
 {
-    const Runtime *runtime = printer->runtime;
-    JitTime time = {0};
-    UnwindRule rule;
-    if (runtime->find_rule)
-        runtime->find_rule(printer->reader, &printer->process, runtime_address, in_call, &time,
-                           &rule);
-    int position = runtime->name_code(printer->reader, &printer->process, runtime_address, &time,
-                                      &printer->names);
+    int position = printer->runtime->name_code(printer->reader, &printer->process, runtime_address,
+                                               &(JitTime){0}, &printer->names);
     if (position >= 0)
         print_location(printer, position, false);
 }
 
+static UnwindRule print_rule(Printer *printer, uint64_t runtime_address, bool in_call)
+{
+    UnwindRule rule;
+    if (!printer->runtime->find_rule ||
+        printer->runtime->find_rule(printer->reader, &printer->process, runtime_address, in_call,
+                                    &(JitTime){0}, &rule) < 0)
+        return (UnwindRule){0};
+    buffer_printf(printer->out, "rule\t%u\t%d\t%u\n", rule.kind,
+                  rule.kind == UNWIND_CFA ? rule.cfa_offset : 0, rule.flags);
+    return rule;
+}
+
+static uint64_t read_word(const Printer *printer, uint64_t origin, int64_t index)
+{
+    return runtime_memory_word(printer->process.memory,
+                               origin + (uint64_t)index * sizeof(uint64_t));
+}
+
+/* A return address into the interpreter follows the frame pointer of the frame that it resumes. */
 static void print_scan(Printer *printer, const StoppedThread *thread)
 {
-    print_code(printer, thread->instruction_pointer, false);
-    for (size_t i = 0; i < SCANNED_WORDS; i++) {
-        uint64_t word = runtime_memory_word(printer->process.memory,
-                                            thread->stack_pointer + i * sizeof(uint64_t));
-        print_code(printer, word - 1, true);
+    print_rule(printer, thread->instruction_pointer, false);
+    print_code(printer, thread->instruction_pointer);
+    for (int64_t i = 0; i < SCANNED_WORDS; i++) {
+        uint64_t address = read_word(printer, thread->stack_pointer, i) - 1;
+        UnwindRule rule = print_rule(printer, address, true);
+        if (rule.kind == UNWIND_HOTSPOT) {
+            uint64_t frame = read_word(printer, thread->stack_pointer, i - 1);
+            address = bytecode_address(read_word(printer, frame, rule.method.value),
+                                       read_word(printer, frame, rule.bytecode.value));
+        }
+        print_code(printer, address);
     }
 }
 

@@ -24,6 +24,9 @@ typedef struct StoppedProcess {
  *     NAME <tab> FILE <tab> LINE <tab> FIRST LINE <tab> `entry`, `inlined` or nothing
  *
  * A frame without a name is `[unknown]`, and a walk that fails ends with `[cut]`. For a runtime
- * that names machine code, the frames are those words of the stack that it has names for.
+ * that names machine code, the frames are those words of the stack that it has names for. A word
+ * that it has a rule for adds a line before its frame:
+ *
+ *     `rule` <tab> KIND <tab> CFA OFFSET <tab> FLAGS
  */
 int stacks_print(const StoppedProcess *process, Buffer *out, Error *error);

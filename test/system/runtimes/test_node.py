@@ -94,6 +94,7 @@ def check_busy(spawn, daemons, work, *node):
         harness.wait_until(has_all, "node's frames")
     finally:
         pathlib.Path(f"/tmp/perf-{child.pid}.map").unlink(missing_ok=True)
+    assert daemon.stop() == 0
 
 
 def test_one_stack_through_an_addon_and_beside_a_perf_map(spawn, daemons, work):

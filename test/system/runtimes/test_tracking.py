@@ -133,7 +133,7 @@ def test_200_workers_get_their_names_within_bounds(work, daemons, spawn):
 @pytest.mark.slow
 def test_memory_levels_off_under_a_program_that_keeps_compiling(work, daemons, spawn):
     python = shutil.copy(PYTHON, work / "python3")
-    daemon = daemons("-F", 4999, "--include", f"program:{work}/*", "--memory-max", "8M")
+    daemon = daemons("-F", 4999, "--include", f"program:{work}/*", "--memory-max", "32M")
     spawn(python, PROGRAMS / "ever_new.py", 3600)
     names, sizes = 0, []
     while names < 40_000:

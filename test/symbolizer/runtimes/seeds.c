@@ -35,6 +35,7 @@ START_TEST(javas_seeds_have_rules_and_interpreted_and_inlined_frames)
                                         "Seed.main\tSeed.java\t10\t",
                                         NULL};
     assert_prints("fuzz/corpus/runtime/java-17", parts);
+    assert_prints("fuzz/corpus/runtime/java-25", parts);
 }
 END_TEST
 

@@ -29,12 +29,13 @@ def test_the_last_seconds_are_read_without_ending_their_window(daemons, work, bu
 
 
 def test_a_window_counts_once_as_it_moves_on(daemons, busy):
-    daemon = daemons()
+    daemon = daemons("-g", "fp")
     with_samples(daemon)
     snapshots = [daemon.snapshot()]
     daemon.await_samples()
     daemon.cli("pause")
     snapshots.append(daemon.snapshot())
+    harness.wait_until(lambda: len(daemon.snapshot_paths()) == 3, "the window before the pause")
     for by in ("symbol", "process"):
         answer = report(daemon, "--by", by)
         assert answer["coverage"]["overlap_seconds"] == 0

@@ -122,6 +122,7 @@ def check_churn(spawn, daemons, node):
     harness.wait_until(has_many, "the names of many functions")
 
 
+@pytest.mark.slow
 def test_functions_that_take_each_others_addresses_keep_their_names(spawn, daemons):
     check_churn(spawn, daemons, "node")
 

@@ -31,10 +31,11 @@ ACTIONS = {
     "zoom in or out": "mouse('click', 10, turn % 2 ? 105 : 5)",
     "sort": "page.table.headings[2].click()",
     "search": "set('#search', turn % 2 ? 'part1' : '', 'input')",
-    "choose a process": "set('#process', page.processBox.options[turn % 2 * 2].value, 'change')",
+    "choose a process": "set('#process', document.querySelector('#process')[turn % 2 * 2].value,"
+                        " 'change')",
     "drag": "drag(turn); clearTimeout(page.timelines[0].pauseTimer)",
     "end a drag": "drag(turn); page.timelines[0].release()",
-    "invert or back": "page.invertButton.click()",
+    "invert or back": "page.controls.invertButton.click()",
     "end one, inverted": "drag(turn); page.timelines[0].release()",
 }
 

@@ -7,6 +7,8 @@ page_header = custom_target(
   output: 'page.h',
   command: [find_program('python3'), files('page/embed.py', 'page/page.html')],
   depend_files: files(
+    'page/address.js',
+    'page/controls.js',
     'page/data.js',
     'page/flame.js',
     'page/format.js',
@@ -14,6 +16,9 @@ page_header = custom_target(
     'page/main.js',
     'page/measure.js',
     'page/page.css',
+    'page/processes.js',
+    'page/state.js',
+    'page/summary.js',
     'page/table.js',
     'page/timeline.js',
     'page/view.js',

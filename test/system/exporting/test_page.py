@@ -264,9 +264,9 @@ def test_dragging_on_the_timeline_opens_a_spike(shop):
 def test_programs_processes_and_events_can_be_chosen(show, work):
     others = [Samples(["idler"], 25, pid=813), Samples(["grow"], 7, event="page-faults")]
     page = show("export", made.snapshot(work, [*SHOP, *others]), "-o")
-    page.choose("#process", "gzip (24.0%)")
+    page.choose("#process", "gzip 900 (24.0%)")
     assert list(page.table()) == ["deflate", "main"]
-    page.choose("#process", "\u2003app 813")
+    page.choose("#process", "\u2003app 813 (20.0%)")
     assert page.table() == {"idler": ["100.0%", "500 ms", "100.0%", "500 ms"]}
     page.choose("#event", "page-faults")
     assert page.table() == {"grow": ["100.0%", "700", "100.0%", "700"]}
@@ -285,7 +285,7 @@ def test_names_stay_text(show, work):
     page = show("export", made.snapshot(work, rows).rename(work / "odd.xml.gz"), "-o")
     assert set(page.table()) == set(made.AWKWARD_NAMES)
     assert page.tip_at(0.5, 1)[0] == hostile
-    assert page.text("#process :last-child") == f"{hostile} (100.0%)"
+    assert page.text("#process :last-child") == f"{hostile} 812 (100.0%)"
     assert page.driver.title.startswith("web1") and not page.driver.find_elements("tag name", "img")
 
 

@@ -10,9 +10,15 @@ import sys
 DATA_MARK = "@DATA@"
 
 
+def shorten(code: str) -> str:
+    """Drops indentation and the comments that start a line, which count against a page's size."""
+    code = re.sub(r"^ *(//[^\n]*|/\*.*?\*/)", "", code, flags=re.MULTILINE | re.DOTALL)
+    return "".join(f"{line.strip()}\n" for line in code.splitlines() if line.strip())
+
+
 def inline(page: pathlib.Path) -> str:
     def element(tag: str, name: str) -> str:
-        return f"<{tag}>\n{(page.parent / name).read_text(encoding='utf-8')}</{tag}>"
+        return f"<{tag}>\n{shorten((page.parent / name).read_text(encoding='utf-8'))}</{tag}>"
 
     text = page.read_text(encoding="utf-8")
     text = re.sub(r'<link rel="stylesheet" href="(.+?)">', lambda m: element("style", m[1]), text)

@@ -58,10 +58,9 @@ function legendOf(view) {
 }
 
 class Flame {
-  /** @param {View} view @param {() => void} onZoom Called when `view.zoom` has changed. */
-  constructor(view, onZoom) {
+  /** @param {View} view */
+  constructor(view) {
     this.view = view;
-    this.onZoom = onZoom;
     /** @type {Box[][]} A box without a frame stands for those that are too narrow. */
     this.rows = [];
     this.focusRow = 0;
@@ -76,7 +75,7 @@ class Flame {
 
   /** The frames that lead to the zoomed one, as far as they still have samples. */
   followZoom() {
-    const { tree, sides, inverted, zoom } = this.view;
+    const { tree, sides, state: { inverted, zoom } } = this.view;
     const path = [inverted ? runningFirst(tree, sides) : callersFirst(tree, sides)];
     for (const wanted of zoom) {
       const [next] = path[path.length - 1].children((fn) => fn === wanted).frames;
@@ -123,7 +122,7 @@ class Flame {
 
   /** @param {Frame} frame */
   isMarked(frame) {
-    const { picked, found } = this.view;
+    const { state: { picked }, found } = this.view;
     return picked >= 0 ? frame.fn === picked : found !== null && found[frame.fn] === 1;
   }
 
@@ -141,7 +140,7 @@ class Flame {
     this.canvas.style.height = `${height}px`;
     const context = prepareCanvas(this.canvas);
     const top = Math.round(this.window.scrollTop);
-    const searching = this.view.picked >= 0 || this.view.found !== null;
+    const searching = this.view.state.picked >= 0 || this.view.found !== null;
     const [quiet, text] = [themeColour("quiet"), themeColour("text")];
 
     const end = Math.min(this.rows.length, (top + height) / ROW_PIXELS);
@@ -198,11 +197,11 @@ class Flame {
   /** @param {Box | null} target */
   zoomTo(target) {
     if (!target) return;
-    this.view.zoom = [];
+    const zoom = [];
     for (let box = target; box.parent; box = box.parent) {
-      if (box.frame) this.view.zoom.unshift(box.frame.fn);
+      if (box.frame) zoom.unshift(box.frame.fn);
     }
     hideTip();
-    this.onZoom();
+    this.view.change({ zoom });
   }
 }

@@ -76,18 +76,15 @@ function numberColumns(view, title, values) {
 }
 
 class FunctionTable {
-  /** @param {View} view @param {() => void} onPick Called when `view.picked` has changed. */
-  constructor(view, onPick) {
+  /** @param {View} view */
+  constructor(view) {
     this.view = view;
-    this.onPick = onPick;
     this.columns = [
       ...numberColumns(view, "Own", view.sides.map((side) => side.functionOwn)),
       ...numberColumns(view, "Total", view.sides.map((side) => side.functionTotal)),
       textColumn("Function", "name", view.tree.names),
       textColumn("Module", "module", view.tree.modules),
     ];
-    this.sortedBy = this.columns[0];
-    this.descending = true;
     /** @type {number[]} The functions that pass the search, in order. */
     this.listed = [];
 
@@ -104,12 +101,18 @@ class FunctionTable {
     heading.className = column.style;
     heading.append(textElement("button", column.title));
     heading.addEventListener("click", () => {
-      const isNumber = column.style.startsWith("number");
-      this.descending = column === this.sortedBy ? !this.descending : isNumber;
-      this.sortedBy = column;
-      this.update();
+      const reversed = column === this.sortedBy && !this.view.state.reversed;
+      this.view.change({ sort: this.columns.indexOf(column), reversed });
     });
     return heading;
+  }
+
+  get sortedBy() {
+    return this.columns[this.view.state.sort] || this.columns[0];
+  }
+
+  get descending() {
+    return this.sortedBy.style.startsWith("number") !== this.view.state.reversed;
   }
 
   update() {
@@ -147,13 +150,16 @@ class FunctionTable {
       cell.className = column.style;
       column.fill(fn, cell);
     }
-    row.classList.toggle("picked", fn === this.view.picked);
+    row.classList.toggle("picked", fn === this.view.state.picked);
     row.addEventListener("click", () => {
-      this.view.picked = fn === this.view.picked ? -1 : fn;
-      for (const other of this.body.rows) other.classList.remove("picked");
-      row.classList.toggle("picked", fn === this.view.picked);
-      this.onPick();
+      this.view.change({ picked: fn === this.view.state.picked ? -1 : fn });
     });
     return row;
+  }
+
+  showPicked() {
+    [...this.body.rows].forEach((row, i) => {
+      row.classList.toggle("picked", this.listed[i] === this.view.state.picked);
+    });
   }
 }

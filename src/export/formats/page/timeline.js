@@ -18,13 +18,11 @@ class Timeline {
    * @param {View} view
    * @param {Side} side
    * @param {string} title
-   * @param {() => void} onSpan Called when the side's span has changed.
    */
-  constructor(view, side, title, onSpan) {
+  constructor(view, side, title) {
     this.view = view;
     this.side = side;
     this.title = title;
-    this.onSpan = onSpan;
     /** @type {{x: number, moved: boolean} | null} */
     this.drag = null;
     this.pauseTimer = 0;
@@ -91,7 +89,7 @@ class Timeline {
       showTip(event, [formatSpan(...side.boundsOf(side.span))]);
       this.draw();
       clearTimeout(this.pauseTimer);
-      this.pauseTimer = setTimeout(this.onSpan, DRAG_PAUSE_MS);
+      this.pauseTimer = setTimeout(() => this.commitSpan(), DRAG_PAUSE_MS);
     } else {
       const column = this.peakAt(event.offsetX);
       const sampled = side.secondsIn({ from: column, to: column + 1 }) > 0;
@@ -109,9 +107,16 @@ class Timeline {
   release() {
     const { drag, side } = this;
     if (drag && !drag.moved) side.span = side.span ? null : this.busiestSecondAt(drag.x);
-    this.drag = null;
     clearTimeout(this.pauseTimer);
-    this.onSpan();
+    this.commitSpan();
+    this.drag = null;
+  }
+
+  commitSpan() {
+    const { span, originMs, columnMs } = this.side;
+    /** @param {number} column */
+    const msAt = (column) => originMs + Math.round(column * columnMs);
+    this.view.changeTime("spans", this.side, span && [msAt(span.from), msAt(span.to)], this.drag);
   }
 
   draw() {

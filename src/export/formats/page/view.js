@@ -1,5 +1,5 @@
 // What the timeline, the flame graph and the table share: the choices made, and how values read.
-/* global Side, CallTree, formatPercent, formatSeconds, formatShort */
+/* global Side, CallTree, firstState, formatPercent, formatSeconds, formatShort */
 /* exported View, element, textElement, themeColour, prepareCanvas, showTip, hideTip */
 "use strict";
 
@@ -7,21 +7,61 @@
 const NOISE_DEVIATIONS = 3;
 
 class View {
-  /** @param {PageData} data */
-  constructor(data) {
+  /** @param {PageData} data @param {(state: State, gesture: unknown) => void} onChange */
+  constructor(data, onChange) {
+    this.onChange = onChange;
     this.tree = new CallTree(data);
     this.sides = data.sides.map((side) => new Side(side, this.tree));
     this.isDifference = this.sides.length > 1;
     this.per = data.per;
-    /** @type {{name: string, clock: boolean, waiting?: boolean}} */
-    this.event = { name: "", clock: true };
-    this.inverted = false;
-    /** @type {number[]} The functions that lead to the frame that fills the width. */
-    this.zoom = [];
+    const events = data.sides.flatMap((side) => side.events);
+    this.events = [...new Map(events.map((event) => [event.name, event])).values()];
+    const event = events.find(({ name }) => name === data.event) || events[0];
+    this.first = firstState(event ? event.name : "", this.sides.length);
+    /** @type {Readonly<State>} */
+    this.state = this.first;
     /** @type {Uint8Array | null} The functions that the search found. */
     this.found = null;
-    /** The function that was clicked in the table, or -1. */
-    this.picked = -1;
+  }
+
+  /**
+   * Goes to another State, which Back undoes. The page follows in the next frame.
+   * @param {Partial<State>} changes
+   * @param {unknown} gesture Changes in a row with the same one, as of a drag, are undone as one.
+   */
+  change(changes, gesture = null) {
+    this.onChange({ ...this.state, ...changes }, gesture);
+  }
+
+  /**
+   * Changes one side's span, or the range that its timeline shows.
+   * @param {"spans" | "ranges"} field
+   * @param {Side} side
+   * @param {TimeRange | null} time
+   * @param {unknown} gesture
+   */
+  changeTime(field, side, time, gesture = null) {
+    const times = this.state[field].map((known, i) => (this.sides[i] === side ? time : known));
+    this.change({ [field]: times }, gesture);
+  }
+
+  /**
+   * Takes a State, and works out what follows from it at once.
+   * @param {State} state
+   */
+  adopt(state) {
+    const query = state.search.trim();
+    if (state.search !== this.state.search) this.found = query ? this.tree.search(query) : null;
+    this.sides.forEach((side, i) => {
+      const span = state.spans[i];
+      side.span = span && { from: side.columnsBefore(span[0]), to: side.columnsBefore(span[1]) };
+    });
+    this.state = state;
+  }
+
+  /** @returns {{name: string, clock: boolean, waiting?: boolean}} */
+  get event() {
+    return this.events.find(({ name }) => name === this.state.event) || { name: "", clock: true };
   }
 
   /** @param {number} weightPerSecond */

@@ -1,5 +1,6 @@
 unit_tests += [
   ['first-rows', files('analysis/first-rows.c'), [query_dep, store_test_dep]],
+  ['function-match', files('selection/function-match.c'), query_dep],
   ['gate', files('analysis/gate.c'), query_dep],
   ['history-answers', files('selection/history.c') + random_profile, [query_dep, store_test_dep]],
   ['rate', files('analysis/rate.c'), query_dep],

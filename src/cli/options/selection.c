@@ -6,6 +6,7 @@
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/base/units.h"
+#include "query/selection/look-ahead.h"
 #include "query/selection/span-text.h"
 #include "query/selection/time-parse.h"
 
@@ -19,15 +20,15 @@ static int take_time(Selection *selection, const char *text, uint64_t *bound_ns,
 }
 
 /* `812`, or a list as pgrep and pidof print one. */
-static int take_pids(Selection *selection, const char *text, Error *error)
+static int take_ids(U32Vec *ids, const char *text, Error *error)
 {
     static const char separators[] = ", \n";
     do {
         size_t size = strcspn(text, separators);
         AUTO_FREE char *word = strndup(text, size);
-        uint64_t pid;
-        TRY(word ? units_parse_number(word, 0, UINT32_MAX, &pid, error) : -ENOMEM);
-        TRY(VEC_PUSH(&selection->pids, (uint32_t)pid));
+        uint64_t id;
+        TRY(word ? units_parse_number(word, 0, UINT32_MAX, &id, error) : -ENOMEM);
+        TRY(VEC_PUSH(ids, (uint32_t)id));
         text += size + strspn(text + size, separators);
     } while (*text);
     return 0;
@@ -36,6 +37,12 @@ static int take_pids(Selection *selection, const char *text, Error *error)
 static int take_name(TextList *list, const char *text, Error *error)
 {
     return *text ? text_list_add(list, text) : ERROR(error, -EINVAL, "the value is empty");
+}
+
+static int take_function(Selection *selection, TextList *list, const char *text, Error *error)
+{
+    return *text ? selection_name_function(selection, list, text)
+                 : ERROR(error, -EINVAL, "the value is empty");
 }
 
 static int take_history(Selection *selection, const char *folder, Error *error)
@@ -73,7 +80,17 @@ static int take_option(Selection *selection, int option, const char *value, Erro
     case OPTION_EVENT:
         return take_name(&selection->events, value, error);
     case OPTION_PID:
-        return take_pids(selection, value, error);
+        return take_ids(&selection->pids, value, error);
+    case OPTION_TID:
+        return take_ids(&selection->tids, value, error);
+    case OPTION_THREAD:
+        return take_name(&selection->threads, value, error);
+    case OPTION_FOCUS:
+        return take_function(selection, &selection->focus, value, error);
+    case OPTION_IGNORE:
+        return take_function(selection, &selection->ignore, value, error);
+    case OPTION_MODULE:
+        return take_name(&selection->modules, value, error);
     case OPTION_COMM:
         return take_name(&selection->comms, value, error);
     case OPTION_CGROUP:
@@ -122,6 +139,12 @@ int selection_take_option(Selection *selection, int option, char **argv)
     return verb_option_error(option, argv);
 }
 
+int selection_take_function(Selection *selection, const char *text)
+{
+    return verb_exit_status(selection_name_function(selection, &selection->functions, text),
+                            &(Error){0});
+}
+
 /* Without them the answer ends a little earlier, and its heading shows that. */
 static int fetch_spools(Client *client, Selection *selection)
 {
@@ -150,5 +173,5 @@ int selection_take_paths(Selection *selection, int argc, char **argv)
     int r = optind == argc && selection->history_folder.size == 0 ? find_daemon_data(selection) : 0;
     for (int i = optind; i < argc && r >= 0; i++)
         r = text_list_add(&selection->paths, argv[i]);
-    return verb_exit_status(r, &(Error){0});
+    return verb_exit_status(r < 0 ? r : selection_look_ahead(selection, selection), &(Error){0});
 }

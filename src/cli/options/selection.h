@@ -30,6 +30,11 @@ enum {
     OPTION_WAIT,
     OPTION_IDLE,
     OPTION_NATIVE,
+    OPTION_TID,
+    OPTION_THREAD,
+    OPTION_FOCUS,
+    OPTION_IGNORE,
+    OPTION_MODULE,
 };
 
 // clang-format off
@@ -44,6 +49,11 @@ enum {
     {"host", required_argument, NULL, OPTION_HOST},                                                \
     {"label", required_argument, NULL, OPTION_LABEL},                                              \
     {"uid", required_argument, NULL, OPTION_UID},                                                  \
+    {"tid", required_argument, NULL, OPTION_TID},                                                  \
+    {"thread", required_argument, NULL, OPTION_THREAD},                                            \
+    {"focus", required_argument, NULL, OPTION_FOCUS},                                              \
+    {"ignore", required_argument, NULL, OPTION_IGNORE},                                            \
+    {"module", required_argument, NULL, OPTION_MODULE},                                            \
     {"waiting", no_argument, NULL, OPTION_WAITING},                                                \
     {"wait", required_argument, NULL, OPTION_WAIT},                                                \
     {"idle", no_argument, NULL, OPTION_IDLE},                                                      \
@@ -63,7 +73,7 @@ enum {
     "Selection:\n"                                                                                 \
     "  FILE|FOLDER...     snapshots to read (default: the daemon's)\n" FILTER_HELP
 
-#define FILTER_HELP SPAN_HELP SAMPLE_HELP OWNER_HELP
+#define FILTER_HELP SPAN_HELP SAMPLE_HELP STACK_HELP OWNER_HELP
 
 #define SPAN_HELP                                                                                  \
     "  --since TIME       03:12, yesterday, -15min, \"2 hours ago\", 2026-12-25T03:12:00Z\n"       \
@@ -76,8 +86,15 @@ enum {
     "  --idle             include the idle loop, or idle waits\n"                                     \
     "  --native           show an interpreter's or VM's own functions, not just the script's\n"
 
+#define STACK_HELP                                                                                 \
+    "  --focus FUNCTION   only stacks that hold it; it needs no parameters or type\n"              \
+    "  --ignore FUNCTION  only stacks that do not hold it\n"                                       \
+    "  --module NAME      only samples whose own frame is there, as libc or [kernel]\n"
+
 #define OWNER_HELP                                                                                 \
     "  --pid PID          only this process\n"                                                     \
+    "  --tid TID          only this thread\n"                                                      \
+    "  --thread NAME      only the threads of this name\n"                                         \
     "  --comm NAME        only this program, by its name or its path\n"                            \
     "  --uid NAME|NUMBER  only this user's processes\n"                                            \
     "  --cgroup PATH      only this cgroup and those below it\n"                                   \
@@ -87,10 +104,13 @@ enum {
     "  All but the times may be repeated, and names may hold * and ?. A time\n"                    \
     "  that the clocks repeat or skip needs its offset, as in \"02:30 +01:00\".\n"
 
-/* These two print their own errors, and return an exit status. */
+/* These print their own errors, and return an exit status. */
 
 /* Takes whatever getopt_long() returned that the verb does not know. */
 int selection_take_option(Selection *selection, int option, char **argv);
+
+/* Notes a function that the verb itself is asked about. Call it before the next. */
+int selection_take_function(Selection *selection, const char *text);
 
 /* Takes the words from `optind` on as paths. If there are none, it finds the daemon's data. */
 int selection_take_paths(Selection *selection, int argc, char **argv);

@@ -202,6 +202,12 @@ json_t *coverage_to_json(const Coverage *coverage)
         "without_code", (json_int_t)coverage->without_code,
         "under_way", coverage->under_way);
     // clang-format on
+    if (coverage->undecided > 0)
+        output_json_set(&object, "undecided", json_integer((json_int_t)coverage->undecided));
+    if (coverage->without_threads.count > 0)
+        output_json_set(
+            &object, "without_threads_seconds",
+            json_real((double)span_list_duration_ns(&coverage->without_threads) / NS_PER_S));
     if (coverage->kind == SAMPLE_WAITING)
         output_json_set(&object, "idle_seconds", json_real(coverage->idle_weight / NS_PER_S));
     return object;

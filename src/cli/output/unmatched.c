@@ -1,5 +1,7 @@
 #include "cli/output/unmatched.h"
 
+#include <inttypes.h>
+
 #include "common/base/log.h"
 
 void unmatched_warn(const Unmatched *unmatched, const char *prefix)
@@ -12,9 +14,24 @@ void unmatched_warn(const Unmatched *unmatched, const char *prefix)
         log_warning(r, "%scannot list the filters that match nothing: %m", prefix);
 }
 
+void unmatched_warn_of_steps(const Coverage *coverage, const char *prefix)
+{
+    CLEANUP(buffer_deinit) Buffer spans = {0};
+    span_list_describe(&coverage->without_threads, &spans);
+    if (coverage->without_threads.count > 0)
+        log_warning(0, "%sthe history has merged the threads of %s, so that time is left out",
+                    prefix, buffer_text(&spans));
+    if (coverage->undecided > 0)
+        log_warning(0,
+                    "%sthe history has thinned the stacks of %" PRIu64 " samples that may have "
+                    "held the function; --focus leaves them out, and --ignore keeps them",
+                    prefix, coverage->undecided);
+}
+
 void unmatched_warn_of_read(const Coverage *coverage, const char *prefix)
 {
     const Unmatched *unmatched = &coverage->unmatched;
+    unmatched_warn_of_steps(coverage, prefix);
     if (coverage_is_all_paused(coverage) && !unmatched_chooses_snapshots(unmatched)) {
         if (unmatched->values.count > 0)
             log_warning(0, "%sthe recording was paused throughout the span", prefix);

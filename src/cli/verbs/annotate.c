@@ -209,7 +209,8 @@ static int answer(Annotate *annotate, Error *error)
 {
     Annotation *annotation = &annotate->annotation;
     ReadProgress progress = read_progress_start();
-    TRY(text_list_add(&annotate->selection.functions, annotation->function));
+    annotation->is_pattern =
+        selection_wanted_function(&annotate->selection, annotation->function).is_pattern;
     TRY(selection_read(&annotate->selection, &progress.observer, add_profile, annotation,
                        &annotate->coverage, error));
     if (annotation->cost.own.samples + annotation->cost.calls.samples == 0)
@@ -265,6 +266,7 @@ static int run(int argc, char **argv)
     if (optind == argc || !*argv[optind])
         return verb_usage_error(argv[0], "annotate needs the name of a function");
     annotate.annotation.function = argv[optind++];
+    TRY_STATUS(selection_take_function(&annotate.selection, annotate.annotation.function));
     TRY_STATUS(selection_take_paths(&annotate.selection, argc, argv));
     Error error = {0};
     int r = answer(&annotate, &error);
@@ -276,7 +278,7 @@ const Verb annotate_verb = {
     .name = "annotate",
     .summary = "show a function's source lines and instructions, each with its share",
     .help =
-        "Usage: perfsnap annotate [OPTION]... SYMBOL [SELECTION]\n"
+        "Usage: perfsnap annotate [OPTION]... FUNCTION [SELECTION]\n"
         "\n"
         "Shows where in a function its samples fell, be it inlined or not. Own is what was\n"
         "sampled there, and Calls what was called from there. The instructions come from the\n"

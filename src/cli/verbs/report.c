@@ -65,11 +65,10 @@ static bool has_focus(const Report *report)
 
 static void note_named_functions(Report *report, const Catalog *catalog)
 {
-    NamedFunctions named = named_functions_find(&report->selection, catalog);
-    report->named.of_script |= named.of_script;
-    report->named.of_runtime |= named.of_runtime;
-    if (catalog_languages(catalog) != 0)
-        report->was_read_as[named_functions_imply_native(named)] = true;
+    if (catalog_languages(catalog) == 0)
+        return;
+    named_functions_find(&report->selection, catalog, &report->named);
+    report->was_read_as[!selection_hides_runtime(&report->selection, catalog)] = true;
 }
 
 static int add_profile(void *context, UNUSED const char *path, Profile *profile)
@@ -96,6 +95,9 @@ static int read_samples(Report *report, Error *error)
             continue;
         TRY(ranking_new(report->by, NULL, &report->rankings[i]));
         ranking_focus(report->rankings[i], i, report->functions[i]);
+        report->rankings[i]->is_pattern =
+            i != RELATION_NONE &&
+            selection_wanted_function(&report->selection, report->functions[i]).is_pattern;
     }
     if (report->selection.paths.count == 0)
         report->timeline.points_max = report->json ? POINTS_LISTED_MAX : POINTS_DRAWN_MAX;
@@ -110,8 +112,7 @@ static int settle_native(Report *report, Error *error)
     if (!selection->without_runtime || !report->was_read_as[false] || !report->was_read_as[true] ||
         !selection_can_be_read_again(selection))
         return 0;
-    selection->without_runtime = !named_functions_imply_native(report->named);
-    text_list_deinit(&selection->functions);
+    selection->named = report->named;
     forget_samples(report);
     return read_samples(report, error);
 }
@@ -403,7 +404,7 @@ static int take_option(Report *report, int option, char **argv)
     case 'r':
     case 'd':
         report->functions[option == 'r' ? RELATION_CALLERS : RELATION_CALLEES] = optarg;
-        return verb_exit_status(text_list_add(&report->selection.functions, optarg), &(Error){0});
+        return selection_take_function(&report->selection, optarg);
     case 'c':
         report->view.cumulative = true;
         break;

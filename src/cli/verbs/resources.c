@@ -328,6 +328,7 @@ static int run(int argc, char **argv)
     int r = gather(&resources, &error);
     if (r >= 0)
         r = resources.json ? print_json(&resources) : print_text(&resources);
+    unmatched_warn_of_steps(&resources.coverage, "");
     unmatched_warn(&resources.coverage.unmatched, "");
     return verb_exit_status(r, &error) ?: coverage_exit_status(&resources.coverage);
 }
@@ -347,7 +348,7 @@ const Verb resources_verb = {
             "  --timeline     draw each row's figures over time\n"
             "  -n, --limit N  show N rows, or all for 0 (default: 25, 5 timelines, all in JSON)\n"
             "  --json         print JSON\n"
-            "\n" SOURCE_HELP SPAN_HELP OWNER_HELP "\n"
+            "\n" SOURCE_HELP SPAN_HELP STACK_HELP OWNER_HELP "\n"
             "Examples:\n"
             "  perfsnap resources --since -1h\n"
             "  perfsnap resources --unit postgresql --since 03:00 --until 04:00 --timeline\n"

@@ -44,17 +44,3 @@ size_t function_stem_length(const char *name)
             return (size_t)(dot - name);
     return strlen(name);
 }
-
-bool function_is_called(const char *name, const char *linkage_name, const char *wanted)
-{
-    const char *rest = text_after(name, wanted);
-    return text_equal(linkage_name, wanted) ||
-           (rest && (*rest == '\0' || *rest == '(' || name + function_stem_length(name) == rest));
-}
-
-bool frame_is_called(const Catalog *catalog, const Frame *frame, const char *wanted)
-{
-    StringId linkage_name = frame->inlined ? 0 : catalog->symbols.items[frame->symbol].linkage_name;
-    return function_is_called(catalog_text(catalog, frame->name),
-                              catalog_text(catalog, linkage_name), wanted);
-}

@@ -3,9 +3,9 @@
 #include <assert.h>
 #include <string.h>
 
-#include "common/profile/function-name.h"
 #include "common/profile/own-frame.h"
 #include "common/profile/scripts.h"
+#include "query/selection/function-match.h"
 
 enum { UNSEEN, ELSEWHERE, FIRST_LEVEL }; /* per location; FIRST_LEVEL + n is inline level n */
 
@@ -22,12 +22,17 @@ void annotation_deinit(Annotation *annotation)
     VEC_DEINIT(&annotation->keys);
 }
 
+static WantedFunction wanted_function(const Annotation *annotation)
+{
+    return (WantedFunction){annotation->function, annotation->is_pattern};
+}
+
 static uint32_t classify(const Annotation *annotation, const Catalog *catalog, uint32_t location)
 {
     for (uint32_t level = 0; level < location_frame_count(&catalog->locations.items[location]);
          level++) {
         Frame frame = location_frame(catalog, location, level);
-        if (frame_is_called(catalog, &frame, annotation->function))
+        if (frame_matches(wanted_function(annotation), catalog, &frame))
             return FIRST_LEVEL + level;
     }
     return ELSEWHERE;
@@ -134,6 +139,8 @@ int annotation_add(Annotation *annotation, const Profile *profile)
     TRY(code_index_begin(&annotation->code, profile));
     VEC_FOREACH (event, &profile->events)
         annotation->event = TRY(code_index_string(&annotation->code, event->name));
+    annotation->is_pattern =
+        function_prefer_exact(wanted_function(annotation), &profile->catalog).is_pattern;
     AUTO_VEC U32Vec classes = {0};
     TRY(VEC_EXTEND(&classes, profile->catalog.locations.count));
     VEC_FOREACH (entry, &profile->entries) {

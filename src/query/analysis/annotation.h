@@ -35,6 +35,7 @@ typedef struct Body {
 
 typedef struct Annotation {
     const char *function;
+    bool is_pattern;
     CodeIndex code; /* it holds the strings, and names to suggest */
     StringId event;
     Count total; /* of everything selected */

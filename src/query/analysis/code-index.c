@@ -5,6 +5,7 @@
 #include "common/profile/frames.h"
 #include "common/profile/function-name.h"
 #include "common/profile/own-frame.h"
+#include "query/selection/function-match.h"
 
 void code_index_deinit(CodeIndex *index)
 {
@@ -255,26 +256,12 @@ const char *code_index_script_file(const CodeIndex *index, const CodeKey *key)
                                     : file_name(index, key->file);
 }
 
-/* People leave out the parameters and the scope, and may give the linkage name. */
-static int consider_function(Nearest *nearest, const char *name, const char *linkage_name,
-                             bool of_script)
-{
-    size_t size = strcspn(name, "(");
-    const char *mark = (of_script ? memrchr(name, '.', size) : NULL) ?: memrchr(name, ':', size);
-    const char *unscoped = mark ? mark + 1 : name;
-    TRY(nearest_consider(nearest, name));
-    TRY(nearest_consider_as(nearest, name, name, size));
-    TRY(nearest_consider_as(nearest, name, unscoped, strcspn(unscoped, "(")));
-    return nearest_consider_as(nearest, name, linkage_name, strlen(linkage_name));
-}
-
 int code_index_no_such_function(const CodeIndex *index, const char *wanted, Error *error)
 {
     CLEANUP(nearest_deinit) Nearest nearest = {.typed = wanted};
     VEC_FOREACH (key, &index->keys)
-        TRY(consider_function(&nearest, code_index_text(index, key->name),
-                              code_index_text(index, key->linkage_name),
-                              code_index_language(index, key) != LANGUAGE_NONE));
+        TRY(function_offer(&nearest, code_index_text(index, key->name),
+                           code_index_text(index, key->linkage_name)));
     CLEANUP(buffer_deinit) Buffer advice = {0};
     buffer_append_text(&advice,
                        nearest.names.count > 0 ? "try " : "perfsnap report lists the names");

@@ -5,7 +5,6 @@
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/profile/abridged.h"
-#include "common/profile/function-name.h"
 #include "common/profile/own-frame.h"
 
 #define UNNAMED_MIN_PERCENT 0.1 /* a smaller share without names is not worth advice */
@@ -76,13 +75,17 @@ static void add_cumulative(Ranking *ranking, uint32_t position, Count count)
     row->last_entry = ranking->entries;
 }
 
+static WantedFunction wanted_function(const Ranking *ranking)
+{
+    return (WantedFunction){ranking->function, ranking->is_pattern};
+}
+
 static int mark_focus(Ranking *ranking)
 {
     while (ranking->in_focus.count < ranking->code.keys.count) {
         const CodeKey *key = &ranking->code.keys.items[ranking->in_focus.count];
-        bool wanted =
-            function_is_called(ranking_text(ranking, key->name),
-                               ranking_text(ranking, key->linkage_name), ranking->function);
+        bool wanted = function_matches(wanted_function(ranking), ranking_text(ranking, key->name),
+                                       ranking_text(ranking, key->linkage_name));
         TRY(VEC_PUSH(&ranking->in_focus, wanted));
     }
     return 0;
@@ -266,6 +269,8 @@ static bool has_kernel_names(const Catalog *catalog)
 int ranking_add(Ranking *ranking, const Profile *profile)
 {
     TRY(code_index_begin(&ranking->code, profile));
+    ranking->is_pattern =
+        function_prefer_exact(wanted_function(ranking), &profile->catalog).is_pattern;
     uint32_t event = TRY(find_event(ranking, profile));
     ranking->has_kernel_names = ranking->has_kernel_names || has_kernel_names(&profile->catalog);
     Count total = {0};

@@ -7,6 +7,7 @@
 #include "common/base/map.h"
 #include "query/analysis/group.h"
 #include "query/analysis/main-wait.h"
+#include "query/selection/function-match.h"
 
 typedef enum Relation { RELATION_NONE, RELATION_CALLERS, RELATION_CALLEES } Relation;
 
@@ -21,6 +22,7 @@ typedef struct Ranking {
     Grouping by;
     Relation relation;
     const char *function;
+    bool is_pattern;      /* set it after ranking_focus(), which takes an exact name */
     StringId event, unit; /* all strings are in `code` */
     SampleKind kind;
     Count total;

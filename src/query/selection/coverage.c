@@ -9,6 +9,7 @@ void coverage_deinit(Coverage *coverage)
     VEC_DEINIT(&coverage->sampled);
     VEC_DEINIT(&coverage->paused);
     VEC_DEINIT(&coverage->steps);
+    VEC_DEINIT(&coverage->without_threads);
     text_list_deinit(&coverage->cpus_without_counter);
     text_list_deinit(&coverage->hosts);
     VEC_FOREACH (spans, &coverage->host_spans)

@@ -37,9 +37,11 @@ typedef struct Coverage {
     uint32_t summed_step_seconds; /* the coarsest whose exact sums were read in its place, or 0 */
     uint64_t thinned;             /* samples whose stacks lack their middle frames */
     uint64_t estimated_in_steps;  /* the part of `estimated` that comes from cutting a step */
-    Unmatched unmatched;          /* the values of filters that matched nothing */
-    uint64_t cut_ns;              /* the time outside the span, of the files that it cuts */
-    uint64_t outside_ns;          /* the time of the files that lie wholly outside it */
+    uint64_t undecided;       /* thinned samples that may hold a function of --focus or --ignore */
+    SpanList without_threads; /* the steps that were left out, as threads were selected */
+    Unmatched unmatched;      /* the values of filters that matched nothing */
+    uint64_t cut_ns;          /* the time outside the span, of the files that it cuts */
+    uint64_t outside_ns;      /* the time of the files that lie wholly outside it */
 } Coverage;
 
 void coverage_deinit(Coverage *coverage);

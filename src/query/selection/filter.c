@@ -10,6 +10,7 @@
 #include "common/profile/idle.h"
 #include "common/profile/loss.h"
 #include "query/selection/runtime-filter.h"
+#include "query/selection/stack-filter.h"
 #include "query/selection/time-cut.h"
 #include "query/selection/usage-filter.h"
 
@@ -21,8 +22,10 @@ typedef struct Filter {
     const Selection *selection;
     Profile *profile;
     TimeCut time;
+    StackFilter stacks;
     U32Vec sources, events, entries; /* the new positions, or DROPPED */
-    U32Vec processes;                /* 1 for those that are chosen */
+    U32Vec threads;                  /* 1 for those that are chosen */
+    U32Vec sampled;                  /* 1 for the processes that have a chosen entry */
     VEC(Match) cgroups;              /* by StringId */
     U32Vec partial;                  /* by old source: the kinds whose CpuCounts no longer hold */
     Profile chosen;                  /* only its losses: those of the chosen entries */
@@ -33,7 +36,9 @@ static void filter_deinit(Filter *filter)
 {
     VEC_DEINIT(&filter->sources);
     VEC_DEINIT(&filter->events);
-    VEC_DEINIT(&filter->processes);
+    VEC_DEINIT(&filter->threads);
+    VEC_DEINIT(&filter->sampled);
+    stack_filter_deinit(&filter->stacks);
     VEC_DEINIT(&filter->cgroups);
     VEC_DEINIT(&filter->entries);
     time_cut_deinit(&filter->time);
@@ -80,7 +85,8 @@ static int choose(Filter *filter)
         const Source *source = &profile->sources.items[i];
         bool within = !time_cut_drops_any(&filter->time) ||
                       (source->start_ns < span.end_ns && source->end_ns > span.start_ns);
-        bool chosen = within && match_source(filter->selection, profile, i);
+        bool chosen = within && match_source(filter->selection, profile, i) &&
+                      !selection_lacks_threads(filter->selection, source);
         TRY(VEC_PUSH(&filter->sources, chosen ? sources++ : DROPPED));
     }
     uint32_t events = 0;
@@ -93,15 +99,23 @@ static int choose(Filter *filter)
         TRY(VEC_PUSH(&filter->events, chosen ? events++ : DROPPED));
         has_event |= chosen && event->kind == filter->selection->kind;
     }
-    VEC_FOREACH (process, &profile->processes) {
-        assert(filter->sources.items);
-        bool chosen = filter->sources.items[process->source] != DROPPED &&
-                      match_process(filter->selection, profile, process);
-        TRY(VEC_PUSH(&filter->processes, chosen));
-    }
     if (sources == 0)
         return FILTER_NOTHING;
     return has_event ? FILTER_SELECTED : FILTER_NO_EVENT;
+}
+
+static int choose_threads(Filter *filter)
+{
+    const Profile *profile = filter->profile;
+    VEC_FOREACH (thread, &profile->threads) {
+        const Process *process = &profile->processes.items[thread->process];
+        assert(filter->sources.items);
+        bool chosen = filter->sources.items[process->source] != DROPPED &&
+                      match_process(filter->selection, profile, process) &&
+                      match_thread(filter->selection, profile, thread);
+        TRY(VEC_PUSH(&filter->threads, chosen));
+    }
+    return 0;
 }
 
 static bool drops_as_idle(const Filter *filter, const ProfileEntry *entry)
@@ -124,8 +138,8 @@ static bool is_cgroup_chosen(Filter *filter, StringId cgroup)
 
 static bool is_chosen(Filter *filter, uint32_t thread, StringId cgroup, WaitKind wait)
 {
-    return filter->processes.items[filter->profile->threads.items[thread].process] &&
-           is_cgroup_chosen(filter, cgroup) && match_wait(filter->selection, wait);
+    return filter->threads.items[thread] && is_cgroup_chosen(filter, cgroup) &&
+           match_wait(filter->selection, wait);
 }
 
 static void count_entry(Filter *filter, uint32_t position, bool is_idle)
@@ -142,6 +156,15 @@ static void count_entry(Filter *filter, uint32_t position, bool is_idle)
     }
 }
 
+static bool choose_stack(Filter *filter, const ProfileEntry *entry)
+{
+    StackChoice choice = stack_filter_judge(&filter->stacks, entry);
+    if (choice.undecided && kind_of(filter, entry->key.event) == filter->selection->kind &&
+        !drops_as_idle(filter, entry))
+        filter->counts->undecided += entry->count.samples;
+    return choice.chosen;
+}
+
 static bool choose_entry(Filter *filter, uint32_t position)
 {
     const Profile *profile = filter->profile;
@@ -153,7 +176,9 @@ static bool choose_entry(Filter *filter, uint32_t position)
     if (entry->count.samples == 0)
         return false;
 
-    bool chosen = is_chosen(filter, entry->key.thread, entry->key.cgroup, entry->key.wait);
+    bool chosen = is_chosen(filter, entry->key.thread, entry->key.cgroup, entry->key.wait) &&
+                  choose_stack(filter, entry);
+    filter->sampled.items[profile->threads.items[entry->key.thread].process] |= chosen;
     bool is_idle = chosen && drops_as_idle(filter, entry);
     if (chosen && kind_of(filter, entry->key.event) == filter->selection->kind)
         count_entry(filter, position, is_idle);
@@ -165,6 +190,9 @@ static bool choose_entry(Filter *filter, uint32_t position)
 static int choose_entries(Filter *filter)
 {
     const Profile *profile = filter->profile;
+    TRY(choose_threads(filter));
+    TRY(stack_filter_init(&filter->stacks, filter->selection, profile));
+    TRY(VEC_EXTEND(&filter->sampled, profile->processes.count));
     TRY(VEC_EXTEND(&filter->cgroups, strings_count(&profile->catalog.strings)));
     TRY(VEC_EXTEND(&filter->entries, profile->entries.count));
     uint32_t kept = 0;
@@ -337,7 +365,7 @@ int filter_apply(const Selection *selection, Profile *profile, FilterCounts *cou
         TRY(time_cut_apply(&filter.time));
     TRY(choose_entries(&filter));
     TRY(keep_losses(&filter));
-    TRY(usage_filter_apply(selection, time_cut_span(&filter.time), profile));
+    TRY(usage_filter_apply(selection, time_cut_span(&filter.time), &filter.sampled, profile));
     TRY(recount_cpus(&filter));
     keep_entries(&filter);
     keep_cumulative(&filter);

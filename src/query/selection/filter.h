@@ -4,7 +4,7 @@
 #include "query/selection/selection.h"
 
 typedef struct FilterCounts {
-    uint64_t estimated, estimated_in_steps, idle, idle_weight; /* as in Coverage */
+    uint64_t estimated, estimated_in_steps, idle, idle_weight, undecided; /* as in Coverage */
 } FilterCounts;
 
 typedef enum FilterResult {

@@ -1,28 +1,45 @@
 #include "query/selection/named-functions.h"
 
-#include "common/profile/function-name.h"
 #include "common/profile/scripts.h"
 
-static bool holds_function(const Catalog *catalog, uint32_t location, const char *wanted)
+static void find_function(WantedFunction wanted, uint64_t bit, const Catalog *catalog,
+                          NamedFunctions *named)
 {
-    for (uint32_t i = 0; i < location_frame_count(&catalog->locations.items[location]); i++) {
-        Frame frame = location_frame(catalog, location, i);
-        if (frame_is_called(catalog, &frame, wanted))
-            return true;
+    for (uint32_t i = 0; i < catalog->locations.count; i++) {
+        if (location_is_of_script(catalog, i) && location_has_function(catalog, i, wanted))
+            named->of_script |= bit;
+        else if (location_is_of_runtime(catalog, i) && location_has_function(catalog, i, wanted))
+            named->of_runtime |= bit;
     }
+}
+
+void named_functions_find(const Selection *selection, const Catalog *catalog, NamedFunctions *named)
+{
+    const TextList *lists[] = {&selection->focus, &selection->ignore, &selection->functions};
+    size_t position = 0;
+    for (size_t i = 0; i < ARRAY_LEN(lists); i++) {
+        VEC_FOREACH (text, lists[i]) {
+            WantedFunction wanted = selection_wanted_function(selection, *text);
+            find_function(function_prefer_exact(wanted, catalog), UINT64_C(1) << position++ % 64,
+                          catalog, named);
+        }
+    }
+}
+
+static bool names_runtime_module(const Selection *selection, const Catalog *catalog)
+{
+    VEC_FOREACH (module, &catalog->modules)
+        if (selection->modules.count > 0 && module->runtime != LANGUAGE_NONE &&
+            match_module(selection, catalog, module))
+            return true;
     return false;
 }
 
-NamedFunctions named_functions_find(const Selection *selection, const Catalog *catalog)
+bool selection_hides_runtime(const Selection *selection, const Catalog *catalog)
 {
-    NamedFunctions named = {0};
-    VEC_FOREACH (function, &selection->functions) {
-        for (uint32_t i = 0; i < catalog->locations.count; i++) {
-            if (location_is_of_script(catalog, i))
-                named.of_script |= holds_function(catalog, i, *function);
-            else if (location_is_of_runtime(catalog, i))
-                named.of_runtime |= holds_function(catalog, i, *function);
-        }
-    }
-    return named;
+    if (!selection->without_runtime || catalog_languages(catalog) == 0)
+        return false;
+    NamedFunctions named = selection->named;
+    named_functions_find(selection, catalog, &named);
+    return !named_functions_imply_native(named) && !names_runtime_module(selection, catalog);
 }

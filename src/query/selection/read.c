@@ -69,6 +69,20 @@ static void count_time_outside(SelectionReader *reader, const Profile *profile)
         reader->coverage->outside_ns += whole_ns;
 }
 
+static int note_merged_threads(SelectionReader *reader, const Profile *profile)
+{
+    const Selection *asked = reader->asked;
+    for (uint32_t i = 0; i < profile->sources.count; i++) {
+        const Source *source = &profile->sources.items[i];
+        Span span = {MAX(source->start_ns, asked->since_ns),
+                     MIN(source->end_ns, asked->until_ns ?: UINT64_MAX)};
+        if (span.start_ns < span.end_ns && selection_lacks_threads(asked, source) &&
+            match_source(asked, profile, i))
+            TRY(span_list_add(&reader->coverage->without_threads, span));
+    }
+    return 0;
+}
+
 static int count_input(SelectionReader *reader, const Input *input, const Profile *profile,
                        const FilterCounts *counts)
 {
@@ -81,6 +95,7 @@ static int count_input(SelectionReader *reader, const Input *input, const Profil
         coverage->without_code += windows;
     coverage->estimated += counts->estimated;
     coverage->estimated_in_steps += counts->estimated_in_steps;
+    coverage->undecided += counts->undecided;
     coverage->idle += counts->idle;
     coverage->idle_weight += (double)counts->idle_weight;
     return coverage_add(coverage, profile);
@@ -117,6 +132,7 @@ static int handle_profile(SelectionReader *reader, const Input *input, Profile *
         TRY(note_other_events(reader, profile));
     TRY(unmatched_try(&reader->coverage->unmatched, profile));
     count_time_outside(reader, profile);
+    TRY(note_merged_threads(reader, profile));
 
     FilterCounts counts = {0};
     Selection selection = selection_for(reader, input, profile);
@@ -185,6 +201,10 @@ static void list_names(const char *title, const TextList *names, Buffer *out)
 
 static int explain_no_match(SelectionReader *reader, Error *error)
 {
+    if (reader->coverage->without_threads.count > 0)
+        return ERROR(
+            error, -ENODATA,
+            "no part of the selection still has threads; try --pid or --comm, or a later span");
     if (reader->lacks_event && reader->asked->kind == SAMPLE_WAITING)
         return ERROR(error, -ENODATA,
                      "waiting was not sampled in the selection: it was recorded without --waiting, "

@@ -99,9 +99,7 @@ int runtime_filter_apply(const Selection *selection, Profile *profile)
         return 0;
     CLEANUP(runtime_filter_deinit)
     RuntimeFilter filter = {profile, .without_languages = selection->without_languages & languages};
-    filter.without_runtime =
-        selection->without_runtime &&
-        !named_functions_imply_native(named_functions_find(selection, &profile->catalog));
+    filter.without_runtime = selection_hides_runtime(selection, &profile->catalog);
     if (filter.without_runtime || filter.without_languages || profile_is_sums(profile))
         TRY(replace_stacks(&filter));
     if (filter.without_runtime)

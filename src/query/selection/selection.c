@@ -26,9 +26,30 @@ void selection_deinit(Selection *selection)
     text_list_deinit(&selection->hosts);
     text_list_deinit(&selection->labels);
     text_list_deinit(&selection->users);
+    text_list_deinit(&selection->threads);
+    text_list_deinit(&selection->focus);
+    text_list_deinit(&selection->ignore);
+    text_list_deinit(&selection->modules);
     VEC_DEINIT(&selection->pids);
+    VEC_DEINIT(&selection->tids);
     VEC_DEINIT(&selection->whole_functions);
     text_list_deinit(&selection->functions);
+    text_list_deinit(&selection->patterns);
+}
+
+int selection_name_function(Selection *selection, TextList *list, const char *text)
+{
+    if (function_may_be_pattern(text))
+        TRY(text_list_intern(&selection->patterns, text));
+    return text_list_add(list, text);
+}
+
+WantedFunction selection_wanted_function(const Selection *selection, const char *text)
+{
+    VEC_FOREACH (pattern, &selection->patterns)
+        if (text_equal(*pattern, text))
+            return (WantedFunction){text, true};
+    return (WantedFunction){text, false};
 }
 
 bool selection_can_be_read_again(const Selection *selection)
@@ -137,12 +158,17 @@ static bool match_pid(const U32Vec *pids, uint32_t pid)
     return pids->count == 0;
 }
 
-static bool match_program(const TextList *comms, const char *name, const char *exe)
+static bool match_comm(const TextList *comms, const char *name)
 {
     VEC_FOREACH (wanted, comms)
         if (strlen(name) == COMM_MAX && text_after(*wanted, name))
             return true;
-    return any_matches(comms, name, 0) ||
+    return any_matches(comms, name, 0);
+}
+
+static bool match_program(const TextList *comms, const char *name, const char *exe)
+{
+    return match_comm(comms, name) ||
            (*exe && (any_matches(comms, exe, 0) || any_matches(comms, basename(exe), 0)));
 }
 
@@ -171,6 +197,35 @@ bool match_process(const Selection *selection, const Profile *profile, const Pro
            match_user(&selection->users, profile, &process->lineage) &&
            match_program(&selection->comms, profile_text(profile, process->name),
                          profile_text(profile, process->exe));
+}
+
+bool match_thread(const Selection *selection, const Profile *profile, const Thread *thread)
+{
+    StringId name = thread->name ?: profile->processes.items[thread->process].name;
+    return match_pid(&selection->tids, thread->tid) &&
+           match_comm(&selection->threads, profile_text(profile, name));
+}
+
+/* `libc` and `libc.so` for `libc.so.6`, `kernel` for `[kernel]`, and `app@3f2a` for one build. */
+static bool is_short_for_module(const char *wanted, const char *file, const char *build_id)
+{
+    const char *build = text_after(wanted, file);
+    const char *version = text_after(file, wanted);
+    const char *bracket = *file == '[' ? text_after(file + 1, wanted) : NULL;
+    return (build && *build == '@' && build[1] && text_after(build_id, build + 1)) ||
+           (version &&
+            (text_after(version, ".so") || (*version == '.' && strstr(wanted, ".so")))) ||
+           (bracket && text_equal(bracket, "]"));
+}
+
+bool match_module(const Selection *selection, const Catalog *catalog, const Module *module)
+{
+    const char *path = catalog_text(catalog, module->name);
+    VEC_FOREACH (wanted, &selection->modules)
+        if (is_short_for_module(*wanted, basename(path), catalog_text(catalog, module->build_id)))
+            return true;
+    return any_matches(&selection->modules, path, 0) ||
+           any_matches(&selection->modules, basename(path), 0);
 }
 
 bool match_cgroup(const Selection *selection, const char *cgroup)

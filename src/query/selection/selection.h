@@ -6,6 +6,7 @@
 
 #include "common/base/text.h"
 #include "common/profile/abridged.h"
+#include "query/selection/function-match.h"
 
 /* What a question needs of each sample. The less it is, the quicker the history answers. */
 typedef enum Needs {
@@ -15,6 +16,11 @@ typedef enum Needs {
     NEEDS_MODULE_SUMS, /* the same, with modules in place of functions */
     NEEDS_COMMON_SUMS, /* only its host and the commonest functions; see first-rows.h */
 } Needs;
+
+/* Where the functions that a selection names were met: a bit for each. See named-functions.h. */
+typedef struct NamedFunctions {
+    uint64_t of_script, of_runtime;
+} NamedFunctions;
 
 typedef struct Selection {
     TextList paths;        /* files, and folders to search to any depth */
@@ -26,7 +32,11 @@ typedef struct Selection {
     bool files_only; /* the verb works on snapshot files, so it has no history and no spools */
     uint64_t since_ns, until_ns; /* since 1970; 0 for no bound */
     TextList events, comms, cgroups, units, hosts, labels, users;
-    U32Vec pids;
+    TextList threads; /* by name */
+    TextList focus,
+        ignore;       /* a stack must hold one of the first functions, and none of the second */
+    TextList modules; /* of a sample's own frame; see own-frame.h */
+    U32Vec pids, tids;
     SampleKind kind;    /* the one that is asked about, and that the coverage counts */
     uint32_t waits;     /* a bit for each WaitKind; 0 for all */
     bool all_kinds;     /* keeps the other kind of sample too, and processes need have no sample */
@@ -37,8 +47,10 @@ typedef struct Selection {
     bool metadata_only; /* reads only sources, labels, events and CPUs, which is much quicker */
     uint32_t unneeded_kinds; /* with `all_kinds`, a bit for each that the history may leave out */
 
-    bool without_runtime;        /* hides a runtime's own functions; see scripts.h */
-    TextList functions;          /* that are asked about; to name a hidden one shows them all */
+    bool without_runtime; /* hides a runtime's own functions; see scripts.h */
+    TextList functions;   /* that are asked about; to name a hidden one shows them all */
+    TextList patterns;    /* those of `focus`, `ignore` and `functions` that are no exact names */
+    NamedFunctions named; /* what is known of them before the reading */
     Languages without_languages; /* those whose frames are left out; not with sums */
 } Selection;
 
@@ -49,16 +61,40 @@ static inline bool selection_is_of_daemon(const Selection *selection)
     return selection->daemon_folder.size > 0;
 }
 
+static inline bool selection_chooses_threads(const Selection *selection)
+{
+    return selection->tids.count > 0 || selection->threads.count > 0;
+}
+
+/* A step has merged each process's threads, so a selection of threads leaves out all its time. */
+static inline bool selection_lacks_threads(const Selection *selection, const Source *source)
+{
+    return source->step_seconds > 0 && selection_chooses_threads(selection);
+}
+
+static inline bool selection_chooses_stacks(const Selection *selection)
+{
+    return selection->focus.count > 0 || selection->ignore.count > 0 ||
+           selection->modules.count > 0;
+}
+
+/* Whether it takes only some of a process's samples. Such a process is one that it chooses. */
+static inline bool selection_splits_processes(const Selection *selection)
+{
+    return selection_chooses_threads(selection) || selection_chooses_stacks(selection);
+}
+
 static inline bool selection_sums_suffice(const Selection *selection)
 {
     return (selection->needs == NEEDS_SUMS || selection->needs == NEEDS_MODULE_SUMS ||
             selection->needs == NEEDS_COMMON_SUMS) &&
-           selection->pids.count == 0;
+           selection->pids.count == 0 && !selection_splits_processes(selection);
 }
 
 static inline bool selection_chooses_processes(const Selection *selection)
 {
-    return selection->pids.count > 0 || selection->comms.count > 0 || selection->users.count > 0;
+    return selection->pids.count > 0 || selection->comms.count > 0 || selection->users.count > 0 ||
+           selection_splits_processes(selection);
 }
 
 /* To ask for idle waits by their kind is to want them. */
@@ -73,6 +109,12 @@ static inline bool selection_takes_all_programs(const Selection *selection)
            selection->units.count == 0;
 }
 
+/* Adds what a user typed to `list`, which is `focus`, `ignore` or `functions`. 0 or -ENOMEM. */
+int selection_name_function(Selection *selection, TextList *list, const char *text);
+
+/* How a text from one of those lists is meant. */
+WantedFunction selection_wanted_function(const Selection *selection, const char *text);
+
 /* False if a path is a pipe. */
 bool selection_can_be_read_again(const Selection *selection);
 
@@ -84,5 +126,7 @@ bool match_host(const Selection *selection, const char *host);
 bool match_source(const Selection *selection, const Profile *profile, uint32_t source);
 bool match_event(const Selection *selection, const Profile *profile, const ProfileEvent *event);
 bool match_process(const Selection *selection, const Profile *profile, const Process *process);
+bool match_thread(const Selection *selection, const Profile *profile, const Thread *thread);
+bool match_module(const Selection *selection, const Catalog *catalog, const Module *module);
 bool match_cgroup(const Selection *selection, const char *cgroup);
 bool match_wait(const Selection *selection, WaitKind wait);

@@ -172,6 +172,77 @@ static int try_pid(Trial *trial)
     return 0;
 }
 
+static bool is_candidate_thread(const Trial *trial, const Thread *thread)
+{
+    const Profile *profile = trial->profile;
+    const Process *process = &profile->processes.items[thread->process];
+    return trial->candidates->threads.items[thread - profile->threads.items] &&
+           profile->sources.items[process->source].step_seconds == 0;
+}
+
+static int try_thread(Trial *trial)
+{
+    const Profile *profile = trial->profile;
+    trial->alone.threads = only_value(trial);
+    VEC_FOREACH (thread, &profile->threads) {
+        if (!is_candidate_thread(trial, thread))
+            continue;
+        trial->value->matched |= match_thread(&trial->alone, profile, thread);
+        TRY(offer(trial, profile_text(profile, thread->name)));
+    }
+    return 0;
+}
+
+/* The id of a process leads to its threads. */
+static int try_tid(Trial *trial)
+{
+    const Profile *profile = trial->profile;
+    const char *typed = trial->value->text;
+    uint32_t wanted = (uint32_t)strtoul(typed, NULL, 10);
+    VEC_FOREACH (thread, &profile->threads) {
+        if (!is_candidate_thread(trial, thread))
+            continue;
+        trial->value->matched |= thread->tid == wanted;
+        CLEANUP(buffer_deinit) Buffer name = {0};
+        buffer_printf(&name, "%" PRIu32 " (%s)", thread->tid, profile_text(profile, thread->name));
+        TRY(buffer_status(&name));
+        TRY(profile->processes.items[thread->process].pid == wanted
+                ? offer_as(trial, name.data, typed, strlen(typed))
+                : add_example(trial->value, name.data));
+    }
+    return 0;
+}
+
+static int try_function(Trial *trial)
+{
+    const Catalog *catalog = &trial->profile->catalog;
+    FilterValue *value = trial->value;
+    value->matched = catalog_has_function(
+        catalog, (WantedFunction){value->text, function_may_be_pattern(value->text)});
+    if (value->matched)
+        return 0;
+    VEC_FOREACH (symbol, &catalog->symbols) {
+        TRY(add_example(value, catalog_text(catalog, symbol->name)));
+        TRY(function_offer(&value->nearest, catalog_text(catalog, symbol->name),
+                           catalog_text(catalog, symbol->linkage_name)));
+    }
+    VEC_FOREACH (inlined, &catalog->inlined)
+        TRY(function_offer(&value->nearest, catalog_text(catalog, inlined->name), ""));
+    return 0;
+}
+
+static int try_module(Trial *trial)
+{
+    const Catalog *catalog = &trial->profile->catalog;
+    trial->alone.modules = only_value(trial);
+    VEC_FOREACH (module, &catalog->modules) {
+        const char *path = catalog_text(catalog, module->name);
+        trial->value->matched |= match_module(&trial->alone, catalog, module);
+        TRY(offer(trial, strchr(trial->value->text, '/') ? path : basename(path)));
+    }
+    return 0;
+}
+
 /* Calls `offer_path` for each cgroup, and for those above it. */
 static int try_cgroups(Trial *trial, int (*offer_path)(Trial *, const char *))
 {
@@ -233,6 +304,16 @@ static int add_values(Unmatched *unmatched, const FilterKind *kind, const TextLi
     return 0;
 }
 
+static int add_numbers(Unmatched *unmatched, const FilterKind *kind, const U32Vec *numbers)
+{
+    VEC_FOREACH (number, numbers) {
+        char text[sizeof("4294967295")];
+        snprintf(text, sizeof(text), "%" PRIu32, *number);
+        TRY(add_value(unmatched, kind, text));
+    }
+    return 0;
+}
+
 int unmatched_begin(Unmatched *unmatched, const Selection *selection)
 {
     static const FilterKind event = {"event", try_event, false};
@@ -243,6 +324,11 @@ int unmatched_begin(Unmatched *unmatched, const Selection *selection)
     static const FilterKind unit = {"unit", try_unit, true};
     static const FilterKind pid = {"pid", try_pid, true};
     static const FilterKind user = {"uid", try_user, true};
+    static const FilterKind tid = {"tid", try_tid, true};
+    static const FilterKind thread = {"thread", try_thread, true};
+    static const FilterKind focus = {"focus", try_function, true};
+    static const FilterKind ignore = {"ignore", try_function, true};
+    static const FilterKind module = {"module", try_module, true};
     if (unmatched->begun)
         return 0;
     unmatched->begun = true;
@@ -255,12 +341,12 @@ int unmatched_begin(Unmatched *unmatched, const Selection *selection)
     TRY(add_values(unmatched, &cgroup, &selection->cgroups));
     TRY(add_values(unmatched, &unit, &selection->units));
     TRY(add_values(unmatched, &user, &selection->users));
-    VEC_FOREACH (number, &selection->pids) {
-        char text[sizeof("4294967295")];
-        snprintf(text, sizeof(text), "%" PRIu32, *number);
-        TRY(add_value(unmatched, &pid, text));
-    }
-    return 0;
+    TRY(add_values(unmatched, &thread, &selection->threads));
+    TRY(add_values(unmatched, &focus, &selection->focus));
+    TRY(add_values(unmatched, &ignore, &selection->ignore));
+    TRY(add_values(unmatched, &module, &selection->modules));
+    TRY(add_numbers(unmatched, &pid, &selection->pids));
+    return add_numbers(unmatched, &tid, &selection->tids);
 }
 
 static void candidates_deinit(Candidates *candidates)

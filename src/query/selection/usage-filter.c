@@ -35,13 +35,17 @@ static int note_cgroup(UsageFilter *filter, uint32_t process, StringId cgroup)
     return 0;
 }
 
-static int choose(UsageFilter *filter)
+static int choose(UsageFilter *filter, const U32Vec *sampled)
 {
     const Profile *profile = filter->profile;
     for (uint32_t i = 0; i < profile->sources.count; i++)
         TRY(VEC_PUSH(&filter->sources, match_source(filter->selection, profile, i)));
-    VEC_FOREACH (process, &profile->processes)
-        TRY(VEC_PUSH(&filter->processes, match_process(filter->selection, profile, process)));
+    for (size_t i = 0; i < profile->processes.count; i++) {
+        bool chosen = selection_splits_processes(filter->selection)
+                          ? sampled->items[i]
+                          : match_process(filter->selection, profile, &profile->processes.items[i]);
+        TRY(VEC_PUSH(&filter->processes, chosen));
+    }
     if (!selection_chooses_processes(filter->selection))
         return 0;
     VEC_FOREACH (entry, &profile->entries)
@@ -71,12 +75,13 @@ static bool is_chosen(const UsageFilter *filter, const Usage *usage)
            map_get(&filter->cgroups, cgroup_key(usage->source, cgroup, strlen(cgroup)));
 }
 
-int usage_filter_apply(const Selection *selection, Span span, Profile *profile)
+int usage_filter_apply(const Selection *selection, Span span, const U32Vec *sampled,
+                       Profile *profile)
 {
     if (profile->usage.count == 0)
         return 0;
     CLEANUP(usage_filter_deinit) UsageFilter filter = {.selection = selection, .profile = profile};
-    TRY(choose(&filter));
+    TRY(choose(&filter, sampled));
     size_t kept = 0;
     VEC_FOREACH (usage, &profile->usage) {
         bool is_whole = usage->start_ns >= span.start_ns && usage->end_ns <= span.end_ns;

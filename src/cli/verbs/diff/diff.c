@@ -9,6 +9,7 @@
 #include "cli/verbs/diff/view.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
+#include "query/selection/look-ahead.h"
 #include "query/selection/time-parse.h"
 
 enum { DEFAULT_LIMIT = 15, EXIT_REGRESSED = 3, EXIT_INCONCLUSIVE = 4 };
@@ -155,6 +156,17 @@ static int take_words(Arguments *arguments, int argc, char **argv)
     return has_span(request) ? selection_take_paths(&request->selection, argc, argv) : EXIT_SUCCESS;
 }
 
+/* A function's name must mean the same on both sides. */
+static int look_ahead_in_files(DiffRequest *request)
+{
+    CLEANUP(selection_deinit) Selection files = {.kind = request->selection.kind};
+    for (Side side = BEFORE; side < SIDES; side++)
+        VEC_FOREACH (run, &request->runs[side])
+            if (run->path)
+                TRY(text_list_add(&files.paths, run->path));
+    return files.paths.count > 0 ? selection_look_ahead(&request->selection, &files) : 0;
+}
+
 static int assign_work(Arguments *arguments, char **argv)
 {
     if (arguments->work[BEFORE].count == 0 && arguments->work[AFTER].count == 0)
@@ -250,6 +262,7 @@ static int run(int argc, char **argv)
         TRY_STATUS(selection_take_option(&arguments.request.selection, OPTION_WAITING, argv));
     TRY_STATUS(take_words(&arguments, argc, argv));
     TRY_STATUS(assign_work(&arguments, argv));
+    TRY_STATUS(verb_exit_status(look_ahead_in_files(&arguments.request), &(Error){0}));
     for (Side side = BEFORE; side < SIDES; side++)
         run_list_drop_repeats(&arguments.request.runs[side]);
     if (!arguments.has_limit && !arguments.json)

@@ -268,14 +268,17 @@ static void describe_destination(const PushOptions *options, const char *address
         if (text_after(*header, TENANT_HEADER))
             buffer_printf(out, "%s\n", *header);
 
-    const TextList *filters[] = {&selection->events, &selection->comms, &selection->cgroups,
-                                 &selection->units,  &selection->hosts, &selection->labels,
-                                 &selection->users};
+    const TextList *filters[] = {&selection->events, &selection->comms,   &selection->cgroups,
+                                 &selection->units,  &selection->hosts,   &selection->labels,
+                                 &selection->users,  &selection->threads, &selection->focus,
+                                 &selection->ignore, &selection->modules};
     for (size_t i = 0; i < ARRAY_LEN(filters); i++)
         VEC_FOREACH (text, filters[i])
             buffer_printf(out, "%zu %s\n", i, *text);
     VEC_FOREACH (pid, &selection->pids)
         buffer_printf(out, "pid %" PRIu32 "\n", *pid);
+    VEC_FOREACH (tid, &selection->tids)
+        buffer_printf(out, "tid %" PRIu32 "\n", *tid);
     if (selection->kind == SAMPLE_WAITING)
         buffer_printf(out, "waiting %" PRIu32 "\n", selection->waits);
     if (!selection->without_runtime)

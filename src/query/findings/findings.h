@@ -1,0 +1,41 @@
+/*
+ * Finds what was unusual in a selection, and why. docs/explain.md gives the method. Its steps are:
+ *
+ *   survey.h       reads the selection into series (series.h), in no more detail than it needs
+ *   episodes.h     finds the times at which each series was high, with rises.h and drift.h
+ *   causes.h       puts each episode under the one that explains it
+ *   recurrence.h   joins those that repeat
+ *   attribution.h  reads the stacks of the gravest, for the function and the rest
+ *   summary.h      says it
+ */
+#pragma once
+
+#include "query/findings/finding.h"
+#include "query/selection/read.h"
+
+/* All zeros is none. */
+typedef struct Findings {
+    VEC(Finding) list; /* the gravest first */
+    size_t left_out;   /* lesser ones, beyond the limit */
+    Coverage coverage;
+
+    /* Time that the history has to the second, but that was judged by its sums alone. */
+    uint64_t summed_ns;
+    Strings strings; /* holds the findings' texts */
+} Findings;
+
+void findings_deinit(Findings *findings);
+
+typedef struct FindingsRequest {
+    /*
+     * Only its sources, span and filters count. It is read several times, so it may hold no pipe.
+     * If its kind is SAMPLE_WAITING, only waits are judged.
+     */
+    const Selection *selection;
+    Span baseline; /* the time to compare with; zeros for the time around each finding */
+    size_t limit;  /* 0 for all */
+} FindingsRequest;
+
+/* Fills empty findings. It fails as selection_read() does. */
+int findings_find(const FindingsRequest *request, ReadObserver *observer, Findings *findings,
+                  Error *error);

@@ -1,0 +1,185 @@
+"""The first half: the cases that were at hand while the method was worked out."""
+
+import services
+from staging import SPAN_S, Stage, Truth, case
+
+
+@case(Truth("cpu", 52, 57, "shop.service", "gunicorn|python.*", function="Ledger.to_csv"))
+def django_export(stage: Stage) -> None:
+    """someone exports the ledger again and again, for five seconds"""
+    shop = services.django(stage)
+    services.cron(stage)
+    stage.traffic(shop.get("/export"), 20, clients=1, start=52, end=57)
+
+
+@case(Truth("waiting", 40, 55, "db.service", "postgres", wait="lock"))
+def postgres_lock(stage: Stage) -> None:
+    """a migration holds a table's lock, and the clients catch up afterwards"""
+    database = services.Postgres(stage)
+    services.cron(stage)
+    stage.at(40, lambda: database.sql("BEGIN; LOCK pgbench_branches; SELECT pg_sleep(15); END"))
+
+
+@case(Truth("cpu", 58, SPAN_S, "cache.service", "redis-.*",
+            function="keysCommand|dictNext|stringmatchlen.*"))
+def redis_keys(stage: Stage) -> None:
+    """a new client polls Redis with KEYS, and goes on"""
+    cache = services.redis(stage)
+    services.administrator(stage)
+    stage.traffic(cache.redis("KEYS session:*"), 25, clients=1, start=58)
+
+
+@case(Truth("waiting", 30, 50, "checkout.service", "php-fpm.*", function="fetch_rates",
+            wait="network", on=r"127\.0\.0\.77:\d+"))
+def php_upstream(stage: Stage) -> None:
+    """a server that PHP asks for exchange rates gets slow"""
+    services.php(stage)
+    services.administrator(stage)
+    stage.at(30, lambda: stage.write("delay", "400"))
+    stage.at(50, lambda: stage.write("delay", "2"))
+
+
+@case(Truth("throttled", 45, 72, "shop.service", "gunicorn|python.*"))
+def django_quota(stage: Stage) -> None:
+    """a CPU quota below the shop's need is set, and taken back"""
+    services.django(stage)
+    services.redis(stage)
+    stage.at(45, lambda: stage.cgroups.limit_cpu("shop.service", 0.04))
+    stage.at(72, lambda: stage.cgroups.limit_cpu("shop.service", None))
+
+
+@case(Truth("churn", 62, 72, "cleanup.service", parent="find"))
+def find_storm(stage: Stage) -> None:
+    """a clean-up job starts a shell and two programs for each file"""
+    services.downloads(stage)
+    services.cron(stage)
+    for number in range(10000):
+        stage.write(f"spool/{number}.log", "done\n")
+    find = ["find", "spool", "-type", "f", "-exec", "sh", "-c", 'grep x "$0" || rm "$0"', "{}", ";"]
+    stage.at(62, lambda: stage.run_for(10, "cleanup.service", find))
+
+
+@case(Truth("waiting", 35, 53, "files.service", "nginx", wait="disk", on=".*/prices.txt"))
+def nginx_disk(stage: Stage) -> None:
+    """the disk gives nginx only a few reads a second"""
+    services.downloads(stage)
+    services.administrator(stage)
+    stage.at(35, lambda: stage.cgroups.limit_reads("files.service", stage.folder, 8))
+    stage.at(53, lambda: stage.cgroups.limit_reads("files.service", stage.folder, None))
+
+
+@case(Truth("cpu", 44, SPAN_S, "accounts.service", "accounts", function=r"main\.isAddress",
+            says=["build"]))
+def go_release(stage: Stage) -> None:
+    """a new build compiles a regular expression for each use"""
+    accounts = services.Accounts(stage)
+    services.cron(stage)
+    stage.at(44, lambda: accounts.deploy(2))
+
+
+@case(Truth("memory", 25, SPAN_S, "shop.service", "gunicorn|python.*"))
+def django_leak(stage: Stage) -> None:
+    """a crawler asks for thumbnails, which are cached for ever"""
+    shop = services.django(stage)
+    services.cron(stage)
+    stage.traffic(shop.get("/thumbnail"), 5, start=25)
+
+
+@case(Truth("contention", 48, 63, "backup.service", "xz", says=[r"db\.service|postgres"]))
+def xz_neighbour(stage: Stage) -> None:
+    """a backup with a high weight takes the CPU that PostgreSQL is bound to"""
+    services.Postgres(stage, services.on_one_cpu())
+    stage.cgroups.add("backup.service")
+    stage.cgroups.set_weight("backup.service", 40)
+    stage.at(48, lambda: stage.run_for(15, "backup.service", [
+        *services.on_one_cpu(), "xz", "-1", "--stdout", "--force", "/dev/urandom"]))
+
+
+@case(Truth("cpu", 10, SPAN_S, "chat.service", "node", function="findSession"))
+def node_drift(stage: Stage) -> None:
+    """sessions pile up in a list that each request searches"""
+    chat = services.node(stage)
+    services.administrator(stage)
+    stage.every(0.5, lambda: stage.now() > 10 and chat.get("/login")())
+
+
+@case(None)
+def quiet_django(stage: Stage) -> None:
+    """Django, and cron"""
+    services.django(stage)
+    services.cron(stage)
+
+
+@case(None)
+def quiet_postgres(stage: Stage) -> None:
+    """PostgreSQL, and cron"""
+    services.Postgres(stage)
+    services.cron(stage)
+
+
+@case(None)
+def quiet_redis(stage: Stage) -> None:
+    """Redis, and someone's shell"""
+    services.redis(stage)
+    services.administrator(stage)
+
+
+@case(None)
+def quiet_php(stage: Stage) -> None:
+    """PHP-FPM behind nginx, and someone's shell"""
+    services.php(stage)
+    services.administrator(stage)
+
+
+@case(None)
+def quiet_nginx(stage: Stage) -> None:
+    """nginx reading from the disk, and cron"""
+    services.downloads(stage)
+    services.cron(stage)
+
+
+@case(None)
+def quiet_go(stage: Stage) -> None:
+    """a server in Go, cron and someone's shell"""
+    services.Accounts(stage)
+    services.cron(stage)
+    services.administrator(stage)
+
+
+@case(None)
+def quiet_node(stage: Stage) -> None:
+    """node, and someone's shell"""
+    services.node(stage)
+    services.administrator(stage)
+
+
+@case(None)
+def quiet_idle(stage: Stage) -> None:
+    """nothing but cron and someone's shell"""
+    services.cron(stage)
+    services.administrator(stage)
+
+
+@case(None)
+def quiet_quota(stage: Stage) -> None:
+    """Django under a quota that it meets now and then, and Redis"""
+    services.django(stage)
+    services.redis(stage)
+    stage.cgroups.limit_cpu("shop.service", 0.5)
+
+
+@case(None)
+def quiet_reload(stage: Stage) -> None:
+    """nginx replaces its workers once, beside cron"""
+    services.downloads(stage)
+    services.cron(stage)
+    stage.at(47, services.shell(stage, "session-1.scope", "kill -HUP $(<files.service.pid)"))
+
+
+@case(None)
+def quiet_checkpoint(stage: Stage) -> None:
+    """PostgreSQL is vacuumed and makes a checkpoint, beside someone's shell"""
+    database = services.Postgres(stage)
+    services.administrator(stage)
+    stage.at(33, lambda: database.sql("VACUUM ANALYZE pgbench_accounts"))
+    stage.at(61, lambda: database.sql("CHECKPOINT"))

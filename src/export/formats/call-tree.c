@@ -12,15 +12,15 @@ enum { MODULES_LISTED = 3 };
 typedef struct TreeBuilder {
     CallTree *tree;
     const Profile *profile;
-    U32Vec first_function; /* by location: where its functions start in `functions`, plus one */
-    U32Vec functions;      /* for each location, outermost first */
+    U32Vec first_line; /* by location: where its lines start in `lines`, plus one */
+    U32Vec lines;      /* for each location, outermost first */
     Buffer name;
 } TreeBuilder;
 
 static void builder_deinit(TreeBuilder *builder)
 {
-    VEC_DEINIT(&builder->first_function);
-    VEC_DEINIT(&builder->functions);
+    VEC_DEINIT(&builder->first_line);
+    VEC_DEINIT(&builder->lines);
     buffer_deinit(&builder->name);
 }
 
@@ -28,8 +28,10 @@ void call_tree_deinit(CallTree *tree)
 {
     strings_deinit(&tree->strings);
     VEC_DEINIT(&tree->functions);
+    VEC_DEINIT(&tree->lines);
     VEC_DEINIT(&tree->nodes);
     index_deinit(&tree->function_index);
+    index_deinit(&tree->line_index);
     index_deinit(&tree->node_index);
 }
 
@@ -56,20 +58,19 @@ static int note_module(CallTree *tree, TreeFunction *function, const char *modul
 }
 
 static int add_function(CallTree *tree, const char *name, const char *module, const char *script,
-                        FunctionKind kind)
+                        TreeFunction function)
 {
-    TreeFunction function = {.kind = kind};
     function.name = TRY(strings_add(&tree->strings, name));
     bool by_module = tree->identity == TREE_BY_MODULE;
     function.module = TRY(strings_add(&tree->strings, by_module ? module : basename(module)));
     function.script = TRY(
         strings_add(&tree->strings, tree->identity == TREE_BY_SOURCE ? basename(script) : script));
-    uint64_t hash =
-        hash_pair((uint64_t)function.script << 32 | function.name, by_module ? function.module : 0);
+    StringId code = by_module ? function.build ?: function.module : 0;
+    uint64_t hash = hash_pair((uint64_t)function.script << 32 | function.name, code);
     INDEX_FOREACH (i, &tree->function_index, hash) {
         TreeFunction *known = &tree->functions.items[i];
         if (known->name != function.name || known->script != function.script ||
-            (by_module && known->module != function.module))
+            (by_module && (known->build ?: known->module) != code))
             continue;
         if (tree->identity == TREE_BY_SOURCE && known->module != function.module)
             TRY(note_module(tree, known, basename(module)));
@@ -78,17 +79,30 @@ static int add_function(CallTree *tree, const char *name, const char *module, co
     return INDEX_PUSH(&tree->function_index, hash, &tree->functions, function);
 }
 
-/* Moves `*node` to its child for `function`. */
-static int descend(CallTree *tree, uint32_t *node, uint32_t function)
+static int add_line(CallTree *tree, TreeLine line)
 {
-    uint64_t hash = hash_pair(*node, function);
+    uint64_t hash = hash_pair((uint64_t)line.file << 32 | line.number, line.function);
+    INDEX_FOREACH (i, &tree->line_index, hash) {
+        const TreeLine *known = &tree->lines.items[i];
+        if (known->function == line.function && known->file == line.file &&
+            known->number == line.number)
+            return (int)i;
+    }
+    return INDEX_PUSH(&tree->line_index, hash, &tree->lines, line);
+}
+
+/* Moves `*node` to its child for `line`. */
+static int descend(CallTree *tree, uint32_t *node, uint32_t line)
+{
+    uint64_t hash = hash_pair(*node, line);
     INDEX_FOREACH (i, &tree->node_index, hash) {
-        if (tree->nodes.items[i].parent == *node && tree->nodes.items[i].function == function) {
+        if (tree->nodes.items[i].parent == *node && tree->nodes.items[i].line == line) {
             *node = i;
             return 0;
         }
     }
-    *node = TRY(INDEX_PUSH(&tree->node_index, hash, &tree->nodes, (TreeNode){*node, function}));
+    TreeNode child = {*node, tree->lines.items[line].function, line};
+    *node = TRY(INDEX_PUSH(&tree->node_index, hash, &tree->nodes, child));
     return 0;
 }
 
@@ -105,7 +119,7 @@ static FunctionKind kind_of(const Catalog *catalog, const Frame *frame)
     return frame->inlined ? FUNCTION_INLINED : FUNCTION_USER;
 }
 
-static int add_frame(TreeBuilder *builder, const Frame *frame)
+static int add_function_of(TreeBuilder *builder, const Frame *frame)
 {
     const Catalog *catalog = &builder->profile->catalog;
     const char *module = catalog_text(catalog, catalog->modules.items[frame->module].name);
@@ -116,8 +130,22 @@ static int add_frame(TreeBuilder *builder, const Frame *frame)
     StringId file = frame->inlined ? frame->file : catalog->symbols.items[frame->symbol].file;
     if (builder->tree->identity == TREE_BY_SOURCE && !of_script)
         buffer_truncate(&builder->name, function_stem_length(buffer_text(&builder->name)));
+    TreeFunction function = {.kind = kind_of(catalog, frame)};
+    const char *build = catalog_text(catalog, catalog->modules.items[frame->module].build_id);
+    if (builder->tree->identity == TREE_BY_MODULE)
+        function.build = TRY(strings_add(&builder->tree->strings, build));
     return add_function(builder->tree, buffer_text(&builder->name), module,
-                        of_script ? catalog_text(catalog, file) : "", kind_of(catalog, frame));
+                        of_script ? catalog_text(catalog, file) : "", function);
+}
+
+static int add_line_of(TreeBuilder *builder, const Frame *frame)
+{
+    CallTree *tree = builder->tree;
+    TreeLine line = {.number = tree->detail == TREE_LINES ? frame->line : 0};
+    line.function = TRY(add_function_of(builder, frame));
+    if (tree->detail != TREE_FUNCTIONS)
+        line.file = TRY(strings_add(&tree->strings, profile_text(builder->profile, frame->file)));
+    return add_line(tree, line);
 }
 
 /* Goes through the functions at a location, from the level `end - 1` in to the level `first`. */
@@ -126,24 +154,25 @@ static int descend_levels(TreeBuilder *builder, uint32_t *node, uint32_t locatio
 {
     const Catalog *catalog = &builder->profile->catalog;
     uint32_t count = location_frame_count(&catalog->locations.items[location]);
-    uint32_t *start = &builder->first_function.items[location];
+    uint32_t *start = &builder->first_line.items[location];
     if (*start == 0) {
-        *start = builder->functions.count + 1;
+        *start = builder->lines.count + 1;
         for (uint32_t level = count; level-- > 0;) {
             Frame frame = location_frame(catalog, location, level);
-            uint32_t function = TRY(add_frame(builder, &frame));
-            TRY(VEC_PUSH(&builder->functions, function));
+            uint32_t line = TRY(add_line_of(builder, &frame));
+            TRY(VEC_PUSH(&builder->lines, line));
         }
     }
     for (uint32_t level = MIN(end, count); level-- > first;)
-        TRY(descend(builder->tree, node, builder->functions.items[*start - 2 + count - level]));
+        TRY(descend(builder->tree, node, builder->lines.items[*start - 2 + count - level]));
     return 0;
 }
 
 static int descend_label(CallTree *tree, uint32_t *node, const char *name, FunctionKind kind)
 {
-    uint32_t function = TRY(add_function(tree, name, "", "", kind));
-    return descend(tree, node, function);
+    uint32_t function = TRY(add_function(tree, name, "", "", (TreeFunction){.kind = kind}));
+    uint32_t line = TRY(add_line(tree, (TreeLine){.function = function}));
+    return descend(tree, node, line);
 }
 
 static int descend_bracketed(TreeBuilder *builder, uint32_t *node, const char *word,
@@ -192,7 +221,7 @@ static int add_path(TreeBuilder *builder, const ProfileEntry *entry)
 int call_tree_add(CallTree *tree, const Profile *profile, U32Vec *leaves)
 {
     CLEANUP(builder_deinit) TreeBuilder builder = {.tree = tree, .profile = profile};
-    TRY(VEC_EXTEND(&builder.first_function, profile->catalog.locations.count));
+    TRY(VEC_EXTEND(&builder.first_line, profile->catalog.locations.count));
     VEC_FOREACH (entry, &profile->entries) {
         uint32_t leaf = TRY(add_path(&builder, entry));
         TRY(VEC_PUSH(leaves, leaf));

@@ -1,6 +1,6 @@
 /*
- * Stacks as paths of names, with shared beginnings stored once. Addresses and lines fall away, and
- * inlined functions become calls. Several profiles may go into one tree. All zeros is an empty one.
+ * Stacks as paths of names, with shared beginnings stored once. Addresses fall away, and inlined
+ * functions become calls. Several profiles may go into one tree. All zeros is an empty one.
  */
 #pragma once
 
@@ -24,28 +24,46 @@ typedef enum FunctionKind {
 typedef struct TreeFunction {
     StringId name;
     StringId module; /* a path; under TREE_BY_SOURCE, the first few file names, with commas */
+    StringId build;  /* under TREE_BY_MODULE, the module's build ID */
     FunctionKind kind;
     StringId script; /* the file of a script's function; under TREE_BY_SOURCE, its last part */
 } TreeFunction;
 
+/* A place in a function: where it ran, or from where it called. */
+typedef struct TreeLine {
+    uint32_t function;
+    StringId file;   /* or 0 */
+    uint32_t number; /* or 0 */
+} TreeLine;
+
 typedef struct TreeNode {
     uint32_t parent; /* it comes before its children */
     uint32_t function;
+    uint32_t line; /* in that function; a position in CallTree.lines */
 } TreeNode;
+
+/* What tells the nodes of one function and parent apart. */
+typedef enum TreeDetail {
+    TREE_FUNCTIONS, /* nothing, so there is one */
+    TREE_FILES,
+    TREE_LINES,
+} TreeDetail;
 
 /* In each, a script's function is known by its `script` too. */
 typedef enum TreeIdentity {
-    TREE_BY_MODULE, /* a function is known by its name and module */
+    TREE_BY_MODULE, /* a function is known by its name and build ID, or else its module's path */
     TREE_BY_NAME,   /* by its name alone */
     TREE_BY_SOURCE, /* by its name without the compiler's suffixes; programs are left out */
 } TreeIdentity;
 
 typedef struct CallTree {
     TreeIdentity identity; /* set it before the first profile */
+    TreeDetail detail;     /* likewise */
     Strings strings;
     VEC(TreeFunction) functions;
+    VEC(TreeLine) lines;
     VEC(TreeNode) nodes;
-    Index function_index, node_index;
+    Index function_index, line_index, node_index;
 } CallTree;
 
 void call_tree_deinit(CallTree *tree);

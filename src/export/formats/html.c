@@ -41,21 +41,23 @@ static void put_text(Buffer *out, const char *text)
     WRITE_LIST(stream, key, item, vec,                                                             \
                buffer_printf(&(stream)->buffer, "%" PRIu64, (uint64_t)(number)))
 
-static void put_function(Buffer *out, const CallTree *tree, const TreeFunction *function)
+static void put_function(Buffer *out, const TreeFunction *function)
 {
-    buffer_append_byte(out, '[');
-    put_text(out, strings_get(&tree->strings, function->name));
-    buffer_append_byte(out, ',');
-    put_text(out, function->script ? strings_get(&tree->strings, function->script)
-                                   : basename(strings_get(&tree->strings, function->module)));
-    buffer_printf(out, ",%d]", function->kind);
+    buffer_printf(out, "[%" PRIu32 ",%d,%" PRIu32 ",%" PRIu32 ",%" PRIu32 "]", function->name,
+                  function->kind, function->module, function->build, function->script);
 }
 
 static int write_tree(const CallTree *tree, OutputStream *stream)
 {
+    WRITE_LIST(stream, "texts", text, &tree->strings.texts, put_text(&stream->buffer, *text));
     WRITE_LIST(stream, "functions", function, &tree->functions,
-               put_function(&stream->buffer, tree, function));
-    WRITE_NUMBERS(stream, "nodeFunctions", node, &tree->nodes, node->function);
+               put_function(&stream->buffer, function));
+    WRITE_NUMBERS(stream, "lineFunctions", line, &tree->lines, line->function);
+    WRITE_NUMBERS(stream, "lineFiles", line, &tree->lines, line->file);
+    WRITE_NUMBERS(stream, "lineNumbers", line, &tree->lines, line->number);
+    buffer_printf(&stream->buffer, "\"lacksLines\":%s,",
+                  tree->detail == TREE_LINES ? "false" : "true");
+    WRITE_NUMBERS(stream, "nodeLines", node, &tree->nodes, node->line);
     WRITE_NUMBERS(stream, "parentGaps", node, &tree->nodes,
                   (uint32_t)(node - tree->nodes.items) - node->parent);
     return 0;
@@ -189,9 +191,10 @@ static int write_side(const HtmlSide *side, CallTree *tree, OutputStream *stream
 }
 
 /* `out_tree_bytes` holds only for a stream that keeps everything in its buffer. */
-static int write_page(const HtmlPage *page, OutputStream *stream, size_t *out_tree_bytes)
+static int write_page(const HtmlPage *page, TreeDetail detail, OutputStream *stream,
+                      size_t *out_tree_bytes)
 {
-    CLEANUP(call_tree_deinit) CallTree tree = {0};
+    CLEANUP(call_tree_deinit) CallTree tree = {.detail = detail};
     tree.identity = page->side_count > 1 ? TREE_BY_SOURCE : TREE_BY_MODULE;
 
     buffer_append_text(&stream->buffer, PAGE_BEFORE_DATA "{\"sides\":[");
@@ -226,17 +229,18 @@ int html_write(const HtmlPage *page, OutputStream *stream, Error *error)
     uint64_t max_bytes = page->sides[0].merge->page_max_bytes;
     size_t tree_bytes = 0;
     if (max_bytes == 0)
-        return write_page(page, stream, &tree_bytes);
+        return write_page(page, TREE_LINES, stream, &tree_bytes);
 
-    for (;;) {
+    /* Lines are the first thing to give way. */
+    for (TreeDetail detail = TREE_LINES;; detail = TREE_FILES) {
         CLEANUP(output_stream_deinit) OutputStream draft = {0};
-        TRY(write_page(page, &draft, &tree_bytes));
+        TRY(write_page(page, detail, &draft, &tree_bytes));
         size_t size = draft.buffer.size;
         if (size <= max_bytes) {
             buffer_append(&stream->buffer, draft.buffer.data, size);
             return output_stream_drain(stream);
         }
-        if (TRY(shrink(page, size, tree_bytes)) == 0)
+        if (detail != TREE_LINES && TRY(shrink(page, size, tree_bytes)) == 0)
             return ERROR(error, -EFBIG,
                          "its hosts and programs alone take %s; raise --max-size, or select less",
                          units_format_size(size).text);

@@ -223,7 +223,7 @@ def test_a_long_table_grows_on_request(show, work):
 
 
 def test_frames_are_as_wide_as_their_share_and_zoom(shop):
-    assert shop.tip_at(0.39, 5) == ["next_row", "app, inlined", "800 ms, 40.0% of all"]
+    assert shop.tip_at(0.39, 5)[:3] == ["next_row", "app, inlined", "800 ms, 40.0% of all"]
     assert shop.tip_at(0.41, 5) == [""]
     assert shop.tip_at(0.71, 1)[0] == "gzip"
     shop.point_at_frame(0.1, 4).click().perform()
@@ -236,7 +236,7 @@ def test_inverted_it_starts_from_what_was_running(shop):
     shop.find("#invert").click()
     assert [shop.tip_at(0.1, depth)[0] for depth in range(1, 6)] == [
         "next_row", "scan", "serve", "main", "app"]
-    assert shop.tip_at(0.85, 1) == ["memcpy", "libc.so.6, user code", "200 ms, 10.0% of all"]
+    assert shop.tip_at(0.85, 1)[:3] == ["memcpy", "libc.so.6, user code", "200 ms, 10.0% of all"]
     shop.point_at_frame(0.85, 1).click().perform()
     assert [shop.tip_at(share, 2)[0] for share in (0.59, 0.61)] == ["serve", "walk"]
 
@@ -246,7 +246,7 @@ def test_search_marks_frames_and_counts_each_stack_once(shop):
     ActionChains(shop.driver).send_keys("/", "SCAN").perform()
     assert (shop.text("#matched"), list(shop.table())) == ("in 50.0% of all", ["scan"])
     assert shop.colour_at(0.3, 4) != plain and shop.colour_at(0.3, 3)[3] < 255
-    for query, found in ("/^(walk|memcpy)$/", "in 10.0% of all"), ("/(/", "no match"):
+    for query, found in ("/^(walk|memcpy)$/", "in 10.0% of all"), ("(", "no match"):
         shop.find("#reset").click()
         shop.find("#search").send_keys(query)
         assert shop.text("#matched") == found
@@ -331,7 +331,7 @@ def test_a_difference_is_coloured_and_matches_functions_across_builds(show, work
 
     tips = [page.tip_at(share, 2) for share in (0.3, 0.7, 0.95)]
     assert [tip[0] for tip in tips] == ["parse", "hash", "steady"]
-    assert ["within the noise" in tip[-1] for tip in tips] == [False, False, True]
+    assert ["within the noise" in tip[2] for tip in tips] == [False, False, True]
     more, less, same = (page.colour_at(share, 2) for share in (0.3, 0.7, 0.95))
     assert more[0] > more[2] + 50 and less[2] > less[0] + 50 and abs(same[0] - same[2]) < 15
 

@@ -78,9 +78,10 @@ class Address {
       ranges: readRanges(get("range"), sides),
       zoom: this.readPath(get("zoom")),
       inverted: query.has("invert"),
-      invertedZoom: this.readPath(get("callers")),
+      invertedZoom: query.has("invert") ? this.readPath(get("callers")) : [],
       search: get("search"),
       picked: this.keys.indexOf(get("function")),
+      seeking: query.has("seek"),
       sort: Number(get("sort")) || 0,
       reversed: query.has("reverse"),
     };
@@ -101,6 +102,7 @@ class Address {
       callers: this.writePath(state.invertedZoom),
       search: state.search,
       function: this.keys[state.picked],
+      seek: state.seeking && "1",
       sort: state.sort,
       reverse: state.reversed && "1",
     });

@@ -1,11 +1,12 @@
 // The lists, the buttons and the search box between the timeline and the flame graph.
-/* global ProcessList, changedFields, element, formatPercent, legendOf, textElement */
+/* global Kind, ProcessList, changedFields, legendOf, widestPath */
+/* global element, formatPercent, textElement */
 /* exported Controls */
 "use strict";
 
 /** @param {View} view */
-function describeSearch({ found, sides }) {
-  if (!found) return "";
+function describeSearch({ found, mistake, sides }) {
+  if (!found) return mistake && `Not a regular expression: ${mistake}`;
   const shares = sides.map((side) => formatPercent(side.totalOf(found), side.total));
   return found.includes(1) ? `in ${shares.join(" → ")} of all` : "no match";
 }
@@ -40,7 +41,11 @@ class Controls {
       view.change({ event: eventBox.value, process: this.processes.choiceFor(eventBox.value) });
     });
     searchBox.addEventListener("input", () => {
-      view.change({ search: searchBox.value, picked: -1 }, searchBox);
+      const search = searchBox.value;
+      view.change({ search, picked: -1, seeking: search !== "" }, searchBox);
+    });
+    searchBox.addEventListener("keydown", ({ key }) => {
+      if (key === "Enter") element("#flame", HTMLElement).focus();
     });
     this.invertButton.addEventListener("click", () => this.invert());
     this.resetButton.addEventListener("click", () => view.change(this.resetState()));
@@ -49,18 +54,30 @@ class Controls {
 
   /** @param {KeyboardEvent} event */
   takeKey(event) {
-    if (event.target === this.searchBox) return;
+    if (event.target === this.searchBox || event.defaultPrevented) return;
     if (event.key === "/") {
       event.preventDefault();
       this.searchBox.select();
       this.searchBox.focus();
     } else if (event.key === "Escape") {
-      this.view.change({ zoom: [] });
+      this.view.change({ zoom: [], invertedZoom: [], picked: -1, seeking: false });
     }
   }
 
+  /** Turns the graph over, and stays with the function that was picked or zoomed on. */
   invert() {
-    this.view.change({ inverted: !this.view.state.inverted, zoom: [] });
+    const { tree, sides, state, subject } = this.view;
+    const changes = { inverted: !state.inverted, zoom: state.zoom, invertedZoom: [], picked: -1 };
+    if (changes.inverted && tree.kinds[subject] === Kind.program) {
+      // Nothing calls a program, so it becomes the choice of the list.
+      const process = state.process || { program: tree.names[subject] };
+      this.view.change({ ...changes, zoom: [], process, seeking: false });
+      return;
+    }
+    if (subject >= 0 && subject !== state.zoom[state.zoom.length - 1]) {
+      changes.zoom = widestPath(tree, sides, tree.markOnly(subject));
+    }
+    this.view.change({ ...changes, seeking: state.seeking && subject < 0 });
   }
 
   resetState() {
@@ -69,6 +86,7 @@ class Controls {
 
   showMatches() {
     element("#matched", HTMLElement).textContent = describeSearch(this.view);
+    this.searchBox.setAttribute("aria-invalid", String(this.view.mistake !== ""));
   }
 
   showState() {

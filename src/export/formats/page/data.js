@@ -1,12 +1,18 @@
 // The data that html.c writes into the page, and the call tree that it holds.
-/* exported Kind, CallTree, isListed */
+/* exported Kind, CallTree, isCode, isListed, readFunctions, joinLines */
 "use strict";
 
 /**
  * @typedef {object} PageData
  * @property {SideData[]} sides One profile, or the two of a difference.
- * @property {[string, string, number][]} functions Name, module or script, and Kind.
- * @property {number[]} nodeFunctions A node is a call path, and comes after its parent.
+ * @property {string[]} texts Others refer to them by position, counting from 1. 0 is the empty one.
+ * @property {[number, number, number, number, number][]} functions Name, Kind, module, build ID and
+ *   script. All but the Kind are texts.
+ * @property {number[]} lineFunctions A line is where a function ran, or from where it called.
+ * @property {number[]} lineFiles Texts.
+ * @property {number[]} lineNumbers Or 0.
+ * @property {boolean} lacksLines Whether their numbers were given up to fit the page.
+ * @property {number[]} nodeLines A node is a path of lines, and comes after its parent.
  * @property {number[]} parentGaps How far after. The outermost nodes have the parent -1.
  * @property {string} event The one to show first, or empty.
  * @property {string} per In a difference, what the sides' factors divide by.
@@ -84,23 +90,84 @@ function isListed(kind) {
   return kind < Kind.program || kind >= Kind.wait;
 }
 
+/** @param {number} kind */
+function isCode(kind) {
+  return kind < Kind.program;
+}
+
+/** @typedef {{names: string[], modules: string[], kinds: number[]}} Functions */
+
+/**
+ * A module is called as in `report`: by its file's name, and where another has that too, with the
+ * start of its build ID or by its whole path.
+ * @param {PageData} data
+ * @returns {Functions}
+ */
+function readFunctions({ texts, functions }) {
+  const fileNames = texts.map((text) => text.slice(text.lastIndexOf("/") + 1));
+  /** @type {Map<string, Set<number>>} */
+  const builds = new Map();
+  for (const [, , module, build] of functions) {
+    const name = fileNames[module - 1];
+    builds.set(name, (builds.get(name) || new Set()).add(build || module));
+  }
+  const modules = functions.map(([, , module, build, script]) => {
+    if (script > 0 || module === 0) return texts[script - 1] || "";
+    const name = fileNames[module - 1];
+    if ((builds.get(name) || new Set()).size === 1) return name;
+    return build > 0 ? `${name}@${texts[build - 1].slice(0, 6)}` : texts[module - 1];
+  });
+  const names = functions.map(([name]) => texts[name - 1] || "");
+  return { names, modules, kinds: functions.map(([, kind]) => kind) };
+}
+
+/**
+ * Makes paths of functions from those of lines. `joined` gives each old node's new one.
+ * @param {PageData} data
+ */
+function joinLines({ lineFunctions, nodeLines, parentGaps }) {
+  const [joined, functions, gaps] = [0, 1, 2].map(() => new Int32Array(nodeLines.length));
+  // A hash table of the new nodes, each plus one. A Map of a million would take a second.
+  const slots = new Int32Array(2 ** Math.ceil(Math.log2(2 * nodeLines.length + 1)));
+  let count = 0;
+  for (let node = 0; node < nodeLines.length; node++) {
+    const parent = parentGaps[node] > node ? -1 : joined[node - parentGaps[node]];
+    const fn = lineFunctions[nodeLines[node]];
+    let slot = (parent + Math.imul(fn, 0x9e3779b1)) & (slots.length - 1);
+    for (let known; (known = slots[slot] - 1) >= 0; slot = (slot + 1) & (slots.length - 1)) {
+      if (functions[known] === fn && known - gaps[known] === parent) break;
+    }
+    if (slots[slot] === 0) {
+      functions[count] = fn;
+      gaps[count] = count - parent;
+      slots[slot] = ++count;
+    }
+    joined[node] = slots[slot] - 1;
+  }
+  return { joined, nodeFunctions: functions.subarray(0, count), parentGaps: gaps };
+}
+
 /** The call paths of all sides. Node 0 is a root above those of the data, and has no function. */
 class CallTree {
-  /** @param {PageData} data */
-  constructor(data) {
-    this.names = data.functions.map((entry) => entry[0]);
-    this.modules = data.functions.map((entry) => entry[1]);
-    this.kinds = data.functions.map((entry) => entry[2]);
-    this.size = data.nodeFunctions.length + 1;
+  /**
+   * @param {Functions} functions
+   * @param {ArrayLike<number>} nodeFunctions
+   * @param {ArrayLike<number>} parentGaps
+   */
+  constructor({ names, modules, kinds }, nodeFunctions, parentGaps) {
+    this.names = names;
+    this.modules = modules;
+    this.kinds = kinds;
+    this.size = nodeFunctions.length + 1;
     this.functions = new Int32Array(this.size).fill(-1);
-    this.functions.set(data.nodeFunctions, 1);
+    this.functions.set(nodeFunctions, 1);
     this.parents = new Int32Array(this.size);
     this.firstChildren = new Int32Array(this.size);
     this.nextSiblings = new Int32Array(this.size);
     /** Where a path ends for the inverted graph: at its wait, if it has one, or else at itself. */
     this.ends = new Int32Array(this.size);
     for (let node = 1; node < this.size; node++) {
-      const parent = node - data.parentGaps[node - 1];
+      const parent = node - parentGaps[node - 1];
       this.parents[node] = parent;
       this.nextSiblings[node] = this.firstChildren[parent];
       this.firstChildren[parent] = node;
@@ -143,14 +210,23 @@ class CallTree {
   /**
    * Marks the functions whose names hold `query`, in any case, or match it if it is `/regex/`.
    * @param {string} query
+   * @returns {{found: Uint8Array | null, mistake: string}}
    */
   search(query) {
-    let pattern = new RegExp(query.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "i");
+    const isRegex = /^\/.+\/$/.test(query);
+    const source = isRegex ? query.slice(1, -1) : query.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
     try {
-      if (/^\/.+\/$/.test(query)) pattern = new RegExp(query.slice(1, -1), "i");
+      const pattern = new RegExp(source, "i");
+      const found = query ? Uint8Array.from(this.names, (name) => +pattern.test(name)) : null;
+      return { found, mistake: "" };
     } catch (error) {
-      // What is no regular expression is searched for as text.
+      // Browsers give the reason last, after the pattern.
+      return { found: null, mistake: String(error).replace(/^.*: /, "").toLowerCase() };
     }
-    return Uint8Array.from(this.names.map((name) => Number(pattern.test(name))));
+  }
+
+  /** @param {number} fn */
+  markOnly(fn) {
+    return new Uint8Array(this.names.length).fill(1, fn, fn + 1);
   }
 }

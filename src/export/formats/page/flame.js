@@ -1,117 +1,68 @@
 // The flame graph, with its root on top. The canvas is as high as its window, and draws the rows
 // that have been scrolled to.
-/* global Kind, callersFirst, isListed, runningFirst */
+/* global Kind, Layout, changeColour, kindColour, originOf */
 /* global element, hideTip, prepareCanvas, showTip, themeColour */
-/* exported Flame, legendOf */
+/* exported Flame */
 "use strict";
 
 const ROW_PIXELS = 19;
-const FRAME_MIN_PIXELS = 1.5;
+const TIP_LINES = 3;
 const LABEL_MIN_PIXELS = 28;
 const LABEL_COLOUR = "#1b2029";
 const FOUND_COLOUR = "hsl(295, 75%, 76%)";
-
-/**
- * By Kind: name, hue, saturation and lightness.
- * @type {[string, number, number, number][]}
- */
-const KIND_STYLES = [
-  ["user code", 26, 88, 71],
-  ["inlined", 46, 85, 71],
-  ["kernel", 205, 62, 75],
-  ["script or JIT", 125, 42, 71],
-  ["no name", 25, 14, 76],
-  ["program", 225, 16, 82],
-  ["callers unknown", 0, 0, 88],
-  ["frames left out", 0, 0, 88],
-  ["kind of wait", 350, 80, 76],
-  ["waited on", 350, 70, 87],
-];
-
-/** @typedef {{frame: Frame | null, parent: Box | null, x: number, width: number}} Box */
-
-/** @param {number} kind @param {string} name It varies the shade, the same on every page. */
-function kindColour(kind, name) {
-  let hash = 0;
-  for (const letter of name.slice(0, 64)) hash = (hash * 31 + letter.charCodeAt(0)) % 1009;
-  const [, hue, saturation, lightness] = KIND_STYLES[kind];
-  const [turn, lift] = name ? [(hash % 7) - 3, (hash % 9) - 4] : [0, 0];
-  return `hsl(${hue + turn}, ${saturation}%, ${lightness + lift}%)`;
-}
-
-/** @param {number} change From View.changeOf(). */
-function changeColour(change) {
-  if (change === 0) return "hsl(220, 8%, 85%)";
-  return `hsl(${change > 0 ? 6 : 212}, 85%, ${88 - 22 * Math.abs(change)}%)`;
-}
-
-/**
- * The colours in use, each with its meaning.
- * @param {View} view
- */
-function legendOf(view) {
-  if (view.isDifference) {
-    return [[changeColour(0.9), "more"], [changeColour(-0.9), "less"], [changeColour(0), "noise"]];
-  }
-  const kinds = [...new Set(view.tree.kinds)].filter(isListed).sort();
-  return kinds.map((kind) => [kindColour(kind, ""), KIND_STYLES[kind][0]]);
-}
 
 class Flame {
   /** @param {View} view */
   constructor(view) {
     this.view = view;
-    /** @type {Box[][]} A box without a frame stands for those that are too narrow. */
-    this.rows = [];
-    this.focusRow = 0;
     this.window = element("#flame", HTMLElement);
     this.sheet = element("#flame > div", HTMLElement);
     this.canvas = element("#flame canvas", HTMLCanvasElement);
-    this.window.addEventListener("scroll", () => this.draw());
+    this.layout = new Layout(view, 0);
+    /** The box that the keys have moved to. */
+    this.cursor = this.layout.target;
+    /** Whether the keys were used last, and not the mouse. */
+    this.steered = false;
+    /** The choices for which it last scrolled by itself. */
+    this.followed = "";
+    this.listen();
+  }
+
+  listen() {
+    this.window.addEventListener("scroll", () => {
+      if (!this.steered) hideTip();
+      this.draw();
+    });
+    this.window.addEventListener("keydown", (event) => this.takeKey(event));
+    this.window.addEventListener("focus", () => {
+      if (this.window.matches(":focus-visible")) this.steerTo(this.cursor);
+    });
+    this.window.addEventListener("blur", () => this.stopSteering());
     this.canvas.addEventListener("mousemove", (event) => this.hover(event));
     this.canvas.addEventListener("mouseleave", hideTip);
     this.canvas.addEventListener("click", (event) => this.zoomTo(this.boxAt(event)));
   }
 
-  /** The frames that lead to the zoomed one, as far as they still have samples. */
-  followZoom() {
-    const { tree, sides, state: { inverted, zoom } } = this.view;
-    const path = [inverted ? runningFirst(tree, sides) : callersFirst(tree, sides)];
-    for (const wanted of zoom) {
-      const [next] = path[path.length - 1].children((fn) => fn === wanted).frames;
-      if (!next) break;
-      path.push(next);
-    }
-    return path;
-  }
-
   layOut() {
-    const width = this.canvas.clientWidth;
-    const path = this.followZoom();
-    /** @type {Box | null} */
-    let parent = null;
-    this.rows = path.map((frame) => [(parent = { frame, parent, x: 0, width })]);
-    this.focusRow = path.length - 1;
-
-    const scale = width / path[this.focusRow].size;
-    for (let depth = this.focusRow; this.rows[depth].length > 0; depth++) {
-      /** @type {Box[]} */
-      const row = [];
-      for (const box of this.rows[depth]) this.placeChildren(box, scale, row);
-      this.rows.push(row);
-    }
+    const { state } = this.view;
+    this.layout = new Layout(this.view, this.canvas.clientWidth);
+    this.cursor = this.layout.target;
+    const rows = this.layout.rows.length;
+    this.sheet.style.height = `${Math.max(this.window.clientHeight, rows * ROW_PIXELS)}px`;
+    const choices = JSON.stringify([this.cursor.depth, state.inverted, state.picked, state.search]);
+    if (choices !== this.followed) this.scrollTo(this.cursor);
+    this.followed = choices;
   }
 
-  /** @param {Box} parent @param {number} scale @param {Box[]} row */
-  placeChildren(parent, scale, row) {
-    if (!parent.frame) return;
-    const { frames, rest } = parent.frame.children((_, size) => size * scale >= FRAME_MIN_PIXELS);
-    let x = parent.x;
-    for (const frame of frames.sort((a, b) => b.size - a.size || a.fn - b.fn)) {
-      row.push({ frame, parent, x, width: frame.size * scale });
-      x += frame.size * scale;
-    }
-    if (rest * scale >= FRAME_MIN_PIXELS) row.push({ frame: null, parent, x, width: rest * scale });
+  /**
+   * Brings a box that is out of view to the middle, so that its neighbours show too.
+   * @param {Box} box
+   */
+  scrollTo({ depth }) {
+    const { scrollTop, clientHeight } = this.window;
+    const y = depth * ROW_PIXELS;
+    if (y >= scrollTop && y + ROW_PIXELS <= scrollTop + clientHeight) return;
+    this.window.scrollTop = (depth - Math.floor(clientHeight / ROW_PIXELS / 2)) * ROW_PIXELS;
   }
 
   /** @param {Frame} frame */
@@ -122,8 +73,7 @@ class Flame {
 
   /** @param {Frame} frame */
   isMarked(frame) {
-    const { state: { picked }, found } = this.view;
-    return picked >= 0 ? frame.fn === picked : found !== null && found[frame.fn] === 1;
+    return this.view.marked !== null && this.view.marked[frame.fn] === 1;
   }
 
   /** @param {Frame} frame */
@@ -136,18 +86,18 @@ class Flame {
 
   draw() {
     const height = this.window.clientHeight;
-    this.sheet.style.height = `${Math.max(height, this.rows.length * ROW_PIXELS)}px`;
+    const { rows, zoomed } = this.layout;
     this.canvas.style.height = `${height}px`;
     const context = prepareCanvas(this.canvas);
     const top = Math.round(this.window.scrollTop);
-    const searching = this.view.state.picked >= 0 || this.view.found !== null;
+    const searching = this.view.marked !== null;
     const [quiet, text] = [themeColour("quiet"), themeColour("text")];
 
-    const end = Math.min(this.rows.length, (top + height) / ROW_PIXELS);
+    const end = Math.min(rows.length, (top + height) / ROW_PIXELS);
     for (let depth = Math.max(0, Math.floor(top / ROW_PIXELS)); depth < end; depth++) {
       const y = depth * ROW_PIXELS - top;
-      for (const { frame, x, width } of this.rows[depth]) {
-        const dimmed = searching ? !frame || !this.isMarked(frame) : depth < this.focusRow;
+      for (const { frame, x, width } of rows[depth]) {
+        const dimmed = searching ? !frame || !this.isMarked(frame) : depth < zoomed.depth;
         const [left, right] = [Math.round(x), Math.round(x + width)];
         context.globalAlpha = dimmed && frame ? 0.35 : 1;
         context.fillStyle = frame ? this.colourOf(frame) : quiet;
@@ -159,6 +109,16 @@ class Flame {
         context.fillText(label, left + 4, y + ROW_PIXELS / 2);
       }
     }
+    if (this.steered) this.drawCursor(context, top);
+  }
+
+  /** @param {CanvasRenderingContext2D} context @param {number} top */
+  drawCursor(context, top) {
+    const { x, width, depth } = this.cursor;
+    context.globalAlpha = 1;
+    context.lineWidth = 2;
+    context.strokeStyle = themeColour("text");
+    context.strokeRect(x + 1, depth * ROW_PIXELS - top + 1, Math.max(width - 3, 1), ROW_PIXELS - 3);
   }
 
   /** @param {CanvasRenderingContext2D} context @param {string} name @param {number} width */
@@ -173,35 +133,67 @@ class Flame {
   }
 
   /** @param {MouseEvent} event */
-  boxAt(event) {
-    const row = this.rows[Math.floor((event.offsetY + this.window.scrollTop) / ROW_PIXELS)] || [];
-    return row.find((box) => event.offsetX >= box.x && event.offsetX < box.x + box.width) || null;
+  boxAt({ offsetX, offsetY }) {
+    const row = this.layout.rows[Math.floor((offsetY + this.window.scrollTop) / ROW_PIXELS)] || [];
+    return row.find(({ x, width }) => offsetX >= x && offsetX < x + width) || null;
+  }
+
+  /** @param {Box} box */
+  tipOf({ frame }) {
+    const { view } = this;
+    if (!frame) return ["Frames too narrow to draw", "Zoom in, or find them in the table"];
+    if (frame.fn < 0) return [this.nameOf(frame), view.describe(frame.values)];
+    const { file, bySide } = view.lines.of(frame.fn);
+    const titles = view.isDifference ? ["Lines before", "Lines after"] : ["Lines, in all stacks"];
+    const hottest = bySide.map((lines, i) => {
+      const shares = lines.slice(0, TIP_LINES).map(({ place, share }) => `${place} ${share}`);
+      return lines.length > 0 ? `${titles[i]}: ${shares.join(", ")}` : "";
+    });
+    const origin = originOf(view.tree, frame.fn);
+    return [this.nameOf(frame), origin, view.describe(frame.values), file, ...hottest]
+      .filter(Boolean);
   }
 
   /** @param {MouseEvent} event */
   hover(event) {
     const box = this.boxAt(event);
+    this.stopSteering();
     this.canvas.style.cursor = box ? "pointer" : "";
-    if (!box) {
-      hideTip();
-    } else if (!box.frame) {
-      showTip(event, ["Frames too narrow to draw", "Zoom in, or find them in the table"]);
-    } else {
-      const { fn, values } = box.frame;
-      const { modules, kinds } = this.view.tree;
-      const origin = fn < 0 ? [] : [modules[fn], KIND_STYLES[kinds[fn]][0]].filter(Boolean);
-      showTip(event, [this.nameOf(box.frame), origin.join(", "), this.view.describe(values)]);
-    }
+    if (box) showTip(event, this.tipOf(box));
+    else hideTip();
   }
 
-  /** @param {Box | null} target */
-  zoomTo(target) {
-    if (!target) return;
-    const zoom = [];
-    for (let box = target; box.parent; box = box.parent) {
-      if (box.frame) zoom.unshift(box.frame.fn);
-    }
+  /** @param {KeyboardEvent} event */
+  takeKey(event) {
+    if (event.altKey || event.ctrlKey || event.metaKey) return;
+    if (event.key === "Enter" || event.key === " ") this.zoomTo(this.cursor);
+    else if (event.key === "Home") this.steerTo(this.layout.rows[0][0]);
+    else if (!event.key.startsWith("Arrow")) return;
+    else this.steerTo(this.layout.neighbour(this.cursor, event.key) || this.cursor);
+    event.preventDefault();
+  }
+
+  /** @param {Box} box */
+  steerTo(box) {
+    this.cursor = box;
+    this.steered = true;
+    this.scrollTo(box);
+    this.draw();
+    // The tip leaves the row below free, as the next key may lead there.
+    const { left, top } = this.window.getBoundingClientRect();
+    const clientY = top + (box.depth + 1.5) * ROW_PIXELS - this.window.scrollTop;
+    showTip({ clientX: left + box.x, clientY }, this.tipOf(box));
+  }
+
+  stopSteering() {
+    if (!this.steered) return;
+    this.steered = false;
     hideTip();
-    this.view.change({ zoom });
+    this.draw();
+  }
+
+  /** @param {Box | null} box */
+  zoomTo(box) {
+    if (box) this.view.change({ ...this.layout.zoomOn(box), picked: -1, seeking: false });
   }
 }

@@ -1,6 +1,6 @@
 // The flame graph's frames, from the callers down or from the running functions up. Frames are
 // made only when they are wide enough to be drawn, so no inverted tree is ever built whole.
-/* exported callersFirst, runningFirst */
+/* exported callersFirst, runningFirst, widestPath, widestInvertedPath */
 "use strict";
 
 /**
@@ -45,11 +45,26 @@ function callersFirst(tree, sides, node = 0) {
 }
 
 /**
+ * By node: where the inverted graph starts a stack that ends there, or 0 if it leaves it out.
+ * @param {CallTree} tree
+ * @param {number} callee Stacks start at its innermost call or, with -1, at their own function.
+ */
+function invertedStarts({ size, functions, parents, ends }, callee) {
+  if (callee < 0) return ends;
+  const starts = new Int32Array(size);
+  for (let node = 1; node < size; node++) {
+    starts[node] = functions[node] === callee ? node : starts[parents[node]];
+  }
+  return starts;
+}
+
+/**
  * @param {CallTree} tree
  * @param {Side[]} sides
+ * @param {number} callee As in invertedStarts().
  * @returns {Frame}
  */
-function runningFirst(tree, sides) {
+function runningFirst(tree, sides, callee) {
   /** @type {number[]} The nodes at which stacks end. A stack is a position in this list. */
   const leaves = [];
   const [first, last] = [sides[0].nodeOwn, sides[sides.length - 1].nodeOwn];
@@ -99,5 +114,61 @@ function runningFirst(tree, sides) {
     return { fn, values, size: sumOf(values), children: (wanted) => group(stacks, nodes, wanted) };
   }
 
-  return frame(-1, leaves.map((_, stack) => stack), leaves.map((leaf) => tree.ends[leaf]));
+  const starts = invertedStarts(tree, callee);
+  return frame(-1, leaves.map((_, stack) => stack), leaves.map((leaf) => starts[leaf]));
+}
+
+/**
+ * The node with the greatest sum of the sides' values among those that pass a test, or 0.
+ * @param {Float64Array[]} values
+ * @param {(node: number) => number} test
+ */
+function heaviestNode(values, test) {
+  const [first, second] = values;
+  let [heaviest, most] = [0, 0];
+  for (let node = 1; node < first.length; node++) {
+    const size = first[node] + (second ? second[node] : 0);
+    if (size > most && test(node)) [heaviest, most] = [node, size];
+  }
+  return heaviest;
+}
+
+/**
+ * The functions of a node and of its callers, the innermost first.
+ * @param {CallTree} tree
+ * @param {number} node
+ */
+function stackOf(tree, node) {
+  const stack = [];
+  for (; node > 0; node = tree.parents[node]) stack.push(tree.functions[node]);
+  return stack;
+}
+
+/**
+ * The functions that lead to the widest frame of a marked one. Empty if there is none.
+ * @param {CallTree} tree
+ * @param {Side[]} sides
+ * @param {Uint8Array} marked
+ */
+function widestPath(tree, sides, marked) {
+  const totals = sides.map((side) => side.nodeTotal);
+  return stackOf(tree, heaviestNode(totals, (node) => marked[tree.functions[node]])).reverse();
+}
+
+/**
+ * The same in the inverted graph, along the heaviest stack that holds a marked function.
+ * @param {CallTree} tree
+ * @param {Side[]} sides
+ * @param {Uint8Array} marked
+ * @param {number} callee As in invertedStarts().
+ */
+function widestInvertedPath(tree, sides, marked, callee) {
+  const starts = invertedStarts(tree, callee);
+  const holds = new Uint8Array(tree.size);
+  for (let node = 1; node < tree.size; node++) {
+    holds[node] = holds[tree.parents[node]] | marked[tree.functions[node]];
+  }
+  const leaf = heaviestNode(sides.map((side) => side.nodeOwn), (node) => holds[starts[node]]);
+  const stack = stackOf(tree, starts[leaf]);
+  return stack.slice(0, stack.findIndex((fn) => marked[fn]) + 1);
 }

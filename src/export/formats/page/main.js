@@ -1,7 +1,7 @@
 // Brings the parts of the page up to date with the State, at most once a frame, and redoes only
 // what a change made stale.
-/* global Address, Controls, Flame, FunctionTable, Timeline, View */
-/* global changedFields, element, subjectOf, summaryOf */
+/* global Address, Controls, Details, Flame, FunctionTable, Timeline, View */
+/* global changedFields, element, hideTip, subjectOf, summaryOf */
 /* exported page */
 "use strict";
 
@@ -19,7 +19,8 @@ const FIELD_STEPS = {
   zoom: Step.layOut,
   inverted: Step.layOut,
   invertedZoom: Step.layOut,
-  picked: Step.draw,
+  picked: Step.layOut,
+  seeking: Step.layOut,
   ranges: Step.draw,
 };
 
@@ -33,6 +34,7 @@ class Page {
     this.controls = new Controls(view);
     this.flame = new Flame(view);
     this.table = new FunctionTable(view);
+    this.details = new Details(view);
     this.timelines = view.sides.map((side, i) => {
       const title = view.isDifference ? ["Before: ", "After: "][i] : "";
       return new Timeline(view, side, title);
@@ -44,6 +46,7 @@ class Page {
     this.moveTo(this.address.read());
     this.refresh();
     this.address.follow((state) => this.moveTo(state));
+    document.addEventListener("pointerup", hideTip);
     new ResizeObserver(() => this.redo(Step.layOut)).observe(this.flame.window);
     matchMedia("(prefers-color-scheme: dark)").onchange = () => this.redo(Step.draw);
   }
@@ -56,6 +59,7 @@ class Page {
     const fields = changedFields(this.view.state, state);
     this.view.adopt(state);
     for (const field of fields) this.redo(FIELD_STEPS[field]);
+    if (fields.length > 0) hideTip();
     return fields.length > 0;
   }
 
@@ -82,7 +86,10 @@ class Page {
       this.table.update();
       this.controls.showMatches();
     }
-    if (stale <= Step.layOut) this.flame.layOut();
+    if (stale <= Step.layOut) {
+      this.flame.layOut();
+      this.details.update();
+    }
     if (stale <= Step.draw) this.draw();
     document.body.setAttribute("aria-busy", "false");
   }

@@ -16,6 +16,7 @@
  * @property {number[]} invertedZoom The functions that lead on from the inverted graph's start.
  * @property {string} search As it was typed.
  * @property {number} picked The function whose lines are shown, or -1.
+ * @property {boolean} seeking Whether the graph goes to what was found or picked. Zooming ends it.
  * @property {number} sort The column that orders the table.
  * @property {boolean} reversed Whether numbers rise in that order, or texts fall.
  */
@@ -37,6 +38,7 @@ function firstState(event, sideCount) {
     invertedZoom: [],
     search: "",
     picked: -1,
+    seeking: false,
     sort: 0,
     reversed: false,
   };

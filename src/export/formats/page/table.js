@@ -1,10 +1,16 @@
-// The functions with their own and total values. A click on a row marks it in the flame graph.
+// The functions with their own and total values. Picking a row shows it in the flame graph.
 /* global element, formatCount, formatPercent, isListed, textElement */
 /* exported FunctionTable */
 "use strict";
 
 /** Rows are made this many at a time, as a browser lays out thousands slowly. */
 const TABLE_PAGE_ROWS = 40;
+/** Where the figures leave less than this to a function and its module, a row takes more lines. */
+const NAMES_MIN_PIXELS = 260;
+const NUMBER_PIXELS = 104;
+
+/** @type {Record<string, number>} */
+const ROW_MOVES = { ArrowUp: -1, ArrowDown: 1, PageUp: -10, PageDown: 10, Home: -Infinity };
 
 /**
  * @typedef {object} Column
@@ -89,8 +95,11 @@ class FunctionTable {
     this.listed = [];
 
     this.body = element("#functions tbody", HTMLTableSectionElement);
+    this.body.addEventListener("keydown", (event) => this.takeKey(event));
+    this.window = element("#functions", HTMLElement);
+    new ResizeObserver(() => this.fitWidth()).observe(this.window);
     this.more = element("#more", HTMLButtonElement);
-    this.more.addEventListener("click", () => this.addRows(10 * TABLE_PAGE_ROWS));
+    this.more.addEventListener("click", () => this.showMore());
     this.headings = this.columns.map((column) => this.makeHeading(column));
     element("#functions thead", HTMLTableSectionElement).insertRow().append(...this.headings);
   }
@@ -131,6 +140,52 @@ class FunctionTable {
     });
     this.body.replaceChildren();
     this.addRows(TABLE_PAGE_ROWS);
+    this.window.scrollTop = 0;
+  }
+
+  fitWidth() {
+    const numbers = this.columns.filter(({ style }) => style.startsWith("number")).length;
+    const room = this.window.offsetWidth - numbers * NUMBER_PIXELS;
+    this.window.classList.toggle("narrow", room < NAMES_MIN_PIXELS);
+  }
+
+  showMore() {
+    const first = this.body.rows.length;
+    this.addRows(10 * TABLE_PAGE_ROWS);
+    this.focusRow(first);
+  }
+
+  /**
+   * Tab stops at one row alone, the one that had the focus last.
+   * @param {number} position
+   */
+  focusRow(position) {
+    const { rows } = this.body;
+    if (position >= rows.length) this.addRows(TABLE_PAGE_ROWS);
+    const next = rows[Math.max(0, Math.min(position, rows.length - 1))];
+    for (const row of rows) row.tabIndex = row === next ? 0 : -1;
+    next.focus();
+  }
+
+  /** @param {KeyboardEvent} event */
+  takeKey(event) {
+    const row = /** @type {HTMLTableRowElement} */ (event.target);
+    const move = ROW_MOVES[event.key];
+    if (move) this.focusRow(row.sectionRowIndex + move);
+    else if (event.key === "Enter" || event.key === " ") row.click();
+    else return;
+    event.preventDefault();
+  }
+
+  /** @param {number} fn */
+  pick(fn) {
+    const { picked, search } = this.view.state;
+    if (fn === picked) {
+      this.view.change({ picked: -1, seeking: search !== "" });
+    } else {
+      this.view.change({ picked: fn, seeking: true });
+      element("#flame", HTMLElement).scrollIntoView({ block: "nearest" });
+    }
   }
 
   /** @param {number} count */
@@ -151,8 +206,10 @@ class FunctionTable {
       column.fill(fn, cell);
     }
     row.classList.toggle("picked", fn === this.view.state.picked);
+    row.tabIndex = fn === this.listed[0] ? 0 : -1;
     row.addEventListener("click", () => {
-      this.view.change({ picked: fn === this.view.state.picked ? -1 : fn });
+      this.focusRow(row.sectionRowIndex);
+      this.pick(fn);
     });
     return row;
   }

@@ -1,5 +1,6 @@
 // What the timeline, the flame graph and the table share: the choices made, and how values read.
-/* global Side, CallTree, firstState, formatPercent, formatSeconds, formatShort */
+/* global CallTree, Lines, Side, firstState, joinLines, readFunctions */
+/* global formatPercent, formatSeconds, formatShort */
 /* exported View, element, textElement, themeColour, prepareCanvas, showTip, hideTip */
 "use strict";
 
@@ -10,8 +11,12 @@ class View {
   /** @param {PageData} data @param {(state: State, gesture: unknown) => void} onChange */
   constructor(data, onChange) {
     this.onChange = onChange;
-    this.tree = new CallTree(data);
-    this.sides = data.sides.map((side) => new Side(side, this.tree));
+    const { joined, nodeFunctions, parentGaps } = joinLines(data);
+    this.tree = new CallTree(readFunctions(data), nodeFunctions, parentGaps);
+    this.sides = data.sides.map((side) => {
+      return new Side({ ...side, rowNodes: side.rowNodes.map((node) => joined[node]) }, this.tree);
+    });
+    this.lines = new Lines(this, data);
     this.isDifference = this.sides.length > 1;
     this.per = data.per;
     const events = data.sides.flatMap((side) => side.events);
@@ -22,6 +27,10 @@ class View {
     this.state = this.first;
     /** @type {Uint8Array | null} The functions that the search found. */
     this.found = null;
+    /** What is wrong with the search, or empty. */
+    this.mistake = "";
+    /** @type {Uint8Array | null} Those that stand out in the graph: the picked one or the found. */
+    this.marked = null;
   }
 
   /**
@@ -50,8 +59,10 @@ class View {
    * @param {State} state
    */
   adopt(state) {
-    const query = state.search.trim();
-    if (state.search !== this.state.search) this.found = query ? this.tree.search(query) : null;
+    if (state.search !== this.state.search) {
+      ({ found: this.found, mistake: this.mistake } = this.tree.search(state.search.trim()));
+    }
+    this.marked = state.picked < 0 ? this.found : this.tree.markOnly(state.picked);
     this.sides.forEach((side, i) => {
       const span = state.spans[i];
       side.span = span && { from: side.columnsBefore(span[0]), to: side.columnsBefore(span[1]) };
@@ -62,6 +73,13 @@ class View {
   /** @returns {{name: string, clock: boolean, waiting?: boolean}} */
   get event() {
     return this.events.find(({ name }) => name === this.state.event) || { name: "", clock: true };
+  }
+
+  /** The function that was picked or else zoomed on, or -1. */
+  get subject() {
+    const { picked, zoom, invertedZoom } = this.state;
+    const [last = -1] = [...zoom, ...invertedZoom].slice(-1);
+    return picked < 0 ? last : picked;
   }
 
   /** @param {number} weightPerSecond */
@@ -146,7 +164,7 @@ function prepareCanvas(canvas) {
   return context;
 }
 
-/** @param {MouseEvent} event @param {string[]} lines */
+/** @param {{clientX: number, clientY: number}} event @param {string[]} lines */
 function showTip(event, lines) {
   const tip = element("#tip", HTMLElement);
   tip.replaceChildren(...lines.map((line) => textElement("div", line)));

@@ -4,6 +4,7 @@ unit_tests += [
   ['doctor', files('verbs/doctor.c'), cli_dep],
   ['push', files('verbs/push.c'), cli_dep],
   ['stat', files('verbs/stat.c'), cli_dep],
+  ['top', files('verbs/top.c'), cli_dep],
 ]
 fuzz_targets += [
   ['push-reply', files('../fuzz/push-reply.c'), cli_dep],

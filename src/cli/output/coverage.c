@@ -141,12 +141,17 @@ static void describe_history(const Coverage *coverage, Buffer *out)
                       coverage->without_code, coverage->without_code == 1 ? " is" : "s are");
 }
 
+void coverage_describe_caveats(const Coverage *coverage, Buffer *out)
+{
+    describe_history(coverage, out);
+    describe_notes(coverage, out);
+}
+
 void coverage_describe(const Coverage *coverage, Buffer *out)
 {
     describe_span(coverage, out);
     describe_samples(coverage, out);
-    describe_history(coverage, out);
-    describe_notes(coverage, out);
+    coverage_describe_caveats(coverage, out);
 }
 
 void coverage_describe_time(const Coverage *coverage, Buffer *out)

@@ -7,6 +7,9 @@
 /* Appends the span, the gaps, the lost samples and the share without names. */
 void coverage_describe(const Coverage *coverage, Buffer *out);
 
+/* Only the lines about steps, and the notes. */
+void coverage_describe_caveats(const Coverage *coverage, Buffer *out);
+
 /* Only the lines about time and files, for an answer that is not made of samples. */
 void coverage_describe_time(const Coverage *coverage, Buffer *out);
 

@@ -38,6 +38,15 @@ void table_style_cell(Table *table, Style style)
         table->cells.items[table->cells.count - 1].style = style;
 }
 
+void table_copy_cell(Table *table, const Table *from, size_t row, size_t column)
+{
+    if (row == 0)
+        table_add_column(table, table_text(from, 0, column), from->columns.items[column]);
+    else
+        table_add_cell(table, "%s", table_text(from, row, column));
+    table_style_cell(table, from->cells.items[row * from->columns.count + column].style);
+}
+
 static const char *cell_text(const Table *table, size_t cell)
 {
     return table->texts.data + table->cells.items[cell].start;

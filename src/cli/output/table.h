@@ -33,6 +33,15 @@ void table_add_cell(Table *table, const char *format, ...) PRINTF(2, 3);
 /* Styles the cell that was added last. */
 void table_style_cell(Table *table, Style style);
 
+/* Adds a cell of another table, with its style. One of row 0 adds its column. */
+void table_copy_cell(Table *table, const Table *from, size_t row, size_t column);
+
+/* The text of a cell. Row 0 has the titles. */
+static inline const char *table_text(const Table *table, size_t row, size_t column)
+{
+    return table->texts.data + table->cells.items[row * table->columns.count + column].start;
+}
+
 /* Appends the titles and the rows, a line each. Returns 0 or -ENOMEM. */
 int table_render(const Table *table, const Terminal *terminal, Buffer *out);
 

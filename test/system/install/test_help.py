@@ -82,6 +82,8 @@ def complete(line, socket):
         ("perfsnap report --cal", {"--callers", "--callees"}),
         ("perfsnap report --by c", {"cgroup", "cpu"}),
         ("perfsnap report --by pro", {"process", "program"}),
+        ("perfsnap top --si", {"--since"}),
+        ("perfsnap top --by cg", {"cgroup"}),
         ("perfsnap import --history-k", {"--history-keep"}),
         ("perfsnap report --history m", {"man"}),
         ("perfsnap export --format p", {"pprof"}),

@@ -143,28 +143,3 @@ def test_top_prints_views_in_a_pipe_and_cuts_no_window(daemons, spawn, spin):
     shown = daemon.cli("top", "-n", 2, "-d", "400ms", "-p", process.pid).stdout
     assert shown.count("cpu-clock by symbol") == 2 and re.search(r"\bhot\b", shown)
     assert daemon.status()["snapshots_written"] == 0
-
-
-def test_top_on_a_terminal_follows_its_keys_and_its_size(daemons, work, spawn, spin):
-    daemon = daemons("-e", "none")
-    process = spawn(spin, 600)
-
-    def tmux(*words):
-        return harness.run("tmux", "-S", work / "tmux", "-f", "/dev/null", *words).stdout
-
-    def await_screen(pattern):
-        harness.wait_until(lambda: re.search(pattern, tmux("capture-pane", "-p"), re.S), pattern)
-
-    top = f"{harness.BUILD}/perfsnap --socket {daemon.socket} top -d 300ms -p {process.pid}"
-    tmux("new-session", "-d", "-x", 100, "-y", 20, f"{top}; echo ended with $?; sleep 600")
-    try:
-        await_screen(r"by symbol.*\bhot\b.*\[q\]uit")
-        tmux("send-keys", "p")
-        await_screen(rf"by process.*{process.pid}")
-        tmux("send-keys", "Space")
-        tmux("resize-window", "-x", 60, "-y", 6)
-        await_screen(r"^([^\n]*\n){5}Frozen")
-        tmux("send-keys", "q")
-        await_screen("ended with 0")
-    finally:
-        tmux("kill-server")

@@ -33,10 +33,10 @@ ACTIONS = {
     "search": "set('#search', turn % 2 ? 'part1' : '', 'input')",
     "choose a process": "set('#process', document.querySelector('#process')[turn % 2 * 2].value,"
                         " 'change')",
-    "drag": "drag(turn); clearTimeout(page.timelines[0].pauseTimer)",
-    "end a drag": "drag(turn); page.timelines[0].release()",
+    "drag": "drag(turn); clearTimeout(gestures.pauseTimer)",
+    "end a drag": "drag(turn); gestures.release()",
     "invert or back": "page.controls.invertButton.click()",
-    "end one, inverted": "drag(turn); page.timelines[0].release()",
+    "end one, inverted": "drag(turn); gestures.release()",
 }
 
 ACT = """
@@ -46,9 +46,10 @@ ACT = """
         new MouseEvent(kind, {clientX: corner.x + x, clientY: corner.y + y}));
     const set = (selector, value, kind) => Object.assign(
         document.querySelector(selector), {value}).dispatchEvent(new Event(kind));
+    const [{canvas, gestures}] = page.timelines.all;
     const drag = (x) => {
-        page.timelines[0].drag = {x: 1400, moved: true};
-        page.timelines[0].canvas.dispatchEvent(new PointerEvent("pointermove", {clientX: 99 + x}));
+        gestures.drag = {x: 1400, span: null};
+        canvas.dispatchEvent(new PointerEvent("pointermove", {clientX: 99 + x}));
     };
     %s;
     requestAnimationFrame(() => requestAnimationFrame(done));

@@ -7,6 +7,7 @@
 #include "cli/options/verb.h"
 #include "cli/output/coverage.h"
 #include "cli/output/file.h"
+#include "cli/output/page-content.h"
 #include "cli/output/page.h"
 #include "cli/output/progress.h"
 #include "cli/output/unmatched.h"
@@ -170,7 +171,8 @@ static int check_options(ExportOptions *options)
         return verb_usage_error(
             "export", "opreport's XML holds only time on a CPU; for waiting, use another format");
     options->folded.weights |= waiting; /* its samples differ too much in length to be counted */
-    options->selection.all_kinds = options->format == FORMAT_XML && !waiting;
+    options->selection.all_kinds =
+        (options->format == FORMAT_XML || options->format == FORMAT_HTML) && !waiting;
     options->selection.without_runtime &= options->format != FORMAT_XML;
     if (!options->idle_chosen && options->format != FORMAT_XML)
         options->selection.without_idle = options->format == FORMAT_HTML || waiting;
@@ -277,11 +279,12 @@ static int export_profile(const ExportOptions *options, int fd, Coverage *covera
 
 static int export_page(const ExportOptions *options, int fd, Coverage *coverage, Error *error)
 {
-    CLEANUP(bounded_merge_deinit)
-    BoundedMerge merge = {.page_max_bytes = options->page_max_bytes, .redact = options->redact};
+    CLEANUP(page_content_deinit)
+    PageContent content = {
+        .merge = {.page_max_bytes = options->page_max_bytes, .redact = options->redact}};
     ReadProgress progress = read_progress_start();
-    TRY(selection_load_for_page(&options->selection, &progress.observer, &merge, coverage, error));
-    HtmlPage page = {.sides = {{&merge, 1}}, .side_count = 1};
+    TRY(page_content_load(&content, &options->selection, &progress.observer, coverage, error));
+    HtmlPage page = {.sides = {{&content.merge, 1}}, .side_count = 1, .notes = content.notes};
     return page_write(&page, fd, options->output, error);
 }
 

@@ -194,7 +194,7 @@ int bounded_merge_add(BoundedMerge *merge, Profile *profile)
         return merge_add(&merge->merge, profile);
 
     if (merge->page_max_bytes > 0)
-        VEC_DEINIT(&profile->usage); /* no page shows it */
+        VEC_DEINIT(&profile->usage); /* a page has it from its PageNotes */
     TRY(VEC_PUSH(&merge->held, *profile));
     merge->held_bytes += profile_estimate_bytes(profile);
     *profile = (Profile){0};

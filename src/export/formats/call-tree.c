@@ -70,6 +70,7 @@ static int add_function(CallTree *tree, const char *name, const char *module, co
     INDEX_FOREACH (i, &tree->function_index, hash) {
         TreeFunction *known = &tree->functions.items[i];
         if (known->name != function.name || known->script != function.script ||
+            known->match != function.match ||
             (by_module && (known->build ?: known->module) != code))
             continue;
         if (tree->identity == TREE_BY_SOURCE && known->module != function.module)
@@ -134,6 +135,8 @@ static int add_function_of(TreeBuilder *builder, const Frame *frame)
     const char *build = catalog_text(catalog, catalog->modules.items[frame->module].build_id);
     if (builder->tree->identity == TREE_BY_MODULE)
         function.build = TRY(strings_add(&builder->tree->strings, build));
+    const FunctionMatcher *matcher = builder->tree->matcher;
+    function.match = matcher ? TRY(matcher->match(matcher->context, frame)) : 0;
     return add_function(builder->tree, buffer_text(&builder->name), module,
                         of_script ? catalog_text(catalog, file) : "", function);
 }
@@ -221,6 +224,8 @@ static int add_path(TreeBuilder *builder, const ProfileEntry *entry)
 int call_tree_add(CallTree *tree, const Profile *profile, U32Vec *leaves)
 {
     CLEANUP(builder_deinit) TreeBuilder builder = {.tree = tree, .profile = profile};
+    if (tree->matcher)
+        TRY(tree->matcher->begin(tree->matcher->context, profile));
     TRY(VEC_EXTEND(&builder.first_line, profile->catalog.locations.count));
     VEC_FOREACH (entry, &profile->entries) {
         uint32_t leaf = TRY(add_path(&builder, entry));

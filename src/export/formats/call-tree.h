@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "common/profile/frames.h"
 #include "common/profile/profile.h"
 
 #define CALL_TREE_ROOT UINT32_MAX /* the parent of the outermost nodes */
@@ -27,6 +28,7 @@ typedef struct TreeFunction {
     StringId build;  /* under TREE_BY_MODULE, the module's build ID */
     FunctionKind kind;
     StringId script; /* the file of a script's function; under TREE_BY_SOURCE, its last part */
+    uint32_t match;  /* what the tree's FunctionMatcher says of it, or 0 */
 } TreeFunction;
 
 /* A place in a function: where it ran, or from where it called. */
@@ -56,9 +58,17 @@ typedef enum TreeIdentity {
     TREE_BY_SOURCE, /* by its name without the compiler's suffixes; programs are left out */
 } TreeIdentity;
 
+/* Keeps functions of one name apart where `match` gives them different numbers. */
+typedef struct FunctionMatcher {
+    int (*begin)(void *context, const Profile *profile); /* before that profile's frames */
+    int (*match)(void *context, const Frame *frame);     /* both may return -ENOMEM */
+    void *context;
+} FunctionMatcher;
+
 typedef struct CallTree {
-    TreeIdentity identity; /* set it before the first profile */
-    TreeDetail detail;     /* likewise */
+    TreeIdentity identity;          /* set it before the first profile */
+    TreeDetail detail;              /* likewise */
+    const FunctionMatcher *matcher; /* likewise, or NULL */
     Strings strings;
     VEC(TreeFunction) functions;
     VEC(TreeLine) lines;

@@ -9,37 +9,9 @@
 #include "common/base/units.h"
 #include "common/profile/loss.h"
 #include "export/formats/display-name.h"
+#include "export/formats/page-json.h"
 #include "export/formats/page-rows.h"
 #include "export/formats/page.h"
-
-/* Clean text holds no control character. Without `<`, no name can end the script element. */
-static void put_text(Buffer *out, const char *text)
-{
-    buffer_append_byte(out, '"');
-    for (; *text; text++) {
-        if (strchr("\"\\<", *text))
-            buffer_printf(out, "\\u%04x", *text);
-        else
-            buffer_append_byte(out, *text);
-    }
-    buffer_append_byte(out, '"');
-}
-
-/* Writes `"key":[...],` by running the statements for each `item` of a VEC. */
-#define WRITE_LIST(stream, key, item, vec, ...)                                                    \
-    do {                                                                                           \
-        buffer_append_text(&(stream)->buffer, "\"" key "\":[");                                    \
-        VEC_FOREACH (item, vec) {                                                                  \
-            buffer_append_text(&(stream)->buffer, item == (vec)->items ? "" : ",");                \
-            __VA_ARGS__;                                                                           \
-            TRY(output_stream_drain(stream));                                                      \
-        }                                                                                          \
-        buffer_append_text(&(stream)->buffer, "],\n");                                             \
-    } while (0)
-
-#define WRITE_NUMBERS(stream, key, item, vec, number)                                              \
-    WRITE_LIST(stream, key, item, vec,                                                             \
-               buffer_printf(&(stream)->buffer, "%" PRIu64, (uint64_t)(number)))
 
 static void put_function(Buffer *out, const TreeFunction *function)
 {
@@ -178,12 +150,13 @@ static int write_side(const HtmlSide *side, CallTree *tree, OutputStream *stream
     buffer_append_byte(&stream->buffer, '{');
     TRY(write_header(profile, &page, stream));
     TRY(write_rows(&page, stream));
+    TRY(page_write_losses(profile, stream));
     for (MarkKind kind = 0; kind < MARK_KINDS; kind++)
         TRY(write_marks(&page, kind, stream));
     buffer_printf(&stream->buffer,
-                  "\"startMs\":%" PRIu64 ",\"endMs\":%" PRIu64 ",\"columnSeconds\":%" PRIu32
+                  "\"startMs\":%" PRIu64 ",\"endMs\":%" PRIu64
                   ",\"thinned\":%s,\"lacksFunctions\":%s,\"factor\":%.17g}",
-                  profile->start_ns / NS_PER_MS, profile->end_ns / NS_PER_MS, page.column_seconds,
+                  profile->start_ns / NS_PER_MS, profile->end_ns / NS_PER_MS,
                   side->merge->thinned ? "true" : "false",
                   side->merge->lacks_functions ? "true" : "false",
                   isfinite(side->factor) ? side->factor : 0);
@@ -196,6 +169,7 @@ static int write_page(const HtmlPage *page, TreeDetail detail, OutputStream *str
 {
     CLEANUP(call_tree_deinit) CallTree tree = {.detail = detail};
     tree.identity = page->side_count > 1 ? TREE_BY_SOURCE : TREE_BY_MODULE;
+    tree.matcher = page->verdicts.matcher;
 
     buffer_append_text(&stream->buffer, PAGE_BEFORE_DATA "{\"sides\":[");
     for (size_t i = 0; i < page->side_count; i++) {
@@ -205,6 +179,8 @@ static int write_page(const HtmlPage *page, TreeDetail detail, OutputStream *str
     size_t before_tree = stream->buffer.size;
     TRY(write_tree(&tree, stream));
     *out_tree_bytes = stream->buffer.size - before_tree;
+    TRY(page_write_verdicts(&page->verdicts, &tree, stream));
+    TRY(page_write_notes(&page->notes, stream));
     buffer_append_text(&stream->buffer, "\"event\":");
     put_text(&stream->buffer, page->event ?: "");
     buffer_append_text(&stream->buffer, ",\"per\":");

@@ -3,6 +3,8 @@
 
 #include "common/base/error.h"
 #include "export/formats/bounded-merge.h"
+#include "export/formats/page-notes.h"
+#include "export/formats/page-verdicts.h"
 #include "export/stream/output.h"
 
 #define HTML_DEFAULT_MAX_BYTES UINT64_C(10000000)
@@ -17,8 +19,10 @@ typedef struct HtmlSide {
 typedef struct HtmlPage {
     HtmlSide sides[2];
     size_t side_count;
-    const char *event; /* the one that is shown first, or NULL */
-    const char *per;   /* what the factors divide by: "second", "run", "unit of work" or NULL */
+    const char *event;     /* the one that is shown first, or NULL */
+    const char *per;       /* what the factors divide by: "second", "run", "unit of work" or NULL */
+    PageNotes notes;       /* with one side */
+    PageVerdicts verdicts; /* with two */
 } HtmlPage;
 
 /*

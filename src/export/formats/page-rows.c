@@ -1,10 +1,6 @@
 #include "export/formats/page-rows.h"
 
 #include "common/profile/loss.h"
-#include "common/profile/seconds.h"
-
-/* Up to an hour, a column is one second. Longer spans get wider ones, so the file stays small. */
-enum { TIMELINE_COLUMNS_MAX = 3660 };
 
 typedef struct RowBuilder {
     const Profile *profile;
@@ -85,8 +81,7 @@ static int add_missed(void *context, const Loss *loss, uint32_t entry, uint64_t 
     builder->page->rows.items[builder->rows.items[entry]].count.missed += weight;
     if (loss->key.second == SECOND_UNKNOWN || weight == 0)
         return 0;
-    return add_mark(builder, MARK_TIMED, entry, loss->key.second / builder->page->column_seconds,
-                    (Count){.missed = weight});
+    return add_mark(builder, MARK_TIMED, entry, loss->key.second, (Count){.missed = weight});
 }
 
 static int add_bucket(RowBuilder *builder, const TimeBucket *bucket)
@@ -94,8 +89,7 @@ static int add_bucket(RowBuilder *builder, const TimeBucket *bucket)
     const Profile *profile = builder->profile;
     const ProfileEntry *entry = &profile->entries.items[bucket->entry];
     if (!entry_is_of_step(profile, entry))
-        return add_mark(builder, MARK_TIMED, bucket->entry,
-                        bucket->second / builder->page->column_seconds, bucket->count);
+        return add_mark(builder, MARK_TIMED, bucket->entry, bucket->second, bucket->count);
 
     uint32_t source = profile_source_of(profile, entry);
     if (profile->sources.items[source].peak_ns == 0)
@@ -145,7 +139,6 @@ static void join_marks(MarkList *marks)
 int page_rows_build(const Profile *profile, CallTree *tree, PageRows *page)
 {
     CLEANUP(builder_deinit) RowBuilder builder = {.profile = profile, .page = page};
-    page->column_seconds = seconds_at(profile, profile->end_ns) / TIMELINE_COLUMNS_MAX + 1;
     TRY(add_rows(&builder, tree));
     TRY(add_marks(&builder));
     for (MarkKind kind = 0; kind < MARK_KINDS; kind++)

@@ -9,7 +9,7 @@ typedef struct PageRow {
 } PageRow;
 
 typedef enum MarkKind {
-    MARK_TIMED, /* its position is a column of the timeline */
+    MARK_TIMED, /* its position is one of the profile's seconds */
     MARK_EVEN,  /* its position is a coarse source, over which it is spread */
     MARK_PEAK,  /* its position is a coarse source, in whose busiest second it fell */
     MARK_KINDS,
@@ -23,8 +23,7 @@ typedef struct Mark {
 typedef VEC(Mark) MarkList;
 
 typedef struct PageRows {
-    uint32_t column_seconds; /* of the timeline */
-    VEC(Process) processes;  /* one for each program, pid and host */
+    VEC(Process) processes; /* one for each program, pid and host */
     VEC(PageRow) rows;
     MarkList marks[MARK_KINDS]; /* by row and position, each pair once */
 } PageRows;

@@ -178,7 +178,7 @@ static int find_key(CodeIndex *index, const Frame *frame)
     return intern_key(index, key, name, frame->inlined ? 0 : symbol->linkage_name);
 }
 
-static int key_of(CodeIndex *index, const Frame *frame)
+int code_index_key_of(CodeIndex *index, const Frame *frame)
 {
     if (frame->inlined || index->granularity == GRANULARITY_LINE)
         return find_key(index, frame);
@@ -195,7 +195,7 @@ static int expand_location(CodeIndex *index, uint32_t location)
                       location_frame_count(&catalog->locations.items[location])};
     for (uint32_t level = 0; level < range.count; level++) {
         Frame frame = location_frame(catalog, location, level);
-        uint32_t key = TRY(key_of(index, &frame));
+        uint32_t key = TRY(code_index_key_of(index, &frame));
         TRY(VEC_PUSH(&index->expanded_keys, key));
     }
     index->known_locations.items[location] = range;

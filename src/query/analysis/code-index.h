@@ -6,6 +6,7 @@
 
 #include "common/base/buffer.h"
 #include "common/base/error.h"
+#include "common/profile/frames.h"
 #include "common/profile/profile.h"
 
 typedef enum Granularity {
@@ -67,6 +68,9 @@ int code_index_expand(CodeIndex *index, uint32_t stack, U32Vec *out);
 
 /* Where an entry's own function stands among its stack's keys; see own-frame.h. */
 size_t code_index_own_position(const CodeIndex *index, const ProfileEntry *entry);
+
+/* The key of one of its frames, or -ENOMEM. */
+int code_index_key_of(CodeIndex *index, const Frame *frame);
 
 /* The key of the innermost function at one of its locations, or -ENOMEM. */
 int code_index_key_at(CodeIndex *index, uint32_t location);

@@ -21,6 +21,11 @@ void run_list_drop_repeats(RunList *runs);
 /* The denominator of the rates. */
 typedef enum Exposure { PER_SECOND, PER_RUN, PER_WORK } Exposure;
 
+static inline const char *exposure_name(Exposure per)
+{
+    return per == PER_SECOND ? "second" : per == PER_RUN ? "run" : "unit of work";
+}
+
 typedef struct DiffRequest {
     Selection selection;
     Grouping by; /* see Comparison */

@@ -216,7 +216,7 @@ int resource_table_add(ResourceTable *table, const Profile *profile)
     return 0;
 }
 
-static bool met_a_limit(const ResourceRow *row)
+bool resource_row_met_a_limit(const ResourceRow *row)
 {
     return usage_is_held_back_by(&row->total, FIGURE_THROTTLED_PERCENT) ||
            usage_is_held_back_by(&row->total, FIGURE_OOM_KILLS);
@@ -226,7 +226,7 @@ static int compare_rows(const void *left, const void *right, void *table)
 {
     const ResourceRow *a = left, *b = right;
     const uint64_t *ours = a->total.usage.values, *theirs = b->total.usage.values;
-    return COMPARE(a->scope, b->scope) ?: COMPARE(met_a_limit(b), met_a_limit(a))
+    return COMPARE(a->scope, b->scope) ?: COMPARE(resource_row_met_a_limit(b), resource_row_met_a_limit(a))
         ?: COMPARE(theirs[RESOURCE_CPU_NS], ours[RESOURCE_CPU_NS])
         ?: COMPARE(theirs[RESOURCE_MEMORY_PEAK_BYTES], ours[RESOURCE_MEMORY_PEAK_BYTES])
         ?: strcmp(resource_text(table, a->name), resource_text(table, b->name))
@@ -246,6 +246,17 @@ void resource_table_sort(ResourceTable *table)
         qsort_r(table->rows.items, table->rows.count, sizeof(ResourceRow), compare_rows, table);
     VEC_FOREACH (row, &table->rows)
         VEC_SORT(&row->timeline, compare_points);
+}
+
+void resource_table_limit(ResourceTable *table, size_t rows, size_t points)
+{
+    while (table->rows.count > rows) {
+        ResourceRow *row = &table->rows.items[--table->rows.count];
+        table->points -= row->timeline.count;
+        VEC_DEINIT(&row->timeline);
+    }
+    while (table->points > MAX(points, 2 * table->rows.count))
+        coarsen(table);
 }
 
 static size_t bar_of(Span span, size_t count, uint64_t ns)

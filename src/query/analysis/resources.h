@@ -53,6 +53,9 @@ typedef struct ResourceRow {
     VEC(UsageSum) timeline; /* oldest first */
 } ResourceRow;
 
+/* Whether it was throttled enough to matter, or had an OOM kill. */
+bool resource_row_met_a_limit(const ResourceRow *row);
+
 /* Set the first two fields. */
 typedef struct ResourceTable {
     bool with_processes, with_timelines;
@@ -74,6 +77,9 @@ int resource_table_add(ResourceTable *table, const Profile *profile);
  * memory. Add no more after that.
  */
 void resource_table_sort(ResourceTable *table);
+
+/* Keeps the first rows of a sorted table, and coarsens their timelines to so many points in all. */
+void resource_table_limit(ResourceTable *table, size_t rows, size_t points);
 
 static inline const char *resource_text(const ResourceTable *table, StringId id)
 {

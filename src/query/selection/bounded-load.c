@@ -10,17 +10,6 @@ typedef struct BoundedLoad {
     bool keeps_usage;
 } BoundedLoad;
 
-static int add_pieces(void *context, UNUSED const char *path, Profile *profile)
-{
-    return pieces_add(context, profile);
-}
-
-int selection_load_for_page(const Selection *selection, ReadObserver *observer, BoundedMerge *merge,
-                            Coverage *coverage, Error *error)
-{
-    return selection_read(selection, observer, add_pieces, merge, coverage, error);
-}
-
 /* What has been merged whole so far becomes the first input of a merge with a limit. */
 static int impose_limit(BoundedMerge *merge, uint64_t held_max_bytes)
 {

@@ -4,10 +4,6 @@
 #include "export/formats/bounded-merge.h"
 #include "query/selection/read.h"
 
-/* Adds the selection to a merge for a page, which is not finished. Returns as selection_read(). */
-int selection_load_for_page(const Selection *selection, ReadObserver *observer, BoundedMerge *merge,
-                            Coverage *coverage, Error *error);
-
 /*
  * Fills and finishes a merge that is all zeros, so that it and an export of it take about
  * `memory_max_bytes`. Nothing is thinned if it fits, or if that is 0. Otherwise all of it becomes

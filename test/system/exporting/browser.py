@@ -34,3 +34,12 @@ def settle(driver):
             document.body.getAttribute("aria-busy") === "true" ? wait : arguments[0]);
         requestAnimationFrame(wait);
     """)
+
+
+def drawn_rates(driver, side=0):
+    """The timeline's weight a second, for each of its seconds."""
+    return driver.execute_script("""
+        const {load, scale: {whole: [start, end]}} = page.timelines.all[arguments[0]];
+        return Array.from({length: (end - start) / 1000},
+                          (_, second) => load.rateOf(load.cellAt(start + 1000 * second)));
+    """, side)

@@ -124,7 +124,7 @@ def test_every_second_is_as_in_the_report(show, work):
     assert page.text("#summary").startswith("On-CPU time (cpu-clock): 6.5 s in 6.5 s, or 1.000 c")
     assert "scaled up by an estimate" in page.text("#summary")
     assert "CPU 1 of shop1 had no counter" in page.text("#summary")
-    drawn = page.driver.execute_script("return [...page.view.sides[0].timeline]")
+    drawn = browser.drawn_rates(page.driver)
     assert [rate / 1e9 for rate in drawn] == pytest.approx([1, 1, 1, 0, 0, 1, 1, 1, 1])
     reported = documents.ask_json("report", "--timeline", documents.FIXTURE_1_1)["timeline"]
     assert [point["cores"] for point in reported] == pytest.approx([r / 1e9 for r in drawn if r])
@@ -151,7 +151,7 @@ def test_a_step_is_level_but_for_its_busiest_second(show, work):
     summary = page.text("#summary")
     assert "in steps of up to 10 min, 0.7% lack middle frames" in summary
     assert "thinned to fit" not in summary and "not on the timeline" not in summary
-    drawn = page.driver.execute_script("return [...page.view.sides[0].timeline]")
+    drawn = browser.drawn_rates(page.driver)
     assert [rate / 1e9 for rate in drawn] == pytest.approx([0.5] * 300 + [2] + [0.5] * 299)
 
     page.point("#timelines canvas", 300.5 / 600, 40).click().perform()
@@ -312,7 +312,7 @@ def test_a_window_without_samples_says_so(show, work):
 
 def test_a_difference_names_the_modules_that_share_a_name(show, work):
     rows = [Samples([made.At("f", f"/lib/{name}")], 1) for name in ("ab", "a", "b", "c", "d")]
-    page = show("diff", made.snapshot(work, rows[:2]), made.snapshot(work, rows, seconds=9),
+    page = show("diff", made.snapshot(work, rows[:2]), made.snapshot(work, rows[2:], seconds=9),
                 "--html")
     assert page.text("tbody td:last-child") == "ab, a, b, ..."
 
@@ -335,7 +335,7 @@ def test_a_difference_is_coloured_and_matches_functions_across_builds(show, work
     more, less, same = (page.colour_at(share, 2) for share in (0.3, 0.7, 0.95))
     assert more[0] > more[2] + 50 and less[2] > less[0] + 50 and abs(same[0] - same[2]) < 15
 
-    page.drag(0, 59.5 / 120, "#timelines canvas:last-child")
+    page.drag(0, 59.5 / 120, ".timeline:last-child .load")
     assert page.table()["parse"][2] == "0.533 cores"
 
 

@@ -6,6 +6,7 @@
 #include "cli/output/page.h"
 #include "cli/output/progress.h"
 #include "cli/output/unmatched.h"
+#include "cli/verbs/diff/page.h"
 #include "cli/verbs/diff/view.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"

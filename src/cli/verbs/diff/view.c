@@ -3,10 +3,8 @@
 #include <math.h>
 
 #include "cli/output/coverage.h"
-#include "cli/output/file.h"
 #include "cli/output/group.h"
 #include "cli/output/json.h"
-#include "cli/output/page.h"
 #include "cli/output/table.h"
 #include "common/base/clock.h"
 #include "common/base/units.h"
@@ -14,11 +12,6 @@
 enum { PATH_STEPS_SHOWN = 6, MODULES_SHOWN = 3 };
 
 #define LENGTHS_DIFFER 0.1
-
-static const char *exposure_name(Exposure per)
-{
-    return per == PER_SECOND ? "second" : per == PER_RUN ? "run" : "unit of work";
-}
 
 static bool is_of_waiting(const Diff *diff)
 {
@@ -503,20 +496,4 @@ int diff_print_json(const DiffView *view)
     if (diff->request->has_gate)
         output_json_set(&object, "gate", gate_to_json(&diff->gate));
     return output_json(object);
-}
-
-int diff_write_page(Diff *diff, const char *path, Error *error)
-{
-    HtmlPage page = {
-        .side_count = SIDES,
-        .event = diff->event.items[0],
-        .per = exposure_name(diff->request->per),
-    };
-    for (Side side = BEFORE; side < SIDES; side++)
-        page.sides[side] =
-            (HtmlSide){&diff->merged[side], 1 / diff->comparison.batches[side].exposure};
-    CLEANUP(output_file_deinit) OutputFile file = OUTPUT_FILE_INIT;
-    TRY(output_file_open(&file, path, 0666, error));
-    TRY(page_write(&page, file.fd, path, error));
-    return output_file_commit(&file, error);
 }

@@ -1,4 +1,4 @@
-/* What `diff` found, as text, JSON or a page. */
+/* What `diff` found, as text or JSON. */
 #pragma once
 
 #include "query/analysis/diff.h"
@@ -12,6 +12,3 @@ typedef struct DiffView {
 /* Both return 0 or -ENOMEM. */
 int diff_print_text(const DiffView *view);
 int diff_print_json(const DiffView *view);
-
-/* The request must have had `keep_profiles`. */
-int diff_write_page(Diff *diff, const char *path, Error *error);

@@ -1,5 +1,5 @@
 // The lists, the buttons and the search box between the timeline and the flame graph.
-/* global Kind, ProcessList, changedFields, legendOf, widestPath */
+/* global EventSwitch, Kind, ProcessList, changedFields, legendOf, widestPath */
 /* global element, formatPercent, textElement */
 /* exported Controls */
 "use strict";
@@ -15,9 +15,9 @@ class Controls {
   /** @param {View} view */
   constructor(view) {
     this.view = view;
-    this.eventBox = element("#event", HTMLSelectElement);
-    this.eventBox.append(...view.events.map(({ name }) => new Option(name, name)));
-    this.eventBox.hidden = view.events.length < 2;
+    this.events = new EventSwitch(view, (event) => {
+      view.change({ event, process: this.processes.choiceFor(event) });
+    });
     this.processes = new ProcessList(view, element("#process", HTMLSelectElement));
     this.searchBox = element("#search", HTMLInputElement);
     this.invertButton = element("#invert", HTMLButtonElement);
@@ -36,10 +36,7 @@ class Controls {
   }
 
   listen() {
-    const { view, eventBox, searchBox } = this;
-    eventBox.addEventListener("change", () => {
-      view.change({ event: eventBox.value, process: this.processes.choiceFor(eventBox.value) });
-    });
+    const { view, searchBox } = this;
     searchBox.addEventListener("input", () => {
       const search = searchBox.value;
       view.change({ search, picked: -1, seeking: search !== "" }, searchBox);
@@ -91,7 +88,7 @@ class Controls {
 
   showState() {
     const { state } = this.view;
-    this.eventBox.value = state.event;
+    this.events.showState();
     if (this.searchBox.value !== state.search) this.searchBox.value = state.search;
     this.invertButton.setAttribute("aria-pressed", String(state.inverted));
     this.resetButton.disabled = changedFields(state, this.resetState()).length === 0;

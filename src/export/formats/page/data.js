@@ -1,5 +1,5 @@
 // The data that html.c writes into the page, and the call tree that it holds.
-/* exported Kind, CallTree, isCode, isListed, readFunctions, joinLines */
+/* exported Kind, Reading, CallTree, isCode, isListed, readFunctions, joinLines */
 "use strict";
 
 /**
@@ -16,15 +16,35 @@
  * @property {number[]} parentGaps How far after. The outermost nodes have the parent -1.
  * @property {string} event The one to show first, or empty.
  * @property {string} per In a difference, what the sides' factors divide by.
+ * @property {CgroupData[]} cgroups Machines first, then those that met a limit, then the busiest.
+ * @property {FindingData[]} findings Those of `explain`, the most important first.
+ * @property {VerdictData} [verdicts] In a difference by function.
+ */
+
+/**
+ * @typedef {object} CgroupData
+ * @property {string} host
+ * @property {string} name
+ * @property {boolean} heldBack By its quota or its memory limit.
+ * @property {number[][]} intervals Oldest first, each indexed by Reading. -1 is unknown or none.
+ */
+
+/** @typedef {{span: TimeRange, sentence: string, waiting: boolean}} FindingData */
+
+/**
+ * What `diff` concluded from all of both sides.
+ * @typedef {object} VerdictData
+ * @property {number[]} ranks By function: its place in `diff`'s table from 1, or 0 if it has none.
+ * @property {number[]} real By function: 1 if its own change is real, plus 2 if its total's is.
+ * @property {boolean} totalIsReal
  */
 
 /**
  * A row counts the samples of one event, process and call path. Marks say when they fell. The
- * columns of the timeline count from the whole second of `startMs`.
+ * seconds count from the whole second of `startMs`.
  * @typedef {object} SideData
  * @property {number} startMs
  * @property {number} endMs
- * @property {number} columnSeconds
  * @property {number} factor
  * @property {boolean} thinned Whether it gave up detail to fit the page.
  * @property {boolean} lacksFunctions Whether its rarest innermost functions were given up too.
@@ -38,7 +58,8 @@
  * @property {number[]} rowSamples
  * @property {number[]} rowWeights
  * @property {number[]} rowMissed The weight that sampling missed. Zeros at the end are left out.
- * @property {Marks} timed Each position is a column of the timeline.
+ * @property {number[][]} losses Event, source, second or -1, lost samples and stalled milliseconds.
+ * @property {Marks} timed Each position is a second.
  * @property {Marks} peak Each position is a coarse source, in whose busiest second they fell.
  * @property {Marks} even Each position is a coarse source, over whose other time they are spread.
  */
@@ -80,6 +101,12 @@
 const Kind = {
   user: 0, inlined: 1, kernel: 2, jit: 3, unnamed: 4, program: 5, truncated: 6, thinned: 7,
   wait: 8, target: 9,
+};
+
+/** The times of an interval, and then Reading in page-notes.h. */
+const Reading = {
+  startMs: 0, endMs: 1, seconds: 2, cores: 3, cpuLimit: 4, periods: 5, throttled: 6, cpuPressure: 7,
+  memoryPressure: 8, ioPressure: 9, memoryPeak: 10, memoryLimit: 11, oomKills: 12,
 };
 
 /**

@@ -1,5 +1,6 @@
 // Numbers and times, for people.
 /* exported formatCount, formatPercent, formatShort, formatSeconds, formatClock, formatSpan */
+/* exported formatBytes */
 "use strict";
 
 /** @param {number} count */
@@ -21,6 +22,16 @@ function formatShort(value) {
   let thousands = 0;
   for (; value >= 999.5 && thousands < 4; thousands++) value /= 1000;
   return Number(value.toPrecision(3)) + ["", " k", " M", " G", " T"][thousands];
+}
+
+/**
+ * As the verbs print a size.
+ * @param {number} bytes
+ */
+function formatBytes(bytes) {
+  let unit = 0;
+  for (; bytes >= 1024 && unit < 4; unit++) bytes /= 1024;
+  return `${bytes.toFixed(unit > 0 && bytes < 100 ? 1 : 0)} ${["B", "KB", "MB", "GB", "TB"][unit]}`;
 }
 
 /** @param {number} seconds */

@@ -1,6 +1,6 @@
 // Brings the parts of the page up to date with the State, at most once a frame, and redoes only
 // what a change made stale.
-/* global Address, Controls, Details, Flame, FunctionTable, Timeline, View */
+/* global Address, Controls, Details, Flame, FunctionTable, Timelines, View */
 /* global changedFields, element, hideTip, subjectOf, summaryOf */
 /* exported page */
 "use strict";
@@ -22,6 +22,7 @@ const FIELD_STEPS = {
   picked: Step.layOut,
   seeking: Step.layOut,
   ranges: Step.draw,
+  cgroup: Step.draw,
 };
 
 class Page {
@@ -35,11 +36,7 @@ class Page {
     this.flame = new Flame(view);
     this.table = new FunctionTable(view);
     this.details = new Details(view);
-    this.timelines = view.sides.map((side, i) => {
-      const title = view.isDifference ? ["Before: ", "After: "][i] : "";
-      return new Timeline(view, side, title);
-    });
-    element("#timelines", HTMLElement).append(...this.timelines.map(({ canvas }) => canvas));
+    this.timelines = new Timelines(view, data, element("#timelines", HTMLElement));
     document.body.classList.toggle("difference", view.isDifference);
 
     this.stale = Step.choose;
@@ -75,6 +72,7 @@ class Page {
     this.stale = Step.none;
     if (stale <= Step.choose) {
       for (const side of view.sides) side.choose(view.event.name, view.state.process);
+      this.timelines.update();
     }
     if (stale <= Step.measure) {
       for (const side of view.sides) side.measure(view.isDifference);
@@ -95,11 +93,7 @@ class Page {
   }
 
   draw() {
-    const peaks = this.view.sides.map((side) => side.highest);
-    for (const timeline of this.timelines) {
-      timeline.highest = Math.max(...peaks);
-      timeline.draw();
-    }
+    this.timelines.draw();
     this.flame.draw();
     this.table.showPicked();
     this.controls.showState();

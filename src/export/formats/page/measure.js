@@ -1,24 +1,19 @@
 // Sums one side's samples over the call tree. Each stage is one pass over flat arrays, so its time
 // follows the number of stacks and not what is on the screen.
-/* exported Side */
+/* exported Side, joinSources, overlapSeconds */
 "use strict";
 
 /** @typedef {{program: string, pid?: number, host?: string}} ProcessChoice */
-/** @typedef {{from: number, to: number}} Span Columns of the timeline, without `to`. */
-/** @typedef {{from: number, to: number, rate: number}} Peak A busiest second, as a Span. */
 /**
  * @typedef {(row: number, samples: number, weight: number, estimated: boolean) => void} RowVisitor
  */
-
-/** A few samples in a sliver of a second would make a false peak. `report` has the same bound. */
-const SAMPLED_MIN_SECONDS = 0.5;
 
 /**
  * The times that any of the sources covers, in order and apart.
  * @param {SourceData[]} sources
  */
 function joinSources(sources) {
-  /** @type {[number, number][]} */
+  /** @type {TimeRange[]} */
   const joined = [];
   for (const source of [...sources].sort((a, b) => a.startMs - b.startMs)) {
     const last = joined[joined.length - 1];
@@ -28,27 +23,29 @@ function joinSources(sources) {
   return joined;
 }
 
+/** @param {TimeRange} a @param {TimeRange} b */
+function overlapSeconds(a, b) {
+  return Math.max(Math.min(a[1], b[1]) - Math.max(a[0], b[0]), 0) / 1000;
+}
+
 class Side {
   /** @param {SideData} data @param {CallTree} tree */
   constructor(data, tree) {
     this.data = data;
     this.tree = tree;
-    this.columnMs = data.columnSeconds * 1000;
+    /** When second 0 begins. */
     this.originMs = data.startMs - (data.startMs % 1000);
-    /** When the chosen event was sampled. */
+    /** The chosen event's position, or -1. */
+    this.event = -1;
+    /** @type {SourceData[]} Those that sampled it. */
+    this.sampling = [];
+    /** When any of them did. */
     this.covered = joinSources([]);
-    const spanned = Math.ceil((data.endMs - this.originMs) / this.columnMs);
-    const columnCount =
-      data.timed.positions.reduce((most, column) => Math.max(most, column + 1), spanned || 1);
 
-    /** @type {Span | null} */
+    /** @type {TimeRange | null} */
     this.span = null;
     /** What a sample of each row weighs, or 0 in a row that is not chosen. */
     this.sampleWeights = new Float64Array(data.rowNodes.length);
-    /** The weight of each column, per sampled second. */
-    this.timeline = new Float64Array(columnCount);
-    /** @type {Map<number, Peak>} The busiest second of coarse sources, by column. */
-    this.peaks = new Map();
     /** Whether the span cuts a coarse source, and so gets a share of its samples. */
     this.apportioned = false;
     this.untimed = 0;
@@ -63,71 +60,62 @@ class Side {
     this.functionTotal = new Float64Array(tree.names.length);
   }
 
-  /** @param {number} column */
-  timeAt(column) {
-    const { startMs, endMs } = this.data;
-    return Math.max(Math.min(this.originMs + Math.round(column * this.columnMs), endMs), startMs);
-  }
-
-  /** @param {Span | null} span @returns {[number, number]} */
+  /** @param {TimeRange | null} span @returns {TimeRange} */
   boundsOf(span) {
-    if (!span) return [this.data.startMs, this.data.endMs];
-    return [this.timeAt(span.from), this.timeAt(span.to)];
-  }
-
-  /** @param {number} ms */
-  columnsBefore(ms) {
-    return (ms - this.originMs) / this.columnMs;
+    const { startMs, endMs } = this.data;
+    return span ? [Math.max(span[0], startMs), Math.min(span[1], endMs)] : [startMs, endMs];
   }
 
   /**
-   * The sampled seconds between two times.
-   * @param {number} from
-   * @param {number} to
+   * The seconds of a span in which any host was sampled.
+   * @param {TimeRange | null} span
    */
-  secondsBetween(from, to) {
-    const overlaps = this.covered.map(([start, end]) => Math.min(end, to) - Math.max(start, from));
-    return overlaps.reduce((sum, ms) => sum + Math.max(ms, 0), 0) / 1000;
+  secondsIn(span) {
+    const bounds = this.boundsOf(span);
+    return this.covered.reduce((sum, range) => sum + overlapSeconds(range, bounds), 0);
   }
 
-  /** @param {Span | null} span */
-  secondsIn(span) {
-    return this.secondsBetween(...this.boundsOf(span));
+  /**
+   * The same, summed over the hosts. `diff` divides by this.
+   * @param {TimeRange | null} span
+   */
+  hostSecondsIn(span) {
+    const bounds = this.boundsOf(span);
+    return this.sampling.reduce(
+      (sum, { startMs, endMs }) => sum + overlapSeconds([startMs, endMs], bounds), 0);
   }
 
   /**
    * The seconds of a span over which a coarse source's even marks are spread.
    * @param {SourceData} source
-   * @param {Span | null} span
+   * @param {TimeRange} span
    */
   evenSeconds({ startMs, endMs, peakMs = 0 }, span) {
-    const bounds = this.boundsOf(span);
-    const [from, to] = [Math.max(bounds[0], startMs), Math.min(bounds[1], endMs)];
-    const ofPeak = this.secondsBetween(Math.max(from, peakMs), Math.min(to, peakMs + 1000));
-    return this.secondsBetween(from, to) - ofPeak;
+    const [from, to] = [Math.max(span[0], startMs), Math.min(span[1], endMs)];
+    const ofPeak = this.secondsIn([Math.max(from, peakMs), Math.min(to, peakMs + 1000)]);
+    return this.secondsIn([from, to]) - ofPeak;
   }
 
   /**
    * The share of a coarse source's even marks that falls in a span.
    * @param {SourceData} source
-   * @param {Span} span
+   * @param {TimeRange} span
    */
   evenShare(source, span) {
-    const [from, to] = this.boundsOf(span);
-    if (source.endMs <= from || source.startMs >= to) return 0;
-    const whole = this.evenSeconds(source, null);
+    if (source.endMs <= span[0] || source.startMs >= span[1]) return 0;
+    const whole = this.evenSeconds(source, this.boundsOf(null));
     return whole > 0 ? this.evenSeconds(source, span) / whole : 1;
   }
 
   /**
-   * 1 if a coarse source's busiest second is in a span, and else 0.
-   * @param {SourceData} source
-   * @param {Span} span
+   * A second belongs to the span that holds its middle, as with `--since` and `--until`.
+   * @param {TimeRange} span
+   * @param {number} startMs Of the second.
    */
-  peakShare({ startMs, peakMs = 0 }, span) {
-    const [from, to] = this.boundsOf(span);
-    const ms = Math.max(startMs, peakMs);
-    return Number(ms >= from && ms < to);
+  holdsSecond([from, to], startMs) {
+    const middle = startMs + 500;
+    const { data } = this;
+    return (from <= data.startMs || middle >= from) && (to >= data.endMs || middle < to);
   }
 
   /**
@@ -147,53 +135,7 @@ class Side {
   }
 
   /**
-   * The chosen weight at each position. Its samples no longer count as untimed.
-   * @param {Marks} marks
-   * @param {number} size
-   */
-  takeWeights(marks, size) {
-    const weights = new Float64Array(size);
-    this.forEachChosenMark(marks, (row, position, samples, weight) => {
-      weights[position] += weight;
-      this.untimed -= samples;
-    });
-    return weights;
-  }
-
-  /** Adds the coarse sources' weight to that of the timeline, and finds their peaks. */
-  addCoarseSources() {
-    const { sources } = this.data;
-    const even = this.takeWeights(this.data.even, sources.length);
-    const peak = this.takeWeights(this.data.peak, sources.length);
-    this.peaks.clear();
-    sources.forEach((source, i) => {
-      const end = even[i] > 0 ? this.columnsBefore(source.endMs) : 0;
-      for (let column = Math.floor(this.columnsBefore(source.startMs)); column < end; column++) {
-        this.timeline[column] += even[i] * this.evenShare(source, { from: column, to: column + 1 });
-      }
-      if (peak[i] === 0 || !source.peakMs) return;
-      const [from, to] = [source.peakMs, source.peakMs + 1000].map((ms) => this.columnsBefore(ms));
-      const [second, column] = [{ from, to }, Math.floor(from)];
-      this.timeline[column] += peak[i];
-      let weight = 0;
-      for (let j = 0; j < sources.length; j++) {
-        const other = sources[j];
-        if (other.endMs <= source.peakMs || other.startMs >= source.peakMs + 1000) continue;
-        weight += peak[j] * this.peakShare(other, second) + even[j] * this.evenShare(other, second);
-      }
-      const rate = weight / Math.max(this.secondsIn(second), SAMPLED_MIN_SECONDS);
-      const known = this.peaks.get(column);
-      if (!known || rate > known.rate) this.peaks.set(column, { ...second, rate });
-    });
-  }
-
-  /** The highest rate of a column or of a busiest second. */
-  get highest() {
-    return Math.max(...this.timeline, ...[...this.peaks.values()].map(({ rate }) => rate));
-  }
-
-  /**
-   * Chooses the rows, and sums the timeline. Call measure() next.
+   * Chooses the rows. Call measure() next.
    * @param {string} eventName
    * @param {ProcessChoice | null} choice
    */
@@ -205,31 +147,30 @@ class Side {
       program === choice.program &&
       (choice.pid === undefined || (pid === choice.pid && sources[source].host === choice.host))));
 
-    this.lost = event < 0 ? 0 : events[event].lost;
-    this.stalledSeconds = event < 0 ? 0 : events[event].stalledMs / 1000;
-    this.covered = joinSources(sources.filter((source) => source.events.includes(event)));
+    this.event = event;
+    this.sampling = sources.filter((source) => source.events.includes(event));
+    this.covered = joinSources(this.sampling);
     this.untimed = 0;
     for (let row = 0; row < rowEvents.length; row++) {
       const chosen = rowEvents[row] === event && wanted[rowProcesses[row]] && rowSamples[row] > 0;
       this.sampleWeights[row] = chosen ? rowWeights[row] / rowSamples[row] : 0;
       if (this.sampleWeights[row] > 0) this.untimed += rowSamples[row];
     }
-    this.timeline = this.takeWeights(this.data.timed, this.timeline.length);
-    this.addCoarseSources();
-    this.timeline.forEach((weight, column) => {
-      const seconds = weight && this.secondsIn({ from: column, to: column + 1 });
-      this.timeline[column] = weight / Math.max(seconds, SAMPLED_MIN_SECONDS);
-    });
+    for (const marks of [this.data.timed, this.data.even, this.data.peak]) {
+      this.forEachChosenMark(marks, (row, position, samples) => (this.untimed -= samples));
+    }
   }
 
-  /** @param {Span} span @param {RowVisitor} visit */
+  /** @param {TimeRange} span @param {RowVisitor} visit */
   forEachMarkIn(span, visit) {
     const { sources, timed, even, peak } = this.data;
-    this.forEachChosenMark(timed, (row, column, samples, weight, isEstimate) => {
-      if (column >= span.from && column < span.to) visit(row, samples, weight, isEstimate);
+    this.forEachChosenMark(timed, (row, second, samples, weight, isEstimate) => {
+      if (!this.holdsSecond(span, this.originMs + 1000 * second)) return;
+      visit(row, samples, weight, isEstimate);
     });
     this.forEachChosenMark(peak, (row, source, samples, weight, isEstimate) => {
-      if (this.peakShare(sources[source], span) > 0) visit(row, samples, weight, isEstimate);
+      if (!this.holdsSecond(span, sources[source].peakMs || 0)) return;
+      visit(row, samples, weight, isEstimate);
     });
     const shares = sources.map((source) => (source.stepSeconds ? this.evenShare(source, span) : 0));
     this.forEachChosenMark(even, (row, source, samples, weight, isEstimate) => {
@@ -239,6 +180,35 @@ class Side {
     });
   }
 
+  /** Counts what sampling lost within the span. It is not known whose samples those were. */
+  countLosses() {
+    const { span } = this;
+    const { events, sources, losses } = this.data;
+    if (!span) {
+      const { lost = 0, stalledMs = 0 } = events[this.event] || {};
+      [this.lost, this.stalledSeconds] = [lost, stalledMs / 1000];
+      return;
+    }
+    this.lost = this.stalledSeconds = 0;
+    for (const [event, source, second, lost, stalledMs] of losses) {
+      if (event !== this.event) continue;
+      const share = second >= 0 ? Number(this.holdsSecond(span, this.originMs + 1000 * second)) :
+        this.untimedLossShare(sources[source], span);
+      this.lost += lost * share;
+      this.stalledSeconds += (stalledMs * share) / 1000;
+    }
+  }
+
+  /**
+   * A step's losses are spread over it. Those of a window that has no times count in full.
+   * @param {SourceData} source
+   * @param {TimeRange} span
+   */
+  untimedLossShare(source, span) {
+    if (source.stepSeconds) return this.evenShare(source, span);
+    return Number(overlapSeconds([source.startMs, source.endMs], span) > 0);
+  }
+
   /**
    * Sums the chosen rows within the span.
    * @param {boolean} asRate Scales a span up to the whole, so that it compares with another side.
@@ -246,7 +216,8 @@ class Side {
   measure(asRate) {
     const { span, nodeOwn, sampleWeights } = this;
     const { rowNodes, rowSamples, rowWeights, rowMissed } = this.data;
-    const stretch = asRate && span ? this.secondsIn(null) / (this.secondsIn(span) || Infinity) : 1;
+    const stretch =
+      asRate && span ? this.hostSecondsIn(null) / (this.hostSecondsIn(span) || Infinity) : 1;
     const factor = this.data.factor * stretch;
 
     let counted = 0;
@@ -268,6 +239,7 @@ class Side {
       }
     }
     this.samples = counted;
+    this.countLosses();
     this.sumUpwards();
   }
 

@@ -11,6 +11,7 @@
  * @property {ProcessChoice | null} process
  * @property {(TimeRange | null)[]} spans By side: the time whose samples count, or null for all.
  * @property {(TimeRange | null)[]} ranges By side: the time that the timeline shows, likewise.
+ * @property {string} cgroup Whose resources are shown, or empty for the page's own choice.
  * @property {number[]} zoom The functions that lead to the frame that fills the width.
  * @property {boolean} inverted Then the graph starts from the zoomed function, if there is one.
  * @property {number[]} invertedZoom The functions that lead on from the inverted graph's start.
@@ -33,6 +34,7 @@ function firstState(event, sideCount) {
     process: null,
     spans: Array(sideCount).fill(null),
     ranges: Array(sideCount).fill(null),
+    cgroup: "",
     zoom: [],
     inverted: false,
     invertedZoom: [],

@@ -56,14 +56,16 @@ function shareColumn(side, title, values) {
 
 /** @param {View} view @param {string} title @param {Float64Array[]} sides @returns {Column} */
 function changeColumn(view, title, [before, after]) {
+  const isOwn = before === view.sides[0].functionOwn;
   return {
     title,
     style: "number",
-    key: (fn) => after[fn] - before[fn],
+    key: (fn) => (isOwn ? view.verdicts.precedenceOf(fn) : after[fn] - before[fn]),
     fill(fn, cell) {
       const values = [before[fn], after[fn]];
       cell.textContent = view.formatChange(values);
-      cell.classList.add(["better", "noise", "worse"][Math.sign(view.changeOf(values)) + 1]);
+      const way = after[fn] > before[fn] ? "worse" : "better";
+      cell.classList.add(view.verdicts.isReal(fn, isOwn) ? way : "noise");
     },
   };
 }

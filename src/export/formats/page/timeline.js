@@ -1,209 +1,191 @@
-// One side's load over time. Dragging chooses a span, and a click drops it. Where time is coarse,
-// a line rises to each busiest second, and a click on that chooses it.
-/* global formatClock, formatSpan, hideTip, prepareCanvas, showTip, themeColour */
-/* exported Timeline */
+// One side's load over time, with what belongs along it. Where seconds share a pixel, the bar is
+// their mean and a paler one rises to the busiest, so that a spike never hides.
+/* global CgroupLanes, FindingMarks, HostLanes, Load, TimeScale, TimelineGestures */
+/* global formatClock, formatSpan, prepareCanvas, textElement, themeColour */
+/* exported Timelines */
 "use strict";
 
-const TIMELINE_TOP = 20;
+const TIMELINE_TOP = 7;
 const TIMELINE_AXIS = 18;
-const DRAG_PIXELS = 3;
-const PEAK_REACH_PIXELS = 3;
-/** The rest of the page follows a drag when it pauses, so that dragging never stutters. */
-const DRAG_PAUSE_MS = 80;
-const TICK_PIXELS = 110;
-const TICK_SECONDS = [1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 43200, 86400];
+const TIMELINE_KEYS = "← → choose · Shift resizes · + − zoom · B busiest · Esc all";
 
 class Timeline {
-  /**
-   * @param {View} view
-   * @param {Side} side
-   * @param {string} title
-   */
+  /** @param {View} view @param {Side} side @param {string} title */
   constructor(view, side, title) {
     this.view = view;
     this.side = side;
     this.title = title;
-    /** @type {{x: number, moved: boolean} | null} */
-    this.drag = null;
-    this.pauseTimer = 0;
-    this.width = 1;
+    this.hosts = [...new Set(side.data.sources.map(({ host }) => host))].filter(Boolean);
+    this.load = new Load(side, view.isDifference);
+    this.scale = new TimeScale(side);
     /** The rate that reaches the top. */
     this.highest = 0;
+
     this.canvas = document.createElement("canvas");
-    this.canvas.addEventListener("pointerdown", (event) => this.press(event));
-    this.canvas.addEventListener("pointermove", (event) => this.move(event));
-    this.canvas.addEventListener("lostpointercapture", () => this.release());
-    this.canvas.addEventListener("pointerleave", hideTip);
+    this.canvas.className = "load";
+    this.canvas.tabIndex = 0;
+    this.canvas.setAttribute("role", "application");
+    this.canvas.setAttribute("aria-label", `${title}Timeline. ${TIMELINE_KEYS}`);
+    this.gestures = new TimelineGestures(this);
+    this.caption = textElement("span", "");
+    this.hint = textElement("span", "");
+    this.hint.className = "hint";
+    this.hint.dataset.keys = TIMELINE_KEYS;
+    this.buttons = {
+      busiest: this.makeButton("Busiest", "Choose the busiest second in view",
+        () => this.gestures.chooseBusiest()),
+      zoomIn: this.makeButton("+", "Zoom in, on the span if there is one",
+        () => this.gestures.zoomIn()),
+      zoomOut: this.makeButton("−", "Zoom out", () => this.gestures.zoomOut()),
+    };
+    const bar = textElement("div", "");
+    bar.className = "bar";
+    bar.append(this.caption, this.hint, ...Object.values(this.buttons));
+    this.element = textElement("div", "");
+    this.element.className = "timeline";
+    this.element.append(bar, this.canvas);
   }
 
-  /** @param {number} x */
-  columnAt(x) {
-    const count = this.side.timeline.length;
-    return Math.max(0, Math.min(count - 1, Math.floor((x / this.width) * count)));
+  /** @param {string} text @param {string} meaning @param {() => void} act */
+  makeButton(text, meaning, act) {
+    const button = textElement("button", text);
+    button.title = meaning;
+    button.setAttribute("aria-label", meaning);
+    button.addEventListener("click", act);
+    return button;
   }
 
-  /** @param {number} ms */
-  xAt(ms) {
-    const { originMs, columnMs, timeline } = this.side;
-    return ((ms - originMs) / columnMs / timeline.length) * this.width;
+  /** The one that is being dragged, or else the chosen one. */
+  get span() {
+    const { drag } = this.gestures;
+    return (drag && drag.span) || this.side.span;
   }
 
-  /**
-   * The busiest column under a pixel, so that a spike never hides.
-   * @param {number} x
-   */
-  peakAt(x) {
-    const { timeline } = this.side;
-    const end = x + 1 < this.width ? this.columnAt(x + 1) : timeline.length;
-    let peak = this.columnAt(x);
-    for (let column = peak + 1; column < end; column++) {
-      if (timeline[column] > timeline[peak]) peak = column;
+  /** The highest rate in view. */
+  get peak() {
+    const load = this.load.within(this.scale.range);
+    return load ? load.peak : 0;
+  }
+
+  /** @param {TimeRange} range @returns {string[]} */
+  describe(range) {
+    const { view, side } = this;
+    const load = this.load.within(range);
+    const isSecond = range[1] - range[0] === 1000;
+    const time = isSecond ? formatClock(range[0]).join(" ") : formatSpan(...side.boundsOf(range));
+    if (!load) return [time, "not sampled"];
+    const lines = [time, view.formatRate(load.mean) + this.perHost];
+    const [start, end] = load.busiest;
+    if (end - start > 1000 && load.peak > 0) lines.push("the mean of a step");
+    else if (!isSecond && load.peak > load.mean) {
+      lines.push(`busiest second, ${formatClock(start)[1]}: ${view.formatRate(load.peak)}`);
     }
-    return peak;
+    return lines;
   }
 
-  /**
-   * The highest of the coarse sources' busiest seconds near a pixel.
-   * @param {number} x
-   */
-  busiestSecondAt(x) {
-    const [first, last] = [-1, 1].map((way) => this.columnAt(x + way * PEAK_REACH_PIXELS));
-    const near = [...this.side.peaks].filter(([column]) => column >= first && column <= last);
-    return near.map(([, peak]) => peak).sort((a, b) => b.rate - a.rate)[0] || null;
-  }
-
-  /** @param {PointerEvent} event */
-  press(event) {
-    if (event.button !== 0) return;
-    this.drag = { x: event.offsetX, moved: false };
-    this.canvas.setPointerCapture(event.pointerId);
-  }
-
-  /** @param {PointerEvent} event */
-  move(event) {
-    const { drag, side } = this;
-    if (drag && (drag.moved || Math.abs(event.offsetX - drag.x) >= DRAG_PIXELS)) {
-      const ends = [this.columnAt(drag.x), this.columnAt(event.offsetX)];
-      drag.moved = true;
-      side.span = { from: Math.min(...ends), to: Math.max(...ends) + 1 };
-      showTip(event, [formatSpan(...side.boundsOf(side.span))]);
-      this.draw();
-      clearTimeout(this.pauseTimer);
-      this.pauseTimer = setTimeout(() => this.commitSpan(), DRAG_PAUSE_MS);
-    } else {
-      const column = this.peakAt(event.offsetX);
-      const sampled = side.secondsIn({ from: column, to: column + 1 }) > 0;
-      const load = sampled ? this.view.formatRate(side.timeline[column]) : "not sampled";
-      const lines = [formatClock(side.timeAt(column)).join(" "), load];
-      const peak = this.busiestSecondAt(event.offsetX);
-      if (peak) {
-        const [, time] = formatClock(side.timeAt(peak.from));
-        lines.push(`busiest second, ${time}: ${this.view.formatRate(peak.rate)}`);
-      }
-      showTip(event, lines);
-    }
-  }
-
-  release() {
-    const { drag, side } = this;
-    if (drag && !drag.moved) side.span = side.span ? null : this.busiestSecondAt(drag.x);
-    clearTimeout(this.pauseTimer);
-    this.commitSpan();
-    this.drag = null;
-  }
-
-  commitSpan() {
-    const { span, originMs, columnMs } = this.side;
-    /** @param {number} column */
-    const msAt = (column) => originMs + Math.round(column * columnMs);
-    this.view.changeTime("spans", this.side, span && [msAt(span.from), msAt(span.to)], this.drag);
+  get perHost() {
+    return this.load.perHost && this.hosts.length > 1 ? " per host" : "";
   }
 
   draw() {
-    this.width = this.canvas.clientWidth;
-    const context = prepareCanvas(this.canvas);
-    const base = this.canvas.clientHeight - TIMELINE_AXIS;
-    context.fillStyle = themeColour("panel");
-    for (const [start, end] of this.side.covered) {
-      const x = this.xAt(start);
-      context.fillRect(x, TIMELINE_TOP, this.xAt(end) - x, base - TIMELINE_TOP);
-    }
-    this.drawPeaks(context, base);
-    this.drawBars(context, base, this.highest);
+    const { scale, canvas } = this;
+    const context = prepareCanvas(canvas);
+    const base = canvas.clientHeight - TIMELINE_AXIS;
+    this.drawBars(context, base);
     this.drawSpan(context, base);
-    this.drawAxis(context, base);
-    this.drawCaptions(context);
+    scale.drawAxis(context, base);
+    const peak = this.view.formatRate(this.peak);
+    this.caption.textContent = `${this.title}peak ${peak}${this.perHost}`;
+    this.hint.textContent =
+      this.side.span ? "click to see all again" : "drag to choose a span, scroll to zoom";
+    this.buttons.zoomOut.setAttribute("aria-disabled", String(scale.range === scale.whole));
   }
 
-  /** @param {CanvasRenderingContext2D} context @param {number} base @param {number} highest */
-  drawBars(context, base, highest) {
-    const { span, timeline } = this.side;
-    const roomy = this.width / timeline.length >= 5;
-    context.fillStyle = themeColour("accent");
-    for (let x = 0; x < this.width; x++) {
-      const column = this.peakAt(x);
-      if (timeline[column] === 0 || (roomy && this.columnAt(x + 1) !== column)) continue;
-      const height = Math.max(1, (timeline[column] / highest) * (base - TIMELINE_TOP));
-      context.globalAlpha = !span || (column >= span.from && column < span.to) ? 0.8 : 0.22;
+  /** @param {CanvasRenderingContext2D} context @param {number} base */
+  drawBars(context, base) {
+    const { scale, span } = this;
+    const [panel, accent] = ["panel", "accent"].map(themeColour);
+    const isRoomy = scale.xAt(scale.range[0] + 1000) >= 5;
+    /** @param {number} x @param {number} rate @param {number} alpha */
+    const drawBar = (x, rate, alpha) => {
+      const height = Math.max(1, (rate / this.highest) * (base - TIMELINE_TOP));
+      context.globalAlpha = alpha;
       context.fillRect(x, base - height, 1, height);
+    };
+    for (let x = 0; x < scale.width; x++) {
+      const [from, to] = [scale.timeAt(x), scale.timeAt(x + 1)];
+      const load = this.load.within([from, to]);
+      if (!load) continue;
+      context.fillStyle = panel;
+      context.globalAlpha = 1;
+      context.fillRect(x, TIMELINE_TOP, 1, base - TIMELINE_TOP);
+      if (load.peak === 0 || (isRoomy && Math.floor(from / 1000) < Math.floor(to / 1000))) continue;
+      const alpha = !span || (to > span[0] && from < span[1]) ? 1 : 0.3;
+      context.fillStyle = accent;
+      drawBar(x, load.peak, 0.45 * alpha);
+      drawBar(x, load.mean, 0.65 * alpha);
     }
     context.globalAlpha = 1;
+    this.drawPeak(context, base);
   }
 
   /**
-   * Grey, as over months they stand so close that they could be taken for the load.
+   * A dot on the busiest second, if that is too narrow to catch the eye.
    * @param {CanvasRenderingContext2D} context
    * @param {number} base
    */
-  drawPeaks(context, base) {
+  drawPeak(context, base) {
+    const load = this.load.within(this.scale.range);
+    if (!load || load.peak === 0) return;
+    const [left, right] = load.busiest.map((ms) => this.scale.xAt(ms));
+    if (right - left >= 3) return;
+    const y = base - (load.peak / this.highest) * (base - TIMELINE_TOP);
+    context.fillStyle = themeColour("accent");
     context.beginPath();
-    for (const { from, rate } of this.side.peaks.values()) {
-      const height = (rate / this.highest) * (base - TIMELINE_TOP);
-      context.rect(Math.floor(this.xAt(this.side.timeAt(from))), base - height, 1, height);
-    }
-    context.fillStyle = themeColour("faint");
-    context.globalAlpha = 0.5;
+    context.arc(Math.floor(left) + 0.5, y, 3, 0, 2 * Math.PI);
     context.fill();
-    context.globalAlpha = 1;
   }
 
   /** @param {CanvasRenderingContext2D} context @param {number} base */
   drawSpan(context, base) {
-    const { span, originMs, columnMs } = this.side;
-    if (!span) return;
-    const [left, right] = [span.from, span.to].map(
-      (column) => Math.round(this.xAt(originMs + column * columnMs)));
+    if (!this.span) return;
+    const [left, right] = this.span.map((ms) => Math.round(this.scale.xAt(ms)));
+    const margin = right - left < 3 ? 3 : 0;
     context.strokeStyle = themeColour("text");
-    context.strokeRect(left + 0.5, TIMELINE_TOP - 0.5, right - left - 1, base - TIMELINE_TOP + 1);
+    context.strokeRect(left - margin + 0.5, TIMELINE_TOP - 0.5, right - left + 2 * margin - 1,
+      base - TIMELINE_TOP + 1);
+  }
+}
+
+/** The timelines of all sides, which have one height for one rate. */
+class Timelines {
+  /** @param {View} view @param {PageData} data @param {HTMLElement} section */
+  constructor(view, { cgroups, findings }, section) {
+    this.view = view;
+    this.all = view.sides.map((side, i) => {
+      return new Timeline(view, side, view.isDifference ? ["Before: ", "After: "][i] : "");
+    });
+    section.append(...this.all.map(({ element }) => element));
+    this.hosts = view.isDifference ? new HostLanes(this.all) : null;
+    this.marks = findings.length > 0 ? new FindingMarks(this.all[0], findings) : null;
+    this.cgroups = cgroups.length > 0 ? new CgroupLanes(this.all[0], cgroups) : null;
   }
 
-  /** @param {CanvasRenderingContext2D} context @param {number} base */
-  drawAxis(context, base) {
-    const { startMs, endMs } = this.side.data;
-    const least = TICK_PIXELS / (this.xAt(this.side.originMs + 1000) || 1);
-    const seconds = TICK_SECONDS.find((tick) => tick >= least) || Math.ceil(least / 86400) * 86400;
-    const tickMs = seconds * 1000;
-    const zoneMs = new Date(startMs).getTimezoneOffset() * 60000;
-    context.fillStyle = themeColour("faint");
-    const firstMs = Math.ceil((startMs - zoneMs) / tickMs) * tickMs + zoneMs;
-    for (let ms = firstMs; ms < endMs; ms += tickMs) {
-      const [day, time] = formatClock(ms);
-      const isDay = time === "00:00:00" || seconds >= 86400;
-      const label = isDay ? day : time.slice(0, seconds < 60 ? 8 : 5);
-      const x = Math.round(this.xAt(ms));
-      if (x + 4 + context.measureText(label).width > this.width) break;
-      context.fillRect(x, base, 1, 5);
-      context.fillText(label, x + 4, base + 11);
+  /** Call it when the sides have chosen their rows. */
+  update() {
+    for (const { load } of this.all) load.update();
+    if (this.hosts) this.hosts.update();
+  }
+
+  draw() {
+    this.all.forEach(({ scale, canvas }, i) => {
+      scale.show(this.view.state.ranges[i], canvas.clientWidth);
+    });
+    const highest = Math.max(...this.all.map(({ peak }) => peak));
+    for (const timeline of this.all) {
+      timeline.highest = highest;
+      timeline.draw();
     }
-  }
-
-  /** @param {CanvasRenderingContext2D} context */
-  drawCaptions(context) {
-    const peak = `${this.title}peak ${this.view.formatRate(this.side.highest)}`;
-    const hint = this.side.span ? "click to see all again" : "drag to choose a span";
-    context.fillText(peak, 0, 8);
-    if (context.measureText(`${peak}    ${hint}`).width > this.width) return;
-    context.textAlign = "right";
-    context.fillText(hint, this.width, 8);
+    for (const part of [this.hosts, this.marks, this.cgroups]) if (part) part.draw();
   }
 }

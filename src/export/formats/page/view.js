@@ -1,5 +1,5 @@
 // What the timeline, the flame graph and the table share: the choices made, and how values read.
-/* global CallTree, Lines, Side, firstState, joinLines, readFunctions */
+/* global CallTree, Lines, Side, Verdicts, firstState, joinLines, readFunctions */
 /* global formatPercent, formatSeconds, formatShort */
 /* exported View, element, textElement, themeColour, prepareCanvas, showTip, hideTip */
 "use strict";
@@ -19,9 +19,11 @@ class View {
     this.lines = new Lines(this, data);
     this.isDifference = this.sides.length > 1;
     this.per = data.per;
+    this.verdicts = new Verdicts(this, data.verdicts);
     const events = data.sides.flatMap((side) => side.events);
     this.events = [...new Map(events.map((event) => [event.name, event])).values()];
-    const event = events.find(({ name }) => name === data.event) || events[0];
+    const event = events.find(({ name }) => name === data.event) ||
+      events.find(({ waiting }) => !waiting) || events[0];
     this.first = firstState(event ? event.name : "", this.sides.length);
     /** @type {Readonly<State>} */
     this.state = this.first;
@@ -63,10 +65,7 @@ class View {
       ({ found: this.found, mistake: this.mistake } = this.tree.search(state.search.trim()));
     }
     this.marked = state.picked < 0 ? this.found : this.tree.markOnly(state.picked);
-    this.sides.forEach((side, i) => {
-      const span = state.spans[i];
-      side.span = span && { from: side.columnsBefore(span[0]), to: side.columnsBefore(span[1]) };
-    });
+    this.sides.forEach((side, i) => (side.span = state.spans[i]));
     this.state = state;
   }
 
@@ -114,13 +113,13 @@ class View {
   }
 
   /** @param {number[]} values One for each side. */
-  describe(values) {
+  describe(values, isReal = this.changeOf(values) !== 0) {
     const [before, after] = values;
     if (!this.isDifference) {
       return `${this.formatValue(before)}, ${formatPercent(before, this.sides[0].total)} of all`;
     }
     const share = before > 0 ? formatPercent(Math.abs(after - before), before) : "new";
-    const verdict = this.changeOf(values) === 0 ? ", within the noise" : "";
+    const verdict = isReal ? "" : ", within the noise";
     const change = `${this.formatChange(values)} (${share})${verdict}`;
     return `${this.formatValue(before)} → ${this.formatValue(after)}: ${change}`;
   }

@@ -1,0 +1,104 @@
+// What `explain` found, as numbered marks above the timeline. A click on one chooses its span, and
+// the sentences of the chosen span stand below the timeline.
+/* global formatClock, hideTip, showTip, textElement */
+/* exported FindingMarks */
+"use strict";
+
+/** A mark's number takes this much, however short its span. */
+const MARK_PIXELS = 22;
+const MARK_ROW_PIXELS = 20;
+
+class FindingMarks {
+  /** @param {Timeline} timeline @param {FindingData[]} findings */
+  constructor(timeline, findings) {
+    this.timeline = timeline;
+    this.findings = findings;
+    this.marks = findings.map((finding, i) => this.makeMark(finding, i + 1));
+    this.strip = textElement("div", "");
+    this.strip.id = "marks";
+    this.strip.append(...this.marks);
+    this.sentences = textElement("div", "");
+    this.sentences.id = "findings";
+    this.sentences.setAttribute("role", "status");
+    timeline.canvas.before(this.strip);
+    timeline.canvas.after(this.sentences);
+  }
+
+  /** @param {FindingData} finding */
+  describe({ span, sentence }) {
+    const [start, end] = span.map((ms) => formatClock(ms)[1]);
+    return [`${start} to ${end}`, sentence];
+  }
+
+  /** @param {FindingData} finding @param {number} number */
+  makeMark(finding, number) {
+    const mark = textElement("button", String(number));
+    mark.setAttribute("aria-label", `Finding ${number}, ${this.describe(finding).join(": ")}`);
+    mark.addEventListener("click", () => this.toggle(finding));
+    mark.addEventListener("pointermove", (event) => showTip(event, this.describe(finding)));
+    mark.addEventListener("pointerleave", hideTip);
+    return mark;
+  }
+
+  /** @param {FindingData} finding */
+  isChosen({ span, waiting }) {
+    const { side, view } = this.timeline;
+    return String(side.span) === String(span) && this.eventOf(waiting) === view.state.event;
+  }
+
+  /**
+   * The event that shows waiting, or else CPU time. The present one if it does, or none does.
+   * @param {boolean} waiting
+   */
+  eventOf(waiting) {
+    const { event, events } = this.timeline.view;
+    return ([event, ...events].find((each) => Boolean(each.waiting) === waiting) || event).name;
+  }
+
+  /** @param {FindingData} finding */
+  toggle(finding) {
+    const { view } = this.timeline;
+    const event = this.eventOf(finding.waiting);
+    hideTip();
+    if (this.isChosen(finding)) view.change({ spans: [null] });
+    else view.change({ spans: [finding.span], event, process: null });
+  }
+
+  /** Marks that would cover each other go into further rows. */
+  placeMarks() {
+    const { scale } = this.timeline;
+    /** @type {[number, number][][]} */
+    const rows = [[]];
+    this.findings.forEach((finding, i) => {
+      const [start, end] = finding.span.map((ms) => scale.xAt(ms));
+      const mark = this.marks[i];
+      mark.hidden = end <= 0 || start >= scale.width;
+      if (mark.hidden) return;
+      const [from, to] = [Math.max(start, 0), Math.min(end, scale.width)];
+      const width = Math.max(to - from, MARK_PIXELS);
+      const left = Math.max(0, Math.min((from + to - width) / 2, scale.width - width));
+      let row = rows.findIndex((taken) => taken.every(([a, b]) => b <= left || a >= left + width));
+      if (row < 0) row = rows.push([]) - 1;
+      rows[row].push([left, left + width]);
+      Object.assign(mark.style,
+        { left: `${left}px`, width: `${width}px`, bottom: `${row * MARK_ROW_PIXELS}px` });
+      mark.setAttribute("aria-pressed", String(this.isChosen(finding)));
+    });
+    this.strip.style.height = `${rows.length * MARK_ROW_PIXELS}px`;
+  }
+
+  /** While no span is chosen, the first finding is the place to start. */
+  draw() {
+    this.placeMarks();
+    const shown = this.findings.filter(
+      (finding, i) => (this.timeline.side.span ? this.isChosen(finding) : i === 0));
+    const lines = shown.map((finding) => {
+      const [time, sentence] = this.describe(finding);
+      const line = textElement("p", ` ${sentence}`);
+      line.prepend(textElement("b", `${this.findings.indexOf(finding) + 1}. ${time}`));
+      return line;
+    });
+    const text = lines.map((line) => line.textContent).join("");
+    if (text !== this.sentences.textContent) this.sentences.replaceChildren(...lines);
+  }
+}

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "cli/options/verb.h"
+#include "cli/output/terminal.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "config.h"
@@ -150,16 +151,27 @@ static int run(int argc, char **argv)
         return verb_usage_error(NULL, "there is no %s %s", argv[1][0] == '-' ? "option" : "verb",
                                 argv[1]);
     if (options.help) {
-        fputs(verb->help, stdout);
-        return EXIT_SUCCESS;
+        return verb_exit_status(terminal_write(stdout, verb->help), &(Error){0});
     }
     return run_verb(verb, argc - 1, argv + 1);
+}
+
+static void log_to_terminal(LogSite *site, int level, int code, const char *message)
+{
+    CLEANUP(buffer_deinit) Buffer line = {0};
+    buffer_printf(&line, "%s: %s%s\n", program_invocation_short_name,
+                  level == LOG_WARNING ? "warning: " : "", message);
+    if (line.failed)
+        log_to_stderr(site, level, code, message);
+    else
+        terminal_write(stderr, line.data);
 }
 
 int main(int argc, char **argv)
 {
     /* For the widths of characters alone: numbers and messages stay as scripts expect them. */
     setlocale(LC_CTYPE, "");
+    log_configure(LOG_INFO, log_to_terminal);
 
     int status = run(argc, argv);
     if ((fflush(stdout) != 0 || ferror(stdout)) && status == EXIT_SUCCESS) {

@@ -26,6 +26,8 @@ cli_sources = files(
   'output/terminal.c',
   'output/unmatched.c',
   'output/warnings.c',
+  'output/width.c',
+  'output/wrap.c',
   'verbs/annotate.c',
   'verbs/counters.c',
   'verbs/diff/diff.c',

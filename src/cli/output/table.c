@@ -2,7 +2,8 @@
 
 enum {
     GAP = 2,
-    NAME_MIN_WIDTH = 8,    /* a shorter name tells nothing, so the line wraps instead */
+    NAME_MIN_WIDTH = 5,    /* a shorter name tells nothing, so the line is broken instead */
+    NAME_SPLIT_WIDTH = 24, /* a table that may split does so rather than shorten a name further */
     PADDED_MAX_WIDTH = 60, /* in a pipe, one long name does not push every row's next column out */
 };
 
@@ -52,19 +53,33 @@ static const char *cell_text(const Table *table, size_t cell)
     return table->texts.data + table->cells.items[cell].start;
 }
 
-/* Returns the width of the whole table. */
-static size_t measure(const Table *table, size_t *widths)
+static void measure(const Table *table, size_t *widths)
 {
-    size_t total = GAP * (table->columns.count - 1);
     for (size_t i = 0; i < table->cells.count; i++) {
         size_t *column = &widths[i % table->columns.count];
-        size_t width = terminal_text_width(cell_text(table, i));
-        if (width > *column) {
-            total += width - *column;
-            *column = width;
-        }
+        *column = MAX(*column, terminal_text_width(cell_text(table, i)));
     }
-    return total;
+}
+
+/* The columns of a table that are drawn together: some of its figures, and all that follow them. */
+typedef struct Block {
+    size_t first, end; /* of the figures */
+    size_t figures;    /* how many the table has, as its first columns */
+} Block;
+
+static bool block_has(Block block, size_t column)
+{
+    return column >= block.figures || (column >= block.first && column < block.end);
+}
+
+static size_t block_width(const Table *table, Block block, const size_t *widths, size_t name_max)
+{
+    size_t total = 0;
+    for (size_t i = 0; i < table->columns.count; i++)
+        if (block_has(block, i))
+            total +=
+                GAP + MIN(widths[i], table->columns.items[i] == COLUMN_NAME ? name_max : SIZE_MAX);
+    return total - GAP;
 }
 
 static void narrow_names(const Table *table, size_t excess, size_t *widths)
@@ -80,12 +95,14 @@ static void narrow_names(const Table *table, size_t excess, size_t *widths)
     }
 }
 
-static void render_row(const Table *table, size_t first, const size_t *widths,
+static void render_row(const Table *table, size_t first, Block block, const size_t *widths,
                        const Terminal *terminal, Buffer *out)
 {
     CLEANUP(buffer_deinit) Buffer fitted = {0};
     size_t spaces = 0;
     for (size_t i = 0; i < table->columns.count && first + i < table->cells.count; i++) {
+        if (!block_has(block, i))
+            continue;
         ColumnKind kind = table->columns.items[i];
         const char *text = cell_text(table, first + i);
         size_t width = widths[i];
@@ -110,17 +127,34 @@ static void render_row(const Table *table, size_t first, const size_t *widths,
     buffer_append_byte(out, '\n');
 }
 
+/* Draws as many figures as fit, from the first of `block` on, and sets its end. */
+static void render_block(const Table *table, Block *block, size_t *widths, const Terminal *terminal,
+                         Buffer *out)
+{
+    size_t room = terminal->width ?: SIZE_MAX;
+    measure(table, widths);
+    block->end = block->figures;
+    while (block->end > block->first + 1 &&
+           block_width(table, *block, widths, NAME_SPLIT_WIDTH) > room)
+        block->end--;
+    size_t total = block_width(table, *block, widths, SIZE_MAX);
+    narrow_names(table, total - MIN(total, room), widths);
+    for (size_t first = 0; first < table->cells.count; first += table->columns.count)
+        render_row(table, first, *block, widths, terminal, out);
+}
+
 int table_render(const Table *table, const Terminal *terminal, Buffer *out)
 {
     TRY(buffer_status(&table->texts));
     if (table->columns.count == 0)
         return 0;
     AUTO_FREE size_t *widths = TRY_ALLOC(calloc(table->columns.count, sizeof(*widths)));
-    size_t total = measure(table, widths);
-    if (terminal->width > 0 && total > terminal->width)
-        narrow_names(table, total - terminal->width, widths);
-    for (size_t first = 0; first < table->cells.count; first += table->columns.count)
-        render_row(table, first, widths, terminal, out);
+    Block block = {.figures = table->splittable_columns};
+    do {
+        buffer_append_text(out, block.first > 0 ? "\n" : "");
+        render_block(table, &block, widths, terminal, out);
+        block.first = block.end;
+    } while (block.first < block.figures);
     return buffer_status(out);
 }
 

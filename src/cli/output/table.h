@@ -22,6 +22,9 @@ typedef struct Table {
     VEC(ColumnKind) columns;
     VEC(TableCell) cells; /* the titles are the first row */
     Buffer texts;
+
+    /* Where they do not fit, so many first columns are shared among tables that repeat the rest. */
+    size_t splittable_columns;
 } Table;
 
 void table_deinit(Table *table);

@@ -3,8 +3,9 @@
 #include <langinfo.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
-#include <wchar.h>
 
+#include "cli/output/width.h"
+#include "cli/output/wrap.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
 
@@ -52,20 +53,6 @@ void terminal_vformat(Buffer *out, const char *format, va_list arguments)
     out->failed |= raw.failed;
 }
 
-/* Steps over one character and returns its columns. In a locale without UTF-8, that is one. */
-static size_t step(const char **text)
-{
-    const char *start = (*text)++;
-    if ((unsigned char)*start < 0x80)
-        return 1;
-    while ((**text & 0xc0) == 0x80)
-        (*text)++;
-    wchar_t wide;
-    size_t size = (size_t)(*text - start);
-    int width = mbrtowc(&wide, start, size, &(mbstate_t){0}) == size ? wcwidth(wide) : 1;
-    return width < 0 ? 1 : (size_t)width;
-}
-
 const char *terminal_bar(const Terminal *terminal, long level)
 {
     static const char *const blocks[BAR_LEVELS + 1] = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
@@ -76,10 +63,7 @@ const char *terminal_bar(const Terminal *terminal, long level)
 
 size_t terminal_text_width(const char *text)
 {
-    size_t width = 0;
-    while (*text)
-        width += step(&text);
-    return width;
+    return width_between(text, text + strlen(text));
 }
 
 void terminal_append_fitted(const Terminal *terminal, const char *text, size_t width, Buffer *out)
@@ -98,7 +82,7 @@ void terminal_append_fitted(const Terminal *terminal, const char *text, size_t w
     const char *rest = text;
     for (size_t head_room = room - room / 2;;) {
         const char *next = rest;
-        size_t columns = step(&next);
+        size_t columns = width_step(&next);
         if (columns > head_room)
             break;
         head_room -= columns;
@@ -108,13 +92,22 @@ void terminal_append_fitted(const Terminal *terminal, const char *text, size_t w
     buffer_append(out, text, (size_t)(rest - text));
     buffer_append_text(out, ellipsis);
     while (left > room / 2)
-        left -= step(&rest);
+        left -= width_step(&rest);
     buffer_append_text(out, rest);
+}
+
+int terminal_write(FILE *stream, const char *text)
+{
+    CLEANUP(buffer_deinit) Buffer wrapped = {0};
+    size_t width = terminal_of(fileno(stream)).width;
+    if (width > 0)
+        wrap_text(text, width, &wrapped);
+    fputs(width > 0 && !wrapped.failed ? buffer_text(&wrapped) : text, stream);
+    return buffer_status(&wrapped);
 }
 
 int terminal_print(const Buffer *text)
 {
     TRY(buffer_status(text));
-    fwrite(buffer_text(text), 1, text->size, stdout);
-    return 0;
+    return terminal_write(stdout, buffer_text(text));
 }

@@ -1,6 +1,8 @@
 /* What a stream can show. */
 #pragma once
 
+#include <stdio.h>
+
 #include "common/base/buffer.h"
 
 typedef struct Terminal {
@@ -43,5 +45,9 @@ size_t terminal_text_width(const char *text);
 /* Appends clean text in at most `width` columns, with an ellipsis in place of its middle. */
 void terminal_append_fitted(const Terminal *terminal, const char *text, size_t width, Buffer *out);
 
-/* Writes what was gathered to standard output. Returns 0, or -ENOMEM if the buffer had failed. */
+/* Writes whole lines. On a terminal those that are too long are broken; see wrap.h. */
+int terminal_write(FILE *stream, const char *text);
+
+/* The same for what was gathered, to standard output. Returns 0, or -ENOMEM if the buffer had
+ * failed. */
 int terminal_print(const Buffer *text);

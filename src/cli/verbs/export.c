@@ -10,6 +10,7 @@
 #include "cli/output/page-content.h"
 #include "cli/output/page.h"
 #include "cli/output/progress.h"
+#include "cli/output/terminal.h"
 #include "cli/output/unmatched.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
@@ -257,7 +258,7 @@ static void describe(const Coverage *coverage)
 {
     CLEANUP(buffer_deinit) Buffer text = {0};
     coverage_describe(coverage, &text);
-    fputs(buffer_text(&text), stderr);
+    terminal_write(stderr, buffer_text(&text));
 }
 
 static int export_profile(const ExportOptions *options, int fd, Coverage *coverage, Error *error)

@@ -113,11 +113,13 @@ static int render_table(const Resources *resources, const Terminal *terminal, Bu
     for (size_t i = 0; i < ARRAY_LEN(columns); i++)
         if ((has[i] = has_column(resources, &columns[i], first)))
             table_add_column(&table, columns[i].title, COLUMN_NUMBER);
+    table.splittable_columns = table.columns.count;
+    ColumnKind name_kind = terminal->width > 0 ? COLUMN_NAME : COLUMN_TEXT;
     if (resources->coverage.hosts.count > 1)
-        table_add_column(&table, "Host", COLUMN_TEXT);
+        table_add_column(&table, "Host", name_kind);
     if (of_processes) {
         table_add_column(&table, "PID", COLUMN_NUMBER);
-        table_add_column(&table, "Process", COLUMN_TEXT);
+        table_add_column(&table, "Process", name_kind);
     }
     table_add_column(&table, "Cgroup", COLUMN_NAME);
 

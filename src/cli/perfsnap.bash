@@ -50,6 +50,8 @@ _perfsnap() {
     -e | --event) _perfsnap_complete_event "$1" && return ;;
     -p | --pid) _pids && return ;;
     --comm) _pnames && return ;;
+    --uid) _perfsnap_offer "$(compgen -u)" && return ;;
+    --tid | --thread | --focus | --ignore | --module | --callers | --callees) return ;;
     --socket) _filedir && return ;;
     --history) _filedir -d && return ;;
     esac

@@ -139,6 +139,15 @@ int selection_take_option(Selection *selection, int option, char **argv)
     return verb_option_error(option, argv);
 }
 
+int selection_take_grouping(Selection *selection, Grouping by, char **argv)
+{
+    selection->keep_cpus = by == BY_CPU;
+    if (by == BY_CPU && selection->kind == SAMPLE_WAITING)
+        return verb_usage_error(
+            argv[0], "a thread that waits is on no CPU; --wait cpu shows those that wait for one");
+    return by == BY_WAIT ? selection_take_option(selection, OPTION_WAITING, argv) : EXIT_SUCCESS;
+}
+
 int selection_take_function(Selection *selection, const char *text)
 {
     return verb_exit_status(selection_name_function(selection, &selection->functions, text),

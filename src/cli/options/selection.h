@@ -12,6 +12,7 @@
 
 #include <getopt.h>
 
+#include "query/analysis/group.h"
 #include "query/selection/selection.h"
 
 enum {
@@ -65,7 +66,7 @@ enum {
 
 #define SOURCE_HELP                                                                                \
     "Selection:\n"                                                                                 \
-    "  FILE|FOLDER...     snapshots to read (default: all that the daemon has, up to now)\n"       \
+    "  FILE|FOLDER...     snapshots to read (default: all the daemon has, up to now)\n"            \
     "  --history DIR      read this history, not the daemon's\n"
 
 /* For a verb whose Selection is `files_only`. */
@@ -76,15 +77,16 @@ enum {
 #define FILTER_HELP SPAN_HELP SAMPLE_HELP STACK_HELP OWNER_HELP
 
 #define SPAN_HELP                                                                                  \
-    "  --since TIME       03:12, yesterday, -15min, \"2 hours ago\", 2026-12-25T03:12:00Z\n"       \
+    "  --since TIME       03:12, yesterday, -15min, \"2 hours ago\", 2026-12-25T03:12Z\n"          \
     "  --until TIME       up to, and not including, this second\n"
 
-#define SAMPLE_HELP                                                                                   \
-    "  --event NAME       only this event\n"                                                          \
-    "  --waiting          time off a CPU, in place of time on one\n"                                  \
-    "  --wait KIND        the same, of one kind: cpu|lock|disk|network|pipe|child|sleep|idle|other\n" \
-    "  --idle             include the idle loop, or idle waits\n"                                     \
-    "  --native           show an interpreter's or VM's own functions, not just the script's\n"
+#define SAMPLE_HELP                                                                                \
+    "  --event NAME       only this event\n"                                                       \
+    "  --waiting          time off a CPU, in place of time on one\n"                               \
+    "  --wait cpu|lock|disk|network|pipe|child|sleep|idle|other\n"                                 \
+    "                     the same, of one kind\n"                                                 \
+    "  --idle             include the idle loop, or idle waits\n"                                  \
+    "  --native           show an interpreter's or VM's own functions too\n"
 
 #define STACK_HELP                                                                                 \
     "  --focus FUNCTION   only stacks that hold it; it needs no parameters or type\n"              \
@@ -108,6 +110,9 @@ enum {
 
 /* Takes whatever getopt_long() returned that the verb does not know. */
 int selection_take_option(Selection *selection, int option, char **argv);
+
+/* After the options, takes what --by implies. */
+int selection_take_grouping(Selection *selection, Grouping by, char **argv);
 
 /* Notes a function that the verb itself is asked about. Call it before the next. */
 int selection_take_function(Selection *selection, const char *text);

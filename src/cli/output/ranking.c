@@ -80,12 +80,14 @@ static void add_columns(const Ranking *ranking, const RankingView *view, Table *
     add_number_columns(ranking, view, table);
     if (ranking_is_of_code(ranking))
         add_code_columns(ranking, table);
-    else
+    else if (ranking->by != BY_STACK)
         group_add_columns(&groups, table);
-    if (shows_main_wait(ranking)) {
+    if (shows_main_wait(ranking))
         table_add_column(table, "Wait", COLUMN_TEXT);
+    if (ranking->by == BY_STACK)
+        group_add_columns(&groups, table); /* it is last, as it may take several lines */
+    else if (shows_main_wait(ranking))
         table_add_column(table, "On", COLUMN_NAME);
-    }
 }
 
 static void add_numbers(const Ranking *ranking, const RankingView *view, const RankRow *row,
@@ -152,13 +154,32 @@ static void add_cells(const Ranking *ranking, const RankingView *view, uint32_t 
     add_numbers(ranking, &row_view, row, table);
     if (ranking_is_of_code(ranking))
         add_code_cells(ranking, &ranking->code.keys.items[position], table);
-    else
+    else if (ranking->by != BY_STACK)
         group_add_cells(&groups, position, table);
-    if (shows_main_wait(ranking)) {
-        MainWait wait = main_wait_of(&ranking->waits, position);
+    MainWait wait =
+        shows_main_wait(ranking) ? main_wait_of(&ranking->waits, position) : (MainWait){0};
+    if (shows_main_wait(ranking))
         add_part_cell(wait_kind_name(wait.kind), wait.kind_weight, row, table);
+    if (ranking->by == BY_STACK)
+        group_add_cells(&groups, position, table);
+    else if (shows_main_wait(ranking))
         add_part_cell(ranking_text(ranking, wait.on), wait.on_weight, row, table);
+}
+
+void ranking_describe_row(const Ranking *ranking, uint32_t position, Buffer *out)
+{
+    GroupView groups = groups_of(ranking);
+    if (!ranking_is_of_code(ranking)) {
+        group_describe(&groups, position, out);
+        return;
     }
+    const CodeKey *key = &ranking->code.keys.items[position];
+    if (ranking->by == BY_MODULE)
+        code_index_name_module(&ranking->code, key->module, out);
+    else if (key->line > 0)
+        buffer_printf(out, "%s:%u", basename(text_or_unknown(ranking, key->file)), key->line);
+    else
+        buffer_append_text(out, ranking_text(ranking, key->name));
 }
 
 int ranking_to_table(const Ranking *ranking, const RankingView *view, Table *table)
@@ -182,7 +203,7 @@ static json_t *text_or_null(const Ranking *ranking, StringId id)
     return id ? json_string(ranking_text(ranking, id)) : json_null();
 }
 
-static json_t *code_to_json(const Ranking *ranking, const CodeKey *key)
+json_t *ranking_code_to_json(const Ranking *ranking, const CodeKey *key)
 {
     const CodeModule *module = &ranking->code.modules.items[key->module];
     StringId name = ranking->by == BY_MODULE ? module->path : key->name;
@@ -248,7 +269,7 @@ json_t *ranking_to_json(const Ranking *ranking, const RankingView *view)
     VEC_FOREACH (position, &rows) {
         const RankRow *row = &ranking->rows.items[*position];
         json_t *object = ranking_is_of_code(ranking)
-                             ? code_to_json(ranking, &ranking->code.keys.items[*position])
+                             ? ranking_code_to_json(ranking, &ranking->code.keys.items[*position])
                              : group_row_to_json(ranking, *position);
         if (shows_main_wait(ranking))
             set_main_wait(ranking, *position, &object);

@@ -21,3 +21,9 @@ json_t *ranking_to_json(const Ranking *ranking, const RankingView *view);
 
 /* One count as an object, or NULL without memory. */
 json_t *ranking_count_to_json(const Ranking *ranking, const RankingView *view, Count count);
+
+/* The keys that name a function, line or module, as an object, or NULL without memory. */
+json_t *ranking_code_to_json(const Ranking *ranking, const CodeKey *key);
+
+/* Appends a few words that name a row. */
+void ranking_describe_row(const Ranking *ranking, uint32_t position, Buffer *out);

@@ -58,7 +58,7 @@ static void put_word(Wrapper *wrapper, const char *text, const char *end)
 {
     for (const char *next = text; text < end; text = next) {
         if (wrapper->column + width_step(&next) > wrapper->width)
-            break_line(wrapper, "", wrapper->indent);
+            break_line(wrapper, "", INDENT_MIN);
         put(wrapper, text, next);
     }
 }

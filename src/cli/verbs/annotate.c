@@ -276,26 +276,25 @@ static int run(int argc, char **argv)
 
 const Verb annotate_verb = {
     .name = "annotate",
-    .summary = "show a function's source lines and instructions, each with its share",
-    .help =
-        "Usage: perfsnap annotate [OPTION]... FUNCTION [SELECTION]\n"
-        "\n"
-        "Shows where in a function its samples fell, be it inlined or not. Own is what was\n"
-        "sampled there, and Calls what was called from there. The instructions come from the\n"
-        "snapshots, so no binary is needed. The source text comes from this machine.\n"
-        "A script's function has lines and no instructions, and its Own includes the work that\n"
-        "its runtime did for it, unless --native is given.\n"
-        "With --waiting, Own is the waits that the function itself asked for.\n"
-        "--wait KIND takes one kind of them, and \"report --waiting\" names the kinds.\n"
-        "\n"
-        "Options:\n"
-        "  --source-dir DIR  look for the source files under this folder\n"
-        "  --all             list every instruction, not only those near samples\n"
-        "  --json            print JSON\n"
-        "\n" SELECTION_HELP "\n"
-        "Examples:\n"
-        "  perfsnap annotate parse_header --since -10min\n"
-        "  perfsnap annotate --waiting save_order\n"
-        "  perfsnap annotate --source-dir ~/src/shop db::scan profile.xml\n",
+    .summary = "show a function's lines and instructions, each with its share",
+    .help = "Usage: perfsnap annotate [OPTION]... FUNCTION [SELECTION]\n"
+            "\n"
+            "Shows where in a function its samples fell, be it inlined or not. Own is what\n"
+            "was sampled there, and Calls what was called from there. The instructions come\n"
+            "from the snapshots, so no binary is needed. The source text comes from this\n"
+            "machine. A script's function has lines and no instructions, and its Own includes\n"
+            "the work that its runtime did for it, unless --native is given. With --waiting,\n"
+            "Own is the waits that the function itself asked for. --wait KIND takes one kind\n"
+            "of them, and \"report --waiting\" names the kinds.\n"
+            "\n"
+            "Options:\n"
+            "  --source-dir DIR  look for the source files under this folder\n"
+            "  --all             list every instruction, not only those near samples\n"
+            "  --json            print JSON\n"
+            "\n" SELECTION_HELP "\n"
+            "Examples:\n"
+            "  perfsnap annotate parse_header --since -10min\n"
+            "  perfsnap annotate --waiting save_order\n"
+            "  perfsnap annotate --source-dir ~/src/shop db::scan profile.xml\n",
     .run = run,
 };

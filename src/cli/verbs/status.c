@@ -566,17 +566,17 @@ static int run(int argc, char **argv)
 const Verb status_verb = {
     .name = "status",
     .summary = "what the daemon samples, and how it is doing",
-    .help =
-        "Usage: perfsnap status [--json]\n\n"
-        "Shows the events and their rates, the samples taken and lost, the daemon's own cost,\n"
-        "what has no name and how to mend that, the snapshots, and how far the history reaches.\n"
-        "It warns if under 90% of recent samples have whole stacks or names, and if MaxSize= will\n"
-        "end the snapshots before Keep= does. Any user may ask; paths, programs and modules are\n"
-        "shown only to those who may read the snapshots.\n\n"
-        "Options:\n"
-        "  --json  for scripts\n\n"
-        "Examples:\n"
-        "  perfsnap status\n"
-        "  perfsnap status --json | jq .lost\n",
+    .help = "Usage: perfsnap status [--json]\n\n"
+            "Shows the events and their rates, the samples taken and lost, the daemon's own\n"
+            "cost, what has no name and how to mend that, the snapshots, and how far the\n"
+            "history reaches. It warns if under 90% of recent samples have whole stacks or\n"
+            "names, and if MaxSize= will end the snapshots before Keep= does. Any user may\n"
+            "ask; paths, programs and modules are shown only to those who may read the\n"
+            "snapshots.\n\n"
+            "Options:\n"
+            "  --json  for scripts\n\n"
+            "Examples:\n"
+            "  perfsnap status\n"
+            "  perfsnap status --json | jq .lost\n",
     .run = run,
 };

@@ -85,18 +85,17 @@ static int run(int argc, char **argv)
 const Verb validate_verb = {
     .name = "validate",
     .summary = "check snapshots against the schema, and check their sums",
-    .help =
-        "Usage: perfsnap validate [--json] FILE|FOLDER...\n"
-        "\n"
-        "Checks each file against the schema, and checks what a schema cannot: that the counts\n"
-        "of every level add up, and that every frame of a stack exists. Exits with 1 if any\n"
-        "file is not valid. - is standard input.\n"
-        "\n"
-        "Options:\n"
-        "  --json  print the verdicts as JSON\n"
-        "\n"
-        "Examples:\n"
-        "  perfsnap validate profile.xml\n"
-        "  perfsnap validate /var/lib/perfsnap/snapshots\n",
+    .help = "Usage: perfsnap validate [--json] FILE|FOLDER...\n"
+            "\n"
+            "Checks each file against the schema, and checks what a schema cannot: that the\n"
+            "counts of every level add up, and that every frame of a stack exists. Exits with\n"
+            "1 if any file is not valid. - is standard input.\n"
+            "\n"
+            "Options:\n"
+            "  --json  print the verdicts as JSON\n"
+            "\n"
+            "Examples:\n"
+            "  perfsnap validate profile.xml\n"
+            "  perfsnap validate /var/lib/perfsnap/snapshots\n",
     .run = run,
 };

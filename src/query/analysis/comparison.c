@@ -17,6 +17,7 @@ void comparison_deinit(Comparison *comparison)
     code_index_deinit(&comparison->code);
     groups_deinit(&comparison->groups);
     VEC_DEINIT(&comparison->group_sums);
+    VEC_DEINIT(&comparison->key_groups);
     VEC_DEINIT(&comparison->functions);
     VEC_DEINIT(&comparison->names);
     strings_deinit(&comparison->name_texts);
@@ -25,6 +26,14 @@ void comparison_deinit(Comparison *comparison)
     for (Side side = BEFORE; side < SIDES; side++)
         VEC_DEINIT(&comparison->batches[side].exposures);
     VEC_DEINIT(&comparison->keys);
+}
+
+void comparison_group_by(Comparison *comparison, Grouping by)
+{
+    comparison->by = by;
+    comparison->code.granularity = by == BY_LINE     ? GRANULARITY_LINE
+                                   : by == BY_MODULE ? GRANULARITY_MODULE
+                                                     : GRANULARITY_NAME;
 }
 
 void verdicts_deinit(Verdicts *verdicts)
@@ -136,25 +145,72 @@ static int add_paths(Comparison *comparison, size_t own, bool thinned, const Obs
     return 0;
 }
 
-static int add_code(Comparison *comparison, const ProfileEntry *entry, const Observation *seen)
+static int add_code(Comparison *comparison, const ProfileEntry *entry, bool thinned,
+                    const Observation *seen)
 {
-    const Profile *profile = comparison->code.profile;
     TRY(code_index_expand(&comparison->code, entry->key.stack, &comparison->keys));
     size_t own = code_index_own_position(&comparison->code, entry);
     TRY(add_functions(comparison, comparison->keys.items[own], seen));
-    bool thinned = entry_is_of_step(profile, entry) &&
-                   profile_stack_is_thinned(profile, &profile->stacks.items[entry->key.stack]);
-    comparison->thinned[seen->side] += thinned ? count_estimate(entry->count) : 0;
     return add_paths(comparison, own, thinned, seen);
 }
 
-static int add_group(Comparison *comparison, const ProfileEntry *entry, const Observation *seen)
+static int add_code_groups(Comparison *comparison, const ProfileEntry *entry,
+                           const Observation *seen)
 {
-    size_t group =
-        TRY(groups_add_entry(&comparison->groups, comparison->by, &comparison->code, entry));
+    CodeIndex *code = &comparison->code;
+    U32Vec *groups = &comparison->key_groups;
+    TRY(code_index_expand(code, entry->key.stack, &comparison->keys));
+    while (groups->count < code->keys.count) {
+        uint32_t group = TRY(
+            groups_add_code(&comparison->groups, comparison->by, code, (uint32_t)groups->count));
+        TRY(VEC_PUSH(groups, group));
+    }
+    TRY(VEC_EXTEND(&comparison->group_sums, comparison->groups.list.count));
+    ComparedFunction *sums = comparison->group_sums.items;
+    uint32_t own_key = comparison->keys.items[code_index_own_position(code, entry)];
+    comparison->entries++;
+    observe(comparison, sums[groups->items[own_key]].sums.own, seen);
+    VEC_FOREACH (key, &comparison->keys)
+        add_frame(comparison, &sums[groups->items[*key]], seen);
+    return 0;
+}
+
+static int add_to_group(Comparison *comparison, size_t group, const Observation *seen)
+{
     TRY(VEC_EXTEND(&comparison->group_sums, group + 1));
-    observe(comparison, comparison->group_sums.items[group].own, seen);
-    observe(comparison, comparison->group_sums.items[group].cumulative, seen);
+    observe(comparison, comparison->group_sums.items[group].sums.own, seen);
+    observe(comparison, comparison->group_sums.items[group].sums.cumulative, seen);
+    return 0;
+}
+
+static int add_entry(Comparison *comparison, const ProfileEntry *entry, const Observation *seen)
+{
+    const Profile *profile = comparison->code.profile;
+    Grouping by = comparison->by;
+    bool thinned = (grouping_is_of_code(by) || by == BY_STACK) &&
+                   entry_is_of_step(profile, entry) &&
+                   profile_stack_is_thinned(profile, &profile->stacks.items[entry->key.stack]);
+    comparison->thinned[seen->side] += thinned ? count_estimate(entry->count) : 0;
+    if (by == BY_SYMBOL)
+        return add_code(comparison, entry, thinned, seen);
+    if (grouping_is_of_code(by))
+        return add_code_groups(comparison, entry, seen);
+    if (by == BY_CPU || thinned)
+        return 0;
+    size_t group = TRY(groups_add_entry(&comparison->groups, by, &comparison->code, entry));
+    return add_to_group(comparison, group, seen);
+}
+
+static int add_cpus(Comparison *comparison, Side side, Count total)
+{
+    const Profile *profile = comparison->code.profile;
+    VEC_FOREACH (cpu, &profile->cpus) {
+        Observation seen = {side, group_count_cpu(profile, cpu, total), 0};
+        if (count_estimate(seen.count) <= 0)
+            continue;
+        size_t group = TRY(groups_add_cpu(&comparison->groups, &comparison->code, cpu));
+        TRY(add_to_group(comparison, group, &seen));
+    }
     return 0;
 }
 
@@ -163,13 +219,14 @@ int comparison_add(Comparison *comparison, Side side, const Profile *profile)
     TRY(code_index_begin(&comparison->code, profile));
     AUTO_FREE double *variances = TRY_ALLOC(calloc(profile->entries.count + 1, sizeof(*variances)));
     TRY(wait_variances(profile, variances));
+    Count total = {0};
     VEC_FOREACH (entry, &profile->entries) {
         Observation seen = {side, entry->count, variances[entry - profile->entries.items]};
+        count_add(&total, entry->count);
         observe(comparison, comparison->total, &seen);
-        TRY(comparison->by == BY_SYMBOL ? add_code(comparison, entry, &seen)
-                                        : add_group(comparison, entry, &seen));
+        TRY(add_entry(comparison, entry, &seen));
     }
-    return 0;
+    return comparison->by == BY_CPU ? add_cpus(comparison, side, total) : 0;
 }
 
 static Verdict judge(const NoiseModel *model, size_t index, const CodeSums *sums)
@@ -283,8 +340,15 @@ static int judge_functions(const Comparison *comparison, Verdicts *verdicts)
 
 static int judge_groups(const Comparison *comparison, Verdicts *verdicts)
 {
-    for (size_t i = 0; i < comparison->group_sums.count; i++)
-        TRY(add_verdict(verdicts, i, 0, &comparison->group_sums.items[i]));
+    for (size_t i = 0; i < comparison->group_sums.count; i++) {
+        const char *name =
+            code_index_text(&comparison->code, comparison->groups.list.items[i].name);
+        Verdict verdict = judge(&verdicts->model, i, &comparison->group_sums.items[i].sums);
+        if (comparison->by == BY_STACK)
+            verdict.own = verdict.cumulative; /* a thinned stack may have been this one */
+        if (!text_equal(name, NAME_THINNED))
+            TRY(VEC_PUSH(&verdicts->functions, verdict));
+    }
     return 0;
 }
 

@@ -42,13 +42,14 @@ typedef struct CallPath {
 } CallPath;
 
 typedef struct Comparison {
-    Grouping by; /* BY_SYMBOL, or one that is not of code or CPUs */
+    Grouping by; /* see comparison_group_by() */
     CodeIndex code;
     Groups groups;
-    VEC(CodeSums) group_sums;        /* beside them; own and cumulative are the same */
-    VEC(ComparedFunction) functions; /* beside `code.keys` */
-    VEC(ComparedFunction) names;     /* by name alone, over all modules */
-    Strings name_texts;              /* its ids are the positions in `names` */
+    VEC(ComparedFunction) group_sums; /* beside them; only code has a cumulative sum of its own */
+    U32Vec key_groups;                /* beside `code.keys`, under BY_MODULE and BY_LINE */
+    VEC(ComparedFunction) functions;  /* beside `code.keys` */
+    VEC(ComparedFunction) names;      /* by name alone, over all modules */
+    Strings name_texts;               /* its ids are the positions in `names` */
     VEC(CallPath) paths;
     Index path_index;
     RateSums total[SIDES];
@@ -62,6 +63,9 @@ typedef struct Comparison {
 #define COMPARISON_EMPTY ((Comparison){.code.granularity = GRANULARITY_NAME})
 
 void comparison_deinit(Comparison *comparison);
+
+/* Chooses the rows, before any profile is added. */
+void comparison_group_by(Comparison *comparison, Grouping by);
 
 /* Adds a profile of one event to a side's open batch. Returns 0 or -ENOMEM. */
 int comparison_add(Comparison *comparison, Side side, const Profile *profile);

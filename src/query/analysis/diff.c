@@ -146,6 +146,9 @@ static int read_side(Diff *diff, Side side, Languages without_languages, ReadObs
     if (batches->exposure <= 0 || diff->event.count == 0)
         return ERROR(error, -ENODATA, "%s: nothing was sampled%s", name,
                      coverage_is_all_paused(coverage) ? ", as the recording was paused" : "");
+    if (diff->request->by == BY_LINE && coverage->step_seconds > 0)
+        return ERROR(error, -ENODATA, "%s: the history keeps no lines of %s; compare --by symbol",
+                     name, span_text(coverage->steps.items[0]).text);
     diff->comparison.stalled_shares[side] =
         (double)coverage->stalled_ns / (double)MAX(coverage->source_time_ns, 1);
     if (diff->request->has_gate && diff->comparison.total[side].weight <= 0)
@@ -154,7 +157,15 @@ static int read_side(Diff *diff, Side side, Languages without_languages, ReadObs
     return 0;
 }
 
-/* A busy program uses as many cores however slow it is, so in cores its functions count too. */
+/* A new process, host or number of a line only takes over from an old one, and is no rise. */
+static bool is_gated(Grouping by, const Change *own)
+{
+    bool is_transient =
+        by == BY_PROCESS || by == BY_THREAD || by == BY_HOST || by == BY_CPU || by == BY_LINE;
+    return !is_transient || own->rates[BEFORE] > 0;
+}
+
+/* A busy program uses as many cores however slow it is, so in cores its rows count too. */
 static void judge_gate(Diff *diff)
 {
     const DiffRequest *request = diff->request;
@@ -164,9 +175,11 @@ static void judge_gate(Diff *diff)
     if (request->per != PER_SECOND)
         return;
     VEC_FOREACH (verdict, &diff->verdicts.functions) {
-        const CodeKey *key = verdict_key(&diff->comparison, &diff->verdicts, verdict, 0);
-        gate_add_function(&diff->gate, &verdict->own,
-                          code_index_text(&diff->comparison.code, key->name));
+        double largest_percent = diff->gate.rise_percent;
+        if (is_gated(request->by, &verdict->own))
+            gate_add_row(&diff->gate, &verdict->own);
+        if (diff->gate.rise_percent > largest_percent)
+            diff->gate_row = verdict;
     }
 }
 
@@ -174,7 +187,7 @@ static int read_sides(const DiffRequest *request, Languages unrecorded_after,
                       ReadObserver *observer, Diff *diff, Error *error)
 {
     *diff = (Diff){.request = request, .comparison = COMPARISON_EMPTY};
-    diff->comparison.by = request->by;
+    comparison_group_by(&diff->comparison, request->by);
     TRY(read_side(diff, BEFORE, unrecorded_after, observer, error));
     return read_side(diff, AFTER, ~diff->recorded[BEFORE], observer, error);
 }
@@ -193,7 +206,7 @@ int diff_run(const DiffRequest *request, ReadObserver *observer, Diff *diff, Err
 {
     TRY(read_sides(request, 0, observer, diff, error));
     Languages unrecorded_after = diff_unrecorded_languages(diff, AFTER);
-    if (unrecorded_after != 0 && (request->by == BY_SYMBOL || request->keep_profiles)) {
+    if (unrecorded_after != 0 && (diff_compares_code(request) || request->keep_profiles)) {
         if (!can_be_read_again(request))
             return ERROR(error, -ESPIPE,
                          "after: it was recorded without scripts' frames, so the runs must be read "

@@ -53,6 +53,7 @@ typedef struct Diff {
     Comparison comparison;
     Verdicts verdicts;
     Gate gate;
+    const Verdict *gate_row; /* that rose by `gate.rise_percent`, or NULL for the total */
     VEC(PartialRun) partial_runs;
     Coverage coverages[SIDES];
     BoundedMerge merged[SIDES]; /* with `keep_profiles` */
@@ -61,6 +62,11 @@ typedef struct Diff {
 } Diff;
 
 void diff_deinit(Diff *diff);
+
+static inline bool diff_compares_code(const DiffRequest *request)
+{
+    return grouping_is_of_code(request->by) || request->by == BY_STACK;
+}
 
 /*
  * Fills a Diff that is all zeros. The request must outlast it. Where one side was recorded without

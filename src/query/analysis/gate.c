@@ -18,7 +18,7 @@ static void check_stalls(Gate *gate, double percent)
     }
 }
 
-void gate_add_function(Gate *gate, const Change *own, const char *function)
+void gate_add_row(Gate *gate, const Change *own)
 {
     double percent = 100 * own->difference / gate->total_before;
     double noise_percent = 100 * own->noise / gate->total_before;
@@ -28,7 +28,6 @@ void gate_add_function(Gate *gate, const Change *own, const char *function)
     if (!own->real || percent <= gate->rise_percent)
         return;
     gate->rise_percent = percent;
-    gate->function = function;
     if (is_above_limit(gate, percent - gate->stalled_percent)) {
         gate->verdict = GATE_FAILED;
         gate->stalls_decide = false;
@@ -46,7 +45,7 @@ Gate gate_judge(double limit_percent, const NoiseModel *model, const RateSums to
                  .total_before = change.rates[BEFORE],
                  .total_percent = 100 * change.difference / change.rates[BEFORE],
                  .stalled_percent = 100 * model->stalled_rate / change.rates[BEFORE]};
-    gate_add_function(&gate, &change, NULL);
+    gate_add_row(&gate, &change);
     if (!change.real && is_above_limit(&gate, gate.total_percent - gate.stalled_percent)) {
         gate.verdict = GATE_INCONCLUSIVE;
         gate.runs_needed = rate_runs_needed(model, total, runs);

@@ -15,7 +15,6 @@ typedef struct Gate {
     double total_before;
     double total_percent;    /* the total's rise, as measured */
     double rise_percent;     /* the largest that is real */
-    const char *function;    /* that rose so, or NULL for the total */
     double possible_percent; /* the largest that noise could hide */
     double stalled_percent;  /* how much stalls may have added to any rise, or hidden of it */
     bool stalls_decide;      /* the limit lies within that much of the rise */
@@ -26,7 +25,7 @@ typedef struct Gate {
 Gate gate_judge(double limit_percent, const NoiseModel *model, const RateSums total[SIDES],
                 const size_t runs[SIDES]);
 
-/* Also holds a function's own time against the limit. The name is borrowed. */
-void gate_add_function(Gate *gate, const Change *own, const char *function);
+/* Also holds a row's own time against the limit. */
+void gate_add_row(Gate *gate, const Change *own);
 
 const char *gate_verdict_name(GateVerdict verdict);

@@ -1,7 +1,7 @@
 /* What a table's rows stand for, and the rows of the groupings that are not of code. */
 #pragma once
 
-#include "query/analysis/code-index.h"
+#include "query/analysis/stack-tree.h"
 
 typedef enum Grouping {
     BY_SYMBOL,
@@ -16,7 +16,11 @@ typedef enum Grouping {
     BY_USER,
     BY_PARENT, /* the nearest ancestor that is not named like a shell */
     BY_WAIT,   /* its kind, and what it was on */
+    BY_STACK,
 } Grouping;
+
+#define GROUPING_NAMES                                                                             \
+    "symbol, module, line, stack, program, process, thread, user, parent, cgroup, cpu, host or wait"
 
 /* Reads `symbol`, `module` and so on. Returns 0 or -EINVAL. */
 int grouping_parse(const char *text, Grouping *out);
@@ -50,10 +54,13 @@ static inline bool grouping_is_summed(Grouping by, SampleKind kind)
 typedef struct Group {
     uint64_t started_ns;
     StringId host, thread_name, cgroup, on;
-    StringId name; /* of the program, the user or the parent */
+    StringId name; /* of the program, the user, the parent or a function */
     uint32_t pid, tid;
     int32_t cpu;
-    uint64_t wait; /* a WaitKind */
+    uint32_t wait;             /* a WaitKind */
+    uint32_t stack, own_stack; /* nodes: the whole stack, and the part up to its own function */
+    StringId module, file; /* these and `line` are of code in any build, which `diff` compares */
+    uint32_t line;
 } Group;
 
 /* All zeros is an empty set. */
@@ -61,6 +68,8 @@ typedef struct Groups {
     VEC(Group) list;
     Index index;
     bool many_hosts;
+    StackTree stacks;
+    U32Vec keys; /* of the stack that is being added */
 } Groups;
 
 void groups_deinit(Groups *groups);
@@ -69,8 +78,16 @@ void groups_deinit(Groups *groups);
 int groups_add(Groups *groups, const Group *group);
 int groups_add_entry(Groups *groups, Grouping by, CodeIndex *code, const ProfileEntry *entry);
 
+/* For the position of a key, under BY_MODULE or BY_LINE. A module is its file's name, and a line
+ * its file's and number. */
+int groups_add_code(Groups *groups, Grouping by, CodeIndex *code, uint32_t position);
+int groups_add_cpu(Groups *groups, CodeIndex *code, const CpuCount *cpu);
+
+/* A CPU has no weight, so its samples get the mean period, and its losses the missed weight. */
+Count group_count_cpu(const Profile *profile, const CpuCount *cpu, Count total);
+
 /* An order that does not depend on which came first. */
-int group_compare(const CodeIndex *code, const Group *a, const Group *b);
+int group_compare(const Groups *groups, const CodeIndex *code, const Group *a, const Group *b);
 
 /* The name of a process's user, or else the number, or else no text. Returns it or -ENOMEM. */
 int group_name_user(CodeIndex *code, const Process *process);

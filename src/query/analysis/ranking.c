@@ -205,7 +205,8 @@ static int add_thread(Ranking *ranking, const ProfileEntry *entry)
 
 static int add_groups(Ranking *ranking, const Profile *profile, uint32_t event)
 {
-    bool follows_thread = ranking->by != BY_CGROUP && ranking->by != BY_WAIT;
+    bool follows_thread =
+        ranking->by != BY_CGROUP && ranking->by != BY_WAIT && ranking->by != BY_STACK;
     AUTO_VEC U32Vec thread_rows = {0}; /* plus one */
     TRY(VEC_EXTEND(&thread_rows, profile->threads.count));
     VEC_FOREACH (entry, &profile->entries) {
@@ -224,21 +225,13 @@ static int add_groups(Ranking *ranking, const Profile *profile, uint32_t event)
     return 0;
 }
 
-/* A CPU has no weight, so its samples get the mean period, and its losses the missed weight. */
 static int add_cpus(Ranking *ranking, const Profile *profile, uint32_t event, Count total)
 {
-    uint64_t lost = 0;
-    VEC_FOREACH (cpu, &profile->cpus)
-        lost += cpu->event == event ? cpu->lost + cpu->throttled : 0;
     VEC_FOREACH (cpu, &profile->cpus) {
-        Count count = {cpu->samples, share_of(total.weight, cpu->samples, total.samples),
-                       share_of(total.missed, cpu->lost + cpu->throttled, lost)};
+        Count count = group_count_cpu(profile, cpu, total);
         if (cpu->event != event || count.samples + count.missed == 0 || total.samples == 0)
             continue;
-        Group group = {.cpu = (int32_t)cpu->cpu};
-        group.host =
-            TRY(code_index_string(&ranking->code, profile->sources.items[cpu->source].host));
-        uint32_t row = TRY(groups_add(&ranking->groups, &group));
+        uint32_t row = TRY(groups_add_cpu(&ranking->groups, &ranking->code, cpu));
         TRY(add_to_group(ranking, row, count));
     }
     return 0;
@@ -317,7 +310,7 @@ static int compare_names(const Ranking *ranking, uint32_t a, uint32_t b)
 {
     if (ranking_is_of_code(ranking))
         return compare_code(ranking, &ranking->code.keys.items[a], &ranking->code.keys.items[b]);
-    return group_compare(&ranking->code, &ranking->groups.list.items[a],
+    return group_compare(&ranking->groups, &ranking->code, &ranking->groups.list.items[a],
                          &ranking->groups.list.items[b]);
 }
 

@@ -69,12 +69,15 @@ static int add_step(Timeline *timeline, const Source *source, Count count)
                                    count_estimate(count) * NS_PER_S / (double)rest_ns});
 }
 
-static int add_untimed(Timeline *timeline, const Profile *profile)
+static int add_untimed(Timeline *timeline, const Profile *profile, const bool *chosen)
 {
     AUTO_FREE Count *counts = TRY_ALLOC(calloc(profile->sources.count + 1, sizeof(*counts)));
     VEC_FOREACH (entry, &profile->entries)
-        count_add(&counts[profile_source_of(profile, entry)], entry->count);
+        if (!chosen || chosen[entry - profile->entries.items])
+            count_add(&counts[profile_source_of(profile, entry)], entry->count);
     VEC_FOREACH (bucket, &profile->buckets) {
+        if (chosen && !chosen[bucket->entry])
+            continue;
         Count *count = &counts[profile_source_of(profile, &profile->entries.items[bucket->entry])];
         count->samples -= MIN(bucket->count.samples, count->samples);
         count->weight -= MIN(bucket->count.weight, count->weight);
@@ -89,7 +92,7 @@ static int add_untimed(Timeline *timeline, const Profile *profile)
     return 0;
 }
 
-int timeline_add(Timeline *timeline, const Profile *profile)
+int timeline_add_entries(Timeline *timeline, const Profile *profile, const bool *chosen)
 {
     uint64_t origin = seconds_origin_ns(profile) / NS_PER_S;
     if (timeline->points_max > 0 && timeline->points.count > timeline->points_max)
@@ -99,11 +102,19 @@ int timeline_add(Timeline *timeline, const Profile *profile)
         timeline->kind = event->kind;
     }
     VEC_FOREACH (bucket, &profile->buckets)
-        TRY(add_count(timeline, origin + bucket->second, bucket->count));
+        if (!chosen || chosen[bucket->entry])
+            TRY(add_count(timeline, origin + bucket->second, bucket->count));
+    return add_untimed(timeline, profile, chosen);
+}
+
+int timeline_add(Timeline *timeline, const Profile *profile)
+{
+    uint64_t origin = seconds_origin_ns(profile) / NS_PER_S;
+    TRY(timeline_add_entries(timeline, profile, NULL));
     VEC_FOREACH (loss, &profile->losses)
         if (loss->key.second != SECOND_UNKNOWN)
             TRY(add_count(timeline, origin + loss->key.second, (Count){.missed = loss->weight}));
-    return add_untimed(timeline, profile);
+    return 0;
 }
 
 static size_t bar_of(const Bars *bars, uint64_t second)

@@ -41,6 +41,9 @@ void timeline_deinit(Timeline *timeline);
 /* The profile must have one event at most. Returns 0 or -ENOMEM. */
 int timeline_add(Timeline *timeline, const Profile *profile);
 
+/* The same for the entries that `chosen` marks. What a second lost is not shared out to them. */
+int timeline_add_entries(Timeline *timeline, const Profile *profile, const bool *chosen);
+
 /* Sorts the points and gives them their rates. Add no more after that. Returns 0 or -ENOMEM. */
 int timeline_finish(Timeline *timeline, const SpanList *sampled);
 

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import pty
+import re
 import select
 
 import harness
@@ -54,3 +55,7 @@ class Screen:
                 shown = part + shown[len(part):]
             lines.append(shown.rstrip())
         return [line for line in lines if line]
+
+    def messages(self):
+        """Those lines, each joined with the indented ones that continue it."""
+        return re.sub(r"\n +", " ", "\n".join(self.lines())).splitlines()

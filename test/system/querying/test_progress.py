@@ -34,7 +34,7 @@ def test_a_long_read_counts_its_files_and_wipes_the_count(work, spawn):
     screen.wait_for("skipped")
     let_it_finish(work)
     assert re.search(r"\rReading snapshots: (1 of 3 \(33|2 of 3 \(66)%\) *\r", screen.finish(1))
-    (line,) = screen.lines()
+    (line,) = screen.messages()
     assert line.startswith(f"perfsnap: skipped {work}/1.xml")
 
 
@@ -57,7 +57,7 @@ def test_record_counts_samples_within_the_width_until_ctrl_c(work, spawn):
     assert re.match(r"recording: \d+\.\d s, \d+ s", drawn[0])
     assert {len(line) for line in drawn} == {49}
     assert harness.Snapshot(work / "a.xml").total() == 0
-    summary, warning = screen.lines()
+    summary, warning = screen.messages()
     assert summary == f"perfsnap: wrote 0 samples to {work}/a.xml"
     assert "the recording is empty: the process may have only waited" in warning
 
@@ -65,5 +65,5 @@ def test_record_counts_samples_within_the_width_until_ctrl_c(work, spawn):
 def test_a_recorded_command_has_the_terminal_to_itself(work, spawn):
     screen = Screen(spawn, "stderr", "record", "-o", work / "a.xml", "--", "sleep", 2 * QUIET_S)
     assert "recording:" not in screen.finish()
-    (line,) = screen.lines()
+    (line,) = screen.messages()
     assert line.startswith("perfsnap: wrote ")

@@ -179,8 +179,9 @@ def test_time_without_waiting_is_left_out_of_the_rate(work):
     ("report --wait locks", "is not one of cpu, lock,"),
     ("report --by wait --event cpu-clock", "does not go with --waiting"),
     ("report --waiting --by cpu", "is on no CPU"),
-    ("diff --by line a", "--by takes symbol,"),
-    ("diff --by user --fail-above 5 a", "goes with --by symbol"),
+    ("diff --by file a", "--by takes symbol,"),
+    ("diff --waiting --by cpu a", "is on no CPU"),
+    ("report --tree --by wait", "--tree shows functions"),
 ])
 def test_wrong_usage(minute, words, message):
     assert message in ask(*words.split(), minute, status=2).stderr

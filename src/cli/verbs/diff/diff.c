@@ -100,12 +100,8 @@ static int take_option(Arguments *arguments, int option, char **argv)
             return verb_usage_error(argv[0], "--fail-above takes a percentage, not \"%s\"", optarg);
         break;
     case 'y':
-        if (grouping_parse(optarg, &request->by) < 0 || request->by == BY_MODULE ||
-            request->by == BY_LINE || request->by == BY_CPU)
-            return verb_usage_error(argv[0],
-                                    "--by takes symbol, program, process, thread, user, "
-                                    "parent, cgroup, host or wait, not \"%s\"",
-                                    optarg);
+        if (grouping_parse(optarg, &request->by) < 0)
+            return verb_usage_error(argv[0], "--by takes " GROUPING_NAMES ", not \"%s\"", optarg);
         break;
     case 'l':
         arguments->view.with_noise = true;
@@ -256,11 +252,7 @@ static int run(int argc, char **argv)
         TRY_STATUS(take_option(&arguments, option, argv));
     if (arguments.has_max_size && !arguments.html_path)
         return verb_usage_error(argv[0], "--max-size is the size of the page, and needs --html");
-    if (arguments.request.by != BY_SYMBOL && arguments.request.has_gate)
-        return verb_usage_error(argv[0],
-                                "--fail-above judges functions, and goes with --by symbol");
-    if (arguments.request.by == BY_WAIT)
-        TRY_STATUS(selection_take_option(&arguments.request.selection, OPTION_WAITING, argv));
+    TRY_STATUS(selection_take_grouping(&arguments.request.selection, arguments.request.by, argv));
     TRY_STATUS(take_words(&arguments, argc, argv));
     TRY_STATUS(assign_work(&arguments, argv));
     TRY_STATUS(verb_exit_status(look_ahead_in_files(&arguments.request), &(Error){0}));
@@ -274,35 +266,37 @@ static int run(int argc, char **argv)
 const Verb diff_verb = {
     .name = "diff",
     .summary = "tell what changed between two times, builds or sets of runs",
-    .help =
-        "Usage: perfsnap diff [OPTION]... --before WHAT --after WHAT [SELECTION]\n"
-        "       perfsnap diff [OPTION]... WHAT WHAT\n"
-        "\n"
-        "Lists the functions and call paths whose use of the CPU changed by more than noise.\n"
-        "WHAT is one run: a file, a folder, or a span such as 02:00..03:00. Functions match by\n"
-        "name. Rates are in cores, unless the work that was done is given. With --waiting they\n"
-        "are in waiting threads, and a single wait is noise unless it fills most of its side.\n"
-        "\n"
-        "Options:\n"
-        "  --before WHAT         a run of the old; repeat it for several\n"
-        "  --after WHAT          a run of the new; repeat it for several\n"
-        "  --by symbol|program|process|thread|user|parent|cgroup|host|wait\n"
-        "                        what a row is (default: symbol); wait implies --waiting\n"
-        "  --per-run             every run did the same work: compare CPU seconds a run\n"
-        "  --before-work N       the work done, such as requests: once, or once for each run\n"
-        "  --after-work N        the same for the new\n"
-        "  --fail-above PERCENT  exit with 3 if a real rise exceeds this share of the old total,\n"
-        "                        and with 4 if the total's does but the runs are too few to tell\n"
-        "  --all                 list what is within noise too\n"
-        "  --html FILE           also write a page with a coloured flame graph\n"
-        "  --max-size SIZE       thin the page to this size, or none (default: 10 MB)\n"
-        "  -n, --limit N         show N rows, or all for 0 (default: 15, and all in JSON)\n"
-        "  --json                print JSON\n"
-        "\n" SELECTION_HELP "\n"
-        "Examples:\n"
-        "  perfsnap diff --before 02:00..03:00 --after 03:00..04:00 --unit shop\n"
-        "  perfsnap diff --by wait --before -1h..-5min --after -5min..\n"
-        "  perfsnap diff --per-run --fail-above 5 old.xml.gz new.xml.gz\n"
-        "  perfsnap diff --html canary.html /srv/fleet/stable /srv/fleet/canary\n",
+    .help = "Usage: perfsnap diff [OPTION]... --before WHAT --after WHAT [SELECTION]\n"
+            "       perfsnap diff [OPTION]... WHAT WHAT\n"
+            "\n"
+            "Lists the functions and call paths whose use of the CPU changed by more than\n"
+            "noise. WHAT is one run: a file, a folder, or a span such as 02:00..03:00.\n"
+            "Functions match by name. Rates are in cores, unless the work that was done is\n"
+            "given. With --waiting they are in waiting threads, and a single wait is noise\n"
+            "unless it fills most of its side.\n"
+            "\n"
+            "Options:\n"
+            "  --before WHAT         a run of the old; repeat it for several\n"
+            "  --after WHAT          a run of the new; repeat it for several\n"
+            "  --by symbol|module|line|stack|program|process|thread\n"
+            "  --by user|parent|cgroup|cpu|host|wait\n"
+            "                        what a row is (default: symbol); wait implies --waiting\n"
+            "  --per-run             every run did the same work: compare CPU seconds a run\n"
+            "  --before-work N       the work done, such as requests: once, or for each run\n"
+            "  --after-work N        the same for the new\n"
+            "  --fail-above PERCENT  exit with 3 if a real rise exceeds this share of the old\n"
+            "                        total, and with 4 if the total's does but the runs are\n"
+            "                        too few to tell\n"
+            "  --all                 list what is within noise too\n"
+            "  --html FILE           also write a page with a coloured flame graph\n"
+            "  --max-size SIZE       thin the page to this size, or none (default: 10 MB)\n"
+            "  -n, --limit N         show N rows, or all for 0 (default: 15, and all in JSON)\n"
+            "  --json                print JSON\n"
+            "\n" SELECTION_HELP "\n"
+            "Examples:\n"
+            "  perfsnap diff --before 02:00..03:00 --after 03:00..04:00 --unit shop\n"
+            "  perfsnap diff --by wait --before -1h..-5min --after -5min..\n"
+            "  perfsnap diff --per-run --fail-above 5 old.xml.gz new.xml.gz\n"
+            "  perfsnap diff --html canary.html /srv/fleet/stable /srv/fleet/canary\n",
     .run = run,
 };

@@ -88,22 +88,22 @@ static int run(int argc, char **argv)
 const Verb doctor_verb = {
     .name = "doctor",
     .summary = "check this machine's set-up, and say what mends each finding",
-    .help =
-        "Usage: perfsnap doctor [--json]\n"
-        "\n"
-        "Checks the kernel, its sysctls, the hardware counters, the service, its capabilities\n"
-        "and limits, whether stacks are whole, which debug files are missing, and whether\n"
-        "MaxSize= lets the snapshots reach Keep=. Under each finding stands the command\n"
-        "that mends it, to be run as root. Where none on this machine can, the finding says what\n"
-        "does, and the command is the nearest step. It changes nothing itself.\n"
-        "\n"
-        "The exit status is 1 if it finds a problem, and 0 if it has only notes.\n"
-        "\n"
-        "Options:\n"
-        "  --json  for scripts\n"
-        "\n"
-        "Examples:\n"
-        "  sudo perfsnap doctor\n"
-        "  perfsnap doctor --json | jq '.findings[] | select(.level == \"problem\")'\n",
+    .help = "Usage: perfsnap doctor [--json]\n"
+            "\n"
+            "Checks the kernel, its sysctls, the hardware counters, the service, its\n"
+            "capabilities and limits, whether stacks are whole, which debug files are\n"
+            "missing, and whether MaxSize= lets the snapshots reach Keep=. Under each finding\n"
+            "stands the command that mends it, to be run as root. Where none on this machine\n"
+            "can, the finding says what does, and the command is the nearest step. It changes\n"
+            "nothing itself.\n"
+            "\n"
+            "The exit status is 1 if it finds a problem, and 0 if it has only notes.\n"
+            "\n"
+            "Options:\n"
+            "  --json  for scripts\n"
+            "\n"
+            "Examples:\n"
+            "  sudo perfsnap doctor\n"
+            "  perfsnap doctor --json | jq '.findings[] | select(.level == \"problem\")'\n",
     .run = run,
 };

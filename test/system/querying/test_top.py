@@ -15,6 +15,7 @@ ODD = "名前\u009b2J\nend"
 CGROUPS = (
     '<CgroupList><Cgroup path="/shop" cpuLimit="0.5"><Usage at="0" seconds="60"'
     ' cpuNs="15000000000" periods="600" throttledPeriods="150" memory="1048576"/></Cgroup>'
+    '<Cgroup path="/shop/jobs"><Usage at="0" seconds="60" cpuNs="0" memory="2097152"/></Cgroup>'
     "</CgroupList>")
 
 
@@ -87,7 +88,8 @@ def test_it_goes_from_cgroups_to_lines_and_back(spawn, work, snapshots):
     top.press("p", r"by process[^\n]* 600 samples.*shop > total\n.* 10 shop\n\n")
     top.press("BSpace 2", r"waiting by symbol: 1\.00 threads.*save app disk /srv/db")
     top.press("Left 3", r"resources by cgroup.*0\.25 25% 1(\.0)? MB 0\.50 /shop")
-    top.press("Enter", r"1500 samples.*/shop and below.*job")
+    top.press("M", r"most memory first.*/shop/jobs\n.*/shop\n")
+    top.press("End Enter", r"1500 samples.*All > /shop and below.*job")
     top.press("q", "^ended with 0\nsane")
 
 
@@ -102,7 +104,8 @@ def test_a_day_of_the_history_is_narrowed_as_well(spawn, work, snapshots):
 
 def test_it_steps_through_time_and_keeps_its_row(spawn, work, snapshots):
     top = Tmux(spawn, work, *SINCE, "--comm", "shop", snapshots)
-    top.press("Home", " 800 samples")
+    top.expect(" 800 samples")
+    top.ask("send-keys", "Home")
     top.expect_cursor("total")
     top.press("]", r"10:01:00 to 10:02:00.* 2000 parse.* 600 total")
     top.expect_cursor("total")

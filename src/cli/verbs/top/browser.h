@@ -38,7 +38,8 @@ typedef struct Page {
 typedef struct Browser {
     VEC(Page) pages;
     bool cumulative;
-    size_t event; /* modulo the number of events */
+    bool by_memory; /* the order of resources */
+    size_t event;   /* modulo the number of events */
     bool is_live;
     bool frozen;   /* a live view is to keep its window */
     Span span;     /* of the past, in whole seconds. A live browser keeps only its length */

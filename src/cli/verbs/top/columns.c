@@ -4,7 +4,8 @@ enum {
     GAP = 2, /* as a table has it */
     FIRST_NAME_WIDTH =
         28, /* names are not measured, so that columns do not come and go with them */
-    OTHER_NAME_WIDTH = 12,
+    MODULE_WIDTH = 14,
+    OTHER_NAME_WIDTH = 11,
 };
 
 /* Columns get their room in this order, and within a rank from left to right. */
@@ -36,7 +37,9 @@ static Rank rank_of(const Table *table, size_t column)
 static size_t width_of(const Table *table, size_t column, const Row *rows, size_t count)
 {
     if (table->columns.items[column] == COLUMN_NAME)
-        return count_names(table, column) == 0 ? FIRST_NAME_WIDTH : OTHER_NAME_WIDTH;
+        return count_names(table, column) == 0             ? FIRST_NAME_WIDTH
+               : column_is_titled(table, column, "Module") ? MODULE_WIDTH
+                                                           : OTHER_NAME_WIDTH;
     size_t width = terminal_text_width(table_text(table, 0, column));
     for (size_t i = 0; i < count; i++)
         width = MAX(width, terminal_text_width(table_text(table, rows[i].position + 1, column)));

@@ -81,6 +81,7 @@ void heading_append_total(const Answer *answer, Buffer *out)
 {
     const Ranking *ranking = answer->ranking;
     append_subject(answer, out);
+    buffer_append_text(out, !ranking && answer->browser->by_memory ? ", most memory first" : "");
     if (!ranking || answer->coverage.sampled.count == 0)
         return;
     buffer_append_text(out, answer->browser->cumulative ? ", cumulative: " : ": ");

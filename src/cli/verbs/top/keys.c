@@ -161,8 +161,9 @@ static void choose_rows(Browser *browser, int key)
                                (browser_page(browser)->measure + (key == '\t' ? 1 : MEASURES - 1)) %
                                    MEASURES);
     browser->cumulative ^= key == 'c';
+    browser->by_memory ^= key == 'M';
     browser->event += key == 'e';
-    browser->is_stale |= key == 'c' || key == 'e';
+    browser->is_stale |= key == 'c' || key == 'M' || key == 'e';
 }
 
 static int take_command(const Press *press)

@@ -41,6 +41,7 @@ int key_take(Keyboard *keyboard, Browser *browser, const KeyContext *context, in
     "  g o p t u        by cgroup, program, process, thread or user\n"                             \
     "  w                by the kind of wait and what it is on\n"                                   \
     "  c                sort by the own or the cumulative share\n"                                 \
+    "  M                sort resources by memory, or as before\n"                                  \
     "  e                the next event\n"                                                          \
     "  [ ]              step back or forward in time; also < and >\n"                              \
     "  + -              a longer or shorter span of the past\n"                                    \

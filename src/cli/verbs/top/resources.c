@@ -40,6 +40,16 @@ static bool is_listed(const Browser *browser, const ResourceTable *resources,
     return !resources->with_processes || row->scope == USAGE_OF_PROCESS;
 }
 
+/* Unknown memory counts as none, and equal rows keep their order. */
+static int compare_memory(const void *left, const void *right)
+{
+    const ResourceRow *a = *(const ResourceRow *const *)left;
+    const ResourceRow *b = *(const ResourceRow *const *)right;
+    double ours = fmax(usage_figure(&a->total, FIGURE_MEMORY_BYTES), 0);
+    double theirs = fmax(usage_figure(&b->total, FIGURE_MEMORY_BYTES), 0);
+    return COMPARE(a->scope, b->scope) ?: COMPARE(theirs, ours) ?: COMPARE(a, b);
+}
+
 static bool has_column(const ResourceRows *listed, const FigureColumn *column)
 {
     VEC_FOREACH (row, listed) {
@@ -78,6 +88,8 @@ int resources_list(const Browser *browser, const ResourceTable *resources, bool 
     VEC_FOREACH (row, &resources->rows)
         if (is_listed(browser, resources, row))
             TRY(VEC_PUSH(&listed, row));
+    if (browser->by_memory)
+        VEC_SORT(&listed, compare_memory);
 
     bool has[ARRAY_LEN(columns)];
     for (size_t i = 0; i < ARRAY_LEN(columns); i++)

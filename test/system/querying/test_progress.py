@@ -65,5 +65,6 @@ def test_record_counts_samples_within_the_width_until_ctrl_c(work, spawn):
 def test_a_recorded_command_has_the_terminal_to_itself(work, spawn):
     screen = Screen(spawn, "stderr", "record", "-o", work / "a.xml", "--", "sleep", 2 * QUIET_S)
     assert "recording:" not in screen.finish()
-    (line,) = screen.messages()
-    assert line.startswith("perfsnap: wrote ")
+    summary, *warnings = screen.messages()  # sleep may start and end between two samples
+    assert summary.startswith("perfsnap: wrote ")
+    assert all("the recording is empty" in warning for warning in warnings)

@@ -133,7 +133,7 @@ def test_eu_stack_finds_the_same_frames(work, spawn):
     child = spawn("/usr/bin/python3", "-c", script, cwd=work)
     harness.wait_until((work / "ready").exists)
     path = work / "profile.xml"
-    harness.perfsnap("record", "-p", child.pid, "-d", "1s", "-o", path)
+    harness.perfsnap("record", "-p", child.pid, "-d", "1s", "--runtimes", "none", "-o", path)
     hottest = max(harness.Snapshot(path).stacks(), key=lambda stack: stack.samples)
     ours = [
         (frame.symbol.get("buildId"), int(frame.symbol.get("address"), 16) + offset)

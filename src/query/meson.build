@@ -37,6 +37,7 @@ query_sources = files(
   'selection/stack-filter.c',
   'selection/time-cut.c',
   'selection/time-parse.c',
+  'selection/trial.c',
   'selection/unmatched.c',
   'selection/usage-filter.c',
   'selection/wall-time.c',

@@ -145,10 +145,28 @@ static bool is_spelled_from(WantedFunction wanted, const char *start, NameParts 
            is_spelled(wanted, start, start + strlen(start));
 }
 
+/* A quick test that most names fail: every spelling of a name is made of its words. */
+static bool has_longest_word(const char *name, const char *text)
+{
+    const char *longest = text;
+    size_t longest_size = 0;
+    for (size_t size; *text; text += MAX(size, 1)) {
+        for (size = 0; is_word_byte(text[size]);)
+            size++;
+        if (size > longest_size) {
+            longest = text;
+            longest_size = size;
+        }
+    }
+    return memmem(name, strlen(name), longest, longest_size) != NULL;
+}
+
 bool function_matches(WantedFunction wanted, const char *name, const char *linkage_name)
 {
     if (text_equal(name, wanted.text) || (*linkage_name && text_equal(linkage_name, wanted.text)))
         return true;
+    if (!has_longest_word(name, wanted.text))
+        return false;
     NameParts parts = find_parts(name);
     char bare[BARE_NAME_MAX];
     if (is_spelled(wanted, parts.start, parts.end) ||

@@ -4,19 +4,7 @@
  */
 #pragma once
 
-#include "common/base/nearest.h"
-#include "query/selection/selection.h"
-
-typedef struct FilterKind FilterKind;
-
-typedef struct FilterValue {
-    const FilterKind *kind;
-    char *text;
-    bool tried, matched;
-    bool maybe_merged; /* it is a pid, and a step has processes without theirs */
-    Nearest nearest;
-    TextList examples; /* the first names that were met, to offer if none is near */
-} FilterValue;
+#include "query/selection/trial.h"
 
 typedef struct Unmatched {
     VEC(FilterValue) values;

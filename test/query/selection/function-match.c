@@ -89,7 +89,7 @@ START_TEST(any_start_of_a_name_matches_a_star)
     for (size_t size = 1; size <= strlen(name); size++) {
         AUTO_FREE char *start = strndup(name, size);
         ck_assert(function_matches((WantedFunction){"*", true}, start, ""));
-        ck_assert(!function_matches((WantedFunction){"x (", false}, start, ""));
+        ck_assert(!function_matches((WantedFunction){"( (", false}, start, ""));
     }
 }
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import datetime
+import gzip
 
 import pytest
 from selenium.webdriver import ActionChains
@@ -72,6 +73,61 @@ class Page:
             "const side = page.view.sides.at(-1);"
             "return side.tree.names.map((name, i) => [name, side.functionOwn[i]]);")
         return {name: weight / 20e6 for name, weight in weights if weight > 0}
+
+    def cells(self, selector):
+        browser.settle(self.driver)
+        return self.driver.execute_script(
+            "return [...document.querySelectorAll(arguments[0])]"
+            ".map(row => [...row.cells].map(cell => cell.textContent))", selector)
+
+    def lines(self):
+        return self.cells("#details tr")[1:]
+
+    def pick(self, name):
+        self.find(f"#functions tbody tr:nth-child({list(self.table()).index(name) + 1})").click()
+
+    def processes(self):
+        return [option.get_property("text").strip()
+                for option in Select(self.find("#process")).options]
+
+    def labels(self):
+        """The names that the flame graph paints within its window."""
+        browser.settle(self.driver)
+        return self.driver.execute_script("""
+            const [labels, context] = [[], page.flame.canvas.getContext("2d")];
+            context.fillText = (label) => labels.push(label);
+            page.flame.draw();
+            delete context.fillText;
+            return labels;
+        """)
+
+    def shown(self):
+        """All that a reader sees of the view."""
+        return self.labels(), self.driver.execute_script("""
+            const one = (selector) => document.querySelector(selector);
+            return [one("#search").value, one("#invert").ariaPressed, ...[
+                "header", "#process :checked", "#functions", "#details",
+            ].map((selector) => one(selector).textContent)];
+        """)
+
+    def travel(self, steps):
+        """Goes back or forward, and waits until the page has been told."""
+        self.driver.execute_async_script(
+            "addEventListener('popstate', () => arguments[1](), {once: true});"
+            "history.go(arguments[0])", steps)
+
+    def press(self, *keys):
+        for key in keys:
+            ActionChains(self.driver).send_keys(key).perform()
+            browser.settle(self.driver)
+
+    def tab_to(self, selector):
+        for _ in range(30):
+            self.press(Keys.TAB)
+            if self.driver.execute_script("return document.activeElement.matches(arguments[0])",
+                                          selector):
+                return
+        pytest.fail(f"Tab does not reach {selector}")
 
     def sort_by(self, column):
         self.find(f"th:nth-child({column})").click()
@@ -351,3 +407,181 @@ def test_a_wait_shows_its_kind_and_target_and_belongs_to_its_caller(show):
         "main", "[wait: disk]", "[on /srv/app.db]", "fsync"]
     page.find("#invert").click()
     assert {page.tip_at(share, 1)[0] for share in (0.1, 0.9)} == {"[wait: disk]", "[wait: idle]"}
+
+
+def test_a_function_shows_its_file_and_its_lines_in_the_span(shop):
+    assert shop.tip_at(0.1, 4)[3:] == [
+        "/home/secret/app.c", "Lines, in all stacks: app.c:42 80.0%, app.c:44 20.0%"]
+    assert shop.tip_at(0.1, 5)[3:] == ["/home/secret/row.h", "Lines, in all stacks: row.h:7 100.0%"]
+    shop.point_at_frame(0.1, 4).click().perform()
+    assert shop.text("#details h2") == "scan" and "/home/secret/app.c" in shop.text("#details")
+    assert shop.lines() == [["app.c:42", "0 s", "800 ms", "80.0%"],
+                            ["app.c:44", "200 ms", "200 ms", "20.0%"]]
+    shop.drag(6.5 / 60, 9.5 / 60)
+    assert shop.lines() == [["app.c:42", "0 s", "400 ms", "66.7%"],
+                            ["app.c:44", "200 ms", "200 ms", "33.3%"]]
+    shop.pick("walk")
+    assert shop.lines() == [["app.c:42", "0 s", "80 ms", "100.0%"]]
+
+
+def test_calls_from_two_lines_are_one_frame(show, work):
+    rows = [Samples([made.At("main", offset=line - 8, line=line), "f"], line) for line in (10, 11)]
+    page = show("export", made.snapshot(work, rows), "-o")
+    assert page.labels() == ["all", "app", "main", "f"]
+    page.pick("main")
+    assert [line[::2] for line in page.lines()] == [["app.c:11", "220 ms"], ["app.c:10", "200 ms"]]
+
+
+def test_lines_are_the_first_to_give_way(show, work):
+    rows = [Samples([made.At("f", offset=n % 6, line=n)], 1) for n in range(1, 5000)]
+    page = show("export", made.snapshot(work, rows), "--max-size", SMALL_BYTES, "-o")
+    page.pick("f")
+    assert "app.c" in page.text("#details") and "left out to fit" in page.text("#details")
+    assert page.lines() == [] and "thinned" not in page.text("#summary")
+
+
+def test_the_address_holds_the_view_through_reload_back_and_forward(shop):
+    views = [shop.shown()]
+    for step in (lambda: shop.choose("#process", "gzip 900 (30.0%)"),
+                 lambda: shop.choose("#process", "app 812 (70.0%)"),
+                 lambda: shop.drag(6.5 / 60, 9.5 / 60),
+                 lambda: shop.point_at_frame(0.1, 3).click().perform(),
+                 lambda: shop.find("#invert").click(),
+                 lambda: shop.find("#search").send_keys("/e|&#%/"),
+                 lambda: shop.sort_by(5),
+                 lambda: shop.pick("serve")):
+        step()
+        views.append(shop.shown())
+    address = shop.driver.current_url
+    shop.driver.refresh()
+    assert shop.shown() == views[-1]
+    for way, expected in (-1, views[-2::-1]), (1, views[1:]):
+        for view in expected:
+            shop.travel(way)
+            assert shop.shown() == view
+    shop.driver.get("about:blank")
+    shop.driver.get(address)
+    assert shop.shown() == views[-1]
+
+
+def test_an_address_that_is_not_of_this_page_is_ignored(shop):
+    first, address = shop.shown(), shop.driver.current_url
+    shop.driver.get("about:blank")
+    shop.driver.get(address + "#event=x&span=2020-01-01/2020-01-02&range=%&zoom=a.b&sort=99"
+                    "&function=1&pid=3&callers=z&seek=1")
+    assert shop.shown() == first
+
+
+def test_the_list_has_the_processes_of_the_span(show, work):
+    other = Samples(["idler"], 10, at={30: 10}, pid=813)
+    page = show("export", made.snapshot(work, [*SHOP, other]), "-o")
+    assert page.processes()[1:] == [
+        "app, 2 processes (72.7%)", "app 812 (63.6%)", "app 813 (9.1%)", "gzip 900 (27.3%)"]
+    page.choose("#process", "\u2003app 812 (63.6%)")
+    page.drag(29.5 / 60, 31.5 / 60)
+    assert page.processes()[1:] == ["gzip 900 (75.0%)", "app 813 (25.0%)", "app 812 (0.0%)"]
+    assert page.text("#process :checked") == "app 812 (0.0%)"
+
+
+@pytest.mark.parametrize("inverted", [False, True])
+def test_a_deep_or_narrow_function_comes_into_view(show, work, inverted):
+    rows = [Samples([f"f{n}" for n in range(200)], 5000), Samples(["f0", "rare", "needle"], 1)]
+    page = show("export", made.snapshot(work, rows), "-o")
+    if inverted:
+        page.find("#invert").click()
+    first = page.labels()
+    for name in "f100", "rare":
+        assert name not in page.labels()
+        page.find("#search").send_keys(name)
+        assert name in page.labels()
+        page.find("#search").send_keys(Keys.BACKSPACE * 4)
+        assert page.labels() == first
+    page.pick("needle")
+    assert "needle" in page.labels()
+    page.point_at_frame(0.5, 0).click().perform()
+    assert page.labels() == first
+
+
+def test_invert_shows_the_callers_of_the_zoomed_function(shop):
+    first = shop.shown()
+    shop.point_at_frame(0.55, 4).click().perform()
+    zoomed = shop.labels()
+    assert zoomed[-2:] == ["serve", "memcpy"]
+    shop.find("#invert").click()
+    assert shop.labels()[:4] == ["all", "memcpy", "serve", "walk"]
+    assert [shop.tip_at(share, 2)[2] for share in (0.59, 0.61)] == [
+        "120 ms, 6.0% of all", "80 ms, 4.0% of all"]
+    shop.find("#invert").click()
+    assert shop.labels() == zoomed
+
+    shop.pick("serve")  # which has no time of its own
+    shop.find("#invert").click()
+    assert shop.labels() == ["all", "serve", "main", "app"]
+    shop.find("#reset").click()
+    assert shop.shown() == first and not shop.find("#reset").is_enabled()
+
+
+def test_the_keyboard_alone_reaches_the_graph_and_the_table(shop):
+    shop.tab_to("#flame")
+    shop.press(*[Keys.DOWN] * 4, Keys.RIGHT, Keys.RIGHT, Keys.LEFT)
+    assert shop.find("#tip").text.split("\n")[:3:2] == ["memcpy", "120 ms, 6.0% of all"]
+    shop.press(Keys.UP, Keys.ENTER)
+    assert shop.labels() == ["all", "app", "main", "serve", "scan", "memcpy", "next_row"]
+    shop.press(Keys.ESCAPE)
+    assert "gzip" in shop.labels()
+    shop.tab_to("tbody tr")
+    shop.press(Keys.DOWN, Keys.ENTER)
+    assert shop.text("#details h2") == "deflate"
+
+
+def test_a_narrow_window_shows_every_name_and_figure(show, driver, work):
+    name = "shop::Cart::total(std::vector<Item, std::allocator<Item> > const&, Currency) const"
+    path = made.snapshot(work, [*SHOP, Samples(["main", name], 50)])
+    driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", {
+        "width": 400, "height": 800, "deviceScaleFactor": 1, "mobile": False})
+    try:
+        for words in ("export", path, "-o"), ("diff", path, path, "--html"):
+            page = show(*words)
+            page.pick(name)
+            assert page.text("#details h2") == name
+            assert driver.execute_script("""
+                return [...document.querySelectorAll("html, nav > *, td, th, canvas")]
+                    .filter((part) => part.getBoundingClientRect().right > innerWidth ||
+                        (!part.matches("select") && part.scrollWidth > part.clientWidth))
+                    .map((part) => part.outerHTML.slice(0, 80))""") == []
+    finally:
+        driver.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+
+
+def test_two_builds_of_a_function_are_named_as_in_the_report(show, work):
+    for minute, build in enumerate(["aaaaaa01", "bbbbbb02"]):
+        path = made.snapshot(work / "in", [Samples(["parse"], 20 - 10 * minute)],
+                             start=made.START + datetime.timedelta(minutes=minute))
+        text = gzip.decompress(path.read_bytes()).decode()
+        path.write_bytes(gzip.compress(text.replace(made.build_id(made.APP), build).encode()))
+    page = show("export", work / "in", "-o")
+    rows = page.cells("#functions tbody tr")
+    assert [row[1:2] + row[-2:] for row in rows] == [
+        ["400 ms", "parse", "app@aaaaaa"], ["200 ms", "parse", "app@bbbbbb"]]
+    report = harness.perfsnap("report", work / "in").stdout
+    assert all(row[-1] in report for row in rows)
+
+
+def test_a_broken_regular_expression_gets_a_message(shop):
+    table = shop.table()
+    shop.find("#search").send_keys("/scan(/")
+    assert shop.text("#matched") == "Not a regular expression: unterminated group"
+    assert shop.table() == table
+
+
+def test_a_new_selection_puts_the_table_at_its_top_and_ends_the_tip(show, work):
+    rows = [Samples([f"f{n}"], 2, at={5: 1, 40: 1}) for n in range(40)]
+    page = show("export", made.snapshot(work, rows), "-o")
+    page.driver.execute_script("arguments[0].scrollTop = 300", page.find("#functions"))
+    assert page.find("#functions").get_property("scrollTop") == 300
+    page.drag(0.5, 0.9)
+    assert page.find("#functions").get_property("scrollTop") == 0
+    assert not page.find("#tip").is_displayed()
+    assert page.tip_at(0.5, 1)[0] == "app"
+    page.travel(-1)
+    assert not page.find("#tip").is_displayed()

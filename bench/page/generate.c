@@ -27,11 +27,13 @@ static int add_functions(Profile *profile)
 {
     Symbol symbol = {.resolved = true, .size = 1};
     symbol.module = TRY(catalog_add_module(&profile->catalog, "/usr/bin/server", ""));
+    symbol.file = TRY(profile_add_text(profile, "server.cc"));
     for (uint32_t i = 0; i < FUNCTIONS; i++) {
         char name[64];
         snprintf(name, sizeof(name), "server::Part%u::step_%u(Request const&)", i / 20, i);
         symbol.name = TRY(profile_add_text(profile, name));
         Location location = {.symbol = TRY(catalog_add_symbol(&profile->catalog, &symbol))};
+        location.line = i + 1;
         TRY(catalog_add_location(&profile->catalog, &location, NULL));
     }
     return 0;

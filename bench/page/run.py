@@ -35,6 +35,8 @@ ACTIONS = {
                         " 'change')",
     "drag": "drag(turn); clearTimeout(gestures.pauseTimer)",
     "end a drag": "drag(turn); gestures.release()",
+    "lines of a span": "page.view.lines.measured = ''; mouse('mousemove', 10, 70)",
+    "pick a row": "page.table.body.rows[30].click(); if (turn == 6) mouse('click', 10, 5)",
     "invert or back": "page.controls.invertButton.click()",
     "end one, inverted": "drag(turn); gestures.release()",
 }

@@ -80,13 +80,15 @@ static int add_function(CallTree *tree, const char *name, const char *module, co
     return INDEX_PUSH(&tree->function_index, hash, &tree->functions, function);
 }
 
+/* One header may be spelled in several ways, so within a function its last part tells a file. */
 static int add_line(CallTree *tree, TreeLine line)
 {
-    uint64_t hash = hash_pair((uint64_t)line.file << 32 | line.number, line.function);
+    const char *file = basename(strings_get(&tree->strings, line.file));
+    uint64_t hash = hash_pair(line.function, line.number);
     INDEX_FOREACH (i, &tree->line_index, hash) {
         const TreeLine *known = &tree->lines.items[i];
-        if (known->function == line.function && known->file == line.file &&
-            known->number == line.number)
+        if (known->function == line.function && known->number == line.number &&
+            text_equal(basename(strings_get(&tree->strings, known->file)), file))
             return (int)i;
     }
     return INDEX_PUSH(&tree->line_index, hash, &tree->lines, line);

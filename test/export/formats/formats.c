@@ -99,6 +99,7 @@ START_TEST(a_profile_adds_no_node_to_a_tree_that_holds_it)
         CLEANUP(profile_deinit) Profile profile = {0};
         fill_randomly(&profile, &random);
         CLEANUP(call_tree_deinit) CallTree tree = {.identity = round % (TREE_BY_SOURCE + 1)};
+        tree.detail = round / (TREE_BY_SOURCE + 1) % (TREE_LINES + 1);
         AUTO_VEC U32Vec first = {0};
         AUTO_VEC U32Vec second = {0};
         OK(call_tree_add(&tree, &profile, &first));

@@ -84,7 +84,8 @@ class Page:
         return self.cells("#details tr")[1:]
 
     def pick(self, name):
-        self.find(f"#functions tbody tr:nth-child({list(self.table()).index(name) + 1})").click()
+        names = [row[-2] for row in self.cells("#functions tbody tr")]
+        self.find(f"#functions tbody tr:nth-child({names.index(name) + 1})").click()
 
     def processes(self):
         return [option.get_property("text").strip()
@@ -110,11 +111,11 @@ class Page:
             ].map((selector) => one(selector).textContent)];
         """)
 
-    def travel(self, steps):
-        """Goes back or forward, and waits until the page has been told."""
-        self.driver.execute_async_script(
-            "addEventListener('popstate', () => arguments[1](), {once: true});"
-            "history.go(arguments[0])", steps)
+    def travel(self, way):
+        """Goes back or forward, and waits until the page has got there."""
+        before = self.driver.current_url
+        (self.driver.back if way < 0 else self.driver.forward)()
+        harness.wait_until(lambda: self.driver.execute_script("return location.href") != before)
 
     def press(self, *keys):
         for key in keys:
@@ -161,6 +162,11 @@ class Page:
         actions = self.point(canvas, start, 40).click_and_hold()
         width = self.find(canvas).rect["width"]
         actions.move_by_offset(round((end - start) * width), 0).release().perform()
+
+
+def rewrite(path, old, new):
+    text = gzip.decompress(path.read_bytes()).decode()
+    path.write_bytes(gzip.compress(text.replace(old, new).encode()))
 
 
 def test_the_heading_says_what_was_covered(show, work):
@@ -432,6 +438,16 @@ def test_calls_from_two_lines_are_one_frame(show, work):
     assert [line[::2] for line in page.lines()] == [["app.c:11", "220 ms"], ["app.c:10", "200 ms"]]
 
 
+def test_a_header_spelled_in_two_ways_has_each_line_once(show, work):
+    for minute in range(2):
+        path = made.snapshot(work / "in", [Samples([made.At("f", inlined=("g",))], 10)],
+                             start=made.START + datetime.timedelta(minutes=minute))
+    rewrite(path, "secret/row.h", "secret/build/../row.h")
+    page = show("export", work / "in", "-o")
+    page.pick("g")
+    assert page.lines() == [["row.h:7", "400 ms", "400 ms", "100.0%"]]
+
+
 def test_lines_are_the_first_to_give_way(show, work):
     rows = [Samples([made.At("f", offset=n % 6, line=n)], 1) for n in range(1, 5000)]
     page = show("export", made.snapshot(work, rows), "--max-size", SMALL_BYTES, "-o")
@@ -441,6 +457,8 @@ def test_lines_are_the_first_to_give_way(show, work):
 
 
 def test_the_address_holds_the_view_through_reload_back_and_forward(shop):
+    # A full history drops the entries that the driver made without a real click.
+    shop.driver.execute_cdp_cmd("Page.resetNavigationHistory", {})
     views = [shop.shown()]
     for step in (lambda: shop.choose("#process", "gzip 900 (30.0%)"),
                  lambda: shop.choose("#process", "app 812 (70.0%)"),
@@ -557,8 +575,7 @@ def test_two_builds_of_a_function_are_named_as_in_the_report(show, work):
     for minute, build in enumerate(["aaaaaa01", "bbbbbb02"]):
         path = made.snapshot(work / "in", [Samples(["parse"], 20 - 10 * minute)],
                              start=made.START + datetime.timedelta(minutes=minute))
-        text = gzip.decompress(path.read_bytes()).decode()
-        path.write_bytes(gzip.compress(text.replace(made.build_id(made.APP), build).encode()))
+        rewrite(path, made.build_id(made.APP), build)
     page = show("export", work / "in", "-o")
     rows = page.cells("#functions tbody tr")
     assert [row[1:2] + row[-2:] for row in rows] == [

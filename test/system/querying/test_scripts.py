@@ -82,7 +82,7 @@ def test_exports_hide_the_runtime_but_the_xml_keeps_all(snapshot, work):
     assert ";total;eval;lookup 500\n" in export("folded", "--native")
     assert {(row["symbol"], row["file"] or None): int(row["samples"])
             for row in csv.DictReader(io.StringIO(export("csv")))} == SHOWN
-    assert '["main","/b/app.py",3]' in export("html") and '"eval"' not in export("html")
+    assert '"/b/app.py"' in export("html") and '"eval"' not in export("html")
 
     (work / "all.xml").write_text(export("xml"))
     ask("validate", work / "all.xml")

@@ -125,26 +125,26 @@ function isCode(kind) {
 /** @typedef {{names: string[], modules: string[], kinds: number[]}} Functions */
 
 /**
- * A module is called as in `report`: by its file's name, and where another has that too, with the
- * start of its build ID or by its whole path.
+ * A module or script is called as in `report`: by its file's name, and where another has that too,
+ * with the start of its build ID or by its whole path.
  * @param {PageData} data
  * @returns {Functions}
  */
 function readFunctions({ texts, functions }) {
-  const fileNames = texts.map((text) => text.slice(text.lastIndexOf("/") + 1));
-  /** @type {Map<string, Set<number>>} */
-  const builds = new Map();
-  for (const [, , module, build] of functions) {
-    const name = fileNames[module - 1];
-    builds.set(name, (builds.get(name) || new Set()).add(build || module));
-  }
-  const modules = functions.map(([, , module, build, script]) => {
-    if (script > 0 || module === 0) return texts[script - 1] || "";
-    const name = fileNames[module - 1];
-    if ((builds.get(name) || new Set()).size === 1) return name;
-    return build > 0 ? `${name}@${texts[build - 1].slice(0, 6)}` : texts[module - 1];
+  /** @param {number} text */
+  const textAt = (text) => texts[text - 1] || "";
+  const places = functions.map(([, , module, build, script]) => {
+    const path = textAt(script || module);
+    return { path, name: path.slice(path.lastIndexOf("/") + 1), id: script ? "" : textAt(build) };
   });
-  const names = functions.map(([name]) => texts[name - 1] || "");
+  /** @type {Map<string, string>} */
+  const holders = new Map(places.map(({ path, name, id }) => [name, id || path]));
+  const shared = new Set(
+    places.filter(({ path, name, id }) => holders.get(name) !== (id || path)).map((p) => p.name));
+  const modules = places.map(({ path, name, id }) => {
+    return !shared.has(name) ? name : id ? `${name}@${id.slice(0, 6)}` : path;
+  });
+  const names = functions.map(([name]) => textAt(name));
   return { names, modules, kinds: functions.map(([, kind]) => kind) };
 }
 

@@ -23,6 +23,7 @@ class Details {
   update() {
     const fn = this.view.subject;
     this.panel.replaceChildren(...(fn < 0 ? this.help : this.describe(fn)));
+    this.panel.classList.toggle("idle", fn < 0);
     this.panel.scrollTop = 0;
   }
 
@@ -30,7 +31,7 @@ class Details {
   describe(fn) {
     const { view } = this;
     const { file, bySide } = view.lines.of(fn);
-    const titles = view.isDifference ? ["Line before", "Line after"] : ["Line"];
+    const titles = view.isDifference ? ["Before", "After"] : ["Line"];
     const tables = bySide.flatMap((lines, i) => lines.length ? this.tableOf(titles[i], lines) : []);
     const place = [file, originOf(view.tree, fn)].filter(Boolean).join(" · ");
     const total = view.describe(view.sides.map((side) => side.functionTotal[fn]));

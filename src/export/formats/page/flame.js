@@ -116,9 +116,14 @@ class Flame {
   drawCursor(context, top) {
     const { x, width, depth } = this.cursor;
     context.globalAlpha = 1;
-    context.lineWidth = 2;
-    context.strokeStyle = themeColour("text");
-    context.strokeRect(x + 1, depth * ROW_PIXELS - top + 1, Math.max(width - 3, 1), ROW_PIXELS - 3);
+    // Of two rings, one stands out on any frame in either theme.
+    ["text", "page"].forEach((colour, ring) => {
+      const [inset, y] = [1 + 1.5 * ring, depth * ROW_PIXELS - top];
+      context.lineWidth = 2 - ring;
+      context.strokeStyle = themeColour(colour);
+      context.strokeRect(
+        x + inset, y + inset, Math.max(width - 1 - 2 * inset, 0), ROW_PIXELS - 1 - 2 * inset);
+    });
   }
 
   /** @param {CanvasRenderingContext2D} context @param {string} name @param {number} width */

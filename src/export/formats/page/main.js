@@ -43,7 +43,7 @@ class Page {
     this.moveTo(this.address.read());
     this.refresh();
     this.address.follow((state) => this.moveTo(state));
-    document.addEventListener("pointerup", hideTip);
+    for (const event of ["pointerup", "resize"]) addEventListener(event, hideTip);
     new ResizeObserver(() => this.redo(Step.layOut)).observe(this.flame.window);
     matchMedia("(prefers-color-scheme: dark)").onchange = () => this.redo(Step.draw);
   }

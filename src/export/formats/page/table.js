@@ -7,7 +7,7 @@
 const TABLE_PAGE_ROWS = 40;
 /** Where the figures leave less than this to a function and its module, a row takes more lines. */
 const NAMES_MIN_PIXELS = 260;
-const NUMBER_PIXELS = 104;
+const NUMBER_PIXELS = 106;
 
 /** @type {Record<string, number>} */
 const ROW_MOVES = { ArrowUp: -1, ArrowDown: 1, PageUp: -10, PageDown: 10, Home: -Infinity };

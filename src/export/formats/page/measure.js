@@ -58,6 +58,7 @@ class Side {
     this.nodeTotal = new Float64Array(tree.size);
     this.functionOwn = new Float64Array(tree.names.length);
     this.functionTotal = new Float64Array(tree.names.length);
+    this.processTotal = new Float64Array(data.processes.length);
   }
 
   /** @param {TimeRange | null} span @returns {TimeRange} */
@@ -214,8 +215,8 @@ class Side {
    * @param {boolean} asRate Scales a span up to the whole, so that it compares with another side.
    */
   measure(asRate) {
-    const { span, nodeOwn, sampleWeights } = this;
-    const { rowNodes, rowSamples, rowWeights, rowMissed } = this.data;
+    const { span, nodeOwn, processTotal, sampleWeights } = this;
+    const { rowNodes, rowProcesses, rowSamples, rowWeights, rowMissed } = this.data;
     const stretch =
       asRate && span ? this.hostSecondsIn(null) / (this.hostSecondsIn(span) || Infinity) : 1;
     const factor = this.data.factor * stretch;
@@ -225,10 +226,12 @@ class Side {
     /** @type {RowVisitor} */
     const add = (row, samples, weight, isEstimate) => {
       nodeOwn[rowNodes[row] + 1] += weight * factor;
+      processTotal[rowProcesses[row]] += weight * factor;
       if (isEstimate) this.estimated = true;
       counted += samples;
     };
     nodeOwn.fill(0);
+    processTotal.fill(0);
     this.apportioned = false;
     if (span) {
       this.forEachMarkIn(span, add);

@@ -9,23 +9,6 @@ const LISTED_PROCESSES = 12;
 /** @typedef {{choice: ProcessChoice, weight: number}} ProcessShare */
 
 /**
- * The weight of each of a side's processes within its span, as far as its rows are chosen.
- * @param {Side} side
- */
-function processWeights(side) {
-  const { processes, rowProcesses, rowWeights, rowMissed } = side.data;
-  const weights = new Float64Array(processes.length);
-  if (side.span) {
-    side.forEachMarkIn(side.span, (row, samples, weight) => (weights[rowProcesses[row]] += weight));
-  } else {
-    rowProcesses.forEach((process, row) => {
-      if (side.sampleWeights[row] > 0) weights[process] += rowWeights[row] + (rowMissed[row] || 0);
-    });
-  }
-  return weights;
-}
-
-/**
  * The busiest first.
  * @param {ProcessShare[]} shares
  */
@@ -56,13 +39,15 @@ class ProcessList {
     const { sides, state } = this.view;
     return joinShares(sides.flatMap((side, i) => {
       const all = state.process || event !== state.event ? this.unfiltered[i] : side;
-      if (all !== side) all.choose(event, null);
-      all.span = side.span;
-      const weights = processWeights(all);
-      const { processes, sources, factor } = side.data;
+      if (all !== side) {
+        all.choose(event, null);
+        all.span = side.span;
+        all.measure(this.view.isDifference);
+      }
+      const { processes, sources } = side.data;
       return processes.map(([program, pid, source], process) => {
         const choice = { program, pid, host: sources[source].host };
-        return { choice, weight: weights[process] * factor };
+        return { choice, weight: all.processTotal[process] };
       }).filter(({ weight }) => weight > 0);
     }));
   }

@@ -17,8 +17,8 @@ static const struct {
     const char *title;
     const Verb *const *verbs;
 } groups[] = {
-    {"Ask what was recorded", VERBS(&report_verb, &annotate_verb, &diff_verb, &resources_verb,
-                                    &snapshots_verb, &validate_verb)},
+    {"Ask what was recorded", VERBS(&explain_verb, &report_verb, &annotate_verb, &diff_verb,
+                                    &resources_verb, &snapshots_verb, &validate_verb)},
     {"Take snapshots elsewhere", VERBS(&export_verb, &push_verb, &import_verb)},
     {"Record, and run the daemon", VERBS(&record_verb, &top_verb, &status_verb, &snapshot_verb,
                                          &pause_verb, &resume_verb, &reload_verb, &forget_verb)},

@@ -24,7 +24,7 @@ typedef struct Verb {
     const struct option *options;
 } Verb;
 
-extern const Verb report_verb, annotate_verb, diff_verb, resources_verb;
+extern const Verb explain_verb, report_verb, annotate_verb, diff_verb, resources_verb;
 extern const Verb snapshots_verb, validate_verb;
 extern const Verb export_verb, push_verb, import_verb;
 extern const Verb record_verb, top_verb, status_verb, snapshot_verb;

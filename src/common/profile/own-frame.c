@@ -61,6 +61,11 @@ static Layer layer_of(const Catalog *catalog, const Frame *frame)
     return is_of_scheduler(catalog_text(catalog, frame->name)) ? LAYER_SCHEDULER : LAYER_KERNEL;
 }
 
+bool frame_is_of_program(const Catalog *catalog, const Frame *frame)
+{
+    return layer_of(catalog, frame) == LAYER_PROGRAM;
+}
+
 static OwnFrame find_own_frame(const Profile *profile, const Stack *stack, bool without_runtime)
 {
     const Catalog *catalog = &profile->catalog;

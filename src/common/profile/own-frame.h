@@ -5,12 +5,15 @@
  */
 #pragma once
 
-#include "common/profile/profile.h"
+#include "common/profile/frames.h"
 
 typedef struct OwnFrame {
     uint32_t position; /* in the stack */
     uint32_t level;    /* among the functions that are inlined there, as in frames.h */
 } OwnFrame;
+
+/* Whether a frame is outside the kernel, the C library and a language's standard library. */
+bool frame_is_of_program(const Catalog *catalog, const Frame *frame);
 
 /*
  * Where a stack has no such function, this is its innermost one of a script or, failing that,

@@ -1,5 +1,6 @@
 #include "daemon/processes/lineage.h"
 
+#include "common/base/shell.h"
 #include "common/base/text.h"
 
 /* With a Program, of which there is about one for each process. */
@@ -30,17 +31,6 @@ void program_set(Program **holder, Program *program)
     }
 }
 
-/* A script goes by its own name, and so is no shell. */
-static bool is_shell(const Program *program)
-{
-    static const char *const names[] = {"sh",   "bash", "dash", "ash",  "zsh",   "ksh",    "ksh93",
-                                        "mksh", "csh",  "tcsh", "fish", "rbash", "busybox"};
-    for (size_t i = 0; i < ARRAY_LEN(names); i++)
-        if (text_equal(program->name, names[i]))
-            return true;
-    return false;
-}
-
 ImageLineage *lineage_new(size_t *table_bytes)
 {
     ImageLineage *lineage = malloc(sizeof(*lineage));
@@ -68,7 +58,7 @@ void lineage_set_parent(ImageLineage *lineage, pid_t parent_pid, Program *parent
                         const ImageLineage *parents)
 {
     Program *ancestor = NULL;
-    if (parent && is_shell(parent) && !lineage_lacks_parents(parents))
+    if (parent && name_is_of_shell(parent->name) && !lineage_lacks_parents(parents))
         ancestor = parents->ancestor ?: parents->parent;
     if (parent_pid == lineage->parent_pid && parent == lineage->parent &&
         ancestor == lineage->ancestor)
@@ -81,7 +71,7 @@ void lineage_set_parent(ImageLineage *lineage, pid_t parent_pid, Program *parent
 
 bool lineage_lacks_parents(const ImageLineage *lineage)
 {
-    return !lineage->ancestor && (!lineage->parent || is_shell(lineage->parent));
+    return !lineage->ancestor && (!lineage->parent || name_is_of_shell(lineage->parent->name));
 }
 
 void lineage_follow_exec(ImageLineage *lineage, ImageLineage *former)

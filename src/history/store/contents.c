@@ -123,15 +123,38 @@ static int cover(const Contents *contents, const StoredPartList *candidates, Sto
     return 0;
 }
 
+/* Sums cannot be cut, so they serve only a span that holds them whole. */
+static bool is_needed(const StoredPart *part, Span span)
+{
+    bool within = part->span.start_ns >= span.start_ns && part->span.end_ns <= span.end_ns;
+    return within || (!part->is_sums && spans_overlap(part->span, span));
+}
+
 int contents_cover_span(const Contents *contents, Span span, bool use_sums, StoredPartList *out)
 {
     AUTO_VEC StoredPartList candidates = {0};
-    VEC_FOREACH (part, &contents->parts) {
-        bool within = part->span.start_ns >= span.start_ns && part->span.end_ns <= span.end_ns;
-        if (part->is_sums ? use_sums && within : within || spans_overlap(part->span, span))
+    VEC_FOREACH (part, &contents->parts)
+        if ((use_sums || !part->is_sums) && is_needed(part, span))
             TRY(VEC_PUSH(&candidates, *part));
-    }
     return cover(contents, &candidates, out);
+}
+
+int contents_cover_span_finely(const Contents *contents, Span span, StoredPartList *out)
+{
+    AUTO_FREE bool *taken = TRY_ALLOC(calloc(contents->windows.count + 1, sizeof(*taken)));
+    VEC_FOREACH (part, &contents->parts)
+        if (!part->is_sums && part->level > LEVEL_WINDOW && is_needed(part, span))
+            TRY(take_part(contents, part, taken, out));
+    for (unsigned level = LEVEL_WINDOW + 1; level <= LEVEL_DAY; level++) {
+        VEC_FOREACH (part, &contents->parts)
+            if (part->is_sums && part->level == level && is_needed(part, span))
+                TRY(take_part(contents, part, taken, out));
+        VEC_FOREACH (part, &contents->parts)
+            if (!part->is_sums && is_needed(part, span))
+                TRY(take_part(contents, part, taken, out));
+    }
+    VEC_SORT(out, compare_parts);
+    return 0;
 }
 
 int contents_cover_slot(const Contents *contents, Slot slot, bool use_sums, StoredPartList *out)

@@ -89,6 +89,9 @@ uint64_t part_recorded_ns(const Contents *contents, const StoredPart *part);
 int contents_cover_span(const Contents *contents, Span span, bool use_sums, StoredPartList *out);
 int contents_cover_slot(const Contents *contents, Slot slot, bool use_sums, StoredPartList *out);
 
+/* The same for a span, with its steps, and otherwise the smallest sums that there are. */
+int contents_cover_span_finely(const Contents *contents, Span span, StoredPartList *out);
+
 /*
  * Finds a slot whose sums are missing or lack a late window, smallest first, if there is one. It
  * passes over the slots in which `filling`, unless NULL, is likely to be followed by more windows.

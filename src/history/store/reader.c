@@ -148,7 +148,9 @@ static int add_stretch(HistoryReader *reader, const char *folder, const StretchN
     if (skip_if_misdated(query, &stretch, name->day))
         return 0;
     AUTO_VEC StoredPartList parts = {0};
-    TRY(contents_cover_span(&stretch.contents, query->span, query->sums_suffice, &parts));
+    TRY(query->sums_suffice && query->smallest_sums
+            ? contents_cover_span_finely(&stretch.contents, query->span, &parts)
+            : contents_cover_span(&stretch.contents, query->span, query->sums_suffice, &parts));
     TRY(text_list_add(&reader->texts, name->host));
     TRY(text_list_add(&reader->texts, stretch.path.text));
     VEC_FOREACH (part, &parts)

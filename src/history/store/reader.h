@@ -11,6 +11,7 @@ typedef struct HistoryQuery {
     Span span;
     bool sums_suffice;      /* the question needs no stack, line, thread, pid or second */
     bool without_functions; /* nor a function, so sums may come abridged; see abridged.h */
+    bool smallest_sums;     /* it asks when things happened: it gets steps, and the smallest sums */
     uint32_t skipped_kinds; /* a bit for each SampleKind; see blob_decode_without() */
 
     /*

@@ -9,7 +9,7 @@ typedef enum FindingKind {
     FINDING_CPU,        /* `before` and `during` are cores */
     FINDING_WAITING,    /* waiting threads */
     FINDING_THROTTLED,  /* percent of the quota's periods */
-    FINDING_CONTENTION, /* threads of the victim that wait for a CPU, or cores that were stolen */
+    FINDING_CONTENTION, /* the cores that were taken, or else the threads that waited for a CPU */
     FINDING_MEMORY,     /* bytes, percent of the time under pressure, or OOM kills */
     FINDING_CHURN,      /* new processes a second */
 } FindingKind;

@@ -2,10 +2,12 @@
  * Finds what was unusual in a selection, and why. docs/explain.md gives the method. Its steps are:
  *
  *   survey.h       reads the selection into series (series.h), in no more detail than it needs
- *   episodes.h     finds the times at which each series was high, with rises.h and drift.h
+ *   search.h       finds the episodes in which each series was high, with rises.h and drift.h
+ *   ordinary.h     takes out those that are part of any machine's life
  *   causes.h       puts each episode under the one that explains it
- *   recurrence.h   joins those that repeat
+ *   incidents.h    joins those that repeat, and ranks them
  *   attribution.h  reads the stacks of the gravest, for the function and the rest
+ *   describe.h     makes a finding of each
  *   summary.h      says it
  */
 #pragma once
@@ -18,6 +20,7 @@ typedef struct Findings {
     VEC(Finding) list; /* the gravest first */
     size_t left_out;   /* lesser ones, beyond the limit */
     Coverage coverage;
+    Span baseline; /* the part of the request's that was recorded, or zeros */
 
     /* Time that the history has to the second, but that was judged by its sums alone. */
     uint64_t summed_ns;

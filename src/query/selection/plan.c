@@ -75,7 +75,9 @@ static int open_history(Planner *planner, Error *error)
     const char *folder = buffer_text(&selection->history_folder);
     HistoryQuery query = {.span = selected_span(selection),
                           .sums_suffice = selection_sums_suffice(selection),
-                          .without_functions = selection->needs == NEEDS_MODULE_SUMS,
+                          .without_functions = selection->needs == NEEDS_MODULE_SUMS ||
+                                               selection->needs == NEEDS_SLOT_SUMS,
+                          .smallest_sums = selection->needs == NEEDS_SLOT_SUMS,
                           .skipped_kinds = skipped_kinds(selection),
                           .whole_functions = selection->needs == NEEDS_COMMON_SUMS
                                                  ? &selection->whole_functions
@@ -201,7 +203,8 @@ static int choose_part_or_files(Planner *planner, size_t position)
     VEC_FOREACH (file, &files.certain)
         planner->taken.items[*file] = true;
 
-    bool lacks_detail = part->step_seconds > 0 || plan->selection->needs == NEEDS_CODE;
+    Needs needs = plan->selection->needs;
+    bool lacks_detail = needs == NEEDS_CODE || (part->step_seconds > 0 && needs != NEEDS_SLOT_SUMS);
     if (!lacks_detail || !files.complete)
         return add_part(plan->history, position, files.complete, &plan->inputs);
     bool has_substitute = part->window_count == 1 && files.selected.count == 1;

@@ -15,6 +15,7 @@ typedef enum Needs {
     NEEDS_SUMS,        /* only its host, program, cgroup and functions */
     NEEDS_MODULE_SUMS, /* the same, with modules in place of functions */
     NEEDS_COMMON_SUMS, /* only its host and the commonest functions; see first-rows.h */
+    NEEDS_SLOT_SUMS,   /* only its host, program, cgroup and the smallest slot that holds it */
 } Needs;
 
 /* Where the functions that a selection names were met: a bit for each. See named-functions.h. */
@@ -87,7 +88,7 @@ static inline bool selection_splits_processes(const Selection *selection)
 static inline bool selection_sums_suffice(const Selection *selection)
 {
     return (selection->needs == NEEDS_SUMS || selection->needs == NEEDS_MODULE_SUMS ||
-            selection->needs == NEEDS_COMMON_SUMS) &&
+            selection->needs == NEEDS_COMMON_SUMS || selection->needs == NEEDS_SLOT_SUMS) &&
            selection->pids.count == 0 && !selection_splits_processes(selection);
 }
 

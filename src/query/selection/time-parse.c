@@ -263,3 +263,19 @@ int time_parse(const char *text, uint64_t now_ns, uint64_t *out_ns, Error *error
     *out_ns = (uint64_t)MIN(MAX(seconds, 1), LAST_SECOND) * NS_PER_S;
     return 0;
 }
+
+int time_parse_span(const char *text, uint64_t now_ns, Span *span, Error *error)
+{
+    const char *dots = strstr(text, "..");
+    if (!dots)
+        return ERROR(error, -EINVAL, "\"%s\" is not a span such as 02:00..03:00", text);
+    AUTO_FREE char *start = TRY_ALLOC(strndup(text, (size_t)(dots - text)));
+    const char *end = dots + strlen("..");
+    if (*start)
+        TRY(time_parse(start, now_ns, &span->start_ns, error));
+    if (*end)
+        TRY(time_parse(end, now_ns, &span->end_ns, error));
+    if (span->end_ns > 0 && span->end_ns <= span->start_ns)
+        return ERROR(error, -EINVAL, "the span %s does not end after it starts", text);
+    return 0;
+}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/base/error.h"
+#include "common/base/span.h"
 
 /*
  * Reads `now`, `-15min`, `15 min ago`, `+1h` and `@1798168320`; or a day (`today`, `yesterday`,
@@ -14,3 +15,6 @@
  * change TZ for a moment, so call it before any thread starts.
  */
 int time_parse(const char *text, uint64_t now_ns, uint64_t *out_ns, Error *error);
+
+/* Reads `FROM..TO` likewise. An end that is left out stays as it is. */
+int time_parse_span(const char *text, uint64_t now_ns, Span *span, Error *error);

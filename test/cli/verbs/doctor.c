@@ -26,22 +26,23 @@ static SystemInfo healthy_machine(const char *status)
 #define HEALTHY(name)                                                                              \
     CLEANUP(system_info_deinit) SystemInfo name = healthy_machine("OK state=sampling")
 
-/* Exactly one finding is not OK, and its command holds `command`. Returns whether that mends it. */
+/* Exactly one diagnosis is not OK, and its command holds `command`. Returns whether that mends it.
+ */
 static bool expect_only(const SystemInfo *info, const char *check, Severity severity,
                         const char *command)
 {
-    CLEANUP(findings_deinit) Findings findings = {0};
-    OK(checks_run(info, &findings));
+    CLEANUP(diagnoses_deinit) Diagnoses diagnoses = {0};
+    OK(checks_run(info, &diagnoses));
     int count = 0;
     bool fixes = false;
-    VEC_FOREACH (finding, &findings) {
-        if (finding->severity == SEVERITY_OK)
+    VEC_FOREACH (diagnosis, &diagnoses) {
+        if (diagnosis->severity == SEVERITY_OK)
             continue;
         count++;
-        fixes = finding->fixes;
-        ck_assert_str_eq(finding->check, check);
-        ck_assert_int_eq(finding->severity, severity);
-        const char *given = buffer_text(&finding->command);
+        fixes = diagnosis->fixes;
+        ck_assert_str_eq(diagnosis->check, check);
+        ck_assert_int_eq(diagnosis->severity, severity);
+        const char *given = buffer_text(&diagnosis->command);
         ck_assert_msg(strstr(given, command) != NULL, "%s", given);
     }
     ck_assert_int_eq(count, check ? 1 : 0);
@@ -75,7 +76,7 @@ START_TEST(a_refusal_is_blamed_on_the_sysctl_only_where_that_explains_it)
     ck_assert(!expect_only(&info, "kernel", SEVERITY_PROBLEM, "systemd-detect-virt"));
 
     info.kernel.paranoid = 3;
-    CLEANUP(findings_deinit) Findings as_root = {0};
+    CLEANUP(diagnoses_deinit) Diagnoses as_root = {0};
     OK(checks_run(&info, &as_root));
     ck_assert_ptr_nonnull(strstr(as_root.items[0].message.data, "seccomp"));
 
@@ -213,9 +214,9 @@ static void expect_module_command(const char *row, const char *command)
     buffer_printf(&status, "* %s samples=1\nOK named_samples=1 unnamed_samples=1 snapshots=/s",
                   row);
     CLEANUP(system_info_deinit) SystemInfo info = healthy_machine(status.data);
-    CLEANUP(findings_deinit) Findings findings = {0};
-    OK(checks_run(&info, &findings));
-    const char *given = buffer_text(&findings.items[findings.count - 1].command);
+    CLEANUP(diagnoses_deinit) Diagnoses diagnoses = {0};
+    OK(checks_run(&info, &diagnoses));
+    const char *given = buffer_text(&diagnoses.items[diagnoses.count - 1].command);
     ck_assert_msg(strstr(given, command) != NULL, "%s", given);
 }
 
@@ -258,11 +259,11 @@ START_TEST(whatever_is_not_ok_has_a_command)
     Random random = random_seeded();
     for (int i = 0; i < 2000; i++) {
         CLEANUP(system_info_deinit) SystemInfo info = any_machine(&random);
-        CLEANUP(findings_deinit) Findings findings = {0};
-        OK(checks_run(&info, &findings));
-        VEC_FOREACH (finding, &findings)
-            if ((finding->command.size > 0) != (finding->severity != SEVERITY_OK))
-                ck_abort_msg("%s: %s", finding->check, finding->message.data);
+        CLEANUP(diagnoses_deinit) Diagnoses diagnoses = {0};
+        OK(checks_run(&info, &diagnoses));
+        VEC_FOREACH (diagnosis, &diagnoses)
+            if ((diagnosis->command.size > 0) != (diagnosis->severity != SEVERITY_OK))
+                ck_abort_msg("%s: %s", diagnosis->check, diagnosis->message.data);
     }
 }
 

@@ -35,20 +35,6 @@ static void arguments_deinit(Arguments *arguments)
     }
 }
 
-/* Either end may be left out. */
-static int parse_span(const char *text, const char *dots, Span *span, Error *error)
-{
-    AUTO_FREE char *start = TRY_ALLOC(strndup(text, (size_t)(dots - text)));
-    const char *end = dots + strlen("..");
-    if (*start)
-        TRY(time_parse(start, realtime_ns(), &span->start_ns, error));
-    if (*end)
-        TRY(time_parse(end, realtime_ns(), &span->end_ns, error));
-    if (span->end_ns > 0 && span->end_ns <= span->start_ns)
-        return ERROR(error, -EINVAL, "the span %s does not end after it starts", text);
-    return 0;
-}
-
 static int take_run(Arguments *arguments, Side side, char *what, char **argv)
 {
     Run run = {.work = 1};
@@ -58,7 +44,7 @@ static int take_run(Arguments *arguments, Side side, char *what, char **argv)
     if (!dots || dots[2] == '/' || access(what, F_OK) == 0)
         run.path = what;
     else
-        r = parse_span(what, dots, &run.span, &error);
+        r = time_parse_span(what, realtime_ns(), &run.span, &error);
     if (r == -EINVAL)
         return verb_usage_error(argv[0], "%s", error.text);
     return verb_exit_status(r ?: VEC_PUSH(&arguments->request.runs[side], run), &error);

@@ -27,15 +27,15 @@ static const struct {
     {"warnings", check_warnings, true},
 };
 
-int checks_run(const SystemInfo *info, Findings *out)
+int checks_run(const SystemInfo *info, Diagnoses *out)
 {
-    Doctor doctor = {.info = info, .findings = out};
+    Doctor doctor = {.info = info, .diagnoses = out};
     for (size_t i = 0; i < ARRAY_LEN(checks); i++) {
         doctor.check = checks[i].name;
         if (!checks[i].needs_daemon || info->daemon.code == 0)
             checks[i].run(&doctor);
     }
-    VEC_FOREACH (finding, out)
-        doctor.failed |= finding->message.failed || finding->command.failed;
+    VEC_FOREACH (diagnosis, out)
+        doctor.failed |= diagnosis->message.failed || diagnosis->command.failed;
     return doctor.failed ? -ENOMEM : 0;
 }

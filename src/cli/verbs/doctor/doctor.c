@@ -19,38 +19,38 @@ static const struct {
 
 enum { SEVERITY_WIDTH = 9, CHECK_WIDTH = 21 };
 
-static void append_finding(const Finding *finding, const Terminal *terminal, Buffer *out)
+static void append_diagnosis(const Diagnosis *diagnosis, const Terminal *terminal, Buffer *out)
 {
-    const char *severity = severities[finding->severity].name;
-    terminal_append(terminal, severities[finding->severity].style, severity, out);
+    const char *severity = severities[diagnosis->severity].name;
+    terminal_append(terminal, severities[diagnosis->severity].style, severity, out);
     buffer_printf(out, "%*s%-*s", SEVERITY_WIDTH - (int)strlen(severity), "", CHECK_WIDTH,
-                  finding->check);
-    text_append_clean(out, finding->message.data, finding->message.size);
-    if (finding->command.size > 0) {
+                  diagnosis->check);
+    text_append_clean(out, diagnosis->message.data, diagnosis->message.size);
+    if (diagnosis->command.size > 0) {
         buffer_printf(out, "\n%*s# ", SEVERITY_WIDTH + CHECK_WIDTH, "");
-        terminal_append(terminal, STYLE_BOLD, finding->command.data, out);
+        terminal_append(terminal, STYLE_BOLD, diagnosis->command.data, out);
     }
     buffer_append_byte(out, '\n');
 }
 
-static int print_text(const Findings *findings)
+static int print_text(const Diagnoses *diagnoses)
 {
     Terminal terminal = terminal_of(STDOUT_FILENO);
     CLEANUP(buffer_deinit) Buffer text = {0};
-    VEC_FOREACH (finding, findings)
-        append_finding(finding, &terminal, &text);
+    VEC_FOREACH (diagnosis, diagnoses)
+        append_diagnosis(diagnosis, &terminal, &text);
     return terminal_print(&text);
 }
 
-static int print_json(const Findings *findings)
+static int print_json(const Diagnoses *diagnoses)
 {
     json_auto_t *list = json_array();
-    VEC_FOREACH (finding, findings) {
-        json_t *object = json_pack("{ss ss so ss? sb}", "check", finding->check, "level",
-                                   severities[finding->severity].name, "message",
-                                   output_json_text(finding->message.data), "command",
-                                   finding->command.size > 0 ? finding->command.data : NULL,
-                                   "mends", finding->fixes);
+    VEC_FOREACH (diagnosis, diagnoses) {
+        json_t *object = json_pack("{ss ss so ss? sb}", "check", diagnosis->check, "level",
+                                   severities[diagnosis->severity].name, "message",
+                                   output_json_text(diagnosis->message.data), "command",
+                                   diagnosis->command.size > 0 ? diagnosis->command.data : NULL,
+                                   "mends", diagnosis->fixes);
         output_json_append(&list, object);
     }
     return output_json(json_pack("{sO}", "findings", list));
@@ -61,17 +61,17 @@ static int check_and_print(bool json)
     CLEANUP(system_info_deinit) SystemInfo info;
     system_info_read(&info);
 
-    CLEANUP(findings_deinit) Findings findings = {0};
-    int r = checks_run(&info, &findings);
+    CLEANUP(diagnoses_deinit) Diagnoses diagnoses = {0};
+    int r = checks_run(&info, &diagnoses);
     if (r == 0)
-        r = json ? print_json(&findings) : print_text(&findings);
+        r = json ? print_json(&diagnoses) : print_text(&diagnoses);
     if (r < 0) {
         log_error(r, "cannot report the findings: %m");
         return EXIT_FAILURE;
     }
 
-    VEC_FOREACH (finding, &findings)
-        if (finding->severity == SEVERITY_PROBLEM)
+    VEC_FOREACH (diagnosis, &diagnoses)
+        if (diagnosis->severity == SEVERITY_PROBLEM)
             return EXIT_FAILURE;
     return EXIT_SUCCESS;
 }

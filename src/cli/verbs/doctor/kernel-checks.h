@@ -1,7 +1,7 @@
 /* Doctor's checks of the kernel and its sysctls. */
 #pragma once
 
-#include "cli/verbs/doctor/findings.h"
+#include "cli/verbs/doctor/diagnoses.h"
 
 void check_kernel(Doctor *doctor);
 void check_paranoid(Doctor *doctor);

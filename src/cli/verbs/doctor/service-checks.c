@@ -160,14 +160,14 @@ void check_capabilities(Doctor *doctor)
         return;
     }
 
-    size_t before = doctor->findings->count;
+    size_t before = doctor->diagnoses->count;
     if (admin_only && !process_has_capability(&daemon->process, CAP_SYS_ADMIN))
         report_missing_capability(doctor, "CAP_SYS_ADMIN",
                                   "open counters at this perf_event_paranoid");
     for (size_t i = 0; i < ARRAY_LEN(capabilities); i++)
         if (!process_has_capability(&daemon->process, capabilities[i].number))
             report_missing_capability(doctor, capabilities[i].name, capabilities[i].purpose);
-    if (doctor->findings->count == before)
+    if (doctor->diagnoses->count == before)
         doctor_report(doctor, SEVERITY_OK, "the daemon has all that it needs");
 }
 

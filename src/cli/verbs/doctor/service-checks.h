@@ -1,7 +1,7 @@
 /* Doctor's checks of the service and its process. */
 #pragma once
 
-#include "cli/verbs/doctor/findings.h"
+#include "cli/verbs/doctor/diagnoses.h"
 
 void check_service(Doctor *doctor);
 void check_capabilities(Doctor *doctor);

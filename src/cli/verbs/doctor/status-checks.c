@@ -15,7 +15,7 @@
 #define REPORT_PROGRAMS "perfsnap report --since -10min --by process"
 #define REPORT_UNNAMED "perfsnap report --since -10min --cumulative" /* shows what leads there */
 
-enum { NOTABLE_PERCENT = 1 }; /* a smaller share of the samples is not worth a finding */
+enum { NOTABLE_PERCENT = 1 }; /* a smaller share of the samples is not worth a diagnosis */
 
 static uint64_t figure(const Doctor *doctor, const char *key)
 {
@@ -27,14 +27,14 @@ static const Words *status_values(const Doctor *doctor)
     return &doctor->info->daemon.status.values;
 }
 
-/* Completes the last finding. `nearest` is the step to take where the advice has no command. */
+/* Completes the last diagnosis. `nearest` is the step to take where the advice has no command. */
 static void give_advice(Doctor *doctor, const Advice *advice, const char *nearest)
 {
     doctor->failed |= advice->text.failed || advice->command.failed;
     if (doctor->failed)
         return;
-    Finding *finding = &doctor->findings->items[doctor->findings->count - 1];
-    buffer_append_text(&finding->message, buffer_text(&advice->text));
+    Diagnosis *diagnosis = &doctor->diagnoses->items[doctor->diagnoses->count - 1];
+    buffer_append_text(&diagnosis->message, buffer_text(&advice->text));
     if (advice->mends)
         doctor_fix(doctor, "%s", buffer_text(&advice->command));
     else
@@ -49,7 +49,7 @@ static void fix_setting(Doctor *doctor, const char *key, const char *value)
 }
 
 /*
- * Counts since the settings last changed, so that a finding ends once its remedy is in force. An
+ * Counts since the settings last changed, so that a diagnosis ends once its remedy is in force. An
  * older daemon has only the counts since its start.
  */
 static uint64_t current_figure(const Doctor *doctor, const char *key)
@@ -99,7 +99,7 @@ static void check_completeness(Doctor *doctor)
 void check_recording(Doctor *doctor)
 {
     const char *state = words_text(&doctor->info->daemon.status.values, "state");
-    size_t earlier = doctor->findings->count;
+    size_t earlier = doctor->diagnoses->count;
     if (text_equal(state, "paused")) {
         doctor_report(doctor, SEVERITY_PROBLEM, "the always-on recording is paused");
         doctor_fix(doctor, "perfsnap resume");
@@ -108,7 +108,7 @@ void check_recording(Doctor *doctor)
         fix_setting(doctor, "Event", "cpu-clock");
     }
     check_completeness(doctor);
-    if (doctor->findings->count == earlier)
+    if (doctor->diagnoses->count == earlier)
         doctor_report(doctor, SEVERITY_OK, "%" PRIu64 " samples taken, %" PRIu64 " lost",
                       figure(doctor, "samples"), figure(doctor, "lost"));
 }
@@ -208,7 +208,7 @@ void check_history(Doctor *doctor)
 {
     if (!words_value(status_values(doctor), "history_store_bytes"))
         return; /* it is off, or the daemon is older */
-    size_t earlier = doctor->findings->count;
+    size_t earlier = doctor->diagnoses->count;
     if (figure(doctor, "history_store_failing")) {
         doctor_report(doctor, SEVERITY_PROBLEM,
                       "%s; once that is mended, the history catches up from the snapshots",
@@ -218,7 +218,7 @@ void check_history(Doctor *doctor)
     }
     VEC_FOREACH (row, &doctor->info->daemon.status.rows)
         report_stretch(doctor, row);
-    if (doctor->findings->count == earlier)
+    if (doctor->diagnoses->count == earlier)
         doctor_report(doctor, SEVERITY_OK, "%s kept",
                       units_format_size(figure(doctor, "history_store_bytes")).text);
 }
@@ -259,7 +259,7 @@ void check_debug_files(Doctor *doctor)
     }
 }
 
-/* Each is a check of its own, with a finding only where there is a warning. */
+/* Each is a check of its own, with a diagnosis only where there is a warning. */
 void check_warnings(Doctor *doctor)
 {
     CLEANUP(warnings_deinit) Warnings warnings = {0};

@@ -1,7 +1,7 @@
 /* Doctor's checks of what a running daemon says in its status. */
 #pragma once
 
-#include "cli/verbs/doctor/findings.h"
+#include "cli/verbs/doctor/diagnoses.h"
 
 void check_recording(Doctor *doctor);
 void check_waiting(Doctor *doctor);

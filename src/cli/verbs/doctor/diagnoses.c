@@ -1,17 +1,18 @@
-#include "cli/verbs/doctor/findings.h"
+#include "cli/verbs/doctor/diagnoses.h"
 
 #include "cli/output/advice.h"
 #include "common/base/text.h"
 
 void doctor_report(Doctor *doctor, Severity severity, const char *format, ...)
 {
-    if (VEC_PUSH(doctor->findings, (Finding){.check = doctor->check, .severity = severity}) < 0) {
+    if (VEC_PUSH(doctor->diagnoses, (Diagnosis){.check = doctor->check, .severity = severity}) <
+        0) {
         doctor->failed = true;
         return;
     }
     va_list arguments;
     va_start(arguments, format);
-    buffer_vprintf(&doctor->findings->items[doctor->findings->count - 1].message, format,
+    buffer_vprintf(&doctor->diagnoses->items[doctor->diagnoses->count - 1].message, format,
                    arguments);
     va_end(arguments);
 }
@@ -21,16 +22,16 @@ static void give_command(Doctor *doctor, bool fixes, const char *format, va_list
 {
     if (doctor->failed)
         return;
-    Finding *finding = &doctor->findings->items[doctor->findings->count - 1];
-    finding->fixes = fixes;
+    Diagnosis *diagnosis = &doctor->diagnoses->items[doctor->diagnoses->count - 1];
+    diagnosis->fixes = fixes;
     CLEANUP(buffer_deinit) Buffer command = {0};
     buffer_vprintf(&command, format, arguments);
     doctor->failed |= command.failed;
     const char *words = text_after(buffer_text(&command), "perfsnap ");
     if (words)
-        advice_append_perfsnap(&finding->command, words);
+        advice_append_perfsnap(&diagnosis->command, words);
     else
-        buffer_append_text(&finding->command, buffer_text(&command));
+        buffer_append_text(&diagnosis->command, buffer_text(&command));
 }
 
 void doctor_fix(Doctor *doctor, const char *format, ...)
@@ -49,11 +50,11 @@ void doctor_suggest(Doctor *doctor, const char *format, ...)
     va_end(arguments);
 }
 
-void findings_deinit(Findings *findings)
+void diagnoses_deinit(Diagnoses *diagnoses)
 {
-    VEC_FOREACH (finding, findings) {
-        buffer_deinit(&finding->message);
-        buffer_deinit(&finding->command);
+    VEC_FOREACH (diagnosis, diagnoses) {
+        buffer_deinit(&diagnosis->message);
+        buffer_deinit(&diagnosis->command);
     }
-    VEC_DEINIT(findings);
+    VEC_DEINIT(diagnoses);
 }

@@ -9,29 +9,29 @@ typedef enum Severity {
     SEVERITY_PROBLEM, /* samples, or the names of a whole kind of them, are being missed */
 } Severity;
 
-typedef struct Finding {
+typedef struct Diagnosis {
     const char *check;
     Severity severity;
     Buffer message;
-    Buffer command; /* for root's shell; every finding above SEVERITY_OK has one */
+    Buffer command; /* for root's shell; every diagnosis above SEVERITY_OK has one */
     bool fixes;     /* false if the command only helps to find the fix */
-} Finding;
+} Diagnosis;
 
-typedef VEC(Finding) Findings;
+typedef VEC(Diagnosis) Diagnoses;
 
-void findings_deinit(Findings *findings);
+void diagnoses_deinit(Diagnoses *diagnoses);
 
 /* What a check works with. As with a Buffer, a failed allocation is remembered until the end. */
 typedef struct Doctor {
     const SystemInfo *info;
     const char *check;
-    Findings *findings;
+    Diagnoses *diagnoses;
     bool failed;
 } Doctor;
 
-/* Adds a finding of the current check. */
+/* Adds a diagnosis of the current check. */
 void doctor_report(Doctor *doctor, Severity severity, const char *format, ...) PRINTF(3, 4);
 
-/* These give the last finding its command: one that fixes it, or one that only helps to. */
+/* These give the last diagnosis its command: one that fixes it, or one that only helps to. */
 void doctor_fix(Doctor *doctor, const char *format, ...) PRINTF(2, 3);
 void doctor_suggest(Doctor *doctor, const char *format, ...) PRINTF(2, 3);

@@ -1,0 +1,78 @@
+/* One series as rates in the cells of a grid, and the size from which its rises matter. */
+#pragma once
+
+#include "query/findings/finding.h"
+#include "query/findings/grid.h"
+
+/* Cells of a grid. */
+typedef struct Range {
+    size_t first, end;
+} Range;
+
+typedef struct Threshold {
+    double floor;  /* the least rise in the rate */
+    double excess; /* the least amount by which an episode must exceed the floor */
+} Threshold;
+
+typedef struct Trace {
+    const Grid *grid;
+    const double *rates;
+    const double *sums; /* of the rates before each cell, and of all */
+    Range judged;
+    Threshold threshold;
+    double quantum;      /* as in Series */
+    size_t series_count; /* how many are searched with it */
+} Trace;
+
+/* A time at which a trace was high. */
+typedef struct Rise {
+    Range cells;
+    Range high; /* the part of them that `during` is of */
+    Range low;  /* ordinary cells near them, to compare stacks with; there may be none */
+    double before, during;
+    Shape shape;
+} Rise;
+
+typedef VEC(Rise) RiseList;
+
+/* A rise with no sharp start may be traffic that wanders, so it must multiply its rate by this. */
+#define GRADUAL_MIN_RATIO 2.5
+
+static inline size_t range_length(Range range)
+{
+    return range.end - range.first;
+}
+
+static inline double trace_mean(const Trace *trace, Range range)
+{
+    return (trace->sums[range.end] - trace->sums[range.first]) / (double)range_length(range);
+}
+
+/* The floor, and 45% of a small rate or 20% of a large one, which is steadier. */
+static inline double threshold_least_rise(Threshold threshold, double before)
+{
+    return threshold.floor + 0.2 * before + 0.25 * MIN(before, 10 * threshold.floor);
+}
+
+static inline bool threshold_is_met(Threshold threshold, double before, double during,
+                                    double seconds)
+{
+    double rise = during - before;
+    return rise >= threshold_least_rise(threshold, before) &&
+           (rise - threshold.floor) * seconds >= threshold.excess;
+}
+
+/*
+ * Whether two rates, in so many cells each, differ by more than counting noise would anywhere in
+ * the search. `variance` is that of single cells at the lower rate, as far as it is known.
+ */
+bool trace_is_significant(const Trace *trace, double before, size_t before_cells, double during,
+                          size_t during_cells, double variance);
+
+/* The middle of some values, and their standard deviation as their median deviation implies it. */
+typedef struct Scatter {
+    double median, deviation;
+} Scatter;
+
+/* It overwrites the values, of which there must be some. */
+Scatter scatter_of(double *values, size_t count);

@@ -163,6 +163,13 @@ static int write_side(const HtmlSide *side, CallTree *tree, OutputStream *stream
     return 0;
 }
 
+/* Mail filters distrust a page that unpacks its code, so it does only where room is short. */
+static void put_code(Buffer *out, uint64_t max_bytes)
+{
+    bool packed = max_bytes > 0 && max_bytes < 2 * sizeof(PAGE_AFTER_DATA);
+    buffer_append_text(out, packed ? "}" PAGE_AFTER_DATA_PACKED : "}" PAGE_AFTER_DATA);
+}
+
 /* `out_tree_bytes` holds only for a stream that keeps everything in its buffer. */
 static int write_page(const HtmlPage *page, TreeDetail detail, OutputStream *stream,
                       size_t *out_tree_bytes)
@@ -185,7 +192,7 @@ static int write_page(const HtmlPage *page, TreeDetail detail, OutputStream *str
     put_text(&stream->buffer, page->event ?: "");
     buffer_append_text(&stream->buffer, ",\"per\":");
     put_text(&stream->buffer, page->per ?: "");
-    buffer_append_text(&stream->buffer, "}" PAGE_AFTER_DATA);
+    put_code(&stream->buffer, page->sides[0].merge->page_max_bytes);
     return output_stream_drain(stream);
 }
 

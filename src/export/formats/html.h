@@ -8,7 +8,7 @@
 #include "export/stream/output.h"
 
 #define HTML_DEFAULT_MAX_BYTES UINT64_C(10000000)
-#define HTML_LEAST_MAX_BYTES (100 * KIB) /* the page's own code takes half of it */
+#define HTML_LEAST_MAX_BYTES (100 * KIB) /* the page's own code, packed, takes half of it */
 
 typedef struct HtmlSide {
     BoundedMerge *merge; /* with all its profiles added */

@@ -33,6 +33,7 @@ page_header = custom_target(
     'page/table.js',
     'page/timeline.css',
     'page/timeline.js',
+    'page/unpack.js',
     'page/verdicts.js',
     'page/view.js',
   ),

@@ -15,7 +15,7 @@ from exporting.made import SHOP, Samples
 from querying import documents, timed
 
 ROW_PIXELS = 19
-SMALL_BYTES = 120_000
+SMALL_BYTES = 100 * 1024  # the least that --max-size takes
 
 
 @pytest.fixture(scope="module")
@@ -30,6 +30,7 @@ def show(driver, work):
     def open_page(*words):
         harness.perfsnap(*words, work / "page.html")
         driver.get((work / "page.html").as_uri())
+        browser.settle(driver)
         return Page(driver)
 
     yield open_page

@@ -1,4 +1,5 @@
 unit_tests += [
+  ['explain', files('findings/findings.c', 'findings/scene.c'), [query_dep, store_test_dep]],
   ['first-rows', files('analysis/first-rows.c'), [query_dep, store_test_dep]],
   ['function-match', files('selection/function-match.c'), query_dep],
   ['gate', files('analysis/gate.c'), query_dep],

@@ -5,6 +5,7 @@
 
 #define WORKING_CORES 0.01       /* a program that used less did next to nothing */
 #define NEWCOMER_THREADS 2       /* fewer that await a peer are a download or a health check */
+#define NEWCOMER_CPU_EXCESS 1.45 /* times the threshold: a job may compress a log */
 #define NEWCOMER_MEMORY_FLOORS 4 /* any program needs some memory to start with */
 #define LOOK_BACK_STEPS UINT64_C(120)
 
@@ -45,15 +46,22 @@ static bool is_page_cache(const SeriesSet *set, const Episode *episode)
            episode_rise(episode) / 2;
 }
 
+static Threshold threshold_for(const SeriesSet *set, const Episode *episode)
+{
+    return threshold_of(set, series_set_find(set, episode->key));
+}
+
 static bool is_ordinary(const SeriesSet *set, const Episode *episode)
 {
     switch (episode->key.measure) {
+    case MEASURE_CPU:
+        return episode->is_newcomer &&
+               episode->excess < NEWCOMER_CPU_EXCESS * threshold_for(set, episode).excess;
     case MEASURE_WAITING:
         return is_ordinary_wait(set, episode);
     case MEASURE_RESIDENT:
         return episode->is_newcomer && episode->shape != SHAPE_DRIFT &&
-               episode->during < NEWCOMER_MEMORY_FLOORS *
-                                     threshold_of(set, series_set_find(set, episode->key)).floor;
+               episode->during < NEWCOMER_MEMORY_FLOORS * threshold_for(set, episode).floor;
     case MEASURE_CGROUP_MEMORY:
         return is_page_cache(set, episode);
     default:

@@ -170,6 +170,14 @@ static int compare_times(const void *a, const void *b)
     return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
+/* Among the many candidates that noise makes, a few keep a schedule by chance. */
+static bool exceeds_mean(const Trace *trace, Range range)
+{
+    return trace_is_significant(trace, trace_mean(trace, trace->judged),
+                                range_length(trace->judged), trace_mean(trace, range),
+                                range_length(range), 0);
+}
+
 /*
  * A job that runs on schedule may fill much of the time, and would make its own reference noisy. So
  * if the outermost candidates keep one, none of them is ordinary.
@@ -182,7 +190,7 @@ static int set_scheduled_aside(Judge *judge)
         if (judge->owners.items[range->first] != 0)
             continue;
         set_owner(judge, *range, (uint32_t)(range - judge->candidates.items) + 1);
-        if (range->first > trace->judged.first)
+        if (range->first > trace->judged.first && exceeds_mean(trace, *range))
             TRY(VEC_PUSH(&times, trace->grid->cells.items[range->first].start_ns));
     }
     VEC_SORT(&times, compare_times);

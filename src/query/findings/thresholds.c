@@ -14,7 +14,7 @@ double series_last_limit(const SeriesSet *set, Measure measure, StringId host, S
 
 /*
  * A tenth of a core, or more on a large machine, but never so much that one spinning thread is
- * missed. Beyond that, the work of compressing a log or of starting an interpreter is let pass.
+ * missed. Beyond that, the work of a garbage collection or of one heavy request is let pass.
  */
 static Threshold cpu_threshold(const SeriesSet *set, SeriesKey key)
 {
@@ -22,7 +22,7 @@ static Threshold cpu_threshold(const SeriesSet *set, SeriesKey key)
     double quota = series_last_limit(set, MEASURE_CPU_LIMIT, key.host, key.cgroup);
     double floor = MIN(MAX(0.1, cpus / 160), 0.4);
     double scale = quota > 0 && key.cgroup ? MIN(MAX(quota, 0.25), 1) : 1;
-    return (Threshold){floor * scale, 22 * floor * scale};
+    return (Threshold){.floor = floor * scale, .excess = 17 * floor * scale};
 }
 
 /* A share of the cgroup's limit, if that is less than `bytes` and the like share of the machine. */
@@ -38,8 +38,8 @@ static double memory_floor(const SeriesSet *set, SeriesKey key, double bytes, do
 static Threshold waiting_threshold(WaitKind wait)
 {
     if (wait == WAIT_CPU)
-        return (Threshold){0.2, 3};
-    return wait_is_passive(wait) ? (Threshold){0.35, 5} : (Threshold){0.2, 4};
+        return (Threshold){0.2, 3, true};
+    return wait_is_passive(wait) ? (Threshold){0.35, 5, true} : (Threshold){0.2, 4, true};
 }
 
 Threshold threshold_of(const SeriesSet *set, const Series *series)
@@ -51,24 +51,25 @@ Threshold threshold_of(const SeriesSet *set, const Series *series)
     case MEASURE_CGROUP_CPU: {
         /* The small jobs of a whole cgroup add up, so it takes more. */
         Threshold of_program = cpu_threshold(set, key);
-        return (Threshold){2 * of_program.floor, 2 * of_program.excess};
+        return (Threshold){.floor = 2 * of_program.floor, .excess = 3 * of_program.excess};
     }
     case MEASURE_STARTS:
-        return (Threshold){2, 40};
+        return (Threshold){.floor = 2, .excess = 40};
     case MEASURE_WAITING:
         return waiting_threshold(key.wait);
     case MEASURE_THROTTLED:
-        return (Threshold){0.2, 2};
+        return (Threshold){.floor = 0.2, .excess = 2};
     case MEASURE_STEAL:
-        return (Threshold){MAX(0.15 * series_last_limit(set, MEASURE_CPU_LIMIT, key.host, 0), 0.15),
-                           3};
+        return (Threshold){
+            .floor = MAX(0.15 * series_last_limit(set, MEASURE_CPU_LIMIT, key.host, 0), 0.15),
+            .excess = 3};
     case MEASURE_RESIDENT:
         return (Threshold){.floor = memory_floor(set, key, 96 * MEGABYTE, 0.004, 0.25)};
     case MEASURE_CGROUP_MEMORY:
         return (Threshold){
             .floor = 0.3 * series_last_limit(set, MEASURE_MEMORY_LIMIT, key.host, key.cgroup)};
     case MEASURE_MEMORY_PRESSURE:
-        return (Threshold){0.1, 1};
+        return (Threshold){.floor = 0.1, .excess = 1};
     default:
         return (Threshold){0};
     }
@@ -83,5 +84,6 @@ Threshold threshold_of_drift(const SeriesSet *set, const Series *series, double 
         return (Threshold){.floor = memory_floor(set, series->key, 32 * MEGABYTE, 0.001, 0.1)};
     }
     *ratio = GRADUAL_MIN_RATIO;
-    return (Threshold){threshold.floor * (series->quantum > 0 ? 1.5 : 1), threshold.excess};
+    threshold.floor *= series->quantum > 0 ? 1.5 : 1;
+    return threshold;
 }

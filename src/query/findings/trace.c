@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#define FALSE_ALARM_CHANCE 0.05 /* from counting noise, in a whole search, were size no object */
-#define WINDOWS_PER_LENGTH 4    /* windows of one length are tried at each quarter of it */
+#define FALSE_ALARM_CHANCE 0.02 /* from counting noise, in a whole search, were size no object */
+#define WINDOWS_PER_LENGTH 16   /* the search is worth about so many tries in each length of time */
 #define DEVIATIONS_PER_MAD 1.4826
 
 static double deviance(double count, double expected)

@@ -10,8 +10,9 @@ typedef struct Range {
 } Range;
 
 typedef struct Threshold {
-    double floor;  /* the least rise in the rate */
-    double excess; /* the least amount by which an episode must exceed the floor */
+    double floor;     /* the least rise in the rate */
+    double excess;    /* the least amount by which an episode must exceed the floor */
+    bool is_volatile; /* the rate is traffic times latency, and so swings twice as far */
 } Threshold;
 
 typedef struct Trace {
@@ -51,7 +52,8 @@ static inline double trace_mean(const Trace *trace, Range range)
 /* The floor, and 45% of a small rate or 20% of a large one, which is steadier. */
 static inline double threshold_least_rise(Threshold threshold, double before)
 {
-    return threshold.floor + 0.2 * before + 0.25 * MIN(before, 10 * threshold.floor);
+    double swing = 0.2 * before + 0.25 * MIN(before, 10 * threshold.floor);
+    return threshold.floor + (threshold.is_volatile ? 2 : 1) * swing;
 }
 
 static inline bool threshold_is_met(Threshold threshold, double before, double during,

@@ -1,0 +1,340 @@
+/* Stages incidents on a made-up host, and expects each to be found once, by its cause. */
+#include <math.h>
+
+#include "history/store/stretch.h"
+#include "query/findings/ordinary.h"
+#include "query/findings/sample-series.h"
+#include "query/findings/search.h"
+#include "query/findings/usage-series.h"
+#include "scene.h"
+
+#define AUTO_FINDINGS CLEANUP(findings_deinit)
+#define SCENE(length, ...) (&(Scene){length, .loads = {__VA_ARGS__}})
+#define DURING(first, ...) .when = {.from = first, .to = __VA_ARGS__}
+#define SERVING                                                                                    \
+    {                                                                                              \
+        .rate = 0.4                                                                                \
+    }
+#define IN_DB .program = "db", .cgroup = "/db.service"
+
+static void ignore_progress(UNUSED ReadObserver *observer, UNUSED size_t done, UNUSED size_t total)
+{
+}
+
+static Findings explain_history(const char *folder, Selection selection, Span baseline)
+{
+    buffer_append_text(&selection.history_folder, folder);
+    Findings findings = {0};
+    Error error = {0};
+    FindingsRequest request = {&selection, .baseline = baseline};
+    int r =
+        findings_find(&request, &(ReadObserver){.progress = ignore_progress}, &findings, &error);
+    ck_assert_msg(r == 0, "%s", error_text(&error, r));
+    selection_deinit(&selection);
+    return findings;
+}
+
+static const char *stored(const Scene *scene)
+{
+    const char *folder = make_folder();
+    scene_store(scene, scene->seconds > 3600 ? 600 : 60, folder);
+    return folder;
+}
+
+static Findings explain(const Scene *scene)
+{
+    return explain_history(stored(scene), (Selection){0}, (Span){0});
+}
+
+static void assert_count(const Findings *findings, size_t count)
+{
+    CLEANUP(buffer_deinit) Buffer all = {0};
+    VEC_FOREACH (finding, &findings->list)
+        buffer_printf(&all, "\n%.0f to %.0f: %s", scene_second(finding->span.start_ns),
+                      scene_second(finding->span.end_ns), buffer_text(&finding->summary));
+    ck_assert_msg(findings->list.count == count, "not %zu findings:%s", count, buffer_text(&all));
+}
+
+static void assert_says(const Finding *finding, const char *words)
+{
+    ck_assert_msg(strstr(buffer_text(&finding->summary), words), "no \"%s\" in: %s", words,
+                  buffer_text(&finding->summary));
+}
+
+static const Finding *only(const Findings *findings, FindingKind kind, Shape shape)
+{
+    assert_count(findings, 1);
+    const Finding *finding = findings->list.items;
+    ck_assert_msg(finding->kind == kind && finding->shape == shape, "a %s of %s: %s",
+                  shape_name(finding->shape), finding_kind_name(finding->kind),
+                  buffer_text(&finding->summary));
+    return finding;
+}
+
+static void assert_time(const Finding *finding, double from, double to, double tolerance)
+{
+    ck_assert_double_eq_tol(scene_second(finding->span.start_ns), from, tolerance);
+    ck_assert_double_eq_tol(scene_second(finding->span.end_ns), to, tolerance);
+}
+
+START_TEST(a_spike_is_in_the_deepest_function_of_the_program)
+{
+    AUTO_FINDINGS Findings findings = explain(
+        SCENE(600, SERVING,
+              {DURING(200, 205), .rate = 1.5, .stack = "main checkout total libc_copy k_fault"}));
+    const Finding *spike = only(&findings, FINDING_CPU, SHAPE_SPIKE);
+    assert_time(spike, 200, 205, 0.5);
+    ck_assert_double_eq_tol(spike->before, 0.4, 0.05);
+    ck_assert_double_eq_tol(spike->during, 1.9, 0.4);
+    assert_says(spike, "shop in shop.service used");
+    assert_says(spike, "is in total (app.c:5), called from checkout.");
+}
+END_TEST
+
+START_TEST(a_rise_that_is_shared_by_callees_is_in_their_caller)
+{
+    AUTO_FINDINGS Findings findings =
+        explain(SCENE(300, SERVING, {DURING(100, 160), .rate = 0.5, .stack = "main export left"},
+                      {DURING(100, 160), .rate = 0.5, .stack = "main export right"}));
+    ck_assert_str_eq(only(&findings, FINDING_CPU, SHAPE_SPIKE)->function, "export");
+}
+END_TEST
+
+START_TEST(a_step_may_fill_most_of_the_span_and_names_its_build)
+{
+    AUTO_FINDINGS Findings findings = explain(
+        SCENE(300, {DURING(0, 30), .rate = 0.4}, {DURING(30, 300), .rate = 0.4, .build_id = "bb"},
+              {DURING(30, 300), .rate = 0.5, .build_id = "bb", .stack = "main serve check"}));
+    const Finding *step = only(&findings, FINDING_CPU, SHAPE_STEP);
+    assert_time(step, 30, 300, 3);
+    ck_assert_str_eq(step->function, "check");
+    assert_says(step, "a new build of app (bb)");
+}
+END_TEST
+
+START_TEST(a_drift_needs_no_edge)
+{
+    AUTO_FINDINGS Findings findings = explain(SCENE(
+        600, {.rate = 0.2}, {DURING(0, 600, .climbs = true), .rate = 0.8, .stack = "main scan"}));
+    ck_assert_str_eq(only(&findings, FINDING_CPU, SHAPE_DRIFT)->function, "scan");
+}
+END_TEST
+
+START_TEST(a_lock_explains_its_clients_and_the_dip_in_cpu_time)
+{
+    AUTO_FINDINGS Findings findings = explain(SCENE(
+        120, {DURING(0, 30), .rate = 0.8}, {DURING(80, 120), .rate = 0.8}, {IN_DB, .rate = 0.05},
+        {DURING(30, 80), IN_DB, .rate = 4, .wait = WAIT_LOCK, .stack = "main update libc_lock"},
+        {DURING(30, 80), .rate = 8, .wait = WAIT_NETWORK, .on = "10.0.0.2:5432"}));
+    const Finding *lock = only(&findings, FINDING_WAITING, SHAPE_SPIKE);
+    ck_assert_int_eq(lock->wait, WAIT_LOCK);
+    ck_assert_str_eq(lock->function, "update");
+    assert_says(lock, "Meanwhile shop in shop.service had");
+}
+END_TEST
+
+START_TEST(a_wait_names_what_it_was_on)
+{
+    AUTO_FINDINGS Findings findings =
+        explain(SCENE(180, SERVING, {.rate = 0.2, .wait = WAIT_DISK, .on = "/var/log/shop"},
+                      {DURING(60, 90), .rate = 3, .wait = WAIT_DISK, .on = "/srv/orders.db"}));
+    ck_assert_str_eq(only(&findings, FINDING_WAITING, SHAPE_SPIKE)->on, "/srv/orders.db");
+}
+END_TEST
+
+START_TEST(a_neighbour_is_named_even_if_only_its_victim_is_selected)
+{
+    const char *folder = stored(SCENE(
+        180, {IN_DB, .rate = 0.5}, {DURING(60, 90), IN_DB, .rate = 3, .wait = WAIT_CPU},
+        {DURING(60, 90), .program = "xz", .cgroup = "/backup.service", .rate = 2, .is_job = true}));
+    Selection victim = {0};
+    OK(text_list_add(&victim.units, "db"));
+    Selection selections[] = {{.since_ns = 0}, victim};
+    for (size_t i = 0; i < ARRAY_LEN(selections); i++) {
+        AUTO_FINDINGS Findings findings = explain_history(folder, selections[i], (Span){0});
+        const Finding *contention = only(&findings, FINDING_CONTENTION, SHAPE_SPIKE);
+        ck_assert_str_eq(contention->program, "xz");
+        ck_assert_str_eq(contention->victim, "db");
+    }
+}
+END_TEST
+
+START_TEST(a_storm_is_its_parents)
+{
+    AUTO_FINDINGS Findings findings = explain(
+        SCENE(180, SERVING,
+              {DURING(60, 75), .program = "grep", .parent = "find", .rate = 1, .is_storm = true}));
+    const Finding *storm = only(&findings, FINDING_CHURN, SHAPE_SPIKE);
+    ck_assert_str_eq(storm->parent, "find");
+    ck_assert_str_eq(storm->program, "grep");
+    ck_assert_double_eq_tol(storm->during, 50, 10);
+}
+END_TEST
+
+START_TEST(a_small_container_at_its_quota_is_a_finding)
+{
+    AUTO_FINDINGS Findings findings = explain(
+        SCENE(180, {.rate = 0.03}, {DURING(60, 120), .rate = 0.07, .stack = "main resize"},
+              {DURING(60, 120), .throttled = 0.9}, {DURING(60, 120), .rate = 2, .wait = WAIT_CPU}));
+    const Finding *throttled = only(&findings, FINDING_THROTTLED, SHAPE_SPIKE);
+    assert_says(throttled, "quota of 0.10 cores in 90% of its periods");
+    ck_assert_str_eq(throttled->function, "resize");
+
+    AUTO_FINDINGS Findings always = explain(SCENE(60, {.rate = 0.1}, {.throttled = 0.9}));
+    ck_assert(isnan(only(&always, FINDING_THROTTLED, SHAPE_CONSTANT)->before));
+}
+END_TEST
+
+START_TEST(a_leak_comes_ahead_of_its_kill)
+{
+    AUTO_FINDINGS Findings findings = explain(SCENE(
+        300, SERVING, {.resident_mb = 60}, {DURING(0, 200, .climbs = true), .resident_mb = 400},
+        {DURING(200, 210), .kills = 1}));
+    const Finding *leak = only(&findings, FINDING_MEMORY, SHAPE_DRIFT);
+    ck_assert_str_eq(leak->program, "shop");
+    assert_says(leak, "1 process killed");
+}
+END_TEST
+
+START_TEST(a_schedule_is_said_once_and_after_what_is_new)
+{
+    AUTO_FINDINGS Findings findings = explain(
+        SCENE(600, SERVING, {DURING(20, 35, .every = 60), .rate = 1, .stack = "main report"},
+              {DURING(300, 306), IN_DB, .rate = 1}));
+    assert_count(&findings, 2);
+    ck_assert_str_eq(findings.list.items[0].program, "db");
+    const Finding *job = &findings.list.items[1];
+    ck_assert_uint_eq(job->occurrences.count, 10);
+    ck_assert_double_eq_tol((double)job->period_ns / NS_PER_S, 60, 0.5);
+    ck_assert_str_eq(job->function, "report");
+}
+END_TEST
+
+START_TEST(gaps_losses_jobs_and_perfsnap_itself_are_no_findings)
+{
+    Scene scene = *SCENE(
+        600, {.rate = 1.5}, {DURING(400, 430), .program = "perfsnap-export", .rate = 1},
+        {DURING(100, 400), .rate = 50, .wait = WAIT_IDLE},
+        {DURING(450, 451), .program = "gzip", .rate = 1, .is_job = true},
+        {DURING(500, 560), .program = "sleep", .rate = 2, .wait = WAIT_SLEEP, .is_job = true},
+        {DURING(500, 560), .program = "bash", .rate = 2, .wait = WAIT_CHILD});
+    scene.losing = (When){0, .to = 130};
+    scene.stalled = (When){130, .to = 240};
+    scene.gap = (When){240, .to = 360};
+    AUTO_FINDINGS Findings findings = explain(&scene);
+    assert_count(&findings, 0);
+}
+END_TEST
+
+START_TEST(a_baseline_shows_what_fills_the_span)
+{
+    const char *folder =
+        stored(SCENE(600, SERVING, {DURING(300, 600), .rate = 0.6, .stack = "main retry"}));
+    Selection late = {.since_ns = SCENE_START + 7 * MINUTE};
+    AUTO_FINDINGS Findings alone = explain_history(folder, late, (Span){0});
+    assert_count(&alone, 0);
+    AUTO_FINDINGS Findings against =
+        explain_history(folder, late, (Span){SCENE_START, SCENE_START + 2 * MINUTE});
+    assert_time(only(&against, FINDING_CPU, SHAPE_STEP), 420, 600, 0.5);
+    ck_assert_str_eq(against.list.items->function, "retry");
+}
+END_TEST
+
+START_TEST(hosts_are_judged_apart)
+{
+    const char *folder = stored(&(Scene){180, "big", .loads = {{.rate = 8}}});
+    scene_store(&(Scene){180, "small", .loads = {SERVING, {DURING(60, 70), .rate = 1}}}, 60,
+                folder);
+    AUTO_FINDINGS Findings findings = explain_history(folder, (Selection){0}, (Span){0});
+    assert_says(only(&findings, FINDING_CPU, SHAPE_SPIKE), "on small used");
+}
+END_TEST
+
+static void coarsen(const char *folder, unsigned level)
+{
+    CLEANUP(stretch_deinit) Stretch stretch = {.path = stretch_path(folder, SCENE_START, "")};
+    OK(database_read_contents(stretch.path.text, &stretch.contents, NULL));
+    for (Slot slot; contents_find_coarsenable(&stretch.contents, level, &slot);)
+        OK(stretch_coarsen(&stretch, slot, 1000, NULL));
+}
+
+START_TEST(a_spike_and_a_step_are_found_as_the_history_ages)
+{
+    const char *folder = stored(SCENE(10 * 3600, {.rate = 0.2}, {IN_DB, .rate = 0.1},
+                                      {DURING(9000, 9004), .rate = 2, .stack = "main purge"},
+                                      {DURING(7 * 3600, 10 * 3600), IN_DB, .rate = 0.4}));
+    for (unsigned level = LEVEL_WINDOW; level <= LEVEL_HOUR; level++) {
+        AUTO_FINDINGS Findings findings = explain_history(folder, (Selection){0}, (Span){0});
+        assert_count(&findings, 2);
+        ck_assert_str_eq(findings.list.items[0].program, "db");
+        assert_time(&findings.list.items[0], 7 * 3600, 10 * 3600, 5);
+        ck_assert_str_eq(findings.list.items[1].function, "purge");
+        assert_time(&findings.list.items[1], 9000, 9004, 4);
+        coarsen(folder, level);
+    }
+}
+END_TEST
+
+static bool has_episode(const Scene *scene, Random *random)
+{
+    CLEANUP(profile_deinit) Profile profile = {0};
+    CLEANUP(series_set_deinit) SeriesSet set = {0};
+    AUTO_VEC EpisodeList episodes = {0};
+    scene_sample(scene, random, 0, scene->seconds, &profile);
+    OK(series_add_samples(&set, &profile));
+    OK(series_add_usage(&set, &profile));
+    OK(search_episodes(&set, (Scope){.judged = ALL_TIME}, &episodes));
+    episodes_drop_ordinary(&set, &episodes);
+    return episodes.count > 0;
+}
+
+static unsigned count_with_episodes(const Scene *scene, unsigned spans)
+{
+    Random random = random_seeded();
+    unsigned count = 0;
+    for (unsigned i = 0; i < spans; i++)
+        count += has_episode(scene, &random);
+    return count;
+}
+
+START_TEST(noise_and_wandering_traffic_seldom_make_a_finding)
+{
+    static const unsigned lengths[] = {60, 120, 600};
+    for (size_t i = 0; i < ARRAY_LEN(lengths); i++) {
+        Scene *quiet = SCENE(
+            lengths[i], {.rate = 0.4, .wander = 0.35}, {IN_DB, .rate = 0.1, .wander = 0.5},
+            {.rate = 0.3, .wait = WAIT_DISK}, {.rate = 3, .wait = WAIT_NETWORK, .wander = 0.2},
+            {IN_DB, .rate = 0.1, .wait = WAIT_LOCK}, {.rate = 0.3, .wait = WAIT_CPU});
+        ck_assert_uint_le(count_with_episodes(quiet, 100), 5);
+    }
+}
+END_TEST
+
+START_TEST(modest_incidents_are_seldom_missed)
+{
+    const Load incidents[] = {
+        {DURING(50, 54), .rate = 1},
+        {DURING(50, 120), .rate = 0.4},
+        {DURING(10, 120, .climbs = true), .rate = 1},
+        {DURING(50, 70), .rate = 1.5, .wait = WAIT_LOCK},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(incidents); i++) {
+        Scene *scene = SCENE(120, {.rate = 0.3, .wander = 0.2}, {.rate = 0.1, .wait = WAIT_LOCK},
+                             incidents[i]);
+        unsigned found = count_with_episodes(scene, 100);
+        ck_assert_msg(found >= 90, "incident %zu was found %u times in 100", i, found);
+    }
+}
+END_TEST
+
+UNIT_TESTS(a_spike_is_in_the_deepest_function_of_the_program,
+           a_rise_that_is_shared_by_callees_is_in_their_caller,
+           a_step_may_fill_most_of_the_span_and_names_its_build, a_drift_needs_no_edge,
+           a_lock_explains_its_clients_and_the_dip_in_cpu_time, a_wait_names_what_it_was_on,
+           a_neighbour_is_named_even_if_only_its_victim_is_selected, a_storm_is_its_parents,
+           a_small_container_at_its_quota_is_a_finding, a_leak_comes_ahead_of_its_kill,
+           a_schedule_is_said_once_and_after_what_is_new,
+           gaps_losses_jobs_and_perfsnap_itself_are_no_findings,
+           a_baseline_shows_what_fills_the_span, hosts_are_judged_apart,
+           a_spike_and_a_step_are_found_as_the_history_ages,
+           noise_and_wandering_traffic_seldom_make_a_finding, modest_incidents_are_seldom_missed)

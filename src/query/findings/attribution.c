@@ -1,35 +1,35 @@
 #include "query/findings/attribution.h"
 
 #include "export/formats/display-name.h"
+#include "query/findings/breakdown.h"
 #include "query/findings/causes.h"
+#include "query/findings/read-series.h"
 #include "query/findings/sample-series.h"
-#include "query/findings/survey.h"
-#include "query/findings/tally.h"
 
 #define MOST 0.55       /* of a rise; clear of a half, so that of two equal callees neither wins */
-#define RISEN_SHARE 0.2 /* of a program's rate; less is no rise, unless the episode is its own */
+#define RISEN_SHARE 0.2 /* of a program's rate; less is no rise, unless the anomaly is its own */
 #define VANISHED_SHARE 0.1 /* of its former rate, below which a build or a process has gone */
 
 enum { SAMPLES_MIN = 4 }; /* fewer name no function */
 
-typedef struct Reading {
+typedef struct StackDiff {
     const SeriesSet *set;
-    const Episode *episode;
+    const Anomaly *anomaly;
     Phase phase;
-    Tally tally;
+    Breakdown breakdown;
     bool has_risen;
-} Reading;
+} StackDiff;
 
-static void reading_deinit(Reading *reading)
+static void stack_diff_deinit(StackDiff *diff)
 {
-    tally_deinit(&reading->tally);
+    breakdown_deinit(&diff->breakdown);
 }
 
 /* Which samples count */
 
-static bool is_of_waits(const Episode *episode)
+static bool is_of_waits(const Anomaly *anomaly)
 {
-    return episode_is(episode, MEASURE_WAITING) && episode->key.wait != WAIT_CPU;
+    return anomaly_is(anomaly, MEASURE_WAITING) && anomaly->key.wait != WAIT_CPU;
 }
 
 static bool faults_a_page(const Profile *profile, const ProfileEntry *entry)
@@ -44,13 +44,13 @@ static bool faults_a_page(const Profile *profile, const ProfileEntry *entry)
     return false;
 }
 
-static bool is_concerned(const Reading *reading, const Profile *profile, const ProfileEntry *entry)
+static bool is_concerned(const StackDiff *diff, const Profile *profile, const ProfileEntry *entry)
 {
-    const SeriesKey *key = &reading->episode->key;
+    const SeriesKey *key = &diff->anomaly->key;
     const Process *process = profile_process_of(profile, entry);
     const char *cgroup = profile_text(profile, entry->key.cgroup);
-    const char *name = series_text(reading->set, key->name);
-    bool in_cgroup = text_equal(cgroup, series_text(reading->set, key->cgroup));
+    const char *name = series_text(diff->set, key->name);
+    bool in_cgroup = text_equal(cgroup, series_text(diff->set, key->cgroup));
     bool of_program = in_cgroup && text_equal(program_name(profile, process), name);
     switch (key->measure) {
     case MEASURE_WAITING:
@@ -66,24 +66,24 @@ static bool is_concerned(const Reading *reading, const Profile *profile, const P
     case MEASURE_RESIDENT:
         return of_program && faults_a_page(profile, entry);
     default:
-        return cgroup_is_within(cgroup, series_text(reading->set, key->cgroup)) &&
+        return cgroup_is_within(cgroup, series_text(diff->set, key->cgroup)) &&
                (key->measure == MEASURE_THROTTLED || faults_a_page(profile, entry));
     }
 }
 
 static int add_profile(void *context, UNUSED const char *path, Profile *profile)
 {
-    Reading *reading = context;
-    uint32_t event = is_of_waits(reading->episode) ? 0 : profile_cpu_event(profile);
+    StackDiff *diff = context;
+    uint32_t event = is_of_waits(diff->anomaly) ? 0 : profile_cpu_event(profile);
     if (event >= profile->events.count)
         return 0;
     for (uint32_t i = 0; i < profile->sources.count; i++)
         if (profile_has_sampled(profile, i, event))
-            reading->tally.observed[reading->phase] += span_seconds(
+            diff->breakdown.observed[diff->phase] += span_seconds(
                 (Span){profile->sources.items[i].start_ns, profile->sources.items[i].end_ns});
     VEC_FOREACH (entry, &profile->entries)
-        if (entry->key.event == event && is_concerned(reading, profile, entry))
-            TRY(tally_add(&reading->tally, reading->phase, profile, entry));
+        if (entry->key.event == event && is_concerned(diff, profile, entry))
+            TRY(breakdown_add(&diff->breakdown, diff->phase, profile, entry));
     return 0;
 }
 
@@ -100,53 +100,54 @@ static Selection whole_host(const Selection *selection)
                        .without_runtime = selection->without_runtime};
 }
 
-static int read_phases(const Selection *selection, Reading *reading, Error *error)
+static int read_phases(const Selection *selection, StackDiff *diff, Error *error)
 {
-    const Episode *episode = reading->episode;
-    Selection part = episode->key.wait == WAIT_CPU ? whole_host(selection) : *selection;
-    char *host = (char *)series_text(reading->set, episode->key.host);
+    const Anomaly *anomaly = diff->anomaly;
+    Selection part = anomaly->key.wait == WAIT_CPU ? whole_host(selection) : *selection;
+    char *host = (char *)series_text(diff->set, anomaly->key.host);
     part.hosts = (TextList){.items = &host, .count = 1};
     part.all_kinds = false;
-    part.kind = is_of_waits(episode) ? SAMPLE_WAITING : SAMPLE_ON_CPU;
-    reading->phase = PHASE_HIGH;
-    TRY(survey_read_again(&part, episode->high, add_profile, reading, error));
+    part.kind = is_of_waits(anomaly) ? SAMPLE_WAITING : SAMPLE_ON_CPU;
+    diff->phase = PHASE_HIGH;
+    TRY(read_part_again(&part, anomaly->high, add_profile, diff, error));
 
     /* A leak faults pages in at the same rate all along, so there is nothing to take away. */
-    if (episode->low.end_ns == 0 ||
-        (episode_is_of_memory(episode) && episode->shape == SHAPE_DRIFT))
+    if (anomaly->low.end_ns == 0 ||
+        (anomaly_is_of_memory(anomaly) && anomaly->shape == SHAPE_DRIFT))
         return 0;
-    reading->phase = PHASE_LOW;
-    return survey_read_again(&part, episode->low, add_profile, reading, error);
+    diff->phase = PHASE_LOW;
+    return read_part_again(&part, anomaly->low, add_profile, diff, error);
 }
 
 /* What they show */
 
-static double size_of(const Reading *reading, const Item *item)
+static double size_of(const StackDiff *diff, const Item *item)
 {
-    return tally_rate(&reading->tally, item, PHASE_HIGH) -
-           (reading->has_risen ? tally_rate(&reading->tally, item, PHASE_LOW) : 0);
+    return breakdown_rate(&diff->breakdown, item, PHASE_HIGH) -
+           (diff->has_risen ? breakdown_rate(&diff->breakdown, item, PHASE_LOW) : 0);
 }
 
-static bool belongs_to(const Reading *reading, const Item *item, ItemKind kind, const Item *owner)
+static bool belongs_to(const StackDiff *diff, const Item *item, ItemKind kind, const Item *owner)
 {
-    return item->key.kind == kind && (!owner || &reading->tally.items.items[item->key.of] == owner);
+    return item->key.kind == kind &&
+           (!owner || &diff->breakdown.items.items[item->key.of] == owner);
 }
 
-static const Item *largest(const Reading *reading, ItemKind kind, const Item *owner)
+static const Item *largest(const StackDiff *diff, ItemKind kind, const Item *owner)
 {
     const Item *best = NULL;
-    VEC_FOREACH (item, &reading->tally.items)
-        if (belongs_to(reading, item, kind, owner) && item->samples > 0 &&
-            (!best || size_of(reading, item) > size_of(reading, best)))
+    VEC_FOREACH (item, &diff->breakdown.items)
+        if (belongs_to(diff, item, kind, owner) && item->samples > 0 &&
+            (!best || size_of(diff, item) > size_of(diff, best)))
             best = item;
     return best;
 }
 
 /* The largest, if it has most of its owner's size. */
-static StringId name_of_most(const Reading *reading, ItemKind kind, const Item *owner)
+static StringId name_of_most(const StackDiff *diff, ItemKind kind, const Item *owner)
 {
-    const Item *item = largest(reading, kind, owner);
-    return item && size_of(reading, item) >= MOST * size_of(reading, owner) ? item->key.name : 0;
+    const Item *item = largest(diff, kind, owner);
+    return item && size_of(diff, item) >= MOST * size_of(diff, owner) ? item->key.name : 0;
 }
 
 static bool is_deeper(const Item *a, const Item *b)
@@ -157,12 +158,12 @@ static bool is_deeper(const Item *a, const Item *b)
 }
 
 /* A system's function stands in only if it is near the work, unlike those that start a thread. */
-static const Item *deepest_function(const Reading *reading, const Item *program)
+static const Item *deepest_function(const StackDiff *diff, const Item *program)
 {
     const Item *best = NULL;
-    VEC_FOREACH (item, &reading->tally.items) {
-        if (!belongs_to(reading, item, ITEM_FUNCTION, program) || item->samples < SAMPLES_MIN ||
-            size_of(reading, item) < MOST * size_of(reading, program) ||
+    VEC_FOREACH (item, &diff->breakdown.items) {
+        if (!belongs_to(diff, item, ITEM_FUNCTION, program) || item->samples < SAMPLES_MIN ||
+            size_of(diff, item) < MOST * size_of(diff, program) ||
             (item->ownership == OWNED_BY_SYSTEM && item->height > 3 * item->seconds[PHASE_HIGH]))
             continue;
         if (!best || is_deeper(item, best))
@@ -171,49 +172,49 @@ static const Item *deepest_function(const Reading *reading, const Item *program)
     return best;
 }
 
-static void name_function(const Reading *reading, const Item *program, Attribution *out)
+static void name_function(const StackDiff *diff, const Item *program, Attribution *out)
 {
-    const Item *function = deepest_function(reading, program);
+    const Item *function = deepest_function(diff, program);
     if (!function)
         return;
-    const Item *line = largest(reading, ITEM_LINE, function);
+    const Item *line = largest(diff, ITEM_LINE, function);
     out->function = function->key.name;
-    out->share = MIN(size_of(reading, function) / size_of(reading, program), 1);
-    out->caller = name_of_most(reading, ITEM_CALLER, function);
+    out->share = MIN(size_of(diff, function) / size_of(diff, program), 1);
+    out->caller = name_of_most(diff, ITEM_CALLER, function);
     out->file = line->key.name;
     out->line = line->key.detail;
 }
 
 /* Whether an item that had samples in the quiet time has next to none now. */
-static bool has_vanished(const Tally *tally, const Item *item)
+static bool has_vanished(const Breakdown *breakdown, const Item *item)
 {
-    return tally_rate(tally, item, PHASE_HIGH) <
-           VANISHED_SHARE * tally_rate(tally, item, PHASE_LOW);
+    return breakdown_rate(breakdown, item, PHASE_HIGH) <
+           VANISHED_SHARE * breakdown_rate(breakdown, item, PHASE_LOW);
 }
 
-static bool replaces_a_build(const Tally *tally, const Item *build)
+static bool replaces_a_build(const Breakdown *breakdown, const Item *build)
 {
-    VEC_FOREACH (old, &tally->items)
+    VEC_FOREACH (old, &breakdown->items)
         if (old->key.kind == ITEM_BUILD && old->key.of == build->key.of &&
-            old->key.name == build->key.name && has_vanished(tally, old))
+            old->key.name == build->key.name && has_vanished(breakdown, old))
             return true;
     return false;
 }
 
-static void name_build(const Reading *reading, const Item *program, Attribution *out)
+static void name_build(const StackDiff *diff, const Item *program, Attribution *out)
 {
-    const Tally *tally = &reading->tally;
+    const Breakdown *breakdown = &diff->breakdown;
     double new_rate = 0, vanished_seconds = 0;
     size_t processes = 0;
-    VEC_FOREACH (item, &tally->items) {
-        if (belongs_to(reading, item, ITEM_PROCESS, program) && has_vanished(tally, item)) {
+    VEC_FOREACH (item, &breakdown->items) {
+        if (belongs_to(diff, item, ITEM_PROCESS, program) && has_vanished(breakdown, item)) {
             vanished_seconds += item->seconds[PHASE_LOW];
             processes++;
         }
-        double rate = tally_rate(tally, item, PHASE_HIGH);
-        if (belongs_to(reading, item, ITEM_BUILD, program) && rate > new_rate &&
-            tally_rate(tally, item, PHASE_LOW) < VANISHED_SHARE * rate &&
-            replaces_a_build(tally, item)) {
+        double rate = breakdown_rate(breakdown, item, PHASE_HIGH);
+        if (belongs_to(diff, item, ITEM_BUILD, program) && rate > new_rate &&
+            breakdown_rate(breakdown, item, PHASE_LOW) < VANISHED_SHARE * rate &&
+            replaces_a_build(breakdown, item)) {
             new_rate = rate;
             out->module = item->key.name;
             out->build_id = item->key.detail;
@@ -224,25 +225,26 @@ static void name_build(const Reading *reading, const Item *program, Attribution 
                          vanished_seconds >= (1 - VANISHED_SHARE) * program->seconds[PHASE_LOW];
 }
 
-int attribution_read(const Selection *selection, SeriesSet *set, const Episode *episode,
+int attribution_read(const Selection *selection, SeriesSet *set, const Anomaly *anomaly,
                      Attribution *out, Error *error)
 {
-    CLEANUP(reading_deinit) Reading reading = {set, episode, .tally = {&set->strings}, true};
-    TRY(read_phases(selection, &reading, error));
-    const Tally *tally = &reading.tally;
-    const Item *program = largest(&reading, ITEM_PROGRAM, NULL);
+    CLEANUP(stack_diff_deinit) StackDiff diff = {set, anomaly, .breakdown = {&set->strings}, true};
+    TRY(read_phases(selection, &diff, error));
+    const Breakdown *breakdown = &diff.breakdown;
+    const Item *program = largest(&diff, ITEM_PROGRAM, NULL);
     if (!program)
         return 0;
-    double least = episode_is(episode, MEASURE_CPU) || is_of_waits(episode) ? 0 : RISEN_SHARE;
-    reading.has_risen = tally->observed[PHASE_LOW] > 0 &&
-                        size_of(&reading, program) > least * tally_rate(tally, program, PHASE_HIGH);
-    program = largest(&reading, ITEM_PROGRAM, NULL);
-    *out =
-        (Attribution){program->key.name, program->key.detail, tally_rate(tally, program, PHASE_LOW),
-                      tally_rate(tally, program, PHASE_HIGH), .has_risen = reading.has_risen};
-    name_function(&reading, program, out);
-    out->on = name_of_most(&reading, ITEM_TARGET, program);
-    if (episode->low.start_ns < episode->high.start_ns)
-        name_build(&reading, program, out);
+    double least = anomaly_is(anomaly, MEASURE_CPU) || is_of_waits(anomaly) ? 0 : RISEN_SHARE;
+    diff.has_risen =
+        breakdown->observed[PHASE_LOW] > 0 &&
+        size_of(&diff, program) > least * breakdown_rate(breakdown, program, PHASE_HIGH);
+    program = largest(&diff, ITEM_PROGRAM, NULL);
+    *out = (Attribution){
+        program->key.name, program->key.detail, breakdown_rate(breakdown, program, PHASE_LOW),
+        breakdown_rate(breakdown, program, PHASE_HIGH), .has_risen = diff.has_risen};
+    name_function(&diff, program, out);
+    out->on = name_of_most(&diff, ITEM_TARGET, program);
+    if (anomaly->low.start_ns < anomaly->high.start_ns)
+        name_build(&diff, program, out);
     return 0;
 }

@@ -1,7 +1,7 @@
-/* Reads the stacks of an episode and of a quiet time near it, to tell where its rise is. */
+/* Reads the stacks of an anomaly and of a quiet time near it, to tell where its rise is. */
 #pragma once
 
-#include "query/findings/episode.h"
+#include "query/findings/anomaly.h"
 #include "query/selection/selection.h"
 
 /* A text that is not known is 0. The others are in the series' strings. */
@@ -20,8 +20,8 @@ typedef struct Attribution {
 } Attribution;
 
 /*
- * For an episode of waiting for a CPU, it looks at the CPU time of all other programs of the host,
+ * For an anomaly of waiting for a CPU, it looks at the CPU time of all other programs of the host,
  * whatever is selected. For a program's memory it looks at the stacks that fault pages in.
  */
-int attribution_read(const Selection *selection, SeriesSet *set, const Episode *episode,
+int attribution_read(const Selection *selection, SeriesSet *set, const Anomaly *anomaly,
                      Attribution *out, Error *error);

@@ -11,14 +11,14 @@ enum {
 
 /* A search among some cells. */
 typedef struct Search {
-    const Trace *trace;
+    const BinnedSeries *binned;
     Range among;
     double level; /* of the baseline, or NAN to compare with the rest of those cells */
 } Search;
 
 static double level_beside(const Search *search, Range range)
 {
-    const double *sums = search->trace->sums;
+    const double *sums = search->binned->sums;
     if (!isnan(search->level))
         return search->level;
     double rest =
@@ -29,13 +29,13 @@ static double level_beside(const Search *search, Range range)
 /* The fall in the squared error if the range gets a level of its own; 0 if it is too low. */
 static double contrast_of(const Search *search, Range range)
 {
-    const Trace *trace = search->trace;
+    const BinnedSeries *binned = search->binned;
     double cells = (double)range_length(range), all = (double)range_length(search->among);
-    double during = trace_mean(trace, range);
-    if (during < trace->threshold.floor || (cells == all && isnan(search->level)))
+    double during = binned_mean(binned, range);
+    if (during < binned->threshold.floor || (cells == all && isnan(search->level)))
         return 0;
     double before = level_beside(search, range);
-    if (!threshold_is_met(trace->threshold, before, during, cells * trace->grid->step))
+    if (!threshold_is_met(binned->threshold, before, during, cells * binned->grid->step))
         return 0;
     return (during - before) * (during - before) * cells *
            (isnan(search->level) ? 1 - cells / all : 1);
@@ -77,9 +77,9 @@ static bool has_lull(const Search *search, Range range)
 {
     size_t length = MAX(range_length(range) / LULL_PARTS, (size_t)LULL_MIN_CELLS);
     double level = level_beside(search, range);
-    double low = level + (trace_mean(search->trace, range) - level) / 4;
+    double low = level + (binned_mean(search->binned, range) - level) / 4;
     for (size_t first = range.first; first + length <= range.end; first++)
-        if (trace_mean(search->trace, (Range){first, first + length}) < low)
+        if (binned_mean(search->binned, (Range){first, first + length}) < low)
             return true;
     return false;
 }
@@ -91,7 +91,7 @@ static int search_among(Search search, int depth, RangeList *out)
         return 0;
     size_t position = out->count;
     TRY(VEC_PUSH(out, best.range));
-    TRY(search_among((Search){search.trace, best.range, NAN}, depth + 1, out));
+    TRY(search_among((Search){search.binned, best.range, NAN}, depth + 1, out));
     if (out->count >= position + 3 && has_lull(&search, best.range))
         out->items[position] = (Range){0};
 
@@ -102,11 +102,11 @@ static int search_among(Search search, int depth, RangeList *out)
     return search_among(right, depth + 1, out);
 }
 
-int candidates_find(const Trace *trace, RangeList *out)
+int candidates_find(const BinnedSeries *binned, RangeList *out)
 {
-    Range baseline = {0, trace->grid->baseline_count};
-    double level = baseline.end > 0 ? trace_mean(trace, baseline) : NAN;
-    TRY(search_among((Search){trace, trace->judged, level}, 0, out));
+    Range baseline = {0, binned->grid->baseline_count};
+    double level = baseline.end > 0 ? binned_mean(binned, baseline) : NAN;
+    TRY(search_among((Search){binned, binned->judged, level}, 0, out));
     size_t kept = 0;
     VEC_FOREACH (range, out)
         if (range_length(*range) > 0)

@@ -7,7 +7,7 @@
 #define LOCK_HOLDER_CORES 0.4 /* a smaller rise beside waits for a lock is only its spinning */
 
 typedef struct Pair {
-    const Episode *cause, *effect;
+    const Anomaly *cause, *effect;
     const char *cause_cgroup, *effect_cgroup;
     bool start_together;
 } Pair;
@@ -33,38 +33,38 @@ static bool share_cgroup(const Pair *pair)
     return pair->cause->key.cgroup == pair->effect->key.cgroup;
 }
 
-static bool takes_cpu(const Episode *episode)
+static bool takes_cpu(const Anomaly *anomaly)
 {
-    return episode_is(episode, MEASURE_CPU) || episode_is(episode, MEASURE_CGROUP_CPU) ||
-           episode_is(episode, MEASURE_STARTS);
+    return anomaly_is(anomaly, MEASURE_CPU) || anomaly_is(anomaly, MEASURE_CGROUP_CPU) ||
+           anomaly_is(anomaly, MEASURE_STARTS);
 }
 
 /* A program that writes or contends more also computes more, but less than it waits. */
-static bool wait_outweighs_cpu(const Episode *wait, const Episode *cpu)
+static bool wait_outweighs_cpu(const Anomaly *wait, const Anomaly *cpu)
 {
-    if (!episodes_share_program(wait, cpu) || episode_rise(wait) < episode_rise(cpu))
+    if (!anomalies_share_program(wait, cpu) || anomaly_rise(wait) < anomaly_rise(cpu))
         return false;
     return wait->key.wait == WAIT_DISK ||
-           (wait->key.wait != WAIT_CPU && episode_rise(cpu) < LOCK_HOLDER_CORES);
+           (wait->key.wait != WAIT_CPU && anomaly_rise(cpu) < LOCK_HOLDER_CORES);
 }
 
 /* Growth that never stops, or that is very large, is more than a busy program's scratch space. */
-static bool memory_outweighs_cpu(const Episode *memory, const Episode *cpu)
+static bool memory_outweighs_cpu(const Anomaly *memory, const Anomaly *cpu)
 {
-    return episodes_share_program(memory, cpu) && cpu->shape != SHAPE_DRIFT &&
-           (memory->shape == SHAPE_DRIFT || episode_rise(memory) >= cpu->excess * 32 * MIB);
+    return anomalies_share_program(memory, cpu) && cpu->shape != SHAPE_DRIFT &&
+           (memory->shape == SHAPE_DRIFT || anomaly_rise(memory) >= cpu->excess * 32 * MIB);
 }
 
 static bool explains_cpu(const Pair *pair)
 {
-    const Episode *cause = pair->cause, *effect = pair->effect;
+    const Anomaly *cause = pair->cause, *effect = pair->effect;
     if (effect->of_kernel && !cause->of_kernel)
         return pair->start_together && cause->key.wait != WAIT_CPU;
     switch (cause->key.measure) {
     case MEASURE_STARTS:
         return pair->start_together && share_cgroup(pair);
     case MEASURE_CPU:
-        if (episode_is(effect, MEASURE_CGROUP_CPU))
+        if (anomaly_is(effect, MEASURE_CGROUP_CPU))
             return share_cgroup(pair) && cause->excess >= effect->excess / 4;
         return pair->start_together && share_cgroup(pair) && cause->excess > effect->excess;
     case MEASURE_THROTTLED:
@@ -89,18 +89,18 @@ static int depth_of_wait(WaitKind wait)
     return depths[wait];
 }
 
-static bool wait_explains_wait(const Episode *cause, const Episode *effect)
+static bool wait_explains_wait(const Anomaly *cause, const Anomaly *effect)
 {
     WaitKind first = cause->key.wait, second = effect->key.wait;
     if (first == second)
-        return cause->is_newcomer != effect->is_newcomer ? cause->is_newcomer
-                                                         : cause->excess > effect->excess;
+        return cause->is_new_job != effect->is_new_job ? cause->is_new_job
+                                                       : cause->excess > effect->excess;
     if (first == WAIT_CPU || second == WAIT_CPU)
-        return first == WAIT_CPU ? episode_rise(cause) >= episode_rise(effect) / 2
-                                 : episode_rise(effect) < episode_rise(cause) / 2 &&
+        return first == WAIT_CPU ? anomaly_rise(cause) >= anomaly_rise(effect) / 2
+                                 : anomaly_rise(effect) < anomaly_rise(cause) / 2 &&
                                        cause->key.cgroup == effect->key.cgroup;
     /* Within a program, a lock is slow because its holder waits for something else. */
-    if (episodes_share_program(cause, effect) && first + second == WAIT_LOCK + WAIT_NETWORK &&
+    if (anomalies_share_program(cause, effect) && first + second == WAIT_LOCK + WAIT_NETWORK &&
         (first == WAIT_LOCK || second == WAIT_LOCK))
         return second == WAIT_LOCK;
     return depth_of_wait(first) < depth_of_wait(second);
@@ -108,23 +108,23 @@ static bool wait_explains_wait(const Episode *cause, const Episode *effect)
 
 static bool explains_wait(const Pair *pair)
 {
-    const Episode *cause = pair->cause, *effect = pair->effect;
+    const Anomaly *cause = pair->cause, *effect = pair->effect;
     WaitKind wait = effect->key.wait;
-    if (episode_is(cause, MEASURE_WAITING))
+    if (anomaly_is(cause, MEASURE_WAITING))
         return pair->start_together && wait_explains_wait(cause, effect);
     if (wait == WAIT_CPU)
-        return takes_cpu(cause) || episode_is(cause, MEASURE_STEAL) ||
-               (episode_is(cause, MEASURE_THROTTLED) && effect_is_within(pair)) ||
-               (pair->start_together && episodes_share_program(cause, effect));
-    if (episode_is(cause, MEASURE_MEMORY_PRESSURE))
+        return takes_cpu(cause) || anomaly_is(cause, MEASURE_STEAL) ||
+               (anomaly_is(cause, MEASURE_THROTTLED) && effect_is_within(pair)) ||
+               (pair->start_together && anomalies_share_program(cause, effect));
+    if (anomaly_is(cause, MEASURE_MEMORY_PRESSURE))
         return effect_is_within(pair);
     if (!pair->start_together || cause->of_kernel ||
-        !(takes_cpu(cause) || episode_is(cause, MEASURE_THROTTLED)))
+        !(takes_cpu(cause) || anomaly_is(cause, MEASURE_THROTTLED)))
         return false;
     /* Only a peer's answer, or a pipe's other end, depends on another cgroup's CPU time. */
     if (wait == WAIT_NETWORK || wait == WAIT_PIPE || wait == WAIT_CHILD)
         return !wait_outweighs_cpu(effect, cause);
-    if (episode_is(cause, MEASURE_CGROUP_CPU))
+    if (anomaly_is(cause, MEASURE_CGROUP_CPU))
         return false;
     return effect_is_within(pair) && !wait_outweighs_cpu(effect, cause);
 }
@@ -132,53 +132,53 @@ static bool explains_wait(const Pair *pair)
 /* A cgroup's figures include those below it, so the deepest one, or its program, is the cause. */
 static bool explains_memory(const Pair *pair)
 {
-    const Episode *cause = pair->cause, *effect = pair->effect;
-    if (episode_is(effect, MEASURE_RESIDENT))
+    const Anomaly *cause = pair->cause, *effect = pair->effect;
+    if (anomaly_is(effect, MEASURE_RESIDENT))
         return pair->start_together &&
-               (episode_is(cause, MEASURE_STARTS)
+               (anomaly_is(cause, MEASURE_STARTS)
                     ? share_cgroup(pair)
-                    : episode_is(cause, MEASURE_CPU) && episodes_share_program(cause, effect) &&
+                    : anomaly_is(cause, MEASURE_CPU) && anomalies_share_program(cause, effect) &&
                           !memory_outweighs_cpu(effect, cause));
-    if (episode_is(effect, MEASURE_CGROUP_MEMORY) && episode_is(cause, MEASURE_STARTS))
+    if (anomaly_is(effect, MEASURE_CGROUP_MEMORY) && anomaly_is(cause, MEASURE_STARTS))
         return cause_is_within(pair);
-    return episode_is_of_memory(cause) && cause_is_within(pair) &&
+    return anomaly_is_of_memory(cause) && cause_is_within(pair) &&
            (cause->key.measure < effect->key.measure ||
             (cause->key.measure == effect->key.measure && !share_cgroup(pair)));
 }
 
 static bool explains_throttling(const Pair *pair)
 {
-    const Episode *cause = pair->cause;
+    const Anomaly *cause = pair->cause;
     return cause_is_within(pair) && pair->effect->shape != SHAPE_CONSTANT &&
-           (episode_is(cause, MEASURE_STARTS) ||
+           (anomaly_is(cause, MEASURE_STARTS) ||
             (takes_cpu(cause) && pair->effect->during < AT_QUOTA));
 }
 
 static bool explains(const Pair *pair)
 {
-    const Episode *cause = pair->cause, *effect = pair->effect;
-    if (episodes_share_series(cause, effect))
+    const Anomaly *cause = pair->cause, *effect = pair->effect;
+    if (anomalies_share_series(cause, effect))
         return pair->start_together && cause->excess > effect->excess;
     switch (effect->key.measure) {
     case MEASURE_CPU:
     case MEASURE_CGROUP_CPU:
         return explains_cpu(pair);
     case MEASURE_STARTS:
-        return episode_is(cause, MEASURE_STARTS) && pair->start_together && share_cgroup(pair) &&
+        return anomaly_is(cause, MEASURE_STARTS) && pair->start_together && share_cgroup(pair) &&
                cause->excess > effect->excess;
     case MEASURE_WAITING:
         return explains_wait(pair);
     case MEASURE_THROTTLED:
         return explains_throttling(pair);
     default:
-        return episode_is_of_memory(effect) && explains_memory(pair);
+        return anomaly_is_of_memory(effect) && explains_memory(pair);
     }
 }
 
 /* A drift has no clear start, so whatever it covers may have begun with it. */
-static bool make_pair(const SeriesSet *set, const Episode *cause, const Episode *effect, Pair *pair)
+static bool make_pair(const SeriesSet *set, const Anomaly *cause, const Anomaly *effect, Pair *pair)
 {
-    uint64_t blur_ns = MAX(episode_blur_ns(cause), episode_blur_ns(effect));
+    uint64_t blur_ns = MAX(anomaly_blur_ns(cause), anomaly_blur_ns(effect));
     Span reach = {cause->span.start_ns - MIN(blur_ns, cause->span.start_ns),
                   cause->span.end_ns + blur_ns};
     if (cause == effect || cause->key.host != effect->key.host ||
@@ -194,10 +194,10 @@ static bool make_pair(const SeriesSet *set, const Episode *cause, const Episode 
     return share >= (aligned ? COINCIDING_SHARE / 2 : COINCIDING_SHARE);
 }
 
-uint32_t causes_root(const EpisodeList *episodes, uint32_t position)
+uint32_t causes_root(const AnomalyList *anomalies, uint32_t position)
 {
-    while (episodes->items[position].cause != NO_CAUSE)
-        position = episodes->items[position].cause;
+    while (anomalies->items[position].cause != NO_CAUSE)
+        position = anomalies->items[position].cause;
     return position;
 }
 
@@ -207,24 +207,24 @@ static double fit_of(const Pair *pair)
     Span cause = pair->cause->span, effect = pair->effect->span;
     Span both = {MIN(cause.start_ns, effect.start_ns), MAX(cause.end_ns, effect.end_ns)};
     return span_seconds(span_overlap(cause, effect)) / span_seconds(both) +
-           (episode_is(pair->cause, MEASURE_THROTTLED) && effect_is_within(pair)) +
-           (episode_is(pair->cause, MEASURE_WAITING) ? 0 : 0.5);
+           (anomaly_is(pair->cause, MEASURE_THROTTLED) && effect_is_within(pair)) +
+           (anomaly_is(pair->cause, MEASURE_WAITING) ? 0 : 0.5);
 }
 
-void causes_link(const SeriesSet *set, EpisodeList *episodes)
+void causes_link(const SeriesSet *set, AnomalyList *anomalies)
 {
-    for (uint32_t effect = 0; effect < episodes->count; effect++) {
+    for (uint32_t effect = 0; effect < anomalies->count; effect++) {
         double best_fit = -1;
         uint32_t best = NO_CAUSE;
-        for (uint32_t cause = 0; cause < episodes->count; cause++) {
+        for (uint32_t cause = 0; cause < anomalies->count; cause++) {
             Pair pair;
-            if (make_pair(set, &episodes->items[cause], &episodes->items[effect], &pair) &&
-                explains(&pair) && causes_root(episodes, cause) != effect &&
+            if (make_pair(set, &anomalies->items[cause], &anomalies->items[effect], &pair) &&
+                explains(&pair) && causes_root(anomalies, cause) != effect &&
                 fit_of(&pair) > best_fit) {
                 best_fit = fit_of(&pair);
                 best = cause;
             }
         }
-        episodes->items[effect].cause = best;
+        anomalies->items[effect].cause = best;
     }
 }

@@ -1,17 +1,17 @@
 /*
- * Puts each episode under the one that explains it. Two must coincide in time, and then what they
+ * Puts each anomaly under the one that explains it. Two must coincide in time, and then what they
  * measure says which way the cause runs: a storm of processes uses CPU time, which makes others
  * wait for a CPU, which makes their clients wait for the network.
  */
 #pragma once
 
-#include "query/findings/episode.h"
+#include "query/findings/anomaly.h"
 
-/* Sets each episode's `cause`, in a list that is in order of their start. */
-void causes_link(const SeriesSet *set, EpisodeList *episodes);
+/* Sets each anomaly's `cause`, in a list that is in order of their start. */
+void causes_link(const SeriesSet *set, AnomalyList *anomalies);
 
-/* The position of the first cause behind an episode, which may be its own. */
-uint32_t causes_root(const EpisodeList *episodes, uint32_t position);
+/* The position of the first cause behind an anomaly, which may be its own. */
+uint32_t causes_root(const AnomalyList *anomalies, uint32_t position);
 
 /* Whether a cgroup is `outer` or lies below it. The machine's, "", holds all. */
 bool cgroup_is_within(const char *cgroup, const char *outer);

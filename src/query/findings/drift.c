@@ -19,44 +19,44 @@ static Range part_of(Range whole, size_t part, size_t parts)
                    whole.first + range_length(whole) * (part + 1) / parts};
 }
 
-static size_t block_count(const Trace *trace)
+static size_t block_count(const BinnedSeries *binned)
 {
-    return MIN(range_length(trace->judged), (size_t)BLOCKS);
+    return MIN(range_length(binned->judged), (size_t)BLOCKS);
 }
 
-static double block_mean(const Trace *trace, size_t block)
+static double block_mean(const BinnedSeries *binned, size_t block)
 {
-    return trace_mean(trace, part_of(trace->judged, block, block_count(trace)));
+    return binned_mean(binned, part_of(binned->judged, block, block_count(binned)));
 }
 
 /* The first block at the top or, if the climb goes on from there to the span's end, the last. */
-static size_t find_top(const Trace *trace)
+static size_t find_top(const BinnedSeries *binned)
 {
-    size_t blocks = block_count(trace), top = 0;
+    size_t blocks = block_count(binned), top = 0;
     double highest = 0, lowest = INFINITY;
     for (size_t i = 0; i < blocks; i++) {
-        highest = MAX(highest, block_mean(trace, i));
-        lowest = MIN(lowest, block_mean(trace, i));
+        highest = MAX(highest, block_mean(binned, i));
+        lowest = MIN(lowest, block_mean(binned, i));
     }
-    while (top + 1 < blocks && block_mean(trace, top) - lowest < TOP_SHARE * (highest - lowest))
+    while (top + 1 < blocks && block_mean(binned, top) - lowest < TOP_SHARE * (highest - lowest))
         top++;
     bool goes_on =
-        top + BLOCKS / STAGES >= blocks && block_mean(trace, blocks - 1) >= (highest + lowest) / 2;
+        top + BLOCKS / STAGES >= blocks && block_mean(binned, blocks - 1) >= (highest + lowest) / 2;
     return goes_on ? blocks - 1 : top;
 }
 
 /* The onset for which a flat line and then a rising one fit best, by least squares. */
-static size_t find_onset(const Trace *trace, Range range)
+static size_t find_onset(const BinnedSeries *binned, Range range)
 {
     size_t best = range.first, parts = MIN(range_length(range), (size_t)ONSETS);
-    double best_fit = 0, mean = trace_mean(trace, range);
+    double best_fit = 0, mean = binned_mean(binned, range);
     for (size_t onset = 0; onset + 1 < parts; onset++) {
         double sum = 0, squares = 0, product = 0;
         for (size_t i = onset; i < parts; i++) {
             double climbed = (double)(i - onset);
             sum += climbed;
             squares += climbed * climbed;
-            product += climbed * (trace_mean(trace, part_of(range, i, parts)) - mean);
+            product += climbed * (binned_mean(binned, part_of(range, i, parts)) - mean);
         }
         double fit = product / sqrt(squares - sum * sum / (double)parts);
         if (fit > best_fit) {
@@ -67,11 +67,11 @@ static size_t find_onset(const Trace *trace, Range range)
     return best;
 }
 
-static bool is_steady(const Trace *trace, Range climb)
+static bool is_steady(const BinnedSeries *binned, Range climb)
 {
     double stages[STAGES];
     for (size_t i = 0; i < STAGES; i++)
-        stages[i] = trace_mean(trace, part_of(climb, i, STAGES));
+        stages[i] = binned_mean(binned, part_of(climb, i, STAGES));
     double whole = stages[STAGES - 1] - stages[0];
     size_t flat = 0;
     for (size_t i = 1; i < STAGES; i++) {
@@ -84,14 +84,14 @@ static bool is_steady(const Trace *trace, Range climb)
 }
 
 /* One of several waves, or a wave that ebbs as slowly as it came, is the way of this series. */
-static bool is_wave(const Trace *trace, const Rise *rise)
+static bool is_wave(const BinnedSeries *binned, const Rise *rise)
 {
     double rise_by = rise->during - rise->before;
     size_t ebbing = 0;
     bool has_fallen = false;
-    for (size_t i = 0; i < block_count(trace); i++) {
-        Range block = part_of(trace->judged, i, block_count(trace));
-        double share = (block_mean(trace, i) - rise->before) / rise_by;
+    for (size_t i = 0; i < block_count(binned); i++) {
+        Range block = part_of(binned->judged, i, block_count(binned));
+        double share = (block_mean(binned, i) - rise->before) / rise_by;
         bool is_after = block.first >= rise->cells.end;
         if (share > 0.5 && (block.end <= rise->cells.first || has_fallen))
             return true;
@@ -101,36 +101,36 @@ static bool is_wave(const Trace *trace, const Rise *rise)
     return ebbing > 2;
 }
 
-static bool exceeds_baseline(const Trace *trace, double during)
+static bool exceeds_baseline(const BinnedSeries *binned, double during)
 {
-    Range baseline = {0, trace->grid->baseline_count};
-    double level = baseline.end > 0 ? trace_mean(trace, baseline) : 0;
-    return during - level >= threshold_least_rise(trace->threshold, level);
+    Range baseline = {0, binned->grid->baseline_count};
+    double level = baseline.end > 0 ? binned_mean(binned, baseline) : 0;
+    return during - level >= threshold_least_rise(binned->threshold, level);
 }
 
-bool drift_find(const Trace *trace, double ratio, Rise *out)
+bool drift_find(const BinnedSeries *binned, double ratio, Rise *out)
 {
-    if (range_length(trace->judged) < STAGES)
+    if (range_length(binned->judged) < STAGES)
         return false;
-    Range climb = {trace->judged.first,
-                   part_of(trace->judged, find_top(trace), block_count(trace)).end};
-    climb.first = find_onset(trace, climb);
-    double seconds = (double)range_length(climb) * trace->grid->step;
-    if (range_length(climb) < STAGES || seconds < MIN_SECONDS || !is_steady(trace, climb))
+    Range climb = {binned->judged.first,
+                   part_of(binned->judged, find_top(binned), block_count(binned)).end};
+    climb.first = find_onset(binned, climb);
+    double seconds = (double)range_length(climb) * binned->grid->step;
+    if (range_length(climb) < STAGES || seconds < MIN_SECONDS || !is_steady(binned, climb))
         return false;
 
     Rise rise = {climb, part_of(climb, STAGES - 1, STAGES), part_of(climb, 0, STAGES),
                  .shape = SHAPE_DRIFT};
-    if (climb.first - trace->judged.first >= range_length(rise.low))
-        rise.low = (Range){trace->judged.first, climb.first};
-    rise.before = trace_mean(trace, rise.low);
-    rise.during = trace_mean(trace, rise.high);
+    if (climb.first - binned->judged.first >= range_length(rise.low))
+        rise.low = (Range){binned->judged.first, climb.first};
+    rise.before = binned_mean(binned, rise.low);
+    rise.during = binned_mean(binned, rise.high);
     *out = rise;
-    return rise.during >= ratio * rise.before && exceeds_baseline(trace, rise.during) &&
-           rise.during - rise.before >= trace->threshold.floor &&
-           (rise.during - rise.before - trace->threshold.floor) * seconds / 2 >=
-               trace->threshold.excess &&
-           trace_is_significant(trace, rise.before, range_length(rise.low), rise.during,
-                                range_length(rise.high), 0) &&
-           !is_wave(trace, &rise);
+    return rise.during >= ratio * rise.before && exceeds_baseline(binned, rise.during) &&
+           rise.during - rise.before >= binned->threshold.floor &&
+           (rise.during - rise.before - binned->threshold.floor) * seconds / 2 >=
+               binned->threshold.excess &&
+           binned_is_significant(binned, rise.before, range_length(rise.low), rise.during,
+                                 range_length(rise.high), 0) &&
+           !is_wave(binned, &rise);
 }

@@ -2,23 +2,23 @@
 
 #include "query/findings/causes.h"
 #include "query/findings/ordinary.h"
+#include "query/findings/read-series.h"
 #include "query/findings/search.h"
 #include "query/findings/summary.h"
-#include "query/findings/survey.h"
 
-typedef struct Inquiry {
+typedef struct Analysis {
     const FindingsRequest *request;
     Selection selection; /* a shallow copy, of both kinds of sample */
     SeriesSet set;
-    EpisodeList episodes;
+    AnomalyList anomalies;
     IncidentList incidents;
-} Inquiry;
+} Analysis;
 
-static void inquiry_deinit(Inquiry *inquiry)
+static void analysis_deinit(Analysis *analysis)
 {
-    series_set_deinit(&inquiry->set);
-    VEC_DEINIT(&inquiry->episodes);
-    incident_list_deinit(&inquiry->incidents);
+    series_set_deinit(&analysis->set);
+    VEC_DEINIT(&analysis->anomalies);
+    incident_list_deinit(&analysis->incidents);
 }
 
 void findings_deinit(Findings *findings)
@@ -43,50 +43,50 @@ static Selection of_both_kinds(const Selection *asked)
 }
 
 /* Where the two overlap, time is read twice and also observed twice, so rates are right. */
-static int read_baseline(Inquiry *inquiry, ReadObserver *observer, Span *found, Error *error)
+static int read_baseline(Analysis *analysis, ReadObserver *observer, Span *found, Error *error)
 {
-    Selection selection = inquiry->selection;
-    selection.since_ns = inquiry->request->baseline.start_ns;
-    selection.until_ns = inquiry->request->baseline.end_ns;
+    Selection selection = analysis->selection;
+    selection.since_ns = analysis->request->baseline.start_ns;
+    selection.until_ns = analysis->request->baseline.end_ns;
     CLEANUP(coverage_deinit) Coverage coverage = {0};
     uint64_t summed_ns = 0;
     Error reason = {0};
-    int r = survey_read(&selection, observer, &inquiry->set, &coverage, &summed_ns, &reason);
+    int r = read_series(&selection, observer, &analysis->set, &coverage, &summed_ns, &reason);
     *found = coverage_span(&coverage);
     return r < 0 ? ERROR(error, r, "the baseline: %s", error_text(&reason, r)) : 0;
 }
 
 /* The machine's own figures are no news about a few of its programs. */
-static bool is_asked_about(const Selection *selection, const Episode *episode)
+static bool is_asked_about(const Selection *selection, const Anomaly *anomaly)
 {
     if (selection->kind == SAMPLE_WAITING)
-        return episode_is(episode, MEASURE_WAITING);
-    return episode->key.measure < MEASURE_THROTTLED || episode->key.cgroup || episode->key.name ||
+        return anomaly_is(anomaly, MEASURE_WAITING);
+    return anomaly->key.measure < MEASURE_THROTTLED || anomaly->key.cgroup || anomaly->key.name ||
            selection_takes_all_programs(selection);
 }
 
-static int find_incidents(Inquiry *inquiry, Span covered)
+static int find_incidents(Analysis *analysis, Span covered)
 {
-    TRY(search_episodes(&inquiry->set, (Scope){covered, inquiry->request->baseline},
-                        &inquiry->episodes));
-    VEC_FOREACH (episode, &inquiry->episodes)
-        episode->dismissed = !is_asked_about(&inquiry->selection, episode);
-    episodes_drop_ordinary(&inquiry->set, &inquiry->episodes);
-    causes_link(&inquiry->set, &inquiry->episodes);
-    return incidents_make(&inquiry->episodes, covered, &inquiry->incidents);
+    TRY(search_anomalies(&analysis->set, (Scope){covered, analysis->request->baseline},
+                         &analysis->anomalies));
+    VEC_FOREACH (anomaly, &analysis->anomalies)
+        anomaly->dismissed = !is_asked_about(&analysis->selection, anomaly);
+    anomalies_drop_ordinary(&analysis->set, &analysis->anomalies);
+    causes_link(&analysis->set, &analysis->anomalies);
+    return incidents_make(&analysis->anomalies, covered, &analysis->incidents);
 }
 
-static int add_finding(Inquiry *inquiry, Incident *incident, Findings *findings, Error *error)
+static int add_finding(Analysis *analysis, Incident *incident, Findings *findings, Error *error)
 {
-    Dossier dossier = {&inquiry->set, &inquiry->episodes, incident,
-                       &inquiry->episodes.items[incident->cause],
-                       .names_hosts = findings->coverage.hosts.count > 1};
-    TRY(attribution_read(&inquiry->selection, &inquiry->set, dossier.cause, &dossier.attribution,
-                         error));
+    Diagnosis diagnosis = {&analysis->set, &analysis->anomalies, incident,
+                           &analysis->anomalies.items[incident->cause],
+                           .names_hosts = findings->coverage.hosts.count > 1};
+    TRY(attribution_read(&analysis->selection, &analysis->set, diagnosis.cause,
+                         &diagnosis.attribution, error));
     TRY(VEC_PUSH(&findings->list, (Finding){0}));
     Finding *finding = &findings->list.items[findings->list.count - 1];
-    dossier_describe(&dossier, finding);
-    summary_write(&dossier, &finding->summary);
+    diagnosis_describe(&diagnosis, finding);
+    summary_write(&diagnosis, &finding->summary);
     finding->occurrences = TAKE(incident->occurrences);
     return buffer_status(&finding->summary);
 }
@@ -104,21 +104,21 @@ int findings_find(const FindingsRequest *request, ReadObserver *observer, Findin
 {
     if (!selection_can_be_read_again(request->selection))
         return ERROR(error, -ESPIPE, "a pipe cannot be read twice; save it to a file first");
-    CLEANUP(inquiry_deinit)
-    Inquiry inquiry = {.request = request, .selection = of_both_kinds(request->selection)};
-    TRY(survey_read(&inquiry.selection, observer, &inquiry.set, &findings->coverage,
+    CLEANUP(analysis_deinit)
+    Analysis analysis = {.request = request, .selection = of_both_kinds(request->selection)};
+    TRY(read_series(&analysis.selection, observer, &analysis.set, &findings->coverage,
                     &findings->summed_ns, error));
     Span covered = coverage_span(&findings->coverage);
     if (request->baseline.end_ns > 0) {
         TRY(check_baseline(request->baseline, covered, error));
-        TRY(read_baseline(&inquiry, observer, &findings->baseline, error));
+        TRY(read_baseline(&analysis, observer, &findings->baseline, error));
     }
-    TRY(find_incidents(&inquiry, covered));
+    TRY(find_incidents(&analysis, covered));
 
-    size_t count = MIN(inquiry.incidents.count, request->limit ?: SIZE_MAX);
+    size_t count = MIN(analysis.incidents.count, request->limit ?: SIZE_MAX);
     for (size_t i = 0; i < count; i++)
-        TRY(add_finding(&inquiry, &inquiry.incidents.items[i], findings, error));
-    findings->left_out = inquiry.incidents.count - count;
-    findings->strings = TAKE(inquiry.set.strings);
+        TRY(add_finding(&analysis, &analysis.incidents.items[i], findings, error));
+    findings->left_out = analysis.incidents.count - count;
+    findings->strings = TAKE(analysis.set.strings);
     return 0;
 }

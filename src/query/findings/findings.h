@@ -1,14 +1,14 @@
 /*
  * Finds what was unusual in a selection, and why. docs/explain.md gives the method. Its steps are:
  *
- *   survey.h       reads the selection into series (series.h), in no more detail than it needs
- *   search.h       finds the episodes in which each series was high, with rises.h and drift.h
+ *   read-series.h  reads the selection into series (series.h), in no more detail than it needs
+ *   search.h       finds the anomalies of each series, with rises.h and drift.h
  *   ordinary.h     takes out those that are part of any machine's life
- *   causes.h       puts each episode under the one that explains it
+ *   causes.h       puts each anomaly under the one that explains it
  *   incidents.h    joins those that repeat, and ranks them
- *   attribution.h  reads the stacks of the gravest, for the function and the rest
- *   describe.h     makes a finding of each
- *   summary.h      says it
+ *   attribution.h  reads the stacks of the most severe, for the function and the rest
+ *   diagnosis.h    makes a finding of each
+ *   summary.h      puts it into sentences
  */
 #pragma once
 
@@ -17,7 +17,7 @@
 
 /* All zeros is none. */
 typedef struct Findings {
-    VEC(Finding) list; /* the gravest first */
+    VEC(Finding) list; /* the most severe first */
     size_t left_out;   /* lesser ones, beyond the limit */
     Coverage coverage;
     Span baseline; /* the part of the request's that was recorded, or zeros */

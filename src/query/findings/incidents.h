@@ -1,24 +1,24 @@
 /* Makes one incident of each first cause and its repeats, and ranks them. */
 #pragma once
 
-#include "query/findings/episode.h"
+#include "query/findings/anomaly.h"
 
 typedef struct Incident {
-    uint32_t cause; /* the position of its gravest occurrence's first episode */
+    uint32_t cause; /* the position of its most severe occurrence's first anomaly */
     SpanList occurrences;
     uint64_t period_ns; /* or 0 */
-    double gravity;
+    double severity;
 } Incident;
 
 typedef VEC(Incident) IncidentList;
 
 void incident_list_deinit(IncidentList *list);
 
-/* How much an episode matters, on one scale for all measures. */
-double episode_gravity(const Episode *episode);
+/* How much an anomaly matters, on one scale for all measures. */
+double anomaly_severity(const Anomaly *anomaly);
 
 /*
- * Fills an empty list, the gravest first, from linked episodes in order of their start. `covered`
- * is all the time that was judged. Returns 0 or -ENOMEM.
+ * Fills an empty list, the most severe first, from linked anomalies in order of their start.
+ * `covered` is all the time that was judged. Returns 0 or -ENOMEM.
  */
-int incidents_make(const EpisodeList *episodes, Span covered, IncidentList *out);
+int incidents_make(const AnomalyList *anomalies, Span covered, IncidentList *out);

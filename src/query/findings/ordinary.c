@@ -3,91 +3,91 @@
 #include "common/base/shell.h"
 #include "query/findings/thresholds.h"
 
-#define WORKING_CORES 0.01       /* a program that used less did next to nothing */
-#define NEWCOMER_THREADS 2       /* fewer that await a peer are a download or a health check */
-#define NEWCOMER_CPU_EXCESS 1.45 /* times the threshold: a job may compress a log */
-#define NEWCOMER_MEMORY_FLOORS 4 /* any program needs some memory to start with */
+#define WORKING_CORES 0.01      /* a program that used less did next to nothing */
+#define NEW_JOB_THREADS 2       /* fewer that await a peer are a download or a health check */
+#define NEW_JOB_CPU_EXCESS 1.45 /* times the threshold: a job may compress a log */
+#define NEW_JOB_MEMORY_FLOORS 4 /* any program needs some memory to start with */
 #define LOOK_BACK_STEPS UINT64_C(120)
 
-static double cores_in(const SeriesSet *set, const Episode *episode, Span span)
+static double cores_in(const SeriesSet *set, const Anomaly *anomaly, Span span)
 {
-    SeriesKey key = {MEASURE_CPU, episode->key.host, episode->key.cgroup,
-                     .name = episode->key.name};
+    SeriesKey key = {MEASURE_CPU, anomaly->key.host, anomaly->key.cgroup,
+                     .name = anomaly->key.name};
     return series_rate(set, key, span, STEP_DAY);
 }
 
-static bool is_newcomer(const SeriesSet *set, const Episode *episode)
+static bool is_new_job(const SeriesSet *set, const Anomaly *anomaly)
 {
-    SeriesKey key = {MEASURE_PROGRAM_STARTS, episode->key.host, episode->key.cgroup,
-                     .name = episode->key.name};
-    Span start = span_around(episode->span.start_ns, 2 * episode_blur_ns(episode));
+    SeriesKey key = {MEASURE_PROGRAM_STARTS, anomaly->key.host, anomaly->key.cgroup,
+                     .name = anomaly->key.name};
+    Span start = span_around(anomaly->span.start_ns, 2 * anomaly_blur_ns(anomaly));
     return series_rate(set, key, start, STEP_DAY) > 0 &&
-           cores_in(set, episode, episode->low) < WORKING_CORES &&
-           episode->before < episode->during / 10;
+           cores_in(set, anomaly, anomaly->low) < WORKING_CORES &&
+           anomaly->before < anomaly->during / 10;
 }
 
 /* A job or a shell that sleeps, or awaits its child or its pipe, does what it was started for. */
-static bool is_ordinary_wait(const SeriesSet *set, const Episode *episode)
+static bool is_ordinary_wait(const SeriesSet *set, const Anomaly *anomaly)
 {
-    WaitKind wait = episode->key.wait;
+    WaitKind wait = anomaly->key.wait;
     if (wait == WAIT_NETWORK)
-        return episode->is_newcomer && episode_rise(episode) < NEWCOMER_THREADS;
+        return anomaly->is_new_job && anomaly_rise(anomaly) < NEW_JOB_THREADS;
     return wait_is_passive(wait) &&
-           (episode->is_newcomer || episode->shape == SHAPE_ENDING ||
-            name_is_of_shell(series_text(set, episode->key.name)) ||
-            (wait == WAIT_CHILD && episode_rise(episode) < NEWCOMER_THREADS &&
-             cores_in(set, episode, episode->low) == 0));
+           (anomaly->is_new_job || anomaly->shape == SHAPE_ENDING ||
+            name_is_of_shell(series_text(set, anomaly->key.name)) ||
+            (wait == WAIT_CHILD && anomaly_rise(anomaly) < NEW_JOB_THREADS &&
+             cores_in(set, anomaly, anomaly->low) == 0));
 }
 
-static bool is_page_cache(const SeriesSet *set, const Episode *episode)
+static bool is_page_cache(const SeriesSet *set, const Anomaly *anomaly)
 {
-    SeriesKey key = {MEASURE_IO, episode->key.host, .cgroup = episode->key.cgroup};
-    return series_rate(set, key, episode->span, STEP_DAY) * span_seconds(episode->span) >=
-           episode_rise(episode) / 2;
+    SeriesKey key = {MEASURE_IO, anomaly->key.host, .cgroup = anomaly->key.cgroup};
+    return series_rate(set, key, anomaly->span, STEP_DAY) * span_seconds(anomaly->span) >=
+           anomaly_rise(anomaly) / 2;
 }
 
-static Threshold threshold_for(const SeriesSet *set, const Episode *episode)
+static Threshold threshold_for(const SeriesSet *set, const Anomaly *anomaly)
 {
-    return threshold_of(set, series_set_find(set, episode->key));
+    return threshold_of(set, series_set_find(set, anomaly->key));
 }
 
-static bool is_ordinary(const SeriesSet *set, const Episode *episode)
+static bool is_ordinary(const SeriesSet *set, const Anomaly *anomaly)
 {
-    switch (episode->key.measure) {
+    switch (anomaly->key.measure) {
     case MEASURE_CPU:
-        return episode->is_newcomer &&
-               episode->excess < NEWCOMER_CPU_EXCESS * threshold_for(set, episode).excess;
+        return anomaly->is_new_job &&
+               anomaly->excess < NEW_JOB_CPU_EXCESS * threshold_for(set, anomaly).excess;
     case MEASURE_WAITING:
-        return is_ordinary_wait(set, episode);
+        return is_ordinary_wait(set, anomaly);
     case MEASURE_RESIDENT:
-        return episode->is_newcomer && episode->shape != SHAPE_DRIFT &&
-               episode->during < NEWCOMER_MEMORY_FLOORS * threshold_for(set, episode).floor;
+        return anomaly->is_new_job && anomaly->shape != SHAPE_DRIFT &&
+               anomaly->during < NEW_JOB_MEMORY_FLOORS * threshold_for(set, anomaly).floor;
     case MEASURE_CGROUP_MEMORY:
-        return is_page_cache(set, episode);
+        return is_page_cache(set, anomaly);
     default:
         return false;
     }
 }
 
-static bool episode_refines(const Episode *fine, const Episode *coarse)
+static bool anomaly_refines(const Anomaly *fine, const Anomaly *coarse)
 {
-    return fine->step < coarse->step && !fine->dismissed && episodes_share_series(fine, coarse) &&
+    return fine->step < coarse->step && !fine->dismissed && anomalies_share_series(fine, coarse) &&
            spans_overlap(fine->span, coarse->span);
 }
 
-/* The finer episodes stand if they hold most of a coarse one. Otherwise they only date its start.
+/* The finer anomalies stand if they hold most of a coarse one. Otherwise they only date its start.
  */
-static void choose_grid(Episode *coarse, EpisodeList *episodes)
+static void choose_grid(Anomaly *coarse, AnomalyList *anomalies)
 {
     double excess = 0;
-    VEC_FOREACH (fine, episodes)
-        if (episode_refines(fine, coarse))
+    VEC_FOREACH (fine, anomalies)
+        if (anomaly_refines(fine, coarse))
             excess += fine->excess;
     coarse->dismissed = excess >= coarse->excess / 2;
-    Span start = span_around(coarse->span.start_ns, episode_blur_ns(coarse));
-    VEC_FOREACH (fine, episodes) {
-        if (coarse->dismissed || !episode_refines(fine, coarse) ||
-            fine->during > coarse->during + episode_rise(coarse))
+    Span start = span_around(coarse->span.start_ns, anomaly_blur_ns(coarse));
+    VEC_FOREACH (fine, anomalies) {
+        if (coarse->dismissed || !anomaly_refines(fine, coarse) ||
+            fine->during > coarse->during + anomaly_rise(coarse))
             continue;
         fine->dismissed = true;
         if (span_holds(start, fine->span.start_ns) && fine->span.start_ns < coarse->span.end_ns)
@@ -99,50 +99,50 @@ static void choose_grid(Episode *coarse, EpisodeList *episodes)
  * An incident lowers other series, most often its victims' CPU time. Their fall ends a time that
  * looks high, and their recovery starts one.
  */
-static bool is_edge_of_dip(const SeriesSet *set, const Episode *episode, const Episode *other)
+static bool is_edge_of_dip(const SeriesSet *set, const Anomaly *anomaly, const Anomaly *other)
 {
-    if (other == episode || other->dismissed || other->key.host != episode->key.host ||
+    if (other == anomaly || other->dismissed || other->key.host != anomaly->key.host ||
         other->shape == SHAPE_ENDING)
         return false;
-    uint64_t blur_ns = episode_blur_ns(episode) + episode_blur_ns(other);
-    if (episode->shape == SHAPE_ENDING)
-        return span_holds(span_around(episode->span.end_ns, blur_ns), other->span.start_ns);
-    if (other->span.start_ns + blur_ns >= episode->span.start_ns ||
-        !span_holds(span_around(other->span.end_ns, blur_ns), episode->span.start_ns))
+    uint64_t blur_ns = anomaly_blur_ns(anomaly) + anomaly_blur_ns(other);
+    if (anomaly->shape == SHAPE_ENDING)
+        return span_holds(span_around(anomaly->span.end_ns, blur_ns), other->span.start_ns);
+    if (other->span.start_ns + blur_ns >= anomaly->span.start_ns ||
+        !span_holds(span_around(other->span.end_ns, blur_ns), anomaly->span.start_ns))
         return false;
-    if (wait_is_passive(episode->key.wait) && episodes_share_program(episode, other))
+    if (wait_is_passive(anomaly->key.wait) && anomalies_share_program(anomaly, other))
         return true;
     Span earlier = span_around(other->span.start_ns, LOOK_BACK_STEPS * other->step * NS_PER_S);
     earlier.end_ns = other->span.start_ns;
-    return series_rate(set, episode->key, earlier, STEP_DAY) >
-           episode->before + episode_rise(episode) / 2;
+    return series_rate(set, anomaly->key, earlier, STEP_DAY) >
+           anomaly->before + anomaly_rise(anomaly) / 2;
 }
 
-static int compare_episodes(const void *left, const void *right)
+static int compare_anomalies(const void *left, const void *right)
 {
-    const Episode *a = left, *b = right;
+    const Anomaly *a = left, *b = right;
     return COMPARE(a->span.start_ns, b->span.start_ns)
                ?: COMPARE(a->key.measure, b->key.measure) ?: COMPARE(b->excess, a->excess);
 }
 
-void episodes_drop_ordinary(const SeriesSet *set, EpisodeList *episodes)
+void anomalies_drop_ordinary(const SeriesSet *set, AnomalyList *anomalies)
 {
-    VEC_FOREACH (episode, episodes) {
-        episode->is_newcomer = is_newcomer(set, episode);
-        episode->dismissed |= is_ordinary(set, episode);
+    VEC_FOREACH (anomaly, anomalies) {
+        anomaly->is_new_job = is_new_job(set, anomaly);
+        anomaly->dismissed |= is_ordinary(set, anomaly);
     }
-    VEC_SORT(episodes, compare_episodes);
-    VEC_FOREACH (episode, episodes)
-        if (episode->step > STEP_SECOND && !episode->dismissed)
-            choose_grid(episode, episodes);
-    VEC_FOREACH (episode, episodes)
-        VEC_FOREACH (other, episodes)
-            episode->dismissed = episode->dismissed || is_edge_of_dip(set, episode, other);
+    VEC_SORT(anomalies, compare_anomalies);
+    VEC_FOREACH (anomaly, anomalies)
+        if (anomaly->step > STEP_SECOND && !anomaly->dismissed)
+            choose_grid(anomaly, anomalies);
+    VEC_FOREACH (anomaly, anomalies)
+        VEC_FOREACH (other, anomalies)
+            anomaly->dismissed = anomaly->dismissed || is_edge_of_dip(set, anomaly, other);
 
     size_t kept = 0;
-    VEC_FOREACH (episode, episodes)
-        if (!episode->dismissed)
-            episodes->items[kept++] = *episode;
-    episodes->count = kept;
-    VEC_SORT(episodes, compare_episodes);
+    VEC_FOREACH (anomaly, anomalies)
+        if (!anomaly->dismissed)
+            anomalies->items[kept++] = *anomaly;
+    anomalies->count = kept;
+    VEC_SORT(anomalies, compare_anomalies);
 }

@@ -1,7 +1,7 @@
-/* Takes out the episodes that are real changes, but part of any machine's life, or found twice. */
+/* Takes out the anomalies that are real changes, but part of any machine's life, or found twice. */
 #pragma once
 
-#include "query/findings/episode.h"
+#include "query/findings/anomaly.h"
 
-/* It also sets `is_newcomer`, and leaves those that stay in order of their start. */
-void episodes_drop_ordinary(const SeriesSet *set, EpisodeList *episodes);
+/* It also sets `is_new_job`, and leaves those that stay in order of their start. */
+void anomalies_drop_ordinary(const SeriesSet *set, AnomalyList *anomalies);

@@ -18,12 +18,12 @@ enum {
 #define SHARP_MIN_SHARE 0.4 /* of the rise, for its first cells to count as a jump */
 #define USUAL_SHARE 0.7     /* of the rise: if the baseline got this high, it is nothing new */
 
-typedef struct Judge {
-    const Trace *trace;
+typedef struct Detector {
+    const BinnedSeries *binned;
     RangeList candidates;
     U32Vec owners;      /* by cell: the innermost candidate that was accepted there, plus one */
     VEC(double) values; /* scratch */
-} Judge;
+} Detector;
 
 /* The ordinary cells that a candidate is compared with. */
 typedef struct Reference {
@@ -34,30 +34,30 @@ typedef struct Reference {
     double wander;   /* those blocks' standard deviation, less what the variance explains */
 } Reference;
 
-static void judge_deinit(Judge *judge)
+static void detector_deinit(Detector *detector)
 {
-    VEC_DEINIT(&judge->candidates);
-    VEC_DEINIT(&judge->owners);
-    VEC_DEINIT(&judge->values);
+    VEC_DEINIT(&detector->candidates);
+    VEC_DEINIT(&detector->owners);
+    VEC_DEINIT(&detector->values);
 }
 
-static bool has_baseline(const Trace *trace, uint32_t owner)
+static bool has_baseline(const BinnedSeries *binned, uint32_t owner)
 {
-    return trace->grid->baseline_count > 0 && owner == 0;
+    return binned->grid->baseline_count > 0 && owner == 0;
 }
 
-static void gather(Judge *judge, Range range, uint32_t owner)
+static void gather(Detector *detector, Range range, uint32_t owner)
 {
     for (size_t i = range.first; i < range.end; i++)
-        if (judge->owners.items[i] == owner)
-            judge->values.items[judge->values.count++] = judge->trace->rates[i];
+        if (detector->owners.items[i] == owner)
+            detector->values.items[detector->values.count++] = detector->binned->rates[i];
 }
 
 /* Uses up what was gathered. */
-static Reference take_reference(Judge *judge, size_t length)
+static Reference take_reference(Detector *detector, size_t length)
 {
-    double *values = judge->values.items;
-    Reference reference = {.cells = TAKE(judge->values.count)};
+    double *values = detector->values.items;
+    Reference reference = {.cells = TAKE(detector->values.count)};
     if (reference.cells == 0)
         return reference;
     for (size_t i = 0; i < reference.cells; i++) {
@@ -81,88 +81,90 @@ static Reference take_reference(Judge *judge, size_t length)
     return reference;
 }
 
-static Range reach_of(const Trace *trace, Range range)
+static Range reach_of(const BinnedSeries *binned, Range range)
 {
     size_t reach = MAX(REACH_LENGTHS * range_length(range), (size_t)REACH_MIN_CELLS);
-    return (Range){range.first - MIN(reach, range.first - trace->judged.first),
-                   MIN(range.end + reach, trace->judged.end)};
+    return (Range){range.first - MIN(reach, range.first - binned->judged.first),
+                   MIN(range.end + reach, binned->judged.end)};
 }
 
-static Reference reference_of(Judge *judge, Range range, uint32_t owner)
+static Reference reference_of(Detector *detector, Range range, uint32_t owner)
 {
-    Range reach = reach_of(judge->trace, range);
-    if (has_baseline(judge->trace, owner)) {
-        gather(judge, (Range){0, judge->trace->grid->baseline_count}, 0);
+    Range reach = reach_of(detector->binned, range);
+    if (has_baseline(detector->binned, owner)) {
+        gather(detector, (Range){0, detector->binned->grid->baseline_count}, 0);
     } else {
-        gather(judge, (Range){reach.first, range.first}, owner);
-        gather(judge, (Range){range.end, reach.end}, owner);
+        gather(detector, (Range){reach.first, range.first}, owner);
+        gather(detector, (Range){range.end, reach.end}, owner);
     }
-    return take_reference(judge, range_length(range));
+    return take_reference(detector, range_length(range));
 }
 
-static bool is_opening(const Trace *trace, Range range)
+static bool is_opening(const BinnedSeries *binned, Range range)
 {
-    size_t margin = trace->grid->step == STEP_SECOND ? OPENING_CELLS : 1;
-    return range.first < trace->judged.first + margin;
+    size_t margin = binned->grid->step == STEP_SECOND ? OPENING_CELLS : 1;
+    return range.first < binned->judged.first + margin;
 }
 
-static bool starts_sharply(const Trace *trace, Range range, double rise)
+static bool starts_sharply(const BinnedSeries *binned, Range range, double rise)
 {
-    size_t cells = MIN(MAX(range_length(range) / 6, 1), range.first - trace->judged.first);
-    return trace_mean(trace, (Range){range.first, range.first + cells}) -
-               trace_mean(trace, (Range){range.first - cells, range.first}) >=
+    size_t cells = MIN(MAX(range_length(range) / 6, 1), range.first - binned->judged.first);
+    return binned_mean(binned, (Range){range.first, range.first + cells}) -
+               binned_mean(binned, (Range){range.first - cells, range.first}) >=
            SHARP_MIN_SHARE * rise;
 }
 
-static bool baseline_reaches(const Trace *trace, size_t length, double rate)
+static bool baseline_reaches(const BinnedSeries *binned, size_t length, double rate)
 {
-    for (size_t first = 0; first + length <= trace->grid->baseline_count; first++)
-        if (trace_mean(trace, (Range){first, first + length}) >= rate)
+    for (size_t first = 0; first + length <= binned->grid->baseline_count; first++)
+        if (binned_mean(binned, (Range){first, first + length}) >= rate)
             return true;
     return false;
 }
 
 /* The end of a dip is no rise, and what is high for most of the span from its start is the rule. */
-static bool stands_out_in_time(Judge *judge, Range range, uint32_t owner, const Reference *around)
+static bool stands_out_in_time(Detector *detector, Range range, uint32_t owner,
+                               const Reference *around)
 {
-    const Trace *trace = judge->trace;
-    double during = trace_mean(trace, range);
-    if (has_baseline(trace, owner))
-        return !baseline_reaches(trace, range_length(range),
+    const BinnedSeries *binned = detector->binned;
+    double during = binned_mean(binned, range);
+    if (has_baseline(binned, owner))
+        return !baseline_reaches(binned, range_length(range),
                                  around->mean + USUAL_SHARE * (during - around->mean));
-    if (around->cells < (trace->grid->step == STEP_SECOND ? REFERENCE_MIN : REFERENCE_MIN / 2))
+    if (around->cells < (binned->grid->step == STEP_SECOND ? REFERENCE_MIN : REFERENCE_MIN / 2))
         return false;
-    if (is_opening(trace, range))
+    if (is_opening(binned, range))
         return range_length(range) >= ENDING_MIN_CELLS &&
                during >= GRADUAL_MIN_RATIO * around->mean &&
-               2 * range_length(range) <= range_length(trace->judged);
+               2 * range_length(range) <= range_length(binned->judged);
 
-    gather(judge, (Range){reach_of(trace, range).first, range.first}, owner);
-    Reference earlier = take_reference(judge, range_length(range));
+    gather(detector, (Range){reach_of(binned, range).first, range.first}, owner);
+    Reference earlier = take_reference(detector, range_length(range));
     return earlier.cells > 0 &&
-           during - earlier.median >= threshold_least_rise(trace->threshold, earlier.median) &&
+           during - earlier.median >= threshold_least_rise(binned->threshold, earlier.median) &&
            (during >= GRADUAL_MIN_RATIO * around->mean ||
-            starts_sharply(trace, range, during - around->mean));
+            starts_sharply(binned, range, during - around->mean));
 }
 
-static bool is_rise(Judge *judge, Range range, uint32_t owner)
+static bool is_rise(Detector *detector, Range range, uint32_t owner)
 {
-    const Trace *trace = judge->trace;
-    Reference around = reference_of(judge, range, owner);
-    double during = trace_mean(trace, range), before = MAX(around.mean, around.median);
+    const BinnedSeries *binned = detector->binned;
+    Reference around = reference_of(detector, range, owner);
+    double during = binned_mean(binned, range), before = MAX(around.mean, around.median);
     size_t length = range_length(range);
     return around.cells > 0 &&
-           threshold_is_met(trace->threshold, before, during, (double)length * trace->grid->step) &&
+           threshold_is_met(binned->threshold, before, during,
+                            (double)length * binned->grid->step) &&
            during - around.median >= WANDER_DEVIATIONS * around.wander &&
-           trace_is_significant(trace, around.mean, around.cells, during, length,
-                                around.variance) &&
-           stands_out_in_time(judge, range, owner, &around);
+           binned_is_significant(binned, around.mean, around.cells, during, length,
+                                 around.variance) &&
+           stands_out_in_time(detector, range, owner, &around);
 }
 
-static void set_owner(Judge *judge, Range range, uint32_t owner)
+static void set_owner(Detector *detector, Range range, uint32_t owner)
 {
     for (size_t i = range.first; i < range.end; i++)
-        judge->owners.items[i] = owner;
+        detector->owners.items[i] = owner;
 }
 
 static int compare_times(const void *a, const void *b)
@@ -171,67 +173,67 @@ static int compare_times(const void *a, const void *b)
 }
 
 /* Among the many candidates that noise makes, a few keep a schedule by chance. */
-static bool exceeds_mean(const Trace *trace, Range range)
+static bool exceeds_mean(const BinnedSeries *binned, Range range)
 {
-    return trace_is_significant(trace, trace_mean(trace, trace->judged),
-                                range_length(trace->judged), trace_mean(trace, range),
-                                range_length(range), 0);
+    return binned_is_significant(binned, binned_mean(binned, binned->judged),
+                                 range_length(binned->judged), binned_mean(binned, range),
+                                 range_length(range), 0);
 }
 
 /*
  * A job that runs on schedule may fill much of the time, and would make its own reference noisy. So
  * if the outermost candidates keep one, none of them is ordinary.
  */
-static int set_scheduled_aside(Judge *judge)
+static int set_scheduled_aside(Detector *detector)
 {
-    const Trace *trace = judge->trace;
+    const BinnedSeries *binned = detector->binned;
     AUTO_VEC U64Vec times = {0};
-    VEC_FOREACH (range, &judge->candidates) {
-        if (judge->owners.items[range->first] != 0)
+    VEC_FOREACH (range, &detector->candidates) {
+        if (detector->owners.items[range->first] != 0)
             continue;
-        set_owner(judge, *range, (uint32_t)(range - judge->candidates.items) + 1);
-        if (range->first > trace->judged.first && exceeds_mean(trace, *range))
-            TRY(VEC_PUSH(&times, trace->grid->cells.items[range->first].start_ns));
+        set_owner(detector, *range, (uint32_t)(range - detector->candidates.items) + 1);
+        if (range->first > binned->judged.first && exceeds_mean(binned, *range))
+            TRY(VEC_PUSH(&times, binned->grid->cells.items[range->first].start_ns));
     }
     VEC_SORT(&times, compare_times);
     AUTO_FREE bool *on_time = TRY_ALLOC(calloc(times.count + 1, sizeof(*on_time)));
-    if (schedule_find(times.items, times.count, trace->grid->step, on_time) == 0)
-        set_owner(judge, trace->judged, 0);
+    if (schedule_find(times.items, times.count, binned->grid->step, on_time) == 0)
+        set_owner(detector, binned->judged, 0);
     return 0;
 }
 
 /* The ordinary cells just before a range or, if those are few, just after it. */
-static Range low_beside(const Judge *judge, Range range, uint32_t owner)
+static Range low_beside(const Detector *detector, Range range, uint32_t owner)
 {
-    const Trace *trace = judge->trace;
-    if (has_baseline(trace, owner))
-        return (Range){0, trace->grid->baseline_count};
-    Range reach = reach_of(trace, range);
+    const BinnedSeries *binned = detector->binned;
+    if (has_baseline(binned, owner))
+        return (Range){0, binned->grid->baseline_count};
+    Range reach = reach_of(binned, range);
     Range before = {range.first, range.first}, after = {range.end, range.end};
-    while (before.first > reach.first && judge->owners.items[before.first - 1] == owner)
+    while (before.first > reach.first && detector->owners.items[before.first - 1] == owner)
         before.first--;
-    while (after.end < reach.end && judge->owners.items[after.end] == owner)
+    while (after.end < reach.end && detector->owners.items[after.end] == owner)
         after.end++;
     return range_length(before) >= MIN(range_length(after), (size_t)REFERENCE_MIN) ? before : after;
 }
 
-static Shape shape_of(const Trace *trace, Range range, uint32_t owner)
+static Shape shape_of(const BinnedSeries *binned, Range range, uint32_t owner)
 {
-    if (is_opening(trace, range) && !has_baseline(trace, owner))
+    if (is_opening(binned, range) && !has_baseline(binned, owner))
         return SHAPE_ENDING;
-    size_t margin = trace->grid->step == STEP_SECOND ? 2 : 0;
-    return range.end + margin >= trace->judged.end ? SHAPE_STEP : SHAPE_SPIKE;
+    size_t margin = binned->grid->step == STEP_SECOND ? 2 : 0;
+    return range.end + margin >= binned->judged.end ? SHAPE_STEP : SHAPE_SPIKE;
 }
 
 /* Now that all are known, `before` is taken without the others. */
-static Rise describe(Judge *judge, Range range, uint32_t owner)
+static Rise describe(Detector *detector, Range range, uint32_t owner)
 {
     return (Rise){.cells = range,
                   .high = range,
-                  .low = low_beside(judge, range, owner),
-                  .before = reference_of(judge, range, owner).mean,
-                  .during = trace_mean(judge->trace, range),
-                  .shape = shape_of(judge->trace, range, owner)};
+                  .low = low_beside(detector, range, owner),
+                  .before = reference_of(detector, range, owner).mean,
+                  .during = binned_mean(detector->binned, range),
+                  .shape = shape_of(detector->binned, range, owner)};
 }
 
 typedef struct Accepted {
@@ -239,28 +241,28 @@ typedef struct Accepted {
     uint32_t owner; /* of the cells around it */
 } Accepted;
 
-int rises_find(const Trace *trace, RiseList *out)
+int rises_find(const BinnedSeries *binned, RiseList *out)
 {
-    CLEANUP(judge_deinit) Judge judge = {.trace = trace};
-    TRY(candidates_find(trace, &judge.candidates));
-    if (judge.candidates.count == 0)
+    CLEANUP(detector_deinit) Detector detector = {.binned = binned};
+    TRY(candidates_find(binned, &detector.candidates));
+    if (detector.candidates.count == 0)
         return 0;
-    TRY(VEC_EXTEND(&judge.owners, trace->grid->cells.count));
-    TRY(VEC_RESERVE(&judge.values, trace->grid->cells.count));
-    TRY(set_scheduled_aside(&judge));
+    TRY(VEC_EXTEND(&detector.owners, binned->grid->cells.count));
+    TRY(VEC_RESERVE(&detector.values, binned->grid->cells.count));
+    TRY(set_scheduled_aside(&detector));
 
     AUTO_VEC VEC(Accepted) accepted = {0};
-    for (uint32_t i = 0; i < judge.candidates.count; i++) {
-        Range range = judge.candidates.items[i];
-        uint32_t owner = judge.owners.items[range.first];
+    for (uint32_t i = 0; i < detector.candidates.count; i++) {
+        Range range = detector.candidates.items[i];
+        uint32_t owner = detector.owners.items[range.first];
         owner = owner == i + 1 ? 0 : owner;
-        if (!is_rise(&judge, range, owner))
+        if (!is_rise(&detector, range, owner))
             continue;
         TRY(VEC_PUSH(&accepted, (Accepted){range, owner}));
-        if (shape_of(trace, range, owner) != SHAPE_ENDING)
-            set_owner(&judge, range, i + 1);
+        if (shape_of(binned, range, owner) != SHAPE_ENDING)
+            set_owner(&detector, range, i + 1);
     }
     VEC_FOREACH (one, &accepted)
-        TRY(VEC_PUSH(out, describe(&judge, one->range, one->owner)));
+        TRY(VEC_PUSH(out, describe(&detector, one->range, one->owner)));
     return 0;
 }

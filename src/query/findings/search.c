@@ -18,8 +18,8 @@ enum { CONSTANT_MIN_SECONDS = 20, PEAKS_MIN = 4 };
 typedef struct GridSearch {
     const SeriesSet *set;
     Scope scope;
-    EpisodeList *out;
-    bool is_excerpt; /* the grid has only parts of a time that a coarser one has whole */
+    AnomalyList *out;
+    bool is_partial; /* the grid has only parts of a time that a coarser one has whole */
     Grid grid;
     VEC(double) rates, sums;
     RiseList rises;
@@ -44,12 +44,12 @@ static size_t evidence_cells(const Grid *grid, Range range)
     return MIN(range_length(range), grid->step == STEP_SECOND ? 180U : 1U);
 }
 
-static Range highest_part(const Trace *trace, Range range)
+static Range highest_part(const BinnedSeries *binned, Range range)
 {
-    size_t cells = evidence_cells(trace->grid, range);
+    size_t cells = evidence_cells(binned->grid, range);
     Range best = {range.first, range.first + cells};
     for (size_t first = range.first; first + cells <= range.end; first++)
-        if (trace_mean(trace, (Range){first, first + cells}) > trace_mean(trace, best))
+        if (binned_mean(binned, (Range){first, first + cells}) > binned_mean(binned, best))
             best = (Range){first, first + cells};
     return best;
 }
@@ -65,60 +65,61 @@ static Range nearest_part(const Grid *grid, const Rise *rise)
     return (Range){low.end - MIN(cells, range_length(low)), low.end};
 }
 
-static int add_episode(GridSearch *search, const Series *series, const Trace *trace,
+static int add_anomaly(GridSearch *search, const Series *series, const BinnedSeries *binned,
                        const Rise *rise)
 {
     const Grid *grid = &search->grid;
-    Episode episode = {
+    Anomaly anomaly = {
         .key = series->key,
         .span = span_overlap(span_of(grid, rise->cells), search->scope.judged),
-        .high = span_of(grid, highest_part(trace, rise->high)),
+        .high = span_of(grid, highest_part(binned, rise->high)),
         .low = span_of(grid, nearest_part(grid, rise)),
         .step = grid->step,
         .before = rise->before,
         .during = rise->during,
-        .excess = (trace_mean(trace, rise->cells) - rise->before) *
+        .excess = (binned_mean(binned, rise->cells) - rise->before) *
                   (double)range_length(rise->cells) * grid->step,
         .shape = rise->shape,
         .of_kernel = series->of_kernel,
         .cause = NO_CAUSE,
     };
-    if (rise->shape == SHAPE_STEP && trace->judged.end < grid->cells.count)
-        episode.shape = SHAPE_SPIKE;
-    return VEC_PUSH(search->out, episode);
+    if (rise->shape == SHAPE_STEP && binned->judged.end < grid->cells.count)
+        anomaly.shape = SHAPE_SPIKE;
+    return VEC_PUSH(search->out, anomaly);
 }
 
-/* Every kill is an episode, with those in the cells next to it. */
-static int find_kills(const Trace *trace, RiseList *out)
+/* Every kill is an anomaly, with those in the cells next to it. */
+static int find_kills(const BinnedSeries *binned, RiseList *out)
 {
-    for (size_t first = trace->judged.first; first < trace->judged.end; first++) {
+    for (size_t first = binned->judged.first; first < binned->judged.end; first++) {
         Range run = {first, first};
-        while (run.end < trace->judged.end && trace->rates[run.end] > 0)
+        while (run.end < binned->judged.end && binned->rates[run.end] > 0)
             run.end++;
         if (run.end > first)
-            TRY(VEC_PUSH(out, (Rise){run, run, .during = trace_mean(trace, run)}));
+            TRY(VEC_PUSH(out, (Rise){run, run, .during = binned_mean(binned, run)}));
         first = run.end;
     }
     return 0;
 }
 
-static int find_constant_throttling(const Trace *trace, RiseList *out)
+static int find_constant_throttling(const BinnedSeries *binned, RiseList *out)
 {
-    double share = trace_mean(trace, trace->judged);
-    if (out->count > 0 || trace->grid->baseline_count > 0 || share < CONSTANT_THROTTLING ||
-        range_length(trace->judged) * trace->grid->step < CONSTANT_MIN_SECONDS)
+    double share = binned_mean(binned, binned->judged);
+    if (out->count > 0 || binned->grid->baseline_count > 0 || share < CONSTANT_THROTTLING ||
+        range_length(binned->judged) * binned->grid->step < CONSTANT_MIN_SECONDS)
         return 0;
-    return VEC_PUSH(out,
-                    (Rise){trace->judged, trace->judged, .during = share, .shape = SHAPE_CONSTANT});
+    return VEC_PUSH(
+        out, (Rise){binned->judged, binned->judged, .during = share, .shape = SHAPE_CONSTANT});
 }
 
 /* A drift takes the place of the rises that are parts of its climb or its top. */
-static int add_drift(const SeriesSet *set, const Series *series, Trace trace, RiseList *rises)
+static int add_drift(const SeriesSet *set, const Series *series, BinnedSeries binned,
+                     RiseList *rises)
 {
     double ratio;
     Rise drift;
-    trace.threshold = threshold_of_drift(set, series, &ratio);
-    if (!drift_find(&trace, ratio, &drift))
+    binned.threshold = threshold_of_drift(set, series, &ratio);
+    if (!drift_find(&binned, ratio, &drift))
         return 0;
     size_t kept = 0;
     VEC_FOREACH (rise, rises) {
@@ -131,22 +132,22 @@ static int add_drift(const SeriesSet *set, const Series *series, Trace trace, Ri
     return VEC_PUSH(rises, drift);
 }
 
-static int search_trace(GridSearch *search, const Series *series, const Trace *trace)
+static int search_binned(GridSearch *search, const Series *series, const BinnedSeries *binned)
 {
     RiseList *rises = &search->rises;
     rises->count = 0;
     if (series->key.measure == MEASURE_OOM_KILLS) {
-        TRY(find_kills(trace, rises));
+        TRY(find_kills(binned, rises));
     } else {
-        TRY(rises_find(trace, rises));
-        if (!search->is_excerpt)
-            TRY(add_drift(search->set, series, *trace, rises));
-        if (!search->is_excerpt && series->key.measure == MEASURE_THROTTLED)
-            TRY(find_constant_throttling(trace, rises));
+        TRY(rises_find(binned, rises));
+        if (!search->is_partial)
+            TRY(add_drift(search->set, series, *binned, rises));
+        if (!search->is_partial && series->key.measure == MEASURE_THROTTLED)
+            TRY(find_constant_throttling(binned, rises));
     }
     VEC_FOREACH (rise, rises)
-        if (!search->is_excerpt || rise->shape != SHAPE_ENDING)
-            TRY(add_episode(search, series, trace, rise));
+        if (!search->is_partial || rise->shape != SHAPE_ENDING)
+            TRY(add_anomaly(search, series, binned, rise));
     return 0;
 }
 
@@ -158,7 +159,7 @@ static Range next_part(const GridSearch *search, size_t first)
     Range part = {first, first + 1};
     while (
         part.end < search->grid.cells.count &&
-        (!search->is_excerpt || cells[part.end].start_ns - cells[part.end - 1].start_ns <= gap_ns))
+        (!search->is_partial || cells[part.end].start_ns - cells[part.end - 1].start_ns <= gap_ns))
         part.end++;
     return part;
 }
@@ -170,15 +171,16 @@ static int search_series(GridSearch *search, const Series *series, size_t series
     grid_fill(grid, series, rates);
     for (size_t i = 0; i < grid->cells.count; i++)
         sums[i + 1] = sums[i] + rates[i];
-    Trace trace = {grid,
-                   rates,
-                   sums,
-                   .threshold = threshold_of(search->set, series),
-                   .quantum = series->quantum,
-                   .series_count = series_count};
-    for (size_t first = grid->baseline_count; first < grid->cells.count; first = trace.judged.end) {
-        trace.judged = next_part(search, first);
-        TRY(search_trace(search, series, &trace));
+    BinnedSeries binned = {grid,
+                           rates,
+                           sums,
+                           .threshold = threshold_of(search->set, series),
+                           .quantum = series->quantum,
+                           .series_count = series_count};
+    for (size_t first = grid->baseline_count; first < grid->cells.count;
+         first = binned.judged.end) {
+        binned.judged = next_part(search, first);
+        TRY(search_binned(search, series, &binned));
     }
     return 0;
 }
@@ -197,23 +199,23 @@ static const Point *step_at(const Series *observed, Span second)
 static int judge_peak(GridSearch *search, const Series *peaks, size_t cell)
 {
     const SeriesSet *set = search->set;
-    Episode episode = {peaks->key, .step = STEP_SECOND, .during = search->rates.items[cell],
+    Anomaly anomaly = {peaks->key, .step = STEP_SECOND, .during = search->rates.items[cell],
                        .of_kernel = peaks->of_kernel, .cause = NO_CAUSE};
-    episode.key.measure = MEASURE_CPU;
-    episode.span = episode.high = grid_span(&search->grid, cell, cell + 1);
-    const Point *step = step_at(series_observed(set, episode.key), episode.span);
+    anomaly.key.measure = MEASURE_CPU;
+    anomaly.span = anomaly.high = grid_span(&search->grid, cell, cell + 1);
+    const Point *step = step_at(series_observed(set, anomaly.key), anomaly.span);
     if (!step)
         return 0;
     uint64_t length_ns = span_duration_ns(step->span);
-    episode.low =
+    anomaly.low =
         (Span){step->span.start_ns - MIN(length_ns, step->span.start_ns), step->span.start_ns};
-    double own = series_rate(set, episode.key, step->span, STEP_DAY);
-    episode.before = MIN(own, series_rate(set, episode.key, episode.low, STEP_DAY));
-    episode.excess = MAX(episode_rise(&episode), (own - episode.before) * span_seconds(step->span));
-    if (episode.during - own < threshold_least_rise((Threshold){.floor = PEAK_MIN_CORES}, own) ||
-        episode.excess < PEAK_MIN_EXCESS)
+    double own = series_rate(set, anomaly.key, step->span, STEP_DAY);
+    anomaly.before = MIN(own, series_rate(set, anomaly.key, anomaly.low, STEP_DAY));
+    anomaly.excess = MAX(anomaly_rise(&anomaly), (own - anomaly.before) * span_seconds(step->span));
+    if (anomaly.during - own < threshold_least_rise((Threshold){.floor = PEAK_MIN_CORES}, own) ||
+        anomaly.excess < PEAK_MIN_EXCESS)
         return 0;
-    return VEC_PUSH(search->out, episode);
+    return VEC_PUSH(search->out, anomaly);
 }
 
 /* A step's busiest second is high by its choice, so it is compared with those of the others. */
@@ -280,7 +282,7 @@ static int time_known_to(const Series *observed, Span judged, uint32_t step, uin
     return has_step;
 }
 
-static int search_grids(const SeriesSet *set, const Series *observed, Scope scope, EpisodeList *out)
+static int search_grids(const SeriesSet *set, const Series *observed, Scope scope, AnomalyList *out)
 {
     static const uint32_t steps[] = {STEP_SECOND, STEP_10_MINUTES, STEP_HOUR, STEP_DAY};
     uint64_t all_ns, known_ns;
@@ -289,15 +291,15 @@ static int search_grids(const SeriesSet *set, const Series *observed, Scope scop
         if (!TRY(time_known_to(observed, scope.judged, steps[i], &known_ns)))
             continue;
         CLEANUP(grid_search_deinit)
-        GridSearch search = {set, scope, out, .is_excerpt = known_ns < all_ns};
+        GridSearch search = {set, scope, out, .is_partial = known_ns < all_ns};
         TRY(search_grid(&search, observed, steps[i]));
-        if (!search.is_excerpt && search.grid.cells.count < GRID_CELLS_MAX / 2)
+        if (!search.is_partial && search.grid.cells.count < GRID_CELLS_MAX / 2)
             break;
     }
     return 0;
 }
 
-int search_episodes(const SeriesSet *set, Scope scope, EpisodeList *out)
+int search_anomalies(const SeriesSet *set, Scope scope, AnomalyList *out)
 {
     VEC_FOREACH (series, &set->list)
         if (series->key.measure >= MEASURE_CPU_OBSERVED)

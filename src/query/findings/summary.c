@@ -12,9 +12,9 @@
 
 enum { EFFECTS_SAID = 2 };
 
-static const char *text_of(const Dossier *dossier, StringId id)
+static const char *text_of(const Diagnosis *diagnosis, StringId id)
 {
-    return series_text(dossier->set, id);
+    return series_text(diagnosis->set, id);
 }
 
 /* Two figures, or a whole number from 10 on. */
@@ -26,23 +26,23 @@ static UnitText number_text(double value)
     return out;
 }
 
-static UnitText rate_text(const Episode *episode, double rate)
+static UnitText rate_text(const Anomaly *anomaly, double rate)
 {
     UnitText out;
-    if (episode_is(episode, MEASURE_RESIDENT) || episode_is(episode, MEASURE_CGROUP_MEMORY))
+    if (anomaly_is(anomaly, MEASURE_RESIDENT) || anomaly_is(anomaly, MEASURE_CGROUP_MEMORY))
         return units_format_size((uint64_t)rate);
-    if (!episode_is(episode, MEASURE_THROTTLED) && !episode_is(episode, MEASURE_MEMORY_PRESSURE))
+    if (!anomaly_is(anomaly, MEASURE_THROTTLED) && !anomaly_is(anomaly, MEASURE_MEMORY_PRESSURE))
         return number_text(rate);
     snprintf(out.text, sizeof(out.text), "%.0f%%", MIN(100 * rate, 100));
     return out;
 }
 
 /* `nginx in web.service`, or what there is of that. */
-static void say_who(const Dossier *dossier, StringId program, StringId cgroup, Buffer *out)
+static void say_who(const Diagnosis *diagnosis, StringId program, StringId cgroup, Buffer *out)
 {
-    const char *unit = basename(text_of(dossier, cgroup));
+    const char *unit = basename(text_of(diagnosis, cgroup));
     if (program)
-        buffer_printf(out, "%s%s%s", text_of(dossier, program), *unit ? " in " : "", unit);
+        buffer_printf(out, "%s%s%s", text_of(diagnosis, program), *unit ? " in " : "", unit);
     else
         buffer_append_text(out, *unit ? unit : cgroup ? "The root cgroup" : "The machine");
 }
@@ -58,25 +58,25 @@ static const char *wait_phrase(WaitKind wait)
 }
 
 /* In the middle of a span, as a mean of two quotas would be neither. */
-static double quota_in(const Dossier *dossier, const Episode *episode, Span span)
+static double quota_in(const Diagnosis *diagnosis, const Anomaly *anomaly, Span span)
 {
     uint64_t middle_ns = span.start_ns + span_duration_ns(span) / 2;
-    SeriesKey key = {MEASURE_CPU_LIMIT, episode->key.host, .cgroup = episode->key.cgroup};
-    return series_rate(dossier->set, key, (Span){middle_ns, middle_ns + NS_PER_S}, STEP_DAY);
+    SeriesKey key = {MEASURE_CPU_LIMIT, anomaly->key.host, .cgroup = anomaly->key.cgroup};
+    return series_rate(diagnosis->set, key, (Span){middle_ns, middle_ns + NS_PER_S}, STEP_DAY);
 }
 
-static void say_state(const Dossier *dossier, const Episode *episode, Buffer *out)
+static void say_state(const Diagnosis *diagnosis, const Anomaly *anomaly, Buffer *out)
 {
-    UnitText rate = rate_text(episode, episode->during);
-    switch (episode->key.measure) {
+    UnitText rate = rate_text(anomaly, anomaly->during);
+    switch (anomaly->key.measure) {
     case MEASURE_STARTS:
         return buffer_printf(out, " started at least %s processes a second", rate.text);
     case MEASURE_WAITING:
-        return buffer_printf(out, " had %s threads %s", rate.text, wait_phrase(episode->key.wait));
+        return buffer_printf(out, " had %s threads %s", rate.text, wait_phrase(anomaly->key.wait));
     case MEASURE_THROTTLED:
         return buffer_printf(
             out, " was throttled by its CPU quota of %s cores in %s of its periods",
-            number_text(quota_in(dossier, episode, episode->high)).text, rate.text);
+            number_text(quota_in(diagnosis, anomaly, anomaly->high)).text, rate.text);
     case MEASURE_STEAL:
         return buffer_printf(out, " had %s cores stolen by its hypervisor", rate.text);
     case MEASURE_RESIDENT:
@@ -89,49 +89,49 @@ static void say_state(const Dossier *dossier, const Episode *episode, Buffer *ou
     }
 }
 
-static void say_comparison(const Episode *episode, Buffer *out)
+static void say_comparison(const Anomaly *anomaly, Buffer *out)
 {
-    UnitText before = rate_text(episode, episode->before);
-    if (episode_is(episode, MEASURE_RESIDENT) && episode->before < MIB)
+    UnitText before = rate_text(anomaly, anomaly->before);
+    if (anomaly_is(anomaly, MEASURE_RESIDENT) && anomaly->before < MIB)
         snprintf(before.text, sizeof(before.text), "next to none");
-    if (episode->shape == SHAPE_CONSTANT)
+    if (anomaly->shape == SHAPE_CONSTANT)
         buffer_append_text(out, ", all through the span");
-    else if (episode->shape == SHAPE_ENDING)
+    else if (anomaly->shape == SHAPE_ENDING)
         buffer_printf(out, " from the span's start, against %s later", before.text);
-    else if (episode->shape == SHAPE_DRIFT)
+    else if (anomaly->shape == SHAPE_DRIFT)
         buffer_printf(out, ", after a steady rise from %s", before.text);
     else
         buffer_printf(out, ", up from %s", before.text);
 }
 
-static void say_kills(const Dossier *dossier, Buffer *out)
+static void say_kills(const Diagnosis *diagnosis, Buffer *out)
 {
-    double kills = dossier_kills(dossier);
+    double kills = diagnosis_kills(diagnosis);
     buffer_printf(out, "%.0f process%s killed for lack of memory", kills, kills == 1 ? "" : "es");
 }
 
-static void say_change(const Dossier *dossier, Buffer *out)
+static void say_change(const Diagnosis *diagnosis, Buffer *out)
 {
-    const Episode *cause = dossier->cause;
-    if (episode_is(cause, MEASURE_STARTS) && !cause->key.name)
+    const Anomaly *cause = diagnosis->cause;
+    if (anomaly_is(cause, MEASURE_STARTS) && !cause->key.name)
         buffer_append_text(out, "An unknown parent");
     else
-        say_who(dossier, cause->key.name, cause->key.cgroup, out);
-    if (dossier->names_hosts)
-        buffer_printf(out, " on %s", text_of(dossier, cause->key.host));
-    if (episode_is(cause, MEASURE_OOM_KILLS)) {
+        say_who(diagnosis, cause->key.name, cause->key.cgroup, out);
+    if (diagnosis->names_hosts)
+        buffer_printf(out, " on %s", text_of(diagnosis, cause->key.host));
+    if (anomaly_is(cause, MEASURE_OOM_KILLS)) {
         buffer_append_text(out, " had ");
-        say_kills(dossier, out);
+        say_kills(diagnosis, out);
     } else {
-        say_state(dossier, cause, out);
+        say_state(diagnosis, cause, out);
         say_comparison(cause, out);
     }
     buffer_append_byte(out, '.');
 }
 
-static void say_recurrence(const Dossier *dossier, Buffer *out)
+static void say_recurrence(const Diagnosis *diagnosis, Buffer *out)
 {
-    const Incident *incident = dossier->incident;
+    const Incident *incident = diagnosis->incident;
     const SpanList *times = &incident->occurrences;
     if (times->count < 2)
         return;
@@ -152,77 +152,77 @@ static void say_recurrence(const Dossier *dossier, Buffer *out)
 
 /* Where the rise is */
 
-static void say_function(const Dossier *dossier, const char *whole, Buffer *out)
+static void say_function(const Diagnosis *diagnosis, const char *whole, Buffer *out)
 {
-    const Attribution *found = &dossier->attribution;
+    const Attribution *found = &diagnosis->attribution;
     if (!found->function)
         return;
     buffer_printf(out, " %.0f%% of %s is in %s", 100 * found->share, whole,
-                  text_of(dossier, found->function));
-    const char *file = basename(text_of(dossier, found->file));
+                  text_of(diagnosis, found->function));
+    const char *file = basename(text_of(diagnosis, found->file));
     if (*file && found->line > 0)
         buffer_printf(out, " (%s:%u)", file, found->line);
     else if (*file)
         buffer_printf(out, " (%s)", file);
     if (found->caller)
-        buffer_printf(out, ", called from %s", text_of(dossier, found->caller));
+        buffer_printf(out, ", called from %s", text_of(diagnosis, found->caller));
     buffer_append_byte(out, '.');
 }
 
-static void say_cpu_of_program(const Dossier *dossier, StringId cgroup, const char *verb,
+static void say_cpu_of_program(const Diagnosis *diagnosis, StringId cgroup, const char *verb,
                                Buffer *out)
 {
-    const Attribution *found = &dossier->attribution;
+    const Attribution *found = &diagnosis->attribution;
     buffer_append_byte(out, ' ');
-    say_who(dossier, found->program, cgroup, out);
+    say_who(diagnosis, found->program, cgroup, out);
     buffer_printf(out, " %s %s cores", verb, number_text(found->during).text);
     if (found->has_risen)
         buffer_printf(out, ", up from %s", number_text(found->before).text);
     buffer_append_byte(out, '.');
-    say_function(dossier, found->has_risen ? "the rise" : "that", out);
+    say_function(diagnosis, found->has_risen ? "the rise" : "that", out);
 }
 
-static void say_neighbour(const Dossier *dossier, Buffer *out)
+static void say_neighbour(const Diagnosis *diagnosis, Buffer *out)
 {
-    const Attribution *found = &dossier->attribution;
-    if (dossier_has_neighbour(dossier))
-        return say_cpu_of_program(dossier, found->cgroup, "took the CPU: it used", out);
+    const Attribution *found = &diagnosis->attribution;
+    if (diagnosis_has_neighbour(diagnosis))
+        return say_cpu_of_program(diagnosis, found->cgroup, "took the CPU: it used", out);
     buffer_append_text(out, " No other program used much more CPU time than before");
     if (found->program && !found->has_risen) {
         buffer_append_text(out, "; the busiest was ");
-        say_who(dossier, found->program, found->cgroup, out);
+        say_who(diagnosis, found->program, found->cgroup, out);
         buffer_printf(out, ", with %s cores", number_text(found->during).text);
     }
     buffer_append_byte(out, '.');
 }
 
-static void say_quota_change(const Dossier *dossier, Buffer *out)
+static void say_quota_change(const Diagnosis *diagnosis, Buffer *out)
 {
-    const Episode *cause = dossier->cause;
+    const Anomaly *cause = diagnosis->cause;
     if (cause->low.end_ns == 0 || cause->low.start_ns >= cause->high.start_ns)
         return;
-    double before = quota_in(dossier, cause, cause->low);
-    if (before == 0 && dossier->attribution.before > 0)
+    double before = quota_in(diagnosis, cause, cause->low);
+    if (before == 0 && diagnosis->attribution.before > 0)
         buffer_append_text(out, " It had no quota before.");
-    else if (quota_in(dossier, cause, cause->high) < (1 - LIMIT_CHANGE_SHARE) * before)
+    else if (quota_in(diagnosis, cause, cause->high) < (1 - LIMIT_CHANGE_SHARE) * before)
         buffer_printf(out, " The quota was cut from %s cores.", number_text(before).text);
 }
 
 /* The innermost cgroup whose reading and writing rose about as much as any. */
-static void say_heavy_io(const Dossier *dossier, Buffer *out)
+static void say_heavy_io(const Diagnosis *diagnosis, Buffer *out)
 {
-    const Episode *cause = dossier->cause;
+    const Anomaly *cause = diagnosis->cause;
     const SeriesKey *best = NULL;
     double best_rise = HEAVY_IO_BYTES_PER_SECOND;
-    VEC_FOREACH (series, &dossier->set->list) {
+    VEC_FOREACH (series, &diagnosis->set->list) {
         const SeriesKey *key = &series->key;
         if (key->measure != MEASURE_IO || key->host != cause->key.host || !key->cgroup)
             continue;
-        double rise = series_rate(dossier->set, *key, cause->high, STEP_DAY) -
-                      series_rate(dossier->set, *key, cause->low, STEP_DAY);
-        const char *path = text_of(dossier, key->cgroup);
-        bool is_inner = best && cgroup_is_within(path, text_of(dossier, best->cgroup));
-        bool is_outer = best && cgroup_is_within(text_of(dossier, best->cgroup), path);
+        double rise = series_rate(diagnosis->set, *key, cause->high, STEP_DAY) -
+                      series_rate(diagnosis->set, *key, cause->low, STEP_DAY);
+        const char *path = text_of(diagnosis, key->cgroup);
+        bool is_inner = best && cgroup_is_within(path, text_of(diagnosis, best->cgroup));
+        bool is_outer = best && cgroup_is_within(text_of(diagnosis, best->cgroup), path);
         if (rise > best_rise * (is_inner ? 0.5 : is_outer ? 2 : 1)) {
             best = key;
             best_rise = rise;
@@ -231,133 +231,134 @@ static void say_heavy_io(const Dossier *dossier, Buffer *out)
     if (!best)
         return;
     buffer_append_byte(out, ' ');
-    say_who(dossier, 0, best->cgroup, out);
+    say_who(diagnosis, 0, best->cgroup, out);
     buffer_printf(out, " read and wrote %s a second more than before.",
                   units_format_size((uint64_t)best_rise).text);
 }
 
-static void say_wait(const Dossier *dossier, Buffer *out)
+static void say_wait(const Diagnosis *diagnosis, Buffer *out)
 {
-    if (dossier->attribution.on)
+    if (diagnosis->attribution.on)
         buffer_printf(out, " Most of the waiting was on %s.",
-                      text_of(dossier, dossier->attribution.on));
-    say_function(dossier, "the rise", out);
-    if (dossier->cause->key.wait == WAIT_DISK)
-        say_heavy_io(dossier, out);
+                      text_of(diagnosis, diagnosis->attribution.on));
+    say_function(diagnosis, "the rise", out);
+    if (diagnosis->cause->key.wait == WAIT_DISK)
+        say_heavy_io(diagnosis, out);
 }
 
-static void say_memory(const Dossier *dossier, Buffer *out)
+static void say_memory(const Diagnosis *diagnosis, Buffer *out)
 {
-    const Episode *cause = dossier->cause;
+    const Anomaly *cause = diagnosis->cause;
     double limit =
-        series_last_limit(dossier->set, MEASURE_MEMORY_LIMIT, cause->key.host, cause->key.cgroup);
+        series_last_limit(diagnosis->set, MEASURE_MEMORY_LIMIT, cause->key.host, cause->key.cgroup);
     if (limit > 0 && cause->key.cgroup)
         buffer_printf(out, " The cgroup's limit is %s.",
                       units_format_size((uint64_t)llround(limit / MIB) * MIB).text);
-    if (!cause->key.name && dossier->attribution.program)
+    if (!cause->key.name && diagnosis->attribution.program)
         buffer_printf(out, " %s spent the most time on page faults.",
-                      text_of(dossier, dossier->attribution.program));
-    say_function(dossier, "its time on page faults", out);
+                      text_of(diagnosis, diagnosis->attribution.program));
+    say_function(diagnosis, "its time on page faults", out);
 }
 
-static void say_where(const Dossier *dossier, Buffer *out)
+static void say_where(const Diagnosis *diagnosis, Buffer *out)
 {
-    const Attribution *found = &dossier->attribution;
-    switch (dossier->cause->key.measure) {
+    const Attribution *found = &diagnosis->attribution;
+    switch (diagnosis->cause->key.measure) {
     case MEASURE_CPU:
-        return say_function(dossier, found->has_risen ? "the rise" : "that", out);
+        return say_function(diagnosis, found->has_risen ? "the rise" : "that", out);
     case MEASURE_WAITING:
-        return dossier->cause->key.wait == WAIT_CPU ? say_neighbour(dossier, out)
-                                                    : say_wait(dossier, out);
+        return diagnosis->cause->key.wait == WAIT_CPU ? say_neighbour(diagnosis, out)
+                                                      : say_wait(diagnosis, out);
     case MEASURE_STARTS:
         if (found->program)
             buffer_printf(out, " The busiest of their programs was %s, with %s cores.",
-                          text_of(dossier, found->program), number_text(found->during).text);
+                          text_of(diagnosis, found->program), number_text(found->during).text);
         return;
     case MEASURE_THROTTLED:
     case MEASURE_CGROUP_CPU:
-        if (episode_is(dossier->cause, MEASURE_THROTTLED))
-            say_quota_change(dossier, out);
+        if (anomaly_is(diagnosis->cause, MEASURE_THROTTLED))
+            say_quota_change(diagnosis, out);
         if (found->program)
-            say_cpu_of_program(dossier, 0, "used", out);
+            say_cpu_of_program(diagnosis, 0, "used", out);
         return;
     case MEASURE_STEAL:
         return;
     default:
-        return say_memory(dossier, out);
+        return say_memory(diagnosis, out);
     }
 }
 
-static void say_build(const Dossier *dossier, Buffer *out)
+static void say_build(const Diagnosis *diagnosis, Buffer *out)
 {
-    const Attribution *found = &dossier->attribution;
-    const Episode *cause = dossier->cause;
-    if (episode_is(cause, MEASURE_STARTS) || episode_is(cause, MEASURE_STEAL) ||
-        (cause->key.wait == WAIT_CPU && !dossier_has_neighbour(dossier)))
+    const Attribution *found = &diagnosis->attribution;
+    const Anomaly *cause = diagnosis->cause;
+    if (anomaly_is(cause, MEASURE_STARTS) || anomaly_is(cause, MEASURE_STEAL) ||
+        (cause->key.wait == WAIT_CPU && !diagnosis_has_neighbour(diagnosis)))
         return;
     if (found->build_id)
         buffer_printf(out, " It came with a new build of %s (%.8s).",
-                      text_of(dossier, found->module), text_of(dossier, found->build_id));
-    else if (found->was_restarted && !episode_is_of_memory(cause))
-        buffer_printf(out, " It came with a restart of %s.", text_of(dossier, found->program));
+                      text_of(diagnosis, found->module), text_of(diagnosis, found->build_id));
+    else if (found->was_restarted && !anomaly_is_of_memory(cause))
+        buffer_printf(out, " It came with a restart of %s.", text_of(diagnosis, found->program));
 }
 
 /* What followed */
 
 /* The others repeat what the cause's own sentences say, or what another effect does. */
-static bool is_worth_saying(const Dossier *dossier, const Episode *effect)
+static bool is_worth_saying(const Diagnosis *diagnosis, const Anomaly *effect)
 {
     if (effect->key.wait == WAIT_CPU)
-        return effect == dossier_victim(dossier);
-    if (episode_is(effect, MEASURE_CPU))
-        return effect->key.name != dossier->attribution.program ||
-               episode_is(dossier->cause, MEASURE_WAITING);
-    const Episode *cause = &dossier->episodes->items[effect->cause];
-    return !episodes_share_series(effect, cause) &&
-           (episode_is(effect, MEASURE_WAITING) || episode_is(effect, MEASURE_THROTTLED) ||
-            episode_is(effect, MEASURE_RESIDENT) ||
-            (episode_is(effect, MEASURE_MEMORY_PRESSURE) && effect->key.cgroup &&
-             !episode_is(cause, MEASURE_MEMORY_PRESSURE)));
+        return effect == diagnosis_victim(diagnosis);
+    if (anomaly_is(effect, MEASURE_CPU))
+        return effect->key.name != diagnosis->attribution.program ||
+               anomaly_is(diagnosis->cause, MEASURE_WAITING);
+    const Anomaly *cause = &diagnosis->anomalies->items[effect->cause];
+    return !anomalies_share_series(effect, cause) &&
+           (anomaly_is(effect, MEASURE_WAITING) || anomaly_is(effect, MEASURE_THROTTLED) ||
+            anomaly_is(effect, MEASURE_RESIDENT) ||
+            (anomaly_is(effect, MEASURE_MEMORY_PRESSURE) && effect->key.cgroup &&
+             !anomaly_is(cause, MEASURE_MEMORY_PRESSURE)));
 }
 
-/* The gravest effect that is less grave than `last`, if there is one. The victim comes first. */
-static const Episode *next_effect(const Dossier *dossier, const Episode *last)
+/* The most severe effect that is less severe than `last`, if there is one. The victim comes first.
+ */
+static const Anomaly *next_effect(const Diagnosis *diagnosis, const Anomaly *last)
 {
-    const Episode *victim = dossier_victim(dossier), *best = NULL;
-    if (!last && victim && victim != dossier->cause)
+    const Anomaly *victim = diagnosis_victim(diagnosis), *best = NULL;
+    if (!last && victim && victim != diagnosis->cause)
         return victim;
-    VEC_FOREACH (effect, dossier->episodes)
-        if (dossier_has_effect(dossier, effect) && effect != victim &&
-            is_worth_saying(dossier, effect) &&
-            (!last || last == victim || episode_gravity(effect) < episode_gravity(last)) &&
-            (!best || episode_gravity(effect) > episode_gravity(best)))
+    VEC_FOREACH (effect, diagnosis->anomalies)
+        if (diagnosis_has_effect(diagnosis, effect) && effect != victim &&
+            is_worth_saying(diagnosis, effect) &&
+            (!last || last == victim || anomaly_severity(effect) < anomaly_severity(last)) &&
+            (!best || anomaly_severity(effect) > anomaly_severity(best)))
             best = effect;
     return best;
 }
 
-static void say_effects(const Dossier *dossier, Buffer *out)
+static void say_effects(const Diagnosis *diagnosis, Buffer *out)
 {
-    const Episode *effect = NULL;
+    const Anomaly *effect = NULL;
     int said = 0;
-    for (; said < EFFECTS_SAID && (effect = next_effect(dossier, effect)); said++) {
+    for (; said < EFFECTS_SAID && (effect = next_effect(diagnosis, effect)); said++) {
         buffer_append_text(out, said == 0 ? " Meanwhile " : ", and ");
-        say_who(dossier, effect->key.name, effect->key.cgroup, out);
-        say_state(dossier, effect, out);
+        say_who(diagnosis, effect->key.name, effect->key.cgroup, out);
+        say_state(diagnosis, effect, out);
     }
     if (said > 0)
         buffer_append_byte(out, '.');
-    if (!episode_is(dossier->cause, MEASURE_OOM_KILLS) && dossier_kills(dossier) > 0) {
+    if (!anomaly_is(diagnosis->cause, MEASURE_OOM_KILLS) && diagnosis_kills(diagnosis) > 0) {
         buffer_append_text(out, " It ended with ");
-        say_kills(dossier, out);
+        say_kills(diagnosis, out);
         buffer_append_byte(out, '.');
     }
 }
 
-void summary_write(const Dossier *dossier, Buffer *out)
+void summary_write(const Diagnosis *diagnosis, Buffer *out)
 {
-    say_change(dossier, out);
-    say_recurrence(dossier, out);
-    say_where(dossier, out);
-    say_build(dossier, out);
-    say_effects(dossier, out);
+    say_change(diagnosis, out);
+    say_recurrence(diagnosis, out);
+    say_where(diagnosis, out);
+    say_build(diagnosis, out);
+    say_effects(diagnosis, out);
 }

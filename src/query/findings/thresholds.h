@@ -1,7 +1,7 @@
 /* From what size a change in each series is worth an administrator's attention. */
 #pragma once
 
-#include "query/findings/trace.h"
+#include "query/findings/binned-series.h"
 
 /* A floor of 0 means that the series is not searched for rises. */
 Threshold threshold_of(const SeriesSet *set, const Series *series);

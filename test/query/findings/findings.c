@@ -275,25 +275,25 @@ START_TEST(a_spike_and_a_step_are_found_as_the_history_ages)
 }
 END_TEST
 
-static bool has_episode(const Scene *scene, Random *random)
+static bool has_anomaly(const Scene *scene, Random *random)
 {
     CLEANUP(profile_deinit) Profile profile = {0};
     CLEANUP(series_set_deinit) SeriesSet set = {0};
-    AUTO_VEC EpisodeList episodes = {0};
+    AUTO_VEC AnomalyList anomalies = {0};
     scene_sample(scene, random, 0, scene->seconds, &profile);
     OK(series_add_samples(&set, &profile));
     OK(series_add_usage(&set, &profile));
-    OK(search_episodes(&set, (Scope){.judged = ALL_TIME}, &episodes));
-    episodes_drop_ordinary(&set, &episodes);
-    return episodes.count > 0;
+    OK(search_anomalies(&set, (Scope){.judged = ALL_TIME}, &anomalies));
+    anomalies_drop_ordinary(&set, &anomalies);
+    return anomalies.count > 0;
 }
 
-static unsigned count_with_episodes(const Scene *scene, unsigned spans)
+static unsigned count_with_anomalies(const Scene *scene, unsigned spans)
 {
     Random random = random_seeded();
     unsigned count = 0;
     for (unsigned i = 0; i < spans; i++)
-        count += has_episode(scene, &random);
+        count += has_anomaly(scene, &random);
     return count;
 }
 
@@ -305,7 +305,7 @@ START_TEST(noise_and_wandering_traffic_seldom_make_a_finding)
             lengths[i], {.rate = 0.4, .wander = 0.35}, {IN_DB, .rate = 0.1, .wander = 0.5},
             {.rate = 0.3, .wait = WAIT_DISK}, {.rate = 3, .wait = WAIT_NETWORK, .wander = 0.2},
             {IN_DB, .rate = 0.1, .wait = WAIT_LOCK}, {.rate = 0.3, .wait = WAIT_CPU});
-        ck_assert_uint_le(count_with_episodes(quiet, 100), 5);
+        ck_assert_uint_le(count_with_anomalies(quiet, 100), 5);
     }
 }
 END_TEST
@@ -321,7 +321,7 @@ START_TEST(modest_incidents_are_seldom_missed)
     for (size_t i = 0; i < ARRAY_LEN(incidents); i++) {
         Scene *scene = SCENE(120, {.rate = 0.3, .wander = 0.2}, {.rate = 0.1, .wait = WAIT_LOCK},
                              incidents[i]);
-        unsigned found = count_with_episodes(scene, 100);
+        unsigned found = count_with_anomalies(scene, 100);
         ck_assert_msg(found >= 90, "incident %zu was found %u times in 100", i, found);
     }
 }

@@ -5,6 +5,7 @@ import unicodedata
 
 from querying.documents import FIXTURE_1_1
 from querying.screen import Screen
+from querying.test_explain import write_incidents
 from querying.waits import Process, Wait, write
 
 LONG = "void shop::checkout::" + "Basket<std::vector<int> >::" * 6 + "total<int>(char const*)"
@@ -52,7 +53,9 @@ def test_no_line_is_wider_than_the_terminal(spawn, work, daemons):
         ["annotate", LONG, folder], ["annotate", WIDE, folder], ["resources", folder],
         ["resources", "--timeline", folder], ["resources", "--by", "process", folder],
         ["snapshots", folder], ["validate", usage], ["doctor"], ["--help"],
-        *([verb, "--help"] for verb in ("report", "diff", "annotate", "resources", "snapshots")),
+        ["explain", before], ["explain", write_incidents(work / "incidents.xml")],
+        *([verb, "--help"]
+          for verb in ("explain", "report", "diff", "annotate", "resources", "snapshots")),
         ["status", "--socket", daemons().socket],
     ]
     for words in questions:

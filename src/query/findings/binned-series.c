@@ -1,4 +1,4 @@
-#include "query/findings/trace.h"
+#include "query/findings/binned-series.h"
 
 #include <math.h>
 
@@ -16,18 +16,18 @@ static double deviance(double count, double expected)
  * the unit that is counted grows to match. Its chance of passing a level L is below exp(-L / 2),
  * which is shared among all the series and windows that were tried.
  */
-bool trace_is_significant(const Trace *trace, double before, size_t before_cells, double during,
-                          size_t during_cells, double variance)
+bool binned_is_significant(const BinnedSeries *binned, double before, size_t before_cells,
+                           double during, size_t during_cells, double variance)
 {
-    if (trace->quantum == 0)
+    if (binned->quantum == 0)
         return true;
-    double unit = MAX(trace->quantum / trace->grid->step, before > 0 ? variance / before : 0);
+    double unit = MAX(binned->quantum / binned->grid->step, before > 0 ? variance / before : 0);
     double low = before * (double)before_cells / unit, high = during * (double)during_cells / unit;
     double pooled = (low + high) / (double)(before_cells + during_cells);
     double level = deviance(low, pooled * (double)before_cells) +
                    deviance(high, pooled * (double)during_cells);
     double tries =
-        (double)(trace->series_count * WINDOWS_PER_LENGTH * range_length(trace->judged)) /
+        (double)(binned->series_count * WINDOWS_PER_LENGTH * range_length(binned->judged)) /
         (double)during_cells;
     return level >= 2 * log(tries / FALSE_ALARM_CHANCE);
 }

@@ -1,4 +1,4 @@
-#include "query/findings/tally.h"
+#include "query/findings/breakdown.h"
 
 #include <string.h>
 
@@ -9,9 +9,9 @@
 
 #define NO_ITEM UINT32_MAX
 
-/* One entry on its way into the tally. */
+/* One entry on its way into the breakdown. */
 typedef struct Addition {
-    Tally *tally;
+    Breakdown *breakdown;
     const Profile *profile;
     Phase phase;
     double seconds;
@@ -25,29 +25,29 @@ static void addition_deinit(Addition *addition)
     VEC_DEINIT(&addition->uncalled);
 }
 
-void tally_deinit(Tally *tally)
+void breakdown_deinit(Breakdown *breakdown)
 {
-    VEC_DEINIT(&tally->items);
-    index_deinit(&tally->index);
+    VEC_DEINIT(&breakdown->items);
+    index_deinit(&breakdown->index);
 }
 
-static int find_item(Tally *tally, ItemKey key)
+static int find_item(Breakdown *breakdown, ItemKey key)
 {
     uint64_t hash = hash_bytes(&key, sizeof(key));
-    INDEX_FOREACH (i, &tally->index, hash)
-        if (memcmp(&tally->items.items[i].key, &key, sizeof(key)) == 0)
+    INDEX_FOREACH (i, &breakdown->index, hash)
+        if (memcmp(&breakdown->items.items[i].key, &key, sizeof(key)) == 0)
             return (int)i;
-    return INDEX_PUSH(&tally->index, hash, &tally->items, (Item){.key = key});
+    return INDEX_PUSH(&breakdown->index, hash, &breakdown->items, (Item){.key = key});
 }
 
 /* Returns its position. An entry counts once in each item. */
 static int count_in(Addition *addition, ItemKey key)
 {
-    Tally *tally = addition->tally;
-    int position = TRY(find_item(tally, key));
-    Item *item = &tally->items.items[position];
-    if (item->last_entry != tally->entries) {
-        item->last_entry = tally->entries;
+    Breakdown *breakdown = addition->breakdown;
+    int position = TRY(find_item(breakdown, key));
+    Item *item = &breakdown->items.items[position];
+    if (item->last_entry != breakdown->entries) {
+        item->last_entry = breakdown->entries;
         item->seconds[addition->phase] += addition->seconds;
         item->samples += addition->phase == PHASE_HIGH ? addition->samples : 0;
     }
@@ -56,14 +56,14 @@ static int count_in(Addition *addition, ItemKey key)
 
 static int import(const Addition *addition, StringId id)
 {
-    return strings_add(addition->tally->strings, profile_text(addition->profile, id));
+    return strings_add(addition->breakdown->strings, profile_text(addition->profile, id));
 }
 
 static int count_as_caller(Addition *addition, StringId name, Ownership ownership)
 {
     size_t kept = 0;
     VEC_FOREACH (callee, &addition->uncalled) {
-        if (addition->tally->items.items[*callee].ownership > ownership)
+        if (addition->breakdown->items.items[*callee].ownership > ownership)
             addition->uncalled.items[kept++] = *callee;
         else
             TRY(count_in(addition, (ItemKey){.kind = ITEM_CALLER, .of = *callee, .name = name}));
@@ -74,17 +74,17 @@ static int count_as_caller(Addition *addition, StringId name, Ownership ownershi
 
 static int add_frame(Addition *addition, const Frame *frame, Ownership ownership, uint32_t height)
 {
-    Tally *tally = addition->tally;
+    Breakdown *breakdown = addition->breakdown;
     const char *name = profile_text(addition->profile, frame->name);
     StringId file = TRY(import(addition, frame->file));
     ItemKey key = {ITEM_FUNCTION, addition->program,
-                   TRY(strings_add_sized(tally->strings, name, function_stem_length(name))),
+                   TRY(strings_add_sized(breakdown->strings, name, function_stem_length(name))),
                    frame->kind == FRAME_LANGUAGE ? file : 0};
-    uint32_t position = TRY(find_item(tally, key));
-    if (tally->items.items[position].last_entry == tally->entries)
+    uint32_t position = TRY(find_item(breakdown, key));
+    if (breakdown->items.items[position].last_entry == breakdown->entries)
         return 0;
     TRY(count_in(addition, key));
-    Item *function = &tally->items.items[position];
+    Item *function = &breakdown->items.items[position];
     function->ownership = ownership;
     function->height += addition->phase == PHASE_HIGH ? height * addition->seconds : 0;
     TRY(count_in(addition, (ItemKey){ITEM_LINE, position, file, frame->line}));
@@ -97,7 +97,8 @@ static int add_build(Addition *addition, const Module *module)
     if (!module->build_id || module->kind != FRAME_NATIVE)
         return 0;
     const char *name = basename(profile_text(addition->profile, module->name));
-    ItemKey key = {ITEM_BUILD, addition->program, TRY(strings_add(addition->tally->strings, name)),
+    ItemKey key = {ITEM_BUILD, addition->program,
+                   TRY(strings_add(addition->breakdown->strings, name)),
                    TRY(import(addition, module->build_id))};
     return count_in(addition, key);
 }
@@ -127,16 +128,17 @@ static int add_stack(Addition *addition, const Stack *stack)
     return 0;
 }
 
-int tally_add(Tally *tally, Phase phase, const Profile *profile, const ProfileEntry *entry)
+int breakdown_add(Breakdown *breakdown, Phase phase, const Profile *profile,
+                  const ProfileEntry *entry)
 {
     CLEANUP(addition_deinit)
-    Addition addition = {tally, profile, phase,
+    Addition addition = {breakdown, profile, phase,
                          count_seconds(profile, entry->key.event, entry->count),
                          .samples = entry->count.samples};
     const Process *process = profile_process_of(profile, entry);
-    tally->entries++;
+    breakdown->entries++;
     ItemKey key = {ITEM_PROGRAM, NO_ITEM,
-                   TRY(strings_add(tally->strings, program_name(profile, process))),
+                   TRY(strings_add(breakdown->strings, program_name(profile, process))),
                    TRY(import(&addition, entry->key.cgroup))};
     addition.program = TRY(count_in(&addition, key));
     TRY(count_in(&addition, (ItemKey){ITEM_PROCESS, addition.program, 0, process->pid}));

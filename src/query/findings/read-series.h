@@ -13,12 +13,12 @@
  * Adds to `set`, and to `summed_ns` the time that it knows by sums alone. It fails as
  * selection_read() does.
  */
-int survey_read(const Selection *selection, ReadObserver *observer, SeriesSet *set,
+int read_series(const Selection *selection, ReadObserver *observer, SeriesSet *set,
                 Coverage *coverage, uint64_t *summed_ns, Error *error);
 
 /*
- * Reads a part of what was surveyed. That it holds nothing is no failure, and damage is not
+ * Reads a part of what read_series() read. That it holds nothing is no failure, and damage is not
  * reported again.
  */
-int survey_read_again(const Selection *selection, Span span, ProfileHandler *handler, void *context,
-                      Error *error);
+int read_part_again(const Selection *selection, Span span, ProfileHandler *handler, void *context,
+                    Error *error);

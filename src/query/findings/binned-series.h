@@ -11,11 +11,11 @@ typedef struct Range {
 
 typedef struct Threshold {
     double floor;     /* the least rise in the rate */
-    double excess;    /* the least amount by which an episode must exceed the floor */
+    double excess;    /* the least amount by which an anomaly must exceed the floor */
     bool is_volatile; /* the rate is traffic times latency, and so swings twice as far */
 } Threshold;
 
-typedef struct Trace {
+typedef struct BinnedSeries {
     const Grid *grid;
     const double *rates;
     const double *sums; /* of the rates before each cell, and of all */
@@ -23,9 +23,9 @@ typedef struct Trace {
     Threshold threshold;
     double quantum;      /* as in Series */
     size_t series_count; /* how many are searched with it */
-} Trace;
+} BinnedSeries;
 
-/* A time at which a trace was high. */
+/* A time at which a binned series was high. */
 typedef struct Rise {
     Range cells;
     Range high; /* the part of them that `during` is of */
@@ -44,9 +44,9 @@ static inline size_t range_length(Range range)
     return range.end - range.first;
 }
 
-static inline double trace_mean(const Trace *trace, Range range)
+static inline double binned_mean(const BinnedSeries *binned, Range range)
 {
-    return (trace->sums[range.end] - trace->sums[range.first]) / (double)range_length(range);
+    return (binned->sums[range.end] - binned->sums[range.first]) / (double)range_length(range);
 }
 
 /* The floor, and 45% of a small rate or 20% of a large one, which is steadier. */
@@ -68,8 +68,8 @@ static inline bool threshold_is_met(Threshold threshold, double before, double d
  * Whether two rates, in so many cells each, differ by more than counting noise would anywhere in
  * the search. `variance` is that of single cells at the lower rate, as far as it is known.
  */
-bool trace_is_significant(const Trace *trace, double before, size_t before_cells, double during,
-                          size_t during_cells, double variance);
+bool binned_is_significant(const BinnedSeries *binned, double before, size_t before_cells,
+                           double during, size_t during_cells, double variance);
 
 /* The middle of some values, and their standard deviation as their median deviation implies it. */
 typedef struct Scatter {

@@ -1,4 +1,4 @@
-#include "query/findings/survey.h"
+#include "query/findings/read-series.h"
 
 #include "common/base/sort.h"
 #include "common/base/units.h"
@@ -19,37 +19,37 @@ enum {
 typedef struct SummedSlot {
     StringId host;
     Span span;
-    double suspicion;
+    double score;
 } SummedSlot;
 
-typedef struct Survey {
+typedef struct SeriesReader {
     SeriesSet *set;
     VEC(SummedSlot) slots;
     size_t work;
-} Survey;
+} SeriesReader;
 
-static void survey_deinit(Survey *survey)
+static void series_reader_deinit(SeriesReader *reader)
 {
-    VEC_DEINIT(&survey->slots);
+    VEC_DEINIT(&reader->slots);
 }
 
 static int add_profile(void *context, UNUSED const char *path, Profile *profile)
 {
-    Survey *survey = context;
+    SeriesReader *reader = context;
     if (profile_is_sums(profile) && profile->sources.count > 0) {
         const char *host = profile_text(profile, profile->sources.items[0].host);
-        SummedSlot slot = {.host = TRY(strings_add(&survey->set->strings, host)),
+        SummedSlot slot = {.host = TRY(strings_add(&reader->set->strings, host)),
                            .span = {profile->start_ns, profile->end_ns}};
-        TRY(VEC_PUSH(&survey->slots, slot));
+        TRY(VEC_PUSH(&reader->slots, slot));
     }
-    TRY(series_add_samples(survey->set, profile));
-    return series_add_usage(survey->set, profile);
+    TRY(series_add_samples(reader->set, profile));
+    return series_add_usage(reader->set, profile);
 }
 
 static int add_detail(void *context, const char *path, Profile *profile)
 {
-    Survey *survey = context;
-    survey->work += WINDOW_COST + profile->entries.count + profile->buckets.count +
+    SeriesReader *reader = context;
+    reader->work += WINDOW_COST + profile->entries.count + profile->buckets.count +
                     profile->frames.count + profile->catalog.locations.count;
     return add_profile(context, path, profile);
 }
@@ -63,8 +63,8 @@ static void ignore_skipped(UNUSED ReadObserver *observer, UNUSED const char *pat
 {
 }
 
-int survey_read_again(const Selection *selection, Span span, ProfileHandler *handler, void *context,
-                      Error *error)
+int read_part_again(const Selection *selection, Span span, ProfileHandler *handler, void *context,
+                    Error *error)
 {
     Selection part = *selection;
     part.since_ns = span.start_ns;
@@ -77,7 +77,7 @@ int survey_read_again(const Selection *selection, Span span, ProfileHandler *han
 }
 
 /* How far a slot's amount is above those around it, in units of how much those vary. */
-static double suspicion_of(const double *amounts, size_t count, size_t slot, Threshold threshold)
+static double outlier_score(const double *amounts, size_t count, size_t slot, Threshold threshold)
 {
     double around[2 * NEIGHBOURS + 1];
     size_t first = slot - MIN(slot, (size_t)NEIGHBOURS), taken = 0;
@@ -89,8 +89,8 @@ static double suspicion_of(const double *amounts, size_t count, size_t slot, Thr
 }
 
 /* `slots` are one host's, oldest first. */
-static void suspect_by(const Series *series, Threshold threshold, SummedSlot *slots, size_t count,
-                       double *amounts)
+static void score_slots(const Series *series, Threshold threshold, SummedSlot *slots, size_t count,
+                        double *amounts)
 {
     memset(amounts, 0, count * sizeof(*amounts));
     VEC_FOREACH (point, &series->points) {
@@ -104,7 +104,7 @@ static void suspect_by(const Series *series, Threshold threshold, SummedSlot *sl
     for (size_t i = 0; i < count && is_level; i++)
         amounts[i] /= MAX(span_seconds(slots[i].span), 1);
     for (size_t i = 0; i < count; i++)
-        slots[i].suspicion = MAX(slots[i].suspicion, suspicion_of(amounts, count, i, threshold));
+        slots[i].score = MAX(slots[i].score, outlier_score(amounts, count, i, threshold));
 }
 
 static int compare_by_host(const void *left, const void *right)
@@ -113,54 +113,54 @@ static int compare_by_host(const void *left, const void *right)
     return COMPARE(a->host, b->host) ?: COMPARE(a->span.start_ns, b->span.start_ns);
 }
 
-static int compare_by_suspicion(const void *left, const void *right)
+static int compare_by_score(const void *left, const void *right)
 {
     const SummedSlot *a = left, *b = right;
-    return COMPARE(b->suspicion, a->suspicion) ?: compare_by_host(b, a);
+    return COMPARE(b->score, a->score) ?: compare_by_host(b, a);
 }
 
-static int rank_slots(Survey *survey)
+static int rank_slots(SeriesReader *reader)
 {
-    SummedSlot *slots = survey->slots.items;
-    size_t count = survey->slots.count;
+    SummedSlot *slots = reader->slots.items;
+    size_t count = reader->slots.count;
     AUTO_FREE double *amounts = TRY_ALLOC(calloc(count + 1, sizeof(*amounts)));
-    VEC_SORT(&survey->slots, compare_by_host);
-    VEC_FOREACH (series, &survey->set->list) {
-        Threshold threshold = threshold_of(survey->set, series);
+    VEC_SORT(&reader->slots, compare_by_host);
+    VEC_FOREACH (series, &reader->set->list) {
+        Threshold threshold = threshold_of(reader->set, series);
         if (threshold.floor == 0 || series->total < threshold.excess)
             continue;
         size_t first = PARTITION_POINT(i, count, slots[i].host < series->key.host);
         size_t end = PARTITION_POINT(i, count, slots[i].host <= series->key.host);
-        suspect_by(series, threshold, slots + first, end - first, amounts);
+        score_slots(series, threshold, slots + first, end - first, amounts);
     }
-    VEC_SORT(&survey->slots, compare_by_suspicion);
+    VEC_SORT(&reader->slots, compare_by_score);
     return 0;
 }
 
-static int read_details(Survey *survey, const Selection *selection, uint64_t *summed_ns,
+static int read_details(SeriesReader *reader, const Selection *selection, uint64_t *summed_ns,
                         Error *error)
 {
-    TRY(rank_slots(survey));
-    VEC_FOREACH (slot, &survey->slots) {
-        if (survey->work >= DETAIL_BUDGET) {
+    TRY(rank_slots(reader));
+    VEC_FOREACH (slot, &reader->slots) {
+        if (reader->work >= DETAIL_BUDGET) {
             *summed_ns += span_duration_ns(slot->span);
             continue;
         }
-        char *host = (char *)series_text(survey->set, slot->host);
+        char *host = (char *)series_text(reader->set, slot->host);
         Selection of_host = *selection;
         of_host.hosts = (TextList){.items = &host, .count = 1};
-        TRY(survey_read_again(&of_host, slot->span, add_detail, survey, error));
+        TRY(read_part_again(&of_host, slot->span, add_detail, reader, error));
     }
     return 0;
 }
 
-int survey_read(const Selection *selection, ReadObserver *observer, SeriesSet *set,
+int read_series(const Selection *selection, ReadObserver *observer, SeriesSet *set,
                 Coverage *coverage, uint64_t *summed_ns, Error *error)
 {
-    CLEANUP(survey_deinit) Survey survey = {.set = set};
+    CLEANUP(series_reader_deinit) SeriesReader reader = {.set = set};
     Selection first = *selection;
     if ((selection->until_ns ?: realtime_ns()) > selection->since_ns + WHOLE_MAX_NS)
         first.needs = NEEDS_SLOT_SUMS;
-    TRY(selection_read(&first, observer, add_profile, &survey, coverage, error));
-    return survey.slots.count > 0 ? read_details(&survey, selection, summed_ns, error) : 0;
+    TRY(selection_read(&first, observer, add_profile, &reader, coverage, error));
+    return reader.slots.count > 0 ? read_details(&reader, selection, summed_ns, error) : 0;
 }

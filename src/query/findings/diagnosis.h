@@ -4,26 +4,26 @@
 #include "query/findings/attribution.h"
 #include "query/findings/incidents.h"
 
-typedef struct Dossier {
+typedef struct Diagnosis {
     const SeriesSet *set;
-    const EpisodeList *episodes;
+    const AnomalyList *anomalies;
     const Incident *incident;
-    const Episode *cause;
+    const Anomaly *cause;
     Attribution attribution;
     bool names_hosts; /* there are several */
-} Dossier;
+} Diagnosis;
 
-/* Whether an episode follows from the incident's cause. */
-bool dossier_has_effect(const Dossier *dossier, const Episode *episode);
+/* Whether an anomaly follows from the incident's cause. */
+bool diagnosis_has_effect(const Diagnosis *diagnosis, const Anomaly *anomaly);
 
 /* The other program whose waiting for a CPU rose most, or NULL. */
-const Episode *dossier_victim(const Dossier *dossier);
+const Anomaly *diagnosis_victim(const Diagnosis *diagnosis);
 
 /* The cause's OOM kills, or those that followed from it. */
-double dossier_kills(const Dossier *dossier);
+double diagnosis_kills(const Diagnosis *diagnosis);
 
 /* Whether the cause is waiting for a CPU, and another program was seen to take it. */
-bool dossier_has_neighbour(const Dossier *dossier);
+bool diagnosis_has_neighbour(const Diagnosis *diagnosis);
 
 /* Sets all but the summary and the occurrences. */
-void dossier_describe(const Dossier *dossier, Finding *finding);
+void diagnosis_describe(const Diagnosis *diagnosis, Finding *finding);

@@ -33,21 +33,22 @@ typedef struct Item {
 } Item;
 
 /* Set `strings`, which gets the items' texts. */
-typedef struct Tally {
+typedef struct Breakdown {
     Strings *strings;
     VEC(Item) items;
     Index index;
     size_t entries;
     double observed[PHASES]; /* seconds */
-} Tally;
+} Breakdown;
 
-void tally_deinit(Tally *tally);
+void breakdown_deinit(Breakdown *breakdown);
 
 /* Returns 0 or -ENOMEM. */
-int tally_add(Tally *tally, Phase phase, const Profile *profile, const ProfileEntry *entry);
+int breakdown_add(Breakdown *breakdown, Phase phase, const Profile *profile,
+                  const ProfileEntry *entry);
 
 /* In cores, or in waiting threads. */
-static inline double tally_rate(const Tally *tally, const Item *item, Phase phase)
+static inline double breakdown_rate(const Breakdown *breakdown, const Item *item, Phase phase)
 {
-    return tally->observed[phase] > 0 ? item->seconds[phase] / tally->observed[phase] : 0;
+    return breakdown->observed[phase] > 0 ? item->seconds[phase] / breakdown->observed[phase] : 0;
 }

@@ -1,0 +1,57 @@
+/* A time at which one series was unusually high. */
+#pragma once
+
+#include "query/findings/finding.h"
+#include "query/findings/series.h"
+
+#define NO_CAUSE UINT32_MAX
+
+typedef struct Anomaly {
+    SeriesKey key;
+    Span span;
+    Span high, low; /* the times whose stacks tell the two rates apart; `low` may be zeros */
+    uint32_t step;  /* how finely those are known */
+    double before, during;
+    double excess; /* the amount above the usual rate */
+    Shape shape;
+    bool of_kernel;
+    bool is_new_job; /* its program did next to nothing before it */
+
+    uint32_t cause; /* the position of the anomaly that explains it, or NO_CAUSE */
+    bool dismissed; /* it is about to be taken out */
+} Anomaly;
+
+typedef VEC(Anomaly) AnomalyList;
+
+static inline double anomaly_rise(const Anomaly *anomaly)
+{
+    return anomaly->during - anomaly->before;
+}
+
+static inline bool anomaly_is(const Anomaly *anomaly, Measure measure)
+{
+    return anomaly->key.measure == measure;
+}
+
+static inline bool anomaly_is_of_memory(const Anomaly *anomaly)
+{
+    return anomaly->key.measure >= MEASURE_RESIDENT && anomaly->key.measure <= MEASURE_OOM_KILLS;
+}
+
+/* How far its ends may be from the true ones. Resources are read every 10 s, as a rule. */
+static inline uint64_t anomaly_blur_ns(const Anomaly *anomaly)
+{
+    return MAX(anomaly->step, anomaly->key.measure >= MEASURE_THROTTLED ? 10U : 2U) * NS_PER_S;
+}
+
+static inline bool anomalies_share_program(const Anomaly *a, const Anomaly *b)
+{
+    return a->key.host == b->key.host && a->key.cgroup == b->key.cgroup &&
+           a->key.name == b->key.name;
+}
+
+static inline bool anomalies_share_series(const Anomaly *a, const Anomaly *b)
+{
+    return anomalies_share_program(a, b) && a->key.measure == b->key.measure &&
+           a->key.wait == b->key.wait;
+}

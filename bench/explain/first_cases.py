@@ -103,6 +103,98 @@ def node_drift(stage: Stage) -> None:
     stage.every(0.5, lambda: stage.now() > 10 and chat.get("/login")())
 
 
+@case(Truth("waiting", 40, 58, "stock.service", "java", wait="lock"))
+def java_monitor(stage: Stage) -> None:
+    """audits sleep while they hold the monitor that every request needs"""
+    stock = services.java(stage)
+    services.cron(stage)
+    stage.traffic(stock.get("/audit"), 20, clients=1, start=40, end=58)
+
+
+@case(Truth("waiting", 40, 55, "logger.service", "cat", wait="other", says=["pipe"]))
+def pipe_stall(stage: Stage) -> None:
+    """a logger is stopped, and a program waits on its full pipe"""
+    services.mailer(stage)
+    services.administrator(stage)
+    stage.at(40, services.shell(stage, "session-1.scope", "kill -STOP $(<logger.pid)"))
+    stage.at(55, services.shell(stage, "session-1.scope", "kill -CONT $(<logger.pid)"))
+
+
+@case(Truth("waiting", 35, 50, "mail.service", "python.*", function="save", wait="disk"))
+def fsync_stall(stage: Stage) -> None:
+    """the disk takes few writes from a program that syncs each letter"""
+    stage.write("durable", "")
+    services.mailer(stage)
+    services.cron(stage)
+    stage.at(35, lambda: stage.cgroups.limit_writes("mail.service", stage.folder, 3))
+    stage.at(50, lambda: stage.cgroups.limit_writes("mail.service", stage.folder, None))
+
+
+@case(Truth("memory", 45, 55, "mail.service", "python.*", says=["killed"]))
+def oom_kill(stage: Stage) -> None:
+    """a program fills its cgroup's memory within seconds, is killed and starts anew"""
+    services.mailer(stage)
+    services.administrator(stage)
+    stage.cgroups.limit_memory("mail.service", 300)
+    stage.at(45, lambda: stage.write("attachments", ""))
+
+
+@case(Truth("churn", 50, SPAN_S, "mail.service", parent="python.*"))
+def fork_per_letter(stage: Stage) -> None:
+    """a program begins to run a shell for each letter"""
+    services.mailer(stage)
+    services.cron(stage)
+    stage.at(50, lambda: stage.write("forking", ""))
+
+
+@case(Truth("contention", 40, 60, "batch.service", "sha256sum", says=[r"shop\.service"]))
+def equal_neighbour(stage: Stage) -> None:
+    """three checksums share the shop's CPU, at the same weight"""
+    services.django(stage, services.on_one_cpu())
+    for _ in range(3):
+        stage.at(40, lambda: stage.run_for(20, "batch.service", [
+            *services.on_one_cpu(), "sha256sum", "/dev/zero"]))
+
+
+@case(Truth("cpu", 0, SPAN_S, "report.service", "gzip", says=["schedule"]))
+def scheduled_job(stage: Stage) -> None:
+    """a job compresses for three seconds in every twenty"""
+    services.redis(stage)
+    services.cron(stage)
+    stage.every(20, lambda: stage.run_for(3, "report.service", ["gzip", "-cf", "/dev/urandom"]))
+
+
+@case(Truth("cpu", 61, 64, "shop.service", "gunicorn|python.*", function="Ledger.to_csv"))
+def short_spike(stage: Stage) -> None:
+    """the ledger is exported for only three seconds"""
+    shop = services.django(stage)
+    services.administrator(stage)
+    stage.traffic(shop.get("/export"), 50, clients=1, start=61, end=64)
+
+
+@case(Truth("waiting", 44, 52, "cache.service", "redis-.*", wait="sleep"))
+def redis_sleep(stage: Stage) -> None:
+    """a command puts Redis's one thread to sleep for eight seconds"""
+    cache = services.redis(stage)
+    services.cron(stage)
+    stage.at(44, lambda: cache.ask("DEBUG SLEEP 8\r\nQUIT\r\n", b"+OK"))
+
+
+@case(None)
+def quiet_java(stage: Stage) -> None:
+    """Java soon after its start, and cron"""
+    services.java(stage)
+    services.cron(stage)
+
+
+@case(None)
+def quiet_mailer(stage: Stage) -> None:
+    """a program that syncs each letter and logs through a pipe, and someone's shell"""
+    stage.write("durable", "")
+    services.mailer(stage)
+    services.administrator(stage)
+
+
 @case(None)
 def quiet_django(stage: Stage) -> None:
     """Django, and cron"""

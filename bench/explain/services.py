@@ -65,11 +65,12 @@ def serve(stage: Stage, request: Action, per_second: float, clients: int = 4) ->
     stage.traffic(request, per_second, clients)
 
 
-def django(stage: Stage) -> Server:
+def django(stage: Stage, wrapper: Command = ()) -> Server:
     """shop.service: gunicorn with two workers."""
     server = Server.at_free_port()
-    stage.start("shop.service", ["/usr/bin/gunicorn", "--workers", 2, "--preload", "--bind", server,
-                                 "--chdir", install(stage, "webshop.py").parent, "webshop"])
+    stage.start("shop.service", [*wrapper, "/usr/bin/gunicorn", "--workers", 2, "--preload",
+                                 "--bind", server, "--chdir", install(stage, "webshop.py").parent,
+                                 "webshop"])
     serve(stage, server.get("/catalog"), 20)
     return server
 
@@ -129,6 +130,22 @@ def php(stage: Stage) -> Server:
         fastcgi_param SCRIPT_FILENAME {install(stage, "checkout.php")}; }}""")
     serve(stage, server.get("/"), 25, clients=6)
     return server
+
+
+def java(stage: Stage) -> Server:
+    """stock.service: eight threads that share a monitor."""
+    server = Server.at_free_port()
+    stage.start("stock.service", ["java", install(stage, "Stock.java"), server.host, server.port])
+    serve(stage, server.get("/reserve"), 25, clients=6)
+    return server
+
+
+def mailer(stage: Stage) -> None:
+    """mail.service: one thread of Python, started anew if it dies, that logs through a pipe."""
+    os.mkfifo(stage.folder / "journal")
+    stage.start("logger.service", ["sh", "-c", "echo $$ >logger.pid; exec cat <>journal"])
+    stage.start("mail.service", ["sh", "-c", 'while :; do /usr/bin/python3 "$0"; done >journal',
+                                 install(stage, "mailer.py")])
 
 
 class Accounts:

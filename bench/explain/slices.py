@@ -51,14 +51,23 @@ class Slice:
         quota_us = None if cores is None else round(cores * PERIOD_US)
         self._write(unit, {"cpu.cfs_quota_us": quota_us or -1, "cpu.max": quota_us or "max"})
 
+    def limit_memory(self, unit: str, megabytes: int) -> None:
+        self._write(unit, dict.fromkeys(["memory.limit_in_bytes", "memory.max"], megabytes << 20))
+
     def limit_reads(self, unit: str, file: pathlib.Path, per_second: int | None) -> None:
         """On the disk that holds `file`."""
+        self._limit_disk(unit, file, "read", per_second)
+
+    def limit_writes(self, unit: str, file: pathlib.Path, per_second: int | None) -> None:
+        self._limit_disk(unit, file, "write", per_second)
+
+    def _limit_disk(self, unit: str, file: pathlib.Path, way: str, per_second: int | None) -> None:
         number = file.stat().st_dev
         device = pathlib.Path(f"/sys/dev/block/{os.major(number)}:{os.minor(number)}").resolve()
         whole = device.parent if (device / "partition").exists() else device
         disk = (whole / "dev").read_text().strip()
-        self._write(unit, {"blkio.throttle.read_iops_device": f"{disk} {per_second or 0}",
-                           "io.max": f"{disk} riops={per_second or 'max'}"})
+        self._write(unit, {f"blkio.throttle.{way}_iops_device": f"{disk} {per_second or 0}",
+                           "io.max": f"{disk} {way[0]}iops={per_second or 'max'}"})
 
     def cpu_seconds(self, unit: str) -> float:
         lines = (line for file in self._files(unit, "cpu.stat")

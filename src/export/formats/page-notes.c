@@ -26,10 +26,12 @@ static void put_interval(Buffer *out, const PageInterval *interval)
     put_span(out, interval->span);
     for (Reading reading = 0; reading < READINGS; reading++) {
         double value = interval->readings[reading];
-        if (isfinite(value))
-            buffer_printf(out, ",%.5g", value);
-        else
+        if (!isfinite(value))
             buffer_append_text(out, ",-1");
+        else if (value == floor(value))
+            buffer_printf(out, ",%.0f", value);
+        else
+            buffer_printf(out, ",%.5g", value);
     }
     buffer_append_byte(out, ']');
 }

@@ -21,7 +21,7 @@ typedef enum Reading {
     READINGS,
 } Reading;
 
-enum { PAGE_INTERVAL_BYTES = 70 }; /* about what one takes of a page */
+enum { PAGE_INTERVAL_BYTES = 90 }; /* about what one takes of a page */
 
 typedef struct PageInterval {
     Span span;

@@ -34,8 +34,7 @@ class Details {
     const titles = view.isDifference ? ["Before", "After"] : ["Line"];
     const tables = bySide.flatMap((lines, i) => lines.length ? this.tableOf(titles[i], lines) : []);
     const place = [file, originOf(view.tree, fn)].filter(Boolean).join(" · ");
-    const isReal = view.isDifference && view.verdicts.isReal(fn, false);
-    const total = view.describe(view.sides.map((side) => side.functionTotal[fn]), isReal);
+    const total = view.describe(view.sides.map((side) => side.functionTotal[fn]), fn);
     const notes = [place, `Total: ${total}`, this.explainLack(fn, bySide.flat())].filter(Boolean);
     const paragraphs = notes.map((note) => textElement("p", note));
     return [textElement("h2", view.tree.names[fn]), ...paragraphs, ...tables];

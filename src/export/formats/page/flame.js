@@ -78,7 +78,7 @@ class Flame {
 
   /** @param {Frame} frame */
   colourOf(frame) {
-    if (this.view.isDifference) return changeColour(this.view.changeOf(frame.values));
+    if (this.view.isDifference) return changeColour(this.view.changeOf(frame.values, frame.fn));
     if (this.isMarked(frame)) return FOUND_COLOUR;
     const kind = frame.fn < 0 ? Kind.program : this.view.tree.kinds[frame.fn];
     return kindColour(kind, this.nameOf(frame));
@@ -155,7 +155,7 @@ class Flame {
       return lines.length > 0 ? `${titles[i]}: ${shares.join(", ")}` : "";
     });
     const origin = originOf(view.tree, frame.fn);
-    return [this.nameOf(frame), origin, view.describe(frame.values), file, ...hottest]
+    return [this.nameOf(frame), origin, view.describe(frame.values, frame.fn), file, ...hottest]
       .filter(Boolean);
   }
 

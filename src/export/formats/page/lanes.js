@@ -65,7 +65,7 @@ class Lane {
       context.fillRect(x, y, 1, height);
     };
     for (let x = 0; x < scale.width; x++) {
-      const [start, end] = [scale.timeAt(x), scale.timeAt(x + 1)];
+      const [start, end] = scale.pixel(x);
       const height = this.content.heightOf([start, end]);
       if (!height) continue;
       context.globalAlpha = 1;
@@ -98,11 +98,12 @@ class HostLanes {
     this.hosts = timelines.flatMap((timeline) => {
       const hosts = busiestHosts(timeline.side);
       if (timeline.hosts.length < 2 || hosts.length === 0) return [];
-      const listed = hosts.slice(0, LISTED_HOSTS).sort();
+      const listed = hosts.slice(0, LISTED_HOSTS);
       const some = listed.length < timeline.hosts.length ? `The busiest ${listed.length} of ` : "";
       const fold = makeFold(timeline, `${some}${timeline.hosts.length} hosts`);
       const list = fold.appendChild(textElement("div", ""));
       list.className = "hosts";
+      list.tabIndex = 0;
       fold.addEventListener("toggle", () => this.draw());
       return listed.map((host) => this.addLane(timeline, host, list));
     });

@@ -1,12 +1,17 @@
 // A side's load over time. Time is cut into cells of whole seconds: each second that has samples of
 // its own is one, and so is each stretch between two of those. The size therefore follows the data,
 // be the span a minute or a year.
-/* global joinSources, overlapSeconds */
+/* global joinSources, overlapSeconds, timeOfSource */
 /* exported Load */
 "use strict";
 
 /** A few samples in a sliver of a second would make a false peak. `report` has the same bound. */
 const SAMPLED_MIN_SECONDS = 0.5;
+
+/**
+ * The mean rate of some time, and its busiest cell with that one's rate.
+ * @typedef {{mean: number, peak: number, busiest: TimeRange}} LoadSummary
+ */
 
 /** @param {number} ms */
 function wholeSecondsAround(ms) {
@@ -98,15 +103,14 @@ class Load {
     });
     sources.forEach((source, i) => {
       if (spread[i] === 0) return;
-      this.forEachCellIn([source.startMs, source.endMs], (cell) => {
+      this.forEachCellIn(timeOfSource(source), (cell) => {
         weights[cell] += spread[i] * side.evenShare(source, this.timeOf(cell));
       });
     });
 
     seconds.fill(0);
     const sampling = side.sampling.filter((source) => host === null || source.host === host);
-    const ranges = this.perHost ? sampling.flatMap((one) => joinSources([one])) :
-      joinSources(sampling);
+    const ranges = this.perHost ? sampling.map(timeOfSource) : joinSources(sampling);
     for (const range of ranges) {
       this.forEachCellIn(range, (cell) => {
         seconds[cell] += overlapSeconds(range, this.timeOf(cell));
@@ -116,9 +120,9 @@ class Load {
   }
 
   /**
-   * The mean rate of a range, and its busiest cell with that one's rate. Null if nothing in it was
-   * sampled.
+   * Null if nothing in the range was sampled.
    * @param {TimeRange} range
+   * @returns {LoadSummary | null}
    */
   within(range) {
     const { edges, seconds } = this;
@@ -130,7 +134,8 @@ class Load {
       const rate = this.rateOf(cell);
       weight += rate * part;
       sampled += part;
-      if (rate > peak) [peak, cellOfPeak] = [rate, cell];
+      if (rate > peak) cellOfPeak = cell;
+      peak = Math.max(peak, rate);
     });
     return sampled > 0 ? { mean: weight / sampled, peak, busiest: this.timeOf(cellOfPeak) } : null;
   }

@@ -1,6 +1,6 @@
 // Sums one side's samples over the call tree. Each stage is one pass over flat arrays, so its time
 // follows the number of stacks and not what is on the screen.
-/* exported Side, joinSources, overlapSeconds */
+/* exported Side, joinSources, overlapSeconds, timeOfSource */
 "use strict";
 
 /** @typedef {{program: string, pid?: number, host?: string}} ProcessChoice */
@@ -21,6 +21,11 @@ function joinSources(sources) {
     else joined.push([source.startMs, source.endMs]);
   }
   return joined;
+}
+
+/** @param {SourceData} source @returns {TimeRange} */
+function timeOfSource({ startMs, endMs }) {
+  return [startMs, endMs];
 }
 
 /** @param {TimeRange} a @param {TimeRange} b */
@@ -82,8 +87,7 @@ class Side {
    */
   hostSecondsIn(span) {
     const bounds = this.boundsOf(span);
-    return this.sampling.reduce(
-      (sum, { startMs, endMs }) => sum + overlapSeconds([startMs, endMs], bounds), 0);
+    return this.sampling.reduce((sum, each) => sum + overlapSeconds(timeOfSource(each), bounds), 0);
   }
 
   /**
@@ -207,7 +211,7 @@ class Side {
    */
   untimedLossShare(source, span) {
     if (source.stepSeconds) return this.evenShare(source, span);
-    return Number(overlapSeconds([source.startMs, source.endMs], span) > 0);
+    return Number(overlapSeconds(timeOfSource(source), span) > 0);
   }
 
   /**

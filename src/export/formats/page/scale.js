@@ -48,6 +48,11 @@ class TimeScale {
     return this.range[0] + (x / this.width) * this.length;
   }
 
+  /** @param {number} x @returns {TimeRange} */
+  pixel(x) {
+    return [this.timeAt(x), this.timeAt(x + 1)];
+  }
+
   /**
    * The whole seconds that are shown between two positions, and at least one.
    * @param {number} left

@@ -77,7 +77,7 @@ function summaryOf(view) {
   if (view.isDifference) {
     const per = view.per === "second" ? "" : ` per ${view.per}`;
     const [before, after] = view.sides.map(describeSamples);
-    const change = view.describe(view.sides.map(({ total }) => total), view.verdicts.totalIsReal);
+    const change = view.describe(view.sides.map(({ total }) => total));
     return `${what}${per}: ${change} · before: ${before} · after: ${after}`;
   }
   const seconds = side.secondsIn(side.span);

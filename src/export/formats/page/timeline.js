@@ -20,6 +20,10 @@ class Timeline {
     this.scale = new TimeScale(side);
     /** The rate that reaches the top. */
     this.highest = 0;
+    /** @type {(LoadSummary | null)[]} By pixel. */
+    this.bars = [];
+    /** @type {LoadSummary | null} The highest of them. */
+    this.busiest = null;
 
     this.canvas = document.createElement("canvas");
     this.canvas.className = "load";
@@ -63,8 +67,16 @@ class Timeline {
 
   /** The highest rate in view. */
   get peak() {
-    const load = this.load.within(this.scale.range);
-    return load ? load.peak : 0;
+    return this.busiest ? this.busiest.peak : 0;
+  }
+
+  /** @param {TimeRange | null} range What it is to show. */
+  layOut(range) {
+    const { scale, load } = this;
+    scale.show(range, this.canvas.clientWidth);
+    this.bars = Array.from({ length: scale.width }, (_, x) => load.within(scale.pixel(x)));
+    this.busiest = null;
+    for (const bar of this.bars) if (bar && bar.peak > this.peak) this.busiest = bar;
   }
 
   /** @param {TimeRange} range @returns {string[]} */
@@ -113,8 +125,8 @@ class Timeline {
       context.fillRect(x, base - height, 1, height);
     };
     for (let x = 0; x < scale.width; x++) {
-      const [from, to] = [scale.timeAt(x), scale.timeAt(x + 1)];
-      const load = this.load.within([from, to]);
+      const [from, to] = scale.pixel(x);
+      const load = this.bars[x];
       if (!load) continue;
       context.fillStyle = panel;
       context.globalAlpha = 1;
@@ -135,8 +147,8 @@ class Timeline {
    * @param {number} base
    */
   drawPeak(context, base) {
-    const load = this.load.within(this.scale.range);
-    if (!load || load.peak === 0) return;
+    const load = this.busiest;
+    if (!load) return;
     const [left, right] = load.busiest.map((ms) => this.scale.xAt(ms));
     if (right - left >= 3) return;
     const y = base - (load.peak / this.highest) * (base - TIMELINE_TOP);
@@ -178,9 +190,7 @@ class Timelines {
   }
 
   draw() {
-    this.all.forEach(({ scale, canvas }, i) => {
-      scale.show(this.view.state.ranges[i], canvas.clientWidth);
-    });
+    this.all.forEach((timeline, i) => timeline.layOut(this.view.state.ranges[i]));
     const highest = Math.max(...this.all.map(({ peak }) => peak));
     for (const timeline of this.all) {
       timeline.highest = highest;

@@ -3,6 +3,8 @@
 /* exported Verdicts */
 "use strict";
 
+/** A change of fewer standard deviations than this is shown as noise. */
+const NOISE_DEVIATIONS = 3;
 const REAL_OWN = 1;
 const REAL_TOTAL = 2;
 
@@ -27,13 +29,28 @@ class Verdicts {
   /** @param {number} fn @param {boolean} own */
   isReal(fn, own) {
     const { given } = this;
-    if (given) return (given.real[fn] & (own ? REAL_OWN : REAL_TOTAL)) !== 0;
-    return this.view.changeOf(this.valuesOf(fn, own)) !== 0;
+    if (given && given.ranks[fn] > 0) return (given.real[fn] & (own ? REAL_OWN : REAL_TOTAL)) !== 0;
+    return this.exceedsSampling(this.valuesOf(fn, own));
   }
 
-  get totalIsReal() {
+  /** @param {number[]} values Before and after. */
+  exceedsSampling([before, after]) {
+    const grains = this.view.sides.map((side) => side.total / (side.samples || 1));
+    const deviation = Math.sqrt(before * grains[0] + after * grains[1]);
+    return Math.abs(after - before) > NOISE_DEVIATIONS * deviation;
+  }
+
+  /**
+   * Whether the change of a frame is real. One that is all of its function has that one's verdict.
+   * @param {number[]} values Before and after.
+   * @param {number} fn Or -1 for everything.
+   */
+  isRealIn(values, fn) {
     const { given, view } = this;
-    return given ? given.totalIsReal : view.changeOf(view.sides.map(({ total }) => total)) !== 0;
+    const whole = fn < 0 ? view.sides.map(({ total }) => total) : this.valuesOf(fn, false);
+    const isWhole = values.every((value, i) => Math.abs(value - whole[i]) <= 1e-9 * value);
+    if (!given || !isWhole || given.ranks[fn] === 0) return this.exceedsSampling(values);
+    return fn < 0 ? given.totalIsReal : this.isReal(fn, false);
   }
 
   /**

@@ -4,9 +4,6 @@
 /* exported View, element, textElement, themeColour, prepareCanvas, showTip, hideTip */
 "use strict";
 
-/** A change of fewer standard deviations than this is shown as noise. */
-const NOISE_DEVIATIONS = 3;
-
 class View {
   /** @param {PageData} data @param {(state: State, gesture: unknown) => void} onChange */
   constructor(data, onChange) {
@@ -101,25 +98,24 @@ class View {
   }
 
   /**
-   * From -1 (gone) to 1 (new), or 0 where the counting of samples could explain the change.
+   * From -1 (gone) to 1 (new), or 0 where noise could explain the change.
    * @param {number[]} values Before and after.
+   * @param {number} fn Whose they are, or -1 for everything.
    */
-  changeOf(values) {
+  changeOf(values, fn) {
     const [before, after] = values;
-    const grains = this.sides.map((side) => side.total / (side.samples || 1));
-    const deviation = Math.sqrt(before * grains[0] + after * grains[1]);
-    if (Math.abs(after - before) <= NOISE_DEVIATIONS * deviation) return 0;
+    if (before === after || !this.verdicts.isRealIn(values, fn)) return 0;
     return (after - before) / Math.max(before, after);
   }
 
-  /** @param {number[]} values One for each side. */
-  describe(values, isReal = this.changeOf(values) !== 0) {
+  /** @param {number[]} values One for each side. @param {number} fn As in changeOf(). */
+  describe(values, fn = -1) {
     const [before, after] = values;
     if (!this.isDifference) {
       return `${this.formatValue(before)}, ${formatPercent(before, this.sides[0].total)} of all`;
     }
     const share = before > 0 ? formatPercent(Math.abs(after - before), before) : "new";
-    const verdict = isReal ? "" : ", within the noise";
+    const verdict = this.changeOf(values, fn) === 0 ? ", within the noise" : "";
     const change = `${this.formatChange(values)} (${share})${verdict}`;
     return `${this.formatValue(before)} → ${this.formatValue(after)}: ${change}`;
   }

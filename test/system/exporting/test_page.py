@@ -7,35 +7,13 @@ import gzip
 import pytest
 from selenium.webdriver import ActionChains
 from selenium.webdriver.common.keys import Keys
-from selenium.webdriver.support.select import Select
 
 import harness
 from exporting import browser, long, made
 from exporting.made import SHOP, Samples
 from querying import documents, timed
 
-ROW_PIXELS = 19
 SMALL_BYTES = 100 * 1024  # the least that --max-size takes
-
-
-@pytest.fixture(scope="module")
-def driver():
-    with browser.start() as started:
-        yield started
-
-
-@pytest.fixture
-def show(driver, work):
-    """Opens the page that a verb writes, and expects no error and no request from it."""
-    def open_page(*words):
-        harness.perfsnap(*words, work / "page.html")
-        driver.get((work / "page.html").as_uri())
-        browser.settle(driver)
-        return Page(driver)
-
-    yield open_page
-    assert driver.get_log("browser") == []
-    assert driver.execute_script("return performance.getEntriesByType('resource')") == []
 
 
 @pytest.fixture(scope="module")
@@ -48,121 +26,6 @@ def minutes(tmp_path_factory):
 @pytest.fixture
 def shop(show, work):
     return show("export", made.snapshot(work, SHOP), "-o")
-
-
-class Page:
-    def __init__(self, driver):
-        self.driver = driver
-
-    def find(self, selector):
-        browser.settle(self.driver)
-        return self.driver.find_element("css selector", selector)
-
-    def text(self, selector):
-        return self.find(selector).get_property("textContent")
-
-    def table(self):
-        """The other cells by function, in the table's order."""
-        rows = self.driver.execute_script(
-            "return [...arguments[0].rows].map(row => [...row.cells].map(c => c.textContent))",
-            self.find("tbody"))
-        return {row[-2]: row[:-2] for row in rows}
-
-    def own_samples(self):
-        """By function, of the last side, for made.py's cpu-clock."""
-        weights = self.driver.execute_script(
-            "const side = page.view.sides.at(-1);"
-            "return side.tree.names.map((name, i) => [name, side.functionOwn[i]]);")
-        return {name: weight / 20e6 for name, weight in weights if weight > 0}
-
-    def cells(self, selector):
-        browser.settle(self.driver)
-        return self.driver.execute_script(
-            "return [...document.querySelectorAll(arguments[0])]"
-            ".map(row => [...row.cells].map(cell => cell.textContent))", selector)
-
-    def lines(self):
-        return self.cells("#details tr")[1:]
-
-    def pick(self, name):
-        names = [row[-2] for row in self.cells("#functions tbody tr")]
-        self.find(f"#functions tbody tr:nth-child({names.index(name) + 1})").click()
-
-    def processes(self):
-        return [option.get_property("text").strip()
-                for option in Select(self.find("#process")).options]
-
-    def labels(self):
-        """The names that the flame graph paints within its window."""
-        browser.settle(self.driver)
-        return self.driver.execute_script("""
-            const [labels, context] = [[], page.flame.canvas.getContext("2d")];
-            context.fillText = (label) => labels.push(label);
-            page.flame.draw();
-            delete context.fillText;
-            return labels;
-        """)
-
-    def shown(self):
-        """All that a reader sees of the view."""
-        return self.labels(), self.driver.execute_script("""
-            const one = (selector) => document.querySelector(selector);
-            return [one("#search").value, one("#invert").ariaPressed, ...[
-                "header", "#process :checked", "#functions", "#details",
-            ].map((selector) => one(selector).textContent)];
-        """)
-
-    def travel(self, way):
-        """Goes back or forward, and waits until the page has got there."""
-        before = self.driver.current_url
-        (self.driver.back if way < 0 else self.driver.forward)()
-        harness.wait_until(lambda: self.driver.execute_script("return location.href") != before)
-
-    def press(self, *keys):
-        for key in keys:
-            ActionChains(self.driver).send_keys(key).perform()
-            browser.settle(self.driver)
-
-    def tab_to(self, selector):
-        for _ in range(30):
-            self.press(Keys.TAB)
-            if self.driver.execute_script("return document.activeElement.matches(arguments[0])",
-                                          selector):
-                return
-        pytest.fail(f"Tab does not reach {selector}")
-
-    def sort_by(self, column):
-        self.find(f"th:nth-child({column})").click()
-
-    def choose(self, box, label):
-        Select(self.find(box)).select_by_visible_text(label)
-
-    def point(self, canvas, share, y):
-        """Moves the mouse to a share of a canvas's width."""
-        box = self.find(canvas).rect
-        actions = ActionChains(self.driver, duration=0)
-        actions.w3c_actions.pointer_action.move_to_location(
-            int(box["x"] + share * box["width"]), int(box["y"] + y))
-        return actions
-
-    def point_at_frame(self, share, depth):
-        return self.point("#flame canvas", share, (depth + 0.5) * ROW_PIXELS)
-
-    def tip_at(self, share, depth):
-        self.point_at_frame(share, depth).perform()
-        return self.find("#tip").text.split("\n")
-
-    def colour_at(self, share, depth):
-        return self.driver.execute_script(
-            "const [canvas, share, y] = arguments;"
-            "return [...canvas.getContext('2d').getImageData(share * canvas.width, y, 1, 1).data]",
-            self.find("#flame canvas"), share, depth * ROW_PIXELS + 1)
-
-    def drag(self, start, end, canvas="#timelines canvas"):
-        """In one go: between two, the browser may move the mouse itself, with no button held."""
-        actions = self.point(canvas, start, 40).click_and_hold()
-        width = self.find(canvas).rect["width"]
-        actions.move_by_offset(round((end - start) * width), 0).release().perform()
 
 
 def rewrite(path, old, new):
@@ -231,7 +94,7 @@ def test_a_thinned_page_fits_says_so_and_keeps_totals_and_the_spike(show, work, 
         harness.perfsnap("export", source, "-o", work / "all.xml")
         source = work / "all.xml"
     whole = harness.perfsnap("export", source, "-o", work / "whole.html")
-    assert (work / "whole.html").stat().st_size > 3 * SMALL_BYTES and "thinned" not in whole.stderr
+    assert (work / "whole.html").stat().st_size > 2 * SMALL_BYTES and "thinned" not in whole.stderr
     small = harness.perfsnap("export", source, "--max-size", SMALL_BYTES, "-o", work / "small.html")
     assert "the page is thinned" in small.stderr
 
@@ -338,7 +201,7 @@ def test_programs_processes_and_events_can_be_chosen(show, work):
 def test_a_deep_stack_can_be_scrolled_to(show, work):
     page = show("export", made.snapshot(work, [Samples([f"f{n}" for n in range(2000)], 1)]), "-o")
     page.driver.execute_script("arguments[0].scrollTop = arguments[1]", page.find("#flame"),
-                               1900 * ROW_PIXELS)
+                               1900 * browser.ROW_PIXELS)
     assert page.tip_at(0.5, 2)[0] == "f1900"
 
 

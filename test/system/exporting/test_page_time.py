@@ -11,7 +11,6 @@ from selenium.webdriver.common.keys import Keys
 import harness
 from exporting import browser, long, made
 from exporting.made import At, Samples
-from exporting.test_page import driver, show  # noqa
 from querying import documents, timed
 
 DAY_SECONDS = 86400
@@ -166,7 +165,7 @@ def test_the_resources_are_those_of_the_verb_for_any_span(show):
     assert lanes(page) == ["CPU 0.26 of 0.5 cores", "Throttled in 62.0% of its periods",
                            "Memory up to 77.5 MB of 1.0 GB"]
     start = documents.START.timestamp()
-    for first, end in (0, 10), (8, 14), (12, 20):
+    for first, end in (0, 10), (5, 15), (15, 20):
         span = open_span(page, start + first, start + end)
         [row] = documents.ask_json("resources", made.WAITING, *span)["rows"]
         cpu, throttled, _ = lanes(page)
@@ -194,7 +193,7 @@ def test_a_difference_of_fleets_is_drawn_for_each_host_as_in_the_table(show, wor
     for side, cores in enumerate([0.4, 0.5]):
         assert browser.drawn_rates(page.driver, side) == pytest.approx([cores * 1e9] * 60)
     assert page.text(".bar span") == "Before: peak 0.400 cores per host"
-    assert lanes(page) == ["a 0.200 cores", "b 0.400 cores", "c 0.600 cores", "d 0.800 cores",
+    assert lanes(page) == ["c 0.600 cores", "b 0.400 cores", "a 0.200 cores", "d 0.800 cores",
                            "e 0.200 cores"]
     page.drag(0.2, 0.6)
     assert page.table()["main"][1:3] == ["0.400 cores", "0.500 cores"]

@@ -17,6 +17,7 @@ cli_sources = files(
   'output/package-cache.c',
   'output/packages.c',
   'output/page-content.c',
+  'output/page-findings.c',
   'output/page.c',
   'output/progress.c',
   'output/ranking.c',

@@ -1,5 +1,6 @@
 #include "cli/output/page-content.h"
 
+#include "cli/output/page-findings.h"
 #include "query/selection/pieces.h"
 
 enum {
@@ -94,5 +95,6 @@ int page_content_load(PageContent *content, const Selection *selection, ReadObse
 {
     content->resources.with_timelines = true;
     TRY(selection_read(selection, observer, add_profile, content, coverage, error));
-    return note_resources(content);
+    TRY(note_resources(content));
+    return page_note_findings(selection, content->merge.redact, &content->notes);
 }

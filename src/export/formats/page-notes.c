@@ -11,6 +11,8 @@ void page_notes_deinit(PageNotes *notes)
     VEC_FOREACH (cgroup, &notes->cgroups)
         VEC_DEINIT(&cgroup->intervals);
     VEC_DEINIT(&notes->cgroups);
+    VEC_FOREACH (finding, &notes->findings)
+        VEC_DEINIT(&finding->occurrences);
     VEC_DEINIT(&notes->findings);
     strings_deinit(&notes->strings);
 }
@@ -18,6 +20,13 @@ void page_notes_deinit(PageNotes *notes)
 static void put_span(Buffer *out, Span span)
 {
     buffer_printf(out, "%" PRIu64 ",%" PRIu64, span.start_ns / NS_PER_MS, span.end_ns / NS_PER_MS);
+}
+
+static void put_occurrence(Buffer *out, Span span)
+{
+    buffer_append_byte(out, '[');
+    put_span(out, span);
+    buffer_append_byte(out, ']');
 }
 
 static void put_interval(Buffer *out, const PageInterval *interval)
@@ -49,13 +58,15 @@ static int write_cgroup(const PageNotes *notes, const PageCgroup *cgroup, Output
     return 0;
 }
 
-static void put_finding(Buffer *out, const PageNotes *notes, const PageFinding *finding)
+static int write_finding(const PageNotes *notes, const PageFinding *finding, OutputStream *stream)
 {
-    buffer_append_text(out, "{\"span\":[");
-    put_span(out, finding->span);
-    buffer_append_text(out, "],\"sentence\":");
+    Buffer *out = &stream->buffer;
+    buffer_append_byte(out, '{');
+    WRITE_LIST(stream, "occurrences", span, &finding->occurrences, put_occurrence(out, *span));
+    buffer_append_text(out, "\"sentence\":");
     put_text(out, strings_get(&notes->strings, finding->sentence));
     buffer_printf(out, ",\"waiting\":%s}", finding->of_waiting ? "true" : "false");
+    return 0;
 }
 
 int page_write_notes(const PageNotes *notes, OutputStream *stream)
@@ -63,7 +74,7 @@ int page_write_notes(const PageNotes *notes, OutputStream *stream)
     WRITE_LIST(stream, "cgroups", cgroup, &notes->cgroups,
                TRY(write_cgroup(notes, cgroup, stream)));
     WRITE_LIST(stream, "findings", finding, &notes->findings,
-               put_finding(&stream->buffer, notes, finding));
+               TRY(write_finding(notes, finding, stream)));
     return 0;
 }
 

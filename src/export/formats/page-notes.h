@@ -36,7 +36,7 @@ typedef struct PageCgroup {
 } PageCgroup;
 
 typedef struct PageFinding {
-    Span span;
+    SpanList occurrences;
     StringId sentence;
     bool of_waiting;
 } PageFinding;

@@ -255,3 +255,17 @@ int snapshot_file_read_header(const SnapshotFile *file, Profile *header)
     AUTO_CLOSE int fd = TRY(snapshot_file_open(file, NULL));
     return xml_read_header(fd, header, NULL);
 }
+
+static void ignore_progress(UNUSED ReadObserver *observer, UNUSED size_t done, UNUSED size_t total)
+{
+}
+
+static void ignore_skipped(UNUSED ReadObserver *observer, UNUSED const char *path, UNUSED int code,
+                           UNUSED const Error *error)
+{
+}
+
+ReadObserver read_observer_quiet(void)
+{
+    return (ReadObserver){ignore_progress, ignore_skipped};
+}

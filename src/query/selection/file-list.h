@@ -17,6 +17,9 @@ struct ReadObserver {
     void (*skipped)(ReadObserver *observer, const char *path, int code, const Error *error);
 };
 
+/* One that says nothing, for files that are read more than once. */
+ReadObserver read_observer_quiet(void);
+
 typedef struct SnapshotFile {
     char *path;
     Span span; /* as its name gives it, in whole seconds; zeros if the name is not the daemon's */

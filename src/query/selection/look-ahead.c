@@ -25,15 +25,6 @@ static int look_at_profile(void *context, UNUSED const char *path, Profile *prof
     return is_in_doubt(selection) ? 0 : -ECANCELED;
 }
 
-static void ignore_progress(UNUSED ReadObserver *observer, UNUSED size_t done, UNUSED size_t total)
-{
-}
-
-static void ignore_skipped(UNUSED ReadObserver *observer, UNUSED const char *path, UNUSED int code,
-                           UNUSED const Error *error)
-{
-}
-
 int selection_look_ahead(Selection *selection, const Selection *scope)
 {
     if (!is_in_doubt(selection) || !selection_can_be_read_again(scope))
@@ -50,7 +41,7 @@ int selection_look_ahead(Selection *selection, const Selection *scope)
                           .labels = scope->labels,
                           .kind = scope->kind,
                           .all_kinds = scope->all_kinds};
-    ReadObserver observer = {ignore_progress, ignore_skipped};
+    ReadObserver observer = read_observer_quiet();
     CLEANUP(coverage_deinit) Coverage coverage = {0};
     int r =
         selection_read(&catalogs, &observer, look_at_profile, selection, &coverage, &(Error){0});

@@ -29,7 +29,7 @@
  * @property {number[][]} intervals Oldest first, each indexed by Reading. -1 is unknown or none.
  */
 
-/** @typedef {{span: TimeRange, sentence: string, waiting: boolean}} FindingData */
+/** @typedef {{occurrences: TimeRange[], sentence: string, waiting: boolean}} FindingData */
 
 /**
  * What `diff` concluded from all of both sides.

@@ -8,12 +8,19 @@
 const MARK_PIXELS = 22;
 const MARK_ROW_PIXELS = 20;
 
+/**
+ * One of the times at which a finding occurred.
+ * @typedef {{number: number, span: TimeRange, sentence: string, waiting: boolean}} Occurrence
+ */
+
 class FindingMarks {
   /** @param {Timeline} timeline @param {FindingData[]} findings */
   constructor(timeline, findings) {
     this.timeline = timeline;
-    this.findings = findings;
-    this.marks = findings.map((finding, i) => this.makeMark(finding, i + 1));
+    this.occurrences = findings.flatMap(({ occurrences, sentence, waiting }, i) => {
+      return occurrences.map((span) => ({ number: i + 1, span, sentence, waiting }));
+    });
+    this.marks = this.occurrences.map((occurrence) => this.makeMark(occurrence));
     this.strip = textElement("div", "");
     this.strip.id = "marks";
     this.strip.append(...this.marks);
@@ -24,23 +31,24 @@ class FindingMarks {
     timeline.canvas.after(this.sentences);
   }
 
-  /** @param {FindingData} finding */
+  /** @param {Occurrence} occurrence */
   describe({ span, sentence }) {
     const [start, end] = span.map((ms) => formatClock(ms)[1]);
     return [`${start} to ${end}`, sentence];
   }
 
-  /** @param {FindingData} finding @param {number} number */
-  makeMark(finding, number) {
+  /** @param {Occurrence} occurrence */
+  makeMark(occurrence) {
+    const { number } = occurrence;
     const mark = textElement("button", String(number));
-    mark.setAttribute("aria-label", `Finding ${number}, ${this.describe(finding).join(": ")}`);
-    mark.addEventListener("click", () => this.toggle(finding));
-    mark.addEventListener("pointermove", (event) => showTip(event, this.describe(finding)));
+    mark.setAttribute("aria-label", `Finding ${number}, ${this.describe(occurrence).join(": ")}`);
+    mark.addEventListener("click", () => this.toggle(occurrence));
+    mark.addEventListener("pointermove", (event) => showTip(event, this.describe(occurrence)));
     mark.addEventListener("pointerleave", hideTip);
     return mark;
   }
 
-  /** @param {FindingData} finding */
+  /** @param {Occurrence} occurrence */
   isChosen({ span, waiting }) {
     const { side, view } = this.timeline;
     return String(side.span) === String(span) && this.eventOf(waiting) === view.state.event;
@@ -55,13 +63,13 @@ class FindingMarks {
     return ([event, ...events].find((each) => Boolean(each.waiting) === waiting) || event).name;
   }
 
-  /** @param {FindingData} finding */
-  toggle(finding) {
+  /** @param {Occurrence} occurrence */
+  toggle(occurrence) {
     const { view } = this.timeline;
-    const event = this.eventOf(finding.waiting);
+    const event = this.eventOf(occurrence.waiting);
     hideTip();
-    if (this.isChosen(finding)) view.change({ spans: [null] });
-    else view.change({ spans: [finding.span], event, process: null });
+    if (this.isChosen(occurrence)) view.change({ spans: [null] });
+    else view.change({ spans: [occurrence.span], event, process: null });
   }
 
   /** Marks that would cover each other go into further rows. */
@@ -69,8 +77,8 @@ class FindingMarks {
     const { scale } = this.timeline;
     /** @type {[number, number][][]} */
     const rows = [[]];
-    this.findings.forEach((finding, i) => {
-      const [start, end] = finding.span.map((ms) => scale.xAt(ms));
+    this.occurrences.forEach((occurrence, i) => {
+      const [start, end] = occurrence.span.map((ms) => scale.xAt(ms));
       const mark = this.marks[i];
       mark.hidden = end <= 0 || start >= scale.width;
       if (mark.hidden) return;
@@ -82,7 +90,7 @@ class FindingMarks {
       rows[row].push([left, left + width]);
       Object.assign(mark.style,
         { left: `${left}px`, width: `${width}px`, bottom: `${row * MARK_ROW_PIXELS}px` });
-      mark.setAttribute("aria-pressed", String(this.isChosen(finding)));
+      mark.setAttribute("aria-pressed", String(this.isChosen(occurrence)));
     });
     this.strip.style.height = `${rows.length * MARK_ROW_PIXELS}px`;
   }
@@ -90,12 +98,12 @@ class FindingMarks {
   /** While no span is chosen, the first finding is the place to start. */
   draw() {
     this.placeMarks();
-    const shown = this.findings.filter(
-      (finding, i) => (this.timeline.side.span ? this.isChosen(finding) : i === 0));
-    const lines = shown.map((finding) => {
-      const [time, sentence] = this.describe(finding);
+    const shown = this.occurrences.filter(
+      (occurrence, i) => (this.timeline.side.span ? this.isChosen(occurrence) : i === 0));
+    const lines = shown.map((occurrence) => {
+      const [time, sentence] = this.describe(occurrence);
       const line = textElement("p", ` ${sentence}`);
-      line.prepend(textElement("b", `${this.findings.indexOf(finding) + 1}. ${time}`));
+      line.prepend(textElement("b", `${occurrence.number}. ${time}`));
       return line;
     });
     const text = lines.map((line) => line.textContent).join("");

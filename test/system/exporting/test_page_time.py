@@ -218,3 +218,25 @@ def test_a_difference_has_the_rows_order_and_figures_of_the_verb(show, work):
          *(f"{row[figure][side]:.3f} cores" for figure in ("own", "cumulative")
            for side in ("before", "after"))] for row in listed]
     assert "within the noise" in page.text("#summary")
+
+
+def test_the_findings_of_explain_are_marks_that_choose_their_span(show, work):
+    steady = dict.fromkeys(range(300), 10)
+    spike = dict.fromkeys(range(200, 210), 100)
+    path = made.snapshot(work / "in", [Samples(["main", "serve"], 3000, steady),
+                                       Samples(["main", "<b>sort"], 1000, spike)], seconds=300)
+    [finding] = documents.ask_json("explain", path)["findings"]
+    page = show("export", path, "-o")
+    page.drag(0.1, 0.2)
+    assert page.text("#findings") == ""
+    page.find("#marks button").send_keys(Keys.ENTER)
+    assert "03:15:20 – 03:15:30" in page.text("#subject")
+    assert page.text("#findings") == f"1. 03:15:20 to 03:15:30 {finding['summary']}"
+    assert "<b>sort" in finding["summary"]
+    assert page.own_samples() == {"serve": 100, "<b>sort": 1000}
+    page.find("#marks button").click()
+    assert "03:12:00 – 03:17:00" in page.text("#subject")
+
+    page = show("export", "--redact", path, "-o")
+    assert page.text("#findings") == "1. 03:15:20 to 03:15:30 The use of the CPU was unusual."
+    assert not re.search(r"shop\.service|web1|secret", (work / "page.html").read_text())

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "cli/output/terminal.h"
 #include "common/base/clock.h"
 #include "common/base/units.h"
 
@@ -20,15 +21,17 @@ static void describe_thinning(const HtmlPage *page)
     }
     if (!thinned)
         return;
-    fputs("Note:    the page is thinned to fit --max-size: rare stacks lose their middle frames",
-          stderr);
+    CLEANUP(buffer_deinit) Buffer note = {0};
+    buffer_append_text(&note, "Note:    the page is thinned to fit --max-size: rare stacks lose "
+                              "their middle frames");
     if (step_seconds > 0)
-        fprintf(
-            stderr, ",\n         time is in steps of up to %s, and a program's %sprocesses are one",
-            units_format_span(step_seconds * NS_PER_S).text, programs_only ? "" : "short-lived ");
-    fprintf(stderr, ";\n         each program's total is exact, %s\n",
-            lacks_functions ? "but the rarest functions count as " NAME_THINNED
-                            : "and so is each function's own");
+        buffer_printf(&note, ", time is in steps of up to %s, and a program's %sprocesses are one",
+                      units_format_span(step_seconds * NS_PER_S).text,
+                      programs_only ? "" : "short-lived ");
+    buffer_printf(&note, "; each program's total is exact, %s\n",
+                  lacks_functions ? "but the rarest functions count as " NAME_THINNED
+                                  : "and so is each function's own");
+    terminal_write(stderr, buffer_text(&note));
 }
 
 int page_write(const HtmlPage *page, int fd, const char *path, Error *error)

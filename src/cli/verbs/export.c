@@ -261,6 +261,16 @@ static void describe(const Coverage *coverage)
     terminal_write(stderr, buffer_text(&text));
 }
 
+static void describe_thinning(const BoundedMerge *merge)
+{
+    CLEANUP(buffer_deinit) Buffer note = {0};
+    buffer_printf(&note,
+                  "Note:    thinned to fit --max-memory, into steps of up to %s like the "
+                  "history's; each program's total is exact, and so is each function's own\n",
+                  units_format_span(bounded_merge_step_seconds(merge) * NS_PER_S).text);
+    terminal_write(stderr, buffer_text(&note));
+}
+
 static int export_profile(const ExportOptions *options, int fd, Coverage *coverage, Error *error)
 {
     CLEANUP(bounded_merge_deinit) BoundedMerge merge = {0};
@@ -271,10 +281,7 @@ static int export_profile(const ExportOptions *options, int fd, Coverage *covera
         TRY(redact_in_place(&merge.profile));
     TRY(write_profile(options, &merge.profile, fd, error));
     if (merge.thinned)
-        fprintf(stderr,
-                "Note:    thinned to fit --max-memory, into steps of up to %s like the history's;\n"
-                "         each program's total is exact, and so is each function's own\n",
-                units_format_span(bounded_merge_step_seconds(&merge) * NS_PER_S).text);
+        describe_thinning(&merge);
     return 0;
 }
 

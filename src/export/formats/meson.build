@@ -13,6 +13,7 @@ page_header = custom_target(
     'page/controls.js',
     'page/data.js',
     'page/details.js',
+    'page/dom.js',
     'page/events.js',
     'page/findings.js',
     'page/flame.js',

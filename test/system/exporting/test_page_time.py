@@ -237,6 +237,11 @@ def test_the_findings_of_explain_are_marks_that_choose_their_span(show, work):
     page.find("#marks button").click()
     assert "03:12:00 – 03:17:00" in page.text("#subject")
 
+    made.snapshot(work / "earlier", [Samples(["main", "serve"], 3000, steady)], seconds=300,
+                  start=made.START - datetime.timedelta(days=1))
+    page = show("export", work / "earlier", path, "-o")
+    assert page.text("#findings").startswith("1. 2026-03-01 03:15:20 to 03:15:30 ")
+
     page = show("export", "--redact", path, "-o")
     assert page.text("#findings") == "1. 03:15:20 to 03:15:30 The use of the CPU was unusual."
     assert not re.search(r"shop\.service|web1|secret", (work / "page.html").read_text())

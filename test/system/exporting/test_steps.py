@@ -84,7 +84,7 @@ def test_a_step_that_contradicts_itself_is_refused(work, old, new, message):
 
 
 @pytest.mark.parametrize("words, message", [
-    (["export", "-o", "p.html", "--max-size", "5K"], "at least 150"),
+    (["export", "-o", "p.html", "--max-size", "5K"], "at least 100"),
     (["export", "-o", "p.html", "--max-size", "large"], "--max-size: "),
     (["export", "-o", "p.csv", "--max-size", "1M"], "html"),
     (["export", "-o", "p.html", "--max-memory", "1G"], "follows --max-size"),

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 
+from exporting import long
 from querying.documents import FIXTURE_1_1
 from querying.screen import Screen
 from querying.test_explain import write_incidents
@@ -61,3 +62,10 @@ def test_no_line_is_wider_than_the_terminal(spawn, work, daemons):
     for words in questions:
         lines = re.split("[\r\n]", shown(spawn, *words))
         assert len(lines) > 1 and max(map(columns, lines)) <= 80, (words, lines)
+
+
+def test_the_notes_of_a_thinned_export_fit(spawn, work):
+    long.minutes(work / "in")
+    for limit, name in ("--max-size=100K", "page.html"), ("--max-memory=1M", "all.xml"):
+        text = shown(spawn, "export", work / "in", limit, "-o", work / name)
+        assert "thinned to fit" in text and max(map(columns, re.split("[\r\n]", text))) <= 80

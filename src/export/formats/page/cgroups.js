@@ -128,9 +128,10 @@ function usageContent(cgroup, { readings, limit, describe }) {
 
 /** @param {CgroupData} cgroup @param {UsageLane} kind */
 function hasLane({ intervals }, { readings }) {
-  const shown = readings.includes(Reading.throttled) ? [Reading.periods] : readings;
-  const least = shown === readings ? 0 : 1;
-  return intervals.some((interval) => shown.some((reading) => interval[reading] >= least));
+  if (readings.includes(Reading.throttled)) {
+    return intervals.some((interval) => interval[Reading.periods] > 0); // only under a quota
+  }
+  return intervals.some((interval) => readings.some((reading) => interval[reading] >= 0));
 }
 
 class CgroupLanes {

@@ -31,10 +31,16 @@ class FindingMarks {
     timeline.canvas.after(this.sentences);
   }
 
-  /** @param {Occurrence} occurrence */
+  /**
+   * Its time and its sentence. The time has a date if the page has several.
+   * @param {Occurrence} occurrence
+   */
   describe({ span, sentence }) {
-    const [start, end] = span.map((ms) => formatClock(ms)[1]);
-    return [`${start} to ${end}`, sentence];
+    const [firstDay, lastDay] = this.timeline.scale.whole.map((ms) => formatClock(ms)[0]);
+    const [[startDay, start], [endDay, end]] = span.map((ms) => formatClock(ms));
+    const from = firstDay === lastDay ? start : `${startDay} ${start}`;
+    const to = startDay === endDay ? end : `${endDay} ${end}`;
+    return [`${from} to ${to}`, sentence];
   }
 
   /** @param {Occurrence} occurrence */

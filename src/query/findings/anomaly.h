@@ -15,7 +15,8 @@ typedef struct Anomaly {
     double excess; /* the amount above the usual rate */
     Shape shape;
     bool of_kernel;
-    bool is_new_job; /* its program did next to nothing before it */
+    bool needs_function; /* it is too slight to count, unless one function grew out of proportion */
+    bool is_new_job;     /* its program did next to nothing before it */
 
     uint32_t cause; /* the position of the anomaly that explains it, or NO_CAUSE */
     bool dismissed; /* it is about to be taken out */

@@ -180,6 +180,8 @@ static void name_function(const StackDiff *diff, const Item *program, Attributio
     const Item *line = largest(diff, ITEM_LINE, function);
     out->function = function->key.name;
     out->share = MIN(size_of(diff, function) / size_of(diff, program), 1);
+    out->function_before = breakdown_rate(&diff->breakdown, function, PHASE_LOW);
+    out->function_during = breakdown_rate(&diff->breakdown, function, PHASE_HIGH);
     out->caller = name_of_most(diff, ITEM_CALLER, function);
     out->file = line->key.name;
     out->line = line->key.detail;
@@ -192,10 +194,11 @@ static bool has_vanished(const Breakdown *breakdown, const Item *item)
            VANISHED_SHARE * breakdown_rate(breakdown, item, PHASE_LOW);
 }
 
+/* It takes a build, or a function's address. */
 static bool replaces_a_build(const Breakdown *breakdown, const Item *build)
 {
     VEC_FOREACH (old, &breakdown->items)
-        if (old->key.kind == ITEM_BUILD && old->key.of == build->key.of &&
+        if (old->key.kind == build->key.kind && old->key.of == build->key.of &&
             old->key.name == build->key.name && has_vanished(breakdown, old))
             return true;
     return false;
@@ -225,6 +228,19 @@ static void name_build(const StackDiff *diff, const Item *program, Attribution *
                          vanished_seconds >= (1 - VANISHED_SHARE) * program->seconds[PHASE_LOW];
 }
 
+/* The module in which functions of a restarted program have moved, or 0. */
+static StringId moved_module(const StackDiff *diff, const Item *program)
+{
+    const Breakdown *breakdown = &diff->breakdown;
+    VEC_FOREACH (item, &breakdown->items)
+        if (item->key.kind == ITEM_ADDRESS && item->samples >= SAMPLES_MIN &&
+            item->seconds[PHASE_LOW] == 0 &&
+            belongs_to(diff, &breakdown->items.items[item->key.of], ITEM_FUNCTION, program) &&
+            replaces_a_build(breakdown, item))
+            return item->key.name;
+    return 0;
+}
+
 int attribution_read(const Selection *selection, SeriesSet *set, const Anomaly *anomaly,
                      Attribution *out, Error *error)
 {
@@ -246,5 +262,7 @@ int attribution_read(const Selection *selection, SeriesSet *set, const Anomaly *
     out->on = name_of_most(&diff, ITEM_TARGET, program);
     if (anomaly->low.start_ns < anomaly->high.start_ns)
         name_build(&diff, program, out);
+    if (out->was_restarted && !out->module)
+        out->module = moved_module(&diff, program);
     return 0;
 }

@@ -12,10 +12,11 @@ typedef struct Attribution {
 
     StringId function, file, caller; /* the deepest of its own that holds most of it */
     uint32_t line;
-    double share; /* of the function */
+    double share;                            /* of the function */
+    double function_before, function_during; /* its cores, or its waiting threads */
 
     StringId on;               /* what most of the waiting was on */
-    StringId module, build_id; /* of a build that took another's place */
+    StringId module, build_id; /* of a build that took another's place; it may lack an ID */
     bool was_restarted;
 } Attribution;
 

@@ -26,6 +26,12 @@ bool binned_is_significant(const BinnedSeries *binned, double before, size_t bef
     double pooled = (low + high) / (double)(before_cells + during_cells);
     double level = deviance(low, pooled * (double)before_cells) +
                    deviance(high, pooled * (double)during_cells);
+    /* Waits are sampled once in each second, so for one thread the count is binomial. */
+    double most = 1 / unit;
+    if (binned->is_one_thread && pooled < most)
+        level +=
+            deviance(most * (double)before_cells - low, (most - pooled) * (double)before_cells) +
+            deviance(most * (double)during_cells - high, (most - pooled) * (double)during_cells);
     double tries =
         (double)(binned->series_count * WINDOWS_PER_LENGTH * range_length(binned->judged)) /
         (double)during_cells;

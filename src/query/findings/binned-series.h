@@ -22,6 +22,7 @@ typedef struct BinnedSeries {
     Range judged;
     Threshold threshold;
     double quantum;      /* as in Series */
+    bool is_one_thread;  /* each cell has one sample of waiting, or none */
     size_t series_count; /* how many are searched with it */
 } BinnedSeries;
 
@@ -32,6 +33,7 @@ typedef struct Rise {
     Range low;  /* ordinary cells near them, to compare stacks with; there may be none */
     double before, during;
     Shape shape;
+    bool needs_function; /* as in Anomaly */
 } Rise;
 
 typedef VEC(Rise) RiseList;

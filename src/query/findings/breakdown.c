@@ -72,6 +72,20 @@ static int count_as_caller(Addition *addition, StringId name, Ownership ownershi
     return 0;
 }
 
+/* A module without a build ID, as Go's before 1.24, is told by where its functions are. */
+static int add_address(Addition *addition, const Frame *frame, uint32_t function)
+{
+    const Catalog *catalog = &addition->profile->catalog;
+    const Module *module = &catalog->modules.items[frame->module];
+    if (module->build_id || frame->kind != FRAME_NATIVE || frame->inlined ||
+        module->language != LANGUAGE_NONE)
+        return 0;
+    const char *name = basename(catalog_text(catalog, module->name));
+    ItemKey key = {ITEM_ADDRESS, function, TRY(strings_add(addition->breakdown->strings, name)),
+                   (uint32_t)catalog->symbols.items[frame->symbol].address};
+    return count_in(addition, key);
+}
+
 static int add_frame(Addition *addition, const Frame *frame, Ownership ownership, uint32_t height)
 {
     Breakdown *breakdown = addition->breakdown;
@@ -89,6 +103,7 @@ static int add_frame(Addition *addition, const Frame *frame, Ownership ownership
     function->height += addition->phase == PHASE_HIGH ? height * addition->seconds : 0;
     TRY(count_in(addition, (ItemKey){ITEM_LINE, position, file, frame->line}));
     TRY(count_as_caller(addition, key.name, ownership));
+    TRY(add_address(addition, frame, position));
     return VEC_PUSH(&addition->uncalled, position);
 }
 

@@ -13,7 +13,8 @@ typedef enum ItemKind {
     ITEM_CALLER,   /* of a function: the nearest that is owned at least as closely */
     ITEM_TARGET,   /* of a program: what it waited on */
     ITEM_BUILD,    /* of a program; `name` is a module's file name, and `detail` its build ID */
-    ITEM_PROCESS,  /* of a program; `detail` is the pid */
+    ITEM_ADDRESS, /* of a function in a module with no build ID; `name` is the module's file name */
+    ITEM_PROCESS, /* of a program; `detail` is the pid */
 } ItemKind;
 
 typedef struct ItemKey {

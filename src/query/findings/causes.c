@@ -89,6 +89,14 @@ static int depth_of_wait(WaitKind wait)
     return depths[wait];
 }
 
+/* A program that is stopped or asleep keeps others waiting for its answers, or on its pipe. */
+static bool holds_up_peer(const Anomaly *stalled, const Anomaly *peer)
+{
+    return !anomalies_share_program(stalled, peer) &&
+           (stalled->key.wait == WAIT_OTHER || stalled->key.wait == WAIT_SLEEP) &&
+           (peer->key.wait == WAIT_NETWORK || peer->key.wait == WAIT_PIPE);
+}
+
 static bool wait_explains_wait(const Anomaly *cause, const Anomaly *effect)
 {
     WaitKind first = cause->key.wait, second = effect->key.wait;
@@ -99,6 +107,8 @@ static bool wait_explains_wait(const Anomaly *cause, const Anomaly *effect)
         return first == WAIT_CPU ? anomaly_rise(cause) >= anomaly_rise(effect) / 2
                                  : anomaly_rise(effect) < anomaly_rise(cause) / 2 &&
                                        cause->key.cgroup == effect->key.cgroup;
+    if (holds_up_peer(cause, effect) || holds_up_peer(effect, cause))
+        return holds_up_peer(cause, effect);
     /* Within a program, a lock is slow because its holder waits for something else. */
     if (anomalies_share_program(cause, effect) && first + second == WAIT_LOCK + WAIT_NETWORK &&
         (first == WAIT_LOCK || second == WAIT_LOCK))

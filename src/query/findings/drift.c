@@ -11,6 +11,7 @@ enum {
 
 #define TOP_SHARE 0.95       /* of the highest block: what is this high is still the top */
 #define STAGE_MAX_SHARE 0.45 /* of the climb; more in one stage is a step */
+#define STEP_MIN_SHARE 0.7   /* of a trend; if so much comes at once, it is a step */
 #define STAGE_MIN_SHARE 0.04 /* all stages but one must add this much */
 
 static Range part_of(Range whole, size_t part, size_t parts)
@@ -133,4 +134,36 @@ bool drift_find(const BinnedSeries *binned, double ratio, Rise *out)
            binned_is_significant(binned, rise.before, range_length(rise.low), rise.during,
                                  range_length(rise.high), 0) &&
            !is_wave(binned, &rise);
+}
+
+/* The rise from the `width` cells before one to those from it on. */
+static double jump_at(const BinnedSeries *binned, size_t cell, size_t width)
+{
+    return binned_mean(binned, (Range){cell, cell + width}) -
+           binned_mean(binned, (Range){cell - width, cell});
+}
+
+bool drift_find_trend(const BinnedSeries *binned, Rise *out)
+{
+    Range all = binned->judged;
+    if (range_length(all) < 2 * (size_t)MIN_SECONDS)
+        return false;
+    Rise rise = {{find_onset(binned, all), all.end},
+                 part_of(all, 3, 4),
+                 part_of(all, 0, 4),
+                 .shape = SHAPE_DRIFT,
+                 .needs_function = true};
+    rise.before = binned_mean(binned, rise.low);
+    rise.during = binned_mean(binned, rise.high);
+
+    size_t width = range_length(rise.low), steepest = rise.low.end;
+    for (size_t cell = steepest; cell + width <= all.end; cell++)
+        if (jump_at(binned, cell, width) > jump_at(binned, steepest, width))
+            steepest = cell;
+    if (jump_at(binned, steepest, width / 4) >= STEP_MIN_SHARE * (rise.during - rise.before)) {
+        rise.cells.first = steepest;
+        rise.shape = SHAPE_STEP;
+    }
+    *out = rise;
+    return rise.during - rise.before >= binned->threshold.floor / 2;
 }

@@ -5,6 +5,11 @@
 #include "query/findings/read-series.h"
 #include "query/findings/search.h"
 #include "query/findings/summary.h"
+#include "query/findings/thresholds.h"
+
+#define DISPROPORTION 2.5 /* the factor by which a function's share of its program must grow */
+
+enum { TRENDS_READ_MAX = 4 }; /* each takes a reading of stacks */
 
 typedef struct Analysis {
     const FindingsRequest *request;
@@ -65,12 +70,38 @@ static bool is_asked_about(const Selection *selection, const Anomaly *anomaly)
            selection_takes_all_programs(selection);
 }
 
-static int find_incidents(Analysis *analysis, Span covered)
+/* More traffic makes all of a program's functions grow alike. A regression makes one grow. */
+static int confirm_by_function(Analysis *analysis, Anomaly *anomaly, Error *error)
+{
+    Attribution found = {0};
+    TRY(attribution_read(&analysis->selection, &analysis->set, anomaly, &found, error));
+    double floor =
+        threshold_of(&analysis->set, series_set_find(&analysis->set, anomaly->key)).floor;
+    anomaly->dismissed = !found.has_risen ||
+                         found.function_during - found.function_before < floor ||
+                         found.function_during * found.before <=
+                             DISPROPORTION * found.function_before * found.during;
+    return 0;
+}
+
+static int compare_by_rise(const void *left, const void *right)
+{
+    const Anomaly *a = left, *b = right;
+    return COMPARE(anomaly_rise(b), anomaly_rise(a));
+}
+
+static int find_incidents(Analysis *analysis, Span covered, Error *error)
 {
     TRY(search_anomalies(&analysis->set, (Scope){covered, analysis->request->baseline},
                          &analysis->anomalies));
-    VEC_FOREACH (anomaly, &analysis->anomalies)
-        anomaly->dismissed = !is_asked_about(&analysis->selection, anomaly);
+    VEC_SORT(&analysis->anomalies, compare_by_rise);
+    size_t trends = 0;
+    VEC_FOREACH (anomaly, &analysis->anomalies) {
+        if (!is_asked_about(&analysis->selection, anomaly))
+            anomaly->dismissed = true;
+        else if (anomaly->needs_function && trends++ < TRENDS_READ_MAX)
+            TRY(confirm_by_function(analysis, anomaly, error));
+    }
     anomalies_drop_ordinary(&analysis->set, &analysis->anomalies);
     causes_link(&analysis->set, &analysis->anomalies);
     return incidents_make(&analysis->anomalies, covered, &analysis->incidents);
@@ -113,7 +144,7 @@ int findings_find(const FindingsRequest *request, ReadObserver *observer, Findin
         TRY(check_baseline(request->baseline, covered, error));
         TRY(read_baseline(&analysis, observer, &findings->baseline, error));
     }
-    TRY(find_incidents(&analysis, covered));
+    TRY(find_incidents(&analysis, covered, error));
 
     size_t count = MIN(analysis.incidents.count, request->limit ?: SIZE_MAX);
     for (size_t i = 0; i < count; i++)

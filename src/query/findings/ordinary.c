@@ -5,7 +5,7 @@
 
 #define WORKING_CORES 0.01      /* a program that used less did next to nothing */
 #define NEW_JOB_THREADS 2       /* fewer that await a peer are a download or a health check */
-#define NEW_JOB_CPU_EXCESS 1.45 /* times the threshold: a job may compress a log */
+#define NEW_JOB_CPU_EXCESS 1.8  /* times the threshold: a job may compress a log */
 #define NEW_JOB_MEMORY_FLOORS 4 /* any program needs some memory to start with */
 #define LOOK_BACK_STEPS UINT64_C(120)
 

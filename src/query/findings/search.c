@@ -8,6 +8,7 @@
 #include "query/findings/thresholds.h"
 
 #define CONSTANT_THROTTLING 0.5 /* of the periods: this is a finding even if it is nothing new */
+#define ONE_THREAD_MAX 1.001    /* with room for rounding */
 #define PEAK_MIN_CORES 0.7
 #define PEAK_MIN_EXCESS 1.5 /* CPU seconds, in the peak or in its step */
 #define PEAK_DEVIATIONS 5
@@ -81,7 +82,9 @@ static int add_anomaly(GridSearch *search, const Series *series, const BinnedSer
                   (double)range_length(rise->cells) * grid->step,
         .shape = rise->shape,
         .of_kernel = series->of_kernel,
+        .needs_function = rise->needs_function,
         .cause = NO_CAUSE,
+        .dismissed = rise->needs_function,
     };
     if (rise->shape == SHAPE_STEP && binned->judged.end < grid->cells.count)
         anomaly.shape = SHAPE_SPIKE;
@@ -132,6 +135,15 @@ static int add_drift(const SeriesSet *set, const Series *series, BinnedSeries bi
     return VEC_PUSH(rises, drift);
 }
 
+static int add_trend(const BinnedSeries *binned, RiseList *rises)
+{
+    Rise trend;
+    if (rises->count > 0 || binned->grid->step != STEP_SECOND || binned->grid->baseline_count > 0 ||
+        !drift_find_trend(binned, &trend))
+        return 0;
+    return VEC_PUSH(rises, trend);
+}
+
 static int search_binned(GridSearch *search, const Series *series, const BinnedSeries *binned)
 {
     RiseList *rises = &search->rises;
@@ -144,6 +156,8 @@ static int search_binned(GridSearch *search, const Series *series, const BinnedS
             TRY(add_drift(search->set, series, *binned, rises));
         if (!search->is_partial && series->key.measure == MEASURE_THROTTLED)
             TRY(find_constant_throttling(binned, rises));
+        if (!search->is_partial && series->key.measure == MEASURE_CPU)
+            TRY(add_trend(binned, rises));
     }
     VEC_FOREACH (rise, rises)
         if (!search->is_partial || rise->shape != SHAPE_ENDING)
@@ -164,6 +178,17 @@ static Range next_part(const GridSearch *search, size_t first)
     return part;
 }
 
+static bool is_one_thread(const Series *series, const Grid *grid, const double *rates)
+{
+    if (series->key.measure != MEASURE_WAITING || series->key.wait == WAIT_CPU ||
+        grid->step != STEP_SECOND)
+        return false;
+    for (size_t i = 0; i < grid->cells.count; i++)
+        if (rates[i] > ONE_THREAD_MAX)
+            return false;
+    return true;
+}
+
 static int search_series(GridSearch *search, const Series *series, size_t series_count)
 {
     const Grid *grid = &search->grid;
@@ -176,6 +201,7 @@ static int search_series(GridSearch *search, const Series *series, size_t series
                            sums,
                            .threshold = threshold_of(search->set, series),
                            .quantum = series->quantum,
+                           .is_one_thread = is_one_thread(series, grid, rates),
                            .series_count = series_count};
     for (size_t first = grid->baseline_count; first < grid->cells.count;
          first = binned.judged.end) {

@@ -4,5 +4,6 @@
 #include "query/findings/anomaly.h"
 #include "query/findings/grid.h"
 
-/* Appends them in no order. One anomaly may be found on several grids. Returns 0 or -ENOMEM. */
+/* Appends them in no order, with those that need a function dismissed. One anomaly may be found on
+ * several grids. Returns 0 or -ENOMEM. */
 int search_anomalies(const SeriesSet *set, Scope scope, AnomalyList *out);

@@ -298,6 +298,8 @@ static void say_build(const Diagnosis *diagnosis, Buffer *out)
     if (found->build_id)
         buffer_printf(out, " It came with a new build of %s (%.8s).",
                       text_of(diagnosis, found->module), text_of(diagnosis, found->build_id));
+    else if (found->module)
+        buffer_printf(out, " It came with a new build of %s.", text_of(diagnosis, found->module));
     else if (found->was_restarted && !anomaly_is_of_memory(cause))
         buffer_printf(out, " It came with a restart of %s.", text_of(diagnosis, found->program));
 }

@@ -22,7 +22,7 @@ static Threshold cpu_threshold(const SeriesSet *set, SeriesKey key)
     double quota = series_last_limit(set, MEASURE_CPU_LIMIT, key.host, key.cgroup);
     double floor = MIN(MAX(0.1, cpus / 160), 0.4);
     double scale = quota > 0 && key.cgroup ? MIN(MAX(quota, 0.25), 1) : 1;
-    return (Threshold){.floor = floor * scale, .excess = 17 * floor * scale};
+    return (Threshold){.floor = floor * scale, .excess = 13 * floor * scale};
 }
 
 /* A share of the cgroup's limit, if that is less than `bytes` and the like share of the machine. */
@@ -39,7 +39,7 @@ static Threshold waiting_threshold(WaitKind wait)
 {
     if (wait == WAIT_CPU)
         return (Threshold){0.2, 3, true};
-    return wait_is_passive(wait) ? (Threshold){0.35, 5, true} : (Threshold){0.2, 4, true};
+    return wait_is_passive(wait) ? (Threshold){0.35, 3.5, true} : (Threshold){0.2, 3.5, true};
 }
 
 Threshold threshold_of(const SeriesSet *set, const Series *series)
@@ -51,10 +51,10 @@ Threshold threshold_of(const SeriesSet *set, const Series *series)
     case MEASURE_CGROUP_CPU: {
         /* The small jobs of a whole cgroup add up, so it takes more. */
         Threshold of_program = cpu_threshold(set, key);
-        return (Threshold){.floor = 2 * of_program.floor, .excess = 3 * of_program.excess};
+        return (Threshold){.floor = 2 * of_program.floor, .excess = 4 * of_program.excess};
     }
     case MEASURE_STARTS:
-        return (Threshold){.floor = 2, .excess = 40};
+        return (Threshold){.floor = 1, .excess = 30};
     case MEASURE_WAITING:
         return waiting_threshold(key.wait);
     case MEASURE_THROTTLED:

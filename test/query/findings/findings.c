@@ -120,6 +120,28 @@ START_TEST(a_drift_needs_no_edge)
 }
 END_TEST
 
+START_TEST(a_slight_climb_counts_only_if_one_function_grew)
+{
+    AUTO_FINDINGS Findings regression = explain(SCENE(
+        300, {.rate = 0.6}, {DURING(0, 300, .climbs = true), .rate = 0.3, .stack = "main scan"}));
+    assert_count(&regression, 1);
+    ck_assert_str_eq(regression.list.items->function, "scan");
+
+    AUTO_FINDINGS Findings traffic =
+        explain(SCENE(300, {.rate = 0.6}, {DURING(0, 300, .climbs = true), .rate = 0.3}));
+    assert_count(&traffic, 0);
+}
+END_TEST
+
+START_TEST(a_stopped_server_explains_its_clients)
+{
+    AUTO_FINDINGS Findings findings =
+        explain(SCENE(120, SERVING, {DURING(50, 80), IN_DB, .rate = 1, .wait = WAIT_OTHER},
+                      {DURING(50, 80), .rate = 8, .wait = WAIT_NETWORK}));
+    ck_assert_str_eq(only(&findings, FINDING_WAITING, SHAPE_SPIKE)->program, "db");
+}
+END_TEST
+
 START_TEST(a_lock_explains_its_clients_and_the_dip_in_cpu_time)
 {
     AUTO_FINDINGS Findings findings = explain(SCENE(
@@ -330,6 +352,7 @@ END_TEST
 UNIT_TESTS(a_spike_is_in_the_deepest_function_of_the_program,
            a_rise_that_is_shared_by_callees_is_in_their_caller,
            a_step_may_fill_most_of_the_span_and_names_its_build, a_drift_needs_no_edge,
+           a_slight_climb_counts_only_if_one_function_grew, a_stopped_server_explains_its_clients,
            a_lock_explains_its_clients_and_the_dip_in_cpu_time, a_wait_names_what_it_was_on,
            a_neighbour_is_named_even_if_only_its_victim_is_selected, a_storm_is_its_parents,
            a_small_container_at_its_quota_is_a_finding, a_leak_comes_ahead_of_its_kill,

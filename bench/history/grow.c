@@ -1,6 +1,6 @@
 /*
- * Grows a history that ends at 01:00 on 1 January 2026. Its last hour enters through the real
- * writer, and the first minutes of that hour are written as snapshots too. For the days before it,
+ * Grows a history that ends some hours into 1 January 2026. Those hours enter through the real
+ * writer, and their first minutes are written as snapshots too. For the days before them,
  * see past.h. It prints, as JSON, the CPU time that each part of the work took for a minute.
  */
 #include <fcntl.h>
@@ -13,13 +13,13 @@
 #include "history/store/writer.h"
 #include "past.h"
 
-#define USAGE "HISTORY DAYS SNAPSHOTS COUNT COPIES CGROUPS MINUTE.xml.gz..."
+#define USAGE "HISTORY DAYS SNAPSHOTS COUNT COPIES CGROUPS HOURS MINUTE.xml.gz..."
 
-enum { TODAY = 20454, FIXED_ARGUMENTS = 6 };
+enum { TODAY = 20454, FIXED_ARGUMENTS = 7 };
 
 typedef struct Growth {
     const char *history, *snapshots;
-    uint64_t days, snapshot_count;
+    uint64_t days, snapshot_count, minutes;
     Machine machine;
     double encode_ns, add_ns, sum_ns;
 } Growth;
@@ -99,11 +99,11 @@ static int add_minute(Growth *growth, HistoryWriter *writer, uint64_t minute, Er
     CLEANUP(buffer_deinit) Buffer columns = {0};
     uint64_t mark_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
     TRY(blob_encode(&window, &columns));
-    growth->encode_ns += lap_ns(&mark_ns) / 60;
+    growth->encode_ns += lap_ns(&mark_ns) / (double)growth->minutes;
     TRY(history_add_recorded(writer, &columns, error));
-    growth->add_ns += lap_ns(&mark_ns) / 60;
+    growth->add_ns += lap_ns(&mark_ns) / (double)growth->minutes;
     TRY(maintain(writer, error));
-    growth->sum_ns += lap_ns(&mark_ns) / 60;
+    growth->sum_ns += lap_ns(&mark_ns) / (double)growth->minutes;
     return 0;
 }
 
@@ -114,6 +114,7 @@ static int grow(char **arguments, Error *error)
                      .days = strtoul(arguments[1], NULL, 10),
                      .snapshots = arguments[2],
                      .snapshot_count = strtoul(arguments[3], NULL, 10),
+                     .minutes = 60 * MAX(strtoul(arguments[6], NULL, 10), 1),
                      .machine = {.copies = MAX(strtoul(arguments[4], NULL, 10), 1),
                                  .cgroups = MAX(strtoul(arguments[5], NULL, 10), 1)}};
     TRY(machine_read_minutes(&growth.machine, arguments + FIXED_ARGUMENTS, error));
@@ -121,7 +122,7 @@ static int grow(char **arguments, Error *error)
     TRY(history_writer_open(growth.history, &writer, error));
     TRY(maintain(writer, error));
     TRY(grow_past(&growth, writer, error));
-    for (uint64_t minute = 0; minute < 60; minute++)
+    for (uint64_t minute = 0; minute < growth.minutes; minute++)
         TRY(add_minute(&growth, writer, minute, error));
     printf("{\"encoding\": %.0f, \"storing\": %.0f, \"summing\": %.0f}\n", growth.encode_ns,
            growth.add_ns, growth.sum_ns);

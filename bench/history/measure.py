@@ -31,12 +31,14 @@ class Case:
     cgroups: int
     days: int  # with 1, it is not asked anything
     snapshots: int
+    hours: int = 1  # that are really stored; with more, only explain is asked
 
 
 CASES = {
     "usual": Case(copies=1, cgroups=1, days=90, snapshots=60),
     "tenfold": Case(copies=10, cgroups=10, days=90, snapshots=6),
     "wide": Case(copies=32, cgroups=1, days=1, snapshots=1),
+    "explain": Case(copies=1, cgroups=1, days=1, snapshots=0, hours=24),
 }
 
 
@@ -110,7 +112,8 @@ class Bench:
         case = self.case
         self.snapshots.mkdir(parents=True)
         costs = run(self.build / "bench/history/bench-history-grow", self.history, case.days,
-                    self.snapshots, case.snapshots, case.copies, case.cgroups, *minutes).output
+                    self.snapshots, case.snapshots, case.copies, case.cgroups, case.hours,
+                    *minutes).output
         (self.folder / "costs.json").write_text(costs)
 
     def measure_ageing(self) -> None:
@@ -171,6 +174,18 @@ class Bench:
             self.ask(title, start, end, tries)
             self.ask_whole_sums(title, start, end)
 
+    def measure_explain(self, tries: int) -> None:
+        """It reads windows too, so it needs a day that is really stored."""
+        for title, end in ("an hour", MIDNIGHT + 60 * MINUTE), ("a day", MIDNIGHT + DAY):
+            runs = [run(self.build / "perfsnap", "explain", "--json", "--history", self.history,
+                        "--since", f"{MIDNIGHT:%FT%RZ}", "--until", f"{end:%FT%RZ}")
+                    for _ in range(tries)]
+            best = min(runs, key=lambda each: each.wall_s)
+            answer = json.loads(best.output)
+            print(f"explain, {title}: {best.wall_s:.2f} s, {best.cpu_s:.2f} s of CPU time, "
+                  f"{best.peak_mb:.0f} MB; {len(answer['findings'])} findings, and "
+                  f"{answer.get('summed_seconds', 0) / 3600:.1f} hours judged by their sums")
+
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
@@ -189,6 +204,9 @@ def main() -> None:
             bench = Bench(build, case, (arguments.keep or pathlib.Path(scratch)).resolve() / name)
             if not bench.folder.exists():
                 bench.grow(minutes)
+            if case.hours > 1:
+                bench.measure_explain(arguments.tries)
+                continue
             bench.measure_ageing()
             if case.days > 1:
                 bench.measure_questions(arguments.tries)

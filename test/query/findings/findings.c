@@ -112,6 +112,18 @@ START_TEST(a_step_may_fill_most_of_the_span_and_names_its_build)
 }
 END_TEST
 
+START_TEST(a_build_without_an_id_is_new_if_its_functions_moved)
+{
+    for (uint64_t address = 0; address <= 64; address += 64) {
+        AUTO_FINDINGS Findings findings =
+            explain(SCENE(120, {DURING(0, 60), .rate = 0.4, .build_id = ""},
+                          {DURING(60, 120), .rate = 1.4, .build_id = "", .address = address}));
+        assert_says(only(&findings, FINDING_CPU, SHAPE_STEP),
+                    address ? "a new build of app." : "a restart of shop.");
+    }
+}
+END_TEST
+
 START_TEST(a_drift_needs_no_edge)
 {
     AUTO_FINDINGS Findings findings = explain(SCENE(
@@ -351,7 +363,8 @@ END_TEST
 
 UNIT_TESTS(a_spike_is_in_the_deepest_function_of_the_program,
            a_rise_that_is_shared_by_callees_is_in_their_caller,
-           a_step_may_fill_most_of_the_span_and_names_its_build, a_drift_needs_no_edge,
+           a_step_may_fill_most_of_the_span_and_names_its_build,
+           a_build_without_an_id_is_new_if_its_functions_moved, a_drift_needs_no_edge,
            a_slight_climb_counts_only_if_one_function_grew, a_stopped_server_explains_its_clients,
            a_lock_explains_its_clients_and_the_dip_in_cpu_time, a_wait_names_what_it_was_on,
            a_neighbour_is_named_even_if_only_its_victim_is_selected, a_storm_is_its_parents,

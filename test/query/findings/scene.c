@@ -57,7 +57,7 @@ static uint32_t add_function(Profile *profile, const Load *load, const char *nam
                      ? catalog_add_module(catalog, "/lib/libc.so.6", "cc")
                      : catalog_add_module(catalog, "/bin/app", load->build_id ?: "aa");
     Symbol symbol = {OK(module), text(profile, name), .file = text(profile, "/src/app.c"),
-                     .resolved = true};
+                     .resolved = true, .address = load->address};
     Location location = {OK(catalog_add_symbol(catalog, &symbol)), .line = (uint32_t)strlen(name)};
     return OK(catalog_add_location(catalog, &location, NULL));
 }

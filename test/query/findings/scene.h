@@ -20,8 +20,9 @@ typedef struct Load {
     /* Outermost first. A name that starts with `libc_` is in libc, and `k_` in the kernel. */
     const char *stack;
     const char *build_id;
-    double rate;   /* cores, or waiting threads */
-    double wander; /* the share by which the rate swings, in waves of 40 to 200 s */
+    uint64_t address; /* of its functions */
+    double rate;      /* cores, or waiting threads */
+    double wander;    /* the share by which the rate swings, in waves of 40 to 200 s */
     WaitKind wait;
     const char *on;
     bool is_job;        /* its process starts with it */

@@ -244,7 +244,8 @@ static StringId moved_module(const StackDiff *diff, const Item *program)
 int attribution_read(const Selection *selection, SeriesSet *set, const Anomaly *anomaly,
                      Attribution *out, Error *error)
 {
-    CLEANUP(stack_diff_deinit) StackDiff diff = {set, anomaly, .breakdown = {&set->strings}, true};
+    CLEANUP(stack_diff_deinit)
+    StackDiff diff = {set, anomaly, .breakdown = {.strings = &set->strings}, .has_risen = true};
     TRY(read_phases(selection, &diff, error));
     const Breakdown *breakdown = &diff.breakdown;
     const Item *program = largest(&diff, ITEM_PROGRAM, NULL);

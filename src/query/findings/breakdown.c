@@ -125,7 +125,7 @@ static int add_stack(Addition *addition, const Stack *stack)
     const Module *last_module = NULL;
     for (uint32_t i = 0, height = 0; i < stack->depth; i++) {
         uint32_t location = profile_frames(addition->profile, stack)[i];
-        if (location_module(catalog, location) != last_module) {
+        if (i == 0 || location_module(catalog, location) != last_module) {
             last_module = location_module(catalog, location);
             TRY(add_build(addition, last_module));
         }

@@ -38,8 +38,11 @@ static double uniform(Random *random)
 static uint64_t poisson(Random *random, double mean)
 {
     uint64_t count = 0;
-    for (double left = mean + log1p(-uniform(random)); left > 0; left += log1p(-uniform(random)))
+    double left = mean + log1p(-uniform(random));
+    while (left > 0) {
+        left += log1p(-uniform(random));
         count++;
+    }
     return count;
 }
 

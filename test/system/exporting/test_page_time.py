@@ -151,7 +151,9 @@ def test_one_page_switches_between_cpu_and_waiting(show):
     page = show("export", made.WAITING, "-o")
     assert page.text("#kinds [aria-pressed=true]") == "CPU"
     assert_as_reported(page, made.WAITING)
+    assert "kind of wait" not in page.text("#legend")
     page.find("#kinds :last-child").click()
+    assert "kind of wait" in page.text("#legend")
     page.driver.refresh()
     assert page.text("#kinds [aria-pressed=true]") == "Waiting"
     assert_as_reported(page, "--waiting", made.WAITING)

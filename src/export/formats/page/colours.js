@@ -1,5 +1,5 @@
 // The flame graph's colours and their meanings. They are pale, so labels are dark in both themes.
-/* global isListed */
+/* global Kind, isListed */
 /* exported changeColour, kindColour, legendOf, originOf */
 "use strict";
 
@@ -43,7 +43,9 @@ function legendOf(view) {
   if (view.isDifference) {
     return [[changeColour(0.9), "more"], [changeColour(-0.9), "less"], [changeColour(0), "noise"]];
   }
-  const kinds = [...new Set(view.tree.kinds)].filter(isListed).sort();
+  const absent = view.event.waiting ? [] : [Kind.wait, Kind.target];
+  const kinds = [...new Set(view.tree.kinds)]
+    .filter((kind) => isListed(kind) && !absent.includes(kind)).sort();
   return kinds.map((kind) => [kindColour(kind, ""), KIND_STYLES[kind][0]]);
 }
 

@@ -22,17 +22,17 @@ class Controls {
     this.searchBox = element("#search", HTMLInputElement);
     this.invertButton = element("#invert", HTMLButtonElement);
     this.resetButton = element("#reset", HTMLButtonElement);
-    this.showLegend();
     this.listen();
   }
 
   showLegend() {
-    for (const [colour, meaning] of legendOf(this.view)) {
+    const entries = legendOf(this.view).map(([colour, meaning]) => {
       const [entry, swatch] = [textElement("span", meaning), textElement("i", "")];
       swatch.style.background = colour;
       entry.prepend(swatch);
-      element("#legend", HTMLElement).append(entry);
-    }
+      return entry;
+    });
+    element("#legend", HTMLElement).replaceChildren(...entries);
   }
 
   listen() {

@@ -73,6 +73,7 @@ class Page {
     if (stale <= Step.choose) {
       for (const side of view.sides) side.choose(view.event.name, view.state.process);
       this.timelines.update();
+      this.controls.showLegend();
     }
     if (stale <= Step.measure) {
       for (const side of view.sides) side.measure(view.isDifference);

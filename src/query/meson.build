@@ -38,6 +38,7 @@ query_sources = files(
   'findings/summary.c',
   'findings/thresholds.c',
   'findings/usage-series.c',
+  'findings/victims.c',
   'selection/bounded-load.c',
   'selection/coverage.c',
   'selection/file-list.c',

@@ -5,6 +5,8 @@
 #include "query/findings/series.h"
 
 #define NO_CAUSE UINT32_MAX
+#define WORKING_CORES 0.01   /* a program that used less did next to nothing */
+#define STARVED_THREADS 0.25 /* so many more that wait for a CPU make a program a victim */
 
 typedef struct Anomaly {
     SeriesKey key;
@@ -55,4 +57,12 @@ static inline bool anomalies_share_series(const Anomaly *a, const Anomaly *b)
 {
     return anomalies_share_program(a, b) && a->key.measure == b->key.measure &&
            a->key.wait == b->key.wait;
+}
+
+/* By their start, for qsort(). */
+static inline int anomalies_compare(const void *left, const void *right)
+{
+    const Anomaly *a = left, *b = right;
+    return COMPARE(a->span.start_ns, b->span.start_ns)
+               ?: COMPARE(a->key.measure, b->key.measure) ?: COMPARE(b->excess, a->excess);
 }

@@ -48,11 +48,17 @@ static bool wait_outweighs_cpu(const Anomaly *wait, const Anomaly *cpu)
            (wait->key.wait != WAIT_CPU && anomaly_rise(cpu) < LOCK_HOLDER_CORES);
 }
 
-/* Growth that never stops, or that is very large, is more than a busy program's scratch space. */
+/*
+ * Growth that never stops, or that is very large, is more than a busy program's scratch space. But
+ * a short spike in a program that also leaks is an incident of its own.
+ */
 static bool memory_outweighs_cpu(const Anomaly *memory, const Anomaly *cpu)
 {
-    return anomalies_share_program(memory, cpu) && cpu->shape != SHAPE_DRIFT &&
-           (memory->shape == SHAPE_DRIFT || anomaly_rise(memory) >= cpu->excess * 32 * MIB);
+    if (!anomalies_share_program(memory, cpu) || cpu->shape == SHAPE_DRIFT)
+        return false;
+    if (memory->shape == SHAPE_DRIFT)
+        return span_duration_ns(cpu->span) >= span_duration_ns(memory->span) / 3;
+    return anomaly_rise(memory) >= cpu->excess * 32 * MIB;
 }
 
 static bool explains_cpu(const Pair *pair)
@@ -66,7 +72,9 @@ static bool explains_cpu(const Pair *pair)
     case MEASURE_CPU:
         if (anomaly_is(effect, MEASURE_CGROUP_CPU))
             return share_cgroup(pair) && cause->excess >= effect->excess / 4;
-        return pair->start_together && share_cgroup(pair) && cause->excess > effect->excess;
+        /* The programs of the root cgroup have nothing to do with each other. */
+        return pair->start_together && share_cgroup(pair) && !text_equal(pair->cause_cgroup, "/") &&
+               cause->excess > effect->excess;
     case MEASURE_THROTTLED:
         return pair->start_together && effect_is_within(pair) && cause->during >= AT_QUOTA;
     case MEASURE_WAITING:

@@ -5,7 +5,6 @@
 #include "query/findings/causes.h"
 
 #define NEIGHBOUR_MIN_CORES 0.1
-#define STARVED_THREADS 0.25
 #define NEIGHBOUR_MIN_RATIO 5 /* a program whose use grows this much had hardly been there */
 
 bool diagnosis_has_effect(const Diagnosis *diagnosis, const Anomaly *anomaly)

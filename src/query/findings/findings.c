@@ -6,6 +6,7 @@
 #include "query/findings/search.h"
 #include "query/findings/summary.h"
 #include "query/findings/thresholds.h"
+#include "query/findings/victims.h"
 
 #define DISPROPORTION 2.5 /* the factor by which a function's share of its program must grow */
 
@@ -103,6 +104,7 @@ static int find_incidents(Analysis *analysis, Span covered, Error *error)
             TRY(confirm_by_function(analysis, anomaly, error));
     }
     anomalies_drop_ordinary(&analysis->set, &analysis->anomalies);
+    TRY(victims_add(&analysis->set, &analysis->anomalies));
     causes_link(&analysis->set, &analysis->anomalies);
     return incidents_make(&analysis->anomalies, covered, &analysis->incidents);
 }

@@ -4,6 +4,7 @@
  *   read-series.h  reads the selection into series (series.h), in no more detail than it needs
  *   search.h       finds the anomalies of each series, with rises.h and drift.h
  *   ordinary.h     takes out those that are part of any machine's life
+ *   victims.h      adds the waits for a CPU that came with a new job
  *   causes.h       puts each anomaly under the one that explains it
  *   incidents.h    joins those that repeat, and ranks them
  *   attribution.h  reads the stacks of the most severe, for the function and the rest

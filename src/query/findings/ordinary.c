@@ -1,9 +1,11 @@
 #include "query/findings/ordinary.h"
 
+#include <math.h>
+
 #include "common/base/shell.h"
+#include "common/base/text.h"
 #include "query/findings/thresholds.h"
 
-#define WORKING_CORES 0.01      /* a program that used less did next to nothing */
 #define NEW_JOB_THREADS 2       /* fewer that await a peer are a download or a health check */
 #define NEW_JOB_CPU_EXCESS 1.8  /* times the threshold: a job may compress a log */
 #define NEW_JOB_MEMORY_FLOORS 4 /* any program needs some memory to start with */
@@ -51,6 +53,16 @@ static Threshold threshold_for(const SeriesSet *set, const Anomaly *anomaly)
     return threshold_of(set, series_set_find(set, anomaly->key));
 }
 
+/* A JVM reserves its heap at once, and touches it bit by bit until it has been round it. */
+static bool is_heap_warming_up(const SeriesSet *set, const Anomaly *anomaly)
+{
+    if (anomaly->shape != SHAPE_DRIFT || !text_equal(series_text(set, anomaly->key.name), "java"))
+        return false;
+    Span after = {anomaly->span.end_ns + anomaly_blur_ns(anomaly), UINT64_MAX};
+    double level = series_rate(set, anomaly->key, after, STEP_DAY);
+    return fabs(level - anomaly->during) < anomaly_rise(anomaly) / 4;
+}
+
 static bool is_ordinary(const SeriesSet *set, const Anomaly *anomaly)
 {
     switch (anomaly->key.measure) {
@@ -60,7 +72,8 @@ static bool is_ordinary(const SeriesSet *set, const Anomaly *anomaly)
     case MEASURE_WAITING:
         return is_ordinary_wait(set, anomaly);
     case MEASURE_RESIDENT:
-        return anomaly->is_new_job && anomaly->shape != SHAPE_DRIFT &&
+        return ((anomaly->is_new_job && anomaly->shape != SHAPE_DRIFT) ||
+                is_heap_warming_up(set, anomaly)) &&
                anomaly->during < NEW_JOB_MEMORY_FLOORS * threshold_for(set, anomaly).floor;
     case MEASURE_CGROUP_MEMORY:
         return is_page_cache(set, anomaly);
@@ -118,20 +131,13 @@ static bool is_edge_of_dip(const SeriesSet *set, const Anomaly *anomaly, const A
            anomaly->before + anomaly_rise(anomaly) / 2;
 }
 
-static int compare_anomalies(const void *left, const void *right)
-{
-    const Anomaly *a = left, *b = right;
-    return COMPARE(a->span.start_ns, b->span.start_ns)
-               ?: COMPARE(a->key.measure, b->key.measure) ?: COMPARE(b->excess, a->excess);
-}
-
 void anomalies_drop_ordinary(const SeriesSet *set, AnomalyList *anomalies)
 {
     VEC_FOREACH (anomaly, anomalies) {
         anomaly->is_new_job = is_new_job(set, anomaly);
         anomaly->dismissed |= is_ordinary(set, anomaly);
     }
-    VEC_SORT(anomalies, compare_anomalies);
+    VEC_SORT(anomalies, anomalies_compare);
     VEC_FOREACH (anomaly, anomalies)
         if (anomaly->step > STEP_SECOND && !anomaly->dismissed)
             choose_grid(anomaly, anomalies);
@@ -144,5 +150,5 @@ void anomalies_drop_ordinary(const SeriesSet *set, AnomalyList *anomalies)
         if (!anomaly->dismissed)
             anomalies->items[kept++] = *anomaly;
     anomalies->count = kept;
-    VEC_SORT(anomalies, compare_anomalies);
+    VEC_SORT(anomalies, anomalies_compare);
 }

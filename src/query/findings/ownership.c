@@ -45,9 +45,13 @@ Ownership frame_ownership(const Catalog *catalog, const Frame *frame, bool under
     /* These are parts of the function that holds them, which is the one to name. */
     static const char *const fragments[] = {"<genexpr>", "<listcomp>", "<setcomp>", "<dictcomp>",
                                             NULL};
+    /* Every stack starts with these, so they say nothing. */
+    static const char *const entry_points[] = {"__libc_start_", "start_thread",   "clone3",
+                                               "__clone",       "runtime.goexit", NULL};
     const char *name = catalog_text(catalog, frame->name);
     const Module *module = &catalog->modules.items[frame->module];
     if (!*name || *name == '[' || text_equal(name, "_start") || holds_any(name, fragments) ||
+        starts_with_any(name, entry_points) ||
         (!frame->inlined && !catalog->symbols.items[frame->symbol].resolved))
         return OWNED_BY_NOBODY;
     if (!frame_is_of_program(catalog, frame) || module->runtime != LANGUAGE_NONE)

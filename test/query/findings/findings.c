@@ -6,6 +6,7 @@
 #include "query/findings/sample-series.h"
 #include "query/findings/search.h"
 #include "query/findings/usage-series.h"
+#include "query/findings/victims.h"
 #include "scene.h"
 
 #define AUTO_FINDINGS CLEANUP(findings_deinit)
@@ -193,6 +194,42 @@ START_TEST(a_neighbour_is_named_even_if_only_its_victim_is_selected)
 }
 END_TEST
 
+START_TEST(a_new_job_has_victims_that_the_search_did_not_find)
+{
+    Scene *scene =
+        SCENE(600, {IN_DB, .rate = 0.5}, {DURING(200, 500), IN_DB, .rate = 0.6, .wait = WAIT_CPU},
+              {DURING(200, 500), .program = "xz", .rate = 1, .is_job = true});
+    CLEANUP(profile_deinit) Profile profile = {0};
+    CLEANUP(series_set_deinit) SeriesSet set = {0};
+    AUTO_VEC AnomalyList anomalies = {0};
+    Random random = random_seeded();
+    scene_sample(scene, &random, 0, scene->seconds, &profile);
+    OK(series_add_samples(&set, &profile));
+    OK(search_anomalies(&set, (Scope){.judged = ALL_TIME}, &anomalies));
+    VEC_FOREACH (anomaly, &anomalies)
+        anomaly->dismissed |= !anomaly_is(anomaly, MEASURE_CPU);
+    anomalies_drop_ordinary(&set, &anomalies);
+    OK(victims_add(&set, &anomalies));
+    ck_assert_uint_eq(anomalies.count, 2);
+    ck_assert_str_eq(series_text(&set, anomalies.items[1].key.name), "db");
+    ck_assert_double_eq_tol(anomalies.items[1].during, 0.6, 0.25);
+}
+END_TEST
+
+START_TEST(a_jvm_that_warms_up_is_no_leak)
+{
+    AUTO_FINDINGS Findings warm =
+        explain(SCENE(180, {.program = "java", .resident_mb = 100},
+                      {DURING(0, 60, .climbs = true), .program = "java", .resident_mb = 200},
+                      {DURING(60, 180), .program = "java", .resident_mb = 200}));
+    assert_count(&warm, 0);
+    AUTO_FINDINGS Findings leak =
+        explain(SCENE(180, {.program = "java", .resident_mb = 100},
+                      {DURING(0, 180, .climbs = true), .program = "java", .resident_mb = 200}));
+    only(&leak, FINDING_MEMORY, SHAPE_DRIFT);
+}
+END_TEST
+
 START_TEST(a_storm_is_its_parents)
 {
     AUTO_FINDINGS Findings findings = explain(
@@ -367,9 +404,10 @@ UNIT_TESTS(a_spike_is_in_the_deepest_function_of_the_program,
            a_build_without_an_id_is_new_if_its_functions_moved, a_drift_needs_no_edge,
            a_slight_climb_counts_only_if_one_function_grew, a_stopped_server_explains_its_clients,
            a_lock_explains_its_clients_and_the_dip_in_cpu_time, a_wait_names_what_it_was_on,
-           a_neighbour_is_named_even_if_only_its_victim_is_selected, a_storm_is_its_parents,
-           a_small_container_at_its_quota_is_a_finding, a_leak_comes_ahead_of_its_kill,
-           a_schedule_is_said_once_and_after_what_is_new,
+           a_neighbour_is_named_even_if_only_its_victim_is_selected,
+           a_new_job_has_victims_that_the_search_did_not_find, a_jvm_that_warms_up_is_no_leak,
+           a_storm_is_its_parents, a_small_container_at_its_quota_is_a_finding,
+           a_leak_comes_ahead_of_its_kill, a_schedule_is_said_once_and_after_what_is_new,
            gaps_losses_jobs_and_perfsnap_itself_are_no_findings,
            a_baseline_shows_what_fills_the_span, hosts_are_judged_apart,
            a_spike_and_a_step_are_found_as_the_history_ages,

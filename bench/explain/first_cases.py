@@ -1,5 +1,7 @@
 """The first half: the cases that were at hand while the method was worked out."""
 
+import shutil
+
 import services
 from staging import SPAN_S, Stage, Truth, case
 
@@ -275,3 +277,59 @@ def quiet_checkpoint(stage: Stage) -> None:
     services.administrator(stage)
     stage.at(33, lambda: database.sql("VACUUM ANALYZE pgbench_accounts"))
     stage.at(61, lambda: database.sql("CHECKPOINT"))
+
+
+@case(None)
+def quiet_bgsave(stage: Stage) -> None:
+    """Redis forks to save its keys, twice, beside cron"""
+    cache = services.redis(stage)
+    services.cron(stage)
+    for second in 20, 70:
+        stage.at(second, lambda: cache.ask("BGSAVE\r\nQUIT\r\n", b"+Background"))
+
+
+@case(None)
+def quiet_logrotate(stage: Stage) -> None:
+    """a log of 20 MB is compressed, beside PHP"""
+    services.php(stage)
+    stage.write("access.log", (services.LICENCES / "GPL-3").read_text() * 600)
+    stage.at(40, services.shell(stage, "logrotate.service", "gzip access.log; sleep 6"))
+
+
+@case(None)
+def quiet_restart(stage: Stage) -> None:
+    """a server in Go is restarted in the same build, beside cron"""
+    accounts = services.Accounts(stage)
+    services.cron(stage)
+    shutil.copy(stage.folder / "accounts", stage.folder / "release-1")
+    stage.at(50, lambda: accounts.deploy(1))
+
+
+@case(None)
+def quiet_checks(stage: Stage) -> None:
+    """a monitor starts Python every three seconds, beside node"""
+    services.node(stage)
+    stage.every(3, services.shell(stage, "monitor.service", "/usr/bin/python3 -c 'import json'"))
+
+
+@case(None)
+def quiet_script(stage: Stage) -> None:
+    """someone runs a script that starts a hundred programs and pauses, beside Java"""
+    services.java(stage)
+    stage.at(35, services.shell(stage, "session-1.scope",
+                                "for i in {1..50}; do date | wc; done; sleep 20; uptime"))
+
+
+@case(None)
+def quiet_late_start(stage: Stage) -> None:
+    """a small service is started in mid-span, beside nginx"""
+    services.downloads(stage)
+    stage.at(40, lambda: stage.start("mail.service", [
+        "/usr/bin/python3", services.install(stage, "mailer.py")]))
+
+
+@case(None)
+def quiet_shared(stage: Stage) -> None:
+    """Django and PostgreSQL share one CPU"""
+    services.django(stage, services.on_one_cpu())
+    services.Postgres(stage, services.on_one_cpu())

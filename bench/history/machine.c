@@ -46,6 +46,11 @@ static int set_span(Profile *profile, Span span)
         process->started_ns = starts ? process->started_ns - profile->start_ns + span.start_ns : 0;
         process->source = 0;
     }
+    VEC_FOREACH (usage, &profile->usage) {
+        usage->start_ns = MIN(usage->start_ns - profile->start_ns + span.start_ns, span.end_ns);
+        usage->end_ns = MIN(usage->end_ns - profile->start_ns + span.start_ns, span.end_ns);
+        usage->source = 0;
+    }
     Source *source = profile->sources.items;
     source->host = source->boot_id = TRY(profile_add_text(profile, MACHINE_HOST));
     source->start_ns = profile->start_ns = span.start_ns;
@@ -185,6 +190,9 @@ static int move_to_copy(const Machine *machine, Profile *profile, uint32_t copy)
         TRY(move_cgroup(profile, copy % machine->cgroups, &moved, &entry->key.cgroup));
     VEC_FOREACH (total, &profile->cumulative)
         TRY(move_cgroup(profile, copy % machine->cgroups, &moved, &total->cgroup));
+    VEC_FOREACH (usage, &profile->usage)
+        if (usage->scope != USAGE_OF_MACHINE)
+            TRY(move_cgroup(profile, copy % machine->cgroups, &moved, &usage->cgroup));
     VEC_FOREACH (cpu, &profile->cpus)
         cpu->cpu = cpu->cpu * machine->copies + copy;
     return 0;

@@ -146,13 +146,24 @@ static bool stands_out_in_time(Detector *detector, Range range, uint32_t owner,
             starts_sharply(binned, range, during - around->mean));
 }
 
+/* A second's waits are those of one instant, however many threads it caught. */
+static bool is_one_instant(const BinnedSeries *binned, Range range, double before)
+{
+    if (!binned->threshold.is_volatile || binned->grid->step != STEP_SECOND)
+        return false;
+    size_t high = 0;
+    for (size_t i = range.first; i < range.end; i++)
+        high += binned->rates[i] - before >= threshold_least_rise(binned->threshold, before);
+    return high < 2;
+}
+
 static bool is_rise(Detector *detector, Range range, uint32_t owner)
 {
     const BinnedSeries *binned = detector->binned;
     Reference around = reference_of(detector, range, owner);
     double during = binned_mean(binned, range), before = MAX(around.mean, around.median);
     size_t length = range_length(range);
-    return around.cells > 0 &&
+    return around.cells > 0 && !is_one_instant(binned, range, before) &&
            threshold_is_met(binned->threshold, before, during,
                             (double)length * binned->grid->step) &&
            during - around.median >= WANDER_DEVIATIONS * around.wander &&

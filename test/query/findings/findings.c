@@ -168,6 +168,14 @@ START_TEST(a_lock_explains_its_clients_and_the_dip_in_cpu_time)
 }
 END_TEST
 
+START_TEST(many_threads_at_one_instant_are_no_finding)
+{
+    AUTO_FINDINGS Findings findings =
+        explain(SCENE(120, SERVING, {DURING(50, 51), .rate = 30, .wait = WAIT_LOCK}));
+    assert_count(&findings, 0);
+}
+END_TEST
+
 START_TEST(a_wait_names_what_it_was_on)
 {
     AUTO_FINDINGS Findings findings =
@@ -403,7 +411,8 @@ UNIT_TESTS(a_spike_is_in_the_deepest_function_of_the_program,
            a_step_may_fill_most_of_the_span_and_names_its_build,
            a_build_without_an_id_is_new_if_its_functions_moved, a_drift_needs_no_edge,
            a_slight_climb_counts_only_if_one_function_grew, a_stopped_server_explains_its_clients,
-           a_lock_explains_its_clients_and_the_dip_in_cpu_time, a_wait_names_what_it_was_on,
+           a_lock_explains_its_clients_and_the_dip_in_cpu_time,
+           many_threads_at_one_instant_are_no_finding, a_wait_names_what_it_was_on,
            a_neighbour_is_named_even_if_only_its_victim_is_selected,
            a_new_job_has_victims_that_the_search_did_not_find, a_jvm_that_warms_up_is_no_leak,
            a_storm_is_its_parents, a_small_container_at_its_quota_is_a_finding,

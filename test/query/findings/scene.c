@@ -129,8 +129,9 @@ static void sample_load(const Scene *scene, const Load *load, Random *random, Wh
     double period = 40 + 160 * uniform(random), phase = uniform(random);
     for (unsigned second = span.from; second < span.to; second++) {
         double wave = 1 + load->wander * sin(2 * M_PI * (second / period + phase));
-        uint64_t samples =
-            poisson(random, load->rate * level_at(load, second) * wave * (load->wait ? 1 : HZ));
+        double mean = load->rate * level_at(load, second) * wave * (load->wait ? 1 : HZ);
+        bool is_stuck = load->wait && load->when.to > 0 && mean == floor(mean);
+        uint64_t samples = is_stuck ? (uint64_t)mean : poisson(random, mean);
         if (!load->wait)
             samples = take_losses(scene, profile, second, second - span.from, samples);
         for (uint64_t left = samples, taken; left > 0; left -= taken) {

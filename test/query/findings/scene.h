@@ -21,8 +21,8 @@ typedef struct Load {
     const char *stack;
     const char *build_id;
     uint64_t address; /* of its functions */
-    double rate;      /* cores, or waiting threads */
-    double wander;    /* the share by which the rate swings, in waves of 40 to 200 s */
+    double rate;   /* cores, or waiting threads: a whole number with `when` are stuck all along */
+    double wander; /* the share by which the rate swings, in waves of 40 to 200 s */
     WaitKind wait;
     const char *on;
     bool is_job;        /* its process starts with it */

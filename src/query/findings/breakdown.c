@@ -135,8 +135,10 @@ static int add_stack(Addition *addition, const Stack *stack)
         for (uint32_t level = 0; level < location_frame_count(&catalog->locations.items[location]);
              level++) {
             Frame frame = location_frame(catalog, location, level);
+            if (frame.kind == FRAME_KERNEL)
+                continue;
             Ownership ownership = frame_ownership(catalog, &frame, has_script);
-            if (ownership != OWNED_BY_NOBODY && frame.kind != FRAME_KERNEL)
+            if (ownership != OWNED_BY_NOBODY)
                 TRY(add_frame(addition, &frame, ownership, height++));
         }
     }

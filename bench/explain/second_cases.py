@@ -50,7 +50,8 @@ def untrimmed_list(stage: Stage) -> None:
     """nobody trims the list that Redis sorts for each client"""
     cache = services.redis(stage)
     scores = " ".join(str(stage.random.randrange(10**6)) for _ in range(600))
-    stage.every(1, lambda: stage.now() > 5 and cache.ask(f"RPUSH scores {scores}\r\nQUIT\r\n", b":"))
+    push = f"RPUSH scores {scores}\r\nQUIT\r\n"
+    stage.every(1, lambda: stage.now() > 5 and cache.ask(push, b":"))
 
 
 @case(Truth("cpu", 41, 51, "db.service", "postgres"))
@@ -189,7 +190,8 @@ def crash_loop(stage: Stage) -> None:
     more.memcached(stage)
     services.administrator(stage)
     stage.at(46, lambda: stage.run_for(18, "worker.service", [
-        "perl", "-e", "select undef, undef, undef, 0.01 while system qw(nginx -e stderr -c /none)"]))
+        "perl", "-e",
+        "select undef, undef, undef, 0.01 while system qw(nginx -e stderr -c /none)"]))
 
 
 @case(Truth("churn", 57, 66, "ci.service", parent="make"))

@@ -50,8 +50,12 @@ def untrimmed_list(stage: Stage) -> None:
     """nobody trims the list that Redis sorts for each client"""
     cache = services.redis(stage)
     scores = " ".join(str(stage.random.randrange(10**6)) for _ in range(600))
-    push = f"RPUSH scores {scores}\r\nQUIT\r\n"
-    stage.every(1, lambda: stage.now() > 5 and cache.ask(push, b":"))
+
+    def push() -> None:
+        if stage.now() > 5:
+            cache.ask(f"RPUSH scores {scores}\r\nQUIT\r\n", b":")
+
+    stage.every(1, push)
 
 
 @case(Truth("cpu", 41, 51, "db.service", "postgres"))

@@ -76,3 +76,8 @@ bool cgroup_pattern_matches_unit(const char *pattern, const char *path)
     }
     return false;
 }
+
+bool cgroup_is_within(const char *cgroup, const char *outer)
+{
+    return !*outer || path_after(cgroup, outer) || (text_equal(outer, "/") && *cgroup == '/');
+}

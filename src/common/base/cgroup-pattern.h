@@ -17,3 +17,6 @@ bool cgroup_pattern_is_root(const char *pattern);
 
 /* A unit is any step of the path, so a slice takes in its services. `.service` may be left out. */
 bool cgroup_pattern_matches_unit(const char *pattern, const char *path);
+
+/* Whether a cgroup is `outer`, a plain path, or lies below it. The machine's, "", holds all. */
+bool cgroup_is_within(const char *cgroup, const char *outer);

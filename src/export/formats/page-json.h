@@ -6,12 +6,12 @@
 
 #include "export/stream/output.h"
 
-/* Clean text holds no control character. Without `<`, no name can end the script element. */
+/* Writes a JSON string. `<` is escaped too, so that no name can end the script element. */
 static inline void put_text(Buffer *out, const char *text)
 {
     buffer_append_byte(out, '"');
     for (; *text; text++) {
-        if (strchr("\"\\<", *text))
+        if ((unsigned char)*text < ' ' || strchr("\"\\<", *text))
             buffer_printf(out, "\\u%04x", *text);
         else
             buffer_append_byte(out, *text);

@@ -36,7 +36,7 @@ typedef struct Evidence {
     Span before, during; /* whole seconds; `before` is zeros if there is nothing to compare with */
 } Evidence;
 
-/* A text that does not apply is "", and none is NULL. They are all clean. */
+/* A text that does not apply is "", and none is NULL. All are clean text (see text.h). */
 typedef struct Finding {
     FindingKind kind;
     Shape shape;

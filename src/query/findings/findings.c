@@ -1,12 +1,12 @@
 #include "query/findings/findings.h"
 
-#include "query/findings/causes.h"
-#include "query/findings/ordinary.h"
-#include "query/findings/read-series.h"
-#include "query/findings/search.h"
-#include "query/findings/summary.h"
-#include "query/findings/thresholds.h"
-#include "query/findings/victims.h"
+#include "query/findings/detection/ordinary.h"
+#include "query/findings/detection/search.h"
+#include "query/findings/detection/victims.h"
+#include "query/findings/diagnosis/causes.h"
+#include "query/findings/diagnosis/summary.h"
+#include "query/findings/series/read-series.h"
+#include "query/findings/series/thresholds.h"
 
 #define DISPROPORTION 2.5 /* the factor by which a function's share of its program must grow */
 
@@ -62,13 +62,13 @@ static int read_baseline(Analysis *analysis, ReadObserver *observer, Span *found
     return r < 0 ? ERROR(error, r, "the baseline: %s", error_text(&reason, r)) : 0;
 }
 
-/* The machine's own figures are no news about a few of its programs. */
+/* The whole machine's resources are left out where only some of its programs are selected. */
 static bool is_asked_about(const Selection *selection, const Anomaly *anomaly)
 {
     if (selection->kind == SAMPLE_WAITING)
         return anomaly_is(anomaly, MEASURE_WAITING);
-    return anomaly->key.measure < MEASURE_THROTTLED || anomaly->key.cgroup || anomaly->key.name ||
-           selection_takes_all_programs(selection);
+    return measure_is_of_samples(anomaly->key.measure) || anomaly->key.cgroup ||
+           anomaly->key.name || selection_takes_all_programs(selection);
 }
 
 /* More traffic makes all of a program's functions grow alike. A regression makes one grow. */

@@ -1,15 +1,20 @@
 /*
  * Finds what was unusual in a selection, and why. docs/explain.md gives the method. Its steps are:
  *
- *   read-series.h  reads the selection into series (series.h), in no more detail than it needs
- *   search.h       finds the anomalies of each series, with rises.h and drift.h
- *   ordinary.h     takes out those that are part of any machine's life
- *   victims.h      adds the waits for a CPU that came with a new job
- *   causes.h       puts each anomaly under the one that explains it
- *   incidents.h    joins those that repeat, and ranks them
- *   attribution.h  reads the stacks of the most severe, for the function and the rest
- *   diagnosis.h    makes a finding of each
- *   summary.h      puts it into sentences
+ * series/           figures over time (series.h), and the size from which a rise matters
+ *   read-series.h   reads the selection into series, in no more detail than it needs
+ * detection/        the times at which one series was unusually high (anomaly.h)
+ *   search.h        finds the anomalies of each series, with rises.h and drift.h
+ *   ordinary.h      takes out those that are part of any machine's life
+ *   victims.h       adds the waits for a CPU that came with a new job
+ * diagnosis/        from anomalies to findings (finding.h)
+ *   causes.h        puts each anomaly under the one that explains it
+ *   incidents.h     joins those that repeat, and ranks them
+ *   attribution.h   reads the stacks of the most severe, for the function and the rest
+ *   diagnosis.h     makes a finding of each
+ *   summary.h       puts it into sentences
+ *
+ * Each folder uses only those before it.
  */
 #pragma once
 

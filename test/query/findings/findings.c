@@ -2,11 +2,11 @@
 #include <math.h>
 
 #include "history/store/stretch.h"
-#include "query/findings/ordinary.h"
-#include "query/findings/sample-series.h"
-#include "query/findings/search.h"
-#include "query/findings/usage-series.h"
-#include "query/findings/victims.h"
+#include "query/findings/detection/ordinary.h"
+#include "query/findings/detection/search.h"
+#include "query/findings/detection/victims.h"
+#include "query/findings/series/sample-series.h"
+#include "query/findings/series/usage-series.h"
 #include "scene.h"
 
 #define AUTO_FINDINGS CLEANUP(findings_deinit)

@@ -150,6 +150,7 @@ int target_wait(Target *target, int daemon_fd, uint64_t until_ns, Error *error)
         {.fd = target->pid_fd, .events = POLLIN},
         {.fd = daemon_fd, .events = POLLRDHUP},
         {.fd = target->keyboard ? STDIN_FILENO : -1, .events = POLLIN},
+        {.fd = target->wake_fd, .events = POLLIN},
     };
     uint64_t now_ns = monotonic_ns();
     struct timespec timeout = timespec_from_ns(until_ns > now_ns ? until_ns - now_ns : 0);

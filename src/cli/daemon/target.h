@@ -15,6 +15,7 @@ typedef struct Target {
     pid_t pid;            /* a running process, or 0; with a command, its pid once prepared */
     uint64_t duration_ns; /* 0 for no limit */
     bool keyboard;        /* a key on standard input cuts target_wait() short */
+    int wake_fd;          /* so does input here; or -1 */
 
     uint64_t started_ns; /* monotonic */
     int signal_fd, pid_fd, start_fd;
@@ -22,7 +23,7 @@ typedef struct Target {
     bool child, interrupted, expired;
 } Target;
 
-#define TARGET_EMPTY ((Target){.signal_fd = -1, .pid_fd = -1, .start_fd = -1})
+#define TARGET_EMPTY ((Target){.wake_fd = -1, .signal_fd = -1, .pid_fd = -1, .start_fd = -1})
 
 /* Ends a command that still runs or was never started. */
 void target_deinit(Target *target);

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import time
 
 import pytest
 
@@ -153,6 +154,16 @@ def test_it_goes_from_live_to_the_past_and_back(daemons, spawn, work, spin):
     top.press("q", "ended with 0\nsane")
 
 
+def test_keys_work_while_the_daemon_owes_a_view(daemons, spawn, work, spin):
+    daemon = daemons("-g", "fp")
+    top = Tmux(spawn, work, "--socket", daemon.socket, "-d", "100ms", "-p", spawn(spin, 600).pid)
+    top.expect(r"^live.*by symbol.*\bhot\b")
+    with harness.frozen(daemon.process):
+        time.sleep(0.3)  # so that a view is due
+        top.press("p", "by process")
+        top.press("q", "ended with 0\nsane")
+
+
 def tables(text):
     return re.findall(r"^ *(?:Own|Share) .*\n(?:.+\n)*", text, re.M)
 
@@ -183,6 +194,7 @@ def test_the_printed_past_ends_where_it_is_told_to(snapshots):
 
 @pytest.mark.parametrize("words, complaint", [
     ("--until now", "add --since"),
+    ("a.xml", "add --since for files"),
     ("--since -1h -F 99", "do not go with --since"),
     ("--since -1h -d 500ms", "whole seconds"),
     ("--since -1h -", "not from a pipe"),

@@ -97,19 +97,22 @@ static int update_rows(Browsing *browsing)
     return 0;
 }
 
-static int take_window(Browsing *browsing, Error *error)
+static int refresh_live(Browsing *browsing, Error *error)
 {
     Session *session = browsing->session;
     Browser *browser = &session->browser;
     Live *live = &session->live;
     bool of_resources = browser_page(browser)->measure == MEASURE_RESOURCES;
+    bool shows_next = !of_resources && (!browser->frozen || live->window_fd < 0);
+    if (TRY(live_take_window(live, browser->frozen, error)))
+        browser->is_stale |= shows_next;
+    if (monotonic_ns() < browsing->due_ns)
+        return 0;
+
     browsing->due_ns = monotonic_ns() + session->delay_ns;
     if (of_resources)
         browser->is_stale |= browser->is_live && !browser->frozen;
-    if (!live_records(live, MEASURE_CPU))
-        return 0;
-    browser->is_stale |= !of_resources && (!browser->frozen || live->window_fd < 0);
-    return live_take_window(live, browser->frozen, error);
+    return live_records(live, MEASURE_CPU) ? live_request_window(live) : 0;
 }
 
 /* Keys */
@@ -165,10 +168,9 @@ static int run(Browsing *browsing, Error *error)
     for (;;) {
         TRY(follow_keys(browsing));
         if (browsing->keyboard.quit ||
-            TRY(target_wait(&session->target, session->live.client.fd, browsing->due_ns, error)))
+            TRY(live_wait(&session->live, &session->target, browsing->due_ns, error)))
             return 0;
-        if (monotonic_ns() >= browsing->due_ns)
-            TRY(take_window(browsing, error));
+        TRY(refresh_live(browsing, error));
     }
 }
 

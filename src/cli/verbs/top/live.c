@@ -1,12 +1,26 @@
 #include "cli/verbs/top/live.h"
 
+#include <sys/eventfd.h>
+#include <sys/socket.h>
+
 #include "export/xml/reader.h"
 #include "query/selection/filter.h"
 
 enum { DEFAULT_WAITING_HZ = 19 }; /* each look visits every thread of the machine */
 
+static void end_request(WindowRequest *request)
+{
+    pthread_join(request->thread, NULL);
+    closep(&request->done_fd);
+}
+
 void live_stop(Live *live)
 {
+    if (live->request.done_fd >= 0) {
+        shutdown(live->client.fd, SHUT_RDWR); /* which ends the thread's wait */
+        end_request(&live->request);
+        reply_deinit(&live->request.reply);
+    }
     client_deinit(&live->client);
     closep(&live->window_fd);
 }
@@ -37,13 +51,48 @@ int live_start(Live *live, const Target *target, Measure measure, Error *error)
     return MIN(live->id, 0);
 }
 
+static void *await_window(void *context)
+{
+    Live *live = context;
+    WindowRequest *request = &live->request;
+    request->result =
+        sampling_ask(&live->client, "take", live->id, false, &request->reply, &request->error);
+    eventfd_write(request->done_fd, 1);
+    return NULL;
+}
+
+int live_request_window(Live *live)
+{
+    WindowRequest *request = &live->request;
+    if (request->done_fd >= 0)
+        return 0;
+    int done_fd = TRY(SYS(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)));
+    *request = (WindowRequest){.done_fd = done_fd, .reply = REPLY_EMPTY};
+    int r = -pthread_create(&request->thread, NULL, await_window, live);
+    if (r < 0)
+        closep(&request->done_fd);
+    return r;
+}
+
+int live_wait(const Live *live, Target *target, uint64_t until_ns, Error *error)
+{
+    target->wake_fd = live->request.done_fd;
+    return target->wake_fd >= 0 ? target_wait(target, -1, UINT64_MAX, error)
+                                : target_wait(target, live->client.fd, until_ns, error);
+}
+
 int live_take_window(Live *live, bool keep, Error *error)
 {
-    CLEANUP(reply_deinit) Reply reply = REPLY_EMPTY;
-    TRY(sampling_ask(&live->client, "take", live->id, false, &reply, error));
-    if (!keep || live->window_fd < 0)
-        SWAP(live->window_fd, reply.fd);
-    return 0;
+    WindowRequest *request = &live->request;
+    if (request->done_fd < 0 || eventfd_read(request->done_fd, &(eventfd_t){0}) < 0)
+        return 0;
+    end_request(request);
+    if (request->result < 0)
+        *error = request->error;
+    else if (!keep || live->window_fd < 0)
+        SWAP(live->window_fd, request->reply.fd);
+    reply_deinit(&request->reply);
+    return request->result < 0 ? request->result : 1;
 }
 
 int live_read(const Live *live, const Browser *browser, const Selection *asked, Answer *answer,

@@ -33,12 +33,15 @@ static int print_live(Session *session, Error *error)
     Live *live = &session->live;
     uint64_t views_left = session->views ?: UINT64_MAX;
     for (uint64_t due_ns = monotonic_ns() + session->delay_ns; views_left > 0;) {
-        if (TRY(target_wait(&session->target, live->client.fd, due_ns, error)))
+        if (TRY(live_wait(live, &session->target, due_ns, error)))
             break;
-        if (monotonic_ns() < due_ns)
+        if (!TRY(live_take_window(live, false, error))) {
+            if (monotonic_ns() >= due_ns) {
+                due_ns = monotonic_ns() + session->delay_ns;
+                TRY(live_request_window(live));
+            }
             continue;
-        due_ns = monotonic_ns() + session->delay_ns;
-        TRY(live_take_window(live, false, error));
+        }
         TRY(live_read(live, &session->browser, &session->past.selection, &answer, error));
         TRY(print_view(session, &answer));
         views_left--;

@@ -177,8 +177,10 @@ static int take_arguments(Top *top, int argc, char **argv)
     if (!is_live)
         return settle_past(top, argc, argv);
     if (optind < argc)
-        return verb_usage_error(argv[0], "top takes no argument; -p names a process, and --since "
-                                         "reads files");
+        return verb_usage_error(argv[0],
+                                "top is live, and cannot read %s; add --since for files, or -p "
+                                "for a process",
+                                argv[optind]);
     session->browser.span.end_ns = SPAN_AFTER_LIVE_NS;
     session->past.pid = (uint32_t)session->target.pid;
     return EXIT_SUCCESS;

@@ -3,6 +3,7 @@
 #include <locale.h>
 #include <stdio.h>
 
+#include "cli/options/mistyped.h"
 #include "cli/options/verb.h"
 #include "cli/output/terminal.h"
 #include "common/base/log.h"
@@ -35,6 +36,20 @@ static const Verb *find_verb(const char *name)
             if (text_equal((*verb)->name, name))
                 return *verb;
     return NULL;
+}
+
+static int refuse_verb(const char *word)
+{
+    if (word[0] == '-')
+        return verb_usage_error(NULL, "there is no option %s before the verb", word);
+    CLEANUP(nearest_deinit) Nearest nearest = {.typed = word};
+    for (size_t i = 0; i < ARRAY_LEN(groups); i++)
+        for (const Verb *const *verb = groups[i].verbs; *verb; verb++)
+            if (nearest_consider(&nearest, (*verb)->name) < 0)
+                return verb_exit_status(-ENOMEM, &(Error){0});
+    CLEANUP(buffer_deinit) Buffer offer = {0};
+    mistyped_offer(&nearest, &offer);
+    return verb_usage_error(NULL, "there is no verb %s%s", word, buffer_text(&offer));
 }
 
 static void print_overview(FILE *out)
@@ -121,8 +136,7 @@ static int take_shared_options(int *argc, char **argv, SharedOptions *options)
 static int run_verb(const Verb *verb, int argc, char **argv)
 {
     for (int attempt = 0; attempt < ATTEMPTS_MAX; attempt++) {
-        optind = 0;
-        int status = verb->run(argc, argv);
+        int status = verb_run(verb, argc, argv);
         if (status != EXIT_RESTART)
             return status;
     }
@@ -148,8 +162,7 @@ static int run(int argc, char **argv)
 
     const Verb *verb = find_verb(argv[1]);
     if (!verb)
-        return verb_usage_error(NULL, "there is no %s %s", argv[1][0] == '-' ? "option" : "verb",
-                                argv[1]);
+        return refuse_verb(argv[1]);
     if (options.help) {
         return verb_exit_status(terminal_write(stdout, verb->help), &(Error){0});
     }

@@ -4,6 +4,7 @@ cli_sources = files(
   'daemon/paths.c',
   'daemon/spools.c',
   'daemon/target.c',
+  'options/mistyped.c',
   'options/sampling.c',
   'options/selection.c',
   'options/size-limit.c',

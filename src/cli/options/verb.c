@@ -2,9 +2,19 @@
 
 #include <stdio.h>
 
+#include "cli/options/mistyped.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
+
+static const char *running_help = "";
+
+int verb_run(const Verb *verb, int argc, char **argv)
+{
+    running_help = verb->help;
+    optind = 0;
+    return verb->run(argc, argv);
+}
 
 int verb_exit_status(int code, const Error *error)
 {
@@ -29,14 +39,29 @@ int verb_usage_error(const char *verb, const char *format, ...)
     return EXIT_USAGE;
 }
 
+/* getopt_long() has not moved past a word whose first letter it refused, as in `-since`. */
+static const char *refused_word(char **argv, const char *letter)
+{
+    const char *next = argv[optind], *last = argv[optind - 1];
+    if (optopt <= 0 || optopt >= 0x80)
+        return last;
+    if (next && text_after(next, letter))
+        return next;
+    return text_after(last, "--") && strchr(last, '=') ? last : letter;
+}
+
 int verb_option_error(int option, char **argv)
 {
-    const char *word = argv[optind - 1];
     if (option == ':')
-        return verb_usage_error(argv[0], "%s needs a value", word);
-    if (optopt > 0 && optopt < 0x80 && !text_after(word, "--"))
-        return verb_usage_error(argv[0], "%s has no option -%c", argv[0], optopt);
-    return verb_usage_error(argv[0], "%s has no option %s", argv[0], word);
+        return verb_usage_error(argv[0], "%s needs a value", argv[optind - 1]);
+    const char letter[] = {'-', (char)optopt, '\0'};
+    const char *word = refused_word(argv, letter);
+    if (optopt != 0 && text_after(word, "--"))
+        return verb_usage_error(argv[0], "%.*s takes no value", (int)strcspn(word, "="), word);
+
+    CLEANUP(buffer_deinit) Buffer offer = {0};
+    mistyped_offer_option(word, running_help, &offer);
+    return verb_usage_error(argv[0], "%s has no option %s%s", argv[0], word, buffer_text(&offer));
 }
 
 int verb_take_json(int argc, char **argv, bool *out_json)

@@ -42,6 +42,9 @@ extern const Verb symbolize_verb, doctor_verb;
 
 enum { EXIT_RESTART = 256 }; /* the verb has answered nothing, and wants to be run again */
 
+/* Runs it from the first of its options. Mistyped ones are compared with those of its help. */
+int verb_run(const Verb *verb, int argc, char **argv);
+
 /* Prints the failure, if `code` is one, and returns the exit status. -ERESTART is EXIT_RESTART. */
 int verb_exit_status(int code, const Error *error);
 

@@ -3,6 +3,8 @@
 #include <math.h>
 #include <stdio.h>
 
+#define NEARLY_ALL 0.9
+
 enum { HELD_BACK_SHOWN = 3 };
 
 typedef enum FigureUnit { IN_SECONDS, IN_CORES, IN_PERCENT, IN_BYTES, IN_COUNT } FigureUnit;
@@ -139,8 +141,18 @@ static void describe_throttling(const UsageSum *sum, Buffer *out)
         figure_text(FIGURE_THROTTLED_SECONDS, usage_figure(sum, FIGURE_THROTTLED_SECONDS)).text);
 }
 
-static void describe_pressure(const UsageSum *sum, Buffer *out)
+/* A cgroup may be short-lived, or be selected only in the snapshots that have a certain process. */
+static bool covers_part_of_time(const ResourceTable *table, const ResourceRow *row)
 {
+    VEC_FOREACH (machine, &table->rows)
+        if (machine->scope == USAGE_OF_MACHINE && machine->host == row->host)
+            return (double)row->total.ns < NEARLY_ALL * (double)machine->total.ns;
+    return false;
+}
+
+static void describe_pressure(const ResourceTable *table, const ResourceRow *row, Buffer *out)
+{
+    const UsageSum *sum = &row->total;
     static const char *const names[] = {"CPU", "memory", "I/O"};
     size_t named = 0;
     for (size_t i = 0; i < ARRAY_LEN(names); i++) {
@@ -152,17 +164,21 @@ static void describe_pressure(const UsageSum *sum, Buffer *out)
         buffer_printf(out, "%s %s pressure %.0f%%", named == 1 ? "was under" : " and", names[i],
                       usage_figure(sum, figure));
     }
-    buffer_append_text(out, named > 0 ? " of the time" : "");
+    if (named > 0 && covers_part_of_time(table, row))
+        buffer_printf(out, " of the time, over %s", units_format_span(sum->ns).text);
+    else if (named > 0)
+        buffer_append_text(out, " of the time");
 }
 
 /* Leaves an empty buffer empty if nothing held it back. */
-static void describe_row(const ResourceRow *row, UsageScope pressure_scope, Buffer *out)
+static void describe_row(const ResourceTable *table, const ResourceRow *row,
+                         UsageScope pressure_scope, Buffer *out)
 {
     const UsageSum *sum = &row->total;
     if (usage_is_held_back_by(sum, FIGURE_THROTTLED_PERCENT))
         describe_throttling(sum, out);
     if (row->scope == pressure_scope)
-        describe_pressure(sum, out);
+        describe_pressure(table, row, out);
     if (row->scope == pressure_scope && usage_is_held_back_by(sum, FIGURE_OOM_KILLS)) {
         double kills = usage_figure(sum, FIGURE_OOM_KILLS);
         begin_clause(out);
@@ -183,7 +199,7 @@ void held_back_describe(const ResourceTable *table, const Selection *selection, 
     size_t unshown = 0;
     VEC_FOREACH (row, &table->rows) {
         CLEANUP(buffer_deinit) Buffer clauses = {0};
-        describe_row(row, pressure_scope, &clauses);
+        describe_row(table, row, pressure_scope, &clauses);
         out->failed |= clauses.failed;
         if (clauses.size == 0)
             continue;
@@ -206,7 +222,7 @@ json_t *held_back_to_json(const ResourceTable *table, const Selection *selection
     json_t *array = json_array();
     VEC_FOREACH (row, &table->rows) {
         CLEANUP(buffer_deinit) Buffer clauses = {0};
-        describe_row(row, pressure_scope, &clauses);
+        describe_row(table, row, pressure_scope, &clauses);
         if (clauses.size > 0 || clauses.failed)
             output_json_append(&array, clauses.failed ? NULL : resource_row_to_json(table, row));
     }

@@ -240,6 +240,12 @@ static int parse_trimmed(char *text, time_t now, int64_t *out_seconds, Error *er
     return result;
 }
 
+static bool is_span_with_unit(const char *text)
+{
+    return isdigit((unsigned char)text[0]) && isalpha((unsigned char)text[strlen(text) - 1]) &&
+           units_parse_span(text, &(uint64_t){0}, NULL) >= 0;
+}
+
 int time_parse(const char *text, uint64_t now_ns, uint64_t *out_ns, Error *error)
 {
     char trimmed[TIME_MAX_BYTES];
@@ -255,6 +261,9 @@ int time_parse(const char *text, uint64_t now_ns, uint64_t *out_ns, Error *error
         return r;
     if (r == -EDOM)
         return -EINVAL;
+    if (r < 0 && is_span_with_unit(text))
+        return ERROR(error, -EINVAL, "\"%.100s\" is not a time; for so long ago, write -%.100s",
+                     text, text);
     if (r < 0)
         return ERROR(error, -EINVAL,
                      "\"%.100s\" is not a time; try 03:12, yesterday, -15min, \"2 hours ago\" or "

@@ -172,6 +172,22 @@ bool unmatched_chooses_snapshots(const Unmatched *unmatched)
     return false;
 }
 
+static bool may_match(const Unmatched *unmatched, const FilterKind *kind)
+{
+    VEC_FOREACH (value, &unmatched->values)
+        if (value->kind == kind && (value->matched || !value->tried))
+            return true;
+    return false;
+}
+
+const char *unmatched_option(const Unmatched *unmatched)
+{
+    VEC_FOREACH (value, &unmatched->values)
+        if (value->kind != &filter_kinds.ignore && !may_match(unmatched, value->kind))
+            return value->kind->option;
+    return NULL;
+}
+
 bool unmatched_only_together(const Unmatched *unmatched)
 {
     bool of_samples = false;

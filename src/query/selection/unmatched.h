@@ -32,5 +32,8 @@ int unmatched_describe(const Unmatched *unmatched, TextList *sentences);
 /* Whether an event, host or label was asked for in vain, while the snapshots have others. */
 bool unmatched_chooses_snapshots(const Unmatched *unmatched);
 
+/* The name of an option that leaves nothing selected, as none of its values matched; or NULL. */
+const char *unmatched_option(const Unmatched *unmatched);
+
 /* Whether there is a filter on processes or cgroups, and every value matched something. */
 bool unmatched_only_together(const Unmatched *unmatched);

@@ -52,6 +52,35 @@ def test_every_verb_offers_the_nearest_names(shop, option, typed, offer, status)
         assert f'{option} "{typed}" matches nothing' in said and offer in said, words
 
 
+@pytest.mark.parametrize("words, complaint", [
+    ("explian", "no verb explian; did you mean explain?"),
+    ("explain --basline=x", "no option --basline=x; did you mean --baseline?"),
+    ("explain --sort x", "no option --sort"),
+    ("report --user root", "no option --user; did you mean --uid?"),
+    ("report --json -since -1h", "no option -since; did you mean --since?"),
+    ("report --json -x", "no option -x"),
+    ("report --json=yes", "--json takes no value"),
+    ("report --since 5m", "write -5m"),
+])
+def test_a_mistyped_word_is_named_with_what_was_meant(words, complaint):
+    assert f"{complaint}\n" in ask(*words.split(), status=2).stderr
+
+
+def test_explain_gives_no_all_clear_for_a_filter_that_matches_nothing(shop):
+    assert "Nothing was judged, as --unit" in ask("explain", "--unit", "chekout", shop).stdout
+    for more in (["--unit", "chekout"], ["--ignore", "absent"]):
+        assert "Nothing unusual" in ask("explain", "--unit", "checkout", *more, shop).stdout
+
+
+def test_pressure_says_when_it_is_of_a_part_of_the_span(shop):
+    usage = '<Usage at="0" seconds="{}" cpuNs="1" cpuPressureNs="10000000000"/>'
+    edit(min(shop.iterdir()), "</Source>",
+         f'<Machine>{usage.format(60)}</Machine><CgroupList><Cgroup path="/a.slice/'
+         f'checkout.service">{usage.format(20)}</Cgroup></CgroupList></Source>')
+    assert "pressure 50% of the time, over 20s\n" in ask("report", "--comm", "nginx", shop).stdout
+    assert "pressure 17% of the time\n" in ask("report", shop).stdout
+
+
 def test_a_mistake_is_named_among_values_that_match(shop):
     said = ask("report", "--unit", "checkout", "--unit", "postgres", shop).stderr
     assert said.count("matches nothing") == 1 and "postgresql@14.service" in said

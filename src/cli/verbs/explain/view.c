@@ -24,7 +24,10 @@ static void append_finding(const ExplainView *view, const Finding *finding,
 
 static void append_nothing(const ExplainView *view, Buffer *out)
 {
-    if (view->findings->baseline.end_ns > 0)
+    const char *option = unmatched_option(&view->findings->coverage.unmatched);
+    if (option)
+        buffer_printf(out, "\nNothing was judged, as --%s matches nothing.\n", option);
+    else if (view->findings->baseline.end_ns > 0)
         buffer_append_text(out, "\nNothing unusual, against the baseline.\n");
     else if (coverage_duration_ns(&view->findings->coverage) < SHORT_SPAN_NS)
         buffer_append_text(out, "\nNothing unusual, but so short a span has little to compare. "

@@ -25,6 +25,7 @@ static int note_finding(const Finding *finding, bool redact, PageNotes *notes)
     PageFinding added = {.of_waiting = finding->kind == FINDING_WAITING};
     added.sentence = TRY(strings_add(&notes->strings, redact ? redacted_summary(finding->kind)
                                                              : buffer_text(&finding->summary)));
+    added.function = TRY(strings_add(&notes->strings, redact ? "" : finding->function));
     TRY(VEC_PUSH(&notes->findings, added));
     SpanList *marks = &notes->findings.items[notes->findings.count - 1].occurrences;
     if (finding->occurrences.count > OCCURRENCES_MAX)

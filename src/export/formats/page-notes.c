@@ -65,6 +65,8 @@ static int write_finding(const PageNotes *notes, const PageFinding *finding, Out
     WRITE_LIST(stream, "occurrences", span, &finding->occurrences, put_occurrence(out, *span));
     buffer_append_text(out, "\"sentence\":");
     put_text(out, strings_get(&notes->strings, finding->sentence));
+    buffer_append_text(out, ",\"name\":");
+    put_text(out, strings_get(&notes->strings, finding->function));
     buffer_printf(out, ",\"waiting\":%s}", finding->of_waiting ? "true" : "false");
     return 0;
 }

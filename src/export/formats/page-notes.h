@@ -38,6 +38,7 @@ typedef struct PageCgroup {
 typedef struct PageFinding {
     SpanList occurrences;
     StringId sentence;
+    StringId function; /* or 0 */
     bool of_waiting;
 } PageFinding;
 

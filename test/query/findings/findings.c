@@ -5,6 +5,7 @@
 #include "query/findings/detection/ordinary.h"
 #include "query/findings/detection/search.h"
 #include "query/findings/detection/victims.h"
+#include "query/findings/diagnosis/causes.h"
 #include "query/findings/series/sample-series.h"
 #include "query/findings/series/usage-series.h"
 #include "scene.h"
@@ -406,7 +407,82 @@ START_TEST(modest_incidents_are_seldom_missed)
 }
 END_TEST
 
-UNIT_TESTS(a_spike_is_in_the_deepest_function_of_the_program,
+START_TEST(a_machine_short_of_memory_blames_only_a_program_that_faults_much)
+{
+    for (int much = 0; much <= 1; much++) {
+        Scene *scene =
+            SCENE(300, {.rate = 1.5},
+                  {DURING(100, 160), .rate = much ? 0.2 : 0.02, .stack = "main grow k_page_fault"});
+        scene->short_of_memory = (When){100, .to = 160};
+        AUTO_FINDINGS Findings findings = explain(scene);
+        const Finding *finding = only(&findings, FINDING_MEMORY, SHAPE_SPIKE);
+        assert_says(finding, "The machine was stalled");
+        assert_says(finding, much ? "shop spent the most" : "point to no program");
+        ck_assert_str_eq(finding->program, much ? "shop" : "");
+        ck_assert_str_eq(finding->function, much ? "grow" : "");
+    }
+}
+END_TEST
+
+START_TEST(a_quota_that_many_programs_use_up_blames_none)
+{
+    Scene *scene = SCENE(120, {.throttled = 0.9});
+    const char *programs[] = {"a", "b", "c", "d", "e", "f"};
+    for (size_t i = 0; i < ARRAY_LEN(programs); i++)
+        scene->loads[i + 1] = (Load){.program = programs[i], .rate = 0.1};
+    AUTO_FINDINGS Findings findings = explain(scene);
+    ck_assert_str_eq(only(&findings, FINDING_THROTTLED, SHAPE_CONSTANT)->program, "");
+}
+END_TEST
+
+START_TEST(a_program_that_waits_for_a_cpu_is_not_its_own_victim)
+{
+    AUTO_FINDINGS Findings findings =
+        explain(SCENE(300, SERVING, {DURING(100, 160), .rate = 1},
+                      {DURING(100, 160), .rate = 1, .wait = WAIT_CPU}));
+    const Finding *spike = only(&findings, FINDING_CPU, SHAPE_SPIKE);
+    assert_says(spike, "Meanwhile shop in shop.service had 1.0 threads waiting for a CPU.");
+    ck_assert_str_eq(spike->victim, "");
+}
+END_TEST
+
+START_TEST(a_summary_has_no_parameters_and_no_capital_within_a_sentence)
+{
+    AUTO_FINDINGS Findings findings = explain(SCENE(
+        300, SERVING,
+        {DURING(100, 160), .rate = 1, .stack = "Job::operator() Cart::sum(void(*)(int))const"},
+        {DURING(100, 160), .cgroup = "/", .throttled = 0.4}));
+    const Finding *spike = only(&findings, FINDING_CPU, SHAPE_SPIKE);
+    assert_says(spike,
+                "is in Cart::sum (app.c:28), called from Job::operator(). Meanwhile the root");
+    ck_assert_str_eq(spike->function, "Cart::sum(void(*)(int))const");
+}
+END_TEST
+
+START_TEST(a_cause_is_sought_only_within_reach)
+{
+    CLEANUP(series_set_deinit) SeriesSet set = {0};
+    AnomalyList list = {0};
+    Anomaly job = {.key.measure = MEASURE_CPU, .span = {0, UINT64_MAX / 2}, .cause = NO_CAUSE};
+    OK(VEC_PUSH(&list, job));
+    for (uint64_t i = 1; i <= CAUSES_REACH + 1; i++) {
+        Anomaly wait = {.key = {MEASURE_WAITING, .wait = WAIT_CPU},
+                        .span = {i * NS_PER_MINUTE, i * NS_PER_MINUTE + NS_PER_S},
+                        .cause = NO_CAUSE};
+        OK(VEC_PUSH(&list, wait));
+    }
+    causes_link(&set, &list);
+    ck_assert_uint_eq(list.items[CAUSES_REACH].cause, 0);
+    ck_assert_uint_eq(list.items[CAUSES_REACH + 1].cause, NO_CAUSE);
+    VEC_DEINIT(&list);
+}
+END_TEST
+
+UNIT_TESTS(a_machine_short_of_memory_blames_only_a_program_that_faults_much,
+           a_quota_that_many_programs_use_up_blames_none,
+           a_program_that_waits_for_a_cpu_is_not_its_own_victim,
+           a_summary_has_no_parameters_and_no_capital_within_a_sentence,
+           a_cause_is_sought_only_within_reach, a_spike_is_in_the_deepest_function_of_the_program,
            a_rise_that_is_shared_by_callees_is_in_their_caller,
            a_step_may_fill_most_of_the_span_and_names_its_build,
            a_build_without_an_id_is_new_if_its_functions_moved, a_drift_needs_no_edge,

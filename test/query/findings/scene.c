@@ -173,6 +173,9 @@ static void read_resources(const Scene *scene, unsigned second, Profile *profile
         read_load(&scene->loads[i], second, usage, profile);
     usage_set(&usage, RESOURCE_CPU_LIMIT_MICROCORES, 4 * MICROCORES_PER_CORE);
     usage_set(&usage, RESOURCE_MEMORY_LIMIT_BYTES, 8192 * MIB);
+    if (scene->short_of_memory.to > 0)
+        usage_set(&usage, RESOURCE_MEMORY_PRESSURE_NS,
+                  (uint64_t)(share_at(scene->short_of_memory, second) * 4 * NS_PER_S));
     OK(VEC_PUSH(&profile->usage, usage));
 }
 

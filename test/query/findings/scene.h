@@ -38,9 +38,10 @@ typedef struct Scene {
     unsigned seconds;
     const char *host;
     Load loads[LOADS_MAX];
-    When gap;     /* whole minutes without a window */
-    When losing;  /* seconds that lose 40% of their samples */
-    When stalled; /* and that lose all */
+    When gap;             /* whole minutes without a window */
+    When losing;          /* seconds that lose 40% of their samples */
+    When stalled;         /* and that lose all */
+    When short_of_memory; /* the machine is under memory pressure */
 } Scene;
 
 /* Fills an empty profile with some of a scene's seconds. */

@@ -225,16 +225,20 @@ def test_a_difference_has_the_rows_order_and_figures_of_the_verb(show, work):
 def test_the_findings_of_explain_are_marks_that_choose_their_span(show, work):
     steady = dict.fromkeys(range(300), 10)
     spike = dict.fromkeys(range(200, 210), 100)
+    framework = ["main", *(f"layer{i}" for i in range(60))]
     path = made.snapshot(work / "in", [Samples(["main", "serve"], 3000, steady),
-                                       Samples(["main", "<b>sort"], 1000, spike)], seconds=300)
+                                       Samples([*framework, "<b>sort"], 1000, spike)],
+                         seconds=300)
     [finding] = documents.ask_json("explain", path)["findings"]
     page = show("export", path, "-o")
     page.drag(0.1, 0.2)
     assert page.text("#findings") == ""
+    assert "<b>sort" not in page.labels()
     page.find("#marks button").send_keys(Keys.ENTER)
     assert "03:15:20 – 03:15:30" in page.text("#subject")
     assert page.text("#findings") == f"1. 03:15:20 to 03:15:30 {finding['summary']}"
     assert "<b>sort" in finding["summary"]
+    assert "<b>sort" in page.labels()
     assert page.own_samples() == {"serve": 100, "<b>sort": 1000}
     page.find("#marks button").click()
     assert "03:12:00 – 03:17:00" in page.text("#subject")

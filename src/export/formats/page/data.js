@@ -29,7 +29,11 @@
  * @property {number[][]} intervals Oldest first, each indexed by Reading. -1 is unknown or none.
  */
 
-/** @typedef {{occurrences: TimeRange[], sentence: string, waiting: boolean}} FindingData */
+/**
+ * `name` is that of its function, or empty.
+ * @typedef {{occurrences: TimeRange[], sentence: string, name: string, waiting: boolean}}
+ *   FindingData
+ */
 
 /**
  * What `diff` concluded from all of both sides.

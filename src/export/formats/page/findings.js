@@ -1,5 +1,5 @@
-// What `explain` found, as numbered marks above the timeline. A click on one chooses its span, and
-// the sentences of the chosen span stand below the timeline.
+// What `explain` found, as numbered marks above the timeline. A click on one chooses its span and
+// picks its function. The sentences of the chosen span stand below the timeline.
 /* global formatClock, hideTip, showTip, textElement */
 /* exported FindingMarks */
 "use strict";
@@ -10,15 +10,15 @@ const MARK_ROW_PIXELS = 20;
 
 /**
  * One of the times at which a finding occurred.
- * @typedef {{number: number, span: TimeRange, sentence: string, waiting: boolean}} Occurrence
+ * @typedef {Omit<FindingData, "occurrences"> & {number: number, span: TimeRange}} Occurrence
  */
 
 class FindingMarks {
   /** @param {Timeline} timeline @param {FindingData[]} findings */
   constructor(timeline, findings) {
     this.timeline = timeline;
-    this.occurrences = findings.flatMap(({ occurrences, sentence, waiting }, i) => {
-      return occurrences.map((span) => ({ number: i + 1, span, sentence, waiting }));
+    this.occurrences = findings.flatMap(({ occurrences, ...finding }, i) => {
+      return occurrences.map((span) => ({ ...finding, number: i + 1, span }));
     });
     this.marks = this.occurrences.map((occurrence) => this.makeMark(occurrence));
     this.strip = textElement("div", "");
@@ -73,9 +73,11 @@ class FindingMarks {
   toggle(occurrence) {
     const { view } = this.timeline;
     const event = this.eventOf(occurrence.waiting);
+    const picked = occurrence.name ? view.tree.names.indexOf(occurrence.name) : -1;
+    const sought = picked < 0 ? { picked } : { picked, seeking: true, zoom: [], invertedZoom: [] };
     hideTip();
-    if (this.isChosen(occurrence)) view.change({ spans: [null] });
-    else view.change({ spans: [occurrence.span], event, process: null });
+    if (this.isChosen(occurrence)) view.change({ spans: [null], picked: -1 });
+    else view.change({ spans: [occurrence.span], event, process: null, ...sought });
   }
 
   /** Marks that would cover each other go into further rows. */

@@ -9,6 +9,8 @@
 #define MOST 0.55       /* of a rise; clear of a half, so that of two equal callees neither wins */
 #define RISEN_SHARE 0.2 /* of a program's rate; less is no rise, unless the anomaly is its own */
 #define VANISHED_SHARE 0.1 /* of its former rate, below which a build or a process has gone */
+#define LEADING_SHARE 0.25 /* of a cgroup's CPU time or its rise, below which none is named */
+#define FAULTING_CORES 0.1 /* on page faults, which tie a program to a shortage around it */
 
 enum { SAMPLES_MIN = 4 }; /* fewer name no function */
 
@@ -244,6 +246,32 @@ static StringId moved_module(const StackDiff *diff, const Item *program)
     return 0;
 }
 
+/* A program's share of the size of all programs. Those whose use fell are left out. */
+static double share_of_all(const StackDiff *diff, const Item *program)
+{
+    double all = 0;
+    VEC_FOREACH (item, &diff->breakdown.items)
+        if (item->key.kind == ITEM_PROGRAM)
+            all += MAX(size_of(diff, item), 0);
+    return size_of(diff, program) / all;
+}
+
+/*
+ * Some program is always the largest, which does not make it the cause of a cgroup's or a machine's
+ * trouble. Every program faults a few pages in, and memory may be taken by one that is not sampled.
+ */
+static bool is_implicated(const StackDiff *diff, const Item *program)
+{
+    const Anomaly *anomaly = diff->anomaly;
+    if (anomaly_is(anomaly, MEASURE_THROTTLED) || anomaly_is(anomaly, MEASURE_CGROUP_CPU))
+        return share_of_all(diff, program) >= LEADING_SHARE;
+    if (!anomaly_is_of_memory(anomaly) || anomaly_is(anomaly, MEASURE_RESIDENT))
+        return true;
+    bool is_its_cgroup = anomaly->key.cgroup && program->key.detail == anomaly->key.cgroup;
+    return program->samples >= SAMPLES_MIN && share_of_all(diff, program) >= MOST &&
+           (is_its_cgroup || (diff->has_risen && size_of(diff, program) >= FAULTING_CORES));
+}
+
 int attribution_read(const Selection *selection, SeriesSet *set, const Anomaly *anomaly,
                      Attribution *out, Error *error)
 {
@@ -259,6 +287,8 @@ int attribution_read(const Selection *selection, SeriesSet *set, const Anomaly *
         breakdown->observed[PHASE_LOW] > 0 &&
         size_of(&diff, program) > least * breakdown_rate(breakdown, program, PHASE_HIGH);
     program = largest(&diff, ITEM_PROGRAM, NULL);
+    if (!is_implicated(&diff, program))
+        return 0;
     *out = (Attribution){
         program->key.name, program->key.detail, breakdown_rate(breakdown, program, PHASE_LOW),
         breakdown_rate(breakdown, program, PHASE_HIGH), .has_risen = diff.has_risen};

@@ -22,7 +22,8 @@ typedef struct Attribution {
 
 /*
  * For an anomaly of waiting for a CPU, it looks at the CPU time of all other programs of the host,
- * whatever is selected. For a program's memory it looks at the stacks that fault pages in.
+ * whatever is selected. For a program's memory it looks at the stacks that fault pages in. For a
+ * cgroup or a machine it leaves `out` as it is, unless one program stands out.
  */
 int attribution_read(const Selection *selection, SeriesSet *set, const Anomaly *anomaly,
                      Attribution *out, Error *error);

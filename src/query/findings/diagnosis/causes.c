@@ -229,7 +229,9 @@ void causes_link(const SeriesSet *set, AnomalyList *anomalies)
     for (uint32_t effect = 0; effect < anomalies->count; effect++) {
         double best_fit = -1;
         uint32_t best = NO_CAUSE;
-        for (uint32_t cause = 0; cause < anomalies->count; cause++) {
+        size_t end = MIN(anomalies->count, (size_t)effect + CAUSES_REACH + 1);
+        for (uint32_t cause = effect > CAUSES_REACH ? effect - CAUSES_REACH : 0; cause < end;
+             cause++) {
             Pair pair;
             if (make_pair(set, &anomalies->items[cause], &anomalies->items[effect], &pair) &&
                 explains(&pair) && causes_root(anomalies, cause) != effect &&

@@ -7,6 +7,9 @@
 
 #include "query/findings/detection/anomaly.h"
 
+/* A cause is sought among so many anomalies to each side, which keeps the work linear. */
+enum { CAUSES_REACH = 2000 };
+
 /* Sets each anomaly's `cause`, in a list that is in order of their start. */
 void causes_link(const SeriesSet *set, AnomalyList *anomalies);
 

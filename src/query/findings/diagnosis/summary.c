@@ -37,14 +37,24 @@ static UnitText rate_text(const Anomaly *anomaly, double rate)
     return out;
 }
 
+static bool is_at_sentence_start(const Buffer *out)
+{
+    const char *text = buffer_text(out);
+    size_t length = strlen(text);
+    return length < 2 || strcmp(text + length - 2, ". ") == 0;
+}
+
 /* `nginx in web.service`, or what there is of that. */
 static void say_who(const Diagnosis *diagnosis, StringId program, StringId cgroup, Buffer *out)
 {
     const char *unit = basename(text_of(diagnosis, cgroup));
     if (program)
         buffer_printf(out, "%s%s%s", text_of(diagnosis, program), *unit ? " in " : "", unit);
+    else if (*unit)
+        buffer_append_text(out, unit);
     else
-        buffer_append_text(out, *unit ? unit : cgroup ? "The root cgroup" : "The machine");
+        buffer_printf(out, "%s %s", is_at_sentence_start(out) ? "The" : "the",
+                      cgroup ? "root cgroup" : "machine");
 }
 
 static const char *wait_phrase(WaitKind wait)
@@ -152,20 +162,43 @@ static void say_recurrence(const Diagnosis *diagnosis, Buffer *out)
 
 /* Where the rise is */
 
+/* The length of a name without the parameters and qualifiers that end it in C++. */
+static size_t length_without_parameters(const char *name)
+{
+    const char *at = strrchr(name, ')');
+    if (!at || at[1 + strspn(at + 1, " &abcdefghijklmnopqrstuvwxyz")])
+        return strlen(name);
+    for (int depth = 1; depth > 0 && at > name;) {
+        at--;
+        depth += (*at == ')') - (*at == '(');
+    }
+    size_t length = (size_t)(at - name), word = strlen("operator");
+    bool is_call_operator = length >= word && strcmp(at - word, "operator()") == 0;
+    return length == 0 || at[-1] == ' ' || is_call_operator ? strlen(name) : length;
+}
+
+static void say_name(const Diagnosis *diagnosis, StringId function, Buffer *out)
+{
+    const char *name = text_of(diagnosis, function);
+    buffer_printf(out, "%.*s", (int)length_without_parameters(name), name);
+}
+
 static void say_function(const Diagnosis *diagnosis, const char *whole, Buffer *out)
 {
     const Attribution *found = &diagnosis->attribution;
     if (!found->function)
         return;
-    buffer_printf(out, " %.0f%% of %s is in %s", 100 * found->share, whole,
-                  text_of(diagnosis, found->function));
+    buffer_printf(out, " %.0f%% of %s is in ", 100 * found->share, whole);
+    say_name(diagnosis, found->function, out);
     const char *file = basename(text_of(diagnosis, found->file));
     if (*file && found->line > 0)
         buffer_printf(out, " (%s:%u)", file, found->line);
     else if (*file)
         buffer_printf(out, " (%s)", file);
-    if (found->caller)
-        buffer_printf(out, ", called from %s", text_of(diagnosis, found->caller));
+    if (found->caller) {
+        buffer_append_text(out, ", called from ");
+        say_name(diagnosis, found->caller, out);
+    }
     buffer_append_byte(out, '.');
 }
 
@@ -260,6 +293,8 @@ static void say_memory(const Diagnosis *diagnosis, Buffer *out)
     if (!cause->key.name && diagnosis->attribution.program)
         buffer_printf(out, " %s spent the most time on page faults.",
                       text_of(diagnosis, diagnosis->attribution.program));
+    else if (!cause->key.name)
+        buffer_append_text(out, " The samples point to no program.");
     say_function(diagnosis, "its time on page faults", out);
 }
 
@@ -313,7 +348,8 @@ static void say_build(const Diagnosis *diagnosis, Buffer *out)
 static bool is_worth_saying(const Diagnosis *diagnosis, const Anomaly *effect)
 {
     if (effect->key.wait == WAIT_CPU)
-        return effect == diagnosis_victim(diagnosis);
+        return anomaly_is(diagnosis->cause, MEASURE_CPU) &&
+               anomalies_share_program(effect, diagnosis->cause);
     if (anomaly_is(effect, MEASURE_CPU))
         return effect->key.name != diagnosis->attribution.program ||
                anomaly_is(diagnosis->cause, MEASURE_WAITING);
@@ -334,6 +370,7 @@ static const Anomaly *next_effect(const Diagnosis *diagnosis, const Anomaly *las
     VEC_FOREACH (effect, diagnosis->anomalies)
         if (diagnosis_has_effect(diagnosis, effect) && effect != victim &&
             is_worth_saying(diagnosis, effect) &&
+            (!last || !anomalies_share_series(effect, last)) &&
             (!last || last == victim || anomaly_severity(effect) < anomaly_severity(last)) &&
             (!best || anomaly_severity(effect) > anomaly_severity(best)))
             best = effect;

@@ -169,7 +169,7 @@ def zstd_threads(stage: Stage) -> None:
     stage.cgroups.add("archive.service")
     stage.cgroups.set_weight("archive.service", 8)
     stage.at(50, lambda: stage.run_for(14, "archive.service", [
-        *on_one_cpu(), "zstd", "-T4", "-cf", "/dev/urandom"]))
+        *on_one_cpu(), "sh", "-c", "exec zstd -T4 </dev/urandom"]))
 
 
 @case(Truth("memory", 20, SPAN_S, "sessions.service", "memcached"))

@@ -71,7 +71,7 @@ static void add_code_columns(const Ranking *ranking, Table *table)
         table_add_column(table, "Line", COLUMN_NAME);
     if (ranking->by != BY_MODULE)
         table_add_column(table, "Function", COLUMN_NAME);
-    table_add_column(table, "Module", COLUMN_NAME);
+    table_add_column(table, "Module", ranking->by == BY_MODULE ? COLUMN_NAME : COLUMN_MINOR_NAME);
 }
 
 static void add_columns(const Ranking *ranking, const RankingView *view, Table *table)

@@ -1,8 +1,14 @@
 #include "cli/output/table.h"
 
+#include <string.h>
+
+#include "cli/output/width.h"
+
 enum {
     GAP = 2,
     NAME_MIN_WIDTH = 5,    /* a shorter name tells nothing, so the line is broken instead */
+    MINOR_NAME_WIDTH = 12, /* down to this, a minor name alone is shortened */
+    FOLDED_MIN_WIDTH = 16, /* with less room, the line is broken as any other */
     NAME_SPLIT_WIDTH = 24, /* a table that may split does so rather than shorten a name further */
     PADDED_MAX_WIDTH = 60, /* in a pipe, one long name does not push every row's next column out */
 };
@@ -77,21 +83,56 @@ static size_t block_width(const Table *table, Block block, const size_t *widths,
     size_t total = 0;
     for (size_t i = 0; i < table->columns.count; i++)
         if (block_has(block, i))
-            total +=
-                GAP + MIN(widths[i], table->columns.items[i] == COLUMN_NAME ? name_max : SIZE_MAX);
+            total += GAP + MIN(widths[i],
+                               column_kind_is_name(table->columns.items[i]) ? name_max : SIZE_MAX);
     return total - GAP;
 }
 
 static void narrow_names(const Table *table, size_t excess, size_t *widths)
 {
+    for (size_t i = 0; i < table->columns.count; i++)
+        if (table->columns.items[i] == COLUMN_MINOR_NAME)
+            for (; excess > 0 && widths[i] > MINOR_NAME_WIDTH; excess--)
+                widths[i]--;
     for (; excess > 0; excess--) {
         size_t *widest = NULL;
         for (size_t i = 0; i < table->columns.count; i++)
-            if (table->columns.items[i] == COLUMN_NAME && (!widest || widths[i] >= *widest))
+            if (column_kind_is_name(table->columns.items[i]) && (!widest || widths[i] >= *widest))
                 widest = &widths[i];
         if (!widest || *widest <= NAME_MIN_WIDTH)
             return;
         --*widest;
+    }
+}
+
+/* After the last word that fits or, if none does, within the first. */
+static const char *find_fold(const char *text, size_t room)
+{
+    const char *after_word = NULL;
+    const char *end = text;
+    for (size_t used = 0; *end;) {
+        if (end > text && *end == ' ' && end[-1] != ' ')
+            after_word = end;
+        const char *next = end;
+        used += width_step(&next);
+        if (used > room)
+            return after_word ?: end;
+        end = next;
+    }
+    return end;
+}
+
+/* For a text that starts at `column`, on a line of `width`. */
+static void append_folded(const char *text, size_t column, size_t width, Buffer *out)
+{
+    for (size_t start = column;; start = column + GAP) {
+        const char *end =
+            start + FOLDED_MIN_WIDTH <= width ? find_fold(text, width - start) : strchr(text, '\0');
+        buffer_append(out, text, (size_t)(end - text));
+        text = end + strspn(end, " ");
+        if (!*text)
+            return;
+        buffer_printf(out, "\n%*s", (int)(column + GAP), "");
     }
 }
 
@@ -100,20 +141,25 @@ static void render_row(const Table *table, size_t first, Block block, const size
 {
     CLEANUP(buffer_deinit) Buffer fitted = {0};
     size_t spaces = 0;
+    size_t column = 0;
     for (size_t i = 0; i < table->columns.count && first + i < table->cells.count; i++) {
         if (!block_has(block, i))
             continue;
         ColumnKind kind = table->columns.items[i];
         const char *text = cell_text(table, first + i);
         size_t width = widths[i];
-        if (kind == COLUMN_NAME && terminal->width > 0) {
-            buffer_truncate(&fitted, 0);
-            terminal_append_fitted(terminal, text, width, &fitted);
-            out->failed |= fitted.failed;
+        buffer_truncate(&fitted, 0);
+        if (kind == COLUMN_FOLDED) {
+            append_folded(text, column, terminal->width, &fitted);
             text = buffer_text(&fitted);
-        } else if (kind == COLUMN_NAME) {
+        } else if (column_kind_is_name(kind) && terminal->width > 0) {
+            terminal_append_fitted(terminal, text, width, &fitted);
+            text = buffer_text(&fitted);
+        } else if (column_kind_is_name(kind)) {
             width = MIN(width, (size_t)PADDED_MAX_WIDTH);
         }
+        out->failed |= fitted.failed;
+        column += width + GAP;
 
         size_t used = terminal_text_width(text);
         size_t padding = width - MIN(used, width);

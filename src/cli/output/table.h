@@ -8,10 +8,17 @@
 #include "common/base/vec.h"
 
 typedef enum ColumnKind {
-    COLUMN_TEXT,   /* to the left, and always whole */
-    COLUMN_NUMBER, /* to the right */
-    COLUMN_NAME,   /* to the left, and shortened if the terminal is too narrow */
+    COLUMN_TEXT,       /* to the left, and always whole */
+    COLUMN_NUMBER,     /* to the right */
+    COLUMN_NAME,       /* to the left, and shortened if the terminal is too narrow */
+    COLUMN_MINOR_NAME, /* a name that gives up its room before the others do */
+    COLUMN_FOLDED, /* the last column, which goes on under itself if the terminal is too narrow */
 } ColumnKind;
+
+static inline bool column_kind_is_name(ColumnKind kind)
+{
+    return kind == COLUMN_NAME || kind == COLUMN_MINOR_NAME;
+}
 
 typedef struct TableCell {
     size_t start; /* in `texts` */

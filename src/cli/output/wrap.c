@@ -101,13 +101,26 @@ static void put_shell_word(Wrapper *wrapper, const char *text, const char *end)
     }
 }
 
+/* The columns that a word needs. An option needs its value's too, if a line can hold both. */
+static size_t columns_to_keep(const Wrapper *wrapper, const char *word, const char *end)
+{
+    const char *word_end = find_unquoted(word, end, " ");
+    const char *value = word_end + strspn(word_end, " ");
+    if (*word == '-' && value < end && *value != '-') {
+        size_t both = width_between(word, find_unquoted(value, end, " ")) + CONTINUATION;
+        if (INDENT_MIN + both <= wrapper->width)
+            return both;
+    }
+    return width_between(word, word_end) + CONTINUATION;
+}
+
 static void put_command(Wrapper *wrapper, const char *text, const char *end)
 {
     while (text < end) {
         const char *word = text + strspn(text, " ");
         const char *word_end = find_unquoted(word, end, " ");
         if (word > text)
-            make_room(wrapper, text, word, width_between(word, word_end) + CONTINUATION, " \\");
+            make_room(wrapper, text, word, columns_to_keep(wrapper, word, end), " \\");
         put_shell_word(wrapper, word, word_end);
         text = word_end;
     }

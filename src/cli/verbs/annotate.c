@@ -69,7 +69,7 @@ static int render_listing(Annotate *annotate, const Listing *listing, const Body
                      !listing->has_text ? ""
                      : body             ? "Instruction"
                                         : "Source",
-                     COLUMN_NAME);
+                     body ? COLUMN_NAME : COLUMN_FOLDED);
     if (body)
         table_add_column(&table, "Line", COLUMN_NAME);
     VEC_FOREACH (row, &listing->rows) {

@@ -63,6 +63,16 @@ typedef struct Diff {
 
 void diff_deinit(Diff *diff);
 
+/* Whether any run is a span of time, and not a file or folder. */
+static inline bool diff_has_span(const DiffRequest *request)
+{
+    for (Side side = BEFORE; side < SIDES; side++)
+        VEC_FOREACH (run, &request->runs[side])
+            if (!run->path)
+                return true;
+    return false;
+}
+
 static inline bool diff_compares_code(const DiffRequest *request)
 {
     return grouping_is_of_code(request->by) || request->by == BY_STACK;

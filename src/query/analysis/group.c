@@ -125,20 +125,13 @@ int groups_add_entry(Groups *groups, Grouping by, CodeIndex *code, const Profile
     return groups_add(groups, &group);
 }
 
-/* The text may be one of the index's own, which move as more are added. */
-static int add_start_of(CodeIndex *code, const char *text, size_t size)
-{
-    AUTO_FREE char *copy = TRY_ALLOC(strndup(text, size));
-    return strings_add(&code->strings, copy);
-}
-
 /* A new version of a library has a new number after its `.so`. */
 static int name_module(CodeIndex *code, uint32_t module)
 {
     const char *file = basename(code_index_text(code, code->modules.items[module].path));
     const char *version = strstr(file, ".so.");
-    return add_start_of(code, file,
-                        version ? (size_t)(version - file) + strlen(".so") : strlen(file));
+    return strings_add_sized(&code->strings, file,
+                             version ? (size_t)(version - file) + strlen(".so") : strlen(file));
 }
 
 int groups_add_code(Groups *groups, Grouping by, CodeIndex *code, uint32_t position)
@@ -149,12 +142,13 @@ int groups_add_code(Groups *groups, Grouping by, CodeIndex *code, uint32_t posit
         group.module = TRY(name_module(code, key->module));
     } else {
         const char *file = basename(code_index_text(code, key->file));
-        group.file = TRY(add_start_of(code, file, strlen(file)));
+        group.file = TRY(strings_add_sized(&code->strings, file, strlen(file)));
     }
     const char *name = code_index_text(code, key->name);
-    group.name = by == BY_MODULE
-                     ? group.module
-                     : (StringId)TRY(add_start_of(code, name, function_stem_length(name)));
+    group.name =
+        by == BY_MODULE
+            ? group.module
+            : (StringId)TRY(strings_add_sized(&code->strings, name, function_stem_length(name)));
     return groups_add(groups, &group);
 }
 

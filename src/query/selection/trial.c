@@ -232,12 +232,14 @@ static int try_cgroups(Trial *trial, int (*offer_path)(Trial *, const char *))
     return 0;
 }
 
-/* People leave out the start of a path. */
+/* People leave out the start of a path, and the end of its last name. */
 static int offer_cgroup(Trial *trial, const char *path)
 {
+    const char *typed = trial->value->nearest.typed;
     for (const char *tail = path; tail; tail = strchr(tail + 1, '/')) {
-        const char *spelling = tail + (*tail == '/' && trial->value->nearest.typed[0] != '/');
-        TRY(offer_as(trial, path, spelling, strlen(spelling)));
+        const char *spelling = tail + (*tail == '/' && typed[0] != '/');
+        const char *rest = text_after(spelling, typed);
+        TRY(offer_as(trial, path, spelling, strlen(rest && !strchr(rest, '/') ? typed : spelling)));
     }
     return 0;
 }

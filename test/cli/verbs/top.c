@@ -28,7 +28,7 @@ START_TEST(enter_leads_from_cgroups_to_callers_and_escape_leads_back)
 {
     CLEANUP(browser_deinit) Browser browser = {0};
     Keyboard keyboard = {0};
-    OK(browser_init(&browser, MEASURE_CPU, BY_CGROUP));
+    OK(browser_init(&browser, TAB_CPU, BY_CGROUP));
     type(&keyboard, &browser, row_of(BY_CGROUP, "/shop"), "/sho\n\n");
     ck_assert_int_eq(browser_grouping(&browser), BY_PROGRAM);
     ck_assert_str_eq(browser_page(&browser)->filter, "");
@@ -55,12 +55,12 @@ START_TEST(a_wait_narrows_only_waiting)
 {
     CLEANUP(browser_deinit) Browser browser = {0};
     Keyboard keyboard = {0};
-    OK(browser_init(&browser, MEASURE_CPU, BY_SYMBOL));
+    OK(browser_init(&browser, TAB_CPU, BY_SYMBOL));
     type(&keyboard, &browser, row_of(BY_WAIT, "/srv/db"), "w\n");
-    for (int i = 0; i < 2 * MEASURES; i++) {
+    for (int i = 0; i < 2 * TAB_COUNT; i++) {
         const Page *page = browser_page(&browser);
-        ck_assert_int_eq(page->measure, (MEASURE_WAITING + i) % MEASURES);
-        ck_assert(browser_is_narrowed_by(&browser, page) == (page->measure == MEASURE_WAITING));
+        ck_assert_int_eq(page->tab, (TAB_WAITING + i) % TAB_COUNT);
+        ck_assert(browser_is_narrowed_by(&browser, page) == (page->tab == TAB_WAITING));
         type(&keyboard, &browser, (Row){0}, "\t");
     }
 }
@@ -128,7 +128,7 @@ START_TEST(typed_text_is_no_command)
     tzset();
     CLEANUP(browser_deinit) Browser browser = {.span = SECONDS(86400, 86410)};
     Keyboard keyboard = {0};
-    OK(browser_init(&browser, MEASURE_CPU, BY_SYMBOL));
+    OK(browser_init(&browser, TAB_CPU, BY_SYMBOL));
     type(&keyboard, &browser, (Row){0}, "/jq[é\x7f\n");
     ck_assert_str_eq(browser_page(&browser)->filter, "jq[");
     ck_assert(!keyboard.quit);
@@ -142,7 +142,19 @@ START_TEST(typed_text_is_no_command)
     ck_assert_ptr_nonnull(strstr(keyboard.message.text, "soon"));
 }
 
-UNIT_TESTS(enter_leads_from_cgroups_to_callers_and_escape_leads_back, a_wait_narrows_only_waiting,
+START_TEST(an_opened_cgroup_is_apart_from_its_neighbours_only)
+{
+    RowItem shop = {BY_CGROUP, .name = "/web/shop"};
+    ck_assert(item_is_apart_from_cgroup(&shop, "/web/chat"));
+    ck_assert(!item_is_apart_from_cgroup(&shop, "/web/shop"));
+    ck_assert(!item_is_apart_from_cgroup(&shop, "/web"));
+    ck_assert(item_is_apart_from_cgroup(&shop, "/web/shop/jobs"));
+    shop.with_children = true;
+    ck_assert(!item_is_apart_from_cgroup(&shop, "/web/shop/jobs"));
+}
+
+UNIT_TESTS(an_opened_cgroup_is_apart_from_its_neighbours_only,
+           enter_leads_from_cgroups_to_callers_and_escape_leads_back, a_wait_narrows_only_waiting,
            the_cursor_follows_its_item_even_after_an_absence,
            scrolling_keeps_the_cursor_in_view_and_the_screen_full, steps_adjoin_and_pass_over_gaps,
            typed_text_is_no_command)

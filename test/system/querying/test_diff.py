@@ -6,7 +6,7 @@ import re
 import pytest
 
 import harness
-from querying.documents import ask, ask_json, write
+from querying.documents import START, ask, ask_json, write
 
 
 def changes(answer):
@@ -144,6 +144,15 @@ def test_a_pass_names_the_rise_that_it_cannot_exclude(work):
     gate = ask_json(*words)["gate"]
     assert (gate["verdict"], gate["possible_rise_percent"]) == ("passed", pytest.approx(2 + 10))
     assert "up to 12.0% cannot be excluded" in ask(*words).stdout
+
+
+def test_spans_of_unequal_length_are_not_taken_for_runs_of_the_same_work(work):
+    for minute in 0, 1:
+        write(work, {"f": 6000}, minute)
+    day = f"{START:%FT%H}"
+    said = ask("diff", "--before", f"{day}:00:00Z..{day}:01:00Z",
+               "--after", f"{day}:01:00Z..{day}:01:30Z", work).stdout
+    assert "(30s)" in said and "--per-run" not in said
 
 
 def test_a_clear_fall_leaves_no_rise_to_name(work):

@@ -35,6 +35,7 @@ def shop(work):
         ("--unit", "chekout*", "did you mean checkout.service?", 0),
         ("--cgroup", "/chekout.service", "did you mean /a.slice/checkout.service?", 0),
         ("--cgroup", "/sys/fs/cgroup/unified/a.slcie", "did you mean /a.slice?", 0),
+        ("--cgroup", "che", "did you mean /a.slice/checkout.service?", 0),
         ("--comm", "Nginx", "did you mean nginx?", 0),
         ("--comm", "zzzzzz", "they have nginx, postgres", 0),
         ("--pid", "4712", "they have 4711 (nginx)", 0),

@@ -4,6 +4,7 @@ import re
 import unicodedata
 
 from exporting import long
+from querying import documents
 from querying.documents import FIXTURE_1_1
 from querying.screen import Screen
 from querying.test_explain import write_incidents
@@ -62,6 +63,16 @@ def test_no_line_is_wider_than_the_terminal(spawn, work, daemons):
     for words in questions:
         lines = re.split("[\r\n]", shown(spawn, *words))
         assert len(lines) > 1 and max(map(columns, lines)) <= 80, (words, lines)
+
+
+def test_call_paths_keep_the_inner_frames_that_tell_them_apart(spawn, work):
+    stacks = [f"main;serve_for_ever;{view};render_the_template;escape_the_text"
+              for view in ("show_the_basket", "show_the_catalog")]
+    sides = [documents.write(work / str(samples), dict.fromkeys(stacks, samples))
+             for samples in (1000, 9000)]
+    text = " ".join(shown(spawn, "diff", *sides).split())
+    for view in "show_the_basket", "show_the_catalog":
+        assert f"escape_the_text < render_the_template < {view} < ..." in text
 
 
 def test_the_notes_of_a_thinned_export_fit(spawn, work):

@@ -2,7 +2,6 @@
 
 import re
 import shlex
-import time
 
 import pytest
 
@@ -159,7 +158,7 @@ def test_keys_work_while_the_daemon_owes_a_view(daemons, spawn, work, spin):
     top = Tmux(spawn, work, "--socket", daemon.socket, "-d", "100ms", "-p", spawn(spin, 600).pid)
     top.expect(r"^live.*by symbol.*\bhot\b")
     with harness.frozen(daemon.process):
-        time.sleep(0.3)  # so that a view is due
+        top.expect("The next view is late")
         top.press("p", "by process")
         top.press("q", "ended with 0\nsane")
 

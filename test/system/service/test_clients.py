@@ -186,3 +186,8 @@ def test_the_socket_works_from_socat(daemons):
     assert lines[0] == "OK protocol=1"
     assert lines[1] == f"OK path={daemon.snapshot_paths()[0]} sequence=1"
     assert lines[2].startswith("ERR EINVAL ")
+
+
+def test_a_new_daemon_does_not_claim_to_read_no_cgroups(daemons):
+    said = daemons().cli("status").stdout
+    assert "Resources:" in said and " 0 cgroups" not in said

@@ -112,15 +112,6 @@ static int take_option(Arguments *arguments, int option, char **argv)
     return EXIT_SUCCESS;
 }
 
-static bool has_span(const DiffRequest *request)
-{
-    for (Side side = BEFORE; side < SIDES; side++)
-        VEC_FOREACH (run, &request->runs[side])
-            if (!run->path)
-                return true;
-    return false;
-}
-
 static int take_words(Arguments *arguments, int argc, char **argv)
 {
     DiffRequest *request = &arguments->request;
@@ -132,11 +123,12 @@ static int take_words(Arguments *arguments, int argc, char **argv)
     }
     if (runs[BEFORE].count == 0 || runs[AFTER].count == 0)
         return verb_usage_error(argv[0], "diff needs two files, or both --before and --after");
-    if (optind < argc && !has_span(request))
+    if (optind < argc && !diff_has_span(request))
         return verb_usage_error(argv[0],
                                 "%s belongs to no side; give each run its own --before or --after",
                                 argv[optind]);
-    return has_span(request) ? selection_take_paths(&request->selection, argc, argv) : EXIT_SUCCESS;
+    return diff_has_span(request) ? selection_take_paths(&request->selection, argc, argv)
+                                  : EXIT_SUCCESS;
 }
 
 /* A function's name must mean the same on both sides. */
@@ -186,7 +178,7 @@ static void warn_of_folders(const Diff *diff)
     const DiffRequest *request = diff->request;
     size_t files[SIDES] = {diff->coverages[BEFORE].files, diff->coverages[AFTER].files};
     size_t runs[SIDES] = {request->runs[BEFORE].count, request->runs[AFTER].count};
-    if (request->per == PER_SECOND || has_span(request) ||
+    if (request->per == PER_SECOND || diff_has_span(request) ||
         files[BEFORE] * runs[AFTER] == files[AFTER] * runs[BEFORE])
         return;
     log_warning(0,

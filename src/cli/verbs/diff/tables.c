@@ -1,6 +1,13 @@
 #include "cli/verbs/diff/tables.h"
 
-enum { PATH_STEPS_SHOWN = 6, MODULES_SHOWN = 3 };
+#define MORE_FRAMES " < ..."
+
+enum {
+    PATH_FRAMES_MIN = 2, /* a function and its caller */
+    PATH_FRAMES_MAX = 6,
+    FIGURES_WIDTH = 44, /* what the columns before a call path usually take */
+    MODULES_SHOWN = 3,
+};
 
 static void add_difference(const Diff *diff, const Change *change, Table *table)
 {
@@ -29,19 +36,53 @@ static void add_numbers(const Diff *diff, const Verdict *verdict, Table *table)
         add_difference(diff, cumulative ? &verdict->own : &verdict->cumulative, table);
 }
 
-static int add_path_cell(const Diff *diff, uint32_t path, Table *table)
+static uint32_t inner_frame(const U32Vec *functions, size_t depth)
+{
+    return functions->items[functions->count - 1 - depth];
+}
+
+/* How many of its innermost frames tell a path from the others that are shown. */
+static int count_telling_frames(const Diff *diff, const VerdictList *shown, uint32_t path,
+                                const U32Vec *functions)
+{
+    size_t needed = PATH_FRAMES_MIN;
+    VEC_FOREACH (verdict, shown) {
+        if (verdict->index == path || needed >= PATH_FRAMES_MAX)
+            continue;
+        AUTO_VEC U32Vec other = {0};
+        TRY(row_path_keys(diff, verdict->index, &other));
+        size_t same = 0;
+        while (same < MIN(functions->count, other.count) &&
+               inner_frame(functions, same) == inner_frame(&other, same))
+            same++;
+        needed = MAX(needed, same + 1);
+    }
+    return (int)needed;
+}
+
+/* Frames are whole. Those beyond the telling ones are added while the line has room. */
+static int add_path_cell(const Diff *diff, const VerdictList *shown, uint32_t path, size_t width,
+                         Table *table)
 {
     AUTO_VEC U32Vec functions = {0};
     TRY(row_path_keys(diff, path, &functions));
+    size_t needed =
+        width > 0 ? TRY(count_telling_frames(diff, shown, path, &functions)) : PATH_FRAMES_MAX;
     CLEANUP(buffer_deinit) Buffer text = {0};
-    for (size_t i = 0; i < MIN(functions.count, (size_t)PATH_STEPS_SHOWN); i++) {
-        const CodeKey *key = diff_key(diff, functions.items[functions.count - 1 - i]);
-        buffer_printf(&text, "%s%s", i > 0 ? " < " : "", diff_text(diff, key->name));
+    size_t depth = 0;
+    for (; depth < MIN(functions.count, (size_t)PATH_FRAMES_MAX); depth++) {
+        const CodeKey *key = diff_key(diff, inner_frame(&functions, depth));
+        size_t size_before = text.size;
+        buffer_printf(&text, "%s%s", depth > 0 ? " < " : "", diff_text(diff, key->name));
         if (*code_index_script_file(&diff->comparison.code, key))
             buffer_printf(&text, " (%s)", basename(diff_text(diff, key->file)));
+        size_t used = FIGURES_WIDTH + terminal_text_width(buffer_text(&text)) + strlen(MORE_FRAMES);
+        if (depth >= needed && used > width) {
+            buffer_truncate(&text, size_before);
+            break;
+        }
     }
-    table_add_cell(table, "%s%s", buffer_text(&text),
-                   functions.count > PATH_STEPS_SHOWN ? " < ..." : "");
+    table_add_cell(table, "%s%s", buffer_text(&text), depth < functions.count ? MORE_FRAMES : "");
     return buffer_status(&text);
 }
 
@@ -73,18 +114,18 @@ static void add_columns(const Diff *diff, bool of_paths, bool cumulative, Table 
 
     GroupView groups = diff_groups(diff);
     if (of_paths) {
-        table_add_column(table, "Call path", COLUMN_NAME);
+        table_add_column(table, "Call path", COLUMN_FOLDED);
     } else if (diff_is_of_groups(diff)) {
         group_add_columns(&groups, table);
     } else {
         table_add_column(table, "Function", COLUMN_NAME);
-        table_add_column(table, "Module", COLUMN_NAME);
+        table_add_column(table, "Module", COLUMN_MINOR_NAME);
     }
 }
 
 /* Adds the rows that lead with the cumulative figure, or the others. Returns how many. */
 static int fill_table(const Diff *diff, const VerdictList *shown, bool of_paths, bool cumulative,
-                      Table *table)
+                      size_t width, Table *table)
 {
     GroupView groups = diff_groups(diff);
     add_columns(diff, of_paths, cumulative, table);
@@ -96,7 +137,7 @@ static int fill_table(const Diff *diff, const VerdictList *shown, bool of_paths,
         if (diff_is_of_groups(diff))
             group_add_cells(&groups, verdict->index, table);
         else
-            TRY(of_paths ? add_path_cell(diff, verdict->index, table)
+            TRY(of_paths ? add_path_cell(diff, shown, verdict->index, width, table)
                          : add_function_cells(diff, verdict, table));
         rows++;
     }
@@ -115,7 +156,7 @@ static int render_verdicts(const DiffView *view, const VerdictList *all, const T
                                                     : "function");
     for (int cumulative = false; cumulative <= true; cumulative++) {
         CLEANUP(table_deinit) Table table = {0};
-        if (TRY(fill_table(view->diff, &shown, of_paths, cumulative, &table)) == 0)
+        if (TRY(fill_table(view->diff, &shown, of_paths, cumulative, terminal->width, &table)) == 0)
             continue;
         buffer_append_text(out, cumulative ? "\nOnly the cumulative change is real:\n" : "\n");
         TRY(table_render(&table, terminal, out));

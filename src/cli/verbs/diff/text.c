@@ -51,7 +51,7 @@ static void describe_noise(const Diff *diff, Buffer *out)
 
     double before_s = batches[BEFORE].exposure / (double)diff->request->runs[BEFORE].count;
     double after_s = batches[AFTER].exposure / (double)diff->request->runs[AFTER].count;
-    if (diff->request->per == PER_SECOND &&
+    if (diff->request->per == PER_SECOND && !diff_has_span(diff->request) &&
         diff->coverages[AFTER].files == diff->request->runs[AFTER].count &&
         fabs(after_s - before_s) > LENGTHS_DIFFER * before_s)
         buffer_append_text(

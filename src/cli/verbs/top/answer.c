@@ -27,12 +27,12 @@ static Needs needs_of_samples(const Browser *browser, SampleKind kind)
 
 Selection answer_selection(const Browser *browser, const Selection *asked)
 {
-    Measure measure = browser_page(browser)->measure;
+    Tab tab = browser_page(browser)->tab;
     Selection selection = *asked;
-    selection.kind = measure == MEASURE_WAITING ? SAMPLE_WAITING : SAMPLE_ON_CPU;
-    if (measure != MEASURE_CPU || browser->is_live)
+    selection.kind = tab == TAB_WAITING ? SAMPLE_WAITING : SAMPLE_ON_CPU;
+    if (tab != TAB_CPU || browser->is_live)
         selection.events = (TextList){0};
-    if (measure != MEASURE_RESOURCES) {
+    if (tab != TAB_RESOURCES) {
         selection.needs = needs_of_samples(browser, selection.kind);
         return selection;
     }
@@ -47,7 +47,7 @@ int answer_begin(Answer *answer, const Browser *browser, const char *event)
     answer_deinit(answer);
     answer->browser = browser;
     const Page *page = browser_page(browser);
-    if (page->measure == MEASURE_RESOURCES) {
+    if (page->tab == TAB_RESOURCES) {
         answer->resources.with_processes = browser_grouping(browser) == BY_PROCESS;
         return 0;
     }

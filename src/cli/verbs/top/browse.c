@@ -50,15 +50,15 @@ static int read_live(Browsing *browsing, Error *error)
 {
     Session *session = browsing->session;
     Browser *browser = &session->browser;
-    Measure measure = browser_page(browser)->measure;
-    if (measure == MEASURE_RESOURCES) {
+    Tab tab = browser_page(browser)->tab;
+    if (tab == TAB_RESOURCES) {
         uint64_t now_ns = realtime_ns() / NS_PER_S * NS_PER_S;
         return past_read(&session->past, browser, (Span){now_ns - LIVE_RESOURCES_NS, now_ns},
                          &browsing->answer, error);
     }
-    if (!live_records(&session->live, measure)) {
+    if (!live_records(&session->live, tab)) {
         screen_step_aside();
-        TRY(live_start(&session->live, &session->target, measure, error));
+        TRY(live_start(&session->live, &session->target, tab, error));
         browsing->due_ns = monotonic_ns() + session->delay_ns;
     }
     return live_read(&session->live, browser, &session->past.selection, &browsing->answer, error);
@@ -102,17 +102,19 @@ static int refresh_live(Browsing *browsing, Error *error)
     Session *session = browsing->session;
     Browser *browser = &session->browser;
     Live *live = &session->live;
-    bool of_resources = browser_page(browser)->measure == MEASURE_RESOURCES;
+    bool of_resources = browser_page(browser)->tab == TAB_RESOURCES;
     bool shows_next = !of_resources && (!browser->frozen || live->window_fd < 0);
     if (TRY(live_take_window(live, browser->frozen, error)))
         browser->is_stale |= shows_next;
-    if (monotonic_ns() < browsing->due_ns)
+    bool is_due = monotonic_ns() >= browsing->due_ns;
+    browser->is_late = is_due && live->request.done_fd >= 0 && !of_resources;
+    if (!is_due || browser->is_late)
         return 0;
 
     browsing->due_ns = monotonic_ns() + session->delay_ns;
     if (of_resources)
         browser->is_stale |= browser->is_live && !browser->frozen;
-    return live_records(live, MEASURE_CPU) ? live_request_window(live) : 0;
+    return live_records(live, TAB_CPU) ? live_request_window(live) : 0;
 }
 
 /* Keys */
@@ -167,8 +169,9 @@ static int run(Browsing *browsing, Error *error)
     Session *session = browsing->session;
     for (;;) {
         TRY(follow_keys(browsing));
+        uint64_t late_ns = session->browser.is_late ? UINT64_MAX : browsing->due_ns;
         if (browsing->keyboard.quit ||
-            TRY(live_wait(&session->live, &session->target, browsing->due_ns, error)))
+            TRY(live_wait(&session->live, &session->target, browsing->due_ns, late_ns, error)))
             return 0;
         TRY(refresh_live(browsing, error));
     }

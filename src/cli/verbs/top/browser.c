@@ -2,10 +2,10 @@
 
 #include "common/base/units.h"
 
-int browser_init(Browser *browser, Measure measure, Grouping by)
+int browser_init(Browser *browser, Tab tab, Grouping by)
 {
     browser->is_stale = true;
-    return VEC_PUSH(&browser->pages, (Page){.measure = measure, .by = by});
+    return VEC_PUSH(&browser->pages, (Page){.tab = tab, .by = by});
 }
 
 void browser_deinit(Browser *browser)
@@ -26,18 +26,18 @@ static bool is_replaced(const Browser *browser, const Page *page)
 
 bool browser_is_narrowed_by(const Browser *browser, const Page *page)
 {
-    Measure measure = browser_page(browser)->measure;
+    Tab tab = browser_page(browser)->tab;
     if (!page->item.name || page->aspect != ASPECT_SAMPLES || is_replaced(browser, page))
         return false;
-    if (measure == MEASURE_RESOURCES)
+    if (tab == TAB_RESOURCES)
         return item_has_resources(&page->item);
-    return page->item.by != BY_WAIT || measure == MEASURE_WAITING;
+    return page->item.by != BY_WAIT || tab == TAB_WAITING;
 }
 
 Aspect browser_aspect(const Browser *browser)
 {
     const Page *page = browser_page(browser);
-    return page->measure == MEASURE_RESOURCES ? ASPECT_SAMPLES : page->aspect;
+    return page->tab == TAB_RESOURCES ? ASPECT_SAMPLES : page->aspect;
 }
 
 static Grouping grouping_of_resources(const Browser *browser)
@@ -51,58 +51,57 @@ static Grouping grouping_of_resources(const Browser *browser)
 Grouping browser_grouping(const Browser *browser)
 {
     const Page *page = browser_page(browser);
-    if (page->measure == MEASURE_RESOURCES)
+    if (page->tab == TAB_RESOURCES)
         return grouping_of_resources(browser);
     if (page->aspect != ASPECT_SAMPLES)
         return page->aspect == ASPECT_LINES ? BY_LINE : BY_SYMBOL;
-    return page->by == BY_WAIT && page->measure == MEASURE_CPU ? BY_SYMBOL : page->by;
+    return page->by == BY_WAIT && page->tab == TAB_CPU ? BY_SYMBOL : page->by;
 }
 
 /* The rows */
 
 /* A filter or a selected row says nothing about rows of another kind. */
-static void change_page(Browser *browser, Measure measure, Grouping by, Aspect aspect)
+static void change_page(Browser *browser, Tab tab, Grouping by, Aspect aspect)
 {
     Page *page = browser_page(browser);
     Grouping former_by = browser_grouping(browser);
     Aspect former_aspect = browser_aspect(browser);
-    page->measure = measure;
+    page->tab = tab;
     page->by = by;
     page->aspect = aspect;
     if (browser_grouping(browser) != former_by || browser_aspect(browser) != former_aspect)
-        *page = (Page){page->item, aspect, measure, .by = by};
+        *page = (Page){page->item, aspect, tab, .by = by};
     browser->is_stale = true;
 }
 
-void browser_choose_measure(Browser *browser, Measure measure)
+void browser_choose_tab(Browser *browser, Tab tab)
 {
     const Page *page = browser_page(browser);
-    change_page(browser, measure, page->by, page->aspect);
+    change_page(browser, tab, page->by, page->aspect);
 }
 
 void browser_choose_grouping(Browser *browser, Grouping by)
 {
     const Page *page = browser_page(browser);
-    Measure measure = by == BY_WAIT ? MEASURE_WAITING : page->measure;
-    if (measure == MEASURE_RESOURCES && by != BY_CGROUP && by != BY_PROCESS)
-        measure = MEASURE_CPU;
+    Tab tab = by == BY_WAIT ? TAB_WAITING : page->tab;
+    if (tab == TAB_RESOURCES && by != BY_CGROUP && by != BY_PROCESS)
+        tab = TAB_CPU;
     bool of_function = page->item.name && page->item.by == BY_SYMBOL;
-    change_page(browser, measure, by, of_function && by == BY_LINE ? ASPECT_LINES : ASPECT_SAMPLES);
+    change_page(browser, tab, by, of_function && by == BY_LINE ? ASPECT_LINES : ASPECT_SAMPLES);
 }
 
-static int push_page(Browser *browser, const Item *item, Grouping by, Aspect aspect)
+static int push_page(Browser *browser, const RowItem *item, Grouping by, Aspect aspect)
 {
     TRY(VEC_RESERVE(&browser->pages, 1));
     Page *from = browser_page(browser);
-    Page page = {*item, aspect, from->measure == MEASURE_RESOURCES ? MEASURE_CPU : from->measure,
-                 .by = by};
+    Page page = {*item, aspect, from->tab == TAB_RESOURCES ? TAB_CPU : from->tab, .by = by};
     page.item.name = TRY_ALLOC(strdup(item->name));
     browser->pages.items[browser->pages.count++] = page;
     browser->is_stale = true;
     return 0;
 }
 
-int browser_open(Browser *browser, const Item *item)
+int browser_open(Browser *browser, const RowItem *item)
 {
     if (item->by == BY_SYMBOL) {
         bool of_line = browser_grouping(browser) == BY_LINE;
@@ -116,12 +115,12 @@ int browser_open(Browser *browser, const Item *item)
     return push_page(browser, item, has_programs ? BY_PROGRAM : BY_SYMBOL, ASPECT_SAMPLES);
 }
 
-int browser_open_function(Browser *browser, const Item *function, Aspect aspect)
+int browser_open_function(Browser *browser, const RowItem *function, Aspect aspect)
 {
     const Page *page = browser_page(browser);
     if (page->aspect == ASPECT_SAMPLES || page->item.id != function->id)
         return push_page(browser, function, BY_SYMBOL, aspect);
-    change_page(browser, page->measure, BY_SYMBOL, aspect);
+    change_page(browser, page->tab, BY_SYMBOL, aspect);
     return 0;
 }
 

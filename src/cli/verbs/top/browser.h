@@ -12,23 +12,23 @@
 
 enum { FILTER_MAX_BYTES = 128 };
 
-typedef enum Measure { MEASURE_CPU, MEASURE_WAITING, MEASURE_RESOURCES, MEASURES } Measure;
+typedef enum Tab { TAB_CPU, TAB_WAITING, TAB_RESOURCES, TAB_COUNT } Tab;
 
 /* What a page shows of its item. All but the first are for a function. */
 typedef enum Aspect { ASPECT_SAMPLES, ASPECT_CALLERS, ASPECT_CALLEES, ASPECT_LINES } Aspect;
 
 typedef struct Row {
     uint64_t id;
-    Item item;
+    RowItem item;
     size_t position; /* in its table */
 } Row;
 
 typedef VEC(Row) RowList;
 
 typedef struct Page {
-    Item item; /* that was opened, with a name of its own; the first page has none */
+    RowItem item; /* that was opened, with a name of its own; the first page has none */
     Aspect aspect;
-    Measure measure;
+    Tab tab;
     Grouping by;
     char filter[FILTER_MAX_BYTES];
     size_t cursor, first_shown; /* among the rows that pass the filter */
@@ -42,12 +42,13 @@ typedef struct Browser {
     size_t event;   /* modulo the number of events */
     bool is_live;
     bool frozen;   /* a live view is to keep its window */
+    bool is_late;  /* a live view still awaits one window when the next is due */
     Span span;     /* of the past, in whole seconds. A live browser keeps only its length */
     bool is_stale; /* it has changed, so that its rows must be read again */
 } Browser;
 
 /* Gives a browser its first page. Returns 0 or -ENOMEM. */
-int browser_init(Browser *browser, Measure measure, Grouping by);
+int browser_init(Browser *browser, Tab tab, Grouping by);
 void browser_deinit(Browser *browser);
 
 static inline Page *browser_page(const Browser *browser)
@@ -66,14 +67,14 @@ Grouping browser_grouping(const Browser *browser);
 
 /* The rows */
 
-void browser_choose_measure(Browser *browser, Measure measure);
+void browser_choose_tab(Browser *browser, Tab tab);
 void browser_choose_grouping(Browser *browser, Grouping by);
 
 /* Goes one level down: from a cgroup to programs, functions and callers. Returns 0 or -ENOMEM. */
-int browser_open(Browser *browser, const Item *item);
+int browser_open(Browser *browser, const RowItem *item);
 
 /* Shows an aspect of a function, on a new page unless it has the top one. Returns 0 or -ENOMEM. */
-int browser_open_function(Browser *browser, const Item *function, Aspect aspect);
+int browser_open_function(Browser *browser, const RowItem *function, Aspect aspect);
 
 /* Drops the filter or else the top page. */
 void browser_go_back(Browser *browser);

@@ -21,7 +21,7 @@ static size_t count_names(const Table *table, size_t end)
 {
     size_t names = 0;
     for (size_t i = 0; i < end; i++)
-        names += table->columns.items[i] == COLUMN_NAME;
+        names += column_kind_is_name(table->columns.items[i]);
     return names;
 }
 
@@ -36,7 +36,7 @@ static Rank rank_of(const Table *table, size_t column)
 
 static size_t width_of(const Table *table, size_t column, const Row *rows, size_t count)
 {
-    if (table->columns.items[column] == COLUMN_NAME)
+    if (column_kind_is_name(table->columns.items[column]))
         return count_names(table, column) == 0             ? FIRST_NAME_WIDTH
                : column_is_titled(table, column, "Module") ? MODULE_WIDTH
                                                            : OTHER_NAME_WIDTH;

@@ -22,7 +22,7 @@ static void append_clock(uint64_t ns, Buffer *out)
 
 static bool is_of_waiting(const Answer *answer)
 {
-    return browser_page(answer->browser)->measure == MEASURE_WAITING;
+    return browser_page(answer->browser)->tab == TAB_WAITING;
 }
 
 static double seconds_of(const Answer *answer)
@@ -131,6 +131,26 @@ static void append_relation(const Ranking *ranking, Buffer *out)
                       ranking->relation == RELATION_CALLERS ? "with no known caller" : "in itself");
 }
 
+static bool bears_on_view(const Answer *answer, const ResourceRow *row)
+{
+    VEC_FOREACH (page, &answer->browser->pages)
+        if (row->scope == USAGE_OF_CGROUP && browser_is_narrowed_by(answer->browser, page) &&
+            item_is_apart_from_cgroup(&page->item, resource_text(&answer->resources, row->name)))
+            return false;
+    return true;
+}
+
+static void append_held_back(const Answer *answer, const Selection *selection, Buffer *out)
+{
+    ResourceTable narrowed = answer->resources; /* it borrows all but the list of rows */
+    narrowed.rows = (__typeof__(narrowed.rows)){0};
+    VEC_FOREACH (row, &answer->resources.rows)
+        if (bears_on_view(answer, row))
+            out->failed |= VEC_PUSH(&narrowed.rows, *row) < 0;
+    held_back_describe(&narrowed, selection, out);
+    VEC_DEINIT(&narrowed.rows);
+}
+
 void heading_append_notes(const Answer *answer, const Selection *selection, Buffer *out)
 {
     const Browser *browser = answer->browser;
@@ -154,7 +174,7 @@ void heading_append_notes(const Answer *answer, const Selection *selection, Buff
                       answer->coverage.undecided);
     if (answer->ranking) {
         coverage_describe_caveats(&answer->coverage, out);
-        held_back_describe(&answer->resources, selection, out);
+        append_held_back(answer, selection, out);
     }
 }
 

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "common/base/cgroup-pattern.h"
 #include "common/base/text.h"
 
 static uint64_t hash_with_text(uint64_t hash, const Strings *strings, StringId id)
@@ -29,29 +30,30 @@ static uint64_t id_of_code(const CodeIndex *code, uint32_t position)
     return hash_with_text(hash, &code->strings, module->language != LANGUAGE_NONE ? key->file : 0);
 }
 
-static Item item_of_group(Grouping by, const Strings *strings, const Group *group)
+static RowItem item_of_group(Grouping by, const Strings *strings, const Group *group)
 {
     StringId name = by == BY_THREAD ? group->thread_name
                     : by == BY_HOST ? group->host
                                     : (group->name ?: group->cgroup ?: group->on);
-    return (Item){by, id_of_group(strings, group), strings_get(strings, name),
-                  by == BY_THREAD ? group->tid : group->pid, .wait = (WaitKind)group->wait};
+    return (RowItem){by, id_of_group(strings, group), strings_get(strings, name),
+                     by == BY_THREAD ? group->tid : group->pid, .wait = (WaitKind)group->wait};
 }
 
-Item item_of_ranked(const Ranking *ranking, uint32_t position)
+RowItem item_of_ranked(const Ranking *ranking, uint32_t position)
 {
     const CodeIndex *code = &ranking->code;
     if (!ranking_is_of_code(ranking))
         return item_of_group(ranking->by, &code->strings, &ranking->groups.list.items[position]);
     const CodeKey *key = &code->keys.items[position];
     if (ranking->by == BY_MODULE)
-        return (Item){BY_MODULE, id_of_code(code, position),
-                      .name =
-                          basename(ranking_text(ranking, code->modules.items[key->module].path))};
-    return (Item){BY_SYMBOL, id_of_code(code, position), .name = ranking_text(ranking, key->name)};
+        return (RowItem){
+            BY_MODULE, id_of_code(code, position),
+            .name = basename(ranking_text(ranking, code->modules.items[key->module].path))};
+    return (RowItem){BY_SYMBOL, id_of_code(code, position),
+                     .name = ranking_text(ranking, key->name)};
 }
 
-Item item_of_resource(const ResourceTable *table, const ResourceRow *row)
+RowItem item_of_resource(const ResourceTable *table, const ResourceRow *row)
 {
     if (row->scope == USAGE_OF_MACHINE)
         return item_of_group(BY_HOST, &table->strings, &(Group){.host = row->host});
@@ -59,7 +61,7 @@ Item item_of_resource(const ResourceTable *table, const ResourceRow *row)
         return item_of_group(
             BY_PROCESS, &table->strings,
             &(Group){row->started_ns, row->host, .name = row->name, .pid = row->pid});
-    Item item = item_of_group(BY_CGROUP, &table->strings, &(Group){.cgroup = row->name});
+    RowItem item = item_of_group(BY_CGROUP, &table->strings, &(Group){.cgroup = row->name});
     item.with_children = true;
     return item;
 }
@@ -73,7 +75,7 @@ uint64_t item_id_of_ranked(const Ranking *ranking, uint32_t position)
     return hash_with_text(hash_pair(id, key->line), &ranking->code.strings, key->file);
 }
 
-void item_describe(const Item *item, Buffer *out)
+void item_describe(const RowItem *item, Buffer *out)
 {
     const char *name = *item->name || item->by == BY_WAIT ? item->name : NAME_UNKNOWN;
     if (item->by == BY_WAIT)
@@ -87,14 +89,14 @@ void item_describe(const Item *item, Buffer *out)
 
 /* Narrowing */
 
-static bool lies_within(const char *path, const char *cgroup)
+/* A row without a name is that of an unknown cgroup, and not the machine's, which holds all. */
+static bool holds_cgroup(const RowItem *item, const char *cgroup)
 {
-    const char *rest = text_after(path, cgroup);
-    return rest && (*rest == '\0' || *rest == '/' || text_equal(cgroup, "/"));
+    return *item->name ? cgroup_is_within(cgroup, item->name) : !*cgroup;
 }
 
 typedef struct Narrowing {
-    const Item *item;
+    const RowItem *item;
     CodeIndex code;
     Groups groups;
     U32Vec keys;
@@ -111,12 +113,12 @@ static void narrowing_deinit(Narrowing *narrowing)
 
 static bool is_match(const Narrowing *narrowing, uint32_t position)
 {
-    const Item *item = narrowing->item;
+    const RowItem *item = narrowing->item;
     if (grouping_is_of_code(item->by))
         return id_of_code(&narrowing->code, position) == item->id;
     const Group *group = &narrowing->groups.list.items[position];
     if (item->with_children)
-        return lies_within(code_index_text(&narrowing->code, group->cgroup), item->name);
+        return holds_cgroup(item, code_index_text(&narrowing->code, group->cgroup));
     return id_of_group(&narrowing->code.strings, group) == item->id;
 }
 
@@ -151,7 +153,7 @@ static int matches_entry(Narrowing *narrowing, const ProfileEntry *entry)
     return matches_at(narrowing, position);
 }
 
-int item_narrow(const Item *item, Profile *profile)
+int item_narrow(const RowItem *item, Profile *profile)
 {
     CLEANUP(narrowing_deinit) Narrowing narrowing = {.item = item};
     narrowing.code.granularity = item->by == BY_MODULE ? GRANULARITY_MODULE : GRANULARITY_FUNCTION;
@@ -174,13 +176,13 @@ int item_narrow(const Item *item, Profile *profile)
     return 0;
 }
 
-bool item_has_resources(const Item *item)
+bool item_has_resources(const RowItem *item)
 {
     return item->by == BY_HOST || item->by == BY_CGROUP || item->by == BY_PROGRAM ||
            item->by == BY_PROCESS;
 }
 
-bool item_holds_resource(const Item *item, const ResourceTable *table, const ResourceRow *row)
+bool item_holds_resource(const RowItem *item, const ResourceTable *table, const ResourceRow *row)
 {
     const char *name = resource_text(table, row->name);
     bool of_process = row->scope == USAGE_OF_PROCESS;
@@ -193,5 +195,11 @@ bool item_holds_resource(const Item *item, const ResourceTable *table, const Res
     if (row->scope == USAGE_OF_MACHINE)
         return text_equal(item->name, "/");
     return of_process && !item->with_children ? text_equal(cgroup, item->name)
-                                              : lies_within(cgroup, item->name);
+                                              : holds_cgroup(item, cgroup);
+}
+
+bool item_is_apart_from_cgroup(const RowItem *item, const char *cgroup)
+{
+    return item->by == BY_CGROUP && !cgroup_is_within(item->name, cgroup) &&
+           !(item->with_children && holds_cgroup(item, cgroup));
 }

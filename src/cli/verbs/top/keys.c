@@ -125,7 +125,7 @@ static int open_row(const Press *press)
 {
     Page *page = browser_page(press->browser);
     const RowList *rows = press->context->rows;
-    const Item *item = rows->count > 0 ? &rows->items[page->cursor].item : NULL;
+    const RowItem *item = rows->count > 0 ? &rows->items[page->cursor].item : NULL;
     page_move_cursor(page, rows, 0); /* to find the row again on the way back */
     if (press->key == KEY_ENTER || press->key == KEY_RIGHT)
         return item ? browser_open(press->browser, item) : 0;
@@ -154,12 +154,11 @@ static void choose_rows(Browser *browser, int key)
     for (size_t i = 0; i < ARRAY_LEN(groupings); i++)
         if (key == groupings[i].key)
             browser_choose_grouping(browser, groupings[i].by);
-    if (key >= '1' && key < '1' + MEASURES)
-        browser_choose_measure(browser, (Measure)(key - '1'));
+    if (key >= '1' && key < '1' + TAB_COUNT)
+        browser_choose_tab(browser, (Tab)(key - '1'));
     if (key == '\t' || key == KEY_BTAB)
-        browser_choose_measure(browser,
-                               (browser_page(browser)->measure + (key == '\t' ? 1 : MEASURES - 1)) %
-                                   MEASURES);
+        browser_choose_tab(
+            browser, (browser_page(browser)->tab + (key == '\t' ? 1 : TAB_COUNT - 1)) % TAB_COUNT);
     browser->cumulative ^= key == 'c';
     browser->by_memory ^= key == 'M';
     browser->event += key == 'e';

@@ -31,17 +31,16 @@ void live_deinit(Live *live)
     sampling_deinit(&live->sampling);
 }
 
-bool live_records(const Live *live, Measure measure)
+bool live_records(const Live *live, Tab tab)
 {
-    return live->client.fd >= 0 &&
-           (measure != MEASURE_WAITING || live->sampling.waiting_frequency_hz > 0);
+    return live->client.fd >= 0 && (tab != TAB_WAITING || live->sampling.waiting_frequency_hz > 0);
 }
 
-int live_start(Live *live, const Target *target, Measure measure, Error *error)
+int live_start(Live *live, const Target *target, Tab tab, Error *error)
 {
     live_stop(live);
     Sampling sampling = live->sampling;
-    if (measure == MEASURE_WAITING && sampling.waiting_frequency_hz == 0)
+    if (tab == TAB_WAITING && sampling.waiting_frequency_hz == 0)
         sampling.waiting_frequency_hz = DEFAULT_WAITING_HZ;
     live->id = sampling_begin(&sampling, target, &live->client, error);
     if (live->id < 0)
@@ -74,10 +73,10 @@ int live_request_window(Live *live)
     return r;
 }
 
-int live_wait(const Live *live, Target *target, uint64_t until_ns, Error *error)
+int live_wait(const Live *live, Target *target, uint64_t until_ns, uint64_t late_ns, Error *error)
 {
     target->wake_fd = live->request.done_fd;
-    return target->wake_fd >= 0 ? target_wait(target, -1, UINT64_MAX, error)
+    return target->wake_fd >= 0 ? target_wait(target, -1, late_ns, error)
                                 : target_wait(target, live->client.fd, until_ns, error);
 }
 

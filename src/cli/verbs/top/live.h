@@ -27,18 +27,18 @@ typedef struct Live {
 
 void live_deinit(Live *live);
 
-/* Whether it records what a measure needs. */
-bool live_records(const Live *live, Measure measure);
+/* Whether it records what a tab needs. */
+bool live_records(const Live *live, Tab tab);
 
 /* Starts that, in place of any other recording. It may print warnings. */
-int live_start(Live *live, const Target *target, Measure measure, Error *error);
+int live_start(Live *live, const Target *target, Tab tab, Error *error);
 void live_stop(Live *live);
 
 /* Ends the window under way and asks for it, unless the one before has not been taken. */
 int live_request_window(Live *live);
 
-/* As target_wait(). While a window is awaited, its arrival takes the place of `until_ns`. */
-int live_wait(const Live *live, Target *target, uint64_t until_ns, Error *error);
+/* As target_wait(). While a window is awaited, it waits for that, up to `late_ns`. */
+int live_wait(const Live *live, Target *target, uint64_t until_ns, uint64_t late_ns, Error *error);
 
 /* Returns 1 if the window has come, or else 0. It is shown from now, unless one is to `keep`. */
 int live_take_window(Live *live, bool keep, Error *error);

@@ -100,7 +100,7 @@ static int read_once(Past *past, const Browser *browser, Span span, Answer *answ
     TRY(answer_begin(answer, browser, NULL));
     if (past_is_of_daemon(past))
         TRY(find_daemon_data(&past->selection));
-    Measure measure = browser_page(browser)->measure;
+    Tab tab = browser_page(browser)->tab;
     Selection asked = past->selection;
     if (past->pid > 0)
         asked.pids = (U32Vec){&past->pid, 1, 0};
@@ -110,11 +110,11 @@ static int read_once(Past *past, const Browser *browser, Span span, Answer *answ
     Selection selection = answer_selection(browser, &asked);
     selection.since_ns = span.start_ns;
     selection.until_ns = span.end_ns;
-    selection.one_event = measure != MEASURE_RESOURCES;
+    selection.one_event = tab != TAB_RESOURCES;
     TRY(selection_read(&selection, past->observer, add_profile, &(Reading){answer, past->signal_fd},
                        &answer->coverage, error));
     answer->is_estimated = answer->coverage.total.missed > 0;
-    return measure == MEASURE_CPU ? note_events(past, &answer->coverage) : 0;
+    return tab == TAB_CPU ? note_events(past, &answer->coverage) : 0;
 }
 
 int past_read(Past *past, const Browser *browser, Span span, Answer *answer, Error *error)

@@ -33,7 +33,7 @@ static int print_live(Session *session, Error *error)
     Live *live = &session->live;
     uint64_t views_left = session->views ?: UINT64_MAX;
     for (uint64_t due_ns = monotonic_ns() + session->delay_ns; views_left > 0;) {
-        if (TRY(live_wait(live, &session->target, due_ns, error)))
+        if (TRY(live_wait(live, &session->target, due_ns, UINT64_MAX, error)))
             break;
         if (!TRY(live_take_window(live, false, error))) {
             if (monotonic_ns() >= due_ns) {

@@ -202,12 +202,11 @@ static int find_first_view(Session *session, Error *error)
 static int watch(Top *top, Error *error)
 {
     Session *session = &top->session;
-    Measure measure =
-        session->past.selection.kind == SAMPLE_WAITING ? MEASURE_WAITING : MEASURE_CPU;
-    TRY(browser_init(&session->browser, measure, top->by));
+    Tab tab = session->past.selection.kind == SAMPLE_WAITING ? TAB_WAITING : TAB_CPU;
+    TRY(browser_init(&session->browser, tab, top->by));
     if (session->browser.is_live) {
         TRY(target_prepare(&session->target, error));
-        TRY(live_start(&session->live, &session->target, measure, error));
+        TRY(live_start(&session->live, &session->target, tab, error));
     } else {
         TRY(find_first_view(session, error));
     }

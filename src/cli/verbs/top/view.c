@@ -57,7 +57,7 @@ static void append_wrapped(const char *text, size_t width, Buffer *out)
 
 static void append_tabs_and_time(const View *view, const Answer *answer, Buffer *out)
 {
-    static const char *const tabs[MEASURES][2] = {
+    static const char *const tabs[TAB_COUNT][2] = {
         {" 1 CPU ", "[1 CPU]"}, {" 2 Waiting ", "[2 Waiting]"}, {" 3 Resources ", "[3 Resources]"}};
     CLEANUP(buffer_deinit) Buffer time = {0};
     heading_append_time(answer, &time);
@@ -66,12 +66,12 @@ static void append_tabs_and_time(const View *view, const Answer *answer, Buffer 
     out->failed |= time.failed;
 
     size_t used = terminal_text_width(buffer_text(&time));
-    for (Measure i = 0; i < MEASURES; i++)
+    for (Tab i = 0; i < TAB_COUNT; i++)
         used += strlen(tabs[i][0]);
     if (used < view->terminal.width) {
         buffer_printf(out, "%*s", (int)(view->terminal.width - used), "");
-        for (Measure i = 0; i < MEASURES; i++) {
-            bool is_shown = i == browser_page(answer->browser)->measure;
+        for (Tab i = 0; i < TAB_COUNT; i++) {
+            bool is_shown = i == browser_page(answer->browser)->tab;
             terminal_append(&view->terminal, is_shown ? STYLE_BOLD : STYLE_DIM, tabs[i][is_shown],
                             out);
         }
@@ -212,6 +212,8 @@ static void append_footer(View *view, const Browser *browser, const Keyboard *ke
     text_append_clean(&view->footer, text, strlen(text));
     if (view->footer.size == 0 && browser->frozen)
         buffer_append_text(&view->footer, "Frozen; space goes on");
+    if (view->footer.size == 0 && browser->is_live && browser->is_late)
+        buffer_append_text(&view->footer, "The next view is late: waiting for the daemon");
     if (view->footer.size == 0)
         append_hints(view, browser);
 }

@@ -30,6 +30,8 @@ readonly threaded_system_tests=(test/system/{endurance/test_soak,service/test_sn
 export CCACHE_NOHASHDIR=1
 # Spares a file that is not in the cache a second run of the preprocessor.
 export CCACHE_DEPEND=1
+# The tests start thousands of short programs, which would spend their time on fresh pages.
+export ASAN_OPTIONS=${ASAN_OPTIONS:-quarantine_size_mb=16:malloc_context_size=8}
 
 # build FOLDER [TARGET]...: gives way to the tests of other stages.
 build() {
@@ -129,15 +131,19 @@ stage_format() {
 }
 
 # The test programs are in no build, so clang-tidy borrows a neighbour's flags for them.
-# Its path analysis stops at a tenth of its usual depth, which makes the stage six times as fast.
+# Its path analysis stops far short of its usual depth, which makes the stage ten times as fast.
 stage_tidy() {
+    local jdk
+    jdk=$(realpath "$(type -P javac)")
+    jdk=${jdk%/bin/javac}
     build build
     project_files '*.bpf.c' | xargs -d '\n' -I {} clang-tidy --quiet --header-filter=src/ {} -- \
         -target bpf -std=gnu11 -ffreestanding -g -fno-caret-diagnostics "-D__$(uname -m)__" -Isrc
     project_files '*.c' | grep -v '\.bpf\.c$' |
         xargs -d '\n' -P "$(nproc)" -n 4 nice -n 19 clang-tidy -p build --quiet \
         --extra-arg={-I"$PWD/src/client",-Wno-unknown-warning-option,-fno-caret-diagnostics} \
-        --extra-arg={-Xclang,-analyzer-config,-Xclang,max-nodes="${PERFSNAP_TIDY_NODES:-20000}"}
+        --extra-arg=-isystem"$jdk"/include{,/linux} \
+        --extra-arg={-Xclang,-analyzer-config,-Xclang,max-nodes="${PERFSNAP_TIDY_NODES:-8000}"}
 }
 
 stage_layers() {

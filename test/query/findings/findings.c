@@ -239,6 +239,15 @@ START_TEST(a_jvm_that_warms_up_is_no_leak)
 }
 END_TEST
 
+START_TEST(a_new_programs_leak_begins_no_earlier_than_the_program)
+{
+    AUTO_FINDINGS Findings findings =
+        explain(SCENE(600, SERVING, {DURING(400, 600), .program = "new", .resident_mb = 150},
+                      {DURING(400, 600, .climbs = true), .program = "new", .resident_mb = 600}));
+    assert_time(only(&findings, FINDING_MEMORY, SHAPE_DRIFT), 400, 600, 10);
+}
+END_TEST
+
 START_TEST(a_storm_is_its_parents)
 {
     AUTO_FINDINGS Findings findings = explain(
@@ -491,8 +500,9 @@ UNIT_TESTS(a_machine_short_of_memory_blames_only_a_program_that_faults_much,
            many_threads_at_one_instant_are_no_finding, a_wait_names_what_it_was_on,
            a_neighbour_is_named_even_if_only_its_victim_is_selected,
            a_new_job_has_victims_that_the_search_did_not_find, a_jvm_that_warms_up_is_no_leak,
-           a_storm_is_its_parents, a_small_container_at_its_quota_is_a_finding,
-           a_leak_comes_ahead_of_its_kill, a_schedule_is_said_once_and_after_what_is_new,
+           a_new_programs_leak_begins_no_earlier_than_the_program, a_storm_is_its_parents,
+           a_small_container_at_its_quota_is_a_finding, a_leak_comes_ahead_of_its_kill,
+           a_schedule_is_said_once_and_after_what_is_new,
            gaps_losses_jobs_and_perfsnap_itself_are_no_findings,
            a_baseline_shows_what_fills_the_span, hosts_are_judged_apart,
            a_spike_and_a_step_are_found_as_the_history_ages,

@@ -46,7 +46,10 @@ static size_t find_top(const BinnedSeries *binned)
     return goes_on ? blocks - 1 : top;
 }
 
-/* The onset for which a flat line and then a rising one fit best, by least squares. */
+/*
+ * The onset for which a flat line and then a rising one fit best, by least squares. It is never
+ * before the series has a value: the fit would date a new program's climb before its start.
+ */
 static size_t find_onset(const BinnedSeries *binned, Range range)
 {
     size_t best = range.first, parts = MIN(range_length(range), (size_t)ONSETS);
@@ -65,6 +68,8 @@ static size_t find_onset(const BinnedSeries *binned, Range range)
             best = part_of(range, onset, parts).first;
         }
     }
+    while (best + 1 < range.end && binned_mean(binned, (Range){best, best + 1}) <= 0)
+        best++;
     return best;
 }
 

@@ -1,5 +1,5 @@
 /*
- * name-addresses FILE < ADDRESSES
+ * name-addresses FILE [DWARF_MAX_BYTES] < ADDRESSES
  *
  * Prints what the symbolizer says of each hexadecimal ELF address, for comparison with other tools:
  * a line of the symbol's address, linkage name and name, a line of name, file and line for each
@@ -35,7 +35,7 @@ static void print_location(const Catalog *catalog, uint32_t position)
     putchar('\n');
 }
 
-static int run(char *path)
+static int run(char *path, size_t dwarf_max_bytes)
 {
     AUTO_VEC U64Vec addresses = {0};
     AUTO_VEC U32Vec locations = {0};
@@ -44,6 +44,7 @@ static int run(char *path)
     TRY(VEC_EXTEND(&locations, addresses.count));
 
     Finder finder = {.open = open_file, .context = path, .debug_directory_count = 1, .path = path};
+    finder.memory.dwarf_max_bytes = dwarf_max_bytes;
     CLEANUP(binary_freep) Binary *binary = NULL;
     CLEANUP(catalog_deinit) Catalog catalog = {0};
     TRY(binary_new(&binary, &finder));
@@ -59,7 +60,7 @@ static int run(char *path)
 
 int main(int argc, char **argv)
 {
-    int r = argc == 2 ? run(argv[1]) : -EINVAL;
+    int r = argc >= 2 ? run(argv[1], argc > 2 ? strtoull(argv[2], NULL, 10) : 0) : -EINVAL;
     if (r < 0)
         fprintf(stderr, "name-addresses: %s\n", strerror(-r));
     return r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;

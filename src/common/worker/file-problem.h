@@ -15,6 +15,7 @@ typedef enum FileProblem {
     PROBLEM_DAMAGED_DWARF,
     PROBLEM_UNKNOWN_COMPRESSION,
     PROBLEM_DWARF_TOO_LARGE,
+    PROBLEM_LINES_ONLY,
     PROBLEM_NO_SPLIT_DWARF,
     PROBLEM_NO_ALT_FILE,
     PROBLEM_UNKNOWN_GO_LAYOUT,
@@ -55,7 +56,10 @@ static inline ProblemText file_problem_text(FileProblem problem)
              "lacks lines, as its DWARF is compressed with neither zlib nor zstd"},
         [PROBLEM_DWARF_TOO_LARGE] =
             {"dwarf_too_large",
-             "lacks lines, as its compressed DWARF is too large; store it uncompressed"},
+             "lacks lines, as its DWARF needs too much memory; if compressed, store it plain"},
+        [PROBLEM_LINES_ONLY] =
+            {"lines_only",
+             "lacks inlined functions, as its DWARF needs too much memory; if compressed, store it plain"},
         [PROBLEM_NO_SPLIT_DWARF] =
             {"no_split_dwarf",
              "lacks inlined functions, as no readable .dwo or .dwp file of its build was found"},

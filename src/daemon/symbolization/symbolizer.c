@@ -27,8 +27,9 @@
 #define WALL_MAX_NS (60 * NS_PER_S)
 enum { WATCH_INTERVAL_MS = 500 };
 
-enum { QUARANTINED_MAX = 256 };        /* the oldest is released to make room */
-#define QUARANTINE_NS (600 * NS_PER_S) /* after which a stalled server may be back */
+enum { QUARANTINED_MAX = 256 };                /* the oldest is released to make room */
+#define QUARANTINE_NS (600 * NS_PER_S)         /* after which a stalled server may be back */
+#define DWARF_QUARANTINE_NS (86400 * NS_PER_S) /* the same DWARF would only fail again */
 enum { ERRNO_MAX = 4095 };
 
 typedef enum Quarantine { QUARANTINE_NONE, QUARANTINE_DWARF, QUARANTINE_ALL } Quarantine;
@@ -217,8 +218,9 @@ static int put_in_quarantine(Symbolizer *symbolizer, const PinnedFile *pinned,
     QuarantinedFile *oldest = symbolizer->quarantined.items;
     if (symbolizer->quarantined.count == QUARANTINED_MAX)
         memmove(oldest, oldest + 1, --symbolizer->quarantined.count * sizeof(*oldest));
+    uint64_t span_ns = quarantine == QUARANTINE_DWARF ? DWARF_QUARANTINE_NS : QUARANTINE_NS;
     return VEC_PUSH(&symbolizer->quarantined,
-                    (QuarantinedFile){pinned->id, quarantine, monotonic_ns() + QUARANTINE_NS});
+                    (QuarantinedFile){pinned->id, quarantine, monotonic_ns() + span_ns});
 }
 
 /* For as many of the offsets from `first` on as one request holds. */

@@ -1,4 +1,4 @@
-/* The callback that opens files for the symbolizer, which in its sandbox can open none itself. */
+/* How the symbolizer gets files, as in its sandbox it can open none itself, and memory for them. */
 #pragma once
 
 #include <limits.h>
@@ -7,12 +7,21 @@
 
 #include "common/worker/symbolizer-protocol.h"
 
+/* Memory that the open files share. All zeros is for a file that shares it with none. */
+typedef struct SharedMemory {
+    /* Frees what other files hold, as far as it takes for the caller to allocate `bytes`. */
+    void (*make_room)(void *context, size_t bytes);
+    void *context;
+    size_t dwarf_max_bytes; /* for one file; 0 for DWARF_MAX_BYTES */
+} SharedMemory;
+
 typedef struct Finder {
     /* Returns a readable descriptor, or a negative errno. */
     int (*open)(void *context, Origin origin, const char *path);
     void *context;
     uint32_t debug_directory_count;
     const char *path; /* of the pinned file, under ORIGIN_PROCESS_ROOT */
+    SharedMemory memory;
 } Finder;
 
 static inline int finder_open(const Finder *finder, Origin origin, const char *path)

@@ -7,11 +7,12 @@
 #include "symbolizer/cfi/lookahead.h"
 #include "symbolizer/cfi/row.h"
 #include "symbolizer/cfi/v8.h"
+#include "symbolizer/dwarf/dwarf-file.h"
 
-/* A .debug_frame section. Opening one inflates all of its file's DWARF, so that is put off. */
+/* A .debug_frame section. It may have to be inflated, so opening it is put off. */
 typedef struct DebugFrame {
     bool tried;
-    Dwarf *dwarf;
+    DwarfFile file;
 } DebugFrame;
 
 struct Cfi {
@@ -21,7 +22,7 @@ struct Cfi {
     DebugFrame own, separate;
     Code code;
     V8File v8;
-    CfiFindDebugFile *find_debug_file;
+    CfiFindFile *find_file;
     void *context;
 };
 
@@ -38,14 +39,14 @@ static const UnwindAbi *find_abi(Elf *elf)
     return header->e_machine == EM_AARCH64 ? &unwind_abi_arm64 : NULL;
 }
 
-int cfi_new(Cfi **out, Elf *elf, CfiFindDebugFile *find_debug_file, void *context)
+int cfi_new(Cfi **out, Elf *elf, CfiFindFile *find_file, void *context)
 {
     Cfi *cfi = TRY_ALLOC(malloc(sizeof(*cfi)));
     *cfi = (Cfi){
         .elf = elf,
         .abi = find_abi(elf),
         .code.elf = elf,
-        .find_debug_file = find_debug_file,
+        .find_file = find_file,
         .context = context,
     };
     cfi->code.bytes = (const uint8_t *)elf_rawfile(elf, &cfi->code.size);
@@ -61,37 +62,32 @@ void cfi_free(Cfi *cfi)
     if (!cfi)
         return;
     dwarf_cfi_end(cfi->eh_frame);
-    dwarf_end(cfi->own.dwarf);
-    dwarf_end(cfi->separate.dwarf);
+    dwarf_file_close(&cfi->own.file);
+    dwarf_file_close(&cfi->separate.file);
     free(cfi);
 }
 
-static bool has_debug_frame(Elf *elf)
+size_t cfi_inflated_bytes(const Cfi *cfi)
 {
-    size_t names;
-    if (elf_getshdrstrndx(elf, &names) != 0)
-        return false;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        GElf_Shdr header;
-        const char *name =
-            gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
-        if (name && (strcmp(name, ".debug_frame") == 0 || strcmp(name, ".zdebug_frame") == 0))
-            return true;
-    }
-    return false;
+    return cfi->own.file.inflated_bytes + cfi->separate.file.inflated_bytes;
+}
+
+static bool has_debug_frame(const ElfFile *file)
+{
+    return file && file->elf &&
+           (elf_file_find_section(file, ".debug_frame", NULL) ||
+            elf_file_find_section(file, ".zdebug_frame", NULL));
 }
 
 static Dwarf_CFI *open_debug_frame(Cfi *cfi, DebugFrame *section)
 {
-    if (!section->tried) {
+    if (!section->tried && cfi->find_file) {
         section->tried = true;
-        Elf *elf = cfi->elf;
-        if (section == &cfi->separate)
-            elf = cfi->find_debug_file ? cfi->find_debug_file(cfi->context) : NULL;
-        if (elf && has_debug_frame(elf))
-            section->dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+        const ElfFile *file = cfi->find_file(cfi->context, section == &cfi->separate);
+        if (has_debug_frame(file))
+            (void)dwarf_file_open(&section->file, file, DWARF_FOR_FRAMES);
     }
-    return dwarf_getcfi(section->dwarf);
+    return dwarf_getcfi(section->file.dwarf);
 }
 
 static UnwindRule find_beyond_eh_frame(Cfi *cfi, uint64_t elf_address, uint8_t call_flags)

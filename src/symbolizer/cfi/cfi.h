@@ -7,19 +7,21 @@
  */
 #pragma once
 
-#include <libelf.h>
-
 #include "common/unwind/rule.h"
 #include "symbolizer/cfi/go-rule.h"
+#include "symbolizer/elf/elf-file.h"
 
 typedef struct Cfi Cfi;
 
-/* Gives the separate debug file, or NULL. It is called only where the file has no table. */
-typedef Elf *CfiFindDebugFile(void *context);
+/* Gives the file itself or its debug file, or NULL. It is called only where .eh_frame fails. */
+typedef const ElfFile *CfiFindFile(void *context, bool is_debug_file);
 
-/* Both files must outlive the result. */
-int cfi_new(Cfi **out, Elf *elf, CfiFindDebugFile *find_debug_file, void *context);
+/* `elf` must outlive the result. Without `find_file`, no .debug_frame is read. */
+int cfi_new(Cfi **out, Elf *elf, CfiFindFile *find_file, void *context);
 void cfi_free(Cfi *cfi);
+
+/* The heap that its .debug_frame sections take. */
+size_t cfi_inflated_bytes(const Cfi *cfi);
 
 /* `in_call` says that the address is a return address less one. UNWIND_NONE if nothing is known. */
 UnwindRow cfi_find_row(Cfi *cfi, uint64_t elf_address, bool in_call);

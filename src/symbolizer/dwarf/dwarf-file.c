@@ -1,6 +1,7 @@
 #include "symbolizer/dwarf/dwarf-file.h"
 
 #include <dwarf.h>
+#include <endian.h>
 #include <libdeflate.h>
 #include <zstd.h>
 
@@ -11,29 +12,54 @@ enum { COMPRESSION_ZSTD = 2 }; /* ELFCOMPRESS_ZSTD, which Debian 12's headers la
 typedef struct libdeflate_decompressor Inflater;
 DEFINE_CLEANUP(Inflater, libdeflate_free_decompressor)
 
+static bool is_needed(DwarfSectionKind kind, DwarfUse use)
+{
+    if (use == DWARF_FOR_LINES)
+        return kind == DEBUG_LINE || kind == DEBUG_LINE_STR;
+    return (kind == DEBUG_FRAME) == (use == DWARF_FOR_FRAMES);
+}
+
 /* DEBUG_SECTION_COUNT for a section that is not needed. A .o file may have split ones too. */
-static DwarfSectionKind kind_of(const char *name, bool is_split)
+static DwarfSectionKind kind_of(const char *name, DwarfUse use)
 {
     static const char *const names[DEBUG_SECTION_COUNT] = {
-        [DEBUG_ABBREV] = "abbrev",
-        [DEBUG_ADDR] = "addr",
-        [DEBUG_ARANGES] = "aranges",
-        [DEBUG_CU_INDEX] = "cu_index",
-        [DEBUG_INFO] = "info",
-        [DEBUG_LINE] = "line",
-        [DEBUG_LINE_STR] = "line_str",
-        [DEBUG_RANGES] = "ranges",
-        [DEBUG_RNGLISTS] = "rnglists",
-        [DEBUG_STR] = "str",
-        [DEBUG_STR_OFFSETS] = "str_offsets",
+        [DEBUG_ABBREV] = "abbrev",   [DEBUG_ADDR] = "addr",
+        [DEBUG_ARANGES] = "aranges", [DEBUG_CU_INDEX] = "cu_index",
+        [DEBUG_FRAME] = "frame",     [DEBUG_INFO] = "info",
+        [DEBUG_LINE] = "line",       [DEBUG_LINE_STR] = "line_str",
+        [DEBUG_RANGES] = "ranges",   [DEBUG_RNGLISTS] = "rnglists",
+        [DEBUG_STR] = "str",         [DEBUG_STR_OFFSETS] = "str_offsets",
     };
     const char *rest = text_after(name, ".debug_") ?: text_after(name, ".zdebug_");
     for (DwarfSectionKind kind = 0; rest && kind < DEBUG_SECTION_COUNT; kind++) {
         const char *suffix = text_after(rest, names[kind]);
-        if (suffix && text_equal(suffix, is_split && kind != DEBUG_CU_INDEX ? ".dwo" : ""))
+        bool is_split = use == DWARF_FOR_SPLIT_NAMES && kind != DEBUG_CU_INDEX;
+        if (suffix && text_equal(suffix, is_split ? ".dwo" : "") && is_needed(kind, use))
             return kind;
     }
     return DEBUG_SECTION_COUNT;
+}
+
+/* 0 if it is stored plain. A .zdebug section starts with "ZLIB" and its size, big-endian. */
+static uint64_t inflated_size(const ElfFile *file, Elf_Scn *section, const GElf_Shdr *header)
+{
+    GElf_Chdr compression;
+    if (header->sh_flags & SHF_COMPRESSED)
+        return gelf_getchdr(section, &compression) ? compression.ch_size : 0;
+    if (!text_after(elf_file_section_name(file, header), ".z"))
+        return 0;
+    Cursor in = cursor_from(elf_file_section_bytes(file, header), strlen("ZLIB"));
+    return be64toh(cursor_u64(&in));
+}
+
+size_t dwarf_file_estimate(const ElfFile *file, DwarfUse use)
+{
+    size_t bytes = 0;
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; elf_file_next_section(file, &section, &header);)
+        if (kind_of(elf_file_section_name(file, &header), use) != DEBUG_SECTION_COUNT)
+            bytes += MIN(inflated_size(file, section, &header), (uint64_t)UINT32_MAX);
+    return bytes;
 }
 
 /* libdeflate takes a third of zlib's time. */
@@ -58,9 +84,6 @@ static int inflate_section(DwarfFile *file, Elf_Scn *section, GElf_Shdr *header)
     Elf_Data *data = elf_getdata(section, NULL);
     if (!data || !gelf_getchdr(section, &compression))
         return -ENOEXEC;
-    if (compression.ch_size > INFLATED_MAX_BYTES - file->inflated_bytes)
-        return -EFBIG;
-    file->inflated_bytes += compression.ch_size;
 
     AUTO_FREE char *plain = TRY_ALLOC(malloc(compression.ch_size + 1));
     TRY(VEC_RESERVE(&file->inflated, 1));
@@ -92,10 +115,10 @@ static bool is_one_type_unit(Cursor in)
            cursor_unsigned(&in, 1) == DW_UT_split_type;
 }
 
-static int prepare_section(DwarfFile *file, Elf_Scn *section, GElf_Shdr *header, bool is_split)
+static int prepare_section(DwarfFile *file, Elf_Scn *section, GElf_Shdr *header, DwarfUse use)
 {
     const char *name = elf_file_section_name(&file->file, header);
-    DwarfSectionKind kind = kind_of(name, is_split);
+    DwarfSectionKind kind = kind_of(name, use);
     if (header->sh_type == SHT_NOBITS || header->sh_type == SHT_STRTAB)
         return 0;
     if (kind == DEBUG_SECTION_COUNT || file->sections[kind].data)
@@ -103,11 +126,10 @@ static int prepare_section(DwarfFile *file, Elf_Scn *section, GElf_Shdr *header,
 
     if (header->sh_flags & SHF_COMPRESSED)
         TRY(inflate_section(file, section, header));
-    bool was_packed = text_after(name, ".z") && elf_compress_gnu(section, 0, 0) > 0;
+    else if (text_after(name, ".z"))
+        elf_compress_gnu(section, 0, 0);
     Elf_Data *data = elf_getdata(section, NULL);
     Cursor bytes = data && data->d_buf ? cursor_of(data->d_buf, data->d_size) : cursor_of(NULL, 0);
-    if (was_packed && (file->inflated_bytes += bytes.left) > INFLATED_MAX_BYTES)
-        return -EFBIG;
     if (kind == DEBUG_INFO && is_one_type_unit(bytes))
         return hide_section(section, header);
     file->sections[kind] = (DwarfSection){bytes, data};
@@ -116,31 +138,34 @@ static int prepare_section(DwarfFile *file, Elf_Scn *section, GElf_Shdr *header,
     return kind == DEBUG_CU_INDEX ? hide_section(section, header) : 0;
 }
 
-static int prepare_file(DwarfFile *out, int fd, bool is_split)
+static int prepare_file(DwarfFile *out, int fd, DwarfUse use)
 {
     CLEANUP(dwarf_file_close) DwarfFile opened = {0};
     for (DwarfSectionKind kind = 0; kind < DEBUG_SECTION_COUNT; kind++)
         opened.sections[kind].bytes = cursor_of(NULL, 0);
     TRY(elf_file_open(&opened.file, fd));
+    opened.inflated_bytes = dwarf_file_estimate(&opened.file, use);
+    if (opened.inflated_bytes > dwarf_sections_max_bytes(DWARF_MAX_BYTES))
+        return -EFBIG;
     GElf_Shdr header;
     for (Elf_Scn *section = NULL; elf_file_next_section(&opened.file, &section, &header);)
-        TRY(prepare_section(&opened, section, &header, is_split));
+        TRY(prepare_section(&opened, section, &header, use));
     if (opened.inflated_bytes > 0)
         elf_file_release_pages(&opened.file);
     *out = TAKE(opened);
     return 0;
 }
 
-int dwarf_file_open(DwarfFile *out, const ElfFile *file)
+int dwarf_file_open(DwarfFile *out, const ElfFile *file, DwarfUse use)
 {
-    TRY(prepare_file(out, SYS(dup(file->fd)), false));
+    TRY(prepare_file(out, SYS(dup(file->fd)), use));
     out->dwarf = dwarf_begin_elf(out->file.elf, DWARF_C_READ, NULL);
     return out->dwarf ? 0 : -ENOEXEC;
 }
 
 int dwarf_file_open_split(DwarfFile *out, int fd)
 {
-    return prepare_file(out, fd, true);
+    return prepare_file(out, fd, DWARF_FOR_SPLIT_NAMES);
 }
 
 void dwarf_file_close(DwarfFile *file)

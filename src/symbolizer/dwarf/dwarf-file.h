@@ -1,6 +1,6 @@
 /*
  * A file opened with libdw. Left to itself, libdw would inflate every debug section with zlib, and
- * open other files unchecked. So it is shown only the sections that names need, already inflated.
+ * open other files unchecked. So it is shown only the sections that are needed, already inflated.
  */
 #pragma once
 
@@ -9,15 +9,29 @@
 #include "common/base/vec.h"
 #include "symbolizer/elf/elf-file.h"
 
-/* A file whose sections inflate to more than this goes without lines. */
-#define INFLATED_MAX_BYTES (256 * MIB)
+/* The heap that one file's DWARF may take. Its inflated sections may take three quarters of it. */
+#define DWARF_MAX_BYTES (352 * MIB)
 
-/* The sections that names need. */
+static inline size_t dwarf_sections_max_bytes(size_t dwarf_max_bytes)
+{
+    return dwarf_max_bytes / 4 * 3;
+}
+
+/* What a file is opened for, which decides the sections that are inflated. */
+typedef enum DwarfUse {
+    DWARF_FOR_NAMES,       /* lines and inlined functions */
+    DWARF_FOR_SPLIT_NAMES, /* the same, from the sections that end in .dwo */
+    DWARF_FOR_LINES,       /* the line tables alone */
+    DWARF_FOR_FRAMES,      /* .debug_frame alone */
+} DwarfUse;
+
+/* The sections that some use needs. */
 typedef enum DwarfSectionKind {
     DEBUG_ABBREV,
     DEBUG_ADDR,
     DEBUG_ARANGES,
     DEBUG_CU_INDEX,
+    DEBUG_FRAME,
     DEBUG_INFO,
     DEBUG_LINE,
     DEBUG_LINE_STR,
@@ -42,11 +56,14 @@ typedef struct DwarfFile {
     size_t inflated_bytes;
 } DwarfFile;
 
+/* The heap that opening it takes, by its section headers. Sections stored plain take none. */
+size_t dwarf_file_estimate(const ElfFile *file, DwarfUse use);
+
 /*
  * Opens `file` a second time, as the section headers are altered. -EFBIG is past the limit above,
  * -ENOTSUP is an unknown compression, and -ENOEXEC is damage.
  */
-int dwarf_file_open(DwarfFile *out, const ElfFile *file);
+int dwarf_file_open(DwarfFile *out, const ElfFile *file, DwarfUse use);
 
 /* Takes `fd`, and prepares the sections that end in .dwo. It leaves `dwarf` NULL. */
 int dwarf_file_open_split(DwarfFile *out, int fd);

@@ -4,6 +4,10 @@
  * A unit is found by .debug_aranges, or after a miss there by the ranges of all remaining units. It
  * is then copied into a compact Unit that does not point into libdw. So libdw's far larger state
  * can be closed at any time, and is opened again when another unit is needed.
+ *
+ * Each step's memory is estimated from sizes in headers before the step is taken. A file or unit
+ * that would not fit gives lines without inlined functions, or failing that no lines, and this is
+ * remembered. It depends on the file alone, as other files are evicted to make room.
  */
 #pragma once
 
@@ -20,11 +24,12 @@ typedef struct DwarfIndex {
     size_t libdw_bytes;
 
     bool is_unreadable;
+    bool has_lines_only;    /* .debug_info is too large, so the units are bare line tables */
     FileProblem problem;    /* the last one met */
     uint64_t search_due_ns; /* for a split or alternate file that was missing, or 0 */
     enum { LISTED_NOTHING, LISTED_ARANGES, LISTED_ALL } listed;
     Spans ranges;   /* each value is an index into `offsets` */
-    U64Vec offsets; /* of the units' root entries */
+    U64Vec offsets; /* of the units' root entries, or of their line tables */
     Map units;      /* by offset */
     size_t unit_bytes;
     Strings strings;

@@ -36,6 +36,21 @@ static uint64_t take_sleb128(Cursor *in)
     return bits > 0 && bits < 64 && value >> (bits - 1) ? value | UINT64_MAX << bits : value;
 }
 
+uint64_t line_table_size(const DwarfFile *file, uint64_t offset)
+{
+    Cursor section = cursor_from(file->sections[DEBUG_LINE].bytes, offset);
+    size_t left_before = section.left;
+    uint64_t size = cursor_u32(&section);
+    cursor_take(&section, size == DWARF3_LENGTH_64_BIT ? cursor_u64(&section) : size);
+    return section.failed ? 0 : left_before - section.left;
+}
+
+/* One byte of the program can make a row. */
+size_t line_table_estimate(const DwarfFile *file, uint64_t offset)
+{
+    return line_table_size(file, offset) * sizeof(LineRow);
+}
+
 static bool read_header(const DwarfFile *file, uint64_t offset, Header *out)
 {
     Cursor section = cursor_from(file->sections[DEBUG_LINE].bytes, offset);

@@ -29,6 +29,12 @@ size_t line_table_bytes(const LineTable *table);
 
 #define NO_LINE_TABLE UINT64_MAX /* as an offset */
 
+/* The bytes that the table at `offset` has in .debug_line. 0 if there is none, or it is cut. */
+uint64_t line_table_size(const DwarfFile *file, uint64_t offset);
+
+/* The most heap that the rows of that table can take. */
+size_t line_table_estimate(const DwarfFile *file, uint64_t offset);
+
 /* Keeps the sequences that start in `code`, up to any damage. Returns 0 or -ENOMEM. */
 int line_table_read(LineTable *table, const DwarfFile *file, uint64_t offset, AddressRange code);
 

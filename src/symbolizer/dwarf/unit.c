@@ -7,6 +7,9 @@
 
 enum { DEPTH_MAX = 512 }; /* bounds our stack; deeper scopes are left out */
 
+/* Scopes and their ranges take about the room of their entries, and as much again to be sorted. */
+enum { HEAP_PER_ENTRY_BYTE = 2 };
+
 typedef struct Walk {
     const UnitSource *source;
     Unit *unit;
@@ -37,21 +40,31 @@ static uint64_t number_of(Dwarf_Attribute *attribute, uint64_t otherwise)
     return dwarf_formudata(attribute, &number) == 0 ? number : otherwise;
 }
 
-static uint64_t line_table_offset(Dwarf_Die *root)
+UnitLines unit_find_lines(Dwarf_Die *root)
 {
-    Dwarf_Attribute attribute;
-    return number_of(dwarf_attr(root, DW_AT_stmt_list, &attribute), NO_LINE_TABLE);
+    Dwarf_Attribute table, directory;
+    return (UnitLines){number_of(dwarf_attr(root, DW_AT_stmt_list, &table), NO_LINE_TABLE),
+                       dwarf_formstring(dwarf_attr(root, DW_AT_comp_dir, &directory))};
+}
+
+size_t unit_estimate(const DwarfFile *file, Dwarf_Die *root)
+{
+    Dwarf_Off start = dwarf_dieoffset(root) - dwarf_cuoffset(root), end;
+    if (dwarf_nextcu(file->dwarf, start, &end, NULL, NULL, NULL, NULL) != 0)
+        end = start;
+    size_t entry_bytes = MIN(end - start, file->sections[DEBUG_INFO].bytes.left);
+    return entry_bytes * HEAP_PER_ENTRY_BYTE +
+           line_table_estimate(file, unit_find_lines(root).offset);
 }
 
 static int read_files(const UnitSource *source, Dwarf_Die *root, LineFiles *out)
 {
     Dwarf *dwarf = dwarf_cu_getdwarf(root->cu);
     const DwarfFile *file = dwarf == source->file->dwarf ? source->file : source->alt;
-    Dwarf_Attribute attribute;
     if (dwarf != file->dwarf)
         return 0;
-    return line_files_read(out, file, source->alt, line_table_offset(root),
-                           dwarf_formstring(dwarf_attr(root, DW_AT_comp_dir, &attribute)));
+    UnitLines lines = unit_find_lines(root);
+    return line_files_read(out, file, source->alt, lines.offset, lines.comp_dir);
 }
 
 /* After link-time optimization or dwz, an attribute may number the files of another unit. */
@@ -177,6 +190,25 @@ static int walk_children(Walk *walk, Dwarf_Die *die, uint32_t scope, unsigned de
     return 0;
 }
 
+static int read_lines(Unit *unit, const UnitSource *source, UnitLines lines, LineFiles *out_files)
+{
+    TRY(line_files_read(out_files, source->file, source->alt, lines.offset, lines.comp_dir));
+    TRY(line_table_read(&unit->lines, source->file, lines.offset, source->code));
+    VEC_FOREACH (row, &unit->lines.rows)
+        row->file = TRY(line_files_path(out_files, row->file, source->strings));
+    unit->is_damaged = unit->lines.is_damaged || out_files->is_damaged;
+    return 0;
+}
+
+int unit_read_lines(Unit **out, const UnitSource *source, UnitLines lines)
+{
+    CLEANUP(unit_freep) Unit *unit = TRY_ALLOC(calloc(1, sizeof(*unit)));
+    CLEANUP(line_files_deinit) LineFiles files = {0};
+    TRY(read_lines(unit, source, lines, &files));
+    *out = TAKE(unit);
+    return 0;
+}
+
 int unit_read(Unit **out, const UnitSource *source, Dwarf_Die *root)
 {
     CLEANUP(unit_freep) Unit *unit = TRY_ALLOC(calloc(1, sizeof(*unit)));
@@ -193,12 +225,7 @@ int unit_read(Unit **out, const UnitSource *source, Dwarf_Die *root)
     if (source->split)
         walk.split_ranges = split_ranges_of(source->split, source->file, root, source->code);
 
-    TRY(read_files(source, root, &walk.files));
-    TRY(line_table_read(&unit->lines, source->file, line_table_offset(root), source->code));
-    VEC_FOREACH (row, &unit->lines.rows)
-        row->file = TRY(line_files_path(&walk.files, row->file, source->strings));
-
-    unit->is_damaged = unit->lines.is_damaged || walk.files.is_damaged;
+    TRY(read_lines(unit, source, unit_find_lines(root), &walk.files));
     TRY(walk_children(&walk, &scopes, 0, 0));
     TRY(spans_flatten(&unit->innermost));
     VEC_SHRINK(&unit->scopes);

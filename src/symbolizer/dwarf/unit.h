@@ -28,8 +28,20 @@ typedef struct UnitSource {
     Strings *strings;
 } UnitSource;
 
-/* Reads up to any damage. Returns 0 or -ENOMEM. */
+/* Where a unit's line table is, and the directory that its paths start from, or NULL. */
+typedef struct UnitLines {
+    uint64_t offset;
+    const char *comp_dir;
+} UnitLines;
+
+UnitLines unit_find_lines(Dwarf_Die *root);
+
+/* About the most heap that unit_read() takes. */
+size_t unit_estimate(const DwarfFile *file, Dwarf_Die *root);
+
+/* These read up to any damage, the second without any scopes. They return 0 or -ENOMEM. */
 int unit_read(Unit **out, const UnitSource *source, Dwarf_Die *root);
+int unit_read_lines(Unit **out, const UnitSource *source, UnitLines lines);
 void unit_free(Unit *unit);
 size_t unit_bytes(const Unit *unit);
 

@@ -326,19 +326,21 @@ FileProblem binary_problem(const Binary *binary)
     return binary->dwarf.problem;
 }
 
-static Elf *get_debug_elf(void *context)
+static const ElfFile *find_file_for_cfi(void *context, bool is_debug_file)
 {
     Binary *binary = context;
+    if (!is_debug_file)
+        return &binary->files[ROLE_MAIN];
     if (binary->dwarf_disabled)
         return NULL;
     look_for_debug_file(binary);
-    return binary->files[ROLE_DEBUG].elf;
+    return &binary->files[ROLE_DEBUG];
 }
 
 int binary_find_row(Binary *binary, uint64_t elf_address, bool in_call, UnwindRow *out)
 {
     if (!binary->cfi)
-        TRY(cfi_new(&binary->cfi, binary->files[ROLE_MAIN].elf, get_debug_elf, binary));
+        TRY(cfi_new(&binary->cfi, binary->files[ROLE_MAIN].elf, find_file_for_cfi, binary));
     binary->rule_count++;
     binary->cfi_used_ns = monotonic_ns();
 
@@ -370,7 +372,8 @@ BinaryCost binary_cost(const Binary *binary)
     BinaryCost cost = {
         .table_bytes = sizeof(*binary) + VEC_BYTES(&binary->frame_bounds.functions) +
                        dwarf_index_bytes(&binary->dwarf) + binary->files[ROLE_EMBEDDED].size,
-        .libdw_bytes = binary->dwarf.libdw_bytes + binary->rule_count * RULE_BYTES,
+        .libdw_bytes = binary->dwarf.libdw_bytes + binary->rule_count * RULE_BYTES +
+                       (binary->cfi ? cfi_inflated_bytes(binary->cfi) : 0),
         .libdw_used_ns = MAX(binary->dwarf.libdw_used_ns, binary->cfi_used_ns),
     };
     for (FileRole role = 0; role < ROLE_COUNT; role++)

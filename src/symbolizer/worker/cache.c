@@ -3,6 +3,7 @@
 #include <malloc.h>
 
 #include "common/base/clock.h"
+#include "symbolizer/dwarf/dwarf-file.h"
 
 /* An entry may hold five descriptors, and the usual limit is 1,024. But a reader holds none. */
 enum { FILES_MAX = 160, READERS_MAX = 1024 };
@@ -16,6 +17,10 @@ enum { FILES_MAX = 160, READERS_MAX = 1024 };
 #define BUSY_BUDGET_BYTES (192 * MIB)
 #define IDLE_TABLE_BUDGET_BYTES (8 * MIB)
 #define IDLE_LIBDW_BUDGET_BYTES (2 * MIB)
+
+/* All entries together, even in mid-request. The rest of the worker's limit is for the uncounted.
+ */
+#define TOTAL_BUDGET_BYTES (DWARF_MAX_BYTES + 64 * MIB)
 
 #define TRIM_DELAY_NS NS_PER_S /* requests come in bursts, which reuse pages */
 
@@ -102,6 +107,29 @@ static BinaryCost cost_of(const CacheEntry *entry)
     if (entry->reader)
         return (BinaryCost){.table_bytes = runtime_reader_bytes(entry->reader)};
     return (BinaryCost){.table_bytes = entry->jit ? jit_bytes(entry->jit) : 0};
+}
+
+static size_t bytes_of(const CacheEntry *entry)
+{
+    BinaryCost cost = cost_of(entry);
+    return cost.table_bytes + cost.libdw_bytes;
+}
+
+void cache_make_room(void *context, size_t bytes)
+{
+    Cache *cache = context;
+    VEC_FOREACH (entry, &cache->entries)
+        bytes += bytes_of(entry);
+    for (size_t i = 0; i + 1 < cache->entries.count && bytes > TOTAL_BUDGET_BYTES; i++) {
+        CacheEntry *entry = &cache->entries.items[i];
+        if (!entry->binary)
+            continue;
+        bytes -= bytes_of(entry);
+        binary_close_libdw(entry->binary);
+        if (bytes + bytes_of(entry) > TOTAL_BUDGET_BYTES)
+            binary_free(TAKE(entry->binary));
+        bytes += bytes_of(entry);
+    }
 }
 
 typedef struct Usage {

@@ -37,6 +37,9 @@ CacheEntry *cache_get(Cache *cache, const FileIdentity *id);
 /* Closes the entry's descriptors. A binary keeps its tables. */
 void cache_forget(Cache *cache, const FileIdentity *id);
 
+/* SharedMemory's make_room(), for the entry last got. The others may lose their binaries. */
+void cache_make_room(void *context, size_t bytes);
+
 /*
  * Trims the cache to its budgets, if that is due. Returns the milliseconds until it next is, or -1.
  */

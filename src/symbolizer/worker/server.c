@@ -18,6 +18,7 @@ void server_init(Server *server, int socket_fd)
                        .request.numbers = server->numbers,
                        .request.keys = server->keys,
                        .request.jit = {&server->jit_history, server->jit_times}};
+    server->finder.memory = (SharedMemory){cache_make_room, .context = &server->cache};
     server->runtimes = (RuntimeRequests){&server->peer, &server->request, .cache = &server->cache};
 }
 

@@ -25,6 +25,7 @@ enum { STACK_BYTES = 16 * KIB, MAX_MAPPINGS = 32, VDSO_BYTES = 64 * KIB };
 typedef struct Mapping {
     uint64_t start, end, bias;
     char path[256];
+    ElfFile file; /* closed for the vdso */
     Cfi *cfi;
 } Mapping;
 
@@ -50,6 +51,11 @@ typedef struct Stepper {
     uint64_t exact, early, wrong;
 } Stepper;
 
+static const ElfFile *find_file(void *file, bool is_debug_file)
+{
+    return is_debug_file ? NULL : file;
+}
+
 static void open_mapping(Stepper *stepper, Mapping *mapping, uint64_t offset)
 {
     Elf *elf;
@@ -59,9 +65,10 @@ static void open_mapping(Stepper *stepper, Mapping *mapping, uint64_t offset)
                 "vdso");
         elf = elf_memory(stepper->vdso, size);
     } else {
-        elf = elf_begin(open(mapping->path, O_RDONLY | O_CLOEXEC), ELF_C_READ, NULL);
+        elf_file_open(&mapping->file, SYS(open(mapping->path, O_RDONLY | O_CLOEXEC)));
+        elf = mapping->file.elf;
     }
-    require(elf && cfi_new(&mapping->cfi, elf, NULL, NULL) == 0, mapping->path);
+    require(elf && cfi_new(&mapping->cfi, elf, find_file, &mapping->file) == 0, mapping->path);
     const Elf64_Phdr *segment = elf64_getphdr(elf);
     while (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X))
         segment++;

@@ -111,7 +111,8 @@ def test_dwarf_that_needs_more_than_the_memory_limit_costs_only_lines(stage, wor
     replace_section(program, ".debug_line", endless_rows, compressed=True)
     daemon = stage.daemon()
     assert assert_named(daemon, stage.actor(program)).sources("hot") == {(("hot", "", 0),)}
-    assert f"{program} goes without lines" in daemon.log()
+    assert [f["cause"] for f in daemon.status()["unread_files"]] == ["dwarf_too_large"]
+    assert "Cannot allocate memory" not in daemon.log()
 
 
 @pytest.mark.unsanitized

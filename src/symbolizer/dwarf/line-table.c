@@ -20,7 +20,7 @@ typedef struct Header {
 static uint8_t take_byte(Cursor *in)
 {
     const uint8_t *byte = cursor_take(in, 1);
-    return byte ? *byte : 0;
+    return in->failed ? 0 : *byte;
 }
 
 static uint64_t take_uleb128(Cursor *in)

@@ -9,6 +9,7 @@ common_sources = files(
   'base/index.c',
   'base/install.c',
   'base/io.c',
+  'base/libraries.c',
   'base/log.c',
   'base/map.c',
   'base/nearest.c',

@@ -1,9 +1,11 @@
 /* perfsnapd: starts the parts of the service, runs the event loop, and stops them. */
 #include <fcntl.h>
+#include <malloc.h>
 #include <signal.h>
 #include <systemd/sd-daemon.h>
 
 #include "common/base/clock.h"
+#include "common/base/libraries.h"
 #include "common/base/log.h"
 #include "config.h"
 #include "daemon/service/journal.h"
@@ -15,6 +17,8 @@
 enum { EXPORT_THREADS = 4 }; /* one client's large recording need not hold up another's view */
 
 #define STOP_TIMEOUT_US 80000000 /* within the 90 s that systemd allows */
+
+#define HEAP_KEPT_BYTES (512 * KIB) /* the largest free block that an arena keeps */
 
 static void on_started(void *context)
 {
@@ -157,8 +161,20 @@ static int start_private(Service *service, Error *error)
     return r < 0 ? ERROR(error, r, "--private needs a connected socket on standard input: %m") : 0;
 }
 
+/*
+ * Once glibc has freed a large block, such as the kernel's BTF, it lets each thread's arena keep
+ * twice that much at its top, where malloc_trim() does not reach. Fixed thresholds prevent that.
+ */
+static void limit_resident_memory(void)
+{
+    mallopt(M_MMAP_THRESHOLD, HEAP_KEPT_BYTES);
+    mallopt(M_TRIM_THRESHOLD, HEAP_KEPT_BYTES);
+    libraries_release_pages();
+}
+
 static int start_always_on(Service *service, Error *error)
 {
+    limit_resident_memory();
     const Settings *settings = &service->settings;
     CLEANUP(folders_deinit) Folders folders = FOLDERS_CLOSED;
     TRY(folders_open(&folders, settings->state_directory, settings->access.use_group, error));

@@ -4,6 +4,7 @@
 #include <malloc.h>
 #include <sys/stat.h>
 
+#include "common/base/libraries.h"
 #include "common/base/log.h"
 #include "common/worker/sandbox.h"
 #include "symbolizer/worker/server.h"
@@ -24,6 +25,7 @@ static int run(Error *error)
     mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD_BYTES);
     mallopt(M_TRIM_THRESHOLD, MEMORY_MAX_BYTES);
     TRY(sandbox_enter(MEMORY_MAX_BYTES, error));
+    libraries_release_pages();
     static Server server;
     server_init(&server, STDIN_FILENO);
     int r = server_run(&server);

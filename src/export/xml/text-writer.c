@@ -4,6 +4,8 @@
 
 enum { INDENT = 2, DIGITS_MAX = 20 };
 
+#define RUN_FULL_BYTES (16 * KIB) /* a longer run is passed on at the next line */
+
 /* Calls libxml2 unless something has failed. on_write() never fails, so only memory can. */
 #define CALL(out, function, ...)                                                                   \
     do {                                                                                           \
@@ -35,8 +37,23 @@ int xml_text_writer_init(XmlTextWriter *out, OutputStream *stream)
     return out->status;
 }
 
+static void end_run(XmlTextWriter *out)
+{
+    out->status = out->status ?: buffer_status(&out->run);
+    const char *attribute = TAKE(out->run_attribute);
+    if (out->run.size == 0)
+        return;
+    if (attribute)
+        CALL(out, xmlTextWriterStartAttribute, BAD_CAST attribute);
+    CALL(out, xmlTextWriterWriteRawLen, BAD_CAST out->run.data, (int)out->run.size);
+    if (attribute)
+        CALL(out, xmlTextWriterEndAttribute);
+    buffer_truncate(&out->run, 0);
+}
+
 int xml_finish(XmlTextWriter *out)
 {
+    end_run(out);
     CALL(out, xmlTextWriterEndDocument);
     CALL(out, xmlTextWriterFlush);
     return out->status;
@@ -57,9 +74,10 @@ void xml_break_all_lines(XmlTextWriter *out)
 
 static void indent(XmlTextWriter *out)
 {
-    static const xmlChar line[] = "\n                ";
+    static const char line[] = "\n                ";
     size_t size = MIN(1 + (size_t)INDENT * out->depth, sizeof(line) - 1);
-    CALL(out, xmlTextWriterWriteRawLen, line, (int)size);
+    xml_run_content(out);
+    buffer_append(&out->run, line, size);
 }
 
 void xml_new_line(XmlTextWriter *out)
@@ -70,6 +88,7 @@ void xml_new_line(XmlTextWriter *out)
 
 void xml_start(XmlTextWriter *out, const char *name)
 {
+    end_run(out);
     CALL(out, xmlTextWriterStartElement, BAD_CAST name);
     out->multiline &= ~(1U << ++out->depth);
 }
@@ -84,11 +103,13 @@ void xml_end(XmlTextWriter *out)
 {
     if (out->multiline & 1U << out->depth--)
         indent(out);
+    end_run(out);
     CALL(out, xmlTextWriterEndElement);
 }
 
 void xml_attribute(XmlTextWriter *out, const char *name, const char *text)
 {
+    end_run(out);
     CALL(out, xmlTextWriterWriteAttribute, BAD_CAST name, BAD_CAST text);
 }
 
@@ -110,8 +131,8 @@ void xml_format(XmlTextWriter *out, const char *name, const char *format, ...)
 
 void xml_number(XmlTextWriter *out, const char *name, uint64_t number)
 {
-    xml_run_number(out, "", number);
-    xml_run_as_attribute(out, name);
+    xml_run_attribute(out, name);
+    xml_run_digits(out, number);
 }
 
 void xml_optional_number(XmlTextWriter *out, const char *name, uint64_t number)
@@ -120,60 +141,75 @@ void xml_optional_number(XmlTextWriter *out, const char *name, uint64_t number)
         xml_number(out, name, number);
 }
 
-void xml_id(XmlTextWriter *out, const char *name, char letter, uint64_t number)
+void xml_word(XmlTextWriter *out, const char *name, const char *word)
 {
-    xml_run_number(out, (char[]){letter, '\0'}, number);
-    xml_run_as_attribute(out, name);
+    xml_run_attribute(out, name);
+    xml_run_text(out, word);
 }
 
-void xml_run_text(XmlTextWriter *out, const char *text)
+void xml_id(XmlTextWriter *out, const char *name, const char *letter, uint64_t number)
 {
-    buffer_append_text(&out->run, text);
+    xml_run_attribute(out, name);
+    xml_run_number(out, letter, number);
+}
+
+void xml_run_attribute(XmlTextWriter *out, const char *name)
+{
+    if (!out->run_attribute) {
+        out->run_attribute = name;
+        return;
+    }
+    xml_run_text(out, "\" ");
+    xml_run_text(out, name);
+    xml_run_text(out, "=\"");
+}
+
+void xml_run_content(XmlTextWriter *out)
+{
+    if (out->run_attribute || out->run.size > RUN_FULL_BYTES)
+        end_run(out);
 }
 
 /* printf() takes several times as long. */
-void xml_run_number(XmlTextWriter *out, const char *before, uint64_t number)
+static inline void run_in_base(XmlTextWriter *out, uint64_t number, unsigned base)
 {
     char digits[DIGITS_MAX];
     size_t first = sizeof(digits);
     do {
-        digits[--first] = (char)('0' + number % 10);
-        number /= 10;
+        digits[--first] = "0123456789abcdef"[number % base];
+        number /= base;
     } while (number > 0);
-    xml_run_text(out, before);
     buffer_append(&out->run, &digits[first], sizeof(digits) - first);
+}
+
+void xml_run_digits(XmlTextWriter *out, uint64_t number)
+{
+    run_in_base(out, number, 10);
+}
+
+void xml_run_hex(XmlTextWriter *out, uint64_t number)
+{
+    xml_run_text(out, "0x");
+    run_in_base(out, number, 16);
 }
 
 void xml_run_decimal(XmlTextWriter *out, uint64_t number, uint64_t unit)
 {
-    xml_run_number(out, "", number / unit);
+    xml_run_digits(out, number / unit);
     for (const char *point = "."; (number %= unit) > 0; point = "") {
         unit /= 10;
         xml_run_number(out, point, number / unit);
     }
 }
 
-void xml_run_as_attribute(XmlTextWriter *out, const char *name)
-{
-    CALL(out, xmlTextWriterStartAttribute, BAD_CAST name);
-    xml_run_as_content(out);
-    CALL(out, xmlTextWriterEndAttribute);
-}
-
-void xml_run_as_content(XmlTextWriter *out)
-{
-    out->status = out->status ?: buffer_status(&out->run);
-    CALL(out, xmlTextWriterWriteRawLen, BAD_CAST out->run.data, (int)out->run.size);
-    buffer_truncate(&out->run, 0);
-}
-
 void xml_content_number(XmlTextWriter *out, uint64_t number)
 {
-    xml_run_number(out, "", number);
-    xml_run_as_content(out);
+    xml_run_content(out);
+    xml_run_digits(out, number);
 }
 
 void xml_content_hex(XmlTextWriter *out, const uint8_t *bytes, size_t size)
 {
+    end_run(out);
     CALL(out, xmlTextWriterWriteBinHex, (const char *)bytes, 0, (int)size);
 }

@@ -8,6 +8,7 @@
 #pragma once
 
 #include <libxml/xmlwriter.h>
+#include <string.h>
 
 #include "export/stream/output.h"
 
@@ -20,6 +21,7 @@ typedef struct XmlTextWriter {
     OutputStream *stream;
     int status;
     Buffer run;
+    const char *run_attribute; /* the one that the run is the value of, or NULL for content */
     unsigned depth;     /* how many elements are open */
     uint32_t multiline; /* by depth, a bit for each open element that holds a line break */
 } XmlTextWriter;
@@ -49,20 +51,37 @@ void xml_number(XmlTextWriter *out, const char *name, uint64_t number);
 void xml_optional_number(XmlTextWriter *out, const char *name, uint64_t number);
 void xml_format(XmlTextWriter *out, const char *name, const char *format, ...) PRINTF(3, 4);
 
+/* One whose value needs no escaping and is not empty, such as a fixed word. Never a user's text. */
+void xml_word(XmlTextWriter *out, const char *name, const char *word);
+
 /* An id, which is a letter and a number. */
-void xml_id(XmlTextWriter *out, const char *name, char letter, uint64_t number);
+void xml_id(XmlTextWriter *out, const char *name, const char *letter, uint64_t number);
 
 /*
  * Most of a snapshot is numbers, on which libxml2's calls for each attribute would spend most of
  * the time. So a run of them is put together here, with fixed text that needs no escaping, and
- * passed on in one call: as the value of an attribute, or as whole elements. A run must not be
- * empty.
+ * passed on in one call when something else follows.
+ *
+ * These two say what the next part of the run is: the value of an attribute, which must not be
+ * empty and whose name must last, or whole elements. xml_new_line() starts the latter too.
  */
-void xml_run_text(XmlTextWriter *out, const char *text);
-void xml_run_number(XmlTextWriter *out, const char *before, uint64_t number);
+void xml_run_attribute(XmlTextWriter *out, const char *name);
+void xml_run_content(XmlTextWriter *out);
+
+static inline void xml_run_text(XmlTextWriter *out, const char *text)
+{
+    buffer_append(&out->run, text, strlen(text));
+}
+
+void xml_run_digits(XmlTextWriter *out, uint64_t number);
+void xml_run_hex(XmlTextWriter *out, uint64_t number);                     /* with its 0x */
 void xml_run_decimal(XmlTextWriter *out, uint64_t number, uint64_t unit); /* as tag_decimal() */
-void xml_run_as_attribute(XmlTextWriter *out, const char *name);
-void xml_run_as_content(XmlTextWriter *out);
+
+static inline void xml_run_number(XmlTextWriter *out, const char *before, uint64_t number)
+{
+    xml_run_text(out, before);
+    xml_run_digits(out, number);
+}
 
 /* The content of an element. */
 void xml_content_number(XmlTextWriter *out, uint64_t number);

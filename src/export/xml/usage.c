@@ -136,7 +136,6 @@ static void write_usage(Writer *writer, const Usage *usage, const Usage *shared)
         add_figure(out, resource, value);
     }
     xml_run_text(out, "\"/>");
-    xml_run_as_content(out);
 }
 
 /* The last interval's limit, unless there is none or some interval's is not known. */
@@ -157,8 +156,8 @@ static void finish_list(Writer *writer, Rows rows)
         if (value == NO_LIMIT)
             continue;
         usage_set(&shared, limits[i], value);
+        xml_run_attribute(writer->out, attributes[limits[i]]);
         add_figure(writer->out, limits[i], value);
-        xml_run_as_attribute(writer->out, attributes[limits[i]]);
     }
     VEC_FOREACH (row, &rows)
         write_usage(writer, row->usage, &shared);

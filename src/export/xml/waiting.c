@@ -113,15 +113,15 @@ static void write_wait(Writer *writer, const ProfileEntry *entry)
     const Stack *stack = &writer->profile->stacks.items[entry->key.stack];
     const uint32_t *frames = profile_frames(writer->profile, stack);
     xml_start_on_new_line(writer->out, "Wait");
-    xml_attribute(writer->out, "kind", wait_kind_name(entry->key.wait ?: WAIT_OTHER));
+    xml_word(writer->out, "kind", wait_kind_name(entry->key.wait ?: WAIT_OTHER));
     write_optional_text(writer, "on", entry->key.on);
     if (stack->truncated)
-        xml_attribute(writer->out, "truncated", "true");
+        xml_word(writer->out, "truncated", "true");
+    xml_run_attribute(writer->out, "frames");
     for (uint32_t i = 0; i < stack->depth; i++)
         xml_run_number(writer->out, i == 0 ? "c" : " c",
                        writer->layout.location_numbers.items[frames[i]].call_site);
     entry_write(writer, entry);
-    xml_run_as_attribute(writer->out, "frames"); /* and all those that follow it in the run */
     xml_end(writer->out);
 }
 

@@ -1,7 +1,5 @@
 #include "export/xml/writer.h"
 
-#include <inttypes.h>
-
 #include "export/xml/entry.h"
 #include "export/xml/lineage.h"
 #include "export/xml/loss.h"
@@ -68,17 +66,17 @@ static void add_counts(Writer *writer, Rows rows)
 
 static void write_counts(Writer *writer, Rows rows)
 {
-    add_counts(writer, rows);
     if (rows.count > 0)
-        xml_run_as_content(writer->out);
+        xml_run_content(writer->out);
+    add_counts(writer, rows);
 }
 
 static void write_sample_info(Writer *writer, Rows rows)
 {
+    xml_run_content(writer->out);
     xml_run_text(writer->out, rows.count > 0 ? "<SampleInfo>" : "<SampleInfo/>");
     add_counts(writer, rows);
     xml_run_text(writer->out, rows.count > 0 ? "</SampleInfo>" : "");
-    xml_run_as_content(writer->out);
 }
 
 /* The header: where and how the samples were taken. */
@@ -232,7 +230,7 @@ static void write_ticks(Writer *writer, Rows rows)
     while (rows.count > 0) {
         Rows tick = rows_take_run(&rows, ROW_TICK);
         xml_start_on_new_line(writer->out, "VmaOffsetTick");
-        xml_id(writer->out, "id", 't', tick.items->field[ROW_TICK]);
+        xml_id(writer->out, "id", "t", tick.items->field[ROW_TICK]);
         write_location(writer, profile_leaf(writer->profile, tick.items->entry));
         write_counts(writer, tick);
         xml_end(writer->out);
@@ -250,7 +248,7 @@ static void write_call_sites(Writer *writer, const uint32_t *locations, size_t c
         if (written++ == 0)
             xml_start_on_new_line(writer->out, "CallSiteList");
         xml_start_on_new_line(writer->out, "CallSite");
-        xml_id(writer->out, "id", 'c', id);
+        xml_id(writer->out, "id", "c", id);
         write_location(writer, locations[i]);
         xml_end(writer->out);
     }
@@ -262,18 +260,19 @@ static void start_symbol_data(Writer *writer, const Symbol *symbol, uint32_t id)
 {
     const Module *module = &writer->catalog->modules.items[symbol->module];
     xml_start_on_new_line(writer->out, "SymbolData");
-    xml_id(writer->out, "id", 's', id);
+    xml_id(writer->out, "id", "s", id);
     write_text(writer, "name", symbol->name);
     write_optional_text(writer, "linkageName", symbol->linkage_name);
     write_text(writer, "module", module->name);
     write_optional_text(writer, "buildId", module->build_id);
     xml_optional_attribute(writer->out, "language", language_name(module->language));
     xml_optional_attribute(writer->out, "runtime", language_name(module->runtime));
-    xml_format(writer->out, "address", "0x%" PRIx64, symbol->address);
+    xml_run_attribute(writer->out, "address");
+    xml_run_hex(writer->out, symbol->address);
     xml_number(writer->out, "size", symbol->size);
     write_source_line(writer, symbol->file, symbol->line);
     if (!symbol->resolved)
-        xml_attribute(writer->out, "resolved", "false");
+        xml_word(writer->out, "resolved", "false");
 }
 
 /* Writes the symbol that `locations` lie in, and takes its rows off `rows`. */
@@ -327,10 +326,11 @@ static void write_module(Writer *writer, Rows rows)
     write_sample_info(writer, rows);
     while (rows.count > 0) {
         Rows symbol = rows_take_run(&rows, ROW_SYMBOL);
-        xml_start_on_new_line(writer->out, "Symbol");
-        xml_id(writer->out, "refid", 's', symbol.items->field[ROW_SYMBOL]);
+        xml_new_line(writer->out);
+        xml_run_number(writer->out, "<Symbol refid=\"s", symbol.items->field[ROW_SYMBOL]);
+        xml_run_text(writer->out, "\">");
         write_sample_info(writer, symbol);
-        xml_end(writer->out);
+        xml_run_text(writer->out, "</Symbol>");
     }
     xml_end(writer->out);
 }
@@ -339,21 +339,18 @@ static void write_stack(Writer *writer, Rows rows)
 {
     const Stack *stack = &writer->profile->stacks.items[rows.items->field[ROW_STACK]];
     const uint32_t *frames = profile_frames(writer->profile, stack);
-    xml_start_on_new_line(writer->out, "Stack");
-    xml_run_number(writer->out, "t", rows.items->field[ROW_TICK]);
+    xml_new_line(writer->out);
+    xml_run_number(writer->out, "<Stack frames=\"t", rows.items->field[ROW_TICK]);
     for (uint32_t i = 1; i < stack->depth; i++)
         xml_run_number(writer->out, " c",
                        writer->layout.location_numbers.items[frames[i]].call_site);
-    xml_run_as_attribute(writer->out, "frames");
-    if (stack->truncated)
-        xml_attribute(writer->out, "truncated", "true");
+    xml_run_text(writer->out, stack->truncated ? NEXT("truncated") "true\">" : "\">");
     VEC_FOREACH (row, &rows) {
         start_count(writer, &row->entry->key);
         entry_write(writer, row->entry);
         end_count(writer->out);
     }
-    xml_run_as_content(writer->out);
-    xml_end(writer->out);
+    xml_run_text(writer->out, "</Stack>");
 }
 
 static void write_thread(Writer *writer, uint32_t position, Rows rows, Rows waits)

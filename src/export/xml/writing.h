@@ -29,5 +29,5 @@ static inline void write_optional_text(Writer *writer, const char *name, StringI
 
 static inline void write_time(Writer *writer, const char *name, uint64_t ns)
 {
-    xml_attribute(writer->out, name, timestamp_format(ns).text);
+    xml_word(writer->out, name, timestamp_format(ns).text);
 }

@@ -22,8 +22,8 @@ typedef struct XmlTextWriter {
     int status;
     Buffer run;
     const char *run_attribute; /* the one that the run is the value of, or NULL for content */
-    unsigned depth;     /* how many elements are open */
-    uint32_t multiline; /* by depth, a bit for each open element that holds a line break */
+    unsigned depth;            /* how many elements are open */
+    uint32_t multiline;        /* by depth, a bit for each open element that holds a line break */
 } XmlTextWriter;
 
 /* Writes the XML declaration. Returns 0 or a negative errno, as xml_finish() does. */
@@ -74,7 +74,7 @@ static inline void xml_run_text(XmlTextWriter *out, const char *text)
 }
 
 void xml_run_digits(XmlTextWriter *out, uint64_t number);
-void xml_run_hex(XmlTextWriter *out, uint64_t number);                     /* with its 0x */
+void xml_run_hex(XmlTextWriter *out, uint64_t number);                    /* with its 0x */
 void xml_run_decimal(XmlTextWriter *out, uint64_t number, uint64_t unit); /* as tag_decimal() */
 
 static inline void xml_run_number(XmlTextWriter *out, const char *before, uint64_t number)

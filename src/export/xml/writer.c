@@ -208,10 +208,42 @@ static void write_lines(Writer *writer, Rows rows)
         xml_end(writer->out);
 }
 
-/* Writes what a VmaOffsetTick and a CallSite have in common, after the id. */
-static void write_location(Writer *writer, uint32_t position)
+/* The two elements that stand for a location. */
+typedef struct LocationElement {
+    const char *name, *letter; /* the letter starts its id */
+    const char *plain_start, *plain_end;
+} LocationElement;
+
+static const LocationElement tick_element = {"VmaOffsetTick", "t", "<VmaOffsetTick id=\"t",
+                                             "</VmaOffsetTick>"};
+static const LocationElement call_site_element = {"CallSite", "c", "<CallSite id=\"c",
+                                                  "</CallSite>"};
+
+/* A location without text goes into the run, as a whole element. */
+static void add_plain_location(Writer *writer, const LocationElement *element, uint32_t id,
+                               const Location *location, Rows rows)
+{
+    XmlTextWriter *out = writer->out;
+    xml_new_line(out);
+    xml_run_number(out, element->plain_start, id);
+    xml_run_number(out, NEXT("offset"), location->offset);
+    if (location->line > 0)
+        xml_run_number(out, NEXT("line"), location->line);
+    xml_run_text(out, rows.count > 0 ? "\">" : "\"/>");
+    add_counts(writer, rows);
+    xml_run_text(out, rows.count > 0 ? element->plain_end : "");
+}
+
+static void write_location(Writer *writer, const LocationElement *element, uint32_t id,
+                           uint32_t position, Rows rows)
 {
     const Location *location = &writer->catalog->locations.items[position];
+    if (location->file == 0 && location->inlined_count == 0) {
+        add_plain_location(writer, element, id, location, rows);
+        return;
+    }
+    xml_start_on_new_line(writer->out, element->name);
+    xml_id(writer->out, "id", element->letter, id);
     xml_number(writer->out, "offset", location->offset);
     write_source_line(writer, location->file, location->line);
     const Inlined *inlined = catalog_inlined(writer->catalog, location);
@@ -221,6 +253,8 @@ static void write_location(Writer *writer, uint32_t position)
         write_source_line(writer, inlined[i].file, inlined[i].line);
         xml_end(writer->out);
     }
+    write_counts(writer, rows);
+    xml_end(writer->out);
 }
 
 static void write_ticks(Writer *writer, Rows rows)
@@ -229,11 +263,8 @@ static void write_ticks(Writer *writer, Rows rows)
     xml_start_on_new_line(writer->out, "VmaOffsetTickList");
     while (rows.count > 0) {
         Rows tick = rows_take_run(&rows, ROW_TICK);
-        xml_start_on_new_line(writer->out, "VmaOffsetTick");
-        xml_id(writer->out, "id", "t", tick.items->field[ROW_TICK]);
-        write_location(writer, profile_leaf(writer->profile, tick.items->entry));
-        write_counts(writer, tick);
-        xml_end(writer->out);
+        write_location(writer, &tick_element, tick.items->field[ROW_TICK],
+                       profile_leaf(writer->profile, tick.items->entry), tick);
     }
     xml_end(writer->out);
 }
@@ -247,10 +278,7 @@ static void write_call_sites(Writer *writer, const uint32_t *locations, size_t c
             continue;
         if (written++ == 0)
             xml_start_on_new_line(writer->out, "CallSiteList");
-        xml_start_on_new_line(writer->out, "CallSite");
-        xml_id(writer->out, "id", "c", id);
-        write_location(writer, locations[i]);
-        xml_end(writer->out);
+        write_location(writer, &call_site_element, id, locations[i], (Rows){0});
     }
     if (written > 0)
         xml_end(writer->out);

@@ -46,9 +46,14 @@ static int grow(Index *index)
     if (!grown.slots)
         return -ENOMEM;
 
-    for (size_t i = 0; i < old_count; i++)
-        if (index->slots[i].position_plus_one != 0)
-            put(&grown, index->slots[i]);
+    /* The used slots are gathered first, as a branch on each would be mispredicted. */
+    size_t used = 0;
+    for (size_t i = 0; i < old_count; i++) {
+        IndexSlot slot = index->slots[used] = index->slots[i];
+        used += slot.position_plus_one != 0;
+    }
+    for (size_t i = 0; i < used; i++)
+        put(&grown, index->slots[i]);
     free(index->slots);
     *index = grown;
     return 0;

@@ -92,10 +92,39 @@ static int compare_keys(const LossKey *a, const LossKey *b)
     return compare_series(a, b) ?: COMPARE(a->second, b->second);
 }
 
-static int compare_sampled(const void *left, const void *right)
+enum { SORT_KEYS = 3 };
+
+/* The least significant comes first. They give the order of compare_keys(), and then of entries. */
+static uint64_t sort_key(const Sampled *sampled, size_t which)
 {
-    const Sampled *a = left, *b = right;
-    return compare_keys(&a->key, &b->key) ?: COMPARE(a->entry, b->entry);
+    const LossKey *key = &sampled->key;
+    uint64_t keys[SORT_KEYS] = {sampled->entry, (uint64_t)key->idle << 32 | key->second,
+                                (uint64_t)key->event << 32 | key->source};
+    return keys[which];
+}
+
+/* Lists in order what was sampled of the events that have a loss. */
+static int list_beside_losses(const Profile *profile, SampledList *list)
+{
+    AUTO_FREE bool *has_loss = TRY_ALLOC(calloc(profile->events.count + 1, sizeof(*has_loss)));
+    VEC_FOREACH (loss, &profile->losses)
+        has_loss[loss->key.event] = true;
+    AUTO_VEC SampledList all = {0};
+    TRY(list_sampled(profile, &all));
+    AUTO_VEC KeyedList order = {0};
+    for (size_t i = 0; i < all.count; i++)
+        if (has_loss[all.items[i].key.event])
+            TRY(VEC_PUSH(&order, (Keyed){.value = i}));
+
+    for (size_t which = 0; which < SORT_KEYS; which++) {
+        VEC_FOREACH (item, &order)
+            item->key = sort_key(&all.items[item->value], which);
+        TRY(sort_keyed_alone(order.items, order.count));
+    }
+    TRY(VEC_RESERVE(list, order.count));
+    VEC_FOREACH (item, &order)
+        TRY(VEC_PUSH(list, all.items[item->value]));
+    return 0;
 }
 
 /* The position of the first item of a second, or of the one that would follow it. */
@@ -127,13 +156,20 @@ uint64_t loss_duration_ns(const Profile *profile, const Loss *loss)
     return end_ns - MIN(MAX(second_ns, source->start_ns), end_ns);
 }
 
+static bool has_lost_samples(const Profile *profile)
+{
+    VEC_FOREACH (loss, &profile->losses)
+        if (loss->samples > 0 && loss->key.second != SECOND_UNKNOWN)
+            return true;
+    return false;
+}
+
 int loss_mark_stalls(Profile *profile)
 {
-    if (profile->losses.count == 0)
+    if (!has_lost_samples(profile))
         return 0;
     AUTO_VEC SampledList list = {0};
-    TRY(list_sampled(profile, &list));
-    VEC_SORT(&list, compare_sampled);
+    TRY(list_beside_losses(profile, &list));
 
     size_t events = profile->events.count;
     AUTO_FREE uint64_t *lossy_ns =
@@ -206,8 +242,7 @@ int loss_share_out(const Profile *profile, LossVisitor *visit, void *context)
     if (profile->losses.count == 0)
         return 0;
     AUTO_VEC SampledList list = {0};
-    TRY(list_sampled(profile, &list));
-    VEC_SORT(&list, compare_sampled);
+    TRY(list_beside_losses(profile, &list));
     drop_stalled(profile, &list);
     VEC_FOREACH (loss, &profile->losses)
         if (loss->weight > 0 && profile->sources.items[loss->key.source].step_seconds == 0)

@@ -61,7 +61,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         blob_decompress(&input, NULL, &unpacked, NULL) == 0 ? &unpacked : &input;
 
     CLEANUP(profile_deinit) Profile profile = {0};
-    if (blob_decode(columns, &profile, NULL) < 0)
+    CLEANUP(profile_deinit) Profile checked = {0};
+    bool is_accepted = blob_check(columns, &checked, NULL) == 0;
+    int r = blob_decode(columns, &profile, NULL);
+    if (is_accepted && (r < 0 || profile_fingerprint(&checked) != profile_fingerprint(&profile)))
+        abort();
+    if (r < 0)
         return 0;
     encode_again(&profile);
     write_and_check(&profile);

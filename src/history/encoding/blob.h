@@ -36,6 +36,12 @@ int blob_decode(const Buffer *columns, Profile *profile, Error *error);
 int blob_decode_without(const Buffer *columns, uint32_t kinds, Profile *profile, Error *error);
 
 /*
+ * Refuses all that blob_decode() would, in less time. The profile gets no symbols, locations or
+ * stacks, so its entries and totals must not be followed to them.
+ */
+int blob_check(const Buffer *columns, Profile *profile, Error *error);
+
+/*
  * `reference` is NULL or the columns of an earlier profile, with which this one then shares names
  * and stacks. Decompression needs the same reference; another one fails the blob's checksum. Both
  * append, and return as above. A busy minute that is near in time serves best, and saves about 15%;

@@ -6,7 +6,7 @@
 #include "history/encoding/format.h"
 
 enum {
-    LEVEL = 4,             /* the next saves 5% and takes twice as long */
+    LEVEL = 3,             /* the next saves 1%, and takes a third longer */
     BLOCK_MIN_BYTES = 512, /* below this, a block's own tables cost more than they save */
 };
 

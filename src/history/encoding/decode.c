@@ -16,6 +16,7 @@ typedef struct DecodedThread {
 typedef struct Decoder {
     Profile *profile;
     uint32_t skipped_kinds;
+    bool drops_code; /* symbols, locations and stacks are checked, but not kept */
     SampleKind kind; /* whose sections are being read */
     SectionReader sections[SAMPLE_KINDS][SECTION_TYPES];
     SectionType last_read; /* for the message */
@@ -144,21 +145,29 @@ static int get_location(Decoder *decoder, Location *location)
     for (uint32_t i = 0; i < location->inlined_count; i++)
         TRY(get(decoder, SECTION_INLINED, &inlined[i]));
     TRY(VEC_PUSH(&decoder->callers, (Caller){.symbol = (uint32_t)decoder->symbols.count - 1}));
+    if (decoder->drops_code)
+        return remember(&decoder->locations, 0);
     return remember(&decoder->locations,
                     catalog_add_location(&decoder->profile->catalog, location, inlined));
+}
+
+static int add_symbol(Profile *profile, SymbolRow *row)
+{
+    if (row->named_by_address)
+        row->symbol.name = TRY(
+            profile_add_text(profile, catalog_name_address(&profile->catalog, &row->symbol).text));
+    return catalog_add_symbol(&profile->catalog, &row->symbol);
 }
 
 static int get_symbol(Decoder *decoder, uint32_t module)
 {
     SymbolRow row = {.symbol.module = module};
     TRY(get(decoder, SECTION_SYMBOLS, &row));
-    if (row.named_by_address)
-        row.symbol.name = TRY(profile_add_text(
-            decoder->profile, catalog_name_address(&decoder->profile->catalog, &row.symbol).text));
     TRY(VEC_PUSH(&decoder->symbols,
                  (DecodedSymbol){(uint32_t)decoder->locations.count, row.locations}));
-    Location location = {.symbol =
-                             TRY(catalog_add_symbol(&decoder->profile->catalog, &row.symbol))};
+    Location location = {0};
+    if (!decoder->drops_code)
+        location.symbol = TRY(add_symbol(decoder->profile, &row));
     for (uint32_t i = 0; i < row.locations; i++)
         TRY(get_location(decoder, &location));
     return 0;
@@ -207,6 +216,10 @@ static int get_stacks(Decoder *decoder)
             TRY(get_frame(decoder));
         decoder->total_frames += path->count;
         TRY(require(path->count > 0 && decoder->total_frames <= BLOB_FRAMES_MAX));
+        if (decoder->drops_code) {
+            TRY(remember(&decoder->stacks, (int)decoder->stacks.count));
+            continue;
+        }
 
         TRY(VEC_EXTEND(&frames, path->count));
         for (size_t i = 0; i < path->count; i++)
@@ -401,19 +414,25 @@ static int explain(const Decoder *decoder, int result, Error *error)
                  section_layouts[decoder->last_read].name);
 }
 
-static int decode_header(Decoder *decoder, const Buffer *columns, Error *error)
+static int decode(Decoder *decoder, const Buffer *columns, Error *error)
 {
     TRY(find_sections(decoder, columns, error));
     TRY(explain(decoder, get_header(decoder), error));
-    return check_header(decoder->profile, error);
+    TRY(check_header(decoder->profile, error));
+    TRY(explain(decoder, get_body(decoder), error));
+    return check_samples(decoder->profile, error);
 }
 
 int blob_decode_without(const Buffer *columns, uint32_t kinds, Profile *profile, Error *error)
 {
     CLEANUP(decoder_deinit) Decoder decoder = {.profile = profile, .skipped_kinds = kinds};
-    TRY(decode_header(&decoder, columns, error));
-    TRY(explain(&decoder, get_body(&decoder), error));
-    return check_samples(profile, error);
+    return decode(&decoder, columns, error);
+}
+
+int blob_check(const Buffer *columns, Profile *profile, Error *error)
+{
+    CLEANUP(decoder_deinit) Decoder decoder = {.profile = profile, .drops_code = true};
+    return decode(&decoder, columns, error);
 }
 
 int blob_decode(const Buffer *columns, Profile *profile, Error *error)

@@ -5,14 +5,16 @@
 #include "history/encoding/layouts.h"
 #include "history/encoding/order.h"
 
+enum { PREFETCH_ROWS = 16 };
+
 typedef struct Encoder {
     const Profile *profile;
     Order order;
-    U32Vec first_locations; /* ranks, by the rank of the symbol */
-    U32Vec first_seconds;   /* by thread */
-    uint64_t period;        /* see count_pack() */
-    size_t buckets;         /* how many are put */
-    SampleKind kind;        /* whose sections are being filled */
+    U32Vec first_locations;         /* ranks, by the rank of the symbol */
+    U32Vec first_seconds;           /* by thread */
+    uint64_t periods[SAMPLE_KINDS]; /* see count_pack() */
+    size_t buckets;                 /* how many are put */
+    SampleKind kind;                /* whose sections are being filled */
     SectionWriter sections[SAMPLE_KINDS][SECTION_TYPES];
 } Encoder;
 
@@ -183,7 +185,7 @@ static uint32_t put_buckets(Encoder *encoder, uint32_t entry, size_t first)
     const Profile *profile = encoder->profile;
     const U32Vec *positions = &encoder->order.buckets.positions;
     uint32_t second = encoder->first_seconds.items[profile->entries.items[entry].key.thread];
-    uint64_t period = encoder->period;
+    uint64_t period = encoder->periods[encoder->kind];
     size_t rank = first;
     for (; rank < positions->count; rank++) {
         const TimeBucket *bucket = &profile->buckets.items[positions->items[rank]];
@@ -216,7 +218,7 @@ static int put_entries(Encoder *encoder)
         if (!is_of_kind(encoder, entry->key.event))
             continue;
         EntryRow row = {entry->key, entry->key.cgroup != cgroups[entry->key.thread],
-                        count_pack(entry->count, &encoder->period), 0};
+                        count_pack(entry->count, &encoder->periods[encoder->kind]), 0};
         cgroups[entry->key.thread] = entry->key.cgroup;
         row.key.cgroup = row.moved ? entry->key.cgroup : 0;
         row.key.stack = encoder->order.stacks.ranks.items[entry->key.stack];
@@ -228,29 +230,30 @@ static int put_entries(Encoder *encoder)
     return 0;
 }
 
-static void put_cumulative(Encoder *encoder)
-{
-    VEC_FOREACH (position, &encoder->order.cumulative.positions) {
-        Cumulative row = encoder->profile->cumulative.items[*position];
-        if (!is_of_kind(encoder, row.event))
-            continue;
-        row.location = encoder->order.locations.ranks.items[row.location];
-        row.count = count_pack(row.count, &encoder->period);
-        put(encoder, SECTION_CUMULATIVE, &row);
-        put_wait(encoder, row.wait, 0);
-    }
-}
-
 static int put_samples(Encoder *encoder, SampleKind kind)
 {
     encoder->kind = kind;
-    encoder->period = 0;
     VEC_FOREACH (loss, &encoder->profile->losses)
         if (is_of_kind(encoder, loss->key.event))
             put(encoder, SECTION_LOSSES, loss);
-    TRY(put_entries(encoder));
-    put_cumulative(encoder);
-    return 0;
+    return put_entries(encoder);
+}
+
+/* Their order is not that in memory, so each would be a wait for the cache without the prefetch. */
+static void put_cumulative(Encoder *encoder)
+{
+    const Profile *profile = encoder->profile;
+    const U32Vec *positions = &encoder->order.cumulative.positions;
+    for (size_t i = 0; i < positions->count; i++) {
+        size_t later = MIN(i + PREFETCH_ROWS, positions->count - 1);
+        __builtin_prefetch(&profile->cumulative.items[positions->items[later]].count);
+        Cumulative row = profile->cumulative.items[positions->items[i]];
+        encoder->kind = profile->events.items[row.event].kind;
+        row.location = encoder->order.locations.ranks.items[row.location];
+        row.count = count_pack(row.count, &encoder->periods[encoder->kind]);
+        put(encoder, SECTION_CUMULATIVE, &row);
+        put_wait(encoder, row.wait, 0);
+    }
 }
 
 static void put_usage(Encoder *encoder)
@@ -301,5 +304,6 @@ int blob_encode(const Profile *profile, Buffer *columns)
     TRY(put_stacks(&encoder));
     TRY(put_samples(&encoder, SAMPLE_ON_CPU));
     TRY(put_samples(&encoder, SAMPLE_WAITING));
+    put_cumulative(&encoder);
     return write_sections(&encoder, columns);
 }

@@ -34,7 +34,7 @@ static int add_pairs(Arrival *arrival, const Profile *profile, uint32_t source)
 static int describe(const Buffer *columns, Arrival *arrival, Error *error)
 {
     CLEANUP(profile_deinit) Profile profile = {0};
-    TRY(blob_decode(columns, &profile, error));
+    TRY(blob_check(columns, &profile, error));
     if (profile.sources.count == 0 || profile.end_ns < profile.start_ns ||
         profile.end_ns > INT64_MAX)
         return ERROR(error, -EINVAL, "it does not say when and where it was recorded");

@@ -38,11 +38,13 @@ static const char schema[] =
 
 struct Database {
     sqlite3 *sqlite;
-    bool only_selects; /* so SQL that fails shows that a table is not as it should be */
+    sqlite3_stmt *select_blob; /* or NULL; it takes longer to prepare than to run */
+    bool only_selects;         /* so SQL that fails shows that a table is not as it should be */
     char path[];
 };
 
 DEFINE_CLEANUP(sqlite3_stmt, sqlite3_finalize)
+DEFINE_CLEANUP(sqlite3_stmt, sqlite3_reset)
 DEFINE_CLEANUP(sqlite3_blob, sqlite3_blob_close)
 #define AUTO_STATEMENT CLEANUP(sqlite3_finalizep)
 
@@ -149,6 +151,7 @@ static int read_number(Database *database, const char *sql, uint64_t *out, Error
 
 void database_close(Database *database)
 {
+    sqlite3_finalize(database->select_blob);
     sqlite3_close(database->sqlite);
     free(database);
 }
@@ -321,9 +324,11 @@ int database_read_contents(const char *path, Contents *contents, Error *error)
 
 int database_read_blob(Database *database, const StoredPart *part, Buffer *blob, Error *error)
 {
-    AUTO_STATEMENT sqlite3_stmt *statement = NULL;
-    TRY(prepare(database, "SELECT data FROM blobs WHERE id = ?", &part->id, sizeof(part->id),
-                &statement, error));
+    if (!database->select_blob)
+        TRY(prepare(database, "SELECT data FROM blobs WHERE id = ?", NULL, 0,
+                    &database->select_blob, error));
+    CLEANUP(sqlite3_resetp) sqlite3_stmt *statement = database->select_blob;
+    sqlite3_bind_int64(statement, 1, (int64_t)part->id);
     if (!TRY(step(database, statement, error)))
         return damaged(database, "a blob is missing", error);
     const void *data = sqlite3_column_blob(statement, 0);

@@ -18,19 +18,26 @@ static int name_stretch(const char *path, int code, Error *error)
     return code;
 }
 
-static int read_columns(const char *path, const StoredPart *part, const StoredPart *reference,
-                        Buffer *columns, Error *error)
+/* `shared` has the columns of the part's reference, or is NULL. */
+static int read_part(const char *path, const StoredPart *part, const Buffer *shared,
+                     Buffer *columns, Error *error)
 {
-    AUTO_BUFFER Buffer shared = {0}, blob = {0};
-    if (reference)
-        TRY(read_columns(path, reference, NULL, &shared, error));
+    AUTO_BUFFER Buffer blob = {0};
     AUTO_DATABASE Database *database = NULL;
     TRY(database_open_to_read(path, &database, error));
     TRY(database_read_blob(database, part, &blob, error));
-    int r = part->abridged_bytes > 0
-                ? packing_unpack(&blob, FORM_WHOLE, columns, error)
-                : blob_decompress(&blob, reference ? &shared : NULL, columns, error);
+    int r = part->abridged_bytes > 0 ? packing_unpack(&blob, FORM_WHOLE, columns, error)
+                                     : blob_decompress(&blob, shared, columns, error);
     return name_stretch(path, r, error);
+}
+
+static int read_columns(const char *path, const StoredPart *part, const StoredPart *reference,
+                        Buffer *columns, Error *error)
+{
+    AUTO_BUFFER Buffer shared = {0};
+    if (reference)
+        TRY(read_part(path, reference, NULL, &shared, error));
+    return read_part(path, part, reference ? &shared : NULL, columns, error);
 }
 
 int stretch_load(const char *path, const StoredPart *part, const StoredPart *reference,
@@ -57,9 +64,30 @@ static const StoredPart *reference_of(const Stretch *stretch, const StoredPart *
     return part->reference ? contents_find_part(&stretch->contents, part->reference) : NULL;
 }
 
-static int load(const Stretch *stretch, const StoredPart *part, Profile *profile, Error *error)
+/* The last reference that was read, which most windows of a slot share. All zeros is none. */
+typedef struct Reference {
+    uint64_t id;
+    Buffer columns;
+} Reference;
+
+static void reference_deinit(Reference *reference)
 {
-    return stretch_load(stretch->path.text, part, reference_of(stretch, part), 0, profile, error);
+    buffer_deinit(&reference->columns);
+}
+
+static int load(const Stretch *stretch, const StoredPart *part, Reference *last, Profile *profile,
+                Error *error)
+{
+    const char *path = stretch->path.text;
+    const StoredPart *reference = reference_of(stretch, part);
+    if (reference && reference->id != last->id) {
+        buffer_truncate(&last->columns, 0);
+        TRY(read_part(path, reference, NULL, &last->columns, error));
+        last->id = reference->id;
+    }
+    AUTO_BUFFER Buffer columns = {0};
+    TRY(read_part(path, part, reference ? &last->columns : NULL, &columns, error));
+    return name_stretch(path, blob_decode(&columns, profile, error), error);
 }
 
 static int add_part(Stretch *stretch, Database *database, StoredPart part, const Buffer *blob,
@@ -151,9 +179,10 @@ static int make_sums(const Stretch *stretch, const StoredPartList *parts, Stored
 {
     CLEANUP(sums_freep) Sums *sums = NULL;
     TRY(sums_new(&sums));
+    CLEANUP(reference_deinit) Reference reference = {0};
     VEC_FOREACH (part, parts) {
         AUTO_PROFILE Profile profile = {0};
-        TRY(load(stretch, part, &profile, error));
+        TRY(load(stretch, part, &reference, &profile, error));
         TRY(sums_add(sums, &profile));
     }
     AUTO_PROFILE Profile whole = {0};
@@ -168,9 +197,10 @@ static int make_step(const Stretch *stretch, Slot slot, size_t stacks_max, Store
     TRY(contents_cover_slot(&stretch->contents, slot, false, &parts));
     CLEANUP(coarsener_freep) Coarsener *coarsener = NULL;
     TRY(coarsener_new(level_seconds(slot.level), stacks_max, &coarsener));
+    CLEANUP(reference_deinit) Reference reference = {0};
     VEC_FOREACH (part, &parts) {
         AUTO_PROFILE Profile profile = {0};
-        TRY(load(stretch, part, &profile, error));
+        TRY(load(stretch, part, &reference, &profile, error));
         TRY(coarsener_add(coarsener, &profile));
     }
     AUTO_PROFILE Profile step = {0};

@@ -165,6 +165,7 @@ static Handler *find_handler(const char *name)
 static int serve(Handler *handle, Call *call)
 {
     TRY(sandbox_enter_folder(HISTORY_FOLDER_FD, MEMORY_MAX_BYTES, &call->error));
+    sqlite3_config(SQLITE_CONFIG_SINGLETHREAD); /* which spares a lock for each allocation */
     keep_paths_relative();
     CLEANUP(history_writer_freep) HistoryWriter *writer = NULL;
     TRY(history_writer_open(".", &writer, &call->error));

@@ -168,6 +168,9 @@ static void expect_decodes_to(const Buffer *columns, Profile *expected)
     CLEANUP(profile_deinit) Profile decoded = {0};
     Error error = {0};
     ck_assert_msg(blob_decode(columns, &decoded, &error) == 0, "%s", error.text);
+    CLEANUP(profile_deinit) Profile checked = {0};
+    OK(blob_check(columns, &checked, NULL));
+    ck_assert_uint_eq(profile_fingerprint(&checked), profile_fingerprint(expected));
     drop_code(expected);
     ck_assert_uint_eq(profile_digest(&decoded), profile_digest(expected));
     ck_assert_uint_eq(profile_fingerprint(&decoded), profile_fingerprint(expected));
@@ -182,7 +185,10 @@ static void expect_decodes_to(const Buffer *columns, Profile *expected)
 static int try_decoding(const Buffer *columns, Error *error)
 {
     CLEANUP(profile_deinit) Profile profile = {0};
-    return blob_decode(columns, &profile, error);
+    CLEANUP(profile_deinit) Profile checked = {0};
+    int r = blob_decode(columns, &profile, error);
+    ck_assert(r == 0 || blob_check(columns, &checked, NULL) == r);
+    return r;
 }
 
 static void encode_random(size_t entries, Profile *profile, Buffer *columns)

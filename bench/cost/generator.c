@@ -38,6 +38,9 @@ int feed_init(Feed *feed, const RecordingOptions *options, RingLabel label, size
     TRY(SYS(ftruncate(memory_fd, sysconf(_SC_PAGESIZE) + (off_t)bytes)));
     *feed = (Feed){.watermark_bytes = ring_watermark_bytes(bytes, demand)};
     TRY(ring_new(&feed->ring, memory_fd, &attr, bytes, label));
+    /* As the daemon opens cpu-clock. */
+    feed->ring->counts_time = label.event != RING_SIDEBAND;
+    feed->ring->layout.period = NS_PER_S / options->frequency_hz;
     feed->ring->fd = take_fd(&wake_fd);
     return 0;
 }

@@ -107,13 +107,23 @@ static void add_thread_if_needed(Pool *pool)
     }
 }
 
-void pool_submit(Pool *pool, Job *job)
+void pool_submit_all(Pool *pool, JobQueue *jobs)
 {
+    if (!jobs->first)
+        return;
     pthread_mutex_lock(&pool->lock);
-    job_queue_push(&pool->waiting, job);
+    for (Job *job; (job = job_queue_pop(jobs));)
+        job_queue_push(&pool->waiting, job);
     add_thread_if_needed(pool);
     pthread_mutex_unlock(&pool->lock);
     pthread_cond_signal(&pool->work);
+}
+
+void pool_submit(Pool *pool, Job *job)
+{
+    JobQueue one = {0};
+    job_queue_push(&one, job);
+    pool_submit_all(pool, &one);
 }
 
 void pool_cancel(Pool *pool, bool (*matches)(const Job *job, void *context), void *context)
@@ -131,7 +141,11 @@ bool pool_tend(Pool *pool)
 {
     pthread_mutex_lock(&pool->lock);
     add_thread_if_needed(pool);
-    bool may_need_more = pool->waiting.first && pool->threads < pool->max_threads;
+    /* An idle thread is about to take the first job, so nothing can hold that one up. */
+    const Job *held_up = pool->waiting.first;
+    if (held_up && pool->idle_threads > 0)
+        held_up = held_up->next;
+    bool may_need_more = held_up && pool->threads < pool->max_threads;
     pthread_mutex_unlock(&pool->lock);
     return may_need_more;
 }

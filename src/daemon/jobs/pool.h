@@ -24,6 +24,9 @@ bool pool_free(Pool *pool, uint64_t grace_ns);
 
 void pool_submit(Pool *pool, Job *job);
 
+/* Empties `jobs` into the pool, whose thread then wakes once for them all. */
+void pool_submit_all(Pool *pool, JobQueue *jobs);
+
 /* Destroys the jobs that match and have not started. */
 void pool_cancel(Pool *pool, bool (*matches)(const Job *job, void *context), void *context);
 

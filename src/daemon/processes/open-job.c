@@ -99,6 +99,7 @@ static OpenJob *open_job_new(Processes *processes, File *file)
 void processes_open_wanted_files(Processes *processes, Pool *pool, bool quiet)
 {
     Files *files = &processes->files;
+    JobQueue jobs = {0};
     VEC_FOREACH (wanted, &files->wanted) {
         OpenJob *open_job = open_job_new(processes, *wanted);
         if (!open_job) {
@@ -108,7 +109,8 @@ void processes_open_wanted_files(Processes *processes, Pool *pool, bool quiet)
         (*wanted)->state = FILE_OPENING;
         open_job->job.quiet =
             quiet && open_job->kind != FILE_SCRIPTS; /* its process may end soon */
-        pool_submit(pool, &open_job->job);
+        job_queue_push(&jobs, &open_job->job);
     }
+    pool_submit_all(pool, &jobs);
     files->wanted.count = 0;
 }

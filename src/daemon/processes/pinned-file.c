@@ -69,15 +69,20 @@ PinnedFile *pinned_file_ref(PinnedFile *pinned)
     return pinned;
 }
 
-static void *destroy(void *pointer)
+void pinned_file_close(PinnedFile *pinned)
 {
-    PinnedFile *pinned = pointer;
     closep(&pinned->file);
     closep(&pinned->root);
     closep(&pinned->memory);
     closep(&pinned->maps);
     for (size_t i = 0; pinned->jit && i < JIT_SOURCE_COUNT; i++)
         closep(&pinned->jit->files[i]);
+}
+
+static void *destroy(void *pointer)
+{
+    PinnedFile *pinned = pointer;
+    pinned_file_close(pinned);
     pinned_file_unref(pinned->runtime);
     free(pinned->jit);
     free(pinned->module);

@@ -84,6 +84,9 @@ int pinned_file_new(PinnedFile **out, PinnedKind kind, const char *module);
 
 PinnedFile *pinned_file_ref(PinnedFile *pinned);
 void pinned_file_unref(PinnedFile *pinned); /* never blocks; takes NULL */
+
+/* Closes its descriptors, which may block. Only the holder of the last reference may do so. */
+void pinned_file_close(PinnedFile *pinned);
 DEFINE_CLEANUP(PinnedFile, pinned_file_unref)
 
 unsigned pinned_file_count_descriptors(const PinnedFile *pinned);

@@ -4,10 +4,17 @@
 #include "daemon/recording/losses.h"
 #include "daemon/windows/flush.h"
 
-/* The time between rounds. A wake-up costs more than the few samples that it finds. */
+/*
+ * The time between rounds. A wake-up costs more than the few samples that it finds. A calm round,
+ * `max_pending_ns` and the time between flushes add up to what a crash can lose.
+ */
 #define SLEEP_URGENT_NS (100 * NS_PER_MS)
-#define SLEEP_BUSY_NS (250 * NS_PER_MS) /* new processes' files must be pinned soon */
-#define SLEEP_IDLE_NS (700 * NS_PER_MS)
+#define SLEEP_NEW_FILES_NS (PIPELINE_FLUSH_INTERVAL_NS / 8)
+#define SLEEP_BUSY_NS (PIPELINE_FLUSH_INTERVAL_NS / 4)
+#define SLEEP_CALM_NS (PIPELINE_FLUSH_INTERVAL_NS / 2)
+
+/* A new file must be pinned before it is deleted, and where one has come, more are likely. */
+#define NEW_FILES_LINGER_NS (5 * NS_PER_S)
 
 /*
  * A filter by cgroup hides a thread that ends before /proc is read for it. So while such threads
@@ -22,9 +29,9 @@
 
 /* Pending samples are urgent beyond this size, or after this share of `max_pending_ns`. */
 #define PENDING_URGENT_BYTES (2 * MIB)
-enum { PENDING_URGENT_PERCENT = 60 };
+enum { PENDING_URGENT_PERCENT = 45 };
 
-#define SWEEP_INTERVAL_NS (900 * NS_PER_MS)
+#define SWEEP_INTERVAL_NS NS_PER_S         /* at most */
 #define CLOCK_JUMP_NS (20 * NS_PER_MS)     /* less is the noise of reading two clocks */
 #define OPENERS_GRACE_NS (200 * NS_PER_MS) /* for the opens under way, at the end */
 enum { OPENERS_MAX = 64 };                 /* with this many stalled, new files get no names */
@@ -316,71 +323,14 @@ static void request_rules(Pipeline *pipeline)
         symbolizer_client_ask_rules(&pipeline->symbolizers, window->offsets, !urgent);
 }
 
-static void flush_if_due(Pipeline *pipeline)
-{
-    Window *window = pipeline->windows.open;
-    if (TAKE(pipeline->flush_is_due) && window) {
-        const PendingSample *oldest = pipeline->aggregator.pending.oldest;
-        window->oldest_pending_ns = oldest ? oldest->attributed.sample.time_ns : 0;
-        window_queue_flush(&pipeline->windows, pipeline->now_ns);
-    }
-
-    if (window && pipeline->now_ns >= pipeline->next_flush_ns) {
-        pipeline->next_flush_ns = pipeline->now_ns + PIPELINE_FLUSH_INTERVAL_NS;
-        symbolizer_client_ask_names(&pipeline->symbolizers, window->offsets, true);
-        pipeline->flush_is_due = true;
-    }
-}
-
-/* Frees the processes that have ended and the files that nothing maps. */
-static void sweep_if_due(Pipeline *pipeline)
-{
-    if (pipeline->now_ns < pipeline->next_sweep_ns)
-        return;
-    pipeline->next_sweep_ns = pipeline->now_ns + SWEEP_INTERVAL_NS;
-    if (!proc_scanner_is_busy(&pipeline->scanner))
-        processes_sweep(&pipeline->processes);
-    script_sampler_sweep(&pipeline->scripts);
-    files_sweep(&pipeline->processes.files, symbolizer_client_forget, &pipeline->symbolizers);
-}
-
-/* Only a living process has the names of its scripts, so they cannot wait for the next flush. */
-static void request_script_names(Pipeline *pipeline)
-{
-    for (Window *window = pipeline->windows.oldest; window; window = window->newer)
-        symbolizer_client_ask_scripts(&pipeline->symbolizers, window->offsets,
-                                      pipeline->plan.options->policy->batches_wakeups);
-}
-
-static void note_runtimes(Pipeline *pipeline)
-{
-    for (Window *window = pipeline->windows.oldest; window; window = window->newer)
-        window->runtimes = script_sampler_languages(&pipeline->scripts);
-}
-
-void pipeline_advance(Pipeline *pipeline)
+static void open_wanted_files(Pipeline *pipeline, bool quiet)
 {
     const RecordingOptions *options = pipeline->plan.options;
-    runtime_tracker_advance(&pipeline->runtimes, pipeline->scan_applied);
-    bool may_resolve = TAKE(pipeline->symbolizers.rules.answered) || pipeline->scan_applied ||
-                       pipeline->learnt_cgroups;
-    aggregator_retry(&pipeline->aggregator, pipeline->now_ns, may_resolve);
-    request_script_names(pipeline);
-    request_rules(pipeline);
-
-    bool quiet = !pipeline->aggregator.pending.oldest || !is_urgent(pipeline);
-    cgroup_tracker_submit(&pipeline->cgroup_tracker, quiet);
-    lineage_tracker_submit(&pipeline->lineage, !window_queue_has_ended_windows(&pipeline->windows));
     bool awaits_runtimes = options->runtimes != 0 && !options->policy->batches_wakeups;
+    if (pipeline->processes.files.wanted.count > 0)
+        pipeline->new_files_until_ns = pipeline->now_ns + NEW_FILES_LINGER_NS;
     processes_open_wanted_files(&pipeline->processes, pipeline->openers, quiet && !awaits_runtimes);
     pipeline->opens_are_queued = pool_tend(pipeline->openers);
-
-    resource_monitor_advance(&pipeline->resources, pipeline->now_ns);
-    note_runtimes(pipeline);
-    flush_if_due(pipeline);
-    window_queue_advance(&pipeline->windows, pipeline->now_ns);
-    sweep_if_due(pipeline);
-    pipeline->stats.last_round_ns = pipeline->now_ns;
 }
 
 static bool filter_needs_readings(const Pipeline *pipeline)
@@ -402,12 +352,92 @@ static uint64_t sleep_for_samples_ns(const Pipeline *pipeline)
         return POOL_STALL_NS;
     if (is_urgent(pipeline) || pipeline->scanner.wants_processes || filtering)
         return SLEEP_URGENT_NS;
-    return pipeline->saw_sideband || has_pending ? SLEEP_BUSY_NS : SLEEP_IDLE_NS;
+    bool is_busy = pipeline->saw_sideband || has_pending;
+    if (pipeline->now_ns < pipeline->new_files_until_ns)
+        return is_busy ? SLEEP_NEW_FILES_NS : SLEEP_BUSY_NS;
+    return is_busy ? SLEEP_BUSY_NS : SLEEP_CALM_NS;
+}
+
+/* Whether a task must be done in this round, as the next one may come too late for it. */
+static bool is_last_round_before(const Pipeline *pipeline, uint64_t deadline_ns)
+{
+    return MAX(pipeline->next_round_ns, pipeline->now_ns + SLEEP_URGENT_NS) >= deadline_ns;
+}
+
+static void flush_if_due(Pipeline *pipeline)
+{
+    Window *window = pipeline->windows.open;
+    if (!window)
+        return;
+    if (!pipeline->has_requested_names && is_last_round_before(pipeline, pipeline->next_flush_ns)) {
+        symbolizer_client_ask_names(&pipeline->symbolizers, window->offsets, true);
+        pipeline->has_requested_names = true;
+    }
+    if (pipeline->now_ns < pipeline->next_flush_ns)
+        return;
+
+    const PendingSample *oldest = pipeline->aggregator.pending.oldest;
+    window->oldest_pending_ns = oldest ? oldest->attributed.sample.time_ns : 0;
+    window_queue_flush(&pipeline->windows, pipeline->now_ns);
+    pipeline->next_flush_ns = pipeline->now_ns + PIPELINE_FLUSH_INTERVAL_NS;
+    pipeline->has_requested_names = false;
+}
+
+/* Frees the processes that have ended and the files that nothing maps. */
+static void sweep_if_due(Pipeline *pipeline)
+{
+    if (!is_last_round_before(pipeline, pipeline->next_sweep_ns))
+        return;
+    pipeline->next_sweep_ns = pipeline->now_ns + SWEEP_INTERVAL_NS;
+    if (!proc_scanner_is_busy(&pipeline->scanner))
+        processes_sweep(&pipeline->processes);
+    script_sampler_sweep(&pipeline->scripts);
+    symbolizer_client_sweep_files(&pipeline->symbolizers);
+}
+
+/* Only a living process has the names of its scripts, so they cannot wait for the next flush. */
+static void request_script_names(Pipeline *pipeline)
+{
+    for (Window *window = pipeline->windows.oldest; window; window = window->newer)
+        symbolizer_client_ask_scripts(&pipeline->symbolizers, window->offsets,
+                                      pipeline->plan.options->policy->batches_wakeups);
+}
+
+static void note_runtimes(Pipeline *pipeline)
+{
+    for (Window *window = pipeline->windows.oldest; window; window = window->newer)
+        window->runtimes = script_sampler_languages(&pipeline->scripts);
+}
+
+void pipeline_advance(Pipeline *pipeline)
+{
+    runtime_tracker_advance(&pipeline->runtimes, pipeline->scan_applied);
+    bool may_resolve = TAKE(pipeline->symbolizers.rules.answered) || pipeline->scan_applied ||
+                       pipeline->learnt_cgroups;
+    aggregator_retry(&pipeline->aggregator, pipeline->now_ns, may_resolve);
+    request_script_names(pipeline);
+    request_rules(pipeline);
+
+    bool quiet = !pipeline->aggregator.pending.oldest || !is_urgent(pipeline);
+    cgroup_tracker_submit(&pipeline->cgroup_tracker, quiet);
+    lineage_tracker_submit(&pipeline->lineage, !window_queue_has_ended_windows(&pipeline->windows));
+    open_wanted_files(pipeline, quiet);
+    pipeline->next_round_ns = pipeline->now_ns + sleep_for_samples_ns(pipeline);
+
+    resource_monitor_advance(&pipeline->resources, pipeline->now_ns);
+    note_runtimes(pipeline);
+    flush_if_due(pipeline);
+    window_queue_advance(&pipeline->windows, pipeline->now_ns);
+    sweep_if_due(pipeline);
+    symbolizer_client_close_files(&pipeline->symbolizers);
+    pipeline->stats.last_round_ns = pipeline->now_ns;
 }
 
 uint64_t pipeline_sleep_ns(const Pipeline *pipeline)
 {
     uint64_t samples_ns = sleep_for_samples_ns(pipeline);
+    if (pipeline->windows.open)
+        samples_ns = MIN(samples_ns, pipeline->next_flush_ns - pipeline->now_ns);
     uint64_t resources_ns = resource_monitor_sleep_ns(&pipeline->resources, pipeline->now_ns);
     uint64_t runtimes_ns = runtime_tracker_sleep_ns(&pipeline->runtimes);
     return MIN(MIN(samples_ns, resources_ns), runtimes_ns);

@@ -18,7 +18,7 @@
 #include "daemon/rings/merge.h"
 #include "daemon/runtimes/runtime-tracker.h"
 
-/* Names are requested this often, and flushed with the counts one round later. */
+/* Counts are flushed this often. Their names are requested in the round before. */
 #define PIPELINE_FLUSH_INTERVAL_NS (1900 * NS_PER_MS)
 
 typedef struct PipelinePlan {
@@ -48,12 +48,13 @@ typedef struct Pipeline {
     ResourceMonitor resources;
     RecordingStats stats;
 
-    bool has_scanned; /* the first /proc scan has been applied */
-    bool flush_is_due;
+    bool has_scanned;         /* the first /proc scan has been applied */
+    bool has_requested_names; /* since the last flush */
     uint64_t next_flush_ns, next_sweep_ns, rules_requested_ns;
+    uint64_t new_files_until_ns; /* a while after a file was last wanted */
 
     /* Of the current round. */
-    uint64_t now_ns;
+    uint64_t now_ns, next_round_ns;
     bool scan_applied, learnt_cgroups;
     bool saw_sideband, lost_sideband;
     bool opens_are_queued; /* perhaps behind one that has stalled */

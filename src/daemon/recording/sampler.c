@@ -36,7 +36,9 @@ struct Sampler {
 
     /* Only the thread uses these. */
     Pipeline pipeline;
-    int epoll_fd;
+    int epoll_fd;         /* of the mailbox and all rings */
+    int prompt_epoll_fd;  /* the same, less the rings that have headroom */
+    uint64_t headroom_ns; /* the least of those rings */
     uint64_t created_ns;
     bool has_reported_start;
 };
@@ -108,10 +110,24 @@ static void report_finished_windows(Sampler *sampler)
 
 /* The thread */
 
-static int watch(Sampler *sampler, int fd, uint32_t events)
+static int watch(int epoll_fd, int fd, uint32_t events)
 {
     struct epoll_event event = {.events = events};
-    return SYS(epoll_ctl(sampler->epoll_fd, EPOLL_CTL_ADD, fd, &event));
+    return SYS(epoll_ctl(epoll_fd, EPOLL_CTL_ADD, fd, &event));
+}
+
+/*
+ * Edge-triggered, because the event of an ended process stays hung up. If this fails, the ring is
+ * still drained in every round.
+ */
+static void watch_ring(Sampler *sampler, const Ring *ring)
+{
+    watch(sampler->epoll_fd, ring->fd, EPOLLIN | EPOLLET);
+    uint64_t headroom_ns = ring_headroom_ns(ring);
+    if (headroom_ns >= NS_PER_MS && sampler->plan.options->policy->batches_wakeups)
+        sampler->headroom_ns = MIN(sampler->headroom_ns, headroom_ns);
+    else
+        watch(sampler->prompt_epoll_fd, ring->fd, EPOLLIN | EPOLLET);
 }
 
 static void add_new_rings(Sampler *sampler)
@@ -119,11 +135,7 @@ static void add_new_rings(Sampler *sampler)
     Ring **first = &sampler->commands.new_rings;
     for (Ring *ring; (ring = *first) && pipeline_add_ring(&sampler->pipeline, ring) == 0;) {
         *first = ring->next;
-        /*
-         * Edge-triggered, because the event of an ended process stays hung up. If this fails, the
-         * ring is still drained in every round.
-         */
-        watch(sampler, ring->fd, EPOLLIN | EPOLLET);
+        watch_ring(sampler, ring);
     }
 }
 
@@ -131,6 +143,7 @@ static void free_rings(Sampler *sampler, bool all)
 {
     for (Ring *ring; (ring = pipeline_remove_ring(&sampler->pipeline, all));) {
         epoll_ctl(sampler->epoll_fd, EPOLL_CTL_DEL, ring->fd, NULL);
+        epoll_ctl(sampler->prompt_epoll_fd, EPOLL_CTL_DEL, ring->fd, NULL);
         ring_free(ring);
     }
 }
@@ -197,15 +210,34 @@ static bool run_round(Sampler *sampler)
     return true;
 }
 
+/* Returns true if it was woken before the deadline. */
+static bool wait_until(int epoll_fd, uint64_t deadline_ns)
+{
+    uint64_t left_ns = deadline_ns - MIN(deadline_ns, monotonic_ns());
+    struct epoll_event ready[256];
+    return epoll_wait(epoll_fd, ready, ARRAY_LEN(ready),
+                      (int)((left_ns + NS_PER_MS - 1) / NS_PER_MS)) > 0;
+}
+
+/*
+ * The kernel signals a ring whenever a watermark's worth has been written, however much of it has
+ * been read. Each CPU would start rounds of its own, so a ring is ignored while it has headroom.
+ */
+static void await_round(Sampler *sampler)
+{
+    uint64_t round_ns = sampler->pipeline.now_ns, sleep_ns = pipeline_sleep_ns(&sampler->pipeline);
+    uint64_t due_ns = monotonic_ns() + sleep_ns;
+    uint64_t filled_ns = round_ns + MIN(sampler->headroom_ns, due_ns - round_ns);
+    if (!wait_until(sampler->prompt_epoll_fd, filled_ns) && filled_ns < due_ns)
+        wait_until(sampler->epoll_fd, due_ns);
+}
+
 static void *run(void *argument)
 {
     Sampler *sampler = argument;
     pthread_setname_np(pthread_self(), "sampler");
-    while (run_round(sampler)) {
-        struct epoll_event ready[64];
-        epoll_wait(sampler->epoll_fd, ready, ARRAY_LEN(ready),
-                   (int)(pipeline_sleep_ns(&sampler->pipeline) / NS_PER_MS));
-    }
+    while (run_round(sampler))
+        await_round(sampler);
     pipeline_deinit(&sampler->pipeline);
     sampler->has_quit = true;
     mailbox_wake(sampler->plan.mailbox);
@@ -222,18 +254,21 @@ int sampler_new(Sampler **out, const SamplerPlan *plan)
     if (!sampler)
         return -ENOMEM;
     sampler->plan = *plan;
-    sampler->epoll_fd = -1;
+    sampler->epoll_fd = sampler->prompt_epoll_fd = -1;
+    sampler->headroom_ns = UINT64_MAX;
     sampler->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     sampler->created_ns = sampler->stats.last_round_ns = monotonic_ns();
 
     sampler->epoll_fd = TRY(SYS(epoll_create1(EPOLL_CLOEXEC)));
+    sampler->prompt_epoll_fd = TRY(SYS(epoll_create1(EPOLL_CLOEXEC)));
     TRY(VEC_PUSH(&sampler->commands.cuts, plan->sequence));
     PipelinePlan pipeline = {.options = plan->options,
                              .header = &sampler->header,
                              .clock = &system_clock,
                              .spool_dir_fd = sampler->plan.spool_dir_fd};
     TRY(pipeline_init(&sampler->pipeline, &pipeline));
-    TRY(watch(sampler, mailbox_fd(sampler->pipeline.mailbox), EPOLLIN));
+    TRY(watch(sampler->epoll_fd, mailbox_fd(sampler->pipeline.mailbox), EPOLLIN));
+    TRY(watch(sampler->prompt_epoll_fd, mailbox_fd(sampler->pipeline.mailbox), EPOLLIN));
     *out = TAKE(sampler);
     return 0;
 }
@@ -275,6 +310,7 @@ void sampler_free(Sampler *sampler)
     VEC_DEINIT(&sampler->commands.losses);
     spool_header_deinit(&sampler->header);
     closep(&sampler->epoll_fd);
+    closep(&sampler->prompt_epoll_fd);
     pthread_mutex_destroy(&sampler->lock);
     free(sampler);
 }

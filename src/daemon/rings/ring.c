@@ -4,8 +4,10 @@
 #include <sys/mman.h>
 #include <time.h>
 
+#include "common/base/clock.h"
 #include "common/unwind/architecture.h"
 #include "daemon/events/open.h"
+#include "daemon/rings/ring-sizes.h"
 
 enum {
     FIXED_FIELDS_BYTES = 128, /* a record's header, its numbers and a LOST record before it */
@@ -123,6 +125,13 @@ static void set_tail(Ring *ring, uint64_t tail)
 {
     ring->tail = tail;
     __atomic_store_n(&ring->control->data_tail, tail, __ATOMIC_RELEASE);
+}
+
+uint64_t ring_headroom_ns(const Ring *ring)
+{
+    size_t records = ring->counts_time ? ring->data_bytes / ring->record_room_bytes : 0;
+    uint64_t fill_ns = (MAX(records, 1U) - 1) * MIN(ring->layout.period, NS_PER_S);
+    return fill_ns - MIN(fill_ns, RING_READER_DELAY_MS * NS_PER_MS);
 }
 
 void ring_refresh(Ring *ring)

@@ -69,6 +69,12 @@ int ring_new(Ring **out, int fd, const struct perf_event_attr *attr, size_t data
              RingLabel label);
 void ring_free(Ring *ring);
 
+/*
+ * How long it can be left after a round, and still have room for its reader's delay. Only a clock
+ * fills a ring at a known rate, so for other events this is 0.
+ */
+uint64_t ring_headroom_ns(const Ring *ring);
+
 /* Starts a round with the records that are there now. */
 void ring_refresh(Ring *ring);
 

@@ -10,6 +10,8 @@ enum { LOOKUP_MAX_OFFSETS = 2048 };
 
 #define UNUSABLE_NS (10 * NS_PER_S) /* a failed file gives no rules, and a runtime no names */
 #define CANCEL_GRACE_NS (10 * NS_PER_S)
+#define CLOSE_GRACE_NS (200 * NS_PER_MS)
+enum { CLOSERS_MAX = 64 }; /* with this many stalled, further files stay open */
 
 typedef struct Lookup Lookup;
 
@@ -166,7 +168,8 @@ static void finish_lookup(Job *job)
         scripts->requests--;
     lookup->table->code_requests -= lookup->kind == &lookup_code;
     lookup->counted_in->requests--;
-    lookup->counted_in->answered |= lookup->kind != &lookup_code;
+    lookup->counted_in->answered |=
+        lookup->kind == &lookup_rules || (lookup->kind == &lookup_names && !lookup->scripts);
 }
 
 static void destroy_lookup(Job *job)
@@ -295,7 +298,7 @@ static int submit(const Batch *batch, File *file, File *scripts, const uint32_t 
         scripts->requests++;
     batch->queue->requests++;
     batch->table->code_requests += batch->kind == &lookup_code;
-    pool_submit(queue->pool, &lookup->job);
+    job_queue_push(&queue->unsent, &lookup->job);
     return 0;
 }
 
@@ -317,6 +320,19 @@ static int sort_offsets(const ModuleOffset *all, U32Vec *ids)
     for (size_t i = 0; i < count; i++)
         ids->items[i] = (uint32_t)order[i].value;
     return 0;
+}
+
+/* One wake-up of the sampler is enough for the answers to a whole batch of files. */
+static void wake_only_for_last(const JobQueue *jobs)
+{
+    for (Job *job = jobs->first; job && job->next; job = job->next)
+        job->quiet = true;
+}
+
+static void send_unsent(RequestQueue *queue)
+{
+    pool_submit_all(queue->pool, &queue->unsent);
+    pool_tend(queue->pool);
 }
 
 static void ask(const Batch *batch, U32Vec *wanted)
@@ -345,9 +361,10 @@ static void ask(const Batch *batch, U32Vec *wanted)
         }
     }
     wanted->count = kept;
-    pool_tend(batch->queue->pool);
-    pool_tend(batch->client->root_runtimes.pool);
-    pool_tend(batch->client->user_runtimes.pool);
+    wake_only_for_last(&batch->queue->unsent);
+    send_unsent(batch->queue);
+    send_unsent(&batch->client->root_runtimes);
+    send_unsent(&batch->client->user_runtimes);
 }
 
 void symbolizer_client_ask_scripts(SymbolizerClient *client, OffsetTable *table, bool quiet)
@@ -379,27 +396,62 @@ static void run_forget(Job *job)
     symbolizer_forget(lookup->symbolizer, lookup->offsets.pinned);
 }
 
-static void forget_in(RequestQueue *queue, PinnedFile *pinned)
+static void run_close(Job *job)
 {
-    Lookup *lookup = lookup_new(queue, pinned, true);
-    if (lookup) {
-        lookup->job.run = run_forget;
-        pool_submit(queue->pool, &lookup->job);
-    }
+    pinned_file_close(CONTAINER_OF(job, Lookup, job)->offsets.pinned);
 }
 
-void symbolizer_client_forget(void *context, PinnedFile *pinned)
+/* Dropping the last reference here would take a thread for each file. */
+static void finish_forget(Job *job)
+{
+    Lookup *lookup = CONTAINER_OF(job, Lookup, job);
+    PinnedFile *pinned = lookup->offsets.pinned;
+    Lookup *closing = pinned->references == 1 ? calloc(1, sizeof(*closing)) : NULL;
+    if (!closing)
+        return;
+    closing->job = (Job){.run = run_close, .destroy = destroy_lookup, .quiet = true};
+    closing->offsets.pinned = TAKE(lookup->offsets.pinned);
+    job_queue_push(&lookup->client->unsent_closes, &closing->job);
+}
+
+static void forget_in(SymbolizerClient *client, RequestQueue *queue, PinnedFile *pinned)
+{
+    Lookup *lookup = lookup_new(queue, pinned, true);
+    if (!lookup)
+        return;
+    lookup->job.run = run_forget;
+    lookup->job.finish = finish_forget;
+    lookup->client = client;
+    job_queue_push(&queue->unsent, &lookup->job);
+}
+
+static void forget(void *context, PinnedFile *pinned)
 {
     SymbolizerClient *client = context;
     /* A process may have changed its user between the pinning of its JIT code and its scripts. */
     if (pinned->id.kind == PINNED_JIT) {
-        forget_in(&client->root_runtimes, pinned);
-        forget_in(&client->user_runtimes, pinned);
+        forget_in(client, &client->root_runtimes, pinned);
+        forget_in(client, &client->user_runtimes, pinned);
     } else if (pinned->id.kind == PINNED_SCRIPTS) {
-        forget_in(symbolizer_client_runtime_queue(client, pinned), pinned);
+        forget_in(client, symbolizer_client_runtime_queue(client, pinned), pinned);
     }
-    forget_in(&client->names, pinned);
-    forget_in(&client->rules, pinned);
+    forget_in(client, &client->names, pinned);
+    forget_in(client, &client->rules, pinned);
+}
+
+void symbolizer_client_sweep_files(SymbolizerClient *client)
+{
+    files_sweep(client->files, forget, client);
+    send_unsent(&client->names);
+    send_unsent(&client->rules);
+    send_unsent(&client->root_runtimes);
+    send_unsent(&client->user_runtimes);
+}
+
+void symbolizer_client_close_files(SymbolizerClient *client)
+{
+    pool_submit_all(client->closers, &client->unsent_closes);
+    pool_tend(client->closers);
 }
 
 static int queue_init(RequestQueue *queue, const char *name, const TextList *debug_directories,
@@ -423,6 +475,7 @@ int symbolizer_client_init(SymbolizerClient *client, Files *files,
                            const TextList *debug_directories, Mailbox *mailbox)
 {
     *client = (SymbolizerClient){.files = files};
+    TRY(pool_new(&client->closers, "unpin", CLOSERS_MAX, mailbox));
     TRY(queue_init(&client->names, "names", debug_directories, mailbox));
     TRY(queue_init(&client->root_runtimes, "runtimes", debug_directories, mailbox));
     TRY(queue_init(&client->user_runtimes, "runtimes", debug_directories, mailbox));
@@ -435,4 +488,6 @@ void symbolizer_client_deinit(SymbolizerClient *client)
     queue_deinit(&client->rules);
     queue_deinit(&client->root_runtimes);
     queue_deinit(&client->user_runtimes);
+    job_queue_destroy_all(&client->unsent_closes);
+    pool_free(client->closers, CLOSE_GRACE_NS);
 }

@@ -19,8 +19,9 @@
 typedef struct RequestQueue {
     Pool *pool;
     Symbolizer *symbolizer;
+    JobQueue unsent;   /* the batch that is being put together */
     unsigned requests; /* under way */
-    bool answered;     /* set when names or rules arrive; the reader clears it */
+    bool answered;     /* set when rules or a file's names arrive; the reader clears it */
 } RequestQueue;
 
 typedef struct SymbolizerClient {
@@ -29,6 +30,8 @@ typedef struct SymbolizerClient {
     RequestQueue rules;
     RequestQueue root_runtimes, user_runtimes; /* their lookups count in the two above */
     UnreadFiles unread;
+    Pool *closers;
+    JobQueue unsent_closes;
 } SymbolizerClient;
 
 /* Answers arrive through `mailbox`. The client needs a deinit even if this fails. */
@@ -50,6 +53,8 @@ void symbolizer_client_ask_code(SymbolizerClient *client, OffsetTable *table, bo
 /* Sends those of the offsets queued for a name that a runtime is to name. It is cheap to call. */
 void symbolizer_client_ask_scripts(SymbolizerClient *client, OffsetTable *table, bool quiet);
 
-/* Tells all symbolizers to close a pinned file. It is a callback for files_sweep(), whose context
- * is the client. */
-void symbolizer_client_forget(void *context, PinnedFile *pinned);
+/* Runs files_sweep(), and tells the symbolizers to close the files that it lets go. */
+void symbolizer_client_sweep_files(SymbolizerClient *client);
+
+/* Closes the daemon's descriptors of the files that all have been told of. Call it each round. */
+void symbolizer_client_close_files(SymbolizerClient *client);

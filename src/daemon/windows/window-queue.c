@@ -180,6 +180,7 @@ void window_queue_flush(WindowQueue *queue, uint64_t now_ns)
     recent_update(&queue->recent, files, NULL, now_ns, queue->plan.stats);
     queue->plan.stats->unread = queue->plan.symbolizers->unread;
     retry_names(window, files, window->spooled.chunks % JIT_RETRY_CHUNKS == 0);
+    queue->plan.symbolizers->names.answered = false;
     request_code(queue, window);
     if (!queue->has_finished_one)
         window_count_unnamed(window, files, queue->plan.stats);

@@ -174,14 +174,13 @@ START_TEST(a_spool_is_complete_only_up_to_the_second_of_a_pending_sample)
 {
     CLEANUP(scenario_deinit) Scenario s = {0};
     scenario_init(&s, -1);
-    pass(&s, PIPELINE_FLUSH_INTERVAL_NS); /* so the next round flushes */
+    pass(&s, PIPELINE_FLUSH_INTERVAL_NS - NS_PER_MS); /* so the next round flushes */
     take_sample_to_unwind(&s, 0);
     ck_assert_uint_eq(s.pipeline.windows.open->pending_samples, 1);
     pass(&s, NS_PER_S);
     ck_assert_uint_eq(await_chunk(&s).complete_ns, START_NS + NS_PER_S);
 
     pass(&s, policy_always_on.max_pending_ns);
-    pass(&s, 0);
     SpoolSummary summary = await_chunk(&s);
     ck_assert_uint_eq(summary.complete_ns, summary.end_ns);
 }
@@ -265,15 +264,39 @@ START_TEST(a_window_goes_on_without_names_that_never_come)
     ck_assert_int_eq(s.pipeline.windows.oldest->phase, WINDOW_AWAITS_DISK);
 }
 
-START_TEST(samples_reach_the_spool_within_one_interval_and_one_round)
+START_TEST(samples_reach_the_spool_within_one_interval)
 {
     CLEANUP(scenario_deinit) Scenario s = {0};
     scenario_init(&s, -1);
-    take_sample(&s);
-    pass(&s, PIPELINE_FLUSH_INTERVAL_NS);
-    ck_assert_uint_eq(s.pipeline.windows.open->rings.items[0].flushed_samples, 0);
-    pass(&s, pipeline_sleep_ns(&s.pipeline));
-    ck_assert_uint_eq(s.pipeline.windows.open->rings.items[0].flushed_samples, 1);
+    const RingCounts *ring = s.pipeline.windows.open->rings.items;
+    for (uint64_t taken = 1; taken <= 20; taken++) {
+        uint64_t taken_ns = s.time.now_ns;
+        take_sample(&s);
+        while (ring->flushed_samples < taken)
+            pass(&s, pipeline_sleep_ns(&s.pipeline));
+        ck_assert_uint_le(s.time.now_ns - taken_ns, PIPELINE_FLUSH_INTERVAL_NS + 1);
+    }
+}
+
+static uint64_t sleep_after_mapping(Scenario *s, uint64_t inode, const char *path)
+{
+    ck_assert(feed_map(&s->sideband, now(s), CODE + inode * MIB, MIB, inode, path));
+    pass(s, PIPELINE_FLUSH_INTERVAL_NS);
+    return pipeline_sleep_ns(&s->pipeline);
+}
+
+START_TEST(rounds_are_short_only_while_new_files_come)
+{
+    CLEANUP(scenario_deinit) Scenario s = {0};
+    scenario_init(&s, -1);
+    pass(&s, 10 * NS_PER_S);
+    s.pipeline.opens_are_queued = false; /* however slow the thread that opens is */
+    uint64_t calm_ns = pipeline_sleep_ns(&s.pipeline);
+    ck_assert_uint_gt(calm_ns, 900 * NS_PER_MS);
+    ck_assert_uint_le(calm_ns + policy_always_on.max_pending_ns + PIPELINE_FLUSH_INTERVAL_NS,
+                      5 * NS_PER_S);
+    ck_assert_uint_le(sleep_after_mapping(&s, 1, "/nowhere/app"), calm_ns / 2);
+    ck_assert_uint_le(sleep_after_mapping(&s, 2, "/nowhere/new"), 250 * NS_PER_MS);
 }
 
 typedef struct Stall {
@@ -370,5 +393,5 @@ UNIT_TESTS(a_user_and_arguments_that_are_learnt_after_a_flush_reach_the_spool,
            a_sample_keeps_the_cgroup_of_its_instant,
            threads_in_different_cgroups_take_turns_at_no_cost_to_the_spool,
            a_window_goes_on_without_names_that_never_come,
-           samples_reach_the_spool_within_one_interval_and_one_round,
+           samples_reach_the_spool_within_one_interval, rounds_are_short_only_while_new_files_come,
            a_window_that_the_disk_never_takes_counts_as_lost_and_leaves_no_spool)

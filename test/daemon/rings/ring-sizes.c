@@ -1,5 +1,6 @@
 #include "daemon/rings/ring-sizes.h"
 
+#include "common/base/clock.h"
 #include "daemon/rings/ring.h"
 #include "support/unit.h"
 
@@ -29,6 +30,22 @@ START_TEST(at_the_default_rate_a_ring_holds_a_quarter_second_above_its_watermark
     }
 }
 
+START_TEST(only_a_clock_gives_a_ring_headroom_and_that_leaves_a_quarter_second)
+{
+    Ring ring = {.layout.period = NS_PER_S / 49, .record_room_bytes = UNWOUND_BYTES};
+    for (ring.data_bytes = 512 * KIB; ring.data_bytes <= 16 * MIB; ring.data_bytes *= 2) {
+        ring.counts_time = false;
+        ck_assert_uint_eq(ring_headroom_ns(&ring), 0);
+        ring.counts_time = true;
+        uint64_t headroom_ns = ring_headroom_ns(&ring);
+        uint64_t records = (headroom_ns + NS_PER_S / 4) / ring.layout.period + 1;
+        ck_assert(headroom_ns > 0 && records * UNWOUND_BYTES <= ring.data_bytes);
+    }
+    ring.layout.period = NS_PER_S / 4999;
+    ring.data_bytes = 16 * MIB;
+    ck_assert_uint_eq(ring_headroom_ns(&ring), 0);
+}
+
 START_TEST(fifteen_default_samples_with_full_chains_fit_a_ring_of_the_budget)
 {
     RecordingOptions options = {.call_graph = CALL_GRAPH_DWARF, .stack_copy_bytes = 32 * KIB};
@@ -56,5 +73,6 @@ START_TEST(any_demand_gets_a_ring_that_works_within_the_total)
 
 UNIT_TESTS(rings_follow_the_rate_and_the_size_of_samples,
            at_the_default_rate_a_ring_holds_a_quarter_second_above_its_watermark,
+           only_a_clock_gives_a_ring_headroom_and_that_leaves_a_quarter_second,
            fifteen_default_samples_with_full_chains_fit_a_ring_of_the_budget,
            any_demand_gets_a_ring_that_works_within_the_total)

@@ -1,4 +1,4 @@
-"""Processes and binaries come and go, with a snapshot every second."""
+"""Processes and binaries come and go, with a snapshot every second and everything on."""
 
 import os
 import shutil
@@ -15,6 +15,7 @@ from harness import sequence_of
 CLOCK = "software/config=0,freq=49/"
 PROCESSES_PER_S = 60
 PROCESSES_PER_BINARY = 20
+MINUTES = float(os.environ.get("PERFSNAP_SOAK_MINUTES", 30))
 
 
 def footprint(daemon):
@@ -24,7 +25,7 @@ def footprint(daemon):
         try:
             with open(f"/proc/{pid}/status") as file:
                 fields = dict(line.split(":", 1) for line in file)
-            if "export" not in fields["Name"]:
+            if not any(brief in fields["Name"] for brief in ("export", "histor")):
                 kilobytes += int(fields["VmRSS"].split()[0])
                 descriptors += len(os.listdir(f"/proc/{pid}/fd"))
         except (OSError, KeyError):
@@ -41,6 +42,9 @@ def churn(daemon, work, seconds):
         if processes % PROCESSES_PER_BINARY == 0:
             binary.unlink(missing_ok=True)
             binary = shutil.copy(original, work / f"churn-{processes}")
+            if processes % (2 * PROCESSES_PER_BINARY):  # the cache must not take all for one file
+                with open(binary, "a") as file:
+                    file.write(str(processes))
         subprocess.run([binary, "0.001"], check=True)
         processes += 1
         if elapsed > len(footprints):
@@ -51,8 +55,8 @@ def churn(daemon, work, seconds):
 
 def soak(daemons, work, spawn, seconds):
     ticker = Ticker(work, spawn)
-    daemon = daemons("-e", EVENT, "-c", 1, "-e", CLOCK, "--interval", "1s", wrapper=WITH_TRACEFS,
-                     runtimes="all")
+    daemon = daemons("-e", EVENT, "-c", 1, "-e", CLOCK, "--interval", "1s",
+                     "--waiting-frequency", 1, wrapper=WITH_TRACEFS, runtimes="all")
     ready = time.time()
     processes, footprints = churn(daemon, work, seconds)
     done = time.time()
@@ -79,7 +83,7 @@ def soak(daemons, work, spawn, seconds):
     assert all(before[1] == after[0] for before, after in zip(spans, spans[1:]))
     assert ticker.between(ready, done)[0] <= ticks + lost
     assert ticks <= ticker.between(spans[0][0], spans[-1][1])[1]
-    return footprints
+    return daemon, footprints
 
 
 def test_every_sample_is_accounted_for(daemons, work, spawn):
@@ -88,13 +92,20 @@ def test_every_sample_is_accounted_for(daemons, work, spawn):
 
 @pytest.mark.slow
 @pytest.mark.unsanitized
-def test_half_an_hour_leaves_memory_and_descriptors_flat(daemons, work, spawn):
-    footprints = soak(daemons, work, spawn, 1800)
+def test_a_long_run_leaves_memory_and_descriptors_flat(daemons, work, spawn):
+    daemon, footprints = soak(daemons, work, spawn, 60 * MINUTES)
+    middle = harness.Snapshot(daemon.snapshot_paths()[len(footprints) // 2])
+    assert middle.root.find(".//Source").get("waitingFrequency") == "1"
+    assert middle.root.find(".//Machine/Usage") is not None
+    assert middle.root.find(".//SymbolData[@module='[python]']") is not None
+    assert daemon.status()["history_store"]["steps"]
+
     size = len(footprints) // 6
     sixths = [footprints[i * size:(i + 1) * size] for i in range(6)]
     medians = [[statistics.median(column) for column in zip(*sixth)] for sixth in sixths]
     for i, (kilobytes, descriptors) in enumerate(medians):
-        print(f"from minute {5 * i}: {kilobytes / 1024:.1f} MB, {descriptors} descriptors")
+        minute = MINUTES * i / 6
+        print(f"from minute {minute:.3g}: {kilobytes / 1024:.1f} MB, {descriptors} descriptors")
 
     # Caches fill in the first half. The second must stay within what that reached.
     for column in range(2):

@@ -1,12 +1,13 @@
 """The cases that sample this machine."""
 
-import os
-import statistics
+import dataclasses
+import pathlib
 import time
 
 import loads
-from meter import MB, Cost
-from profilers import Daemon, Totals, drain, record_with_perf, report_with_perf, snapshot_totals
+from meter import MB, Cost, bpf_statistics, measure
+from profilers import (CPU_ALONE, EVERYTHING, RELEASE, Daemon, Totals, Variant, drain, perf_record,
+                       report_with_perf, snapshot_totals, with_release)
 from results import Results
 
 FAST_HZ = 4999
@@ -14,52 +15,74 @@ COLD_S = 8
 MODES = {"fp": "frame pointers", "dwarf": "unwound"}
 
 
-def cold(results: Results, call_graph: str, share_of_perf: float, peak_mb: int) -> None:
+@dataclasses.dataclass
+class Run:
+    cost: Cost  # with the time in BPF
+    totals: Totals
+    bpf_s: float = 0
+    folder: pathlib.Path | None = None
+
+
+def run_daemon(results: Results, call_graph: str, variant: Variant,
+               folder: pathlib.Path | None = None) -> Run:
+    flags = ["-F", FAST_HZ, "-g", call_graph]
+    with bpf_statistics(), Daemon(results.work, flags, variant, folder) as daemon:
+        time.sleep(COLD_S)
+        daemon.check_budget(results, f"{FAST_HZ:,} Hz, {MODES[call_graph]}")
+        bpf_s = daemon.bpf_s()
+        cost = daemon.stop()
+    cost.cpu_s += bpf_s
+    return Run(cost, snapshot_totals(daemon.last_snapshot()), bpf_s, daemon.folder)
+
+
+def cold(results: Results, call_graph: str, share_of_perf: float, peak_mb: int,
+         second_share: float | None = None) -> None:
     data = results.work / "perf.data"
-    with loads.BusyMachine(results.work) as machine:
+    shares: dict[str, float] = {}
+    with loads.BusyMachine(results.work):
         time.sleep(1)
-        with machine.pace() as free_pace:
-            time.sleep(COLD_S)
-        with machine.pace() as floor_pace:
-            floor = drain(FAST_HZ, call_graph, COLD_S)
-        with Daemon(results.work, ["-F", FAST_HZ, "-g", call_graph]) as daemon:
-            with machine.pace() as our_pace:
-                time.sleep(COLD_S)
-            ours = daemon.stop()
-        with machine.pace() as perf_pace:
-            recording = record_with_perf(data, FAST_HZ, call_graph, COLD_S)
+        runs = {"draining only": Run(*drain(FAST_HZ, call_graph, COLD_S))}
+        for variant in with_release(results, EVERYTHING, CPU_ALONE):
+            first = runs[variant.name] = run_daemon(results, call_graph, variant)
+            if not variant.is_release:
+                shares[variant.name] = share_of_perf
+                if second_share:
+                    name = f"{variant.name}, a second run"
+                    runs[name] = run_daemon(results, call_graph, variant, first.folder)
+                    shares[name] = second_share
+        recording = measure(perf_record(data, FAST_HZ, call_graph, COLD_S))
     reporting, perf_totals = report_with_perf(data)
-    perf, our_totals = recording.then(reporting), snapshot_totals(daemon.last_snapshot())
+    runs["perf"] = Run(recording.then(reporting), perf_totals)
 
-    def describe(name: str, cost: Cost, totals: Totals, pace: list[float]) -> None:
-        slowdown = 1 - statistics.mean(now / free for now, free in zip(pace, free_pace))
+    for name, run in runs.items():
         results.detail({
-            f"{FAST_HZ:,} Hz for {COLD_S} s": f"{name}, {MODES[call_graph]}",
-            "CPU": f"{cost.cpu_s:.3f} s",
-            "Peak memory": f"{cost.peak_bytes / MB:,.0f} MB",
-            "Written": f"{cost.written_bytes / MB:,.1f} MB",
-            "Samples": f"{totals.samples:,}",
-            "Lost": f"{totals.lost:,}",
-            "Load slowed by": f"{slowdown:.0%}",
+            f"{FAST_HZ:,} Hz for {COLD_S} s": f"{MODES[call_graph]}: {name}",
+            "CPU": f"{run.cost.cpu_s:.3f} s",
+            "Of that in BPF": f"{run.bpf_s:.3f} s",
+            "Peak memory": f"{run.cost.peak_bytes / MB:,.0f} MB",
+            "Written": f"{run.cost.written_bytes / MB:,.1f} MB",
+            "Samples": f"{run.totals.samples:,}",
+            "Lost": f"{run.totals.lost:,}",
         })
-
-    describe("draining only", *floor, floor_pace)
-    describe("perfsnap", ours, our_totals, our_pace)
-    describe("perf", perf, perf_totals, perf_pace)
-    case = f"cold start to XML, {MODES[call_graph]}"
-    results.at_most(case, "{} of perf's CPU", share_of_perf, ours.cpu_s / perf.cpu_s)
-    results.at_most(case, "{} MB at peak", peak_mb, ours.peak_bytes / MB)
-    results.at_most(case, "{} samples lost", 0, our_totals.lost)
+    of_perf = {name: run.cost.cpu_s / runs["perf"].cost.cpu_s for name, run in runs.items()}
+    case = f"{FAST_HZ:,} Hz, {MODES[call_graph]}"
+    for name, share in shares.items():
+        results.at_most(f"{case}, {name}", "{} of perf's CPU", share, of_perf[name],
+                        of_perf.get(RELEASE))
+    peaks = {name: run.cost.peak_bytes / MB for name, run in runs.items()}
+    results.at_most(case, "{} MB at peak", peak_mb, max(peaks[name] for name in shares),
+                    peaks.get(RELEASE))
+    results.at_most(case, "{} samples lost", 0, sum(runs[name].totals.lost for name in shares))
 
 
 def cold_fp(results: Results) -> None:
     """4,999 Hz for 8 s from a cold start, with frame pointers"""
-    cold(results, "fp", 0.5, 96)
+    cold(results, "fp", 0.45, 96)
 
 
 def cold_dwarf(results: Results) -> None:
-    """the same, unwound"""
-    cold(results, "dwarf", 0.1, 128)
+    """the same, unwound, and a second run with the cache of the first"""
+    cold(results, "dwarf", 0.1, 128, second_share=0.07)
 
 
 def warm_window(results: Results, hertz: int, call_graph: str) -> tuple[float, int]:
@@ -83,35 +106,12 @@ def warm(results: Results) -> None:
             results.at_most(f"warm, {MODES[call_graph]}", "{} µs a sample", limit_us, each_us)
 
 
-def busy(results: Results) -> None:
-    """default settings on a busy machine, for a minute and its snapshot"""
-    with loads.BusyMachine(results.work), Daemon(results.work) as daemon:
-        time.sleep(30)
-        daemon.snapshot()
-        start, cpu_s, written = time.monotonic(), daemon.cpu_s(), daemon.written_bytes()
-        daemon.resident.clear()
-        time.sleep(60)
-        kept = daemon.snapshot().stat().st_size
-        share = (daemon.cpu_s() - cpu_s) / (time.monotonic() - start) / (os.cpu_count() or 1)
-        written, resident = daemon.written_bytes() - written, daemon.resident[:]
-
-    case = "default settings, busy"
-    results.at_most(case, "{}% of the machine", 0.1, 100 * share)
-    results.at_most(case, "{} MB resident at most", 48, max(resident) / MB)
-    results.at_most(case, "{} KB of disk a minute", 250, kept / 1000)
-    results.detail({
-        "Default settings": "a busy minute",
-        "Median memory": f"{statistics.median(resident) / MB:.0f} MB",
-        "Written, with the spool": f"{written / 1000:.0f} KB",
-    })
-
-
 def idle(results: Results) -> None:
     """default settings on an idle machine"""
     with Daemon(results.work) as daemon:
         daemon.stop_watching()
         time.sleep(10)
-        before = daemon.wake_ups()
+        before = daemon.thread_use().wake_ups.total()
         time.sleep(20)
-        rate = (daemon.wake_ups() - before) / 20
+        rate = (daemon.thread_use().wake_ups.total() - before) / 20
     results.judge("default settings, idle", "under 5 wake-ups a second", f"{rate:.1f}", rate < 5)

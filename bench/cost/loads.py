@@ -61,16 +61,8 @@ class BusyMachine(contextlib.ExitStack):
             environment = {**os.environ, "TMPDIR": str(work)}
             self.enter_context(running(words, stdout=self.rounds[-1], env=environment))
 
-    @contextlib.contextmanager
-    def pace(self) -> Iterator[list[float]]:
-        """Afterwards, the list holds each worker's rounds a second."""
-        rates: list[float] = []
-        start, before = time.monotonic(), self._count()
-        yield rates
-        seconds = time.monotonic() - start
-        rates += [(now - then) / seconds for then, now in zip(before, self._count())]
-
-    def _count(self) -> list[int]:
+    def count(self) -> list[int]:
+        """Each worker's rounds so far."""
         return [os.fstat(file.fileno()).st_size for file in self.rounds]
 
 

@@ -1,10 +1,12 @@
 """Measures what a process and all its descendants cost."""
 
+import collections
 import contextlib
 import ctypes
 import dataclasses
 import os
 import pathlib
+import platform
 import re
 import signal
 import subprocess
@@ -17,6 +19,7 @@ Words = Sequence[object]
 MB = 1000 * 1000
 POLL_S = 0.02
 POLLS_FOR_EACH_LOOK_AT_RINGS = 25
+BPF_PROG_TYPE_RAW_TRACEPOINT = "17"
 LIBC = ctypes.CDLL(None)
 
 
@@ -81,6 +84,44 @@ def cpu_seconds(pid: int) -> float:
     return 0
 
 
+@contextlib.contextmanager
+def bpf_statistics() -> Iterator[None]:
+    """The kernel times BPF programs while this descriptor is open."""
+    bpf, enable_stats = {"x86_64": 321, "aarch64": 280}[platform.machine()], 32
+    descriptor = LIBC.syscall(bpf, enable_stats, ctypes.byref(ctypes.c_uint32(0)), 4)
+    if descriptor < 0:
+        raise SystemExit("the kernel does not time BPF programs")
+    try:
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def bpf_seconds(pid: int) -> float:
+    """The time in a process's BPF programs that the kernel charges to others.
+
+    An iterator, and a tracepoint's program that is attached to none, run in the thread that asks
+    for them, and are already part of its CPU time.
+    """
+    infos = [dict(re.findall(r"^(\w+):\s+(\S+)", read_proc(f"{pid}/fdinfo/{fd}"), re.MULTILINE))
+             for fd in os.listdir(f"/proc/{pid}/fdinfo")]
+    links = {info.get("prog_id"): info["link_type"] for info in infos if "link_type" in info}
+
+    def is_hook(info: dict[str, str]) -> bool:
+        link: str | None = links.get(info["prog_id"])
+        return link != "iter" if link else info["prog_type"] != BPF_PROG_TYPE_RAW_TRACEPOINT
+
+    return sum({info["prog_id"]: int(info["run_time_ns"])
+                for info in infos if "run_time_ns" in info and is_hook(info)}.values()) / 1e9
+
+
+@dataclasses.dataclass
+class ThreadUse:
+    """Each counter is by the thread's id and name, or by its worker's name."""
+    cpu_ns: collections.Counter[tuple[str, str]]
+    wake_ups: collections.Counter[tuple[str, str]]
+
+
 class Metered:
     """A running command. Its memory is the sum of the resident sets, mapped files and rings too."""
 
@@ -119,12 +160,16 @@ class Metered:
     def written_bytes(self) -> int:
         return sum(proc_number(f"{pid}/io", "write_bytes") for pid in family(self.process.pid))
 
-    def wake_ups(self) -> int:
-        return sum(
-            proc_number(f"{thread}/status", "voluntary_ctxt_switches")
-            for pid in family(self.process.pid)
-            for thread in threads(pid)
-        )
+    def thread_use(self) -> ThreadUse:
+        use = ThreadUse(collections.Counter(), collections.Counter())
+        for pid in family(self.process.pid):
+            worker = pathlib.Path(read_proc(f"{pid}/cmdline").partition("\0")[0]).name
+            for thread in threads(pid):
+                name = read_proc(f"{thread}/comm").strip() if pid == self.process.pid else worker
+                use.cpu_ns[thread, name] = int(read_proc(f"{thread}/schedstat").split(" ")[0] or 0)
+                use.wake_ups[thread, name] = proc_number(f"{thread}/status",
+                                                         "voluntary_ctxt_switches")
+        return use
 
     def wait(self) -> Cost:
         _, status, usage = os.wait4(self.process.pid, 0)

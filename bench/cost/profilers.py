@@ -2,6 +2,7 @@
 
 import dataclasses
 import gzip
+import json
 import os
 import pathlib
 import re
@@ -10,14 +11,38 @@ import subprocess
 import tempfile
 import time
 import xml.etree.ElementTree as ElementTree
+from typing import Any
 
-from meter import Cost, Metered, Words, measure
+from meter import Cost, Metered, Words, bpf_seconds, measure
+from results import Results
 
 ROOT = pathlib.Path(__file__).resolve().parents[2]
 BUILD = pathlib.Path(os.environ.get("PERFSNAP_BUILD", ROOT / "build")).resolve()
 
 # perf writes each copy to disk, so it gets the least that holds most stacks.
 PERF_STACK_BYTES = 16384
+
+
+@dataclasses.dataclass(frozen=True)
+class Variant:
+    """A build of perfsnap and its settings. The release is there to compare, and has no target."""
+    name: str
+    flags: tuple[object, ...] = ()
+    build: pathlib.Path = BUILD
+
+    @property
+    def is_release(self) -> bool:
+        return self.name == RELEASE
+
+
+RELEASE = "the release"
+EVERYTHING = Variant("everything on")
+CPU_ALONE = Variant("CPU samples alone", ("--waiting-frequency", 0, "--resource-interval", 0,
+                                          "--runtimes", "none", "--history-max-size", 0))
+
+
+def with_release(results: Results, *variants: Variant) -> list[Variant]:
+    return [*variants, *([Variant(RELEASE, build=results.release)] if results.release else [])]
 
 
 @dataclasses.dataclass
@@ -37,16 +62,22 @@ def snapshot_totals(path: pathlib.Path) -> Totals:
 
 
 class Daemon(Metered):
-    """perfsnapd with default settings but for `flags`. It snapshots when asked and at its end."""
+    """perfsnapd with default settings but for `flags`. It snapshots when asked and at its end.
 
-    def __init__(self, work: pathlib.Path, flags: Words = ()) -> None:
-        self.folder = pathlib.Path(tempfile.mkdtemp(dir=work))
+    Its state folder is new, and so its cache is empty, unless it gets the `folder` of another.
+    """
+
+    def __init__(self, work: pathlib.Path, flags: Words = (), variant: Variant = EVERYTHING,
+                 folder: pathlib.Path | None = None) -> None:
+        self.variant = variant
+        self.folder = folder or pathlib.Path(tempfile.mkdtemp(dir=work))
         self.socket = self.folder / "control"
         config = self.folder / "perfsnap.conf"
         config.write_text("[Daemon]\nInterval=0\n")
-        words = [BUILD / "perfsnapd", "--config", config, "--socket", self.socket]
+        words: list[object] = [variant.build / "perfsnapd", "--config", config]
+        words += ["--socket", self.socket, "--state-dir", self.folder, *variant.flags, *flags]
         with open(self.folder / "log", "w") as log:
-            super().__init__([*words, "--state-dir", self.folder, *flags], stderr=log)
+            super().__init__(words, stderr=log)
         while not self._answers():
             if self.process.poll() is not None:
                 raise SystemExit((self.folder / "log").read_text())
@@ -59,19 +90,35 @@ class Daemon(Metered):
             connection.sendall(b"version\n")
             return connection.recv(100).startswith(b"OK")
 
+    def _ask(self, *request: str) -> str:
+        words = [str(self.variant.build / "perfsnap"), "--socket", str(self.socket), *request]
+        return subprocess.check_output(words, text=True).strip()
+
     def snapshot(self) -> pathlib.Path:
-        words = [str(BUILD / "perfsnap"), "--socket", str(self.socket), "snapshot"]
-        return pathlib.Path(subprocess.check_output(words, text=True).strip())
+        return pathlib.Path(self._ask("snapshot"))
+
+    def status(self) -> Any:
+        return json.loads(self._ask("status", "--json"))
+
+    def bpf_s(self) -> float:
+        """It counts only while bpf_statistics() holds."""
+        return bpf_seconds(self.process.pid)
+
+    def check_budget(self, results: Results, case: str) -> None:
+        """A daemon that gave up detail to stay within CpuBudget= was cheap for the wrong reason."""
+        if not self.variant.is_release:
+            times = self.status().get("cpu_budget", {}).get("times_engaged")
+            results.budget_checks.append((f"{case}, {self.variant.name}", times))
 
     def last_snapshot(self) -> pathlib.Path:
         return max(self.folder.glob("snapshots/*.xml.gz"), key=lambda path: path.stat().st_mtime)
 
 
-def record_with_perf(data: pathlib.Path, hertz: int, call_graph: str, seconds: float) -> Cost:
+def perf_record(data: pathlib.Path, hertz: int, call_graph: str, seconds: float) -> Words:
     mode = f"dwarf,{PERF_STACK_BYTES}" if call_graph == "dwarf" else call_graph
     words = ["perf", "record", "--quiet", "--no-buildid-cache", "-a", "-e", "cpu-clock"]
     words += ["--mmap-pages", "16M"] if call_graph == "dwarf" else []
-    return measure([*words, "-F", hertz, "--call-graph", mode, "-o", data, "--", "sleep", seconds])
+    return [*words, "-F", hertz, "--call-graph", mode, "-o", data, "--", "sleep", seconds]
 
 
 def report_with_perf(data: pathlib.Path) -> tuple[Cost, Totals]:

@@ -52,7 +52,7 @@ static int add_feed(Replay *replay, Feed *feed, RingLabel label)
 
 static int start(Replay *replay, const char *folder)
 {
-    AUTO_CLOSE int folder_fd = TRY(SYS(open(folder, O_DIRECTORY | O_CLOEXEC)));
+    int folder_fd = TRY(SYS(open(folder, O_DIRECTORY | O_CLOEXEC))); /* borrowed until the exit */
     TRY(mailbox_new(&replay->mailbox));
     TRY(sampler_new(&replay->sampler,
                     &(SamplerPlan){&replay->options, folder_fd, 1, replay->mailbox,

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import json
 import os
 import pathlib
 import subprocess
@@ -10,7 +9,7 @@ import time
 from typing import Iterator
 
 from meter import read_proc, threads
-from profilers import BUILD, Daemon
+from profilers import Daemon
 from results import Results
 
 ACTIVE_CGROUPS = 50
@@ -28,15 +27,26 @@ def hierarchies() -> Iterator[pathlib.Path]:
             yield pathlib.Path(folder)
 
 
+def remove_cgroup(folder: pathlib.Path) -> None:
+    """Processes that were killed take a moment to leave it."""
+    deadline = time.monotonic() + 10
+    while (folder / "cgroup.procs").read_text() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    folder.rmdir()
+
+
 @contextlib.contextmanager
-def cgroups(count: int) -> Iterator[None]:
-    """In every hierarchy. Fifty hold a process, which runs too much for its intervals to merge."""
+def cgroups(count: int) -> Iterator[list[pathlib.Path]]:
+    """Gives the folder, in each hierarchy, that holds them as unit-N.service.
+
+    Fifty hold a process, which runs too much for its intervals to merge.
+    """
     with contextlib.ExitStack() as stack:
         tops = [each / f"perfsnap-bench-{os.getpid()}" for each in hierarchies()]
         for top in tops:
             for folder in top, *(top / f"unit-{i}.service" for i in range(count)):
                 folder.mkdir()
-                stack.callback(folder.rmdir)
+                stack.callback(remove_cgroup, folder)
             if (offered := top / "cgroup.controllers").exists():
                 for name in CONTROLLERS & set(offered.read_text().split()):
                     (top / "cgroup.subtree_control").write_text(f"+{name}")
@@ -46,7 +56,7 @@ def cgroups(count: int) -> Iterator[None]:
             stack.callback(child.kill)
             for top in tops:
                 (top / f"unit-{i}.service/cgroup.procs").write_text(str(child.pid))
-        yield
+        yield tops
 
 
 def reading_seconds(daemon: Daemon) -> float:
@@ -74,12 +84,11 @@ def measure(results: Results, count: int) -> Added:
         before = reading.cpu_s() - other.cpu_s(), reading_seconds(reading)
         time.sleep(60 * MINUTES)
         after = reading.cpu_s() - other.cpu_s(), reading_seconds(reading)
-        words = [BUILD / "perfsnap", "--socket", reading.socket, "status", "--json"]
         return Added(
             (after[0] - before[0]) / (60 * MINUTES),
             (after[1] - before[1]) / (60 * MINUTES),
             reading.last_snapshot().stat().st_size - other.last_snapshot().stat().st_size,
-            json.loads(subprocess.check_output(list(map(str, words))))["resource_interval_seconds"],
+            reading.status()["resource_interval_seconds"],
             "so it is done every" in (reading.folder / "log").read_text(),
         )
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import json
 import os
 import subprocess
 import time
@@ -10,7 +9,7 @@ from typing import Iterator
 
 import loads
 from meter import MB, family, proc_number, threads
-from profilers import BUILD, Daemon
+from profilers import Daemon
 from results import Results
 
 WARM_UP_S = 15
@@ -62,8 +61,7 @@ def measure_minute(results: Results, name: str, warm_up_s: float = WARM_UP_S) ->
         cores = [(daemon.cpu_s() - then) / seconds for daemon, then in zip(daemons, before)]
         resident = [sum(1024 * proc_number(f"{pid}/status", "VmRSS")
                         for pid in family(daemon.process.pid)) for daemon in daemons]
-        words = [str(BUILD / "perfsnap"), "--socket", str(on.socket), "status", "--json"]
-        status = json.loads(subprocess.check_output(words))["waiting"]
+        status = on.status()["waiting"]
     if status["method"] != "bpf":
         raise SystemExit(status["bpf_problem"])
     results.detail({

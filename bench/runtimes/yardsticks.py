@@ -2,19 +2,17 @@
 
 import collections
 import contextlib
-import ctypes
 import dataclasses
 import math
 import os
 import pathlib
-import platform
 import shutil
 import signal
 import subprocess
 import time
 from typing import Any, Callable, Collection, Iterator, Mapping, NamedTuple
 
-from meter import LIBC, MB, Words, family, proc_number
+from meter import MB, Words, bpf_statistics, family, proc_number
 from profilers import Daemon, read_snapshot
 from results import Results
 
@@ -119,25 +117,6 @@ def judge_shares(results: Results, case: str, ours: Mapping[str, int], theirs: M
                     max(deviations))
 
 
-@contextlib.contextmanager
-def bpf_statistics() -> Iterator[None]:
-    """The kernel times BPF programs while this descriptor is open."""
-    bpf, enable_stats = {"x86_64": 321, "aarch64": 280}[platform.machine()], 32
-    descriptor = LIBC.syscall(bpf, enable_stats, ctypes.byref(ctypes.c_uint32(0)), 4)
-    if descriptor < 0:
-        raise SystemExit("the kernel does not time BPF programs")
-    try:
-        yield
-    finally:
-        os.close(descriptor)
-
-
-def bpf_seconds(daemon: Daemon) -> float:
-    folder = f"{daemon.process.pid}/fdinfo"
-    return sum(proc_number(f"{folder}/{fd}", "run_time_ns")
-               for fd in os.listdir(f"/proc/{folder}")) / 1e9
-
-
 @dataclasses.dataclass
 class Window:
     stacks: list[Stack]
@@ -157,9 +136,9 @@ def sample(results: Results, language: str, pid: int, during: Callable[[], objec
         time.sleep(warm_up_s)
         daemon.snapshot()
         pids = set(family(pid))
-        daemon_s, kernel_s = daemon.cpu_s(), bpf_seconds(daemon)
+        daemon_s, kernel_s = daemon.cpu_s(), daemon.bpf_s()
         during()
-        daemon_s, kernel_s = daemon.cpu_s() - daemon_s, bpf_seconds(daemon) - kernel_s
+        daemon_s, kernel_s = daemon.cpu_s() - daemon_s, daemon.bpf_s() - kernel_s
         return Window(read_stacks(daemon.snapshot(), language, pids), daemon_s, kernel_s)
 
 

@@ -2,19 +2,13 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <stdio.h>
-#include <string.h>
 #include <sys/eventfd.h>
 #include <sys/stat.h>
 
-#include "common/base/disk.h"
 #include "common/base/log.h"
 #include "daemon/jobs/loop-pool.h"
 
 enum {
-    /* Beyond either bound on the backlog, its newest window is abandoned. */
-    BACKLOG_MAX_WINDOWS = 256,
-    CRASHES_MAX = 8,     /* a spool that the exporter fails on this often is taken for damaged */
     CLOSE_THREADS = 4,   /* a close() that hangs holds up no other */
     HELD_SPOOLS_MAX = 8, /* in a longer backlog, a spool is found by its name alone */
     FOLDER_CHECK_US = 15000000,
@@ -22,38 +16,11 @@ enum {
     RETRY_LONGEST_US = 30000000,
 };
 
-#define BACKLOG_MAX_MEMORY_BYTES (32 * MIB) /* spools lie in memory while the disk is full */
-
-typedef struct PendingSpool {
-    uint64_t sequence;
-    int memory_fd; /* -1 if the spool is in its folder */
-    int held_fd;   /* until the first try, in case it is taken from there; or -1 */
-    uint64_t memory_bytes;
-    unsigned failures, crashes;
-    bool due; /* it is to be tried without waiting for the timer */
-} PendingSpool;
-
-static PendingSpool spool_in_folder(uint64_t sequence)
-{
-    return (PendingSpool){.sequence = sequence, .memory_fd = -1, .held_fd = -1, .due = true};
-}
-
-/* Erases a span or exports a window, if it has either, and prunes. */
 typedef struct ExportJob {
     Job job;
     Archive *archive;
-    bool under_way, has_window, wants_columns;
-    PendingSpool window;
-    Erasure erasure;
-    Retention retention;
-
-    int code;
-    Error error;
-    FileName name;
-    int snapshot_fd, columns_fd;
-    LostSamplesList losses; /* if the spool is damaged */
-    bool losses_known;
-    SnapshotStats snapshots;
+    bool under_way;
+    ExportTask task;
 } ExportJob;
 
 enum { CLEANUP_COUNT = 1 << 0, CLEANUP_UNLINK = 1 << 1 };
@@ -84,109 +51,10 @@ struct Archive {
     bool pruning_due, wants_columns;
     Erasure erasure; /* that waits for the export job */
     uint64_t last_sequence;
-    VEC(PendingSpool) backlog; /* without the export job's */
+    Backlog backlog; /* without the export job's */
     uint64_t retry_us;
     ArchiveStats stats;
 };
-
-static int open_spool(const Archive *archive, uint64_t sequence, int memory_fd)
-{
-    if (memory_fd >= 0)
-        return SYS(fcntl(memory_fd, F_DUPFD_CLOEXEC, 0));
-    return SYS(openat(archive_folders(archive)->spool_fd, spool_name_format(sequence).text,
-                      O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
-}
-
-static int list_samples(int spool_fd, LostSamplesList *out)
-{
-    CLEANUP(profile_deinit) Profile profile = {0};
-    TRY(spool_load(spool_fd, &profile, NULL));
-    VEC_FOREACH (cpu, &profile.cpus) {
-        LostSamples lost = {.cpu = cpu->cpu, .samples = cpu->samples, .lost = cpu->lost};
-        snprintf(lost.event, sizeof(lost.event), "%s",
-                 profile_text(&profile, profile.events.items[cpu->event].name));
-        TRY(VEC_PUSH(out, lost));
-    }
-    return 0;
-}
-
-static void read_losses(int spool_fd, LostSamplesList *out)
-{
-    int r = spool_fd < 0 ? spool_fd : list_samples(spool_fd, out);
-    if (r < 0)
-        log_warning(r, "cannot count the samples of an abandoned snapshot: %m");
-}
-
-/* A spool that was taken from its folder lives on by its descriptor, as one in memory does. */
-static void release_held_spool(const Folders *folders, PendingSpool *window)
-{
-    AUTO_CLOSE int fd = take_fd(&window->held_fd);
-    struct stat status;
-    if (fd < 0 ||
-        disk_is_same_file(folders->spool_fd, spool_name_format(window->sequence).text, fd) ||
-        fstat(fd, &status) < 0)
-        return;
-    window->memory_fd = take_fd(&fd);
-    window->memory_bytes = (uint64_t)status.st_size;
-}
-
-static int export_window(ExportJob *export)
-{
-    Archive *archive = export->archive;
-    const Folders *folders = archive_folders(archive);
-    uint64_t sequence = export->window.sequence;
-    int r = store_renew_folders(archive->store, &export->error);
-    release_held_spool(folders, &export->window);
-    TRY(r);
-    AUTO_CLOSE int spool_fd = open_spool(archive, sequence, export->window.memory_fd);
-    if (spool_fd == -ENOENT)
-        return ERROR(&export->error, -EBADMSG, "its spool was removed");
-    if (spool_fd < 0)
-        return ERROR(&export->error, spool_fd, "cannot open its spool: %m");
-
-    r = store_add(archive->store, sequence, spool_fd, archive->cancel_fd, &export->name,
-                  export->wants_columns ? &export->columns_fd : NULL, &export->error);
-    if (r == -ECHILD && ++export->window.crashes == CRASHES_MAX) {
-        folders_set_aside(folders, folders->spool_fd, spool_name_format(sequence).text,
-                          export->error.text);
-        r = -EBADMSG;
-    }
-    if (r == -EBADMSG)
-        export->losses_known = list_samples(spool_fd, &export->losses) == 0;
-    TRY(r);
-    export->snapshot_fd = openat(folders->snapshots_fd, export->name.text, O_RDONLY | O_CLOEXEC);
-    return 0;
-}
-
-static bool is_asked_for(const Erasure *erasure)
-{
-    return erasure->span.end_ns > 0;
-}
-
-static void run_export(Job *job)
-{
-    ExportJob *export = CONTAINER_OF(job, ExportJob, job);
-    Archive *archive = export->archive;
-    archive->jobs_running++;
-    if (export->has_window)
-        export->code = export_window(export);
-    else if (is_asked_for(&export->erasure))
-        export->code =
-            export->code ?: erasure_run(&export->erasure, archive->store, &export->error);
-    else if (store_renew_folders(archive->store, &export->error) < 0)
-        log_warning(0, "%s", export->error.text);
-    store_prune(archive->store, &export->retention);
-    export->snapshots = store_stats(archive->store);
-    archive->jobs_running--;
-}
-
-static PendingSpool take_window(Archive *archive, PendingSpool *window)
-{
-    PendingSpool taken = *window;
-    const PendingSpool *end = archive->backlog.items + --archive->backlog.count;
-    memmove(window, window + 1, (size_t)(end - window) * sizeof(*window));
-    return taken;
-}
 
 static void run_cleanup(Job *base)
 {
@@ -194,8 +62,9 @@ static void run_cleanup(Job *base)
     Archive *archive = job->archive;
     archive->jobs_running++;
     if (job->chores & CLEANUP_COUNT) {
-        AUTO_CLOSE int spool_fd = open_spool(archive, job->sequence, job->fd);
-        read_losses(spool_fd, &job->losses);
+        int r = lost_samples_read(archive_folders(archive), job->sequence, job->fd, &job->losses);
+        if (r < 0)
+            log_warning(r, "cannot count the samples of an abandoned snapshot: %m");
     }
     closep(&job->fd);
     if (job->chores & CLEANUP_UNLINK)
@@ -275,40 +144,22 @@ static void abandon(Archive *archive, PendingSpool window)
         &(ArchiveOutcome){window.sequence, -ENOBUFS, "too many snapshots wait to be written", -1});
 }
 
-/*
- * The window to abandon if the backlog is over a bound, or NULL. It is the newest: older ones show
- * how the trouble began, and its lost samples are counted in the window right after it.
- */
-static PendingSpool *find_excess(const Archive *archive)
-{
-    bool too_many = archive->backlog.count > BACKLOG_MAX_WINDOWS;
-    uint64_t memory_bytes = 0;
-    PendingSpool *newest = NULL;
-    VEC_FOREACH (window, &archive->backlog) {
-        /* The latest window is spared until it has been tried, however large it is. */
-        bool spared = window->failures == 0 && window->sequence == archive->last_sequence;
-        uint64_t stuck_bytes = spared ? 0 : window->memory_bytes;
-        memory_bytes += stuck_bytes;
-        if ((too_many || stuck_bytes > 0) && (!newest || window->sequence > newest->sequence))
-            newest = window;
-    }
-    return too_many || memory_bytes > BACKLOG_MAX_MEMORY_BYTES ? newest : NULL;
-}
-
 static void add_to_backlog(Archive *archive, PendingSpool window)
 {
     if (VEC_PUSH(&archive->backlog, window) < 0)
         abandon(archive, window);
-    for (PendingSpool *excess; (excess = find_excess(archive));)
-        abandon(archive, take_window(archive, excess));
+    for (PendingSpool *excess;
+         (excess = backlog_find_excess(&archive->backlog, archive->last_sequence));)
+        abandon(archive, backlog_take(&archive->backlog, excess));
 }
 
-static PendingSpool *find_due(const Archive *archive)
+static void run_export(Job *job)
 {
-    VEC_FOREACH (window, &archive->backlog)
-        if (window->due)
-            return window;
-    return NULL;
+    ExportJob *export = CONTAINER_OF(job, ExportJob, job);
+    Archive *archive = export->archive;
+    archive->jobs_running++;
+    export_task_run(&export->task, archive->store, archive->cancel_fd);
+    archive->jobs_running--;
 }
 
 static void finish_export(Job *job);
@@ -321,16 +172,18 @@ static void keep_export(UNUSED Job *job)
 static void start_next_export(Archive *archive)
 {
     ExportJob *export = &archive->export;
-    bool erases = is_asked_for(&archive->erasure);
-    PendingSpool *window = erases ? NULL : find_due(archive);
+    bool erases = erasure_is_asked_for(&archive->erasure);
+    PendingSpool *window = erases ? NULL : backlog_find_due(&archive->backlog);
     if (!export->under_way && (erases || window || archive->pruning_due)) {
         int r = erases ? archive_get_spools(archive, &archive->erasure.spools) : 0;
         *export = (ExportJob){
             .job = {.run = run_export, .finish = finish_export, .destroy = keep_export},
             .archive = archive,
             .under_way = true,
+        };
+        export->task = (ExportTask){
             .has_window = window,
-            .window = window ? take_window(archive, window) : spool_in_folder(0),
+            .window = window ? backlog_take(&archive->backlog, window) : spool_in_folder(0),
             .retention = archive->retention,
             .wants_columns = archive->wants_columns,
             .erasure = archive->erasure,
@@ -338,12 +191,14 @@ static void start_next_export(Archive *archive)
             .snapshot_fd = -1,
             .columns_fd = -1,
         };
-        archive->exported = (HeldSpool){export->window.sequence, export->window.memory_fd};
+        archive->exported =
+            (HeldSpool){export->task.window.sequence, export->task.window.memory_fd};
         archive->erasure = (Erasure){0};
         archive->pruning_due = false;
         loop_pool_submit(&archive->disk_pool, &export->job);
     }
-    archive->stats.backlog = archive->backlog.count + (export->under_way && export->has_window);
+    archive->stats.backlog =
+        archive->backlog.count + (export->under_way && export->task.has_window);
     if (archive->stats.backlog == 0)
         archive->stats.failure = (Error){0};
 }
@@ -361,12 +216,7 @@ static void schedule_retry(Archive *archive)
 static int on_retry(UNUSED sd_event_source *source, UNUSED uint64_t now_us, void *context)
 {
     Archive *archive = context;
-    PendingSpool *least_tried = NULL;
-    VEC_FOREACH (window, &archive->backlog)
-        if (!least_tried || window->failures < least_tried->failures)
-            least_tried = window;
-    if (least_tried)
-        least_tried->due = true;
+    backlog_make_least_tried_due(&archive->backlog);
     start_next_export(archive);
     return 0;
 }
@@ -381,20 +231,14 @@ static int on_folder_check(sd_event_source *source, UNUSED uint64_t now_us, void
     return sd_event_source_set_enabled(source, SD_EVENT_ONESHOT);
 }
 
-static void make_all_due(Archive *archive)
-{
-    VEC_FOREACH (window, &archive->backlog)
-        window->due = true;
-}
-
-static void handle_export_result(Archive *archive, ExportJob *export)
+static void handle_export_result(Archive *archive, ExportTask *export)
 {
     PendingSpool *window = &export->window;
     if (export->code >= 0) {
         log_debug("wrote %s", export->name.text);
         archive->stats.written++;
         archive->retry_us = 0;
-        make_all_due(archive);
+        backlog_make_all_due(&archive->backlog);
         archive->hooks.written(archive->hooks.context, export->columns_fd);
     } else if (export->code == -EBADMSG && !export->losses_known) {
         archive->stats.failures++;
@@ -419,45 +263,32 @@ static void handle_export_result(Archive *archive, ExportJob *export)
 
 static void drop_erased_window(Archive *archive, uint64_t sequence)
 {
-    VEC_FOREACH (window, &archive->backlog) {
-        if (window->sequence != sequence)
-            continue;
-        PendingSpool erased = take_window(archive, window);
-        close_in_background(archive, erased.memory_fd);
-        close_in_background(archive, erased.held_fd);
-        archive->hooks.tried(archive->hooks.context,
-                             &(ArchiveOutcome){sequence, -ECANCELED, "its span was erased", -1});
+    PendingSpool *window = backlog_find(&archive->backlog, sequence);
+    if (!window)
         return;
-    }
+    PendingSpool erased = backlog_take(&archive->backlog, window);
+    close_in_background(archive, erased.memory_fd);
+    close_in_background(archive, erased.held_fd);
+    archive->hooks.tried(archive->hooks.context,
+                         &(ArchiveOutcome){sequence, -ECANCELED, "its span was erased", -1});
 }
 
-static void handle_erasure_result(Archive *archive, const ExportJob *export)
+static void handle_erasure_result(Archive *archive, const ExportTask *export)
 {
     VEC_FOREACH (sequence, &export->erasure.sequences)
         drop_erased_window(archive, *sequence);
     archive->hooks.erased(archive->hooks.context, export->code, &export->erasure, &export->error);
 }
 
-static void close_export(ExportJob *export)
-{
-    erasure_deinit(&export->erasure);
-    closep(&export->columns_fd);
-    closep(&export->window.memory_fd);
-    closep(&export->window.held_fd);
-    VEC_DEINIT(&export->losses);
-    closep(&export->snapshot_fd);
-    export->under_way = false;
-}
-
 static void finish_export(Job *job)
 {
-    ExportJob export = *CONTAINER_OF(job, ExportJob, job);
-    Archive *archive = export.archive;
+    Archive *archive = CONTAINER_OF(job, ExportJob, job)->archive;
+    CLEANUP(export_task_deinit) ExportTask export = archive->export.task;
     archive->export.under_way = false;
     archive->stats.snapshots = export.snapshots;
     if (export.has_window)
         handle_export_result(archive, &export);
-    else if (is_asked_for(&export.erasure))
+    else if (erasure_is_asked_for(&export.erasure))
         handle_erasure_result(archive, &export);
     if (archive->backlog.count > 0)
         schedule_retry(archive);
@@ -468,7 +299,6 @@ static void finish_export(Job *job)
         archive->hooks.context,
         &(ArchiveOutcome){export.window.sequence, export.code, text, export.snapshot_fd});
     close_in_background(archive, take_fd(&export.snapshot_fd));
-    close_export(&export);
 }
 
 void archive_free(Archive *archive)
@@ -485,7 +315,7 @@ void archive_free(Archive *archive)
         return; /* a thread hangs on the disk, and would use the archive if it came back */
 
     if (archive->export.under_way)
-        close_export(&archive->export);
+        export_task_deinit(&archive->export.task);
     VEC_FOREACH (window, &archive->backlog) {
         if (window->memory_fd >= 0)
             log_error(0, "snapshot %" PRIu64 " never reached the disk, and is lost",
@@ -586,13 +416,14 @@ int archive_get_spools(const Archive *archive, Spools *out)
 
 void archive_retry_now(Archive *archive)
 {
-    make_all_due(archive);
+    backlog_make_all_due(&archive->backlog);
     start_next_export(archive);
 }
 
 bool archive_is_idle(const Archive *archive)
 {
-    return !archive->export.under_way && archive->unlinks_pending == 0 && !find_due(archive);
+    return !archive->export.under_way && archive->unlinks_pending == 0 &&
+           !backlog_find_due(&archive->backlog);
 }
 
 const ArchiveStats *archive_stats(const Archive *archive)

@@ -8,9 +8,9 @@
 #include <systemd/sd-event.h>
 
 #include "daemon/archive/erase.h"
+#include "daemon/archive/export-task.h"
 #include "daemon/archive/spools.h"
 #include "daemon/archive/store.h"
-#include "daemon/events/event.h"
 
 typedef struct Archive Archive;
 
@@ -20,15 +20,6 @@ typedef struct ArchiveOutcome {
     const char *text; /* the snapshot's name, or else the cause of the failure */
     int fd;           /* the snapshot, for reading, which the hook must copy to keep; or -1 */
 } ArchiveOutcome;
-
-/* The samples of one event and CPU in a spool that will never be a snapshot. */
-typedef struct LostSamples {
-    char event[sizeof(((Event *)NULL)->name)];
-    uint32_t cpu;
-    uint64_t samples, lost; /* those that its spool held, and those that were lost before */
-} LostSamples;
-
-typedef VEC(LostSamples) LostSamplesList;
 
 typedef struct ArchiveHooks {
     /* After each try at a snapshot, and with sequence 0 after other work on the disk. */

@@ -15,6 +15,11 @@ typedef struct Erasure {
     U64Vec sequences;   /* of the spools */
 } Erasure;
 
+static inline bool erasure_is_asked_for(const Erasure *erasure)
+{
+    return erasure->span.end_ns > 0;
+}
+
 void erasure_deinit(Erasure *erasure);
 
 /* Blocks until the files are gone for good. The results also tell how far a failed one came. */

@@ -30,7 +30,7 @@
 #define HISTORY_DEFAULT_KEEP_NS (90 * NS_PER_DAY)
 #define HISTORY_DEFAULT_MAX_BYTES (2048 * MIB)
 
-enum { HISTORY_FOLDER_FD = 3 };
+enum { HISTORY_FOLDER_FD = 3, HISTORY_LIFELINE_FD };
 
 /* Whether a window failed to enter through its own fault or its stretch's, so that others may. */
 static inline bool history_is_refusal(int code)

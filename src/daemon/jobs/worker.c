@@ -108,11 +108,11 @@ static int spawn(const char *path, const WorkerPlan *plan, int lifeline, pid_t *
 
 /*
  * The pipe signals its owner when the last writer goes. PR_SET_PDEATHSIG would not do: it fires
- * when the starting thread ends, and a change of user clears it.
+ * when the starting thread ends, and a change of user clears it. The worker becomes the owner once
+ * it has a pid.
  */
-static int arm_lifeline(int read_end, pid_t pid)
+static int prepare_lifeline(int read_end)
 {
-    TRY(SYS(fcntl(read_end, F_SETOWN, pid)));
     TRY(SYS(fcntl(read_end, F_SETSIG, SIGKILL)));
     return SYS(fcntl(read_end, F_SETFL, O_ASYNC));
 }
@@ -161,10 +161,11 @@ static int start(Worker *out, const char *path, const WorkerPlan *plan)
     AUTO_CLOSE int write_end = ends[1];
 
     Worker worker = {0};
+    TRY(prepare_lifeline(read_end));
     TRY(spawn(path, plan, read_end, &worker.pid));
     worker.lifeline = take_fd(&write_end);
     worker.pidfd = SYS(pidfd_open(worker.pid, 0));
-    int r = worker.pidfd < 0 ? worker.pidfd : arm_lifeline(read_end, worker.pid);
+    int r = worker.pidfd < 0 ? worker.pidfd : SYS(fcntl(read_end, F_SETOWN, worker.pid));
     if (r >= 0)
         r = start_watching(&worker, plan->part);
     if (r >= 0) {

@@ -1,6 +1,8 @@
 /* perfsnap-history: does one request of the daemon. See common/worker/history-protocol.h. */
+#include <fcntl.h>
 #include <inttypes.h>
 #include <malloc.h>
+#include <poll.h>
 #include <signal.h>
 #include <sqlite3.h>
 #include <stdio.h>
@@ -162,8 +164,22 @@ static Handler *find_handler(const char *name)
     return NULL;
 }
 
+/*
+ * The daemon's lifeline kills its owner when the daemon ends. A daemon that was killed as it
+ * started this worker has not made it the owner, and must not leave it writing to the history.
+ */
+static int hold_lifeline(Error *error)
+{
+    if (fcntl(HISTORY_LIFELINE_FD, F_GETSIG) != SIGKILL)
+        return 0; /* no daemon started it */
+    TRY(SYS(fcntl(HISTORY_LIFELINE_FD, F_SETOWN, getpid())));
+    bool is_closed = poll(&(struct pollfd){HISTORY_LIFELINE_FD, POLLIN, 0}, 1, 0) > 0;
+    return is_closed ? ERROR(error, -EPIPE, "the daemon has ended") : 0;
+}
+
 static int serve(Handler *handle, Call *call)
 {
+    TRY(hold_lifeline(&call->error));
     TRY(sandbox_enter_folder(HISTORY_FOLDER_FD, MEMORY_MAX_BYTES, &call->error));
     sqlite3_config(SQLITE_CONFIG_SINGLETHREAD); /* which spares a lock for each allocation */
     keep_paths_relative();

@@ -2,9 +2,12 @@
 
 import concurrent.futures
 import datetime
+import fcntl
 import json
 import os
 import shutil
+import signal
+import subprocess
 import time
 
 import pytest
@@ -130,6 +133,20 @@ def test_a_worker_that_hangs_holds_up_neither_requests_nor_snapshots(daemons, wo
     assert not stretches_in(daemon.state)
     gate.touch()
     await_history(daemon)
+
+
+def test_a_worker_whose_daemon_was_killed_as_it_started_writes_nothing(work):
+    folder = work / "history"
+    folder.mkdir()
+    lifeline, daemons_end = os.pipe()
+    fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
+    os.close(daemons_end)
+    worker = subprocess.run(
+        ["sh", "-c", 'exec "$0" maintain keep_ns=1 max_bytes=1 3<"$1" 4<&0',
+         harness.BUILD / "perfsnap-history", folder], stdin=lifeline, stdout=subprocess.PIPE)
+    os.close(lifeline)
+    assert b"the daemon has ended" in worker.stdout
+    assert not any(folder.iterdir())
 
 
 @needs_root

@@ -55,6 +55,7 @@ daemon_sources = files(
   'scripts/walk-records.c',
   'symbolization/answer.c',
   'symbolization/broker.c',
+  'symbolization/cache-folder.c',
   'symbolization/memory-broker.c',
   'symbolization/symbolizer.c',
   'symbolization/timed-call.c',

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "fuzz/memory-file.h"
+#include "support/memory-cache.h"
 #include "support/unit.h"
 #include "symbolizer/base/line-reader.h"
 #include "symbolizer/modules/jit-map.h"
@@ -68,6 +69,43 @@ START_TEST(kernel_addresses_count_from_their_modules_text)
         OK(kernel_symbolize(kernel, &cases[i].address, 1, &catalog, &location));
         assert_location(&catalog, location, cases[i].location);
     }
+}
+END_TEST
+
+static unsigned kallsyms_reads;
+
+static int count_kernel_file(Origin origin, const char *path)
+{
+    kallsyms_reads += origin == ORIGIN_PINNED_FILE;
+    return open_kernel_file((void *)kallsyms, origin, path);
+}
+
+static void assert_kernel_location(Kernel *kernel, uint64_t address, const char *expected)
+{
+    CLEANUP(catalog_deinit) Catalog catalog = {0};
+    uint32_t location;
+    OK(kernel_symbolize(kernel, &address, 1, &catalog, &location));
+    assert_location(&catalog, location, expected);
+}
+
+START_TEST(a_cached_kernel_table_serves_until_it_is_cut_but_never_for_bpf)
+{
+    CLEANUP(memory_cache_deinit) MemoryCache cache;
+    Finder finder = memory_cache_init(&cache, count_kernel_file);
+    Kernel *kernels[3];
+    for (size_t i = 0; i < ARRAY_LEN(kernels); i++) {
+        OK(kernel_open(&kernels[i], &finder, 1));
+        assert_kernel_location(kernels[i], TEXT + 0x1ff, "[kernel] memcpy 100+ff");
+        assert_kernel_location(kernels[i], MODULE + 0x7f, "[xfs] first 10+6f");
+    }
+    ck_assert_uint_eq(kallsyms_reads, 1);
+    assert_kernel_location(kernels[1], MODULE + 0x100048, "[bpf] bpf_prog_1_hot 0+8");
+    ck_assert_uint_eq(kallsyms_reads, 2);
+    OK(SYS(ftruncate(cache.fd, 0)));
+    assert_kernel_location(kernels[2], TEXT + 4, "[kernel] startup 0+4");
+    ck_assert_uint_eq(kallsyms_reads, 3);
+    for (size_t i = 0; i < ARRAY_LEN(kernels); i++)
+        kernel_free(kernels[i]);
 }
 END_TEST
 
@@ -142,6 +180,7 @@ START_TEST(entries_before_a_skipped_backlog_are_dropped)
 END_TEST
 
 UNIT_TESTS(kernel_addresses_count_from_their_modules_text,
+           a_cached_kernel_table_serves_until_it_is_cut_but_never_for_bpf,
            a_jit_map_is_read_in_whole_lines_and_outlasts_its_file,
            no_part_of_an_endless_line_is_an_entry, a_full_jit_map_drops_its_oldest_entries,
            entries_before_a_skipped_backlog_are_dropped)

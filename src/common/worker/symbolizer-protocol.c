@@ -25,6 +25,7 @@ void symbolizer_request_write(const SymbolizerRequest *request, Buffer *out)
     message_put_text(out, request->module);
     message_put_text(out, request->path);
     BUFFER_PUT_NUMBERS(out, request->debug_directory_count, request->without_dwarf, request->count);
+    BUFFER_PUT_NUMBERS(out, request->author, request->cache_access);
     buffer_append(out, &request->runtime, sizeof(request->runtime));
     if (request->id.kind != PINNED_SCRIPTS)
         buffer_put_numbers(out, request->numbers, request->count);
@@ -45,6 +46,8 @@ int symbolizer_request_read(const Buffer *body, SymbolizerRequest *out)
     out->debug_directory_count = cursor_number32(&in);
     out->without_dwarf = cursor_number(&in, 1);
     out->count = cursor_number(&in, REQUEST_MAX_NUMBERS);
+    out->author = cursor_number32(&in);
+    out->cache_access = cursor_number(&in, CACHE_WRITE);
     cursor_read(&in, &out->runtime, sizeof(out->runtime));
     if (out->id.kind == PINNED_SCRIPTS) {
         cursor_read(&in, out->keys, out->count * sizeof(ScriptKey));

@@ -11,6 +11,7 @@
 #include "common/base/buffer.h"
 #include "common/base/cursor.h"
 #include "common/runtime/script-frame.h"
+#include "common/worker/author.h"
 #include "common/worker/file-problem.h"
 #include "common/worker/jit-history.h"
 
@@ -35,10 +36,14 @@ typedef enum MessageType {
     /* NEED_MEMORY for many pages at once, by their addresses. The GIVE_MEMORY has a blob for each.
      */
     NEED_PAGES,
+
+    /* A cache file's name, whether to replace it, and the bytes to append. It is not answered. */
+    STORE_RECORDS,
 } MessageType;
 
 enum { ANSWER_LOCATION = 16 };       /* a record that holds the ordinal of a location */
 enum { REQUEST_MAX_NUMBERS = 4096 }; /* keeps an answer small; more takes several requests */
+enum { CACHE_NAME_LENGTH = 16 };     /* in lower-case hexadecimal digits */
 enum { NEED_PAGE_BYTES = 4096, NEED_PAGES_MAX = 256 };
 enum { NEED_MEMORY_MAX_BYTES = 65536 }; /* asking for more is a malformed message */
 
@@ -52,6 +57,7 @@ typedef enum Origin {
     ORIGIN_MODULE_LIST,  /* /proc/modules; no path */
     ORIGIN_MODULE_NOTES, /* the ELF notes of the kernel module named, or of the kernel for "" */
     ORIGIN_RUNTIME_FILE, /* the file of the request's RuntimeContext; no path */
+    ORIGIN_CACHE,        /* the name of a cache file */
     ORIGIN_JIT_SOURCE,   /* plus a JitSource; no path */
     ORIGIN_LAST_JIT_SOURCE = ORIGIN_JIT_SOURCE + JIT_SOURCE_COUNT - 1,
     ORIGIN_DEBUG_DIRECTORY, /* plus the directory's number; a path below it */
@@ -74,7 +80,7 @@ typedef struct FileIdentity {
     uint64_t size;
     uint64_t modified_ns; /* for JIT code, when its files were pinned */
     uint64_t changed_ns;  /* for a JIT map, when the process began; for the kernel, when opened */
-    uint64_t fingerprint; /* 0 if none was taken */
+    uint64_t fingerprint; /* 0 if none was taken; for the kernel, of its boot and modules */
 } FileIdentity;
 
 /* What comes with the addresses of JIT code. */
@@ -96,12 +102,17 @@ typedef struct RuntimeContext {
     RuntimeMapping mapping;
 } RuntimeContext;
 
+/* What the daemon will allow. It does not rely on the symbolizer to keep to this. */
+typedef enum CacheAccess { CACHE_NONE, CACHE_READ, CACHE_WRITE } CacheAccess;
+
 typedef struct SymbolizerRequest {
     FileIdentity id;
     const char *module; /* the name for the catalog */
     const char *path;   /* under the process's root */
     uint32_t debug_directory_count;
     bool without_dwarf; /* because reading it has failed before */
+    Author author;
+    CacheAccess cache_access;
     uint64_t *numbers;
     size_t count;
     JitContext jit;  /* sent with the numbers of a PINNED_JIT */

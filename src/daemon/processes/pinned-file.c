@@ -13,6 +13,7 @@
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
 
+#include "common/base/hash.h"
 #include "common/base/io.h"
 #include "common/base/text.h"
 #include "common/profile/catalog.h"
@@ -43,6 +44,27 @@ int path_stat(int fd, struct statx *out)
 {
     return SYS(
         statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_BASIC_STATS | STATX_MNT_ID, out));
+}
+
+static bool is_on_mount_of(const struct statx *status, const char *path)
+{
+    struct statx other;
+    return statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_MNT_ID, &other) == 0 &&
+           other.stx_mnt_id == status->stx_mnt_id;
+}
+
+/* A FUSE server makes up its files' owners, and a user can put an overlay on top of one. */
+Author file_author(int fd, const User *user)
+{
+    struct statx status;
+    struct statfs filesystem;
+    if (path_stat(fd, &status) < 0 || (status.stx_mode & (S_IWGRP | S_IWOTH)) ||
+        fstatfs(fd, &filesystem) < 0 || filesystem.f_type == FUSE_SUPER_MAGIC)
+        return AUTHOR_UNKNOWN;
+    if (filesystem.f_type != OVERLAYFS_SUPER_MAGIC || is_on_mount_of(&status, "/") ||
+        is_on_mount_of(&status, "/proc/1/root"))
+        return status.stx_uid;
+    return author_merge(status.stx_uid, user->uid);
 }
 
 int pinned_file_new(PinnedFile **out, PinnedKind kind, const char *module)
@@ -141,10 +163,29 @@ int pinned_file_open_vdso(PinnedFile **out)
     return 0;
 }
 
+/* A module that is loaded again gets a folder with another inode. */
+uint64_t kernel_fingerprint(void)
+{
+    char boot[64], restriction[8] = "";
+    if (io_read_line(AT_FDCWD, "/proc/sys/kernel/random/boot_id", boot, sizeof(boot)) < 0)
+        return 0;
+    (void)io_read_line(AT_FDCWD, "/proc/sys/kernel/kptr_restrict", restriction,
+                       sizeof(restriction));
+    uint64_t hash =
+        stable_hash_pair(stable_hash_bytes(boot, strlen(boot)), (uint8_t)restriction[0]);
+    CLEANUP(closedirp) DIR *modules = opendir("/sys/module");
+    if (!modules)
+        return 0;
+    for (const struct dirent *entry; (entry = readdir(modules));)
+        hash = stable_hash_pair(hash, entry->d_ino);
+    return hash | 1;
+}
+
 int pinned_file_open_kernel(PinnedFile **out)
 {
     TRY(pinned_file_new(out, PINNED_KERNEL, MODULE_KERNEL));
     (*out)->id.changed_ns = monotonic_ns();
+    (*out)->id.fingerprint = kernel_fingerprint();
     return 0;
 }
 
@@ -399,6 +440,7 @@ int pinned_file_open_mapped(PinnedFile **out, const MmapEvent *mapped)
     CLEANUP(pinned_file_unrefp) PinnedFile *pinned = NULL;
     TRY(pinned_file_new(&pinned, PINNED_ELF, path));
     TRY(open_mapped(pinned, mapped));
+    pinned->author = file_author(pinned->file, &pinned->user);
     *out = TAKE(pinned);
     return 0;
 }

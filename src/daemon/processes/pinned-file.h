@@ -30,7 +30,7 @@ enum {
     PINNED_JIT_DESCRIPTORS = 3 + JIT_SOURCE_COUNT, /* `root`, `memory`, `maps` and the sources */
 };
 
-/* Once it is opened, only `references` and the sampler's part of `jit` change. */
+/* Once it is opened, only `references`, `author` and the sampler's part of `jit` change. */
 typedef struct PinnedFile {
     _Atomic unsigned references;
     FileIdentity id;
@@ -47,7 +47,8 @@ typedef struct PinnedFile {
 
     uint32_t link_count;
     uid_t owner;
-    PinnedJit *jit; /* or NULL */
+    _Atomic Author author; /* of the file, and of those that its names were read from */
+    PinnedJit *jit;        /* or NULL */
 
     /* For scripts. */
     struct PinnedFile *runtime;
@@ -97,6 +98,12 @@ unsigned pinned_file_count_descriptors(const PinnedFile *pinned);
  * names after a rename or chmod, and fails with -ESTALE once the content differs. Never blocks.
  */
 bool pinned_file_has_changed(const PinnedFile *pinned);
+
+/* Who could have written a file that a process of `user` led to. It may block. */
+Author file_author(int fd, const User *user);
+
+/* Differs after a boot, and after a module has come or gone. 0 on failure. */
+uint64_t kernel_fingerprint(void);
 
 /* Opens with O_PATH, by openat2() and its `resolve` flags. Never follows the links of /proc. */
 int path_pin(int folder, const char *path, uint64_t resolve);

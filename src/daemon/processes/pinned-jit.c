@@ -92,6 +92,7 @@ int pinned_file_open_jit(PinnedFile **out, const JitProcess *process)
     pid_t inner_pid;
     AUTO_CLOSE int task = TRY(task_open(process->pid));
     TRY(user_of_task(task, &pinned->user, &inner_pid));
+    pinned->author = pinned->user.uid;
     /* In this order, so that after an exec between the two, no mapping is listed. */
     pinned->maps = openat(task, "maps", O_RDONLY | O_CLOEXEC);
     pinned->memory = openat(task, "mem", O_RDONLY | O_CLOEXEC);

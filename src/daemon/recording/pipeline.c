@@ -67,6 +67,7 @@ int pipeline_init(Pipeline *pipeline, const PipelinePlan *plan)
     pipeline->scanner.pool = pipeline->openers;
     TRY(symbolizer_client_init(&pipeline->symbolizers, &processes->files,
                                &options->debug_directories, pipeline->mailbox));
+    TRY(symbolizer_use_cache(pipeline->symbolizers.names.symbolizer, options->cache_folder));
     pipeline->runtimes = (RuntimeTracker){
         .options = options,
         .processes = processes,

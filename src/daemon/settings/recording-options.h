@@ -1,6 +1,8 @@
 /* What a recording samples, and how. */
 #pragma once
 
+#include <limits.h>
+
 #include <sys/types.h>
 
 #include "common/base/cpuset.h"
@@ -55,6 +57,7 @@ typedef struct RecordingOptions {
      */
     TextList include, exclude;
     TextList debug_directories;
+    char cache_folder[PATH_MAX]; /* the symbolizers'; "" for none */
 
     size_t memory_bytes; /* the cap on what the recording holds, apart from rings and workers */
     const RecordingPolicy *policy;

@@ -10,9 +10,15 @@
 #include "common/base/clock.h"
 #include "common/base/index.h"
 #include "common/base/io.h"
+#include "common/base/log.h"
+#include "daemon/symbolization/cache-folder.h"
 
 /* File dates lag by a timer tick, and /proc gives a process's start to the nearest tick. */
 #define DATE_SLACK_NS (30 * NS_PER_MS)
+
+/* The cache is pruned at a broker's first store, and after this many bytes or stores. */
+#define PRUNING_STEP_BYTES (8 * MIB)
+enum { PRUNING_STEP_STORES = 256 };
 
 /* It owns all that it points to, as its thread may outlive the broker. */
 typedef struct FileRequest {
@@ -20,7 +26,8 @@ typedef struct FileRequest {
     Origin origin;
     char directory[PATH_MAX];
     char path[PATH_MAX];
-    int fd; /* once it is open */
+    Author author; /* as Broker has it */
+    int fd;        /* once it is open */
 } FileRequest;
 
 static void request_destroy(void *pointer)
@@ -141,6 +148,9 @@ static int open_kernel_file(Origin origin, const char *module)
 static int open_requested(const FileRequest *request)
 {
     const PinnedFile *pinned = request->pinned;
+    if (request->origin == ORIGIN_CACHE)
+        return cache_folder_open(
+            &(CachePlace){request->directory, request->author, &pinned->id, request->path});
     if (pinned->id.kind == PINNED_KERNEL)
         return open_kernel_file(request->origin, request->path);
     if (pinned->id.kind == PINNED_SCRIPTS)
@@ -159,21 +169,48 @@ static int open_requested(const FileRequest *request)
 static int request_open(void *pointer)
 {
     FileRequest *request = pointer;
-    return request->fd = open_requested(request);
+    request->fd = TRY(open_requested(request));
+    if (request->origin == ORIGIN_PROCESS_ROOT || request->origin >= ORIGIN_JIT_SOURCE)
+        request->author =
+            author_merge(request->author, file_author(request->fd, &request->pinned->user));
+    return request->fd;
 }
 
 /* Stuck opens are counted by origin, device and user, so one user's stalled mount spares others. */
 static uint64_t cause_of_stall(const PinnedFile *pinned, Origin origin)
 {
+    if (origin == ORIGIN_CACHE)
+        return ORIGIN_CACHE;
     uint64_t device = origin >= ORIGIN_DEBUG_DIRECTORY ? 0 : pinned->id.device;
     return hash_pair(hash_pair(origin, device), pinned->user.uid);
 }
 
-static int give_file(void *peer, int fd)
+static int give_file(const MessageSocket *peer, int fd)
 {
     CLEANUP(buffer_deinit) Buffer body = {0};
     buffer_put_number(&body, fd < 0 ? (uint64_t)-fd : 0);
     return message_send(peer, GIVE_FILE, &body, MAX(fd, -1));
+}
+
+typedef struct Handover {
+    Broker *broker;
+    const FileRequest *request;
+    const MessageSocket *peer;
+} Handover;
+
+static int hand_over(void *context, int fd)
+{
+    const Handover *handover = context;
+    if (fd >= 0)
+        handover->broker->author = handover->request->author;
+    return give_file(handover->peer, fd);
+}
+
+static const char *directory_of(const Broker *broker, Origin origin)
+{
+    if (origin >= ORIGIN_DEBUG_DIRECTORY)
+        return broker->debug_directories.items[origin - ORIGIN_DEBUG_DIRECTORY];
+    return origin == ORIGIN_CACHE && broker->cache_folder ? broker->cache_folder : "";
 }
 
 bool broker_needs_runtime_file(const Buffer *need)
@@ -190,17 +227,15 @@ int broker_serve(Broker *broker, PinnedFile *pinned, const Buffer *need, const M
     const char *path = message_take_text(&in);
     TRY(cursor_status(&in));
     if (strlen(path) >= PATH_MAX)
-        return give_file((void *)peer, -ENAMETOOLONG);
+        return give_file(peer, -ENAMETOOLONG);
 
     FileRequest *request = TRY_ALLOC(malloc(sizeof(*request)));
     request->pinned = pinned_file_ref(pinned);
     request->origin = origin;
+    request->author = broker->author;
     request->fd = -1;
     snprintf(request->path, sizeof(request->path), "%s", path);
-    snprintf(request->directory, sizeof(request->directory), "%s",
-             origin >= ORIGIN_DEBUG_DIRECTORY
-                 ? broker->debug_directories.items[origin - ORIGIN_DEBUG_DIRECTORY]
-                 : "");
+    snprintf(request->directory, sizeof(request->directory), "%s", directory_of(broker, origin));
     TimedCallPlan plan = {
         .run = request_open,
         .destroy = request_destroy,
@@ -209,11 +244,82 @@ int broker_serve(Broker *broker, PinnedFile *pinned, const Buffer *need, const M
         .timeout_ms = STALL_TIMEOUT_MS,
         .cancel_fd = broker->cancel_fd,
     };
-    return timed_calls_run(&broker->calls, &plan, give_file, (void *)peer);
+    return timed_calls_run(&broker->calls, &plan, hand_over, &(Handover){broker, request, peer});
+}
+
+/* It owns all that it points to, as its thread may outlive the broker. */
+typedef struct StoreRequest {
+    Buffer body;
+    char folder[PATH_MAX];
+    FileIdentity subject;
+    CachePlace place;
+    Cursor records;
+    bool replaces, prunes;
+} StoreRequest;
+
+static int store_run(void *pointer)
+{
+    const StoreRequest *request = pointer;
+    if (request->prunes)
+        (void)cache_folder_prune(request->folder, CACHE_MAX_BYTES - PRUNING_STEP_BYTES);
+    return cache_folder_append(&request->place, request->replaces, request->records.next,
+                               request->records.left);
+}
+
+static void store_destroy(void *pointer)
+{
+    StoreRequest *request = pointer;
+    buffer_deinit(&request->body);
+    free(request);
+}
+
+/* What was not stored is only learned again. */
+static int store_finish(UNUSED void *context, int result)
+{
+    if (result < 0)
+        log_debug("cannot add to the cache of names: %s", strerrordesc_np(-result));
+    return 0;
+}
+
+static bool count_towards_pruning(Broker *broker, uint64_t bytes)
+{
+    bytes = MAX(bytes, PRUNING_STEP_BYTES / PRUNING_STEP_STORES);
+    bool is_due = bytes >= broker->bytes_until_pruning;
+    broker->bytes_until_pruning = is_due ? PRUNING_STEP_BYTES : broker->bytes_until_pruning - bytes;
+    return is_due;
+}
+
+int broker_store(Broker *broker, const PinnedFile *pinned, Author writer, Buffer *body)
+{
+    Cursor in = cursor_of(body->data, body->size);
+    const char *name = message_take_text(&in);
+    bool replaces = cursor_number(&in, 1);
+    if (in.failed || !broker->cache_folder)
+        return -EBADMSG;
+
+    StoreRequest *request = TRY_ALLOC(malloc(sizeof(*request)));
+    *request = (StoreRequest){.body = TAKE(*body),
+                              .subject = pinned->id,
+                              .place = {request->folder, writer, &request->subject, name},
+                              .records = in,
+                              .replaces = replaces,
+                              .prunes = count_towards_pruning(broker, in.left)};
+    snprintf(request->folder, sizeof(request->folder), "%s", broker->cache_folder);
+    TimedCallPlan plan = {
+        .run = store_run,
+        .destroy = store_destroy,
+        .context = request,
+        .cause = cause_of_stall(pinned, ORIGIN_CACHE),
+        .timeout_ms = STALL_TIMEOUT_MS,
+        .cancel_fd = broker->cancel_fd,
+        .shares_thread = true,
+    };
+    return timed_calls_run(&broker->calls, &plan, store_finish, NULL);
 }
 
 void broker_deinit(Broker *broker)
 {
     timed_calls_deinit(&broker->calls);
     text_list_deinit(&broker->debug_directories);
+    free(TAKE(broker->cache_folder));
 }

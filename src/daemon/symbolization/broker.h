@@ -19,6 +19,9 @@ enum { STALL_TIMEOUT_MS = 3000 }; /* after which a file system counts as stalled
 typedef struct Broker {
     TextList debug_directories;
     int cancel_fd;
+    char *cache_folder; /* or NULL; the broker frees it */
+    uint64_t bytes_until_pruning;
+    Author author; /* of the request's file, to which each file that is given adds its own */
     TimedCalls calls;
 } Broker;
 
@@ -29,3 +32,9 @@ bool broker_needs_runtime_file(const Buffer *need);
 
 /* Answers the body of a NEED_FILE with a GIVE_FILE. A failed open is sent, not returned. */
 int broker_serve(Broker *broker, PinnedFile *pinned, const Buffer *need, const MessageSocket *peer);
+
+/*
+ * Carries out a STORE_RECORDS, and takes its body. `writer` is the author of all that the
+ * symbolizer has ever read. Only a malformed message is a failure.
+ */
+int broker_store(Broker *broker, const PinnedFile *pinned, Author writer, Buffer *body);

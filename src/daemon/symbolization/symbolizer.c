@@ -40,10 +40,16 @@ typedef struct QuarantinedFile {
     uint64_t until_ns;
 } QuarantinedFile;
 
-struct Symbolizer {
-    Broker broker;
+typedef struct Connection {
     Worker worker; /* its pid is 0 while none runs */
     MessageSocket peer;
+    Author author; /* of all that the worker has been given */
+} Connection;
+
+struct Symbolizer {
+    Broker broker;
+    Connection for_root, for_others; /* without a cache, the second is for all */
+    Connection *current;             /* of the last request */
 
     /* The watchdog of the request under way. */
     uint64_t deadline_ns, cpu_deadline_ns;
@@ -73,14 +79,14 @@ static void start_watchdog(Symbolizer *symbolizer)
 {
     symbolizer->last_progress_ns = monotonic_ns();
     symbolizer->deadline_ns = symbolizer->last_progress_ns + WALL_MAX_NS;
-    symbolizer->last_cpu_ns = worker_cpu_ns(&symbolizer->worker);
+    symbolizer->last_cpu_ns = worker_cpu_ns(&symbolizer->current->worker);
     symbolizer->cpu_deadline_ns = symbolizer->last_cpu_ns + CPU_MAX_NS;
 }
 
 static int check_progress(Symbolizer *symbolizer)
 {
-    uint64_t now_ns = monotonic_ns(), cpu_ns = worker_cpu_ns(&symbolizer->worker);
-    if (cpu_ns != symbolizer->last_cpu_ns || worker_is_runnable(&symbolizer->worker))
+    uint64_t now_ns = monotonic_ns(), cpu_ns = worker_cpu_ns(&symbolizer->current->worker);
+    if (cpu_ns != symbolizer->last_cpu_ns || worker_is_runnable(&symbolizer->current->worker))
         symbolizer->last_progress_ns = now_ns;
     symbolizer->last_cpu_ns = cpu_ns;
     if (cpu_ns > symbolizer->cpu_deadline_ns)
@@ -91,7 +97,7 @@ static int check_progress(Symbolizer *symbolizer)
 static int wait_for_worker(void *context, short wanted)
 {
     Symbolizer *symbolizer = context;
-    struct pollfd events[] = {{.fd = symbolizer->peer.fd, .events = wanted},
+    struct pollfd events[] = {{.fd = symbolizer->current->peer.fd, .events = wanted},
                               {.fd = symbolizer->broker.cancel_fd, .events = POLLIN}};
     int ready = TRY(SYS(TEMP_FAILURE_RETRY(poll(events, ARRAY_LEN(events), WATCH_INTERVAL_MS))));
     if (events[1].revents)
@@ -111,29 +117,64 @@ static int start_worker(Symbolizer *symbolizer, Error *error)
 
     const int fds[] = {theirs, -1, STDERR_FILENO};
     WorkerPlan plan = {.part = PART_SYMBOLIZER, .fds = fds, .fd_count = ARRAY_LEN(fds)};
-    TRY(worker_start(&symbolizer->worker, &plan, error));
-    symbolizer->peer =
+    TRY(worker_start(&symbolizer->current->worker, &plan, error));
+    symbolizer->current->author = AUTHOR_ROOT;
+    symbolizer->current->peer =
         (MessageSocket){.fd = take_fd(&ours), .wait = wait_for_worker, .context = symbolizer};
     return 0;
 }
 
 static void stop_worker(Symbolizer *symbolizer)
 {
-    if (!symbolizer->worker.pid)
+    if (!symbolizer->current->worker.pid)
         return;
     /* A dying process hangs up a moment before it can be waited for. */
-    bool hung_up = poll(&(struct pollfd){.fd = symbolizer->peer.fd}, 1, 0) > 0;
+    bool hung_up = poll(&(struct pollfd){.fd = symbolizer->current->peer.fd}, 1, 0) > 0;
     if (hung_up)
-        worker_release(&symbolizer->worker);
+        worker_release(&symbolizer->current->worker);
     else
-        worker_kill(&symbolizer->worker);
-    closep(&symbolizer->peer.fd);
+        worker_kill(&symbolizer->current->worker);
+    closep(&symbolizer->current->peer.fd);
+}
+
+static void choose_worker(Symbolizer *symbolizer, const PinnedFile *pinned)
+{
+    bool is_roots = symbolizer->broker.cache_folder && pinned->author == AUTHOR_ROOT;
+    symbolizer->current = is_roots ? &symbolizer->for_root : &symbolizer->for_others;
+}
+
+/* The author of all that the worker has read, up to this point of its request. */
+static Author worker_author(const Symbolizer *symbolizer)
+{
+    return author_merge(symbolizer->current->author, symbolizer->broker.author);
+}
+
+static void set_cache_access(Symbolizer *symbolizer, const PinnedFile *pinned,
+                             SymbolizerRequest *request)
+{
+    request->author = symbolizer->broker.author = pinned->author;
+    if (!symbolizer->broker.cache_folder || request->author == AUTHOR_UNKNOWN)
+        request->cache_access = CACHE_NONE;
+    else
+        request->cache_access =
+            worker_author(symbolizer) == request->author ? CACHE_WRITE : CACHE_READ;
+}
+
+/* A file of root's may have led to a user's debug file. The other worker has it from then on. */
+static void note_authors(Symbolizer *symbolizer, PinnedFile *pinned)
+{
+    if (!symbolizer->broker.cache_folder)
+        return;
+    pinned->author = symbolizer->broker.author;
+    symbolizer->current->author = worker_author(symbolizer);
+    if (symbolizer->current == &symbolizer->for_root && symbolizer->current->author != AUTHOR_ROOT)
+        stop_worker(symbolizer);
 }
 
 static int send_request(Symbolizer *symbolizer, MessageType type, const Buffer *body)
 {
     start_watchdog(symbolizer);
-    return message_send(&symbolizer->peer, type, body, -1);
+    return message_send(&symbolizer->current->peer, type, body, -1);
 }
 
 /*
@@ -152,17 +193,19 @@ static int exchange(Symbolizer *symbolizer, MessageType type, Buffer *body, cons
     TRY(send_request(symbolizer, type, body));
     for (;;) {
         TRY(wait_for_worker(symbolizer, POLLIN));
-        int reply = TRY(message_receive(&symbolizer->peer, body, NULL));
+        int reply = TRY(message_receive(&symbolizer->current->peer, body, NULL));
         if (reply == FILE_PROBLEM)
             symbolizer->problem = TRY(answer_read_problem(body));
         else if (reply == NEED_FILE)
             TRY(broker_serve(&symbolizer->broker,
                              scripts && broker_needs_runtime_file(body) ? scripts : pinned, body,
-                             &symbolizer->peer));
+                             &symbolizer->current->peer));
+        else if (reply == STORE_RECORDS)
+            TRY(broker_store(&symbolizer->broker, pinned, worker_author(symbolizer), body));
         else if (reply == NEED_MEMORY)
-            TRY(memory_broker_serve(&memory, body, &symbolizer->peer));
+            TRY(memory_broker_serve(&memory, body, &symbolizer->current->peer));
         else if (reply == NEED_PAGES)
-            TRY(memory_broker_serve_pages(&memory, body, &symbolizer->peer));
+            TRY(memory_broker_serve_pages(&memory, body, &symbolizer->current->peer));
         else
             return reply == ANSWER || reply == REFUSAL ? reply : -EBADMSG;
     }
@@ -171,6 +214,7 @@ static int exchange(Symbolizer *symbolizer, MessageType type, Buffer *body, cons
 int symbolizer_new(Symbolizer **out, const TextList *debug_directories)
 {
     CLEANUP(symbolizer_freep) Symbolizer *symbolizer = TRY_ALLOC(calloc(1, sizeof(*symbolizer)));
+    symbolizer->current = &symbolizer->for_others;
     Broker *broker = &symbolizer->broker;
     broker->cancel_fd = SYS(eventfd(0, EFD_CLOEXEC));
     TRY(broker->cancel_fd);
@@ -180,10 +224,20 @@ int symbolizer_new(Symbolizer **out, const TextList *debug_directories)
     return 0;
 }
 
+int symbolizer_use_cache(Symbolizer *symbolizer, const char *folder)
+{
+    if (folder[0])
+        symbolizer->broker.cache_folder = TRY_ALLOC(strdup(folder));
+    return 0;
+}
+
 void symbolizer_free(Symbolizer *symbolizer)
 {
     if (!symbolizer)
         return;
+    symbolizer->current = &symbolizer->for_root;
+    stop_worker(symbolizer);
+    symbolizer->current = &symbolizer->for_others;
     stop_worker(symbolizer);
     closep(&symbolizer->broker.cancel_fd);
     broker_deinit(&symbolizer->broker);
@@ -261,16 +315,19 @@ static int ask(Symbolizer *symbolizer, const Offsets *offsets, MessageType type,
          (quarantine = quarantine_of(symbolizer, pinned)) != QUARANTINE_ALL;) {
         if (symbolizer->cancelled)
             return -ECANCELED;
-        bool is_fresh = !symbolizer->worker.pid;
+        choose_worker(symbolizer, pinned);
+        bool is_fresh = !symbolizer->current->worker.pid;
         Error error = {0};
         int r = is_fresh ? start_worker(symbolizer, &error) : 0;
         if (r < 0)
             return log_warning(r, "samples go without names: %s", error_text(&error, r));
 
         request->without_dwarf = quarantine == QUARANTINE_DWARF;
+        set_cache_access(symbolizer, pinned, request);
         buffer_truncate(out_answer, 0);
         symbolizer_request_write(request, out_answer);
         r = exchange(symbolizer, type, out_answer, offsets);
+        note_authors(symbolizer, offsets->pinned);
         if (r >= 0)
             return r == ANSWER ? 0 : read_refusal(symbolizer, pinned, out_answer);
 
@@ -336,7 +393,7 @@ FileProblem symbolizer_problem(const Symbolizer *symbolizer, const PinnedFile *p
         return quarantine == QUARANTINE_ALL ? PROBLEM_FAILED : PROBLEM_FAILED_ON_DWARF;
     if (result == 0)
         return symbolizer->problem;
-    bool is_refusal = symbolizer->worker.pid && result != -ECANCELED && result != -ENOMEM;
+    bool is_refusal = symbolizer->current->worker.pid && result != -ECANCELED && result != -ENOMEM;
     if (!is_refusal || pinned->id.kind != PINNED_ELF)
         return PROBLEM_NONE;
     return result == -ENOEXEC  ? PROBLEM_NOT_ELF
@@ -416,7 +473,8 @@ int symbolizer_read_codes(Symbolizer *symbolizer, PinnedFile *pinned, const Code
 
 void symbolizer_forget(Symbolizer *symbolizer, PinnedFile *pinned)
 {
-    if (!symbolizer->worker.pid)
+    choose_worker(symbolizer, pinned);
+    if (!symbolizer->current->worker.pid)
         return;
     SymbolizerRequest request = make_request(symbolizer, &(Offsets){.pinned = pinned}, 0);
     CLEANUP(buffer_deinit) Buffer body = {0};

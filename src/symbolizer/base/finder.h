@@ -22,6 +22,12 @@ typedef struct Finder {
     uint32_t debug_directory_count;
     const char *path; /* of the pinned file, under ORIGIN_PROCESS_ROOT */
     SharedMemory memory;
+    Author author; /* of the pinned file */
+
+    /* The cache on disk. With CACHE_NONE, the other two may be left out. */
+    CacheAccess cache_access;
+    uint64_t build; /* differs between builds of the symbolizer */
+    void (*store)(void *context, const char *name, bool replaces, const Buffer *records);
 } Finder;
 
 static inline int finder_open(const Finder *finder, Origin origin, const char *path)

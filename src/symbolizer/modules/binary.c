@@ -20,6 +20,7 @@ typedef enum FileRole { ROLE_DEBUG, ROLE_MAIN, ROLE_EMBEDDED, ROLE_COUNT } FileR
 
 struct Binary {
     const Finder *finder;
+    SharedTables *shared; /* or NULL */
     bool dwarf_disabled;
 
     /* binary_close() frees these. */
@@ -35,9 +36,7 @@ struct Binary {
     uint64_t cfi_used_ns;
 
     /* These are kept until the debug file changes. */
-    FileStamp debug_stamp;
-    SymbolTable symbols[ROLE_COUNT];
-    DwarfIndex dwarf;
+    TablesUser users[ROLE_COUNT];
     bool has_damaged_debug_file;
 
     bool has_damaged_eh_frame; /* at an address that was named */
@@ -51,20 +50,44 @@ int binary_new(Binary **out, const Finder *finder)
     return 0;
 }
 
-void binary_close_libdw(Binary *binary)
+void binary_share_tables(Binary *binary, SharedTables *shared)
+{
+    binary->shared = shared;
+}
+
+static FileRole dwarf_role(const Binary *binary)
+{
+    return binary->has_dwarf[ROLE_MAIN] ? ROLE_MAIN : ROLE_DEBUG;
+}
+
+static const DwarfIndex *dwarf_of(const Binary *binary)
+{
+    static const DwarfIndex none;
+    const FileTables *tables = binary->users[dwarf_role(binary)].tables;
+    return tables ? &tables->dwarf : &none;
+}
+
+static void close_cfi(Binary *binary)
 {
     cfi_free(TAKE(binary->cfi));
     binary->rule_count = 0;
-    dwarf_index_close_libdw(&binary->dwarf);
+}
+
+void binary_close_libdw(Binary *binary)
+{
+    close_cfi(binary);
+    file_tables_close_libdw(&binary->users[dwarf_role(binary)]);
 }
 
 void binary_close(Binary *binary)
 {
-    binary_close_libdw(binary);
+    close_cfi(binary);
     plt_deinit(&binary->plt);
     frame_bounds_deinit(&binary->frame_bounds);
-    for (FileRole role = 0; role < ROLE_COUNT; role++)
+    for (FileRole role = 0; role < ROLE_COUNT; role++) {
+        file_tables_close(&binary->users[role]);
         elf_file_close(&binary->files[role]);
+    }
     binary->debug_search_due_ns = 0;
 }
 
@@ -72,8 +95,7 @@ void binary_free(Binary *binary)
 {
     binary_close(binary);
     for (FileRole role = 0; role < ROLE_COUNT; role++)
-        symbol_table_deinit(&binary->symbols[role]);
-    dwarf_index_deinit(&binary->dwarf);
+        file_tables_leave(&binary->users[role]);
     free(binary);
 }
 
@@ -90,9 +112,10 @@ static AddressRange find_stubs(const ElfFile *file)
 
 int binary_open(Binary *binary)
 {
-    if (elf_file_has_changed(&binary->files[ROLE_DEBUG]) ||
-        elf_file_has_changed(&binary->dwarf.alt.file) ||
-        elf_file_has_changed(&binary->dwarf.package.file.file))
+    const DwarfIndex *dwarf = dwarf_of(binary);
+    if (elf_file_has_changed(&dwarf->alt.file) || elf_file_has_changed(&dwarf->package.file.file))
+        binary_close_libdw(binary);
+    if (elf_file_has_changed(&binary->files[ROLE_DEBUG]))
         binary_close(binary);
     ElfFile *file = &binary->files[ROLE_MAIN];
     if (file->elf)
@@ -126,15 +149,19 @@ static void look_for_debug_file(Binary *binary)
         binary->has_damaged_debug_file =
             debug_file_find(binary->finder, file, debug) == -ENOEXEC || debug->is_truncated;
     binary->has_dwarf[ROLE_DEBUG] = debug_file_has_dwarf(debug);
-
-    if (memcmp(&binary->debug_stamp, &debug->stamp, sizeof(debug->stamp)) != 0) {
-        symbol_table_deinit(&binary->symbols[ROLE_DEBUG]);
-        dwarf_index_deinit(&binary->dwarf);
-        binary->debug_stamp = debug->stamp;
-    }
     if (!debug->elf && !binary->files[ROLE_EMBEDDED].elf &&
         debug_file_unpack_embedded(file, &binary->files[ROLE_EMBEDDED]) == -ENOEXEC)
         binary->has_damaged_debug_file = true;
+}
+
+/* A stripped file's own tables are quicker to build than the file is to compare. */
+static int begin_tables(Binary *binary, FileRole role)
+{
+    const ElfFile *file = &binary->files[role];
+    TablesPlan plan = {.finder = binary->finder, .shared = binary->shared, .file = file};
+    plan.may_be_copy = role == ROLE_MAIN &&
+                       (binary->has_dwarf[role] || elf_file_find_section(file, ".symtab", NULL));
+    return file_tables_begin(&binary->users[role], &plan);
 }
 
 /* The find functions return 1 if they found something, 0 if not, or -ENOMEM. */
@@ -166,11 +193,11 @@ static int confirm_guessed_size(Binary *binary, bool is_complete, uint64_t elf_a
 static int find_symbol(Binary *binary, uint64_t elf_address, ElfFunction *out)
 {
     for (FileRole role = 0; role < ROLE_COUNT; role++) {
-        SymbolTable *table = &binary->symbols[role];
         const ElfFile *file = &binary->files[role];
         if (!file->elf)
             continue;
-        TRY(symbol_table_read(table, file));
+        TRY(file_tables_read_symbols(&binary->users[role], binary->finder));
+        const SymbolTable *table = &binary->users[role].tables->symbols;
         if (symbol_table_find(table, file, elf_address, out) &&
             (!out->size_is_guessed ||
              TRY(confirm_guessed_size(binary, table->is_complete, elf_address, out))))
@@ -198,11 +225,10 @@ static int find_stub(Binary *binary, uint64_t elf_address, ElfFunction *out)
 
 static int find_unit(Binary *binary, uint64_t elf_address, const Unit **out)
 {
-    FileRole role = binary->has_dwarf[ROLE_MAIN] ? ROLE_MAIN : ROLE_DEBUG;
+    FileRole role = dwarf_role(binary);
     *out = NULL;
     if (binary->has_dwarf[role] && !binary->dwarf_disabled)
-        TRY(dwarf_index_find_unit(&binary->dwarf, binary->finder, &binary->files[role], elf_address,
-                                  out));
+        TRY(file_tables_find_unit(&binary->users[role], binary->finder, elf_address, out));
     return *out != NULL;
 }
 
@@ -243,7 +269,7 @@ static int add_elf_symbol(Lookup *lookup, const ElfFunction *function, uint64_t 
                           SourceChain *chain)
 {
     Binary *binary = lookup->binary;
-    const Strings *strings = &binary->dwarf.strings;
+    const Strings *strings = &dwarf_of(binary)->strings;
     SourceFrame definition = {"", "", 0};
     const Unit *unit;
     if (!is_last_function(lookup, function) && TRY(find_unit(binary, function->address, &unit)))
@@ -285,10 +311,11 @@ static int check_eh_frame(Binary *binary, const uint64_t *elf_addresses, size_t 
     return 0;
 }
 
-int binary_symbolize(Binary *binary, const char *module, const uint64_t *elf_addresses,
-                     size_t count, Catalog *catalog, uint32_t *out_locations)
+static int symbolize_all(Binary *binary, const char *module, const uint64_t *elf_addresses,
+                         size_t count, Catalog *catalog, uint32_t *out_locations)
 {
-    look_for_debug_file(binary);
+    for (FileRole role = 0; role < ROLE_COUNT; role++)
+        TRY(begin_tables(binary, role));
     CLEANUP(interner_deinit) Interner interner = {.catalog = catalog};
     Lookup lookup = {.binary = binary, .interner = &interner};
     BuildId build_id = elf_file_build_id(&binary->files[ROLE_MAIN]);
@@ -298,11 +325,22 @@ int binary_symbolize(Binary *binary, const char *module, const uint64_t *elf_add
     return check_eh_frame(binary, elf_addresses, count);
 }
 
+int binary_symbolize(Binary *binary, const char *module, const uint64_t *elf_addresses,
+                     size_t count, Catalog *catalog, uint32_t *out_locations)
+{
+    look_for_debug_file(binary);
+    int r = symbolize_all(binary, module, elf_addresses, count, catalog, out_locations);
+    for (FileRole role = 0; role < ROLE_COUNT; role++)
+        file_tables_end(&binary->users[role], binary->finder);
+    return r;
+}
+
 /* In a file without section headers, the size of .dynsym may be a guess. */
 static bool has_damaged_symbols(const Binary *binary)
 {
     for (FileRole role = 0; role < ROLE_COUNT; role++)
-        if (binary->symbols[role].is_damaged && !section_headers_are_made(&binary->files[role]))
+        if (binary->users[role].tables && binary->users[role].tables->symbols.is_damaged &&
+            !section_headers_are_made(&binary->files[role]))
             return true;
     return false;
 }
@@ -323,7 +361,7 @@ FileProblem binary_problem(const Binary *binary)
     if (section_headers_are_made(file) && !binary->files[ROLE_DEBUG].elf &&
         binary->go.function_count == 0)
         return PROBLEM_NO_SECTION_HEADERS;
-    return binary->dwarf.problem;
+    return dwarf_of(binary)->problem;
 }
 
 static const ElfFile *find_file_for_cfi(void *context, bool is_debug_file)
@@ -361,9 +399,9 @@ int binary_find_row(Binary *binary, uint64_t elf_address, bool in_call, UnwindRo
 
 int binary_find_symbol_value(Binary *binary, const char *name, uint64_t *out_value)
 {
-    TRY(symbol_table_read(&binary->symbols[ROLE_MAIN], &binary->files[ROLE_MAIN]));
-    *out_value =
-        symbol_table_value_of(&binary->symbols[ROLE_MAIN], &binary->files[ROLE_MAIN], name);
+    CLEANUP(symbol_table_deinit) SymbolTable symbols = {0};
+    TRY(symbol_table_read(&symbols, &binary->files[ROLE_MAIN]));
+    *out_value = symbol_table_value_of(&symbols, &binary->files[ROLE_MAIN], name);
     return *out_value != 0;
 }
 
@@ -371,21 +409,26 @@ BinaryCost binary_cost(const Binary *binary)
 {
     BinaryCost cost = {
         .table_bytes = sizeof(*binary) + VEC_BYTES(&binary->frame_bounds.functions) +
-                       dwarf_index_bytes(&binary->dwarf) + binary->files[ROLE_EMBEDDED].size,
-        .libdw_bytes = binary->dwarf.libdw_bytes + binary->rule_count * RULE_BYTES +
-                       (binary->cfi ? cfi_inflated_bytes(binary->cfi) : 0),
-        .libdw_used_ns = MAX(binary->dwarf.libdw_used_ns, binary->cfi_used_ns),
+                       binary->files[ROLE_EMBEDDED].size,
+        .libdw_bytes =
+            binary->rule_count * RULE_BYTES + (binary->cfi ? cfi_inflated_bytes(binary->cfi) : 0),
+        .libdw_used_ns = MAX(dwarf_of(binary)->libdw_used_ns, binary->cfi_used_ns),
     };
-    for (FileRole role = 0; role < ROLE_COUNT; role++)
-        cost.table_bytes += VEC_BYTES(&binary->symbols[role].functions);
+    for (FileRole role = 0; role < ROLE_COUNT; role++) {
+        const FileTables *tables = binary->users[role].tables;
+        if (!tables)
+            continue;
+        size_t bytes = VEC_BYTES(&tables->symbols.functions) + dwarf_index_bytes(&tables->dwarf);
+        cost.table_bytes += bytes / tables->users.count;
+        cost.libdw_bytes += tables->dwarf.libdw_bytes / tables->users.count;
+    }
     return cost;
 }
 
 void binary_release_pages(const Binary *binary)
 {
-    for (FileRole role = 0; role < ROLE_COUNT; role++)
+    for (FileRole role = 0; role < ROLE_COUNT; role++) {
         elf_file_release_pages(&binary->files[role]);
-    elf_file_release_pages(&binary->dwarf.file.file);
-    elf_file_release_pages(&binary->dwarf.alt.file);
-    elf_file_release_pages(&binary->dwarf.package.file.file);
+        file_tables_release_pages(&binary->users[role]);
+    }
 }

@@ -11,8 +11,7 @@
 
 #include "common/profile/catalog.h"
 #include "common/unwind/rule.h"
-#include "symbolizer/base/finder.h"
-#include "symbolizer/elf/elf-file.h"
+#include "symbolizer/modules/file-tables.h"
 
 typedef struct Binary Binary;
 
@@ -24,6 +23,9 @@ DEFINE_CLEANUP(Binary, binary_free)
 /* Opens ORIGIN_PINNED_FILE, unless it is open. All lookups need the binary to be open. */
 int binary_open(Binary *binary);
 void binary_close(Binary *binary);
+
+/* Before any lookup: lets it share tables with other binaries, and use the cache on disk. */
+void binary_share_tables(Binary *binary, SharedTables *shared);
 
 const ElfFile *binary_file(const Binary *binary);
 
@@ -42,6 +44,7 @@ FileProblem binary_problem(const Binary *binary);
 /* Searches the main file's symbols by name. Returns 1 if there is such a symbol. */
 int binary_find_symbol_value(Binary *binary, const char *name, uint64_t *out_value);
 
+/* Of tables that are shared, it counts its share. */
 typedef struct BinaryCost {
     size_t table_bytes;
     size_t libdw_bytes; /* what binary_close_libdw() would free */

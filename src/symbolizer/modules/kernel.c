@@ -7,6 +7,7 @@
 #include "symbolizer/base/line-reader.h"
 #include "symbolizer/base/spans.h"
 #include "symbolizer/elf/elf-file.h"
+#include "symbolizer/modules/cache-file.h"
 #include "symbolizer/modules/interner.h"
 
 #define LIST_MAX_BYTES (256 * MIB) /* twenty times a large machine's; the rest goes unread */
@@ -19,6 +20,8 @@
 
 /* As a span's value: a symbol that only ends the one before it. */
 #define NO_NAME UINT32_MAX
+
+enum { RECORD_TABLE = 1 };
 
 typedef struct KernelModule {
     char name[64]; /* in brackets */
@@ -33,14 +36,29 @@ struct Kernel {
     VEC(KernelModule) modules; /* the kernel itself is the first */
     Spans symbols;             /* `size` holds the module's position, `value` the name's offset */
     Buffer names;
+    CacheFile cache; /* while it is open, `symbols` and `names` lie in it */
 };
+
+static void forget_table(Kernel *kernel)
+{
+    if (!kernel->cache.is_open) {
+        VEC_DEINIT(&kernel->symbols);
+        buffer_deinit(&kernel->names);
+    }
+    VEC_DEINIT(&kernel->modules);
+    cache_file_close(&kernel->cache);
+    *kernel = (Kernel){.finder = kernel->finder};
+}
 
 void kernel_free(Kernel *kernel)
 {
-    VEC_DEINIT(&kernel->modules);
-    VEC_DEINIT(&kernel->symbols);
-    buffer_deinit(&kernel->names);
+    forget_table(kernel);
     free(kernel);
+}
+
+void kernel_release_pages(const Kernel *kernel)
+{
+    cache_file_release_pages(&kernel->cache);
 }
 
 /* kallsyms lists a module's symbols together, so this seldom looks past the last module. */
@@ -110,10 +128,9 @@ static int read_module(void *context, char *line, UNUSED uint64_t offset)
     return 0;
 }
 
-int kernel_read(Kernel **out, const Finder *finder)
+static int read_table(Kernel *kernel)
 {
-    CLEANUP(kernel_freep) Kernel *kernel = TRY_ALLOC(calloc(1, sizeof(*kernel)));
-    kernel->finder = finder;
+    const Finder *finder = kernel->finder;
     TRY(module_position(kernel, MODULE_KERNEL));
 
     AUTO_CLOSE int symbols = TRY(finder_open(finder, ORIGIN_PINNED_FILE, ""));
@@ -126,7 +143,77 @@ int kernel_read(Kernel **out, const Finder *finder)
     AUTO_CLOSE int modules = finder_open(finder, ORIGIN_MODULE_LIST, "");
     if (modules >= 0)
         TRY(lines_visit(modules, LIST_MAX_BYTES, read_module, kernel, NULL));
+    return 0;
+}
+
+int kernel_read(Kernel **out, const Finder *finder)
+{
+    CLEANUP(kernel_freep) Kernel *kernel = TRY_ALLOC(calloc(1, sizeof(*kernel)));
+    kernel->finder = finder;
+    TRY(read_table(kernel));
     *out = TAKE(kernel);
+    return 0;
+}
+
+static void store_table(const Kernel *kernel, CacheFile *cache)
+{
+    CLEANUP(buffer_deinit) Buffer record = {0};
+    CACHE_PUT_VEC(&record, &kernel->modules);
+    CACHE_PUT_VEC(&record, &kernel->symbols);
+    cache_put_array(&record, kernel->names.data, kernel->names.size, 1);
+    cache_file_add(cache, RECORD_TABLE, &record);
+    buffer_deinit(&record);
+    cache_file_store(cache, kernel->finder);
+}
+
+static bool is_sound(const Kernel *kernel)
+{
+    const Buffer *names = &kernel->names;
+    VEC_FOREACH (module, &kernel->modules)
+        if (module->name[0] != '[' || !memchr(module->name, '\0', sizeof(module->name)))
+            return false;
+    VEC_FOREACH (symbol, &kernel->symbols)
+        if (symbol->size >= kernel->modules.count ||
+            (symbol->value != NO_NAME && symbol->value >= names->size))
+            return false;
+    return kernel->modules.count > 0 && names->size > 0 && names->data[names->size - 1] == '\0';
+}
+
+/* If it succeeds, the kernel has taken `cache`. */
+static int map_table(Kernel **out, const Finder *finder, CacheFile *cache)
+{
+    Cursor in = cache_file_map(cache, RECORD_TABLE);
+    if (in.left == 0)
+        return -ENOENT;
+    CLEANUP(kernel_freep) Kernel *kernel = TRY_ALLOC(calloc(1, sizeof(*kernel)));
+    *kernel = (Kernel){.finder = finder, .cache.is_open = true};
+    int r = CACHE_TAKE_VEC(&in, &kernel->modules);
+    kernel->symbols.items = (Span *)cache_take_array(&in, sizeof(Span), &kernel->symbols.count);
+    kernel->names.data = (char *)cache_take_array(&in, 1, &kernel->names.size);
+    if (r < 0 || in.failed || !is_sound(kernel)) {
+        cache_file_drop(cache);
+        return -EBADMSG;
+    }
+    VEC_FOREACH (module, &kernel->modules) {
+        module->has_read_notes = false;
+        module->build_id = (BuildId){0};
+    }
+    kernel->cache = TAKE(*cache);
+    kernel_release_pages(kernel);
+    *out = TAKE(kernel);
+    return 0;
+}
+
+int kernel_open(Kernel **out, const Finder *finder, uint64_t fingerprint)
+{
+    CacheKey key = {finder->build, .file = {.kind = PINNED_KERNEL, .fingerprint = fingerprint}};
+    CLEANUP(cache_file_close) CacheFile cache = {0};
+    cache_file_open(&cache, finder, &key);
+    if (map_table(out, finder, &cache) == 0)
+        return 0;
+    TRY(kernel_read(out, finder));
+    if (finder->cache_access == CACHE_WRITE)
+        store_table(*out, &cache);
     return 0;
 }
 
@@ -194,11 +281,55 @@ static int symbolize_address(Kernel *kernel, Interner *interner, uint64_t runtim
     return catalog_add_location(interner->catalog, &location, NULL);
 }
 
-int kernel_symbolize(Kernel *kernel, const uint64_t *runtime_addresses, size_t count,
-                     Catalog *catalog, uint32_t *out_locations)
+/*
+ * Whether no BPF program or trampoline can have come to lie at an address. A module's parts may be
+ * far apart, so there the address must be between two of its functions.
+ */
+static bool is_lasting_code(const Kernel *kernel, uint64_t runtime_address)
+{
+    const KernelModule *core = kernel->modules.items;
+    if (runtime_address >= core->text_start && runtime_address < core->end)
+        return true;
+    size_t rank = spans_rank(&kernel->symbols, runtime_address);
+    if (rank == 0 || rank == kernel->symbols.count)
+        return false;
+    const Span *before = &kernel->symbols.items[rank - 1], *after = before + 1;
+    return before->size > 0 && before->size == after->size &&
+           kernel->modules.items[before->size].end != 0 &&
+           after->start - before->start <= FUNCTION_MAX_BYTES;
+}
+
+static int symbolize_all(Kernel *kernel, const uint64_t *runtime_addresses, size_t count,
+                         Catalog *catalog, uint32_t *out_locations)
 {
     CLEANUP(interner_deinit) Interner interner = {.catalog = catalog};
     for (size_t i = 0; i < count; i++)
         out_locations[i] = TRY(symbolize_address(kernel, &interner, runtime_addresses[i]));
     return 0;
+}
+
+static bool can_use_cached_table(const Kernel *kernel, const uint64_t *addresses, size_t count)
+{
+    bool can = !cache_file_has_changed(&kernel->cache);
+    for (size_t i = 0; can && i < count; i++)
+        can = is_lasting_code(kernel, addresses[i]);
+    return can;
+}
+
+int kernel_symbolize(Kernel *kernel, const uint64_t *runtime_addresses, size_t count,
+                     Catalog *catalog, uint32_t *out_locations)
+{
+    if (kernel->cache.is_open) {
+        if (can_use_cached_table(kernel, runtime_addresses, count)) {
+            TRY(symbolize_all(kernel, runtime_addresses, count, catalog, out_locations));
+            if (!cache_file_has_changed(&kernel->cache))
+                return 0;
+        }
+        Kernel *fresh;
+        TRY(kernel_read(&fresh, kernel->finder));
+        forget_table(kernel);
+        *kernel = *fresh;
+        free(fresh);
+    }
+    return symbolize_all(kernel, runtime_addresses, count, catalog, out_locations);
 }

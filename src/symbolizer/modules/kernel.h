@@ -13,9 +13,17 @@ typedef struct Kernel Kernel;
 
 /* Fails with -EPERM if the kernel hides its addresses. `finder` must outlive the result. */
 int kernel_read(Kernel **out, const Finder *finder);
+
+/*
+ * The same by way of the cache on disk, under the `fingerprint` of this boot and its modules. With
+ * a table from there, kallsyms is read only for an address in code that may have come or gone.
+ */
+int kernel_open(Kernel **out, const Finder *finder, uint64_t fingerprint);
+
+void kernel_release_pages(const Kernel *kernel);
 void kernel_free(Kernel *kernel);
 DEFINE_CLEANUP(Kernel, kernel_free)
 
-/* Adds a location for each address, named or not. Returns 0 or -ENOMEM. */
+/* Adds a location for each address, named or not. It may fail as kernel_read() does. */
 int kernel_symbolize(Kernel *kernel, const uint64_t *runtime_addresses, size_t count,
                      Catalog *catalog, uint32_t *out_locations);

@@ -5,7 +5,7 @@
 #include "common/base/clock.h"
 #include "symbolizer/dwarf/dwarf-file.h"
 
-/* An entry may hold five descriptors, and the usual limit is 1,024. But a reader holds none. */
+/* An entry seldom holds over five descriptors, and the usual limit is 1,024. A reader has none. */
 enum { FILES_MAX = 160, READERS_MAX = 1024 };
 
 /*
@@ -22,7 +22,8 @@ enum { FILES_MAX = 160, READERS_MAX = 1024 };
  */
 #define TOTAL_BUDGET_BYTES (DWARF_MAX_BYTES + 64 * MIB)
 
-#define TRIM_DELAY_NS NS_PER_S /* requests come in bursts, which reuse pages */
+enum { RESIDENT_FILES_MAX = 12 }; /* in a burst, only the latest keep their pages */
+#define TRIM_DELAY_NS NS_PER_S    /* requests come in bursts, which reuse pages */
 
 static void entry_deinit(CacheEntry *entry)
 {
@@ -37,6 +38,7 @@ void cache_deinit(Cache *cache)
     VEC_FOREACH (entry, &cache->entries)
         entry_deinit(entry);
     VEC_DEINIT(&cache->entries);
+    VEC_DEINIT(&cache->tables);
 }
 
 static CacheEntry take_out(Cache *cache, CacheEntry *entry)
@@ -77,12 +79,23 @@ static void make_room(Cache *cache, bool for_reader)
         evict(cache, oldest);
 }
 
+static void release_pages(CacheEntry *entry)
+{
+    if (entry->binary && !entry->pages_released)
+        binary_release_pages(entry->binary);
+    if (entry->kernel && !entry->pages_released)
+        kernel_release_pages(entry->kernel);
+    entry->pages_released = true;
+}
+
 CacheEntry *cache_get(Cache *cache, const FileIdentity *id)
 {
     CacheEntry *found = find(cache, id);
     CacheEntry entry = found ? take_out(cache, found) : (CacheEntry){.id = *id};
     if (!found)
         make_room(cache, id->kind == PINNED_SCRIPTS);
+    if (cache->entries.count >= RESIDENT_FILES_MAX)
+        release_pages(&cache->entries.items[cache->entries.count - RESIDENT_FILES_MAX]);
     entry.used_ns = monotonic_ns();
     entry.pages_released = false;
     cache->trim_due_ns = MIN(cache->trim_due_ns ?: UINT64_MAX, entry.used_ns + TRIM_DELAY_NS);
@@ -154,9 +167,7 @@ static void trim(Cache *cache, uint64_t now_ns)
     Usage tables = {.now_ns = now_ns}, libdw = tables;
     for (size_t i = cache->entries.count; i-- > 0;) {
         CacheEntry *entry = &cache->entries.items[i];
-        if (entry->binary && !entry->pages_released)
-            binary_release_pages(entry->binary);
-        entry->pages_released = true;
+        release_pages(entry);
         BinaryCost cost = cost_of(entry);
         if (!admit(&tables, cost.table_bytes, entry->used_ns, IDLE_TABLE_BUDGET_BYTES))
             evict(cache, entry);

@@ -26,7 +26,8 @@ typedef struct CacheEntry {
 /* All zeros is an empty cache. */
 typedef struct Cache {
     VEC(CacheEntry) entries; /* the most recently used is last */
-    uint64_t trim_due_ns;    /* 0 for never */
+    SharedTables tables;
+    uint64_t trim_due_ns; /* 0 for never */
 } Cache;
 
 void cache_deinit(Cache *cache);

@@ -46,6 +46,16 @@ int ask_for_pages(void *peer, const uint64_t *pages, size_t count, Buffer *body,
     return -(int)cursor_number(out, INT_MAX);
 }
 
+void ask_to_store(void *peer, const char *name, bool replaces, const Buffer *records)
+{
+    CLEANUP(buffer_deinit) Buffer body = {0};
+    message_put_text(&body, name);
+    buffer_put_number(&body, replaces);
+    buffer_append(&body, records->data, records->size);
+    if (buffer_status(&body) == 0)
+        (void)message_send(peer, STORE_RECORDS, &body, -1);
+}
+
 /* A later change time alone may come from a rename or chmod, so then the content decides. */
 int check_unchanged(const ElfFile *file, const FileIdentity *id)
 {

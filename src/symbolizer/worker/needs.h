@@ -13,5 +13,8 @@ int ask_for_memory(void *peer, uint64_t runtime_address, void *out, size_t size)
 /* Takes up to NEED_PAGES_MAX addresses. `out` is a blob for each, in `body`. */
 int ask_for_pages(void *peer, const uint64_t *pages, size_t count, Buffer *body, Cursor *out);
 
+/* Sends a STORE_RECORDS. If that fails, so will the answer. */
+void ask_to_store(void *peer, const char *name, bool replaces, const Buffer *records);
+
 /* Returns -ESTALE if a file that was given no longer has the content that was asked about. */
 int check_unchanged(const ElfFile *file, const FileIdentity *id);

@@ -11,7 +11,7 @@
 #include "symbolizer/worker/needs.h"
 #include "symbolizer/worker/prefetch.h"
 
-void server_init(Server *server, int socket_fd)
+void server_init(Server *server, int socket_fd, uint64_t build)
 {
     *server = (Server){.peer.fd = socket_fd,
                        .finder = {.open = ask_for_file, .context = &server->peer, .path = ""},
@@ -19,6 +19,8 @@ void server_init(Server *server, int socket_fd)
                        .request.keys = server->keys,
                        .request.jit = {&server->jit_history, server->jit_times}};
     server->finder.memory = (SharedMemory){cache_make_room, .context = &server->cache};
+    server->finder.build = build;
+    server->finder.store = ask_to_store;
     server->runtimes = (RuntimeRequests){&server->peer, &server->request, .cache = &server->cache};
 }
 
@@ -193,8 +195,10 @@ static int answer_from_open_binary(Server *server, MessageType type, CacheEntry 
 
 static int answer_from_binary(Server *server, MessageType type, CacheEntry *entry, Buffer *out)
 {
-    if (!entry->binary)
+    if (!entry->binary) {
         TRY(binary_new(&entry->binary, &server->finder));
+        binary_share_tables(entry->binary, &server->cache.tables);
+    }
     if (server->request.without_dwarf)
         binary_disable_dwarf(entry->binary);
     TRY(binary_open(entry->binary));
@@ -216,7 +220,7 @@ static int answer_from_jit(Server *server, MessageType type, CacheEntry *entry, 
 static int answer_from_kernel(Server *server, CacheEntry *entry, Buffer *out)
 {
     if (!entry->kernel && !entry->is_hidden) {
-        int r = kernel_read(&entry->kernel, &server->finder);
+        int r = kernel_open(&entry->kernel, &server->finder, server->request.id.fingerprint);
         entry->is_hidden = r == -EPERM || r == -EACCES || r == -ENOENT;
         TRY(entry->is_hidden ? 0 : r);
     }
@@ -228,6 +232,8 @@ static int answer(Server *server, MessageType type, Buffer *out)
     const SymbolizerRequest *request = &server->request;
     server->finder.path = request->path;
     server->finder.debug_directory_count = request->debug_directory_count;
+    server->finder.author = request->author;
+    server->finder.cache_access = server->finder.build ? request->cache_access : CACHE_NONE;
     if (type == REQUEST_LANGUAGE)
         return runtime_requests_answer_language(&server->runtimes, out);
     TRY(runtime_requests_begin(&server->runtimes));

@@ -16,8 +16,8 @@ typedef struct Server {
     RuntimeRequests runtimes;
 } Server;
 
-/* The server must not move. */
-void server_init(Server *server, int socket_fd);
+/* The server must not move. With a `build` of 0, it uses no cache on disk. */
+void server_init(Server *server, int socket_fd, uint64_t build);
 void server_deinit(Server *server);
 
 /* Returns 0 when the daemon hangs up. */

@@ -1,0 +1,49 @@
+/* A Finder whose cache on disk is one file in memory, whatever name is asked for. */
+#pragma once
+
+#include <sys/mman.h>
+
+#include "common/base/io.h"
+#include "symbolizer/base/finder.h"
+
+typedef struct MemoryCache {
+    int fd;
+    unsigned store_count;
+    int (*open_other)(Origin origin, const char *path);
+} MemoryCache;
+
+static inline void memory_cache_deinit(MemoryCache *cache)
+{
+    closep(&cache->fd);
+}
+
+static inline int memory_cache_open(void *context, Origin origin, const char *path)
+{
+    const MemoryCache *cache = context;
+    return origin == ORIGIN_CACHE ? SYS(dup(cache->fd)) : cache->open_other(origin, path);
+}
+
+static inline void memory_cache_store(void *context, UNUSED const char *name, bool replaces,
+                                      const Buffer *records)
+{
+    MemoryCache *cache = context;
+    if (replaces) {
+        closep(&cache->fd);
+        cache->fd = memfd_create("cache", MFD_CLOEXEC);
+    }
+    cache->store_count++;
+    uint64_t end = (uint64_t)lseek(cache->fd, 0, SEEK_END);
+    if (io_pwrite_all(cache->fd, records->data, records->size, end) < 0)
+        abort();
+}
+
+static inline Finder memory_cache_init(MemoryCache *cache, int (*open_other)(Origin, const char *))
+{
+    *cache = (MemoryCache){memfd_create("cache", MFD_CLOEXEC), .open_other = open_other};
+    return (Finder){.open = memory_cache_open,
+                    .context = cache,
+                    .path = "/program",
+                    .cache_access = CACHE_WRITE,
+                    .build = 1,
+                    .store = memory_cache_store};
+}

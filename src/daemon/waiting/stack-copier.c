@@ -44,12 +44,23 @@ static bool has_run(const CopyJob *job, const Copy *copy)
                                   : proc_thread_has_run(job->pid, copy->tid, &copy->run_check);
 }
 
+/*
+ * glibc and musl put a thread's control block at the top of its stack, and what follows is often
+ * another thread's stack. The main thread's may lie anywhere.
+ */
+static size_t bytes_to_copy(const CopyJob *job, const WalkThread *thread)
+{
+    uint64_t below_control_block = thread->thread_pointer - thread->stack_pointer;
+    return thread->is_main || below_control_block == 0 ? job->copy_bytes
+                                                       : MIN(below_control_block, job->copy_bytes);
+}
+
 /* The kernel ends the copy at the first page that it cannot read. */
 static void copy_stack(const CopyJob *job, Copy *copy)
 {
     uint8_t room[STACK_COPY_MAX_BYTES];
-    struct iovec to = {room, job->copy_bytes};
-    struct iovec from = {(void *)copy->thread.stack_pointer, job->copy_bytes};
+    struct iovec to = {room, bytes_to_copy(job, &copy->thread)};
+    struct iovec from = {(void *)copy->thread.stack_pointer, to.iov_len};
     ssize_t size = process_vm_readv(copy->tid, &to, 1, &from, 1, 0);
     copy->bytes = size > 0 ? malloc((size_t)size) : NULL;
     if (copy->bytes)

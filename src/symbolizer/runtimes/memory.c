@@ -66,6 +66,11 @@ void runtime_memory_begin_trial(RuntimeMemory *memory, U64Vec *out_lacking)
     memory->has_lacked = false;
 }
 
+bool runtime_memory_is_in_trial(const RuntimeMemory *memory)
+{
+    return memory->lacking;
+}
+
 int runtime_memory_add_block(RuntimeMemory *memory, uint64_t runtime_address, Cursor bytes)
 {
     if (bytes.left != BLOCK_BYTES)

@@ -35,6 +35,7 @@ int runtime_memory_failure(const RuntimeMemory *memory);
  * the failure is -EAGAIN. NULL ends the trials.
  */
 void runtime_memory_begin_trial(RuntimeMemory *memory, U64Vec *out_lacking);
+bool runtime_memory_is_in_trial(const RuntimeMemory *memory);
 
 /* Takes a block that was fetched, or no bytes for one that cannot be read. */
 int runtime_memory_add_block(RuntimeMemory *memory, uint64_t runtime_address, Cursor bytes);

@@ -46,6 +46,7 @@ typedef struct Runtime {
 
     int (*name_frame)(void *reader, const RuntimeProcess *process, const ScriptKey *key,
                       RuntimeCatalog *names);
+    bool allows_trials; /* name_frame() keeps nothing that it made of a failed read (memory.h) */
 
     /* These may be NULL. They are for a runtime that describes the machine code that it makes. */
     int (*name_code)(void *reader, const RuntimeProcess *process, uint64_t runtime_address,

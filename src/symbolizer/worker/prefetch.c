@@ -5,16 +5,29 @@
 enum { ROUNDS_MAX = 32 };            /* deep inlining takes more, and is left to single copies */
 #define CPU_MAX_NS (100 * NS_PER_MS) /* the rest of a request's budget is for its answer */
 
-static void try_address(const RuntimeRequests *requests, size_t position, bool for_rules,
-                        Catalog *scratch)
+/* Where the answers of trials go. Those for code are thrown away. */
+typedef struct Trials {
+    const RuntimeRequests *requests;
+    enum { TRY_RULES, TRY_CODE_NAMES, TRY_FRAME_NAMES } kind;
+    Catalog *catalog;
+    uint32_t *locations;
+} Trials;
+
+static void try_one(const Trials *trials, size_t position)
 {
+    const RuntimeRequests *requests = trials->requests;
     const SymbolizerRequest *request = requests->request;
     UnwindRule rule;
-    if (for_rules)
+    if (trials->kind == TRY_RULES) {
         runtime_requests_find_rule(requests, position, &rule);
-    else
+    } else if (trials->kind == TRY_CODE_NAMES) {
         runtime_reading_name_code(&requests->reading, request->numbers[position],
-                                  &request->jit.times[position], scratch);
+                                  &request->jit.times[position], trials->catalog);
+    } else {
+        int r = runtime_reading_name_frame(&requests->reading, &request->keys[position],
+                                           trials->catalog);
+        trials->locations[position] = r >= 0 ? (uint32_t)r : LOCATION_NOT_YET;
+    }
 }
 
 static int compare_pages(const void *a, const void *b)
@@ -41,27 +54,20 @@ static int fetch(const RuntimeRequests *requests, U64Vec *pages)
     return 0;
 }
 
-void prefetch_for_code(const RuntimeRequests *requests, bool for_rules)
+static void run_trials(const Trials *trials, size_t first)
 {
-    const RuntimeReader *reader = requests->reading.reader;
-    size_t count = requests->request->count;
-    if (!reader || !reader->runtime->name_code || count < 2)
-        return;
+    const RuntimeRequests *requests = trials->requests;
     RuntimeMemory *memory = requests->reading.memory;
-    CLEANUP(catalog_deinit) Catalog scratch = {0};
-    /* The first is no trial, and brings in what all have in common. */
-    try_address(requests, 0, for_rules, &scratch);
-
     bool is_done[REQUEST_MAX_NUMBERS] = {0};
     AUTO_VEC U64Vec lacking = {0};
     uint64_t deadline_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) + CPU_MAX_NS;
     for (unsigned round = 0; round < ROUNDS_MAX && runtime_memory_failure(memory) == 0; round++) {
         lacking.count = 0;
-        for (size_t i = 1; i < count; i++) {
+        for (size_t i = first; i < requests->request->count; i++) {
             if (is_done[i])
                 continue;
             runtime_memory_begin_trial(memory, &lacking);
-            try_address(requests, i, for_rules, &scratch);
+            try_one(trials, i);
             is_done[i] = runtime_memory_failure(memory) != -EAGAIN;
         }
         runtime_memory_begin_trial(memory, NULL);
@@ -69,4 +75,28 @@ void prefetch_for_code(const RuntimeRequests *requests, bool for_rules)
             clock_ns(CLOCK_THREAD_CPUTIME_ID) > deadline_ns)
             break;
     }
+}
+
+void prefetch_for_code(const RuntimeRequests *requests, bool for_rules)
+{
+    const RuntimeReader *reader = requests->reading.reader;
+    if (!reader || !reader->runtime->name_code || requests->request->count < 2)
+        return;
+    CLEANUP(catalog_deinit) Catalog scratch = {0};
+    Trials trials = {requests, for_rules ? TRY_RULES : TRY_CODE_NAMES, .catalog = &scratch};
+    /* The first is no trial, and brings in what all have in common. */
+    try_one(&trials, 0);
+    run_trials(&trials, 1);
+}
+
+int prefetch_and_name_frames(const RuntimeRequests *requests, Catalog *catalog,
+                             uint32_t *out_locations)
+{
+    const RuntimeReader *reader = requests->reading.reader;
+    size_t count = requests->request->count;
+    for (size_t i = 0; i < count; i++)
+        out_locations[i] = LOCATION_NOT_YET;
+    if (reader && reader->runtime->allows_trials && count >= 2)
+        run_trials(&(Trials){requests, TRY_FRAME_NAMES, catalog, out_locations}, 0);
+    return runtime_requests_name_frames(requests, catalog, out_locations);
 }

@@ -64,13 +64,15 @@ int runtime_requests_answer_plan(const RuntimeRequests *requests, Buffer *out)
 }
 
 int runtime_requests_name_frames(const RuntimeRequests *requests, Catalog *catalog,
-                                 uint32_t *out_locations)
+                                 uint32_t *locations)
 {
     const SymbolizerRequest *request = requests->request;
     uint32_t module = TRY(catalog_add_module(catalog, request->module, NULL));
     for (size_t i = 0; i < request->count; i++) {
+        if (locations[i] != LOCATION_NOT_YET)
+            continue;
         int r = runtime_reading_name_frame(&requests->reading, &request->keys[i], catalog);
-        out_locations[i] = TRY(r == -ENOENT ? catalog_add_unknown_location(catalog, module, 0) : r);
+        locations[i] = TRY(r == -ENOENT ? catalog_add_unknown_location(catalog, module, 0) : r);
     }
     return 0;
 }

@@ -27,9 +27,11 @@ void runtime_requests_end(RuntimeRequests *requests);
 
 int runtime_requests_answer_plan(const RuntimeRequests *requests, Buffer *out);
 
-/* Adds a location for each of the request's keys, named or not. */
+#define LOCATION_NOT_YET UINT32_MAX
+
+/* Adds a location, named or not, for each of the request's keys that has LOCATION_NOT_YET. */
 int runtime_requests_name_frames(const RuntimeRequests *requests, Catalog *catalog,
-                                 uint32_t *out_locations);
+                                 uint32_t *locations);
 
 /* Replaces the locations of those of the request's addresses that the runtime can name. */
 int runtime_requests_name_code(const RuntimeRequests *requests, Catalog *catalog,

@@ -78,7 +78,7 @@ static int answer_locations(Server *server, CacheEntry *entry, Buffer *out)
     CLEANUP(catalog_deinit) Catalog catalog = {0};
     uint32_t locations[REQUEST_MAX_NUMBERS];
     if (request->id.kind == PINNED_SCRIPTS)
-        TRY(runtime_requests_name_frames(&server->runtimes, &catalog, locations));
+        TRY(prefetch_and_name_frames(&server->runtimes, &catalog, locations));
     else if (entry->kernel)
         TRY(kernel_symbolize(entry->kernel, request->numbers, request->count, &catalog, locations));
     else if (entry->jit)

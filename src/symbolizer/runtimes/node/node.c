@@ -90,7 +90,7 @@ static int name_frame(void *context, const RuntimeProcess *process, const Script
     CLEANUP(functions_deinit) Functions functions = {0};
     for (size_t i = 0; i < frames.count; i++) {
         int r = add_function(&functions, &reader->scripts, &heap, &frames.items[i]);
-        if (r == -ENOMEM)
+        if (r == -ENOMEM || r == -EBUSY)
             return r;
         if (r < 0 && i == frames.count - 1)
             return -ENOENT;
@@ -112,4 +112,5 @@ const Runtime node_runtime = {
     .reader_free = reader_free,
     .reader_bytes = reader_bytes,
     .name_frame = name_frame,
+    .allows_trials = true,
 };

@@ -134,6 +134,9 @@ int node_scripts_find(NodeScripts *scripts, const NodeHeap *heap, uint64_t objec
         return 0;
     }
 
+    if (runtime_memory_is_in_trial(heap->memory))
+        return -EBUSY; /* reading a script drops the blocks that the other trials need */
+
     CLEANUP(script_freep) NodeScript *script = NULL;
     int r = -EAGAIN;
     for (int attempt = 0; attempt < READ_ATTEMPTS && r == -EAGAIN; attempt++)

@@ -27,7 +27,7 @@ void node_scripts_deinit(NodeScripts *scripts);
 /* Forgets all scripts if they take too much memory. Until then, those found stay valid. */
 void node_scripts_trim(NodeScripts *scripts);
 
-/* Reads a Script, unless it is known. That refreshes the heap's memory. */
+/* Reads a Script, unless it is known. That refreshes the memory, so in a trial it is -EBUSY. */
 int node_scripts_find(NodeScripts *scripts, const NodeHeap *heap, uint64_t object,
                       const NodeScript **out);
 

@@ -84,4 +84,5 @@ const Runtime php_runtime = {
     .reader_free = reader_free,
     .reader_bytes = reader_bytes,
     .name_frame = name_frame,
+    .allows_trials = true,
 };

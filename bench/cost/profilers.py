@@ -56,8 +56,16 @@ def read_snapshot(path: pathlib.Path) -> ElementTree.Element:
         return ElementTree.parse(file).getroot()
 
 
+def read_sample_info(path: pathlib.Path) -> ElementTree.Element:
+    """It comes first, and the rest of a large snapshot takes seconds to parse."""
+    with gzip.open(path) as file:
+        elements = (element for _, element in ElementTree.iterparse(file))
+        info: ElementTree.Element = next(each for each in elements if each.tag == "SampleInfo")
+        return info
+
+
 def snapshot_totals(path: pathlib.Path) -> Totals:
-    cpus = list(read_snapshot(path).iter("Cpu"))
+    cpus = list(read_sample_info(path).iter("Cpu"))
     return Totals(*(sum(int(cpu.attrib[key]) for cpu in cpus) for key in ("samples", "lost")))
 
 

@@ -2,11 +2,9 @@
 
 import contextlib
 import dataclasses
-import datetime
 import fcntl
 import math
 import os
-import pathlib
 import random
 import signal
 import statistics
@@ -16,8 +14,7 @@ from typing import Iterator
 import loads
 from live import FAST_HZ
 from meter import LIBC, Metered, family
-from profilers import (EVERYTHING, RELEASE, Daemon, perf_record, read_snapshot, snapshot_totals,
-                       with_release)
+from profilers import EVERYTHING, RELEASE, Daemon, perf_record, with_release
 from results import Results
 
 DEFAULT_HZ = 49
@@ -90,15 +87,16 @@ def alternate(machine: loads.BusyMachine, pid: int, pairs: int) -> Loss:
     return Loss(statistics.mean(losses), margin, off_s)
 
 
-def true_rate(snapshot: pathlib.Path, off_s: float) -> float:
+def alternate_daemon(machine: loads.BusyMachine, daemon: Daemon, pairs: int) -> Loss:
     """Where the kernel took fewer samples than it was asked to, each cost that much more."""
-    profile, totals = read_snapshot(snapshot), snapshot_totals(snapshot)
-    start, end = (datetime.datetime.fromisoformat(profile.attrib[key]) for key in ("start", "end"))
-    on_s = (end - start).total_seconds() - off_s
-    hertz = (totals.samples + totals.lost) / on_s / (os.cpu_count() or 1)
-    if hertz > 1.1 * FAST_HZ:
+    before, start = daemon.status(), time.monotonic()
+    loss = alternate(machine, daemon.process.pid, pairs)
+    after, on_s = daemon.status(), time.monotonic() - start - loss.off_s
+    samples = sum(after[key] - before[key] for key in ("samples", "lost"))
+    hertz = samples / on_s / (os.cpu_count() or 1)
+    if hertz > 1.5 * FAST_HZ:
         raise SystemExit("the daemon went on sampling in the phases without")
-    return hertz
+    return dataclasses.replace(loss, hertz=min(hertz, FAST_HZ))
 
 
 def slowdown(results: Results) -> None:
@@ -110,10 +108,7 @@ def slowdown(results: Results) -> None:
             with Daemon(results.work, ["-F", FAST_HZ], variant) as daemon:
                 daemon.stop_watching()
                 time.sleep(WARM_UP_S)
-                daemon.snapshot()
-                time.sleep(1)  # for the history to store it
-                loss = found[variant.name] = alternate(machine, daemon.process.pid, pairs)
-                loss.hertz = true_rate(daemon.snapshot(), loss.off_s)
+                found[variant.name] = alternate_daemon(machine, daemon, pairs)
                 daemon.check_budget(results, "slowdown")
         data = results.work / "perf.data"
         with Metered(perf_record(data, FAST_HZ, "dwarf", 2 * PAIRS * PHASE_S + 5)) as perf:

@@ -9,7 +9,7 @@ import tempfile
 import xml.etree.ElementTree as ElementTree
 
 from meter import Cost, measure
-from profilers import BUILD, read_snapshot
+from profilers import BUILD, read_sample_info
 
 SPANS_S = (600, 3600, 86400)
 LIMITS = (f"keep_ns={90 * 86400 * 10**9}", f"max_bytes={2 << 30}", "keep_free_bytes=1")
@@ -55,7 +55,7 @@ def share(history: pathlib.Path, last_snapshot: pathlib.Path, minutes: float) ->
     10 minutes, and one of an hour. It also writes the whole sum, so this errs on the high side.
     """
     copy = shutil.copytree(history, history.with_name("summed"))
-    (source,) = read_snapshot(last_snapshot).iter("Source")
+    (source,) = read_sample_info(last_snapshot).iter("Source")
     end_s = int(datetime.datetime.fromisoformat(source.attrib["end"]).timestamp())
     total = Cost()
     for span_s, part_minutes in zip(SPANS_S, (min(minutes, 10), 10, 60)):

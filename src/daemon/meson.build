@@ -75,6 +75,7 @@ daemon_sources = files(
   'windows/window-queue.c',
   'windows/window-symbols.c',
   'windows/spool-file.c',
+  'windows/stack-numbers.c',
   'windows/flush.c',
   'windows/window.c',
   'resources/accounting.c',

@@ -108,6 +108,16 @@ static const UnwindRange *find_range(const OffsetTable *table, OffsetKey key)
 }
 
 /* Ranges only save requests, so without memory they are indexed in part or not at all. */
+static void add_range(OffsetTable *table, const UnwindRange *range)
+{
+    if (VEC_PUSH(&table->ranges, *range) < 0)
+        return;
+    uint64_t last = range->first_offset + range->size_bytes - 1;
+    for (uint64_t block = range->first_offset / BLOCK_BYTES; block <= last / BLOCK_BYTES; block++)
+        (void)index_add(&table->range_index, hash_pair(range->file, block),
+                        table->ranges.count - 1);
+}
+
 void offset_table_set_rule(OffsetTable *table, uint32_t id, const UnwindRow *row)
 {
     table->all.items[id].rule = row->rule;
@@ -117,10 +127,23 @@ void offset_table_set_rule(OffsetTable *table, uint32_t id, const UnwindRow *row
     uint64_t last = key.offset + MIN(UINT64_MAX - key.offset, row->bytes_after);
     UnwindRange range = {first, (uint32_t)(last - first + 1), key.file, row->rule};
     range.rule.flags &= ~(UNWIND_CALL_CHECKED | UNWIND_IN_CALL);
-    if (first == last || find_range(table, key) || VEC_PUSH(&table->ranges, range) < 0)
-        return;
-    for (uint64_t block = first / BLOCK_BYTES; block <= last / BLOCK_BYTES; block++)
-        (void)index_add(&table->range_index, hash_pair(key.file, block), table->ranges.count - 1);
+    if (first != last && !find_range(table, key))
+        add_range(table, &range);
+}
+
+int offset_table_copy_rule(OffsetTable *table, const OffsetTable *from, uint32_t from_id)
+{
+    const ModuleOffset *offset = &from->all.items[from_id];
+    const UnwindRule *rule = &offset->rule;
+    if (rule->kind == UNWIND_PENDING || rule->kind == UNWIND_NONE ||
+        (rule->flags & UNWIND_FROM_CODE))
+        return 0;
+    uint32_t id = TRY(offset_table_intern(table, offset->key, true));
+    table->all.items[id].rule = *rule;
+    const UnwindRange *range = find_range(from, offset->key);
+    if (range && !find_range(table, offset->key))
+        add_range(table, range);
+    return 0;
 }
 
 const UnwindRule *offset_table_find_rule(OffsetTable *table, uint32_t id)

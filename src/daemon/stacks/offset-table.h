@@ -3,8 +3,8 @@
  * once the symbolizer has given them. An offset is known by its id, a position in this table.
  *
  * The table outlives windows, so a warm recording seldom needs the symbolizer. It only grows. To
- * bound it, a new window now and then starts a new table, and the old one goes with its last
- * reference.
+ * bound it, a new window now and then starts a new table with the rules that are in use, and the
+ * old one goes with its last reference.
  */
 #pragma once
 
@@ -85,6 +85,9 @@ const Symbol *offset_table_symbol(const OffsetTable *table, uint32_t id);
 
 /* Gives an offset its rule, and remembers the range in which the rule holds. */
 void offset_table_set_rule(OffsetTable *table, uint32_t id, const UnwindRow *row);
+
+/* Adds another table's offset with its rule and range, unless a debug file could improve on it. */
+int offset_table_copy_rule(OffsetTable *table, const OffsetTable *from, uint32_t from_id);
 
 /* The offset's own rule, or that of a range around it. It is UNWIND_PENDING if there is neither. */
 const UnwindRule *offset_table_find_rule(OffsetTable *table, uint32_t id);

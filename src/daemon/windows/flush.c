@@ -3,6 +3,7 @@
 #include <sys/utsname.h>
 
 #include "common/spool/format.h"
+#include "daemon/windows/stack-numbers.h"
 
 int spool_header_init(SpoolHeader *header, const MachineIds *ids, const RecordingOptions *options,
                       const EventInfo *events, size_t event_count)
@@ -211,15 +212,15 @@ static void write_new_targets(Chunk *chunk)
     }
 }
 
-static void write_entry(const WindowEntry *entry, Buffer *out)
+static void write_entry(const WindowEntry *entry, uint32_t stack, Buffer *out)
 {
     const WindowEntryKey *key = &entry->key;
     if (key->event == RECORDING_EVENT_WAITING)
-        TLV_PUT_NUMBERS(out, SPOOL_WAIT, key->task, key->stack, key->state.task, key->state.syscall,
+        TLV_PUT_NUMBERS(out, SPOOL_WAIT, key->task, stack, key->state.task, key->state.syscall,
                         key->state.file_type, key->state.flags, key->target, key->second_plus_one,
                         entry->count.samples, entry->count.weight, key->cgroup);
     else
-        TLV_PUT_NUMBERS(out, SPOOL_ENTRY, key->task, key->stack, key->event, key->cpu + 1,
+        TLV_PUT_NUMBERS(out, SPOOL_ENTRY, key->task, stack, key->event, key->cpu + 1,
                         key->second_plus_one, entry->count.samples, entry->count.weight,
                         key->cgroup);
 }
@@ -236,11 +237,13 @@ static void write_loss(const Loss *loss, Buffer *out)
     tlv_end(out, start);
 }
 
-static void write_counts(const Window *window, Buffer *out)
+static void write_new_stacks(const Window *window, Buffer *out)
 {
-    if (window->pending_samples > 0)
-        TLV_PUT_NUMBERS(out, SPOOL_PENDING, window->oldest_pending_ns + window->epoch_ns);
+    size_t written = window->spooled.distinct_stacks;
     for (size_t i = window->spooled.stacks; i < window->stacks.count; i++) {
+        if (window->stack_numbers.items[i] < written)
+            continue;
+        written++;
         const Stack *stack = &window->stacks.items[i];
         size_t start = tlv_begin(out, SPOOL_STACK);
         BUFFER_PUT_NUMBERS(out, stack->truncated, stack->depth);
@@ -251,8 +254,15 @@ static void write_counts(const Window *window, Buffer *out)
         buffer_put_numbers(out, ordinals, stack->depth);
         tlv_end(out, start);
     }
+}
+
+static void write_counts(const Window *window, Buffer *out)
+{
+    if (window->pending_samples > 0)
+        TLV_PUT_NUMBERS(out, SPOOL_PENDING, window->oldest_pending_ns + window->epoch_ns);
+    write_new_stacks(window, out);
     VEC_FOREACH (entry, &window->entries)
-        write_entry(entry, out);
+        write_entry(entry, window->stack_numbers.items[entry->key.stack], out);
 
     for (size_t i = 0; i < window->rings.count; i++) {
         const RingCounts *ring = &window->rings.items[i];
@@ -268,6 +278,7 @@ static void write_counts(const Window *window, Buffer *out)
 static int send_chunk(Chunk *chunk, Pool *pool, uint64_t until_ns, bool last)
 {
     Window *window = chunk->window;
+    TRY(window_number_stacks(window));
     TRY(write_late_names(chunk));
     TRY(write_new_offsets(chunk));
     TRY(write_code(chunk));
@@ -307,6 +318,7 @@ static void note_as_spooled(Chunk *chunk)
     Spooled *spooled = &window->spooled;
     spooled->offsets = window->used_offsets.count;
     spooled->stacks = window->stacks.count;
+    spooled->distinct_stacks = window->distinct_stacks;
     spooled->rings = window->rings.count;
     spooled->targets = strings_count(&window->targets) - 1;
     spooled->unsampled = cpuset_count(&window->unsampled);

@@ -75,6 +75,11 @@ void window_queue_stop(WindowQueue *queue, uint64_t now_ns)
     }
 }
 
+static bool table_is_within_cap(const WindowQueue *queue)
+{
+    return offset_table_bytes(queue->open->offsets) < queue->plan.options->memory_bytes / 4;
+}
+
 static bool can_keep_table(const WindowQueue *queue, uint64_t now_ns)
 {
     const Window *window = queue->open;
@@ -82,8 +87,21 @@ static bool can_keep_table(const WindowQueue *queue, uint64_t now_ns)
         return false;
     size_t bytes = offset_table_bytes(window->offsets);
     bool mostly_unused = window->used_offsets.count < window->offsets->all.count / 4;
-    return bytes < queue->plan.options->memory_bytes / 4 &&
-           (bytes < TABLE_TRIM_BYTES || !mostly_unused);
+    return table_is_within_cap(queue) && (bytes < TABLE_TRIM_BYTES || !mostly_unused);
+}
+
+/* Without them every sample would be pending again. Names can be outdated, so none is kept. */
+static void keep_used_rules(const WindowQueue *queue, OffsetTable *table)
+{
+    const Window *window = queue->open;
+    if (!window || !table_is_within_cap(queue))
+        return;
+    VEC_FOREACH (id, &window->used_offsets) {
+        const File *file = files_get(queue->plan.files, window->offsets->all.items[*id].key.file);
+        if (file && !file_is_of_one_process(file) &&
+            offset_table_copy_rule(table, window->offsets, *id) < 0)
+            return;
+    }
 }
 
 int window_queue_cut(WindowQueue *queue, uint64_t sequence, uint64_t now_ns, uint64_t epoch_ns)
@@ -93,6 +111,7 @@ int window_queue_cut(WindowQueue *queue, uint64_t sequence, uint64_t now_ns, uin
         table = offset_table_ref(queue->open->offsets);
     } else {
         TRY(offset_table_new(&table));
+        keep_used_rules(queue, table);
         queue->table_made_ns = now_ns;
     }
 

@@ -38,6 +38,8 @@ void window_free(Window *window)
     VEC_DEINIT(&window->stacks);
     VEC_DEINIT(&window->frames);
     index_deinit(&window->stack_index);
+    VEC_DEINIT(&window->stack_numbers);
+    index_deinit(&window->jit_name_index);
     strings_deinit(&window->cgroups);
     strings_deinit(&window->targets);
     VEC_DEINIT(&window->entries);
@@ -63,6 +65,7 @@ size_t window_bytes(const Window *window)
                    window->definitions.capacity + catalog_encoder_bytes(&window->spooled.catalog) +
                    strings_bytes(&window->cgroups) + window->spooled.bytes;
     bytes += VEC_BYTES(&window->lineage) + strings_bytes(&window->targets) + window->usage.capacity;
+    bytes += VEC_BYTES(&window->stack_numbers) + index_bytes(&window->jit_name_index);
     for (size_t event = 0; event < RECORDING_MAX_EVENTS; event++)
         bytes += VEC_BYTES(&window->own_samples[event]);
     return bytes + VEC_BYTES(&window->shown_samples);
@@ -75,20 +78,29 @@ static int use_offset(Window *window, uint32_t id)
         return 0;
     TRY(VEC_PUSH(&window->used_offsets, id));
     window->ordinals.items[id] = (uint32_t)window->used_offsets.count;
+    window->has_jit_frames |= window->offsets->all.items[id].key.jit_stamp != 0;
     offset_table_want_name(window->offsets, id);
     return 0;
 }
 
-int window_add_stack(Window *window, const CallStack *stack)
+int window_find_stack(const Window *window, uint64_t hash, const uint32_t *frames, uint32_t depth,
+                      bool truncated)
 {
-    size_t size = stack->depth * sizeof(*stack->frames);
-    uint64_t hash = hash_bytes(stack->frames, size);
     INDEX_FOREACH (i, &window->stack_index, hash) {
         const Stack *known = &window->stacks.items[i];
-        if (known->depth == stack->depth && known->truncated == stack->truncated &&
-            memcmp(&window->frames.items[known->first_frame], stack->frames, size) == 0)
+        if (known->depth == depth && known->truncated == truncated &&
+            memcmp(&window->frames.items[known->first_frame], frames, depth * sizeof(*frames)) == 0)
             return (int)i;
     }
+    return -ENOENT;
+}
+
+int window_add_stack(Window *window, const CallStack *stack)
+{
+    uint64_t hash = window_hash_frames(stack->frames, stack->depth);
+    int known = window_find_stack(window, hash, stack->frames, stack->depth, stack->truncated);
+    if (known >= 0)
+        return known;
 
     for (uint32_t i = 0; i < stack->depth; i++)
         TRY(use_offset(window, stack->frames[i]));

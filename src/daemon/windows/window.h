@@ -41,7 +41,7 @@ typedef struct RingCounts {
 typedef struct Spooled {
     CatalogEncoder catalog;
     size_t chunks, bytes;
-    size_t offsets, stacks, rings, targets;
+    size_t offsets, stacks, distinct_stacks, rings, targets;
     int unsampled; /* how many CPUs */
     Languages runtimes;
     Reduction reduction;
@@ -82,6 +82,12 @@ typedef struct Window {
     U32Vec frames; /* of the stacks, as ids */
     Index stack_index;
 
+    /* See stack-numbers.h. */
+    U32Vec stack_numbers; /* by position */
+    uint32_t distinct_stacks;
+    bool has_jit_frames;
+    Index jit_name_index; /* of ids, by file and location */
+
     Strings cgroups;          /* paths; their ids are their numbers in the spool */
     Strings targets;          /* of waits, likewise */
     VEC(WindowEntry) entries; /* since the last flush */
@@ -115,6 +121,15 @@ DEFINE_CLEANUP(Window, window_free)
 
 /* The memory that it holds, and that its spool will take to export. */
 size_t window_bytes(const Window *window);
+
+static inline uint64_t window_hash_frames(const uint32_t *frames, uint32_t depth)
+{
+    return hash_bytes(frames, depth * sizeof(*frames));
+}
+
+/* Returns the position of the stack whose frames have this `hash`, or -ENOENT. */
+int window_find_stack(const Window *window, uint64_t hash, const uint32_t *frames, uint32_t depth,
+                      bool truncated);
 
 /* Returns the position of a stack, or -ENOMEM. A new stack's offsets are queued for names. */
 int window_add_stack(Window *window, const CallStack *stack);

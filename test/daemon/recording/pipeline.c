@@ -299,6 +299,71 @@ START_TEST(rounds_are_short_only_while_new_files_come)
     ck_assert_uint_le(sleep_after_mapping(&s, 2, "/nowhere/new"), 250 * NS_PER_MS);
 }
 
+static void name_new_offsets(OffsetTable *table, const char *name)
+{
+    uint32_t location = OK(catalog_add_placeholder(&table->catalog, name));
+    for (size_t id = OFFSET_PLACEHOLDERS; id < table->all.count; id++)
+        if (table->all.items[id].location == NO_LOCATION)
+            table->all.items[id].location = location;
+}
+
+START_TEST(a_jit_stack_that_repeats_is_stored_once_for_each_name_that_it_has_had)
+{
+    CLEANUP(scenario_deinit) Scenario s = {0};
+    CLEANUP(profile_deinit) Profile profile = {0};
+    scenario_init(&s, -1);
+    ck_assert(feed_map(&s.sideband, now(&s), CODE + MIB, MIB, 0, "//anon"));
+    Window *window = s.pipeline.windows.open;
+    static const char *const names[] = {"old", "old", "old", "new", "new", "old"};
+    for (size_t i = 0; i < ARRAY_LEN(names); i++) {
+        uint64_t chain[] = {CODE + MIB + 16, CODE + MIB + 64};
+        ck_assert(feed_user_sample(&s.samples, now(&s), chain, ARRAY_LEN(chain)));
+        pipeline_drain(&s.pipeline);
+        name_new_offsets(window->offsets, names[i]);
+        pass(&s, 3 * NS_PER_S);
+    }
+    ck_assert_uint_eq(window->stacks.count, ARRAY_LEN(names));
+    ck_assert_uint_eq(window->spooled.distinct_stacks, 2);
+    ck_assert_uint_eq(window->frames.count, 2 * 2);
+    cut(&s);
+
+    finish(&s, &profile);
+    ck_assert_uint_eq(profile.buckets.count, ARRAY_LEN(names));
+    VEC_FOREACH (bucket, &profile.buckets) {
+        const Stack *stack = &profile.stacks.items[profile.entries.items[bucket->entry].key.stack];
+        const Catalog *catalog = &profile.catalog;
+        uint32_t symbol = catalog->locations.items[profile_frames(&profile, stack)[0]].symbol;
+        ck_assert_str_eq(catalog_text(catalog, catalog->symbols.items[symbol].name),
+                         names[bucket->second / 3]);
+    }
+}
+
+static void assert_pending_in_a_new_table(UnwindRule rule, bool is_pending)
+{
+    CLEANUP(scenario_deinit) Scenario s = {0};
+    scenario_init(&s, -1);
+    pass(&s, 3600 * NS_PER_S);
+    take_sample_to_unwind(&s, 0);
+    OffsetTable *old = s.pipeline.windows.open->offsets;
+    offset_table_set_rule(old, OFFSET_PLACEHOLDERS, &(UnwindRow){.rule = rule});
+    take_sample_to_unwind(&s, 0);
+    ck_assert_uint_ge(s.pipeline.stats.events[0].samples, 1);
+    cut(&s);
+
+    OffsetTable *table = s.pipeline.windows.open->offsets;
+    ck_assert_ptr_ne(table, old);
+    uint32_t id = OK(offset_table_intern(table, old->all.items[OFFSET_PLACEHOLDERS].key, true));
+    ck_assert_int_eq(offset_table_find_rule(table, id)->kind == UNWIND_PENDING, is_pending);
+}
+
+START_TEST(an_aged_table_hands_on_the_rules_that_no_debug_file_could_improve)
+{
+    assert_pending_in_a_new_table((UnwindRule){.kind = UNWIND_ROOT}, false);
+    assert_pending_in_a_new_table((UnwindRule){.kind = UNWIND_NONE}, true);
+    assert_pending_in_a_new_table((UnwindRule){.kind = UNWIND_ROOT, .flags = UNWIND_FROM_CODE},
+                                  true);
+}
+
 typedef struct Stall {
     Job job;
     sem_t begun, released;
@@ -392,6 +457,8 @@ UNIT_TESTS(a_user_and_arguments_that_are_learnt_after_a_flush_reach_the_spool,
            a_spool_is_complete_only_up_to_the_second_of_a_pending_sample,
            a_sample_keeps_the_cgroup_of_its_instant,
            threads_in_different_cgroups_take_turns_at_no_cost_to_the_spool,
+           a_jit_stack_that_repeats_is_stored_once_for_each_name_that_it_has_had,
+           an_aged_table_hands_on_the_rules_that_no_debug_file_could_improve,
            a_window_goes_on_without_names_that_never_come,
            samples_reach_the_spool_within_one_interval, rounds_are_short_only_while_new_files_come,
            a_window_that_the_disk_never_takes_counts_as_lost_and_leaves_no_spool)

@@ -67,7 +67,13 @@ int user_read_effective(int task, uid_t *out_uid, pid_t *out_parent_pid)
     return 0;
 }
 
-int user_assume(const User *user)
+bool user_equal(const User *a, const User *b)
+{
+    return a->uid == b->uid && a->gid == b->gid && a->group_count == b->group_count &&
+           memcmp(a->groups, b->groups, a->group_count * sizeof(*a->groups)) == 0;
+}
+
+static int change_rights(const User *user)
 {
     /* libc's setgroups() would change every thread. */
     bool changed = syscall(SYS_setgroups, user->group_count, user->groups) == 0;
@@ -76,4 +82,27 @@ int user_assume(const User *user)
     changed = changed && (gid_t)setfsgid(-1) == user->gid && (uid_t)setfsuid(-1) == user->uid;
     TRY(sandbox_drop_capabilities());
     return !changed && user->uid != geteuid();
+}
+
+/* The kernel keeps rights for each thread, and this is the record of them. */
+static _Thread_local struct {
+    bool is_set;
+    User user;
+    int result;
+} assumed;
+
+int user_assume(const User *user)
+{
+    if (assumed.is_set)
+        return user_equal(&assumed.user, user) ? assumed.result : -EPERM;
+    assumed.is_set = true;
+    assumed.user = *user;
+    return assumed.result = change_rights(user);
+}
+
+bool user_get_assumed(User *out)
+{
+    if (assumed.is_set)
+        *out = assumed.user;
+    return assumed.is_set;
 }

@@ -24,6 +24,7 @@ enum { PRUNING_STEP_STORES = 256 };
 typedef struct FileRequest {
     PinnedFile *pinned;
     Origin origin;
+    bool root_is_hosts; /* of the process; with a user's rights that could not be told */
     char directory[PATH_MAX];
     char path[PATH_MAX];
     Author author; /* as Broker has it */
@@ -82,16 +83,16 @@ static bool is_host_root(int root)
  * a mount namespace beside a forged debug file. So under any root but the host's, a debug file must
  * belong to root or to the binary's owner.
  */
-static int open_in_process_root(const PinnedFile *pinned, const char *path)
+static int open_in_process_root(const FileRequest *request)
 {
+    const PinnedFile *pinned = request->pinned;
     if (pinned->root < 0)
         return -ENOENT;
-    bool trusts_any_owner = is_host_root(pinned->root);
     bool kept_own_rights = TRY(user_assume(&pinned->user));
     struct statx status;
-    AUTO_CLOSE int path_fd = TRY(path_pin(pinned->root, path, RESOLVE_IN_ROOT));
+    AUTO_CLOSE int path_fd = TRY(path_pin(pinned->root, request->path, RESOLVE_IN_ROOT));
     AUTO_CLOSE int fd = TRY(open_regular_file(path_fd, kept_own_rights, &status));
-    if (!trusts_any_owner && status.stx_uid != 0 && status.stx_uid != pinned->owner)
+    if (!request->root_is_hosts && status.stx_uid != 0 && status.stx_uid != pinned->owner)
         return -EACCES;
     return take_fd(&fd);
 }
@@ -162,7 +163,7 @@ static int open_requested(const FileRequest *request)
     if (request->origin == ORIGIN_PINNED_FILE)
         return io_reopen(pinned->file, O_RDONLY | O_NONBLOCK);
     if (request->origin == ORIGIN_PROCESS_ROOT)
-        return open_in_process_root(pinned, request->path);
+        return open_in_process_root(request);
     return request->origin >= ORIGIN_DEBUG_DIRECTORY ? open_in_debug_directory(request) : -EACCES;
 }
 
@@ -174,6 +175,13 @@ static int request_open(void *pointer)
         request->author =
             author_merge(request->author, file_author(request->fd, &request->pinned->user));
     return request->fd;
+}
+
+static bool takes_users_rights(const PinnedFile *pinned, Origin origin)
+{
+    if (pinned->id.kind == PINNED_JIT)
+        return origin >= ORIGIN_JIT_SOURCE && origin <= ORIGIN_LAST_JIT_SOURCE;
+    return pinned->id.kind == PINNED_ELF && origin == ORIGIN_PROCESS_ROOT;
 }
 
 /* Stuck opens are counted by origin, device and user, so one user's stalled mount spares others. */
@@ -234,6 +242,7 @@ int broker_serve(Broker *broker, PinnedFile *pinned, const Buffer *need, const M
     request->origin = origin;
     request->author = broker->author;
     request->fd = -1;
+    request->root_is_hosts = origin == ORIGIN_PROCESS_ROOT && is_host_root(pinned->root);
     snprintf(request->path, sizeof(request->path), "%s", path);
     snprintf(request->directory, sizeof(request->directory), "%s", directory_of(broker, origin));
     TimedCallPlan plan = {
@@ -243,6 +252,7 @@ int broker_serve(Broker *broker, PinnedFile *pinned, const Buffer *need, const M
         .cause = cause_of_stall(pinned, origin),
         .timeout_ms = STALL_TIMEOUT_MS,
         .cancel_fd = broker->cancel_fd,
+        .user = takes_users_rights(pinned, origin) ? &pinned->user : NULL,
     };
     return timed_calls_run(&broker->calls, &plan, hand_over, &(Handover){broker, request, peer});
 }
@@ -312,7 +322,7 @@ int broker_store(Broker *broker, const PinnedFile *pinned, Author writer, Buffer
         .cause = cause_of_stall(pinned, ORIGIN_CACHE),
         .timeout_ms = STALL_TIMEOUT_MS,
         .cancel_fd = broker->cancel_fd,
-        .shares_thread = true,
+        .caller_destroys = true,
     };
     return timed_calls_run(&broker->calls, &plan, store_finish, NULL);
 }

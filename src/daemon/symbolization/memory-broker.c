@@ -108,7 +108,7 @@ static int run_timed(MemoryBroker *memory, int (*run)(void *), uint64_t runtime_
         .cause = hash_pair(NEED_MEMORY, memory->pinned->user.uid),
         .timeout_ms = STALL_TIMEOUT_MS,
         .cancel_fd = memory->broker->cancel_fd,
-        .shares_thread = true,
+        .caller_destroys = true,
     };
     uint64_t start_ns = monotonic_ns();
     int r = timed_calls_run(&memory->broker->calls, &plan, deliver, &delivery);

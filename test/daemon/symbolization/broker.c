@@ -109,10 +109,9 @@ START_TEST(calls_share_a_thread_until_one_hangs)
     int ends[2];
     OK(SYS(pipe(ends)));
     CLEANUP(timed_calls_deinit) TimedCalls calls = {0};
-    TimedCallPlan own = {thread_id, keep, .timeout_ms = INT_MAX, .cancel_fd = -1}, shared = own;
-    shared.shares_thread = true;
+    TimedCallPlan shared = {thread_id, keep, .timeout_ms = INT_MAX, .cancel_fd = -1};
+    shared.caller_destroys = true;
     int first = OK(timed_calls_run(&calls, &shared, report, NULL));
-    ck_assert_int_ne(timed_calls_run(&calls, &own, report, NULL), first);
     ck_assert_int_eq(timed_calls_run(&calls, &shared, report, NULL), first);
 
     TimedCallPlan stuck = shared;
@@ -126,6 +125,42 @@ START_TEST(calls_share_a_thread_until_one_hangs)
 }
 END_TEST
 
-UNIT_TESTS(only_regular_files_outside_the_kernels_file_systems_are_opened,
+static int thread_id_as(void *user)
+{
+    return user && user_assume(user) < 0 ? -EPERM : gettid();
+}
+
+static int run_as(TimedCalls *calls, User *assumed, const User *announced)
+{
+    TimedCallPlan plan = {thread_id_as,
+                          keep,
+                          assumed,
+                          .timeout_ms = INT_MAX,
+                          .cancel_fd = -1,
+                          .user = announced,
+                          .caller_destroys = true};
+    return OK(timed_calls_run(calls, &plan, report, NULL));
+}
+
+START_TEST(a_thread_with_a_users_rights_serves_no_other_user_and_not_the_daemon)
+{
+    CLEANUP(timed_calls_deinit) TimedCalls calls = {0};
+    User user = {.uid = 1000, .gid = 1000}, in_group = user;
+    in_group.groups[in_group.group_count++] = 4;
+
+    int own = run_as(&calls, NULL, NULL), users = run_as(&calls, &user, &user);
+    int groups = run_as(&calls, &in_group, &in_group);
+    ck_assert(own != users && own != groups && users != groups);
+    ck_assert_int_eq(run_as(&calls, &user, &user), users);
+    ck_assert_int_eq(run_as(&calls, NULL, NULL), own);
+
+    ck_assert_int_eq(run_as(&calls, &user, NULL), own); /* as after a link out of a debug folder */
+    int next = run_as(&calls, NULL, NULL);
+    ck_assert(next != own && next != users && next != groups);
+}
+END_TEST
+
+UNIT_TESTS(a_thread_with_a_users_rights_serves_no_other_user_and_not_the_daemon,
+           only_regular_files_outside_the_kernels_file_systems_are_opened,
            no_path_leaves_its_origin, opens_that_hang_block_only_those_with_the_same_cause,
            calls_share_a_thread_until_one_hangs)

@@ -5,8 +5,17 @@ static uint64_t hash_key(uint64_t key)
     return hash_pair(key, 0);
 }
 
+/* So few entries fill one line of the CPU's cache, and the index would be a second miss. */
+enum { SCANNED_MAX = 4 };
+
 static MapEntry *find(const Map *map, uint64_t key)
 {
+    if (map->entries.count <= SCANNED_MAX) {
+        VEC_FOREACH (entry, &map->entries)
+            if (entry->key == key)
+                return entry;
+        return NULL;
+    }
     uint64_t hash = hash_key(key);
     INDEX_FOREACH (i, &map->index, hash)
         if (map->entries.items[i].key == key)

@@ -34,7 +34,8 @@ static void request_if_due(CgroupTracker *tracker, const ProcessImage *image, Ta
                            uint64_t time_ns)
 {
     TaskCgroup *cgroup = &task->cgroup;
-    if (awaits_reading(tracker, task) || time_ns <= cgroup->requested_ns ||
+    uint64_t pause_ns = cgroup->has_failed ? REFRESH_NS : 0;
+    if (awaits_reading(tracker, task) || time_ns <= cgroup->requested_ns + pause_ns ||
         (cgroup->latest && time_ns <= cgroup->latest->read_ns + REFRESH_NS))
         return;
     CgroupRequest request = {.pid = image->pid, .tid = task->tid, .task_id = task->id};
@@ -80,7 +81,7 @@ static bool find_by_reading(CgroupTracker *tracker, ProcessImage *image, Task *t
         out->path = v2_is_root ? reading->v1 : cgroup_reading_path(reading);
         out->is_certain = is_certain && !cgroup_path_is_outside(out->path);
     }
-    return has_own || !awaits_reading(tracker, task);
+    return has_own || cgroup->has_failed || !awaits_reading(tracker, task);
 }
 
 /* Returns "" if a walk since the sample did not find its cgroup, and NULL until there was one. */
@@ -194,10 +195,13 @@ static void apply_answer(Processes *processes, const CgroupRequest *answer)
     ProcessImage *image = processes_find(processes, answer->pid);
     Task *task = image ? map_get(&image->tasks, (uint32_t)answer->tid) : NULL;
     CgroupReading *reading = answer->reading;
-    if (!reading || !task || task->id != answer->task_id)
+    if (!task || task->id != answer->task_id)
+        return;
+    TaskCgroup *cgroup = &task->cgroup;
+    cgroup->has_failed = !reading;
+    if (!reading)
         return;
 
-    TaskCgroup *cgroup = &task->cgroup;
     if (cgroup->latest && !(text_equal(cgroup->latest->v1, reading->v1) &&
                             text_equal(cgroup->latest->v2, reading->v2))) {
         cgroup_reading_set(&cgroup->before_move, cgroup->latest);

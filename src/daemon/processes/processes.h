@@ -30,6 +30,7 @@ typedef struct TaskCgroup {
     CgroupReading *latest, *before_move; /* or NULL */
     uint64_t moved_ns;                   /* the first reading after the move */
     uint64_t requested_ns;
+    bool has_failed; /* the last attempt to read it */
 } TaskCgroup;
 
 typedef struct Task {

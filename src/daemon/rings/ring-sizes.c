@@ -5,7 +5,7 @@ enum { EASY_MS = 750 };
 
 #define SAMPLE_RING_MIN (64 * KIB) /* for bursts of an event whose rate is not even */
 #define SAMPLE_RING_MAX (16 * MIB) /* a tenth of a second at 4,999 Hz with copied stacks */
-#define EASY_TOTAL (32 * MIB)      /* beyond it, rings shrink to what the reader's delay needs */
+#define EASY_TOTAL (64 * MIB)      /* beyond it, rings shrink to what the reader's delay needs */
 
 #define SIDEBAND_RING_MIN (64 * KIB)
 #define SIDEBAND_RING_MAX (512 * KIB) /* some 300 short processes */

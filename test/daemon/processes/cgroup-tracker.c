@@ -165,6 +165,19 @@ START_TEST(a_running_thread_is_read_once_a_second_and_its_move_is_noticed_within
     ck_assert_str_eq(find(&host, before), "/shell?"); /* as if it had waited for an unwind rule */
 }
 
+START_TEST(a_thread_that_cannot_be_read_holds_up_one_round_and_is_tried_once_a_second)
+{
+    CLEANUP(host_deinit) Host host = {0};
+    host_init(&host);
+    start(&host, JOB, JOB);
+    ck_assert_str_eq(find_after_wait(&host, JOB, JOB), "/shell?");
+    for (uint64_t end_ns = host.time.now_ns + 10 * NS_PER_S; host.time.now_ns < end_ns;) {
+        ck_assert_str_ne(find(&host, sample_of(&host, JOB, JOB, ID_ROOT)), "waits");
+        pass(&host, ROUND_NS);
+    }
+    ck_assert(reads[JOB] > 1 && reads[JOB] <= 11);
+}
+
 START_TEST(a_thread_that_moved_in_its_sleep_is_read_again_and_apart_from_the_others)
 {
     CLEANUP(host_deinit) Host host = {0};
@@ -228,7 +241,8 @@ START_TEST(a_cgroup_that_has_gone_keeps_its_path_for_the_samples_that_wait)
     ck_assert_ptr_null(cgroups_path(&cgroups, ID_UNIT));
 }
 
-UNIT_TESTS(the_path_of_systemd_wins_over_that_of_cpu_unless_it_is_the_root,
+UNIT_TESTS(a_thread_that_cannot_be_read_holds_up_one_round_and_is_tried_once_a_second,
+           the_path_of_systemd_wins_over_that_of_cpu_unless_it_is_the_root,
            the_v2_path_wins_unless_it_is_the_root_and_needs_no_reading,
            a_running_thread_is_read_once_a_second_and_its_move_is_noticed_within_2_s,
            a_thread_that_moved_in_its_sleep_is_read_again_and_apart_from_the_others,

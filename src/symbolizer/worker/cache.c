@@ -22,6 +22,7 @@ enum { FILES_MAX = 160, READERS_MAX = 1024 };
  */
 #define TOTAL_BUDGET_BYTES (DWARF_MAX_BYTES + 64 * MIB)
 
+enum { OPEN_COPIES_MAX = 16 };    /* see set_copies_aside() */
 enum { RESIDENT_FILES_MAX = 12 }; /* in a burst, only the latest keep their pages */
 #define TRIM_DELAY_NS NS_PER_S    /* requests come in bursts, which reuse pages */
 
@@ -88,6 +89,26 @@ static void release_pages(CacheEntry *entry)
     entry->pages_released = true;
 }
 
+/*
+ * Each open copy of a library takes memory of its own, and many are sampled only briefly. So the
+ * older ones are closed, but only once: one that is needed again stays open.
+ */
+static void set_copies_aside(Cache *cache, const FileIdentity *id)
+{
+    size_t count = 0;
+    for (size_t i = cache->entries.count; i-- > 0;) {
+        CacheEntry *entry = &cache->entries.items[i];
+        if (!entry->binary || entry->id.size != id->size ||
+            entry->id.fingerprint != id->fingerprint)
+            continue;
+        release_pages(entry);
+        if (++count >= OPEN_COPIES_MAX && !entry->was_set_aside) {
+            binary_close(entry->binary);
+            entry->was_set_aside = true;
+        }
+    }
+}
+
 CacheEntry *cache_get(Cache *cache, const FileIdentity *id)
 {
     CacheEntry *found = find(cache, id);
@@ -96,6 +117,7 @@ CacheEntry *cache_get(Cache *cache, const FileIdentity *id)
         make_room(cache, id->kind == PINNED_SCRIPTS);
     if (cache->entries.count >= RESIDENT_FILES_MAX)
         release_pages(&cache->entries.items[cache->entries.count - RESIDENT_FILES_MAX]);
+    set_copies_aside(cache, id);
     entry.used_ns = monotonic_ns();
     entry.pages_released = false;
     cache->trim_due_ns = MIN(cache->trim_due_ns ?: UINT64_MAX, entry.used_ns + TRIM_DELAY_NS);

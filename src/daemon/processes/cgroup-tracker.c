@@ -5,6 +5,8 @@
 /* A thread that keeps running is read again before its samples would have to wait. */
 #define REFRESH_NS (CGROUP_READING_VALID_NS / 2)
 
+#define CONFIRMED_MAX_NS (60 * NS_PER_S) /* a v1 cgroup can be renamed with its threads in it */
+
 static void requests_deinit(CgroupRequests *requests)
 {
     VEC_FOREACH (request, requests)
@@ -120,6 +122,19 @@ bool cgroup_tracker_find(CgroupTracker *tracker, ProcessImage *image, Task *task
         return true;
     }
     return find_by_reading(tracker, image, task, sample->time_ns, has_id, out);
+}
+
+void cgroup_tracker_confirm(ProcessImage *image, uint64_t since_ns, uint64_t time_ns)
+{
+    const Task *task = map_get(&image->tasks, (uint32_t)image->pid);
+    CgroupReading *reading = task ? task->cgroup.latest : NULL;
+    /* Beyond the task's and the image's, the references are those of children, which may move. */
+    if (!reading || reading->references > 2)
+        return;
+    uint64_t requested_ns = task->cgroup.requested_ns;
+    if (since_ns <= requested_ns && requested_ns <= reading->read_ns &&
+        time_ns <= requested_ns + CONFIRMED_MAX_NS)
+        reading->read_ns = MAX(reading->read_ns, time_ns);
 }
 
 /* The job that reads /proc */

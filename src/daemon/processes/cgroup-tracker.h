@@ -43,6 +43,12 @@ void cgroup_tracker_deinit(CgroupTracker *tracker);
 bool cgroup_tracker_find(CgroupTracker *tracker, ProcessImage *image, Task *task,
                          const Sample *sample, SampleCgroup *out);
 
+/*
+ * Says that a process's main thread has stayed in its cgroups from the round at `since_ns` until
+ * `time_ns`. A reading from that span then holds as if it had been taken again.
+ */
+void cgroup_tracker_confirm(ProcessImage *image, uint64_t since_ns, uint64_t time_ns);
+
 /* Call it once the rings are drained. Returns true if it applied the answers of a job. */
 bool cgroup_tracker_apply(CgroupTracker *tracker);
 

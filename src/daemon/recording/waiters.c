@@ -21,6 +21,7 @@ typedef struct Waiter {
     uint32_t delay_rest;     /* run delay short of a sample; it starts at random, to be unbiased */
     uint64_t reported_ns;    /* the last pass that had it */
     uint64_t delay_end;      /* the period after the last that its run delay was counted in */
+    uint64_t cgroup_set, cgroup_set_ns; /* and the round in which it was first seen */
     bool is_blocked;
     bool wants_no_copy; /* as the task sampler was last told */
     Wait *wait;         /* its latest, or NULL */
@@ -248,6 +249,32 @@ static void follow_image(const Counting *counting, Waiter *waiter, const Process
     waiter->image_revision = image->revision;
 }
 
+static void note_cgroup_set(const Counting *counting, Waiter *waiter, const TaskSample *task)
+{
+    if (waiter && waiter->cgroup_set != task->cgroup_set) {
+        waiter->cgroup_set = task->cgroup_set;
+        waiter->cgroup_set_ns = counting->processes->files.now_ns;
+    }
+}
+
+/* With cgroup v1, this saves reading /proc each second for every process that has woken. */
+static void confirm_cgroups(const Counting *counting, const TaskPass *pass)
+{
+    const Map *by_tid = &counting->waiters->by_tid;
+    for (size_t i = 0; i < pass->count; i++) {
+        const Sample *sample = &pass->samples[i].sample;
+        if (sample->tid == sample->pid)
+            note_cgroup_set(counting, map_get(by_tid, (uint32_t)sample->tid), &pass->samples[i]);
+    }
+    MAP_FOREACH (const Waiter, waiter, by_tid) {
+        bool is_known_main = waiter->tid == waiter->pid && waiter->cgroup_set != 0;
+        ProcessImage *image =
+            is_known_main ? processes_find(counting->processes, waiter->pid) : NULL;
+        if (image && image->id == waiter->image_id)
+            cgroup_tracker_confirm(image, waiter->cgroup_set_ns, pass->time_ns);
+    }
+}
+
 static void add_task(const Counting *counting, const TaskSample *task)
 {
     Waiters *waiters = counting->waiters;
@@ -271,6 +298,7 @@ static void add_task(const Counting *counting, const TaskSample *task)
     if (waiter->image_id != image->id)
         wait_unref(TAKE(waiter->wait));
     waiter->pid = sample->pid;
+    note_cgroup_set(counting, waiter, task);
     follow_image(counting, waiter, image);
     waiter->reported_ns = counting->time_ns;
     waiter->is_blocked = is_blocked(waiters, image, task);
@@ -402,6 +430,7 @@ void waiters_add_pass(Waiters *waiters, Window *window, const TaskPass *pass)
         counting.periods =
             (Periods){.first = nearest_period(&counting, waiters->covered_ns - pass->weight_ns),
                       .end = nearest_period(&counting, waiters->covered_ns)};
+    confirm_cgroups(&counting, pass);
     for (size_t i = 0; i < pass->count; i++)
         add_task(&counting, &pass->samples[i]);
     MAP_FOREACH (Waiter, waiter, &waiters->by_tid) {

@@ -135,6 +135,7 @@ int pass_add_record(Pass *pass, const TaskSamplerPlan *plan, const TaskRecord *r
 {
     TaskSample sample = blank_sample(pass, record->pid, record->header.tid);
     sample.sample.cgroup_id = record->cgroup_id;
+    sample.cgroup_set = record->cgroup_set;
     sample.run_delay_ns = run_delay_ns;
     sample.on_cpu = record->state == STATE_ON_CPU;
     if (!sample.on_cpu)

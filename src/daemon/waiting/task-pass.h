@@ -27,6 +27,7 @@ typedef struct TaskSample {
     bool on_cpu;           /* or was displaced by the sampler; there is no state and no stack */
     bool ended;            /* only the sample's pid, tid and time are set */
     uint64_t run_delay_ns; /* spent runnable since it was last reported */
+    uint64_t cgroup_set;   /* changes with its cgroup in any hierarchy; 0 if not known */
     WaitState state;
     const char *on; /* a path, an address and port, or empty; it is clean text */
 } TaskSample;

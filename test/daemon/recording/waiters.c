@@ -204,6 +204,30 @@ START_TEST(a_thread_that_was_stuck_at_the_first_pass_counts_from_there)
     ck_assert_uint_eq(waited_ns(&profile, WAIT_DISK, ""), 2 * NS_PER_S);
 }
 
+START_TEST(a_reading_of_cgroups_holds_until_a_pass_sees_the_thread_in_others)
+{
+    CLEANUP(scenario_deinit) Scenario s = {0};
+    start(&s);
+    TaskSample task = blocked(PID, "");
+    task.cgroup_set = 1;
+    look(&s, task);
+
+    ProcessImage *image = processes_find(&s.pipeline.processes, PID);
+    TaskCgroup *cgroup = &((Task *)map_get(&image->tasks, PID))->cgroup;
+    cgroup->latest = cgroup_reading_parse((char[]){"1:cpu:/first\n"});
+    cgroup->requested_ns = cgroup->latest->read_ns = s.time.now_ns;
+    look(&s, task);
+    look_at_unmoved(&s, 5);
+    uint64_t confirmed_ns = s.time.now_ns;
+    ck_assert_uint_eq(cgroup->latest->read_ns, confirmed_ns);
+
+    task.cgroup_set = 2;
+    look(&s, task);
+    look_at_unmoved(&s, 1);
+    ck_assert_uint_eq(cgroup->latest->read_ns, confirmed_ns);
+}
+END_TEST
+
 START_TEST(time_spent_runnable_is_the_run_delay_alone)
 {
     CLEANUP(scenario_deinit) Scenario s = {0};
@@ -525,6 +549,7 @@ UNIT_TESTS(a_stack_whose_rules_came_too_late_is_asked_for_again,
            a_wait_is_copied_again_for_a_new_plan_and_keeps_its_script_frames_in_place,
            a_wait_ends_when_its_thread_moves_runs_or_ends,
            a_thread_that_was_stuck_at_the_first_pass_counts_from_there,
+           a_reading_of_cgroups_holds_until_a_pass_sees_the_thread_in_others,
            time_spent_runnable_is_the_run_delay_alone,
            a_delay_is_not_blamed_on_the_place_where_its_thread_sleeps,
            a_pending_wait_keeps_its_samples_in_their_own_windows,

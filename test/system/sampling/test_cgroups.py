@@ -137,3 +137,21 @@ def test_short_jobs_in_an_excluded_cgroup_never_show(cgroups, daemons, work, hie
     snapshot = daemon.snapshot()
     assert not snapshot.processes(exe=secret)
     assert snapshot.processes(exe=public)
+
+
+def test_a_sleeper_that_moves_between_v1_cgroups_takes_its_later_waits_along(
+        cgroups, daemons, spawn, work):
+    folders = [cgroups("cpu", "first"), cgroups("cpu", "second")]
+    if not all(folders):
+        pytest.skip("it takes the root cgroup of a host with cgroup v1")
+    child = spawn("sh", "-c", f"{joining(folders[0])} exec sleep 600")
+    daemon = daemons("--waiting-frequency", 20, "-g", "none", "--include", "program:sleep")
+
+    def waits_in(folder):
+        found = {wait.process.get("cgroup") for wait in daemon.snapshot().waits(pid=child.pid)}
+        return found == {f"/{work.name}/{folder.name}"}
+
+    harness.wait_until(lambda: waits_in(folders[0]))
+    (folders[1] / "cgroup.procs").write_text(str(child.pid))
+    harness.wait_until(lambda: waits_in(folders[1]))
+    child.kill()

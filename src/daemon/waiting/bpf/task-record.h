@@ -82,6 +82,7 @@ typedef struct TaskRecord {
     uint64_t start_time; /* tells two threads with one id apart */
     uint64_t run_delay_ns;
     uint64_t cgroup_id;
+    uint64_t cgroup_set; /* the address of its css_set, or 0 if not known */
 
     /* The rest is set only for a thread that is off a CPU. */
     bool is_kernel_thread, in_iowait;

@@ -177,6 +177,7 @@ static void describe_thread(struct task_struct *task, const TaskMark *mark)
     record.start_time = mark->start_time;
     record.run_delay_ns = run_delay_of(task);
     record.cgroup_id = BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, id);
+    record.cgroup_set = mark->cgroups;
     if (record.state == STATE_ON_CPU || record.state == STATE_ZOMBIE)
         return;
     record.run_check = (RunCheck){as_number(task), mark->switches};

@@ -22,7 +22,7 @@ def record(case: Case, runs: pathlib.Path) -> None:
         stage = stack.enter_context(contextlib.closing(Stage(work, cgroups, case.name)))
         case.prepare(stage)
 
-        flags = ["--interval", "60s", "--include", f"cgroup:{cgroups.path}"]
+        flags = ["--interval", "60s", "--cpu-budget", "0", "--include", f"cgroup:{cgroups.path}"]
         daemon = stack.enter_context(Daemon(work, flags))
         daemon.stop_watching()
         zero = stage.play()

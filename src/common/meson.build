@@ -20,6 +20,7 @@ common_sources = files(
   'base/tlv.c',
   'base/units.c',
   'base/vec.c',
+  'profile/budget-level.c',
   'profile/catalog-codec.c',
   'profile/catalog.c',
   'profile/function-name.c',

@@ -1,4 +1,5 @@
 daemon_sources = files(
+  'jobs/cpu-meter.c',
   'jobs/loop-pool.c',
   'jobs/mailbox.c',
   'jobs/one-shot.c',
@@ -92,6 +93,7 @@ daemon_sources = files(
   'recording/pending.c',
   'recording/recording.c',
   'recording/sampler.c',
+  'recording/shedding.c',
   'recording/wait.c',
   'recording/waiters.c',
   'archive/archive.c',
@@ -113,6 +115,8 @@ daemon_sources = files(
   'control/request.c',
   'control/server.c',
   'service/always-on.c',
+  'service/budget-keeper.c',
+  'service/budget.c',
   'service/client-recording.c',
   'service/counter-requests.c',
   'service/forget.c',

@@ -106,6 +106,11 @@ static void describe_notes(const Coverage *coverage, Buffer *out)
     if (coverage->reduced != REDUCED_NOTHING)
         buffer_printf(out, "Note:    the daemon reached its memory cap, and gave up some %s\n",
                       coverage->reduced == REDUCED_STACKS ? "stacks" : "stacks and names");
+    if (coverage->budget_level != BUDGET_FULL_DETAIL)
+        buffer_printf(
+            out,
+            "Note:    the daemon reached its CpuBudget=; totals are exact, but for a time it gave up\n         %s\n",
+            budget_level_describe(coverage->budget_level));
     describe_files(coverage, out);
     for (size_t i = 0; i < coverage->other_events.count; i++)
         buffer_printf(out, "%s%s%s", i == 0 ? "Note:    --event can also choose " : ", ",
@@ -207,6 +212,8 @@ json_t *coverage_to_json(const Coverage *coverage)
         "without_code", (json_int_t)coverage->without_code,
         "under_way", coverage->under_way);
     // clang-format on
+    if (coverage->budget_level != BUDGET_FULL_DETAIL)
+        output_json_set(&object, "budget_level", json_integer(coverage->budget_level));
     if (coverage->undecided > 0)
         output_json_set(&object, "undecided", json_integer((json_int_t)coverage->undecided));
     if (coverage->without_threads.count > 0)

@@ -138,6 +138,7 @@ static int import_source(Import *import, uint32_t position)
         if (continues(known, &source) && can_join(import, i, position)) {
             known->end_ns = source.end_ns;
             known->reduced = MAX(known->reduced, source.reduced);
+            known->budget_level = MAX(known->budget_level, source.budget_level);
             return (int)i;
         }
     }

@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "common/profile/budget-level.h"
 #include "common/profile/catalog.h"
 #include "common/profile/languages.h"
 #include "common/profile/usage.h"
@@ -49,7 +50,8 @@ typedef struct Source {
     uint32_t step_seconds; /* or 0 */
     uint64_t peak_ns;      /* the start of that second, or 0 */
 
-    Languages runtimes; /* those whose scripts' frames were recorded */
+    Languages runtimes;       /* those whose scripts' frames were recorded */
+    BudgetLevel budget_level; /* the highest at any time in it */
 } Source;
 
 typedef struct Label {

@@ -61,8 +61,9 @@ enum {
     SPOOL_NO_COUNTER,     /* "list of CPUs" */
     SPOOL_LINEAGE, /* process id, uid + 1, parent pid, "user", "parent", "ancestor", "arguments" */
     SPOOL_WAITING, /* frequency: threads that are off a CPU were sampled too */
-    SPOOL_WAIT_TARGET, /* "path or address"; these are numbered from 1 */
-    SPOOL_RUNTIMES,    /* the Languages whose scripts' frames are recorded; the last one holds */
+    SPOOL_WAIT_TARGET,  /* "path or address"; these are numbered from 1 */
+    SPOOL_RUNTIMES,     /* the Languages whose scripts' frames are recorded; the last one holds */
+    SPOOL_BUDGET_LEVEL, /* the highest BudgetLevel so far */
 };
 
 /* Each argument ends in a NUL. Those that fill this many bytes count as cut. */

@@ -245,6 +245,10 @@ static int read_definition(Loader *loader, int type, Cursor *in)
         return read_unnamed_offset(loader, in);
     case SPOOL_OFFSET_NAME:
         return read_offset_name(loader, in);
+    case SPOOL_BUDGET_LEVEL:
+        loader->profile->sources.items[0].budget_level =
+            (BudgetLevel)cursor_number(in, BUDGET_LEVEL_MAX);
+        return 0;
     case SPOOL_REDUCED:
         loader->profile->sources.items[0].reduced = (Reduction)cursor_number(in, REDUCED_DETAIL);
         return 0;

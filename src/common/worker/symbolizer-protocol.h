@@ -110,7 +110,7 @@ typedef struct SymbolizerRequest {
     const char *module; /* the name for the catalog */
     const char *path;   /* under the process's root */
     uint32_t debug_directory_count;
-    bool without_dwarf; /* because reading it has failed before */
+    bool without_dwarf; /* for this request: reading it has failed before, or costs too much */
     Author author;
     CacheAccess cache_access;
     uint64_t *numbers;

@@ -54,6 +54,7 @@ static int take_oldest_window(HistoryKeeper *keeper)
 
 static bool choose_background_task(HistoryKeeper *keeper, HistoryTask *task)
 {
+    task->is_import = keeper->missing.count > 0;
     if (TAKE(keeper->maintenance_due)) {
         task->kind = TASK_MAINTAIN;
     } else if (keeper->missing.count > 0) {

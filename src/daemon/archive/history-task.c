@@ -8,6 +8,7 @@
 #include "common/base/io.h"
 #include "daemon/archive/exporter.h"
 #include "daemon/archive/store.h"
+#include "daemon/jobs/cpu-meter.h"
 #include "daemon/jobs/one-shot.h"
 
 void history_task_deinit(HistoryTask *task)
@@ -104,6 +105,7 @@ static int find_missing(HistoryTask *task, const Folders *folders, int folder_fd
 
 int history_task_run(HistoryTask *task, const Folders *folders, int cancel_fd, Error *error)
 {
+    cpu_meter_switch(!task->is_import && task->kind != TASK_FORGET); /* they are done only once */
     bool is_on = task->limits.max_bytes > 0;
     AUTO_CLOSE int folder_fd = folders_open_history(folders, is_on ? &task->made_folder : NULL);
     if (folder_fd == -ENOENT && !is_on)

@@ -20,6 +20,7 @@ typedef struct HistoryTask {
     int columns_fd;        /* of the window to add, or -1 */
     SnapshotName snapshot; /* to add */
     Span span;             /* to forget */
+    bool is_import;        /* it serves the adding of earlier snapshots */
 
     bool made_folder;
     bool has_reply;

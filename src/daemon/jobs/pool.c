@@ -2,6 +2,7 @@
  * Threads are detached. The pool is freed by its owner or its last thread, whichever leaves last.
  */
 #include "daemon/jobs/pool.h"
+#include "daemon/jobs/cpu-meter.h"
 
 #include <pthread.h>
 #include <signal.h>
@@ -17,6 +18,7 @@ struct Pool {
     unsigned max_threads, threads, idle_threads;
     uint64_t progress_ns; /* when a job or a thread last started */
     bool closing;
+    bool is_metered; /* as its maker's switch stood: cpu-meter.h */
 };
 
 int thread_start_detached(void *(*function)(void *), void *argument)
@@ -29,7 +31,7 @@ int thread_start_detached(void *(*function)(void *), void *argument)
     TRY(-pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES));
     TRY(-pthread_attr_setsigmask_np(&attributes, &all));
     pthread_t thread;
-    return -pthread_create(&thread, &attributes, function, argument);
+    return cpu_meter_create_thread(&thread, &attributes, function, argument);
 }
 
 int pool_new(Pool **out, const char *name, unsigned max_threads, Mailbox *mailbox)
@@ -42,6 +44,7 @@ int pool_new(Pool **out, const char *name, unsigned max_threads, Mailbox *mailbo
         .name = name,
         .mailbox = mailbox,
         .max_threads = max_threads,
+        .is_metered = cpu_meter_is_on(),
     };
     *out = pool;
     return 0;
@@ -101,10 +104,12 @@ static void add_thread_if_needed(Pool *pool)
     if (pool->threads > 0 && now_ns - pool->progress_ns < POOL_STALL_NS)
         return;
 
+    bool was_on = cpu_meter_switch(pool->is_metered);
     if (thread_start_detached(serve, pool) == 0) {
         pool->threads++;
         pool->progress_ns = now_ns;
     }
+    cpu_meter_switch(was_on);
 }
 
 void pool_submit_all(Pool *pool, JobQueue *jobs)

@@ -10,6 +10,7 @@
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
+#include "daemon/jobs/cpu-meter.h"
 #include "daemon/jobs/pool.h"
 
 typedef VEC(const char *) Words;
@@ -121,6 +122,7 @@ static void watch_unref(WorkerWatch *watch)
 {
     if (--watch->references > 0)
         return;
+    cpu_meter_remove_worker(watch->pid);
     TEMP_FAILURE_RETRY(waitpid(watch->pid, NULL, 0));
     free(watch);
 }
@@ -169,6 +171,7 @@ static int start(Worker *out, const char *path, const WorkerPlan *plan)
     if (r >= 0)
         r = start_watching(&worker, plan->part);
     if (r >= 0) {
+        cpu_meter_add_worker(worker.pid);
         *out = worker;
         return 0;
     }

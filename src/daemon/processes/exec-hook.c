@@ -6,6 +6,7 @@
 
 #include "common/base/log.h"
 #include "daemon/bpf/loader.h"
+#include "daemon/jobs/cpu-meter.h"
 #include "daemon/processes/exec-record.h"
 
 /*
@@ -61,7 +62,9 @@ static int take_record(void *context, void *data, size_t size)
 
 static int attach(const ExecHook *hook, const char *name, struct bpf_link **out)
 {
-    *out = bpf_program__attach(bpf_object__find_program_by_name(hook->object, name));
+    const struct bpf_program *program = bpf_object__find_program_by_name(hook->object, name);
+    cpu_meter_add_program(bpf_program__fd(program));
+    *out = bpf_program__attach(program);
     return *out ? 0 : negative_errno();
 }
 
@@ -104,6 +107,9 @@ void exec_hook_free(ExecHook *hook)
     bpf_link__destroy(hook->at_exec);
     bpf_link__destroy(hook->at_exit);
     ring_buffer__free(hook->ring);
+    for (struct bpf_program *program = NULL;
+         hook->object && (program = bpf_object__next_program(hook->object, program));)
+        cpu_meter_remove_program(bpf_program__fd(program));
     bpf_object__close(hook->object);
     free(hook);
 }

@@ -166,6 +166,8 @@ static int resolve(Aggregator *aggregator, AttributedSample *attributed, bool ma
         .reduction = aggregator->reduction,
         .out_addresses = wait || attributed->sample.script ? aggregator->addresses : NULL,
     };
+    if (aggregator->without_callers && !wait)
+        context.reduction = MAX(context.reduction, REDUCED_STACKS);
     stack_resolve(&context, &attributed->sample, out);
     attributed->awaited_offset = out->last_user_frame;
     if (out->needs_rule && may_wait)

@@ -160,6 +160,7 @@ static void handle_sample(Pipeline *pipeline, Ring *ring, const struct perf_even
         return;
     }
     sample.script = walk_records_find(&pipeline->scripts.records, ring);
+    ring_weigh_sample(ring, &sample);
     losses_note_sample(ring, &sample);
     aggregator_add(&pipeline->aggregator, window, ring->position, &sample);
 }

@@ -165,6 +165,11 @@ int recording_count_as_lost(Recording *recording, const char *event, uint32_t cp
                                  samples, lost);
 }
 
+void recording_set_budget_level(Recording *recording, BudgetLevel level)
+{
+    sampler_set_budget_level(recording->sampler, level);
+}
+
 void recording_get_stats(Recording *recording, RecordingStats *out)
 {
     sampler_get_stats(recording->sampler, out);

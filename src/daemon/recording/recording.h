@@ -41,6 +41,9 @@ void recording_stop(Recording *recording);
 int recording_count_as_lost(Recording *recording, const char *event, uint32_t cpu, uint64_t samples,
                             uint64_t lost);
 
+/* Gives up detail, or takes it back, from the next round on. */
+void recording_set_budget_level(Recording *recording, BudgetLevel level);
+
 void recording_get_stats(Recording *recording, RecordingStats *out);
 
 /* Its events, their rates and the CPUs left unsampled. NULL once stopped. */

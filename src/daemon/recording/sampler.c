@@ -4,7 +4,9 @@
 #include <pthread.h>
 #include <sys/epoll.h>
 
+#include "daemon/jobs/cpu-meter.h"
 #include "daemon/recording/pipeline.h"
+#include "daemon/recording/shedding.h"
 
 /* If the first /proc scan or a BPF program takes longer than this, sampling starts without it. */
 #define FIRST_SCAN_TIMEOUT_NS (10 * NS_PER_S)
@@ -20,6 +22,7 @@ typedef struct Commands {
     U64Vec cuts;     /* the sequence number of each window to open, even the first */
     VEC(LossCommand) losses;
     CpuSet unsampled;
+    BudgetLevel budget_level;
     bool renew_kernel, stop, quit;
 } Commands;
 
@@ -187,6 +190,7 @@ static bool run_round(Sampler *sampler)
 
     if (due.renew_kernel)
         processes_renew_kernel(&pipeline->processes);
+    shedding_apply(pipeline, due.budget_level);
     pipeline_drain(pipeline);
 
     pthread_mutex_lock(&sampler->lock);
@@ -288,7 +292,7 @@ int sampler_start(Sampler *sampler, const EventInfo *events, size_t event_count)
         lineage_tracker_load_hook(&sampler->pipeline.lineage);
         TRY(passes_start(&sampler->pipeline.passes, sampler->pipeline.openers));
     }
-    TRY(-pthread_create(&sampler->thread, NULL, run, sampler));
+    TRY(cpu_meter_create_thread(&sampler->thread, NULL, run, sampler));
     sampler->has_thread = true;
     return 0;
 }
@@ -347,6 +351,12 @@ void sampler_set_unsampled(Sampler *sampler, const CpuSet *cpus)
 {
     lock_commands(sampler)->unsampled = *cpus;
     pthread_mutex_unlock(&sampler->lock);
+}
+
+void sampler_set_budget_level(Sampler *sampler, BudgetLevel level)
+{
+    lock_commands(sampler)->budget_level = level;
+    send_commands(sampler);
 }
 
 int sampler_cut(Sampler *sampler, uint64_t next_sequence)

@@ -50,6 +50,7 @@ int sampler_start(Sampler *sampler, const EventInfo *events, size_t event_count)
 void sampler_add_ring(Sampler *sampler, Ring *ring);
 void sampler_renew_kernel(Sampler *sampler);
 void sampler_set_unsampled(Sampler *sampler, const CpuSet *cpus);
+void sampler_set_budget_level(Sampler *sampler, BudgetLevel level);
 int sampler_cut(Sampler *sampler, uint64_t next_sequence);
 int sampler_count_as_lost(Sampler *sampler, uint32_t event, uint32_t cpu, uint64_t samples,
                           uint64_t lost);

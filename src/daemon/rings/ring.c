@@ -1,6 +1,7 @@
 #include "daemon/rings/ring.h"
 
 #include <limits.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <time.h>
 
@@ -92,6 +93,7 @@ int ring_new(Ring **out, int fd, const struct perf_event_attr *attr, size_t data
         .label = label,
         .layout = {attr->sample_type, attr->freq ? 0 : attr->sample_period, register_count,
                    attr->sample_max_stack},
+        .rate = {.opened = attr->sample_period, .divisor = 1},
         .fd = fd,
         .read_format = attr->read_format,
         .counts_time =
@@ -114,6 +116,42 @@ void ring_free(Ring *ring)
     munmap(ring->control, page_bytes() + ring->data_bytes);
     close(ring->fd);
     free(ring);
+}
+
+void ring_divide_rate(Ring *ring, unsigned divisor, const Clock *clock)
+{
+    RingRate *rate = &ring->rate;
+    if (divisor == rate->divisor)
+        return;
+    bool by_period = ring->layout.period > 0;
+    uint64_t value = by_period ? rate->opened * divisor : MAX(rate->opened / divisor, 1);
+    if (ioctl(ring->fd, PERF_EVENT_IOC_PERIOD, &value) < 0)
+        return;
+    rate->divisor = divisor;
+    if (by_period) { /* otherwise each sample carries its period */
+        rate->changed_ns = clock->monotonic_ns(clock);
+        rate->former_period = ring->layout.period;
+        ring->layout.period = value;
+    }
+}
+
+/*
+ * The kernel drops the period that was under way at a change. A clock then starts a whole new one,
+ * so its next sample stands for both.
+ */
+void ring_weigh_sample(Ring *ring, Sample *sample)
+{
+    RingRate *rate = &ring->rate;
+    if (rate->changed_ns == 0)
+        return;
+    if (sample->time_ns < rate->changed_ns) {
+        sample->period = rate->former_period;
+        return;
+    }
+    uint64_t last_ns = ring->latest.last_ns;
+    if (ring->counts_time && last_ns > 0 && last_ns < rate->changed_ns)
+        sample->period += MIN(rate->changed_ns - last_ns, rate->former_period);
+    rate->changed_ns = 0;
 }
 
 static const void *byte_at(const Ring *ring, uint64_t position)

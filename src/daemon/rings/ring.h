@@ -3,6 +3,7 @@
 
 #include <linux/perf_event.h>
 
+#include "common/base/clock.h"
 #include "daemon/rings/record.h"
 #include "daemon/settings/recording-options.h"
 
@@ -23,9 +24,17 @@ typedef struct LatestSamples {
     uint64_t throttled_since_ns; /* or 0 */
 } LatestSamples;
 
+/* The rate of a ring's event, which the budget may divide. */
+typedef struct RingRate {
+    uint64_t opened; /* its period, or its frequency if the layout has no period */
+    unsigned divisor;
+    uint64_t changed_ns, former_period; /* of the last change, until a sample follows that */
+} RingRate;
+
 typedef struct Ring {
     RingLabel label;
     RecordLayout layout;
+    RingRate rate;
     int fd;
     uint64_t read_format;
     uint64_t first_event_id, last_event_id; /* of those that write to it, if they have a program */
@@ -74,6 +83,12 @@ void ring_free(Ring *ring);
  * fills a ring at a known rate, so for other events this is 0.
  */
 uint64_t ring_headroom_ns(const Ring *ring);
+
+/* Has the event sample at a fraction of the rate that it was opened with. Not in a round. */
+void ring_divide_rate(Ring *ring, unsigned divisor, const Clock *clock);
+
+/* Corrects the period of a sample next to such a change. Call it before `latest` has the sample. */
+void ring_weigh_sample(Ring *ring, Sample *sample);
 
 /* Starts a round with the records that are there now. */
 void ring_refresh(Ring *ring);

@@ -3,6 +3,7 @@
 #include <bpf/bpf.h>
 
 #include "daemon/bpf/loader.h"
+#include "daemon/jobs/cpu-meter.h"
 
 #define LINUX_VERSION "6.1"
 #define RECORD_MAX_BYTES                                                                           \
@@ -38,6 +39,7 @@ static int load_stub(WalkStub *stub)
     };
     stub->program_fd = TRY(bpf_prog_load(BPF_PROG_TYPE_PERF_EVENT, "walk_stub", "Dual BSD/GPL",
                                          code, ARRAY_LEN(code), NULL));
+    cpu_meter_add_program(stub->program_fd); /* the time of a tail call counts as its caller's */
     return 0;
 }
 
@@ -50,6 +52,7 @@ int walk_stub_open(WalkStub *stub, Error *error)
 
 void walk_stub_close(WalkStub *stub)
 {
+    cpu_meter_remove_program(stub->program_fd);
     closep(&stub->program_fd);
     closep(&stub->map_fd);
 }

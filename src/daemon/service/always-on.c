@@ -6,6 +6,8 @@
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/base/units.h"
+#include "daemon/jobs/cpu-meter.h"
+#include "daemon/service/budget-keeper.h"
 #include "daemon/service/forget.h"
 #include "daemon/service/schedule.h"
 
@@ -39,6 +41,7 @@ struct AlwaysOn {
     sd_event_source *pause_end;
     Waiters for_start, for_snapshot;
     Forget forget;
+    BudgetKeeper budget;
 
     /*
      * A recording that was replaced has no counters, but stays until its last window is complete.
@@ -253,6 +256,19 @@ static void on_schedule(void *context)
     machine_refresh(always_on->machine);
 }
 
+static void on_budget_level(void *context)
+{
+    AlwaysOn *always_on = context;
+    if (always_on->current)
+        recording_set_budget_level(always_on->current, always_on->budget.budget.level);
+}
+
+static void set_budget(AlwaysOn *always_on, uint64_t limit_ppb)
+{
+    budget_keeper_configure(&always_on->budget, limit_ppb, recording_event_set(always_on->current));
+    on_budget_level(always_on);
+}
+
 static int start(AlwaysOn *always_on, const RecordingOptions *options, bool paused, Error *error)
 {
     RecordingOptions borrowed = *options;
@@ -274,10 +290,14 @@ static int start(AlwaysOn *always_on, const RecordingOptions *options, bool paus
         .hooks = {.started = on_started, .window = on_window, .context = owned},
     };
     uint64_t now_ns = realtime_ns();
-    TRY(recording_new(&owned->recording, &plan, error));
+    bool was_on = cpu_meter_switch(true);
+    int r = recording_new(&owned->recording, &plan, error);
+    cpu_meter_switch(was_on);
+    TRY(r);
     count_window(always_on, now_ns);
     always_on->current = owned->recording;
     always_on->recordings.items[always_on->recordings.count++] = TAKE(owned);
+    set_budget(always_on, always_on->budget.budget.limit_ppb);
     return 0;
 }
 
@@ -337,6 +357,7 @@ int always_on_configure(AlwaysOn *always_on, const Settings *settings, Error *er
         recording_options_deinit(&always_on->options);
         always_on->options = TAKE(options);
     }
+    set_budget(always_on, settings->cpu_budget_ppb);
     archive_want_columns(always_on->archive, settings->history.max_bytes > 0);
     archive_set_retention(always_on->archive, settings->retention);
     history_keeper_set_limits(always_on->history, settings->history);
@@ -435,6 +456,7 @@ void always_on_get_status(AlwaysOn *always_on, AlwaysOnStatus *out)
         .totals = always_on->ended,
         .archive = always_on->archive,
         .history = history_keeper_status(always_on->history),
+        .budget = &always_on->budget.budget,
     };
     VEC_FOREACH (owned, &always_on->recordings)
         sample_totals_add(&out->totals, (*owned)->recording);
@@ -460,6 +482,7 @@ void always_on_free(AlwaysOn *always_on)
     forget_finish(&always_on->forget, -ESHUTDOWN, (Span){0}, &(Error){"the daemon has stopped"});
     sd_event_source_disable_unref(always_on->pause_end);
     schedule_free(always_on->schedule);
+    budget_keeper_deinit(&always_on->budget);
     while (always_on->recordings.count > 0)
         remove_recording(always_on, always_on->recordings.items[0]);
     VEC_DEINIT(&always_on->recordings);
@@ -472,16 +495,26 @@ void always_on_free(AlwaysOn *always_on)
 
 DEFINE_CLEANUP(AlwaysOn, always_on_free)
 
+static int open_stores(AlwaysOn *always_on, const AlwaysOnPlan *plan, Error *error)
+{
+    TRY(archive_new(&always_on->archive, plan->loop, plan->folders,
+                    (ArchiveHooks){on_tried, on_written, on_archive_erased, on_lost, always_on},
+                    error));
+    return history_keeper_new(&always_on->history, plan->loop, archive_folders(always_on->archive),
+                              (HistoryHooks){on_history_changed, on_history_erased, always_on});
+}
+
 int always_on_new(AlwaysOn **out, const AlwaysOnPlan *plan, Error *error)
 {
     CLEANUP(always_on_freep) AlwaysOn *always_on = TRY_ALLOC(calloc(1, sizeof(*always_on)));
     *always_on = (AlwaysOn){.loop = plan->loop, .machine = plan->machine, .hooks = plan->hooks};
     TRY(recording_options_copy(&always_on->options, &plan->settings->recording));
-    TRY(archive_new(&always_on->archive, plan->loop, plan->folders,
-                    (ArchiveHooks){on_tried, on_written, on_archive_erased, on_lost, always_on},
-                    error));
-    TRY(history_keeper_new(&always_on->history, plan->loop, archive_folders(always_on->archive),
-                           (HistoryHooks){on_history_changed, on_history_erased, always_on}));
+    bool was_on = cpu_meter_switch(true);
+    int r = open_stores(always_on, plan, error);
+    cpu_meter_switch(was_on);
+    TRY(r);
+    always_on->budget = (BudgetKeeper){plan->machine, on_budget_level, .context = always_on};
+    TRY(budget_keeper_start(&always_on->budget, plan->loop, plan->settings->cpu_budget_ppb));
     TRY(schedule_new(&always_on->schedule, plan->loop, &system_clock, on_schedule, always_on));
     TRY(sd_event_add_time(plan->loop, &always_on->pause_end, CLOCK_BOOTTIME, 0, 1, on_pause_end,
                           always_on));

@@ -10,6 +10,7 @@
 #include "daemon/archive/history-keeper.h"
 #include "daemon/control/request.h"
 #include "daemon/recording/recording.h"
+#include "daemon/service/budget.h"
 #include "daemon/settings/settings.h"
 
 typedef struct AlwaysOn AlwaysOn;
@@ -70,6 +71,7 @@ typedef struct AlwaysOnStatus {
     SampleTotals totals;                  /* since the daemon started */
     const Archive *archive;
     const HistoryStatus *history;
+    const Budget *budget;
 } AlwaysOnStatus;
 
 void always_on_get_status(AlwaysOn *always_on, AlwaysOnStatus *out);

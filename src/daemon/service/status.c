@@ -17,7 +17,7 @@
 enum { EARLY_MIN_SECONDS = 30 }; /* of snapshots on request, before their size says much */
 
 typedef struct Figure {
-    const char *key;    /* in the reply; one that ends in `_ns` is seconds to Prometheus */
+    const char *key;    /* in the reply; to Prometheus `_ns` is seconds, and `_ppb` a ratio */
     const char *metric; /* after `perfsnap_`; one that ends in `_total` is a counter */
     const char *help;
     uint64_t value;
@@ -183,6 +183,22 @@ static void emit_history(const HistoryStatus *history, FigureSink *sink, Buffer 
     emit(figures, ARRAY_LEN(figures), sink, out);
 }
 
+static void emit_budget(const Budget *budget, FigureSink *sink, Buffer *out)
+{
+    const Figure figures[] = {
+        {"cpu_budget_ppb", "cpu_budget_ratio",
+         "CpuBudget= as a share of the machine; 0 if it is off", budget->limit_ppb},
+        {"cpu_budget_used_ppb", "cpu_budget_used_ratio",
+         "Share of the machine that counted against it in the last 5 minutes",
+         budget_used_ppb(budget)},
+        {"cpu_budget_level", "cpu_budget_level", "How much detail is given up for it; 0 for none",
+         budget->level},
+        {"cpu_budget_times_engaged", "cpu_budget_engaged_total",
+         "Times that it began to cost detail", budget->times_engaged},
+    };
+    emit(figures, ARRAY_LEN(figures), sink, out);
+}
+
 static void emit_figures(const Service *service, const AlwaysOnStatus *status, FigureSink *sink,
                          Buffer *out)
 {
@@ -191,6 +207,8 @@ static void emit_figures(const Service *service, const AlwaysOnStatus *status, F
         emit_archive(archive_stats(status->archive), sink, out);
     if (status->history && status->history->is_on)
         emit_history(status->history, sink, out);
+    if (status->budget)
+        emit_budget(status->budget, sink, out);
 
     Cost cost = measure_cost();
     WorkerKills kills = worker_kills();
@@ -230,6 +248,8 @@ static void append_metric(const Figure *figure, Buffer *out)
                   figure->help, name, text_ends_with(name, "_total") ? "counter" : "gauge", name);
     if (text_ends_with(figure->key, "_ns"))
         buffer_printf(out, "%.3f\n", (double)figure->value / (double)NS_PER_S);
+    else if (text_ends_with(figure->key, "_ppb"))
+        buffer_printf(out, "%.9f\n", (double)figure->value / 1e9);
     else
         buffer_printf(out, "%" PRIu64 "\n", figure->value);
 }

@@ -21,6 +21,8 @@ enum {
 
 #define DEFAULT_KEEP_NS (NS_PER_S * 7 * 24 * 3600)
 
+#define CPU_BUDGET_UNSET UINT64_MAX
+
 static int choose(const char *value, const char *const *names, Error *error)
 {
     CLEANUP(buffer_deinit) Buffer known = {0};
@@ -242,6 +244,21 @@ static int parse_memory(const char *value, void *field, Error *error)
     return 0;
 }
 
+static int parse_cpu_budget(const char *value, void *field, Error *error)
+{
+    size_t length = strspn(value, "0123456789.");
+    char *end;
+    double percent = strtod(value, &end);
+    const char *unit = end + strspn(end, " \t");
+    if (length == 0 || end != value + length || (*unit != '\0' && !text_equal(unit, "%")))
+        return ERROR(error, -EINVAL, "\"%s\" is not a percentage; try 1, 0.5%% or 0 for none",
+                     value);
+    if (percent > 100)
+        return ERROR(error, -ERANGE, "%s is more than the whole machine, which is 100%%", value);
+    *(uint64_t *)field = percent > 0 ? MAX((uint64_t)(percent * PPB_PER_PERCENT + 0.5), 1) : 0;
+    return 0;
+}
+
 static int parse_switch(const char *value, void *field, Error *error)
 {
     return units_parse_switch(value, field, error);
@@ -310,6 +327,8 @@ const Setting setting_table[] = {
      parse_folder, "DIR", "a further folder of debug files; repeats"},
     {"MemoryMax", "memory-max", 0, SETTING_SINGLE, FIELD(recording.memory_bytes), parse_memory,
      "SIZE", "where a recording starts to give up detail (128M)"},
+    {"CpuBudget", "cpu-budget", 0, SETTING_SINGLE, FIELD(cpu_budget_ppb), parse_cpu_budget,
+     "PERCENT", "of the machine; 0 for none (1, but 0 with -F or -c)"},
     {"Interval", "interval", 0, SETTING_SINGLE, FIELD(interval_ns), parse_interval, "SPAN",
      "between snapshots; 0 for on request only (60s)"},
     {"Keep", "keep", 0, SETTING_SINGLE, FIELD(retention.keep_ns), parse_keep, "SPAN",
@@ -346,6 +365,7 @@ void settings_init(Settings *settings)
         .retention = {.max_bytes = 2048 * MIB, .keep_free_bytes = KEEP_FREE_AUTOMATIC},
         .history = {.max_bytes = HISTORY_DEFAULT_MAX_BYTES},
         .access = {.use_group = NO_GROUP, .manage_group = NO_GROUP},
+        .cpu_budget_ppb = CPU_BUDGET_UNSET,
         .log_level = LOG_INFO,
     };
     recording_options_init(&settings->recording);
@@ -372,6 +392,10 @@ int settings_finish(Settings *settings, Error *error)
 {
     finish_retention(&settings->retention, &settings->history);
     RecordingOptions *options = &settings->recording;
+    /* Whoever chose a rate wants that rate. */
+    if (settings->cpu_budget_ppb == CPU_BUDGET_UNSET)
+        settings->cpu_budget_ppb =
+            settings->has_frequency || options->period > 0 ? 0 : PPB_PER_PERCENT;
     if (options->period > 0)
         options->frequency_hz = 0;
     if (options->events.count == 0)
@@ -401,6 +425,8 @@ const Setting *setting_find(const char *name)
 int setting_apply(const Setting *setting, const char *value, Settings *settings, Error *error)
 {
     void *field = (char *)settings + setting->offset;
+    if (setting->parse == parse_frequency)
+        settings->has_frequency = value[0] != '\0';
     if (value[0] != '\0')
         return setting->parse(value, field, error);
 

@@ -28,10 +28,12 @@ typedef struct Settings {
     Retention retention;         /* of the snapshots */
     Retention history;           /* a `max_bytes` of 0 is off */
     Access access;
+    uint64_t cpu_budget_ppb; /* in billionths of the machine; 0 is off */
+    bool has_frequency;      /* Frequency= is set, if only to its default */
     int log_level;
 } Settings;
 
-/* The defaults, but with no event, no group, and 0 for how long to keep. */
+/* The defaults, but with no event, no group, 0 for how long to keep, and no budget yet. */
 void settings_init(Settings *settings);
 void settings_deinit(Settings *settings);
 

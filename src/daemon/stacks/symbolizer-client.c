@@ -284,6 +284,7 @@ static int submit(const Batch *batch, File *file, File *scripts, const uint32_t 
     lookup->counted_in = batch->queue;
     lookup->table = offset_table_ref(batch->table);
     lookup->file = file->id;
+    lookup->offsets.without_dwarf = batch->client->without_lines && batch->kind == &lookup_names;
     if (scripts) {
         lookup->scripts = scripts->id;
         lookup->offsets.scripts = pinned_file_ref(scripts->pinned);

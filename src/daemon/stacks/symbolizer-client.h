@@ -32,6 +32,7 @@ typedef struct SymbolizerClient {
     UnreadFiles unread;
     Pool *closers;
     JobQueue unsent_closes;
+    bool without_lines; /* names are asked for without DWARF, which is most of their cost */
 } SymbolizerClient;
 
 /* Answers arrive through `mailbox`. The client needs a deinit even if this fails. */

@@ -322,7 +322,7 @@ static int ask(Symbolizer *symbolizer, const Offsets *offsets, MessageType type,
         if (r < 0)
             return log_warning(r, "samples go without names: %s", error_text(&error, r));
 
-        request->without_dwarf = quarantine == QUARANTINE_DWARF;
+        request->without_dwarf = offsets->without_dwarf || quarantine == QUARANTINE_DWARF;
         set_cache_access(symbolizer, pinned, request);
         buffer_truncate(out_answer, 0);
         symbolizer_request_write(request, out_answer);

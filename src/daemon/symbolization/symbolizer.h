@@ -38,6 +38,7 @@ typedef struct Offsets {
     ScriptKey *keys;     /* in place of numbers, for scripts */
     JitContext jit;      /* for JIT code */
     PinnedFile *scripts; /* of the same process, whose runtime is then read; or NULL */
+    bool without_dwarf;  /* their names are to have no lines or inlined frames */
 } Offsets;
 
 /* Adds a location to `catalog` for each offset, named or not. */

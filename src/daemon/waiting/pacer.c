@@ -32,6 +32,8 @@ uint64_t pacer_advance(Pacer *pacer, uint64_t now_ns)
         pacer->slot_ns ? MIN(end_ns - pacer->slot_start_ns, pacer->slot_ns + LATENESS_MAX_NS) : 0;
 
     uint64_t repaid_in_ns = (uint64_t)(MAX(-pacer->credit_ns, 0) / pacer->share);
+    if (pacer->is_held_back)
+        repaid_in_ns = PACER_SLOT_MAX_NS;
     pacer->slot_start_ns = end_ns;
     pacer->slot_ns = MAX(pacer->period_ns, MIN(repaid_in_ns, PACER_SLOT_MAX_NS));
     pacer->due_ns = end_ns + stable_hash_pair(pacer->random++, end_ns) % pacer->slot_ns;

@@ -19,6 +19,7 @@ typedef struct Pacer {
     uint64_t slot_start_ns, slot_ns;
     uint64_t due_ns; /* the instant of the next pass */
     double credit_ns;
+    bool is_held_back; /* the next slots are the longest, whatever they cost */
 } Pacer;
 
 /* The first pass is due at once, in a slot of no length. */

@@ -8,6 +8,7 @@
 
 #include "common/base/hash.h"
 #include "common/base/log.h"
+#include "daemon/jobs/cpu-meter.h"
 #include "daemon/waiting/pacer.h"
 #include "daemon/waiting/stack-copier.h"
 #include "daemon/waiting/syscalls.h"
@@ -29,7 +30,7 @@ struct TaskSampler {
     Mailbox *mailbox;
     pthread_t thread;
     bool has_thread;
-    atomic_bool quits;
+    atomic_bool quits, is_held_back;
     atomic_size_t ready_bytes;
     _Atomic uint64_t owner_cost_ns; /* that the pacer has yet to be charged */
 
@@ -92,6 +93,8 @@ static void take_requests(TaskSampler *sampler)
 static int take_pass(TaskSampler *sampler, uint64_t now_ns)
 {
     bool is_slowed = pacer_is_slowed(&sampler->pacer);
+    bool was_held_back = sampler->pacer.is_held_back;
+    sampler->pacer.is_held_back = sampler->is_held_back;
     uint64_t weight_ns = pacer_advance(&sampler->pacer, now_ns);
     size_t queued = queued_bytes(sampler);
     if (queued >= QUEUE_MAX_BYTES)
@@ -105,6 +108,7 @@ static int take_pass(TaskSampler *sampler, uint64_t now_ns)
     pass->end_ns = monotonic_ns();
     stack_copier_start(&sampler->copier, pass,
                        QUEUE_STACKS_MAX_BYTES - MIN(queued, QUEUE_STACKS_MAX_BYTES));
+    is_slowed &= !was_held_back; /* the budget logs that itself */
     if (is_slowed && !sampler->has_logged_slowing)
         log_info("with %zu threads, those that wait are sampled less often, to bound the cost",
                  pass->public.thread_count);
@@ -197,7 +201,7 @@ static int start(const TaskSamplerPlan *plan, TaskSampler **out)
     TRY(mailbox_new(&sampler->mailbox));
     TRY(open_source(sampler));
     TRY(stack_copier_init(&sampler->copier, plan, sampler->threads.source, sampler->mailbox));
-    TRY(-pthread_create(&sampler->thread, NULL, run, sampler));
+    TRY(cpu_meter_create_thread(&sampler->thread, NULL, run, sampler));
     sampler->has_thread = true;
     *out = TAKE(sampler);
     return 0;
@@ -243,6 +247,11 @@ void task_sampler_free(TaskSampler *sampler)
 const char *task_sampler_bpf_problem(const TaskSampler *sampler)
 {
     return sampler->bpf_problem.text[0] ? sampler->bpf_problem.text : NULL;
+}
+
+void task_sampler_slow_down(TaskSampler *sampler, bool slow)
+{
+    sampler->is_held_back = slow;
 }
 
 static void release_taken(TaskSampler *sampler)

@@ -19,6 +19,9 @@ void task_sampler_free(TaskSampler *sampler);
 /* Why it reads /proc, as a sentence, or NULL if it uses BPF. */
 const char *task_sampler_bpf_problem(const TaskSampler *sampler);
 
+/* Spaces the passes as far apart as they go, or ends that, from the next one on. */
+void task_sampler_slow_down(TaskSampler *sampler, bool slow);
+
 /* When the oldest pass not yet taken had read its last thread, or UINT64_MAX if there is none. */
 uint64_t task_sampler_peek_ns(TaskSampler *sampler);
 

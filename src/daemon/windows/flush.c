@@ -286,6 +286,8 @@ static int send_chunk(Chunk *chunk, Pool *pool, uint64_t until_ns, bool last)
     write_new_targets(chunk);
     if (window->reduction != window->spooled.reduction)
         TLV_PUT_NUMBERS(chunk->definitions, SPOOL_REDUCED, window->reduction);
+    if (window->budget_level != window->spooled.budget_level)
+        TLV_PUT_NUMBERS(chunk->definitions, SPOOL_BUDGET_LEVEL, window->budget_level);
     if (window->runtimes != window->spooled.runtimes)
         TLV_PUT_NUMBERS(chunk->definitions, SPOOL_RUNTIMES, window->runtimes);
     write_counts(window, &chunk->counts);
@@ -323,6 +325,7 @@ static void note_as_spooled(Chunk *chunk)
     spooled->targets = strings_count(&window->targets) - 1;
     spooled->unsampled = cpuset_count(&window->unsampled);
     spooled->reduction = window->reduction;
+    spooled->budget_level = window->budget_level;
     spooled->runtimes = window->runtimes;
     VEC_DEINIT(&spooled->unnamed);
     spooled->unnamed = TAKE(chunk->unnamed);

@@ -75,6 +75,15 @@ void window_queue_stop(WindowQueue *queue, uint64_t now_ns)
     }
 }
 
+void window_queue_set_budget_level(WindowQueue *queue, BudgetLevel level)
+{
+    queue->budget_level = level;
+    for (Window *window = queue->oldest; window; window = window->newer) {
+        BudgetLevel felt = window == queue->open ? level : MIN(level, BUDGET_NO_LINES);
+        window->budget_level = MAX(window->budget_level, felt);
+    }
+}
+
 static bool table_is_within_cap(const WindowQueue *queue)
 {
     return offset_table_bytes(queue->open->offsets) < queue->plan.options->memory_bytes / 4;
@@ -85,6 +94,8 @@ static bool can_keep_table(const WindowQueue *queue, uint64_t now_ns)
     const Window *window = queue->open;
     if (!window || now_ns - queue->table_made_ns > TABLE_MAX_AGE_NS)
         return false;
+    if (window->budget_level >= BUDGET_NO_LINES && queue->budget_level < BUDGET_NO_LINES)
+        return false; /* its names may lack their lines */
     size_t bytes = offset_table_bytes(window->offsets);
     bool mostly_unused = window->used_offsets.count < window->offsets->all.count / 4;
     return table_is_within_cap(queue) && (bytes < TABLE_TRIM_BYTES || !mostly_unused);
@@ -123,6 +134,7 @@ int window_queue_cut(WindowQueue *queue, uint64_t sequence, uint64_t now_ns, uin
                        .offsets = table,
                        .spool_dir_fd = queue->plan.spool_dir_fd};
     TRY(window_new(&window, &plan));
+    window->budget_level = queue->budget_level;
     TRY(window_define_source(window, queue->plan.header));
     if (queue->plan.stats->waiting.frequency_hz > 0)
         TRY(window_define_waiting(window, queue->plan.stats->waiting.frequency_hz));
@@ -178,6 +190,8 @@ static bool awaits_names(const Window *window)
 static void request_code(WindowQueue *queue, Window *window)
 {
     const RecordingOptions *options = queue->plan.options;
+    if (queue->budget_level >= BUDGET_NO_LINES)
+        return;
     if (window->reduction == REDUCED_NOTHING || options->bytes == BYTES_HOT)
         window_want_hot_code(window, options->bytes);
     bool quiet = options->policy->batches_wakeups && window->phase == WINDOW_OPEN;

@@ -35,11 +35,15 @@ typedef struct WindowQueue {
     uint64_t table_made_ns; /* when the open window's OffsetTable was created */
     bool has_finished_one;
     Recent recent;
+    BudgetLevel budget_level;
 } WindowQueue;
 
 /* The queue needs a deinit even if this fails. */
 int window_queue_init(WindowQueue *queue, const WindowQueuePlan *plan, Mailbox *mailbox);
 void window_queue_deinit(WindowQueue *queue);
+
+/* Marks the windows that the level affects, now and later, and keeps no machine code above 0. */
+void window_queue_set_budget_level(WindowQueue *queue, BudgetLevel level);
 
 size_t window_queue_bytes(const WindowQueue *queue);
 

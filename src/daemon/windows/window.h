@@ -45,6 +45,7 @@ typedef struct Spooled {
     int unsampled; /* how many CPUs */
     Languages runtimes;
     Reduction reduction;
+    BudgetLevel budget_level;
     U32Vec unnamed;     /* offsets that went in without a name, and may yet get one */
     VEC(bool) has_code; /* by symbol */
 } Spooled;
@@ -68,6 +69,7 @@ typedef struct Window {
     unsigned pending_samples;
     uint64_t oldest_pending_ns; /* monotonic; set for each flush that leaves some */
     Reduction reduction;        /* the most detail that the memory cap has cost it */
+    BudgetLevel budget_level;   /* the highest while it was open, or awaited its names */
 
     /* In the spool an offset is known by its ordinal, which counts in the order of first use. */
     OffsetTable *offsets;

@@ -42,6 +42,8 @@ static void put_source(Buffer *out, const Profile *profile, const Source *source
     buffer_printf(out, ",\"startMs\":%" PRIu64 ",\"endMs\":%" PRIu64 ",\"reduced\":%s",
                   source->start_ns / NS_PER_MS, source->end_ns / NS_PER_MS,
                   source->reduced == REDUCED_NOTHING ? "false" : "true");
+    if (source->budget_level != BUDGET_FULL_DETAIL)
+        buffer_printf(out, ",\"overBudget\":\"%s\"", budget_level_describe(source->budget_level));
     if (source->step_seconds > 0)
         buffer_printf(out, ",\"stepSeconds\":%" PRIu32 ",\"peakMs\":%" PRIu64, source->step_seconds,
                       source->peak_ns / NS_PER_MS);

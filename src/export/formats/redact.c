@@ -111,6 +111,7 @@ static int copy_header(Redaction *redaction)
         source.step_seconds = old->step_seconds;
         source.peak_ns = old->peak_ns;
         source.runtimes = old->runtimes;
+        source.budget_level = old->budget_level;
         source.host = old->host ? TRY(host_alias(redaction, old->host)) : 0;
         source.kernel = TRY(keep(redaction, old->kernel));
         source.arch = TRY(keep(redaction, old->arch));

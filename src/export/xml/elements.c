@@ -113,6 +113,7 @@ static int start_source(Reader *reader, Tag *tag)
     Slice reduced = tag_optional(tag, "reduced");
     if (reduced.data)
         source.reduced = slice_is(reduced, "stacks") ? REDUCED_STACKS : REDUCED_DETAIL;
+    source.budget_level = (BudgetLevel)tag_number_or(tag, "budgetLevel", BUDGET_LEVEL_MAX, 0);
 
     reader->source = (uint32_t)reader->profile->sources.count;
     TRY(define_numeric_id(&reader->sources, tag, reader->source));

@@ -117,6 +117,7 @@ static void write_source(Writer *writer, uint32_t position)
     write_time(writer, "start", source->start_ns);
     write_time(writer, "end", source->end_ns);
     xml_optional_attribute(out, "reduced", reductions[source->reduced]);
+    xml_optional_number(out, "budgetLevel", source->budget_level);
     write_optional_text(writer, "cpusWithoutCounter", source->cpus_without_counter);
     xml_optional_number(out, "stepSeconds", source->step_seconds);
     if (source->peak_ns > 0)

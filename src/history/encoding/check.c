@@ -29,7 +29,7 @@ int check_header(const Profile *profile, Error *error)
         return ERROR(error, -EBADMSG, "it has no source");
     VEC_FOREACH (source, &profile->sources)
         if (!is_span(source->start_ns, source->end_ns) || source->peak_ns >= TIME_MAX_NS ||
-            source->reduced > REDUCED_DETAIL)
+            source->reduced > REDUCED_DETAIL || source->budget_level > BUDGET_LEVEL_MAX)
             return ERROR(error, -EBADMSG, "a source is impossible");
     VEC_FOREACH (event, &profile->events)
         if (event->kind > SAMPLE_WAITING)

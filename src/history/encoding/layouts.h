@@ -23,6 +23,7 @@ static const Layout section_layouts[SECTION_TYPES] = {
         FIELD(9, AS_NUMBER, Source, step_seconds),
         FIELD(10, AS_NUMBER, Source, peak_ns),
         FIELD(11, AS_NUMBER, Source, runtimes),
+        FIELD(12, AS_NUMBER, Source, budget_level),
     }},
     [SECTION_LABELS] = {"labels", {
         FIELD(0, AS_DELTA, Label, source),

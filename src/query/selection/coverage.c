@@ -58,6 +58,7 @@ static int add_source(Coverage *coverage, const Profile *profile, uint32_t posit
 
     coverage->source_time_ns += span.end_ns - span.start_ns;
     coverage->reduced = MAX(coverage->reduced, source->reduced);
+    coverage->budget_level = MAX(coverage->budget_level, source->budget_level);
     coverage->step_seconds = MAX(coverage->step_seconds, source->step_seconds);
     if (source->step_seconds > 0)
         TRY(span_list_add(&coverage->steps, span));

@@ -32,6 +32,7 @@ typedef struct Coverage {
     uint64_t idle;           /* samples of the idle loop, or of idle waits, that were left out */
     double idle_weight;      /* months of parked threads would pass 2^64 */
     Reduction reduced;
+    BudgetLevel budget_level;
     SpanList steps;               /* the time that was read from coarse steps */
     uint32_t step_seconds;        /* the coarsest of them, or 0 */
     uint32_t summed_step_seconds; /* the coarsest whose exact sums were read in its place, or 0 */

@@ -134,9 +134,9 @@ const ElfFile *binary_file(const Binary *binary)
     return &binary->files[ROLE_MAIN];
 }
 
-void binary_disable_dwarf(Binary *binary)
+void binary_disable_dwarf(Binary *binary, bool disabled)
 {
-    binary->dwarf_disabled = true;
+    binary->dwarf_disabled = disabled;
 }
 
 static void look_for_debug_file(Binary *binary)

@@ -29,8 +29,8 @@ void binary_share_tables(Binary *binary, SharedTables *shared);
 
 const ElfFile *binary_file(const Binary *binary);
 
-/* From now on, gives no lines and no inlined functions. */
-void binary_disable_dwarf(Binary *binary);
+/* While disabled, gives no lines and no inlined functions. */
+void binary_disable_dwarf(Binary *binary, bool disabled);
 
 /* Adds a location for each address, named or not. Returns 0 or -ENOMEM. */
 int binary_symbolize(Binary *binary, const char *module, const uint64_t *elf_addresses,

@@ -199,8 +199,7 @@ static int answer_from_binary(Server *server, MessageType type, CacheEntry *entr
         TRY(binary_new(&entry->binary, &server->finder));
         binary_share_tables(entry->binary, &server->cache.tables);
     }
-    if (server->request.without_dwarf)
-        binary_disable_dwarf(entry->binary);
+    binary_disable_dwarf(entry->binary, server->request.without_dwarf);
     TRY(binary_open(entry->binary));
     int r = answer_from_open_binary(server, type, entry, out);
     if (r == -ESTALE || r == -ENOMEM)

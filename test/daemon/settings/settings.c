@@ -98,6 +98,10 @@ START_TEST(a_refusal_names_the_line_and_the_cause)
         {"Interval=1ms", "file:1: Interval=: 1ms is too short"},
         {"MaxSize=99999999999T", "file:1: MaxSize=: the size 99999999999T is too large"},
         {"Label=\"a=b", "file:1: Label=: the quote is not closed"},
+        {"CpuBudget=-1", "file:1: CpuBudget=: \"-1\" is not a percentage"},
+        {"CpuBudget=0,5", "file:1: CpuBudget=: \"0,5\" is not a percentage"},
+        {"CpuBudget=nan", "file:1: CpuBudget=: \"nan\" is not a percentage"},
+        {"CpuBudget=150%", "file:1: CpuBudget=: 150% is more than the whole machine"},
         {"Label=db", "file:1: Label=: \"db\" is not KEY=VALUE"},
         {"Label=a=\xe9", "file:1: Label=: a label must be UTF-8"},
         {"Exclude=sshd", "file:1: Exclude=: \"sshd\" is neither cgroup:PATH nor program:NAME"},
@@ -111,6 +115,29 @@ START_TEST(a_refusal_names_the_line_and_the_cause)
         const char *text = cases[i][0];
         ck_assert_int_lt(config_parse("file", text, strlen(text), NULL, &settings, &error), 0);
         ck_assert_msg(text_after(error.text, cases[i][1]), "%s", error.text);
+    }
+}
+
+START_TEST(the_cpu_budget_is_off_by_default_where_a_rate_is_set)
+{
+    static const struct {
+        const char *text;
+        uint64_t ppb;
+    } cases[] = {
+        {"", 10000000},
+        {"CpuBudget=0.5", 5000000},
+        {"cpu-budget = 2 %", 20000000},
+        {"CpuBudget=.07%", 700000},
+        {"CpuBudget=0", 0},
+        {"Frequency=49", 0},
+        {"Period=1000000", 0},
+        {"CpuBudget=1%\nFrequency=99", 10000000},
+        {"Frequency=99\nCpuBudget=3\nCpuBudget=", 0},
+        {"Frequency=99\nFrequency=", 10000000},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        SETTINGS(settings, cases[i].text);
+        ck_assert_msg(settings.cpu_budget_ppb == cases[i].ppb, "%s", cases[i].text);
     }
 }
 
@@ -137,5 +164,6 @@ START_TEST(the_example_shows_every_setting_with_its_default)
 UNIT_TESTS(a_file_reads_the_same_however_it_was_typed,
            a_comment_needs_a_space_before_it_and_no_quotes_around_it,
            an_empty_value_restores_the_default, the_history_keeps_no_longer_than_a_lone_keep,
+           the_cpu_budget_is_off_by_default_where_a_rate_is_set,
            the_later_of_frequency_and_period_holds, a_refusal_names_the_line_and_the_cause,
            the_example_shows_every_setting_with_its_default)

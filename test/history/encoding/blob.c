@@ -53,7 +53,8 @@ static void add_the_rest(Random *random, Profile *profile)
     StringId other = OK(profile_add_text(profile, "other"));
     OK(VEC_PUSH(&profile->sources,
                 (Source){text, other, text, other, text, other, REDUCED_STACKS, profile->start_ns,
-                         profile->end_ns, 600, profile->start_ns + NS_PER_S, 1U << LANGUAGE_PHP}));
+                         profile->end_ns, 600, profile->start_ns + NS_PER_S, 1U << LANGUAGE_PHP,
+                         BUDGET_NO_CALLERS}));
     OK(VEC_PUSH(&profile->labels, (Label){1, text, other}));
     OK(profile_add_event(profile, &(ProfileEvent){text, other, 0, UINT64_MAX, SAMPLE_WAITING}));
     OK(profile_add_cpu(profile, &(CpuCount){2, 1, (uint32_t)CPU_ANY, 3, 0, 4, 5}));
@@ -119,7 +120,7 @@ static void describe(const Profile *profile, Buffer *out)
         BUFFER_PUT_NUMBERS(out, TEXT(s->host), TEXT(s->machine_id), TEXT(s->boot_id),
                            TEXT(s->kernel), TEXT(s->arch), TEXT(s->cpus_without_counter),
                            s->reduced, s->start_ns, s->end_ns, s->step_seconds, s->peak_ns,
-                           s->runtimes);
+                           s->runtimes, s->budget_level);
     VEC_FOREACH (l, &profile->labels)
         BUFFER_PUT_NUMBERS(out, l->source, TEXT(l->key), TEXT(l->value));
     VEC_FOREACH (e, &profile->events)

@@ -106,7 +106,7 @@ def test_fifty_kills(daemons, work, spawn, seed):
 
 
 BEFORE_A_CUT = """
-printf '%s\\n' '[Daemon]' Interval={interval} CallGraph=fp >/etc/perfsnap/perfsnap.conf
+printf '%s\\n' '[Daemon]' Interval={interval} CallGraph=fp CpuBudget=0 >/etc/perfsnap/perfsnap.conf
 sync
 systemctl start perfsnapd
 perfsnap snapshot

@@ -5,7 +5,8 @@ CPUS=/sys/devices/system/cpu
 MAX_RATE=/proc/sys/kernel/perf_event_max_sample_rate
 
 start_daemon() {
-    perfsnapd --interval 0 --waiting-frequency 0 --separate-cpu -g fp "$@" 2>>out/daemon.log &
+    perfsnapd --interval 0 --cpu-budget 0 \
+        --waiting-frequency 0 --separate-cpu -g fp "$@" 2>>out/daemon.log &
     daemon=$!
     wait_until perfsnap status >/dev/null 2>&1
 }

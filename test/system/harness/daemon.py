@@ -26,6 +26,7 @@ class Daemon:
 
     Unless its flags or settings say otherwise, it snapshots on request only and samples no waits.
     It reads no runtime unless asked to, as the tests' own Python is on the machine too.
+    It has no CPU budget, which a slow build on a busy machine would soon spend.
     """
 
     def __init__(self, folder, flags=(), settings="", wrapper=(), programs=BUILD, state=None,
@@ -45,7 +46,8 @@ class Daemon:
     def configure(self, settings=""):
         """Writes the settings file anew, for the next reload."""
         self.config.write_text(
-            f"[Daemon]\nInterval=0\nWaitingFrequency=0\nRuntimes={self.runtimes}\n{settings}")
+            "[Daemon]\nInterval=0\nWaitingFrequency=0\nCpuBudget=0\n"
+            f"Runtimes={self.runtimes}\n{settings}")
 
     def _answers(self):
         """The daemon answers its first request only once it samples."""

@@ -11,7 +11,7 @@ SCRIPT = r"""
 folder=/var/lib/perfsnap/snapshots
 has() { ls $folder/*-"$1".xml.gz; }
 
-printf '%s\n' '[Daemon]' Interval=0 Keep=1d CallGraph=fp >/etc/perfsnap/perfsnap.conf
+printf '%s\n' '[Daemon]' Interval=0 Keep=1d CallGraph=fp CpuBudget=0 >/etc/perfsnap/perfsnap.conf
 date -us '2030-01-01 12:00:00'
 systemctl start perfsnapd
 spin 0.3

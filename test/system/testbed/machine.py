@@ -108,7 +108,8 @@ class SystemdMachine(Machine):
             harness.run("ldconfig", "-r", self.root)
             harness.run("systemd-sysusers", "--root", self.root)
             (self.root / "etc/perfsnap").mkdir()
-            (self.root / "etc/perfsnap/perfsnap.conf").write_text("[Daemon]\nInterval=0\n")
+            (self.root / "etc/perfsnap/perfsnap.conf").write_text(
+                "[Daemon]\nInterval=0\nCpuBudget=0\n")
 
 
 def run_qemu(words, exchange, console):

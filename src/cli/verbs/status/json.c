@@ -2,6 +2,7 @@
 #include "cli/output/json.h"
 #include "cli/verbs/status/view.h"
 #include "common/base/clock.h"
+#include "common/profile/budget-level.h"
 #include "common/protocol/protocol.h"
 
 typedef enum FieldKind {
@@ -9,6 +10,7 @@ typedef enum FieldKind {
     FIELD_TEXT,
     FIELD_SWITCH,
     FIELD_SECONDS,
+    FIELD_PERCENT,
     FIELD_TIME
 } FieldKind;
 
@@ -98,6 +100,14 @@ static const Field waiting_fields[] = {
     {0},
 };
 
+static const Field budget_fields[] = {
+    {"cpu_budget_ppb", FIELD_PERCENT, "percent"},
+    {"cpu_budget_used_ppb", FIELD_PERCENT, "used_percent"},
+    {"cpu_budget_level", FIELD_NUMBER, "level"},
+    {"cpu_budget_times_engaged", FIELD_NUMBER, "times_engaged"},
+    {0},
+};
+
 static const Field history_fields[] = {
     {"history_store_bytes", FIELD_NUMBER, "bytes"},
     {"history_store_keep_ns", FIELD_SECONDS, "keep_seconds"},
@@ -139,6 +149,8 @@ static json_t *field_to_json(const Field *field, const Words *words)
         return json_boolean(number);
     case FIELD_SECONDS:
         return json_real((double)number / (double)NS_PER_S);
+    case FIELD_PERCENT:
+        return json_real((double)number / PPB_PER_PERCENT);
     case FIELD_TIME:
         return output_json_time(number);
     default:
@@ -220,6 +232,10 @@ static json_t *status_to_json(const Reply *reply, const Warnings *warnings)
     output_json_set(&status, "waiting",
                     words_value(&reply->values, "waiting_frequency")
                         ? words_to_json(waiting_fields, &reply->values)
+                        : json_null());
+    output_json_set(&status, "cpu_budget",
+                    words_value(&reply->values, "cpu_budget_ppb")
+                        ? words_to_json(budget_fields, &reply->values)
                         : json_null());
     output_json_set(&status, "unnamed_modules", modules);
     output_json_set(&status, "unread_files", rows_to_json(unread_fields, reply));

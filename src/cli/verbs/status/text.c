@@ -7,6 +7,7 @@
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
+#include "common/profile/budget-level.h"
 #include "common/protocol/protocol.h"
 #include "query/selection/span-text.h"
 
@@ -59,6 +60,26 @@ static void add_state(StatusText *status)
              units_format_span(figure(status, "cpu_ns")).text,
              percent_of(figure(status, "cpu_ns"), uptime_ns),
              units_format_size(figure(status, "resident_bytes")).text);
+}
+
+static void add_budget(StatusText *status)
+{
+    if (figure(status, "cpu_budget_ppb") == 0) {
+        add_line(status, "Budget:", STYLE_PLAIN, "off");
+        return;
+    }
+    add_line(status, "Budget:", STYLE_PLAIN, "%g%% of the machine; the last 5 minutes took %.2g%%",
+             (double)figure(status, "cpu_budget_ppb") / PPB_PER_PERCENT,
+             (double)figure(status, "cpu_budget_used_ppb") / PPB_PER_PERCENT);
+    uint64_t level = MIN(figure(status, "cpu_budget_level"), (uint64_t)BUDGET_LEVEL_MAX);
+    uint64_t times = figure(status, "cpu_budget_times_engaged");
+    if (level > BUDGET_FULL_DETAIL)
+        add_line(status, "", STYLE_YELLOW,
+                 "it gives up %s; raise CpuBudget=", budget_level_describe((BudgetLevel)level));
+    else if (times > 0)
+        add_line(status, "", STYLE_PLAIN,
+                 "it has all its detail again, and gave up some %" PRIu64 " time%s", times,
+                 times == 1 ? "" : "s");
 }
 
 static void add_shortages(StatusText *status)
@@ -291,6 +312,7 @@ int status_print_text(const Reply *reply, const Warnings *warnings)
 {
     StatusText status = {.reply = reply, .terminal = terminal_of(STDOUT_FILENO)};
     add_state(&status);
+    add_budget(&status);
     add_shortages(&status);
     add_samples(&status);
     add_waiting(&status);

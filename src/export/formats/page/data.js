@@ -95,6 +95,7 @@
  * @property {number} startMs
  * @property {number} endMs
  * @property {boolean} reduced
+ * @property {string} [overBudget] what the daemon gave up for its CPU budget
  * @property {number} [stepSeconds] Only in a coarse source.
  * @property {number} [peakMs] The start of a coarse source's busiest second, or 0.
  * @property {string} cpusWithoutCounter

@@ -50,6 +50,8 @@ function describeSamples(side) {
     ...new Set(side.data.sources.map(
       ({ host, cpusWithoutCounter: cpus }) => cpus && `CPU ${cpus} of ${host} had no counter`)),
     side.data.sources.some((source) => source.reduced) && "detail was cut at the memory cap",
+    ...new Set(side.data.sources.map(
+      ({ overBudget }) => overBudget && `the daemon's CPU budget cost some ${overBudget}`)),
     ...describeThinning(side),
   ].filter(Boolean).join(", ");
 }

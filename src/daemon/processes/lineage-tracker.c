@@ -334,10 +334,9 @@ void lineage_tracker_note_mapping(LineageTracker *tracker, pid_t pid)
 
 void lineage_tracker_submit(LineageTracker *tracker, bool quiet)
 {
-    for (Job *job; (job = job_queue_pop(&tracker->wanted));) {
+    for (Job *job = tracker->wanted.first; job; job = job->next)
         job->quiet = quiet;
-        pool_submit(tracker->pool, job);
-    }
+    pool_submit_all(tracker->pool, &tracker->wanted);
     if (tracker->requests > 0 || tracker->is_loading_hook)
         pool_tend(tracker->pool);
 }

@@ -103,11 +103,12 @@ typedef struct Files {
     Index by_key; /* of ids */
     VEC(File *) wanted;
     uint32_t last_id;
-    unsigned open_count; /* including those wanted or being opened */
-    size_t bytes;        /* of the Files and of all Maps */
-    size_t max_bytes;    /* above this, a process whose maps have to grow loses them */
-    uint64_t now_ns;     /* the start of the round */
-    bool has_opened;     /* set when a mapped file has been opened; the reader clears it */
+    unsigned open_count;  /* including those wanted or being opened */
+    size_t bytes;         /* of the Files and of all Maps */
+    size_t max_bytes;     /* above this, a process whose maps have to grow loses them */
+    uint64_t now_ns;      /* the start of the round */
+    bool has_opened;      /* set when a mapped file has been opened; the reader clears it */
+    bool has_jit_changed; /* likewise, when a look has found a change */
     bool warned_of_budget, warned_of_keys;
     VEC(UserKeys) new_keys; /* of scripts, since `keys_counted_ns` */
     uint64_t keys_counted_ns;

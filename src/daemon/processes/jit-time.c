@@ -12,7 +12,8 @@ enum { ROUNDING_MS = 2 };
 /* From the lowest bit: the JitMemory plus one, whether it lasts to its slot's end, and the time. */
 enum { STAMP_MEMORY = 3, STAMP_TO_SLOT_END = 4, STAMP_TIME_SHIFT = 3 };
 
-static void add_look(JitLooks *looks, const struct statx *status, uint64_t now_ns)
+/* Returns true if the file has changed since the last look. */
+static bool add_look(JitLooks *looks, const struct statx *status, uint64_t now_ns)
 {
     JitLook look = {status->stx_size, jit_date_to_monotonic(timestamp_ns(status->stx_mtime)),
                     now_ns};
@@ -20,7 +21,7 @@ static void add_look(JitLooks *looks, const struct statx *status, uint64_t now_n
     if (last && looks->inode == status->stx_ino && look.size == last->size &&
         look.modified_ns < last->modified_ns + NS_PER_MS) {
         last->seen_ns = now_ns;
-        return;
+        return false;
     }
     if (last && (looks->inode != status->stx_ino || look.size <= last->size))
         looks->count = 0;
@@ -28,10 +29,11 @@ static void add_look(JitLooks *looks, const struct statx *status, uint64_t now_n
         memmove(looks->items, looks->items + 1, --looks->count * sizeof(look));
     looks->inode = status->stx_ino;
     looks->items[looks->count++] = look;
+    return true;
 }
 
 /* A map may come late, or be replaced. It is then in the kernel's cache, so no disk is asked. */
-static void look_at_files(const PinnedFile *pinned, uint64_t now_ns)
+static void look_at_files(Files *files, const PinnedFile *pinned, uint64_t now_ns)
 {
     PinnedJit *jit = pinned->jit;
     jit->looked_ns = now_ns;
@@ -44,7 +46,8 @@ static void look_at_files(const PinnedFile *pinned, uint64_t now_ns)
 
         struct statx status;
         if (fd >= 0 && path_stat(fd, &status) == 0)
-            add_look(&jit->history.sources[source].looks, &status, now_ns);
+            files->has_jit_changed |=
+                add_look(&jit->history.sources[source].looks, &status, now_ns);
     }
 }
 
@@ -60,7 +63,7 @@ static uint64_t unchanged_since_ns(const JitHistory *history, JitMemory memory)
     return since_ns;
 }
 
-JitStamp jit_stamp(const Files *files, const File *jit, const Mapping *mapping, pid_t pid,
+JitStamp jit_stamp(Files *files, const File *jit, const Mapping *mapping, pid_t pid,
                    uint64_t time_ns)
 {
     JitMemory memory = mapping->mapped_by == pid ? JIT_MEMORY_OWN
@@ -70,7 +73,7 @@ JitStamp jit_stamp(const Files *files, const File *jit, const Mapping *mapping, 
     JitStamp flags = memory + 1;
     const PinnedJit *seen = jit->pinned ? jit->pinned->jit : NULL;
     if (seen && seen->looked_ns < time_ns)
-        look_at_files(jit->pinned, MAX(files->now_ns, time_ns));
+        look_at_files(files, jit->pinned, MAX(files->now_ns, time_ns));
 
     uint64_t since_ms =
         seen ? unchanged_since_ns(&seen->history, memory) / NS_PER_MS + ROUNDING_MS : 0;

@@ -13,7 +13,7 @@
 typedef uint32_t JitStamp;
 
 /* For a sample of process `pid` in `mapping`. `jit` is the process's FILE_JIT. */
-JitStamp jit_stamp(const Files *files, const File *jit, const Mapping *mapping, pid_t pid,
+JitStamp jit_stamp(Files *files, const File *jit, const Mapping *mapping, pid_t pid,
                    uint64_t time_ns);
 
 JitTime jit_stamp_to_time(JitStamp stamp, uint64_t now_ns);

@@ -13,7 +13,10 @@
 #define SLEEP_BUSY_NS (PIPELINE_FLUSH_INTERVAL_NS / 4)
 #define SLEEP_CALM_NS (PIPELINE_FLUSH_INTERVAL_NS / 2)
 
-/* A new file must be pinned before it is deleted, and where one has come, more are likely. */
+/*
+ * A new file must be pinned before it is deleted, and the lines of a perf map are dated by rounds.
+ * Where either has come, more are likely.
+ */
 #define NEW_FILES_LINGER_NS (5 * NS_PER_S)
 
 /*
@@ -329,7 +332,8 @@ static void open_wanted_files(Pipeline *pipeline, bool quiet)
 {
     const RecordingOptions *options = pipeline->plan.options;
     bool awaits_runtimes = options->runtimes != 0 && !options->policy->batches_wakeups;
-    if (pipeline->processes.files.wanted.count > 0)
+    Files *files = &pipeline->processes.files;
+    if (TAKE(files->has_jit_changed) || files->wanted.count > 0)
         pipeline->new_files_until_ns = pipeline->now_ns + NEW_FILES_LINGER_NS;
     processes_open_wanted_files(&pipeline->processes, pipeline->openers, quiet && !awaits_runtimes);
     pipeline->opens_are_queued = pool_tend(pipeline->openers);

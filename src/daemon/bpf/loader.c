@@ -1,13 +1,27 @@
 #include "daemon/bpf/loader.h"
 
 #include <pthread.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/capability.h>
+#include <sys/mman.h>
 
 #include "common/base/buffer.h"
+#include "common/base/io.h"
 #include "common/base/log.h"
+#include "daemon/bpf/kernel-types.h"
 
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
+
+extern const BpfProgram exec_hook_program, tasks_program, walk_hook_program;
+
+/* Where libbpf finds the kernel's types, or "" for KERNEL_BTF. It is set once. */
+static char types_path[32];
+
+typedef struct btf Btf;
+DEFINE_CLEANUP(Btf, btf__free)
+typedef struct bpf_object BpfObject;
+DEFINE_CLEANUP(BpfObject, bpf_object__close)
 
 static bool is_capable(cap_value_t capability)
 {
@@ -42,9 +56,40 @@ static int log_libbpf(enum libbpf_print_level level, const char *format, va_list
     return 0;
 }
 
+static int add_types_of(const BpfProgram *program, Btf *out)
+{
+    CLEANUP(bpf_object__closep)
+    BpfObject *object = TRY_ALLOC(bpf_object__open_mem(program->bytes, program->size, NULL));
+    return btf__add_btf(out, TRY_ALLOC(bpf_object__btf(object)));
+}
+
+/* libbpf takes other types than the kernel's only by a path, so they stay open in a memfd. */
+static int write_types(void)
+{
+    CLEANUP(btf__freep) Btf *wanted = TRY_ALLOC(btf__new_empty());
+    TRY(add_types_of(&exec_hook_program, wanted));
+    TRY(add_types_of(&tasks_program, wanted));
+    TRY(add_types_of(&walk_hook_program, wanted));
+    CLEANUP(btf__freep) Btf *kernel = btf__parse_raw(KERNEL_BTF);
+    if (!kernel)
+        return negative_errno();
+    CLEANUP(btf__freep) Btf *selected = TRY_ALLOC(btf__new_empty());
+    TRY(kernel_types_select(kernel, wanted, selected));
+
+    uint32_t size;
+    const void *bytes = TRY_ALLOC(btf__raw_data(selected, &size));
+    AUTO_CLOSE int fd = TRY(SYS(memfd_create("kernel-types", MFD_CLOEXEC)));
+    TRY(io_write_all(fd, bytes, size));
+    snprintf(types_path, sizeof(types_path), "/proc/self/fd/%d", take_fd(&fd));
+    return 0;
+}
+
 static void set_up_libbpf(void)
 {
     libbpf_set_print(log_libbpf);
+    int r = write_types();
+    if (r < 0)
+        log_debug("BPF programs load with all of the kernel's types: %s", strerror(-r));
 }
 
 int bpf_loader_open(const BpfProgram *program, const void *query, size_t query_bytes,
@@ -54,6 +99,8 @@ int bpf_loader_open(const BpfProgram *program, const void *query, size_t query_b
     pthread_once(&once, set_up_libbpf);
 
     LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "perfsnap");
+    if (access(types_path, R_OK) == 0)
+        options.btf_custom_path = types_path;
     *out = bpf_object__open_mem(program->bytes, program->size, &options);
     if (!*out)
         return negative_errno();

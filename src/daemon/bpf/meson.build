@@ -5,7 +5,7 @@ if not has_bpf
   subdir_done()
 endif
 
-daemon_sources += files('loader.c')
+daemon_sources += files('kernel-types.c', 'loader.c')
 
 # -g makes the BTF that libbpf relocates by. scripts/stages.sh gives clang-tidy the same flags.
 foreach source : files(

@@ -76,6 +76,15 @@ static void describe_files(const Coverage *coverage, Buffer *out)
                       plural(coverage->damaged.count));
 }
 
+void coverage_describe_budget(const Coverage *coverage, Buffer *out)
+{
+    if (coverage->budget_level != BUDGET_FULL_DETAIL)
+        buffer_printf(
+            out,
+            "Note:    the daemon reached its CpuBudget=; totals are exact, but for a time it gave up\n         %s\n",
+            budget_level_describe(coverage->budget_level));
+}
+
 static void describe_notes(const Coverage *coverage, Buffer *out)
 {
     const double least_scale = 1.001; /* that three decimals can show */
@@ -106,11 +115,7 @@ static void describe_notes(const Coverage *coverage, Buffer *out)
     if (coverage->reduced != REDUCED_NOTHING)
         buffer_printf(out, "Note:    the daemon reached its memory cap, and gave up some %s\n",
                       coverage->reduced == REDUCED_STACKS ? "stacks" : "stacks and names");
-    if (coverage->budget_level != BUDGET_FULL_DETAIL)
-        buffer_printf(
-            out,
-            "Note:    the daemon reached its CpuBudget=; totals are exact, but for a time it gave up\n         %s\n",
-            budget_level_describe(coverage->budget_level));
+    coverage_describe_budget(coverage, out);
     describe_files(coverage, out);
     for (size_t i = 0; i < coverage->other_events.count; i++)
         buffer_printf(out, "%s%s%s", i == 0 ? "Note:    --event can also choose " : ", ",

@@ -13,6 +13,9 @@ void coverage_describe_caveats(const Coverage *coverage, Buffer *out);
 /* Only the lines about time and files, for an answer that is not made of samples. */
 void coverage_describe_time(const Coverage *coverage, Buffer *out);
 
+/* The note on what the daemon gave up for its CPU budget, if anything. */
+void coverage_describe_budget(const Coverage *coverage, Buffer *out);
+
 /* The coverage as an object, or NULL without memory. */
 json_t *coverage_to_json(const Coverage *coverage);
 

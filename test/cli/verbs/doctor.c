@@ -174,6 +174,8 @@ START_TEST(the_daemons_status_is_judged)
         {"OK samples=90 lost=10", "recording", SEVERITY_PROBLEM, "CallGraph=fp"},
         {"OK unsampled_cpus=1", "recording", SEVERITY_PROBLEM, "perfsnap enable all all"},
         {"OK reduced_samples=5", "recording", SEVERITY_NOTE, "MemoryMax="},
+        {"OK cpu_budget_level=1 cpu_budget_ppb=10000000", "recording", SEVERITY_NOTE,
+         "CpuBudget=2"},
         {"OK snapshots_failed=2 snapshots_waiting=1", "snapshots", SEVERITY_PROBLEM, "snapshot"},
         {"OK snapshots_failed=2", "snapshots", SEVERITY_NOTE, "journalctl"},
         {"OK named_samples=1 unnamed_samples=1", "debug_files", SEVERITY_NOTE, "perfsnap doctor"},

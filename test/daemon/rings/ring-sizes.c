@@ -46,6 +46,24 @@ START_TEST(only_a_clock_gives_a_ring_headroom_and_that_leaves_a_quarter_second)
     ck_assert_uint_eq(ring_headroom_ns(&ring), 0);
 }
 
+static uint64_t weight_at(Ring *ring, uint64_t time_ns)
+{
+    Sample sample = {.time_ns = time_ns, .period = ring->layout.period};
+    ring_weigh_sample(ring, &sample);
+    ring->latest.last_ns = time_ns;
+    return sample.period;
+}
+
+START_TEST(a_clocks_weights_add_up_to_the_time_across_a_change_of_rate)
+{
+    Ring ring = {.layout.period = 80,
+                 .counts_time = true,
+                 .rate = {.opened = 20, .divisor = 4, .changed_ns = 135, .former_period = 20}};
+    ck_assert_uint_eq(weight_at(&ring, 120), 20);
+    ck_assert_uint_eq(weight_at(&ring, 215), 215 - 120);
+    ck_assert_uint_eq(weight_at(&ring, 295), 80);
+}
+
 START_TEST(fifteen_default_samples_with_full_chains_fit_a_ring_of_the_budget)
 {
     RecordingOptions options = {.call_graph = CALL_GRAPH_DWARF, .stack_copy_bytes = 32 * KIB};
@@ -74,5 +92,6 @@ START_TEST(any_demand_gets_a_ring_that_works_within_the_total)
 UNIT_TESTS(rings_follow_the_rate_and_the_size_of_samples,
            at_the_default_rate_a_ring_holds_a_quarter_second_above_its_watermark,
            only_a_clock_gives_a_ring_headroom_and_that_leaves_a_quarter_second,
+           a_clocks_weights_add_up_to_the_time_across_a_change_of_rate,
            fifteen_default_samples_with_full_chains_fit_a_ring_of_the_budget,
            any_demand_gets_a_ring_that_works_within_the_total)

@@ -78,5 +78,8 @@ def test_past_the_budget_detail_goes_totals_stay_and_a_higher_one_restores_it(da
     assert level_of(harness.Snapshot(merged)) == 6
     assert "reached its CpuBudget=" in harness.perfsnap("report", merged).stdout
     assert "CpuBudget" not in harness.perfsnap("report", restored.path).stdout
-    report = json.loads(harness.perfsnap("report", "--json", merged).stdout)
+    assert "reached its CpuBudget=" in harness.perfsnap("explain", merged, status=None).stdout
+
+    harness.await_history(daemon)
+    report = json.loads(harness.perfsnap("report", "--json", daemon.state / "history").stdout)
     assert report["coverage"]["budget_level"] == 6

@@ -9,6 +9,7 @@
 #include "cli/verbs/doctor/service-checks.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
+#include "common/profile/budget-level.h"
 #include "common/profile/catalog.h"
 
 #define SHOW_DAEMON "ps -o args -C perfsnapd"
@@ -59,6 +60,19 @@ static uint64_t current_figure(const Doctor *doctor, const char *key)
     return figure(doctor, words_value(status_values(doctor), word) ? word : key);
 }
 
+static void report_budget(Doctor *doctor)
+{
+    uint64_t level = MIN(figure(doctor, "cpu_budget_level"), (uint64_t)BUDGET_LEVEL_MAX);
+    doctor_report(doctor, SEVERITY_NOTE, "to stay within its CPU budget it gives up %s",
+                  budget_level_describe((BudgetLevel)level));
+    uint64_t percent = 2 * figure(doctor, "cpu_budget_ppb") / PPB_PER_PERCENT;
+    char doubled[32];
+    snprintf(doubled, sizeof(doubled), "%" PRIu64, MIN(MAX(percent, 1), 100));
+    CLEANUP(advice_deinit) Advice advice = {0};
+    advice_change_setting(status_values(doctor), "CpuBudget", doubled, &advice);
+    give_advice(doctor, &advice, SHOW_DAEMON);
+}
+
 static void report_loss(Doctor *doctor, double percent)
 {
     const char *call_graph = words_text(status_values(doctor), "call_graph");
@@ -87,6 +101,8 @@ static void check_completeness(Doctor *doctor)
     double lost = percent_of(lost_samples, lost_samples + current_figure(doctor, "samples"));
     if (lost >= NOTABLE_PERCENT)
         report_loss(doctor, lost);
+    if (figure(doctor, "cpu_budget_level") > BUDGET_FULL_DETAIL)
+        report_budget(doctor);
     if (current_figure(doctor, "reduced_samples") > 0) {
         doctor_report(doctor, SEVERITY_NOTE, "%" PRIu64 " samples lost detail at the memory cap",
                       current_figure(doctor, "reduced_samples"));

@@ -43,6 +43,7 @@ int explain_print_text(const ExplainView *view)
     Terminal terminal = terminal_of(STDOUT_FILENO);
     CLEANUP(buffer_deinit) Buffer out = {0};
     coverage_describe_time(&findings->coverage, &out);
+    coverage_describe_budget(&findings->coverage, &out);
     if (view->findings->baseline.end_ns > 0)
         buffer_printf(&out, "Against: %s\n", span_text(findings->baseline).text);
     if (findings->summed_ns > 0)

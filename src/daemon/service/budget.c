@@ -21,7 +21,8 @@ enum { START_SHARE_DIVISOR = 3 };
 #define RELAPSE_NS (2 * BUDGET_WINDOW_NS) /* a step down that lasts this long has succeeded */
 
 /* Shares of the limit. */
-#define PACE_NEGLIGIBLE 0.1 /* giving up more would save nothing to speak of */
+#define PACE_NEGLIGIBLE 0.1  /* giving up more would save nothing to speak of */
+#define PACE_UNAVOIDABLE 0.4 /* kept in reserve for what goes on at any level */
 #define PACE_ALARMING 2.0
 #define AIM_ONCE_ENGAGED                                                                           \
     0.9 /* the rest is for an export that a new level's pace has yet to see                        \
@@ -84,14 +85,15 @@ static double counted_cost_ns(const Budget *budget, uint64_t span_ns)
     return MAX(cost_ns - MAX((double)budget->start_cost_ns - share_ns, 0), 0);
 }
 
-/* The most that five minutes will have taken, up to a minute from now, as a share. */
+/* The most that any five minutes will take if the pace is cut in a minute, as a share. */
 static double forecast(const Budget *budget, double pace)
 {
-    double most_ns = 0;
-    for (uint64_t ahead_ns = BUDGET_SLOT_NS; ahead_ns <= LOOK_AHEAD_NS;
+    double later_pace = MIN(pace, limit_of(budget) * PACE_UNAVOIDABLE);
+    double coming_ns = 0, most_ns = 0;
+    for (uint64_t ahead_ns = BUDGET_SLOT_NS; ahead_ns <= BUDGET_WINDOW_NS;
          ahead_ns += BUDGET_SLOT_NS) {
-        double past_ns = counted_cost_ns(budget, BUDGET_WINDOW_NS - ahead_ns);
-        most_ns = MAX(most_ns, past_ns + pace * (double)ahead_ns);
+        coming_ns += (ahead_ns <= LOOK_AHEAD_NS ? pace : later_pace) * BUDGET_SLOT_NS;
+        most_ns = MAX(most_ns, counted_cost_ns(budget, BUDGET_WINDOW_NS - ahead_ns) + coming_ns);
     }
     return most_ns / BUDGET_WINDOW_NS;
 }

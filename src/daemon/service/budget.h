@@ -2,10 +2,11 @@
  * Decides how much detail the always-on recording gives up, so that its cost in any five minutes
  * stays within CpuBudget=. It takes times and costs, and makes no system call.
  *
- * It looks a minute ahead. If the recent pace would break the budget by then, the level rises by
- * one, and the pace is measured anew. So the level is high enough before the budget is spent. With
- * room to spare it falls by one every 30 s. A step down that had to be taken back is tried again
- * after twice as long each time, so a lasting load does not make it flap.
+ * It looks a minute ahead. If the recent pace would by then leave too little for the rest of the
+ * five minutes, the level rises by one, and the pace is measured anew. So the level is high enough
+ * before the budget is spent. With room to spare it falls by one every 30 s. A step down that had
+ * to be taken back is tried again after twice as long each time, so a lasting load does not make it
+ * flap.
  *
  * A cost is CPU time divided by the number of CPUs, so that a share of the time is one of the
  * machine.

@@ -77,7 +77,7 @@ START_TEST(a_burst_that_fits_costs_no_detail)
 {
     start(LIMIT_PPB);
     bear(&quiet, 600);
-    bear(&(Load){.each_second = {40}}, 3);
+    bear(&(Load){.each_second = {30}}, 3);
     bear(&quiet, 600);
     ck_assert_uint_eq(budget.times_engaged, 0);
 }
@@ -87,6 +87,7 @@ static const Load heavy[] = {
     {.each_second = {3, 2.5, 2.4, 0.6, 0.2, 0.08, 0.05}},
     {.each_second = {10, 5, 5, 2, 0.5, 0.15, 0.05}},
     {.each_second = {20, 10, 10, 4, 1, 0.3, 0.08}},
+    {.each_second = {6, 4, 4, 1, 0.5, 0.4, 0.35}},
     {.each_second = {0.5, 0.3, 0.3, 0.2, 0.1, 0.05, 0.05}, .each_minute = {60, 40, 35, 9, 3, 1, 1}},
 };
 
@@ -99,6 +100,13 @@ START_TEST(no_five_minutes_take_more_than_the_budget)
         ck_assert_uint_gt(budget.times_engaged, 0);
         ck_assert_msg(run.worst <= 1.0, "load %zu took %.3f of the budget", i, run.worst);
     }
+}
+
+START_TEST(it_also_holds_under_a_load_that_is_there_from_the_start)
+{
+    start(LIMIT_PPB);
+    bear(&heavy[4], HOUR_S);
+    ck_assert_double_le(run.worst, 1.0);
 }
 
 START_TEST(a_lasting_load_finds_its_level_and_stays_there)
@@ -157,6 +165,7 @@ START_TEST(a_budget_of_zero_only_measures)
 UNIT_TESTS(a_load_just_within_the_budget_keeps_its_detail,
            a_cold_start_alone_costs_no_detail_however_large, a_burst_that_fits_costs_no_detail,
            no_five_minutes_take_more_than_the_budget,
+           it_also_holds_under_a_load_that_is_there_from_the_start,
            a_lasting_load_finds_its_level_and_stays_there,
            all_detail_is_back_within_minutes_of_a_passing_load,
            a_budget_that_nothing_fits_is_exhausted_at_the_last_level,

@@ -81,5 +81,5 @@ def test_past_the_budget_detail_goes_totals_stay_and_a_higher_one_restores_it(da
     assert "reached its CpuBudget=" in harness.perfsnap("explain", merged, status=None).stdout
 
     harness.await_history(daemon)
-    report = json.loads(harness.perfsnap("report", "--json", daemon.state / "history").stdout)
-    assert report["coverage"]["budget_level"] == 6
+    report = harness.perfsnap("report", "--json", "--history", daemon.state / "history")
+    assert json.loads(report.stdout)["coverage"]["budget_level"] == 6

@@ -34,6 +34,7 @@ symbolizer_sources = files(
   'modules/jit-index.c',
   'modules/jit-map.c',
   'modules/kernel.c',
+  'modules/rule-cache.c',
   'modules/table-records.c',
   'worker/cache.c',
   'worker/needs.c',

@@ -4,10 +4,12 @@
 #include "fuzz.h"
 #include "support/memory-cache.h"
 #include "symbolizer/modules/kernel.h"
+#include "symbolizer/modules/rule-cache.h"
 #include "symbolizer/modules/table-records.h"
 
 enum { KERNEL_RECORD = 1 };
 static const CacheKey kernel_key = {.build = 1, .file.kind = PINNED_KERNEL};
+static const CacheKey rules_key = {.build = 1, .file.fingerprint = 1, .content = CACHE_OF_RULES};
 
 static int open_nothing(UNUSED Origin origin, UNUSED const char *path)
 {
@@ -55,6 +57,23 @@ static void use_kernel(const Finder *finder)
     }
 }
 
+static void use_rules(const Finder *finder)
+{
+    CLEANUP(rule_cache_deinit) RuleCache cache = {0};
+    (void)rule_cache_open(&cache, finder, &rules_key.file);
+    VEC_FOREACH (rule, &cache.rules)
+        if (!unwind_row_is_valid(rule_cache_find(&cache, rule->elf_address, rule->in_call)))
+            abort();
+}
+
+/* No fuzzer guesses a checksum, so the input also becomes a sound record's content. */
+static void store_as_record(const Finder *finder, const CacheKey *key, const Buffer *input)
+{
+    CLEANUP(cache_file_close) CacheFile file = {.key = *key, .is_damaged = true};
+    cache_file_add(&file, KERNEL_RECORD, input);
+    cache_file_store(&file, finder);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     use_unit(cursor_of(data, size));
@@ -66,10 +85,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     memory_cache_store(&cache, "", false, &input);
     use_kernel(&finder);
 
-    /* No fuzzer guesses a checksum, so the input also becomes a sound record's content. */
-    CLEANUP(cache_file_close) CacheFile file = {.key = kernel_key, .is_damaged = true};
-    cache_file_add(&file, KERNEL_RECORD, &input);
-    cache_file_store(&file, &finder);
+    store_as_record(&finder, &kernel_key, &input);
     use_kernel(&finder);
+    store_as_record(&finder, &rules_key, &input);
+    use_rules(&finder);
     return 0;
 }

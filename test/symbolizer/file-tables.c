@@ -5,6 +5,7 @@
 
 #include "support/memory-cache.h"
 #include "support/unit.h"
+#include "symbolizer/modules/binary.h"
 
 static int open_nothing(UNUSED Origin origin, UNUSED const char *path)
 {
@@ -126,5 +127,40 @@ START_TEST(only_one_authors_exact_copies_share_tables)
 }
 END_TEST
 
-UNIT_TESTS(what_is_cached_needs_no_dwarf_until_the_build_changes,
+static int open_program(Origin origin, UNUSED const char *path)
+{
+    return origin == ORIGIN_PINNED_FILE ? open_self() : -ENOENT;
+}
+
+enum { ROW_COUNT = 200 };
+
+/* As a new symbolizer would. Returns whether libdw was needed. */
+static bool find_rows(const Finder *finder, uint64_t inode, UnwindRow *out_rows)
+{
+    CLEANUP(binary_freep) Binary *binary = NULL;
+    OK(binary_new(&binary, finder));
+    OK(binary_open(binary));
+    RuleCache *cache = binary_rule_cache(binary);
+    OK(rule_cache_open(cache, finder, &(FileIdentity){.inode = inode, .fingerprint = 1}));
+    uint64_t start = elf_file_code_range(binary_file(binary)).start;
+    for (uint64_t i = 0; i < ROW_COUNT; i++)
+        OK(binary_find_row(binary, start + 61 * i, true, &out_rows[i]));
+    rule_cache_store(cache, finder);
+    return binary_cost(binary).libdw_bytes > 0;
+}
+
+START_TEST(cached_rules_are_those_that_were_worked_out_for_that_file)
+{
+    CLEANUP(memory_cache_deinit) MemoryCache cache;
+    Finder finder = memory_cache_init(&cache, open_program);
+    UnwindRow first[ROW_COUNT], second[ROW_COUNT];
+    ck_assert(find_rows(&finder, 1, first));
+    ck_assert(!find_rows(&finder, 1, second));
+    ck_assert_mem_eq(first, second, sizeof(first));
+    ck_assert(find_rows(&finder, 2, second));
+}
+END_TEST
+
+UNIT_TESTS(cached_rules_are_those_that_were_worked_out_for_that_file,
+           what_is_cached_needs_no_dwarf_until_the_build_changes,
            a_damaged_or_cut_cache_file_is_made_again, only_one_authors_exact_copies_share_tables)

@@ -70,7 +70,8 @@ int pipeline_init(Pipeline *pipeline, const PipelinePlan *plan)
     pipeline->scanner.pool = pipeline->openers;
     TRY(symbolizer_client_init(&pipeline->symbolizers, &processes->files,
                                &options->debug_directories, pipeline->mailbox));
-    TRY(symbolizer_use_cache(pipeline->symbolizers.names.symbolizer, options->cache_folder));
+    TRY(symbolizer_use_cache(pipeline->symbolizers.names.symbolizer, options->cache_folder, true));
+    TRY(symbolizer_use_cache(pipeline->symbolizers.rules.symbolizer, options->cache_folder, false));
     pipeline->runtimes = (RuntimeTracker){
         .options = options,
         .processes = processes,

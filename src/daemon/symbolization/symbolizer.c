@@ -48,8 +48,9 @@ typedef struct Connection {
 
 struct Symbolizer {
     Broker broker;
-    Connection for_root, for_others; /* without a cache, the second is for all */
-    Connection *current;             /* of the last request */
+    Connection for_root, for_others; /* the second may be for all */
+    bool separates_root;
+    Connection *current; /* of the last request */
 
     /* The watchdog of the request under way. */
     uint64_t deadline_ns, cpu_deadline_ns;
@@ -139,7 +140,7 @@ static void stop_worker(Symbolizer *symbolizer)
 
 static void choose_worker(Symbolizer *symbolizer, const PinnedFile *pinned)
 {
-    bool is_roots = symbolizer->broker.cache_folder && pinned->author == AUTHOR_ROOT;
+    bool is_roots = symbolizer->separates_root && pinned->author == AUTHOR_ROOT;
     symbolizer->current = is_roots ? &symbolizer->for_root : &symbolizer->for_others;
 }
 
@@ -163,9 +164,8 @@ static void set_cache_access(Symbolizer *symbolizer, const PinnedFile *pinned,
 /* A file of root's may have led to a user's debug file. The other worker has it from then on. */
 static void note_authors(Symbolizer *symbolizer, PinnedFile *pinned)
 {
-    if (!symbolizer->broker.cache_folder)
-        return;
-    pinned->author = symbolizer->broker.author;
+    if (symbolizer->separates_root)
+        pinned->author = symbolizer->broker.author;
     symbolizer->current->author = worker_author(symbolizer);
     if (symbolizer->current == &symbolizer->for_root && symbolizer->current->author != AUTHOR_ROOT)
         stop_worker(symbolizer);
@@ -224,8 +224,9 @@ int symbolizer_new(Symbolizer **out, const TextList *debug_directories)
     return 0;
 }
 
-int symbolizer_use_cache(Symbolizer *symbolizer, const char *folder)
+int symbolizer_use_cache(Symbolizer *symbolizer, const char *folder, bool separates_root)
 {
+    symbolizer->separates_root = separates_root && folder[0];
     if (folder[0])
         symbolizer->broker.cache_folder = TRY_ALLOC(strdup(folder));
     return 0;

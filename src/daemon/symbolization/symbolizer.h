@@ -22,10 +22,11 @@ int symbolizer_new(Symbolizer **out, const TextList *debug_directories);
 void symbolizer_free(Symbolizer *symbolizer);
 
 /*
- * Before the first request: lets it use the cache in that folder, unless that is "". Root's files
- * then get a process of their own, so that what is cached of them owes nothing to another user.
+ * Before the first request: lets it use the cache in that folder, unless that is "". A process
+ * that has read a user's file adds nothing more for root's, so `separates_root` gives those their
+ * own.
  */
-int symbolizer_use_cache(Symbolizer *symbolizer, const char *folder);
+int symbolizer_use_cache(Symbolizer *symbolizer, const char *folder, bool separates_root);
 
 /* From any thread: makes the call under way, and all later ones, fail promptly. */
 void symbolizer_cancel(Symbolizer *symbolizer);

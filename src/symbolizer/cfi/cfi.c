@@ -72,7 +72,7 @@ size_t cfi_inflated_bytes(const Cfi *cfi)
     return cfi->own.file.inflated_bytes + cfi->separate.file.inflated_bytes;
 }
 
-static bool has_debug_frame(const ElfFile *file)
+bool cfi_has_debug_frame(const ElfFile *file)
 {
     return file && file->elf &&
            (elf_file_find_section(file, ".debug_frame", NULL) ||
@@ -84,7 +84,7 @@ static Dwarf_CFI *open_debug_frame(Cfi *cfi, DebugFrame *section)
     if (!section->tried && cfi->find_file) {
         section->tried = true;
         const ElfFile *file = cfi->find_file(cfi->context, section == &cfi->separate);
-        if (has_debug_frame(file))
+        if (cfi_has_debug_frame(file))
             (void)dwarf_file_open(&section->file, file, DWARF_FOR_FRAMES);
     }
     return dwarf_getcfi(section->file.dwarf);

@@ -20,6 +20,9 @@ typedef const ElfFile *CfiFindFile(void *context, bool is_debug_file);
 int cfi_new(Cfi **out, Elf *elf, CfiFindFile *find_file, void *context);
 void cfi_free(Cfi *cfi);
 
+/* Takes NULL, and a closed file. */
+bool cfi_has_debug_frame(const ElfFile *file);
+
 /* The heap that its .debug_frame sections take. */
 size_t cfi_inflated_bytes(const Cfi *cfi);
 

@@ -27,6 +27,7 @@ struct Binary {
     ElfFile files[ROLE_COUNT];
     uint64_t debug_search_due_ns;
     bool has_dwarf[ROLE_COUNT];
+    bool debug_file_has_frames;
     AddressRange stubs;
     Plt plt;
     FrameBounds frame_bounds;
@@ -39,6 +40,7 @@ struct Binary {
     TablesUser users[ROLE_COUNT];
     bool has_damaged_debug_file;
 
+    RuleCache rules;
     bool has_damaged_eh_frame; /* at an address that was named */
 };
 
@@ -96,6 +98,7 @@ void binary_free(Binary *binary)
     binary_close(binary);
     for (FileRole role = 0; role < ROLE_COUNT; role++)
         file_tables_leave(&binary->users[role]);
+    rule_cache_deinit(&binary->rules);
     free(binary);
 }
 
@@ -149,6 +152,7 @@ static void look_for_debug_file(Binary *binary)
         binary->has_damaged_debug_file =
             debug_file_find(binary->finder, file, debug) == -ENOEXEC || debug->is_truncated;
     binary->has_dwarf[ROLE_DEBUG] = debug_file_has_dwarf(debug);
+    binary->debug_file_has_frames = cfi_has_debug_frame(debug);
     if (!debug->elf && !binary->files[ROLE_EMBEDDED].elf &&
         debug_file_unpack_embedded(file, &binary->files[ROLE_EMBEDDED]) == -ENOEXEC)
         binary->has_damaged_debug_file = true;
@@ -375,7 +379,7 @@ static const ElfFile *find_file_for_cfi(void *context, bool is_debug_file)
     return &binary->files[ROLE_DEBUG];
 }
 
-int binary_find_row(Binary *binary, uint64_t elf_address, bool in_call, UnwindRow *out)
+static int work_out_row(Binary *binary, uint64_t elf_address, bool in_call, UnwindRow *out)
 {
     if (!binary->cfi)
         TRY(cfi_new(&binary->cfi, binary->files[ROLE_MAIN].elf, find_file_for_cfi, binary));
@@ -397,6 +401,33 @@ int binary_find_row(Binary *binary, uint64_t elf_address, bool in_call, UnwindRo
     return 0;
 }
 
+RuleCache *binary_rule_cache(Binary *binary)
+{
+    return &binary->rules;
+}
+
+/* A rule that no table gave holds only for as long as no debug file brings a table. */
+static bool is_still_best(Binary *binary, const UnwindRule *rule)
+{
+    if (binary->dwarf_disabled || (rule->kind != UNWIND_NONE && !(rule->flags & UNWIND_FROM_CODE)))
+        return true;
+    look_for_debug_file(binary);
+    return !binary->debug_file_has_frames;
+}
+
+int binary_find_row(Binary *binary, uint64_t elf_address, bool in_call, UnwindRow *out)
+{
+    const UnwindRow *cached = rule_cache_find(&binary->rules, elf_address, in_call);
+    if (cached && is_still_best(binary, &cached->rule)) {
+        *out = *cached;
+        return 0;
+    }
+    TRY(work_out_row(binary, elf_address, in_call, out));
+    if (binary->dwarf_disabled || binary->debug_file_has_frames)
+        return 0;
+    return rule_cache_add(&binary->rules, elf_address, in_call, out);
+}
+
 int binary_find_symbol_value(Binary *binary, const char *name, uint64_t *out_value)
 {
     CLEANUP(symbol_table_deinit) SymbolTable symbols = {0};
@@ -409,7 +440,7 @@ BinaryCost binary_cost(const Binary *binary)
 {
     BinaryCost cost = {
         .table_bytes = sizeof(*binary) + VEC_BYTES(&binary->frame_bounds.functions) +
-                       binary->files[ROLE_EMBEDDED].size,
+                       rule_cache_bytes(&binary->rules) + binary->files[ROLE_EMBEDDED].size,
         .libdw_bytes =
             binary->rule_count * RULE_BYTES + (binary->cfi ? cfi_inflated_bytes(binary->cfi) : 0),
         .libdw_used_ns = MAX(dwarf_of(binary)->libdw_used_ns, binary->cfi_used_ns),

@@ -12,6 +12,7 @@
 #include "common/profile/catalog.h"
 #include "common/unwind/rule.h"
 #include "symbolizer/modules/file-tables.h"
+#include "symbolizer/modules/rule-cache.h"
 
 typedef struct Binary Binary;
 
@@ -35,6 +36,9 @@ void binary_disable_dwarf(Binary *binary, bool disabled);
 /* Adds a location for each address, named or not. Returns 0 or -ENOMEM. */
 int binary_symbolize(Binary *binary, const char *module, const uint64_t *elf_addresses,
                      size_t count, Catalog *catalog, uint32_t *out_locations);
+
+/* binary_find_row() uses this, if the caller has opened it. */
+RuleCache *binary_rule_cache(Binary *binary);
 
 int binary_find_row(Binary *binary, uint64_t elf_address, bool in_call, UnwindRow *out);
 

@@ -109,7 +109,7 @@ void cache_file_open(CacheFile *file, const Finder *finder, const CacheKey *key)
         cache_file_drop(file);
 }
 
-static void unmap(CacheFile *file)
+void cache_file_unmap(CacheFile *file)
 {
     map_deinit(&file->records);
     if (file->bytes) {
@@ -120,14 +120,14 @@ static void unmap(CacheFile *file)
 
 void cache_file_close(CacheFile *file)
 {
-    unmap(file);
+    cache_file_unmap(file);
     buffer_deinit(&file->batch);
     *file = (CacheFile){0};
 }
 
 void cache_file_drop(CacheFile *file)
 {
-    unmap(file);
+    cache_file_unmap(file);
     file->is_damaged = true;
 }
 

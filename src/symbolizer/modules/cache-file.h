@@ -14,10 +14,13 @@
 /* Records that do not fit in one batch are not kept. It must be less than a message can hold. */
 #define CACHE_BATCH_MAX_BYTES (24 * MIB)
 
+enum { CACHE_OF_NAMES, CACHE_OF_RULES };
+
 typedef struct CacheKey {
     uint64_t build;
     FileIdentity file;
     FileIdentity alt; /* the alternate file of its DWARF, or all zeros */
+    uint64_t content; /* one of the above */
 } CacheKey;
 
 /* All zeros is a file that has not been opened, and has no records. */
@@ -47,7 +50,10 @@ bool cache_file_read(CacheFile *file, uint64_t id, Buffer *out);
 Cursor cache_file_map(CacheFile *file, uint64_t id);
 bool cache_file_has_changed(const CacheFile *file);
 
-/* For a record that makes no sense. It forgets all records. */
+/* Forgets all records, and can still add some. */
+void cache_file_unmap(CacheFile *file);
+
+/* The same for a record that makes no sense, so the file is begun again. */
 void cache_file_drop(CacheFile *file);
 
 /* Takes the mapped pages out of our resident memory. They come back when read. */

@@ -97,7 +97,7 @@ static CacheKey make_key(const Finder *finder, const TablesUser *user)
 {
     CLEANUP(elf_file_close) ElfFile alt = {0};
     debug_file_find_alt(finder, user->file, &alt);
-    return (CacheKey){finder->build, user->id, identify_with_content(&alt)};
+    return (CacheKey){finder->build, user->id, identify_with_content(&alt), CACHE_OF_NAMES};
 }
 
 static void make_private(FileTables *tables, const TablesUser *holder)

@@ -91,9 +91,10 @@ static void release_pages(CacheEntry *entry)
 
 /*
  * Each open copy of a library takes memory of its own, and many are sampled only briefly. So the
- * older ones are closed, but only once: one that is needed again stays open.
+ * older ones are closed, but only once: one that is needed again stays open. Returns how many
+ * there are.
  */
-static void set_copies_aside(Cache *cache, const FileIdentity *id)
+static size_t set_copies_aside(Cache *cache, const FileIdentity *id)
 {
     size_t count = 0;
     for (size_t i = cache->entries.count; i-- > 0;) {
@@ -107,6 +108,7 @@ static void set_copies_aside(Cache *cache, const FileIdentity *id)
             entry->was_set_aside = true;
         }
     }
+    return count;
 }
 
 CacheEntry *cache_get(Cache *cache, const FileIdentity *id)
@@ -117,7 +119,7 @@ CacheEntry *cache_get(Cache *cache, const FileIdentity *id)
         make_room(cache, id->kind == PINNED_SCRIPTS);
     if (cache->entries.count >= RESIDENT_FILES_MAX)
         release_pages(&cache->entries.items[cache->entries.count - RESIDENT_FILES_MAX]);
-    set_copies_aside(cache, id);
+    entry.is_copy |= set_copies_aside(cache, id) > 0 && !found;
     entry.used_ns = monotonic_ns();
     entry.pages_released = false;
     cache->trim_due_ns = MIN(cache->trim_due_ns ?: UINT64_MAX, entry.used_ns + TRIM_DELAY_NS);

@@ -14,6 +14,7 @@ typedef struct CacheEntry {
     FileIdentity id;
     uint64_t used_ns;
     bool pages_released; /* none of its files' pages is resident */
+    bool is_copy;        /* to judge by its size and ends, of a file that came before it */
     bool was_set_aside;  /* closed once, for being one of many copies */
     Binary *binary;
     Jit *jit;

@@ -184,13 +184,18 @@ static int answer_from_open_binary(Server *server, MessageType type, CacheEntry 
     if (type == REQUEST_CODE) {
         answer_code(request, file, out);
     } else if (type == REQUEST_RULES) {
+        /* A few rules for each of many copies are quicker to work out than to store. */
+        if (!entry->is_copy)
+            TRY(rule_cache_open(binary_rule_cache(entry->binary), &server->finder, &request->id));
         TRY(answer_rules(request, entry->binary, out));
     } else {
         turn_offsets_into_addresses(request, file);
         TRY(answer_locations(server, entry, out));
         TRY(report_problem(server, binary_problem(entry->binary)));
     }
-    return check_unchanged(file, &request->id);
+    TRY(check_unchanged(file, &request->id));
+    rule_cache_store(binary_rule_cache(entry->binary), &server->finder);
+    return 0;
 }
 
 static int answer_from_binary(Server *server, MessageType type, CacheEntry *entry, Buffer *out)

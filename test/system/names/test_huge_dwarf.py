@@ -49,6 +49,23 @@ def test_libc_within_ever_less_memory():
     assert names == [[(frames[-1].name, "", 0)] for frames in whole]
 
 
+def test_a_large_unit_gives_only_lines_and_costs_other_units_nothing(work):
+    types = work / "types.h"
+    types.write_text("".join(f"struct s{i} {{ int a, b, c, d; }};\n" for i in range(4000)))
+    large = build(work / "large.o", "-g", "-c", "-fno-eliminate-unused-debug-types", "-include",
+                  types, sources=["hot.c"])
+    small = build(work / "small.o", "-g", "-c", "-DHOT=other", "-Dburn=burn2",
+                  "-Dexported=exported2", sources=["hot.c"])
+    program = build(work / "spin", large, small, sources=["cued.c"])
+    addresses = crosscheck.random_addresses(program, 2000)
+
+    problem, answers = ask_within(program, addresses, MIB // 4)
+    assert problem == "lines_only"
+    chains = {tuple((frame.name, frame.line) for frame in frames) for frames in answers}
+    (_, _, in_step), (_, _, in_hot) = STEP_IN_HOT
+    assert {(("hot", in_step),), (("step", in_step), ("other", in_hot))} <= chains
+
+
 def test_status_says_what_is_lacking_and_the_worker_lives_on(stage, work):
     program = build(work / "spin", "-g")
     header = replace_section(program, ".debug_info", lambda units: units, compressed=True)

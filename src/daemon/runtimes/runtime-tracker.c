@@ -294,6 +294,13 @@ static uint64_t next_round_ns(const RuntimeTracker *tracker, const Tracked *trac
     return now_ns(tracker) + MAX(pause_ns, ROUND_MIN_NS);
 }
 
+/* The other runtimes' readers also name their JIT code, so they are needed for a first frame. */
+static bool is_deferred(const RuntimeTracker *tracker, const Tracked *tracked)
+{
+    return tracker->defers_plans && tracked->state == PLAN_WANTED &&
+           (tracked->language == LANGUAGE_PYTHON || tracked->language == LANGUAGE_PHP);
+}
+
 void runtime_tracker_advance(RuntimeTracker *tracker, bool scan_applied)
 {
     tracker->next_round_ns = UINT64_MAX;
@@ -309,7 +316,8 @@ void runtime_tracker_advance(RuntimeTracker *tracker, bool scan_applied)
         ProcessImage *image = living_image(tracker, tracked);
         if (!image) {
             untrack(tracker, tracked);
-        } else if (image->scripts && may_be_read(tracker, image)) {
+        } else if (image->scripts && may_be_read(tracker, image) &&
+                   !is_deferred(tracker, tracked)) {
             advance_process(tracker, tracked, image);
             tracker->stats->processes[tracked->language] += tracked->state == PLAN_SET;
             uint64_t due_ns = next_round_ns(tracker, tracked);

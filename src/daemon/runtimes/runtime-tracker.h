@@ -19,6 +19,7 @@ typedef struct RuntimeTracker {
 
     Map tracked; /* by pid */
     uint64_t next_round_ns;
+    bool defers_plans; /* for the budget: new interpreters are not read until this is cleared */
 } RuntimeTracker;
 
 /* Deinit the symbolizers first. */

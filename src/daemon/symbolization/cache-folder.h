@@ -32,4 +32,4 @@ int cache_folder_open(const CachePlace *place);
 int cache_folder_append(const CachePlace *place, bool replaces, const void *data, size_t size);
 
 /* Removes files until the rest fit `max_bytes` and the other bounds. */
-int cache_folder_prune(const char *folder, uint64_t max_bytes);
+int cache_folder_prune(const char *path, uint64_t max_bytes);

@@ -28,8 +28,7 @@ static void remove_folder(Folder *folder)
 
 static int try_open(CachePlace place)
 {
-    AUTO_CLOSE int fd = TRY(cache_folder_open(&place));
-    return 0;
+    return SYS(close(TRY(cache_folder_open(&place))));
 }
 
 START_TEST(records_reach_no_other_author)

@@ -18,8 +18,7 @@ enum { FILES_MAX = 160, READERS_MAX = 1024 };
 #define IDLE_TABLE_BUDGET_BYTES (8 * MIB)
 #define IDLE_LIBDW_BUDGET_BYTES (2 * MIB)
 
-/* All entries together, even in mid-request. The rest of the worker's limit is for the uncounted.
- */
+/* All entries together, even in mid-request. It leaves some of the heap for the uncounted. */
 #define TOTAL_BUDGET_BYTES (DWARF_MAX_BYTES + 64 * MIB)
 
 enum { OPEN_COPIES_MAX = 16 };    /* see set_copies_aside() */

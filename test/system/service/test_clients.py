@@ -189,5 +189,8 @@ def test_the_socket_works_from_socat(daemons):
 
 
 def test_a_new_daemon_does_not_claim_to_read_no_cgroups(daemons):
-    said = daemons().cli("status").stdout
-    assert "Resources:" in said and " 0 cgroups" not in said
+    """The line appears with the sampler's first round, which may follow the first answer."""
+    daemon = daemons()
+    said = harness.wait_until(
+        lambda: "Resources:" in (text := daemon.cli("status").stdout) and text)
+    assert " 0 cgroups" not in said

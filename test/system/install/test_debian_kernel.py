@@ -39,7 +39,7 @@ exec 9>/var/held
 flock 9
 $as_nobody flock /var/held true 9>&- &
 
-rm -r /etc/perfsnap
+echo CpuBudget=0 >/etc/perfsnap/perfsnap.conf  # an emulated machine would spend it at once
 sysctls >out/sysctls-before
 perfsnap doctor --json >out/doctor-stopped.json || true
 systemctl start perfsnapd

@@ -19,6 +19,7 @@ common_sources = files(
   'base/text.c',
   'base/tlv.c',
   'base/units.c',
+  'base/user-cache.c',
   'base/vec.c',
   'profile/budget-level.c',
   'profile/catalog-codec.c',

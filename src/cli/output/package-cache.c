@@ -6,6 +6,7 @@
 #include "common/base/disk.h"
 #include "common/base/hash.h"
 #include "common/base/io.h"
+#include "common/base/user-cache.h"
 
 #define FILE_NAME "debug-packages"
 
@@ -22,26 +23,16 @@ static uint64_t checksum_of(uint64_t key, const DebugPackage *package)
     return stable_hash_pair(key, stable_hash_bytes(package, sizeof(*package)));
 }
 
-static bool is_ours(const char *path)
-{
-    struct stat status;
-    return path && path[0] == '/' && stat(path, &status) == 0 && status.st_uid == geteuid();
-}
-
-/* Under sudo, the variables may name another user's folders, which root leaves alone. */
 static int open_folder(bool create)
 {
-    const char *cache_home = getenv("XDG_CACHE_HOME");
-    bool is_set = cache_home && *cache_home;
-    const char *base = is_set ? cache_home : getenv("HOME");
-    if (!is_ours(base))
-        return -EACCES;
-    CLEANUP(buffer_deinit) Buffer path = {0};
-    buffer_printf(&path, "%s%s/perfsnap", base, is_set ? "" : "/.cache");
-    TRY(buffer_status(&path));
+    char path[PATH_MAX];
+    TRY(user_cache_path("", path));
     if (create)
-        TRY(disk_make_folders(path.data, 0700));
-    return is_ours(path.data) ? SYS(open(path.data, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) : -EACCES;
+        TRY(disk_make_folders(path, 0700));
+    AUTO_CLOSE int fd = TRY(SYS(open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)));
+    struct stat status;
+    TRY(SYS(fstat(fd, &status)));
+    return status.st_uid == geteuid() ? take_fd(&fd) : -EACCES;
 }
 
 /* Returns how many there are. */

@@ -1,11 +1,11 @@
 #include "daemon/service/service.h"
 
 #include <stdio.h>
-#include <sys/stat.h>
 #include <systemd/sd-daemon.h>
 
 #include "common/base/disk.h"
 #include "common/base/log.h"
+#include "common/base/user-cache.h"
 
 struct ReloadJob {
     Job job;
@@ -28,24 +28,15 @@ static int check_options(const RecordingOptions *options, Error *error)
     return ERROR(error, r, "%s", error_text(&cause, r));
 }
 
-/* Under sudo, the variables may name another user's folders, which root leaves alone. */
 static void choose_cache_folder(const Flags *flags, Settings *settings)
 {
-    const char *base = settings->state_directory, *rest = "/cache";
-    if (flags->mode == MODE_PRIVATE) {
-        const char *cache_home = getenv("XDG_CACHE_HOME");
-        bool is_set = cache_home && *cache_home;
-        base = is_set ? cache_home : getenv("HOME");
-        rest = is_set ? "/perfsnap/names" : "/.cache/perfsnap/names";
-        struct stat status;
-        if (!base || base[0] != '/' || stat(base, &status) < 0 || status.st_uid != geteuid())
-            return;
-    }
     char *folder = settings->recording.cache_folder;
-    if (snprintf(folder, PATH_MAX, "%s%s", base, rest) >= PATH_MAX)
+    if (flags->mode == MODE_PRIVATE) {
+        if (user_cache_path("/names", folder) == 0)
+            (void)disk_make_folders(folder, 0700);
+    } else if (snprintf(folder, PATH_MAX, "%s/cache", settings->state_directory) >= PATH_MAX) {
         folder[0] = '\0';
-    else if (flags->mode == MODE_PRIVATE)
-        (void)disk_make_folders(folder, 0700);
+    }
 }
 
 int service_load_settings(const Flags *flags, Settings *out, Error *error)

@@ -113,3 +113,14 @@ def test_record_without_the_service_caches_in_the_users_folder(work):
     harness.perfsnap("record", "-e", "cpu-clock:u", "-F", "999", "-o", work / "out.xml", "--",
                      "sh", "-c", f"echo | {program}", env={"XDG_CACHE_HOME": str(work)})
     assert any(b"hot.c" in path.read_bytes() for path in (work / "perfsnap/names").iterdir())
+
+
+@pytest.mark.parametrize("foreign", ["home", "home/link"])
+def test_root_caches_nothing_by_way_of_another_users_path(work, foreign):
+    for folder in "home", "elsewhere":
+        (work / folder).mkdir()
+    (work / "home/link").symlink_to(work / "elsewhere")
+    os.lchown(work / foreign, STRANGER, STRANGER)
+    harness.perfsnap("record", "-e", "cpu-clock:u", "-o", work / "out.xml", "--", "true",
+                     env={"XDG_CACHE_HOME": str(work / "home/link")})
+    assert list((work / "elsewhere").iterdir()) == []

@@ -109,6 +109,24 @@ START_TEST(a_cached_kernel_table_serves_until_it_is_cut_but_never_for_bpf)
 }
 END_TEST
 
+static int open_while_loading(Origin origin, const char *path)
+{
+    static const char loading[] = "xfs 8192 1 - Loading 0xffffffffc0000000 (E+)\n";
+    return origin == ORIGIN_MODULE_LIST ? memory_file(loading, strlen(loading))
+                                        : open_kernel_file((void *)kallsyms, origin, path);
+}
+
+START_TEST(a_kernel_table_is_not_cached_while_a_module_loads)
+{
+    CLEANUP(memory_cache_deinit) MemoryCache cache;
+    Finder finder = memory_cache_init(&cache, open_while_loading);
+    CLEANUP(kernel_freep) Kernel *kernel = NULL;
+    OK(kernel_open(&kernel, &finder, 1));
+    assert_kernel_location(kernel, MODULE + 0x7f, "[xfs] first 10+6f");
+    ck_assert_uint_eq(cache.store_count, 0);
+}
+END_TEST
+
 static void assert_jit_location(Jit *map, int fd, uint64_t address, const char *expected)
 {
     CLEANUP(catalog_deinit) Catalog catalog = {0};
@@ -181,6 +199,7 @@ END_TEST
 
 UNIT_TESTS(kernel_addresses_count_from_their_modules_text,
            a_cached_kernel_table_serves_until_it_is_cut_but_never_for_bpf,
+           a_kernel_table_is_not_cached_while_a_module_loads,
            a_jit_map_is_read_in_whole_lines_and_outlasts_its_file,
            no_part_of_an_endless_line_is_an_entry, a_full_jit_map_drops_its_oldest_entries,
            entries_before_a_skipped_backlog_are_dropped)

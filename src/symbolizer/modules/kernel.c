@@ -36,7 +36,8 @@ struct Kernel {
     VEC(KernelModule) modules; /* the kernel itself is the first */
     Spans symbols;             /* `size` holds the module's position, `value` the name's offset */
     Buffer names;
-    CacheFile cache; /* while it is open, `symbols` and `names` lie in it */
+    CacheFile cache;           /* while it is open, `symbols` and `names` lie in it */
+    bool has_unsettled_module; /* one was being loaded or unloaded */
 };
 
 static void forget_table(Kernel *kernel)
@@ -122,6 +123,7 @@ static int read_module(void *context, char *line, UNUSED uint64_t offset)
     uint64_t start;
     if (!address || !line_take_hex(&(char *){address + 1}, &start) || start == 0)
         return 0;
+    kernel->has_unsettled_module |= !strstr(line, " Live ");
     int position = TRY(module_position(kernel, name));
     kernel->modules.items[position].text_start = start;
     kernel->modules.items[position].end = start + strtoull(line + length, NULL, 10);
@@ -212,7 +214,8 @@ int kernel_open(Kernel **out, const Finder *finder, uint64_t fingerprint)
     if (map_table(out, finder, &cache) == 0)
         return 0;
     TRY(kernel_read(out, finder));
-    if (finder->cache_access == CACHE_WRITE)
+    /* A module that is loading or unloading will free code, under the same fingerprint. */
+    if (finder->cache_access == CACHE_WRITE && !(*out)->has_unsettled_module)
         store_table(*out, &cache);
     return 0;
 }
@@ -282,10 +285,10 @@ static int symbolize_address(Kernel *kernel, Interner *interner, uint64_t runtim
 }
 
 /*
- * Whether no BPF program or trampoline can have come to lie at an address. A module's parts may be
- * far apart, so there the address must be between two of its functions.
+ * BPF programs and trampolines come and go anywhere else. They may lie between the parts of a
+ * module, so there the address must be between two of its symbols that are close.
  */
-static bool is_lasting_code(const Kernel *kernel, uint64_t runtime_address)
+static bool is_kernel_or_module_text(const Kernel *kernel, uint64_t runtime_address)
 {
     const KernelModule *core = kernel->modules.items;
     if (runtime_address >= core->text_start && runtime_address < core->end)
@@ -312,7 +315,7 @@ static bool can_use_cached_table(const Kernel *kernel, const uint64_t *addresses
 {
     bool can = !cache_file_has_changed(&kernel->cache);
     for (size_t i = 0; can && i < count; i++)
-        can = is_lasting_code(kernel, addresses[i]);
+        can = is_kernel_or_module_text(kernel, addresses[i]);
     return can;
 }
 

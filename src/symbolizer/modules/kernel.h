@@ -16,7 +16,7 @@ int kernel_read(Kernel **out, const Finder *finder);
 
 /*
  * The same by way of the cache on disk, under the `fingerprint` of this boot and its modules. With
- * a table from there, kallsyms is read only for an address in code that may have come or gone.
+ * a table from there, kallsyms is read only for an address that may be in a BPF program.
  */
 int kernel_open(Kernel **out, const Finder *finder, uint64_t fingerprint);
 

@@ -1,7 +1,8 @@
-/* This program is compiled with -g, and reads its own DWARF. */
+/* This program is compiled with -g, and reads its own DWARF and .debug_frame. */
 #include "symbolizer/modules/file-tables.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 
 #include "support/memory-cache.h"
 #include "support/unit.h"
@@ -134,18 +135,31 @@ static int open_program(Origin origin, UNUSED const char *path)
 
 enum { ROW_COUNT = 200 };
 
+static Binary *open_binary(const Finder *finder, uint64_t inode)
+{
+    Binary *binary;
+    OK(binary_new(&binary, finder));
+    OK(binary_open(binary));
+    FileIdentity id = {.inode = inode, .fingerprint = 1};
+    OK(rule_cache_open(binary_rule_cache(binary), finder, &id));
+    return binary;
+}
+
+/* From the start of open_nothing() on. */
+static void find_rows_in(Binary *binary, UnwindRow *out_rows)
+{
+    uint64_t start;
+    ck_assert_int_eq(binary_find_symbol_value(binary, "open_nothing", &start), 1);
+    for (uint64_t i = 0; i < ROW_COUNT; i++)
+        OK(binary_find_row(binary, start + 61 * i, true, &out_rows[i]));
+}
+
 /* As a new symbolizer would. Returns whether libdw was needed. */
 static bool find_rows(const Finder *finder, uint64_t inode, UnwindRow *out_rows)
 {
-    CLEANUP(binary_freep) Binary *binary = NULL;
-    OK(binary_new(&binary, finder));
-    OK(binary_open(binary));
-    RuleCache *cache = binary_rule_cache(binary);
-    OK(rule_cache_open(cache, finder, &(FileIdentity){.inode = inode, .fingerprint = 1}));
-    uint64_t start = elf_file_code_range(binary_file(binary)).start;
-    for (uint64_t i = 0; i < ROW_COUNT; i++)
-        OK(binary_find_row(binary, start + 61 * i, true, &out_rows[i]));
-    rule_cache_store(cache, finder);
+    CLEANUP(binary_freep) Binary *binary = open_binary(finder, inode);
+    find_rows_in(binary, out_rows);
+    rule_cache_store(binary_rule_cache(binary), finder);
     return binary_cost(binary).libdw_bytes > 0;
 }
 
@@ -161,6 +175,26 @@ START_TEST(cached_rules_are_those_that_were_worked_out_for_that_file)
 }
 END_TEST
 
-UNIT_TESTS(cached_rules_are_those_that_were_worked_out_for_that_file,
+START_TEST(rules_are_not_cached_when_their_table_could_not_be_opened)
+{
+    CLEANUP(memory_cache_deinit) MemoryCache cache;
+    Finder finder = memory_cache_init(&cache, open_program);
+    UnwindRow rows[ROW_COUNT], uncached[ROW_COUNT];
+    CLEANUP(binary_freep) Binary *binary = open_binary(&finder, 1);
+    struct rlimit limit;
+    OK(SYS(getrlimit(RLIMIT_NOFILE, &limit)));
+    OK(SYS(setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, limit.rlim_max})));
+    find_rows_in(binary, rows);
+    OK(SYS(setrlimit(RLIMIT_NOFILE, &limit)));
+    rule_cache_store(binary_rule_cache(binary), &finder);
+
+    find_rows(&finder, 1, rows);
+    find_rows(&finder, 2, uncached);
+    ck_assert_mem_eq(rows, uncached, sizeof(rows));
+}
+END_TEST
+
+UNIT_TESTS(rules_are_not_cached_when_their_table_could_not_be_opened,
+           cached_rules_are_those_that_were_worked_out_for_that_file,
            what_is_cached_needs_no_dwarf_until_the_build_changes,
            a_damaged_or_cut_cache_file_is_made_again, only_one_authors_exact_copies_share_tables)

@@ -9,7 +9,10 @@ split_dwarf_dep = declare_dependency(
   dependencies: symbolizer_dep,
 )
 unit_tests += [['dwarf-index', files('dwarf-index.c'), split_dwarf_dep]]
-dwarf_dep = declare_dependency(compile_args: ['-g', '-fno-lto'], dependencies: symbolizer_dep)
+dwarf_dep = declare_dependency(
+  compile_args: ['-g', '-fno-lto', '-fno-asynchronous-unwind-tables', '-fno-unwind-tables'],
+  dependencies: symbolizer_dep,
+)
 unit_tests += [['file-tables', files('file-tables.c'), dwarf_dep]]
 foreach name : ['cache-file', 'elf-file', 'go-table', 'jit-dump', 'jit-map', 'kallsyms']
   fuzz_targets += [[name, files('../fuzz' / name + '.c'), symbolizer_dep]]

@@ -12,6 +12,7 @@
 /* A .debug_frame section. It may have to be inflated, so opening it is put off. */
 typedef struct DebugFrame {
     bool tried;
+    bool has_failed;
     DwarfFile file;
 } DebugFrame;
 
@@ -72,6 +73,11 @@ size_t cfi_inflated_bytes(const Cfi *cfi)
     return cfi->own.file.inflated_bytes + cfi->separate.file.inflated_bytes;
 }
 
+bool cfi_failed_to_open_table(const Cfi *cfi)
+{
+    return cfi->own.has_failed || cfi->separate.has_failed;
+}
+
 bool cfi_has_debug_frame(const ElfFile *file)
 {
     return file && file->elf &&
@@ -85,7 +91,7 @@ static Dwarf_CFI *open_debug_frame(Cfi *cfi, DebugFrame *section)
         section->tried = true;
         const ElfFile *file = cfi->find_file(cfi->context, section == &cfi->separate);
         if (cfi_has_debug_frame(file))
-            (void)dwarf_file_open(&section->file, file, DWARF_FOR_FRAMES);
+            section->has_failed = dwarf_file_open(&section->file, file, DWARF_FOR_FRAMES) < 0;
     }
     return dwarf_getcfi(section->file.dwarf);
 }

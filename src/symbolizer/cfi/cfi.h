@@ -23,6 +23,9 @@ void cfi_free(Cfi *cfi);
 /* Takes NULL, and a closed file. */
 bool cfi_has_debug_frame(const ElfFile *file);
 
+/* Whether a .debug_frame that was needed could not be opened, so that rules may be worse. */
+bool cfi_failed_to_open_table(const Cfi *cfi);
+
 /* The heap that its .debug_frame sections take. */
 size_t cfi_inflated_bytes(const Cfi *cfi);
 

@@ -415,6 +415,13 @@ static bool is_still_best(Binary *binary, const UnwindRule *rule)
     return !binary->debug_file_has_frames;
 }
 
+/* Only rules that follow from the file alone. A table may fail to open just for want of memory. */
+static bool may_cache_rules(const Binary *binary)
+{
+    return !binary->dwarf_disabled && !binary->debug_file_has_frames &&
+           !cfi_failed_to_open_table(binary->cfi);
+}
+
 int binary_find_row(Binary *binary, uint64_t elf_address, bool in_call, UnwindRow *out)
 {
     const UnwindRow *cached = rule_cache_find(&binary->rules, elf_address, in_call);
@@ -423,9 +430,7 @@ int binary_find_row(Binary *binary, uint64_t elf_address, bool in_call, UnwindRo
         return 0;
     }
     TRY(work_out_row(binary, elf_address, in_call, out));
-    if (binary->dwarf_disabled || binary->debug_file_has_frames)
-        return 0;
-    return rule_cache_add(&binary->rules, elf_address, in_call, out);
+    return may_cache_rules(binary) ? rule_cache_add(&binary->rules, elf_address, in_call, out) : 0;
 }
 
 int binary_find_symbol_value(Binary *binary, const char *name, uint64_t *out_value)

@@ -16,7 +16,7 @@
 /* File dates lag by a timer tick, and /proc gives a process's start to the nearest tick. */
 #define DATE_SLACK_NS (30 * NS_PER_MS)
 
-/* The cache is pruned at a broker's first store, and after this many bytes or stores. */
+/* The cache is pruned after a broker's first store, and after this many bytes or stores. */
 #define PRUNING_STEP_BYTES (8 * MIB)
 enum { PRUNING_STEP_STORES = 256 };
 
@@ -24,10 +24,10 @@ enum { PRUNING_STEP_STORES = 256 };
 typedef struct FileRequest {
     PinnedFile *pinned;
     Origin origin;
-    bool root_is_hosts; /* of the process; with a user's rights that could not be told */
+    bool root_is_hosts; /* the process's root; a thread with a user's rights cannot tell */
     char directory[PATH_MAX];
     char path[PATH_MAX];
-    Author author; /* as Broker has it */
+    Author author; /* the broker's, merged with that of the file once it is open */
     int fd;        /* once it is open */
 } FileRequest;
 
@@ -261,7 +261,7 @@ int broker_serve(Broker *broker, PinnedFile *pinned, const Buffer *need, const M
 typedef struct StoreRequest {
     Buffer body;
     char folder[PATH_MAX];
-    FileIdentity subject;
+    FileIdentity pinned;
     CachePlace place;
     Cursor records;
     bool replaces, prunes;
@@ -270,10 +270,11 @@ typedef struct StoreRequest {
 static int store_run(void *pointer)
 {
     const StoreRequest *request = pointer;
+    int r = cache_folder_append(&request->place, request->replaces, request->records.next,
+                                request->records.left);
     if (request->prunes)
         (void)cache_folder_prune(request->folder, CACHE_MAX_BYTES - PRUNING_STEP_BYTES);
-    return cache_folder_append(&request->place, request->replaces, request->records.next,
-                               request->records.left);
+    return r;
 }
 
 static void store_destroy(void *pointer)
@@ -283,7 +284,7 @@ static void store_destroy(void *pointer)
     free(request);
 }
 
-/* What was not stored is only learned again. */
+/* A failure only costs time, as the symbolizer can read its files again. */
 static int store_finish(UNUSED void *context, int result)
 {
     if (result < 0)
@@ -309,8 +310,8 @@ int broker_store(Broker *broker, const PinnedFile *pinned, Author writer, Buffer
 
     StoreRequest *request = TRY_ALLOC(malloc(sizeof(*request)));
     *request = (StoreRequest){.body = TAKE(*body),
-                              .subject = pinned->id,
-                              .place = {request->folder, writer, &request->subject, name},
+                              .pinned = pinned->id,
+                              .place = {request->folder, writer, &request->pinned, name},
                               .records = in,
                               .replaces = replaces,
                               .prunes = count_towards_pruning(broker, in.left)};

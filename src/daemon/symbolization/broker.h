@@ -21,7 +21,7 @@ typedef struct Broker {
     int cancel_fd;
     char *cache_folder; /* or NULL; the broker frees it */
     uint64_t bytes_until_pruning;
-    Author author; /* of the request's file, to which each file that is given adds its own */
+    Author author; /* of the pinned file and of those given so far for this request */
     TimedCalls calls;
 } Broker;
 

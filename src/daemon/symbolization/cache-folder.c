@@ -17,8 +17,8 @@ typedef struct FileName {
 
 static int make_name(const CachePlace *place, FileName *out)
 {
-    bool is_kernel = place->subject->kind == PINNED_KERNEL;
-    if (place->author == AUTHOR_UNKNOWN || (!is_kernel && place->subject->kind != PINNED_ELF) ||
+    bool is_kernel = place->pinned->kind == PINNED_KERNEL;
+    if (place->author == AUTHOR_UNKNOWN || (!is_kernel && place->pinned->kind != PINNED_ELF) ||
         strspn(place->name, "0123456789abcdef") != CACHE_NAME_LENGTH ||
         place->name[CACHE_NAME_LENGTH] != '\0')
         return -EACCES;
@@ -27,10 +27,10 @@ static int make_name(const CachePlace *place, FileName *out)
                  place->name);
         return 0;
     }
-    /* Its name is apart, as it tells where the kernel is loaded. */
+    /* The kernel's table shows its addresses, so no request about a file can name it. */
     snprintf(out->text, sizeof(out->text), "kernel-%.16s" SUFFIX, place->name);
     uint64_t fingerprint = kernel_fingerprint();
-    if (fingerprint == 0 || fingerprint != place->subject->fingerprint)
+    if (fingerprint == 0 || fingerprint != place->pinned->fingerprint)
         return -ESTALE;
     return place->author == AUTHOR_ROOT ? 0 : -EACCES;
 }
@@ -81,7 +81,7 @@ int cache_folder_append(const CachePlace *place, bool replaces, const void *data
         folder = open_folder(place->folder);
     TRY(check_room(TRY(folder), size));
 
-    /* A file is never cut, as a symbolizer may have it mapped. */
+    /* It is unlinked and not truncated, as a symbolizer may have it mapped. */
     if (replaces)
         unlinkat(folder, name.text, 0);
     struct stat status;
@@ -95,14 +95,14 @@ int cache_folder_append(const CachePlace *place, bool replaces, const void *data
     return r;
 }
 
-typedef struct Listed {
+typedef struct ListedFile {
     const char *name;
     uint64_t used_ns, bytes;
-} Listed;
+} ListedFile;
 
 static int compare_newest_first(const void *a, const void *b)
 {
-    uint64_t left = ((const Listed *)a)->used_ns, right = ((const Listed *)b)->used_ns;
+    uint64_t left = ((const ListedFile *)a)->used_ns, right = ((const ListedFile *)b)->used_ns;
     return (left < right) - (left > right);
 }
 
@@ -111,14 +111,14 @@ int cache_folder_prune(const char *path, uint64_t max_bytes)
     AUTO_CLOSE int folder = TRY(open_folder(path));
     CLEANUP(text_list_deinit) TextList names = {0};
     TRY(disk_list(folder, &names));
-    AUTO_VEC VEC(Listed) files = {0};
+    AUTO_VEC VEC(ListedFile) files = {0};
     VEC_FOREACH (name, &names) {
         struct stat status;
         if (!text_ends_with(*name, SUFFIX) ||
             fstatat(folder, *name, &status, AT_SYMLINK_NOFOLLOW) < 0)
             continue;
         uint64_t used_ns = MAX(timespec_to_ns(status.st_atim), timespec_to_ns(status.st_mtim));
-        TRY(VEC_PUSH(&files, (Listed){*name, used_ns, (uint64_t)status.st_size}));
+        TRY(VEC_PUSH(&files, (ListedFile){*name, used_ns, (uint64_t)status.st_size}));
     }
 
     VEC_SORT(&files, compare_newest_first);

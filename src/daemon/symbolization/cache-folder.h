@@ -18,13 +18,13 @@ enum { CACHE_MAX_FILES = 4096 };
 typedef struct CachePlace {
     const char *folder;
     Author author;
-    const FileIdentity *subject; /* of the pinned file that the symbolizer was asked about */
-    const char *name;            /* from the symbolizer */
+    const FileIdentity *pinned; /* of the file that the symbolizer was asked about */
+    const char *name;           /* from the symbolizer */
 } CachePlace;
 
 /*
- * Returns a descriptor for reading. A folder or file that is not ours alone is -EACCES, and a
- * kernel whose modules have changed since it was pinned is -ESTALE.
+ * Returns a descriptor for reading. A folder or file that others own or may write is -EACCES,
+ * and a kernel whose modules have changed since it was pinned is -ESTALE.
  */
 int cache_folder_open(const CachePlace *place);
 

@@ -48,7 +48,7 @@ typedef struct Connection {
 
 struct Symbolizer {
     Broker broker;
-    Connection for_root, for_others; /* the second may be for all */
+    Connection for_root, for_others; /* unless `separates_root`, the second serves root too */
     bool separates_root;
     Connection *current; /* of the last request */
 
@@ -161,7 +161,10 @@ static void set_cache_access(Symbolizer *symbolizer, const PinnedFile *pinned,
             worker_author(symbolizer) == request->author ? CACHE_WRITE : CACHE_READ;
 }
 
-/* A file of root's may have led to a user's debug file. The other worker has it from then on. */
+/*
+ * A file of root's may have led to a user's debug file. Then root's worker is no longer trusted and
+ * is ended, and later requests for that file go to the other one.
+ */
 static void note_authors(Symbolizer *symbolizer, PinnedFile *pinned)
 {
     if (symbolizer->separates_root)

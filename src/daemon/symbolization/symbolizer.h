@@ -22,9 +22,9 @@ int symbolizer_new(Symbolizer **out, const TextList *debug_directories);
 void symbolizer_free(Symbolizer *symbolizer);
 
 /*
- * Before the first request: lets it use the cache in that folder, unless that is "". A process
- * that has read a user's file adds nothing more for root's, so `separates_root` gives those their
- * own.
+ * Before the first request: lets it use the cache in that folder, unless that is "". A worker that
+ * has read a user's file can no longer add to the cache for root's files. With `separates_root`,
+ * root's files therefore go to a second worker.
  */
 int symbolizer_use_cache(Symbolizer *symbolizer, const char *folder, bool separates_root);
 

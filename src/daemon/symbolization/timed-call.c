@@ -39,7 +39,11 @@ static bool await_next(TimedCall *call)
     return TAKE(call->has_next);
 }
 
-/* It is woken to clean up, unless the caller has, and then for the next call or to end. */
+/*
+ * After a call the thread sleeps twice. The first wake-up has it clean up, and the second brings
+ * the next call or ends it. If the caller has cleaned up, the first may already bring the next
+ * call.
+ */
 static void *run(void *pointer)
 {
     TimedCall *call = pointer;

@@ -12,9 +12,7 @@
 
 #include "export/stream/output.h"
 
-enum {
-    XML_FORMATTED_MAX_BYTES = 64
-}; /* xml_format() is for addresses and the like, and cuts here */
+enum { XML_FORMATTED_MAX_BYTES = 64 }; /* xml_format() cuts here */
 
 typedef struct XmlTextWriter {
     xmlTextWriter *libxml;
@@ -68,6 +66,7 @@ void xml_id(XmlTextWriter *out, const char *name, const char *letter, uint64_t n
 void xml_run_attribute(XmlTextWriter *out, const char *name);
 void xml_run_content(XmlTextWriter *out);
 
+/* Nothing in a run is escaped, so this is never for a user's text. */
 static inline void xml_run_text(XmlTextWriter *out, const char *text)
 {
     buffer_append(&out->run, text, strlen(text));

@@ -165,8 +165,8 @@ static Handler *find_handler(const char *name)
 }
 
 /*
- * The daemon's lifeline kills its owner when the daemon ends. A daemon that was killed as it
- * started this worker has not made it the owner, and must not leave it writing to the history.
+ * When the daemon ends, the kernel sends SIGKILL to the owner (F_SETOWN) of this descriptor. The
+ * daemon may have died before it made us the owner, so we do that too, and check that it lives.
  */
 static int hold_lifeline(Error *error)
 {

@@ -139,8 +139,8 @@ bool cache_file_has_changed(const CacheFile *file)
 }
 
 /*
- * Reading past the end of a file that was cut is SIGBUS. If the cut comes after this look, the
- * daemon puts its request to a new symbolizer.
+ * Reading past the end of a truncated file is SIGBUS, so its size is checked first. If it is
+ * truncated after that, this process dies, and the daemon asks a new one.
  */
 static const void *find_record(CacheFile *file, uint64_t id, RecordHeader *out_header)
 {

@@ -128,8 +128,11 @@ static int join(TablesUser *user, const TablesPlan *plan)
     return r;
 }
 
-/* libdw has the file of whichever user last needed it. */
-static bool is_libdw_backed(const FileTables *tables, const TablesUser *leaving)
+/*
+ * libdw was opened on one user's copy of the file. It may stay open only while a user other than
+ * `leaving` has that copy open, and for shared tables unchanged.
+ */
+static bool may_keep_libdw(const FileTables *tables, const TablesUser *leaving)
 {
     const ElfFile *file = &tables->dwarf.file.file;
     VEC_FOREACH (user, &tables->users)
@@ -153,7 +156,7 @@ int file_tables_begin(TablesUser *user, const TablesPlan *plan)
     /* A file that has been touched may no longer be what the other users have. */
     if (user->tables->shared && !is_untouched(user))
         make_private(user->tables, user);
-    if (!is_libdw_backed(user->tables, NULL))
+    if (!may_keep_libdw(user->tables, NULL))
         file_tables_close_libdw(user);
     user->tables->is_busy = true;
     return 0;
@@ -167,7 +170,7 @@ void file_tables_end(TablesUser *user, const Finder *finder)
     tables->is_busy = false;
     if (!tables->shared)
         return;
-    if (is_untouched(user) && is_libdw_backed(tables, NULL))
+    if (is_untouched(user) && may_keep_libdw(tables, NULL))
         cache_file_store(&tables->cache, finder);
     else
         make_private(tables, NULL);
@@ -175,11 +178,11 @@ void file_tables_end(TablesUser *user, const Finder *finder)
 
 void file_tables_close(TablesUser *user)
 {
-    if (user->tables && !is_libdw_backed(user->tables, user))
+    if (user->tables && !may_keep_libdw(user->tables, user))
         file_tables_close_libdw(user);
 }
 
-/* One user's lookup may close others, to make room. */
+/* A lookup closes other binaries to make room, and they may share the tables that it is using. */
 void file_tables_close_libdw(const TablesUser *user)
 {
     if (user->tables && !user->tables->is_busy)
@@ -323,7 +326,7 @@ int file_tables_find_unit(TablesUser *user, const Finder *finder, uint64_t elf_a
     if (tables->shared && depends_on_finder(tables))
         make_private(tables, user);
 
-    /* What has a problem is read again by the next symbolizer, which so can report it. */
+    /* A file with a problem is not cached, so that the next symbolizer reports the problem too. */
     if (!may_store(tables, finder) || index->problem != PROBLEM_NONE)
         return 0;
     if (index->listed != listed || tables->cache.is_damaged != was_damaged)

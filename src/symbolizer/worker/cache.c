@@ -21,7 +21,7 @@ enum { FILES_MAX = 160, READERS_MAX = 1024 };
 /* All entries together, even in mid-request. It leaves some of the heap for the uncounted. */
 #define TOTAL_BUDGET_BYTES (DWARF_MAX_BYTES + 64 * MIB)
 
-enum { OPEN_COPIES_MAX = 16 };    /* see set_copies_aside() */
+enum { OPEN_COPIES_MAX = 16 };    /* see close_older_copies() */
 enum { RESIDENT_FILES_MAX = 12 }; /* in a burst, only the latest keep their pages */
 #define TRIM_DELAY_NS NS_PER_S    /* requests come in bursts, which reuse pages */
 
@@ -93,7 +93,7 @@ static void release_pages(CacheEntry *entry)
  * older ones are closed, but only once: one that is needed again stays open. Returns how many
  * there are.
  */
-static size_t set_copies_aside(Cache *cache, const FileIdentity *id)
+static size_t close_older_copies(Cache *cache, const FileIdentity *id)
 {
     size_t count = 0;
     for (size_t i = cache->entries.count; i-- > 0;) {
@@ -102,9 +102,9 @@ static size_t set_copies_aside(Cache *cache, const FileIdentity *id)
             entry->id.fingerprint != id->fingerprint)
             continue;
         release_pages(entry);
-        if (++count >= OPEN_COPIES_MAX && !entry->was_set_aside) {
+        if (++count >= OPEN_COPIES_MAX && !entry->was_closed_as_copy) {
             binary_close(entry->binary);
-            entry->was_set_aside = true;
+            entry->was_closed_as_copy = true;
         }
     }
     return count;
@@ -118,7 +118,7 @@ CacheEntry *cache_get(Cache *cache, const FileIdentity *id)
         make_room(cache, id->kind == PINNED_SCRIPTS);
     if (cache->entries.count >= RESIDENT_FILES_MAX)
         release_pages(&cache->entries.items[cache->entries.count - RESIDENT_FILES_MAX]);
-    entry.is_copy |= set_copies_aside(cache, id) > 0 && !found;
+    entry.is_copy |= close_older_copies(cache, id) > 0 && !found;
     entry.used_ns = monotonic_ns();
     entry.pages_released = false;
     cache->trim_due_ns = MIN(cache->trim_due_ns ?: UINT64_MAX, entry.used_ns + TRIM_DELAY_NS);

@@ -1,6 +1,6 @@
 /*
  * The worker's cache of modules, by the identity of their files. It is bounded in entries and in
- * bytes, and evicts the least recently used.
+ * bytes, and evicts the least recently used. It is in memory; cache-file.h has the one on disk.
  */
 #pragma once
 
@@ -13,9 +13,9 @@
 typedef struct CacheEntry {
     FileIdentity id;
     uint64_t used_ns;
-    bool pages_released; /* none of its files' pages is resident */
-    bool is_copy;        /* to judge by its size and ends, of a file that came before it */
-    bool was_set_aside;  /* closed once, for being one of many copies */
+    bool pages_released;     /* none of its files' pages is resident */
+    bool is_copy;            /* an earlier entry had the same size and fingerprint */
+    bool was_closed_as_copy; /* see close_older_copies() */
     Binary *binary;
     Jit *jit;
     Kernel *kernel;

@@ -5,6 +5,7 @@
 
 #include "common/base/disk.h"
 #include "daemon/processes/pinned-file.h"
+#include "daemon/symbolization/broker.h"
 #include "support/unit.h"
 
 static const FileIdentity program = {.kind = PINNED_ELF};
@@ -65,7 +66,7 @@ START_TEST(the_kernels_table_is_for_one_boot_and_for_the_kernel_alone)
         OK(cache_folder_append(&place, false, "x", 1));
     kernel.fingerprint += 2;
     ck_assert_int_eq(try_open(place), -ESTALE);
-    place.subject = &program;
+    place.pinned = &program;
     ck_assert_int_eq(try_open(place), -ENOENT);
 }
 END_TEST
@@ -86,6 +87,30 @@ START_TEST(pruning_takes_the_least_recently_used)
 }
 END_TEST
 
-UNIT_TESTS(records_reach_no_other_author, only_a_name_of_digits_in_a_folder_of_ours_is_taken,
+START_TEST(a_large_batch_leaves_the_folder_within_its_bound)
+{
+    CLEANUP(remove_folder) Folder folder = make_folder();
+    const size_t batch_bytes = 9 * MIB;
+    AUTO_CLOSE int folder_fd = OK(SYS(open(folder.path, O_PATH)));
+    AUTO_CLOSE int old = OK(SYS(openat(folder_fd, "old.tables", O_WRONLY | O_CREAT, 0600)));
+    OK(SYS(ftruncate(old, CACHE_MAX_BYTES - batch_bytes + 1)));
+    struct timespec earlier = {.tv_sec = time(NULL) - 3600};
+    OK(SYS(futimens(old, (struct timespec[]){earlier, earlier})));
+
+    CLEANUP(pinned_file_unrefp) PinnedFile *pinned = NULL;
+    OK(pinned_file_new(&pinned, PINNED_ELF, "/app"));
+    CLEANUP(broker_deinit) Broker broker = {.cancel_fd = -1, .cache_folder = strdup(folder.path)};
+    CLEANUP(buffer_deinit) Buffer body = {0};
+    message_put_text(&body, "0123456789abcdef");
+    buffer_put_number(&body, false);
+    memset(buffer_extend(&body, batch_bytes), 0, batch_bytes);
+    OK(broker_store(&broker, pinned, AUTHOR_ROOT, &body));
+    OK(try_open((CachePlace){folder.path, AUTHOR_ROOT, &program, "0123456789abcdef"}));
+    ck_assert_int_eq(SYS(faccessat(folder_fd, "old.tables", F_OK, 0)), -ENOENT);
+}
+END_TEST
+
+UNIT_TESTS(a_large_batch_leaves_the_folder_within_its_bound, records_reach_no_other_author,
+           only_a_name_of_digits_in_a_folder_of_ours_is_taken,
            the_kernels_table_is_for_one_boot_and_for_the_kernel_alone,
            pruning_takes_the_least_recently_used)

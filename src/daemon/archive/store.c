@@ -12,6 +12,7 @@
 #include "daemon/archive/exporter.h"
 #include "daemon/archive/spools.h"
 #include "daemon/archive/state.h"
+#include "daemon/symbolization/cache-folder.h"
 
 #define STATE_FILE "archive"
 #define STATE_MAX_BYTES MIB
@@ -261,8 +262,20 @@ void store_rescan_soon(SnapshotStore *store)
     store->scanned_ns = 0;
 }
 
+/* What the cache holds can be learned again, so it goes before any snapshot does. */
+static void empty_cache_if_short(const Folders *folders, const Retention *retention)
+{
+    DiskSpace disk = retention_measure_disk(folders->state_fd);
+    uint64_t wanted_bytes = disk_bytes_to_keep_free(retention->keep_free_bytes, disk.total_bytes);
+    char path[PATH_MAX];
+    if (disk.total_bytes > 0 && disk.free_bytes < MAX(wanted_bytes, CACHE_KEEP_FREE_BYTES) &&
+        snprintf(path, sizeof(path), "%s/" CACHE_FOLDER_NAME, folders->path) < PATH_MAX)
+        (void)cache_folder_prune(path, 0);
+}
+
 void store_prune(SnapshotStore *store, const Retention *retention)
 {
+    empty_cache_if_short(&store->folders, retention);
     int r = scan_if_changed(store);
     if (r < 0) {
         log_warning(r, "cannot read %s/snapshots: %m", store->folders.path);

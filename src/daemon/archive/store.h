@@ -48,5 +48,5 @@ int store_list(const Folders *folders, StoredSnapshots *out);
 /* For one who removes snapshots by itself. */
 void store_rescan_soon(SnapshotStore *store);
 
-/* Logs its failures. */
+/* On a disk that is short of space it empties the symbolizers' cache too. Logs its failures. */
 void store_prune(SnapshotStore *store, const Retention *retention);

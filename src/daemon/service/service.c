@@ -6,6 +6,7 @@
 #include "common/base/disk.h"
 #include "common/base/log.h"
 #include "common/base/user-cache.h"
+#include "daemon/symbolization/cache-folder.h"
 
 struct ReloadJob {
     Job job;
@@ -34,7 +35,8 @@ static void choose_cache_folder(const Flags *flags, Settings *settings)
     if (flags->mode == MODE_PRIVATE) {
         if (user_cache_path("/names", folder) == 0)
             (void)disk_make_folders(folder, 0700);
-    } else if (snprintf(folder, PATH_MAX, "%s/cache", settings->state_directory) >= PATH_MAX) {
+    } else if (snprintf(folder, PATH_MAX, "%s/" CACHE_FOLDER_NAME, settings->state_directory) >=
+               PATH_MAX) {
         folder[0] = '\0';
     }
 }

@@ -63,12 +63,13 @@ int cache_folder_open(const CachePlace *place)
     return fd;
 }
 
-/* Twice what the archive keeps free by default, so that the cache never displaces a snapshot. */
+/* Twice the free space below which the archive, by default, empties the cache. */
 static int check_room(int folder, size_t bytes)
 {
     struct statvfs disk;
     TRY(SYS(fstatvfs(folder, &disk)));
-    uint64_t kept = 2 * disk_bytes_to_keep_free(KEEP_FREE_AUTOMATIC, disk.f_blocks * disk.f_frsize);
+    uint64_t usual = disk_bytes_to_keep_free(KEEP_FREE_AUTOMATIC, disk.f_blocks * disk.f_frsize);
+    uint64_t kept = 2 * MAX(usual, CACHE_KEEP_FREE_BYTES);
     return disk.f_bavail * disk.f_frsize >= kept + bytes ? 0 : -ENOSPC;
 }
 

@@ -13,7 +13,9 @@
 enum { CACHE_MAX_FILES = 4096 };
 #define CACHE_MAX_AGE_NS (30 * 86400 * NS_PER_S)
 
-#define CACHE_FILE_MAX_BYTES (64 * MIB) /* a larger one gets no more records */
+#define CACHE_FOLDER_NAME "cache"        /* in the state folder */
+#define CACHE_KEEP_FREE_BYTES (32 * MIB) /* for spools and snapshots, whatever KeepFree= says */
+#define CACHE_FILE_MAX_BYTES (64 * MIB)  /* a larger one gets no more records */
 
 typedef struct CachePlace {
     const char *folder;

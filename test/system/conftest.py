@@ -1,6 +1,7 @@
 """Fixtures for tests that run the real programs."""
 
 import contextlib
+import os
 import pathlib
 import shutil
 import tempfile
@@ -17,6 +18,14 @@ def open_folder():
     folder.chmod(0o755)
     yield folder
     shutil.rmtree(folder, ignore_errors=True)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def only_owners_write():
+    """A program that its group may write is not cached, and goes to a second symbolizer."""
+    former = os.umask(0o022)
+    yield
+    os.umask(former)
 
 
 @pytest.fixture

@@ -13,6 +13,7 @@ import harness
 
 SETTINGS = """[Daemon]
 Interval=0
+CpuBudget=100
 Frequency=499
 Label=role=db
 Include=program:{program}

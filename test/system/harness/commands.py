@@ -20,9 +20,16 @@ PATIENCE_S = 90
 ISOLATED = {"PERFSNAP_SOCKET": "/nonexistent", "XDG_CACHE_HOME": "/nonexistent"}
 
 
+def environment_for(words):
+    """Keeps perfsnap from the user's cache behind any wrapper. Compilers may use theirs."""
+    runs_perfsnap = any(os.path.basename(str(word)) == "perfsnap" for word in words)
+    return {**os.environ, "XDG_CACHE_HOME": ISOLATED["XDG_CACHE_HOME"]} if runs_perfsnap else None
+
+
 def run(*words, status=0, **options):
     """Runs a command to its end. `status=None` takes any exit status."""
-    options = {"text": True, "errors": "surrogateescape", "timeout": PATIENCE_S, **options}
+    options = {"text": True, "errors": "surrogateescape", "timeout": PATIENCE_S,
+               "env": environment_for(words), **options}
     result = subprocess.run([str(word) for word in words], capture_output=True, **options)
     assert status in (None, result.returncode), (words, result.returncode, result.stderr)
     return result
@@ -81,6 +88,15 @@ def frozen(child):
         child.send_signal(signal.SIGCONT)
 
 
+def remove_folder(folder):
+    """Of a frozen daemon, whose history worker may still be adding files."""
+    def is_gone():
+        shutil.rmtree(folder, ignore_errors=True)
+        return not folder.exists()
+
+    wait_until(is_gone, f"{folder} to go")
+
+
 def flood_with_changes(spawn):
     """Overfills every CPU's ring of changes in a daemon that is frozen."""
     # A thread that comes and goes is two records of 48 bytes or more, and such a ring holds 512 KB.
@@ -102,7 +118,7 @@ def wait_until(condition, what="the condition"):
 
 class Children(contextlib.ExitStack):
     def spawn(self, *words, **options):
-        options = {"start_new_session": True, **options}
+        options = {"start_new_session": True, "env": environment_for(words), **options}
         child = subprocess.Popen([str(word) for word in words], **options)
         self.callback(self._end, child)
         return child

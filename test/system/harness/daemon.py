@@ -96,13 +96,18 @@ class Daemon:
     def snapshot(self):
         return Snapshot(self.cli("snapshot").stdout.strip())
 
-    def snapshot_without_loss(self, act):
-        """What `act` returns and a snapshot of it, from the first time that no ring overflows."""
+    def snapshot_with_samples(self, act, least):
+        """
+        The processes that `act` returns and a snapshot, from the first time that each has `least`
+        samples in it. What a full ring loses after those does not matter.
+        """
         def attempt():
-            result, snapshot = act(), self.snapshot()
-            return snapshot.total("lost") == 0 and (result, snapshot)
+            self.request("snapshot")  # which empties the rings
+            children, snapshot = act(), self.snapshot()
+            counts = (snapshot.own_samples(pid=child.pid).total() for child in children)
+            return min(counts) >= least and (children, snapshot)
 
-        return wait_until(attempt, "a window without loss")
+        return wait_until(attempt, "samples of each process")
 
     def snapshot_paths(self):
         return sorted((self.state / "snapshots").glob("*.xml.gz"), key=sequence_of)

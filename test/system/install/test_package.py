@@ -20,7 +20,8 @@ pid() { systemctl show --value -p MainPID perfsnapd; }
 
 install_debs /debs/*.deb
 state >out/installed
-printf '[Daemon]\nInterval=0\nFrequency=499\nLabel=kept=yes\n' >>/etc/perfsnap/perfsnap.conf
+printf '%s\n' '[Daemon]' Interval=0 CpuBudget=0 Frequency=499 Label=kept=yes \
+    >>/etc/perfsnap/perfsnap.conf
 systemctl start perfsnapd
 spin 0.5
 first=$(perfsnap snapshot -o out/first.xml)

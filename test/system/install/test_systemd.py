@@ -13,7 +13,7 @@ SCRIPT = r"""
 snapshots() { find /var/lib/perfsnap/snapshots -name '*.xml.gz' | sort; }
 has_snapshots() { [ "$(snapshots | wc -l)" -ge "$1" ]; }
 keep() { mkdir "out/$1" && snapshots | xargs -r mv -t "out/$1"; }
-configure() { printf '%s\n' '[Daemon]' "$@" >/etc/perfsnap/perfsnap.conf; }
+configure() { printf '%s\n' '[Daemon]' CpuBudget=0 "$@" >/etc/perfsnap/perfsnap.conf; }
 show() { systemctl show --value -p "$1" "${2:-perfsnapd}"; }
 spin_as_nobody() { setpriv --reuid=nobody --regid=nogroup --clear-groups "$1" 0.5; }
 

@@ -11,13 +11,6 @@ from names.stage import STEP_IN_HOT, STRANGER, Seen, build, split_debug, symboli
 SAME_ID = "-Wl,--build-id=0xabcdef01"
 
 
-@pytest.fixture(autouse=True)
-def only_owners_write():
-    former = os.umask(0o022)
-    yield
-    os.umask(former)
-
-
 def see(stage, daemon, program):
     actor = stage.actor(program)
     actor.cue()
@@ -67,7 +60,8 @@ def test_the_cache_may_be_deleted_and_a_foreign_one_is_left_alone(stage, work):
     cache = work / "state/cache"
     daemon = stage.daemon(state=work / "state")
     assert see(stage, daemon, first).top == "a"
-    shutil.rmtree(cache)
+    with harness.frozen(daemon.process):
+        shutil.rmtree(cache)
     assert see(stage, daemon, second).top == "b"
     [cached] = files_with(work, b"hot.c")
     os.chown(cache, STRANGER, STRANGER)

@@ -37,6 +37,8 @@ def test_node_with_a_jitdump_file(stage, work):
     actor = stage.actor("node", "--perf-prof", "spin.js", cwd=work)
     for _ in range(5):
         actor.cue()
+    holders = ["find", f"/proc/{daemon.process.pid}/fd", "-lname", f"/proc/{actor.pid}/mem"]
+    harness.wait_until(lambda: harness.run(*holders, status=None).stdout, "a look at the process")
     actor.end()
     seen = Seen(daemon.snapshot(), pid=actor.pid)
     assert "hotInScript" in seen.top

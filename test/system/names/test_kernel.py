@@ -73,9 +73,9 @@ def test_a_bpf_program_that_goes_while_its_samples_wait_for_rules(daemons, spawn
         with harness.frozen(daemon.process):
             child = spawn(program, 0.1)
             assert child.wait() == 0
-        return child
+        return [child]
 
-    child, snapshot = daemon.snapshot_without_loss(run_unseen)
+    [child], snapshot = daemon.snapshot_with_samples(run_unseen, 10)
     assert HOT_BPF.fullmatch(Seen(snapshot, pid=child.pid).top)
 
 

@@ -90,26 +90,27 @@ def test_a_file_overwritten_twice_before_the_daemon_looks(stage, work, keeps_dat
     path = work / "program"
     daemon = stage.daemon(*ROOMY_RINGS, "-g", stacks)
 
-    def overwrite_and_start(source):
+    def overwrite(source):
         shutil.copy(source, path)
         if keeps_date:
             os.utime(path, (1, 1))
-        return stage.actor(path)
 
     def run_three_versions():
         path.unlink(missing_ok=True)
         with harness.frozen(daemon.process):
             over = []
             for _ in range(2):
-                over.append(overwrite_and_start(old))
-                over[-1].perform()
-            last = overwrite_and_start(new)
+                overwrite(old)
+                over.append(stage.spawn(path, 0.05))
+                assert over[-1].wait() == 0
+            overwrite(new)
+            last = stage.actor(path)
         for _ in range(3):
             last.cue()
-        return over, last
+        return *over, last
 
-    (over, last), snapshot = daemon.snapshot_without_loss(run_three_versions)
-    assert [Seen(snapshot, pid=actor.pid).is_blank(path) for actor in over] == [True, True]
+    (*over, last), snapshot = daemon.snapshot_with_samples(run_three_versions, 4)
+    assert [Seen(snapshot, pid=run.pid).is_blank(path) for run in over] == [True, True]
     assert_gets_names(daemon, last, "new")
 
 

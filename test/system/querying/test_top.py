@@ -29,7 +29,8 @@ class Tmux:
             lambda: harness.run("tmux", "-S", self.socket, "ls", status=None).returncode == 0)
         top = shlex.join(map(str, [
             "env", "-u", "COLUMNS", "-u", "LINES", "-u", "NO_COLOR", "TZ=UTC", "LC_ALL=C.UTF-8",
-            "PERFSNAP_SOCKET=/nonexistent", harness.BUILD / "perfsnap", "top", *words]))
+            *map("=".join, harness.commands.ISOLATED.items()),
+            harness.BUILD / "perfsnap", "top", *words]))
         script = f'a=$(stty -g); {top}; echo "ended with $?"; [ $a = $(stty -g) ] && echo sane; cat'
         self.ask("new-session", "-d", "-x", 100, "-y", 24, "sh", "-c", f"trap : INT; {script}")
 

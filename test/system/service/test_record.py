@@ -85,7 +85,7 @@ def test_a_failure_runs_nothing_and_leaves_the_old_file(work, words, exit_status
 def test_a_terminal_shows_progress_and_ctrl_c_writes_the_file(work, spawn, busy):
     ours, theirs = pty.openpty()
     words = (harness.BUILD / "perfsnap", "--socket", work / "none", "record", "-o", work / "a.xml")
-    record = spawn(*words, stderr=theirs, env={**os.environ, "TERM": "xterm"})
+    record = spawn("env", "TERM=xterm", *words, stderr=theirs)
     shown = b""
     while not re.search(rb"[1-9]\d* samples", shown):
         assert select.select([ours], [], [], harness.PATIENCE_S)[0], shown

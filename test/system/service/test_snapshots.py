@@ -12,8 +12,10 @@ from harness import sequence_of
 from service.users import needs_root
 
 
-def test_scheduled_requested_and_last_snapshots_tile_the_time(daemons, busy):
-    daemon = daemons("-F", 199, "-g", "fp", settings="Interval=500ms\n")
+def test_scheduled_requested_and_last_snapshots_tile_the_time(daemons, busy, spin):
+    """Windows would pile up while the daemon named every program of a busy machine."""
+    daemon = daemons("-F", 199, "-g", "fp", f"--include=program:{spin}",
+                     settings="Interval=500ms\n")
     harness.wait_until(lambda: len(daemon.snapshot_paths()) >= 2)
     daemon.configure()
     assert daemon.request("reload") == ["OK"]
@@ -150,9 +152,16 @@ def on_small_disks(daemons, work, *flags):
 def fill_disks(daemon):
     """Returns the files that do it."""
     fillers = [daemon.state / "filler", daemon.state / "spool" / "filler"]
-    for path in fillers:
-        words = ["if=/dev/zero", f"of={path}", "bs=4k", "oflag=append", "conv=notrunc"]
-        harness.run("dd", *words, status=1)
+
+    def stay_full():
+        """A history worker that is under way frees the room of its log as it ends."""
+        for path in fillers:
+            words = ["if=/dev/zero", f"of={path}", "bs=4k", "oflag=append", "conv=notrunc"]
+            harness.run("dd", *words, status=1)
+        return (not harness.children_of(daemon.process.pid, "^perfsnap-histor")
+                and shutil.disk_usage(daemon.state).free == 0)
+
+    harness.wait_until(stay_full, "a full disk")
     return fillers
 
 
@@ -179,6 +188,27 @@ def test_a_full_disk_loses_nothing_and_mends_by_itself(daemons, work, busy):
     assert sum(each.total() for each in snapshots) == daemon.figure("samples")
     assert before.read_bytes() == content and daemon.status()["failure"] is None
     harness.await_history(daemon)
+
+
+@needs_root
+def test_the_cache_takes_no_room_on_a_small_disk(daemons, work, spin):
+    daemon = on_small_disks(daemons, work, "-F", 999, f"--include=program:{spin}", "--keep-free", 0)
+    harness.run(spin, 0.1)
+    daemon.cli("snapshot")
+    assert harness.Snapshot(daemon.snapshot_paths()[0]).own_samples()["hot"] > 0
+    assert not list(daemon.state.glob("cache/*"))
+
+
+def test_short_of_free_space_the_cache_goes(daemons, work):
+    cached = work / "state/cache/0-0123456789abcdef.tables"
+    cached.parent.mkdir(parents=True)
+    cached.write_bytes(b"x")
+    daemon = daemons("-e", "none")
+    daemon.snapshot()
+    assert cached.exists()
+    daemon.configure(f"KeepFree={shutil.disk_usage(work).total}\n")
+    daemon.cli("reload")
+    harness.wait_until(lambda: not cached.exists())
 
 
 @needs_root

@@ -35,7 +35,8 @@ def test_the_window_under_way_is_read_without_ending_it(daemons, work, busy):
     daemon = daemons()
     spools = harness.wait_until(lambda: fetch_spools(daemon))
     assert list(spools) == [1]
-    harness.wait_until(lambda: os.fstat(spools[1]).st_size > 2000, "a flush with samples")
+    harness.wait_until(lambda: os.fstat(spools[1]).st_size > 2000, "a flush")
+    harness.wait_until(lambda: export(spools[1], work / "so-far.xml").total(), "its samples")
     so_far = export(spools[1], work / "so-far.xml")
     assert daemon.snapshot_paths() == []
 

@@ -14,8 +14,9 @@ from service.users import GROUP_FLAGS, OTHER_USER, USE_GROUP, USER, needs_root
 
 
 def take_away(folder, how, aside):
+    """The daemon must be frozen, or it would make files and folders between these steps."""
     if how == "removed":
-        shutil.rmtree(folder)
+        harness.remove_folder(folder)
         return
     folder.rename(aside)
     if how == "emptied":
@@ -31,7 +32,9 @@ def test_a_folder_that_is_taken_away_is_made_again(daemons, busy, work, name):
     for number, how in enumerate(["removed", "moved", "emptied", "copied"], 1):
         daemon.await_samples()
         harness.wait_until((daemon.state / "spool" / f"{number}.spool").exists)
-        take_away(daemon.state / name, how, work / how)
+        harness.wait_until(lambda: daemon.figure("history_store_waiting") == 0)
+        with harness.frozen(daemon.process):
+            take_away(daemon.state / name, how, work / how)
         snapshot = daemon.snapshot()
         assert harness.sequence_of(snapshot.path) == number and snapshot.total() > 0
         for path, mode in (snapshot.path.parent, 0o2750), (snapshot.path, 0o640):
@@ -47,7 +50,8 @@ def test_a_new_state_folder_is_locked_and_keeps_the_disabled_counters(daemons, w
     daemon.cli("disable", 0, 1)
     counters = daemon.state / "counters"
     before = counters.read_text()
-    shutil.rmtree(daemon.state)
+    with harness.frozen(daemon.process):
+        harness.remove_folder(daemon.state)
     daemon.snapshot()
     harness.wait_until(counters.exists)
     assert counters.read_text() == before
@@ -97,8 +101,8 @@ def test_few_descriptors_cost_names_and_nothing_else(daemons, spawn, spin, work)
     assert "hot" in daemon.cli("report", daemon.snapshot().path).stdout
 
 
-def test_a_symbolizer_that_is_killed_while_idle_is_reported(daemons, busy):
-    daemon = daemons()
+def test_a_symbolizer_that_is_killed_while_idle_is_reported(daemons, busy, spin):
+    daemon = daemons("-F", 499, f"--include=program:{spin}")
     daemon.await_samples()
     daemon.snapshot()
     assert daemon.status()["last_worker_kill_time"] is None

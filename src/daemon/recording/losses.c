@@ -42,6 +42,14 @@ static void add_loss(const Ring *ring, Window *window, uint64_t time_ns, Loss lo
     window_add_loss(window, &idle);
 }
 
+/* The latest samples may be from before a change of rate, so a fixed period goes first. */
+static uint64_t weight_of_lost(const Ring *ring, uint64_t samples, uint64_t time_ns)
+{
+    uint64_t period = ring_period_at(ring, time_ns);
+    return period > 0 ? samples * period
+                      : share_of(ring->latest.weight, samples, ring->latest.samples);
+}
+
 void losses_count_lost(Ring *ring, Window *window, uint64_t samples, uint64_t until_ns)
 {
     if (samples == 0)
@@ -55,7 +63,7 @@ void losses_count_lost(Ring *ring, Window *window, uint64_t samples, uint64_t un
         uint64_t step_ns = NS_PER_S - (from_ns + window->epoch_ns) % NS_PER_S;
         uint64_t left_ns = until_ns - from_ns;
         Loss loss = {.samples = step_ns < left_ns ? share_of(samples, step_ns, left_ns) : samples};
-        loss.weight = share_of(latest->weight, loss.samples, latest->samples);
+        loss.weight = weight_of_lost(ring, loss.samples, from_ns);
         add_loss(ring, window, from_ns, loss);
         samples -= loss.samples;
         from_ns += step_ns;

@@ -135,6 +135,11 @@ void ring_divide_rate(Ring *ring, unsigned divisor, const Clock *clock)
     }
 }
 
+uint64_t ring_period_at(const Ring *ring, uint64_t time_ns)
+{
+    return time_ns < ring->rate.changed_ns ? ring->rate.former_period : ring->layout.period;
+}
+
 /*
  * The kernel drops the period that was under way at a change. A clock then starts a whole new one,
  * so its next sample stands for both.

@@ -28,7 +28,7 @@ typedef struct LatestSamples {
 typedef struct RingRate {
     uint64_t opened; /* its period, or its frequency if the layout has no period */
     unsigned divisor;
-    uint64_t changed_ns, former_period; /* of the last change, until a sample follows that */
+    uint64_t changed_ns, former_period; /* `changed_ns` is 0 again after the next sample */
 } RingRate;
 
 typedef struct Ring {
@@ -84,10 +84,13 @@ void ring_free(Ring *ring);
  */
 uint64_t ring_headroom_ns(const Ring *ring);
 
-/* Has the event sample at a fraction of the rate that it was opened with. Not in a round. */
+/* Divides the rate that its event was opened with. Call it only before the ring is drained. */
 void ring_divide_rate(Ring *ring, unsigned divisor, const Clock *clock);
 
-/* Corrects the period of a sample next to such a change. Call it before `latest` has the sample. */
+/* The period at a time after its latest sample, or 0 if each sample carries its own. */
+uint64_t ring_period_at(const Ring *ring, uint64_t time_ns);
+
+/* Corrects the period of a sample next to a change of rate. Call it before `latest` has it. */
 void ring_weigh_sample(Ring *ring, Sample *sample);
 
 /* Starts a round with the records that are there now. */

@@ -316,8 +316,9 @@ void runtime_tracker_advance(RuntimeTracker *tracker, bool scan_applied)
         ProcessImage *image = living_image(tracker, tracked);
         if (!image) {
             untrack(tracker, tracked);
-        } else if (image->scripts && may_be_read(tracker, image) &&
-                   !is_deferred(tracker, tracked)) {
+        } else if (image->scripts && is_deferred(tracker, tracked)) {
+            confirm_memory(tracker, image); /* if it was opened, lookups of JIT code await this */
+        } else if (image->scripts && may_be_read(tracker, image)) {
             advance_process(tracker, tracked, image);
             tracker->stats->processes[tracked->language] += tracked->state == PLAN_SET;
             uint64_t due_ns = next_round_ns(tracker, tracked);

@@ -75,13 +75,20 @@ void window_queue_stop(WindowQueue *queue, uint64_t now_ns)
     }
 }
 
+/* An ended window can still lose the lines of its names, and the callers of its pending samples. */
+static BudgetLevel highest_level_to_affect(const Window *window)
+{
+    if (window->phase == WINDOW_OPEN)
+        return BUDGET_LEVEL_MAX;
+    return window->pending_samples > 0 ? BUDGET_NO_CALLERS : BUDGET_NO_LINES;
+}
+
 void window_queue_set_budget_level(WindowQueue *queue, BudgetLevel level)
 {
     queue->budget_level = level;
-    for (Window *window = queue->oldest; window; window = window->newer) {
-        BudgetLevel felt = window == queue->open ? level : MIN(level, BUDGET_NO_LINES);
-        window->budget_level = MAX(window->budget_level, felt);
-    }
+    for (Window *window = queue->oldest; window; window = window->newer)
+        window->budget_level =
+            MAX(window->budget_level, MIN(level, highest_level_to_affect(window)));
 }
 
 static bool table_is_within_cap(const WindowQueue *queue)
@@ -101,7 +108,7 @@ static bool can_keep_table(const WindowQueue *queue, uint64_t now_ns)
     return table_is_within_cap(queue) && (bytes < TABLE_TRIM_BYTES || !mostly_unused);
 }
 
-/* Without them every sample would be pending again. Names can be outdated, so none is kept. */
+/* Without its rules every sample would be pending again. Names may be outdated, so none is kept. */
 static void keep_used_rules(const WindowQueue *queue, OffsetTable *table)
 {
     const Window *window = queue->open;

@@ -42,7 +42,7 @@ typedef struct WindowQueue {
 int window_queue_init(WindowQueue *queue, const WindowQueuePlan *plan, Mailbox *mailbox);
 void window_queue_deinit(WindowQueue *queue);
 
-/* Marks the windows that the level affects, now and later, and keeps no machine code above 0. */
+/* Notes the level in each window that it affects. From BUDGET_NO_LINES up, no code is read. */
 void window_queue_set_budget_level(WindowQueue *queue, BudgetLevel level);
 
 size_t window_queue_bytes(const WindowQueue *queue);

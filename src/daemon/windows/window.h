@@ -69,7 +69,7 @@ typedef struct Window {
     unsigned pending_samples;
     uint64_t oldest_pending_ns; /* monotonic; set for each flush that leaves some */
     Reduction reduction;        /* the most detail that the memory cap has cost it */
-    BudgetLevel budget_level;   /* the highest while it was open, or awaited its names */
+    BudgetLevel budget_level;   /* the highest that may have cost it detail */
 
     /* In the spool an offset is known by its ordinal, which counts in the order of first use. */
     OffsetTable *offsets;

@@ -6,6 +6,8 @@
 #include "common/spool/format.h"
 #include "common/unwind/architecture.h"
 #include "daemon/recording/scenario.h"
+#include "daemon/recording/shedding.h"
+#include "daemon/stacks/runtime-lookups.h"
 #include "support/unit.h"
 
 static void take_sample(Scenario *s)
@@ -364,6 +366,58 @@ START_TEST(an_aged_table_hands_on_the_rules_that_no_debug_file_could_improve)
                                   true);
 }
 
+START_TEST(an_ended_window_has_the_budget_level_that_cost_its_pending_samples_their_callers)
+{
+    CLEANUP(scenario_deinit) Scenario s = {0};
+    CLEANUP(profile_deinit) Profile profile = {0};
+    scenario_init(&s, -1);
+    take_sample_to_unwind(&s, 0);
+    cut(&s);
+    shedding_apply(&s.pipeline, BUDGET_NO_CALLERS);
+    pass(&s, policy_always_on.max_pending_ns);
+
+    finish(&s, &profile);
+    ck_assert_int_eq(profile.sources.items[0].budget_level, BUDGET_NO_CALLERS);
+}
+
+START_TEST(lost_samples_weigh_the_period_that_the_budget_has_set)
+{
+    CLEANUP(scenario_deinit) Scenario s = {0};
+    CLEANUP(profile_deinit) Profile profile = {0};
+    scenario_init(&s, -1);
+    run_for(&s, 800, true);
+    s.samples.ring->layout.period *= 4; /* a ring in plain memory takes no ioctl */
+    run_for(&s, 4000, false);
+    pipeline_drain(&s.pipeline);
+    run_for(&s, 1, true);
+    cut(&s);
+
+    finish(&s, &profile);
+    Loss total = {0};
+    VEC_FOREACH (loss, &profile.losses)
+        loss_add(&total, loss);
+    ck_assert_uint_gt(total.samples, 0);
+    ck_assert_uint_eq(total.weight, total.samples * 4 * FEED_PERIOD);
+}
+
+START_TEST(no_lookup_waits_for_an_interpreter_that_was_opened_as_the_budget_deferred_it)
+{
+    CLEANUP(scenario_deinit) Scenario s = {0};
+    scenario_init(&s, -1);
+    s.options.runtimes = 1U << LANGUAGE_PHP;
+    ProcessImage *image = processes_find(&s.pipeline.processes, PID);
+    maps_find(image->maps, CODE)->file->runtime.mapped.language = LANGUAGE_PHP;
+    s.pipeline.runtimes.recognition.has_found = true;
+    shedding_apply(&s.pipeline, BUDGET_NO_CALLERS);
+    pass(&s, NS_PER_MS);
+    ck_assert_int_eq(image->scripts->state, FILE_UNOPENED);
+
+    OK(pinned_file_new(&image->scripts->pinned, PINNED_SCRIPTS, "[php]"));
+    image->scripts->state = FILE_OPEN;
+    pass(&s, NS_PER_MS);
+    ck_assert(!runtime_lookup_must_wait(image->scripts, true));
+}
+
 typedef struct Stall {
     Job job;
     sem_t begun, released;
@@ -459,6 +513,9 @@ UNIT_TESTS(a_user_and_arguments_that_are_learnt_after_a_flush_reach_the_spool,
            threads_in_different_cgroups_take_turns_at_no_cost_to_the_spool,
            a_jit_stack_that_repeats_is_stored_once_for_each_name_that_it_has_had,
            an_aged_table_hands_on_the_rules_that_no_debug_file_could_improve,
+           an_ended_window_has_the_budget_level_that_cost_its_pending_samples_their_callers,
+           lost_samples_weigh_the_period_that_the_budget_has_set,
+           no_lookup_waits_for_an_interpreter_that_was_opened_as_the_budget_deferred_it,
            a_window_goes_on_without_names_that_never_come,
            samples_reach_the_spool_within_one_interval, rounds_are_short_only_while_new_files_come,
            a_window_that_the_disk_never_takes_counts_as_lost_and_leaves_no_spool)

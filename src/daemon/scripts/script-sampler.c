@@ -3,12 +3,16 @@
 #include <sys/sysinfo.h>
 
 #include "common/base/log.h"
+#include "daemon/rings/ring-sizes.h"
 
 /* The ring holds a round's records at this size for each, which is that of some 60 frames. */
 #define RECORD_USUAL_BYTES (2 * KIB)
 #define RING_MIN_BYTES (512 * KIB)
 #define RING_MAX_BYTES (16 * MIB)
-enum { UNKNOWN_RATE_HZ = 4000, CLIENT_ROUNDS_PER_S = 5 };
+enum { UNKNOWN_RATE_HZ = 4000 };
+
+/* The longest times between rounds, with room for a reader that is late. */
+enum { BATCHED_ROUND_MS = 1000 + RING_READER_DELAY_MS, CLIENT_ROUND_MS = 200 };
 
 /* A sample reaches its ring within microseconds of its record, unless a hypervisor steps in. */
 #define RECORD_GRACE_NS (20 * NS_PER_MS)
@@ -92,8 +96,8 @@ static void destroy_load(Job *job)
 
 static uint64_t samples_per_round(const RecordingOptions *options)
 {
-    return (options->frequency_hz ?: UNKNOWN_RATE_HZ) /
-           (options->policy->batches_wakeups ? 1 : CLIENT_ROUNDS_PER_S);
+    uint64_t round_ms = options->policy->batches_wakeups ? BATCHED_ROUND_MS : CLIENT_ROUND_MS;
+    return (options->frequency_hz ?: UNKNOWN_RATE_HZ) * round_ms / 1000;
 }
 
 static WalkQuery query_for(const RecordingOptions *options)

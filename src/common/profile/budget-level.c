@@ -1,6 +1,6 @@
 #include "common/profile/budget-level.h"
 
-#define SHORT_OF_RATE "lines, machine code, most samples of waits, callers, script frames"
+#define ALL_BUT_RATE "lines, machine code, most samples of waits, callers, script frames"
 
 const char *budget_level_describe(BudgetLevel level)
 {
@@ -10,9 +10,9 @@ const char *budget_level_describe(BudgetLevel level)
         [BUDGET_FEW_PASSES] = "lines, inlined frames, machine code and most samples of waits",
         [BUDGET_NO_CALLERS] =
             "lines, machine code, most samples of waits, callers and script frames",
-        [BUDGET_RATE_4TH] = SHORT_OF_RATE " and 3/4 of the rate",
-        [BUDGET_RATE_16TH] = SHORT_OF_RATE " and 15/16 of the rate",
-        [BUDGET_RATE_64TH] = SHORT_OF_RATE " and 63/64 of the rate",
+        [BUDGET_RATE_4TH] = ALL_BUT_RATE " and 3/4 of the rate",
+        [BUDGET_RATE_16TH] = ALL_BUT_RATE " and 15/16 of the rate",
+        [BUDGET_RATE_64TH] = ALL_BUT_RATE " and 63/64 of the rate",
     };
     return texts[level];
 }

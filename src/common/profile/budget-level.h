@@ -9,7 +9,7 @@ typedef enum BudgetLevel {
     BUDGET_NO_LINES,   /* new addresses get no lines or inlined frames, and no code is kept */
     BUDGET_FEW_PASSES, /* waiting threads are sampled as seldom as can be */
     BUDGET_NO_CALLERS, /* a sample on a CPU keeps its first frame alone, and no script frames */
-    BUDGET_RATE_4TH,   /* the sampling rate is divided by 4, */
+    BUDGET_RATE_4TH,   /* these three divide the sampling rate */
     BUDGET_RATE_16TH,
     BUDGET_RATE_64TH,
     BUDGET_LEVEL_MAX = BUDGET_RATE_64TH,

@@ -105,7 +105,8 @@ static int find_missing(HistoryTask *task, const Folders *folders, int folder_fd
 
 int history_task_run(HistoryTask *task, const Folders *folders, int cancel_fd, Error *error)
 {
-    cpu_meter_switch(!task->is_import && task->kind != TASK_FORGET); /* they are done only once */
+    /* Work that is done only once does not count against the CPU budget. */
+    cpu_meter_switch(!task->is_import && task->kind != TASK_FORGET);
     bool is_on = task->limits.max_bytes > 0;
     AUTO_CLOSE int folder_fd = folders_open_history(folders, is_on ? &task->made_folder : NULL);
     if (folder_fd == -ENOENT && !is_on)

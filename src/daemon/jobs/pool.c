@@ -2,10 +2,11 @@
  * Threads are detached. The pool is freed by its owner or its last thread, whichever leaves last.
  */
 #include "daemon/jobs/pool.h"
-#include "daemon/jobs/cpu-meter.h"
 
 #include <pthread.h>
 #include <signal.h>
+
+#include "daemon/jobs/cpu-meter.h"
 
 #define THREAD_STACK_BYTES (512 * KIB)
 
@@ -18,7 +19,7 @@ struct Pool {
     unsigned max_threads, threads, idle_threads;
     uint64_t progress_ns; /* when a job or a thread last started */
     bool closing;
-    bool is_metered; /* as its maker's switch stood: cpu-meter.h */
+    bool is_metered; /* the CPU meter was on for the thread that made it */
 };
 
 int thread_start_detached(void *(*function)(void *), void *argument)

@@ -29,7 +29,7 @@ typedef struct Aggregator {
 
     /* The pipeline keeps these two up to date. */
     Reduction reduction;
-    bool without_callers; /* for the budget; waits keep theirs, which tell their kind */
+    bool without_callers; /* for the budget; waits keep theirs, as they show their kind */
 
     PendingSamples pending;
     Placeholder excluded, overflow;

@@ -14,8 +14,8 @@
 #define SLEEP_CALM_NS (PIPELINE_FLUSH_INTERVAL_NS / 2)
 
 /*
- * A new file must be pinned before it is deleted, and the lines of a perf map are dated by rounds.
- * Where either has come, more are likely.
+ * Rounds stay short for this long after a new file or a change in a perf map, as more are likely. A
+ * file must be pinned before it is deleted, and the lines of a map are dated by the rounds.
  */
 #define NEW_FILES_LINGER_NS (5 * NS_PER_S)
 

@@ -1,7 +1,6 @@
 /*
- * Load shedding: has the parts of a pipeline give up what a BudgetLevel says. No event is reopened
- * and no window cut, so nothing goes unsampled, and each sample weighs the period that it stood
- * for.
+ * Load shedding: tells each part of a pipeline what to give up at a BudgetLevel. No event is
+ * reopened and no window cut, so nothing goes unsampled.
  */
 #pragma once
 

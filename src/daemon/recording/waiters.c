@@ -21,7 +21,7 @@ typedef struct Waiter {
     uint32_t delay_rest;     /* run delay short of a sample; it starts at random, to be unbiased */
     uint64_t reported_ns;    /* the last pass that had it */
     uint64_t delay_end;      /* the period after the last that its run delay was counted in */
-    uint64_t cgroup_set, cgroup_set_ns; /* and the round in which it was first seen */
+    uint64_t cgroup_set, cgroup_set_ns; /* its css_set, and the round that first saw that one */
     bool is_blocked;
     bool wants_no_copy; /* as the task sampler was last told */
     Wait *wait;         /* its latest, or NULL */

@@ -1,6 +1,6 @@
 #include "daemon/rings/ring-sizes.h"
 
-/* A ring that holds this long wakes its reader no more often than the reader's own timer. */
+/* A ring that holds this long seldom starts a round. Rounding its size up adds to that time. */
 enum { EASY_MS = 750 };
 
 #define SAMPLE_RING_MIN (64 * KIB) /* for bursts of an event whose rate is not even */

@@ -16,7 +16,7 @@ static uint64_t count_online_cpus(Machine *machine)
     return MAX(count, 1);
 }
 
-/* A period of events is taken for one of nanoseconds, as no rate is known for it. */
+/* It keeps each rate at RATE_MIN_HZ or more. Any period is read as nanoseconds, as a clock's is. */
 static BudgetLevel highest_level(const EventSet *events)
 {
     BudgetLevel level = BUDGET_LEVEL_MAX;

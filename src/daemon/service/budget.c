@@ -6,7 +6,7 @@
 
 #define PPB 1e9
 
-#define LOOK_AHEAD_NS NS_PER_MINUTE /* the pace is that of as long, which holds one export */
+#define LOOK_AHEAD_NS NS_PER_MINUTE /* the pace looks back as far, to include an export */
 #define HURRIED_NS NS_PER_S         /* between updates, while the budget is in danger */
 
 /* A new level's pace is spread over this long at least, so that one busy second is no trend. */
@@ -21,13 +21,11 @@ enum { START_SHARE_DIVISOR = 3 };
 #define RELAPSE_NS (2 * BUDGET_WINDOW_NS) /* a step down that lasts this long has succeeded */
 
 /* Shares of the limit. */
-#define PACE_NEGLIGIBLE 0.1  /* giving up more would save nothing to speak of */
+#define PACE_NEGLIGIBLE 0.1  /* below it, giving up more would save next to nothing */
 #define PACE_UNAVOIDABLE 0.4 /* kept in reserve for what goes on at any level */
-#define PACE_ALARMING 2.0
-#define AIM_ONCE_ENGAGED                                                                           \
-    0.9 /* the rest is for an export that a new level's pace has yet to see                        \
-         */
-#define ROOM_TO_RECOVER 0.8
+#define PACE_ALARMING 2.0    /* above it, updates are hurried */
+#define AIM_ONCE_ENGAGED 0.9 /* the rest is for an export, which a young pace does not include */
+#define ROOM_TO_RECOVER 0.8  /* below it, the level may fall */
 
 static double limit_of(const Budget *budget)
 {
@@ -47,7 +45,7 @@ static uint64_t cost_of_last(const Budget *budget, uint64_t span_ns)
     return cost_ns;
 }
 
-/* Updates come at the ends of slots, a little late, so a cost goes by the middle of its time. */
+/* An update comes just after a slot's end, so its cost is dated halfway since the last update. */
 static void add_cost(Budget *budget, uint64_t cost_ns, uint64_t now_ns)
 {
     uint64_t slot = slot_of(budget, now_ns - (now_ns - budget->updated_ns) / 2);
@@ -59,7 +57,7 @@ static void add_cost(Budget *budget, uint64_t cost_ns, uint64_t now_ns)
     budget->updated_ns = now_ns;
 }
 
-static void measure_anew(Budget *budget, uint64_t now_ns)
+static void restart_pace(Budget *budget, uint64_t now_ns)
 {
     budget->changed_ns = now_ns;
     budget->cost_since_ns = 0;
@@ -105,13 +103,13 @@ static void step_up(Budget *budget, uint64_t now_ns)
     bool is_relapse = budget->left_ns[level] != 0 && now_ns - budget->left_ns[level] < RELAPSE_NS;
     budget->stay_ns[level] =
         is_relapse ? MIN(2 * budget->stay_ns[level], STAY_MAX_NS) : STAY_MIN_NS;
-    measure_anew(budget, now_ns);
+    restart_pace(budget, now_ns);
 }
 
 static void step_down(Budget *budget, uint64_t now_ns)
 {
     budget->left_ns[budget->level--] = now_ns;
-    measure_anew(budget, now_ns);
+    restart_pace(budget, now_ns);
 }
 
 /* Returns true if the level rose. */
@@ -139,7 +137,7 @@ void budget_update(Budget *budget, uint64_t cost_ns, uint64_t now_ns)
     budget->due_ns = budget->started_ns + (slot_of(budget, now_ns) + 1) * BUDGET_SLOT_NS;
     if (is_starting) {
         budget->start_cost_ns += cost_ns;
-        measure_anew(budget, now_ns);
+        restart_pace(budget, now_ns);
     } else if (budget->limit_ppb > 0) {
         is_alarming |= choose_level(budget, now_ns);
     }
@@ -170,7 +168,7 @@ void budget_configure(Budget *budget, uint64_t limit_ppb, BudgetLevel max_level,
     budget->limit_ppb = limit_ppb;
     budget->start_ends_ns = 0;
     budget->due_ns = now_ns + HURRIED_NS;
-    measure_anew(budget, now_ns);
+    restart_pace(budget, now_ns);
 }
 
 uint64_t budget_used_ppb(const Budget *budget)

@@ -9,7 +9,7 @@
  * flap.
  *
  * A cost is CPU time divided by the number of CPUs, so that a share of the time is one of the
- * machine.
+ * machine. The pace is the cost for each unit of time at this level, over a minute at most.
  */
 #pragma once
 

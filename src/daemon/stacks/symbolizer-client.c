@@ -402,7 +402,7 @@ static void run_close(Job *job)
     pinned_file_close(CONTAINER_OF(job, Lookup, job)->offsets.pinned);
 }
 
-/* Dropping the last reference here would take a thread for each file. */
+/* The last reference goes to the closers, as dropping it would start a thread for each file. */
 static void finish_forget(Job *job)
 {
     Lookup *lookup = CONTAINER_OF(job, Lookup, job);

@@ -57,5 +57,5 @@ void symbolizer_client_ask_scripts(SymbolizerClient *client, OffsetTable *table,
 /* Runs files_sweep(), and tells the symbolizers to close the files that it lets go. */
 void symbolizer_client_sweep_files(SymbolizerClient *client);
 
-/* Closes the daemon's descriptors of the files that all have been told of. Call it each round. */
+/* Closes the files that every symbolizer has let go, on another thread. Call it each round. */
 void symbolizer_client_close_files(SymbolizerClient *client);

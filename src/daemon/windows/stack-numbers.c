@@ -14,7 +14,10 @@ static uint32_t first_with_name(Window *window, uint32_t id)
     return id;
 }
 
-/* Gives a stack the first offsets of its names. Returns the position of its like, or its own. */
+/*
+ * Replaces each frame by first_with_name(). Returns the position of an earlier stack that then has
+ * the same frames, or else its own.
+ */
 static size_t merge_stack(Window *window, size_t position)
 {
     const Stack *stack = &window->stacks.items[position];
@@ -31,9 +34,9 @@ static size_t merge_stack(Window *window, size_t position)
 
     index_remove(&window->stack_index, hash, position);
     hash = window_hash_frames(frames, stack->depth);
-    int like = window_find_stack(window, hash, frames, stack->depth, stack->truncated);
-    if (like >= 0 && (size_t)like < position)
-        return (size_t)like;
+    int same = window_find_stack(window, hash, frames, stack->depth, stack->truncated);
+    if (same >= 0 && (size_t)same < position)
+        return (size_t)same;
     (void)index_add(&window->stack_index, hash, position);
     return position;
 }
@@ -59,13 +62,13 @@ int window_number_stacks(Window *window)
 
     uint32_t frame_count = stacks[first].first_frame;
     for (size_t i = first; i < numbers->count; i++) {
-        size_t like = window->has_jit_frames ? merge_stack(window, i) : i;
-        if (like == i) {
+        size_t original = window->has_jit_frames ? merge_stack(window, i) : i;
+        if (original == i) {
             frame_count = move_frames(window, &stacks[i], frame_count);
             numbers->items[i] = window->distinct_stacks++;
         } else {
-            stacks[i] = stacks[like];
-            numbers->items[i] = numbers->items[like];
+            stacks[i] = stacks[original];
+            numbers->items[i] = numbers->items[original];
         }
     }
     window->frames.count = frame_count;

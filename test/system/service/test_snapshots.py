@@ -166,8 +166,9 @@ def fill_disks(daemon):
 
 
 @needs_root
-def test_a_full_disk_loses_nothing_and_mends_by_itself(daemons, work, busy):
-    daemon = on_small_disks(daemons, work, "-F", 199, "-g", "none", "--keep-free", "0")
+def test_a_full_disk_loses_nothing_and_mends_by_itself(daemons, work, busy, spin):
+    daemon = on_small_disks(daemons, work, "-F", 199, "-g", "none", "--keep-free", "0",
+                            f"--include=program:{spin}")
     daemon.request("snapshot")
     (before,) = daemon.snapshot_paths()
     content = before.read_bytes()

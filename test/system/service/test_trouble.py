@@ -103,8 +103,7 @@ def test_few_descriptors_cost_names_and_nothing_else(daemons, spawn, spin, work)
 
 def test_a_symbolizer_that_is_killed_while_idle_is_reported(daemons, busy, spin):
     daemon = daemons("-F", 499, f"--include=program:{spin}")
-    daemon.await_samples()
-    daemon.snapshot()
+    harness.wait_until(lambda: daemon.snapshot().own_samples(pid=busy.pid)["hot"], "a name")
     assert daemon.status()["last_worker_kill_time"] is None
     victim = harness.children_of(daemon.process.pid, "perfsnap-symbol")[0]
     os.kill(victim, signal.SIGKILL)

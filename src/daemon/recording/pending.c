@@ -4,7 +4,12 @@
 
 #include "common/unwind/architecture.h"
 
-#define TRIM_AFTER_BYTES (8 * MIB) /* a burst, as at the start, would otherwise stay resident */
+/*
+ * A burst, as at the start, would otherwise stay resident. At a high rate one follows another, and
+ * each would have to fault in the pages that the last gave back.
+ */
+#define TRIM_AFTER_BYTES (8 * MIB)
+#define TRIM_AFTER_NS (2 * NS_PER_S)
 
 void pending_deinit(PendingSamples *pending)
 {
@@ -54,6 +59,8 @@ int pending_add(PendingSamples *pending, const AttributedSample *attributed, uin
     pending->newest = added;
     pending->bytes += bytes;
     pending->peak_bytes = MAX(pending->peak_bytes, pending->bytes);
+    if (pending->bytes > TRIM_AFTER_BYTES)
+        pending->burst_ns = now_ns;
     return 0;
 }
 
@@ -73,8 +80,12 @@ void pending_remove_after(PendingSamples *pending, PendingSample *older)
     processes_unref(pending->processes, attributed->image);
     wait_unref(attributed->wait);
     free(removed);
+}
 
-    if (pending->peak_bytes - pending->bytes > TRIM_AFTER_BYTES) {
+void pending_trim(PendingSamples *pending, uint64_t now_ns)
+{
+    if (pending->peak_bytes - pending->bytes > TRIM_AFTER_BYTES &&
+        now_ns - pending->burst_ns >= TRIM_AFTER_NS) {
         pending->peak_bytes = pending->bytes;
         malloc_trim(0);
     }

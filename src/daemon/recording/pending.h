@@ -33,6 +33,7 @@ typedef struct PendingSamples {
 
     PendingSample *oldest, *newest;
     size_t bytes, peak_bytes;
+    uint64_t burst_ns; /* when they last were many */
 } PendingSamples;
 
 void pending_deinit(PendingSamples *pending);
@@ -42,3 +43,6 @@ int pending_add(PendingSamples *pending, const AttributedSample *attributed, uin
 
 /* Frees the sample after `older`, or the oldest for NULL. */
 void pending_remove_after(PendingSamples *pending, PendingSample *older);
+
+/* Gives the memory of a burst back to the system, once none has followed it for a while. */
+void pending_trim(PendingSamples *pending, uint64_t now_ns);

@@ -398,6 +398,7 @@ static void sweep_if_due(Pipeline *pipeline)
     pipeline->next_sweep_ns = pipeline->now_ns + SWEEP_INTERVAL_NS;
     if (!proc_scanner_is_busy(&pipeline->scanner))
         processes_sweep(&pipeline->processes);
+    pending_trim(&pipeline->aggregator.pending, pipeline->now_ns);
     script_sampler_sweep(&pipeline->scripts);
     symbolizer_client_sweep_files(&pipeline->symbolizers);
 }

@@ -32,6 +32,11 @@ static bool awaits_reading(const CgroupTracker *tracker, const Task *task)
     return task->cgroup.requested_ns > tracker->answered_ns;
 }
 
+static bool is_below_v1_root(const CgroupReading *reading)
+{
+    return reading && !cgroup_reading_is_in_v1_root(reading);
+}
+
 static void request_if_due(CgroupTracker *tracker, const ProcessImage *image, Task *task,
                            uint64_t time_ns)
 {
@@ -79,6 +84,8 @@ static bool find_by_reading(CgroupTracker *tracker, ProcessImage *image, Task *t
         is_certain = time_ns <= reading->read_ns;
     }
 
+    /* The v2 path of a thread that has exited may be marked as deleted. */
+    tracker->checks_root |= !v2_is_root || is_below_v1_root(reading);
     if (reading) {
         out->path = v2_is_root ? reading->v1 : cgroup_reading_path(reading);
         out->is_certain = is_certain && !cgroup_path_is_outside(out->path);
@@ -144,20 +151,40 @@ typedef struct ReadJob {
     CgroupTracker *tracker; /* for `finish` alone */
     const Clock *clock;
     int (*take_reading)(CgroupReading **out, pid_t pid, pid_t tid);
+    bool (*is_exiting)(pid_t pid, pid_t tid);
+    bool checks_root;
     CgroupRequests requests;
 } ReadJob;
+
+static void check_root(const ReadJob *read_job, CgroupRequest *request)
+{
+    if (request->reading && cgroup_reading_is_in_v1_root(request->reading) &&
+        read_job->is_exiting(request->pid, request->tid))
+        cgroup_reading_set(&request->reading, NULL);
+}
 
 static void run_read(Job *job)
 {
     ReadJob *read_job = CONTAINER_OF(job, ReadJob, job);
-    VEC_FOREACH (request, &read_job->requests)
+    bool saw_other_cgroup = false;
+    VEC_FOREACH (request, &read_job->requests) {
         if (read_job->take_reading(&request->reading, request->pid, request->tid) == 0)
             request->reading->read_ns = read_job->clock->monotonic_ns(read_job->clock);
+        saw_other_cgroup |= is_below_v1_root(request->reading);
+        if (read_job->checks_root)
+            check_root(read_job, request);
+    }
+    if (read_job->checks_root || !saw_other_cgroup)
+        return;
+    read_job->checks_root = true;
+    VEC_FOREACH (request, &read_job->requests)
+        check_root(read_job, request);
 }
 
 static void finish_read(Job *job)
 {
     ReadJob *read_job = CONTAINER_OF(job, ReadJob, job);
+    read_job->tracker->checks_root |= read_job->checks_root;
     read_job->tracker->answers = TAKE(read_job->requests);
 }
 
@@ -197,6 +224,8 @@ void cgroup_tracker_submit(CgroupTracker *tracker, bool quiet)
         .tracker = tracker,
         .clock = tracker->clock,
         .take_reading = tracker->take_reading,
+        .is_exiting = tracker->is_exiting,
+        .checks_root = tracker->checks_root,
         .requests = TAKE(tracker->wanted),
     };
     tracker->running = true;

@@ -21,11 +21,18 @@ typedef struct CgroupRequest {
 
 typedef VEC(CgroupRequest) CgroupRequests;
 
-/* Set the first three fields. */
+/* Set the first five fields. */
 typedef struct CgroupTracker {
     ProcScanner *scanner; /* with the processes, the cgroups and the pool */
     const Clock *clock;
     int (*take_reading)(CgroupReading **out, pid_t pid, pid_t tid);
+    bool (*is_exiting)(pid_t pid, pid_t tid);
+
+    /*
+     * An exiting thread seems to be in the v1 root. That is right anyway until some thread has been
+     * seen elsewhere, which sets this. Set it from the start if a filter has to be sure.
+     */
+    bool checks_root;
 
     CgroupRequests wanted, answers;
     bool running;

@@ -116,21 +116,37 @@ CgroupReading *cgroup_reading_parse(char *text)
     return reading;
 }
 
-int cgroup_reading_take(CgroupReading **out, pid_t pid, pid_t tid)
+int cgroup_reading_take_unchecked(CgroupReading **out, pid_t pid, pid_t tid)
 {
+    /* For a new process, the kernel has to make an inode for each step of the path. */
     char path[64];
-    snprintf(path, sizeof(path), "/proc/%d/task/%d/cgroup", pid, tid);
+    if (tid == pid)
+        snprintf(path, sizeof(path), "/proc/%d/cgroup", pid);
+    else
+        snprintf(path, sizeof(path), "/proc/%d/task/%d/cgroup", pid, tid);
     CLEANUP(buffer_deinit) Buffer text = {0};
     TRY(io_read_file(AT_FDCWD, path, MIB, &text));
-    AUTO_FREE CgroupReading *reading = TRY_ALLOC(cgroup_reading_parse(text.data));
+    *out = TRY_ALLOC(cgroup_reading_parse(text.data));
+    return 0;
+}
 
-    /* Once a thread has begun to exit, the kernel shows it in the root of every v1 hierarchy. */
-    if (text_equal(reading->v1, "/")) {
-        ProcStat stat;
-        TRY(proc_read_stat(pid, tid, &stat));
-        if (stat.is_exiting)
-            return -ESRCH;
-    }
+bool cgroup_thread_is_exiting(pid_t pid, pid_t tid)
+{
+    ProcStat stat;
+    return proc_read_stat(pid, tid, &stat) < 0 || stat.is_exiting;
+}
+
+bool cgroup_reading_is_in_v1_root(const CgroupReading *reading)
+{
+    return text_equal(reading->v1, "/");
+}
+
+int cgroup_reading_take(CgroupReading **out, pid_t pid, pid_t tid)
+{
+    AUTO_FREE CgroupReading *reading = NULL;
+    TRY(cgroup_reading_take_unchecked(&reading, pid, tid));
+    if (cgroup_reading_is_in_v1_root(reading) && cgroup_thread_is_exiting(pid, tid))
+        return -ESRCH;
     *out = TAKE(reading);
     return 0;
 }

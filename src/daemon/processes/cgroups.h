@@ -47,6 +47,14 @@ CgroupReading *cgroup_reading_parse(char *text);
 /* Reads /proc, and leaves `read_ns` to the caller. A thread that is exiting is -ESRCH. */
 int cgroup_reading_take(CgroupReading **out, pid_t pid, pid_t tid);
 
+/*
+ * The steps of that. Once a thread has begun to exit, the kernel shows it in the root of every v1
+ * hierarchy, so such a reading has to be checked, which costs as much again.
+ */
+int cgroup_reading_take_unchecked(CgroupReading **out, pid_t pid, pid_t tid);
+bool cgroup_reading_is_in_v1_root(const CgroupReading *reading);
+bool cgroup_thread_is_exiting(pid_t pid, pid_t tid); /* or gone */
+
 /* The v2 path or, if that is "/", the v1 path. */
 const char *cgroup_reading_path(const CgroupReading *reading);
 

@@ -53,7 +53,10 @@ int pipeline_init(Pipeline *pipeline, const PipelinePlan *plan)
                     .wants_processes = true},
         .cgroup_tracker = {.scanner = &pipeline->scanner,
                            .clock = plan->clock,
-                           .take_reading = cgroup_reading_take},
+                           .take_reading = cgroup_reading_take_unchecked,
+                           .is_exiting = cgroup_thread_is_exiting,
+                           .checks_root =
+                               filter_names_a_cgroup(&options->include, &options->exclude)},
         .scripts = {.options = options, .processes = processes, .stub = WALK_STUB_CLOSED},
         .passes = {.waiters = {.aggregator = &pipeline->aggregator, .own_pid = getpid()},
                    .windows = &pipeline->windows},

@@ -13,6 +13,14 @@ enum { ID_ROOT = 1, ID_UNIT, ID_UNSEEN };
 
 static const char *v1_paths[TID_LIMIT]; /* NULL for a thread that has gone */
 static unsigned reads[TID_LIMIT];
+static unsigned exit_checks;
+static pid_t exiting_tid;
+
+static bool is_exiting(UNUSED pid_t pid, pid_t tid)
+{
+    exit_checks++;
+    return tid == exiting_tid;
+}
 
 static int take_reading(CgroupReading **out, UNUSED pid_t pid, pid_t tid)
 {
@@ -68,6 +76,8 @@ static void host_init(Host *host)
 {
     memset(reads, 0, sizeof(reads));
     memset(v1_paths, 0, sizeof(v1_paths));
+    exit_checks = 0;
+    exiting_tid = 0;
     host->time = simulated_clock(1000 * NS_PER_S);
     host->cgroups = (Cgroups){.walked_ns = 1, .has_v1 = true, .ids_are_valid = true};
     OK(cgroups_add(&host->cgroups, ID_ROOT, "/"));
@@ -75,8 +85,10 @@ static void host_init(Host *host)
     host->scanner = (ProcScanner){.processes = &host->processes, .cgroups = &host->cgroups};
     OK(mailbox_new(&host->mailbox));
     OK(pool_new(&host->scanner.pool, "open", 1, host->mailbox));
-    host->tracker = (CgroupTracker){
-        .scanner = &host->scanner, .clock = &host->time.clock, .take_reading = take_reading};
+    host->tracker = (CgroupTracker){.scanner = &host->scanner,
+                                    .clock = &host->time.clock,
+                                    .take_reading = take_reading,
+                                    .is_exiting = is_exiting};
     apply(host, (SidebandRecord){.kind = SIDEBAND_EXEC, .pid = SHELL, .tid = SHELL});
     v1_paths[SHELL] = "/shell";
     pass(host, 60 * NS_PER_S);
@@ -216,6 +228,26 @@ START_TEST(a_reading_from_before_an_exec_does_not_vouch_for_the_new_program)
     ck_assert_str_eq(find_after_wait(&host, JOB, JOB), "/private");
 }
 
+START_TEST(a_reading_of_the_v1_root_is_checked_once_a_thread_was_seen_elsewhere)
+{
+    CLEANUP(host_deinit) Host host = {0};
+    host_init(&host);
+    v1_paths[SHELL] = v1_paths[JOB] = "/";
+    ck_assert_str_eq(find_after_wait(&host, SHELL, SHELL), "/");
+    ck_assert_uint_eq(exit_checks, 0);
+
+    v1_paths[SHELL] = "/shell";
+    pass(&host, 60 * NS_PER_S);
+    exiting_tid = JOB;
+    for (int i = 0; i < 2; i++) { /* The first time, one job reads it and then the shell. */
+        start(&host, JOB, JOB);
+        ck_assert_str_eq(find_after_wait(&host, JOB, JOB), "/shell?");
+    }
+    exiting_tid = 0;
+    start(&host, JOB, JOB);
+    ck_assert_str_eq(find_after_wait(&host, JOB, JOB), "/");
+}
+
 START_TEST(a_cgroup_outside_our_namespace_is_not_certain)
 {
     CLEANUP(host_deinit) Host host = {0};
@@ -248,5 +280,6 @@ UNIT_TESTS(a_thread_that_cannot_be_read_holds_up_one_round_and_is_tried_once_a_s
            a_thread_that_moved_in_its_sleep_is_read_again_and_apart_from_the_others,
            a_process_that_ends_unread_inherits_only_from_a_recent_fork_and_is_not_certain,
            a_reading_from_before_an_exec_does_not_vouch_for_the_new_program,
+           a_reading_of_the_v1_root_is_checked_once_a_thread_was_seen_elsewhere,
            a_cgroup_outside_our_namespace_is_not_certain,
            a_cgroup_that_has_gone_keeps_its_path_for_the_samples_that_wait)

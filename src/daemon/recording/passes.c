@@ -56,6 +56,7 @@ int passes_start(Passes *passes, Pool *pool)
         .passes = passes,
         .plan = {.frequency_hz = options->waiting_frequency_hz,
                  .pid = options->pid,
+                 .own_pid = passes->waiters.own_pid,
                  .stack_copy_bytes =
                      options->call_graph == CALL_GRAPH_NONE ? 0 : options->stack_copy_bytes,
                  .wants_targets = options->wait_targets,

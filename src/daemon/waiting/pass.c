@@ -82,6 +82,8 @@ static void set_chain(const TaskRecord *record, SampleData *data, Sample *sample
 /* The unwinder needs the registers, but a walker may do without them. */
 static bool has_stack_to_copy(const TaskSamplerPlan *plan, const TaskRecord *record)
 {
+    if (record->pid == plan->own_pid && record->state == 'S')
+        return false;
     ProcessPlan unused;
     return record->has_registers || plan_table_get(plan->plans, record->pid, &unused);
 }

@@ -12,7 +12,8 @@ typedef struct TaskSamplerPlan {
     bool wants_targets;
     bool avoids_bpf;
     PlanTable
-        *plans; /* or NULL; with each copy of a stack, the script frames are walked by these */
+        *plans;    /* or NULL; with each copy of a stack, the script frames are walked by these */
+    pid_t own_pid; /* or 0; its sleep is not counted, so those stacks are not copied */
 } TaskSamplerPlan;
 
 /*

@@ -304,7 +304,7 @@ static void check_waiting_child(bool avoids_bpf)
         _exit(pause());
     }
     set_plan(&rig, rig.child);
-    TaskSamplerPlan plan = {200, rig.child, KIB, false, avoids_bpf, rig.sampler.plans};
+    TaskSamplerPlan plan = {200, rig.child, KIB, false, avoids_bpf, .plans = rig.sampler.plans};
     TaskSampler *sampler;
     OK(task_sampler_new(&plan, &sampler, NULL));
     const TaskPass *pass;

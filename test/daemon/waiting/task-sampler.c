@@ -403,7 +403,18 @@ START_TEST(in_a_pid_namespace_it_sees_only_that_and_by_its_ids)
     ck_assert_int_eq(status, 0);
 }
 
-UNIT_TESTS(a_copy_is_dropped_if_the_thread_ran_meanwhile, a_copy_that_hangs_holds_up_no_other,
+START_TEST(the_stack_of_the_daemon_is_not_copied_while_it_sleeps)
+{
+    pid_t daemon = IN_CHILD(pause());
+    TaskSamplerPlan plan = {200, daemon, 8 * KIB, .own_pid = daemon};
+    CLEANUP(unwatch) Seen seen = {0};
+    OK(task_sampler_new(&plan, &seen.sampler, NULL));
+    ck_assert_ptr_null(await_call(&seen, daemon, SYSCALL_SIGNAL)->sample.stack);
+    end_child(daemon);
+}
+
+UNIT_TESTS(the_stack_of_the_daemon_is_not_copied_while_it_sleeps,
+           a_copy_is_dropped_if_the_thread_ran_meanwhile, a_copy_that_hangs_holds_up_no_other,
            in_a_pid_namespace_it_sees_only_that_and_by_its_ids, bpf_gives_the_call_and_its_file,
            proc_gives_the_call_and_its_file, a_socket_has_its_role_and_its_peer,
            bpf_reports_a_thread_when_it_moves_and_when_it_ends,

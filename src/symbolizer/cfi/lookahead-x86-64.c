@@ -423,13 +423,23 @@ static bool is_hotspot_method(Code *code, uint64_t address)
     return code_matches(code, entries[0], HOTSPOT_PROLOGUE " 48 8b ec");
 }
 
+static bool find_frame(Decoder *decoder, uint64_t address, bool in_call, UnwindRule *out)
+{
+    return search_for_return(decoder, address, in_call, false, out) ||
+           search_from_entries(decoder, address, in_call, out) ||
+           (!code_is_jit(decoder->code) && search_for_return(decoder, address, in_call, true, out));
+}
+
+bool lookahead_find_x86_64_frame(Code *code, uint64_t address, bool in_call, UnwindRule *out)
+{
+    CLEANUP(decoder_deinit) Decoder decoder;
+    return decoder_init(&decoder, code) && find_frame(&decoder, address, in_call, out);
+}
+
 bool lookahead_find_x86_64_rule(Code *code, uint64_t address, bool in_call, UnwindRule *out)
 {
     CLEANUP(decoder_deinit) Decoder decoder;
-    bool found = decoder_init(&decoder, code) &&
-                 (search_for_return(&decoder, address, in_call, false, out) ||
-                  search_from_entries(&decoder, address, in_call, out) ||
-                  (!code_is_jit(code) && search_for_return(&decoder, address, in_call, true, out)));
+    bool found = decoder_init(&decoder, code) && find_frame(&decoder, address, in_call, out);
     if (found && in_call && keeps_frame_pointer(&decoder, address, out))
         out->flags |= UNWIND_KEEPS_FRAME_POINTER |
                       (is_hotspot_method(code, address) ? UNWIND_PRESERVED_FRAME_POINTERS : 0);

@@ -14,6 +14,9 @@
  */
 bool lookahead_find_x86_64_rule(Code *code, uint64_t address, bool in_call, UnwindRule *out);
 
+/* The same without flags, which take a second search. */
+bool lookahead_find_x86_64_frame(Code *code, uint64_t address, bool in_call, UnwindRule *out);
+
 /* A faster way, for an instruction in code that has a frame pointer during every call. */
 bool lookahead_find_x86_64_rule_by_frames(Code *code, uint64_t address, UnwindRule *out);
 

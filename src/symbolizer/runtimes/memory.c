@@ -23,6 +23,8 @@ struct RuntimeMemory {
     int failure;
     U64Vec *lacking; /* during a trial */
     bool has_lacked;
+    Map used;           /* the readable blocks that reads have touched, by address */
+    uint64_t last_used; /* one of those, or 0 */
 };
 
 int runtime_memory_new(RuntimeMemory **out, RuntimeMemoryCopy *copy, void *context)
@@ -52,7 +54,16 @@ void runtime_memory_forget(RuntimeMemory *memory, uint64_t runtime_address, size
 void runtime_memory_free(RuntimeMemory *memory)
 {
     runtime_memory_refresh(memory);
+    map_deinit(&memory->used);
     free(memory);
+}
+
+int runtime_memory_list_used(const RuntimeMemory *memory, size_t max_count, U64Vec *out)
+{
+    out->count = 0;
+    for (size_t i = 0; i < MIN(memory->used.entries.count, max_count); i++)
+        TRY(VEC_PUSH(out, memory->used.entries.items[i].key));
+    return 0;
 }
 
 int runtime_memory_failure(const RuntimeMemory *memory)
@@ -141,6 +152,9 @@ static int find_bytes(RuntimeMemory *memory, uint64_t runtime_address, size_t si
     }
     if (!bytes || bytes == (const uint8_t *)memory)
         return -EFAULT;
+    if (block != memory->last_used)
+        TRY(map_put(&memory->used, block, memory));
+    memory->last_used = block;
     *out = bytes + offset;
     return (int)MIN(size, BLOCK_BYTES - offset);
 }

@@ -40,6 +40,9 @@ bool runtime_memory_is_in_trial(const RuntimeMemory *memory);
 /* Takes a block that was fetched, or no bytes for one that cannot be read. */
 int runtime_memory_add_block(RuntimeMemory *memory, uint64_t runtime_address, Cursor bytes);
 
+/* Replaces `out` by the addresses of the first blocks that reads have touched. */
+int runtime_memory_list_used(const RuntimeMemory *memory, size_t max_count, U64Vec *out);
+
 /* These copy all `size` bytes, or fail: with -EFAULT, or with runtime_memory_failure(). */
 int runtime_memory_read(RuntimeMemory *memory, uint64_t runtime_address, void *out, size_t size);
 int runtime_memory_append(RuntimeMemory *memory, uint64_t runtime_address, size_t size,

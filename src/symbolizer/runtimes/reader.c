@@ -42,15 +42,18 @@ int runtime_reader_new(RuntimeReader **out, const ElfFile *file, const RuntimeMa
 void runtime_reader_free(RuntimeReader *reader)
 {
     reader->runtime->reader_free(reader->state);
+    VEC_DEINIT(&reader->pages_for_rules);
+    VEC_DEINIT(&reader->pages_for_names);
     free(reader);
 }
 
 size_t runtime_reader_bytes(const RuntimeReader *reader)
 {
-    return sizeof(*reader) + reader->runtime->reader_bytes(reader->state);
+    return sizeof(*reader) + VEC_BYTES(&reader->pages_for_rules) +
+           VEC_BYTES(&reader->pages_for_names) + reader->runtime->reader_bytes(reader->state);
 }
 
-RuntimeReading runtime_reading_begin(const RuntimeReader *reader, RuntimeMemory *memory)
+RuntimeReading runtime_reading_begin(RuntimeReader *reader, RuntimeMemory *memory)
 {
     return (RuntimeReading){reader, memory, clock_ns(CLOCK_THREAD_CPUTIME_ID) + CPU_BUDGET_NS};
 }

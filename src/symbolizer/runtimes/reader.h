@@ -12,6 +12,7 @@ typedef struct RuntimeReader {
     void *state;
     uint64_t load_bias;
     WalkPlan plan;
+    U64Vec pages_for_rules, pages_for_names; /* which the last such request about code used */
 } RuntimeReader;
 
 /* Fails as a Runtime's `reader_new` does. */
@@ -24,12 +25,12 @@ size_t runtime_reader_bytes(const RuntimeReader *reader);
 
 /* A reader's work on one request, which has a budget of time and of copies. */
 typedef struct RuntimeReading {
-    const RuntimeReader *reader; /* or NULL, and then nothing is found */
+    RuntimeReader *reader; /* or NULL, and then nothing is found */
     RuntimeMemory *memory;
     uint64_t cpu_deadline_ns;
 } RuntimeReading;
 
-RuntimeReading runtime_reading_begin(const RuntimeReader *reader, RuntimeMemory *memory);
+RuntimeReading runtime_reading_begin(RuntimeReader *reader, RuntimeMemory *memory);
 
 /*
  * These return a location or 0, or -ENOENT if the runtime has no answer. Any other failure ends the

@@ -5,6 +5,9 @@
 enum { ROUNDS_MAX = 32 };            /* deep inlining takes more, and is left to single copies */
 #define CPU_MAX_NS (100 * NS_PER_MS) /* the rest of a request's budget is for its answer */
 
+/* A round trip costs as much as some ten pages, and a server mostly runs the same code again. */
+enum { REPEATED_PAGES_MAX = 64 };
+
 /* Where the answers of trials go. Those for code are thrown away. */
 typedef struct Trials {
     const RuntimeRequests *requests;
@@ -79,14 +82,19 @@ static void run_trials(const Trials *trials, size_t first)
 
 void prefetch_for_code(const RuntimeRequests *requests, bool for_rules)
 {
-    const RuntimeReader *reader = requests->reading.reader;
-    if (!reader || !reader->runtime->name_code || requests->request->count < 2)
+    RuntimeReader *reader = requests->reading.reader;
+    if (!reader || !reader->runtime->name_code || requests->request->count == 0)
         return;
+    U64Vec *repeated = for_rules ? &reader->pages_for_rules : &reader->pages_for_names;
+    if (repeated->count > 0)
+        (void)fetch(requests, repeated);
+
     CLEANUP(catalog_deinit) Catalog scratch = {0};
     Trials trials = {requests, for_rules ? TRY_RULES : TRY_CODE_NAMES, .catalog = &scratch};
     /* The first is no trial, and brings in what all have in common. */
     try_one(&trials, 0);
     run_trials(&trials, 1);
+    (void)runtime_memory_list_used(requests->reading.memory, REPEATED_PAGES_MAX, repeated);
 }
 
 int prefetch_and_name_frames(const RuntimeRequests *requests, Catalog *catalog,

@@ -9,7 +9,8 @@
 
 #include "symbolizer/worker/runtime-requests.h"
 
-/* It only saves time, so it never fails. */
+/* It starts with the pages that the last such request used. It only saves time, so it never fails.
+ */
 void prefetch_for_code(const RuntimeRequests *requests, bool for_rules);
 
 /* Adds a location for each of the request's keys. A trial that lacked nothing is the answer. */

@@ -179,7 +179,7 @@ static UnwindRule find_in_nmethod(const RuleQuery *query)
 
     UnwindRule rule;
     if (may_have_pushed(query) &&
-        lookahead_find_x86_64_rule(query->code, query->address, query->in_call, &rule) &&
+        lookahead_find_x86_64_frame(query->code, query->address, query->in_call, &rule) &&
         rule.kind == UNWIND_CFA)
         return rule;
     return rule_of_whole_frame(abi, query->blob);
@@ -313,7 +313,7 @@ static bool find_in_stub(const RuleQuery *query, UnwindRule *out)
         out->frame_pointer = slot_at(-3);
         return true;
     }
-    if (lookahead_find_x86_64_rule(query->code, query->address, query->in_call, out))
+    if (lookahead_find_x86_64_frame(query->code, query->address, query->in_call, out))
         return out->kind == UNWIND_CFA;
     static const char prologue[] = "55 " ENTER;
     *out = rule_by_frame_pointer(abi);

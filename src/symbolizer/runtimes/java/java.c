@@ -10,6 +10,15 @@
 
 #define METHOD_CACHE_MAX_BYTES (4 * MIB) /* javac fills a quarter; then it starts anew */
 
+/* An address is asked about again every two seconds, and following its code may take milliseconds.
+ */
+enum { KNOWN_RULES = 512 };
+
+typedef struct KnownRule {
+    uint64_t digest; /* of the question; 0 for none */
+    UnwindRule rule;
+} KnownRule;
+
 typedef struct Reader {
     VmStructs structs;
     unsigned version;
@@ -17,15 +26,16 @@ typedef struct Reader {
     MethodEntries entries;
     MethodCache methods;
     Reuse reuse;
+    KnownRule rules[KNOWN_RULES];
 } Reader;
 
 static int reader_new(void **out, const ElfFile *file, const RuntimeProcess *process,
                       WalkPlan *out_plan, Error *error)
 {
-    Reader reader = {.abi = file->header.e_machine == EM_AARCH64 ? &unwind_abi_arm64
-                                                                 : &unwind_abi_x86_64};
-    reader.version = (unsigned)TRY(vm_structs_read(&reader.structs, file, process, error));
-    *out = memcpy(TRY_ALLOC(malloc(sizeof(reader))), &reader, sizeof(reader));
+    AUTO_FREE Reader *reader = TRY_ALLOC(calloc(1, sizeof(*reader)));
+    reader->abi = file->header.e_machine == EM_AARCH64 ? &unwind_abi_arm64 : &unwind_abi_x86_64;
+    reader->version = (unsigned)TRY(vm_structs_read(&reader->structs, file, process, error));
+    *out = TAKE(reader);
     *out_plan = (WalkPlan){.kind = WALK_KIND_NONE};
     return 0;
 }
@@ -121,10 +131,12 @@ typedef struct CodeBlock {
     uint8_t bytes[CODE_BLOCK_BYTES];
 } CodeBlock;
 
+/* A trial that has lacked a block gets no more, which ends its search through the code. */
 static const uint8_t *read_block(void *context, uint64_t address)
 {
     CodeBlock *block = context;
-    bool is_read = runtime_memory_read(block->memory, address, block->bytes, CODE_BLOCK_BYTES) == 0;
+    bool is_read = runtime_memory_failure(block->memory) != -EAGAIN &&
+                   runtime_memory_read(block->memory, address, block->bytes, CODE_BLOCK_BYTES) == 0;
     return is_read ? block->bytes : NULL;
 }
 
@@ -138,6 +150,45 @@ static bool ends_call(const RuleQuery *query, const UnwindAbi *abi)
     return query->is_described ||
            (blob->kind == BLOB_METHOD && query->address + 1 >= blob->handlers) ||
            known_code_ends_call(query->code, abi, query->address);
+}
+
+static UnwindRule make_rule(const UnwindAbi *abi, const RuleQuery *query)
+{
+    UnwindRule rule;
+    bool is_known = abi == &unwind_abi_arm64 ? frames_find_arm64_rule(query, &rule)
+                                             : frames_find_x86_64_rule(query, &rule);
+    return is_known ? rule : (UnwindRule){.kind = UNWIND_LIKELY_FRAME_POINTER};
+}
+
+/* It differs for another blob in the same place, and for code that has been patched. */
+static uint64_t digest_of(const RuleQuery *query)
+{
+    const Blob *blob = query->blob;
+    uint8_t bytes[16];
+    size_t size = code_read(query->code, query->address, bytes, sizeof(bytes));
+    const uint64_t facts[] = {
+        query->address,
+        query->in_call,
+        query->method_entry.start,
+        hash_bytes(bytes, size),
+        blob->address,
+        blob->code.end,
+        blob->kind,
+        blob->compile_id,
+    };
+    return hash_bytes(facts, sizeof(facts)) ?: 1;
+}
+
+static UnwindRule recall_rule(Reader *reader, const Vm *vm, const RuleQuery *query)
+{
+    uint64_t digest = digest_of(query);
+    KnownRule *known = &reader->rules[digest % KNOWN_RULES];
+    if (known->digest == digest)
+        return known->rule;
+    UnwindRule rule = make_rule(reader->abi, query);
+    if (runtime_memory_failure(vm->memory) == 0)
+        *known = (KnownRule){digest, rule};
+    return rule;
 }
 
 static int find_rule(void *context, const RuntimeProcess *process, uint64_t runtime_address,
@@ -165,10 +216,7 @@ static int find_rule(void *context, const RuntimeProcess *process, uint64_t runt
     query.in_call = in_call && ends_call(&query, reader->abi);
     TRY(runtime_memory_failure(vm.memory));
 
-    bool is_known = reader->abi == &unwind_abi_arm64 ? frames_find_arm64_rule(&query, out)
-                                                     : frames_find_x86_64_rule(&query, out);
-    if (!is_known)
-        *out = (UnwindRule){.kind = UNWIND_LIKELY_FRAME_POINTER};
+    *out = query.is_described ? make_rule(reader->abi, &query) : recall_rule(reader, &vm, &query);
     /* The code may have been replaced since the sample, so the caller must prove to be in a call.
      */
     out->flags = UNWIND_FROM_CODE | unwind_call_flags(in_call, query.in_call);

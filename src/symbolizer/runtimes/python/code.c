@@ -62,12 +62,13 @@ int python_code_new(PythonCode **out, const PythonHeap *heap, const PythonPlan *
         .bytecode_bytes = python_word(heap, object, PYTHON_OBJECT_LENGTH) * UNIT_BYTES,
     };
 
+    if (runtime_memory_failure(heap->memory) == -EAGAIN)
+        return -EAGAIN;
+
     /* It may have been freed after its own block was copied, and before those of its strings. */
-    if (layout->version) {
+    code.is_confirmed = !layout->version;
+    if (!code.is_confirmed)
         runtime_memory_forget(heap->memory, object, plan->function_bytes);
-        if (!is_as_sampled(heap, plan, key))
-            return -ENOENT;
-    }
 
     AUTO_FREE PythonCode *copy = TRY_ALLOC(malloc(sizeof(*copy)));
     code.texts = TRY_ALLOC(shared_bytes_get(&texts));
@@ -78,6 +79,15 @@ int python_code_new(PythonCode **out, const PythonHeap *heap, const PythonPlan *
     *copy = code;
     *out = TAKE(copy);
     return 0;
+}
+
+bool python_code_confirm(PythonCode *code, const PythonHeap *heap, const PythonPlan *plan,
+                         const ScriptKey *key)
+{
+    if (!code->is_confirmed)
+        code->is_confirmed =
+            is_as_sampled(heap, plan, key) && runtime_memory_failure(heap->memory) != -EAGAIN;
+    return code->is_confirmed;
 }
 
 void python_code_free(PythonCode *code)

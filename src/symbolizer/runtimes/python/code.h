@@ -13,6 +13,7 @@ typedef struct PythonCode {
     const char *name, *file;
     Cursor lines;
     SharedBytes *texts; /* which hold those three */
+    bool is_confirmed;
 } PythonCode;
 
 /* Reads the key's code object. It is -ENOENT if that is no longer the one that was sampled. */
@@ -20,6 +21,10 @@ int python_code_new(PythonCode **out, const PythonHeap *heap, const PythonPlan *
                     const ScriptKey *key);
 void python_code_free(PythonCode *code);
 DEFINE_CLEANUP(PythonCode, python_code_free)
+
+/* Whether it is known to have outlived the reading of its texts. Until then they name nothing. */
+bool python_code_confirm(PythonCode *code, const PythonHeap *heap, const PythonPlan *plan,
+                         const ScriptKey *key);
 
 /* With its texts, even if others share them. */
 size_t python_code_bytes(const PythonCode *code);

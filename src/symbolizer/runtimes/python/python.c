@@ -69,15 +69,18 @@ static size_t reader_bytes(const void *context)
     return sizeof(*reader) + reader->code_bytes + 2 * VEC_BYTES(&reader->codes.entries);
 }
 
-static int find_code(Reader *reader, const PythonHeap *heap, const ScriptKey *key,
-                     const PythonCode **out)
+static int find_code(Reader *reader, const PythonHeap *heap, const ScriptKey *key, PythonCode **out)
 {
     uint64_t hash = hash_pair(key->function, key->tag);
-    const PythonCode *known = map_get(&reader->codes, hash);
+    PythonCode *known = map_get(&reader->codes, hash);
     if (known) {
         *out = known;
         return known->address == key->function && known->tag == key->tag ? 0 : -ENOENT;
     }
+
+    /* Before 3.11 a name takes a search of many pages, which each trial would start anew. */
+    if (reader->layout.frame.globals && runtime_memory_is_in_trial(heap->memory))
+        return -EBUSY;
 
     CLEANUP(python_code_freep) PythonCode *code = NULL;
     TRY(python_code_new(&code, heap, &reader->plan, key));
@@ -94,8 +97,10 @@ static int name_frame(void *context, const RuntimeProcess *process, const Script
 {
     Reader *reader = context;
     PythonHeap heap = {.layout = &reader->layout, .memory = process->memory};
-    const PythonCode *code;
+    PythonCode *code;
     TRY(find_code(reader, &heap, key, &code));
+    if (!python_code_confirm(code, &heap, &reader->plan, key))
+        return -ENOENT;
     ScriptFunction function = {
         .name = code->name,
         .file = code->file,
@@ -112,4 +117,5 @@ const Runtime python_runtime = {
     .reader_free = reader_free,
     .reader_bytes = reader_bytes,
     .name_frame = name_frame,
+    .allows_trials = true,
 };

@@ -39,6 +39,18 @@ int runtime_reader_new(RuntimeReader **out, const ElfFile *file, const RuntimeMa
     return 0;
 }
 
+int runtime_reader_copy(RuntimeReader **out, const RuntimeReader *model, const ElfFile *file,
+                        const RuntimeMapping *mapping)
+{
+    AUTO_FREE RuntimeReader *reader = TRY_ALLOC(calloc(1, sizeof(*reader)));
+    reader->runtime = model->runtime;
+    TRY(find_load_bias(file, mapping, &reader->load_bias));
+    TRY(model->runtime->reader_copy(&reader->state, model->state, reader->load_bias,
+                                    &reader->plan));
+    *out = TAKE(reader);
+    return 0;
+}
+
 void runtime_reader_free(RuntimeReader *reader)
 {
     reader->runtime->reader_free(reader->state);

@@ -1,6 +1,6 @@
 /*
- * The reader of one process, whatever its runtime. It is made from that process's memory alone,
- * and is never asked about another.
+ * The reader of one process, whatever its runtime. It is made from the runtime's file and that
+ * process's memory alone, and is never asked about another.
  */
 #pragma once
 
@@ -18,6 +18,9 @@ typedef struct RuntimeReader {
 /* Fails as a Runtime's `reader_new` does. */
 int runtime_reader_new(RuntimeReader **out, const ElfFile *file, const RuntimeMapping *mapping,
                        RuntimeMemory *memory, Error *error);
+/* For a process that maps the same file as the model's. The model's runtime has a `reader_copy`. */
+int runtime_reader_copy(RuntimeReader **out, const RuntimeReader *model, const ElfFile *file,
+                        const RuntimeMapping *mapping);
 void runtime_reader_free(RuntimeReader *reader);
 DEFINE_CLEANUP(RuntimeReader, runtime_reader_free)
 

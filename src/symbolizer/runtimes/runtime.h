@@ -41,6 +41,9 @@ typedef struct Runtime {
      */
     int (*reader_new)(void **out, const ElfFile *file, const RuntimeProcess *process,
                       WalkPlan *out_plan, Error *error);
+    /* The same from another process's reader, of which it takes only what the file gave. Or NULL.
+     */
+    int (*reader_copy)(void **out, const void *model, uint64_t load_bias, WalkPlan *out_plan);
     void (*reader_free)(void *reader);
     size_t (*reader_bytes)(const void *reader);
 

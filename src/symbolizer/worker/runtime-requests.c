@@ -4,6 +4,12 @@
 #include "symbolizer/runtimes/runtimes.h"
 #include "symbolizer/worker/needs.h"
 
+void runtime_requests_deinit(RuntimeRequests *requests)
+{
+    if (requests->model)
+        runtime_reader_free(TAKE(requests->model));
+}
+
 /* The file stays out of the cache, where it would displace those that are sampled. */
 static int open_file(const RuntimeRequests *requests, Origin origin, const FileIdentity *id,
                      ElfFile *out)
@@ -21,6 +27,16 @@ int runtime_requests_answer_language(const RuntimeRequests *requests, Buffer *ou
     return 0;
 }
 
+static void keep_model(RuntimeRequests *requests, const RuntimeReader *reader, const ElfFile *file)
+{
+    const RuntimeContext *context = &requests->request->runtime;
+    if (!reader->runtime->reader_copy || check_unchanged(file, &context->file) < 0)
+        return;
+    runtime_requests_deinit(requests);
+    requests->model_file = context->file;
+    (void)runtime_reader_copy(&requests->model, reader, file, &context->mapping);
+}
+
 static int make_reader(RuntimeRequests *requests, RuntimeReader **out)
 {
     const RuntimeContext *context = &requests->request->runtime;
@@ -28,8 +44,13 @@ static int make_reader(RuntimeRequests *requests, RuntimeReader **out)
     int r = open_file(requests, ORIGIN_RUNTIME_FILE, &context->file, &file);
     if (r < 0)
         return ERROR(&requests->error, r, "its runtime's file cannot be read: %m");
-    return runtime_reader_new(out, &file, &context->mapping, requests->reading.memory,
-                              &requests->error);
+    if (requests->model && file_identity_equal(&requests->model_file, &context->file) &&
+        runtime_reader_copy(out, requests->model, &file, &context->mapping) == 0)
+        return 0;
+    TRY(runtime_reader_new(out, &file, &context->mapping, requests->reading.memory,
+                           &requests->error));
+    keep_model(requests, *out, &file);
+    return 0;
 }
 
 int runtime_requests_begin(RuntimeRequests *requests)

@@ -13,11 +13,17 @@ typedef struct RuntimeRequests {
     const SymbolizerRequest *request;
     Cache *cache;
 
+    /* Searching node's file takes some 15 ms, so the next process starts from the last one's. */
+    RuntimeReader *model; /* or NULL */
+    FileIdentity model_file;
+
     /* Of the request under way. */
     RuntimeReading reading;
     int failure; /* why it has no reader */
     Error error;
 } RuntimeRequests;
+
+void runtime_requests_deinit(RuntimeRequests *requests);
 
 int runtime_requests_answer_language(const RuntimeRequests *requests, Buffer *out);
 

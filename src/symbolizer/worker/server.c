@@ -26,6 +26,7 @@ void server_init(Server *server, int socket_fd, uint64_t build)
 
 void server_deinit(Server *server)
 {
+    runtime_requests_deinit(&server->runtimes);
     cache_deinit(&server->cache);
 }
 

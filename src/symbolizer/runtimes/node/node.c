@@ -23,17 +23,24 @@ static void functions_deinit(Functions *functions)
         buffer_deinit(&functions->names[i]);
 }
 
+static int reader_copy(void **out, const void *model, uint64_t load_bias, WalkPlan *out_plan)
+{
+    NodeReader *reader = TRY_ALLOC(calloc(1, sizeof(*reader)));
+    reader->layout = ((const NodeReader *)model)->layout;
+    *out_plan = (WalkPlan){.kind = WALK_KIND_V8, .v8 = reader->layout.plan};
+    out_plan->v8.text_start += load_bias;
+    out_plan->v8.text_end += load_bias;
+    *out = reader;
+    return 0;
+}
+
 /* All that the plan needs is in the file, so it is ready before node has started. */
 static int reader_new(void **out, const ElfFile *file, const RuntimeProcess *process,
                       WalkPlan *out_plan, Error *error)
 {
-    AUTO_FREE NodeReader *reader = TRY_ALLOC(calloc(1, sizeof(*reader)));
-    TRY(node_layout_read(&reader->layout, file, error));
-    *out_plan = (WalkPlan){.kind = WALK_KIND_V8, .v8 = reader->layout.plan};
-    out_plan->v8.text_start += process->load_bias;
-    out_plan->v8.text_end += process->load_bias;
-    *out = TAKE(reader);
-    return 0;
+    NodeReader model = {0};
+    TRY(node_layout_read(&model.layout, file, error));
+    return reader_copy(out, &model, process->load_bias, out_plan);
 }
 
 static void reader_free(void *reader)
@@ -109,6 +116,7 @@ const Runtime node_runtime = {
     .language = LANGUAGE_NODE,
     .recognizes = node_layout_is_in,
     .reader_new = reader_new,
+    .reader_copy = reader_copy,
     .reader_free = reader_free,
     .reader_bytes = reader_bytes,
     .name_frame = name_frame,

@@ -192,10 +192,21 @@ static void split_clone(Code *code, uint64_t elf_address, UnwindRow *row)
     }
 }
 
+/* Calls lie all over a program, and are all that most rules read of its code. */
+static bool ends_call(const Cfi *cfi, uint64_t elf_address)
+{
+    enum { CALL_MAX_BYTES = 8 };
+    uint8_t room[CALL_MAX_BYTES];
+    Code code = cfi->code;
+    const ElfFile *file = cfi->find_file ? cfi->find_file(cfi->context, false) : NULL;
+    if (file && file->elf && file->fd >= 0)
+        code_preload(&code, file->fd, elf_address + 1 - sizeof(room), room, sizeof(room));
+    return known_code_ends_call(&code, cfi->abi, elf_address);
+}
+
 uint8_t cfi_check_call(Cfi *cfi, uint64_t elf_address, bool in_call)
 {
-    return unwind_call_flags(in_call, in_call && cfi->abi &&
-                                          known_code_ends_call(&cfi->code, cfi->abi, elf_address));
+    return unwind_call_flags(in_call, in_call && cfi->abi && ends_call(cfi, elf_address));
 }
 
 /* Only tables are read, and the unwinder does not know i386's signal frames. */

@@ -13,7 +13,7 @@
 
 typedef struct Cfi Cfi;
 
-/* Gives the file itself or its debug file, or NULL. It is called only where .eh_frame fails. */
+/* Gives the file itself, or its debug file, which is wanted only where .eh_frame fails; or NULL. */
 typedef const ElfFile *CfiFindFile(void *context, bool is_debug_file);
 
 /* `elf` must outlive the result. Without `find_file`, no .debug_frame is read. */

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "common/base/io.h"
+
 static const Elf64_Phdr *find_segment(Elf *elf, uint64_t elf_address)
 {
     size_t count;
@@ -30,6 +32,20 @@ static void find_span(Code *code, uint64_t address)
         code->span_address = segment->p_vaddr;
         code->span_bytes = MIN(segment->p_filesz, code->size - segment->p_offset);
     }
+}
+
+void code_preload(Code *code, int fd, uint64_t address, uint8_t *room, size_t size)
+{
+    const Elf64_Phdr *segment = find_segment(code->elf, address);
+    if (!segment || segment->p_offset >= code->size)
+        return;
+    uint64_t distance = address - segment->p_vaddr;
+    if (size > segment->p_filesz - distance ||
+        io_pread_all(fd, room, size, segment->p_offset + distance) < 0)
+        return;
+    code->span = room;
+    code->span_address = address;
+    code->span_bytes = size;
 }
 
 /* -1 outside the code. */

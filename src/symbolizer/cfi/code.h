@@ -29,6 +29,12 @@ static inline bool code_is_jit(const Code *code)
     return !code->elf;
 }
 
+/*
+ * Reads a few bytes of a file's code from `fd` into `room`, from where they are then taken. That is
+ * far cheaper than the fault on a page that is not resident. If it fails, the mapping serves.
+ */
+void code_preload(Code *code, int fd, uint64_t address, uint8_t *room, size_t size);
+
 /* Copies up to `size` bytes, and returns how many there were. */
 size_t code_read(Code *code, uint64_t address, uint8_t *out, size_t size);
 

@@ -13,7 +13,9 @@
 
 #define RULE_BYTES 512 /* about what libdw keeps for each function that it has looked up */
 
-#define DEBUG_SEARCH_INTERVAL_NS (60 * NS_PER_S) /* a debug package may have been installed */
+/* A debug package may have been installed. It always brings names, and seldom rules. */
+#define SEARCH_FOR_NAMES_INTERVAL_NS (60 * NS_PER_S)
+#define SEARCH_FOR_RULES_INTERVAL_NS (300 * NS_PER_S)
 
 /* The files that may hold symbols, best first. */
 typedef enum FileRole { ROLE_DEBUG, ROLE_MAIN, ROLE_EMBEDDED, ROLE_COUNT } FileRole;
@@ -142,11 +144,11 @@ void binary_disable_dwarf(Binary *binary, bool disabled)
     binary->dwarf_disabled = disabled;
 }
 
-static void look_for_debug_file(Binary *binary)
+static void look_for_debug_file(Binary *binary, uint64_t interval_ns)
 {
     if (binary->files[ROLE_DEBUG].elf || monotonic_ns() < binary->debug_search_due_ns)
         return;
-    binary->debug_search_due_ns = monotonic_ns() + DEBUG_SEARCH_INTERVAL_NS;
+    binary->debug_search_due_ns = monotonic_ns() + interval_ns;
     ElfFile *file = &binary->files[ROLE_MAIN], *debug = &binary->files[ROLE_DEBUG];
     if (!binary->has_dwarf[ROLE_MAIN] || !elf_file_find_section(file, ".symtab", NULL))
         binary->has_damaged_debug_file =
@@ -332,7 +334,7 @@ static int symbolize_all(Binary *binary, const char *module, const uint64_t *elf
 int binary_symbolize(Binary *binary, const char *module, const uint64_t *elf_addresses,
                      size_t count, Catalog *catalog, uint32_t *out_locations)
 {
-    look_for_debug_file(binary);
+    look_for_debug_file(binary, SEARCH_FOR_NAMES_INTERVAL_NS);
     int r = symbolize_all(binary, module, elf_addresses, count, catalog, out_locations);
     for (FileRole role = 0; role < ROLE_COUNT; role++)
         file_tables_end(&binary->users[role], binary->finder);
@@ -375,7 +377,7 @@ static const ElfFile *find_file_for_cfi(void *context, bool is_debug_file)
         return &binary->files[ROLE_MAIN];
     if (binary->dwarf_disabled)
         return NULL;
-    look_for_debug_file(binary);
+    look_for_debug_file(binary, SEARCH_FOR_RULES_INTERVAL_NS);
     return &binary->files[ROLE_DEBUG];
 }
 
@@ -411,7 +413,7 @@ static bool is_still_best(Binary *binary, const UnwindRule *rule)
 {
     if (binary->dwarf_disabled || (rule->kind != UNWIND_NONE && !(rule->flags & UNWIND_FROM_CODE)))
         return true;
-    look_for_debug_file(binary);
+    look_for_debug_file(binary, SEARCH_FOR_RULES_INTERVAL_NS);
     return !binary->debug_file_has_frames;
 }
 

@@ -59,7 +59,8 @@ int rule_cache_open(RuleCache *cache, const Finder *finder, const FileIdentity *
 void rule_cache_store(RuleCache *cache, const Finder *finder)
 {
     size_t count = cache->rules.count - cache->stored_count;
-    if (count < STORED_AT_ONCE_MIN || finder->cache_access != CACHE_WRITE)
+    if (count < MAX((size_t)STORED_AT_ONCE_MIN, cache->stored_count / 2) ||
+        finder->cache_access != CACHE_WRITE)
         return;
     CLEANUP(buffer_deinit) Buffer record = {0};
     buffer_append(&record, cache->rules.items + cache->stored_count, count * sizeof(CachedRule));

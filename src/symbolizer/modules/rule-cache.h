@@ -35,5 +35,5 @@ const UnwindRow *rule_cache_find(const RuleCache *cache, uint64_t elf_address, b
 /* Takes a row that owes nothing to another file, if it is worth keeping. Returns 0 or -ENOMEM. */
 int rule_cache_add(RuleCache *cache, uint64_t elf_address, bool in_call, const UnwindRow *row);
 
-/* Stores the new rules, once there are enough to be worth a write. */
+/* Stores the new rules, once they add half to the stored ones, so that writes grow rare. */
 void rule_cache_store(RuleCache *cache, const Finder *finder);

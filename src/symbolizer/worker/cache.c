@@ -25,6 +25,9 @@ enum { OPEN_COPIES_MAX = 16 };    /* see close_older_copies() */
 enum { RESIDENT_FILES_MAX = 12 }; /* in a burst, only the latest keep their pages */
 #define TRIM_DELAY_NS NS_PER_S    /* requests come in bursts, which reuse pages */
 
+/* Rules are asked for every second, and read little but .eh_frame, whose pages they reuse. */
+#define TRIM_DELAY_FOR_RULES_NS (15 * NS_PER_S)
+
 static void entry_deinit(CacheEntry *entry)
 {
     binary_freep(&entry->binary);
@@ -121,7 +124,8 @@ CacheEntry *cache_get(Cache *cache, const FileIdentity *id)
     entry.is_copy |= close_older_copies(cache, id) > 0 && !found;
     entry.used_ns = monotonic_ns();
     entry.pages_released = false;
-    cache->trim_due_ns = MIN(cache->trim_due_ns ?: UINT64_MAX, entry.used_ns + TRIM_DELAY_NS);
+    uint64_t delay_ns = cache->is_for_rules ? TRIM_DELAY_FOR_RULES_NS : TRIM_DELAY_NS;
+    cache->trim_due_ns = MIN(cache->trim_due_ns ?: UINT64_MAX, entry.used_ns + delay_ns);
     if (VEC_PUSH(&cache->entries, entry) < 0)
         return NULL;
     return &cache->entries.items[cache->entries.count - 1];

@@ -271,7 +271,8 @@ static bool is_idle(const Files *files, const File *file)
     return file->state == FILE_OPEN &&
            (file->kind == FILE_MAPPED || file->kind == FILE_JIT || file->kind == FILE_SCRIPTS) &&
            file->requests == 0 &&
-           (file->sampled_ns == 0 || files->now_ns - file->sampled_ns >= IDLE_NS);
+           (file->sampled_ns == 0 ||
+            files->now_ns - MAX(file->sampled_ns, file->postponed_ns) >= IDLE_NS);
 }
 
 /* Each fork of a runtime has scripts, and most forks end or exec without a sample. */

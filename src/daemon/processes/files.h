@@ -83,6 +83,7 @@ typedef struct File {
     bool superseded;            /* new mappings of its key are of another version */
     bool refused;               /* it was sampled while the budget had no room */
     uint64_t sampled_ns;        /* when it was last on a stack, or 0 */
+    uint64_t postponed_ns;      /* when some of its names were last left for later, or 0 */
     uint64_t seen_ns;           /* when it was first mapped */
     uint64_t tried_ns;          /* when it was last wanted */
     uint64_t checked_ns;        /* when it was last known to be unchanged */

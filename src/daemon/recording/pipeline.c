@@ -34,6 +34,10 @@
 #define PENDING_URGENT_BYTES (2 * MIB)
 enum { PENDING_URGENT_PERCENT = 45 };
 
+/* The names that are not urgent are requested at least this often. */
+#define ALL_NAMES_INTERVAL_NS (5 * PIPELINE_FLUSH_INTERVAL_NS)
+#define READER_WAIT_NS (200 * NS_PER_MS) /* for those names, when the spool is about to be read */
+
 #define SWEEP_INTERVAL_NS NS_PER_S         /* at most */
 #define CLOCK_JUMP_NS (20 * NS_PER_MS)     /* less is the noise of reading two clocks */
 #define OPENERS_GRACE_NS (200 * NS_PER_MS) /* for the opens under way, at the end */
@@ -106,6 +110,7 @@ void pipeline_deinit(Pipeline *pipeline)
     aggregator_deinit(&pipeline->aggregator);
     passes_deinit(&pipeline->passes);
     script_sampler_deinit(&pipeline->scripts);
+    job_queue_destroy_all(&pipeline->readers);
     window_queue_deinit(&pipeline->windows);
     lineage_tracker_deinit(&pipeline->lineage);
     mailbox_free(pipeline->mailbox);
@@ -374,16 +379,54 @@ static bool is_last_round_before(const Pipeline *pipeline, uint64_t deadline_ns)
     return MAX(pipeline->next_round_ns, pipeline->now_ns + SLEEP_URGENT_NS) >= deadline_ns;
 }
 
+static void request_all_names(Pipeline *pipeline, bool quiet)
+{
+    symbolizer_client_ask_names(&pipeline->symbolizers, pipeline->windows.open->offsets, quiet);
+    pipeline->next_all_names_ns = pipeline->now_ns + ALL_NAMES_INTERVAL_NS;
+    pipeline->has_requested_names = true;
+}
+
+static void request_names(Pipeline *pipeline)
+{
+    if (!pipeline->plan.options->policy->batches_wakeups ||
+        pipeline->now_ns + PIPELINE_FLUSH_INTERVAL_NS / 2 >= pipeline->next_all_names_ns)
+        request_all_names(pipeline, true);
+    else
+        symbolizer_client_ask_urgent_names(&pipeline->symbolizers, pipeline->windows.open->offsets);
+    pipeline->has_requested_names = true;
+}
+
+static void release_readers(Pipeline *pipeline)
+{
+    if (pipeline->readers.first)
+        pool_submit_all(pipeline->windows.spool_pool, &pipeline->readers);
+}
+
+void pipeline_catch_up(Pipeline *pipeline, Job *reader)
+{
+    job_queue_push(&pipeline->readers, reader);
+    uint64_t postponed_ns = pipeline->symbolizers.postponed_ns;
+    if (!pipeline->windows.open || postponed_ns == 0 ||
+        postponed_ns + ALL_NAMES_INTERVAL_NS < pipeline->now_ns) {
+        release_readers(pipeline);
+        return;
+    }
+    request_all_names(pipeline, false);
+    if (reader == pipeline->readers.first)
+        pipeline->next_flush_ns = pipeline->now_ns + READER_WAIT_NS;
+}
+
 static void flush_if_due(Pipeline *pipeline)
 {
     Window *window = pipeline->windows.open;
-    if (!window)
+    if (!window) {
+        release_readers(pipeline);
         return;
-    if (!pipeline->has_requested_names && is_last_round_before(pipeline, pipeline->next_flush_ns)) {
-        symbolizer_client_ask_names(&pipeline->symbolizers, window->offsets, true);
-        pipeline->has_requested_names = true;
     }
-    if (pipeline->now_ns < pipeline->next_flush_ns)
+    if (!pipeline->has_requested_names && is_last_round_before(pipeline, pipeline->next_flush_ns))
+        request_names(pipeline);
+    bool is_awaited = pipeline->readers.first && pipeline->symbolizers.names.requests == 0;
+    if (pipeline->now_ns < pipeline->next_flush_ns && !is_awaited)
         return;
 
     const PendingSample *oldest = pipeline->aggregator.pending.oldest;
@@ -391,6 +434,7 @@ static void flush_if_due(Pipeline *pipeline)
     window_queue_flush(&pipeline->windows, pipeline->now_ns);
     pipeline->next_flush_ns = pipeline->now_ns + PIPELINE_FLUSH_INTERVAL_NS;
     pipeline->has_requested_names = false;
+    release_readers(pipeline);
 }
 
 /* Frees the processes that have ended and the files that nothing maps. */

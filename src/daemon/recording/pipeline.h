@@ -18,7 +18,7 @@
 #include "daemon/rings/merge.h"
 #include "daemon/runtimes/runtime-tracker.h"
 
-/* Counts are flushed this often. Their names are requested in the round before. */
+/* Counts are flushed this often. Their urgent names are requested in the round before. */
 #define PIPELINE_FLUSH_INTERVAL_NS (1900 * NS_PER_MS)
 
 typedef struct PipelinePlan {
@@ -50,7 +50,8 @@ typedef struct Pipeline {
 
     bool has_scanned;         /* the first /proc scan has been applied */
     bool has_requested_names; /* since the last flush */
-    uint64_t next_flush_ns, next_sweep_ns, rules_requested_ns;
+    JobQueue readers;         /* of pipeline_catch_up(), which wait for the next flush */
+    uint64_t next_flush_ns, next_all_names_ns, next_sweep_ns, rules_requested_ns;
     uint64_t new_files_until_ns; /* a while after a file was last wanted */
 
     /* Of the current round. */
@@ -83,6 +84,12 @@ Ring *pipeline_remove_ring(Pipeline *pipeline, bool all);
 
 void pipeline_drain(Pipeline *pipeline);
 void pipeline_advance(Pipeline *pipeline);
+
+/*
+ * Between those two: brings the names that were postponed into the open window's spool, and then
+ * runs `reader` on the spool's thread. It takes over the job.
+ */
+void pipeline_catch_up(Pipeline *pipeline, Job *reader);
 
 /* How long until the next round, unless a ring or the mailbox becomes readable before. */
 uint64_t pipeline_sleep_ns(const Pipeline *pipeline);

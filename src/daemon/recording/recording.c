@@ -170,6 +170,11 @@ void recording_set_budget_level(Recording *recording, BudgetLevel level)
     sampler_set_budget_level(recording->sampler, level);
 }
 
+void recording_catch_up(Recording *recording, Job *reader)
+{
+    sampler_catch_up(recording->sampler, reader);
+}
+
 void recording_get_stats(Recording *recording, RecordingStats *out)
 {
     sampler_get_stats(recording->sampler, out);

@@ -44,6 +44,12 @@ int recording_count_as_lost(Recording *recording, const char *event, uint32_t cp
 /* Gives up detail, or takes it back, from the next round on. */
 void recording_set_budget_level(Recording *recording, BudgetLevel level);
 
+/*
+ * Brings the names that were postponed into the open window's spool, and then runs `reader` on
+ * another thread. It takes over the job, and may destroy it without running it.
+ */
+void recording_catch_up(Recording *recording, Job *reader);
+
 void recording_get_stats(Recording *recording, RecordingStats *out);
 
 /* Its events, their rates and the CPUs left unsampled. NULL once stopped. */

@@ -23,6 +23,7 @@ typedef struct Commands {
     VEC(LossCommand) losses;
     CpuSet unsampled;
     BudgetLevel budget_level;
+    Job *reader;
     bool renew_kernel, stop, quit;
 } Commands;
 
@@ -203,8 +204,11 @@ static bool run_round(Sampler *sampler)
         cpuset_add_all(&pipeline->windows.open->unsampled, &commands->unsampled);
     }
     bool stopping = due.stop && sampler->has_reported_start && commands->cuts.count == 0;
+    Job *reader = TAKE(commands->reader);
     pthread_mutex_unlock(&sampler->lock);
 
+    if (reader)
+        pipeline_catch_up(pipeline, reader);
     if (stopping)
         window_queue_stop(&pipeline->windows, pipeline->now_ns);
     free_rings(sampler, stopping);
@@ -310,6 +314,8 @@ void sampler_free(Sampler *sampler)
 
     for (Ring *ring; (ring = sampler->commands.new_rings); ring_free(ring))
         sampler->commands.new_rings = ring->next;
+    if (sampler->commands.reader)
+        sampler->commands.reader->destroy(sampler->commands.reader);
     VEC_DEINIT(&sampler->commands.cuts);
     VEC_DEINIT(&sampler->commands.losses);
     spool_header_deinit(&sampler->header);
@@ -356,6 +362,18 @@ void sampler_set_unsampled(Sampler *sampler, const CpuSet *cpus)
 void sampler_set_budget_level(Sampler *sampler, BudgetLevel level)
 {
     lock_commands(sampler)->budget_level = level;
+    send_commands(sampler);
+}
+
+void sampler_catch_up(Sampler *sampler, Job *reader)
+{
+    Commands *commands = lock_commands(sampler);
+    if (commands->reader || commands->quit) {
+        pthread_mutex_unlock(&sampler->lock);
+        reader->destroy(reader);
+        return;
+    }
+    commands->reader = reader;
     send_commands(sampler);
 }
 

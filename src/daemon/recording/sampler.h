@@ -51,6 +51,7 @@ void sampler_add_ring(Sampler *sampler, Ring *ring);
 void sampler_renew_kernel(Sampler *sampler);
 void sampler_set_unsampled(Sampler *sampler, const CpuSet *cpus);
 void sampler_set_budget_level(Sampler *sampler, BudgetLevel level);
+void sampler_catch_up(Sampler *sampler, Job *reader);
 int sampler_cut(Sampler *sampler, uint64_t next_sequence);
 int sampler_count_as_lost(Sampler *sampler, uint32_t event, uint32_t cpu, uint64_t samples,
                           uint64_t lost);

@@ -263,6 +263,14 @@ static void on_budget_level(void *context)
         recording_set_budget_level(always_on->current, always_on->budget.budget.level);
 }
 
+void always_on_catch_up(AlwaysOn *always_on, Job *reader)
+{
+    if (always_on->current)
+        recording_catch_up(always_on->current, reader);
+    else
+        reader->destroy(reader);
+}
+
 static void set_budget(AlwaysOn *always_on, uint64_t limit_ppb)
 {
     budget_keeper_configure(&always_on->budget, limit_ppb, recording_event_set(always_on->current));

@@ -75,3 +75,6 @@ typedef struct AlwaysOnStatus {
 } AlwaysOnStatus;
 
 void always_on_get_status(AlwaysOn *always_on, AlwaysOnStatus *out);
+
+/* As recording_catch_up(), for the current recording if there is one. */
+void always_on_catch_up(AlwaysOn *always_on, Job *reader);

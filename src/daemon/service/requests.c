@@ -28,8 +28,7 @@ static int request_spool(Request *request)
 {
     TRY(check_always_on(request));
     Service *service = request->service;
-    return spool_requests_add(&service->spool_requests, always_on_archive(service->always_on),
-                              request);
+    return spool_requests_add(&service->spool_requests, service->always_on, request);
 }
 
 static int request_pause(Request *request)

@@ -1,9 +1,9 @@
 /* Lets clients read the windows that are not snapshots yet, the one under way among them. */
 #pragma once
 
-#include "daemon/archive/archive.h"
 #include "daemon/control/request.h"
 #include "daemon/jobs/loop-pool.h"
+#include "daemon/service/always-on.h"
 
 /* All zeros may be deinitialized. */
 typedef struct SpoolRequests {
@@ -17,4 +17,4 @@ int spool_requests_init(SpoolRequests *queue, sd_event *loop);
 void spool_requests_deinit(SpoolRequests *queue);
 
 /* Answers `spool [after=SEQUENCE]`. Returns as a handler does. */
-int spool_requests_add(SpoolRequests *queue, const Archive *archive, Request *request);
+int spool_requests_add(SpoolRequests *queue, AlwaysOn *always_on, Request *request);

@@ -9,6 +9,8 @@
 enum { LOOKUP_MAX_OFFSETS = 2048 };
 
 #define UNUSABLE_NS (10 * NS_PER_S) /* a failed file gives no rules, and a runtime no names */
+#define SETTLED_KNOWN_NS (20 * NS_PER_S)
+#define SETTLED_UNCHANGED_NS (600 * NS_PER_S)
 #define CANCEL_GRACE_NS (10 * NS_PER_S)
 #define CLOSE_GRACE_NS (200 * NS_PER_MS)
 enum { CLOSERS_MAX = 64 }; /* with this many stalled, further files stay open */
@@ -252,7 +254,31 @@ typedef struct Batch {
     RequestQueue *queue;
     OffsetTable *table;
     bool quiet;
+    bool may_postpone;
 } Batch;
+
+/*
+ * Whether a file is sure to have the same names a while later. Nothing that is still mapped is
+ * closed, unless descriptors are short, and only what is being worked on is rewritten in place.
+ */
+static bool is_settled(const Files *files, const File *file)
+{
+    if (!file || !file->pinned || file->references == 0 || !files_may_open_early(files) ||
+        file->seen_ns + SETTLED_KNOWN_NS > files->now_ns)
+        return false;
+    return file->kind == FILE_KERNEL || file->kind == FILE_VDSO ||
+           (file->kind == FILE_MAPPED &&
+            file->pinned->id.changed_ns + SETTLED_UNCHANGED_NS < realtime_ns());
+}
+
+static bool try_to_postpone(const Batch *batch, File *file)
+{
+    const Files *files = batch->client->files;
+    if (!batch->may_postpone || !is_settled(files, file))
+        return false;
+    file->postponed_ns = batch->client->postponed_ns = files->now_ns;
+    return true;
+}
 
 static bool must_wait(const Batch *batch, const File *file, const File *scripts)
 {
@@ -352,7 +378,7 @@ static void ask(const Batch *batch, U32Vec *wanted)
         while (end < wanted->count && end - first < most && all[ids[end]].key.file == file_id)
             end++;
 
-        if (must_wait(batch, file, scripts)) {
+        if (must_wait(batch, file, scripts) || try_to_postpone(batch, file)) {
             memmove(&ids[kept], &ids[first], (end - first) * sizeof(*ids));
             kept += end - first;
         } else if (submit(batch, file, scripts, &ids[first], end - first) < 0) {
@@ -371,24 +397,31 @@ static void ask(const Batch *batch, U32Vec *wanted)
 void symbolizer_client_ask_scripts(SymbolizerClient *client, OffsetTable *table, bool quiet)
 {
     runtime_lookup_take_names(client->files, table);
-    ask(&(Batch){client, &lookup_names, &client->names, table, quiet}, &table->want_script);
+    ask(&(Batch){client, &lookup_names, &client->names, table, quiet, false}, &table->want_script);
 }
 
 void symbolizer_client_ask_names(SymbolizerClient *client, OffsetTable *table, bool quiet)
 {
     symbolizer_client_ask_scripts(client, table, quiet);
-    ask(&(Batch){client, &lookup_names, &client->names, table, quiet}, &table->want_name);
+    ask(&(Batch){client, &lookup_names, &client->names, table, quiet, false}, &table->want_name);
+    table->native_names = 0;
+}
+
+void symbolizer_client_ask_urgent_names(SymbolizerClient *client, OffsetTable *table)
+{
+    symbolizer_client_ask_scripts(client, table, true);
+    ask(&(Batch){client, &lookup_names, &client->names, table, true, true}, &table->want_name);
     table->native_names = 0;
 }
 
 void symbolizer_client_ask_rules(SymbolizerClient *client, OffsetTable *table, bool quiet)
 {
-    ask(&(Batch){client, &lookup_rules, &client->rules, table, quiet}, &table->want_rule);
+    ask(&(Batch){client, &lookup_rules, &client->rules, table, quiet, false}, &table->want_rule);
 }
 
 void symbolizer_client_ask_code(SymbolizerClient *client, OffsetTable *table, bool quiet)
 {
-    ask(&(Batch){client, &lookup_code, &client->names, table, quiet}, &table->want_code);
+    ask(&(Batch){client, &lookup_code, &client->names, table, quiet, false}, &table->want_code);
 }
 
 static void run_forget(Job *job)

@@ -32,7 +32,8 @@ typedef struct SymbolizerClient {
     UnreadFiles unread;
     Pool *closers;
     JobQueue unsent_closes;
-    bool without_lines; /* names are asked for without DWARF, which is most of their cost */
+    bool without_lines;    /* names are asked for without DWARF, which is most of their cost */
+    uint64_t postponed_ns; /* when names were last left for later, or 0 */
 } SymbolizerClient;
 
 /* Answers arrive through `mailbox`. The client needs a deinit even if this fails. */
@@ -50,6 +51,12 @@ RequestQueue *symbolizer_client_runtime_queue(SymbolizerClient *client, const Pi
 void symbolizer_client_ask_names(SymbolizerClient *client, OffsetTable *table, bool quiet);
 void symbolizer_client_ask_rules(SymbolizerClient *client, OffsetTable *table, bool quiet);
 void symbolizer_client_ask_code(SymbolizerClient *client, OffsetTable *table, bool quiet);
+
+/*
+ * Quietly asks for the names that might not be there later. Those of the kernel, and of old files
+ * that have been mapped for a while, stay queued: many at once cost little more than a few.
+ */
+void symbolizer_client_ask_urgent_names(SymbolizerClient *client, OffsetTable *table);
 
 /* Sends those of the offsets queued for a name that a runtime is to name. It is cheap to call. */
 void symbolizer_client_ask_scripts(SymbolizerClient *client, OffsetTable *table, bool quiet);

@@ -1,6 +1,9 @@
 """With no file named, a question reaches into the window under way."""
 
 import json
+import subprocess
+
+import pytest
 
 import harness
 
@@ -48,3 +51,23 @@ def test_import_leaves_the_daemons_history_alone(daemons):
     path = daemon.snapshot().path
     result = daemon.cli("import", "--history", daemon.state / "history", path, status=1)
     assert "the daemon's own history" in result.stderr
+
+
+@pytest.mark.slow
+def test_names_that_were_left_for_later_are_there_for_a_question(daemons, spawn):
+    """The names in an old file are postponed once it has been mapped for 20 s."""
+    script = """if True:
+        import time
+        time.sleep(24)
+        until = time.process_time() + 1
+        while time.process_time() < until:
+            sum(number * number for number in range(10000))
+        time.sleep(3)
+        print(flush=True)
+        time.sleep(600)"""
+    daemon = daemons("--runtimes", "none")
+    child = spawn("/usr/bin/python3", "-c", script, stdout=subprocess.PIPE)
+    child.stdout.readline()
+    answer = report(daemon, "--since", "-15s", "--pid", child.pid)
+    assert "_PyEval_EvalFrameDefault" in json.dumps(answer["rows"])
+    assert "pending" not in json.dumps(answer["unnamed"])

@@ -1,5 +1,6 @@
 #include "symbolizer/cfi/code.h"
 
+#include <gelf.h>
 #include <string.h>
 
 #include "common/base/io.h"
@@ -7,7 +8,8 @@
 static const Elf64_Phdr *find_segment(Elf *elf, uint64_t elf_address)
 {
     size_t count;
-    const Elf64_Phdr *segments = elf64_getphdr(elf);
+    /* Once a 32-bit file's table is loaded, libelf would give that too, as if it were wider. */
+    const Elf64_Phdr *segments = gelf_getclass(elf) == ELFCLASS64 ? elf64_getphdr(elf) : NULL;
     if (!segments || elf_getphdrnum(elf, &count) != 0)
         return NULL;
     for (const Elf64_Phdr *segment = segments; segment < segments + count; segment++)

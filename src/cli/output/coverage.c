@@ -81,7 +81,7 @@ void coverage_describe_budget(const Coverage *coverage, Buffer *out)
     if (coverage->budget_level != BUDGET_FULL_DETAIL)
         buffer_printf(
             out,
-            "Note:    the daemon reached its CpuBudget=; totals are exact, but for a time it gave up\n         %s\n",
+            "Note:    the daemon reached its CpuBudget=; no time is missing, but for a while it gave up\n         %s\n",
             budget_level_describe(coverage->budget_level));
 }
 

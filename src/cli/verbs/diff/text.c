@@ -58,6 +58,15 @@ static void describe_noise(const Diff *diff, Buffer *out)
             out, "The runs differ in length. If each did the same work, use --per-run.\n");
 }
 
+static void describe_missing_callers(const Diff *diff, Buffer *out)
+{
+    BudgetLevel level =
+        MAX(diff->coverages[BEFORE].budget_level, diff->coverages[AFTER].budget_level);
+    if (level >= BUDGET_NO_CALLERS && !diff_is_of_waiting(diff) && !diff_is_of_groups(diff))
+        buffer_append_text(out, "Some samples lack their callers, which alone can change "
+                                "cumulative figures and call paths.\n");
+}
+
 static UnitText seconds_text(double seconds)
 {
     return units_format_span((uint64_t)(seconds * NS_PER_S));
@@ -165,6 +174,7 @@ int diff_print_text(const DiffView *view)
     }
     describe_total(diff, &out);
     describe_noise(diff, &out);
+    describe_missing_callers(diff, &out);
     TRY(diff_render_tables(view, &terminal, &out));
     if (diff->request->has_gate)
         describe_gate(diff, &terminal, &out);

@@ -78,7 +78,7 @@ static void add_budget(StatusText *status)
                  "it gives up %s; raise CpuBudget=", budget_level_describe((BudgetLevel)level));
     else if (times > 0)
         add_line(status, "", STYLE_PLAIN,
-                 "it has all its detail again, and gave up some %" PRIu64 " time%s", times,
+                 "it has all its detail again, after giving some up %" PRIu64 " time%s", times,
                  times == 1 ? "" : "s");
 }
 

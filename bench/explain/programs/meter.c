@@ -3,6 +3,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#ifndef RELEASE
+#define RELEASE 1
+#endif
+
 enum { COUNT = 12000 };
 
 static int compare(const void *one, const void *other)

@@ -41,10 +41,11 @@ static __u64 *config_named(struct perf_event_attr *attr, const char *name)
 /* Spreads a value over the bits that a format such as `config:0-7,32-35` names, lowest first. */
 static int fill_format(Encoder *encoder, const char *term, char *format, uint64_t value)
 {
+    Error *error = encoder->error;
     __u64 *config = config_named(&encoder->attr, strsep(&format, ":"));
     CpuSet bits; /* the same notation */
     if (!config || !format || cpuset_parse(format, &bits, NULL) < 0 || cpuset_next(&bits, 64) >= 0)
-        return ERROR(encoder->error, -EINVAL, "the format of the term %s is not supported", term);
+        return ERROR(error, -EINVAL, "the format of the term %s is not supported", term);
 
     CPUSET_FOREACH (bit, &bits) {
         *config = (*config & ~(UINT64_C(1) << bit)) | (value & 1) << bit;

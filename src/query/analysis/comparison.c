@@ -124,6 +124,15 @@ static int extend_path(Comparison *comparison, uint32_t parent, uint32_t key)
                       (CallPath){.parent = parent, .key = key});
 }
 
+/* The history drops a stack's middle frames as it ages, and the CPU budget drops its callers. */
+static bool counts_as_thinned(const Profile *profile, const ProfileEntry *entry)
+{
+    const Stack *stack = &profile->stacks.items[entry->key.stack];
+    BudgetLevel level = profile->sources.items[profile_source_of(profile, entry)].budget_level;
+    return (stack->truncated && level >= BUDGET_NO_CALLERS) ||
+           (entry_is_of_step(profile, entry) && profile_stack_is_thinned(profile, stack));
+}
+
 /* A function within itself is one step: it recurses, or calls its own `.part` or `.cold`. */
 static int add_paths(Comparison *comparison, size_t own, bool thinned, const Observation *seen)
 {
@@ -151,6 +160,8 @@ static int add_code(Comparison *comparison, const ProfileEntry *entry, bool thin
     TRY(code_index_expand(&comparison->code, entry->key.stack, &comparison->keys));
     size_t own = code_index_own_position(&comparison->code, entry);
     TRY(add_functions(comparison, comparison->keys.items[own], seen));
+    if (thinned && comparison->code.profile->stacks.items[entry->key.stack].truncated)
+        return 0; /* not even the start of its path is known */
     return add_paths(comparison, own, thinned, seen);
 }
 
@@ -185,11 +196,9 @@ static int add_to_group(Comparison *comparison, size_t group, const Observation 
 
 static int add_entry(Comparison *comparison, const ProfileEntry *entry, const Observation *seen)
 {
-    const Profile *profile = comparison->code.profile;
     Grouping by = comparison->by;
     bool thinned = (grouping_is_of_code(by) || by == BY_STACK) &&
-                   entry_is_of_step(profile, entry) &&
-                   profile_stack_is_thinned(profile, &profile->stacks.items[entry->key.stack]);
+                   counts_as_thinned(comparison->code.profile, entry);
     comparison->thinned[seen->side] += thinned ? count_estimate(entry->count) : 0;
     if (by == BY_SYMBOL)
         return add_code(comparison, entry, thinned, seen);

@@ -53,7 +53,7 @@ typedef struct Comparison {
     VEC(CallPath) paths;
     Index path_index;
     RateSums total[SIDES];
-    double thinned[SIDES];        /* the weight of the stacks that lack their middle frames */
+    double thinned[SIDES];        /* the weight of the stacks that lack frames */
     double stalled_shares[SIDES]; /* of the time that was sampled */
     Batches batches[SIDES];
     uint64_t entries; /* how many were added */

@@ -100,6 +100,17 @@ def test_the_table_names_both_modules_of_a_function_that_moved(work):
     assert re.search(r" f +new, old$", ask("diff", work / "a", work / "b").stdout, re.MULTILINE)
 
 
+def test_callers_that_the_cpu_budget_dropped_are_no_change(work):
+    before = write(work / "a", {"main;f": 2000, "main;g": 2000})
+    after = write(work / "b", {"f": 2000, "g": 6000})
+    after.write_text(after.read_text().replace('"1.0"', '"1.1"')
+                     .replace("<Source ", '<Source budgetLevel="3" ')
+                     .replace("<Stack ", '<Stack truncated="true" '))
+    answer = ask_json("diff", before, after)
+    assert [row["name"] for row in answer["functions"]] == ["g"]
+    assert answer["paths"] == []
+
+
 def runs(work, flag, amounts):
     paths = [write(work / f"{flag}{i}", {"f": amount}, i) for i, amount in enumerate(amounts)]
     return [word for path in paths for word in (flag, path)]

@@ -17,9 +17,20 @@ static inline __attribute__((always_inline)) uint64_t checksum(uint64_t sum)
     return sum;
 }
 
+/*
+ * Requests differ in length, in the same way in every run. If all were alike and the sampling
+ * period happened to be a multiple of their length, the samples would keep hitting the same places.
+ */
+static uint64_t next_length(void)
+{
+    static uint64_t seed = 1;
+    seed = seed * 6364136223846793005U + 1442695040888963407U;
+    return (seed >> 33) % (4 * STEPS);
+}
+
 static __attribute__((noinline)) uint64_t parse_request(uint64_t value)
 {
-    for (uint64_t i = 0; i < 2 * STEPS; i++)
+    for (uint64_t i = 0, length = next_length(); i < length; i++)
         value = (value ^ i) * 6364136223846793005U;
     return value;
 }

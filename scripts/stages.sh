@@ -131,7 +131,7 @@ stage_format() {
 }
 
 # The test programs are in no build, so clang-tidy borrows a neighbour's flags for them.
-# Its path analysis stops far short of its usual depth, which makes the stage ten times as fast.
+# Its path analysis stops far short of its usual depth, as it takes most of the stage's time.
 stage_tidy() {
     local jdk
     jdk=$(realpath "$(type -P javac)")

@@ -11,6 +11,12 @@ typedef struct __attribute__((may_alias)) Keyed {
 
 typedef VEC(Keyed) KeyedList;
 
+/* For VEC_SORT() on a U64Vec. */
+static inline int compare_u64(const void *a, const void *b)
+{
+    return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
 /*
  * A stable radix sort, several times as fast as qsort() where keys differ in a few bytes. `spare`
  * has room for as many items, and is overwritten.

@@ -31,6 +31,15 @@ static inline const char *text_after(const char *text, const char *prefix)
     return strncmp(text, prefix, length) == 0 ? text + length : NULL;
 }
 
+/* `prefixes` ends with NULL. */
+static inline bool text_starts_with_any(const char *text, const char *const *prefixes)
+{
+    for (; *prefixes; prefixes++)
+        if (text_after(text, *prefixes))
+            return true;
+    return false;
+}
+
 bool text_ends_with(const char *text, const char *suffix);
 
 /* A list that owns its strings. All zeros is an empty list. */

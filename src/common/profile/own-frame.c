@@ -12,14 +12,6 @@ typedef enum Layer {
     LAYER_PROGRAM,
 } Layer;
 
-static bool starts_with_any(const char *text, const char *const *prefixes)
-{
-    for (; *prefixes; prefixes++)
-        if (text_after(text, *prefixes))
-            return true;
-    return false;
-}
-
 static bool is_of_scheduler(const char *name)
 {
     return strstr(name, "schedule") || strstr(name, "switch_to") || strstr(name, "task_switch") ||
@@ -45,8 +37,8 @@ static bool is_of_library(const Catalog *catalog, const Frame *frame)
     };
     // clang-format on
     const char *module = catalog_text(catalog, catalog->modules.items[frame->module].name);
-    return starts_with_any(basename(module), modules) || path_is_of_python_library(module) ||
-           starts_with_any(catalog_text(catalog, frame->name), functions) ||
+    return text_starts_with_any(basename(module), modules) || path_is_of_python_library(module) ||
+           text_starts_with_any(catalog_text(catalog, frame->name), functions) ||
            (frame->inlined && text_after(catalog_text(catalog, frame->file), "/usr/include/"));
 }
 

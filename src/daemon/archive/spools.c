@@ -5,6 +5,7 @@
 
 #include "common/base/disk.h"
 #include "common/base/io.h"
+#include "common/base/sort.h"
 #include "common/spool/snapshot-name.h"
 
 void spools_deinit(Spools *spools)
@@ -32,11 +33,6 @@ static const HeldSpool *find_held(const Spools *spools, uint64_t sequence)
     return NULL;
 }
 
-static int compare_sequences(const void *a, const void *b)
-{
-    return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 int spools_list(const Spools *spools, U64Vec *out)
 {
     CLEANUP(text_list_deinit) TextList files = {0};
@@ -48,7 +44,7 @@ int spools_list(const Spools *spools, U64Vec *out)
     }
     VEC_FOREACH (spool, &spools->held)
         TRY(VEC_PUSH(out, spool->sequence));
-    VEC_SORT(out, compare_sequences);
+    VEC_SORT(out, compare_u64);
     return 0;
 }
 

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "common/base/sort.h"
 #include "query/findings/detection/candidates.h"
 #include "query/findings/detection/schedule.h"
 #include "query/findings/series/scatter.h"
@@ -188,11 +189,6 @@ static void set_owner(Detector *detector, Range range, uint32_t owner)
         detector->owners.items[i] = owner;
 }
 
-static int compare_times(const void *a, const void *b)
-{
-    return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 /* Among the many candidates that noise makes, a few keep a schedule by chance. */
 static bool exceeds_mean(const BinnedSeries *binned, Range range)
 {
@@ -216,7 +212,7 @@ static int set_scheduled_aside(Detector *detector)
         if (range->first > binned->judged.first && exceeds_mean(binned, *range))
             TRY(VEC_PUSH(&times, binned->grid->cells.items[range->first].start_ns));
     }
-    VEC_SORT(&times, compare_times);
+    VEC_SORT(&times, compare_u64);
     AUTO_FREE bool *on_time = TRY_ALLOC(calloc(times.count + 1, sizeof(*on_time)));
     if (schedule_find(times.items, times.count, binned->grid->step, on_time) == 0)
         set_owner(detector, binned->judged, 0);

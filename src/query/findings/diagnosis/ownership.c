@@ -11,14 +11,6 @@ static bool holds_any(const char *text, const char *const *parts)
     return false;
 }
 
-static bool starts_with_any(const char *text, const char *const *prefixes)
-{
-    for (; *prefixes; prefixes++)
-        if (text_after(text, *prefixes))
-            return true;
-    return false;
-}
-
 static bool is_of_library(const char *name, const char *file, const Module *module,
                           const char *module_path)
 {
@@ -36,8 +28,8 @@ static bool is_of_library(const char *name, const char *file, const Module *modu
     static const char *const system_folders[] = {"/usr/lib", "/lib", "/usr/local/lib", NULL};
     // clang-format on
     return holds_any(file, folders) ||
-           (module->language == LANGUAGE_JAVA && starts_with_any(name, java_packages)) ||
-           (strstr(module_path, ".so") && starts_with_any(module_path, system_folders));
+           (module->language == LANGUAGE_JAVA && text_starts_with_any(name, java_packages)) ||
+           (strstr(module_path, ".so") && text_starts_with_any(module_path, system_folders));
 }
 
 Ownership frame_ownership(const Catalog *catalog, const Frame *frame, bool under_script)
@@ -51,7 +43,7 @@ Ownership frame_ownership(const Catalog *catalog, const Frame *frame, bool under
     const char *name = catalog_text(catalog, frame->name);
     const Module *module = &catalog->modules.items[frame->module];
     if (!*name || *name == '[' || text_equal(name, "_start") || holds_any(name, fragments) ||
-        starts_with_any(name, entry_points) ||
+        text_starts_with_any(name, entry_points) ||
         (!frame->inlined && !catalog->symbols.items[frame->symbol].resolved))
         return OWNED_BY_NOBODY;
     if (!frame_is_of_program(catalog, frame) || module->runtime != LANGUAGE_NONE)

@@ -55,15 +55,6 @@ static int add_detail(void *context, const char *path, Profile *profile)
     return add_profile(context, path, profile);
 }
 
-static void ignore_progress(UNUSED ReadObserver *observer, UNUSED size_t done, UNUSED size_t total)
-{
-}
-
-static void ignore_skipped(UNUSED ReadObserver *observer, UNUSED const char *path, UNUSED int code,
-                           UNUSED const Error *error)
-{
-}
-
 int read_part_again(const Selection *selection, Span span, ProfileHandler *handler, void *context,
                     Error *error)
 {
@@ -72,8 +63,8 @@ int read_part_again(const Selection *selection, Span span, ProfileHandler *handl
     part.until_ns = span.end_ns;
     CLEANUP(coverage_deinit) Coverage coverage = {0};
     Error reason = {0};
-    int r = selection_read(&part, &(ReadObserver){ignore_progress, ignore_skipped}, handler,
-                           context, &coverage, &reason);
+    ReadObserver quiet = read_observer_quiet();
+    int r = selection_read(&part, &quiet, handler, context, &coverage, &reason);
     return r >= 0 || r == -ENODATA ? 0 : ERROR(error, r, "%s", error_text(&reason, r));
 }
 

@@ -487,6 +487,59 @@ START_TEST(a_cause_is_sought_only_within_reach)
 }
 END_TEST
 
+static Findings explain_over_budget(Scene *scene, BudgetLevel level, unsigned from, unsigned to)
+{
+    scene->budget_level = level;
+    scene->over_budget = (When){from, .to = to};
+    return explain(scene);
+}
+
+START_TEST(fewer_samples_for_the_cpu_budget_are_no_spike)
+{
+    AUTO_FINDINGS Findings findings = explain_over_budget(SCENE(1200, SERVING, {IN_DB, .rate = 1},
+                                                                {.program = "cache", .rate = 0.2},
+                                                                {.program = "queue", .rate = 0.6}),
+                                                          BUDGET_RATE_64TH, 600, 660);
+    assert_count(&findings, 0);
+}
+
+START_TEST(one_pass_that_stands_for_many_seconds_is_no_long_wait)
+{
+    AUTO_FINDINGS Findings findings =
+        explain_over_budget(SCENE(1200, SERVING, {.rate = 0.5, .wait = WAIT_LOCK},
+                                  {IN_DB, .rate = 1, .wait = WAIT_CPU}),
+                            BUDGET_FEW_PASSES, 600, 900);
+    assert_count(&findings, 0);
+}
+
+START_TEST(the_return_of_the_full_rate_is_no_storm)
+{
+    AUTO_FINDINGS Findings findings = explain_over_budget(
+        SCENE(600, {.program = "cc", .parent = "make", .rate = 0.4, .is_storm = true}),
+        BUDGET_RATE_4TH, 0, 300);
+    assert_count(&findings, 0);
+}
+
+START_TEST(a_caller_that_the_cpu_budget_had_dropped_has_not_risen)
+{
+    AUTO_FINDINGS Findings findings =
+        explain_over_budget(SCENE(600, {.rate = 1, .stack = "main serve libc_copy"},
+                                  {DURING(300, 600), .rate = 0.8, .stack = "main audit libc_sort"}),
+                            BUDGET_NO_CALLERS, 0, 300);
+    ck_assert_str_eq(only(&findings, FINDING_CPU, SHAPE_STEP)->function, "libc_sort");
+}
+
+START_TEST(clear_incidents_are_found_beyond_the_cpu_budget)
+{
+    AUTO_FINDINGS Findings busy = explain_over_budget(
+        SCENE(600, SERVING, {DURING(320, 350), .rate = 2}), BUDGET_RATE_16TH, 300, 420);
+    assert_time(only(&busy, FINDING_CPU, SHAPE_SPIKE), 320, 350, 4);
+    AUTO_FINDINGS Findings stuck =
+        explain_over_budget(SCENE(600, SERVING, {DURING(315, 375), .rate = 8, .wait = WAIT_LOCK}),
+                            BUDGET_FEW_PASSES, 300, 420);
+    assert_time(only(&stuck, FINDING_WAITING, SHAPE_SPIKE), 315, 375, 1);
+}
+
 UNIT_TESTS(a_machine_short_of_memory_blames_only_a_program_that_faults_much,
            a_quota_that_many_programs_use_up_blames_none,
            a_program_that_waits_for_a_cpu_is_not_its_own_victim,
@@ -506,4 +559,9 @@ UNIT_TESTS(a_machine_short_of_memory_blames_only_a_program_that_faults_much,
            gaps_losses_jobs_and_perfsnap_itself_are_no_findings,
            a_baseline_shows_what_fills_the_span, hosts_are_judged_apart,
            a_spike_and_a_step_are_found_as_the_history_ages,
-           noise_and_wandering_traffic_seldom_make_a_finding, modest_incidents_are_seldom_missed)
+           noise_and_wandering_traffic_seldom_make_a_finding, modest_incidents_are_seldom_missed,
+           fewer_samples_for_the_cpu_budget_are_no_spike,
+           one_pass_that_stands_for_many_seconds_is_no_long_wait,
+           the_return_of_the_full_rate_is_no_storm,
+           a_caller_that_the_cpu_budget_had_dropped_has_not_risen,
+           clear_incidents_are_found_beyond_the_cpu_budget)

@@ -4,6 +4,7 @@
 
 #include "history/encoding/blob.h"
 
+enum { SLOW_PASS_SECONDS = 15 };
 enum { HZ = 50, READING_SECONDS = 10, EVENT_CPU = 0, EVENT_WAITS = 1, FIRST_STORM_PID = 1000 };
 
 double scene_second(uint64_t ns)
@@ -65,6 +66,16 @@ static uint32_t add_function(Profile *profile, const Load *load, const char *nam
     return OK(catalog_add_location(catalog, &location, NULL));
 }
 
+static BudgetLevel budget_level_of(const Profile *profile)
+{
+    return profile->sources.items[0].budget_level;
+}
+
+static uint64_t cpu_period_ns(const Profile *profile)
+{
+    return NS_PER_S / HZ * budget_level_rate_divisor(budget_level_of(profile));
+}
+
 static uint32_t add_stack(Profile *profile, const Load *load)
 {
     uint32_t frames[8];
@@ -72,7 +83,9 @@ static uint32_t add_stack(Profile *profile, const Load *load)
     AUTO_FREE char *names = strdup(load->stack ?: "main serve");
     for (char *rest = names; rest;)
         frames[--first] = add_function(profile, load, strsep(&rest, " "));
-    return OK(profile_add_stack(profile, frames + first, ARRAY_LEN(frames) - first, false));
+    bool is_cut = !load->wait && budget_level_of(profile) >= BUDGET_NO_CALLERS;
+    size_t depth = is_cut ? 1 : ARRAY_LEN(frames) - first;
+    return OK(profile_add_stack(profile, frames + first, depth, is_cut));
 }
 
 static uint32_t add_process(Profile *profile, const Load *load, uint32_t pid, uint64_t started_ns)
@@ -101,7 +114,7 @@ static void add_samples(Profile *profile, const Load *load, uint32_t stack, uint
                     cgroup_of(profile, load),
                     load->wait,
                     text(profile, load->on)};
-    Count count = {samples, .weight = samples * NS_PER_S / (load->wait ? 1 : HZ)};
+    Count count = {samples, .weight = samples * (load->wait ? NS_PER_S : cpu_period_ns(profile))};
     uint32_t entry = OK(profile_add_entry(profile, &key, count));
     OK(VEC_PUSH(&profile->buckets, (TimeBucket){entry, second, count}));
     OK(profile_add_cpu(profile, &(CpuCount){event, .samples = samples}));
@@ -127,11 +140,15 @@ static void sample_load(const Scene *scene, const Load *load, Random *random, Wh
     uint32_t stack = add_stack(profile, load);
     uint32_t pid = 10 + (uint32_t)(load - scene->loads);
     double period = 40 + 160 * uniform(random), phase = uniform(random);
+    double hz = load->wait ? 1 : (double)NS_PER_S / (double)cpu_period_ns(profile);
+    bool has_few_passes = load->wait && budget_level_of(profile) >= BUDGET_FEW_PASSES;
+    uint64_t samples = 0;
     for (unsigned second = span.from; second < span.to; second++) {
         double wave = 1 + load->wander * sin(2 * M_PI * (second / period + phase));
-        double mean = load->rate * level_at(load, second) * wave * (load->wait ? 1 : HZ);
+        double mean = load->rate * level_at(load, second) * wave * hz;
         bool is_stuck = load->wait && load->when.to > 0 && mean == floor(mean);
-        uint64_t samples = is_stuck ? (uint64_t)mean : poisson(random, mean);
+        if (!has_few_passes || second % SLOW_PASS_SECONDS == 0)
+            samples = is_stuck ? (uint64_t)mean : poisson(random, mean);
         if (!load->wait)
             samples = take_losses(scene, profile, second, second - span.from, samples);
         for (uint64_t left = samples, taken; left > 0; left -= taken) {
@@ -186,6 +203,8 @@ void scene_sample(const Scene *scene, Random *random, unsigned from, unsigned to
                      .boot_id = text(profile, "boot"),
                      .start_ns = profile->start_ns,
                      .end_ns = profile->end_ns};
+    if (share_at(scene->over_budget, from) > 0)
+        source.budget_level = scene->budget_level;
     OK(VEC_PUSH(&profile->sources, source));
     StringId unit = text(profile, UNIT_NANOSECONDS);
     OK(profile_add_event(profile,

@@ -42,6 +42,8 @@ typedef struct Scene {
     When losing;          /* seconds that lose 40% of their samples */
     When stalled;         /* and that lose all */
     When short_of_memory; /* the machine is under memory pressure */
+    When over_budget;     /* whole minutes at `budget_level` */
+    BudgetLevel budget_level;
 } Scene;
 
 /* Fills an empty profile with some of a scene's seconds. */

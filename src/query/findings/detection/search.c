@@ -67,6 +67,32 @@ static Range nearest_part(const Grid *grid, const Rise *rise)
     return (Range){low.end - MIN(cells, range_length(low)), low.end};
 }
 
+/*
+ * The search takes every sample for one at the full rate. So a rise is tested again where the CPU
+ * budget left fewer, in it or in the time that it is compared with.
+ */
+static bool holds_with_fewer_samples(const GridSearch *search, const Series *series,
+                                     BinnedSeries binned, const Rise *rise)
+{
+    Range low = range_length(rise->low) > 0 ? rise->low : binned.judged;
+    StringId host = series->key.host;
+    BudgetLevel before = series_budget_level(search->set, host, span_of(&search->grid, low));
+    BudgetLevel during = series_budget_level(search->set, host, span_of(&search->grid, rise->high));
+
+    /* A short process is seen only if it is sampled, so a lower rate hid some. */
+    if (series->key.measure == MEASURE_STARTS)
+        return before < BUDGET_RATE_4TH ||
+               threshold_is_met(binned.threshold, rise->before * budget_level_rate_divisor(before),
+                                rise->during, (double)range_length(rise->high) * search->grid.step);
+    if (!measure_is_of_samples(series->key.measure))
+        return true;
+    binned.quantum = series_quantum_at(search->set, series, MAX(before, during));
+    binned.is_one_thread = false;
+    return binned.quantum <= series->quantum ||
+           binned_is_significant(&binned, rise->before, range_length(low), rise->during,
+                                 range_length(rise->high), 0);
+}
+
 static int add_anomaly(GridSearch *search, const Series *series, const BinnedSeries *binned,
                        const Rise *rise)
 {
@@ -161,7 +187,8 @@ static int search_binned(GridSearch *search, const Series *series, const BinnedS
             TRY(add_trend(binned, rises));
     }
     VEC_FOREACH (rise, rises)
-        if (!search->is_partial || rise->shape != SHAPE_ENDING)
+        if ((!search->is_partial || rise->shape != SHAPE_ENDING) &&
+            holds_with_fewer_samples(search, series, *binned, rise))
             TRY(add_anomaly(search, series, binned, rise));
     return 0;
 }
@@ -253,10 +280,16 @@ static int search_peaks(GridSearch *search, const Series *peaks)
     grid_fill(grid, peaks, search->sums.items);
     grid_fill(grid, peaks, search->rates.items);
     Scatter usual = count >= PEAKS_MIN ? scatter_of(search->sums.items, count) : (Scatter){0};
-    double noise = MAX(usual.deviation, sqrt(peaks->quantum * usual.median));
-    for (size_t i = grid->baseline_count; i < grid->cells.count; i++)
-        if (search->rates.items[i] - usual.median >= MAX(PEAK_MIN_CORES, PEAK_DEVIATIONS * noise))
+    for (size_t i = grid->baseline_count; i < grid->cells.count; i++) {
+        double rise = search->rates.items[i] - usual.median;
+        if (rise < PEAK_MIN_CORES)
+            continue;
+        BudgetLevel level =
+            series_budget_level(search->set, peaks->key.host, grid_span(grid, i, i + 1));
+        double quantum = series_quantum_at(search->set, peaks, level);
+        if (rise >= PEAK_DEVIATIONS * MAX(usual.deviation, sqrt(quantum * usual.median)))
             TRY(judge_peak(search, peaks, i));
+    }
     return 0;
 }
 

@@ -9,6 +9,13 @@ static bool takes_a_cpu(const Anomaly *anomaly)
            anomaly->step == STEP_SECOND && anomaly->low.end_ns > 0;
 }
 
+/* Passes that are far apart tell too little of who waited for a short job. */
+static bool has_all_passes(const SeriesSet *set, const Anomaly *job)
+{
+    return series_budget_level(set, job->key.host, job->span) < BUDGET_FEW_PASSES &&
+           series_budget_level(set, job->key.host, job->low) < BUDGET_FEW_PASSES;
+}
+
 static bool may_be_victim(const Series *series, const Anomaly *job)
 {
     return series->key.wait == WAIT_CPU && series->key.host == job->key.host &&
@@ -55,7 +62,7 @@ int victims_add(const SeriesSet *set, AnomalyList *anomalies)
 {
     for (size_t i = 0, count = anomalies->count; i < count; i++) {
         Anomaly job = anomalies->items[i];
-        if (!takes_a_cpu(&job))
+        if (!takes_a_cpu(&job) || !has_all_passes(set, &job))
             continue;
         VEC_FOREACH (series, &set->list)
             if (may_be_victim(series, &job))

@@ -275,8 +275,12 @@ static bool is_implicated(const StackDiff *diff, const Item *program)
 int attribution_read(const Selection *selection, SeriesSet *set, const Anomaly *anomaly,
                      Attribution *out, Error *error)
 {
+    BudgetLevel level = MAX(series_budget_level(set, anomaly->key.host, anomaly->low),
+                            series_budget_level(set, anomaly->key.host, anomaly->high));
+    if (level >= BUDGET_NO_CALLERS && anomaly_is_of_memory(anomaly))
+        return 0; /* a page fault is known by its callers */
     CLEANUP(stack_diff_deinit)
-    StackDiff diff = {set, anomaly, .breakdown = {.strings = &set->strings}, .has_risen = true};
+    StackDiff diff = {set, anomaly, .breakdown = {&set->strings, level}, .has_risen = true};
     TRY(read_phases(selection, &diff, error));
     const Breakdown *breakdown = &diff.breakdown;
     const Item *program = largest(&diff, ITEM_PROGRAM, NULL);

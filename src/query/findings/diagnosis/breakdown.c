@@ -101,7 +101,8 @@ static int add_frame(Addition *addition, const Frame *frame, Ownership ownership
     Item *function = &breakdown->items.items[position];
     function->ownership = ownership;
     function->height += addition->phase == PHASE_HIGH ? height * addition->seconds : 0;
-    TRY(count_in(addition, (ItemKey){ITEM_LINE, position, file, frame->line}));
+    uint32_t line = breakdown->budget_level < BUDGET_NO_LINES ? frame->line : 0;
+    TRY(count_in(addition, (ItemKey){ITEM_LINE, position, file, line}));
     TRY(count_as_caller(addition, key.name, ownership));
     TRY(add_address(addition, frame, position));
     return VEC_PUSH(&addition->uncalled, position);
@@ -135,7 +136,8 @@ static int add_stack(Addition *addition, const Stack *stack)
         for (uint32_t level = 0; level < location_frame_count(&catalog->locations.items[location]);
              level++) {
             Frame frame = location_frame(catalog, location, level);
-            if (frame.kind == FRAME_KERNEL)
+            if (frame.kind == FRAME_KERNEL ||
+                (frame.inlined && addition->breakdown->budget_level >= BUDGET_NO_LINES))
                 continue;
             Ownership ownership = frame_ownership(catalog, &frame, has_script);
             if (ownership != OWNED_BY_NOBODY)
@@ -164,5 +166,9 @@ int breakdown_add(Breakdown *breakdown, Phase phase, const Profile *profile,
         TRY(count_in(&addition,
                      (ItemKey){.kind = ITEM_TARGET, .of = addition.program, .name = on}));
     }
-    return add_stack(&addition, &profile->stacks.items[entry->key.stack]);
+    Stack stack = profile->stacks.items[entry->key.stack];
+    /* A wait keeps its callers, but may lack its script's, and its first frame says nothing. */
+    if (breakdown->budget_level >= BUDGET_NO_CALLERS)
+        stack.depth = entry->key.wait == WAIT_NONE ? 1 : 0;
+    return add_stack(&addition, &stack);
 }

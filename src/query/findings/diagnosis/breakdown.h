@@ -33,9 +33,11 @@ typedef struct Item {
     size_t last_entry;   /* that counted, so that recursion counts once */
 } Item;
 
-/* It starts as all zeros but for `strings`, which gets the items' texts. */
+/* It starts as all zeros but for the first two members. */
 typedef struct Breakdown {
-    Strings *strings;
+    Strings *strings;         /* gets the items' texts */
+    BudgetLevel budget_level; /* what this gives up is left out of both phases, or it would seem to
+                                 change */
     VEC(Item) items;
     Index index;
     size_t entries;

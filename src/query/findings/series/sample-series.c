@@ -165,6 +165,23 @@ static int observe(Collector *collector, uint32_t position, uint32_t event)
     return 0;
 }
 
+static int add_budget_level(Collector *collector, const Source *source)
+{
+    if (source->budget_level == BUDGET_FULL_DETAIL)
+        return 0;
+    SeriesKey key = {MEASURE_BUDGET_LEVEL, .host = TRY(import_string(collector, source->host))};
+    int position = TRY(series_set_add(collector->set, key));
+    Series *levels = &collector->set->list.items[position];
+    if (collector->cpu_event != EVENT_ANY) {
+        const ProfileEvent *event = &collector->profile->events.items[collector->cpu_event];
+        double period = event->frequency_hz > 0 ? 1 / (double)event->frequency_hz
+                                                : (double)event->period / NS_PER_S;
+        levels->quantum = MAX(levels->quantum, period);
+    }
+    return series_add_point(levels, (Span){source->start_ns, source->end_ns}, source->budget_level,
+                            source_step(collector->profile, source));
+}
+
 /* CPU time and waiting */
 
 static bool is_kernel_thread(const Profile *profile, const Process *process)
@@ -350,6 +367,8 @@ int series_add_samples(SeriesSet *set, const Profile *profile)
         for (uint32_t event = 0; event < profile->events.count; event++)
             if (is_judged(&collector, event) && profile_has_sampled(profile, source, event))
                 TRY(observe(&collector, source, event));
+    VEC_FOREACH (source, &profile->sources)
+        TRY(add_budget_level(&collector, source));
 
     for (size_t i = 0; i < profile->entries.count; i++)
         TRY(place_entry(&collector, &profile->entries.items[i], &collector.placements.items[i]));

@@ -2,6 +2,9 @@
 
 #include <string.h>
 
+/* The daemon counts such a pass in each of its seconds, but it saw only one instant. */
+#define SLOWEST_PASS_SECONDS 15.0
+
 void series_set_deinit(SeriesSet *set)
 {
     VEC_FOREACH (series, &set->list)
@@ -69,6 +72,33 @@ double series_rate(const SeriesSet *set, SeriesKey key, Span span, uint32_t step
 {
     const Series *series = series_set_find(set, key);
     const Series *observed = series_observed(set, key);
-    double seconds = series && observed ? amount_within(observed, span, step) : 0;
+    if (!series || !observed)
+        return 0;
+    double seconds = amount_within(observed, span, step);
     return seconds > 0 ? amount_within(series, span, step) / seconds : 0;
+}
+
+static const Series *budget_levels(const SeriesSet *set, StringId host)
+{
+    return series_set_find(set, (SeriesKey){MEASURE_BUDGET_LEVEL, .host = host});
+}
+
+BudgetLevel series_budget_level(const SeriesSet *set, StringId host, Span span)
+{
+    const Series *levels = budget_levels(set, host);
+    BudgetLevel level = BUDGET_FULL_DETAIL;
+    for (size_t i = 0; levels && i < levels->points.count; i++)
+        if (spans_overlap(levels->points.items[i].span, span))
+            level = MAX(level, (BudgetLevel)levels->points.items[i].amount);
+    return level;
+}
+
+double series_quantum_at(const SeriesSet *set, const Series *series, BudgetLevel level)
+{
+    if (series->key.measure == MEASURE_WAITING)
+        return level >= BUDGET_FEW_PASSES ? MAX(series->quantum, SLOWEST_PASS_SECONDS)
+                                          : series->quantum;
+    const Series *levels = budget_levels(set, series->key.host);
+    double divided = levels ? levels->quantum * budget_level_rate_divisor(level) : 0;
+    return MAX(series->quantum, divided);
 }

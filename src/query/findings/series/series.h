@@ -29,6 +29,7 @@ typedef enum Measure {
     MEASURE_IO,
     MEASURE_CPU_LIMIT,
     MEASURE_MEMORY_LIMIT,
+    MEASURE_BUDGET_LEVEL, /* a host's BudgetLevel; its quantum is a CPU sample at the full rate */
 
     /* A host's observed seconds. */
     MEASURE_CPU_OBSERVED,
@@ -103,6 +104,12 @@ double point_amount_within(const Point *point, Span span);
 
 /* The mean rate in a span, from the points of at most `step`. It is 0 if none was observed. */
 double series_rate(const SeriesSet *set, SeriesKey key, Span span, uint32_t step);
+
+/* The most that a host's daemon gave up for its CPU budget at any time in a span. */
+BudgetLevel series_budget_level(const SeriesSet *set, StringId host, Span span);
+
+/* What one observation in a series of samples stood for at a level, as Series.quantum does. */
+double series_quantum_at(const SeriesSet *set, const Series *series, BudgetLevel level);
 
 static inline const char *series_text(const SeriesSet *set, StringId id)
 {

@@ -12,7 +12,7 @@
 /* A new level's pace is spread over this long at least, so that one busy second is no trend. */
 #define PACE_MIN_NS (10 * NS_PER_S)
 
-/* What a start costs in this time counts as a third of the budget at most, and sets no pace. */
+/* What a start costs in this time sets no pace, and may count as only a third of the budget. */
 #define START_NS (15 * NS_PER_S)
 enum { START_SHARE_DIVISOR = 3 };
 
@@ -73,11 +73,19 @@ static double pace_of(const Budget *budget)
     return (double)budget->cost_since_ns / (double)MAX(span_ns, least_ns);
 }
 
-/* The cost of the last `span_ns`, less what a cold start took beyond its share. */
+/* A cold start alone costs no detail, but a heavy load after it must make up for all of it. */
+static bool counts_whole_start(const Budget *budget)
+{
+    uint64_t span_ns = MAX(budget->updated_ns - budget->changed_ns, PACE_MIN_NS);
+    return budget->times_engaged > 0 ||
+           (double)budget->cost_since_ns > PACE_ALARMING * limit_of(budget) * (double)span_ns;
+}
+
+/* The cost of the last `span_ns`, perhaps less what a cold start took beyond its share. */
 static double counted_cost_ns(const Budget *budget, uint64_t span_ns)
 {
     double cost_ns = (double)cost_of_last(budget, span_ns);
-    if (budget->updated_ns - budget->started_ns > span_ns + START_NS)
+    if (counts_whole_start(budget) || budget->updated_ns - budget->started_ns > span_ns + START_NS)
         return cost_ns;
     double share_ns = limit_of(budget) * BUDGET_WINDOW_NS / START_SHARE_DIVISOR;
     return MAX(cost_ns - MAX((double)budget->start_cost_ns - share_ns, 0), 0);

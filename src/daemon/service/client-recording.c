@@ -142,7 +142,8 @@ static void on_window(void *context, UNUSED uint64_t sequence, int spool_fd, UNU
 static void on_started(void *context)
 {
     ClientRecording *client = context;
-    status_add_events(client->waiting, recording_event_set(client->recording), NULL);
+    status_add_events(client->waiting, recording_event_set(client->recording), NULL,
+                      BUDGET_FULL_DETAIL);
     RecordingStats stats = {0};
     recording_get_stats(client->recording, &stats);
     status_add_waiting(client->waiting, &stats.waiting);

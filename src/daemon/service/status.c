@@ -261,7 +261,8 @@ void status_format_metrics(Service *service, Buffer *out)
     emit_figures(service, &status, append_metric, out);
 }
 
-void status_add_events(Request *request, const EventSet *event_set, const RecordingStats *stats)
+void status_add_events(Request *request, const EventSet *event_set, const RecordingStats *stats,
+                       BudgetLevel level)
 {
     for (size_t i = 0; event_set && i < event_set_count(event_set); i++) {
         const EventInfo *event = event_set_info(event_set, i);
@@ -278,6 +279,9 @@ void status_add_events(Request *request, const EventSet *event_set, const Record
             words_append(row, "note=%s", event->note);
         if (!stats)
             continue;
+        unsigned divisor = budget_level_rate_divisor(level);
+        words_append(row, "current_frequency=%" PRIu64, event->frequency_hz / divisor);
+        words_append(row, "current_period=%" PRIu64, event->period * divisor);
         words_append(row, "samples=%" PRIu64, stats->events[i].samples);
         words_append(row, "lost=%" PRIu64, stats->events[i].lost);
         words_append(row, "throttled=%" PRIu64, stats->events[i].throttled);
@@ -472,7 +476,8 @@ int request_status(Request *request)
     add_current_totals(values, &status.recording);
     add_limits(values, &service->settings, status.archive);
 
-    status_add_events(request, status.event_set, &status.recording);
+    status_add_events(request, status.event_set, &status.recording,
+                      status.budget ? status.budget->level : BUDGET_FULL_DETAIL);
     status_add_waiting(request, &status.recording.waiting);
     if (status.history)
         add_history(request, status.history);

@@ -6,8 +6,10 @@
 
 RequestHandler request_status;
 
-/* Adds a data line for each event: its rate, and its counts unless `stats` is NULL. */
-void status_add_events(Request *request, const EventSet *event_set, const RecordingStats *stats);
+/* Adds a data line for each event: the rate that was set and, unless `stats` is NULL, its counts
+ * and the rate that `level` leaves. */
+void status_add_events(Request *request, const EventSet *event_set, const RecordingStats *stats,
+                       BudgetLevel level);
 
 /* Appends the same figures in Prometheus's text format. They reveal nothing about any user. */
 void status_format_metrics(Service *service, Buffer *out);

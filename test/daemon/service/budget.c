@@ -109,6 +109,16 @@ START_TEST(it_also_holds_under_a_load_that_is_there_from_the_start)
     ck_assert_double_le(run.worst, 1.0);
 }
 
+START_TEST(a_heavy_load_makes_up_for_a_start_that_took_half_the_budget)
+{
+    for (size_t i = 0; i < ARRAY_LEN(heavy); i++) {
+        start(LIMIT_PPB);
+        bear(&(Load){.each_second = {10}}, 15);
+        bear(&heavy[i], 600);
+        ck_assert_msg(run.worst <= 1.0, "load %zu took %.3f of the budget", i, run.worst);
+    }
+}
+
 START_TEST(a_lasting_load_finds_its_level_and_stays_there)
 {
     static const BudgetLevel fitting[] = {BUDGET_NO_LINES, BUDGET_NO_CALLERS, BUDGET_RATE_4TH};
@@ -166,6 +176,7 @@ UNIT_TESTS(a_load_just_within_the_budget_keeps_its_detail,
            a_cold_start_alone_costs_no_detail_however_large, a_burst_that_fits_costs_no_detail,
            no_five_minutes_take_more_than_the_budget,
            it_also_holds_under_a_load_that_is_there_from_the_start,
+           a_heavy_load_makes_up_for_a_start_that_took_half_the_budget,
            a_lasting_load_finds_its_level_and_stays_there,
            all_detail_is_back_within_minutes_of_a_passing_load,
            a_budget_that_nothing_fits_is_exhausted_at_the_last_level,

@@ -15,6 +15,11 @@ def budget_of(daemon):
     return daemon.status()["cpu_budget"]
 
 
+def rates_of(daemon):
+    (event,) = daemon.status()["events"]
+    return event["frequency"], event["current_frequency"]
+
+
 def level_of(snapshot):
     return int(snapshot.root.find("SampleInfo/Source").get("budgetLevel", 0))
 
@@ -44,7 +49,10 @@ def test_past_the_budget_detail_goes_totals_stay_and_a_higher_one_restores_it(da
     harness.wait_until(lambda: daemon.figure("cpu_budget_level") == 6)
     daemon.await_samples(10)
     falling = daemon.snapshot()
-    assert "63/64 of the rate; raise CpuBudget=" in daemon.cli("status").stdout
+    status = daemon.cli("status").stdout
+    assert "63/64 of the rate; raise CpuBudget=" in status
+    assert " at 31 Hz: " in status and "changed that from 1999 Hz" in status
+    assert rates_of(daemon) == (1999, 31)
     assert "to stay within CpuBudget=1e-05%, the recording gives up lines" in daemon.log()
 
     daemon.await_samples(10)
@@ -57,6 +65,7 @@ def test_past_the_budget_detail_goes_totals_stay_and_a_higher_one_restores_it(da
         restored = daemon.snapshot()
         ran_ns = int(pathlib.Path(f"/proc/{child.pid}/schedstat").read_text().split()[0])
     assert [level_of(each) for each in (falling, rising, restored)] == [6, 6, 0]
+    assert rates_of(daemon) == (1999, 1999)
     assert budget_of(daemon) == {"percent": 100, "level": 0, "times_engaged": 1,
                                  "used_percent": pytest.approx(50, abs=49.99999)}
 

@@ -82,6 +82,8 @@ static const Field event_fields[] = {
     {"event", FIELD_TEXT, "name"},
     {.word = "frequency"},
     {.word = "period"},
+    {.word = "current_frequency"},
+    {.word = "current_period"},
     {.word = "samples"},
     {.word = "lost"},
     {.word = "throttled"},

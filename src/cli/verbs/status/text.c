@@ -100,10 +100,15 @@ static void add_shortages(StatusText *status)
 static void add_event(StatusText *status, const Words *row)
 {
     bool by_period = words_number_or_zero(row, "period") > 0;
+    const char *set = words_text(row, by_period ? "period" : "frequency");
+    const char *current =
+        words_value(row, by_period ? "current_period" : "current_frequency") ?: set;
+    const char *unit = by_period ? " events" : " Hz";
     add_line(status, "Event:", STYLE_PLAIN, "%s %s %s%s: %s samples, %s lost, %s throttled",
-             words_text(row, "event"), by_period ? "every" : "at",
-             words_text(row, by_period ? "period" : "frequency"), by_period ? " events" : " Hz",
+             words_text(row, "event"), by_period ? "every" : "at", current, unit,
              words_text(row, "samples"), words_text(row, "lost"), words_text(row, "throttled"));
+    if (!text_equal(current, set))
+        add_line(status, "", STYLE_YELLOW, "the CPU budget has changed that from %s%s", set, unit);
     if (words_number_or_zero(row, "throttled") > 0)
         add_line(status, "", STYLE_YELLOW,
                  "the kernel throttled the sampling, not a cgroup; lower Frequency=");

@@ -39,16 +39,15 @@ int xml_text_writer_init(XmlTextWriter *out, OutputStream *stream)
 
 static void end_run(XmlTextWriter *out)
 {
-    out->status = out->status ?: buffer_status(&out->run);
     const char *attribute = TAKE(out->run_attribute);
-    if (out->run.size == 0)
+    if (out->run.count == 0)
         return;
     if (attribute)
         CALL(out, xmlTextWriterStartAttribute, BAD_CAST attribute);
-    CALL(out, xmlTextWriterWriteRawLen, BAD_CAST out->run.data, (int)out->run.size);
+    CALL(out, xmlTextWriterWriteRawLen, BAD_CAST out->run.items, (int)out->run.count);
     if (attribute)
         CALL(out, xmlTextWriterEndAttribute);
-    buffer_truncate(&out->run, 0);
+    out->run.count = 0;
 }
 
 int xml_finish(XmlTextWriter *out)
@@ -63,7 +62,7 @@ void xml_text_writer_deinit(XmlTextWriter *out)
 {
     out->status = -ECANCELED; /* so that what libxml2 flushes now goes nowhere */
     xmlFreeTextWriter(TAKE(out->libxml));
-    buffer_deinit(&out->run);
+    VEC_DEINIT(&out->run);
 }
 
 void xml_break_all_lines(XmlTextWriter *out)
@@ -75,9 +74,11 @@ void xml_break_all_lines(XmlTextWriter *out)
 static void indent(XmlTextWriter *out)
 {
     static const char line[] = "\n                ";
-    size_t size = MIN(1 + (size_t)INDENT * out->depth, sizeof(line) - 1);
     xml_run_content(out);
-    buffer_append(&out->run, line, size);
+    if (!xml_run_reserve(out, sizeof(line)))
+        return;
+    memcpy(out->run.items + out->run.count, line, sizeof(line)); /* a fixed size takes no call */
+    out->run.count += MIN(1 + (size_t)INDENT * out->depth, sizeof(line) - 1);
 }
 
 void xml_new_line(XmlTextWriter *out)
@@ -166,20 +167,22 @@ void xml_run_attribute(XmlTextWriter *out, const char *name)
 
 void xml_run_content(XmlTextWriter *out)
 {
-    if (out->run_attribute || out->run.size > RUN_FULL_BYTES)
+    if (out->run_attribute || out->run.count > RUN_FULL_BYTES)
         end_run(out);
 }
 
 /* printf() takes several times as long. */
 static inline void run_in_base(XmlTextWriter *out, uint64_t number, unsigned base)
 {
-    char digits[DIGITS_MAX];
-    size_t first = sizeof(digits);
-    do {
-        digits[--first] = "0123456789abcdef"[number % base];
-        number /= base;
-    } while (number > 0);
-    buffer_append(&out->run, &digits[first], sizeof(digits) - first);
+    if (!xml_run_reserve(out, DIGITS_MAX))
+        return;
+    size_t count = 1;
+    for (uint64_t power = 1, most = number / base; power <= most; power *= base)
+        count++;
+    char *digits = out->run.items + out->run.count;
+    out->run.count += count;
+    for (; count > 0; number /= base)
+        digits[--count] = "0123456789abcdef"[number % base];
 }
 
 void xml_run_digits(XmlTextWriter *out, uint64_t number)

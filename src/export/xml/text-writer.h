@@ -10,6 +10,7 @@
 #include <libxml/xmlwriter.h>
 #include <string.h>
 
+#include "common/base/vec.h"
 #include "export/stream/output.h"
 
 enum { XML_FORMATTED_MAX_BYTES = 64 }; /* xml_format() cuts here */
@@ -18,7 +19,7 @@ typedef struct XmlTextWriter {
     xmlTextWriter *libxml;
     OutputStream *stream;
     int status;
-    Buffer run;
+    VEC(char) run;
     const char *run_attribute; /* the one that the run is the value of, or NULL for content */
     unsigned depth;            /* how many elements are open */
     uint32_t multiline;        /* by depth, a bit for each open element that holds a line break */
@@ -66,10 +67,23 @@ void xml_id(XmlTextWriter *out, const char *name, const char *letter, uint64_t n
 void xml_run_attribute(XmlTextWriter *out, const char *name);
 void xml_run_content(XmlTextWriter *out);
 
+/* Makes room at the run's end. Returns false without memory. */
+static inline bool xml_run_reserve(XmlTextWriter *out, size_t size)
+{
+    if (VEC_RESERVE(&out->run, size) == 0)
+        return true;
+    out->status = out->status ?: -ENOMEM;
+    return false;
+}
+
 /* Nothing in a run is escaped, so this is never for a user's text. */
 static inline void xml_run_text(XmlTextWriter *out, const char *text)
 {
-    buffer_append(&out->run, text, strlen(text));
+    size_t size = strlen(text);
+    if (size > 0 && xml_run_reserve(out, size)) {
+        memcpy(out->run.items + out->run.count, text, size);
+        out->run.count += size;
+    }
 }
 
 void xml_run_digits(XmlTextWriter *out, uint64_t number);

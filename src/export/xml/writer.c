@@ -285,6 +285,16 @@ static void write_call_sites(Writer *writer, const uint32_t *locations, size_t c
         xml_end(writer->out);
 }
 
+/* A build ID is a number, unless it came from a file that says otherwise. */
+static void write_build_id(Writer *writer, const Module *module)
+{
+    const char *id = catalog_text(writer->catalog, module->build_id);
+    if (*id && id[strspn(id, "0123456789abcdef")] == '\0')
+        xml_word(writer->out, "buildId", id);
+    else
+        xml_optional_attribute(writer->out, "buildId", id);
+}
+
 static void start_symbol_data(Writer *writer, const Symbol *symbol, uint32_t id)
 {
     const Module *module = &writer->catalog->modules.items[symbol->module];
@@ -293,7 +303,7 @@ static void start_symbol_data(Writer *writer, const Symbol *symbol, uint32_t id)
     write_text(writer, "name", symbol->name);
     write_optional_text(writer, "linkageName", symbol->linkage_name);
     write_text(writer, "module", module->name);
-    write_optional_text(writer, "buildId", module->build_id);
+    write_build_id(writer, module);
     xml_optional_attribute(writer->out, "language", language_name(module->language));
     xml_optional_attribute(writer->out, "runtime", language_name(module->runtime));
     xml_run_attribute(writer->out, "address");
@@ -350,7 +360,7 @@ static void write_module(Writer *writer, Rows rows)
     const Module *module = &writer->catalog->modules.items[rows.items->field[ROW_MODULE]];
     xml_start_on_new_line(writer->out, "Module");
     write_text(writer, "name", module->name);
-    write_optional_text(writer, "buildId", module->build_id);
+    write_build_id(writer, module);
     xml_new_line(writer->out);
     write_sample_info(writer, rows);
     while (rows.count > 0) {

@@ -280,7 +280,8 @@ int attribution_read(const Selection *selection, SeriesSet *set, const Anomaly *
     if (level >= BUDGET_NO_CALLERS && anomaly_is_of_memory(anomaly))
         return 0; /* a page fault is known by its callers */
     CLEANUP(stack_diff_deinit)
-    StackDiff diff = {set, anomaly, .breakdown = {&set->strings, level}, .has_risen = true};
+    StackDiff diff = {set, anomaly, .breakdown = {&set->strings, .budget_level = level},
+                      .has_risen = true};
     TRY(read_phases(selection, &diff, error));
     const Breakdown *breakdown = &diff.breakdown;
     const Item *program = largest(&diff, ITEM_PROGRAM, NULL);

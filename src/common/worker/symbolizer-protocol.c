@@ -46,7 +46,7 @@ int symbolizer_request_read(const Buffer *body, SymbolizerRequest *out)
     out->debug_directory_count = cursor_number32(&in);
     out->without_dwarf = cursor_number(&in, 1);
     out->count = cursor_number(&in, REQUEST_MAX_NUMBERS);
-    out->author = cursor_number32(&in);
+    out->author = cursor_number(&in, UINT64_MAX);
     out->cache_access = cursor_number(&in, CACHE_WRITE);
     cursor_read(&in, &out->runtime, sizeof(out->runtime));
     if (out->id.kind == PINNED_SCRIPTS) {

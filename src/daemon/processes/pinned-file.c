@@ -64,7 +64,24 @@ Author file_author(int fd, const User *user)
     if (filesystem.f_type != OVERLAYFS_SUPER_MAGIC || is_on_mount_of(&status, "/") ||
         is_on_mount_of(&status, "/proc/1/root"))
         return status.stx_uid;
-    return author_merge(status.stx_uid, user->uid);
+    return author_merge(status.stx_uid, user->uid | AUTHOR_IMAGE);
+}
+
+static bool is_folder_at(const struct statx *folder, const char *path)
+{
+    struct statx other;
+    return statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_INO, &other) == 0 &&
+           other.stx_ino == folder->stx_ino && other.stx_dev_major == folder->stx_dev_major &&
+           other.stx_dev_minor == folder->stx_dev_minor;
+}
+
+/* Mounts are not compared, as many a service has the host's root in a namespace of its own. */
+Author root_folder_author(int root)
+{
+    struct statx status;
+    bool is_hosts = path_stat(root, &status) == 0 &&
+                    (is_folder_at(&status, "/") || is_folder_at(&status, "/proc/1/root"));
+    return is_hosts ? AUTHOR_ROOT : AUTHOR_IMAGE;
 }
 
 int pinned_file_new(PinnedFile **out, PinnedKind kind, const char *module)
@@ -440,7 +457,8 @@ int pinned_file_open_mapped(PinnedFile **out, const MmapEvent *mapped)
     CLEANUP(pinned_file_unrefp) PinnedFile *pinned = NULL;
     TRY(pinned_file_new(&pinned, PINNED_ELF, path));
     TRY(open_mapped(pinned, mapped));
-    pinned->author = file_author(pinned->file, &pinned->user);
+    pinned->author =
+        author_merge(file_author(pinned->file, &pinned->user), root_folder_author(pinned->root));
     *out = TAKE(pinned);
     return 0;
 }

@@ -102,6 +102,9 @@ bool pinned_file_has_changed(const PinnedFile *pinned);
 /* Who could have written a file that a process of `user` led to. It may block. */
 Author file_author(int fd, const User *user);
 
+/* Who chose the files under a process's root folder: AUTHOR_ROOT or AUTHOR_IMAGE. */
+Author root_folder_author(int root);
+
 /* Differs after a boot, and after a module has come or gone. 0 on failure. */
 uint64_t kernel_fingerprint(void);
 

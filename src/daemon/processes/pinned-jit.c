@@ -92,11 +92,11 @@ int pinned_file_open_jit(PinnedFile **out, const JitProcess *process)
     pid_t inner_pid;
     AUTO_CLOSE int task = TRY(task_open(process->pid));
     TRY(user_of_task(task, &pinned->user, &inner_pid));
-    pinned->author = pinned->user.uid;
     /* In this order, so that after an exec between the two, no mapping is listed. */
     pinned->maps = openat(task, "maps", O_RDONLY | O_CLOEXEC);
     pinned->memory = openat(task, "mem", O_RDONLY | O_CLOEXEC);
     AUTO_CLOSE int root = TRY(SYS(openat(task, "root", O_PATH | O_CLOEXEC)));
+    pinned->author = author_merge(pinned->user.uid, root_folder_author(root));
     pinned->root = path_pin(root, "tmp", RESOLVE_IN_ROOT);
     if (pinned->root >= 0)
         pin_jit_map(pinned, JIT_OWN_MAP, inner_pid, process->started_ns);

@@ -81,8 +81,17 @@ static bool is_host_root(int root)
 /*
  * A file's symbols are used for every process that maps it, and anyone can run the system's libc in
  * a mount namespace beside a forged debug file. So under any root but the host's, a debug file must
- * belong to root or to the binary's owner.
+ * belong to root or to the binary's owner. An image's maker chooses the owners in it, so a binary
+ * that was mounted into a container takes debug files only from its own mount.
  */
+static bool may_name_binary(const struct statx *debug_file, const PinnedFile *pinned)
+{
+    struct statx binary, root;
+    return (debug_file->stx_uid == 0 || debug_file->stx_uid == pinned->owner) &&
+           path_stat(pinned->file, &binary) == 0 && path_stat(pinned->root, &root) == 0 &&
+           (binary.stx_mnt_id == root.stx_mnt_id || binary.stx_mnt_id == debug_file->stx_mnt_id);
+}
+
 static int open_in_process_root(const FileRequest *request)
 {
     const PinnedFile *pinned = request->pinned;
@@ -92,9 +101,7 @@ static int open_in_process_root(const FileRequest *request)
     struct statx status;
     AUTO_CLOSE int path_fd = TRY(path_pin(pinned->root, request->path, RESOLVE_IN_ROOT));
     AUTO_CLOSE int fd = TRY(open_regular_file(path_fd, kept_own_rights, &status));
-    if (!request->root_is_hosts && status.stx_uid != 0 && status.stx_uid != pinned->owner)
-        return -EACCES;
-    return take_fd(&fd);
+    return request->root_is_hosts || may_name_binary(&status, pinned) ? take_fd(&fd) : -EACCES;
 }
 
 /* Files below the directory are opened with our rights, but a link out of it with the user's. */

@@ -18,12 +18,12 @@ typedef struct FileName {
 static int make_name(const CachePlace *place, FileName *out)
 {
     bool is_kernel = place->pinned->kind == PINNED_KERNEL;
-    if (place->author == AUTHOR_UNKNOWN || (!is_kernel && place->pinned->kind != PINNED_ELF) ||
+    if (!author_has_cache(place->author) || (!is_kernel && place->pinned->kind != PINNED_ELF) ||
         strspn(place->name, "0123456789abcdef") != CACHE_NAME_LENGTH ||
         place->name[CACHE_NAME_LENGTH] != '\0')
         return -EACCES;
     if (!is_kernel) {
-        snprintf(out->text, sizeof(out->text), "%" PRIu32 "-%.16s" SUFFIX, place->author,
+        snprintf(out->text, sizeof(out->text), "%" PRIu32 "-%.16s" SUFFIX, (uint32_t)place->author,
                  place->name);
         return 0;
     }

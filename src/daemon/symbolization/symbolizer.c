@@ -154,7 +154,7 @@ static void set_cache_access(Symbolizer *symbolizer, const PinnedFile *pinned,
                              SymbolizerRequest *request)
 {
     request->author = symbolizer->broker.author = pinned->author;
-    if (!symbolizer->broker.cache_folder || request->author == AUTHOR_UNKNOWN)
+    if (!symbolizer->broker.cache_folder || !author_has_cache(request->author))
         request->cache_access = CACHE_NONE;
     else
         request->cache_access =

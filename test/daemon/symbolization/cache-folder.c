@@ -40,6 +40,8 @@ START_TEST(records_reach_no_other_author)
     OK(try_open(place));
     place.author = AUTHOR_ROOT;
     ck_assert_int_eq(try_open(place), -ENOENT);
+    place.author = author_merge(AUTHOR_IMAGE, 1000);
+    ck_assert_int_eq(try_open(place), -EACCES);
     place.author = AUTHOR_UNKNOWN;
     ck_assert_int_eq(cache_folder_append(&place, false, "x", 1), -EACCES);
 }

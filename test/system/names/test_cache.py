@@ -6,7 +6,8 @@ import shutil
 import pytest
 
 import harness
-from names.stage import STEP_IN_HOT, STRANGER, Seen, build, split_debug, symbolizers
+from names.stage import (STEP_IN_HOT, STRANGER, Seen, build, in_namespace, include, split_debug,
+                         symbolizers)
 
 SAME_ID = "-Wl,--build-id=0xabcdef01"
 
@@ -100,6 +101,16 @@ def test_a_users_debug_file_never_enters_roots_cache(stage, work):
     os.chown(split_debug(program, work / "spin.debug", link=True), STRANGER, STRANGER)
     assert STEP_IN_HOT in see_with_new_daemon(stage, program).sources("hot")
     assert [path.name.split("-")[0] for path in files_with(work, b"hot.c")] == [str(STRANGER)]
+
+
+def test_roots_file_in_an_image_reaches_neither_roots_symbolizer_nor_the_cache(stage, work):
+    build(work / "root/spin", "-g", "-static", "-DHOT=guest")
+    daemon = stage.daemon(*include("/spin"), state=work / "state")
+    guest = stage.actor(*in_namespace(f"exec chroot {work}/root /spin"))
+    guest.cue()
+    assert Seen(daemon.snapshot(), pid=guest.pid).top == "guest"
+    assert see(stage, daemon, build(work / "spin", "-g", "-DHOT=host")).top == "host"
+    assert files_with(work, b"\x04host") and not files_with(work, b"\x05guest")
 
 
 def test_record_without_the_service_caches_in_the_users_folder(work):

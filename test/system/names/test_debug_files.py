@@ -101,6 +101,21 @@ def test_debug_files_in_a_containers_root(stage, work, case, has_names):
         assert ("hot" in seen.samples) == has_names
 
 
+def test_an_image_lends_no_names_to_a_program_of_the_host(stage, work):
+    root = work / "root"
+    program = build(work / "host/spin", "-g", "-static")
+    forged = split_debug(program, root / "usr/lib/debug" / build_id_path(program))
+    harness.run("objcopy", "--redefine-sym=hot=lie", forged)
+    (root / "host").mkdir()
+    script = f"mount --bind {program.parent} {root}/host; exec chroot {root} /host/spin"
+    daemon = stage.daemon(*include("/host/spin"))
+    for command in in_namespace(script), [program]:
+        actor = stage.actor(*command)
+        actor.cue()
+        seen = Seen(daemon.snapshot(), pid=actor.pid)
+    assert seen.top.startswith("spin+0x")
+
+
 def test_the_daemon_leaves_debuginfod_alone(stage, work, monkeypatch, debuginfod):
     program = build(work / "spin", "-g")
     split_debug(program, work / "served" / "spin.debug")

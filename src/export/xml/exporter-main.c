@@ -4,6 +4,7 @@
  * columns, and with --end-of-snapshot into the time at which it ends, as a uint64_t.
  */
 #include <libxml/parser.h>
+#include <malloc.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -26,6 +27,9 @@ enum {
 
 /* Far more than a spool needs, as the daemon's own memory cap bounds its size. */
 #define MEMORY_MAX_BYTES (4096 * MIB)
+
+/* A larger array grows with no copy, and leaves no hole. Unless it is set, glibc raises it. */
+#define MMAP_THRESHOLD_BYTES (128 * KIB)
 
 typedef struct Options {
     bool gzip, columns, from_snapshot, end_of_snapshot;
@@ -59,12 +63,23 @@ static int write_columns(const Profile *profile, int fd)
     return io_write_all(fd, columns.data, columns.size);
 }
 
+/* They serve only to add to the profile, and would be a part of the peak. */
+static void free_large_indexes(Profile *profile)
+{
+    index_deinit(&profile->catalog.strings.index);
+    index_deinit(&profile->catalog.symbol_index);
+    index_deinit(&profile->catalog.location_index);
+    index_deinit(&profile->stack_index);
+    index_deinit(&profile->entry_index);
+}
+
 static int export_spool(const Options *options, Error *error)
 {
     CLEANUP(profile_deinit) Profile profile = {0};
     int r = spool_load(STDIN_FILENO, &profile, error);
     if (r < 0)
         return fail_on_input(r, error);
+    free_large_indexes(&profile);
 
     r = xml_write(&profile, STDOUT_FILENO, options->gzip ? COMPRESSION_GZIP : COMPRESSION_NONE,
                   error);
@@ -123,6 +138,7 @@ int main(int argc, char **argv)
     }
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
+    mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD_BYTES);
     tzset();
     xmlInitParser();
     if (options.from_snapshot)

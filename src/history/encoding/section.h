@@ -94,7 +94,9 @@ static inline void column_put_number(ColumnWriter *column, uint64_t number)
         buffer_put_number(bytes, number);
         return;
     }
-    memcpy(&bytes->data[bytes->size++], (char[]){(char)number, '\0'}, 2);
+    char *end = &bytes->data[bytes->size++];
+    end[0] = (char)number;
+    end[1] = '\0';
 }
 
 static inline uint64_t column_get_number(ColumnReader *column)

@@ -19,6 +19,7 @@ struct Abridger {
     Index index;
     U32Vec function_of; /* by location in `whole` */
     U32Vec stand_ins;   /* by symbol in `whole`: their locations in the sums */
+    U32Vec copies;      /* by location in `whole`: the kept ones' in the sums, plus one */
     U32Vec threads;     /* by thread: the one that gets its counts */
 };
 
@@ -29,6 +30,7 @@ void abridger_free(Abridger *abridger)
     index_deinit(&abridger->index);
     VEC_DEINIT(&abridger->function_of);
     VEC_DEINIT(&abridger->stand_ins);
+    VEC_DEINIT(&abridger->copies);
     VEC_DEINIT(&abridger->threads);
     free(abridger);
 }
@@ -95,7 +97,8 @@ static int start_form(Abridger *abridger)
         uint32_t location = TRY(add_stand_in(&abridger->sums->catalog, symbol));
         TRY(VEC_PUSH(&abridger->stand_ins, location));
     }
-    return 0;
+    abridger->copies.count = 0;
+    return VEC_EXTEND(&abridger->copies, abridger->whole.catalog.locations.count);
 }
 
 static uint32_t stand_in_at(const Abridger *abridger, uint32_t location)
@@ -208,11 +211,17 @@ static int copy_if_kept(Abridger *abridger, uint32_t position)
 {
     if (!function_at(abridger, position)->is_kept)
         return (int)stand_in_at(abridger, position);
+    assert(abridger->copies.items);
+    uint32_t *copy = &abridger->copies.items[position];
+    if (*copy > 0)
+        return (int)*copy - 1;
     const Catalog *from = &abridger->whole.catalog;
     Catalog *to = &abridger->sums->catalog;
     Location location = from->locations.items[position];
     location.symbol = TRY(catalog_add_symbol(to, &from->symbols.items[location.symbol]));
-    return catalog_add_location(to, &location, catalog_inlined(from, &location));
+    *copy =
+        (uint32_t)TRY(catalog_add_location(to, &location, catalog_inlined(from, &location))) + 1;
+    return (int)*copy - 1;
 }
 
 /* The total of a function that is not kept goes to `rare`, as one with all copies of its name. */

@@ -24,6 +24,7 @@
 #define MEMORY_MAX_BYTES (4096 * MIB) /* as for the exporter, which holds the same profiles */
 #define NAMES_MAX_BYTES (256 * MIB)   /* a million snapshots */
 #define HEAP_KEPT_BYTES (32 * MIB)    /* memory that is used again costs no page faults */
+#define MMAP_THRESHOLD_BYTES MIB      /* a larger array grows with no copy, and leaves no hole */
 #define MAINTAIN_NS NS_PER_S          /* then new windows get their turn */
 
 typedef struct Call {
@@ -223,7 +224,7 @@ int main(int argc, char **argv)
         return EXIT_USAGE;
     }
     signal(SIGXFSZ, SIG_IGN);
-    mallopt(M_MMAP_THRESHOLD, HEAP_KEPT_BYTES);
+    mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD_BYTES);
     mallopt(M_TRIM_THRESHOLD, HEAP_KEPT_BYTES);
     umask(0027);
     tzset();

@@ -147,6 +147,17 @@ static int add_stack(Addition *addition, const Stack *stack)
     return 0;
 }
 
+/*
+ * A wait's first frame says nothing. And without script frames, a script's time goes to its
+ * runtime's functions.
+ */
+static bool first_frame_is_comparable(const Profile *profile, const ProfileEntry *entry)
+{
+    uint32_t leaf = profile_leaf(profile, entry);
+    return entry->key.wait == WAIT_NONE && !location_is_of_script(&profile->catalog, leaf) &&
+           !location_is_of_runtime(&profile->catalog, leaf);
+}
+
 int breakdown_add(Breakdown *breakdown, Phase phase, const Profile *profile,
                   const ProfileEntry *entry)
 {
@@ -167,8 +178,7 @@ int breakdown_add(Breakdown *breakdown, Phase phase, const Profile *profile,
                      (ItemKey){.kind = ITEM_TARGET, .of = addition.program, .name = on}));
     }
     Stack stack = profile->stacks.items[entry->key.stack];
-    /* A wait keeps its callers, but may lack its script's, and its first frame says nothing. */
     if (breakdown->budget_level >= BUDGET_NO_CALLERS)
-        stack.depth = entry->key.wait == WAIT_NONE ? 1 : 0;
+        stack.depth = first_frame_is_comparable(profile, entry) ? 1 : 0;
     return add_stack(&addition, &stack);
 }

@@ -99,6 +99,7 @@ double series_quantum_at(const SeriesSet *set, const Series *series, BudgetLevel
         return level >= BUDGET_FEW_PASSES ? MAX(series->quantum, SLOWEST_PASS_SECONDS)
                                           : series->quantum;
     const Series *levels = budget_levels(set, series->key.host);
-    double divided = levels ? levels->quantum * budget_level_rate_divisor(level) : 0;
-    return MAX(series->quantum, divided);
+    if (!levels || level < BUDGET_RATE_4TH)
+        return series->quantum;
+    return MAX(series->quantum, levels->quantum * budget_level_rate_divisor(level));
 }

@@ -21,7 +21,8 @@ typedef int64_t __s64;
 #include <bpf/bpf_helpers.h>
 
 enum { BPF_MAP_TYPE_HASH = 1, BPF_F_NO_PREALLOC = 1, BPF_ANY = 0 };
-enum { BPF_MAP_TYPE_PERCPU_ARRAY = 6, BPF_MAP_TYPE_RINGBUF = 27, BPF_RB_NO_WAKEUP = 1 };
+enum { BPF_MAP_TYPE_PERCPU_ARRAY = 6, BPF_MAP_TYPE_RINGBUF = 27 };
+enum { BPF_RB_NO_WAKEUP = 1, BPF_RB_FORCE_WAKEUP = 2, BPF_RB_AVAIL_DATA = 0 };
 enum { AF_UNIX = 1, AF_INET = 2, AF_INET6 = 10, TCP_LISTEN = 10, AT_FDCWD = -100 };
 enum { S_IFMT = 0170000, S_IFSOCK = 0140000, POLLIN = 0x1, POLLOUT = 0x4 };
 enum { PF_FORKNOEXEC = 0x40, PF_KTHREAD = 0x200000 };
@@ -232,6 +233,7 @@ struct thread_struct {
 };
 
 struct task_struct {
+    char comm[16];
     unsigned __state, flags;
     int on_cpu, exit_state;
     unsigned in_iowait : 1, frozen : 1;

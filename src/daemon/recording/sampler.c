@@ -44,7 +44,7 @@ struct Sampler {
     int prompt_epoll_fd;  /* the same, less the rings that have headroom */
     uint64_t headroom_ns; /* the least of those rings */
     uint64_t created_ns;
-    bool has_reported_start;
+    bool has_reported_start, watches_walk_hook;
 };
 
 /* Results, on their way to the owner's thread */
@@ -134,6 +134,16 @@ static void watch_ring(Sampler *sampler, const Ring *ring)
         watch(sampler->prompt_epoll_fd, ring->fd, EPOLLIN | EPOLLET);
 }
 
+static void watch_walk_hook(Sampler *sampler)
+{
+    const WalkHook *hook = sampler->pipeline.scripts.hook;
+    if (!hook || sampler->watches_walk_hook)
+        return;
+    watch(sampler->epoll_fd, walk_hook_fd(hook), EPOLLIN | EPOLLET);
+    watch(sampler->prompt_epoll_fd, walk_hook_fd(hook), EPOLLIN | EPOLLET);
+    sampler->watches_walk_hook = true;
+}
+
 static void add_new_rings(Sampler *sampler)
 {
     Ring **first = &sampler->commands.new_rings;
@@ -180,6 +190,7 @@ static bool run_round(Sampler *sampler)
 
     /* This comes first, or it would swallow the wake-up for a command that was not seen. */
     mailbox_dispatch(pipeline->mailbox);
+    watch_walk_hook(sampler);
 
     pthread_mutex_lock(&sampler->lock);
     add_new_rings(sampler);

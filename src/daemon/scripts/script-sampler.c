@@ -5,14 +5,16 @@
 #include "common/base/log.h"
 #include "daemon/rings/ring-sizes.h"
 
-/* The ring holds a round's records at this size for each, which is that of some 60 frames. */
+/* The ring is made for records of this size, which is that of some 40 frames. */
 #define RECORD_USUAL_BYTES (2 * KIB)
 #define RING_MIN_BYTES (512 * KIB)
 #define RING_MAX_BYTES (16 * MIB)
 enum { UNKNOWN_RATE_HZ = 4000 };
 
-/* The longest times between rounds, with room for a reader that is late. */
-enum { BATCHED_ROUND_MS = 1000 + RING_READER_DELAY_MS, CLIENT_ROUND_MS = 200 };
+/* A round starts when the first part of the ring is full. The rest is for a reader that is late. */
+enum { RING_PARTS = 4 };
+enum { BATCHED_RING_MS = RING_READER_DELAY_MS * RING_PARTS / (RING_PARTS - 1) };
+enum { CLIENT_RING_MS = 200 }; /* two of its rounds */
 
 /* A sample reaches its ring within microseconds of its record, unless a hypervisor steps in. */
 #define RECORD_GRACE_NS (20 * NS_PER_MS)
@@ -50,7 +52,7 @@ typedef struct LoadJob {
     Job job;
     ScriptSampler *sampler; /* for `finish` alone */
     WalkQuery query;
-    uint64_t samples_per_cpu; /* in a round */
+    uint64_t samples_per_cpu; /* that the ring is to hold */
     WalkHook *hook;
     int result;
     Error error;
@@ -68,6 +70,7 @@ static void run_load(Job *job)
 {
     LoadJob *load = CONTAINER_OF(job, LoadJob, job);
     size_t ring_bytes = ring_bytes_for(load->samples_per_cpu * (uint64_t)get_nprocs_conf());
+    load->query.wakeup_bytes = (uint32_t)(ring_bytes / RING_PARTS);
     load->result = walk_hook_new(&load->query, ring_bytes, &load->hook, &load->error);
 }
 
@@ -94,10 +97,10 @@ static void destroy_load(Job *job)
     free(load);
 }
 
-static uint64_t samples_per_round(const RecordingOptions *options)
+static uint64_t samples_to_hold(const RecordingOptions *options)
 {
-    uint64_t round_ms = options->policy->batches_wakeups ? BATCHED_ROUND_MS : CLIENT_ROUND_MS;
-    return (options->frequency_hz ?: UNKNOWN_RATE_HZ) * round_ms / 1000;
+    uint64_t ring_ms = options->policy->batches_wakeups ? BATCHED_RING_MS : CLIENT_RING_MS;
+    return (options->frequency_hz ?: UNKNOWN_RATE_HZ) * ring_ms / 1000;
 }
 
 static WalkQuery query_for(const RecordingOptions *options)
@@ -122,7 +125,7 @@ void script_sampler_prepare(ScriptSampler *sampler)
         .job = {.run = run_load, .finish = finish_load, .destroy = destroy_load},
         .sampler = sampler,
         .query = query_for(sampler->options),
-        .samples_per_cpu = samples_per_round(sampler->options),
+        .samples_per_cpu = samples_to_hold(sampler->options),
     };
     sampler->has_tried_hook = sampler->is_loading_hook = true;
     pool_submit(sampler->pool, &load->job);

@@ -25,6 +25,11 @@ int walk_hook_attach(UNUSED WalkHook *hook, UNUSED const WalkStub *stub)
     return -EOPNOTSUPP;
 }
 
+int walk_hook_fd(UNUSED const WalkHook *hook)
+{
+    return -EOPNOTSUPP;
+}
+
 int walk_hook_set_plan(UNUSED WalkHook *hook, UNUSED pid_t pid, UNUSED const ProcessPlan *plan)
 {
     return -EOPNOTSUPP;

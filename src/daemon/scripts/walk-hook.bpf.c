@@ -1,6 +1,6 @@
 /*
- * Runs at each sample, and writes a WalkRecord if the process has a plan. It wakes nobody, and
- * always lets the sample through. It needs Linux 6.1, to use a hash map that grows in an NMI.
+ * Runs at each sample, and writes a WalkRecord if the process has a plan. It always lets the
+ * sample through. It needs Linux 6.1, to use a hash map that grows in an NMI.
  */
 #include "common/runtime/walk.h"
 #include "daemon/bpf/pid-namespace.h"
@@ -163,6 +163,12 @@ static void describe_sample(const struct bpf_perf_event_data_kern *sample, WalkR
     out->time_ns = bpf_ktime_get_ns();
 }
 
+static uint64_t wakeup_flag(void)
+{
+    bool is_filling = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >= query.wakeup_bytes;
+    return is_filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
+}
+
 SEC("perf_event")
 int walk_sample(void *context)
 {
@@ -173,12 +179,15 @@ int walk_sample(void *context)
         return KEEP_SAMPLE;
 
     walk_stack(task, plan, out);
+    const ScriptStack *stack = (ScriptStack *)out->stack;
+    if (script_stack_is_empty(stack))
+        return KEEP_SAMPLE;
     add_frame_sps(out);
     describe_sample((const void *)as_number(context), &out->record);
-    const ScriptStack *stack = (ScriptStack *)out->stack;
+    uint64_t wakeup = wakeup_flag();
     uint64_t bytes = script_stack_bytes(stack);
     barrier_var(bytes);
-    if (!script_stack_is_empty(stack) && bytes <= sizeof(out->stack))
-        bpf_ringbuf_output(&ring, &out->record, sizeof(out->record) + bytes, BPF_RB_NO_WAKEUP);
+    if (bytes <= sizeof(out->stack))
+        bpf_ringbuf_output(&ring, &out->record, sizeof(out->record) + bytes, wakeup);
     return KEEP_SAMPLE;
 }

@@ -113,6 +113,11 @@ int walk_hook_attach(WalkHook *hook, const WalkStub *stub)
     return bpf_map_update_elem(stub->map_fd, &(uint32_t){0}, &fd, BPF_ANY);
 }
 
+int walk_hook_fd(const WalkHook *hook)
+{
+    return bpf_object__find_map_fd_by_name(hook->object, "ring");
+}
+
 int walk_hook_set_plan(WalkHook *hook, pid_t pid, const ProcessPlan *plan)
 {
     return plan ? bpf_map_update_elem(hook->plans_fd, &pid, plan, BPF_ANY)

@@ -1,6 +1,7 @@
 /*
  * A BPF program that walks the script stack at each sample of a process that has a plan. Its
- * records wait in a ring, and wake nobody. A sample that finds the ring full has no script frames.
+ * records wait in a ring, which wakes its reader only as it fills. A sample that finds the ring
+ * full has no script frames.
  */
 #pragma once
 
@@ -30,6 +31,9 @@ int walk_hook_new(const WalkQuery *query, size_t ring_bytes, WalkHook **out, Err
 void walk_hook_free(WalkHook *hook);
 
 int walk_hook_attach(WalkHook *hook, const WalkStub *stub);
+
+/* For an edge-triggered epoll: it signals once the ring holds the query's `wakeup_bytes`. */
+int walk_hook_fd(const WalkHook *hook);
 
 /* NULL removes the plan. It fails beyond PLANS_MAX. */
 int walk_hook_set_plan(WalkHook *hook, pid_t pid, const ProcessPlan *plan);

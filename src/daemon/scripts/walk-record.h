@@ -12,6 +12,7 @@ enum {
 typedef struct WalkQuery {
     uint32_t max_frames;
     uint32_t stack_copy_bytes; /* beyond these, native frames' stack pointers are wanted */
+    uint32_t wakeup_bytes;     /* with this much in the ring, its reader is woken */
     bool has_chains;
 } WalkQuery;
 

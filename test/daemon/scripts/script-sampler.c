@@ -8,6 +8,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -256,6 +257,23 @@ START_TEST(when_either_ring_is_full_no_sample_gets_the_frames_of_another)
     ck_assert_uint_gt(tally.in_user + tally.in_kernel, 0);
 }
 
+START_TEST(the_ring_wakes_its_reader_as_it_fills)
+{
+    CLEANUP(rig_deinit) Rig rig = {0};
+    rig_init(&rig, DEEP);
+    rig.options.frequency_hz = 1; /* for the smallest ring, of 512 KB */
+    if (!start_counting_child(&rig))
+        return;
+    AUTO_CLOSE int epoll_fd = OK(SYS(epoll_create1(0)));
+    struct epoll_event event = {.events = EPOLLIN | EPOLLET};
+    OK(SYS(epoll_ctl(epoll_fd, EPOLL_CTL_ADD, walk_hook_fd(rig.sampler.hook), &event)));
+    epoll_wait(epoll_fd, &event, 1, 0); /* any record that was there at first counts as ready */
+
+    ck_assert_int_eq(epoll_wait(epoll_fd, &event, 1, -1), 1);
+    script_sampler_drain(&rig.sampler, monotonic_ns());
+    ck_assert_uint_gt(rig.sampler.records.bytes.size, 120 * KIB);
+}
+
 static bool has_plan(Rig *rig, pid_t pid)
 {
     ProcessPlan plan;
@@ -327,7 +345,8 @@ START_TEST(a_waiting_thread_is_walked_with_and_without_bpf)
     check_waiting_child(true);
 }
 
-UNIT_TESTS(each_sample_of_a_fork_gets_its_own_frames_in_either_mode,
+UNIT_TESTS(the_ring_wakes_its_reader_as_it_fills,
+           each_sample_of_a_fork_gets_its_own_frames_in_either_mode,
            plans_are_found_in_a_pid_namespace,
            when_either_ring_is_full_no_sample_gets_the_frames_of_another,
            a_plan_ends_with_its_image, a_waiting_thread_is_walked_with_and_without_bpf)

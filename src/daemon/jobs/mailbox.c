@@ -7,7 +7,8 @@ struct Mailbox {
     pthread_mutex_t lock;
     JobQueue jobs;
     int fd;
-    bool signalled;
+    _Atomic unsigned references; /* the owner's, and one for a signal that is about to be sent */
+    bool signalled;              /* or about to be */
     bool dispatching;
     bool freed; /* during mailbox_dispatch(), which then frees it */
 };
@@ -40,9 +41,18 @@ int mailbox_new(Mailbox **out)
 {
     AUTO_CLOSE int fd = TRY(SYS(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)));
     Mailbox *mailbox = TRY_ALLOC(malloc(sizeof(*mailbox)));
-    *mailbox = (Mailbox){.lock = PTHREAD_MUTEX_INITIALIZER, .fd = take_fd(&fd)};
+    *mailbox = (Mailbox){.lock = PTHREAD_MUTEX_INITIALIZER, .fd = take_fd(&fd), .references = 1};
     *out = mailbox;
     return 0;
+}
+
+static void unref(Mailbox *mailbox)
+{
+    if (--mailbox->references > 0)
+        return;
+    close(mailbox->fd);
+    pthread_mutex_destroy(&mailbox->lock);
+    free(mailbox);
 }
 
 void mailbox_free(Mailbox *mailbox)
@@ -53,9 +63,7 @@ void mailbox_free(Mailbox *mailbox)
     if (mailbox->dispatching)
         return;
     job_queue_destroy_all(&mailbox->jobs);
-    close(mailbox->fd);
-    pthread_mutex_destroy(&mailbox->lock);
-    free(mailbox);
+    unref(mailbox);
 }
 
 int mailbox_fd(const Mailbox *mailbox)
@@ -63,26 +71,35 @@ int mailbox_fd(const Mailbox *mailbox)
     return mailbox->fd;
 }
 
-static void signal_owner(Mailbox *mailbox)
-{
-    if (!mailbox->signalled)
-        mailbox->signalled = eventfd_write(mailbox->fd, 1) == 0;
-}
-
-void mailbox_wake(Mailbox *mailbox)
+bool mailbox_push(Mailbox *mailbox, Job *job)
 {
     pthread_mutex_lock(&mailbox->lock);
-    signal_owner(mailbox);
+    bool needs_signal = !mailbox->signalled && !(job && job->quiet);
+    if (needs_signal) {
+        mailbox->signalled = true;
+        mailbox->references++;
+    }
+    if (job)
+        job_queue_push(&mailbox->jobs, job);
     pthread_mutex_unlock(&mailbox->lock);
+    return needs_signal;
+}
+
+void mailbox_signal(Mailbox *mailbox)
+{
+    eventfd_write(mailbox->fd, 1);
+    unref(mailbox);
 }
 
 void mailbox_post(Mailbox *mailbox, Job *job)
 {
-    pthread_mutex_lock(&mailbox->lock);
-    if (!job->quiet)
-        signal_owner(mailbox);
-    job_queue_push(&mailbox->jobs, job);
-    pthread_mutex_unlock(&mailbox->lock);
+    if (mailbox_push(mailbox, job))
+        mailbox_signal(mailbox);
+}
+
+void mailbox_wake(Mailbox *mailbox)
+{
+    mailbox_post(mailbox, NULL);
 }
 
 void mailbox_dispatch(Mailbox *mailbox)
@@ -90,7 +107,7 @@ void mailbox_dispatch(Mailbox *mailbox)
     pthread_mutex_lock(&mailbox->lock);
     eventfd_t count;
     if (mailbox->signalled)
-        mailbox->signalled = eventfd_read(mailbox->fd, &count) < 0 && errno != EAGAIN;
+        mailbox->signalled = eventfd_read(mailbox->fd, &count) < 0; /* it is yet to come */
     JobQueue jobs = TAKE(mailbox->jobs);
     pthread_mutex_unlock(&mailbox->lock);
 

@@ -40,3 +40,11 @@ void mailbox_wake(Mailbox *mailbox);
 
 /* Finishes and destroys the jobs that wait, in order. A `finish` may free the mailbox. */
 void mailbox_dispatch(Mailbox *mailbox);
+
+/*
+ * mailbox_post() in two steps, for a caller that holds a lock which the woken owner would run into.
+ * The job may be NULL. If the first returns true, the second must follow, and may do so after
+ * mailbox_free().
+ */
+bool mailbox_push(Mailbox *mailbox, Job *job);
+void mailbox_signal(Mailbox *mailbox);

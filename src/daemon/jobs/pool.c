@@ -75,6 +75,19 @@ static Job *wait_for_job(Pool *pool)
     return job_queue_pop(&pool->waiting);
 }
 
+/* On a busy machine the owner takes this thread's CPU as it wakes, and then needs the lock. */
+static void hand_back(Pool *pool, Job *job)
+{
+    Mailbox *mailbox = pool->mailbox;
+    if (!mailbox_push(mailbox, job))
+        return;
+    pool->idle_threads++;
+    pthread_mutex_unlock(&pool->lock);
+    mailbox_signal(mailbox);
+    pthread_mutex_lock(&pool->lock);
+    pool->idle_threads--;
+}
+
 static void *serve(void *argument)
 {
     Pool *pool = argument;
@@ -87,7 +100,7 @@ static void *serve(void *argument)
             job->run(job);
         pthread_mutex_lock(&pool->lock);
         if (pool->mailbox)
-            mailbox_post(pool->mailbox, job);
+            hand_back(pool, job);
         else
             job->destroy(job);
     }

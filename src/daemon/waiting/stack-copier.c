@@ -201,8 +201,7 @@ void stack_copier_start(StackCopier *copier, Pass *pass, size_t room_bytes)
     }
     if (new_jobs.last)
         new_jobs.last->quiet = false;
-    for (Job *job; (job = job_queue_pop(&new_jobs));)
-        pool_submit(copier->pool, job);
+    pool_submit_all(copier->pool, &new_jobs);
 }
 
 void stack_copier_abandon(StackCopier *copier, Pass *pass)

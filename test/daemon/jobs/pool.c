@@ -117,5 +117,24 @@ START_TEST(tending_as_asked_gets_a_job_past_several_stalls)
     mailbox_free(mailbox);
 }
 
-UNIT_TESTS(one_thread_keeps_the_order, tending_as_asked_gets_a_job_past_several_stalls,
+START_TEST(a_signal_may_come_after_its_job_was_taken_or_the_mailbox_freed)
+{
+    Mailbox *late;
+    OK(mailbox_new(&late));
+    struct pollfd ready = {mailbox_fd(late), POLLIN, 0};
+    ck_assert(mailbox_push(late, NULL));
+    mailbox_dispatch(late);
+    ck_assert(!mailbox_push(late, NULL));
+    mailbox_signal(late);
+    ck_assert_int_eq(poll(&ready, 1, 0), 1);
+    mailbox_dispatch(late);
+    ck_assert_int_eq(poll(&ready, 1, 0), 0);
+
+    ck_assert(mailbox_push(late, NULL));
+    mailbox_free(late);
+    mailbox_signal(late);
+}
+
+UNIT_TESTS(a_signal_may_come_after_its_job_was_taken_or_the_mailbox_freed,
+           one_thread_keeps_the_order, tending_as_asked_gets_a_job_past_several_stalls,
            a_stalled_job_holds_up_no_other_and_is_abandoned_at_the_end)

@@ -182,7 +182,9 @@ DEFINE_CLEANUP(TaskSampler, task_sampler_free)
 
 static int open_source(TaskSampler *sampler)
 {
-    TaskQuery query = {.pid = sampler->plan.pid, .wants_targets = sampler->plan.wants_targets};
+    TaskQuery query = {.pid = sampler->plan.pid,
+                       .own_pid = sampler->plan.own_pid,
+                       .wants_targets = sampler->plan.wants_targets};
     syscalls_list_files(&query);
     TaskSource **source = &sampler->threads.source;
     Error *problem = &sampler->bpf_problem;

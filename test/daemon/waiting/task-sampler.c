@@ -409,7 +409,13 @@ START_TEST(the_stack_of_the_daemon_is_not_copied_while_it_sleeps)
     TaskSamplerPlan plan = {200, daemon, 8 * KIB, .own_pid = daemon};
     CLEANUP(unwatch) Seen seen = {0};
     OK(task_sampler_new(&plan, &seen.sampler, NULL));
-    ck_assert_ptr_null(await_call(&seen, daemon, SYSCALL_SIGNAL)->sample.stack);
+    const TaskSample *task;
+    do
+        task = look(&seen, daemon);
+    while (!task || task->on_cpu || task->state.task != TASK_STATE_SLEEPING);
+    ck_assert_ptr_null(task->sample.stack);
+    if (!task_sampler_bpf_problem(seen.sampler))
+        ck_assert_ptr_null(task->sample.chain);
     end_child(daemon);
 }
 

@@ -24,7 +24,8 @@ typedef enum FileSource {
 } FileSource;
 
 typedef struct TaskQuery {
-    int32_t pid; /* this process and its descendants, or 0 for all */
+    int32_t pid;     /* this process and its descendants, or 0 for all */
+    int32_t own_pid; /* or 0; its sleep, and its workers', need not be described */
     bool wants_targets;
     uint8_t file_sources[SYSCALL_NUMBERS];
 } TaskQuery;

@@ -146,14 +146,39 @@ static void describe_call(const struct task_struct *task, uint64_t stack_top)
         describe_lookup(task);
 }
 
+static bool has_name_of_worker(const struct task_struct *task)
+{
+    static const char prefix[8] = "perfsnap";
+    char name[sizeof(prefix)];
+    bpf_core_read(name, sizeof(name), &task->comm);
+    for (uint32_t i = 0; i < sizeof(prefix); i++)
+        if (name[i] != prefix[i])
+            return false;
+    return true;
+}
+
+/* As in recording/waiters.c, which leaves their sleep out. */
+static bool is_own(const struct task_struct *task)
+{
+    return query.own_pid != 0 && (record.pid == query.own_pid ||
+                                  (id_of(task->real_parent->group_leader) == query.own_pid &&
+                                   has_name_of_worker(task->group_leader)));
+}
+
+static void clear_wait(void)
+{
+    record.is_kernel_thread = record.has_registers = false;
+    record.registers[PT_PC] = record.frame_count = 0;
+    record.syscall = SYSCALL_NUMBER_NONE;
+    __builtin_memset(&record.file, 0, __builtin_offsetof(TaskFile, name));
+}
+
 static void describe_wait(struct task_struct *task)
 {
     long bytes = bpf_get_task_stack(task, record.frames, sizeof(record.frames), 0);
     record.frame_count = bytes > 0 ? (uint64_t)bytes / sizeof(record.frames[0]) : 0;
     record.in_iowait = is_in_iowait(task);
     record.memory_is_locked = memory_is_locked(task);
-    record.syscall = SYSCALL_NUMBER_NONE;
-    __builtin_memset(&record.file, 0, __builtin_offsetof(TaskFile, name));
 
     /* The workers of io_uring and vhost belong to a process, but never run its code. */
     uint64_t saved = as_number((void *)bpf_task_pt_regs(task));
@@ -181,7 +206,9 @@ static void describe_thread(struct task_struct *task, const TaskMark *mark)
     if (record.state == STATE_ON_CPU || record.state == STATE_ZOMBIE)
         return;
     record.run_check = (RunCheck){as_number(task), mark->switches};
-    describe_wait(task);
+    clear_wait();
+    if (record.state != 'S' || !is_own(task))
+        describe_wait(task);
     if (is_on_cpu(task) || task->nvcsw + task->nivcsw != mark->switches)
         record.state = STATE_ON_CPU; /* it ran while it was read */
 }

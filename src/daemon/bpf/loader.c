@@ -1,10 +1,12 @@
 #include "daemon/bpf/loader.h"
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/capability.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #include "common/base/buffer.h"
 #include "common/base/io.h"
@@ -63,6 +65,21 @@ static int add_types_of(const BpfProgram *program, Btf *out)
     return btf__add_btf(out, TRY_ALLOC(bpf_object__btf(object)));
 }
 
+/* Since Linux 6.16 the file can be mapped, which spares a copy of several megabytes. */
+static Btf *parse_kernel_types(void)
+{
+    AUTO_CLOSE int fd = open(KERNEL_BTF, O_RDONLY | O_CLOEXEC);
+    struct stat file;
+    void *bytes = fstat(fd, &file) == 0
+                      ? mmap(NULL, (size_t)file.st_size, PROT_READ, MAP_PRIVATE, fd, 0)
+                      : MAP_FAILED;
+    if (bytes == MAP_FAILED)
+        return btf__parse_raw(KERNEL_BTF);
+    Btf *types = btf__new(bytes, (uint32_t)file.st_size);
+    munmap(bytes, (size_t)file.st_size);
+    return types;
+}
+
 /* libbpf takes other types than the kernel's only by a path, so they stay open in a memfd. */
 static int write_types(void)
 {
@@ -70,7 +87,7 @@ static int write_types(void)
     TRY(add_types_of(&exec_hook_program, wanted));
     TRY(add_types_of(&tasks_program, wanted));
     TRY(add_types_of(&walk_hook_program, wanted));
-    CLEANUP(btf__freep) Btf *kernel = btf__parse_raw(KERNEL_BTF);
+    CLEANUP(btf__freep) Btf *kernel = parse_kernel_types();
     if (!kernel)
         return negative_errno();
     CLEANUP(btf__freep) Btf *selected = TRY_ALLOC(btf__new_empty());

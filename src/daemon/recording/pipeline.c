@@ -28,11 +28,14 @@
 
 /* The time between requests for unwind rules, which are sent in batches. */
 #define RULES_URGENT_NS (15 * NS_PER_MS)
-#define RULES_BATCHED_NS (700 * NS_PER_MS)
+#define RULES_BATCHED_NS (SLEEP_BUSY_NS / 4 * 3) /* so in each round of a busy machine */
 
-/* Pending samples are urgent beyond this size, or after this share of `max_pending_ns`. */
+/*
+ * Pending samples are urgent beyond this size, or after this share of `max_pending_ns`. Until then,
+ * three ordinary rounds can each bring the rules for some more of their frames.
+ */
 #define PENDING_URGENT_BYTES (2 * MIB)
-enum { PENDING_URGENT_PERCENT = 45 };
+enum { PENDING_URGENT_PERCENT = 60 };
 
 /* The names that are not urgent are requested at least this often. */
 #define ALL_NAMES_INTERVAL_NS (5 * PIPELINE_FLUSH_INTERVAL_NS)
@@ -216,7 +219,7 @@ static void handle_sideband(Pipeline *pipeline, Ring *ring, const struct perf_ev
             cgroups_add(&pipeline->cgroups, sideband.number, sideband.name);
         break;
     default:
-        pipeline->saw_sideband = true;
+        pipeline->saw_sideband |= sideband.pid > 0; /* others are of another pid namespace */
         lineage_tracker_catch_up(&pipeline->lineage, sideband.time_ns);
         processes_apply(&pipeline->processes, &sideband);
         script_sampler_follow(&pipeline->scripts, &sideband);

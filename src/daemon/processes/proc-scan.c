@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
 
 #include "common/base/clock.h"
 #include "common/base/io.h"
@@ -139,6 +140,34 @@ int proc_read_ranges(int maps_fd, bool with_data, AddressRanges *out)
             (parsed.is_code || (with_data && is_plain_data(&parsed))))
             TRY(VEC_PUSH(out, (AddressRange){parsed.record.start, parsed.record.end}));
     }
+    return 0;
+}
+
+/* Linux's struct procmap_query, which older headers lack. */
+typedef struct MapsQuery {
+    uint64_t size, query_flags, query_address;
+    uint64_t start, end, flags, page_size, offset, inode;
+    uint32_t major, minor, name_size, build_id_size;
+    uint64_t name_address, build_id_address;
+} MapsQuery;
+
+#define MAPS_QUERY _IOWR('f', 17, MapsQuery)
+enum { MAPS_QUERY_READABLE = 1, MAPS_QUERY_EXECUTABLE = 4 };
+
+int proc_find_range(int maps_fd, bool with_data, uint64_t runtime_address, AddressRange *out)
+{
+    char name[PATH_MAX] = "";
+    MapsQuery query = {.size = sizeof(query),
+                       .query_address = runtime_address,
+                       .name_size = sizeof(name),
+                       .name_address = (uintptr_t)name};
+    int r = SYS(ioctl(maps_fd, MAPS_QUERY, &query));
+    if (r < 0)
+        return r == -ENOENT || r == -ESRCH ? r : -ENOTSUP;
+    MapsLine line = {.record.name = name, .is_readable = query.flags & MAPS_QUERY_READABLE};
+    if (!(query.flags & MAPS_QUERY_EXECUTABLE) && !(with_data && is_plain_data(&line)))
+        return -ENOENT;
+    *out = (AddressRange){query.start, query.end};
     return 0;
 }
 

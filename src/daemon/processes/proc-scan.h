@@ -23,6 +23,12 @@ typedef VEC(AddressRange) AddressRanges;
  */
 int proc_read_ranges(int maps_fd, bool with_data, AddressRanges *out);
 
+/*
+ * Finds the one of those mappings that holds an address, at a far lower cost. It can block. Fails
+ * with -ENOENT if none does, -ESRCH after an exec or exit, and -ENOTSUP before Linux 6.11.
+ */
+int proc_find_range(int maps_fd, bool with_data, uint64_t runtime_address, AddressRange *out);
+
 typedef struct ScannedTask {
     pid_t tid;
     char name[TASK_NAME_BYTES];

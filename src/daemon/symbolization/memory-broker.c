@@ -9,100 +9,131 @@
 /* It owns all that it points to, as its thread may outlive the broker. */
 typedef struct MemoryRead {
     PinnedFile *pinned;
-    AddressRanges permitted;
-    uint64_t runtime_address;
-    size_t size;
-    U64Vec pages; /* in place of the address. 0 stands for one that is not, or was not, copied */
-    uint8_t bytes[];
+    Permitted permitted;
+    U64Vec addresses;
+    size_t size;    /* at each address */
+    bool for_pages; /* each gets a blob, which is whole or empty */
+    Buffer reply;
 } MemoryRead;
 
-/* Where a successful MemoryRead is to go. */
-typedef struct Delivery {
-    MemoryRead *read;
-    AddressRanges *out_permitted;
-    Buffer *out_bytes;
-    U64Vec *pages; /* which the read takes; `out_bytes` then gets a blob for each */
-} Delivery;
-
-/* How much a symbolizer may see from an address on: the rest of its mapping, or nothing. */
-static uint64_t permitted_bytes(const MemoryBroker *memory, uint64_t runtime_address)
+static void read_free(MemoryRead *read)
 {
-    const AddressRange *ranges = memory->permitted.items;
-    size_t i = PARTITION_POINT(j, memory->permitted.count, ranges[j].end <= runtime_address);
-    bool is_inside = i < memory->permitted.count && ranges[i].start <= runtime_address;
-    return is_inside ? ranges[i].end - runtime_address : 0;
+    pinned_file_unref(read->pinned);
+    VEC_DEINIT(&read->permitted.ranges);
+    VEC_DEINIT(&read->addresses);
+    buffer_deinit(&read->reply);
+    free(read);
+}
+DEFINE_CLEANUP(MemoryRead, read_free)
+
+static void read_destroy(void *read)
+{
+    read_free(read);
 }
 
-static int list_permitted(void *pointer)
+/* The rest of the mapping from an address on, or 0 if it is not among the ranges. */
+static uint64_t bytes_within(const AddressRanges *ranges, uint64_t runtime_address)
 {
-    MemoryRead *read = pointer;
-    return proc_read_ranges(read->pinned->maps, read->pinned->id.kind == PINNED_SCRIPTS,
-                            &read->permitted);
+    size_t i = PARTITION_POINT(j, ranges->count, ranges->items[j].end <= runtime_address);
+    bool is_inside = i < ranges->count && ranges->items[i].start <= runtime_address;
+    return is_inside ? ranges->items[i].end - runtime_address : 0;
 }
 
-static int copy_bytes(void *pointer)
+static int find_mapping(MemoryRead *read, uint64_t runtime_address)
 {
-    MemoryRead *read = pointer;
-    return (int)SYS(
-        pread(read->pinned->memory, read->bytes, read->size, (off_t)read->runtime_address));
+    Permitted *permitted = &read->permitted;
+    bool with_data = read->pinned->id.kind == PINNED_SCRIPTS;
+    if (!permitted->is_listed && bytes_within(&permitted->ranges, runtime_address) == 0) {
+        AddressRange range;
+        int r = proc_find_range(read->pinned->maps, with_data, runtime_address, &range);
+        permitted->ranges.count = 0;
+        if (r != -ENOTSUP)
+            return r == -ENOENT ? 0 : r ?: VEC_PUSH(&permitted->ranges, range);
+        permitted->is_listed = true;
+        TRY(proc_read_ranges(read->pinned->maps, with_data, &permitted->ranges));
+    }
+    return permitted->ranges.count == 0 ? -ESRCH : 0;
 }
 
-static int copy_pages(void *pointer)
+/* Appends as many of the bytes at an address as lie in its mapping, and returns their number. */
+static int copy_bytes(MemoryRead *read, uint64_t runtime_address)
 {
-    MemoryRead *read = pointer;
-    uint8_t *next = read->bytes;
-    VEC_FOREACH (page, &read->pages) {
-        if (*page &&
-            pread(read->pinned->memory, next, NEED_PAGE_BYTES, (off_t)*page) != NEED_PAGE_BYTES)
-            *page = 0;
-        next += NEED_PAGE_BYTES;
+    size_t size = MIN(read->size, bytes_within(&read->permitted.ranges, runtime_address));
+    if (size == 0)
+        return -EACCES;
+    size_t start = read->reply.size;
+    void *room = TRY_ALLOC(buffer_extend(&read->reply, size));
+    int r = (int)SYS(pread(read->pinned->memory, room, size, (off_t)runtime_address));
+    buffer_truncate(&read->reply, start + (size_t)MAX(r, 0));
+    return r;
+}
+
+static int copy_page(MemoryRead *read, uint64_t runtime_address)
+{
+    size_t start = read->reply.size;
+    buffer_put_number(&read->reply, NEED_PAGE_BYTES);
+    if (copy_bytes(read, runtime_address) != NEED_PAGE_BYTES) {
+        buffer_truncate(&read->reply, start);
+        buffer_put_number(&read->reply, 0);
+    }
+    return buffer_status(&read->reply);
+}
+
+static int copy_all(MemoryRead *read)
+{
+    /* Room for it all, or the pages would be moved each time that the buffer grows. */
+    TRY_ALLOC(buffer_extend(&read->reply, read->addresses.count * (read->size + sizeof(uint64_t))));
+    buffer_truncate(&read->reply, 0);
+    buffer_put_number(&read->reply, 0);
+    VEC_FOREACH (address, &read->addresses) {
+        TRY(find_mapping(read, *address));
+        TRY(read->for_pages ? copy_page(read, *address) : copy_bytes(read, *address));
     }
     return 0;
 }
 
-static void put_pages(const MemoryRead *read, Buffer *out)
+static void put_failure(Buffer *reply, int code)
 {
-    for (size_t i = 0; i < read->pages.count; i++)
-        buffer_put_blob(out, read->bytes + i * NEED_PAGE_BYTES,
-                        read->pages.items[i] ? NEED_PAGE_BYTES : 0);
+    buffer_truncate(reply, 0);
+    buffer_put_number(reply, (uint64_t)-code);
 }
 
-static void read_destroy(void *pointer)
+static int make_reply(void *pointer)
 {
     MemoryRead *read = pointer;
-    pinned_file_unref(read->pinned);
-    VEC_DEINIT(&read->permitted);
-    VEC_DEINIT(&read->pages);
-    free(read);
+    int r = copy_all(read);
+    if (r < 0)
+        put_failure(&read->reply, r);
+    return 0;
 }
+
+typedef struct Delivery {
+    MemoryRead *read;
+    Permitted *out_permitted;
+    Buffer *out_reply;
+} Delivery;
 
 static int deliver(void *pointer, int result)
 {
     const Delivery *delivery = pointer;
     TRY(result);
-    if (delivery->out_permitted)
-        *delivery->out_permitted = TAKE(delivery->read->permitted);
-    else if (delivery->pages)
-        put_pages(delivery->read, delivery->out_bytes);
-    else
-        buffer_append(delivery->out_bytes, delivery->read->bytes, (size_t)result);
+    *delivery->out_permitted = TAKE(delivery->read->permitted);
+    *delivery->out_reply = TAKE(delivery->read->reply);
     return 0;
 }
 
 /* Stuck reads are counted by user, so that nobody can take all the threads. */
-static int run_timed(MemoryBroker *memory, int (*run)(void *), uint64_t runtime_address,
-                     size_t size, Delivery delivery)
+static int run_timed(MemoryBroker *memory, MemoryRead **read, Buffer *out_reply)
 {
+    if (!memory->pinned || memory->pinned->maps < 0)
+        return -EACCES;
     if (memory->waited_ns >= WAIT_MAX_NS)
         return -ETIME;
-    delivery.read = TRY_ALLOC(malloc(sizeof(MemoryRead) + size));
-    *delivery.read = (MemoryRead){.pinned = pinned_file_ref(memory->pinned),
-                                  .runtime_address = runtime_address,
-                                  .size = size};
-    if (delivery.pages)
-        delivery.read->pages = TAKE(*delivery.pages);
+    Delivery delivery = {TAKE(*read), &memory->permitted, out_reply};
+    delivery.read->pinned = pinned_file_ref(memory->pinned);
+    delivery.read->permitted = TAKE(memory->permitted);
     TimedCallPlan plan = {
-        .run = run,
+        .run = make_reply,
         .destroy = read_destroy,
         .context = delivery.read,
         .cause = hash_pair(NEED_MEMORY, memory->pinned->user.uid),
@@ -116,74 +147,39 @@ static int run_timed(MemoryBroker *memory, int (*run)(void *), uint64_t runtime_
     return r;
 }
 
-static int list_once(MemoryBroker *memory)
+/* It may take `*read`. */
+static int give(MemoryBroker *memory, MemoryRead **read, const MessageSocket *peer)
 {
-    if (!memory->pinned || memory->pinned->maps < 0)
-        return -EACCES;
-    if (!memory->is_listed) {
-        memory->is_listed = true;
-        TRY(run_timed(memory, list_permitted, 0, 0,
-                      (Delivery){.out_permitted = &memory->permitted}));
-    }
-    return memory->permitted.count == 0 ? -ESRCH : 0;
-}
-
-static int copy(MemoryBroker *memory, uint64_t runtime_address, size_t size, Buffer *out)
-{
-    TRY(list_once(memory));
-    size = MIN(size, permitted_bytes(memory, runtime_address));
-    if (size == 0)
-        return -EACCES;
-    return run_timed(memory, copy_bytes, runtime_address, size, (Delivery){.out_bytes = out});
-}
-
-static int copy_many(MemoryBroker *memory, U64Vec *pages, Buffer *out)
-{
-    TRY(list_once(memory));
-    VEC_FOREACH (page, pages)
-        if (permitted_bytes(memory, *page) < NEED_PAGE_BYTES)
-            *page = 0;
-    return run_timed(memory, copy_pages, 0, pages->count * NEED_PAGE_BYTES,
-                     (Delivery){.out_bytes = out, .pages = pages});
-}
-
-/* `body` is for a copy that has succeeded. */
-static int give(const MessageSocket *peer, Buffer *body, int result)
-{
-    if (result < 0) {
-        buffer_truncate(body, 0);
-        buffer_put_number(body, (uint64_t)-result);
-    }
-    return message_send(peer, GIVE_MEMORY, body, -1);
+    CLEANUP(buffer_deinit) Buffer reply = {0};
+    int r = run_timed(memory, read, &reply);
+    if (r < 0)
+        put_failure(&reply, r);
+    return message_send(peer, GIVE_MEMORY, &reply, -1);
 }
 
 int memory_broker_serve(MemoryBroker *memory, const Buffer *need, const MessageSocket *peer)
 {
+    CLEANUP(read_freep) MemoryRead *read = TRY_ALLOC(calloc(1, sizeof(*read)));
     Cursor in = cursor_of(need->data, need->size);
-    uint64_t runtime_address = cursor_number(&in, UINT64_MAX);
-    size_t size = cursor_number(&in, NEED_MEMORY_MAX_BYTES);
+    TRY(VEC_PUSH(&read->addresses, cursor_number(&in, UINT64_MAX)));
+    read->size = cursor_number(&in, NEED_MEMORY_MAX_BYTES);
     TRY(cursor_status(&in));
-
-    CLEANUP(buffer_deinit) Buffer body = {0};
-    buffer_put_number(&body, 0);
-    return give(peer, &body, copy(memory, runtime_address, size, &body));
+    return give(memory, &read, peer);
 }
 
 int memory_broker_serve_pages(MemoryBroker *memory, const Buffer *need, const MessageSocket *peer)
 {
-    AUTO_VEC U64Vec pages = {0};
+    CLEANUP(read_freep) MemoryRead *read = TRY_ALLOC(malloc(sizeof(*read)));
+    *read = (MemoryRead){.size = NEED_PAGE_BYTES, .for_pages = true};
     Cursor in = cursor_of(need->data, need->size);
-    while (in.left > 0 && pages.count < NEED_PAGES_MAX)
-        TRY(VEC_PUSH(&pages, cursor_number(&in, UINT64_MAX)));
+    while (in.left > 0 && read->addresses.count < NEED_PAGES_MAX)
+        TRY(VEC_PUSH(&read->addresses, cursor_number(&in, UINT64_MAX)));
     if (in.failed || in.left > 0)
         return -EBADMSG;
-
-    CLEANUP(buffer_deinit) Buffer body = {0};
-    buffer_put_number(&body, 0);
-    return give(peer, &body, copy_many(memory, &pages, &body));
+    return give(memory, &read, peer);
 }
 
 void memory_broker_deinit(MemoryBroker *memory)
 {
-    VEC_DEINIT(&memory->permitted);
+    VEC_DEINIT(&memory->permitted.ranges);
 }

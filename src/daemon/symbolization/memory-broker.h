@@ -2,20 +2,25 @@
  * Copies a process's memory for a symbolizer, which is not trusted with /proc/PID/mem.
  * Through JIT code only the executable mappings can be read, and through scripts the data too.
  *
- * Both listing the mappings and copying from one can hang, on the process's mmap lock or on a page
- * of a stalled file system. So each is a timed call.
+ * Both finding a mapping and copying from it can hang, on the process's mmap lock or on a page of a
+ * stalled file system. So each reply is made in a timed call.
  */
 #pragma once
 
 #include "daemon/processes/proc-scan.h"
 #include "daemon/symbolization/broker.h"
 
+/* The mappings that may be read, as far as one request has come to know them. */
+typedef struct Permitted {
+    AddressRanges ranges; /* the one that was found last, or all if the kernel can only list them */
+    bool is_listed;
+} Permitted;
+
 /* Serves one request to a symbolizer. Set `broker` and `pinned`. */
 typedef struct MemoryBroker {
     Broker *broker;
-    PinnedFile *pinned;      /* whose process may be read; or NULL for none */
-    AddressRanges permitted; /* as of the first copy */
-    bool is_listed;
+    PinnedFile *pinned; /* whose process may be read; or NULL for none */
+    Permitted permitted;
     uint64_t waited_ns;
 } MemoryBroker;
 

@@ -175,13 +175,14 @@ void window_queue_count_as_lost(WindowQueue *queue, uint32_t event, uint32_t cpu
     queue->plan.stats->events[nearest->label.event].lost += samples;
 }
 
-/* Asks again for the missing names. A living process's JIT code and scripts need `with_jit`. */
+/* Asks again for the missing names. Scripts and a living process's JIT code need `with_jit`. */
 static void retry_names(Window *window, const Files *files, bool with_jit)
 {
     VEC_FOREACH (id, &window->spooled.unnamed) {
         const File *file = files_get(files, window->offsets->all.items[*id].key.file);
         if (file && files_is_available(files, file) &&
-            (with_jit || !file_is_of_one_process(file) || file->references == 0))
+            (with_jit || !file_is_of_one_process(file) ||
+             (file->kind == FILE_JIT && file->references == 0)))
             offset_table_want_name(window->offsets, *id);
     }
 }

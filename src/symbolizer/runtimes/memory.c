@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "common/base/clock.h"
 #include "common/base/map.h"
 #include "common/worker/symbolizer-protocol.h"
 
@@ -23,20 +24,42 @@ struct RuntimeMemory {
     int failure;
     U64Vec *lacking; /* during a trial */
     bool has_lacked;
-    Map used;           /* the readable blocks that reads have touched, by address */
-    uint64_t last_used; /* one of those, or 0 */
+    Map used; /* the readable blocks that reads have touched, by address, but for constant bytes */
+
+    KeptBlocks *kept; /* or NULL */
+    const void *owner;
+    uint64_t begun_ns, constant_since_ns;
+
+    /* The block of the last read, as the next is likely there too. The address is 0 for none. */
+    uint64_t last_block;
+    const uint8_t *last_bytes;
 };
 
 int runtime_memory_new(RuntimeMemory **out, RuntimeMemoryCopy *copy, void *context)
 {
     RuntimeMemory *memory = TRY_ALLOC(malloc(sizeof(*memory)));
-    *memory = (RuntimeMemory){.copy = copy, .context = context};
+    *memory = (RuntimeMemory){.copy = copy, .context = context, .begun_ns = monotonic_ns()};
     *out = memory;
     return 0;
 }
 
+void runtime_memory_keep_in(RuntimeMemory *memory, KeptBlocks *kept, const void *owner)
+{
+    memory->kept = kept;
+    memory->owner = owner;
+}
+
+uint64_t runtime_memory_set_constant_since(RuntimeMemory *memory, uint64_t since_ns)
+{
+    uint64_t before_ns = memory->constant_since_ns;
+    memory->constant_since_ns = since_ns;
+    memory->last_block = 0;
+    return before_ns;
+}
+
 void runtime_memory_refresh(RuntimeMemory *memory)
 {
+    memory->last_block = 0;
     VEC_FOREACH (copy, &memory->copies)
         free(*copy);
     VEC_DEINIT(&memory->copies);
@@ -47,6 +70,7 @@ void runtime_memory_refresh(RuntimeMemory *memory)
 void runtime_memory_forget(RuntimeMemory *memory, uint64_t runtime_address, size_t size)
 {
     uint64_t offset = runtime_address % BLOCK_BYTES;
+    memory->last_block = 0;
     for (uint64_t done = 0; done < offset + size; done += BLOCK_BYTES)
         map_remove(&memory->blocks, runtime_address - offset + done);
 }
@@ -60,7 +84,8 @@ void runtime_memory_free(RuntimeMemory *memory)
 
 int runtime_memory_list_used(const RuntimeMemory *memory, size_t max_count, U64Vec *out)
 {
-    out->count = 0;
+    if (memory->used.entries.count > 0)
+        out->count = 0;
     for (size_t i = 0; i < MIN(memory->used.entries.count, max_count); i++)
         TRY(VEC_PUSH(out, memory->used.entries.items[i].key));
     return 0;
@@ -82,17 +107,32 @@ bool runtime_memory_is_in_trial(const RuntimeMemory *memory)
     return memory->lacking;
 }
 
-int runtime_memory_add_block(RuntimeMemory *memory, uint64_t runtime_address, Cursor bytes)
+void runtime_memory_expect(RuntimeMemory *memory, uint64_t runtime_address)
 {
-    if (bytes.left != BLOCK_BYTES)
-        return map_put(&memory->blocks, runtime_address, memory);
+    uint64_t block = runtime_address - runtime_address % BLOCK_BYTES;
+    if (memory->lacking && !map_get(&memory->blocks, block))
+        (void)VEC_PUSH(memory->lacking, block);
+}
+
+void runtime_memory_resume_trial(RuntimeMemory *memory)
+{
+    memory->has_lacked = false;
+}
+
+int runtime_memory_add_blocks(RuntimeMemory *memory, const U64Vec *addresses, Buffer *bytes,
+                              Cursor blobs)
+{
     if (memory->copied_bytes >= COPIED_MAX_BYTES)
         return -E2BIG;
-    AUTO_FREE uint8_t *copy = TRY_ALLOC(malloc(BLOCK_BYTES));
-    memcpy(copy, bytes.next, BLOCK_BYTES);
-    memory->copied_bytes += BLOCK_BYTES;
-    TRY(VEC_PUSH(&memory->copies, copy));
-    return map_put(&memory->blocks, runtime_address, TAKE(copy));
+    TRY(VEC_PUSH(&memory->copies, (uint8_t *)bytes->data));
+    memory->copied_bytes += bytes->capacity;
+    *bytes = (Buffer){0};
+    VEC_FOREACH (address, addresses) {
+        Cursor blob = cursor_blob(&blobs);
+        TRY(map_put(&memory->blocks, *address,
+                    blob.left == BLOCK_BYTES ? (void *)blob.next : memory));
+    }
+    return 0;
 }
 
 /* Only a trial's first lack counts, as the addresses that follow may stem from what was not read.
@@ -137,6 +177,28 @@ static int copy_blocks(RuntimeMemory *memory, uint64_t block, size_t wanted_byte
     return 0;
 }
 
+static int find_block(RuntimeMemory *memory, uint64_t block, size_t wanted_bytes,
+                      const uint8_t **out)
+{
+    BlockKey key = {memory->owner, block};
+    bool is_constant = memory->kept && memory->constant_since_ns != 0;
+    const uint8_t *bytes = map_get(&memory->blocks, block);
+    const uint8_t *kept =
+        is_constant ? kept_blocks_find(memory->kept, key, memory->constant_since_ns) : NULL;
+    if (!bytes && !kept) {
+        TRY(memory->lacking ? note_lack(memory, block) : copy_blocks(memory, block, wanted_bytes));
+        bytes = map_get(&memory->blocks, block);
+    }
+    if (!kept && (!bytes || bytes == (const uint8_t *)memory))
+        return -EFAULT;
+    if (!is_constant)
+        TRY(map_put(&memory->used, block, memory));
+    else if (!kept && memory->begun_ns > memory->constant_since_ns)
+        TRY(kept_blocks_put(memory->kept, key, bytes, memory->begun_ns));
+    *out = kept ?: bytes;
+    return 0;
+}
+
 /* Points to the bytes at an address, and returns how many of `size` lie in its block. */
 static int find_bytes(RuntimeMemory *memory, uint64_t runtime_address, size_t size,
                       const uint8_t **out)
@@ -145,17 +207,12 @@ static int find_bytes(RuntimeMemory *memory, uint64_t runtime_address, size_t si
     uint64_t block = runtime_address - offset;
     if (block == 0)
         return -EFAULT;
-    const uint8_t *bytes = map_get(&memory->blocks, block);
-    if (!bytes) {
-        TRY(memory->lacking ? note_lack(memory, block) : copy_blocks(memory, block, size));
-        bytes = map_get(&memory->blocks, block);
+    if (block != memory->last_block) {
+        memory->last_block = 0;
+        TRY(find_block(memory, block, size, &memory->last_bytes));
+        memory->last_block = block;
     }
-    if (!bytes || bytes == (const uint8_t *)memory)
-        return -EFAULT;
-    if (block != memory->last_used)
-        TRY(map_put(&memory->used, block, memory));
-    memory->last_used = block;
-    *out = bytes + offset;
+    *out = memory->last_bytes + offset;
     return (int)MIN(size, BLOCK_BYTES - offset);
 }
 

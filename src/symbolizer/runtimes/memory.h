@@ -7,6 +7,7 @@
 #include "common/base/buffer.h"
 #include "common/base/cursor.h"
 #include "common/base/vec.h"
+#include "symbolizer/runtimes/kept-blocks.h"
 
 typedef struct RuntimeMemory RuntimeMemory;
 
@@ -16,6 +17,16 @@ typedef int RuntimeMemoryCopy(void *context, uint64_t runtime_address, void *out
 int runtime_memory_new(RuntimeMemory **out, RuntimeMemoryCopy *copy, void *context);
 void runtime_memory_free(RuntimeMemory *memory);
 DEFINE_CLEANUP(RuntimeMemory, runtime_memory_free)
+
+/* Gives it a place for the blocks that hold constant bytes. `owner` is the process's reader. */
+void runtime_memory_keep_in(RuntimeMemory *memory, KeptBlocks *kept, const void *owner);
+
+/*
+ * Declares that the reads up to the next call are of bytes that have not changed since that
+ * monotonic time, so that an earlier request's copy may serve them. 0 is for any bytes, as at
+ * first. Returns the time that held before.
+ */
+uint64_t runtime_memory_set_constant_since(RuntimeMemory *memory, uint64_t since_ns);
 
 /* Drops the blocks, so that later reads show whether an object has changed meanwhile. */
 void runtime_memory_refresh(RuntimeMemory *memory);
@@ -37,10 +48,20 @@ int runtime_memory_failure(const RuntimeMemory *memory);
 void runtime_memory_begin_trial(RuntimeMemory *memory, U64Vec *out_lacking);
 bool runtime_memory_is_in_trial(const RuntimeMemory *memory);
 
-/* Takes a block that was fetched, or no bytes for one that cannot be read. */
-int runtime_memory_add_block(RuntimeMemory *memory, uint64_t runtime_address, Cursor bytes);
+/* In a trial, has a block fetched that is likely to be read. The trial goes on without it. */
+void runtime_memory_expect(RuntimeMemory *memory, uint64_t runtime_address);
 
-/* Replaces `out` by the addresses of the first blocks that reads have touched. */
+/* Lets a trial go on after a lack, with reads whose addresses do not stem from what it lacked. */
+void runtime_memory_resume_trial(RuntimeMemory *memory);
+
+/*
+ * Takes `bytes`, in which `blobs` has one blob for each address: its block, or nothing if that
+ * cannot be read.
+ */
+int runtime_memory_add_blocks(RuntimeMemory *memory, const U64Vec *addresses, Buffer *bytes,
+                              Cursor blobs);
+
+/* Replaces `out` by the addresses of the first blocks that reads have needed anew, if any. */
 int runtime_memory_list_used(const RuntimeMemory *memory, size_t max_count, U64Vec *out);
 
 /* These copy all `size` bytes, or fail: with -EFAULT, or with runtime_memory_failure(). */

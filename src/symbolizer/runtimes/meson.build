@@ -1,4 +1,5 @@
 symbolizer_sources += files(
+  'kept-blocks.c',
   'memory.c',
   'names.c',
   'reader.c',

@@ -67,7 +67,14 @@ size_t runtime_reader_bytes(const RuntimeReader *reader)
 
 RuntimeReading runtime_reading_begin(RuntimeReader *reader, RuntimeMemory *memory)
 {
-    return (RuntimeReading){reader, memory, clock_ns(CLOCK_THREAD_CPUTIME_ID) + CPU_BUDGET_NS};
+    return (RuntimeReading){reader, memory, monotonic_ns(), clock_ns(CLOCK_THREAD_CPUTIME_ID)};
+}
+
+/* The second clock takes a system call, and cannot be ahead of the first. */
+bool runtime_reading_has_spent(const RuntimeReading *reading, uint64_t cpu_ns)
+{
+    return monotonic_ns() - reading->begun_ns > cpu_ns &&
+           clock_ns(CLOCK_THREAD_CPUTIME_ID) - reading->begun_cpu_ns > cpu_ns;
 }
 
 /* A process that has ended is no failure, as a reader may still know some of its functions. */
@@ -76,7 +83,7 @@ static int checked_result(const RuntimeReading *reading, int result)
     int failure = runtime_memory_failure(reading->memory);
     if (failure != 0 && failure != -ESRCH)
         return failure == -E2BIG ? failure : -ETIMEDOUT;
-    if (clock_ns(CLOCK_THREAD_CPUTIME_ID) > reading->cpu_deadline_ns)
+    if (runtime_reading_has_spent(reading, CPU_BUDGET_NS))
         return -E2BIG;
     return result >= 0 || result == -ENOMEM ? result : -ENOENT;
 }

@@ -12,7 +12,7 @@ typedef struct RuntimeReader {
     void *state;
     uint64_t load_bias;
     WalkPlan plan;
-    U64Vec pages_for_rules, pages_for_names; /* which the last such request about code used */
+    U64Vec pages_for_rules, pages_for_names; /* which the last such request used */
 } RuntimeReader;
 
 /* Fails as a Runtime's `reader_new` does. */
@@ -30,10 +30,12 @@ size_t runtime_reader_bytes(const RuntimeReader *reader);
 typedef struct RuntimeReading {
     RuntimeReader *reader; /* or NULL, and then nothing is found */
     RuntimeMemory *memory;
-    uint64_t cpu_deadline_ns;
+    uint64_t begun_ns, begun_cpu_ns;
 } RuntimeReading;
 
 RuntimeReading runtime_reading_begin(RuntimeReader *reader, RuntimeMemory *memory);
+
+bool runtime_reading_has_spent(const RuntimeReading *reading, uint64_t cpu_ns);
 
 /*
  * These return a location or 0, or -ENOENT if the runtime has no answer. Any other failure ends the

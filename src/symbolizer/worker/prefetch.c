@@ -6,7 +6,7 @@ enum { ROUNDS_MAX = 32 };            /* deep inlining takes more, and is left to
 #define CPU_MAX_NS (100 * NS_PER_MS) /* the rest of a request's budget is for its answer */
 
 /* A round trip costs as much as some ten pages, and a server mostly runs the same code again. */
-enum { REPEATED_PAGES_MAX = 64 };
+enum { REPEATED_PAGES_MAX = 24 };
 
 /* Where the answers of trials go. Those for code are thrown away. */
 typedef struct Trials {
@@ -46,38 +46,41 @@ static int fetch(const RuntimeRequests *requests, U64Vec *pages)
     VEC_FOREACH (page, pages)
         if (count == 0 || *page != pages->items[count - 1])
             pages->items[count++] = *page;
-    count = MIN(count, (size_t)NEED_PAGES_MAX);
+    pages->count = MIN(count, (size_t)NEED_PAGES_MAX);
 
     CLEANUP(buffer_deinit) Buffer body = {0};
     Cursor blobs;
-    TRY(ask_for_pages(requests->peer, pages->items, count, &body, &blobs));
-    for (size_t i = 0; i < count; i++)
-        TRY(runtime_memory_add_block(requests->reading.memory, pages->items[i],
-                                     cursor_blob(&blobs)));
-    return 0;
+    TRY(ask_for_pages(requests->peer, pages->items, pages->count, &body, &blobs));
+    return runtime_memory_add_blocks(requests->reading.memory, pages, &body, blobs);
 }
 
-static void run_trials(const Trials *trials, size_t first)
+static void run_trials(const Trials *trials)
 {
     const RuntimeRequests *requests = trials->requests;
     RuntimeMemory *memory = requests->reading.memory;
     bool is_done[REQUEST_MAX_NUMBERS] = {0};
     AUTO_VEC U64Vec lacking = {0};
-    uint64_t deadline_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) + CPU_MAX_NS;
+    RuntimeReader *reader = requests->reading.reader;
+    U64Vec *repeated =
+        trials->kind == TRY_RULES ? &reader->pages_for_rules : &reader->pages_for_names;
     for (unsigned round = 0; round < ROUNDS_MAX && runtime_memory_failure(memory) == 0; round++) {
         lacking.count = 0;
-        for (size_t i = first; i < requests->request->count; i++) {
+        for (size_t i = 0; i < requests->request->count; i++) {
             if (is_done[i])
                 continue;
+            size_t lacked_before = lacking.count;
             runtime_memory_begin_trial(memory, &lacking);
             try_one(trials, i);
-            is_done[i] = runtime_memory_failure(memory) != -EAGAIN;
+            is_done[i] = lacking.count == lacked_before;
         }
         runtime_memory_begin_trial(memory, NULL);
+        if (round == 0 && lacking.count > 0)
+            (void)VEC_APPEND(&lacking, repeated->items, repeated->count);
         if (lacking.count == 0 || fetch(requests, &lacking) < 0 ||
-            clock_ns(CLOCK_THREAD_CPUTIME_ID) > deadline_ns)
+            runtime_reading_has_spent(&requests->reading, CPU_MAX_NS))
             break;
     }
+    (void)runtime_memory_list_used(memory, REPEATED_PAGES_MAX, repeated);
 }
 
 void prefetch_for_code(const RuntimeRequests *requests, bool for_rules)
@@ -85,16 +88,12 @@ void prefetch_for_code(const RuntimeRequests *requests, bool for_rules)
     RuntimeReader *reader = requests->reading.reader;
     if (!reader || !reader->runtime->name_code || requests->request->count == 0)
         return;
-    U64Vec *repeated = for_rules ? &reader->pages_for_rules : &reader->pages_for_names;
-    if (repeated->count > 0)
-        (void)fetch(requests, repeated);
-
     CLEANUP(catalog_deinit) Catalog scratch = {0};
     Trials trials = {requests, for_rules ? TRY_RULES : TRY_CODE_NAMES, .catalog = &scratch};
-    /* The first is no trial, and brings in what all have in common. */
-    try_one(&trials, 0);
-    run_trials(&trials, 1);
-    (void)runtime_memory_list_used(requests->reading.memory, REPEATED_PAGES_MAX, repeated);
+    /* A reader's first question walks long tables, for which copies that read ahead are better. */
+    if ((for_rules ? reader->pages_for_rules : reader->pages_for_names).count == 0)
+        try_one(&trials, 0);
+    run_trials(&trials);
 }
 
 int prefetch_and_name_frames(const RuntimeRequests *requests, Catalog *catalog,
@@ -104,7 +103,7 @@ int prefetch_and_name_frames(const RuntimeRequests *requests, Catalog *catalog,
     size_t count = requests->request->count;
     for (size_t i = 0; i < count; i++)
         out_locations[i] = LOCATION_NOT_YET;
-    if (reader && reader->runtime->allows_trials && count >= 2)
-        run_trials(&(Trials){requests, TRY_FRAME_NAMES, catalog, out_locations}, 0);
+    if (reader && reader->runtime->allows_trials)
+        run_trials(&(Trials){requests, TRY_FRAME_NAMES, catalog, out_locations});
     return runtime_requests_name_frames(requests, catalog, out_locations);
 }

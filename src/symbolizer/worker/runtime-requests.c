@@ -8,6 +8,7 @@ void runtime_requests_deinit(RuntimeRequests *requests)
 {
     if (requests->model)
         runtime_reader_free(TAKE(requests->model));
+    kept_blocks_deinit(&requests->kept);
 }
 
 /* The file stays out of the cache, where it would displace those that are sampled. */
@@ -32,7 +33,8 @@ static void keep_model(RuntimeRequests *requests, const RuntimeReader *reader, c
     const RuntimeContext *context = &requests->request->runtime;
     if (!reader->runtime->reader_copy || check_unchanged(file, &context->file) < 0)
         return;
-    runtime_requests_deinit(requests);
+    if (requests->model)
+        runtime_reader_free(TAKE(requests->model));
     requests->model_file = context->file;
     (void)runtime_reader_copy(&requests->model, reader, file, &context->mapping);
 }
@@ -62,6 +64,7 @@ int runtime_requests_begin(RuntimeRequests *requests)
     requests->error.text[0] = '\0';
     int r = requests->failure = entry->reader ? 0 : make_reader(requests, &entry->reader);
     requests->reading = runtime_reading_begin(entry->reader, requests->reading.memory);
+    runtime_memory_keep_in(requests->reading.memory, &requests->kept, entry->reader);
     if (r == -ETIMEDOUT || r == -ETIME)
         return -ETIMEDOUT;
     return r == -ENOMEM || r == -E2BIG ? r : 0;
@@ -102,13 +105,14 @@ int runtime_requests_name_code(const RuntimeRequests *requests, Catalog *catalog
                                uint32_t *locations)
 {
     const SymbolizerRequest *request = requests->request;
+    int unnamed = 0;
     for (size_t i = 0; i < request->count; i++) {
         int r = runtime_reading_name_code(&requests->reading, request->numbers[i],
                                           &request->jit.times[i], catalog);
-        if (r != -ENOENT)
-            locations[i] = TRY(r);
+        locations[i] = r == -ENOENT ? LOCATION_NOT_YET : (uint32_t)TRY(r);
+        unnamed += r == -ENOENT;
     }
-    return 0;
+    return unnamed;
 }
 
 int runtime_requests_find_rule(const RuntimeRequests *requests, size_t position, UnwindRule *out)

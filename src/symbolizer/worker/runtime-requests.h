@@ -17,6 +17,8 @@ typedef struct RuntimeRequests {
     RuntimeReader *model; /* or NULL */
     FileIdentity model_file;
 
+    KeptBlocks kept;
+
     /* Of the request under way. */
     RuntimeReading reading;
     int failure; /* why it has no reader */
@@ -39,7 +41,7 @@ int runtime_requests_answer_plan(const RuntimeRequests *requests, Buffer *out);
 int runtime_requests_name_frames(const RuntimeRequests *requests, Catalog *catalog,
                                  uint32_t *locations);
 
-/* Replaces the locations of those of the request's addresses that the runtime can name. */
+/* Returns how many of the request's addresses it cannot name. Those get LOCATION_NOT_YET. */
 int runtime_requests_name_code(const RuntimeRequests *requests, Catalog *catalog,
                                uint32_t *locations);
 

@@ -49,15 +49,37 @@ static void turn_offsets_into_addresses(SymbolizerRequest *request, const ElfFil
             request->numbers[i] = 0;
 }
 
-/* A runtime's own account of its code overrides a perf map's. */
-static int name_jit_code(Server *server, const CacheEntry *entry, Catalog *catalog,
+static int update_jit(Server *server, CacheEntry *entry, bool dumps_only)
+{
+    if (!entry->jit)
+        TRY(jit_new(&entry->jit));
+    for (JitSource source = 0; source < JIT_SOURCE_COUNT; source++) {
+        if (!server->jit_history.sources[source].is_possible ||
+            (dumps_only && !jit_source_is_dump(source)))
+            continue;
+        int fd = ask_for_file(&server->peer, ORIGIN_JIT_SOURCE + source, "");
+        TRY(fd == -ETIMEDOUT ? fd : jit_update(entry->jit, source, fd, &server->jit_history));
+    }
+    return 0;
+}
+
+/* A runtime's own account of its code overrides a perf map's, which is read only for the rest. */
+static int name_jit_code(Server *server, CacheEntry *entry, Catalog *catalog,
                          uint32_t *out_locations)
 {
     const SymbolizerRequest *request = &server->request;
-    TRY(jit_symbolize(entry->jit, request->numbers, request->jit.times, request->count, catalog,
-                      out_locations));
     prefetch_for_code(&server->runtimes, false);
-    return runtime_requests_name_code(&server->runtimes, catalog, out_locations);
+    if (TRY(runtime_requests_name_code(&server->runtimes, catalog, out_locations)) == 0)
+        return 0;
+
+    uint32_t mapped[REQUEST_MAX_NUMBERS];
+    TRY(update_jit(server, entry, false));
+    TRY(jit_symbolize(entry->jit, request->numbers, request->jit.times, request->count, catalog,
+                      mapped));
+    for (size_t i = 0; i < request->count; i++)
+        if (out_locations[i] == LOCATION_NOT_YET)
+            out_locations[i] = mapped[i];
+    return 0;
 }
 
 static int name_in_binary(const SymbolizerRequest *request, CacheEntry *entry, Catalog *catalog,
@@ -82,7 +104,7 @@ static int answer_locations(Server *server, CacheEntry *entry, Buffer *out)
         TRY(prefetch_and_name_frames(&server->runtimes, &catalog, locations));
     else if (entry->kernel)
         TRY(kernel_symbolize(entry->kernel, request->numbers, request->count, &catalog, locations));
-    else if (entry->jit)
+    else if (request->id.kind == PINNED_JIT)
         TRY(name_jit_code(server, entry, &catalog, locations));
     else
         TRY(name_in_binary(request, entry, &catalog, locations));
@@ -104,20 +126,6 @@ static int answer_rules(const SymbolizerRequest *request, Binary *binary, Buffer
         else
             TRY(binary_find_row(binary, elf_address, in_call, &row));
         buffer_append(out, &row, sizeof(row));
-    }
-    return 0;
-}
-
-static int update_jit(Server *server, CacheEntry *entry, bool dumps_only)
-{
-    if (!entry->jit)
-        TRY(jit_new(&entry->jit));
-    for (JitSource source = 0; source < JIT_SOURCE_COUNT; source++) {
-        if (!server->jit_history.sources[source].is_possible ||
-            (dumps_only && !jit_source_is_dump(source)))
-            continue;
-        int fd = ask_for_file(&server->peer, ORIGIN_JIT_SOURCE + source, "");
-        TRY(fd == -ETIMEDOUT ? fd : jit_update(entry->jit, source, fd, &server->jit_history));
     }
     return 0;
 }
@@ -215,10 +223,8 @@ static int answer_from_binary(Server *server, MessageType type, CacheEntry *entr
 
 static int answer_from_jit(Server *server, MessageType type, CacheEntry *entry, Buffer *out)
 {
-    if (type == REQUEST_RULES)
-        return answer_jit_rules(server, entry, out);
-    TRY(update_jit(server, entry, false));
-    return answer_locations(server, entry, out);
+    return type == REQUEST_RULES ? answer_jit_rules(server, entry, out)
+                                 : answer_locations(server, entry, out);
 }
 
 /* Hidden addresses stay hidden, so kallsyms is not read a second time to learn that. */

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 
+#include "common/base/io.h"
 #include "daemon/processes/pinned-jit.h"
 #include "daemon/symbolization/memory-broker.h"
 #include "support/unit.h"
@@ -61,6 +62,16 @@ static int need(MemoryBroker *memory, const uint8_t *address, size_t size)
     return r ?: (int)in.left;
 }
 
+/* In a plain file, the mappings can only be listed, as before Linux 6.11. */
+static void hide_query(PinnedFile *pinned)
+{
+    CLEANUP(buffer_deinit) Buffer text = {0};
+    OK(io_read_to_end(pinned->maps, 16 * MIB, &text));
+    closep(&pinned->maps);
+    pinned->maps = OK(SYS(memfd_create("maps", MFD_CLOEXEC)));
+    ck_assert_int_eq(write(pinned->maps, text.data, text.size), text.size);
+}
+
 static int need_in_new_request(Process *process, const uint8_t *address, size_t size)
 {
     CLEANUP(memory_broker_deinit)
@@ -68,9 +79,11 @@ static int need_in_new_request(Process *process, const uint8_t *address, size_t 
     return need(&memory, address, size);
 }
 
-START_TEST(only_executable_memory_is_copied)
+static void expect_only_code(bool can_query)
 {
     PROCESS(process);
+    if (!can_query)
+        hide_query(process.pinned);
     const uint8_t *end = process.code + process.page_bytes;
     CLEANUP(memory_broker_deinit) MemoryBroker memory = {&process.broker, .pinned = process.pinned};
     ck_assert_int_eq(need(&memory, process.code, NEED_MEMORY_MAX_BYTES), process.page_bytes);
@@ -81,6 +94,12 @@ START_TEST(only_executable_memory_is_copied)
     ck_assert_int_eq(need(&memory, (const uint8_t *)&process, 8), -EACCES);
     ck_assert_int_eq(need(&memory, (const uint8_t *)UINTPTR_MAX, 8), -EACCES);
     ck_assert_int_eq(need(&memory, process.code, NEED_MEMORY_MAX_BYTES + 1), -EBADMSG);
+}
+
+START_TEST(only_executable_memory_is_copied)
+{
+    expect_only_code(true);
+    expect_only_code(false);
 }
 END_TEST
 
@@ -128,7 +147,7 @@ START_TEST(a_stuck_process_is_waited_for_once_and_spares_the_others)
     stuck.pinned->maps = OK(SYS(eventfd(0, EFD_CLOEXEC))); /* on which read() blocks */
     CLEANUP(memory_broker_deinit) MemoryBroker memory = {&healthy.broker, .pinned = stuck.pinned};
     ck_assert_int_eq(need(&memory, stuck.code, 8), -ETIMEDOUT);
-    ck_assert_int_eq(need(&memory, stuck.code, 8), -ESRCH);
+    ck_assert_int_eq(need(&memory, stuck.code, 8), -ETIME);
     OK(need_in_new_request(&healthy, healthy.code, 8));
 }
 END_TEST

@@ -6,3 +6,4 @@ executable('read-runtime', 'read-runtime.c', 'excerpt.c', dependencies: runtime_
 fuzz_targets += [['runtime', files('../../fuzz/runtime.c'), runtime_image_dep]]
 unit_tests += [['java-frames', files('java-frames.c'), symbolizer_dep]]
 unit_tests += [['runtime-seeds', files('seeds.c'), runtime_image_dep]]
+unit_tests += [['runtime-memory', files('memory.c'), symbolizer_dep]]

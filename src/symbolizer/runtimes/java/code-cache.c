@@ -90,8 +90,10 @@ int code_cache_find(const Vm *vm, uint64_t runtime_address, Blob *out)
     blob.code.start = s->blob.code_begin ? vm_word(vm, address + s->blob.code_begin)
                                          : address + vm_u32(vm, address + s->blob.code_offset);
     blob.code.end = address + vm_u32(vm, address + s->blob.data_offset);
-    if (!range_has(blob.code, runtime_address) || blob.name.text[0] == '\0')
+    if (blob.name.text[0] == '\0')
         return -ENOENT;
+    if (!range_has(blob.code, runtime_address))
+        return -ENOEXEC;
 
     uint32_t frame_words = vm_u32(vm, address + s->blob.frame_size);
     blob.frame_bytes = frame_words <= FRAME_MAX_WORDS ? frame_words * UNWIND_WORD_BYTES : 0;
@@ -103,7 +105,10 @@ int code_cache_find(const Vm *vm, uint64_t runtime_address, Blob *out)
     return runtime_memory_failure(vm->memory);
 }
 
-/* The interpreter is a queue of codelets, which is complete before any of it runs. */
+/*
+ * The interpreter is a queue of codelets, which is complete before any of it runs. Those of the
+ * bytecodes start with "nop", and come after the entries.
+ */
 void method_entries_read(MethodEntries *entries, const Vm *vm)
 {
     const VmStructs *s = vm->structs;
@@ -119,6 +124,8 @@ void method_entries_read(MethodEntries *entries, const Vm *vm)
             entries->codelets.count = 0;
             return;
         }
+        if (text_equal(description.text, "nop") && entries->codelets.count > 0)
+            return;
         codelet = range.end;
     }
 }

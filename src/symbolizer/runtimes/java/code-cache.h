@@ -29,7 +29,7 @@ typedef struct Blob {
     uint32_t compile_id;
 } Blob;
 
-/* Returns 0, or -ENOENT for an address that is in no blob's code. */
+/* Returns 0, -ENOENT for an address that is in no blob, or -ENOEXEC for one outside its code. */
 int code_cache_find(const Vm *vm, uint64_t runtime_address, Blob *out);
 
 static inline bool blob_is_nmethod(const Blob *blob)

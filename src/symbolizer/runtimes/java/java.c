@@ -66,6 +66,14 @@ static Vm check_vm(Reader *reader, const RuntimeProcess *process)
     return vm;
 }
 
+/* The way to an nmethod's header takes several copies, but it is likely where it was. */
+static void expect_nmethod(const Reader *reader, RuntimeMemory *memory, uint64_t runtime_address)
+{
+    const Occupant *known = reuse_find(&reader->reuse, runtime_address);
+    if (known)
+        runtime_memory_expect(memory, known->range.start);
+}
+
 static int name_interpreted(Reader *reader, const Vm *vm, uint64_t address, const JitTime *time,
                             RuntimeCatalog *names)
 {
@@ -89,21 +97,51 @@ static Occupant occupant_of(const Blob *nmethod)
                       .compile_id = nmethod->compile_id};
 }
 
+/*
+ * An nmethod's tables never change, and it keeps the methods that they name alive. So while it is
+ * in its place, any copy of those that was made since it was first seen there will do.
+ */
+static void begin_reading_tables(const Reader *reader, const Vm *vm, const Blob *nmethod)
+{
+    const Occupant *known = reuse_find(&reader->reuse, nmethod->address);
+    if (known && known->compile_id == nmethod->compile_id)
+        runtime_memory_set_constant_since(vm->memory, known->first_seen_ns);
+}
+
+static void end_reading_tables(const Vm *vm)
+{
+    runtime_memory_set_constant_since(vm->memory, 0);
+}
+
+/* One scope's method does not lead to the next, so a trial finds what each of them lacks. */
+static int name_scopes(Reader *reader, const Vm *vm, const Blob *nmethod, uint64_t address,
+                       RuntimeCatalog *names)
+{
+    Scope scopes[SCOPES_MAX];
+    ScriptFunction functions[SCOPES_MAX];
+    size_t count = scopes_find(vm, nmethod, address, scopes);
+    bool is_trial = runtime_memory_is_in_trial(vm->memory);
+    for (size_t i = 0; i < count; i++) {
+        Method method;
+        runtime_memory_resume_trial(vm->memory);
+        int r = method_read(&reader->methods, vm, scopes[i].method, &method);
+        if (r == 0)
+            functions[i] = method_function(vm, &method, scopes[i].bci);
+        else if (!is_trial)
+            return r;
+    }
+    return is_trial ? -ENOENT : runtime_add_location(names, functions, count);
+}
+
 static int name_compiled(Reader *reader, const Vm *vm, const Blob *nmethod, uint64_t address,
                          const JitTime *time, RuntimeCatalog *names)
 {
     if (!reuse_confirm(&reader->reuse, occupant_of(nmethod), time->from_ns, monotonic_ns()))
         return -ENOENT;
-
-    Scope scopes[SCOPES_MAX];
-    ScriptFunction functions[SCOPES_MAX];
-    size_t count = scopes_find(vm, nmethod, address, scopes);
-    for (size_t i = 0; i < count; i++) {
-        Method method;
-        TRY(method_read(&reader->methods, vm, scopes[i].method, &method));
-        functions[i] = method_function(vm, &method, scopes[i].bci);
-    }
-    return runtime_add_location(names, functions, count);
+    begin_reading_tables(reader, vm, nmethod);
+    int r = name_scopes(reader, vm, nmethod, address, names);
+    end_reading_tables(vm);
+    return r;
 }
 
 /* Stubs are the runtime's own functions, as those of its library are. */
@@ -117,6 +155,7 @@ static int name_stub(const Blob *blob, Catalog *catalog)
 static int name_code(void *reader, const RuntimeProcess *process, uint64_t runtime_address,
                      const JitTime *time, RuntimeCatalog *names)
 {
+    expect_nmethod(reader, process->memory, runtime_address);
     Vm vm = check_vm(reader, process);
     if (is_bytecode_address(runtime_address))
         return name_interpreted(reader, &vm, runtime_address, time, names);
@@ -195,11 +234,25 @@ static int find_rule(void *context, const RuntimeProcess *process, uint64_t runt
                      bool in_call, const JitTime *time, UnwindRule *out)
 {
     Reader *reader = context;
+    expect_nmethod(reader, process->memory, runtime_address);
+    if (!in_call)
+        runtime_memory_expect(process->memory, runtime_address);
     Vm vm = check_vm(reader, process);
-    if (reader->entries.codelets.count == 0)
-        method_entries_read(&reader->entries, &vm);
     Blob blob;
-    TRY(code_cache_find(&vm, runtime_address, &blob));
+    int r = code_cache_find(&vm, runtime_address, &blob);
+    /* A stack holds pointers to blobs' headers and data, which are guessed to be callers. */
+    if (r == -ENOEXEC && in_call && runtime_memory_failure(vm.memory) == 0) {
+        *out = (UnwindRule){.kind = UNWIND_NONE,
+                            .flags = UNWIND_FROM_CODE | unwind_call_flags(true, false)};
+        return 0;
+    }
+    TRY(r);
+    if (blob.kind == BLOB_INTERPRETER && reader->entries.codelets.count == 0) {
+        /* They lie in a row, for which copies that read ahead are better than trials. */
+        if (runtime_memory_is_in_trial(vm.memory))
+            return -EBUSY;
+        method_entries_read(&reader->entries, &vm);
+    }
     /* A rule is asked for before a name, so this is the earliest sight of the code. */
     if (blob_is_nmethod(&blob))
         reuse_confirm(&reader->reuse, occupant_of(&blob), time->from_ns, monotonic_ns());
@@ -209,8 +262,11 @@ static int find_rule(void *context, const RuntimeProcess *process, uint64_t runt
     Code code = {.read_block = read_block, .context = &block};
     RuleQuery query = {
         .address = runtime_address, .in_call = in_call, .blob = &blob, .code = &code};
-    query.is_described =
-        in_call && blob.kind == BLOB_METHOD && scopes_end_at(&vm, &blob, runtime_address + 1);
+    if (in_call && blob.kind == BLOB_METHOD) {
+        begin_reading_tables(reader, &vm, &blob);
+        query.is_described = scopes_end_at(&vm, &blob, runtime_address + 1);
+        end_reading_tables(&vm);
+    }
     if (blob.kind == BLOB_INTERPRETER)
         query.method_entry = method_entries_find(&reader->entries, runtime_address);
     query.in_call = in_call && ends_call(&query, reader->abi);

@@ -138,8 +138,13 @@ int method_read(MethodCache *cache, const Vm *vm, uint64_t runtime_address, Meth
     uint64_t pool = vm_word(vm, constant + s->const_method.constants);
     uint16_t index = vm_u16(vm, constant + s->const_method.name_index);
     TRY(runtime_memory_failure(vm->memory));
-    if (!map_get(&cache->methods, constant))
-        TRY(add_name(cache, vm, constant, pool, index));
+    if (!map_get(&cache->methods, constant)) {
+        /* The way to the name leads through the class, which an agent may redefine. */
+        uint64_t since_ns = runtime_memory_set_constant_since(vm->memory, 0);
+        int r = add_name(cache, vm, constant, pool, index);
+        runtime_memory_set_constant_since(vm->memory, since_ns);
+        TRY(r);
+    }
     const MethodName *name = map_get(&cache->methods, constant);
     if (name->pool != pool || name->index != index) {
         cache->is_outdated |= pool != 0;

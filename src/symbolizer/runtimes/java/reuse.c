@@ -88,6 +88,13 @@ static size_t first_ending_after(const Reuse *reuse, uint64_t address)
     return PARTITION_POINT(i, reuse->occupants.count, items[i].range.end <= address);
 }
 
+const Occupant *reuse_find(const Reuse *reuse, uint64_t runtime_address)
+{
+    const Occupant *items = reuse->occupants.items;
+    size_t i = first_ending_after(reuse, runtime_address);
+    return i < reuse->occupants.count && items[i].range.start <= runtime_address ? &items[i] : NULL;
+}
+
 /* Puts a new occupant at `first`, in place of those that it overlaps. NULL without memory. */
 static Occupant *add(Reuse *reuse, size_t first, Occupant occupant, uint64_t now_ns)
 {

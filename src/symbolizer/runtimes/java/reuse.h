@@ -41,5 +41,8 @@ void reuse_deinit(Reuse *reuse);
 /* Returns whether classes may have been unloaded since the last check. The times are monotonic. */
 bool reuse_check(Reuse *reuse, const Vm *vm, uint64_t now_ns);
 
+/* The last occupant that was seen around an address, or NULL. It lasts until the next change. */
+const Occupant *reuse_find(const Reuse *reuse, uint64_t runtime_address);
+
 /* Whether `occupant` has been in its place since `sampled_ns`, as far as the checks show. */
 bool reuse_confirm(Reuse *reuse, Occupant occupant, uint64_t sampled_ns, uint64_t now_ns);

@@ -99,6 +99,7 @@ typedef struct Search {
     Vm vm;
     VmStructs structs;
     bool found[ARRAY_LEN(fields)];
+    uint64_t unwanted_type; /* the address of its name; a type's fields come in a row */
 } Search;
 
 VmText vm_text(const Vm *vm, uint64_t runtime_address)
@@ -119,10 +120,15 @@ bool vm_structs_are_in(const ElfFile *file)
 
 static void take_entry(Search *search, uint64_t type_address, uint64_t name_address, uint64_t value)
 {
+    if (type_address == search->unwanted_type)
+        return;
+    search->unwanted_type = type_address;
     VmText type = vm_text(&search->vm, type_address);
     for (size_t i = 0; i < ARRAY_LEN(fields); i++) {
-        if (text_equal(fields[i].type, type.text) &&
-            text_equal(fields[i].name ?: "", vm_text(&search->vm, name_address).text)) {
+        if (fields[i].type[0] != type.text[0] || !text_equal(fields[i].type, type.text))
+            continue;
+        search->unwanted_type = 0;
+        if (text_equal(fields[i].name ?: "", vm_text(&search->vm, name_address).text)) {
             memcpy((char *)&search->structs + fields[i].member, &value, sizeof(value));
             search->found[i] = true;
         }

@@ -42,7 +42,8 @@ void aggregator_deinit(Aggregator *aggregator)
 static bool is_excluded(const RecordingOptions *options, const ProcessImage *image,
                         SampleCgroup cgroup)
 {
-    return filter_excludes(&options->include, &options->exclude, image, cgroup);
+    return recording_has_filter(options) &&
+           filter_excludes(&options->include, &options->exclude, image, cgroup);
 }
 
 static bool is_stale(const Aggregator *aggregator, const ProcessImage *image)
@@ -99,13 +100,22 @@ static int count_on_cpu(Aggregator *aggregator, const AttributedSample *attribut
     return 0;
 }
 
+/* A thread mostly has the cgroup of its last sample, which spares cleaning and hashing the path. */
+static int intern_cgroup(Window *window, const Task *task, const char *path)
+{
+    const SpooledRevision *last = &task->spooled;
+    if (last->window == window->id && text_equal(strings_get(&window->cgroups, last->cgroup), path))
+        return (int)last->cgroup;
+    return strings_add(&window->cgroups, path);
+}
+
 static int count(Aggregator *aggregator, const AttributedSample *attributed, ProcessImage *image,
                  Task *task, const char *cgroup_path, const CallStack *stack)
 {
     Window *window = attributed->window;
     bool reduced = aggregator->reduction != REDUCED_NOTHING;
 
-    StringId cgroup = TRY(strings_add(&window->cgroups, cgroup_path));
+    StringId cgroup = TRY(intern_cgroup(window, task, cgroup_path));
     TRY(window_define_thread(window, image, task, cgroup));
     WindowEntryKey key = {
         .task = task->id,

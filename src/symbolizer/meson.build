@@ -35,6 +35,7 @@ symbolizer_sources = files(
   'modules/jit-map.c',
   'modules/kernel.c',
   'modules/rule-cache.c',
+  'modules/section-cache.c',
   'modules/table-records.c',
   'worker/cache.c',
   'worker/needs.c',

@@ -82,7 +82,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     CLEANUP(memory_cache_deinit) MemoryCache cache;
     Finder finder = memory_cache_init(&cache, open_nothing);
     Buffer input = {.data = (char *)data, .size = size};
-    memory_cache_store(&cache, "", false, &input);
+    memory_cache_store(&cache, "", false, &(struct iovec){input.data, input.size}, 1);
     use_kernel(&finder);
 
     store_as_record(&finder, &kernel_key, &input);

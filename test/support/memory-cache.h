@@ -24,7 +24,7 @@ static inline int memory_cache_open(void *context, Origin origin, const char *pa
 }
 
 static inline void memory_cache_store(void *context, UNUSED const char *name, bool replaces,
-                                      const Buffer *records)
+                                      const struct iovec *parts, size_t count)
 {
     MemoryCache *cache = context;
     if (replaces) {
@@ -32,8 +32,7 @@ static inline void memory_cache_store(void *context, UNUSED const char *name, bo
         cache->fd = memfd_create("cache", MFD_CLOEXEC);
     }
     cache->store_count++;
-    uint64_t end = (uint64_t)lseek(cache->fd, 0, SEEK_END);
-    if (io_pwrite_all(cache->fd, records->data, records->size, end) < 0)
+    if (pwritev(cache->fd, parts, (int)count, lseek(cache->fd, 0, SEEK_END)) < 0)
         abort();
 }
 

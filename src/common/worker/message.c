@@ -19,12 +19,14 @@ static int send_all(const MessageSocket *peer, const void *data, size_t size, in
     return 0;
 }
 
-int message_send(const MessageSocket *peer, uint32_t type, const Buffer *body, int attached)
+/* `rest_bytes` more are to follow. */
+static int send_start(const MessageSocket *peer, uint32_t type, const Buffer *body,
+                      size_t rest_bytes, int attached)
 {
     TRY(buffer_status(body));
-    if (body->size > MESSAGE_MAX_BYTES)
+    if (body->size + rest_bytes > MESSAGE_MAX_BYTES)
         return -EMSGSIZE;
-    Header header = {.type = type, .size = (uint32_t)body->size};
+    Header header = {.type = type, .size = (uint32_t)(body->size + rest_bytes)};
 
     /* In one piece, or the other side would be woken for the header and again for the body. */
     CLEANUP(buffer_deinit) Buffer message = {0};
@@ -32,6 +34,23 @@ int message_send(const MessageSocket *peer, uint32_t type, const Buffer *body, i
     buffer_append(&message, body->data, body->size);
     TRY(buffer_status(&message));
     return send_all(peer, message.data, message.size, attached);
+}
+
+int message_send(const MessageSocket *peer, uint32_t type, const Buffer *body, int attached)
+{
+    return send_start(peer, type, body, 0, attached);
+}
+
+int message_send_parts(const MessageSocket *peer, uint32_t type, const Buffer *start,
+                       const struct iovec *parts, size_t count)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        bytes += parts[i].iov_len;
+    TRY(send_start(peer, type, start, bytes, -1));
+    for (size_t i = 0; i < count; i++)
+        TRY(send_all(peer, parts[i].iov_base, parts[i].iov_len, -1));
+    return 0;
 }
 
 static int receive_all(const MessageSocket *peer, void *data, size_t size, int *out_attached)

@@ -1,6 +1,8 @@
 /* Typed messages on a Unix stream socket. Each may carry one descriptor. */
 #pragma once
 
+#include <sys/uio.h>
+
 #include "common/base/buffer.h"
 
 /* Enough for thousands of locations with long names. A larger message is -EMSGSIZE. */
@@ -17,6 +19,10 @@ typedef struct MessageSocket {
 
 /* `attached` is a descriptor, or -1. */
 int message_send(const MessageSocket *peer, uint32_t type, const Buffer *body, int attached);
+
+/* The body is `start` and then the parts, which may be large and are not copied. */
+int message_send_parts(const MessageSocket *peer, uint32_t type, const Buffer *start,
+                       const struct iovec *parts, size_t count);
 
 /*
  * Replaces `body`, and returns the type. A closed socket is -ECONNRESET. With a NULL

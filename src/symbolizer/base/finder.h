@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/uio.h>
 
 #include "common/worker/symbolizer-protocol.h"
 
@@ -27,7 +28,8 @@ typedef struct Finder {
     /* The cache on disk. With CACHE_NONE, the other two may be left out. */
     CacheAccess cache_access;
     uint64_t build; /* differs between builds of the symbolizer */
-    void (*store)(void *context, const char *name, bool replaces, const Buffer *records);
+    void (*store)(void *context, const char *name, bool replaces, const struct iovec *parts,
+                  size_t count);
 } Finder;
 
 static inline int finder_open(const Finder *finder, Origin origin, const char *path)

@@ -91,7 +91,7 @@ static Dwarf_CFI *open_debug_frame(Cfi *cfi, DebugFrame *section)
         section->tried = true;
         const ElfFile *file = cfi->find_file(cfi->context, section == &cfi->separate);
         if (cfi_has_debug_frame(file))
-            section->has_failed = dwarf_file_open(&section->file, file, DWARF_FOR_FRAMES) < 0;
+            section->has_failed = dwarf_file_open(&section->file, file, DWARF_FOR_FRAMES, NULL) < 0;
     }
     return dwarf_getcfi(section->file.dwarf);
 }

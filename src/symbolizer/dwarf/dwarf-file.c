@@ -77,25 +77,40 @@ static int decompress(uint32_t compression, Cursor packed, void *plain, size_t s
                : -ENOEXEC;
 }
 
-/* The result is put where libdw will look for it. */
-static int inflate_section(DwarfFile *file, Elf_Scn *section, GElf_Shdr *header)
+static int inflate_section(DwarfFile *file, const GElf_Shdr *header, const GElf_Chdr *compression,
+                           Cursor *out)
+{
+    AUTO_FREE char *plain = TRY_ALLOC(malloc(compression->ch_size + 1));
+    TRY(VEC_RESERVE(&file->inflated, 1));
+    Cursor packed = cursor_from(elf_file_section_bytes(&file->file, header),
+                                gelf_fsize(file->file.elf, ELF_T_CHDR, 1, EV_CURRENT));
+    TRY(decompress(compression->ch_type, packed, plain, compression->ch_size));
+    *out = cursor_of(plain, compression->ch_size);
+    file->inflated.items[file->inflated.count++] = TAKE(plain);
+    return 0;
+}
+
+/*
+ * Puts a compressed section's content where libdw will look for it. Returns 1 if it had to be
+ * inflated, or 0 if `plain` was it.
+ */
+static int replace_by_plain(DwarfFile *file, Elf_Scn *section, GElf_Shdr *header, Cursor plain)
 {
     GElf_Chdr compression;
     Elf_Data *data = elf_getdata(section, NULL);
     if (!data || !gelf_getchdr(section, &compression))
         return -ENOEXEC;
+    bool is_known = plain.left > 0 && plain.left == compression.ch_size;
+    if (is_known)
+        file->inflated_bytes -= plain.left;
+    else
+        TRY(inflate_section(file, header, &compression, &plain));
 
-    AUTO_FREE char *plain = TRY_ALLOC(malloc(compression.ch_size + 1));
-    TRY(VEC_RESERVE(&file->inflated, 1));
-    Cursor packed = cursor_from(elf_file_section_bytes(&file->file, header),
-                                gelf_fsize(file->file.elf, ELF_T_CHDR, 1, EV_CURRENT));
-    TRY(decompress(compression.ch_type, packed, plain, compression.ch_size));
-
-    data->d_buf = file->inflated.items[file->inflated.count++] = TAKE(plain);
-    data->d_size = compression.ch_size;
+    data->d_buf = (void *)plain.next;
+    data->d_size = plain.left;
     data->d_type = ELF_T_BYTE;
     header->sh_flags &= ~(GElf_Xword)SHF_COMPRESSED;
-    return gelf_update_shdr(section, header) ? 0 : -ENOEXEC;
+    return gelf_update_shdr(section, header) ? !is_known : -ENOEXEC;
 }
 
 static int hide_section(Elf_Scn *section, GElf_Shdr *header)
@@ -115,7 +130,8 @@ static bool is_one_type_unit(Cursor in)
            cursor_unsigned(&in, 1) == DW_UT_split_type;
 }
 
-static int prepare_section(DwarfFile *file, Elf_Scn *section, GElf_Shdr *header, DwarfUse use)
+static int prepare_section(DwarfFile *file, Elf_Scn *section, GElf_Shdr *header, DwarfUse use,
+                           const InflatedSections *known)
 {
     const char *name = elf_file_section_name(&file->file, header);
     DwarfSectionKind kind = kind_of(name, use);
@@ -124,21 +140,23 @@ static int prepare_section(DwarfFile *file, Elf_Scn *section, GElf_Shdr *header,
     if (kind == DEBUG_SECTION_COUNT || file->sections[kind].data)
         return hide_section(section, header);
 
+    bool is_inflated = false;
     if (header->sh_flags & SHF_COMPRESSED)
-        TRY(inflate_section(file, section, header));
+        is_inflated =
+            TRY(replace_by_plain(file, section, header, known ? known->bytes[kind] : (Cursor){0}));
     else if (text_after(name, ".z"))
         elf_compress_gnu(section, 0, 0);
     Elf_Data *data = elf_getdata(section, NULL);
     Cursor bytes = data && data->d_buf ? cursor_of(data->d_buf, data->d_size) : cursor_of(NULL, 0);
     if (kind == DEBUG_INFO && is_one_type_unit(bytes))
         return hide_section(section, header);
-    file->sections[kind] = (DwarfSection){bytes, data};
+    file->sections[kind] = (DwarfSection){bytes, data, is_inflated};
 
     /* If libdw saw one section without .dwo, it would ignore those with it. */
     return kind == DEBUG_CU_INDEX ? hide_section(section, header) : 0;
 }
 
-static int prepare_file(DwarfFile *out, int fd, DwarfUse use)
+static int prepare_file(DwarfFile *out, int fd, DwarfUse use, const InflatedSections *known)
 {
     CLEANUP(dwarf_file_close) DwarfFile opened = {0};
     for (DwarfSectionKind kind = 0; kind < DEBUG_SECTION_COUNT; kind++)
@@ -149,23 +167,24 @@ static int prepare_file(DwarfFile *out, int fd, DwarfUse use)
         return -EFBIG;
     GElf_Shdr header;
     for (Elf_Scn *section = NULL; elf_file_next_section(&opened.file, &section, &header);)
-        TRY(prepare_section(&opened, section, &header, use));
+        TRY(prepare_section(&opened, section, &header, use, known));
     if (opened.inflated_bytes > 0)
         elf_file_release_pages(&opened.file);
     *out = TAKE(opened);
     return 0;
 }
 
-int dwarf_file_open(DwarfFile *out, const ElfFile *file, DwarfUse use)
+int dwarf_file_open(DwarfFile *out, const ElfFile *file, DwarfUse use,
+                    const InflatedSections *known)
 {
-    TRY(prepare_file(out, SYS(dup(file->fd)), use));
+    TRY(prepare_file(out, SYS(dup(file->fd)), use, known));
     out->dwarf = dwarf_begin_elf(out->file.elf, DWARF_C_READ, NULL);
     return out->dwarf ? 0 : -ENOEXEC;
 }
 
 int dwarf_file_open_split(DwarfFile *out, int fd)
 {
-    return prepare_file(out, fd, DWARF_FOR_SPLIT_NAMES);
+    return prepare_file(out, fd, DWARF_FOR_SPLIT_NAMES, NULL);
 }
 
 void dwarf_file_close(DwarfFile *file)

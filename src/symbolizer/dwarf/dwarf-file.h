@@ -44,8 +44,14 @@ typedef enum DwarfSectionKind {
 
 typedef struct DwarfSection {
     Cursor bytes;
-    Elf_Data *data; /* where libdw looks; NULL if there is no such section */
+    Elf_Data *data;   /* where libdw looks; NULL if there is no such section */
+    bool is_inflated; /* by this file, into its heap */
 } DwarfSection;
+
+/* Sections that were inflated before, by kind. All zeros is none. */
+typedef struct InflatedSections {
+    Cursor bytes[DEBUG_SECTION_COUNT];
+} InflatedSections;
 
 /* All zeros is a closed file. */
 typedef struct DwarfFile {
@@ -61,9 +67,11 @@ size_t dwarf_file_estimate(const ElfFile *file, DwarfUse use);
 
 /*
  * Opens `file` a second time, as the section headers are altered. -EFBIG is past the limit above,
- * -ENOTSUP is an unknown compression, and -ENOEXEC is damage.
+ * -ENOTSUP is an unknown compression, and -ENOEXEC is damage. The sections in `known`, which may be
+ * NULL, are used in place and must outlive the file.
  */
-int dwarf_file_open(DwarfFile *out, const ElfFile *file, DwarfUse use);
+int dwarf_file_open(DwarfFile *out, const ElfFile *file, DwarfUse use,
+                    const InflatedSections *known);
 
 /* Takes `fd`, and prepares the sections that end in .dwo. It leaves `dwarf` NULL. */
 int dwarf_file_open_split(DwarfFile *out, int fd);

@@ -60,7 +60,7 @@ static int open_file(DwarfIndex *index, const Finder *finder, const ElfFile *fil
     if (index->file.inflated_bytes + bytes > dwarf_sections_max_bytes(max_bytes(finder)))
         return -EFBIG;
     make_room(finder, bytes);
-    TRY(dwarf_file_open(out, file, use));
+    TRY(dwarf_file_open(out, file, use, out == &index->file ? index->known_sections : NULL));
     index->libdw_bytes += out->inflated_bytes;
     return 0;
 }

@@ -18,6 +18,7 @@
 /* All zeros is an index of which nothing is read. */
 typedef struct DwarfIndex {
     DwarfFile file, alt;
+    const InflatedSections *known_sections; /* of `file`, or NULL; the caller's to set */
     Package package;
     AddressRange code;
     uint64_t libdw_used_ns;

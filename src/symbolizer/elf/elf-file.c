@@ -2,17 +2,17 @@
 
 #include <stdio.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
+#include "symbolizer/base/file-status.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "tables are read in place");
 
 static int take_stamp(int fd, FileStamp *out)
 {
     struct stat status;
-    TRY(SYS(fstat(fd, &status)));
+    TRY(SYS(file_status(fd, &status)));
     *out = (FileStamp){status.st_dev, status.st_ino, (uint64_t)status.st_size,
                        timespec_to_ns(status.st_mtim)};
     return 0;

@@ -136,10 +136,13 @@ static size_t row_count(const FrameBounds *bounds)
     return bounds->search_table.left / (COLUMN_COUNT * sizeof(int32_t));
 }
 
+/* `row` is below row_count(). */
 static uint64_t cell(const FrameBounds *bounds, size_t row, size_t column)
 {
-    Cursor in = cursor_from(bounds->search_table, (row * COLUMN_COUNT + column) * sizeof(int32_t));
-    return bounds->search_table_address + (uint64_t)(int32_t)cursor_u32(&in);
+    int32_t distance;
+    memcpy(&distance, bounds->search_table.next + (row * COLUMN_COUNT + column) * sizeof(distance),
+           sizeof(distance));
+    return bounds->search_table_address + (uint64_t)distance;
 }
 
 static size_t rank_in_table(const FrameBounds *bounds, uint64_t elf_address)

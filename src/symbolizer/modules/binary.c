@@ -311,9 +311,14 @@ static int symbolize_address(Lookup *lookup, uint64_t elf_address)
 static int check_eh_frame(Binary *binary, const uint64_t *elf_addresses, size_t count)
 {
     TRY(frame_bounds_read(&binary->frame_bounds, &binary->files[ROLE_MAIN]));
-    for (size_t i = 0; i < count && !binary->has_damaged_eh_frame; i++)
-        binary->has_damaged_eh_frame =
-            frame_bounds_is_damaged_at(&binary->frame_bounds, elf_addresses[i]);
+    AddressRange checked = {0}; /* these lead to one entry */
+    for (size_t i = 0; i < count && !binary->has_damaged_eh_frame; i++) {
+        uint64_t address = elf_addresses[i];
+        if (range_has(checked, address))
+            continue;
+        binary->has_damaged_eh_frame = frame_bounds_is_damaged_at(&binary->frame_bounds, address);
+        checked = (AddressRange){address, frame_bounds_next_start(&binary->frame_bounds, address)};
+    }
     return 0;
 }
 

@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <libdeflate.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 
 #include "common/base/clock.h"
+#include "symbolizer/base/file-status.h"
 
 enum { ALIGNMENT = 8, KEY_RECORD = 0 };
 
@@ -96,7 +96,7 @@ void cache_file_open(CacheFile *file, const Finder *finder, const CacheKey *key)
                             ? -ENOENT
                             : finder_open(finder, ORIGIN_CACHE, name_of(key).text);
     struct stat status;
-    if (fd < 0 || fstat(fd, &status) < 0)
+    if (fd < 0 || file_status(fd, &status) < 0)
         return;
     const void *bytes = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
     if (bytes == MAP_FAILED)
@@ -134,7 +134,7 @@ void cache_file_drop(CacheFile *file)
 bool cache_file_has_changed(const CacheFile *file)
 {
     struct stat now;
-    return !file->bytes || fstat(file->fd, &now) < 0 || (size_t)now.st_size < file->size ||
+    return !file->bytes || file_status(file->fd, &now) < 0 || (size_t)now.st_size < file->size ||
            timespec_to_ns(now.st_mtim) != file->modified_ns;
 }
 
@@ -148,7 +148,7 @@ static const void *find_record(CacheFile *file, uint64_t id, RecordHeader *out_h
     if (!start)
         return NULL;
     struct stat now;
-    if (fstat(file->fd, &now) == 0 && (size_t)now.st_size >= file->size) {
+    if (file_status(file->fd, &now) == 0 && (size_t)now.st_size >= file->size) {
         Cursor in = cursor_of(start, file->size - (size_t)(start - file->bytes));
         const void *content = take_record(&in, out_header);
         if (!in.failed)
@@ -192,27 +192,50 @@ void cache_file_release_pages(const CacheFile *file)
         madvise((void *)file->bytes, file->size, MADV_DONTNEED);
 }
 
-static void put_record(CacheFile *file, uint64_t id, const void *content, size_t size)
+static void put_header(CacheFile *file, uint64_t id, const void *content, size_t size)
 {
     RecordHeader header = {checksum_of(file, id, content, size), (uint32_t)size, id};
     put_padded(&file->batch, &header, sizeof(header));
-    put_padded(&file->batch, content, size);
+}
+
+/* Adds all of a record but its content, if that will fit. */
+static bool begin_record(CacheFile *file, uint64_t id, const void *content, size_t size)
+{
+    if (file->batch.size + size > CACHE_BATCH_MAX_BYTES)
+        return false;
+    if (file->batch.size == 0) {
+        put_header(file, KEY_RECORD, &file->key, sizeof(file->key));
+        put_padded(&file->batch, &file->key, sizeof(file->key));
+    }
+    put_header(file, id, content, size);
+    return true;
 }
 
 void cache_file_add(CacheFile *file, uint64_t id, const Buffer *content)
 {
-    if (buffer_status(content) < 0 || file->batch.size + content->size > CACHE_BATCH_MAX_BYTES)
-        return;
-    if (file->batch.size == 0)
-        put_record(file, KEY_RECORD, &file->key, sizeof(file->key));
-    put_record(file, id, content->data, content->size);
+    if (buffer_status(content) == 0 && begin_record(file, id, content->data, content->size))
+        put_padded(&file->batch, content->data, content->size);
+}
+
+static void send_batch(CacheFile *file, const Finder *finder, Cursor last_content)
+{
+    const struct iovec parts[] = {{file->batch.data, file->batch.size},
+                                  {(void *)last_content.next, last_content.left},
+                                  {(char[ALIGNMENT]){0}, padding_after(last_content.left)}};
+    if (file->batch.size > 0 && buffer_status(&file->batch) == 0 &&
+        finder->cache_access == CACHE_WRITE)
+        finder->store(finder->context, name_of(&file->key).text, TAKE(file->is_damaged), parts,
+                      ARRAY_LEN(parts));
+    buffer_deinit(&file->batch);
 }
 
 void cache_file_store(CacheFile *file, const Finder *finder)
 {
-    if (file->batch.size > 0 && buffer_status(&file->batch) == 0 &&
-        finder->cache_access == CACHE_WRITE)
-        finder->store(finder->context, name_of(&file->key).text, TAKE(file->is_damaged),
-                      &file->batch);
-    buffer_deinit(&file->batch);
+    send_batch(file, finder, cursor_of(NULL, 0));
+}
+
+void cache_file_store_with(CacheFile *file, const Finder *finder, uint64_t id, Cursor content)
+{
+    if (begin_record(file, id, content.next, content.left))
+        send_batch(file, finder, content);
 }

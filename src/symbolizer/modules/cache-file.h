@@ -14,7 +14,7 @@
 /* Records that do not fit in one batch are not kept. It must be less than a message can hold. */
 #define CACHE_BATCH_MAX_BYTES (24 * MIB)
 
-enum { CACHE_OF_NAMES, CACHE_OF_RULES };
+enum { CACHE_OF_NAMES, CACHE_OF_RULES, CACHE_OF_SECTIONS };
 
 typedef struct CacheKey {
     uint64_t build;
@@ -64,6 +64,9 @@ void cache_file_add(CacheFile *file, uint64_t id, const Buffer *content);
 
 /* Sends the batch, if there is one. */
 void cache_file_store(CacheFile *file, const Finder *finder);
+
+/* Sends the batch with one more record, which may be large and is not copied. */
+void cache_file_store_with(CacheFile *file, const Finder *finder, uint64_t id, Cursor content);
 
 /* An array in a record: its count, its bytes, and padding to 8 bytes. */
 void cache_put_array(Buffer *out, const void *items, size_t count, size_t item_bytes);

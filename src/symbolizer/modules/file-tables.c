@@ -1,9 +1,8 @@
 #include "symbolizer/modules/file-tables.h"
 
-#include <sys/stat.h>
-
 #include "common/base/clock.h"
 #include "common/base/io.h"
+#include "symbolizer/base/file-status.h"
 #include "symbolizer/elf/debug-file.h"
 #include "symbolizer/modules/table-records.h"
 
@@ -25,7 +24,7 @@ enum { RECORD_SYMBOLS = 1, RECORD_ARANGES, RECORD_ALL_RANGES, RECORD_UNITS };
 static FileIdentity identify(const ElfFile *file)
 {
     struct stat status;
-    if (!file->elf || file->fd < 0 || fstat(file->fd, &status) < 0)
+    if (!file->elf || file->fd < 0 || file_status(file->fd, &status) < 0)
         return (FileIdentity){0};
     return (FileIdentity){.device = status.st_dev,
                           .inode = status.st_ino,
@@ -118,6 +117,7 @@ static int join(TablesUser *user, const TablesPlan *plan)
     if (!tables) {
         tables = TRY_ALLOC(malloc(sizeof(*tables)));
         *tables = (FileTables){.holder = user, .author = plan->finder->author, .key = key};
+        tables->dwarf.known_sections = &tables->sections.sections;
         if (may_share && VEC_PUSH(plan->shared, tables) == 0)
             tables->shared = plan->shared;
     }
@@ -142,6 +142,12 @@ static bool may_keep_libdw(const FileTables *tables, const TablesUser *leaving)
     return !file->elf;
 }
 
+static void close_sections(FileTables *tables)
+{
+    dwarf_index_close_libdw(&tables->dwarf);
+    section_cache_close(&tables->sections);
+}
+
 int file_tables_begin(TablesUser *user, const TablesPlan *plan)
 {
     FileTables *tables = user->tables;
@@ -158,6 +164,8 @@ int file_tables_begin(TablesUser *user, const TablesPlan *plan)
         make_private(user->tables, user);
     if (!may_keep_libdw(user->tables, NULL))
         file_tables_close_libdw(user);
+    if (section_cache_has_changed(&user->tables->sections))
+        close_sections(user->tables);
     user->tables->is_busy = true;
     return 0;
 }
@@ -170,10 +178,14 @@ void file_tables_end(TablesUser *user, const Finder *finder)
     tables->is_busy = false;
     if (!tables->shared)
         return;
-    if (is_untouched(user) && may_keep_libdw(tables, NULL))
-        cache_file_store(&tables->cache, finder);
-    else
+    if (!is_untouched(user) || !may_keep_libdw(tables, NULL)) {
         make_private(tables, NULL);
+        return;
+    }
+    cache_file_store(&tables->cache, finder);
+    if (tables->dwarf.problem == PROBLEM_NONE &&
+        section_cache_store(&tables->sections, finder, &tables->dwarf.file))
+        close_sections(tables);
 }
 
 void file_tables_close(TablesUser *user)
@@ -203,6 +215,7 @@ void file_tables_leave(TablesUser *user)
     make_private(tables, NULL);
     symbol_table_deinit(&tables->symbols);
     dwarf_index_deinit(&tables->dwarf);
+    section_cache_close(&tables->sections);
     cache_file_close(&tables->cache);
     VEC_DEINIT(&tables->users);
     free(tables);
@@ -217,6 +230,7 @@ void file_tables_release_pages(const TablesUser *user)
     elf_file_release_pages(&tables->dwarf.alt.file);
     elf_file_release_pages(&tables->dwarf.package.file.file);
     cache_file_release_pages(&tables->cache);
+    cache_file_release_pages(&tables->sections.file);
 }
 
 static bool read_record(FileTables *tables, const Finder *finder, uint64_t id, Buffer *out)
@@ -322,6 +336,8 @@ int file_tables_find_unit(TablesUser *user, const Finder *finder, uint64_t elf_a
     bool was_damaged = tables->cache.is_damaged;
     bool was_known = TRY(load_unit(tables, finder, elf_address));
     unsigned listed = index->listed;
+    if (!was_known && tables->shared)
+        section_cache_open(&tables->sections, finder, &tables->key, user->file);
     TRY(dwarf_index_find_unit(index, finder, user->file, elf_address, out));
     if (tables->shared && depends_on_finder(tables))
         make_private(tables, user);

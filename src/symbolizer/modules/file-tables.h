@@ -11,7 +11,7 @@
 
 #include "symbolizer/dwarf/dwarf-index.h"
 #include "symbolizer/elf/symbol-table.h"
-#include "symbolizer/modules/cache-file.h"
+#include "symbolizer/modules/section-cache.h"
 
 typedef struct FileTables FileTables;
 
@@ -36,6 +36,7 @@ struct FileTables {
     Author author;
     CacheKey key;
     CacheFile cache;
+    SectionCache sections;
 };
 
 typedef struct TablesPlan {

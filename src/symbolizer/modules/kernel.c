@@ -33,10 +33,12 @@ typedef struct KernelModule {
 
 struct Kernel {
     const Finder *finder;
+    uint64_t fingerprint;
     VEC(KernelModule) modules; /* the kernel itself is the first */
     Spans symbols;             /* `size` holds the module's position, `value` the name's offset */
     Buffer names;
     CacheFile cache;           /* while it is open, `symbols` and `names` lie in it */
+    bool is_current;           /* kallsyms was read for it, so it has today's BPF programs */
     bool has_unsettled_module; /* one was being loaded or unloaded */
 };
 
@@ -157,17 +159,6 @@ int kernel_read(Kernel **out, const Finder *finder)
     return 0;
 }
 
-static void store_table(const Kernel *kernel, CacheFile *cache)
-{
-    CLEANUP(buffer_deinit) Buffer record = {0};
-    CACHE_PUT_VEC(&record, &kernel->modules);
-    CACHE_PUT_VEC(&record, &kernel->symbols);
-    cache_put_array(&record, kernel->names.data, kernel->names.size, 1);
-    cache_file_add(cache, RECORD_TABLE, &record);
-    buffer_deinit(&record);
-    cache_file_store(cache, kernel->finder);
-}
-
 static bool is_sound(const Kernel *kernel)
 {
     const Buffer *names = &kernel->names;
@@ -206,17 +197,64 @@ static int map_table(Kernel **out, const Finder *finder, CacheFile *cache)
     return 0;
 }
 
+static void open_cache(CacheFile *out, const Finder *finder, uint64_t fingerprint)
+{
+    cache_file_open(
+        out, finder,
+        &(CacheKey){finder->build, .file = {.kind = PINNED_KERNEL, .fingerprint = fingerprint}});
+}
+
+static bool has_record(CacheFile *cache, const Buffer *record)
+{
+    Cursor in = cache_file_map(cache, RECORD_TABLE);
+    return in.left == record->size && memcmp(in.next, record->data, in.left) == 0;
+}
+
+/* Stores the table unless the cache has just that. Mapped from there, it takes no heap. */
+static int move_to_cache(const Kernel *kernel, uint64_t fingerprint, Kernel **out_mapped)
+{
+    CLEANUP(buffer_deinit) Buffer record = {0};
+    CACHE_PUT_VEC(&record, &kernel->modules);
+    CACHE_PUT_VEC(&record, &kernel->symbols);
+    cache_put_array(&record, kernel->names.data, kernel->names.size, 1);
+    TRY(buffer_status(&record));
+
+    CLEANUP(cache_file_close) CacheFile cache = {0};
+    open_cache(&cache, kernel->finder, fingerprint);
+    if (!has_record(&cache, &record)) {
+        cache_file_drop(&cache);
+        cache_file_store_with(&cache, kernel->finder, RECORD_TABLE,
+                              cursor_of(record.data, record.size));
+        cache_file_close(&cache);
+        open_cache(&cache, kernel->finder, fingerprint);
+        if (!has_record(&cache, &record))
+            return -ENOENT;
+    }
+    return map_table(out_mapped, kernel->finder, &cache);
+}
+
+static int read_and_cache(Kernel **out, const Finder *finder, uint64_t fingerprint)
+{
+    Kernel *kernel;
+    TRY(kernel_read(&kernel, finder));
+    /* A module that is loading or unloading will free code, under the same fingerprint. */
+    if (finder->cache_access == CACHE_WRITE && !kernel->has_unsettled_module &&
+        move_to_cache(kernel, fingerprint, out) == 0)
+        kernel_free(kernel);
+    else
+        *out = kernel;
+    (*out)->is_current = true;
+    (*out)->fingerprint = fingerprint;
+    return 0;
+}
+
 int kernel_open(Kernel **out, const Finder *finder, uint64_t fingerprint)
 {
-    CacheKey key = {finder->build, .file = {.kind = PINNED_KERNEL, .fingerprint = fingerprint}};
     CLEANUP(cache_file_close) CacheFile cache = {0};
-    cache_file_open(&cache, finder, &key);
-    if (map_table(out, finder, &cache) == 0)
-        return 0;
-    TRY(kernel_read(out, finder));
-    /* A module that is loading or unloading will free code, under the same fingerprint. */
-    if (finder->cache_access == CACHE_WRITE && !(*out)->has_unsettled_module)
-        store_table(*out, &cache);
+    open_cache(&cache, finder, fingerprint);
+    if (map_table(out, finder, &cache) < 0)
+        return read_and_cache(out, finder, fingerprint);
+    (*out)->fingerprint = fingerprint;
     return 0;
 }
 
@@ -314,7 +352,7 @@ static int symbolize_all(Kernel *kernel, const uint64_t *runtime_addresses, size
 static bool can_use_cached_table(const Kernel *kernel, const uint64_t *addresses, size_t count)
 {
     bool can = !cache_file_has_changed(&kernel->cache);
-    for (size_t i = 0; can && i < count; i++)
+    for (size_t i = 0; can && !kernel->is_current && i < count; i++)
         can = is_kernel_or_module_text(kernel, addresses[i]);
     return can;
 }
@@ -329,7 +367,7 @@ int kernel_symbolize(Kernel *kernel, const uint64_t *runtime_addresses, size_t c
                 return 0;
         }
         Kernel *fresh;
-        TRY(kernel_read(&fresh, kernel->finder));
+        TRY(read_and_cache(&fresh, kernel->finder, kernel->fingerprint));
         forget_table(kernel);
         *kernel = *fresh;
         free(fresh);

@@ -21,11 +21,14 @@ enum { FILES_MAX = 160, READERS_MAX = 1024 };
 /* All entries together, even in mid-request. It leaves some of the heap for the uncounted. */
 #define TOTAL_BUDGET_BYTES (DWARF_MAX_BYTES + 64 * MIB)
 
-enum { OPEN_COPIES_MAX = 16 };    /* see close_older_copies() */
-enum { RESIDENT_FILES_MAX = 12 }; /* in a burst, only the latest keep their pages */
-#define TRIM_DELAY_NS NS_PER_S    /* requests come in bursts, which reuse pages */
+enum { OPEN_COPIES_MAX = 16 }; /* see close_older_copies() */
+#define TRIM_DELAY_NS NS_PER_S /* requests come in bursts, which reuse pages */
 
-/* Rules are asked for every second, and read little but .eh_frame, whose pages they reuse. */
+/*
+ * Names are asked for file by file, so only the latest keeps its pages. Rules are asked for every
+ * second, and read little but .eh_frame, whose pages they reuse.
+ */
+enum { RESIDENT_FILES_FOR_RULES = 12 };
 #define TRIM_DELAY_FOR_RULES_NS (15 * NS_PER_S)
 
 static void entry_deinit(CacheEntry *entry)
@@ -119,8 +122,9 @@ CacheEntry *cache_get(Cache *cache, const FileIdentity *id)
     CacheEntry entry = found ? take_out(cache, found) : (CacheEntry){.id = *id};
     if (!found)
         make_room(cache, id->kind == PINNED_SCRIPTS);
-    if (cache->entries.count >= RESIDENT_FILES_MAX)
-        release_pages(&cache->entries.items[cache->entries.count - RESIDENT_FILES_MAX]);
+    size_t resident = cache->is_for_rules ? RESIDENT_FILES_FOR_RULES : 1;
+    if (cache->entries.count >= resident)
+        release_pages(&cache->entries.items[cache->entries.count - resident]);
     entry.is_copy |= close_older_copies(cache, id) > 0 && !found;
     entry.used_ns = monotonic_ns();
     entry.pages_released = false;

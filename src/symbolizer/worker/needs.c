@@ -1,9 +1,9 @@
 #include "symbolizer/worker/needs.h"
 
 #include <limits.h>
-#include <sys/stat.h>
 
 #include "common/worker/message.h"
+#include "symbolizer/base/file-status.h"
 
 int ask_for_file(void *peer, Origin origin, const char *path)
 {
@@ -46,21 +46,20 @@ int ask_for_pages(void *peer, const uint64_t *pages, size_t count, Buffer *body,
     return -(int)cursor_number(out, INT_MAX);
 }
 
-void ask_to_store(void *peer, const char *name, bool replaces, const Buffer *records)
+void ask_to_store(void *peer, const char *name, bool replaces, const struct iovec *parts,
+                  size_t count)
 {
     CLEANUP(buffer_deinit) Buffer body = {0};
     message_put_text(&body, name);
     buffer_put_number(&body, replaces);
-    buffer_append(&body, records->data, records->size);
-    if (buffer_status(&body) == 0)
-        (void)message_send(peer, STORE_RECORDS, &body, -1);
+    (void)message_send_parts(peer, STORE_RECORDS, &body, parts, count);
 }
 
 /* A later change time alone may come from a rename or chmod, so then the content decides. */
 int check_unchanged(const ElfFile *file, const FileIdentity *id)
 {
     struct stat now;
-    TRY(SYS(fstat(file->fd, &now)));
+    TRY(SYS(file_status(file->fd, &now)));
     bool is_same = (uint64_t)now.st_size == id->size &&
                    timespec_to_ns(now.st_mtim) == id->modified_ns &&
                    (timespec_to_ns(now.st_ctim) == id->changed_ns || id->fingerprint == 0 ||

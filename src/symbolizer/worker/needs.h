@@ -1,6 +1,8 @@
 /* Asks the daemon for what the symbolizer cannot reach. `peer` is the MessageSocket. */
 #pragma once
 
+#include <sys/uio.h>
+
 #include "common/worker/symbolizer-protocol.h"
 #include "symbolizer/elf/elf-file.h"
 
@@ -14,7 +16,8 @@ int ask_for_memory(void *peer, uint64_t runtime_address, void *out, size_t size)
 int ask_for_pages(void *peer, const uint64_t *pages, size_t count, Buffer *body, Cursor *out);
 
 /* Sends a STORE_RECORDS. If that fails, so will the answer. */
-void ask_to_store(void *peer, const char *name, bool replaces, const Buffer *records);
+void ask_to_store(void *peer, const char *name, bool replaces, const struct iovec *parts,
+                  size_t count);
 
 /* Returns -ESTALE if a file that was given no longer has the content that was asked about. */
 int check_unchanged(const ElfFile *file, const FileIdentity *id);

@@ -48,6 +48,23 @@ def test_a_second_daemon_adds_nothing_and_a_third_replaces_damage(stage, work):
     assert files_with(work, b"\x04step") == [cached] and not files_with(work, b"\x04stop")
 
 
+def test_compressed_dwarf_is_inflated_once_unless_its_copy_is_damaged(stage, work):
+    filler = work / "filler.c"
+    filler.write_text("".join(f"int padding_{i:0200};" for i in range(6000)))
+    program = build(work / "spin", "-g", "-gz", filler)
+    assert STEP_IN_HOT in see_with_new_daemon(stage, program).sources("hot")
+    [sections] = files_with(work, b"padding_0")
+    stored = sections.read_bytes()
+
+    # Without its unit, the DWARF is opened again. What had to be inflated would be appended.
+    for content in stored, stored.replace(b"step\0", b"stop\0"):
+        sections.write_bytes(content)
+        [units] = set(files_with(work, b"\x04step")) - {sections}
+        units.unlink()
+        assert STEP_IN_HOT in see_with_new_daemon(stage, program).sources("hot")
+        assert sections.read_bytes() == stored
+
+
 def test_a_debug_file_that_comes_later_is_used(stage, work):
     program = build(work / "spin", "-g")
     hidden = split_debug(program, work / "spin.debug", link=True).rename(work / "hidden")

@@ -192,16 +192,31 @@ static void split_clone(Code *code, uint64_t elf_address, UnwindRow *row)
     }
 }
 
-/* Calls lie all over a program, and are all that most rules read of its code. */
+/* Rules look at a few bytes here and there. Read by the mapping, all the code would be resident. */
+static Code preload(const Cfi *cfi, uint64_t elf_address, uint8_t *room, size_t size)
+{
+    Code code = cfi->code;
+    const ElfFile *file = cfi->find_file ? cfi->find_file(cfi->context, false) : NULL;
+    if (file && file->elf && file->fd >= 0)
+        code_preload(&code, file->fd, elf_address, room, size);
+    return code;
+}
+
 static bool ends_call(const Cfi *cfi, uint64_t elf_address)
 {
     enum { CALL_MAX_BYTES = 8 };
     uint8_t room[CALL_MAX_BYTES];
-    Code code = cfi->code;
-    const ElfFile *file = cfi->find_file ? cfi->find_file(cfi->context, false) : NULL;
-    if (file && file->elf && file->fd >= 0)
-        code_preload(&code, file->fd, elf_address + 1 - sizeof(room), room, sizeof(room));
+    Code code = preload(cfi, elf_address + 1 - sizeof(room), room, sizeof(room));
     return known_code_ends_call(&code, cfi->abi, elf_address);
+}
+
+static bool calls_main(const Cfi *cfi, uint64_t elf_address, const UnwindRow *row)
+{
+    if (!known_code_may_call_main(row))
+        return false;
+    uint8_t room[2 * CALLER_OF_MAIN_MAX_BYTES];
+    Code code = preload(cfi, elf_address - row->bytes_before, room, sizeof(room));
+    return known_code_calls_main(&code, elf_address, row);
 }
 
 uint8_t cfi_check_call(Cfi *cfi, uint64_t elf_address, bool in_call)
@@ -240,7 +255,7 @@ UnwindRow cfi_find_row(Cfi *cfi, uint64_t elf_address, bool in_call)
         look_past_landing_pad(cfi->eh_frame, &cfi->code, elf_address, &row);
         add_pushed_words(&row.rule);
         split_clone(&cfi->code, elf_address, &row);
-    } else if (known_code_calls_main(&cfi->code, elf_address, &row)) {
+    } else if (calls_main(cfi, elf_address, &row)) {
         row.rule.flags |= UNWIND_CALLS_MAIN;
     }
     row.rule.flags |= call_flags;

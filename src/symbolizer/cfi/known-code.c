@@ -110,15 +110,20 @@ UnwindRule known_code_frame_pointer_rule(Code *code, const UnwindAbi *abi, uint6
     return rule;
 }
 
+bool known_code_may_call_main(const UnwindRow *row)
+{
+    enum { FRAME_MIN_BYTES = 128 }; /* it holds a jmp_buf, and little code */
+    return row->rule.cfa_offset > FRAME_MIN_BYTES &&
+           row->bytes_before + row->bytes_after < CALLER_OF_MAIN_MAX_BYTES;
+}
+
 /* glibc's __libc_start_call_main: mov 8(%rsp), %rax; call *%rax; mov %eax, %edi; call exit */
 bool known_code_calls_main(Code *code, uint64_t elf_address, const UnwindRow *row)
 {
-    enum { FRAME_MIN_BYTES = 128, BODY_MAX_BYTES = 256 }; /* it holds a jmp_buf, and little code */
     KnownCode call = {.pattern = "48 8b 44 24 .. ff d0 89 c7 e8",
                       .first = -row->bytes_after,
                       .last = row->bytes_before};
-    return row->rule.cfa_offset > FRAME_MIN_BYTES && call.last - call.first < BODY_MAX_BYTES &&
-           covers(code, &call, elf_address);
+    return covers(code, &call, elf_address);
 }
 
 /* A direct call, and one through a register or memory in each length of its operand. */

@@ -13,5 +13,10 @@ UnwindRule known_code_frame_pointer_rule(Code *code, const UnwindAbi *abi, uint6
 /* Whether the address is the last byte of a call, and so one less than a return address. */
 bool known_code_ends_call(Code *code, const UnwindAbi *abi, uint64_t address);
 
-/* Whether the row that was found for an address is that of libc's call of main, on x86-64. */
+/*
+ * Whether the row that was found for an address is that of libc's call of main, on x86-64. The
+ * first goes by the row alone, and the second confirms that by the code.
+ */
+enum { CALLER_OF_MAIN_MAX_BYTES = 256 };
+bool known_code_may_call_main(const UnwindRow *row);
 bool known_code_calls_main(Code *code, uint64_t elf_address, const UnwindRow *row);

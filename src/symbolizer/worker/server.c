@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "common/base/clock.h"
+#include "common/base/io.h"
 #include "common/profile/catalog-codec.h"
 #include "common/unwind/architecture.h"
 #include "symbolizer/cfi/jit-rules.h"
@@ -167,13 +168,19 @@ static int answer_jit_rules(Server *server, CacheEntry *entry, Buffer *out)
     return memory->failure == -ESRCH ? 0 : memory->failure;
 }
 
-static void answer_code(const SymbolizerRequest *request, const ElfFile *file, Buffer *out)
+/* It is read and not mapped, as each function would make its neighbours resident too. */
+static int answer_code(const SymbolizerRequest *request, const ElfFile *file, Buffer *out)
 {
     for (size_t i = 0; i + 1 < request->count; i += 2) {
         Cursor code = elf_file_bytes_from(file, request->numbers[i]);
         uint64_t size = request->numbers[i + 1];
-        buffer_put_blob(out, code.next, size <= MIN(code.left, SYMBOL_CODE_MAX_BYTES) ? size : 0);
+        size = size <= MIN(code.left, SYMBOL_CODE_MAX_BYTES) ? size : 0;
+        buffer_put_number(out, size);
+        if (size > 0)
+            TRY(io_pread_all(file->fd, TRY_ALLOC(buffer_extend(out, size)), size,
+                             (uint64_t)(code.next - file->bytes)));
     }
+    return 0;
 }
 
 static int report_problem(Server *server, FileProblem problem)
@@ -191,7 +198,7 @@ static int answer_from_open_binary(Server *server, MessageType type, CacheEntry 
     const ElfFile *file = binary_file(entry->binary);
     TRY(check_unchanged(file, &request->id));
     if (type == REQUEST_CODE) {
-        answer_code(request, file, out);
+        TRY(answer_code(request, file, out));
     } else if (type == REQUEST_RULES) {
         /* A few rules for each of many copies are quicker to work out than to store. */
         if (!entry->is_copy)

@@ -468,6 +468,7 @@ static void forget(void *context, PinnedFile *pinned)
         forget_in(client, &client->user_runtimes, pinned);
     } else if (pinned->id.kind == PINNED_SCRIPTS) {
         forget_in(client, symbolizer_client_runtime_queue(client, pinned), pinned);
+        return; /* no other is asked about scripts */
     }
     forget_in(client, &client->names, pinned);
     forget_in(client, &client->rules, pinned);

@@ -256,7 +256,10 @@ int runtime_memory_append_text(RuntimeMemory *memory, uint64_t runtime_address, 
 
 uint64_t runtime_memory_number(RuntimeMemory *memory, uint64_t runtime_address, size_t size)
 {
-    uint64_t number = 0;
+    uint64_t number = 0, offset = runtime_address % BLOCK_BYTES;
+    /* Names and line tables are read byte by byte. */
+    if (size == 1 && memory->last_block != 0 && runtime_address - offset == memory->last_block)
+        return memory->last_bytes[offset];
     bool is_read =
         size <= sizeof(number) && runtime_memory_read(memory, runtime_address, &number, size) == 0;
     return is_read ? number : 0;

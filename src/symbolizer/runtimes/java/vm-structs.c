@@ -97,6 +97,8 @@ typedef struct TypeEntry {
 
 typedef struct Search {
     Vm vm;
+    const ElfFile *file;
+    uint64_t load_bias;
     VmStructs structs;
     bool found[ARRAY_LEN(fields)];
     uint64_t unwanted_type; /* the address of its name; a type's fields come in a row */
@@ -118,17 +120,27 @@ bool vm_structs_are_in(const ElfFile *file)
     return runtime_find_export(file, "gHotSpotVMStructs", NULL) != 0;
 }
 
+/* The names are strewn over the library's constants, which its file gives without a round trip. */
+static VmText read_name(const Search *search, uint64_t runtime_address)
+{
+    VmText name = {0};
+    Cursor bytes = elf_file_bytes_from(search->file, runtime_address - search->load_bias);
+    if (bytes.left > 0)
+        memccpy(name.text, bytes.next, '\0', MIN(bytes.left, sizeof(name.text) - 1));
+    return name.text[0] != '\0' ? name : vm_text(&search->vm, runtime_address);
+}
+
 static void take_entry(Search *search, uint64_t type_address, uint64_t name_address, uint64_t value)
 {
     if (type_address == search->unwanted_type)
         return;
     search->unwanted_type = type_address;
-    VmText type = vm_text(&search->vm, type_address);
+    VmText type = read_name(search, type_address);
     for (size_t i = 0; i < ARRAY_LEN(fields); i++) {
         if (fields[i].type[0] != type.text[0] || !text_equal(fields[i].type, type.text))
             continue;
         search->unwanted_type = 0;
-        if (text_equal(fields[i].name ?: "", vm_text(&search->vm, name_address).text)) {
+        if (text_equal(fields[i].name ?: "", read_name(search, name_address).text)) {
             memcpy((char *)&search->structs + fields[i].member, &value, sizeof(value));
             search->found[i] = true;
         }
@@ -170,7 +182,7 @@ static uint64_t read_export(const ElfFile *file, const RuntimeProcess *process, 
 int vm_structs_read(VmStructs *out, const ElfFile *file, const RuntimeProcess *process,
                     Error *error)
 {
-    Search search = {.vm.memory = process->memory};
+    Search search = {.vm.memory = process->memory, .file = file, .load_bias = process->load_bias};
     read_tables(&search, read_export(file, process, "gHotSpotVMStructs"),
                 read_export(file, process, "gHotSpotVMTypes"));
     /* The library's constructors fill the tables, long before the interpreter is made. */

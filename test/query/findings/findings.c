@@ -203,22 +203,31 @@ START_TEST(a_neighbour_is_named_even_if_only_its_victim_is_selected)
 }
 END_TEST
 
-START_TEST(a_new_job_has_victims_that_the_search_did_not_find)
+/* Stages a job that starves db, and leaves the wait for victims_add() alone to find. */
+static AnomalyList seek_victims(BudgetLevel level, SeriesSet *set)
 {
     Scene *scene =
         SCENE(600, {IN_DB, .rate = 0.5}, {DURING(200, 500), IN_DB, .rate = 0.6, .wait = WAIT_CPU},
               {DURING(200, 500), .program = "xz", .rate = 1, .is_job = true});
+    scene->budget_level = level;
+    scene->over_budget = (When){0, .to = scene->seconds};
     CLEANUP(profile_deinit) Profile profile = {0};
-    CLEANUP(series_set_deinit) SeriesSet set = {0};
-    AUTO_VEC AnomalyList anomalies = {0};
+    AnomalyList anomalies = {0};
     Random random = random_seeded();
     scene_sample(scene, &random, 0, scene->seconds, &profile);
-    OK(series_add_samples(&set, &profile));
-    OK(search_anomalies(&set, (Scope){.judged = ALL_TIME}, &anomalies));
+    OK(series_add_samples(set, &profile));
+    OK(search_anomalies(set, (Scope){.judged = ALL_TIME}, &anomalies));
     VEC_FOREACH (anomaly, &anomalies)
         anomaly->dismissed |= !anomaly_is(anomaly, MEASURE_CPU);
-    anomalies_drop_ordinary(&set, &anomalies);
-    OK(victims_add(&set, &anomalies));
+    anomalies_drop_ordinary(set, &anomalies);
+    OK(victims_add(set, &anomalies));
+    return anomalies;
+}
+
+START_TEST(a_new_job_has_victims_that_the_search_did_not_find)
+{
+    CLEANUP(series_set_deinit) SeriesSet set = {0};
+    AUTO_VEC AnomalyList anomalies = seek_victims(BUDGET_FULL_DETAIL, &set);
     ck_assert_uint_eq(anomalies.count, 2);
     ck_assert_str_eq(series_text(&set, anomalies.items[1].key.name), "db");
     ck_assert_double_eq_tol(anomalies.items[1].during, 0.6, 0.25);
@@ -529,6 +538,55 @@ START_TEST(a_caller_that_the_cpu_budget_had_dropped_has_not_risen)
     ck_assert_str_eq(only(&findings, FINDING_CPU, SHAPE_STEP)->function, "libc_sort");
 }
 
+START_TEST(lines_and_inlined_functions_that_the_cpu_budget_had_dropped_have_not_risen)
+{
+    AUTO_FINDINGS Findings findings = explain_over_budget(
+        SCENE(600, {.rate = 1, .inlined = "parse"}, {DURING(300, 600), .rate = 0.8}),
+        BUDGET_NO_LINES, 0, 300);
+    const Finding *step = only(&findings, FINDING_CPU, SHAPE_STEP);
+    ck_assert_str_eq(step->function, "serve");
+    ck_assert_uint_eq(step->line, 0);
+}
+
+START_TEST(neither_script_nor_runtime_has_risen_where_script_frames_were_dropped)
+{
+    for (unsigned from = 0; from <= 300; from += 300) {
+        AUTO_FINDINGS Findings findings = explain_over_budget(
+            SCENE(600, {.rate = 1, .stack = "main vm_eval py_render"},
+                  {DURING(300, 600), .rate = 0.8, .stack = "main vm_call py_audit"}),
+            BUDGET_NO_CALLERS, from, from + 300);
+        ck_assert_str_eq(only(&findings, FINDING_CPU, SHAPE_STEP)->function, "");
+    }
+}
+
+START_TEST(page_faults_that_the_cpu_budget_had_hidden_blame_no_program)
+{
+    Scene *scene =
+        SCENE(300, {.rate = 1.5}, {.rate = 0.2, .stack = "main grow k_page_fault k_clear_page"});
+    scene->short_of_memory = (When){180, .to = 240};
+    AUTO_FINDINGS Findings findings = explain_over_budget(scene, BUDGET_NO_CALLERS, 0, 180);
+    ck_assert_str_eq(only(&findings, FINDING_MEMORY, SHAPE_SPIKE)->program, "");
+}
+
+START_TEST(the_busiest_second_among_fewer_samples_is_no_spike)
+{
+    Scene *scene = SCENE(2 * 3600, {.rate = 1});
+    scene->budget_level = BUDGET_RATE_16TH;
+    scene->over_budget = (When){3600, .to = 4200};
+    const char *folder = stored(scene);
+    coarsen(folder, LEVEL_WINDOW);
+    AUTO_FINDINGS Findings findings = explain_history(folder, (Selection){0}, (Span){0});
+    assert_count(&findings, 0);
+}
+
+START_TEST(few_passes_name_no_victim)
+{
+    CLEANUP(series_set_deinit) SeriesSet set = {0};
+    AUTO_VEC AnomalyList anomalies = seek_victims(BUDGET_FEW_PASSES, &set);
+    ck_assert_uint_eq(anomalies.count, 1);
+    ck_assert_str_eq(series_text(&set, anomalies.items[0].key.name), "xz");
+}
+
 START_TEST(clear_incidents_are_found_beyond_the_cpu_budget)
 {
     AUTO_FINDINGS Findings busy = explain_over_budget(
@@ -564,4 +622,8 @@ UNIT_TESTS(a_machine_short_of_memory_blames_only_a_program_that_faults_much,
            one_pass_that_stands_for_many_seconds_is_no_long_wait,
            the_return_of_the_full_rate_is_no_storm,
            a_caller_that_the_cpu_budget_had_dropped_has_not_risen,
+           lines_and_inlined_functions_that_the_cpu_budget_had_dropped_have_not_risen,
+           neither_script_nor_runtime_has_risen_where_script_frames_were_dropped,
+           page_faults_that_the_cpu_budget_had_hidden_blame_no_program,
+           the_busiest_second_among_fewer_samples_is_no_spike, few_passes_name_no_victim,
            clear_incidents_are_found_beyond_the_cpu_budget)

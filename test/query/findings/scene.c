@@ -52,20 +52,6 @@ static StringId text(Profile *profile, const char *words)
     return (StringId)OK(profile_add_text(profile, words));
 }
 
-/* A function's line is the length of its name. */
-static uint32_t add_function(Profile *profile, const Load *load, const char *name)
-{
-    Catalog *catalog = &profile->catalog;
-    int module = text_after(name, "k_") ? catalog_add_module(catalog, MODULE_KERNEL, "")
-                 : text_after(name, "libc_")
-                     ? catalog_add_module(catalog, "/lib/libc.so.6", "cc")
-                     : catalog_add_module(catalog, "/bin/app", load->build_id ?: "aa");
-    Symbol symbol = {OK(module), text(profile, name), .file = text(profile, "/src/app.c"),
-                     .resolved = true, .address = load->address};
-    Location location = {OK(catalog_add_symbol(catalog, &symbol)), .line = (uint32_t)strlen(name)};
-    return OK(catalog_add_location(catalog, &location, NULL));
-}
-
 static BudgetLevel budget_level_of(const Profile *profile)
 {
     return profile->sources.items[0].budget_level;
@@ -76,14 +62,49 @@ static uint64_t cpu_period_ns(const Profile *profile)
     return NS_PER_S / HZ * budget_level_rate_divisor(budget_level_of(profile));
 }
 
+static uint32_t add_module(Catalog *catalog, const Load *load, const char *function)
+{
+    if (text_after(function, "k_"))
+        return OK(catalog_add_module(catalog, MODULE_KERNEL, ""));
+    if (text_after(function, "libc_"))
+        return OK(catalog_add_module(catalog, "/lib/libc.so.6", "cc"));
+    if (text_after(function, "py_"))
+        return OK(catalog_add_module(catalog, "[python]", ""));
+    if (!text_after(function, "vm_"))
+        return OK(catalog_add_module(catalog, "/bin/app", load->build_id ?: "aa"));
+    uint32_t runtime = OK(catalog_add_module(catalog, "/bin/python3", "dd"));
+    catalog_mark_runtime(catalog, runtime, LANGUAGE_PYTHON);
+    return runtime;
+}
+
+/* A function's line is the length of its name. `inlined` may be NULL. */
+static uint32_t add_function(Profile *profile, const Load *load, const char *name,
+                             const char *inlined)
+{
+    Catalog *catalog = &profile->catalog;
+    Symbol symbol = {add_module(catalog, load, name), text(profile, name),
+                     .file = text(profile, "/src/app.c"), .resolved = true,
+                     .address = load->address};
+    Location location = {.symbol = OK(catalog_add_symbol(catalog, &symbol))};
+    Inlined callee = {text(profile, inlined ?: ""), .file = symbol.file};
+    if (budget_level_of(profile) < BUDGET_NO_LINES) {
+        location.line = (uint32_t)strlen(name);
+        location.inlined_count = inlined ? 1 : 0;
+    }
+    return OK(catalog_add_location(catalog, &location, &callee));
+}
+
 static uint32_t add_stack(Profile *profile, const Load *load)
 {
+    bool is_cut = !load->wait && budget_level_of(profile) >= BUDGET_NO_CALLERS;
     uint32_t frames[8];
     size_t first = ARRAY_LEN(frames);
     AUTO_FREE char *names = strdup(load->stack ?: "main serve");
-    for (char *rest = names; rest;)
-        frames[--first] = add_function(profile, load, strsep(&rest, " "));
-    bool is_cut = !load->wait && budget_level_of(profile) >= BUDGET_NO_CALLERS;
+    for (char *rest = names; rest;) {
+        const char *name = strsep(&rest, " ");
+        if (!is_cut || !text_after(name, "py_"))
+            frames[--first] = add_function(profile, load, name, rest ? NULL : load->inlined);
+    }
     size_t depth = is_cut ? 1 : ARRAY_LEN(frames) - first;
     return OK(profile_add_stack(profile, frames + first, depth, is_cut));
 }

@@ -17,8 +17,12 @@ typedef struct Load {
     When when; /* zeros for all the time */
     const char *program, *cgroup, *parent;
 
-    /* Outermost first. A name that starts with `libc_` is in libc, and `k_` in the kernel. */
+    /*
+     * Outermost first. A name that starts with `libc_` is in libc, `k_` in the kernel, `py_` in a
+     * script and `vm_` in its runtime.
+     */
     const char *stack;
+    const char *inlined; /* in the innermost function */
     const char *build_id;
     uint64_t address; /* of its functions */
     double rate;   /* cores, or waiting threads: a whole number with `when` are stuck all along */

@@ -39,20 +39,29 @@ static uint64_t bytes_within(const AddressRanges *ranges, uint64_t runtime_addre
     return is_inside ? ranges->items[i].end - runtime_address : 0;
 }
 
+/*
+ * Puts an address's mapping among the permitted ones, if it may be read. A kernel that cannot look
+ * up one mapping has them all listed, once.
+ */
 static int find_mapping(MemoryRead *read, uint64_t runtime_address)
 {
-    Permitted *permitted = &read->permitted;
+    AddressRanges *ranges = &read->permitted.ranges;
+    if (read->permitted.is_listed)
+        return ranges->count > 0 ? 0 : -ESRCH;
+    if (bytes_within(ranges, runtime_address) > 0)
+        return 0;
+
+    ranges->count = 0;
     bool with_data = read->pinned->id.kind == PINNED_SCRIPTS;
-    if (!permitted->is_listed && bytes_within(&permitted->ranges, runtime_address) == 0) {
-        AddressRange range;
-        int r = proc_find_range(read->pinned->maps, with_data, runtime_address, &range);
-        permitted->ranges.count = 0;
-        if (r != -ENOTSUP)
-            return r == -ENOENT ? 0 : r ?: VEC_PUSH(&permitted->ranges, range);
-        permitted->is_listed = true;
-        TRY(proc_read_ranges(read->pinned->maps, with_data, &permitted->ranges));
-    }
-    return permitted->ranges.count == 0 ? -ESRCH : 0;
+    AddressRange range;
+    int r = proc_find_range(read->pinned->maps, with_data, runtime_address, &range);
+    if (r == 0)
+        return VEC_PUSH(ranges, range);
+    if (r != -ENOTSUP)
+        return r == -ENOENT ? 0 : r;
+    read->permitted.is_listed = true;
+    TRY(proc_read_ranges(read->pinned->maps, with_data, ranges));
+    return ranges->count > 0 ? 0 : -ESRCH;
 }
 
 /* Appends as many of the bytes at an address as lie in its mapping, and returns their number. */

@@ -6,9 +6,8 @@
 #include "common/base/map.h"
 #include "common/worker/symbolizer-protocol.h"
 
-enum {
-    BLOCK_BYTES = NEED_PAGE_BYTES
-};                              /* no page is smaller, so a block is readable whole or not at all */
+/* No page is smaller, so a block is readable whole or not at all. */
+enum { BLOCK_BYTES = NEED_PAGE_BYTES };
 enum { READ_AHEAD_BLOCKS = 4 }; /* a round trip costs more than copying these */
 
 /* The budget of one request, which a process that fakes a runtime would spend. */
@@ -135,8 +134,7 @@ int runtime_memory_add_blocks(RuntimeMemory *memory, const U64Vec *addresses, Bu
     return 0;
 }
 
-/* Only a trial's first lack counts, as the addresses that follow may stem from what was not read.
- */
+/* Only a trial's first lack counts, as later addresses may stem from what was not read. */
 static int note_lack(RuntimeMemory *memory, uint64_t block)
 {
     if (!memory->has_lacked)
@@ -171,32 +169,41 @@ static int copy_blocks(RuntimeMemory *memory, uint64_t block, size_t wanted_byte
 
     memory->copied_bytes += size;
     TRY(VEC_PUSH(&memory->copies, bytes));
-    uint8_t *kept = TAKE(bytes);
+    uint8_t *copy = TAKE(bytes);
     for (size_t done = 0; done + BLOCK_BYTES <= (size_t)r; done += BLOCK_BYTES)
-        TRY(map_put(&memory->blocks, block + done, kept + done));
+        TRY(map_put(&memory->blocks, block + done, copy + done));
     return 0;
+}
+
+/* The copy that this request has made, or makes now. */
+static int find_new_copy(RuntimeMemory *memory, uint64_t block, size_t wanted_bytes,
+                         const uint8_t **out)
+{
+    const uint8_t *bytes = map_get(&memory->blocks, block);
+    if (!bytes) {
+        TRY(memory->lacking ? note_lack(memory, block) : copy_blocks(memory, block, wanted_bytes));
+        bytes = map_get(&memory->blocks, block);
+    }
+    *out = bytes;
+    return bytes && bytes != (const uint8_t *)memory ? 0 : -EFAULT;
 }
 
 static int find_block(RuntimeMemory *memory, uint64_t block, size_t wanted_bytes,
                       const uint8_t **out)
 {
-    BlockKey key = {memory->owner, block};
-    bool is_constant = memory->kept && memory->constant_since_ns != 0;
-    const uint8_t *bytes = map_get(&memory->blocks, block);
-    const uint8_t *kept =
-        is_constant ? kept_blocks_find(memory->kept, key, memory->constant_since_ns) : NULL;
-    if (!bytes && !kept) {
-        TRY(memory->lacking ? note_lack(memory, block) : copy_blocks(memory, block, wanted_bytes));
-        bytes = map_get(&memory->blocks, block);
+    if (!memory->kept || memory->constant_since_ns == 0) {
+        TRY(find_new_copy(memory, block, wanted_bytes, out));
+        return map_put(&memory->used, block, memory);
     }
-    if (!kept && (!bytes || bytes == (const uint8_t *)memory))
-        return -EFAULT;
-    if (!is_constant)
-        TRY(map_put(&memory->used, block, memory));
-    else if (!kept && memory->begun_ns > memory->constant_since_ns)
-        TRY(kept_blocks_put(memory->kept, key, bytes, memory->begun_ns));
-    *out = kept ?: bytes;
-    return 0;
+    BlockKey key = {memory->owner, block};
+    *out = kept_blocks_find(memory->kept, key, memory->constant_since_ns);
+    if (*out)
+        return 0;
+    TRY(find_new_copy(memory, block, wanted_bytes, out));
+    /* A request that began earlier may have made its copy before the bytes became constant. */
+    if (memory->begun_ns <= memory->constant_since_ns)
+        return 0;
+    return kept_blocks_put(memory->kept, key, *out, memory->begun_ns);
 }
 
 /* Points to the bytes at an address, and returns how many of `size` lie in its block. */

@@ -54,15 +54,20 @@ static int fetch(const RuntimeRequests *requests, U64Vec *pages)
     return runtime_memory_add_blocks(requests->reading.memory, pages, &body, blobs);
 }
 
+/* The pages that the reader's last request of this kind used. */
+static U64Vec *repeated_pages(const Trials *trials)
+{
+    RuntimeReader *reader = trials->requests->reading.reader;
+    return trials->kind == TRY_RULES ? &reader->pages_for_rules : &reader->pages_for_names;
+}
+
 static void run_trials(const Trials *trials)
 {
     const RuntimeRequests *requests = trials->requests;
     RuntimeMemory *memory = requests->reading.memory;
     bool is_done[REQUEST_MAX_NUMBERS] = {0};
     AUTO_VEC U64Vec lacking = {0};
-    RuntimeReader *reader = requests->reading.reader;
-    U64Vec *repeated =
-        trials->kind == TRY_RULES ? &reader->pages_for_rules : &reader->pages_for_names;
+    U64Vec *repeated = repeated_pages(trials);
     for (unsigned round = 0; round < ROUNDS_MAX && runtime_memory_failure(memory) == 0; round++) {
         lacking.count = 0;
         for (size_t i = 0; i < requests->request->count; i++) {
@@ -85,13 +90,13 @@ static void run_trials(const Trials *trials)
 
 void prefetch_for_code(const RuntimeRequests *requests, bool for_rules)
 {
-    RuntimeReader *reader = requests->reading.reader;
+    const RuntimeReader *reader = requests->reading.reader;
     if (!reader || !reader->runtime->name_code || requests->request->count == 0)
         return;
     CLEANUP(catalog_deinit) Catalog scratch = {0};
     Trials trials = {requests, for_rules ? TRY_RULES : TRY_CODE_NAMES, .catalog = &scratch};
     /* A reader's first question walks long tables, for which copies that read ahead are better. */
-    if ((for_rules ? reader->pages_for_rules : reader->pages_for_names).count == 0)
+    if (repeated_pages(&trials)->count == 0)
         try_one(&trials, 0);
     run_trials(&trials);
 }

@@ -35,9 +35,11 @@ typedef struct Item {
 
 /* It starts as all zeros but for the first two members. */
 typedef struct Breakdown {
-    Strings *strings;         /* gets the items' texts */
-    BudgetLevel budget_level; /* what this gives up is left out of both phases, or it would seem to
-                                 change */
+    Strings *strings; /* gets the items' texts */
+
+    /* What this level gives up is left out of both phases, or it would seem to change. */
+    BudgetLevel budget_level;
+
     VEC(Item) items;
     Index index;
     size_t entries;

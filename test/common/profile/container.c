@@ -1,0 +1,68 @@
+#include "common/profile/container.h"
+#include "support/unit.h"
+
+#define ID "3f2a9c1b7d4e5a60718293a4b5c6d7e8f90123456789abcdef0123456789abcd"
+#define NODE "b0b1b2b3b4b5b6b7b8b9babbbcbdbebfc0c1c2c3c4c5c6c7c8c9cacbcccdcecf"
+#define UID "72f7f152-440c-46ac-9084-e0fc1d8a910c"
+#define UID_ "72f7f152_440c_46ac_9084_e0fc1d8a910c"
+#define STATIC "0a1b2c3d4e5f60718293a4b5c6d7e8f9"
+#define USER "/user.slice/user-1000.slice/user@1000.service"
+#define BURSTABLE "/kubepods.slice/kubepods-burstable.slice/kubepods-burstable-pod" UID_ ".slice"
+#define KIND "/kubelet.slice/kubelet-kubepods.slice/kubelet-kubepods-pod" UID_ ".slice"
+
+static const struct {
+    const char *path, *id, *pod_uid, *runtime, *below;
+} forms[] = {
+    {"/docker/" ID, ID, "", "docker", ""},
+    {"/system.slice/docker-" ID ".scope", ID, "", "docker", ""},
+    {USER "/user.slice/docker-" ID ".scope", ID, "", "docker", ""},
+    {"/docker/" ID "/system.slice/cron.service", ID, "", "docker", "/system.slice/cron.service"},
+    {"/default/" ID, ID, "", "", ""},
+    {"/system.slice/nerdctl-" ID ".scope", ID, "", "containerd", ""},
+    {"/libpod_parent/libpod-" ID, ID, "", "podman", ""},
+    {"/libpod_parent/" NODE "/libpod-" ID, ID, "", "podman", ""},
+    {USER "/user.slice/libpod-" ID ".scope/container", ID, "", "podman", "/container"},
+    {"/system.slice/web.service/libpod-payload-" ID, ID, "", "podman", ""},
+
+    {"/kubepods/pod" UID "/" ID, ID, UID, "", ""},
+    {"/kubepods/besteffort/pod" UID "/crio-" ID, ID, UID, "cri-o", ""},
+    {"/kubepods/burstable/pod" STATIC "/" ID, ID, STATIC, "", ""},
+    {"/kubepods.slice/kubepods-pod" STATIC ".slice/docker-" ID ".scope", ID, STATIC, "docker", ""},
+    {BURSTABLE, "", UID, "", ""},
+    {BURSTABLE "/cri-containerd-" ID ".scope", ID, UID, "containerd", ""},
+    {BURSTABLE "/crio-" ID ".scope/container", ID, UID, "cri-o", "/container"},
+    {"/system.slice/containerd.service/kubepods-besteffort-pod" UID_ ".slice:cri-containerd:" ID,
+     ID, UID, "containerd", ""},
+
+    {"/system.slice/docker-" NODE ".scope" KIND "/cri-containerd-" ID ".scope", ID, UID,
+     "containerd", ""},
+    {"/docker/" NODE "/kubepods/besteffort/pod" UID "/" ID, ID, UID, "", ""},
+    {"/docker/" NODE KIND, "", UID, "", ""},
+    {"/kubepods/pod" UID "/" NODE "/docker/" ID, ID, UID, "docker", ""},
+
+    {BURSTABLE "/crio-conmon-" ID ".scope", "", UID, "", "/crio-conmon-" ID ".scope"},
+    {"/machine.slice/libpod-conmon-" ID ".scope", "", "", "", ""},
+    {"/libpod_parent/" NODE "/conmon", "", "", "", ""},
+    {"/machine.slice/machine-libpod_pod_" NODE ".slice", "", "", "", ""},
+    {"/system.slice/var-lib-docker-containers-" ID "-mounts-shm.mount", "", "", "", ""},
+    {"/system.slice/" ID ".service", "", "", "", ""},
+    {"/docker/" ID "0", "", "", "", ""},
+    {"/docker/3f2a9c1b7d4e", "", "", "", ""},
+    {"/kubepods.slice/kubepods-burstable.slice", "", "", "", ""},
+    {"/podcast/pod" UID "0/pod/:/-/.scope", "", "", "", ""},
+    {"/", "", "", "", ""},
+    {"", "", "", "", ""},
+};
+
+START_TEST(a_path_tells_its_container_and_pod)
+{
+    for (size_t i = 0; i < ARRAY_LEN(forms); i++) {
+        Container found = container_of_cgroup(forms[i].path);
+        ck_assert_msg(
+            !strcmp(found.id, forms[i].id) && !strcmp(found.pod_uid, forms[i].pod_uid) &&
+                !strcmp(found.runtime, forms[i].runtime) && !strcmp(found.below, forms[i].below),
+            "%s: %s,%s,%s,%s", forms[i].path, found.id, found.pod_uid, found.runtime, found.below);
+    }
+}
+
+UNIT_TESTS(a_path_tells_its_container_and_pod)

@@ -1,6 +1,3 @@
-protobuf_dep = dependency('libprotobuf-c')
-protoc_command = [find_program('protoc-c'), '--proto_path=@CURRENT_SOURCE_DIR@', '--c_out=@OUTDIR@', '@INPUT@']
-protoc_output = ['@BASENAME@.pb-c.c', '@BASENAME@.pb-c.h']
 pprof_messages = custom_target(input: 'pprof.proto', output: protoc_output, command: protoc_command)
 
 page_header = custom_target(

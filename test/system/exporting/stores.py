@@ -1,10 +1,13 @@
-"""A server on loopback that holds requests to the default rules of Pyroscope and of Parca."""
+"""A server on loopback that follows the rules and default limits of Pyroscope 2 and of Parca."""
 
 import collections
 import contextlib
+import dataclasses
+import functools
 import gzip
 import http.server
 import json
+import math
 import re
 import struct
 import threading
@@ -18,8 +21,27 @@ PARCA_PATH = "/parca.profilestore.v1alpha1.ProfileStoreService/WriteRaw"
 NAME = re.compile(r"[a-zA-Z_][a-zA-Z0-9_]*")
 
 Reply = collections.namedtuple("Reply", "status body headers", defaults=[b"", {}])
-Stored = collections.namedtuple("Stored", "labels time_ns size profile headers")
 HANG_UP = object()
+CONNECT_CODES = {400: "invalid_argument", 429: "resource_exhausted"}
+
+
+@dataclasses.dataclass
+class Stored:
+    """One profile of one series."""
+
+    labels: dict
+    raw: bytes
+    headers: dict = dataclasses.field(compare=False)
+
+    def __post_init__(self):
+        message = fields(self.raw)
+        self.time_ns, self.duration_ns, self.period = (sum(message[n]) for n in (9, 10, 12))
+        self.values = [numbers(fields(sample)[2][0]) for sample in message[2]]
+        self.samples = sum(values[0] for values in self.values)
+
+    @functools.cached_property
+    def profile(self):
+        return go_pprof.Profile(self.raw)
 
 
 class Refusal(Exception):
@@ -33,23 +55,30 @@ def require(condition, message, status=400):
         raise Refusal(message, status)
 
 
+def read_number(data, position):
+    value = shift = 0
+    while True:
+        byte = data[position]
+        value, shift, position = value | (byte & 0x7F) << shift, shift + 7, position + 1
+        if byte < 0x80:
+            return value, position
+
+
+def numbers(packed):
+    found, position = [], 0
+    while position < len(packed):
+        value, position = read_number(packed, position)
+        found.append(value)
+    return found
+
+
 def fields(data):
     """A protocol buffer's numbers and byte strings, in lists by field."""
     found = collections.defaultdict(list)
     position = 0
-
-    def number():
-        nonlocal position
-        value = shift = 0
-        while True:
-            byte = data[position]
-            position += 1
-            value, shift = value | (byte & 0x7F) << shift, shift + 7
-            if byte < 0x80:
-                return value
-
     while position < len(data):
-        tag, value = number(), number()
+        tag, position = read_number(data, position)
+        value, position = read_number(data, position)
         if tag & 7 == 2:
             value, position = data[position:position + value], position + value
         found[tag >> 3].append(value)
@@ -72,8 +101,11 @@ def read_labels(messages):
     return labels
 
 
-def read_profile(sample):
-    raw = gzip.decompress(fields(sample)[1][0])
+def unpack_profile(series):
+    return gzip.decompress(fields(series[2][0])[1][0])
+
+
+def check_profile(raw):
     profile = fields(raw)
     strings = [text_of(string) for string in profile[6]]
     require(strings[0] == "", "first item in string table is expected to be empty")
@@ -82,7 +114,22 @@ def read_profile(sample):
         require(ids == list(range(1, len(ids) + 1)), "id is not sequential")
     require(not any("-" in strings[fields(kind)[1][0]] for kind in profile[1]),
             "sample type contains -")
-    return raw, profile
+
+
+class RateLimiter:
+    """Pyroscope's, for one tenant: 4 MiB a second, of which it saves up no more than `burst`."""
+
+    def __init__(self, burst=2 << 20):
+        self.burst = self.bytes = burst
+        self.time = time.monotonic()
+
+    def refill(self):
+        before, self.time = self.time, time.monotonic()
+        self.bytes = min(self.burst, self.bytes + (self.time - before) * (4 << 20))
+
+    def take(self, size):
+        require(size <= self.bytes, f"push rate limit exceeded while adding {size} B", 429)
+        self.bytes -= size
 
 
 class Store(contextlib.AbstractContextManager):
@@ -92,8 +139,12 @@ class Store(contextlib.AbstractContextManager):
         self.stored = []
         self.script = []
         self.requests = 0
-        self.max_samples = 16000  # Pyroscope's limit
-        self.max_request_bytes = 32 << 20  # Parca's
+        self.copies = 0  # profiles that Pyroscope's compaction has dropped
+        self.hold_s = 0  # Pyroscope answers once it has flushed a segment, every 0.5 s
+        self.max_samples = 16000  # Pyroscope's limits
+        self.max_profile_bytes = 4 << 20
+        self.limiter = RateLimiter()
+        self.max_request_bytes = 64 << 20  # Parca's
         self.authorization = None
         self.refused_service = None
         self.server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)
@@ -114,6 +165,21 @@ class Store(contextlib.AbstractContextManager):
     def samples(self, **labels):
         return sum(self.paths(**labels).values())
 
+    def graph(self, step_s, **labels):
+        """Parca's graph of CPUs in use, by the second at which each step begins."""
+        step_ns = round(step_s * 1e9)
+        steps = collections.defaultdict(list)
+        for each in self.stored:
+            if labels.items() <= each.labels.items():
+                steps[each.time_ns // step_ns * step_ns].append(each)
+
+        def height(profiles):
+            one_timestamp = len({each.time_ns for each in profiles}) == 1
+            span_ns = min(each.duration_ns for each in profiles) if one_timestamp else step_ns
+            return sum(each.samples * each.period for each in profiles) / span_ns
+
+        return {start_ns / 1e9: height(profiles) for start_ns, profiles in sorted(steps.items())}
+
     def answer(self, path, headers, body):
         self.requests += 1
         if self.script and (scripted := self.script.pop(0)):
@@ -126,44 +192,59 @@ class Store(contextlib.AbstractContextManager):
             return self.answer_as_parca(headers, body)
         return Reply(404, b"404 page not found")
 
-    def admit(self, labels, raw, profile, headers):
-        require(labels["service_name"] != self.refused_service, "not this service")
-        return Stored(labels, profile[9][0], len(raw), go_pprof.Profile(raw), headers)
+    def admit(self, label_messages, raw, headers):
+        labels = read_labels(label_messages)
+        check_profile(raw)
+        require(labels.get("service_name") != self.refused_service, "not this service")
+        return Stored(labels, raw, headers)
 
     def keep_unless_a_copy(self, stored):
-        """Pyroscope accepts a series' second profile of a millisecond, and then ignores one."""
-        if not any((each.labels, each.time_ns // 10**6) == (stored.labels, stored.time_ns // 10**6)
-                   for each in self.stored):
+        """Of a series' profiles with one timestamp, Pyroscope keeps one, whatever they hold."""
+        if any((each.labels, each.time_ns // 10**6) == (stored.labels, stored.time_ns // 10**6)
+               for each in self.stored):
+            self.copies += 1
+        else:
             self.stored.append(stored)
 
+    def push_to_pyroscope(self, series, headers):
+        raw = unpack_profile(series)
+        require(len(raw) <= self.max_profile_bytes,
+                f"uncompressed profile payload size exceeds limit of {self.max_profile_bytes} B")
+        self.limiter.take(len(raw) + sum(len(label[1][0] + label[2][0])
+                                         for label in map(fields, series[1])))
+        stored = self.admit(series[1], raw, headers)
+        require(-600 < time.time() - stored.time_ns / 1e9 < 3600, "outside of ingestion window")
+        require(len(stored.values) <= self.max_samples, "exceeds the samples count limit")
+        require(len(stored.labels) <= 30 and stored.labels.get("service_name"), "invalid labels")
+        require(all(len(name) <= 1024 and len(value.encode()) <= 2048
+                    for name, value in stored.labels.items()), "label too long")
+        self.keep_unless_a_copy(stored)
+
     def answer_as_pyroscope(self, headers, body):
-        try:
-            series = fields(fields(body)[1][0])
-            labels = read_labels(series[1])
-            require(len(labels) <= 30 and labels.get("service_name"), "invalid labels")
-            require(all(len(name) <= 1024 and len(value.encode()) <= 2048
-                        for name, value in labels.items()), "label too long")
-            raw, profile = read_profile(series[2][0])
-            require(len(raw) <= 2 << 20, "push rate limit exceeded", 429)
-            require(-600 < time.time() - profile[9][0] / 1e9 < 3600, "outside of ingestion window")
-            require(len(profile[2]) <= self.max_samples, "exceeds the samples count limit")
-            self.keep_unless_a_copy(self.admit(labels, raw, profile, headers))
-        except Refusal as refusal:
-            busy = refusal.status == 429
-            error = {"code": "resource_exhausted" if busy else "invalid_argument",
-                     "message": str(refusal)}
-            return Reply(429 if busy else 400, json.dumps(error).encode(),
-                         {"Content-Type": "application/json"})
-        return Reply(200, b"", {"Content-Type": "application/proto"})
+        """It keeps every series that passes, in no order, and tells of one failure only."""
+        self.limiter.refill()
+        all_series = fields(body)[1]
+        refusals = [] if all_series else [Refusal("no profiles received")]
+        for series in all_series:
+            try:
+                self.push_to_pyroscope(fields(series), headers)
+            except Refusal as refusal:
+                refusals.append(refusal)
+        time.sleep(self.hold_s * math.ceil(len(all_series) / 256))
+        if not refusals:
+            return Reply(200, b"", {"Content-Type": "application/proto"})
+        told = refusals[-1]
+        error = {"code": CONNECT_CODES[told.status], "message": str(told)}
+        return Reply(told.status, json.dumps(error).encode(), {"Content-Type": "application/json"})
 
     def answer_as_parca(self, headers, body):
+        """It keeps all the series or none, and knows no copies."""
         kind = {"Content-Type": "application/grpc-web+proto"}
         try:
             require(struct.unpack(">BI", body[:5]) == (0, len(body) - 5), "bad frame")
             require(len(body) <= self.max_request_bytes, "received message larger than max", 413)
-            series = fields(fields(body[5:])[2][0])
-            labels = read_labels(fields(series[1][0])[1])
-            self.stored.append(self.admit(labels, *read_profile(series[2][0]), headers))
+            self.stored += [self.admit(fields(series[1][0])[1], unpack_profile(series), headers)
+                            for series in map(fields, fields(body[5:])[2])]
         except Refusal as refusal:
             code = 8 if refusal.status == 413 else 3
             return Reply(200, b"", {**kind, "Grpc-Status": str(code),

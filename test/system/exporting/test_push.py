@@ -186,12 +186,12 @@ def test_a_scheduled_run_catches_up_with_a_random_pause_between_snapshots(work, 
     for minutes in range(2, 7):
         snapshot(work, SHOP, minutes)
     paced = pauses("--scheduled")
-    assert store.requests == 10
+    assert store.requests == 5
     assert len(set(paced)) == len(paced) == 4 and all(0.5 <= pause <= 1 for pause in paced)
 
     snapshot(work, SHOP, 1)
     assert pauses("--scheduled") == [] and pauses("--again") == []
-    assert store.requests == 10 + 2 + 12
+    assert store.requests == 5 + 1 + 6
 
 
 @pytest.mark.unsanitized
@@ -236,7 +236,7 @@ def test_pyroscopes_own_limits_are_kept_to_by_default(work, store):
     wordy = [Samples([f"{n}{'x' * 15_000}"], 1, pid=2, cgroup="/wordy.service") for n in range(290)]
     snapshot(work, wide + wordy)
     push(work, store)
-    assert store.requests == len(store.stored)
+    assert store.requests <= len(store.stored) and store.copies == 0
     assert (store.samples(service_name="shop"), store.samples(service_name="wordy")) == (16100, 290)
 
 
@@ -265,7 +265,7 @@ def test_what_is_refused_is_named_once_and_holds_nothing_up(work, store, kind):
     assert result.counts == {"refused": 1} and store.samples() == 30
     assert f"{path}: 70 samples of shop were refused" in result.stderr
     assert "not this service" in result.stderr
-    assert push(work, store, "--store", kind).counts == {"earlier": 1} and store.requests == 2
+    assert push(work, store, "--store", kind).counts == {"earlier": 1} and store.requests == 3
 
 
 def test_a_profile_that_breaks_the_store_is_given_up_in_the_end(work, store):
@@ -347,7 +347,7 @@ def test_a_damaged_or_newer_state_file_is_named(work, store):
     assert result.counts == {"earlier": 1} and "1 damaged lines" in result.stderr
     state_file(work).write_text("junk")
     assert f"set aside as {state_file(work)}.damaged" in push(work, store).stderr
-    state_file(work).write_text("perfsnap-push 2\n")
+    state_file(work).write_text("perfsnap-push 3\n")
     assert "a newer perfsnap wrote" in push(work, store, status=1).stderr
 
 

@@ -84,7 +84,7 @@ static bool is_in_span(const Selection *selection, Span span)
 static bool is_too_old(const Backlog *backlog, Span span)
 {
     return backlog->options->max_age_ns > 0 &&
-           span.start_ns + backlog->options->max_age_ns < realtime_ns();
+           batch_timestamp_ns(span) + backlog->options->max_age_ns < realtime_ns();
 }
 
 static int set_status(Backlog *backlog, PushRecord *record, PushStatus status, Error *error)

@@ -39,6 +39,7 @@ enum {
     OPTION_MAX_AGE,
     OPTION_MAX_SIZE,
     OPTION_MAX_SAMPLES,
+    OPTION_NO_CONTAINER_LABELS,
     OPTION_RETRIES,
     OPTION_TIMEOUT,
     OPTION_JSON,
@@ -60,6 +61,7 @@ static const struct option long_options[] = {
     {"max-age", required_argument, NULL, OPTION_MAX_AGE},
     {"max-size", required_argument, NULL, OPTION_MAX_SIZE},
     {"max-samples", required_argument, NULL, OPTION_MAX_SAMPLES},
+    {"no-container-labels", no_argument, NULL, OPTION_NO_CONTAINER_LABELS},
     {"retries", required_argument, NULL, OPTION_RETRIES},
     {"timeout", required_argument, NULL, OPTION_TIMEOUT},
     {"json", no_argument, NULL, OPTION_JSON},
@@ -77,7 +79,7 @@ typedef struct PushOptions {
     const char *state_dir;
     BacklogOptions backlog;
     uint64_t retries, max_stacks, max_bytes;
-    bool json;
+    bool without_container_labels, json;
 } PushOptions;
 
 static void push_options_deinit(PushOptions *options)
@@ -102,10 +104,13 @@ static int add_header(PushOptions *options, const char *prefix, const char *text
 
 static int take_store(PushOptions *options, const char *name, Error *error)
 {
-    options->store = strcasecmp(name, parca_store.name) == 0 ? &parca_store : &pyroscope_store;
-    if (strcasecmp(name, options->store->name) != 0)
-        return ERROR(error, -EINVAL, "it is pyroscope or parca, not \"%s\"", name);
-    return 0;
+    static const ProfileStore *const stores[] = {&pyroscope_store, &parca_store};
+    for (size_t i = 0; i < ARRAY_LEN(stores); i++) {
+        options->store = stores[i];
+        if (strcasecmp(name, stores[i]->name) == 0)
+            return 0;
+    }
+    return ERROR(error, -EINVAL, "it is pyroscope or parca, not \"%s\"", name);
 }
 
 static const char **text_of(PushOptions *options, int option)
@@ -154,6 +159,9 @@ static int take_option(PushOptions *options, int option, Error *error)
         return 0;
     case OPTION_SCHEDULED:
         options->backlog.scheduled = true;
+        return 0;
+    case OPTION_NO_CONTAINER_LABELS:
+        options->without_container_labels = true;
         return 0;
     case OPTION_JSON:
         options->json = true;
@@ -382,6 +390,7 @@ static int push(PushOptions *options, Error *error)
         .store = options->store,
         .http = http,
         .state = &state,
+        .scheme = options->without_container_labels ? SERIES_BY_SERVICE : options->store->scheme,
         .retries = options->retries,
         .max_stacks = options->max_stacks,
         .max_bytes = options->max_bytes,
@@ -407,7 +416,7 @@ const Verb push_verb = {
     .help = "Usage: perfsnap push --url URL [OPTION]... [SELECTION]\n"
             "\n"
             "Sends the selected snapshots to a fleet's profile store, oldest first, labelled by\n"
-            "host, service and Label=. It remembers what was accepted, and sends only the rest.\n"
+            "host, service, container and Label=. It remembers what was sent, and sends the rest.\n"
             "perfsnap-push.timer runs it each minute, as /etc/perfsnap/push.env sets it up.\n"
             "With --waiting it sends waiting in place of CPU time, as a profile type of its own.\n"
             "\n"
@@ -422,8 +431,9 @@ const Verb push_verb = {
             "  --cert FILE              a client certificate, as PEM\n"
             "  --key FILE               its private key, unless the same file holds it\n"
             "  --max-age SPAN           skip older snapshots (default: 1h; for Parca 0, no limit)\n"
-            "  --max-size SIZE          split larger profiles (default: 1M, before compression)\n"
+            "  --max-size SIZE          of a request (default: 1M, before compression)\n"
             "  --max-samples N          split profiles with more stacks (default: 16000)\n"
+            "  --no-container-labels    make no series for each container and pod\n"
             "  --retries N              how often to repeat a request at once (default: 3)\n"
             "  --timeout SPAN           for each request (default: 30s)\n"
             "  --state-dir DIR          where to remember (default: ~/.local/state/perfsnap)\n"

@@ -1,26 +1,32 @@
+/*
+ * A reply seldom tells which piece of a request was at fault. So a request that fails is halved
+ * until one piece fails alone, and only such a piece is cut smaller or given up.
+ */
 #include "cli/verbs/push/sender.h"
 
 #include <inttypes.h>
-#include <sys/mman.h>
 #include <sys/random.h>
+#include <unistd.h>
 
 #include "common/base/clock.h"
-#include "common/base/io.h"
 #include "common/base/log.h"
-#include "export/formats/pprof.h"
 
 #define FIRST_PAUSE_NS NS_PER_S
 #define LONGEST_PAUSE_NS (30 * NS_PER_S) /* a longer one is left to the time between runs */
+#define BURST_NS (400 * NS_PER_MS) /* Pyroscope lets half a second of its rate through at once */
 
-/* The series that is being sent. */
+/* The profile that is being sent. */
 typedef struct Transfer {
     Sender *sender;
     const char *path;
     const Profile *profile;
     const SeriesList *list;
-    const Series *series;
-    const SeriesLabels *labels;
     PushRecord *record;
+
+    uint64_t max_pieces; /* of the next request */
+    bool found_fault;    /* a piece failed alone, so after the next success requests are whole */
+    uint64_t retries;    /* since the last request that made progress */
+    bool refused;
 } Transfer;
 
 uint64_t jittered_ns(uint64_t ns)
@@ -38,148 +44,192 @@ void pause_ns(uint64_t ns)
         continue;
 }
 
-static int compress_stream(OutputStream *stream, Buffer *out)
+static void keep_to_rate(Sender *sender, uint64_t bytes)
 {
-    AUTO_CLOSE int fd = TRY(SYS(memfd_create("pprof", MFD_CLOEXEC)));
-    output_stream_open(stream, fd, COMPRESSION_GZIP);
-    TRY(output_stream_finish(stream));
-    TRY(SYS(lseek(fd, 0, SEEK_SET)));
-    return io_read_to_end(fd, SIZE_MAX, out);
-}
-
-/* Shortens the piece until it fits, or is one stack. */
-static int pack_piece(const Transfer *transfer, PprofPiece *piece, Buffer *body)
-{
-    CLEANUP(output_stream_deinit) OutputStream stream = {0};
-    for (;; piece->count = (piece->count + 1) / 2) {
-        buffer_truncate(&stream.buffer, 0);
-        TRY(pprof_write_piece(transfer->profile, piece, &stream));
-        if (stream.buffer.size <= transfer->sender->max_bytes || piece->count == 1)
-            break;
-    }
-    CLEANUP(buffer_deinit) Buffer pprof = {0};
-    TRY(compress_stream(&stream, &pprof));
-    return transfer->sender->store->pack(transfer->labels, &pprof, body);
+    if (sender->store->max_bytes_per_s == 0)
+        return;
+    uint64_t now_ns = monotonic_ns();
+    uint64_t cost_ns = bytes * NS_PER_S / sender->store->max_bytes_per_s;
+    sender->paid_ns = MAX(sender->paid_ns, now_ns) + cost_ns;
+    if (sender->paid_ns > now_ns + BURST_NS)
+        pause_ns(sender->paid_ns - now_ns - BURST_NS);
 }
 
 /* Returns a PushResult, or a negative errno. */
-static int post(Sender *sender, const Buffer *body, Error *reason)
+static int post(Sender *sender, const Batch *batch, Error *reason)
 {
+    CLEANUP(buffer_deinit) Buffer body = {0};
+    TRY(sender->store->pack(batch, &body));
+    keep_to_rate(sender, batch->bytes);
+
     CLEANUP(http_reply_deinit) HttpReply reply = {0};
-    int r = http_post(sender->http, body, &reply, reason);
+    int r = http_post(sender->http, &body, &reply, reason);
     sender->requests++;
     sender->retry_after_ns = reply.retry_after_ns;
+    sender->rate_limited = reply.status == 429;
     if (r == -EAGAIN || r == -EPROTO)
         return r == -EAGAIN ? RESULT_BUSY : RESULT_MISCONFIGURED;
     return r < 0 ? r : (int)sender->store->classify(&reply, reason);
 }
 
-static int post_with_retries(Sender *sender, const Buffer *body, Error *reason)
-{
-    uint64_t pause = FIRST_PAUSE_NS;
-    for (uint64_t retry = 0;; retry++) {
-        int result = TRY(post(sender, body, reason));
-        if ((result != RESULT_BUSY && result != RESULT_FAULT) || retry == sender->retries ||
-            sender->retry_after_ns > LONGEST_PAUSE_NS)
-            return result;
-        pause_ns(sender->retry_after_ns + jittered_ns(pause));
-        pause = MIN(2 * pause, LONGEST_PAUSE_NS);
-    }
-}
-
-static uint64_t entries_left(const Transfer *transfer)
-{
-    uint64_t end = transfer->series->first + transfer->series->count;
-    return end - MIN(end, transfer->record->done);
-}
-
-/* Pyroscope takes two profiles of a series with the same millisecond for copies of one. */
-static PprofPiece next_piece(const Transfer *transfer)
-{
-    const Source *source = &transfer->profile->sources.items[transfer->series->source];
-    const PushRecord *record = transfer->record;
-    return (PprofPiece){
-        .entries = &transfer->list->entries.items[record->done],
-        .count = MIN(entries_left(transfer), transfer->sender->max_stacks),
-        .start_ns = source->start_ns + record->pieces * NS_PER_MS,
-        .end_ns = source->end_ns + record->pieces * NS_PER_MS,
-    };
-}
-
-/* `refusal` is NULL for a piece that was accepted. */
-static int finish_piece(const Transfer *transfer, const PprofPiece *piece, const char *refusal,
-                        Error *error)
+static uint64_t count_samples(const Batch *batch)
 {
     uint64_t samples = 0;
-    for (size_t i = 0; i < piece->count; i++)
-        samples += piece->entries[i].count.samples;
-    *(refusal ? &transfer->sender->samples_refused : &transfer->sender->samples_sent) += samples;
-    if (refusal)
-        log_error(0, "%s: %" PRIu64 " samples of %s were refused, and will not be sent again: %s",
-                  transfer->path, samples,
-                  strings_get(&transfer->list->services, transfer->series->service), refusal);
+    VEC_FOREACH (piece, &batch->pieces)
+        for (size_t i = 0; i < piece->count; i++)
+            samples += piece->entries[i].count.samples;
+    return samples;
+}
 
+/* Notes that the batch is never to be sent again. */
+static int advance(Transfer *transfer, const Batch *batch, Error *error)
+{
     PushRecord *record = transfer->record;
-    record->done += piece->count;
-    record->pieces = entries_left(transfer) > 0 ? record->pieces + 1 : 0;
-    record->faults = 0;
+    VEC_FOREACH (piece, &batch->pieces) {
+        record->done += piece->count;
+        record->pieces++;
+        if (batch_ends_series(batch, piece))
+            record->pieces = record->max_stacks = 0;
+    }
+    transfer->retries = 0;
     return push_state_put(transfer->sender->state, record, error);
 }
 
-static int send_piece(const Transfer *transfer, Error *error)
+static int accept_batch(Transfer *transfer, const Batch *batch, const char *warning, Error *error)
 {
     Sender *sender = transfer->sender;
-    PprofPiece piece = next_piece(transfer);
-    CLEANUP(buffer_deinit) Buffer body = {0};
-    TRY(pack_piece(transfer, &piece, &body));
+    if (warning[0] && !sender->warned_by_store)
+        log_warning(0, "%s: the store accepted it, and says: %s", transfer->path, warning);
+    sender->warned_by_store |= warning[0] != '\0';
+    sender->samples_sent += count_samples(batch);
+    if (transfer->found_fault)
+        transfer->max_pieces = BATCH_MAX_PIECES;
+    return advance(transfer, batch, error);
+}
 
-    Error reason = {0};
-    PushResult result = TRY(post_with_retries(sender, &body, &reason));
-    if (result == RESULT_ACCEPTED)
-        return finish_piece(transfer, &piece, NULL, error);
-    if (result == RESULT_TOO_LARGE && piece.count > 1) {
-        sender->max_stacks = piece.count / 2;
+/* The store does not say which samples it kept, so all count as refused. */
+static int accept_part(Transfer *transfer, const Batch *batch, const char *reason, Error *error)
+{
+    uint64_t samples = count_samples(batch);
+    log_error(0, "%s: some of %" PRIu64 " samples were refused, and will not be sent again: %s",
+              transfer->path, samples, reason);
+    transfer->sender->samples_refused += samples;
+    transfer->refused = true;
+    return advance(transfer, batch, error);
+}
+
+/* For a batch of one piece. */
+static int give_up(Transfer *transfer, const Batch *batch, const char *reason, Error *error)
+{
+    uint64_t samples = count_samples(batch);
+    log_error(0, "%s: %" PRIu64 " samples of %s were refused, and will not be sent again: %s",
+              transfer->path, samples,
+              strings_get(&batch->list->names, batch->pieces.items[0].series->service), reason);
+    transfer->sender->samples_refused += samples;
+    transfer->refused = true;
+    transfer->record->faults = 0;
+    return advance(transfer, batch, error);
+}
+
+static void halve_requests(Transfer *transfer, const Batch *batch)
+{
+    transfer->max_pieces = (batch->pieces.count + 1) / 2;
+    transfer->found_fault = false;
+}
+
+/* For a failure that some piece of the batch has caused. */
+static int narrow_down(Transfer *transfer, Batch *batch, PushResult result, const char *reason,
+                       Error *error)
+{
+    if (batch->pieces.count > 1) {
+        halve_requests(transfer, batch);
         return 0;
     }
+    transfer->max_pieces = 1;
+    transfer->found_fault = true;
+    Piece *piece = &batch->pieces.items[0];
+    if (result == RESULT_TOO_LARGE && piece->count > 1) {
+        transfer->record->max_stacks = piece->count / 2;
+        return push_state_put(transfer->sender->state, transfer->record, error);
+    }
     if (result == RESULT_TOO_LARGE) /* asking for each stack in turn would flood the store */
-        piece.count = entries_left(transfer);
+        piece->count = piece->series->first + piece->series->count - transfer->record->done;
+    return give_up(transfer, batch, reason, error);
+}
+
+/* Returns false, at once, if the next try is left to a later run. */
+static bool pause_for_retry(Transfer *transfer)
+{
+    const Sender *sender = transfer->sender;
+    if (transfer->retries == sender->retries || sender->retry_after_ns > LONGEST_PAUSE_NS)
+        return false;
+    uint64_t pause = MIN(FIRST_PAUSE_NS << MIN(transfer->retries, 8), LONGEST_PAUSE_NS);
+    pause_ns(sender->retry_after_ns + jittered_ns(pause));
+    transfer->retries++;
+    return true;
+}
+
+static int handle_failure(Transfer *transfer, Batch *batch, PushResult result, const char *reason,
+                          Error *error)
+{
+    Sender *sender = transfer->sender;
+    if (result == RESULT_TOO_LARGE || result == RESULT_REFUSED)
+        return narrow_down(transfer, batch, result, reason, error);
+    if (result != RESULT_MISCONFIGURED && pause_for_retry(transfer)) {
+        if (sender->rate_limited) /* a smaller request may fit in what others leave of the rate */
+            halve_requests(transfer, batch);
+        return 0;
+    }
+    if (result == RESULT_FAULT && transfer->record->faults + 1 >= FAULTS_MAX)
+        return narrow_down(transfer, batch, result, reason, error);
     if (result == RESULT_FAULT) {
         transfer->record->faults++;
         TRY(push_state_put(sender->state, transfer->record, error));
     }
-    if (result == RESULT_TOO_LARGE || result == RESULT_REFUSED ||
-        (result == RESULT_FAULT && transfer->record->faults >= FAULTS_MAX))
-        return finish_piece(transfer, &piece, reason.text, error);
-    return ERROR(error, -EAGAIN, "cannot push to %s: %s", http_address(sender->http), reason.text);
+    return ERROR(error, -EAGAIN, "cannot push to %s: %s", http_address(sender->http), reason);
 }
 
-static int send_series(Transfer transfer, Error *error)
+static void warn_of_labels(const Transfer *transfer, const Batch *batch)
 {
-    CLEANUP(series_labels_deinit) SeriesLabels labels = {0};
-    TRY(series_labels_build(&labels, transfer.profile, transfer.list, transfer.series));
-    transfer.labels = &labels;
-    if (labels.left_out > 0 && !transfer.sender->warned_of_labels)
+    VEC_FOREACH (piece, &batch->pieces) {
+        if (piece->labels.left_out == 0 || transfer->sender->warned_of_labels)
+            continue;
         log_warning(0, "%s: left out %zu labels, which repeat a name or come after the first %d",
-                    transfer.path, labels.left_out, SERIES_LABELS_MAX);
-    transfer.sender->warned_of_labels |= labels.left_out > 0;
+                    transfer->path, piece->labels.left_out, SERIES_LABELS_MAX);
+        transfer->sender->warned_of_labels = true;
+    }
+}
 
-    /* What the store said of one series' stacks need not hold for the next one's. */
-    uint64_t max_stacks = transfer.sender->max_stacks;
-    while (entries_left(&transfer) > 0)
-        TRY(send_piece(&transfer, error));
-    transfer.sender->max_stacks = max_stacks;
-    return 0;
+static int send_batch(Transfer *transfer, Error *error)
+{
+    Sender *sender = transfer->sender;
+    const PushRecord *record = transfer->record;
+    CLEANUP(batch_deinit) Batch batch = {.profile = transfer->profile, .list = transfer->list};
+    TRY(batch_fill(&batch, (BatchStart){record->done, record->pieces, record->max_stacks},
+                   &(BatchLimits){transfer->max_pieces, sender->max_stacks, sender->max_bytes}));
+    warn_of_labels(transfer, &batch);
+
+    Error reason = {0};
+    PushResult result = TRY(post(sender, &batch, &reason));
+    if (result == RESULT_ACCEPTED)
+        return accept_batch(transfer, &batch, reason.text, error);
+    if (result == RESULT_PARTIAL)
+        return accept_part(transfer, &batch, reason.text, error);
+    return handle_failure(transfer, &batch, result, reason.text, error);
 }
 
 int sender_send(Sender *sender, const char *path, const Profile *profile, PushRecord *record,
                 Error *error)
 {
+    /* A profile is finished in the series that it was begun in, as `done` counts their entries. */
+    if (record->done == 0)
+        record->scheme = sender->scheme;
     CLEANUP(series_list_deinit) SeriesList list = {0};
-    TRY(series_list_build(&list, profile));
+    TRY(series_list_build(&list, profile, record->scheme));
 
-    uint64_t refused_before = sender->samples_refused;
-    VEC_FOREACH (series, &list.series)
-        TRY(send_series((Transfer){sender, path, profile, &list, series, .record = record}, error));
-    record->status = sender->samples_refused > refused_before ? PUSH_REFUSED : PUSH_SENT;
+    Transfer transfer = {sender, path, profile, &list, record, .max_pieces = BATCH_MAX_PIECES};
+    while (record->done < list.entries.count)
+        TRY(send_batch(&transfer, error));
+    record->status = transfer.refused ? PUSH_REFUSED : PUSH_SENT;
     return push_state_put(sender->state, record, error);
 }

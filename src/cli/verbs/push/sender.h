@@ -1,4 +1,4 @@
-/* Sends one profile to a store, in pieces that it takes. */
+/* Sends one profile to a store, in requests that it takes. */
 #pragma once
 
 #include "cli/verbs/push/state.h"
@@ -10,17 +10,20 @@ typedef struct Sender {
     const ProfileStore *store;
     Http *http;
     PushState *state;
+    SeriesScheme scheme; /* for profiles of which nothing was sent yet */
     uint64_t retries;
-    uint64_t max_stacks, max_bytes; /* of a piece, before gzip */
+    uint64_t max_stacks, max_bytes; /* as in BatchLimits */
 
     uint64_t samples_sent, samples_refused, requests;
     uint64_t retry_after_ns; /* what the last reply asked for */
-    bool warned_of_labels;
+    bool rate_limited;       /* whether the last reply was a 429 */
+    uint64_t paid_ns;        /* the monotonic time by which the store's rate covers what was sent */
+    bool warned_of_labels, warned_by_store;
 } Sender;
 
 /*
- * Resumes where `record` says, and saves it after each piece. What the store refuses is logged and
- * skipped. Returns -EAGAIN if the store takes nothing now.
+ * Resumes where `record` says, and saves it after each request. What the store refuses is logged
+ * and skipped. Returns -EAGAIN if the store takes nothing now.
  */
 int sender_send(Sender *sender, const char *path, const Profile *profile, PushRecord *record,
                 Error *error);

@@ -1,12 +1,14 @@
 #include "cli/verbs/push/series.h"
 
+#include "common/profile/container.h"
 #include "export/formats/display-name.h"
 #include "export/formats/pprof.h"
 
 #define SERVICE_KERNEL "kernel"
 
 typedef struct SeriesEntry {
-    Series series; /* without `first` and `count` */
+    Series series;   /* without `first` and `count` */
+    uint32_t thread; /* 0 unless threads are kept apart */
     ProfileEntry entry;
 } SeriesEntry;
 
@@ -16,7 +18,7 @@ void series_list_deinit(SeriesList *list)
 {
     VEC_DEINIT(&list->series);
     VEC_DEINIT(&list->entries);
-    strings_deinit(&list->services);
+    strings_deinit(&list->names);
 }
 
 void series_labels_deinit(SeriesLabels *labels)
@@ -25,7 +27,7 @@ void series_labels_deinit(SeriesLabels *labels)
     text_list_deinit(&labels->values);
 }
 
-bool series_append_service(Buffer *out, const char *cgroup)
+static bool append_innermost_service(Buffer *out, const char *cgroup)
 {
     static const char ending[] = ".service";
     const char *service = NULL;
@@ -45,6 +47,25 @@ bool series_append_service(Buffer *out, const char *cgroup)
     return service_length > 0;
 }
 
+bool series_append_service(Buffer *out, const char *cgroup)
+{
+    Container container = container_of_cgroup(cgroup);
+    if (!container.id[0] && !container.pod_uid[0])
+        return append_innermost_service(out, cgroup);
+    if (append_innermost_service(out, container.below))
+        return true;
+
+    /* Podman can run a container as a service of its own. */
+    static const char *const runtimes[] = {"docker", "containerd", "crio", "podman"};
+    size_t start = out->size;
+    bool own = !container.pod_uid[0] && append_innermost_service(out, cgroup);
+    for (size_t i = 0; own && i < ARRAY_LEN(runtimes); i++)
+        own = !text_equal(buffer_text(out) + start, runtimes[i]);
+    if (!own)
+        buffer_truncate(out, start);
+    return own;
+}
+
 /* Kernel threads are many, and their names change with the work in hand. */
 static bool is_kernel_thread(const Profile *profile, const ProfileEntry *entry,
                              const Process *process)
@@ -55,36 +76,63 @@ static bool is_kernel_thread(const Profile *profile, const ProfileEntry *entry,
     return !process->exe && root.kind == FRAME_KERNEL;
 }
 
-static int add_entry(SeriesEntries *entries, Strings *services, const Profile *profile,
-                     const ProfileEntry *entry)
+/* Returns its id among the list's names. */
+static int add_service(SeriesList *list, const Profile *profile, const ProfileEntry *entry,
+                       SeriesScheme scheme)
 {
     const Process *process =
         &profile->processes.items[profile->threads.items[entry->key.thread].process];
+    const char *cgroup = profile_text(profile, entry->key.cgroup);
     CLEANUP(buffer_deinit) Buffer service = {0};
-    if (!series_append_service(&service, profile_text(profile, entry->key.cgroup)))
+    bool in_service = scheme == SERIES_OF_RELEASE_1_0 ? append_innermost_service(&service, cgroup)
+                                                      : series_append_service(&service, cgroup);
+    if (!in_service)
         buffer_append_text(&service, is_kernel_thread(profile, entry, process)
                                          ? SERVICE_KERNEL
                                          : program_name(profile, process));
     TRY(buffer_status(&service));
+    return strings_add(&list->names, buffer_text(&service));
+}
 
-    SeriesEntry item = {
-        {.source = process->source, .event = entry->key.event, .wait = entry->key.wait}, *entry};
-    item.series.service = TRY(strings_add(services, buffer_text(&service)));
+static int add_entry(SeriesEntries *entries, SeriesList *list, const Profile *profile,
+                     const ProfileEntry *entry, SeriesScheme scheme)
+{
+    uint32_t process = profile->threads.items[entry->key.thread].process;
+    SeriesEntry item = {.entry = *entry};
+    item.series.source = profile->processes.items[process].source;
+    item.series.event = entry->key.event;
+    item.series.wait = entry->key.wait;
+    item.series.service = TRY(add_service(list, profile, entry, scheme));
+    if (scheme == SERIES_BY_CONTAINER || scheme == SERIES_BY_PROCESS) {
+        Container container = container_of_cgroup(profile_text(profile, entry->key.cgroup));
+        item.series.container_id = TRY(strings_add(&list->names, container.id));
+        item.series.pod_uid = TRY(strings_add(&list->names, container.pod_uid));
+    }
+    if (scheme == SERIES_BY_PROCESS) {
+        item.series.process = process;
+        item.thread = entry->key.thread;
+    }
     return VEC_PUSH(entries, item);
 }
 
 static int compare_series(const Series *a, const Series *b)
 {
-    if (a->source != b->source)
-        return COMPARE(a->source, b->source);
-    return COMPARE(a->event, b->event) ?: COMPARE(a->service, b->service) ?: COMPARE(a->wait, b->wait);
+    const uint32_t keys[][2] = {
+        {a->source, b->source},   {a->event, b->event},     {a->service, b->service},
+        {a->wait, b->wait},       {a->pod_uid, b->pod_uid}, {a->container_id, b->container_id},
+        {a->process, b->process},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(keys); i++)
+        if (keys[i][0] != keys[i][1])
+            return COMPARE(keys[i][0], keys[i][1]);
+    return 0;
 }
 
 static int compare_entries(const void *left, const void *right)
 {
     const SeriesEntry *a = left, *b = right;
     return compare_series(&a->series, &b->series)
-               ?: COMPARE(a->entry.key.stack, b->entry.key.stack);
+               ?: COMPARE(a->thread, b->thread) ?: COMPARE(a->entry.key.stack, b->entry.key.stack);
 }
 
 static int take_entry(SeriesList *list, const SeriesEntry *item, const SeriesEntry *previous)
@@ -102,12 +150,12 @@ static int take_entry(SeriesList *list, const SeriesEntry *item, const SeriesEnt
     return VEC_PUSH(&list->entries, item->entry);
 }
 
-int series_list_build(SeriesList *list, const Profile *profile)
+int series_list_build(SeriesList *list, const Profile *profile, SeriesScheme scheme)
 {
     AUTO_VEC SeriesEntries entries = {0};
     VEC_FOREACH (entry, &profile->entries)
         if (entry->count.samples > 0)
-            TRY(add_entry(&entries, &list->services, profile, entry));
+            TRY(add_entry(&entries, list, profile, entry, scheme));
     VEC_SORT(&entries, compare_entries);
     VEC_FOREACH (item, &entries)
         TRY(take_entry(list, item, item > entries.items ? item - 1 : NULL));
@@ -164,7 +212,9 @@ static int add_users_label(SeriesLabels *labels, const Series *series, const cha
     const char *plain = name.data + strlen(prefix);
     bool reserved = plain[0] == '\0' || text_after(plain, "__") || text_equal(plain, "host") ||
                     text_equal(plain, "service_name") ||
-                    (series->wait != WAIT_NONE && text_equal(plain, "wait"));
+                    (series->wait != WAIT_NONE && text_equal(plain, "wait")) ||
+                    (series->container_id && text_equal(plain, "container_id")) ||
+                    (series->pod_uid && text_equal(plain, "k8s_pod_uid"));
     return add_label(labels, reserved ? name.data : plain, value);
 }
 
@@ -172,10 +222,12 @@ int series_labels_build(SeriesLabels *labels, const Profile *profile, const Seri
                         const Series *series)
 {
     TRY(add_profile_name(labels, profile, series->event));
-    TRY(add_label(labels, "service_name", strings_get(&list->services, series->service)));
+    TRY(add_label(labels, "service_name", strings_get(&list->names, series->service)));
     TRY(add_label(labels, "host",
                   profile_text(profile, profile->sources.items[series->source].host)));
     TRY(add_label(labels, "wait", wait_kind_name(series->wait)));
+    TRY(add_label(labels, "container_id", strings_get(&list->names, series->container_id)));
+    TRY(add_label(labels, "k8s_pod_uid", strings_get(&list->names, series->pod_uid)));
     VEC_FOREACH (label, &profile->labels)
         if (label->source == series->source)
             TRY(add_users_label(labels, series, profile_text(profile, label->key),

@@ -13,9 +13,10 @@
 #include "common/base/text.h"
 
 #define MAGIC "perfsnap-push "
-#define FIRST_LINE MAGIC "1\n"
+#define FIRST_LINE MAGIC "2\n"
+#define FIRST_LINE_1 MAGIC "1\n"
 
-enum { LINE_MAX_BYTES = 160 }; /* room for a status and five numbers */
+enum { LINE_MAX_BYTES = 200 }; /* room for a status and seven numbers */
 
 static const char *const status_names[] = {
     [PUSH_BEGUN] = "begun",     [PUSH_SENT] = "sent",       [PUSH_REFUSED] = "refused",
@@ -88,7 +89,15 @@ static int parse_line(PushState *state, const char *line)
     record.done = take_number(&rest, 10);
     record.pieces = take_number(&rest, 10);
     record.faults = take_number(&rest, 10);
-    return rest && *rest == '\0' ? keep_record(state, &record) : -EBADMSG;
+    uint64_t scheme = SERIES_OF_RELEASE_1_0;
+    if (state->version > 1) {
+        record.max_stacks = take_number(&rest, 10);
+        scheme = take_number(&rest, 10);
+    }
+    if (!rest || *rest != '\0' || scheme > SERIES_SCHEME_MAX)
+        return -EBADMSG;
+    record.scheme = scheme;
+    return keep_record(state, &record);
 }
 
 int push_state_parse(PushState *state, const char *text, size_t size)
@@ -96,7 +105,8 @@ int push_state_parse(PushState *state, const char *text, size_t size)
     size_t start = strlen(FIRST_LINE);
     if (size < start || memcmp(text, MAGIC, strlen(MAGIC)) != 0)
         return -EBADMSG;
-    if (memcmp(text, FIRST_LINE, start) != 0)
+    state->version = memcmp(text, FIRST_LINE_1, start) == 0 ? 1 : 2;
+    if (state->version != 1 && memcmp(text, FIRST_LINE, start) != 0)
         return isdigit((uint8_t)text[strlen(MAGIC)]) ? -EPROTONOSUPPORT : -EBADMSG;
 
     for (size_t length; start < size; start += length + 1) {
@@ -117,9 +127,10 @@ int push_state_parse(PushState *state, const char *text, size_t size)
 
 static void format_record(Buffer *out, const PushRecord *record)
 {
-    buffer_printf(out, "%s %016" PRIx64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 "\n",
+    buffer_printf(out, "%s %016" PRIx64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64,
                   status_names[record->status], record->key, record->updated_s, record->done,
                   record->pieces, record->faults);
+    buffer_printf(out, " %" PRIu64 " %u\n", record->max_stacks, record->scheme);
 }
 
 static void format_backoff(Buffer *out, Backoff backoff)
@@ -195,7 +206,8 @@ static int load(PushState *state, Error *error)
     if (state->damaged_lines > 0)
         log_warning(0, "%s has %zu damaged lines; what they noted will be sent again", path,
                     state->damaged_lines);
-    return r == -ENOENT || state->damaged_lines > 0 ? rewrite(state, 0, error) : 0;
+    bool appendable = r != -ENOENT && state->damaged_lines == 0 && state->version > 1;
+    return appendable ? 0 : rewrite(state, 0, error);
 }
 
 int push_state_open(PushState *state, const char *path, Error *error)

@@ -2,14 +2,16 @@
  * What has been pushed to one destination. A later line of the file replaces an earlier one with
  * the same key, so progress is one small append, and a crash can tear only the last line:
  *
- *     perfsnap-push 1
- *     STATUS KEY UPDATED DONE PIECES FAULTS
+ *     perfsnap-push 2
+ *     STATUS KEY UPDATED DONE PIECES FAULTS STACKS SCHEME
  *     wait FAILURES UNTIL
  *
- * KEY is hexadecimal, and times are seconds since 1970.
+ * KEY is hexadecimal, and times are seconds since 1970. Version 1 lacks STACKS and SCHEME. It is
+ * written anew as version 2 when it is opened.
  */
 #pragma once
 
+#include "cli/verbs/push/series.h"
 #include "common/base/buffer.h"
 #include "common/base/error.h"
 #include "common/base/index.h"
@@ -29,9 +31,11 @@ typedef struct PushRecord {
     uint64_t key; /* a hash that identifies a snapshot */
     PushStatus status;
     uint64_t updated_s;
-    uint64_t done;   /* how many of the SeriesList's entries were sent or refused */
-    uint64_t pieces; /* how many pieces of the current series were sent or refused */
-    uint64_t faults; /* in how many runs the store has failed on the next piece */
+    uint64_t done;       /* how many of the SeriesList's entries were sent or refused */
+    uint64_t pieces;     /* how many pieces of the current series were sent or refused */
+    uint64_t faults;     /* runs in which the store failed, since a piece was last given up */
+    uint64_t max_stacks; /* what the store brought the current series' pieces down to, or 0 */
+    SeriesScheme scheme; /* of the SeriesList; it matters only once some are done */
     bool looked_up;
 } PushRecord;
 
@@ -44,6 +48,7 @@ typedef struct PushState {
     VEC(PushRecord) records;
     Index index;
     Backoff backoff;
+    unsigned version; /* of the text that was parsed */
     size_t lines, damaged_lines;
     Buffer path;
     int fd, lock_fd;

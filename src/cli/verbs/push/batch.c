@@ -1,0 +1,97 @@
+#include "cli/verbs/push/batch.h"
+
+#include "common/base/clock.h"
+#include "export/formats/pprof.h"
+
+#define TIMESTAMP_MAX_LEAD_NS (300 * NS_PER_S)
+
+static void piece_deinit(Piece *piece)
+{
+    series_labels_deinit(&piece->labels);
+}
+
+void batch_deinit(Batch *batch)
+{
+    VEC_FOREACH (piece, &batch->pieces)
+        piece_deinit(piece);
+    VEC_DEINIT(&batch->pieces);
+}
+
+bool batch_ends_series(const Batch *batch, const Piece *piece)
+{
+    return piece->entries + piece->count ==
+           batch->list->entries.items + piece->series->first + piece->series->count;
+}
+
+uint64_t batch_timestamp_ns(Span span)
+{
+    return MAX(span.start_ns, span.end_ns - MIN(span.end_ns, TIMESTAMP_MAX_LEAD_NS));
+}
+
+/* Halves the piece until it fits, or is one stack. */
+static int shorten(const Profile *profile, Piece *piece, uint64_t max_bytes, uint64_t *out_bytes)
+{
+    CLEANUP(output_stream_deinit) OutputStream stream = {0};
+    for (;; piece->count = (piece->count + 1) / 2) {
+        PprofPiece pprof = {piece->entries, piece->count, piece->span.start_ns, piece->span.end_ns};
+        buffer_truncate(&stream.buffer, 0);
+        TRY(pprof_write_piece(profile, &pprof, &stream));
+        *out_bytes = stream.buffer.size;
+        if (*out_bytes <= max_bytes || piece->count == 1)
+            return 0;
+    }
+}
+
+static uint64_t measure_labels(const SeriesLabels *labels)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < labels->names.count; i++)
+        bytes += strlen(labels->names.items[i]) + strlen(labels->values.items[i]);
+    return bytes;
+}
+
+/* Returns whether there was room. */
+static int add_piece(Batch *batch, const Series *series, BatchStart start,
+                     const BatchLimits *limits)
+{
+    const Source *source = &batch->profile->sources.items[series->source];
+    uint64_t max_stacks = MIN(start.max_stacks ?: UINT64_MAX, limits->max_stacks);
+    CLEANUP(piece_deinit)
+    Piece piece = {
+        .series = series,
+        .entries = &batch->list->entries.items[start.entry],
+        .count = MIN(series->first + series->count - start.entry, max_stacks),
+        .number = start.piece,
+        .span = {source->start_ns, source->end_ns},
+    };
+    uint64_t bytes;
+    TRY(shorten(batch->profile, &piece, limits->max_bytes, &bytes));
+    TRY(series_labels_build(&piece.labels, batch->profile, batch->list, series));
+    bytes += measure_labels(&piece.labels);
+    if (batch->pieces.count > 0 && batch->bytes + bytes > limits->max_bytes)
+        return false;
+
+    TRY(VEC_PUSH(&batch->pieces, piece));
+    piece.labels = (SeriesLabels){0};
+    batch->bytes += bytes;
+    return true;
+}
+
+/*
+ * A batch ends where a series is cut. Pyroscope might refuse that piece and keep the next, and the
+ * first could then not be cut again without renumbering one that is stored.
+ */
+int batch_fill(Batch *batch, BatchStart start, const BatchLimits *limits)
+{
+    VEC_FOREACH (series, &batch->list->series) {
+        uint64_t end = series->first + series->count;
+        if (end <= start.entry)
+            continue;
+        if (batch->pieces.count == limits->max_pieces ||
+            !TRY(add_piece(batch, series, start, limits)) ||
+            !batch_ends_series(batch, &batch->pieces.items[batch->pieces.count - 1]))
+            break;
+        start = (BatchStart){.entry = end};
+    }
+    return 0;
+}

@@ -1,0 +1,70 @@
+/*
+ * Pyroscope: the Connect protocol, in which a body is a bare message.
+ *
+ * It judges each series of a request alone, and keeps those that pass. Its reply gives only the
+ * first failure, so it does not tell which were kept. Sending them again is safe all the same: of
+ * the profiles with one series and one timestamp, its compaction keeps one.
+ */
+#include "cli/verbs/push/raw-series.h"
+#include "cli/verbs/push/store.h"
+#include "common/base/clock.h"
+
+/* The pieces of a series are a millisecond apart, or they would be taken for copies. */
+static Span span_of(const Piece *piece)
+{
+    uint64_t start_ns = batch_timestamp_ns(piece->span) + piece->number * NS_PER_MS;
+    return (Span){start_ns, start_ns + (piece->span.end_ns - piece->span.start_ns)};
+}
+
+static int pack(const Batch *batch, Buffer *out)
+{
+    VEC_FOREACH (piece, &batch->pieces) {
+        CLEANUP(raw_series_deinit) RawSeries raw = {0};
+        TRY(raw_series_init(&raw, batch->profile, piece, span_of(piece)));
+        Store__PyroscopeSeries series = STORE__PYROSCOPE_SERIES__INIT;
+        series.n_labels = raw.label_count;
+        series.labels = raw.label_pointers;
+        series.profile = &raw.profile;
+        Store__PyroscopeRequest request = STORE__PYROSCOPE_REQUEST__INIT;
+        request.series = &series;
+        TRY(raw_series_append_request(out, &request.base));
+    }
+    return 0;
+}
+
+static bool says_too_large(const char *body)
+{
+    return strstr(body, "payload size exceeds limit of") || /* a profile, or all of a request's */
+           strstr(body, "exceeds the size limit") ||        /* a profile, in older versions */
+           strstr(body, "exceeds the samples count limit") ||
+           strstr(body, "larger than configured max"); /* the request as it was sent */
+}
+
+static PushResult classify(const HttpReply *reply, Error *reason)
+{
+    if (reply->status / 100 == 2 && !reply_is_web_page(reply))
+        return RESULT_ACCEPTED;
+
+    /* A web server answers plain HTTP on its TLS port with 400, which says nothing of a profile. */
+    const char *body = buffer_text(&reply->body);
+    bool invalid = (reply->status == 400 || reply->status == 422) && !reply_is_web_page(reply) &&
+                   !strstr(body, "HTTPS server");
+    bool over_limit =
+        reply->status == 429 && (strstr(body, "series limit") || says_too_large(body));
+    if (!invalid && !over_limit)
+        return reply_classify_status(reply, reason);
+
+    error_format(reason, 0, "HTTP %ld: %s", reply->status, reply_quote(reply).text);
+    return says_too_large(body) ? RESULT_TOO_LARGE : RESULT_REFUSED;
+}
+
+const ProfileStore pyroscope_store = {
+    .name = "pyroscope",
+    .path = "/push.v1.PusherService/Push",
+    .content_type = "application/proto",
+    .scheme = SERIES_BY_CONTAINER,
+    .max_age_ns = 3600 * NS_PER_S,
+    .max_bytes_per_s = 4 * MIB,
+    .pack = pack,
+    .classify = classify,
+};

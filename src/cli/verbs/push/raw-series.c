@@ -1,0 +1,46 @@
+#include "cli/verbs/push/raw-series.h"
+
+#include <sys/mman.h>
+
+#include "common/base/io.h"
+#include "export/formats/pprof.h"
+
+static int write_compressed(const Profile *profile, const PprofPiece *piece, Buffer *out)
+{
+    AUTO_CLOSE int fd = TRY(SYS(memfd_create("pprof", MFD_CLOEXEC)));
+    CLEANUP(output_stream_deinit) OutputStream stream = {0};
+    output_stream_open(&stream, fd, COMPRESSION_GZIP);
+    TRY(pprof_write_piece(profile, piece, &stream));
+    TRY(output_stream_finish(&stream));
+    TRY(SYS(lseek(fd, 0, SEEK_SET)));
+    return io_read_to_end(fd, SIZE_MAX, out);
+}
+
+int raw_series_init(RawSeries *raw, const Profile *profile, const Piece *piece, Span span)
+{
+    raw->label_count = piece->labels.names.count;
+    for (size_t i = 0; i < raw->label_count; i++) {
+        store__label__init(&raw->labels[i]);
+        raw->labels[i].name = piece->labels.names.items[i];
+        raw->labels[i].value = piece->labels.values.items[i];
+        raw->label_pointers[i] = &raw->labels[i];
+    }
+    PprofPiece pprof = {piece->entries, piece->count, span.start_ns, span.end_ns};
+    TRY(write_compressed(profile, &pprof, &raw->pprof));
+    store__raw_profile__init(&raw->profile);
+    raw->profile.pprof = (ProtobufCBinaryData){raw->pprof.size, (uint8_t *)raw->pprof.data};
+    return 0;
+}
+
+void raw_series_deinit(RawSeries *raw)
+{
+    buffer_deinit(&raw->pprof);
+}
+
+int raw_series_append_request(Buffer *out, const ProtobufCMessage *request)
+{
+    uint8_t *bytes = buffer_extend(out, protobuf_c_message_get_packed_size(request));
+    if (bytes)
+        protobuf_c_message_pack(request, bytes);
+    return buffer_status(out);
+}

@@ -13,3 +13,4 @@ protoc_output = ['@BASENAME@.pb-c.c', '@BASENAME@.pb-c.h']
 subdir('stream')
 subdir('xml')
 subdir('formats')
+subdir('readers')

@@ -70,7 +70,7 @@ query_needs = [
   common_dep,
   history_dep,
   xml_dep,
-  formats_dep,
+  readers_dep,
   dependency('capstone', include_type: 'system'),
   cc.find_library('m'),
 ]

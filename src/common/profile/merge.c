@@ -379,6 +379,7 @@ int merge_add(Merge *merge, Profile *from)
     Profile *to = merge->profile;
     TRY(rename_modules(merge, from));
     widen_span(to, from);
+    to->lacks |= from->lacks;
 
     CLEANUP(import_deinit)
     Import import = {

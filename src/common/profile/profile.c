@@ -31,9 +31,12 @@ void profile_deinit(Profile *profile)
 
 int profile_add_event(Profile *profile, const ProfileEvent *event)
 {
-    VEC_FOREACH (known, &profile->events)
-        if (known->kind == event->kind && known->name == event->name && known->unit == event->unit)
-            return (int)(known - profile->events.items);
+    VEC_FOREACH (known, &profile->events) {
+        if (known->kind != event->kind || known->name != event->name || known->unit != event->unit)
+            continue;
+        known->lacks_samples |= event->lacks_samples;
+        return (int)(known - profile->events.items);
+    }
     TRY(VEC_PUSH(&profile->events, *event));
     return (int)profile->events.count - 1;
 }
@@ -72,6 +75,14 @@ bool profile_has_sampled(const Profile *profile, uint32_t source, uint32_t event
         if (cpu->source == source && (event == EVENT_ANY || cpu->event == event))
             return true;
     return false;
+}
+
+Lacks profile_lacks(const Profile *profile)
+{
+    VEC_FOREACH (event, &profile->events)
+        if (event->lacks_samples)
+            return profile->lacks | LACKS_SAMPLES;
+    return profile->lacks;
 }
 
 void profile_sum_sources(const Profile *profile, SourceTotals *totals)

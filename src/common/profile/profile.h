@@ -10,12 +10,15 @@
 
 #include "common/profile/budget-level.h"
 #include "common/profile/catalog.h"
+#include "common/profile/lacks.h"
 #include "common/profile/languages.h"
 #include "common/profile/usage.h"
 #include "common/profile/wait.h"
 
 #define UNIT_NANOSECONDS "nanoseconds"
 #define UNIT_EVENTS "events"
+#define UNIT_BYTES "bytes"
+#define UNIT_COUNT "count"      /* of something that the file does not name */
 #define EVENT_WAITING "waiting" /* the one event of SAMPLE_WAITING, in nanoseconds */
 
 enum { CPU_ANY = -1 };
@@ -69,6 +72,10 @@ typedef struct ProfileEvent {
     uint64_t frequency_hz; /* one of these two is 0 */
     uint64_t period;
     SampleKind kind; /* of all its samples */
+
+    /* These two are for the events of other programs' profiles. */
+    bool lacks_samples; /* it has weights alone; `samples` repeats them, and is never shown */
+    bool is_not_cpu;    /* it is of memory, of delays, or of who knows what */
 } ProfileEvent;
 
 /*
@@ -175,7 +182,8 @@ typedef struct Cumulative {
 typedef struct Profile {
     uint64_t start_ns, end_ns; /* since 1970, in whole milliseconds */
     bool seconds_from_start;   /* as release 1.0 counted them, until seconds_align() */
-    Catalog catalog;           /* it holds all the strings too */
+    Lacks lacks;
+    Catalog catalog; /* it holds all the strings too */
     VEC(Source) sources;
     VEC(Label) labels;
     VEC(ProfileEvent) events;
@@ -234,6 +242,9 @@ bool profile_stack_is_thinned(const Profile *profile, const Stack *stack);
 /* Whether a source sampled an event or, for EVENT_ANY, any of the profile's. */
 #define EVENT_ANY UINT32_MAX
 bool profile_has_sampled(const Profile *profile, uint32_t source, uint32_t event);
+
+/* Its `lacks`, and LACKS_SAMPLES if one of its events does. */
+Lacks profile_lacks(const Profile *profile);
 
 /* A text's stable_hash_bytes(), which is the same in every profile. */
 uint64_t profile_hash_text(const Profile *profile, StringId id);

@@ -4,7 +4,7 @@
 
 bool event_counts_time(const Profile *profile, const ProfileEvent *event)
 {
-    return text_equal(profile_text(profile, event->unit), UNIT_NANOSECONDS);
+    return !event->is_not_cpu && text_equal(profile_text(profile, event->unit), UNIT_NANOSECONDS);
 }
 
 const char *program_name(const Profile *profile, const Process *process)

@@ -55,17 +55,19 @@ static int refuse_other_formats(const InputStream *input, Error *error)
     return 0;
 }
 
-static int refuse_size(Error *error)
+static int refuse_size(const InputStream *input, Error *error)
 {
-    return ERROR(error, -EFBIG, "it holds more than the limit of %s; export shorter spans",
-                 units_format_size(INPUT_MAX_BYTES).text);
+    return ERROR(error, -EFBIG, "it holds more than the limit of %s%s",
+                 units_format_size(input->max_bytes).text,
+                 input->max_bytes == INPUT_MAX_BYTES ? "; export shorter spans" : "");
 }
 
 int input_stream_init(InputStream *input, int fd, Error *error)
 {
     struct stat status;
+    input->max_bytes = INPUT_MAX_BYTES;
     if (fstat(fd, &status) == 0 && (uint64_t)status.st_size > INPUT_MAX_BYTES)
-        return refuse_size(error);
+        return refuse_size(input, error);
     input->fd = fd;
     TRY(refill(input, MAGIC_BYTES, error));
     if (input->zlib.avail_in < 2 || input->raw[0] != 0x1f || input->raw[1] != 0x8b)
@@ -81,6 +83,7 @@ void input_stream_deinit(InputStream *input)
     if (TAKE(input->compressed))
         inflateEnd(&input->zlib);
     free(TAKE(input->whole));
+    buffer_deinit(&input->head);
 }
 
 /* Returns NULL unless `packed` is one sound member, whose last four bytes give its size. */
@@ -155,12 +158,36 @@ static ssize_t read_compressed(InputStream *input, char *out, size_t size, Error
     return (ssize_t)(size - zlib->avail_out);
 }
 
+static ssize_t read_next(InputStream *input, char *out, size_t size, Error *error)
+{
+    return input->compressed ? read_compressed(input, out, size, error)
+                             : read_plain(input, out, size, error);
+}
+
+int input_stream_peek(InputStream *input, Error *error)
+{
+    char *head = TRY_ALLOC(buffer_extend(&input->head, INPUT_HEAD_BYTES));
+    size_t size = 0;
+    for (ssize_t got = 1; got > 0 && size < INPUT_HEAD_BYTES; size += (size_t)got)
+        got = TRY(read_next(input, head + size, INPUT_HEAD_BYTES - size, error));
+    buffer_truncate(&input->head, size);
+    return 0;
+}
+
+static ssize_t read_head(const InputStream *input, char *out, size_t size)
+{
+    size = MIN(size, input->head.size - (size_t)input->delivered_bytes);
+    memcpy(out, input->head.data + input->delivered_bytes, size);
+    return (ssize_t)size;
+}
+
 ssize_t input_stream_read(InputStream *input, char *out, size_t size, Error *error)
 {
-    ssize_t got = TRY(input->compressed ? read_compressed(input, out, size, error)
-                                        : read_plain(input, out, size, error));
+    ssize_t got =
+        TRY(input->delivered_bytes < input->head.size ? read_head(input, out, size)
+                                                      : read_next(input, out, size, error));
     input->delivered_bytes += (uint64_t)got;
-    if (input->delivered_bytes > INPUT_MAX_BYTES)
-        return refuse_size(error);
+    if (input->delivered_bytes > input->max_bytes)
+        return refuse_size(input, error);
     return got;
 }

@@ -64,13 +64,9 @@ static void on_text(void *context, Slice text)
         element->text(reader, text);
 }
 
-static int read_document(int fd, ReadMode mode, Profile *profile, bool *out_newer, Error *error)
+static int read_stream(InputStream *input, ReadMode mode, Profile *profile, bool *out_newer,
+                       Error *error)
 {
-    CLEANUP(input_stream_deinit) InputStream input = {0};
-    TRY(input_stream_init(&input, fd, error));
-    if (mode != READ_HEADER)
-        input_stream_unpack_whole(&input);
-
     CLEANUP(reader_deinit)
     Reader reader = {
         .profile = profile,
@@ -81,7 +77,7 @@ static int read_document(int fd, ReadMode mode, Profile *profile, bool *out_newe
         .ticks = {"VmaOffsetTick", .letter = 't'},
         .call_sites = {"CallSite", .letter = 'c'},
     };
-    if (TRY(sax_parse(&input, &reader.handler, error)) == SAX_STOP)
+    if (TRY(sax_parse(input, &reader.handler, error)) == SAX_STOP)
         return 0;
     if (reader.sections_read < SECTIONS)
         return ERROR(error, -EBADMSG, "Profile has no ProcessList");
@@ -92,6 +88,20 @@ static int read_document(int fd, ReadMode mode, Profile *profile, bool *out_newe
         *out_newer = reader.newer_than_schema;
     usage_sort(profile);
     return seconds_align(profile);
+}
+
+static int read_document(int fd, ReadMode mode, Profile *profile, bool *out_newer, Error *error)
+{
+    CLEANUP(input_stream_deinit) InputStream input = {0};
+    TRY(input_stream_init(&input, fd, error));
+    if (mode != READ_HEADER)
+        input_stream_unpack_whole(&input);
+    return read_stream(&input, mode, profile, out_newer, error);
+}
+
+int xml_read_stream(InputStream *input, Profile *profile, Error *error)
+{
+    return read_stream(input, READ_STACKS, profile, NULL, error);
 }
 
 int xml_read_header(int fd, Profile *profile, Error *error)

@@ -11,6 +11,7 @@
 
 #include "common/base/error.h"
 #include "common/profile/profile.h"
+#include "export/stream/input.h"
 
 /*
  * Stops after the first `SampleInfo`: gives the span, sources, labels, events and CPUs alone. The
@@ -20,6 +21,7 @@ int xml_read_header(int fd, Profile *profile, Error *error);
 
 /* Skips the counts that only repeat what the stacks say. */
 int xml_read(int fd, Profile *profile, Error *error);
+int xml_read_stream(InputStream *input, Profile *profile, Error *error);
 
 /* Also checks those counts against the stacks. */
 int xml_read_checking_sums(int fd, Profile *profile, Error *error);

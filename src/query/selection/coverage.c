@@ -87,6 +87,7 @@ static void add_losses(Coverage *coverage, const Profile *profile, Count total)
 int coverage_add(Coverage *coverage, const Profile *profile)
 {
     const Catalog *catalog = &profile->catalog;
+    coverage->lacks |= profile_lacks(profile);
     for (uint32_t i = 0; i < profile->sources.count; i++)
         TRY(add_source(coverage, profile, i));
     VEC_FOREACH (event, &profile->events)

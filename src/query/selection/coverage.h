@@ -11,6 +11,8 @@
 
 typedef struct Coverage {
     SampleKind kind;          /* all that follows is of this kind of sample */
+    Lacks lacks;              /* what any of its profiles does not say */
+    uint64_t undated_ns;      /* the duration of those that lack a start, and so are in no span */
     SpanList spans;           /* in order and apart: what lies between them are the gaps */
     SpanList sampled, paused; /* the parts of `spans` with and without a selected event */
     TextList hosts;

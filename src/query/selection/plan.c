@@ -2,6 +2,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/sort.h"
+#include "export/readers/detect.h"
 #include "export/xml/reader.h"
 #include "history/store/sampled.h"
 
@@ -340,16 +341,21 @@ int plan_load(const Plan *plan, const Input *input, Profile *profile, Error *err
     if (input->kind == INPUT_SPOOL)
         return spool_load(plan->selection->spools.items[input->position], profile, error);
 
+    const SnapshotFile *file = &plan->list.files.items[input->position];
     AUTO_CLOSE int opened = -1;
     if (input->fd < 0)
-        opened = TRY(snapshot_file_open(&plan->list.files.items[input->position], error));
+        opened = TRY(snapshot_file_open(file, error));
     int fd = input->fd < 0 ? opened : input->fd;
+    if (!file->in_folder && !plan->selection->files_only)
+        return read_any_format(fd, profile, error);
     return plan->selection->metadata_only ? xml_read_header(fd, profile, error)
                                           : xml_read(fd, profile, error);
 }
 
 int plan_is_repeat(Plan *plan, const Profile *profile)
 {
+    if (lacks_is_foreign(profile->lacks))
+        return 0; /* without a host and times, equal totals do not make it a copy */
     uint64_t fingerprint = profile_fingerprint(profile);
     return map_get(&plan->counted, fingerprint) ? 1 : map_put(&plan->counted, fingerprint, plan);
 }

@@ -64,7 +64,8 @@ static void add_usage(Random *random, Profile *profile, uint64_t start_ms, uint6
 static void add_off_cpu(Random *random, Profile *profile, size_t count)
 {
     ProfileEvent waiting = {OK(profile_add_text(profile, EVENT_WAITING)),
-                            OK(profile_add_text(profile, UNIT_NANOSECONDS)), 99, 0, SAMPLE_WAITING};
+                            OK(profile_add_text(profile, UNIT_NANOSECONDS)), 99, 0,
+                            .kind = SAMPLE_WAITING};
     uint32_t event = OK(profile_add_event(profile, &waiting));
     OK(profile_add_cpu(profile, &(CpuCount){.event = event, .lost = 3, .throttled = 2}));
     OK(profile_add_loss(profile, &(Loss){.key = {event, .second = 4}, .samples = 3, .weight = 9}));

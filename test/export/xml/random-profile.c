@@ -66,10 +66,10 @@ void random_profile(Random *random, uint64_t window, size_t entries, Profile *pr
     OK(VEC_PUSH(&profile->sources,
                 (Source){.start_ns = profile->start_ns, .end_ns = profile->end_ns}));
     StringId unit = OK(profile_add_text(profile, UNIT_EVENTS));
-    OK(profile_add_event(
-        profile, &(ProfileEvent){OK(profile_add_text(profile, "a")), unit, 49, 0, SAMPLE_ON_CPU}));
-    OK(profile_add_event(
-        profile, &(ProfileEvent){OK(profile_add_text(profile, "b")), unit, 0, 7, SAMPLE_ON_CPU}));
+    OK(profile_add_event(profile, &(ProfileEvent){OK(profile_add_text(profile, "a")), unit, 49, 0,
+                                                  .kind = SAMPLE_ON_CPU}));
+    OK(profile_add_event(profile, &(ProfileEvent){OK(profile_add_text(profile, "b")), unit, 0, 7,
+                                                  .kind = SAMPLE_ON_CPU}));
     for (size_t i = 0; i < entries / 4 + 1; i++)
         random_location(random, profile);
     for (size_t i = 0; i < entries; i++)

@@ -56,7 +56,8 @@ static void add_the_rest(Random *random, Profile *profile)
                          profile->end_ns, 600, profile->start_ns + NS_PER_S, 1U << LANGUAGE_PHP,
                          BUDGET_NO_CALLERS}));
     OK(VEC_PUSH(&profile->labels, (Label){1, text, other}));
-    OK(profile_add_event(profile, &(ProfileEvent){text, other, 0, UINT64_MAX, SAMPLE_WAITING}));
+    OK(profile_add_event(profile,
+                         &(ProfileEvent){text, other, 0, UINT64_MAX, .kind = SAMPLE_WAITING}));
     OK(profile_add_cpu(profile, &(CpuCount){2, 1, (uint32_t)CPU_ANY, 3, 0, 4, 5}));
     OK(profile_add_loss(profile, &(Loss){{2, 1, 1, 3}, 4, 5, 6, true}));
     OK(profile_add_loss(profile, &(Loss){{0, 0, 0, SECOND_UNKNOWN}, 0, 0, 1, false}));

@@ -1,0 +1,8 @@
+readers_sources = files(
+  'builder.c',
+  'detect.c',
+)
+readers_dep = declare_dependency(
+  link_with: static_library('readers', [readers_sources, pprof_messages[1]], dependencies: formats_dep),
+  dependencies: formats_dep,
+)

@@ -18,12 +18,13 @@
 #include "export/formats/csv.h"
 #include "export/formats/folded.h"
 #include "export/formats/opreport.h"
+#include "export/formats/otlp.h"
 #include "export/formats/pprof.h"
 #include "export/formats/redact.h"
 #include "export/xml/writer.h"
 #include "query/selection/bounded-load.h"
 
-#define FORMAT_LIST "xml, opreport, pprof, folded, csv or html"
+#define FORMAT_LIST "xml, opreport, pprof, otlp, folded, csv or html"
 
 /* The XML of this much stays well within what a reader accepts. */
 #define HISTORY_MEMORY_MAX_BYTES (2048 * MIB) /* named files are exported whole */
@@ -33,6 +34,7 @@ typedef enum Format {
     FORMAT_XML,
     FORMAT_OPREPORT,
     FORMAT_PPROF,
+    FORMAT_OTLP,
     FORMAT_FOLDED,
     FORMAT_CSV,
     FORMAT_HTML,
@@ -40,8 +42,9 @@ typedef enum Format {
 } Format;
 
 static const char *const format_names[] = {
-    [FORMAT_XML] = "xml",       [FORMAT_OPREPORT] = "opreport", [FORMAT_PPROF] = "pprof",
-    [FORMAT_FOLDED] = "folded", [FORMAT_CSV] = "csv",           [FORMAT_HTML] = "html",
+    [FORMAT_XML] = "xml",   [FORMAT_OPREPORT] = "opreport", [FORMAT_PPROF] = "pprof",
+    [FORMAT_OTLP] = "otlp", [FORMAT_FOLDED] = "folded",     [FORMAT_CSV] = "csv",
+    [FORMAT_HTML] = "html",
 };
 
 typedef struct ExportOptions {
@@ -164,9 +167,10 @@ static int check_options(ExportOptions *options)
                                     format_names[format]);
     if (options->memory_chosen && options->format == FORMAT_HTML)
         return verb_usage_error("export", "a page's memory follows --max-size, not --max-memory");
-    if (is_compressed(options) && text_equal(options->output, "-") && isatty(STDOUT_FILENO))
-        return verb_usage_error("export",
-                                "pprof is not for a terminal: name a file, or use a pipe");
+    bool binary = options->format == FORMAT_PPROF || options->format == FORMAT_OTLP;
+    if (binary && text_equal(options->output, "-") && isatty(STDOUT_FILENO))
+        return verb_usage_error("export", "%s is not for a terminal: name a file, or use a pipe",
+                                format_names[options->format]);
     bool waiting = options->selection.kind == SAMPLE_WAITING;
     if (waiting && options->format == FORMAT_OPREPORT)
         return verb_usage_error(
@@ -232,6 +236,9 @@ static int write_through_stream(const ExportOptions *options, const Profile *pro
     case FORMAT_PPROF:
         TRY(pprof_write(profile, &stream));
         break;
+    case FORMAT_OTLP:
+        TRY(otlp_write(profile, &stream));
+        break;
     case FORMAT_FOLDED:
         TRY(write_folded(options, profile, &stream));
         break;
@@ -250,6 +257,8 @@ static int write_profile(const ExportOptions *options, const Profile *profile, i
         return ERROR(
             error, r,
             "the selection has no sample, which opreport's XML cannot express; widen it or use another format");
+    if (r == -EMSGSIZE)
+        return ERROR(error, r, "an OTLP message holds at most 2 GB; export a shorter span");
     return r < 0 ? ERROR(error, r, "cannot write %s: %m", options->output) : 0;
 }
 
@@ -335,11 +344,12 @@ const Verb export_verb = {
     .help = "Usage: perfsnap export [--format FORMAT] -o FILE [OPTION]... [SELECTION]\n"
             "\n"
             "Merges the selected snapshots and writes them in one format: xml (one snapshot),\n"
-            "html (a page with a timeline, a flame graph and a table), pprof, folded (stacks\n"
-            "for flamegraph.pl), csv, or opreport (OProfile's XML).\n"
-            "\n"
+            "html (a page with a timeline, a flame graph and a table), pprof, otlp, folded\n"
+            "(stacks for flamegraph.pl), csv, or opreport (OProfile's XML).\n"
+            "\n" OTLP_VERSION_HELP "\n"
             "Options:\n"
-            "  -f, --format FORMAT  xml|opreport|pprof|folded|csv|html (default: FILE's ending)\n"
+            "  -f, --format FORMAT  xml|opreport|pprof|otlp|folded|csv|html\n"
+            "                       (default: FILE's ending)\n"
             "  -o, --output FILE    where to write; - is standard output, and .gz compresses\n"
             "  --redact             leave out code, paths, addresses, hosts, users and labels\n"
             "  --no-idle            leave out the idle loop and idle waits (default in html, and\n"

@@ -1,4 +1,5 @@
 pprof_messages = custom_target(input: 'pprof.proto', output: protoc_output, command: protoc_command)
+otlp_messages = custom_target(input: 'otlp.proto', output: protoc_output, command: protoc_command)
 
 page_header = custom_target(
   output: 'page.h',
@@ -47,6 +48,9 @@ formats_sources = files(
   'html.c',
   'opreport-cells.c',
   'opreport.c',
+  'otlp-dictionary.c',
+  'otlp-resources.c',
+  'otlp.c',
   'page-notes.c',
   'page-rows.c',
   'page-verdicts.c',
@@ -58,7 +62,7 @@ formats_needs = [xml_dep, steps_dep, protobuf_dep]
 formats_dep = declare_dependency(
   link_with: static_library(
     'formats',
-    [formats_sources, page_header, pprof_messages],
+    [formats_sources, page_header, pprof_messages, otlp_messages],
     dependencies: formats_needs,
   ),
   dependencies: formats_needs,

@@ -14,7 +14,7 @@ from exporting import go_pprof, made
 from exporting.made import SHOP, At, Samples
 from querying.timed import Window, steady
 
-FORMATS = ["xml", "opreport", "pprof", "folded", "csv", "html"]
+FORMATS = ["xml", "opreport", "pprof", "otlp", "folded", "csv", "html"]
 FAULTS = Samples(["main", "grow"], 7, event="page-faults")
 
 SHOP_FOLDED = {

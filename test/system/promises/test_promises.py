@@ -76,7 +76,8 @@ def test_every_key_is_still_there(work):
 
 @pytest.mark.parametrize("command", [
     "report --json", "report --json --by thread", "annotate --json hot",
-    *(f"export -o - --format {name}" for name in "xml opreport pprof folded csv html".split())])
+    *(f"export -o - --format {name}"
+      for name in "xml opreport pprof otlp folded csv html".split())])
 def test_output_is_the_same_in_every_run(stored, command):
     """Each run seeds its hash tables anew."""
     outputs = {harness.perfsnap(*command.split(), stored / "state/snapshots").stdout

@@ -24,6 +24,7 @@ common_sources = files(
   'profile/budget-level.c',
   'profile/catalog-codec.c',
   'profile/catalog.c',
+  'profile/cgroup-name.c',
   'profile/container.c',
   'profile/function-name.c',
   'profile/idle.c',

@@ -99,7 +99,7 @@ enum {
     "  --thread NAME      only the threads of this name\n"                                         \
     "  --comm NAME        only this program, by its name or its path\n"                            \
     "  --uid NAME|NUMBER  only this user's processes\n"                                            \
-    "  --cgroup PATH      only this cgroup and those below it\n"                                   \
+    "  --cgroup PATH      only this cgroup, container or pod, and those below it\n"                \
     "  --unit NAME        only this systemd unit\n"                                                \
     "  --host NAME        only this host\n"                                                        \
     "  --label KEY=VALUE  only snapshots with this label\n"                                        \

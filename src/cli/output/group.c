@@ -82,7 +82,9 @@ void group_add_cells(const GroupView *view, uint32_t position, Table *table)
         table_add_cell(table, "%s", wait_kind_name((WaitKind)group->wait));
         table_add_cell(table, "%s", code_index_text(view->code, group->on));
     } else if (view->by == BY_CGROUP) {
-        table_add_cell(table, "%s", text_or_unknown(view, group->cgroup));
+        table_add_cell(
+            table, "%s",
+            cgroup_names_get(&view->groups->cgroup_names, text_or_unknown(view, group->cgroup)));
     } else if (view->by == BY_CPU && group->cpu == CPU_ANY) {
         table_add_cell(table, "[any: a part of a snapshot needs SeparateCpu=]");
     } else if (view->by == BY_CPU) {
@@ -137,6 +139,13 @@ static json_t *wait_to_json(const char *kind, const char *on)
                      *on ? on : NULL);
 }
 
+static json_t *cgroup_to_json(const char *path)
+{
+    json_t *object = json_pack("{s:s}", "name", path);
+    output_json_set_container(&object, path);
+    return object;
+}
+
 json_t *group_to_json(const GroupView *view, uint32_t position)
 {
     const Group *group = &view->groups->list.items[position];
@@ -166,7 +175,7 @@ json_t *group_to_json(const GroupView *view, uint32_t position)
         return wait_to_json(wait_kind_name((WaitKind)group->wait),
                             code_index_text(view->code, group->on));
     case BY_CGROUP:
-        return json_pack("{s:s}", "name", code_index_text(view->code, group->cgroup));
+        return cgroup_to_json(code_index_text(view->code, group->cgroup));
     case BY_CPU:
         return json_pack("{s:o, s:s}", "cpu",
                          group->cpu == CPU_ANY ? json_null() : json_integer(group->cpu), "host",

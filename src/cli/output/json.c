@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "common/profile/container.h"
 #include "export/xml/timestamp.h"
 
 enum { OUTPUT_VERSION = 1, REAL_DIGITS = 12 };
@@ -48,4 +49,15 @@ void output_json_set(json_t **object, const char *key, json_t *value)
 {
     if (json_object_set_new(*object, key, value) < 0)
         json_decref(TAKE(*object));
+}
+
+void output_json_set_container(json_t **object, const char *cgroup)
+{
+    Container container = container_of_cgroup(cgroup);
+    if (*container.id)
+        output_json_set(object, "container_id", json_string(container.id));
+    if (*container.runtime)
+        output_json_set(object, "container_runtime", json_string(container.runtime));
+    if (*container.pod_uid)
+        output_json_set(object, "pod_uid", json_string(container.pod_uid));
 }

@@ -23,3 +23,6 @@ json_t *output_json_texts(const TextList *list);
 /* These take the reference to `value`. On a failure, they free the container and set it to NULL. */
 void output_json_append(json_t **array, json_t *value);
 void output_json_set(json_t **object, const char *key, json_t *value);
+
+/* Sets `container_id`, `container_runtime` and `pod_uid`, as far as a cgroup's path tells them. */
+void output_json_set_container(json_t **object, const char *cgroup);

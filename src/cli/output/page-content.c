@@ -50,7 +50,7 @@ static int note_cgroup(PageContent *content, const ResourceRow *row)
 {
     PageNotes *notes = &content->notes;
     PageCgroup added = {.held_back = resource_row_met_a_limit(row)};
-    added.name = TRY(strings_add(&notes->strings, resource_text(&content->resources, row->name)));
+    added.name = TRY(strings_add(&notes->strings, resource_name(&content->resources, row)));
     if (!content->merge.redact)
         added.host =
             TRY(strings_add(&notes->strings, resource_text(&content->resources, row->host)));

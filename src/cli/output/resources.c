@@ -93,6 +93,7 @@ json_t *resource_row_to_json(const ResourceTable *table, const ResourceRow *row)
                         row->pid == PID_MERGED ? json_null() : json_integer(row->pid));
         output_json_set(&object, "cgroup", json_string(resource_text(table, row->cgroup)));
     }
+    output_json_set_container(&object, resource_cgroup(table, row));
     set_figures(&object, &row->total);
     if (!table->with_timelines)
         return object;
@@ -209,7 +210,7 @@ void held_back_describe(const ResourceTable *table, const Selection *selection, 
         else if (row->scope == USAGE_OF_MACHINE)
             buffer_printf(out, "Machine: %s %s\n", *host ? host : "it", clauses.data);
         else
-            buffer_printf(out, "Cgroup:  %s%s%s %s\n", resource_text(table, row->name),
+            buffer_printf(out, "Cgroup:  %s%s%s %s\n", resource_name(table, row),
                           has_hosts ? " on " : "", has_hosts ? host : "", clauses.data);
     }
     if (unshown > 0)

@@ -9,7 +9,7 @@ enum {
     NAME_MIN_WIDTH = 5,    /* a shorter name tells nothing, so the line is broken instead */
     MINOR_NAME_WIDTH = 12, /* down to this, a minor name alone is shortened */
     FOLDED_MIN_WIDTH = 16, /* with less room, the line is broken as any other */
-    NAME_SPLIT_WIDTH = 24, /* a table that may split does so rather than shorten a name further */
+    NAME_SPLIT_WIDTH = 25, /* a table that may split does so rather than shorten a name further */
     PADDED_MAX_WIDTH = 60, /* in a pipe, one long name does not push every row's next column out */
 };
 

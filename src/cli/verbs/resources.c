@@ -98,9 +98,9 @@ static void add_names(const Resources *resources, const ResourceRow *row, Table 
         table_add_cell(table, "-");
     else if (row->scope == USAGE_OF_PROCESS)
         table_add_cell(table, "%" PRIu32, row->pid);
-    table_add_cell(table, "%s", resource_text(all, row->name));
+    table_add_cell(table, "%s", resource_name(all, row));
     if (row->scope == USAGE_OF_PROCESS)
-        table_add_cell(table, "%s", resource_text(all, row->cgroup));
+        table_add_cell(table, "%s", resource_cgroup_name(all, row));
 }
 
 /* The machines are rows beside cgroups, which have the same figures. */
@@ -187,7 +187,7 @@ static void draw_timelines(const Resources *resources, const Terminal *terminal,
                   time_text(span.start_ns).text);
     for (size_t i = table->with_processes ? resources->machines : 0; i < resources->shown; i++) {
         const ResourceRow *row = &resources->rows[i];
-        terminal_append(terminal, STYLE_BOLD, resource_text(table, row->name), out);
+        terminal_append(terminal, STYLE_BOLD, resource_name(table, row), out);
         if (row->scope == USAGE_OF_PROCESS && row->pid != PID_MERGED)
             buffer_printf(out, " (%" PRIu32 ")", row->pid);
         if (resources->coverage.hosts.count > 1)

@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include "common/base/cgroup-pattern.h"
+#include "common/profile/cgroup-name.h"
 
 static bool matches_text(const char *pattern, const char *text)
 {
@@ -17,7 +18,7 @@ static bool matches_cgroup(const char *pattern, SampleCgroup cgroup, bool if_unc
     if (!cgroup.is_certain)
         return if_uncertain;
     return cgroup.path &&
-           (cgroup_pattern_matches(pattern, cgroup.path) ||
+           (cgroup_name_matches(pattern, cgroup.path) ||
             (pattern[0] != '*' && cgroup_pattern_matches_unit(pattern, cgroup.path)));
 }
 

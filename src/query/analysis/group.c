@@ -36,6 +36,7 @@ void groups_deinit(Groups *groups)
 {
     VEC_DEINIT(&groups->list);
     index_deinit(&groups->index);
+    cgroup_names_deinit(&groups->cgroup_names);
     stack_tree_deinit(&groups->stacks);
     VEC_DEINIT(&groups->keys);
 }
@@ -109,12 +110,23 @@ static int describe_stack(Groups *groups, CodeIndex *code, const ProfileEntry *e
     return 0;
 }
 
-int groups_add_entry(Groups *groups, Grouping by, CodeIndex *code, const ProfileEntry *entry)
+static int add_cgroup(Groups *groups, CodeIndex *code, const ProfileEntry *entry)
 {
     Group group = {0};
-    if (by == BY_CGROUP) {
-        group.cgroup = TRY(code_index_string(code, cgroup_of(code->profile, entry)));
-    } else if (by == BY_WAIT) {
+    group.cgroup = TRY(code_index_string(code, cgroup_of(code->profile, entry)));
+    size_t known = groups->list.count;
+    int position = TRY(groups_add(groups, &group));
+    if (groups->list.count > known)
+        TRY(cgroup_names_add(&groups->cgroup_names, code_index_text(code, group.cgroup)));
+    return position;
+}
+
+int groups_add_entry(Groups *groups, Grouping by, CodeIndex *code, const ProfileEntry *entry)
+{
+    if (by == BY_CGROUP)
+        return add_cgroup(groups, code, entry);
+    Group group = {0};
+    if (by == BY_WAIT) {
         group.wait = entry->key.wait;
         group.on = TRY(code_index_string(code, entry->key.on));
     } else if (by == BY_STACK) {

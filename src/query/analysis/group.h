@@ -1,6 +1,7 @@
 /* What a table's rows stand for, and the rows of the groupings that are not of code. */
 #pragma once
 
+#include "common/profile/cgroup-name.h"
 #include "query/analysis/stack-tree.h"
 
 typedef enum Grouping {
@@ -68,6 +69,7 @@ typedef struct Groups {
     VEC(Group) list;
     Index index;
     bool many_hosts;
+    CgroupNames cgroup_names;
     StackTree stacks;
     U32Vec keys; /* of the stack that is being added */
 } Groups;

@@ -121,7 +121,19 @@ void resource_table_deinit(ResourceTable *table)
         VEC_DEINIT(&row->timeline);
     VEC_DEINIT(&table->rows);
     index_deinit(&table->index);
+    cgroup_names_deinit(&table->cgroup_names);
     strings_deinit(&table->strings);
+}
+
+const char *resource_cgroup_name(const ResourceTable *table, const ResourceRow *row)
+{
+    return cgroup_names_get(&table->cgroup_names, resource_cgroup(table, row));
+}
+
+const char *resource_name(const ResourceTable *table, const ResourceRow *row)
+{
+    return row->scope == USAGE_OF_CGROUP ? resource_cgroup_name(table, row)
+                                         : resource_text(table, row->name);
 }
 
 static bool share_step(const ResourceTable *table, const UsageSum *a, const UsageSum *b)
@@ -200,10 +212,13 @@ static int add_usage(ResourceTable *table, const Profile *profile, const Usage *
         ResourceRow *row = &table->rows.items[i];
         if (!is_same(row, &added))
             continue;
+        if (row->cgroup != added.cgroup)
+            TRY(cgroup_names_add(&table->cgroup_names, resource_cgroup(table, &added)));
         row->cgroup = added.cgroup;
         sum_add(&row->total, &added.total);
         return table->with_timelines ? add_point(table, row, &added.total) : 0;
     }
+    TRY(cgroup_names_add(&table->cgroup_names, resource_cgroup(table, &added)));
     int position = TRY(INDEX_PUSH(&table->index, hash, &table->rows, added));
     return table->with_timelines ? add_point(table, &table->rows.items[position], &added.total) : 0;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/base/span.h"
+#include "common/profile/cgroup-name.h"
 #include "common/profile/profile.h"
 
 #define NAME_MACHINE "[machine]"
@@ -61,6 +62,7 @@ typedef struct ResourceTable {
     bool with_processes, with_timelines;
 
     Strings strings;
+    CgroupNames cgroup_names;
     VEC(ResourceRow) rows;
     Index index;
     size_t points;    /* of all timelines */
@@ -85,6 +87,16 @@ static inline const char *resource_text(const ResourceTable *table, StringId id)
 {
     return strings_get(&table->strings, id);
 }
+
+/* The path of a row's cgroup, or of the one that its process is in. A machine has none. */
+static inline const char *resource_cgroup(const ResourceTable *table, const ResourceRow *row)
+{
+    return resource_text(table, row->scope == USAGE_OF_CGROUP ? row->name : row->cgroup);
+}
+
+/* These are for people to read, so a container's cgroup has its short name. */
+const char *resource_cgroup_name(const ResourceTable *table, const ResourceRow *row);
+const char *resource_name(const ResourceTable *table, const ResourceRow *row);
 
 /* Divides a span into bars, each as high as its highest interval, or NAN. Returns the highest. */
 const UsageSum *resource_row_to_bars(const ResourceRow *row, Figure figure, Span span,

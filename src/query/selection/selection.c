@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "common/base/cgroup-pattern.h"
+#include "common/profile/cgroup-name.h"
 #include "common/spool/snapshot-name.h"
 
 enum { COMM_MAX = 15 }; /* the kernel cuts a program's name to this many bytes */
@@ -230,7 +231,7 @@ bool match_module(const Selection *selection, const Catalog *catalog, const Modu
 
 bool match_cgroup(const Selection *selection, const char *cgroup)
 {
-    return match_path(&selection->cgroups, cgroup_pattern_matches, cgroup) &&
+    return match_path(&selection->cgroups, cgroup_name_matches, cgroup) &&
            match_path(&selection->units, cgroup_pattern_matches_unit, cgroup);
 }
 

@@ -1,4 +1,5 @@
 #include "common/profile/container.h"
+#include "common/profile/cgroup-name.h"
 #include "support/unit.h"
 
 #define ID "3f2a9c1b7d4e5a60718293a4b5c6d7e8f90123456789abcdef0123456789abcd"
@@ -65,4 +66,81 @@ START_TEST(a_path_tells_its_container_and_pod)
     }
 }
 
-UNIT_TESTS(a_path_tells_its_container_and_pod)
+START_TEST(short_names_have_the_ids_as_the_engines_print_them)
+{
+    static const char *const names[][2] = {
+        {"/system.slice/docker-" ID ".scope", "docker:3f2a9c1b7d4e"},
+        {"/docker/" ID "/init.scope", "docker:3f2a9c1b7d4e/init.scope"},
+        {"/" ID, "container:3f2a9c1b7d4e"},
+        {"/system.slice/web.service/libpod-payload-" ID, "web.service/podman:3f2a9c1b7d4e"},
+        {BURSTABLE, "pod:72f7f152"},
+        {"/docker/" NODE KIND "/cri-containerd-" ID ".scope", "pod:72f7f152/3f2a9c1b7d4e"},
+        {"/system.slice/web.service", ""},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(names); i++) {
+        CgroupShortName name = cgroup_short_name(names[i][0]);
+        ck_assert_str_eq(name.text, names[i][1]);
+    }
+}
+
+START_TEST(every_short_name_selects_its_cgroup)
+{
+    for (size_t i = 0; i < ARRAY_LEN(forms); i++) {
+        CgroupShortName name = cgroup_short_name(forms[i].path);
+        ck_assert_msg(!*name.text || cgroup_name_matches(name.text, forms[i].path), "%s",
+                      name.text);
+    }
+}
+
+START_TEST(a_container_is_selected_with_all_inside_it)
+{
+    const char *path = "/docker/" NODE KIND "/crio-" ID ".scope/container";
+    static const char *const matching[] = {
+        "3f2a9c1b7d4e",
+        "3f2a9c1b7d4e5",
+        (ID),
+        ("cri-o://" ID),
+        UID,
+        "pod:72f7f152",
+        "pod:*",
+        "b0b1b2b3b4b5",
+        "docker:b0b1b2b3b4b5",
+        "pod:72f…7d4e/container",
+        "/docker/b0..ainer",
+    };
+    static const char *const others[] = {
+        "3f2a9c1b7d4",
+        "3f2a9c1b7d4f",
+        (ID "0"),
+        "pod:72f7f15",
+        "podman:b0b1b2b3b4b5",
+        "pod*",
+        "pod:72f7f152/3f2a9c1b7d4e/other",
+        "cri-o://",
+        "pod:72f…7d4f",
+        "/../docker",
+    };
+    for (size_t i = 0; i < ARRAY_LEN(matching); i++)
+        ck_assert_msg(cgroup_name_matches(matching[i], path), "%s", matching[i]);
+    for (size_t i = 0; i < ARRAY_LEN(others); i++)
+        ck_assert_msg(!cgroup_name_matches(others[i], path), "%s", others[i]);
+    ck_assert(!cgroup_name_matches(ID, "/machine.slice/libpod-conmon-" ID ".scope"));
+    ck_assert(cgroup_name_matches("podman:3f2a9c1b7d4e", "/web.service/libpod-payload-" ID));
+}
+
+START_TEST(cgroups_that_would_look_the_same_keep_their_paths)
+{
+    static const char *const paths[] = {"/docker/" ID, "/a/docker-" ID ".scope", "/docker/" NODE,
+                                        "/docker/" NODE, "/init.scope"};
+    CLEANUP(cgroup_names_deinit) CgroupNames names = {0};
+    for (size_t i = 0; i < ARRAY_LEN(paths); i++)
+        OK(cgroup_names_add(&names, paths[i]));
+    ck_assert_str_eq(cgroup_names_get(&names, paths[0]), paths[0]);
+    ck_assert_str_eq(cgroup_names_get(&names, paths[1]), paths[1]);
+    ck_assert_str_eq(cgroup_names_get(&names, paths[2]), "docker:b0b1b2b3b4b5");
+    ck_assert_str_eq(cgroup_names_get(&names, paths[4]), paths[4]);
+}
+
+UNIT_TESTS(a_path_tells_its_container_and_pod, short_names_have_the_ids_as_the_engines_print_them,
+           every_short_name_selects_its_cgroup, a_container_is_selected_with_all_inside_it,
+           cgroups_that_would_look_the_same_keep_their_paths)

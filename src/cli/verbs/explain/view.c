@@ -85,6 +85,7 @@ static void set_names(json_t **object, const Finding *finding)
     for (size_t i = 0; i < ARRAY_LEN(names); i++)
         if (*names[i][1])
             output_json_set(object, names[i][0], json_string(names[i][1]));
+    output_json_set_container(object, finding->cgroup);
     if (finding->line > 0)
         output_json_set(object, "line", json_integer(finding->line));
 }

@@ -39,9 +39,19 @@ static RowItem item_of_group(Grouping by, const Strings *strings, const Group *g
                      by == BY_THREAD ? group->tid : group->pid, .wait = (WaitKind)group->wait};
 }
 
+static RowItem item_of_cgroup(const Strings *strings, const CgroupNames *names, StringId path)
+{
+    RowItem item = item_of_group(BY_CGROUP, strings, &(Group){.cgroup = path});
+    item.is_shortened = cgroup_names_get(names, item.name) != item.name;
+    return item;
+}
+
 RowItem item_of_ranked(const Ranking *ranking, uint32_t position)
 {
     const CodeIndex *code = &ranking->code;
+    if (ranking->by == BY_CGROUP)
+        return item_of_cgroup(&code->strings, &ranking->groups.cgroup_names,
+                              ranking->groups.list.items[position].cgroup);
     if (!ranking_is_of_code(ranking))
         return item_of_group(ranking->by, &code->strings, &ranking->groups.list.items[position]);
     const CodeKey *key = &code->keys.items[position];
@@ -61,7 +71,7 @@ RowItem item_of_resource(const ResourceTable *table, const ResourceRow *row)
         return item_of_group(
             BY_PROCESS, &table->strings,
             &(Group){row->started_ns, row->host, .name = row->name, .pid = row->pid});
-    RowItem item = item_of_group(BY_CGROUP, &table->strings, &(Group){.cgroup = row->name});
+    RowItem item = item_of_cgroup(&table->strings, &table->cgroup_names, row->name);
     item.with_children = true;
     return item;
 }
@@ -80,7 +90,10 @@ void item_describe(const RowItem *item, Buffer *out)
     const char *name = *item->name || item->by == BY_WAIT ? item->name : NAME_UNKNOWN;
     if (item->by == BY_WAIT)
         buffer_printf(out, "%s%s", wait_kind_name(item->wait), *name ? " " : "");
-    text_append_clean(out, name, strlen(name));
+    if (item->is_shortened)
+        buffer_append_text(out, cgroup_short_name(name).text);
+    else
+        text_append_clean(out, name, strlen(name));
     if ((item->by == BY_PROCESS || item->by == BY_THREAD) && item->number != PID_MERGED)
         buffer_printf(out, " (%" PRIu32 ")", item->number);
     if (item->with_children)

@@ -11,6 +11,7 @@ typedef struct RowItem {
     uint32_t number;    /* a pid or a tid */
     WaitKind wait;      /* `name` is then what it was on */
     bool with_children; /* a cgroup stands for those below it too, as in resources */
+    bool is_shortened;  /* its row shows the cgroup's short name */
 } RowItem;
 
 /* These borrow the name from the table. A machine's item is its host. */

@@ -76,9 +76,9 @@ static void add_names(const ResourceTable *resources, const ResourceRow *row, Ta
             table_add_cell(table, "%" PRIu32, row->pid);
         table_add_cell(table, "%s", resource_text(resources, row->name));
     }
-    table_add_cell(
-        table, "%s",
-        resource_text(resources, row->scope == USAGE_OF_PROCESS ? row->cgroup : row->name));
+    table_add_cell(table, "%s",
+                   row->scope == USAGE_OF_PROCESS ? resource_cgroup_name(resources, row)
+                                                  : resource_name(resources, row));
 }
 
 int resources_list(const Browser *browser, const ResourceTable *resources, bool with_hosts,

@@ -44,10 +44,18 @@ static bool is_at_sentence_start(const Buffer *out)
     return length < 2 || strcmp(text + length - 2, ". ") == 0;
 }
 
+/* The last name of a path says enough, but not inside a container, where many are alike. */
+static const char *unit_of(const Diagnosis *diagnosis, StringId cgroup)
+{
+    const char *path = text_of(diagnosis, cgroup);
+    return *cgroup_short_name(path).text ? cgroup_names_get(&diagnosis->set->cgroup_names, path)
+                                         : basename(path);
+}
+
 /* `nginx in web.service`, or what there is of that. */
 static void say_who(const Diagnosis *diagnosis, StringId program, StringId cgroup, Buffer *out)
 {
-    const char *unit = basename(text_of(diagnosis, cgroup));
+    const char *unit = unit_of(diagnosis, cgroup);
     if (program)
         buffer_printf(out, "%s%s%s", text_of(diagnosis, program), *unit ? " in " : "", unit);
     else if (*unit)

@@ -11,6 +11,7 @@ void series_set_deinit(SeriesSet *set)
         VEC_DEINIT(&series->points);
     VEC_DEINIT(&set->list);
     index_deinit(&set->index);
+    cgroup_names_deinit(&set->cgroup_names);
     strings_deinit(&set->strings);
 }
 
@@ -28,6 +29,7 @@ int series_set_add(SeriesSet *set, SeriesKey key)
     const Series *known = series_set_find(set, key);
     if (known)
         return (int)(known - set->list.items);
+    TRY(cgroup_names_add(&set->cgroup_names, strings_get(&set->strings, key.cgroup)));
     return INDEX_PUSH(&set->index, hash_bytes(&key, sizeof(key)), &set->list, (Series){.key = key});
 }
 

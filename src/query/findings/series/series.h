@@ -6,6 +6,7 @@
 #pragma once
 
 #include "common/base/span.h"
+#include "common/profile/cgroup-name.h"
 #include "common/profile/profile.h"
 
 typedef enum Measure {
@@ -81,6 +82,7 @@ typedef struct Series {
 /* All zeros is an empty set. */
 typedef struct SeriesSet {
     Strings strings;
+    CgroupNames cgroup_names;
     VEC(Series) list;
     Index index;
 } SeriesSet;

@@ -1,2 +1,6 @@
 subdir('formats')
 subdir('xml')
+
+foreach format : ['folded', 'opreport']
+  fuzz_targets += [[format, files('../fuzz/text-profile.c'), readers_dep]]
+endforeach

@@ -1,9 +1,13 @@
 #include "export/readers/detect.h"
 
+#include "export/readers/folded.h"
+#include "export/readers/opreport.h"
 #include "export/xml/reader.h"
 
 /* The first that recognizes a file reads it. */
 static const ForeignFormat *const formats[] = {
+    &opreport_format,
+    &folded_format,
     NULL,
 };
 

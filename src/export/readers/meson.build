@@ -1,6 +1,9 @@
 readers_sources = files(
   'builder.c',
   'detect.c',
+  'folded.c',
+  'opreport-tables.c',
+  'opreport.c',
 )
 readers_dep = declare_dependency(
   link_with: static_library('readers', [readers_sources, pprof_messages[1]], dependencies: formats_dep),

@@ -174,6 +174,23 @@ int input_stream_peek(InputStream *input, Error *error)
     return 0;
 }
 
+int input_stream_peek_all(InputStream *input, Error *error)
+{
+    Buffer *head = &input->head;
+    struct stat status;
+    if (fstat(input->fd, &status) == 0 && (uint64_t)status.st_size > input->max_bytes)
+        return refuse_size(input, error);
+    for (ssize_t got = 1; got > 0;) {
+        size_t size = head->size;
+        if (size > input->max_bytes)
+            return refuse_size(input, error);
+        char *room = TRY_ALLOC(buffer_extend(head, sizeof(input->raw)));
+        got = TRY(read_next(input, room, sizeof(input->raw), error));
+        buffer_truncate(head, size + (size_t)got);
+    }
+    return 0;
+}
+
 static ssize_t read_head(const InputStream *input, char *out, size_t size)
 {
     size = MIN(size, input->head.size - (size_t)input->delivered_bytes);

@@ -35,5 +35,8 @@ void input_stream_unpack_whole(InputStream *input);
 /* Before the first read, fills `head` with up to INPUT_HEAD_BYTES, which the reads still give. */
 int input_stream_peek(InputStream *input, Error *error);
 
+/* After that, adds all the rest to `head`. */
+int input_stream_peek_all(InputStream *input, Error *error);
+
 /* Returns some bytes, or 0 at the end, or -EBADMSG, -EFBIG or the errno of a failed read. */
 ssize_t input_stream_read(InputStream *input, char *out, size_t size, Error *error);

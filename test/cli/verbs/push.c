@@ -7,6 +7,9 @@
 #include "common/base/io.h"
 #include "support/unit.h"
 
+#define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
+#define UID "0f3c9a52-7d41-4e6b-9c08-52a1d3e4f567"
+
 START_TEST(a_service_is_the_innermost_unit_without_its_instance)
 {
     static const char *const cases[][2] = {
@@ -16,6 +19,10 @@ START_TEST(a_service_is_the_innermost_unit_without_its_instance)
         {"/user.slice/user-1000.slice/user@1000.service/app.slice/editor.service", "editor"},
         {"/user.slice/user-1000.slice/user@1000.service/app.slice/terminal.scope", ""},
         {"/system.slice/docker-4f2a.scope", ""},
+        {"/system.slice/docker-" ID ".scope/system.slice/nginx.service", "nginx"},
+        {"/system.slice/web.service/libpod-payload-" ID, "web"},
+        {"/system.slice/docker.service/docker/" ID, ""},
+        {"/system.slice/k3s.service/kubepods/pod" UID "/" ID, ""},
         {"/.service", ""},
         {"/a.services", ""},
         {"", ""},
@@ -44,6 +51,25 @@ START_TEST(pyroscopes_rate_limit_passes_and_its_series_limit_does_not)
     ck_assert_int_eq(classify(&pyroscope_store, 429, "", "{\"message\":\"series limit\"}", &reason),
                      RESULT_REFUSED);
     ck_assert_str_eq(reason.text, "HTTP 429: series limit");
+}
+
+START_TEST(pyroscope_says_too_large_in_several_ways)
+{
+    static const struct {
+        long status;
+        const char *body;
+    } replies[] = {
+        {400, "2 errors: uncompressed profile payload size exceeds limit of 4.2 MB; ..."},
+        {400, "uncompressed batched profile payload size exceeds limit of 268 MB"},
+        {400, "the profile with labels '{}' exceeds the size limit (max_profile_size_byte)"},
+        {400, "the profile with labels '{}' exceeds the samples count limit"},
+        {429, "message size 2048 is larger than configured max 1024"},
+    };
+    Error reason;
+    for (size_t i = 0; i < ARRAY_LEN(replies); i++)
+        ck_assert_int_eq(
+            classify(&pyroscope_store, replies[i].status, "", replies[i].body, &reason),
+            RESULT_TOO_LARGE);
 }
 
 START_TEST(parca_has_accepted_only_what_it_gives_status_0)
@@ -128,6 +154,6 @@ START_TEST(the_state_forgets_old_entries_unless_their_snapshots_remain)
 
 UNIT_TESTS(a_service_is_the_innermost_unit_without_its_instance,
            pyroscopes_rate_limit_passes_and_its_series_limit_does_not,
-           parca_has_accepted_only_what_it_gives_status_0,
+           pyroscope_says_too_large_in_several_ways, parca_has_accepted_only_what_it_gives_status_0,
            the_state_holds_what_was_put_last_and_stays_small,
            the_state_forgets_old_entries_unless_their_snapshots_remain)

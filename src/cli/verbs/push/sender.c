@@ -13,7 +13,7 @@
 
 #define FIRST_PAUSE_NS NS_PER_S
 #define LONGEST_PAUSE_NS (30 * NS_PER_S) /* a longer one is left to the time between runs */
-#define BURST_NS (400 * NS_PER_MS) /* Pyroscope lets half a second of its rate through at once */
+#define BURST_NS (500 * NS_PER_MS) /* Pyroscope lets half a second of its rate through at once */
 
 /* The profile that is being sent. */
 typedef struct Transfer {
@@ -44,15 +44,19 @@ void pause_ns(uint64_t ns)
         continue;
 }
 
-static void keep_to_rate(Sender *sender, uint64_t bytes)
+/* Each request is paid for from its reply on, as the store may have counted it that late. */
+static int post_within_rate(Sender *sender, const Buffer *body, uint64_t bytes, HttpReply *reply,
+                            Error *reason)
 {
-    if (sender->store->max_bytes_per_s == 0)
-        return;
-    uint64_t now_ns = monotonic_ns();
-    uint64_t cost_ns = bytes * NS_PER_S / sender->store->max_bytes_per_s;
-    sender->paid_ns = MAX(sender->paid_ns, now_ns) + cost_ns;
-    if (sender->paid_ns > now_ns + BURST_NS)
-        pause_ns(sender->paid_ns - now_ns - BURST_NS);
+    uint64_t rate = sender->store->max_bytes_per_s;
+    uint64_t cost_ns = rate > 0 ? bytes * NS_PER_S / rate : 0;
+    uint64_t allowed_ns = monotonic_ns() + BURST_NS;
+    if (sender->paid_ns + cost_ns > allowed_ns)
+        pause_ns(sender->paid_ns + cost_ns - allowed_ns);
+
+    int r = http_post(sender->http, body, reply, reason);
+    sender->paid_ns = MAX(sender->paid_ns, monotonic_ns()) + cost_ns;
+    return r;
 }
 
 /* Returns a PushResult, or a negative errno. */
@@ -60,10 +64,9 @@ static int post(Sender *sender, const Batch *batch, Error *reason)
 {
     CLEANUP(buffer_deinit) Buffer body = {0};
     TRY(sender->store->pack(batch, &body));
-    keep_to_rate(sender, batch->bytes);
 
     CLEANUP(http_reply_deinit) HttpReply reply = {0};
-    int r = http_post(sender->http, &body, &reply, reason);
+    int r = post_within_rate(sender, &body, batch->bytes, &reply, reason);
     sender->requests++;
     sender->retry_after_ns = reply.retry_after_ns;
     sender->rate_limited = reply.status == 429;

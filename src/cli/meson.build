@@ -57,6 +57,7 @@ cli_sources = files(
   'verbs/push/backlog.c',
   'verbs/push/batch.c',
   'verbs/push/http.c',
+  'verbs/push/otlp.c',
   'verbs/push/parca.c',
   'verbs/push/push.c',
   'verbs/push/pyroscope.c',

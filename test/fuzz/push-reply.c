@@ -25,5 +25,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     reason = (Error){0};
     result = parca_store.classify(&reply, &reason);
     assert(result == RESULT_ACCEPTED ? memchr(data, '0', size) != NULL : reason.text[0] != '\0');
+
+    reason = (Error){0};
+    result = otlp_store.classify(&reply, &reason);
+    assert(result == RESULT_ACCEPTED ? reply.status / 100 == 2 : reason.text[0] != '\0');
+    bool retryable = reply.status == 429 || (reply.status >= 502 && reply.status <= 504);
+    assert((result == RESULT_BUSY) == retryable);
+    assert(result != RESULT_FAULT && result != RESULT_REFUSED); /* those are sent again too */
     return 0;
 }

@@ -13,6 +13,3 @@ const char *program_name(const Profile *profile, const Process *process);
 
 /* Appends the function's name. Code without one is told apart by its module: `[libz.so.1]`. */
 void frame_append_name(Buffer *out, const Catalog *catalog, const Frame *frame);
-
-/* Appends what stores know an entry by: its systemd service, else `kernel` or its program. */
-void entry_append_service(Buffer *out, const Profile *profile, const ProfileEntry *entry);

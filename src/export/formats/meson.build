@@ -57,6 +57,7 @@ formats_sources = files(
   'pprof.c',
   'rare-functions.c',
   'redact.c',
+  'service.c',
 )
 formats_needs = [xml_dep, steps_dep, protobuf_dep]
 formats_dep = declare_dependency(

@@ -2,8 +2,8 @@
 
 #include "common/base/text.h"
 #include "common/profile/container.h"
-#include "export/formats/display-name.h"
 #include "export/formats/pprof.h"
+#include "export/formats/service.h"
 #include "export/xml/timestamp.h"
 
 #define LABEL_PREFIX "label."
@@ -117,9 +117,11 @@ static int add_resource(OtlpResources *resources, const ResourceKey *key)
     TRY(add_text(&all, "service.name", strings_get(&resources->texts, key->service)));
     TRY(describe_source(resources, process->source));
     TRY(VEC_APPEND(&all, resources->of_source.items, resources->of_source.count));
+    if (resources->by_service)
+        return pack_resource(&resources->table, &all);
 
     Timestamp started = timestamp_format(process->started_ns);
-    if (process->merged == 0)
+    if (process->pid != PID_MERGED)
         TRY(VEC_PUSH(&all, (ResourceAttribute){"process.pid", otlp_number(process->pid)}));
     TRY(add_text(&all, "process.creation.time", process->started_ns ? started.text : ""));
     TRY(describe_program(profile, process, &all));
@@ -133,14 +135,22 @@ static int add_resource(OtlpResources *resources, const ResourceKey *key)
     return pack_resource(&resources->table, &all);
 }
 
+static int add_service(OtlpResources *resources, const ProfileEntry *entry)
+{
+    Buffer *name = &resources->name;
+    buffer_truncate(name, 0);
+    if (!service_append_of_cgroup(name, profile_text(resources->profile, entry->key.cgroup)))
+        buffer_append_text(name, service_of_program(resources->profile, entry));
+    TRY(buffer_status(name));
+    return strings_add(&resources->texts,
+                       text_equal(name->data, NAME_UNKNOWN) ? "unknown_service" : name->data);
+}
+
 int otlp_resources_add(OtlpResources *resources, const ProfileEntry *entry)
 {
     const Profile *profile = resources->profile;
-    buffer_truncate(&resources->name, 0);
-    entry_append_service(&resources->name, profile, entry);
-    TRY(buffer_status(&resources->name));
     ResourceKey key = {profile->threads.items[entry->key.thread].process, entry->key.cgroup,
-                       TRY(strings_add(&resources->texts, buffer_text(&resources->name)))};
+                       TRY(add_service(resources, entry))};
 
     uint64_t hash = hash_bytes(&key, sizeof(key));
     INDEX_FOREACH (i, &resources->index, hash)

@@ -22,9 +22,10 @@ typedef struct ResourceAttribute {
 
 typedef VEC(ResourceAttribute) ResourceAttributes;
 
-/* Set `profile` alone. */
+/* Set the first two alone. */
 typedef struct OtlpResources {
     const Profile *profile;
+    bool by_service;   /* leaves out the process, its cgroup, container and pod */
     PackedTable table; /* of Resource messages */
 
     VEC(KnownResource) known;

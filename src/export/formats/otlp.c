@@ -7,8 +7,7 @@
  */
 #include "export/formats/otlp.h"
 
-#include <string.h>
-
+#include "common/base/text.h"
 #include "config.h"
 #include "export/formats/display-name.h"
 #include "export/formats/otlp-resources.h"
@@ -61,19 +60,25 @@ static int add_attribute(Writer *writer, SampleIdentity *to, const char *key, Ot
     return 0;
 }
 
-static int identify(Writer *writer, const ProfileEntry *entry, SampleIdentity *out)
+static int identify_thread(Writer *writer, const EntryKey *key, SampleIdentity *out)
 {
-    const Profile *profile = writer->profile;
-    const EntryKey *key = &entry->key;
-    const Thread *thread = &profile->threads.items[key->thread];
-    const char *target = writer->for_store ? "" : profile_text(profile, key->on);
-
-    out->stack = TRY(otlp_dictionary_add_stack(&writer->dictionary, key->stack));
-    TRY(add_attribute(writer, out, "thread.name", otlp_text(profile_text(profile, thread->name))));
-    if (profile_process_of(profile, entry)->merged == 0)
+    const Thread *thread = &writer->profile->threads.items[key->thread];
+    const char *name = profile_text(writer->profile, thread->name);
+    TRY(add_attribute(writer, out, "thread.name", otlp_text(name)));
+    if (thread->tid != PID_MERGED && thread->tid != TID_IDLE)
         TRY(add_attribute(writer, out, "thread.id", otlp_number(thread->tid)));
     if (key->cpu != CPU_ANY)
         TRY(add_attribute(writer, out, "cpu.logical_number", otlp_number(key->cpu)));
+    return 0;
+}
+
+static int identify(Writer *writer, const EntryKey *key, SampleIdentity *out)
+{
+    const Profile *profile = writer->profile;
+    const char *target = writer->for_store ? "" : profile_text(profile, key->on);
+    out->stack = TRY(otlp_dictionary_add_stack(&writer->dictionary, key->stack));
+    if (!writer->resources.by_service)
+        TRY(identify_thread(writer, key, out));
     TRY(add_attribute(writer, out, "perfsnap.wait.kind", otlp_text(wait_kind_name(key->wait))));
     TRY(add_attribute(writer, out, "perfsnap.wait.on", otlp_text(target)));
     if (profile->stacks.items[key->stack].truncated)
@@ -88,7 +93,7 @@ static int add_sample(Writer *writer, const ProfileEntry *entry, uint64_t start_
     Sample sample = {
         .event = entry->key.event, .start_ns = start_ns, .end_ns = end_ns, .count = entry->count};
     sample.resource = TRY(otlp_resources_add(&writer->resources, entry));
-    TRY(identify(writer, entry, &sample.identity));
+    TRY(identify(writer, &entry->key, &sample.identity));
     return VEC_PUSH(&writer->samples, sample);
 }
 
@@ -151,8 +156,9 @@ static int set_weight_type(Writer *writer, Otlp__ValueType *out, uint32_t positi
     pprof_append_identifier(
         &name, is_cpu_time(profile, position) ? "cpu" : profile_text(profile, event->name));
     TRY(buffer_status(&name));
+    const char *unit = profile_text(profile, event->unit);
     return set_type(writer, out, buffer_text(&name),
-                    event_counts_time(profile, event) ? "nanoseconds" : "count");
+                    text_equal(unit, UNIT_EVENTS) ? "count" : unit);
 }
 
 /* Stores multiply samples by this, so where it varied it is the mean. */
@@ -202,30 +208,36 @@ static int add_profile(const Writer *writer, Otlp__Profile header, SampleRange r
     return packed_list_add(out, &header.base);
 }
 
+/* Whether an event's weights are sums of periods, and so tell more than its samples do. */
+static bool has_period(const Profile *profile, const ProfileEvent *event)
+{
+    return event->kind == SAMPLE_ON_CPU && !event->lacks_samples &&
+           !text_equal(profile_text(profile, event->name), "samples");
+}
+
 /*
  * Pyroscope knows CPU time as `samples` with a period of `cpu`, and waiting as `off_cpu` without a
- * period, and makes a profile type of any other name. Parca wants a period's type, if only
- * an empty one.
+ * period. Parca wants a period's type, if only an empty one.
  */
 static int add_profiles(Writer *writer, SampleRange range, PackedList *out)
 {
     uint32_t event = range.first->event;
-    bool on_cpu = writer->profile->events.items[event].kind == SAMPLE_ON_CPU;
-    bool cpu_time = is_cpu_time(writer->profile, event);
+    bool periodic = has_period(writer->profile, &writer->profile->events.items[event]);
+    bool with_samples = periodic && (!writer->for_store || is_cpu_time(writer->profile, event));
     Otlp__ValueType samples_type, weight_type, no_type = OTLP__VALUE_TYPE__INIT;
     TRY(set_weight_type(writer, &weight_type, event));
 
     Otlp__Profile header = OTLP__PROFILE__INIT;
     header.time_ns = range.first->start_ns;
     header.duration_ns = range.first->end_ns - range.first->start_ns;
-    header.period_type = on_cpu ? &weight_type : &no_type;
-    header.period = on_cpu ? mean_period(range) : 0;
-    if (writer->for_store ? cpu_time : on_cpu) {
+    header.period_type = periodic ? &weight_type : &no_type;
+    header.period = periodic ? mean_period(range) : 0;
+    if (with_samples) {
         TRY(set_type(writer, &samples_type, "samples", "count"));
         header.sample_type = &samples_type;
         TRY(add_profile(writer, header, range, MEASURE_SAMPLES, out));
     }
-    if (writer->for_store && cpu_time)
+    if (with_samples && writer->for_store)
         return 0;
     header.sample_type = &weight_type;
     return add_profile(writer, header, range, MEASURE_WEIGHT, out);
@@ -295,10 +307,11 @@ int otlp_write(const Profile *profile, OutputStream *stream)
 }
 
 int otlp_write_pieces(const Profile *profile, const OtlpPiece *pieces, size_t count,
-                      OutputStream *stream)
+                      bool by_service, OutputStream *stream)
 {
     CLEANUP(writer_deinit)
     Writer writer = {profile, stream, .for_store = true, .resources.profile = profile};
+    writer.resources.by_service = by_service;
     TRY(otlp_dictionary_init(&writer.dictionary, profile));
     for (const OtlpPiece *piece = pieces; piece < pieces + count; piece++)
         for (size_t i = 0; i < piece->count; i++)

@@ -34,6 +34,9 @@ typedef struct OtlpPiece {
  */
 int otlp_write(const Profile *profile, OutputStream *stream);
 
-/* Writes a request for a store: one profile for each event, and nothing that was waited on. */
+/*
+ * Writes a request for a store: one profile for each event, and nothing that was waited on. With
+ * `by_service`, a resource is a host's service, and nothing tells of processes and containers.
+ */
 int otlp_write_pieces(const Profile *profile, const OtlpPiece *pieces, size_t count,
-                      OutputStream *stream);
+                      bool by_service, OutputStream *stream);

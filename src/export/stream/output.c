@@ -1,6 +1,7 @@
 #include "export/stream/output.h"
 
 #include <libdeflate.h>
+#include <sys/mman.h>
 
 #include "common/base/io.h"
 #include "common/base/text.h"
@@ -88,6 +89,15 @@ int output_stream_finish(OutputStream *stream)
 {
     TRY(buffer_status(&stream->buffer));
     return write_buffer(stream, true);
+}
+
+int output_stream_to_gzip(OutputStream *stream, Buffer *out)
+{
+    AUTO_CLOSE int fd = TRY(SYS(memfd_create("gzip", MFD_CLOEXEC)));
+    output_stream_open(stream, fd, COMPRESSION_GZIP);
+    TRY(output_stream_finish(stream));
+    TRY(SYS(lseek(fd, 0, SEEK_SET)));
+    return io_read_to_end(fd, SIZE_MAX, out);
 }
 
 void output_stream_deinit(OutputStream *stream)

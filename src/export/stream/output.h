@@ -47,4 +47,7 @@ int output_stream_drain(OutputStream *stream);
 /* Writes out the rest. */
 int output_stream_finish(OutputStream *stream);
 
+/* For a stream without a descriptor: appends all that it holds to `out`, compressed. */
+int output_stream_to_gzip(OutputStream *stream, Buffer *out);
+
 void output_stream_deinit(OutputStream *stream);

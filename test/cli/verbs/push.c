@@ -5,6 +5,7 @@
 #include "cli/verbs/push/state.h"
 #include "cli/verbs/push/store.h"
 #include "common/base/io.h"
+#include "export/formats/service.h"
 #include "support/unit.h"
 
 #define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
@@ -29,7 +30,7 @@ START_TEST(a_service_is_the_innermost_unit_without_its_instance)
     };
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
         CLEANUP(buffer_deinit) Buffer service = {0};
-        ck_assert(series_append_service(&service, cases[i][0]) == (cases[i][1][0] != '\0'));
+        ck_assert(service_append_of_cgroup(&service, cases[i][0]) == (cases[i][1][0] != '\0'));
         ck_assert_str_eq(buffer_text(&service), cases[i][1]);
     }
 }

@@ -380,7 +380,7 @@ def test_tls_checks_the_server_and_shows_a_client_certificate(work):
 
 @pytest.mark.parametrize("words, status, complaint", [
     (["--url", "file:///dev/null"], 2, "--url needs an address like"),
-    (["--store", "jaeger"], 2, "pyroscope or parca"),
+    (["--store", "jaeger"], 2, "pyroscope, parca or otlp"),
     (["--tenant", "a\r\nX-Other: b"], 2, "one line"),
     (["--header", "nameless"], 2, "Name: value"),
     (["--max-samples", "0"], 2, "--max-samples"),

@@ -83,6 +83,7 @@ static int add_piece(Batch *batch, const Series *series, BatchStart start,
  */
 int batch_fill(Batch *batch, BatchStart start, const BatchLimits *limits)
 {
+    batch->max_bytes = limits->max_bytes;
     VEC_FOREACH (series, &batch->list->series) {
         uint64_t end = series->first + series->count;
         if (end <= start.entry)

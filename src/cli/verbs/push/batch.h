@@ -20,8 +20,9 @@ typedef struct Piece {
 typedef struct Batch {
     const Profile *profile;
     const SeriesList *list;
-    VEC(Piece) pieces; /* in the list's order, and no two of one series */
-    uint64_t bytes;    /* of their labels, and of their entries as uncompressed pprof */
+    VEC(Piece) pieces;  /* in the list's order, and no two of one series */
+    uint64_t bytes;     /* of their labels, and of their entries as uncompressed pprof */
+    uint64_t max_bytes; /* the limit that it was filled to */
 } Batch;
 
 /* Where a batch begins. */

@@ -13,6 +13,7 @@
 #include "common/base/io.h"
 #include "common/base/log.h"
 #include "common/base/units.h"
+#include "export/formats/otlp.h"
 
 #define TENANT_HEADER "X-Scope-OrgID: "
 #define TOKEN_MAX_BYTES (16 * KIB) /* more than servers take in a header */
@@ -104,13 +105,13 @@ static int add_header(PushOptions *options, const char *prefix, const char *text
 
 static int take_store(PushOptions *options, const char *name, Error *error)
 {
-    static const ProfileStore *const stores[] = {&pyroscope_store, &parca_store};
+    static const ProfileStore *const stores[] = {&pyroscope_store, &parca_store, &otlp_store};
     for (size_t i = 0; i < ARRAY_LEN(stores); i++) {
         options->store = stores[i];
         if (strcasecmp(name, stores[i]->name) == 0)
             return 0;
     }
-    return ERROR(error, -EINVAL, "it is pyroscope or parca, not \"%s\"", name);
+    return ERROR(error, -EINVAL, "it is pyroscope, parca or otlp, not \"%s\"", name);
 }
 
 static const char **text_of(PushOptions *options, int option)
@@ -208,6 +209,8 @@ static int parse_arguments(PushOptions *options, int argc, char **argv)
     if (options->backlog.max_age_ns == AGE_UNSET)
         options->backlog.max_age_ns = options->store->max_age_ns;
     int r = add_header(options, "Content-Type: ", options->store->content_type, NULL);
+    if (r == 0 && options->store->content_encoding)
+        r = add_header(options, "Content-Encoding: ", options->store->content_encoding, NULL);
     return verb_exit_status(r, &(Error){0})
                ?: selection_take_paths(&options->selection, argc, argv);
 }
@@ -412,38 +415,40 @@ static int run_push(int argc, char **argv)
 
 const Verb push_verb = {
     .name = "push",
-    .summary = "send snapshots to Pyroscope or Parca",
-    .help = "Usage: perfsnap push --url URL [OPTION]... [SELECTION]\n"
-            "\n"
-            "Sends the selected snapshots to a fleet's profile store, oldest first, labelled by\n"
-            "host, service, container and Label=. It remembers what was sent, and sends the rest.\n"
-            "perfsnap-push.timer runs it each minute, as /etc/perfsnap/push.env sets it up.\n"
-            "With --waiting it sends waiting in place of CPU time, as a profile type of its own.\n"
-            "\n"
-            "Options:\n"
-            "  --url URL                the store's address, with http or https\n"
-            "  --store pyroscope|parca  what runs there (default: pyroscope)\n"
-            "  --token-file FILE        holds a bearer token or, with --user, a password\n"
-            "  --user NAME              the user for basic authentication\n"
-            "  --tenant NAME            sent as X-Scope-OrgID\n"
-            "  --header HEADER          one more, as \"Name: value\"; it may be repeated\n"
-            "  --ca-file FILE           trust these authorities, and not the system's\n"
-            "  --cert FILE              a client certificate, as PEM\n"
-            "  --key FILE               its private key, unless the same file holds it\n"
-            "  --max-age SPAN           skip older snapshots (default: 1h; for Parca 0, no limit)\n"
-            "  --max-size SIZE          of a request (default: 1M, before compression)\n"
-            "  --max-samples N          split profiles with more stacks (default: 16000)\n"
-            "  --no-container-labels    make no series for each container and pod\n"
-            "  --retries N              how often to repeat a request at once (default: 3)\n"
-            "  --timeout SPAN           for each request (default: 30s)\n"
-            "  --state-dir DIR          where to remember (default: ~/.local/state/perfsnap)\n"
-            "  --again                  also send what was sent or refused before\n"
-            "  --scheduled              for timers: back off after failed runs, catch up gently\n"
-            "  --json                   print the counts as JSON\n"
-            "\n" FILE_SELECTION_HELP "\n"
-            "Examples:\n"
-            "  perfsnap push --url http://pyroscope.example:4040\n"
-            "  perfsnap push --url https://profiles.example --tenant ops --token-file token\n"
-            "  perfsnap push --store parca --url http://parca.example:7070 --since yesterday\n",
+    .summary = "send snapshots to Pyroscope, Parca or OpenTelemetry",
+    .help =
+        "Usage: perfsnap push --url URL [OPTION]... [SELECTION]\n"
+        "\n"
+        "Sends the selected snapshots to a fleet's profile store, oldest first, labelled by\n"
+        "host, service, container and Label=. It remembers what was sent, and sends the rest.\n"
+        "perfsnap-push.timer runs it each minute, as /etc/perfsnap/push.env sets it up.\n"
+        "With --waiting it sends waiting in place of CPU time, as a profile type of its own.\n"
+        "\n" OTLP_VERSION_HELP "\n"
+        "Options:\n"
+        "  --url URL                the store's address, with http or https\n"
+        "  --store STORE            pyroscope|parca|otlp: what runs there (default: pyroscope)\n"
+        "  --token-file FILE        holds a bearer token or, with --user, a password\n"
+        "  --user NAME              the user for basic authentication\n"
+        "  --tenant NAME            sent as X-Scope-OrgID\n"
+        "  --header HEADER          one more, as \"Name: value\"; it may be repeated\n"
+        "  --ca-file FILE           trust these authorities, and not the system's\n"
+        "  --cert FILE              a client certificate, as PEM\n"
+        "  --key FILE               its private key, unless the same file holds it\n"
+        "  --max-age SPAN           skip older snapshots (default: 1h for Pyroscope, else 0)\n"
+        "  --max-size SIZE          of a request (default: 1M, before compression)\n"
+        "  --max-samples N          split profiles with more stacks (default: 16000)\n"
+        "  --no-container-labels    make no series for each container and pod\n"
+        "  --retries N              how often to repeat a request at once (default: 3)\n"
+        "  --timeout SPAN           for each request (default: 30s)\n"
+        "  --state-dir DIR          where to remember (default: ~/.local/state/perfsnap)\n"
+        "  --again                  also send what was sent or refused before\n"
+        "  --scheduled              for timers: back off after failed runs, catch up gently\n"
+        "  --json                   print the counts as JSON\n"
+        "\n" FILE_SELECTION_HELP "\n"
+        "Examples:\n"
+        "  perfsnap push --url http://pyroscope.example:4040\n"
+        "  perfsnap push --url https://profiles.example --tenant ops --token-file token\n"
+        "  perfsnap push --store parca --url http://parca.example:7070 --since yesterday\n"
+        "  perfsnap push --store otlp --url http://collector.example:4318\n",
     .run = run_push,
 };

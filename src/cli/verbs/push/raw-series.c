@@ -1,20 +1,6 @@
 #include "cli/verbs/push/raw-series.h"
 
-#include <sys/mman.h>
-
-#include "common/base/io.h"
 #include "export/formats/pprof.h"
-
-static int write_compressed(const Profile *profile, const PprofPiece *piece, Buffer *out)
-{
-    AUTO_CLOSE int fd = TRY(SYS(memfd_create("pprof", MFD_CLOEXEC)));
-    CLEANUP(output_stream_deinit) OutputStream stream = {0};
-    output_stream_open(&stream, fd, COMPRESSION_GZIP);
-    TRY(pprof_write_piece(profile, piece, &stream));
-    TRY(output_stream_finish(&stream));
-    TRY(SYS(lseek(fd, 0, SEEK_SET)));
-    return io_read_to_end(fd, SIZE_MAX, out);
-}
 
 int raw_series_init(RawSeries *raw, const Profile *profile, const Piece *piece, Span span)
 {
@@ -26,7 +12,9 @@ int raw_series_init(RawSeries *raw, const Profile *profile, const Piece *piece, 
         raw->label_pointers[i] = &raw->labels[i];
     }
     PprofPiece pprof = {piece->entries, piece->count, span.start_ns, span.end_ns};
-    TRY(write_compressed(profile, &pprof, &raw->pprof));
+    CLEANUP(output_stream_deinit) OutputStream stream = {0};
+    TRY(pprof_write_piece(profile, &pprof, &stream));
+    TRY(output_stream_to_gzip(&stream, &raw->pprof));
     store__raw_profile__init(&raw->profile);
     raw->profile.pprof = (ProtobufCBinaryData){raw->pprof.size, (uint8_t *)raw->pprof.data};
     return 0;

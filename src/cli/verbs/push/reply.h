@@ -10,6 +10,7 @@
 typedef enum PushResult {
     RESULT_ACCEPTED,
     RESULT_PARTIAL,       /* it kept some and refused some, and none may be sent again */
+    RESULT_REJECTED,      /* it refused the request, which may not be sent again even in parts */
     RESULT_TOO_LARGE,     /* less may be accepted */
     RESULT_REFUSED,       /* some piece never will be, but others may */
     RESULT_BUSY,          /* the store is away, or takes nothing just now */

@@ -63,10 +63,12 @@ static int post_within_rate(Sender *sender, const Buffer *body, uint64_t bytes, 
 static int post(Sender *sender, const Batch *batch, Error *reason)
 {
     CLEANUP(buffer_deinit) Buffer body = {0};
-    TRY(sender->store->pack(batch, &body));
+    int r = sender->store->pack(batch, &body);
+    if (r < 0)
+        return r == -EMSGSIZE ? RESULT_TOO_LARGE : r;
 
     CLEANUP(http_reply_deinit) HttpReply reply = {0};
-    int r = post_within_rate(sender, &body, batch->bytes, &reply, reason);
+    r = post_within_rate(sender, &body, batch->bytes, &reply, reason);
     sender->requests++;
     sender->retry_after_ns = reply.retry_after_ns;
     sender->rate_limited = reply.status == 429;
@@ -111,11 +113,12 @@ static int accept_batch(Transfer *transfer, const Batch *batch, const char *warn
 }
 
 /* The store does not say which samples it kept, so all count as refused. */
-static int accept_part(Transfer *transfer, const Batch *batch, const char *reason, Error *error)
+static int drop_batch(Transfer *transfer, const Batch *batch, PushResult result, const char *reason,
+                      Error *error)
 {
     uint64_t samples = count_samples(batch);
-    log_error(0, "%s: some of %" PRIu64 " samples were refused, and will not be sent again: %s",
-              transfer->path, samples, reason);
+    log_error(0, "%s: %s%" PRIu64 " samples were refused, and will not be sent again: %s",
+              transfer->path, result == RESULT_PARTIAL ? "some of " : "", samples, reason);
     transfer->sender->samples_refused += samples;
     transfer->refused = true;
     return advance(transfer, batch, error);
@@ -210,14 +213,15 @@ static int send_batch(Transfer *transfer, Error *error)
     CLEANUP(batch_deinit) Batch batch = {.profile = transfer->profile, .list = transfer->list};
     TRY(batch_fill(&batch, (BatchStart){record->done, record->pieces, record->max_stacks},
                    &(BatchLimits){transfer->max_pieces, sender->max_stacks, sender->max_bytes}));
-    warn_of_labels(transfer, &batch);
+    if (sender->store != &otlp_store) /* its attributes are not these labels, and have no limit */
+        warn_of_labels(transfer, &batch);
 
     Error reason = {0};
     PushResult result = TRY(post(sender, &batch, &reason));
     if (result == RESULT_ACCEPTED)
         return accept_batch(transfer, &batch, reason.text, error);
-    if (result == RESULT_PARTIAL)
-        return accept_part(transfer, &batch, reason.text, error);
+    if (result == RESULT_PARTIAL || result == RESULT_REJECTED)
+        return drop_batch(transfer, &batch, result, reason.text, error);
     return handle_failure(transfer, &batch, result, reason.text, error);
 }
 

@@ -3,12 +3,12 @@
 #include "common/profile/container.h"
 #include "export/formats/display-name.h"
 #include "export/formats/pprof.h"
-
-#define SERVICE_KERNEL "kernel"
+#include "export/formats/service.h"
 
 typedef struct SeriesEntry {
-    Series series;   /* without `first` and `count` */
-    uint32_t thread; /* 0 unless threads are kept apart */
+    Series series;        /* without `first` and `count` */
+    uint32_t thread, cpu; /* these and `cgroup` are 0 unless threads are kept apart */
+    StringId cgroup;
     ProfileEntry entry;
 } SeriesEntry;
 
@@ -27,69 +27,16 @@ void series_labels_deinit(SeriesLabels *labels)
     text_list_deinit(&labels->values);
 }
 
-static bool append_innermost_service(Buffer *out, const char *cgroup)
-{
-    static const char ending[] = ".service";
-    const char *service = NULL;
-    size_t service_length = 0;
-    for (const char *part = cgroup; *part; part += strspn(part, "/")) {
-        size_t length = strcspn(part, "/");
-        size_t stem = length - MIN(length, strlen(ending));
-        /* A user's manager holds all that the user runs. */
-        if (stem > 0 && text_after(part + stem, ending) && !text_after(part, "user@")) {
-            service = part;
-            service_length = MIN(stem, strcspn(part, "@"));
-        }
-        part += length;
-    }
-    if (service_length > 0)
-        buffer_append(out, service, service_length);
-    return service_length > 0;
-}
-
-bool series_append_service(Buffer *out, const char *cgroup)
-{
-    Container container = container_of_cgroup(cgroup);
-    if (!container.id[0] && !container.pod_uid[0])
-        return append_innermost_service(out, cgroup);
-    if (append_innermost_service(out, container.below))
-        return true;
-
-    /* Podman can run a container as a service of its own. */
-    static const char *const runtimes[] = {"docker", "containerd", "crio", "podman"};
-    size_t start = out->size;
-    bool own = !container.pod_uid[0] && append_innermost_service(out, cgroup);
-    for (size_t i = 0; own && i < ARRAY_LEN(runtimes); i++)
-        own = !text_equal(buffer_text(out) + start, runtimes[i]);
-    if (!own)
-        buffer_truncate(out, start);
-    return own;
-}
-
-/* Kernel threads are many, and their names change with the work in hand. */
-static bool is_kernel_thread(const Profile *profile, const ProfileEntry *entry,
-                             const Process *process)
-{
-    const Catalog *catalog = &profile->catalog;
-    const Stack *stack = &profile->stacks.items[entry->key.stack];
-    Frame root = location_frame(catalog, profile_frames(profile, stack)[stack->depth - 1], 0);
-    return !process->exe && root.kind == FRAME_KERNEL;
-}
-
 /* Returns its id among the list's names. */
 static int add_service(SeriesList *list, const Profile *profile, const ProfileEntry *entry,
                        SeriesScheme scheme)
 {
-    const Process *process =
-        &profile->processes.items[profile->threads.items[entry->key.thread].process];
     const char *cgroup = profile_text(profile, entry->key.cgroup);
     CLEANUP(buffer_deinit) Buffer service = {0};
-    bool in_service = scheme == SERIES_OF_RELEASE_1_0 ? append_innermost_service(&service, cgroup)
-                                                      : series_append_service(&service, cgroup);
+    bool in_service = scheme == SERIES_OF_RELEASE_1_0 ? service_append_innermost(&service, cgroup)
+                                                      : service_append_of_cgroup(&service, cgroup);
     if (!in_service)
-        buffer_append_text(&service, is_kernel_thread(profile, entry, process)
-                                         ? SERVICE_KERNEL
-                                         : program_name(profile, process));
+        buffer_append_text(&service, service_of_program(profile, entry));
     TRY(buffer_status(&service));
     return strings_add(&list->names, buffer_text(&service));
 }
@@ -111,6 +58,8 @@ static int add_entry(SeriesEntries *entries, SeriesList *list, const Profile *pr
     if (scheme == SERIES_BY_PROCESS) {
         item.series.process = process;
         item.thread = entry->key.thread;
+        item.cpu = (uint32_t)entry->key.cpu;
+        item.cgroup = entry->key.cgroup;
     }
     return VEC_PUSH(entries, item);
 }
@@ -131,8 +80,9 @@ static int compare_series(const Series *a, const Series *b)
 static int compare_entries(const void *left, const void *right)
 {
     const SeriesEntry *a = left, *b = right;
-    return compare_series(&a->series, &b->series)
-               ?: COMPARE(a->thread, b->thread) ?: COMPARE(a->entry.key.stack, b->entry.key.stack);
+    int order = compare_series(&a->series, &b->series) ?: COMPARE(a->thread, b->thread);
+    order = order ?: COMPARE(a->cgroup, b->cgroup) ?: COMPARE(a->cpu, b->cpu);
+    return order ?: COMPARE(a->entry.key.stack, b->entry.key.stack);
 }
 
 static int take_entry(SeriesList *list, const SeriesEntry *item, const SeriesEntry *previous)
@@ -152,6 +102,7 @@ static int take_entry(SeriesList *list, const SeriesEntry *item, const SeriesEnt
 
 int series_list_build(SeriesList *list, const Profile *profile, SeriesScheme scheme)
 {
+    list->scheme = scheme;
     AUTO_VEC SeriesEntries entries = {0};
     VEC_FOREACH (entry, &profile->entries)
         if (entry->count.samples > 0)

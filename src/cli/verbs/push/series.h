@@ -34,6 +34,7 @@ typedef struct Series {
 } Series;
 
 typedef struct SeriesList {
+    SeriesScheme scheme;
     VEC(Series) series;
     VEC(ProfileEntry) entries; /* one for each stack of a series, in a stable order */
     Strings names;
@@ -51,9 +52,3 @@ int series_labels_build(SeriesLabels *labels, const Profile *profile, const Seri
 
 void series_list_deinit(SeriesList *list);
 void series_labels_deinit(SeriesLabels *labels);
-
-/*
- * Appends the systemd service of a cgroup, without instance and ending, if it lies in one. The
- * service of a container's runtime, or one that holds pods, is not that of the container.
- */
-bool series_append_service(Buffer *out, const char *cgroup);

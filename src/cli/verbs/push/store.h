@@ -8,13 +8,14 @@ typedef struct ProfileStore {
     const char *name;
     const char *path;
     const char *content_type;
+    const char *content_encoding; /* or NULL */
     SeriesScheme scheme;
 
     /* The store's default limits, or 0 where it has none. */
     uint64_t max_age_ns;
     uint64_t max_bytes_per_s; /* counted as in Batch */
 
-    /* Appends the body of a request. Returns 0 or a negative errno. */
+    /* Appends the body of a request. -EMSGSIZE means that the batch is too large to be sent. */
     int (*pack)(const Batch *batch, Buffer *out);
 
     /* Gives the reason for all but RESULT_ACCEPTED, and for that a warning if the store sent one.
@@ -22,4 +23,4 @@ typedef struct ProfileStore {
     PushResult (*classify)(const HttpReply *reply, Error *reason);
 } ProfileStore;
 
-extern const ProfileStore pyroscope_store, parca_store;
+extern const ProfileStore pyroscope_store, parca_store, otlp_store;

@@ -7,6 +7,7 @@ import re
 import subprocess
 import textwrap
 
+NO_HYPHENATION = ".nr HY 0\n.nh\n"  # a broken option or path can be neither searched for nor pasted
 VERBS_MARK = "<!-- verbs -->"
 WITHOUT_VERBS = "# VERBS\n\n`perfsnap --help` lists them, and `perfsnap VERB --help` has each.\n"
 
@@ -40,6 +41,20 @@ def as_man_sections(markdown: str, name: str, summary: str) -> str:
     return "\n".join(lines) + "\n"
 
 
+def as_definitions(table: re.Match[str]) -> str:
+    """A table's rows as a list, which a narrow terminal can show. The first column is the term."""
+    headings, _, *rows = (
+        [cell.strip().replace("\\|", "|") for cell in re.split(r"(?<!\\)\|", line)[1:-1]]
+        for line in table[0].splitlines()
+    )
+    entries = []
+    for term, *cells in rows:
+        parts = [cell if heading == "Meaning" or len(cells) == 1 else f"{heading}: {cell}"
+                 for heading, cell in zip(headings[1:], cells) if cell]
+        entries.append(f"{term}\n: " + "  \n".join(parts) + "\n")
+    return "\n".join(entries)
+
+
 def without_local_links(markdown: str) -> str:
     return re.sub(r"\[([^\]]+)\]\((?!https?:)[^)\s]+\)", r"\1", markdown)
 
@@ -58,6 +73,7 @@ def main() -> None:
     markdown = without_local_links(arguments.source.read_text(encoding="utf-8"))
     verbs = describe_verbs(arguments.program) if arguments.program else WITHOUT_VERBS
     markdown = markdown.replace(VERBS_MARK, verbs)
+    markdown = re.sub(r"(^\|.*\n)+", as_definitions, markdown, flags=re.MULTILINE)
     if arguments.summary:
         markdown = as_man_sections(markdown, name, arguments.summary)
 
@@ -65,6 +81,7 @@ def main() -> None:
     options = ["-s", "-Tman", "--out-no-smarty", "--parse-no-intraemph", "--parse-no-super"]
     options += [f"-M{key}={value}" for key, value in header.items()]
     page = output_of(arguments.lowdown, *options, text=markdown)
+    page = re.sub(r"^\.TH .*\n", lambda title: title[0] + NO_HYPHENATION, page, flags=re.MULTILINE)
     arguments.page.write_text(page, encoding="utf-8")
 
 

@@ -118,4 +118,6 @@ cli_dep = declare_dependency(
 )
 cli_main = files('main.c')
 
-install_data('perfsnap.bash', rename: 'perfsnap', install_dir: get_option('datadir') / 'bash-completion/completions')
+completion_dir = get_option('datadir') / 'bash-completion/completions'
+install_data('perfsnap.bash', rename: 'perfsnap', install_dir: completion_dir)
+install_symlink('perfsnapd', pointing_to: 'perfsnap', install_dir: completion_dir)

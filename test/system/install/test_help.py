@@ -1,5 +1,7 @@
 """What teaches the command line: --help, the man pages and completion."""
 
+import functools
+import os
 import re
 import shlex
 
@@ -7,7 +9,7 @@ import pytest
 
 import harness
 
-COMPLETION = harness.ROOT / "src/cli/perfsnap.bash"
+SOURCES = harness.ROOT / "src"
 
 
 def verbs():
@@ -50,27 +52,98 @@ def test_both_programs_tell_the_same_version():
     assert harness.run(harness.BUILD / "perfsnapd", "--version").stdout == f"perfsnapd {version}\n"
 
 
-def test_man_pages_have_a_summary_and_perfsnaps_has_every_verb():
-    for page in (harness.BUILD / "man").glob("*.[0-9]"):
-        assert f'"{page.stem} - ' in harness.run("lexgrog", page).stdout
-    page = harness.run("man", "--local-file", harness.BUILD / "man/perfsnap.1").stdout
-    assert [verb for verb in verbs() if f"Usage: perfsnap {verb}" not in page] == []
+@functools.cache
+def man_page(name):
+    environment = {**os.environ, "MANWIDTH": "1000", "LC_ALL": "C"}
+    return harness.run("man", "--local-file", harness.BUILD / "man" / name, env=environment).stdout
 
 
-def complete(line, socket):
+def words_in(text):
+    return set(re.findall(r"[\w-]+", text))
+
+
+def in_sources(pattern, *places):
+    """All matches in the C files at or below the places that exist."""
+    paths = [path for place in places for path in (SOURCES / place, *(SOURCES / place).rglob("*"))]
+    return {match for path in paths if path.is_file() and path.suffix in (".c", ".h")
+            for match in re.findall(pattern, path.read_text())}
+
+
+def options_in(*places):
+    """The long options in tables for getopt_long()."""
+    return {f"--{name}" for name in in_sources(r'\{"([a-z-]+)",\s+[a-z]+_argument,', *places)}
+
+
+def complete(line):
     """What bash offers for a line, split into words as readline would."""
     words = re.findall(r"[^ :=]+|[:=]", line) + [""] * line.endswith(" ")
     script = f"""
         source /usr/share/bash-completion/bash_completion
-        source {shlex.quote(str(COMPLETION))}
+        source {shlex.quote(str(SOURCES / "cli/perfsnap.bash"))}
         PATH={shlex.quote(str(harness.BUILD))}:$PATH
-        export PERFSNAP_SOCKET={socket}
+        export PERFSNAP_SOCKET=/nonexistent
         COMP_LINE={shlex.quote(line)} COMP_POINT={len(line)}
         COMP_WORDS=({shlex.join(words)}) COMP_CWORD={len(words) - 1}
-        _perfsnap perfsnap
+        _{words[0]} {words[0]}
         echo "${{COMPREPLY[@]}}"
     """
     return set(harness.run("bash", "-c", script, cwd=harness.ROOT).stdout.split())
+
+
+def test_man_pages_have_a_summary_and_no_markdown():
+    for page in (harness.BUILD / "man").glob("*.[0-9]"):
+        assert f'"{page.stem} - ' in harness.run("lexgrog", page).stdout
+        assert re.findall(r"\[\*.*|.*\]\(.*|^ *[|:] .*", man_page(page.name), re.MULTILINE) == []
+
+
+@pytest.mark.unsanitized
+def test_the_man_page_and_the_completion_have_every_verb_and_option():
+    defined = in_sources(r"const Verb (\w+)_verb = ", "cli")
+    parts = dict(re.findall(r"^   ([a-z]+)\n(.*?)(?=^ {0,3}\S)", man_page("perfsnap.1"),
+                            re.MULTILINE | re.DOTALL))
+    assert defined == set(parts) == complete("perfsnap ")
+
+    offered = {verb: complete(f"perfsnap {verb} --") - {"--help", "--socket"} for verb in defined}
+    for verb, options in offered.items():
+        assert options_in(f"cli/verbs/{verb}.c", f"cli/verbs/{verb}") <= options, verb
+        assert options <= words_in(parts[verb]), verb
+    assert set().union(*offered.values()) == options_in("cli")
+
+
+def test_the_man_pages_and_the_completion_have_every_setting_and_flag():
+    settings = in_sources(r'\{"(\w+)",\s+"([a-z-]+)",\s+\S+,\s+SETTING_', "daemon/settings")
+    own, flags = options_in("daemon/settings"), {f"--{flag}" for _, flag in settings}
+    assert complete("perfsnapd --") == own | flags
+    assert own <= words_in(man_page("perfsnapd.8"))
+    assert flags <= words_in(man_page("perfsnap.conf.5"))
+    example = (SOURCES / "daemon/settings/perfsnap.conf").read_text()
+    for key, _ in settings:
+        assert f"{key}=" in man_page("perfsnap.conf.5") and f"#{key}=" in example, key
+
+
+def test_the_man_page_has_every_exit_status_and_variable():
+    page = man_page("perfsnap.1")
+    statuses = in_sources(r"\bEXIT_(?!RESTART)\w+ = (\d+)", "cli", "common/base")
+    assert {"2"} < statuses <= words_in(re.search(r"^EXIT STATUS$(.*?)^\S", page, re.M | re.S)[1])
+    variables = in_sources(r'getenv\("(\w+)"', "cli", "common", "query") - {"HOME", "PATH"}
+    assert {"TZ"} < variables <= words_in(page)
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("line", [
+    *(f"perfsnap {verb} --by" for verb in ("report", "diff", "top", "resources", "export")),
+    "perfsnap report --wait", "perfsnap export -o - --format", "perfsnap push --store",
+    "perfsnap record -g", "perfsnap record --bytes", "perfsnap record --runtimes",
+    "perfsnapd --call-graph", "perfsnapd --bytes", "perfsnapd --runtimes", "perfsnapd --log-level",
+])
+def test_the_values_that_a_refusal_lists_are_offered_and_in_the_man_page(line):
+    program, *words = line.split()
+    refusal = harness.run(harness.BUILD / program, *words, "0", status=2).stderr
+    listed = words_in(re.search(r"(\w+, )*\w+ (or|and) \w+", refusal)[0]) - {"or", "and"}
+    offered = complete(f"{line} ")
+    assert listed <= offered <= words_in(refusal)
+    assert offered <= words_in(man_page("perfsnap.conf.5" if program == "perfsnapd" else
+                                        "perfsnap.1"))
 
 
 @pytest.mark.parametrize(
@@ -92,7 +165,18 @@ def complete(line, socket):
         ("perfsnap stat --event=task-c", {"task-clock"}),
         ("perfsnap stat -e page-faults,context-s", {"page-faults,context-switches"}),
         ("perfsnap validate meson_o", {"meson_options.txt"}),
+        ("perfsnap report --json -- meson_o", {"meson_options.txt"}),
+        ("perfsnap diff --before meson_o", {"meson_options.txt"}),
+        ("perfsnap snapshot -o meson_o", {"meson_options.txt"}),
+        ("perfsnap status meson_o", set()),
+        ("perfsnap report --limit meson_o", set()),
+        ("perfsnap annotate --source-dir m", {"man"}),
+        ("perfsnap explain --since y", {"yesterday"}),
+        ("perfsnap record --runtimes php,j", {"php,java"}),
+        ("perfsnap disable 0 a", {"all"}),
+        ("perfsnapd --state-dir m", {"man"}),
+        ("perfsnapd -e cpu-clo", {"cpu-clock"}),
     ],
 )
-def test_completion(line, offers, work):
-    assert complete(line, work / "no-daemon") == offers
+def test_completion(line, offers):
+    assert complete(line) == offers

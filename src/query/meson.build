@@ -44,6 +44,7 @@ query_sources = files(
   'selection/coverage.c',
   'selection/file-list.c',
   'selection/filter.c',
+  'selection/foreign.c',
   'selection/function-match.c',
   'selection/import.c',
   'selection/look-ahead.c',

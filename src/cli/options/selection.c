@@ -139,8 +139,27 @@ int selection_take_option(Selection *selection, int option, char **argv)
     return verb_option_error(option, argv);
 }
 
+static Requirement requirement_of(Grouping by)
+{
+    static const Requirement requirements[] = {
+        [BY_MODULE] = {LACKS_MODULES, .asker = "--by module"},
+        [BY_PROCESS] = {LACKS_PIDS, .asker = "--by process"},
+        [BY_THREAD] = {LACKS_THREADS, .asker = "--by thread"},
+        [BY_LINE] = {LACKS_LINES, .asker = "--by line"},
+        [BY_CGROUP] = {LACKS_CGROUPS, .asker = "--by cgroup"},
+        [BY_CPU] = {LACKS_CPUS, .asker = "--by cpu"},
+        [BY_HOST] = {LACKS_HOST, .asker = "--by host"},
+        [BY_PROGRAM] = {LACKS_PROGRAMS, .asker = "--by program"},
+        [BY_STACK] = {LACKS_STACKS, .asker = "--by stack"},
+    };
+    return by == BY_USER     ? SNAPSHOTS_ONLY("--by user", "users")
+           : by == BY_PARENT ? SNAPSHOTS_ONLY("--by parent", "parents of processes")
+                             : requirements[by];
+}
+
 int selection_take_grouping(Selection *selection, Grouping by, char **argv)
 {
+    selection_require(selection, requirement_of(by));
     selection->keep_cpus = by == BY_CPU;
     if (by == BY_CPU && selection->kind == SAMPLE_WAITING)
         return verb_usage_error(

@@ -4,23 +4,55 @@
 
 #include "common/base/clock.h"
 #include "common/base/units.h"
+#include "export/formats/display-name.h"
 
 static const char *plural(uint64_t count)
 {
     return count == 1 ? "" : "s";
 }
 
+static void describe_time(const Coverage *coverage, Buffer *out)
+{
+    Span span = coverage_span(coverage);
+    UnitText duration = units_format_span(coverage_duration_ns(coverage));
+    bool has_start = !(coverage->lacks & LACKS_START);
+    bool has_duration = !(coverage->lacks & LACKS_DURATION);
+    if (has_start && has_duration)
+        buffer_printf(out, "%s (%s), ", span_text(span).text, duration.text);
+    else if (has_start)
+        buffer_printf(
+            out, "%s, ",
+            (span.end_ns > span.start_ns ? span_text(span) : time_text(span.start_ns)).text);
+    else if (has_duration)
+        buffer_printf(out, "%s, ", duration.text);
+}
+
+static void describe_lacks(const Coverage *coverage, Buffer *out)
+{
+    const char *separator = "Lacks:   ";
+    for (const LackName *name = lack_names; name->lack; name++) {
+        if (coverage->lacks & name->lack) {
+            buffer_printf(out, "%s%s", separator, name->words);
+            separator = ", ";
+        }
+    }
+    buffer_append_text(out, coverage->lacks ? "\n" : "");
+}
+
 static void describe_span(const Coverage *coverage, Buffer *out)
 {
-    buffer_printf(out, "Covered: %s (%s), %zu file%s, ", span_text(coverage_span(coverage)).text,
-                  units_format_span(coverage_duration_ns(coverage)).text, coverage->files,
-                  plural(coverage->files));
+    buffer_append_text(out, "Covered: ");
+    describe_time(coverage, out);
+    buffer_printf(out, "%zu file%s", coverage->files, plural(coverage->files));
     if (coverage->under_way)
-        buffer_append_text(out, "the window under way, ");
-    if (coverage->hosts.count != 1)
-        buffer_printf(out, "%zu hosts\n", coverage->hosts.count);
+        buffer_append_text(out, ", the window under way");
+    if (coverage->lacks & LACKS_HOST)
+        buffer_append_byte(out, '\n');
+    else if (coverage->hosts.count != 1)
+        buffer_printf(out, ", %zu hosts\n", coverage->hosts.count);
     else
-        buffer_printf(out, "%s\n", *coverage->hosts.items[0] ? coverage->hosts.items[0] : "1 host");
+        buffer_printf(out, ", %s\n",
+                      *coverage->hosts.items[0] ? coverage->hosts.items[0] : "1 host");
 
     if (coverage->paused.count > 0) {
         buffer_printf(out, "Paused:  %s in all: ",
@@ -41,17 +73,23 @@ static void describe_span(const Coverage *coverage, Buffer *out)
 
 static void describe_samples(const Coverage *coverage, Buffer *out)
 {
-    buffer_printf(out, "Samples: %" PRIu64 ", %" PRIu64 " lost%s, %.1f%% without a name",
-                  coverage->samples, coverage->lost,
-                  coverage->kind == SAMPLE_WAITING && coverage->lost > 0 ? " among all threads"
-                                                                         : "",
-                  percent_of(coverage->unnamed, coverage->samples));
+    if (coverage->lacks & LACKS_SAMPLES)
+        buffer_append_text(out, "Samples: not counted, ");
+    else
+        buffer_printf(out, "Samples: %" PRIu64 ", ", coverage->samples);
+    if (!lacks_is_foreign(coverage->lacks) || coverage->lost > 0)
+        buffer_printf(out, "%" PRIu64 " lost%s, ", coverage->lost,
+                      coverage->kind == SAMPLE_WAITING && coverage->lost > 0 ? " among all threads"
+                                                                             : "");
+    buffer_printf(out, "%.1f%% without a name", percent_of(coverage->unnamed, coverage->samples));
     if (coverage->throttled > 0)
         buffer_printf(out, ", sampling throttled %" PRIu64 " time%s", coverage->throttled,
                       plural(coverage->throttled));
     if (coverage->throttled_ns > 0)
         buffer_printf(out, " for %s", units_format_span(coverage->throttled_ns).text);
-    if (coverage->idle > 0)
+    if (coverage->idle > 0 && (coverage->lacks & LACKS_SAMPLES))
+        buffer_append_text(out, "; idle left out");
+    else if (coverage->idle > 0)
         buffer_printf(out, "; %" PRIu64 " idle left out", coverage->idle);
     if (coverage->idle > 0 && coverage->kind == SAMPLE_WAITING)
         buffer_printf(out, " (%.0f seconds, %.1f threads; see --idle)",
@@ -161,6 +199,7 @@ void coverage_describe(const Coverage *coverage, Buffer *out)
 {
     describe_span(coverage, out);
     describe_samples(coverage, out);
+    describe_lacks(coverage, out);
     coverage_describe_caveats(coverage, out);
 }
 
@@ -181,6 +220,33 @@ static json_t *gaps_to_json(const Coverage *coverage)
         output_json_append(&array, json_pack("{s:o, s:o}", "start", output_json_time(gap->start_ns),
                                              "end", output_json_time(gap->end_ns)));
     return array;
+}
+
+/* Replaces the figures that the files do not give with null. */
+static void set_lacks(const Coverage *coverage, json_t **object)
+{
+    static const struct {
+        Lacks lacks;
+        const char *keys[10];
+    } unknown[] = {
+        {LACKS_START, {"start"}},
+        {LACKS_START | LACKS_DURATION, {"end", "gaps"}},
+        {LACKS_DURATION, {"seconds"}},
+        {LACKS_HOST, {"hosts"}},
+        {LACKS_SAMPLES, {"samples", "unnamed", "idle"}},
+        {LACKS_SECONDS,
+         {"lost", "throttled", "throttled_seconds", "paused_seconds", "stalled_seconds",
+          "unestimated_seconds", "overlap_seconds", "step_seconds"}},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(unknown); i++)
+        for (const char *const *key = unknown[i].keys; (coverage->lacks & unknown[i].lacks) && *key;
+             key++)
+            output_json_set(object, *key, json_null());
+    json_t *names = json_array();
+    for (const LackName *name = lack_names; name->lack; name++)
+        if (coverage->lacks & name->lack)
+            output_json_append(&names, json_string(name->key));
+    output_json_set(object, "lacks", names);
 }
 
 json_t *coverage_to_json(const Coverage *coverage)
@@ -219,6 +285,8 @@ json_t *coverage_to_json(const Coverage *coverage)
     // clang-format on
     if (coverage->budget_level != BUDGET_FULL_DETAIL)
         output_json_set(&object, "budget_level", json_integer(coverage->budget_level));
+    if (coverage->lacks)
+        set_lacks(coverage, &object);
     if (coverage->undecided > 0)
         output_json_set(&object, "undecided", json_integer((json_int_t)coverage->undecided));
     if (coverage->without_threads.count > 0)

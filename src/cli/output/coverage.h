@@ -24,3 +24,9 @@ static inline int coverage_exit_status(const Coverage *coverage)
 {
     return coverage->damaged.count > 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
+
+/* A count of samples, or null where the files have none. */
+static inline json_t *samples_to_json(Lacks lacks, uint64_t samples)
+{
+    return lacks & LACKS_SAMPLES ? json_null() : json_integer((json_int_t)samples);
+}

@@ -96,5 +96,7 @@ int page_content_load(PageContent *content, const Selection *selection, ReadObse
     content->resources.with_timelines = true;
     TRY(selection_read(selection, observer, add_profile, content, coverage, error));
     TRY(note_resources(content));
+    if (coverage->lacks & LACKS_SECONDS)
+        return 0;
     return page_note_findings(selection, content->merge.redact, &content->notes);
 }

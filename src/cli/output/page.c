@@ -17,7 +17,8 @@ static void describe_thinning(const HtmlPage *page)
         thinned |= merge->thinned;
         programs_only |= merge->programs_only;
         lacks_functions |= merge->lacks_functions;
-        step_seconds = MAX(step_seconds, bounded_merge_step_seconds(merge));
+        if (!(merge->profile.lacks & LACKS_SECONDS))
+            step_seconds = MAX(step_seconds, bounded_merge_step_seconds(merge));
     }
     if (!thinned)
         return;

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "cli/output/coverage.h"
 #include "cli/output/group.h"
 #include "common/base/clock.h"
 #include "common/base/units.h"
@@ -25,6 +26,39 @@ static bool is_of_waiting(const Ranking *ranking)
 static bool shows_main_wait(const Ranking *ranking)
 {
     return is_of_waiting(ranking) && ranking->by != BY_WAIT && ranking->relation == RELATION_NONE;
+}
+
+static bool shows_cumulative(const Ranking *ranking)
+{
+    return ranking_is_of_code(ranking) && !(ranking->lacks & LACKS_STACKS);
+}
+
+static bool shows_samples(const Ranking *ranking)
+{
+    return !is_of_waiting(ranking) && !(ranking->lacks & LACKS_SAMPLES);
+}
+
+static bool shows_processes(const Ranking *ranking)
+{
+    return grouping_counts_processes(ranking->by) && !(ranking->lacks & LACKS_PIDS);
+}
+
+static bool shows_modules(const Ranking *ranking)
+{
+    return !(ranking->lacks & LACKS_MODULES) || ranking->code.modules.count > 1;
+}
+
+const char *ranking_amount_title(const Ranking *ranking)
+{
+    const char *unit = ranking_text(ranking, ranking->unit);
+    if (ranking_is_of_time(ranking))
+        return is_of_waiting(ranking) ? "Seconds" : "CPU s";
+    if (!ranking->is_not_cpu)
+        return "Events";
+    return text_equal(unit, UNIT_BYTES)         ? "Bytes"
+           : text_equal(unit, UNIT_NANOSECONDS) ? "Nanoseconds"
+           : text_equal(unit, UNIT_COUNT)       ? "Count"
+                                                : "Amount";
 }
 
 static bool shows_arguments(const Ranking *ranking, const U32Vec *rows)
@@ -52,16 +86,15 @@ static RankingView view_of_row(const Ranking *ranking, const RankingView *view, 
 
 static void add_number_columns(const Ranking *ranking, const RankingView *view, Table *table)
 {
-    const char *amount = is_of_waiting(ranking) ? "Seconds" : "CPU s";
     table_add_column(table, ranking_is_of_code(ranking) ? "Own" : "Share", COLUMN_NUMBER);
-    if (ranking_is_of_code(ranking))
+    if (shows_cumulative(ranking))
         table_add_column(table, is_thinned(view) ? "Cumul.>=" : "Cumul.", COLUMN_NUMBER);
-    table_add_column(table, ranking_is_of_time(ranking) ? amount : "Events", COLUMN_NUMBER);
+    table_add_column(table, ranking_amount_title(ranking), COLUMN_NUMBER);
     if (ranking_is_of_time(ranking) && view->duration_ns > 0)
         table_add_column(table, is_of_waiting(ranking) ? "Threads" : "Cores", COLUMN_NUMBER);
-    if (!is_of_waiting(ranking))
+    if (shows_samples(ranking))
         table_add_column(table, "Samples", COLUMN_NUMBER);
-    if (grouping_counts_processes(ranking->by))
+    if (shows_processes(ranking))
         table_add_column(table, "Processes", COLUMN_NUMBER);
 }
 
@@ -71,7 +104,9 @@ static void add_code_columns(const Ranking *ranking, Table *table)
         table_add_column(table, "Line", COLUMN_NAME);
     if (ranking->by != BY_MODULE)
         table_add_column(table, "Function", COLUMN_NAME);
-    table_add_column(table, "Module", ranking->by == BY_MODULE ? COLUMN_NAME : COLUMN_MINOR_NAME);
+    if (shows_modules(ranking))
+        table_add_column(table, "Module",
+                         ranking->by == BY_MODULE ? COLUMN_NAME : COLUMN_MINOR_NAME);
 }
 
 static void add_columns(const Ranking *ranking, const RankingView *view, Table *table)
@@ -96,7 +131,7 @@ static void add_numbers(const Ranking *ranking, const RankingView *view, const R
     double share = ranking_share(ranking, row->own.weight);
     table_add_cell(table, "%.1f%%", share);
     table_style_cell(table, style_of_share(share));
-    if (ranking_is_of_code(ranking))
+    if (shows_cumulative(ranking))
         table_add_cell(table, "%.1f%%", ranking_share(ranking, row->cumulative.weight));
 
     Count count = by_cumulative(ranking, view) ? row->cumulative : row->own;
@@ -106,9 +141,9 @@ static void add_numbers(const Ranking *ranking, const RankingView *view, const R
         table_add_cell(table, "%" PRIu64, count.weight + count.missed);
     if (ranking_is_of_time(ranking) && view->duration_ns > 0)
         table_add_cell(table, "%.3f", count_estimate(count) / (double)view->duration_ns);
-    if (!is_of_waiting(ranking))
+    if (shows_samples(ranking))
         table_add_cell(table, "%" PRIu64, count.samples);
-    if (grouping_counts_processes(ranking->by))
+    if (shows_processes(ranking))
         table_add_cell(table, "%" PRIu64, row->processes);
 }
 
@@ -126,6 +161,8 @@ static void add_code_cells(const Ranking *ranking, const CodeKey *key, Table *ta
     if (ranking->by != BY_MODULE)
         table_add_cell(table, "%s%s", ranking_text(ranking, key->name),
                        key->inlined ? " (inlined)" : "");
+    if (!shows_modules(ranking))
+        return;
 
     CLEANUP(buffer_deinit) Buffer module = {0};
     code_index_name_module(&ranking->code, key->module, &module);
@@ -207,9 +244,9 @@ json_t *ranking_code_to_json(const Ranking *ranking, const CodeKey *key)
 {
     const CodeModule *module = &ranking->code.modules.items[key->module];
     StringId name = ranking->by == BY_MODULE ? module->path : key->name;
-    json_t *object = json_pack("{s:s, s:s, s:o}", "name", ranking_text(ranking, name), "module",
-                               ranking_text(ranking, module->path), "build_id",
-                               text_or_null(ranking, module->build_id));
+    json_t *object = json_pack("{s:s, s:o, s:o}", "name", ranking_text(ranking, name), "module",
+                               text_or_null(ranking, shows_modules(ranking) ? module->path : 0),
+                               "build_id", text_or_null(ranking, module->build_id));
     if (module->language != LANGUAGE_NONE)
         output_json_set(&object, "language", json_string(language_name(module->language)));
     if (ranking->by != BY_MODULE) {
@@ -227,7 +264,9 @@ static json_t *group_row_to_json(const Ranking *ranking, uint32_t position)
     GroupView groups = groups_of(ranking);
     json_t *object = group_to_json(&groups, position);
     if (grouping_counts_processes(ranking->by))
-        output_json_set(&object, "processes", json_integer((json_int_t)row->processes));
+        output_json_set(&object, "processes",
+                        shows_processes(ranking) ? json_integer((json_int_t)row->processes)
+                                                 : json_null());
     if (row->user)
         output_json_set(&object, "user", json_string(ranking_text(ranking, row->user)));
     if (row->arguments)
@@ -248,15 +287,17 @@ static void set_main_wait(const Ranking *ranking, uint32_t position, json_t **ob
 
 json_t *ranking_count_to_json(const Ranking *ranking, const RankingView *view, Count count)
 {
-    json_t *object =
-        json_pack("{s:I, s:I, s:f}", "samples", (json_int_t)count.samples, "weight",
-                  (json_int_t)count.weight, "percent", ranking_share(ranking, count.weight));
+    json_t *object = json_pack(
+        "{s:o, s:I, s:f}", "samples", samples_to_json(ranking->lacks, count.samples), "weight",
+        (json_int_t)count.weight, "percent", ranking_share(ranking, count.weight));
     if (ranking_is_of_time(ranking))
         output_json_set(&object, is_of_waiting(ranking) ? "seconds" : "cpu_seconds",
                         json_real(count_estimate(count) / NS_PER_S));
     if (ranking_is_of_time(ranking) && view->duration_ns > 0)
         output_json_set(&object, is_of_waiting(ranking) ? "threads" : "cores",
                         json_real(count_estimate(count) / (double)view->duration_ns));
+    else if (ranking_is_of_time(ranking) && (ranking->lacks & LACKS_DURATION))
+        output_json_set(&object, "cores", json_null());
     return object;
 }
 
@@ -276,7 +317,9 @@ json_t *ranking_to_json(const Ranking *ranking, const RankingView *view)
         RankingView row_view = view_of_row(ranking, view, *position);
         output_json_set(&object, "own", ranking_count_to_json(ranking, &row_view, row->own));
         output_json_set(&object, "cumulative",
-                        ranking_count_to_json(ranking, &row_view, row->cumulative));
+                        ranking_is_of_code(ranking) && !shows_cumulative(ranking)
+                            ? json_null()
+                            : ranking_count_to_json(ranking, &row_view, row->cumulative));
         output_json_append(&array, object);
     }
     return array;

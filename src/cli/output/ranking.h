@@ -16,6 +16,9 @@ typedef struct RankingView {
 /* Gives an empty table its columns and rows, the largest first. Returns 0 or -ENOMEM. */
 int ranking_to_table(const Ranking *ranking, const RankingView *view, Table *table);
 
+/* The title of the column of seconds, events or whatever else the weights are. */
+const char *ranking_amount_title(const Ranking *ranking);
+
 /* The same rows as an array, or NULL without memory. */
 json_t *ranking_to_json(const Ranking *ranking, const RankingView *view);
 

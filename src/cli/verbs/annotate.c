@@ -89,14 +89,19 @@ static int render_listing(Annotate *annotate, const Listing *listing, const Body
 static json_t *count_to_json(const Coverage *coverage, Count count, uint64_t whole)
 {
     json_t *object =
-        json_pack("{s:I, s:I, s:f}", "samples", (json_int_t)count.samples, "weight",
-                  (json_int_t)count.weight, "percent", percent_of(count.weight, whole));
+        json_pack("{s:o, s:I, s:f}", "samples", samples_to_json(coverage->lacks, count.samples),
+                  "weight", (json_int_t)count.weight, "percent", percent_of(count.weight, whole));
     if (coverage->kind == SAMPLE_WAITING) {
         double duration_ns = (double)MAX(coverage_duration_ns(coverage), 1);
         output_json_set(&object, "seconds", json_real(count_estimate(count) / NS_PER_S));
         output_json_set(&object, "threads", json_real(count_estimate(count) / duration_ns));
     }
     return object;
+}
+
+static json_t *calls_to_json(const Coverage *coverage, Count count, uint64_t whole)
+{
+    return coverage->lacks & LACKS_STACKS ? json_null() : count_to_json(coverage, count, whole);
 }
 
 static json_t *listing_to_json(const Annotate *annotate, const Listing *listing, bool of_code)
@@ -109,7 +114,7 @@ static json_t *listing_to_json(const Annotate *annotate, const Listing *listing,
             "{s:I, s:s?, s:o, s:o}", of_code ? "offset" : "line", (json_int_t)row->position, "text",
             listing->has_text ? strings_get(&listing->texts, row->text) : NULL, "own",
             count_to_json(&annotate->coverage, row->cost.own, whole), "calls",
-            count_to_json(&annotate->coverage, row->cost.calls, whole));
+            calls_to_json(&annotate->coverage, row->cost.calls, whole));
         if (of_code && row->spot && row->spot->line > 0) {
             output_json_set(&object, "file",
                             json_string(annotation_text(annotation, row->spot->file)));
@@ -161,6 +166,8 @@ static int show_body(Annotate *annotate, const Hotspot *spots, size_t count)
                   percent_of(cost_weight(body->cost), cost_weight(annotation->cost)));
     if (!body->code && annotate->coverage.without_code > 0)
         buffer_append_text(&annotate->text, "No snapshot that is left has its bytes.\n");
+    else if (!body->code && lacks_is_foreign(annotate->coverage.lacks))
+        buffer_append_text(&annotate->text, "The profile does not hold its bytes.\n");
     else if (!listing.has_text)
         buffer_append_text(
             &annotate->text,
@@ -187,11 +194,14 @@ static void describe(Annotate *annotate)
 {
     const Annotation *annotation = &annotate->annotation;
     text_append_clean(&annotate->text, annotation->function, strlen(annotation->function));
-    buffer_printf(&annotate->text,
-                  ": %.1f%% of %s in its own code, %.1f%% in its calls; below, both make 100%%\n",
+    buffer_printf(&annotate->text, ": %.1f%% of %s in its own code",
                   percent_of(annotation->cost.own.weight, annotation->total.weight),
-                  annotation_text(annotation, annotation->event),
-                  percent_of(annotation->cost.calls.weight, annotation->total.weight));
+                  annotation_text(annotation, annotation->event));
+    if (annotate->coverage.lacks & LACKS_STACKS)
+        buffer_append_text(&annotate->text, "; below, that makes 100%\n");
+    else
+        buffer_printf(&annotate->text, ", %.1f%% in its calls; below, both make 100%%\n",
+                      percent_of(annotation->cost.calls.weight, annotation->total.weight));
     coverage_describe(&annotate->coverage, &annotate->text);
     if (cost_weight(annotation->in_steps) > 0)
         buffer_printf(
@@ -205,6 +215,21 @@ static int add_profile(void *context, UNUSED const char *path, Profile *profile)
     return annotation_add(context, profile);
 }
 
+/* In another program's profile, samples at offset 0 alone are those of a whole function. */
+static int check_foreign_places(Annotation *annotation, Error *error)
+{
+    VEC_FOREACH (spot, &annotation->offsets.list)
+        if (spot->offset > 0)
+            return 0;
+    annotation->offsets.list.count = 0;
+    VEC_FOREACH (spot, &annotation->lines.list)
+        if (spot->line > 0)
+            return 0;
+    return ERROR(error, -ENODATA,
+                 "the profile has no lines or addresses in %s, which annotate needs",
+                 annotation->function);
+}
+
 static int answer(Annotate *annotate, Error *error)
 {
     Annotation *annotation = &annotate->annotation;
@@ -216,6 +241,8 @@ static int answer(Annotate *annotate, Error *error)
     if (annotation->cost.own.samples + annotation->cost.calls.samples == 0)
         return code_index_no_such_function(&annotation->code, annotation->function, error);
     annotation_finish(annotation);
+    if (lacks_is_foreign(annotate->coverage.lacks))
+        TRY(check_foreign_places(annotation, error));
 
     annotate->terminal = terminal_of(STDOUT_FILENO);
     annotate->sources = json_array();
@@ -233,7 +260,7 @@ static int answer(Annotate *annotate, Error *error)
         "event", annotation_text(annotation, annotation->event),
         "coverage", coverage_to_json(&annotate->coverage),
         "own", count_to_json(&annotate->coverage, annotation->cost.own, annotation->total.weight),
-        "calls", count_to_json(&annotate->coverage, annotation->cost.calls, annotation->total.weight),
+        "calls", calls_to_json(&annotate->coverage, annotation->cost.calls, annotation->total.weight),
         "samples_in_steps", (json_int_t)samples_in_steps,
         "sources", annotate->sources,
         "bodies", annotate->bodies));

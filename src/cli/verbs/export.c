@@ -187,6 +187,21 @@ static int check_options(ExportOptions *options)
     return EXIT_SUCCESS;
 }
 
+static void note_requirements(ExportOptions *options)
+{
+    Selection *selection = &options->selection;
+    if (options->format == FORMAT_XML)
+        selection_require(selection,
+                          SNAPSHOTS_ONLY("--format xml", "record of the machine and its sampling"));
+    if (options->format == FORMAT_OPREPORT)
+        selection_require(selection, (Requirement){LACKS_SAMPLES, .asker = "--format opreport"});
+    if (options->opreport.by_process)
+        selection_require(selection,
+                          (Requirement){LACKS_PIDS | LACKS_THREADS, .asker = "--by process"});
+    if (options->opreport.call_graph)
+        selection_require(selection, (Requirement){LACKS_STACKS, .asker = "--call-graph"});
+}
+
 static int parse_arguments(ExportOptions *options, int argc, char **argv)
 {
     static const struct option known[] = {
@@ -207,7 +222,9 @@ static int parse_arguments(ExportOptions *options, int argc, char **argv)
         TRY_STATUS(take_option(options, option, argv));
     if (!options->memory_chosen && optind == argc)
         options->memory_max_bytes = HISTORY_MEMORY_MAX_BYTES;
-    return check_options(options) ?: selection_take_paths(&options->selection, argc, argv);
+    TRY_STATUS(check_options(options));
+    note_requirements(options);
+    return selection_take_paths(&options->selection, argc, argv);
 }
 
 static int write_folded(const ExportOptions *options, const Profile *profile, OutputStream *stream)

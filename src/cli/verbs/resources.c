@@ -318,6 +318,8 @@ static int take_arguments(Resources *resources, int argc, char **argv)
     if (!table->with_processes && !table->with_timelines)
         resources->selection.needs = NEEDS_MODULE_SUMS;
     resources->selection.all_kinds = true;
+    selection_require(&resources->selection,
+                      SNAPSHOTS_ONLY("resources", "figures of cgroups or processes"));
     resources->selection.unneeded_kinds = unneeded_kinds(resources);
     return selection_take_paths(&resources->selection, argc, argv);
 }

@@ -378,8 +378,10 @@ int merge_add(Merge *merge, Profile *from)
 {
     Profile *to = merge->profile;
     TRY(rename_modules(merge, from));
-    widen_span(to, from);
     to->lacks |= from->lacks;
+    if (to->sources.count > 0 && (to->lacks & LACKS_START))
+        to->lacks |= LACKS_DURATION; /* they may overlap or not */
+    widen_span(to, from);
 
     CLEANUP(import_deinit)
     Import import = {

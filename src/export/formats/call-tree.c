@@ -204,12 +204,12 @@ static int add_path(TreeBuilder *builder, const ProfileEntry *entry)
 {
     const Profile *profile = builder->profile;
     const Thread *thread = &profile->threads.items[entry->key.thread];
-    const char *program = program_name(profile, &profile->processes.items[thread->process]);
+    const Process *process = &profile->processes.items[thread->process];
     const Stack *stack = &profile->stacks.items[entry->key.stack];
 
     uint32_t node = CALL_TREE_ROOT;
-    if (builder->tree->identity != TREE_BY_SOURCE)
-        TRY(descend_label(builder->tree, &node, program, FUNCTION_PROGRAM));
+    if (builder->tree->identity != TREE_BY_SOURCE && process_has_program(profile, process))
+        TRY(descend_label(builder->tree, &node, program_name(profile, process), FUNCTION_PROGRAM));
     if (stack->truncated)
         TRY(descend_label(builder->tree, &node, NAME_TRUNCATED, FUNCTION_TRUNCATED));
     OwnFrame own = own_frame(profile, entry);

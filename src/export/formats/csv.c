@@ -116,10 +116,10 @@ static void put_row(Buffer *out, const Profile *profile, const Row *row)
     const ProfileEvent *event = &profile->events.items[row->key.event];
 
     put_text(out, profile_text(profile, profile->sources.items[process->source].host));
-    put_number(out, process->pid, process->merged == 0);
+    put_number(out, process->pid, process_has_pid(process));
     put_text(out, program_name(profile, process));
     put_text(out, profile_text(profile, row->key.cgroup));
-    put_number(out, thread->tid, process->merged == 0);
+    put_number(out, thread->tid, thread_has_tid(profile, thread));
     put_text(out, profile_text(profile, thread->name));
     put_number(out, row->key.cpu, row->key.cpu != CPU_ANY);
     put_text(out, profile_text(profile, profile->catalog.modules.items[symbol->module].name));
@@ -129,7 +129,9 @@ static void put_row(Buffer *out, const Profile *profile, const Row *row)
     put_number(out, row->key.line, row->key.line > 0);
     put_text(out, profile_text(profile, event->name));
     put_text(out, profile_text(profile, event->unit));
-    buffer_printf(out, "%" PRIu64 ",%" PRIu64 ",", row->count.samples, row->count.weight);
+    if (!event->lacks_samples)
+        buffer_printf(out, "%" PRIu64, row->count.samples);
+    buffer_printf(out, ",%" PRIu64 ",", row->count.weight);
     if (has_waiting(profile)) {
         put_text(out, wait_kind_name(row->key.wait));
         put_text(out, profile_text(profile, row->key.on));

@@ -13,3 +13,28 @@ const char *program_name(const Profile *profile, const Process *process);
 
 /* Appends the function's name. Code without one is told apart by its module: `[libz.so.1]`. */
 void frame_append_name(Buffer *out, const Catalog *catalog, const Frame *frame);
+
+typedef struct LackName {
+    Lack lack;
+    const char *key, *words; /* for JSON, and for a sentence */
+} LackName;
+
+/* It ends with zeros. */
+extern const LackName lack_names[];
+
+/* False where another program's profile does not name it. */
+static inline bool process_has_program(const Profile *profile, const Process *process)
+{
+    return process->name || process->exe || !lacks_is_foreign(profile->lacks);
+}
+
+/* Whether a process is one with a pid of its own, and a thread one with a tid. */
+static inline bool process_has_pid(const Process *process)
+{
+    return process->merged == 0 && process->pid != PID_MERGED;
+}
+
+static inline bool thread_has_tid(const Profile *profile, const Thread *thread)
+{
+    return profile->processes.items[thread->process].merged == 0 && thread->tid != PID_MERGED;
+}

@@ -75,6 +75,10 @@ static void put_event(Buffer *out, const Profile *profile, const ProfileEvent *e
     put_text(out, profile_text(profile, event->name));
     if (event->kind == SAMPLE_WAITING)
         buffer_append_text(out, ",\"waiting\":true");
+    if (event->is_not_cpu) {
+        buffer_append_text(out, ",\"unit\":");
+        put_text(out, profile_text(profile, event->unit));
+    }
     buffer_printf(out, ",\"clock\":%s,\"lost\":%" PRIu64 ",\"stalledMs\":%" PRIu64 "}",
                   clock ? "true" : "false", lost, stalled_ns / NS_PER_MS);
 }
@@ -84,12 +88,26 @@ static void put_process(Buffer *out, const Profile *profile, const Process *proc
     buffer_append_byte(out, '[');
     put_text(out, program_name(profile, process));
     buffer_printf(out, ",%" PRId64 ",%" PRIu32 "]",
-                  process->merged > 0 ? -1 : (int64_t)process->pid, process->source);
+                  process_has_pid(process) ? (int64_t)process->pid : -1, process->source);
+}
+
+static void put_lacks(Buffer *out, Lacks lacks)
+{
+    const char *separator = "";
+    buffer_append_text(out, "\"lacks\":{");
+    for (const LackName *name = lack_names; name->lack; name++) {
+        if (lacks & name->lack) {
+            buffer_printf(out, "%s\"%s\":\"%s\"", separator, name->key, name->words);
+            separator = ",";
+        }
+    }
+    buffer_append_text(out, "},");
 }
 
 static int write_header(const Profile *profile, const PageRows *page, OutputStream *stream)
 {
     Buffer *out = &stream->buffer;
+    put_lacks(out, profile_lacks(profile));
     WRITE_LIST(stream, "sources", source, &profile->sources, put_source(out, profile, source));
     WRITE_LIST(stream, "events", event, &profile->events, put_event(out, profile, event));
     WRITE_LIST(stream, "processes", process, &page->processes, put_process(out, profile, process));

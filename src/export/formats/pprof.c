@@ -24,7 +24,7 @@ typedef struct FunctionKey {
 typedef struct Writer {
     const Profile *profile;
     OutputStream *stream;
-    uint32_t first_event, event_count; /* each has two values: its samples, then their weight */
+    uint32_t first_event, event_count; /* each has its samples, if it counts them, then a weight */
     bool labelled;
 
     Strings strings;                  /* its ids are pprof's */
@@ -251,13 +251,14 @@ static int gather_labels(Writer *writer, const ProfileEntry *entry)
     const Process *process = &profile->processes.items[thread->process];
 
     TRY(gather_source_labels(writer, process->source));
-    TRY(add_label(writer, "comm", program_name(profile, process)));
+    if (process_has_program(profile, process))
+        TRY(add_label(writer, "comm", program_name(profile, process)));
     TRY(add_label(writer, "cgroup", profile_text(profile, entry->key.cgroup)));
     TRY(add_label(writer, "thread", profile_text(profile, thread->name)));
-    if (process->merged == 0) {
+    if (process_has_pid(process))
         TRY(add_number_label(writer, "pid", process->pid));
+    if (thread_has_tid(profile, thread))
         TRY(add_number_label(writer, "tid", thread->tid));
-    }
     TRY(add_label(writer, "wait", wait_kind_name(entry->key.wait)));
     TRY(add_label(writer, "on", profile_text(profile, entry->key.on)));
     if (entry->key.cpu != CPU_ANY)
@@ -277,10 +278,12 @@ static int write_sample(Writer *writer, const ProfileEntry *entry)
     if (writer->labelled)
         TRY(gather_labels(writer, entry));
 
-    TRY(VEC_EXTEND(&writer->values, 2 * writer->event_count));
-    int64_t *values = &writer->values.items[2 * (entry->key.event - writer->first_event)];
-    values[0] = (int64_t)MIN(entry->count.samples, INT64_MAX);
-    values[1] = (int64_t)MIN(entry->count.weight, INT64_MAX);
+    for (uint32_t i = writer->first_event; i < writer->first_event + writer->event_count; i++) {
+        Count count = i == entry->key.event ? entry->count : (Count){0};
+        if (!writer->profile->events.items[i].lacks_samples)
+            TRY(VEC_PUSH(&writer->values, (int64_t)MIN(count.samples, INT64_MAX)));
+        TRY(VEC_PUSH(&writer->values, (int64_t)MIN(count.weight, INT64_MAX)));
+    }
 
     Pprof__Sample sample = PPROF__SAMPLE__INIT;
     sample.n_location_ids = writer->frames.count;
@@ -305,19 +308,24 @@ static int write_sample_types(Writer *writer, uint32_t position, Pprof__ValueTyp
     buffer_append_text(&writer->name, leads ? "samples" : "_samples");
     samples.type = TRY(take_name(writer));
     samples.unit = TRY(strings_add(&writer->strings, "count"));
-    TRY(EMIT(writer, sample_types, &samples));
+    if (!event->lacks_samples)
+        TRY(EMIT(writer, sample_types, &samples));
 
     pprof__value_type__init(weight);
     pprof_append_identifier(&writer->name,
                             leads && clock && event->kind == SAMPLE_ON_CPU ? "cpu" : name);
     weight->type = TRY(take_name(writer));
-    weight->unit = TRY(strings_add(&writer->strings, clock ? "nanoseconds" : "count"));
+    weight->unit = event->is_not_cpu
+                       ? TRY(copy_string(writer, event->unit))
+                       : TRY(strings_add(&writer->strings, clock ? "nanoseconds" : "count"));
     return EMIT(writer, sample_types, weight);
 }
 
 /* Parca multiplies samples by this, so where it varied it is the mean. */
 static int64_t mean_period(const Writer *writer, const PprofPiece *piece)
 {
+    if (profile_lacks(writer->profile) & LACKS_SAMPLES)
+        return 0;
     Count total = {0};
     for (size_t i = 0; i < piece->count; i++)
         if (piece->entries[i].key.event == writer->first_event)
@@ -396,8 +404,9 @@ int pprof_write(const Profile *profile, OutputStream *stream)
 {
     CLEANUP(writer_deinit) Writer writer = {.profile = profile, .stream = stream, .labelled = true};
     writer.event_count = profile->events.count;
-    uint64_t duration_ns;
-    TRY(measure_duration(profile, &duration_ns));
+    uint64_t duration_ns = 0;
+    if (!(profile->lacks & LACKS_DURATION))
+        TRY(measure_duration(profile, &duration_ns));
     TRY(write_loss(&writer));
     return write_profile(&writer,
                          &(PprofPiece){profile->entries.items, profile->entries.count,

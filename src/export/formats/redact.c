@@ -119,8 +119,7 @@ static int copy_header(Redaction *redaction)
         TRY(VEC_PUSH(&redaction->to->sources, source));
     }
     VEC_FOREACH (old, &redaction->from->events) {
-        ProfileEvent event = {
-            .frequency_hz = old->frequency_hz, .period = old->period, .kind = old->kind};
+        ProfileEvent event = *old;
         event.name = TRY(keep(redaction, old->name));
         event.unit = TRY(keep(redaction, old->unit));
         TRY(VEC_PUSH(&redaction->to->events, event));
@@ -242,6 +241,7 @@ int redact_profile(const Profile *from, Profile *to)
     CLEANUP(redaction_deinit) Redaction redaction = {.from = from, .to = to};
     to->start_ns = from->start_ns;
     to->end_ns = from->end_ns;
+    to->lacks = from->lacks;
     TRY(copy_header(&redaction));
     COPY_ALL(&redaction, &from->catalog.modules, modules, copy_module);
     COPY_ALL(&redaction, &from->catalog.symbols, symbols, copy_symbol);

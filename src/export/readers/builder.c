@@ -3,6 +3,12 @@
 #include "common/base/text.h"
 #include "common/base/units.h"
 
+void builder_deinit(Builder *builder)
+{
+    buffer_deinit(&builder->source_name);
+    strings_deinit(&builder->source_names);
+}
+
 int builder_begin(Builder *builder)
 {
     return VEC_PUSH(&builder->profile->sources, (Source){0});
@@ -22,6 +28,47 @@ int builder_check_size(const Builder *builder)
                  units_format_size(BUILDER_MAX_BYTES).text);
 }
 
+bool builder_wants_label(const Builder *builder, const char *key)
+{
+    for (size_t i = 0; builder->wanted_labels && i < builder->wanted_labels->count; i++) {
+        const char *rest = text_after(builder->wanted_labels->items[i], key);
+        if (rest && *rest == '=')
+            return true;
+    }
+    return false;
+}
+
+static int add_source(Builder *builder, const char *host, const TextPairs *labels)
+{
+    Profile *profile = builder->profile;
+    if (builder->source == BUILDER_SOURCES_MAX)
+        return ERROR(builder->error, -EFBIG,
+                     "it has more than the limit of %d hosts and values of the selected labels",
+                     BUILDER_SOURCES_MAX);
+    TRY(VEC_EXTEND(&profile->sources, (size_t)builder->source + 1));
+    profile->sources.items[builder->source].host = TRY(profile_add_text(profile, host));
+    VEC_FOREACH (pair, labels) {
+        Label label = {.source = builder->source};
+        label.key = TRY(profile_add_text(profile, pair->key));
+        label.value = TRY(profile_add_text(profile, pair->value));
+        TRY(VEC_PUSH(&profile->labels, label));
+    }
+    return 0;
+}
+
+int builder_choose_source(Builder *builder, const char *host, const TextPairs *labels)
+{
+    Buffer *name = &builder->source_name;
+    buffer_truncate(name, 0);
+    buffer_printf(name, "%zu:%s", strlen(host), host);
+    VEC_FOREACH (pair, labels)
+        buffer_printf(name, " %s=%zu:%s", pair->key, strlen(pair->value), pair->value);
+    TRY(buffer_status(name));
+    size_t known = strings_count(&builder->source_names);
+    builder->source = (uint32_t)TRY(strings_add(&builder->source_names, name->data)) - 1;
+    return strings_count(&builder->source_names) > known ? add_source(builder, host, labels) : 0;
+}
+
 int builder_add_event(Builder *builder, const char *name, const char *unit, ProfileEvent event)
 {
     Profile *profile = builder->profile;
@@ -38,7 +85,7 @@ int builder_add_thread(Builder *builder, ThreadNames names)
 {
     Profile *profile = builder->profile;
     TRY(builder_check_size(builder));
-    Process process = {.pid = names.pid};
+    Process process = {.source = builder->source, .pid = names.pid};
     process.name = TRY(profile_add_text(profile, names.program));
     process.exe = TRY(profile_add_text(profile, names.exe));
     Thread thread = {.tid = names.tid};
@@ -91,16 +138,18 @@ int builder_add_count(Builder *builder, const EntryKey *key, Count count)
 /* An event without a sample gets a count too, or it would read as a pause. */
 static int count_cpus(Profile *profile)
 {
-    bool has_count[BUILDER_EVENTS_MAX] = {0};
+    _Static_assert(BUILDER_EVENTS_MAX <= 64, "each event has a bit");
+    uint64_t counted[BUILDER_SOURCES_MAX] = {0};
     VEC_FOREACH (entry, &profile->entries) {
-        has_count[entry->key.event] = true;
-        TRY(profile_add_cpu(profile, &(CpuCount){.event = entry->key.event,
-                                                 .cpu = (uint32_t)entry->key.cpu,
-                                                 .samples = entry->count.samples}));
+        CpuCount cpu = {entry->key.event, profile_source_of(profile, entry),
+                        (uint32_t)entry->key.cpu, .samples = entry->count.samples};
+        counted[cpu.source] |= UINT64_C(1) << cpu.event;
+        TRY(profile_add_cpu(profile, &cpu));
     }
-    for (uint32_t i = 0; i < profile->events.count; i++)
-        if (!has_count[i])
-            TRY(profile_add_cpu(profile, &(CpuCount){.event = i, .cpu = (uint32_t)CPU_ANY}));
+    for (uint32_t source = 0; source < profile->sources.count; source++)
+        for (uint32_t event = 0; event < profile->events.count; event++)
+            if (!(counted[source] >> event & 1))
+                TRY(profile_add_cpu(profile, &(CpuCount){event, source, .cpu = (uint32_t)CPU_ANY}));
     return 0;
 }
 
@@ -131,15 +180,18 @@ static Lacks held_by_code(const Catalog *catalog)
 int builder_finish(Builder *builder, Lacks lacks)
 {
     Profile *profile = builder->profile;
-    Source *source = &profile->sources.items[0];
-    profile->start_ns = source->start_ns;
-    profile->end_ns = source->end_ns = MAX(source->start_ns, source->end_ns);
+    profile->start_ns = profile->sources.items[0].start_ns;
+    profile->end_ns = MAX(profile->start_ns, profile->sources.items[0].end_ns);
 
     Lacks held =
         LACKS_STACKS | LACKS_SAMPLES | held_by_samples(profile) | held_by_code(&profile->catalog);
-    held |= source->start_ns > 0 ? LACKS_START : 0;
-    held |= source->end_ns > source->start_ns ? LACKS_DURATION : 0;
-    held |= source->host ? LACKS_HOST : 0;
+    held |= profile->start_ns > 0 ? LACKS_START : 0;
+    held |= profile->end_ns > profile->start_ns ? LACKS_DURATION : 0;
+    VEC_FOREACH (source, &profile->sources) {
+        source->start_ns = profile->start_ns;
+        source->end_ns = profile->end_ns;
+        held |= source->host ? LACKS_HOST : 0;
+    }
     profile->lacks = lacks | (LACKS_ALL & ~held);
     return count_cpus(profile);
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "common/base/error.h"
+#include "common/base/text.h"
 #include "common/profile/profile.h"
 
 /* Past one of these a file is refused with -EFBIG. */
@@ -12,19 +13,38 @@
 enum {
     BUILDER_DEPTH_MAX = 65536, /* frames in a stack; profilers stop at a few thousand */
     BUILDER_EVENTS_MAX = 64,
+    BUILDER_SOURCES_MAX = 1024,
 };
 
 #define ID_UNKNOWN PID_MERGED /* a pid or tid that the file does not give */
 
-/* Set `profile` and `error` alone. Everything belongs to source 0. */
+/* Set the first three alone. */
 typedef struct Builder {
     Profile *profile;
     Error *error;
-    Count total; /* of all events */
+    const TextList *wanted_labels; /* each KEY=VALUE, as the question names them; or NULL */
+    Count total;                   /* of all events */
+    uint32_t source;               /* of the threads that are added */
+    Buffer source_name;
+    Strings source_names; /* their ids are the sources' positions, plus one */
 } Builder;
 
-/* Adds the source. A reader that knows its host or times sets them there. */
+void builder_deinit(Builder *builder);
+
+/* Adds source 0. A reader that knows the times sets them there, and they hold for all. */
 int builder_begin(Builder *builder);
+
+typedef struct TextPair {
+    const char *key, *value;
+} TextPair;
+
+typedef VEC(TextPair) TextPairs;
+
+/* Labels belong to sources, and a file may have one for each request. So only those are kept. */
+bool builder_wants_label(const Builder *builder, const char *key);
+
+/* Puts the threads that follow in the source of this host and these labels. Returns 0. */
+int builder_choose_source(Builder *builder, const char *host, const TextPairs *labels);
 
 /* `event` gives all but the name and the unit. The first event is the one that answers show. */
 int builder_add_event(Builder *builder, const char *name, const char *unit, ProfileEvent event);

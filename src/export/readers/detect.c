@@ -2,35 +2,56 @@
 
 #include "export/readers/folded.h"
 #include "export/readers/opreport.h"
+#include "export/readers/pprof.h"
 #include "export/xml/reader.h"
 
 /* The first that recognizes a file reads it. */
 static const ForeignFormat *const formats[] = {
     &opreport_format,
+    &pprof_format,
     &folded_format,
-    NULL,
 };
 
-static int read_foreign(const ForeignFormat *format, InputStream *input, Profile *profile,
-                        Error *error)
+static int read_foreign(const ForeignFormat *format, InputStream *input, Builder *builder)
 {
-    Builder builder = {.profile = profile, .error = error};
     input->max_bytes = format->max_bytes;
-    TRY(builder_begin(&builder));
-    int r = format->read(input, &builder);
-    if (r < 0 && error)
-        return ERROR(error, r, "read as %s, %s", format->name, error_text(error, r));
+    TRY(builder_begin(builder));
+    int r = format->read(input, builder);
+    if (r < 0 && builder->error)
+        return ERROR(builder->error, r, "read as %s, %s", format->name,
+                     error_text(builder->error, r));
     return r;
 }
 
-int read_any_format(int fd, Profile *profile, Error *error)
+/* What gperftools writes, and Go with `debug=1`. Their addresses have no meaning by themselves. */
+static bool is_legacy_pprof(const Buffer *head)
+{
+    static const char *const titles[] = {
+        "heap profile: ", "goroutine profile: ", "--- contention:", "--- mutex:", NULL};
+    static const uint64_t cpu_header[] = {0, 3, 0};
+    return text_starts_with_any(buffer_text(head), titles) ||
+           (head->size >= sizeof(cpu_header) &&
+            memcmp(head->data, cpu_header, sizeof(cpu_header)) == 0);
+}
+
+int read_any_format_with_labels(int fd, const TextList *labels, Profile *profile, Error *error)
 {
     CLEANUP(input_stream_deinit) InputStream input = {0};
     TRY(input_stream_init(&input, fd, error));
     input_stream_unpack_whole(&input);
     TRY(input_stream_peek(&input, error));
-    for (const ForeignFormat *const *format = formats; *format; format++)
-        if ((*format)->recognize(buffer_text(&input.head), input.head.size))
-            return read_foreign(*format, &input, profile, error);
+    if (is_legacy_pprof(&input.head))
+        return ERROR(error, -EBADMSG,
+                     "it is in one of pprof's legacy formats; convert it with: go tool pprof "
+                     "-proto -output profile.pb.gz PROGRAM FILE");
+    CLEANUP(builder_deinit) Builder builder = {profile, error, .wanted_labels = labels};
+    for (size_t i = 0; i < ARRAY_LEN(formats); i++)
+        if (formats[i]->recognize(buffer_text(&input.head), input.head.size))
+            return read_foreign(formats[i], &input, &builder);
     return xml_read_stream(&input, profile, error);
+}
+
+int read_any_format(int fd, Profile *profile, Error *error)
+{
+    return read_any_format_with_labels(fd, NULL, profile, error);
 }

@@ -8,3 +8,6 @@
  * as xml_read() does, which also judges whatever no other format claims.
  */
 int read_any_format(int fd, Profile *profile, Error *error);
+
+/* The same, for a question that selects by `labels`; see builder_wants_label(). */
+int read_any_format_with_labels(int fd, const TextList *labels, Profile *profile, Error *error);

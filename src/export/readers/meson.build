@@ -4,6 +4,9 @@ readers_sources = files(
   'folded.c',
   'opreport-tables.c',
   'opreport.c',
+  'pprof-code.c',
+  'pprof-file.c',
+  'pprof.c',
 )
 readers_dep = declare_dependency(
   link_with: static_library('readers', [readers_sources, pprof_messages[1]], dependencies: formats_dep),

@@ -9,7 +9,7 @@
 #include "common/base/units.h"
 #include "export/stream/output.h"
 
-enum { MAGIC_BYTES = 4 };
+enum { MAGIC_BYTES = 8 };
 
 typedef struct libdeflate_decompressor Decompressor;
 DEFINE_CLEANUP(Decompressor, libdeflate_free_decompressor)
@@ -33,6 +33,11 @@ static int refill(InputStream *input, size_t wanted, Error *error)
     return 0;
 }
 
+static bool starts_with(const InputStream *input, const char *magic)
+{
+    return input->zlib.avail_in >= strlen(magic) && memcmp(input->raw, magic, strlen(magic)) == 0;
+}
+
 static int refuse_other_formats(const InputStream *input, Error *error)
 {
     static const struct {
@@ -45,12 +50,13 @@ static int refuse_other_formats(const InputStream *input, Error *error)
         {"\x28\xb5\x2f\xfd", "it is packed with zstd; unpack it first"},
         {"BZh9", "it is packed with bzip2; unpack it first"},
         {"PK\3\4", "it is a zip archive; unpack it first"},
-        {"PERF", "it is a file of perf's, not a perfsnap snapshot"},
     };
     if (input->zlib.avail_in == 0)
         return ERROR(error, -EBADMSG, "it is empty");
-    for (size_t i = 0; i < ARRAY_LEN(kinds) && input->zlib.avail_in >= MAGIC_BYTES; i++)
-        if (memcmp(input->raw, kinds[i].magic, MAGIC_BYTES) == 0)
+    if (starts_with(input, "PERFILE2"))
+        return ERROR(error, INPUT_IS_PERF_DATA, "it is a file of perf's, not a perfsnap snapshot");
+    for (size_t i = 0; i < ARRAY_LEN(kinds); i++)
+        if (starts_with(input, kinds[i].magic))
             return ERROR(error, -EBADMSG, "%s", kinds[i].message);
     return 0;
 }

@@ -9,6 +9,7 @@
 
 #define INPUT_MAX_BYTES (UINT64_C(4096) * MIB) /* unpacked; a busy day merged is smaller */
 #define INPUT_HEAD_BYTES (64 * KIB)
+#define INPUT_IS_PERF_DATA (-EMEDIUMTYPE) /* a failure of input_stream_init() */
 
 typedef struct InputStream {
     int fd;

@@ -242,7 +242,8 @@ static Verdict judge(const NoiseModel *model, size_t index, const CodeSums *sums
 {
     return (Verdict){.index = (uint32_t)index,
                      .own = rate_compare(model, sums->own),
-                     .cumulative = rate_compare_thinned(model, sums->cumulative)};
+                     .cumulative = rate_compare_thinned(
+                         model, model->lacks_stacks ? sums->own : sums->cumulative)};
 }
 
 static int compare_differences(double a, double b)
@@ -372,7 +373,8 @@ static int judge_paths(const Comparison *comparison, Verdicts *verdicts)
         verdict.own = rate_compare_thinned(&verdicts->model, path->sums.own);
         double left_over = verdict.cumulative.difference - explained.items[i];
         if (verdict.own.real ||
-            (verdict.cumulative.real && fabs(left_over) > verdict.cumulative.noise)) {
+            (verdict.cumulative.real && fabs(left_over) > verdict.cumulative.noise &&
+             !verdicts->model.lacks_samples)) {
             TRY(VEC_PUSH(&verdicts->paths, verdict));
             explained.items[i] = verdict.cumulative.difference;
         }
@@ -388,6 +390,8 @@ int comparison_judge(const Comparison *comparison, Verdicts *verdicts)
     verdicts->model = noise_model(comparison->batches,
                                   2 * (comparison->functions.count + comparison->paths.count) +
                                       comparison->group_sums.count);
+    verdicts->model.lacks_samples = comparison->lacks & LACKS_SAMPLES;
+    verdicts->model.lacks_stacks = comparison->lacks & LACKS_STACKS;
     noise_model_add_stalls(&verdicts->model, comparison->total, comparison->stalled_shares);
     for (Side side = BEFORE; side < SIDES; side++)
         verdicts->model.thinned_rates[side] =
@@ -396,7 +400,7 @@ int comparison_judge(const Comparison *comparison, Verdicts *verdicts)
     TRY(judge_functions(comparison, verdicts));
     TRY(judge_groups(comparison, verdicts));
     VEC_SORT(&verdicts->functions, compare_functions);
-    return judge_paths(comparison, verdicts);
+    return verdicts->model.lacks_stacks ? 0 : judge_paths(comparison, verdicts);
 }
 
 const CodeKey *verdict_key(const Comparison *comparison, const Verdicts *verdicts,

@@ -43,6 +43,7 @@ typedef struct CallPath {
 
 typedef struct Comparison {
     Grouping by; /* see comparison_group_by() */
+    Lacks lacks; /* without stacks only own time is judged, and without samples nothing is noise */
     CodeIndex code;
     Groups groups;
     VEC(ComparedFunction) group_sums; /* beside them; only code has a cumulative sum of its own */

@@ -16,6 +16,7 @@ typedef struct SideReader {
     ReadObserver *observer;
     Languages without_languages;
     double seconds; /* in the open batch */
+    Error *error;
 } SideReader;
 
 static bool same_run(const Run *a, const Run *b)
@@ -56,7 +57,7 @@ void diff_deinit(Diff *diff)
 static bool files_are_batches(const SideReader *reader)
 {
     const DiffRequest *request = reader->diff->request;
-    return request->runs[reader->side].count == 1 && request->per == PER_SECOND;
+    return request->runs[reader->side].count == 1 && reader->diff->per == PER_SECOND;
 }
 
 static void note_languages(Diff *diff, Side side, const Profile *profile)
@@ -67,10 +68,22 @@ static void note_languages(Diff *diff, Side side, const Profile *profile)
         diff->recorded[side] |= source->runtimes;
 }
 
-static int add_profile(void *context, UNUSED const char *path, Profile *profile)
+static int settle_exposure(Diff *diff, const char *path, const Profile *profile, Error *error)
+{
+    if (diff->per != PER_SECOND || !(profile->lacks & LACKS_DURATION))
+        return 0;
+    if (diff->event.count > 0)
+        return ERROR(error, -ENODATA,
+                     "%s has no duration, so it has no rate; --per-run compares the totals", path);
+    diff->per = PER_RUN;
+    return 0;
+}
+
+static int add_profile(void *context, const char *path, Profile *profile)
 {
     SideReader *reader = context;
     Diff *diff = reader->diff;
+    TRY(settle_exposure(diff, path, profile, reader->error));
     if (diff->event.count == 0 && profile->events.count > 0) {
         TRY(text_list_add(&diff->event, profile_text(profile, profile->events.items->name)));
         diff->of_time = event_counts_time(profile, profile->events.items);
@@ -114,17 +127,18 @@ static int read_run(SideReader *reader, Run *run, Error *error)
     selection.until_ns = run->span.end_ns ?: selection.until_ns;
     if (diff->event.count > 0)
         selection.events = diff->event;
+    selection.event_is_clock = diff->of_time;
     Coverage *coverage = &diff->coverages[reader->side];
     uint64_t earlier_ns = left_out_ns(coverage, run);
     TRY(selection_read(&selection, reader->observer, add_profile, reader, coverage, error));
-    if (diff->request->per != PER_SECOND)
+    if (diff->per != PER_SECOND)
         TRY(note_if_partial(reader, run, left_out_ns(coverage, run) - earlier_ns));
 
     double seconds = TAKE(reader->seconds);
-    if (files_are_batches(reader) || (seconds <= 0 && diff->request->per == PER_SECOND))
+    if (files_are_batches(reader) || (seconds <= 0 && diff->per == PER_SECOND))
         return 0;
     return batches_close(&diff->comparison.batches[reader->side],
-                         diff->request->per == PER_SECOND ? seconds : run->work);
+                         diff->per == PER_SECOND ? seconds : run->work);
 }
 
 static int read_side(Diff *diff, Side side, Languages without_languages, ReadObserver *observer,
@@ -133,7 +147,7 @@ static int read_side(Diff *diff, Side side, Languages without_languages, ReadObs
     const char *name = side_name(side);
     TRY(unmatched_begin(&diff->coverages[side].unmatched, &diff->request->selection));
     diff->merged[side].page_max_bytes = diff->request->page_max_bytes;
-    SideReader reader = {diff, side, observer, .without_languages = without_languages};
+    SideReader reader = {diff, side, observer, without_languages, .error = error};
     VEC_FOREACH (run, &diff->request->runs[side]) {
         int r = read_run(&reader, run, error);
         if (r < 0)
@@ -172,7 +186,7 @@ static void judge_gate(Diff *diff)
     const size_t runs[SIDES] = {request->runs[BEFORE].count, request->runs[AFTER].count};
     diff->gate =
         gate_judge(request->gate_percent, &diff->verdicts.model, diff->comparison.total, runs);
-    if (request->per != PER_SECOND)
+    if (diff->per != PER_SECOND)
         return;
     VEC_FOREACH (verdict, &diff->verdicts.functions) {
         double largest_percent = diff->gate.rise_percent;
@@ -183,10 +197,20 @@ static void judge_gate(Diff *diff)
     }
 }
 
+/* A name that another program gave an event need not mean what ours does. */
+static int check_units(const Diff *diff, Error *error)
+{
+    const char *before = diff->coverages[BEFORE].unit, *after = diff->coverages[AFTER].unit;
+    if (!before || !after || text_equal(before, after))
+        return 0;
+    return ERROR(error, -ENODATA, "%s is in %s before and in %s after, which cannot be compared",
+                 diff->event.items[0], before, after);
+}
+
 static int read_sides(const DiffRequest *request, Languages unrecorded_after,
                       ReadObserver *observer, Diff *diff, Error *error)
 {
-    *diff = (Diff){.request = request, .comparison = COMPARISON_EMPTY};
+    *diff = (Diff){.request = request, .per = request->per, .comparison = COMPARISON_EMPTY};
     comparison_group_by(&diff->comparison, request->by);
     TRY(read_side(diff, BEFORE, unrecorded_after, observer, error));
     return read_side(diff, AFTER, ~diff->recorded[BEFORE], observer, error);
@@ -214,6 +238,8 @@ int diff_run(const DiffRequest *request, ReadObserver *observer, Diff *diff, Err
         diff_deinit(diff);
         TRY(read_sides(request, unrecorded_after, observer, diff, error));
     }
+    TRY(check_units(diff, error));
+    diff->comparison.lacks = diff_lacks(diff);
     TRY(comparison_judge(&diff->comparison, &diff->verdicts));
     if (request->has_gate)
         judge_gate(diff);

@@ -50,6 +50,7 @@ typedef struct Diff {
     const DiffRequest *request;
     TextList event; /* one name, which the first file chooses */
     bool of_time;
+    Exposure per; /* the request's, or PER_RUN if the first file has no duration */
     Comparison comparison;
     Verdicts verdicts;
     Gate gate;
@@ -83,6 +84,12 @@ static inline bool diff_compares_code(const DiffRequest *request)
  * a language's frames, the other is read without them too, and so shows the runtime's functions.
  */
 int diff_run(const DiffRequest *request, ReadObserver *observer, Diff *diff, Error *error);
+
+/* What the files of either side lack. */
+static inline Lacks diff_lacks(const Diff *diff)
+{
+    return diff->coverages[BEFORE].lacks | diff->coverages[AFTER].lacks;
+}
 
 /* Those that have frames on the other side, and were not recorded on this. */
 static inline Languages diff_unrecorded_languages(const Diff *diff, Side side)

@@ -44,7 +44,8 @@ void ranking_focus(Ranking *ranking, Relation relation, const char *function)
 
 bool ranking_is_of_time(const Ranking *ranking)
 {
-    return text_equal(ranking_text(ranking, ranking->unit), UNIT_NANOSECONDS);
+    return !ranking->is_not_cpu &&
+           text_equal(ranking_text(ranking, ranking->unit), UNIT_NANOSECONDS);
 }
 
 double ranking_share(const Ranking *ranking, uint64_t weight)
@@ -61,6 +62,8 @@ static int find_event(Ranking *ranking, const Profile *profile)
             continue;
         ranking->event = name;
         ranking->kind = event->kind;
+        ranking->is_not_cpu = event->is_not_cpu;
+        ranking->lacks |= profile_lacks(profile);
         ranking->unit = TRY(code_index_string(&ranking->code, event->unit));
         return (int)(event - profile->events.items);
     }

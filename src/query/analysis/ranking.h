@@ -25,6 +25,8 @@ typedef struct Ranking {
     bool is_pattern;      /* set it after ranking_focus(), which takes an exact name */
     StringId event, unit; /* all strings are in `code` */
     SampleKind kind;
+    bool is_not_cpu; /* see ProfileEvent */
+    Lacks lacks;     /* of any profile */
     Count total;
     Count focused; /* the stacks that hold `function` */
     Count alone;   /* those in which it has no caller or no callee, as asked */

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #define MISSED_ERROR 0.25 /* how far off the estimate of what sampling missed is taken to be */
+#define ROUNDING 1e-12
 #define FALSE_ALARM_RATE 0.01
 #define FLOOR_WITH_SCATTER 0.02
 #define FLOOR_WITHOUT_SCATTER 0.10
@@ -134,6 +135,10 @@ Change rate_compare(const NoiseModel *model, const RateSums sums[SIDES])
     for (Side side = BEFORE; side < SIDES; side++)
         change.rates[side] = sums[side].weight / model->sides[side].exposure;
     change.difference = change.rates[AFTER] - change.rates[BEFORE];
+    if (model->lacks_samples) {
+        change.real = fabs(change.difference) > ROUNDING * change.rates[BEFORE];
+        return change;
+    }
 
     change.noise = fmax(model->floor * change.rates[BEFORE],
                         model->sampling_bound * sqrt(sampling_variance(model->sides, sums)));
@@ -151,6 +156,8 @@ Change rate_compare(const NoiseModel *model, const RateSums sums[SIDES])
 Change rate_compare_thinned(const NoiseModel *model, const RateSums sums[SIDES])
 {
     Change change = rate_compare(model, sums);
+    if (model->lacks_samples)
+        return change;
     change.noise += model->thinned_rates[change.difference > 0 ? BEFORE : AFTER];
     change.real = fabs(change.difference) > change.noise;
     return change;

@@ -60,6 +60,8 @@ typedef struct NoiseModel {
     double floor;
     double stalled_rate;
     double thinned_rates[SIDES];
+    bool lacks_samples; /* noise is not known, and every change passes as real */
+    bool lacks_stacks;
 } NoiseModel;
 
 NoiseModel noise_model(const Batches sides[SIDES], size_t comparisons);

@@ -45,6 +45,7 @@ static Selection of_both_kinds(const Selection *asked)
     selection.all_kinds = selection.without_idle = true;
     selection.one_event = selection.keep_cpus = selection.whole_files = false;
     selection.unneeded_kinds = 0;
+    selection_require(&selection, (Requirement){LACKS_SECONDS, .asker = "explain"});
     return selection;
 }
 

@@ -5,6 +5,7 @@
 
 void coverage_deinit(Coverage *coverage)
 {
+    free(coverage->unit);
     VEC_DEINIT(&coverage->spans);
     VEC_DEINIT(&coverage->sampled);
     VEC_DEINIT(&coverage->paused);
@@ -51,6 +52,8 @@ static int add_source(Coverage *coverage, const Profile *profile, uint32_t posit
     TRY(VEC_RESERVE(&coverage->host_spans, 1));
     int host = TRY(text_list_intern(&coverage->hosts, profile_text(profile, source->host)));
     TRY(VEC_EXTEND(&coverage->host_spans, coverage->hosts.count));
+    if (profile->lacks & LACKS_START)
+        return 0;
     Span span = {source->start_ns, source->end_ns};
     TRY(span_list_add(&coverage->spans, span));
     if (!has_sampled(coverage, profile, position))
@@ -84,15 +87,26 @@ static void add_losses(Coverage *coverage, const Profile *profile, Count total)
     }
 }
 
+static int add_event(Coverage *coverage, const Profile *profile, const ProfileEvent *event)
+{
+    if (!coverage->unit) {
+        coverage->unit = TRY_ALLOC(strdup(profile_text(profile, event->unit)));
+        coverage->is_not_cpu = event->is_not_cpu;
+    }
+    return text_list_intern(&coverage->events, profile_text(profile, event->name));
+}
+
 int coverage_add(Coverage *coverage, const Profile *profile)
 {
     const Catalog *catalog = &profile->catalog;
     coverage->lacks |= profile_lacks(profile);
+    if (profile->lacks & LACKS_START)
+        coverage->undated_ns += profile->end_ns - profile->start_ns;
     for (uint32_t i = 0; i < profile->sources.count; i++)
         TRY(add_source(coverage, profile, i));
     VEC_FOREACH (event, &profile->events)
         if (event->kind == coverage->kind)
-            TRY(text_list_intern(&coverage->events, profile_text(profile, event->name)));
+            TRY(add_event(coverage, profile, event));
     VEC_FOREACH (cpu, &profile->cpus) {
         if (!counts_event(coverage, profile, cpu->event))
             continue;
@@ -119,28 +133,43 @@ int coverage_add(Coverage *coverage, const Profile *profile)
 
 uint64_t coverage_duration_ns(const Coverage *coverage)
 {
-    return span_list_duration_ns(&coverage->sampled);
+    if (coverage->lacks & LACKS_DURATION)
+        return 0;
+    return span_list_duration_ns(&coverage->sampled) + coverage->undated_ns;
 }
 
 uint64_t coverage_host_duration_ns(const Coverage *coverage, const char *host)
 {
+    if (coverage->lacks & (LACKS_START | LACKS_DURATION))
+        return 0;
     for (size_t i = 0; i < coverage->hosts.count; i++)
         if (text_equal(coverage->hosts.items[i], host))
             return span_list_duration_ns(&coverage->host_spans.items[i]);
     return 0;
 }
 
+/* One file of another program's has a source for each value of a label, all over the same time. */
+static bool repeats_host(const Profile *profile, uint32_t source)
+{
+    for (uint32_t i = 0; lacks_is_foreign(profile->lacks) && i < source; i++)
+        if (profile->sources.items[i].host == profile->sources.items[source].host)
+            return true;
+    return false;
+}
+
 uint64_t coverage_sampled_ns(const Profile *profile)
 {
     uint64_t total_ns = 0;
     for (uint32_t i = 0; i < profile->sources.count; i++)
-        if (profile_has_sampled(profile, i, EVENT_ANY))
+        if (profile_has_sampled(profile, i, EVENT_ANY) && !repeats_host(profile, i))
             total_ns += profile->sources.items[i].end_ns - profile->sources.items[i].start_ns;
     return total_ns;
 }
 
 uint64_t coverage_overlap_ns(const Coverage *coverage)
 {
+    if (lacks_is_foreign(coverage->lacks))
+        return 0; /* such files are mostly of one process each */
     uint64_t overlap_ns = coverage->source_time_ns;
     VEC_FOREACH (spans, &coverage->host_spans)
         overlap_ns -= span_list_duration_ns(spans);
@@ -157,6 +186,8 @@ Span coverage_span(const Coverage *coverage)
 
 int coverage_gaps(const Coverage *coverage, SpanList *gaps)
 {
+    if (coverage->lacks & (LACKS_START | LACKS_DURATION))
+        return 0;
     for (size_t i = 1; i < coverage->spans.count; i++) {
         Span gap = {coverage->spans.items[i - 1].end_ns, coverage->spans.items[i].start_ns};
         if (gap.end_ns - gap.start_ns >= GAP_MIN_NS)

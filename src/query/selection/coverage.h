@@ -13,6 +13,8 @@ typedef struct Coverage {
     SampleKind kind;          /* all that follows is of this kind of sample */
     Lacks lacks;              /* what any of its profiles does not say */
     uint64_t undated_ns;      /* the duration of those that lack a start, and so are in no span */
+    char *unit;               /* of its first event, or NULL */
+    bool is_not_cpu;          /* that event is; see ProfileEvent */
     SpanList spans;           /* in order and apart: what lies between them are the gaps */
     SpanList sampled, paused; /* the parts of `spans` with and without a selected event */
     TextList hosts;
@@ -52,7 +54,7 @@ void coverage_deinit(Coverage *coverage);
 /* Counts all that one profile says of the coverage's kind. Returns 0 or -ENOMEM. */
 int coverage_add(Coverage *coverage, const Profile *profile);
 
-/* The time in which any host was sampled. */
+/* The time in which any host was sampled, or 0 if that is not known. */
 uint64_t coverage_duration_ns(const Coverage *coverage);
 
 /* Whether there are snapshots, and all their time is a pause. */

@@ -15,7 +15,7 @@ static bool leaves_two_pieces(const Profile *profile, uint64_t ns)
 static uint64_t find_cut(const Profile *profile)
 {
     uint64_t length_ns = profile->end_ns - profile->start_ns;
-    if (length_ns <= PIECE_NS)
+    if (length_ns <= PIECE_NS || (profile->lacks & LACKS_SECONDS))
         return 0;
     uint64_t cut_ns = (profile->start_ns + length_ns / 2 + PIECE_NS / 2) / PIECE_NS * PIECE_NS;
     VEC_FOREACH (source, &profile->sources)

@@ -5,6 +5,7 @@
 #include "export/readers/detect.h"
 #include "export/xml/reader.h"
 #include "history/store/sampled.h"
+#include "query/selection/foreign.h"
 
 enum {
     /* The daemon prunes its oldest snapshots, so those are opened before the plan is final. */
@@ -346,10 +347,11 @@ int plan_load(const Plan *plan, const Input *input, Profile *profile, Error *err
     if (input->fd < 0)
         opened = TRY(snapshot_file_open(file, error));
     int fd = input->fd < 0 ? opened : input->fd;
-    if (!file->in_folder && !plan->selection->files_only)
-        return read_any_format(fd, profile, error);
-    return plan->selection->metadata_only ? xml_read_header(fd, profile, error)
-                                          : xml_read(fd, profile, error);
+    if (file->in_folder || plan->selection->files_only)
+        return plan->selection->metadata_only ? xml_read_header(fd, profile, error)
+                                              : xml_read(fd, profile, error);
+    int r = read_any_format_with_labels(fd, &plan->selection->labels, profile, error);
+    return r == INPUT_IS_PERF_DATA ? foreign_explain_perf_data(file->path, r, error) : r;
 }
 
 int plan_is_repeat(Plan *plan, const Profile *profile)

@@ -2,7 +2,9 @@
 
 #include "common/base/clock.h"
 #include "common/profile/merge.h"
+#include "export/formats/display-name.h"
 #include "query/selection/filter.h"
+#include "query/selection/foreign.h"
 #include "query/selection/plan.h"
 #include "query/selection/prefetch.h"
 #include "query/selection/wrong-folder.h"
@@ -50,6 +52,7 @@ static int choose_event(SelectionReader *reader, const Profile *profile)
     const char *name = profile_text(profile, profile->events.items[0].name);
     TRY(text_list_add(&reader->chosen_event, name));
     reader->selection.events = reader->chosen_event;
+    reader->selection.event_is_clock = event_counts_time(profile, profile->events.items);
 
     TextList *others = &reader->coverage->other_events;
     size_t position = TRY(text_list_intern(others, name));
@@ -122,6 +125,16 @@ static int check_total(const Coverage *coverage, Error *error)
                  "span or fewer processes, or leave out --idle");
 }
 
+static int admit_foreign(SelectionReader *reader, const Input *input, Profile *profile,
+                         Error *error)
+{
+    const Selection *selection = &reader->selection;
+    const char *name = text_equal(input->path, "-") ? "standard input" : input->path;
+    TRY(foreign_match_clock(selection, profile));
+    TRY(foreign_check_lacks(selection, name, profile, error));
+    return foreign_check_event(selection, reader->coverage, name, profile, error);
+}
+
 static int handle_profile(SelectionReader *reader, const Input *input, Profile *profile)
 {
     if (input->kind == INPUT_FILE && TRY(plan_is_repeat(&reader->plan, profile)))
@@ -177,6 +190,7 @@ static void loaded_deinit(Loaded *loaded)
 static int take_input(SelectionReader *reader, const Input *input, Loaded *loaded, Error *error)
 {
     if (loaded->status >= 0) {
+        TRY(admit_foreign(reader, input, &loaded->profile, error));
         TRY(handle_profile(reader, input, &loaded->profile));
         return check_total(reader->coverage, error);
     }
@@ -210,6 +224,9 @@ static int explain_no_match(SelectionReader *reader, Error *error)
                      "waiting was not sampled in the selection: it was recorded without --waiting, "
                      "with WaitingFrequency=0, in a pause or by an older release");
     const FileList *list = &reader->plan.list;
+    if (lacks_is_foreign(reader->existing.lacks))
+        return ERROR(error, -ENODATA, "no sample in %s has the selected host and labels",
+                     buffer_text(&list->searched));
     SpanList *spans = &reader->existing.spans;
     TRY(plan_add_other_spans(&reader->plan, spans));
     VEC_FOREACH (host, &list->other_hosts)

@@ -1,5 +1,6 @@
 #include "query/selection/selection.h"
 
+#include <assert.h>
 #include <fnmatch.h>
 #include <inttypes.h>
 #include <limits.h>
@@ -43,6 +44,12 @@ int selection_name_function(Selection *selection, TextList *list, const char *te
     if (function_may_be_pattern(text))
         TRY(text_list_intern(&selection->patterns, text));
     return text_list_add(list, text);
+}
+
+void selection_require(Selection *selection, Requirement requirement)
+{
+    assert(selection->requirement_count < REQUIREMENTS_MAX);
+    selection->requirements[selection->requirement_count++] = requirement;
 }
 
 WantedFunction selection_wanted_function(const Selection *selection, const char *text)

@@ -23,6 +23,18 @@ typedef struct NamedFunctions {
     uint64_t of_script, of_runtime;
 } NamedFunctions;
 
+/* What a verb or an option cannot do without, and another program's profile may lack. */
+typedef struct Requirement {
+    Lacks lacks;
+    const char *asker; /* "--timeline" */
+    const char *words; /* for what it lacks, or NULL for those of lack_names */
+} Requirement;
+
+/* For what every such profile lacks. */
+#define SNAPSHOTS_ONLY(asker, words) ((Requirement){LACKS_SECONDS, asker, words})
+
+enum { REQUIREMENTS_MAX = 8 }; /* more than any verb has */
+
 typedef struct Selection {
     TextList paths;        /* files, and folders to search to any depth */
     Buffer daemon_folder;  /* empty, unless the daemon's data is read */
@@ -53,6 +65,10 @@ typedef struct Selection {
     TextList patterns;    /* those of `focus`, `ignore` and `functions` that are no exact names */
     NamedFunctions named; /* what is known of them before the reading */
     Languages without_languages; /* those whose frames are left out; not with sums */
+
+    Requirement requirements[REQUIREMENTS_MAX]; /* beyond those of the filters; see foreign.h */
+    size_t requirement_count;
+    bool event_is_clock; /* `events` is one that counts CPU time, which pprof calls `cpu` */
 } Selection;
 
 void selection_deinit(Selection *selection);
@@ -112,6 +128,9 @@ static inline bool selection_takes_all_programs(const Selection *selection)
 
 /* Adds what a user typed to `list`, which is `focus`, `ignore` or `functions`. 0 or -ENOMEM. */
 int selection_name_function(Selection *selection, TextList *list, const char *text);
+
+/* A file that lacks it ends the reading with -ENODATA. */
+void selection_require(Selection *selection, Requirement requirement);
 
 /* How a text from one of those lists is meant. */
 WantedFunction selection_wanted_function(const Selection *selection, const char *text);

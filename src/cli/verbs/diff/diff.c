@@ -178,7 +178,7 @@ static void warn_of_folders(const Diff *diff)
     const DiffRequest *request = diff->request;
     size_t files[SIDES] = {diff->coverages[BEFORE].files, diff->coverages[AFTER].files};
     size_t runs[SIDES] = {request->runs[BEFORE].count, request->runs[AFTER].count};
-    if (request->per == PER_SECOND || diff_has_span(request) ||
+    if (diff->per == PER_SECOND || diff_has_span(request) ||
         files[BEFORE] * runs[AFTER] == files[AFTER] * runs[BEFORE])
         return;
     log_warning(0,
@@ -231,6 +231,9 @@ static int run(int argc, char **argv)
     if (arguments.has_max_size && !arguments.html_path)
         return verb_usage_error(argv[0], "--max-size is the size of the page, and needs --html");
     TRY_STATUS(selection_take_grouping(&arguments.request.selection, arguments.request.by, argv));
+    if (arguments.request.has_gate)
+        selection_require(&arguments.request.selection,
+                          (Requirement){LACKS_SAMPLES, .asker = "--fail-above"});
     TRY_STATUS(take_words(&arguments, argc, argv));
     TRY_STATUS(assign_work(&arguments, argv));
     TRY_STATUS(verb_exit_status(look_ahead_in_files(&arguments.request), &(Error){0}));

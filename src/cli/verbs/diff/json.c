@@ -4,11 +4,13 @@
 
 static json_t *change_to_json(const Diff *diff, const Change *change)
 {
-    return json_pack("{s:f, s:f, s:f, s:f, s:b}", "before",
+    bool is_judged = diff_knows_noise(diff);
+    return json_pack("{s:f, s:f, s:f, s:o, s:o}", "before",
                      diff_in_units(diff, change->rates[BEFORE]), "after",
                      diff_in_units(diff, change->rates[AFTER]), "change",
                      diff_in_units(diff, change->difference), "noise",
-                     diff_in_units(diff, change->noise), "real", change->real);
+                     is_judged ? json_real(diff_in_units(diff, change->noise)) : json_null(),
+                     "real", is_judged ? json_boolean(change->real) : json_null());
 }
 
 static json_t *path_to_json(const Diff *diff, uint32_t path)
@@ -56,7 +58,9 @@ static json_t *verdicts_to_json(const DiffView *view, const VerdictList *all)
         json_t *object = all == &diff->verdicts.paths ? path_to_json(diff, verdict->index)
                                                       : function_to_json(diff, verdict);
         output_json_set(&object, "own", change_to_json(diff, &verdict->own));
-        output_json_set(&object, "cumulative", change_to_json(diff, &verdict->cumulative));
+        output_json_set(&object, "cumulative",
+                        diff_knows_callers(diff) ? change_to_json(diff, &verdict->cumulative)
+                                                 : json_null());
         output_json_append(&array, object);
     }
     return array;
@@ -102,11 +106,15 @@ static json_t *gate_to_json(const Diff *diff)
 int diff_print_json(const DiffView *view)
 {
     const Diff *diff = view->diff;
+    const Coverage *first = &diff->coverages[BEFORE];
     const char *seconds = diff_is_of_waiting(diff) ? "seconds" : "cpu_seconds";
-    json_t *object = json_pack(
-        "{s:s, s:s, s:s, s:s, s:b}", "by", grouping_name(diff->request->by), "event",
-        diff->event.items[0], "unit", diff->of_time ? seconds : "events", "per",
-        exposure_name(diff->request->per), "scatter_known", diff->verdicts.model.scatter_bound > 0);
+    json_t *object = json_pack("{s:s, s:s, s:s, s:s, s:b}", "by", grouping_name(diff->request->by),
+                               "event", diff->event.items[0], "unit",
+                               diff->of_time       ? seconds
+                               : first->is_not_cpu ? first->unit
+                                                   : "events",
+                               "per", exposure_name(diff->per), "scatter_known",
+                               diff->verdicts.model.scatter_bound > 0 && diff_knows_noise(diff));
     output_json_set(&object, "before", coverage_to_json(&diff->coverages[BEFORE]));
     output_json_set(&object, "after", coverage_to_json(&diff->coverages[AFTER]));
     output_json_set(&object, "total", change_to_json(diff, &diff->verdicts.total));

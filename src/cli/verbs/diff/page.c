@@ -54,7 +54,7 @@ int diff_write_page(Diff *diff, const char *path, Error *error)
     HtmlPage page = {
         .side_count = SIDES,
         .event = diff->event.items[0],
-        .per = exposure_name(diff->request->per),
+        .per = exposure_name(diff->per),
         .verdicts = finder.verdicts,
     };
     for (Side side = BEFORE; side < SIDES; side++)

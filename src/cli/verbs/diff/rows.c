@@ -12,6 +12,16 @@ bool diff_is_of_groups(const Diff *diff)
     return diff->request->by != BY_SYMBOL;
 }
 
+bool diff_knows_noise(const Diff *diff)
+{
+    return !(diff_lacks(diff) & LACKS_SAMPLES);
+}
+
+bool diff_knows_callers(const Diff *diff)
+{
+    return !(diff_lacks(diff) & LACKS_STACKS) || !grouping_is_of_code(diff->request->by);
+}
+
 GroupView diff_groups(const Diff *diff)
 {
     return (GroupView){diff->request->by, &diff->comparison.groups, &diff->comparison.code};

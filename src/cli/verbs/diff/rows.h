@@ -12,6 +12,8 @@ typedef struct DiffView {
 
 bool diff_is_of_waiting(const Diff *diff);
 bool diff_is_of_groups(const Diff *diff);
+bool diff_knows_noise(const Diff *diff);
+bool diff_knows_callers(const Diff *diff);
 GroupView diff_groups(const Diff *diff);
 
 /* Nanoseconds become seconds, and so nanoseconds a second become cores or threads. */

@@ -11,8 +11,8 @@ enum {
 
 static void add_difference(const Diff *diff, const Change *change, Table *table)
 {
-    table_add_cell(table, "%s%+.*f", change->real ? "" : "~", diff_decimals(diff),
-                   diff_in_units(diff, change->difference));
+    table_add_cell(table, "%s%+.*f", change->real || !diff_knows_noise(diff) ? "" : "~",
+                   diff_decimals(diff), diff_in_units(diff, change->difference));
     table_style_cell(table, !change->real            ? STYLE_DIM
                             : change->difference > 0 ? STYLE_RED
                                                      : STYLE_GREEN);
@@ -29,10 +29,11 @@ static void add_numbers(const Diff *diff, const Verdict *verdict, Table *table)
     bool cumulative = leads_with_cumulative(verdict);
     const Change *first = cumulative ? &verdict->cumulative : &verdict->own;
     add_difference(diff, first, table);
-    table_add_cell(table, "%.*f", diff_decimals(diff), diff_in_units(diff, first->noise));
+    if (diff_knows_noise(diff))
+        table_add_cell(table, "%.*f", diff_decimals(diff), diff_in_units(diff, first->noise));
     for (Side side = BEFORE; side < SIDES; side++)
         table_add_cell(table, "%.*f", diff_decimals(diff), diff_in_units(diff, first->rates[side]));
-    if (grouping_is_of_code(diff->request->by))
+    if (grouping_is_of_code(diff->request->by) && diff_knows_callers(diff))
         add_difference(diff, cumulative ? &verdict->own : &verdict->cumulative, table);
 }
 
@@ -106,10 +107,12 @@ static void add_columns(const Diff *diff, bool of_paths, bool cumulative, Table 
 {
     bool of_code = grouping_is_of_code(diff->request->by);
     const char *own = of_code ? "Own" : "Change";
-    const char *const titles[] = {cumulative ? "Cumul." : own, "Noise", "Before", "After"};
-    for (size_t i = 0; i < ARRAY_LEN(titles); i++)
-        table_add_column(table, titles[i], COLUMN_NUMBER);
-    if (of_code)
+    table_add_column(table, cumulative ? "Cumul." : own, COLUMN_NUMBER);
+    if (diff_knows_noise(diff))
+        table_add_column(table, "Noise", COLUMN_NUMBER);
+    table_add_column(table, "Before", COLUMN_NUMBER);
+    table_add_column(table, "After", COLUMN_NUMBER);
+    if (of_code && diff_knows_callers(diff))
         table_add_column(table, cumulative ? own : "Cumul.", COLUMN_NUMBER);
 
     GroupView groups = diff_groups(diff);
@@ -151,14 +154,18 @@ static int render_verdicts(const DiffView *view, const VerdictList *all, const T
     AUTO_VEC VerdictList shown = {0};
     TRY(rows_choose(view, all, &shown));
     if (shown.count == 0 && !of_paths)
-        buffer_printf(out, "\nNo %s changed by more than noise.\n",
+        buffer_printf(out, "\nNo %s changed%s.\n",
                       diff_is_of_groups(view->diff) ? grouping_name(view->diff->request->by)
-                                                    : "function");
+                                                    : "function",
+                      diff_knows_noise(view->diff) ? " by more than noise" : "");
     for (int cumulative = false; cumulative <= true; cumulative++) {
         CLEANUP(table_deinit) Table table = {0};
         if (TRY(fill_table(view->diff, &shown, of_paths, cumulative, terminal->width, &table)) == 0)
             continue;
-        buffer_append_text(out, cumulative ? "\nOnly the cumulative change is real:\n" : "\n");
+        buffer_append_text(out, !cumulative ? "\n"
+                                : diff_knows_noise(view->diff)
+                                    ? "\nOnly the cumulative change is real:\n"
+                                    : "\nOnly the cumulative figure changed:\n");
         TRY(table_render(&table, terminal, out));
     }
     return 0;

@@ -13,30 +13,41 @@ static void describe_total(const Diff *diff, Buffer *out)
     const Change *total = &diff->verdicts.total;
     bool many_hosts =
         diff->coverages[BEFORE].hosts.count > 1 || diff->coverages[AFTER].hosts.count > 1;
+    const Coverage *first = &diff->coverages[BEFORE];
     const char *amount = diff_is_of_waiting(diff) ? "seconds" : "CPU seconds";
     if (diff_is_of_waiting(diff))
         buffer_append_text(out, "\nWaiting time, in ");
+    else if (first->is_not_cpu)
+        buffer_printf(out, "\n%s, in ", diff->event.items[0]);
     else
         buffer_printf(out, "\nOn-CPU %s (%s), in ", diff->of_time ? "time" : "events",
                       diff->event.items[0]);
-    if (diff->of_time && diff->request->per == PER_SECOND)
+    if (diff->of_time && diff->per == PER_SECOND)
         buffer_append_text(out, diff_is_of_waiting(diff) ? "threads" : "cores");
     else
-        buffer_printf(out, "%s a %s", diff->of_time ? amount : "events",
-                      exposure_name(diff->request->per));
-    buffer_printf(out, "%s: %.*f to %.*f",
-                  many_hosts && diff->request->per == PER_SECOND ? " a host" : "",
+        buffer_printf(out, "%s a %s",
+                      diff->of_time       ? amount
+                      : first->is_not_cpu ? first->unit
+                                          : "events",
+                      exposure_name(diff->per));
+    buffer_printf(out, "%s: %.*f to %.*f", many_hosts && diff->per == PER_SECOND ? " a host" : "",
                   diff_decimals(diff), diff_in_units(diff, total->rates[BEFORE]),
                   diff_decimals(diff), diff_in_units(diff, total->rates[AFTER]));
     if (total->rates[BEFORE] > 0)
         buffer_printf(out, ", %+.1f%%", 100 * total->difference / total->rates[BEFORE]);
-    buffer_append_text(out, total->real ? "\n" : ", within noise\n");
+    buffer_append_text(out, total->real || !diff_knows_noise(diff) ? "\n" : ", within noise\n");
 }
 
 static void describe_noise(const Diff *diff, Buffer *out)
 {
     const Batches *batches = diff->comparison.batches;
-    if (diff->verdicts.model.scatter_bound > 0)
+    if (diff->per != diff->request->per)
+        buffer_append_text(out, "Without a duration there are no rates, so totals are compared.\n");
+    if (!diff_knows_noise(diff))
+        buffer_append_text(
+            out,
+            "The figures are not known to be counts of samples, so no change is judged against noise.\n");
+    else if (diff->verdicts.model.scatter_bound > 0)
         buffer_printf(out,
                       "Noise (~) is judged from sampling and from the scatter of %zu and %zu %s.\n",
                       batches[BEFORE].exposures.count, batches[AFTER].exposures.count,
@@ -51,7 +62,7 @@ static void describe_noise(const Diff *diff, Buffer *out)
 
     double before_s = batches[BEFORE].exposure / (double)diff->request->runs[BEFORE].count;
     double after_s = batches[AFTER].exposure / (double)diff->request->runs[AFTER].count;
-    if (diff->request->per == PER_SECOND && !diff_has_span(diff->request) &&
+    if (diff->per == PER_SECOND && !diff_has_span(diff->request) &&
         diff->coverages[AFTER].files == diff->request->runs[AFTER].count &&
         fabs(after_s - before_s) > LENGTHS_DIFFER * before_s)
         buffer_append_text(

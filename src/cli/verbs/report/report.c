@@ -39,6 +39,19 @@ static int take_option(Report *report, int option, char **argv)
     return EXIT_SUCCESS;
 }
 
+static void note_requirements(Report *report)
+{
+    const char *of_stacks = report->has_tree                      ? "--tree"
+                            : report->functions[RELATION_CALLERS] ? "--callers"
+                            : report->functions[RELATION_CALLEES] ? "--callees"
+                            : report->view.cumulative             ? "--cumulative"
+                                                                  : NULL;
+    if (of_stacks)
+        selection_require(&report->selection, (Requirement){LACKS_STACKS, .asker = of_stacks});
+    if (report->has_timeline)
+        selection_require(&report->selection, (Requirement){LACKS_SECONDS, .asker = "--timeline"});
+}
+
 static int take_arguments(Report *report, int argc, char **argv)
 {
     static const struct option options[] = {
@@ -61,6 +74,7 @@ static int take_arguments(Report *report, int argc, char **argv)
         return verb_usage_error(argv[0], "--tree shows functions, and does not go with --by, "
                                          "--callers or --callees; --focus narrows it");
     TRY_STATUS(selection_take_grouping(&report->selection, report->by, argv));
+    note_requirements(report);
     if (!report->has_limit && !report->json)
         report->view.limit = DEFAULT_LIMIT;
     if (grouping_is_summed(report->by, report->selection.kind) && !report_has_neighbours(report) &&

@@ -50,11 +50,10 @@ int report_render_tree(const Report *report, const Terminal *terminal, Buffer *o
     VEC_FOREACH (row, &rows)
         is_too_deep |= terminal->width > 0 && 2 * row->depth > INDENT_MAX;
 
-    const char *amount = ranking->kind == SAMPLE_WAITING ? "Seconds" : "CPU s";
     CLEANUP(table_deinit) Table table = {0};
     table_add_column(&table, report->coverage.thinned > 0 ? "Cumul.>=" : "Cumul.", COLUMN_NUMBER);
     table_add_column(&table, "Own", COLUMN_NUMBER);
-    table_add_column(&table, ranking_is_of_time(ranking) ? amount : "Events", COLUMN_NUMBER);
+    table_add_column(&table, ranking_amount_title(ranking), COLUMN_NUMBER);
     table_add_column(&table, "Function", COLUMN_NAME);
     VEC_FOREACH (row, &rows) {
         add_numbers(ranking, row, &table);

@@ -1,6 +1,7 @@
 #include "cli/verbs/report/unnamed.h"
 
 #include "cli/output/advice.h"
+#include "cli/output/coverage.h"
 
 /* A module that could not be read has no build ID, so a namesake that has one was read. */
 static bool was_read(const Ranking *ranking, const CodeModule *module)
@@ -15,6 +16,10 @@ static bool was_read(const Ranking *ranking, const CodeModule *module)
 
 static void advise(const Ranking *ranking, const CodeModule *module, bool under_way, Buffer *out)
 {
+    if (lacks_is_foreign(ranking->lacks)) {
+        buffer_append_text(out, "the program that wrote the profile did not name this code");
+        return;
+    }
     UnnamedModule unnamed = {.name = ranking_text(ranking, module->path),
                              .build_id = ranking_text(ranking, module->build_id),
                              .program = "",
@@ -50,8 +55,8 @@ json_t *unnamed_to_json(const Ranking *ranking, bool under_way)
         CLEANUP(buffer_deinit) Buffer advice = {0};
         advise(ranking, module, under_way, &advice);
         output_json_append(
-            &array, json_pack("{s:s, s:I, s:f, s:o}", "module", ranking_text(ranking, module->path),
-                              "samples", (json_int_t)count.samples, "percent",
+            &array, json_pack("{s:s, s:o, s:f, s:o}", "module", ranking_text(ranking, module->path),
+                              "samples", samples_to_json(ranking->lacks, count.samples), "percent",
                               ranking_share(ranking, count.weight), "advice",
                               advice.failed ? NULL : output_json_text(buffer_text(&advice))));
     }

@@ -7,6 +7,7 @@
 #include "cli/verbs/report/timeline.h"
 #include "cli/verbs/report/tree.h"
 #include "cli/verbs/report/unnamed.h"
+#include "common/base/units.h"
 
 static void describe_waiting(const Report *report, const Terminal *terminal, Buffer *out)
 {
@@ -23,6 +24,21 @@ static void describe_waiting(const Report *report, const Terminal *terminal, Buf
                   selection->without_idle || named ? "" : ", idle included");
 }
 
+static void describe_amount(const Report *report, const Terminal *terminal, Buffer *out)
+{
+    const Ranking *ranking = report->rankings[RELATION_NONE];
+    const char *unit = ranking_text(ranking, ranking->unit);
+    uint64_t total = ranking->total.weight;
+    terminal_append(terminal, STYLE_BOLD, ranking_text(ranking, ranking->event), out);
+    buffer_printf(out, " by %s: %" PRIu64 " %s", grouping_name(report->by), total,
+                  text_equal(unit, UNIT_COUNT) ? "in all" : unit);
+    if (text_equal(unit, UNIT_BYTES))
+        buffer_printf(out, " (%s)", units_format_size(total).text);
+    if (text_equal(unit, UNIT_NANOSECONDS))
+        buffer_printf(out, " (%.3f seconds)", (double)total / NS_PER_S);
+    buffer_append_byte(out, '\n');
+}
+
 static void describe_event(const Report *report, const Terminal *terminal, Buffer *out)
 {
     const Ranking *ranking = report->rankings[RELATION_NONE];
@@ -31,7 +47,9 @@ static void describe_event(const Report *report, const Terminal *terminal, Buffe
     terminal_append(terminal, STYLE_BOLD,
                     ranking_is_of_time(ranking) ? "On-CPU time" : "On-CPU events", out);
     buffer_printf(out, " by %s (%s): ", grouping_name(report->by), event);
-    if (ranking_is_of_time(ranking))
+    if (ranking_is_of_time(ranking) && (ranking->lacks & LACKS_DURATION))
+        buffer_printf(out, "%.2f CPU seconds", weight / NS_PER_S);
+    else if (ranking_is_of_time(ranking))
         buffer_printf(out, "%.2f CPU seconds, %.2f cores", weight / NS_PER_S,
                       weight / (double)MAX(report->view.duration_ns, 1));
     else
@@ -70,6 +88,8 @@ int report_print_text(const Report *report)
     }
     if (report->selection.kind == SAMPLE_WAITING)
         describe_waiting(report, &terminal, &out);
+    else if (report->coverage.is_not_cpu)
+        describe_amount(report, &terminal, &out);
     else
         describe_event(report, &terminal, &out);
     coverage_describe(&report->coverage, &out);

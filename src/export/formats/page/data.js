@@ -52,6 +52,8 @@
  * @property {number} factor
  * @property {boolean} thinned Whether it gave up detail to fit the page.
  * @property {boolean} lacksFunctions Whether its rarest innermost functions were given up too.
+ * @property {Record<string, string>} lacks What another program's profile does not say: the keys
+ *   and words of lack_names.
  * @property {SourceData[]} sources
  * @property {EventData[]} events
  * @property {[string, number, number][]} processes Program, pid and source. The pid is -1 where
@@ -84,6 +86,7 @@
  * @typedef {object} EventData
  * @property {string} name
  * @property {boolean} clock
+ * @property {string} [unit] Of an event that is not of the CPU.
  * @property {boolean} [waiting] Then every path has a node of Kind.wait after its own function.
  * @property {number} lost
  * @property {number} stalledMs

@@ -78,6 +78,7 @@ class Page {
     if (stale <= Step.measure) {
       for (const side of view.sides) side.measure(view.isDifference);
       document.title = element("#subject", HTMLElement).textContent = subjectOf(view);
+      if (!document.title) document.title = "perfsnap";
       element("#summary", HTMLElement).textContent = summaryOf(view);
       this.controls.processes.update();
     }

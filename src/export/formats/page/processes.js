@@ -28,6 +28,7 @@ class ProcessList {
   constructor(view, box) {
     this.view = view;
     this.box = box;
+    box.hidden = Boolean(view.lacks.programs && view.lacks.pids);
     this.namesHosts = hostsOf(view).length > 1;
     /** The sides as they would be if no process were chosen. */
     this.unfiltered = view.sides.map(({ data, tree }) => new Side(data, tree));
@@ -71,7 +72,7 @@ class ProcessList {
 
   /** @param {ProcessChoice} choice */
   nameOf({ program, pid, host }) {
-    if (pid === undefined) return program;
+    if (pid === undefined || (pid < 0 && this.view.lacks.pids)) return program;
     const where = this.namesHosts && host ? ` on ${host}` : "";
     return `${program} ${pid < 0 ? "[merged]" : pid}${where}`;
   }

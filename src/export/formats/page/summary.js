@@ -1,5 +1,5 @@
 // The heading: what the page covers, what its figures rest on, and what they lack.
-/* global Kind, formatCount, formatPercent, formatSeconds, formatSpan */
+/* global Kind, formatClock, formatCount, formatPercent, formatSeconds, formatSpan */
 /* exported hostsOf, subjectOf, summaryOf */
 "use strict";
 
@@ -22,7 +22,7 @@ function describeThinning(side) {
   return [
     side.data.thinned && "thinned to fit the page",
     side.data.lacksFunctions && "the rarest functions count as [thinned]",
-    stepSeconds > 0 && `in steps of up to ${formatSeconds(stepSeconds)}`,
+    stepSeconds > 0 && !side.data.lacks.sample_times && `in steps of up to ${formatSeconds(stepSeconds)}`,
     side.apportioned && "estimated where the span cuts a step",
     thinned > 0 &&
       `${formatPercent(thinned, side.total)} lack middle frames, so Total is a lower bound`,
@@ -38,21 +38,23 @@ function describeSamples(side) {
   const gapSeconds = (end - start) / 1000 - side.secondsIn(side.span);
   const unnamed = side.functionOwn.reduce(
     (sum, own, fn) => (side.tree.kinds[fn] === Kind.unnamed ? sum + own : sum), 0);
+  const { lacks } = side.data;
   return [
-    `${formatCount(side.samples)} samples`,
+    !lacks.samples && `${formatCount(side.samples)} samples`,
     unnamed > 0 && `${formatPercent(unnamed, side.total)} without names`,
     side.lost > 0 && `${formatCount(side.lost)} lost`,
     side.stalledSeconds > 0 &&
       `what ran in ${formatSeconds(side.stalledSeconds)} that lost most samples is not known`,
     side.estimated && "scaled up by an estimate of what was missed",
-    side.untimed > 0 && `${formatCount(side.untimed)} not on the timeline`,
-    gapSeconds >= 1 && `${formatSeconds(gapSeconds)} not sampled`,
+    side.untimed > 0 && !lacks.sample_times && `${formatCount(side.untimed)} not on the timeline`,
+    gapSeconds >= 1 && !lacks.duration && `${formatSeconds(gapSeconds)} not sampled`,
     ...new Set(side.data.sources.map(
       ({ host, cpusWithoutCounter: cpus }) => cpus && `CPU ${cpus} of ${host} had no counter`)),
     side.data.sources.some((source) => source.reduced) && "detail was cut at the memory cap",
     ...new Set(side.data.sources.map(
       ({ overBudget }) => overBudget && `the daemon's CPU budget cost some ${overBudget}`)),
     ...describeThinning(side),
+    lacks.sample_times && `the file has no ${Object.values(lacks).join(", ")}`,
   ].filter(Boolean).join(", ");
 }
 
@@ -85,15 +87,23 @@ function summaryOf(view) {
   const seconds = side.secondsIn(side.span);
   const amount = `${view.formatValue(side.total)} in ${formatSeconds(seconds)}`;
   const rate = view.formatRate(side.total / (seconds || Infinity));
+  const total = view.lacks.duration ? view.formatValue(side.total) : `${amount}, or ${rate}`;
   return side.data.events.length === 0 ? "No event was sampled" :
-    [`${what}: ${amount}, or ${rate}`, describeWaits(side), describeSamples(side)]
+    [`${what}: ${total}`, describeWaits(side), describeSamples(side)]
       .filter(Boolean).join(" · ");
+}
+
+/** @param {Side} side */
+function timeOfSide(side) {
+  const [start, end] = side.boundsOf(side.span);
+  return start === end && side.data.lacks.duration ?
+    formatClock(start).join(" ") : formatSpan(start, end);
 }
 
 /** @param {View} view */
 function subjectOf(view) {
   const hosts = hostsOf(view);
-  const spans = view.sides.map((side) => formatSpan(...side.boundsOf(side.span)));
+  const spans = view.lacks.start ? [] : view.sides.map(timeOfSide);
   const where = hosts.length > 3 ? `${hosts.length} hosts` : hosts.join(", ");
   return [where, spans.join(" → ")].filter(Boolean).join(" · ");
 }

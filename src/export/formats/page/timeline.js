@@ -174,13 +174,15 @@ class Timelines {
   /** @param {View} view @param {PageData} data @param {HTMLElement} section */
   constructor(view, { cgroups, findings }, section) {
     this.view = view;
-    this.all = view.sides.map((side, i) => {
+    section.hidden = Boolean(view.lacks.sample_times);
+    this.all = (section.hidden ? [] : view.sides).map((side, i) => {
       return new Timeline(view, side, view.isDifference ? ["Before: ", "After: "][i] : "");
     });
     section.append(...this.all.map(({ element }) => element));
-    this.hosts = view.isDifference ? new HostLanes(this.all) : null;
+    this.hosts = view.isDifference && !section.hidden ? new HostLanes(this.all) : null;
     this.marks = findings.length > 0 ? new FindingMarks(this.all[0], findings) : null;
-    this.cgroups = cgroups.length > 0 ? new CgroupLanes(this.all[0], cgroups) : null;
+    const hasCgroups = cgroups.length > 0 && !section.hidden;
+    this.cgroups = hasCgroups ? new CgroupLanes(this.all[0], cgroups) : null;
   }
 
   /** Call it when the sides have chosen their rows. */

@@ -35,6 +35,7 @@ class Verdicts {
 
   /** @param {number[]} values Before and after. */
   exceedsSampling([before, after]) {
+    if (this.view.lacks.samples) return before !== after; // no noise is known
     const grains = this.view.sides.map((side) => side.total / (side.samples || 1));
     const deviation = Math.sqrt(before * grains[0] + after * grains[1]);
     return Math.abs(after - before) > NOISE_DEVIATIONS * deviation;

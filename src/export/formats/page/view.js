@@ -1,6 +1,6 @@
 // What the timeline, the flame graph and the table share: the choices made, and how values read.
 /* global CallTree, Lines, Side, Verdicts, firstState, joinLines, readFunctions */
-/* global formatPercent, formatSeconds, formatShort */
+/* global formatBytes, formatPercent, formatSeconds, formatShort */
 /* exported View */
 "use strict";
 
@@ -16,6 +16,8 @@ class View {
     this.lines = new Lines(this, data);
     this.isDifference = this.sides.length > 1;
     this.per = data.per;
+    /** @type {Record<string, string>} What either side lacks. */
+    this.lacks = Object.assign({}, ...data.sides.map(({ lacks }) => lacks));
     this.verdicts = new Verdicts(this, data.verdicts);
     const events = data.sides.flatMap((side) => side.events);
     this.events = [...new Map(events.map((event) => [event.name, event])).values()];
@@ -66,7 +68,7 @@ class View {
     this.state = state;
   }
 
-  /** @returns {{name: string, clock: boolean, waiting?: boolean}} */
+  /** @returns {{name: string, clock: boolean, waiting?: boolean, unit?: string}} */
   get event() {
     return this.events.find(({ name }) => name === this.state.event) || { name: "", clock: true };
   }
@@ -78,17 +80,23 @@ class View {
     return picked < 0 ? last : picked;
   }
 
+  /** @param {number} weight */
+  formatAmount(weight) {
+    const { clock, unit } = this.event;
+    if (clock || unit === "nanoseconds") return formatSeconds(weight / 1e9);
+    return unit === "bytes" ? formatBytes(weight) : formatShort(weight);
+  }
+
   /** @param {number} weightPerSecond */
   formatRate(weightPerSecond) {
-    if (!this.event.clock) return `${formatShort(weightPerSecond)}/s`;
+    if (!this.event.clock) return `${this.formatAmount(weightPerSecond)}/s`;
     const rate = weightPerSecond / 1e9;
     return `${rate.toFixed(rate < 10 ? 3 : 1)} ${this.event.waiting ? "threads" : "cores"}`;
   }
 
   /** @param {number} value */
   formatValue(value) {
-    if (this.per === "second") return this.formatRate(value);
-    return this.event.clock ? formatSeconds(value / 1e9) : formatShort(value);
+    return this.per === "second" ? this.formatRate(value) : this.formatAmount(value);
   }
 
   /** @param {number[]} values Before and after. */
@@ -115,7 +123,8 @@ class View {
       return `${this.formatValue(before)}, ${formatPercent(before, this.sides[0].total)} of all`;
     }
     const share = before > 0 ? formatPercent(Math.abs(after - before), before) : "new";
-    const verdict = this.changeOf(values, fn) === 0 ? ", within the noise" : "";
+    const isNoise = !this.lacks.samples && this.changeOf(values, fn) === 0;
+    const verdict = isNoise ? ", within the noise" : "";
     const change = `${this.formatChange(values)} (${share})${verdict}`;
     return `${this.formatValue(before)} → ${this.formatValue(after)}: ${change}`;
   }

@@ -1,0 +1,291 @@
+/*
+ * Each sample type becomes an event, but a count of samples goes with the type that follows it. Of
+ * the labels, those that our own export writes become hosts, processes, threads, cgroups and CPUs.
+ */
+#include "export/readers/pprof.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "common/base/text.h"
+#include "common/base/units.h"
+#include "export/readers/pprof-code.h"
+
+typedef struct ValueType {
+    const char *name, *unit;
+} ValueType;
+
+/* Where an event's figures stand among a sample's values. They are the same if it has only one. */
+typedef struct Column {
+    size_t samples, weight;
+    uint64_t scale; /* of the weight */
+    uint32_t event;
+} Column;
+
+typedef struct Reader {
+    Builder *builder;
+    PprofFile file;
+    PprofCode code;
+    VEC(ValueType) types;
+    ValueType period_type;
+    VEC(Column) columns;
+    TextPairs labels; /* those of one sample that the question asks for */
+    Strings numbers;  /* the texts of those that are numbers */
+} Reader;
+
+/* What a sample's labels say. */
+typedef struct Origin {
+    const char *host, *cgroup;
+    ThreadNames thread;
+    uint32_t cpu; /* or ID_UNKNOWN */
+    bool truncated;
+} Origin;
+
+static void reader_deinit(Reader *reader)
+{
+    pprof_code_deinit(&reader->code);
+    pprof_file_deinit(&reader->file);
+    VEC_DEINIT(&reader->types);
+    VEC_DEINIT(&reader->columns);
+    VEC_DEINIT(&reader->labels);
+    strings_deinit(&reader->numbers);
+}
+
+static int read_type(const Reader *reader, const Pprof__ValueType *given, ValueType *out)
+{
+    TRY(pprof_file_text(&reader->file, given->type, &out->name));
+    return pprof_file_text(&reader->file, given->unit, &out->unit);
+}
+
+static int add_sample_type(void *context, const void *message)
+{
+    Reader *reader = context;
+    ValueType type;
+    TRY(read_type(reader, message, &type));
+    if (reader->types.count == 2 * (size_t)BUILDER_EVENTS_MAX)
+        return ERROR(reader->builder->error, -EFBIG,
+                     "it has more than the limit of %d sample types", 2 * BUILDER_EVENTS_MAX);
+    return VEC_PUSH(&reader->types, type);
+}
+
+static int set_period_type(void *context, const void *message)
+{
+    Reader *reader = context;
+    return read_type(reader, message, &reader->period_type);
+}
+
+/* 0 for a unit that is not one of time. */
+static uint64_t nanoseconds_in(const char *unit)
+{
+    static const struct {
+        const char *name, *symbol;
+        uint64_t ns;
+    } units[] = {
+        {UNIT_NANOSECONDS, "ns", 1},
+        {"microseconds", "us", NS_PER_MS / 1000},
+        {"milliseconds", "ms", NS_PER_MS},
+        {"seconds", "s", NS_PER_S},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(units); i++)
+        if (strcasecmp(unit, units[i].name) == 0 || text_equal(unit, units[i].symbol))
+            return units[i].ns;
+    return 0;
+}
+
+static bool counts_samples(const ValueType *type)
+{
+    return text_ends_with(type->name, "samples") || text_ends_with(type->name, "_sample");
+}
+
+static bool is_cpu_time(const ValueType *type)
+{
+    return nanoseconds_in(type->unit) > 0 &&
+           (text_after(type->name, "cpu") || text_after(type->name, "task_clock"));
+}
+
+/* Samples that stand alone are CPU time if the file gives their period. */
+static int add_event(Reader *reader, Column *column)
+{
+    ValueType type = reader->types.items[column->weight];
+    uint64_t period = (uint64_t)MAX(reader->file.numbers[PPROF_PERIOD], 0);
+    bool has_pair = column->samples != column->weight;
+    ProfileEvent event = {.lacks_samples = !has_pair && !counts_samples(&type)};
+    column->scale = nanoseconds_in(type.unit) ?: 1;
+    if (counts_samples(&type) && is_cpu_time(&reader->period_type) && period > 0 &&
+        period <= UINT32_MAX) {
+        type = reader->period_type;
+        column->scale = period * nanoseconds_in(type.unit);
+    }
+    bool counts_events = has_pair && text_equal(type.unit, UNIT_COUNT);
+    event.is_not_cpu = !is_cpu_time(&type) && !counts_events;
+    const char *unit = nanoseconds_in(type.unit) ? UNIT_NANOSECONDS
+                       : counts_events           ? UNIT_EVENTS
+                       : *type.unit              ? type.unit
+                                                 : UNIT_COUNT;
+    VEC_FOREACH (known, &reader->builder->profile->events)
+        if (text_equal(profile_text(reader->builder->profile, known->name), type.name))
+            return ERROR(reader->builder->error, -EBADMSG, "two of its sample types are %.40s",
+                         type.name);
+    column->event =
+        TRY(builder_add_event(reader->builder, *type.name ? type.name : UNIT_COUNT, unit, event));
+    return 0;
+}
+
+/* The default one comes first. Where none is named, that is the last. */
+static int add_events(Reader *reader)
+{
+    const ValueType *types = reader->types.items;
+    const char *wanted;
+    TRY(pprof_file_text(&reader->file, reader->file.numbers[PPROF_DEFAULT_SAMPLE_TYPE], &wanted));
+    size_t first = SIZE_MAX;
+    for (size_t i = 0; i < reader->types.count; i++) {
+        Column column = {.samples = i};
+        i += counts_samples(&types[i]) && i + 1 < reader->types.count &&
+             !counts_samples(&types[i + 1]);
+        column.weight = i;
+        if (*wanted &&
+            (text_equal(types[column.samples].name, wanted) || text_equal(types[i].name, wanted)))
+            first = reader->columns.count;
+        TRY(VEC_PUSH(&reader->columns, column));
+    }
+    Column *columns = reader->columns.items;
+    if (!columns)
+        return ERROR(reader->builder->error, -EBADMSG, "it has no sample type");
+    for (size_t i = MIN(first, reader->columns.count - 1); i > 0; i--)
+        SWAP(columns[i], columns[i - 1]);
+    VEC_FOREACH (column, &reader->columns)
+        TRY(add_event(reader, column));
+    return 0;
+}
+
+static uint32_t parse_id(const char *text)
+{
+    uint64_t id;
+    return units_parse_number(text, 0, TID_IDLE - 1, &id, NULL) < 0 ? ID_UNKNOWN : (uint32_t)id;
+}
+
+static void note_origin(Origin *origin, const char *key, const char *value)
+{
+    if (text_equal(key, "host"))
+        origin->host = value;
+    else if (text_equal(key, "cgroup"))
+        origin->cgroup = value;
+    else if (text_equal(key, "comm"))
+        origin->thread.program = value;
+    else if (text_equal(key, "thread"))
+        origin->thread.thread = value;
+    else if (text_equal(key, "pid"))
+        origin->thread.pid = parse_id(value);
+    else if (text_equal(key, "tid"))
+        origin->thread.tid = parse_id(value);
+    else if (text_equal(key, "cpu"))
+        origin->cpu = parse_id(value);
+    else if (text_equal(key, "truncated"))
+        origin->truncated = text_equal(value, "true");
+}
+
+static int read_label(Reader *reader, const Pprof__Label *label, Origin *origin)
+{
+    const char *key, *value;
+    TRY(pprof_file_text(&reader->file, label->key, &key));
+    TRY(pprof_file_text(&reader->file, label->text, &value));
+    char number[sizeof("-9223372036854775808")];
+    if (label->text == 0)
+        snprintf(number, sizeof(number), "%" PRId64, label->number);
+    if (label->text != 0 || text_equal(key, "pid") || text_equal(key, "tid"))
+        note_origin(origin, key, label->text != 0 ? value : number);
+    if (!builder_wants_label(reader->builder, key))
+        return 0;
+    if (label->text == 0)
+        value = strings_get(&reader->numbers, TRY(strings_add(&reader->numbers, number)));
+    return VEC_PUSH(&reader->labels, (TextPair){key, value});
+}
+
+static int make_key(Reader *reader, const Pprof__Sample *sample, EntryKey *key)
+{
+    Origin origin = {"", "", THREAD_UNKNOWN, .cpu = ID_UNKNOWN};
+    reader->labels.count = 0;
+    for (size_t i = 0; i < sample->n_labels; i++)
+        TRY(read_label(reader, sample->labels[i], &origin));
+    if (origin.thread.tid == ID_UNKNOWN)
+        origin.thread.thread = ""; /* a thread is known by its tid */
+    TRY(builder_choose_source(reader->builder, origin.host, &reader->labels));
+    key->thread = TRY(builder_add_thread(reader->builder, origin.thread));
+    key->cgroup = TRY(profile_add_text(reader->builder->profile, origin.cgroup));
+    key->cpu = origin.cpu == ID_UNKNOWN ? CPU_ANY : (int32_t)origin.cpu;
+    key->stack = TRY(pprof_code_add_stack(&reader->code, sample, origin.truncated));
+    return 0;
+}
+
+static int add_values(Reader *reader, const Column *column, const int64_t *values, EntryKey key)
+{
+    Builder *builder = reader->builder;
+    if (values[column->samples] < 0 || values[column->weight] < 0)
+        return ERROR(builder->error, -EBADMSG,
+                     "its %.40s has negative values, as in the difference of two profiles; give "
+                     "those two to perfsnap diff",
+                     reader->types.items[column->weight].name);
+    Count count = {.samples = (uint64_t)values[column->samples]};
+    if (__builtin_mul_overflow((uint64_t)values[column->weight], column->scale, &count.weight))
+        count.weight = UINT64_MAX; /* which the builder refuses */
+    if (count.samples == 0 && count.weight > 0)
+        builder->profile->events.items[column->event].lacks_samples = true;
+    key.event = column->event;
+    return builder_add_count(builder, &key, count);
+}
+
+static int add_sample(void *context, const void *message)
+{
+    Reader *reader = context;
+    const Pprof__Sample *sample = message;
+    if (sample->n_values != reader->types.count)
+        return ERROR(reader->builder->error, -EBADMSG,
+                     "a sample has %zu values for %zu sample types", sample->n_values,
+                     reader->types.count);
+    EntryKey key = {0};
+    TRY(make_key(reader, sample, &key));
+    VEC_FOREACH (column, &reader->columns)
+        TRY(add_values(reader, column, sample->values, key));
+    return 0;
+}
+
+/* The model counts a profile's seconds in 32 bits, and its times in whole milliseconds. */
+static int set_times(Reader *reader)
+{
+    int64_t start_ns = reader->file.numbers[PPROF_TIME_NS];
+    int64_t duration_ns = reader->file.numbers[PPROF_DURATION_NS];
+    if (start_ns < 0 || duration_ns < 0 || (uint64_t)duration_ns > INT32_MAX * NS_PER_S ||
+        duration_ns > INT64_MAX - start_ns)
+        return ERROR(reader->builder->error, -EBADMSG, "its time or its duration is out of range");
+    Source *source = &reader->builder->profile->sources.items[0];
+    source->start_ns = (uint64_t)start_ns / NS_PER_MS * NS_PER_MS;
+    source->end_ns =
+        source->start_ns + ((uint64_t)duration_ns + NS_PER_MS / 2) / NS_PER_MS * NS_PER_MS;
+    return 0;
+}
+
+static int read_pprof(InputStream *input, Builder *builder)
+{
+    CLEANUP(reader_deinit)
+    Reader reader = {.builder = builder,
+                     .file = {.error = builder->error},
+                     .code = {.file = &reader.file, .builder = builder},
+                     .period_type = {"", ""}};
+    const PprofFile *file = &reader.file;
+    const ProtobufCMessageDescriptor *value_type = &pprof__value_type__descriptor;
+    TRY(pprof_file_load(&reader.file, input));
+    TRY(set_times(&reader));
+    TRY(pprof_file_each(file, PPROF_SAMPLE_TYPE, value_type, add_sample_type, &reader));
+    TRY(pprof_file_each(file, PPROF_PERIOD_TYPE, value_type, set_period_type, &reader));
+    TRY(add_events(&reader));
+    TRY(pprof_code_read(&reader.code));
+    TRY(pprof_file_each(file, PPROF_SAMPLE, &pprof__sample__descriptor, add_sample, &reader));
+    return builder_finish(builder, 0);
+}
+
+const ForeignFormat pprof_format = {
+    .name = "pprof",
+    .max_bytes = PPROF_MAX_BYTES,
+    .recognize = pprof_file_recognize,
+    .read = read_pprof,
+};

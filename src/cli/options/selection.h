@@ -66,7 +66,8 @@ enum {
 
 #define SOURCE_HELP                                                                                \
     "Selection:\n"                                                                                 \
-    "  FILE|FOLDER...     snapshots to read (default: all the daemon has, up to now)\n"            \
+    "  FILE|FOLDER...     snapshots to read (default: all the daemon has, up to now);\n"           \
+    "                     a FILE may also be pprof, folded stacks or opreport -X\n"                \
     "  --history DIR      read this history, not the daemon's\n"
 
 /* For a verb whose Selection is `files_only`. */

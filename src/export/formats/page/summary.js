@@ -22,7 +22,8 @@ function describeThinning(side) {
   return [
     side.data.thinned && "thinned to fit the page",
     side.data.lacksFunctions && "the rarest functions count as [thinned]",
-    stepSeconds > 0 && !side.data.lacks.sample_times && `in steps of up to ${formatSeconds(stepSeconds)}`,
+    stepSeconds > 0 && !side.data.lacks.sample_times &&
+      `in steps of up to ${formatSeconds(stepSeconds)}`,
     side.apportioned && "estimated where the span cuts a step",
     thinned > 0 &&
       `${formatPercent(thinned, side.total)} lack middle frames, so Total is a lower bound`,

@@ -14,7 +14,8 @@ def test_it_has_no_timeline_and_says_what_the_file_lacks(show, work):
         "host, programs, pids, threads, cgroups, CPUs")
     assert not page.find("#timelines").is_displayed()
     assert not page.find("#process").is_displayed()
-    assert page.cells("#functions tbody")[0][:5] == ["75.0%", "3.0 KB", "75.0%", "3.0 KB", "grow"]
+    assert page.cells("#functions tbody tr")[0][:5] == [
+        "75.0%", "3.0 KB", "75.0%", "3.0 KB", "grow"]
 
 
 def test_a_difference_without_samples_has_no_noise(show, work):

@@ -196,8 +196,7 @@ static void note_requirements(ExportOptions *options)
     if (options->format == FORMAT_OPREPORT)
         selection_require(selection, (Requirement){LACKS_SAMPLES, .asker = "--format opreport"});
     if (options->format == FORMAT_OTLP)
-        selection_require(selection, (Requirement){LACKS_START | LACKS_DURATION | LACKS_SAMPLES,
-                                                   .asker = "--format otlp"});
+        selection_require(selection, (Requirement){LACKS_START, .asker = "--format otlp"});
     if (options->opreport.by_process)
         selection_require(selection,
                           (Requirement){LACKS_PIDS | LACKS_THREADS, .asker = "--by process"});

@@ -56,7 +56,6 @@ cli_sources = files(
   'verbs/manage.c',
   'verbs/push/backlog.c',
   'verbs/push/batch.c',
-  'verbs/push/http.c',
   'verbs/push/otlp.c',
   'verbs/push/parca.c',
   'verbs/push/push.c',
@@ -84,33 +83,41 @@ cli_sources = files(
   'verbs/symbolize/debug-files.c',
   'verbs/symbolize/symbolize.c',
   'verbs/top/answer.c',
-  'verbs/top/browse.c',
   'verbs/top/browser.c',
   'verbs/top/columns.c',
   'verbs/top/heading.c',
   'verbs/top/item.c',
-  'verbs/top/keys.c',
   'verbs/top/lines.c',
   'verbs/top/live.c',
   'verbs/top/past.c',
   'verbs/top/print.c',
   'verbs/top/resources.c',
-  'verbs/top/screen.c',
   'verbs/top/top.c',
   'verbs/top/view.c',
   'verbs/validate.c',
 )
 subdir('verbs/push')
 
+# Each of these serves one verb, which says what it lacks in a build without it.
+curl = dependency('libcurl', required: get_option('curl'))
+debuginfod = dependency('libdebuginfod', required: get_option('debuginfod'))
+ncurses = dependency('ncursesw', include_type: 'system', required: get_option('ncurses'))
+cli_sources += files(
+  curl.found() ? 'verbs/push/http.c' : 'verbs/push/http-disabled.c',
+  debuginfod.found() ? 'verbs/symbolize/download.c' : 'verbs/symbolize/download-disabled.c',
+  ncurses.found() ? 'verbs/top/browse.c' : 'verbs/top/browse-disabled.c',
+  ncurses.found() ? ['verbs/top/keys.c', 'verbs/top/screen.c'] : [],
+)
+
 cli_needs = [
   query_dep,
   symbolizer_dep,
   dependency('jansson'),
-  dependency('ncursesw', include_type: 'system'),
+  ncurses,
   dependency('dl'),
   # Only their headers: push and symbolize load these libraries when they need them.
-  dependency('libcurl').partial_dependency(compile_args: true),
-  dependency('libdebuginfod').partial_dependency(compile_args: true),
+  curl.partial_dependency(compile_args: true),
+  debuginfod.partial_dependency(compile_args: true),
 ]
 cli_dep = declare_dependency(
   link_with: static_library('cli', cli_sources, dependencies: cli_needs),

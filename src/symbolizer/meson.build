@@ -44,6 +44,7 @@ symbolizer_sources = files(
   'worker/server.c',
 )
 subdir('runtimes')
+demangle_header = cc.has_header('demangle.h') ? 'demangle.h' : 'libiberty/demangle.h'
 symbolizer_needs = [
   common_dep,
   sandbox_dep,
@@ -53,7 +54,7 @@ symbolizer_needs = [
   dependency('libdeflate'),
   dependency('liblzma'),
   dependency('libzstd'),
-  cc.find_library('iberty', has_headers: 'libiberty/demangle.h'),
+  cc.find_library('iberty', has_headers: demangle_header),
 ]
 symbolizer_dep = declare_dependency(
   link_with: static_library('symbolizer', symbolizer_sources, dependencies: symbolizer_needs),

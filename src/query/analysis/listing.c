@@ -7,6 +7,10 @@
 #include "common/base/io.h"
 #include "common/base/text.h"
 
+#if CS_API_MAJOR < 6
+#define CS_ARCH_AARCH64 CS_ARCH_ARM64
+#endif
+
 enum { CONTEXT_ROWS = 3, TAB_WIDTH = 8 };
 
 #define SOURCE_MAX_BYTES (64 * MIB) /* a larger file is listed without its text */
@@ -125,7 +129,7 @@ static bool disassembler_open(Disassembler *disassembler, const char *arch)
 {
     bool x86 = text_equal(arch, "x86_64");
     if ((!x86 && !text_equal(arch, "aarch64")) ||
-        cs_open(x86 ? CS_ARCH_X86 : CS_ARCH_ARM64, x86 ? CS_MODE_64 : CS_MODE_ARM,
+        cs_open(x86 ? CS_ARCH_X86 : CS_ARCH_AARCH64, x86 ? CS_MODE_64 : CS_MODE_ARM,
                 &disassembler->handle) != CS_ERR_OK)
         return false;
     if (x86)

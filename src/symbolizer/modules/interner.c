@@ -1,8 +1,13 @@
 #include "symbolizer/modules/interner.h"
 
 #include <inttypes.h>
-#include <libiberty/demangle.h>
 #include <setjmp.h>
+
+#if __has_include(<libiberty/demangle.h>)
+#include <libiberty/demangle.h>
+#else
+#include <demangle.h> /* where Red Hat puts it */
+#endif
 
 #include "common/base/buffer.h"
 #include "common/base/text.h"

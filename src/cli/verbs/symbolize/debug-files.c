@@ -1,11 +1,10 @@
 #include "cli/verbs/symbolize/debug-files.h"
 
-#include <dlfcn.h>
-#include <elfutils/debuginfod.h>
 #include <fcntl.h>
 #include <fts.h>
 #include <stdio.h>
 
+#include "cli/verbs/symbolize/download.h"
 #include "common/base/index.h"
 #include "common/base/log.h"
 #include "symbolizer/elf/debug-file.h"
@@ -16,18 +15,11 @@ typedef struct DebugCandidate {
     int score; /* a stripped program has the same build ID as its debug file */
 } DebugCandidate;
 
-/* The library is loaded only when asked for, as it brings an HTTP stack with it. */
-typedef struct Debuginfod {
-    debuginfod_client *client;
-    __typeof__(debuginfod_find_debuginfo) *find;
-    __typeof__(debuginfod_end) *end;
-    int error;
-} Debuginfod;
-
 struct DebugFiles {
     VEC(DebugCandidate) files;
     Index index;
-    Debuginfod debuginfod;
+    Downloader *downloader; /* or NULL */
+    int server_error;
     Finder finder;
     const char *subject;
 };
@@ -42,8 +34,8 @@ int debug_files_new(DebugFiles **out)
 
 void debug_files_free(DebugFiles *debug)
 {
-    if (debug->debuginfod.client)
-        debug->debuginfod.end(debug->debuginfod.client);
+    if (debug->downloader)
+        downloader_free(debug->downloader);
     VEC_FOREACH (file, &debug->files)
         free(file->path);
     VEC_DEINIT(&debug->files);
@@ -102,30 +94,17 @@ int debug_files_add_folder(DebugFiles *debug, const char *path, Error *error)
 
 int debug_files_use_debuginfod(DebugFiles *debug, Error *error)
 {
-    const char *urls = getenv(DEBUGINFOD_URLS_ENV_VAR);
-    if (!urls || !urls[strspn(urls, " ")])
-        return ERROR(error, -EINVAL,
-                     "no debuginfod server is named; set DEBUGINFOD_URLS, or use --debuginfod=URL");
-
-    void *library = dlopen(DEBUGINFOD_SONAME, RTLD_NOW);
-    if (!library)
-        return ERROR(error, -ENOENT, "cannot load " DEBUGINFOD_SONAME "; install libdebuginfod1");
-    Debuginfod *debuginfod = &debug->debuginfod;
-    __typeof__(debuginfod_begin) *begin = dlsym(library, "debuginfod_begin");
-    debuginfod->find = dlsym(library, "debuginfod_find_debuginfo");
-    debuginfod->end = dlsym(library, "debuginfod_end");
-    debuginfod->client = begin && debuginfod->find && debuginfod->end ? begin() : NULL;
-    return debuginfod->client ? 0 : ERROR(error, -EIO, "cannot start the debuginfod client");
+    return downloader_new(&debug->downloader, error);
 }
 
 /* A server is not trusted to send the file that was asked for. */
-static int download(Debuginfod *debuginfod, const char *build_id)
+static int download(DebugFiles *debug, const char *build_id)
 {
-    if (!debuginfod->client || debuginfod->error < 0)
+    if (!debug->downloader || debug->server_error < 0)
         return -ENOENT;
-    int fd = debuginfod->find(debuginfod->client, (const unsigned char *)build_id, 0, NULL);
+    int fd = downloader_fetch(debug->downloader, build_id);
     if (fd < 0 && fd != -ENOENT)
-        debuginfod->error = fd;
+        debug->server_error = fd;
     CLEANUP(elf_file_close) ElfFile elf = {0};
     TRY(elf_file_open(&elf, fd));
     return text_equal(elf_file_build_id(&elf).text, build_id) ? SYS(dup(elf.fd)) : -ENOENT;
@@ -134,7 +113,7 @@ static int download(Debuginfod *debuginfod, const char *build_id)
 static int open_by_build_id(DebugFiles *debug, const char *build_id)
 {
     const DebugCandidate *file = find_best(debug, build_id);
-    int fd = file && file->score > 0 ? -ENOENT : download(&debug->debuginfod, build_id);
+    int fd = file && file->score > 0 ? -ENOENT : download(debug, build_id);
     return fd < 0 && file ? SYS(open(file->path, O_RDONLY | O_CLOEXEC)) : fd;
 }
 
@@ -178,5 +157,5 @@ const Finder *debug_files_finder(DebugFiles *debug, const char *build_id)
 
 int debug_files_server_error(const DebugFiles *debug)
 {
-    return debug->debuginfod.error;
+    return debug->server_error;
 }

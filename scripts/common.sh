@@ -26,10 +26,48 @@ missing_packages() {
     done
 }
 
+# is_like ID: whether this is that distribution, or one derived from it.
+is_like() {
+    grep -Eqs "^ID(_LIKE)?=.*\<$1\>" /etc/os-release
+}
+
+# is_present SIGN: as scripts/packages/elsewhere writes it.
+is_present() {
+    case $1 in
+    command:*) type -P "${1#*:}" ;;
+    module:*) pkg-config --exists "${1#*:}" ;;
+    file:*) [[ $(gcc -print-file-name="${1#*:}") == /* ]] ;;
+    esac &>/dev/null
+}
+
+# advise_packages: says how to install what the build lacks, and fails if it cannot do without.
+advise_packages() {
+    local column=0 command="install what Debian calls" row needed=false names=()
+    if is_like fedora || is_like rhel; then
+        column=2 command="sudo dnf install"
+    elif is_like suse; then
+        column=3 command="sudo zypper install"
+    elif is_like arch; then
+        column=4 command="sudo pacman -S --needed"
+    fi
+    while read -ra row; do
+        is_present "${row[1]}" && continue
+        [[ " ${names[*]} " == *" ${row[column]} "* ]] || names+=("${row[column]}")
+        [ "${row[5]:-}" = optional ] || needed=true
+    done < <(grep -v -e '^#' -e '^$' scripts/packages/elsewhere)
+    [ ${#names[@]} -gt 0 ] || return 0
+
+    ! is_like rhel || echo "Some packages are in the repositories CRB and EPEL." >&2
+    ! $needed || fail "packages are missing; run this again after:"$'\n'"  $command ${names[*]}"
+    echo "Going on without some optional packages. To have them:"$'\n'"  $command ${names[*]}" >&2
+}
+
 # install_packages LIST...: adds what is missing, and never removes a package to make room.
+# Only Debian's and Ubuntu's are installed; elsewhere they are named.
 install_packages() {
-    if ! type -P apt-get >/dev/null; then
-        echo "This is not Debian: install the equivalents of ${*/#/scripts/packages/} yourself." >&2
+    if ! is_like debian && ! is_like ubuntu; then
+        advise_packages
+        [[ $* != *test* ]] || echo "The tests also need what scripts/packages/test lists." >&2
         return
     fi
     local missing pause apt=(apt-get --quiet=2 -o DPkg::Lock::Timeout=600 -o Acquire::Retries=3)

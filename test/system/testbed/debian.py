@@ -75,16 +75,19 @@ def sources():
     return list(dict.fromkeys(targets.splitlines()))
 
 
-def bare_tree():
-    """Debian 12 with little more than its essential packages, apt and systemd."""
+def mirror():
+    return next(line.split()[1] for line in sources() if line.split()[2] == RELEASE)
+
+
+def bare_tree(release=RELEASE):
+    """Debian with little more than its essential packages, apt and systemd."""
     options = ["--variant=minbase", "--include=systemd,dbus,kmod,procps"]
 
     def make(tree):
-        mirror = next(line.split()[1] for line in sources() if line.split()[2] == RELEASE)
-        prepare("unshare", "--mount", "debootstrap", *options, RELEASE, tree, mirror)
+        prepare("unshare", "--mount", "debootstrap", *options, release, tree, mirror())
         prepare("find", tree / "var/cache/apt", tree / "var/lib/apt/lists", "-type", "f", "-delete")
 
-    return cached("bare", [RELEASE, options], make)
+    return cached("bare", [release, options], make)
 
 
 def fetch_dependencies(root, packages):

@@ -2,6 +2,10 @@
 
 #include "common/unwind/rule.h"
 
+#if CS_API_MAJOR < 5
+#define X86_INS_UD1 X86_INS_UD2B
+#endif
+
 enum { INSTRUCTION_MAX_BYTES = 15, WORD = UNWIND_WORD_BYTES };
 enum { ADDEND_LIMIT = 1 << 28 }; /* larger than any frame, and far from an overflow */
 
@@ -237,8 +241,8 @@ static bool compute(Path *path, const Decoder *decoder)
     case X86_INS_ENTER:
     case X86_INS_HLT:
     case X86_INS_UD0:
+    case X86_INS_UD1:
     case X86_INS_UD2:
-    case X86_INS_UD2B:
         return false;
     default:
         return forget_written_registers(path, decoder);

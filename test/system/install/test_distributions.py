@@ -73,7 +73,7 @@ def test_all_builds_without_a_warning_and_does_its_main_job(builder):
 @on("bookworm")
 def test_without_the_optional_libraries_each_verb_says_what_it_lacks(builder):
     output = builder.run(lasting=False, script=f"""
-        apt-get remove --yes {OPTIONAL} libbpf-dev clang >/dev/null
+        apt-get remove --yes {OPTIONAL} libbpf-dev clang protobuf-compiler >/dev/null
         rm -rf build
         meson setup build -Dbpf=disabled
         ninja -C build -k0 --quiet
@@ -97,7 +97,6 @@ def test_without_the_optional_libraries_each_verb_says_what_it_lacks(builder):
 def test_try_goes_on_in_a_tree_that_is_laid_out_like_fedora(builder):
     output = builder.run(lasting=False, script=f"""
         apt-get remove --yes {OPTIONAL} >/dev/null
-        apt-get install --yes --no-install-recommends protobuf-compiler >/dev/null
         mv /usr/include/libiberty/* /usr/include
         rm -rf build /usr/bin/protoc-c
         echo ID=fedora >/etc/os-release

@@ -148,10 +148,10 @@ static void describe_call(const struct task_struct *task, uint64_t stack_top)
 
 static bool has_name_of_worker(const struct task_struct *task)
 {
-    static const char prefix[8] = "perfsnap";
-    char name[sizeof(prefix)];
+    static const char prefix[] = "perfsnap";
+    char name[sizeof(prefix) - 1];
     bpf_core_read(name, sizeof(name), &task->comm);
-    for (uint32_t i = 0; i < sizeof(prefix); i++)
+    for (uint32_t i = 0; i < sizeof(name); i++)
         if (name[i] != prefix[i])
             return false;
     return true;

@@ -5,18 +5,15 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "common/base/cgroup-mount.h"
 #include "common/base/clock.h"
 #include "common/base/io.h"
 #include "common/base/proc.h"
 #include "common/base/text.h"
 
-#define FIRST_CGROUP_NAMESPACE_INODE 0xEFFFFFFBU /* PROC_CGROUP_INIT_INO */
 #define MOUNTINFO_MAX_BYTES (64 * MIB)
 #define GONE_GRACE_NS (15 * NS_PER_S) /* longer than any sample waits */
-enum {
-    DEPTH_MAX = 64, /* each level of the walk holds a descriptor */
-    ROOT_ID = 1,    /* of the machine's root cgroup */
-};
+enum { DEPTH_MAX = 64 };              /* each level of the walk holds a descriptor */
 
 typedef struct Cgroup {
     uint64_t id;
@@ -199,6 +196,36 @@ static int walk(Cgroups *cgroups, int parent_fd, const char *name, Buffer *path,
     return 0;
 }
 
+static int walk_mount(Cgroups *cgroups, const char *mount_point, const char *root)
+{
+    CLEANUP(buffer_deinit) Buffer path = {0};
+    buffer_append_text(&path, text_equal(root, "/") ? "" : root);
+    return walk(cgroups, AT_FDCWD, mount_point, &path, 0);
+}
+
+/* A mount of the whole hierarchy has the true paths, which replace those of our namespace. */
+static int walk_mounts(Cgroups *cgroups)
+{
+    CLEANUP(buffer_deinit) Buffer mounts = {0};
+    TRY(io_read_file(AT_FDCWD, "/proc/self/mountinfo", MOUNTINFO_MAX_BYTES, &mounts));
+    bool has_namespace = false;
+    char *rest = mounts.data;
+    for (const char *line; (line = strsep(&rest, "\n"));) {
+        char root[PATH_MAX];
+        char mount_point[PATH_MAX];
+        if (!strstr(line, " - cgroup2 ") ||
+            sscanf(line, "%*s %*s %*s %4095s %4095s", root, mount_point) != 2)
+            continue;
+        if (cgroup_mount_is_whole_v2(mount_point))
+            return walk_mount(cgroups, mount_point, "/");
+        if (has_namespace || text_after(root, "/.."))
+            continue;
+        TRY(walk_mount(cgroups, mount_point, root));
+        has_namespace = text_equal(root, "/");
+    }
+    return 0;
+}
+
 static bool is_in_first_namespace(void)
 {
     struct stat status;
@@ -219,25 +246,10 @@ int cgroups_read(Cgroups *cgroups)
     cgroups->ids_are_valid = true;
     cgroups->record_paths_are_valid = is_in_first_namespace();
 
-    CLEANUP(buffer_deinit) Buffer mounts = {0};
-    TRY(io_read_file(AT_FDCWD, "/proc/self/mountinfo", MOUNTINFO_MAX_BYTES, &mounts));
-    char *rest = mounts.data;
-    for (const char *line; (line = strsep(&rest, "\n"));) {
-        char root[PATH_MAX];
-        char mount_point[PATH_MAX];
-        if (!strstr(line, " - cgroup2 ") ||
-            sscanf(line, "%*s %*s %*s %4095s %4095s", root, mount_point) != 2 ||
-            text_after(root, "/.."))
-            continue;
-        CLEANUP(buffer_deinit) Buffer path = {0};
-        buffer_append_text(&path, text_equal(root, "/") ? "" : root);
-        TRY(walk(cgroups, AT_FDCWD, mount_point, &path, 0));
-        if (text_equal(root, "/"))
-            break;
-    }
+    TRY(walk_mounts(cgroups));
     cgroups->ids_are_valid = cgroups->paths.entries.count > 0;
-    /* A namespace that starts at the machine's root changes no path. */
-    const char *top = cgroups_path(cgroups, ROOT_ID);
+    /* Paths that start at the machine's root are those of the records, in any namespace. */
+    const char *top = cgroups_path(cgroups, CGROUP_ROOT_INODE);
     cgroups->record_paths_are_valid |= top && text_equal(top, "/");
     return 0;
 }

@@ -5,10 +5,9 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "common/base/cgroup-mount.h"
 #include "common/base/io.h"
 #include "daemon/processes/filter.h"
-
-enum { ROOT_INODE = 1 }; /* of the machine's root cgroup, in every hierarchy */
 
 typedef struct Cgroup {
     uint64_t inode;
@@ -102,7 +101,7 @@ static int keep_mount(Hierarchies *hierarchies, Hierarchy *found)
     VEC_FOREACH (known, &hierarchies->mounted) {
         if (!text_equal(known->device, found->device))
             continue;
-        if (strlen(found->root) < strlen(known->root)) {
+        if (found->is_whole || strlen(found->root) < strlen(known->root)) {
             hierarchy_deinit(known);
             *known = TAKE(*found);
         }
@@ -116,10 +115,12 @@ static int add_mount(Hierarchies *hierarchies, const char *line)
 {
     CLEANUP(hierarchy_deinit) Hierarchy found = {.is_v2 = strstr(line, " - cgroup2 ")};
     if ((!found.is_v2 && !strstr(line, " - cgroup ")) ||
-        sscanf(line, "%*s %*s %23s %ms %ms", found.device, &found.root, &found.mount_point) != 3 ||
-        text_after(found.root, "/.."))
+        sscanf(line, "%*s %*s %23s %ms %ms", found.device, &found.root, &found.mount_point) != 3)
         return 0;
-    if (text_equal(found.root, "/"))
+    found.is_whole = found.is_v2 && cgroup_mount_is_whole_v2(found.mount_point);
+    if (!found.is_whole && text_after(found.root, "/.."))
+        return 0;
+    if (found.is_whole || text_equal(found.root, "/"))
         found.root[0] = '\0';
     TRY(choose_files(&found, strrchr(line, ' ') + 1));
     return found.files.count > 0 ? keep_mount(hierarchies, &found) : 0;
@@ -264,7 +265,7 @@ static int visit(Walk *walk, const Folder *folder, uint64_t *oom_kills)
         TRY(visit_children(walk, folder, &kills_below));
 
     const char *path = path_of(walk);
-    if (status.st_ino == ROOT_INODE ||
+    if (status.st_ino == CGROUP_ROOT_INODE ||
         filter_excludes_cgroup(walk->all->include, walk->all->exclude, path)) {
         cgroup->totals = (Usage){0};
         cgroup->baseline = BASELINE_PARTIAL;

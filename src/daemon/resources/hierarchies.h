@@ -24,6 +24,7 @@ typedef struct Hierarchy {
     char *root; /* the cgroup that is mounted there; empty for "/" */
     char device[24];
     bool is_v2;
+    bool is_whole; /* it is v2, and mounted from the machine's root, whatever our namespace */
     VEC(const AccountingFile *) files;
     Map cgroups;       /* by inode */
     bool has_seen_all; /* the last walk did, so any other cgroup is new */

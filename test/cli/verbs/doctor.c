@@ -162,6 +162,16 @@ START_TEST(the_descriptors_needed_grow_with_the_cpus)
     expect_only(&info, "open_files", SEVERITY_NOTE, "--pid 700");
 }
 
+START_TEST(a_namespace_that_hides_the_host_is_a_note)
+{
+    HEALTHY(info);
+    info.daemon.lacks_processes = true;
+    expect_only(&info, "namespaces", SEVERITY_NOTE, "/proc/700/ns");
+    info.daemon.lacks_processes = false;
+    info.daemon.lacks_cgroups = true;
+    expect_only(&info, "namespaces", SEVERITY_NOTE, "/proc/700/mountinfo");
+}
+
 START_TEST(the_daemons_status_is_judged)
 {
     static const struct {
@@ -274,7 +284,8 @@ UNIT_TESTS(kernels_are_compared_by_number,
            hidden_kernel_addresses_are_a_problem, no_pmu_is_only_a_note,
            each_state_of_the_service_has_its_command,
            a_missing_capability_is_given_back_by_a_drop_in, waits_without_bpf_are_a_note,
-           the_descriptors_needed_grow_with_the_cpus, the_daemons_status_is_judged,
-           shares_and_reach_are_judged_at_their_limits, a_service_on_another_socket_is_found,
+           the_descriptors_needed_grow_with_the_cpus, a_namespace_that_hides_the_host_is_a_note,
+           the_daemons_status_is_judged, shares_and_reach_are_judged_at_their_limits,
+           a_service_on_another_socket_is_found,
            a_debug_file_that_no_package_holds_is_installed_under_its_build_id,
            whatever_is_not_ok_has_a_command)

@@ -36,6 +36,31 @@ def test_short_lived_processes_carry_their_cgroup(daemons, spin, cgroup, made_be
     assert {process.get("cgroup") for process in processes} == {f"/{cgroup.name}"}
 
 
+@pytest.mark.parametrize("has_hosts_mount", [True, False])
+def test_in_a_cgroup_namespace_the_hosts_mount_gives_the_true_paths(
+        cgroups, daemons, spin, work, has_hosts_mount):
+    own, other = cgroups("v2", "daemon"), cgroups("v2", "other")
+    if not own or own.parents[1].stat().st_ino != 1:
+        pytest.skip("it takes the machine's whole cgroup2 hierarchy")
+    (work / "host").mkdir()
+    mounts = f"mount --bind {own.parents[1]} {work}/host && umount -l /sys/fs/cgroup && " + (
+        f"mount --move {work}/host /sys/fs/cgroup" if has_hosts_mount
+        else f"umount {work}/host && mount -t cgroup2 none /sys/fs/cgroup")
+    daemon = daemons("-F", 99, "-g", "none", "--resource-interval", "1s", wrapper=[
+        "sh", "-c", f'{joining(own)} exec "$@"', "sh",
+        "unshare", "--cgroup", "--mount", "sh", "-c", f'{mounts} && exec "$@"', "sh"])
+    harness.run("sh", "-c", f"{joining(other)} exec {spin} 0.3")
+
+    paths = {process.get("cgroup") for process in daemon.snapshot().processes(exe=spin)}
+    findings = json.loads(daemon.cli("doctor", "--json", status=None).stdout)["findings"]
+    assert (f"/{work.name}/other" in paths) == has_hosts_mount
+    assert any("cgroup namespace" in finding["message"] for finding in findings) != has_hosts_mount
+    if has_hosts_mount:
+        harness.wait_until(lambda: f"/{work.name}/daemon" in daemon.cli("resources").stdout,
+                           "a reading of resources")
+    daemon.process.terminate()
+
+
 def test_what_is_left_out_shows_only_in_the_totals(daemons, work, cgroup):
     wanted, secret, outside = (
         harness.compile_program(work / name, "spin.c") for name in ("wanted", "secret", "outside"))

@@ -15,6 +15,7 @@ static const struct {
     {"pmu", check_pmu, false},
     {"service", check_service, false},
     {"capabilities", check_capabilities, false},
+    {"namespaces", check_namespaces, true},
     {"sample_rate", check_sample_rate, false},
     {"open_files", check_open_files, false},
     {"recording", check_recording, true},

@@ -171,6 +171,25 @@ void check_capabilities(Doctor *doctor)
         doctor_report(doctor, SEVERITY_OK, "the daemon has all that it needs");
 }
 
+/* These are notes, as a daemon may be meant to profile only the container that it is in. */
+void check_namespaces(Doctor *doctor)
+{
+    const DaemonInfo *daemon = &doctor->info->daemon;
+    if (daemon->lacks_processes) {
+        doctor_report(doctor, SEVERITY_NOTE,
+                      "the daemon has a pid namespace of its own, so processes outside it count as "
+                      "swapper; to profile the host, start it with hostPID: true, or --pid host");
+        doctor_suggest(doctor, "ls -l /proc/%d/ns", daemon->pid);
+    }
+    if (daemon->lacks_cgroups) {
+        doctor_report(doctor, SEVERITY_NOTE,
+                      "the daemon has a cgroup namespace of its own, which hides the paths and "
+                      "resources of other cgroups; start it with --cgroupns host or, on cgroup v2, "
+                      "with the host's /sys/fs/cgroup mounted at that path");
+        doctor_suggest(doctor, "grep cgroup /proc/%d/mountinfo", daemon->pid);
+    }
+}
+
 void check_open_files(Doctor *doctor)
 {
     const SystemInfo *info = doctor->info;

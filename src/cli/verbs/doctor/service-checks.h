@@ -5,6 +5,7 @@
 
 void check_service(Doctor *doctor);
 void check_capabilities(Doctor *doctor);
+void check_namespaces(Doctor *doctor);
 void check_open_files(Doctor *doctor);
 
 bool daemon_is_the_service(const SystemInfo *info);

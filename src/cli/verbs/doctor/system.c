@@ -9,10 +9,13 @@
 
 #include "cli/daemon/client.h"
 #include "cli/output/command.h"
+#include "common/base/cgroup-mount.h"
 #include "common/base/io.h"
 #include "common/base/text.h"
 
 #define TEXT_MAX_BYTES (64 * KIB) /* of a file in /proc or systemctl's answer; more is unknown */
+
+#define FIRST_PID_NAMESPACE_INODE 0xEFFFFFFCU /* PROC_PID_INIT_INO */
 
 enum { DAEMON_TIMEOUT_S = 10 }; /* a healthy daemon answers within one; this one counts as hung */
 
@@ -124,6 +127,24 @@ static int ask_daemon(DaemonInfo *daemon)
     return client_ask(&client, "status", &daemon->status, &daemon->error);
 }
 
+static bool is_in_other_namespace(pid_t pid, const char *kind, ino_t first)
+{
+    char path[64];
+    snprintf(path, sizeof(path), "/proc/%d/ns/%s", pid, kind);
+    struct stat status;
+    return stat(path, &status) == 0 && status.st_ino != first;
+}
+
+static void read_namespaces(DaemonInfo *daemon)
+{
+    char mount_point[64];
+    snprintf(mount_point, sizeof(mount_point), "/proc/%d/root/sys/fs/cgroup", daemon->pid);
+    daemon->lacks_processes = is_in_other_namespace(daemon->pid, "pid", FIRST_PID_NAMESPACE_INODE);
+    daemon->lacks_cgroups =
+        is_in_other_namespace(daemon->pid, "cgroup", FIRST_CGROUP_NAMESPACE_INODE) &&
+        !cgroup_mount_is_whole_v2(mount_point);
+}
+
 void system_info_deinit(SystemInfo *info)
 {
     reply_deinit(&info->daemon.status);
@@ -138,4 +159,5 @@ void system_info_read(SystemInfo *out)
     daemon_paths_read(NULL, &out->settings);
     out->daemon.code = ask_daemon(&out->daemon);
     out->daemon.process = read_process(out->daemon.pid);
+    read_namespaces(&out->daemon);
 }

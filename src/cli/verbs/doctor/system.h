@@ -40,6 +40,7 @@ typedef struct DaemonInfo {
     Reply status;
     pid_t pid;
     ProcessInfo process;
+    bool lacks_processes, lacks_cgroups; /* its namespaces are known to hide some of them */
 } DaemonInfo;
 
 typedef struct SystemInfo {

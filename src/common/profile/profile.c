@@ -107,8 +107,9 @@ static bool process_equal(const Process *a, const Process *b)
 
 int profile_add_process(Profile *profile, const Process *process)
 {
+    uint64_t program = (uint64_t)process->exe << 32 | process->name;
     uint64_t hash = hash_pair(hash_pair(process->source, process->pid),
-                              hash_pair(process->started_ns, process->name));
+                              hash_pair(process->started_ns, program));
     INDEX_FOREACH (i, &profile->process_index, hash) {
         Process *known = &profile->processes.items[i];
         if (process_equal(known, process)) {

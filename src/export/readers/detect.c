@@ -14,7 +14,7 @@ static const ForeignFormat *const formats[] = {
 
 static int read_foreign(const ForeignFormat *format, InputStream *input, Builder *builder)
 {
-    input->max_bytes = format->max_bytes;
+    TRY(input_stream_limit(input, format->max_bytes, builder->error));
     TRY(builder_begin(builder));
     int r = format->read(input, builder);
     if (r < 0 && builder->error)

@@ -68,13 +68,19 @@ static int refuse_size(const InputStream *input, Error *error)
                  input->max_bytes == INPUT_MAX_BYTES ? "; export shorter spans" : "");
 }
 
-int input_stream_init(InputStream *input, int fd, Error *error)
+int input_stream_limit(InputStream *input, uint64_t max_bytes, Error *error)
 {
     struct stat status;
-    input->max_bytes = INPUT_MAX_BYTES;
-    if (fstat(fd, &status) == 0 && (uint64_t)status.st_size > INPUT_MAX_BYTES)
+    input->max_bytes = max_bytes;
+    if (fstat(input->fd, &status) == 0 && (uint64_t)status.st_size > max_bytes)
         return refuse_size(input, error);
+    return 0;
+}
+
+int input_stream_init(InputStream *input, int fd, Error *error)
+{
     input->fd = fd;
+    TRY(input_stream_limit(input, INPUT_MAX_BYTES, error));
     TRY(refill(input, MAGIC_BYTES, error));
     if (input->zlib.avail_in < 2 || input->raw[0] != 0x1f || input->raw[1] != 0x8b)
         return refuse_other_formats(input, error);
@@ -183,9 +189,6 @@ int input_stream_peek(InputStream *input, Error *error)
 int input_stream_peek_all(InputStream *input, Error *error)
 {
     Buffer *head = &input->head;
-    struct stat status;
-    if (fstat(input->fd, &status) == 0 && (uint64_t)status.st_size > input->max_bytes)
-        return refuse_size(input, error);
     for (ssize_t got = 1; got > 0;) {
         size_t size = head->size;
         if (size > input->max_bytes)

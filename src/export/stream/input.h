@@ -16,7 +16,7 @@ typedef struct InputStream {
     bool compressed;
     bool between_members; /* of gzip, where the file may end */
     uint64_t delivered_bytes;
-    uint64_t max_bytes; /* INPUT_MAX_BYTES, unless the caller lowers it */
+    uint64_t max_bytes; /* INPUT_MAX_BYTES, or see input_stream_limit() */
     Buffer head;        /* see input_stream_peek() */
     z_stream zlib;      /* its `next_in` is the unread part of `raw`, compressed or not */
     uint8_t raw[64 * KIB];
@@ -26,6 +26,9 @@ typedef struct InputStream {
 /* Starts where the descriptor stands. An InputStream must not be moved. */
 int input_stream_init(InputStream *input, int fd, Error *error);
 void input_stream_deinit(InputStream *input);
+
+/* Sets how much may be read, and refuses at once a file that is plainly larger. */
+int input_stream_limit(InputStream *input, uint64_t max_bytes, Error *error);
 
 /*
  * Before the first read, unpacks a small gzip file at once, at a third of the cost of streaming it.

@@ -120,7 +120,7 @@ static void on_doctype(void *context, UNUSED const xmlChar *name, UNUSED const x
 {
     Sax *sax = context;
     if (sax->status == 0)
-        set_status(sax, ERROR(sax->error, -EBADMSG, "a snapshot has no DOCTYPE; remove it"));
+        set_status(sax, ERROR(sax->error, -EBADMSG, "a profile has no DOCTYPE; remove it"));
     xmlStopParser(sax->parser);
 }
 

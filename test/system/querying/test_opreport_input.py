@@ -3,6 +3,7 @@
 import collections
 import csv
 import io
+import os
 import xml.etree.ElementTree as ElementTree
 from xml.sax.saxutils import quoteattr
 
@@ -132,7 +133,7 @@ def test_a_saved_file_reads_like_a_clean_one(document, way):
 
 @pytest.mark.parametrize("old, new, message", [
     ('"3.1"', '"4.0"', "line 2: its schema is 4.0"),
-    ("<profile", '<!DOCTYPE p [<!ENTITY e "x">]><profile', "line 2: "),
+    ("<profile", '<!DOCTYPE p [<!ENTITY e "x">]><profile', "line 2: a profile has no DOCTYPE"),
     ('event="1"', 'event="2"', "line 5: no eventsetup has the id 2"),
     ('"c1">2', '"c9">2', 'line 6: there is no class with the id "c9"'),
     (">9<", ">9,0<", 'line 6: a count that starts with "9,0" is not a whole number'),
@@ -146,6 +147,12 @@ def test_a_saved_file_reads_like_a_clean_one(document, way):
 def test_bad_input_is_refused_with_its_line(document, old, new, message):
     path = document(THREADS.replace(old, new, 1))
     assert f"{path}: read as OProfile's XML, {message}" in ask("report", path, status=1).stderr
+
+
+def test_a_file_past_the_limit_is_refused_unread(document):
+    path = document(CALLS)
+    os.truncate(path, 2 ** 29 + 1)
+    assert "more than the limit of 512" in ask("report", path, status=1).stderr
 
 
 def test_a_report_in_text_gets_the_option_that_it_needs(document):

@@ -173,7 +173,8 @@ static Lacks held_by_code(const Catalog *catalog)
     VEC_FOREACH (location, &catalog->locations)
         held |= location->line > 0 ? LACKS_LINES : 0;
     VEC_FOREACH (module, &catalog->modules)
-        held |= *catalog_text(catalog, module->name) != '[' ? LACKS_MODULES : 0;
+        if (module->kind != FRAME_NATIVE || *catalog_text(catalog, module->name) != '[')
+            held |= LACKS_MODULES;
     return held;
 }
 

@@ -56,6 +56,10 @@ def test_annotations_give_the_kind_of_code_and_split_no_function(folded):
         "libz.so+0x10": ("[unknown]", False, 16, 16)}
 
 
+def test_a_kind_of_code_can_be_selected(folded):
+    assert stacks("--module", "[kernel]", folded("a;b_[k] 1\na 2\n")) == {"a;b": 1}
+
+
 def test_frames_of_python_have_files_and_lines(folded):
     path = folded("<module> (a.py:9);scan (a.py:3) 5\n<module> (a.py:9);scan (a.py:4) 2\n"
                   "<module> (a.py:8);scan (b (old).py:3) 1\n")
@@ -64,6 +68,7 @@ def test_frames_of_python_have_files_and_lines(folded):
         return {(row["name"], row["file"], row.get("line")): row["own"]["weight"]
                 for row in ask_json("report", "--by", by, path)["rows"] if row["own"]["weight"]}
 
+    assert "[python] a.py" in ask("report", path).stdout
     assert own("symbol") == {("scan", "a.py", None): 7, ("scan", "b (old).py", None): 1}
     assert own("line") == {("scan", "a.py", 3): 5, ("scan", "a.py", 4): 2,
                            ("scan", "b (old).py", 3): 1}

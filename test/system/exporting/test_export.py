@@ -10,7 +10,7 @@ import io
 import pytest
 
 import harness
-from exporting import go_pprof, made
+from exporting import go_pprof, made, otlp_decoder
 from exporting.made import SHOP, At, Samples
 from querying.timed import Window, steady
 
@@ -44,6 +44,10 @@ def table(*words):
 
 def pprof(*words):
     return go_pprof.Profile(export("pprof", *words, text=False, errors=None).stdout)
+
+
+def otlp(*words):
+    return otlp_decoder.Message(export("otlp", *words, text=False, errors=None).stdout).samples
 
 
 def two_hosts(folder):
@@ -226,7 +230,8 @@ def test_all_formats_agree_on_a_real_recording(work):
                  if [frame.name for frame in stack.frames[:2]] == ["hot", "main"])
     assert hot > recorded.total() / 2 and called > 0
 
-    for paths in folded(recorded.path), pprof(recorded.path).paths():
+    for paths in (folded(recorded.path), pprof(recorded.path).paths(),
+                  otlp_decoder.totals(otlp(recorded.path), otlp_decoder.path_of)):
         assert sum(paths.values()) == recorded.total()
         assert sum(n for path, n in paths.items() if path.endswith("main;hot")) == called
         assert sum(n for path, n in paths.items() if path.split(";")[-1] == "hot") == hot

@@ -13,13 +13,13 @@ import harness
 from exporting import made
 from exporting.made import SHOP, At, Samples
 from exporting.otlp_decoder import Message, path_of, totals
+from exporting.test_export import FAULTS, export, otlp
 
 PERIOD_NS = made.EVENTS["cpu-clock"][1]
 CONTAINER = "3f4e" * 16
 POD = "0a1b2c3d-1111-2222-3333-444455556666"
 IN_POD = Samples(["main", "reply"], 5, program="api", exe="/api", pid=70, tid=70, cgroup=(
     f"/kubepods.slice/kubepods-pod{POD.replace('-', '_')}.slice/cri-containerd-{CONTAINER}.scope"))
-FAULTS = Samples(["main", "grow"], 7, event="page-faults")
 SHOP_PATHS = {
     "main;serve;scan;next_row": 40, "main;serve;scan": 10, "main;serve;memcpy": 6,
     "main;walk;walk;walk;memcpy": 4, "main;write;vfs_write": 8, "[libz.so.1]": 2,
@@ -28,16 +28,11 @@ SHOP_PATHS = {
 
 
 def exported(*words):
-    return harness.perfsnap("export", "-f", "otlp", "-o", "-", *words, text=False,
-                            errors=None).stdout
-
-
-def samples_of(*words):
-    return Message(exported(*words)).samples
+    return export("otlp", *words, text=False, errors=None).stdout
 
 
 def test_each_event_has_its_samples_and_their_weight(work):
-    samples = samples_of(made.snapshot(work, [*SHOP, FAULTS]))
+    samples = otlp(made.snapshot(work, [*SHOP, FAULTS]))
     assert totals(samples, path_of) == {**SHOP_PATHS, "main;grow": 7}
     assert totals(samples, path_of, "cpu/nanoseconds") == {
         path: count * PERIOD_NS for path, count in SHOP_PATHS.items()}
@@ -49,7 +44,7 @@ def test_each_event_has_its_samples_and_their_weight(work):
 
 
 def test_a_resource_is_a_process_with_its_host_container_and_pod(work):
-    [sample, _] = samples_of(made.snapshot(work, [dataclasses.replace(IN_POD, cpu=0)]))
+    [sample, _] = otlp(made.snapshot(work, [dataclasses.replace(IN_POD, cpu=0)]))
     assert sample.resource == {
         "service.name": "api", "host.name": "web1", "host.id": "5c1e" * 8, "host.arch": "amd64",
         "os.type": "linux", "process.pid": 70, "process.title": "api",
@@ -82,7 +77,7 @@ def test_frames_have_their_lines_build_ids_and_types(work):
              "[php]": "php", "[kernel]": "kernel", "[ext4]": "kernel", "[vdso]": "native",
              made.APP: "native", "[jit]": None, "[unknown]": None}
     rows = [SHOP[0], SHOP[5], Samples([At("run", module) for module in types], 1)]
-    by_count = {each.value: each for each in samples_of(made.snapshot(work, rows))}
+    by_count = {each.value: each for each in otlp(made.snapshot(work, rows))}
     assert {frame.module: frame.type for frame in by_count[1].frames} == types
     inlined, holder = by_count[40].frames[:2]
     code = "native", made.APP, made.build_id(made.APP), 0x1002
@@ -95,23 +90,23 @@ def test_frames_have_their_lines_build_ids_and_types(work):
 def test_go_and_rust_are_known_by_their_sources(work, ending, kind):
     text = gzip.decompress(made.snapshot(work, [IN_POD]).read_bytes()).decode()
     (work / "other.xml").write_text(text.replace("app.c", "app" + ending))
-    assert {frame.type for frame in samples_of(work / "other.xml")[0].frames} == {kind}
+    assert {frame.type for frame in otlp(work / "other.xml")[0].frames} == {kind}
 
 
 def test_waiting_is_time_off_a_cpu():
-    [wait] = samples_of("--waiting", made.WAITING)
+    [wait] = otlp("--waiting", made.WAITING)
     assert (wait.type, wait.period, wait.value) == ("off_cpu/nanoseconds", 0, 3 * 10**9)
     assert path_of(wait) == "main;fsync" and wait.resource["process.user.name"] == "www-data"
     assert wait.attributes.items() >= {
         "perfsnap.wait.kind": "disk", "perfsnap.wait.on": "/srv/app.db"}.items()
-    assert totals(samples_of(made.WAITING), path_of) == {"main": 250}
+    assert totals(otlp(made.WAITING), path_of) == {"main": 250}
 
 
 def test_a_selection_and_redaction_leave_no_orphans_or_duplicates(work):
     twin = Samples([At("main", "/usr/bin/gzip"), At("deflate", "/usr/bin/gzip")], 3, pid=901)
     path = made.snapshot(work, [*SHOP, made.IDLE, IN_POD, twin])
-    assert totals(samples_of("--comm", "gzip", path), path_of) == {"main;deflate": 30}
-    redacted = samples_of("--redact", path)
+    assert totals(otlp("--comm", "gzip", path), path_of) == {"main;deflate": 30}
+    redacted = otlp("--redact", path)
     assert totals(redacted, lambda each: each.resource["process.pid"]) == {
         812: 70, 900: 30, 0: 50, 70: 5, 901: 3}
     assert {key for each in redacted for key in each.resource} == {
@@ -120,9 +115,9 @@ def test_a_selection_and_redaction_leave_no_orphans_or_duplicates(work):
 
 
 def test_names_stay_text_and_nothing_is_a_valid_message(work):
-    samples = samples_of(made.snapshot(work / "odd", [Samples(made.AWKWARD_NAMES, 1)]))
+    samples = otlp(made.snapshot(work / "odd", [Samples(made.AWKWARD_NAMES, 1)]))
     assert [frame.name for frame in samples[0].frames] == made.AWKWARD_NAMES[::-1]
-    assert samples_of(made.snapshot(work / "empty", [])) == []
+    assert otlp(made.snapshot(work / "empty", [])) == []
 
 
 def test_the_ending_chooses_the_format_and_help_names_the_version(work):

@@ -9,7 +9,7 @@ import pytest
 
 import harness
 from exporting import long
-from exporting.test_export import export, folded, pprof, table
+from exporting.test_export import export, folded, otlp, pprof, table
 from querying import documents
 
 
@@ -32,6 +32,8 @@ def test_merged_processes_have_no_pid_and_thinned_frames_show(work):
     assert [(row["program"], row["pid"], row["tid"], row["samples"]) for row in table(path)] == [
         ("app", "812", "812", "26955"), ("cc", "", "", "100")]
     assert sorted("pid" in sample.labels for sample in pprof(path).samples) == [False, True]
+    assert {(each.resource.get("process.pid"), each.attributes.get("thread.id"))
+            for each in otlp(path)} == {(812, 812), (None, None)}
     assert 'name="parse"' in export("opreport", path).stdout
 
 

@@ -2,6 +2,7 @@
 
 #include "common/base/text.h"
 #include "common/profile/container.h"
+#include "export/formats/display-name.h"
 #include "export/formats/pprof.h"
 #include "export/formats/service.h"
 #include "export/xml/timestamp.h"
@@ -121,7 +122,7 @@ static int add_resource(OtlpResources *resources, const ResourceKey *key)
         return pack_resource(&resources->table, &all);
 
     Timestamp started = timestamp_format(process->started_ns);
-    if (process->pid != PID_MERGED)
+    if (process_has_pid(process))
         TRY(VEC_PUSH(&all, (ResourceAttribute){"process.pid", otlp_number(process->pid)}));
     TRY(add_text(&all, "process.creation.time", process->started_ns ? started.text : ""));
     TRY(describe_program(profile, process, &all));

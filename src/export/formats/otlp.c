@@ -65,7 +65,7 @@ static int identify_thread(Writer *writer, const EntryKey *key, SampleIdentity *
     const Thread *thread = &writer->profile->threads.items[key->thread];
     const char *name = profile_text(writer->profile, thread->name);
     TRY(add_attribute(writer, out, "thread.name", otlp_text(name)));
-    if (thread->tid != PID_MERGED && thread->tid != TID_IDLE)
+    if (thread_has_tid(writer->profile, thread))
         TRY(add_attribute(writer, out, "thread.id", otlp_number(thread->tid)));
     if (key->cpu != CPU_ANY)
         TRY(add_attribute(writer, out, "cpu.logical_number", otlp_number(key->cpu)));

@@ -1,10 +1,12 @@
 """Installing with meson, under a prefix of the user's choice."""
 
+import os
 import shutil
 
 import pytest
 
 import harness
+from install import main_job
 from testbed import debian
 from testbed.checkout import clone
 
@@ -14,14 +16,15 @@ PROMISED = """
     bin/perfsnap sbin/perfsnapd include/perfsnap/pmc.h lib/libperfsnap.so lib/pkgconfig/perfsnap.pc
     lib/systemd/system/perfsnapd.service lib/systemd/system/perfsnap-snapshot.service
     lib/systemd/system/perfsnap-snapshot.timer lib/sysusers.d/perfsnap.conf
-    share/bash-completion/completions/perfsnap share/perfsnap/profile.xsd
+    share/bash-completion/completions/perfsnap share/bash-completion/completions/perfsnapd
+    share/perfsnap/profile.xsd
     share/man/man1/perfsnap.1 share/man/man3/pmc_enable.3 share/man/man3/pmc_disable.3
     share/man/man5/perfsnap.conf.5 share/man/man5/perfsnap-xml.5
     share/man/man7/perfsnap-protocol.7 share/man/man8/perfsnapd.8
 """.split()
 
 
-def test_an_installed_clone_stays_in_its_prefix_and_runs_without_the_checkout(work, spin):
+def test_an_installed_clone_stays_in_its_prefix_and_runs_without_the_checkout(work, spin, daemons):
     checkout, prefix, staging = clone(work / "checkout"), work / "any 100% prefix", work / "staging"
     options = ["--prefix", prefix, "--libdir=lib", "-Dtests=false"]
     debian.prepare("meson", "setup", "build", *options, cwd=checkout)
@@ -41,3 +44,11 @@ def test_an_installed_clone_stays_in_its_prefix_and_runs_without_the_checkout(wo
     harness.run(*perfsnap, "validate", profile)
     harness.run("xmllint", "--noout", "--schema", prefix / "share/perfsnap/profile.xsd", profile)
     assert " hot" in harness.run(*perfsnap, "report", profile).stdout
+
+    daemon = daemons("--group", "users", settings=main_job.SETTINGS, programs=prefix / "sbin")
+    (work / "out").mkdir()
+    (work / "out").chmod(0o777)
+    path = f"{prefix}/bin:{spin.parent}:{os.environ['PATH']}"
+    harness.run(main_job.SCRIPT, "users", daemon.state, cwd=work,
+                env={"PATH": path, "PERFSNAP_SOCKET": str(daemon.socket)})
+    main_job.check(work / "out")

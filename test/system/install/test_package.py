@@ -1,12 +1,12 @@
 """The Debian packages: built, checked by lintian, and installed, upgraded and removed for real."""
 
 import json
-import os
 import re
 
 import pytest
 
 import harness
+from install import main_job, packages
 from testbed import Container, debian
 from testbed.checkout import clone
 
@@ -20,6 +20,13 @@ pid() { systemctl show --value -p MainPID perfsnapd; }
 
 install_debs /debs/*.deb
 state >out/installed
+cmp /usr/share/perfsnap/perfsnap.conf /etc/perfsnap/perfsnap.conf
+cp main-job.conf /etc/perfsnap/perfsnap.conf.d/
+systemctl start perfsnapd
+main_job.sh perfsnap /var/lib/perfsnap
+systemctl stop perfsnapd
+rm /etc/perfsnap/perfsnap.conf.d/main-job.conf
+
 printf '%s\n' '[Daemon]' Interval=0 CpuBudget=0 Frequency=499 Label=kept=yes \
     >>/etc/perfsnap/perfsnap.conf
 systemctl start perfsnapd
@@ -34,6 +41,11 @@ state >out/upgraded
 [ -f "$first" ]
 perfsnap snapshot -o out/upgraded.xml
 perfsnap counters --json >out/counters.json
+
+before=$(pid)
+install_debs --reinstall ./clashing.deb && exit 1
+[ "$(pid)" != "$before" ]
+state >out/upgrade-undone
 
 systemctl stop perfsnapd
 install_debs --reinstall ./newer.deb
@@ -51,29 +63,27 @@ find /etc /usr /var -name '*perfsnap*' >out/left-behind
 
 @pytest.fixture(scope="module")
 def debs(module_work):
-    checkout = clone(module_work / "checkout")
-    # The packaging is tested, not the code's speed. These flags halve the build's time.
-    environment = {**os.environ, "DEB_BUILD_OPTIONS": "noautodbgsym",
-                   "DEB_CFLAGS_APPEND": "-g1 -Og"}
-    debian.prepare("dpkg-buildpackage", "-b", "--no-sign", cwd=checkout, env=environment)
-    return module_work
+    return packages.build(clone(module_work / "checkout"))
 
 
 def repack_as_newer(deb, folder):
+    """Returns it, and the same with a file of another package, which dpkg gives up unpacking."""
     harness.run("dpkg-deb", "--raw-extract", deb, folder / "newer")
     harness.run("sed", "-i", "s/^Version: .*/&.1/", folder / "newer/DEBIAN/control")
     harness.run("dpkg-deb", "-Znone", "--build", folder / "newer")
-    return folder / "newer.deb"
+    (folder / "newer/usr/bin/env").touch()
+    harness.run("dpkg-deb", "-Znone", "--build", folder / "newer", folder / "clashing.deb")
+    return folder / "newer.deb", folder / "clashing.deb"
 
 
 @pytest.fixture(scope="module")
 def out(debs, spin):
     container = Container(debs, installed=False)
-    (container.root / "debs").mkdir()
-    harness.run("cp", *debs.glob("*.deb"), container.root / "debs")
-    debian.fetch_dependencies(container.root, [f"/debs/{deb.name}" for deb in debs.glob("*.deb")])
+    packages.stock(container, "debs", debs)
     newer = repack_as_newer(next(debs.glob("perfsnap_*.deb")), container.folder)
-    return container.run(SCRIPT, files=[newer, spin]).out
+    settings = container.folder / "main-job.conf"
+    settings.write_text(main_job.SETTINGS)
+    return container.run(SCRIPT, files=[*newer, spin, settings, main_job.SCRIPT, main_job.PHP]).out
 
 
 def test_the_packages_have_the_programs_version(debs):
@@ -102,6 +112,14 @@ def test_lintian_finds_no_error(debs):
 def test_installing_and_starting_give_snapshots(out):
     assert (out / "installed").read_text() == "inactive\n"
     assert harness.Snapshot(out / "first.xml").own_samples(name="spin")["hot"] > 100
+
+
+def test_a_member_of_the_group_gets_everything_from_the_sandboxed_service(out):
+    main_job.check(out)
+
+
+def test_an_upgrade_that_fails_starts_the_former_daemon_again(out):
+    assert (out / "upgrade-undone").read_text() == "active\n"
 
 
 def test_an_upgrade_restarts_with_the_settings_and_disabled_counters(out):

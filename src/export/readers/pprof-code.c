@@ -70,10 +70,13 @@ static int is_dropped(const PprofCode *code, const char *name)
         return 0;
     AUTO_FREE char *bare = TRY_ALLOC(strdup(name + (*name == '.')));
     char *end = bare;
-    while (*end && *end != '(')
-        end += text_after(end, "operator()") ? strlen("operator()") : 1;
-    for (const char *rest; (rest = text_after(end, "(anonymous namespace)"));)
-        end += rest - end + (ptrdiff_t)strcspn(rest, "(");
+    while (*end) {
+        const char *rest =
+            text_after(end, "operator()") ?: text_after(end, "(anonymous namespace)");
+        if (!rest && *end == '(')
+            break;
+        end += rest ? rest - end : 1;
+    }
     *end = '\0';
     return pattern_matches(&code->drop, bare) && !pattern_matches(&code->keep, bare);
 }
@@ -206,6 +209,7 @@ static int add_location(void *context, const void *message)
 {
     PprofCode *code = context;
     const Pprof__Location *given = message;
+    TRY(pprof_file_count_parts(code->file, given->n_lines));
     TRY(note_id(code, &code->location_ids, "location", given->id, code->locations.count));
     uintptr_t known = (uintptr_t)map_get(&code->mapping_ids, given->mapping_id);
     PprofMapping mapping = known ? code->mappings.items[known - 1] : (PprofMapping){0};

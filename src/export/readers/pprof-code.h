@@ -31,7 +31,7 @@ typedef struct FramePattern {
 
 /* Set `file` and `builder` alone. */
 typedef struct PprofCode {
-    const PprofFile *file;
+    PprofFile *file;
     Builder *builder;
     FramePattern drop, keep;
     VEC(PprofMapping) mappings;

@@ -117,6 +117,15 @@ int pprof_file_text(const PprofFile *file, int64_t position, const char **out)
     return 0;
 }
 
+int pprof_file_count_parts(PprofFile *file, size_t count)
+{
+    file->parts += count;
+    if (file->parts > PPROF_PARTS_MAX)
+        return ERROR(file->error, -EFBIG, "it has more than the limit of %d labels and lines",
+                     PPROF_PARTS_MAX);
+    return 0;
+}
+
 int pprof_file_each(const PprofFile *file, PprofField number,
                     const ProtobufCMessageDescriptor *type, PprofHandler *handler, void *context)
 {

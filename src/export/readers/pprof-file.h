@@ -10,8 +10,11 @@
 
 /* Past one of these a file is refused with -EFBIG. */
 #define PPROF_MAX_BYTES (256 * MIB)
-#define PPROF_MESSAGE_MAX_BYTES MIB  /* holds a sample of BUILDER_DEPTH_MAX frames */
-enum { PPROF_FIELDS_MAX = 4000000 }; /* samples, locations, functions and strings together */
+#define PPROF_MESSAGE_MAX_BYTES MIB /* holds a sample of BUILDER_DEPTH_MAX frames */
+enum {
+    PPROF_FIELDS_MAX = 4000000, /* samples, locations, functions and strings together */
+    PPROF_PARTS_MAX = 32000000, /* labels and lines: two bytes can cost an allocation */
+};
 
 /* The fields of pprof's Profile, by their numbers. */
 typedef enum PprofField {
@@ -39,6 +42,7 @@ typedef struct PprofFile {
     Strings texts;
     U32Vec text_ids;                  /* by the position in the file's table */
     int64_t numbers[PPROF_FIELD_END]; /* of the fields that are one number, or 0 */
+    size_t parts;
 } PprofFile;
 
 void pprof_file_deinit(PprofFile *file);
@@ -50,6 +54,9 @@ int pprof_file_load(PprofFile *file, InputStream *input);
 
 /* A string, made clean, or -EBADMSG for a position outside the table. */
 int pprof_file_text(const PprofFile *file, int64_t position, const char **out);
+
+/* Counts the labels of a sample, or the lines of a location, towards PPROF_PARTS_MAX. */
+int pprof_file_count_parts(PprofFile *file, size_t count);
 
 /* Unpacks each field of one number as a message of `type`, for a handler that must not keep it. */
 typedef int PprofHandler(void *context, const void *message);

@@ -205,6 +205,7 @@ static int make_key(Reader *reader, const Pprof__Sample *sample, EntryKey *key)
 {
     Origin origin = {"", "", THREAD_UNKNOWN, .cpu = ID_UNKNOWN};
     reader->labels.count = 0;
+    TRY(pprof_file_count_parts(&reader->file, sample->n_labels));
     for (size_t i = 0; i < sample->n_labels; i++)
         TRY(read_label(reader, sample->labels[i], &origin));
     if (origin.thread.tid == ID_UNKNOWN)

@@ -17,6 +17,8 @@ static void describe_total(const Diff *diff, Buffer *out)
     const char *amount = diff_is_of_waiting(diff) ? "seconds" : "CPU seconds";
     if (diff_is_of_waiting(diff))
         buffer_append_text(out, "\nWaiting time, in ");
+    else if (first->is_not_cpu && text_equal(diff->event.items[0], first->unit))
+        buffer_append_text(out, "\nThe ");
     else if (first->is_not_cpu)
         buffer_printf(out, "\n%s, in ", diff->event.items[0]);
     else

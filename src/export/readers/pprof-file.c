@@ -119,6 +119,9 @@ int pprof_file_text(const PprofFile *file, int64_t position, const char **out)
 
 int pprof_file_count_parts(PprofFile *file, size_t count)
 {
+    if (count > PPROF_MESSAGE_PARTS_MAX)
+        return ERROR(file->error, -EFBIG, "a record has more than the limit of %d labels or lines",
+                     PPROF_MESSAGE_PARTS_MAX);
     file->parts += count;
     if (file->parts > PPROF_PARTS_MAX)
         return ERROR(file->error, -EFBIG, "it has more than the limit of %d labels and lines",

@@ -14,6 +14,7 @@
 enum {
     PPROF_FIELDS_MAX = 4000000, /* samples, locations, functions and strings together */
     PPROF_PARTS_MAX = 32000000, /* labels and lines: two bytes can cost an allocation */
+    PPROF_MESSAGE_PARTS_MAX = 1024,
 };
 
 /* The fields of pprof's Profile, by their numbers. */

@@ -212,6 +212,7 @@ def test_damaged_and_oversized_files_are_refused_with_the_cause(go, work):
         (whole + message((2, message((2, 1), (2, -5)))), "its cpu has negative values"),
         (whole + message((2, message((2, 1), (2, 2**63 - 1)))), "more than the limit of 2^63"),
         (whole + message((2, b"")) * 4_000_000, "more than the limit of 4000000 records"),
+        (whole + message((2, message((2, 1), (2, 1), *[(3, b"")] * 1025))), "1024 labels or lines"),
         ((go / "legacy").read_bytes(), "convert it with: go tool pprof -proto"),
     ]:
         path.write_bytes(data)

@@ -90,6 +90,20 @@ static int inflate_section(DwarfFile *file, const GElf_Shdr *header, const GElf_
     return 0;
 }
 
+/* libdw 0.188 takes a section's converted data, and newer ones its raw data. */
+void dwarf_section_substitute(Elf_Scn *section, Cursor bytes)
+{
+    Elf_Data *converted = elf_getdata(section, NULL);
+    Elf_Data *views[] = {converted, elf_rawdata(section, NULL)};
+    for (size_t i = 0; i < ARRAY_LEN(views); i++) {
+        if (!views[i])
+            continue;
+        views[i]->d_buf = (void *)bytes.next;
+        views[i]->d_size = bytes.left;
+        views[i]->d_type = ELF_T_BYTE;
+    }
+}
+
 /*
  * Puts a compressed section's content where libdw will look for it. Returns 1 if it had to be
  * inflated, or 0 if `plain` was it.
@@ -97,8 +111,7 @@ static int inflate_section(DwarfFile *file, const GElf_Shdr *header, const GElf_
 static int replace_by_plain(DwarfFile *file, Elf_Scn *section, GElf_Shdr *header, Cursor plain)
 {
     GElf_Chdr compression;
-    Elf_Data *data = elf_getdata(section, NULL);
-    if (!data || !gelf_getchdr(section, &compression))
+    if (!gelf_getchdr(section, &compression))
         return -ENOEXEC;
     bool is_known = plain.left > 0 && plain.left == compression.ch_size;
     if (is_known)
@@ -106,9 +119,7 @@ static int replace_by_plain(DwarfFile *file, Elf_Scn *section, GElf_Shdr *header
     else
         TRY(inflate_section(file, header, &compression, &plain));
 
-    data->d_buf = (void *)plain.next;
-    data->d_size = plain.left;
-    data->d_type = ELF_T_BYTE;
+    dwarf_section_substitute(section, plain);
     header->sh_flags &= ~(GElf_Xword)SHF_COMPRESSED;
     return gelf_update_shdr(section, header) ? !is_known : -ENOEXEC;
 }
@@ -137,7 +148,7 @@ static int prepare_section(DwarfFile *file, Elf_Scn *section, GElf_Shdr *header,
     DwarfSectionKind kind = kind_of(name, use);
     if (header->sh_type == SHT_NOBITS || header->sh_type == SHT_STRTAB)
         return 0;
-    if (kind == DEBUG_SECTION_COUNT || file->sections[kind].data)
+    if (kind == DEBUG_SECTION_COUNT || file->sections[kind].elf)
         return hide_section(section, header);
 
     bool is_inflated = false;
@@ -150,7 +161,7 @@ static int prepare_section(DwarfFile *file, Elf_Scn *section, GElf_Shdr *header,
     Cursor bytes = data && data->d_buf ? cursor_of(data->d_buf, data->d_size) : cursor_of(NULL, 0);
     if (kind == DEBUG_INFO && is_one_type_unit(bytes))
         return hide_section(section, header);
-    file->sections[kind] = (DwarfSection){bytes, data, is_inflated};
+    file->sections[kind] = (DwarfSection){bytes, data ? section : NULL, is_inflated};
 
     /* If libdw saw one section without .dwo, it would ignore those with it. */
     return kind == DEBUG_CU_INDEX ? hide_section(section, header) : 0;

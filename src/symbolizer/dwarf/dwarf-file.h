@@ -44,7 +44,7 @@ typedef enum DwarfSectionKind {
 
 typedef struct DwarfSection {
     Cursor bytes;
-    Elf_Data *data;   /* where libdw looks; NULL if there is no such section */
+    Elf_Scn *elf;     /* NULL if there is no such section */
     bool is_inflated; /* by this file, into its heap */
 } DwarfSection;
 
@@ -77,3 +77,6 @@ int dwarf_file_open(DwarfFile *out, const ElfFile *file, DwarfUse use,
 int dwarf_file_open_split(DwarfFile *out, int fd);
 
 void dwarf_file_close(DwarfFile *file);
+
+/* Gives libdw other bytes for a section, from the next dwarf_begin_elf() on. */
+void dwarf_section_substitute(Elf_Scn *section, Cursor bytes);

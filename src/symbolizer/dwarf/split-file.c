@@ -65,7 +65,7 @@ static Cursor narrow(const DwarfSection *section, const UnitIndex *index, uint64
                      uint32_t kind)
 {
     Cursor part = cursor_of(NULL, 0);
-    if (!section->data)
+    if (!section->elf)
         return part;
     for (uint32_t column = 0; column < index->column_count; column++) {
         if (cursor_element(index->columns, column, sizeof(uint32_t)) != kind)
@@ -75,8 +75,7 @@ static Cursor narrow(const DwarfSection *section, const UnitIndex *index, uint64
             cursor_from(section->bytes, cursor_element(index->offsets, cell, sizeof(uint32_t)));
         part = cursor_part(&rest, cursor_element(index->sizes, cell, sizeof(uint32_t)));
     }
-    section->data->d_buf = (void *)part.next;
-    section->data->d_size = part.left;
+    dwarf_section_substitute(section->elf, part);
     return part;
 }
 
@@ -85,7 +84,7 @@ static bool begin_unit(SplitUnit *unit, const DwarfFile *file, uint64_t id)
     const DwarfSection *sections = file->sections;
     unit->entries = sections[DEBUG_INFO].bytes;
     unit->range_lists = sections[DEBUG_RNGLISTS].bytes;
-    if (sections[DEBUG_CU_INDEX].data) {
+    if (sections[DEBUG_CU_INDEX].elf) {
         UnitIndex index = read_index(sections[DEBUG_CU_INDEX].bytes);
         uint64_t row = find_row(&index, id);
         if (row == 0)

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 
 import pytest
 
@@ -15,16 +16,19 @@ MAIN_JOB = """
     service/test_history.py::test_each_window_enters_once_and_status_shows_the_reach
     stacks/test_sampled.py::test_hard_frames_reach_their_root
     querying/test_up_to_now.py::test_a_window_counts_once_as_it_moves_on
-""".split()
+"""
 
 WITH_CLANG_AND_BPF = """
     names/test_builds.py::test_files_lines_and_inlined_functions
+    'names/test_shapes.py::test_split_dwarf[clang -gdwarf-5--gsplit-dwarf-llvm-dwp]'
+    names/test_shapes.py::test_zstd_and_32_bits
     querying/test_history.py::test_a_history_answers_as_its_snapshots_do
     sampling/test_waiting.py::test_each_wait_has_its_kind_its_target_its_stack_and_its_time
     sampling/test_lineage.py::test_a_storm_of_short_runs_has_one_program_one_starter_and_one_user
     runtimes/test_python.py::test_a_waiting_thread_shows_its_line
-""".split()
+"""
 
+FOR_TESTS = "ccache libxml2-utils llvm python3-pytest tzdata"
 OPTIONAL = "libcurl4-openssl-dev libdebuginfod-dev libncurses-dev"
 
 
@@ -33,10 +37,10 @@ def builder(request):
     builder = Builder(request.param)
     with debian.locked(builder.root):
         builder.update()
-        builder.run("""
+        builder.run(f"""
             . scripts/common.sh
             install_packages build libraries
-            apt-get install --yes --no-install-recommends ccache libxml2-utils python3-pytest tzdata
+            apt-get install --yes --no-install-recommends {FOR_TESTS}
         """)
         yield builder
 
@@ -49,7 +53,7 @@ def on(*releases):
 
 
 def system_tests(names):
-    paths = " ".join(f"test/system/{name}" for name in names)
+    paths = shlex.join(f"test/system/{name}" for name in shlex.split(names))
     return f"python3 -m pytest -c test/pytest.ini --quiet -m 'not slow' {paths}"
 
 

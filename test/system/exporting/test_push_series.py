@@ -251,3 +251,17 @@ def test_what_an_earlier_version_half_pushed_arrives_exactly_once(work, store, f
     made.snapshot(work / "in", NODE, host="later")
     assert push(work, store, "--store", "parca").counts == {"earlier": 1, "sent": 1}
     assert store.samples(host="later", k8s_pod_uid=POD) == 12
+
+
+def test_what_release_1_0_began_keeps_the_snapshots_start_as_its_timestamp(work, store):
+    """Only by that does Pyroscope know the piece that was in flight for a copy."""
+    start = made.minutes_ago(40).replace(microsecond=0)
+    made.snapshot(work / "in", programs(3), start=start, seconds=30 * 60)
+    push(work, store, "--max-age", "1min", status=1)
+    key = state_file(work).read_text().split("expired ")[1].split()[0]
+    state_file(work).write_text(f"perfsnap-push 1\nbegun {key} {int(time.time())} 1 0 0\n")
+
+    assert push(work, store, "--max-age", "30min", status=1).counts == {"expired": 1}
+    assert push(work, store).counts == {"sent": 1}
+    assert samples_by(store, "service_name") == once_each(3, but=[0])
+    assert {each.time_ns for each in store.stored} == {int(start.timestamp()) * 10**9}

@@ -81,10 +81,10 @@ static bool is_in_span(const Selection *selection, Span span)
            (selection->until_ns == 0 || span.start_ns < selection->until_ns);
 }
 
-static bool is_too_old(const Backlog *backlog, Span span)
+static bool is_too_old(const Backlog *backlog, Span span, SeriesScheme scheme)
 {
     return backlog->options->max_age_ns > 0 &&
-           batch_timestamp_ns(span) + backlog->options->max_age_ns < realtime_ns();
+           batch_timestamp_ns(span, scheme) + backlog->options->max_age_ns < realtime_ns();
 }
 
 static int set_status(Backlog *backlog, PushRecord *record, PushStatus status, Error *error)
@@ -147,7 +147,10 @@ static int consider(Backlog *backlog, const SnapshotFile *file, Error *error)
     PushRecord record = {.key = snapshot.key};
     if (!backlog->options->again)
         record = push_state_get(backlog->sender->state, snapshot.key);
-    bool too_old = is_too_old(backlog, snapshot.span);
+    /* A snapshot is finished in the series that it was begun in, as `done` counts their entries. */
+    if (record.done == 0)
+        record.scheme = backlog->options->scheme;
+    bool too_old = is_too_old(backlog, snapshot.span, record.scheme);
     bool known_too_old = too_old && record.status == PUSH_EXPIRED;
     bool finished = record.status != PUSH_BEGUN && record.status != PUSH_EXPIRED;
     if (finished || (known_too_old && backlog->options->scheduled)) {
@@ -167,7 +170,7 @@ static int consider(Backlog *backlog, const SnapshotFile *file, Error *error)
                  : send_snapshot(backlog, &snapshot, &record, error);
 }
 
-/*  A longer wait than any back-off means that the clock was set. */
+/* A longer wait than any back-off means that the clock was set. */
 static bool is_backing_off(const Backlog *backlog, Error *reason)
 {
     uint64_t now_s = realtime_ns() / NS_PER_S, until_s = backlog->sender->state->backoff.until_s;

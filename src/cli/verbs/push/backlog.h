@@ -6,6 +6,7 @@
 
 typedef struct BacklogOptions {
     const Selection *selection;
+    SeriesScheme scheme; /* for snapshots of which nothing was sent yet */
     uint64_t max_age_ns; /* 0 for any age */
     bool again;          /* whatever the state file says */
     bool scheduled;      /* keeps to the back-off between runs, and paces itself */

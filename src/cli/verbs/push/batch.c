@@ -23,9 +23,11 @@ bool batch_ends_series(const Batch *batch, const Piece *piece)
            batch->list->entries.items + piece->series->first + piece->series->count;
 }
 
-uint64_t batch_timestamp_ns(Span span)
+uint64_t batch_timestamp_ns(Span span, SeriesScheme scheme)
 {
-    return MAX(span.start_ns, span.end_ns - MIN(span.end_ns, TIMESTAMP_MAX_LEAD_NS));
+    if (scheme == SERIES_OF_RELEASE_1_0 || span.end_ns <= span.start_ns + TIMESTAMP_MAX_LEAD_NS)
+        return span.start_ns;
+    return span.end_ns - TIMESTAMP_MAX_LEAD_NS;
 }
 
 /* Halves the piece until it fits, or is one stack. */

@@ -206,6 +206,8 @@ static int parse_arguments(PushOptions *options, int argc, char **argv)
         return verb_usage_error("push", "push needs --url, the address of the store");
 
     options->http.path = options->store->path;
+    options->backlog.scheme =
+        options->without_container_labels ? SERIES_BY_SERVICE : options->store->scheme;
     if (options->backlog.max_age_ns == AGE_UNSET)
         options->backlog.max_age_ns = options->store->max_age_ns;
     int r = add_header(options, "Content-Type: ", options->store->content_type, NULL);
@@ -393,7 +395,6 @@ static int push(PushOptions *options, Error *error)
         .store = options->store,
         .http = http,
         .state = &state,
-        .scheme = options->without_container_labels ? SERIES_BY_SERVICE : options->store->scheme,
         .retries = options->retries,
         .max_stacks = options->max_stacks,
         .max_bytes = options->max_bytes,

@@ -10,9 +10,9 @@
 #include "common/base/clock.h"
 
 /* The pieces of a series are a millisecond apart, or they would be taken for copies. */
-static Span span_of(const Piece *piece)
+static Span span_of(const Piece *piece, SeriesScheme scheme)
 {
-    uint64_t start_ns = batch_timestamp_ns(piece->span) + piece->number * NS_PER_MS;
+    uint64_t start_ns = batch_timestamp_ns(piece->span, scheme) + piece->number * NS_PER_MS;
     return (Span){start_ns, start_ns + (piece->span.end_ns - piece->span.start_ns)};
 }
 
@@ -20,7 +20,7 @@ static int pack(const Batch *batch, Buffer *out)
 {
     VEC_FOREACH (piece, &batch->pieces) {
         CLEANUP(raw_series_deinit) RawSeries raw = {0};
-        TRY(raw_series_init(&raw, batch->profile, piece, span_of(piece)));
+        TRY(raw_series_init(&raw, batch->profile, piece, span_of(piece, batch->list->scheme)));
         Store__PyroscopeSeries series = STORE__PYROSCOPE_SERIES__INIT;
         series.n_labels = raw.label_count;
         series.labels = raw.label_pointers;

@@ -228,9 +228,6 @@ static int send_batch(Transfer *transfer, Error *error)
 int sender_send(Sender *sender, const char *path, const Profile *profile, PushRecord *record,
                 Error *error)
 {
-    /* A profile is finished in the series that it was begun in, as `done` counts their entries. */
-    if (record->done == 0)
-        record->scheme = sender->scheme;
     CLEANUP(series_list_deinit) SeriesList list = {0};
     TRY(series_list_build(&list, profile, record->scheme));
 

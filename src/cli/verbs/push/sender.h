@@ -10,7 +10,6 @@ typedef struct Sender {
     const ProfileStore *store;
     Http *http;
     PushState *state;
-    SeriesScheme scheme; /* for profiles of which nothing was sent yet */
     uint64_t retries;
     uint64_t max_stacks, max_bytes; /* as in BatchLimits */
 

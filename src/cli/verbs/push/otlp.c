@@ -99,9 +99,7 @@ static PushResult result_of_failure(const HttpReply *reply, const char *message)
     case 400:
         if (strstr(message, "request body too large")) /* the collector's words, in place of 413 */
             return RESULT_TOO_LARGE;
-        /* A web server answers plain HTTP on its TLS port with 400. */
-        return reply_is_web_page(reply) || strstr(message, "HTTPS server") ? RESULT_MISCONFIGURED
-                                                                           : RESULT_REJECTED;
+        return reply_is_from_web_server(reply) ? RESULT_MISCONFIGURED : RESULT_REJECTED;
     case 401:
     case 403:
     case 404:
@@ -117,11 +115,9 @@ static PushResult result_of_failure(const HttpReply *reply, const char *message)
 
 static const char *remedy_for(long status)
 {
-    if (status == 401 || status == 403)
-        return "; check --token-file, --user and --tenant";
     if (status == 404)
         return "; check --url, and that the server takes the profiles of OTLP " OTLP_VERSION;
-    return "; check --url and --store";
+    return reply_remedy(status);
 }
 
 static PushResult classify(const HttpReply *reply, Error *reason)
@@ -131,8 +127,8 @@ static PushResult classify(const HttpReply *reply, Error *reason)
 
     ReplyText quote = quote_failure(reply);
     PushResult result = result_of_failure(reply, quote.text);
-    error_format(reason, 0, "HTTP %ld%s%s%s", reply->status, quote.text[0] ? ": " : "", quote.text,
-                 result == RESULT_MISCONFIGURED ? remedy_for(reply->status) : "");
+    reply_explain(reply, quote.text,
+                  result == RESULT_MISCONFIGURED ? remedy_for(reply->status) : "", reason);
     return result;
 }
 

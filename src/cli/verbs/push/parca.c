@@ -136,6 +136,7 @@ const ProfileStore parca_store = {
     .path = "/parca.profilestore.v1alpha1.ProfileStoreService/WriteRaw",
     .content_type = "application/grpc-web+proto",
     .scheme = SERIES_BY_CONTAINER,
+    .takes_labels = true,
     .pack = pack,
     .classify = classify,
 };

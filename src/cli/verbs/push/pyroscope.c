@@ -45,16 +45,15 @@ static PushResult classify(const HttpReply *reply, Error *reason)
     if (reply->status / 100 == 2 && !reply_is_web_page(reply))
         return RESULT_ACCEPTED;
 
-    /* A web server answers plain HTTP on its TLS port with 400, which says nothing of a profile. */
     const char *body = buffer_text(&reply->body);
-    bool invalid = (reply->status == 400 || reply->status == 422) && !reply_is_web_page(reply) &&
-                   !strstr(body, "HTTPS server");
+    bool invalid =
+        (reply->status == 400 || reply->status == 422) && !reply_is_from_web_server(reply);
     bool over_limit =
         reply->status == 429 && (strstr(body, "series limit") || says_too_large(body));
     if (!invalid && !over_limit)
         return reply_classify_status(reply, reason);
 
-    error_format(reason, 0, "HTTP %ld: %s", reply->status, reply_quote(reply).text);
+    reply_explain(reply, reply_quote(reply).text, "", reason);
     return says_too_large(body) ? RESULT_TOO_LARGE : RESULT_REFUSED;
 }
 
@@ -63,6 +62,7 @@ const ProfileStore pyroscope_store = {
     .path = "/push.v1.PusherService/Push",
     .content_type = "application/proto",
     .scheme = SERIES_BY_CONTAINER,
+    .takes_labels = true,
     .max_age_ns = 3600 * NS_PER_S,
     .max_bytes_per_s = 4 * MIB,
     .pack = pack,

@@ -42,24 +42,35 @@ ReplyText reply_quote(const HttpReply *reply)
     return quote;
 }
 
+bool reply_is_from_web_server(const HttpReply *reply)
+{
+    return reply_is_web_page(reply) || strstr(buffer_text(&reply->body), "HTTPS server");
+}
+
+const char *reply_remedy(long status)
+{
+    return status == 401 || status == 403 ? "; check --token-file, --user and --tenant"
+                                          : "; check --url and --store";
+}
+
+void reply_explain(const HttpReply *reply, const char *quote, const char *remedy, Error *reason)
+{
+    error_format(reason, 0, "HTTP %ld%s%s%s", reply->status, quote[0] ? ": " : "", quote, remedy);
+}
+
+static PushResult result_of_status(long status)
+{
+    if (status == 413)
+        return RESULT_TOO_LARGE;
+    if (status == 500)
+        return RESULT_FAULT;
+    return status == 408 || status == 429 || status > 501 ? RESULT_BUSY : RESULT_MISCONFIGURED;
+}
+
 PushResult reply_classify_status(const HttpReply *reply, Error *reason)
 {
-    long status = reply->status;
-    PushResult result = RESULT_MISCONFIGURED;
-    const char *remedy = "";
-    if (status == 413)
-        result = RESULT_TOO_LARGE;
-    else if (status == 500)
-        result = RESULT_FAULT;
-    else if (status == 408 || status == 429 || status > 501)
-        result = RESULT_BUSY;
-    else if (status == 401 || status == 403)
-        remedy = "; check --token-file, --user and --tenant";
-    else
-        remedy = "; check --url and --store";
-
-    ReplyText quote = reply_quote(reply);
-    error_format(reason, 0, "HTTP %ld%s%s%s", status, quote.text[0] ? ": " : "", quote.text,
-                 remedy);
+    PushResult result = result_of_status(reply->status);
+    reply_explain(reply, reply_quote(reply).text,
+                  result == RESULT_MISCONFIGURED ? reply_remedy(reply->status) : "", reason);
     return result;
 }

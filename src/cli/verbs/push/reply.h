@@ -29,8 +29,17 @@ bool reply_find_field(const char *lines, size_t size, const char *name, ReplyTex
 
 bool reply_is_web_page(const HttpReply *reply);
 
+/* Whether a 400 says nothing of a profile, as when plain HTTP is spoken to a TLS port. */
+bool reply_is_from_web_server(const HttpReply *reply);
+
 /* The first line of the body, or of its `message` if it is JSON. */
 ReplyText reply_quote(const HttpReply *reply);
+
+/* What to check after RESULT_MISCONFIGURED, as the end of a sentence. */
+const char *reply_remedy(long status);
+
+/* Writes the status, the server's words and the remedy. The last two may be empty. */
+void reply_explain(const HttpReply *reply, const char *quote, const char *remedy, Error *reason);
 
 /* For a failure that any server or proxy may give. Never RESULT_ACCEPTED. */
 PushResult reply_classify_status(const HttpReply *reply, Error *reason);

@@ -24,7 +24,7 @@ typedef struct Transfer {
     PushRecord *record;
 
     uint64_t max_pieces; /* of the next request */
-    bool found_fault;    /* a piece failed alone, so after the next success requests are whole */
+    bool found_culprit;  /* a piece failed alone, so the next success lifts `max_pieces` */
     uint64_t retries;    /* since the last request that made progress */
     bool refused;
 } Transfer;
@@ -44,7 +44,7 @@ void pause_ns(uint64_t ns)
         continue;
 }
 
-/* Each request is paid for from its reply on, as the store may have counted it that late. */
+/* A request counts against the rate from its reply on, as the store may count it that late. */
 static int post_within_rate(Sender *sender, const Buffer *body, uint64_t bytes, HttpReply *reply,
                             Error *reason)
 {
@@ -107,30 +107,20 @@ static int accept_batch(Transfer *transfer, const Batch *batch, const char *warn
         log_warning(0, "%s: the store accepted it, and says: %s", transfer->path, warning);
     sender->warned_by_store |= warning[0] != '\0';
     sender->samples_sent += count_samples(batch);
-    if (transfer->found_fault)
+    if (transfer->found_culprit)
         transfer->max_pieces = BATCH_MAX_PIECES;
     return advance(transfer, batch, error);
 }
 
-/* The store does not say which samples it kept, so all count as refused. */
-static int drop_batch(Transfer *transfer, const Batch *batch, PushResult result, const char *reason,
-                      Error *error)
+/* After RESULT_PARTIAL the store does not say which samples it kept, so all count as refused. */
+static int give_up(Transfer *transfer, const Batch *batch, PushResult result, const char *reason,
+                   Error *error)
 {
     uint64_t samples = count_samples(batch);
-    log_error(0, "%s: %s%" PRIu64 " samples were refused, and will not be sent again: %s",
-              transfer->path, result == RESULT_PARTIAL ? "some of " : "", samples, reason);
-    transfer->sender->samples_refused += samples;
-    transfer->refused = true;
-    return advance(transfer, batch, error);
-}
-
-/* For a batch of one piece. */
-static int give_up(Transfer *transfer, const Batch *batch, const char *reason, Error *error)
-{
-    uint64_t samples = count_samples(batch);
-    log_error(0, "%s: %" PRIu64 " samples of %s were refused, and will not be sent again: %s",
-              transfer->path, samples,
-              strings_get(&batch->list->names, batch->pieces.items[0].series->service), reason);
+    const char *service = strings_get(&batch->list->names, batch->pieces.items[0].series->service);
+    log_error(0, "%s: %s%" PRIu64 " samples of %s were refused, and will not be sent again: %s",
+              transfer->path, result == RESULT_PARTIAL ? "some of " : "", samples,
+              batch->pieces.count == 1 ? service : "one request", reason);
     transfer->sender->samples_refused += samples;
     transfer->refused = true;
     transfer->record->faults = 0;
@@ -140,7 +130,7 @@ static int give_up(Transfer *transfer, const Batch *batch, const char *reason, E
 static void halve_requests(Transfer *transfer, const Batch *batch)
 {
     transfer->max_pieces = (batch->pieces.count + 1) / 2;
-    transfer->found_fault = false;
+    transfer->found_culprit = false;
 }
 
 /* For a failure that some piece of the batch has caused. */
@@ -152,7 +142,7 @@ static int narrow_down(Transfer *transfer, Batch *batch, PushResult result, cons
         return 0;
     }
     transfer->max_pieces = 1;
-    transfer->found_fault = true;
+    transfer->found_culprit = true;
     Piece *piece = &batch->pieces.items[0];
     if (result == RESULT_TOO_LARGE && piece->count > 1) {
         transfer->record->max_stacks = piece->count / 2;
@@ -160,7 +150,7 @@ static int narrow_down(Transfer *transfer, Batch *batch, PushResult result, cons
     }
     if (result == RESULT_TOO_LARGE) /* asking for each stack in turn would flood the store */
         piece->count = piece->series->first + piece->series->count - transfer->record->done;
-    return give_up(transfer, batch, reason, error);
+    return give_up(transfer, batch, result, reason, error);
 }
 
 /* Returns false, at once, if the next try is left to a later run. */
@@ -213,7 +203,7 @@ static int send_batch(Transfer *transfer, Error *error)
     CLEANUP(batch_deinit) Batch batch = {.profile = transfer->profile, .list = transfer->list};
     TRY(batch_fill(&batch, (BatchStart){record->done, record->pieces, record->max_stacks},
                    &(BatchLimits){transfer->max_pieces, sender->max_stacks, sender->max_bytes}));
-    if (sender->store != &otlp_store) /* its attributes are not these labels, and have no limit */
+    if (sender->store->takes_labels)
         warn_of_labels(transfer, &batch);
 
     Error reason = {0};
@@ -221,7 +211,7 @@ static int send_batch(Transfer *transfer, Error *error)
     if (result == RESULT_ACCEPTED)
         return accept_batch(transfer, &batch, reason.text, error);
     if (result == RESULT_PARTIAL || result == RESULT_REJECTED)
-        return drop_batch(transfer, &batch, result, reason.text, error);
+        return give_up(transfer, &batch, result, reason.text, error);
     return handle_failure(transfer, &batch, result, reason.text, error);
 }
 

@@ -10,6 +10,7 @@ typedef struct ProfileStore {
     const char *content_type;
     const char *content_encoding; /* or NULL */
     SeriesScheme scheme;
+    bool takes_labels; /* a Piece's, of which some may be left out */
 
     /* The store's default limits, or 0 where it has none. */
     uint64_t max_age_ns;
@@ -18,8 +19,7 @@ typedef struct ProfileStore {
     /* Appends the body of a request. -EMSGSIZE means that the batch is too large to be sent. */
     int (*pack)(const Batch *batch, Buffer *out);
 
-    /* Gives the reason for all but RESULT_ACCEPTED, and for that a warning if the store sent one.
-     */
+    /* With RESULT_ACCEPTED, `reason` is left alone unless the store sent a warning. */
     PushResult (*classify)(const HttpReply *reply, Error *reason);
 } ProfileStore;
 

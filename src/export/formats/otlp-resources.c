@@ -140,8 +140,7 @@ static int add_service(OtlpResources *resources, const ProfileEntry *entry)
 {
     Buffer *name = &resources->name;
     buffer_truncate(name, 0);
-    if (!service_append_of_cgroup(name, profile_text(resources->profile, entry->key.cgroup)))
-        buffer_append_text(name, service_of_program(resources->profile, entry));
+    service_append(name, resources->profile, entry);
     TRY(buffer_status(name));
     return strings_add(&resources->texts,
                        text_equal(name->data, NAME_UNKNOWN) ? "unknown_service" : name->data);

@@ -7,11 +7,14 @@
 #include "common/base/buffer.h"
 #include "common/profile/profile.h"
 
-/* Appends the systemd service of a cgroup, without instance and ending, if it lies in one. */
-bool service_append_innermost(Buffer *out, const char *cgroup);
-
-/* Likewise, but the service of a container's runtime, or one that holds pods, does not count. */
+/*
+ * Appends the systemd service that a cgroup lies in, without instance and ending, if there is one.
+ * That of a container's runtime, or one that holds pods, does not count.
+ */
 bool service_append_of_cgroup(Buffer *out, const char *cgroup);
 
-/* For an entry that lies in no service: its program, or `kernel` for a kernel thread. */
-const char *service_of_program(const Profile *profile, const ProfileEntry *entry);
+/* Appends that of the entry's cgroup, or else its program, or `kernel` for a kernel thread. */
+void service_append(Buffer *out, const Profile *profile, const ProfileEntry *entry);
+
+/* That release let a runtime's service count, and took the vDSO and JIT code for the kernel. */
+void service_append_as_release_1_0(Buffer *out, const Profile *profile, const ProfileEntry *entry);

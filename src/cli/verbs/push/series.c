@@ -31,12 +31,11 @@ void series_labels_deinit(SeriesLabels *labels)
 static int add_service(SeriesList *list, const Profile *profile, const ProfileEntry *entry,
                        SeriesScheme scheme)
 {
-    const char *cgroup = profile_text(profile, entry->key.cgroup);
     CLEANUP(buffer_deinit) Buffer service = {0};
-    bool in_service = scheme == SERIES_OF_RELEASE_1_0 ? service_append_innermost(&service, cgroup)
-                                                      : service_append_of_cgroup(&service, cgroup);
-    if (!in_service)
-        buffer_append_text(&service, service_of_program(profile, entry));
+    if (scheme == SERIES_OF_RELEASE_1_0)
+        service_append_as_release_1_0(&service, profile, entry);
+    else
+        service_append(&service, profile, entry);
     TRY(buffer_status(&service));
     return strings_add(&list->names, buffer_text(&service));
 }

@@ -18,7 +18,7 @@ enum {
  * released scheme does must never change: add another.
  */
 typedef enum SeriesScheme {
-    SERIES_OF_RELEASE_1_0 = 1, /* a container's service may be its runtime's */
+    SERIES_OF_RELEASE_1_0 = 1, /* by service, as that release told them */
     SERIES_BY_SERVICE = 2,
     SERIES_BY_CONTAINER = 3, /* and by pod */
     SERIES_BY_PROCESS = 4,   /* by container too, and the entries of threads are kept apart */

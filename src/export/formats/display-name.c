@@ -24,6 +24,16 @@ bool event_counts_time(const Profile *profile, const ProfileEvent *event)
     return !event->is_not_cpu && text_equal(profile_text(profile, event->unit), UNIT_NANOSECONDS);
 }
 
+bool event_is_first_clock(const Profile *profile, uint32_t position)
+{
+    for (uint32_t i = 0; i <= position; i++) {
+        const ProfileEvent *event = &profile->events.items[i];
+        if (event->kind == SAMPLE_ON_CPU && event_counts_time(profile, event))
+            return i == position;
+    }
+    return false;
+}
+
 const char *program_name(const Profile *profile, const Process *process)
 {
     if (process->name)

@@ -9,6 +9,9 @@
 /* Whether its weights are CPU time. */
 bool event_counts_time(const Profile *profile, const ProfileEvent *event);
 
+/* Stores know that event as CPU time. A second clock under that name would count it twice. */
+bool event_is_first_clock(const Profile *profile, uint32_t position);
+
 const char *program_name(const Profile *profile, const Process *process);
 
 /* Appends the function's name. Code without one is told apart by its module: `[libz.so.1]`. */

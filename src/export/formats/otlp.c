@@ -127,17 +127,6 @@ static void sort_and_combine(Writer *writer)
     writer->samples.count = kept;
 }
 
-/* Stores know the first clock as CPU time. A second under that name would count the time twice. */
-static bool is_cpu_time(const Profile *profile, uint32_t position)
-{
-    for (uint32_t i = 0; i <= position; i++) {
-        const ProfileEvent *event = &profile->events.items[i];
-        if (event->kind == SAMPLE_ON_CPU && event_counts_time(profile, event))
-            return i == position;
-    }
-    return false;
-}
-
 static int set_type(Writer *writer, Otlp__ValueType *out, const char *type, const char *unit)
 {
     otlp__value_type__init(out);
@@ -153,8 +142,9 @@ static int set_weight_type(Writer *writer, Otlp__ValueType *out, uint32_t positi
     if (event->kind == SAMPLE_WAITING)
         return set_type(writer, out, "off_cpu", "nanoseconds");
     CLEANUP(buffer_deinit) Buffer name = {0};
-    pprof_append_identifier(
-        &name, is_cpu_time(profile, position) ? "cpu" : profile_text(profile, event->name));
+    pprof_append_identifier(&name, event_is_first_clock(profile, position)
+                                       ? "cpu"
+                                       : profile_text(profile, event->name));
     TRY(buffer_status(&name));
     const char *unit = profile_text(profile, event->unit);
     return set_type(writer, out, buffer_text(&name),
@@ -223,7 +213,8 @@ static int add_profiles(Writer *writer, SampleRange range, PackedList *out)
 {
     uint32_t event = range.first->event;
     bool periodic = has_period(writer->profile, &writer->profile->events.items[event]);
-    bool with_samples = periodic && (!writer->for_store || is_cpu_time(writer->profile, event));
+    bool with_samples =
+        periodic && (!writer->for_store || event_is_first_clock(writer->profile, event));
     Otlp__ValueType samples_type, weight_type, no_type = OTLP__VALUE_TYPE__INIT;
     TRY(set_weight_type(writer, &weight_type, event));
 

@@ -133,19 +133,15 @@ static int add_label(SeriesLabels *labels, const char *name, const char *value)
     return add_cut(&labels->values, value);
 }
 
-/* The stores know `process_cpu`. A second clock under that name would count the time twice. */
 static int add_profile_name(SeriesLabels *labels, const Profile *profile, uint32_t event)
 {
     if (profile->events.items[event].kind == SAMPLE_WAITING)
         return add_label(labels, "__name__", "process_waiting");
-    uint32_t clock = 0;
-    while (clock < profile->events.count &&
-           !event_counts_time(profile, &profile->events.items[clock]))
-        clock++;
+    if (event_is_first_clock(profile, event))
+        return add_label(labels, "__name__", "process_cpu");
     CLEANUP(buffer_deinit) Buffer name = {0};
-    buffer_append_text(&name, event == clock ? "process_cpu" : "perf_");
-    if (event != clock)
-        pprof_append_identifier(&name, profile_text(profile, profile->events.items[event].name));
+    buffer_append_text(&name, "perf_");
+    pprof_append_identifier(&name, profile_text(profile, profile->events.items[event].name));
     TRY(buffer_status(&name));
     return add_label(labels, "__name__", name.data);
 }

@@ -51,6 +51,7 @@ formats_sources = files(
   'otlp-dictionary.c',
   'otlp-resources.c',
   'otlp.c',
+  'packed.c',
   'page-notes.c',
   'page-rows.c',
   'page-verdicts.c',

@@ -7,44 +7,6 @@
 
 enum { TRACE_ID_BYTES = 16, SPAN_ID_BYTES = 8 };
 
-void packed_list_deinit(PackedList *list)
-{
-    VEC_FOREACH (item, list)
-        free(item->data);
-    VEC_DEINIT(list);
-}
-
-int packed_list_add(PackedList *list, const ProtobufCMessage *message)
-{
-    TRY(VEC_RESERVE(list, 1));
-    size_t size = protobuf_c_message_get_packed_size(message);
-    uint8_t *bytes = TRY_ALLOC(malloc(MAX(size, 1)));
-    protobuf_c_message_pack(message, bytes);
-    list->items[list->count] = (ProtobufCBinaryData){size, bytes};
-    return (int)list->count++;
-}
-
-void packed_table_deinit(PackedTable *table)
-{
-    packed_list_deinit(&table->list);
-    index_deinit(&table->index);
-}
-
-int packed_table_add(PackedTable *table, const ProtobufCMessage *message)
-{
-    int position = TRY(packed_list_add(&table->list, message));
-    const ProtobufCBinaryData *items = table->list.items, *added = &items[position];
-    uint64_t hash = hash_bytes(added->data, added->len);
-    INDEX_FOREACH (i, &table->index, hash)
-        if (items[i].len == added->len && memcmp(items[i].data, added->data, added->len) == 0) {
-            free(added->data);
-            table->list.count--;
-            return (int)i;
-        }
-    TRY(index_add(&table->index, hash, position));
-    return position;
-}
-
 int otlp_dictionary_init(OtlpDictionary *dictionary, const Profile *profile)
 {
     dictionary->profile = profile;
@@ -205,13 +167,6 @@ int otlp_dictionary_add_stack(OtlpDictionary *dictionary, uint32_t stack)
     return (int)*known;
 }
 
-int otlp_append_request(Buffer *out, const Otlp__Request *request)
-{
-    uint8_t *bytes = TRY_ALLOC(buffer_extend(out, otlp__request__get_packed_size(request)));
-    otlp__request__pack(request, bytes);
-    return 0;
-}
-
 int otlp_dictionary_pack(const OtlpDictionary *dictionary, Buffer *out)
 {
     AUTO_VEC VEC(char *) strings = {0};
@@ -241,5 +196,5 @@ int otlp_dictionary_pack(const OtlpDictionary *dictionary, Buffer *out)
 
     Otlp__Request request = OTLP__REQUEST__INIT;
     request.dictionary = &message;
-    return otlp_append_request(out, &request);
+    return packed_append(out, &request.base);
 }

@@ -5,24 +5,9 @@
  */
 #pragma once
 
-#include "common/base/buffer.h"
 #include "common/profile/profile.h"
 #include "export/formats/otlp.pb-c.h"
-
-/* Packed messages, which it owns. All zeros is an empty list. */
-typedef VEC(ProtobufCBinaryData) PackedList;
-
-void packed_list_deinit(PackedList *list);
-int packed_list_add(PackedList *list, const ProtobufCMessage *message);
-
-/* Each distinct message once. All zeros is an empty table. */
-typedef struct PackedTable {
-    PackedList list;
-    Index index;
-} PackedTable;
-
-void packed_table_deinit(PackedTable *table);
-int packed_table_add(PackedTable *table, const ProtobufCMessage *message);
+#include "export/formats/packed.h"
 
 typedef struct OtlpDictionary {
     const Profile *profile;
@@ -45,8 +30,6 @@ int otlp_dictionary_add_attribute(OtlpDictionary *dictionary, const char *key, O
 
 /* Appends a request that holds the dictionary alone. Returns 0 or -ENOMEM. */
 int otlp_dictionary_pack(const OtlpDictionary *dictionary, Buffer *out);
-
-int otlp_append_request(Buffer *out, const Otlp__Request *request);
 
 /* `text` must outlive the value. */
 static inline Otlp__Value otlp_text(const char *text)

@@ -262,7 +262,7 @@ static int write_resource(Writer *writer, uint32_t position, const PackedList *p
     request.n_resources = 1;
     request.resources = (Otlp__ResourceProfiles *[]){&resource};
     size_t size_before = writer->stream->buffer.size;
-    TRY(otlp_append_request(&writer->stream->buffer, &request));
+    TRY(packed_append(&writer->stream->buffer, &request.base));
     return drain(writer, size_before);
 }
 

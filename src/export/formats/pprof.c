@@ -12,6 +12,7 @@
 #include "common/base/text.h"
 #include "common/profile/own-frame.h"
 #include "export/formats/display-name.h"
+#include "export/formats/packed.h"
 #include "export/formats/pprof.pb-c.h"
 
 #define LOCATION_LINES_MAX (INLINED_MAX + 1)
@@ -69,9 +70,7 @@ void pprof_append_identifier(Buffer *out, const char *text)
 
 static int emit(Writer *writer, const Pprof__Profile *part)
 {
-    uint8_t *bytes =
-        TRY_ALLOC(buffer_extend(&writer->stream->buffer, pprof__profile__get_packed_size(part)));
-    pprof__profile__pack(part, bytes);
+    TRY(packed_append(&writer->stream->buffer, &part->base));
     return output_stream_drain(writer->stream);
 }
 

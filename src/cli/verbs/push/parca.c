@@ -10,6 +10,7 @@
 #include "cli/verbs/push/store.h"
 #include "common/base/clock.h"
 #include "common/base/cursor.h"
+#include "export/formats/packed.h"
 
 enum { FRAME_TRAILERS = 0x80 };
 
@@ -49,7 +50,7 @@ static int append_piece(const Profile *profile, const Piece *piece, Buffer *out)
     Store__ParcaRequest request = STORE__PARCA_REQUEST__INIT;
     request.series = &series;
     request.normalized = true;
-    return raw_series_append_request(out, &request.base);
+    return packed_append(out, &request.base);
 }
 
 static int pack(const Batch *batch, Buffer *out)

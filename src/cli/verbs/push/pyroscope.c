@@ -8,6 +8,7 @@
 #include "cli/verbs/push/raw-series.h"
 #include "cli/verbs/push/store.h"
 #include "common/base/clock.h"
+#include "export/formats/packed.h"
 
 /* The pieces of a series are a millisecond apart, or they would be taken for copies. */
 static Span span_of(const Piece *piece, SeriesScheme scheme)
@@ -27,7 +28,7 @@ static int pack(const Batch *batch, Buffer *out)
         series.profile = &raw.profile;
         Store__PyroscopeRequest request = STORE__PYROSCOPE_REQUEST__INIT;
         request.series = &series;
-        TRY(raw_series_append_request(out, &request.base));
+        TRY(packed_append(out, &request.base));
     }
     return 0;
 }

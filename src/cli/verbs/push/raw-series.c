@@ -24,11 +24,3 @@ void raw_series_deinit(RawSeries *raw)
 {
     buffer_deinit(&raw->pprof);
 }
-
-int raw_series_append_request(Buffer *out, const ProtobufCMessage *request)
-{
-    uint8_t *bytes = buffer_extend(out, protobuf_c_message_get_packed_size(request));
-    if (bytes)
-        protobuf_c_message_pack(request, bytes);
-    return buffer_status(out);
-}

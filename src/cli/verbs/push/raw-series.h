@@ -16,6 +16,3 @@ typedef struct RawSeries {
 /* Fills what is all zeros. The file says that it covers `span`. Returns 0 or a negative errno. */
 int raw_series_init(RawSeries *raw, const Profile *profile, const Piece *piece, Span span);
 void raw_series_deinit(RawSeries *raw);
-
-/* Requests that follow one another read as one, with their series joined. */
-int raw_series_append_request(Buffer *out, const ProtobufCMessage *request);

@@ -85,7 +85,7 @@ static bool matches_at_any_depth(bool (*matches)(const char *, const char *), co
     return false;
 }
 
-/* A terminal without Unicode gets two dots. */
+/* A name that was cut to fit the terminal has an ellipsis, or without Unicode two dots. */
 static bool matches_cut_name(const char *pattern, const char *path)
 {
     const char *ellipsis = strstr(pattern, "…") ? "…" : "..";
@@ -110,16 +110,16 @@ bool cgroup_name_matches(const char *pattern, const char *path)
 
 /* The names of one answer */
 
-typedef struct Named {
+typedef struct NameUse {
     CgroupShortName name;
     bool is_shared;
     char path[]; /* the first that had the name */
-} Named;
+} NameUse;
 
 void cgroup_names_deinit(CgroupNames *names)
 {
-    MAP_FOREACH (Named, named, &names->by_short_name)
-        free(named);
+    MAP_FOREACH (NameUse, use, &names->by_short_name)
+        free(use);
     map_deinit(&names->by_short_name);
 }
 
@@ -133,13 +133,13 @@ int cgroup_names_add(CgroupNames *names, const char *path)
     CgroupShortName name = cgroup_short_name(path);
     if (!*name.text)
         return 0;
-    Named *known = map_get(&names->by_short_name, key_of(&name));
+    NameUse *known = map_get(&names->by_short_name, key_of(&name));
     if (known) {
         known->is_shared |= !text_equal(known->path, path);
         return 0;
     }
     size_t path_bytes = strlen(path) + 1;
-    AUTO_FREE Named *added = TRY_ALLOC(calloc(1, sizeof(*added) + path_bytes));
+    AUTO_FREE NameUse *added = TRY_ALLOC(calloc(1, sizeof(*added) + path_bytes));
     added->name = name;
     memcpy(added->path, path, path_bytes);
     TRY(map_put(&names->by_short_name, key_of(&name), added));
@@ -150,6 +150,6 @@ int cgroup_names_add(CgroupNames *names, const char *path)
 const char *cgroup_names_get(const CgroupNames *names, const char *path)
 {
     CgroupShortName name = cgroup_short_name(path);
-    const Named *named = map_get(&names->by_short_name, key_of(&name));
-    return named && !named->is_shared && text_equal(named->path, path) ? named->name.text : path;
+    const NameUse *use = map_get(&names->by_short_name, key_of(&name));
+    return use && !use->is_shared && text_equal(use->path, path) ? use->name.text : path;
 }

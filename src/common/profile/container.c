@@ -14,7 +14,7 @@ static bool is_container_id(const char *text)
     return strspn(text, HEX_DIGITS) == CONTAINER_ID_LENGTH && !text[CONTAINER_ID_LENGTH];
 }
 
-/* systemd reads a dash in a slice's name as a step down, so the kubelet writes `_` there. */
+/* In a slice's name a dash separates parent and child, so the kubelet writes `_` there. */
 static bool take_pod_uid(const char *text, size_t size, Container *container)
 {
     if (size != POD_UID_LENGTH && size != STATIC_POD_UID_LENGTH)
@@ -30,8 +30,7 @@ static bool take_pod_uid(const char *text, size_t size, Container *container)
     return true;
 }
 
-/* `podUID` with the cgroupfs driver, `kubepods-burstable-podUID.slice` and its like with systemd.
- */
+/* `podUID` with the cgroupfs driver, and the like of `kubepods-podUID.slice` with systemd's. */
 static bool take_pod(const char *name, Container *container)
 {
     const char *uid = text_after(name, "pod");

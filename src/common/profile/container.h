@@ -10,7 +10,7 @@ enum {
 };
 
 /* Each text is empty if the path does not tell it. */
-typedef struct {
+typedef struct Container {
     char id[CONTAINER_ID_LENGTH + 1]; /* hex digits in lower case */
     /* With dashes. That of a static pod is 32 hex digits without any, as the kubelet has it. */
     char pod_uid[POD_UID_LENGTH + 1];

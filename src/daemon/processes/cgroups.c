@@ -208,7 +208,7 @@ static int walk_mounts(Cgroups *cgroups)
 {
     CLEANUP(buffer_deinit) Buffer mounts = {0};
     TRY(io_read_file(AT_FDCWD, "/proc/self/mountinfo", MOUNTINFO_MAX_BYTES, &mounts));
-    bool has_namespace = false;
+    bool walked_namespace = false;
     char *rest = mounts.data;
     for (const char *line; (line = strsep(&rest, "\n"));) {
         char root[PATH_MAX];
@@ -218,10 +218,10 @@ static int walk_mounts(Cgroups *cgroups)
             continue;
         if (cgroup_mount_is_whole_v2(mount_point))
             return walk_mount(cgroups, mount_point, "/");
-        if (has_namespace || text_after(root, "/.."))
+        if (walked_namespace || text_after(root, "/.."))
             continue;
         TRY(walk_mount(cgroups, mount_point, root));
-        has_namespace = text_equal(root, "/");
+        walked_namespace = text_equal(root, "/");
     }
     return 0;
 }

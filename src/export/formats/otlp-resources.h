@@ -1,5 +1,4 @@
-/* Whose samples are, in OpenTelemetry's conventions: a service, host, process, container and pod.
- */
+/* OTLP's resources: the service, host, process, container and pod that samples belong to. */
 #pragma once
 
 #include "export/formats/otlp-dictionary.h"
@@ -22,7 +21,7 @@ typedef struct ResourceAttribute {
 
 typedef VEC(ResourceAttribute) ResourceAttributes;
 
-/* Set the first two alone. */
+/* The caller sets `profile` and `by_service`, and leaves the rest zero. */
 typedef struct OtlpResources {
     const Profile *profile;
     bool by_service;   /* leaves out the process, its cgroup, container and pod */

@@ -15,7 +15,7 @@
 
 enum { SAMPLE_ATTRIBUTES_MAX = 6 };
 
-/* What no two samples of a profile may share. */
+/* No two samples of a profile may be equal in all of this. */
 typedef struct SampleIdentity {
     int32_t stack;
     int32_t attributes[SAMPLE_ATTRIBUTES_MAX];
@@ -198,7 +198,7 @@ static int add_profile(const Writer *writer, Otlp__Profile header, SampleRange r
     return packed_list_add(out, &header.base);
 }
 
-/* Whether an event's weights are sums of periods, and so tell more than its samples do. */
+/* Whether an event's weights are sums of sampling periods. */
 static bool has_period(const Profile *profile, const ProfileEvent *event)
 {
     return event->kind == SAMPLE_ON_CPU && !event->lacks_samples &&

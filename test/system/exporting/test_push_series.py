@@ -253,15 +253,29 @@ def test_what_an_earlier_version_half_pushed_arrives_exactly_once(work, store, f
     assert store.samples(host="later", k8s_pod_uid=POD) == 12
 
 
+def note_as_begun_by_release_1_0(work, store, stacks_sent):
+    """A run that finds the one snapshot too old gives away its key."""
+    push(work, store, "--max-age", "1s", status=1)
+    key = state_file(work).read_text().split("expired ")[1].split()[0]
+    state_file(work).write_text(
+        f"perfsnap-push 1\nbegun {key} {int(time.time())} {stacks_sent} 0 0\n")
+
+
 def test_what_release_1_0_began_keeps_the_snapshots_start_as_its_timestamp(work, store):
     """Only by that does Pyroscope know the piece that was in flight for a copy."""
     start = made.minutes_ago(40).replace(microsecond=0)
     made.snapshot(work / "in", programs(3), start=start, seconds=30 * 60)
-    push(work, store, "--max-age", "1min", status=1)
-    key = state_file(work).read_text().split("expired ")[1].split()[0]
-    state_file(work).write_text(f"perfsnap-push 1\nbegun {key} {int(time.time())} 1 0 0\n")
-
+    note_as_begun_by_release_1_0(work, store, 1)
     assert push(work, store, "--max-age", "30min", status=1).counts == {"expired": 1}
     assert push(work, store).counts == {"sent": 1}
     assert samples_by(store, "service_name") == once_each(3, but=[0])
     assert {each.time_ns for each in store.stored} == {int(start.timestamp()) * 10**9}
+
+
+def test_release_1_0_sent_a_stack_from_the_vdso_with_the_kernels(work, store):
+    kernel, vdso = (Samples([made.At("work", f"[{name}]")], 1, program=name, exe=None, pid=pid,
+                            cgroup="/") for name, pid in [("kernel", 7), ("vdso", 2000)])
+    snapshot(work, [kernel, *programs(1), vdso])
+    note_as_begun_by_release_1_0(work, store, 2)
+    push(work, store)
+    assert samples_by(store, "service_name") == once_each(1)

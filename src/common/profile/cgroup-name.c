@@ -63,6 +63,17 @@ static bool matches_id(const char *id, const char *path)
     return text_after(container.id, id) || text_after(container.pod_uid, id);
 }
 
+/* `docker:ID` or `pod:UID`, with more of it than a short name has. */
+static bool matches_kind_and_id(const char *pattern, const char *path)
+{
+    Container in = container_of_cgroup(path);
+    const char *uid = text_after(pattern, "pod:");
+    if (uid)
+        return is_like_an_id(uid) && text_after(in.pod_uid, uid);
+    const char *colon = text_after(pattern, *in.runtime ? in.runtime : "container");
+    return colon && *colon == ':' && is_like_an_id(colon + 1) && text_after(in.id, colon + 1);
+}
+
 /* As with paths, a name that holds a wildcard or a backslash also matches itself. */
 static bool matches_short_name(const char *pattern, const char *path)
 {
@@ -104,7 +115,8 @@ bool cgroup_name_matches(const char *pattern, const char *path)
     const char *id = skip_scheme(pattern);
     return cgroup_pattern_matches(pattern, path) ||
            (is_like_an_id(id) && matches_at_any_depth(matches_id, id, path)) ||
-           (strchr(pattern, ':') && matches_at_any_depth(matches_short_name, pattern, path)) ||
+           (strchr(pattern, ':') && (matches_at_any_depth(matches_short_name, pattern, path) ||
+                                     matches_at_any_depth(matches_kind_and_id, pattern, path))) ||
            matches_cut_name(pattern, path);
 }
 

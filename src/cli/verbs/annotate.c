@@ -167,7 +167,7 @@ static int show_body(Annotate *annotate, const Hotspot *spots, size_t count)
     if (!body->code && annotate->coverage.without_code > 0)
         buffer_append_text(&annotate->text, "No snapshot that is left has its bytes.\n");
     else if (!body->code && lacks_is_foreign(annotate->coverage.lacks))
-        buffer_append_text(&annotate->text, "The profile does not hold its bytes.\n");
+        buffer_append_text(&annotate->text, "Machine code is read from snapshots alone.\n");
     else if (!listing.has_text)
         buffer_append_text(
             &annotate->text,

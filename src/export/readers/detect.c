@@ -5,6 +5,8 @@
 #include "export/readers/pprof.h"
 #include "export/xml/reader.h"
 
+enum { OTLP_KEY_WITHIN = 40 }; /* bytes: the key, and the tags and lengths of three messages */
+
 /* The first that recognizes a file reads it. */
 static const ForeignFormat *const formats[] = {
     &opreport_format,
@@ -34,6 +36,30 @@ static bool is_legacy_pprof(const Buffer *head)
             memcmp(head->data, cpu_header, sizeof(cpu_header)) == 0);
 }
 
+/* A resource's first attribute. pprof's reader would take the file for a damaged one of its own. */
+static bool is_otlp(const Buffer *head)
+{
+    static const char key[] = "\n\fservice.name\x12";
+    return memmem(buffer_text(head), MIN(head->size, (size_t)OTLP_KEY_WITHIN), key, strlen(key));
+}
+
+/* Whether the XML parser's complaint would mean anything: also in UTF-16, or after stray text. */
+static bool is_like_xml(const Buffer *head)
+{
+    static const char *const starts[] = {"<", "\xef\xbb\xbf<", "\xff\xfe", "\xfe\xff", NULL};
+    const char *text = buffer_text(head);
+    return text_starts_with_any(text + strspn(text, " \t\r\n"), starts) || strstr(text, "<Profile");
+}
+
+static int read_snapshot(InputStream *input, Profile *profile, Error *error)
+{
+    bool is_unknown = input->head.size > 0 && !is_like_xml(&input->head);
+    int r = xml_read_stream(input, profile, error);
+    if (r == -EBADMSG && is_unknown)
+        return ERROR(error, r, "it is no snapshot, nor pprof, folded stacks or OProfile's XML");
+    return r;
+}
+
 int read_any_format_with_labels(int fd, const TextList *labels, Profile *profile, Error *error)
 {
     CLEANUP(input_stream_deinit) InputStream input = {0};
@@ -44,11 +70,13 @@ int read_any_format_with_labels(int fd, const TextList *labels, Profile *profile
         return ERROR(error, -EBADMSG,
                      "it is in one of pprof's legacy formats; convert it with: go tool pprof "
                      "-proto -output profile.pb.gz PROGRAM FILE");
+    if (is_otlp(&input.head))
+        return ERROR(error, -EBADMSG, "it is OTLP, which perfsnap writes but does not read");
     CLEANUP(builder_deinit) Builder builder = {profile, error, .wanted_labels = labels};
     for (size_t i = 0; i < ARRAY_LEN(formats); i++)
         if (formats[i]->recognize(buffer_text(&input.head), input.head.size))
             return read_foreign(formats[i], &input, &builder);
-    return xml_read_stream(&input, profile, error);
+    return read_snapshot(&input, profile, error);
 }
 
 int read_any_format(int fd, Profile *profile, Error *error)

@@ -166,8 +166,8 @@ static uint32_t parse_id(const char *text)
 
 static void note_origin(Origin *origin, const char *key, const char *value)
 {
-    if (text_equal(key, "host"))
-        origin->host = value;
+    if (text_equal(key, "host")) /* `export` writes a Label= of that name after the real one */
+        origin->host = *origin->host ? origin->host : value;
     else if (text_equal(key, "cgroup"))
         origin->cgroup = value;
     else if (text_equal(key, "comm"))

@@ -35,6 +35,16 @@ static const Element *find_child(const Element *parent, const char *name, ReadMo
     return &skipped;
 }
 
+static int refuse_root(const Tag *tag)
+{
+    if (text_equal(tag->name, "profile"))
+        return ERROR(tag->error, -EBADMSG,
+                     "it is OProfile's XML, not a snapshot; report, annotate, diff and export "
+                     "read it if you name the file");
+    return ERROR(tag->error, -EBADMSG, "it is no perfsnap snapshot: its root is %.40s, not Profile",
+                 tag->name);
+}
+
 static int on_start(void *context, Tag *tag)
 {
     Reader *reader = context;
@@ -43,8 +53,7 @@ static int on_start(void *context, Tag *tag)
     const OpenElement *parent = &reader->open[reader->depth++];
     const Element *element = find_child(parent->element, tag->name, reader->mode);
     if (element == &skipped && parent->element == &xml_document)
-        return ERROR(tag->error, -EBADMSG,
-                     "it is no perfsnap snapshot: its root is %.40s, not Profile", tag->name);
+        return refuse_root(tag);
     reader->open[reader->depth] = (OpenElement){element, parent->scope};
     return element->start ? element->start(reader, tag) : 0;
 }

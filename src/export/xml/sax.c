@@ -131,6 +131,10 @@ static void on_error(void *context, LibxmlError *problem)
     if (sax->status != 0 || problem->level < XML_ERR_ERROR ||
         (of_schema && !sax->handler->check_schema))
         return;
+    if (problem->code == XML_ERR_DOCUMENT_EMPTY) { /* also if anything else precedes the root */
+        set_status(sax, ERROR(sax->error, -EBADMSG, "it is not XML, and so no snapshot"));
+        return;
+    }
     const char *message = problem->message ? problem->message : "";
     set_status(sax, ERROR(sax->error, problem->code == XML_ERR_NO_MEMORY ? -ENOMEM : -EBADMSG,
                           "%s: %.*s", of_schema ? "against the schema" : "not well-formed XML",

@@ -114,6 +114,6 @@ int foreign_explain_perf_data(const char *path, int code, Error *error)
     TRY(buffer_status(&quoted));
     return ERROR(error, code,
                  "it is a file of perf's; convert it to folded stacks with: "
-                 "perf script report stackcollapse -i %s > perf.folded",
+                 "perf script report stackcollapse -i %s -- --kernel > perf.folded",
                  buffer_text(&quoted));
 }

@@ -242,8 +242,11 @@ static int explain_no_match(SelectionReader *reader, Error *error)
     span_list_describe(spans, &existing);
     if (reader->selection.hosts.count > 0)
         list_names(". Hosts: ", &reader->existing.hosts, &existing);
-    if (reader->selection.events.count > 0)
+    if (reader->selection.events.count > 0) {
         list_names(". Events: ", &reader->existing.events, &existing);
+        if (reader->lacks_event)
+            list_names(", but not ", &reader->selection.events, &existing);
+    }
     TRY(buffer_status(&existing));
     bool has_both = reader->plan.history && selection_is_of_daemon(reader->asked);
     return ERROR(error, -ENODATA, "no snapshot matches the selection; those in %s%s cover %s",

@@ -100,6 +100,11 @@ def test_a_saved_file_reads_like_a_clean_one(folded, way):
     assert stacks(folded(SAVED[way](TEXT))) == sums_of(TEXT)
 
 
+def test_a_diff_with_a_snapshot_names_the_event_that_it_misses(work, folded):
+    sides = folded("a;b 1\n"), made.snapshot(work, made.SHOP)
+    assert "Events: cpu-clock, but not count" in ask("diff", *sides, status=1).stderr
+
+
 @pytest.mark.parametrize("text, message", [
     ("a;b 1\r\n\r\na;c\r\n", 'line 3: it ends with "a;c", and not with a space and a count'),
     ("Tracing...\na;b 1\n", 'line 1: it ends with "Tracing..."'),

@@ -161,6 +161,17 @@ def test_a_report_in_text_gets_the_option_that_it_needs(document):
     assert "make it again with opreport -X" in ask("report", path, status=1).stderr
 
 
+def test_a_file_in_a_folder_has_to_be_named(work):
+    ask("export", "-f", "opreport", "-o", work / "a.xml", made.snapshot(work / "in", made.SHOP))
+    assert "read it if you name the file" in ask("report", work, status=1).stderr
+
+
+def test_machine_code_that_is_skipped_is_not_said_to_be_missing(work):
+    ask("export", "-o", work / "a.opreport", made.snapshot(work / "in", made.SHOP))
+    [hottest] = ask_json("report", "-n", "1", work / "a.opreport")["rows"]
+    assert "from snapshots alone" in ask("annotate", hottest["name"], work / "a.opreport").stdout
+
+
 def test_a_hostile_name_stays_text(document):
     name = HOSTILE_NAME.replace("\x1b", "\x9b")
     path = document(CALLS.replace('"/bin/app"', quoteattr(name)).replace('"main"', quoteattr(name)))

@@ -92,6 +92,7 @@ def test_a_file_is_known_by_its_content_also_from_a_pipe(go, work):
     assert by_perfsnap(go / "cpu", work / "plain.xml")[0] == 2 * expected[0]
     assert "no readable snapshot" in refusal("report", work)
     assert "no readable snapshot" in refusal("snapshots", go / "cpu")
+    assert "it is not XML, and so no snapshot" in refusal("validate", go / "cpu")
 
 
 def test_lines_are_pprofs(go):
@@ -173,6 +174,20 @@ def test_our_own_export_reads_back(go, work):
     assert ask_json("report", work / "heap.pb.gz")["coverage"]["samples"] is None
 
 
+def test_a_label_called_host_does_not_replace_the_host(work):
+    snapshot = made.snapshot(work, made.SHOP, host="web2", labels={"host": "rack4"})
+    ask("export", "-o", work / "all.pb.gz", snapshot)
+    rows = ask_json("report", "--by", "host", work / "all.pb.gz")["rows"]
+    assert [row["name"] for row in rows] == ["web2"]
+
+
+def test_a_file_that_no_reader_takes_is_not_called_damaged(work):
+    ask("export", "-o", work / "cpu.otlp", made.snapshot(work / "in", made.SHOP))
+    assert "it is OTLP, which perfsnap writes but does not" in refusal("report", work / "cpu.otlp")
+    (work / "script").write_text("app 7 1.5: 9 cpu-clock:\n\t1156 f<int>+0x1d (/bin/app)\n")
+    assert "it is no snapshot, nor pprof, folded stacks or" in refusal("report", work / "script")
+
+
 def test_a_snapshot_and_a_pprof_file_compare_in_cores(work):
     snapshot = made.snapshot(work, [made.Samples(["main", "f"], 1500)])
     path = by_hand(work / "p", {"main;f": [1000, 10 * 10**9]}, duration_ns=10 * 10**9)
@@ -229,7 +244,7 @@ def test_the_command_for_a_perf_data_converts_it(go, work):
     if recorded.returncode != 0:
         pytest.skip(f"perf cannot record here: {recorded.stderr}")
     command = re.search(r"with: (.*)", refusal("report", path))[1]
-    assert shlex.split(command)[-3] == str(path)
+    assert str(path) in shlex.split(command)
     harness.run("sh", "-c", command, cwd=work)
     samples = harness.run("perf", "script", "-F", "period", "-G", "-i", path).stdout.split()
     total, functions = by_perfsnap(work / "perf.folded")

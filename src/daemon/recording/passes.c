@@ -67,6 +67,12 @@ int passes_start(Passes *passes, Pool *pool)
     return 0;
 }
 
+void passes_stop(Passes *passes)
+{
+    if (passes->sampler)
+        task_sampler_stop(passes->sampler);
+}
+
 void passes_deinit(Passes *passes)
 {
     task_sampler_free(passes->sampler);

@@ -17,6 +17,9 @@ typedef struct Passes {
 /* Starts to sample the threads that are off a CPU, if the options ask for that. */
 int passes_start(Passes *passes, Pool *pool);
 
+/* Call it once the last window has ended: nothing would read further passes. */
+void passes_stop(Passes *passes);
+
 /* Call it after the pool is freed, and after aggregator_deinit(). */
 void passes_deinit(Passes *passes);
 

@@ -220,8 +220,10 @@ static bool run_round(Sampler *sampler)
 
     if (reader)
         pipeline_catch_up(pipeline, reader);
-    if (stopping)
+    if (stopping) {
         window_queue_stop(&pipeline->windows, pipeline->now_ns);
+        passes_stop(&pipeline->passes);
+    }
     free_rings(sampler, stopping);
     pipeline_advance(pipeline);
     report_finished_windows(sampler);

@@ -134,6 +134,15 @@ static void publish_passes(TaskSampler *sampler, uint64_t now_ns)
     }
 }
 
+static void log_failure(int error)
+{
+    if (error == -ENOBUFS)
+        log_warning(error, "cannot sample the waiting threads until the earlier samples have been "
+                           "counted; the daemon may be short of CPU time");
+    else
+        log_warning(error, "cannot sample the waiting threads for now: %m");
+}
+
 static void run_round(TaskSampler *sampler)
 {
     mailbox_dispatch(sampler->mailbox);
@@ -141,7 +150,7 @@ static void run_round(TaskSampler *sampler)
     if (now_ns >= sampler->pacer.due_ns) {
         int r = take_pass(sampler, now_ns);
         if (r < 0 && !sampler->is_failing)
-            log_warning(r, "cannot sample the waiting threads for now: %m");
+            log_failure(r);
         sampler->is_failing = r < 0;
     }
     publish_passes(sampler, now_ns);
@@ -215,11 +224,16 @@ int task_sampler_new(const TaskSamplerPlan *plan, TaskSampler **out, Error *erro
     return r < 0 ? ERROR(error, r, "cannot sample the waiting threads: %m") : 0;
 }
 
-/* Returns false if the thread hangs. It then keeps the sampler, for good. */
-static bool stop_thread(TaskSampler *sampler)
+void task_sampler_stop(TaskSampler *sampler)
 {
     sampler->quits = true;
     mailbox_wake(sampler->mailbox);
+}
+
+/* Returns false if the thread hangs. It then keeps the sampler, for good. */
+static bool stop_thread(TaskSampler *sampler)
+{
+    task_sampler_stop(sampler);
     struct timespec deadline = timespec_from_ns(realtime_ns() + QUIT_TIMEOUT_NS);
     if (pthread_timedjoin_np(sampler->thread, NULL, &deadline) == 0)
         return true;

@@ -16,6 +16,9 @@ typedef struct TaskSampler TaskSampler;
 int task_sampler_new(const TaskSamplerPlan *plan, TaskSampler **out, Error *error);
 void task_sampler_free(TaskSampler *sampler);
 
+/* Takes no pass after the one under way. It does not wait, and may be called again. */
+void task_sampler_stop(TaskSampler *sampler);
+
 /* Why it reads /proc, as a sentence, or NULL if it uses BPF. */
 const char *task_sampler_bpf_problem(const TaskSampler *sampler);
 

@@ -419,7 +419,21 @@ START_TEST(the_stack_of_the_daemon_is_not_copied_while_it_sleeps)
     end_child(daemon);
 }
 
-UNIT_TESTS(the_stack_of_the_daemon_is_not_copied_while_it_sleeps,
+START_TEST(a_stopped_sampler_takes_no_more_passes)
+{
+    CLEANUP(unwatch) Seen seen = watch(getpid(), true);
+    look(&seen, 0);
+    task_sampler_stop(seen.sampler);
+    uint64_t stopped_ns = monotonic_ns();
+    usleep(100 * 1000); /* the time of 20 passes */
+    int later = 0;
+    for (const TaskPass *pass; (pass = task_sampler_next(seen.sampler));)
+        later += pass->time_ns > stopped_ns;
+    ck_assert_int_le(later, 1);
+}
+
+UNIT_TESTS(a_stopped_sampler_takes_no_more_passes,
+           the_stack_of_the_daemon_is_not_copied_while_it_sleeps,
            a_copy_is_dropped_if_the_thread_ran_meanwhile, a_copy_that_hangs_holds_up_no_other,
            in_a_pid_namespace_it_sees_only_that_and_by_its_ids, bpf_gives_the_call_and_its_file,
            proc_gives_the_call_and_its_file, a_socket_has_its_role_and_its_peer,

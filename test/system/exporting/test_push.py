@@ -378,6 +378,14 @@ def test_tls_checks_the_server_and_shows_a_client_certificate(work):
         assert store.samples() == 10
 
 
+def test_https_to_a_store_without_tls_names_the_remedy(work, store):
+    snapshot(work, ONE)
+    url = store.url.replace("http:", "https:")
+    result = push(work, store, "--url", url, "--retries", 0, "--timeout", "10s", status=1)
+    assert "begin --url with http://" in result.stderr
+    assert result.counts == {"waiting": 1}
+
+
 @pytest.mark.parametrize("words, status, complaint", [
     (["--url", "file:///dev/null"], 2, "--url needs an address like"),
     (["--store", "jaeger"], 2, "pyroscope, parca or otlp"),

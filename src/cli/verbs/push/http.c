@@ -180,6 +180,9 @@ static int explain(const Http *http, CURLcode result, Error *error)
         return ERROR(error, -EPROTO, "%s; check --ca-file and the host's name", cause);
     case CURLE_SSL_CERTPROBLEM:
         return ERROR(error, -EPROTO, "%s; check --cert and --key", cause);
+    case CURLE_SSL_CONNECT_ERROR:
+        return ERROR(error, -EAGAIN, "%s; if the store has no TLS, begin --url with http://",
+                     cause);
     default:
         return ERROR(error, -EAGAIN, "%s", cause);
     }

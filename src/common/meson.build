@@ -28,6 +28,7 @@ common_sources = files(
   'profile/container.c',
   'profile/function-name.c',
   'profile/idle.c',
+  'profile/lacks.c',
   'profile/languages.c',
   'profile/loss.c',
   'profile/merge.c',

@@ -4,7 +4,6 @@
 
 #include "common/base/clock.h"
 #include "common/base/units.h"
-#include "export/formats/display-name.h"
 
 static const char *plural(uint64_t count)
 {

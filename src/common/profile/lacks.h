@@ -26,6 +26,14 @@ typedef enum Lack {
 
 typedef uint32_t Lacks; /* a set of them */
 
+typedef struct LackName {
+    Lack lack;
+    const char *key, *words; /* for JSON, and for a sentence */
+} LackName;
+
+/* It ends with zeros. */
+extern const LackName lack_names[];
+
 /* Whether another program wrote it. It then has no losses, usage, users, waits or machine code. */
 static inline bool lacks_is_foreign(Lacks lacks)
 {

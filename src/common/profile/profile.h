@@ -73,9 +73,10 @@ typedef struct ProfileEvent {
     uint64_t period;
     SampleKind kind; /* of all its samples */
 
-    /* These two are for the events of other programs' profiles. */
-    bool lacks_samples; /* it has weights alone; `samples` repeats them, and is never shown */
-    bool is_not_cpu;    /* it is of memory, of delays, or of who knows what */
+    /* These are for the events of other programs' profiles. */
+    bool lacks_samples;       /* it has weights alone; `samples` repeats them, and is never shown */
+    bool is_not_cpu;          /* it measures something else, such as memory or delays */
+    bool has_negative_values; /* which its entries leave out, so no answer may use it */
 } ProfileEvent;
 
 /*

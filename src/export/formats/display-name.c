@@ -2,23 +2,6 @@
 
 #include "common/base/text.h"
 
-const LackName lack_names[] = {
-    {LACKS_START, "start", "date"},
-    {LACKS_DURATION, "duration", "duration"},
-    {LACKS_SECONDS, "sample_times", "times of samples"},
-    {LACKS_SAMPLES, "samples", "count of samples"},
-    {LACKS_HOST, "host", "host"},
-    {LACKS_PROGRAMS, "programs", "programs"},
-    {LACKS_PIDS, "pids", "pids"},
-    {LACKS_THREADS, "threads", "threads"},
-    {LACKS_CGROUPS, "cgroups", "cgroups"},
-    {LACKS_CPUS, "cpus", "CPUs"},
-    {LACKS_STACKS, "stacks", "stacks"},
-    {LACKS_MODULES, "modules", "modules"},
-    {LACKS_LINES, "lines", "lines"},
-    {0},
-};
-
 bool event_counts_time(const Profile *profile, const ProfileEvent *event)
 {
     return !event->is_not_cpu && text_equal(profile_text(profile, event->unit), UNIT_NANOSECONDS);

@@ -17,14 +17,6 @@ const char *program_name(const Profile *profile, const Process *process);
 /* Appends the function's name. Code without one is told apart by its module: `[libz.so.1]`. */
 void frame_append_name(Buffer *out, const Catalog *catalog, const Frame *frame);
 
-typedef struct LackName {
-    Lack lack;
-    const char *key, *words; /* for JSON, and for a sentence */
-} LackName;
-
-/* It ends with zeros. */
-extern const LackName lack_names[];
-
 /* False where another program's profile does not name it. */
 static inline bool process_has_program(const Profile *profile, const Process *process)
 {

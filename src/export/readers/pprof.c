@@ -221,16 +221,14 @@ static int make_key(Reader *reader, const Pprof__Sample *sample, EntryKey *key)
 static int add_values(Reader *reader, const Column *column, const int64_t *values, EntryKey key)
 {
     Builder *builder = reader->builder;
-    if (values[column->samples] < 0 || values[column->weight] < 0)
-        return ERROR(builder->error, -EBADMSG,
-                     "its %.40s has negative values, as in the difference of two profiles; give "
-                     "those two to perfsnap diff",
-                     reader->types.items[column->weight].name);
+    ProfileEvent *event = &builder->profile->events.items[column->event];
+    event->has_negative_values |= values[column->samples] < 0 || values[column->weight] < 0;
+    if (event->has_negative_values)
+        return 0;
     Count count = {.samples = (uint64_t)values[column->samples]};
     if (__builtin_mul_overflow((uint64_t)values[column->weight], column->scale, &count.weight))
         count.weight = UINT64_MAX; /* which the builder refuses */
-    if (count.samples == 0 && count.weight > 0)
-        builder->profile->events.items[column->event].lacks_samples = true;
+    event->lacks_samples |= count.samples == 0 && count.weight > 0;
     key.event = column->event;
     return builder_add_count(builder, &key, count);
 }

@@ -48,17 +48,48 @@ static const ProfileEvent *first_selected_event(const Selection *selection, cons
     return NULL;
 }
 
+static bool uses_event(const Selection *selection, const Profile *profile,
+                       const ProfileEvent *event)
+{
+    return selection->one_event ? event == first_selected_event(selection, profile)
+                                : match_event(selection, profile, event);
+}
+
+/* Appends the first few names of the events that an answer can be of. */
+static int list_events(const Profile *profile, Buffer *out)
+{
+    size_t shown = 0;
+    VEC_FOREACH (event, &profile->events)
+        if (!event->has_negative_values && shown++ < EVENTS_SHOWN)
+            buffer_printf(out, "%s%s", shown > 1 ? ", " : "", profile_text(profile, event->name));
+    return buffer_status(out);
+}
+
+static int refuse_negative_values(const ProfileEvent *event, const char *path,
+                                  const Profile *profile, Error *error)
+{
+    CLEANUP(buffer_deinit) Buffer others = {0};
+    TRY(list_events(profile, &others));
+    return ERROR(error, -ENODATA,
+                 "%s has negative values of %s, as the difference of two profiles does; give those "
+                 "two to perfsnap diff%s%s",
+                 path, profile_text(profile, event->name),
+                 others.size > 0 ? ", or choose with --event: " : "", buffer_text(&others));
+}
+
 int foreign_check_lacks(const Selection *selection, const char *path, const Profile *profile,
                         Error *error)
 {
     Lacks lacks = profile->lacks;
     if (lacks == 0)
         return 0;
-    const ProfileEvent *first = first_selected_event(selection, profile);
-    VEC_FOREACH (event, &profile->events)
-        if (event->lacks_samples &&
-            (selection->one_event ? event == first : match_event(selection, profile, event)))
-            lacks |= LACKS_SAMPLES;
+    VEC_FOREACH (event, &profile->events) {
+        if (!uses_event(selection, profile, event))
+            continue;
+        if (event->has_negative_values)
+            return refuse_negative_values(event, path, profile, error);
+        lacks |= event->lacks_samples ? LACKS_SAMPLES : 0;
+    }
     for (size_t i = 0; i < selection->requirement_count; i++)
         TRY(check(selection->requirements[i], lacks, path, error));
     return check_filters(selection, lacks, path, error);
@@ -82,10 +113,7 @@ static int explain_missing_event(const char *wanted, const char *path, const Pro
                                  Error *error)
 {
     CLEANUP(buffer_deinit) Buffer names = {0};
-    for (size_t i = 0; i < MIN(profile->events.count, (size_t)EVENTS_SHOWN); i++)
-        buffer_printf(&names, "%s%s", i > 0 ? ", " : "",
-                      profile_text(profile, profile->events.items[i].name));
-    TRY(buffer_status(&names));
+    TRY(list_events(profile, &names));
     return ERROR(error, -ENODATA, "%s does not measure %s, but %s", path, wanted,
                  names.size > 0 ? names.data : "nothing");
 }

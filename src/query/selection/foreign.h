@@ -3,7 +3,10 @@
 
 #include "query/selection/coverage.h"
 
-/* Returns -ENODATA if the profile lacks what a filter or a requirement of the selection needs. */
+/*
+ * Returns -ENODATA if the profile lacks what a filter or a requirement of the selection needs, or
+ * if a selected event has negative values.
+ */
 int foreign_check_lacks(const Selection *selection, const char *path, const Profile *profile,
                         Error *error);
 

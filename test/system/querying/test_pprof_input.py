@@ -217,6 +217,17 @@ def test_heaps_compare_by_their_totals_without_a_verdict(go, work):
     assert "and the files before it in" in refusal("report", go / "heap", other)
 
 
+def test_negative_values_refuse_their_event_alone(work):
+    path = by_hand(work / "p", {"main;f": [30, 8], "main;g": [50, -20], "main": [1, 1]},
+                   types=["alloc_space/bytes", "inuse_space/bytes"])
+    assert by_perfsnap("--event=alloc_space", path) == by_pprof(
+        path, "-unit=B", "-sample_index=alloc_space")
+    for words in "report", "report --event=inuse_space", "export -f csv -o -":
+        assert re.search("negative values of inuse_space.*--event: alloc_space$",
+                         refusal(*words.split(), path))
+    assert "inuse" not in ask("export", "--event=alloc_space", "-f", "csv", "-o", "-", path).stdout
+
+
 def test_damaged_and_oversized_files_are_refused_with_the_cause(go, work):
     whole = gzip.decompress((go / "cpu").read_bytes())
     path = work / "p"
@@ -224,7 +235,7 @@ def test_damaged_and_oversized_files_are_refused_with_the_cause(go, work):
         (whole[:-1], "it is cut short or damaged at byte"),
         (whole + message((2, message((1, 9999), (2, 1), (2, 1)))), "it lacks location 9999"),
         (whole + message((2, message((2, 1)))), "a sample has 1 values for 2 sample types"),
-        (whole + message((2, message((2, 1), (2, -5)))), "its cpu has negative values"),
+        (whole + message((2, message((2, 1), (2, -5)))), "has negative values of cpu"),
         (whole + message((2, message((2, 1), (2, 2**63 - 1)))), "more than the limit of 2^63"),
         (whole + message((2, b"")) * 4_000_000, "more than the limit of 4000000 records"),
         (whole + message((2, message((2, 1), (2, 1), *[(3, b"")] * 1025))), "1024 labels or lines"),

@@ -123,6 +123,11 @@ def test_code_without_names_counts_under_its_module(work):
     assert (unnamed["module"], unnamed["percent"]) == ("/lib/libx.so", 80)
 
 
+def test_a_weight_without_samples_makes_all_shares_go_by_weight(work):
+    path = by_hand(work / "p", {"0x1234": [1, 750], "main": [0, 250]})
+    assert "Samples: not counted, 75.0% without a name" in ask("report", path).stdout
+
+
 def test_what_a_file_lacks_is_said_and_not_invented(go, work):
     path = by_hand(work / "p", {"main": [2, 2500]}, types=["samples/count", "cpu/milliseconds"])
     assert ask("report", path).stdout.splitlines()[:4] == [

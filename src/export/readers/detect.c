@@ -60,7 +60,7 @@ static int read_snapshot(InputStream *input, Profile *profile, Error *error)
     return r;
 }
 
-int read_any_format_with_labels(int fd, const TextList *labels, Profile *profile, Error *error)
+int read_any_format(int fd, const TextList *labels, Profile *profile, Error *error)
 {
     CLEANUP(input_stream_deinit) InputStream input = {0};
     TRY(input_stream_init(&input, fd, error));
@@ -77,9 +77,4 @@ int read_any_format_with_labels(int fd, const TextList *labels, Profile *profile
         if (formats[i]->recognize(buffer_text(&input.head), input.head.size))
             return read_foreign(formats[i], &input, &builder);
     return read_snapshot(&input, profile, error);
-}
-
-int read_any_format(int fd, Profile *profile, Error *error)
-{
-    return read_any_format_with_labels(fd, NULL, profile, error);
 }

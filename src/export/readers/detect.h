@@ -5,9 +5,7 @@
 
 /*
  * Reads a snapshot or another program's profile, plain or gzip, from a file or a pipe. It returns
- * as xml_read() does, which also judges whatever no other format claims.
+ * as xml_read() does, which also judges whatever no other format claims. `labels` are those that
+ * the question selects by, or NULL; see builder_wants_label().
  */
-int read_any_format(int fd, Profile *profile, Error *error);
-
-/* The same, for a question that selects by `labels`; see builder_wants_label(). */
-int read_any_format_with_labels(int fd, const TextList *labels, Profile *profile, Error *error);
+int read_any_format(int fd, const TextList *labels, Profile *profile, Error *error);

@@ -59,18 +59,6 @@ bool pprof_file_recognize(const char *head, size_t size)
     return false;
 }
 
-static int read_whole(PprofFile *file, InputStream *input)
-{
-    const size_t step_bytes = 256 * KIB;
-    for (ssize_t got = 1; got > 0;) {
-        size_t size = file->bytes.size;
-        char *room = TRY_ALLOC(buffer_extend(&file->bytes, step_bytes));
-        got = TRY(input_stream_read(input, room, step_bytes, file->error));
-        buffer_truncate(&file->bytes, size + (size_t)got);
-    }
-    return 0;
-}
-
 static int note_field(PprofFile *file, const Field *field)
 {
     if (field->number == PPROF_STRING) {
@@ -91,7 +79,8 @@ static int note_field(PprofFile *file, const Field *field)
 
 int pprof_file_load(PprofFile *file, InputStream *input)
 {
-    TRY(read_whole(file, input));
+    TRY(input_stream_peek_all(input, file->error));
+    file->bytes = TAKE(input->head);
     Cursor in = cursor_of(file->bytes.data, file->bytes.size);
     for (size_t count = 0; in.left > 0; count++) {
         size_t offset = file->bytes.size - in.left;

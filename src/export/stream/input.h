@@ -1,4 +1,4 @@
-/* Reads a snapshot from a descriptor, and unpacks it if it is gzip. All zeros may be freed. */
+/* Reads a profile from a descriptor, and unpacks it if it is gzip. All zeros may be freed. */
 #pragma once
 
 #include <sys/types.h>

@@ -97,12 +97,16 @@ int pprof_file_load(PprofFile *file, InputStream *input)
     return 0;
 }
 
-int pprof_file_text(const PprofFile *file, int64_t position, const char **out)
+int pprof_file_text(PprofFile *file, int64_t position, const char **out)
 {
     if ((uint64_t)position >= file->text_ids.count)
         return ERROR(file->error, -EBADMSG, "it lacks string %" PRId64 "; it may be cut short",
                      position);
     *out = strings_get(&file->texts, file->text_ids.items[position]);
+    file->text_bytes += strlen(*out);
+    if (file->text_bytes > PPROF_TEXT_MAX_BYTES)
+        return ERROR(file->error, -EFBIG, "its records refer to more than the limit of %s of text",
+                     units_format_size(PPROF_TEXT_MAX_BYTES).text);
     return 0;
 }
 

@@ -10,7 +10,8 @@
 
 /* Past one of these a file is refused with -EFBIG. */
 #define PPROF_MAX_BYTES (256 * MIB)
-#define PPROF_MESSAGE_MAX_BYTES MIB /* holds a sample of BUILDER_DEPTH_MAX frames */
+#define PPROF_TEXT_MAX_BYTES (UINT64_C(2048) * MIB) /* of strings, counted at each use */
+#define PPROF_MESSAGE_MAX_BYTES MIB                 /* holds a sample of BUILDER_DEPTH_MAX frames */
 enum {
     PPROF_FIELDS_MAX = 4000000, /* samples, locations, functions and strings together */
     PPROF_PARTS_MAX = 32000000, /* labels and lines: two bytes can cost an allocation */
@@ -43,7 +44,8 @@ typedef struct PprofFile {
     Strings texts;
     U32Vec text_ids;                  /* by the position in the file's table */
     int64_t numbers[PPROF_FIELD_END]; /* of the fields that are one number, or 0 */
-    size_t parts;
+    size_t parts;                     /* labels and lines so far */
+    uint64_t text_bytes;              /* that pprof_file_text() has given out */
 } PprofFile;
 
 void pprof_file_deinit(PprofFile *file);
@@ -53,8 +55,8 @@ bool pprof_file_recognize(const char *head, size_t size);
 /* Reads the whole stream, and takes its strings and numbers. */
 int pprof_file_load(PprofFile *file, InputStream *input);
 
-/* A string, made clean, or -EBADMSG for a position outside the table. */
-int pprof_file_text(const PprofFile *file, int64_t position, const char **out);
+/* A string, made clean. Returns -EBADMSG for a position outside the table, or -EFBIG. */
+int pprof_file_text(PprofFile *file, int64_t position, const char **out);
 
 /* Counts the labels of a sample, or the lines of a location, towards PPROF_PARTS_MAX. */
 int pprof_file_count_parts(PprofFile *file, size_t count);

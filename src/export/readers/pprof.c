@@ -51,7 +51,7 @@ static void reader_deinit(Reader *reader)
     strings_deinit(&reader->numbers);
 }
 
-static int read_type(const Reader *reader, const Pprof__ValueType *given, ValueType *out)
+static int read_type(Reader *reader, const Pprof__ValueType *given, ValueType *out)
 {
     TRY(pprof_file_text(&reader->file, given->type, &out->name));
     return pprof_file_text(&reader->file, given->unit, &out->unit);

@@ -244,6 +244,9 @@ def test_damaged_and_oversized_files_are_refused_with_the_cause(go, work):
         (whole + message((2, message((2, 1), (2, 2**63 - 1)))), "more than the limit of 2^63"),
         (whole + message((2, b"")) * 4_000_000, "more than the limit of 4000000 records"),
         (whole + message((2, message((2, 1), (2, 1), *[(3, b"")] * 1025))), "1024 labels or lines"),
+        (message((1, b""), (6, b""), (6, b"x" * 16000)) +
+         message((2, message((2, 1), *[(3, message((1, 1), (2, 1)))] * 1000))) * 100,
+         "more than the limit of 2.0 GB of text"),
         ((go / "legacy").read_bytes(), "convert it with: go tool pprof -proto"),
     ]:
         path.write_bytes(data)

@@ -26,10 +26,16 @@ static const char *text_or_unknown(const GroupView *view, StringId id)
     return id ? code_index_text(view->code, id) : NAME_UNKNOWN;
 }
 
-static void add_id_cell(uint32_t id, Table *table)
+/* In another program's profile, PID_MERGED stands for an id that it does not give. */
+static const char *word_for_no_id(const GroupView *view)
+{
+    return lacks_is_foreign(view->lacks) ? "unknown" : "merged";
+}
+
+static void add_id_cell(const GroupView *view, uint32_t id, Table *table)
 {
     if (id == PID_MERGED)
-        table_add_cell(table, "merged");
+        table_add_cell(table, "%s", word_for_no_id(view));
     else
         table_add_cell(table, "%u", id);
 }
@@ -69,13 +75,14 @@ void group_add_cells(const GroupView *view, uint32_t position, Table *table)
     } else if (view->by == BY_LINE) {
         add_line_cells(view, group, table);
     } else if (view->by == BY_PROCESS) {
-        add_id_cell(group->pid, table);
+        add_id_cell(view, group->pid, table);
         table_add_cell(table, "%s", text_or_unknown(view, group->name));
     } else if (view->by == BY_THREAD) {
-        add_id_cell(group->tid, table);
+        add_id_cell(view, group->tid, table);
         table_add_cell(table, "%s", text_or_unknown(view, group->thread_name));
         if (group->pid == PID_MERGED)
-            table_add_cell(table, "%s (merged)", text_or_unknown(view, group->name));
+            table_add_cell(table, "%s (%s)", text_or_unknown(view, group->name),
+                           word_for_no_id(view));
         else
             table_add_cell(table, "%s (%u)", text_or_unknown(view, group->name), group->pid);
     } else if (view->by == BY_WAIT) {
@@ -86,7 +93,10 @@ void group_add_cells(const GroupView *view, uint32_t position, Table *table)
             table, "%s",
             cgroup_names_get(&view->groups->cgroup_names, text_or_unknown(view, group->cgroup)));
     } else if (view->by == BY_CPU && group->cpu == CPU_ANY) {
-        table_add_cell(table, "[any: a part of a snapshot needs SeparateCpu=]");
+        table_add_cell(table, "%s",
+                       lacks_is_foreign(view->lacks)
+                           ? NAME_UNKNOWN
+                           : "[any: a part of a snapshot needs SeparateCpu=]");
     } else if (view->by == BY_CPU) {
         table_add_cell(table, "%d", group->cpu);
     }

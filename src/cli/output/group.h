@@ -9,6 +9,7 @@ typedef struct GroupView {
     Grouping by; /* not BY_SYMBOL */
     const Groups *groups;
     const CodeIndex *code;
+    Lacks lacks;
 } GroupView;
 
 void group_add_columns(const GroupView *view, Table *table);

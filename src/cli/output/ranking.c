@@ -43,9 +43,15 @@ static bool shows_processes(const Ranking *ranking)
     return grouping_counts_processes(ranking->by) && !(ranking->lacks & LACKS_PIDS);
 }
 
+/* Another program's profile may give pids for some of its programs alone. */
+static bool knows_processes(const Ranking *ranking, const RankRow *row)
+{
+    return shows_processes(ranking) && (row->processes > 0 || !lacks_is_foreign(ranking->lacks));
+}
+
 static bool shows_modules(const Ranking *ranking)
 {
-    return !(ranking->lacks & LACKS_MODULES) || ranking->code.modules.count > 1;
+    return code_index_knows_modules(&ranking->code, ranking->lacks);
 }
 
 const char *ranking_amount_title(const Ranking *ranking)
@@ -71,7 +77,7 @@ static bool shows_arguments(const Ranking *ranking, const U32Vec *rows)
 
 static GroupView groups_of(const Ranking *ranking)
 {
-    return (GroupView){ranking->by, &ranking->groups, &ranking->code};
+    return (GroupView){ranking->by, &ranking->groups, &ranking->code, ranking->lacks};
 }
 
 static RankingView view_of_row(const Ranking *ranking, const RankingView *view, uint32_t row)
@@ -143,8 +149,10 @@ static void add_numbers(const Ranking *ranking, const RankingView *view, const R
         table_add_cell(table, "%.3f", count_estimate(count) / (double)view->duration_ns);
     if (shows_samples(ranking))
         table_add_cell(table, "%" PRIu64, count.samples);
-    if (shows_processes(ranking))
+    if (knows_processes(ranking, row))
         table_add_cell(table, "%" PRIu64, row->processes);
+    else if (shows_processes(ranking))
+        table_add_cell(table, "-");
 }
 
 static const char *text_or_unknown(const Ranking *ranking, StringId id)
@@ -265,8 +273,8 @@ static json_t *group_row_to_json(const Ranking *ranking, uint32_t position)
     json_t *object = group_to_json(&groups, position);
     if (grouping_counts_processes(ranking->by))
         output_json_set(&object, "processes",
-                        shows_processes(ranking) ? json_integer((json_int_t)row->processes)
-                                                 : json_null());
+                        knows_processes(ranking, row) ? json_integer((json_int_t)row->processes)
+                                                      : json_null());
     if (row->user)
         output_json_set(&object, "user", json_string(ranking_text(ranking, row->user)));
     if (row->arguments)

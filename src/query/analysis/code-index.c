@@ -269,3 +269,15 @@ int code_index_no_such_function(const CodeIndex *index, const char *wanted, Erro
     return ERROR(error, -ENOENT, "no selected sample is in a function called \"%.100s\"; %s",
                  wanted, buffer_text(&advice));
 }
+
+bool code_index_knows_modules(const CodeIndex *index, Lacks lacks)
+{
+    if (!(lacks & LACKS_MODULES))
+        return true;
+    VEC_FOREACH (module, &index->modules) {
+        const char *path = code_index_text(index, module->path);
+        if (!text_equal(path, NAME_UNKNOWN) && !text_equal(path, NAME_NO_STACK))
+            return true;
+    }
+    return false;
+}

@@ -93,3 +93,6 @@ const char *code_index_script_file(const CodeIndex *index, const CodeKey *key);
 
 /* Says that no sample is in `wanted`, suggests names like it, and returns -ENOENT. */
 int code_index_no_such_function(const CodeIndex *index, const char *wanted, Error *error);
+
+/* False where none of the profiles names a module. `lacks` is what any of them lacks. */
+bool code_index_knows_modules(const CodeIndex *index, Lacks lacks);

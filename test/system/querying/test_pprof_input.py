@@ -123,6 +123,27 @@ def test_code_without_names_counts_under_its_module(work):
     assert (unnamed["module"], unnamed["percent"]) == ("/lib/libx.so", 80)
 
 
+def test_a_file_without_modules_shows_none(work):
+    (work / "a").write_text("main;f 10\n5\n")
+    (work / "b").write_text("main;f 30\n5\n")
+    assert {row["module"] for row in ask_json("report", work / "a")["rows"]} == {None}
+    row = ask_json("diff", work / "a", work / "b")["functions"][0]
+    assert (row["name"], row["module"], row["modules"]) == ("f", None, [])
+    assert "Module" not in ask("diff", work / "a", work / "b").stdout
+
+
+def test_a_program_without_a_pid_has_no_count_of_processes(work):
+    def sample(*labels):
+        return 2, message((2, 1), *((3, message((1, key), (2, text))) for key, text in labels))
+    strings = [(6, word) for word in (b"", b"comm", b"pid", b"with", b"without", b"7")]
+    path = work / "p"
+    path.write_bytes(message((1, b""), sample((1, 3), (2, 5)), sample((1, 4)), *strings))
+    rows = ask_json("report", "--by=program", path)["rows"]
+    assert {row["name"]: row["processes"] for row in rows} == {"with": 1, "without": None}
+    assert re.search(r" - +without", ask("report", "--by=program", path).stdout)
+    assert re.search(r" unknown +without", ask("report", "--by=process", path).stdout)
+
+
 def test_a_weight_without_samples_makes_all_shares_go_by_weight(work):
     path = by_hand(work / "p", {"0x1234": [1, 750], "main": [0, 250]})
     assert "Samples: not counted, 75.0% without a name" in ask("report", path).stdout

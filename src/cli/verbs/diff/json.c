@@ -33,12 +33,13 @@ static json_t *function_to_json(const Diff *diff, const Verdict *verdict)
     GroupView groups = diff_groups(diff);
     if (diff_is_of_groups(diff))
         return group_to_json(&groups, verdict->index);
+    bool has_modules = diff_knows_modules(diff);
     json_t *modules = json_array();
-    for (size_t i = 0; i < verdict->key_count; i++)
+    for (size_t i = 0; has_modules && i < verdict->key_count; i++)
         output_json_append(&modules, json_string(row_module(diff, verdict, i)));
-    json_t *object = json_pack("{s:s, s:s, s:o, s:b}", "name", row_function(diff, verdict),
-                               "module", row_module(diff, verdict, 0), "modules", modules,
-                               "inlined", row_is_inlined(diff, verdict));
+    json_t *object = json_pack("{s:s, s:s?, s:o, s:b}", "name", row_function(diff, verdict),
+                               "module", has_modules ? row_module(diff, verdict, 0) : NULL,
+                               "modules", modules, "inlined", row_is_inlined(diff, verdict));
     const CodeKey *key = row_key(diff, verdict, 0);
     Language language = code_index_language(&diff->comparison.code, key);
     if (language != LANGUAGE_NONE) {

@@ -22,9 +22,15 @@ bool diff_knows_callers(const Diff *diff)
     return !(diff_lacks(diff) & LACKS_STACKS) || !grouping_is_of_code(diff->request->by);
 }
 
+bool diff_knows_modules(const Diff *diff)
+{
+    return code_index_knows_modules(&diff->comparison.code, diff_lacks(diff));
+}
+
 GroupView diff_groups(const Diff *diff)
 {
-    return (GroupView){diff->request->by, &diff->comparison.groups, &diff->comparison.code};
+    return (GroupView){diff->request->by, &diff->comparison.groups, &diff->comparison.code,
+                       diff_lacks(diff)};
 }
 
 double diff_in_units(const Diff *diff, double rate)

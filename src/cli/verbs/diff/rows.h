@@ -14,6 +14,7 @@ bool diff_is_of_waiting(const Diff *diff);
 bool diff_is_of_groups(const Diff *diff);
 bool diff_knows_noise(const Diff *diff);
 bool diff_knows_callers(const Diff *diff);
+bool diff_knows_modules(const Diff *diff);
 GroupView diff_groups(const Diff *diff);
 
 /* Nanoseconds become seconds, and so nanoseconds a second become cores or threads. */

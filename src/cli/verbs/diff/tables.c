@@ -91,6 +91,8 @@ static int add_function_cells(const Diff *diff, const Verdict *verdict, Table *t
 {
     table_add_cell(table, "%s%s", row_function(diff, verdict),
                    row_is_inlined(diff, verdict) ? " (inlined)" : "");
+    if (!diff_knows_modules(diff))
+        return 0;
     CLEANUP(buffer_deinit) Buffer text = {0};
     for (size_t i = 0; i < MIN(verdict->key_count, MODULES_SHOWN); i++) {
         const char *file =
@@ -122,7 +124,8 @@ static void add_columns(const Diff *diff, bool of_paths, bool cumulative, Table 
         group_add_columns(&groups, table);
     } else {
         table_add_column(table, "Function", COLUMN_NAME);
-        table_add_column(table, "Module", COLUMN_MINOR_NAME);
+        if (diff_knows_modules(diff))
+            table_add_column(table, "Module", COLUMN_MINOR_NAME);
     }
 }
 

@@ -107,15 +107,12 @@ static json_t *gate_to_json(const Diff *diff)
 int diff_print_json(const DiffView *view)
 {
     const Diff *diff = view->diff;
-    const Coverage *first = &diff->coverages[BEFORE];
     const char *seconds = diff_is_of_waiting(diff) ? "seconds" : "cpu_seconds";
-    json_t *object = json_pack("{s:s, s:s, s:s, s:s, s:b}", "by", grouping_name(diff->request->by),
-                               "event", diff->event.items[0], "unit",
-                               diff->of_time       ? seconds
-                               : first->is_not_cpu ? first->unit
-                                                   : "events",
-                               "per", exposure_name(diff->per), "scatter_known",
-                               diff->verdicts.model.scatter_bound > 0 && diff_knows_noise(diff));
+    json_t *object =
+        json_pack("{s:s, s:s, s:s, s:s, s:b}", "by", grouping_name(diff->request->by), "event",
+                  diff->event.items[0], "unit", diff->of_time ? seconds : diff_unit(diff), "per",
+                  exposure_name(diff->per), "scatter_known",
+                  diff->verdicts.model.scatter_bound > 0 && diff_knows_noise(diff));
     output_json_set(&object, "before", coverage_to_json(&diff->coverages[BEFORE]));
     output_json_set(&object, "after", coverage_to_json(&diff->coverages[AFTER]));
     output_json_set(&object, "total", change_to_json(diff, &diff->verdicts.total));

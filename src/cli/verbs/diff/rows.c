@@ -33,6 +33,12 @@ GroupView diff_groups(const Diff *diff)
                        diff_lacks(diff)};
 }
 
+const char *diff_unit(const Diff *diff)
+{
+    const Coverage *first = &diff->coverages[BEFORE];
+    return first->is_not_cpu ? first->unit : UNIT_EVENTS;
+}
+
 double diff_in_units(const Diff *diff, double rate)
 {
     return diff->of_time ? rate / NS_PER_S : rate;

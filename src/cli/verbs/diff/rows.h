@@ -17,6 +17,9 @@ bool diff_knows_callers(const Diff *diff);
 bool diff_knows_modules(const Diff *diff);
 GroupView diff_groups(const Diff *diff);
 
+/* What the weights count, where they are not time. */
+const char *diff_unit(const Diff *diff);
+
 /* Nanoseconds become seconds, and so nanoseconds a second become cores or threads. */
 double diff_in_units(const Diff *diff, double rate);
 

@@ -27,10 +27,7 @@ static void describe_total(const Diff *diff, Buffer *out)
     if (diff->of_time && diff->per == PER_SECOND)
         buffer_append_text(out, diff_is_of_waiting(diff) ? "threads" : "cores");
     else
-        buffer_printf(out, "%s a %s",
-                      diff->of_time       ? amount
-                      : first->is_not_cpu ? first->unit
-                                          : "events",
+        buffer_printf(out, "%s a %s", diff->of_time ? amount : diff_unit(diff),
                       exposure_name(diff->per));
     buffer_printf(out, "%s: %.*f to %.*f", many_hosts && diff->per == PER_SECOND ? " a host" : "",
                   diff_decimals(diff), diff_in_units(diff, total->rates[BEFORE]),

@@ -56,7 +56,7 @@ static void show_reading(ReadObserver *observer, size_t done, size_t total)
     if (done == total)
         progress_clear(line);
     else
-        progress_update(line, "Reading snapshots: %zu of %zu (%zu%%)", done, total,
+        progress_update(line, "Reading profiles: %zu of %zu (%zu%%)", done, total,
                         100 * done / total);
 }
 

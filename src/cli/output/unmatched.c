@@ -46,6 +46,6 @@ void unmatched_warn_of_read(const Coverage *coverage, const char *prefix)
         log_warning(0, "%seach filter matches something, but no %s in the span matches all", prefix,
                     noun);
     else
-        log_warning(0, "%sthe filter matches something in these snapshots, but no %s in the span",
+        log_warning(0, "%sthe filter matches something in these profiles, but no %s in the span",
                     prefix, noun);
 }

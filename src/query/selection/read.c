@@ -213,6 +213,15 @@ static void list_names(const char *title, const TextList *names, Buffer *out)
         buffer_printf(out, " and %zu more", names->count - NAMES_SHOWN);
 }
 
+/* A file that is named may be in any format, while a folder is searched for snapshots alone. */
+static const char *noun_for_files(const Plan *plan)
+{
+    VEC_FOREACH (file, &plan->list.files)
+        if (!file->in_folder && !plan->selection->files_only)
+            return "profile";
+    return "snapshot";
+}
+
 static int explain_no_match(SelectionReader *reader, Error *error)
 {
     if (reader->coverage->without_threads.count > 0)
@@ -234,9 +243,9 @@ static int explain_no_match(SelectionReader *reader, Error *error)
     if (spans->count == 0 && reader->coverage->damaged.count == 0)
         TRY(wrong_folder_explain(reader->asked, error));
     if (spans->count == 0)
-        return ERROR(error, -ENODATA, "there is no %ssnapshot in %s",
+        return ERROR(error, -ENODATA, "there is no %s%s in %s",
                      reader->coverage->damaged.count > 0 ? "readable " : "",
-                     buffer_text(&list->searched));
+                     noun_for_files(&reader->plan), buffer_text(&list->searched));
 
     CLEANUP(buffer_deinit) Buffer existing = {0};
     span_list_describe(spans, &existing);

@@ -131,7 +131,7 @@ int unmatched_offer_hosts(Unmatched *unmatched, const TextList *hosts)
 static void describe_value(const FilterValue *value, bool of_waits, Buffer *out)
 {
     const TextList *examples = &value->examples;
-    buffer_printf(out, "--%s \"%s\" matches nothing %sin the snapshots that were read; ",
+    buffer_printf(out, "--%s \"%s\" matches nothing %sin the profiles that were read; ",
                   value->kind->option, value->text,
                   of_waits && value->kind->of_samples ? "that waited " : "");
     if (value->nearest.names.count > 0) {

@@ -1,5 +1,5 @@
 /*
- * Finds the values of a selection's filters that match nothing in the snapshots that were read, and
+ * Finds the values of a selection's filters that match nothing in the profiles that were read, and
  * the names that are nearest to them. Each value is tried alone. All zeros has no values.
  */
 #pragma once

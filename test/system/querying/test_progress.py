@@ -33,7 +33,7 @@ def test_a_long_read_counts_its_files_and_wipes_the_count(work, spawn):
     screen = Screen(spawn, "stderr", "report", *slow_selection(work), wrapper=ONE_CPU)
     screen.wait_for("skipped")
     let_it_finish(work)
-    assert re.search(r"\rReading snapshots: (1 of 3 \(33|2 of 3 \(66)%\) *\r", screen.finish(1))
+    assert re.search(r"\rReading profiles: (1 of 3 \(33|2 of 3 \(66)%\) *\r", screen.finish(1))
     (line,) = screen.messages()
     assert line.startswith(f"perfsnap: skipped {work}/1.xml")
 

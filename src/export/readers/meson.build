@@ -6,6 +6,7 @@ readers_sources = files(
   'opreport.c',
   'pprof-code.c',
   'pprof-file.c',
+  'pprof-pruning.c',
   'pprof.c',
 )
 readers_dep = declare_dependency(

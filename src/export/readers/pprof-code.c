@@ -1,18 +1,12 @@
 #include "export/readers/pprof-code.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 
 #include "common/base/text.h"
 
-enum { PATTERN_MAX_BYTES = 2048 }; /* twice pprof's own list of allocators */
-
 void pprof_code_deinit(PprofCode *code)
 {
-    if (code->drop.is_set)
-        regfree(&code->drop.compiled);
-    if (code->keep.is_set)
-        regfree(&code->keep.compiled);
+    pprof_pruning_deinit(&code->pruning);
     VEC_DEINIT(&code->mappings);
     VEC_DEINIT(&code->functions);
     VEC_DEINIT(&code->locations);
@@ -20,65 +14,6 @@ void pprof_code_deinit(PprofCode *code)
     map_deinit(&code->function_ids);
     map_deinit(&code->location_ids);
     VEC_DEINIT(&code->frames);
-}
-
-/*
- * Patterns are RE2's. This admits the part that means the same to regcomp(), without the anchors
- * and the repeats of groups on which that can take exponential time.
- */
-static bool is_plain_pattern(const char *pattern)
-{
-    char last = '(';
-    for (const char *at = pattern; *at; at++) {
-        if (strchr("{$", *at) || (*at == '^' && last != '[') ||
-            (strchr("*+?", *at) && strchr("(|*+?", last)) || (strchr("*+", *at) && last == ')'))
-            return false;
-        last = *at;
-        if (*at == '\\' && (!ispunct((unsigned char)*++at) || strchr("<>`'", *at)))
-            return false;
-    }
-    return strlen(pattern) <= PATTERN_MAX_BYTES;
-}
-
-static int compile_pattern(PprofCode *code, PprofField field, FramePattern *pattern)
-{
-    const char *text;
-    TRY(pprof_file_text(code->file, code->file->numbers[field], &text));
-    if (!*text)
-        return 0;
-    CLEANUP(buffer_deinit) Buffer whole = {0};
-    buffer_printf(&whole, "^(%s)$", text);
-    TRY(buffer_status(&whole));
-    if (!is_plain_pattern(text) ||
-        regcomp(&pattern->compiled, whole.data, REG_EXTENDED | REG_NOSUB) != 0)
-        return ERROR(code->builder->error, -EBADMSG,
-                     "its %s is a pattern of a kind that is not supported: %.60s",
-                     field == PPROF_DROP_FRAMES ? "drop_frames" : "keep_frames", text);
-    pattern->is_set = true;
-    return 0;
-}
-
-static bool pattern_matches(const FramePattern *pattern, const char *name)
-{
-    return pattern->is_set && regexec(&pattern->compiled, name, 0, NULL, 0) == 0;
-}
-
-/* As in pprof, the patterns see a name without its parameters. Returns 0, 1 or -ENOMEM. */
-static int is_dropped(const PprofCode *code, const char *name)
-{
-    if (!code->drop.is_set || !*name)
-        return 0;
-    AUTO_FREE char *bare = TRY_ALLOC(strdup(name + (*name == '.')));
-    char *end = bare;
-    while (*end) {
-        const char *rest =
-            text_after(end, "operator()") ?: text_after(end, "(anonymous namespace)");
-        if (!rest && *end == '(')
-            break;
-        end += rest ? rest - end : 1;
-    }
-    *end = '\0';
-    return pattern_matches(&code->drop, bare) && !pattern_matches(&code->keep, bare);
 }
 
 /* Notes the id of the item that is about to be appended to a list of `count`. */
@@ -133,7 +68,7 @@ static int add_function(void *context, const void *message)
     TRY(pprof_file_text(code->file, given->file, &file));
     TRY(note_id(code, &code->function_ids, "function", given->id, code->functions.count));
 
-    PprofFunction function = {.is_dropped = TRY(is_dropped(code, name))};
+    PprofFunction function = {.is_dropped = TRY(pprof_pruning_drops(&code->pruning, name))};
     Symbol *symbol = &function.symbol;
     symbol->name = TRY(profile_add_text(profile, *name ? name : system_name));
     if (*name && !text_equal(name, system_name))
@@ -229,8 +164,7 @@ static int add_location(void *context, const void *message)
 int pprof_code_read(PprofCode *code)
 {
     const PprofFile *file = code->file;
-    TRY(compile_pattern(code, PPROF_DROP_FRAMES, &code->drop));
-    TRY(compile_pattern(code, PPROF_KEEP_FRAMES, &code->keep));
+    TRY(pprof_pruning_init(&code->pruning, code->file));
     TRY(pprof_file_each(file, PPROF_MAPPING, &pprof__mapping__descriptor, add_mapping, code));
     TRY(pprof_file_each(file, PPROF_FUNCTION, &pprof__function__descriptor, add_function, code));
     return pprof_file_each(file, PPROF_LOCATION, &pprof__location__descriptor, add_location, code);

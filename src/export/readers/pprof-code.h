@@ -1,10 +1,8 @@
 /* Brings a pprof file's mappings, functions and locations into the catalog. */
 #pragma once
 
-#include <regex.h>
-
 #include "common/base/map.h"
-#include "export/readers/pprof-file.h"
+#include "export/readers/pprof-pruning.h"
 
 typedef struct PprofMapping {
     uint32_t module;
@@ -24,16 +22,11 @@ typedef struct PprofLocation {
     Dropped dropped;
 } PprofLocation;
 
-typedef struct FramePattern {
-    regex_t compiled;
-    bool is_set;
-} FramePattern;
-
 /* Set `file` and `builder` alone. */
 typedef struct PprofCode {
     PprofFile *file;
     Builder *builder;
-    FramePattern drop, keep;
+    PprofPruning pruning;
     VEC(PprofMapping) mappings;
     VEC(PprofFunction) functions;
     VEC(PprofLocation) locations;

@@ -62,7 +62,7 @@ def assert_no_warning(output):
 
 
 def assert_none_skipped(output):
-    assert re.search(r"^\d+ passed", output, re.MULTILINE) and "skipped" not in output, output
+    assert re.search(r"^\d+ passed(, \d+ deselected)? in ", output, re.MULTILINE), output
 
 
 @on("bookworm", "trixie", "sid")
@@ -91,7 +91,7 @@ def test_without_the_optional_libraries_each_verb_says_what_it_lacks(builder):
         script --quiet --return --command './perfsnap top --since -1h -d 2h a.xml' /dev/null
     """)
     assert_none_skipped(output)
-    assert "warning:" not in output.split(" passed")[0]
+    assert_no_warning(output.split(" passed")[0])
     assert "-Dcurl=enabled\npush: 1\n" in output
     assert "-Ddebuginfod=enabled\nsymbolize: 1\n" in output
     assert re.search("without ncurses.*-Dncurses=enabled.*sha256sum", output, re.DOTALL)

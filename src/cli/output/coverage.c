@@ -80,7 +80,10 @@ static void describe_samples(const Coverage *coverage, Buffer *out)
         buffer_printf(out, "%" PRIu64 " lost%s, ", coverage->lost,
                       coverage->kind == SAMPLE_WAITING && coverage->lost > 0 ? " among all threads"
                                                                              : "");
-    buffer_printf(out, "%.1f%% without a name", percent_of(coverage->unnamed, coverage->samples));
+    buffer_printf(out, "%.1f%% without a name",
+                  coverage->lacks & LACKS_SAMPLES
+                      ? percent_of(coverage->unnamed.weight, coverage->total.weight)
+                      : percent_of(coverage->unnamed.samples, coverage->samples));
     if (coverage->throttled > 0)
         buffer_printf(out, ", sampling throttled %" PRIu64 " time%s", coverage->throttled,
                       plural(coverage->throttled));
@@ -266,7 +269,7 @@ json_t *coverage_to_json(const Coverage *coverage)
         "samples", (json_int_t)coverage->samples,
         "lost", (json_int_t)coverage->lost,
         "throttled", (json_int_t)coverage->throttled,
-        "unnamed", (json_int_t)coverage->unnamed,
+        "unnamed", (json_int_t)coverage->unnamed.samples,
         "estimated", (json_int_t)coverage->estimated,
         "idle", (json_int_t)coverage->idle,
         "reduced", coverage->reduced != REDUCED_NOTHING,

@@ -178,14 +178,6 @@ static Lacks held_by_code(const Catalog *catalog)
     return held;
 }
 
-/* A reader may learn halfway through a file that an event's counts of samples are not all there. */
-static void repeat_weights(Profile *profile)
-{
-    VEC_FOREACH (entry, &profile->entries)
-        if (profile->events.items[entry->key.event].lacks_samples)
-            entry->count.samples = entry->count.weight ?: 1;
-}
-
 int builder_finish(Builder *builder, Lacks lacks)
 {
     Profile *profile = builder->profile;
@@ -202,6 +194,5 @@ int builder_finish(Builder *builder, Lacks lacks)
         held |= source->host ? LACKS_HOST : 0;
     }
     profile->lacks = lacks | (LACKS_ALL & ~held);
-    repeat_weights(profile);
     return count_cpus(profile);
 }

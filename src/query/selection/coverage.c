@@ -120,7 +120,7 @@ int coverage_add(Coverage *coverage, const Profile *profile)
         const Location *location = &catalog->locations.items[own_location(profile, entry)];
         count_add(&total, entry->count);
         if (catalog_lacks_name(catalog, &catalog->symbols.items[location->symbol]))
-            coverage->unnamed += entry->count.samples;
+            count_add(&coverage->unnamed, entry->count);
         if (entry_is_of_step(profile, entry) &&
             profile_stack_is_thinned(profile, &profile->stacks.items[entry->key.stack]))
             coverage->thinned += entry->count.samples;

@@ -31,7 +31,7 @@ typedef struct Coverage {
     uint64_t stalled_ns;     /* the time that lost most of its samples: see loss.h */
     uint64_t unestimated_ns; /* the part of it for which the selection got no estimate */
     Count total;             /* where it has `missed` weight, rates are estimated */
-    uint64_t unnamed;        /* samples in code that has no name */
+    Count unnamed;           /* in code that has no name */
     uint64_t estimated;      /* samples without a second, taken in proportion to the span */
     uint64_t idle;           /* samples of the idle loop, or of idle waits, that were left out */
     double idle_weight;      /* months of parked threads would pass 2^64 */

@@ -118,7 +118,11 @@ static Selection selection_for(const SelectionReader *reader, const Input *input
 /* No one profile passes the limit, so a total cannot wrap around before it is refused. */
 static int check_total(const Coverage *coverage, Error *error)
 {
-    if (coverage->kind != SAMPLE_WAITING || count_estimate(coverage->total) < (double)INT64_MAX)
+    if (count_estimate(coverage->total) < (double)INT64_MAX)
+        return 0;
+    if (lacks_is_foreign(coverage->lacks))
+        return ERROR(error, -EOVERFLOW, "the files' counts add up to more than the limit of 2^63");
+    if (coverage->kind != SAMPLE_WAITING)
         return 0;
     return ERROR(error, -EOVERFLOW,
                  "the selected waits add up to more than the limit of 292 years; choose a shorter "

@@ -153,8 +153,8 @@ static Counter answer(const char *folder, Question question, Needs needs, Buffer
     AUTO_VEC U32Vec rows = {0};
     OK(ranking_sort(ranking, question.rows.cumulative, question.rows.limit, &rows));
     ck_assert_uint_gt(rows.count, 0);
-    buffer_printf(out, "%ju %ju %ju %d\n", coverage.samples, coverage.unnamed, coverage.idle,
-                  ranking->has_kernel_names);
+    buffer_printf(out, "%ju %ju %ju %d\n", coverage.samples, coverage.unnamed.samples,
+                  coverage.idle, ranking->has_kernel_names);
     VEC_FOREACH (row, &rows)
         describe_row(ranking, *row, out);
     return counter;

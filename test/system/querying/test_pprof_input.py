@@ -148,6 +148,13 @@ def test_a_program_without_a_pid_has_no_count_of_processes(work):
 def test_a_weight_without_samples_makes_all_shares_go_by_weight(work):
     path = by_hand(work / "p", {"0x1234": [1, 750], "main": [0, 250]})
     assert "Samples: not counted, 75.0% without a name" in ask("report", path).stdout
+    counted = by_hand(work / "counted", {"0x1234": [1, 1000]})
+    assert "Samples: not counted, 87.5% without a name" in ask("report", path, counted).stdout
+
+
+def test_files_that_add_up_beyond_the_limit_are_refused(work):
+    paths = [by_hand(work / name, {"main": [1, 2**62 + 2**61]}) for name in "abc"]
+    assert "add up to more than the limit of 2^63" in refusal("report", *paths)
 
 
 def test_what_a_file_lacks_is_said_and_not_invented(go, work):

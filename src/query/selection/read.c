@@ -246,10 +246,13 @@ static int explain_no_match(SelectionReader *reader, Error *error)
         TRY(text_list_intern(&reader->existing.hosts, *host));
     if (spans->count == 0 && reader->coverage->damaged.count == 0)
         TRY(wrong_folder_explain(reader->asked, error));
+    bool may_be_profiles =
+        reader->asked->paths.count > 0 && !reader->asked->files_only && list->files.count == 0;
     if (spans->count == 0)
-        return ERROR(error, -ENODATA, "there is no %s%s in %s",
+        return ERROR(error, -ENODATA, "there is no %s%s in %s%s",
                      reader->coverage->damaged.count > 0 ? "readable " : "",
-                     noun_for_files(&reader->plan), buffer_text(&list->searched));
+                     noun_for_files(&reader->plan), buffer_text(&list->searched),
+                     may_be_profiles ? "; name each profile of another program by itself" : "");
 
     CLEANUP(buffer_deinit) Buffer existing = {0};
     span_list_describe(spans, &existing);

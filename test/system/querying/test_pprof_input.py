@@ -91,6 +91,7 @@ def test_a_file_is_known_by_its_content_also_from_a_pipe(go, work):
         assert by_perfsnap("-", stdin=pipe.stdout) == expected
     assert by_perfsnap(go / "cpu", work / "plain.xml")[0] == 2 * expected[0]
     assert "no readable snapshot" in refusal("report", work)
+    assert "name each profile of another program by itself" in refusal("report", go)
     assert "no readable profile" in refusal("report", go / "legacy")
     assert "no readable snapshot" in refusal("snapshots", go / "cpu")
     assert "it is not XML, and so no snapshot" in refusal("validate", go / "cpu")

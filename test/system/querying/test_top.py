@@ -194,7 +194,7 @@ def test_the_printed_past_ends_where_it_is_told_to(snapshots):
 
 @pytest.mark.parametrize("words, complaint", [
     ("--until now", "add --since"),
-    ("a.xml", "add --since for files"),
+    ("a.xml", "add --since for snapshots"),
     ("--since -1h -F 99", "do not go with --since"),
     ("--since -1h -d 500ms", "whole seconds"),
     ("--since -1h -", "not from a pipe"),

@@ -178,8 +178,8 @@ static int take_arguments(Top *top, int argc, char **argv)
         return settle_past(top, argc, argv);
     if (optind < argc)
         return verb_usage_error(argv[0],
-                                "top is live, and cannot read %s; add --since for files, or -p "
-                                "for a process",
+                                "top is live, and cannot read %s; add --since for snapshots, or "
+                                "-p for a process",
                                 argv[optind]);
     session->browser.span.end_ns = SPAN_AFTER_LIVE_NS;
     session->past.pid = (uint32_t)session->target.pid;

@@ -226,6 +226,18 @@ static const char *noun_for_files(const Plan *plan)
     return "snapshot";
 }
 
+static const char *advice_for_no_files(const SelectionReader *reader)
+{
+    const Selection *asked = reader->asked;
+    if (asked->files_only || reader->plan.list.files.count > 0)
+        return "";
+    if (asked->paths.count > 0)
+        return "; name each profile of another program by itself";
+    return selection_is_of_daemon(asked)
+               ? "; if perfsnapd has just started, ask again in a few seconds"
+               : "";
+}
+
 static int explain_no_match(SelectionReader *reader, Error *error)
 {
     if (reader->coverage->without_threads.count > 0)
@@ -246,13 +258,11 @@ static int explain_no_match(SelectionReader *reader, Error *error)
         TRY(text_list_intern(&reader->existing.hosts, *host));
     if (spans->count == 0 && reader->coverage->damaged.count == 0)
         TRY(wrong_folder_explain(reader->asked, error));
-    bool may_be_profiles =
-        reader->asked->paths.count > 0 && !reader->asked->files_only && list->files.count == 0;
     if (spans->count == 0)
         return ERROR(error, -ENODATA, "there is no %s%s in %s%s",
                      reader->coverage->damaged.count > 0 ? "readable " : "",
                      noun_for_files(&reader->plan), buffer_text(&list->searched),
-                     may_be_profiles ? "; name each profile of another program by itself" : "");
+                     advice_for_no_files(reader));
 
     CLEANUP(buffer_deinit) Buffer existing = {0};
     span_list_describe(spans, &existing);

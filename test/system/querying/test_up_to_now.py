@@ -71,3 +71,7 @@ def test_names_that_were_left_for_later_are_there_for_a_question(daemons, spawn)
     answer = report(daemon, "--since", "-15s", "--pid", child.pid)
     assert "_PyEval_EvalFrameDefault" in json.dumps(answer["rows"])
     assert "pending" not in json.dumps(answer["unnamed"])
+
+
+def test_a_daemon_without_samples_yet_says_to_ask_again(daemons):
+    assert "ask again in a few seconds" in daemons("-e", "none").cli("report", status=1).stderr

@@ -32,7 +32,7 @@ def check(out):
     assert names("script")[0] == "render_page"
     assert names("parents") == ["main_job.sh"]
     assert names("users") == ["nobody"]
-    assert any(row["cpu_seconds"] for row in read("resources")["rows"])
+    assert read("resources")["machines"][0]["cpu_seconds"] > 0  # a host may have no cgroup in use
 
     recorded = sum(snapshot.own_samples(name="short-job")["hot"]
                    for snapshot in harness.snapshots_in(out / "snapshots"))

@@ -116,6 +116,8 @@ def test_installing_and_starting_give_snapshots(out):
 
 def test_a_member_of_the_group_gets_everything_from_the_sandboxed_service(out):
     main_job.check(out)
+    rows = json.loads((out / "resources.json").read_text())["rows"]
+    assert any(row["cpu_seconds"] for row in rows if row["name"].endswith("/perfsnapd.service"))
 
 
 def test_an_upgrade_that_fails_starts_the_former_daemon_again(out):

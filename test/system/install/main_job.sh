@@ -30,6 +30,7 @@ is_recorded() {
 }
 repeat_until is_recorded
 kill -STOP $script
+sleep 1 # "--until now" leaves out the second that is under way
 
 ask report --json --waiting --by wait --pid $waiter >out/waits.json
 ask report --json --pid $script >out/script.json

@@ -29,7 +29,7 @@ def check(out):
     assert (out / "cache").read_text()
 
     assert any("lock" in name and "out/held" in name for name in names("waits"))
-    assert names("script")[0] == "render_page"
+    assert "render_page" in names("script")  # so few samples that PHP's start may lead
     assert names("parents") == ["main_job.sh"]
     assert names("users") == ["nobody"]
     assert read("resources")["machines"][0]["cpu_seconds"] > 0  # a host may have no cgroup in use

@@ -26,7 +26,7 @@ is_recorded() {
     "${as_nobody[@]}" --clear-groups out/short-job 0.2 && ask snapshot &&
         shows libc_start report --wait lock --pid $waiter --cumulative &&
         shows render_page report --pid $script &&
-        shows hot report --comm short-job --history "$state/history"
+        shows ' hot\b' report --comm short-job --history "$state/history"
 }
 repeat_until is_recorded
 kill -STOP $script

@@ -1,5 +1,8 @@
+scene_sources = files('findings/explaining.c', 'findings/scene.c')
+
 unit_tests += [
-  ['explain', files('findings/findings.c', 'findings/scene.c'), [query_dep, store_test_dep]],
+  ['explain', files('findings/findings.c') + scene_sources, [query_dep, store_test_dep]],
+  ['explain-budget', files('findings/budget.c') + scene_sources, [query_dep, store_test_dep]],
   ['first-rows', files('analysis/first-rows.c'), [query_dep, store_test_dep]],
   ['function-match', files('selection/function-match.c'), query_dep],
   ['gate', files('analysis/gate.c'), query_dep],

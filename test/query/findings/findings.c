@@ -1,83 +1,12 @@
 /* Stages incidents on a made-up host, and expects each to be found once, by its cause. */
 #include <math.h>
 
-#include "history/store/stretch.h"
+#include "explaining.h"
 #include "query/findings/detection/ordinary.h"
 #include "query/findings/detection/search.h"
-#include "query/findings/detection/victims.h"
 #include "query/findings/diagnosis/causes.h"
 #include "query/findings/series/sample-series.h"
 #include "query/findings/series/usage-series.h"
-#include "scene.h"
-
-#define AUTO_FINDINGS CLEANUP(findings_deinit)
-#define SCENE(length, ...) (&(Scene){length, .loads = {__VA_ARGS__}})
-#define DURING(first, ...) .when = {.from = first, .to = __VA_ARGS__}
-#define SERVING                                                                                    \
-    {                                                                                              \
-        .rate = 0.4                                                                                \
-    }
-#define IN_DB .program = "db", .cgroup = "/db.service"
-
-static void ignore_progress(UNUSED ReadObserver *observer, UNUSED size_t done, UNUSED size_t total)
-{
-}
-
-static Findings explain_history(const char *folder, Selection selection, Span baseline)
-{
-    buffer_append_text(&selection.history_folder, folder);
-    Findings findings = {0};
-    Error error = {0};
-    FindingsRequest request = {&selection, .baseline = baseline};
-    int r =
-        findings_find(&request, &(ReadObserver){.progress = ignore_progress}, &findings, &error);
-    ck_assert_msg(r == 0, "%s", error_text(&error, r));
-    selection_deinit(&selection);
-    return findings;
-}
-
-static const char *stored(const Scene *scene)
-{
-    const char *folder = make_folder();
-    scene_store(scene, scene->seconds > 3600 ? 600 : 60, folder);
-    return folder;
-}
-
-static Findings explain(const Scene *scene)
-{
-    return explain_history(stored(scene), (Selection){0}, (Span){0});
-}
-
-static void assert_count(const Findings *findings, size_t count)
-{
-    CLEANUP(buffer_deinit) Buffer all = {0};
-    VEC_FOREACH (finding, &findings->list)
-        buffer_printf(&all, "\n%.0f to %.0f: %s", scene_second(finding->span.start_ns),
-                      scene_second(finding->span.end_ns), buffer_text(&finding->summary));
-    ck_assert_msg(findings->list.count == count, "not %zu findings:%s", count, buffer_text(&all));
-}
-
-static void assert_says(const Finding *finding, const char *words)
-{
-    ck_assert_msg(strstr(buffer_text(&finding->summary), words), "no \"%s\" in: %s", words,
-                  buffer_text(&finding->summary));
-}
-
-static const Finding *only(const Findings *findings, FindingKind kind, Shape shape)
-{
-    assert_count(findings, 1);
-    const Finding *finding = findings->list.items;
-    ck_assert_msg(finding->kind == kind && finding->shape == shape, "a %s of %s: %s",
-                  shape_name(finding->shape), finding_kind_name(finding->kind),
-                  buffer_text(&finding->summary));
-    return finding;
-}
-
-static void assert_time(const Finding *finding, double from, double to, double tolerance)
-{
-    ck_assert_double_eq_tol(scene_second(finding->span.start_ns), from, tolerance);
-    ck_assert_double_eq_tol(scene_second(finding->span.end_ns), to, tolerance);
-}
 
 START_TEST(a_spike_is_in_the_deepest_function_of_the_program)
 {
@@ -203,27 +132,6 @@ START_TEST(a_neighbour_is_named_even_if_only_its_victim_is_selected)
 }
 END_TEST
 
-/* Stages a job that starves db, and leaves the wait for victims_add() alone to find. */
-static AnomalyList seek_victims(BudgetLevel level, SeriesSet *set)
-{
-    Scene *scene =
-        SCENE(600, {IN_DB, .rate = 0.5}, {DURING(200, 500), IN_DB, .rate = 0.6, .wait = WAIT_CPU},
-              {DURING(200, 500), .program = "xz", .rate = 1, .is_job = true});
-    scene->budget_level = level;
-    scene->over_budget = (When){0, .to = scene->seconds};
-    CLEANUP(profile_deinit) Profile profile = {0};
-    AnomalyList anomalies = {0};
-    Random random = random_seeded();
-    scene_sample(scene, &random, 0, scene->seconds, &profile);
-    OK(series_add_samples(set, &profile));
-    OK(search_anomalies(set, (Scope){.judged = ALL_TIME}, &anomalies));
-    VEC_FOREACH (anomaly, &anomalies)
-        anomaly->dismissed |= !anomaly_is(anomaly, MEASURE_CPU);
-    anomalies_drop_ordinary(set, &anomalies);
-    OK(victims_add(set, &anomalies));
-    return anomalies;
-}
-
 START_TEST(a_new_job_has_victims_that_the_search_did_not_find)
 {
     CLEANUP(series_set_deinit) SeriesSet set = {0};
@@ -347,14 +255,6 @@ START_TEST(hosts_are_judged_apart)
     assert_says(only(&findings, FINDING_CPU, SHAPE_SPIKE), "on small used");
 }
 END_TEST
-
-static void coarsen(const char *folder, unsigned level)
-{
-    CLEANUP(stretch_deinit) Stretch stretch = {.path = stretch_path(folder, SCENE_START, "")};
-    OK(database_read_contents(stretch.path.text, &stretch.contents, NULL));
-    for (Slot slot; contents_find_coarsenable(&stretch.contents, level, &slot);)
-        OK(stretch_coarsen(&stretch, slot, 1000, NULL));
-}
 
 START_TEST(a_spike_and_a_step_are_found_as_the_history_ages)
 {
@@ -496,108 +396,6 @@ START_TEST(a_cause_is_sought_only_within_reach)
 }
 END_TEST
 
-static Findings explain_over_budget(Scene *scene, BudgetLevel level, unsigned from, unsigned to)
-{
-    scene->budget_level = level;
-    scene->over_budget = (When){from, .to = to};
-    return explain(scene);
-}
-
-START_TEST(fewer_samples_for_the_cpu_budget_are_no_spike)
-{
-    AUTO_FINDINGS Findings findings = explain_over_budget(SCENE(1200, SERVING, {IN_DB, .rate = 1},
-                                                                {.program = "cache", .rate = 0.2},
-                                                                {.program = "queue", .rate = 0.6}),
-                                                          BUDGET_RATE_64TH, 600, 660);
-    assert_count(&findings, 0);
-}
-
-START_TEST(one_pass_that_stands_for_many_seconds_is_no_long_wait)
-{
-    AUTO_FINDINGS Findings findings =
-        explain_over_budget(SCENE(1200, SERVING, {.rate = 0.5, .wait = WAIT_LOCK},
-                                  {IN_DB, .rate = 1, .wait = WAIT_CPU}),
-                            BUDGET_FEW_PASSES, 600, 900);
-    assert_count(&findings, 0);
-}
-
-START_TEST(the_return_of_the_full_rate_is_no_storm)
-{
-    AUTO_FINDINGS Findings findings = explain_over_budget(
-        SCENE(600, {.program = "cc", .parent = "make", .rate = 0.4, .is_storm = true}),
-        BUDGET_RATE_4TH, 0, 300);
-    assert_count(&findings, 0);
-}
-
-START_TEST(a_caller_that_the_cpu_budget_had_dropped_has_not_risen)
-{
-    AUTO_FINDINGS Findings findings =
-        explain_over_budget(SCENE(600, {.rate = 1, .stack = "main serve libc_copy"},
-                                  {DURING(300, 600), .rate = 0.8, .stack = "main audit libc_sort"}),
-                            BUDGET_NO_CALLERS, 0, 300);
-    ck_assert_str_eq(only(&findings, FINDING_CPU, SHAPE_STEP)->function, "libc_sort");
-}
-
-START_TEST(lines_and_inlined_functions_that_the_cpu_budget_had_dropped_have_not_risen)
-{
-    AUTO_FINDINGS Findings findings = explain_over_budget(
-        SCENE(600, {.rate = 1, .inlined = "parse"}, {DURING(300, 600), .rate = 0.8}),
-        BUDGET_NO_LINES, 0, 300);
-    const Finding *step = only(&findings, FINDING_CPU, SHAPE_STEP);
-    ck_assert_str_eq(step->function, "serve");
-    ck_assert_uint_eq(step->line, 0);
-}
-
-START_TEST(neither_script_nor_runtime_has_risen_where_script_frames_were_dropped)
-{
-    for (unsigned from = 0; from <= 300; from += 300) {
-        AUTO_FINDINGS Findings findings = explain_over_budget(
-            SCENE(600, {.rate = 1, .stack = "main vm_eval py_render"},
-                  {DURING(300, 600), .rate = 0.8, .stack = "main vm_call py_audit"}),
-            BUDGET_NO_CALLERS, from, from + 300);
-        ck_assert_str_eq(only(&findings, FINDING_CPU, SHAPE_STEP)->function, "");
-    }
-}
-
-START_TEST(page_faults_that_the_cpu_budget_had_hidden_blame_no_program)
-{
-    Scene *scene =
-        SCENE(300, {.rate = 1.5}, {.rate = 0.2, .stack = "main grow k_page_fault k_clear_page"});
-    scene->short_of_memory = (When){180, .to = 240};
-    AUTO_FINDINGS Findings findings = explain_over_budget(scene, BUDGET_NO_CALLERS, 0, 180);
-    ck_assert_str_eq(only(&findings, FINDING_MEMORY, SHAPE_SPIKE)->program, "");
-}
-
-START_TEST(the_busiest_second_among_fewer_samples_is_no_spike)
-{
-    Scene *scene = SCENE(2 * 3600, {.rate = 1});
-    scene->budget_level = BUDGET_RATE_16TH;
-    scene->over_budget = (When){3600, .to = 4200};
-    const char *folder = stored(scene);
-    coarsen(folder, LEVEL_WINDOW);
-    AUTO_FINDINGS Findings findings = explain_history(folder, (Selection){0}, (Span){0});
-    assert_count(&findings, 0);
-}
-
-START_TEST(few_passes_name_no_victim)
-{
-    CLEANUP(series_set_deinit) SeriesSet set = {0};
-    AUTO_VEC AnomalyList anomalies = seek_victims(BUDGET_FEW_PASSES, &set);
-    ck_assert_uint_eq(anomalies.count, 1);
-    ck_assert_str_eq(series_text(&set, anomalies.items[0].key.name), "xz");
-}
-
-START_TEST(clear_incidents_are_found_beyond_the_cpu_budget)
-{
-    AUTO_FINDINGS Findings busy = explain_over_budget(
-        SCENE(600, SERVING, {DURING(320, 350), .rate = 2}), BUDGET_RATE_16TH, 300, 420);
-    assert_time(only(&busy, FINDING_CPU, SHAPE_SPIKE), 320, 350, 4);
-    AUTO_FINDINGS Findings stuck =
-        explain_over_budget(SCENE(600, SERVING, {DURING(315, 375), .rate = 8, .wait = WAIT_LOCK}),
-                            BUDGET_FEW_PASSES, 300, 420);
-    assert_time(only(&stuck, FINDING_WAITING, SHAPE_SPIKE), 315, 375, 1);
-}
-
 UNIT_TESTS(a_machine_short_of_memory_blames_only_a_program_that_faults_much,
            a_quota_that_many_programs_use_up_blames_none,
            a_program_that_waits_for_a_cpu_is_not_its_own_victim,
@@ -617,13 +415,4 @@ UNIT_TESTS(a_machine_short_of_memory_blames_only_a_program_that_faults_much,
            gaps_losses_jobs_and_perfsnap_itself_are_no_findings,
            a_baseline_shows_what_fills_the_span, hosts_are_judged_apart,
            a_spike_and_a_step_are_found_as_the_history_ages,
-           noise_and_wandering_traffic_seldom_make_a_finding, modest_incidents_are_seldom_missed,
-           fewer_samples_for_the_cpu_budget_are_no_spike,
-           one_pass_that_stands_for_many_seconds_is_no_long_wait,
-           the_return_of_the_full_rate_is_no_storm,
-           a_caller_that_the_cpu_budget_had_dropped_has_not_risen,
-           lines_and_inlined_functions_that_the_cpu_budget_had_dropped_have_not_risen,
-           neither_script_nor_runtime_has_risen_where_script_frames_were_dropped,
-           page_faults_that_the_cpu_budget_had_hidden_blame_no_program,
-           the_busiest_second_among_fewer_samples_is_no_spike, few_passes_name_no_victim,
-           clear_incidents_are_found_beyond_the_cpu_budget)
+           noise_and_wandering_traffic_seldom_make_a_finding, modest_incidents_are_seldom_missed)

@@ -6,6 +6,7 @@
 #include "cli/options/mistyped.h"
 #include "cli/options/verb.h"
 #include "cli/output/terminal.h"
+#include "cli/output/url.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "config.h"
@@ -41,7 +42,8 @@ static const Verb *find_verb(const char *name)
 static int refuse_verb(const char *word)
 {
     if (word[0] == '-')
-        return verb_usage_error(NULL, "there is no option %s before the verb", word);
+        return verb_usage_error(NULL, "there is no option %.*s before the verb",
+                                verb_option_name_length(word), word);
     CLEANUP(nearest_deinit) Nearest nearest = {.typed = word};
     for (size_t i = 0; i < ARRAY_LEN(groups); i++)
         for (const Verb *const *verb = groups[i].verbs; *verb; verb++)
@@ -172,8 +174,10 @@ static int run(int argc, char **argv)
 static void log_to_terminal(LogSite *site, int level, int code, const char *message)
 {
     CLEANUP(buffer_deinit) Buffer line = {0};
-    buffer_printf(&line, "%s: %s%s\n", program_invocation_short_name,
-                  level == LOG_WARNING ? "warning: " : "", message);
+    buffer_printf(&line, "%s: %s", program_invocation_short_name,
+                  level == LOG_WARNING ? "warning: " : "");
+    url_append_masked(&line, message);
+    buffer_append_byte(&line, '\n');
     if (line.failed)
         log_to_stderr(site, level, code, message);
     else

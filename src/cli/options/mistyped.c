@@ -4,10 +4,24 @@
 static const struct {
     const char *typed, *option;
 } synonyms[] = {
-    {"from", "--since"},   {"last", "--since"},     {"start", "--since"},  {"to", "--until"},
-    {"end", "--until"},    {"user", "--uid"},       {"program", "--comm"}, {"process", "--pid"},
-    {"p", "--pid"},        {"service", "--unit"},   {"u", "--unit"},       {"top", "--limit"},
-    {"symbol", "--focus"}, {"function", "--focus"}, {"sort", "--by"},
+    {"from", "--since"},
+    {"last", "--since"},
+    {"start", "--since"},
+    {"to", "--until"},
+    {"end", "--until"},
+    {"user", "--uid"},
+    {"program", "--comm"},
+    {"process", "--pid"},
+    {"p", "--pid"},
+    {"service", "--unit"},
+    {"u", "--unit"},
+    {"top", "--limit"},
+    {"symbol", "--focus"},
+    {"function", "--focus"},
+    {"sort", "--by"},
+    {"password", "--token-file"},
+    {"api-key", "--token-file"},
+    {"bearer-token", "--token-file"},
 };
 
 void mistyped_offer(const Nearest *nearest, Buffer *out)

@@ -50,6 +50,11 @@ static const char *refused_word(char **argv, const char *letter)
     return text_after(last, "--") && strchr(last, '=') ? last : letter;
 }
 
+int verb_option_name_length(const char *word)
+{
+    return (int)strcspn(word, "=");
+}
+
 int verb_option_error(int option, char **argv)
 {
     if (option == ':')
@@ -57,11 +62,16 @@ int verb_option_error(int option, char **argv)
     const char letter[] = {'-', (char)optopt, '\0'};
     const char *word = refused_word(argv, letter);
     if (optopt != 0 && text_after(word, "--"))
-        return verb_usage_error(argv[0], "%.*s takes no value", (int)strcspn(word, "="), word);
+        return verb_usage_error(argv[0], "%.*s takes no value", verb_option_name_length(word),
+                                word);
 
     CLEANUP(buffer_deinit) Buffer offer = {0};
     mistyped_offer_option(word, running_help, &offer);
-    return verb_usage_error(argv[0], "%s has no option %s%s", argv[0], word, buffer_text(&offer));
+    if (offer.size == 0 && text_after(word, letter) &&
+        !text_after(word, "--")) /* the rest may be a value, as in -pSECRET */
+        word = letter;
+    return verb_usage_error(argv[0], "%s has no option %.*s%s", argv[0],
+                            verb_option_name_length(word), word, buffer_text(&offer));
 }
 
 int verb_take_json(int argc, char **argv, bool *out_json)

@@ -54,6 +54,9 @@ int verb_usage_error(const char *verb, const char *format, ...) PRINTF(2, 3);
 /* For what getopt_long() returned that the verb does not know. Start the short options with `:`. */
 int verb_option_error(int option, char **argv);
 
+/* Of `--name=value`, messages show only the name, as the value may be a secret. */
+int verb_option_name_length(const char *word);
+
 /* These print their own errors, and return an exit status. */
 
 /* Reads the options of a verb that has only `--json`. */

@@ -403,5 +403,55 @@ def test_bad_arguments_send_nothing(work, store, words, status, complaint):
     assert store.requests == 0
 
 
+NO_TOKEN_FILE = "put the token or password in a file, and give that file's name"
+
+
+@pytest.mark.parametrize("words, status, advice", [
+    (["--token", "hunter2"], 1, "the file of --token-file: No such file or directory; put the"),
+    (["--token-file=" + "hunter2" * 100], 1, NO_TOKEN_FILE),
+    (["--user", "me", "--token-file", "hunter2"], 1, NO_TOKEN_FILE),
+    (["--user", "me:hunter2"], 1, "--user needs --token-file"),
+    (["--user", "me", "hunter2"], 2, "goes in the file of --token-file"),
+    (["--token", "Bearer", "hunter2"], 2, "goes in the file of --token-file"),
+    (["--password=hunter2"], 2, "no option --password; did you mean --token-file?"),
+    (["--t=hunter2"], 2, "no option --t"),
+    (["-phunter2"], 2, "no option -p\n"),
+    (["--header", "X-Api-Key:", "hunter2"], 2, "put the whole header in quotes"),
+    (["--header", "Bearer hunter2"], 2, "Name: value"),
+    (["--url", "https://HOST", "--key", "hunter2"], 1, "put the private key in a file"),
+    (["--url", "https://HOST", "--cert", "a.pem:hunter2"], 1, "put the certificate in a file"),
+    (["--url", "http://me:hunter2@HOST:port"], 2, "--url needs an address like"),
+    (["--store", "http://me:hunter2@HOST"], 2, 'not "http://***@127.0.0.1:'),
+    (["HTTPS://me:hunter2/@x@HOST"], 1, "HTTPS://***@127.0.0.1:"),
+])
+def test_a_secret_in_the_wrong_place_is_not_shown(work, store, words, status, advice):
+    snapshot(work, ONE)
+    words = [word.replace("HOST", store.url.removeprefix("http://")) for word in words]
+    result = push(work, store, *words, status=status, cwd=work)
+    assert advice in result.stderr and "hunter2" not in result.stderr + result.stdout
+    assert store.requests == 0
+
+
+def test_a_password_that_a_slash_has_made_a_path_is_not_shown(work, store):
+    snapshot(work, ONE)
+    store.script = [Reply(404)]
+    result = push(work, store, "--url", store.url + "/hunter2@store?key=hunter2", status=1)
+    assert json.loads(result.stdout)["url"] == "http://***@store/push.v1.PusherService/Push"
+    assert "cannot push to http://***@store/" in result.stderr and "hunter2" not in result.stderr
+
+
+def test_an_abbreviation_of_token_file_takes_a_file_and_a_folder_may_follow(work, store):
+    snapshot(work, ONE)
+    (work / "token").write_text("s3cret")
+    (work / "more").mkdir()
+    store.authorization = "Bearer s3cret"
+    assert push(work, store, "--token", "token", "more", cwd=work).counts == {"sent": 1}
+
+
+def test_an_option_before_the_verb_is_named_without_its_value():
+    result = harness.perfsnap("--token=hunter2", "push", status=2)
+    assert "there is no option --token before the verb" in result.stderr
+
+
 def test_other_verbs_do_not_load_libcurl():
     assert "libcurl" not in harness.run("ldd", harness.BUILD / "perfsnap").stdout

@@ -55,7 +55,7 @@ def test_every_verb_offers_the_nearest_names(shop, option, typed, offer, status)
 
 @pytest.mark.parametrize("words, complaint", [
     ("explian", "no verb explian; did you mean explain?"),
-    ("explain --basline=x", "no option --basline=x; did you mean --baseline?"),
+    ("explain --basline=x", "no option --basline; did you mean --baseline?"),
     ("explain --sort x", "no option --sort"),
     ("report --user root", "no option --user; did you mean --uid?"),
     ("report --json -since -1h", "no option -since; did you mean --since?"),

@@ -1,22 +1,20 @@
 /* perfsnap push: sends snapshots to a fleet's profile store. */
-#include <ctype.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 
 #include "cli/options/selection.h"
 #include "cli/options/verb.h"
 #include "cli/output/json.h"
+#include "cli/output/url.h"
 #include "cli/verbs/push/backlog.h"
+#include "cli/verbs/push/credentials.h"
 #include "common/base/clock.h"
 #include "common/base/disk.h"
-#include "common/base/io.h"
 #include "common/base/log.h"
 #include "common/base/units.h"
 #include "export/formats/otlp.h"
 
 #define TENANT_HEADER "X-Scope-OrgID: "
-#define TOKEN_MAX_BYTES (16 * KIB) /* more than servers take in a header */
 #define AGE_UNSET UINT64_MAX
 
 /* Pyroscope takes 4 MiB, but its rate limiter never lets more than 2 MiB through at once. */
@@ -173,6 +171,21 @@ static int take_option(PushOptions *options, int option, Error *error)
     }
 }
 
+/*
+ * Without quotes, `--header Authorization: Bearer SECRET` leaves the secret among the names of
+ * snapshots, where the error for a missing file would show it.
+ */
+static int check_next_word(int option, const char *next, Error *error)
+{
+    bool may_be_secret =
+        option == OPTION_HEADER || option == OPTION_TOKEN_FILE || option == OPTION_USER;
+    if (!may_be_secret || !next || next[0] == '-' || access(next, F_OK) == 0)
+        return 0;
+    return ERROR(error, -EINVAL, "the word after its value names no snapshot or folder; %s",
+                 option == OPTION_HEADER ? "put the whole header in quotes"
+                                         : "a token or password goes in the file of --token-file");
+}
+
 static int take_options(PushOptions *options, int argc, char **argv)
 {
     for (int option, index; (option = getopt_long(argc, argv, ":", long_options, &index)) != -1;) {
@@ -182,6 +195,8 @@ static int take_options(PushOptions *options, int argc, char **argv)
             continue;
         }
         int r = take_option(options, option, &error);
+        if (r >= 0)
+            r = check_next_word(option, argv[optind], &error);
         if (r < 0)
             return verb_usage_error("push", "--%s: %s", long_options[index].name,
                                     error_text(&error, r));
@@ -215,45 +230,6 @@ static int parse_arguments(PushOptions *options, int argc, char **argv)
         r = add_header(options, "Content-Encoding: ", options->store->content_encoding, NULL);
     return verb_exit_status(r, &(Error){0})
                ?: selection_take_paths(&options->selection, argc, argv);
-}
-
-/* Editors add a byte-order mark and line ends, and people copy the header's first word too. */
-static void trim_token(Buffer *token)
-{
-    if (text_after(buffer_text(token), "\xef\xbb\xbf"))
-        buffer_consume(token, 3);
-    while (token->size > 0 && isspace((uint8_t)token->data[token->size - 1]))
-        buffer_truncate(token, token->size - 1);
-    buffer_consume(token, strspn(buffer_text(token), " \t\r\n"));
-    if (text_after(buffer_text(token), "Bearer "))
-        buffer_consume(token, strlen("Bearer "));
-}
-
-/* From the file named or else from systemd's credential `token`, if there is one. */
-static int read_token(PushOptions *options, Error *error)
-{
-    CLEANUP(buffer_deinit) Buffer credential = {0};
-    const char *folder = getenv("CREDENTIALS_DIRECTORY");
-    if (folder)
-        buffer_printf(&credential, "%s/token", folder);
-    TRY(buffer_status(&credential));
-    const char *path = options->token_file;
-    if (!path && access(buffer_text(&credential), F_OK) == 0)
-        path = credential.data;
-    if (!path && options->http.user)
-        return ERROR(error, -ENOKEY, "--user needs --token-file, which holds the password");
-    if (!path)
-        return 0;
-
-    Buffer *token = &options->token;
-    int r = io_read_file(AT_FDCWD, path, TOKEN_MAX_BYTES, token);
-    if (r < 0)
-        return ERROR(error, r, "cannot read the token from %s: %m", path);
-    trim_token(token);
-    if (token->size == 0 || text_clean_length(token->data, token->size) < token->size)
-        return ERROR(error, -EBADMSG, "%s must hold the token alone, on one line", path);
-    options->http.token = token->data;
-    return 0;
 }
 
 static int make_state_folder(const PushOptions *options, Buffer *out, Error *error)
@@ -314,9 +290,12 @@ static int find_state_path(const PushOptions *options, const char *address, Buff
 
 static int print_json(const Sender *sender, const BacklogCounts *counts)
 {
+    CLEANUP(buffer_deinit) Buffer url = {0};
+    url_append_masked(&url, http_address(sender->http));
+    TRY(buffer_status(&url));
     // clang-format off
     return output_json(json_pack("{so ss s{sI sI sI sI sI sI sI} s{sI sI} sI}",
-        "url", output_json_text(http_address(sender->http)),
+        "url", output_json_text(url.data),
         "store", sender->store->name,
         "snapshots",
             "sent", (json_int_t)counts->sent,
@@ -376,6 +355,16 @@ static int send_and_report(const PushOptions *options, Sender *sender, Error *er
     return r < 0 ? r : exit_status_of(&counts);
 }
 
+static int read_token(PushOptions *options, Error *error)
+{
+    TRY(credentials_read_token(options->token_file, &options->token, error));
+    if (options->token.size > 0)
+        options->http.token = options->token.data;
+    else if (options->http.user)
+        return ERROR(error, -ENOKEY, "--user needs --token-file, which holds the password");
+    return 0;
+}
+
 static int push(PushOptions *options, Error *error)
 {
     TRY(read_token(options, error));
@@ -383,7 +372,9 @@ static int push(PushOptions *options, Error *error)
     int r = http_new(&options->http, &http, error);
     if (r < 0)
         return r == -EINVAL ? verb_usage_error("push", "%s", error->text) : r;
-    if (options->http.token && text_after(http_address(http), "http:"))
+    if (text_after(http_address(http), "https:"))
+        TRY(credentials_check_certificate(&options->http, error));
+    else if (options->http.token)
         log_warning(0, "the token travels in the clear; use an https address");
 
     CLEANUP(buffer_deinit) Buffer path = {0};

@@ -64,6 +64,7 @@ cli_sources = files(
   'verbs/push/pyroscope.c',
   'verbs/push/raw-series.c',
   'verbs/push/reply.c',
+  'verbs/push/scheme.c',
   'verbs/push/sender.c',
   'verbs/push/series.c',
   'verbs/push/state.c',

@@ -4,7 +4,7 @@
 #include "common/profile/container.h"
 #include "export/formats/display-name.h"
 
-static bool append_innermost(Buffer *out, const char *cgroup)
+bool service_append_innermost(Buffer *out, const char *cgroup)
 {
     static const char ending[] = ".service";
     const char *service = NULL;
@@ -28,14 +28,14 @@ bool service_append_of_cgroup(Buffer *out, const char *cgroup)
 {
     Container container = container_of_cgroup(cgroup);
     if (!container.id[0] && !container.pod_uid[0])
-        return append_innermost(out, cgroup);
-    if (append_innermost(out, container.below))
+        return service_append_innermost(out, cgroup);
+    if (service_append_innermost(out, container.below))
         return true;
 
     /* Podman can run a container as a service of its own. */
     static const char *const runtimes[] = {"docker", "containerd", "crio", "podman"};
     size_t start = out->size;
-    bool own = !container.pod_uid[0] && append_innermost(out, cgroup);
+    bool own = !container.pod_uid[0] && service_append_innermost(out, cgroup);
     for (size_t i = 0; own && i < ARRAY_LEN(runtimes); i++)
         own = !text_equal(buffer_text(out) + start, runtimes[i]);
     if (!own)
@@ -43,15 +43,15 @@ bool service_append_of_cgroup(Buffer *out, const char *cgroup)
     return own;
 }
 
-static const Module *outermost_module(const Profile *profile, const ProfileEntry *entry)
+const Module *service_outermost_module(const Profile *profile, const ProfileEntry *entry)
 {
     const Stack *stack = &profile->stacks.items[entry->key.stack];
     return location_module(&profile->catalog, profile_frames(profile, stack)[stack->depth - 1]);
 }
 
 /* Kernel threads are many, and their names change with the work in hand. */
-static void append_program(Buffer *out, const Profile *profile, const ProfileEntry *entry,
-                           bool starts_in_kernel)
+void service_append_program(Buffer *out, const Profile *profile, const ProfileEntry *entry,
+                            bool starts_in_kernel)
 {
     const Process *process = profile_process_of(profile, entry);
     buffer_append_text(out, starts_in_kernel && !process->exe ? "kernel"
@@ -61,14 +61,6 @@ static void append_program(Buffer *out, const Profile *profile, const ProfileEnt
 void service_append(Buffer *out, const Profile *profile, const ProfileEntry *entry)
 {
     if (!service_append_of_cgroup(out, profile_text(profile, entry->key.cgroup)))
-        append_program(out, profile, entry, outermost_module(profile, entry)->kind == FRAME_KERNEL);
-}
-
-void service_append_as_release_1_0(Buffer *out, const Profile *profile, const ProfileEntry *entry)
-{
-    const char *module = profile_text(profile, outermost_module(profile, entry)->name);
-    bool starts_in_kernel = module[0] == '[' && !text_equal(module, NAME_EXCLUDED) &&
-                            !text_equal(module, NAME_OVERFLOW) && !text_equal(module, NAME_UNKNOWN);
-    if (!append_innermost(out, profile_text(profile, entry->key.cgroup)))
-        append_program(out, profile, entry, starts_in_kernel);
+        service_append_program(out, profile, entry,
+                               service_outermost_module(profile, entry)->kind == FRAME_KERNEL);
 }

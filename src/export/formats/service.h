@@ -16,5 +16,10 @@ bool service_append_of_cgroup(Buffer *out, const char *cgroup);
 /* Appends that of the entry's cgroup, or else its program, or `kernel` for a kernel thread. */
 void service_append(Buffer *out, const Profile *profile, const ProfileEntry *entry);
 
-/* That release let a runtime's service count, and took the vDSO and JIT code for the kernel. */
-void service_append_as_release_1_0(Buffer *out, const Profile *profile, const ProfileEntry *entry);
+/* The parts of that, from which `push` makes the services of its earlier schemes. */
+
+/* As service_append_of_cgroup(), but any service counts. */
+bool service_append_innermost(Buffer *out, const char *cgroup);
+const Module *service_outermost_module(const Profile *profile, const ProfileEntry *entry);
+void service_append_program(Buffer *out, const Profile *profile, const ProfileEntry *entry,
+                            bool starts_in_kernel);

@@ -83,8 +83,8 @@ static bool is_in_span(const Selection *selection, Span span)
 
 static bool is_too_old(const Backlog *backlog, Span span, SeriesScheme scheme)
 {
-    return backlog->options->max_age_ns > 0 &&
-           batch_timestamp_ns(span, scheme) + backlog->options->max_age_ns < realtime_ns();
+    uint64_t max_age_ns = backlog->options->max_age_ns, now_ns = realtime_ns();
+    return max_age_ns > 0 && scheme_timestamp_ns(scheme, span) < now_ns - MIN(max_age_ns, now_ns);
 }
 
 static int set_status(Backlog *backlog, PushRecord *record, PushStatus status, Error *error)

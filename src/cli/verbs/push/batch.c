@@ -1,9 +1,6 @@
 #include "cli/verbs/push/batch.h"
 
-#include "common/base/clock.h"
 #include "export/formats/pprof.h"
-
-#define TIMESTAMP_MAX_LEAD_NS (300 * NS_PER_S)
 
 static void piece_deinit(Piece *piece)
 {
@@ -21,13 +18,6 @@ bool batch_ends_series(const Batch *batch, const Piece *piece)
 {
     return piece->entries + piece->count ==
            batch->list->entries.items + piece->series->first + piece->series->count;
-}
-
-uint64_t batch_timestamp_ns(Span span, SeriesScheme scheme)
-{
-    if (scheme == SERIES_OF_RELEASE_1_0 || span.end_ns <= span.start_ns + TIMESTAMP_MAX_LEAD_NS)
-        return span.start_ns;
-    return span.end_ns - TIMESTAMP_MAX_LEAD_NS;
 }
 
 /* Halves the piece until it fits, or is one stack. */

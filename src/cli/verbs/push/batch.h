@@ -48,11 +48,3 @@ int batch_fill(Batch *batch, BatchStart start, const BatchLimits *limits);
 
 /* Whether the piece is the last of its series. */
 bool batch_ends_series(const Batch *batch, const Piece *piece);
-
-/*
- * The time that Pyroscope is told, and from which a span's age is counted: its start, but no more
- * than five minutes before its end. By its start, a snapshot of an hour would be an hour old as
- * soon as it was written. Release 1.0 always gave the start, and a piece that it had in flight is
- * known for a copy only by that.
- */
-uint64_t batch_timestamp_ns(Span span, SeriesScheme scheme);

@@ -13,7 +13,7 @@
 /* The pieces of a series are a millisecond apart, or they would be taken for copies. */
 static Span span_of(const Piece *piece, SeriesScheme scheme)
 {
-    uint64_t start_ns = batch_timestamp_ns(piece->span, scheme) + piece->number * NS_PER_MS;
+    uint64_t start_ns = scheme_timestamp_ns(scheme, piece->span) + piece->number * NS_PER_MS;
     return (Span){start_ns, start_ns + (piece->span.end_ns - piece->span.start_ns)};
 }
 

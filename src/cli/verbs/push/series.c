@@ -3,7 +3,6 @@
 #include "common/profile/container.h"
 #include "export/formats/display-name.h"
 #include "export/formats/pprof.h"
-#include "export/formats/service.h"
 
 typedef struct SeriesEntry {
     Series series;        /* without `first` and `count` */
@@ -32,10 +31,7 @@ static int add_service(SeriesList *list, const Profile *profile, const ProfileEn
                        SeriesScheme scheme)
 {
     CLEANUP(buffer_deinit) Buffer service = {0};
-    if (scheme == SERIES_OF_RELEASE_1_0)
-        service_append_as_release_1_0(&service, profile, entry);
-    else
-        service_append(&service, profile, entry);
+    scheme_append_service(scheme, &service, profile, entry);
     TRY(buffer_status(&service));
     return strings_add(&list->names, buffer_text(&service));
 }

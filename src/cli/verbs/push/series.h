@@ -5,25 +5,13 @@
  */
 #pragma once
 
+#include "cli/verbs/push/scheme.h"
 #include "common/base/text.h"
-#include "common/profile/profile.h"
 
 enum {
     SERIES_LABELS_MAX = 28, /* Pyroscope takes 30 and adds some of its own; the rest are left out */
     LABEL_MAX_BYTES = 1024, /* its limit for names, and half of that for values; the rest is cut */
 };
-
-/*
- * State files hold these numbers, and count entries in the order that the scheme gives. So what a
- * released scheme does must never change: add another.
- */
-typedef enum SeriesScheme {
-    SERIES_OF_RELEASE_1_0 = 1, /* by service, as that release told them */
-    SERIES_BY_SERVICE = 2,
-    SERIES_BY_CONTAINER = 3, /* and by pod */
-    SERIES_BY_PROCESS = 4,   /* by container too, and the entries of threads are kept apart */
-    SERIES_SCHEME_MAX = SERIES_BY_PROCESS,
-} SeriesScheme;
 
 typedef struct Series {
     uint32_t source, event;

@@ -11,7 +11,7 @@
  */
 #pragma once
 
-#include "cli/verbs/push/series.h"
+#include "cli/verbs/push/scheme.h"
 #include "common/base/buffer.h"
 #include "common/base/error.h"
 #include "common/base/index.h"

@@ -5,6 +5,7 @@
 static void piece_deinit(Piece *piece)
 {
     series_labels_deinit(&piece->labels);
+    buffer_deinit(&piece->pprof);
 }
 
 void batch_deinit(Batch *batch)
@@ -21,16 +22,16 @@ bool batch_ends_series(const Batch *batch, const Piece *piece)
 }
 
 /* Halves the piece until it fits, or is one stack. */
-static int shorten(const Profile *profile, Piece *piece, uint64_t max_bytes, uint64_t *out_bytes)
+static int encode(const Profile *profile, Piece *piece, uint64_t max_bytes)
 {
-    CLEANUP(output_stream_deinit) OutputStream stream = {0};
     for (;; piece->count = (piece->count + 1) / 2) {
         PprofPiece pprof = {piece->entries, piece->count, piece->span.start_ns, piece->span.end_ns};
-        buffer_truncate(&stream.buffer, 0);
+        CLEANUP(output_stream_deinit) OutputStream stream = {0};
         TRY(pprof_write_piece(profile, &pprof, &stream));
-        *out_bytes = stream.buffer.size;
-        if (*out_bytes <= max_bytes || piece->count == 1)
+        if (stream.buffer.size <= max_bytes || piece->count == 1) {
+            piece->pprof = TAKE(stream.buffer);
             return 0;
+        }
     }
 }
 
@@ -54,17 +55,17 @@ static int add_piece(Batch *batch, const Series *series, BatchStart start,
         .entries = &batch->list->entries.items[start.entry],
         .count = MIN(series->first + series->count - start.entry, max_stacks),
         .number = start.piece,
-        .span = {source->start_ns, source->end_ns},
+        .span = batch->span_of((Span){source->start_ns, source->end_ns}, start.piece,
+                               batch->list->scheme),
     };
-    uint64_t bytes;
-    TRY(shorten(batch->profile, &piece, limits->max_bytes, &bytes));
+    TRY(encode(batch->profile, &piece, limits->max_bytes));
     TRY(series_labels_build(&piece.labels, batch->profile, batch->list, series));
-    bytes += measure_labels(&piece.labels);
+    uint64_t bytes = piece.pprof.size + measure_labels(&piece.labels);
     if (batch->pieces.count > 0 && batch->bytes + bytes > limits->max_bytes)
         return false;
 
     TRY(VEC_PUSH(&batch->pieces, piece));
-    piece.labels = (SeriesLabels){0};
+    piece = (Piece){0};
     batch->bytes += bytes;
     return true;
 }

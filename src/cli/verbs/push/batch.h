@@ -2,7 +2,6 @@
 #pragma once
 
 #include "cli/verbs/push/series.h"
-#include "common/base/span.h"
 
 /* Pyroscope works on so many series of a request at once. More would only wait there. */
 enum { BATCH_MAX_PIECES = 256 };
@@ -14,14 +13,19 @@ typedef struct Piece {
     const ProfileEntry *entries; /* at least one */
     size_t count;
     uint64_t number; /* how many pieces of its series come before it */
-    Span span;       /* that of its source */
+    Span span;       /* as the store is told */
+    Buffer pprof;    /* its entries and span, uncompressed */
 } Piece;
+
+/* The span that a store is told for a piece, given that of its source and its `number`. */
+typedef Span PieceSpan(Span source, uint64_t number, SeriesScheme scheme);
 
 typedef struct Batch {
     const Profile *profile;
     const SeriesList *list;
+    PieceSpan *span_of;
     VEC(Piece) pieces;  /* in the list's order, and no two of one series */
-    uint64_t bytes;     /* of their labels, and of their entries as uncompressed pprof */
+    uint64_t bytes;     /* of their labels and pprof files */
     uint64_t max_bytes; /* the limit that it was filled to */
 } Batch;
 
@@ -41,8 +45,9 @@ typedef struct BatchLimits {
 void batch_deinit(Batch *batch);
 
 /*
- * Adds pieces to a batch that has only `profile` and `list`. How a series is cut does not depend on
- * what else is in the batch, so a piece that is sent again is an exact copy. Returns 0 or -ENOMEM.
+ * Adds pieces to a batch that has only its first three members. How a series is cut does not depend
+ * on what else is in the batch, so a piece that is sent again is an exact copy. Returns 0 or
+ * -ENOMEM.
  */
 int batch_fill(Batch *batch, BatchStart start, const BatchLimits *limits);
 

@@ -17,10 +17,10 @@
 #define CONTENT_TYPE "application/x-protobuf"
 
 /* The pieces of a series start a millisecond apart, or Pyroscope would take them for copies. */
-static OtlpPiece piece_of(const Piece *piece)
+static Span span_of(Span source, uint64_t number, UNUSED SeriesScheme scheme)
 {
-    uint64_t start_ns = piece->span.start_ns + piece->number * NS_PER_MS;
-    return (OtlpPiece){piece->entries, piece->count, start_ns, MAX(start_ns, piece->span.end_ns)};
+    uint64_t start_ns = source.start_ns + number * NS_PER_MS;
+    return (Span){start_ns, MAX(start_ns, source.end_ns)};
 }
 
 static int pack(const Batch *batch, Buffer *out)
@@ -28,14 +28,18 @@ static int pack(const Batch *batch, Buffer *out)
     AUTO_VEC VEC(OtlpPiece) pieces = {0};
     size_t stacks = 0;
     VEC_FOREACH (piece, &batch->pieces) {
-        TRY(VEC_PUSH(&pieces, piece_of(piece)));
+        TRY(VEC_PUSH(&pieces, (OtlpPiece){piece->entries, piece->count, piece->span.start_ns,
+                                          piece->span.end_ns}));
         stacks += piece->count;
     }
     CLEANUP(output_stream_deinit) OutputStream stream = {0};
     TRY(otlp_write_pieces(batch->profile, pieces.items, pieces.count,
                           batch->list->scheme != SERIES_BY_PROCESS, &stream));
 
-    /* The batch was measured as pprof, which has no resources and threads. */
+    /*
+     * The pieces of a request share a dictionary, so none has a size of its own. They were measured
+     * as pprof, which has no resources and threads.
+     */
     if (stream.buffer.size > batch->max_bytes && stacks > 1)
         return -EMSGSIZE;
     return output_stream_to_gzip(&stream, out);
@@ -138,6 +142,7 @@ const ProfileStore otlp_store = {
     .content_type = CONTENT_TYPE,
     .content_encoding = "gzip",
     .scheme = SERIES_BY_PROCESS,
+    .span_of = span_of,
     .pack = pack,
     .classify = classify,
 };

@@ -31,16 +31,16 @@ enum {
  * of a snapshot, and the hosts whose windows began together, get the same whole second. Snapshots
  * that are shorter than that second stand for all of it together.
  */
-static Span span_of(const Piece *piece)
+static Span span_of(Span source, UNUSED uint64_t number, UNUSED SeriesScheme scheme)
 {
-    uint64_t start_ns = piece->span.start_ns - piece->span.start_ns % NS_PER_S;
-    return (Span){start_ns, start_ns + MAX(piece->span.end_ns - piece->span.start_ns, NS_PER_S)};
+    uint64_t start_ns = source.start_ns - source.start_ns % NS_PER_S;
+    return (Span){start_ns, start_ns + MAX(source.end_ns - source.start_ns, NS_PER_S)};
 }
 
-static int append_piece(const Profile *profile, const Piece *piece, Buffer *out)
+static int append_piece(const Piece *piece, Buffer *out)
 {
     CLEANUP(raw_series_deinit) RawSeries raw = {0};
-    TRY(raw_series_init(&raw, profile, piece, span_of(piece)));
+    TRY(raw_series_init(&raw, piece));
     Store__ParcaLabels set = STORE__PARCA_LABELS__INIT;
     set.n_labels = raw.label_count;
     set.labels = raw.label_pointers;
@@ -57,7 +57,7 @@ static int pack(const Batch *batch, Buffer *out)
 {
     CLEANUP(buffer_deinit) Buffer message = {0};
     VEC_FOREACH (piece, &batch->pieces)
-        TRY(append_piece(batch->profile, piece, &message));
+        TRY(append_piece(piece, &message));
 
     uint32_t length = htobe32(message.size);
     buffer_append_byte(out, 0);
@@ -138,6 +138,7 @@ const ProfileStore parca_store = {
     .content_type = "application/grpc-web+proto",
     .scheme = SERIES_BY_CONTAINER,
     .takes_labels = true,
+    .span_of = span_of,
     .pack = pack,
     .classify = classify,
 };

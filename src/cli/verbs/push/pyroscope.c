@@ -11,17 +11,17 @@
 #include "export/formats/packed.h"
 
 /* The pieces of a series are a millisecond apart, or they would be taken for copies. */
-static Span span_of(const Piece *piece, SeriesScheme scheme)
+static Span span_of(Span source, uint64_t number, SeriesScheme scheme)
 {
-    uint64_t start_ns = scheme_timestamp_ns(scheme, piece->span) + piece->number * NS_PER_MS;
-    return (Span){start_ns, start_ns + (piece->span.end_ns - piece->span.start_ns)};
+    uint64_t start_ns = scheme_timestamp_ns(scheme, source) + number * NS_PER_MS;
+    return (Span){start_ns, start_ns + (source.end_ns - source.start_ns)};
 }
 
 static int pack(const Batch *batch, Buffer *out)
 {
     VEC_FOREACH (piece, &batch->pieces) {
         CLEANUP(raw_series_deinit) RawSeries raw = {0};
-        TRY(raw_series_init(&raw, batch->profile, piece, span_of(piece, batch->list->scheme)));
+        TRY(raw_series_init(&raw, piece));
         Store__PyroscopeSeries series = STORE__PYROSCOPE_SERIES__INIT;
         series.n_labels = raw.label_count;
         series.labels = raw.label_pointers;
@@ -66,6 +66,7 @@ const ProfileStore pyroscope_store = {
     .takes_labels = true,
     .max_age_ns = 3600 * NS_PER_S,
     .max_bytes_per_s = 4 * MIB,
+    .span_of = span_of,
     .pack = pack,
     .classify = classify,
 };

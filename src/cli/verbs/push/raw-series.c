@@ -1,8 +1,8 @@
 #include "cli/verbs/push/raw-series.h"
 
-#include "export/formats/pprof.h"
+#include "export/stream/output.h"
 
-int raw_series_init(RawSeries *raw, const Profile *profile, const Piece *piece, Span span)
+int raw_series_init(RawSeries *raw, const Piece *piece)
 {
     raw->label_count = piece->labels.names.count;
     for (size_t i = 0; i < raw->label_count; i++) {
@@ -11,9 +11,8 @@ int raw_series_init(RawSeries *raw, const Profile *profile, const Piece *piece, 
         raw->labels[i].value = piece->labels.values.items[i];
         raw->label_pointers[i] = &raw->labels[i];
     }
-    PprofPiece pprof = {piece->entries, piece->count, span.start_ns, span.end_ns};
     CLEANUP(output_stream_deinit) OutputStream stream = {0};
-    TRY(pprof_write_piece(profile, &pprof, &stream));
+    buffer_append(&stream.buffer, piece->pprof.data, piece->pprof.size);
     TRY(output_stream_to_gzip(&stream, &raw->pprof));
     store__raw_profile__init(&raw->profile);
     raw->profile.pprof = (ProtobufCBinaryData){raw->pprof.size, (uint8_t *)raw->pprof.data};

@@ -13,6 +13,6 @@ typedef struct RawSeries {
     Buffer pprof;
 } RawSeries;
 
-/* Fills what is all zeros. The file says that it covers `span`. Returns 0 or a negative errno. */
-int raw_series_init(RawSeries *raw, const Profile *profile, const Piece *piece, Span span);
+/* Fills what is all zeros. Returns 0 or a negative errno. */
+int raw_series_init(RawSeries *raw, const Piece *piece);
 void raw_series_deinit(RawSeries *raw);

@@ -200,7 +200,8 @@ static int send_batch(Transfer *transfer, Error *error)
 {
     Sender *sender = transfer->sender;
     const PushRecord *record = transfer->record;
-    CLEANUP(batch_deinit) Batch batch = {.profile = transfer->profile, .list = transfer->list};
+    CLEANUP(batch_deinit)
+    Batch batch = {transfer->profile, transfer->list, .span_of = sender->store->span_of};
     TRY(batch_fill(&batch, (BatchStart){record->done, record->pieces, record->max_stacks},
                    &(BatchLimits){transfer->max_pieces, sender->max_stacks, sender->max_bytes}));
     if (sender->store->takes_labels)

@@ -16,6 +16,8 @@ typedef struct ProfileStore {
     uint64_t max_age_ns;
     uint64_t max_bytes_per_s; /* counted as in Batch */
 
+    PieceSpan *span_of;
+
     /* Appends the body of a request. -EMSGSIZE means that the batch is too large to be sent. */
     int (*pack)(const Batch *batch, Buffer *out);
 

@@ -76,7 +76,7 @@ static int list_ranked(Answer *answer, size_t limit)
     const Ranking *ranking = answer->ranking;
     const Page *page = browser_page(browser);
     RankingView view = {.limit = limit,
-                        .cumulative = browser->cumulative || page->aspect != ASPECT_SAMPLES,
+                        .cumulative = browser_is_cumulative(browser),
                         .duration_ns = coverage_duration_ns(&answer->coverage),
                         .coverage = &answer->coverage};
     TRY(ranking_to_table(ranking, &view, &answer->table));

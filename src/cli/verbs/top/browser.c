@@ -40,6 +40,11 @@ Aspect browser_aspect(const Browser *browser)
     return page->tab == TAB_RESOURCES ? ASPECT_SAMPLES : page->aspect;
 }
 
+bool browser_is_cumulative(const Browser *browser)
+{
+    return browser->cumulative || browser_aspect(browser) != ASPECT_SAMPLES;
+}
+
 static Grouping grouping_of_resources(const Browser *browser)
 {
     VEC_FOREACH (page, &browser->pages)

@@ -62,6 +62,9 @@ bool browser_is_narrowed_by(const Browser *browser, const Page *page);
 /* ASPECT_SAMPLES, unless it shows a function's neighbours or lines. */
 Aspect browser_aspect(const Browser *browser);
 
+/* Whether the rows are sorted and counted with their callees, as callers, callees and lines are. */
+bool browser_is_cumulative(const Browser *browser);
+
 /* What a row is. */
 Grouping browser_grouping(const Browser *browser);
 

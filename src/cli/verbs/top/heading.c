@@ -84,7 +84,7 @@ void heading_append_total(const Answer *answer, Buffer *out)
     buffer_append_text(out, !ranking && answer->browser->by_memory ? ", most memory first" : "");
     if (!ranking || answer->coverage.sampled.count == 0)
         return;
-    buffer_append_text(out, answer->browser->cumulative ? ", cumulative: " : ": ");
+    buffer_append_text(out, browser_is_cumulative(answer->browser) ? ", cumulative: " : ": ");
     if (ranking_is_of_time(ranking))
         buffer_printf(out, "%.2f %s, ",
                       count_estimate(ranking->total) /

@@ -9,6 +9,7 @@
 static SystemInfo healthy_machine(const char *status)
 {
     SystemInfo info = {
+        .is_debian = true,
         .kernel = {.names = {.release = "6.1.0-28-arm64", .machine = "aarch64"},
                    .paranoid = 2,
                    .max_sample_rate = 100000,
@@ -65,6 +66,18 @@ START_TEST(kernels_are_compared_by_number)
     expect_only(&info, "kernel", SEVERITY_PROBLEM, "apt-get install linux-image-arm64");
     strcpy(info.kernel.names.release, "4.19.0");
     expect_only(&info, "kernel", SEVERITY_PROBLEM, "linux-image");
+}
+
+START_TEST(only_debian_is_told_to_install_debians_kernel)
+{
+    ck_assert(os_release_is_debian("NAME=\"Debian GNU/Linux\"\nID=debian\nVERSION_ID=\"12\"\n"));
+    ck_assert(!os_release_is_debian("NAME=\"Ubuntu\"\nID=ubuntu\nID_LIKE=debian\n"));
+    ck_assert(!os_release_is_debian("NAME=\"Fedora Linux\"\nID=fedora\n"));
+
+    HEALTHY(info);
+    info.is_debian = false;
+    strcpy(info.kernel.names.release, "4.18.0");
+    ck_assert(!expect_only(&info, "kernel", SEVERITY_PROBLEM, "ls /lib/modules"));
 }
 
 START_TEST(a_refusal_is_blamed_on_the_sysctl_only_where_that_explains_it)
@@ -279,7 +292,7 @@ START_TEST(whatever_is_not_ok_has_a_command)
     }
 }
 
-UNIT_TESTS(kernels_are_compared_by_number,
+UNIT_TESTS(kernels_are_compared_by_number, only_debian_is_told_to_install_debians_kernel,
            a_refusal_is_blamed_on_the_sysctl_only_where_that_explains_it,
            hidden_kernel_addresses_are_a_problem, no_pmu_is_only_a_note,
            each_state_of_the_service_has_its_command,

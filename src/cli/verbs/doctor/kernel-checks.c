@@ -22,7 +22,10 @@ static bool is_old_kernel(const char *release)
 static void fix_kernel(Doctor *doctor)
 {
     bool arm = text_equal(doctor->info->kernel.names.machine, "aarch64");
-    doctor_fix(doctor, "apt-get install linux-image-%s", arm ? "arm64" : "amd64");
+    if (doctor->info->is_debian)
+        doctor_fix(doctor, "apt-get install linux-image-%s", arm ? "arm64" : "amd64");
+    else
+        doctor_suggest(doctor, "ls /lib/modules"); /* the kernels that are installed */
 }
 
 /* Whether something other than the sysctl refuses this process a counter on itself. */

@@ -33,6 +33,18 @@ static int64_t read_sysctl(const char *path)
                                                                 : leading_number(line, 10);
 }
 
+bool os_release_is_debian(const char *text)
+{
+    return strstr(text, "\nID=debian\n");
+}
+
+static bool is_debian(void)
+{
+    CLEANUP(buffer_deinit) Buffer text = {0};
+    return io_read_file(AT_FDCWD, "/etc/os-release", TEXT_MAX_BYTES, &text) == 0 &&
+           os_release_is_debian(buffer_text(&text));
+}
+
 static int try_counter(uint32_t type, uint64_t config)
 {
     struct perf_event_attr attr = {
@@ -153,6 +165,7 @@ void system_info_deinit(SystemInfo *info)
 void system_info_read(SystemInfo *out)
 {
     *out = (SystemInfo){.daemon.status = REPLY_EMPTY};
+    out->is_debian = is_debian();
     read_kernel(&out->kernel);
     out->caller = read_process(getpid());
     out->unit = read_unit();

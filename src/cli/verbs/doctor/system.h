@@ -44,6 +44,7 @@ typedef struct DaemonInfo {
 } DaemonInfo;
 
 typedef struct SystemInfo {
+    bool is_debian; /* and no derivative, whose kernels have other names */
     KernelInfo kernel;
     ProcessInfo caller;
     UnitInfo unit;
@@ -52,6 +53,9 @@ typedef struct SystemInfo {
 } SystemInfo;
 
 void system_info_deinit(SystemInfo *info);
+
+/* Whether the text of an os-release file is that of Debian itself. */
+bool os_release_is_debian(const char *text);
 
 /* It cannot fail: a number that cannot be read is VALUE_UNKNOWN. */
 void system_info_read(SystemInfo *out);

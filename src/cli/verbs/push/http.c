@@ -37,13 +37,13 @@ static int load_curl(Curl *out, Error *error)
     /* It is never unloaded, as its TLS library leaves handlers behind for the exit. */
     void *library = dlopen(LIBCURL, RTLD_NOW);
     if (!library)
-        return ERROR(error, -ELIBACC, "%s; install libcurl4", dlerror());
+        return ERROR(error, -ELIBACC, "%s; install libcurl (libcurl4 on Debian)", dlerror());
 
     Curl curl;
 #define LOAD(name)                                                                                 \
     curl.name = dlsym(library, "curl_" #name);                                                     \
     if (!curl.name)                                                                                \
-        return ERROR(error, -ELIBBAD, "%s; install a newer libcurl4", dlerror());
+        return ERROR(error, -ELIBBAD, "%s; install a newer libcurl", dlerror());
     CURL_FUNCTIONS(LOAD)
     *out = curl;
     return 0;

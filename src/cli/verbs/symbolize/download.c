@@ -19,7 +19,9 @@ int downloader_new(Downloader **out, Error *error)
 
     void *library = dlopen(DEBUGINFOD_SONAME, RTLD_NOW);
     if (!library)
-        return ERROR(error, -ENOENT, "cannot load " DEBUGINFOD_SONAME "; install libdebuginfod1");
+        return ERROR(error, -ENOENT,
+                     "cannot load " DEBUGINFOD_SONAME
+                     "; install elfutils' debuginfod client (libdebuginfod1 on Debian)");
     AUTO_FREE Downloader *downloader = TRY_ALLOC(calloc(1, sizeof(*downloader)));
     __typeof__(debuginfod_begin) *begin = dlsym(library, "debuginfod_begin");
     downloader->find = dlsym(library, "debuginfod_find_debuginfo");

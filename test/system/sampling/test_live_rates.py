@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import time
 
 import pytest
@@ -12,9 +13,15 @@ pytestmark = pytest.mark.unsanitized
 
 
 @pytest.fixture
-def load(spawn, spin):
-    """It outranks other tests' programs, so that its rate is steady."""
-    return spawn("nice", "-n", -20, spin, 600)
+def load(spawn, spin, work):
+    """An estimate is right only for a load whose share of the busy time is steady.
+
+    So it takes half a CPU whatever else runs, and no CPU is ever idle.
+    """
+    for cpu in os.sched_getaffinity(0):
+        spawn("taskset", "-c", cpu, "chrt", "--idle", 0, spin, 600,
+              start_new_session=False, process_group=0)
+    return spawn(harness.compile_program(work / "periodic", "periodic.c"), 10, 5, 60_000)
 
 
 def next_second():

@@ -201,8 +201,7 @@ static int add_profile(const Writer *writer, Otlp__Profile header, SampleRange r
 /* Whether an event's weights are sums of sampling periods. */
 static bool has_period(const Profile *profile, const ProfileEvent *event)
 {
-    return event->kind == SAMPLE_ON_CPU && !event->lacks_samples &&
-           !text_equal(profile_text(profile, event->name), "samples");
+    return event->kind == SAMPLE_ON_CPU && pprof_event_has_two_values(profile, event);
 }
 
 /*

@@ -68,6 +68,18 @@ void pprof_append_identifier(Buffer *out, const char *text)
         buffer_append_byte(out, isascii(*text) && isalnum((unsigned char)*text) ? *text : '_');
 }
 
+bool pprof_type_counts_samples(const char *name)
+{
+    return text_ends_with(name, "samples") || text_ends_with(name, "_sample");
+}
+
+bool pprof_event_has_two_values(const Profile *profile, const ProfileEvent *event)
+{
+    bool lacks_weights =
+        event->is_not_cpu && pprof_type_counts_samples(profile_text(profile, event->name));
+    return !event->lacks_samples && !lacks_weights;
+}
+
 static int emit(Writer *writer, const Pprof__Profile *part)
 {
     TRY(packed_append(&writer->stream->buffer, &part->base));
@@ -279,7 +291,7 @@ static int write_sample(Writer *writer, const ProfileEntry *entry)
 
     for (uint32_t i = writer->first_event; i < writer->first_event + writer->event_count; i++) {
         Count count = i == entry->key.event ? entry->count : (Count){0};
-        if (!writer->profile->events.items[i].lacks_samples)
+        if (pprof_event_has_two_values(writer->profile, &writer->profile->events.items[i]))
             TRY(VEC_PUSH(&writer->values, (int64_t)MIN(count.samples, INT64_MAX)));
         TRY(VEC_PUSH(&writer->values, (int64_t)MIN(count.weight, INT64_MAX)));
     }
@@ -307,7 +319,7 @@ static int write_sample_types(Writer *writer, uint32_t position, Pprof__ValueTyp
     buffer_append_text(&writer->name, leads ? "samples" : "_samples");
     samples.type = TRY(take_name(writer));
     samples.unit = TRY(strings_add(&writer->strings, "count"));
-    if (!event->lacks_samples)
+    if (pprof_event_has_two_values(writer->profile, event))
         TRY(EMIT(writer, sample_types, &samples));
 
     pprof__value_type__init(weight);

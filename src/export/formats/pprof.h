@@ -20,5 +20,11 @@ int pprof_write(const Profile *profile, OutputStream *stream);
 /* Writes no labels, and only the names that the piece uses. */
 int pprof_write_piece(const Profile *profile, const PprofPiece *piece, OutputStream *stream);
 
+/* Whether a sample type of this name is a count of samples. */
+bool pprof_type_counts_samples(const char *name);
+
+/* Whether an event has both samples and weights, which another program's may not. */
+bool pprof_event_has_two_values(const Profile *profile, const ProfileEvent *event);
+
 /* Appends `text` as a Prometheus name, with `_` for all but ASCII letters and digits. */
 void pprof_append_identifier(Buffer *out, const char *text);

@@ -59,8 +59,7 @@ static Slice trimmed(Slice text)
     return text;
 }
 
-/* Takes a last word that is a number, such as 30, 0.25 or awk's 1e+06. A NUL must follow the text.
- */
+/* Takes a last word that is a number: 30, 0.25 or awk's 1e+06. A NUL must follow the text. */
 static bool take_count(Slice *line, long double *out)
 {
     size_t start = line->size;

@@ -57,6 +57,12 @@ static int add_mapping(void *context, const void *message)
     return VEC_PUSH(&code->mappings, mapping);
 }
 
+/* 0 stands for one that is not known. */
+static uint32_t line_number(int64_t given)
+{
+    return given > 0 && given <= INT32_MAX ? (uint32_t)given : 0;
+}
+
 static int add_function(void *context, const void *message)
 {
     PprofCode *code = context;
@@ -74,7 +80,7 @@ static int add_function(void *context, const void *message)
     if (*name && !text_equal(name, system_name))
         symbol->linkage_name = TRY(profile_add_text(profile, system_name));
     symbol->file = TRY(profile_add_text(profile, file));
-    symbol->line = given->start_line <= INT32_MAX ? (uint32_t)MAX(given->start_line, 0) : 0;
+    symbol->line = line_number(given->start_line);
     return VEC_PUSH(&code->functions, function);
 }
 
@@ -83,8 +89,7 @@ static int read_line(PprofCode *code, const Pprof__Line *line, Inlined *out)
 {
     int position = TRY(find_id(code, &code->function_ids, "function", line->function_id));
     const Symbol *symbol = &code->functions.items[position].symbol;
-    *out = (Inlined){symbol->name, symbol->file,
-                     line->line <= INT32_MAX ? (uint32_t)MAX(line->line, 0) : 0};
+    *out = (Inlined){symbol->name, symbol->file, line_number(line->line)};
     return position;
 }
 

@@ -44,7 +44,10 @@ static bool is_sound(const Field *field)
                                                      field->number == PPROF_PERIOD_TYPE);
 }
 
-/* The format has no magic number. Text may parse as fields too, but lacks the lowest bytes. */
+/*
+ * The format has no magic number. Text may parse as fields too, but lacks the lowest bytes. The
+ * field with the number PPROF_FIELD_END is `doc_url`, which is not read.
+ */
 bool pprof_file_recognize(const char *head, size_t size)
 {
     Cursor in = cursor_of(head, size);

@@ -22,8 +22,10 @@ static bool is_plain_pattern(const char *pattern)
 {
     char last = '(';
     for (const char *at = pattern; *at; at++) {
-        if (strchr("{$", *at) || (*at == '^' && last != '[') ||
-            (strchr("*+?", *at) && strchr("(|*+?", last)) || (strchr("*+", *at) && last == ')'))
+        bool is_anchor = *at == '$' || (*at == '^' && last != '[');
+        bool repeats_nothing = strchr("*+?", *at) && strchr("(|*+?", last);
+        bool repeats_group = strchr("*+", *at) && last == ')';
+        if (*at == '{' || is_anchor || repeats_nothing || repeats_group)
             return false;
         last = *at;
         if (*at == '\\' && (!ispunct((unsigned char)*++at) || strchr("<>`'", *at)))

@@ -9,6 +9,7 @@
 
 #include "common/base/text.h"
 #include "common/base/units.h"
+#include "export/formats/pprof.h"
 #include "export/readers/pprof-code.h"
 
 typedef struct ValueType {
@@ -94,7 +95,7 @@ static uint64_t nanoseconds_in(const char *unit)
 
 static bool counts_samples(const ValueType *type)
 {
-    return text_ends_with(type->name, "samples") || text_ends_with(type->name, "_sample");
+    return pprof_type_counts_samples(type->name);
 }
 
 static bool is_cpu_time(const ValueType *type)
@@ -103,55 +104,92 @@ static bool is_cpu_time(const ValueType *type)
            (text_after(type->name, "cpu") || text_after(type->name, "task_clock"));
 }
 
-/* Samples that stand alone are CPU time if the file gives their period. */
-static int add_event(Reader *reader, Column *column)
+/*
+ * Samples that stand alone are CPU time if the file gives their period in that, unless it has that
+ * time as a sample type too, or they are one of several kinds and not the CPU's.
+ */
+static bool stands_for_cpu_time(const Reader *reader, const ValueType *type)
 {
-    ValueType type = reader->types.items[column->weight];
-    uint64_t period = (uint64_t)MAX(reader->file.numbers[PPROF_PERIOD], 0);
-    bool has_pair = column->samples != column->weight;
-    ProfileEvent event = {.lacks_samples = !has_pair && !counts_samples(&type)};
-    column->scale = nanoseconds_in(type.unit) ?: 1;
-    if (counts_samples(&type) && is_cpu_time(&reader->period_type) && period > 0 &&
-        period <= UINT32_MAX) {
-        type = reader->period_type;
-        column->scale = period * nanoseconds_in(type.unit);
-    }
-    bool counts_events = has_pair && text_equal(type.unit, UNIT_COUNT);
-    event.is_not_cpu = !is_cpu_time(&type) && !counts_events;
-    const char *unit = nanoseconds_in(type.unit) ? UNIT_NANOSECONDS
-                       : counts_events           ? UNIT_EVENTS
-                       : *type.unit              ? type.unit
-                                                 : UNIT_COUNT;
-    VEC_FOREACH (known, &reader->builder->profile->events)
-        if (text_equal(profile_text(reader->builder->profile, known->name), type.name))
-            return ERROR(reader->builder->error, -EBADMSG, "two of its sample types are %.40s",
-                         type.name);
-    column->event =
-        TRY(builder_add_event(reader->builder, *type.name ? type.name : UNIT_COUNT, unit, event));
+    int64_t period = reader->file.numbers[PPROF_PERIOD];
+    if (!counts_samples(type) || !is_cpu_time(&reader->period_type) || period <= 0 ||
+        period > UINT32_MAX)
+        return false;
+    VEC_FOREACH (other, &reader->types)
+        if (text_equal(other->name, reader->period_type.name))
+            return false;
+    return reader->types.count == 1 || text_equal(type->name, "samples") ||
+           text_after(type->name, "cpu");
+}
+
+static int refuse_known_name(const Builder *builder, const char *name)
+{
+    VEC_FOREACH (known, &builder->profile->events)
+        if (text_equal(profile_text(builder->profile, known->name), name))
+            return ERROR(builder->error, -EBADMSG, "two of its sample types are %.40s", name);
     return 0;
 }
 
-/* The default one comes first. Where none is named, that is the last. */
-static int add_events(Reader *reader)
+static const char *unit_of(const ValueType *type, bool counts_events)
+{
+    if (nanoseconds_in(type->unit) > 0)
+        return UNIT_NANOSECONDS;
+    if (counts_events)
+        return UNIT_EVENTS;
+    return *type->unit ? type->unit : UNIT_COUNT;
+}
+
+static int add_event(Reader *reader, Column *column)
+{
+    const ValueType *type = &reader->types.items[column->weight];
+    bool has_pair = column->samples != column->weight;
+    ProfileEvent event = {.lacks_samples = !has_pair && !counts_samples(type)};
+    column->scale = nanoseconds_in(type->unit) ?: 1;
+    if (stands_for_cpu_time(reader, type)) {
+        type = &reader->period_type;
+        column->scale = (uint64_t)reader->file.numbers[PPROF_PERIOD] * nanoseconds_in(type->unit);
+    }
+    bool counts_events = has_pair && text_equal(type->unit, UNIT_COUNT);
+    event.is_not_cpu = !is_cpu_time(type) && !counts_events;
+    TRY(refuse_known_name(reader->builder, type->name));
+    column->event = TRY(builder_add_event(reader->builder, *type->name ? type->name : UNIT_COUNT,
+                                          unit_of(type, counts_events), event));
+    return 0;
+}
+
+static int find_columns(Reader *reader)
 {
     const ValueType *types = reader->types.items;
-    const char *wanted;
-    TRY(pprof_file_text(&reader->file, reader->file.numbers[PPROF_DEFAULT_SAMPLE_TYPE], &wanted));
-    size_t first = SIZE_MAX;
-    for (size_t i = 0; i < reader->types.count; i++) {
-        Column column = {.samples = i};
-        i += counts_samples(&types[i]) && i + 1 < reader->types.count &&
-             !counts_samples(&types[i + 1]);
-        column.weight = i;
-        if (*wanted &&
-            (text_equal(types[column.samples].name, wanted) || text_equal(types[i].name, wanted)))
-            first = reader->columns.count;
+    for (size_t i = 0; i < reader->types.count;) {
+        bool starts_pair = counts_samples(&types[i]) && i + 1 < reader->types.count &&
+                           !counts_samples(&types[i + 1]);
+        Column column = {.samples = i, .weight = starts_pair ? i + 1 : i};
         TRY(VEC_PUSH(&reader->columns, column));
+        i = column.weight + 1;
     }
+    return 0;
+}
+
+/* Returns the position of the default column. Where none is named, that is the last. */
+static int find_default_column(Reader *reader)
+{
+    const char *name;
+    TRY(pprof_file_text(&reader->file, reader->file.numbers[PPROF_DEFAULT_SAMPLE_TYPE], &name));
+    const ValueType *types = reader->types.items;
+    VEC_FOREACH (column, &reader->columns)
+        if (*name && (text_equal(types[column->samples].name, name) ||
+                      text_equal(types[column->weight].name, name)))
+            return (int)(column - reader->columns.items);
+    return (int)reader->columns.count - 1;
+}
+
+/* The default one comes first. */
+static int add_events(Reader *reader)
+{
+    TRY(find_columns(reader));
     Column *columns = reader->columns.items;
     if (!columns)
         return ERROR(reader->builder->error, -EBADMSG, "it has no sample type");
-    for (size_t i = MIN(first, reader->columns.count - 1); i > 0; i--)
+    for (int i = TRY(find_default_column(reader)); i > 0; i--)
         SWAP(columns[i], columns[i - 1]);
     VEC_FOREACH (column, &reader->columns)
         TRY(add_event(reader, column));

@@ -12,7 +12,7 @@ def message(*fields):
         number(key << 3 | 2) + number(len(value)) + value for key, value in fields)
 
 
-def by_hand(path, stacks, types=("samples/count", "cpu/nanoseconds"), **header):
+def by_hand(path, stacks, types=("samples/count", "cpu/nanoseconds"), period_ns=0, **header):
     """`stacks` maps "main;f+inlined;0x1234", outermost first, to values. It has no time."""
     strings, fields, ids = [""], [], {}
 
@@ -40,6 +40,8 @@ def by_hand(path, stacks, types=("samples/count", "cpu/nanoseconds"), **header):
     for stack, values in stacks.items():
         frames = [(1, location(frame)) for frame in stack.split(";")[::-1] if frame]
         fields.append((2, message(*frames, *((2, value) for value in values))))
+    if period_ns:
+        fields += [(11, message((1, text("cpu")), (2, text("nanoseconds")))), (12, period_ns)]
     keys = {"drop_frames": 7, "keep_frames": 8, "duration_ns": 10}
     fields += [(keys[key], text(value) if isinstance(value, str) else value)
                for key, value in header.items()]

@@ -153,6 +153,23 @@ def test_a_weight_without_samples_makes_all_shares_go_by_weight(work):
     assert "Samples: not counted, 87.5% without a name" in ask("report", path, counted).stdout
 
 
+@pytest.mark.parametrize("types, values, expected", [
+    (["samples/count"], [3], {"cpu": 30_000}),
+    (["cpu/nanoseconds", "samples/count"], [29_000, 3], {"cpu": 29_000, "samples": 3}),
+    (["samples/count", "alloc_samples/count"], [3, 50], {"cpu": 30_000, "alloc_samples": 50}),
+])
+def test_the_period_makes_cpu_time_only_of_the_cpus_samples(work, types, values, expected):
+    path = by_hand(work / "p", {"main": values}, types, period_ns=10_000)
+    assert {event: by_perfsnap("--event", event, path)[0] for event in expected} == expected
+
+
+def test_samples_without_weights_are_exported_as_one_type(work):
+    path = by_hand(work / "p", {"main;scan": [3]}, ["samples/count"])
+    ask("export", "--format", "pprof", "-o", work / "out", path)
+    assert re.search(r"^Samples:\nsamples/count\S*\n", go_pprof.run("-raw", work / "out"), re.M)
+    assert by_perfsnap(work / "out") == by_pprof(path) == (3, {"scan": (3, 3), "main": (0, 3)})
+
+
 def test_files_that_add_up_beyond_the_limit_are_refused(work):
     paths = [by_hand(work / name, {"main": [1, 2**62 + 2**61]}) for name in "abc"]
     assert "add up to more than the limit of 2^63" in refusal("report", *paths)

@@ -66,7 +66,12 @@ keep reloaded
 perfsnap forget --since -3d --until -2d
 perfsnap status --json >out/status
 
-for pid in $(pgrep -u perfsnap); do cp "/proc/$pid/status" "out/$pid.status"; done
+# A history worker may end between the list and its copy.
+copy_statuses() {
+    rm -f out/*.status
+    for pid in $(pgrep -u perfsnap); do cp "/proc/$pid/status" "out/$pid.status" || return; done
+}
+wait_until copy_statuses
 show MainPID >out/pid
 show NRestarts >out/restarts
 

@@ -8,9 +8,16 @@ import harness
 SCRIPT = pathlib.Path(__file__).with_suffix(".sh")
 PHP = "/usr/bin/php"
 
-# The budget is on, but out of the reach of a slow build on a busy machine.
+# The budget is on, but out of the reach of a slow build on a busy machine. There the short job may
+# have too small a share of a window to count as hot, so all code is kept.
 SETTINGS = ("[Daemon]\nInterval=0\nFrequency=199\nCpuBudget=100\nRuntimes=php\n"
-            "WaitingFrequency=5\nResourceInterval=200ms\n")
+            "WaitingFrequency=5\nResourceInterval=200ms\nBytes=all\n")
+
+
+def only_its_programs(out):
+    """Flags for a daemon that sees other tests, one of which runs the same job in a container."""
+    programs = out / "short-job", SCRIPT.name, "flock", "php"
+    return [f"--include=program:{program}" for program in programs]
 
 
 def check(out):

@@ -44,7 +44,8 @@ ask export --format html -o out/page.html --pid $script
 ask top --since -1h --until now -n 1 --comm short-job >out/top-past
 ask doctor --json >out/doctor.json || true
 kill -CONT $script
-repeat_until shows render_page top -n 1 --delay 500ms --pid $script
+# Each run of top starts cold, so its first views may lack the script's frames.
+repeat_until shows render_page top -n 40 --delay 500ms --pid $script
 kill -STOP $script
 repeat_until shows '"used_percent": [0.]*[1-9]' status --json
 ask status --json >out/status.json

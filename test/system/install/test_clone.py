@@ -45,7 +45,8 @@ def test_an_installed_clone_stays_in_its_prefix_and_runs_without_the_checkout(wo
     harness.run("xmllint", "--noout", "--schema", prefix / "share/perfsnap/profile.xsd", profile)
     assert " hot" in harness.run(*perfsnap, "report", profile).stdout
 
-    daemon = daemons("--group", "users", settings=main_job.SETTINGS, programs=prefix / "sbin")
+    daemon = daemons("--group", "users", *main_job.only_its_programs(work / "out"),
+                     settings=main_job.SETTINGS, programs=prefix / "sbin")
     (work / "out").mkdir()
     (work / "out").chmod(0o777)
     path = f"{prefix}/bin:{spin.parent}:{os.environ['PATH']}"

@@ -65,6 +65,7 @@ cli_sources = files(
   'verbs/push/raw-series.c',
   'verbs/push/reply.c',
   'verbs/push/scheme.c',
+  'verbs/push/secrets.c',
   'verbs/push/sender.c',
   'verbs/push/series.c',
   'verbs/push/state.c',

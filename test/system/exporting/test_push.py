@@ -7,11 +7,12 @@ import shutil
 import socket
 import ssl
 import threading
+import urllib.parse
 
 import pytest
 
 import harness
-from exporting import made
+from exporting import made, otlp_store
 from exporting.made import SHOP, At, Samples
 from exporting.stores import HANG_UP, Reply, Store
 
@@ -319,6 +320,13 @@ def test_snapshots_that_are_too_old_are_counted_and_can_be_sent_later(work, stor
     assert push(work, store, "--store", "parca").counts == {"sent": 2}
 
 
+def test_limits_beyond_any_need_do_not_wrap_around(work, store):
+    snapshot(work, ONE)
+    assert push(work, store, "--max-age", "292y", "--timeout", "292y",
+                "--max-size", "16777215T").counts == {"sent": 1}
+    assert "the span 293y is too long" in push(work, store, "--max-age", "293y", status=2).stderr
+
+
 def test_a_damaged_snapshot_is_named_once(work, store):
     torn = snapshot(work, SHOP, 3)
     torn.write_bytes(torn.read_bytes()[:200])
@@ -430,6 +438,40 @@ def test_a_secret_in_the_wrong_place_is_not_shown(work, store, words, status, ad
     result = push(work, store, *words, status=status, cwd=work)
     assert advice in result.stderr and "hunter2" not in result.stderr + result.stdout
     assert store.requests == 0
+
+
+def refusal_in_the_form_of(kind, text):
+    if kind == "otlp":
+        return otlp_store.failure(401, text)
+    if kind == "parca":
+        return Reply(200, b"", {"grpc-status": "16", "grpc-message": urllib.parse.quote(text, "")})
+    return Reply(401, json.dumps({"message": text}).replace("/", "\\/").encode())
+
+
+@pytest.mark.parametrize("kind", ["pyroscope", "parca", "otlp"])
+@pytest.mark.parametrize("words, repeated", [
+    ("--token-file token", "hun/ter2"),
+    ("--token-file token --user ops", "hun/ter2"),
+    ("--token-file token --user ops", base64.b64encode(b"ops:hun/ter2").decode()),
+    ("--header X-Key:hun/ter2", "hun/ter2"),
+    ("--url http://me:hun%2Fter2@HOST", "hun/ter2"),
+    ("--url http://me:hun%2Fter2@HOST", base64.b64encode(b"me:hun/ter2").decode().rstrip("=")),
+    ("--url http://HOST/?a=1&key=hun%2Fter2", "hun/ter2"),
+])
+def test_a_secret_that_the_store_repeats_is_not_shown(work, store, kind, words, repeated):
+    snapshot(work, ONE)
+    (work / "token").write_text("hun/ter2")
+    store.script = [refusal_in_the_form_of(kind, f"who is {repeated}?")]
+    words = words.replace("HOST", store.url.removeprefix("http://")).split()
+    assert "who is ***?" in push(work, store, "--store", kind, *words, status=1, cwd=work).stderr
+
+
+def test_nor_is_the_start_of_a_token_that_is_too_long_to_be_quoted(work, store):
+    snapshot(work, ONE)
+    token = "".join(f"part{number}." for number in range(300))
+    (work / "token").write_text(token)
+    store.script = [Reply(401, f"bad: {token}".encode())]
+    assert "bad: ***; check" in push(work, store, "--token-file", work / "token", status=1).stderr
 
 
 def test_a_password_that_a_slash_has_made_a_path_is_not_shown(work, store):

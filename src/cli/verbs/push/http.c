@@ -3,6 +3,7 @@
 #include <curl/curl.h>
 #include <dlfcn.h>
 
+#include "cli/verbs/push/secrets.h"
 #include "common/base/clock.h"
 #include "config.h"
 
@@ -93,9 +94,29 @@ static int parse_url(Http *http, const char *text, Error *error)
     return 0;
 }
 
+/* libcurl sends the user and the password decoded. A store may repeat the query either way. */
+static int note_url_secrets(Http *http, TextList *secrets)
+{
+    char *user = NULL, *password = NULL, *query = NULL, *decoded = NULL;
+    http->curl.url_get(http->url, CURLUPART_USER, &user, CURLU_URLDECODE);
+    http->curl.url_get(http->url, CURLUPART_PASSWORD, &password, CURLU_URLDECODE);
+    http->curl.url_get(http->url, CURLUPART_QUERY, &query, 0);
+    http->curl.url_get(http->url, CURLUPART_QUERY, &decoded, CURLU_URLDECODE);
+    int r = secrets_add_login(secrets, user ?: "", password ?: "");
+    r = r ?: text_list_add(secrets, user ?: "");
+    r = r ?: secrets_add_query(secrets, query ?: "");
+    r = r ?: secrets_add_query(secrets, decoded ?: "");
+    http->curl.free(user);
+    http->curl.free(password);
+    http->curl.free(query);
+    http->curl.free(decoded);
+    return r;
+}
+
 static int set_url(Http *http, const HttpOptions *options, Error *error)
 {
     TRY(parse_url(http, options->url, error));
+    TRY(note_url_secrets(http, options->secrets));
     TRY(complete_path(http, options->path));
     CLEANUP(buffer_deinit) Buffer whole = {0};
     TRY(get_part(http, CURLUPART_URL, &whole));
@@ -119,7 +140,9 @@ static int set_credentials(Http *http, const HttpOptions *options)
     if (options->user) {
         TRY(SET(http, CURLOPT_USERNAME, options->user));
         TRY(SET(http, CURLOPT_PASSWORD, options->token));
+        TRY(secrets_add_login(options->secrets, options->user, options->token));
     } else if (options->token) {
+        TRY(text_list_add(options->secrets, options->token));
         TRY(SET(http, CURLOPT_HTTPAUTH, CURLAUTH_BEARER));
         TRY(SET(http, CURLOPT_XOAUTH2_BEARER, options->token));
     }

@@ -13,6 +13,7 @@ typedef struct HttpOptions {
     const char *url;
     const char *path; /* appended to the URL's own, unless that ends with it */
     const TextList *headers;
+    TextList *secrets; /* http_new() adds the token, and those in the URL */
     const char *token; /* a bearer token or, with `user`, a password; all from here may be NULL */
     const char *user;
     const char *ca_file, *cert_file, *key_file;

@@ -8,6 +8,7 @@
 #include "cli/output/url.h"
 #include "cli/verbs/push/backlog.h"
 #include "cli/verbs/push/credentials.h"
+#include "cli/verbs/push/secrets.h"
 #include "common/base/clock.h"
 #include "common/base/disk.h"
 #include "common/base/log.h"
@@ -72,7 +73,7 @@ typedef struct PushOptions {
     Selection selection;
     const ProfileStore *store;
     HttpOptions http;
-    TextList headers;
+    TextList headers, secrets;
     Buffer token;
     const char *token_file;
     const char *state_dir;
@@ -85,6 +86,7 @@ static void push_options_deinit(PushOptions *options)
 {
     selection_deinit(&options->selection);
     text_list_deinit(&options->headers);
+    text_list_deinit(&options->secrets);
     buffer_deinit(&options->token);
 }
 
@@ -140,6 +142,7 @@ static int take_option(PushOptions *options, int option, Error *error)
     case OPTION_TENANT:
         return add_header(options, TENANT_HEADER, optarg, error);
     case OPTION_HEADER:
+        TRY(secrets_add_header(&options->secrets, optarg));
         return add_header(options, "", optarg, error);
     case OPTION_MAX_AGE:
         return units_parse_span(optarg, &options->backlog.max_age_ns, error);
@@ -210,7 +213,9 @@ static int parse_arguments(PushOptions *options, int argc, char **argv)
     *options = (PushOptions){
         .selection = {.files_only = true, .without_idle = true, .without_runtime = true},
         .store = &pyroscope_store,
-        .http = {.headers = &options->headers, .timeout_ns = DEFAULT_TIMEOUT_NS},
+        .http = {.headers = &options->headers,
+                 .secrets = &options->secrets,
+                 .timeout_ns = DEFAULT_TIMEOUT_NS},
         .backlog = {.selection = &options->selection, .max_age_ns = AGE_UNSET},
         .retries = DEFAULT_RETRIES,
         .max_stacks = DEFAULT_MAX_STACKS,
@@ -385,6 +390,7 @@ static int push(PushOptions *options, Error *error)
     Sender sender = {
         .store = options->store,
         .http = http,
+        .secrets = &options->secrets,
         .state = &state,
         .retries = options->retries,
         .max_stacks = options->max_stacks,

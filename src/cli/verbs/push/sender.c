@@ -8,6 +8,7 @@
 #include <sys/random.h>
 #include <unistd.h>
 
+#include "cli/verbs/push/secrets.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
 
@@ -74,7 +75,11 @@ static int post(Sender *sender, const Batch *batch, Error *reason)
     sender->rate_limited = reply.status == 429;
     if (r == -EAGAIN || r == -EPROTO)
         return r == -EAGAIN ? RESULT_BUSY : RESULT_MISCONFIGURED;
-    return r < 0 ? r : (int)sender->store->classify(&reply, reason);
+    if (r < 0)
+        return r;
+    PushResult result = sender->store->classify(&reply, reason);
+    secrets_mask(sender->secrets, reason);
+    return (int)result;
 }
 
 static uint64_t count_samples(const Batch *batch)

@@ -9,6 +9,7 @@ enum { FAULTS_MAX = 5 }; /* a piece on which the store has failed in so many run
 typedef struct Sender {
     const ProfileStore *store;
     Http *http;
+    const TextList *secrets; /* to keep out of what the store is quoted with */
     PushState *state;
     uint64_t retries;
     uint64_t max_stacks, max_bytes; /* as in BatchLimits */

@@ -202,3 +202,7 @@ def test_the_printed_past_ends_where_it_is_told_to(snapshots):
 ])
 def test_options_of_the_present_and_the_past_do_not_mix(words, complaint):
     assert complaint in ask("top", *words.split(), status=2).stderr
+
+
+def test_a_view_that_would_wrap_around_to_the_past_is_refused():
+    assert "too far in the future" in ask("top", "--since=2400-01-01", "-d200y", status=2).stderr

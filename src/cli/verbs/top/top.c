@@ -151,6 +151,8 @@ static int settle_past(Top *top, int argc, char **argv)
         return verb_usage_error(argv[0], "the option before --since lacks its value");
     if (top->has_delay && session->delay_ns % NS_PER_S != 0)
         return verb_usage_error(argv[0], "-d: the past is kept in whole seconds");
+    if (session->delay_ns > UINT64_MAX - selection->since_ns)
+        return verb_usage_error(argv[0], "-d: the view would end too far in the future");
     uint64_t end_ns = selection->since_ns + (top->has_delay ? session->delay_ns : SPAN_SINCE_NS);
     if (selection->until_ns > 0)
         end_ns = top->has_delay ? MIN(end_ns, selection->until_ns) : selection->until_ns;

@@ -58,3 +58,10 @@ common_dep = declare_dependency(
   include_directories: includes,
   dependencies: common_needs,
 )
+
+demangle_header = cc.has_header('demangle.h') ? 'demangle.h' : 'libiberty/demangle.h'
+demangle_needs = [common_dep, cc.find_library('iberty', has_headers: demangle_header)]
+demangle_dep = declare_dependency(
+  link_with: static_library('demangle', 'profile/demangle.c', dependencies: demangle_needs),
+  dependencies: demangle_needs,
+)

@@ -44,9 +44,9 @@ symbolizer_sources = files(
   'worker/server.c',
 )
 subdir('runtimes')
-demangle_header = cc.has_header('demangle.h') ? 'demangle.h' : 'libiberty/demangle.h'
 symbolizer_needs = [
   common_dep,
+  demangle_dep,
   sandbox_dep,
   dependency('capstone', include_type: 'system'),
   dependency('libdw'),
@@ -54,7 +54,6 @@ symbolizer_needs = [
   dependency('libdeflate'),
   dependency('liblzma'),
   dependency('libzstd'),
-  cc.find_library('iberty', has_headers: demangle_header),
 ]
 symbolizer_dep = declare_dependency(
   link_with: static_library('symbolizer', symbolizer_sources, dependencies: symbolizer_needs),

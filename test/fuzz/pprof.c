@@ -23,7 +23,7 @@ static void check_export(const Profile *profile)
     AUTO_CLOSE int fd = memory_file((const uint8_t *)stream.buffer.data, stream.buffer.size);
     CLEANUP(profile_deinit) Profile again = {0};
     /* Two names of events may have become one identifier, which is refused. */
-    if (read_any_format(fd, NULL, &again, NULL) == 0 && profile->events.count == 1 &&
+    if (read_any_format(fd, (Wanted){0}, &again, NULL) == 0 && profile->events.count == 1 &&
         total_weight(&again) != total_weight(profile))
         abort();
     if (csv_write(profile, &stream) < 0 || folded_write(profile, &(FoldedOptions){0}, &stream) < 0)
@@ -35,7 +35,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     AUTO_CLOSE int fd = memory_file(data, size);
     CLEANUP(profile_deinit) Profile profile = {0};
     TextList labels = {(char *[]){(char *)"tenant=*", (char *)"bytes=*"}, .count = 2};
-    if (read_any_format(fd, &labels, &profile, &(Error){0}) < 0 || !lacks_is_foreign(profile.lacks))
+    if (read_any_format(fd, (Wanted){.labels = &labels}, &profile, &(Error){0}) < 0 ||
+        !lacks_is_foreign(profile.lacks))
         return 0;
     CLEANUP(profile_deinit) Profile merged = {0};
     CLEANUP(merge_deinit) Merge merge = {.profile = &merged};

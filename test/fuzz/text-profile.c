@@ -32,7 +32,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     AUTO_CLOSE int fd = memory_file(data, size);
     CLEANUP(profile_deinit) Profile profile = {0};
     Error error = {0};
-    if (read_any_format(fd, NULL, &profile, &error) < 0 || !lacks_is_foreign(profile.lacks))
+    if (read_any_format(fd, (Wanted){0}, &profile, &error) < 0 || !lacks_is_foreign(profile.lacks))
         return 0;
     check(&profile);
 

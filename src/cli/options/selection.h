@@ -103,7 +103,7 @@ enum {
     "  --cgroup PATH      only this cgroup, container or pod, and those below it\n"                \
     "  --unit NAME        only this systemd unit\n"                                                \
     "  --host NAME        only this host\n"                                                        \
-    "  --label KEY=VALUE  only snapshots with this label\n"                                        \
+    "  --label KEY=VALUE  only what has this label\n"                                              \
     "  All but the times may be repeated, and names may hold * and ?. A time\n"                    \
     "  that the clocks repeat or skip needs its offset, as in \"02:30 +01:00\".\n"
 

@@ -30,8 +30,9 @@ int builder_check_size(const Builder *builder)
 
 bool builder_wants_label(const Builder *builder, const char *key)
 {
-    for (size_t i = 0; builder->wanted_labels && i < builder->wanted_labels->count; i++) {
-        const char *rest = text_after(builder->wanted_labels->items[i], key);
+    const TextList *labels = builder->wanted.labels;
+    for (size_t i = 0; labels && i < labels->count; i++) {
+        const char *rest = text_after(labels->items[i], key);
         if (rest && *rest == '=')
             return true;
     }

@@ -18,13 +18,19 @@ enum {
 
 #define ID_UNKNOWN PID_MERGED /* a pid or tid that the file does not give */
 
+/* What the question selects by, where that changes how a file is read. Either may be NULL. */
+typedef struct Wanted {
+    const TextList *labels; /* each KEY=VALUE */
+    const TextList *events;
+} Wanted;
+
 /* Set the first three alone. */
 typedef struct Builder {
     Profile *profile;
     Error *error;
-    const TextList *wanted_labels; /* each KEY=VALUE, as the question names them; or NULL */
-    Count total;                   /* of all events */
-    uint32_t source;               /* of the threads that are added */
+    Wanted wanted;
+    Count total;     /* of all events */
+    uint32_t source; /* of the threads that are added */
     Buffer source_name;
     Strings source_names; /* their ids are the sources' positions, plus one */
 } Builder;

@@ -1,9 +1,14 @@
 #include "export/readers/detect.h"
 
+#include <fnmatch.h>
+
 #include "export/readers/folded.h"
 #include "export/readers/opreport.h"
 #include "export/readers/pprof.h"
 #include "export/xml/reader.h"
+
+#define PERF_SCRIPT_REMEDY                                                                         \
+    "; if perf script printed it, fold it with FlameGraph's stackcollapse-perf.pl"
 
 enum { OTLP_KEY_WITHIN = 40 }; /* bytes: the key, and the tags and lengths of three messages */
 
@@ -29,7 +34,8 @@ static int read_foreign(const ForeignFormat *format, InputStream *input, Builder
 static bool is_legacy_pprof(const Buffer *head)
 {
     static const char *const titles[] = {
-        "heap profile: ", "goroutine profile: ", "--- contention:", "--- mutex:", NULL};
+        "heap profile: ",  "goroutine profile: ", "threadcreate profile: ",
+        "--- contention:", "--- mutex:",          NULL};
     static const uint64_t cpu_header[] = {0, 3, 0};
     return text_starts_with_any(buffer_text(head), titles) ||
            (head->size >= sizeof(cpu_header) &&
@@ -51,16 +57,24 @@ static bool is_like_xml(const Buffer *head)
     return text_starts_with_any(text + strspn(text, " \t\r\n"), starts) || strstr(text, "<Profile");
 }
 
+/* `perf script` starts a sample with the likes of `node 4711 [001] 23489.123456: `. */
+static bool is_like_perf_script(const Buffer *head)
+{
+    return fnmatch("*[0-9].[0-9][0-9][0-9][0-9][0-9][0-9]: *", buffer_text(head), 0) == 0;
+}
+
 static int read_snapshot(InputStream *input, Profile *profile, Error *error)
 {
     bool is_unknown = input->head.size > 0 && !is_like_xml(&input->head);
+    const char *remedy = is_unknown && is_like_perf_script(&input->head) ? PERF_SCRIPT_REMEDY : "";
     int r = xml_read_stream(input, profile, error);
     if (r == -EBADMSG && is_unknown)
-        return ERROR(error, r, "it is no snapshot, nor pprof, folded stacks or OProfile's XML");
+        return ERROR(error, r, "it is no snapshot, nor pprof, folded stacks or OProfile's XML%s",
+                     remedy);
     return r;
 }
 
-int read_any_format(int fd, const TextList *labels, Profile *profile, Error *error)
+int read_any_format(int fd, Wanted wanted, Profile *profile, Error *error)
 {
     CLEANUP(input_stream_deinit) InputStream input = {0};
     TRY(input_stream_init(&input, fd, error));
@@ -72,7 +86,7 @@ int read_any_format(int fd, const TextList *labels, Profile *profile, Error *err
                      "-proto -output profile.pb.gz PROGRAM FILE");
     if (is_otlp(&input.head))
         return ERROR(error, -EBADMSG, "it is OTLP, which perfsnap writes but does not read");
-    CLEANUP(builder_deinit) Builder builder = {profile, error, .wanted_labels = labels};
+    CLEANUP(builder_deinit) Builder builder = {profile, error, .wanted = wanted};
     for (size_t i = 0; i < ARRAY_LEN(formats); i++)
         if (formats[i]->recognize(buffer_text(&input.head), input.head.size))
             return read_foreign(formats[i], &input, &builder);

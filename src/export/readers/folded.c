@@ -1,9 +1,10 @@
 /*
  * The text is read twice. The first time shows whether every line has two counts, as those of
- * difffolded.pl do, and whether any count has a fraction.
+ * difffolded.pl do, whether any count has a fraction, and what they add up to.
  */
 #include "export/readers/folded.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 
 #include "common/base/text.h"
@@ -12,7 +13,9 @@
 
 #define FOLDED_MAX_BYTES (512 * MIB) /* all of the text is held in memory */
 
-enum { FRACTION_SCALE = 1000 }; /* the model has whole numbers only */
+/* The model has whole numbers only, so fractions are multiplied by a power of SCALE_STEP. */
+#define SCALE_MAX UINT64_C(1000000000000000000)
+enum { SCALE_STEP = 1000, SCALED_TOTAL_MIN = 100 };
 
 typedef struct Lines {
     Slice rest;
@@ -22,6 +25,8 @@ typedef struct Lines {
 /* One column of counts. */
 typedef struct Column {
     uint32_t event;
+    bool has_fraction;
+    long double total;
     long double carry; /* what rounding has left over, so that the total stays right */
 } Column;
 
@@ -29,7 +34,7 @@ typedef struct Reader {
     Builder *builder;
     Lines lines;
     uint32_t thread;
-    unsigned scale;
+    uint64_t scale;
     Column columns[2]; /* from the right */
     size_t column_count;
     Buffer frame;
@@ -252,27 +257,57 @@ static int refuse_line(const Lines *lines, Slice line, Error *error)
                  lines->number, (int)shown, line.data + line.size - shown);
 }
 
-static bool has_fraction(long double count)
+static void note_count(Column *column, long double count)
 {
-    return count < (long double)INT64_MAX && count != (uint64_t)count;
+    column->has_fraction |= count < (long double)INT64_MAX && count != (uint64_t)count;
+    column->total += count;
 }
 
 /* A name may end with a number, so one line with a single count decides for all. */
 static int find_columns(Reader *reader)
 {
-    Error *error = reader->builder->error;
-    bool has_two = true, fractions[2] = {0};
+    bool has_two = true;
     Lines lines = reader->lines;
     for (Slice line; take_line(&lines, &line);) {
         long double count;
         if (!take_count(&line, &count))
-            return refuse_line(&lines, line, error);
-        fractions[0] |= has_fraction(count);
+            return refuse_line(&lines, line, reader->builder->error);
+        note_count(&reader->columns[0], count);
         has_two = has_two && take_count(&line, &count);
-        fractions[1] |= has_fraction(count);
+        note_count(&reader->columns[1], count);
     }
     reader->column_count = has_two ? 2 : 1;
-    reader->scale = fractions[0] || (has_two && fractions[1]) ? FRACTION_SCALE : 1;
+    if (!has_two)
+        reader->columns[1] = (Column){0};
+    return 0;
+}
+
+/* The scale in the name of the event that was asked for, such as `count-x1000`, or else 0. */
+static uint64_t wanted_scale(const TextList *events)
+{
+    const char *mark = events && events->count == 1 ? strstr(events->items[0], "-x") : NULL;
+    uint64_t number = 0;
+    if (mark)
+        slice_to_number((Slice){mark + strlen("-x"), strlen(mark + strlen("-x"))}, &number);
+    for (uint64_t scale = SCALE_MAX; scale > 1; scale /= SCALE_STEP)
+        if (scale == number)
+            return scale;
+    return 0;
+}
+
+static int choose_scale(Reader *reader)
+{
+    const Column *columns = reader->columns;
+    uint64_t wanted = wanted_scale(reader->builder->wanted.events);
+    reader->scale = wanted ?: 1;
+    if (wanted || !(columns[0].has_fraction || columns[1].has_fraction))
+        return 0;
+    long double total = MAX(columns[0].total, columns[1].total);
+    for (reader->scale = SCALE_STEP; total * reader->scale < SCALED_TOTAL_MIN;
+         reader->scale *= SCALE_STEP)
+        if (reader->scale == SCALE_MAX)
+            return ERROR(reader->builder->error, -EBADMSG,
+                         "its counts add up to less than the limit of 1e-16");
     return 0;
 }
 
@@ -280,8 +315,9 @@ static int add_events(Reader *reader)
 {
     for (size_t i = 0; i < reader->column_count; i++) {
         const char *column = reader->column_count == 1 ? "count" : i == 0 ? "after" : "before";
-        char name[sizeof("before-x1000")];
-        snprintf(name, sizeof(name), "%s%s", column, reader->scale > 1 ? "-x1000" : "");
+        char scaled[sizeof("before-x18446744073709551615")];
+        snprintf(scaled, sizeof(scaled), "%s-x%" PRIu64, column, reader->scale);
+        const char *name = reader->scale > 1 ? scaled : column;
         ProfileEvent event = {.lacks_samples = true, .is_not_cpu = true};
         reader->columns[i].event = TRY(builder_add_event(reader->builder, name, UNIT_COUNT, event));
     }
@@ -306,6 +342,7 @@ static int read_folded(InputStream *input, Builder *builder)
     CLEANUP(reader_deinit)
     Reader reader = {builder, .lines = {.rest = {buffer_text(&input->head), input->head.size}}};
     TRY(find_columns(&reader));
+    TRY(choose_scale(&reader));
     TRY(add_events(&reader));
     reader.thread = TRY(builder_add_thread(builder, THREAD_UNKNOWN));
     for (Slice line; take_line(&reader.lines, &line);) {

@@ -9,7 +9,8 @@ readers_sources = files(
   'pprof-pruning.c',
   'pprof.c',
 )
+readers_needs = [formats_dep, demangle_dep]
 readers_dep = declare_dependency(
-  link_with: static_library('readers', [readers_sources, pprof_messages[1]], dependencies: formats_dep),
-  dependencies: formats_dep,
+  link_with: static_library('readers', [readers_sources, pprof_messages[1]], dependencies: readers_needs),
+  dependencies: readers_needs,
 )

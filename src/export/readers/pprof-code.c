@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "common/base/text.h"
+#include "common/profile/demangle.h"
 
 void pprof_code_deinit(PprofCode *code)
 {
@@ -74,11 +75,17 @@ static int add_function(void *context, const void *message)
     TRY(pprof_file_text(code->file, given->file, &file));
     TRY(note_id(code, &code->function_ids, "function", given->id, code->functions.count));
 
-    PprofFunction function = {.is_dropped = TRY(pprof_pruning_drops(&code->pruning, name))};
+    CLEANUP(buffer_deinit) Buffer demangled = {0};
+    demangle(*name ? name : system_name, &demangled);
+    TRY(buffer_status(&demangled));
+    TRY(pprof_file_count_text(code->file, demangled.size));
+    const char *shown = buffer_text(&demangled), *linkage_name = *system_name ? system_name : name;
+
+    PprofFunction function = {.is_dropped = TRY(pprof_pruning_drops(&code->pruning, shown))};
     Symbol *symbol = &function.symbol;
-    symbol->name = TRY(profile_add_text(profile, *name ? name : system_name));
-    if (*name && !text_equal(name, system_name))
-        symbol->linkage_name = TRY(profile_add_text(profile, system_name));
+    symbol->name = TRY(profile_add_text(profile, shown));
+    if (!text_equal(shown, linkage_name))
+        symbol->linkage_name = TRY(profile_add_text(profile, linkage_name));
     symbol->file = TRY(profile_add_text(profile, file));
     symbol->line = line_number(given->start_line);
     return VEC_PUSH(&code->functions, function);

@@ -106,7 +106,12 @@ int pprof_file_text(PprofFile *file, int64_t position, const char **out)
         return ERROR(file->error, -EBADMSG, "it lacks string %" PRId64 "; it may be cut short",
                      position);
     *out = strings_get(&file->texts, file->text_ids.items[position]);
-    file->text_bytes += strlen(*out);
+    return pprof_file_count_text(file, strlen(*out));
+}
+
+int pprof_file_count_text(PprofFile *file, size_t bytes)
+{
+    file->text_bytes += bytes;
     if (file->text_bytes > PPROF_TEXT_MAX_BYTES)
         return ERROR(file->error, -EFBIG, "its records refer to more than the limit of %s of text",
                      units_format_size(PPROF_TEXT_MAX_BYTES).text);

@@ -45,7 +45,7 @@ typedef struct PprofFile {
     U32Vec text_ids;                  /* by the position in the file's table */
     int64_t numbers[PPROF_FIELD_END]; /* of the fields that are one number, or 0 */
     size_t parts;                     /* labels and lines so far */
-    uint64_t text_bytes;              /* that pprof_file_text() has given out */
+    uint64_t text_bytes;              /* given out or counted so far */
 } PprofFile;
 
 void pprof_file_deinit(PprofFile *file);
@@ -57,6 +57,9 @@ int pprof_file_load(PprofFile *file, InputStream *input);
 
 /* A string, made clean. Returns -EBADMSG for a position outside the table, or -EFBIG. */
 int pprof_file_text(PprofFile *file, int64_t position, const char **out);
+
+/* Counts text that was made of the file's, such as a demangled name, towards the same limit. */
+int pprof_file_count_text(PprofFile *file, size_t bytes);
 
 /* Counts the labels of a sample, or the lines of a location, towards PPROF_PARTS_MAX. */
 int pprof_file_count_parts(PprofFile *file, size_t count);

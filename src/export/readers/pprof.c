@@ -12,6 +12,8 @@
 #include "export/formats/pprof.h"
 #include "export/readers/pprof-code.h"
 
+enum { NUMBERED_NAME_MAX_BYTES = 1024 }; /* so that the number is not cut off in the profile */
+
 typedef struct ValueType {
     const char *name, *unit;
 } ValueType;
@@ -121,12 +123,25 @@ static bool stands_for_cpu_time(const Reader *reader, const ValueType *type)
            text_after(type->name, "cpu");
 }
 
-static int refuse_known_name(const Builder *builder, const char *name)
+/* `--event` ignores case. */
+static bool has_event(const Profile *profile, const char *name)
 {
-    VEC_FOREACH (known, &builder->profile->events)
-        if (text_equal(profile_text(builder->profile, known->name), name))
-            return ERROR(builder->error, -EBADMSG, "two of its sample types are %.40s", name);
-    return 0;
+    VEC_FOREACH (known, &profile->events)
+        if (strcasecmp(profile_text(profile, known->name), name) == 0)
+            return true;
+    return false;
+}
+
+/* Sample types may share a name, or have none. Events may not, so later ones get a number. */
+static int name_event(const Profile *profile, const ValueType *type, Buffer *out)
+{
+    const char *name = *type->name ? type->name : UNIT_COUNT;
+    buffer_append_text(out, name);
+    for (int number = 2; buffer_status(out) == 0 && has_event(profile, out->data); number++) {
+        buffer_truncate(out, 0);
+        buffer_printf(out, "%.*s_%d", NUMBERED_NAME_MAX_BYTES, name, number);
+    }
+    return buffer_status(out);
 }
 
 static const char *unit_of(const ValueType *type, bool counts_events)
@@ -150,9 +165,10 @@ static int add_event(Reader *reader, Column *column)
     }
     bool counts_events = has_pair && text_equal(type->unit, UNIT_COUNT);
     event.is_not_cpu = !is_cpu_time(type) && !counts_events;
-    TRY(refuse_known_name(reader->builder, type->name));
-    column->event = TRY(builder_add_event(reader->builder, *type->name ? type->name : UNIT_COUNT,
-                                          unit_of(type, counts_events), event));
+    CLEANUP(buffer_deinit) Buffer name = {0};
+    TRY(name_event(reader->builder->profile, type, &name));
+    column->event =
+        TRY(builder_add_event(reader->builder, name.data, unit_of(type, counts_events), event));
     return 0;
 }
 

@@ -88,7 +88,7 @@ static void on_start(void *context, const xmlChar *name, const xmlChar *prefix,
     if (sax->status != 0)
         return;
     Tag tag = {
-        .name = prefix ? "extension" : (const char *)name,
+        .name = prefix ? "an element of another namespace" : (const char *)name,
         .attributes = attributes,
         .attribute_count = (size_t)attribute_count,
         .line = current_line(sax),

@@ -350,7 +350,8 @@ int plan_load(const Plan *plan, const Input *input, Profile *profile, Error *err
     if (file->in_folder || plan->selection->files_only)
         return plan->selection->metadata_only ? xml_read_header(fd, profile, error)
                                               : xml_read(fd, profile, error);
-    int r = read_any_format(fd, &plan->selection->labels, profile, error);
+    Wanted wanted = {&plan->selection->labels, &plan->selection->events};
+    int r = read_any_format(fd, wanted, profile, error);
     return r == INPUT_IS_PERF_DATA ? foreign_explain_perf_data(file->path, r, error) : r;
 }
 

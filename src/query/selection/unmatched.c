@@ -145,7 +145,9 @@ static void describe_value(const FilterValue *value, bool of_waits, Buffer *out)
                                 "pids are gone; try --comm");
         return;
     }
-    buffer_append_text(out, examples->count > 0 ? "they have " : "they have none");
+    /* Of a pprof file's labels, only those with the selected keys have been read. */
+    const char *none = value->kind == &filter_kinds.label ? "none with that key" : "none";
+    buffer_printf(out, "they have %s", examples->count > 0 ? "" : none);
     for (size_t i = 0; i < MIN(examples->count, (size_t)EXAMPLES_SHOWN); i++)
         buffer_printf(out, "%s%s", i > 0 ? ", " : "", examples->items[i]);
     buffer_append_text(out, examples->count > EXAMPLES_SHOWN ? " and more" : "");

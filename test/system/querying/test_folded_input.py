@@ -45,6 +45,10 @@ def test_repeated_stacks_add_up_and_comments_do_not(folded):
         "[no stack]": 2}
 
 
+def test_a_count_alone_is_not_called_code_without_a_name(folded):
+    assert "gave no frames for this" in ask("report", folded("a;b 1\n 9\n")).stdout
+
+
 def test_annotations_give_the_kind_of_code_and_split_no_function(folded):
     rows = ask_json("report", folded(
         "A.run_[j];B.get_[i] 1\nA.run_[0] 2\nA.run_[1];read;vfs_read+145_[k] 4\n"
@@ -77,6 +81,28 @@ def test_frames_of_python_have_files_and_lines(folded):
 def test_fractions_are_counted_in_thousandths_and_keep_their_total(folded):
     path = folded("a 1.5\nb 2e+03\n" + "c 0.0004\n" * 1000)
     assert stacks("--event", "count-x1000", path) == {"a": 1500, "b": 2_000_000, "c": 400}
+
+
+@pytest.mark.parametrize("text, event, expected", [
+    ("a 0.075\nb 0.026\n", "count-x1000", {"a": 75, "b": 26}),
+    ("a 0.0003\nb 0.0001\n", "count-x1000000", {"a": 300, "b": 100}),
+    ("a 3e-9\nb 1e-9\n", "count-x1000000000000", {"a": 3000, "b": 1000}),
+    ("a 0.0001 0.0003\n", "after-x1000000", {"a": 300}),
+])
+def test_small_fractions_get_a_larger_scale(folded, text, event, expected):
+    assert ask_json("report", folded(text))["event"] == event
+    assert stacks(folded(text)) == expected
+
+
+def test_fractions_too_small_for_any_scale_are_refused(folded):
+    assert "less than the limit of 1e-16" in ask("report", folded("a 1e-30\n"), status=1).stderr
+
+
+def test_the_events_name_gives_files_one_scale(work, folded):
+    (work / "whole").write_text("a 2\n")
+    both = work / "whole", folded("a 0.0004\n")
+    assert "count-x1000000" in ask("report", *both, status=1).stderr
+    assert stacks("--event", "count-x1000000", *both) == {"a": 2_000_400}
 
 
 def test_two_counts_on_every_line_are_before_and_after(folded):

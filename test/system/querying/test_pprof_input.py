@@ -170,6 +170,39 @@ def test_samples_without_weights_are_exported_as_one_type(work):
     assert by_perfsnap(work / "out") == by_pprof(path) == (3, {"scan": (3, 3), "main": (0, 3)})
 
 
+@pytest.mark.parametrize("types, expected", [
+    (["/", "/"], {"count": 5, "count_2": 3}),
+    (["/bytes", "/count"], {"count": 5, "count_2": 3}),
+    (["space/bytes", "Space/count"], {"Space": 5, "space_2": 3}),
+])
+def test_sample_types_of_one_name_stay_apart_also_in_an_export(work, types, expected):
+    path = by_hand(work / "p", {"main": [3, 5]}, types=types)
+    ask("export", "-o", work / "again.pb.gz", path)
+    for each in path, work / "again.pb.gz":
+        assert {event: by_perfsnap("--event", event, each)[0] for event in expected} == expected
+
+
+def test_an_export_reads_back_where_its_spelling_makes_two_names_alike(work):
+    path = by_hand(work / "p", {"main": [3, 5]}, types=["a-b/bytes", "a.b/bytes"])
+    ask("export", "-o", work / "again.pb.gz", path)
+    assert [by_perfsnap("--event", event, work / "again.pb.gz")[0]
+            for event in ("a_b", "a_b_2")] == [5, 3]
+
+
+def test_mangled_names_are_shown_as_in_snapshots_and_found_either_way(work):
+    cxx, rust = "_ZN4shop4Cart3addEi", "_ZN4shop5total17h0123456789abcdefE"
+    path = by_hand(work / "p", {f"main;{cxx}": [1, 10], f"{rust}+_RNvC4shop3tax;_Zebra": [2, 20],
+                                "main;_Znwm;malloc": [4, 40]}, drop_frames="operator new")
+    assert by_perfsnap(path) == (70, {
+        "main": (40, 50), "shop::Cart::add(int)": (10, 10), "shop::total": (0, 20),
+        "shop::tax": (0, 20), "_Zebra": (20, 20)})
+    assert [by_perfsnap("--focus", name, path)[0] for name in (cxx, "shop::Cart::add")] == [10, 10]
+
+
+def test_a_mistyped_label_is_not_taken_for_a_file_without_labels(go):
+    assert "they have none with that key" in refusal("report", "--label", "tennant=a", go / "cpu")
+
+
 def test_files_that_add_up_beyond_the_limit_are_refused(work):
     paths = [by_hand(work / name, {"main": [1, 2**62 + 2**61]}) for name in "abc"]
     assert "add up to more than the limit of 2^63" in refusal("report", *paths)
@@ -238,6 +271,10 @@ def test_a_file_that_no_reader_takes_is_not_called_damaged(work):
     assert "it is OTLP, which perfsnap writes but does not" in refusal("report", work / "cpu.otlp")
     (work / "script").write_text("app 7 1.5: 9 cpu-clock:\n\t1156 f<int>+0x1d (/bin/app)\n")
     assert "it is no snapshot, nor pprof, folded stacks or" in refusal("report", work / "script")
+    (work / "script").write_text("app 7 1.500000: 9 cpu-clock:\n\t1156 f+0x1d (/bin/app)\n")
+    assert "stackcollapse-perf.pl" in refusal("report", work / "script")
+    (work / "threads").write_text("threadcreate profile: total 5\n5 @\n#\t0x0\n")
+    assert "legacy formats" in refusal("report", work / "threads")
 
 
 def test_a_snapshot_and_a_pprof_file_compare_in_cores(work):

@@ -67,6 +67,7 @@ UNREADABLE = {
     "gzip data are damaged": gzip.compress(TEXT.encode())[:-8] + bytes(8),
     "not well-formed": TEXT[:3000].encode(),
     "its root is html": b"<html/>",
+    "its root is an element of another namespace": b'<xs:schema xmlns:xs="urn:x"/>',
     "format version 2.0": changed('e version="1.0"', 'e version="2.0"'),
     "no DOCTYPE": changed("<Profile", '<!DOCTYPE a [<!ENTITY b SYSTEM "absent">]><Profile'),
     "limit of 32": changed("<Label", "<a>" * 99 + "<Label"),

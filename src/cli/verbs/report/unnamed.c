@@ -17,7 +17,9 @@ static bool was_read(const Ranking *ranking, const CodeModule *module)
 static void advise(const Ranking *ranking, const CodeModule *module, bool under_way, Buffer *out)
 {
     if (lacks_is_foreign(ranking->lacks)) {
-        buffer_append_text(out, "the program that wrote the profile did not name this code");
+        buffer_append_text(out, text_equal(ranking_text(ranking, module->path), NAME_NO_STACK)
+                                    ? "the program that wrote the profile gave no frames for this"
+                                    : "the program that wrote the profile did not name this code");
         return;
     }
     UnnamedModule unnamed = {.name = ranking_text(ranking, module->path),

@@ -22,7 +22,7 @@ static void check_export(const Profile *profile)
         abort();
     AUTO_CLOSE int fd = memory_file((const uint8_t *)stream.buffer.data, stream.buffer.size);
     CLEANUP(profile_deinit) Profile again = {0};
-    /* Two names of events may have become one identifier, which is refused. */
+    /* An export may pass a limit that its source kept to, and is then refused. */
     if (read_any_format(fd, (Wanted){0}, &again, NULL) == 0 && profile->events.count == 1 &&
         total_weight(&again) != total_weight(profile))
         abort();

@@ -40,6 +40,28 @@ static const UnwindAbi *find_abi(Elf *elf)
     return header->e_machine == EM_AARCH64 ? &unwind_abi_arm64 : NULL;
 }
 
+/*
+ * libdw misses the search table in .eh_frame_hdr if that section follows .eh_frame, as gold has it.
+ * It would then read and keep every FDE up to the one that is wanted. While .eh_frame has no name,
+ * libdw finds both by the program headers.
+ */
+static Dwarf_CFI *open_eh_frame(Elf *elf)
+{
+    const ElfFile file = {.elf = elf};
+    GElf_Shdr header;
+    Elf_Scn *frames = elf_file_find_section(&file, ".eh_frame", &header);
+    Elf_Scn *search_table = elf_file_find_section(&file, ".eh_frame_hdr", NULL);
+    Dwarf_CFI *table = NULL;
+    if (frames && elf_ndxscn(search_table) > elf_ndxscn(frames)) {
+        GElf_Shdr nameless = header;
+        nameless.sh_name = 0;
+        gelf_update_shdr(frames, &nameless);
+        table = dwarf_getcfi_elf(elf);
+        gelf_update_shdr(frames, &header);
+    }
+    return table ?: dwarf_getcfi_elf(elf);
+}
+
 int cfi_new(Cfi **out, Elf *elf, CfiFindFile *find_file, void *context)
 {
     Cfi *cfi = TRY_ALLOC(malloc(sizeof(*cfi)));
@@ -52,7 +74,7 @@ int cfi_new(Cfi **out, Elf *elf, CfiFindFile *find_file, void *context)
     };
     cfi->code.bytes = (const uint8_t *)elf_rawfile(elf, &cfi->code.size);
     if (cfi->abi)
-        cfi->eh_frame = dwarf_getcfi_elf(elf);
+        cfi->eh_frame = open_eh_frame(elf);
     cfi->v8 = (V8File){.code = &cfi->code, .abi = cfi->abi, .eh_frame = cfi->eh_frame};
     *out = cfi;
     return 0;

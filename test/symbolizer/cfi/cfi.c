@@ -4,6 +4,7 @@
 
 #include "image.h"
 #include "support/unit.h"
+#include "symbolizer/elf/elf-file.h"
 
 #define BYTES(...) ((Bytes){(const uint8_t[]){__VA_ARGS__}, sizeof((const uint8_t[]){__VA_ARGS__})})
 #define CODE(text) ((Bytes){text, sizeof(text) - 1})
@@ -69,11 +70,16 @@ START_TEST(a_row_after_an_epilogue_does_not_cover_it)
 }
 END_TEST
 
-START_TEST(in_libc_a_rule_holds_as_far_as_its_row_claims)
+static int open_libc(void)
 {
     Dl_info libc;
     ck_assert(dladdr(dlsym(RTLD_DEFAULT, "getpid"), &libc));
-    AUTO_CLOSE int fd = OK(SYS(open(libc.dli_fname, O_RDONLY | O_CLOEXEC)));
+    return OK(SYS(open(libc.dli_fname, O_RDONLY | O_CLOEXEC)));
+}
+
+START_TEST(in_libc_a_rule_holds_as_far_as_its_row_claims)
+{
+    AUTO_CLOSE int fd = open_libc();
     elf_version(EV_CURRENT);
     Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
     Cfi *cfi;
@@ -97,6 +103,42 @@ START_TEST(in_libc_a_rule_holds_as_far_as_its_row_claims)
     ck_assert_uint_gt(wide_rows, (END - DENSE_END) / STRIDE / 2);
     cfi_free(cfi);
     elf_end(elf);
+}
+END_TEST
+
+/* Its sections are listed in gold's order, and a reading of .eh_frame ends at the first FDE. */
+static void copy_for_search_only(const ElfFile *file, ElfFile *out)
+{
+    char *bytes = memcpy(malloc(file->size), file->bytes, file->size);
+    Elf64_Shdr *headers = (Elf64_Shdr *)(bytes + file->header.e_shoff);
+    size_t frames = elf_ndxscn(elf_file_find_section(file, ".eh_frame", NULL));
+    size_t search_table = elf_ndxscn(elf_file_find_section(file, ".eh_frame_hdr", NULL));
+    uint32_t *cie_length = (uint32_t *)(bytes + headers[frames].sh_offset);
+    cie_length[1 + *cie_length / sizeof(*cie_length)] = 0;
+    Elf64_Shdr of_frames = headers[frames], of_search_table = headers[search_table];
+    headers[MIN(frames, search_table)] = of_frames;
+    headers[MAX(frames, search_table)] = of_search_table;
+    OK(elf_file_open_memory(out, bytes, file->size));
+}
+
+START_TEST(the_search_table_is_used_though_it_follows_eh_frame)
+{
+    CLEANUP(elf_file_close) ElfFile libc = {0};
+    CLEANUP(elf_file_close) ElfFile copy = {0};
+    OK(elf_file_open(&libc, open_libc()));
+    copy_for_search_only(&libc, &copy);
+    Cfi *of_libc, *of_copy;
+    OK(cfi_new(&of_libc, libc.elf, NULL, NULL));
+    OK(cfi_new(&of_copy, copy.elf, NULL, NULL));
+
+    for (uint64_t address = 0x80000; address < 0x100000; address += 4 * KIB) {
+        UnwindRow wanted = cfi_find_row(of_libc, address, false);
+        UnwindRow found = cfi_find_row(of_copy, address, false);
+        ck_assert_mem_eq(&found.rule, &wanted.rule, sizeof(found.rule));
+    }
+    ck_assert_ptr_nonnull(elf_file_find_section(&copy, ".eh_frame", NULL));
+    cfi_free(of_libc);
+    cfi_free(of_copy);
 }
 END_TEST
 
@@ -363,6 +405,7 @@ UNIT_TESTS(code_shows_whether_the_rbp_that_it_pops_is_a_frame_pointer,
            go_keeps_a_frame_pointer_after_its_prologue,
            go_is_followed_to_another_stack_only_if_it_comes_back, each_address_gets_its_own_row,
            a_row_after_an_epilogue_does_not_cover_it, in_libc_a_rule_holds_as_far_as_its_row_claims,
+           the_search_table_is_used_though_it_follows_eh_frame,
            an_undefined_return_address_is_the_root, a_return_address_may_be_in_a_register,
            signing_the_return_address_changes_no_rule, the_expression_of_a_plt_becomes_a_number,
            a_cfa_may_be_stored_on_the_stack, what_a_rule_cannot_hold_is_not_approximated,

@@ -1,18 +1,13 @@
 /* A symbolizer's NEED_MEMORY, after a byte that gives its length, and then a process's maps. */
-#include <sys/socket.h>
-
 #include "daemon/symbolization/memory-broker.h"
 #include "fuzz.h"
 #include "memory-file.h"
 
 enum { MEMORY_BYTES = 2 * NEED_MEMORY_MAX_BYTES };
 
-static void check_reply(int socket_fd, bool has_code)
+static void check_reply(const Buffer *reply, bool has_code)
 {
-    CLEANUP(buffer_deinit) Buffer reply = {0};
-    if (message_receive(&(MessageSocket){.fd = socket_fd}, &reply, NULL) != GIVE_MEMORY)
-        abort();
-    Cursor in = cursor_of(reply.data, reply.size);
+    Cursor in = cursor_of(reply->data, reply->size);
     bool is_copied = cursor_number32(&in) == 0;
     if (in.left > (is_copied && has_code ? NEED_MEMORY_MAX_BYTES : 0))
         abort();
@@ -28,18 +23,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     size_t maps_bytes = size - 1 - need.size;
 
     CLEANUP(pinned_file_unrefp) PinnedFile *pinned = NULL;
-    int ends[2];
-    if (pinned_file_new(&pinned, PINNED_JIT, "[jit]") < 0 ||
-        socketpair(AF_UNIX, SOCK_STREAM, 0, ends) < 0)
+    if (pinned_file_new(&pinned, PINNED_JIT, "[jit]") < 0)
         abort();
-    AUTO_CLOSE int ours = ends[0];
-    AUTO_CLOSE int theirs = ends[1];
     pinned->maps = memory_file(maps, maps_bytes);
     pinned->memory = memory_file(bytes, sizeof(bytes));
 
-    CLEANUP(broker_deinit) Broker broker = {.cancel_fd = -1};
-    CLEANUP(memory_broker_deinit) MemoryBroker memory = {.broker = &broker, .pinned = pinned};
-    if (memory_broker_serve(&memory, &need, &(MessageSocket){.fd = ours}) == 0)
-        check_reply(theirs, memchr(maps, 'x', maps_bytes));
+    Permitted permitted = {0};
+    CLEANUP(buffer_deinit) Buffer reply = {0};
+    if (memory_broker_copy(&permitted, pinned, NEED_MEMORY, &need, &reply) == 0)
+        check_reply(&reply, memchr(maps, 'x', maps_bytes));
+    VEC_DEINIT(&permitted.ranges);
     return 0;
 }

@@ -9,6 +9,13 @@ typedef struct Header {
     uint32_t size;
 } Header;
 
+int message_poll(void *socket, short events)
+{
+    struct pollfd event = {.fd = ((const MessageSocket *)socket)->fd, .events = events};
+    TRY(SYS(TEMP_FAILURE_RETRY(poll(&event, 1, -1))));
+    return 0;
+}
+
 static int send_all(const MessageSocket *peer, const void *data, size_t size, int attached)
 {
     for (size_t done = 0; done < size;) {

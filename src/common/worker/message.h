@@ -17,6 +17,12 @@ typedef struct MessageSocket {
     void *context;
 } MessageSocket;
 
+/*
+ * A MessageWait without a limit, whose context is the socket. A read() that blocks would be woken
+ * for nothing each time that the other side takes a message.
+ */
+int message_poll(void *socket, short events);
+
 /* `attached` is a descriptor, or -1. */
 int message_send(const MessageSocket *peer, uint32_t type, const Buffer *body, int attached);
 

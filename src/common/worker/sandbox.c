@@ -54,7 +54,7 @@ bool sandbox_is_sanitized(void)
     return __sanitizer_print_stack_trace != NULL;
 }
 
-int sandbox_drop_capabilities(void)
+static int drop_capabilities(void)
 {
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
     struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
@@ -80,7 +80,7 @@ static int drop_privileges(int folder_fd)
     if (folder_fd >= 0)
         TRY(SYS(fstat(folder_fd, &folder)));
     TRY(leave_root(folder.st_uid, folder.st_gid));
-    TRY(sandbox_drop_capabilities());
+    TRY(drop_capabilities());
     TRY(SYS(prctl(PR_SET_DUMPABLE, 0, 0, 0, 0)));
     return SYS(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
 }

@@ -23,8 +23,5 @@ int sandbox_enter(size_t memory_bytes, Error *error);
  */
 int sandbox_enter_folder(int folder_fd, size_t memory_bytes, Error *error);
 
-/* Empties the capability sets of the calling thread alone. */
-int sandbox_drop_capabilities(void);
-
 /* Whether this build has a sanitizer, whose shadow memory no limit would hold. */
 bool sandbox_is_sanitized(void);

@@ -4,7 +4,8 @@
  *
  * The daemon sends one request at a time, and gets ANSWER or REFUSAL. The symbolizer can open no
  * file, so before it replies it may send NEED_FILE and NEED_MEMORY any number of times, and gets
- * GIVE_FILE or GIVE_MEMORY for each.
+ * GIVE_FILE or GIVE_MEMORY for each. These needs, NEED_PAGES and STORE_RECORDS have a socket of
+ * their own.
  */
 #pragma once
 
@@ -37,9 +38,12 @@ typedef enum MessageType {
      */
     NEED_PAGES,
 
-    /* A cache file's name, whether to replace it, and the bytes to append. It is not answered. */
+    /* A cache file's name, whether to replace it, and the bytes to append. */
     STORE_RECORDS,
+    STORED, /* the daemon's reply, whether or not it could store them */
 } MessageType;
+
+enum { NEEDS_FILENO = 3 }; /* the symbolizer's socket for needs, which does not block */
 
 enum { ANSWER_LOCATION = 16 };       /* a record that holds the ordinal of a location */
 enum { REQUEST_MAX_NUMBERS = 4096 }; /* keeps an answer small; more takes several requests */

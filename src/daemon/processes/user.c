@@ -1,5 +1,6 @@
 #include "daemon/processes/user.h"
 
+#include <assert.h>
 #include <string.h>
 #include <sys/fsuid.h>
 #include <sys/syscall.h>
@@ -67,42 +68,61 @@ int user_read_effective(int task, uid_t *out_uid, pid_t *out_parent_pid)
     return 0;
 }
 
-bool user_equal(const User *a, const User *b)
+/* libc's setgroups() would change every thread. */
+static int set_groups(size_t count, const gid_t *groups)
 {
-    return a->uid == b->uid && a->gid == b->gid && a->group_count == b->group_count &&
-           memcmp(a->groups, b->groups, a->group_count * sizeof(*a->groups)) == 0;
+    return (int)SYS(syscall(SYS_setgroups, count, groups));
 }
 
-static int change_rights(const User *user)
+static bool set_file_ids(uid_t uid, gid_t gid)
 {
-    /* libc's setgroups() would change every thread. */
-    bool changed = syscall(SYS_setgroups, user->group_count, user->groups) == 0;
-    setfsgid(user->gid);
-    setfsuid(user->uid);
-    changed = changed && (gid_t)setfsgid(-1) == user->gid && (uid_t)setfsuid(-1) == user->uid;
-    TRY(sandbox_drop_capabilities());
-    return !changed && user->uid != geteuid();
+    setfsgid(gid);
+    setfsuid(uid);
+    return (gid_t)setfsgid(-1) == gid && (uid_t)setfsuid(-1) == uid;
 }
 
-/* The kernel keeps rights for each thread, and this is the record of them. */
-static _Thread_local struct {
-    bool is_set;
-    User user;
-    int result;
-} assumed;
-
-int user_assume(const User *user)
+static int save_rights(SavedRights *out)
 {
-    if (assumed.is_set)
-        return user_equal(&assumed.user, user) ? assumed.result : -EPERM;
-    assumed.is_set = true;
-    assumed.user = *user;
-    return assumed.result = change_rights(user);
+    int count = TRY(SYS(getgroups(0, NULL)));
+    out->groups = TRY_ALLOC(calloc((size_t)count + 1, sizeof(*out->groups)));
+    out->group_count = (size_t)TRY(SYS(getgroups(count, out->groups)));
+    out->capabilities = TRY_ALLOC(cap_get_proc());
+    return 0;
 }
 
-bool user_get_assumed(User *out)
+/* Despite its name, cap_set_proc() changes the calling thread alone. */
+static int lower_capabilities(cap_t own)
 {
-    if (assumed.is_set)
-        *out = assumed.user;
-    return assumed.is_set;
+    cap_t lowered = TRY_ALLOC(cap_dup(own));
+    int r = SYS(cap_clear_flag(lowered, CAP_EFFECTIVE)) ?: SYS(cap_set_proc(lowered));
+    cap_free(lowered);
+    return r;
+}
+
+int user_assume(const User *user, SavedRights *saved)
+{
+    assert(!saved->groups);
+    TRY(save_rights(saved));
+    saved->has_changed_groups = set_groups(user->group_count, user->groups) == 0;
+    bool has_changed = set_file_ids(user->uid, user->gid) && saved->has_changed_groups;
+    TRY(lower_capabilities(saved->capabilities));
+    return !has_changed && user->uid != geteuid();
+}
+
+/* The ids come first, as changing them changes the effective capabilities too. */
+static int put_back(const SavedRights *saved)
+{
+    if (!set_file_ids(geteuid(), getegid()))
+        return -EPERM;
+    TRY(SYS(cap_set_proc(saved->capabilities)));
+    return saved->has_changed_groups ? set_groups(saved->group_count, saved->groups) : 0;
+}
+
+int user_restore(SavedRights *saved)
+{
+    int r = saved->capabilities ? put_back(saved) : 0;
+    cap_free(saved->capabilities);
+    free(saved->groups);
+    *saved = (SavedRights){0};
+    return r;
 }

@@ -1,343 +1,341 @@
 #include "daemon/symbolization/broker.h"
 
 #include <fcntl.h>
-#include <limits.h>
-#include <linux/magic.h>
-#include <linux/openat2.h>
-#include <stdio.h>
-#include <sys/vfs.h>
+#include <poll.h>
+#include <pthread.h>
+#include <sys/socket.h>
 
-#include "common/base/clock.h"
 #include "common/base/index.h"
-#include "common/base/io.h"
-#include "common/base/log.h"
-#include "daemon/symbolization/cache-folder.h"
+#include "common/worker/message.h"
+#include "daemon/jobs/pool.h"
+#include "daemon/symbolization/memory-broker.h"
 
-/* File dates lag by a timer tick, and /proc gives a process's start to the nearest tick. */
-#define DATE_SLACK_NS (30 * NS_PER_MS)
+struct Broker {
+    _Atomic unsigned references;
+    uint64_t timeout_ns;
+    FileBroker files;
 
-/* The cache is pruned after a broker's first store, and after this many bytes or stores. */
-#define PRUNING_STEP_BYTES (8 * MIB)
-enum { PRUNING_STEP_STORES = 256 };
+    pthread_mutex_t lock;  /* over the rest, and never held while anything can block */
+    BrokerThread *threads; /* all that run */
 
-/* It owns all that it points to, as its thread may outlive the broker. */
-typedef struct FileRequest {
-    PinnedFile *pinned;
-    Origin origin;
-    bool root_is_hosts; /* the process's root; a thread with a user's rights cannot tell */
-    char directory[PATH_MAX];
-    char path[PATH_MAX];
-    Author author; /* the broker's, merged with that of the file once it is open */
-    int fd;        /* once it is open */
-} FileRequest;
+    /* The request under way. */
+    BrokerThread *serving; /* or NULL */
+    Grant grant;
+    Permitted permitted;
+    uint64_t copying_ns;
+};
 
-static void request_destroy(void *pointer)
+struct BrokerThread {
+    _Atomic unsigned references; /* the owner's and its own */
+    Broker *broker;
+    MessageSocket peer;
+    MessageType overdue_reply; /* that the thread before it owed, or 0 */
+
+    /* Under the broker's lock. */
+    BrokerThread *next;
+    uint64_t call_ns;       /* when the call under way began, or 0 */
+    uint64_t cause;         /* the same for calls that would hang for the same reason */
+    MessageType owed_reply; /* 0 once it is being sent; closing a file may still hang then */
+    int failure;            /* it serves no further need */
+};
+
+/* One need. It owns all that it points to, as it may outlast its request. */
+typedef struct Call {
+    MessageType type;
+    Buffer need, reply;
+    FileNeed file;
+    PinnedFile *pinned; /* or NULL */
+    Author author, worker_author;
+    Permitted permitted;
+    int fd;
+} Call;
+
+static void call_deinit(Call *call)
 {
-    FileRequest *request = pointer;
-    closep(&request->fd);
-    pinned_file_unref(request->pinned);
-    free(request);
+    closep(&call->fd);
+    pinned_file_unref(call->pinned);
+    VEC_DEINIT(&call->permitted.ranges);
+    buffer_deinit(&call->need);
+    buffer_deinit(&call->reply);
 }
 
-/* Reading a file of one of these can have effects, or tell the kernel's secrets. */
-static bool is_kernel_filesystem(const struct statfs *filesystem)
+static Broker *lock(Broker *broker)
 {
-    static const uint32_t types[] = {
-        PROC_SUPER_MAGIC, SYSFS_MAGIC,   DEBUGFS_MAGIC,  TRACEFS_MAGIC,      SECURITYFS_MAGIC,
-        BPF_FS_MAGIC,     SELINUX_MAGIC, PSTOREFS_MAGIC, CGROUP_SUPER_MAGIC, CGROUP2_SUPER_MAGIC,
-        EFIVARFS_MAGIC,   NSFS_MAGIC,    BINFMTFS_MAGIC, SMACK_MAGIC,        RDTGROUP_SUPER_MAGIC,
-    };
-    for (size_t i = 0; i < ARRAY_LEN(types); i++)
-        if ((uint32_t)filesystem->f_type == types[i])
-            return true;
-    return false;
+    pthread_mutex_lock(&broker->lock);
+    return broker;
 }
 
-/* The checks come before the real open, which on a device or a FIFO would already act. */
-static int open_regular_file(int path_fd, bool only_if_public, struct statx *out_status)
+static void unlock(Broker **broker)
 {
-    struct statfs filesystem;
-    TRY(path_stat(path_fd, out_status));
-    if (!S_ISREG(out_status->stx_mode) || (only_if_public && !(out_status->stx_mode & S_IROTH)))
-        return -EACCES;
-    TRY(SYS(fstatfs(path_fd, &filesystem)));
-    return is_kernel_filesystem(&filesystem) ? -EACCES : io_reopen(path_fd, O_RDONLY | O_NONBLOCK);
+    pthread_mutex_unlock(&(*broker)->lock);
 }
 
-static bool is_same_file(const struct statx *location, const char *path)
+static void thread_unref(BrokerThread *thread)
 {
-    struct statx other;
-    return statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_INO | STATX_MNT_ID, &other) == 0 &&
-           other.stx_mnt_id == location->stx_mnt_id && other.stx_ino == location->stx_ino;
+    if (--thread->references > 0)
+        return;
+    closep(&thread->peer.fd);
+    broker_unref(thread->broker);
+    free(thread);
 }
 
-static bool is_host_root(int root)
+static bool is_overdue(const BrokerThread *thread, uint64_t now_ns)
 {
-    struct statx status;
-    return path_stat(root, &status) == 0 &&
-           (is_same_file(&status, "/") || is_same_file(&status, "/proc/1/root"));
+    return thread->call_ns != 0 && thread->call_ns + thread->broker->timeout_ns <= now_ns;
 }
 
-/*
- * A file's symbols are used for every process that maps it, and anyone can run the system's libc in
- * a mount namespace beside a forged debug file. So under any root but the host's, a debug file must
- * belong to root or to the binary's owner. An image's maker chooses the owners in it, so a binary
- * that was mounted into a container takes debug files only from its own mount.
- */
-static bool may_name_binary(const struct statx *debug_file, const PinnedFile *pinned)
+/* The reply is about to be sent, so a copy's time is now known. */
+static MessageType take_owed_reply(BrokerThread *thread)
 {
-    struct statx binary, root;
-    return (debug_file->stx_uid == 0 || debug_file->stx_uid == pinned->owner) &&
-           path_stat(pinned->file, &binary) == 0 && path_stat(pinned->root, &root) == 0 &&
-           (binary.stx_mnt_id == root.stx_mnt_id || binary.stx_mnt_id == debug_file->stx_mnt_id);
+    if (thread->owed_reply == GIVE_MEMORY)
+        thread->broker->copying_ns += monotonic_ns() - thread->call_ns;
+    return TAKE(thread->owed_reply);
 }
 
-static int open_in_process_root(const FileRequest *request)
+/* The thread */
+
+static bool is_copy(const Call *call)
 {
-    const PinnedFile *pinned = request->pinned;
-    if (pinned->root < 0)
-        return -ENOENT;
-    bool kept_own_rights = TRY(user_assume(&pinned->user));
-    struct statx status;
-    AUTO_CLOSE int path_fd = TRY(path_pin(pinned->root, request->path, RESOLVE_IN_ROOT));
-    AUTO_CLOSE int fd = TRY(open_regular_file(path_fd, kept_own_rights, &status));
-    return request->root_is_hosts || may_name_binary(&status, pinned) ? take_fd(&fd) : -EACCES;
+    return call->type == NEED_MEMORY || call->type == NEED_PAGES;
 }
 
-/* Files below the directory are opened with our rights, but a link out of it with the user's. */
-static int open_in_debug_directory(const FileRequest *request)
+static int receive_need(const BrokerThread *thread, Call *call)
 {
-    if (request->path[0] == '/' || strstr(request->path, "../"))
-        return -EACCES;
-    AUTO_CLOSE int directory = TRY(SYS(open(request->directory, O_PATH | O_DIRECTORY | O_CLOEXEC)));
-    AUTO_CLOSE int path_fd = path_pin(directory, request->path, RESOLVE_BENEATH);
-    bool kept_own_rights = false;
-    if (path_fd == -EXDEV) {
-        kept_own_rights = TRY(user_assume(&request->pinned->user));
-        path_fd = path_pin(directory, request->path, 0);
-    }
-    struct statx status;
-    return open_regular_file(TRY(path_fd), kept_own_rights, &status);
+    TRY(message_poll(thread->peer.context, POLLIN));
+    call->type = TRY(message_receive(&thread->peer, &call->need, NULL));
+    if (call->type == NEED_FILE)
+        return file_broker_read_need(&thread->broker->files, &call->need, &call->file);
+    return is_copy(call) || call->type == STORE_RECORDS ? 0 : -EBADMSG;
 }
 
-/* Anyone can write to /tmp, and a former process with the same pid may have. */
-static int open_jit_source(const PinnedFile *pinned, JitSource source)
+static PinnedFile *pinned_for(const Grant *grant, const Call *call)
 {
-    if (source >= JIT_SOURCE_COUNT)
-        return -EACCES;
-    const PinnedJit *jit = pinned->jit;
-    const char *name = jit->map_names[source];
-    bool kept_own_rights = TRY(user_assume(&pinned->user));
-    AUTO_CLOSE int path_fd = name[0] ? path_pin(pinned->root, name, RESOLVE_NO_SYMLINKS) : -ENOENT;
-    struct statx status;
-    AUTO_CLOSE int fd = TRY(open_regular_file(
-        TRY(path_fd == -ENOENT ? jit->files[source] : path_fd), kept_own_rights, &status));
-    if (status.stx_uid != 0 && status.stx_uid != pinned->user.uid)
-        return -EACCES;
-    if (timestamp_ns(status.stx_mtime) + DATE_SLACK_NS < jit->started_ns[source])
-        return -ESTALE;
-    return take_fd(&fd);
+    if (is_copy(call))
+        return grant->memory;
+    bool is_runtimes = call->type == NEED_FILE && call->file.origin == ORIGIN_RUNTIME_FILE;
+    return is_runtimes && grant->scripts ? grant->scripts : grant->pinned;
 }
 
-/* The kernel decides at the open whether these show addresses. */
-static int open_kernel_file(Origin origin, const char *module)
+/* Causes differ by user, so that nobody's stalled mount or process takes all the threads. */
+static uint64_t cause_of_stall(const Call *call)
 {
-    char notes[PATH_MAX];
-    snprintf(notes, sizeof(notes), "/sys/module/%s/notes/.note.gnu.build-id", module);
-    if (strchr(module, '/') || module[0] == '.' || strlen(module) > NAME_MAX)
-        return -EACCES;
-    const char *path = origin == ORIGIN_PINNED_FILE   ? "/proc/kallsyms"
-                       : origin == ORIGIN_MODULE_LIST ? "/proc/modules"
-                       : module[0] == '\0'            ? "/sys/kernel/notes"
-                                                      : notes;
-    return SYS(open(path, O_RDONLY | O_CLOEXEC));
-}
-
-static int open_requested(const FileRequest *request)
-{
-    const PinnedFile *pinned = request->pinned;
-    if (request->origin == ORIGIN_CACHE)
-        return cache_folder_open(
-            &(CachePlace){request->directory, request->author, &pinned->id, request->path});
-    if (pinned->id.kind == PINNED_KERNEL)
-        return open_kernel_file(request->origin, request->path);
-    if (pinned->id.kind == PINNED_SCRIPTS)
-        return request->origin == ORIGIN_RUNTIME_FILE
-                   ? io_reopen(pinned->runtime->file, O_RDONLY | O_NONBLOCK)
-                   : -EACCES;
-    if (pinned->id.kind == PINNED_JIT)
-        return open_jit_source(pinned, request->origin - ORIGIN_JIT_SOURCE);
-    if (request->origin == ORIGIN_PINNED_FILE)
-        return io_reopen(pinned->file, O_RDONLY | O_NONBLOCK);
-    if (request->origin == ORIGIN_PROCESS_ROOT)
-        return open_in_process_root(request);
-    return request->origin >= ORIGIN_DEBUG_DIRECTORY ? open_in_debug_directory(request) : -EACCES;
-}
-
-static int request_open(void *pointer)
-{
-    FileRequest *request = pointer;
-    request->fd = TRY(open_requested(request));
-    if (request->origin == ORIGIN_PROCESS_ROOT || request->origin >= ORIGIN_JIT_SOURCE)
-        request->author =
-            author_merge(request->author, file_author(request->fd, &request->pinned->user));
-    return request->fd;
-}
-
-static bool takes_users_rights(const PinnedFile *pinned, Origin origin)
-{
-    if (pinned->id.kind == PINNED_JIT)
-        return origin >= ORIGIN_JIT_SOURCE && origin <= ORIGIN_LAST_JIT_SOURCE;
-    return pinned->id.kind == PINNED_ELF && origin == ORIGIN_PROCESS_ROOT;
-}
-
-/* Stuck opens are counted by origin, device and user, so one user's stalled mount spares others. */
-static uint64_t cause_of_stall(const PinnedFile *pinned, Origin origin)
-{
-    if (origin == ORIGIN_CACHE)
+    const PinnedFile *pinned = call->pinned;
+    if (!pinned)
+        return 0;
+    if (is_copy(call))
+        return hash_pair(NEED_MEMORY, pinned->user.uid);
+    Origin origin = call->file.origin;
+    if (call->type == STORE_RECORDS || origin == ORIGIN_CACHE)
         return ORIGIN_CACHE;
     uint64_t device = origin >= ORIGIN_DEBUG_DIRECTORY ? 0 : pinned->id.device;
     return hash_pair(hash_pair(origin, device), pinned->user.uid);
 }
 
-static int give_file(const MessageSocket *peer, int fd)
+static bool too_many_stuck(const Broker *broker, uint64_t cause, uint64_t now_ns)
 {
-    CLEANUP(buffer_deinit) Buffer body = {0};
-    buffer_put_number(&body, fd < 0 ? (uint64_t)-fd : 0);
-    return message_send(peer, GIVE_FILE, &body, MAX(fd, -1));
+    size_t stuck = 0, stuck_same_cause = 0;
+    for (const BrokerThread *thread = broker->threads; thread; thread = thread->next) {
+        stuck += is_overdue(thread, now_ns);
+        stuck_same_cause += is_overdue(thread, now_ns) && thread->cause == cause;
+    }
+    return stuck >= BROKER_STUCK_MAX || stuck_same_cause >= BROKER_STUCK_PER_CAUSE;
 }
 
-typedef struct Handover {
-    Broker *broker;
-    const FileRequest *request;
-    const MessageSocket *peer;
-} Handover;
-
-static int hand_over(void *context, int fd)
+/* Returns 0 if the call is to be made, or the positive errno to reply with. */
+static int begin_call(BrokerThread *thread, Call *call)
 {
-    const Handover *handover = context;
-    if (fd >= 0)
-        handover->broker->author = handover->request->author;
-    return give_file(handover->peer, fd);
+    CLEANUP(unlock) Broker *broker = lock(thread->broker);
+    if (broker->serving != thread)
+        return -EBADMSG;
+    PinnedFile *pinned = pinned_for(&broker->grant, call);
+    call->pinned = pinned ? pinned_file_ref(pinned) : NULL;
+    call->author = broker->grant.author;
+    call->worker_author = broker->grant.worker_author;
+    call->permitted = TAKE(broker->permitted);
+
+    thread->call_ns = monotonic_ns();
+    thread->cause = cause_of_stall(call);
+    thread->owed_reply = is_copy(call) ? GIVE_MEMORY : call->type == NEED_FILE ? GIVE_FILE : STORED;
+    if (is_copy(call) && broker->copying_ns >= broker->timeout_ns)
+        return ETIME; /* so a slow file system costs no more than a dead one */
+    return too_many_stuck(broker, thread->cause, thread->call_ns) ? ETIMEDOUT : 0;
 }
 
-static const char *directory_of(const Broker *broker, Origin origin)
+static int make_call(FileBroker *files, Call *call)
 {
-    if (origin >= ORIGIN_DEBUG_DIRECTORY)
-        return broker->debug_directories.items[origin - ORIGIN_DEBUG_DIRECTORY];
-    return origin == ORIGIN_CACHE && broker->cache_folder ? broker->cache_folder : "";
-}
-
-bool broker_needs_runtime_file(const Buffer *need)
-{
-    Cursor in = cursor_of(need->data, need->size);
-    return cursor_number(&in, UINT64_MAX) == ORIGIN_RUNTIME_FILE;
-}
-
-int broker_serve(Broker *broker, PinnedFile *pinned, const Buffer *need, const MessageSocket *peer)
-{
-    Cursor in = cursor_of(need->data, need->size);
-    Origin origin =
-        cursor_number(&in, ORIGIN_DEBUG_DIRECTORY + broker->debug_directories.count - 1);
-    const char *path = message_take_text(&in);
-    TRY(cursor_status(&in));
-    if (strlen(path) >= PATH_MAX)
-        return give_file(peer, -ENAMETOOLONG);
-
-    FileRequest *request = TRY_ALLOC(malloc(sizeof(*request)));
-    request->pinned = pinned_file_ref(pinned);
-    request->origin = origin;
-    request->author = broker->author;
-    request->fd = -1;
-    request->root_is_hosts = origin == ORIGIN_PROCESS_ROOT && is_host_root(pinned->root);
-    snprintf(request->path, sizeof(request->path), "%s", path);
-    snprintf(request->directory, sizeof(request->directory), "%s", directory_of(broker, origin));
-    TimedCallPlan plan = {
-        .run = request_open,
-        .destroy = request_destroy,
-        .context = request,
-        .cause = cause_of_stall(pinned, origin),
-        .timeout_ms = STALL_TIMEOUT_MS,
-        .cancel_fd = broker->cancel_fd,
-        .user = takes_users_rights(pinned, origin) ? &pinned->user : NULL,
-    };
-    return timed_calls_run(&broker->calls, &plan, hand_over, &(Handover){broker, request, peer});
-}
-
-/* It owns all that it points to, as its thread may outlive the broker. */
-typedef struct StoreRequest {
-    Buffer body;
-    char folder[PATH_MAX];
-    FileIdentity pinned;
-    CachePlace place;
-    Cursor records;
-    bool replaces, prunes;
-} StoreRequest;
-
-static int store_run(void *pointer)
-{
-    const StoreRequest *request = pointer;
-    int r = cache_folder_append(&request->place, request->replaces, request->records.next,
-                                request->records.left);
-    if (request->prunes)
-        (void)cache_folder_prune(request->folder, CACHE_MAX_BYTES - PRUNING_STEP_BYTES);
-    return r;
-}
-
-static void store_destroy(void *pointer)
-{
-    StoreRequest *request = pointer;
-    buffer_deinit(&request->body);
-    free(request);
-}
-
-/* A failure only costs time, as the symbolizer can read its files again. */
-static int store_finish(UNUSED void *context, int result)
-{
-    if (result < 0)
-        log_debug("cannot add to the cache of names: %s", strerrordesc_np(-result));
+    if (is_copy(call))
+        return memory_broker_copy(&call->permitted, call->pinned, call->type, &call->need,
+                                  &call->reply);
+    int r = 0;
+    if (call->type == NEED_FILE) {
+        TRY(file_broker_open(files, call->pinned, call->file, &call->author, &call->fd));
+        r = MIN(call->fd, 0);
+    } else {
+        TRY(file_broker_store(files, call->pinned, author_merge(call->worker_author, call->author),
+                              &call->need));
+    }
+    buffer_put_number(&call->reply, (uint64_t)-r);
     return 0;
 }
 
-static bool count_towards_pruning(Broker *broker, uint64_t bytes)
+/* Returns the type of the reply, unless the call's request has gone on without it. */
+static int finish_call(BrokerThread *thread, Call *call)
 {
-    bytes = MAX(bytes, PRUNING_STEP_BYTES / PRUNING_STEP_STORES);
-    bool is_due = bytes >= broker->bytes_until_pruning;
-    broker->bytes_until_pruning = is_due ? PRUNING_STEP_BYTES : broker->bytes_until_pruning - bytes;
-    return is_due;
+    CLEANUP(unlock) Broker *broker = lock(thread->broker);
+    TRY(thread->failure);
+    broker->grant.author = call->author;
+    broker->permitted = TAKE(call->permitted);
+    return (int)take_owed_reply(thread);
 }
 
-int broker_store(Broker *broker, const PinnedFile *pinned, Author writer, Buffer *body)
+static int serve_need(BrokerThread *thread)
 {
-    Cursor in = cursor_of(body->data, body->size);
-    const char *name = message_take_text(&in);
-    bool replaces = cursor_number(&in, 1);
-    if (in.failed || !broker->cache_folder)
-        return -EBADMSG;
-
-    StoreRequest *request = TRY_ALLOC(malloc(sizeof(*request)));
-    *request = (StoreRequest){.body = TAKE(*body),
-                              .pinned = pinned->id,
-                              .place = {request->folder, writer, &request->pinned, name},
-                              .records = in,
-                              .replaces = replaces,
-                              .prunes = count_towards_pruning(broker, in.left)};
-    snprintf(request->folder, sizeof(request->folder), "%s", broker->cache_folder);
-    TimedCallPlan plan = {
-        .run = store_run,
-        .destroy = store_destroy,
-        .context = request,
-        .cause = cause_of_stall(pinned, ORIGIN_CACHE),
-        .timeout_ms = STALL_TIMEOUT_MS,
-        .cancel_fd = broker->cancel_fd,
-        .caller_destroys = true,
-    };
-    return timed_calls_run(&broker->calls, &plan, store_finish, NULL);
+    CLEANUP(call_deinit) Call call = {.fd = -1};
+    TRY(receive_need(thread, &call));
+    int refusal = TRY(begin_call(thread, &call));
+    if (refusal)
+        buffer_put_number(&call.reply, (uint64_t)refusal);
+    else
+        TRY(make_call(&thread->broker->files, &call));
+    MessageType type = TRY(finish_call(thread, &call));
+    return message_send(&thread->peer, type, &call.reply, MAX(call.fd, -1));
 }
 
-void broker_deinit(Broker *broker)
+static int rest(BrokerThread *thread)
 {
-    timed_calls_deinit(&broker->calls);
-    text_list_deinit(&broker->debug_directories);
-    free(TAKE(broker->cache_folder));
+    CLEANUP(unlock) UNUSED Broker *broker = lock(thread->broker);
+    thread->call_ns = 0;
+    return thread->failure;
+}
+
+static int serve(BrokerThread *thread)
+{
+    if (thread->overdue_reply) {
+        CLEANUP(buffer_deinit) Buffer reply = {0};
+        buffer_put_number(&reply, ETIMEDOUT);
+        TRY(message_send(&thread->peer, thread->overdue_reply, &reply, -1));
+    }
+    for (;;) {
+        TRY(serve_need(thread));
+        TRY(rest(thread));
+    }
+}
+
+/* A thread that was replaced has a failure already, and leaves the socket to its successor. */
+static void leave(BrokerThread *thread, int failure)
+{
+    CLEANUP(unlock) Broker *broker = lock(thread->broker);
+    BrokerThread **link = &broker->threads;
+    while (*link != thread)
+        link = &(*link)->next;
+    *link = thread->next;
+    thread->call_ns = 0;
+    if (thread->failure == 0) {
+        thread->failure = failure;
+        shutdown(thread->peer.fd, SHUT_RDWR);
+    }
+}
+
+static void *run(void *thread)
+{
+    pthread_setname_np(pthread_self(), "broker");
+    leave(thread, serve(thread));
+    thread_unref(thread);
+    return NULL;
+}
+
+/* The owner's side */
+
+int broker_new(Broker **out, uint64_t timeout_ns)
+{
+    Broker *broker = TRY_ALLOC(malloc(sizeof(*broker)));
+    *broker =
+        (Broker){.references = 1, .timeout_ns = timeout_ns, .lock = PTHREAD_MUTEX_INITIALIZER};
+    *out = broker;
+    return 0;
+}
+
+void broker_unref(Broker *broker)
+{
+    if (!broker || --broker->references > 0)
+        return;
+    file_broker_deinit(&broker->files);
+    pthread_mutex_destroy(&broker->lock);
+    free(broker);
+}
+
+FileBroker *broker_files(Broker *broker)
+{
+    return &broker->files;
+}
+
+/* With the lock held. It takes `fd` if it succeeds. */
+static int start_thread(Broker *broker, int *fd, MessageType overdue_reply, BrokerThread **out)
+{
+    AUTO_FREE BrokerThread *thread = TRY_ALLOC(malloc(sizeof(*thread)));
+    *thread = (BrokerThread){.references = 2,
+                             .broker = broker,
+                             .peer = {*fd, message_poll, &thread->peer},
+                             .overdue_reply = overdue_reply,
+                             .next = broker->threads};
+    TRY(thread_start_detached(run, thread));
+    take_fd(fd);
+    broker->references++;
+    *out = broker->threads = TAKE(thread);
+    return 0;
+}
+
+int broker_thread_start(Broker *broker, BrokerThread **out)
+{
+    int ends[2];
+    TRY(SYS(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends)));
+    AUTO_CLOSE int ours = ends[0];
+    AUTO_CLOSE int theirs = ends[1];
+    CLEANUP(unlock) Broker *locked = lock(broker);
+    TRY(start_thread(locked, &ours, 0, out));
+    return take_fd(&theirs);
+}
+
+void broker_thread_stop(BrokerThread *thread)
+{
+    shutdown(thread->peer.fd, SHUT_RDWR);
+    thread_unref(thread);
+}
+
+void broker_begin_request(BrokerThread *thread, const Grant *grant)
+{
+    CLEANUP(unlock) Broker *broker = lock(thread->broker);
+    broker->serving = thread;
+    broker->grant = *grant;
+    broker->copying_ns = 0;
+}
+
+int broker_tend(BrokerThread **thread)
+{
+    BrokerThread *stuck = *thread;
+    CLEANUP(unlock) Broker *broker = lock(stuck->broker);
+    TRY(stuck->failure);
+    if (!is_overdue(stuck, monotonic_ns()))
+        return stuck->call_ns != 0;
+
+    AUTO_CLOSE int fd = TRY(SYS(fcntl(stuck->peer.fd, F_DUPFD_CLOEXEC, 0)));
+    TRY(start_thread(broker, &fd, stuck->owed_reply, thread));
+    take_owed_reply(stuck);
+    stuck->failure = -ETIMEDOUT;
+    stuck->references--; /* not the last, as it has yet to leave() */
+    if (broker->serving == stuck)
+        broker->serving = *thread;
+    return 1;
+}
+
+int broker_end_request(BrokerThread *thread, Author *out_author)
+{
+    CLEANUP(unlock) Broker *broker = lock(thread->broker);
+    broker->serving = NULL;
+    VEC_DEINIT(&broker->permitted.ranges);
+    broker->permitted = (Permitted){0};
+    *out_author = broker->grant.author;
+    if (thread->owed_reply && thread->failure == 0)
+        thread->failure = -EBADMSG; /* it did not wait for its need */
+    return thread->failure;
 }

@@ -1,40 +1,53 @@
 /*
- * Opens the files that a symbolizer needs.
+ * Serves a symbolizer's needs: files, memory and stores in the cache.
  *
- * Neither the symbolizer nor the file that names a path is trusted, and the daemon must not become
- * a confused deputy. So such a path is resolved inside the process's root, with the rights of its
- * user, and must lead to a regular file outside the kernel's file systems. Each open runs on a
- * thread of its own, which can drop its rights and can hang.
+ * Any of these calls can hang, so each symbolizer process sends its needs on a second socket, to a
+ * thread that makes the call and replies. The broker's owner, which meanwhile waits for the answer
+ * to its request, takes no part until a call is overdue. Then it leaves that thread behind, and
+ * starts another, whose first reply is -ETIMEDOUT.
+ *
+ * None of these functions blocks. They must come from one thread at a time.
  */
 #pragma once
 
-#include "common/base/text.h"
-#include "common/worker/message.h"
-#include "daemon/processes/pinned-file.h"
-#include "daemon/symbolization/timed-call.h"
+#include "daemon/symbolization/file-broker.h"
 
-enum { STALL_TIMEOUT_MS = 3000 }; /* after which a file system counts as stalled */
+/* With so many overdue, a need gets -ETIMEDOUT at once, until one of them returns. */
+enum { BROKER_STUCK_PER_CAUSE = 2, BROKER_STUCK_MAX = 64 };
 
-/* Set `cancel_fd` and fill `debug_directories`. */
-typedef struct Broker {
-    TextList debug_directories;
-    int cancel_fd;
-    char *cache_folder; /* or NULL; the broker frees it */
-    uint64_t bytes_until_pruning;
-    Author author; /* of the pinned file and of those given so far for this request */
-    TimedCalls calls;
-} Broker;
+typedef struct Broker Broker;
+typedef struct BrokerThread BrokerThread;
 
-void broker_deinit(Broker *broker);
+/* `timeout_ns` bounds each call, and also the sum of one request's copies of memory. */
+int broker_new(Broker **out, uint64_t timeout_ns);
+void broker_unref(Broker *broker); /* takes NULL; each of its threads holds a reference */
+DEFINE_CLEANUP(Broker, broker_unref)
 
-/* Whether the body of a NEED_FILE is to be served from a process's scripts. */
-bool broker_needs_runtime_file(const Buffer *need);
+/* Set its folders before the first thread starts. */
+FileBroker *broker_files(Broker *broker);
 
-/* Answers the body of a NEED_FILE with a GIVE_FILE. A failed open is sent, not returned. */
-int broker_serve(Broker *broker, PinnedFile *pinned, const Buffer *need, const MessageSocket *peer);
+/* Returns the symbolizer's end of the new thread's socket, which does not block. */
+int broker_thread_start(Broker *broker, BrokerThread **out);
+void broker_thread_stop(BrokerThread *thread);
+DEFINE_CLEANUP(BrokerThread, broker_thread_stop)
+
+/* What a symbolizer may ask for during one request. The pinned files must last until its end. */
+typedef struct Grant {
+    PinnedFile *pinned;
+    PinnedFile *scripts;  /* which lead to the runtime's file; or NULL */
+    PinnedFile *memory;   /* whose process may be read; or NULL */
+    Author author;        /* of `pinned`, and of the files given so far */
+    Author worker_author; /* of all that the symbolizer was given in earlier requests */
+} Grant;
+
+/* Only this thread's needs are served, until the request ends. Any other need is malformed. */
+void broker_begin_request(BrokerThread *thread, const Grant *grant);
+
+/* Call it now and then. It replaces a thread whose call is overdue. Returns 1 during a call. */
+int broker_tend(BrokerThread **thread);
 
 /*
- * Carries out a STORE_RECORDS, and takes its body. `writer` is the author of all that the
- * symbolizer has ever read. Only a malformed message is a failure.
+ * Gives the grant's final `author`, even if it fails. After a failure the symbolizer may have gone
+ * without a need, so its answer is void and it must be stopped.
  */
-int broker_store(Broker *broker, const PinnedFile *pinned, Author writer, Buffer *body);
+int broker_end_request(BrokerThread *thread, Author *out_author);

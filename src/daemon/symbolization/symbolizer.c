@@ -17,9 +17,10 @@
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/base/proc.h"
+#include "common/worker/message.h"
 #include "daemon/jobs/worker.h"
 #include "daemon/symbolization/answer.h"
-#include "daemon/symbolization/memory-broker.h"
+#include "daemon/symbolization/broker.h"
 
 /* A busy machine slows a healthy worker, so the first two limits ignore time on the run queue. */
 #define STALL_NS (3 * NS_PER_S)    /* asleep, as on a file system that does not answer */
@@ -43,11 +44,13 @@ typedef struct QuarantinedFile {
 typedef struct Connection {
     Worker worker; /* its pid is 0 while none runs */
     MessageSocket peer;
+    BrokerThread *needs;
     Author author; /* of all that the worker has been given */
 } Connection;
 
 struct Symbolizer {
-    Broker broker;
+    Broker *broker;
+    int cancel_fd;
     Connection for_root, for_others; /* unless `separates_root`, the second serves root too */
     bool separates_root;
     Connection *current; /* of the last request */
@@ -56,6 +59,7 @@ struct Symbolizer {
     uint64_t deadline_ns, cpu_deadline_ns;
     uint64_t last_cpu_ns, last_progress_ns;
 
+    Author author;       /* of the last request's file, and of those given for it */
     FileProblem problem; /* as the worker reported it during the last request */
     _Atomic bool cancelled;
     bool warned_of_kallsyms;
@@ -86,8 +90,10 @@ static void start_watchdog(Symbolizer *symbolizer)
 
 static int check_progress(Symbolizer *symbolizer)
 {
+    bool awaits_need = TRY(broker_tend(&symbolizer->current->needs));
     uint64_t now_ns = monotonic_ns(), cpu_ns = worker_cpu_ns(&symbolizer->current->worker);
-    if (cpu_ns != symbolizer->last_cpu_ns || worker_is_runnable(&symbolizer->current->worker))
+    if (awaits_need || cpu_ns != symbolizer->last_cpu_ns ||
+        worker_is_runnable(&symbolizer->current->worker))
         symbolizer->last_progress_ns = now_ns;
     symbolizer->last_cpu_ns = cpu_ns;
     if (cpu_ns > symbolizer->cpu_deadline_ns)
@@ -99,7 +105,7 @@ static int wait_for_worker(void *context, short wanted)
 {
     Symbolizer *symbolizer = context;
     struct pollfd events[] = {{.fd = symbolizer->current->peer.fd, .events = wanted},
-                              {.fd = symbolizer->broker.cancel_fd, .events = POLLIN}};
+                              {.fd = symbolizer->cancel_fd, .events = POLLIN}};
     int ready = TRY(SYS(TEMP_FAILURE_RETRY(poll(events, ARRAY_LEN(events), WATCH_INTERVAL_MS))));
     if (events[1].revents)
         return -ECANCELED;
@@ -116,9 +122,13 @@ static int start_worker(Symbolizer *symbolizer, Error *error)
     AUTO_CLOSE int theirs = ends[1];
     TRY(SYS(fcntl(ours, F_SETFL, O_NONBLOCK)));
 
-    const int fds[] = {theirs, -1, STDERR_FILENO};
+    CLEANUP(broker_thread_stopp) BrokerThread *needs = NULL;
+    AUTO_CLOSE int needs_fd = TRY(broker_thread_start(symbolizer->broker, &needs));
+
+    const int fds[] = {theirs, -1, STDERR_FILENO, [NEEDS_FILENO] = needs_fd};
     WorkerPlan plan = {.part = PART_SYMBOLIZER, .fds = fds, .fd_count = ARRAY_LEN(fds)};
     TRY(worker_start(&symbolizer->current->worker, &plan, error));
+    symbolizer->current->needs = TAKE(needs);
     symbolizer->current->author = AUTHOR_ROOT;
     symbolizer->current->peer =
         (MessageSocket){.fd = take_fd(&ours), .wait = wait_for_worker, .context = symbolizer};
@@ -136,6 +146,7 @@ static void stop_worker(Symbolizer *symbolizer)
     else
         worker_kill(&symbolizer->current->worker);
     closep(&symbolizer->current->peer.fd);
+    broker_thread_stop(TAKE(symbolizer->current->needs));
 }
 
 static void choose_worker(Symbolizer *symbolizer, const PinnedFile *pinned)
@@ -144,17 +155,17 @@ static void choose_worker(Symbolizer *symbolizer, const PinnedFile *pinned)
     symbolizer->current = is_roots ? &symbolizer->for_root : &symbolizer->for_others;
 }
 
-/* The author of all that the worker has read, up to this point of its request. */
+/* The author of all that the worker has read. */
 static Author worker_author(const Symbolizer *symbolizer)
 {
-    return author_merge(symbolizer->current->author, symbolizer->broker.author);
+    return author_merge(symbolizer->current->author, symbolizer->author);
 }
 
 static void set_cache_access(Symbolizer *symbolizer, const PinnedFile *pinned,
                              SymbolizerRequest *request)
 {
-    request->author = symbolizer->broker.author = pinned->author;
-    if (!symbolizer->broker.cache_folder || !author_has_cache(request->author))
+    request->author = symbolizer->author = pinned->author;
+    if (!broker_files(symbolizer->broker)->cache_folder || !author_has_cache(request->author))
         request->cache_access = CACHE_NONE;
     else
         request->cache_access =
@@ -168,7 +179,7 @@ static void set_cache_access(Symbolizer *symbolizer, const PinnedFile *pinned,
 static void note_authors(Symbolizer *symbolizer, PinnedFile *pinned)
 {
     if (symbolizer->separates_root)
-        pinned->author = symbolizer->broker.author;
+        pinned->author = symbolizer->author;
     symbolizer->current->author = worker_author(symbolizer);
     if (symbolizer->current == &symbolizer->for_root && symbolizer->current->author != AUTHOR_ROOT)
         stop_worker(symbolizer);
@@ -180,49 +191,46 @@ static int send_request(Symbolizer *symbolizer, MessageType type, const Buffer *
     return message_send(&symbolizer->current->peer, type, body, -1);
 }
 
+static int await_answer(Symbolizer *symbolizer, Buffer *body)
+{
+    for (;;) {
+        TRY(wait_for_worker(symbolizer, POLLIN));
+        int reply = TRY(message_receive(&symbolizer->current->peer, body, NULL));
+        if (reply != FILE_PROBLEM)
+            return reply == ANSWER || reply == REFUSAL ? reply : -EBADMSG;
+        symbolizer->problem = TRY(answer_read_problem(body));
+    }
+}
+
 /*
  * Replaces the request in `body` by the reply, and returns ANSWER or REFUSAL. After a failure the
  * worker must be stopped: -ETIMEDOUT means that it stalled, -ETIME that it ran for too long.
  */
 static int exchange(Symbolizer *symbolizer, MessageType type, Buffer *body, const Offsets *offsets)
 {
-    PinnedFile *pinned = offsets->pinned, *scripts = offsets->scripts;
+    Connection *connection = symbolizer->current;
+    PinnedFile *code = type == REQUEST_RULES ? offsets->pinned : NULL;
     symbolizer->problem = PROBLEM_NONE;
-    CLEANUP(memory_broker_deinit)
-    MemoryBroker memory = {.broker = &symbolizer->broker,
-                           .pinned = scripts
-                                         ?: type == REQUEST_RULES ? pinned
-                                                                  : NULL};
-    TRY(send_request(symbolizer, type, body));
-    for (;;) {
-        TRY(wait_for_worker(symbolizer, POLLIN));
-        int reply = TRY(message_receive(&symbolizer->current->peer, body, NULL));
-        if (reply == FILE_PROBLEM)
-            symbolizer->problem = TRY(answer_read_problem(body));
-        else if (reply == NEED_FILE)
-            TRY(broker_serve(&symbolizer->broker,
-                             scripts && broker_needs_runtime_file(body) ? scripts : pinned, body,
-                             &symbolizer->current->peer));
-        else if (reply == STORE_RECORDS)
-            TRY(broker_store(&symbolizer->broker, pinned, worker_author(symbolizer), body));
-        else if (reply == NEED_MEMORY)
-            TRY(memory_broker_serve(&memory, body, &symbolizer->current->peer));
-        else if (reply == NEED_PAGES)
-            TRY(memory_broker_serve_pages(&memory, body, &symbolizer->current->peer));
-        else
-            return reply == ANSWER || reply == REFUSAL ? reply : -EBADMSG;
-    }
+    broker_begin_request(connection->needs, &(Grant){.pinned = offsets->pinned,
+                                                     .scripts = offsets->scripts,
+                                                     .memory = offsets->scripts ?: code,
+                                                     .author = symbolizer->author,
+                                                     .worker_author = connection->author});
+    int r = send_request(symbolizer, type, body) ?: await_answer(symbolizer, body);
+    int failure = broker_end_request(connection->needs, &symbolizer->author);
+    return failure < 0 && (r >= 0 || r == -ECONNRESET) ? failure : r;
 }
 
 int symbolizer_new(Symbolizer **out, const TextList *debug_directories)
 {
     CLEANUP(symbolizer_freep) Symbolizer *symbolizer = TRY_ALLOC(calloc(1, sizeof(*symbolizer)));
     symbolizer->current = &symbolizer->for_others;
-    Broker *broker = &symbolizer->broker;
-    broker->cancel_fd = SYS(eventfd(0, EFD_CLOEXEC));
-    TRY(broker->cancel_fd);
-    TRY(text_list_add_all(&broker->debug_directories, debug_directories));
-    TRY(text_list_add(&broker->debug_directories, SYSTEM_DEBUG_DIRECTORY));
+    symbolizer->cancel_fd = SYS(eventfd(0, EFD_CLOEXEC));
+    TRY(symbolizer->cancel_fd);
+    TRY(broker_new(&symbolizer->broker, STALL_NS));
+    TextList *directories = &broker_files(symbolizer->broker)->debug_directories;
+    TRY(text_list_add_all(directories, debug_directories));
+    TRY(text_list_add(directories, SYSTEM_DEBUG_DIRECTORY));
     *out = TAKE(symbolizer);
     return 0;
 }
@@ -231,7 +239,7 @@ int symbolizer_use_cache(Symbolizer *symbolizer, const char *folder, bool separa
 {
     symbolizer->separates_root = separates_root && folder[0];
     if (folder[0])
-        symbolizer->broker.cache_folder = TRY_ALLOC(strdup(folder));
+        broker_files(symbolizer->broker)->cache_folder = TRY_ALLOC(strdup(folder));
     return 0;
 }
 
@@ -243,8 +251,8 @@ void symbolizer_free(Symbolizer *symbolizer)
     stop_worker(symbolizer);
     symbolizer->current = &symbolizer->for_others;
     stop_worker(symbolizer);
-    closep(&symbolizer->broker.cancel_fd);
-    broker_deinit(&symbolizer->broker);
+    closep(&symbolizer->cancel_fd);
+    broker_unref(symbolizer->broker);
     VEC_DEINIT(&symbolizer->quarantined);
     free(symbolizer);
 }
@@ -252,7 +260,7 @@ void symbolizer_free(Symbolizer *symbolizer)
 void symbolizer_cancel(Symbolizer *symbolizer)
 {
     symbolizer->cancelled = true;
-    eventfd_write(symbolizer->broker.cancel_fd, 1);
+    eventfd_write(symbolizer->cancel_fd, 1);
 }
 
 static Quarantine quarantine_of(const Symbolizer *symbolizer, const PinnedFile *pinned)
@@ -290,7 +298,7 @@ static SymbolizerRequest make_request(const Symbolizer *symbolizer, const Offset
                                  .module = pinned->module,
                                  .path = pinned->path,
                                  .debug_directory_count =
-                                     symbolizer->broker.debug_directories.count,
+                                     broker_files(symbolizer->broker)->debug_directories.count,
                                  .numbers = offsets->numbers ? offsets->numbers + first : NULL,
                                  .keys = offsets->keys ? offsets->keys + first : NULL,
                                  .count = MIN(offsets->count - first, (size_t)REQUEST_MAX_NUMBERS)};

@@ -41,7 +41,7 @@ static int run(Error *error)
     TRY(sandbox_enter(MEMORY_MAX_BYTES, error));
     libraries_release_pages();
     static Server server;
-    server_init(&server, STDIN_FILENO, build);
+    server_init(&server, STDIN_FILENO, NEEDS_FILENO, build);
     int r = server_run(&server);
     server_deinit(&server);
     return r;

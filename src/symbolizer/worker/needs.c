@@ -52,7 +52,8 @@ void ask_to_store(void *peer, const char *name, bool replaces, const struct iove
     CLEANUP(buffer_deinit) Buffer body = {0};
     message_put_text(&body, name);
     buffer_put_number(&body, replaces);
-    (void)message_send_parts(peer, STORE_RECORDS, &body, parts, count);
+    if (message_send_parts(peer, STORE_RECORDS, &body, parts, count) == 0)
+        (void)message_receive(peer, &body, NULL);
 }
 
 /* A later change time alone may come from a rename or chmod, so then the content decides. */

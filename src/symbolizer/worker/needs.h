@@ -1,4 +1,4 @@
-/* Asks the daemon for what the symbolizer cannot reach. `peer` is the MessageSocket. */
+/* Asks the daemon for what the symbolizer cannot reach. `peer` is the MessageSocket for needs. */
 #pragma once
 
 #include <sys/uio.h>
@@ -15,7 +15,7 @@ int ask_for_memory(void *peer, uint64_t runtime_address, void *out, size_t size)
 /* Takes up to NEED_PAGES_MAX addresses. `out` is a blob for each, in `body`. */
 int ask_for_pages(void *peer, const uint64_t *pages, size_t count, Buffer *body, Cursor *out);
 
-/* Sends a STORE_RECORDS. If that fails, so will the answer. */
+/* Sends a STORE_RECORDS. A failure only costs time. */
 void ask_to_store(void *peer, const char *name, bool replaces, const struct iovec *parts,
                   size_t count);
 

@@ -12,17 +12,18 @@
 #include "symbolizer/worker/needs.h"
 #include "symbolizer/worker/prefetch.h"
 
-void server_init(Server *server, int socket_fd, uint64_t build)
+void server_init(Server *server, int socket_fd, int needs_fd, uint64_t build)
 {
     *server = (Server){.peer.fd = socket_fd,
-                       .finder = {.open = ask_for_file, .context = &server->peer, .path = ""},
+                       .needs = {needs_fd, message_poll, &server->needs},
+                       .finder = {.open = ask_for_file, .context = &server->needs, .path = ""},
                        .request.numbers = server->numbers,
                        .request.keys = server->keys,
                        .request.jit = {&server->jit_history, server->jit_times}};
     server->finder.memory = (SharedMemory){cache_make_room, .context = &server->cache};
     server->finder.build = build;
     server->finder.store = ask_to_store;
-    server->runtimes = (RuntimeRequests){&server->peer, &server->request, .cache = &server->cache};
+    server->runtimes = (RuntimeRequests){&server->needs, &server->request, .cache = &server->cache};
 }
 
 void server_deinit(Server *server)
@@ -58,7 +59,7 @@ static int update_jit(Server *server, CacheEntry *entry, bool dumps_only)
         if (!server->jit_history.sources[source].is_possible ||
             (dumps_only && !jit_source_is_dump(source)))
             continue;
-        int fd = ask_for_file(&server->peer, ORIGIN_JIT_SOURCE + source, "");
+        int fd = ask_for_file(&server->needs, ORIGIN_JIT_SOURCE + source, "");
         TRY(fd == -ETIMEDOUT ? fd : jit_update(entry->jit, source, fd, &server->jit_history));
     }
     return 0;
@@ -142,7 +143,7 @@ static int answer_jit_rules(Server *server, CacheEntry *entry, Buffer *out)
     const SymbolizerRequest *request = &server->request;
     TRY(update_jit(server, entry, true));
     prefetch_for_code(&server->runtimes, true);
-    AUTO_FREE ProcessMemory *memory = TRY_ALLOC(process_memory_new(ask_for_memory, &server->peer));
+    AUTO_FREE ProcessMemory *memory = TRY_ALLOC(process_memory_new(ask_for_memory, &server->needs));
     Code code = process_memory_code(memory);
     CLEANUP(jit_function_deinit) JitFunction function = {0};
     CLEANUP(dumped_code_deinit) DumpedCode dumped = {0};

@@ -5,7 +5,7 @@
 #include "symbolizer/worker/runtime-requests.h"
 
 typedef struct Server {
-    MessageSocket peer;
+    MessageSocket peer, needs;
     Finder finder;
     Cache cache;
     SymbolizerRequest request;
@@ -17,7 +17,7 @@ typedef struct Server {
 } Server;
 
 /* The server must not move. With a `build` of 0, it uses no cache on disk. */
-void server_init(Server *server, int socket_fd, uint64_t build);
+void server_init(Server *server, int socket_fd, int needs_fd, uint64_t build);
 void server_deinit(Server *server);
 
 /* Returns 0 when the daemon hangs up. */

@@ -5,7 +5,7 @@
 
 #include "common/base/disk.h"
 #include "daemon/processes/pinned-file.h"
-#include "daemon/symbolization/broker.h"
+#include "daemon/symbolization/file-broker.h"
 #include "support/unit.h"
 
 static const FileIdentity program = {.kind = PINNED_ELF};
@@ -101,12 +101,12 @@ START_TEST(a_large_batch_leaves_the_folder_within_its_bound)
 
     CLEANUP(pinned_file_unrefp) PinnedFile *pinned = NULL;
     OK(pinned_file_new(&pinned, PINNED_ELF, "/app"));
-    CLEANUP(broker_deinit) Broker broker = {.cancel_fd = -1, .cache_folder = strdup(folder.path)};
+    CLEANUP(file_broker_deinit) FileBroker broker = {.cache_folder = strdup(folder.path)};
     CLEANUP(buffer_deinit) Buffer body = {0};
     message_put_text(&body, "0123456789abcdef");
     buffer_put_number(&body, false);
     memset(buffer_extend(&body, batch_bytes), 0, batch_bytes);
-    OK(broker_store(&broker, pinned, AUTHOR_ROOT, &body));
+    OK(file_broker_store(&broker, pinned, AUTHOR_ROOT, &body));
     OK(try_open((CachePlace){folder.path, AUTHOR_ROOT, &program, "0123456789abcdef"}));
     ck_assert_int_eq(SYS(faccessat(folder_fd, "old.tables", F_OK, 0)), -ENOENT);
 }

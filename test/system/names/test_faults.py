@@ -31,7 +31,7 @@ def test_the_worker_is_confined(stage, work):
     assert (status["NoNewPrivs"], status["Seccomp"]) == (["1"], ["2"])
     targets = [os.readlink(fd) for fd in pathlib.Path(f"/proc/{pid}/fd").iterdir()]
     assert not any("perf_event" in target or str(daemon.state) in target for target in targets)
-    assert sum(target.startswith("socket:") for target in targets) == 1
+    assert sum(target.startswith("socket:") for target in targets) == 2  # requests and needs
 
     os.kill(pid, signal.SIGSTOP)
     daemon.stop(signal.SIGKILL)

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import time
 
 import pytest
 
@@ -147,8 +148,10 @@ def test_it_goes_from_live_to_the_past_and_back(daemons, spawn, work, spin):
     top.expect(r"^([^\n]*\n){5}Frozen")
     top.resize(100, 24)
 
-    harness.wait_until(lambda: "spin" in daemon.cli(
-        "report", "--by", "process", "--pid", process.pid, status=None).stdout, "the daemon's past")
+    # The past ends with the last whole second that the daemon has written.
+    later = "--by", "process", "--pid", process.pid, "--since", f"@{int(time.time()) + 1}"
+    harness.wait_until(lambda: "spin" in daemon.cli("report", *later, status=None).stdout,
+                       "the daemon's past")
     top.press("[", rf"\(10s\).* {process.pid} spin")
     top.press("L", rf"^live.* {process.pid} spin")
     top.press("2", r"^live, the.*waiting by process: ")

@@ -130,11 +130,12 @@ def test_no_event_gives_a_valid_empty_snapshot(daemons):
 
 
 def test_at_the_memory_cap_stacks_go_and_totals_stay(daemons, work):
+    """Other programs are kept out, as their names come late, and then on top of the cap."""
     program = harness.compile_program(work / "maze", "maze.c", flags=FRAME_POINTERS)
-    daemon = daemons("-F", 9999, "-g", "fp", "--memory-max", "16M")
+    daemon = daemons("-F", 9999, "-g", "fp", "--memory-max", "8M", f"--include=program:{program}")
     harness.wait_until(lambda: harness.run(program, 0.5) and daemon.figure("reduced_samples") > 0)
     harness.run(program, 0.5)
-    assert daemon.figure("recording_bytes") < 16 << 20
+    assert daemon.figure("recording_bytes") < 8 << 20
     daemon.cli("pause")
     snapshot = harness.Snapshot(harness.wait_until(daemon.snapshot_paths)[0])
 

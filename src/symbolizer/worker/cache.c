@@ -29,7 +29,9 @@ enum { OPEN_COPIES_MAX = 16 }; /* see close_older_copies() */
  * second, and read little but .eh_frame, whose pages they reuse.
  */
 enum { RESIDENT_FILES_FOR_RULES = 12 };
-#define TRIM_DELAY_FOR_RULES_NS (15 * NS_PER_S)
+
+/* Runtimes are asked as often, and each request fills the same heap pages with copies of memory. */
+#define FREQUENT_TRIM_DELAY_NS (15 * NS_PER_S)
 
 static void entry_deinit(CacheEntry *entry)
 {
@@ -122,13 +124,13 @@ CacheEntry *cache_get(Cache *cache, const FileIdentity *id)
     CacheEntry entry = found ? take_out(cache, found) : (CacheEntry){.id = *id};
     if (!found)
         make_room(cache, id->kind == PINNED_SCRIPTS);
-    size_t resident = cache->is_for_rules ? RESIDENT_FILES_FOR_RULES : 1;
+    size_t resident = cache->is_frequent ? RESIDENT_FILES_FOR_RULES : 1;
     if (cache->entries.count >= resident)
         release_pages(&cache->entries.items[cache->entries.count - resident]);
     entry.is_copy |= close_older_copies(cache, id) > 0 && !found;
     entry.used_ns = monotonic_ns();
     entry.pages_released = false;
-    uint64_t delay_ns = cache->is_for_rules ? TRIM_DELAY_FOR_RULES_NS : TRIM_DELAY_NS;
+    uint64_t delay_ns = cache->is_frequent ? FREQUENT_TRIM_DELAY_NS : TRIM_DELAY_NS;
     cache->trim_due_ns = MIN(cache->trim_due_ns ?: UINT64_MAX, entry.used_ns + delay_ns);
     if (VEC_PUSH(&cache->entries, entry) < 0)
         return NULL;

@@ -30,7 +30,7 @@ typedef struct Cache {
     VEC(CacheEntry) entries; /* the most recently used is last */
     SharedTables tables;
     uint64_t trim_due_ns; /* 0 for never */
-    bool is_for_rules;    /* the request under way is */
+    bool is_frequent;     /* the request under way is for rules or a runtime, as in every round */
 } Cache;
 
 void cache_deinit(Cache *cache);

@@ -253,7 +253,7 @@ static int answer(Server *server, MessageType type, Buffer *out)
     server->finder.debug_directory_count = request->debug_directory_count;
     server->finder.author = request->author;
     server->finder.cache_access = server->finder.build ? request->cache_access : CACHE_NONE;
-    server->cache.is_for_rules = type == REQUEST_RULES;
+    server->cache.is_frequent = type == REQUEST_RULES || request_has_runtime(request);
     if (type == REQUEST_LANGUAGE)
         return runtime_requests_answer_language(&server->runtimes, out);
     TRY(runtime_requests_begin(&server->runtimes));

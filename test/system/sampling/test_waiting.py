@@ -140,8 +140,10 @@ def test_exclude_and_wait_targets_hold_for_the_daemon_and_its_clients(daemons, s
     snapshot = snapshot_after_passes(daemon)
     assert snapshot.waits() and not snapshot.waits(pid=child.pid)
     assert str(work / "locked") not in {wait.on for wait in snapshot.waits()}
-    assert {wait.kind for wait in snapshot.waits(pid=daemon.process.pid)}.isdisjoint(
-        {"idle", "sleep", "network", "pipe", "child"})
+    # A thread that starts a worker is truly held up, until that has reached its exec.
+    own = {wait.kind for wait in snapshot.waits(pid=daemon.process.pid)
+           if "kernel_clone" not in (frame.name for frame in wait.frames)}
+    assert own.isdisjoint({"idle", "sleep", "network", "pipe", "child"})
 
     daemon.configure("WaitingFrequency=20\nWaitTargets=no\n")
     daemon.cli("reload")

@@ -33,9 +33,9 @@ struct BrokerThread {
 
     /* Under the broker's lock. */
     BrokerThread *next;
-    uint64_t call_ns;       /* when the call under way began, or 0 */
+    uint64_t call_ns;       /* when the call under way began, or 0; sending a reply is no call */
     uint64_t cause;         /* the same for calls that would hang for the same reason */
-    MessageType owed_reply; /* 0 once it is being sent; closing a file may still hang then */
+    MessageType owed_reply; /* 0 for none, as while a file that was given is being closed */
     int failure;            /* it serves no further need */
 };
 
@@ -185,7 +185,27 @@ static int finish_call(BrokerThread *thread, Call *call)
     TRY(thread->failure);
     broker->grant.author = call->author;
     broker->permitted = TAKE(call->permitted);
-    return (int)take_owed_reply(thread);
+    MessageType type = take_owed_reply(thread);
+    thread->call_ns = 0;
+    return (int)type;
+}
+
+/* Fails if the thread has been replaced. */
+static int set_call_start(BrokerThread *thread, uint64_t call_ns)
+{
+    CLEANUP(unlock) UNUSED Broker *broker = lock(thread->broker);
+    thread->call_ns = call_ns;
+    return thread->failure;
+}
+
+/* FUSE and NFS can hang in close(), so it is timed like the open, and has the same cause. */
+static int close_given_file(BrokerThread *thread, Call *call)
+{
+    if (call->fd < 0)
+        return 0;
+    (void)set_call_start(thread, monotonic_ns());
+    closep(&call->fd);
+    return set_call_start(thread, 0);
 }
 
 static int serve_need(BrokerThread *thread)
@@ -198,14 +218,8 @@ static int serve_need(BrokerThread *thread)
     else
         TRY(make_call(&thread->broker->files, &call));
     MessageType type = TRY(finish_call(thread, &call));
-    return message_send(&thread->peer, type, &call.reply, MAX(call.fd, -1));
-}
-
-static int rest(BrokerThread *thread)
-{
-    CLEANUP(unlock) UNUSED Broker *broker = lock(thread->broker);
-    thread->call_ns = 0;
-    return thread->failure;
+    int r = message_send(&thread->peer, type, &call.reply, MAX(call.fd, -1));
+    return close_given_file(thread, &call) ?: r;
 }
 
 static int serve(BrokerThread *thread)
@@ -215,10 +229,8 @@ static int serve(BrokerThread *thread)
         buffer_put_number(&reply, ETIMEDOUT);
         TRY(message_send(&thread->peer, thread->overdue_reply, &reply, -1));
     }
-    for (;;) {
+    for (;;)
         TRY(serve_need(thread));
-        TRY(rest(thread));
-    }
 }
 
 /* A thread that was replaced has a failure already, and leaves the socket to its successor. */
@@ -318,8 +330,9 @@ int broker_tend(BrokerThread **thread)
     if (!is_overdue(stuck, monotonic_ns()))
         return stuck->call_ns != 0;
 
-    AUTO_CLOSE int fd = TRY(SYS(fcntl(stuck->peer.fd, F_DUPFD_CLOEXEC, 0)));
-    TRY(start_thread(broker, &fd, stuck->owed_reply, thread));
+    AUTO_CLOSE int fd = SYS(fcntl(stuck->peer.fd, F_DUPFD_CLOEXEC, 0));
+    if (fd < 0 || start_thread(broker, &fd, stuck->owed_reply, thread) < 0)
+        return -ETIMEDOUT;
     take_owed_reply(stuck);
     stuck->failure = -ETIMEDOUT;
     stuck->references--; /* not the last, as it has yet to leave() */

@@ -4,7 +4,8 @@
  * Any of these calls can hang, so each symbolizer process sends its needs on a second socket, to a
  * thread that makes the call and replies. The broker's owner, which meanwhile waits for the answer
  * to its request, takes no part until a call is overdue. Then it leaves that thread behind, and
- * starts another, whose first reply is -ETIMEDOUT.
+ * starts another, whose first reply is -ETIMEDOUT. A thread that waits for the symbolizer to take a
+ * reply is never replaced, so only one thread at a time uses a socket.
  *
  * None of these functions blocks. They must come from one thread at a time.
  */
@@ -43,7 +44,10 @@ typedef struct Grant {
 /* Only this thread's needs are served, until the request ends. Any other need is malformed. */
 void broker_begin_request(BrokerThread *thread, const Grant *grant);
 
-/* Call it now and then. It replaces a thread whose call is overdue. Returns 1 during a call. */
+/*
+ * Call it now and then. It replaces a thread whose call is overdue, and fails with -ETIMEDOUT if it
+ * cannot. Returns 1 during a call. After any failure the symbolizer must be stopped.
+ */
 int broker_tend(BrokerThread **thread);
 
 /*

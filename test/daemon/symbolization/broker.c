@@ -1,10 +1,9 @@
 /* What a symbolizer that has been taken over can get of the daemon, and calls that hang. */
 #include <fcntl.h>
-#include <linux/sockios.h>
 #include <poll.h>
 #include <sys/eventfd.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 #include "common/worker/message.h"
 #include "daemon/processes/pinned-jit.h"
@@ -212,9 +211,6 @@ static void stall_a_request(Link *link, PinnedFile *stuck)
 {
     begin_request(link, stuck);
     send_memory_need(link, SOME_CODE);
-    /* Until the need is read, the thread's last call could be taken for overdue. */
-    for (int unread = 1; unread > 0; usleep(100))
-        OK(SYS(ioctl(link->peer.fd, SIOCOUTQ, &unread)));
     while (poll(&(struct pollfd){.fd = link->peer.fd, .events = POLLIN}, 1, 1) == 0)
         OK(broker_tend(&link->thread));
     ck_assert_int_eq(receive(link, GIVE_MEMORY), -ETIMEDOUT);
@@ -287,9 +283,47 @@ START_TEST(an_answer_that_comes_before_its_need_is_served_is_void)
 }
 END_TEST
 
+START_TEST(a_reply_that_is_left_unread_is_no_stalled_call)
+{
+    CLEANUP(pinned_file_unrefp) PinnedFile *pinned = own_code();
+    CLEANUP(buffer_deinit) Buffer pages = {0};
+    for (int i = 0; i < NEED_PAGES_MAX; i++) /* more than a socket holds */
+        buffer_put_number(&pages, (uintptr_t)SOME_CODE / NEED_PAGE_BYTES * NEED_PAGE_BYTES);
+    LINK(link, 1);
+    begin_request(&link, pinned);
+    OK(message_send(&link.peer, NEED_PAGES, &pages, -1));
+    OK(message_poll(&link.peer, POLLIN));
+    ck_assert_int_eq(broker_tend(&link.thread), 0);
+    OK(receive(&link, GIVE_MEMORY));
+    OK(end_request(&link));
+}
+END_TEST
+
+START_TEST(a_stall_is_told_as_such_though_its_thread_cannot_be_replaced)
+{
+    CLEANUP(pinned_file_unrefp) PinnedFile *stuck = stuck_code(1000);
+    LINK(link, 1);
+    begin_request(&link, stuck);
+    send_memory_need(&link, SOME_CODE);
+
+    struct rlimit usual;
+    OK(SYS(getrlimit(RLIMIT_NOFILE, &usual)));
+    OK(SYS(setrlimit(RLIMIT_NOFILE, &(struct rlimit){1, usual.rlim_max})));
+    int r;
+    while ((r = broker_tend(&link.thread)) >= 0)
+        usleep(1000);
+    OK(SYS(setrlimit(RLIMIT_NOFILE, &usual)));
+    ck_assert_int_eq(r, -ETIMEDOUT);
+    ck_assert_int_lt(end_request(&link), 0);
+    release(stuck);
+}
+END_TEST
+
 UNIT_TESTS(only_regular_files_outside_the_kernels_file_systems_are_opened,
            no_path_leaves_its_origin, a_users_rights_hold_for_one_open,
            only_the_symbolizer_that_was_asked_is_served_and_only_until_it_answers,
            code_that_has_become_data_is_not_copied, slow_copies_end_once_they_add_up_to_a_stall,
            calls_that_hang_block_only_those_with_the_same_cause,
-           an_answer_that_comes_before_its_need_is_served_is_void)
+           an_answer_that_comes_before_its_need_is_served_is_void,
+           a_reply_that_is_left_unread_is_no_stalled_call,
+           a_stall_is_told_as_such_though_its_thread_cannot_be_replaced)

@@ -1,7 +1,7 @@
 subdir('cfi')
 subdir('runtimes')
 
-foreach name : ['interner', 'jit-times', 'spans', 'text-tables']
+foreach name : ['interner', 'jit-times', 'needs', 'spans', 'text-tables']
   unit_tests += [[name, files(name + '.c'), symbolizer_dep]]
 endforeach
 split_dwarf_dep = declare_dependency(

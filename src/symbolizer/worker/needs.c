@@ -5,6 +5,15 @@
 #include "common/worker/message.h"
 #include "symbolizer/base/file-status.h"
 
+static int receive_reply(MessageSocket *peer, MessageType expected, Buffer *body, int *out_attached)
+{
+    int type = message_receive(peer, body, out_attached);
+    if (type == (int)expected)
+        return 0;
+    closep(&peer->fd);
+    return peer->fd = type < 0 ? type : -EPROTO;
+}
+
 int ask_for_file(void *peer, Origin origin, const char *path)
 {
     CLEANUP(buffer_deinit) Buffer body = {0};
@@ -13,8 +22,7 @@ int ask_for_file(void *peer, Origin origin, const char *path)
     TRY(message_send(peer, NEED_FILE, &body, -1));
 
     AUTO_CLOSE int fd = -1;
-    if (TRY(message_receive(peer, &body, &fd)) != GIVE_FILE)
-        return -EPROTO;
+    TRY(receive_reply(peer, GIVE_FILE, &body, &fd));
     Cursor in = cursor_of(body.data, body.size);
     TRY(-(int)cursor_number(&in, INT_MAX));
     return fd >= 0 ? take_fd(&fd) : -EMFILE;
@@ -26,8 +34,7 @@ int ask_for_memory(void *peer, uint64_t runtime_address, void *out, size_t size)
     BUFFER_PUT_NUMBERS(&body, runtime_address, size);
     TRY(message_send(peer, NEED_MEMORY, &body, -1));
 
-    if (TRY(message_receive(peer, &body, NULL)) != GIVE_MEMORY)
-        return -EPROTO;
+    TRY(receive_reply(peer, GIVE_MEMORY, &body, NULL));
     Cursor in = cursor_of(body.data, body.size);
     TRY(-(int)cursor_number(&in, INT_MAX));
     size = MIN(size, in.left);
@@ -40,8 +47,7 @@ int ask_for_pages(void *peer, const uint64_t *pages, size_t count, Buffer *body,
     buffer_truncate(body, 0);
     buffer_put_numbers(body, pages, count);
     TRY(message_send(peer, NEED_PAGES, body, -1));
-    if (TRY(message_receive(peer, body, NULL)) != GIVE_MEMORY)
-        return -EPROTO;
+    TRY(receive_reply(peer, GIVE_MEMORY, body, NULL));
     *out = cursor_of(body->data, body->size);
     return -(int)cursor_number(out, INT_MAX);
 }
@@ -53,7 +59,7 @@ void ask_to_store(void *peer, const char *name, bool replaces, const struct iove
     message_put_text(&body, name);
     buffer_put_number(&body, replaces);
     if (message_send_parts(peer, STORE_RECORDS, &body, parts, count) == 0)
-        (void)message_receive(peer, &body, NULL);
+        (void)receive_reply(peer, STORED, &body, NULL);
 }
 
 /* A later change time alone may come from a rename or chmod, so then the content decides. */

@@ -1,4 +1,9 @@
-/* Asks the daemon for what the symbolizer cannot reach. `peer` is the MessageSocket for needs. */
+/*
+ * Asks the daemon for what the symbolizer cannot reach. `peer` is the MessageSocket for needs.
+ *
+ * The rest of a reply that could not be received would be taken for the next one. So the socket is
+ * then closed, its `fd` becomes the negative errno, and the symbolizer must end without answering.
+ */
 #pragma once
 
 #include <sys/uio.h>

@@ -283,6 +283,7 @@ static int serve_one(Server *server)
     /* Running out of memory ends the process. The daemon then retries without DWARF. */
     int r = answer(server, type, &reply);
     runtime_requests_end(&server->runtimes);
+    TRY(server->needs.fd);
     if (r == 0 || r == -ENOMEM)
         return r ?: message_send(&server->peer, ANSWER, &reply, -1);
     buffer_truncate(&reply, 0);

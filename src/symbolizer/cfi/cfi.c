@@ -43,16 +43,18 @@ static const UnwindAbi *find_abi(Elf *elf)
 /*
  * libdw misses the search table in .eh_frame_hdr if that section follows .eh_frame, as gold has it.
  * It would then read and keep every FDE up to the one that is wanted. While .eh_frame has no name,
- * libdw finds both by the program headers.
+ * libdw finds both by the program headers. It then takes them to lie as far apart in the file as in
+ * memory, which may not hold after a tool has moved one.
  */
 static Dwarf_CFI *open_eh_frame(Elf *elf)
 {
     const ElfFile file = {.elf = elf};
-    GElf_Shdr header;
+    GElf_Shdr header, of_search_table;
     Elf_Scn *frames = elf_file_find_section(&file, ".eh_frame", &header);
-    Elf_Scn *search_table = elf_file_find_section(&file, ".eh_frame_hdr", NULL);
+    Elf_Scn *search_table = elf_file_find_section(&file, ".eh_frame_hdr", &of_search_table);
     Dwarf_CFI *table = NULL;
-    if (frames && elf_ndxscn(search_table) > elf_ndxscn(frames)) {
+    if (frames && search_table && elf_ndxscn(search_table) > elf_ndxscn(frames) &&
+        of_search_table.sh_addr - header.sh_addr == of_search_table.sh_offset - header.sh_offset) {
         GElf_Shdr nameless = header;
         nameless.sh_name = 0;
         gelf_update_shdr(frames, &nameless);

@@ -106,31 +106,29 @@ START_TEST(in_libc_a_rule_holds_as_far_as_its_row_claims)
 }
 END_TEST
 
-/* Its sections are listed in gold's order, and a reading of .eh_frame ends at the first FDE. */
-static void copy_for_search_only(const ElfFile *file, ElfFile *out)
-{
-    char *bytes = memcpy(malloc(file->size), file->bytes, file->size);
-    Elf64_Shdr *headers = (Elf64_Shdr *)(bytes + file->header.e_shoff);
-    size_t frames = elf_ndxscn(elf_file_find_section(file, ".eh_frame", NULL));
-    size_t search_table = elf_ndxscn(elf_file_find_section(file, ".eh_frame_hdr", NULL));
-    uint32_t *cie_length = (uint32_t *)(bytes + headers[frames].sh_offset);
-    cie_length[1 + *cie_length / sizeof(*cie_length)] = 0;
-    Elf64_Shdr of_frames = headers[frames], of_search_table = headers[search_table];
-    headers[MIN(frames, search_table)] = of_frames;
-    headers[MAX(frames, search_table)] = of_search_table;
-    OK(elf_file_open_memory(out, bytes, file->size));
-}
+typedef void Change(char *bytes, size_t size, Elf64_Shdr *frames, Elf64_Shdr *search_table);
 
-START_TEST(the_search_table_is_used_though_it_follows_eh_frame)
+/* A changed copy of libc, whose sections are listed in gold's order, has the rules of libc. */
+static void check_copy_of_libc(Change *change)
 {
     CLEANUP(elf_file_close) ElfFile libc = {0};
     CLEANUP(elf_file_close) ElfFile copy = {0};
     OK(elf_file_open(&libc, open_libc()));
-    copy_for_search_only(&libc, &copy);
+    GElf_Shdr of_frames, of_search_table;
+    size_t frames = elf_ndxscn(elf_file_find_section(&libc, ".eh_frame", &of_frames));
+    size_t search_table =
+        elf_ndxscn(elf_file_find_section(&libc, ".eh_frame_hdr", &of_search_table));
+    size_t size = libc.size + of_search_table.sh_size; /* with room to move it */
+    char *bytes = memcpy(calloc(1, size), libc.bytes, libc.size);
+    change(bytes, size, &of_frames, &of_search_table);
+    Elf64_Shdr *headers = (Elf64_Shdr *)(bytes + libc.header.e_shoff);
+    headers[MIN(frames, search_table)] = of_frames;
+    headers[MAX(frames, search_table)] = of_search_table;
+    OK(elf_file_open_memory(&copy, bytes, size));
+
     Cfi *of_libc, *of_copy;
     OK(cfi_new(&of_libc, libc.elf, NULL, NULL));
     OK(cfi_new(&of_copy, copy.elf, NULL, NULL));
-
     for (uint64_t address = 0x80000; address < 0x100000; address += 4 * KIB) {
         UnwindRow wanted = cfi_find_row(of_libc, address, false);
         UnwindRow found = cfi_find_row(of_copy, address, false);
@@ -139,6 +137,38 @@ START_TEST(the_search_table_is_used_though_it_follows_eh_frame)
     ck_assert_ptr_nonnull(elf_file_find_section(&copy, ".eh_frame", NULL));
     cfi_free(of_libc);
     cfi_free(of_copy);
+}
+
+static void end_frames_at_first_fde(char *bytes, UNUSED size_t size, Elf64_Shdr *frames,
+                                    UNUSED Elf64_Shdr *search_table)
+{
+    uint32_t *cie_length = (uint32_t *)(bytes + frames->sh_offset);
+    cie_length[1 + *cie_length / sizeof(*cie_length)] = 0;
+}
+
+START_TEST(the_search_table_is_used_though_it_follows_eh_frame)
+{
+    check_copy_of_libc(end_frames_at_first_fde);
+}
+END_TEST
+
+/* It keeps its address. */
+static void move_search_table_to_end(char *bytes, size_t size, UNUSED Elf64_Shdr *frames,
+                                     Elf64_Shdr *search_table)
+{
+    size_t offset = size - search_table->sh_size;
+    memcpy(bytes + offset, bytes + search_table->sh_offset, search_table->sh_size);
+    search_table->sh_offset = offset;
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)bytes;
+    Elf64_Phdr *segments = (Elf64_Phdr *)(bytes + header->e_phoff);
+    for (size_t i = 0; i < header->e_phnum; i++)
+        if (segments[i].p_type == PT_GNU_EH_FRAME)
+            segments[i].p_offset = offset;
+}
+
+START_TEST(rules_are_found_though_the_search_table_was_moved_in_the_file)
+{
+    check_copy_of_libc(move_search_table_to_end);
 }
 END_TEST
 
@@ -406,6 +436,7 @@ UNIT_TESTS(code_shows_whether_the_rbp_that_it_pops_is_a_frame_pointer,
            go_is_followed_to_another_stack_only_if_it_comes_back, each_address_gets_its_own_row,
            a_row_after_an_epilogue_does_not_cover_it, in_libc_a_rule_holds_as_far_as_its_row_claims,
            the_search_table_is_used_though_it_follows_eh_frame,
+           rules_are_found_though_the_search_table_was_moved_in_the_file,
            an_undefined_return_address_is_the_root, a_return_address_may_be_in_a_register,
            signing_the_return_address_changes_no_rule, the_expression_of_a_plt_becomes_a_number,
            a_cfa_may_be_stored_on_the_stack, what_a_rule_cannot_hold_is_not_approximated,

@@ -244,7 +244,7 @@ void files_set_opened(Files *files, File *file, PinnedFile *pinned, int error)
     file->pinned = pinned;
     file->state = pinned ? FILE_OPEN : FILE_MISSED;
     file->open_error = error;
-    files->has_opened |= pinned && file->kind == FILE_MAPPED;
+    files->has_new |= pinned && file->kind == FILE_MAPPED;
     if (file->kind == FILE_SCRIPTS)
         file->runtime.scripts.is_confirmed = false;
     set_weight(files, file, pinned ? weight_of(file) : 0);

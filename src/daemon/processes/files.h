@@ -108,7 +108,7 @@ typedef struct Files {
     size_t bytes;         /* of the Files and of all Maps */
     size_t max_bytes;     /* above this, a process whose maps have to grow loses them */
     uint64_t now_ns;      /* the start of the round */
-    bool has_opened;      /* set when a mapped file has been opened; the reader clears it */
+    bool has_new;         /* a file was opened, or first sampled; the reader clears it */
     bool has_jit_changed; /* likewise, when a look has found a change */
     bool warned_of_budget, warned_of_keys;
     VEC(UserKeys) new_keys; /* of scripts, since `keys_counted_ns` */

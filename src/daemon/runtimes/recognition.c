@@ -72,7 +72,7 @@ static void ask_about(Recognition *recognition, File *file)
 void recognition_advance(Recognition *recognition)
 {
     Files *files = recognition->symbolizers->files;
-    if (!TAKE(files->has_opened) && files->now_ns < recognition->next_search_ns)
+    if (!TAKE(files->has_new) && files->now_ns < recognition->next_search_ns)
         return;
     recognition->next_search_ns = files->now_ns + SEARCH_INTERVAL_NS;
     bool has_filter = recording_has_filter(recognition->options);

@@ -106,9 +106,11 @@ static File *file_of(const Resolver *resolver, Mapping *mapping)
         files_unshare(files, &mapping->file, mapping->since_ns);
 
     File *file = mapping->file ? mapping->file : image->jit;
-    if (file)
-        file->sampled_ns = files->now_ns;
-    if (file && file->state != FILE_OPEN)
+    if (!file)
+        return NULL;
+    files->has_new |= file->sampled_ns == 0 && file->kind == FILE_MAPPED;
+    file->sampled_ns = files->now_ns;
+    if (file->state != FILE_OPEN)
         files_want(files, file,
                    (MappingRef){image->pid, resolver->sample->tid, mapping->start, mapping->end,
                                 mapping->since_ns});

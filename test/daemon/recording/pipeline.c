@@ -418,6 +418,20 @@ START_TEST(no_lookup_waits_for_an_interpreter_that_was_opened_as_the_budget_defe
     ck_assert(!runtime_lookup_must_wait(image->scripts, true));
 }
 
+START_TEST(under_a_filter_a_file_is_searched_for_a_runtime_in_the_round_of_its_first_sample)
+{
+    CLEANUP(scenario_deinit) Scenario s = {0};
+    scenario_init(&s, -1);
+    OK(text_list_add(&s.options.include, "program:app"));
+    const File *file = pretend_program_is_open(&s);
+    pass(&s, 2 * NS_PER_S);
+    ck_assert_uint_eq(file->runtime.mapped.next_ask_ns, 0);
+    take_sample(&s);
+    pass(&s, NS_PER_MS);
+    ck_assert_uint_eq(file->runtime.mapped.next_ask_ns, UINT64_MAX);
+    text_list_deinit(&s.options.include);
+}
+
 typedef struct Stall {
     Job job;
     sem_t begun, released;
@@ -516,6 +530,7 @@ UNIT_TESTS(a_user_and_arguments_that_are_learnt_after_a_flush_reach_the_spool,
            an_ended_window_has_the_budget_level_that_cost_its_pending_samples_their_callers,
            lost_samples_weigh_the_period_that_the_budget_has_set,
            no_lookup_waits_for_an_interpreter_that_was_opened_as_the_budget_deferred_it,
+           under_a_filter_a_file_is_searched_for_a_runtime_in_the_round_of_its_first_sample,
            a_window_goes_on_without_names_that_never_come,
            samples_reach_the_spool_within_one_interval, rounds_are_short_only_while_new_files_come,
            a_window_that_the_disk_never_takes_counts_as_lost_and_leaves_no_spool)

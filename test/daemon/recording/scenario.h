@@ -75,13 +75,28 @@ static inline void scenario_deinit(Scenario *s)
     feed_deinit(&s->samples);
 }
 
+static inline void take_mail(Scenario *s)
+{
+    poll(&(struct pollfd){mailbox_fd(s->pipeline.mailbox), POLLIN, 0}, 1, 1);
+    mailbox_dispatch(s->pipeline.mailbox);
+}
+
+static inline File *pretend_program_is_open(Scenario *s)
+{
+    File *file = maps_find(processes_find(&s->pipeline.processes, PID)->maps, CODE)->file;
+    while (file->state == FILE_OPENING)
+        take_mail(s);
+    OK(pinned_file_new(&file->pinned, PINNED_ELF, file->name));
+    file->state = FILE_OPEN;
+    return file;
+}
+
 /* Lets the other threads' results in until the oldest window is finished. No time passes. */
 static inline void finish(Scenario *s, Profile *out)
 {
     FinishedWindow window;
     while (!window_queue_pop(&s->pipeline.windows, s->time.now_ns, &window)) {
-        poll(&(struct pollfd){mailbox_fd(s->pipeline.mailbox), POLLIN, 0}, 1, 1);
-        mailbox_dispatch(s->pipeline.mailbox);
+        take_mail(s);
         pass(s, 0);
     }
     OK(spool_load(window.spool_fd, out, NULL));

@@ -224,7 +224,8 @@ static int resolve_and_count(Aggregator *aggregator, AttributedSample *attribute
         attributed->wait->is_excluded = task->excluded;
     if (task->excluded)
         return count_as_excluded(aggregator, attributed);
-    if (aggregator->reduction == REDUCED_DETAIL && task->spooled.window != attributed->window->id)
+    bool is_new = task->spooled.window != attributed->window->id;
+    if (aggregator->is_full || (aggregator->reduction == REDUCED_DETAIL && is_new))
         return count_as_placeholder(aggregator, attributed, &aggregator->overflow, OFFSET_OVERFLOW);
     lineage_tracker_watch(aggregator->lineage, image);
 
@@ -271,7 +272,7 @@ static void add(Aggregator *aggregator, AttributedSample *attributed)
 {
     int r = attribute(aggregator, attributed);
     if (r == 0)
-        r = resolve_and_count(aggregator, attributed, true);
+        r = resolve_and_count(aggregator, attributed, !aggregator->is_full);
     if (r == -EAGAIN) {
         if (pending_add(&aggregator->pending, attributed, aggregator->processes->files.now_ns) == 0)
             return;

@@ -27,8 +27,9 @@ typedef struct Aggregator {
     LineageTracker *lineage;
     Recent *recent; /* or NULL */
 
-    /* The pipeline keeps these two up to date. */
+    /* The pipeline keeps these three up to date. */
     Reduction reduction;
+    bool is_full; /* even known threads and offsets go to the overflow, to spare the spool */
     bool without_callers; /* for the budget; waits keep theirs, as they show their kind */
 
     PendingSamples pending;

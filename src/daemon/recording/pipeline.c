@@ -46,6 +46,8 @@ enum { PENDING_URGENT_PERCENT = 60 };
 #define OPENERS_GRACE_NS (200 * NS_PER_MS) /* for the opens under way, at the end */
 enum { OPENERS_MAX = 64 };                 /* with this many stalled, new files get no names */
 
+enum { MEMORY_CHECK_RECORDS = 64 }; /* a round's samples alone may exceed a small cap */
+
 int pipeline_init(Pipeline *pipeline, const PipelinePlan *plan)
 {
     const RecordingOptions *options = plan->options;
@@ -231,14 +233,33 @@ static void handle_sideband(Pipeline *pipeline, Ring *ring, const struct perf_ev
     }
 }
 
+/* Detail is given up early, as the pending samples and growing tables need the rest of the cap. */
+static void apply_memory_cap(Pipeline *pipeline)
+{
+    size_t cap_bytes = pipeline->plan.options->memory_bytes;
+    size_t bytes = processes_bytes(&pipeline->processes) + window_queue_bytes(&pipeline->windows) +
+                   pipeline->passes.waiters.bytes;
+    pipeline->stats.memory_bytes = bytes + pipeline->aggregator.pending.bytes;
+    pipeline->aggregator.reduction = bytes > cap_bytes / 4 * 3 ? REDUCED_DETAIL
+                                     : bytes > cap_bytes / 2   ? REDUCED_STACKS
+                                                               : REDUCED_NOTHING;
+    pipeline->aggregator.is_full = bytes > cap_bytes / 8 * 7;
+
+    size_t limit_bytes = cap_bytes / 16 * 15; /* the rest is for the processes that start */
+    window_queue_limit_names(&pipeline->windows,
+                             limit_bytes - MIN(limit_bytes, pipeline->stats.memory_bytes));
+}
+
 static void read_records(Pipeline *pipeline)
 {
     RingMerge *merge = &pipeline->merge;
     ring_merge_init(merge, pipeline->rings.items, pipeline->rings.count, pipeline->now_ns);
     script_sampler_drain(&pipeline->scripts, pipeline->now_ns);
-    uint64_t next_pass_ns = 0;
+    uint64_t next_pass_ns = 0, records = 0;
     Ring *ring;
     for (const struct perf_event_header *record; (record = ring_merge_next(merge, &ring));) {
+        if (++records % MEMORY_CHECK_RECORDS == 0)
+            apply_memory_cap(pipeline);
         if (next_pass_ns <= ring->next_ns)
             next_pass_ns = passes_read(&pipeline->passes, ring->next_ns);
         if (record->type == PERF_RECORD_SAMPLE)
@@ -280,18 +301,6 @@ static void read_clock(Pipeline *pipeline)
     uint64_t *known_ns = &pipeline->processes.epoch_ns;
     if (epoch_ns - *known_ns + CLOCK_JUMP_NS > 2 * CLOCK_JUMP_NS)
         *known_ns = epoch_ns;
-}
-
-/* Detail is given up early, as the pending samples and growing tables need the rest of the cap. */
-static void apply_memory_cap(Pipeline *pipeline)
-{
-    size_t cap_bytes = pipeline->plan.options->memory_bytes;
-    size_t bytes = processes_bytes(&pipeline->processes) + window_queue_bytes(&pipeline->windows) +
-                   pipeline->passes.waiters.bytes;
-    pipeline->stats.memory_bytes = bytes + pipeline->aggregator.pending.bytes;
-    pipeline->aggregator.reduction = bytes > cap_bytes / 4 * 3 ? REDUCED_DETAIL
-                                     : bytes > cap_bytes / 2   ? REDUCED_STACKS
-                                                               : REDUCED_NOTHING;
 }
 
 void pipeline_drain(Pipeline *pipeline)

@@ -16,6 +16,7 @@ int offset_table_new(OffsetTable **out)
     if (!table)
         return -ENOMEM;
     table->references = 1;
+    table->catalog_max_bytes = SIZE_MAX;
     TRY(add_placeholder(table, NAME_UNKNOWN));
     TRY(add_placeholder(table, NAME_EXCLUDED));
     TRY(add_placeholder(table, NAME_OVERFLOW));
@@ -54,6 +55,13 @@ size_t offset_table_bytes(const OffsetTable *table)
     return VEC_BYTES(&table->all) + index_bytes(&table->index) + catalog_bytes(&table->catalog) +
            VEC_BYTES(&table->ranges) + index_bytes(&table->range_index) +
            VEC_BYTES(&table->script_keys) + index_bytes(&table->script_index);
+}
+
+bool offset_table_admit(OffsetTable *table)
+{
+    bool has_room = catalog_bytes(&table->catalog) < table->catalog_max_bytes;
+    table->has_refused |= !has_room;
+    return has_room;
 }
 
 int offset_table_intern(OffsetTable *table, OffsetKey key, bool may_add)

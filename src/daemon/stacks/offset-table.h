@@ -45,6 +45,9 @@ typedef struct OffsetTable {
     VEC(ModuleOffset) all;
     Index index;
     Catalog catalog;
+    size_t catalog_flushed_bytes; /* its size at the last flush */
+    size_t catalog_max_bytes;     /* from this size on it takes no names and no code */
+    bool has_refused;             /* some of those */
 
     VEC(UnwindRange) ranges;
     Index range_index; /* a range is indexed under every block of its file that it touches */
@@ -65,6 +68,9 @@ void offset_table_unref(OffsetTable *table); /* takes NULL */
 size_t offset_table_bytes(const OffsetTable *table);
 
 DEFINE_CLEANUP(OffsetTable, offset_table_unref)
+
+/* Whether the catalog may take another name or some code. If not, the table `has_refused`. */
+bool offset_table_admit(OffsetTable *table);
 
 static inline bool offset_table_has_key(const OffsetTable *table, uint32_t id, OffsetKey key)
 {

@@ -66,6 +66,8 @@ static void take_names(Lookup *lookup, File *file)
         if (file && file_is_of_one_process(file) &&
             !answers->symbols.items[answers->locations.items[answer].symbol].resolved)
             continue;
+        if (!offset_table_admit(lookup->table))
+            return;
         int location = catalog_import_location(&import, answer);
         if (location >= 0)
             lookup->table->all.items[lookup->ids.items[i]].location = (uint32_t)location;
@@ -111,7 +113,7 @@ static void take_code(Lookup *lookup, UNUSED File *file)
     const char *code = lookup->code.data;
     for (size_t i = 0; i < lookup->ids.count; code += lookup->ranges.items[i++].size) {
         const Symbol *symbol = offset_table_symbol(lookup->table, lookup->ids.items[i]);
-        if (lookup->has_code.items[i])
+        if (lookup->has_code.items[i] && offset_table_admit(lookup->table))
             catalog_set_code(catalog, (uint32_t)(symbol - catalog->symbols.items), code);
     }
 }
@@ -297,6 +299,8 @@ static int submit(const Batch *batch, File *file, File *scripts, const uint32_t 
     if (!file || !file->pinned || (file->kind == FILE_SCRIPTS && !scripts) ||
         (batch->kind->needs_mapped_file && file->kind != FILE_MAPPED && file->kind != FILE_VDSO))
         return -ENOENT;
+    if (batch->kind != &lookup_rules && !offset_table_admit(batch->table))
+        return -ENOMEM;
     RequestQueue *queue =
         scripts ? symbolizer_client_runtime_queue(batch->client, scripts->pinned) : batch->queue;
     bool more_may_wait = scripts && count == RUNTIME_LOOKUP_MAX_OFFSETS;

@@ -338,7 +338,7 @@ static void note_as_spooled(Chunk *chunk)
     window->losses.count = 0;
     buffer_deinit(&window->usage);
     window_clear_entries(window, chunk->files);
-    buffer_truncate(&window->definitions, 0);
+    buffer_deinit(&window->definitions);
 }
 
 int window_flush(Window *window, const Files *files, Pool *pool, uint64_t until_ns, bool last)

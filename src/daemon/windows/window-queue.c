@@ -51,6 +51,20 @@ size_t window_queue_bytes(const WindowQueue *queue)
     return bytes;
 }
 
+/*
+ * A catalog that grows to `max` takes `max - held` more, up to `max - flushed` in the spool, and
+ * `max / 2` if its last name enlarges an array. Together these are to fit in `spare_bytes`.
+ */
+void window_queue_limit_names(WindowQueue *queue, size_t spare_bytes)
+{
+    for (Window *window = queue->oldest; window; window = window->newer) {
+        OffsetTable *table = window->offsets;
+        size_t held_bytes = catalog_bytes(&table->catalog);
+        table->catalog_max_bytes =
+            (spare_bytes + held_bytes + table->catalog_flushed_bytes) / 5 * 2;
+    }
+}
+
 int window_queue_add_ring(WindowQueue *queue, RingLabel label)
 {
     VEC_FOREACH (known, &queue->rings)
@@ -99,7 +113,7 @@ static bool table_is_within_cap(const WindowQueue *queue)
 static bool can_keep_table(const WindowQueue *queue, uint64_t now_ns)
 {
     const Window *window = queue->open;
-    if (!window || now_ns - queue->table_made_ns > TABLE_MAX_AGE_NS)
+    if (!window || window->offsets->has_refused || now_ns - queue->table_made_ns > TABLE_MAX_AGE_NS)
         return false;
     if (window->budget_level >= BUDGET_NO_LINES && queue->budget_level < BUDGET_NO_LINES)
         return false; /* its names may lack their lines */
@@ -208,6 +222,9 @@ static void request_code(WindowQueue *queue, Window *window)
 
 static int flush(WindowQueue *queue, Window *window, uint64_t until_ns, bool last)
 {
+    if (window->offsets->has_refused)
+        window->reduction = REDUCED_DETAIL;
+    window->offsets->catalog_flushed_bytes = catalog_bytes(&window->offsets->catalog);
     window_lineage_write(&window->lineage, queue->plan.lineage, &window->definitions);
     return window_flush(window, queue->plan.files, queue->spool_pool, until_ns, last);
 }

@@ -47,6 +47,12 @@ void window_queue_set_budget_level(WindowQueue *queue, BudgetLevel level);
 
 size_t window_queue_bytes(const WindowQueue *queue);
 
+/*
+ * Keeps the names and code that have yet to come within `spare_bytes`, with their part of the
+ * spool. A window that goes without some has REDUCED_DETAIL.
+ */
+void window_queue_limit_names(WindowQueue *queue, size_t spare_bytes);
+
 /* Returns the position of the counts for a ring's event and CPU, or -ENOMEM. */
 int window_queue_add_ring(WindowQueue *queue, RingLabel label);
 

@@ -130,7 +130,7 @@ def test_no_event_gives_a_valid_empty_snapshot(daemons):
 
 
 def test_at_the_memory_cap_stacks_go_and_totals_stay(daemons, work):
-    """Other programs are kept out, as their names come late, and then on top of the cap."""
+    """Other programs are kept out, so that what fills the cap does not depend on other tests."""
     program = harness.compile_program(work / "maze", "maze.c", flags=FRAME_POINTERS)
     daemon = daemons("-F", 9999, "-g", "fp", "--memory-max", "8M", f"--include=program:{program}")
     harness.wait_until(lambda: harness.run(program, 0.5) and daemon.figure("reduced_samples") > 0)

@@ -52,12 +52,17 @@ $as_nobody perfsnap record -o /tmp/own.xml -- true 2>out/own-command || true
 cat /sys/fs/cgroup/system.slice/perfsnapd.service/memory.max >out/memory-max
 perfsnap stat -a -e sched:sched_process_exec -o out/tracepoint -- true
 
+# Readings are costly in an emulator, so the daemon may leave out the one at a snapshot's end.
+is_read_after() {
+    sleep 1 && perfsnap snapshot && perfsnap resources --json --unit limited --since "@$1" |
+        grep -q '"name": "/system.slice/limited.service"'
+}
 systemd-run --unit=limited -p CPUQuota=10% -p MemoryMax=32M -p IOAccounting=yes \
     -p OOMPolicy=continue sh -c 'dd if=/dev/nvme0n1 of=/dev/null bs=1M count=8 iflag=direct
         dd if=/dev/zero of=/dev/null bs=64M count=1; touch /tmp/limited; exec sleep 9999'
 wait_until test -e /tmp/limited
 cat /sys/fs/cgroup/system.slice/limited.service/cpu.stat >out/cpu.stat-before
-perfsnap snapshot
+wait_until is_read_after "$(date -d "1 second" +%s)"
 perfsnap resources --json --unit limited >out/resources.json
 cat /sys/fs/cgroup/system.slice/limited.service/cpu.stat >out/cpu.stat-after
 

@@ -90,11 +90,13 @@ static KEEP void on_child(void)
     must(wait(NULL));
 }
 
+/* It writes enough that a fast disk's waits are still far longer than a pass. */
 static KEEP void on_disk(void)
 {
+    static char data[4 << 20];
     int fd = (int)must(open("synced", O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
     for (double end = seconds(CLOCK_MONOTONIC) + duration; seconds(CLOCK_MONOTONIC) < end;) {
-        must(pwrite(fd, "x", 1, 0));
+        must(pwrite(fd, data, sizeof(data), 0));
         must(fsync(fd));
     }
 }
